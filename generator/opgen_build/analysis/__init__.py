@@ -1,0 +1,1 @@
+"""Checks specs as a whole, and works out all that the templates lay out."""

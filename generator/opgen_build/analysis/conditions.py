@@ -1,0 +1,120 @@
+"""Dimensions and `requires`: expressions from a whitelist, written out again as Python."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Collection
+
+from .. import limits
+from ..diagnostics import SpecError, suggest
+from ..spec import code
+from ..spec.document import Text
+from ..spec.model import OpSpec
+
+_FUNCTIONS = ("abs", "all", "any", "len", "max", "min", "prod", "set", "sum")
+_TENSOR_FACTS = ("shape", "ndim", "size", "dtype")
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.Pow)
+
+
+def dimension(op: OpSpec, text: Text) -> str:
+    return _Checker(op, text, integer=True).python()
+
+
+def condition(op: OpSpec, text: Text) -> str:
+    return _Checker(op, text, integer=False).python()
+
+
+class _Checker:
+    def __init__(self, op: OpSpec, text: Text, integer: bool) -> None:
+        self.op, self.text, self.integer = op, text, integer
+        self.names = {*(arg.name for arg in op.args), *op.dimensions}
+        self.what = "a dimension" if integer else "`requires`"
+
+    def python(self) -> str:
+        try:
+            tree = copy.deepcopy(code.parse_expression(self.text))
+            self.check(tree, ())
+            return ast.unparse(tree)
+        except RecursionError:
+            raise code.too_deep(self.text) from None
+
+    def fault(self, node: ast.AST, message: str, hint: str) -> SpecError:
+        return code.fault(self.text, node, message, hint)
+
+    def check(self, node: ast.AST, bound: Collection[str]) -> None:
+        match node:
+            case ast.Constant(float()) | ast.BinOp(op=ast.Div()) if self.integer:
+                raise self.fault(node, "a dimension must be an integer", "divide with //")
+            case ast.Constant(int(value)) if value.bit_length() > limits.CONSTANT_BITS:
+                raise self.fault(node, "the number is too large", "sizes fit in 64 bits")
+            case ast.Constant(bool() | int() | float() | str() | None):
+                pass
+            case ast.Name(name):
+                self.check_name(node, name, bound)
+            case ast.Attribute(ast.Name(name) | ast.Subscript(ast.Name(name)) as owner, fact):
+                if name not in self.names and name not in bound:
+                    self.check_name(owner, name, bound)
+                if self.integer or fact not in _TENSOR_FACTS:
+                    hint = "name that dimension, as in tensor[..., n]"
+                    hint = hint if self.integer else suggest(fact, _TENSOR_FACTS)
+                    raise self.fault(node, f"{self.what} cannot read '{name}.{fact}'", hint)
+                if isinstance(owner, ast.Subscript):
+                    self.check(owner.slice, bound)
+            case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+                if name not in self.names:
+                    self.check_name(node, name, bound)
+            case ast.Call(ast.Name(name) as function, args, []):
+                if name not in _FUNCTIONS:
+                    hint = suggest(name, _FUNCTIONS)
+                    raise self.fault(node, f"{self.what} cannot call '{name}'", hint)
+                for arg in args:
+                    self.check(arg, bound)
+                if name == "prod" or name in self.names or name in bound:
+                    function.id = "rt.prod" if name == "prod" else f"rt.builtins.{name}"
+            case ast.GeneratorExp(item, [ast.comprehension(ast.Name(name), source, tests, 0)]):
+                self.check(source, bound)
+                for part in item, *tests:
+                    self.check(part, {*bound, name})
+            case ast.BinOp(op=ast.Pow(), right=right) if not self.is_small(right):
+                raise self.fault(right, "the exponent is too large", "use a name or a small number")
+            case ast.BinOp(op=op) if not isinstance(op, (*_ARITHMETIC, ast.Div)):
+                raise self.fault(
+                    node, f"this operator is not allowed in {self.what}", "use and, or"
+                )
+            case (
+                ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare() | ast.IfExp()
+                | ast.Tuple() | ast.List() | ast.Subscript() | ast.Slice()
+            ):  # fmt: skip
+                for child in ast.iter_child_nodes(node):
+                    if isinstance(child, ast.expr):
+                        self.check(child, bound)
+            case _:
+                hint = f"use arithmetic, comparisons, and {', '.join(_FUNCTIONS)}"
+                raise self.fault(node, f"this syntax is not allowed in {self.what}", hint)
+
+    @staticmethod
+    def is_small(exponent: ast.expr) -> bool:
+        return not any(
+            isinstance(node, ast.Pow)
+            or (isinstance(node, ast.Constant) and isinstance(node.value, int) and node.value > 64)
+            for node in ast.walk(exponent)
+        )
+
+    def check_name(self, node: ast.AST, name: str, bound: Collection[str]) -> None:
+        if name in bound:
+            return
+        if name == "inf" and name not in self.names and isinstance(node, ast.Name):
+            node.id = "rt.inf"
+            return
+        if name not in self.names:
+            hint = suggest(name, self.names, "use an attribute, or a dimension of an argument")
+            raise self.fault(node, f"unknown name '{name}'", hint)
+        arg = self.op.argument(name)
+        if arg and arg.type.is_tensor and not arg.type.container:
+            hint = f"use {name}.shape, {name}.ndim or a named dimension; a body can check values"
+            raise self.fault(node, f"{self.what} cannot read the values of '{name}'", hint)
+        if arg and self.integer and arg.type.base == "float":
+            raise self.fault(
+                node, f"a dimension must be an integer, and '{name}' is a float", "make it an int"
+            )

@@ -1,0 +1,117 @@
+"""Compiles an op's formula, and its derivatives, for every row of its dtype table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..diagnostics import Report
+from ..formula.backward import Backward, backward_spec, differentiate
+from ..formula.emit_c import CKernel, emit_c
+from ..formula.emit_numpy import PythonFunction, emit_numpy, emit_scalars
+from ..formula.functions import REDUCTIONS
+from ..formula.ir import FormulaError, Node, Program, kind_of, reachable
+from ..formula.liveness import guard_branches
+from ..formula.lower import lower
+from ..spec.model import OpSpec
+
+# Derivatives and spelled-out functions add a bounded number of nodes for each written one.
+_GROWTH_LIMIT = 200
+
+
+@dataclass(frozen=True)
+class FormulaVariant:
+    real: str
+    whole: tuple[str, ...]  # attributes that must be integers for this variant
+    numpy: PythonFunction
+    scalars: PythonFunction | None = None
+    native: CKernel | None = None
+    rows: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class FormulaGrad:
+    backward: OpSpec
+    variants: tuple[FormulaVariant, ...]
+    wrt: tuple[str, ...]  # the arguments whose gradients the backward op returns
+    tangents: Mapping[str, tuple[FormulaVariant, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CompiledFormula:
+    variants: tuple[FormulaVariant, ...]
+    needs_elements: str  # a reduction that has no value for an empty row, if there is one
+    grad: FormulaGrad | None
+
+
+def _merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
+    """One variant for the rows that compile alike. The more particular come first."""
+    rows: dict[FormulaVariant, list[int]] = {}
+    for variant in variants:
+        rows.setdefault(replace(variant, rows=()), []).extend(variant.rows)
+    merged = (replace(variant, rows=tuple(found)) for variant, found in rows.items())
+    return tuple(sorted(merged, key=lambda variant: not variant.whole))
+
+
+def _variant(
+    op: OpSpec, program: Program, traced: Sequence[Node], row: int, whole: tuple[str, ...]
+) -> FormulaVariant:
+    names = op.parameters
+    native = emit_c(program, {ret.name for ret in op.returns if ret.type.core})
+    scalars = (
+        emit_scalars(program, native.scalars, names) if native.scalars or program.checks else None
+    )
+    numpy = emit_numpy(program, traced, names)
+    return FormulaVariant(program.graph.real, whole, numpy, scalars, native, (row,))
+
+
+def compile_formula(
+    op: OpSpec, ops: Mapping[str, OpSpec | None], report: Report
+) -> CompiledFormula:
+    assert op.formula is not None
+    numbers = tuple(arg.name for arg in op.attributes if arg.type.base == "number")
+    forward, backward, needs_elements = [], [], ""
+    for index, row in enumerate(op.rows):
+        has_integers = any(kind_of(dtype) in "iub" for dtype in row.inputs + row.outputs)
+        for whole in ((), numbers) if numbers and has_integers else ((),):
+            try:
+                lowered = lower(op, row, bool(whole), ops, report)
+                program = lowered.program
+                program.graph.node_limit *= _GROWTH_LIMIT
+                roots = list(program.outputs.values())
+                forward.append(_variant(op, program, roots, index, whole))
+                if op.differentiable and not op.in_place:
+                    backward.append((index, whole, differentiate(op, row, lowered)))
+            except FormulaError as error:
+                raise op.formula.fault(error.message, error.hint) from None
+            for node in reachable(roots):
+                if node.op in REDUCTIONS and REDUCTIONS[node.op].needs_elements:
+                    needs_elements = node.op
+    derived = [(index, whole, found) for index, whole, found in backward if found]
+    return CompiledFormula(
+        _merged(forward), needs_elements, _grad(op, derived) if derived else None
+    )
+
+
+def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) -> FormulaGrad:
+    wrt = tuple(
+        a.name for a in op.tensors if any(a.name in found.gradients for *_, found in derived)
+    )
+    rows = list(dict.fromkeys(index for index, _, _ in derived))
+    spec = backward_spec(op, wrt, rows)
+    variants: list[FormulaVariant] = []
+    tangents: dict[str, list[FormulaVariant]] = {name: [] for name in wrt}
+    for index, whole, found in derived:
+        program = found.program(spec, wrt)
+        traced = guard_branches(program.graph, list(program.outputs.values()))
+        variants.append(_variant(spec, program, traced, rows.index(index), whole))
+        for name in found.gradients:
+            if name in tangents and (results := found.tangents(name)):
+                names = [*op.parameters, found.tangent_name]
+                function = emit_numpy(program, guard_branches(program.graph, results), names)
+                tangents[name].append(
+                    FormulaVariant(program.graph.real, whole, function, rows=(index,))
+                )
+            else:
+                tangents.pop(name, None)
+    return FormulaGrad(spec, _merged(variants), wrt, {n: _merged(v) for n, v in tangents.items()})

@@ -1,0 +1,145 @@
+"""Analyses every op of a package."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..diagnostics import AlreadyReportedError, Report
+from ..formula.body import core_dimension
+from ..spec.library import Library
+from ..spec.model import OpSpec, Return
+from . import conditions, python_code
+from .cython_body import CythonKernel, prepare_cython
+from .formula_kernels import FormulaGrad, FormulaVariant, compile_formula
+from .helpers import Helpers
+from .python_code import PythonCode, Scope, WrittenGrad
+from .structure import check_structure
+
+
+@dataclass(frozen=True)
+class ResultRule:
+    """Python expressions for what a return's type and the dtype table leave open."""
+
+    core: tuple[str, ...] = ()
+    shape: PythonCode | None = None
+    dtype: PythonCode | None = None
+
+
+@dataclass(frozen=True)
+class Op:
+    spec: OpSpec
+    results: tuple[ResultRule, ...] = ()
+    requires: tuple[tuple[str, str], ...] = ()  # a Python expression, and how to state it
+    formula: tuple[FormulaVariant, ...] = ()
+    cython: CythonKernel | None = None
+    scratch: tuple[tuple[str, ...], ...] = ()
+    numpy: PythonCode | None = None
+    numpy_results: tuple[str, ...] = ()
+    vmap: str = "broadcast"  # or elementwise, trace, stub, loop, unsupported, written
+    vmap_import: str = ""
+    formula_grad: FormulaGrad | None = None
+    written_grad: WrittenGrad | None = None
+    derived: bool = False  # the backward pass of another op
+
+    def authored(self) -> Iterator[PythonCode]:
+        grad = self.written_grad.code if self.written_grad else None
+        rules = (part for result in self.results for part in (result.shape, result.dtype))
+        return (part for part in (self.numpy, grad, *rules) if part)
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    native: bool
+    ops: tuple[Op, ...]
+    helpers: Mapping[str, str] = field(default_factory=dict)
+
+
+def analyse(library: Library, name: str, native: bool, report: Report) -> Package:
+    """Ops with faults are left out."""
+    callees: dict[str, OpSpec | None] = {op.function.name: op for op in library.ops}
+    callees |= {op.name: op for op in library.ops if op.name not in callees}
+    callees |= dict.fromkeys(library.unreadable)
+    sound = []
+    for spec in library.ops:
+        failures = report.failures
+        check_structure(spec, report)
+        if report.failures == failures:
+            sound.append(spec)
+        else:
+            callees |= dict.fromkeys((spec.name, spec.function.name))
+    helpers = Helpers(library.folders)
+    ops: list[Op] = []
+    for spec in sound:
+        with report.attempt():
+            ops.append(_analyse_op(Scope(spec, callees, helpers, report), callees))
+            if grad := ops[-1].formula_grad:
+                dims = (tuple(dim.value for dim in ret.type.core) for ret in grad.backward.returns)
+                results = tuple(map(ResultRule, dims))
+                ops.append(Op(grad.backward, results, formula=grad.variants, derived=True))
+    return Package(name, native, tuple(ops), helpers.files)
+
+
+def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
+    spec, report = scope.op, scope.report
+    failures = report.failures
+    has_rules = any(ret.shape or ret.result_type for ret in spec.returns)
+    if spec.numpy or has_rules or (spec.grad and not spec.formula):
+        python_code.check_python_names(spec)
+    fields: dict[str, Any] = {}
+    requires, results = [], []
+    for text in spec.requires:
+        with report.attempt():
+            requires.append((conditions.condition(spec, text), " ".join(text.value.split())))
+    for ret in spec.returns:
+        with report.attempt():
+            results.append(_result_rule(scope, ret))
+    with report.attempt():
+        if spec.formula and len(results) == len(spec.returns):
+            compiled = compile_formula(spec, callees, report)
+            fields |= {"formula": compiled.variants, "formula_grad": compiled.grad}
+            if compiled.needs_elements and (size := core_dimension(spec)):
+                why = f"{size.value} > 0, since an empty row has no {compiled.needs_elements}"
+                requires.append((f"({conditions.dimension(spec, size)}) > 0", why))
+    with report.attempt():
+        if spec.cython:
+            fields["cython"] = prepare_cython(spec, spec.cython)
+            fields["scratch"] = tuple(
+                tuple(conditions.dimension(spec, dim) for dim in work.type.core)
+                for work in spec.scratch
+            )
+    with report.attempt():
+        if spec.numpy:
+            fields["numpy"], fields["numpy_results"] = python_code.numpy_body(scope, spec.numpy)
+    with report.attempt():
+        if spec.grad and not spec.formula:
+            fields["written_grad"] = python_code.written_grad(scope, spec.grad)
+    fields["vmap"] = _vmap_kind(spec)
+    if spec.vmap and fields["vmap"] == "written":
+        module = replace(spec.vmap, value=spec.vmap.value.rpartition(".")[0])
+        fields["vmap_import"] = scope.helpers.statement(module)
+    if report.failures > failures:
+        raise AlreadyReportedError
+    return Op(spec, tuple(results), tuple(requires), **fields)
+
+
+def _result_rule(scope: Scope, ret: Return) -> ResultRule:
+    core = tuple(conditions.dimension(scope.op, dim) for dim in ret.type.core)
+    shape, dtype = (
+        python_code.rule_expression(scope, text) if text else None
+        for text in (ret.shape, ret.result_type)
+    )
+    return ResultRule(core, shape, dtype)
+
+
+def _vmap_kind(spec: OpSpec) -> str:
+    if spec.vmap:
+        return "written" if "." in spec.vmap.value else spec.vmap.value
+    if spec.is_native or all(entry.type.loops for entry in (*spec.tensors, *spec.returns)):
+        return "broadcast"
+    # Tracing sees only what a body assigns, and would miss a write that no return reports.
+    returned = {ret.inplace for ret in spec.returns}
+    hidden_writes = any(arg.written and arg.name not in returned for arg in spec.args)
+    return "trace" if spec.numpy and not hidden_writes else "stub"

@@ -1,0 +1,113 @@
+"""Checks that the parts of one op's definition fit together."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from ..diagnostics import Report, SpecError, suggest
+from ..spec import code
+from ..spec.model import OpSpec
+from ..spec.names import ARGUMENT_NAMES, check_name
+from ..spec.signature import argument_named
+
+
+def _bodies(op: OpSpec) -> Iterator[SpecError]:
+    if op.formula and (other := op.cython or op.numpy):
+        hint = "a formula gives both the NumPy and the native kernel; remove one of the two"
+        yield SpecError(other.location, "an op with a formula has no other body", hint)
+    for part, name in (op.scratch, "scratch"), (op.externs and [op.externs[0].header], "extern"):
+        if part and not op.cython:
+            message = f"`{name}` is only for a cython body"
+            yield SpecError(part[0].location, message, "remove it, or add the body")
+    if op.grad and (op.in_place or not op.differentiable):
+        why = "works in place" if op.in_place else "is marked non-differentiable"
+        yield SpecError(op.grad.location, f"the op {why}, so it has no `grad`", "remove `grad`")
+
+
+def _argument_dimensions(op: OpSpec) -> Iterator[SpecError]:
+    returns = {ret.name for ret in op.returns}
+    for dim in (dim for arg in op.tensors for dim in arg.type.core):
+        named = op.argument(dim.value)
+        if named and (str(named.type) != "int" or named.optional):
+            hint = "a dimension has a name of its own, or that of an int attribute"
+            yield dim.fault(f"'{dim.value}' is an argument that is not a plain int", hint)
+        elif dim.value in returns:
+            yield dim.fault(f"'{dim.value}' already names a return", f"rename it to '{dim.value}_'")
+        elif dim.value.isidentifier():
+            check_name(dim.value, dim.location, "a dimension", ARGUMENT_NAMES)
+        elif not (dim.value.isascii() and dim.value.isdigit() and len(dim.value) < 19):
+            hint = "give it a name, and relate it to the others under `requires`"
+            yield dim.fault("an argument's dimension is a name or a whole number", hint)
+
+
+def _returns(op: OpSpec) -> Iterator[SpecError]:
+    loops = any(arg.type.loops for arg in op.tensors)
+    targets = set()
+    for ret in op.returns:
+        if op.is_native and loops and not ret.type.loops:
+            message = f"'{ret.name}' lacks the loop dimensions that the arguments have"
+            yield SpecError(ret.location, message, "start its shape with '...'")
+        if ret.inplace in targets:
+            message = f"two returns are '{ret.inplace}' in place"
+            yield SpecError(ret.location, message, "remove one of them")
+        if ret.inplace:
+            targets.add(ret.inplace)
+        if op.argument(ret.name) and ret.inplace != ret.name and (op.cython or op.grad):
+            hint = f"rename it to '{ret.name}_out', or list '{ret.name}' under rw_write"
+            yield SpecError(ret.location, f"'{ret.name}' also names an argument", hint)
+        if ret.result_type and op.rows:
+            message = f"dtype_formats already gives the dtype of '{ret.name}'"
+            yield SpecError(ret.result_type.location, message, "remove one of the two")
+    for arg in op.args:
+        if arg.written and op.is_native and (arg.name not in targets or arg.optional):
+            message = f"the written argument '{arg.name}' must be required, and a return too"
+            yield SpecError(arg.location, message, f"add `{arg.name}: tensor` under returns")
+    taken = {*(entry.name for entry in op.args), *(ret.name for ret in op.returns), *op.dimensions}
+    for work in op.scratch:
+        if work.name in taken:
+            message = f"the scratch array '{work.name}' has a name that is in use"
+            yield SpecError(work.location, message, f"rename it to '{work.name}_'")
+
+
+def _along(op: OpSpec) -> Iterator[SpecError]:
+    if op.along is None:
+        return
+    axis = argument_named(op.along, op.args)
+    if str(axis.type) not in ("int", "tuple[int]") or axis.optional:
+        message = f"'{axis.name}' must be an int or a tuple[int], and not optional, to be an axis"
+        yield op.along.fault(message, "write `dtype: int` and `default: -1`")
+    ranks = [len(entry.type.core) for entry in op.tensors]
+    if 1 not in ranks or max(ranks + [len(ret.type.core) for ret in op.returns]) > 1:
+        hint = "declare tensors as tensor[..., n], with at most one core dimension each"
+        yield op.along.fault("`along` needs exactly one core dimension to place", hint)
+
+
+def _examples(op: OpSpec) -> Iterator[SpecError]:
+    names = [arg.name for arg in op.args]
+    for example in op.examples:
+        call = code.parse_expression(replace(example, value=f"_({example.value}\n)"))
+        if not isinstance(call, ast.Call) or call.args:
+            hint = "write keyword arguments, as in: x=tensor[2, 3], axis=0"
+            yield example.fault("an example names each of its arguments", hint)
+            continue
+        given = [keyword.arg or "**" for keyword in call.keywords]
+        for name in given:
+            if name not in names:
+                yield example.fault(f"there is no argument '{name}'", suggest(name, names))
+        for arg in op.args:
+            if arg.name not in given and arg.default is None:
+                yield example.fault(f"the example lacks '{arg.name}'", f"add {arg.name}=...")
+
+
+_CHECKS: tuple[Callable[[OpSpec], Iterator[SpecError]], ...] = (
+    _bodies, _argument_dimensions, _returns, _along, _examples,
+)  # fmt: skip
+
+
+def check_structure(op: OpSpec, report: Report) -> None:
+    for check in _CHECKS:
+        with report.attempt():
+            for fault in check(op):
+                report.add(fault.diagnostic)

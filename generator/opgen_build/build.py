@@ -1,0 +1,76 @@
+"""The steps of `opgen check` and `opgen build`."""
+
+from __future__ import annotations
+
+import tempfile
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from .analysis.package import analyse
+from .config import Config
+from .diagnostics import AlreadyReportedError, Report
+from .native.cache import Cache
+from .native.extension import ExtensionBuilder, Progress
+from .native.toolchain import EXTENSION_SUFFIX
+from .native.translate import translate
+from .output import Destination, with_manifest
+from .render.python_files import render_package
+from .render.views import PackageView
+from .spec.library import read_library
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ops: int
+    changed: list[str]
+    compiled: int = 0
+
+
+def _read(config: Config, report: Report, compiles_later: bool) -> PackageView:
+    """Raises if the specs have faults, once Cython has had its say on the sound ones."""
+    library = read_library(config.specs, report)
+    package = PackageView(analyse(library, config.package, config.native, report))
+    if any(view.op.cython for view in package.ops) and (report.failures or not compiles_later):
+        with tempfile.TemporaryDirectory() as folder:
+            translate(package.ops, Cache(Path(folder)), report)
+    if report.failures:
+        raise AlreadyReportedError
+    return package
+
+
+def check(config: Config, report: Report) -> int:
+    """Returns the number of ops."""
+    return len(_read(config, report, compiles_later=False).written)
+
+
+def compare(config: Config, report: Report) -> Outcome:
+    """Finds the generated text that is out of date, and writes nothing."""
+    package = _read(config, report, compiles_later=False)
+    files = with_manifest(render_package(package), package.has_binary)
+    return Outcome(
+        len(package.written), Destination(config.output, config.package).differences(files)
+    )
+
+
+def build(
+    config: Config, report: Report, progress: Progress = lambda jobs, _: nullcontext(jobs)
+) -> Outcome:
+    package = _read(config, report, compiles_later=config.native)
+    for view in package.ops:
+        if view.spec.cython and not view.spec.numpy and not config.native:
+            message = (
+                f"'{view.spec.name}' has only a cython body, so it cannot run with --no-native"
+            )
+            report.warn(view.spec.location, message, "add a numpy body beside it")
+    files = with_manifest(render_package(package), package.has_binary)
+    destination = Destination(config.output, config.package)
+    with destination.locked():
+        if not package.has_binary:
+            return Outcome(len(package.written), destination.replace(files))
+        cache = Cache(destination.work / "native")
+        builder = ExtensionBuilder(package, config.c, cache)
+        files[f"_native{EXTENSION_SUFFIX}"] = builder.build(report, progress).read_bytes()
+        changed = destination.replace(files)
+        cache.prune()
+        return Outcome(len(package.written), changed, len(builder.compiled))

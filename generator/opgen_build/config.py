@@ -1,0 +1,125 @@
+"""What to build and where: the command line, over `[tool.opgen]` in pyproject.toml."""
+
+from __future__ import annotations
+
+import keyword
+import re
+import sys
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from .diagnostics import BuildError, suggest
+from .native.toolchain import REFUSED_FLAGS
+
+_TAKEN_PACKAGES = frozenset({"opgen", "opgen_build", "numpy", *sys.stdlib_module_names})
+
+
+@dataclass(frozen=True)
+class CSettings:
+    sources: tuple[Path, ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    libraries: tuple[str, ...] = ()
+    library_dirs: tuple[Path, ...] = ()
+    flags: tuple[str, ...] = ()
+
+    @property
+    def compile_flags(self) -> list[str]:
+        folders = (*self.include_dirs, *(source.parent for source in self.sources))
+        return [*(f"-I{folder}" for folder in dict.fromkeys(folders)), *self.flags]
+
+    @property
+    def link_flags(self) -> list[str]:
+        flags = []
+        for folder in map(Path.resolve, self.library_dirs):
+            flags += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", str(folder)]
+        return [*flags, *(f"-l{library}" for library in self.libraries), *self.flags]
+
+
+@dataclass(frozen=True)
+class Config:
+    specs: tuple[Path, ...]
+    output: Path
+    package: str
+    native: bool
+    c: CSettings
+
+
+def load_config(
+    root: Path = Path(),
+    specs: Sequence[Path] = (),
+    output: Path | None = None,
+    package: str | None = None,
+    native: bool = True,
+) -> Config:
+    """Paths in `root`/pyproject.toml count from `root`."""
+    document = _read(root / "pyproject.toml")
+    tool = _table(_table(document, "tool"), "opgen", ("specs", "output", "package", "c"))
+    if package is None:
+        project = re.sub(r"[-.]", "_", str(_table(document, "project").get("name", "myops")))
+        package = _text(tool, "package", project)
+    if not (package.isidentifier() and package.isascii()) or keyword.iskeyword(package):
+        raise BuildError(f"'{package}' cannot name a package; give a Python name with --package")
+    if package in _TAKEN_PACKAGES:
+        raise BuildError(f"a package '{package}' would hide that module; choose one with --package")
+    specs = specs or [root / path for path in _texts(tool, "specs") or ("op_specs",)]
+    output = output or root / _text(tool, "output", "generated")
+    c = _c_settings(_table(tool, "c", tuple(CSettings.__dataclass_fields__)), root)
+    folders = (path if path.is_dir() else path.parent for path in specs)
+    c = replace(c, include_dirs=(*c.include_dirs, root, *folders))
+    return Config(tuple(specs), output, package, native, c)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise BuildError(f"{path}: {error}") from None
+
+
+def _table(parent: Mapping[str, Any], key: str, known: Sequence[str] = ()) -> dict[str, Any]:
+    table = parent.get(key, {})
+    if not isinstance(table, dict):
+        raise BuildError(f"pyproject.toml: '{key}' must be a table")
+    for name in table if known else ():
+        if name not in known:
+            raise BuildError(
+                f"pyproject.toml: unknown opgen setting '{name}'; {suggest(name, known)}"
+            )
+    return table
+
+
+def _text(table: Mapping[str, Any], key: str, default: str) -> str:
+    value = table.get(key, default)
+    if not isinstance(value, str):
+        raise BuildError(f"pyproject.toml: the opgen setting '{key}' must be a string")
+    return value
+
+
+def _texts(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
+    value = table.get(key, [])
+    values = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) for item in values):
+        raise BuildError(f"pyproject.toml: the opgen setting '{key}' must be a list of strings")
+    return tuple(values)
+
+
+def _c_settings(table: Mapping[str, Any], root: Path) -> CSettings:
+    def paths(key: str) -> tuple[Path, ...]:
+        found = tuple(root / path for path in _texts(table, key))
+        for path in found:
+            if not path.exists():
+                raise BuildError(f"pyproject.toml: '{path}' in the setting '{key}' does not exist")
+        # A relative name that starts with a dash would be read as a flag.
+        return tuple(path.resolve() if str(path).startswith("-") else path for path in found)
+
+    flags = _texts(table, "flags")
+    for flag in flags:
+        if flag in REFUSED_FLAGS:
+            raise BuildError(f"pyproject.toml: opgen refuses {flag}: {REFUSED_FLAGS[flag]}")
+    libraries = _texts(table, "libraries")
+    return CSettings(
+        paths("sources"), paths("include_dirs"), libraries, paths("library_dirs"), flags
+    )

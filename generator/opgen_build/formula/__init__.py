@@ -1,0 +1,1 @@
+"""The formula compiler: text, to a typed graph, to NumPy and C."""

@@ -1,0 +1,341 @@
+"""Evaluates the statements of a formula."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..diagnostics import AlreadyReportedError, Location, Report, SpecError, counted, suggest
+from ..spec import code
+from ..spec.document import Text
+from ..spec.dtypes import DTYPES
+from ..spec.model import DtypeRow, OpSpec, Return
+from .expressions import Evaluator
+from .ir import (
+    PY_BOOL,
+    PY_FLOAT,
+    PY_INT,
+    PY_OTHER,
+    FormulaError,
+    Graph,
+    Level,
+    Node,
+    compute_type,
+    kind_of,
+)
+from .promotion import cast
+
+HOST_TYPES = {"bool": PY_BOOL, "int": PY_INT, "float": PY_FLOAT, "number": PY_FLOAT}
+
+
+@dataclass
+class Context:
+    """What the bodies that make up one program share."""
+
+    graph: Graph
+    report: Report
+    ops: Mapping[str, OpSpec | None]  # None where the op's own spec is faulty
+    inline: Callable[[Context, OpSpec, dict[str, Node], Sequence[Node]], list[Node]]
+    items: dict[Node, str] = field(default_factory=dict)  # the item type of tuple attributes
+    uses: dict[Node, Location] = field(default_factory=dict)  # first uses of optional arguments
+    checks: list[tuple[Node, str]] = field(default_factory=list)
+    inlined: dict[tuple[object, ...], list[Node]] = field(default_factory=dict)
+    callers: list[str] = field(default_factory=list)
+
+
+def stored(graph: Graph, node: Node, dtype: str) -> Node:
+    """What a return of `dtype` holds once `node` is assigned to it."""
+    if dtype in ("float16", "bfloat16"):
+        return graph.node("narrow", (cast(graph, node, graph.real),), graph.real, value=dtype)
+    if kind_of(dtype) == "f":
+        return cast(graph, cast(graph, node, dtype), graph.real)
+    return cast(graph, typed(graph, node, dtype), dtype)
+
+
+def typed(graph: Graph, node: Node, dtype: str) -> Node:
+    """A host value as the nearest thing to `dtype` that loses nothing."""
+    if node.level > Level.HOST:
+        return node
+    if node.type == PY_BOOL or (node.type == PY_INT and dtype in DTYPES and kind_of(dtype) in "iu"):
+        return cast(graph, node, compute_type(dtype) if node.type == PY_INT else "bool")
+    return cast(graph, node, "int64" if node.type == PY_INT and dtype not in DTYPES else graph.real)
+
+
+class Body(Evaluator):
+    def __init__(self, context: Context, op: OpSpec, text: Text, names: Mapping[str, Node]) -> None:
+        super().__init__(context.graph, names)
+        self.context, self.op, self.text = context, op, text
+        self.return_dtypes: dict[str, str] = {}
+        self.assigned: dict[str, tuple[Node, ast.expr]] = {}
+        self.failed: set[str] = set()
+
+    def run(self) -> None:
+        """Goes on after a faulty statement, and passes over those that depend on it."""
+        failures = self.context.report.failures
+        for statement in code.parse_statements(self.text).body:
+            before = self.context.report.failures
+            with self.context.report.attempt():
+                try:
+                    self.execute(statement)
+                except FormulaError as error:
+                    raise code.fault(self.text, statement, error.message, error.hint) from None
+                except RecursionError:
+                    raise code.too_deep(self.text) from None
+            if self.context.report.failures > before:
+                self.failed |= {
+                    ast.unparse(node)
+                    for node in ast.walk(statement)
+                    if isinstance(node, ast.Name | ast.Attribute) and type(node.ctx) is ast.Store
+                }
+                if self.graph.is_full:
+                    break
+        if self.context.report.failures > failures:
+            raise AlreadyReportedError
+
+    def execute(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.Assign(targets, value):
+                values = self.several(value)
+                for target in targets:
+                    names = target.elts if isinstance(target, ast.Tuple) else [target]
+                    if len(names) != len(values):
+                        message = f"{counted(len(values), 'value')} cannot go to "
+                        raise FormulaError(message + counted(len(names), "name"), "name each value")
+                    for name, node in zip(names, values, strict=True):
+                        self.assign(name, node)
+            case ast.AugAssign(target, op, value):
+                self.assign(
+                    target, self.value(ast.copy_location(ast.BinOp(target, op, value), target))
+                )
+            case _:
+                hint = "write `y = ...`; for a branch, write `a if condition else b`"
+                raise FormulaError("a formula holds only assignments", hint)
+
+    def assign(self, target: ast.expr, node: Node) -> None:
+        name = ast.unparse(target)
+        if not self.may_assign(target):
+            hint = "assign to a return or a temporary; only `grad` assigns to x.grad"
+            raise code.fault(self.text, target, f"cannot assign to '{name}'", hint)
+        self.failed.discard(name)
+        self.assigned[name] = node, target
+        dtype = self.return_dtypes.get(name)
+        self.names[name] = stored(self.graph, node, dtype) if dtype in DTYPES else node
+
+    def may_assign(self, target: ast.expr) -> bool:
+        return isinstance(target, ast.Name)
+
+    def several(self, node: ast.expr) -> list[Node]:
+        match node:
+            case ast.Tuple(items):
+                return [self.value(item) for item in items]
+            case ast.Call(ast.Attribute(ast.Name("ops"), name)):
+                try:
+                    return self.inline(name, node)
+                except FormulaError as error:
+                    raise code.fault(self.text, node, error.message, error.hint) from None
+        return [self.value(node)]
+
+    def value(self, node: ast.expr) -> Node:
+        try:
+            result = super().value(node)
+        except FormulaError as error:
+            raise code.fault(self.text, node, error.message, error.hint) from None
+        if result.op in ("input", "name") and result not in self.context.uses:
+            self.context.uses[result] = code.locate(self.text, node)
+        return result
+
+    def lookup(self, name: str) -> Node:
+        if name in self.failed:
+            raise AlreadyReportedError
+        if name in self.assigned and self.return_dtypes.get(name, "bool") not in DTYPES:
+            message = f"'{name}' takes its dtype from an attribute, so it cannot be read back"
+            raise FormulaError(message, "compute a temporary, and assign that to it")
+        return super().lookup(name)
+
+    def check_built_in(self, name: str, count: int) -> None:
+        try:
+            super().check_built_in(name, count)
+        except FormulaError as error:
+            if name in self.context.ops and error.message.startswith("unknown"):
+                raise FormulaError(error.message, f"call the op as ops.{name}(...)") from None
+            raise
+
+    def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Node:
+        if isinstance(op, ast.Is | ast.IsNot):
+            if not (isinstance(right, ast.Constant) and right.value is None):
+                raise FormulaError("`is` only tests for None", "write ==")
+            test = self.is_given(self.lookup(left.id) if isinstance(left, ast.Name) else None)
+            return test if isinstance(op, ast.IsNot) else self.apply("logical_not", [test])
+        if isinstance(op, ast.In | ast.NotIn):
+            if not isinstance(right, ast.Tuple | ast.List) or not right.elts:
+                raise FormulaError("`in` needs a list of values", "write mode in ('a', 'b')")
+            test, *others = (self.compare(left, ast.Eq(), item) for item in right.elts)
+            for other in others:
+                test = self.apply("logical_or", [test, other])
+            return test if isinstance(op, ast.In) else self.apply("logical_not", [test])
+        return super().compare(left, op, right)
+
+    def is_given(self, node: Node | None) -> Node:
+        if node is None:
+            raise FormulaError("only an argument can be None", "test the argument's name")
+        if node.op == "literal":
+            return self.graph.literal(node.value is not None)
+        if node.op in ("input", "name") and node.value in self.graph.optional:
+            return self.graph.node("given", (), PY_BOOL, Level.HOST, node.value)
+        return self.graph.literal(True)
+
+    def other(self, node: ast.expr) -> Node:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("ops"), name)):
+                results = self.inline(name, node)
+                if len(results) != 1:
+                    message = f"ops.{name} has {len(results)} returns"
+                    raise FormulaError(message, f"unpack them: a, b = ops.{name}(...)")
+                return results[0]
+            case ast.Attribute(ast.Name("np" | "numpy" | "math"), name) | ast.Call(
+                ast.Attribute(ast.Name("np" | "numpy" | "math"), name)
+            ):
+                raise FormulaError("a formula uses bare names", f"write {name}")
+            case ast.Subscript(ast.Name(name), index) if self.lookup(name) in self.context.items:
+                items, position = self.value(node.value), self.value(index)
+                if position.type == PY_INT:
+                    # An untaken branch must not raise; `a` is 1 there if the tuple is absent.
+                    guard = self.graph.literal(True)
+                    for condition in self.guards:
+                        guard = self.apply("logical_and", [guard, condition])
+                    template = "a[b] if c else 1" if self.guards else "a[b]"
+                    args = [items, position, guard][: 3 if self.guards else 2]
+                    return self.on_host(template, args, self.context.items[items])
+        return super().other(node)
+
+    def inline(self, name: str, call: ast.Call) -> list[Node]:
+        callee = self.callee(name)
+        args = self.bind(callee, call)
+        key = (callee.name, *args.values(), *self.guards)
+        if key not in self.context.inlined:
+            self.context.inlined[key] = self.context.inline(self.context, callee, args, self.guards)
+        return self.context.inlined[key]
+
+    def callee(self, name: str) -> OpSpec:
+        if name not in self.context.ops:
+            hint = suggest(name, self.context.ops, "it must be in the same package")
+            raise FormulaError(f"there is no op '{name}'", hint)
+        callee = self.context.ops[name]
+        if callee is None:
+            raise AlreadyReportedError
+        if callee.formula is None or callee.in_place:
+            why = "works in place" if callee.formula else "has no formula"
+            raise FormulaError(f"a formula cannot call '{name}', which {why}", "use a numpy body")
+        if callee.name in self.context.callers:
+            chain = " -> ".join([*self.context.callers, callee.name])
+            raise FormulaError(f"formulas call each other without end: {chain}", "break the cycle")
+        return callee
+
+    def bind(self, callee: OpSpec, call: ast.Call) -> dict[str, Node]:
+        names = [arg.name for arg in callee.args]
+        usage = f"write ops.{callee.name}({', '.join(names)})"
+        if len(call.args) > len(names):
+            raise FormulaError(f"ops.{callee.name} gets too many arguments", usage)
+        given = dict(zip(names, call.args, strict=False))
+        for keyword in call.keywords:
+            if keyword.arg not in names or keyword.arg in given:
+                problem = "twice" if keyword.arg in given else "but has no such argument"
+                raise FormulaError(f"ops.{callee.name} gets '{keyword.arg}' {problem}", usage)
+            given[keyword.arg] = keyword.value
+        bound = {}
+        for arg in callee.args:
+            is_axis = callee.along is not None and arg.name == callee.along.value
+            if is_axis and arg.name in given and ast.unparse(given[arg.name]) not in self.axes():
+                message = f"in a formula, ops.{callee.name} runs along the caller's core dimension"
+                raise FormulaError(message, f"leave out '{arg.name}'")
+            if is_axis:
+                bound[arg.name] = self.graph.literal(-1)
+            elif arg.name in given:
+                bound[arg.name] = self.value(given[arg.name])
+            elif arg.default:
+                bound[arg.name] = self.graph.literal(arg.default.value)
+            else:
+                raise FormulaError(f"ops.{callee.name} lacks its argument '{arg.name}'", usage)
+            if arg.type.container and bound[arg.name].op == "literal":
+                self.context.items[bound[arg.name]] = HOST_TYPES.get(arg.type.base, PY_OTHER)
+        return bound
+
+    def axes(self) -> tuple[str, ...]:
+        return ("-1", self.op.along.value) if self.op.along else ("-1",)
+
+
+class GradBody(Body):
+    """A formula under `grad`, where `y.grad` is read and `x.grad` is assigned."""
+
+    def may_assign(self, target: ast.expr) -> bool:
+        match target:
+            case ast.Attribute(ast.Name(name), "grad"):
+                return any(arg.name == name for arg in self.op.tensors)
+        return super().may_assign(target)
+
+    def other(self, node: ast.expr) -> Node:
+        if isinstance(node, ast.Attribute) and node.attr == "grad":
+            return self.lookup(ast.unparse(node))
+        return super().other(node)
+
+
+def run_formula(
+    context: Context, op: OpSpec, names: Mapping[str, Node], row: DtypeRow, guards: Sequence[Node]
+) -> dict[str, Node]:
+    """The value assigned to each return, before it is cast."""
+    assert op.formula is not None
+    body = Body(context, op, op.formula, names)
+    body.guards = list(guards)
+    body.return_dtypes = dict(zip((ret.name for ret in op.returns), row.outputs, strict=True))
+    context.callers.append(op.name)
+    try:
+        body.run()
+    finally:
+        context.callers.pop()
+    return {ret.name: _result(body, ret) for ret in op.returns}
+
+
+def _result(body: Body, ret: Return) -> Node:
+    if ret.name not in body.assigned:
+        near = suggest(ret.name, body.assigned, " ").replace("did you mean", "is that")
+        hint = near.strip() or f"add `{ret.name} = ...`"
+        raise body.text.fault(f"the formula never assigns the return '{ret.name}'", hint)
+    node, target = body.assigned[ret.name]
+    try:
+        node = typed(body.graph, node, body.return_dtypes[ret.name])
+    except FormulaError as error:
+        raise code.fault(body.text, target, error.message, error.hint) from None
+    if ret.type.core:
+        return body.graph.spread(node)
+    if node.level == Level.ROW and core_dimension(body.op):
+        message = f"'{ret.name}' has no core dimension, but its value varies along one"
+        hint = "reduce it, as with sum(), or give the return that dimension"
+        raise code.fault(body.text, target, message, hint)
+    return node
+
+
+def run_grad(
+    context: Context, op: OpSpec, names: Mapping[str, Node], cotangents: Mapping[str, Node]
+) -> dict[str, Node]:
+    """The cotangents that a written `grad` assigns. `names` holds the returns too."""
+    assert op.grad is not None
+    seeds = {f"{name}.grad": node for name, node in cotangents.items()}
+    body = GradBody(context, op, op.grad, {**names, **seeds})
+    body.run()
+    assigned = ((arg.name, body.assigned.get(f"{arg.name}.grad")) for arg in op.tensors)
+    graph = context.graph
+    found = {name: cast(graph, entry[0], graph.real) for name, entry in assigned if entry}
+    if not found:
+        raise op.grad.fault("`grad` assigns no gradient", "write `x.grad = ...`")
+    return found
+
+
+def core_dimension(op: OpSpec) -> Text | None:
+    dims = [dim for tensor in (*op.tensors, *op.returns) for dim in tensor.type.core]
+    for tensor in (*op.tensors, *op.returns):
+        for position, dim in enumerate(tensor.type.core):
+            if position or "".join(dim.value.split()) != "".join(dims[0].value.split()):
+                message = "an op with a formula has at most one core dimension"
+                raise SpecError(dim.location, message, "use a cython or numpy body")
+    return dims[0] if dims else None

@@ -1,0 +1,165 @@
+"""A program as the statements of a Python function on NumPy arrays."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from ..python_text import literal
+from .functions import FUNCTIONS, REDUCTIONS
+from .ir import Level, Node, Program, reachable
+
+_INLINE_NODES = 6  # a larger subexpression gets a line of its own
+_RESERVED = {"np", "rt", "real", "abs", "bool", "float"}
+
+
+@dataclass(frozen=True)
+class PythonFunction:
+    parameters: tuple[str, ...]
+    lines: tuple[str, ...]
+
+
+def emit_numpy(program: Program, roots: Sequence[Node], names: Sequence[str]) -> PythonFunction:
+    """The function takes the floating type, then `names`, and returns the values of `roots`."""
+    writer = _Writer(program, names)
+    return writer.function(roots, ("real", *writer.names.values()))
+
+
+def emit_scalars(
+    program: Program, uniforms: Sequence[Node], names: Sequence[str]
+) -> PythonFunction:
+    """The function takes `names`, and returns the Python numbers that a C kernel needs."""
+    writer = _Writer(program, names, for_c=True)
+    return writer.function(uniforms, tuple(writer.names.values()))
+
+
+@cache
+def _template(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body
+
+
+class _Substitute(ast.NodeTransformer):
+    def __init__(self, operands: Mapping[str, ast.expr]) -> None:
+        self.operands = operands
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return self.operands.get(node.id, node)
+
+
+def _fill(template: str, *operands: ast.expr) -> ast.expr:
+    filled = _Substitute(dict(zip("abc", operands, strict=False)))
+    result: ast.expr = filled.visit(copy.deepcopy(_template(template)))
+    return result
+
+
+def _code(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body
+
+
+class _Writer:
+    def __init__(self, program: Program, names: Sequence[str], for_c: bool = False) -> None:
+        self.program, self.for_c = program, for_c
+        self.taken = _RESERVED | set(names)
+        self.names = {name: self.fresh(name) if name in _RESERVED else name for name in names}
+        self.values: dict[Node, ast.expr] = {}
+        self.lines: list[str] = []
+
+    def fresh(self, name: str) -> str:
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return name
+
+    def function(self, roots: Sequence[Node], parameters: tuple[str, ...]) -> PythonFunction:
+        checks = self.program.checks
+        wanted = [*(test for test, _ in checks), *roots]
+        order = reachable(wanted)
+        uses = Counter([*wanted, *(arg for node in order for arg in node.args)])
+        size: dict[Node, int] = {}
+        for node in order:
+            self.values[node] = self.expression(node)
+            is_leaf = isinstance(self.values[node], ast.Name) or node.op in ("const", "literal")
+            size[node] = 0 if is_leaf else 1 + sum(size[arg] for arg in node.args)
+            if size[node] >= _INLINE_NODES or (size[node] and uses[node] > 1):
+                name = self.fresh(f"t{len(self.lines)}")
+                self.lines.append(f"{name} = {ast.unparse(self.values[node])}")
+                self.values[node], size[node] = ast.Name(name), 0
+            for test, text in checks:
+                if test is node:
+                    condition = ast.unparse(self.values[node])
+                    self.lines.append(f"rt.require(lambda: {condition}, {literal(text)})")
+        results = ast.unparse(ast.Tuple([self.values[root] for root in roots]))
+        return PythonFunction(parameters, (*self.lines, f"return {results}"))
+
+    def dtype(self, dtype: str) -> str:
+        return (
+            "real" if dtype == self.program.graph.real else f"np.{dtype}".replace("bool", "bool_")
+        )
+
+    def expression(self, node: Node) -> ast.expr:
+        args = [self.values[arg] for arg in node.args]
+        if node.op in FUNCTIONS:
+            return self.call(node, args)
+        if node.op in REDUCTIONS:
+            return _fill(REDUCTIONS[node.op].numpy, *args)
+        name = self.names.get(str(node.value), "")
+        match node.op:
+            case "literal":
+                return _code(literal(node.value))
+            case "const":
+                return _code(f"{self.dtype(node.type)}({literal(node.value)})")
+            case "name" | "input" if name and node.value in self.program.graph.optional:
+                return _code(f"{self.stand_in(node)} if {name} is None else {name}")
+            case "name" | "input":
+                return ast.Name(name)
+            case "given":
+                return _code(f"{name} is not None")
+        return _fill(self.template(node), *args)
+
+    def stand_in(self, node: Node) -> str:
+        """A missing argument is only read in untaken branches, but those are computed too."""
+        if node.level == Level.HOST:
+            return "1"
+        one = f"{self.dtype(node.type)}(0)"
+        return one if node.level == Level.EACH else f"np.zeros(1, {self.dtype(node.type)})"
+
+    def template(self, node: Node) -> str:
+        dtype = self.dtype(node.type)
+        match node.op:
+            case "python":
+                return str(node.value)
+            case "where":
+                return "b if a else c" if node.level == Level.HOST else "np.where(a, b, c)"
+            case "uniform" if node.kind in "iu":
+                whole = f"rt.whole(a, '{node.type}')"
+                return whole if self.for_c else f"{dtype}({whole})"
+            case "uniform" if node.kind == "b":
+                return "bool(a)" if self.for_c else "np.bool_(bool(a))"
+            case "uniform":
+                return "float(a)" if self.for_c else f"{dtype}(float(a))"
+            case "position":
+                return "np.arange(a)"
+            case "spread":
+                return "rt.spread(a, b)"
+            case "cast":
+                return f"a.astype({dtype})"
+            case "narrow":
+                return f"rt.narrow(a, '{node.value}')"
+        return "a" if len(node.args) > 1 else "rt.stop_gradient(a)"  # a rule
+
+    def call(self, node: Node, args: list[ast.expr]) -> ast.expr:
+        function = FUNCTIONS[node.op]
+        if node.level == Level.HOST:
+            if function.python:
+                return _fill(function.python, *args)
+            if node.kind == "f":
+                args = [_fill("float(a)", arg) for arg in args]
+            return _fill("a.item()", _fill(function.numpy, *args))
+        if any(arg.op != "const" for arg in node.args):  # beside an array, a literal is weak
+            pairs = zip(node.args, args, strict=True)
+            args = [_code(literal(arg.value)) if arg.op == "const" else code for arg, code in pairs]
+        return _fill(function.numpy, *args)

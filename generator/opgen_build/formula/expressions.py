@@ -1,0 +1,180 @@
+"""Turns expressions in Python syntax into nodes. What is not listed here is refused."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+from ..diagnostics import counted, suggest
+from . import builder
+from .functions import FUNCTIONS, REDUCTIONS, Typing
+from .ir import PY_BOOL, FormulaError, Graph, Level, Node
+from .promotion import cast
+
+CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
+REDUCING = ("sum", "mean", "max", "min", "prod")
+BUILT_INS = (*FUNCTIONS, *REDUCING, "where", "arange")
+_OPERATORS: dict[type, str] = {
+    ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide",
+    ast.FloorDiv: "floor_divide", ast.Mod: "remainder", ast.Pow: "power",
+    ast.BitAnd: "bitwise_and", ast.BitOr: "bitwise_or", ast.BitXor: "bitwise_xor",
+    ast.LShift: "left_shift", ast.RShift: "right_shift", ast.USub: "negative",
+    ast.UAdd: "positive", ast.Invert: "invert", ast.Not: "logical_not",
+    ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater", ast.GtE: "greater_equal",
+    ast.Eq: "equal", ast.NotEq: "not_equal",
+}  # fmt: skip
+_MAY_RAISE = ("divide", "floor_divide", "remainder", "power", "left_shift", "right_shift")
+
+
+@cache
+def _parsed(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body
+
+
+def evaluate(graph: Graph, text: str, **names: Node) -> Node:
+    """For the expressions in the table of functions."""
+    return _TableEvaluator(graph, names).value(_parsed(text))
+
+
+class Evaluator:
+    def __init__(self, graph: Graph, names: Mapping[str, Node]) -> None:
+        self.graph = graph
+        self.names = dict(names)
+        self.guards: list[Node] = []  # the host conditions under which this branch is taken
+
+    def value(self, node: ast.expr) -> Node:
+        match node:
+            case ast.Constant(bool() | int() | float() | str() | None as constant):
+                return self.graph.literal(constant)
+            case ast.Name(name):
+                return self.lookup(name)
+            case ast.BinOp(_, op) if type(op) in _OPERATORS:
+                return self.chain(node)
+            case ast.UnaryOp(op, operand):
+                return self.apply(_OPERATORS[type(op)], [self.value(operand)])
+            case ast.BoolOp(op, [first, *rest]):
+                return self.logic(isinstance(op, ast.And), self.value(first), rest)
+            case ast.Compare(left, ops, rights):
+                tests = map(self.compare, [left, *rights], ops, rights)
+                result = next(tests)
+                for test in tests:
+                    result = self.apply("logical_and", [result, test])
+                return result
+            case ast.IfExp(test, yes, no) | ast.Call(ast.Name("where"), [test, yes, no], []):
+                return self.choose(self.value(test), yes, no)
+            case ast.Call(ast.Name(name), args, keywords):
+                if keywords:
+                    hint = "reductions always run over the core dimension; `along` chooses its axis"
+                    raise FormulaError(f"{name}() takes no keywords in a formula", hint)
+                self.check_built_in(name, len(args))
+                return self.built_in(name, [self.value(arg) for arg in args])
+        return self.other(node)
+
+    def other(self, node: ast.expr) -> Node:
+        what = {ast.Subscript: "indexing", ast.BinOp: "@", ast.Constant: "this constant"}
+        hint = "formulas have arithmetic, comparisons, `a if c else b` and calls; "
+        message = f"{what.get(type(node), 'this syntax')} is not allowed in a formula"
+        raise FormulaError(message, hint + "a numpy or cython body can do more")
+
+    def lookup(self, name: str) -> Node:
+        if name in self.names:
+            return self.names[name]
+        if name in CONSTANTS:
+            return self.graph.literal(CONSTANTS[name])
+        hint = suggest(name, [*self.names, *CONSTANTS], "assign it above, or add it to args")
+        raise FormulaError(f"unknown name '{name}'", hint)
+
+    def chain(self, node: ast.BinOp) -> Node:
+        """Walks a + b + c + ... in a loop, since a long sum nests deeply."""
+        steps = [node]
+        while isinstance(left := steps[-1].left, ast.BinOp) and type(left.op) in _OPERATORS:
+            steps.append(left)
+        result = self.value(steps[-1].left)
+        for step in reversed(steps):
+            result = self.apply(_OPERATORS[type(step.op)], [result, self.value(step.right)])
+        return result
+
+    def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Node:
+        return self.apply(_OPERATORS[type(op)], [self.value(left), self.value(right)])
+
+    @contextmanager
+    def only_if(self, condition: Node, truth: bool) -> Iterator[None]:
+        outer = self.guards
+        if condition.level == Level.HOST:
+            self.guards = [*outer, condition if truth else self.apply("logical_not", [condition])]
+        yield
+        self.guards = outer
+
+    def logic(self, conjunction: bool, result: Node, rest: Sequence[ast.expr]) -> Node:
+        for operand in rest:
+            if result.op == "literal":
+                result = self.value(operand) if bool(result.value) == conjunction else result
+                continue
+            with self.only_if(result, conjunction):
+                right = self.value(operand)
+            result = self.apply("logical_and" if conjunction else "logical_or", [result, right])
+        return result
+
+    def choose(self, condition: Node, yes: ast.expr, no: ast.expr) -> Node:
+        if condition.op == "literal":
+            return self.value(yes if condition.value else no)
+        branches = []
+        for truth, branch in (True, yes), (False, no):
+            with self.only_if(condition, truth):
+                branches.append(self.value(branch))
+        return builder.where(self.graph, condition, *branches)
+
+    def check_built_in(self, name: str, count: int) -> None:
+        if name not in BUILT_INS:
+            hint = suggest(name, BUILT_INS, f"docs/formulas.md lists them; an op is ops.{name}()")
+            raise FormulaError(f"unknown function '{name}'", hint)
+        arity = FUNCTIONS[name].arity if name in FUNCTIONS else 3 if name == "where" else 1
+        if count != arity:
+            hint = f"write {name}({', '.join('abc'[:arity])})"
+            if name in ("max", "min"):
+                hint = f"{name}() reduces a row; to compare two values, use {name}imum()"
+            raise FormulaError(f"{name}() takes {counted(arity, 'argument')}, not {count}", hint)
+
+    def built_in(self, name: str, args: list[Node]) -> Node:
+        if name in REDUCTIONS or name == "mean":
+            return builder.reduce(self.graph, name, args[0])
+        if name == "arange":
+            if args[0] is not self.graph.size:
+                hint = "declare a tensor[..., n], and write arange(n)"
+                raise FormulaError("arange() takes the op's core dimension", hint)
+            return self.graph.node("position", args, "int64", Level.ROW)
+        return self.apply(name, args)
+
+    def apply(self, name: str, args: list[Node]) -> Node:
+        function, graph = FUNCTIONS[name], self.graph
+        on_host = all(arg.level == Level.HOST for arg in args)
+        if function.macro:
+            if function.typing is Typing.FLOAT:
+                one = graph.literal(1.0)
+                args = [
+                    self.apply("multiply", [arg, one]) if on_host else cast(graph, arg, graph.real)
+                    for arg in args
+                ]
+            return evaluate(graph, function.macro, **dict(zip("abc", args, strict=False)))
+        if on_host and function.name in _MAY_RAISE:
+            args = [self.defused(arg) for arg in args]
+        return builder.call(graph, function, args)
+
+    def defused(self, operand: Node) -> Node:
+        """Python computes host values before the kernel runs, in untaken branches too."""
+        for guard in self.guards if operand.op != "literal" else ():
+            operand = builder.where(self.graph, guard, operand, self.graph.literal(1))
+        return operand
+
+    def on_host(self, template: str, args: Sequence[Node], dtype: str = PY_BOOL) -> Node:
+        return self.graph.node("python", args, dtype, Level.HOST, template)
+
+
+class _TableEvaluator(Evaluator):
+    def other(self, node: ast.expr) -> Node:
+        assert isinstance(node, ast.NamedExpr)
+        self.names[node.target.id] = self.value(node.value)
+        return self.names[node.target.id]

@@ -1,0 +1,254 @@
+"""Every function of the formula language, one entry each.
+
+An entry's expressions call the operands `a`, `b` and `c`, the result `y`, and the result's
+cotangent `g`. In C, `{t}` is the operands' type and `{f}` is libm's suffix for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+
+class Typing(Enum):
+    SAME = auto()  # the operands promote to one type, which the result has too
+    FLOAT = auto()  # the operands become floats
+    WHOLE = auto()  # like SAME, for integers only
+    TEST = auto()  # the operands promote, and the result is a bool
+    LOGIC = auto()  # the operands become bools
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    arity: int
+    typing: Typing = Typing.SAME
+    numpy: str = ""
+    python: str = ""  # on attributes and literals alone, if not as NumPy would
+    c: Mapping[str, str] = field(default_factory=dict)  # by the kinds (f, i, u, b) it serves
+    means: Mapping[str, str] = field(default_factory=dict)  # a formula, for kinds with no C form
+    macro: str = ""  # a formula that stands in for the call everywhere
+    slopes: tuple[str, ...] = ()  # each operand's cotangent; empty where it is zero
+    takes: tuple[str, ...] = ()  # for a choice: the condition under which each operand counts
+    refuses: tuple[str, str, str] | None = None  # kinds, a C condition, and the error's text
+    libm: tuple[str, int] | None = None  # its name there, and the first glibc 2.x to vectorise it
+    cost: int = 1
+
+    def serves(self, kind: str) -> bool:
+        return any(kind in kinds for kinds in (*self.c, *self.means))
+
+
+def _numpy(name: str, arity: int, typing: Typing, *slopes: str, **forms: Any) -> Function:
+    forms.setdefault("numpy", f"np.{name}({', '.join('abc'[:arity])})")
+    return Function(name, arity, typing, slopes=slopes, **forms)
+
+
+def _operator(name: str, text: str, typing: Typing, *slopes: str, **forms: Any) -> Function:
+    arity = 1 + text.endswith("b")
+    return _numpy(name, arity, typing, *slopes, **{"numpy": text, "python": text, **forms})
+
+
+def _comparison(name: str, symbol: str) -> Function:
+    return _operator(name, f"a {symbol} b", TEST, c={"fiu": f"OG_TEST({{a}} {symbol} {{b}})"})
+
+
+def _libm(name: str, *slopes: str, c_name: str = "", since: int = 35, **forms: Any) -> Function:
+    c_name = c_name or name.replace("arc", "a")
+    call = f"og_{c_name}{{f}}({', '.join(['{a}', '{b}'][: len(slopes)])})"
+    forms.update(c={"f": call}, libm=(c_name, since), cost=16)
+    return _numpy(name, len(slopes), FLOAT, *slopes, **forms)
+
+
+def _lanewise(function: str, arity: int = 2) -> str:
+    return f"OG_LANEWISE({{t}}, {function}({', '.join(['{a}[j]', '{b}[j]'][:arity])}))"
+
+
+def _rounding(name: str, c_name: str, **forms: Any) -> Function:
+    return _numpy(name, 1, SAME, c={"f": _lanewise(c_name + "{f}", 1), "iub": "{a}"}, **forms)
+
+
+def _extreme(name: str, loses: str, on_bools: str) -> Function:
+    """A tie splits the cotangent evenly. A NaN takes it, so that it is not hidden."""
+    slope = "0.5 * g if a == b else g"
+    return _numpy(
+        name, 2, SAME, slope, slope,
+        c={"fiu": f"og_{name}_{{t}}({{a}}, {{b}})", "b": f"{{a}} {on_bools} {{b}}"},
+        takes=(f"not a {loses} b", f"not b {loses} a"),
+    )  # fmt: skip
+
+
+def _macro(name: str, arity: int, formula: str, typing: Typing = Typing.SAME) -> Function:
+    return Function(name, arity, typing, macro=formula)
+
+
+SAME, FLOAT, WHOLE, TEST, LOGIC = Typing
+_LN2, _LN10, _TWO_BY_ROOT_PI = "0.6931471805599453", "2.302585092994046", "1.1283791670955126"
+_NEGATIVE_POWER = ("i", "og_any(OG_TEST({b} < 0))", "an integer has a negative integer power")
+
+# fmt: off
+_ENTRIES = (
+    _operator("add", "a + b", SAME, "g", "g", c={"fiu": "{a} + {b}", "b": "{a} | {b}"}),
+    _operator("subtract", "a - b", SAME, "g", "-g", c={"fiu": "{a} - {b}"}),
+    _operator("multiply", "a * b", SAME, "g * b", "g * a",
+              c={"fiu": "{a} * {b}", "b": "{a} & {b}"}),
+    _operator("divide", "a / b", FLOAT, "g / b", "-(g * y) / b", c={"f": "{a} / {b}"}, cost=4),
+    _operator("negative", "-a", SAME, "-g", c={"fiu": "-{a}"}),
+    _operator("floor_divide", "a // b", SAME, c={"fiu": _lanewise("og_floor_divide")}, cost=64),
+    _operator("remainder", "a % b", SAME, "g", "-g * (a // b)",
+              c={"fiu": _lanewise("og_remainder")}, cost=64),
+    _numpy("fmod", 2, SAME, "g", "-g * rint((a - y) / b)", cost=64,
+           c={"f": _lanewise("fmod{f}"), "i": _lanewise("og_fmod_signed"),
+              "u": _lanewise("og_remainder")}),
+    _operator("power", "a ** b", SAME,
+              "0 if b == 0 else g * b * a ** (b - 1)", "0 if a == 0 else g * y * log(a)",
+              numpy="np.power(a, b)", libm=("pow", 22), cost=32, refuses=_NEGATIVE_POWER,
+              c={"f": "og_pow{f}({a}, {b})", "iu": _lanewise("og_whole_power")}),
+    _numpy("absolute", 1, SAME, "g * sign(a)", c={"f": "OG_ABS({t}, {a})", "ub": "{a}"},
+           means={"i": "-a if a < 0 else a"}, python="abs(a)"),
+    _numpy("sign", 1, SAME,
+           means={"fi": "1 if a > 0 else -1 if a < 0 else absolute(a)", "u": "minimum(a, 1)"}),
+    _numpy("copysign", 2, FLOAT, "g * sign(a) * copysign(1, b)", "",
+           c={"f": "OG_COPYSIGN({t}, {a}, {b})"}),
+    _numpy("nextafter", 2, FLOAT, "g", "", c={"f": _lanewise("nextafter{f}")}, cost=32),
+    _numpy("heaviside", 2, FLOAT, "", "g if a == 0 else 0",
+           means={"f": "b if a == 0 else 0 if a < 0 else sign(a)"}),
+    _extreme("maximum", "<", "|"),
+    _extreme("minimum", ">", "&"),
+    _rounding("floor", "floor"),
+    _rounding("ceil", "ceil"),
+    _rounding("trunc", "trunc"),
+    _rounding("round", "rint", numpy="np.round(a)"),
+    _numpy("rint", 1, FLOAT, c={"f": _lanewise("rint{f}", 1)}),
+
+    _numpy("sqrt", 1, FLOAT, "0.5 * g / y", c={"f": _lanewise("sqrt{f}", 1)}, cost=6),
+    # Scaling the cotangent first keeps it in range where y cubed underflows.
+    _numpy("rsqrt", 1, FLOAT, "-0.5 * (g * y) / a", numpy="1 / np.sqrt(a)",
+           means={"f": "1 / sqrt(a)"}),
+    _libm("cbrt", "g / (3 * y) / y"),
+    _libm("hypot", "0 if y == 0 else g * (a / y)", "0 if y == 0 else g * (b / y)"),
+    _libm("exp", "g * y", since=22),
+    _libm("exp2", f"g * y * {_LN2}"),
+    _libm("expm1", "g * exp(a)"),
+    _libm("log", "g / a", since=22),
+    _libm("log2", f"g / a / {_LN2}"),
+    _libm("log10", f"g / a / {_LN10}"),
+    _libm("log1p", "g / (1 + a)"),
+    _libm("sin", "g * cos(a)", since=22),
+    _libm("cos", "-g * sin(a)", since=22),
+    _libm("tan", "g * (1 + y * y)"),
+    _libm("arcsin", "g / sqrt((1 - a) * (1 + a))"),
+    _libm("arccos", "-g / sqrt((1 - a) * (1 + a))"),
+    _libm("arctan", "g / (1 + a * a)"),
+    _libm("arctan2", "g * (b / hypot(a, b)) / hypot(a, b)", "-g * (a / hypot(a, b)) / hypot(a, b)"),
+    _libm("sinh", "g * cosh(a)"),
+    _libm("cosh", "g * sinh(a)"),
+    # 1 - y * y has no correct digit left once y rounds to 1.
+    _libm("tanh", "g * (4 * sigmoid(2 * a) * sigmoid(-(2 * a)))"),
+    _libm("arcsinh", "g / hypot(a, 1)"),
+    _libm("arccosh", "g / sqrt(a - 1) / sqrt(a + 1)"),
+    _libm("arctanh", "g / ((1 - a) * (1 + a))"),
+    _libm("erf", f"g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erf(a)"),
+    _libm("erfc", f"-g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erfc(a)"),
+    _numpy("sigmoid", 1, FLOAT, "g * y * sigmoid(-a)", numpy="rt.expit(a)",
+           means={"f": "(1 if a >= 0 else exp(-abs(a))) / (1 + exp(-abs(a)))"}),
+    _numpy("softplus", 1, FLOAT, "g * sigmoid(a)", numpy="np.logaddexp(a, 0)",
+           means={"f": "maximum(a, 0) + log1p(exp(-abs(a)))"}),
+    _numpy("logaddexp", 2, FLOAT,
+           "g * sigmoid(0 if isinf(a) and a == b else a - b)",
+           "g * sigmoid(0 if isinf(a) and a == b else b - a)",
+           means={"f": "maximum(a, b) + log1p(exp(0 if a == b else -abs(a - b)))"}),
+    _numpy("logaddexp2", 2, FLOAT,
+           f"g * sigmoid(0 if isinf(a) and a == b else (a - b) * {_LN2})",
+           f"g * sigmoid(0 if isinf(a) and a == b else (b - a) * {_LN2})",
+           means={"f": f"maximum(a, b) + log1p(exp2(0 if a == b else -abs(a - b))) / {_LN2}"}),
+
+    _comparison("less", "<"),
+    _comparison("less_equal", "<="),
+    _comparison("greater", ">"),
+    _comparison("greater_equal", ">="),
+    _comparison("equal", "=="),
+    _comparison("not_equal", "!="),
+    _numpy("isnan", 1, TEST, means={"fiu": "a != a"}),
+    _numpy("isinf", 1, TEST, means={"f": "abs(a) == inf", "iu": "a != a"}),
+    _numpy("isfinite", 1, TEST, means={"f": "abs(a) < inf", "iu": "a == a"}),
+    _numpy("signbit", 1, TEST, means={"f": "copysign(1, a) < 0", "iu": "a < 0"}),
+    _numpy("logical_and", 2, LOGIC, python="a and b", c={"b": "{a} & {b}"}),
+    _numpy("logical_or", 2, LOGIC, python="a or b", c={"b": "{a} | {b}"}),
+    _numpy("logical_xor", 2, LOGIC, c={"b": "{a} ^ {b}"}),
+    _numpy("logical_not", 1, LOGIC, python="not a", c={"b": "~{a}"}),
+
+    _operator("bitwise_and", "a & b", WHOLE, c={"iub": "{a} & {b}"}),
+    _operator("bitwise_or", "a | b", WHOLE, c={"iub": "{a} | {b}"}),
+    _operator("bitwise_xor", "a ^ b", WHOLE, c={"iub": "{a} ^ {b}"}),
+    _operator("invert", "~a", WHOLE, c={"iub": "~{a}"}),
+    _operator("left_shift", "a << b", WHOLE, c={"iu": _lanewise("og_left_shift")}, cost=8),
+    _operator("right_shift", "a >> b", WHOLE, c={"iu": _lanewise("og_right_shift")}, cost=8),
+    *(
+        _numpy(name, 2, WHOLE, cost=256, c={
+            "iu": f"OG_LANEWISE({{t}}, og_{name}(og_magnitude({{a}}[j]), og_magnitude({{b}}[j])))"
+        })
+        for name in ("gcd", "lcm")
+    ),
+
+    _macro("positive", 1, "a"),
+    _macro("square", 1, "a * a"),
+    _macro("reciprocal", 1, "1 / a"),
+    _macro("fabs", 1, "abs(a)", FLOAT),
+    _macro("float_power", 2, "a ** b", FLOAT),
+    _macro("clip", 3, "minimum(maximum(a, b), c)"),
+    _macro("fmax", 2, "a if isnan(b) else b if isnan(a) else maximum(a, b)"),
+    _macro("fmin", 2, "a if isnan(b) else b if isnan(a) else minimum(a, b)"),
+    _macro("radians", 1, "a * (pi / 180)"),
+    _macro("degrees", 1, "a * (180 / pi)"),
+    _macro("sinc", 1, "1 - (pi * a) ** 2 / 6 if a == 0 else sin(pi * a) / (pi * a)", FLOAT),
+    _macro("isposinf", 1, "a == inf"),
+    _macro("isneginf", 1, "a == -inf"),
+)
+# fmt: on
+
+_SYNONYMS = {
+    "abs": "absolute", "mod": "remainder", "pow": "power", "true_divide": "divide",
+    "deg2rad": "radians", "rad2deg": "degrees", "fix": "trunc", "around": "round",
+    "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
+    "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
+    "bitwise_not": "invert", "bitwise_invert": "invert",
+    "bitwise_left_shift": "left_shift", "bitwise_right_shift": "right_shift",
+}  # fmt: skip
+
+FUNCTIONS = {entry.name: entry for entry in _ENTRIES}
+FUNCTIONS |= {synonym: FUNCTIONS[name] for synonym, name in _SYNONYMS.items()}
+
+
+@dataclass(frozen=True)
+class Reduction:
+    name: str
+    numpy: str
+    c: str  # its name in opgen_reduce.h
+    widens: bool = False  # integers accumulate in 64 bits
+    needs_elements: bool = False
+    slope: str = ""
+
+
+_SHARED_AMONG_TIES = "g / sum(1.0 if a == y else 0.0) if a == y else 0 * y if y != y else 0"
+# The product of the other elements, without dividing by a zero. `z` is always 0, but it
+# carries the slope of the one other zero, which second derivatives need.
+_OTHERS = """(
+    g * (prod(s := 1 if a == 0 else a) / s) * (
+        1 if (k := sum(h := 1.0 if a == 0 else 0.0) - h) == 0
+        else sum(z := a if a == 0 else 0) - z if k == 1
+        else 0
+    )
+)"""
+
+REDUCTIONS = {
+    entry.name: entry
+    for entry in (
+        Reduction("sum", "rt.row_sum(a)", "sum", widens=True, slope="g"),
+        Reduction("prod", "np.prod(a, -1, keepdims=True)", "prod", widens=True, slope=_OTHERS),
+        Reduction("max", "np.max(a, -1, keepdims=True)", "max", False, True, _SHARED_AMONG_TIES),
+        Reduction("min", "np.min(a, -1, keepdims=True)", "min", False, True, _SHARED_AMONG_TIES),
+        Reduction("_any", "np.any(a, -1, keepdims=True)", "max"),
+    )
+}

@@ -1,0 +1,135 @@
+"""Expands a call of one formula op inside another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ..diagnostics import SpecError
+from ..spec import code
+from ..spec.document import Text
+from ..spec.dtypes import DTYPES
+from ..spec.model import DtypeRow, OpSpec
+from . import builder
+from .body import Body, Context, core_dimension, run_formula, run_grad, stored
+from .ir import PY_FLOAT, FormulaError, Graph, Level, Node, kind_of
+from .promotion import cast, promote_types
+
+
+def _choose_row(graph: Graph, callee: OpSpec, args: Sequence[Node]) -> DtypeRow:
+    """The callee's row for these operands. Its floats become the caller's."""
+
+    def misfit(row: DtypeRow) -> tuple[int, int] | None:
+        casts = widths = 0
+        for node, dtype in zip(args, row.inputs, strict=True):
+            wanted = graph.real if kind_of(dtype) == "f" else dtype
+            if node.level == Level.HOST:
+                fits = node.type != PY_FLOAT or wanted == graph.real
+            else:
+                fits = promote_types([node.type, wanted], graph.real) == wanted
+                casts += node.type != wanted
+            if not fits:
+                return None
+            widths += kind_of(dtype) == "f" and dtype != graph.real
+        return casts, widths
+
+    fitting = [(found, index) for index, row in enumerate(callee.rows) if (found := misfit(row))]
+    if not fitting:
+        types = ", ".join(node.type.removeprefix("py-") for node in args)
+        hint = "add a row to its dtype_formats"
+        raise FormulaError(f"ops.{callee.name} has no dtype row for ({types})", hint)
+    return callee.rows[min(fitting)[1]]
+
+
+def inline(
+    context: Context, callee: OpSpec, args: dict[str, Node], guards: Sequence[Node]
+) -> list[Node]:
+    graph, names = context.graph, dict(args)
+    dimension = core_dimension(callee)
+    row = _choose_row(graph, callee, [args[arg.name] for arg in callee.tensors])
+    for arg in callee.attributes:
+        if args[arg.name].level > Level.HOST:
+            message = f"the attribute '{arg.name}' of ops.{callee.name} gets a tensor"
+            raise FormulaError(message, "pass a number or an attribute")
+    for arg, dtype in zip(callee.tensors, row.inputs, strict=True):
+        node = args[arg.name]
+        if node is graph.literal(None) and arg.optional:
+            continue
+        if dimension and bool(arg.type.core) != (node.level == Level.ROW):
+            problem = "has none" if arg.type.core else "varies along one"
+            needs = "needs a" if arg.type.core else "takes no"
+            message = f"'{arg.name}' of ops.{callee.name} {needs} core dimension, but the value "
+            raise FormulaError(message + problem, "declare the caller's tensors to match")
+        names[arg.name] = cast(graph, node, graph.real if kind_of(dtype) == "f" else dtype)
+    if dimension:
+        if graph.size is None:
+            message = f"ops.{callee.name} needs a core dimension, and this op has none"
+            raise FormulaError(message, "declare a tensor[..., n]")
+        names |= dict.fromkeys(callee.dimensions, graph.size)
+        size = Body(context, callee, dimension, names).value(code.parse_expression(dimension))
+        if size is not graph.size:
+            same = builder.apply(graph, "equal", size, graph.size)
+            context.checks.append(
+                (same, f"a core dimension of {dimension.value} for {callee.name}")
+            )
+    for condition in callee.requires:
+        test = _inlined_condition(context, callee, condition, names)
+        for guard in guards:
+            test = builder.where(graph, guard, test, graph.literal(True))
+        context.checks.append((test, f"{condition.value} for {callee.name}"))
+
+    dtypes = [_result_dtype(graph, dtype, args) for dtype in row.outputs]
+    values = run_formula(
+        context, callee, names, DtypeRow(row.inputs, tuple(dtypes), row.location), guards
+    )
+    results = {
+        name: stored(graph, node, dtype)
+        for (name, node), dtype in zip(values.items(), dtypes, strict=True)
+    }
+    if callee.grad or not callee.differentiable:
+        return [_with_rule(context, callee, names, results, name) for name in results]
+    return list(results.values())
+
+
+def _inlined_condition(
+    context: Context, callee: OpSpec, condition: Text, names: Mapping[str, Node]
+) -> Node:
+    try:
+        test = Body(context, callee, condition, names).value(code.parse_expression(condition))
+        if test.level == Level.HOST:
+            return test
+    except SpecError:
+        pass
+    message = f"ops.{callee.name} requires `{condition.value}`, which a formula cannot check"
+    raise FormulaError(message, "call it from a numpy body")
+
+
+def _result_dtype(graph: Graph, dtype: str, args: Mapping[str, Node]) -> str:
+    if dtype in DTYPES:
+        return graph.real if kind_of(dtype) == "f" else dtype
+    chosen = args[dtype].value
+    if args[dtype].op != "literal" or chosen not in DTYPES or kind_of(str(chosen)) == "c":
+        raise FormulaError(f"'{dtype}' must be a real dtype's name here", "write 'int32'")
+    return str(chosen)
+
+
+def _with_rule(
+    context: Context,
+    callee: OpSpec,
+    names: Mapping[str, Node],
+    results: Mapping[str, Node],
+    name: str,
+) -> Node:
+    """A result whose derivative is the callee's written one, or none."""
+    graph, result = context.graph, results[name]
+    inputs = [arg.name for arg in callee.tensors if names[arg.name].type == graph.real]
+    if not callee.differentiable:
+        inputs = []
+
+    def rule(cotangent: Node) -> list[Node | None]:
+        zeros = dict.fromkeys(results, graph.const(0, graph.real))
+        found = run_grad(context, callee, {**names, **results}, zeros | {name: cotangent})
+        return [found.get(arg) for arg in inputs]
+
+    graph.rules.append(rule)
+    operands = (result, *(names[arg] for arg in inputs))
+    return graph.node("rule", operands, result.type, result.level, len(graph.rules) - 1)

@@ -1,0 +1,150 @@
+"""The typed graph that every formula pass works on. Equal subexpressions are one node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from .. import limits
+
+# The types of values that Python computes. Beside an array they are weak, as in NumPy 2.
+PY_BOOL, PY_INT, PY_FLOAT, PY_OTHER = "py-bool", "py-int", "py-float", "py-other"
+
+
+class FormulaError(Exception):
+    """A fault that the caller, who knows the text, gives a place."""
+
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.message, self.hint = message, hint
+
+
+class Level(IntEnum):
+    """How much a value varies."""
+
+    HOST = 0  # a Python value, from attributes, dimensions and literals
+    UNIFORM = 1  # the same throughout a call
+    EACH = 2  # one for each position in the loop dimensions
+    ROW = 3  # varies along the core dimension as well
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    """`op` is a function, a reduction, or one of these:
+
+    literal, name, given, python   on the host: `value` is the literal, an attribute's or
+                                   dimension's name, an optional argument's name, or a template
+    const, uniform                 a literal or a host value, as a dtype
+    input                          the tensor called `value`
+    position                       the index along the core dimension
+    spread                         its operand, repeated along the core dimension
+    cast, narrow                   a conversion; a rounding to the 16-bit float `value`
+    where                          a choice
+    rule                           its first operand, with Graph.rules[value] as its derivative
+                                   in the others
+    """
+
+    id: int
+    op: str
+    args: tuple[Node, ...]
+    type: str
+    level: Level
+    value: object = None
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.type)
+
+
+def kind_of(dtype: str) -> str:
+    """NumPy's letter for a dtype's kind."""
+    return "f" if dtype == "bfloat16" else dtype.removeprefix("py-")[0]
+
+
+def compute_type(dtype: str) -> str:
+    return "float32" if dtype in ("float16", "bfloat16") else dtype
+
+
+# Maps a result's cotangent to those of the operands.
+Rule = Callable[[Node], Sequence[Node | None]]
+
+
+class Graph:
+    """The nodes of one formula, for one row of its dtype table."""
+
+    def __init__(self, real: str) -> None:
+        self.real = real  # the one floating type
+        self.size: Node | None = None  # of the core dimension
+        self.optional: frozenset[str] = frozenset()  # arguments that may be None
+        self.rules: list[Rule] = []
+        self.node_limit = limits.FORMULA_NODES
+        self._nodes: dict[tuple[object, ...], Node] = {}
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._nodes) >= self.node_limit
+
+    def node(
+        self,
+        op: str,
+        args: Iterable[Node],
+        dtype: str,
+        level: Level | None = None,
+        value: object = None,
+    ) -> Node:
+        args = tuple(args)
+        level = max(arg.level for arg in args) if level is None else level
+        key = op, args, dtype, level, repr(value)  # repr tells 0.0 from -0.0, and matches NaN
+        if key not in self._nodes:
+            if self.is_full:
+                message = f"the formula has more than {limits.FORMULA_NODES:,} operations"
+                raise FormulaError(message, "split it into several ops")
+            self._nodes[key] = Node(len(self._nodes), op, args, dtype, level, value)
+        return self._nodes[key]
+
+    def literal(self, value: object) -> Node:
+        dtype = {bool: PY_BOOL, int: PY_INT, float: PY_FLOAT}.get(type(value), PY_OTHER)
+        return self.node("literal", (), dtype, Level.HOST, value)
+
+    def const(self, value: float, dtype: str) -> Node:
+        convert = {"b": bool, "f": float}.get(kind_of(dtype), int)
+        return self.node("const", (), dtype, Level.UNIFORM, convert(value))
+
+    def spread(self, node: Node) -> Node:
+        if node.level == Level.ROW:
+            return node
+        assert self.size is not None
+        return self.node("spread", (node, self.size), node.type, Level.ROW)
+
+    def with_args(self, node: Node, args: Iterable[Node]) -> Node:
+        return self.node(node.op, args, node.type, node.level, node.value)
+
+
+def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:
+    """Operands come before their users. The operands of `stop` nodes are not visited."""
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        node = pending.pop()
+        if not stop(node):
+            fresh = {arg for arg in node.args if arg not in seen}
+            seen |= fresh
+            pending += fresh
+    return sorted(seen, key=lambda node: node.id)
+
+
+def rewrite(roots: Sequence[Node], rebuild: Callable[[Node, list[Node]], Node]) -> list[Node]:
+    """Rebuilds every node from its rebuilt operands."""
+    new: dict[Node, Node] = {}
+    for node in reachable(roots):
+        new[node] = rebuild(node, [new[arg] for arg in node.args])
+    return [new[root] for root in roots]
+
+
+@dataclass(frozen=True)
+class Program:
+    graph: Graph
+    inputs: Mapping[str, Node]
+    outputs: Mapping[str, Node]  # ROW where the return has the core dimension
+    checks: tuple[tuple[Node, str], ...] = ()  # host conditions of inlined ops, with their text

@@ -1,0 +1,109 @@
+"""Where each value counts: the conditions under which a branch that holds it is taken."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from . import builder
+from .expressions import evaluate
+from .functions import FUNCTIONS
+from .ir import Graph, Level, Node, reachable
+
+
+class Liveness:
+    """`edges[node, i]` holds where `node` counts and takes its operand i; `nodes` is their union."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        roots: Mapping[Node, Node],
+        order: Sequence[Node],
+        follows: Callable[[Node, int], bool],
+        extremes: bool,
+    ) -> None:
+        self.graph = graph
+        self.always = graph.const(True, "bool")
+        self.nodes = dict(roots)
+        self.edges: dict[tuple[Node, int], Node] = {}
+        for node in reversed(order):
+            if node.op == "input":
+                self.nodes[node] = self.always
+            for position, operand in enumerate(node.args if node in self.nodes else ()):
+                if follows(node, position):
+                    edge = self.both(self.nodes[node], self.taken(node, position, extremes))
+                    self.edges[node, position] = edge
+                    if edge.level == Level.ROW > operand.level and operand.op != "input":
+                        edge = builder.reduce(graph, "_any", edge)
+                    self.nodes[operand] = self.either(self.nodes.get(operand, edge), edge)
+
+    def taken(self, node: Node, position: int, extremes: bool) -> Node:
+        if node.op == "where":
+            condition = node.args[0]
+            return (
+                condition if position == 1 else builder.apply(self.graph, "logical_not", condition)
+            )
+        if extremes and node.op in FUNCTIONS and (takes := FUNCTIONS[node.op].takes):
+            return evaluate(self.graph, takes[position], a=node.args[0], b=node.args[1])
+        return self.always
+
+    def both(self, a: Node, b: Node) -> Node:
+        return builder.apply(self.graph, "logical_and", a, b)
+
+    def either(self, a: Node, b: Node) -> Node:
+        if self.always in (a, b) or _opposite(a, b):
+            return self.always
+        for wide, narrow in (a, b), (b, a):
+            if narrow.op == "logical_and" and narrow.args[0] is wide:
+                return wide
+        both_branches = a.op == b.op == "logical_and" and a.args[0] is b.args[0]
+        if both_branches and _opposite(a.args[1], b.args[1]):
+            return a.args[0]
+        return builder.apply(self.graph, "logical_or", a, b)
+
+    def leaves_region(self, node: Node, position: int) -> bool:
+        """True if the operand also counts somewhere that this use of it does not."""
+        return self.edges[node, position] is not self.nodes[node.args[position]]
+
+
+def _opposite(a: Node, b: Node) -> bool:
+    return any(x.op == "logical_not" and x.args[0] is y for x, y in ((a, b), (b, a)))
+
+
+def varying(order: Sequence[Node], sources: Collection[Node]) -> set[Node]:
+    """The floats among `order` that depend on `sources` through floats."""
+    found = set(sources)
+    for node in order:
+        if node.kind == "f" and any(arg in found for arg in node.args):
+            found.add(node)
+    return found
+
+
+def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
+    """The same values, with harmless operands in the branches that are not taken.
+
+    Tracing differentiates this form. Each branch then begins and ends with a choice, so a NaN
+    in an untaken one reaches no derivative, of any order or mode.
+    """
+    order = reachable(roots)
+    floats = varying(order, [node for node in order if node.op == "input" and node.kind == "f"])
+    always = graph.const(True, "bool")
+    live = Liveness(
+        graph,
+        dict.fromkeys(roots, always),
+        order,
+        lambda node, position: node in floats and node.args[position] in floats,
+        extremes=False,
+    )
+    guarded: dict[Node, Node] = {}
+    for node in order:
+        args = list(node.args)
+        for position, operand in enumerate(node.args):
+            if (node, position) in live.edges:
+                args[position] = guarded[operand]
+                if live.nodes[node] is not always and live.leaves_region(node, position):
+                    harmless = graph.literal(1)
+                    args[position] = builder.where(
+                        graph, live.nodes[node], args[position], harmless
+                    )
+        guarded[node] = graph.with_args(node, args)
+    return [guarded[root] for root in roots]

@@ -1,0 +1,59 @@
+"""NumPy 2's promotion rules, with one floating type for a whole formula."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..spec.dtypes import itemsize
+from .ir import PY_OTHER, FormulaError, Graph, Level, Node, kind_of
+
+
+def holds(dtype: str, value: int) -> bool:
+    bits = 8 * itemsize(dtype)
+    low = 0 if kind_of(dtype) == "u" else -(2 ** (bits - 1))
+    return bool(low <= value < low + 2**bits)
+
+
+def promote_types(types: Sequence[str], real: str) -> str:
+    widest = {
+        kind: max((itemsize(dtype) for dtype in types if kind_of(dtype) == kind), default=0)
+        for kind in "fiu"
+    }
+    if widest["f"] or (widest["i"] and widest["u"] == 8):
+        return real
+    if widest["i"]:
+        return f"int{8 * max(widest['i'], 2 * widest['u'])}"
+    return f"uint{8 * widest['u']}" if widest["u"] else "bool"
+
+
+def common_type(graph: Graph, operands: Sequence[Node]) -> str:
+    strong = promote_types([node.type for node in operands if node.level > Level.HOST], graph.real)
+    weak = {node.kind for node in operands if node.level == Level.HOST}
+    if "f" in weak:
+        return graph.real
+    return "int64" if "i" in weak and strong == "bool" else strong
+
+
+def cast(graph: Graph, node: Node, dtype: str) -> Node:
+    if node.type == dtype:
+        return node
+    if node.type == PY_OTHER and dtype != "bool":
+        hint = "compare it, as in mode == 'sum', or take one item, as in weights[0]"
+        raise FormulaError("only numbers can meet a tensor", hint)
+    if node.op == "literal" and isinstance(node.value, int | float):
+        if kind_of(dtype) in "iu" and not holds(dtype, int(node.value)):
+            hint = f"write it as a float, or leave {dtype} out of dtype_formats"
+            raise FormulaError(f"{str(node.value)[:30]} does not fit in {dtype}", hint)
+        if abs(node.value) > 1.7976931348623157e308 and isinstance(node.value, int):
+            raise FormulaError("the number is too large for a float", "write inf")
+        return graph.const(node.value, dtype)
+    if node.level == Level.HOST:
+        return graph.node("uniform", (node,), dtype, Level.UNIFORM)
+    if node.op == "const" and node.kind != "f" and kind_of(dtype) == "f":
+        assert isinstance(node.value, int)
+        return graph.const(node.value, dtype)
+    if node.op == "where" and all(branch.op == "const" for branch in node.args[1:]):
+        # Keeps `where(c, 1, 0) * x` from widening a float32 kernel to 64-bit lanes.
+        branches = (cast(graph, branch, dtype) for branch in node.args[1:])
+        return graph.node("where", (node.args[0], *branches), dtype)
+    return graph.node("cast", (node,), dtype)

@@ -1,0 +1,102 @@
+"""Splits a program into stages, with as few sweeps along a row as its reductions allow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .expressions import evaluate
+from .functions import FUNCTIONS, REDUCTIONS
+from .ir import Graph, Level, Node, Program, reachable, rewrite
+from .promotion import cast
+
+# A row value that costs more than this is kept for later sweeps; others are computed again.
+_RECOMPUTE_COST = 4
+
+
+@dataclass
+class Stage:
+    sweeps: bool
+    totals: list[Node] = field(default_factory=list)  # the reductions that it computes
+    outputs: dict[str, Node] = field(default_factory=dict)
+    nodes: list[Node] = field(default_factory=list)  # all that it loads or computes, in order
+    loads: set[Node] = field(default_factory=set)
+    keeps: list[Node] = field(default_factory=list)  # stored for later stages
+
+
+def cost_of(node: Node) -> int:
+    return FUNCTIONS[node.op].cost if node.op in FUNCTIONS and node.level > Level.HOST else 1
+
+
+def _for_c(graph: Graph, roots: list[Node]) -> list[Node]:
+    """Spells out the functions that have no C form of their own."""
+
+    def spell(node: Node, args: list[Node]) -> Node:
+        if node.op == "rule":
+            return args[0]
+        if node.op in FUNCTIONS and node.level > Level.HOST:
+            for kinds, formula in FUNCTIONS[node.op].means.items():
+                if args[0].kind in kinds:
+                    names = dict(zip("abc", args, strict=False))
+                    return cast(graph, evaluate(graph, formula, **names), node.type)
+        return graph.with_args(node, args)
+
+    while (spelled := rewrite(roots, spell)) != roots:
+        roots = spelled
+    return roots
+
+
+def schedule(program: Program, row_outputs: set[str]) -> list[Stage]:
+    """Outputs are written last, so that one may share its memory with an input."""
+    roots = _for_c(program.graph, list(program.outputs.values()))
+    outputs = dict(zip(program.outputs, roots, strict=True))
+    order = reachable(roots)
+    depth: dict[Node, int] = {}  # how many sweeps must end before the value is known
+    cost: dict[Node, int] = {}
+    for node in order:
+        depth[node] = max((depth[arg] for arg in node.args), default=0) + (node.op in REDUCTIONS)
+        rows = [arg for arg in node.args if arg.level == Level.ROW]
+        cost[node] = cost_of(node) + sum(cost[arg] for arg in rows) if node.op != "input" else 0
+        cost[node] = min(cost[node], _RECOMPUTE_COST + 1)
+
+    count = max([*depth.values(), *(depth[outputs[name]] + 1 for name in row_outputs)])
+    sweeps = [Stage(sweeps=True) for _ in range(count)]
+    for node in order:
+        if node.op in REDUCTIONS:
+            sweeps[depth[node] - 1].totals.append(node)
+    last = Stage(sweeps=False)
+    for name, node in outputs.items():
+        (sweeps[-1] if name in row_outputs else last).outputs[name] = node
+
+    home: dict[Node, Stage] = {}
+
+    def fill(stage: Stage, wanted: list[Node]) -> None:
+        def is_loaded(node: Node) -> bool:
+            if node.level == Level.EACH:
+                return stage.sweeps or node in home or node.op == "input" or node.op in REDUCTIONS
+            return node.op == "input" or (node in home and cost[node] > _RECOMPUTE_COST)
+
+        found = reachable(wanted, lambda node: node.op == "uniform" or is_loaded(node))
+        stage.nodes = [node for node in found if node.level > Level.HOST]
+        stage.loads = {node for node in stage.nodes if is_loaded(node)}
+        for node in stage.nodes:
+            if node.level >= Level.EACH and node not in stage.loads:
+                home.setdefault(node, stage)
+
+    def is_computed(node: Node) -> bool:
+        return node.op != "input" and node.op not in REDUCTIONS
+
+    stages = []
+    for sweep in sweeps:
+        fill(sweep, [*(total.args[0] for total in sweep.totals), *sweep.outputs.values()])
+        pending = [n for n in sweep.nodes if n in sweep.loads and n not in home and is_computed(n)]
+        if pending:
+            stages.append(Stage(sweeps=False))
+            fill(stages[-1], pending)
+        stages.append(sweep)
+    if last.outputs:
+        fill(last, list(last.outputs.values()))
+        stages.append(last)
+    kept = {node for stage in stages for node in stage.loads if is_computed(node)}
+    for node in sorted(kept, key=lambda node: node.id):
+        home[node].keeps.append(node)
+    return stages

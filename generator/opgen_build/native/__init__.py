@@ -1,0 +1,1 @@
+"""Turns the C and Cython sources into an extension module."""

@@ -1,0 +1,139 @@
+/* The vector types and operations that formula kernels are written in.
+ *
+ * They use the vector extension of GCC and Clang, so one source serves every
+ * processor. A kernel file defines OG_WIDEST, the size of its widest type (4 or
+ * 8), and all its vectors have the number of lanes which fills a register with
+ * that type. The last, partial vector of a row takes the same instructions as
+ * the others, so a value never depends on its position.
+ */
+#ifndef OPGEN_VECTOR_H
+#define OPGEN_VECTOR_H
+
+#include "opgen_kernel.h"
+#include "opgen_scalar.h"
+
+#if defined(__AVX512F__)
+#define OG_BYTES 64
+#elif defined(__AVX2__)
+#define OG_BYTES 32
+#elif !defined(OG_BYTES)
+#define OG_BYTES 16
+#endif
+#define OG_LANES (OG_BYTES / OG_WIDEST)
+
+#define OG_INLINE static inline __attribute__((always_inline, unused))
+#define OG_OUTLINE static __attribute__((noinline, unused))
+#define OG_JOIN_(a, b) a##b
+#define OG_JOIN(a, b) OG_JOIN_(a, b)
+/* The build sets OG_ISA, which keeps apart the kernels compiled from one file. */
+#define OG_EXPORT(name) OG_JOIN(name##_, OG_ISA)
+
+#define OG_VECTOR(T) T __attribute__((vector_size(OG_LANES * sizeof(T))))
+#define OG_CAST(name, value) __builtin_convertvector(value, og_##name)
+
+/* A condition is a lane of all ones or all zeros. */
+#if OG_WIDEST == 4
+typedef OG_VECTOR(int32_t) og_bool;
+#else
+typedef OG_VECTOR(int64_t) og_bool;
+#endif
+#define OG_TEST(comparison) OG_CAST(bool, comparison)
+
+/* A vector whose lane j is `expression`. */
+#define OG_LANEWISE(name, expression)                                  \
+    ({                                                                 \
+        og_##name lanewise = {0};                                      \
+        for (int j = 0; j < OG_LANES; j++) lanewise[j] = (expression); \
+        lanewise;                                                      \
+    })
+
+OG_INLINE og_bool og_splat_bool(int truth) { return (og_bool){0} - (truth != 0); }
+OG_INLINE og_bool og_first_lanes(int lanes) { return OG_TEST(OG_LANEWISE(bool, j) < lanes); }
+OG_INLINE og_bool og_where_bool(og_bool c, og_bool a, og_bool b) { return (c & a) | (~c & b); }
+
+OG_INLINE int og_any(og_bool c) {
+    int any = 0;
+    for (int j = 0; j < OG_LANES; j++) any |= c[j] != 0;
+    return any;
+}
+
+#define OG_DEFINE_TYPE(name, T, Bits)                                                       \
+    typedef OG_VECTOR(T) og_##name;                                                         \
+    typedef OG_VECTOR(Bits) og_bits_##name;                                                 \
+    /* Subtracting zero keeps the sign of -0.0, which adding it would lose. */              \
+    OG_INLINE og_##name og_splat_##name(T value) { return value - (og_##name){0}; }         \
+    /* Idle lanes repeat a real element, which keeps them off the slow paths of libm. */    \
+    OG_OUTLINE og_##name og_load_part_##name(const T *from, int lanes) {                    \
+        return OG_LANEWISE(name, from[j < lanes ? j : 0]);                                  \
+    }                                                                                       \
+    OG_OUTLINE void og_store_part_##name(T *to, og_##name value, int lanes) {               \
+        for (int j = 0; j < OG_LANES - 1; j++)                                              \
+            if (j < lanes) to[j] = value[j];                                                \
+    }                                                                                       \
+    OG_INLINE og_##name og_load_##name(const T *from, int lanes) {                          \
+        if (lanes < OG_LANES) return og_load_part_##name(from, lanes);                      \
+        og_##name value;                                                                    \
+        memcpy(&value, from, sizeof value);                                                 \
+        return value;                                                                       \
+    }                                                                                       \
+    OG_INLINE void og_store_##name(T *to, og_##name value, int lanes) {                     \
+        if (lanes < OG_LANES) og_store_part_##name(to, value, lanes);                       \
+        else memcpy(to, &value, sizeof value);                                              \
+    }                                                                                       \
+    OG_INLINE og_##name og_where_##name(og_bool c, og_##name a, og_##name b) {              \
+        og_bits_##name mask = OG_CAST(bits_##name, c);                                      \
+        return (og_##name)((mask & (og_bits_##name)a) | (~mask & (og_bits_##name)b));       \
+    }                                                                                       \
+    OG_INLINE og_##name og_maximum_##name(og_##name a, og_##name b) {                       \
+        return og_where_##name(OG_TEST((a > b) | (a != a)), a, b);                          \
+    }                                                                                       \
+    OG_INLINE og_##name og_minimum_##name(og_##name a, og_##name b) {                       \
+        return og_where_##name(OG_TEST((a < b) | (a != a)), a, b);                          \
+    }
+
+OG_DEFINE_TYPE(int8, int8_t, int8_t)
+OG_DEFINE_TYPE(int16, int16_t, int16_t)
+OG_DEFINE_TYPE(int32, int32_t, int32_t)
+OG_DEFINE_TYPE(uint8, uint8_t, int8_t)
+OG_DEFINE_TYPE(uint16, uint16_t, int16_t)
+OG_DEFINE_TYPE(uint32, uint32_t, int32_t)
+OG_DEFINE_TYPE(float32, float, int32_t)
+#if OG_WIDEST == 8
+OG_DEFINE_TYPE(int64, int64_t, int64_t)
+OG_DEFINE_TYPE(uint64, uint64_t, int64_t)
+OG_DEFINE_TYPE(float64, double, int64_t)
+#define og_positions(first) (OG_LANEWISE(int64, j) + (int64_t)(first))
+#endif
+
+OG_INLINE og_bool og_load_bool(const uint8_t *from, int lanes) {
+    return OG_TEST(og_load_uint8(from, lanes) != 0);
+}
+
+OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
+    og_store_uint8(to, OG_CAST(uint8, -value), lanes);
+}
+
+#define OG_SIGN(name) ((og_bits_##name)og_splat_##name(-0.0))
+#define OG_COPYSIGN(name, a, b) \
+    ((og_##name)(((og_bits_##name)(a) & ~OG_SIGN(name)) | ((og_bits_##name)(b) & OG_SIGN(name))))
+#define OG_ABS(name, a) ((og_##name)((og_bits_##name)(a) & ~OG_SIGN(name)))
+
+/* Runs the statements for each vector of [first, last), with `i` and `lanes` defined. */
+#define OG_EACH_VECTOR(first, last, ...)                \
+    {                                                   \
+        ptrdiff_t i = (first);                          \
+        for (; i + OG_LANES <= (last); i += OG_LANES) { \
+            const int lanes = OG_LANES;                 \
+            __VA_ARGS__                                 \
+        }                                               \
+        if (i < (last)) {                               \
+            const int lanes = (int)((last) - i);        \
+            if (lanes >= OG_LANES) __builtin_unreachable(); \
+            __VA_ARGS__                                 \
+        }                                               \
+    }
+
+#include "opgen_math.h"
+#include "opgen_reduce.h"
+
+#endif

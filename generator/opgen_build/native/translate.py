@@ -1,0 +1,81 @@
+"""Runs Cython on the native module, and traces its errors back to the specs."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from ..diagnostics import BuildError, Report, suggest
+from ..render.native_files import CythonModule, render_cython
+from ..render.views import OpView
+from .cache import Cache, digest
+
+_ERROR = re.compile(r"^_native\.pyx:(\d+):(\d+): (.*)$", re.MULTILINE)
+_NO_GIL_HINT = "the body runs without the GIL, so it can use only C values and C functions"
+
+
+class _CythonError(Exception):
+    """Holds what Cython printed."""
+
+
+def _cython(text: str, output: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "_native.pyx").write_text(text, encoding="utf-8")
+        script = Path(__file__).with_name("run_cython.py")
+        done = subprocess.run(
+            [sys.executable, "-P", str(script), "_native.pyx"],
+            cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False,
+        )  # fmt: skip
+        if done.returncode:
+            raise _CythonError(done.stderr)
+        output.write_bytes(Path(folder, "_native.c").read_bytes())
+
+
+def translate(ops: Sequence[OpView], cache: Cache, report: Report) -> Path | None:
+    """The module as C, or None if a body has faults. All of them are reported."""
+    remaining = [view for view in ops if view.op.cython]
+    complete = len(remaining)
+    while True:
+        module = render_cython(remaining)
+        name = f"native-{digest(module.text, version('Cython'))}.c"
+        try:
+            path = cache.make(name, lambda output, text=module.text: _cython(text, output))  # type: ignore[misc]
+            return path if len(remaining) == complete else None
+        except _CythonError as failure:
+            # Cython stops at a syntax error, so the other bodies need another run.
+            faulty = _report(str(failure), module, remaining, report)
+            remaining = [view for view in remaining if view.name not in faulty]
+            if not remaining:
+                return None
+
+
+def _report(output: str, module: CythonModule, ops: Sequence[OpView], report: Report) -> set[str]:
+    views = {view.name: view for view in ops}
+    first: dict[tuple[str, int], tuple[int, str]] = {}
+    for line, column, message in _ERROR.findall(output):
+        # An error in the generated lines after a body, such as an unclosed bracket, is its own.
+        earlier = [number for number in module.origins if number <= int(line)]
+        if earlier:
+            origin = module.origins[max(earlier)]
+            first.setdefault((origin.op, origin.line), (max(earlier), f"{column} {message}"))
+    for number, text in first.values():
+        origin = module.origins[number]
+        column, _, message = text.partition(" ")
+        message = re.sub(r"\b_og_", "", message)
+        hint = _NO_GIL_HINT if re.search("gil|Python", message) else "this is Cython's message"
+        if unknown := re.search(r"undeclared name not builtin: (\w+)", message):
+            spec = views[origin.op].spec
+            names = [*spec.parameters, *(entry.name for entry in (*spec.returns, *spec.scratch))]
+            message = f"unknown name '{unknown[1]}'"
+            hint = suggest(
+                unknown[1], names, "declare it with cdef, or under `extern` if it is C's"
+            )
+        report.error(origin.locate(int(column)), message, hint)
+    if not first:
+        raise BuildError(f"Cython failed:\n{output.strip()}")
+    return {op for op, _ in first}

@@ -1,0 +1,1 @@
+"""Lays analysed ops out as text, through the Jinja templates."""

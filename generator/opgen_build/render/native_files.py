@@ -1,0 +1,103 @@
+"""The C and Cython sources of a package's native module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..analysis.cython_body import BodyLine, CythonFunction
+from ..diagnostics import Location
+from ..formula.emit_c import CKernel
+from ..spec.document import Text
+from .environment import environment
+from .views import OpView, PackageView
+
+_ORIGIN_MARK = "\0"  # YAML cannot hold it unescaped, and Cython cannot hold it at all
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a line of the Cython module came from."""
+
+    op: str
+    text: Text
+    line: int
+    indent: int
+    body: BodyLine
+
+    def locate(self, column: int) -> Location:
+        column = self.body.original_column(max(0, column - self.indent))
+        line = self.text.value.split("\n")[self.line - 1]
+        return self.text.at_line(self.line, max(column, len(line) - len(line.lstrip())))
+
+
+@dataclass(frozen=True)
+class CythonModule:
+    text: str
+    origins: dict[int, Origin]  # by line, from 1
+
+
+def _cython_functions(ops: Sequence[OpView]) -> Iterator[tuple[OpView, str, CythonFunction]]:
+    for view in ops:
+        for variant in view.op.cython.variants if view.op.cython else ():
+            yield view, view.symbol(variant), variant.function
+
+
+def render_cython(ops: Sequence[OpView]) -> CythonModule:
+    """Without cython bodies the text is always the same, and is compiled only once."""
+    marked: list[Origin] = []
+
+    def authored(view: OpView, text: Text, lines: Sequence[BodyLine] | None = None) -> str:
+        lines = lines or [BodyLine(line, ()) for line in text.value.rstrip().split("\n")]
+        marked.extend(Origin(view.name, text, i, 4, line) for i, line in enumerate(lines, 1))
+        return "\n".join(
+            f"{_ORIGIN_MARK}    {line.code.replace(_ORIGIN_MARK, ' ')}" for line in lines
+        )
+
+    externs = {(e.header.value, e.declarations.value): (v, e) for v in ops for e in v.spec.externs}
+    text = (
+        environment()
+        .get_template("native.pyx.j2")
+        .render(
+            functions=list(_cython_functions(ops)),
+            externs=list(externs.values()),
+            authored=authored,
+        )
+    )
+    numbers = (n for n, line in enumerate(text.split("\n"), 1) if line.startswith(_ORIGIN_MARK))
+    return CythonModule(text.replace(_ORIGIN_MARK, ""), dict(zip(numbers, marked, strict=True)))
+
+
+def render_cython_stages(ops: Sequence[OpView], translated: str) -> str:
+    template = environment().get_template("cython_stages.c.j2")
+    return template.render(functions=list(_cython_functions(ops)), translated=translated)
+
+
+def _formula_kernels(view: OpView) -> dict[str, CKernel]:
+    return {view.symbol(variant): variant.native for variant in view.op.formula if variant.native}
+
+
+def render_formulas(package: PackageView) -> dict[str, str]:
+    """A file for each op and lane width, so that an edit recompiles little."""
+    files = {}
+    for view in package.ops:
+        for widest in 4, 8:
+            kernels = {s: k for s, k in _formula_kernels(view).items() if k.widest == widest}
+            if kernels:
+                math = sorted({line for kernel in kernels.values() for line in kernel.math})
+                template = environment().get_template("formula.c.j2")
+                text = template.render(op=view, kernels=kernels, widest=widest, math=math)
+                files[f"{next(iter(kernels))}.c"] = text
+    return files
+
+
+def render_table(package: PackageView, isas: Sequence[str]) -> str:
+    return (
+        environment()
+        .get_template("kernel_table.c.j2")
+        .render(
+            formulas=[symbol for view in package.ops for symbol in _formula_kernels(view)],
+            bodies=[symbol for _, symbol, _ in _cython_functions(package.ops)],
+            isas=isas,
+        )
+    )

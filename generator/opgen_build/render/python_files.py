@@ -1,0 +1,63 @@
+"""The text files of a generated package."""
+
+from __future__ import annotations
+
+import re
+
+from .environment import environment
+from .views import PackageView
+
+# The runtime revision that this text needs; see REVISION in opgen's `_abi1`.
+RUNTIME_REVISION = 1
+
+MODULES = (
+    "__init__.py",
+    "_runtime.py",
+    "_ops.py",
+    "op_info.py",
+    "functions.py",
+    "primitives.py",
+    "infer.py",
+    "vmap_rules.py",
+    "grad_rules.py",
+    "kernels.py",
+)
+
+# A template marks where these go, and gets those whose names its text uses.
+_IMPORT_MARK = "#: imports\n"
+_IMPORTS = (
+    {"np": "import numpy as np"},
+    {
+        "_ops": "from . import _ops",
+        "ops": "from . import functions as ops",
+        "rt": "from ._runtime import rt",
+    },
+)
+_TEXT_OR_COMMENT = re.compile(
+    r'''"""(?:\\.|[^\\])*?"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#[^\n]*''', re.DOTALL
+)
+
+
+def _with_imports(text: str) -> str:
+    # Formatted strings may hold code, so they stay.
+    code = _TEXT_OR_COMMENT.sub(lambda m: m[0] if text[m.start() - 1] == "f" else "", text)
+    groups = (
+        "".join(
+            f"{line}\n"
+            for name, line in group.items()
+            if re.search(rf"(?<![\w.]){name}\b(?! ?[:=])", code)
+        )
+        for group in _IMPORTS
+    )
+    imports = "".join(f"\n{group}" for group in groups if group)
+    return text.replace(_IMPORT_MARK, imports, 1)
+
+
+def render_package(package: PackageView) -> dict[str, str]:
+    """By path inside the package."""
+    files = {"py.typed": ""}
+    modules = (*MODULES, *(["_helpers/__init__.py"] if package.package.helpers else []))
+    for name in modules:
+        template = environment().get_template(f"{name.replace('/__init__', '')}.j2")
+        files[name] = _with_imports(template.render(package=package, revision=RUNTIME_REVISION))
+    return files | {f"_helpers/{name}": text for name, text in package.package.helpers.items()}

@@ -1,0 +1,236 @@
+"""An op as the templates see it: its generated names, and its declarations as Python text."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..analysis.cython_body import CythonVariant
+from ..analysis.formula_kernels import FormulaVariant
+from ..analysis.package import Op, Package
+from ..formula.emit_numpy import PythonFunction
+from ..python_text import literal
+from ..spec.model import Argument, Declared, Return
+from .signatures import Signatures, default_text
+
+_ATTRIBUTE_COLUMNS = {"bool": "bool", "int": "int64", "float": "float64"}
+
+
+@dataclass(frozen=True)
+class VariantSet:
+    """Formula variants, with one definition for each distinct Python function."""
+
+    functions: dict[PythonFunction, str]
+    declarations: list[list[str]]  # the arguments of each rt.Variant
+
+
+class OpView:
+    def __init__(self, op: Op, name: str, native: bool, hidden: Collection[str]) -> None:
+        self.op, self.spec, self.name, self.native = op, op.spec, name, native
+        self.function = Signatures(op.spec, hidden)
+        self.held = [arg for arg in op.spec.args if arg.prim_init]
+        self.passed = [arg for arg in op.spec.args if not arg.prim_init]
+        self.method = Signatures(op.spec, {arg.name for arg in self.held})
+        self.source = op.spec.location.source.label
+        self.backward: OpView | None = None
+
+    def symbol(self, variant: FormulaVariant | CythonVariant) -> str:
+        """Names a native kernel after its content, so that a stale binary cannot pass for it."""
+        if isinstance(variant, CythonVariant):
+            content = repr((variant.function, [e.declarations.value for e in self.spec.externs]))
+        else:
+            content = repr(variant.native and variant.native.content)
+        stem = self.name.encode("ascii", "ignore").decode().strip("_")
+        return f"k_{stem}_{hashlib.sha256((self.name + content).encode()).hexdigest()[:10]}"
+
+    def variant_set(self, variants: Sequence[FormulaVariant], prefix: str = "") -> VariantSet:
+        functions: dict[PythonFunction, str] = {}
+
+        def named(function: PythonFunction, kind: str) -> str:
+            return functions.setdefault(function, f"{prefix}{kind}{len(functions)}_{self.name}")
+
+        declarations = []
+        for variant in variants:
+            parts = [f"rows={variant.rows}", f"real={literal(variant.real)}"]
+            parts.append(f"numpy={named(variant.numpy, 'numpy')}")
+            if self.native and variant.native:
+                if variant.scalars:
+                    parts.append(f"scalars={named(variant.scalars, 'scalars')}")
+                parts.append(f"native=_native[{literal(self.symbol(variant))}]")
+            declarations.append(parts + _keywords(whole=variant.whole))
+        return VariantSet(functions, declarations)
+
+    @property
+    def arguments(self) -> list[str]:
+        return [_declaration(arg) for arg in self.spec.args]
+
+    @property
+    def returns(self) -> list[str]:
+        return [_declaration(ret) for ret in self.spec.returns]
+
+    @property
+    def dtype_formats(self) -> Iterable[tuple[str, ...]]:
+        for row in self.spec.rows:
+            dtypes = iter(row.inputs + row.outputs)
+            yield tuple(
+                next(dtypes) if entry.type.is_tensor else _column(entry)
+                for entry in (*self.spec.args, *self.spec.returns)
+            )
+
+    @property
+    def options(self) -> list[str]:
+        spec = self.spec
+        return _keywords(
+            along=spec.along and spec.along.value,
+            dtype_groups=spec.dtype_groups,
+            view=spec.view,
+            labels=dict(spec.labels),
+            metadata=dict(spec.metadata),
+            examples=tuple(example.value.strip() for example in spec.examples),
+        )
+
+    @property
+    def typed_parameters(self) -> list[str]:
+        return [f"{name}: rt.Any" for name in self.spec.parameters]
+
+    @property
+    def grad_parameters(self) -> list[str]:
+        assert self.op.written_grad is not None
+        returns = (ret.name for ret in self.spec.returns)
+        names = ("_wanted", *self.spec.parameters, *returns, *self.op.written_grad.cotangents)
+        return [f"{name}: rt.Any" for name in names]
+
+    @property
+    def argument_names(self) -> list[str]:
+        return [arg.name for arg in self.spec.args]
+
+    @property
+    def method_arguments(self) -> list[str]:
+        return [f"self.{arg.name}" if arg.prim_init else arg.name for arg in self.spec.args]
+
+    @property
+    def results(self) -> list[str]:
+        spelled = []
+        for rule in self.op.results:
+            core = f"({', '.join(rule.core)}{',' if len(rule.core) == 1 else ''})"
+            parts = {"core": rule.core and core, "shape": rule.shape and rule.shape.text}
+            parts["dtype"] = rule.dtype and rule.dtype.text
+            given = (f"{name}=lambda: {text}" for name, text in parts.items() if text)
+            spelled.append(f"rt.Result({', '.join(given)})")
+        return spelled
+
+    @property
+    def rule_imports(self) -> list[str]:
+        parts = (part for rule in self.op.results for part in (rule.shape, rule.dtype) if part)
+        return list(dict.fromkeys(statement for part in parts for statement in part.imports))
+
+    @cached_property
+    def formula(self) -> VariantSet:
+        return self.variant_set(self.op.formula)
+
+    @cached_property
+    def tangents(self) -> dict[str, VariantSet]:
+        assert self.op.formula_grad is not None
+        return {
+            name: self.variant_set(variants, f"tangent{position}_")
+            for position, (name, variants) in enumerate(self.op.formula_grad.tangents.items())
+        }
+
+    @property
+    def sequences(self) -> dict[str, str]:
+        assert self.op.cython is not None
+        return {parameter.name: parameter.type for parameter in self.op.cython.sequences}
+
+
+def _column(entry: Declared) -> str:
+    return _ATTRIBUTE_COLUMNS.get(str(entry.type), str(entry.type))
+
+
+def _keywords(**values: object) -> list[str]:
+    return [f"{name}={literal(value)}" for name, value in values.items() if value]
+
+
+def _declaration(entry: Argument | Return) -> str:
+    parts = [literal(entry.name), literal(str(entry.type))]
+    if entry.type.dims is not None:
+        parts.append(f"dims={literal(tuple(dim.value for dim in entry.type.dims))}")
+    if isinstance(entry, Return):
+        return f"rt.Return({', '.join(parts + _keywords(inplace=entry.inplace))})"
+    parts += [f"default={default_text(entry)}"] if entry.default else []
+    parts += _keywords(
+        prim_init=entry.prim_init,
+        type_cast=entry.type_cast,
+        handler=entry.handler,
+        written=entry.written,
+    )
+    return f"rt.Arg({', '.join(parts)})"
+
+
+class PackageView:
+    def __init__(self, package: Package) -> None:
+        self.package, self.name, self.native = package, package.name, package.native
+        hidden = {name for op in package.ops for name in (op.spec.name, op.spec.function.name)}
+        taken = {op.spec.name for op in package.ops}
+        self.ops: list[OpView] = []
+        for op in package.ops:
+            name = op.spec.name
+            if op.derived:
+                name = name.replace(".", "_")
+            # `_ops` and `op_info` define a global for each op, beside the modules they import.
+            while name in (taken if op.derived else ()) or name in _MODULE_NAMES:
+                name += "_"
+            taken.add(name)
+            self.ops.append(OpView(op, name, package.native, hidden))
+            if op.derived:
+                self.ops[-2].backward = self.ops[-1]
+        self.written = [view for view in self.ops if not view.op.derived]
+        self.primitives = [view for view in self.written if view.spec.primitive.public]
+
+    @cached_property
+    def exports(self) -> dict[str, list[str]]:
+        """What `__init__` imports, by module, in the order that linters want."""
+        specs = [view.spec for view in self.written]
+        names = {
+            ".functions": [spec.function.name for spec in specs if spec.function.public],
+            ".primitives": [spec.primitive.name for spec in specs if spec.primitive.public],
+        }
+        return {
+            module: sorted(found, key=lambda name: _import_order(name, str.lower))
+            for module, found in names.items()
+            if found
+        }
+
+    @cached_property
+    def exported(self) -> list[str]:
+        names = (name for found in self.exports.values() for name in found)
+        return sorted(names, key=lambda name: _import_order(name, str))
+
+    @cached_property
+    def has_binary(self) -> bool:
+        return self.native and any(view.spec.is_native for view in self.ops)
+
+    @cached_property
+    def aliases(self) -> list[OpView]:
+        """Ops that bodies call by the op's name, where its function has another."""
+        called = {name for view in self.ops for part in view.op.authored() for name in part.ops}
+        called -= {view.spec.function.name for view in self.written}
+        return [view for view in self.written if view.spec.name in called]
+
+    @cached_property
+    def origin(self) -> str:
+        labels = sorted({view.source for view in self.ops})
+        return ", ".join(labels) if 0 < len(labels) <= 3 else "the specs named below"
+
+
+_MODULE_NAMES = ("np", "rt", "op_info", "infer", "kernels", "vmap_rules", "grad_rules")
+
+
+def _import_order(name: str, fold: Callable[[str], str]) -> tuple[int, list[str]]:
+    """Constants, classes, then the rest; numbers inside names count as numbers."""
+    kind = 0 if len(name) > 1 and name.isupper() else 1 if name[0].isupper() else 2
+    return kind, [
+        re.sub(r"\d+", lambda digits: digits[0].zfill(9), text) for text in (fold(name), name)
+    ]

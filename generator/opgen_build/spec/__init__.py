@@ -1,0 +1,1 @@
+"""Spec files, read into a frozen model that knows nothing of the generated code."""

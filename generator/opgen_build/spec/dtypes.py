@@ -1,0 +1,118 @@
+"""Dtype names, their groups, and the expansion of `dtype_formats` into rows."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from .. import limits
+from ..diagnostics import Location, Report, SpecError, counted, suggest
+from .document import Items, Node, Text, as_items, as_text
+from .model import Argument, DtypeRow, Return
+from .types import split_at_commas
+
+FLOATING = ("float16", "bfloat16", "float32", "float64")
+SIGNED = ("int8", "int16", "int32", "int64")
+UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
+COMPLEX = ("complex64", "complex128")
+GROUPS = {
+    "floating": FLOATING,
+    "signed": SIGNED,
+    "unsigned": UNSIGNED,
+    "integer": SIGNED + UNSIGNED,
+    "index": ("int32", "int64"),
+    "complex": COMPLEX,
+    "real": SIGNED + UNSIGNED + FLOATING,
+    "numeric": SIGNED + UNSIGNED + FLOATING + COMPLEX,
+    "any": ("bool", *SIGNED, *UNSIGNED, *FLOATING, *COMPLEX),
+}
+DTYPES = GROUPS["any"]
+
+
+def itemsize(dtype: str) -> int:
+    return 1 if dtype == "bool" else int(dtype.lstrip("abcdefghijklmnopqrstuvwxyz")) // 8
+
+
+def default_rows(
+    args: Sequence[Argument], returns: Sequence[Return], location: Location
+) -> tuple[DtypeRow, ...]:
+    return tuple(_expand(Text("floating", location), args, returns))
+
+
+def read_rows(
+    node: Node, args: Sequence[Argument], returns: Sequence[Return], report: Report
+) -> tuple[DtypeRow, ...]:
+    items = as_items(node)
+    if not items:
+        raise SpecError(node.location, "dtype_formats is empty", "give a row, such as floating")
+    rows: dict[tuple[str, ...], DtypeRow] = {}
+    for item in items:
+        with report.attempt():
+            for row in _expand(item, args, returns):
+                rows.setdefault(row.inputs, row)  # a call could never reach a later twin
+        if len(rows) > limits.DTYPE_ROWS:
+            raise _too_many(item.location)
+    return tuple(rows.values())
+
+
+def _too_many(location: Location) -> SpecError:
+    message = f"the dtype table has more than {limits.DTYPE_ROWS:,} rows"
+    return SpecError(location, message, "use the same group for tensors whose dtypes agree")
+
+
+def _entries(row: Node, inputs: int, outputs: int) -> list[Text]:
+    """An entry for every tensor, arguments first."""
+    shape = f"{counted(inputs, 'tensor argument')} and {counted(outputs, 'tensor return')}"
+    example = f"{', '.join(['floating'] * inputs)} -> {', '.join(['floating'] * outputs)}"
+    hint = f"give one dtype for all tensors, or one for each: {example.strip()}"
+    if isinstance(row, Items):
+        entries = [as_text(item, "a dtype") for item in row.items]
+    else:
+        text = as_text(row, "a row of dtype_formats")
+        if len(text.value) > 4000:
+            raise text.fault("the row is longer than 4,000 characters", hint)
+        hint = f"{hint}; {text.hint_if_cut('')}".rstrip("; ")
+        arrow = text.value.find("->")
+        if arrow >= 0:
+            left = [part for part in split_at_commas(text, 0, arrow) if part.value]
+            right = [part for part in split_at_commas(text, arrow + 2) if part.value]
+            if (len(left), len(right)) != (inputs, outputs):
+                message = f"the row has {len(left)} -> {len(right)} dtypes, for an op with {shape}"
+                raise text.fault(message, hint)
+            return left + right
+        entries = list(split_at_commas(text))
+    if len(entries) == 1:
+        return entries * (inputs + outputs)
+    if len(entries) != inputs + outputs:
+        message = f"the row has {counted(len(entries), 'dtype')}, for an op with {shape}"
+        raise SpecError(row.location, message, hint)
+    return entries
+
+
+def _expand(node: Node, args: Sequence[Argument], returns: Sequence[Return]) -> list[DtypeRow]:
+    inputs = [arg.name for arg in args if arg.type.is_tensor]
+    outputs = [ret for ret in returns if ret.type.is_tensor]
+    type_ids = [arg.name for arg in args if str(arg.type) == "TypeId"]
+    entries = _entries(node, len(inputs), len(outputs))
+    for position, entry in enumerate(entries):
+        known = [*DTYPES, *GROUPS, *(type_ids if position >= len(inputs) else ())]
+        if entry.value not in known:
+            raise entry.fault(f"unknown dtype '{entry.value}'", suggest(entry.value, known))
+    names = [entry.value for entry in entries]
+    for ret, entry in zip(outputs, entries[len(inputs) :], strict=True):
+        if ret.inplace in inputs and entry.value != names[inputs.index(ret.inplace)]:
+            message = f"'{ret.name}' is '{ret.inplace}' in place, so their dtypes cannot differ"
+            raise entry.fault(message, f"write {names[inputs.index(ret.inplace)]}")
+        if entry.value in GROUPS and entry.value not in names[: len(inputs)]:
+            message = f"no argument in this row decides which '{entry.value}' dtype is returned"
+            raise entry.fault(message, "name one dtype, a group used left of ->, or a TypeId")
+    groups = list(dict.fromkeys(name for name in names if name in GROUPS))
+    if math.prod(len(GROUPS[group]) for group in groups) > limits.DTYPE_ROWS:
+        raise _too_many(node.location)
+    rows = []
+    for members in itertools.product(*(GROUPS[group] for group in groups)):
+        chosen = dict(zip(groups, members, strict=True))
+        row = tuple(chosen.get(name, name) for name in names)
+        rows.append(DtypeRow(row[: len(inputs)], row[len(inputs) :], node.location))
+    return rows

@@ -1,0 +1,87 @@
+"""Finds spec files and reads them into one set of ops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..diagnostics import BuildError, Location, Report, suggest
+from .document import Node, Text, as_table, read_documents
+from .model import OpSpec
+from .operator import read_doc, read_op
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Library:
+    ops: tuple[OpSpec, ...]  # in order of name
+    unreadable: frozenset[str]  # ops whose faults are in the report
+    folders: tuple[Path, ...]
+
+
+def _spec_files(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    seen = set()
+    for given in paths:
+        if not given.exists():
+            raise BuildError(f"there is no spec file or folder '{given}'")
+        found = [(given, Path(given.name))]
+        if given.is_dir():
+            files = (path for path in given.rglob("*") if path.suffix.lower() in _SUFFIXES)
+            found = [(path, path.relative_to(given)) for path in sorted(files) if not path.is_dir()]
+            found = [pair for pair in found if not any(p.startswith(".") for p in pair[1].parts)]
+        for path, label in found:
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                yield path, label.as_posix()
+    if not seen:
+        raise BuildError(f"there is no .yaml or .yml file in {', '.join(map(str, paths))}")
+
+
+def _entries(paths: Sequence[Path], report: Report) -> Iterator[tuple[Text, Node]]:
+    for path, label in _spec_files(paths):
+        with report.attempt():
+            for document in read_documents(path, label, report):
+                yield from as_table(document, "a spec file").entries.values()
+
+
+def _claim(seen: dict[str, Location], name: str, at: Location, what: str, report: Report) -> bool:
+    if name in seen:
+        message = f"{what} '{name}' is defined twice; the other is at {seen[name]}"
+        report.error(at, message, "rename or remove one of them")
+        return False
+    seen[name] = at
+    return True
+
+
+def read_library(paths: Sequence[Path], report: Report) -> Library:
+    ops: dict[str, OpSpec] = {}
+    defined: dict[str, Location] = {}
+    described: dict[str, Location] = {}
+    docs: dict[str, str] = {}
+    for key, node in _entries(paths, report):
+        with report.attempt():
+            table = as_table(node, f"the op '{key.value}'")
+            if list(table.entries) == ["description"]:
+                if _claim(described, key.value, key.location, "the description of", report):
+                    docs[key.value] = read_doc(table.entries["description"][1], "description")
+            elif _claim(defined, key.value, key.location, "the op", report):
+                ops[key.value] = read_op(key, table, report)
+
+    functions = {op.function.name for op in ops.values()}
+    for name, location in described.items():
+        if name not in defined and name not in functions:
+            hint = suggest(name, defined, "remove it, or add the op")
+            report.warn(location, f"the description of '{name}' has no op", hint)
+    exported: dict[str, Location] = {}
+    for op in ops.values():
+        for export in op.function, op.primitive:
+            if export.public or export is op.function:
+                _claim(exported, export.name, export.location, "the name", report)
+    documented = (
+        replace(op, doc=op.doc or docs.get(name) or docs.get(op.function.name, ""))
+        for name, op in sorted(ops.items())
+    )
+    folders = tuple(path if path.is_dir() else path.parent for path in paths)
+    return Library(tuple(documented), frozenset(defined.keys() - ops.keys()), folders)

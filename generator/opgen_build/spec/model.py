@@ -1,0 +1,150 @@
+"""What a spec says."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..diagnostics import Location
+from .document import Text
+
+LOOP = "..."
+
+
+@dataclass(frozen=True)
+class ValueType:
+    base: str
+    container: str = ""  # "tuple", "list", or empty
+    dims: tuple[Text, ...] | None = None  # may start with LOOP; None stands for any shape
+
+    def __str__(self) -> str:
+        return f"{self.container}[{self.base}]" if self.container else self.base
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.base == "tensor"
+
+    @property
+    def loops(self) -> bool:
+        return any(dim.value == LOOP for dim in self.dims or ())
+
+    @property
+    def core(self) -> tuple[Text, ...]:
+        return tuple(dim for dim in self.dims or () if dim.value != LOOP)
+
+
+@dataclass(frozen=True)
+class Default:
+    value: object  # a literal; a dtype is given by its name
+    location: Location
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    location: Location
+    type: ValueType
+
+
+@dataclass(frozen=True)
+class Argument(Declared):
+    default: Default | None = None
+    prim_init: bool = False
+    type_cast: tuple[str, ...] = ()
+    handler: str = ""
+    written: bool = False
+
+    @property
+    def optional(self) -> bool:
+        return self.default is not None and self.default.value is None
+
+
+@dataclass(frozen=True)
+class Return(Declared):
+    inplace: str = ""
+    shape: Text | None = None
+    result_type: Text | None = None
+
+
+@dataclass(frozen=True)
+class DtypeRow:
+    """A dtype per tensor argument and per tensor return, which may also name an attribute."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    location: Location
+
+
+@dataclass(frozen=True)
+class Export:
+    name: str
+    location: Location
+    public: bool
+
+
+@dataclass(frozen=True)
+class Extern:
+    header: Text
+    declarations: Text
+
+
+@dataclass(frozen=True)
+class OpSpec:
+    name: str
+    location: Location
+    function: Export
+    primitive: Export
+    args: tuple[Argument, ...]
+    returns: tuple[Return, ...]
+    doc: str = ""
+    rows: tuple[DtypeRow, ...] = ()
+    dtype_groups: tuple[tuple[str, ...], ...] = ()
+    along: Text | None = None
+    requires: tuple[Text, ...] = ()
+    formula: Text | None = None
+    cython: Text | None = None
+    numpy: Text | None = None
+    imports: tuple[Text, ...] = ()
+    scratch: tuple[Declared, ...] = ()
+    externs: tuple[Extern, ...] = ()
+    grad: Text | None = None
+    vmap: Text | None = None
+    differentiable: bool = True
+    view: bool = False
+    examples: tuple[Text, ...] = ()
+    labels: tuple[tuple[str, object], ...] = ()
+    metadata: tuple[tuple[str, object], ...] = ()
+
+    @property
+    def tensors(self) -> tuple[Argument, ...]:
+        return tuple(arg for arg in self.args if arg.type.is_tensor)
+
+    @property
+    def attributes(self) -> tuple[Argument, ...]:
+        return tuple(arg for arg in self.args if not arg.type.is_tensor)
+
+    @property
+    def tensor_returns(self) -> tuple[Return, ...]:
+        return tuple(ret for ret in self.returns if ret.type.is_tensor)
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The names that the arguments' shapes bind, in order of appearance."""
+        taken = {arg.name for arg in self.args}
+        names = (dim.value for arg in self.tensors for dim in arg.type.core)
+        return tuple(dict.fromkeys(n for n in names if n.isidentifier() and n not in taken))
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """What every rule and kernel receives."""
+        return (*(arg.name for arg in self.args), *self.dimensions)
+
+    @property
+    def is_native(self) -> bool:
+        return self.formula is not None or self.cython is not None
+
+    @property
+    def in_place(self) -> bool:
+        return any(arg.written for arg in self.args)
+
+    def argument(self, name: str) -> Argument | None:
+        return next((arg for arg in self.args if arg.name == name), None)

@@ -1,0 +1,75 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False, cdivision=True
+"""The compiled part of the runtime: the cache of call plans, and native kernel launches."""
+
+cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_Occurred
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport int64_t
+from libc.string cimport memcmp, memcpy
+
+import numpy as np
+
+cnp.import_array()
+
+cdef extern from "engine.h" nogil:
+    enum: OG_MAX_LOOP, OG_MAX_CORE, OG_ISA_COUNT, OG_WHOLE_SLICES
+    enum: OG_BOOL, OG_INT8, OG_UINT8, OG_FLOAT16, OG_BFLOAT16, OG_FLOAT32, OG_FLOAT64
+    enum: OG_COMPLEX64, OG_COMPLEX128
+    const char *OG_DONE
+    const char *OG_OUT_OF_MEMORY
+
+    ctypedef union og_scalar:
+        double real
+        int64_t whole
+    ctypedef struct og_kernel:
+        int flags
+    ctypedef struct og_entry:
+        const og_kernel *builds[OG_ISA_COUNT]
+    ctypedef struct og_operand:
+        char *data
+        int type, swapped, aligned, core_ndim
+        ptrdiff_t core_shape[OG_MAX_CORE]
+        ptrdiff_t core_stride[OG_MAX_CORE]
+        ptrdiff_t stride[OG_MAX_LOOP]
+    ctypedef struct og_call:
+        const og_kernel *kernel
+        const og_scalar *scalars
+        int operand_count, ndim, threads
+        og_operand *operands
+        const ptrdiff_t *work_sizes
+        ptrdiff_t length
+        ptrdiff_t shape[OG_MAX_LOOP]
+
+    int og_isa
+    int og_best_isa()
+    const char *og_execute(og_call *call)
+
+cdef extern from "pool.h":
+    enum: OG_MAX_THREADS
+
+ISAS = ("baseline", "avx2", "avx512")[: og_best_isa() + 1]
+og_isa = og_best_isa()
+cdef int threads = 1
+
+
+def set_threads(count):
+    global threads
+    threads = min(count, OG_MAX_THREADS)
+
+
+def get_threads():
+    return threads
+
+
+def set_isa(name):
+    """Lets tests take each path that the processor has."""
+    global og_isa
+    og_isa = ISAS.index(name)
+
+
+include "dispatch.pxi"
+include "overlap.pxi"
+include "launch.pxi"
+include "special.pxi"

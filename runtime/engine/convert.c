@@ -1,0 +1,147 @@
+#include "convert.h"
+
+#include "opgen_scalar.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#define BLOCK 256
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+
+const uint8_t og_type_size[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+int og_isa;
+
+int og_best_isa(void) {
+#if defined(__x86_64__)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return OG_BASELINE;
+    int wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    return wide ? OG_AVX512 : OG_AVX2;
+#else
+    return OG_BASELINE;
+#endif
+}
+
+#define COPY(size)                                                                       \
+    case size:                                                                           \
+        if (from.stride == 0 && to.stride == size) {                                     \
+            char value[size];                                                            \
+            memcpy(value, from.data, size);                                              \
+            for (ptrdiff_t i = 0; i < count; i++) memcpy(to.data + i * size, value, size); \
+        } else {                                                                         \
+            for (ptrdiff_t i = 0; i < count; i++)                                        \
+                memcpy(to.data + i * to.stride, from.data + i * from.stride, size);      \
+        }                                                                                \
+        break;
+
+static void copy(og_run to, og_run from, ptrdiff_t count) {
+    int size = og_type_size[from.type];
+    if (to.swapped != from.swapped) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            for (int byte = 0; byte < size; byte++)
+                to.data[i * to.stride + byte] = from.data[i * from.stride + size - 1 - byte];
+    } else if (to.stride == size && from.stride == size) {
+        memcpy(to.data, from.data, count * size);
+    } else {
+        switch (size) { COPY(1) COPY(2) COPY(4) COPY(8) COPY(16) }
+    }
+}
+
+#define EACH(To, From, expression)                  \
+    for (ptrdiff_t i = 0; i < count; i++) {         \
+        From value = ((const From *)source)[i];     \
+        ((To *)target)[i] = (To)(expression);       \
+    }                                               \
+    return;
+
+#if defined(__x86_64__)
+/* Every processor with AVX2 also has F16C. */
+__attribute__((target("avx2,f16c"))) static void widen_float16(float *to, const uint16_t *from,
+                                                               ptrdiff_t count) {
+    ptrdiff_t i = 0;
+    for (; i + 8 <= count; i += 8)
+        _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(from + i))));
+    for (; i < count; i++) to[i] = og_from_float16(from[i]);
+}
+
+__attribute__((target("avx2,f16c"))) static void narrow_float16(uint16_t *to, const float *from,
+                                                                ptrdiff_t count) {
+    ptrdiff_t i = 0;
+    for (; i + 8 <= count; i += 8)
+        _mm_storeu_si128((__m128i *)(to + i),
+                         _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+    for (; i < count; i++) to[i] = og_to_float16(from[i]);
+}
+
+__attribute__((target("avx2"))) static void narrow_bfloat16(void *target, const void *source,
+                                                            ptrdiff_t count) {
+    EACH(uint16_t, float, og_to_bfloat16(value))
+}
+#endif
+
+/* `real` reads the value as a number, `whole` as an integer, and `single` as a float
+ * that is fit for rounding again. */
+#define FROM(code, From, real, whole, single)                                  \
+    case code:                                                                 \
+        switch (to) {                                                          \
+        case OG_BOOL: EACH(uint8_t, From, (real) != 0)                         \
+        case OG_INT8: case OG_UINT8: EACH(uint8_t, From, whole)                \
+        case OG_INT16: case OG_UINT16: EACH(uint16_t, From, whole)             \
+        case OG_INT32: case OG_UINT32: EACH(uint32_t, From, whole)             \
+        case OG_INT64: case OG_UINT64: EACH(uint64_t, From, whole)             \
+        case OG_FLOAT16: EACH(uint16_t, From, og_to_float16(single))           \
+        case OG_BFLOAT16: EACH(uint16_t, From, og_to_bfloat16(single))         \
+        case OG_FLOAT32: EACH(float, From, real)                               \
+        default: EACH(double, From, real)                                      \
+        }
+#define FROM_WHOLE(code, From, whole) FROM(code, From, whole, whole, og_sticky_float(whole))
+#define FROM_SINGLE(code, From, real) FROM(code, From, real, og_truncate(real), real)
+
+static void cast(void *restrict target, int to, const void *restrict source, int from,
+                 ptrdiff_t count) {
+#if defined(__x86_64__)
+    if (og_isa >= OG_AVX2) {
+        if (from == OG_FLOAT16 && to == OG_FLOAT32) return widen_float16(target, source, count);
+        if (from == OG_FLOAT32 && to == OG_FLOAT16) return narrow_float16(target, source, count);
+        if (from == OG_FLOAT32 && to == OG_BFLOAT16) return narrow_bfloat16(target, source, count);
+    }
+#endif
+    switch (from) {
+        FROM_WHOLE(OG_BOOL, uint8_t, value != 0)
+        FROM_WHOLE(OG_INT8, int8_t, value)
+        FROM_WHOLE(OG_INT16, int16_t, value)
+        FROM_WHOLE(OG_INT32, int32_t, value)
+        FROM_WHOLE(OG_INT64, int64_t, value)
+        FROM_WHOLE(OG_UINT8, uint8_t, value)
+        FROM_WHOLE(OG_UINT16, uint16_t, value)
+        FROM_WHOLE(OG_UINT32, uint32_t, value)
+        FROM_WHOLE(OG_UINT64, uint64_t, value)
+        FROM_SINGLE(OG_FLOAT16, uint16_t, og_from_float16(value))
+        FROM_SINGLE(OG_BFLOAT16, uint16_t, og_from_bfloat16(value))
+        FROM_SINGLE(OG_FLOAT32, float, value)
+        FROM(OG_FLOAT64, double, value, og_truncate(value), og_sticky_float(value))
+    }
+}
+
+static int is_plain(og_run run) {
+    int size = og_type_size[run.type];
+    return run.stride == size && !run.swapped && (uintptr_t)run.data % size == 0;
+}
+
+void og_convert(og_run to, og_run from, ptrdiff_t count) {
+    if (to.type == from.type) return copy(to, from, count);
+    int plain_from = is_plain(from), plain_to = is_plain(to);
+    if (plain_from && plain_to) return cast(to.data, to.type, from.data, from.type, count);
+    _Alignas(64) char read[BLOCK * 8], written[BLOCK * 8];
+    for (; count > 0; count -= BLOCK) {
+        ptrdiff_t block = MIN(count, BLOCK);
+        og_run source = {plain_from ? from.data : read, og_type_size[from.type], from.type, 0};
+        og_run target = {plain_to ? to.data : written, og_type_size[to.type], to.type, 0};
+        if (!plain_from) copy(source, from, block);
+        cast(target.data, to.type, source.data, from.type, block);
+        if (!plain_to) copy(to, target, block);
+        from.data += block * from.stride;
+        to.data += block * to.stride;
+    }
+}

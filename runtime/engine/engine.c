@@ -1,0 +1,256 @@
+#include "engine.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "layout.h"
+#include "pool.h"
+
+/* In units of og_kernel.cost: a few microseconds, which outweighs handing a task over. */
+#define TASK_WORK 65536
+#define TASKS_PER_THREAD 16
+
+/* What a slot's buffer holds, so that a broadcast operand is gathered only once. */
+typedef struct {
+    const char *source;
+    ptrdiff_t rows;
+} holding;
+
+typedef struct {
+    char **data;
+    ptrdiff_t *step;
+    holding *held;
+    char *buffers;
+    char *partials; /* of a long row: per total, a value for each segment */
+} worker;
+
+typedef struct {
+    og_layout layout;
+    char *memory;
+    ptrdiff_t worker_bytes, header_bytes;
+    ptrdiff_t task_rows, segments;
+    int workers;
+    _Atomic(const char *) outcome;
+} job;
+
+static worker worker_at(const job *job, int index) {
+    int slots = job->layout.call->kernel->slot_count;
+    char *memory = job->memory + index * job->worker_bytes;
+    worker self = {.data = (char **)memory, .buffers = memory + job->header_bytes};
+    self.step = (ptrdiff_t *)(self.data + slots);
+    self.held = (holding *)(self.step + slots);
+    self.partials = self.buffers + job->layout.bytes;
+    return self;
+}
+
+static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdiff_t start) {
+    const og_call *call = job->layout.call;
+    ptrdiff_t length = MIN(job->layout.segment, call->length - start);
+    return (og_tile){rows, start, length, self->data, self->step, call->scalars};
+}
+
+static void load(const job *job, const worker *self, int slot, ptrdiff_t row, const og_tile *tile) {
+    const og_layout *layout = &job->layout;
+    const og_call *call = layout->call;
+    const og_access *access = &layout->slots[slot];
+    self->data[slot] = self->buffers + access->offset;
+    self->step[slot] = access->pitch;
+    if (slot >= call->operand_count) return;
+
+    const og_operand *operand = &call->operands[slot];
+    char *source = og_row_address(call, operand, row);
+    int role = call->kernel->slots[slot].role;
+    if (operand->core_ndim == 1) source += tile->start * operand->core_stride[0];
+    if (access->direct) {
+        self->data[slot] = source;
+        self->step[slot] = operand->stride[call->ndim - 1];
+    } else if (role & OG_INPUT) {
+        holding *held = &self->held[slot];
+        /* The address alone identifies the values only if the tile's shape in memory is fixed. */
+        int regular = role == OG_INPUT && job->segments == 1 &&
+                      (!layout->spans_runs || access->flat || access->repeats);
+        if (regular && held->source == source && held->rows >= tile->rows) return;
+        og_transfer(layout, slot, self->data[slot], row, tile, 0);
+        *held = (holding){source, tile->rows};
+    }
+    if (role == OG_OUTPUT && (call->kernel->flags & OG_WHOLE_SLICES)) {
+        ptrdiff_t bytes = access->size * og_type_size[call->kernel->slots[slot].type];
+        if (self->step[slot] == bytes) memset(self->data[slot], 0, bytes * tile->rows);
+        else
+            for (ptrdiff_t i = 0; i < tile->rows; i++)
+                memset(self->data[slot] + i * self->step[slot], 0, bytes);
+    }
+}
+
+static void store(const job *job, const worker *self, int slot, ptrdiff_t row, const og_tile *tile) {
+    const og_layout *layout = &job->layout;
+    if ((layout->call->kernel->slots[slot].role & OG_OUTPUT) && !layout->slots[slot].direct)
+        og_transfer(layout, slot, self->data[slot], row, tile, 1);
+}
+
+static int run_stage(job *job, int stage, const og_tile *tile) {
+    const char *outcome = job->layout.call->kernel->stages[stage].run(tile), *none = OG_DONE;
+    if (outcome != OG_DONE) atomic_compare_exchange_strong(&job->outcome, &none, outcome);
+    return outcome == OG_DONE;
+}
+
+static void run_tiles(void *context, ptrdiff_t task, int index) {
+    job *job = context;
+    const og_call *call = job->layout.call;
+    worker self = worker_at(job, index);
+    ptrdiff_t row = task * job->task_rows, end = MIN(row + job->task_rows, job->layout.rows);
+    ptrdiff_t run = call->shape[call->ndim - 1];
+    while (row < end && job->outcome == OG_DONE) {
+        ptrdiff_t rows = MIN(job->layout.tile_rows, end - row);
+        if (call->ndim > 1 && !job->layout.spans_runs) rows = MIN(rows, run - row % run);
+        og_tile tile = tile_of(job, &self, rows, 0);
+        for (int slot = 0; slot < call->kernel->slot_count; slot++)
+            load(job, &self, slot, row, &tile);
+        for (int stage = 0; stage < call->kernel->stage_count; stage++)
+            if (!run_stage(job, stage, &tile)) return;
+        for (int slot = 0; slot < call->operand_count; slot++) store(job, &self, slot, row, &tile);
+        row += rows;
+    }
+}
+
+/* One sweep over one long row. The owner holds the row's own values and its partial totals. */
+typedef struct {
+    job *job;
+    const worker *owner;
+    ptrdiff_t row;
+    int stage, shared;
+} sweep;
+
+static char *partials_of(const sweep *sweep, int slot) {
+    const og_slot *slots = sweep->job->layout.call->kernel->slots;
+    ptrdiff_t earlier = 0;
+    for (int other = 0; other < slot; other++) earlier += slots[other].total != OG_NO_TOTAL;
+    return sweep->owner->partials + earlier * sweep->job->segments * sizeof(og_scalar);
+}
+
+static void run_segment(void *context, ptrdiff_t segment, int index) {
+    const sweep *sweep = context;
+    job *job = sweep->job;
+    const og_kernel *kernel = job->layout.call->kernel;
+    char *data[kernel->slot_count];
+    worker self = sweep->shared ? worker_at(job, index) : *sweep->owner;
+    self.data = data;
+    og_tile tile = tile_of(job, &self, 1, segment * job->layout.segment);
+    for (int slot = 0; slot < kernel->slot_count; slot++)
+        if (kernel->slots[slot].is_row) load(job, &self, slot, sweep->row, &tile);
+    /* Work rows hold one segment only, so the sweeps that fill them run again. */
+    for (int stage = 0; stage <= sweep->stage; stage++) {
+        if (stage < sweep->stage && kernel->stages[stage].kind != OG_KEEPING_SWEEP) continue;
+        for (int slot = 0; slot < kernel->slot_count; slot++) {
+            const og_slot *about = &kernel->slots[slot];
+            if (about->total && about->stage == stage)
+                data[slot] = partials_of(sweep, slot) + segment * sizeof(og_scalar);
+            else if (!about->is_row) data[slot] = sweep->owner->data[slot];
+        }
+        if (!run_stage(job, stage, &tile)) return;
+    }
+    for (int stage = sweep->stage + 1; stage < kernel->stage_count; stage++)
+        if (kernel->stages[stage].kind != OG_MAP) return;
+    for (int slot = 0; slot < kernel->slot_count; slot++)
+        if (kernel->slots[slot].is_row) store(job, &self, slot, sweep->row, &tile);
+}
+
+#define JOIN(T, code)                                                               \
+    {                                                                               \
+        T total = 0, lost = 0, part;                                                \
+        for (ptrdiff_t i = 0; i < sweep->job->segments; i++, parts.data += 8) {     \
+            og_convert((og_run){(char *)&part, 8, code, 0}, parts, 1);              \
+            if (i == 0) total = part;                                               \
+            else if (about->total == OG_PROD) total *= part;                        \
+            else if (about->total == OG_SUM) {                                      \
+                T sum = total + part, added = sum - total;                          \
+                lost += (total - (sum - added)) + (part - added);                   \
+                total = sum;                                                        \
+            } else if (part != part || (about->total == OG_MAX ? part > total : part < total)) \
+                total = part;                                                       \
+        }                                                                           \
+        if (lost == lost && lost != 0) total += lost;                               \
+        og_convert(result, (og_run){(char *)&total, 8, code, 0}, 1);                \
+    }
+
+static void join_partials(const sweep *sweep, int slot) {
+    const og_slot *about = &sweep->job->layout.call->kernel->slots[slot];
+    og_run parts = {partials_of(sweep, slot), 8, about->type, 0};
+    og_run result = {sweep->owner->data[slot], 8, about->type, 0};
+    if (about->type >= OG_FLOAT32) JOIN(double, OG_FLOAT64)
+    else if (about->type == OG_UINT64) JOIN(uint64_t, OG_UINT64)
+    else JOIN(int64_t, OG_INT64)
+}
+
+static void run_long_row(job *job, ptrdiff_t row, int index, int threads) {
+    const og_kernel *kernel = job->layout.call->kernel;
+    worker self = worker_at(job, index);
+    og_tile tile = tile_of(job, &self, 1, 0);
+    for (int slot = 0; slot < kernel->slot_count; slot++)
+        if (!kernel->slots[slot].is_row) load(job, &self, slot, row, &tile);
+    for (int stage = 0; stage < kernel->stage_count && job->outcome == OG_DONE; stage++) {
+        if (kernel->stages[stage].kind == OG_MAP) {
+            run_stage(job, stage, &tile);
+            continue;
+        }
+        sweep sweep = {job, &self, row, stage, threads > 1};
+        og_parallel(run_segment, &sweep, job->segments, threads);
+        for (int slot = 0; slot < kernel->slot_count && job->outcome == OG_DONE; slot++)
+            if (kernel->slots[slot].total && kernel->slots[slot].stage == stage)
+                join_partials(&sweep, slot);
+    }
+    for (int slot = 0; slot < kernel->slot_count && job->outcome == OG_DONE; slot++)
+        if (!kernel->slots[slot].is_row) store(job, &self, slot, row, &tile);
+}
+
+static void run_long_row_alone(void *job, ptrdiff_t row, int index) {
+    run_long_row(job, row, index, 1);
+}
+
+static void divide_work(job *job) {
+    const og_layout *layout = &job->layout;
+    const og_call *call = layout->call;
+    double tasks = (double)layout->rows * layout->row_size * call->kernel->cost / TASK_WORK;
+    job->segments = layout->segment < call->length ? CEIL_DIV(call->length, layout->segment) : 1;
+    job->workers = call->kernel->flags & OG_ONE_THREAD ? 1 : (int)MAX(1, MIN(call->threads, tasks));
+    job->task_rows = layout->rows;
+    if (job->workers == 1 || job->segments > 1) return;
+    job->task_rows = CEIL_DIV(layout->rows, (ptrdiff_t)MIN(tasks, job->workers * TASKS_PER_THREAD));
+    /* Whole tiles keep `repeats` operands in phase; whole cache lines keep writers apart. */
+    ptrdiff_t unit = layout->tile_rows < layout->rows || layout->spans_runs
+                         ? layout->tile_rows
+                         : CEIL_DIV(64, layout->row_size);
+    job->task_rows = CEIL_DIV(job->task_rows, unit) * unit;
+    job->workers = (int)MIN(job->workers, CEIL_DIV(layout->rows, job->task_rows));
+}
+
+const char *og_execute(og_call *call) {
+    const og_kernel *kernel = call->kernel;
+    for (int dim = 0; dim < call->ndim; dim++)
+        if (call->shape[dim] == 0) return OG_DONE;
+    og_access slots[kernel->slot_count];
+    job job = {.layout.slots = slots, .outcome = OG_DONE};
+    if (!og_lay_out(&job.layout, call)) return OG_OUT_OF_MEMORY;
+    divide_work(&job);
+
+    ptrdiff_t totals = 0, per_slot = sizeof(char *) + sizeof(ptrdiff_t) + sizeof(holding);
+    for (int slot = 0; slot < kernel->slot_count; slot++) totals += !!kernel->slots[slot].total;
+    job.header_bytes = CEIL_DIV(kernel->slot_count * per_slot, 64) * 64;
+    job.worker_bytes = job.header_bytes + job.layout.bytes + CEIL_DIV(totals * job.segments, 8) * 64;
+    _Alignas(64) char small[4096];
+    size_t bytes = job.worker_bytes * job.workers;
+    job.memory = small;
+    if (bytes > sizeof small && posix_memalign((void **)&job.memory, 64, bytes))
+        return OG_OUT_OF_MEMORY;
+    for (int index = 0; index < job.workers; index++)
+        memset(job.memory + index * job.worker_bytes, 0, job.header_bytes);
+
+    ptrdiff_t rows = job.layout.rows;
+    if (job.segments == 1) og_parallel(run_tiles, &job, CEIL_DIV(rows, job.task_rows), job.workers);
+    else if (rows >= 4 * job.workers) og_parallel(run_long_row_alone, &job, rows, job.workers);
+    else
+        for (ptrdiff_t row = 0; row < rows; row++) run_long_row(&job, row, 0, job.workers);
+    if (job.memory != small) free(job.memory);
+    return job.outcome;
+}

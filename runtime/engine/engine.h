@@ -1,0 +1,35 @@
+/* Runs a kernel over whole arrays: tiles, conversions and threads. Needs no GIL. */
+#ifndef OPGEN_ENGINE_H
+#define OPGEN_ENGINE_H
+
+#include "convert.h"
+
+#define OG_MAX_LOOP 64 /* NumPy's limit on dimensions */
+#define OG_MAX_CORE 8
+
+typedef struct {
+    char *data;
+    int type, swapped, aligned;
+    int core_ndim;
+    ptrdiff_t core_shape[OG_MAX_CORE], core_stride[OG_MAX_CORE];
+    ptrdiff_t stride[OG_MAX_LOOP]; /* 0 along a broadcast dimension */
+} og_operand;
+
+typedef struct {
+    const og_kernel *kernel;
+    const og_scalar *scalars;
+    int operand_count;
+    og_operand *operands;
+    const ptrdiff_t *work_sizes; /* elements in each scratch array of a cython body */
+    ptrdiff_t length;            /* of a formula's core dimension; 1 if it has none */
+    int ndim;
+    ptrdiff_t shape[OG_MAX_LOOP];
+    int threads;
+} og_call;
+
+#define OG_OUT_OF_MEMORY ((const char *)2)
+
+/* Returns as a stage does, or OG_OUT_OF_MEMORY. Reorders the call's loop dimensions. */
+const char *og_execute(og_call *call);
+
+#endif

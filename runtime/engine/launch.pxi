@@ -1,0 +1,213 @@
+# Runs a native kernel on arguments whose shapes and dtypes have been planned for.
+
+cdef enum:
+    STACK_OPERANDS = 16
+    ELEMENTS_WORTH_THE_GIL = 512
+
+
+cdef class Port:
+    """One operand of a kernel.
+
+    It is the argument at `source`, or an item of `out`, or else the `fixed` array, or else a new
+    array of `shape`. A core dimension lies at the negative `axis`.
+    """
+
+    cdef Py_ssize_t source, out_item
+    cdef object fixed
+    cdef cnp.dtype dtype
+    cdef int core_ndim, axis, ndim
+    cdef cnp.npy_intp dims[OG_MAX_LOOP]
+    cdef bint writes
+    cdef str name
+
+    def __init__(
+        self, name, dtype, core_ndim, axis=-1, *,
+        source=-1, out_item=-1, fixed=None, shape=(), writes=False,
+    ):
+        self.name, self.dtype, self.core_ndim, self.axis = name, dtype, core_ndim, axis
+        self.source, self.out_item, self.fixed = source, out_item, fixed
+        self.writes = writes
+        self.ndim = min(len(shape), OG_MAX_LOOP)
+        for dim in range(self.ndim):
+            self.dims[dim] = shape[dim]
+
+    cdef inline object given(self, tuple args):
+        if self.source < 0:
+            return self.fixed
+        value = args[self.source]
+        return value if self.out_item < 0 else value[self.out_item]
+
+    cdef cnp.ndarray as_array(self, object value):
+        if not cnp.PyArray_Check(value):
+            return np.asarray(value, self.dtype)
+        # The engine converts real numbers on the way; complex ones it only moves.
+        if self.dtype.kind == b"c" and (<cnp.ndarray>value).descr != self.dtype:
+            if self.writes:
+                raise TypeError(f"'{self.name}' must be in the machine's byte order")
+            return value.astype(self.dtype)
+        return <cnp.ndarray>value
+
+    cdef cnp.ndarray allocate(self, cnp.ndarray like):
+        """In the memory order of `like`, as a ufunc would, if that has the same shape."""
+        cdef int dim
+        cdef bint follow = (
+            like is not None and not cnp.PyArray_IS_C_CONTIGUOUS(like) and like.ndim == self.ndim
+        )
+        for dim in range(self.ndim if follow else 0):
+            follow = follow and like.shape[dim] == self.dims[dim] and like.strides[dim] != 0
+        if follow:
+            return np.empty_like(like, self.dtype, subok=False)
+        return cnp.PyArray_EMPTY(self.ndim, self.dims, self.dtype.type_num, 0)
+
+
+cdef int type_code(cnp.ndarray array) noexcept:
+    cdef char kind = array.descr.kind
+    cdef int size = cnp.PyArray_ITEMSIZE(array)
+    cdef int width = (size > 1) + (size > 2) + (size > 4)
+    if cnp.PyArray_ISUSERDEF(array):
+        return OG_BFLOAT16
+    if kind == b"f":
+        return OG_FLOAT16 if size == 2 else OG_FLOAT32 if size == 4 else OG_FLOAT64
+    if kind == b"c":
+        return OG_COMPLEX64 if size == 8 else OG_COMPLEX128
+    return OG_BOOL if kind == b"b" else (OG_INT8 if kind == b"i" else OG_UINT8) + width
+
+
+cdef void describe(og_operand *operand, Port port, cnp.ndarray array, int loop_ndim) noexcept:
+    cdef int dim, core = 0, at = loop_ndim - (array.ndim - port.core_ndim)
+    cdef int first_core = array.ndim - port.core_ndim + (port.axis + 1)
+    operand.data = cnp.PyArray_BYTES(array)
+    operand.type = type_code(array)
+    operand.swapped = cnp.PyArray_ISBYTESWAPPED(array)
+    operand.aligned = cnp.PyArray_ISALIGNED(array)
+    operand.core_ndim = port.core_ndim
+    for dim in range(at):
+        operand.stride[dim] = 0
+    for dim in range(array.ndim):
+        if first_core <= dim < first_core + port.core_ndim:
+            operand.core_shape[core] = array.shape[dim]
+            operand.core_stride[core] = array.strides[dim]
+            core += 1
+        else:
+            operand.stride[at] = array.strides[dim] if array.shape[dim] > 1 else 0
+            at += 1
+
+
+cdef class Launch:
+    """`results` says which port each return is."""
+
+    cdef str op
+    cdef const og_entry *entry
+    cdef tuple ports, results, target_names
+    cdef og_call call
+    cdef og_scalar *scalars
+    cdef ptrdiff_t *work_sizes
+    cdef bint keeps_gil
+
+    def __cinit__(self, op, kernel, ports, results, loop, length, scalars, work_sizes):
+        cdef Port port
+        self.op, self.ports, self.results = op, tuple(ports), tuple(results)
+        self.entry = <const og_entry *>PyCapsule_GetPointer(kernel, "opgen.kernel")
+        self.target_names = tuple([port.name for port in ports if port.writes and port.source >= 0])
+        self.scalars = <og_scalar *>PyMem_Malloc(len(scalars) * sizeof(og_scalar))
+        self.work_sizes = <ptrdiff_t *>PyMem_Malloc(len(work_sizes) * sizeof(ptrdiff_t))
+        if not self.scalars or not self.work_sizes:
+            raise MemoryError
+        for index, value in enumerate(scalars):
+            if isinstance(value, float):
+                self.scalars[index].real = value
+            else:
+                self.scalars[index].whole = value - 2**64 if value >= 2**63 else value
+        for index, value in enumerate(work_sizes):
+            self.work_sizes[index] = value
+        self.call.scalars, self.call.work_sizes = self.scalars, self.work_sizes
+        self.call.operand_count, self.call.length, self.call.ndim = len(ports), length, len(loop)
+        elements = max(1, length)
+        for index, value in enumerate(loop[:OG_MAX_LOOP]):
+            self.call.shape[index] = value
+            elements *= value
+        self.keeps_gil = elements < ELEMENTS_WORTH_THE_GIL and not self.is_cython()
+
+    def __dealloc__(self):
+        PyMem_Free(self.scalars)
+        PyMem_Free(self.work_sizes)
+
+    def __call__(self, tuple args):
+        return self.run(args)
+
+    cdef inline bint is_cython(self) noexcept:
+        return self.entry.builds[0].flags & OG_WHOLE_SLICES
+
+    cdef object run(self, tuple args):
+        cdef Port port
+        cdef cnp.ndarray first = None
+        cdef list arrays = []
+        for port in self.ports:
+            value = port.given(args)
+            arrays.append(port.allocate(first) if value is None else port.as_array(value))
+            if first is None:
+                first = arrays[0]
+        if self.target_names:
+            self.separate(arrays)
+        self.execute(arrays)
+        if len(self.results) == 1:
+            return self.result(self.results[0], arrays)
+        return tuple([self.result(index, arrays) for index in self.results])
+
+    cdef object result(self, Py_ssize_t index, list arrays):
+        cdef cnp.ndarray array = arrays[index]
+        return array[()] if array.ndim == 0 and (<Port>self.ports[index]).source < 0 else array
+
+    cdef int separate(self, list arrays) except -1:
+        """Copies each input that the kernel could overwrite before it has read it."""
+        cdef Port reader, writer
+        cdef Py_ssize_t source, target
+        cdef list targets = []
+        for target in range(len(arrays)):
+            writer = self.ports[target]
+            if writer.writes and writer.source >= 0:
+                targets.append(arrays[target])
+        check_targets(self.op, self.target_names, targets)
+        for target in range(len(arrays)):
+            writer = self.ports[target]
+            for source in range(len(arrays) if writer.writes and writer.source >= 0 else 0):
+                reader = self.ports[source]
+                if reader.writes or not bounds_meet(arrays[source], arrays[target]):
+                    continue
+                # A formula reads each element before it writes the one in its place.
+                if not self.is_cython() and same_elements(arrays[source], arrays[target]):
+                    if reader.core_ndim == writer.core_ndim and reader.axis == writer.axis:
+                        continue
+                if may_overlap(arrays[source], arrays[target]):
+                    arrays[source] = arrays[source].copy()
+
+    cdef int execute(self, list arrays) except -1:
+        cdef og_operand on_stack[STACK_OPERANDS]
+        cdef og_call call = self.call
+        cdef const char *outcome
+        cdef int index, isa = og_isa
+        while not self.entry.builds[isa]:
+            isa -= 1
+        call.kernel, call.threads, call.operands = self.entry.builds[isa], threads, on_stack
+        if call.operand_count > STACK_OPERANDS:
+            call.operands = <og_operand *>PyMem_Malloc(call.operand_count * sizeof(og_operand))
+            if not call.operands:
+                raise MemoryError
+        for index in range(call.operand_count):
+            describe(&call.operands[index], <Port>self.ports[index], <cnp.ndarray>arrays[index], call.ndim)
+        if self.keeps_gil:
+            outcome = og_execute(&call)
+        else:
+            with nogil:
+                outcome = og_execute(&call)
+        if call.operands != on_stack:
+            PyMem_Free(call.operands)
+        if outcome == OG_DONE:
+            return 0
+        if outcome == OG_OUT_OF_MEMORY:
+            raise MemoryError(f"{self.op}: there is no memory for its work arrays")
+        if outcome:
+            raise ValueError(f"{self.op}: {outcome.decode('utf-8', 'replace')}")
+        if PyErr_Occurred():
+            return -1
+        raise RuntimeError(f"{self.op}: its cython body raised an exception on a worker thread")

@@ -1,0 +1,40 @@
+/* How a call is cut into tiles, and how each operand reaches the kernel. */
+#ifndef OPGEN_LAYOUT_H
+#define OPGEN_LAYOUT_H
+
+#include "engine.h"
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+
+typedef struct {
+    int direct;       /* the kernel works on the operand's own memory */
+    int flat;         /* one stride steps through all loop dimensions */
+    int repeats;      /* every run of the innermost loop dimension reads the same memory */
+    ptrdiff_t offset; /* of its buffer in a worker's memory */
+    ptrdiff_t pitch;  /* bytes between the buffer's rows */
+    ptrdiff_t size;   /* elements in a row */
+} og_access;
+
+typedef struct {
+    const og_call *call;
+    og_access *slots;
+    ptrdiff_t rows;      /* in the whole call */
+    ptrdiff_t tile_rows; /* at most */
+    ptrdiff_t segment;   /* elements of a row in a tile; below the row's length if it is split */
+    ptrdiff_t row_size;  /* elements in the largest row */
+    int spans_runs;      /* a tile may cross the end of the innermost loop dimension */
+    ptrdiff_t bytes;     /* of buffers, per worker */
+} og_layout;
+
+/* Fills `layout`, whose `slots` must have room. Returns 0 if the buffers would be absurdly large. */
+int og_lay_out(og_layout *layout, og_call *call);
+
+char *og_row_address(const og_call *call, const og_operand *operand, ptrdiff_t row);
+
+/* Copies a tile of an operand into its buffer, or back if `store` is set. */
+void og_transfer(const og_layout *layout, int slot, char *buffer, ptrdiff_t first_row,
+                 const og_tile *tile, int store);
+
+#endif

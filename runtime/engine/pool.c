@@ -1,0 +1,144 @@
+#include "pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <time.h>
+
+/* Long enough to bridge the Python between two calls; waking a thread costs about as much. */
+#define SPIN_NANOSECONDS 100000
+
+/* The door: a job number, an OPEN bit, and how many helpers have come in. */
+#define OPEN ((uint64_t)1 << 31)
+#define ENTERED(door) ((door) & (OPEN - 1))
+#define JOB(door) ((door) >> 32)
+
+typedef struct {
+    _Alignas(64) atomic_ptrdiff_t next;
+    ptrdiff_t end;
+} share;
+
+static struct {
+    _Alignas(64) _Atomic uint64_t door;
+    atomic_int workers;
+    og_task run;
+    void *context;
+    _Alignas(64) atomic_uint finished;
+    _Alignas(64) atomic_bool taken;
+    atomic_int sleepers;
+    int helpers;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    share shares[OG_MAX_THREADS];
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* A worker starts on its own share, whose data its cache may still hold, then helps the rest. */
+static void drain(int worker) {
+    int workers = pool.workers;
+    for (int offset = 0; offset < workers; offset++) {
+        share *from = &pool.shares[(worker + offset) % workers];
+        ptrdiff_t task;
+        while ((task = atomic_fetch_add(&from->next, 1)) < from->end)
+            pool.run(pool.context, task, worker);
+    }
+}
+
+static uint64_t await_job(uint64_t last_job, int spin) {
+    uint64_t door;
+    for (int64_t until = nanoseconds() + SPIN_NANOSECONDS; spin && nanoseconds() < until;)
+        for (int turn = 0; turn < 32; turn++, relax())
+            if (JOB(door = pool.door) != last_job) return door;
+    pthread_mutex_lock(&pool.lock);
+    pool.sleepers++;
+    while (JOB(door = pool.door) == last_job) pthread_cond_wait(&pool.wake, &pool.lock);
+    pool.sleepers--;
+    pthread_mutex_unlock(&pool.lock);
+    return door;
+}
+
+static void *help(void *number) {
+    int worker = (int)(intptr_t)number;
+    for (uint64_t job = 0;;) {
+        uint64_t door = await_job(job, worker < pool.workers);
+        job = JOB(door);
+        while (JOB(door) == job && (door & OPEN) && worker < pool.workers) {
+            if (atomic_compare_exchange_weak(&pool.door, &door, door + 1)) {
+                drain(worker);
+                pool.finished++;
+                break;
+            }
+        }
+    }
+    return NULL;
+}
+
+/* A forked child has none of the parent's threads, and starts its own when it needs them. */
+static void forget_helpers(void) {
+    pool.helpers = pool.sleepers = 0;
+    pool.door = 0;
+    pool.taken = 0;
+    pthread_mutex_init(&pool.lock, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, forget_helpers);
+}
+
+static void hire(int helpers) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); /* signals belong to Python's threads */
+    for (pthread_t thread; pool.helpers < helpers; pool.helpers++) {
+        if (pthread_create(&thread, NULL, help, (void *)(intptr_t)(pool.helpers + 1))) break;
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void og_parallel(og_task run, void *context, ptrdiff_t count, int workers) {
+    if (workers > count) workers = (int)count;
+    if (workers < 2 || atomic_exchange(&pool.taken, 1)) {
+        for (ptrdiff_t task = 0; task < count; task++) run(context, task, 0);
+        return;
+    }
+    if (pool.helpers < workers - 1) hire(workers - 1);
+    pool.run = run;
+    pool.context = context;
+    pool.workers = workers;
+    pool.finished = 0;
+    for (int worker = 0; worker < workers; worker++) {
+        pool.shares[worker].next = count * worker / workers;
+        pool.shares[worker].end = count * (worker + 1) / workers;
+    }
+    pool.door = (JOB(pool.door) + 1) << 32 | OPEN;
+    if (pool.sleepers) {
+        pthread_mutex_lock(&pool.lock);
+        pthread_cond_broadcast(&pool.wake);
+        pthread_mutex_unlock(&pool.lock);
+    }
+    drain(0);
+    /* Helpers that have not come in by now are not waited for. */
+    unsigned entered = ENTERED(atomic_fetch_and(&pool.door, ~OPEN));
+    for (int turn = 0; pool.finished != entered;) {
+        if (turn < 4096) turn++, relax();
+        else sched_yield();
+    }
+    pool.taken = 0;
+}

@@ -1,0 +1,72 @@
+"""All that generated code uses. Built packages import this module, so it is kept for good.
+
+Names and optional parameters may be added, together with a higher REVISION.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+from collections.abc import Sequence
+from math import inf, prod
+from types import ModuleType
+from typing import Any, no_type_check
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._call import Inferred, Result, require
+from ._dims import broadcast_shapes
+from ._dtypes import as_dtype
+from ._engine import erf, erfc, expit
+from ._info import REQUIRED, Arg, OpInfo, Return
+from ._kernels import Declaration, NumpyBody
+from ._native_kernels import CythonBody, Formula, NativeKernels, Variant, whole
+from ._op import Op, function_of
+from ._primitive import Primitive
+from ._transforms.grad_rules import FormulaGrad, NoGrad, TracedGrad, WrittenGrad
+from ._transforms.reverse import stop_gradient
+from ._transforms.vmap_rules import BroadcastVmap, LoopVmap, NoVmap, TracedVmap, WrittenVmap
+
+REVISION = 1
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+__all__ = [
+    "REQUIRED", "Any", "Arg", "Array", "ArrayLike", "BroadcastVmap", "CythonBody", "DTypeLike",
+    "Declaration", "Formula", "FormulaGrad", "Inferred", "LoopVmap", "NativeKernels", "NoGrad",
+    "NoVmap", "NumpyBody", "Op", "OpInfo", "Primitive", "Result", "Return", "Sequence",
+    "TracedGrad", "TracedVmap", "Variant", "WrittenGrad", "WrittenVmap", "broadcast_shapes",
+    "builtins", "erf", "erfc", "expit", "function_of", "import_helper", "inf", "narrow",
+    "no_type_check", "prod", "require", "require_revision", "row_sum", "spread", "stop_gradient",
+    "whole",
+]  # fmt: skip
+
+
+def require_revision(needed: int, package: str | None) -> None:
+    if needed > REVISION:
+        raise ImportError(
+            f"{package} needs revision {needed} of opgen's runtime, and this opgen has revision "
+            f"{REVISION}; upgrade opgen, or build the package again",
+            name=package,
+        )
+
+
+def import_helper(package: str | None, module: str) -> ModuleType:
+    """Like `import a.b`, for a package that lay beside the specs."""
+    importlib.import_module(f"{package}._helpers.{module}")
+    return importlib.import_module(f"{package}._helpers.{module.partition('.')[0]}")
+
+
+def row_sum(x: Any) -> Any:
+    """NumPy sums pairwise only along contiguous rows, so narrow floats accumulate in float64."""
+    wide = np.float64 if x.dtype.kind == "f" else x.dtype
+    return np.sum(x, -1, dtype=wide, keepdims=True).astype(x.dtype)
+
+
+def spread(x: Any, length: int) -> Any:
+    return np.broadcast_to(x, (*x.shape[:-1], length))
+
+
+def narrow(x: Any, dtype: str) -> Any:
+    return x.astype(as_dtype(dtype)).astype(x.dtype)

@@ -1,0 +1,163 @@
+"""Checks a call's arguments against their types, and gives each its one canonical form."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._dims import Dim, TraceError, UnknownNumber
+from ._dtypes import WEAK_DEFAULTS, as_dtype, is_numeric
+from ._info import REQUIRED, Arg, is_several, is_tensor
+from ._tensor_spec import TensorSpec
+from ._trace import Traced
+
+_DESCRIPTIONS = {
+    "int": "an int", "float": "a float", "bool": "a bool", "number": "a number", "str": "a str",
+    "TypeId": "a numeric dtype", "tensor": "an array",
+}  # fmt: skip
+_SPATIAL_HANDLERS = {"to_pair": 2, "to_2d_paddings": 2, "to_3d_paddings": 6}
+
+
+class _MismatchError(Exception):
+    pass
+
+
+def is_weak(value: object) -> bool:
+    return type(value) in WEAK_DEFAULTS or isinstance(value, UnknownNumber)
+
+
+def is_masked(value: object) -> bool:
+    # Until numpy.ma is imported, which is slow, there are no masked arrays.
+    return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)
+
+
+def canonical(op: str, arg: Arg, value: Any) -> Any:
+    """Converting the result again changes nothing."""
+    if value is REQUIRED:
+        raise TypeError(f"{op}: the argument '{arg.name}' is missing")
+    if value is None and (arg.default is None or arg.type == "any"):
+        return None
+    try:
+        return _tensors(arg, value) if is_tensor(arg) else _attribute(op, arg, value)
+    except (_MismatchError, OverflowError):
+        raise TypeError(
+            f"{op}: '{arg.name}' must be {_expected(arg)}, not {shown(value)}"
+        ) from None
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array {value.dtype}[{', '.join(map(str, value.shape))}]"
+    text = repr(value)
+    text = text if len(text) <= 60 else text[:57] + "..."
+    if isinstance(value, TensorSpec):
+        return f"{text}; only opgen.infer takes those"
+    return text if value is None else f"the {type(value).__name__} {text}"
+
+
+def _expected(arg: Arg) -> str:
+    if arg.written:
+        return "a NumPy array, since it is updated in place"
+    own = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(arg.handler, arg.type)
+    options = [own, *(["int"] if arg.handler.startswith("to_") else []), *arg.type_cast]
+    described = dict.fromkeys(_DESCRIPTIONS.get(option, f"a {option}") for option in options)
+    return " or ".join([*described, *(["None"] if arg.default is None else [])])
+
+
+def _tensors(arg: Arg, value: Any) -> Any:
+    if not is_several(arg):
+        return _tensor(value, arg.written)
+    if isinstance(value, tuple | list):
+        return tuple(_tensor(item, arg.written) for item in value)
+    if "tensor" in arg.type_cast:
+        return (_tensor(value, arg.written),)
+    raise _MismatchError
+
+
+def _tensor(value: Any, written: bool) -> Any:
+    if isinstance(value, Traced) or (is_weak(value) and not written):
+        return value
+    if not isinstance(value, np.ndarray if written else np.ndarray | np.generic):
+        if written:
+            raise _MismatchError
+        try:
+            value = np.asarray(value)
+        except ValueError:
+            raise _MismatchError from None
+    if not is_numeric(value.dtype):
+        raise _MismatchError
+    return value
+
+
+def _attribute(op: str, arg: Arg, value: Any) -> Any:
+    kind = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(arg.handler, arg.type)
+    if kind == "any":
+        return value
+    container, _, base = kind.rstrip("]").rpartition("[")
+    items = value if isinstance(value, tuple | list) else (value,)
+    if base != "any" and any(isinstance(item, Traced) for item in items):
+        known = [_known(op, arg, item) if isinstance(item, Traced) else item for item in items]
+        value = known if items is value else known[0]
+    if isinstance(value, np.ndarray) and base != "any":
+        fits = value.ndim <= bool(container) or (value.size == 1 and "tensor" in arg.type_cast)
+        if not fits:
+            raise _MismatchError
+        value = value.tolist() if value.ndim == bool(container) else value.item()
+    if not container:
+        one_item = any("[" in cast for cast in arg.type_cast) and isinstance(value, tuple | list)
+        return _scalar(base, value[0] if one_item and len(value) == 1 else value, arg)
+    if not isinstance(value, tuple | list | range):
+        if arg.handler:
+            value = (value,) * _SPATIAL_HANDLERS.get(arg.handler, 2)
+        elif {base, "tensor"}.intersection(arg.type_cast):
+            value = (value,)
+        else:
+            raise _MismatchError
+    elif arg.handler and arg.handler not in _SPATIAL_HANDLERS and len(value) == 4:
+        value = value[2:]
+    converted = (_scalar(base, item, arg) for item in value)
+    return list(converted) if container == "list" else tuple(converted)
+
+
+def _known(op: str, arg: Arg, value: Traced) -> Any:
+    try:
+        return np.asarray(value.concrete("here"))
+    except TraceError:
+        raise TraceError(
+            f"{op}: '{arg.name}' is an attribute, so {value.owner.name} cannot trace it or map "
+            "over it; pass a plain value (in_axes None), or declare it as a tensor in the spec"
+        ) from None
+
+
+def _scalar(base: str, value: Any, arg: Arg) -> Any:
+    if base == "any":
+        return value
+    if base == "TypeId":
+        try:
+            if value is not None and not isinstance(value, np.generic):
+                if is_numeric(dtype := as_dtype(value)):
+                    return dtype
+        except (TypeError, ValueError, SyntaxError):
+            pass
+        raise _MismatchError
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, Dim if base == "int" else UnknownNumber) and base not in ("str", "bool"):
+        return value
+    casts = {base, *arg.type_cast}
+    if base == "str" or isinstance(value, str):
+        if base == "str" and isinstance(value, str):
+            return str.__str__(value)
+    elif isinstance(value, bool):
+        if casts & {"bool", "number"}:
+            return {"int": int, "float": float}.get(base, bool)(value)
+    elif isinstance(value, numbers.Integral):
+        if base != "bool" or casts & {"int", "number"}:
+            return {"float": float, "bool": bool}.get(base, int)(operator.index(value))
+    elif isinstance(value, numbers.Real) and casts & {"float", "number"}:
+        return {"int": int, "bool": bool}.get(base, float)(float(value))
+    raise _MismatchError

@@ -1,0 +1,115 @@
+"""Dtypes, and how a call picks its row of an op's dtype table."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+DType = np.dtype[Any]
+WEAK_DEFAULTS: dict[type, str] = {
+    bool: "bool",
+    int: "int64",
+    float: "float64",
+    complex: "complex128",
+}
+_KINDS = "bifc"
+
+
+def as_dtype(value: Any) -> DType:
+    """In the machine's byte order. ml_dtypes is slow to import, so it waits to be needed."""
+    if isinstance(value, str) and value == "bfloat16":
+        value = importlib.import_module("ml_dtypes").bfloat16
+    dtype: DType = np.dtype(value)
+    return dtype if dtype.isnative else dtype.newbyteorder()
+
+
+@cache
+def name_of(dtype: DType) -> str:
+    return dtype.name
+
+
+def is_numeric(dtype: DType) -> bool:
+    return dtype.kind in "biufc" or name_of(dtype) == "bfloat16"
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or name_of(dtype) == "bfloat16"
+
+
+def _rank(name: str) -> int:
+    """Orders the kinds: bool, integer, float, complex."""
+    return 2 if "float" in name else _KINDS.index(name[0].replace("u", "i"))
+
+
+def _width(name: str) -> int:
+    return 2 if name == "bfloat16" else np.dtype(name).itemsize
+
+
+@cache
+def _casts_safely(source: str, target: str) -> bool:
+    if source != target and "bfloat16" in (source, target):
+        if source == "bfloat16":
+            return bool(np.can_cast("float32", target))
+        return source in ("bool", "int8", "uint8")
+    return source == target or bool(np.can_cast(source, target))
+
+
+def casts_within_kind(source: DType, target: DType) -> bool:
+    plain = (np.dtype("float32") if name_of(d) == "bfloat16" else d for d in (source, target))
+    return bool(np.can_cast(next(plain), next(plain), "same_kind"))
+
+
+def promote(values: Sequence[DType | complex]) -> DType:
+    """For dtypes and Python scalars."""
+    strong = [value for value in values if isinstance(value, np.dtype)]
+    weak = [type(value)() for value in values if not isinstance(value, np.dtype)]
+    if any(name_of(dtype) == "bfloat16" for dtype in strong):
+        weak = [value for value in weak if isinstance(value, complex)]
+    return as_dtype(np.result_type(*strong, *weak))
+
+
+# A tensor in a call: its column, a dtype's name or a Python scalar's type, and whether it is
+# written, which forbids a cast.
+Entry = tuple[int, str | type, bool]
+
+
+def choose_row(rows: Sequence[Sequence[str]], entries: Sequence[Entry]) -> int | None:
+    arrays = [(column, given, exact) for column, given, exact in entries if isinstance(given, str)]
+    weak = [
+        (column, WEAK_DEFAULTS[given]) for column, given, _ in entries if isinstance(given, type)
+    ]
+    highest = max((_rank(given) for _, given, _ in arrays), default=-1)
+    # Scalars of a kind above every array's decide the result, at their default width.
+    deciding = [(column, name, False) for column, name in weak if _rank(name) > highest]
+    found = _best_row(rows, arrays + deciding, weak)
+    return _best_row(rows, arrays, weak) if found is None and deciding else found
+
+
+def _best_row(
+    rows: Sequence[Sequence[str]],
+    arrays: Sequence[tuple[int, str, bool]],
+    weak: Sequence[tuple[int, str]],
+) -> int | None:
+    has_bfloat16 = any(given == "bfloat16" for _, given, _ in arrays)
+    ranked = []
+    for index, row in enumerate(rows):
+        pairs = [(given, row[column], exact) for column, given, exact in arrays]
+        scalars = [(default, row[column]) for column, default in weak]
+        if (
+            all(a == b if exact else _casts_safely(a, b) for a, b, exact in pairs)
+            and all(_rank(default) <= _rank(target) for default, target in scalars)
+            and (has_bfloat16 or all(pair[1] != "bfloat16" for pair in (*pairs, *scalars)))
+        ):
+            ranked.append((
+                any(given != target for given, target, _ in pairs),
+                sum(_width(target) for _, target, _ in pairs),
+                sum(_rank(given) != _rank(target) for given, target, _ in pairs),
+                sum(_rank(default) != _rank(target) for default, target in scalars),
+                -sum(_width(target) for _, target in scalars),
+                index,
+            ))  # fmt: skip
+    return min(ranked)[-1] if ranked else None

@@ -1,0 +1,101 @@
+"""What an op declares. Generated `op_info` modules are made of these."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+LOOP = "..."
+
+
+class _Required:
+    def __repr__(self) -> str:
+        return "<required>"
+
+
+REQUIRED: Any = _Required()
+
+
+def core_of(dims: tuple[str, ...] | None) -> tuple[str, ...]:
+    return dims[dims[:1] == (LOOP,) :] if dims else ()
+
+
+def loops(dims: tuple[str, ...] | None) -> bool:
+    return dims is not None and dims[:1] == (LOOP,)
+
+
+class Arg(NamedTuple):
+    name: str
+    type: str
+    dims: tuple[str, ...] | None = None  # None stands for any shape
+    default: Any = REQUIRED
+    prim_init: bool = False
+    type_cast: tuple[str, ...] = ()
+    handler: str = ""
+    written: bool = False
+
+
+class Return(NamedTuple):
+    name: str
+    type: str
+    dims: tuple[str, ...] | None = None
+    inplace: str = ""
+
+
+def is_tensor(entry: Arg | Return) -> bool:
+    return "tensor" in entry.type
+
+
+def is_several(entry: Arg | Return) -> bool:
+    return "[" in entry.type
+
+
+class OpInfo:
+    """An op's declaration. Each row of `dtype_formats` has the arguments, then the returns."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        args: tuple[Arg, ...],
+        returns: tuple[Return, ...],
+        dtype_formats: Sequence[tuple[str, ...]] = (),
+        along: str = "",
+        dtype_groups: tuple[tuple[str, ...], ...] = (),
+        view: bool = False,
+        labels: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        examples: tuple[str, ...] = (),
+    ) -> None:
+        self.name = name
+        self.args = args
+        self.returns = returns
+        self.dtype_formats = list(dtype_formats)
+        self.along = along
+        self.dtype_groups = dtype_groups
+        self.view = view
+        self.labels = dict(labels or {})
+        self.metadata = dict(metadata or {})
+        self.examples = examples
+
+    def __repr__(self) -> str:
+        args = ", ".join(f"{arg.name}: {arg.type}" for arg in self.args)
+        return f"<OpInfo {self.name}({args}) -> {', '.join(ret.name for ret in self.returns)}>"
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {arg.name: index for index, arg in enumerate(self.args)}
+
+    @cached_property
+    def _tensors(self) -> tuple[int, ...]:
+        return tuple(index for index, arg in enumerate(self.args) if is_tensor(arg))
+
+    @cached_property
+    def _written(self) -> tuple[int, ...]:
+        return tuple(index for index, arg in enumerate(self.args) if arg.written)
+
+    @cached_property
+    def _dimensions(self) -> tuple[str, ...]:
+        names = (name for arg in self.args for name in core_of(arg.dims))
+        return tuple({n: 0 for n in names if n.isidentifier() and n not in self._positions})

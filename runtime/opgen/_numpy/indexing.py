@@ -1,0 +1,3 @@
+"""."""
+
+getitem = None

@@ -1,0 +1,43 @@
+"""Which NumPy functions can be traced."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._dims import UnknownNumber
+from .._numpy_ops import ops
+from .._trace import Traced
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+
+def implements(*originals: Callable[..., Any]) -> Callable[[_Function], _Function]:
+    """The function has NumPy's parameter names, less those that cannot be traced."""
+
+    def register(function: _Function) -> _Function:
+        FUNCTIONS.update(dict.fromkeys(originals, function))
+        return function
+
+    return register
+
+
+def tensor(value: Any) -> Any:
+    """Like np.asarray, but traced values stay traced, also inside lists."""
+    if isinstance(value, Traced):
+        return value
+    if isinstance(value, UnknownNumber):
+        return ops.astype(value, type(value.stand_in))
+    if isinstance(value, tuple | list) and _holds_traced(value):
+        return FUNCTIONS[np.stack]([tensor(item) for item in value])
+    return np.asanyarray(value)
+
+
+def _holds_traced(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return any(map(_holds_traced, value))
+    return isinstance(value, Traced)

@@ -1,0 +1,176 @@
+"""The operators and methods of a traced value."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._dims import TraceError, UnknownNumber
+from .._numpy_ops import ops
+from .._trace import Traced
+from .arithmetic import apply_ufunc
+from .indexing import getitem
+from .registry import FUNCTIONS
+
+_METHODS = frozenset({
+    "all", "any", "argmax", "argmin", "argsort", "copy", "cumprod", "cumsum", "diagonal", "dot",
+    "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "squeeze", "std", "sum",
+    "swapaxes", "take", "trace", "var", "conj", "conjugate",
+})  # fmt: skip
+_BINARY = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
+    "floordiv": np.floor_divide, "mod": np.remainder, "divmod": np.divmod, "pow": np.power,
+    "matmul": np.matmul, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
+    "lshift": np.left_shift, "rshift": np.right_shift,
+}  # fmt: skip
+_ONE_WAY = {
+    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal,
+    "ne": np.not_equal, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
+    "invert": np.invert,
+}  # fmt: skip
+
+
+class _NoSuchAttributeError(TraceError, AttributeError):
+    pass
+
+
+class Tracer(Traced):
+    """There are no in-place operators, so `x += 1` rebinds."""
+
+    __slots__ = ()
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return f"the traced array {super().__repr__()}"
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return apply_ufunc(ufunc, method, *inputs, **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        name = f"{function.__module__}.{function.__name__}"
+        if function not in FUNCTIONS:
+            raise TraceError(
+                f"{self.owner.name} cannot trace {name}; write it with the functions in "
+                "docs/transforms.md, or make it an op with `shape`, `vmap` and `grad` rules"
+            )
+        kwargs = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
+        try:
+            return FUNCTIONS[function](*args, **kwargs)
+        except TypeError:
+            try:
+                inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs)
+            except TypeError as error:
+                raise TraceError(
+                    f"{self.owner.name} cannot trace this call of {name}: {error}"
+                ) from None
+            raise
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _METHODS:
+            return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
+        raise _NoSuchAttributeError(
+            f"a traced array has no attribute '{name}'; use a NumPy function"
+        )
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:  # type: ignore[override]
+        use = "as a plain array (by np.asarray, np.array, or indexing or filling a plain array)"
+        return np.array(self.concrete(use), dtype, copy=copy)
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return bool(self.concrete("in `if`, `while`, `and`, `or` or bool()"))
+
+    def __float__(self) -> float:
+        return float(self.concrete("as a Python float"))
+
+    def __int__(self) -> int:
+        return int(self.concrete("as a Python int"))
+
+    def __complex__(self) -> complex:
+        return complex(self.concrete("as a Python complex"))
+
+    def __index__(self) -> int:  # type: ignore[override]
+        return operator.index(self.concrete("as a Python index"))
+
+    def item(self, *index: Any) -> Any:
+        return self.concrete("in item()").item(*index)
+
+    def tolist(self) -> Any:
+        return self.concrete("in tolist()").tolist()
+
+    def __reduce__(self) -> NoReturn:
+        raise TraceError("a traced array cannot be pickled; use .copy() for a copy")
+
+    def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
+        return getitem(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise TraceError(
+            f"{self.owner.name} cannot trace `x[i] = v`; build a new array with np.where, "
+            "np.concatenate or np.stack"
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return np.round(self, digits or 0)
+
+    @property
+    def T(self) -> Any:
+        return np.transpose(self)
+
+    @property
+    def mT(self) -> Any:
+        return np.swapaxes(self, -1, -2)
+
+    @property
+    def real(self) -> Any:
+        return FUNCTIONS[np.real](self)
+
+    @property
+    def imag(self) -> Any:
+        return FUNCTIONS[np.imag](self)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> Any:
+        return self.size * self.itemsize
+
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
+        return np.astype(self, dtype, copy=copy)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Any:
+        return FUNCTIONS[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
+
+    def transpose(self, *axes: Any) -> Any:
+        given = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes or None
+        return np.transpose(self, given)
+
+    def flatten(self, order: str = "C") -> Any:
+        return ops.copy(FUNCTIONS[np.ravel](self, order))
+
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return np.clip(self, min, max)
+
+
+def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        if any(value is None or isinstance(value, str) for value in operands):
+            return NotImplemented
+        return apply_ufunc(ufunc, "__call__", *(operands[::-1] if reflected else operands))
+
+    return method
+
+
+for _name, _ufunc in (_BINARY | _ONE_WAY).items():
+    setattr(Tracer, f"__{_name}__", _operator(_ufunc))
+for _name, _ufunc in _BINARY.items():
+    setattr(Tracer, f"__r{_name}__", _operator(_ufunc, reflected=True))
+UnknownNumber.apply_ufunc = apply_ufunc

@@ -1,0 +1,106 @@
+"""An op, and the one place where its calls are dispatched."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from ._arguments import canonical, is_masked
+from ._call import Call, Inferred
+from ._dims import TraceError
+from ._engine import Dispatcher
+from ._info import LOOP, OpInfo, is_several, is_tensor
+from ._operands import packed
+from ._trace import innermost, tensors_in
+
+if TYPE_CHECKING:
+    from ._kernels import Kernel
+    from ._transforms.grad_rules import GradRule
+    from ._transforms.vmap_rules import VmapRule
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Op(Dispatcher):
+    """Calling it takes the op's arguments and then `out`."""
+
+    def __init__(
+        self,
+        info: OpInfo,
+        infer: Callable[..., Inferred],
+        kernel: Kernel,
+        vmap: VmapRule,
+        grad: GradRule,
+    ) -> None:
+        kinds = (
+            "a" if not is_tensor(arg) else "s" if is_several(arg) else "t" for arg in info.args
+        )
+        super().__init__("".join(kinds) + "s")
+        self.info, self.infer, self.kernel, self.vmap, self.grad = info, infer, kernel, vmap, grad
+        self.rows: dict[object, int] = {}  # the dtype rows chosen so far
+
+    def __repr__(self) -> str:
+        return f"<op {self.info.name}>"
+
+    def bind(self, *args: Any) -> Sequence[Any]:
+        """Calls the op, and gives a value for each return."""
+        result: Any = self(*args, None)
+        return (result,) if len(self.info.returns) == 1 else result or ()
+
+    def canonical(self, given: Sequence[Any]) -> list[Any]:
+        pairs = zip(self.info.args, given, strict=True)
+        return [canonical(self.info.name, arg, value) for arg, value in pairs]
+
+    def dispatch(self, given: tuple[Any, ...], key: bytes | None) -> Any:
+        """For calls that have no plan yet. `key` is None if they cannot have one."""
+        args, out = self.canonical(given[:-1]), given[-1]
+        tensors = [args[index] for index in self.info._tensors]
+        masked = _masks(self, tensors, out)
+        call = Call(self, args)
+        if trace := innermost([*tensors, out]):
+            if out is not None or masked:
+                what = "a masked array" if masked else "out="
+                raise TraceError(f"{self.info.name}: {what} cannot be used under {trace.name}")
+            return packed(trace.process(call, args))
+        plan = self.kernel.plan(call, out)
+        if masked:
+            return _with_mask(plan((*args, out)), masked)
+        if key is not None:
+            self.remember(key, plan, given)
+        return plan((*args, out))
+
+    @property
+    def is_elementwise(self) -> bool:
+        entries = [*(self.info.args[index] for index in self.info._tensors), *self.info.returns]
+        return self.vmap.elementwise or (
+            self.kernel.is_native and all(e.dims == (LOOP,) for e in entries)
+        )
+
+
+def _masks(op: Op, tensors: Sequence[Any], out: Any) -> list[Any]:
+    masks = [np.ma.getmaskarray(value) for value in tensors_in([*tensors, out]) if is_masked(value)]
+    if masks and (not op.is_elementwise or op.info._written or out is not None):
+        raise TypeError(
+            f"{op.info.name}: a masked array needs an elementwise op, and cannot be used with "
+            "out= or in place; say what its masked elements count as with .filled(value)"
+        )
+    return masks
+
+
+def _with_mask(result: Any, masks: Sequence[Any]) -> Any:
+    if isinstance(result, tuple):
+        return tuple(_with_mask(item, masks) for item in result)
+    return np.ma.MaskedArray(result, reduce(np.logical_or, masks, np.zeros(result.shape, bool)))
+
+
+def function_of(op: Callable[[], Op]) -> Callable[[_Function], _Function]:
+    """Ties a generated function to its op, which may not be defined yet."""
+
+    def mark(function: _Function) -> _Function:
+        function._find_op = op  # type: ignore[attr-defined]
+        return function
+
+    return mark

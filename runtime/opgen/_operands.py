@@ -1,0 +1,71 @@
+"""Carries tensors into and out of Python code that sees an op's canonical form.
+
+There tensors have the dtypes of the chosen row, and the axis that `along` names comes last.
+These functions work on arrays and traced values alike.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._call import Call
+from ._dims import UnknownNumber
+from ._dtypes import DType
+from ._info import is_several, is_tensor
+from ._numpy_ops import ops
+from ._tensor_spec import Shaped
+from ._trace import Traced, each_tensor
+
+
+def cast(value: Any, dtype: DType | None) -> Any:
+    if isinstance(value, UnknownNumber):
+        return ops.astype(value, dtype)
+    if isinstance(value, Traced | np.generic) or type(value) is np.ndarray:
+        return value if dtype is None or value.dtype == dtype else value.astype(dtype)
+    return np.asarray(value, dtype)
+
+
+def _operand(value: Any, planned: Shaped) -> Any:
+    value = cast(value, planned.dtype)
+    return np.asarray(value) if isinstance(value, np.generic) else value
+
+
+def prepare(call: Call, args: Sequence[Any]) -> list[Any]:
+    prepared = list(call.operands)
+    for index in call.info._tensors:
+        if call.info.args[index].written:  # never cast, even to another byte order
+            prepared[index] = args[index]
+        else:
+            prepared[index] = each_tensor(_operand, args[index], call.operands[index])
+        if index in call.moved:
+            prepared[index] = np.moveaxis(prepared[index], call.axis, -1)
+    return prepared
+
+
+def cast_results(call: Call, results: Sequence[Any]) -> list[Any]:
+    """What a body assigned, as the returns' types."""
+    typed = list(results)
+    for index, (ret, dtype) in enumerate(zip(call.info.returns, call.result_dtypes, strict=True)):
+        if is_tensor(ret) and is_several(ret):
+            typed[index] = tuple(cast(item, dtype) for item in typed[index])
+        elif is_tensor(ret) and typed[index] is not None:
+            typed[index] = cast(typed[index], dtype)
+    return typed
+
+
+def restore(call: Call, args: Sequence[Any], results: Sequence[Any]) -> list[Any]:
+    """Puts core dimensions back. An in-place return is its argument."""
+    restored = list(results)
+    for index, ret in enumerate(call.info.returns):
+        if ret.inplace:
+            restored[index] = args[call.info._positions[ret.inplace]]
+        elif call.is_placed(index):
+            restored[index] = np.moveaxis(restored[index], -1, call.axis)
+    return restored
+
+
+def packed(results: Sequence[Any]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results) or None

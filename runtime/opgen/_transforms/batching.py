@@ -1,0 +1,171 @@
+"""vmap. Inside it, every batch lies along axis 0."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arguments import is_masked
+from .._call import Call
+from .._dims import Dim, TraceError, differ
+from .._dtypes import as_dtype, is_numeric
+from .._info import is_tensor
+from .._numpy.tracer import Tracer
+from .._numpy_ops import ops
+from .._operands import prepare, restore
+from .._trace import Trace, Traced, each_tensor, tensors_in
+from .trees import filled, leaves, matched, tree_map
+
+
+class Batched(Tracer):
+    """One item of `value`; or, if not `mapped`, a value that all items share."""
+
+    __slots__ = ("mapped", "value")
+
+    def __init__(self, trace: Trace, value: Any, mapped: bool = True) -> None:
+        self.owner, self.value, self.mapped = trace, value, mapped
+        sizes = value.sizes if isinstance(value, Traced) else value.shape
+        self.sizes, self.dtype = sizes and sizes[mapped:], as_dtype(value.dtype)
+
+    def concrete(self, use: str) -> Any:
+        if not self.mapped:
+            return self.value.concrete(use) if isinstance(self.value, Traced) else self.value
+        raise TraceError(
+            f"{self!r} differs between the items of a vmap, so it cannot be used {use}; "
+            "use np.where, np.take, np.stack or another NumPy function on it, or do not map it"
+        )
+
+
+class BatchTrace(Trace):
+    name = "vmap"
+
+    def __init__(self, size: Any) -> None:
+        super().__init__()
+        self.size = size
+
+    def is_mapped(self, value: Any) -> bool:
+        return any(self.owns(item) and item.mapped for item in tensors_in([value]))
+
+    def unwrapped(self, value: Any) -> Any:
+        return value.value if self.owns(value) else value
+
+    def stacked(self, value: Any) -> Any:
+        """With the batch first. A shared value is repeated, without a copy."""
+        if self.is_mapped(value):
+            return value.value
+        value = self.unwrapped(value)
+        return ops.broadcast_to(value, (self.size, *np.shape(value)))
+
+    def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
+        info, prepared = call.info, prepare(call, args)
+        mapped = [i in info._tensors and self.is_mapped(arg) for i, arg in enumerate(prepared)]
+        for index in info._written if any(mapped) else ():
+            if args[index] is not None and not all(map(self.is_mapped, tensors_in([args[index]]))):
+                name = info.args[index].name
+                raise call.error(
+                    f"'{name}' is updated in place, so vmap must map it if it maps any argument"
+                )
+        values = list(prepared)
+        for index in info._tensors:
+            values[index] = each_tensor(
+                self.stacked if mapped[index] else self.unwrapped, values[index]
+            )
+        if any(mapped):
+            results = call.op.vmap.apply(call, values, mapped, self.size)
+        else:
+            results = [(result, False) for result in call.op.bind(*values)]
+        wrapped = [
+            each_tensor(functools.partial(Batched, self, mapped=is_mapped), result)
+            if is_tensor(ret) and not ret.inplace
+            else result
+            for ret, (result, is_mapped) in zip(info.returns, results, strict=True)
+        ]
+        return restore(call, args, wrapped)
+
+
+def _names(f: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = inspect.signature(f).parameters.values()
+    except (TypeError, ValueError):
+        return [f"argument {index}" for index in range(count)]
+    named = [f"'{p.name}'" for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return named + [f"argument {index}" for index in range(len(named), count)]
+
+
+def _check_axis(axis: Any, what: str) -> None:
+    if isinstance(axis, bool) or not isinstance(axis, int | np.integer):
+        raise TypeError(f"vmap: {what} holds ints and None, not {axis!r}")
+
+
+def _batch_first(value: Any, axis: Any, name: Callable[[], str]) -> Any:
+    _check_axis(axis, "in_axes")
+    if is_masked(value):
+        raise TypeError(f"vmap: {name()} is a masked array; fill it with .filled(value) first")
+    array = value if isinstance(value, Traced) else np.asarray(value)
+    if not isinstance(array, Traced) and (not is_numeric(array.dtype) or np.isscalar(value)):
+        raise ValueError(
+            f"vmap: cannot map over {name()}, which is {value!r} and not an array. If it is an "
+            "attribute, give None for it in in_axes, or pass it by keyword"
+        )
+    if not -array.ndim <= axis < array.ndim:
+        raise ValueError(
+            f"vmap: {name()} has the shape {array.shape}, and so no axis {axis} to map"
+        )
+    return np.moveaxis(array, axis, 0) if axis else array
+
+
+def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+    """Maps `f` over an axis of its arguments, in one call where its ops allow.
+
+    `in_axes` and `out_axes` are an axis or None, or nest like the arguments and the result.
+    Arrays given by keyword are mapped over axis 0; other keyword values are passed on.
+    """
+
+    @functools.wraps(f, updated=())
+    def batched(*args: Any, **kwargs: Any) -> Any:
+        axes = list(matched(args, in_axes, "vmap: in_axes", prefix=True))
+        axes += [0 if getattr(value, "ndim", 0) else None for value in leaves(kwargs)]
+
+        def name(position: int) -> str:
+            names = [*_names(f, len(args))[: len(args)], *(f"'{key}'" for key in kwargs)]
+            given = zip(names, (*args, *kwargs.values()), strict=True)
+            return [label for label, tree in given for _ in leaves(tree)][position]
+
+        values, sizes = list(leaves((args, kwargs))), {}
+        for position, axis in enumerate(axes):
+            if axis is not None:
+                values[position] = _batch_first(
+                    values[position], axis, functools.partial(name, position)
+                )
+                sizes[position] = values[position].shape[0]
+        if not sizes:
+            raise ValueError("vmap: in_axes must map at least one array")
+        size = min(sizes.values(), key=lambda size: isinstance(size, Dim))
+        if any(differ(size, other) for other in sizes.values()):
+            found = ", ".join(f"{name(position)} has {other}" for position, other in sizes.items())
+            raise ValueError(f"vmap: the mapped axes must have one size, but {found}")
+        with BatchTrace(size) as trace:
+            for position in sizes:
+                values[position] = Batched(trace, values[position])
+            inner_args, inner_kwargs = filled((args, kwargs), values)
+            result = f(*inner_args, **inner_kwargs)
+        places = matched(result, out_axes, "vmap: out_axes", prefix=True)
+        return tree_map(lambda value: _batch_out(trace, value, next(places)), result)
+
+    return batched
+
+
+def _batch_out(trace: BatchTrace, value: Any, axis: Any) -> Any:
+    if axis is None:
+        if trace.is_mapped(value):
+            raise ValueError("vmap: out_axes is None for a result that differs between the items")
+        return trace.unwrapped(value)
+    _check_axis(axis, "out_axes")
+    stacked = trace.stacked(value) if trace.is_mapped(value) else ops.copy(trace.stacked(value))
+    if axis and not -stacked.ndim <= axis < stacked.ndim:
+        raise ValueError(f"vmap: out_axes is {axis}, for a result of the shape {stacked.shape}")
+    return np.moveaxis(stacked, 0, axis) if axis else stacked

@@ -1,0 +1,32 @@
+"""Runs an author's code on traced values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .._call import Call
+from .._dims import TraceError
+
+
+def is_untraceable(error: BaseException | None) -> bool:
+    """Libraries often wrap the refusal of a traced value in an error of their own."""
+    if error is None or isinstance(error, TypeError | AttributeError):
+        return error is not None
+    return is_untraceable(error.__cause__ or error.__context__)
+
+
+def cannot(call: Call, action: str, key: str, why: str) -> TraceError:
+    return TraceError(f"{call.info.name}: cannot {action}, since {why}. Add {key} to its spec")
+
+
+@contextmanager
+def tracing_body(call: Call, action: str, key: str) -> Iterator[None]:
+    if not call.op.kernel.is_traceable:
+        raise cannot(call, action, key, "it has no numpy body to trace")
+    try:
+        yield
+    except Exception as error:
+        if is_untraceable(error):
+            raise cannot(call, action, key, f"its body cannot be traced ({error})") from error
+        raise

@@ -1,0 +1,79 @@
+"""Forward mode: each value carries its tangent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._call import Call
+from .._info import is_tensor
+from .._tensor_spec import shaped
+from .._trace import each_tensor
+from .differentiation import (
+    Differentiated,
+    DifferentiatingTrace,
+    as_tensor,
+    handed_over,
+    has_derivative,
+    like,
+    zeros_like,
+)
+from .reverse import split_aux
+from .trees import filled, leaves, matched, tree_map
+
+
+class ForwardTrace(DifferentiatingTrace):
+    name = "jvp"
+
+    def paired(self, value: Any, tangent: Any) -> Any:
+        return (
+            Differentiated(self, value, tangent)
+            if tangent is not None and has_derivative(value)
+            else value
+        )
+
+    def tangent(self, value: Any) -> Any:
+        return value.link if self.owns(value) else None
+
+    def track(
+        self,
+        call: Call,
+        traced: Sequence[Any],
+        values: Sequence[Any],
+        results: Sequence[Any],
+        wanted: Sequence[int],
+    ) -> Sequence[Any]:
+        tangents = {index: each_tensor(self.tangent, traced[index]) for index in wanted}
+        with np.errstate(all="ignore"):
+            pushed = call.op.grad.push_forward(call, values, results, tangents)
+        return [
+            each_tensor(self.paired, result, tangent) if is_tensor(ret) else result
+            for ret, result, tangent in zip(call.info.returns, results, pushed, strict=True)
+        ]
+
+
+def jvp(
+    f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+) -> tuple[Any, ...]:
+    """Returns `f(*primals)` and its derivative along `tangents`, then aux if `has_aux`."""
+    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
+        raise TypeError(
+            "jvp: primals and tangents must be tuples or lists, with an item per argument"
+        )
+    values = [as_tensor(leaf, "jvp: the primals") for leaf in leaves(primals)]
+    pairs = zip(matched(primals, tangents, "jvp: the tangents"), values, strict=True)
+    seeds = [like(tangent, shaped(value), "jvp: a tangent") for tangent, value in pairs]
+    with ForwardTrace() as trace:
+        returned = f(*filled(primals, map(trace.paired, values, seeds)))
+    result, aux = split_aux(returned, has_aux, "jvp")
+    pushed = [
+        leaf.link if trace.owns(leaf) else zeros_like(as_tensor(leaf, "jvp: the function's result"))
+        for leaf in leaves(result)
+    ]
+    outputs = (
+        tree_map(trace.unwrapped, result),
+        filled(result, handed_over(pushed, [*seeds, *values])),
+    )
+    return (*outputs, tree_map(trace.unwrapped, aux)) if has_aux else outputs

@@ -1,0 +1,251 @@
+"""Shapes and dtypes of results, without running kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._call import Call
+from .._dims import Dim, Shape, TraceError, UnknownNumber, UnknownSizeError, has_unknown
+from .._dtypes import as_dtype, is_numeric
+from .._engine import suspend_plans
+from .._info import is_several, is_tensor
+from .._numpy.tracer import Tracer
+from .._op import Op
+from .._operands import prepare
+from .._tensor_spec import Shaped, TensorSpec, shaped
+from .._trace import Trace, ambient, each_tensor, tensors_in
+from .bodies import tracing_body
+from .trees import leaves, tree_map
+
+
+class _Fold:
+    """A call on known values, which runs only if something needs its results."""
+
+    def __init__(self, op: Op | None, args: Sequence[Any]) -> None:
+        self.op, self.args = op, args
+        self.results: list[Any] | None = None if op else list(args)
+
+    def force(self) -> list[Any]:
+        pending = [self]  # a loop, since chains of calls can be long
+        while pending:
+            fold = pending[-1]
+            needed = (v.fold for v in tensors_in(fold.args) if isinstance(v, _Abstract) and v.fold)
+            if waiting := [other for other in needed if other.results is None]:
+                pending += waiting
+            elif pending.pop().results is None:
+                fold.run()
+        return self.results or []
+
+    def run(self) -> None:
+        assert self.op is not None
+        args = list(self.args)
+        for index in self.op.info._tensors:
+            args[index] = each_tensor(
+                lambda v: v.known() if isinstance(v, _Abstract) else v, args[index]
+            )
+            if self.op.info.args[index].written:
+                args[index] = each_tensor(np.array, args[index])
+        token = ambient.set(None)
+        try:
+            self.results, self.args = list(self.op.bind(*args)), ()
+        finally:
+            ambient.reset(token)
+
+
+class _Abstract(Tracer):
+    __slots__ = ("fold", "place")
+
+    def __init__(
+        self, trace: Trace, about: Shaped, fold: _Fold | None = None, place: tuple[int, ...] = (0,)
+    ) -> None:
+        self.owner, self.sizes, self.dtype = trace, about.sizes, about.dtype
+        self.fold, self.place = fold, place
+
+    def known(self) -> Any:
+        assert self.fold is not None
+        value: Any = self.fold.force()
+        for index in self.place:
+            value = value[index]
+        return np.asarray(value)
+
+    def concrete(self, use: str) -> Any:
+        assert isinstance(self.owner, InferTrace)
+        if self.fold and not self.owner.skipped_a_write:
+            return self.known()
+        raise TraceError(
+            f"{self!r} has no values under infer, so it cannot be used {use}; "
+            "use np.where or another NumPy function on it, or pass an array instead of a TensorSpec"
+        )
+
+
+class InferTrace(Trace):
+    name = "infer"
+    skipped_a_write = False  # after that, any array might hold other values than it does
+
+    def lift(self, value: Any) -> Any:
+        if isinstance(value, TensorSpec):
+            shape = value.shape and tuple(
+                d if isinstance(d, int) else Dim.named(d) for d in value.shape
+            )
+            fold = None if value.value is None else _Fold(None, [value.value])
+            return _Abstract(self, Shaped(shape, value.dtype), fold)
+        if self.owns(value) or not isinstance(value, np.ndarray | Shaped):
+            return value
+        if isinstance(value, Shaped):  # also a traced value of an outer transform
+            return _Abstract(self, shaped(value))
+        return (
+            _Abstract(self, shaped(value), _Fold(None, [value]))
+            if is_numeric(value.dtype)
+            else value
+        )
+
+    def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
+        info = call.info
+        args = [each_tensor(self.lift, a) if i in info._tensors else a for i, a in enumerate(args)]
+        fold = _Fold(call.op, args) if self._can_fold(call, args) else None
+        try:
+            results = self._results(call, args)
+        except TraceError:
+            if fold is None:
+                raise
+            results = None
+        if fold and (results is None or any(map(_is_open, leaves(results)))):
+            results = [each_tensor(shaped, r) if is_tensor(ret) else r
+                       for ret, r in zip(info.returns, fold.force(), strict=True)]  # fmt: skip
+        assert results is not None
+        self.skipped_a_write |= bool(info._written)
+
+        def traced(value: Any, *place: int) -> Any:
+            if isinstance(value, tuple):
+                return tuple(traced(item, *place, index) for index, item in enumerate(value))
+            # Tracing a body may have found a value that needs no input, such as a shape.
+            if value is None or (isinstance(value, _Abstract) and value.fold):
+                return value
+            return _Abstract(self, value, fold, place)
+
+        pairs = enumerate(zip(info.returns, results, strict=True))
+        return [
+            traced(result, index) if is_tensor(ret) else result for index, (ret, result) in pairs
+        ]
+
+    def _can_fold(self, call: Call, args: Sequence[Any]) -> bool:
+        labels = call.info.labels
+        has_effects = any(labels.get(f"side_effect_{kind}") for kind in ("hidden", "io"))
+        if has_effects or self.skipped_a_write or not call.op.kernel.can_run or has_unknown(args):
+            return False
+        return all(value.fold for value in tensors_in(args) if isinstance(value, _Abstract))
+
+    def _results(self, call: Call, args: Sequence[Any]) -> list[Any]:
+        """By the op's rules, and by tracing its body for what they leave open."""
+        info = call.info
+        shapes = [_declared_shape(call, index) for index in range(len(info.returns))]
+        dtypes = [_declared_dtype(call, index) for index in range(len(info.returns))]
+        traced: Sequence[Any] = ()
+        if any(shape is _OPEN for shape in shapes) or any(dtype is None for dtype in dtypes):
+            key = (
+                "a `shape` for each return"
+                if any(s is _OPEN for s in shapes)
+                else "`dtype_formats`"
+            )
+            with tracing_body(call, "infer its results", key):
+                try:
+                    traced = call.op.kernel.evaluate(call, prepare(call, args))
+                except UnknownSizeError:
+                    if any(dtype is None for dtype in dtypes) or any(map(is_several, info.returns)):
+                        raise
+                    shapes = [None if shape is _OPEN else shape for shape in shapes]
+        results = []
+        for index, (ret, shape, dtype) in enumerate(zip(info.returns, shapes, dtypes, strict=True)):
+            if not is_tensor(ret):
+                results.append(traced[index])
+            elif shape is _OPEN:
+                results.append(each_tensor(lambda v: self.lift(_as_array(v)), traced[index]))
+            elif is_several(ret):
+                types = dtype or [item.dtype for item in traced[index]]
+                types = types if isinstance(types, list) else [types] * len(shape)
+                results.append(tuple(map(Shaped, shape, types)))
+            else:
+                results.append(Shaped(shape, traced[index].dtype if dtype is None else dtype))
+        return results
+
+
+_OPEN: Any = object()
+
+
+def _as_array(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, np.generic) else value
+
+
+def _is_open(result: Any) -> bool:
+    return isinstance(result, Shaped) and (result.sizes is None or has_unknown(result.sizes))
+
+
+def _declared_shape(call: Call, index: int) -> Any:
+    ret, rule = call.info.returns[index], call.inferred.results[index].shape
+    if not is_tensor(ret):
+        return _OPEN
+    if ret.dims is not None and not is_several(ret):
+        shape = call.result_shape(index)
+        return call.placed(shape) if shape is not None and call.is_placed(index) else shape
+    if ret.inplace:
+        target = call.operands[call.info._positions[ret.inplace]]
+        return [item.sizes for item in target] if is_several(ret) else target.sizes
+    if rule is None:
+        return _OPEN
+
+    def checked(shape: Any) -> Shape | None:
+        if shape is None:
+            return None
+        sizes = (shape,) if isinstance(shape, int | np.integer | Dim) else shape
+        return call.sizes_from(
+            lambda: [Dim.named() if s is None else s for s in sizes], f"'{ret.name}'"
+        )
+
+    try:
+        with call.naming_errors():
+            found = rule()
+    except UnknownSizeError:
+        return _OPEN if is_several(ret) else None
+    return [checked(shape) for shape in found] if is_several(ret) else checked(found)
+
+
+def _declared_dtype(call: Call, index: int) -> Any:
+    rule = call.inferred.results[index].dtype
+    if rule is None:
+        return call.result_dtypes[index]
+    with call.naming_errors():
+        found = rule()
+        return [*map(as_dtype, found)] if isinstance(found, tuple | list) else as_dtype(found)
+
+
+def abstractly(f: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[InferTrace, Any]:
+    with InferTrace() as trace:
+        args, kwargs = tree_map(trace.lift, (args, kwargs))
+        token = ambient.set(trace)
+        suspend_plans(1)
+        try:
+            return trace, f(*args, **kwargs)
+        finally:
+            suspend_plans(-1)
+            ambient.reset(token)
+
+
+def infer(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """The results of `f`, with a TensorSpec for each array, found without running kernels.
+
+    Each tensor argument is a TensorSpec or an array. Nothing is written to it.
+    """
+    trace, results = abstractly(f, *args, **kwargs)
+
+    def described(value: Any) -> Any:
+        if isinstance(value, UnknownNumber):
+            return value.name if isinstance(value, Dim) else None
+        value = trace.lift(_as_array(value))
+        if isinstance(value, _Abstract):
+            return TensorSpec._lazy(value.sizes, value.dtype, value.known if value.fold else None)
+        return value
+
+    return tree_map(described, results)

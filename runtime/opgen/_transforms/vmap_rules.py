@@ -1,0 +1,303 @@
+"""The families of vmap rules.
+
+A rule gets prepared arguments, of which the `mapped` ones have the batch first. For each return
+it gives a value, and whether that has the batch first.
+"""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._call import Call, Inferred, Result
+from .._dims import Dim, TraceError
+from .._dtypes import is_float
+from .._info import LOOP, OpInfo, core_of, is_several, is_tensor
+from .._kernels import NumpyBody
+from .._numpy_ops import ops
+from .._op import Op
+from .._tensor_spec import Shaped
+from .._trace import Traced, each_tensor, tensors_in
+from .batching import Batched, BatchTrace
+from .bodies import is_untraceable
+from .grad_rules import GradRule, NoGrad, TracedGrad
+from .inference import abstractly
+
+Outputs = list[tuple[Any, bool]]
+
+
+class VmapRule:
+    elementwise = False
+
+    def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        raise NotImplementedError
+
+
+class NoVmap(VmapRule):
+    def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        raise TraceError(
+            f"{call.info.name}: vmap is not supported, as its spec says under `vmap`; "
+            "call the op in a Python loop, or give it a rule there"
+        )
+
+
+class BroadcastVmap(VmapRule):
+    """The batch becomes the first loop dimension."""
+
+    def __init__(self, elementwise: bool = False) -> None:
+        self.elementwise = elementwise
+        self.looping: Op | None = None
+
+    def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        info, aligned = call.info, list(args)
+        ranks = {
+            index: each_tensor(
+                lambda t, i=index: t.ndim - len(core_of(info.args[i].dims)), call.operands[index]
+            )
+            for index in info._tensors
+            if args[index] is not None
+        }
+        depth = max(tensors_in([*ranks.values()]))
+
+        def lined_up(value: Any, rank: int) -> Any:
+            return value if rank == depth else value[(slice(None), *[None] * (depth - rank))]
+
+        for index in (index for index in ranks if mapped[index]):
+            aligned[index] = each_tensor(lined_up, args[index], ranks[index])
+        self.looping = self.looping or _with_loops(call.op)
+        return [(result, True) for result in self.looping.bind(*aligned)]
+
+
+def _with_loops(op: Op) -> Op:
+    """The op with loop dimensions on every tensor, for calls that were checked item by item."""
+
+    def looping(entry: Any) -> Any:
+        return entry._replace(dims=(LOOP, *core_of(entry.dims))) if is_tensor(entry) else entry
+
+    def infer(*args: Any) -> Inferred:
+        return Inferred(*op.infer(*args).results)
+
+    args, returns = tuple(map(looping, op.info.args)), tuple(map(looping, op.info.returns))
+    info = OpInfo(
+        op.info.name,
+        args=args,
+        returns=returns,
+        dtype_formats=op.info.dtype_formats,
+        labels=op.info.labels,
+    )
+    rule = BroadcastVmap()
+    rule.looping = Op(info, infer, op.kernel, rule, op.grad)
+    return rule.looping
+
+
+class _OpaqueVmap(VmapRule):
+    """Its work bypasses the op, so outer transforms get it as one op that has the op's rules."""
+
+    def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        raise NotImplementedError
+
+    def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        traced = any(isinstance(value, Traced) for value in tensors_in(args))
+        if not traced or not all(map(is_tensor, call.info.returns)):
+            return self.run(call, args, mapped, size)
+        return [(result, True) for result in _as_one_op(self, call, mapped, size).bind(*args)]
+
+
+class LoopVmap(_OpaqueVmap):
+    def __init__(self, stub: bool = False) -> None:
+        self.must_warn = stub
+        self.reason = "opgen cannot derive a rule for it"
+
+    def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        returns = call.info.returns
+
+        def item(index: int) -> Sequence[Any]:
+            pairs = zip(args, mapped, strict=True)
+            return call.op.bind(
+                *(each_tensor(lambda v: v[index, ...], a) if m else a for a, m in pairs)
+            )
+
+        if size == 0:
+            return [(each_tensor(_empty_batch, r), True) for r in _item_results(call)]
+        columns = list(zip(*map(item, range(size)), strict=True))
+        with call.naming_errors():
+            outputs = [
+                (args[call.info._positions[ret.inplace]], True)
+                if ret.inplace
+                else _joined(ret, column)
+                for ret, column in zip(returns, columns, strict=True)
+            ]
+        if self.must_warn:
+            self.must_warn = False
+            warnings.warn(
+                f"{call.info.name}: vmap loops over the batch, since {self.reason}. "
+                "Add `vmap` to its spec; `vmap: loop` keeps the loop without this warning",
+                stacklevel=2,
+            )
+        return outputs
+
+
+def _empty_batch(item: Shaped) -> Any:
+    return np.empty((0, *(0 if isinstance(size, Dim) else size for size in item.shape)), item.dtype)
+
+
+def _joined(ret: Any, items: Sequence[Any]) -> tuple[Any, bool]:
+    if is_tensor(ret) and is_several(ret):
+        return tuple(np.stack(parts) for parts in zip(*items, strict=True)), True
+    if is_tensor(ret):
+        return None if items[0] is None else np.stack(items), True
+    if any(item != items[0] for item in items):
+        raise ValueError(f"'{ret.name}' is not a tensor, so vmap cannot hold one for each item")
+    return items[0], False
+
+
+def _item_results(call: Call) -> Sequence[Any]:
+    """The shapes and dtypes for one item."""
+    results: Sequence[Any] = abstractly(call.op.bind, *call.operands)[1]
+    return results
+
+
+class TracedVmap(_OpaqueVmap):
+    """Runs the numpy body on batched values, and loops if that fails."""
+
+    def __init__(self) -> None:
+        self.loop = LoopVmap(stub=True)
+
+    def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        has_own_rules = not isinstance(call.op.grad, TracedGrad) or any(
+            result.shape for result in call.inferred.results
+        )
+        return (super().apply if has_own_rules else self.run)(call, args, mapped, size)
+
+    def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        try:
+            return self.trace(call, args, mapped, size)
+        except Exception as error:  # noqa: BLE001  (a real fault comes again in the loop)
+            self.loop.reason = f"its body cannot be traced ({error})"
+        return self.loop.run(call, args, mapped, size)
+
+    def trace(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        info, values = call.info, list(args)
+        # A plain array cannot be indexed by a traced one, so then all operands are traced.
+        indexes = any(
+            not is_float(v.dtype)
+            for v in tensors_in([a for a, m in zip(args, mapped, strict=True) if m])
+        )
+        with BatchTrace(size) as trace:
+            for index in (index for index in info._tensors if mapped[index] or indexes):
+                # Writes go to a copy, so that a body which fails halfway has changed nothing.
+                value = (
+                    each_tensor(ops.copy, args[index]) if index in info._written else args[index]
+                )
+                values[index] = each_tensor(
+                    functools.partial(Batched, trace, mapped=mapped[index]), value
+                )
+            results = call.op.kernel.evaluate(call, values)
+        outputs: Outputs = []
+        for ret, result in zip(info.returns, results, strict=True):
+            is_mapped = trace.is_mapped(result)
+            if is_mapped and not is_tensor(ret):
+                raise TraceError(f"'{ret.name}' is not a tensor")
+            unwrap = trace.stacked if is_mapped or ret.inplace else trace.unwrapped
+            outputs.append((each_tensor(unwrap, result) if is_tensor(ret) else result, is_mapped))
+        for ret, (value, _) in zip(info.returns, outputs, strict=True):
+            if ret.inplace:
+                each_tensor(_write_batch, args[info._positions[ret.inplace]], value)
+        return outputs
+
+
+def _write_batch(target: Any, value: Any) -> None:
+    ops.write(target, value[(slice(None), *[None] * (target.ndim - value.ndim))])
+
+
+class WrittenVmap(_OpaqueVmap):
+    """The author's function, which takes and returns (value, batch axis or None) pairs."""
+
+    def __init__(self, load: Callable[[], Callable[..., Any]]) -> None:
+        self.load = functools.cache(load)
+        self.loop = LoopVmap(stub=True)
+
+    def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        returns, rule = call.info.returns, self.load()
+        try:
+            found = rule(*((a, 0 if m else None) for a, m in zip(args, mapped, strict=True)))
+        except Exception as error:
+            if not any(isinstance(v, Traced) for v in tensors_in(args)) or not is_untraceable(
+                error
+            ):
+                raise call.named(error) from error.__cause__
+            self.loop.reason = f"its rule cannot be traced by the outer transform ({error})"
+            return self.loop.run(call, args, mapped, size)
+        pairs = [found] if len(returns) == 1 else found or ()
+        if len(pairs) != len(returns) or not all(
+            isinstance(pair, tuple | list)
+            and len(pair) == 2
+            and isinstance(pair[1], int | np.integer | None)
+            for pair in pairs
+        ):
+            message = "its vmap rule must give a (value, batch axis or None) pair for each return"
+            raise call.error(message, TypeError)
+        return [
+            (
+                each_tensor(lambda v, axis=axis: np.moveaxis(v, axis, 0), value) if axis else value,
+                axis is not None,
+            )
+            for value, axis in pairs
+        ]
+
+
+def _as_one_op(rule: _OpaqueVmap, item: Call, mapped: Sequence[bool], size: Any) -> Op:
+    def body(*args: Any) -> list[Any]:
+        def stacked(value: Any) -> Any:
+            return ops.copy(ops.broadcast_to(value, (size, *value.shape)))
+
+        outputs = rule.run(item, args, mapped, size)
+        return [value if is_mapped else each_tensor(stacked, value) for value, is_mapped in outputs]
+
+    item_results = functools.cache(lambda: _item_results(item))
+
+    def batched_shape(result: Shaped) -> Any:
+        return None if result.sizes is None else (size, *result.sizes)
+
+    def result(index: int) -> Result:
+        return Result(
+            shape=lambda: each_tensor(batched_shape, item_results()[index]),
+            dtype=lambda: each_tensor(lambda r: r.dtype, item_results()[index]),
+        )
+
+    args = tuple(arg._replace(dims=None) for arg in item.info.args)
+    returns = tuple(ret._replace(dims=None) for ret in item.info.returns)
+    inferred = Inferred(*map(result, range(len(returns))))
+    info = OpInfo(item.info.name, args=args, returns=returns, labels=item.info.labels)
+    grad = item.op.grad if isinstance(item.op.grad, NoGrad) else _BatchedGrad(item, mapped, size)
+    return Op(info, lambda *_: inferred, NumpyBody(body), TracedVmap(), grad)
+
+
+class _BatchedGrad(GradRule):
+    def __init__(self, item: Call, mapped: Sequence[bool], size: Any) -> None:
+        self.item, self.mapped, self.size = item, mapped, size
+
+    def pull_back(
+        self,
+        call: Call,
+        args: Sequence[Any],
+        results: Sequence[Any],
+        cotangents: Sequence[Any],
+        wanted: Sequence[int],
+    ) -> dict[int, Any]:
+        with BatchTrace(self.size) as trace:
+
+            def items(values: Sequence[Any]) -> list[Any]:
+                return [
+                    each_tensor(lambda v: v if v is None else Batched(trace, v), each)
+                    for each in values
+                ]
+
+            item_args = [items([a])[0] if m else a for a, m in zip(args, self.mapped, strict=True)]
+            rule = self.item.op.grad
+            found = rule.gradients(self.item, item_args, items(results), items(cotangents), wanted)
+        return {index: each_tensor(trace.stacked, value) for index, value in found.items()}

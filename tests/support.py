@@ -1,0 +1,36 @@
+"""Builds packages from spec text, as a user would, and imports them."""
+
+import importlib
+import itertools
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+DESIGN_SPECS = Path(__file__).parent / "specs" / "design.yaml"
+
+
+def opgen(*args, cwd, env=None):
+    command = [sys.executable, "-m", "opgen_build", *map(str, args)]
+    environment = os.environ | (env or {})
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+class Builder:
+    def __init__(self, folder):
+        self.folder = folder
+        self.numbers = itertools.count()
+
+    def __call__(self, specs, *, native=True, files=None):
+        """`files` maps more paths in the project, such as op_specs/rules.py, to their text."""
+        name = f"ops_{os.getpid()}_{next(self.numbers)}"
+        project = self.folder / name
+        for path, text in {"op_specs/ops.yaml": specs, **(files or {})}.items():
+            (project / path).parent.mkdir(parents=True, exist_ok=True)
+            (project / path).write_text(textwrap.dedent(text), encoding="utf-8")
+        done = opgen("build", "--package", name, *([] if native else ["--no-native"]), cwd=project)
+        assert done.returncode == 0, done.stderr
+        sys.path.append(str(project / "generated"))  # stays, for spawned processes
+        return importlib.import_module(name)

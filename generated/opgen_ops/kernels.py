@@ -136,13 +136,13 @@ kernel_log_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_eb55a8c7f4"],
+        native=_native["k_log_softmax_ee3a83e694"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_843d2730dc"],
+        native=_native["k_log_softmax_58990b9fe1"],
     ),
 )
 
@@ -170,13 +170,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_32caefc666"],
+        native=_native["k_log_softmax_backward_d4df98c101"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_dfc94afc1f"],
+        native=_native["k_log_softmax_backward_ed8ee0c124"],
     ),
 )
 
@@ -235,14 +235,14 @@ kernel_rms_norm = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_f10e0722d8"],
+        native=_native["k_rms_norm_2764059be0"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_2ba8932595"],
+        native=_native["k_rms_norm_6b4464ddf9"],
     ),
 )
 
@@ -281,14 +281,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_ac7372ce84"],
+        native=_native["k_rms_norm_backward_72c450f2dd"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_10bf5421fc"],
+        native=_native["k_rms_norm_backward_75977f7f7c"],
     ),
 )
 
@@ -343,13 +343,13 @@ kernel_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_bb860ccde8"],
+        native=_native["k_softmax_d53bf0fbb0"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_663c51f074"],
+        native=_native["k_softmax_bb872a4480"],
     ),
 )
 
@@ -379,12 +379,12 @@ kernel_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_cd6aa5227d"],
+        native=_native["k_softmax_backward_306d01d3ab"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_1f006fc291"],
+        native=_native["k_softmax_backward_54efc9ae59"],
     ),
 )

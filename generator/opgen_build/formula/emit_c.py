@@ -135,6 +135,10 @@ class _Emitter:
             else:
                 pointers[slot] = "const " + c_type(node.type)
                 steps.append(f"{declared}og_load_{node.type}(p{slot} + i, lanes);")
+        for slot in self.prefetched(stage):
+            element = c_type(self.slots[slot].type)
+            per_row.append(f"const {element} *next{slot} = OG_NEXT_ROW({element}, {slot});")
+            steps.append(f"__builtin_prefetch(next{slot} + i);")
         totals = []
         for index, node in enumerate(stage.totals):
             kind = f"og_{REDUCTIONS[node.op].c}_{node.type}"
@@ -149,6 +153,13 @@ class _Emitter:
         kind = "map" if not stage.sweeps else "keeping_sweep" if stage.keeps else "sweep"
         parts = constants, sorted(pointers.items()), per_row, steps, totals
         return CStage(kind, *map(tuple, parts))  # type: ignore[arg-type]
+
+    def prefetched(self, stage: Stage) -> list[int]:
+        """The first and last sweeps would wait for memory, so the busiest one fetches for them."""
+        sweeps = [other for other in self.stages if other.sweeps]
+        if len(sweeps) < 2 or stage is not max(sweeps, key=lambda s: sum(map(cost_of, s.nodes))):
+            return []
+        return [i for i, slot in enumerate(self.slots) if slot.is_row and slot.role != "work"]
 
     def operands(self, node: Node) -> dict[str, str]:
         names = dict(zip("abc", (self.names[arg] for arg in node.args), strict=False))

@@ -47,6 +47,10 @@ typedef struct {
 /* In a stage: where the current `row` of a slot starts. */
 #define OG_ROW(T, slot) ((T *)(tile->data[slot] + row * tile->step[slot]))
 
+/* The same row of the next tile. It may lie outside the array, so it is only for prefetching. */
+#define OG_NEXT_ROW(T, slot) \
+    ((T *)((uintptr_t)tile->data[slot] + (row + tile->rows) * tile->step[slot]))
+
 /* A stage returns OG_DONE, the text of a ValueError, or NULL if it raised in Python. */
 #define OG_DONE ((const char *)1)
 

@@ -44,6 +44,14 @@
     OG_REDUCTION(max, name, T, lowest, og_maximum_##name(a, b), a > b || a != a ? a : b)      \
     OG_REDUCTION(min, name, T, highest, og_minimum_##name(a, b), a < b || a != a ? a : b)
 
+/* A lane of all ones is a NaN, and no comparison replaces it. This form has the shortest
+ * chain of instructions from one step to the next. */
+#define OG_FLOAT_EXTREME(op, name, T, identity, beats)                                        \
+    OG_REDUCTION(op, name, T, identity,                                                       \
+                 (og_##name)((og_bits_##name)OG_LANEWISE(name, b[j] beats a[j] ? b[j] : a[j]) | \
+                             (og_bits_##name)(b != b)),                                       \
+                 b != b || b beats a ? b : a)
+
 /* Compensated: `lost` collects what each merge rounds away. */
 #define OG_FLOAT_SUM(name, T)                                                          \
     OG_ACCUMULATOR(sum, name, 0, a + b)                                                \
@@ -71,13 +79,15 @@ OG_EXTREMES(int32, int32_t, INT32_MIN, INT32_MAX)
 OG_EXTREMES(uint8, uint8_t, 0, UINT8_MAX)
 OG_EXTREMES(uint16, uint16_t, 0, UINT16_MAX)
 OG_EXTREMES(uint32, uint32_t, 0, UINT32_MAX)
-OG_EXTREMES(float32, float, -INFINITY, INFINITY)
+OG_FLOAT_EXTREME(max, float32, float, -INFINITY, >)
+OG_FLOAT_EXTREME(min, float32, float, INFINITY, <)
 OG_FLOAT_SUM(float32, float)
 OG_REDUCTION(prod, float32, float, 1, a * b, a * b)
 #if OG_WIDEST == 8
 OG_EXTREMES(int64, int64_t, INT64_MIN, INT64_MAX)
 OG_EXTREMES(uint64, uint64_t, 0, UINT64_MAX)
-OG_EXTREMES(float64, double, -INFINITY, INFINITY)
+OG_FLOAT_EXTREME(max, float64, double, -INFINITY, >)
+OG_FLOAT_EXTREME(min, float64, double, INFINITY, <)
 OG_FLOAT_SUM(float64, double)
 OG_REDUCTION(prod, float64, double, 1, a * b, a * b)
 OG_REDUCTION(sum, int64, int64_t, 0, a + b, a + b)

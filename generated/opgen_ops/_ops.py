@@ -4,6 +4,816 @@
 from . import grad_rules, infer, kernels, op_info, vmap_rules
 from ._runtime import rt
 
+# numpy/ufuncs.yaml
+_absolute: rt.Op = rt.Op(
+    op_info._absolute,
+    infer.infer__absolute,
+    kernels.kernel__absolute,
+    vmap_rules.vmap__absolute,
+    grad_rules.grad__absolute,
+)
+
+# numpy/ufuncs.yaml
+_add: rt.Op = rt.Op(
+    op_info._add,
+    infer.infer__add,
+    kernels.kernel__add,
+    vmap_rules.vmap__add,
+    grad_rules.grad__add,
+)
+
+# numpy/elementwise.yaml
+_arange: rt.Op = rt.Op(
+    op_info._arange,
+    infer.infer__arange,
+    kernels.kernel__arange,
+    vmap_rules.vmap__arange,
+    grad_rules.grad__arange,
+)
+
+# numpy/ufuncs.yaml
+_arccos: rt.Op = rt.Op(
+    op_info._arccos,
+    infer.infer__arccos,
+    kernels.kernel__arccos,
+    vmap_rules.vmap__arccos,
+    grad_rules.grad__arccos,
+)
+
+# numpy/ufuncs.yaml
+_arccosh: rt.Op = rt.Op(
+    op_info._arccosh,
+    infer.infer__arccosh,
+    kernels.kernel__arccosh,
+    vmap_rules.vmap__arccosh,
+    grad_rules.grad__arccosh,
+)
+
+# numpy/ufuncs.yaml
+_arcsin: rt.Op = rt.Op(
+    op_info._arcsin,
+    infer.infer__arcsin,
+    kernels.kernel__arcsin,
+    vmap_rules.vmap__arcsin,
+    grad_rules.grad__arcsin,
+)
+
+# numpy/ufuncs.yaml
+_arcsinh: rt.Op = rt.Op(
+    op_info._arcsinh,
+    infer.infer__arcsinh,
+    kernels.kernel__arcsinh,
+    vmap_rules.vmap__arcsinh,
+    grad_rules.grad__arcsinh,
+)
+
+# numpy/ufuncs.yaml
+_arctan: rt.Op = rt.Op(
+    op_info._arctan,
+    infer.infer__arctan,
+    kernels.kernel__arctan,
+    vmap_rules.vmap__arctan,
+    grad_rules.grad__arctan,
+)
+
+# numpy/ufuncs.yaml
+_arctan2: rt.Op = rt.Op(
+    op_info._arctan2,
+    infer.infer__arctan2,
+    kernels.kernel__arctan2,
+    vmap_rules.vmap__arctan2,
+    grad_rules.grad__arctan2,
+)
+
+# numpy/ufuncs.yaml
+_arctanh: rt.Op = rt.Op(
+    op_info._arctanh,
+    infer.infer__arctanh,
+    kernels.kernel__arctanh,
+    vmap_rules.vmap__arctanh,
+    grad_rules.grad__arctanh,
+)
+
+# numpy/reductions.yaml
+_argmax: rt.Op = rt.Op(
+    op_info._argmax,
+    infer.infer__argmax,
+    kernels.kernel__argmax,
+    vmap_rules.vmap__argmax,
+    grad_rules.grad__argmax,
+)
+
+# numpy/reductions.yaml
+_argmin: rt.Op = rt.Op(
+    op_info._argmin,
+    infer.infer__argmin,
+    kernels.kernel__argmin,
+    vmap_rules.vmap__argmin,
+    grad_rules.grad__argmin,
+)
+
+# numpy/reductions.yaml
+_argsort: rt.Op = rt.Op(
+    op_info._argsort,
+    infer.infer__argsort,
+    kernels.kernel__argsort,
+    vmap_rules.vmap__argsort,
+    grad_rules.grad__argsort,
+)
+
+# numpy/elementwise.yaml
+_astype: rt.Op = rt.Op(
+    op_info._astype,
+    infer.infer__astype,
+    kernels.kernel__astype,
+    vmap_rules.vmap__astype,
+    grad_rules.grad__astype,
+)
+
+# numpy/layout.yaml
+_broadcast_to: rt.Op = rt.Op(
+    op_info._broadcast_to,
+    infer.infer__broadcast_to,
+    kernels.kernel__broadcast_to,
+    vmap_rules.vmap__broadcast_to,
+    grad_rules.grad__broadcast_to,
+)
+
+# numpy/ufuncs.yaml
+_cbrt: rt.Op = rt.Op(
+    op_info._cbrt,
+    infer.infer__cbrt,
+    kernels.kernel__cbrt,
+    vmap_rules.vmap__cbrt,
+    grad_rules.grad__cbrt,
+)
+
+# numpy/ufuncs.yaml
+_ceil: rt.Op = rt.Op(
+    op_info._ceil,
+    infer.infer__ceil,
+    kernels.kernel__ceil,
+    vmap_rules.vmap__ceil,
+    grad_rules.grad__ceil,
+)
+
+# numpy/layout.yaml
+_concatenate: rt.Op = rt.Op(
+    op_info._concatenate,
+    infer.infer__concatenate,
+    kernels.kernel__concatenate,
+    vmap_rules.vmap__concatenate,
+    grad_rules.grad__concatenate,
+)
+
+# numpy/ufuncs.yaml
+_conjugate: rt.Op = rt.Op(
+    op_info._conjugate,
+    infer.infer__conjugate,
+    kernels.kernel__conjugate,
+    vmap_rules.vmap__conjugate,
+    grad_rules.grad__conjugate,
+)
+
+# numpy/elementwise.yaml
+_copy: rt.Op = rt.Op(
+    op_info._copy,
+    infer.infer__copy,
+    kernels.kernel__copy,
+    vmap_rules.vmap__copy,
+    grad_rules.grad__copy,
+)
+
+# numpy/ufuncs.yaml
+_copysign: rt.Op = rt.Op(
+    op_info._copysign,
+    infer.infer__copysign,
+    kernels.kernel__copysign,
+    vmap_rules.vmap__copysign,
+    grad_rules.grad__copysign,
+)
+
+# numpy/ufuncs.yaml
+_cos: rt.Op = rt.Op(
+    op_info._cos,
+    infer.infer__cos,
+    kernels.kernel__cos,
+    vmap_rules.vmap__cos,
+    grad_rules.grad__cos,
+)
+
+# numpy/ufuncs.yaml
+_cosh: rt.Op = rt.Op(
+    op_info._cosh,
+    infer.infer__cosh,
+    kernels.kernel__cosh,
+    vmap_rules.vmap__cosh,
+    grad_rules.grad__cosh,
+)
+
+# numpy/reductions.yaml
+_cumprod: rt.Op = rt.Op(
+    op_info._cumprod,
+    infer.infer__cumprod,
+    kernels.kernel__cumprod,
+    vmap_rules.vmap__cumprod,
+    grad_rules.grad__cumprod,
+)
+
+# numpy/reductions.yaml
+_cumsum: rt.Op = rt.Op(
+    op_info._cumsum,
+    infer.infer__cumsum,
+    kernels.kernel__cumsum,
+    vmap_rules.vmap__cumsum,
+    grad_rules.grad__cumsum,
+)
+
+# numpy/ufuncs.yaml
+_deg2rad: rt.Op = rt.Op(
+    op_info._deg2rad,
+    infer.infer__deg2rad,
+    kernels.kernel__deg2rad,
+    vmap_rules.vmap__deg2rad,
+    grad_rules.grad__deg2rad,
+)
+
+# numpy/ufuncs.yaml
+_degrees: rt.Op = rt.Op(
+    op_info._degrees,
+    infer.infer__degrees,
+    kernels.kernel__degrees,
+    vmap_rules.vmap__degrees,
+    grad_rules.grad__degrees,
+)
+
+# numpy/ufuncs.yaml
+_divide: rt.Op = rt.Op(
+    op_info._divide,
+    infer.infer__divide,
+    kernels.kernel__divide,
+    vmap_rules.vmap__divide,
+    grad_rules.grad__divide,
+)
+
+# numpy/ufuncs.yaml
+_erf: rt.Op = rt.Op(
+    op_info._erf,
+    infer.infer__erf,
+    kernels.kernel__erf,
+    vmap_rules.vmap__erf,
+    grad_rules.grad__erf,
+)
+
+# numpy/ufuncs.yaml
+_erf_backward: rt.Op = rt.Op(
+    op_info._erf_backward,
+    infer.infer__erf_backward,
+    kernels.kernel__erf_backward,
+    vmap_rules.vmap__erf_backward,
+    grad_rules.grad__erf_backward,
+)
+
+# numpy/ufuncs.yaml
+_erfc: rt.Op = rt.Op(
+    op_info._erfc,
+    infer.infer__erfc,
+    kernels.kernel__erfc,
+    vmap_rules.vmap__erfc,
+    grad_rules.grad__erfc,
+)
+
+# numpy/ufuncs.yaml
+_erfc_backward: rt.Op = rt.Op(
+    op_info._erfc_backward,
+    infer.infer__erfc_backward,
+    kernels.kernel__erfc_backward,
+    vmap_rules.vmap__erfc_backward,
+    grad_rules.grad__erfc_backward,
+)
+
+# numpy/ufuncs.yaml
+_exp: rt.Op = rt.Op(
+    op_info._exp,
+    infer.infer__exp,
+    kernels.kernel__exp,
+    vmap_rules.vmap__exp,
+    grad_rules.grad__exp,
+)
+
+# numpy/ufuncs.yaml
+_exp2: rt.Op = rt.Op(
+    op_info._exp2,
+    infer.infer__exp2,
+    kernels.kernel__exp2,
+    vmap_rules.vmap__exp2,
+    grad_rules.grad__exp2,
+)
+
+# numpy/ufuncs.yaml
+_expit: rt.Op = rt.Op(
+    op_info._expit,
+    infer.infer__expit,
+    kernels.kernel__expit,
+    vmap_rules.vmap__expit,
+    grad_rules.grad__expit,
+)
+
+# numpy/ufuncs.yaml
+_expit_backward: rt.Op = rt.Op(
+    op_info._expit_backward,
+    infer.infer__expit_backward,
+    kernels.kernel__expit_backward,
+    vmap_rules.vmap__expit_backward,
+    grad_rules.grad__expit_backward,
+)
+
+# numpy/ufuncs.yaml
+_expm1: rt.Op = rt.Op(
+    op_info._expm1,
+    infer.infer__expm1,
+    kernels.kernel__expm1,
+    vmap_rules.vmap__expm1,
+    grad_rules.grad__expm1,
+)
+
+# numpy/ufuncs.yaml
+_fabs: rt.Op = rt.Op(
+    op_info._fabs,
+    infer.infer__fabs,
+    kernels.kernel__fabs,
+    vmap_rules.vmap__fabs,
+    grad_rules.grad__fabs,
+)
+
+# numpy/ufuncs.yaml
+_float_power: rt.Op = rt.Op(
+    op_info._float_power,
+    infer.infer__float_power,
+    kernels.kernel__float_power,
+    vmap_rules.vmap__float_power,
+    grad_rules.grad__float_power,
+)
+
+# numpy/ufuncs.yaml
+_floor: rt.Op = rt.Op(
+    op_info._floor,
+    infer.infer__floor,
+    kernels.kernel__floor,
+    vmap_rules.vmap__floor,
+    grad_rules.grad__floor,
+)
+
+# numpy/ufuncs.yaml
+_floor_divide: rt.Op = rt.Op(
+    op_info._floor_divide,
+    infer.infer__floor_divide,
+    kernels.kernel__floor_divide,
+    vmap_rules.vmap__floor_divide,
+    grad_rules.grad__floor_divide,
+)
+
+# numpy/ufuncs.yaml
+_fmax: rt.Op = rt.Op(
+    op_info._fmax,
+    infer.infer__fmax,
+    kernels.kernel__fmax,
+    vmap_rules.vmap__fmax,
+    grad_rules.grad__fmax,
+)
+
+# numpy/ufuncs.yaml
+_fmin: rt.Op = rt.Op(
+    op_info._fmin,
+    infer.infer__fmin,
+    kernels.kernel__fmin,
+    vmap_rules.vmap__fmin,
+    grad_rules.grad__fmin,
+)
+
+# numpy/ufuncs.yaml
+_fmod: rt.Op = rt.Op(
+    op_info._fmod,
+    infer.infer__fmod,
+    kernels.kernel__fmod,
+    vmap_rules.vmap__fmod,
+    grad_rules.grad__fmod,
+)
+
+# numpy/elementwise.yaml
+_full_like: rt.Op = rt.Op(
+    op_info._full_like,
+    infer.infer__full_like,
+    kernels.kernel__full_like,
+    vmap_rules.vmap__full_like,
+    grad_rules.grad__full_like,
+)
+
+# numpy/layout.yaml
+_gather: rt.Op = rt.Op(
+    op_info._gather,
+    infer.infer__gather,
+    kernels.kernel__gather,
+    vmap_rules.vmap__gather,
+    grad_rules.grad__gather,
+)
+
+# numpy/ufuncs.yaml
+_heaviside: rt.Op = rt.Op(
+    op_info._heaviside,
+    infer.infer__heaviside,
+    kernels.kernel__heaviside,
+    vmap_rules.vmap__heaviside,
+    grad_rules.grad__heaviside,
+)
+
+# numpy/ufuncs.yaml
+_hypot: rt.Op = rt.Op(
+    op_info._hypot,
+    infer.infer__hypot,
+    kernels.kernel__hypot,
+    vmap_rules.vmap__hypot,
+    grad_rules.grad__hypot,
+)
+
+# numpy/ufuncs.yaml
+_log: rt.Op = rt.Op(
+    op_info._log,
+    infer.infer__log,
+    kernels.kernel__log,
+    vmap_rules.vmap__log,
+    grad_rules.grad__log,
+)
+
+# numpy/ufuncs.yaml
+_log10: rt.Op = rt.Op(
+    op_info._log10,
+    infer.infer__log10,
+    kernels.kernel__log10,
+    vmap_rules.vmap__log10,
+    grad_rules.grad__log10,
+)
+
+# numpy/ufuncs.yaml
+_log1p: rt.Op = rt.Op(
+    op_info._log1p,
+    infer.infer__log1p,
+    kernels.kernel__log1p,
+    vmap_rules.vmap__log1p,
+    grad_rules.grad__log1p,
+)
+
+# numpy/ufuncs.yaml
+_log2: rt.Op = rt.Op(
+    op_info._log2,
+    infer.infer__log2,
+    kernels.kernel__log2,
+    vmap_rules.vmap__log2,
+    grad_rules.grad__log2,
+)
+
+# numpy/ufuncs.yaml
+_logaddexp: rt.Op = rt.Op(
+    op_info._logaddexp,
+    infer.infer__logaddexp,
+    kernels.kernel__logaddexp,
+    vmap_rules.vmap__logaddexp,
+    grad_rules.grad__logaddexp,
+)
+
+# numpy/ufuncs.yaml
+_logaddexp2: rt.Op = rt.Op(
+    op_info._logaddexp2,
+    infer.infer__logaddexp2,
+    kernels.kernel__logaddexp2,
+    vmap_rules.vmap__logaddexp2,
+    grad_rules.grad__logaddexp2,
+)
+
+# numpy/reductions.yaml
+_matmul: rt.Op = rt.Op(
+    op_info._matmul,
+    infer.infer__matmul,
+    kernels.kernel__matmul,
+    vmap_rules.vmap__matmul,
+    grad_rules.grad__matmul,
+)
+
+# numpy/reductions.yaml
+_max: rt.Op = rt.Op(
+    op_info._max,
+    infer.infer__max,
+    kernels.kernel__max,
+    vmap_rules.vmap__max,
+    grad_rules.grad__max,
+)
+
+# numpy/ufuncs.yaml
+_maximum: rt.Op = rt.Op(
+    op_info._maximum,
+    infer.infer__maximum,
+    kernels.kernel__maximum,
+    vmap_rules.vmap__maximum,
+    grad_rules.grad__maximum,
+)
+
+# numpy/reductions.yaml
+_min: rt.Op = rt.Op(
+    op_info._min,
+    infer.infer__min,
+    kernels.kernel__min,
+    vmap_rules.vmap__min,
+    grad_rules.grad__min,
+)
+
+# numpy/ufuncs.yaml
+_minimum: rt.Op = rt.Op(
+    op_info._minimum,
+    infer.infer__minimum,
+    kernels.kernel__minimum,
+    vmap_rules.vmap__minimum,
+    grad_rules.grad__minimum,
+)
+
+# numpy/ufuncs.yaml
+_multiply: rt.Op = rt.Op(
+    op_info._multiply,
+    infer.infer__multiply,
+    kernels.kernel__multiply,
+    vmap_rules.vmap__multiply,
+    grad_rules.grad__multiply,
+)
+
+# numpy/ufuncs.yaml
+_negative: rt.Op = rt.Op(
+    op_info._negative,
+    infer.infer__negative,
+    kernels.kernel__negative,
+    vmap_rules.vmap__negative,
+    grad_rules.grad__negative,
+)
+
+# numpy/ufuncs.yaml
+_nextafter: rt.Op = rt.Op(
+    op_info._nextafter,
+    infer.infer__nextafter,
+    kernels.kernel__nextafter,
+    vmap_rules.vmap__nextafter,
+    grad_rules.grad__nextafter,
+)
+
+# numpy/layout.yaml
+_nonzero: rt.Op = rt.Op(
+    op_info._nonzero,
+    infer.infer__nonzero,
+    kernels.kernel__nonzero,
+    vmap_rules.vmap__nonzero,
+    grad_rules.grad__nonzero,
+)
+
+# numpy/ufuncs.yaml
+_positive: rt.Op = rt.Op(
+    op_info._positive,
+    infer.infer__positive,
+    kernels.kernel__positive,
+    vmap_rules.vmap__positive,
+    grad_rules.grad__positive,
+)
+
+# numpy/ufuncs.yaml
+_power: rt.Op = rt.Op(
+    op_info._power,
+    infer.infer__power,
+    kernels.kernel__power,
+    vmap_rules.vmap__power,
+    grad_rules.grad__power,
+)
+
+# numpy/reductions.yaml
+_prod: rt.Op = rt.Op(
+    op_info._prod,
+    infer.infer__prod,
+    kernels.kernel__prod,
+    vmap_rules.vmap__prod,
+    grad_rules.grad__prod,
+)
+
+# numpy/ufuncs.yaml
+_rad2deg: rt.Op = rt.Op(
+    op_info._rad2deg,
+    infer.infer__rad2deg,
+    kernels.kernel__rad2deg,
+    vmap_rules.vmap__rad2deg,
+    grad_rules.grad__rad2deg,
+)
+
+# numpy/ufuncs.yaml
+_radians: rt.Op = rt.Op(
+    op_info._radians,
+    infer.infer__radians,
+    kernels.kernel__radians,
+    vmap_rules.vmap__radians,
+    grad_rules.grad__radians,
+)
+
+# numpy/ufuncs.yaml
+_reciprocal: rt.Op = rt.Op(
+    op_info._reciprocal,
+    infer.infer__reciprocal,
+    kernels.kernel__reciprocal,
+    vmap_rules.vmap__reciprocal,
+    grad_rules.grad__reciprocal,
+)
+
+# numpy/ufuncs.yaml
+_remainder: rt.Op = rt.Op(
+    op_info._remainder,
+    infer.infer__remainder,
+    kernels.kernel__remainder,
+    vmap_rules.vmap__remainder,
+    grad_rules.grad__remainder,
+)
+
+# numpy/layout.yaml
+_reshape: rt.Op = rt.Op(
+    op_info._reshape,
+    infer.infer__reshape,
+    kernels.kernel__reshape,
+    vmap_rules.vmap__reshape,
+    grad_rules.grad__reshape,
+)
+
+# numpy/ufuncs.yaml
+_rint: rt.Op = rt.Op(
+    op_info._rint,
+    infer.infer__rint,
+    kernels.kernel__rint,
+    vmap_rules.vmap__rint,
+    grad_rules.grad__rint,
+)
+
+# numpy/layout.yaml
+_scatter_add: rt.Op = rt.Op(
+    op_info._scatter_add,
+    infer.infer__scatter_add,
+    kernels.kernel__scatter_add,
+    vmap_rules.vmap__scatter_add,
+    grad_rules.grad__scatter_add,
+)
+
+# numpy/ufuncs.yaml
+_sign: rt.Op = rt.Op(
+    op_info._sign,
+    infer.infer__sign,
+    kernels.kernel__sign,
+    vmap_rules.vmap__sign,
+    grad_rules.grad__sign,
+)
+
+# numpy/ufuncs.yaml
+_sin: rt.Op = rt.Op(
+    op_info._sin,
+    infer.infer__sin,
+    kernels.kernel__sin,
+    vmap_rules.vmap__sin,
+    grad_rules.grad__sin,
+)
+
+# numpy/ufuncs.yaml
+_sinh: rt.Op = rt.Op(
+    op_info._sinh,
+    infer.infer__sinh,
+    kernels.kernel__sinh,
+    vmap_rules.vmap__sinh,
+    grad_rules.grad__sinh,
+)
+
+# numpy/layout.yaml
+_slice: rt.Op = rt.Op(
+    op_info._slice,
+    infer.infer__slice,
+    kernels.kernel__slice,
+    vmap_rules.vmap__slice,
+    grad_rules.grad__slice,
+)
+
+# numpy/ufuncs.yaml
+_sqrt: rt.Op = rt.Op(
+    op_info._sqrt,
+    infer.infer__sqrt,
+    kernels.kernel__sqrt,
+    vmap_rules.vmap__sqrt,
+    grad_rules.grad__sqrt,
+)
+
+# numpy/ufuncs.yaml
+_square: rt.Op = rt.Op(
+    op_info._square,
+    infer.infer__square,
+    kernels.kernel__square,
+    vmap_rules.vmap__square,
+    grad_rules.grad__square,
+)
+
+# numpy/elementwise.yaml
+_stop_gradient: rt.Op = rt.Op(
+    op_info._stop_gradient,
+    infer.infer__stop_gradient,
+    kernels.kernel__stop_gradient,
+    vmap_rules.vmap__stop_gradient,
+    grad_rules.grad__stop_gradient,
+)
+
+# numpy/ufuncs.yaml
+_subtract: rt.Op = rt.Op(
+    op_info._subtract,
+    infer.infer__subtract,
+    kernels.kernel__subtract,
+    vmap_rules.vmap__subtract,
+    grad_rules.grad__subtract,
+)
+
+# numpy/reductions.yaml
+_sum: rt.Op = rt.Op(
+    op_info._sum,
+    infer.infer__sum,
+    kernels.kernel__sum,
+    vmap_rules.vmap__sum,
+    grad_rules.grad__sum,
+)
+
+# numpy/ufuncs.yaml
+_tan: rt.Op = rt.Op(
+    op_info._tan,
+    infer.infer__tan,
+    kernels.kernel__tan,
+    vmap_rules.vmap__tan,
+    grad_rules.grad__tan,
+)
+
+# numpy/ufuncs.yaml
+_tanh: rt.Op = rt.Op(
+    op_info._tanh,
+    infer.infer__tanh,
+    kernels.kernel__tanh,
+    vmap_rules.vmap__tanh,
+    grad_rules.grad__tanh,
+)
+
+# numpy/layout.yaml
+_transpose: rt.Op = rt.Op(
+    op_info._transpose,
+    infer.infer__transpose,
+    kernels.kernel__transpose,
+    vmap_rules.vmap__transpose,
+    grad_rules.grad__transpose,
+)
+
+# numpy/ufuncs.yaml
+_trunc: rt.Op = rt.Op(
+    op_info._trunc,
+    infer.infer__trunc,
+    kernels.kernel__trunc,
+    vmap_rules.vmap__trunc,
+    grad_rules.grad__trunc,
+)
+
+# numpy/ufuncs.yaml
+_ufunc: rt.Op = rt.Op(
+    op_info._ufunc,
+    infer.infer__ufunc,
+    kernels.kernel__ufunc,
+    vmap_rules.vmap__ufunc,
+    grad_rules.grad__ufunc,
+)
+
+# numpy/layout.yaml
+_unslice: rt.Op = rt.Op(
+    op_info._unslice,
+    infer.infer__unslice,
+    kernels.kernel__unslice,
+    vmap_rules.vmap__unslice,
+    grad_rules.grad__unslice,
+)
+
+# numpy/elementwise.yaml
+_where: rt.Op = rt.Op(
+    op_info._where,
+    infer.infer__where,
+    kernels.kernel__where,
+    vmap_rules.vmap__where,
+    grad_rules.grad__where,
+)
+
+# numpy/elementwise.yaml
+_write: rt.Op = rt.Op(
+    op_info._write,
+    infer.infer__write,
+    kernels.kernel__write,
+    vmap_rules.vmap__write,
+    grad_rules.grad__write,
+)
+
 # optim/adam.yaml
 adam_weight_decay: rt.Op = rt.Op(
     op_info.adam_weight_decay,

@@ -7,6 +7,1337 @@ from . import _ops
 from ._runtime import rt
 
 
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._absolute)
+def _absolute(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _absolute operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._absolute(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._add)
+def _add(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _add operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._add(a, b, out)
+
+
+# numpy/elementwise.yaml
+@rt.function_of(lambda: _ops._arange)
+def _arange(n: int, *, out: rt.Array | None = None) -> rt.Array:
+    """The _arange operator.
+
+    Args:
+        n: int
+
+    Returns:
+        y: tensor[n]
+    """
+    return _ops._arange(n, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._arccos)
+def _arccos(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _arccos operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._arccos(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._arccosh)
+def _arccosh(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _arccosh operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._arccosh(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._arcsin)
+def _arcsin(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _arcsin operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._arcsin(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._arcsinh)
+def _arcsinh(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _arcsinh operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._arcsinh(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._arctan)
+def _arctan(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _arctan operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._arctan(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._arctan2)
+def _arctan2(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _arctan2 operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._arctan2(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._arctanh)
+def _arctanh(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _arctanh operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._arctanh(x, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._argmax)
+def _argmax(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _argmax operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._argmax(x, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._argmin)
+def _argmin(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _argmin operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._argmin(x, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._argsort)
+def _argsort(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _argsort operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[..., n]
+    """
+    return _ops._argsort(x, out)
+
+
+# numpy/elementwise.yaml
+@rt.function_of(lambda: _ops._astype)
+def _astype(x: rt.ArrayLike, dtype: rt.DTypeLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _astype operator.
+
+    Args:
+        x: tensor[...]
+        dtype: TypeId
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._astype(x, dtype, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._broadcast_to)
+def _broadcast_to(
+    x: rt.ArrayLike,
+    shape: rt.Sequence[int],
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _broadcast_to operator.
+
+    Args:
+        x: tensor
+        shape: tuple[int]
+
+    Returns:
+        y: tensor
+    """
+    return _ops._broadcast_to(x, shape, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._cbrt)
+def _cbrt(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _cbrt operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._cbrt(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._ceil)
+def _ceil(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _ceil operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._ceil(x, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._concatenate)
+def _concatenate(
+    parts: rt.Sequence[rt.ArrayLike],
+    axis: int,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The axis counts from the end.
+
+    Args:
+        parts: tuple[tensor]
+        axis: int
+
+    Returns:
+        y: tensor
+    """
+    return _ops._concatenate(parts, axis, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._conjugate)
+def _conjugate(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _conjugate operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._conjugate(x, out)
+
+
+# numpy/elementwise.yaml
+@rt.function_of(lambda: _ops._copy)
+def _copy(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _copy operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._copy(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._copysign)
+def _copysign(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _copysign operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._copysign(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._cos)
+def _cos(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _cos operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._cos(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._cosh)
+def _cosh(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _cosh operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._cosh(x, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._cumprod)
+def _cumprod(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _cumprod operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[..., n]
+    """
+    return _ops._cumprod(x, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._cumsum)
+def _cumsum(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _cumsum operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[..., n]
+    """
+    return _ops._cumsum(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._deg2rad)
+def _deg2rad(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _deg2rad operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._deg2rad(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._degrees)
+def _degrees(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _degrees operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._degrees(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._divide)
+def _divide(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _divide operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._divide(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._erf)
+def _erf(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _erf operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._erf(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._erfc)
+def _erfc(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _erfc operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._erfc(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._exp)
+def _exp(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _exp operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._exp(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._exp2)
+def _exp2(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _exp2 operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._exp2(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._expit)
+def _expit(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _expit operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._expit(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._expm1)
+def _expm1(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _expm1 operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._expm1(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._fabs)
+def _fabs(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _fabs operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._fabs(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._float_power)
+def _float_power(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _float_power operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._float_power(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._floor)
+def _floor(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _floor operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._floor(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._floor_divide)
+def _floor_divide(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _floor_divide operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._floor_divide(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._fmax)
+def _fmax(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _fmax operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._fmax(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._fmin)
+def _fmin(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _fmin operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._fmin(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._fmod)
+def _fmod(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _fmod operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._fmod(a, b, out)
+
+
+# numpy/elementwise.yaml
+@rt.function_of(lambda: _ops._full_like)
+def _full_like(x: rt.ArrayLike, fill: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _full_like operator.
+
+    Args:
+        x: tensor[...]
+        fill: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._full_like(x, fill, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._gather)
+def _gather(
+    x: rt.ArrayLike,
+    indices: rt.Sequence[rt.ArrayLike],
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The indices broadcast, and pick along the first axes.
+
+    Args:
+        x: tensor
+        indices: tuple[tensor]
+
+    Returns:
+        y: tensor
+    """
+    return _ops._gather(x, indices, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._heaviside)
+def _heaviside(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _heaviside operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._heaviside(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._hypot)
+def _hypot(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _hypot operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._hypot(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._log)
+def _log(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _log operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._log(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._log10)
+def _log10(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _log10 operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._log10(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._log1p)
+def _log1p(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _log1p operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._log1p(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._log2)
+def _log2(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _log2 operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._log2(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._logaddexp)
+def _logaddexp(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _logaddexp operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._logaddexp(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._logaddexp2)
+def _logaddexp2(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _logaddexp2 operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._logaddexp2(a, b, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._matmul)
+def _matmul(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _matmul operator.
+
+    Args:
+        a: tensor[..., m, k]
+        b: tensor[..., k, n]
+
+    Returns:
+        y: tensor[..., m, n]
+    """
+    return _ops._matmul(a, b, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._max)
+def _max(
+    x: rt.ArrayLike,
+    axes: rt.Sequence[int],
+    keepdims: bool,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _max operator.
+
+    Args:
+        x: tensor
+        axes: tuple[int]
+        keepdims: bool
+
+    Returns:
+        y: tensor
+    """
+    return _ops._max(x, axes, keepdims, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._maximum)
+def _maximum(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _maximum operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._maximum(a, b, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._min)
+def _min(
+    x: rt.ArrayLike,
+    axes: rt.Sequence[int],
+    keepdims: bool,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _min operator.
+
+    Args:
+        x: tensor
+        axes: tuple[int]
+        keepdims: bool
+
+    Returns:
+        y: tensor
+    """
+    return _ops._min(x, axes, keepdims, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._minimum)
+def _minimum(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _minimum operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._minimum(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._multiply)
+def _multiply(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _multiply operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._multiply(a, b, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._negative)
+def _negative(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _negative operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._negative(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._nextafter)
+def _nextafter(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _nextafter operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._nextafter(a, b, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._nonzero)
+def _nonzero(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """A row of positions for each axis.
+
+    Args:
+        x: tensor
+
+    Returns:
+        positions: tensor
+    """
+    return _ops._nonzero(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._positive)
+def _positive(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _positive operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._positive(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._power)
+def _power(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _power operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._power(a, b, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._prod)
+def _prod(
+    x: rt.ArrayLike,
+    axes: rt.Sequence[int],
+    keepdims: bool,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _prod operator.
+
+    Args:
+        x: tensor
+        axes: tuple[int]
+        keepdims: bool
+
+    Returns:
+        y: tensor
+    """
+    return _ops._prod(x, axes, keepdims, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._rad2deg)
+def _rad2deg(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _rad2deg operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._rad2deg(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._radians)
+def _radians(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _radians operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._radians(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._reciprocal)
+def _reciprocal(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _reciprocal operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._reciprocal(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._remainder)
+def _remainder(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _remainder operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._remainder(a, b, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._reshape)
+def _reshape(x: rt.ArrayLike, shape: rt.Sequence[int], *, out: rt.Array | None = None) -> rt.Array:
+    """The _reshape operator.
+
+    Args:
+        x: tensor
+        shape: tuple[int]
+
+    Returns:
+        y: tensor
+    """
+    return _ops._reshape(x, shape, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._rint)
+def _rint(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _rint operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._rint(x, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._scatter_add)
+def _scatter_add(
+    x: rt.ArrayLike,
+    indices: rt.Sequence[rt.ArrayLike],
+    shape: rt.Sequence[int],
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The adjoint of _gather.
+
+    Args:
+        x: tensor
+        indices: tuple[tensor]
+        shape: tuple[int]
+
+    Returns:
+        y: tensor
+    """
+    return _ops._scatter_add(x, indices, shape, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._sign)
+def _sign(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _sign operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._sign(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._sin)
+def _sin(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _sin operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._sin(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._sinh)
+def _sinh(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _sinh operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._sinh(x, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._slice)
+def _slice(x: rt.ArrayLike, key: rt.Any, *, out: rt.Array | None = None) -> rt.Array:
+    """The key has an int or a slice for every axis, and None for new ones.
+
+    Args:
+        x: tensor
+        key: any
+
+    Returns:
+        y: tensor
+    """
+    return _ops._slice(x, key, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._sqrt)
+def _sqrt(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _sqrt operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._sqrt(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._square)
+def _square(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _square operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._square(x, out)
+
+
+# numpy/elementwise.yaml
+@rt.function_of(lambda: _ops._stop_gradient)
+def _stop_gradient(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _stop_gradient operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._stop_gradient(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._subtract)
+def _subtract(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _subtract operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._subtract(a, b, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._sum)
+def _sum(
+    x: rt.ArrayLike,
+    axes: rt.Sequence[int],
+    keepdims: bool,
+    dtype: rt.DTypeLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _sum operator.
+
+    Args:
+        x: tensor
+        axes: tuple[int]
+        keepdims: bool
+        dtype: TypeId
+
+    Returns:
+        y: tensor
+    """
+    return _ops._sum(x, axes, keepdims, dtype, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._tan)
+def _tan(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _tan operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._tan(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._tanh)
+def _tanh(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _tanh operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._tanh(x, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._transpose)
+def _transpose(x: rt.ArrayLike, axes: rt.Sequence[int], *, out: rt.Array | None = None) -> rt.Array:
+    """The _transpose operator.
+
+    Args:
+        x: tensor
+        axes: tuple[int]
+
+    Returns:
+        y: tensor
+    """
+    return _ops._transpose(x, axes, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._trunc)
+def _trunc(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _trunc operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._trunc(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._ufunc)
+def _ufunc(
+    inputs: rt.Sequence[rt.ArrayLike],
+    ufunc: rt.Any,
+    output: int,
+    dtype: rt.DTypeLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _ufunc operator.
+
+    Args:
+        inputs: tuple[tensor]
+        ufunc: any
+        output: int
+        dtype: TypeId
+
+    Returns:
+        y: tensor
+    """
+    return _ops._ufunc(inputs, ufunc, output, dtype, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._unslice)
+def _unslice(
+    x: rt.ArrayLike,
+    key: rt.Any,
+    shape: rt.Sequence[int],
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The adjoint of _slice, which puts x among zeros.
+
+    Args:
+        x: tensor
+        key: any
+        shape: tuple[int]
+
+    Returns:
+        y: tensor
+    """
+    return _ops._unslice(x, key, shape, out)
+
+
+# numpy/elementwise.yaml
+@rt.function_of(lambda: _ops._where)
+def _where(
+    condition: rt.ArrayLike,
+    a: rt.ArrayLike,
+    b: rt.ArrayLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _where operator.
+
+    Args:
+        condition: tensor[...]
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._where(condition, a, b, out)
+
+
+# numpy/elementwise.yaml
+@rt.function_of(lambda: _ops._write)
+def _write(target: rt.Array, value: rt.ArrayLike) -> rt.Array:
+    """The _write operator.
+
+    Args:
+        target: tensor[...], updated in place
+        value: tensor[...]
+
+    Returns:
+        written: tensor[...], the array target
+    """
+    return _ops._write(target, value, None)
+
+
 # optim/adam.yaml
 @rt.function_of(lambda: _ops.adam_weight_decay)
 def adam_weight_decay(

@@ -4,7 +4,56 @@
 import numpy as np
 
 from . import _ops
+from . import functions as ops
 from ._runtime import rt
+
+# numpy/elementwise.yaml
+grad__arange = rt.TracedGrad()
+
+# numpy/reductions.yaml
+grad__argmax = rt.NoGrad()
+
+# numpy/reductions.yaml
+grad__argmin = rt.NoGrad()
+
+# numpy/reductions.yaml
+grad__argsort = rt.NoGrad()
+
+# numpy/ufuncs.yaml
+grad__ceil = rt.NoGrad()
+
+# numpy/ufuncs.yaml
+grad__erf_backward = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
+grad__erfc_backward = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
+grad__expit_backward = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
+grad__floor = rt.NoGrad()
+
+# numpy/ufuncs.yaml
+grad__floor_divide = rt.NoGrad()
+
+# numpy/layout.yaml
+grad__nonzero = rt.NoGrad()
+
+# numpy/ufuncs.yaml
+grad__rint = rt.NoGrad()
+
+# numpy/ufuncs.yaml
+grad__sign = rt.NoGrad()
+
+# numpy/elementwise.yaml
+grad__stop_gradient = rt.NoGrad()
+
+# numpy/ufuncs.yaml
+grad__trunc = rt.NoGrad()
+
+# numpy/elementwise.yaml
+grad__write = rt.TracedGrad()
 
 # optim/adam.yaml
 grad_adam_weight_decay = rt.TracedGrad()
@@ -35,6 +84,1054 @@ grad_silu_backward = rt.TracedGrad()
 
 # nn/activations.yaml
 grad_softmax_backward = rt.TracedGrad()
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__absolute(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * np.sign(x)
+    return {"x": x_grad}
+
+
+grad__absolute = rt.WrittenGrad(pullback__absolute)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__add(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad
+    if "b" in _wanted:
+        b_grad = y_grad
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__add = rt.WrittenGrad(pullback__add)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__arccos(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = -y_grad / np.sqrt((1 - x) * (1 + x))
+    return {"x": x_grad}
+
+
+grad__arccos = rt.WrittenGrad(pullback__arccos)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__arccosh(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad / np.sqrt(x - 1) / np.sqrt(x + 1)
+    return {"x": x_grad}
+
+
+grad__arccosh = rt.WrittenGrad(pullback__arccosh)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__arcsin(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad / np.sqrt((1 - x) * (1 + x))
+    return {"x": x_grad}
+
+
+grad__arcsin = rt.WrittenGrad(pullback__arcsin)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__arcsinh(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad / np.hypot(x, 1)
+    return {"x": x_grad}
+
+
+grad__arcsinh = rt.WrittenGrad(pullback__arcsinh)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__arctan(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad / (1 + x * x)
+    return {"x": x_grad}
+
+
+grad__arctan = rt.WrittenGrad(pullback__arctan)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__arctan2(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad * (b / np.hypot(a, b)) / np.hypot(a, b)
+    if "b" in _wanted:
+        b_grad = -y_grad * (a / np.hypot(a, b)) / np.hypot(a, b)
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__arctan2 = rt.WrittenGrad(pullback__arctan2)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__arctanh(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad / ((1 - x) * (1 + x))
+    return {"x": x_grad}
+
+
+grad__arctanh = rt.WrittenGrad(pullback__arctanh)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def pullback__astype(
+    _wanted: rt.Any,
+    x: rt.Any,
+    dtype: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad
+    return {"x": x_grad}
+
+
+grad__astype = rt.WrittenGrad(pullback__astype)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__broadcast_to(
+    _wanted: rt.Any,
+    x: rt.Any,
+    shape: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad
+    return {"x": x_grad}
+
+
+grad__broadcast_to = rt.WrittenGrad(pullback__broadcast_to)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__cbrt(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad / (3 * y) / y
+    return {"x": x_grad}
+
+
+grad__cbrt = rt.WrittenGrad(pullback__cbrt)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__concatenate(
+    _wanted: rt.Any,
+    parts: rt.Any,
+    axis: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    import itertools
+
+    parts_grad = None
+    cuts = itertools.pairwise(itertools.accumulate((part.shape[axis] for part in parts), initial=0))
+    parts_grad = [y_grad[(..., slice(*cut), *[slice(None)] * (-1 - axis))] for cut in cuts]
+    return {"parts": parts_grad}
+
+
+grad__concatenate = rt.WrittenGrad(pullback__concatenate)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__conjugate(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad
+    return {"x": x_grad}
+
+
+grad__conjugate = rt.WrittenGrad(pullback__conjugate)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def pullback__copy(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad
+    return {"x": x_grad}
+
+
+grad__copy = rt.WrittenGrad(pullback__copy)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__copysign(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad * np.sign(a) * np.sign(y)
+    if "b" in _wanted:
+        b_grad = 0
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__copysign = rt.WrittenGrad(pullback__copysign)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__cos(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = -y_grad * np.sin(x)
+    return {"x": x_grad}
+
+
+grad__cos = rt.WrittenGrad(pullback__cos)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__cosh(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * np.sinh(x)
+    return {"x": x_grad}
+
+
+grad__cosh = rt.WrittenGrad(pullback__cosh)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def pullback__cumprod(_wanted: rt.Any, x: rt.Any, n: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    from ._helpers import slopes
+
+    x_grad = None
+    x_grad = slopes.through_cumprod(x, y, y_grad)
+    return {"x": x_grad}
+
+
+grad__cumprod = rt.WrittenGrad(pullback__cumprod)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def pullback__cumsum(_wanted: rt.Any, x: rt.Any, n: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = ops._cumsum(y_grad[..., ::-1])[..., ::-1]
+    return {"x": x_grad}
+
+
+grad__cumsum = rt.WrittenGrad(pullback__cumsum)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__deg2rad(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = np.radians(y_grad)
+    return {"x": x_grad}
+
+
+grad__deg2rad = rt.WrittenGrad(pullback__deg2rad)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__degrees(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = np.degrees(y_grad)
+    return {"x": x_grad}
+
+
+grad__degrees = rt.WrittenGrad(pullback__degrees)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__divide(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad / b
+    if "b" in _wanted:
+        b_grad = -(y_grad * y) / b
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__divide = rt.WrittenGrad(pullback__divide)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__exp(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * y
+    return {"x": x_grad}
+
+
+grad__exp = rt.WrittenGrad(pullback__exp)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__exp2(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    import math
+
+    x_grad = None
+    x_grad = y_grad * y * math.log(2)
+    return {"x": x_grad}
+
+
+grad__exp2 = rt.WrittenGrad(pullback__exp2)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__expm1(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * np.exp(x)
+    return {"x": x_grad}
+
+
+grad__expm1 = rt.WrittenGrad(pullback__expm1)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__fabs(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * np.sign(x)
+    return {"x": x_grad}
+
+
+grad__fabs = rt.WrittenGrad(pullback__fabs)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__float_power(
+    _wanted: rt.Any,
+    a: rt.Any,
+    b: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad * b * a ** np.where((a == 0) & (b == 0), 1, b - 1)
+    if "b" in _wanted:
+        b_grad = y_grad * y * np.log(np.where(a == 0, 1, a))
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__float_power = rt.WrittenGrad(pullback__float_power)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__fmax(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = np.where(a == y, np.where(a == b, y_grad / 2, y_grad), 0)
+    if "b" in _wanted:
+        b_grad = np.where(b == y, np.where(a == b, y_grad / 2, y_grad), 0)
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__fmax = rt.WrittenGrad(pullback__fmax)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__fmin(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = np.where(a == y, np.where(a == b, y_grad / 2, y_grad), 0)
+    if "b" in _wanted:
+        b_grad = np.where(b == y, np.where(a == b, y_grad / 2, y_grad), 0)
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__fmin = rt.WrittenGrad(pullback__fmin)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__fmod(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad
+    if "b" in _wanted:
+        b_grad = -y_grad * np.rint((a - y) / b)
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__fmod = rt.WrittenGrad(pullback__fmod)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def pullback__full_like(
+    _wanted: rt.Any,
+    x: rt.Any,
+    fill: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = fill_grad = None
+    if "x" in _wanted:
+        x_grad = 0
+    if "fill" in _wanted:
+        fill_grad = y_grad
+    return {"x": x_grad, "fill": fill_grad}
+
+
+grad__full_like = rt.WrittenGrad(pullback__full_like)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__gather(
+    _wanted: rt.Any,
+    x: rt.Any,
+    indices: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = None
+    x_grad = ops._scatter_add(y_grad, indices, x.shape)
+    return {"x": x_grad}
+
+
+grad__gather = rt.WrittenGrad(pullback__gather)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__heaviside(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = 0
+    if "b" in _wanted:
+        b_grad = np.where(a == 0, y_grad, 0)
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__heaviside = rt.WrittenGrad(pullback__heaviside)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__hypot(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad * (a / np.where(y == 0, 1, y))
+    if "b" in _wanted:
+        b_grad = y_grad * (b / np.where(y == 0, 1, y))
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__hypot = rt.WrittenGrad(pullback__hypot)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__log(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad / x
+    return {"x": x_grad}
+
+
+grad__log = rt.WrittenGrad(pullback__log)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__log10(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    import math
+
+    x_grad = None
+    x_grad = y_grad / x / math.log(10)
+    return {"x": x_grad}
+
+
+grad__log10 = rt.WrittenGrad(pullback__log10)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__log1p(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad / (1 + x)
+    return {"x": x_grad}
+
+
+grad__log1p = rt.WrittenGrad(pullback__log1p)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__log2(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    import math
+
+    x_grad = None
+    x_grad = y_grad / x / math.log(2)
+    return {"x": x_grad}
+
+
+grad__log2 = rt.WrittenGrad(pullback__log2)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__logaddexp(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    from ._helpers import slopes
+
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad * ops._expit(slopes.gap(a, b))
+    if "b" in _wanted:
+        b_grad = y_grad * ops._expit(slopes.gap(b, a))
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__logaddexp = rt.WrittenGrad(pullback__logaddexp)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__logaddexp2(
+    _wanted: rt.Any,
+    a: rt.Any,
+    b: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    import math
+
+    from ._helpers import slopes
+
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad * ops._expit(slopes.gap(a, b) * math.log(2))
+    if "b" in _wanted:
+        b_grad = y_grad * ops._expit(slopes.gap(b, a) * math.log(2))
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__logaddexp2 = rt.WrittenGrad(pullback__logaddexp2)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def pullback__matmul(
+    _wanted: rt.Any,
+    a: rt.Any,
+    b: rt.Any,
+    m: rt.Any,
+    k: rt.Any,
+    n: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    import math
+
+    a_grad = b_grad = None
+    rows = math.prod(a.shape[:-1])
+    if "a" in _wanted:
+        a_grad = y_grad @ b.mT
+    if "b" in _wanted:
+        b_grad = a.reshape(rows, k).T @ y_grad.reshape(rows, n) if b.ndim == 2 else a.mT @ y_grad
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__matmul = rt.WrittenGrad(pullback__matmul)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def pullback__max(
+    _wanted: rt.Any,
+    x: rt.Any,
+    axes: rt.Any,
+    keepdims: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    from ._helpers import slopes
+
+    x_grad = None
+    x_grad = slopes.kept(y_grad, axes, keepdims) * slopes.shares(x, y, axes, keepdims)
+    return {"x": x_grad}
+
+
+grad__max = rt.WrittenGrad(pullback__max)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__maximum(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = np.where(a < b, 0, np.where(a == b, y_grad / 2, y_grad))
+    if "b" in _wanted:
+        b_grad = np.where(b < a, 0, np.where(a == b, y_grad / 2, y_grad))
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__maximum = rt.WrittenGrad(pullback__maximum)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def pullback__min(
+    _wanted: rt.Any,
+    x: rt.Any,
+    axes: rt.Any,
+    keepdims: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    from ._helpers import slopes
+
+    x_grad = None
+    x_grad = slopes.kept(y_grad, axes, keepdims) * slopes.shares(x, y, axes, keepdims)
+    return {"x": x_grad}
+
+
+grad__min = rt.WrittenGrad(pullback__min)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__minimum(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = np.where(a > b, 0, np.where(a == b, y_grad / 2, y_grad))
+    if "b" in _wanted:
+        b_grad = np.where(b > a, 0, np.where(a == b, y_grad / 2, y_grad))
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__minimum = rt.WrittenGrad(pullback__minimum)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__multiply(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad * b
+    if "b" in _wanted:
+        b_grad = y_grad * a
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__multiply = rt.WrittenGrad(pullback__multiply)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__negative(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = -y_grad
+    return {"x": x_grad}
+
+
+grad__negative = rt.WrittenGrad(pullback__negative)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__nextafter(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad
+    if "b" in _wanted:
+        b_grad = 0
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__nextafter = rt.WrittenGrad(pullback__nextafter)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__positive(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad
+    return {"x": x_grad}
+
+
+grad__positive = rt.WrittenGrad(pullback__positive)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__power(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad * b * a ** np.where((a == 0) & (b == 0), 1, b - 1)
+    if "b" in _wanted:
+        b_grad = y_grad * y * np.log(np.where(a == 0, 1, a))
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__power = rt.WrittenGrad(pullback__power)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def pullback__prod(
+    _wanted: rt.Any,
+    x: rt.Any,
+    axes: rt.Any,
+    keepdims: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    from ._helpers import slopes
+
+    x_grad = None
+    x_grad = slopes.kept(y_grad, axes, keepdims) * slopes.other_factors(x, axes)
+    return {"x": x_grad}
+
+
+grad__prod = rt.WrittenGrad(pullback__prod)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__rad2deg(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = np.degrees(y_grad)
+    return {"x": x_grad}
+
+
+grad__rad2deg = rt.WrittenGrad(pullback__rad2deg)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__radians(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = np.radians(y_grad)
+    return {"x": x_grad}
+
+
+grad__radians = rt.WrittenGrad(pullback__radians)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__reciprocal(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = -(y_grad * y) * y
+    return {"x": x_grad}
+
+
+grad__reciprocal = rt.WrittenGrad(pullback__reciprocal)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__remainder(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad
+    if "b" in _wanted:
+        b_grad = -y_grad * (a // b)
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__remainder = rt.WrittenGrad(pullback__remainder)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__reshape(
+    _wanted: rt.Any,
+    x: rt.Any,
+    shape: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = None
+    x_grad = ops._reshape(y_grad, x.shape)
+    return {"x": x_grad}
+
+
+grad__reshape = rt.WrittenGrad(pullback__reshape)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__scatter_add(
+    _wanted: rt.Any,
+    x: rt.Any,
+    indices: rt.Any,
+    shape: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = None
+    x_grad = ops._gather(y_grad, indices)
+    return {"x": x_grad}
+
+
+grad__scatter_add = rt.WrittenGrad(pullback__scatter_add)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__sin(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * np.cos(x)
+    return {"x": x_grad}
+
+
+grad__sin = rt.WrittenGrad(pullback__sin)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__sinh(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * np.cosh(x)
+    return {"x": x_grad}
+
+
+grad__sinh = rt.WrittenGrad(pullback__sinh)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__slice(_wanted: rt.Any, x: rt.Any, key: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = ops._unslice(y_grad, key, x.shape)
+    return {"x": x_grad}
+
+
+grad__slice = rt.WrittenGrad(pullback__slice)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__sqrt(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = 0.5 * y_grad / y
+    return {"x": x_grad}
+
+
+grad__sqrt = rt.WrittenGrad(pullback__sqrt)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__square(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * 2 * x
+    return {"x": x_grad}
+
+
+grad__square = rt.WrittenGrad(pullback__square)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__subtract(_wanted: rt.Any, a: rt.Any, b: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = y_grad
+    if "b" in _wanted:
+        b_grad = -y_grad
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__subtract = rt.WrittenGrad(pullback__subtract)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def pullback__sum(
+    _wanted: rt.Any,
+    x: rt.Any,
+    axes: rt.Any,
+    keepdims: rt.Any,
+    dtype: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad if keepdims else np.expand_dims(y_grad, axes)
+    return {"x": x_grad}
+
+
+grad__sum = rt.WrittenGrad(pullback__sum)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__tan(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * (1 + y * y)
+    return {"x": x_grad}
+
+
+grad__tan = rt.WrittenGrad(pullback__tan)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__tanh(_wanted: rt.Any, x: rt.Any, y: rt.Any, y_grad: rt.Any) -> rt.Any:
+    x_grad = None
+    x_grad = y_grad * (4 * ops._expit(2 * x) * ops._expit(-2 * x))
+    return {"x": x_grad}
+
+
+grad__tanh = rt.WrittenGrad(pullback__tanh)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__transpose(
+    _wanted: rt.Any,
+    x: rt.Any,
+    axes: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = None
+    x_grad = np.transpose(y_grad, [*map(axes.index, range(len(axes)))])
+    return {"x": x_grad}
+
+
+grad__transpose = rt.WrittenGrad(pullback__transpose)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__ufunc(
+    _wanted: rt.Any,
+    inputs: rt.Any,
+    ufunc: rt.Any,
+    output: rt.Any,
+    dtype: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    from ._helpers import slopes
+
+    inputs_grad = None
+    inputs_grad = slopes.missing(ufunc)
+    return {"inputs": inputs_grad}
+
+
+grad__ufunc = rt.WrittenGrad(pullback__ufunc)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__unslice(
+    _wanted: rt.Any,
+    x: rt.Any,
+    key: rt.Any,
+    shape: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    x_grad = None
+    x_grad = ops._slice(y_grad, key)
+    return {"x": x_grad}
+
+
+grad__unslice = rt.WrittenGrad(pullback__unslice)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def pullback__where(
+    _wanted: rt.Any,
+    condition: rt.Any,
+    a: rt.Any,
+    b: rt.Any,
+    y: rt.Any,
+    y_grad: rt.Any,
+) -> rt.Any:
+    a_grad = b_grad = None
+    if "a" in _wanted:
+        a_grad = np.where(condition, y_grad, 0)
+    if "b" in _wanted:
+        b_grad = np.where(condition, 0, y_grad)
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__where = rt.WrittenGrad(pullback__where)
+
+
+# numpy/ufuncs.yaml
+def tangent0_numpy0__erf(real: rt.Any, x: rt.Any, tangent: rt.Any) -> rt.Any:
+    return (tangent * np.exp(-(x * x)) * 1.1283791670955126,)
+
+
+grad__erf = rt.FormulaGrad(
+    lambda: _ops._erf_backward,
+    wrt=("x",),
+    tangents={
+        "x": rt.Formula(
+            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__erf),
+            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0__erf),
+        ),
+    },
+)
+
+
+# numpy/ufuncs.yaml
+def tangent0_numpy0__erfc(real: rt.Any, x: rt.Any, tangent: rt.Any) -> rt.Any:
+    t0 = -(tangent * np.exp(-(x * x)) * 1.1283791670955126)
+    return (t0,)
+
+
+grad__erfc = rt.FormulaGrad(
+    lambda: _ops._erfc_backward,
+    wrt=("x",),
+    tangents={
+        "x": rt.Formula(
+            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__erfc),
+            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0__erfc),
+        ),
+    },
+)
+
+
+# numpy/ufuncs.yaml
+def tangent0_numpy0__expit(real: rt.Any, x: rt.Any, tangent: rt.Any) -> rt.Any:
+    return (tangent * rt.expit(-x) * rt.expit(x),)
+
+
+grad__expit = rt.FormulaGrad(
+    lambda: _ops._expit_backward,
+    wrt=("x",),
+    tangents={
+        "x": rt.Formula(
+            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__expit),
+            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0__expit),
+        ),
+    },
+)
 
 
 # nn/activations.yaml

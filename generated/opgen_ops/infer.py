@@ -5,7 +5,604 @@ A function gets the arguments, with tensors as shapes and dtypes only, and then 
 dimensions. Calls and `opgen.infer` both go through it.
 """
 
+import numpy as np
+
 from ._runtime import rt
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__absolute(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__add(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def infer__arange(n: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__arccos(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__arccosh(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__arcsin(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__arcsinh(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__arctan(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__arctan2(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__arctanh(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__argmax(x: rt.Any, n: rt.Any) -> rt.Any:
+    return rt.Inferred(
+        rt.Result(dtype=lambda: np.intp),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__argmin(x: rt.Any, n: rt.Any) -> rt.Any:
+    return rt.Inferred(
+        rt.Result(dtype=lambda: np.intp),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__argsort(x: rt.Any, n: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(core=lambda: (n,), dtype=lambda: np.intp))
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def infer__astype(x: rt.Any, dtype: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(dtype=lambda: dtype))
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__broadcast_to(x: rt.Any, shape: rt.Any) -> rt.Any:
+    from ._helpers import shapes
+
+    return rt.Inferred(
+        rt.Result(shape=lambda: shapes.broadcast(x.shape, shape), dtype=lambda: x.dtype),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__cbrt(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__ceil(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__concatenate(parts: rt.Any, axis: rt.Any) -> rt.Any:
+    from ._helpers import shapes
+
+    return rt.Inferred(
+        rt.Result(shape=lambda: shapes.joined([part.shape for part in parts], axis), dtype=lambda: parts[0].dtype),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__conjugate(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def infer__copy(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(dtype=lambda: x.dtype))
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__copysign(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__cos(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__cosh(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__cumprod(x: rt.Any, n: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(core=lambda: (n,), dtype=lambda: x.dtype))
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__cumsum(x: rt.Any, n: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(core=lambda: (n,), dtype=lambda: x.dtype))
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__deg2rad(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__degrees(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__divide(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__erf(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__erf_backward(x: rt.Any, y_cotangent: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__erfc(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__erfc_backward(x: rt.Any, y_cotangent: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__exp(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__exp2(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__expit(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__expit_backward(x: rt.Any, y_cotangent: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__expm1(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__fabs(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__float_power(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__floor(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__floor_divide(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__fmax(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__fmin(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__fmod(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def infer__full_like(x: rt.Any, fill: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(dtype=lambda: fill.dtype))
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__gather(x: rt.Any, indices: rt.Any) -> rt.Any:
+    return rt.Inferred(
+        rt.Result(shape=lambda: rt.broadcast_shapes(*(index.shape for index in indices)) + x.shape[len(indices):], dtype=lambda: x.dtype),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__heaviside(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__hypot(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__log(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__log10(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__log1p(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__log2(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__logaddexp(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__logaddexp2(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__matmul(a: rt.Any, b: rt.Any, m: rt.Any, k: rt.Any, n: rt.Any) -> rt.Any:
+    return rt.Inferred(
+        rt.Result(core=lambda: (m, n), dtype=lambda: np.result_type(a.dtype, b.dtype)),
+    )
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__max(x: rt.Any, axes: rt.Any, keepdims: rt.Any) -> rt.Any:
+    from ._helpers import shapes
+
+    return rt.Inferred(
+        rt.Result(shape=lambda: shapes.reduced(x.shape, axes, keepdims), dtype=lambda: x.dtype),
+        requires=(
+            (lambda: all((x.shape[axis] > 0 for axis in axes)), "all(x.shape[axis] > 0 for axis in axes)"),
+        ),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__maximum(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__min(x: rt.Any, axes: rt.Any, keepdims: rt.Any) -> rt.Any:
+    from ._helpers import shapes
+
+    return rt.Inferred(
+        rt.Result(shape=lambda: shapes.reduced(x.shape, axes, keepdims), dtype=lambda: x.dtype),
+        requires=(
+            (lambda: all((x.shape[axis] > 0 for axis in axes)), "all(x.shape[axis] > 0 for axis in axes)"),
+        ),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__minimum(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__multiply(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__negative(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__nextafter(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__nonzero(x: rt.Any) -> rt.Any:
+    return rt.Inferred(
+        rt.Result(shape=lambda: (x.ndim, None), dtype=lambda: np.intp),
+        requires=(
+            (lambda: x.ndim > 0, "x.ndim > 0"),
+        ),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__positive(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__power(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__prod(x: rt.Any, axes: rt.Any, keepdims: rt.Any) -> rt.Any:
+    from ._helpers import shapes
+
+    return rt.Inferred(
+        rt.Result(shape=lambda: shapes.reduced(x.shape, axes, keepdims), dtype=lambda: x.dtype),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__rad2deg(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__radians(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__reciprocal(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__remainder(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__reshape(x: rt.Any, shape: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(shape=lambda: shape, dtype=lambda: x.dtype))
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__rint(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__scatter_add(x: rt.Any, indices: rt.Any, shape: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(shape=lambda: shape, dtype=lambda: x.dtype))
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__sign(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__sin(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__sinh(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__slice(x: rt.Any, key: rt.Any) -> rt.Any:
+    from ._helpers import shapes
+
+    return rt.Inferred(rt.Result(shape=lambda: shapes.sliced(x.shape, key), dtype=lambda: x.dtype))
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__sqrt(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__square(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def infer__stop_gradient(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(dtype=lambda: x.dtype))
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__subtract(a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__sum(x: rt.Any, axes: rt.Any, keepdims: rt.Any, dtype: rt.Any) -> rt.Any:
+    from ._helpers import shapes
+
+    return rt.Inferred(
+        rt.Result(shape=lambda: shapes.reduced(x.shape, axes, keepdims), dtype=lambda: dtype),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__tan(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__tanh(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__transpose(x: rt.Any, axes: rt.Any) -> rt.Any:
+    return rt.Inferred(
+        rt.Result(shape=lambda: tuple((x.shape[axis] for axis in axes)), dtype=lambda: x.dtype),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__trunc(x: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__ufunc(inputs: rt.Any, ufunc: rt.Any, output: rt.Any, dtype: rt.Any) -> rt.Any:
+    return rt.Inferred(
+        rt.Result(shape=lambda: rt.broadcast_shapes(*(x.shape for x in inputs)), dtype=lambda: dtype),
+    )
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__unslice(x: rt.Any, key: rt.Any, shape: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result(shape=lambda: shape, dtype=lambda: x.dtype))
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def infer__where(condition: rt.Any, a: rt.Any, b: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def infer__write(target: rt.Any, value: rt.Any) -> rt.Any:
+    return rt.Inferred(rt.Result())
 
 
 # optim/adam.yaml

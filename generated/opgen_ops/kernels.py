@@ -12,6 +12,971 @@ from ._runtime import rt
 _native = rt.NativeKernels(__package__)
 
 
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__absolute(x: rt.Any) -> rt.Any:
+    y = np.absolute(x)
+    return (y,)
+
+
+kernel__absolute = rt.NumpyBody(numpy__absolute)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__add(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.add(a, b)
+    return (y,)
+
+
+kernel__add = rt.NumpyBody(numpy__add)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def numpy__arange(n: rt.Any) -> rt.Any:
+    y = np.arange(n)
+    return (y,)
+
+
+kernel__arange = rt.NumpyBody(numpy__arange)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__arccos(x: rt.Any) -> rt.Any:
+    y = np.arccos(x)
+    return (y,)
+
+
+kernel__arccos = rt.NumpyBody(numpy__arccos)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__arccosh(x: rt.Any) -> rt.Any:
+    y = np.arccosh(x)
+    return (y,)
+
+
+kernel__arccosh = rt.NumpyBody(numpy__arccosh)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__arcsin(x: rt.Any) -> rt.Any:
+    y = np.arcsin(x)
+    return (y,)
+
+
+kernel__arcsin = rt.NumpyBody(numpy__arcsin)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__arcsinh(x: rt.Any) -> rt.Any:
+    y = np.arcsinh(x)
+    return (y,)
+
+
+kernel__arcsinh = rt.NumpyBody(numpy__arcsinh)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__arctan(x: rt.Any) -> rt.Any:
+    y = np.arctan(x)
+    return (y,)
+
+
+kernel__arctan = rt.NumpyBody(numpy__arctan)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__arctan2(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.arctan2(a, b)
+    return (y,)
+
+
+kernel__arctan2 = rt.NumpyBody(numpy__arctan2)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__arctanh(x: rt.Any) -> rt.Any:
+    y = np.arctanh(x)
+    return (y,)
+
+
+kernel__arctanh = rt.NumpyBody(numpy__arctanh)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__argmax(x: rt.Any, n: rt.Any) -> rt.Any:
+    y = np.argmax(x, -1)
+    return (y,)
+
+
+kernel__argmax = rt.NumpyBody(numpy__argmax)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__argmin(x: rt.Any, n: rt.Any) -> rt.Any:
+    y = np.argmin(x, -1)
+    return (y,)
+
+
+kernel__argmin = rt.NumpyBody(numpy__argmin)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__argsort(x: rt.Any, n: rt.Any) -> rt.Any:
+    y = np.argsort(x, -1, stable=True)
+    return (y,)
+
+
+kernel__argsort = rt.NumpyBody(numpy__argsort)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def numpy__astype(x: rt.Any, dtype: rt.Any) -> rt.Any:
+    y = x.astype(dtype)
+    return (y,)
+
+
+kernel__astype = rt.NumpyBody(numpy__astype)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__broadcast_to(x: rt.Any, shape: rt.Any) -> rt.Any:
+    y = np.broadcast_to(x, shape)
+    return (y,)
+
+
+kernel__broadcast_to = rt.NumpyBody(numpy__broadcast_to)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__cbrt(x: rt.Any) -> rt.Any:
+    y = np.cbrt(x)
+    return (y,)
+
+
+kernel__cbrt = rt.NumpyBody(numpy__cbrt)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__ceil(x: rt.Any) -> rt.Any:
+    y = np.ceil(x)
+    return (y,)
+
+
+kernel__ceil = rt.NumpyBody(numpy__ceil)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__concatenate(parts: rt.Any, axis: rt.Any) -> rt.Any:
+    y = np.concatenate(parts, axis)
+    return (y,)
+
+
+kernel__concatenate = rt.NumpyBody(numpy__concatenate)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__conjugate(x: rt.Any) -> rt.Any:
+    y = np.conjugate(x)
+    return (y,)
+
+
+kernel__conjugate = rt.NumpyBody(numpy__conjugate)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def numpy__copy(x: rt.Any) -> rt.Any:
+    y = x.copy()
+    return (y,)
+
+
+kernel__copy = rt.NumpyBody(numpy__copy)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__copysign(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.copysign(a, b)
+    return (y,)
+
+
+kernel__copysign = rt.NumpyBody(numpy__copysign)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__cos(x: rt.Any) -> rt.Any:
+    y = np.cos(x)
+    return (y,)
+
+
+kernel__cos = rt.NumpyBody(numpy__cos)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__cosh(x: rt.Any) -> rt.Any:
+    y = np.cosh(x)
+    return (y,)
+
+
+kernel__cosh = rt.NumpyBody(numpy__cosh)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__cumprod(x: rt.Any, n: rt.Any) -> rt.Any:
+    y = np.cumprod(x, -1, x.dtype)
+    return (y,)
+
+
+kernel__cumprod = rt.NumpyBody(numpy__cumprod)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__cumsum(x: rt.Any, n: rt.Any) -> rt.Any:
+    y = np.cumsum(x, -1, x.dtype)
+    return (y,)
+
+
+kernel__cumsum = rt.NumpyBody(numpy__cumsum)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__deg2rad(x: rt.Any) -> rt.Any:
+    y = np.deg2rad(x)
+    return (y,)
+
+
+kernel__deg2rad = rt.NumpyBody(numpy__deg2rad)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__degrees(x: rt.Any) -> rt.Any:
+    y = np.degrees(x)
+    return (y,)
+
+
+kernel__degrees = rt.NumpyBody(numpy__degrees)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__divide(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.divide(a, b)
+    return (y,)
+
+
+kernel__divide = rt.NumpyBody(numpy__divide)
+
+
+# numpy/ufuncs.yaml
+def numpy0__erf(real: rt.Any, x: rt.Any) -> rt.Any:
+    return (rt.erf(x),)
+
+
+kernel__erf = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erf,
+        native=_native["k_erf_a7c89a6a94"],
+    ),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_02bb58c855"]),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__erf_backward(real: rt.Any, x: rt.Any, y_cotangent: rt.Any) -> rt.Any:
+    return (y_cotangent * 1.1283791670955126 * np.exp(-(x * x)),)
+
+
+kernel__erf_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erf_backward,
+        native=_native["k_erf_backward_509dca31cc"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__erf_backward,
+        native=_native["k_erf_backward_9152113f32"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__erfc(real: rt.Any, x: rt.Any) -> rt.Any:
+    return (rt.erfc(x),)
+
+
+kernel__erfc = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erfc,
+        native=_native["k_erfc_a5ed430608"],
+    ),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_59bea4b68b"]),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__erfc_backward(real: rt.Any, x: rt.Any, y_cotangent: rt.Any) -> rt.Any:
+    t0 = -y_cotangent * 1.1283791670955126 * np.exp(-(x * x))
+    return (t0,)
+
+
+kernel__erfc_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erfc_backward,
+        native=_native["k_erfc_backward_9b66c474a2"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__erfc_backward,
+        native=_native["k_erfc_backward_a294377cdf"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__exp(x: rt.Any) -> rt.Any:
+    y = np.exp(x)
+    return (y,)
+
+
+kernel__exp = rt.NumpyBody(numpy__exp)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__exp2(x: rt.Any) -> rt.Any:
+    y = np.exp2(x)
+    return (y,)
+
+
+kernel__exp2 = rt.NumpyBody(numpy__exp2)
+
+
+# numpy/ufuncs.yaml
+def numpy0__expit(real: rt.Any, x: rt.Any) -> rt.Any:
+    return (rt.expit(x),)
+
+
+kernel__expit = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__expit,
+        native=_native["k_expit_f2a29ca6ef"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__expit,
+        native=_native["k_expit_24a3ac9dc6"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__expit_backward(real: rt.Any, x: rt.Any, y_cotangent: rt.Any) -> rt.Any:
+    return (y_cotangent * rt.expit(x) * rt.expit(-x),)
+
+
+kernel__expit_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__expit_backward,
+        native=_native["k_expit_backward_0d1873a7c4"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__expit_backward,
+        native=_native["k_expit_backward_3dcb7704a7"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__expm1(x: rt.Any) -> rt.Any:
+    y = np.expm1(x)
+    return (y,)
+
+
+kernel__expm1 = rt.NumpyBody(numpy__expm1)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__fabs(x: rt.Any) -> rt.Any:
+    y = np.fabs(x)
+    return (y,)
+
+
+kernel__fabs = rt.NumpyBody(numpy__fabs)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__float_power(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.float_power(a, b)
+    return (y,)
+
+
+kernel__float_power = rt.NumpyBody(numpy__float_power)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__floor(x: rt.Any) -> rt.Any:
+    y = np.floor(x)
+    return (y,)
+
+
+kernel__floor = rt.NumpyBody(numpy__floor)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__floor_divide(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.floor_divide(a, b)
+    return (y,)
+
+
+kernel__floor_divide = rt.NumpyBody(numpy__floor_divide)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__fmax(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.fmax(a, b)
+    return (y,)
+
+
+kernel__fmax = rt.NumpyBody(numpy__fmax)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__fmin(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.fmin(a, b)
+    return (y,)
+
+
+kernel__fmin = rt.NumpyBody(numpy__fmin)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__fmod(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.fmod(a, b)
+    return (y,)
+
+
+kernel__fmod = rt.NumpyBody(numpy__fmod)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def numpy__full_like(x: rt.Any, fill: rt.Any) -> rt.Any:
+    y = np.full(np.broadcast_shapes(x.shape, fill.shape), fill)
+    return (y,)
+
+
+kernel__full_like = rt.NumpyBody(numpy__full_like)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__gather(x: rt.Any, indices: rt.Any) -> rt.Any:
+    y = np.array(x[indices]) if max(index.ndim for index in indices) == 0 else x[indices]
+    return (y,)
+
+
+kernel__gather = rt.NumpyBody(numpy__gather)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__heaviside(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.heaviside(a, b)
+    return (y,)
+
+
+kernel__heaviside = rt.NumpyBody(numpy__heaviside)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__hypot(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.hypot(a, b)
+    return (y,)
+
+
+kernel__hypot = rt.NumpyBody(numpy__hypot)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__log(x: rt.Any) -> rt.Any:
+    y = np.log(x)
+    return (y,)
+
+
+kernel__log = rt.NumpyBody(numpy__log)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__log10(x: rt.Any) -> rt.Any:
+    y = np.log10(x)
+    return (y,)
+
+
+kernel__log10 = rt.NumpyBody(numpy__log10)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__log1p(x: rt.Any) -> rt.Any:
+    y = np.log1p(x)
+    return (y,)
+
+
+kernel__log1p = rt.NumpyBody(numpy__log1p)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__log2(x: rt.Any) -> rt.Any:
+    y = np.log2(x)
+    return (y,)
+
+
+kernel__log2 = rt.NumpyBody(numpy__log2)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__logaddexp(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.logaddexp(a, b)
+    return (y,)
+
+
+kernel__logaddexp = rt.NumpyBody(numpy__logaddexp)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__logaddexp2(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.logaddexp2(a, b)
+    return (y,)
+
+
+kernel__logaddexp2 = rt.NumpyBody(numpy__logaddexp2)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__matmul(a: rt.Any, b: rt.Any, m: rt.Any, k: rt.Any, n: rt.Any) -> rt.Any:
+    import math
+
+    if b.ndim == 2 < a.ndim:
+        y = (a.reshape(math.prod(a.shape[:-1]), k) @ b).reshape(*a.shape[:-1], n)
+    else:
+        y = a @ b
+    return (y,)
+
+
+kernel__matmul = rt.NumpyBody(numpy__matmul)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__max(x: rt.Any, axes: rt.Any, keepdims: rt.Any) -> rt.Any:
+    y = np.maximum.reduce(x, axes, keepdims=keepdims)
+    return (y,)
+
+
+kernel__max = rt.NumpyBody(numpy__max)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__maximum(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.maximum(a, b)
+    return (y,)
+
+
+kernel__maximum = rt.NumpyBody(numpy__maximum)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__min(x: rt.Any, axes: rt.Any, keepdims: rt.Any) -> rt.Any:
+    y = np.minimum.reduce(x, axes, keepdims=keepdims)
+    return (y,)
+
+
+kernel__min = rt.NumpyBody(numpy__min)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__minimum(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.minimum(a, b)
+    return (y,)
+
+
+kernel__minimum = rt.NumpyBody(numpy__minimum)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__multiply(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.multiply(a, b)
+    return (y,)
+
+
+kernel__multiply = rt.NumpyBody(numpy__multiply)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__negative(x: rt.Any) -> rt.Any:
+    y = np.negative(x)
+    return (y,)
+
+
+kernel__negative = rt.NumpyBody(numpy__negative)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__nextafter(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.nextafter(a, b)
+    return (y,)
+
+
+kernel__nextafter = rt.NumpyBody(numpy__nextafter)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__nonzero(x: rt.Any) -> rt.Any:
+    positions = np.array(np.nonzero(x))
+    return (positions,)
+
+
+kernel__nonzero = rt.NumpyBody(numpy__nonzero)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__positive(x: rt.Any) -> rt.Any:
+    y = np.positive(x)
+    return (y,)
+
+
+kernel__positive = rt.NumpyBody(numpy__positive)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__power(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.power(a, b)
+    return (y,)
+
+
+kernel__power = rt.NumpyBody(numpy__power)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__prod(x: rt.Any, axes: rt.Any, keepdims: rt.Any) -> rt.Any:
+    y = np.multiply.reduce(x, axes, x.dtype, keepdims=keepdims)
+    return (y,)
+
+
+kernel__prod = rt.NumpyBody(numpy__prod)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__rad2deg(x: rt.Any) -> rt.Any:
+    y = np.rad2deg(x)
+    return (y,)
+
+
+kernel__rad2deg = rt.NumpyBody(numpy__rad2deg)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__radians(x: rt.Any) -> rt.Any:
+    y = np.radians(x)
+    return (y,)
+
+
+kernel__radians = rt.NumpyBody(numpy__radians)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__reciprocal(x: rt.Any) -> rt.Any:
+    y = np.reciprocal(x)
+    return (y,)
+
+
+kernel__reciprocal = rt.NumpyBody(numpy__reciprocal)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__remainder(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.remainder(a, b)
+    return (y,)
+
+
+kernel__remainder = rt.NumpyBody(numpy__remainder)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__reshape(x: rt.Any, shape: rt.Any) -> rt.Any:
+    y = x.reshape(shape)
+    return (y,)
+
+
+kernel__reshape = rt.NumpyBody(numpy__reshape)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__rint(x: rt.Any) -> rt.Any:
+    y = np.rint(x)
+    return (y,)
+
+
+kernel__rint = rt.NumpyBody(numpy__rint)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__scatter_add(x: rt.Any, indices: rt.Any, shape: rt.Any) -> rt.Any:
+    y = np.zeros(shape, x.dtype if x.dtype.kind in "biuc" else "float64")
+    np.add.at(y, indices, x.astype(y.dtype, copy=False))
+    y = y.astype(x.dtype, copy=False)
+    return (y,)
+
+
+kernel__scatter_add = rt.NumpyBody(numpy__scatter_add)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__sign(x: rt.Any) -> rt.Any:
+    y = np.sign(x)
+    return (y,)
+
+
+kernel__sign = rt.NumpyBody(numpy__sign)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__sin(x: rt.Any) -> rt.Any:
+    y = np.sin(x)
+    return (y,)
+
+
+kernel__sin = rt.NumpyBody(numpy__sin)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__sinh(x: rt.Any) -> rt.Any:
+    y = np.sinh(x)
+    return (y,)
+
+
+kernel__sinh = rt.NumpyBody(numpy__sinh)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__slice(x: rt.Any, key: rt.Any) -> rt.Any:
+    y = x[(*key, ...)]
+    return (y,)
+
+
+kernel__slice = rt.NumpyBody(numpy__slice)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__sqrt(x: rt.Any) -> rt.Any:
+    y = np.sqrt(x)
+    return (y,)
+
+
+kernel__sqrt = rt.NumpyBody(numpy__sqrt)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__square(x: rt.Any) -> rt.Any:
+    y = np.square(x)
+    return (y,)
+
+
+kernel__square = rt.NumpyBody(numpy__square)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def numpy__stop_gradient(x: rt.Any) -> rt.Any:
+    y = x
+    return (y,)
+
+
+kernel__stop_gradient = rt.NumpyBody(numpy__stop_gradient)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__subtract(a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.subtract(a, b)
+    return (y,)
+
+
+kernel__subtract = rt.NumpyBody(numpy__subtract)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__sum(x: rt.Any, axes: rt.Any, keepdims: rt.Any, dtype: rt.Any) -> rt.Any:
+    y = np.add.reduce(x, axes, dtype, keepdims=keepdims)
+    return (y,)
+
+
+kernel__sum = rt.NumpyBody(numpy__sum)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__tan(x: rt.Any) -> rt.Any:
+    y = np.tan(x)
+    return (y,)
+
+
+kernel__tan = rt.NumpyBody(numpy__tan)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__tanh(x: rt.Any) -> rt.Any:
+    y = np.tanh(x)
+    return (y,)
+
+
+kernel__tanh = rt.NumpyBody(numpy__tanh)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__transpose(x: rt.Any, axes: rt.Any) -> rt.Any:
+    y = x.transpose(axes)
+    return (y,)
+
+
+kernel__transpose = rt.NumpyBody(numpy__transpose)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__trunc(x: rt.Any) -> rt.Any:
+    y = np.trunc(x)
+    return (y,)
+
+
+kernel__trunc = rt.NumpyBody(numpy__trunc)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__ufunc(inputs: rt.Any, ufunc: rt.Any, output: rt.Any, dtype: rt.Any) -> rt.Any:
+    y = ufunc(*inputs)[output] if ufunc.nout > 1 else ufunc(*inputs)
+    return (y,)
+
+
+kernel__ufunc = rt.NumpyBody(numpy__ufunc)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__unslice(x: rt.Any, key: rt.Any, shape: rt.Any) -> rt.Any:
+    y = np.zeros(shape, x.dtype)
+    y[(*key, ...)] = x
+    return (y,)
+
+
+kernel__unslice = rt.NumpyBody(numpy__unslice)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def numpy__where(condition: rt.Any, a: rt.Any, b: rt.Any) -> rt.Any:
+    y = np.where(condition, a, b)
+    return (y,)
+
+
+kernel__where = rt.NumpyBody(numpy__where)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def numpy__write(target: rt.Any, value: rt.Any) -> rt.Any:
+    written = value
+    return (written,)
+
+
+kernel__write = rt.NumpyBody(numpy__write)
+
+
 # optim/adam.yaml
 def numpy0_adam_weight_decay(
     real: rt.Any,

@@ -5,6 +5,1459 @@ import numpy as np
 
 from ._runtime import rt
 
+# numpy/ufuncs.yaml
+_absolute = rt.OpInfo(
+    "_absolute",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_add = rt.OpInfo(
+    "_add",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/elementwise.yaml
+_arange = rt.OpInfo(
+    "_arange",
+    args=(
+        rt.Arg("n", "int"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("n",)),
+    ),
+    dtype_formats=[
+        ("int64", "int64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_arccos = rt.OpInfo(
+    "_arccos",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_arccosh = rt.OpInfo(
+    "_arccosh",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+    examples=("x=[1.5, 2.0, 7.0]",),
+)
+
+# numpy/ufuncs.yaml
+_arcsin = rt.OpInfo(
+    "_arcsin",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_arcsinh = rt.OpInfo(
+    "_arcsinh",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_arctan = rt.OpInfo(
+    "_arctan",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_arctan2 = rt.OpInfo(
+    "_arctan2",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_arctanh = rt.OpInfo(
+    "_arctanh",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_argmax = rt.OpInfo(
+    "_argmax",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+)
+
+# numpy/reductions.yaml
+_argmin = rt.OpInfo(
+    "_argmin",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+)
+
+# numpy/reductions.yaml
+_argsort = rt.OpInfo(
+    "_argsort",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+    ),
+)
+
+# numpy/elementwise.yaml
+_astype = rt.OpInfo(
+    "_astype",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("dtype", "TypeId"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+)
+
+# numpy/layout.yaml
+_broadcast_to = rt.OpInfo(
+    "_broadcast_to",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("shape", "tuple[int]"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[3, 1], shape=(2, 3, 4)",),
+)
+
+# numpy/ufuncs.yaml
+_cbrt = rt.OpInfo(
+    "_cbrt",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_ceil = rt.OpInfo(
+    "_ceil",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/layout.yaml
+_concatenate = rt.OpInfo(
+    "_concatenate",
+    args=(
+        rt.Arg("parts", "tuple[tensor]"),
+        rt.Arg("axis", "int"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("parts=(tensor[2, 3], tensor[1, 3], tensor[0, 3]), axis=-2",),
+)
+
+# numpy/ufuncs.yaml
+_conjugate = rt.OpInfo(
+    "_conjugate",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/elementwise.yaml
+_copy = rt.OpInfo(
+    "_copy",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+)
+
+# numpy/ufuncs.yaml
+_copysign = rt.OpInfo(
+    "_copysign",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_cos = rt.OpInfo(
+    "_cos",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_cosh = rt.OpInfo(
+    "_cosh",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_cumprod = rt.OpInfo(
+    "_cumprod",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+    ),
+)
+
+# numpy/reductions.yaml
+_cumsum = rt.OpInfo(
+    "_cumsum",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+    ),
+)
+
+# numpy/ufuncs.yaml
+_deg2rad = rt.OpInfo(
+    "_deg2rad",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_degrees = rt.OpInfo(
+    "_degrees",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_divide = rt.OpInfo(
+    "_divide",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_erf = rt.OpInfo(
+    "_erf",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_erf_backward = rt.OpInfo(
+    "_erf.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_erfc = rt.OpInfo(
+    "_erfc",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_erfc_backward = rt.OpInfo(
+    "_erfc.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_exp = rt.OpInfo(
+    "_exp",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_exp2 = rt.OpInfo(
+    "_exp2",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_expit = rt.OpInfo(
+    "_expit",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_expit_backward = rt.OpInfo(
+    "_expit.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_expm1 = rt.OpInfo(
+    "_expm1",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_fabs = rt.OpInfo(
+    "_fabs",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_float_power = rt.OpInfo(
+    "_float_power",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_floor = rt.OpInfo(
+    "_floor",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_floor_divide = rt.OpInfo(
+    "_floor_divide",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_fmax = rt.OpInfo(
+    "_fmax",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_fmin = rt.OpInfo(
+    "_fmin",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_fmod = rt.OpInfo(
+    "_fmod",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/elementwise.yaml
+_full_like = rt.OpInfo(
+    "_full_like",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("fill", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+)
+
+# numpy/layout.yaml
+_gather = rt.OpInfo(
+    "_gather",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("indices", "tuple[tensor]"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[3, 4, 2], indices=([[0], [2], [0]], [1, -1])",),
+)
+
+# numpy/ufuncs.yaml
+_heaviside = rt.OpInfo(
+    "_heaviside",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_hypot = rt.OpInfo(
+    "_hypot",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_log = rt.OpInfo(
+    "_log",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_log10 = rt.OpInfo(
+    "_log10",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_log1p = rt.OpInfo(
+    "_log1p",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_log2 = rt.OpInfo(
+    "_log2",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_logaddexp = rt.OpInfo(
+    "_logaddexp",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_logaddexp2 = rt.OpInfo(
+    "_logaddexp2",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_matmul = rt.OpInfo(
+    "_matmul",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "m", "k")),
+        rt.Arg("b", "tensor", dims=("...", "k", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "m", "n")),
+    ),
+)
+
+# numpy/reductions.yaml
+_max = rt.OpInfo(
+    "_max",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("axes", "tuple[int]"),
+        rt.Arg("keepdims", "bool"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False", "x=tensor[2, 3], axes=(-1,), keepdims=True"),
+)
+
+# numpy/ufuncs.yaml
+_maximum = rt.OpInfo(
+    "_maximum",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_min = rt.OpInfo(
+    "_min",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("axes", "tuple[int]"),
+        rt.Arg("keepdims", "bool"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False", "x=tensor[2, 3], axes=(-1,), keepdims=True"),
+)
+
+# numpy/ufuncs.yaml
+_minimum = rt.OpInfo(
+    "_minimum",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_multiply = rt.OpInfo(
+    "_multiply",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_negative = rt.OpInfo(
+    "_negative",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_nextafter = rt.OpInfo(
+    "_nextafter",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/layout.yaml
+_nonzero = rt.OpInfo(
+    "_nonzero",
+    args=(
+        rt.Arg("x", "tensor"),
+    ),
+    returns=(
+        rt.Return("positions", "tensor"),
+    ),
+)
+
+# numpy/ufuncs.yaml
+_positive = rt.OpInfo(
+    "_positive",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_power = rt.OpInfo(
+    "_power",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_prod = rt.OpInfo(
+    "_prod",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("axes", "tuple[int]"),
+        rt.Arg("keepdims", "bool"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False", "x=tensor[2, 3], axes=(-1,), keepdims=True"),
+)
+
+# numpy/ufuncs.yaml
+_rad2deg = rt.OpInfo(
+    "_rad2deg",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_radians = rt.OpInfo(
+    "_radians",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_reciprocal = rt.OpInfo(
+    "_reciprocal",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_remainder = rt.OpInfo(
+    "_remainder",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/layout.yaml
+_reshape = rt.OpInfo(
+    "_reshape",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("shape", "tuple[int]"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[2, 3], shape=(3, 1, 2)",),
+)
+
+# numpy/ufuncs.yaml
+_rint = rt.OpInfo(
+    "_rint",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/layout.yaml
+_scatter_add = rt.OpInfo(
+    "_scatter_add",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("indices", "tuple[tensor]"),
+        rt.Arg("shape", "tuple[int]"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[3, 2, 2], indices=([[0], [2], [0]], [1, -1]), shape=(3, 4, 2)",),
+)
+
+# numpy/ufuncs.yaml
+_sign = rt.OpInfo(
+    "_sign",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_sin = rt.OpInfo(
+    "_sin",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_sinh = rt.OpInfo(
+    "_sinh",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/layout.yaml
+_slice = rt.OpInfo(
+    "_slice",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("key", "any"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[4, 3, 2], key=np.s_[::-2, None, 1, :]",),
+)
+
+# numpy/ufuncs.yaml
+_sqrt = rt.OpInfo(
+    "_sqrt",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_square = rt.OpInfo(
+    "_square",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/elementwise.yaml
+_stop_gradient = rt.OpInfo(
+    "_stop_gradient",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+)
+
+# numpy/ufuncs.yaml
+_subtract = rt.OpInfo(
+    "_subtract",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_sum = rt.OpInfo(
+    "_sum",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("axes", "tuple[int]"),
+        rt.Arg("keepdims", "bool"),
+        rt.Arg("dtype", "TypeId"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False, dtype=float", "x=tensor[2, 3], axes=(-1,), keepdims=True, dtype=float"),
+)
+
+# numpy/ufuncs.yaml
+_tan = rt.OpInfo(
+    "_tan",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_tanh = rt.OpInfo(
+    "_tanh",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/layout.yaml
+_transpose = rt.OpInfo(
+    "_transpose",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("axes", "tuple[int]"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[2, 3, 4], axes=(1, 2, 0)",),
+)
+
+# numpy/ufuncs.yaml
+_trunc = rt.OpInfo(
+    "_trunc",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_ufunc = rt.OpInfo(
+    "_ufunc",
+    args=(
+        rt.Arg("inputs", "tuple[tensor]"),
+        rt.Arg("ufunc", "any"),
+        rt.Arg("output", "int"),
+        rt.Arg("dtype", "TypeId"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("inputs=(tensor[2, 3], tensor[3]), ufunc=np.less, output=0, dtype=bool",),
+)
+
+# numpy/layout.yaml
+_unslice = rt.OpInfo(
+    "_unslice",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("key", "any"),
+        rt.Arg("shape", "tuple[int]"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[2, 1], key=np.s_[::-2, None, 1], shape=(4, 3)",),
+)
+
+# numpy/elementwise.yaml
+_where = rt.OpInfo(
+    "_where",
+    args=(
+        rt.Arg("condition", "tensor", dims=("...",)),
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("bool", "bool", "bool", "bool"),
+        ("bool", "int8", "int8", "int8"),
+        ("bool", "int16", "int16", "int16"),
+        ("bool", "int32", "int32", "int32"),
+        ("bool", "int64", "int64", "int64"),
+        ("bool", "uint8", "uint8", "uint8"),
+        ("bool", "uint16", "uint16", "uint16"),
+        ("bool", "uint32", "uint32", "uint32"),
+        ("bool", "uint64", "uint64", "uint64"),
+        ("bool", "float16", "float16", "float16"),
+        ("bool", "bfloat16", "bfloat16", "bfloat16"),
+        ("bool", "float32", "float32", "float32"),
+        ("bool", "float64", "float64", "float64"),
+        ("bool", "complex64", "complex64", "complex64"),
+        ("bool", "complex128", "complex128", "complex128"),
+    ],
+)
+
+# numpy/elementwise.yaml
+_write = rt.OpInfo(
+    "_write",
+    args=(
+        rt.Arg("target", "tensor", dims=("...",), written=True),
+        rt.Arg("value", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("written", "tensor", dims=("...",), inplace="target"),
+    ),
+)
+
 # optim/adam.yaml
 adam_weight_decay = rt.OpInfo(
     "adam_weight_decay",

@@ -3,6 +3,240 @@
 
 from ._runtime import rt
 
+# numpy/ufuncs.yaml
+vmap__absolute = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__add = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/elementwise.yaml
+vmap__arange = rt.TracedVmap()  # traces the body, and loops if it cannot
+
+# numpy/ufuncs.yaml
+vmap__arccos = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__arccosh = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__arcsin = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__arcsinh = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__arctan = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__arctan2 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__arctanh = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__argmax = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__argmin = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__argsort = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/elementwise.yaml
+vmap__astype = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__cbrt = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__ceil = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__conjugate = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/elementwise.yaml
+vmap__copy = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__copysign = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__cos = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__cosh = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__cumprod = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__cumsum = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__deg2rad = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__degrees = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__divide = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__erf = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__erf_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__erfc = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__erfc_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__exp = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__exp2 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__expit = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__expit_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__expm1 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__fabs = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__float_power = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__floor = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__floor_divide = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__fmax = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__fmin = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__fmod = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/elementwise.yaml
+vmap__full_like = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__heaviside = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__hypot = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__log = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__log10 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__log1p = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__log2 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__logaddexp = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__logaddexp2 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__matmul = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__maximum = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__minimum = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__multiply = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__negative = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__nextafter = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/layout.yaml
+vmap__nonzero = rt.NoVmap()
+
+# numpy/ufuncs.yaml
+vmap__positive = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__power = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__rad2deg = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__radians = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__reciprocal = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__remainder = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__rint = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__sign = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__sin = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__sinh = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__sqrt = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__square = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/elementwise.yaml
+vmap__stop_gradient = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__subtract = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__tan = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__tanh = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__trunc = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__ufunc = rt.BroadcastVmap(elementwise=True)
+
+# numpy/elementwise.yaml
+vmap__where = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/elementwise.yaml
+vmap__write = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # optim/adam.yaml
 vmap_adam_weight_decay = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -47,3 +281,99 @@ vmap_softmax = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/activations.yaml
 vmap_softmax_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__broadcast_to() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.broadcast_to
+
+
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__concatenate() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.concatenate
+
+
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__gather() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.gather
+
+
+# numpy/reductions.yaml
+@rt.WrittenVmap
+def vmap__max() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.max_
+
+
+# numpy/reductions.yaml
+@rt.WrittenVmap
+def vmap__min() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.min_
+
+
+# numpy/reductions.yaml
+@rt.WrittenVmap
+def vmap__prod() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.prod
+
+
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__reshape() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.reshape
+
+
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__scatter_add() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.scatter_add
+
+
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__slice() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.slice_
+
+
+# numpy/reductions.yaml
+@rt.WrittenVmap
+def vmap__sum() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.sum_
+
+
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__transpose() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.transpose
+
+
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__unslice() -> rt.Any:
+    from ._helpers import batching
+
+    return batching.unslice

@@ -23,7 +23,7 @@ _OTHERS = frozenset({
     "ufunc", "where", "astype", "copy", "full_like", "stop_gradient", "write",
     "reshape", "transpose", "broadcast_to", "concatenate", "slice", "gather", "scatter_add",
     "nonzero", "sum", "prod", "max", "min", "argmax", "argmin", "argsort", "cumsum", "cumprod",
-    "matmul",
+    "matmul", "arange",
 })  # fmt: skip
 
 

@@ -1,3 +1,199 @@
-"""."""
+"""Ufuncs, and the other elementwise functions."""
 
-apply_ufunc = None
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._arguments import is_weak
+from .._dims import TraceError
+from .._dtypes import DType, as_dtype, is_float, promote
+from .._numpy_ops import UFUNCS, ops
+from .._operands import cast
+from .registry import FUNCTIONS, implements, tensor
+
+# The functions that a ufunc's methods amount to.
+_METHODS: dict[tuple[np.ufunc, str], Any] = {
+    (np.add, "reduce"): np.sum,
+    (np.multiply, "reduce"): np.prod,
+    (np.maximum, "reduce"): np.max,
+    (np.minimum, "reduce"): np.min,
+    (np.logical_and, "reduce"): np.all,
+    (np.logical_or, "reduce"): np.any,
+    (np.add, "accumulate"): np.cumsum,
+    (np.multiply, "accumulate"): np.cumprod,
+}
+
+
+def _operand(value: Any) -> Any:
+    return value if is_weak(value) else tensor(value)
+
+
+def _dtype_or_scalar(value: Any) -> Any:
+    return getattr(value, "stand_in", value) if is_weak(value) else as_dtype(value.dtype)
+
+
+def common_dtype(*values: Any) -> DType:
+    return promote([_dtype_or_scalar(_operand(value)) for value in values])
+
+
+def promoted(*values: Any) -> list[Any]:
+    dtype = common_dtype(*values)
+    return [cast(_operand(value), dtype) for value in values]
+
+
+@cache
+def _loop(ufunc: np.ufunc, given: tuple[Any, ...], result: DType | None) -> tuple[DType, ...]:
+    types = (*given, *[None] * ufunc.nout)
+    if result is None:
+        return ufunc.resolve_dtypes(types)
+    return ufunc.resolve_dtypes(types, signature=(None,) * ufunc.nin + (result,) * ufunc.nout)
+
+
+def loop_operands(ufunc: np.ufunc, inputs: Any, dtype: Any) -> tuple[list[Any], tuple[DType, ...]]:
+    """The inputs as NumPy would cast them, and the dtypes of the outputs."""
+    operands = [np.bool_(value) if type(value) is bool else _operand(value) for value in inputs]
+    given = map(_dtype_or_scalar, operands)
+    key = tuple(each if isinstance(each, np.dtype) else type(each) for each in given)
+    loop = _loop(ufunc, key, None if dtype is None else as_dtype(dtype))
+    try:
+        return [*map(cast, operands, loop)], loop[ufunc.nin :]
+    except OverflowError:
+        if loop[-1].kind != "b":
+            raise
+        return [*map(tensor, operands)], loop[ufunc.nin :]  # NumPy compares any two integers
+
+
+def apply_ufunc(ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+    name = ufunc.__name__
+    if "out" in options:
+        raise TraceError(
+            f"{name} cannot write a traced value into an array, as out= and `a += x` on a plain "
+            "array do; write a = a + x"
+        )
+    if (ufunc, method) in _METHODS:
+        return _METHODS[ufunc, method](*inputs, **{"axis": 0, **options})
+    if method == "outer":
+        left, right = map(tensor, inputs)
+        inputs = left[(..., *[None] * right.ndim)], right
+    elif method != "__call__" or (ufunc.signature and ufunc not in FUNCTIONS):
+        raise TraceError(f"{name}.{method} cannot be traced; docs/transforms.md lists what can")
+    if unknown := sorted(options.keys() - ({"dtype", "axis"} if ufunc is np.vecdot else {"dtype"})):
+        raise TraceError(f"{name} cannot be traced with {unknown[0]}=; leave it out")
+    if ufunc.signature:
+        return FUNCTIONS[ufunc](*inputs, **options)
+    if ufunc is np.divmod:
+        return np.floor_divide(*inputs, **options), np.remainder(*inputs, **options)
+    operands, results = loop_operands(ufunc, inputs, options.get("dtype"))
+    same_floats = is_float(results[0]) and all(each.dtype == results[0] for each in operands)
+    if name in UFUNCS and same_floats and results[0].itemsize <= 8:
+        return getattr(ops, name)(*operands)
+    outputs = [ops.ufunc(tuple(operands), ufunc, *output) for output in enumerate(results)]
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+@implements(np.where)
+def where(condition: Any, /, *branches: Any) -> Any:
+    if not branches:
+        return FUNCTIONS[np.nonzero](condition)
+    if len(branches) != 2:
+        raise ValueError("np.where takes a condition, and then both branches or neither")
+    return ops.where(cast(tensor(condition), np.dtype(bool)), *promoted(*branches))
+
+
+@implements(np.clip)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a = tensor(a)
+    for limit, ufunc in (
+        (a_min, np.maximum),
+        (min, np.maximum),
+        (a_max, np.minimum),
+        (max, np.minimum),
+    ):
+        if type(limit) is int and a.dtype.kind in "iu":
+            limit = sorted((limit, np.iinfo(a.dtype).min, np.iinfo(a.dtype).max))[1]
+        a = a if limit is None else ufunc(a, limit)
+    return a
+
+
+@implements(np.astype)
+def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Any:
+    return ops.astype(x, dtype) if copy or x.dtype != as_dtype(dtype) else x
+
+
+@implements(np.copy)
+def copy(a: Any, order: str = "K") -> Any:
+    return ops.copy(a)
+
+
+@implements(np.round, np.around)
+def round_(a: Any, decimals: int = 0) -> Any:
+    if not is_float(a.dtype) and a.dtype.kind != "c" and decimals >= 0:
+        return ops.copy(a)
+    scale = 10.0 ** abs(decimals)
+    rounded = np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale
+    return cast(rounded, a.dtype)
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if x.dtype.kind in "biu":
+        return ops.copy(x)
+    largest = np.finfo(real(x).dtype).max
+    high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return where(np.isnan(x), nan, where(x == np.inf, high, where(x == -np.inf, low, x)))
+
+
+@implements(np.isclose)
+def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    with np.errstate(invalid="ignore"):
+        return (a == b) | ((abs(a * 1.0 - b) <= atol + rtol * abs(b)) & np.isfinite(b))
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Any:
+    angle = np.pi * x
+    safe = where(angle == 0, 1, angle)
+    return where(angle == 0, 1 - angle * angle / 6, np.sin(safe) / safe)
+
+
+@implements(np.real)
+def real(val: Any) -> Any:
+    if val.dtype.kind == "c":
+        raise TraceError("the parts of a complex value cannot be traced; pass them separately")
+    return val
+
+
+@implements(np.imag)
+def imag(val: Any) -> Any:
+    return np.zeros_like(real(val))
+
+
+@implements(np.full_like)
+def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    a = tensor(a)
+    fill = cast(tensor(fill_value), as_dtype(a.dtype if dtype is None else dtype))
+    if shape is not None:
+        return ops.copy(FUNCTIONS[np.broadcast_to](fill, shape))
+    return ops.full_like(a, FUNCTIONS[np.broadcast_to](fill, a.shape) if fill.ndim else fill)
+
+
+@implements(np.zeros_like, np.empty_like)
+def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return full_like(a, 0, dtype, shape=shape)
+
+
+@implements(np.ones_like)
+def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return full_like(a, 1, dtype, shape=shape)
+
+
+@implements(np.result_type)
+def result_type(*values: Any) -> DType:
+    return np.result_type(*(getattr(v, "dtype", v) if hasattr(v, "sizes") else v for v in values))
+
+
+FUNCTIONS[np.iscomplexobj] = lambda x: x.dtype.kind == "c"
+FUNCTIONS[np.isrealobj] = lambda x: x.dtype.kind != "c"

@@ -1,1 +1,159 @@
-"""."""
+"""Products that sum over axes. All of them come down to one batched matrix product."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._dims import TraceError, broadcast_shapes, differ
+from .._numpy_ops import ops
+from .._operands import cast
+from .arithmetic import loop_operands, promoted
+from .indexing import diagonal
+from .layout import broadcast_to, moveaxis, ravel, reshape, transpose
+from .reductions import sum_
+from .registry import axes_of, implements, lacks_rank, tensor
+
+_Labelled = tuple[Any, list[Hashable]]
+
+
+@implements(np.matmul)
+def matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
+    (a, b), _ = loop_operands(np.matmul, (tensor(x1), tensor(x2)), dtype)
+    if unranked := [*filter(lacks_rank, (a, b))]:
+        return unranked[0]
+    if 0 in (a.ndim, b.ndim) or differ(a.shape[-1], b.shape[-2:][0]):
+        raise ValueError(f"matmul: the shapes {a.shape} and {b.shape} do not fit")
+    product = ops.matmul(a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b)
+    if 1 not in (a.ndim, b.ndim):
+        return product
+    return product[(..., *(0 if each.ndim == 1 else slice(None) for each in (a, b)))]
+
+
+@implements(np.vecdot)
+def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, dtype: Any = None) -> Any:
+    a, b = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
+    a = np.conjugate(a) if a.dtype.kind == "c" else a
+    return matmul(a[..., None, :], b[..., None], dtype=dtype)[..., 0, 0]
+
+
+@implements(np.vdot)
+def vdot(a: Any, b: Any, /) -> Any:
+    return vecdot(ravel(a), ravel(b))
+
+
+@implements(np.tensordot)
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    a, b = promoted(tensor(a), tensor(b))
+    if unranked := [*filter(lacks_rank, (a, b))]:
+        return unranked[0]
+    given = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    left, right = axes_of(given[0], a.ndim), axes_of(given[1], b.ndim)
+    if len(left) != len(right) or any(
+        differ(a.shape[i], b.shape[j]) for i, j in zip(left, right, strict=True)
+    ):
+        raise ValueError(f"the shapes {a.shape} and {b.shape} do not fit along {left} and {right}")
+    shared = dict(zip(right, left, strict=True))
+    ours: list[Hashable] = [*range(a.ndim)]
+    theirs: list[Hashable] = [shared.get(axis, a.ndim + axis) for axis in range(b.ndim)]
+    return _pair((a, ours), (b, theirs), [label for label in ours + theirs if label not in left])[0]
+
+
+@implements(np.dot)
+def dot(a: Any, b: Any) -> Any:
+    a, b = promoted(tensor(a), tensor(b))
+    if lacks_rank(a) or lacks_rank(b) or 0 in (a.ndim, b.ndim):
+        return a * b
+    return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+
+
+@implements(np.inner)
+def inner(a: Any, b: Any, /) -> Any:
+    return dot(a, b) if 0 in (np.ndim(a), np.ndim(b)) else tensordot(a, b, (-1, -1))
+
+
+@implements(np.outer)
+def outer(a: Any, b: Any) -> Any:
+    return ravel(a)[:, None] * ravel(b)
+
+
+@implements(np.einsum)
+def einsum(subscripts: str, /, *operands: Any, optimize: Any = False) -> Any:
+    if not isinstance(subscripts, str):
+        raise TraceError("np.einsum can be traced only with its subscripts as a string")
+    arrays = promoted(*map(tensor, operands))
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    terms = inputs.split(",")
+    if len(terms) != len(arrays):
+        raise ValueError(f"einsum: '{subscripts}' names {len(terms)} operands, not {len(arrays)}")
+    labelled = [(a, _labels(term, a.ndim)) for a, term in zip(arrays, terms, strict=True)]
+    counts = Counter(label for _, labels in labelled for label in labels)
+    dots = sum(isinstance(label, int) for label in counts)
+    if not arrow:
+        output = "..." + "".join(
+            sorted(k for k, n in counts.items() if n == 1 and isinstance(k, str))
+        )
+    wanted = _labels(output, dots + len(output.replace("...", "")))
+    if len(set(wanted)) < len(wanted) or not set(wanted) <= counts.keys():
+        raise ValueError(f"einsum: the result of '{subscripts}' has a repeated or unknown label")
+    result, *rest = map(_without_repeats, labelled)
+    for index, other in enumerate(rest):
+        later = [label for _, labels in rest[index + 1 :] for label in labels]
+        result = _pair(result, other, wanted + later)
+    array, labels = _summed(result, wanted)
+    return cast(transpose(array, [*map(labels.index, wanted)]), arrays[0].dtype)
+
+
+def _labels(term: str, rank: int) -> list[Hashable]:
+    """The axes under '...' get numbers that count from the end, so that they broadcast."""
+    before, dots, after = term.partition("...")
+    spare = rank - len(before + after)
+    if spare < 0 or (spare and not dots) or not all(map(str.isalpha, before + after)):
+        raise ValueError(f"einsum: '{term}' does not describe an array of rank {rank}")
+    return [*before, *range(-spare, 0), *after]
+
+
+def _without_repeats(operand: _Labelled) -> _Labelled:
+    array, labels = operand
+    while repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        first, second = [axis for axis, label in enumerate(labels) if label == repeated[0]][:2]
+        if differ(array.shape[first], array.shape[second]):
+            raise ValueError(f"einsum: the axes labelled '{repeated[0]}' differ in {array.shape}")
+        array = diagonal(array, 0, first, second)
+        labels = [each for axis, each in enumerate(labels) if axis not in (first, second)]
+        labels.append(repeated[0])
+    return array, labels
+
+
+def _summed(operand: _Labelled, needed: Sequence[Hashable]) -> _Labelled:
+    array, labels = operand
+    if axes := tuple(axis for axis, label in enumerate(labels) if label not in needed):
+        array = sum_(array, axes, array.dtype)
+    return array, [label for label in labels if label in needed]
+
+
+def _pair(left: _Labelled, right: _Labelled, needed: Sequence[Hashable]) -> _Labelled:
+    a, ours = _summed(left, [*needed, *right[1]])
+    b, theirs = _summed(right, [*needed, *ours])
+    batch = [label for label in ours if label in theirs and label in needed]
+    summed = [label for label in ours if label not in needed]
+    rows = [label for label in ours if label not in theirs]
+    columns = [label for label in theirs if label not in ours]
+    a = transpose(a, [*map(ours.index, batch + summed + rows)])
+    b = transpose(b, [*map(theirs.index, batch + summed + columns)])
+    start, end = len(batch), len(batch + summed)
+    inner_shape = broadcast_shapes(a.shape[start:end], b.shape[start:end])
+
+    def matrices(array: Any) -> Any:
+        outer_shape, free = array.shape[:start], array.shape[end:]
+        if array.shape[start:end] != inner_shape:
+            array = broadcast_to(array, outer_shape + inner_shape + free)
+        return reshape(array, (*outer_shape, math.prod(inner_shape), math.prod(free)))
+
+    product = matmul(moveaxis(matrices(a), -1, -2), matrices(b))
+    shape = product.shape[:start] + a.shape[end:] + b.shape[end:]
+    return reshape(product, shape), batch + rows + columns

@@ -1,3 +1,201 @@
-"""."""
+"""Indexing, and the functions that pick or place elements."""
 
-getitem = None
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from .._dims import Dim, TraceError, differ
+from .._numpy_ops import ops
+from .._operands import cast
+from .._trace import Traced
+from .arithmetic import where
+from .layout import along, broadcast_to, concatenate, moveaxis, ravel, reshape
+from .registry import FUNCTIONS, axis_of, implements, lacks_rank, rearranges, tensor
+
+
+def _entry(entry: Any) -> Any:
+    def bound(value: Any) -> Any:
+        return value if value is None or isinstance(value, Dim) else operator.index(value)
+
+    if isinstance(entry, slice):
+        return slice(bound(entry.start), bound(entry.stop), bound(entry.step))
+    if entry is None or entry is Ellipsis or isinstance(entry, Dim):
+        return entry
+    if isinstance(entry, int | np.integer) and not isinstance(entry, bool):
+        return int(entry)
+    array = np.zeros(0, np.intp) if isinstance(entry, list) and not entry else tensor(entry)
+    if array.dtype.kind not in "biu":
+        raise IndexError(f"an array that indexes must hold integers or bools, not {array.dtype}")
+    if array.dtype.kind == "b" and array.ndim == 0:
+        raise TraceError("a single bool cannot index a traced array; use np.where")
+    return array
+
+
+def _is_array(entry: Any) -> bool:
+    return isinstance(entry, Traced | np.ndarray)
+
+
+def _axes_taken(entry: Any) -> int:
+    if entry is None or entry is Ellipsis:
+        return 0
+    return int(entry.ndim) if _is_array(entry) and entry.dtype.kind == "b" else 1
+
+
+@rearranges
+def getitem(x: Any, key: Any) -> Any:
+    """Slices first, and then gathers along the axes that arrays index."""
+    entries = [*map(_entry, key if isinstance(key, tuple) else (key,))]
+    spare, ellipses = x.ndim - sum(map(_axes_taken, entries)), sum(e is Ellipsis for e in entries)
+    if spare < 0 or ellipses > 1:
+        raise IndexError(f"too many indices, or more than one '...', for the shape {x.shape}")
+    gathers = any(map(_is_array, entries))
+    basic: list[Any] = []
+    indices: dict[int, Any] = {}  # by axis of the sliced array
+    picked = []  # the positions in the key that gather
+    for position, entry in enumerate(entries if ellipses else [*entries, Ellipsis]):
+        if entry is Ellipsis:
+            basic += [slice(None)] * spare
+        elif gathers and entry is not None and not isinstance(entry, slice):
+            picked.append(position)
+            for index in _index_arrays(tensor(entry), x.shape[sum(e is not None for e in basic) :]):
+                indices[len(basic)] = index
+                basic.append(slice(None))
+        else:
+            basic.append(entry)
+    if not gathers:
+        return ops.slice(x, tuple(basic))
+    if any(entry != slice(None) for entry in basic):
+        x = ops.slice(x, tuple(basic))
+    result = ops.gather(moveaxis(x, [*indices], range(len(indices))), tuple(indices.values()))
+    if picked[-1] - picked[0] >= len(picked):
+        return result  # NumPy puts separated indices first
+    rank, first = result.ndim - (x.ndim - len(indices)), min(indices)
+    return moveaxis(result, range(rank), range(first, first + rank))
+
+
+def _index_arrays(index: Any, sizes: tuple[Any, ...]) -> tuple[Any, ...]:
+    if index.dtype.kind != "b":
+        return (index,)
+    if any(map(differ, index.shape, sizes)):
+        raise IndexError(f"a mask of the shape {index.shape} cannot index the axes {sizes}")
+    return nonzero(index)
+
+
+@implements(np.nonzero)
+def nonzero(a: Any) -> tuple[Any, ...]:
+    if not isinstance(a, Traced):
+        return np.nonzero(a)
+    if a.ndim == 0:
+        raise ValueError("nonzero needs an array of rank 1 or more")
+    return tuple(ops.nonzero(a))
+
+
+@implements(np.take)
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    a, axis = (ravel(a), 0) if axis is None else (tensor(a), axis)
+    if lacks_rank(a):
+        return a
+    axis, indices = axis_of(axis, a.ndim), tensor(_entry(indices))
+    indices = cast(indices, np.dtype(np.intp))
+    if mode == "wrap":
+        indices = indices % a.shape[axis]
+    elif mode == "clip":
+        indices = np.minimum(np.maximum(indices, 0), a.shape[axis] - 1)
+    elif mode != "raise":
+        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    return getitem(a, along(axis, indices))
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    arr, axis = (ravel(arr), 0) if axis is None else (tensor(arr), axis)
+    axis, indices = axis_of(axis, arr.ndim), tensor(indices)
+    if indices.ndim != arr.ndim:
+        raise ValueError(f"the indices must have rank {arr.ndim}, not {indices.ndim}")
+    key = [
+        indices if each == axis else reshape(ops.arange(size), [-1, *[1] * (arr.ndim - each - 1)])
+        for each, size in enumerate(arr.shape)
+    ]
+    return getitem(arr, tuple(key))
+
+
+@implements(np.repeat)
+def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
+    a, axis = (ravel(a), 0) if axis is None else (tensor(a), axis)
+    axis = axis_of(axis, a.ndim)
+    if not isinstance(repeats, Dim) and np.ndim(repeats):
+        return take(a, np.repeat(np.arange(a.shape[axis]), np.asarray(repeats)), axis)
+    before, size, after = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
+    copies = broadcast_to(reshape(a, (*before, size, 1, *after)), (*before, size, repeats, *after))
+    return reshape(ops.copy(copies), (*before, size * copies.shape[axis + 1], *after))
+
+
+@implements(np.pad)
+@rearranges
+def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise TraceError(f"np.pad cannot be traced with mode={mode!r}")
+    widths = np.broadcast_to(np.asarray(pad_width), (array.ndim, 2))
+    if widths.dtype.kind not in "iu" or (widths < 0).any():
+        raise ValueError(f"pad_width must hold integers that are not negative, not {pad_width}")
+    fills = cast(tensor(constant_values), array.dtype)
+    for axis, pair in enumerate(widths.tolist()):
+        size = array.shape[axis]
+        if mode != "constant" and not isinstance(size, Dim):
+            array = take(array, np.pad(np.arange(size), pair, mode), axis)  # type: ignore[call-overload]
+        elif any(pair):  # with an unknown size only the shape counts, so any mode will do
+            margins = [
+                broadcast_to(
+                    broadcast_to(fills, widths.shape)[axis, side] if fills.ndim else fills,
+                    (*array.shape[:axis], width, *array.shape[axis + 1 :]),
+                )
+                for side, width in enumerate(pair)
+            ]
+            array = concatenate([margins[0], array, margins[1]], axis)
+    return array
+
+
+@implements(np.diagonal)
+@rearranges
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    a = moveaxis(a, (axis1, axis2), (-2, -1))
+    first_row, first_column = max(0, -offset), max(0, offset)
+    rows, columns = a.shape[-2] - first_row, a.shape[-1] - first_column
+    if isinstance(rows - columns, Dim) or (offset and isinstance(rows, Dim)):
+        steps = ops.arange(Dim.named())
+    else:
+        steps = ops.arange(max(0, min(rows, columns)) if offset or rows != columns else rows)
+    return getitem(a, (..., steps + first_row, steps + first_column))
+
+
+@implements(np.diag)
+@rearranges
+def diag(v: Any, k: int = 0) -> Any:
+    if v.ndim not in (1, 2):
+        raise ValueError(f"np.diag needs rank 1 or 2, not {v.ndim}")
+    if v.ndim == 2:
+        return diagonal(v, k)
+    row = pad(v, (max(0, k), max(0, -k)))
+    return where(_offsets(row.size, row.size) == k, row, np.zeros((), v.dtype))
+
+
+def _offsets(rows: Any, columns: Any) -> Any:
+    return ops.arange(columns) - ops.arange(rows)[:, None]
+
+
+@implements(np.tril)
+@rearranges
+def tril(m: Any, k: int = 0) -> Any:
+    return where(_offsets(m.shape[-2:][0], m.shape[-1]) <= k, m, np.zeros((), m.dtype))
+
+
+@implements(np.triu)
+@rearranges
+def triu(m: Any, k: int = 0) -> Any:
+    return where(_offsets(m.shape[-2:][0], m.shape[-1]) >= k, m, np.zeros((), m.dtype))
+
+
+FUNCTIONS[np.flatnonzero] = lambda a: nonzero(ravel(a))[0]

@@ -1,1 +1,246 @@
-"""."""
+"""Reshaping, moving axes, broadcasting, joining and splitting."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._dims import Dim, TraceError, broadcast_shapes, differ, has_unknown
+from .._dtypes import as_dtype
+from .._numpy_ops import ops
+from .._operands import cast
+from .arithmetic import promoted
+from .registry import FUNCTIONS, axes_of, axis_of, implements, lacks_rank, rearranges, tensor
+
+FUNCTIONS[np.shape] = lambda a: a.shape
+FUNCTIONS[np.ndim] = lambda a: a.ndim
+FUNCTIONS[np.size] = lambda a, axis=None: math.prod(a.shape[i] for i in axes_of(axis, a.ndim))
+
+
+def _as_shape(shape: Any) -> tuple[Any, ...]:
+    sizes = shape if isinstance(shape, Sequence) or getattr(shape, "ndim", 0) else (shape,)
+    return tuple(size if isinstance(size, Dim) else operator.index(size) for size in sizes)
+
+
+def along(axis: int, part: Any) -> tuple[Any, ...]:
+    """The key that takes `part` of one axis."""
+    return (*[slice(None)] * axis, part)
+
+
+@implements(np.reshape)
+def reshape(a: Any, /, shape: Any, order: str = "C") -> Any:
+    a, shape = tensor(a), _as_shape(shape)
+    if order not in ("C", "F"):
+        raise TraceError(f"a traced array has no memory order, so order cannot be {order!r}")
+    if order == "F":
+        return transpose(reshape(transpose(a), shape[::-1]))
+    size = Dim.named() if lacks_rank(a) else a.size
+    rest = math.prod(each for each in shape if each != -1)
+    resolved = tuple(size // rest if each == -1 and rest != 0 else each for each in shape)
+    total = math.prod(resolved)
+    if (
+        shape.count(-1) > 1
+        or any(not isinstance(s, Dim) and s < 0 for s in resolved)
+        or differ(size, total)
+    ):
+        raise ValueError(f"cannot reshape an array of the shape {a.shape} into {shape}")
+    return ops.reshape(a, resolved)
+
+
+@implements(np.ravel)
+def ravel(a: Any, order: str = "C") -> Any:
+    return reshape(a, -1, order)
+
+
+@implements(np.transpose)
+@rearranges
+def transpose(a: Any, axes: Any = None) -> Any:
+    order = tuple(reversed(range(a.ndim))) if axes is None else axes_of(axes, a.ndim)
+    if len(order) != a.ndim:
+        raise ValueError(f"the axes {axes} do not match an array of rank {a.ndim}")
+    return a if order == tuple(range(a.ndim)) else ops.transpose(a, order)
+
+
+@implements(np.moveaxis)
+@rearranges
+def moveaxis(a: Any, source: Any, destination: Any) -> Any:
+    sources, destinations = axes_of(source, a.ndim), axes_of(destination, a.ndim)
+    if len(sources) != len(destinations):
+        raise ValueError("moveaxis needs as many destinations as sources")
+    moved = dict(zip(destinations, sources, strict=True))
+    staying = (axis for axis in range(a.ndim) if axis not in sources)
+    return transpose(a, [moved[axis] if axis in moved else next(staying) for axis in range(a.ndim)])
+
+
+@implements(np.swapaxes)
+@rearranges
+def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
+    first, second = axis_of(axis1, a.ndim), axis_of(axis2, a.ndim)
+    return transpose(a, [{first: second, second: first}.get(i, i) for i in range(a.ndim)])
+
+
+FUNCTIONS[np.matrix_transpose] = lambda x: swapaxes(x, -1, -2)
+
+
+@implements(np.expand_dims)
+@rearranges
+def expand_dims(a: Any, axis: Any) -> Any:
+    rank = a.ndim + (len(axis) if isinstance(axis, Sequence) else 1)
+    new = axes_of(axis, rank)
+    return ops.slice(a, tuple(None if i in new else slice(None) for i in range(rank)))
+
+
+@implements(np.squeeze)
+@rearranges
+def squeeze(a: Any, axis: Any = None) -> Any:
+    if axis is None:
+        axis = [index for index, size in enumerate(a.shape) if operator.index(size) == 1]
+    gone = axes_of(axis, a.ndim)
+    if any(differ(a.shape[index], 1) for index in gone):
+        raise ValueError(f"cannot squeeze the axes {gone} out of the shape {a.shape}")
+    return ops.slice(a, tuple(0 if i in gone else slice(None) for i in range(a.ndim)))
+
+
+def _at_least(rank: int) -> Any:
+    def padded(*arrays: Any) -> Any:
+        results = [
+            a[(None,) * (rank - a.ndim)] if a.ndim < rank else a for a in map(tensor, arrays)
+        ]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    return padded
+
+
+atleast_1d = FUNCTIONS[np.atleast_1d] = _at_least(1)
+atleast_2d = FUNCTIONS[np.atleast_2d] = _at_least(2)
+
+
+@implements(np.flip)
+@rearranges
+def flip(m: Any, axis: Any = None) -> Any:
+    flipped = axes_of(axis, m.ndim)
+    return ops.slice(
+        m, tuple(slice(None, None, -1 if i in flipped else None) for i in range(m.ndim))
+    )
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any) -> Any:
+    return ops.broadcast_to(tensor(array), _as_shape(shape))
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
+    arrays = [*map(tensor, args)]
+    shape = broadcast_shapes(*(array.shape for array in arrays))
+    return tuple(broadcast_to(array, shape) for array in arrays)
+
+
+@implements(np.tile)
+@rearranges
+def tile(array: Any, reps: Any) -> Any:
+    counts = _as_shape(reps)
+    counts, shape = (1,) * (array.ndim - len(counts)) + counts, array.shape
+    pairs = list(zip(counts, (1,) * (len(counts) - len(shape)) + shape, strict=True))
+    spaced = reshape(array, [each for _, size in pairs for each in (1, size)])
+    repeated = ops.copy(broadcast_to(spaced, [*itertools.chain(*pairs)]))
+    return reshape(repeated, [*map(math.prod, pairs)])
+
+
+@implements(np.meshgrid)
+def meshgrid(*xi: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Any, ...]:
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
+    places = [1, 0, *range(2, len(xi))] if indexing == "xy" and len(xi) > 1 else range(len(xi))
+    lines = [
+        reshape(x, [-1 if axis == place else 1 for axis in range(len(xi))])
+        for x, place in zip(xi, places, strict=True)
+    ]
+    return tuple(map(ops.copy, lines if sparse else broadcast_arrays(*lines)))
+
+
+@implements(np.concatenate)
+def concatenate(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> Any:
+    parts = [*map(tensor, arrays)]
+    parts = promoted(*parts) if dtype is None else [cast(p, as_dtype(dtype)) for p in parts]
+    if axis is None:
+        parts, axis = [*map(ravel, parts)], 0
+    if unranked := [*filter(lacks_rank, parts)]:
+        return unranked[0]
+    return ops.concatenate(tuple(parts), axis_of(axis, parts[0].ndim) - parts[0].ndim)
+
+
+@implements(np.stack)
+def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
+    return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
+
+
+@implements(np.hstack)
+def hstack(tup: Any) -> Any:
+    parts = [*map(atleast_1d, tup)]
+    return concatenate(parts, min(1, parts[0].ndim - 1))
+
+
+FUNCTIONS[np.vstack] = lambda tup: concatenate([*map(atleast_2d, tup)])
+FUNCTIONS[np.column_stack] = lambda tup: concatenate(
+    [part if part.ndim > 1 else reshape(part, (-1, 1)) for part in map(tensor, tup)], 1
+)
+FUNCTIONS[np.append] = lambda arr, values, axis=None: concatenate((arr, values), axis)
+
+
+@implements(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    axis = axis_of(axis, ary.ndim)
+    if np.ndim(indices_or_sections):
+        cuts = [None, *map(operator.index, indices_or_sections), None]
+    else:
+        count, size = operator.index(indices_or_sections), ary.shape[axis]
+        if count < 1:
+            raise ValueError(f"the number of sections must be at least 1, not {count}")
+        longer = 0 if has_unknown(size) else size % count
+        cuts = [index * (size // count) + min(index, longer) for index in range(count + 1)]
+    return [ary[along(axis, slice(start, stop))] for start, stop in itertools.pairwise(cuts)]
+
+
+@implements(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    parts = array_split(ary, indices_or_sections, axis)
+    if not np.ndim(indices_or_sections) and differ(ary.shape[axis] % len(parts), 0):
+        raise ValueError(f"{ary.shape[axis]} elements do not split into {len(parts)} equal parts")
+    return parts
+
+
+FUNCTIONS[np.hsplit] = lambda ary, sections: split(ary, sections, min(1, ary.ndim - 1))
+FUNCTIONS[np.vsplit] = lambda ary, sections: split(ary, sections, 0)
+FUNCTIONS[np.unstack] = lambda x, *, axis=0: tuple(moveaxis(x, axis, 0))
+
+
+@implements(np.roll)
+@rearranges
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    if axis is None:
+        return reshape(roll(ravel(a), shift, 0), a.shape)
+    for steps, each in np.broadcast(shift, axis):
+        index = axis_of(each, a.ndim)
+        if has_unknown(a.shape[index]):
+            continue  # only inference has unknown sizes, and the shape stays
+        cut = -int(steps) % max(1, a.shape[index])
+        a = concatenate([a[along(index, slice(cut, None))], a[along(index, slice(cut))]], index)
+    return a
+
+
+@implements(np.diff)
+@rearranges
+def diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    axis = axis_of(axis, a.ndim)
+    if n < 0:
+        raise ValueError(f"the order of a difference cannot be {n}")
+    for _ in range(n):
+        later, earlier = a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
+        a = later != earlier if a.dtype.kind == "b" else later - earlier
+    return a

@@ -1,1 +1,178 @@
-"""."""
+"""Reductions, running totals and sorting."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._dims import TraceError
+from .._dtypes import DType, as_dtype, is_float
+from .._numpy_ops import ops
+from .._operands import cast
+from .indexing import diagonal, take_along_axis
+from .layout import expand_dims, moveaxis, ravel
+from .registry import FUNCTIONS, axes_of, implements, lacks_rank
+
+
+@cache
+def _accumulator(own: DType, asked: Any) -> DType:
+    return as_dtype(np.sum(np.zeros(0, own)).dtype if asked is None else asked)
+
+
+def _reduce(op: Callable[..., Any], a: Any, axis: Any, keepdims: bool, *dtype: DType) -> Any:
+    """Axes count from the end, so that a batch in front changes nothing."""
+    if lacks_rank(a):
+        if axis is not None or keepdims:
+            return cast(a, dtype[0]) if dtype else a
+        a = ravel(a)
+    return op(
+        a, tuple(sorted(each - a.ndim for each in axes_of(axis, a.ndim))), bool(keepdims), *dtype
+    )
+
+
+@implements(np.sum)
+def sum_(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    return _reduce(ops.sum, a, axis, keepdims, _accumulator(a.dtype, dtype))
+
+
+@implements(np.prod)
+def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    return _reduce(ops.prod, cast(a, _accumulator(a.dtype, dtype)), axis, keepdims)
+
+
+def _extreme(name: str, join: np.ufunc) -> Callable[..., Any]:
+    def extreme(a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Any:
+        if initial is None:
+            return _reduce(getattr(ops, name), a, axis, keepdims)
+        start = cast(initial, a.dtype)
+        if not lacks_rank(a) and any(a.shape[each] == 0 for each in axes_of(axis, a.ndim)):
+            return np.full_like(sum_(a, axis, a.dtype, keepdims=keepdims), start)
+        return join(extreme(a, axis, keepdims=keepdims), start)
+
+    return extreme
+
+
+max_ = implements(np.max, np.amax)(_extreme("max", np.maximum))
+min_ = implements(np.min, np.amin)(_extreme("min", np.minimum))
+
+
+@implements(np.ptp)
+def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return max_(a, axis, keepdims=keepdims) - min_(a, axis, keepdims=keepdims)
+
+
+@implements(np.count_nonzero)
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return sum_(cast(a, np.dtype(bool)), axis, keepdims=keepdims)
+
+
+@implements(np.any)
+def any_(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return sum_(cast(a, np.dtype(bool)), axis, bool, keepdims=keepdims)
+
+
+@implements(np.all)
+def all_(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return ~any_(np.logical_not(a), axis, keepdims=keepdims)
+
+
+def _count(a: Any, axis: Any) -> Any:
+    return 1 if lacks_rank(a) else math.prod(a.shape[each] for each in axes_of(axis, a.ndim))
+
+
+@implements(np.mean)
+def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    result = as_dtype(dtype or (np.float64 if a.dtype.kind in "biu" else a.dtype))
+    wide = np.float32 if is_float(result) and result.itemsize == 2 else result
+    return cast(sum_(a, axis, wide, keepdims=keepdims) / _count(a, axis), result)
+
+
+@implements(np.average)
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    if weights is None:
+        return mean(a, axis, keepdims=keepdims)
+    if np.shape(weights) != np.shape(a):
+        raise TraceError("np.average can be traced only with weights of the array's shape")
+    return np.sum(a * 1.0 * weights, axis, keepdims=keepdims) / np.sum(
+        weights, axis, keepdims=keepdims
+    )
+
+
+@implements(np.var)
+def var(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+) -> Any:
+    deviation = a - mean(a, axis, dtype, keepdims=True)
+    squares = np.square(abs(deviation) if a.dtype.kind == "c" else deviation)
+    freedom = _count(a, axis) - ddof
+    freedom = max(0, freedom) if isinstance(freedom, int | float) else freedom
+    return cast(
+        sum_(squares, axis, dtype, keepdims=keepdims) / freedom, as_dtype(dtype or squares.dtype)
+    )
+
+
+@implements(np.std)
+def std(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+) -> Any:
+    return np.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+
+
+@implements(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    x = cast(x, np.dtype(np.float64)) if x.dtype.kind in "biu" else x
+    if ord in (None, "fro"):
+        return np.sqrt(
+            sum_(np.square(abs(x) if x.dtype.kind == "c" else x), axis, keepdims=keepdims)
+        )
+    if len(axes_of(axis, x.ndim)) != 1:
+        raise TraceError(f"the matrix norm with ord={ord!r} cannot be traced")
+    if ord in (np.inf, -np.inf):
+        return (max_ if ord > 0 else min_)(abs(x), axis, keepdims=keepdims)
+    if ord == 0:
+        return sum_(x != 0, axis, abs(x).dtype, keepdims=keepdims)
+    return sum_(abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
+
+
+@implements(np.trace)
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    return sum_(diagonal(a, offset, axis1, axis2), -1, dtype)
+
+
+def _position(name: str) -> Callable[..., Any]:
+    def position(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+        found = getattr(ops, name)(ravel(a) if axis is None else moveaxis(a, axis, -1))
+        return expand_dims(found, axes_of(axis, a.ndim)) if keepdims else found
+
+    return position
+
+
+FUNCTIONS[np.argmax], FUNCTIONS[np.argmin] = _position("argmax"), _position("argmin")
+
+
+def _along_rows(op: Callable[[Any], Any], a: Any, axis: int | None) -> Any:
+    return op(ravel(a)) if axis is None else moveaxis(op(moveaxis(a, axis, -1)), -1, axis)
+
+
+@implements(np.cumsum)
+def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    return _along_rows(ops.cumsum, cast(a, _accumulator(a.dtype, dtype)), axis)
+
+
+@implements(np.cumprod)
+def cumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    return _along_rows(ops.cumprod, cast(a, _accumulator(a.dtype, dtype)), axis)
+
+
+@implements(np.argsort)
+def argsort(a: Any, axis: int | None = -1, kind: str | None = None, *, stable: Any = None) -> Any:
+    return _along_rows(ops.argsort, a, axis)
+
+
+@implements(np.sort)
+def sort(a: Any, axis: int | None = -1, kind: str | None = None, *, stable: Any = None) -> Any:
+    return take_along_axis(a, argsort(a, axis), axis)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._dims import UnknownNumber
 from .._numpy_ops import ops
@@ -41,3 +44,26 @@ def _holds_traced(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return any(map(_holds_traced, value))
     return isinstance(value, Traced)
+
+
+def lacks_rank(value: Any) -> bool:
+    return isinstance(value, Traced) and value.sizes is None
+
+
+def axes_of(axis: Any, ndim: int) -> tuple[int, ...]:
+    """Counted from the front. None stands for all of them."""
+    return tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)
+
+
+def axis_of(axis: Any, ndim: int) -> int:
+    return normalize_axis_index(axis, ndim)
+
+
+def rearranges(function: _Function) -> _Function:
+    """Marks a function whose result has its first argument's dtype, and no rank if that has none."""
+
+    @functools.wraps(function)
+    def checked(array: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return array if lacks_rank(array) else function(tensor(array), *args, **kwargs)
+
+    return typing.cast(_Function, checked)

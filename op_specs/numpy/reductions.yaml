@@ -1,0 +1,105 @@
+# Axes count from the end, and are in order.
+
+_sum:
+  args:
+    x: tensor
+    axes: tuple[int]
+    keepdims: bool
+    dtype: TypeId
+  returns:
+    y:
+      dtype: tensor
+      shape: shapes.reduced(x.shape, axes, keepdims)
+      result_type: dtype
+  imports: [shapes]
+  numpy: y = np.add.reduce(x, axes, dtype, keepdims=keepdims)
+  vmap: batching.sum_
+  grad: x.grad = y.grad if keepdims else np.expand_dims(y.grad, axes)
+  examples:
+    - x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False, dtype=float
+    - x=tensor[2, 3], axes=(-1,), keepdims=True, dtype=float
+
+_prod: &reduction
+  args:
+    x: tensor
+    axes: tuple[int]
+    keepdims: bool
+  returns:
+    y:
+      dtype: tensor
+      shape: shapes.reduced(x.shape, axes, keepdims)
+      result_type: x.dtype
+  imports: [shapes, slopes]
+  numpy: y = np.multiply.reduce(x, axes, x.dtype, keepdims=keepdims)
+  vmap: batching.prod
+  grad: x.grad = slopes.kept(y.grad, axes, keepdims) * slopes.other_factors(x, axes)
+  examples:
+    - x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False
+    - x=tensor[2, 3], axes=(-1,), keepdims=True
+
+_max: &extreme
+  <<: *reduction
+  requires: all(x.shape[axis] > 0 for axis in axes)
+  numpy: y = np.maximum.reduce(x, axes, keepdims=keepdims)
+  vmap: batching.max_
+  grad: x.grad = slopes.kept(y.grad, axes, keepdims) * slopes.shares(x, y, axes, keepdims)
+
+_min:
+  <<: *extreme
+  numpy: y = np.minimum.reduce(x, axes, keepdims=keepdims)
+  vmap: batching.min_
+
+_argmax: &position
+  args:
+    x: tensor[..., n]
+  returns:
+    y: {dtype: "tensor[...]", result_type: np.intp}
+  requires: n > 0
+  numpy: y = np.argmax(x, -1)
+  non-differentiable: true
+
+_argmin:
+  <<: *position
+  numpy: y = np.argmin(x, -1)
+
+_argsort:
+  args:
+    x: tensor[..., n]
+  returns:
+    y: {dtype: "tensor[..., n]", result_type: np.intp}
+  numpy: y = np.argsort(x, -1, stable=True)
+  non-differentiable: true
+
+_cumsum: &running
+  args:
+    x: tensor[..., n]
+  returns:
+    y: {dtype: "tensor[..., n]", result_type: x.dtype}
+  numpy: y = np.cumsum(x, -1, x.dtype)
+  grad: x.grad = ops._cumsum(y.grad[..., ::-1])[..., ::-1]
+
+_cumprod:
+  <<: *running
+  imports: [slopes]
+  numpy: y = np.cumprod(x, -1, x.dtype)
+  grad: x.grad = slopes.through_cumprod(x, y, y.grad)
+
+_matmul:
+  args:
+    a: tensor[..., m, k]
+    b: tensor[..., k, n]
+  returns:
+    y:
+      dtype: tensor[..., m, n]
+      result_type: np.result_type(a.dtype, b.dtype)
+  imports: [math]
+  # Beside one matrix, a stack of them is a single tall one: one product, and no sum afterwards.
+  numpy: |
+    if b.ndim == 2 < a.ndim:
+        y = (a.reshape(math.prod(a.shape[:-1]), k) @ b).reshape(*a.shape[:-1], n)
+    else:
+        y = a @ b
+  grad: |
+    rows = math.prod(a.shape[:-1])
+    a.grad = y.grad @ b.mT
+    b.grad = a.reshape(rows, k).T @ y.grad.reshape(rows, n) if b.ndim == 2 else a.mT @ y.grad

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -107,3 +108,18 @@ def build_command(
                 f"{folder} is out of date: {', '.join(outcome.changed)}. Run opgen build"
             )
     click.echo(f"Checked {folder}: {counted(outcome.ops, 'op')}, up to date")
+
+
+@main.command("verify")
+@_build_options
+def verify_command(
+    specs: tuple[Path, ...], output: Path | None, package: str | None, no_native: bool
+) -> None:
+    """Build the package, and test every op on inputs drawn from its spec."""
+    folder = _build(specs, output, package, not no_native)
+    # In its own process, since it runs the authors' code, which may crash.
+    checks = [sys.executable, "-P", "-m", "opgen._verify", str(folder)]
+    status = subprocess.run(checks, check=False).returncode
+    if status < 0:
+        click.echo(f"opgen: error: a kernel crashed with signal {-status}", err=True)
+    sys.exit(status != 0)

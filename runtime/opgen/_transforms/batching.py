@@ -14,6 +14,7 @@ from .._call import Call
 from .._dims import Dim, TraceError, differ
 from .._dtypes import as_dtype, is_numeric
 from .._info import is_tensor
+from .._numpy.indexing import getitem, take
 from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import prepare, restore
@@ -36,8 +37,26 @@ class Batched(Tracer):
             return self.value.concrete(use) if isinstance(self.value, Traced) else self.value
         raise TraceError(
             f"{self!r} differs between the items of a vmap, so it cannot be used {use}; "
-            "use np.where, np.take, np.stack or another NumPy function on it, or do not map it"
+            "use np.where, np.stack or another NumPy function on it. To index a table with it, "
+            "pass the table as an argument whose in_axes is None"
         )
+
+
+class _Shared(np.ndarray[Any, Any]):
+    """An unmapped argument. NumPy does not dispatch on indices, so it looks for traced ones."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if any(isinstance(leaf, Traced) for leaf in leaves(key)):
+            return getitem(self.view(np.ndarray), key)
+        return super().__getitem__(key)
+
+    def take(self, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
+        if isinstance(indices, Traced) and out is None:
+            return take(self.view(np.ndarray), indices, axis, mode=mode)
+        return super().take(indices, axis, out, mode)
+
+    def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False, /) -> Any:
+        return array[()] if scalar else array.view(_Shared)
 
 
 class BatchTrace(Trace):
@@ -149,8 +168,11 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
             found = ", ".join(f"{name(position)} has {other}" for position, other in sizes.items())
             raise ValueError(f"vmap: the mapped axes must have one size, but {found}")
         with BatchTrace(size) as trace:
-            for position in sizes:
-                values[position] = Batched(trace, values[position])
+            for position, value in enumerate(values):
+                if position in sizes:
+                    values[position] = Batched(trace, value)
+                elif type(value) is np.ndarray:
+                    values[position] = value.view(_Shared)
             inner_args, inner_kwargs = filled((args, kwargs), values)
             result = f(*inner_args, **inner_kwargs)
         places = matched(result, out_axes, "vmap: out_axes", prefix=True)
@@ -163,7 +185,7 @@ def _batch_out(trace: BatchTrace, value: Any, axis: Any) -> Any:
     if axis is None:
         if trace.is_mapped(value):
             raise ValueError("vmap: out_axes is None for a result that differs between the items")
-        return trace.unwrapped(value)
+        return value.view(np.ndarray) if isinstance(value, _Shared) else trace.unwrapped(value)
     _check_axis(axis, "out_axes")
     stacked = trace.stacked(value) if trace.is_mapped(value) else ops.copy(trace.stacked(value))
     if axis and not -stacked.ndim <= axis < stacked.ndim:

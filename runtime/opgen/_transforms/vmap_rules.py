@@ -32,6 +32,7 @@ Outputs = list[tuple[Any, bool]]
 
 class VmapRule:
     elementwise = False
+    loop: LoopVmap | None = None  # what it falls back on
 
     def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         raise NotImplementedError
@@ -109,11 +110,13 @@ class _OpaqueVmap(VmapRule):
 
 class LoopVmap(_OpaqueVmap):
     def __init__(self, stub: bool = False) -> None:
-        self.must_warn = stub
+        self.stub = self.must_warn = stub
+        self.loop, self.runs = self, 0
         self.reason = "opgen cannot derive a rule for it"
 
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         returns = call.info.returns
+        self.runs += 1
 
         def item(index: int) -> Sequence[Any]:
             pairs = zip(args, mapped, strict=True)
@@ -122,7 +125,11 @@ class LoopVmap(_OpaqueVmap):
             )
 
         if size == 0:
-            return [(each_tensor(_empty_batch, r), True) for r in _item_results(call)]
+            pairs = zip(returns, _some_item(call), strict=True)
+            return [
+                (each_tensor(_empty_batch, r), True) if is_tensor(ret) else (r, False)
+                for ret, r in pairs
+            ]
         columns = list(zip(*map(item, range(size)), strict=True))
         with call.naming_errors():
             outputs = [
@@ -139,6 +146,18 @@ class LoopVmap(_OpaqueVmap):
                 stacklevel=2,
             )
         return outputs
+
+
+def _some_item(call: Call) -> Sequence[Any]:
+    """An empty batch has no item to learn shapes from, so zeros stand in if nothing can infer."""
+    try:
+        return _item_results(call)
+    except TraceError:
+        args = list(call.operands)
+        for index in call.info._tensors:
+            args[index] = each_tensor(lambda t: np.zeros(t.shape, t.dtype), args[index])
+        with np.errstate(all="ignore"):
+            return call.op.bind(*args)
 
 
 def _empty_batch(item: Shaped) -> Any:
@@ -163,6 +182,8 @@ def _item_results(call: Call) -> Sequence[Any]:
 
 class TracedVmap(_OpaqueVmap):
     """Runs the numpy body on batched values, and loops if that fails."""
+
+    loop: LoopVmap
 
     def __init__(self) -> None:
         self.loop = LoopVmap(stub=True)
@@ -216,6 +237,8 @@ def _write_batch(target: Any, value: Any) -> None:
 
 class WrittenVmap(_OpaqueVmap):
     """The author's function, which takes and returns (value, batch axis or None) pairs."""
+
+    loop: LoopVmap
 
     def __init__(self, load: Callable[[], Callable[..., Any]]) -> None:
         self.load = functools.cache(load)

@@ -1,0 +1,1 @@
+"""Tests ops on inputs drawn from their specs."""

@@ -1,0 +1,205 @@
+"""Inputs for an op: from its `examples`, or else drawn from its signature."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import DType, as_dtype, is_float
+from .._info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
+from .._trace import each_tensor
+
+# Functions such as log and arccosh are finite on only some of these.
+_DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0))
+_LONG_ROWS = (19, 67)  # several vectors and a part of one, on every instruction set
+
+
+@dataclass(frozen=True)
+class _Random:
+    """Stands for `tensor[2, 3]` in an example."""
+
+    shape: tuple[int, ...] = ()
+
+    def __getitem__(self, shape: Any) -> _Random:
+        return _Random(shape if isinstance(shape, tuple) else (shape,))
+
+
+@dataclass(frozen=True)
+class Case:
+    info: OpInfo
+    template: tuple[Any, ...]  # the arguments, with _Random where values are free
+    dtypes: tuple[DType | None, ...]
+    domain: int
+    args: tuple[Any, ...] = ()
+
+    def drawn(self, rng: np.random.Generator, vary_literals: bool = False) -> Case:
+        """With new values of the same shapes."""
+
+        def tensor(value: Any, dtype: DType) -> Any:
+            if isinstance(value, _Random):
+                return _values(rng, value.shape, dtype, self.domain)
+            array = np.array(value)
+            if self.info.dtype_formats or array.dtype.kind == "f":
+                array = array.astype(dtype)
+            return rng.permutation(array.ravel()).reshape(array.shape) if vary_literals else array
+
+        args = list(self.template)
+        for index, (arg, dtype) in enumerate(zip(self.info.args, self.dtypes, strict=True)):
+            if dtype is not None and args[index] is not None:
+                items = [
+                    tensor(v, dtype) for v in (args[index] if is_several(arg) else [args[index]])
+                ]
+                args[index] = tuple(items) if is_several(arg) else items[0]
+        return replace(self, args=tuple(args))
+
+    def with_tensors(self, change: Callable[[Any], Any]) -> tuple[Any, ...]:
+        pairs = zip(self.info.args, self.args, strict=True)
+        return tuple(
+            each_tensor(change, value) if is_tensor(arg) else value for arg, value in pairs
+        )
+
+    def copied(self) -> tuple[Any, ...]:
+        return self.with_tensors(np.copy)
+
+
+def _values(rng: np.random.Generator, shape: tuple[int, ...], dtype: DType, domain: int) -> Any:
+    low, high = _DOMAINS[domain % len(_DOMAINS)]
+    if dtype.kind == "b":
+        values: Any = rng.random(shape) < 0.5
+    elif dtype.kind == "c":
+        values = rng.uniform(low, high, shape) + 1j * rng.uniform(low, high, shape)
+    elif is_float(dtype):
+        values = rng.uniform(low, high, shape)
+    else:
+        values = rng.integers(
+            -5 if low < 0 and dtype.kind == "i" else int(low > 1), 2 * high + 1, shape
+        )
+    return np.array(values).astype(dtype)
+
+
+def source_of(value: Any) -> str:
+    """Python that gives the value back."""
+    if isinstance(value, np.ndarray | np.generic):
+        dtype = "ml_dtypes.bfloat16" if value.dtype.name == "bfloat16" else repr(value.dtype.name)
+        if value.size == 0:
+            return f"np.zeros({value.shape}, {dtype})"
+        items = (value.astype(float) if is_float(value.dtype) else value).tolist()
+        return f"np.array({source_of(items)}, {dtype})"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(source_of, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(source_of, value))}]"
+    if isinstance(value, float) and not np.isfinite(value):
+        return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
+    if isinstance(value, np.dtype):
+        return repr(value.name)
+    if isinstance(value, type | np.ufunc):
+        return f"{'np.' * (getattr(np, value.__name__, None) is value)}{value.__name__}"
+    return repr(value)
+
+
+def generator_for(info: OpInfo) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(info.name.encode()))
+
+
+def dtype_rows(info: OpInfo) -> list[tuple[DType | None, ...]]:
+    """Without a table, an op is tried on floats."""
+    rows = info.dtype_formats or [(name,) * len(info.args) for name in ("float64", "float32")]
+    found = (
+        tuple(
+            as_dtype(name) if is_tensor(arg) else None
+            for arg, name in zip(info.args, row, strict=False)
+        )
+        for row in rows
+    )
+    return list(dict.fromkeys(found))
+
+
+def example_templates(info: OpInfo) -> Iterator[tuple[Any, ...]]:
+    for text in info.examples:
+        names = {"np": np, "tensor": _Random(), "__keywords": dict}
+        given = eval(f"__keywords({text}\n)", names)  # the author's code, like a numpy body
+        yield tuple(given.get(arg.name, arg.default) for arg in info.args)
+
+
+class Drawer:
+    """Guesses arguments. The op's own checks then say which guesses are valid."""
+
+    def __init__(self, info: OpInfo, rng: np.random.Generator, hints: str) -> None:
+        self.info, self.rng = info, rng
+        self.words = re.findall(r"""["']([^"']*)["']""", hints)
+        self.numbers = [int(text) for text in re.findall(r"(?<![\w.])\d{1,3}\b(?![.*])", hints)]
+
+    def pick(self, options: Sequence[Any]) -> Any:
+        return options[self.rng.integers(len(options))]
+
+    def template(self, style: int, attempt: int) -> tuple[Any, ...]:
+        """Style 0 has sizes that all agree, and defaults; 1 varies all; 2 has long rows."""
+        info = self.info
+        reach = [*range(2, 6), *(self.numbers if attempt > 8 else ())]
+
+        def size(core: bool = False) -> int:
+            if style == 0 and attempt < 4:
+                return 3
+            return int(self.pick(_LONG_ROWS if core and style == 2 and attempt < 8 else reach))
+
+        values = {
+            arg.name: self.attribute(arg, keep_default=style != 1 and attempt < 12)
+            for arg in info.args
+            if not is_tensor(arg)
+        }
+        sizes = {name: size(core=True) for name in info._dimensions}
+        rank = 2 if attempt < 2 else int(self.rng.integers(0, 4))
+        loop = tuple(size() for _ in range(rank))
+        if style == 2 and loop and not sizes and attempt < 8:
+            loop = (*loop[:-1], self.pick(_LONG_ROWS))
+        axis = values.get(info.along, -1)
+        axis = axis[0] if isinstance(axis, tuple) and axis else axis
+
+        def tensor(arg: Arg, first: bool) -> _Random:
+            core = [
+                int(n) if n.isdigit() else max(0, (sizes | values)[n]) for n in core_of(arg.dims)
+            ]
+            own = list(loop if arg.dims is None or loops(arg.dims) else ())
+            if style == 1 and loops(arg.dims) and not (first or arg.written):
+                own = [self.pick((each, 1)) for each in own]
+                own = own if info.along else own[self.rng.integers(len(own) + 1) :]
+            if info.along and core and own and isinstance(axis, int):
+                own.insert(axis % (len(own) + 1), core.pop())
+            return _Random((*own, *core))
+
+        for position, arg in enumerate(arg for arg in info.args if is_tensor(arg)):
+            drawn = tuple(tensor(arg, position == 0) for _ in range(2))
+            absent = arg.default is None and style == 2
+            values[arg.name] = None if absent else drawn if is_several(arg) else drawn[0]
+        return tuple(values[arg.name] for arg in info.args)
+
+    def attribute(self, arg: Arg, keep_default: bool) -> Any:
+        if arg.default is not REQUIRED and (keep_default or self.rng.random() < 0.3):
+            return arg.default
+        kind = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(arg.handler, arg.type)
+        container, _, base = kind.rstrip("]").rpartition("[")
+        default = [] if arg.default is REQUIRED or container else [arg.default]
+        choices: dict[str, Sequence[Any]] = {
+            "int": [-2, -1, 0, 1, 1, 2, 2, 3, *self.numbers],
+            "float": [0.25, 0.5, 1.5, *default],
+            "number": [2, 0.5, 3],
+            "bool": [False, True],
+            "str": [*self.words, *default] or ["text"],
+            "TypeId": ["float64", "float32", "int32", "int64"],
+            "any": default or [2, (1, 2)],
+        }
+        if not container:
+            return self.pick(choices[base])
+        return tuple(self.pick(choices[base]) for _ in range(self.pick((1, 1, 2, 3))))
+
+
+def call_source(function: str, info: OpInfo, args: Sequence[Any]) -> str:
+    pairs = zip(info.args, args, strict=True)
+    lines = "".join(f"        {arg.name}={source_of(value)},\n" for arg, value in pairs)
+    return f"    {function}(\n{lines}    )"

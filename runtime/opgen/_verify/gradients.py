@@ -1,0 +1,147 @@
+"""Checks both modes of differentiation against finite differences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._dims import TraceError
+from .._dtypes import as_dtype, is_float
+from .._info import is_tensor
+from .._transforms.forward import jvp
+from .._transforms.reverse import vjp
+from .._transforms.trees import filled, leaves
+from .checks import REFUSALS, Errors, Trial
+from .compare import TOLERANCES, error_between, is_array
+from .report import CannotCheckError, CheckFailedError, NotApplicableError
+
+# By the size of the coarsest float in a call: the step, and the relative error that it allows.
+_DIFFERENCES = {8: (1e-6, 1e-5), 4: (2e-3, 1e-2), 2: (2**-4, 0.15)}
+
+_Function = Callable[..., list[Any]]
+
+
+def _floats(values: Any) -> list[Any]:
+    return [leaf for leaf in leaves(values) if hasattr(leaf, "dtype") and is_float(leaf.dtype)]
+
+
+def _in_one_argument(trial: Trial, args: Sequence[Any], index: int) -> _Function:
+    def function(*arrays: Any) -> list[Any]:
+        given = [*args[:index], filled(args[index], arrays), *args[index + 1 :]]
+        pairs = zip(trial.op.info.returns, trial.op.bind(*given), strict=True)
+        return _floats([result for ret, result in pairs if is_tensor(ret)])
+
+    return function
+
+
+def _dot(left: Sequence[Any], right: Sequence[Any]) -> tuple[float, float]:
+    """The inner product, and the size that its rounding errors scale with."""
+    terms = [np.asarray(a, float) * np.asarray(b, float) for a, b in zip(left, right, strict=True)]
+    return sum(float(t.sum()) for t in terms), sum(float(abs(t).sum()) for t in terms)
+
+
+def check_gradient(trial: Trial) -> Errors:
+    op, args = trial.op, trial.case.args
+    if op.grad.is_constant or op.info._written:
+        raise NotApplicableError("it works in place" if op.info._written else "non-differentiable")
+    arrays = [leaf for leaf in leaves([trial.results, args]) if is_array(leaf)]
+    results = _floats(trial.results)
+    if not results or not trial.repeatable or any(array.dtype.kind == "c" for array in arrays):
+        raise NotApplicableError("it has no real floats to differentiate")
+    errors: list[tuple[str, float]] = []
+    gaps = []
+    for index in op.info._tensors:
+        primals = _floats(args[index])
+        if primals and len(primals) == len(list(leaves(args[index]))):
+            try:
+                error = _check_argument(trial, index, primals, results)
+            except TraceError as refusal:
+                gaps.append(str(refusal))
+            else:
+                errors += [] if error is None else [(primals[0].dtype.name, error)]
+    if gaps:
+        raise CannotCheckError(gaps[0])
+    if not errors:
+        raise NotApplicableError("it has no floats, or is not finite and smooth at these inputs")
+    return dict(sorted(errors))
+
+
+def _check_argument(trial: Trial, index: int, primals: list[Any], results: list[Any]) -> Any:
+    """The relative error, or None where the op is not smooth enough to tell."""
+    name, rng = trial.op.info.args[index].name, trial.rng
+    function = _in_one_argument(trial, trial.case.args, index)
+    seeds, directions = (
+        [rng.uniform(-1, 1, array.shape).astype(array.dtype) for array in group]
+        for group in (results, primals)
+    )
+    gradients = vjp(function, *primals)[1](seeds)
+    if [(g.shape, g.dtype) for g in gradients] != [(p.shape, p.dtype) for p in primals]:
+        raise CheckFailedError(f"the gradient in '{name}' has another shape or dtype than it")
+    if not all(np.isfinite(result.astype(float)).all() for result in results):
+        return None
+    coarsest = min(array.dtype.itemsize for array in (*primals, *results))
+    if coarsest < 8 and (error := _against_wider(trial, index, gradients, seeds)) is not None:
+        return error
+
+    step, tolerance = _DIFFERENCES[coarsest]
+    expected = _difference(function, primals, directions, seeds, step)
+    finer = _difference(function, primals, directions, seeds, step / 2)
+    if expected is None or finer is None:
+        return None
+    noise = 8 * 2.0 ** {8: -52, 4: -23, 2: -8}[coarsest] * _dot(results, seeds)[1] / step
+    backward, scale = _dot(gradients, directions)
+    scale = max(abs(expected[0]), scale if np.isfinite(scale) else 0, 1e-3)
+    allowed = tolerance * scale + noise
+    if not abs(expected[0] - finer[0]) <= allowed / 2 or abs(finer[1]) > max(
+        allowed, 0.7 * abs(expected[1])
+    ):
+        return None  # a jump or a kink lies within the step
+
+    def compare(mode: str, slope: float) -> float:
+        if not abs(slope - finer[0]) <= allowed:
+            raise CheckFailedError(
+                f"along a random direction of '{name}', {mode} gives the slope {slope:.6g}, "
+                f"and finite differences give {finer[0]:.6g}"
+            )
+        return abs(slope - finer[0]) / scale
+
+    error = compare("the gradient", backward)
+    return max(
+        error, compare("forward mode", _dot(jvp(function, primals, directions)[1], seeds)[0])
+    )
+
+
+def _difference(
+    function: _Function, primals: list[Any], directions: list[Any], seeds: list[Any], step: float
+) -> tuple[float, float] | None:
+    """The central difference, and the gap between the one-sided ones, which a kink keeps open."""
+
+    def at(distance: float) -> float:
+        pairs = zip(primals, directions, strict=True)
+        moved = (np.array(p + distance * d.astype(float)).astype(p.dtype) for p, d in pairs)
+        return _dot(function(*moved), seeds)[0]
+
+    try:
+        ahead, here, behind = at(step), at(0), at(-step)
+    except REFUSALS:
+        return None
+    return (ahead - behind) / (2 * step), (ahead - 2 * here + behind) / step
+
+
+def _against_wider(trial: Trial, index: int, gradients: Sequence[Any], seeds: list[Any]) -> Any:
+    """Differences are poor in a narrow float, so its gradient is compared with float64's."""
+    wide = as_dtype("float64")
+    args = trial.case.with_tensors(lambda a: a.astype(wide) if is_float(a.dtype) else a)
+    function = _in_one_argument(trial, args, index)
+    try:
+        results, pullback = vjp(function, *leaves(args[index]))
+    except TypeError:  # the op has no such row
+        return None
+    if any(result.dtype != wide for result in results):
+        return None
+    error = max(map(error_between, gradients, pullback(seeds)), default=0)
+    dtype = min([*gradients, *seeds], key=lambda a: a.itemsize).dtype
+    # Rounding can tip a branch or a tie, so only differences can convict.
+    return error if error <= 4 * TOLERANCES[dtype.name] else None

@@ -1,0 +1,183 @@
+"""Runs every check on one op."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._call import Call
+from .._engine import suspend_plans
+from .._native_kernels import CythonBody
+from .._op import Op
+from . import checks
+from .cases import Case, Drawer, call_source, dtype_rows, example_templates, generator_for
+from .checks import REFUSALS, Errors, Trial, is_out_of_bounds
+from .gradients import check_gradient
+from .report import CannotCheckError, CheckFailedError, NotApplicableError, Report
+
+_CHECKS: dict[str, Callable[[Trial], Errors]] = {
+    "kernel": checks.check_kernel,
+    "inference": checks.check_inference,
+    "vmap": checks.check_vmap,
+    "gradient": check_gradient,
+    "strided": checks.check_strided,
+    "empty": checks.check_empty,
+    "inputs kept": checks.check_inputs_kept,
+}
+_STYLES = 3
+_ATTEMPTS = 60
+
+
+@dataclass(frozen=True)
+class Subject:
+    op: Op
+    function: str  # how a user calls it
+    siblings: Sequence[Op]
+
+
+def subjects_of(target: Any) -> list[Subject]:
+    module = (
+        target.__name__ if isinstance(target, ModuleType) else getattr(target, "__module__", "")
+    )
+    wanted = target._find_op() if hasattr(target, "_find_op") else getattr(target, "_op", None)
+    package = module.rpartition(".")[0] if isinstance(wanted, Op) else module
+    if not isinstance(wanted, Op) and not (
+        isinstance(target, ModuleType) and hasattr(target, "_runtime")
+    ):
+        raise TypeError(f"verify takes a generated package, function or class, not {target!r}")
+    members = vars(importlib.import_module(f"{package}.functions")).values()
+    functions = {member._find_op(): member for member in members if hasattr(member, "_find_op")}
+    return [
+        Subject(op, f"{package}.functions.{function.__name__}", [*functions])
+        for op, function in functions.items()
+        if wanted in (None, op)
+    ]
+
+
+@contextmanager
+def _bounds_checked(ops: Sequence[Op]) -> Iterator[None]:
+    """For all the package's cython bodies, since one op may call another."""
+    with ExitStack() as undo:
+        for kernel in (op.kernel for op in ops if isinstance(op.kernel, CythonBody)):
+            vars(kernel)["plan"] = functools.partial(kernel.plan, checked=True)
+            undo.callback(vars(kernel).pop, "plan")
+            suspend_plans(1)
+            undo.callback(suspend_plans, -1)
+        yield
+
+
+def verified(subject: Subject) -> Report:
+    report = Report(subject.op.info.name)
+    if not subject.op.kernel.can_run:
+        report.checks["call"].gap = "it has no kernel in this build"
+        return report
+    with (
+        _bounds_checked(subject.siblings),
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        _Run(subject, report).all_rows()
+    return report
+
+
+class _Run:
+    def __init__(self, subject: Subject, report: Report) -> None:
+        self.subject, self.report = subject, report
+        self.op, self.info = subject.op, subject.op.info
+        self.rng = generator_for(self.info)
+        self.drawer = Drawer(self.info, self.rng, self.hints())
+        self.last_refusal = ""
+
+    def hints(self) -> str:
+        """The text of `requires`, whose literals are good guesses."""
+        inferred = self.op.infer(*[None] * (len(self.info.args) + len(self.info._dimensions)))
+        return " ".join(text for _, text in inferred.requires)
+
+    def all_rows(self) -> None:
+        rows = dtype_rows(self.info)
+        # The widest floats get the slow checks, since only they have good finite differences.
+        favourite = max(rows, key=lambda row: sum(d.itemsize for d in row if d and d.kind == "f"))
+        try:
+            examples = list(example_templates(self.info))
+        except Exception as error:  # noqa: BLE001  (the author's code)
+            self.report.checks["call"].failure = f"an example raises {error!r}"
+            return
+        for dtypes in rows:
+            found = [self.example(e, dtypes) for e in examples] or [
+                self.guess(dtypes, style) for style in range(_STYLES)
+            ]
+            for case, results in filter(None, found):
+                self.run_checks(Trial(self.op, case, results, self.rng, dtypes is favourite))
+            if not any(found):
+                row = ", ".join(dtype.name for dtype in dtypes if dtype)
+                self.report.checks["call"].gap = (
+                    f"no valid input was found for ({row}); add `examples`. "
+                    f"The last try gave: {self.last_refusal}"
+                )
+
+    def example(self, template: tuple[Any, ...], dtypes: tuple[Any, ...]) -> Any:
+        attempts = (Case(self.info, template, dtypes, domain) for domain in range(6))
+        found = self.first_valid(attempts)
+        if found is None and self.last_refusal:
+            case = Case(self.info, template, dtypes, 0).drawn(self.rng)
+            self.fail("call", f"an example raises {self.last_refusal}", case)
+        return found
+
+    def guess(self, dtypes: tuple[Any, ...], style: int) -> Any:
+        return self.first_valid(
+            Case(self.info, self.drawer.template(style, attempt), dtypes, style + attempt)
+            for attempt in range(_ATTEMPTS)
+        )
+
+    def first_valid(self, attempts: Iterator[Case]) -> tuple[Case, Sequence[Any]] | None:
+        self.last_refusal = ""
+        for attempt in attempts:
+            case, accepted = attempt.drawn(self.rng), False
+            try:
+                Call(self.op, self.op.canonical(case.args))
+                accepted = True
+                results = self.op.bind(*case.copied())
+            except Exception as error:  # noqa: BLE001  (the author's code)
+                self.last_refusal = f"{type(error).__name__}: {error}"
+                # Without a table, a TypeError may only mean that floats were a wrong guess.
+                refuses = isinstance(
+                    error, (*REFUSALS, TypeError) if not self.info.dtype_formats else REFUSALS
+                )
+                if is_out_of_bounds(error) or (accepted and not refuses):
+                    self.fail("call", self.last_refusal, case)
+                    return None
+            else:
+                self.report.checks["call"].cases += 1
+                return case, results
+        return None
+
+    def fail(self, check: str, message: str, case: Case) -> None:
+        call = call_source(self.subject.function, self.info, case.args)
+        tally = self.report.checks[check]
+        tally.failure = tally.failure or f"{message}\n  The input:\n{call}"
+
+    def run_checks(self, trial: Trial) -> None:
+        for name, check in _CHECKS.items():
+            tally = self.report.checks[name]
+            try:
+                errors = {} if tally.failure else check(trial)
+            except NotApplicableError as reason:
+                tally.remark = "" if tally.cases else str(reason)
+            except CannotCheckError as reason:
+                tally.gap = str(reason)
+            except CheckFailedError as failure:
+                self.fail(name, str(failure), trial.case)
+            except Exception as error:  # noqa: BLE001  (the author's code)
+                self.fail(name, f"{type(error).__name__}: {error}", trial.case)
+            else:
+                tally.cases, tally.remark = tally.cases + 1, ""
+                for dtype, error_size in errors.items():
+                    tally.errors[dtype] = max(error_size, tally.errors.get(dtype, 0))

@@ -1,0 +1,20 @@
+"""The checks of `opgen verify`, for use in a test suite."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._verify.runner import subjects_of, verified
+
+__all__ = ["verify"]
+
+
+def verify(target: Any) -> list[str]:
+    """Checks a generated package, or one op given by its function or class.
+
+    Raises AssertionError with the failing inputs. Returns what could not be checked.
+    """
+    reports = [verified(subject) for subject in subjects_of(target)]
+    if failed := [str(report) for report in reports if report.failed]:
+        raise AssertionError("\n\n".join(failed))
+    return [f"{report.name}: {gap}" for report in reports for gap in report.gaps]

@@ -15,9 +15,6 @@ from ..formula.liveness import guard_branches
 from ..formula.lower import lower
 from ..spec.model import OpSpec
 
-# Derivatives and spelled-out functions add a bounded number of nodes for each written one.
-_GROWTH_LIMIT = 200
-
 
 @dataclass(frozen=True)
 class FormulaVariant:
@@ -77,7 +74,6 @@ def compile_formula(
             try:
                 lowered = lower(op, row, bool(whole), ops, report)
                 program = lowered.program
-                program.graph.node_limit *= _GROWTH_LIMIT
                 roots = list(program.outputs.values())
                 forward.append(_variant(op, program, roots, index, whole))
                 if op.differentiable and not op.in_place:

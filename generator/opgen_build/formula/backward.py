@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from ..spec.document import Text
 from ..spec.dtypes import DTYPES
 from ..spec.model import LOOP, Argument, Default, DtypeRow, Export, OpSpec, Return, ValueType
+from . import builder
 from .body import run_grad, stored
 from .derive import Seed, fit_level, pull_back, transpose
-from .ir import PY_BOOL, Level, Node, Program, kind_of
+from .ir import PY_BOOL, Level, Node, Program, kind_of, rewrite
 from .lower import Lowered, check_optional_uses, input_node, real_type
 from .promotion import cast
 
@@ -48,6 +49,17 @@ class Backward:
         graph, is_row = self.forward.graph, self.forward.inputs[name].level == Level.ROW
         tangent = input_node(graph, self.tangent_name, graph.real, is_row)
         gradient = graph.spread(self.gradients[name]) if is_row else self.gradients[name]
+
+        def all_given(node: Node, args: list[Node]) -> Node:
+            if node.op == "uniform" and args[0].op == "given" and args[0].value in self.cotangents:
+                return graph.const(True, "bool")
+            if node.op == "where" and node.level > Level.HOST:
+                return builder.where(graph, *args)
+            if node.op in ("logical_and", "logical_or") and node.level > Level.HOST:
+                return builder.apply(graph, node.op, *args)
+            return graph.with_args(node, args)
+
+        (gradient,) = rewrite([gradient], all_given)
         return transpose(graph, gradient, list(self.cotangents.values()), tangent)
 
 
@@ -85,8 +97,7 @@ def differentiate(op: OpSpec, row: DtypeRow, lowered: Lowered) -> Backward | Non
         check_optional_uses(lowered.context, required, {arg.name for arg in op.args})
     else:
         found = pull_back(graph, seeds, list(inputs.values()))
-        zero = graph.const(0, graph.real)
-        gradients = {name: node or zero for name, node in zip(inputs, found, strict=True)}
+        gradients = {name: node for name, node in zip(inputs, found, strict=True) if node}
     return Backward(program, cotangents, gradients, _unused(op, "tangent")) if gradients else None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 from ..diagnostics import AlreadyReportedError, Location, Report, SpecError, counted, suggest
 from ..spec import code
@@ -25,6 +26,7 @@ from .ir import (
     kind_of,
 )
 from .promotion import cast
+from .stabilize import Stabilizer
 
 HOST_TYPES = {"bool": PY_BOOL, "int": PY_INT, "float": PY_FLOAT, "number": PY_FLOAT}
 
@@ -37,6 +39,7 @@ class Context:
     report: Report
     ops: Mapping[str, OpSpec | None]  # None where the op's own spec is faulty
     inline: Callable[[Context, OpSpec, dict[str, Node], Sequence[Node]], list[Node]]
+    stabilize: Stabilizer
     items: dict[Node, str] = field(default_factory=dict)  # the item type of tuple attributes
     uses: dict[Node, Location] = field(default_factory=dict)  # first uses of optional arguments
     checks: list[tuple[Node, str]] = field(default_factory=list)
@@ -200,14 +203,17 @@ class Body(Evaluator):
             case ast.Subscript(ast.Name(name), index) if self.lookup(name) in self.context.items:
                 items, position = self.value(node.value), self.value(index)
                 if position.type == PY_INT:
-                    # An untaken branch must not raise; `a` is 1 there if the tuple is absent.
-                    guard = self.graph.literal(True)
-                    for condition in self.guards:
-                        guard = self.apply("logical_and", [guard, condition])
-                    template = "a[b] if c else 1" if self.guards else "a[b]"
-                    args = [items, position, guard][: 3 if self.guards else 2]
-                    return self.on_host(template, args, self.context.items[items])
+                    return self.item(items, position, ast.unparse(node))
         return super().other(node)
+
+    def item(self, items: Node, position: Node, text: str) -> Node:
+        """An untaken branch must not raise, even if the tuple is short or absent."""
+        args, exists, template = [items, position], "-len(a) <= b < len(a)", "a[b]"
+        if self.guards:
+            args.append(reduce(lambda *pair: self.apply("logical_and", list(pair)), self.guards))
+            exists, template = f"not c or {exists}", "a[b] if c else 1"
+        self.context.checks.append((self.on_host(exists, args), f"an item {text}"))
+        return self.on_host(template, args, self.context.items[items])
 
     def inline(self, name: str, call: ast.Call) -> list[Node]:
         callee = self.callee(name)
@@ -328,7 +334,7 @@ def run_grad(
     found = {name: cast(graph, entry[0], graph.real) for name, entry in assigned if entry}
     if not found:
         raise op.grad.fault("`grad` assigns no gradient", "write `x.grad = ...`")
-    return found
+    return dict(zip(found, context.stabilize(list(found.values())), strict=True))
 
 
 def core_dimension(op: OpSpec) -> Text | None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import operator
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import limits
 from .functions import FUNCTIONS, REDUCTIONS, Function, Typing
 from .ir import PY_BOOL, PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Graph, Level, Node, kind_of
-from .promotion import cast, common_type, holds
+from .promotion import cast, common_type, holds, integer_range
 
 _FOLDS: dict[str, Callable[..., Any]] = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul,
@@ -52,8 +54,10 @@ def where(graph: Graph, condition: Node, yes: Node, no: Node) -> Node:
         return graph.node("where", (condition, yes, no), _host_type((yes, no)))
     dtype = common_type(graph, (yes, no))
     condition, yes, no = cast(graph, condition, "bool"), *(cast(graph, n, dtype) for n in (yes, no))
-    if condition.op == "const" and yes.level == no.level:
-        return yes if condition.value else no
+    if condition.op == "const":
+        taken, other = (yes, no) if condition.value else (no, yes)
+        if taken.level >= other.level:
+            return taken
     return graph.node("where", (condition, yes, no), dtype)
 
 
@@ -85,20 +89,52 @@ def _compare(graph: Graph, function: Function, a: Node, b: Node) -> Node:
         return where(graph, apply(graph, "less", signed, zero), graph.literal(if_negative), exact)
     dtype = common_type(graph, (a, b)).replace("bool", "int8")
     for node in a, b:
-        if node.type == PY_INT and kind_of(dtype) != "f":
-            if isinstance(node.value, int) and holds(dtype, node.value):
-                continue
-            if dtype == "uint64" and not isinstance(node.value, int):
-                wide = [cast(graph, n, "int64") if n is node else n for n in (a, b)]
-                return _compare(graph, function, *wide)
-            dtype = "int64" if dtype != "uint64" else graph.real
-    return graph.node(function.name, (cast(graph, node, dtype) for node in (a, b)), "bool")
+        if node.type != PY_INT or kind_of(dtype) == "f":
+            continue
+        if not (holds(dtype, _number(node)) if node.op == "literal" else dtype == "int64"):
+            return _compare_by_range(graph, function, (a, b), node, dtype)
+    operands = [cast(graph, node, dtype) for node in (a, b)]
+    if all(node.op == "const" for node in operands):
+        return graph.const(_FOLDS[function.name](*map(_number, operands)), "bool")
+    return graph.node(function.name, operands, "bool")
+
+
+def _compare_by_range(
+    graph: Graph, function: Function, pair: Sequence[Node], weak: Node, dtype: str
+) -> Node:
+    """A Python integer outside the range of `dtype` compares alike with all of its values."""
+    low, high = map(graph.literal, integer_range(dtype))
+    zero = graph.literal(0)
+    outside = apply(graph, function.name, *(n if n is weak else zero for n in pair))
+    if weak.op == "literal":
+        fits, inside = graph.literal(False), zero
+    else:
+        bounds = (apply(graph, "less_equal", *ends) for ends in ((low, weak), (weak, high)))
+        fits = apply(graph, "logical_and", *bounds)
+        inside = where(graph, fits, weak, zero)
+    operands = (cast(graph, inside if n is weak else n, dtype) for n in pair)
+    return where(graph, fits, graph.node(function.name, operands, "bool"), outside)
+
+
+def _number(node: Node) -> Any:
+    """The value of a literal, or that of a constant as the kernel sees it."""
+    if node.type != "float32":
+        return node.value
+    assert isinstance(node.value, float)
+    try:
+        return struct.unpack("<f", struct.pack("<f", node.value))[0]
+    except OverflowError:
+        return math.copysign(math.inf, node.value)
 
 
 def _simplify(graph: Graph, name: str, args: Sequence[Node]) -> Node | None:
     a, b = args[0], args[-1]
-    if a.op == "negative" and name in ("negative", "absolute"):
-        return a.args[0] if name == "negative" else apply(graph, name, a.args[0])
+    if a.op == b.op == "const" and a.kind == "f" and name in ("add", "subtract", "negative"):
+        return graph.const(_FOLDS[name](*map(_number, args)), a.type)
+    if a.op == "negative" and name == "negative":
+        return a.args[0]
+    if name == "absolute" and a.op in ("negative", "absolute") and a.kind != "u":
+        return apply(graph, name, a.args[0])
     if name == "logical_not" and a.op == "logical_not":
         return a.args[0]
     if name in ("logical_and", "logical_or"):
@@ -136,12 +172,19 @@ def _on_host(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
         raise _needs_integers(function)
     if function.name in _FOLDS and all(arg.op == "literal" for arg in args):
         return graph.literal(_fold(function.name, [arg.value for arg in args]))
-    exponent = args[-1].value if function.name == "power" else None
+    if function.name == "sqrt" and args[0].op == "literal" and 0 <= _number(args[0]) < 1e308:
+        return graph.literal(math.sqrt(_number(args[0])))  # rounded alike on every machine
+    is_power = function.name == "power"
+    if is_power and args[1].type == PY_FLOAT:  # Python would give a complex number
+        real = "np.nan if -np.inf < a < 0 and b % 1 > 0 else a ** b"
+        if args[0].op != "literal" or _number(args[0]) < 0:
+            return graph.node("python", args, PY_FLOAT, Level.HOST, real)
+    exponent = args[-1].value if is_power else None
     if function.typing is Typing.FLOAT or (isinstance(exponent, int) and exponent < 0):
         dtype = PY_FLOAT
     elif function.typing is Typing.TEST or function.name in ("logical_not", "logical_xor"):
         dtype = PY_BOOL
-    elif dtype == PY_BOOL and function.typing is Typing.SAME:
+    elif dtype == PY_BOOL and not function.name.startswith(("logical", "bitwise")):
         dtype = PY_INT
     return graph.node(function.name, args, dtype)
 

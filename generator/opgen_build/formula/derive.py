@@ -9,8 +9,10 @@ from . import builder
 from .expressions import evaluate
 from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Graph, Level, Node, reachable
-from .liveness import Liveness, varying
+from .liveness import Liveness, mixes_row, varying
 from .promotion import cast
+
+_LINEAR = ("add", "subtract", "negative", "sum", "spread", "where", "cast", "narrow", "rule")
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def fit_level(graph: Graph, cotangent: Node, operand: Node, from_row: bool) -> N
 
 
 def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> list[Node | None]:
-    """The cotangent of each input, or None where it is zero.
+    """The cotangent of each input, or None where a written rule on the way leaves it out.
 
     A node's cotangent is right only where the node counts. It is set to zero elsewhere when it
     leaves that region, by a choice and not a product, so untaken branches cannot poison it.
@@ -59,6 +61,8 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
 
     live = Liveness(graph, roots, order, follows, extremes=True)
     totals: dict[Node, Node] = {}
+    unknown: set[Node] = set()
+    zero = graph.const(0, graph.real)
 
     def add(node: Node, part: Node) -> None:
         totals[node] = builder.apply(graph, "add", totals[node], part) if node in totals else part
@@ -67,25 +71,31 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
         add(seed.result, seed.cotangent)
     for node in reversed(order):
         positions = [i for i in range(len(node.args)) if (node, i) in live.edges]
+        if node in unknown:
+            unknown.update(node.args[position] for position in positions)
         if node not in totals or not positions:
             continue
-        for position, part in zip(
-            positions, _parts(graph, node, totals[node], positions), strict=True
-        ):
+        g = totals[node]
+        if mixes_row(graph, node):
+            g = builder.where(graph, live.nodes[node], g, zero)
+        for position, part in zip(positions, _parts(graph, node, g, positions), strict=True):
+            operand = node.args[position]
             if part is None:
+                unknown.add(operand)
                 continue
+            # A written rule may have summed over the row itself.
+            from_row = (part if node.op == "rule" else node).level == Level.ROW
             if live.leaves_region(node, position) and live.edges[node, position] is not live.always:
-                part = builder.where(graph, live.edges[node, position], part, graph.literal(0))
-            # A written rule for a reduction gives a cotangent per element, and is not summed.
-            from_row = node.level == Level.ROW or (node.op == "rule" and part.level == Level.ROW)
-            add(node.args[position], fit_level(graph, part, node.args[position], from_row))
-    return [totals.get(node) for node in inputs]
+                part = builder.where(graph, live.edges[node, position], part, zero)
+            add(operand, fit_level(graph, part, operand, from_row))
+    return [None if node in unknown else totals.get(node, zero) for node in inputs]
 
 
 def _parts(graph: Graph, node: Node, g: Node, positions: Sequence[int]) -> list[Node | None]:
     if node.op == "rule":
         assert isinstance(node.value, int)
-        written = graph.rules[node.value](graph.spread(g) if node.level == Level.ROW else g)
+        g = graph.spread(g) if node.level == Level.ROW else g
+        written = graph.rules[node.value].pull_back(g)
         return [written[position - 1] for position in positions]
     names = {**dict(zip("abc", node.args, strict=False)), "g": g, "y": node}
     slopes = (evaluate(graph, _slope(node, position), **names) for position in positions)
@@ -100,6 +110,26 @@ def transpose(
     A gradient is linear in the cotangents, so its own pullback is its transpose. Returns None
     if it is not linear, as when a written rule clips them.
     """
+    if not _is_linear(gradient, cotangents):
+        return None
     found = pull_back(graph, [Seed(gradient, tangent, graph.const(True, "bool"))], cotangents)
-    tangents = [node or graph.const(0, graph.real) for node in found]
-    return None if set(cotangents) & set(reachable(tangents)) else tangents
+    tangents = [node for node in found if node]
+    if len(tangents) < len(found) or not set(cotangents).isdisjoint(reachable(tangents)):
+        return None
+    return tangents
+
+
+def _is_linear(root: Node, sources: Sequence[Node]) -> bool:
+    linear = set(sources)
+    for node in reachable([root]):
+        uses = tuple(arg in linear for arg in node.args)
+        if not any(uses):
+            continue
+        if node.op in ("multiply", "divide", "_ldexp"):
+            fits = uses == (True, False) or (node.op == "multiply" and uses == (False, True))
+        else:
+            fits = node.op in _LINEAR
+        if not fits or node.kind != "f":
+            return False
+        linear.add(node)
+    return True

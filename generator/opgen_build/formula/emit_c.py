@@ -121,7 +121,9 @@ class _Emitter:
         )
 
     def stage(self, stage: Stage) -> CStage:
-        constants, per_row, steps, pointers = [], [], [], {}
+        constants: list[str] = []
+        steps: list[str] = []
+        per_row, pointers = [], {}
         for node in stage.nodes:
             declared = f"const og_{node.type} {self.names[node]} = "
             if node not in stage.loads:
@@ -151,8 +153,8 @@ class _Emitter:
             pointers[slot] = c_type(node.type)
             steps.append(f"og_store_{node.type}(p{slot} + i, {self.names[node]}, lanes);")
         kind = "map" if not stage.sweeps else "keeping_sweep" if stage.keeps else "sweep"
-        parts = constants, sorted(pointers.items()), per_row, steps, totals
-        return CStage(kind, *map(tuple, parts))  # type: ignore[arg-type]
+        slots = tuple(sorted(pointers.items()))
+        return CStage(kind, tuple(constants), slots, tuple(per_row), tuple(steps), tuple(totals))
 
     def prefetched(self, stage: Stage) -> list[int]:
         """The first and last sweeps would wait for memory, so the busiest one fetches for them."""

@@ -11,10 +11,11 @@ from functools import cache
 
 from ..python_text import literal
 from .functions import FUNCTIONS, REDUCTIONS
-from .ir import Level, Node, Program, reachable
+from .ir import PY_BOOL, PY_FLOAT, Graph, Level, Node, Program, reachable, rewrite
+from .liveness import without_rules
 
 _INLINE_NODES = 6  # a larger subexpression gets a line of its own
-_RESERVED = {"np", "rt", "real", "abs", "bool", "float"}
+_RESERVED = {"np", "rt", "real", "abs", "bool", "float", "int", "len"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class PythonFunction:
 
 def emit_numpy(program: Program, roots: Sequence[Node], names: Sequence[str]) -> PythonFunction:
     """The function takes the floating type, then `names`, and returns the values of `roots`."""
-    writer = _Writer(program, names)
+    graph, writer = program.graph, _Writer(program, names)
+    roots = rewrite(without_rules(graph, roots), lambda node, args: _plain(graph, node, args))
     return writer.function(roots, ("real", *writer.names.values()))
 
 
@@ -35,6 +37,41 @@ def emit_scalars(
     """The function takes `names`, and returns the Python numbers that a C kernel needs."""
     writer = _Writer(program, names, for_c=True)
     return writer.function(uniforms, tuple(writer.names.values()))
+
+
+def _plain(graph: Graph, node: Node, args: list[Node]) -> Node:
+    """Beside a typed operand a Python number is weak, so it needs no conversion."""
+
+    def weak(arg: Node) -> Node:
+        if arg.op == "const":
+            return graph.literal(arg.value)
+        if arg.op != "uniform":
+            return arg
+        # np.where does not take every Python integer as a float.
+        converts = arg.kind == "f" and node.op != "where"
+        return arg.args[0] if converts or arg.kind == arg.args[0].kind in "fb" else arg
+
+    def weakened(operands: list[Node]) -> list[Node]:
+        found = [weak(arg) for arg in operands]
+        return found if any(arg.level > Level.HOST for arg in found) else [operands[0], *found[1:]]
+
+    if node.level == Level.HOST:
+        return node
+    if node.op == "where":
+        args = [weak(args[0]), *(args[1:] if _is_branch(node) else weakened(args[1:]))]
+    elif node.op in FUNCTIONS:
+        args = weakened(args)
+    elif node.op == "input" and node.level == Level.ROW and node.value in graph.optional:
+        assert graph.size is not None
+        args = [graph.size]  # the length of its stand-in
+    return graph.with_args(node, args)
+
+
+def _is_branch(where: Node) -> bool:
+    """True if Python can make the choice, as the same one holds everywhere."""
+    condition, *branches = where.args
+    rows = {branch.level == Level.ROW for branch in branches}
+    return condition.level <= Level.UNIFORM and len(rows) == 1
 
 
 @cache
@@ -58,6 +95,12 @@ def _fill(template: str, *operands: ast.expr) -> ast.expr:
 
 def _code(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
+
+
+def _as_float(node: Node, code: ast.expr) -> ast.expr:
+    if node.op == "literal" and isinstance(node.value, int | float) and abs(node.value) < 2**63:
+        return _code(literal(float(node.value)))
+    return code if node.op == "literal" and node.type == PY_FLOAT else _fill("float(a)", code)
 
 
 class _Writer:
@@ -113,19 +156,19 @@ class _Writer:
             case "const":
                 return _code(f"{self.dtype(node.type)}({literal(node.value)})")
             case "name" | "input" if name and node.value in self.program.graph.optional:
-                return _code(f"{self.stand_in(node)} if {name} is None else {name}")
+                return ast.IfExp(_code(f"{name} is None"), self.stand_in(node, args), _code(name))
             case "name" | "input":
                 return ast.Name(name)
             case "given":
                 return _code(f"{name} is not None")
         return _fill(self.template(node), *args)
 
-    def stand_in(self, node: Node) -> str:
+    def stand_in(self, node: Node, size: Sequence[ast.expr]) -> ast.expr:
         """A missing argument is only read in untaken branches, but those are computed too."""
         if node.level == Level.HOST:
-            return "1"
-        one = f"{self.dtype(node.type)}(0)"
-        return one if node.level == Level.EACH else f"np.zeros(1, {self.dtype(node.type)})"
+            return _code("1")
+        dtype = self.dtype(node.type)
+        return _fill(f"np.zeros(a, {dtype})" if size else f"{dtype}(0)", *size)
 
     def template(self, node: Node) -> str:
         dtype = self.dtype(node.type)
@@ -133,14 +176,15 @@ class _Writer:
             case "python":
                 return str(node.value)
             case "where":
-                return "b if a else c" if node.level == Level.HOST else "np.where(a, b, c)"
+                return "b if a else c" if _is_branch(node) else "np.where(a, b, c)"
             case "uniform" if node.kind in "iu":
                 whole = f"rt.whole(a, '{node.type}')"
                 return whole if self.for_c else f"{dtype}({whole})"
             case "uniform" if node.kind == "b":
-                return "bool(a)" if self.for_c else "np.bool_(bool(a))"
+                truth = "a" if node.args[0].type == PY_BOOL else "bool(a)"
+                return truth if self.for_c else f"np.bool_({truth})"
             case "uniform":
-                return "float(a)" if self.for_c else f"{dtype}(float(a))"
+                return "float(a)" if self.for_c else f"{dtype}(a)"
             case "position":
                 return "np.arange(a)"
             case "spread":
@@ -149,7 +193,7 @@ class _Writer:
                 return f"a.astype({dtype})"
             case "narrow":
                 return f"rt.narrow(a, '{node.value}')"
-        return "a" if len(node.args) > 1 else "rt.stop_gradient(a)"  # a rule
+        return "rt.stop_gradient(a)"  # the result of a non-differentiable op
 
     def call(self, node: Node, args: list[ast.expr]) -> ast.expr:
         function = FUNCTIONS[node.op]
@@ -157,9 +201,7 @@ class _Writer:
             if function.python:
                 return _fill(function.python, *args)
             if node.kind == "f":
-                args = [_fill("float(a)", arg) for arg in args]
+                pairs = zip(node.args, args, strict=True)
+                args = [_as_float(arg, code) for arg, code in pairs]
             return _fill("a.item()", _fill(function.numpy, *args))
-        if any(arg.op != "const" for arg in node.args):  # beside an array, a literal is weak
-            pairs = zip(node.args, args, strict=True)
-            args = [_code(literal(arg.value)) if arg.op == "const" else code for arg, code in pairs]
         return _fill(function.numpy, *args)

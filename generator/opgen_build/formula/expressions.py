@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -11,13 +12,13 @@ from functools import cache
 from ..diagnostics import counted, suggest
 from . import builder
 from .functions import FUNCTIONS, REDUCTIONS, Typing
-from .ir import PY_BOOL, FormulaError, Graph, Level, Node
-from .promotion import cast
+from .ir import PY_BOOL, PY_INT, FormulaError, Graph, Level, Node
+from .promotion import cast, common_type
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 REDUCING = ("sum", "mean", "max", "min", "prod")
-BUILT_INS = (*FUNCTIONS, *REDUCING, "where", "arange")
-_OPERATORS: dict[type, str] = {
+BUILT_INS = (*(name for name in FUNCTIONS if name[0] != "_"), *REDUCING, "where", "arange")
+OPERATORS: dict[type, str] = {
     ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide",
     ast.FloorDiv: "floor_divide", ast.Mod: "remainder", ast.Pow: "power",
     ast.BitAnd: "bitwise_and", ast.BitOr: "bitwise_or", ast.BitXor: "bitwise_xor",
@@ -26,17 +27,22 @@ _OPERATORS: dict[type, str] = {
     ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater", ast.GtE: "greater_equal",
     ast.Eq: "equal", ast.NotEq: "not_equal",
 }  # fmt: skip
+# For opgen's own expressions. A long row of exp(exp_limit) still has a finite sum.
+_FLOAT_LIMITS = {
+    "float32": {"tiny": 2.0**-126, "huge": (2 - 2.0**-23) * 2.0**127, "exp_limit": 60.0},
+    "float64": {"tiny": sys.float_info.min, "huge": sys.float_info.max, "exp_limit": 680.0},
+}
 _MAY_RAISE = ("divide", "floor_divide", "remainder", "power", "left_shift", "right_shift")
 
 
 @cache
-def _parsed(text: str) -> ast.expr:
+def parsed(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 
 
 def evaluate(graph: Graph, text: str, **names: Node) -> Node:
     """For the expressions in the table of functions."""
-    return _TableEvaluator(graph, names).value(_parsed(text))
+    return _TableEvaluator(graph, names).value(parsed(text))
 
 
 class Evaluator:
@@ -44,6 +50,7 @@ class Evaluator:
         self.graph = graph
         self.names = dict(names)
         self.guards: list[Node] = []  # the host conditions under which this branch is taken
+        self.masks: list[tuple[Node, bool]] = []  # the tensor conditions, each with its truth
 
     def value(self, node: ast.expr) -> Node:
         match node:
@@ -51,16 +58,17 @@ class Evaluator:
                 return self.graph.literal(constant)
             case ast.Name(name):
                 return self.lookup(name)
-            case ast.BinOp(_, op) if type(op) in _OPERATORS:
+            case ast.BinOp(_, op) if type(op) in OPERATORS:
                 return self.chain(node)
             case ast.UnaryOp(op, operand):
-                return self.apply(_OPERATORS[type(op)], [self.value(operand)])
+                return self.apply(OPERATORS[type(op)], [self.value(operand)])
             case ast.BoolOp(op, [first, *rest]):
                 return self.logic(isinstance(op, ast.And), self.value(first), rest)
             case ast.Compare(left, ops, rights):
-                tests = map(self.compare, [left, *rights], ops, rights)
-                result = next(tests)
-                for test in tests:
+                result = self.compare(left, ops[0], rights[0])
+                for link in zip(rights, ops[1:], rights[1:], strict=False):
+                    with self.only_if(result, True):
+                        test = self.compare(*link)
                     result = self.apply("logical_and", [result, test])
                 return result
             case ast.IfExp(test, yes, no) | ast.Call(ast.Name("where"), [test, yes, no], []):
@@ -90,23 +98,28 @@ class Evaluator:
     def chain(self, node: ast.BinOp) -> Node:
         """Walks a + b + c + ... in a loop, since a long sum nests deeply."""
         steps = [node]
-        while isinstance(left := steps[-1].left, ast.BinOp) and type(left.op) in _OPERATORS:
+        while isinstance(left := steps[-1].left, ast.BinOp) and type(left.op) in OPERATORS:
             steps.append(left)
         result = self.value(steps[-1].left)
         for step in reversed(steps):
-            result = self.apply(_OPERATORS[type(step.op)], [result, self.value(step.right)])
+            result = self.apply(OPERATORS[type(step.op)], [result, self.value(step.right)])
         return result
 
     def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Node:
-        return self.apply(_OPERATORS[type(op)], [self.value(left), self.value(right)])
+        return self.apply(OPERATORS[type(op)], [self.value(left), self.value(right)])
 
     @contextmanager
     def only_if(self, condition: Node, truth: bool) -> Iterator[None]:
-        outer = self.guards
+        outer = self.guards, self.masks
         if condition.level == Level.HOST:
-            self.guards = [*outer, condition if truth else self.apply("logical_not", [condition])]
-        yield
-        self.guards = outer
+            guard = condition if truth else self.apply("logical_not", [condition])
+            self.guards = [*self.guards, guard]
+        else:
+            self.masks = [*self.masks, (condition, truth)]
+        try:
+            yield
+        finally:
+            self.guards, self.masks = outer
 
     def logic(self, conjunction: bool, result: Node, rest: Sequence[ast.expr]) -> Node:
         for operand in rest:
@@ -125,6 +138,10 @@ class Evaluator:
         for truth, branch in (True, yes), (False, no):
             with self.only_if(condition, truth):
                 branches.append(self.value(branch))
+        for index, truth in enumerate((True, False)):
+            if self.meets_integers(branches[index], branches):
+                with self.only_if(condition, truth):
+                    branches[index] = self.defused(branches[index])
         return builder.where(self.graph, condition, *branches)
 
     def check_built_in(self, name: str, count: int) -> None:
@@ -146,6 +163,11 @@ class Evaluator:
                 hint = "declare a tensor[..., n], and write arange(n)"
                 raise FormulaError("arange() takes the op's core dimension", hint)
             return self.graph.node("position", args, "int64", Level.ROW)
+        if FUNCTIONS[name].typing is Typing.LOGIC:  # unlike `and` and `or`, these give bools
+            args = [
+                self.on_host("bool(a)", [a]) if a.level == Level.HOST and a.type != PY_BOOL else a
+                for a in args
+            ]
         return self.apply(name, args)
 
     def apply(self, name: str, args: list[Node]) -> Node:
@@ -161,7 +183,28 @@ class Evaluator:
             return evaluate(graph, function.macro, **dict(zip("abc", args, strict=False)))
         if on_host and function.name in _MAY_RAISE:
             args = [self.defused(arg) for arg in args]
+        elif function.typing in (Typing.SAME, Typing.WHOLE):
+            args = [self.defused(arg) if self.meets_integers(arg, args) else arg for arg in args]
+        if function.refuses and not on_host and common_type(graph, args)[0] in function.refuses[0]:
+            args = [args[0], self.masked(args[1], args)]
         return builder.call(graph, function, args)
+
+    def meets_integers(self, operand: Node, operands: Sequence[Node]) -> bool:
+        """True for a Python integer that must fit in the dtype of the others."""
+        on_host = all(node.level == Level.HOST for node in operands)
+        return operand.type == PY_INT and not on_host and all(n.kind != "f" for n in operands)
+
+    def masked(self, operand: Node, operands: Sequence[Node]) -> Node:
+        """Kernels compute both branches, and must refuse only what is in the taken one."""
+        graph, level = self.graph, max(node.level for node in operands)
+        if operand.op == "literal":
+            return operand
+        operand = self.defused(cast(graph, operand, common_type(graph, operands)))
+        for condition, truth in self.masks:
+            if condition.level <= level:
+                branches = (operand, graph.literal(1))[:: 1 if truth else -1]
+                operand = builder.where(graph, condition, *branches)
+        return operand
 
     def defused(self, operand: Node) -> Node:
         """Python computes host values before the kernel runs, in untaken branches too."""
@@ -174,6 +217,13 @@ class Evaluator:
 
 
 class _TableEvaluator(Evaluator):
+    def lookup(self, name: str) -> Node:
+        limits = _FLOAT_LIMITS[self.graph.real]
+        return self.graph.literal(limits[name]) if name in limits else super().lookup(name)
+
+    def check_built_in(self, name: str, count: int) -> None:
+        """These expressions may also call the private functions."""
+
     def other(self, node: ast.expr) -> Node:
         assert isinstance(node, ast.NamedExpr)
         self.names[node.target.id] = self.value(node.value)

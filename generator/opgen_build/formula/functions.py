@@ -2,6 +2,7 @@
 
 An entry's expressions call the operands `a`, `b` and `c`, the result `y`, and the result's
 cotangent `g`. In C, `{t}` is the operands' type and `{f}` is libm's suffix for it.
+Formulas here may also use `:=`, private entries, and the floating type's `tiny` and `huge`.
 """
 
 from __future__ import annotations
@@ -86,6 +87,19 @@ def _macro(name: str, arity: int, formula: str, typing: Typing = Typing.SAME) ->
 SAME, FLOAT, WHOLE, TEST, LOGIC = Typing
 _LN2, _LN10, _TWO_BY_ROOT_PI = "0.6931471805599453", "2.302585092994046", "1.1283791670955126"
 _NEGATIVE_POWER = ("i", "og_any(OG_TEST({b} < 0))", "an integer has a negative integer power")
+# With a negative power, a ** (b - 1) leaves the range long before the gradient does.
+_POWER_SLOPE = """(
+    g * y * b / a if b < 0
+    else (0 if a == 0 else g * y * b / a) if b == 0
+    else g * b * a ** (b - 1)
+)"""
+# The derivative of the quotient cancels near 0, so a series takes over there.
+_SINC = """(
+    1 - (u := (pi * a) ** 2) / 6 * (1 - u / 20 * (1 - u / 42 * (1 - u / 72 * (
+        1 - u / 110 * (1 - u / 156)
+    ))))
+    if abs(a) < 0.1 else sin(pi * a) / (pi * a)
+)"""
 
 # fmt: off
 _ENTRIES = (
@@ -101,8 +115,7 @@ _ENTRIES = (
     _numpy("fmod", 2, SAME, "g", "-g * rint((a - y) / b)", cost=64,
            c={"f": _lanewise("fmod{f}"), "i": _lanewise("og_fmod_signed"),
               "u": _lanewise("og_remainder")}),
-    _operator("power", "a ** b", SAME,
-              "0 if b == 0 else g * b * a ** (b - 1)", "0 if a == 0 else g * y * log(a)",
+    _operator("power", "a ** b", SAME, _POWER_SLOPE, "0 if a == 0 or y == 0 else g * y * log(a)",
               numpy="np.power(a, b)", libm=("pow", 22), cost=32, refuses=_NEGATIVE_POWER,
               c={"f": "og_pow{f}({a}, {b})", "iu": _lanewise("og_whole_power")}),
     _numpy("absolute", 1, SAME, "g * sign(a)", c={"f": "OG_ABS({t}, {a})", "ub": "{a}"},
@@ -112,10 +125,15 @@ _ENTRIES = (
     _numpy("copysign", 2, FLOAT, "g * sign(a) * copysign(1, b)", "",
            c={"f": "OG_COPYSIGN({t}, {a}, {b})"}),
     _numpy("nextafter", 2, FLOAT, "g", "", c={"f": _lanewise("nextafter{f}")}, cost=32),
+    _numpy("_ldexp", 2, FLOAT, "_ldexp(g, b)", "", cost=32,
+           numpy="np.ldexp(a, np.fmin(np.fmax(b, -4096), 4096).astype(np.int32))",
+           c={"f": "OG_LANEWISE({t}, ldexp{f}({a}[j], (int)fmin(fmax({b}[j], -4096), 4096)))"}),
     _numpy("heaviside", 2, FLOAT, "", "g if a == 0 else 0",
            means={"f": "b if a == 0 else 0 if a < 0 else sign(a)"}),
     _extreme("maximum", "<", "|"),
     _extreme("minimum", ">", "&"),
+    _numpy("nan_to_num", 1, SAME, "g if isfinite(a) else 0",
+           means={"f": "0 if isnan(a) else clip(a, -huge, huge)", "iub": "a"}),
     _rounding("floor", "floor"),
     _rounding("ceil", "ceil"),
     _rounding("trunc", "trunc"),
@@ -182,7 +200,7 @@ _ENTRIES = (
     _operator("bitwise_and", "a & b", WHOLE, c={"iub": "{a} & {b}"}),
     _operator("bitwise_or", "a | b", WHOLE, c={"iub": "{a} | {b}"}),
     _operator("bitwise_xor", "a ^ b", WHOLE, c={"iub": "{a} ^ {b}"}),
-    _operator("invert", "~a", WHOLE, c={"iub": "~{a}"}),
+    _operator("invert", "~a", WHOLE, python="~int(a)", c={"iub": "~{a}"}),
     _operator("left_shift", "a << b", WHOLE, c={"iu": _lanewise("og_left_shift")}, cost=8),
     _operator("right_shift", "a >> b", WHOLE, c={"iu": _lanewise("og_right_shift")}, cost=8),
     *(
@@ -202,7 +220,10 @@ _ENTRIES = (
     _macro("fmin", 2, "a if isnan(b) else b if isnan(a) else minimum(a, b)"),
     _macro("radians", 1, "a * (pi / 180)"),
     _macro("degrees", 1, "a * (180 / pi)"),
-    _macro("sinc", 1, "1 - (pi * a) ** 2 / 6 if a == 0 else sin(pi * a) / (pi * a)", FLOAT),
+    _macro("sinc", 1, _SINC, FLOAT),
+    _macro("ldexp", 2, "b if isnan(b) else _ldexp(a, b)", FLOAT),
+    _macro("spacing", 1, "nextafter(a, -inf if a < 0 else inf) - a", FLOAT),
+    _macro("isclose", 2, "a == b or isfinite(b) and abs(a - b) <= 1e-8 + 1e-5 * abs(b)", FLOAT),
     _macro("isposinf", 1, "a == inf"),
     _macro("isneginf", 1, "a == -inf"),
 )
@@ -211,6 +232,7 @@ _ENTRIES = (
 _SYNONYMS = {
     "abs": "absolute", "mod": "remainder", "pow": "power", "true_divide": "divide",
     "deg2rad": "radians", "rad2deg": "degrees", "fix": "trunc", "around": "round",
+    "conj": "positive", "conjugate": "positive", "expit": "sigmoid",
     "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
     "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
     "bitwise_not": "invert", "bitwise_invert": "invert",
@@ -229,16 +251,27 @@ class Reduction:
     widens: bool = False  # integers accumulate in 64 bits
     needs_elements: bool = False
     slope: str = ""
+    takes: str = ""  # for a choice: the condition under which an element counts
 
 
-_SHARED_AMONG_TIES = "g / sum(1.0 if a == y else 0.0) if a == y else 0 * y if y != y else 0"
+def _row_extreme(name: str) -> Reduction:
+    """Ties share the cotangent. A NaN result gives NaN to every element."""
+    return Reduction(
+        name, f"np.{name}(a, -1, keepdims=True)", name, needs_elements=True,
+        slope="g / sum(1.0 if a == y else 0.0) if a == y else g * y", takes="a == y or y != y",
+    )  # fmt: skip
+
+
 # The product of the other elements, without dividing by a zero. `z` is always 0, but it
-# carries the slope of the one other zero, which second derivatives need.
+# carries the slope of the one other zero, which second derivatives need. Logarithms take
+# over where the whole product is out of range, since that of the others may not be.
 _OTHERS = """(
-    g * (prod(s := 1 if a == 0 else a) / s) * (
-        1 if (k := sum(h := 1.0 if a == 0 else 0.0) - h) == 0
-        else sum(z := a if a == 0 else 0) - z if k == 1
-        else 0
+    0 if (k := sum(h := 1.0 if a == 0 else 0.0) - h) > 1
+    else g * where(
+        k == 0,
+        m := p / s if tiny <= abs(p := prod(s := 1 if a == 0 else a)) < inf
+        else prod(sign(s)) * sign(s) * exp(sum(e := log(abs(s))) - e),
+        clip(m, -huge, huge) * (sum(z := a if a == 0 else 0) - z),
     )
 )"""
 
@@ -247,8 +280,9 @@ REDUCTIONS = {
     for entry in (
         Reduction("sum", "rt.row_sum(a)", "sum", widens=True, slope="g"),
         Reduction("prod", "np.prod(a, -1, keepdims=True)", "prod", widens=True, slope=_OTHERS),
-        Reduction("max", "np.max(a, -1, keepdims=True)", "max", False, True, _SHARED_AMONG_TIES),
-        Reduction("min", "np.min(a, -1, keepdims=True)", "min", False, True, _SHARED_AMONG_TIES),
+        _row_extreme("max"),
+        _row_extreme("min"),
+        Reduction("_peak", "np.max(a, -1, keepdims=True, initial=-np.inf)", "max"),
         Reduction("_any", "np.any(a, -1, keepdims=True)", "max"),
     )
 }

@@ -8,10 +8,10 @@ from ..diagnostics import SpecError
 from ..spec import code
 from ..spec.document import Text
 from ..spec.dtypes import DTYPES
-from ..spec.model import DtypeRow, OpSpec
+from ..spec.model import Argument, DtypeRow, OpSpec
 from . import builder
 from .body import Body, Context, core_dimension, run_formula, run_grad, stored
-from .ir import PY_FLOAT, FormulaError, Graph, Level, Node, kind_of
+from .ir import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Graph, Level, Node, Rule, kind_of
 from .promotion import cast, promote_types
 
 
@@ -50,6 +50,7 @@ def inline(
         if args[arg.name].level > Level.HOST:
             message = f"the attribute '{arg.name}' of ops.{callee.name} gets a tensor"
             raise FormulaError(message, "pass a number or an attribute")
+        names[arg.name] = _as_attribute(graph, callee, arg, args[arg.name])
     for arg, dtype in zip(callee.tensors, row.inputs, strict=True):
         node = args[arg.name]
         if node is graph.literal(None) and arg.optional:
@@ -85,9 +86,23 @@ def inline(
         name: stored(graph, node, dtype)
         for (name, node), dtype in zip(values.items(), dtypes, strict=True)
     }
+    if not dimension and any(names[arg.name].level == Level.ROW for arg in callee.tensors):
+        results = {name: graph.spread(node) for name, node in results.items()}  # as a call would
     if callee.grad or not callee.differentiable:
         return [_with_rule(context, callee, names, results, name) for name in results]
     return list(results.values())
+
+
+def _as_attribute(graph: Graph, callee: OpSpec, arg: Argument, node: Node) -> Node:
+    """Converts and refuses numbers as a call from Python does."""
+    if str(arg.type) == "int" and node.type == PY_FLOAT:
+        message = f"the attribute '{arg.name}' of ops.{callee.name} is an int, and gets a float"
+        raise FormulaError(message, "pass a whole number or an int attribute")
+    if str(arg.type) != "float" or node.type not in (PY_INT, PY_BOOL):
+        return node
+    if arg.optional and node.op == "name" and node.value in graph.optional:
+        return graph.node("name", (), PY_FLOAT, Level.HOST, node.value)  # `is None` still works
+    return builder.apply(graph, "multiply", node, graph.literal(1.0))
 
 
 def _inlined_condition(
@@ -126,10 +141,13 @@ def _with_rule(
         inputs = []
 
     def rule(cotangent: Node) -> list[Node | None]:
-        zeros = dict.fromkeys(results, graph.const(0, graph.real))
+        zero = graph.const(0, graph.real)
+        zeros = {
+            n: graph.spread(zero) if r.level == Level.ROW else zero for n, r in results.items()
+        }
         found = run_grad(context, callee, {**names, **results}, zeros | {name: cotangent})
         return [found.get(arg) for arg in inputs]
 
-    graph.rules.append(rule)
+    graph.rules.append(Rule(rule, mixes_row=core_dimension(callee) is not None))
     operands = (result, *(names[arg] for arg in inputs))
     return graph.node("rule", operands, result.type, result.level, len(graph.rules) - 1)

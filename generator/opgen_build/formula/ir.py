@@ -66,8 +66,13 @@ def compute_type(dtype: str) -> str:
     return "float32" if dtype in ("float16", "bfloat16") else dtype
 
 
-# Maps a result's cotangent to those of the operands.
-Rule = Callable[[Node], Sequence[Node | None]]
+@dataclass(frozen=True)
+class Rule:
+    """The written `grad` of an inlined op."""
+
+    # Maps a result's cotangent to those of the operands; None where it gives none.
+    pull_back: Callable[[Node], Sequence[Node | None]]
+    mixes_row: bool  # one position's cotangent may reach the others
 
 
 class Graph:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from . import builder
 from .expressions import evaluate
-from .functions import FUNCTIONS
-from .ir import Graph, Level, Node, reachable
+from .functions import FUNCTIONS, REDUCTIONS
+from .ir import Graph, Level, Node, reachable, rewrite
 
 
 class Liveness:
-    """`edges[node, i]` holds where `node` counts and takes its operand i; `nodes` is their union."""
+    """`edges[node, i]` holds where `node` counts and takes operand i; `nodes` is their union."""
 
     def __init__(
         self,
@@ -31,6 +31,8 @@ class Liveness:
             for position, operand in enumerate(node.args if node in self.nodes else ()):
                 if follows(node, position):
                     edge = self.both(self.nodes[node], self.taken(node, position, extremes))
+                    if edge.level == Level.ROW and position and mixes_row(graph, node):
+                        edge = builder.reduce(graph, "_any", edge)
                     self.edges[node, position] = edge
                     if edge.level == Level.ROW > operand.level and operand.op != "input":
                         edge = builder.reduce(graph, "_any", edge)
@@ -44,6 +46,8 @@ class Liveness:
             )
         if extremes and node.op in FUNCTIONS and (takes := FUNCTIONS[node.op].takes):
             return evaluate(self.graph, takes[position], a=node.args[0], b=node.args[1])
+        if extremes and node.op in REDUCTIONS and (chosen := REDUCTIONS[node.op].takes):
+            return evaluate(self.graph, chosen, a=node.args[0], y=node)
         return self.always
 
     def both(self, a: Node, b: Node) -> Node:
@@ -65,6 +69,10 @@ class Liveness:
         return self.edges[node, position] is not self.nodes[node.args[position]]
 
 
+def mixes_row(graph: Graph, node: Node) -> bool:
+    return node.op == "rule" and isinstance(node.value, int) and graph.rules[node.value].mixes_row
+
+
 def _opposite(a: Node, b: Node) -> bool:
     return any(x.op == "logical_not" and x.args[0] is y for x, y in ((a, b), (b, a)))
 
@@ -78,12 +86,23 @@ def varying(order: Sequence[Node], sources: Collection[Node]) -> set[Node]:
     return found
 
 
+def without_rules(graph: Graph, roots: Sequence[Node]) -> list[Node]:
+    """Drops written derivatives, which NumPy code cannot carry. Constants stay marked."""
+    return rewrite(
+        roots,
+        lambda node, args: (
+            args[0] if node.op == "rule" and args[1:] else graph.with_args(node, args)
+        ),
+    )
+
+
 def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     """The same values, with harmless operands in the branches that are not taken.
 
     Tracing differentiates this form. Each branch then begins and ends with a choice, so a NaN
     in an untaken one reaches no derivative, of any order or mode.
     """
+    roots = without_rules(graph, roots)
     order = reachable(roots)
     floats = varying(order, [node for node in order if node.op == "input" and node.kind == "f"])
     always = graph.const(True, "bool")

@@ -12,6 +12,10 @@ from ..spec.model import DtypeRow, OpSpec
 from .body import HOST_TYPES, Body, Context, core_dimension, run_formula
 from .inline import inline
 from .ir import PY_INT, PY_OTHER, Graph, Level, Node, Program, kind_of, reachable
+from .stabilize import Stabilizer
+
+# Later passes add a bounded number of nodes for each written one.
+_GROWTH_LIMIT = 200
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def lower(
         raise SpecError(row.location, message, "use `real` or `floating`, or a numpy body")
     graph = Graph(real_type(row, op))
     graph.optional = frozenset(arg.name for arg in op.args if arg.optional)
-    context = Context(graph, report, ops, inline)
+    context = Context(graph, report, ops, inline, Stabilizer(graph))
     inputs = {
         arg.name: input_node(graph, arg.name, dtype, bool(arg.type.core))
         for arg, dtype in zip(op.tensors, row.inputs, strict=True)
@@ -63,7 +67,10 @@ def lower(
         graph.size = Body(context, op, dimension, names).value(code.parse_expression(dimension))
     outputs = run_formula(context, op, names, row, ())
     check_optional_uses(context, list(outputs.values()), graph.optional)
-    return Lowered(Program(graph, inputs, outputs, tuple(context.checks)), context, names)
+    graph.node_limit *= _GROWTH_LIMIT
+    outputs = dict(zip(outputs, context.stabilize(list(outputs.values())), strict=True))
+    checks = (check for check in context.checks if check[0] is not graph.literal(True))
+    return Lowered(Program(graph, inputs, outputs, tuple(dict.fromkeys(checks))), context, names)
 
 
 def _implied(condition: Node, truth: bool) -> frozenset[object]:

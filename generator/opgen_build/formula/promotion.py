@@ -8,10 +8,15 @@ from ..spec.dtypes import itemsize
 from .ir import PY_OTHER, FormulaError, Graph, Level, Node, kind_of
 
 
+def integer_range(dtype: str) -> tuple[int, int]:
+    count = 1 << 8 * itemsize(dtype)
+    low = 0 if kind_of(dtype) == "u" else -count // 2
+    return low, low + count - 1
+
+
 def holds(dtype: str, value: int) -> bool:
-    bits = 8 * itemsize(dtype)
-    low = 0 if kind_of(dtype) == "u" else -(2 ** (bits - 1))
-    return bool(low <= value < low + 2**bits)
+    low, high = integer_range(dtype)
+    return low <= value <= high
 
 
 def promote_types(types: Sequence[str], real: str) -> str:

@@ -20,6 +20,7 @@ sys.path.insert(0, str(ROOT / "generator"))
 from opgen_build.build import build  # noqa: E402
 from opgen_build.config import load_config  # noqa: E402
 from opgen_build.diagnostics import Report  # noqa: E402
+from opgen_build.native.extension import worker_count  # noqa: E402
 from opgen_build.native.toolchain import (  # noqa: E402
     EXTENSION_SUFFIX,
     PYTHON_INCLUDES,
@@ -31,8 +32,9 @@ from opgen_build.native.toolchain import (  # noqa: E402
 def compile_engine() -> None:
     toolchain, folder = Toolchain.find(), ROOT / "runtime" / "engine"
     flags = ["-O3", f"-I{folder}", f"-I{np.get_include()}", *PYTHON_INCLUDES]
-    flags.append("-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION")
+    flags += ["-DNDEBUG", "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION"]
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        flags += [f"-ffile-prefix-map={path}=." for path in (folder, scratch)]
 
         def compile_one(source: Path) -> Path:
             if source.suffix == ".pyx":
@@ -44,8 +46,9 @@ def compile_engine() -> None:
             run([*toolchain.compiler(flags), "-c", str(source), "-o", str(output)], "compiling")
             return output
 
-        with ThreadPoolExecutor(2) as pool:
-            objects = list(pool.map(compile_one, [folder / "_engine.pyx", *folder.glob("*.c")]))
+        sources = [folder / "_engine.pyx", *sorted(folder.glob("*.c"))]
+        with ThreadPoolExecutor(worker_count()) as pool:
+            objects = list(pool.map(compile_one, sources))
         toolchain.link(objects, [], Path(scratch, "engine"))
         Path(scratch, "engine").replace(ROOT / "runtime" / "opgen" / f"_engine{EXTENSION_SUFFIX}")
 

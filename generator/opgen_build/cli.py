@@ -82,10 +82,10 @@ def _build(specs: tuple[Path, ...], output: Path | None, package: str | None, na
         config = load_config(Path(), specs, output, package, native)
         outcome = build.build(config, report, _progress)
     work = f"{counted(len(outcome.changed), 'file')} changed, {outcome.compiled} compiled"
-    folder = config.output / config.package
+    folder, busy = config.output / config.package, outcome.changed or outcome.compiled
     click.echo(
         f"Built {folder}: {counted(outcome.ops, 'op')}, "
-        f"{work if outcome.changed else 'up to date'} ({time.perf_counter() - start:.1f} s)"
+        f"{work if busy else 'up to date'} ({time.perf_counter() - start:.1f} s)"
     )
     return folder
 

@@ -58,8 +58,8 @@ def load_config(
     document = _read(root / "pyproject.toml")
     tool = _table(_table(document, "tool"), "opgen", ("specs", "output", "package", "c"))
     if package is None:
-        project = re.sub(r"[-.]", "_", str(_table(document, "project").get("name", "myops")))
-        package = _text(tool, "package", project)
+        project = str(_table(document, "project").get("name", "myops"))
+        package = _text(tool, "package", re.sub(r"[-.]", "_", project.lower()))
     if not (package.isidentifier() and package.isascii()) or keyword.iskeyword(package):
         raise BuildError(f"'{package}' cannot name a package; give a Python name with --package")
     if package in _TAKEN_PACKAGES:
@@ -116,6 +116,8 @@ def _c_settings(table: Mapping[str, Any], root: Path) -> CSettings:
         return tuple(path.resolve() if str(path).startswith("-") else path for path in found)
 
     flags = _texts(table, "flags")
+    if isinstance(table.get("flags"), str):
+        flags = tuple(flags[0].split())
     for flag in flags:
         if flag in REFUSED_FLAGS:
             raise BuildError(f"pyproject.toml: opgen refuses {flag}: {REFUSED_FLAGS[flag]}")

@@ -56,7 +56,13 @@ class Diagnostic:
 
     def __str__(self) -> str:
         head = f"{self.location}: {self.severity}: {self.message}"
-        return "\n".join([head, *self.location.excerpt(), f"  hint: {self.hint}"])
+        lines = [head, *self.location.excerpt(), f"  hint: {self.hint}"]
+        # Messages quote the spec, whose text may hold line breaks and terminal codes.
+        return "\n".join("".join(map(_visible, line)) for line in lines)
+
+
+def _visible(char: str) -> str:
+    return char if char.isprintable() else repr(char)[1:-1]
 
 
 class SpecError(Exception):

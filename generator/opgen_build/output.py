@@ -102,7 +102,7 @@ class Destination:
             if name in changed:
                 (stage / name).write_bytes(files[name])
             else:
-                shutil.copy2(self.folder / name, stage / name, follow_symlinks=False)
+                _carry_over(self.folder / name, stage / name)
         if self.folder.exists() and not _exchange(stage, self.folder):
             self.folder.rename(self.work / "previous")
         if not self.folder.exists():
@@ -114,6 +114,14 @@ class Destination:
     def empty_folders(self) -> list[Path]:
         walked = (Path(parent) for parent, *entries in os.walk(self.folder) if not any(entries))
         return [path.relative_to(self.folder) for path in walked if path.name != "__pycache__"]
+
+
+def _carry_over(source: Path, target: Path) -> None:
+    """A link keeps it the same file, for whoever has it open."""
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError:
+        shutil.copy2(source, target, follow_symlinks=False)
 
 
 def _exchange(a: Path, b: Path) -> bool:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import ast
+import copy
 import math
+import symtable
+import warnings
 
 
 def literal(value: object) -> str:
     if isinstance(value, str):
+        if '"' in value and "'" not in value:
+            return repr(value)
         return f'"{_escaped(value, keep_lines=False)}"'
     if isinstance(value, float) and not math.isfinite(value):
         return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
@@ -18,6 +23,28 @@ def literal(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
     return repr(value)
+
+
+class _Respeller(ast.NodeTransformer):
+    """A name is written out as it stands, so it can carry any spelling."""
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        return node
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        return ast.Name(literal(node.value)) if isinstance(node.value, str) else node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Call(args=[ast.GeneratorExp() as items], keywords=[]):
+                node.args = [ast.Name(ast.unparse(items)[1:-1])]
+        return node
+
+
+def expression(tree: ast.expr) -> str:
+    """Like `ast.unparse`, with double quotes and no second brackets around a generator."""
+    return ast.unparse(_Respeller().visit(copy.deepcopy(tree)))
 
 
 def _escaped(text: str, keep_lines: bool) -> str:
@@ -33,14 +60,15 @@ def _escaped(text: str, keep_lines: bool) -> str:
 
 def docstring(text: str) -> str:
     """A docstring for a definition at the top level of a module."""
-    body = _escaped(text.strip(), keep_lines=True).replace('"""', '\\"\\"\\"')
-    first, *rest = body.split("\n")
-    if not rest:
-        return f'"""{first} """' if first.endswith('"') else f'"""{first}"""'
-    lines = [first, *(f"    {line}" if line.strip() else "" for line in rest)]
+    first, *rest = text.strip().split("\n")
+    plain = "\n".join([first, *(line and f"    {line}" for line in rest)])
+    body = _escaped(plain, keep_lines=True).replace('"""', '\\"\\"\\"')
     # Trailing spaces are the author's text, but would not survive an editor or a linter.
-    kept = (line[:-1] + "\\x20" if line.endswith(" ") else line for line in lines)
-    return '"""' + "\n".join(kept) + '\n    """'
+    body = body.replace(" \n", "\\x20\n")
+    end = '\n    """' if rest or first.endswith(('"', "\\")) else '"""'
+    if "\\" in plain and body == plain.replace("\\", "\\\\"):
+        return f'r"""{plain}{end}'
+    return f'"""{body}{end}'
 
 
 def comment(text: str) -> str:
@@ -48,16 +76,32 @@ def comment(text: str) -> str:
     return _escaped(text, keep_lines=False).replace("*/", "* /").replace("/*", "/ *")
 
 
+def parsed(code: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # they would name no place in a spec
+        return ast.parse(code)
+
+
+def global_names(code: str) -> set[str]:
+    """The names that a module's code looks up in the module, or among the built-ins."""
+    with warnings.catch_warnings(action="ignore"):
+        names, tables = set(), [symtable.symtable(code, "", "exec")]
+    for table in tables:
+        tables += table.get_children()
+        falls_back = table.get_type() != "function"
+        for symbol in table.get_symbols():
+            if symbol.is_referenced() and (falls_back or symbol.is_global()):
+                names.add(symbol.get_name())
+    return names
+
+
 def indented(code: str, prefix: str = "    ") -> str:
     """Indents Python code, except for lines that continue a string."""
     inside_strings = {
         line
-        for node in ast.walk(ast.parse(code))
+        for node in ast.walk(parsed(code))
         if isinstance(node, ast.Constant | ast.JoinedStr)
         for line in range(node.lineno + 1, (node.end_lineno or node.lineno) + 1)
     }
     lines = enumerate(code.strip("\n").split("\n"), 1 + len(code) - len(code.lstrip("\n")))
-    return "\n".join(
-        line if number in inside_strings else prefix + line if line.strip() else ""
-        for number, line in lines
-    )
+    moved = ((n, line if n in inside_strings else prefix + line) for n, line in lines)
+    return "\n".join(line if n + 1 in inside_strings else line.rstrip() for n, line in moved)

@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 from .. import limits
 from ..diagnostics import SpecError, suggest
+from ..python_text import expression
 from ..spec import code
 from ..spec.document import Text
 from ..spec.model import OpSpec
@@ -25,6 +26,11 @@ def condition(op: OpSpec, text: Text) -> str:
     return _Checker(op, text, integer=False).python()
 
 
+def is_positive(op: OpSpec, text: Text) -> str:
+    size = dimension(op, text)
+    return f"{size} > 0" if size.isidentifier() else f"({size}) > 0"
+
+
 class _Checker:
     def __init__(self, op: OpSpec, text: Text, integer: bool) -> None:
         self.op, self.text, self.integer = op, text, integer
@@ -35,7 +41,7 @@ class _Checker:
         try:
             tree = copy.deepcopy(code.parse_expression(self.text))
             self.check(tree, ())
-            return ast.unparse(tree)
+            return expression(tree)
         except RecursionError:
             raise code.too_deep(self.text) from None
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tokenize import open as open_source
 
 from ..diagnostics import Location, Source, SpecError
+from ..python_text import parsed
 from ..spec.document import Text
+
+
+def in_import_order(statements: Iterable[str]) -> list[str]:
+    return sorted(set(statements), key=lambda s: (s[:7] != "import ", s[:5] != "from ", s))
 
 
 class Helpers:
@@ -34,6 +39,9 @@ class Helpers:
         found = next((path for path in candidates if path.is_file()), None)
         if found is None:
             return False
+        if name == "ops":
+            message = "a helper module cannot be called 'ops': that is the package's own ops"
+            raise wanted_by.fault(message, f"rename {found}")
         if name in self.origins:
             if not self.origins[name].samefile(found):
                 message = (
@@ -47,18 +55,30 @@ class Helpers:
                 self.copy(path, path.relative_to(found.parent.parent).as_posix())
             return True
         for node in ast.walk(self.copy(found, found.name)):
-            if isinstance(node, ast.ImportFrom) and node.level == 1:
-                for sibling in [node.module] if node.module else [a.name for a in node.names]:
-                    self.adopt(sibling.partition(".")[0], [found.parent, *self.folders], wanted_by)
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                self.follow(node, found, wanted_by)
         return True
+
+    def follow(self, node: ast.Import | ast.ImportFrom, path: Path, wanted_by: Text) -> None:
+        """Brings along the modules that a helper imports from beside it."""
+        module, level = getattr(node, "module", None), getattr(node, "level", 0)
+        for dotted in [module] if module else [alias.name for alias in node.names]:
+            name = dotted.partition(".")[0]
+            if level == 1 and name != "ops":
+                self.adopt(name, [path.parent, *self.folders], wanted_by)
+            elif not level and name != path.stem and path.with_name(f"{name}.py").is_file():
+                source = Source(path, path.name, self.files[path.name])
+                where = Location(source, node.lineno, node.col_offset + 1)
+                message = f"'{name}' lies beside this module, and is copied into the package too"
+                raise SpecError(where, message, f"write `from . import {name}`")
 
     def copy(self, path: Path, name: str) -> ast.Module:
         text = ""
         try:
             with open_source(path) as file:
                 text = self.files[name] = file.read()
-            return ast.parse(text)
-        except (SyntaxError, OSError, ValueError) as error:
+            return parsed(text)
+        except (SyntaxError, OSError, ValueError, RecursionError, MemoryError) as error:
             line, column = (getattr(error, part, None) or 1 for part in ("lineno", "offset"))
             where = Location(Source(path, name, text), line, column)
             message = f"cannot read this module: {getattr(error, 'msg', error)}"

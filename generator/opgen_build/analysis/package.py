@@ -102,7 +102,7 @@ def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
             fields |= {"formula": compiled.variants, "formula_grad": compiled.grad}
             if compiled.needs_elements and (size := core_dimension(spec)):
                 why = f"{size.value} > 0, since an empty row has no {compiled.needs_elements}"
-                requires.append((f"({conditions.dimension(spec, size)}) > 0", why))
+                requires.append((conditions.is_positive(spec, size), why))
     with report.attempt():
         if spec.cython:
             fields["cython"] = prepare_cython(spec, spec.cython)

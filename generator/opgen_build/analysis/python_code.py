@@ -5,17 +5,17 @@ from __future__ import annotations
 import ast
 import builtins
 import copy
-import symtable
+import warnings
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..diagnostics import Report, suggest
-from ..python_text import indented
+from ..diagnostics import Report, SpecError, suggest
+from ..python_text import expression, global_names, indented, parsed
 from ..spec import code
 from ..spec.document import Text
 from ..spec.model import OpSpec
 from ..spec.names import ARGUMENT_NAMES, NUMPY_BODY_NAMES, check_name
-from .helpers import Helpers
+from .helpers import Helpers, in_import_order
 
 _BUILT_INS = frozenset(dir(builtins))
 
@@ -32,6 +32,7 @@ class WrittenGrad:
     code: PythonCode
     cotangents: tuple[str, ...]  # the parameter for each return's cotangent
     gradients: Mapping[str, str]  # for each argument that gets one, the local that holds it
+    unset: tuple[str, ...]  # the locals that the code may leave unassigned
 
 
 @dataclass(frozen=True)
@@ -43,18 +44,7 @@ class Scope:
 
     def check(self, text: Text, parameters: Collection[str]) -> PythonCode:
         tree = code.parse_statements(text)
-        try:
-            compile(tree, "", "exec", dont_inherit=True)
-            wrapped = f"def _({', '.join(parameters)}):\n{indented(text.value)}\n    pass"
-            free = set(_global_names(symtable.symtable(wrapped, "", "exec").get_children()[0]))
-        except SyntaxError as error:
-            lines = ast.walk(tree)
-            node = next((n for n in lines if isinstance(n, ast.Return | ast.ImportFrom)), tree)
-            hint = "a body assigns to the names of the returns; it does not return them"
-            hint = hint if "return" in error.msg else "the body becomes a Python function"
-            raise code.fault(text, node, f"syntax error: {error.msg}", hint) from None
-        except (RecursionError, MemoryError):
-            raise code.too_deep(text) from None
+        free = _free_names(text, parameters)
         modules = {module.value.partition(".")[0] for module in self.op.imports}
         known = {*NUMPY_BODY_NAMES, *modules, *parameters}
         unknown, called = free - known - _BUILT_INS, set()
@@ -72,18 +62,32 @@ class Scope:
                         hint = suggest(name, self.callable_ops, "it must be in the same package")
                         self.report.error(code.locate(text, node), f"there is no op '{name}'", hint)
         used = (module for module in self.op.imports if module.value.partition(".")[0] in free)
-        imports = sorted(map(self.helpers.statement, used), key=lambda s: (s[:6] != "import", s))
-        return PythonCode(text.value, tuple(dict.fromkeys(imports)), frozenset(called))
+        imports = in_import_order(map(self.helpers.statement, used))
+        return PythonCode(text.value, tuple(imports), frozenset(called))
+
+
+def _free_names(text: Text, parameters: Collection[str]) -> set[str]:
+    """The globals that the code reads once it is a function's body."""
+    wrapping = False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(text.value, "", "exec", dont_inherit=True)
+            wrapping = True
+            wrapped = f"def _({', '.join(parameters)}):\n{indented(text.value)}\n    pass"
+            compile(wrapped, "", "exec", dont_inherit=True)
+            return global_names(wrapped)
+    except SyntaxError as error:
+        hint = "a body assigns to the names of the returns; it does not return them"
+        hint = hint if "return" in error.msg else "the body becomes a Python function"
+        line, column = (error.lineno or 1) - wrapping, (error.offset or 1) - 1 - 4 * wrapping
+        where = text.at_line(max(line, 1), max(column, 0))
+        raise SpecError(where, f"syntax error: {error.msg}", hint) from None
+    except (RecursionError, MemoryError):
+        raise code.too_deep(text) from None
 
 
 def _position(node: ast.AST) -> tuple[int, int]:
     return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
-
-
-def _global_names(table: symtable.SymbolTable) -> Iterator[str]:
-    yield from (symbol.get_name() for symbol in table.get_symbols() if symbol.is_global())
-    for child in table.get_children():
-        yield from _global_names(child)
 
 
 def _assigned(tree: ast.AST) -> set[str]:
@@ -114,13 +118,16 @@ def numpy_body(scope: Scope, text: Text) -> tuple[PythonCode, tuple[str, ...]]:
 
 
 def rule_expression(scope: Scope, text: Text) -> PythonCode:
-    expression = code.parse_expression(text)
+    tree = code.parse_expression(text)
     checked = scope.check(text, scope.op.parameters)
-    for node in ast.walk(expression := copy.deepcopy(expression)):
-        match node:
-            case ast.Attribute(ast.Name("np") as module, "broadcast_shapes"):
-                module.id = "rt"  # NumPy's takes only known sizes
-    return PythonCode(ast.unparse(expression), checked.imports, checked.ops)
+    try:
+        for node in ast.walk(tree := copy.deepcopy(tree)):
+            match node:
+                case ast.Attribute(ast.Name("np") as module, "broadcast_shapes"):
+                    module.id = "rt"  # NumPy's takes only known sizes
+        return PythonCode(expression(tree), checked.imports, checked.ops)
+    except RecursionError:
+        raise code.too_deep(text) from None
 
 
 def written_grad(scope: Scope, text: Text) -> WrittenGrad:
@@ -166,7 +173,10 @@ def written_grad(scope: Scope, text: Text) -> WrittenGrad:
     guarded = _guard_assignments(b"\n".join(lines).decode(), skippable)
     gradients = {arg.name: local[arg.name] for arg in op.args if arg.name in written}
     cotangents = tuple(local[name] for name in returns)
-    return WrittenGrad(PythonCode(guarded, checked.imports, checked.ops), cotangents, gradients)
+    plain = (statement for statement in parsed(guarded).body if isinstance(statement, ast.Assign))
+    certain = {name for statement in plain for name in _assigned(statement) if name in skippable}
+    unset = tuple(name for name in gradients.values() if name not in certain)
+    return WrittenGrad(replace(checked, text=guarded), cotangents, gradients, unset)
 
 
 def _grad_uses(tree: ast.AST, names: Collection[str]) -> Iterator[tuple[ast.Attribute, str]]:
@@ -177,7 +187,7 @@ def _grad_uses(tree: ast.AST, names: Collection[str]) -> Iterator[tuple[ast.Attr
 
 
 def _guard_assignments(source: str, skippable: Mapping[str, str]) -> str:
-    lines, statements = source.split("\n"), ast.parse(source).body
+    lines, statements = source.split("\n"), parsed(source).body
     if len(skippable) < 2:
         return source
     for index, statement in reversed(list(enumerate(statements))):

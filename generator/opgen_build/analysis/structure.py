@@ -87,9 +87,13 @@ def _along(op: OpSpec) -> Iterator[SpecError]:
 def _examples(op: OpSpec) -> Iterator[SpecError]:
     names = [arg.name for arg in op.args]
     for example in op.examples:
-        call = code.parse_expression(replace(example, value=f"_({example.value}\n)"))
-        if not isinstance(call, ast.Call) or call.args:
-            hint = "write keyword arguments, as in: x=tensor[2, 3], axis=0"
+        hint = "write keyword arguments, as in: x=tensor[2, 3], axis=0"
+        try:
+            call = code.parse_expression(replace(example, value=f"_({example.value}\n)"))
+        except SpecError as error:  # its place counts the brackets that were added
+            yield example.fault(error.diagnostic.message, example.hint_if_cut(hint))
+            continue
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name) or call.args:
             yield example.fault("an example names each of its arguments", hint)
             continue
         given = [keyword.arg or "**" for keyword in call.keywords]

@@ -58,11 +58,13 @@ class ExtensionBuilder:
     def compile(self, source: Path, flags: Sequence[str], reads_headers: bool = False) -> Path:
         """A source in the cache is named by its content. Others are known by what they include."""
         command, doing = self.toolchain.compiler(flags), f"compiling {source}"
-        content = run([*command, "-E", "-P", str(source)], doing) if reads_headers else source.name
-        key = digest(self.toolchain.identity, command[len(self.toolchain.command) + 1 :], content)
+        # __FILE__ would put the cache's absolute path in the binary.
+        on_source = [*command, f"-ffile-prefix-map={self.cache.folder}=.", str(source)]
+        content = run([*on_source, "-E", "-P"], doing) if reads_headers else source.name
+        key = digest(self.toolchain.identity, command, content)
 
         def write(output: Path) -> None:
-            run([*command, "-c", str(source), "-o", str(output)], doing)
+            run([*on_source, "-c", "-o", str(output)], doing)
             self.compiled.append(source)
 
         return self.cache.make(f"{source.stem.partition('-')[0]}-{key}.o", write)
@@ -75,7 +77,7 @@ class ExtensionBuilder:
         has_bodies = any(view.op.cython for view in self.package.ops)
         flags = ["-O2", *self.settings.compile_flags] if has_bodies else ["-O0"]
         source = self.cache.text("module", ".c", text)
-        return self.compile(source, [*flags, *PYTHON_INCLUDES], self.calls_c)
+        return self.compile(source, [*flags, "-DNDEBUG", *PYTHON_INCLUDES], self.calls_c)
 
     def link(self, objects: list[Path]) -> Path:
         flags = self.settings.link_flags
@@ -92,7 +94,7 @@ class ExtensionBuilder:
                         "library under [tool.opgen.c] in pyproject.toml"
                     ) from None
 
-        key = digest([path.name for path in objects], flags, self.toolchain.link_flags)
-        if self.settings.libraries:  # a static library can change without our seeing it
+        key = digest([path.name for path in objects], flags, self.toolchain)
+        if self.calls_c:  # a static library can change without our seeing it
             self.cache.path(f"native-{key}.so").unlink(missing_ok=True)
         return self.cache.make(f"native-{key}.so", write)

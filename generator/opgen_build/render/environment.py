@@ -50,7 +50,7 @@ def environment() -> jinja2.Environment:
         call=_call,
         as_tuple=_as_tuple,
         imported=_imported,
-        typed="{}: rt.Any".format,
+        typed="{}: Any".format,
         c_type=c_type,
     )
     return env

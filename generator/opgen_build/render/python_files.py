@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from ..python_text import global_names
 from .environment import environment
 from .views import PackageView
 
@@ -26,6 +25,7 @@ MODULES = (
 # A template marks where these go, and gets those whose names its text uses.
 _IMPORT_MARK = "#: imports\n"
 _IMPORTS = (
+    {"Any": "from typing import Any"},
     {"np": "import numpy as np"},
     {
         "_ops": "from . import _ops",
@@ -33,22 +33,13 @@ _IMPORTS = (
         "rt": "from ._runtime import rt",
     },
 )
-_TEXT_OR_COMMENT = re.compile(
-    r'''"""(?:\\.|[^\\])*?"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#[^\n]*''', re.DOTALL
-)
 
 
 def _with_imports(text: str) -> str:
-    # Formatted strings may hold code, so they stay.
-    code = _TEXT_OR_COMMENT.sub(lambda m: m[0] if text[m.start() - 1] == "f" else "", text)
-    groups = (
-        "".join(
-            f"{line}\n"
-            for name, line in group.items()
-            if re.search(rf"(?<![\w.]){name}\b(?! ?[:=])", code)
-        )
-        for group in _IMPORTS
-    )
+    if _IMPORT_MARK not in text:
+        return text
+    used = global_names(text)
+    groups = ("".join(f"{group[name]}\n" for name in group if name in used) for group in _IMPORTS)
     imports = "".join(f"\n{group}" for group in groups if group)
     return text.replace(_IMPORT_MARK, imports, 1)
 

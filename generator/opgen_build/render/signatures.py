@@ -34,6 +34,8 @@ class Signatures:
             options += ["int", "tuple[int]"]
         if own == "tensor":
             options = [own]
+        if "float" in options or "number" in options:  # type checkers take an int for a float
+            options = [option for option in options if option != "int"]
         spelled = dict.fromkeys(
             "rt.Array"
             if option == "tensor" and (arg.written or own != option)

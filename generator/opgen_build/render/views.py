@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -10,6 +11,7 @@ from functools import cached_property
 
 from ..analysis.cython_body import CythonVariant
 from ..analysis.formula_kernels import FormulaVariant
+from ..analysis.helpers import in_import_order
 from ..analysis.package import Op, Package
 from ..formula.emit_numpy import PythonFunction
 from ..python_text import literal
@@ -28,12 +30,14 @@ class VariantSet:
 
 
 class OpView:
-    def __init__(self, op: Op, name: str, native: bool, hidden: Collection[str]) -> None:
+    def __init__(
+        self, op: Op, name: str, native: bool, functions: Collection[str], classes: Collection[str]
+    ) -> None:
         self.op, self.spec, self.name, self.native = op, op.spec, name, native
-        self.function = Signatures(op.spec, hidden)
+        self.function = Signatures(op.spec, functions)
         self.held = [arg for arg in op.spec.args if arg.prim_init]
         self.passed = [arg for arg in op.spec.args if not arg.prim_init]
-        self.method = Signatures(op.spec, {arg.name for arg in self.held})
+        self.method = Signatures(op.spec, {*classes, *(arg.name for arg in self.held)})
         self.source = op.spec.location.source.label
         self.backward: OpView | None = None
 
@@ -93,15 +97,10 @@ class OpView:
         )
 
     @property
-    def typed_parameters(self) -> list[str]:
-        return [f"{name}: rt.Any" for name in self.spec.parameters]
-
-    @property
     def grad_parameters(self) -> list[str]:
         assert self.op.written_grad is not None
         returns = (ret.name for ret in self.spec.returns)
-        names = ("_wanted", *self.spec.parameters, *returns, *self.op.written_grad.cotangents)
-        return [f"{name}: rt.Any" for name in names]
+        return ["_wanted", *self.spec.parameters, *returns, *self.op.written_grad.cotangents]
 
     @property
     def argument_names(self) -> list[str]:
@@ -125,7 +124,7 @@ class OpView:
     @property
     def rule_imports(self) -> list[str]:
         parts = (part for rule in self.op.results for part in (rule.shape, rule.dtype) if part)
-        return list(dict.fromkeys(statement for part in parts for statement in part.imports))
+        return in_import_order(statement for part in parts for statement in part.imports)
 
     @cached_property
     def formula(self) -> VariantSet:
@@ -173,17 +172,17 @@ class PackageView:
     def __init__(self, package: Package) -> None:
         self.package, self.name, self.native = package, package.name, package.native
         hidden = {name for op in package.ops for name in (op.spec.name, op.spec.function.name)}
+        classes = {op.spec.primitive.name for op in package.ops}.intersection(dir(builtins))
         taken = {op.spec.name for op in package.ops}
         self.ops: list[OpView] = []
         for op in package.ops:
             name = op.spec.name
             if op.derived:
                 name = name.replace(".", "_")
-            # `_ops` and `op_info` define a global for each op, beside the modules they import.
-            while name in (taken if op.derived else ()) or name in _MODULE_NAMES:
-                name += "_"
+                while name in taken:
+                    name += "_"
             taken.add(name)
-            self.ops.append(OpView(op, name, package.native, hidden))
+            self.ops.append(OpView(op, name, package.native, hidden, classes))
             if op.derived:
                 self.ops[-2].backward = self.ops[-1]
         self.written = [view for view in self.ops if not view.op.derived]
@@ -213,6 +212,13 @@ class PackageView:
         return self.native and any(view.spec.is_native for view in self.ops)
 
     @cached_property
+    def has_imports(self) -> bool:
+        """Whether a spec names a module from outside the package, which may have no types."""
+        statements = [view.op.vmap_import for view in self.ops]
+        statements += [s for view in self.ops for part in view.op.authored() for s in part.imports]
+        return any(statement.startswith("import ") for statement in statements)
+
+    @cached_property
     def aliases(self) -> list[OpView]:
         """Ops that bodies call by the op's name, where its function has another."""
         called = {name for view in self.ops for part in view.op.authored() for name in part.ops}
@@ -222,10 +228,7 @@ class PackageView:
     @cached_property
     def origin(self) -> str:
         labels = sorted({view.source for view in self.ops})
-        return ", ".join(labels) if 0 < len(labels) <= 3 else "the specs named below"
-
-
-_MODULE_NAMES = ("np", "rt", "op_info", "infer", "kernels", "vmap_rules", "grad_rules")
+        return ", ".join(labels) if 0 < len(labels) <= 3 else "YAML specs"
 
 
 def _import_order(name: str, fold: Callable[[str], str]) -> tuple[int, list[str]]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-import warnings
+import re
 from functools import lru_cache
 
 from .. import limits
 from ..diagnostics import Location, SpecError
+from ..python_text import parsed
 from .document import Text
 
 
@@ -31,9 +32,11 @@ def parse_statements(text: Text) -> ast.Module:
     if len(text.value) > limits.CODE_CHARACTERS:
         message = f"the code is longer than {limits.CODE_CHARACTERS:,} characters"
         raise text.fault(message, "split it into several ops, or move it to a module")
+    if control := re.search(r"[\0\r\f]", text.value):  # Python counts lines and columns by them
+        message = f"the code holds the control character U+{ord(control[0]):04X}"
+        raise text.fault(message, "remove it, or put the code in a block after `|`")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text.value)
+        return parsed(text.value)
     except SyntaxError as error:
         hint = text.hint_if_cut("the syntax here is Python's")
         if text.style != "|" and text.value.count(" = ") > 1:

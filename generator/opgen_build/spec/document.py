@@ -6,6 +6,7 @@ so none of YAML 1.1's guesses (`no` is false, `1e-5` is a string) are applied.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from .. import limits
 from ..diagnostics import Location, Report, Source, SpecError, suggest
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_PROPERTIES = re.compile(r"(?:(?:&[\w-]+|!!str) +)+")  # an anchor or a tag, before a value
 QUOTES_HINT = (
     "inside {} or [], a value that holds a comma or a bracket needs quotes; "
     "add them, or put each key or item on its own line"
@@ -42,6 +44,8 @@ class Text:
         """
         wanted = [char for char in self.value[: offset + 1] if not char.isspace()]
         source, line, column = self.location.source, self.location.line, self.location.column
+        properties = _PROPERTIES.match("".join(source.lines[line - 1 : line]), column - 1)
+        column += len(properties[0]) if properties else 0
         if self.style in ("|", ">"):
             line, column = line + 1, 1
         elif self.style:
@@ -183,8 +187,8 @@ class _Composer:
         self.source = source
         self.report = report
         self.events: Iterator[Any] = yaml.parse(source.text, _LOADER)
-        self.anchors: dict[str, tuple[Node, int]] = {}
-        self.size = 0
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # with its size and its height
+        self.size = self.deepest = 0
 
     def documents(self) -> Iterator[Node]:
         for event in self.events:
@@ -193,15 +197,13 @@ class _Composer:
 
     def node(self, event: Any, depth: int, in_flow: bool) -> Node:
         where = Location(self.source, event.start_mark.line + 1, event.start_mark.column + 1)
-        if depth > limits.NESTING:
-            message = f"values are nested more than {limits.NESTING} deep"
-            raise SpecError(where, message, "no spec needs this; look for unclosed brackets")
+        self.reach(depth, where)
         if isinstance(event, yaml.AliasEvent):
-            return self.alias(str(event.anchor), where)
+            return self.alias(str(event.anchor), where, depth)
         if event.tag and event.tag != "tag:yaml.org,2002:str":
             raise SpecError(where, "specs have no YAML tags", "quote text that starts with '!'")
-        size_before = self.size
-        self.size += 1
+        size_before, deepest_before = self.size, self.deepest
+        self.size, self.deepest = self.size + 1, depth
         node: Node
         if isinstance(event, yaml.ScalarEvent):
             node = Text(event.value, where, event.style or ("'" if event.tag else ""), in_flow)
@@ -211,14 +213,22 @@ class _Composer:
         else:
             node = self.table(self.children(event, depth), where)
         if event.anchor:
-            self.anchors[event.anchor] = node, self.size - size_before
+            self.anchors[event.anchor] = node, self.size - size_before, self.deepest - depth
+        self.deepest = max(self.deepest, deepest_before)
         return node
 
-    def alias(self, name: str, where: Location) -> Node:
+    def reach(self, depth: int, where: Location) -> None:
+        if depth > limits.NESTING:
+            message = f"values are nested more than {limits.NESTING} deep"
+            raise SpecError(where, message, "no spec needs this; look for unclosed brackets")
+        self.deepest = max(self.deepest, depth)
+
+    def alias(self, name: str, where: Location, depth: int) -> Node:
         if name not in self.anchors:
             hint = suggest(name, self.anchors, f"define &{name} above, or quote this text")
             raise SpecError(where, f"no complete value is anchored as '{name}'", hint)
-        node, size = self.anchors[name]
+        node, size, height = self.anchors[name]
+        self.reach(depth + height, where)
         self.size += size
         if self.size > limits.EXPANDED_NODES:
             message = f"aliases expand to more than {limits.EXPANDED_NODES:,} values"

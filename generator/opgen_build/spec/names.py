@@ -11,13 +11,13 @@ from ..diagnostics import Location, SpecError
 # Modules of a generated package, and the names that those modules import.
 PACKAGE_NAMES = frozenset({
     "primitives", "functions", "infer", "vmap_rules", "grad_rules", "op_info", "kernels",
-    "_ops", "_runtime", "_native", "_helpers", "np", "rt", "ops", "abc", "typing", "builtins",
+    "_ops", "_runtime", "_native", "_helpers", "np", "rt", "ops",
 })  # fmt: skip
 ARGUMENT_NAMES = frozenset({"self", "rt", "_ops", "_call", "_wanted"})
 # A prim_init argument becomes an attribute of its class.
 PRIMITIVE_MEMBERS = frozenset({
     "name", "op_info", "clone", "set_label", "get_label", "has_label",
-    "_op", "_labels", "_configure", "super",
+    "_op", "_labels", "_configure", "np",
 })  # fmt: skip
 NUMPY_BODY_NAMES = frozenset({"np", "ops"})
 CYTHON_BODY_NAMES = frozenset({

@@ -36,7 +36,7 @@ def read_op(key: Text, table: Table, report: Report) -> OpSpec:
             with report.attempt():
                 fields[field] = read(node, name)
     with report.attempt():
-        check_name(key.value, key.location, "an op", PACKAGE_NAMES if _is_private(key) else ())
+        check_name(key.value, key.location, "an op", PACKAGE_NAMES)
         for part, field in ("function", "function"), ("class", "primitive"):
             with report.attempt():
                 fields[field] = _export(key, part, table, report)
@@ -110,7 +110,12 @@ def _export(op: Text, part: str, parent: Table, report: Report) -> Export:
     if given := table.get("name"):
         name = as_text(given, f"the {part}'s name")
     public = not as_flag(table.get("disable"), "disable") and not _is_private(op)
-    check_name(name.value, name.location, f"a {part}", PACKAGE_NAMES)
+    if part == "class" and not given and (keyword.iskeyword(name.value) or name.value == op.value):
+        if public and (name.value != op.value or "function" not in parent.entries):
+            hint = f"name the class yourself, with `class: {{name: {name.value}Op}}`"
+            raise op.fault(f"the class of '{op.value}' cannot be called '{name.value}'", hint)
+    else:
+        check_name(name.value, name.location, f"a {part}", PACKAGE_NAMES)
     return Export(name.value, name.location, public)
 
 
@@ -129,6 +134,9 @@ def _is_dotted(name: str) -> bool:
 def _imports(node: Node, what: str) -> tuple[Text, ...]:
     modules = tuple(signature.listed(node, what))
     for module in modules:
+        if module.value in ("np", "ops", "rt"):
+            hint = "remove it; a body always has np and ops"
+            raise module.fault(f"'{module.value}' is not a module to import", hint)
         if not _is_dotted(module.value):
             hint = "give a module's dotted name, such as scipy.special"
             raise module.fault(f"'{module.value}' is not a module name", hint)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..diagnostics import Location, Report, SpecError, suggest
 from .document import Node, Table, Text, as_flag, as_items, as_table, as_text
+from .dtypes import DTYPES
 from .model import LOOP, Argument, Declared, Default, Return, ValueType
 from .names import ARGUMENT_NAMES, PRIMITIVE_MEMBERS, check_name
 from .types import parse_type, split_at_commas
@@ -106,9 +107,9 @@ def read_scratch(key: Text, node: Node) -> Declared:
     text = as_text(node, f"the type of '{key.value}'")
     dtype = re.match(r"\s*(bool|(?:u?int|float|complex)\d+)(?=\s*\[)", text.value)
     if dtype:  # a work array of its own dtype, as in `order: int64[n]`
-        spelled = replace(text, value="tensor" + text.value[dtype.end() :])
-        dims = tuple(replace(dim, location=text.location) for dim in parse_type(spelled).dims or ())
-        kind = ValueType(dtype[1], dims=dims)
+        if dtype[1] not in DTYPES:
+            raise text.fault(f"unknown dtype '{dtype[1]}'", suggest(dtype[1], DTYPES))
+        kind = parse_type(text, also=dtype[1])
     else:
         kind = parse_type(text)
     if not kind.core or kind.loops:

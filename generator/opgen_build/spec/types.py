@@ -14,21 +14,25 @@ from .model import LOOP, ValueType
 BASES = ("tensor", "int", "float", "bool", "number", "str", "TypeId", "any")
 _CONTAINERS = ("tuple", "list")
 _BY_FOLDED = {base.lower(): base for base in BASES}
+_MARKS = re.compile(r"""'[^']*'|"[^"]*"|[][(),]""")
 
 
 def split_at_commas(text: Text, start: int = 0, end: int | None = None) -> Iterator[Text]:
-    """The located parts of `text[start:end]` between commas that no bracket encloses."""
+    """The located parts of `text[start:end]` between commas that no bracket or quote holds."""
     depth, value = 0, text.value[:end] + ","
-    for index in range(start, len(value)):
-        depth += (value[index] in "([") - (value[index] in ")]")
-        if value[index] == "," and (depth == 0 or index == len(value) - 1):
+    for mark in _MARKS.finditer(value, start):
+        index = mark.start()
+        depth += (mark[0] in "([") - (mark[0] in ")]")
+        if mark[0] == "," and (depth == 0 or index == len(value) - 1):
             part = value[start:index]
             location = text.at(start + len(part) - len(part.lstrip()))
-            yield replace(text, value=part.strip(), location=location, style="")
+            cut = text.in_flow and not text.style
+            yield Text(part.strip(), location, in_flow=cut)
             start = index + 1
 
 
-def parse_type(text: Text) -> ValueType:
+def parse_type(text: Text, also: str = "") -> ValueType:
+    """`also` is one more name that takes dimensions, as tensor does."""
     if len(text.value) > 1000:
         raise text.fault("the type is longer than 1,000 characters", "shorten its dimensions")
     match = re.fullmatch(r"\s*(\w+)\s*(?:\[(.*)\]\s*)?", text.value, re.DOTALL)
@@ -42,10 +46,10 @@ def parse_type(text: Text) -> ValueType:
             hint = f"write {head}[tensor], {head}[int] or {head}[any]"
             raise text.fault(f"a {head} holds one plain type", hint, match.start(2))
         return ValueType(_base(item, text, match.start(2)), head)
-    base = _base(match[1], text, match.start(1))
+    base = also or _base(match[1], text, match.start(1))
     if inner is None:
         return ValueType(base)
-    if base != "tensor":
+    if base not in ("tensor", also):
         raise text.fault(f"{base} has no dimensions", f"for several, write tuple[{base}]")
     dims = tuple(split_at_commas(text, *match.span(2))) if inner.strip() else ()
     return ValueType(base, dims=_checked(dims))

@@ -6,13 +6,15 @@ import ast
 import re
 from dataclasses import replace
 
+from .. import limits
 from ..diagnostics import SpecError, suggest
+from . import code
 from .document import Items, Node, Table, Text
 from .dtypes import DTYPES
 from .model import Argument, ValueType
 from .types import split_at_commas
 
-_INTEGER = re.compile(r"[-+]?(\d[\d_]{0,999}|0x[\da-f_]{1,999}|0o[0-7_]+|0b[01_]+)", re.IGNORECASE)
+_INTEGER = re.compile(r"[-+]?(\d[\d_]{0,999}|0x[\da-f_]{1,999}|0[ob][0-7_]{1,999})", re.IGNORECASE)
 _EXPECTED = {
     "int": "a whole number",
     "float": "a number",
@@ -37,18 +39,18 @@ def untyped_value(node: Node) -> object:
         return {key: untyped_value(value) for key, (_, value) in node.entries.items()}
     if node.style:
         return _unquoted(node.value)
-    if node.value.startswith("("):
+    if node.value.startswith("(") and len(node.value) < 1000:
         try:
-            literal = ast.literal_eval(node.value)
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            literal = ast.literal_eval(code.parse_expression(node))
+        except (SpecError, ValueError, TypeError):
             return node.value
         return literal if _is_plain(literal) else node.value
     return None if _is_none(node) else _scalar(node.value)
 
 
-def _is_plain(value: object) -> bool:
+def _is_plain(value: object, depth: int = 0) -> bool:
     if isinstance(value, tuple | list):
-        return all(map(_is_plain, value))
+        return depth < limits.NESTING and all(_is_plain(item, depth + 1) for item in value)
     return value is None or isinstance(value, int | float | str)
 
 
@@ -124,4 +126,6 @@ def _typed(node: Node, base: str, name: str) -> object:
         message = f"the default of '{name}' must be {_EXPECTED[base]}, not '{node.value}'"
         hint = f"change the default, or the type '{base}'"
         raise node.fault(message, node.hint_if_cut(hint) if "(" in node.value else hint)
+    if base == "int" and isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise node.fault(f"the default of '{name}' does not fit in 64 bits", "use the type float")
     return float(str(value)) if base == "float" else value

@@ -1,4 +1,28 @@
-argmax:
+maximum: &pairwise
+  doc: |
+    The larger of each pair of elements, or NaN if either is. A tie splits the gradient evenly.
+
+    >>> maximum(np.array([-1.0, 2.0, np.nan]), 0)
+    array([ 0.,  2., nan])
+  args:
+    input: tensor[...]
+    other: tensor[...]
+  returns:
+    output: tensor[...]
+  dtype_formats: [bool, real]
+  vmap: elementwise
+  numpy: output = np.maximum(input, other)
+
+minimum:
+  <<: *pairwise
+  doc: |
+    The smaller of each pair of elements, or NaN if either is. A tie splits the gradient evenly.
+
+    >>> minimum(np.array([-1.0, 2.0, np.nan]), 0)
+    array([-1.,  0., nan])
+  numpy: output = np.minimum(input, other)
+
+argmax: &position
   doc: |
     The position of the first largest element along an axis. A NaN counts as the largest.
 
@@ -6,8 +30,8 @@ argmax:
     array([1, 0], dtype=int32)
   args:
     input_x: tensor[..., n]
-    axis: {dtype: int, default: -1, prim_init: true}
-    output_type: {dtype: TypeId, default: int32, prim_init: true}
+    axis: &last_axis {dtype: int, default: -1, prim_init: true}
+    output_type: &index_type {dtype: TypeId, default: int32, prim_init: true}
   returns:
     output: tensor[...]
   along: axis
@@ -18,6 +42,65 @@ argmax:
   dtype_formats: [real -> output_type, bool -> output_type]
   non-differentiable: true
   numpy: output = np.argmax(input_x, -1)
+
+argmin:
+  <<: *position
+  doc: |
+    The position of the first smallest element along an axis. A NaN counts as the smallest.
+
+    >>> argmin(np.array([[9, 1, 1], [0, 7, 3]]))
+    array([1, 0], dtype=int32)
+  args:
+    x: tensor[..., n]
+    axis: *last_axis
+    output_type: *index_type
+  numpy: output = np.argmin(x, -1)
+
+argmax_with_value: &with_value
+  doc: |
+    The position of the first largest element along an axis, and that element.
+
+    A NaN counts as the largest. The gradient goes to the element that `index` names.
+
+    >>> argmax_with_value(np.array([[1.0, 9.0], [7.0, 9.0]]))
+    (array([1, 0]), array([7., 9.]))
+  class: {name: ArgMaxWithValue}
+  args:
+    input: tensor
+    axis: {dtype: int, default: 0, prim_init: true}
+    keep_dims: {dtype: bool, default: false, prim_init: true}
+  returns:
+    index: tensor
+    values: tensor
+  dtype_formats:
+    - real -> int64, real
+    - bool -> int64, bool
+  requires:
+    - -input.ndim <= axis < input.ndim
+  numpy: |
+    index = np.argmax(input, axis, keepdims=True)
+    values = np.take_along_axis(input, index, axis)
+    if not keep_dims:
+        index, values = np.squeeze(index, axis), np.squeeze(values, axis)
+  examples:
+    - input=tensor[4, 3]
+    - input=tensor[2, 3, 4], axis=-2, keep_dims=True
+
+argmin_with_value:
+  <<: *with_value
+  doc: |
+    The position of the first smallest element along an axis, and that element.
+
+    A NaN counts as the smallest. The gradient goes to the element that `index` names.
+
+    >>> argmin_with_value(np.array([[7.0, 9.0], [1.0, 9.0]]))
+    (array([1, 0]), array([1., 9.]))
+  class: {name: ArgMinWithValue}
+  numpy: |
+    index = np.argmin(input, axis, keepdims=True)
+    values = np.take_along_axis(input, index, axis)
+    if not keep_dims:
+        index, values = np.squeeze(index, axis), np.squeeze(values, axis)
 
 maximum_grad: &extreme_grad
   doc: |

@@ -85,7 +85,7 @@ matrix_diag_v3:
   numpy: |
     batch, length = x.shape[: -1 if k[0] == k[-1] else -2], x.shape[-1]
     diagonals = x.reshape(*batch, (k[-1] - k[0] + 1) * length)
-    values = np.concatenate([diagonals, np.broadcast_to(padding_value, (*batch, 1))], -1)
+    values = np.concatenate([diagonals, ops.broadcast_to(padding_value, (*batch, 1))], -1)
     y = np.take(values, positions.band(k[0], k[-1], length, num_rows, num_cols, align), -1)
   examples:
     - x=tensor[2, 3], k=1, num_rows=-1, num_cols=-1, padding_value=tensor[()]

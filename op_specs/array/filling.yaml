@@ -39,7 +39,7 @@ fill_v2:
     - all(size >= 0 for size in shape)
     - value.ndim == 0
   dtype_formats: any
-  numpy: y = np.broadcast_to(value, shape).copy()
+  numpy: y = ops.broadcast_to(value, shape).copy()
   examples:
     - shape=(2, 3), value=tensor[()]
 

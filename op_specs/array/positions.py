@@ -11,9 +11,12 @@ from . import ops
 Shape = tuple[Any, ...]
 
 
+def _differ(a: Any, b: Any) -> bool:
+    return isinstance(a - b, int) and a != b
+
+
 def check_shape(name: str, shape: Shape, expected: Shape) -> None:
-    gaps = map(operator.sub, shape, expected)
-    if len(shape) != len(expected) or any(isinstance(gap, int) and gap for gap in gaps):
+    if len(shape) != len(expected) or any(map(_differ, shape, expected)):
         raise ValueError(f"'{name}' must have the shape {expected}, not {shape}")
 
 
@@ -30,7 +33,9 @@ def stretched_axes(shape: Shape, other: Shape) -> tuple[int, ...]:
     if shape == other:
         return ()
     rank = max(len(shape), len(other))
-    pairs = zip(*((1,) * (rank - len(each)) + each for each in (shape, other)), strict=True)
+    pairs = [*zip(*((1,) * (rank - len(each)) + each for each in (shape, other)), strict=True)]
+    if any(1 not in pair and _differ(*pair) for pair in pairs):
+        raise ValueError(f"the shapes {shape} and {other} must broadcast")
     # An unknown size matters only where it may stretch, and there operator.index refuses it.
     sizes = (size if beside in (1, size) else operator.index(size) for size, beside in pairs)
     return tuple(axis for axis, size in enumerate(sizes) if size == 1)

@@ -11,6 +11,8 @@ def are_whole(*numbers: Any) -> bool:
 
 def length(start: Any, end: Any, step: Any) -> Any:
     if are_whole(start, end, step):
+        if any(isinstance(n, int) and not -(2**63) <= n < 2**63 for n in (start, end, step)):
+            raise ValueError("'start', 'end' and 'step' must fit in int64")
         return -((start - end) // step)
     steps = (end - start) / step
     return math.ceil(steps) if isinstance(steps, float) else None

@@ -101,7 +101,7 @@ broadcast_to:
   view: true
   numpy: |
     sizes = [input.shape[i] if size == -1 else size for i, size in enumerate(shape, -len(shape))]
-    output = np.broadcast_to(input, sizes)
+    output = ops._broadcast_to(input, sizes)
   examples:
     - input=tensor[3, 1], shape=(2, -1, 4)
 
@@ -119,9 +119,9 @@ broadcast_gradient_args:
   returns:
     x_axes: tuple[int]
     y_axes: tuple[int]
+  requires: all(size >= 0 for size in x_shape + y_shape)
   imports: [positions]
   numpy: |
-    np.broadcast_shapes(x_shape, y_shape)
     x_axes = positions.stretched_axes(x_shape, y_shape)
     y_axes = positions.stretched_axes(y_shape, x_shape)
   examples:

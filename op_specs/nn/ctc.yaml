@@ -37,38 +37,44 @@ ctc_loss_v2:
     - bfloat16, index, index, index -> bfloat16, float32
     - float32, index, index, index -> float32, float32
     - float64, index, index, index -> float64, float64
-  # Two cells of -inf come before the first state, so that every state has three predecessors.
+  # State k is at k + 2 in both, so that every state has three predecessors.
   scratch:
     row: float64[2 * s + 3]
+    labels: int64[2 * s + 3]
   cython: |
-    cdef int64_t frames, states, label, i, frame, state
-    cdef double stay, step, skip, top
+    cdef int64_t frames, size, i, frame, k
+    cdef double stay, step, skip, top, total
     for i in range(n):
-        frames = input_lengths[i]
+        frames, size = input_lengths[i], target_lengths[i]
         if not 0 <= frames <= t:
             fail("input_lengths must lie between 0 and the number of frames in log_probs")
-        if not 0 <= target_lengths[i] <= s:
+        if not 0 <= size <= s:
             fail("target_lengths must lie between 0 and the number of columns in targets")
-        states = 2 * <int64_t>target_lengths[i] + 1
-        for state in range(2 * s + 3):
-            row[state] = 0 if state == 2 else -INFINITY
-        for state in range(target_lengths[i]):
-            if not 0 <= targets[i, state] < c or targets[i, state] == blank:
+        for k in range(2 * s + 3):
+            row[k], labels[k] = 0 if k == 2 else -INFINITY, blank
+        for k in range(size):
+            labels[2 * k + 3] = targets[i, k]
+            if not 0 <= labels[2 * k + 3] < c or labels[2 * k + 3] == blank:
                 fail("targets must be classes of log_probs other than the blank")
         for frame in range(t):
-            for state in range(2 * s, -1, -1):
-                if frame >= frames or state >= states:
-                    log_alpha[i, frame, state] = -INFINITY
+            for k in range(2 * s + 2, 1, -1):
+                if frame >= frames or k > 2 * size + 2:
+                    log_alpha[i, frame, k - 2] = -INFINITY
                     continue
-                label = targets[i, state >> 1] if state & 1 else blank
-                stay, step, skip = row[state + 2], row[state + 1], -INFINITY
-                if state & 1 and state > 1 and label != targets[i, (state >> 1) - 1]:
-                    skip = row[state]
-                top = max(stay, step, skip, -1e308)
-                top += log(exp(stay - top) + exp(step - top) + exp(skip - top))
-                row[state + 2] = top + log_probs[frame, i, label]
-                log_alpha[i, frame, state] = row[state + 2]
-        stay, step = row[states + 1], row[states]
+                stay, step = row[k], row[k - 1]
+                skip = row[k - 2] if labels[k] != labels[k - 2] else -INFINITY
+                if step > stay:  # the largest goes first, and needs no exp
+                    stay, step = step, stay
+                if skip > stay:
+                    stay, skip = skip, stay
+                total = 1
+                if step != -INFINITY:
+                    total += exp(step - stay)
+                if skip != -INFINITY:
+                    total += exp(skip - stay)
+                row[k] = stay + log(total) + log_probs[frame, i, labels[k]]
+                log_alpha[i, frame, k - 2] = row[k]
+        stay, step = row[2 * size + 2], row[2 * size + 1]
         top = max(stay, step, -1e308)
         top += log(exp(stay - top) + exp(step - top))
         neg_log_likelihood[i] = 0 if zero_infinity and top == -INFINITY else -top

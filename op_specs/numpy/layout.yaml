@@ -125,6 +125,7 @@ _scatter_add:
   grad: x.grad = ops._gather(y.grad, indices)
   examples:
     - x=tensor[3, 2, 2], indices=([[0], [2], [0]], [1, -1]), shape=(3, 4, 2)
+    - x=tensor[2], indices=([0, 2],), shape=(3, 2)
 
 _nonzero:
   doc: A row of positions for each axis.

@@ -56,6 +56,7 @@ class Dim(UnknownNumber):
     """A polynomial in sizes. As in JAX, == is true only if it holds for all sizes."""
 
     stand_in = 1
+    guesses = 0  # how often == has said False without knowing; it only ever grows
 
     def __init__(self, terms: _Terms) -> None:
         self.terms = terms
@@ -75,10 +76,13 @@ class Dim(UnknownNumber):
         return self.name or "?"
 
     def __hash__(self) -> int:
+        Dim.guesses += 1  # a set tells sizes apart without asking ==
         return hash(frozenset(self.terms.items()))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Dim) and self.terms == other.terms
+        same = isinstance(other, Dim) and self.terms == other.terms
+        Dim.guesses += not same
+        return same
 
     def __add__(self, other: Any) -> Any:  # type: ignore[override]
         if (terms := _terms(other)) is None:
@@ -127,7 +131,7 @@ class Dim(UnknownNumber):
             return True
         if terms and terms.get((), 0) < 0 and all(factor <= 0 for factor in terms.values()):
             return False
-        self._refuse()
+        return self._refuse()
 
     def __lt__(self, other: Any) -> bool:  # type: ignore[override]
         return not self >= other

@@ -32,7 +32,7 @@ class TensorSpec:
         if dtype is None or not is_numeric(self._dtype):
             raise TypeError(f"a TensorSpec needs a numeric dtype; got {dtype!r}")
         self._value: Any = None if value is None else np.asarray(value, self._dtype)
-        if value is not None and self._value.shape != self._shape:
+        if self._value is not None and self._value.shape != self._shape:
             raise ValueError(f"the value has the shape {self._value.shape}, not {self._shape}")
 
     @classmethod
@@ -87,7 +87,7 @@ def _dimension(size: Any) -> int | str | None:
 
 
 class Shaped:
-    """A shape, which may hold Dims or be of unknown rank, and a dtype. Rules see tensors as this."""
+    """A dtype, and a shape that may hold Dims or be unknown. Rules see tensors as this."""
 
     __slots__ = ("dtype", "sizes")
 

@@ -75,6 +75,11 @@ opaque: &opaque
   numpy: y = np.asarray(x).cumsum()
 opaque_with_grad:
   <<: *opaque
+  returns:
+    y:
+      dtype: tensor
+      shape: (x.size,)
+      result_type: x.dtype
   vmap: loop
   grad: x.grad = np.asarray(y.grad)[::-1].cumsum()[::-1]
 refuses_vmap:

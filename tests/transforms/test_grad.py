@@ -5,7 +5,7 @@ import pytest
 import scipy.special
 
 import opgen_ops
-from opgen import grad, jvp, stop_gradient, value_and_grad, vjp, vmap
+from opgen import TensorSpec, grad, infer, jvp, stop_gradient, value_and_grad, vjp, vmap
 
 X = np.array([0.4, -1.7, 2.2])
 
@@ -84,6 +84,7 @@ def test_an_opaque_op_with_a_grad_runs_under_vmap(mine):
     np.testing.assert_array_equal(grad(lambda x: vmap(mine.opaque_with_grad)(x).sum())(x), expected)
     batched = vmap(grad(lambda x, s: (mine.opaque_with_grad(x) * s).sum()))
     np.testing.assert_array_equal(batched(x, np.ones(2)), expected)
+    assert infer(batched, x, TensorSpec((2,), float)) == TensorSpec((2, 3), float)
 
 
 def test_an_unused_result_and_a_core_axis(mine):

@@ -88,6 +88,13 @@ def test_errors_are_those_of_a_call(mine, name, args, error):
     assert str(inferred.value) == str(called.value)
 
 
+def test_a_condition_is_checked_as_far_as_it_is_known():
+    with pytest.raises(ValueError, match=r"concat: .*axis"):
+        infer(opgen_ops.concat, [f32("a", 2)], 2)
+    with pytest.raises(ValueError, match="requires n > 0"):
+        infer(opgen_ops.softmax, f32("a", 0))
+
+
 def test_values_fold_only_when_read(mine):
     calls = importlib.import_module(f"{mine.__name__}._helpers.rules").calls
     calls.clear()
@@ -158,5 +165,5 @@ def test_tensor_spec():
         TensorSpec((-1,), "float32")
     with pytest.raises(TypeError, match="a shape is a tuple"):
         TensorSpec("batch", "float32")
-    with pytest.raises(TypeError, match="only opgen.infer"):
+    with pytest.raises(TypeError, match=r"only opgen\.infer"):
         opgen_ops.gelu(spec)

@@ -5,9 +5,9 @@ import textwrap
 
 import numpy as np
 import pytest
-from support import DESIGN_SPECS, opgen
 
 from opgen.testing import verify
+from support import DESIGN_SPECS, opgen
 
 PLANTED = """
 sound: &sound

@@ -56,7 +56,7 @@ def loop_operands(ufunc: np.ufunc, inputs: Any, dtype: Any) -> tuple[list[Any], 
     """The inputs as NumPy would cast them, and the dtypes of the outputs."""
     operands = [np.bool_(value) if type(value) is bool else _operand(value) for value in inputs]
     given = map(_dtype_or_scalar, operands)
-    key = tuple(each if isinstance(each, np.dtype) else type(each) for each in given)
+    key: Any = tuple(each if isinstance(each, np.dtype) else type(each) for each in given)
     loop = _loop(ufunc, key, None if dtype is None else as_dtype(dtype))
     try:
         return [*map(cast, operands, loop)], loop[ufunc.nin :]

@@ -90,7 +90,13 @@ def nonzero(a: Any) -> tuple[Any, ...]:
         return np.nonzero(a)
     if a.ndim == 0:
         raise ValueError("nonzero needs an array of rank 1 or more")
-    return tuple(ops.nonzero(a))
+    try:
+        return tuple(ops.nonzero(a))
+    except TraceError:
+        raise TraceError(
+            "under vmap, a mask or np.nonzero would give sizes that depend on the item; "
+            "keep the shape with np.where(mask, x, 0)"
+        ) from None
 
 
 @implements(np.take)

@@ -23,7 +23,8 @@ FUNCTIONS[np.size] = lambda a, axis=None: math.prod(a.shape[i] for i in axes_of(
 
 
 def _as_shape(shape: Any) -> tuple[Any, ...]:
-    sizes = shape if isinstance(shape, Sequence) or getattr(shape, "ndim", 0) else (shape,)
+    is_several = isinstance(shape, Sequence) or getattr(shape, "ndim", 0) > 0
+    sizes = shape if is_several else (shape,)
     return tuple(size if isinstance(size, Dim) else operator.index(size) for size in sizes)
 
 

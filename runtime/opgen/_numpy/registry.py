@@ -60,7 +60,7 @@ def axis_of(axis: Any, ndim: int) -> int:
 
 
 def rearranges(function: _Function) -> _Function:
-    """Marks a function whose result has its first argument's dtype, and no rank if that has none."""
+    """For a function that keeps its first argument's dtype. An unknown rank stays unknown."""
 
     @functools.wraps(function)
     def checked(array: Any, /, *args: Any, **kwargs: Any) -> Any:

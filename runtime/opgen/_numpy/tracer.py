@@ -144,7 +144,7 @@ class Tracer(Traced):
         return self.size * self.itemsize
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
-        return np.astype(self, dtype, copy=copy)
+        return FUNCTIONS[np.astype](self, dtype, copy=copy)
 
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         return FUNCTIONS[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)

@@ -124,7 +124,7 @@ def _batch_first(value: Any, axis: Any, name: Callable[[], str]) -> Any:
     _check_axis(axis, "in_axes")
     if is_masked(value):
         raise TypeError(f"vmap: {name()} is a masked array; fill it with .filled(value) first")
-    array = value if isinstance(value, Traced) else np.asarray(value)
+    array: Any = value if isinstance(value, Traced) else np.asarray(value)
     if not isinstance(array, Traced) and (not is_numeric(array.dtype) or np.isscalar(value)):
         raise ValueError(
             f"vmap: cannot map over {name()}, which is {value!r} and not an array. If it is an "

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .._call import Call
-from .._dims import TraceError
+from .._dims import TraceError, UnknownSizeError
 
 
 def is_untraceable(error: BaseException | None) -> bool:
@@ -26,6 +26,8 @@ def tracing_body(call: Call, action: str, key: str) -> Iterator[None]:
         raise cannot(call, action, key, "it has no numpy body to trace")
     try:
         yield
+    except UnknownSizeError as error:
+        raise TraceError(f"{call.info.name}: cannot {action} from {call}: {error}") from error
     except Exception as error:
         if is_untraceable(error):
             raise cannot(call, action, key, f"its body cannot be traced ({error})") from error

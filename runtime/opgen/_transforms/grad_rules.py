@@ -7,13 +7,14 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._call import Call
+from .._call import Call, Inferred, Result
 from .._dims import TraceError
-from .._info import is_tensor
+from .._info import Arg, OpInfo, Return, is_tensor
+from .._kernels import NumpyBody
 from .._native_kernels import Formula
 from .._op import Op
 from .._operands import cast
-from .._trace import each_tensor, tensors_in
+from .._trace import each_tensor, innermost, tensors_in
 from .bodies import cannot, is_untraceable, tracing_body
 from .differentiation import fitted, has_derivative, zeros_like
 from .reverse import linearized
@@ -28,6 +29,27 @@ def _regrouped(models: Sequence[Any], flat: Sequence[Any]) -> list[Any]:
         tuple(next(items) for _ in m) if isinstance(m, tuple | list) else next(items)
         for m in models
     ]
+
+
+class _NoRuleError(TraceError):
+    pass
+
+
+def _fitted_to_arguments(
+    call: Call, args: Sequence[Any], found: Mapping[int, Any], wanted: Sequence[int]
+) -> dict[int, Any]:
+    gradients = {}
+    for index in wanted:
+        name = call.info.args[index].name
+        if found.get(index) is None:
+            key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
+            raise _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
+        try:
+            gradients[index] = each_tensor(lambda x, g: fitted(g, x), args[index], found[index])
+        except ValueError as error:
+            message = f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
+            raise call.error(message) from None
+    return gradients
 
 
 class GradRule:
@@ -58,24 +80,7 @@ class GradRule:
     ) -> dict[int, Any]:
         """With the shapes and dtypes of the arguments."""
         found = self.pull_back(call, args, results, cotangents, wanted)
-        for index in wanted:
-            name = call.info.args[index].name
-            if found.get(index) is None:
-                raise cannot(
-                    call,
-                    f"{_ACTION} in '{name}'",
-                    f"`{name}.grad = ...` under `grad`",
-                    "no rule gives that gradient",
-                )
-            try:
-                found[index] = each_tensor(
-                    lambda arg, part: fitted(part, arg), args[index], found[index]
-                )
-            except ValueError as error:
-                raise call.error(
-                    f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
-                ) from None
-        return found
+        return _fitted_to_arguments(call, args, found, wanted)
 
     def push_forward(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]
@@ -97,7 +102,7 @@ class GradRule:
         try:
             _, transposed = linearized(pull, zeros)
         except Exception as error:
-            if not is_untraceable(error) or "no rule gives" in str(error):
+            if not is_untraceable(error) or isinstance(error, _NoRuleError):
                 raise
             why = f"its `grad` cannot be traced in the cotangent ({error})"
             raise cannot(
@@ -108,6 +113,11 @@ class GradRule:
 
 class NoGrad(GradRule):
     is_constant = True
+
+
+def _is_inexact(value: Any) -> bool:
+    is_complex = hasattr(value, "dtype") and value.dtype.kind == "c"
+    return has_derivative(value) or is_complex or isinstance(value, float | complex)
 
 
 class TracedGrad(GradRule):
@@ -123,12 +133,7 @@ class TracedGrad(GradRule):
             if not call.op.kernel.can_run:
                 raise
             results = call.op.bind(*values)
-            if any(
-                has_derivative(r)
-                or isinstance(r, float | complex)
-                or getattr(r, "dtype", None) in ("complex64", "complex128")
-                for r in tensors_in(results)
-            ):
+            if any(map(_is_inexact, tensors_in(results))):
                 raise
             return results  # integers count as constants
 
@@ -171,13 +176,43 @@ class WrittenGrad(GradRule):
             each_tensor(given, result, cotangent) if is_tensor(ret) else None
             for ret, result, cotangent in zip(call.info.returns, results, cotangents, strict=True)
         ]
+        try:
+            return self.evaluate(call, [*args, *call.dims, *results, *seeds], wanted)
+        except Exception as error:
+            values = [*args, *results, *seeds]
+            if not is_untraceable(error) or innermost(values) is None:
+                raise
+        return self.as_an_op(call, values, wanted)
+
+    def evaluate(self, call: Call, values: Sequence[Any], wanted: Sequence[int]) -> dict[int, Any]:
         names = {call.info.args[index].name: index for index in wanted}
         with call.naming_errors():
-            try:
-                found = self.function(names, *args, *call.dims, *results, *seeds)
-            except TraceError as error:
-                raise TraceError(f"{call.info.name}: in its `grad`, {error}") from error
+            found = self.function(names, *values)
         return {index: found.get(name) for name, index in names.items()}
+
+    def as_an_op(self, call: Call, values: list[Any], wanted: Sequence[int]) -> dict[int, Any]:
+        """Code that an outer transform cannot trace can still be inferred, and mapped by a loop."""
+        info, count = call.info, len(call.info.args)
+        entries: list[Arg | Return] = [*info.args, *info.returns, *info.returns]
+        places = [i for i, e in enumerate(entries) if is_tensor(e) and values[i] is not None]
+        args = tuple(Arg(f"operand{place}", entries[place].type) for place in places)
+        returns = tuple(Return(f"{info.args[i].name}.grad", info.args[i].type) for i in wanted)
+
+        def body(*tensors: Any) -> list[Any]:
+            given = [*(dict(enumerate(values)) | dict(zip(places, tensors, strict=True))).values()]
+            found = self.evaluate(call, [*given[:count], *call.dims, *given[count:]], wanted)
+            return [*_fitted_to_arguments(call, given, found, wanted).values()]
+
+        def result(operand: Any) -> Result:
+            return Result(
+                shape=lambda: each_tensor(lambda t: t.sizes, operand),
+                dtype=lambda: each_tensor(lambda t: t.dtype, operand),
+            )
+
+        inferred = Inferred(*(result(call.operands[index]) for index in wanted))
+        declared = OpInfo(f"{info.name}.grad", args=args, returns=returns)
+        op = Op(declared, lambda *_: inferred, NumpyBody(body), call.op.vmap.for_grad, TracedGrad())
+        return dict(zip(wanted, op.bind(*(values[place] for place in places)), strict=True))
 
 
 class FormulaGrad(GradRule):

@@ -11,7 +11,7 @@ from .._call import Call
 from .._dims import Dim, Shape, TraceError, UnknownNumber, UnknownSizeError, has_unknown
 from .._dtypes import as_dtype, is_numeric
 from .._engine import suspend_plans
-from .._info import is_several, is_tensor
+from .._info import OpInfo, is_several, is_tensor
 from .._numpy.tracer import Tracer
 from .._op import Op
 from .._operands import prepare
@@ -19,6 +19,11 @@ from .._tensor_spec import Shaped, TensorSpec, shaped
 from .._trace import Trace, ambient, each_tensor, tensors_in
 from .bodies import tracing_body
 from .trees import leaves, tree_map
+
+
+def has_effects(info: OpInfo) -> bool:
+    """MindSpore's labels for ops that draw random numbers or do input and output."""
+    return any(info.labels.get(f"side_effect_{kind}") for kind in ("hidden", "io"))
 
 
 class _Fold:
@@ -73,7 +78,7 @@ class _Abstract(Tracer):
 
     def concrete(self, use: str) -> Any:
         assert isinstance(self.owner, InferTrace)
-        if self.fold and not self.owner.skipped_a_write:
+        if self.owner.knows(self):
             return self.known()
         raise TraceError(
             f"{self!r} has no values under infer, so it cannot be used {use}; "
@@ -83,13 +88,19 @@ class _Abstract(Tracer):
 
 class InferTrace(Trace):
     name = "infer"
-    skipped_a_write = False  # after that, any array might hold other values than it does
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.skipped_writes: list[_Fold | None] = []
+
+    def knows(self, value: _Abstract) -> bool:
+        """After a write that did not happen, any array but its own result may be out of date."""
+        return value.fold is not None and self.skipped_writes in ([], [value.fold])
 
     def lift(self, value: Any) -> Any:
         if isinstance(value, TensorSpec):
-            shape = value.shape and tuple(
-                d if isinstance(d, int) else Dim.named(d) for d in value.shape
-            )
+            shape: Any = value.shape
+            shape = shape and tuple(d if isinstance(d, int) else Dim.named(d) for d in shape)
             fold = None if value.value is None else _Fold(None, [value.value])
             return _Abstract(self, Shaped(shape, value.dtype), fold)
         if self.owns(value) or not isinstance(value, np.ndarray | Shaped):
@@ -102,9 +113,13 @@ class InferTrace(Trace):
             else value
         )
 
+    def lifted(self, call: Call, args: Sequence[Any]) -> list[Any]:
+        tensors = call.info._tensors
+        return [each_tensor(self.lift, a) if i in tensors else a for i, a in enumerate(args)]
+
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info = call.info
-        args = [each_tensor(self.lift, a) if i in info._tensors else a for i, a in enumerate(args)]
+        args = self.lifted(call, args)
         fold = _Fold(call.op, args) if self._can_fold(call, args) else None
         try:
             results = self._results(call, args)
@@ -116,7 +131,7 @@ class InferTrace(Trace):
             results = [each_tensor(shaped, r) if is_tensor(ret) else r
                        for ret, r in zip(info.returns, fold.force(), strict=True)]  # fmt: skip
         assert results is not None
-        self.skipped_a_write |= bool(info._written)
+        self.skipped_writes += [fold] if info._written else []
 
         def traced(value: Any, *place: int) -> Any:
             if isinstance(value, tuple):
@@ -132,9 +147,12 @@ class InferTrace(Trace):
         ]
 
     def _can_fold(self, call: Call, args: Sequence[Any]) -> bool:
-        labels = call.info.labels
-        has_effects = any(labels.get(f"side_effect_{kind}") for kind in ("hidden", "io"))
-        if has_effects or self.skipped_a_write or not call.op.kernel.can_run or has_unknown(args):
+        if (
+            has_effects(call.info)
+            or self.skipped_writes
+            or not call.op.kernel.can_run
+            or has_unknown(args)
+        ):
             return False
         return all(value.fold for value in tensors_in(args) if isinstance(value, _Abstract))
 
@@ -152,7 +170,7 @@ class InferTrace(Trace):
             )
             with tracing_body(call, "infer its results", key):
                 try:
-                    traced = call.op.kernel.evaluate(call, prepare(call, args))
+                    traced = call.op.kernel.evaluate(call, self.lifted(call, prepare(call, args)))
                 except UnknownSizeError:
                     if any(dtype is None for dtype in dtypes) or any(map(is_several, info.returns)):
                         raise
@@ -245,7 +263,9 @@ def infer(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
             return value.name if isinstance(value, Dim) else None
         value = trace.lift(_as_array(value))
         if isinstance(value, _Abstract):
-            return TensorSpec._lazy(value.sizes, value.dtype, value.known if value.fold else None)
+            return TensorSpec._lazy(
+                value.sizes, value.dtype, value.known if trace.knows(value) else None
+            )
         return value
 
     return tree_map(described, results)

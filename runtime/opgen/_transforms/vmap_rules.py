@@ -7,25 +7,27 @@ it gives a value, and whether that has the batch first.
 from __future__ import annotations
 
 import functools
+import operator
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._call import Call, Inferred, Result
+from .._call import Call, Inferred
 from .._dims import Dim, TraceError
 from .._dtypes import is_float
 from .._info import LOOP, OpInfo, core_of, is_several, is_tensor
-from .._kernels import NumpyBody
 from .._numpy_ops import ops
 from .._op import Op
 from .._tensor_spec import Shaped
 from .._trace import Traced, each_tensor, tensors_in
+from .batched_op import batched_op, item_shapes
 from .batching import Batched, BatchTrace
-from .bodies import is_untraceable
-from .grad_rules import GradRule, NoGrad, TracedGrad
-from .inference import abstractly
+from .grad_rules import TracedGrad
+from .inference import has_effects
 
 Outputs = list[tuple[Any, bool]]
 
@@ -33,6 +35,13 @@ Outputs = list[tuple[Any, bool]]
 class VmapRule:
     elementwise = False
     loop: LoopVmap | None = None  # what it falls back on
+
+    @functools.cached_property
+    def for_grad(self) -> VmapRule:
+        """The rule for a written `grad` that cannot be traced."""
+        rule = LoopVmap(stub=self.loop is None or self.loop.stub)
+        rule.reason, rule.advice = "it cannot be traced", "Write it with ops and NumPy's functions"
+        return rule
 
     def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         raise NotImplementedError
@@ -95,7 +104,7 @@ def _with_loops(op: Op) -> Op:
     return rule.looping
 
 
-class _OpaqueVmap(VmapRule):
+class OpaqueVmap(VmapRule):
     """Its work bypasses the op, so outer transforms get it as one op that has the op's rules."""
 
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
@@ -105,14 +114,16 @@ class _OpaqueVmap(VmapRule):
         traced = any(isinstance(value, Traced) for value in tensors_in(args))
         if not traced or not all(map(is_tensor, call.info.returns)):
             return self.run(call, args, mapped, size)
-        return [(result, True) for result in _as_one_op(self, call, mapped, size).bind(*args)]
+        whole = batched_op(call, mapped, size, self, _NestedVmap(self, call, mapped, size))
+        return [(result, True) for result in whole.bind(*args)]
 
 
-class LoopVmap(_OpaqueVmap):
+class LoopVmap(OpaqueVmap):
     def __init__(self, stub: bool = False) -> None:
         self.stub = self.must_warn = stub
         self.loop, self.runs = self, 0
         self.reason = "opgen cannot derive a rule for it"
+        self.advice = "Add `vmap` to its spec; `vmap: loop` keeps the loop without this warning"
 
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         returns = call.info.returns
@@ -141,17 +152,23 @@ class LoopVmap(_OpaqueVmap):
         if self.must_warn:
             self.must_warn = False
             warnings.warn(
-                f"{call.info.name}: vmap loops over the batch, since {self.reason}. "
-                "Add `vmap` to its spec; `vmap: loop` keeps the loop without this warning",
-                stacklevel=2,
+                f"{call.info.name}: vmap loops over the batch, since {self.reason}. {self.advice}",
+                stacklevel=_depth_in_opgen(),
             )
         return outputs
+
+
+def _depth_in_opgen() -> int:
+    """The stack level at which a warning points to the user's code."""
+    frames = enumerate(frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = [depth for depth, frame in frames if frame.f_globals.get("__package__") == __package__]
+    return ours[-1] + 1
 
 
 def _some_item(call: Call) -> Sequence[Any]:
     """An empty batch has no item to learn shapes from, so zeros stand in if nothing can infer."""
     try:
-        return _item_results(call)
+        return item_shapes(call)
     except TraceError:
         args = list(call.operands)
         for index in call.info._tensors:
@@ -174,13 +191,7 @@ def _joined(ret: Any, items: Sequence[Any]) -> tuple[Any, bool]:
     return items[0], False
 
 
-def _item_results(call: Call) -> Sequence[Any]:
-    """The shapes and dtypes for one item."""
-    results: Sequence[Any] = abstractly(call.op.bind, *call.operands)[1]
-    return results
-
-
-class TracedVmap(_OpaqueVmap):
+class TracedVmap(OpaqueVmap):
     """Runs the numpy body on batched values, and loops if that fails."""
 
     loop: LoopVmap
@@ -195,10 +206,18 @@ class TracedVmap(_OpaqueVmap):
         return (super().apply if has_own_rules else self.run)(call, args, mapped, size)
 
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        if has_effects(call.info):
+            self.loop.reason = "it has side effects, which tracing would give only once"
+            return self.untraced(call, args, mapped, size)
         try:
             return self.trace(call, args, mapped, size)
         except Exception as error:  # noqa: BLE001  (a real fault comes again in the loop)
             self.loop.reason = f"its body cannot be traced ({error})"
+        return self.untraced(call, args, mapped, size)
+
+    def untraced(
+        self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any
+    ) -> Outputs:
         return self.loop.run(call, args, mapped, size)
 
     def trace(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
@@ -235,26 +254,16 @@ def _write_batch(target: Any, value: Any) -> None:
     ops.write(target, value[(slice(None), *[None] * (target.ndim - value.ndim))])
 
 
-class WrittenVmap(_OpaqueVmap):
+class WrittenVmap(OpaqueVmap):
     """The author's function, which takes and returns (value, batch axis or None) pairs."""
-
-    loop: LoopVmap
 
     def __init__(self, load: Callable[[], Callable[..., Any]]) -> None:
         self.load = functools.cache(load)
-        self.loop = LoopVmap(stub=True)
 
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         returns, rule = call.info.returns, self.load()
-        try:
+        with call.naming_errors():
             found = rule(*((a, 0 if m else None) for a, m in zip(args, mapped, strict=True)))
-        except Exception as error:
-            if not any(isinstance(v, Traced) for v in tensors_in(args)) or not is_untraceable(
-                error
-            ):
-                raise call.named(error) from error.__cause__
-            self.loop.reason = f"its rule cannot be traced by the outer transform ({error})"
-            return self.loop.run(call, args, mapped, size)
         pairs = [found] if len(returns) == 1 else found or ()
         if len(pairs) != len(returns) or not all(
             isinstance(pair, tuple | list)
@@ -273,54 +282,38 @@ class WrittenVmap(_OpaqueVmap):
         ]
 
 
-def _as_one_op(rule: _OpaqueVmap, item: Call, mapped: Sequence[bool], size: Any) -> Op:
-    def body(*args: Any) -> list[Any]:
-        def stacked(value: Any) -> Any:
-            return ops.copy(ops.broadcast_to(value, (size, *value.shape)))
+class _NestedVmap(TracedVmap):
+    """Maps a call that is already mapped. If its rule cannot be traced, the two batches merge."""
 
-        outputs = rule.run(item, args, mapped, size)
-        return [value if is_mapped else each_tensor(stacked, value) for value, is_mapped in outputs]
+    def __init__(self, rule: OpaqueVmap, item: Call, mapped: Sequence[bool], size: Any) -> None:
+        self.loop = LoopVmap()
+        self.rule, self.item, self.mapped, self.size = rule, item, mapped, size
 
-    item_results = functools.cache(lambda: _item_results(item))
+    def untraced(
+        self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any
+    ) -> Outputs:
+        if call.info._written:  # merging would copy what must be written
+            return super().untraced(call, args, mapped, size)
+        both = (size, self.size)
 
-    def batched_shape(result: Shaped) -> Any:
-        return None if result.sizes is None else (size, *result.sizes)
+        def merged(value: Any, outer: bool, inner: bool) -> Any:
+            value = value[tuple(slice(None) if has else None for has in (outer, inner))]
+            rest = value.shape[2:]
+            return ops.reshape(ops.broadcast_to(value, both + rest), (size * self.size, *rest))
 
-    def result(index: int) -> Result:
-        return Result(
-            shape=lambda: each_tensor(batched_shape, item_results()[index]),
-            dtype=lambda: each_tensor(lambda r: r.dtype, item_results()[index]),
-        )
+        def parted(value: Any, is_mapped: bool) -> Any:
+            if is_mapped:
+                return ops.reshape(value, both + value.shape[1:])
+            return ops.copy(ops.broadcast_to(value, both + value.shape))
 
-    args = tuple(arg._replace(dims=None) for arg in item.info.args)
-    returns = tuple(ret._replace(dims=None) for ret in item.info.returns)
-    inferred = Inferred(*map(result, range(len(returns))))
-    info = OpInfo(item.info.name, args=args, returns=returns, labels=item.info.labels)
-    grad = item.op.grad if isinstance(item.op.grad, NoGrad) else _BatchedGrad(item, mapped, size)
-    return Op(info, lambda *_: inferred, NumpyBody(body), TracedVmap(), grad)
-
-
-class _BatchedGrad(GradRule):
-    def __init__(self, item: Call, mapped: Sequence[bool], size: Any) -> None:
-        self.item, self.mapped, self.size = item, mapped, size
-
-    def pull_back(
-        self,
-        call: Call,
-        args: Sequence[Any],
-        results: Sequence[Any],
-        cotangents: Sequence[Any],
-        wanted: Sequence[int],
-    ) -> dict[int, Any]:
-        with BatchTrace(self.size) as trace:
-
-            def items(values: Sequence[Any]) -> list[Any]:
-                return [
-                    each_tensor(lambda v: v if v is None else Batched(trace, v), each)
-                    for each in values
-                ]
-
-            item_args = [items([a])[0] if m else a for a, m in zip(args, self.mapped, strict=True)]
-            rule = self.item.op.grad
-            found = rule.gradients(self.item, item_args, items(results), items(cotangents), wanted)
-        return {index: each_tensor(trace.stacked, value) for index, value in found.items()}
+        either = [*map(operator.or_, mapped, self.mapped)]
+        flat = [
+            each_tensor(functools.partial(merged, outer=outer, inner=inner), value)
+            if outer or inner
+            else value
+            for value, outer, inner in zip(args, mapped, self.mapped, strict=True)
+        ]
+        return [
+            (each_tensor(functools.partial(parted, is_mapped=is_mapped), value), True)
+            for value, is_mapped in self.rule.apply(self.item, flat, either, size * self.size)
+        ]

@@ -77,7 +77,7 @@ def _values(rng: np.random.Generator, shape: tuple[int, ...], dtype: DType, doma
         values = rng.uniform(low, high, shape)
     else:
         values = rng.integers(
-            -5 if low < 0 and dtype.kind == "i" else int(low > 1), 2 * high + 1, shape
+            -5 if low < 0 and dtype.kind == "i" else int(low > 1), int(2 * high) + 1, shape
         )
     return np.array(values).astype(dtype)
 
@@ -136,7 +136,7 @@ class Drawer:
         self.numbers = [int(text) for text in re.findall(r"(?<![\w.])\d{1,3}\b(?![.*])", hints)]
 
     def pick(self, options: Sequence[Any]) -> Any:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def template(self, style: int, attempt: int) -> tuple[Any, ...]:
         """Style 0 has sizes that all agree, and defaults; 1 varies all; 2 has long rows."""

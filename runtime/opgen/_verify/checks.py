@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -97,7 +98,7 @@ def check_inference(trial: Trial) -> Errors:
 
 def check_strided(trial: Trial) -> Errors:
     def scattered(array: Any) -> Any:
-        room = np.zeros([2 * size + 1 for size in array.shape], array.dtype, order="F")
+        room: Any = np.zeros([2 * size + 1 for size in array.shape], array.dtype, order="F")
         view = room[(*[slice(-2, None, -2)] * array.ndim, ...)]
         view[...] = array
         return view
@@ -114,9 +115,7 @@ def check_empty(trial: Trial) -> Errors:
     if not op.info._tensors:
         raise NotApplicableError("it takes no tensor")
     for axis in 0, -1:
-        args = case.with_tensors(
-            lambda a, axis=axis: a.take(np.zeros(0, int), axis) if a.ndim else a.copy()
-        )
+        args = case.with_tensors(functools.partial(_emptied, axis=axis))
         try:
             results = op.bind(*args)
         except REFUSALS as error:
@@ -132,6 +131,10 @@ def check_empty(trial: Trial) -> Errors:
         except CheckFailedError as error:
             raise CheckFailedError(f"with axis {axis} of each array cut to 0, {error}") from None
     return {}
+
+
+def _emptied(array: Any, axis: int) -> Any:
+    return array.take(np.zeros(0, int), axis) if array.ndim else array.copy()
 
 
 def is_out_of_bounds(error: BaseException) -> bool:

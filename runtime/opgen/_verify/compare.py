@@ -40,9 +40,7 @@ def agree(
             same = not values or a == b or a != a
         elif (a.shape, a.dtype) != (b.shape, b.dtype):
             found = (f"{each.dtype}{list(each.shape)}" for each in (a, b))
-            raise CheckFailedError(
-                "{} gives {}, and {} {}".format(what, next(found), reference, next(found))
-            )
+            raise CheckFailedError(f"{what} gives {next(found)}, and {reference} {next(found)}")
         elif values and (is_float(b.dtype) or b.dtype.kind == "c"):
             error = error_between(a, b)
             errors[b.dtype.name] = max(error, errors.get(b.dtype.name, 0))

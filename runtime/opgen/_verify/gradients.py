@@ -15,7 +15,7 @@ from .._transforms.reverse import vjp
 from .._transforms.trees import filled, leaves
 from .checks import REFUSALS, Errors, Trial
 from .compare import TOLERANCES, error_between, is_array
-from .report import CannotCheckError, CheckFailedError, NotApplicableError
+from .report import CannotCheckError, CheckFailedError, InconclusiveError, NotApplicableError
 
 # By the size of the coarsest float in a call: the step, and the relative error that it allows.
 _DIFFERENCES = {8: (1e-6, 1e-5), 4: (2e-3, 1e-2), 2: (2**-4, 0.15)}
@@ -37,8 +37,9 @@ def _in_one_argument(trial: Trial, args: Sequence[Any], index: int) -> _Function
 
 
 def _dot(left: Sequence[Any], right: Sequence[Any]) -> tuple[float, float]:
-    """The inner product, and the size that its rounding errors scale with."""
-    terms = [np.asarray(a, float) * np.asarray(b, float) for a, b in zip(left, right, strict=True)]
+    """The inner product where `right` is not 0, and the size that its errors scale with."""
+    pairs = zip(left, right, strict=True)
+    terms = [np.where(b == 0, 0, np.asarray(a, float) * np.asarray(b, float)) for a, b in pairs]
     return sum(float(t.sum()) for t in terms), sum(float(abs(t).sum()) for t in terms)
 
 
@@ -49,6 +50,8 @@ def check_gradient(trial: Trial) -> Errors:
     arrays = [leaf for leaf in leaves([trial.results, args]) if is_array(leaf)]
     results = _floats(trial.results)
     if not results or not trial.repeatable or any(array.dtype.kind == "c" for array in arrays):
+        raise NotApplicableError("it has no real floats to differentiate")
+    if not any(_floats(args[index]) for index in op.info._tensors):
         raise NotApplicableError("it has no real floats to differentiate")
     errors: list[tuple[str, float]] = []
     gaps = []
@@ -64,7 +67,7 @@ def check_gradient(trial: Trial) -> Errors:
     if gaps:
         raise CannotCheckError(gaps[0])
     if not errors:
-        raise NotApplicableError("it has no floats, or is not finite and smooth at these inputs")
+        raise InconclusiveError("it was not finite and smooth at any input; add `examples`")
     return dict(sorted(errors))
 
 
@@ -73,13 +76,15 @@ def _check_argument(trial: Trial, index: int, primals: list[Any], results: list[
     name, rng = trial.op.info.args[index].name, trial.rng
     function = _in_one_argument(trial, trial.case.args, index)
     seeds, directions = (
-        [rng.uniform(-1, 1, array.shape).astype(array.dtype) for array in group]
+        [np.array(rng.uniform(-1, 1, array.shape)).astype(array.dtype) for array in group]
         for group in (results, primals)
     )
+    for seed, result in zip(seeds, results, strict=True):
+        seed[np.isinf(result.astype(float))] = 0
     gradients = vjp(function, *primals)[1](seeds)
     if [(g.shape, g.dtype) for g in gradients] != [(p.shape, p.dtype) for p in primals]:
         raise CheckFailedError(f"the gradient in '{name}' has another shape or dtype than it")
-    if not all(np.isfinite(result.astype(float)).all() for result in results):
+    if any(np.isnan(result.astype(float)).any() for result in results):
         return None
     coarsest = min(array.dtype.itemsize for array in (*primals, *results))
     if coarsest < 8 and (error := _against_wider(trial, index, gradients, seeds)) is not None:

@@ -19,6 +19,10 @@ class NotApplicableError(Exception):
     """There is nothing to check."""
 
 
+class InconclusiveError(Exception):
+    """These inputs tell nothing, though others may."""
+
+
 @dataclass
 class Tally:
     cases: int = 0
@@ -26,6 +30,7 @@ class Tally:
     failure: str = ""
     gap: str = ""
     remark: str = ""
+    inconclusive: str = ""
 
     def __str__(self) -> str:
         if self.failure:

@@ -21,7 +21,13 @@ from . import checks
 from .cases import Case, Drawer, call_source, dtype_rows, example_templates, generator_for
 from .checks import REFUSALS, Errors, Trial, is_out_of_bounds
 from .gradients import check_gradient
-from .report import CannotCheckError, CheckFailedError, NotApplicableError, Report
+from .report import (
+    CannotCheckError,
+    CheckFailedError,
+    InconclusiveError,
+    NotApplicableError,
+    Report,
+)
 
 _CHECKS: dict[str, Callable[[Trial], Errors]] = {
     "kernel": checks.check_kernel,
@@ -85,6 +91,8 @@ def verified(subject: Subject) -> Report:
         warnings.catch_warnings(action="ignore"),
     ):
         _Run(subject, report).all_rows()
+    for tally in report.checks.values():
+        tally.gap = tally.gap or ("" if tally.cases else tally.inconclusive)
     return report
 
 
@@ -171,6 +179,8 @@ class _Run:
                 errors = {} if tally.failure else check(trial)
             except NotApplicableError as reason:
                 tally.remark = "" if tally.cases else str(reason)
+            except InconclusiveError as reason:
+                tally.inconclusive = str(reason)
             except CannotCheckError as reason:
                 tally.gap = str(reason)
             except CheckFailedError as failure:

@@ -1,0 +1,84 @@
+"""A vmapped call as one op, so that outer transforms use the rules of the op inside it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._call import Call, Inferred, Result
+from .._info import OpInfo
+from .._kernels import NumpyBody
+from .._numpy_ops import ops
+from .._op import Op
+from .._tensor_spec import Shaped
+from .._trace import each_tensor
+from .batching import Batched, BatchTrace
+from .grad_rules import GradRule, NoGrad
+from .inference import abstractly
+
+if TYPE_CHECKING:
+    from .vmap_rules import OpaqueVmap, VmapRule
+
+
+def item_shapes(call: Call) -> Sequence[Any]:
+    """The shapes and dtypes for one item."""
+    results: Sequence[Any] = abstractly(call.op.bind, *call.operands)[1]
+    return results
+
+
+def batched_op(
+    item: Call, mapped: Sequence[bool], size: Any, rule: OpaqueVmap, nested: VmapRule
+) -> Op:
+    """`nested` is the new op's own vmap rule."""
+
+    def body(*args: Any) -> list[Any]:
+        def stacked(value: Any) -> Any:
+            return ops.copy(ops.broadcast_to(value, (size, *value.shape)))
+
+        outputs = rule.run(item, args, mapped, size)
+        return [value if is_mapped else each_tensor(stacked, value) for value, is_mapped in outputs]
+
+    item_results = functools.cache(lambda: item_shapes(item))
+
+    def batched_shape(result: Shaped) -> Any:
+        return None if result.sizes is None else (size, *result.sizes)
+
+    def result(index: int) -> Result:
+        return Result(
+            shape=lambda: each_tensor(batched_shape, item_results()[index]),
+            dtype=lambda: each_tensor(lambda r: r.dtype, item_results()[index]),
+        )
+
+    args = tuple(arg._replace(dims=None) for arg in item.info.args)
+    returns = tuple(ret._replace(dims=None) for ret in item.info.returns)
+    inferred = Inferred(*map(result, range(len(returns))))
+    info = OpInfo(item.info.name, args=args, returns=returns, labels=item.info.labels)
+    grad = item.op.grad if isinstance(item.op.grad, NoGrad) else _BatchedGrad(item, mapped, size)
+    return Op(info, lambda *_: inferred, NumpyBody(body), nested, grad)
+
+
+class _BatchedGrad(GradRule):
+    def __init__(self, item: Call, mapped: Sequence[bool], size: Any) -> None:
+        self.item, self.mapped, self.size = item, mapped, size
+
+    def pull_back(
+        self,
+        call: Call,
+        args: Sequence[Any],
+        results: Sequence[Any],
+        cotangents: Sequence[Any],
+        wanted: Sequence[int],
+    ) -> dict[int, Any]:
+        with BatchTrace(self.size) as trace:
+
+            def items(values: Sequence[Any]) -> list[Any]:
+                return [
+                    each_tensor(lambda v: v if v is None else Batched(trace, v), each)
+                    for each in values
+                ]
+
+            item_args = [items([a])[0] if m else a for a, m in zip(args, self.mapped, strict=True)]
+            rule = self.item.op.grad
+            found = rule.gradients(self.item, item_args, items(results), items(cotangents), wanted)
+        return {index: each_tensor(trace.stacked, value) for index, value in found.items()}

@@ -33,7 +33,7 @@ _stop_gradient:
     x: tensor[...]
   returns:
     y: {dtype: "tensor[...]", result_type: x.dtype}
-  numpy: y = x
+  numpy: y = x.copy()  # a write to the result must not reach what the backward pass reads
   non-differentiable: true
 
 _full_like:

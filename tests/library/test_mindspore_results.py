@@ -15,7 +15,7 @@ TOLERANCES = {"float16": 1e-2, "float32": 1e-5, "float64": 1e-9}
 CALLS = defaultdict(list)
 for line in (ROOT / "tests" / "data" / "mindspore_results.jsonl").read_text().splitlines():
     CALLS[json.loads(line)["op"]].append(json.loads(line))
-CLASSES = sorted(name for name in CALLS if hasattr(opgen_ops, name))
+CLASSES = sorted(CALLS)
 
 
 def decoded(value):

@@ -52,6 +52,13 @@ def test_later_writes_do_not_reach_the_backward_pass():
         return (first + x * work).sum()
 
     np.testing.assert_array_equal(grad(f)(X), [6, 6, 6])
+
+    def g(x):
+        square, constant = x * x, stop_gradient(x)
+        constant += 1
+        return square.sum()
+
+    np.testing.assert_array_equal(grad(g)(X.copy()), 2 * X)
     x = X.copy()
     y, pullback = vjp(lambda x: np.exp(x * x), x)
     x[:], y[:] = 0, 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from ..diagnostics import Report
 from ..formula.backward import Backward, backward_spec, differentiate
 from ..formula.emit_c import CKernel, emit_c
-from ..formula.emit_numpy import PythonFunction, emit_numpy, emit_scalars
+from ..formula.emit_numpy import PythonFunction, emit_conditions, emit_numpy, emit_scalars
 from ..formula.functions import REDUCTIONS
 from ..formula.ir import FormulaError, Node, Program, kind_of, reachable
 from ..formula.liveness import guard_branches
@@ -39,6 +39,7 @@ class CompiledFormula:
     variants: tuple[FormulaVariant, ...]
     needs_elements: str  # a reduction that has no value for an empty row, if there is one
     grad: FormulaGrad | None
+    requires: tuple[tuple[str, str], ...]  # of the ops that it calls, as Python and as text
 
 
 def _merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
@@ -68,12 +69,16 @@ def compile_formula(
     assert op.formula is not None
     numbers = tuple(arg.name for arg in op.attributes if arg.type.base == "number")
     forward, backward, needs_elements = [], [], ""
+    requires: dict[tuple[str, str], None] = {}
     for index, row in enumerate(op.rows):
         has_integers = any(kind_of(dtype) in "iub" for dtype in row.inputs + row.outputs)
         for whole in ((), numbers) if numbers and has_integers else ((),):
             try:
                 lowered = lower(op, row, bool(whole), ops, report)
                 program = lowered.program
+                if conditions := emit_conditions(program, op.parameters):
+                    requires |= dict.fromkeys(conditions)
+                    program = replace(program, checks=())
                 roots = list(program.outputs.values())
                 forward.append(_variant(op, program, roots, index, whole))
                 if op.differentiable and not op.in_place:
@@ -84,9 +89,8 @@ def compile_formula(
                 if node.op in REDUCTIONS and REDUCTIONS[node.op].needs_elements:
                     needs_elements = node.op
     derived = [(index, whole, found) for index, whole, found in backward if found]
-    return CompiledFormula(
-        _merged(forward), needs_elements, _grad(op, derived) if derived else None
-    )
+    grad = _grad(op, derived) if derived else None
+    return CompiledFormula(_merged(forward), needs_elements, grad, tuple(requires))
 
 
 def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) -> FormulaGrad:

@@ -100,6 +100,7 @@ def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
         if spec.formula and len(results) == len(spec.returns):
             compiled = compile_formula(spec, callees, report)
             fields |= {"formula": compiled.variants, "formula_grad": compiled.grad}
+            requires += compiled.requires
             if compiled.needs_elements and (size := core_dimension(spec)):
                 why = f"{size.value} > 0, since an empty row has no {compiled.needs_elements}"
                 requires.append((conditions.is_positive(spec, size), why))

@@ -21,11 +21,17 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "less_equal": operator.le, "greater": operator.gt, "greater_equal": operator.ge,
     "equal": operator.eq, "not_equal": operator.ne, "logical_not": operator.not_,
 }  # fmt: skip
+_MIRRORED = {
+    "less": "greater", "less_equal": "greater_equal", "equal": "equal",
+    "greater": "less", "greater_equal": "less_equal", "not_equal": "not_equal",
+}  # fmt: skip
 _UNROLLED_POWERS = range(1, 5)  # each product adds at most half a unit in the last place
 
 
 def call(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
     """For any function but a macro."""
+    if function.name in _MIRRORED and args[0].op == "literal" != args[1].op:
+        function, args = FUNCTIONS[_MIRRORED[function.name]], args[::-1]  # 0 < x is x > 0
     if all(arg.level == Level.HOST for arg in args):
         return _on_host(graph, function, args)
     if function.typing is Typing.TEST and len(args) == 2:
@@ -59,6 +65,11 @@ def where(graph: Graph, condition: Node, yes: Node, no: Node) -> Node:
         if taken.level >= other.level:
             return taken
     return graph.node("where", (condition, yes, no), dtype)
+
+
+def truth(graph: Graph, node: Node) -> Node:
+    """A host value as a bool."""
+    return node if node.type == PY_BOOL else graph.node("python", (node,), PY_BOOL, value="bool(a)")
 
 
 def reduce(graph: Graph, name: str, operand: Node) -> Node:
@@ -106,12 +117,12 @@ def _compare_by_range(
     low, high = map(graph.literal, integer_range(dtype))
     zero = graph.literal(0)
     outside = apply(graph, function.name, *(n if n is weak else zero for n in pair))
-    if weak.op == "literal":
-        fits, inside = graph.literal(False), zero
-    else:
-        bounds = (apply(graph, "less_equal", *ends) for ends in ((low, weak), (weak, high)))
-        fits = apply(graph, "logical_and", *bounds)
-        inside = where(graph, fits, weak, zero)
+    if weak.op == "literal":  # the result still has the level of the tensor
+        tensor = cast(graph, next(n for n in pair if n is not weak), dtype)
+        return graph.node("equal" if outside.value else "not_equal", (tensor, tensor), "bool")
+    bounds = (apply(graph, "less_equal", *ends) for ends in ((low, weak), (weak, high)))
+    fits = apply(graph, "logical_and", *bounds)
+    inside = where(graph, fits, weak, zero)
     operands = (cast(graph, inside if n is weak else n, dtype) for n in pair)
     return where(graph, fits, graph.node(function.name, operands, "bool"), outside)
 
@@ -179,14 +190,22 @@ def _on_host(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
         real = "np.nan if -np.inf < a < 0 and b % 1 > 0 else a ** b"
         if args[0].op != "literal" or _number(args[0]) < 0:
             return graph.node("python", args, PY_FLOAT, Level.HOST, real)
-    exponent = args[-1].value if is_power else None
-    if function.typing is Typing.FLOAT or (isinstance(exponent, int) and exponent < 0):
+    if function.name == "logical_not" and args[0].op in ("equal", "not_equal"):
+        return apply(graph, "equal" if args[0].op == "not_equal" else "not_equal", *args[0].args)
+    if function.name == "logical_not" and args[0].op == "logical_not":
+        return truth(graph, args[0].args[0])
+    if function.typing is Typing.FLOAT or (is_power and _looks_negative(args[1])):
         dtype = PY_FLOAT
     elif function.typing is Typing.TEST or function.name in ("logical_not", "logical_xor"):
         dtype = PY_BOOL
     elif dtype == PY_BOOL and not function.name.startswith(("logical", "bitwise")):
         dtype = PY_INT
     return graph.node(function.name, args, dtype)
+
+
+def _looks_negative(node: Node) -> bool:
+    """Whether 2 ** k is a float depends on k, but a kernel's types are fixed when it is built."""
+    return node.op == "negative" or (node.op == "literal" and _number(node) < 0)
 
 
 def _fold(name: str, values: Sequence[Any]) -> object:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import ast
-import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
-from ..python_text import literal
+from ..python_text import expression, literal
 from .functions import FUNCTIONS, REDUCTIONS
 from .ir import PY_BOOL, PY_FLOAT, Graph, Level, Node, Program, reachable, rewrite
 from .liveness import without_rules
 
 _INLINE_NODES = 6  # a larger subexpression gets a line of its own
+_CONDITION_NODES = 200
 _RESERVED = {"np", "rt", "real", "abs", "bool", "float", "int", "len"}
 
 
@@ -37,6 +36,17 @@ def emit_scalars(
     """The function takes `names`, and returns the Python numbers that a C kernel needs."""
     writer = _Writer(program, names, for_c=True)
     return writer.function(uniforms, tuple(writer.names.values()))
+
+
+def emit_conditions(program: Program, names: Sequence[str]) -> list[tuple[str, str]] | None:
+    """Each check as one expression with its text, for inference. None if one cannot be so."""
+    writer, size = _Writer(program, names), dict[Node, int]()
+    for node in reachable(test for test, _ in program.checks):
+        size[node] = 1 + sum(size[arg] for arg in node.args)
+        if size[node] > _CONDITION_NODES or not _RESERVED.isdisjoint(names):
+            return None
+        writer.values[node] = writer.spelled(node)
+    return [(expression(writer.values[test]), text) for test, text in program.checks]
 
 
 def _plain(graph: Graph, node: Node, args: list[Node]) -> Node:
@@ -74,11 +84,6 @@ def _is_branch(where: Node) -> bool:
     return condition.level <= Level.UNIFORM and len(rows) == 1
 
 
-@cache
-def _template(text: str) -> ast.expr:
-    return ast.parse(text, mode="eval").body
-
-
 class _Substitute(ast.NodeTransformer):
     def __init__(self, operands: Mapping[str, ast.expr]) -> None:
         self.operands = operands
@@ -89,7 +94,7 @@ class _Substitute(ast.NodeTransformer):
 
 def _fill(template: str, *operands: ast.expr) -> ast.expr:
     filled = _Substitute(dict(zip("abc", operands, strict=False)))
-    result: ast.expr = filled.visit(copy.deepcopy(_template(template)))
+    result: ast.expr = filled.visit(_code(template))
     return result
 
 
@@ -124,18 +129,19 @@ class _Writer:
         uses = Counter([*wanted, *(arg for node in order for arg in node.args)])
         size: dict[Node, int] = {}
         for node in order:
-            self.values[node] = self.expression(node)
+            self.values[node] = self.spelled(node)
             is_leaf = isinstance(self.values[node], ast.Name) or node.op in ("const", "literal")
             size[node] = 0 if is_leaf else 1 + sum(size[arg] for arg in node.args)
-            if size[node] >= _INLINE_NODES or (size[node] and uses[node] > 1):
+            is_shared = uses[node] > 1 or (len(roots) > 1 and node in roots)
+            if size[node] and (is_shared or (size[node] >= _INLINE_NODES and node not in roots)):
                 name = self.fresh(f"t{len(self.lines)}")
-                self.lines.append(f"{name} = {ast.unparse(self.values[node])}")
+                self.lines.append(f"{name} = {expression(self.values[node])}")
                 self.values[node], size[node] = ast.Name(name), 0
             for test, text in checks:
                 if test is node:
-                    condition = ast.unparse(self.values[node])
+                    condition = expression(self.values[node])
                     self.lines.append(f"rt.require(lambda: {condition}, {literal(text)})")
-        results = ast.unparse(ast.Tuple([self.values[root] for root in roots]))
+        results = expression(ast.Tuple([self.values[root] for root in roots]))
         return PythonFunction(parameters, (*self.lines, f"return {results}"))
 
     def dtype(self, dtype: str) -> str:
@@ -143,7 +149,7 @@ class _Writer:
             "real" if dtype == self.program.graph.real else f"np.{dtype}".replace("bool", "bool_")
         )
 
-    def expression(self, node: Node) -> ast.expr:
+    def spelled(self, node: Node) -> ast.expr:
         args = [self.values[arg] for arg in node.args]
         if node.op in FUNCTIONS:
             return self.call(node, args)

@@ -164,10 +164,7 @@ class Evaluator:
                 raise FormulaError("arange() takes the op's core dimension", hint)
             return self.graph.node("position", args, "int64", Level.ROW)
         if FUNCTIONS[name].typing is Typing.LOGIC:  # unlike `and` and `or`, these give bools
-            args = [
-                self.on_host("bool(a)", [a]) if a.level == Level.HOST and a.type != PY_BOOL else a
-                for a in args
-            ]
+            args = [builder.truth(self.graph, a) if a.level == Level.HOST else a for a in args]
         return self.apply(name, args)
 
     def apply(self, name: str, args: list[Node]) -> Node:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from .expressions import OPERATORS, evaluate, parsed
 from .ir import Graph, Level, Node, reachable
+from .promotion import cast
 
 Bindings = dict[str, Node]
 
@@ -18,6 +19,7 @@ _SHIFT = "(shift := ceil(top) if isfinite(top := _peak(a)) and not 0 <= top <= e
 _SHIFTED = f"(weight := exp(a - {_SHIFT}))"
 
 # The first match wins. Operands are rewritten before their users, and + and * commute.
+# `n` is the length of the row.
 _RULES = (
     ("exp(a) - 1", "expm1(a)"),
     ("exp(a) + -1", "expm1(a)"),
@@ -40,6 +42,7 @@ _RULES = (
     ("exp(a) / ((1 + exp(a)) * (1 + exp(a)))", "sigmoid(a) * sigmoid(-a)"),
     ("exp(a) / (exp(a) + exp(b))", "sigmoid(a - b)"),
     ("exp(a) / sum(exp(a))", f"{_SHIFTED} / sum(weight)"),
+    ("c * exp(a) / sum(exp(a))", f"c * ({_SHIFTED} / sum(weight))"),
 
     ("log1p(exp(-absolute(a)))", "log1p(exp(-absolute(a)))"),  # stable as it is
     ("log1p(exp(a))", "softplus(a)"),
@@ -47,7 +50,9 @@ _RULES = (
     ("log(sigmoid(a))", "0 - softplus(-a)"),
     ("log(exp(a) + exp(b))", "logaddexp(a, b)"),
     ("log(sum(exp(a)))", f"log(sum({_SHIFTED})) + shift"),
-    ("log(sum(exp(a)) / c)", f"log(sum({_SHIFTED}) / c) + shift"),
+    ("log(sum(exp(a)) / n)", f"log(mean({_SHIFTED})) + shift"),
+    ("log(exp(a) / sum(exp(a)))",
+     "log(share) if (share := exp(a) / sum(exp(a))) >= tiny else a - log(sum(exp(a)))"),
     ("log(expm1(a))", "a + log1p(-exp(-a)) if a > 1 else log(expm1(a))"),
     ("log(0 - expm1(a))", "log1p(0 - exp(a)) if a < -1 else log(0 - expm1(a))"),
     ("log(1 + a)", "log1p(a)"),
@@ -97,7 +102,7 @@ class Stabilizer:
         order = [n for n in reachable(roots, self.stable.__contains__) if n not in self.stable]
         for node in filter(_is_float_tensor, order):
             if any(any(_matches(parsed(text), node, {})) for text in _COMPENSATED):
-                self.compensated.update(node.args)
+                self.compensated.update(arg for arg in node.args if arg.op != "const")
         for node in order:
             rebuilt = self.graph.with_args(node, (self.stable[arg] for arg in node.args))
             if _is_float_tensor(node) and self.compensated.isdisjoint(node.args):
@@ -108,8 +113,9 @@ class Stabilizer:
         return [self.stable[root] for root in roots]
 
     def replacement(self, node: Node) -> Node:
+        size = {"n": cast(self.graph, self.graph.size, self.graph.real)} if self.graph.size else {}
         for pattern, stable in _RULES:
-            for bound in _matches(parsed(pattern), node, {}):
+            for bound in _matches(parsed(pattern), node, size):
                 # An author who has shifted the row already should not pay for another sweep.
                 if _SHIFT not in stable or bound["a"] not in self.shifted:
                     return evaluate(self.graph, stable, **bound)

@@ -1,0 +1,27 @@
+import functools
+
+import pytest
+import yaml
+
+from opgen import _engine
+
+
+@pytest.fixture(scope="session")
+def package_of(builder):
+    """Builds a test module's SPECS once for each kind of kernel."""
+
+    @functools.cache
+    def build(module, native):
+        return builder(yaml.safe_dump(module.SPECS, sort_keys=False, width=10**6), native=native)
+
+    return build
+
+
+@pytest.fixture(params=["numpy", *_engine.ISAS])
+def ops(request, package_of):
+    """The module's ops with NumPy kernels, and with native ones on each instruction set."""
+    native = request.param != "numpy"
+    if native:
+        _engine.set_isa(request.param)
+    yield package_of(request.module, native)
+    _engine.set_isa(_engine.ISAS[-1])

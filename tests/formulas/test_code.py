@@ -1,0 +1,156 @@
+"""The generated code itself: its sweeps, its size, its text and its portability."""
+
+import platform
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import yaml
+
+import opgen
+from formulas import test_functions, test_gradients, test_language, test_reductions, test_stability
+from formulas.kit import assert_close, op
+from opgen_build.analysis.package import analyse
+from opgen_build.diagnostics import Report
+from opgen_build.native.toolchain import INCLUDE
+from opgen_build.render.native_files import render_formulas
+from opgen_build.render.views import PackageView
+from opgen_build.spec.library import read_library
+from support import ROOT
+
+
+@pytest.fixture
+def analysed(tmp_path):
+    def run(specs):
+        (tmp_path / "ops.yaml").write_text(yaml.safe_dump(specs, sort_keys=False))
+        report = Report()
+        package = analyse(read_library([tmp_path / "ops.yaml"], report), "ops", True, report)
+        assert not report.failures
+        return package
+
+    return run
+
+
+def sweeps(compiled):
+    return sum(stage.kind != "map" for stage in compiled.formula[0].native.stages)
+
+
+def c_lines(compiled):
+    return [line for stage in compiled.formula[0].native.stages for line in stage.steps]
+
+
+@pytest.mark.parametrize(
+    ("formula", "returns", "count"),
+    [
+        ("y = x * b + arange(n)", "y:", 1),
+        ("y = sum(x) * max(x * x) + min(x) - mean(exp(x)) + prod(x)", "y", 1),
+        ("y = x * b\nz = sum(y)", "y: z", 1),
+        ("y = x * rsqrt(mean(x * x))", "y:", 2),
+        ("y = mean((x - mean(x)) ** 2) + max(x - min(x))", "y", 2),
+        ("y = x - mean(x)\nz = sum(y * y)", "y: z", 2),
+        ("y = log(sum(exp(x)))", "y", 2),
+        ("m = max(x)\ny = m + log(sum(exp((x - m) * b)))", "y", 2),
+        ("e = exp(x - max(x))\ny = e / sum(e)", "y:", 3),
+        ("y = exp(x) / sum(exp(x))", "y:", 3),
+        ("c = x - mean(x)\ny = c * rsqrt(mean(c * c))", "y:", 3),
+    ],
+)
+def test_a_row_is_swept_as_seldom_as_its_data_flow_allows(analysed, formula, returns, count):
+    assert sweeps(analysed({"f": op(formula, "x: b", returns)}).ops[0]) == count
+
+
+def test_a_backward_pass_is_fused(analysed):
+    _, backward = analysed({"f": op("y = x * rsqrt(mean(x * x)) * w", "x: w:", "y:")}).ops
+    assert sweeps(backward) == 2
+
+
+def test_equal_subexpressions_are_computed_once(analysed):
+    specs = {
+        "f": op("y = sin(x + 1) / sum(sin(x + 1)) + ops.g(x) * ops.g(x)", "x:", "y:"),
+        "g": op("y = sin(x + 1)"),
+    }
+    compiled = analysed(specs).ops[0]
+    assert sum("og_sin(" in line for line in c_lines(compiled)) == 1
+    assert sum(line.count("np.sin(") for line in compiled.formula[0].numpy.lines) == 1
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "t = t * t + sin(t)",
+        "t = sqrt(t) * t if t > b else t + t",
+        "t = maximum(t, t * b) - minimum(t * t, b)",
+        "t = t * sum(t * t) if t > 0 else t / max(t)",
+        "t = ops.g(t) * ops.g(t + t)",
+        "t = log(1 + exp(t)) / (1 + exp(-t))",
+    ],
+)
+def test_code_grows_linearly_when_temporaries_are_reused(analysed, step):
+    def size(steps):
+        formula = "\n".join(["t = x", *[step] * steps, "y = t"])
+        callee = op("y = x * x", grad="x.grad = y.grad * x + y.grad * y")
+        forward, backward, *_ = analysed({"f": op(formula, "x: b", "y:"), "g": callee}).ops
+        variants = [*forward.formula, *backward.formula, *forward.formula_grad.tangents["x"]]
+        python = sum(len(line) for variant in variants for line in variant.numpy.lines)
+        return np.array([len(c_lines(forward)), len(c_lines(backward)), python])
+
+    assert (size(40) < 2.4 * size(20)).all()
+
+
+def test_a_long_chain_has_the_right_derivative(builder):
+    formula = "\n".join(["t = x", *["t = (t + t * t / t) / 2 * 1.001"] * 300, "y = t"])
+    function = builder(yaml.safe_dump({"f": op(formula)}), native=False).f
+    assert_close(opgen.value_and_grad(function)(3.0), [3 * 1.001**300, 1.001**300], rtol=1e-12)
+
+
+def test_a_numpy_kernel_reads_like_its_formula(analysed):
+    attributes = {"eps": "float", "flip": "bool"}
+    formula = "y = (-x if flip else x) * sqrt(0.25) + (eps if x < log(2) else x / eps)"
+    lines = analysed({"f": op(formula, attributes=attributes)}).ops[0].formula[0].numpy.lines
+    assert "(-x if flip else x) * 0.5" in "".join(lines)
+    assert "np.where(x < np.log(2.0).item(), eps, x / eps)" in "".join(lines)
+
+
+@pytest.mark.parametrize("module", [test_functions, test_gradients, test_language, test_stability])
+def test_numpy_kernels_pass_the_linter(package_of, module):
+    folder = package_of(module, False).__path__[0]
+    options = ["--no-cache", "--config", ROOT / "pyproject.toml", "--ignore", "E501,I001"]
+    files = [f"{folder}/kernels.py", f"{folder}/grad_rules.py"]
+    command = [sys.executable, "-m", "ruff", "check", *options, *files]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.fixture
+def sources(analysed, tmp_path):
+    """C files that between them use every function, reduction and type."""
+    casts = {name: test_language.SPECS[name] for name in ("casts", "centred", "mixed")}
+    package = PackageView(analysed(test_functions.SPECS | test_reductions.SPECS | casts))
+    files = render_formulas(package)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    return [tmp_path / name for name in files]
+
+
+@pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
+def test_clang_compiles_the_kernels_without_warnings(sources, tmp_path):
+    flags = ["-std=gnu11", "-Wall", "-Werror", "-Wno-psabi", "-DOG_ISA=baseline", f"-I{INCLUDE}"]
+    done = subprocess.run(["clang", *flags, "-c", *sources], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()[:4000]
+
+
+@pytest.mark.skipif(
+    (platform.machine(), platform.libc_ver()[0]) != ("x86_64", "glibc") or not shutil.which("nm"),
+    reason="libmvec is used on x86-64 with glibc",
+)
+def test_every_instruction_set_links_to_vector_functions(package_of):
+    """The linker gives a version only to the symbols that it finds."""
+    ops = package_of(test_functions, True)
+    binary = sys.modules[f"{ops.__name__}._native"].__file__
+    listed = subprocess.run(["nm", "-Du", binary], capture_output=True, text=True, check=True)
+    symbols = re.findall(r"(_ZGV\w+)(@GLIBC)?", listed.stdout)
+    assert {"_ZGVbN4v_expf", "_ZGVdN4vv_pow", "_ZGVeN16v_expf"} <= {name for name, _ in symbols}
+    assert [name for name, version in symbols if not version] == []

@@ -3,7 +3,7 @@
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_Occurred
+from cpython.exc cimport PyErr_Clear, PyErr_Occurred
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t
@@ -29,7 +29,7 @@ cdef extern from "engine.h" nogil:
         const og_kernel *builds[OG_ISA_COUNT]
     ctypedef struct og_operand:
         char *data
-        int type, swapped, aligned, core_ndim
+        int type, swapped, aligned, declared, core_ndim
         ptrdiff_t core_shape[OG_MAX_CORE]
         ptrdiff_t core_stride[OG_MAX_CORE]
         ptrdiff_t stride[OG_MAX_LOOP]

@@ -129,8 +129,25 @@ static int is_plain(og_run run) {
     return run.stride == size && !run.swapped && (uintptr_t)run.data % size == 0;
 }
 
+static int is_complex(og_run run) { return run.type >= OG_COMPLEX64; }
+
+/* The real (0) or imaginary (1) parts of a run. */
+static og_run part_of(og_run run, int part) {
+    static const uint8_t zero = 0;
+    if (!is_complex(run)) return part ? (og_run){(char *)&zero, 0, OG_UINT8, 0} : run;
+    run.type = run.type == OG_COMPLEX64 ? OG_FLOAT32 : OG_FLOAT64;
+    run.data += part * og_type_size[run.type];
+    return run;
+}
+
 void og_convert(og_run to, og_run from, ptrdiff_t count) {
-    if (to.type == from.type) return copy(to, from, count);
+    if (to.type == from.type && (to.swapped == from.swapped || !is_complex(to)))
+        return copy(to, from, count);
+    if (is_complex(to) || is_complex(from)) {
+        for (int part = 0; part <= is_complex(to); part++)
+            og_convert(part_of(to, part), part_of(from, part), count);
+        return;
+    }
     int plain_from = is_plain(from), plain_to = is_plain(to);
     if (plain_from && plain_to) return cast(to.data, to.type, from.data, from.type, count);
     _Alignas(64) char read[BLOCK * 8], written[BLOCK * 8];
@@ -141,6 +158,19 @@ void og_convert(og_run to, og_run from, ptrdiff_t count) {
         if (!plain_from) copy(source, from, block);
         cast(target.data, to.type, source.data, from.type, block);
         if (!plain_to) copy(to, target, block);
+        from.data += block * from.stride;
+        to.data += block * to.stride;
+    }
+}
+
+void og_convert_via(og_run to, int via, og_run from, ptrdiff_t count) {
+    if (via == to.type || via == from.type) return og_convert(to, from, count);
+    _Alignas(64) char rounded[BLOCK * 16];
+    og_run between = {rounded, og_type_size[via], via, 0};
+    for (; count > 0; count -= BLOCK) {
+        ptrdiff_t block = MIN(count, BLOCK);
+        og_convert(between, from, block);
+        og_convert(to, between, block);
         from.data += block * from.stride;
         to.data += block * to.stride;
     }

@@ -19,7 +19,10 @@ extern int og_isa;
 
 int og_best_isa(void);
 
-/* Complex values can only be copied to their own type and byte order. */
+/* A complex value that goes to a real type loses its imaginary part. */
 void og_convert(og_run to, og_run from, ptrdiff_t count);
+
+/* The same, with each value rounded to the type `via` on the way. */
+void og_convert_via(og_run to, int via, og_run from, ptrdiff_t count);
 
 #endif

@@ -6,7 +6,11 @@ cdef extern from "Python.h":
 
 cdef extern from *:
     """
-    #define is_numpy_scalar(value) (PyArray_IsScalar(value, Number) || PyArray_IsScalar(value, Bool))
+    /* Not a class defined in Python, whose address another could take once it is freed. */
+    static int is_numpy_scalar(PyObject *value) {
+        return (PyArray_IsScalar(value, Number) || PyArray_IsScalar(value, Bool)) &&
+               !PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE);
+    }
     """
     bint is_numpy_scalar(object)
 
@@ -59,11 +63,12 @@ cdef bint put_tensor(Key *key, object value) except -1:
 cdef bint put_tensors(Key *key, object values) except -1:
     if type(values) is not tuple and type(values) is not list:
         return put_tensor(key, values)
-    put_type(key, values)
+    if not (put_type(key, values) and put(key, len(values))):
+        return False
     for value in values:
         if not put_tensor(key, value):
             return False
-    return put(key, len(values))
+    return True
 
 
 cdef bint put_value(Key *key, object value) except -1:
@@ -82,7 +87,8 @@ cdef bint put_value(Key *key, object value) except -1:
     if type(value) is slice:
         return put_value(key, (value.start, value.stop, value.step))
     if type(value) is tuple:
-        put(key, len(<tuple>value))
+        if not put(key, len(<tuple>value)):
+            return False
         for item in <tuple>value:
             if not put_value(key, item):
                 return False
@@ -101,13 +107,12 @@ cdef class Dispatcher:
 
     cdef bytes kinds
     cdef dict plans
-    cdef bytes last_key
-    cdef object last_plan
+    cdef tuple last  # an entry of `plans`: its key, its plan, and what it keeps alive
 
     def __init__(self, str kinds):
         self.kinds = kinds.encode()
         self.plans = {}
-        self.last_key = b""
+        self.last = b"", None, None
 
     def __call__(self, *args):
         cdef Key key
@@ -126,16 +131,19 @@ cdef class Dispatcher:
         if not known:
             return self.dispatch(args, None)
         size = key.size * sizeof(int64_t)
-        if size != len(self.last_key) or memcmp(key.words, PyBytes_AS_STRING(self.last_key), size):
+        # Replacing `last` can run finalizers, and so other calls; only this copy is read.
+        cdef tuple entry = self.last
+        if size != len(<bytes>entry[0]) or memcmp(key.words, PyBytes_AS_STRING(entry[0]), size):
             packed = PyBytes_FromStringAndSize(<char *>key.words, size)
             entry = self.plans.get(packed)
             if entry is None:
                 return self.dispatch(args, packed)
-            self.last_key, self.last_plan = packed, entry
-        plan = (<tuple>self.last_plan)[0]
+            self.last = entry
+        plan = entry[1]
         return (<Launch>plan).run(args) if type(plan) is Launch else plan(args)
 
     def remember(self, bytes key, plan, tuple args):
         if len(self.plans) >= MAX_PLANS:
             self.plans.clear()
-        self.plans[key] = plan, [arg for arg, kind in zip(args, self.kinds) if kind == ord("a")]
+        attributes = [arg for arg, kind in zip(args, self.kinds) if kind == ord("a")]
+        self.plans[key] = key, plan, attributes

@@ -83,7 +83,8 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, co
     }
 }
 
-static void store(const job *job, const worker *self, int slot, ptrdiff_t row, const og_tile *tile) {
+static void store(const job *job, const worker *self, int slot, ptrdiff_t row,
+                  const og_tile *tile) {
     const og_layout *layout = &job->layout;
     if ((layout->call->kernel->slots[slot].role & OG_OUTPUT) && !layout->slots[slot].direct)
         og_transfer(layout, slot, self->data[slot], row, tile, 1);
@@ -237,7 +238,8 @@ const char *og_execute(og_call *call) {
     ptrdiff_t totals = 0, per_slot = sizeof(char *) + sizeof(ptrdiff_t) + sizeof(holding);
     for (int slot = 0; slot < kernel->slot_count; slot++) totals += !!kernel->slots[slot].total;
     job.header_bytes = CEIL_DIV(kernel->slot_count * per_slot, 64) * 64;
-    job.worker_bytes = job.header_bytes + job.layout.bytes + CEIL_DIV(totals * job.segments, 8) * 64;
+    ptrdiff_t partial_bytes = CEIL_DIV(totals * job.segments, 8) * 64;
+    job.worker_bytes = job.header_bytes + job.layout.bytes + partial_bytes;
     _Alignas(64) char small[4096];
     size_t bytes = job.worker_bytes * job.workers;
     job.memory = small;

@@ -10,6 +10,7 @@
 typedef struct {
     char *data;
     int type, swapped, aligned;
+    int declared; /* its type in the dtype row; values are rounded to it on their way */
     int core_ndim;
     ptrdiff_t core_shape[OG_MAX_CORE], core_stride[OG_MAX_CORE];
     ptrdiff_t stride[OG_MAX_LOOP]; /* 0 along a broadcast dimension */

@@ -1,5 +1,11 @@
 # Runs a native kernel on arguments whose shapes and dtypes have been planned for.
 
+cdef extern from *:
+    """
+    static int propagate(void) { return -1; }
+    """
+    int propagate() except -1
+
 cdef enum:
     STACK_OPERANDS = 16
     ELEMENTS_WORTH_THE_GIL = 512
@@ -27,7 +33,9 @@ cdef class Port:
         self.name, self.dtype, self.core_ndim, self.axis = name, dtype, core_ndim, axis
         self.source, self.out_item, self.fixed = source, out_item, fixed
         self.writes = writes
-        self.ndim = min(len(shape), OG_MAX_LOOP)
+        if len(shape) > OG_MAX_LOOP:
+            raise ValueError(f"an array has at most {OG_MAX_LOOP} dimensions, not {len(shape)}")
+        self.ndim = len(shape)
         for dim in range(self.ndim):
             self.dims[dim] = shape[dim]
 
@@ -40,11 +48,9 @@ cdef class Port:
     cdef cnp.ndarray as_array(self, object value):
         if not cnp.PyArray_Check(value):
             return np.asarray(value, self.dtype)
-        # The engine converts real numbers on the way; complex ones it only moves.
-        if self.dtype.kind == b"c" and (<cnp.ndarray>value).descr != self.dtype:
-            if self.writes:
-                raise TypeError(f"'{self.name}' must be in the machine's byte order")
-            return value.astype(self.dtype)
+        # The engine converts every other dtype on the way. No plan writes to one of these.
+        if cnp.PyArray_TYPE(<cnp.ndarray>value) in (cnp.NPY_LONGDOUBLE, cnp.NPY_CLONGDOUBLE):
+            return value if self.writes else value.astype(self.dtype)
         return <cnp.ndarray>value
 
     cdef cnp.ndarray allocate(self, cnp.ndarray like):
@@ -60,11 +66,11 @@ cdef class Port:
         return cnp.PyArray_EMPTY(self.ndim, self.dims, self.dtype.type_num, 0)
 
 
-cdef int type_code(cnp.ndarray array) noexcept:
-    cdef char kind = array.descr.kind
-    cdef int size = cnp.PyArray_ITEMSIZE(array)
+cdef int type_code(cnp.dtype dtype) noexcept:
+    cdef char kind = dtype.kind
+    cdef int size = dtype.itemsize
     cdef int width = (size > 1) + (size > 2) + (size > 4)
-    if cnp.PyArray_ISUSERDEF(array):
+    if cnp.PyTypeNum_ISUSERDEF(dtype.type_num):
         return OG_BFLOAT16
     if kind == b"f":
         return OG_FLOAT16 if size == 2 else OG_FLOAT32 if size == 4 else OG_FLOAT64
@@ -77,7 +83,7 @@ cdef void describe(og_operand *operand, Port port, cnp.ndarray array, int loop_n
     cdef int dim, core = 0, at = loop_ndim - (array.ndim - port.core_ndim)
     cdef int first_core = array.ndim - port.core_ndim + (port.axis + 1)
     operand.data = cnp.PyArray_BYTES(array)
-    operand.type = type_code(array)
+    operand.type, operand.declared = type_code(array.descr), type_code(port.dtype)
     operand.swapped = cnp.PyArray_ISBYTESWAPPED(array)
     operand.aligned = cnp.PyArray_ISALIGNED(array)
     operand.core_ndim = port.core_ndim
@@ -91,6 +97,16 @@ cdef void describe(og_operand *operand, Port port, cnp.ndarray array, int loop_n
         else:
             operand.stride[at] = array.strides[dim] if array.shape[dim] > 1 else 0
             at += 1
+
+
+cdef int raise_named(str op) except -1:
+    """Raises the pending exception, with the op's name before its message."""
+    try:
+        propagate()
+    except Exception as error:
+        if len(error.args) == 1 and isinstance(error.args[0], str):
+            error.args = (f"{op}: {error.args[0]}",)
+        raise
 
 
 cdef class Launch:
@@ -194,7 +210,8 @@ cdef class Launch:
             if not call.operands:
                 raise MemoryError
         for index in range(call.operand_count):
-            describe(&call.operands[index], <Port>self.ports[index], <cnp.ndarray>arrays[index], call.ndim)
+            port, array = self.ports[index], arrays[index]
+            describe(&call.operands[index], <Port>port, <cnp.ndarray>array, call.ndim)
         if self.keeps_gil:
             outcome = og_execute(&call)
         else:
@@ -207,7 +224,11 @@ cdef class Launch:
         if outcome == OG_OUT_OF_MEMORY:
             raise MemoryError(f"{self.op}: there is no memory for its work arrays")
         if outcome:
+            PyErr_Clear()  # another slice may have raised on this thread
             raise ValueError(f"{self.op}: {outcome.decode('utf-8', 'replace')}")
         if PyErr_Occurred():
-            return -1
-        raise RuntimeError(f"{self.op}: its cython body raised an exception on a worker thread")
+            raise_named(self.op)
+        raise RuntimeError(
+            f"{self.op}: its cython body raised an exception on a worker thread; "
+            "call opgen.set_num_threads(1) to see it"
+        )

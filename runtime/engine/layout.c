@@ -59,7 +59,7 @@ static void inspect(const og_layout *layout, int slot) {
     og_access *access = &layout->slots[slot];
     int inner = call->ndim - 1, item = og_type_size[operand->type];
     access->direct = operand->type == call->kernel->slots[slot].type && operand->aligned &&
-                     !operand->swapped;
+                     operand->type == operand->declared && !operand->swapped;
     access->size = access->flat = access->repeats = 1;
     for (int dim = operand->core_ndim - 1; dim >= 0; dim--) {
         if (operand->core_shape[dim] > 1 && operand->core_stride[dim] != access->size * item)
@@ -146,9 +146,10 @@ char *og_row_address(const og_call *call, const og_operand *operand, ptrdiff_t r
     return address + row * operand->stride[0];
 }
 
-static void move(og_run buffer, og_run array, ptrdiff_t count, int store) {
-    if (store) og_convert(array, buffer, count);
-    else og_convert(buffer, array, count);
+static void move(og_run buffer, og_run array, const og_operand *operand, ptrdiff_t count,
+                 int store) {
+    if (store) og_convert_via(array, operand->declared, buffer, count);
+    else og_convert_via(buffer, operand->declared, array, count);
 }
 
 /* Moves one slice of any rank. Returns where it ends in the buffer. */
@@ -157,7 +158,7 @@ static char *move_slice(og_run buffer, og_run array, const og_operand *operand, 
     ptrdiff_t count = operand->core_shape[dim];
     array.stride = operand->core_stride[dim];
     if (dim == operand->core_ndim - 1) {
-        move(buffer, array, count, store);
+        move(buffer, array, operand, count, store);
         return buffer.data + count * buffer.stride;
     }
     for (ptrdiff_t i = 0; i < count; i++, array.data += array.stride)
@@ -170,7 +171,7 @@ static void move_rows(const og_layout *layout, int slot, og_run buffer, og_run a
                       ptrdiff_t rows, const og_tile *tile, int store) {
     const og_operand *operand = &layout->call->operands[slot];
     ptrdiff_t pitch = layout->slots[slot].pitch, step = array.stride, item = buffer.stride;
-    if (operand->core_ndim == 0) return move(buffer, array, rows, store);
+    if (operand->core_ndim == 0) return move(buffer, array, operand, rows, store);
     if (operand->core_ndim > 1) {
         for (ptrdiff_t row = 0; row < rows; row++, buffer.data += pitch, array.data += step)
             move_slice(buffer, array, operand, 0, store);
@@ -183,11 +184,11 @@ static void move_rows(const og_layout *layout, int slot, og_run buffer, og_run a
     if (rows > 1 && (is_transposed(layout->call, operand) || length < 8)) {
         buffer.stride = pitch;
         for (ptrdiff_t i = 0; i < length; i++, buffer.data += item, array.data += along)
-            move(buffer, array, rows, store);
+            move(buffer, array, operand, rows, store);
     } else {
         array.stride = along;
         for (ptrdiff_t row = 0; row < rows; row++, buffer.data += pitch, array.data += step)
-            move(buffer, array, length, store);
+            move(buffer, array, operand, length, store);
     }
 }
 

@@ -28,7 +28,7 @@ typedef struct {
     ptrdiff_t bytes;     /* of buffers, per worker */
 } og_layout;
 
-/* Fills `layout`, whose `slots` must have room. Returns 0 if the buffers would be absurdly large. */
+/* Fills `layout`, whose `slots` must have room. Returns 0 if no memory could hold the buffers. */
 int og_lay_out(og_layout *layout, og_call *call);
 
 char *og_row_address(const og_call *call, const og_operand *operand, ptrdiff_t row);

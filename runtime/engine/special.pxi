@@ -23,7 +23,9 @@ cdef double logistic(double x) noexcept nogil:
 
 cdef make_ufunc(int index, void *function, char *name):
     functions[index][0] = functions[index][1] = function
-    return cnp.PyUFunc_FromFuncAndData(loops, functions[index], signatures, 2, 1, 1, -1, name, NULL, 0)
+    return cnp.PyUFunc_FromFuncAndData(
+        loops, functions[index], signatures, 2, 1, 1, -1, name, NULL, 0
+    )
 
 
 erf = make_ufunc(0, <void *>math.erf, "erf")

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import numbers
-import operator
+import reprlib
 import sys
 from typing import Any
 
 import numpy as np
 
 from ._dims import Dim, TraceError, UnknownNumber
-from ._dtypes import WEAK_DEFAULTS, as_dtype, is_numeric
+from ._dtypes import WEAK_DEFAULTS, DType, as_dtype, is_numeric
 from ._info import REQUIRED, Arg, is_several, is_tensor
 from ._tensor_spec import TensorSpec
 from ._trace import Traced
@@ -19,6 +19,7 @@ _DESCRIPTIONS = {
     "int": "an int", "float": "a float", "bool": "a bool", "number": "a number", "str": "a str",
     "TypeId": "a numeric dtype", "tensor": "an array",
 }  # fmt: skip
+_HANDLED_TYPES = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}
 _SPATIAL_HANDLERS = {"to_pair": 2, "to_2d_paddings": 2, "to_3d_paddings": 6}
 
 
@@ -43,7 +44,7 @@ def canonical(op: str, arg: Arg, value: Any) -> Any:
         return None
     try:
         return _tensors(arg, value) if is_tensor(arg) else _attribute(op, arg, value)
-    except (_MismatchError, OverflowError):
+    except _MismatchError:
         raise TypeError(
             f"{op}: '{arg.name}' must be {_expected(arg)}, not {shown(value)}"
         ) from None
@@ -52,7 +53,7 @@ def canonical(op: str, arg: Arg, value: Any) -> Any:
 def shown(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"an array {value.dtype}[{', '.join(map(str, value.shape))}]"
-    text = repr(value)
+    text = reprlib.repr(value) if isinstance(value, tuple | list) else repr(value)
     text = text if len(text) <= 60 else text[:57] + "..."
     if isinstance(value, TensorSpec):
         return f"{text}; only opgen.infer takes those"
@@ -62,7 +63,7 @@ def shown(value: Any) -> str:
 def _expected(arg: Arg) -> str:
     if arg.written:
         return "a NumPy array, since it is updated in place"
-    own = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(arg.handler, arg.type)
+    own = _HANDLED_TYPES.get(arg.handler, arg.type)
     options = [own, *(["int"] if arg.handler.startswith("to_") else []), *arg.type_cast]
     described = dict.fromkeys(_DESCRIPTIONS.get(option, f"a {option}") for option in options)
     return " or ".join([*described, *(["None"] if arg.default is None else [])])
@@ -94,7 +95,7 @@ def _tensor(value: Any, written: bool) -> Any:
 
 
 def _attribute(op: str, arg: Arg, value: Any) -> Any:
-    kind = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(arg.handler, arg.type)
+    kind = _HANDLED_TYPES.get(arg.handler, arg.type)
     if kind == "any":
         return value
     container, _, base = kind.rstrip("]").rpartition("[")
@@ -137,13 +138,7 @@ def _scalar(base: str, value: Any, arg: Arg) -> Any:
     if base == "any":
         return value
     if base == "TypeId":
-        try:
-            if value is not None and not isinstance(value, np.generic):
-                if is_numeric(dtype := as_dtype(value)):
-                    return dtype
-        except (TypeError, ValueError, SyntaxError):
-            pass
-        raise _MismatchError
+        return _dtype(value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, Dim if base == "int" else UnknownNumber) and base not in ("str", "bool"):
@@ -154,10 +149,28 @@ def _scalar(base: str, value: Any, arg: Arg) -> Any:
             return str.__str__(value)
     elif isinstance(value, bool):
         if casts & {"bool", "number"}:
-            return {"int": int, "float": float}.get(base, bool)(value)
+            return _number(base, bool, value)
     elif isinstance(value, numbers.Integral):
         if base != "bool" or casts & {"int", "number"}:
-            return {"float": float, "bool": bool}.get(base, int)(operator.index(value))
+            return _number(base, int, value)
     elif isinstance(value, numbers.Real) and casts & {"float", "number"}:
-        return {"int": int, "bool": bool}.get(base, float)(float(value))
+        return _number(base, float, value)
     raise _MismatchError
+
+
+def _dtype(value: Any) -> DType:
+    try:
+        dtype = as_dtype(value)
+    except (TypeError, ValueError, SyntaxError):
+        raise _MismatchError from None
+    # NumPy would read None as float64, and a scalar as its dtype.
+    if value is None or isinstance(value, np.generic) or not is_numeric(dtype):
+        raise _MismatchError
+    return dtype
+
+
+def _number(base: str, own: type, value: Any) -> Any:
+    try:
+        return {"int": int, "float": float, "bool": bool}.get(base, own)(own(value))
+    except (OverflowError, ValueError):  # NaN as an int, or a huge int as a float
+        raise _MismatchError from None

@@ -16,7 +16,7 @@ import numpy as np
 
 from ._arguments import is_weak
 from ._dims import Dim, Shape, TraceError, UnknownSizeError, broadcast_shapes, differ, has_unknown
-from ._dtypes import DType, Entry, as_dtype, casts_within_kind, choose_row, name_of, promote
+from ._dtypes import DType, Entry, as_dtype, casts_within_kind, choose_row, fits, name_of, promote
 from ._info import Arg, core_of, is_tensor, loops
 from ._tensor_spec import Shaped
 from ._trace import each_tensor, tensors_in
@@ -68,6 +68,7 @@ class Call:
         self.moved: set[int] = set()  # the arguments that have it there
         self.loop: Shape | None = ()
         self.operands = list(args)  # attributes; tensors as the kernel sees them, without data
+        self._given_axis = args[self.info._positions[self.info.along]] if self.info.along else None
         self._choose_dtypes(args)
         if self.info.along:
             self._place_axis()
@@ -79,6 +80,20 @@ class Call:
 
     def error(self, message: str, kind: type[Exception] = ValueError) -> Exception:
         return kind(f"{self.info.name}: {message}")
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The operands and the dimensions, by name."""
+        names = (*self.info._positions, *self.info._dimensions)
+        return dict(zip(names, (*self.operands, *self.dims), strict=True))
+
+    def _as_passed(self) -> dict[str, Any]:
+        """The arguments for a message: with the axis that `along` names where the caller has it."""
+        passed = dict(zip(self.info._positions, self.operands, strict=True))
+        for index in self.moved:
+            operand = self.operands[index]
+            passed[self.info.args[index].name] = Shaped(self.placed(operand.shape), operand.dtype)
+        return passed | ({self.info.along: self._given_axis} if self.info.along else {})
 
     def _choose_dtypes(self, args: Sequence[Any]) -> None:
         info = self.info
@@ -94,11 +109,13 @@ class Call:
         def describe(index: int, value: Any, dtype: Any) -> Shaped:
             if self.row is not None:
                 dtype = as_dtype(info.dtype_formats[self.row][index])
+            elif type(dtype) is bool:  # it widens nothing, and may be meant as a mask
+                dtype = as_dtype(bool)
             elif not isinstance(dtype, np.dtype):
                 dtype = promote([*(arrays or tensors_in([*given.values()])), dtype])
-            if type(value) is int and dtype.kind in "iu":
-                if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
-                    raise self.error(f"'{info.args[index].name}' must fit in {dtype}, not {value}")
+            if type(value) is int and not fits(value, dtype):
+                came = value if value.bit_length() < 200 else f"an int of {value.bit_length()} bits"
+                raise self.error(f"'{info.args[index].name}' must fit in {dtype}, not {came}")
             return Shaped(_sizes(value), dtype)
 
         for index, dtypes in given.items():
@@ -110,19 +127,26 @@ class Call:
         dtypes = list(tensors_in([given[index] for index in members]))
         if self.info.dtype_formats and not any(isinstance(dtype, np.dtype) for dtype in dtypes):
             return  # scalars stay weak, and take the dtype of their column
-        common = promote(dtypes) if dtypes else None
-        for index in members:
-            if self.info.args[index].written and isinstance(given[index], np.dtype) and common:
-                if not casts_within_kind(common, given[index]):
-                    name = self.info.args[index].name
+        if not dtypes:
+            return
+        common, args = promote(dtypes), self.info.args
+        written = [
+            (args[i].name, d) for i in members if args[i].written for d in tensors_in([given[i]])
+        ]
+        if written:  # never cast, so the others take their dtype
+            name, own = written[0]
+            for other, dtype in written:
+                if dtype != own:
                     message = (
-                        f"'{name}' is {given[index]} and is never cast, so it cannot hold {common}"
+                        f"'{other}' must be {own} like '{name}', not {dtype}: both are written"
                     )
                     raise self.error(message, TypeError)
-                common = given[index]
+            if not casts_within_kind(common, own):
+                message = f"'{name}' is {own} and is never cast, so it cannot hold {common}"
+                raise self.error(message, TypeError)
+            common = own
         for index in members:
-            if not self.info.args[index].written:
-                given[index] = each_tensor(lambda _: common, given[index])
+            given[index] = each_tensor(lambda _: common, given[index])
 
     def _choose_row(self, given: dict[int, Any]) -> int:
         info = self.info
@@ -213,7 +237,7 @@ class Call:
                     if differ(sizes.setdefault(name, size), size):
                         why = "" if name.isdigit() else f" with {name} = {sizes[name]}"
                         why += f", as in '{origins[name]}'" if name in origins else ""
-                        came = self._as_given(index, operand.shape)
+                        came = self.placed(operand.shape) if index in self.moved else operand.shape
                         raise self.error(
                             f"'{arg.name}' must have the shape {_pattern(arg)}{why}, not {came}"
                         )
@@ -223,9 +247,6 @@ class Call:
                         origins.setdefault(name, arg.name)
         self._broadcast(looping)
         return sizes
-
-    def _as_given(self, index: int, shape: Shape) -> Shape:
-        return self.placed(shape) if index in self.moved else shape
 
     def placed(self, shape: Shape) -> Shape:
         """Moves a last, core dimension to where `along` says."""
@@ -247,6 +268,7 @@ class Call:
         self.loop = None if self.loop is None else loop
 
     def _require(self, condition: Callable[[], Any], text: str) -> None:
+        guesses = Dim.guesses
         try:
             if condition():
                 return
@@ -255,12 +277,12 @@ class Call:
             return
         except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError) as error:
             reason = f" ({error})"
-        names = (*self.info._positions, *self.info._dimensions)
-        known = dict(zip(names, (*self.operands, *self.dims), strict=True))
+        known = self.values | self._as_passed()
         used = {name: known[name] for name in re.findall(r"(?<![.\w])\w+", text) if name in known}
         flat = tensors_in([*used.values()])
         # With an unknown size, == means "known to be equal", so False proves nothing.
-        if not any(has_unknown(v.sizes if isinstance(v, Shaped) else v) for v in flat):
+        unknown = any(has_unknown(v.sizes if isinstance(v, Shaped) else v) for v in flat)
+        if not unknown or guesses == Dim.guesses:
             facts = ", ".join(f"{name} is {value!r}" for name, value in used.items())
             raise self.error(f"requires {text}{', but ' * bool(facts)}{facts}{reason}")
 
@@ -274,8 +296,9 @@ class Call:
                 found.append(getattr(target, "dtype", None))
             elif (name := info.dtype_formats[self.row][column]) in self._type_ids:
                 chosen = self.operands[info._positions[name]]
-                first = (self.operands[i] for i in info._tensors if self.operands[i] is not None)
-                found.append(next(tensors_in([*first])).dtype if chosen is None else chosen)
+                given = [self.operands[i] for i in info._tensors if self.operands[i] is not None]
+                first = next((operand.dtype for operand in tensors_in(given)), as_dtype(float))
+                found.append(first if chosen is None else chosen)
             else:
                 found.append(as_dtype(name))
         return tuple(found)
@@ -322,24 +345,24 @@ class Call:
         try:
             yield
         except Exception as error:
-            raise self.named(error) from error.__cause__
+            self.named(error)
+            raise
 
     def named(self, error: Exception) -> Exception:
-        """An error from the author's code, with the op and its arguments added."""
+        """Adds the op and its arguments to an error from the author's code, and returns it."""
         text = f"{self.info.name}: {error}; got {self}"
         if isinstance(error, TraceError) or str(error).startswith(f"{self.info.name}: "):
             return error
         if type(error) in (ValueError, TypeError, IndexError):
             error.args = (text,)
         elif isinstance(error, np.exceptions.AxisError):
-            return np.exceptions.AxisError(text).with_traceback(error.__traceback__)
+            np.exceptions.AxisError.__init__(error, text)
         else:
             error.add_note(f"in the op {self.info.name}, which got {self}")
         return error
 
     def __str__(self) -> str:
-        pairs = zip(self.info.args, self.operands, strict=True)
-        return ", ".join(f"{arg.name}={repr(operand)[:200]}" for arg, operand in pairs)
+        return ", ".join(f"{name}={repr(value)[:200]}" for name, value in self._as_passed().items())
 
 
 def _pattern(arg: Arg) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -24,7 +25,7 @@ def as_dtype(value: Any) -> DType:
     if isinstance(value, str) and value == "bfloat16":
         value = importlib.import_module("ml_dtypes").bfloat16
     dtype: DType = np.dtype(value)
-    return dtype if dtype.isnative else dtype.newbyteorder()
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
 @cache
@@ -58,17 +59,32 @@ def _casts_safely(source: str, target: str) -> bool:
     return source == target or bool(np.can_cast(source, target))
 
 
+def _as_builtin(dtype: DType) -> DType:
+    return np.dtype("float32") if name_of(dtype) == "bfloat16" else dtype
+
+
 def casts_within_kind(source: DType, target: DType) -> bool:
-    plain = (np.dtype("float32") if name_of(d) == "bfloat16" else d for d in (source, target))
-    return bool(np.can_cast(next(plain), next(plain), "same_kind"))
+    return bool(np.can_cast(_as_builtin(source), _as_builtin(target), "same_kind"))
+
+
+def fits(value: int, dtype: DType) -> bool:
+    """Whether NumPy converts this Python int without an error."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+    return abs(value) <= (2**63 - 1 if name_of(dtype) == "bfloat16" else sys.float_info.max)
 
 
 def promote(values: Sequence[DType | complex]) -> DType:
     """For dtypes and Python scalars."""
     strong = [value for value in values if isinstance(value, np.dtype)]
     weak = [type(value)() for value in values if not isinstance(value, np.dtype)]
-    if any(name_of(dtype) == "bfloat16" for dtype in strong):
-        weak = [value for value in weak if isinstance(value, complex)]
+    names = [name_of(dtype) for dtype in strong]
+    if "bfloat16" in names:  # NumPy cannot promote it with most other types
+        if all(_casts_safely(name, "bfloat16") for name in names) and complex not in map(
+            type, weak
+        ):
+            return strong[names.index("bfloat16")]
+        strong = [_as_builtin(dtype) for dtype in strong]
     return as_dtype(np.result_type(*strong, *weak))
 
 
@@ -83,8 +99,9 @@ def choose_row(rows: Sequence[Sequence[str]], entries: Sequence[Entry]) -> int |
         (column, WEAK_DEFAULTS[given]) for column, given, _ in entries if isinstance(given, type)
     ]
     highest = max((_rank(given) for _, given, _ in arrays), default=-1)
-    # Scalars of a kind above every array's decide the result, at their default width.
+    # Beside bools or integers, a scalar of a higher kind counts at its default width.
     deciding = [(column, name, False) for column, name in weak if _rank(name) > highest]
+    deciding = deciding if highest < _rank("float") else []
     found = _best_row(rows, arrays + deciding, weak)
     return _best_row(rows, arrays, weak) if found is None and deciding else found
 
@@ -99,6 +116,7 @@ def _best_row(
     for index, row in enumerate(rows):
         pairs = [(given, row[column], exact) for column, given, exact in arrays]
         scalars = [(default, row[column]) for column, default in weak]
+        targets = [target for _, target, _ in pairs]
         if (
             all(a == b if exact else _casts_safely(a, b) for a, b, exact in pairs)
             and all(_rank(default) <= _rank(target) for default, target in scalars)
@@ -106,9 +124,12 @@ def _best_row(
         ):
             ranked.append((
                 any(given != target for given, target, _ in pairs),
-                sum(_width(target) for _, target, _ in pairs),
+                sum(map(_width, targets)),
                 sum(_rank(given) != _rank(target) for given, target, _ in pairs),
+                sum((given[0] == "u") != (target[0] == "u") for given, target, _ in pairs),
                 sum(_rank(default) != _rank(target) for default, target in scalars),
+                # A float scalar takes an array's dtype where it can, and else the widest.
+                sum("float" in target and target not in targets for _, target in scalars),
                 -sum(_width(target) for _, target in scalars),
                 index,
             ))  # fmt: skip

@@ -92,6 +92,10 @@ class OpInfo:
         return tuple(index for index, arg in enumerate(self.args) if is_tensor(arg))
 
     @cached_property
+    def _tensors_and_returns(self) -> tuple[Arg | Return, ...]:
+        return (*(self.args[index] for index in self._tensors), *self.returns)
+
+    @cached_property
     def _written(self) -> tuple[int, ...]:
         return tuple(index for index, arg in enumerate(self.args) if arg.written)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 
 from ._arguments import shown
 from ._call import Call
+from ._dims import Shape
 from ._dtypes import DType, casts_within_kind, is_numeric
 from ._engine import check_targets, may_overlap
-from ._info import is_several
+from ._info import is_several, is_tensor
 from ._operands import cast_results, packed, prepare, restore
 from ._trace import each_tensor, tensors_in
 
@@ -30,6 +32,11 @@ class Kernel:
 
     def plan(self, call: Call, out: Any) -> Plan:
         outs = out_arrays(call, out)
+        for index, target in enumerate(outs):
+            if target is not None:  # now, since a body may write to its arguments
+                check_out(
+                    call, index, target, _declared_shape(call, index), call.result_dtypes[index]
+                )
         if call.info._written or any(target is not None for target in outs):
             return lambda args: self._run_writing(call, args)
         return lambda args: packed(restore(call, args, self.evaluate(call, prepare(call, args))))
@@ -50,21 +57,43 @@ class Kernel:
             prepared[index] = each_tensor(apart, prepared[index])
         results = self.evaluate(call, prepared)
         final = restore(call, args, results)
-        copies = []
+        copies: list[tuple[Any, Any]] = []
         for index, ret in enumerate(info.returns):
             if ret.inplace:
                 updated = prepared[info._positions[ret.inplace]]
                 copies += zip(tensors_in([updated]), tensors_in([results[index]]), strict=True)
             elif outs[index] is not None:
+                if final[index] is None:
+                    raise call.error(
+                        f"'out' must be None for '{ret.name}', which the body left None"
+                    )
                 check_out(call, index, outs[index], final[index].shape, final[index].dtype)
                 copies.append((outs[index], final[index]))
                 final[index] = outs[index]
         copies = [(target, apart(value)) for target, value in copies if target is not value]
         with call.naming_errors():
             copies = [(target, np.broadcast_to(value, target.shape)) for target, value in copies]
-        for target, value in copies:
-            np.copyto(target, value, casting="unsafe")
+        with np.errstate(all="ignore"):
+            for target, value in copies:
+                np.copyto(target, value, casting="unsafe")
         return packed(final)
+
+
+def placed_shape(call: Call, index: int) -> Shape:
+    """The shape that the caller sees, for a return whose type has dimensions."""
+    shape = call.result_shape(index)
+    assert shape is not None
+    return call.placed(shape) if call.is_placed(index) else shape
+
+
+def _declared_shape(call: Call, index: int) -> Shape | None:
+    if call.info.returns[index].dims is not None:
+        return placed_shape(call, index)
+    rule = call.inferred.results[index].shape
+    try:
+        return None if rule is None else tuple(map(operator.index, rule()))
+    except (TypeError, ValueError):  # the rule leaves a size open, so only the body can tell
+        return None
 
 
 def _as_items(call: Call, out: Any) -> Sequence[Any]:
@@ -77,21 +106,24 @@ def out_arrays(call: Call, out: Any) -> Sequence[Any]:
     """An array or None for each return."""
     items, returns = _as_items(call, out), call.info.returns
     if len(items) != len(returns):
-        message = f"'out' must have an array or None for each of {len(returns)} returns"
-        raise call.error(f"{message}, not {shown(out)}", TypeError)
+        wanted = f"a tuple with an array or None for each of {len(returns)} returns"
+        wanted = "an array" if len(returns) == 1 else wanted
+        raise call.error(f"'out' must be {wanted}, not {shown(out)}", TypeError)
     for ret, item in zip(returns, items, strict=True):
         if item is not None and not (isinstance(item, np.ndarray) and is_numeric(item.dtype)):
             raise call.error(f"'out' must be a numeric array, not {shown(item)}", TypeError)
-        if item is not None and ret.inplace:
-            raise call.error(f"'out' must be None for '{ret.name}', which is in place", TypeError)
+        if item is not None and (ret.inplace or is_several(ret) or not is_tensor(ret)):
+            what = "in place" if ret.inplace else f"of type {ret.type}"
+            raise call.error(f"'out' must be None for '{ret.name}', which is {what}", TypeError)
     return items
 
 
-def check_out(call: Call, index: int, out: Any, shape: tuple[int, ...], dtype: DType) -> None:
+def check_out(call: Call, index: int, out: Any, shape: Shape | None, dtype: DType | None) -> None:
+    """Checks as much as is known."""
     name = call.info.returns[index].name
-    if out.shape != shape:
+    if shape is not None and out.shape != shape:
         raise call.error(f"'out' must have the shape of '{name}', {shape}, not {out.shape}")
-    if not casts_within_kind(dtype, out.dtype):
+    if dtype is not None and not casts_within_kind(dtype, out.dtype):
         raise call.error(f"'out' must be able to hold {dtype}, but is {out.dtype}", TypeError)
 
 
@@ -103,12 +135,13 @@ class NumpyBody(Kernel):
         try:
             return cast_results(call, self.body(*args, *call.dims))
         except Exception as error:
-            raise call.named(error) from error.__cause__
+            call.named(error)
+            raise
 
     def plan(self, call: Call, out: Any) -> Plan:
         general, info = super().plan(call, out), call.info
         call.result_cores  # noqa: B018  (raises for sizes that cannot be)
-        plain = not any(map(is_several, (*(info.args[i] for i in info._tensors), *info.returns)))
+        plain = not any(is_several(entry) for entry in info._tensors_and_returns)
         if out is not None or info._written or call.moved or not plain or len(info.returns) != 1:
             return general
         tensors = [
@@ -126,7 +159,8 @@ class NumpyBody(Kernel):
             try:
                 results = body(*values)
             except Exception as error:
-                raise call.named(error) from error.__cause__
+                call.named(error)
+                raise
             if type(results[0]) is np.ndarray and (wanted is None or results[0].dtype is wanted):
                 return results[0]
             return cast_results(call, results)[0]

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._call import Call
-from ._dtypes import DType, as_dtype, is_float
-from ._engine import Launch, Port, check_targets
+from ._dtypes import DType, as_dtype, fits, is_float
+from ._engine import Port
 from ._info import core_of
-from ._kernels import Kernel, NumpyBody, Plan, check_out, out_arrays
-from ._operands import cast, packed
+from ._kernels import Kernel, NumpyBody, Plan
+from ._launch import core_shape, input_ports, launch, row_length
+from ._operands import cast
 from ._trace import Traced
 
 
@@ -54,11 +55,11 @@ def _variant(variants: Sequence[Variant], call: Call) -> Variant:
     def is_whole(value: Any) -> bool:
         if isinstance(value, tuple | list):
             return all(map(is_whole, value))
-        return not (is_float(value) if isinstance(value, np.dtype) else isinstance(value, float))
+        return value.kind in "iu" if isinstance(value, np.dtype) else not isinstance(value, float)
 
-    chosen = dict(zip(call.info._positions, call.operands, strict=True))
+    chosen = call.values
     if call.row is not None:  # a TypeId that is None stands for the dtype that the row gives
-        outputs = call.info.dtype_formats[call.row][len(chosen) :]
+        outputs = call.info.dtype_formats[call.row][len(call.operands) :]
         chosen |= dict(zip(outputs, call.result_dtypes, strict=True))
     return next(
         variant
@@ -77,93 +78,6 @@ def _on_attributes(call: Call) -> Iterator[None]:
         raise call.error(f"{error.args[-1]}, computing with its attributes; got {call}") from None
 
 
-def _input_ports(call: Call, updates_in_place: bool) -> list[Port]:
-    info, ports = call.info, []
-    sizes = dict(
-        zip((*info._positions, *info._dimensions), (*call.operands, *call.dims), strict=True)
-    )
-    for index in info._tensors:
-        arg, core = info.args[index], core_of(info.args[index].dims)
-        dtype = as_dtype(info.dtype_formats[call.row or 0][index])
-        if call.operands[index] is None:
-            shape = [int(name) if name.isdigit() else sizes[name] for name in core]
-            shape = shape if updates_in_place or not core else [_row_length(call)]
-            zeros = np.broadcast_to(np.zeros((), dtype), shape)
-            ports.append(Port(arg.name, dtype, len(core), fixed=zeros))
-        else:
-            axis, writes = (
-                call.axis if index in call.moved else -1,
-                arg.written and updates_in_place,
-            )
-            ports.append(Port(arg.name, dtype, len(core), axis, source=index, writes=writes))
-    return ports
-
-
-def _row_length(call: Call) -> Any:
-    """The size of a formula's core dimension, or None."""
-    for index in call.info._tensors:
-        if core_of(call.info.args[index].dims) and call.operands[index] is not None:
-            return call.operands[index].shape[-1]
-    cores = (core[0] for core in call.result_cores if core)
-    declared = (name for arg in call.info.args for name in core_of(arg.dims))
-    return next(cores, 0 if any(declared) else None)
-
-
-def _launch(
-    call: Call,
-    out: Any,
-    kernel: object,
-    ports: list[Port],
-    scalars: Sequence[float],
-    length: int,
-    work_sizes: Sequence[int] | None = None,
-) -> Plan:
-    """Adds the outputs to `ports`. Only a cython body has `work_sizes`."""
-    info, outs = call.info, out_arrays(call, out)
-    results, staged = [], []
-    for index, (ret, dtype) in enumerate(zip(info.returns, call.result_dtypes, strict=True)):
-        shape, rank = call.result_shape(index), len(core_of(ret.dims))
-        assert dtype is not None and shape is not None
-        if dtype.kind == "c" or dtype.itemsize > 8:
-            if info.dtype_formats[call.row or 0][len(info.args) + index] != dtype.name:
-                raise call.error(f"'{ret.name}' cannot be {dtype} in a native kernel", TypeError)
-        axis = call.axis if call.is_placed(index) else -1
-        shape = call.placed(shape) if call.is_placed(index) else shape
-        place: dict[str, Any] = {"shape": shape}
-        if ret.inplace:
-            place = {"source": info._positions[ret.inplace]}
-            if work_sizes is not None:
-                results.append(info._tensors.index(place["source"]))
-                continue
-        elif outs[index] is not None:
-            check_out(call, index, outs[index], shape, dtype)
-            if outs[index].dtype == dtype:
-                place = {"source": len(info.args), "out_item": -1 if outs[index] is out else index}
-            else:  # the result is rounded to its own dtype first
-                staged.append(index)
-        results.append(len(ports))
-        ports.append(Port(ret.inplace or "out", dtype, rank, axis, writes=True, **place))
-    assert call.loop is not None
-    launch = Launch(info.name, kernel, ports, results, call.loop, length, scalars, work_sizes or ())
-    return _then_copying(call, launch, staged) if staged else launch
-
-
-def _then_copying(call: Call, launch: Launch, staged: Sequence[int]) -> Plan:
-    def run(args: tuple[Any, ...]) -> Any:
-        outs, info = out_arrays(call, args[-1]), call.info
-        targets = [(info.args[i].name, args[i]) for i in info._written]
-        targets += [("out", out) for out in outs if out is not None]
-        check_targets(info.name, tuple(name for name, _ in targets), [a for _, a in targets])
-        results = list(launch(args)) if len(outs) > 1 else [launch(args)]
-        for index in staged:
-            with np.errstate(all="ignore"):
-                np.copyto(outs[index], results[index], casting="unsafe")
-            results[index] = outs[index]
-        return packed(results)
-
-    return run
-
-
 class Formula(Kernel):
     is_native = True
 
@@ -175,20 +89,21 @@ class Formula(Kernel):
 
     def plan(self, call: Call, out: Any) -> Plan:
         variant = _variant(self.variants, call)
+        for ret, dtype in zip(call.info.returns, call.result_dtypes, strict=True):
+            if dtype is not None and dtype.kind == "c":
+                raise call.error(f"'{ret.name}' must be real in a formula, not {dtype}", TypeError)
         if variant.native is None:
             return super().plan(call, out)
         with _on_attributes(call):
             scalars = variant.scalars(*call.operands, *call.dims) if variant.scalars else ()
-        length = _row_length(call)
-        ports = _input_ports(call, updates_in_place=False)
-        return _launch(call, out, variant.native, ports, scalars, 1 if length is None else length)
+        return launch(call, out, variant.native, input_ports(call, whole_slices=False), scalars)
 
     def evaluate(
         self, call: Call, args: Sequence[Any], tangent: tuple[int, Any] | None = None
     ) -> Sequence[Any]:
         """With `tangent`, an argument's position and its tangent, this gives the results'."""
         info, variant = call.info, _variant(self.variants, call)
-        real, has_rows = np.dtype(variant.real), _row_length(call) is not None
+        real, has_rows = np.dtype(variant.real), row_length(call) is not None
 
         def widened(index: int, value: Any) -> Any:
             """In the formula's types. A value without the core dimension gets an axis for it."""
@@ -239,31 +154,30 @@ class CythonBody(Kernel):
     def plan(self, call: Call, out: Any, checked: bool = False) -> Plan:
         info, variant = call.info, _variant(self.variants, call)
         assert variant.scalars is not None
-        ports = _input_ports(call, updates_in_place=True)
-        sizes = dict(
-            zip((*info._positions, *info._dimensions), (*call.operands, *call.dims), strict=True)
-        )
-        cores = [name for index in info._tensors for name in core_of(info.args[index].dims)]
-        shapes = [int(name) if name.isdigit() else sizes[name] for name in cores]
+        ports, values = input_ports(call, whole_slices=True), call.values
+        sizes = [size for index in info._tensors for size in core_shape(call, index)]
         with _on_attributes(call):
-            scalars, scratch = variant.scalars(*call.operands, *call.dims)
+            for arg in info.args:
+                if arg.type == "number" and arg.name not in variant.whole:
+                    values[arg.name] = None if values[arg.name] is None else float(values[arg.name])
+            scalars, _ = variant.scalars(*values.values())
             scalars = [s if isinstance(s, float) else whole(s, "int64") for s in scalars]
+            _, scratch = variant.scalars(*call.operands, *call.dims)
             for name, dtype in self.sequences.items():
-                items = np.array(sizes[name] or (), dtype)
+                items = np.array(values[name] or (), dtype)
                 ports.append(Port(name, items.dtype, 1, fixed=items))
-                shapes.append(len(items))
+                sizes.append(len(items))
         for ret, core in zip(info.returns, call.result_cores, strict=True):
-            shapes += () if ret.inplace else core
+            sizes += () if ret.inplace else core
         work = [call.sizes_from(shape.__iter__, "a scratch array") for shape in scratch]
-        shapes += [size for shape in work for size in shape]
+        sizes += [size for shape in work for size in shape]
         kernel = variant.checked if checked else variant.native
         work_sizes = [min(math.prod(shape), 2**62) for shape in work]
-        return _launch(call, out, kernel, ports, [*scalars, *shapes], 1, work_sizes)
+        return launch(call, out, kernel, ports, [*scalars, *sizes], work_sizes)
 
 
 def whole(value: Any, dtype: str) -> Any:
     """A Python number that meets integers of `dtype`, where it must fit."""
-    limits = np.iinfo(dtype)
-    if value != int(value) or not limits.min <= value <= limits.max:
+    if value % 1 != 0 or not fits(int(value), np.dtype(dtype)):
         raise ValueError(f"{value} meets {dtype} values, and does not fit in that type")
     return int(value)

@@ -12,7 +12,7 @@ from ._arguments import canonical, is_masked
 from ._call import Call, Inferred
 from ._dims import TraceError
 from ._engine import Dispatcher
-from ._info import LOOP, OpInfo, is_several, is_tensor
+from ._info import LOOP, Arg, OpInfo, is_several, is_tensor
 from ._operands import packed
 from ._trace import innermost, tensors_in
 
@@ -68,16 +68,23 @@ class Op(Dispatcher):
         plan = self.kernel.plan(call, out)
         if masked:
             return _with_mask(plan((*args, out)), masked)
-        if key is not None:
+        if key is not None and all(map(_suits_a_plan, self.info.args, given, args)):
             self.remember(key, plan, given)
         return plan((*args, out))
 
     @property
     def is_elementwise(self) -> bool:
-        entries = [*(self.info.args[index] for index in self.info._tensors), *self.info.returns]
-        return self.vmap.elementwise or (
-            self.kernel.is_native and all(e.dims == (LOOP,) for e in entries)
-        )
+        entries = self.info._tensors_and_returns
+        return self.vmap.elementwise or all(entry.dims == (LOOP,) for entry in entries)
+
+
+def _suits_a_plan(arg: Arg, given: Any, converted: Any) -> bool:
+    """A remembered plan gets tensors as they were passed, and keeps its attributes for good."""
+    if not is_tensor(arg):
+        return not isinstance(converted, list)  # a body could change it
+    if is_several(arg) and converted is not None:
+        return isinstance(given, tuple if arg.written else tuple | list)
+    return True
 
 
 def _masks(op: Op, tensors: Sequence[Any], out: Any) -> list[Any]:

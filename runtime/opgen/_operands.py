@@ -23,7 +23,8 @@ from ._trace import Traced, each_tensor
 def cast(value: Any, dtype: DType | None) -> Any:
     if isinstance(value, UnknownNumber):
         return ops.astype(value, dtype)
-    if isinstance(value, Traced | np.generic) or type(value) is np.ndarray:
+    has_astype = isinstance(value, Traced | np.generic) or type(value) is np.ndarray
+    if has_astype:
         return value if dtype is None or value.dtype == dtype else value.astype(dtype)
     return np.asarray(value, dtype)
 

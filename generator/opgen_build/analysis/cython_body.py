@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import limits
 from ..formula.ir import compute_type
 from ..spec.document import Text
-from ..spec.dtypes import DTYPES
+from ..spec.dtypes import COMPLEX, DTYPES, GROUPS
 from ..spec.model import Argument, DtypeRow, OpSpec
 from ..spec.names import CYTHON_BODY_NAMES, check_name
 
 _STRING = r"""(?:"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
 _TOKEN = re.compile(
     rf"{_STRING}|\#.*|(?<![\w.])(?P<name>[^\W\d]\w*)"
-    rf"(?P<test>[ ]+is[ ]+(?:not[ ]+)?None\b|[ ]*[=!]=[ ]*{_STRING})?"
+    rf"(?P<test>[ ]+is[ ]+(?:not[ ]+)?None\b|[ ]*[=!]=[ ]*{_STRING}"
+    rf"|[ ]+(?:not[ ]+)?in[ ]*\((?:[ ]*{_STRING}[ ]*,)+[ ]*{_STRING}?[ ]*\))?"
 )
 _ATTRIBUTE_TYPES = {"int": "int64", "float": "float64", "number": "float64", "bool": "bool"}
 
@@ -85,33 +87,52 @@ def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:
         if (dtype := _c_attribute(arg)) and arg.type.container:
             sequences.append(Parameter(arg.name, dtype, "input", 1))
         elif dtype:
-            value = f"({arg.name} or 0)" if arg.optional else arg.name
-            value = f"rt.builtins.float({value})" if arg.type.base == "number" else value
+            value = f"0 if {arg.name} is None else {arg.name}" if arg.optional else arg.name
             scalars[value] = Parameter(arg.name, dtype, "scalar")
 
-    type_ids = tuple(sorted({d for row in op.rows for d in row.outputs if d not in DTYPES}))
-    rows: dict[tuple[CythonFunction, tuple[str, ...]], list[int]] = {}
-    made: dict[tuple[Parameter, ...], CythonFunction] = {}
-    for whole in (type_ids, ()) if type_ids else ((),):
-        for index, row in enumerate(op.rows):
-            slots = _slots(op, row, sequences, "int64" if whole else "float64")
-            if slots not in made:
-                made[slots] = _function(op, text, slots, scalars)
-            rows.setdefault((made[slots], whole), []).append(index)
-    variants = (CythonVariant(fn, tuple(found), whole) for (fn, whole), found in rows.items())
+    rows: dict[tuple[tuple[Parameter, ...], tuple[str, ...]], list[int]] = {}
+    for index, row in enumerate(op.rows):
+        for whole in _whole_choices(op, row):
+            rows.setdefault((_slots(op, row, sequences, whole), whole), []).append(index)
+    variants = [
+        CythonVariant(_function(op, text, slots, scalars, whole), tuple(found), whole)
+        for (slots, whole), found in rows.items()
+    ]
+    variants.sort(key=lambda variant: -len(variant.whole))  # a call takes the first that fits
     return CythonKernel(tuple(variants), tuple(scalars), tuple(sequences))
 
 
+def _has_complex(row: DtypeRow) -> bool:
+    return any(dtype in COMPLEX for dtype in row.inputs)
+
+
+def _whole_choices(op: OpSpec, row: DtypeRow) -> list[tuple[str, ...]]:
+    """The sets of attributes that a variant takes as integers, which a double would round."""
+    type_ids = [] if _has_complex(row) else sorted(set(row.outputs) - set(DTYPES))
+    groups: list[tuple[str, ...]] = [(name,) for name in type_ids]
+    numbers = tuple(arg.name for arg in op.attributes if str(arg.type) == "number")
+    if numbers and any(dtype in GROUPS["integer"] for dtype in row.inputs + row.outputs):
+        groups.append(numbers)
+    picks = itertools.product(*(((), group) for group in groups))
+    return [tuple(itertools.chain(*pick)) for pick in picks]
+
+
 def _slots(
-    op: OpSpec, row: DtypeRow, sequences: list[Parameter], chosen: str
+    op: OpSpec, row: DtypeRow, sequences: list[Parameter], whole: tuple[str, ...]
 ) -> tuple[Parameter, ...]:
     """In the engine's order: inputs, outputs, work arrays."""
+
+    def returned(dtype: str) -> str:
+        if dtype in DTYPES:
+            return compute_type(dtype)
+        return "complex128" if _has_complex(row) else "int64" if dtype in whole else "float64"
+
     tensors = [
         Parameter(a.name, compute_type(d), "updated" if a.written else "input", len(a.type.core))
         for a, d in zip(op.tensors, row.inputs, strict=True)
     ]
     outputs = [
-        Parameter(r.name, compute_type(d) if d in DTYPES else chosen, "output", len(r.type.core))
+        Parameter(r.name, returned(d), "output", len(r.type.core))
         for r, d in zip(op.returns, row.outputs, strict=True)
         if not r.inplace
     ]
@@ -124,7 +145,11 @@ def _slots(
 
 
 def _function(
-    op: OpSpec, text: Text, slots: tuple[Parameter, ...], scalars: dict[str, Parameter]
+    op: OpSpec,
+    text: Text,
+    slots: tuple[Parameter, ...],
+    scalars: dict[str, Parameter],
+    whole: tuple[str, ...],
 ) -> CythonFunction:
     """Adds to `scalars` the tests that only Python can make: `x is None`, `mode == "sum"`."""
     stores = (f"_og_store(_og_at_{slot.name}, {slot.name})" for slot in slots if slot.by_pointer)
@@ -161,4 +186,5 @@ def _function(
             edits.setdefault(output.count("\n"), []).append((end, len(new) - len(match[0])))
     lines = (output + text.value[done:]).rstrip().split("\n")
     body = tuple(BodyLine(line, tuple(edits.get(i, ()))) for i, line in enumerate(lines))
-    return CythonFunction(slots, tuple(scalars.values()), body, finish)
+    typed = (replace(s, type="int64") if s.name in whole else s for s in scalars.values())
+    return CythonFunction(slots, tuple(typed), body, finish)

@@ -1,4 +1,4 @@
-"""Runs Cython with NumPy's division. A script, so that its changes stay in one process.
+"""Runs Cython with NumPy's arithmetic. A script, so that its changes stay in one process.
 
 Cython's checked division abandons a `nogil` loop at a zero divisor, and `cdivision` traps and
 rounds toward zero. Here `/`, `//` and `%` on C numbers use opgen_scalar.h instead.
@@ -9,9 +9,9 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-expressions, main, nodes, fragments, visitor = (
+expressions, main, nodes, types, fragments, visitor = (
     importlib.import_module(f"Cython.Compiler.{name}")
-    for name in ("ExprNodes", "Main", "Nodes", "TreeFragment", "Visitor")
+    for name in ("ExprNodes", "Main", "Nodes", "PyrexTypes", "TreeFragment", "Visitor")
 )
 
 
@@ -27,12 +27,52 @@ def _use_numpy_division(node_class: Any, operator: str, function: str) -> None:
     node_class.calculate_result_code = result_code
 
 
-class _SpellOutUpdates(visitor.VisitorTransform):  # type: ignore[name-defined,misc]
-    """Cython would hand `y[i] //= k` straight to C."""
+def _widen_mixed_signs() -> None:
+    """C would divide a uint32 and a negative int32 as unsigned numbers."""
+    original = expressions.DivNode.compute_c_result_type
 
+    def result_type(node: Any, a: Any, b: Any) -> Any:
+        found = original(node, a, b)
+        narrow = found and found.is_int and not found.signed and found.rank < types.c_long_type.rank
+        return types.c_longlong_type if narrow and (a.signed or b.signed) else found
+
+    expressions.DivNode.compute_c_result_type = result_type
+
+
+def _let_floats_truncate() -> None:
+    """One body serves float and integer rows, and has no name for a return's type to cast to."""
+    original = expressions.ExprNode.fail_assignment
+
+    def fail_assignment(node: Any, target: Any) -> None:
+        if not (node.type.is_float and target.is_int):
+            original(node, target)
+
+    expressions.ExprNode.fail_assignment = fail_assignment
+
+
+class _Respell(visitor.VisitorTransform):  # type: ignore[name-defined,misc]
     visit_Node = visitor.VisitorTransform.recurse_to_children
 
+    def visit_UnicodeNode(self, node: Any) -> Any:
+        """Cython crashes when it turns text that is not ASCII into a C string."""
+        if node.value.isascii():
+            return node
+        return expressions.BytesNode(node.pos, value=node.value.as_utf8_string())
+
+    def visit_SimpleCallNode(self, node: Any) -> Any:
+        """Cython's own `divmod` traps on the lowest integer and -1."""
+        self.visitchildren(node)
+        if not (node.function.is_name and node.function.name == "divmod" and len(node.args) == 2):
+            return node
+        parts = [
+            expressions.binop_node(node.pos, operator, *map(fragments.copy_code_tree, node.args))
+            for operator in ("//", "%")
+        ]
+        return expressions.TupleNode(node.pos, args=parts)
+
     def visit_InPlaceAssignmentNode(self, node: Any) -> Any:
+        """Cython would hand `y[i] //= k` straight to C."""
+        self.visitchildren(node)
         if node.operator not in ("/", "//", "%", "**") or not node.lhs.is_subscript:
             return node
         target = fragments.copy_code_tree(node.lhs)
@@ -45,7 +85,9 @@ class _SpellOutUpdates(visitor.VisitorTransform):  # type: ignore[name-defined,m
 if __name__ == "__main__":
     _use_numpy_division(expressions.DivNode, "//", "og_floor_divide")
     _use_numpy_division(expressions.ModNode, "%", "og_remainder")
+    _widen_mixed_signs()
+    _let_floats_truncate()
     expressions.DivNode.generate_div_warning_code = lambda node, code: None
     parse = main.Context.parse
-    main.Context.parse = lambda *args, **options: _SpellOutUpdates()(parse(*args, **options))
+    main.Context.parse = lambda *args, **options: _Respell()(parse(*args, **options))
     main.setuptools_main()

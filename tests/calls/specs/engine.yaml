@@ -1,0 +1,79 @@
+# Formulas that take each path through the engine.
+total:
+  args:
+    x: tensor[..., n]
+  returns:
+    y: tensor
+  dtype_formats: [floating, int8 -> int64]
+  non-differentiable: true
+  formula: y = sum(x)
+
+# Three sweeps, a work row, every kind of total, and a value per row on each side.
+sweeps:
+  args:
+    x: tensor[..., n]
+    scale: tensor
+    axis: {dtype: int, default: -1}
+  returns:
+    y: tensor[..., n]
+    spread: tensor
+  along: axis
+  dtype_formats: [float16, float32, float64]
+  non-differentiable: true
+  formula: |
+    e = exp(x - max(x))
+    y = scale * e / sum(e) + arange(n) / n
+    spread = (max(x) - min(x)) * prod(1 + e / n) + scale
+
+swap:
+  args: {a: tensor, b: tensor}
+  returns: {c: tensor, d: tensor}
+  dtype_formats: float32
+  non-differentiable: true
+  formula: |
+    c = b
+    d = a
+
+reverse:
+  args:
+    x: tensor[..., n]
+    axis: {dtype: int, default: -1}
+  returns:
+    y: tensor[..., n]
+  along: axis
+  dtype_formats: [float32, complex]
+  cython: |
+    for i in range(n):
+        y[i] = x[n - 1 - i]
+
+matmul:
+  args:
+    a: tensor[..., m, k]
+    b: tensor[..., k, n]
+  returns:
+    c: tensor[..., m, n]
+  dtype_formats: [float32, float64]
+  cython: |
+    for i in range(m):
+        for j in range(n):
+            for p in range(k):
+                c[i, j] += a[i, p] * b[p, j]
+  numpy: c = a @ b
+
+# Ends early only if another thread sets the flag meanwhile.
+await_flag:
+  args:
+    flags: tensor[2]
+  args_signature: {rw_write: flags}
+  returns:
+    flags: tensor
+  dtype_formats: int32
+  extern:
+    unistd.h: int usleep(unsigned)
+  cython: |
+    flags[0] = 1
+    for _ in range(20000):
+        if flags[1]:
+            return
+        usleep(1000)
+    fail("no other thread ran")

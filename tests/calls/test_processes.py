@@ -1,0 +1,92 @@
+"""What a package does to its process, and how it gets to another."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opgen
+from calls.arrays import assert_same
+
+
+def run(package, code, **env):
+    folder = str(Path(package.__file__).parent.parent)
+    start = (
+        f"import sys; sys.path.append({folder!r})\nimport {package.__name__} as ops, numpy as np\n"
+    )
+    command = [sys.executable, "-c", start + textwrap.dedent(code)]
+    return subprocess.run(
+        command, env=os.environ | env, capture_output=True, text=True, timeout=120
+    )
+
+
+def test_fork_while_another_thread_uses_the_pool(native):
+    code = """
+        import os, signal, threading
+        x = np.linspace(-3, 3, 2**20, dtype="f4")
+        expected, busy = ops.gelu(x), True
+        def spin():
+            while busy:
+                ops.gelu(x)
+        thread = threading.Thread(target=spin)
+        thread.start()
+        statuses = []
+        for _ in range(10):
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                os._exit(int(not np.array_equal(ops.gelu(x), expected)))
+            statuses.append(os.waitpid(child, 0)[1])
+        busy = False
+        print(statuses)
+    """
+    assert run(native, code, OPGEN_NUM_THREADS="4").stdout == f"{[0] * 10}\n"
+
+
+def test_functions_and_primitives_reach_a_spawned_process(native, plain):
+    x = np.arange(6.0).reshape(2, 3)
+    calls = [
+        (native.gelu, x), (native.RmsNorm(eps=2), x, x), (native.MovingSum(2, 0), x),
+        (plain.bessel_j0, x),
+    ]  # fmt: skip
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        for op, *args in calls:
+            assert_same(pool.submit(op, *args).result(), op(*args))
+
+
+def test_subnormals_survive(native):
+    assert (np.array([1e-308]) / 100).view("i8").tolist() == [20240225330731]
+    opgen.set_num_threads(3)
+    for axpy in native.axpy_formula, native.axpy_cython:
+        for dtype in "f2", "f4", "f8":
+            tiny = np.full(400_000, np.finfo(dtype).smallest_subnormal)
+            assert (axpy(tiny, tiny, 2).view(f"u{tiny.itemsize}") == 3).all()
+
+
+def test_calls_load_no_build_tools_and_nothing_slow(native):
+    code = """
+        ops.gelu(np.ones(2, "f2")), ops.moving_sum(np.ones(2, "i1"), 1), ops.convert_cython(1, "f4")
+        unwanted = {"yaml", "jinja2", "click", "Cython", "opgen_build", "ml_dtypes", "numpy.ma"}
+        print(unwanted & set(sys.modules), ops.convert_cython(1, "bfloat16").dtype)
+    """
+    assert run(native, code).stdout == "set() bfloat16\n"
+
+
+def test_the_thread_count_from_the_environment(native):
+    code = "from opgen import _engine; print(_engine.get_threads())"
+    assert run(native, code, OPGEN_NUM_THREADS="5").stdout == "5\n"
+    assert (
+        "must be a whole number above 0, not '0'" in run(native, code, OPGEN_NUM_THREADS="0").stderr
+    )
+
+
+def test_bad_thread_counts():
+    with pytest.raises(ValueError, match="at least 1, not 0"):
+        opgen.set_num_threads(0)
+    with pytest.raises(TypeError, match="float"):
+        opgen.set_num_threads(1.5)

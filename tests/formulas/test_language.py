@@ -147,6 +147,7 @@ z = sum(q) + (ops._stretch(m, None, f - 1) if f > 1 else 0)
         attributes={"f": optional("float", 1.0)},
     ),
     "_excess": constant("y = x * k > 200", dtypes="int8 -> bool", attributes={"k": "float"}),
+    "with_tuple": constant("y = ops.polynomial(x, (1, -10, 0.5), square=True)"),
     "int_for_float": constant("y = ops._excess(x, 100)", dtypes="int8 -> bool"),
 }
 
@@ -364,4 +365,5 @@ def test_a_called_op_keeps_its_conditions(ops):
 
 
 def test_a_called_op_converts_its_attributes(ops):
+    assert ops.with_tuple(2.0) == -17
     assert_same(ops.int_for_float(np.int8([1, 3])), np.array([False, True]))

@@ -18,6 +18,7 @@ SPECS = {
         make=constant,
     ),
     "without_extremes": several(["sum(x)", "prod(x)", "mean(x)"], "x:", FLOATS, make=constant),
+    "rectified": constant("y = maximum(x, 0)", dtypes=FLOATS),
     "standardized": constant(
         """
 centred = x - mean(x)
@@ -55,6 +56,7 @@ def test_a_special_value_counts_at_every_position(ops, dtype, special):
     for x in np.where(np.eye(67), special, 1).astype(dtype), long:
         for name, actual in zip(REDUCTIONS, ops.floats(x), strict=True):
             assert_same(actual, getattr(np, name)(x, -1))
+        assert_same(ops.rectified(x), np.maximum(x, 0))
 
 
 def test_opposite_infinities_sum_to_nan(ops):

@@ -258,7 +258,7 @@ class Body(Evaluator):
             if is_axis:
                 bound[arg.name] = self.graph.literal(-1)
             elif arg.name in given:
-                bound[arg.name] = self.value(given[arg.name])
+                bound[arg.name] = self.argument(given[arg.name], bool(arg.type.container))
             elif arg.default:
                 bound[arg.name] = self.graph.literal(arg.default.value)
             else:
@@ -266,6 +266,13 @@ class Body(Evaluator):
             if arg.type.container and bound[arg.name].op == "literal":
                 self.context.items[bound[arg.name]] = HOST_TYPES.get(arg.type.base, PY_OTHER)
         return bound
+
+    def argument(self, node: ast.expr, is_tuple: bool) -> Node:
+        if is_tuple and isinstance(node, ast.Tuple | ast.List):
+            items = [self.value(item) for item in node.elts]
+            if all(item.op == "literal" for item in items):
+                return self.graph.literal(tuple(item.value for item in items))
+        return self.value(node)
 
     def axes(self) -> tuple[str, ...]:
         return ("-1", self.op.along.value) if self.op.along else ("-1",)

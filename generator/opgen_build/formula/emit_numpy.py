@@ -46,7 +46,7 @@ def emit_conditions(program: Program, names: Sequence[str]) -> list[tuple[str, s
         if size[node] > _CONDITION_NODES or not _RESERVED.isdisjoint(names):
             return None
         writer.values[node] = writer.spelled(node)
-    return [(expression(writer.values[test]), text) for test, text in program.checks]
+    return [(_text(writer.values[test]), text) for test, text in program.checks]
 
 
 def _plain(graph: Graph, node: Node, args: list[Node]) -> Node:
@@ -102,6 +102,11 @@ def _code(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 
 
+def _text(tree: ast.expr) -> str:
+    text = ast.unparse(tree)
+    return expression(tree) if "'" in text else text  # respelling is slow, and is for the quotes
+
+
 def _as_float(node: Node, code: ast.expr) -> ast.expr:
     if node.op == "literal" and isinstance(node.value, int | float) and abs(node.value) < 2**63:
         return _code(literal(float(node.value)))
@@ -135,13 +140,13 @@ class _Writer:
             is_shared = uses[node] > 1 or (len(roots) > 1 and node in roots)
             if size[node] and (is_shared or (size[node] >= _INLINE_NODES and node not in roots)):
                 name = self.fresh(f"t{len(self.lines)}")
-                self.lines.append(f"{name} = {expression(self.values[node])}")
+                self.lines.append(f"{name} = {_text(self.values[node])}")
                 self.values[node], size[node] = ast.Name(name), 0
             for test, text in checks:
                 if test is node:
-                    condition = expression(self.values[node])
+                    condition = _text(self.values[node])
                     self.lines.append(f"rt.require(lambda: {condition}, {literal(text)})")
-        results = expression(ast.Tuple([self.values[root] for root in roots]))
+        results = _text(ast.Tuple([self.values[root] for root in roots]))
         return PythonFunction(parameters, (*self.lines, f"return {results}"))
 
     def dtype(self, dtype: str) -> str:

@@ -27,6 +27,8 @@ def requires(text):
 # fmt: off
 YAML = [
     ("f:\n»\targs: {}\n", "a tab is used to indent", "only spaces"),
+    ("f:\n  doc:»\xa0a\n  args: {}\n", "a no-break space is used as a space", "plain space"),
+    ("»```yaml\n", "invalid YAML: found character that cannot start any token", "Markdown"),
     ("f:\n  doc: a»: b\n", "invalid YAML: mapping values are not allowed in this context",
      "needs quotes"),
     ("f:\n  args: {x: tensor»[..., n]}\n", UNCLOSED, "needs quotes"),
@@ -289,8 +291,8 @@ LIMITS = [
     (op(labels=f"a: &a {'[' * 20}{']' * 20}\nb: {'[' * 20}»*a{']' * 20}"),
      "values are nested more than 32 deep", "brackets"),
     (op(labels="k0: &k0 [0, 0, 0]\n" + "".join(
-        f"k{i}: &k{i} [{f'*k{i - 1}, ' * 10}]\n" for i in range(1, 6)
-    ) + "z: [*k5, *k5, *k5, »*k5]"), "aliases expand to more than 2,000,000 values", "fewer"),
+        f"k{i}: &k{i} [{f'*k{i - 1}, ' * 10}]\n" for i in range(1, 5)
+    ) + "z: [*k4, *k4, *k4, »*k4]"), "aliases expand to more than 200,000 values", "fewer"),
     ("»" + "#" * (8 * 2**20 + 1), "the file is larger than 8 MiB", "split"),
     (op(numpy="»y = " + "1" * 200_000), "the code is longer than 200,000 characters", "split"),
     (op(cython="»y = " + "1" * 200_000), "the code is longer than 200,000 characters", "C source"),

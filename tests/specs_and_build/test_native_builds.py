@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,6 @@ import sys
 import pytest
 
 from specs_and_build.project import SPEC, Project, contents, op, run
-from support import opgen
 
 KEYS = {"dtype_formats": "float64"}
 SCALED = op("g", cython="y = scaled(x)", extern="{scaled.h: double scaled(double)}", **KEYS)
@@ -97,17 +97,16 @@ def test_no_build_is_stale(copy, path, old, new, values):
     assert copy.python(VALUES) == values
 
 
-@pytest.mark.parametrize("change", ["version", "CC", "CFLAGS"])
-def test_other_tools_compile_everything_again(project, change):
+def test_other_tools_compile_everything_again(project, monkeypatch):
+    compiler = os.environ.get("CC", "cc")
+    monkeypatch.setenv("CC", compiler)
     project.write(SPEC, op(formula="y = x", **KEYS))
-    first = project.build().partition("changed, ")[2].split()[0]
-    if change == "version":
-        code = "import opgen_build as b; b.__version__ = '9'; import opgen_build.__main__"
-        summary = subprocess.check_output([sys.executable, "-c", code, "build"], text=True)
-    else:
-        flags = {"CC": f"{os.environ.get('CC', 'cc')} -g", "CFLAGS": "-g"}[change]
-        summary = opgen("build", cwd=project.root, env={change: flags}).stdout
-    assert f" {first} compiled" in summary
+    everything = re.search(r" [1-9]\d* compiled", project.build())[0]
+    for variable, value in ("CC", f"{compiler} -DONE"), ("CFLAGS", "-DTWO"):
+        monkeypatch.setenv(variable, value)
+        assert everything in project.build()
+    newer = "import opgen_build as b; b.__version__ = '9'; import opgen_build.__main__"
+    assert everything in subprocess.check_output([sys.executable, "-c", newer, "build"], text=True)
 
 
 @pytest.mark.parametrize(

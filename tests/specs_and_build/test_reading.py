@@ -66,6 +66,7 @@ def test_an_argument_name_works_or_is_refused_with_a_free_one(project, body, nat
         args = f"x: tensor[..., n]; {name}: {kinds[index % 2]}; k: {{dtype: float, default: 2}}"
         keys = {key: text.format(name) for key, text in BODIES[body].items()}
         keys |= {"requires": "min(n, len(x.shape)) > 0", "dtype_formats": "float64"}
+        keys["non-differentiable"] = str(native)  # halves what is compiled
         return op(f"f{index}", args, "y: tensor[..., n]", **keys)
 
     cases = [name for name in NAMES for _ in range(2)]

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from specs_and_build.faults import FAULTS, ROW
+from specs_and_build.faults import FAULTS, LIMITS, ROW
 from specs_and_build.project import SPEC, contents, errors, op, run
 from support import DESIGN_SPECS
 
@@ -114,7 +114,13 @@ def test_a_description_without_an_op_is_a_warning(project):
     assert (result.stdout, result.exit_code) == ("Checked 1 op: no errors\n", 0)
 
 
-SMALL_SPECS = [text.replace("»", "") for text, *_ in FAULTS if len(text) < 500]
+def test_an_empty_file_is_a_warning(project):
+    result = project.check("# nothing yet\n")
+    assert result.stderr.startswith(f"{SPEC}:1:1: warning: the file defines no op\n")
+    assert result.exit_code == 0
+
+
+SMALL_SPECS = [fault[0].replace("»", "") for fault in FAULTS if fault not in LIMITS]
 PIECES = [
     *"[]{}(),:#&*!|>'\"\\\t\n -=.%@`?é\0\r\u2028", "None", "...", "1e999", "<<: ", "&a ", "*a",
     "---\n", "9" * 30, "ops.f(x)", ".grad", "lambda: 0", " if x else ", "n", "x", "y", "0", "",

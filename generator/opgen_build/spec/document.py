@@ -19,6 +19,7 @@ from ..diagnostics import Location, Report, Source, SpecError, suggest
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _PROPERTIES = re.compile(r"(?:(?:&[\w-]+|!!str) +)+")  # an anchor or a tag, before a value
+_FALSE_SPACE = re.compile(r"^ *(?:[\w-]+:)?\xa0")
 QUOTES_HINT = (
     "inside {} or [], a value that holds a comma or a bracket needs quotes; "
     "add them, or put each key or item on its own line"
@@ -172,8 +173,14 @@ def _explain(error: yaml.MarkedYAMLError, source: Source) -> SpecError:
     if "\t" in line[: len(line) - len(line.lstrip())]:
         where = Location(source, where.line, line.index("\t") + 1)
         return SpecError(where, "a tab is used to indent", "YAML allows only spaces there")
+    for number in range(max(mark.line, 1), mark.line + 2):  # YAML notices it a line late
+        if found := _FALSE_SPACE.search("".join(source.lines[number - 1 : number])):
+            where = Location(source, number, found.end())
+            return SpecError(where, "a no-break space is used as a space", "type a plain space")
     problem, context = error.problem or "", error.context or ""
-    if "flow" in context or "plain scalar" in context:
+    if line.startswith("```"):
+        hint = "remove the Markdown fence"
+    elif "flow" in context or "plain scalar" in context:
         hint = QUOTES_HINT
     elif "mapping values" in problem:
         hint = "check the indentation; text with ': ' in it needs quotes or a block after `|`"
@@ -188,7 +195,7 @@ class _Composer:
         self.report = report
         self.events: Iterator[Any] = yaml.parse(source.text, _LOADER)
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # with its size and its height
-        self.size = self.deepest = 0
+        self.size = self.aliased = self.deepest = 0
 
     def documents(self) -> Iterator[Node]:
         for event in self.events:
@@ -230,7 +237,8 @@ class _Composer:
         node, size, height = self.anchors[name]
         self.reach(depth + height, where)
         self.size += size
-        if self.size > limits.EXPANDED_NODES:
+        self.aliased += size
+        if self.aliased > limits.EXPANDED_NODES:
             message = f"aliases expand to more than {limits.EXPANDED_NODES:,} values"
             raise SpecError(where, message, "use fewer aliases inside anchored values")
         return node

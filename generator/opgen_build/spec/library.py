@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..diagnostics import BuildError, Location, Report, suggest
+from ..diagnostics import BuildError, Location, Report, Source, suggest
 from .document import Node, Text, as_table, read_documents
 from .model import OpSpec
 from .operator import read_doc, read_op
@@ -42,7 +42,11 @@ def _spec_files(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
 def _entries(paths: Sequence[Path], report: Report) -> Iterator[tuple[Text, Node]]:
     for path, label in _spec_files(paths):
         with report.attempt():
-            for document in read_documents(path, label, report):
+            documents = read_documents(path, label, report)
+            if not documents:
+                start = Location(Source(path, label, ""), 1, 1)
+                report.warn(start, "the file defines no op", "add one, or remove the file")
+            for document in documents:
                 yield from as_table(document, "a spec file").entries.values()
 
 

@@ -76,11 +76,12 @@ argmax_with_value: &with_value
     - real -> int64, real
     - bool -> int64, bool
   requires:
-    - -input.ndim <= axis < input.ndim
+    - -input.ndim <= axis < input.ndim or axis in (0, -1)
   numpy: |
-    index = np.argmax(input, axis, keepdims=True)
-    values = np.take_along_axis(input, index, axis)
-    if not keep_dims:
+    x = input if input.ndim else input[None]
+    index = np.argmax(x, axis, keepdims=True)
+    values = np.take_along_axis(x, index, axis)
+    if not (keep_dims and input.ndim):
         index, values = np.squeeze(index, axis), np.squeeze(values, axis)
   examples:
     - input=tensor[4, 3]
@@ -97,9 +98,10 @@ argmin_with_value:
     (array([1, 0]), array([1., 9.]))
   class: {name: ArgMinWithValue}
   numpy: |
-    index = np.argmin(input, axis, keepdims=True)
-    values = np.take_along_axis(input, index, axis)
-    if not keep_dims:
+    x = input if input.ndim else input[None]
+    index = np.argmin(x, axis, keepdims=True)
+    values = np.take_along_axis(x, index, axis)
+    if not (keep_dims and input.ndim):
         index, values = np.squeeze(index, axis), np.squeeze(values, axis)
 
 maximum_grad: &extreme_grad

@@ -19,7 +19,7 @@ reduce_sum:
   dtype_formats: any
   imports: [precision]
   numpy: |
-    axes = axis if axis or skip_mode else None
+    axes = () if skip_mode and not axis else precision.axes(x, axis)
     output = np.sum(x, axes, precision.wide(x.dtype), keepdims=keep_dims)
   examples:
     - x=tensor[2, 3]
@@ -42,7 +42,7 @@ reduce_prod: &reduction
     output: tensor
   dtype_formats: any
   imports: [precision]
-  numpy: output = np.prod(x, axis or None, precision.wide(x.dtype), keepdims=keep_dims)
+  numpy: output = np.prod(x, precision.axes(x, axis), precision.wide(x.dtype), keepdims=keep_dims)
   examples:
     - x=tensor[2, 3]
     - x=tensor[3, 2], axis=0
@@ -59,10 +59,11 @@ reduce_mean:
     array([ 1, -3])
   dtype_formats: [numeric, bool -> float64]
   numpy: |
+    axes = precision.axes(x, axis)
     if x.dtype.kind in "iu":
-        output = precision.integer_mean(x, axis or None, keep_dims)
+        output = precision.integer_mean(x, axes, keep_dims)
     else:
-        output = np.mean(x, axis or None, np.promote_types(x.dtype, "float64"), keepdims=keep_dims)
+        output = np.mean(x, axes, np.promote_types(x.dtype, "float64"), keepdims=keep_dims)
 
 reduce_max: &extreme
   <<: *reduction
@@ -75,7 +76,7 @@ reduce_max: &extreme
     array([[5],
            [7]])
   dtype_formats: [bool, real]
-  numpy: output = np.max(x, axis or None, keepdims=keep_dims)
+  numpy: output = np.max(x, precision.axes(x, axis), keepdims=keep_dims)
 
 reduce_min:
   <<: *extreme
@@ -86,7 +87,7 @@ reduce_min:
 
     >>> reduce_min(np.array([[1, 5], [7, 3]]), axis=0)
     array([1, 3])
-  numpy: output = np.min(x, axis or None, keepdims=keep_dims)
+  numpy: output = np.min(x, precision.axes(x, axis), keepdims=keep_dims)
 
 reduce_any: &logical
   <<: *reduction
@@ -97,7 +98,7 @@ reduce_any: &logical
     array([ True, False])
   dtype_formats: any -> bool
   non-differentiable: true
-  numpy: output = np.any(x, axis or None, keepdims=keep_dims)
+  numpy: output = np.any(x, precision.axes(x, axis), keepdims=keep_dims)
 
 reduce_all:
   <<: *logical
@@ -110,7 +111,7 @@ reduce_all:
     input: tensor
     axis: {<<: *axes, default: None}
     keep_dims: *flag
-  numpy: output = np.all(input, axis or None, keepdims=keep_dims)
+  numpy: output = np.all(input, precision.axes(input, axis), keepdims=keep_dims)
   examples:
     - input=tensor[2, 3]
     - input=tensor[2, 3, 2], axis=(0, -1), keep_dims=True

@@ -214,6 +214,22 @@ def test_bad_shapes_are_refused_in_calls_and_in_inference(op, args):
             call(*args)
 
 
+@pytest.mark.parametrize("keep_dims", [False, True])
+@pytest.mark.parametrize("axis", [0, -1])
+def test_rank_0_reduces_over_its_first_or_last_axis(axis, keep_dims):
+    x = np.array([3.0, 0.0])
+    for op, reference in REDUCTIONS.items():
+        assert_same(op(x[0], axis, keep_dims), reference(x[0]))
+        mapped = opgen.vmap(lambda x, op=op: op(x, axis, keep_dims))(x)
+        assert_same(mapped, reference(x[:, None], 1))
+        with pytest.raises(ValueError, match=f"^{op.__name__}: "):
+            op(x[0], 1)
+    for op in ops.argmax_with_value, ops.argmin_with_value:
+        index, value = op(x[0], axis, keep_dims)
+        assert_same(index, np.int64(0))
+        assert_same(value, x[0])
+
+
 def test_addn_of_one_tensor_is_a_copy():
     x = np.ones(3)
     assert not np.shares_memory(ops.addn([x]), x)

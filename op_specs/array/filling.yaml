@@ -37,9 +37,9 @@ fill_v2:
     y: tensor
   requires:
     - all(size >= 0 for size in shape)
-    - value.ndim == 0
+    - value.shape in ((), (1,))
   dtype_formats: any
-  numpy: y = ops.broadcast_to(value, shape).copy()
+  numpy: y = ops.broadcast_to(value.reshape(()), shape).copy()
   examples:
     - shape=(2, 3), value=tensor[()]
 
@@ -96,7 +96,8 @@ one_hot:
     output: tensor
   requires:
     - depth >= 0
-    - on_value.ndim == off_value.ndim == 0
+    - on_value.shape in ((), (1,))
+    - off_value.shape in ((), (1,))
     - -indices.ndim - 1 <= axis <= indices.ndim
   dtype_formats: index, any, any -> any
   numpy: |

@@ -53,14 +53,14 @@ gather_d:
   returns:
     output: tensor
   requires:
-    - -x.ndim <= dim < x.ndim
+    - -x.ndim <= dim < x.ndim or dim in (0, -1)
     - index.ndim == x.ndim
   dtype_formats: any, index -> any
   imports: [positions]
   numpy: |
-    key = positions.grid(index.shape, index.ndim)
+    key = positions.grid(index.shape, index.ndim) or [index]
     key[dim] = index
-    output = x[tuple(key)]
+    output = (x if x.ndim else x[None])[tuple(key)]
   examples:
     - x=tensor[2, 3], dim=1, index=[[2, 0, 0, 1], [-1, 1, 0, 0]]
     - x=tensor[3, 3], dim=-2, index=[[2, 0]]
@@ -78,10 +78,12 @@ gather_nd:
     indices: tensor
   returns:
     y: tensor
-  requires: indices.ndim > 0 and 1 <= indices.shape[-1] <= input_x.ndim
+  requires: indices.ndim > 0 and indices.shape[-1] <= input_x.ndim
   dtype_formats: any, index -> any
   imports: [positions]
-  numpy: y = input_x[positions.coordinates(indices)]
+  numpy: |
+    x, key = positions.located(input_x, indices)
+    y = x[key]
   examples:
     - input_x=tensor[3, 4, 2], indices=[[2, 0], [0, -1], [2, 0]]
     - input_x=tensor[3, 2], indices=[1, 0]
@@ -99,11 +101,13 @@ tensor_scatter_add:
   returns:
     y: {dtype: tensor, shape: input_x.shape}
   requires:
-    - indices.ndim > 0 and 1 <= indices.shape[-1] <= input_x.ndim
+    - indices.ndim > 0 and indices.shape[-1] <= input_x.ndim
     - updates.shape == indices.shape[:-1] + input_x.shape[indices.shape[-1]:]
   dtype_formats: numeric, index, numeric -> numeric
   imports: [positions]
-  numpy: y = input_x + ops._scatter_add(updates, positions.coordinates(indices), input_x.shape)
+  numpy: |
+    x, key = positions.located(input_x, indices)
+    y = input_x + ops._scatter_add(updates, key, x.shape).reshape(input_x.shape)
   examples:
     - input_x=tensor[3, 4, 2], indices=[[2, 0], [0, -1], [2, 0]], updates=tensor[3, 2]
     - input_x=tensor[3, 2], indices=[1], updates=tensor[2]
@@ -123,15 +127,16 @@ tensor_scatter_update:
   returns:
     y: {dtype: tensor, shape: input_x.shape}
   requires:
-    - indices.ndim > 0 and 1 <= indices.shape[-1] <= input_x.ndim
+    - indices.ndim > 0 and indices.shape[-1] <= input_x.ndim
     - update.shape == indices.shape[:-1] + input_x.shape[indices.shape[-1]:]
   dtype_formats: any, index, any -> any
   imports: [math, positions]
   # Numbers the old slices and then the new ones, and gives each place its highest number.
   numpy: |
-    outer, inner = input_x.shape[: indices.shape[-1]], input_x.shape[indices.shape[-1] :]
+    x, key = positions.located(input_x, indices)
+    outer, inner = x.shape[: len(key)], x.shape[len(key) :]
     old, new = ops._arange(math.prod(outer)), ops._arange(math.prod(indices.shape[:-1]))
-    places = ops._gather(old.reshape(outer), positions.coordinates(indices)).ravel()
+    places = ops._gather(old.reshape(outer), key).ravel()
     last = np.maximum(old, ops.unsorted_segment_max(old.size + new, places, old.size))
     slices = np.concatenate([input_x.reshape(old.size, *inner), update.reshape(new.size, *inner)])
     y = slices[last].reshape(input_x.shape)

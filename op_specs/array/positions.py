@@ -25,8 +25,11 @@ def grid(shape: Shape, rank: int) -> list[Any]:
     return [ops._arange(n)[(..., *[None] * (rank - 1 - axis))] for axis, n in enumerate(shape)]
 
 
-def coordinates(indices: Any) -> tuple[Any, ...]:
-    return tuple(indices[..., axis] for axis in range(indices.shape[-1]))
+def located(x: Any, indices: Any) -> tuple[Any, tuple[Any, ...]]:
+    """A tensor and the key that picks from it. Empty coordinates pick all of x, from a new axis."""
+    if indices.shape[-1] == 0:
+        return x[None], (np.sum(indices, -1),)
+    return x, tuple(indices[..., axis] for axis in range(indices.shape[-1]))
 
 
 def stretched_axes(shape: Shape, other: Shape) -> tuple[int, ...]:

@@ -40,7 +40,9 @@ expand_dims:
 
 squeeze:
   doc: |
-    A view without the given axes, which must have size 1. No axes means all that have size 1.
+    A view without those of the given axes that have size 1. No axes means all of them.
+
+    Unlike in `np.squeeze`, an axis of another size is no error: it stays.
 
     >>> squeeze(np.zeros((1, 3, 1))).shape, squeeze(np.zeros((1, 3, 1)), -1).shape
     ((3,), (1, 3))
@@ -53,12 +55,14 @@ squeeze:
       type_cast: int
   returns:
     output: tensor
-  requires:
-    - all(-input.ndim <= each < input.ndim for each in axis)
-    - all(input.shape[each] == 1 for each in axis)
+  requires: all(-input.ndim <= each < input.ndim or each in (0, -1) for each in axis)
   dtype_formats: any
   view: true
-  numpy: output = np.squeeze(input, axis or None)
+  imports: [operator]
+  # An unknown size may be 1. operator.index refuses it, which leaves the rank unknown.
+  numpy: |
+    chosen = {each % input.ndim for each in axis} if axis and input.ndim else range(input.ndim)
+    output = np.squeeze(input, tuple(i for i in chosen if operator.index(input.shape[i]) == 1))
   examples:
     - input=tensor[1, 3, 1], axis=-1
     - input=tensor[1, 3, 1, 2]

@@ -308,6 +308,35 @@ def test_range_counts_large_integers_exactly():
         assert ops.range(*bounds).tolist() == list(range(*bounds))
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "expected"),
+    [((2, 1), 0, (2, 1)), ((1, 3, 1), (0, 1), (3, 1)), ((2, 1), (1, -1), (2,)), ((), -1, ())],
+)
+def test_squeeze_drops_only_axes_of_size_1(shape, axis, expected):
+    assert ops.squeeze(np.ones(shape), axis).shape == expected
+    assert opgen.vmap(ops.Squeeze(axis))(np.ones((1, *shape))).shape == (1, *expected)
+
+
+def test_a_fill_value_may_be_a_vector_of_one():
+    assert_same(ops.fill_v2((), np.int8([7])), np.int8(7))
+    assert_same(ops.one_hot(np.array(1), 2, np.int8([7]), np.int8([3])), np.int8([3, 7]))
+
+
+def test_gather_d_of_rank_0():
+    assert_same(ops.gather_d(np.array(2.5), -1, np.array(0)), np.array(2.5))
+    with pytest.raises(IndexError, match=r"^gather_d: "):
+        ops.gather_d(np.array(2.5), 0, np.array(1))
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_empty_coordinates_name_the_whole_tensor(rng, shape):
+    x, updates, indices = rng.random(shape), rng.random((2, *shape)), np.zeros((2, 0), "int32")
+    assert_same(ops.gather_nd(x, indices), np.stack([x, x]))
+    assert_same(ops.tensor_scatter_add(x, indices, updates), x + updates.sum(0))
+    assert_same(ops.tensor_scatter_update(x, indices, updates), updates[-1])
+    assert_same(opgen.grad(lambda x: ops.gather_nd(x, indices).sum())(x), np.full(shape, 2.0))
+
+
 X, IMAGES = floats("b", 6), floats("b", 3, 4, 4)
 INFERRED = {
     "broadcast_to": (lambda x: ops.broadcast_to(x, (2, -1, 6)), [X], floats(2, "b", 6)),
@@ -340,7 +369,8 @@ INFERRED = {
     "select": (ops.select, [TensorSpec(("b", 1), bool), floats(6), 0], X),
     "split": (ops.Split(1, 2), [X], (floats("b", 3),) * 2),
     "split, any size": (ops.Split(0, 2), [X], (floats(None, 6),) * 2),
-    "squeeze": (ops.Squeeze(0), [X], floats(6)),
+    "squeeze": (ops.Squeeze((1, 2)), [floats("b", 1, 6)], X),
+    "squeeze, any size": (ops.Squeeze(0), [X], TensorSpec(None, "float32")),
     "squeeze, all": (ops.squeeze, [X], TensorSpec(None, "float32")),
     "stack": (ops.Stack(1), [(X, floats("b", None))], floats("b", 2, 6)),
     "strided_slice": (ops.StridedSlice(0, 0, 1), [X, (0, 1), (0, 5), (1, 2)], floats("b", 2)),
@@ -402,7 +432,7 @@ REFUSED = [
     (ops.range, 0, 5, 1, 4),
     (ops.range, 2**63 - 2, 2**63 + 2, 1),
     (ops.reshape, M, (-2, 3)),
-    (ops.squeeze, M, 0),
+    (ops.squeeze, M, 2),
     (ops.strided_slice, M, (0, 0), (1, 1), (1, 1), 0, 0, 0b11),
     (ops.strided_slice, M, (0, 0, 0), (1, 1, 1), (1, 1, 1)),
     (ops.strided_slice, M, (2,), (3,), (1,), 0, 0, 0, 0, 1),

@@ -152,7 +152,7 @@ def test_complex(cy, dtype):
     x, z = np.array([1 + 2j, -3j], dtype), np.array(3 - 4j, dtype)
     y, size, same = cy.complex_parts(x, z)
     assert_allclose(y, (x.conj() * z + 1j + x.real) / z, rtol=4 * np.finfo(dtype).eps)
-    assert (y.dtype, size, same.dtype, same) == (dtype, 5, dtype, z)
+    assert (y.dtype, round(size, 5), same.dtype, same) == (dtype, 5, dtype, z)
     assert not np.isfinite(cy.complex_parts(x, 0)[0]).any()
 
 
@@ -186,6 +186,11 @@ def test_libc_math(cy, dtype):
     y = cy.mathematics(x.astype(dtype))
     assert y.dtype == dtype
     assert_allclose(y.astype("f8"), expected, rtol={2: 4e-3, 4: 1e-6, 8: 1e-15}[dtype.itemsize])
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_abs_of_integers(cy, dtype):
+    assert_same(cy.magnitude(edge_values(dtype)), abs(edge_values(dtype)))
 
 
 def test_names_that_c_also_has(cy):

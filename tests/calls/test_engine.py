@@ -112,6 +112,11 @@ def test_several_sweeps(native, cases):
         assert_allclose(spread, expected, tolerance, 10 * tolerance)
 
 
+def test_many_operands(native, cases):
+    arrays = [cases.array(cases.thinned((40, 300)), "f4") for _ in range(16)]
+    assert_same(cases.check(native.many, *arrays)[0], sum(arrays))
+
+
 def test_matrices(native, cases):
     for _ in range(40):
         m, k, n = (cases.pick([0, 1, 2, 3, 9, 50]) for _ in range(3))

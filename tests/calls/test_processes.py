@@ -59,6 +59,21 @@ def test_functions_and_primitives_reach_a_spawned_process(native, plain):
             assert_same(pool.submit(op, *args).result(), op(*args))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_the_engines_buffers_stay_small(native):
+    code = """
+        def peak_kib():
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        x, y = np.ones(2**24, ">f2"), np.ones(2**24, "f8")
+        before = peak_kib()
+        ops.gelu(x[::-1], out=y)
+        ops.sweeps(x, 2, out=(y, None))
+        ops.reverse(x.reshape(4096, -1), 0, out=y.reshape(4096, -1))
+        print(peak_kib() - before < x.nbytes // 1024 // 4)
+    """
+    assert run(native, code, OPGEN_NUM_THREADS="2").stdout == "True\n"
+
+
 def test_subnormals_survive(native):
     assert (np.array([1e-308]) / 100).view("i8").tolist() == [20240225330731]
     opgen.set_num_threads(3)

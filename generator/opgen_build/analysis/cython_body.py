@@ -168,7 +168,7 @@ def _function(
             hint = f'only tests such as `{name} == "text"` or `{name} is None` work here'
             message = f"a cython body cannot read the {arg.type} attribute '{name}'"
             raise text.fault(message, hint, match.start())
-        rest = text.value[match.end() :].partition("\n")[0].partition("#")[0].strip()
+        rest = text.value[match.end() :].partition("\n")[0].partition("#")[0].strip(" ;")
         if name == "return" and rest:
             hint = "assign to the names of the returns; a bare `return` ends the slice early"
             raise text.fault("a cython body returns no value", hint, match.start())

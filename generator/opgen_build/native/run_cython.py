@@ -50,6 +50,35 @@ def _let_floats_truncate() -> None:
     expressions.ExprNode.fail_assignment = fail_assignment
 
 
+class _AbsNode(expressions.UnopNode):  # type: ignore[name-defined,misc]
+    """Cython's `abs` needs the GIL for most of the integer types in stdint.h."""
+
+    operator = "abs"
+
+    def calculate_constant_result(self) -> None:
+        pass
+
+    def infer_unop_type(self, env: Any, given: Any) -> Any:
+        if given.is_complex:
+            return given.real_type
+        return types.widest_numeric_type(given, types.c_int_type) if given.is_numeric else given
+
+    def analyse_c_operation(self, env: Any) -> None:
+        self.type = self.infer_unop_type(env, self.operand.type)
+        if not self.type.is_numeric:
+            self.type_error()
+
+    def py_operation_function(self, code: Any) -> str:
+        return "PyNumber_Absolute"
+
+    def calculate_result_code(self) -> Any:
+        given, value = self.operand.type, self.operand.result()
+        if given.is_complex:
+            return f"__Pyx_c_abs{given.funcsuffix}({value})"
+        function = "fabs" if given.is_float else "_og_abs" if given.signed else ""
+        return self.type.cast_code(f"{function}({value})")
+
+
 class _Respell(visitor.VisitorTransform):  # type: ignore[name-defined,misc]
     visit_Node = visitor.VisitorTransform.recurse_to_children
 
@@ -60,15 +89,15 @@ class _Respell(visitor.VisitorTransform):  # type: ignore[name-defined,misc]
         return expressions.BytesNode(node.pos, value=node.value.as_utf8_string())
 
     def visit_SimpleCallNode(self, node: Any) -> Any:
-        """Cython's own `divmod` traps on the lowest integer and -1."""
         self.visitchildren(node)
-        if not (node.function.is_name and node.function.name == "divmod" and len(node.args) == 2):
-            return node
-        parts = [
-            expressions.binop_node(node.pos, operator, *map(fragments.copy_code_tree, node.args))
-            for operator in ("//", "%")
-        ]
-        return expressions.TupleNode(node.pos, args=parts)
+        match node.function.is_name and node.function.name, node.args:
+            case "abs", [value]:
+                return _AbsNode(node.pos, operand=value)
+            case "divmod", [a, b]:  # Cython's traps on the lowest integer and -1
+                quotient = expressions.binop_node(node.pos, "//", a, b)
+                rest = expressions.binop_node(node.pos, "%", *map(fragments.copy_code_tree, (a, b)))
+                return expressions.TupleNode(node.pos, args=[quotient, rest])
+        return node
 
     def visit_InPlaceAssignmentNode(self, node: Any) -> Any:
         """Cython would hand `y[i] //= k` straight to C."""

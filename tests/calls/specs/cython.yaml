@@ -158,7 +158,7 @@ complex_parts:
         y[i] = x[i].conjugate() * z + 1j
         y[i] += x[i].real
         y[i] /= z
-    size = abs(z)
+    size = abs(z) + abs(x[0]) - abs(-x[0]) + abs(-2) - 2
     same = z
 
 rotate:
@@ -201,6 +201,12 @@ mathematics:
   cython: |
     e = exp(-fabs(x))
     y = sqrt(e) + M_PI + min(x, 1) + abs(x) + x**2 + (INFINITY if isnan(x) else 0)
+
+magnitude:
+  args: {x: tensor}
+  returns: {y: tensor}
+  dtype_formats: integer
+  cython: y = abs(x)
 
 names:
   args:

@@ -34,6 +34,16 @@ swap:
     c = b
     d = a
 
+# More operands than the engine keeps on its stack.
+many:
+  args:
+    {a: tensor, b: tensor, c: tensor, d: tensor, e: tensor, f: tensor, g: tensor, h: tensor,
+     i: tensor, j: tensor, k: tensor, l: tensor, m: tensor, o: tensor, p: tensor, q: tensor}
+  returns: {y: tensor}
+  dtype_formats: float32
+  non-differentiable: true
+  formula: y = a + b + c + d + e + f + g + h + i + j + k + l + m + o + p + q
+
 reverse:
   args:
     x: tensor[..., n]

@@ -50,6 +50,9 @@ range:
     The result is float32 if any of the three is a float, and int64 otherwise. It is an error if
     `step` leads away from `end`, or if there would be more than `maxlen` numbers.
 
+    Floats are counted in float32, as in MindSpore. Where `end` is a whole number of steps away,
+    rounding decides whether it is left out, so the length may differ by one from `np.arange`'s.
+
     >>> range(5, 0, -2), range(0, 1, 0.25)
     (array([5, 3, 1]), array([0.  , 0.25, 0.5 , 0.75], dtype=float32))
   args:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 
 def are_whole(*numbers: Any) -> bool:
     # Of the unknown numbers, only sizes have a remainder.
@@ -14,5 +16,10 @@ def length(start: Any, end: Any, step: Any) -> Any:
         if any(isinstance(n, int) and not -(2**63) <= n < 2**63 for n in (start, end, step)):
             raise ValueError("'start', 'end' and 'step' must fit in int64")
         return -((start - end) // step)
-    steps = (end - start) / step
-    return math.ceil(steps) if isinstance(steps, float) else None
+    if not all(isinstance(n, int | float) for n in (start, end, step)):
+        return None
+    with np.errstate(all="ignore"):
+        steps = (np.float32(end) - np.float32(start)) / np.float32(step)
+    if not np.isfinite(steps):
+        raise ValueError("'start', 'end', 'step' and the distance to cover must fit in float32")
+    return math.ceil(steps)

@@ -303,6 +303,11 @@ def test_scalar_cast(value, dtype, expected):
         assert (result, type(result)) == (expected, type(expected))
 
 
+def test_range_counts_floats_in_float32():
+    assert_same(ops.range(-2.6, -1.9, 0.35), np.float32([-2.6, -2.25]))
+    assert opgen.infer(ops.range, -2.6, -1.9, 0.35) == floats(2)
+
+
 def test_range_counts_large_integers_exactly():
     for bounds in (2**62, 2**62 + 7, 3), (-(2**63), 2**63 - 1, 2**63 - 1), (4, 4, -1):
         assert ops.range(*bounds).tolist() == list(range(*bounds))
@@ -429,6 +434,8 @@ REFUSED = [
     (ops.pad, M, ((1, -1), (0, 0))),
     (ops.pad, M, ((1, 0.5), (0, 0))),
     (ops.range, 0, 5, -1),
+    (ops.range, 0, 1e40, 1e39),
+    (ops.range, 0, 1e-50, 1e-51),
     (ops.range, 0, 5, 1, 4),
     (ops.range, 2**63 - 2, 2**63 + 2, 1),
     (ops.reshape, M, (-2, 3)),

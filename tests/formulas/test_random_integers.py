@@ -11,7 +11,8 @@ from formulas.kit import constant, several
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:3").split(":")))
 FORMS = [
     "A + B", "A * B", "A - (B + 0)", "A // (B + 0)", "A % (B + 0)", "A & B", "A | B", "A ^ B", "~A",
-    "A + 100", "3 - A", "A * k", "A // k", "A % 7", "A << 3", "A >> k", "(A + 0) >> B", "A << (B & 7)",
+    "A + 100", "3 - A", "A * k", "A // k", "A % 7", "A << 3", "A >> k",
+    "(A + 0) >> B", "A << (B & 7)",
     "(A + 0) ** 3", "-(A + 0)", "abs(A)", "sign(A + 0)", "maximum(A, B)", "minimum(A, k)",
     "clip(A, 2, 90)", "A < B", "A == k", "A >= 200", "-5 < A", "logical_or(A, B)", "logical_not(A)",
     "where(A, B, C)", "where(A > B, 1, 0)", "where(A, k, B)", "where(flag, A, B)", "A * flag",

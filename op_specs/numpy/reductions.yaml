@@ -12,7 +12,12 @@ _sum:
       shape: shapes.reduced(x.shape, axes, keepdims)
       result_type: dtype
   imports: [shapes]
-  numpy: y = np.add.reduce(x, axes, dtype, keepdims=keepdims)
+  # NumPy sums pairwise only along memory, and vmap can turn any axis across it.
+  numpy: |
+    along_memory = x.flags.c_contiguous and axes == tuple(range(-len(axes), 0))
+    exact = dtype.kind in "biu" or (dtype.itemsize > 2 and along_memory)
+    wide = dtype if exact else "complex128" if dtype.kind == "c" else "float64"
+    y = np.add.reduce(x, axes, np.promote_types(wide, dtype), keepdims=keepdims).astype(dtype)
   vmap: batching.sum_
   grad: x.grad = y.grad if keepdims else np.expand_dims(y.grad, axes)
   examples:
@@ -76,7 +81,7 @@ _cumsum: &running
   returns:
     y: {dtype: "tensor[..., n]", result_type: x.dtype}
   numpy: y = np.cumsum(x, -1, x.dtype)
-  grad: x.grad = ops._cumsum(y.grad[..., ::-1])[..., ::-1]
+  grad: x.grad = ops._cumsum(y.grad[..., ::-1].astype("float64"))[..., ::-1]
 
 _cumprod:
   <<: *running
@@ -92,7 +97,7 @@ _matmul:
     y:
       dtype: tensor[..., m, n]
       result_type: np.result_type(a.dtype, b.dtype)
-  imports: [math]
+  imports: [math, slopes]
   # Beside one matrix, a stack of them is a single tall one: one product, and no sum afterwards.
   numpy: |
     if b.ndim == 2 < a.ndim:
@@ -100,6 +105,5 @@ _matmul:
     else:
         y = a @ b
   grad: |
-    rows = math.prod(a.shape[:-1])
-    a.grad = y.grad @ b.mT
-    b.grad = a.reshape(rows, k).T @ y.grad.reshape(rows, n) if b.ndim == 2 else a.mT @ y.grad
+    a.grad = slopes.summed_products(y.grad.mT, b.mT) if a.ndim == 2 else y.grad @ b.mT
+    b.grad = slopes.summed_products(a, y.grad) if b.ndim == 2 else a.mT @ y.grad

@@ -28,6 +28,8 @@ class _MismatchError(Exception):
 
 
 def is_weak(value: object) -> bool:
+    if isinstance(value, Traced):
+        return value.stand_in is not None
     return type(value) in WEAK_DEFAULTS or isinstance(value, UnknownNumber)
 
 

@@ -29,14 +29,16 @@ class UnknownNumber:
     stand_in: float = 1.0
 
     def _float(self, other: object = 0, /) -> Any:
-        return UnknownNumber() if isinstance(other, int | float | UnknownNumber) else NotImplemented
+        is_weak = type(other) in (bool, int, float) or isinstance(other, UnknownNumber)
+        return UnknownNumber() if is_weak else NotImplemented  # NumPy's scalars go by its ufuncs
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = __abs__ = _float
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __pow__ = __rpow__ = _float
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise UnknownSizeError(
-            f"this needs the value of {self!r}, which inference does not know; give a size there"
+            f"this needs the value of {self!r}, which inference does not know; give a size there, "
+            "or write np.zeros_like(x), x.shape[0] and n ** 0.5 for np.zeros, len and math.sqrt"
         )
 
     __index__ = __float__ = __bool__ = _refuse
@@ -122,7 +124,10 @@ class Dim(UnknownNumber):
     def _any_size(self, other: object = 0, /) -> Any:
         return self._float(other) if _terms(other) is None else Dim.named()
 
-    __rfloordiv__ = __rmod__ = __pow__ = __rpow__ = __abs__ = _any_size
+    __rfloordiv__ = __rmod__ = __rpow__ = __abs__ = _any_size
+
+    def __pow__(self, other: Any) -> Any:  # type: ignore[override]
+        return UnknownNumber() if isinstance(other, int) and other < 0 else self._any_size(other)
 
     def __ge__(self, other: Any) -> bool:  # type: ignore[override]
         """Decided where the signs of the coefficients allow, since no size is negative."""

@@ -5,9 +5,12 @@ This is the runtime's only import of generated code, and it waits for the first 
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Callable
 from typing import Any
+
+from ._trace import Traced
 
 # Ufuncs that have an op of their own for floats, with a gradient. Others go through `ufunc`.
 UFUNCS = frozenset({
@@ -19,21 +22,31 @@ UFUNCS = frozenset({
     "arctan", "arctan2", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "degrees",
     "radians", "deg2rad", "rad2deg", "erf", "erfc", "expit",
 })  # fmt: skip
+_VIEWS = frozenset({"reshape", "transpose", "broadcast_to", "slice"})
 _OTHERS = frozenset({
     "ufunc", "where", "astype", "copy", "full_like", "stop_gradient", "write",
-    "reshape", "transpose", "broadcast_to", "concatenate", "slice", "gather", "scatter_add",
+    "concatenate", "gather", "scatter_add",
     "nonzero", "sum", "prod", "max", "min", "argmax", "argmin", "argsort", "cumsum", "cumprod",
     "matmul", "arange",
 })  # fmt: skip
 
 
+def _view(function: Callable[..., Any], x: Any, *attributes: Any) -> Any:
+    view = function(x, *attributes)
+    if isinstance(x, Traced):
+        view.memory = x.shared_memory()
+    return view
+
+
 class _Ops:
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in UFUNCS | _OTHERS:
+        if name not in UFUNCS | _VIEWS | _OTHERS:
             raise AttributeError(name)
         function: Callable[..., Any] = getattr(
             importlib.import_module("opgen_ops.functions"), f"_{name}"
         )
+        if name in _VIEWS:
+            function = functools.partial(_view, function)
         setattr(self, name, function)
         return function
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
@@ -27,6 +28,7 @@ class Trace:
     def __init__(self) -> None:
         self.level = next(_levels)
         self.active = True
+        self.calls: Counter[object] = Counter()  # by op
 
     def __enter__(self) -> Self:
         return self
@@ -42,11 +44,26 @@ class Trace:
         return isinstance(value, Traced) and value.owner is self
 
 
+class Memory:
+    """Stands for the memory that a value and its views would share if they were arrays."""
+
+    overwritten = False
+
+
+# While an op's body is traced, it must do what it does in a plain call.
+in_body: ContextVar[bool] = ContextVar("opgen_in_body", default=False)
+
+
 class Traced(Shaped):
     """Stands in for an array inside a transform."""
 
-    __slots__ = ("owner",)
     owner: Trace
+    memory: Memory | None = None
+    stand_in: float | None = None  # set where it stands for a Python float, which is weak
+
+    def shared_memory(self) -> Memory:
+        self.memory = self.memory or Memory()
+        return self.memory
 
     def concrete(self, use: str) -> Any:
         """The plain array, where using it cannot make the transform's result wrong."""
@@ -74,6 +91,11 @@ def innermost(values: Sequence[Any]) -> Trace | None:
                 raise TraceError(
                     f"a value traced by {value.owner.name} is used after that transform ended; "
                     "return it from the transformed function instead of storing it"
+                )
+            if value.memory and value.memory.overwritten:
+                raise TraceError(
+                    "an array is read after `+=` or the like changed it through another name or "
+                    "view; write a = a + b"
                 )
             if found is None or value.owner.level > found.level:
                 found = value.owner

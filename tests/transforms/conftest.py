@@ -110,6 +110,26 @@ counted:
   numpy: |
     rules.calls.append(x)
     y = x + 1
+aliased:
+  args: {x: tensor}
+  returns: {y: tensor}
+  numpy: |
+    y = x * 1
+    for row in y:
+        row *= 2
+accumulated:
+  args: {x: tensor, w: tensor}
+  returns: {y: tensor}
+  numpy: |
+    y = x * 1
+    y += w
+dropout:
+  args: {x: tensor}
+  returns:
+    y: {dtype: tensor, shape: x.shape}
+  labels: {side_effect_hidden: true}
+  vmap: loop
+  numpy: y = x * np.random.default_rng().random(x.shape)
 declared:
   args:
     x: tensor[..., n]

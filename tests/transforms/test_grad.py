@@ -1,4 +1,5 @@
 import collections
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -137,3 +138,45 @@ def test_nested_derivatives_do_not_confuse_their_variables():
 def test_errors(mine, call, error, words):
     with pytest.raises(error, match=words):
         call(mine)
+
+
+def test_the_backward_pass_uses_the_forward_draws(mine):
+    y, pullback = vjp(vmap(mine.dropout), np.ones((2, 3)))
+    np.testing.assert_array_equal(pullback(np.ones((2, 3)))[0], y)
+
+
+def test_a_write_to_the_argument_does_not_change_its_gradient():
+    weight = X.copy()
+
+    def f(x):
+        square = x * x
+        weight[:] = 0
+        return square.sum()
+
+    np.testing.assert_array_equal(grad(f)(weight), 2 * X)
+
+
+@pytest.mark.parametrize(
+    "layer", [lambda w, x: w @ x, lambda w, x: x @ w, lambda w, x: w[x.argmax()]]
+)
+def test_a_shared_weight_has_one_gradient_and_not_one_for_each_item(layer):
+    weight, x = np.ones((300, 300)), np.eye(300)
+    tracemalloc.start()
+    found = grad(lambda w: vmap(lambda x: layer(w, x))(x).sum())(weight)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, weight)
+    assert peak < 20 * weight.nbytes
+
+
+def test_a_python_float_stays_weak():
+    def f(s):
+        return opgen_ops.gelu(np.ones(2, "float32") * (s * s + 1)).sum()
+
+    def slope(s):
+        return grad(lambda t: t * t * t)(s) * np.float32(1)
+
+    value, found = value_and_grad(f)(3.0)
+    assert (value, value.dtype, found, found.dtype) == (20, np.float32, 12, np.float64)
+    assert [each.dtype for each in jvp(f, (3.0,), (1.0,))] == [np.float32] * 2
+    assert grad(slope)(0.1) == pytest.approx(0.6, rel=1e-14)

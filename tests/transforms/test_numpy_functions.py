@@ -1,5 +1,7 @@
 """Traced NumPy code: values and dtypes against NumPy, derivatives against JAX."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -59,6 +61,7 @@ EXPRESSIONS = [
     np.pad(x, 1)
     np.pad(x, ((0, 1), (2, 0), (1, 3)), constant_values=w[0])
     np.pad(x, (2, 5), "reflect") + np.pad(x, (2, 5), "edge") + np.pad(x, (2, 5), "wrap")
+    np.pad(x[:1], (5, 2), "symmetric") + np.pad(x[:1], (5, 2), "reflect")
     np.full_like(x, w[1]) + np.ones_like(w, shape=(3, 1))
     x[1, ::-1, None, 1:3] + x[..., -1].sum()
     x[np.array([1, 1, 0])]
@@ -81,6 +84,13 @@ EXPRESSIONS = [
     np.einsum("abc,adc,c->db", x, x, w)
     np.einsum("abc,abc->a", x, x[:1, :1])
     np.einsum("cb", x[0])
+    np.average(x, 2, w) + np.average(x, weights=x) + np.matvec(x, w)
+    np.diff(x, prepend=w[0], append=x)
+    np.where(np.isclose(x, w, atol=0.2, equal_nan=True), x, w)
+    np.dstack([np.fliplr(x[0]), np.flipud(x[1])]) + np.linalg.vector_norm(x)
+    np.transpose(a=x).T + np.pad(array=w, pad_width=0) + w.dot(x[0, 0])
+    np.take(np.concatenate([w, w]), x.argmax(-1) + 3)
+    np.sinc((x - 0.5) / 4)
     """.strip().splitlines(),
 ]
 EXPRESSIONS = [text.strip() for text in EXPRESSIONS]
@@ -112,7 +122,7 @@ def test_vmap_equals_a_loop(text, dtype):
         ((-1, None), (np.moveaxis(xs, 0, -1), ws[0]), ((x, ws[0]) for x in xs)),
         ((None, 1), (xs[0], ws.T), ((xs[0], w) for w in ws)),
     ]:
-        if in_axes[0] is None and ("constant_values" in text or "full_like" in text):
+        if in_axes[0] is None and (any(word in text for word in ("constant_values", "full_like"))):
             continue  # NumPy does not dispatch on those arguments
         expected = np.stack([f(*item) for item in items])
         assert_same(opgen.vmap(f, in_axes)(*args), expected, tolerance)
@@ -154,7 +164,7 @@ def test_derivatives_equal_jax(text):
     "text",
     [
         "x + 1", "x / 2", "x * 2.5", "x // w", "x ** 2", "x & w | 1", "x < 300", "x == w",
-        "x.sum(0)", "x.mean()", "x.cumsum(1)", "x.prod(2)", "np.sqrt(x)", "x @ w", "np.gcd(x, w)",
+        "x.sum(0, initial=2)", "x.mean()", "x.cumsum(1)", "x.prod(2)", "np.sqrt(x)", "x @ w", "np.gcd(x, w)",
         "np.clip(x, -1000, 3)", "np.where(x > 2, x, 1.5)", "np.einsum('abc,c', x, w)", "x.var(1)",
         "np.concatenate([x[0, 0], w * 0.5])", "np.modf(x)[1]", "np.add(x, w, dtype='float64')",
     ],
@@ -201,6 +211,17 @@ def test_a_long_broadcast_does_not_stall_the_gradient():
     rows = np.broadcast_to(np.ones(2, "float32"), (2**24 + 8, 2))
     _, pullback = opgen.vjp(lambda b: np.broadcast_to(b, rows.shape), np.ones(2, "float32"))
     np.testing.assert_array_equal(pullback(rows)[0], [16777224, 16777224])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_a_mapped_sum_across_memory_does_not_stall(dtype):
+    columns = np.full((4_000_000 if dtype == "float32" else 5000, 2), 0.1, dtype)
+    expected = math.fsum(columns[:, 0].tolist())
+    np.testing.assert_allclose(opgen.vmap(np.sum, 1)(columns), expected, np.finfo(dtype).eps)
+
+
+def test_sinc_keeps_its_slope_near_zero():
+    assert opgen.grad(np.sinc)(1e-9) == pytest.approx(-(np.pi**2) * 1e-9 / 3, rel=1e-12, abs=0)
 
 
 def test_take_from_a_plain_array():

@@ -106,3 +106,19 @@ def test_threads_that_interleave_their_transforms():
     ]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda job: job(), jobs)) == [12] * 4
+
+
+def test_a_body_that_updates_arrays_does_as_in_a_plain_call(mine):
+    x = np.ones((2, 2, 3), "float32")
+    with pytest.warns(UserWarning, match="another name or view"):
+        np.testing.assert_array_equal(opgen.vmap(mine.aliased)(x), 2 * x)
+    with pytest.raises(TypeError, match="another name or view"):
+        opgen.vjp(mine.aliased, x)
+    total = opgen.vmap(mine.accumulated)(x, np.ones(2))
+    np.testing.assert_array_equal(total, 2 * x, strict=True)
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_a_mask_is_not_dropped(transform):
+    with pytest.raises(TypeError, match="masked"):
+        TRANSFORMS[transform](lambda x: x * np.ma.array([1.0, 2, 3], mask=[0, 1, 0]))

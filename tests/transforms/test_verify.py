@@ -82,6 +82,27 @@ wrong_kernel:
   cython: |
     for i in range(n):
         y[i] = 2 * x[i] if i < 16 else 0
+ignores_a_flag:
+  <<: *sound
+  args:
+    x: tensor
+    negate: {dtype: bool, default: false}
+  numpy: y = -np.sin(x) if negate else np.sin(x)
+tiny:
+  <<: *sound
+  numpy: y = 1e-9 * np.sin(x)
+  grad: x.grad = 0 * y.grad
+wrong_when_broadcast:
+  <<: *sound
+  args: {x: tensor, w: tensor}
+  numpy: y = np.sin(x) + 0 * w
+wrong_at_other_ranks:
+  args: {x: tensor}
+  returns:
+    y:
+      dtype: tensor
+      shape: x.shape[:1]
+  numpy: y = x.sum(-1)
 declared:
   args: {x: tensor}
   returns: {y: tensor}
@@ -122,6 +143,10 @@ def planted(builder):
         ("wrong_narrow_gradient", "gradient", "finite differences give"),
         ("nan_gradient", "gradient", "the slope nan"),
         ("wrong_formula_gradient", "gradient", "finite differences give"),
+        ("ignores_a_flag", "gradient", "finite differences give"),
+        ("tiny", "gradient", "finite differences give"),
+        ("wrong_when_broadcast", "inference", "'y' is inferred as"),
+        ("wrong_at_other_ranks", "inference", "'y' is inferred as"),
         ("wrong_shape", "inference", "'y' is inferred as"),
         ("wrong_dtype", "inference", "bool"),
         ("wrong_vmap", "vmap", "a loop gives"),

@@ -63,4 +63,7 @@ def gather(x: Pair, indices: Pair) -> Pair:
 
 def scatter_add(x: Pair, indices: Pair, shape: Pair) -> Pair:
     size = (indices[0][0] if x[1] is None else x[0]).shape[0]
-    return ops._scatter_add(x[0], _item_indices(indices, size), (size, *shape[0])), 0
+    keys = _item_indices(indices, size)
+    picked_rank = keys[0].ndim - 1 + len(shape[0]) - len(indices[0])
+    values = x[0] if x[1] is None else _with_rank(x[0], picked_rank)
+    return ops._scatter_add(values, keys, (size, *shape[0])), 0

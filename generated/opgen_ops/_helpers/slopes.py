@@ -1,5 +1,6 @@
 """Parts of gradients. They use only what can be traced, so that higher orders work."""
 
+import math
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,6 +16,12 @@ def missing(ufunc: np.ufunc) -> NoReturn:
 def gap(a: Any, b: Any) -> Any:
     """a - b, where equal infinities tie."""
     return np.where(np.isinf(a) & (a == b), 0, a - b)
+
+
+def summed_products(left: Any, right: Any) -> Any:
+    """The sum of left.mT @ right over a stack, without the stack of products."""
+    rows = math.prod(left.shape[:-1])
+    return left.reshape(rows, left.shape[-1]).T @ right.reshape(rows, right.shape[-1])
 
 
 def kept(value: Any, axes: tuple[int, ...], keepdims: bool) -> Any:

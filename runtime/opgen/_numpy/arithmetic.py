@@ -79,7 +79,10 @@ def apply_ufunc(ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -
         left, right = map(tensor, inputs)
         inputs = left[(..., *[None] * right.ndim)], right
     elif method != "__call__" or (ufunc.signature and ufunc not in FUNCTIONS):
-        raise TraceError(f"{name}.{method} cannot be traced; docs/transforms.md lists what can")
+        raise TraceError(
+            f"{name}.{method}".removesuffix(".__call__")
+            + " cannot be traced; docs/transforms.md lists what can"
+        )
     if unknown := sorted(options.keys() - ({"dtype", "axis"} if ufunc is np.vecdot else {"dtype"})):
         raise TraceError(f"{name} cannot be traced with {unknown[0]}=; leave it out")
     if ufunc.signature:
@@ -147,16 +150,25 @@ def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = No
 
 
 @implements(np.isclose)
-def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
+    a, b = _operand(a), _operand(b)
     with np.errstate(invalid="ignore"):
-        return (a == b) | ((abs(a * 1.0 - b) <= atol + rtol * abs(b)) & np.isfinite(b))
+        close = (a == b) | ((abs(a * 1.0 - b) <= atol + rtol * abs(b)) & np.isfinite(b))
+    return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
+
+
+FUNCTIONS[np.allclose] = lambda *args, **options: np.all(isclose(*args, **options))
 
 
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
     angle = np.pi * x
-    safe = where(angle == 0, 1, angle)
-    return where(angle == 0, 1 - angle * angle / 6, np.sin(safe) / safe)
+    near_zero = abs(angle) < 0.25  # there the quotient's derivative cancels, and a series does not
+    far, square = where(near_zero, 1, angle), np.square(where(near_zero, angle, 0))
+    series = 1.0
+    for term in range(6, 0, -1):
+        series = 1 - square * series / (2 * term * (2 * term + 1))
+    return where(near_zero, series, np.sin(far) / far)
 
 
 @implements(np.real)
@@ -172,7 +184,9 @@ def imag(val: Any) -> Any:
 
 
 @implements(np.full_like)
-def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None
+) -> Any:
     a = tensor(a)
     fill = cast(tensor(fill_value), as_dtype(a.dtype if dtype is None else dtype))
     if shape is not None:
@@ -181,12 +195,12 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) 
 
 
 @implements(np.zeros_like, np.empty_like)
-def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def zeros_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Any:
     return full_like(a, 0, dtype, shape=shape)
 
 
 @implements(np.ones_like)
-def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def ones_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Any:
     return full_like(a, 1, dtype, shape=shape)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._dims import TraceError, broadcast_shapes, differ
+from .._dtypes import as_dtype
 from .._numpy_ops import ops
 from .._operands import cast
 from .arithmetic import loop_operands, promoted
@@ -21,7 +22,7 @@ from .registry import axes_of, implements, lacks_rank, tensor
 _Labelled = tuple[Any, list[Hashable]]
 
 
-@implements(np.matmul)
+@implements(np.matmul, np.linalg.matmul)
 def matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
     (a, b), _ = loop_operands(np.matmul, (tensor(x1), tensor(x2)), dtype)
     if unranked := [*filter(lacks_rank, (a, b))]:
@@ -41,6 +42,11 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, dtype: Any = None) -> Any:
     return matmul(a[..., None, :], b[..., None], dtype=dtype)[..., 0, 0]
 
 
+@implements(np.matvec)
+def matvec(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
+    return matmul(x1, tensor(x2)[..., None], dtype=dtype)[..., 0]
+
+
 @implements(np.vdot)
 def vdot(a: Any, b: Any, /) -> Any:
     return vecdot(ravel(a), ravel(b))
@@ -51,7 +57,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = promoted(tensor(a), tensor(b))
     if unranked := [*filter(lacks_rank, (a, b))]:
         return unranked[0]
-    given = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    given = (range(-axes, 0), range(axes)) if isinstance(axes, int | np.integer) else axes
     left, right = axes_of(given[0], a.ndim), axes_of(given[1], b.ndim)
     if len(left) != len(right) or any(
         differ(a.shape[i], b.shape[j]) for i, j in zip(left, right, strict=True)
@@ -82,10 +88,13 @@ def outer(a: Any, b: Any) -> Any:
 
 
 @implements(np.einsum)
-def einsum(subscripts: str, /, *operands: Any, optimize: Any = False) -> Any:
+def einsum(subscripts: str, /, *operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str):
         raise TraceError("np.einsum can be traced only with its subscripts as a string")
     arrays = promoted(*map(tensor, operands))
+    arrays = arrays if dtype is None else [cast(array, as_dtype(dtype)) for array in arrays]
+    if unranked := [*filter(lacks_rank, arrays)]:
+        return unranked[0]
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     terms = inputs.split(",")
     if len(terms) != len(arrays):

@@ -64,6 +64,10 @@ def getitem(x: Any, key: Any) -> Any:
                 indices[len(basic)] = index
                 basic.append(slice(None))
         else:
+            axis = sum(e is not None for e in basic)
+            size = x.shape[axis] if isinstance(entry, int) else None
+            if isinstance(size, int) and not -size <= entry < size:
+                raise IndexError(f"index {entry} is out of bounds for axis {axis} of {x.shape}")
             basic.append(entry)
     if not gathers:
         return ops.slice(x, tuple(basic))
@@ -132,7 +136,9 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     a, axis = (ravel(a), 0) if axis is None else (tensor(a), axis)
     axis = axis_of(axis, a.ndim)
-    if not isinstance(repeats, Dim) and np.ndim(repeats):
+    if not isinstance(repeats, Dim) and np.size(repeats) == 1:
+        repeats = np.ravel(repeats)[0]
+    elif not isinstance(repeats, Dim):
         return take(a, np.repeat(np.arange(a.shape[axis]), np.asarray(repeats)), axis)
     before, size, after = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
     copies = broadcast_to(reshape(a, (*before, size, 1, *after)), (*before, size, repeats, *after))
@@ -150,8 +156,10 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     fills = cast(tensor(constant_values), array.dtype)
     for axis, pair in enumerate(widths.tolist()):
         size = array.shape[axis]
-        if mode != "constant" and not isinstance(size, Dim):
-            array = take(array, np.pad(np.arange(size), pair, mode), axis)  # type: ignore[call-overload]
+        if mode != "constant" and not isinstance(size, Dim) and any(pair):
+            outside = np.arange(-pair[0], 0), np.arange(size, size + pair[1])
+            before, after = (take(array, _folded(each, size, mode), axis) for each in outside)
+            array = concatenate([before, array, after], axis)
         elif any(pair):  # with an unknown size only the shape counts, so any mode will do
             margins = [
                 broadcast_to(
@@ -162,6 +170,17 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
             ]
             array = concatenate([margins[0], array, margins[1]], axis)
     return array
+
+
+def _folded(positions: Any, size: int, mode: str) -> Any:
+    """The positions inside an axis that padding repeats."""
+    if size == 0:
+        raise ValueError(f"an empty axis cannot be padded with mode={mode!r}")
+    if mode in ("edge", "wrap"):
+        return positions.clip(0, size - 1) if mode == "edge" else positions % size
+    period = 2 * size if mode == "symmetric" else max(1, 2 * size - 2)
+    phase = positions % period
+    return np.where(phase < size, phase, period - phase - (mode == "symmetric"))
 
 
 @implements(np.diagonal)

@@ -130,6 +130,10 @@ def flip(m: Any, axis: Any = None) -> Any:
     )
 
 
+FUNCTIONS[np.fliplr] = lambda m: flip(m, 1)
+FUNCTIONS[np.flipud] = lambda m: flip(m, 0)
+
+
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Any:
     return ops.broadcast_to(tensor(array), _as_shape(shape))
@@ -144,8 +148,8 @@ def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
 
 @implements(np.tile)
 @rearranges
-def tile(array: Any, reps: Any) -> Any:
-    counts = _as_shape(reps)
+def tile(A: Any, reps: Any) -> Any:
+    array, counts = A, _as_shape(reps)
     counts, shape = (1,) * (array.ndim - len(counts)) + counts, array.shape
     pairs = list(zip(counts, (1,) * (len(counts) - len(shape)) + shape, strict=True))
     spaced = reshape(array, [each for _, size in pairs for each in (1, size)])
@@ -182,12 +186,15 @@ def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
 
 
 @implements(np.hstack)
-def hstack(tup: Any) -> Any:
+def hstack(tup: Any, *, dtype: Any = None) -> Any:
     parts = [*map(atleast_1d, tup)]
-    return concatenate(parts, min(1, parts[0].ndim - 1))
+    return concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype)
 
 
-FUNCTIONS[np.vstack] = lambda tup: concatenate([*map(atleast_2d, tup)])
+FUNCTIONS[np.vstack] = lambda tup, *, dtype=None: concatenate([*map(atleast_2d, tup)], dtype=dtype)
+FUNCTIONS[np.dstack] = lambda tup: concatenate(
+    [part if part.ndim > 2 else part[..., None] for part in map(atleast_2d, tup)], 2
+)
 FUNCTIONS[np.column_stack] = lambda tup: concatenate(
     [part if part.ndim > 1 else reshape(part, (-1, 1)) for part in map(tensor, tup)], 1
 )
@@ -196,6 +203,11 @@ FUNCTIONS[np.append] = lambda arr, values, axis=None: concatenate((arr, values),
 
 @implements(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    if lacks_rank(ary):
+        count = (
+            len(indices_or_sections) + 1 if np.ndim(indices_or_sections) else indices_or_sections
+        )
+        return [ary] * operator.index(count)
     axis = axis_of(axis, ary.ndim)
     if np.ndim(indices_or_sections):
         cuts = [None, *map(operator.index, indices_or_sections), None]
@@ -211,13 +223,18 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
 @implements(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     parts = array_split(ary, indices_or_sections, axis)
-    if not np.ndim(indices_or_sections) and differ(ary.shape[axis] % len(parts), 0):
+    is_count = not (lacks_rank(ary) or np.ndim(indices_or_sections))
+    if is_count and differ(ary.shape[axis] % len(parts), 0):
         raise ValueError(f"{ary.shape[axis]} elements do not split into {len(parts)} equal parts")
     return parts
 
 
-FUNCTIONS[np.hsplit] = lambda ary, sections: split(ary, sections, min(1, ary.ndim - 1))
-FUNCTIONS[np.vsplit] = lambda ary, sections: split(ary, sections, 0)
+@implements(np.hsplit)
+def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    return split(ary, indices_or_sections, min(1, ary.ndim - 1))
+
+
+FUNCTIONS[np.vsplit] = lambda ary, indices_or_sections: split(ary, indices_or_sections, 0)
 FUNCTIONS[np.unstack] = lambda x, *, axis=0: tuple(moveaxis(x, axis, 0))
 
 
@@ -237,8 +254,12 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 @implements(np.diff)
 @rearranges
-def diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     axis = axis_of(axis, a.ndim)
+    if n and (prepend is not None or append is not None):
+        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+        parts = (tensor(part) for part in (prepend, a, append) if part is not None)
+        a = concatenate([part if part.ndim else broadcast_to(part, edge) for part in parts], axis)
     if n < 0:
         raise ValueError(f"the order of a difference cannot be {n}")
     for _ in range(n):

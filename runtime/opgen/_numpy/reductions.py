@@ -15,7 +15,7 @@ from .._numpy_ops import ops
 from .._operands import cast
 from .indexing import diagonal, take_along_axis
 from .layout import expand_dims, moveaxis, ravel
-from .registry import FUNCTIONS, axes_of, implements, lacks_rank
+from .registry import FUNCTIONS, axes_of, implements, lacks_rank, tensor
 
 
 @cache
@@ -29,14 +29,18 @@ def _reduce(op: Callable[..., Any], a: Any, axis: Any, keepdims: bool, *dtype: D
         if axis is not None or keepdims:
             return cast(a, dtype[0]) if dtype else a
         a = ravel(a)
+    axis = None if a.ndim == 0 and axis in (0, -1) else axis  # NumPy allows these
     return op(
         a, tuple(sorted(each - a.ndim for each in axes_of(axis, a.ndim))), bool(keepdims), *dtype
     )
 
 
 @implements(np.sum)
-def sum_(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduce(ops.sum, a, axis, keepdims, _accumulator(a.dtype, dtype))
+def sum_(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, initial: Any = None
+) -> Any:
+    total = _reduce(ops.sum, a, axis, keepdims, _accumulator(a.dtype, dtype))
+    return total if initial is None else total + cast(initial, total.dtype)
 
 
 @implements(np.prod)
@@ -95,8 +99,14 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False)
 def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     if weights is None:
         return mean(a, axis, keepdims=keepdims)
-    if np.shape(weights) != np.shape(a):
-        raise TraceError("np.average can be traced only with weights of the array's shape")
+    a, weights = tensor(a), tensor(weights)
+    if weights.ndim != a.ndim:
+        if axis is None or weights.ndim != len(axes := axes_of(axis, a.ndim)):
+            raise ValueError(
+                f"weights of the shape {weights.shape} do not fit {a.shape} along {axis}"
+            )
+        weights = moveaxis(weights[(None,) * (a.ndim - weights.ndim)], range(-len(axes), 0), axes)
+    weights = np.broadcast_to(weights, a.shape)
     return np.sum(a * 1.0 * weights, axis, keepdims=keepdims) / np.sum(
         weights, axis, keepdims=keepdims
     )
@@ -138,6 +148,11 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     return sum_(abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
 
 
+FUNCTIONS[np.linalg.vector_norm] = lambda x, /, *, axis=None, keepdims=False, ord=2: norm(
+    x, None if ord == 2 else ord, axis, keepdims
+)
+
+
 @implements(np.trace)
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
     return sum_(diagonal(a, offset, axis1, axis2), -1, dtype)
@@ -155,7 +170,11 @@ FUNCTIONS[np.argmax], FUNCTIONS[np.argmin] = _position("argmax"), _position("arg
 
 
 def _along_rows(op: Callable[[Any], Any], a: Any, axis: int | None) -> Any:
-    return op(ravel(a)) if axis is None else moveaxis(op(moveaxis(a, axis, -1)), -1, axis)
+    return (
+        op(ravel(a))
+        if axis is None or a.sizes == ()
+        else moveaxis(op(moveaxis(a, axis, -1)), -1, axis)
+    )
 
 
 @implements(np.cumsum)
@@ -175,4 +194,4 @@ def argsort(a: Any, axis: int | None = -1, kind: str | None = None, *, stable: A
 
 @implements(np.sort)
 def sort(a: Any, axis: int | None = -1, kind: str | None = None, *, stable: Any = None) -> Any:
-    return take_along_axis(a, argsort(a, axis), axis)
+    return a if lacks_rank(a) else take_along_axis(a, argsort(a, axis), axis)

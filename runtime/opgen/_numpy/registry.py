@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .._dims import UnknownNumber
+from .._arguments import is_masked
+from .._dims import TraceError, UnknownNumber
 from .._numpy_ops import ops
 from .._trace import Traced
 
@@ -37,7 +38,9 @@ def tensor(value: Any) -> Any:
         return ops.astype(value, type(value.stand_in))
     if isinstance(value, tuple | list) and _holds_traced(value):
         return FUNCTIONS[np.stack]([tensor(item) for item in value])
-    return np.asanyarray(value)
+    if is_masked(value):
+        raise TraceError("a masked array cannot meet a traced one; fill it with .filled(value)")
+    return np.asarray(value)
 
 
 def _holds_traced(value: Any) -> bool:
@@ -62,8 +65,11 @@ def axis_of(axis: Any, ndim: int) -> int:
 def rearranges(function: _Function) -> _Function:
     """For a function that keeps its first argument's dtype. An unknown rank stays unknown."""
 
+    first = function.__code__.co_varnames[0]
+
     @functools.wraps(function)
-    def checked(array: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return array if lacks_rank(array) else function(tensor(array), *args, **kwargs)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        array = args[0] if args else kwargs.pop(first)
+        return array if lacks_rank(array) else function(tensor(array), *args[1:], **kwargs)
 
     return typing.cast(_Function, checked)

@@ -9,9 +9,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .._arguments import is_weak
 from .._dims import TraceError, UnknownNumber
+from .._dtypes import as_dtype, casts_within_kind
 from .._numpy_ops import ops
-from .._trace import Traced
+from .._trace import Traced, in_body
 from .arithmetic import apply_ufunc
 from .indexing import getitem
 from .registry import FUNCTIONS
@@ -39,9 +41,8 @@ class _NoSuchAttributeError(TraceError, AttributeError):
 
 
 class Tracer(Traced):
-    """There are no in-place operators, so `x += 1` rebinds."""
+    """Nothing is written in place, so `x += 1` rebinds."""
 
-    __slots__ = ()
     __hash__ = None  # type: ignore[assignment]
 
     def __repr__(self) -> str:
@@ -101,8 +102,17 @@ class Tracer(Traced):
     def tolist(self) -> Any:
         return self.concrete("in tolist()").tolist()
 
+    def __copy__(self) -> Any:
+        return ops.copy(self)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return ops.copy(self)
+
+    def __format__(self, style: str) -> str:
+        return format(self.concrete("in a number format"), style) if style else repr(self)
+
     def __reduce__(self) -> NoReturn:
-        raise TraceError("a traced array cannot be pickled; use .copy() for a copy")
+        raise TraceError("a traced array cannot be pickled; return it from the transform first")
 
     def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
         return getitem(self, key)
@@ -143,7 +153,8 @@ class Tracer(Traced):
     def nbytes(self) -> Any:
         return self.size * self.itemsize
 
-    def astype(self, dtype: Any, copy: bool = True) -> Any:
+    def astype(self, dtype: Any, *, casting: Any = "unsafe", copy: bool = True) -> Any:
+        np.empty(0, self.dtype).astype(as_dtype(dtype), casting=casting)  # raises if it may not
         return FUNCTIONS[np.astype](self, dtype, copy=copy)
 
     def reshape(self, *shape: Any, order: str = "C") -> Any:
@@ -160,11 +171,34 @@ class Tracer(Traced):
         return np.clip(self, min, max)
 
 
+def weak_like(value: Any, *sources: Any) -> Any:
+    """Marks a traced float as weak if it comes from Python scalars alone."""
+    if isinstance(value, Traced) and value.dtype == float and all(map(is_weak, sources)):
+        value.stand_in = 1.0
+    return value
+
+
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
         if any(value is None or isinstance(value, str) for value in operands):
-            return NotImplemented
-        return apply_ufunc(ufunc, "__call__", *(operands[::-1] if reflected else operands))
+            if ufunc not in (np.equal, np.not_equal):
+                return NotImplemented
+            return np.full_like(operands[0], ufunc is np.not_equal, bool)
+        result = apply_ufunc(ufunc, "__call__", *(operands[::-1] if reflected else operands))
+        return weak_like(result, *operands)
+
+    return method
+
+
+def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
+    def method(self: Tracer, other: Any) -> Any:
+        result = apply_ufunc(ufunc, "__call__", self, other)
+        if self.sizes == ():  # a plain call would have a NumPy scalar here, which rebinds too
+            return weak_like(result, self, other)
+        if in_body.get():
+            self.shared_memory().overwritten = True
+        keeps_dtype = result.dtype != self.dtype and casts_within_kind(result.dtype, self.dtype)
+        return result.astype(self.dtype) if keeps_dtype else result
 
     return method
 
@@ -173,4 +207,5 @@ for _name, _ufunc in (_BINARY | _ONE_WAY).items():
     setattr(Tracer, f"__{_name}__", _operator(_ufunc))
 for _name, _ufunc in _BINARY.items():
     setattr(Tracer, f"__r{_name}__", _operator(_ufunc, reflected=True))
+    setattr(Tracer, f"__i{_name}__", _augmented(_ufunc))
 UnknownNumber.apply_ufunc = apply_ufunc

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_masked
+from .._arguments import is_masked, is_weak
 from .._call import Call
 from .._dims import Dim, TraceError, differ
 from .._dtypes import as_dtype, is_numeric
 from .._info import is_tensor
 from .._numpy.indexing import getitem, take
+from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import prepare, restore
@@ -55,6 +56,13 @@ class _Shared(np.ndarray[Any, Any]):
             return take(self.view(np.ndarray), indices, axis, mode=mode)
         return super().take(indices, axis, out, mode)
 
+    def dot(self, b: Any, out: Any = None) -> Any:
+        return np.dot(self, b, out=out)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        result = super().__array_function__(function, types, args, kwargs)
+        return result.view(_Shared) if type(result) is np.ndarray else result
+
     def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False, /) -> Any:
         return array[()] if scalar else array.view(_Shared)
 
@@ -77,10 +85,13 @@ class BatchTrace(Trace):
         if self.is_mapped(value):
             return value.value
         value = self.unwrapped(value)
+        if lacks_rank(value):
+            return value
         return ops.broadcast_to(value, (self.size, *np.shape(value)))
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, prepared = call.info, prepare(call, args)
+        self.calls[call.op] += 1
         mapped = [i in info._tensors and self.is_mapped(arg) for i, arg in enumerate(prepared)]
         for index in info._written if any(mapped) else ():
             if args[index] is not None and not all(map(self.is_mapped, tensors_in([args[index]]))):
@@ -130,6 +141,8 @@ def _batch_first(value: Any, axis: Any, name: Callable[[], str]) -> Any:
             f"vmap: cannot map over {name()}, which is {value!r} and not an array. If it is an "
             "attribute, give None for it in in_axes, or pass it by keyword"
         )
+    if lacks_rank(array):
+        return array
     if not -array.ndim <= axis < array.ndim:
         raise ValueError(
             f"vmap: {name()} has the shape {array.shape}, and so no axis {axis} to map"
@@ -160,7 +173,8 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
                 values[position] = _batch_first(
                     values[position], axis, functools.partial(name, position)
                 )
-                sizes[position] = values[position].shape[0]
+                unranked = lacks_rank(values[position])
+                sizes[position] = Dim.named() if unranked else values[position].shape[0]
         if not sizes:
             raise ValueError("vmap: in_axes must map at least one array")
         size = min(sizes.values(), key=lambda size: isinstance(size, Dim))
@@ -187,7 +201,9 @@ def _batch_out(trace: BatchTrace, value: Any, axis: Any) -> Any:
             raise ValueError("vmap: out_axes is None for a result that differs between the items")
         return value.view(np.ndarray) if isinstance(value, _Shared) else trace.unwrapped(value)
     _check_axis(axis, "out_axes")
+    if not (is_weak(value) or isinstance(value, Traced) or is_numeric(np.asarray(value).dtype)):
+        raise TypeError(f"vmap: cannot stack the result {value!r}; give None for it in out_axes")
     stacked = trace.stacked(value) if trace.is_mapped(value) else ops.copy(trace.stacked(value))
-    if axis and not -stacked.ndim <= axis < stacked.ndim:
+    if axis and not lacks_rank(stacked) and not -stacked.ndim <= axis < stacked.ndim:
         raise ValueError(f"vmap: out_axes is {axis}, for a result of the shape {stacked.shape}")
     return np.moveaxis(stacked, 0, axis) if axis else stacked

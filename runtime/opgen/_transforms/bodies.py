@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from .._call import Call
 from .._dims import TraceError, UnknownSizeError
+from .._trace import in_body, innermost
 
 
 def is_untraceable(error: BaseException | None) -> bool:
@@ -14,6 +16,16 @@ def is_untraceable(error: BaseException | None) -> bool:
     if error is None or isinstance(error, TypeError | AttributeError):
         return error is not None
     return is_untraceable(error.__cause__ or error.__context__)
+
+
+def traced_results(call: Call, args: Sequence[Any]) -> Sequence[Any]:
+    token = in_body.set(True)
+    try:
+        results = call.op.kernel.evaluate(call, args)
+    finally:
+        in_body.reset(token)
+    innermost(results)  # raises for a result that a plain call would have overwritten
+    return results
 
 
 def cannot(call: Call, action: str, key: str, why: str) -> TraceError:

@@ -9,14 +9,16 @@ import numpy as np
 
 from .._arguments import is_masked, shown
 from .._call import Call
-from .._dims import Dim, TraceError, differ
+from .._dims import TraceError, differ
 from .._dtypes import as_dtype, is_float, is_numeric
 from .._info import is_tensor
+from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import cast, prepare, restore
 from .._tensor_spec import Shaped, shaped
 from .._trace import Trace, Traced, each_tensor, tensors_in
+from .inference import placeholder
 
 
 class Differentiated(Tracer):
@@ -42,6 +44,7 @@ class DifferentiatingTrace(Trace):
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, rule = call.info, call.op.grad
+        self.calls[call.op] += 1
         if info._written:
             raise TraceError(
                 f"{info.name}: an op that works in place cannot be differentiated; "
@@ -66,7 +69,8 @@ class DifferentiatingTrace(Trace):
             results = call.op.bind(*values)
             tensors = [r for r, ret in zip(results, info.returns, strict=True) if is_tensor(ret)]
             if any(r is not None and r.dtype.kind == "c" for r in tensors_in(tensors)):
-                raise TraceError(f"{info.name}: complex values cannot be differentiated")
+                name = info.name.lstrip("_")
+                raise TraceError(f"{name} gives complex values, which cannot be differentiated")
             if any(map(has_derivative, tensors_in(tensors))):
                 results = self.track(call, prepared, values, results, wanted)
         return restore(call, args, results)
@@ -99,12 +103,15 @@ def as_tensor(value: Any, what: str) -> Any:
 def like(value: Any, model: Shaped, what: str) -> Any:
     """A tangent or cotangent that the caller gave, checked against its primal."""
     value = as_tensor(value, what)
-    if value.ndim != model.ndim or any(map(differ, value.shape, model.shape)):
+    known = not lacks_rank(value) and model.sizes is not None
+    if known and (value.ndim != model.ndim or any(map(differ, value.shape, model.shape))):
         raise ValueError(f"{what} must have the shape {model.shape}, not {value.shape}")
     return cast(value, model.dtype)
 
 
 def zeros_like(model: Any) -> Any:
+    if lacks_rank(model):
+        return placeholder(model)
     return ops.broadcast_to(np.zeros((), model.dtype), model.shape)
 
 
@@ -137,7 +144,7 @@ def handed_over(values: Sequence[Any], in_use: Sequence[Any]) -> list[Any]:
                 value = value.copy()
             seen.add(id(_owner(value)))
             value = value[()] if value.ndim == 0 else value
-        elif isinstance(value, Traced) and not any(isinstance(size, Dim) for size in value.shape):
+        elif isinstance(value, Traced):
             value = ops.copy(value)
         fresh.append(value)
     return fresh

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._call import Call
 from .._info import is_tensor
+from .._numpy.tracer import weak_like
 from .._tensor_spec import shaped
 from .._trace import each_tensor
 from .differentiation import (
@@ -20,6 +21,7 @@ from .differentiation import (
     like,
     zeros_like,
 )
+from .inference import any_unknown, placeholder
 from .reverse import split_aux
 from .trees import filled, leaves, matched, tree_map
 
@@ -46,8 +48,13 @@ class ForwardTrace(DifferentiatingTrace):
         wanted: Sequence[int],
     ) -> Sequence[Any]:
         tangents = {index: each_tensor(self.tangent, traced[index]) for index in wanted}
-        with np.errstate(all="ignore"):
-            pushed = call.op.grad.push_forward(call, values, results, tangents)
+        pushed: Sequence[Any]
+        if any_unknown([*values, *results, *tangents.values()]):
+            pairs = zip(call.info.returns, results, strict=True)
+            pushed = [each_tensor(placeholder, r) if is_tensor(ret) else None for ret, r in pairs]
+        else:
+            with np.errstate(all="ignore"):
+                pushed = call.op.grad.push_forward(call, values, results, tangents)
         return [
             each_tensor(self.paired, result, tangent) if is_tensor(ret) else result
             for ret, result, tangent in zip(call.info.returns, results, pushed, strict=True)
@@ -66,7 +73,8 @@ def jvp(
     pairs = zip(matched(primals, tangents, "jvp: the tangents"), values, strict=True)
     seeds = [like(tangent, shaped(value), "jvp: a tangent") for tangent, value in pairs]
     with ForwardTrace() as trace:
-        returned = f(*filled(primals, map(trace.paired, values, seeds)))
+        inputs = map(weak_like, map(trace.paired, values, seeds), leaves(primals))
+        returned = f(*filled(primals, inputs))
     result, aux = split_aux(returned, has_aux, "jvp")
     pushed = [
         leaf.link if trace.owns(leaf) else zeros_like(as_tensor(leaf, "jvp: the function's result"))

@@ -7,6 +7,8 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .._call import Call, Inferred, Result
 from .._dims import TraceError
 from .._info import Arg, OpInfo, Return, is_tensor
@@ -15,8 +17,9 @@ from .._native_kernels import Formula
 from .._op import Op
 from .._operands import cast
 from .._trace import each_tensor, innermost, tensors_in
-from .bodies import cannot, is_untraceable, tracing_body
+from .bodies import cannot, is_untraceable, traced_results, tracing_body
 from .differentiation import fitted, has_derivative, zeros_like
+from .inference import any_unknown, placeholder
 from .reverse import linearized
 
 _ACTION = "be differentiated"
@@ -79,6 +82,8 @@ class GradRule:
         wanted: Sequence[int],
     ) -> dict[int, Any]:
         """With the shapes and dtypes of the arguments."""
+        if any_unknown([*args, *results, *cotangents]):
+            return {index: each_tensor(placeholder, args[index]) for index in wanted}
         found = self.pull_back(call, args, results, cotangents, wanted)
         return _fitted_to_arguments(call, args, found, wanted)
 
@@ -128,7 +133,7 @@ class TracedGrad(GradRule):
     def trace(self, call: Call, traced: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
         try:
             with tracing_body(call, _ACTION, "`grad`"):
-                return call.op.kernel.evaluate(call, traced)
+                return traced_results(call, traced)
         except TraceError:
             if not call.op.kernel.can_run:
                 raise
@@ -170,6 +175,9 @@ class WrittenGrad(GradRule):
         wanted: Sequence[int],
     ) -> dict[int, Any]:
         def given(result: Any, cotangent: Any) -> Any:
+            if isinstance(cotangent, np.ndarray):  # other ops may share it, so it is read-only
+                cotangent = cotangent.view()
+                cotangent.flags.writeable = False
             return zeros_like(result) if cotangent is None else cotangent
 
         seeds = [

@@ -17,7 +17,7 @@ from .._op import Op
 from .._operands import prepare
 from .._tensor_spec import Shaped, TensorSpec, shaped
 from .._trace import Trace, ambient, each_tensor, tensors_in
-from .bodies import tracing_body
+from .bodies import traced_results, tracing_body
 from .trees import leaves, tree_map
 
 
@@ -91,11 +91,11 @@ class InferTrace(Trace):
 
     def __init__(self) -> None:
         super().__init__()
-        self.skipped_writes: list[_Fold | None] = []
+        self.skipped_steps: list[_Fold | None] = []
 
     def knows(self, value: _Abstract) -> bool:
-        """After a write that did not happen, any array but its own result may be out of date."""
-        return value.fold is not None and self.skipped_writes in ([], [value.fold])
+        """After a step that did not happen, any array but its own result may be out of date."""
+        return value.fold is not None and self.skipped_steps in ([], [value.fold])
 
     def lift(self, value: Any) -> Any:
         if isinstance(value, TensorSpec):
@@ -131,7 +131,7 @@ class InferTrace(Trace):
             results = [each_tensor(shaped, r) if is_tensor(ret) else r
                        for ret, r in zip(info.returns, fold.force(), strict=True)]  # fmt: skip
         assert results is not None
-        self.skipped_writes += [fold] if info._written else []
+        self.skipped_steps += [fold] if info._written else []
 
         def traced(value: Any, *place: int) -> Any:
             if isinstance(value, tuple):
@@ -149,7 +149,7 @@ class InferTrace(Trace):
     def _can_fold(self, call: Call, args: Sequence[Any]) -> bool:
         if (
             has_effects(call.info)
-            or self.skipped_writes
+            or self.skipped_steps
             or not call.op.kernel.can_run
             or has_unknown(args)
         ):
@@ -170,7 +170,7 @@ class InferTrace(Trace):
             )
             with tracing_body(call, "infer its results", key):
                 try:
-                    traced = call.op.kernel.evaluate(call, self.lifted(call, prepare(call, args)))
+                    traced = traced_results(call, self.lifted(call, prepare(call, args)))
                 except UnknownSizeError:
                     if any(dtype is None for dtype in dtypes) or any(map(is_several, info.returns)):
                         raise
@@ -237,6 +237,19 @@ def _declared_dtype(call: Call, index: int) -> Any:
     with call.naming_errors():
         found = rule()
         return [*map(as_dtype, found)] if isinstance(found, tuple | list) else as_dtype(found)
+
+
+def any_unknown(values: Sequence[Any]) -> bool:
+    """True only under infer, if a tensor among `values` has an unknown rank or size."""
+    return ambient.get() is not None and any(map(_is_open, tensors_in(values)))
+
+
+def placeholder(model: Any) -> Any:
+    """Under infer: a value like `model`, in place of one that needs real sizes to compute."""
+    trace = ambient.get()
+    assert isinstance(trace, InferTrace)
+    trace.skipped_steps.append(None)  # what depends on it is no longer tracked, so nothing folds
+    return _Abstract(trace, shaped(model))
 
 
 def abstractly(f: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[InferTrace, Any]:

@@ -12,6 +12,7 @@ import numpy as np
 from .._call import Call
 from .._dtypes import is_float
 from .._info import is_tensor
+from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import shaped
 from .._trace import Traced, each_tensor, tensors_in
@@ -125,11 +126,12 @@ def _vjp(
     f: Callable[..., Any], primals: Any, has_aux: bool, name: str, outlives: bool
 ) -> tuple[Any, Callable[[Any], Any], Any]:
     given = [as_tensor(leaf, f"{name}: the arguments") for leaf in leaves(primals)]
-    values = [*map(_snapshot, given)] if outlives else given
+    values = [*map(_snapshot, given)]
     returned: list[Any] = []
 
     def flat(*inputs: Any) -> list[Any]:
-        returned.extend(split_aux(f(*filled(primals, inputs)), has_aux, name))
+        arguments = filled(primals, map(weak_like, inputs, leaves(primals)))
+        returned.extend(split_aux(f(*arguments), has_aux, name))
         return [*leaves(returned)]
 
     outputs, backward = linearized(flat, values)
@@ -162,6 +164,8 @@ def value_and_grad(
 ) -> Callable[..., Any]:
     """Like `grad`, but the new function returns the pair (result of `f`, gradient)."""
     positions = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    if not all(isinstance(position, int | np.integer) for position in positions):
+        raise TypeError(f"grad: argnums is an int or a sequence of them, not {argnums!r}")
 
     @functools.wraps(f, updated=())
     def evaluate(*args: Any, **kwargs: Any) -> Any:
@@ -183,7 +187,7 @@ def value_and_grad(
         primals = tuple(args[position] for position in chosen)
         result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", outlives=False)
         scalar = None if isinstance(result, tuple | list | dict | None) else as_tensor(result, "")
-        if scalar is None or scalar.ndim or not is_float(scalar.dtype):
+        if scalar is None or shaped(scalar).sizes or not is_float(scalar.dtype):
             came = type(result).__name__ if scalar is None else shaped(scalar)
             raise TypeError(
                 f"grad: the function must return one float scalar, not {came}; sum it, or use vjp"

@@ -20,13 +20,14 @@ from .._call import Call, Inferred
 from .._dims import Dim, TraceError
 from .._dtypes import is_float
 from .._info import LOOP, OpInfo, core_of, is_several, is_tensor
+from .._numpy.registry import lacks_rank
 from .._numpy_ops import ops
 from .._op import Op
 from .._tensor_spec import Shaped
-from .._trace import Traced, each_tensor, tensors_in
+from .._trace import Traced, ambient, each_tensor, innermost, tensors_in
 from .batched_op import batched_op, item_shapes
 from .batching import Batched, BatchTrace
-from .grad_rules import TracedGrad
+from .bodies import is_untraceable, traced_results
 from .inference import has_effects
 
 Outputs = list[tuple[Any, bool]]
@@ -63,6 +64,8 @@ class BroadcastVmap(VmapRule):
         self.looping: Op | None = None
 
     def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        if any(map(lacks_rank, tensors_in(args))):  # only under infer, where no loop runs
+            return LoopVmap().apply(call, args, mapped, size)
         info, aligned = call.info, list(args)
         ranks = {
             index: each_tensor(
@@ -110,10 +113,21 @@ class OpaqueVmap(VmapRule):
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         raise NotImplementedError
 
+    def directly(
+        self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any
+    ) -> Outputs | None:
+        """The outputs, where outer transforms may as well trace the rule itself."""
+        return self.run(call, args, mapped, size) if call.op.grad.traces_body else None
+
     def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         traced = any(isinstance(value, Traced) for value in tensors_in(args))
         if not traced or not all(map(is_tensor, call.info.returns)):
             return self.run(call, args, mapped, size)
+        if (
+            ambient.get() is None
+            and (outputs := self.directly(call, args, mapped, size)) is not None
+        ):
+            return outputs
         whole = batched_op(call, mapped, size, self, _NestedVmap(self, call, mapped, size))
         return [(result, True) for result in whole.bind(*args)]
 
@@ -199,12 +213,6 @@ class TracedVmap(OpaqueVmap):
     def __init__(self) -> None:
         self.loop = LoopVmap(stub=True)
 
-    def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
-        has_own_rules = not isinstance(call.op.grad, TracedGrad) or any(
-            result.shape for result in call.inferred.results
-        )
-        return (super().apply if has_own_rules else self.run)(call, args, mapped, size)
-
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         if has_effects(call.info):
             self.loop.reason = "it has side effects, which tracing would give only once"
@@ -236,7 +244,7 @@ class TracedVmap(OpaqueVmap):
                 values[index] = each_tensor(
                     functools.partial(Batched, trace, mapped=mapped[index]), value
                 )
-            results = call.op.kernel.evaluate(call, values)
+            results = traced_results(call, values)
         outputs: Outputs = []
         for ret, result in zip(info.returns, results, strict=True):
             is_mapped = trace.is_mapped(result)
@@ -259,6 +267,25 @@ class WrittenVmap(OpaqueVmap):
 
     def __init__(self, load: Callable[[], Callable[..., Any]]) -> None:
         self.load = functools.cache(load)
+        self.calls_its_op = True  # until it is seen not to
+
+    def directly(
+        self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any
+    ) -> Outputs | None:
+        """A rule that calls its own op keeps the op's rules, and shares unmapped gradients."""
+        outer = innermost(args)
+        if outer and self.calls_its_op and not call.info._written:
+            before = outer.calls[call.op]
+            try:
+                outputs = self.run(call, args, mapped, size)
+            except Exception as error:
+                if not is_untraceable(error):
+                    raise
+                return None
+            if outer.calls[call.op] > before or has_effects(call.info):
+                return outputs
+            self.calls_its_op = False
+        return None
 
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         returns, rule = call.info.returns, self.load()

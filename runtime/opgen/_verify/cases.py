@@ -15,7 +15,7 @@ from .._info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
 from .._trace import each_tensor
 
 # Functions such as log and arccosh are finite on only some of these.
-_DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0))
+_DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0), (-9.0, 9.0), (-3.0, -0.1))
 _LONG_ROWS = (19, 67)  # several vectors and a part of one, on every instruction set
 
 
@@ -77,7 +77,7 @@ def _values(rng: np.random.Generator, shape: tuple[int, ...], dtype: DType, doma
         values = rng.uniform(low, high, shape)
     else:
         values = rng.integers(
-            -5 if low < 0 and dtype.kind == "i" else int(low > 1), int(2 * high) + 1, shape
+            -5 if low < 0 and dtype.kind == "i" else int(low > 1), max(int(2 * high), 2) + 1, shape
         )
     return np.array(values).astype(dtype)
 
@@ -141,7 +141,7 @@ class Drawer:
     def template(self, style: int, attempt: int) -> tuple[Any, ...]:
         """Style 0 has sizes that all agree, and defaults; 1 varies all; 2 has long rows."""
         info = self.info
-        reach = [*range(2, 6), *(self.numbers if attempt > 8 else ())]
+        reach = [*range(1 if style == 1 else 2, 6), *(self.numbers if attempt > 8 else ())]
 
         def size(core: bool = False) -> int:
             if style == 0 and attempt < 4:
@@ -154,19 +154,25 @@ class Drawer:
             if not is_tensor(arg)
         }
         sizes = {name: size(core=True) for name in info._dimensions}
-        rank = 2 if attempt < 2 else int(self.rng.integers(0, 4))
+        rank = 2 if attempt < 2 and style != 1 else int(self.rng.integers(0, 4))
         loop = tuple(size() for _ in range(rank))
         if style == 2 and loop and not sizes and attempt < 8:
             loop = (*loop[:-1], self.pick(_LONG_ROWS))
         axis = values.get(info.along, -1)
         axis = axis[0] if isinstance(axis, tuple) and axis else axis
 
+        def may_broadcast(arg: Arg, first: bool) -> bool:
+            looping = loops(arg.dims) or (arg.dims is None and attempt < 4)
+            return (
+                looping and not (arg.written or (first and info.along)) and self.pick((False, True))
+            )
+
         def tensor(arg: Arg, first: bool) -> _Random:
             core = [
                 int(n) if n.isdigit() else max(0, (sizes | values)[n]) for n in core_of(arg.dims)
             ]
             own = list(loop if arg.dims is None or loops(arg.dims) else ())
-            if style == 1 and loops(arg.dims) and not (first or arg.written):
+            if style == 1 and may_broadcast(arg, first):
                 own = [self.pick((each, 1)) for each in own]
                 own = own if info.along else own[self.rng.integers(len(own) + 1) :]
             if info.along and core and own and isinstance(axis, int):
@@ -175,12 +181,12 @@ class Drawer:
 
         for position, arg in enumerate(arg for arg in info.args if is_tensor(arg)):
             drawn = tuple(tensor(arg, position == 0) for _ in range(2))
-            absent = arg.default is None and style == 2
+            absent = arg.default is None and (style == 2 or (style == 1 and self.pick((0, 1))))
             values[arg.name] = None if absent else drawn if is_several(arg) else drawn[0]
         return tuple(values[arg.name] for arg in info.args)
 
     def attribute(self, arg: Arg, keep_default: bool) -> Any:
-        if arg.default is not REQUIRED and (keep_default or self.rng.random() < 0.3):
+        if arg.default is not REQUIRED and (keep_default or self.rng.random() < 0.15):
             return arg.default
         kind = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(arg.handler, arg.type)
         container, _, base = kind.rstrip("]").rpartition("[")

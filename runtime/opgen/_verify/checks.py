@@ -174,7 +174,7 @@ def check_vmap(trial: Trial) -> Errors:
         for number, mapped in enumerate(combinations):
             for size in lengths if trial.thorough and len(combinations) < 8 else lengths[:1]:
                 _compare_with_loop(trial, mapped, size, -(number % 2))
-        if trial.thorough:
+        if trial.thorough and not (op.vmap.loop and op.vmap.loop.runs):  # a loop has no item here
             _compare_with_loop(trial, combinations[0], 0, 0)
     return {}
 

@@ -10,7 +10,7 @@ from .._dtypes import is_float
 from .._transforms.trees import leaves
 from .report import CheckFailedError
 
-# Relative to the largest expected magnitude, or to 1 if that is less.
+# Relative to the largest expected magnitude, with a floor, since results may cancel to near 0.
 TOLERANCES = {"bfloat16": 6e-2, "float16": 1e-2, "float32": 1e-4, "complex64": 1e-4}
 _DOUBLE_TOLERANCE = 1e-9
 
@@ -20,11 +20,12 @@ def is_array(value: Any) -> bool:
 
 
 def error_between(actual: Any, expected: Any) -> float:
+    floor = 1 if expected.dtype.itemsize == 2 else 0.01
     actual, expected = np.asarray(actual).astype(complex), np.asarray(expected).astype(complex)
     finite = np.isfinite(expected)
     same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
     gaps = np.where(same, 0, np.nan_to_num(abs(actual - expected), nan=np.inf, posinf=np.inf))
-    return float(gaps.max(initial=0) / abs(expected[finite]).max(initial=1))
+    return float(gaps.max(initial=0) / abs(expected[finite]).max(initial=floor))
 
 
 def agree(

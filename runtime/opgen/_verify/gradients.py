@@ -20,6 +20,9 @@ from .report import CannotCheckError, CheckFailedError, InconclusiveError, NotAp
 # By the size of the coarsest float in a call: the step, and the relative error that it allows.
 _DIFFERENCES = {8: (1e-6, 1e-5), 4: (2e-3, 1e-2), 2: (2**-4, 0.15)}
 
+_MOST_NOISE = {8: 1e-5, 4: 0.05, 2: 0.3}
+_EPSILONS = {"float64": 2**-52, "float32": 2**-23, "float16": 2**-10, "bfloat16": 2**-7}
+
 _Function = Callable[..., list[Any]]
 
 
@@ -80,7 +83,10 @@ def _check_argument(trial: Trial, index: int, primals: list[Any], results: list[
         for group in (results, primals)
     )
     for seed, result in zip(seeds, results, strict=True):
-        seed[np.isinf(result.astype(float))] = 0
+        sizes = abs(np.asarray(result, float))
+        seed[np.isinf(sizes)] = 0
+        if seed.itemsize > 2:  # so that a large result cannot hide a small one
+            seed /= sizes[np.isfinite(sizes)].max(initial=0) or 1
     gradients = vjp(function, *primals)[1](seeds)
     if [(g.shape, g.dtype) for g in gradients] != [(p.shape, p.dtype) for p in primals]:
         raise CheckFailedError(f"the gradient in '{name}' has another shape or dtype than it")
@@ -95,10 +101,13 @@ def _check_argument(trial: Trial, index: int, primals: list[Any], results: list[
     finer = _difference(function, primals, directions, seeds, step / 2)
     if expected is None or finer is None:
         return None
-    noise = 8 * 2.0 ** {8: -52, 4: -23, 2: -8}[coarsest] * _dot(results, seeds)[1] / step
+    size = _dot(results, seeds)[1]
+    noise = 4 * max(_EPSILONS[array.dtype.name] for array in (*primals, *results)) * size / step
     backward, scale = _dot(gradients, directions)
-    scale = max(abs(expected[0]), scale if np.isfinite(scale) else 0, 1e-3)
+    scale = max(abs(expected[0]), scale if np.isfinite(scale) else 0, 1e-3 * size, 1e-300)
     allowed = tolerance * scale + noise
+    if noise > _MOST_NOISE[coarsest] * scale:
+        return None
     if not abs(expected[0] - finer[0]) <= allowed / 2 or abs(finer[1]) > max(
         allowed, 0.7 * abs(expected[1])
     ):

@@ -40,7 +40,11 @@ class Tally:
         if not self.cases:
             return f"-    {self.remark}".rstrip()
         worst = ", ".join(f"{dtype} {error:.1e}" for dtype, error in self.errors.items())
-        parts = [f"{self.cases} cases", worst and f"worst error {worst}", self.remark]
+        parts = [
+            f"{self.cases} case{'s' * (self.cases > 1)}",
+            worst and f"worst error {worst}",
+            self.remark,
+        ]
         return "ok   " + "; ".join(filter(None, parts))
 
 

@@ -38,7 +38,8 @@ _CHECKS: dict[str, Callable[[Trial], Errors]] = {
     "empty": checks.check_empty,
     "inputs kept": checks.check_inputs_kept,
 }
-_STYLES = 3
+_STYLES = (0, 1, 2)
+_VARIED = (1,) * 12  # more draws of ranks, broadcasts, attributes and absent arguments
 _ATTEMPTS = 60
 
 
@@ -120,7 +121,8 @@ class _Run:
             return
         for dtypes in rows:
             found = [self.example(e, dtypes) for e in examples] or [
-                self.guess(dtypes, style) for style in range(_STYLES)
+                self.guess(dtypes, style, number)
+                for number, style in enumerate(_STYLES + _VARIED * (dtypes is favourite))
             ]
             for case, results in filter(None, found):
                 self.run_checks(Trial(self.op, case, results, self.rng, dtypes is favourite))
@@ -139,9 +141,9 @@ class _Run:
             self.fail("call", f"an example raises {self.last_refusal}", case)
         return found
 
-    def guess(self, dtypes: tuple[Any, ...], style: int) -> Any:
+    def guess(self, dtypes: tuple[Any, ...], style: int, number: int) -> Any:
         return self.first_valid(
-            Case(self.info, self.drawer.template(style, attempt), dtypes, style + attempt)
+            Case(self.info, self.drawer.template(style, attempt), dtypes, number + attempt)
             for attempt in range(_ATTEMPTS)
         )
 

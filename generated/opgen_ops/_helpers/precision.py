@@ -1,0 +1,34 @@
+"""For ops that combine many elements and keep their dtype."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+
+def wide(dtype: np.dtype[Any]) -> Any:
+    """The dtype to accumulate in. NumPy's own narrow sums stall on all but the last axis."""
+    return dtype if dtype.kind in "biu" else "complex128" if dtype.kind == "c" else "float64"
+
+
+def axes(x: Any, axis: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """None for all of them. A tensor of rank 0 takes the axis 0 or -1, as in np.sum."""
+    return None if not axis or (axis in ((0,), (-1,)) and x.ndim == 0) else axis
+
+
+def matmul(a: Any, b: Any) -> Any:
+    """BLAS has no 16-bit floats."""
+    narrow = a.dtype.name in ("float16", "bfloat16")
+    return a.astype("float32") @ b.astype("float32") if narrow else a @ b
+
+
+def integer_mean(x: Any, over: tuple[int, ...] | None, keepdims: bool) -> Any:
+    """Rounds toward zero. Dividing before summing keeps the total in range."""
+    count = math.prod(x.shape[axis] for axis in normalize_axis_tuple(over or range(x.ndim), x.ndim))
+    if count == 0:
+        raise ValueError("there are no elements, and an integer mean cannot be NaN")
+    parts = np.divmod(x.astype(f"{x.dtype.kind}8"), count)
+    whole, rest = (np.sum(part, over, keepdims=keepdims) for part in parts)
+    floor = np.add(whole, rest // count)
+    return floor + ((floor < 0) & (rest % count != 0))

@@ -1,6 +1,7 @@
 import doctest
 
 import pytest
+
 from support import ROOT
 
 PAGES = [

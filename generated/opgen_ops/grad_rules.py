@@ -1345,7 +1345,7 @@ def tangent0_numpy0_log_softmax(real: Any, logits: Any, axis: Any, n: Any, tange
     t0 = np.max(logits, -1, keepdims=True)
     t1 = np.exp(logits - t0)
     t2 = logits == t0
-    t3 = np.logical_or(t2, t0 != t0)
+    t3 = np.logical_or(t2, np.isnan(t0))
     t4 = np.logical_and(t3, t2)
     t5 = np.any(t4, -1, keepdims=True)
     t6 = np.logical_and(t3, np.logical_not(t2))
@@ -1423,7 +1423,7 @@ def tangent0_numpy0_softmax(real: Any, input: Any, axis: Any, n: Any, tangent: A
     t1 = np.exp(input - t0)
     t2 = rt.row_sum(t1)
     t3 = input == t0
-    t4 = np.logical_or(t3, t0 != t0)
+    t4 = np.logical_or(t3, np.isnan(t0))
     t5 = np.logical_and(t4, t3)
     t6 = np.any(t5, -1, keepdims=True)
     t7 = np.logical_and(t4, np.logical_not(t3))

@@ -351,13 +351,13 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_509dca31cc"],
+        native=_native["k_erf_backward_b2ba51f4f8"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_9152113f32"],
+        native=_native["k_erf_backward_17397e1ab2"],
     ),
 )
 
@@ -388,13 +388,13 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_9b66c474a2"],
+        native=_native["k_erfc_backward_7b5d82b8a0"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_a294377cdf"],
+        native=_native["k_erfc_backward_6cc5640c26"],
     ),
 )
 
@@ -429,13 +429,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_f2a29ca6ef"],
+        native=_native["k_expit_54e1f7d45c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_24a3ac9dc6"],
+        native=_native["k_expit_6877fe3f46"],
     ),
 )
 
@@ -450,13 +450,13 @@ kernel__expit_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_0d1873a7c4"],
+        native=_native["k_expit_backward_a711f19006"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_3dcb7704a7"],
+        native=_native["k_expit_backward_043ca3fe6e"],
     ),
 )
 
@@ -1516,9 +1516,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_2c09477244"],
+        native=_native["k_gelu_815e48fd7f"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_4f601b51d9"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_b1bc66e0f0"]),
 )
 
 
@@ -1538,13 +1538,13 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_b79432b062"],
+        native=_native["k_gelu_backward_ec6dc8ff0c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_0359eea90f"],
+        native=_native["k_gelu_backward_8f20157e8e"],
     ),
 )
 
@@ -1604,13 +1604,13 @@ kernel_log_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_ee3a83e694"],
+        native=_native["k_log_softmax_a5eeb57b0d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_58990b9fe1"],
+        native=_native["k_log_softmax_5522ff0385"],
     ),
 )
 
@@ -1626,7 +1626,7 @@ def numpy0_log_softmax_backward(
     t0 = np.max(logits, -1, keepdims=True)
     t1 = np.exp(logits - t0)
     t2 = logits == t0
-    t3 = np.logical_or(t2, t0 != t0)
+    t3 = np.logical_or(t2, np.isnan(t0))
     t4 = output_cotangent + rt.row_sum(-output_cotangent) / rt.row_sum(t1) * t1
     t5 = np.any(np.logical_and(t3, t2), -1, keepdims=True)
     t6 = np.any(np.logical_and(t3, np.logical_not(t2)), -1, keepdims=True)
@@ -1640,13 +1640,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_27e6be9b78"],
+        native=_native["k_log_softmax_backward_73a2b7ab63"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_ca9622edae"],
+        native=_native["k_log_softmax_backward_957b1b40ac"],
     ),
 )
 
@@ -2081,9 +2081,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_71d97f42e0"],
+        native=_native["k_silu_871c370b35"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_7b420e66a6"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_8b36d2fc30"]),
 )
 
 
@@ -2098,13 +2098,13 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_d3bb80d670"],
+        native=_native["k_silu_backward_21803a95ef"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_b96835bd9f"],
+        native=_native["k_silu_backward_1847af55d9"],
     ),
 )
 
@@ -2120,13 +2120,13 @@ kernel_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_d53bf0fbb0"],
+        native=_native["k_softmax_54178225b2"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_bb872a4480"],
+        native=_native["k_softmax_d974368f74"],
     ),
 )
 
@@ -2137,7 +2137,7 @@ def numpy0_softmax_backward(real: Any, input: Any, axis: Any, output_cotangent: 
     t1 = np.exp(input - t0)
     t2 = rt.row_sum(t1)
     t3 = input == t0
-    t4 = np.logical_or(t3, t0 != t0)
+    t4 = np.logical_or(t3, np.isnan(t0))
     t5 = output_cotangent / t2 + rt.row_sum(-(output_cotangent * (t1 / t2)) / t2)
     t6 = t5 * t1
     t7 = np.any(np.logical_and(t4, t3), -1, keepdims=True)
@@ -2152,13 +2152,13 @@ kernel_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_e275dd07d9"],
+        native=_native["k_softmax_backward_d6ae6c1634"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_6daf99c783"],
+        native=_native["k_softmax_backward_34516ed5b1"],
     ),
 )
 

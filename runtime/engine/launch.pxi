@@ -11,6 +11,21 @@ cdef enum:
     ELEMENTS_WORTH_THE_GIL = 512
 
 
+cdef extern from "recycle.h":
+    """
+    static PyDataMem_Handler og_handler = {
+        "opgen", 1, {NULL, og_allocate, og_allocate_zeros, og_reallocate, og_release}};
+    #define og_new_handler() PyCapsule_New(&og_handler, "mem_handler", NULL)
+    """
+    const size_t OG_LARGE_RESULT
+    void *PyDataMem_DefaultHandler
+    object og_new_handler()
+    object PyDataMem_GetHandler()
+    object PyDataMem_SetHandler(object)
+
+cdef object recycling = og_new_handler()
+
+
 cdef class Port:
     """One operand of a kernel.
 
@@ -54,6 +69,19 @@ cdef class Port:
         return <cnp.ndarray>value
 
     cdef cnp.ndarray allocate(self, cnp.ndarray like):
+        cdef double size = self.dtype.itemsize
+        cdef int dim
+        for dim in range(self.ndim):
+            size *= self.dims[dim]
+        if size < OG_LARGE_RESULT or PyDataMem_GetHandler() is not <object>PyDataMem_DefaultHandler:
+            return self.empty(like)
+        before = PyDataMem_SetHandler(recycling)
+        try:
+            return self.empty(like)
+        finally:
+            PyDataMem_SetHandler(before)
+
+    cdef cnp.ndarray empty(self, cnp.ndarray like):
         """In the memory order of `like`, as a ufunc would, if that has the same shape."""
         cdef int dim
         cdef bint follow = (

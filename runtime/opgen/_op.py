@@ -103,11 +103,17 @@ def _with_mask(result: Any, masks: Sequence[Any]) -> Any:
     return np.ma.MaskedArray(result, reduce(np.logical_or, masks, np.zeros(result.shape, bool)))
 
 
+def as_written(doc: str | None) -> str | None:
+    """A generated docstring without its indentation, which Python keeps before 3.13."""
+    return doc.replace("\n    ", "\n") if doc and doc.endswith("\n    ") else doc
+
+
 def function_of(op: Callable[[], Op]) -> Callable[[_Function], _Function]:
     """Ties a generated function to its op, which may not be defined yet."""
 
     def mark(function: _Function) -> _Function:
         function._find_op = op  # type: ignore[attr-defined]
+        function.__doc__ = as_written(function.__doc__)
         return function
 
     return mark

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 from ._arguments import canonical
 from ._info import OpInfo
-from ._op import Op
+from ._op import Op, as_written
 
 
 class Primitive:
@@ -21,6 +21,7 @@ class Primitive:
         super().__init_subclass__(**options)
         if op is not None:
             cls.name, cls.op_info, cls._op = cls.__name__, op.info, op
+            cls.__doc__ = as_written(cls.__doc__)
 
     def _configure(self, *values: Any) -> None:
         held = (arg for arg in self.op_info.args if arg.prim_init)

@@ -6,10 +6,10 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from support import ROOT
 
 import opgen
 import opgen_ops
+from support import ROOT
 
 TOLERANCES = {"float16": 1e-2, "float32": 1e-5, "float64": 1e-9}
 CALLS = defaultdict(list)

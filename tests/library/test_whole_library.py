@@ -8,10 +8,10 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT
 
 import opgen_ops
 from opgen.testing import verify
+from support import ROOT
 
 FUNCTIONS = [name for name in opgen_ops.__all__ if name.islower()]
 SIGNATURES = re.findall(

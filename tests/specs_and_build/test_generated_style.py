@@ -47,8 +47,7 @@ def tool(*command, cwd):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-# PLR0124 objects to `t != t`, which is how a formula tests for NaN.
-@pytest.mark.parametrize("flags", [[], ["--isolated", "--ignore=PLR0124"]], ids=["own", "isolated"])
+@pytest.mark.parametrize("flags", [[], ["--isolated"]], ids=["own", "isolated"])
 def test_ruff(generated, flags):
     tool("ruff", "check", "--output-format=concise", *flags, "generated", cwd=generated)
 

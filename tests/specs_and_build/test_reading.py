@@ -130,7 +130,7 @@ def test_text_stays_text(project, text):
     package = project.load(op(args=args, doc=quoted, labels=f"{{{quoted}: {quoted}}}"))
     assert defaults(package.f)["s"] == package.F().get_label(text) == text
     for definition in package.f, package.F:
-        assert inspect.getdoc(definition).startswith(f"{text}\n\nArgs:")
+        assert definition.__doc__.startswith(f"{text}\n\nArgs:")
 
 
 def test_a_string_in_a_body_keeps_its_lines(project):

@@ -164,7 +164,8 @@ def test_derivatives_equal_jax(text):
     "text",
     [
         "x + 1", "x / 2", "x * 2.5", "x // w", "x ** 2", "x & w | 1", "x < 300", "x == w",
-        "x.sum(0, initial=2)", "x.mean()", "x.cumsum(1)", "x.prod(2)", "np.sqrt(x)", "x @ w", "np.gcd(x, w)",
+        "x.sum(0, initial=2)",
+        "x.mean()", "x.cumsum(1)", "x.prod(2)", "np.sqrt(x)", "x @ w", "np.gcd(x, w)",
         "np.clip(x, -1000, 3)", "np.where(x > 2, x, 1.5)", "np.einsum('abc,c', x, w)", "x.var(1)",
         "np.concatenate([x[0, 0], w * 0.5])", "np.modf(x)[1]", "np.add(x, w, dtype='float64')",
     ],

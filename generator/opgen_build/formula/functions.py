@@ -146,7 +146,7 @@ _ENTRIES = (
            means={"f": "1 / sqrt(a)"}),
     _libm("cbrt", "g / (3 * y) / y"),
     _libm("hypot", "0 if y == 0 else g * (a / y)", "0 if y == 0 else g * (b / y)"),
-    _libm("exp", "g * y", since=22),
+    _numpy("exp", 1, FLOAT, "g * y", c={"f": "og_exp_{t}({a})"}, libm=("exp", 22), cost=16),
     _libm("exp2", f"g * y * {_LN2}"),
     _libm("expm1", "g * exp(a)"),
     _libm("log", "g / a", since=22),
@@ -258,7 +258,7 @@ def _row_extreme(name: str) -> Reduction:
     """Ties share the cotangent. A NaN result gives NaN to every element."""
     return Reduction(
         name, f"np.{name}(a, -1, keepdims=True)", name, needs_elements=True,
-        slope="g / sum(1.0 if a == y else 0.0) if a == y else g * y", takes="a == y or y != y",
+        slope="g / sum(1.0 if a == y else 0.0) if a == y else g * y", takes="a == y or isnan(y)",
     )  # fmt: skip
 
 

@@ -52,9 +52,15 @@ OG_INLINE og_bool og_first_lanes(int lanes) { return OG_TEST(OG_LANEWISE(bool, j
 OG_INLINE og_bool og_where_bool(og_bool c, og_bool a, og_bool b) { return (c & a) | (~c & b); }
 
 OG_INLINE int og_any(og_bool c) {
-    int any = 0;
-    for (int j = 0; j < OG_LANES; j++) any |= c[j] != 0;
-    return any;
+#if defined(__AVX2__) && OG_BYTES == 32
+    return __builtin_ia32_movmskps256((float __attribute__((vector_size(32))))c);
+#elif defined(__SSE2__) && OG_BYTES == 16
+    return __builtin_ia32_movmskps((float __attribute__((vector_size(16))))c);
+#else
+    __typeof__(c[0] | 0) any = 0;
+    for (int j = 0; j < OG_LANES; j++) any |= c[j];
+    return any != 0;
+#endif
 }
 
 #define OG_DEFINE_TYPE(name, T, Bits)                                                       \

@@ -1,0 +1,49 @@
+#include "recycle.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define KEPT_BLOCKS 8
+#define KEPT_BYTES ((size_t)256 << 20)
+#define HUGE_PAGE ((size_t)2 << 20)
+
+/* Oldest first. */
+static struct { void *data; size_t size; } kept[KEPT_BLOCKS];
+static int kept_count;
+static size_t kept_bytes;
+
+static void *take(int index) {
+    void *data = kept[index].data;
+    kept_bytes -= kept[index].size;
+    memmove(kept + index, kept + index + 1, (--kept_count - index) * sizeof *kept);
+    return data;
+}
+
+void *og_allocate(void *context, size_t size) {
+    for (int index = kept_count - 1; index >= 0; index--)
+        if (kept[index].size == size) return take(index);
+    void *data;
+    while (posix_memalign(&data, size < 2 * HUGE_PAGE ? 64 : HUGE_PAGE, size)) {
+        if (!kept_count) return NULL;
+        free(take(0));
+    }
+#ifdef MADV_HUGEPAGE
+    if (size >= 2 * HUGE_PAGE) madvise(data, size, MADV_HUGEPAGE);
+#endif
+    return data;
+}
+
+void *og_allocate_zeros(void *context, size_t count, size_t item_size) {
+    return calloc(count, item_size);
+}
+
+void *og_reallocate(void *context, void *data, size_t size) { return realloc(data, size); }
+
+void og_release(void *context, void *data, size_t size) {
+    if (size < OG_LARGE_RESULT || size > KEPT_BYTES) return free(data);
+    while (kept_count == KEPT_BLOCKS || kept_bytes + size > KEPT_BYTES) free(take(0));
+    kept[kept_count].data = data;
+    kept[kept_count++].size = size;
+    kept_bytes += size;
+}

@@ -27,6 +27,11 @@ class _MismatchError(Exception):
     pass
 
 
+def passed_type(arg: Arg) -> str:
+    """What a caller gives, where a handler stands between that and the argument's type."""
+    return _HANDLED_TYPES.get(arg.handler, arg.type)
+
+
 def is_weak(value: object) -> bool:
     if isinstance(value, Traced):
         return value.stand_in is not None
@@ -65,7 +70,7 @@ def shown(value: Any) -> str:
 def _expected(arg: Arg) -> str:
     if arg.written:
         return "a NumPy array, since it is updated in place"
-    own = _HANDLED_TYPES.get(arg.handler, arg.type)
+    own = passed_type(arg)
     options = [own, *(["int"] if arg.handler.startswith("to_") else []), *arg.type_cast]
     described = dict.fromkeys(_DESCRIPTIONS.get(option, f"a {option}") for option in options)
     return " or ".join([*described, *(["None"] if arg.default is None else [])])
@@ -97,7 +102,7 @@ def _tensor(value: Any, written: bool) -> Any:
 
 
 def _attribute(op: str, arg: Arg, value: Any) -> Any:
-    kind = _HANDLED_TYPES.get(arg.handler, arg.type)
+    kind = passed_type(arg)
     if kind == "any":
         return value
     container, _, base = kind.rstrip("]").rpartition("[")

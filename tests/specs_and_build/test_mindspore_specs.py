@@ -123,3 +123,27 @@ def test_a_declaration_checks_its_arguments_and_asks_for_a_kernel(package):
         package.cat([np.ones(2)], "first")
     with pytest.raises(NotImplementedError, match="concat"):
         package.cat([np.ones(2)], 0)
+
+
+def test_adding_a_body_makes_an_op_run(tmp_path):
+    bodies = {
+        "silu": "formula: output = input * sigmoid(input)",
+        "concat": "numpy: out = np.concatenate(tensors, axis)",
+        "add": "numpy: output = input + other",
+        "assign": "numpy: variable[...] = value",
+    }
+    for name, body in bodies.items():
+        text = (MINDSPORE / f"{name}_op.yaml").read_text().rstrip()
+        indent = text.partition("args:")[0].rpartition("\n")[2]
+        newer = text.replace(
+            "dtype: int\n", f"dtype: int\n{3 * indent}disable_tensor_to_scalar: True\n"
+        )
+        (tmp_path / f"{name}.yaml").write_text(f"{newer}\n{indent}{body}\n")
+    result = run("build", *tmp_path.glob("*.yaml"), "-o", tmp_path / "out", "--package", "bodies")
+    assert result.exit_code == 0, result.stderr
+    ops, x = import_package(tmp_path / "out" / "bodies"), np.array([1.0, -2], "float32")
+    np.testing.assert_allclose(ops.SiLU()(x), x / (1 + np.exp(-x)), rtol=1e-6)
+    np.testing.assert_array_equal(ops.cat([x, x]), [1, -2, 1, -2])
+    np.testing.assert_array_equal(ops.add(np.int8([1, 2]), x), np.float32([2, 0]), strict=True)
+    assert ops.assign(x, 7) is x
+    np.testing.assert_array_equal(x, [7, 7])

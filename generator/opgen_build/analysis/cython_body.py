@@ -66,8 +66,7 @@ class CythonKernel:
 
 
 def _c_attribute(arg: Argument) -> str | None:
-    is_text = arg.handler in ("str_to_enum", "dtype_to_type_id")
-    return None if is_text else _ATTRIBUTE_TYPES.get(arg.type.base)
+    return _ATTRIBUTE_TYPES.get(arg.passed_type.base)
 
 
 def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:

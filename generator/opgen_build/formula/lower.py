@@ -56,9 +56,8 @@ def lower(
     for name in op.dimensions:
         names[name] = graph.node("name", (), PY_INT, Level.HOST, name)
     for arg in op.attributes:
-        dtype = HOST_TYPES.get(arg.type.base, PY_OTHER)
+        dtype = HOST_TYPES.get(arg.passed_type.base, PY_OTHER)
         dtype = PY_INT if whole and arg.type.base == "number" else dtype
-        dtype = PY_OTHER if arg.handler in ("str_to_enum", "dtype_to_type_id") else dtype
         own = PY_OTHER if arg.type.container else dtype
         names[arg.name] = graph.node("name", (), own, Level.HOST, arg.name)
         if arg.type.container:

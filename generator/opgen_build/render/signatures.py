@@ -28,7 +28,7 @@ class Signatures:
         return f"rt.Sequence[{item}]" if container else item
 
     def annotation(self, arg: Argument) -> str:
-        own = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(arg.handler, str(arg.type))
+        own = str(arg.passed_type)
         options = [own, *arg.type_cast]
         if arg.handler.startswith("to_"):
             options += ["int", "tuple[int]"]
@@ -95,7 +95,7 @@ def default_text(arg: Argument) -> str:
     if arg.default is None:
         return ""
     value = arg.default.value
-    is_dtype = str(arg.type) == "TypeId" or arg.handler == "dtype_to_type_id"
+    is_dtype = str(arg.passed_type) == "TypeId"
     if is_dtype and value not in (None, "bfloat16"):  # naming bfloat16 would import ml_dtypes
         return f"np.{value}".replace("bool", "bool_")
     return literal(value)

@@ -54,6 +54,12 @@ class Argument(Declared):
     written: bool = False
 
     @property
+    def passed_type(self) -> ValueType:
+        """What a caller gives, where a handler stands between that and `type`."""
+        base = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(self.handler)
+        return ValueType(base) if base else self.type
+
+    @property
     def optional(self) -> bool:
         return self.default is not None and self.default.value is None
 

@@ -14,7 +14,9 @@ from .names import ARGUMENT_NAMES, PRIMITIVE_MEMBERS, check_name
 from .types import parse_type, split_at_commas
 from .values import read_default
 
-ARGUMENT_KEYS = ("dtype", "default", "prim_init", "type_cast", "arg_handler")
+ARGUMENT_KEYS = (
+    "dtype", "default", "prim_init", "type_cast", "arg_handler", "disable_tensor_to_scalar",
+)  # fmt: skip
 RETURN_KEYS = ("dtype", "inplace", "shape", "result_type", "type_cast")
 SIGNATURE_KEYS = ("rw_write", "rw_read", "rw_ref", "dtype_group")
 HANDLERS = (

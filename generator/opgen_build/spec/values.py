@@ -11,7 +11,7 @@ from ..diagnostics import SpecError, suggest
 from . import code
 from .document import Items, Node, Table, Text
 from .dtypes import DTYPES
-from .model import Argument, ValueType
+from .model import Argument
 from .types import split_at_commas
 
 _INTEGER = re.compile(r"[-+]?(\d[\d_]{0,999}|0x[\da-f_]{1,999}|0[ob][0-7_]{1,999})", re.IGNORECASE)
@@ -55,11 +55,7 @@ def _is_plain(value: object, depth: int = 0) -> bool:
 
 
 def read_default(node: Node, arg: Argument) -> object:
-    kind = arg.type
-    if arg.handler == "str_to_enum":
-        kind = ValueType("str")
-    elif arg.handler == "dtype_to_type_id":
-        kind = ValueType("TypeId")
+    kind = arg.passed_type
     if isinstance(node, Text):
         if not node.value and not node.style:
             raise node.fault("the default is empty", "write None to make the argument optional")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments import passed_type
 from .._dtypes import DType, as_dtype, is_float
 from .._info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
 from .._trace import each_tensor
@@ -188,7 +189,7 @@ class Drawer:
     def attribute(self, arg: Arg, keep_default: bool) -> Any:
         if arg.default is not REQUIRED and (keep_default or self.rng.random() < 0.15):
             return arg.default
-        kind = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(arg.handler, arg.type)
+        kind = passed_type(arg)
         container, _, base = kind.rstrip("]").rpartition("[")
         default = [] if arg.default is REQUIRED or container else [arg.default]
         choices: dict[str, Sequence[Any]] = {

@@ -30,9 +30,9 @@ def gelu_sigmoid(x):
     return x / (1 + np.exp(-2 * SCALE * (x + 0.044715 * x * x * x)))
 
 
-def softmax(x):
-    weight = np.exp(x - x.max(-1, keepdims=True))
-    return weight / weight.sum(-1, keepdims=True)
+def softmax(x, axis=-1):
+    weight = np.exp(x - x.max(axis, keepdims=True))
+    return weight / weight.sum(axis, keepdims=True)
 
 
 def median_times(functions, x):
@@ -62,6 +62,7 @@ def main():
         "GELU, written with tanh": (examples.gelu, gelu_tanh),
         "GELU of `opgen_ops`, written with sigmoid": (opgen_ops.gelu, gelu_sigmoid),
         "softmax": (opgen_ops.softmax, softmax),
+        "softmax along axis 0": (opgen_ops.Softmax(0), lambda x: softmax(x, 0)),
     }
     x = np.random.default_rng(0).standard_normal(SHAPE, np.float32)
     print(f"| float32, {SHAPE[0]} x {SHAPE[1]} | opgen (ms) | NumPy (ms) | NumPy / opgen |")

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "transpose.h"
+
 #define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
 #define CACHE_LINE 64
@@ -94,9 +96,12 @@ static void choose_tile(og_layout *layout) {
         og_access *access = &layout->slots[slot];
         if (layout->spans_runs && !access->flat) access->direct = 0;
         buffered |= !access->direct;
-        /* Take every row that shares a cache line, or the line is fetched once for each. */
-        if (is_transposed(call, operand) && layout->row_size <= LONG_ROW)
-            layout->tile_rows = MAX(layout->tile_rows, CACHE_LINE / og_type_size[operand->type]);
+        /* Take every row that shares a cache line, or the line is fetched once for each. Two
+         * lines are faster still, if the tile stays in the cache. */
+        if (is_transposed(call, operand) && layout->row_size <= LONG_ROW) {
+            int bytes = layout->row_size <= SEGMENT ? 2 * CACHE_LINE : CACHE_LINE;
+            layout->tile_rows = MAX(layout->tile_rows, bytes / og_type_size[operand->type]);
+        }
     }
     if (!buffered && !whole_slices && call->kernel->stage_count == 1)
         layout->tile_rows = layout->rows;
@@ -181,7 +186,10 @@ static void move_rows(const og_layout *layout, int slot, og_run buffer, og_run a
     ptrdiff_t length = whole_slices ? operand->core_shape[0] : tile->length;
     ptrdiff_t along = operand->core_stride[0];
     array.data += tile->start * along;
-    if (rows > 1 && (is_transposed(layout->call, operand) || length < 8)) {
+    int copies = array.type == buffer.type && operand->declared == array.type && !array.swapped;
+    if (copies && rows > 1 && step == item && (item == 4 || item == 8)) {
+        og_transpose(buffer.data, pitch, array.data, along, rows, length, (int)item, store);
+    } else if (rows > 1 && (is_transposed(layout->call, operand) || length < 8)) {
         buffer.stride = pitch;
         for (ptrdiff_t i = 0; i < length; i++, buffer.data += item, array.data += along)
             move(buffer, array, operand, rows, store);

@@ -90,7 +90,8 @@ static void *help(void *number) {
 
 /* A forked child has none of the parent's threads, and starts its own when it needs them. */
 static void forget_helpers(void) {
-    pool.helpers = pool.sleepers = 0;
+    pool.helpers = 0;
+    pool.sleepers = 0;
     pool.door = 0;
     pool.taken = 0;
     pthread_mutex_init(&pool.lock, NULL);

@@ -63,6 +63,7 @@ static void inspect(const og_layout *layout, int slot) {
     access->direct = operand->type == call->kernel->slots[slot].type && operand->aligned &&
                      operand->type == operand->declared && !operand->swapped;
     access->size = access->flat = access->repeats = 1;
+    access->offset = access->pitch = 0;
     for (int dim = operand->core_ndim - 1; dim >= 0; dim--) {
         if (operand->core_shape[dim] > 1 && operand->core_stride[dim] != access->size * item)
             access->direct = 0;

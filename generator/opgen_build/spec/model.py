@@ -129,10 +129,6 @@ class OpSpec:
         return tuple(arg for arg in self.args if not arg.type.is_tensor)
 
     @property
-    def tensor_returns(self) -> tuple[Return, ...]:
-        return tuple(ret for ret in self.returns if ret.type.is_tensor)
-
-    @property
     def dimensions(self) -> tuple[str, ...]:
         """The names that the arguments' shapes bind, in order of appearance."""
         taken = {arg.name for arg in self.args}

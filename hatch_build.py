@@ -5,6 +5,7 @@ Running this file does the same in a checkout.
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -57,7 +58,8 @@ def build_all() -> None:
     compile_engine()
     report = Report()
     try:
-        build(load_config(ROOT), report)
+        with contextlib.chdir(ROOT):  # the paths of `opgen build`, so that it reuses this work
+            build(load_config(), report)
     finally:
         for diagnostic in report.diagnostics():
             print(diagnostic, file=sys.stderr)

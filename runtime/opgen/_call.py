@@ -350,11 +350,11 @@ class Call:
 
     def named(self, error: Exception) -> Exception:
         """Adds the op and its arguments to an error from the author's code, and returns it."""
+        if isinstance(error, TraceError) or str(error).startswith(f"{self.info.name}: "):
+            return error
         # The user did not call the private op that raised, so this call takes its place.
         cause = re.sub(r"(?s)^_\w+: (.*?)(; got .*)?$", r"\1", str(error))
         text = f"{self.info.name}: {cause}; got {self}"
-        if isinstance(error, TraceError) or str(error).startswith(f"{self.info.name}: "):
-            return error
         if type(error) in (ValueError, TypeError, IndexError):
             error.args = (text,)
         elif isinstance(error, np.exceptions.AxisError):

@@ -64,6 +64,7 @@ class Op(Dispatcher):
             if out is not None or masked:
                 what = "a masked array" if masked else "out="
                 raise TraceError(f"{self.info.name}: {what} cannot be used under {trace.name}")
+            trace.calls[self] += 1
             return packed(trace.process(call, args))
         plan = self.kernel.plan(call, out)
         if masked:

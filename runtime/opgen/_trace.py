@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from ._dims import TraceError
+from ._info import OpInfo
 from ._tensor_spec import Shaped
 
 if TYPE_CHECKING:
@@ -81,6 +82,11 @@ def each_tensor(function: Any, value: Any, *others: Any) -> Any:
     if isinstance(value, tuple | list):
         return tuple(map(function, value, *others))
     return None if value is None else function(value, *others)
+
+
+def with_tensors(info: OpInfo, function: Any, args: Sequence[Any]) -> list[Any]:
+    """An op's arguments, with `function` applied to each tensor among them."""
+    return [each_tensor(function, a) if i in info._tensors else a for i, a in enumerate(args)]
 
 
 def innermost(values: Sequence[Any]) -> Trace | None:

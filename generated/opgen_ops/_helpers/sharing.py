@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .precision import wide
+
 
 def share(gradient: Any, loses: Any, ties: Any) -> Any:
     """Half of an odd integer rounds toward zero."""
@@ -17,5 +19,5 @@ def summed_like(model: Any, value: Any) -> Any:
     axes = [*range(extra), *(extra + axis for axis, size in enumerate(model.shape) if size == 1)]
     if not axes:
         return value
-    total = np.sum(value, tuple(axes), dtype=value.dtype if value.dtype.kind in "iu" else "float64")
+    total = np.sum(value, tuple(axes), dtype=wide(value.dtype))
     return np.reshape(total, model.shape)

@@ -91,7 +91,6 @@ class BatchTrace(Trace):
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, prepared = call.info, prepare(call, args)
-        self.calls[call.op] += 1
         mapped = [i in info._tensors and self.is_mapped(arg) for i, arg in enumerate(prepared)]
         for index in info._written if any(mapped) else ():
             if args[index] is not None and not all(map(self.is_mapped, tensors_in([args[index]]))):

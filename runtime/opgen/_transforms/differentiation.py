@@ -17,7 +17,7 @@ from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import cast, prepare, restore
 from .._tensor_spec import Shaped, shaped
-from .._trace import Trace, Traced, each_tensor, tensors_in
+from .._trace import Trace, Traced, tensors_in, with_tensors
 from .inference import placeholder
 
 
@@ -44,17 +44,13 @@ class DifferentiatingTrace(Trace):
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, rule = call.info, call.op.grad
-        self.calls[call.op] += 1
         if info._written:
             raise TraceError(
                 f"{info.name}: an op that works in place cannot be differentiated; "
                 f"call it outside {self.name}, or give it a twin that returns new arrays"
             )
         prepared = prepare(call, args)
-        values = [
-            each_tensor(self.unwrapped, a) if i in info._tensors else a
-            for i, a in enumerate(prepared)
-        ]
+        values = with_tensors(info, self.unwrapped, prepared)
         wanted = [i for i in info._tensors if any(map(self.owns, tensors_in([prepared[i]])))]
         dtypes = [
             d

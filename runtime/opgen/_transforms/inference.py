@@ -16,7 +16,7 @@ from .._numpy.tracer import Tracer
 from .._op import Op
 from .._operands import prepare
 from .._tensor_spec import Shaped, TensorSpec, shaped
-from .._trace import Trace, ambient, each_tensor, tensors_in
+from .._trace import Trace, ambient, each_tensor, tensors_in, with_tensors
 from .bodies import traced_results, tracing_body
 from .trees import leaves, tree_map
 
@@ -113,13 +113,9 @@ class InferTrace(Trace):
             else value
         )
 
-    def lifted(self, call: Call, args: Sequence[Any]) -> list[Any]:
-        tensors = call.info._tensors
-        return [each_tensor(self.lift, a) if i in tensors else a for i, a in enumerate(args)]
-
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info = call.info
-        args = self.lifted(call, args)
+        args = with_tensors(info, self.lift, args)
         fold = _Fold(call.op, args) if self._can_fold(call, args) else None
         try:
             results = self._results(call, args)
@@ -170,7 +166,9 @@ class InferTrace(Trace):
             )
             with tracing_body(call, "infer its results", key):
                 try:
-                    traced = traced_results(call, self.lifted(call, prepare(call, args)))
+                    traced = traced_results(
+                        call, with_tensors(info, self.lift, prepare(call, args))
+                    )
                 except UnknownSizeError:
                     if any(dtype is None for dtype in dtypes) or any(map(is_several, info.returns)):
                         raise

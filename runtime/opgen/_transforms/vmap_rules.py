@@ -24,7 +24,7 @@ from .._numpy.registry import lacks_rank
 from .._numpy_ops import ops
 from .._op import Op
 from .._tensor_spec import Shaped
-from .._trace import Traced, ambient, each_tensor, innermost, tensors_in
+from .._trace import Traced, ambient, each_tensor, innermost, tensors_in, with_tensors
 from .batched_op import batched_op, item_shapes
 from .batching import Batched, BatchTrace
 from .bodies import is_untraceable, traced_results
@@ -184,9 +184,7 @@ def _some_item(call: Call) -> Sequence[Any]:
     try:
         return item_shapes(call)
     except TraceError:
-        args = list(call.operands)
-        for index in call.info._tensors:
-            args[index] = each_tensor(lambda t: np.zeros(t.shape, t.dtype), args[index])
+        args = with_tensors(call.info, lambda t: np.zeros(t.shape, t.dtype), call.operands)
         with np.errstate(all="ignore"):
             return call.op.bind(*args)
 

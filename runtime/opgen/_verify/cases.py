@@ -13,7 +13,7 @@ import numpy as np
 from .._arguments import passed_type
 from .._dtypes import DType, as_dtype, is_float
 from .._info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
-from .._trace import each_tensor
+from .._trace import with_tensors
 
 # Functions such as log and arccosh are finite on only some of these.
 _DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0), (-9.0, 9.0), (-3.0, -0.1))
@@ -59,10 +59,7 @@ class Case:
         return replace(self, args=tuple(args))
 
     def with_tensors(self, change: Callable[[Any], Any]) -> tuple[Any, ...]:
-        pairs = zip(self.info.args, self.args, strict=True)
-        return tuple(
-            each_tensor(change, value) if is_tensor(arg) else value for arg, value in pairs
-        )
+        return tuple(with_tensors(self.info, change, self.args))
 
     def copied(self) -> tuple[Any, ...]:
         return self.with_tensors(np.copy)

@@ -24,7 +24,8 @@ from ._kernels import Declaration, NumpyBody
 from ._native_kernels import CythonBody, Formula, NativeKernels, Variant, whole
 from ._op import Op, function_of
 from ._primitive import Primitive
-from ._transforms.grad_rules import FormulaGrad, NoGrad, TracedGrad, WrittenGrad
+from ._transforms.formula_grad import FormulaGrad
+from ._transforms.grad_rules import NoGrad, TracedGrad, WrittenGrad
 from ._transforms.reverse import stop_gradient
 from ._transforms.vmap_rules import BroadcastVmap, LoopVmap, NoVmap, TracedVmap, WrittenVmap
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,9 +11,7 @@ from .._call import Call, Inferred, Result
 from .._dims import TraceError
 from .._info import Arg, OpInfo, Return, is_tensor
 from .._kernels import NumpyBody
-from .._native_kernels import Formula
 from .._op import Op
-from .._operands import cast
 from .._trace import each_tensor, innermost, tensors_in
 from .bodies import cannot, is_untraceable, traced_results, tracing_body
 from .differentiation import fitted, has_derivative, zeros_like
@@ -221,41 +217,3 @@ class WrittenGrad(GradRule):
         declared = OpInfo(f"{info.name}.grad", args=args, returns=returns)
         op = Op(declared, lambda *_: inferred, NumpyBody(body), call.op.vmap.for_grad, TracedGrad())
         return dict(zip(wanted, op.bind(*(values[place] for place in places)), strict=True))
-
-
-class FormulaGrad(GradRule):
-    """One fused backward op, and for forward mode a NumPy function for each argument."""
-
-    def __init__(
-        self, backward: Callable[[], Op], wrt: Sequence[str], tangents: Mapping[str, Formula]
-    ) -> None:
-        self.backward, self.wrt, self.tangents = backward, wrt, tangents
-
-    def pull_back(
-        self,
-        call: Call,
-        args: Sequence[Any],
-        results: Sequence[Any],
-        cotangents: Sequence[Any],
-        wanted: Sequence[int],
-    ) -> dict[int, Any]:
-        info, backward = call.info, self.backward()
-        seeds = list(cotangents)
-        for index, dtype in enumerate(info.dtype_formats[call.row or 0][len(args) :]):
-            if dtype in info._positions and seeds[index] is not None:  # named by an attribute
-                assert isinstance(call.op.kernel, Formula)
-                seeds[index] = cast(seeds[index], call.op.kernel.real_type(call))
-        found = backward.bind(*args, *seeds)
-        return {info._positions[name]: part for name, part in zip(self.wrt, found, strict=True)}
-
-    def push_forward(
-        self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]
-    ) -> Sequence[Any]:
-        parts = []
-        for index, tangent in tangents.items():
-            name = call.info.args[index].name
-            if name not in self.tangents:
-                why = "its `grad` gives no gradient there that is linear in the cotangent"
-                raise cannot(call, f"run in forward mode in '{name}'", "a linear `grad`", why)
-            parts.append(self.tangents[name].evaluate(call, args, (index, tangent)))
-        return [functools.reduce(operator.add, column) for column in zip(*parts, strict=True)]

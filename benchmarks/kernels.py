@@ -1,0 +1,110 @@
+"""Generated kernels against NumPy, numexpr, Numba, PyTorch and JAX, as ratios within one run.
+
+pip install --group bench
+python benchmarks/kernels.py --check    # fills the peers' compile caches, which is slow
+python benchmarks/kernels.py --chart kernels.svg
+python benchmarks/kernels.py --only softmax/float32/4M --peers none
+"""
+
+import argparse
+import os
+import re
+import sys
+from pathlib import Path
+
+# The libraries read these as they load. The first two would hold NumPy's BLAS to older code.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+# Huge pages for torch's large results, which NumPy and opgen ask for by default.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+from kernel_bench import contestants, report, timing
+from kernel_bench.agreement import disagreement
+from kernel_bench.cases import Case, all_cases, make_inputs
+from kernel_bench.contestants import PEERS, Run
+from kernel_bench.contestants.with_numpy import reference
+
+
+def peer_list(text: str) -> list[str]:
+    names = [] if text == "none" else text.split(",")
+    if unknown := [name for name in names if name not in PEERS]:
+        raise argparse.ArgumentTypeError(f"no peer {unknown[0]!r}; there are {', '.join(PEERS)}")
+    return names
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--only", default="", metavar="REGEX", help="cases such as softmax/float32/4M/backward")
+    add("--peers", type=peer_list, default=PEERS, help=f"none, or some of {','.join(PEERS)}")
+    add("--check", action="store_true", help="check that results agree, and time nothing")
+    add("--all-peers", action="store_true", help="show every peer's time")
+    add("--json", type=Path, metavar="FILE", help="write all times")
+    add("--chart", type=Path, metavar="FILE", help="draw the ratios, as .svg or .png")
+    options = parser.parse_args()
+    try:
+        options.cases = [case for case in all_cases() if re.search(options.only, case.name)]
+    except re.error as error:
+        parser.error(f"--only: {error}")
+    if not options.cases:
+        parser.error(f"no case matches {options.only!r}")
+    if options.chart and options.chart.suffix not in (".svg", ".png"):
+        parser.error("--chart takes a .svg or .png file")
+    return options
+
+
+def settle_malloc() -> None:
+    """Once glibc has freed a large block, it stops handing smaller ones back to the system.
+
+    Without this, the peers' page faults would depend on which cases had run before.
+    """
+    bytes(31 << 20)
+
+
+def checked_runs(case: Case, peers: list[str]) -> tuple[dict[str, list[Run]], list[str]]:
+    """Each contestant's runs, compiled by a first call, and the faults in that call's results."""
+    inputs = make_inputs(case)
+    expected = reference(case, inputs)
+    names = ["opgen", *(peer for peer in peers if (peer == "copy") == (case.section == "memory"))]
+    runs = {name: contestants.load(name)(case, inputs) for name in names}
+    faults = []
+    for name in names:
+        for run in runs[name]:
+            results = run()
+            if name != "copy" and (fault := disagreement(case, results, expected)):
+                faults.append(f"{case.name}: {name}: {fault}")
+    return runs, faults
+
+
+def main() -> int:
+    options = parse_options()
+    settle_malloc()
+    results, failed = [], 0
+    for number, case in enumerate(options.cases, 1):
+        if options.peers:
+            print(f"[{number}/{len(options.cases)}] {case.name}", file=sys.stderr)
+        runs, faults = checked_runs(case, options.peers)
+        if faults:
+            print(*faults, sep="\n", file=sys.stderr)
+            failed += 1
+        elif not options.check:
+            times = timing.median_times(runs)
+            results.append(report.Result(case, times.pop("opgen"), times))
+        del runs  # frees the arrays before the next case makes its own
+    if results:
+        print(report.markdown(results, options.all_peers))
+        if options.json:
+            report.write_json(results, options.json)
+        if options.chart:
+            from kernel_bench.chart import draw  # Matplotlib is optional
+
+            draw(results, options.chart)
+    if failed or options.check:
+        print(f"Results agree in {len(options.cases) - failed} of {len(options.cases)} cases.")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -82,6 +82,12 @@ class Case:
         return elements // n, n
 
     @property
+    def result_shapes(self) -> list[tuple[int, ...]]:
+        if self.workload == "logsumexp":
+            return [self.shape[1:] if self.layout == "axis0" else self.shape[:1]]
+        return [self.shape] * (2 if self.workload == "black_scholes" else 1)
+
+    @property
     def bytes_moved(self) -> int:
         return STREAMS[self.workload] * SIZES[self.size] * np.dtype(self.dtype).itemsize
 
@@ -124,7 +130,7 @@ def make_inputs(case: Case) -> Inputs:
 
     shapes = zip(_stored_shapes(case), RANGES[case.workload], strict=True)
     stored = [uniform(shape, *bounds) for shape, bounds in shapes]
-    results = _result_shapes(case) if case.backward else []
+    results = case.result_shapes if case.backward else []
     return Inputs(stored, [uniform(shape, -1, 1) for shape in results])
 
 
@@ -138,9 +144,3 @@ def _stored_shapes(case: Case) -> list[tuple[int, ...]]:
     if case.layout == "broadcast" or case.workload.endswith("norm"):
         return [(rows, n), *[(n,)] * (count - 1)]
     return [(rows, n)] * count
-
-
-def _result_shapes(case: Case) -> list[tuple[int, ...]]:
-    if case.workload == "logsumexp":
-        return [case.shape[1:] if case.layout == "axis0" else case.shape[:1]]
-    return [case.shape] * (2 if case.workload == "black_scholes" else 1)

@@ -27,8 +27,8 @@ def built_package() -> ModuleType:
     return importlib.import_module("workload_ops")
 
 
-def runs(case: Case, inputs: Inputs, package: ModuleType | None = None) -> list[Run]:
-    op = functools.partial(getattr(package or built_package(), case.workload), **case.keywords)
+def runs(case: Case, inputs: Inputs) -> list[Run]:
+    op = functools.partial(getattr(built_package(), case.workload), **case.keywords)
     operands = inputs.operands(case)
     if not case.backward:
         return [functools.partial(op, *operands)]

@@ -1,0 +1,24 @@
+"""The kernel benchmark still runs, and its formulas agree with their NumPy forms."""
+
+import json
+import subprocess
+import sys
+
+from support import ROOT
+
+
+def benchmark(*args):
+    command = [sys.executable, ROOT / "benchmarks" / "kernels.py", *args]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_workloads_agree_with_hand_derived_numpy():
+    assert "Results agree" in benchmark("--check", "--only", "/64K/", "--peers", "numpy")
+
+
+def test_a_timed_case_is_reported(tmp_path):
+    case, file = "huber/float32/64K/backward", tmp_path / "times.json"
+    assert case in benchmark("--only", case, "--peers", "numpy", "--json", file)
+    assert set(json.loads(file.read_text())["seconds"][case]) == {"opgen", "numpy"}

@@ -1,6 +1,5 @@
 """Results as Markdown and as JSON."""
 
-import importlib.metadata
 import json
 import os
 import platform
@@ -62,7 +61,7 @@ def environment() -> dict[str, str]:
         "processor": f"{model[1] if model else platform.processor()}, {cores} cores",
         "system": " ".join([platform.system(), platform.machine(), *platform.libc_ver()]).strip(),
         "Python": platform.python_version(),
-        **{name: importlib.metadata.version(name) for name in LIBRARIES if name in sys.modules},
+        **{name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules},
     }
 
 

@@ -1301,6 +1301,7 @@ def tangent2_numpy0__layer_norm_rows(
 grad__layer_norm_rows = rt.FormulaGrad(
     lambda: _ops._layer_norm_rows_backward,
     wrt=("x", "gamma", "beta"),
+    saved=("variance",),
     tangents={
         "x": rt.Formula(
             rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__layer_norm_rows),
@@ -1342,20 +1343,8 @@ grad_gelu = rt.FormulaGrad(
 
 # nn/activations.yaml
 def tangent0_numpy0_log_softmax(real: Any, logits: Any, axis: Any, n: Any, tangent: Any) -> Any:
-    t0 = np.max(logits, -1, keepdims=True)
-    t1 = np.exp(logits - t0)
-    t2 = logits == t0
-    t3 = np.logical_or(t2, np.isnan(t0))
-    t4 = np.logical_and(t3, t2)
-    t5 = np.any(t4, -1, keepdims=True)
-    t6 = np.logical_and(t3, np.logical_not(t2))
-    t7 = np.any(t6, -1, keepdims=True)
-    t8 = np.logical_or(t7, t5)
-    t9 = np.logical_and(t8, t7)
-    t10 = np.where(t7, rt.row_sum(np.where(t6, np.where(t9, tangent, 1.0), 0.0)) * np.where(t9, t0, 1.0), 0.0)
-    t11 = rt.row_sum(np.where(t4, np.where(np.logical_and(t8, t5), tangent, 1.0), 0.0)) / rt.row_sum(np.where(t2, real(1.0), 0.0))
-    t12 = tangent + np.where(t8, -(t10 + np.where(t5, t11, 0.0)), 0.0)
-    return (t12 + -(rt.row_sum(t12 * t1) / rt.row_sum(t1)),)
+    t0 = np.exp(logits - rt.stop_gradient(np.max(logits, -1, keepdims=True)))
+    return (tangent + -(rt.row_sum(tangent * t0) / rt.row_sum(t0)),)
 
 
 grad_log_softmax = rt.FormulaGrad(
@@ -1419,26 +1408,16 @@ grad_silu = rt.FormulaGrad(
 
 # nn/activations.yaml
 def tangent0_numpy0_softmax(real: Any, input: Any, axis: Any, n: Any, tangent: Any) -> Any:
-    t0 = np.max(input, -1, keepdims=True)
-    t1 = np.exp(input - t0)
-    t2 = rt.row_sum(t1)
-    t3 = input == t0
-    t4 = np.logical_or(t3, np.isnan(t0))
-    t5 = np.logical_and(t4, t3)
-    t6 = np.any(t5, -1, keepdims=True)
-    t7 = np.logical_and(t4, np.logical_not(t3))
-    t8 = np.any(t7, -1, keepdims=True)
-    t9 = np.logical_or(t8, t6)
-    t10 = np.logical_and(t9, t8)
-    t11 = np.where(t8, rt.row_sum(np.where(t7, np.where(t10, tangent, 1.0), 0.0)) * np.where(t10, t0, 1.0), 0.0)
-    t12 = rt.row_sum(np.where(t5, np.where(np.logical_and(t9, t6), tangent, 1.0), 0.0)) / rt.row_sum(np.where(t3, real(1.0), 0.0))
-    t13 = (tangent + np.where(t9, -(t11 + np.where(t6, t12, 0.0)), 0.0)) * t1
-    return (-(rt.row_sum(t13) / t2) * (t1 / t2) + t13 / t2,)
+    t0 = np.exp(input - rt.stop_gradient(np.max(input, -1, keepdims=True)))
+    t1 = t0 / rt.row_sum(t0)
+    t2 = tangent * t1
+    return (t2 + rt.row_sum(-t2) * t1,)
 
 
 grad_softmax = rt.FormulaGrad(
     lambda: _ops.softmax_backward,
     wrt=("input",),
+    saved=("output",),
     tangents={
         "input": rt.Formula(
             rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0_softmax),

@@ -357,6 +357,7 @@ def infer__layer_norm_rows_backward(
     gamma,
     beta,
     epsilon,
+    variance_result,
     y_cotangent,
     center_cotangent,
     variance_cotangent,
@@ -1396,7 +1397,7 @@ def infer_softmax(input, axis, n):
 
 # nn/activations.yaml
 @rt.no_type_check
-def infer_softmax_backward(input, axis, output_cotangent, n):
+def infer_softmax_backward(input, axis, output_result, output_cotangent, n):
     return rt.Inferred(rt.Result(core=lambda: (n,)))
 
 

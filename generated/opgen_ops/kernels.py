@@ -335,9 +335,9 @@ kernel__erf = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf,
-        native=_native["k_erf_a7c89a6a94"],
+        native=_native["k_erf_ef4724341a"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_02bb58c855"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_599f21402b"]),
 )
 
 
@@ -351,13 +351,13 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_b2ba51f4f8"],
+        native=_native["k_erf_backward_f7d0aa44f7"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_17397e1ab2"],
+        native=_native["k_erf_backward_4d99fcb4a1"],
     ),
 )
 
@@ -372,9 +372,9 @@ kernel__erfc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc,
-        native=_native["k_erfc_a5ed430608"],
+        native=_native["k_erfc_746ac5fd70"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_59bea4b68b"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_c931f8c44c"]),
 )
 
 
@@ -388,13 +388,13 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_7b5d82b8a0"],
+        native=_native["k_erfc_backward_1bb9a92b0c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_6cc5640c26"],
+        native=_native["k_erfc_backward_a996e7c848"],
     ),
 )
 
@@ -429,13 +429,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_54e1f7d45c"],
+        native=_native["k_expit_95c03b4441"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_6877fe3f46"],
+        native=_native["k_expit_7c4ad9aa6e"],
     ),
 )
 
@@ -447,16 +447,22 @@ def numpy0__expit_backward(real: Any, x: Any, y_cotangent: Any) -> Any:
 
 kernel__expit_backward = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
+        rows=(0, 1),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_a711f19006"],
+        native=_native["k_expit_backward_9c61c1f54b"],
+    ),
+    rt.Variant(
+        rows=(2,),
+        real="float32",
+        numpy=numpy0__expit_backward,
+        native=_native["k_expit_backward_d74749f838"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_043ca3fe6e"],
+        native=_native["k_expit_backward_2b6ad2fbc2"],
     ),
 )
 
@@ -614,14 +620,14 @@ kernel__layer_norm_rows = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_6543be2a19"],
+        native=_native["k_layer_norm_rows_6f0a4641ab"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_eb33c9d39a"],
+        native=_native["k_layer_norm_rows_52a095ee3a"],
     ),
 )
 
@@ -633,6 +639,7 @@ def numpy0__layer_norm_rows_backward(
     gamma: Any,
     beta: Any,
     epsilon: Any,
+    variance_result: Any,
     y_cotangent: Any,
     center_cotangent: Any,
     variance_cotangent: Any,
@@ -649,23 +656,21 @@ def numpy0__layer_norm_rows_backward(
     t8 = np.logical_and(t7, t2)
     t9 = np.logical_and(t8, t0)
     t10 = np.logical_and(t7, t0)
-    t11 = np.logical_or(t9, t10)
-    t12 = np.logical_or(t11, t0)
-    t13 = np.logical_or(t9, t12)
-    t14 = np.where(np.logical_or(np.logical_or(np.logical_or(t8, t0), t13), t13), x, 1.0)
-    t15 = t14 - rt.row_sum(t14) / n
-    t16 = np.where(t13, t15, 1.0)
-    t17 = rt.row_sum(t16 * t16) / n + epsilon
-    t18 = 1 / np.sqrt(t17 if t12 else real(1.0))
-    t19 = np.where(t11, t1, 1.0) * np.where(t11, gamma, 1.0)
-    t20 = np.where(t0, np.where(t0, t1, 1.0) * (np.where(t0, t15, 1.0) * (t18 if t0 else real(1.0))), 0.0)
-    t21 = rt.row_sum(np.where(t9, t19, 1.0) * np.where(t9, t15, 1.0)) * (t18 if t9 else real(1.0))
-    t22 = ((real(0) if variance_cotangent is None else variance_cotangent) if t8 else real(1.0)) + (-0.5 * t21 / (t17 if t9 else real(1.0)) if t0 else real(0.0))
-    t23 = np.where(t2, t22 / n * np.where(t8, t15, 1.0), 0.0)
-    t24 = np.where(t0, np.where(t10, t19, 1.0) * (t18 if t10 else real(1.0)), 0.0) + t23 + t23
-    t25 = ((real(0) if center_cotangent is None else center_cotangent) if t4 else real(1.0)) + rt.row_sum(np.where(t3, -np.where(t6, t24, 1.0), 0.0))
-    t26 = np.where(t3, t24, 0.0) + (t25 / n if t4 else real(0.0))
-    return (t26, t20, t5)
+    t11 = np.logical_or(np.logical_or(t9, t10), t0)
+    t12 = np.logical_or(t10, t9)
+    t13 = np.where(np.logical_or(np.logical_or(t8, t0), t9), x, 1.0)
+    t14 = t13 - rt.row_sum(t13) / n
+    t15 = np.where(t12, t1, 1.0) * np.where(t12, gamma, 1.0)
+    t16 = (variance_result if np.logical_or(t9, t11) else real(1.0)) + epsilon
+    t17 = 1 / np.sqrt(t16 if t11 else real(1.0))
+    t18 = np.where(t0, np.where(t0, t1, 1.0) * (np.where(t0, t14, 1.0) * (t17 if t0 else real(1.0))), 0.0)
+    t19 = rt.row_sum(np.where(t9, t15, 1.0) * np.where(t9, t14, 1.0)) * (t17 if t9 else real(1.0))
+    t20 = ((real(0) if variance_cotangent is None else variance_cotangent) if t8 else real(1.0)) + (-0.5 * t19 / (t16 if t9 else real(1.0)) if t0 else real(0.0))
+    t21 = np.where(t2, t20 / n * np.where(t8, t14, 1.0), 0.0)
+    t22 = np.where(t0, np.where(t10, t15, 1.0) * (t17 if t10 else real(1.0)), 0.0) + t21 + t21
+    t23 = ((real(0) if center_cotangent is None else center_cotangent) if t4 else real(1.0)) + rt.row_sum(np.where(t3, -np.where(t6, t22, 1.0), 0.0))
+    t24 = np.where(t3, t22, 0.0) + (t23 / n if t4 else real(0.0))
+    return (t24, t18, t5)
 
 
 def scalars1__layer_norm_rows_backward(
@@ -673,6 +678,7 @@ def scalars1__layer_norm_rows_backward(
     gamma: Any,
     beta: Any,
     epsilon: Any,
+    variance_result: Any,
     y_cotangent: Any,
     center_cotangent: Any,
     variance_cotangent: Any,
@@ -692,14 +698,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_db5e6a8dcc"],
+        native=_native["k_layer_norm_rows_backward_7e59b16591"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_18d90d4a9d"],
+        native=_native["k_layer_norm_rows_backward_82ee8a70b3"],
     ),
 )
 
@@ -1186,7 +1192,7 @@ kernel_adam_weight_decay = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_adam_weight_decay,
-        native=_native["k_adam_weight_decay_7265a7a9f4"],
+        native=_native["k_adam_weight_decay_a9556625b6"],
     ),
 )
 
@@ -1516,9 +1522,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_815e48fd7f"],
+        native=_native["k_gelu_e2d2109c8f"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_b1bc66e0f0"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_36bd9ee8a1"]),
 )
 
 
@@ -1538,13 +1544,13 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_ec6dc8ff0c"],
+        native=_native["k_gelu_backward_888d7f8c01"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_8f20157e8e"],
+        native=_native["k_gelu_backward_1ef4057395"],
     ),
 )
 
@@ -1604,13 +1610,13 @@ kernel_log_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_a5eeb57b0d"],
+        native=_native["k_log_softmax_304a419b2d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_5522ff0385"],
+        native=_native["k_log_softmax_f4590c7d05"],
     ),
 )
 
@@ -1623,16 +1629,8 @@ def numpy0_log_softmax_backward(
     output_cotangent: Any,
     n: Any,
 ) -> Any:
-    t0 = np.max(logits, -1, keepdims=True)
-    t1 = np.exp(logits - t0)
-    t2 = logits == t0
-    t3 = np.logical_or(t2, np.isnan(t0))
-    t4 = output_cotangent + rt.row_sum(-output_cotangent) / rt.row_sum(t1) * t1
-    t5 = np.any(np.logical_and(t3, t2), -1, keepdims=True)
-    t6 = np.any(np.logical_and(t3, np.logical_not(t2)), -1, keepdims=True)
-    t7 = rt.row_sum(-np.where(np.logical_or(t6, t5), t4, 1.0))
-    t8 = np.where(t2, np.where(t3, np.where(t5, t7, 1.0) / rt.row_sum(np.where(t2, real(1.0), 0.0)), 1.0), np.where(t3, np.where(t6, t7, 1.0) * np.where(t6, t0, 1.0), 1.0))
-    return (t4 + np.where(t3, t8, 0.0),)
+    t0 = np.exp(logits - rt.stop_gradient(np.max(logits, -1, keepdims=True)))
+    return (output_cotangent + rt.row_sum(-output_cotangent) / rt.row_sum(t0) * t0,)
 
 
 kernel_log_softmax_backward = rt.Formula(
@@ -1640,13 +1638,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_73a2b7ab63"],
+        native=_native["k_log_softmax_backward_b37839eb15"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_957b1b40ac"],
+        native=_native["k_log_softmax_backward_7872dbd4b4"],
     ),
 )
 
@@ -1983,14 +1981,14 @@ kernel_rms_norm = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_2764059be0"],
+        native=_native["k_rms_norm_c54ba2b768"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_6b4464ddf9"],
+        native=_native["k_rms_norm_90c3204db1"],
     ),
 )
 
@@ -2026,14 +2024,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_72c450f2dd"],
+        native=_native["k_rms_norm_backward_b57ae0d817"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_75977f7f7c"],
+        native=_native["k_rms_norm_backward_60843dc7b4"],
     ),
 )
 
@@ -2081,9 +2079,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_871c370b35"],
+        native=_native["k_silu_ab78f884e3"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_8b36d2fc30"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_12f16bc74f"]),
 )
 
 
@@ -2098,13 +2096,13 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_21803a95ef"],
+        native=_native["k_silu_backward_4cf40759e4"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_1847af55d9"],
+        native=_native["k_silu_backward_e263e01b22"],
     ),
 )
 
@@ -2120,45 +2118,60 @@ kernel_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_54178225b2"],
+        native=_native["k_softmax_a05d7d9258"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_d974368f74"],
+        native=_native["k_softmax_ddb85889f7"],
     ),
 )
 
 
 # nn/activations.yaml
-def numpy0_softmax_backward(real: Any, input: Any, axis: Any, output_cotangent: Any, n: Any) -> Any:
-    t0 = np.max(input, -1, keepdims=True)
-    t1 = np.exp(input - t0)
-    t2 = rt.row_sum(t1)
-    t3 = input == t0
-    t4 = np.logical_or(t3, np.isnan(t0))
-    t5 = output_cotangent / t2 + rt.row_sum(-(output_cotangent * (t1 / t2)) / t2)
-    t6 = t5 * t1
-    t7 = np.any(np.logical_and(t4, t3), -1, keepdims=True)
-    t8 = np.any(np.logical_and(t4, np.logical_not(t3)), -1, keepdims=True)
-    t9 = rt.row_sum(-np.where(np.logical_or(t8, t7), t6, 1.0))
-    t10 = np.where(t3, np.where(t4, np.where(t7, t9, 1.0) / rt.row_sum(np.where(t3, real(1.0), 0.0)), 1.0), np.where(t4, np.where(t8, t9, 1.0) * np.where(t8, t0, 1.0), 1.0))
-    return (t6 + np.where(t4, t10, 0.0),)
+def numpy0_softmax_backward(
+    real: Any,
+    input: Any,
+    axis: Any,
+    output_result: Any,
+    output_cotangent: Any,
+    n: Any,
+) -> Any:
+    t0 = np.exp(input - rt.stop_gradient(np.max(input, -1, keepdims=True)))
+    t1 = t0 / rt.row_sum(t0)
+    return (t1 * (output_cotangent - rt.row_sum(output_cotangent * t1)),)
+
+
+def numpy1_softmax_backward(
+    real: Any,
+    input: Any,
+    axis: Any,
+    output_result: Any,
+    output_cotangent: Any,
+    n: Any,
+) -> Any:
+    return (output_result * (output_cotangent - rt.row_sum(output_cotangent * output_result)),)
 
 
 kernel_softmax_backward = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
+        rows=(0, 1),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_d6ae6c1634"],
+        native=_native["k_softmax_backward_23319c3c83"],
+    ),
+    rt.Variant(
+        rows=(2,),
+        real="float32",
+        numpy=numpy1_softmax_backward,
+        native=_native["k_softmax_backward_1d720aaf6d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
-        numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_34516ed5b1"],
+        numpy=numpy1_softmax_backward,
+        native=_native["k_softmax_backward_d41631f661"],
     ),
 )
 

@@ -856,6 +856,7 @@ _layer_norm_rows_backward = rt.OpInfo(
         rt.Arg("gamma", "tensor", dims=("...", "n")),
         rt.Arg("beta", "tensor", dims=("...", "n")),
         rt.Arg("epsilon", "float", default=1e-07),
+        rt.Arg("variance_result", "tensor", dims=("...",)),
         rt.Arg("y_cotangent", "tensor", dims=("...", "n"), default=None),
         rt.Arg("center_cotangent", "tensor", dims=("...",), default=None),
         rt.Arg("variance_cotangent", "tensor", dims=("...",), default=None),
@@ -866,10 +867,10 @@ _layer_norm_rows_backward = rt.OpInfo(
         rt.Return("beta.grad", "tensor", dims=("...", "n")),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float64", "float16", "float32", "float32", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16", "float64", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float64", "float32", "float32", "float32", "float32", "float32", "float32"),
-        ("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ("float16", "float16", "float16", "float64", "float32", "float16", "float32", "float32", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "float64", "float32", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float64", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
 
@@ -3474,16 +3475,17 @@ softmax_backward = rt.OpInfo(
     args=(
         rt.Arg("input", "tensor", dims=("...", "n")),
         rt.Arg("axis", "tuple[int]", default=-1, prim_init=True, type_cast=("int",)),
+        rt.Arg("output_result", "tensor", dims=("...", "n")),
         rt.Arg("output_cotangent", "tensor", dims=("...", "n")),
     ),
     returns=(
         rt.Return("input.grad", "tensor", dims=("...", "n")),
     ),
     dtype_formats=[
-        ("float16", "tuple[int]", "float16", "float16"),
-        ("bfloat16", "tuple[int]", "bfloat16", "bfloat16"),
-        ("float32", "tuple[int]", "float32", "float32"),
-        ("float64", "tuple[int]", "float64", "float64"),
+        ("float16", "tuple[int]", "float16", "float16", "float16"),
+        ("bfloat16", "tuple[int]", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "tuple[int]", "float32", "float32", "float32"),
+        ("float64", "tuple[int]", "float64", "float64", "float64"),
     ],
 )
 

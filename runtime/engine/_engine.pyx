@@ -7,7 +7,7 @@ from cpython.exc cimport PyErr_Clear, PyErr_Occurred
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
 
@@ -29,7 +29,7 @@ cdef extern from "engine.h" nogil:
         const og_kernel *builds[OG_ISA_COUNT]
     ctypedef struct og_operand:
         char *data
-        int type, swapped, aligned, declared, core_ndim
+        int type, swapped, aligned, declared, summed, core_ndim
         ptrdiff_t core_shape[OG_MAX_CORE]
         ptrdiff_t core_stride[OG_MAX_CORE]
         ptrdiff_t stride[OG_MAX_LOOP]
@@ -45,6 +45,9 @@ cdef extern from "engine.h" nogil:
     int og_isa
     int og_best_isa()
     const char *og_execute(og_call *call)
+
+cdef extern from "summing.h" nogil:
+    const char *og_execute_summing(og_call *call)
 
 cdef extern from "pool.h":
     enum: OG_MAX_THREADS

@@ -19,6 +19,16 @@ extern int og_isa;
 
 int og_best_isa(void);
 
+/* Defines a static function whose loops are also compiled for AVX2, and used where it runs. */
+#if defined(__x86_64__)
+#define OG_FOR_EACH_ISA(name, parameters, arguments, ...)                          \
+    __attribute__((target("avx2"))) static void name##_avx2 parameters __VA_ARGS__ \
+    static void name##_baseline parameters __VA_ARGS__                             \
+    static void name parameters { (og_isa >= OG_AVX2 ? name##_avx2 : name##_baseline) arguments; }
+#else
+#define OG_FOR_EACH_ISA(name, parameters, arguments, ...) static void name parameters __VA_ARGS__
+#endif
+
 /* A complex value that goes to a real type loses its imaginary part. */
 void og_convert(og_run to, og_run from, ptrdiff_t count);
 

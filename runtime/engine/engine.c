@@ -6,9 +6,8 @@
 
 #include "layout.h"
 #include "pool.h"
+#include "transfer.h"
 
-/* In units of og_kernel.cost: a few microseconds, which outweighs handing a task over. */
-#define TASK_WORK 65536
 #define TASKS_PER_THREAD 16
 
 /* What a slot's buffer holds, so that a broadcast operand is gathered only once. */
@@ -56,7 +55,7 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, co
     const og_access *access = &layout->slots[slot];
     self->data[slot] = self->buffers + access->offset;
     self->step[slot] = access->pitch;
-    if (slot >= call->operand_count) return;
+    if (slot >= call->operand_count || !call->operands[slot].data) return;
 
     const og_operand *operand = &call->operands[slot];
     char *source = og_row_address(call, operand, row);
@@ -64,7 +63,8 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, co
     if (operand->core_ndim == 1) source += tile->start * operand->core_stride[0];
     if (access->direct) {
         self->data[slot] = source;
-        self->step[slot] = operand->stride[call->ndim - 1];
+        int in_columns = layout->by_columns && operand->core_ndim == 1;
+        self->step[slot] = in_columns ? operand->core_stride[0] : operand->stride[call->ndim - 1];
     } else if (role & OG_INPUT) {
         holding *held = &self->held[slot];
         /* The address alone identifies the values only if the tile's shape in memory is fixed. */
@@ -86,12 +86,15 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, co
 static void store(const job *job, const worker *self, int slot, ptrdiff_t row,
                   const og_tile *tile) {
     const og_layout *layout = &job->layout;
-    if ((layout->call->kernel->slots[slot].role & OG_OUTPUT) && !layout->slots[slot].direct)
+    if ((layout->call->kernel->slots[slot].role & OG_OUTPUT) && !layout->slots[slot].direct &&
+        layout->call->operands[slot].data)
         og_transfer(layout, slot, self->data[slot], row, tile, 1);
 }
 
 static int run_stage(job *job, int stage, const og_tile *tile) {
-    const char *outcome = job->layout.call->kernel->stages[stage].run(tile), *none = OG_DONE;
+    const og_stage *about = &job->layout.call->kernel->stages[stage];
+    int by_columns = job->layout.by_columns && about->kind != OG_MAP;
+    const char *outcome = (by_columns ? about->run_columns : about->run)(tile), *none = OG_DONE;
     if (outcome != OG_DONE) atomic_compare_exchange_strong(&job->outcome, &none, outcome);
     return outcome == OG_DONE;
 }

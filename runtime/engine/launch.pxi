@@ -30,7 +30,8 @@ cdef class Port:
     """One operand of a kernel.
 
     It is the argument at `source`, or an item of `out`, or else the `fixed` array, or else a new
-    array of `shape`. A core dimension lies at the negative `axis`.
+    array of `shape`. A core dimension lies at the negative `axis`. A `summed` result lacks loop
+    dimensions, and one that is not `wanted` is None.
     """
 
     cdef Py_ssize_t source, out_item
@@ -38,16 +39,16 @@ cdef class Port:
     cdef cnp.dtype dtype
     cdef int core_ndim, axis, ndim
     cdef cnp.npy_intp dims[OG_MAX_LOOP]
-    cdef bint writes
+    cdef bint writes, summed, wanted
     cdef str name
 
     def __init__(
         self, name, dtype, core_ndim, axis=-1, *,
-        source=-1, out_item=-1, fixed=None, shape=(), writes=False,
+        source=-1, out_item=-1, fixed=None, shape=(), writes=False, summed=False, wanted=True,
     ):
         self.name, self.dtype, self.core_ndim, self.axis = name, dtype, core_ndim, axis
         self.source, self.out_item, self.fixed = source, out_item, fixed
-        self.writes = writes
+        self.writes, self.summed, self.wanted = writes, summed, wanted
         if len(shape) > OG_MAX_LOOP:
             raise ValueError(f"an array has at most {OG_MAX_LOOP} dimensions, not {len(shape)}")
         self.ndim = len(shape)
@@ -71,6 +72,8 @@ cdef class Port:
     cdef cnp.ndarray allocate(self, cnp.ndarray like):
         cdef double size = self.dtype.itemsize
         cdef int dim
+        if not self.wanted:
+            return None
         for dim in range(self.ndim):
             size *= self.dims[dim]
         if size < OG_LARGE_RESULT or PyDataMem_GetHandler() is not <object>PyDataMem_DefaultHandler:
@@ -108,8 +111,12 @@ cdef int type_code(cnp.dtype dtype) noexcept:
 
 
 cdef void describe(og_operand *operand, Port port, cnp.ndarray array, int loop_ndim) noexcept:
+    if array is None:
+        memset(operand, 0, sizeof(og_operand))
+        return
     cdef int dim, core = 0, at = loop_ndim - (array.ndim - port.core_ndim)
     cdef int first_core = array.ndim - port.core_ndim + (port.axis + 1)
+    operand.summed = port.summed
     operand.data = cnp.PyArray_BYTES(array)
     operand.type, operand.declared = type_code(array.descr), type_code(port.dtype)
     operand.swapped = cnp.PyArray_ISBYTESWAPPED(array)
@@ -146,13 +153,14 @@ cdef class Launch:
     cdef og_call call
     cdef og_scalar *scalars
     cdef ptrdiff_t *work_sizes
-    cdef bint keeps_gil
+    cdef bint keeps_gil, sums
 
     def __cinit__(self, op, kernel, ports, results, loop, length, scalars, work_sizes):
         cdef Port port
         self.op, self.ports, self.results = op, tuple(ports), tuple(results)
         self.entry = <const og_entry *>PyCapsule_GetPointer(kernel, "opgen.kernel")
         self.target_names = tuple([port.name for port in ports if port.writes and port.source >= 0])
+        self.sums = any([port.summed for port in ports])
         self.scalars = <og_scalar *>PyMem_Malloc(len(scalars) * sizeof(og_scalar))
         self.work_sizes = <ptrdiff_t *>PyMem_Malloc(len(work_sizes) * sizeof(ptrdiff_t))
         if not self.scalars or not self.work_sizes:
@@ -200,7 +208,9 @@ cdef class Launch:
 
     cdef object result(self, Py_ssize_t index, list arrays):
         cdef cnp.ndarray array = arrays[index]
-        return array[()] if array.ndim == 0 and (<Port>self.ports[index]).source < 0 else array
+        if array is None or array.ndim or (<Port>self.ports[index]).source >= 0:
+            return array
+        return array[()]
 
     cdef int separate(self, list arrays) except -1:
         """Copies each input that the kernel could overwrite before it has read it."""
@@ -241,10 +251,10 @@ cdef class Launch:
             port, array = self.ports[index], arrays[index]
             describe(&call.operands[index], <Port>port, <cnp.ndarray>array, call.ndim)
         if self.keeps_gil:
-            outcome = og_execute(&call)
+            outcome = og_execute_summing(&call) if self.sums else og_execute(&call)
         else:
             with nogil:
-                outcome = og_execute(&call)
+                outcome = og_execute_summing(&call) if self.sums else og_execute(&call)
         if call.operands != on_stack:
             PyMem_Free(call.operands)
         if outcome == OG_DONE:

@@ -2,16 +2,19 @@
 
 #include <stdlib.h>
 
-#include "transpose.h"
-
 #define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
-#define CACHE_LINE 64
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
 /* Rows are split by their length alone, so sums never depend on layout or thread count. */
 #define LONG_ROW 32768
 #define SEGMENT 8192
+
+/* Rows this short go by columns, as do longer ones that lie so in memory. */
+#define SHORT_ROW 32
+#define FEW_ROWS 16 /* they fill the widest vector */
+#define COLUMN_ROWS 128
+#define COLUMN_TILE_ELEMENTS (1 << 19)
 
 static void swap_dimensions(og_call *call, int a, int b) {
 #define SWAP(values) { ptrdiff_t held = values[a]; values[a] = values[b]; values[b] = held; }
@@ -29,8 +32,7 @@ static int continues(const og_call *call, const og_operand *operand, int outer, 
     return operand->stride[outer] == operand->stride[inner] * call->shape[inner];
 }
 
-/* Orders the loop dimensions as memory does, and joins those that form one run. */
-static void simplify(og_call *call) {
+void og_simplify(og_call *call) {
     int ndim = 0;
     for (int dim = 0; dim < call->ndim; dim++) {
         if (call->shape[dim] == 1) continue;
@@ -55,32 +57,59 @@ static void simplify(og_call *call) {
     call->ndim = last + 1;
 }
 
-static void inspect(const og_layout *layout, int slot) {
-    const og_call *call = layout->call;
-    const og_operand *operand = &call->operands[slot];
-    og_access *access = &layout->slots[slot];
-    int inner = call->ndim - 1, item = og_type_size[operand->type];
-    access->direct = operand->type == call->kernel->slots[slot].type && operand->aligned &&
-                     operand->type == operand->declared && !operand->swapped;
-    access->size = access->flat = access->repeats = 1;
-    access->offset = access->pitch = 0;
-    for (int dim = operand->core_ndim - 1; dim >= 0; dim--) {
-        if (operand->core_shape[dim] > 1 && operand->core_stride[dim] != access->size * item)
-            access->direct = 0;
-        access->size *= operand->core_shape[dim];
-    }
-    for (int dim = 0; dim < inner; dim++) {
-        access->flat &= continues(call, operand, dim, dim + 1);
-        access->repeats &= operand->stride[dim] == 0;
-    }
-    int vectorised = operand->core_ndim == 0 && !(call->kernel->flags & OG_WHOLE_SLICES);
-    if (vectorised && layout->rows > 1 && operand->stride[inner] != item) access->direct = 0;
+/* The kernel neither reads it nor has anywhere to write it. */
+static int is_idle(const og_call *call, int slot) {
+    return call->kernel->slots[slot].role == OG_WORK || !call->operands[slot].data;
 }
 
 /* True where neighbouring rows are closer in memory than the elements of one row. */
 static int is_transposed(const og_call *call, const og_operand *operand) {
     ptrdiff_t step = labs(operand->stride[call->ndim - 1]);
     return operand->core_ndim == 1 && step != 0 && step < labs(operand->core_stride[0]);
+}
+
+/* Both kinds of sweep give the same bits, so this is a matter of speed alone. */
+static int prefers_columns(const og_layout *layout) {
+    const og_call *call = layout->call;
+    const og_kernel *kernel = call->kernel;
+    int sweeps = 0, votes = 0;
+    for (int stage = 0; stage < kernel->stage_count; stage++) {
+        if (kernel->stages[stage].kind == OG_MAP) continue;
+        if (!kernel->stages[stage].run_columns) return 0;
+        sweeps++;
+    }
+    if (!sweeps || call->length == 0 || call->length > LONG_ROW) return 0;
+    if (call->length <= SHORT_ROW && layout->rows >= FEW_ROWS) return 1;
+    for (int slot = 0; slot < call->operand_count; slot++) {
+        const og_operand *operand = &call->operands[slot];
+        if (!is_idle(call, slot) && operand->core_ndim == 1 && operand->stride[call->ndim - 1])
+            votes += is_transposed(call, operand) ? 1 : -1;
+    }
+    return votes > 0 && call->shape[call->ndim - 1] >= FEW_ROWS;
+}
+
+static void inspect(const og_layout *layout, int slot) {
+    const og_call *call = layout->call;
+    const og_operand *operand = &call->operands[slot];
+    og_access *access = &layout->slots[slot];
+    int inner = call->ndim - 1, item = og_type_size[operand->type];
+    access->direct = operand->type == call->kernel->slots[slot].type && operand->aligned &&
+                     operand->type == operand->declared && !operand->swapped &&
+                     operand->data && !operand->summed;
+    access->size = access->flat = access->repeats = 1;
+    access->offset = access->pitch = 0;
+    for (int dim = operand->core_ndim - 1; dim >= 0; dim--) {
+        int gapped = operand->core_shape[dim] > 1 && operand->core_stride[dim] != access->size * item;
+        if (gapped && !layout->by_columns) access->direct = 0;
+        access->size *= operand->core_shape[dim];
+    }
+    for (int dim = 0; dim < inner; dim++) {
+        access->flat &= continues(call, operand, dim, dim + 1);
+        access->repeats &= operand->stride[dim] == 0;
+    }
+    int across_rows = layout->by_columns ||
+                      (operand->core_ndim == 0 && !(call->kernel->flags & OG_WHOLE_SLICES));
+    if (across_rows && layout->rows > 1 && operand->stride[inner] != item) access->direct = 0;
 }
 
 static void choose_tile(og_layout *layout) {
@@ -90,18 +119,26 @@ static void choose_tile(og_layout *layout) {
     layout->segment = !whole_slices && call->length > LONG_ROW ? SEGMENT : call->length;
     layout->tile_rows = MAX(1, TILE_ELEMENTS / layout->row_size);
     layout->spans_runs = call->ndim > 1 && run * layout->row_size < SHORT_RUN;
+    if (layout->by_columns) {
+        ptrdiff_t least = MAX(FEW_ROWS, MIN(COLUMN_ROWS, COLUMN_TILE_ELEMENTS / call->length));
+        layout->tile_rows = MAX(least, layout->tile_rows) / FEW_ROWS * FEW_ROWS;
+        layout->spans_runs = call->ndim > 1 && run < FEW_ROWS;
+    }
     if (layout->spans_runs) layout->tile_rows -= layout->tile_rows % run;
     int buffered = !whole_slices && call->kernel->slot_count > call->operand_count;
     for (int slot = 0; slot < call->operand_count; slot++) {
         const og_operand *operand = &call->operands[slot];
         og_access *access = &layout->slots[slot];
         if (layout->spans_runs && !access->flat) access->direct = 0;
+        if (call->kernel->slots[slot].role == OG_WORK) access->direct = 1;
         buffered |= !access->direct;
         /* Take every row that shares a cache line, or the line is fetched once for each. Two
          * lines are faster still, if the tile stays in the cache. */
-        if (is_transposed(call, operand) && layout->row_size <= LONG_ROW) {
+        if (!layout->by_columns && !is_idle(call, slot) && is_transposed(call, operand) &&
+            layout->row_size <= LONG_ROW) {
             int bytes = layout->row_size <= SEGMENT ? 2 * CACHE_LINE : CACHE_LINE;
             layout->tile_rows = MAX(layout->tile_rows, bytes / og_type_size[operand->type]);
+            if (layout->spans_runs) layout->tile_rows = CEIL_DIV(layout->tile_rows, run) * run;
         }
     }
     if (!buffered && !whole_slices && call->kernel->stage_count == 1)
@@ -109,13 +146,38 @@ static void choose_tile(og_layout *layout) {
     layout->tile_rows = layout->segment < call->length ? 1 : MIN(layout->tile_rows, layout->rows);
 }
 
+/* Gives a slot its buffer. Returns 0 if no memory could hold it. */
+static int place(og_layout *layout, int slot) {
+    const og_call *call = layout->call;
+    const og_slot *about = &call->kernel->slots[slot];
+    og_access *access = &layout->slots[slot];
+    int whole_slices = call->kernel->flags & OG_WHOLE_SLICES, is_work = slot >= call->operand_count;
+    if (is_work) *access = (og_access){.size = 1};
+    if (is_work && whole_slices) access->size = call->work_sizes[slot - call->operand_count];
+    if (about->is_row && !whole_slices) access->size = layout->segment;
+    if (access->direct) return 1;
+    if (access->size > LARGEST_BUFFER) return 0;
+    int in_columns = layout->by_columns && about->is_row;
+    ptrdiff_t lines = in_columns ? access->size : layout->tile_rows;
+    ptrdiff_t bytes = (in_columns ? layout->tile_rows : access->size) * og_type_size[about->type];
+    /* Lines a power of two apart would compete for one cache set. */
+    access->pitch = bytes % 1024 ? bytes : bytes + CACHE_LINE;
+    const og_operand *operand = is_work ? NULL : &call->operands[slot];
+    int one_row = is_work ? whole_slices
+                          : (about->is_row || whole_slices) && access->flat && !operand->summed &&
+                                operand->stride[call->ndim - 1] == 0;
+    if (one_row && !in_columns) access->pitch = 0;
+    access->offset = layout->bytes;
+    layout->bytes += CEIL_DIV(bytes + access->pitch * (lines - 1), CACHE_LINE) * CACHE_LINE;
+    return 1;
+}
+
 int og_lay_out(og_layout *layout, og_call *call) {
-    const og_kernel *kernel = call->kernel;
-    int whole_slices = kernel->flags & OG_WHOLE_SLICES;
-    simplify(call);
+    og_simplify(call);
     layout->call = call;
     layout->rows = 1;
     for (int dim = 0; dim < call->ndim; dim++) layout->rows *= call->shape[dim];
+    layout->by_columns = prefers_columns(layout);
     layout->row_size = MAX(1, call->length);
     for (int slot = 0; slot < call->operand_count; slot++) {
         inspect(layout, slot);
@@ -123,97 +185,7 @@ int og_lay_out(og_layout *layout, og_call *call) {
     }
     choose_tile(layout);
     layout->bytes = 0;
-    for (int slot = 0; slot < kernel->slot_count; slot++) {
-        og_access *access = &layout->slots[slot];
-        int is_work = slot >= call->operand_count, is_row = kernel->slots[slot].is_row;
-        if (is_work) *access = (og_access){.size = 1};
-        if (is_work && whole_slices) access->size = call->work_sizes[slot - call->operand_count];
-        if (is_row && !whole_slices) access->size = layout->segment;
-        if (access->direct) continue;
-        if (access->size > LARGEST_BUFFER) return 0;
-        ptrdiff_t bytes = access->size * og_type_size[kernel->slots[slot].type];
-        /* Rows a power of two apart would compete for one cache set. */
-        access->pitch = bytes % 1024 ? bytes : bytes + CACHE_LINE;
-        int one_row = is_work ? whole_slices
-                              : (is_row || whole_slices) && access->flat &&
-                                    call->operands[slot].stride[call->ndim - 1] == 0;
-        if (one_row) access->pitch = 0;
-        access->offset = layout->bytes;
-        bytes += access->pitch * (layout->tile_rows - 1);
-        layout->bytes += CEIL_DIV(bytes, CACHE_LINE) * CACHE_LINE;
-    }
+    for (int slot = 0; slot < call->kernel->slot_count; slot++)
+        if (!place(layout, slot)) return 0;
     return 1;
-}
-
-char *og_row_address(const og_call *call, const og_operand *operand, ptrdiff_t row) {
-    char *address = operand->data;
-    for (int dim = call->ndim - 1; dim > 0; row /= call->shape[dim--])
-        address += row % call->shape[dim] * operand->stride[dim];
-    return address + row * operand->stride[0];
-}
-
-static void move(og_run buffer, og_run array, const og_operand *operand, ptrdiff_t count,
-                 int store) {
-    if (store) og_convert_via(array, operand->declared, buffer, count);
-    else og_convert_via(buffer, operand->declared, array, count);
-}
-
-/* Moves one slice of any rank. Returns where it ends in the buffer. */
-static char *move_slice(og_run buffer, og_run array, const og_operand *operand, int dim,
-                        int store) {
-    ptrdiff_t count = operand->core_shape[dim];
-    array.stride = operand->core_stride[dim];
-    if (dim == operand->core_ndim - 1) {
-        move(buffer, array, operand, count, store);
-        return buffer.data + count * buffer.stride;
-    }
-    for (ptrdiff_t i = 0; i < count; i++, array.data += array.stride)
-        buffer.data = move_slice(buffer, array, operand, dim + 1, store);
-    return buffer.data;
-}
-
-/* Moves `rows` rows that lie `array.stride` apart. */
-static void move_rows(const og_layout *layout, int slot, og_run buffer, og_run array,
-                      ptrdiff_t rows, const og_tile *tile, int store) {
-    const og_operand *operand = &layout->call->operands[slot];
-    ptrdiff_t pitch = layout->slots[slot].pitch, step = array.stride, item = buffer.stride;
-    if (operand->core_ndim == 0) return move(buffer, array, operand, rows, store);
-    if (operand->core_ndim > 1) {
-        for (ptrdiff_t row = 0; row < rows; row++, buffer.data += pitch, array.data += step)
-            move_slice(buffer, array, operand, 0, store);
-        return;
-    }
-    int whole_slices = layout->call->kernel->flags & OG_WHOLE_SLICES;
-    ptrdiff_t length = whole_slices ? operand->core_shape[0] : tile->length;
-    ptrdiff_t along = operand->core_stride[0];
-    array.data += tile->start * along;
-    int copies = array.type == buffer.type && operand->declared == array.type && !array.swapped;
-    if (copies && rows > 1 && step == item && (item == 4 || item == 8)) {
-        og_transpose(buffer.data, pitch, array.data, along, rows, length, (int)item, store);
-    } else if (rows > 1 && (is_transposed(layout->call, operand) || length < 8)) {
-        buffer.stride = pitch;
-        for (ptrdiff_t i = 0; i < length; i++, buffer.data += item, array.data += along)
-            move(buffer, array, operand, rows, store);
-    } else {
-        array.stride = along;
-        for (ptrdiff_t row = 0; row < rows; row++, buffer.data += pitch, array.data += step)
-            move(buffer, array, operand, length, store);
-    }
-}
-
-void og_transfer(const og_layout *layout, int slot, char *memory, ptrdiff_t row,
-                 const og_tile *tile, int store) {
-    const og_call *call = layout->call;
-    const og_operand *operand = &call->operands[slot];
-    const og_access *access = &layout->slots[slot];
-    if (access->size == 0) return;
-    int type = call->kernel->slots[slot].type, inner = call->ndim - 1;
-    og_run buffer = {memory, og_type_size[type], type, 0};
-    og_run array = {NULL, operand->stride[inner], operand->type, operand->swapped};
-    for (ptrdiff_t left = access->pitch ? tile->rows : 1, rows; left; left -= rows, row += rows) {
-        rows = access->flat ? left : MIN(left, call->shape[inner] - row % call->shape[inner]);
-        array.data = og_row_address(call, operand, row);
-        move_rows(layout, slot, buffer, array, rows, tile, store);
-        buffer.data += rows * access->pitch;
-    }
 }

@@ -8,12 +8,16 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
+#define CACHE_LINE 64
+/* In units of og_kernel.cost: a few microseconds, which outweighs handing a task over. */
+#define TASK_WORK 65536
+
 typedef struct {
     int direct;       /* the kernel works on the operand's own memory */
     int flat;         /* one stride steps through all loop dimensions */
     int repeats;      /* every run of the innermost loop dimension reads the same memory */
     ptrdiff_t offset; /* of its buffer in a worker's memory */
-    ptrdiff_t pitch;  /* bytes between the buffer's rows */
+    ptrdiff_t pitch;  /* bytes between the buffer's rows, or columns */
     ptrdiff_t size;   /* elements in a row */
 } og_access;
 
@@ -25,16 +29,14 @@ typedef struct {
     ptrdiff_t segment;   /* elements of a row in a tile; below the row's length if it is split */
     ptrdiff_t row_size;  /* elements in the largest row */
     int spans_runs;      /* a tile may cross the end of the innermost loop dimension */
+    int by_columns;      /* a vector holds one position of neighbouring rows */
     ptrdiff_t bytes;     /* of buffers, per worker */
 } og_layout;
 
+/* Orders the loop dimensions as memory does, and joins those that form one run. */
+void og_simplify(og_call *call);
+
 /* Fills `layout`, whose `slots` must have room. Returns 0 if no memory could hold the buffers. */
 int og_lay_out(og_layout *layout, og_call *call);
-
-char *og_row_address(const og_call *call, const og_operand *operand, ptrdiff_t row);
-
-/* Copies a tile of an operand into its buffer, or back if `store` is set. */
-void og_transfer(const og_layout *layout, int slot, char *buffer, ptrdiff_t first_row,
-                 const og_tile *tile, int store);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#define OG_LARGE_RESULT ((size_t)1 << 20)
+#define OG_LARGE_RESULT ((size_t)1 << 17)
 
 /* They have the signatures of NumPy's PyDataMemAllocator. */
 void *og_allocate(void *context, size_t size);

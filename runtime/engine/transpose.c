@@ -1,11 +1,16 @@
 #include "transpose.h"
 
-#include <stdint.h>
 #include <string.h>
 
+#include "layout.h"
+
 #define INLINE static inline __attribute__((always_inline))
+#if defined(__clang__)
+#define NO_CARRIED_DEPENDENCE
+#else
+#define NO_CARRIED_DEPENDENCE _Pragma("GCC ivdep")
+#endif
 #define BLOCK_BYTES 16
-#define CACHE_LINE 64
 /* The processor does not foresee steps that cross pages, so they are fetched this far ahead. */
 #define AHEAD 16
 
@@ -28,33 +33,58 @@ INLINE void block(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_
               (pair)(quad){c[2], d[2], c[3], d[3]});
 }
 
-INLINE void transpose(char *buffer, ptrdiff_t pitch, char *array, ptrdiff_t along, ptrdiff_t rows,
-                      ptrdiff_t length, int size, int store) {
-    const ptrdiff_t side = BLOCK_BYTES / size;
-    for (ptrdiff_t first = 0; first < length; first += side) {
-        ptrdiff_t last = first + side < length ? first + side : length, row = 0;
-        for (ptrdiff_t i = first + AHEAD; i < last + AHEAD && i < length; i++)
-            for (ptrdiff_t byte = 0; byte < rows * size; byte += CACHE_LINE)
-                __builtin_prefetch(array + i * along + byte);
-        for (; last - first == side && row + side <= rows; row += side) {
-            char *ours = buffer + row * pitch + first * size;
-            char *theirs = array + first * along + row * size;
-            if (store) block(theirs, along, ours, pitch, size);
-            else block(ours, pitch, theirs, along, size);
+/* With constant `runs` and `along`, the compiler turns this into shuffles. */
+INLINE void by_elements(char *restrict buffer, ptrdiff_t pitch, char *restrict array,
+                        ptrdiff_t along, ptrdiff_t runs, ptrdiff_t count, int size, int store) {
+    NO_CARRIED_DEPENDENCE
+    for (ptrdiff_t i = 0; i < count; i++)
+        for (ptrdiff_t run = 0; run < runs; run++) {
+            char *ours = buffer + run * pitch + i * size, *theirs = array + i * along + run * size;
+            memcpy(store ? theirs : ours, store ? ours : theirs, size);
         }
-        for (ptrdiff_t i = first; i < last; i++)
-            for (ptrdiff_t r = row; r < rows; r++) {
-                char *ours = buffer + r * pitch + i * size, *theirs = array + i * along + r * size;
-                memcpy(store ? theirs : ours, store ? ours : theirs, size);
-            }
+}
+
+/* A last block that would not fit overlaps the one before it. */
+INLINE void by_blocks(char *buffer, ptrdiff_t pitch, char *array, ptrdiff_t along, ptrdiff_t runs,
+                      ptrdiff_t count, int size, int store) {
+    const ptrdiff_t side = BLOCK_BYTES / size;
+    for (ptrdiff_t next = 0; next < count; next += side) {
+        ptrdiff_t first = MIN(next, count - side);
+        if (along > 4 * CACHE_LINE)
+            for (ptrdiff_t i = next + AHEAD; i < next + side + AHEAD && i < count; i++)
+                for (ptrdiff_t byte = 0; byte < runs * size; byte += CACHE_LINE)
+                    __builtin_prefetch(array + i * along + byte);
+        char *ours = buffer + first * size, *theirs = array + first * along;
+        for (ptrdiff_t wanted = 0; wanted < runs; wanted += side) {
+            ptrdiff_t run = MIN(wanted, runs - side);
+            if (store) block(theirs + run * size, along, ours + run * pitch, pitch, size);
+            else block(ours + run * pitch, pitch, theirs + run * size, along, size);
+        }
     }
 }
 
-void og_transpose(char *buffer, ptrdiff_t pitch, char *array, ptrdiff_t along, ptrdiff_t rows,
-                  ptrdiff_t length, int size, int store) {
-    /* Constant arguments give each case a loop of its own. */
-    if (size == 4 && store) transpose(buffer, pitch, array, along, rows, length, 4, 1);
-    else if (size == 4) transpose(buffer, pitch, array, along, rows, length, 4, 0);
-    else if (store) transpose(buffer, pitch, array, along, rows, length, 8, 1);
-    else transpose(buffer, pitch, array, along, rows, length, 8, 0);
+INLINE void transpose(char *buffer, ptrdiff_t pitch, char *array, ptrdiff_t along, ptrdiff_t runs,
+                      ptrdiff_t count, int size, int store) {
+#define PACKED(n) \
+    if (runs == n && along == n * size) \
+        return by_elements(buffer, pitch, array, n * size, n, count, size, store);
+    PACKED(2) PACKED(3) PACKED(4)
+    if (MIN(runs, count) * size < BLOCK_BYTES)
+        return by_elements(buffer, pitch, array, along, runs, count, size, store);
+    by_blocks(buffer, pitch, array, along, runs, count, size, store);
 }
+
+#define PARAMETERS \
+    (char *buffer, ptrdiff_t pitch, char *array, ptrdiff_t along, ptrdiff_t runs, ptrdiff_t count, \
+     int size, int store)
+#define WITH(size, store) (buffer, pitch, array, along, runs, count, size, store)
+
+/* Constant arguments give each case a loop of its own. */
+OG_FOR_EACH_ISA(any_case, PARAMETERS, WITH(size, store), {
+    if (size == 4 && store) transpose WITH(4, 1);
+    else if (size == 4) transpose WITH(4, 0);
+    else if (store) transpose WITH(8, 1);
+    else transpose WITH(8, 0);
+})
+
+void og_transpose PARAMETERS { any_case WITH(size, store); }

@@ -35,6 +35,8 @@ class Port:
         fixed: Any = None,
         shape: Sequence[int] = (),
         writes: bool = False,
+        summed: bool = False,
+        wanted: bool = True,
     ) -> None: ...
 
 class Launch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -58,15 +59,24 @@ def launch(
     ports: list[Port],
     scalars: Sequence[float],
     work_sizes: Sequence[int] | None = None,
+    fits: Sequence[int | None] | None = None,
 ) -> Launch:
-    """Adds the outputs to `ports`. Only a cython body has `work_sizes`."""
+    """Adds the outputs to `ports`. Only a cython body has `work_sizes`.
+
+    `fits` has, for each result, the argument whose shape it is summed to, or None to drop it.
+    """
     info, outs, results = call.info, out_arrays(call, out), []
     for index, (ret, dtype) in enumerate(zip(info.returns, call.result_dtypes, strict=True)):
         assert dtype is not None
         _refuse_long_double(call, ret.name, dtype)
         shape = placed_shape(call, index)
         place: dict[str, Any] = {"shape": shape}
-        if ret.inplace:
+        if fits and (argument := fits[index]) is None:
+            place = {"wanted": False}
+        elif fits and math.prod(shape):
+            own = call.operands[argument].shape
+            place = {"shape": own, "summed": math.prod(own) < math.prod(shape)}
+        elif ret.inplace:
             place = {"source": info._positions[ret.inplace]}
             if work_sizes is not None:
                 results.append(info._tensors.index(place["source"]))

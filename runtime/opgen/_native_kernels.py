@@ -81,8 +81,9 @@ def _on_attributes(call: Call) -> Iterator[None]:
 class Formula(Kernel):
     is_native = True
 
-    def __init__(self, *variants: Variant) -> None:
-        self.variants = variants
+    def __init__(self, *variants: Variant, fits: Sequence[int | None] | None = None) -> None:
+        """With `fits`, a native kernel sums each result to the shape of that argument."""
+        self.variants, self.fits = variants, fits
 
     def real_type(self, call: Call) -> DType:
         return np.dtype(_variant(self.variants, call).real)
@@ -96,7 +97,8 @@ class Formula(Kernel):
             return super().plan(call, out)
         with _on_attributes(call):
             scalars = variant.scalars(*call.operands, *call.dims) if variant.scalars else ()
-        return launch(call, out, variant.native, input_ports(call, whole_slices=False), scalars)
+        ports = input_ports(call, whole_slices=False)
+        return launch(call, out, variant.native, ports, scalars, fits=self.fits)
 
     def evaluate(
         self, call: Call, args: Sequence[Any], tangent: tuple[int, Any] | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..diagnostics import Report
-from ..formula.backward import Backward, backward_spec, differentiate
+from ..formula.backward import Backward, backward_spec, can_save, differentiate
 from ..formula.emit_c import CKernel, emit_c
 from ..formula.emit_numpy import PythonFunction, emit_conditions, emit_numpy, emit_scalars
 from ..formula.functions import REDUCTIONS
@@ -31,6 +31,7 @@ class FormulaGrad:
     backward: OpSpec
     variants: tuple[FormulaVariant, ...]
     wrt: tuple[str, ...]  # the arguments whose gradients the backward op returns
+    saved: tuple[str, ...]  # the returns that it reads
     tangents: Mapping[str, tuple[FormulaVariant, ...]] = field(default_factory=dict)
 
 
@@ -98,11 +99,16 @@ def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) 
         a.name for a in op.tensors if any(a.name in found.gradients for *_, found in derived)
     )
     rows = list(dict.fromkeys(index for index, _, _ in derived))
-    spec = backward_spec(op, wrt, rows)
+    saved = tuple(
+        ret.name
+        for index, ret in enumerate(op.returns)
+        if can_save(op, index, rows) and any(ret.name in found.results for *_, found in derived)
+    )
+    spec = backward_spec(op, wrt, saved, rows)
     variants: list[FormulaVariant] = []
     tangents: dict[str, list[FormulaVariant]] = {name: [] for name in wrt}
     for index, whole, found in derived:
-        program = found.program(spec, wrt)
+        program = found.program(op, spec, wrt, saved)
         traced = guard_branches(program.graph, list(program.outputs.values()))
         variants.append(_variant(spec, program, traced, rows.index(index), whole))
         for name in found.gradients:
@@ -114,4 +120,5 @@ def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) 
                 )
             else:
                 tangents.pop(name, None)
-    return FormulaGrad(spec, _merged(variants), wrt, {n: _merged(v) for n, v in tangents.items()})
+    merged = {name: _merged(each) for name, each in tangents.items()}
+    return FormulaGrad(spec, _merged(variants), wrt, saved, merged)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ..spec.dtypes import itemsize
 from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Level, Node, Program
+from .loops import held_between, split_into_loops
 from .schedule import Stage, cost_of, schedule
+
+_MOST_COLUMN_TOTALS = 8  # each takes up to 48 KiB of the stack
 
 
 def c_type(dtype: str) -> str:
@@ -35,12 +38,28 @@ class Total:
 
 
 @dataclass(frozen=True)
+class Pointer:
+    slot: int
+    type: str
+    is_row: bool
+
+
+@dataclass(frozen=True)
+class CLoop:
+    steps: tuple[str, ...]
+    counts_lanes: bool  # so a last, partial vector needs code of its own
+
+
+@dataclass(frozen=True)
 class CStage:
     kind: str
+    across_rows: bool
     constants: tuple[str, ...]
-    pointers: tuple[tuple[int, str], ...]  # a slot, and the C type of its elements
+    held: tuple[str, ...]  # declarations of the values that pass between loops
+    pointers: tuple[Pointer, ...]
+    prefetched: tuple[tuple[int, str], ...]  # a slot, and the C type of its elements
     per_row: tuple[str, ...]
-    steps: tuple[str, ...]
+    loops: tuple[CLoop, ...]
     totals: tuple[Total, ...]
 
 
@@ -48,7 +67,8 @@ class CStage:
 class CKernel:
     slots: tuple[Slot, ...]
     stages: tuple[CStage, ...]
-    math: tuple[str, ...]  # declarations of the vector functions that it calls
+    column_sweeps: tuple[tuple[int, CStage], ...]  # each sweep again, with vectors across rows
+    math: tuple[str, ...]  # declarations of the vector functions and reductions that it calls
     widest: int
     cost: int
     scalars: tuple[Node, ...] = field(compare=False)  # the uniforms that the caller supplies
@@ -86,7 +106,11 @@ class _Emitter:
     def __init__(self, program: Program, row_outputs: set[str]) -> None:
         self.stages = schedule(program, row_outputs)
         inputs = program.inputs.values()
-        self.slots = [Slot(node.type, "input", node.level == Level.ROW) for node in inputs]
+        read = {node for stage in self.stages for node in stage.loads}
+        self.slots = [
+            Slot(node.type, "input" if node in read else "work", node.level == Level.ROW)
+            for node in inputs
+        ]
         self.slot_of = {node: slot for slot, node in enumerate(inputs)}
         self.output_slot = {}
         for name, node in program.outputs.items():
@@ -108,60 +132,110 @@ class _Emitter:
             for node in self.nodes
             if node.op in FUNCTIONS and node.kind == "f" and (libm := FUNCTIONS[node.op].libm)
         }
+        math_calls |= {
+            f"OG_{REDUCTIONS[node.op].c.upper()}_{node.kind.replace('u', 'i')}"
+            f"({node.type}, {c_type(node.type)})"
+            for stage in self.stages
+            for node in stage.totals
+        }
         busiest = Level.ROW if any(stage.sweeps for stage in self.stages) else Level.EACH
         work = [node for stage in self.stages for node in stage.nodes if node.level == busiest]
         widest = max(4, *(itemsize(node.type) for node in self.nodes))
+        by_columns = [(index, stage) for index, stage in enumerate(self.stages) if stage.sweeps]
+        if any(len(stage.totals) > _MOST_COLUMN_TOTALS for stage in self.stages):
+            by_columns = []
         return CKernel(
             tuple(self.slots),
-            tuple(map(self.stage, self.stages)),
+            tuple(self.stage(stage, across_rows=not stage.sweeps) for stage in self.stages),
+            tuple((index, self.stage(stage, across_rows=True)) for index, stage in by_columns),
             tuple(sorted(math_calls)),
             widest,
             (2 + sum(map(cost_of, work))) * widest // 4,
             tuple(self.scalars),
         )
 
-    def stage(self, stage: Stage) -> CStage:
-        constants: list[str] = []
-        steps: list[str] = []
-        per_row, pointers = [], {}
-        for node in stage.nodes:
-            declared = f"const og_{node.type} {self.names[node]} = "
-            if node not in stage.loads:
-                lines = [*self.refusal(node), f"{declared}{self.expression(node)};"]
-                (constants if node.level == Level.UNIFORM else steps).extend(lines)
-                continue
-            slot = self.slot_of[node]
-            if stage.sweeps and node.level == Level.EACH:
-                value = f"*OG_ROW({c_type(node.type)}, {slot})"
-                per_row.append(f"{declared}og_splat_{node.type}({value});")
-            else:
-                pointers[slot] = "const " + c_type(node.type)
-                steps.append(f"{declared}og_load_{node.type}(p{slot} + i, lanes);")
-        for slot in self.prefetched(stage):
-            element = c_type(self.slots[slot].type)
-            per_row.append(f"const {element} *next{slot} = OG_NEXT_ROW({element}, {slot});")
-            steps.append(f"__builtin_prefetch(next{slot} + i);")
+    def stage(self, stage: Stage, across_rows: bool) -> CStage:
+        """A vector holds neighbours in one row, or else one position of neighbouring rows."""
+        uniform = [node for node in stage.nodes if node.level == Level.UNIFORM]
+        splats = [] if across_rows else [n for n in stage.nodes if n.level == Level.EACH]
+        loads = stage.loads.difference(splats)
+        computed = [n for n in stage.nodes if n.level > Level.UNIFORM and n not in stage.loads]
+        stores = [(self.slot_of[node], node) for node in stage.keeps]
+        stores += [(self.output_slot[name], node) for name, node in stage.outputs.items()]
+        results = [*(total.args[0] for total in stage.totals), *(node for _, node in stores)]
+        groups = split_into_loops(computed, results)
+        held = held_between(groups, results)
+
+        loops = []
+        for group in groups:
+            used = [arg for node in group for arg in node.args]
+            used += results if group is groups[-1] else []
+            own, steps = set(group), []
+            for node in (node for node in dict.fromkeys(used) if node not in own):
+                if node in loads:
+                    load = f"og_load_{node.type}(p{self.slot_of[node]} + i, lanes)"
+                    steps.append(self.declared(node, load))
+                elif node in held:
+                    steps.append(self.declared(node, f"{self.names[node]}_held[k]"))
+            for node in group:
+                steps += self.computed(node, across_rows)
+                if node in held:
+                    steps.append(f"{self.names[node]}_held[k] = {self.names[node]};")
+            loops.append(steps)
+
         totals = []
         for index, node in enumerate(stage.totals):
             kind = f"og_{REDUCTIONS[node.op].c}_{node.type}"
             totals.append(Total(str(index), kind, node.type, self.slot_of[node]))
-            operand = self.names[node.args[0]]
-            steps.append(f"part{index} = {kind}_add(part{index}, {operand}, lanes);")
-        stores = [(self.slot_of[node], node) for node in stage.keeps]
-        stores += [(self.output_slot[name], node) for name, node in stage.outputs.items()]
+            part, lanes = (f"part{index}[k]", "OG_LANES") if across_rows else (f"part{index}", "lanes")
+            loops[-1].append(f"{part} = {kind}_add({part}, {self.names[node.args[0]]}, {lanes});")
         for slot, node in stores:
-            pointers[slot] = c_type(node.type)
-            steps.append(f"og_store_{node.type}(p{slot} + i, {self.names[node]}, lanes);")
-        kind = "map" if not stage.sweeps else "keeping_sweep" if stage.keeps else "sweep"
-        slots = tuple(sorted(pointers.items()))
-        return CStage(kind, tuple(constants), slots, tuple(per_row), tuple(steps), tuple(totals))
+            loops[-1].append(f"og_store_{node.type}(p{slot} + i, {self.names[node]}, lanes);")
 
-    def prefetched(self, stage: Stage) -> list[int]:
-        """The first and last sweeps would wait for memory, so the busiest one fetches for them."""
+        pointers = {self.slot_of[node]: "const " + c_type(node.type) for node in loads}
+        pointers |= {slot: c_type(node.type) for slot, node in stores}
+        fetched = self.prefetched(stage, across_rows, pointers)
+        busiest = max(range(len(groups)), key=lambda index: sum(map(cost_of, groups[index])))
+        loops[busiest] += [f"__builtin_prefetch(ahead{slot} + i);" for slot, _ in fetched]
+        return CStage(
+            "map" if not stage.sweeps else "keeping_sweep" if stage.keeps else "sweep",
+            across_rows,
+            tuple(line for node in uniform for line in self.computed(node, across_rows)),
+            tuple(f"og_{n.type} {self.names[n]}_held" for n in computed if n in held),
+            tuple(Pointer(s, t, self.slots[s].is_row) for s, t in sorted(pointers.items())),
+            tuple(fetched),
+            tuple(map(self.splat, splats)),
+            tuple(CLoop(tuple(s), any("lanes)" in step for step in s)) for s in loops),
+            tuple(totals),
+        )
+
+    def prefetched(
+        self, stage: Stage, across_rows: bool, touched: Collection[int]
+    ) -> list[tuple[int, str]]:
+        """The operands that a stage asks memory for while it computes, with their C types."""
+        slots: Iterable[int] = range(len(self.slots))
         sweeps = [other for other in self.stages if other.sweeps]
-        if len(sweeps) < 2 or stage is not max(sweeps, key=lambda s: sum(map(cost_of, s.nodes))):
-            return []
-        return [i for i, slot in enumerate(self.slots) if slot.is_row and slot.role != "work"]
+        if across_rows:
+            slots = sorted(touched) if stage.sweeps or not sweeps else ()
+        elif stage is not max(sweeps, key=lambda s: sum(map(cost_of, s.nodes))):
+            return []  # the busiest sweep fetches the next tile for all
+        return [
+            (slot, c_type(self.slots[slot].type))
+            for slot in slots
+            if self.slots[slot].role != "work" and self.slots[slot].is_row == stage.sweeps
+        ]
+
+    def declared(self, node: Node, value: str) -> str:
+        return f"const og_{node.type} {self.names[node]} = {value};"
+
+    def splat(self, node: Node) -> str:
+        value = f"*OG_ROW({c_type(node.type)}, {self.slot_of[node]})"
+        return self.declared(node, f"og_splat_{node.type}({value})")
+
+    def computed(self, node: Node, across_rows: bool) -> list[str]:
+        if node.op == "position" and across_rows:
+            return [self.declared(node, "og_splat_int64(position)")]
+        return [*self.refusal(node), self.declared(node, self.expression(node))]
 
     def operands(self, node: Node) -> dict[str, str]:
         names = dict(zip("abc", (self.names[arg] for arg in node.args), strict=False))

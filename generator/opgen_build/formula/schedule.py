@@ -11,6 +11,7 @@ from .promotion import cast
 
 # A row value that costs more than this is kept for later sweeps; others are computed again.
 _RECOMPUTE_COST = 4
+_READ_COST = 12
 
 
 @dataclass
@@ -43,6 +44,13 @@ def _for_c(graph: Graph, roots: list[Node]) -> list[Node]:
     while (spelled := rewrite(roots, spell)) != roots:
         roots = spelled
     return roots
+
+
+def weight_of(graph: Graph, roots: list[Node]) -> int:
+    """Roughly what an element of these results costs, with the memory that it reads."""
+    nodes = reachable(_for_c(graph, roots))
+    busiest = max(node.level for node in nodes)
+    return sum(_READ_COST if n.op == "input" else cost_of(n) for n in nodes if n.level == busiest)
 
 
 def schedule(program: Program, row_outputs: set[str]) -> list[Stage]:

@@ -16,7 +16,7 @@ enum og_type {
     OG_FLOAT16, OG_BFLOAT16, OG_FLOAT32, OG_FLOAT64, OG_COMPLEX64, OG_COMPLEX128
 };
 
-/* Bit 0: the kernel reads the operand. Bit 1: it writes it. */
+/* Bit 0: the kernel reads the operand. Bit 1: it writes it. An unused operand has neither. */
 enum og_role { OG_WORK, OG_INPUT, OG_OUTPUT, OG_UPDATED };
 
 /* How the partial results from the segments of a long row are joined. */
@@ -40,16 +40,21 @@ typedef struct {
     ptrdiff_t start;       /* of this segment along a formula's core dimension */
     ptrdiff_t length;      /* of this segment */
     char *const *data;     /* per slot: the first row */
-    const ptrdiff_t *step; /* per slot: bytes from one row to the next */
+    const ptrdiff_t *step; /* per slot: bytes from one row, or column, to the next */
     const og_scalar *scalars;
 } og_tile;
 
 /* In a stage: where the current `row` of a slot starts. */
 #define OG_ROW(T, slot) ((T *)(tile->data[slot] + row * tile->step[slot]))
 
-/* The same row of the next tile. It may lie outside the array, so it is only for prefetching. */
-#define OG_NEXT_ROW(T, slot) \
-    ((T *)((uintptr_t)tile->data[slot] + (row + tile->rows) * tile->step[slot]))
+/* In a sweep by columns: the values of all rows at one position. */
+#define OG_COLUMN(T, slot, position) \
+    ((T *)((uintptr_t)tile->data[slot] + (position) * tile->step[slot]))
+
+/* What a stage prefetches, which may lie outside the array. */
+#define OG_NEXT_ROW(T, slot) OG_COLUMN(T, slot, row + tile->rows)
+#define OG_SOON(T, slot) ((T *)((uintptr_t)tile->data[slot] + 2048))
+#define OG_COLUMNS_AHEAD 4
 
 /* A stage returns OG_DONE, the text of a ValueError, or NULL if it raised in Python. */
 #define OG_DONE ((const char *)1)
@@ -63,6 +68,8 @@ enum og_stage_kind {
 typedef struct {
     const char *(*run)(const og_tile *);
     int kind;
+    /* A sweep again, to the same bits, for tiles in which neighbouring rows are contiguous. */
+    const char *(*run_columns)(const og_tile *);
 } og_stage;
 
 enum og_flags {

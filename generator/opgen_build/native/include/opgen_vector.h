@@ -124,19 +124,27 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     ((og_##name)(((og_bits_##name)(a) & ~OG_SIGN(name)) | ((og_bits_##name)(b) & OG_SIGN(name))))
 #define OG_ABS(name, a) ((og_##name)((og_bits_##name)(a) & ~OG_SIGN(name)))
 
-/* Runs the statements for each vector of [first, last), with `i` and `lanes` defined. */
-#define OG_EACH_VECTOR(first, last, ...)                \
-    {                                                   \
-        ptrdiff_t i = (first);                          \
-        for (; i + OG_LANES <= (last); i += OG_LANES) { \
-            const int lanes = OG_LANES;                 \
-            __VA_ARGS__                                 \
-        }                                               \
-        if (i < (last)) {                               \
-            const int lanes = (int)((last) - i);        \
-            if (lanes >= OG_LANES) __builtin_unreachable(); \
-            __VA_ARGS__                                 \
-        }                                               \
+/* The loops of a stage take turns on a block, and reductions sum it apart. */
+#define OG_BLOCK_VECTORS 16
+#define OG_BLOCK (OG_BLOCK_VECTORS * OG_LANES)
+
+/* Runs the statements for each vector of [first, last). The k-th starts at `i`. */
+#define OG_EACH_HELD(first, last, ...) \
+    for (ptrdiff_t i = (first), k = 0; i < (last); i += OG_LANES, k++) { __VA_ARGS__ }
+
+/* The same, with the number of `lanes` that lie in the range. */
+#define OG_EACH_VECTOR(first, last, ...)                     \
+    {                                                        \
+        ptrdiff_t i = (first), k = 0;                        \
+        for (; i + OG_LANES <= (last); i += OG_LANES, k++) { \
+            const int lanes = OG_LANES;                      \
+            __VA_ARGS__                                      \
+        }                                                    \
+        if (i < (last)) {                                    \
+            const int lanes = (int)((last) - i);             \
+            if (lanes >= OG_LANES) __builtin_unreachable();  \
+            __VA_ARGS__                                      \
+        }                                                    \
     }
 
 #include "opgen_math.h"

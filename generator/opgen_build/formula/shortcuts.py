@@ -1,0 +1,91 @@
+"""Facts about exponentials along a row, which shorten their derivatives.
+
+The chain rule alone would differentiate the shift in `exp(x - max(x))`, ties and all, only to
+arrive at zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .expressions import evaluate
+from .ir import Graph, Level, Node, Rule, reachable, rewrite
+
+_MOST_SHIFTS = 16  # each costs a pass over the formula
+
+
+class _Response(NamedTuple):
+    """Raising the shift by d adds `times * d` to a value, or scales it by the exp of that."""
+
+    times: int
+    scales: bool = False
+
+
+_NONE = _Response(0)
+
+
+def _response(node: Node, args: Sequence[_Response]) -> _Response | None:
+    if not any(arg.times for arg in args):
+        return _NONE
+    a, b = args[0], args[-1]
+    adds = not any(arg.times and arg.scales for arg in args)
+    scales = all(arg.scales or not arg.times for arg in args)
+    match node.op:
+        case "add" | "subtract" if adds:
+            return _Response(a.times + (b.times if node.op == "add" else -b.times))
+        case "multiply" | "divide" if scales:
+            return _Response(a.times + (b.times if node.op == "multiply" else -b.times), True)
+        case "negative":
+            return a if scales else _Response(-a.times)
+        case "exp" if adds:
+            return _Response(a.times, True)
+        case "log" if scales:
+            return _Response(a.times)
+        case "add" | "subtract" | "sum" if scales and a == b:
+            return a
+    return None
+
+
+def _cancels(shift: Node, order: Sequence[Node], roots: Sequence[Node]) -> bool:
+    found = {shift: _Response(1)}
+    for node in order:
+        if node.id > shift.id:
+            if (response := _response(node, [found.get(a, _NONE) for a in node.args])) is None:
+                return False
+            found[node] = response
+    return not any(found.get(root, _NONE).times for root in roots)
+
+
+def _is_softmax(node: Node) -> bool:
+    if node.op != "divide":
+        return False
+    weight, total = node.args
+    return weight.op == "exp" and total.op == "sum" and total.args[0] is weight
+
+
+def _with_softmax_rule(graph: Graph, node: Node) -> Node:
+    def pull_back(g: Node) -> list[Node]:
+        return [evaluate(graph, "y * (g - sum(g * y))", y=result, g=g)]
+
+    graph.rules.append(Rule(pull_back, mixes_row=True))
+    operands = node, node.args[0].args[0]
+    result = graph.node("rule", operands, node.type, node.level, len(graph.rules) - 1)
+    return result
+
+
+def with_shortcuts(graph: Graph, roots: Sequence[Node]) -> list[Node]:
+    """The same values, with rules that give the same derivatives in fewer steps."""
+    order = reachable(roots)
+    exponents = (node.args[0] for node in order if node.op == "exp" and node.level == Level.ROW)
+    shifts = [a.args[1] for a in exponents if a.op == "subtract" and a.args[1].level == Level.EACH]
+    idle = {shift for shift in shifts[:_MOST_SHIFTS] if _cancels(shift, order, roots)}
+
+    def rebuild(node: Node, args: list[Node]) -> Node:
+        rebuilt = graph.with_args(node, args)
+        if node in idle:
+            graph.rules.append(Rule(lambda _: [], mixes_row=False))
+            return graph.node("rule", (rebuilt,), node.type, node.level, len(graph.rules) - 1)
+        return _with_softmax_rule(graph, rebuilt) if _is_softmax(rebuilt) else rebuilt
+
+    return rewrite(roots, rebuild)

@@ -1,0 +1,165 @@
+#include "summing.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "layout.h"
+#include "pool.h"
+
+#define ADD_ALL(T)                                                                      \
+    if (sums.stride == 0) {                                                             \
+        double lanes[16] = {0};                                                         \
+        ptrdiff_t i = 0;                                                                \
+        if (values.stride == sizeof(T))                                                 \
+            for (; i + 16 <= count; i += 16)                                            \
+                for (int j = 0; j < 16; j++) lanes[j] += ((const T *)from)[i + j];      \
+        for (; i + 4 <= count; i += 4)                                                  \
+            for (int j = 0; j < 4; j++) lanes[j] += *(const T *)(from + (i + j) * values.stride); \
+        for (; i < count; i++) lanes[0] += *(const T *)(from + i * values.stride);      \
+        for (int j = 0; j < 4; j++) lanes[j] += lanes[j + 4] + (lanes[j + 8] + lanes[j + 12]); \
+        *(double *)to += (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);                 \
+    } else if (sums.stride == sizeof(double) && values.stride == sizeof(T)) {           \
+        for (ptrdiff_t i = 0; i < count; i++) ((double *)to)[i] += ((const T *)from)[i]; \
+    } else {                                                                            \
+        for (ptrdiff_t i = 0; i < count; i++)                                           \
+            *(double *)(to + i * sums.stride) += *(const T *)(from + i * values.stride); \
+    }
+
+OG_FOR_EACH_ISA(add_all, (og_run sums, og_run values, ptrdiff_t count), (sums, values, count), {
+    char *restrict to = sums.data;
+    const char *restrict from = values.data;
+    if (values.type == OG_FLOAT32) {
+        ADD_ALL(float)
+    } else {
+        ADD_ALL(double)
+    }
+})
+
+void og_accumulate(og_run sums, og_run values, ptrdiff_t count) { add_all(sums, values, count); }
+
+/* The call is cut into parts along one dimension, by its shape alone, so that the sums do not
+ * depend on the number of threads. Where the parts own slices of a result, each finishes its own.
+ * Otherwise each sums into a copy, and the copies are added in order. */
+#define MOST_COPIES 32
+#define WORK_PER_COPIED 32 /* elements of the call, for each one that a part must zero and add */
+#define PART_WORK (4 * TASK_WORK)
+#define PART_BYTES 1024 /* of neighbouring memory in an operand */
+
+typedef struct {
+    const og_call *call;
+    int dim;
+    ptrdiff_t parts, extent; /* of a part along `dim` */
+    double *copies, *slices;
+    ptrdiff_t copied, sliced; /* sums in a part's copies, and in a worker's slices */
+    _Atomic(const char *) outcome;
+} job;
+
+static ptrdiff_t size_of(const og_call *call, const og_operand *operand) {
+    ptrdiff_t size = operand->core_ndim ? operand->core_shape[0] : 1;
+    for (int dim = 0; dim < call->ndim; dim++) size *= operand->stride[dim] ? call->shape[dim] : 1;
+    return size;
+}
+
+/* The elements for each index along `dim`, if they are contiguous; else 0. */
+static ptrdiff_t slice_of(const og_call *call, const og_operand *operand, int dim) {
+    ptrdiff_t slice = operand->stride[dim] / og_type_size[operand->type];
+    return slice * call->shape[dim] == size_of(call, operand) ? slice : 0;
+}
+
+static job cut_along(const og_call *call, int dim) {
+    job job = {.call = call, .dim = dim, .outcome = OG_DONE};
+    double elements = MAX(1, call->length);
+    for (int other = 0; other < call->ndim; other++) elements *= call->shape[other];
+    ptrdiff_t widest = 1;
+    for (const og_operand *operand = call->operands; operand < call->operands + call->operand_count;
+         operand++) {
+        widest = MAX(widest, labs(operand->stride[dim]));
+        if (!operand->summed) continue;
+        ptrdiff_t slice = slice_of(call, operand, dim);
+        job.sliced += slice;
+        job.copied += slice ? 0 : size_of(call, operand);
+    }
+    double work = elements * call->kernel->cost, parts = MAX(work / PART_WORK, MIN(2, work / TASK_WORK));
+    if (job.copied) parts = MIN(parts, MIN(MOST_COPIES, MAX(2, elements / WORK_PER_COPIED / job.copied)));
+    parts = MIN(parts, call->shape[dim] / CEIL_DIV(PART_BYTES, widest));
+    ptrdiff_t even = parts < 2 ? 1 : (ptrdiff_t)parts & ~1;
+    job.extent = CEIL_DIV(call->shape[dim], even);
+    job.parts = CEIL_DIV(call->shape[dim], job.extent);
+    job.sliced *= job.extent;
+    return job;
+}
+
+static og_run run_of(const void *data, int type) {
+    return (og_run){(char *)data, og_type_size[type], type, 0};
+}
+
+static void run_part(void *context, ptrdiff_t part, int worker) {
+    job *job = context;
+    const og_call *whole = job->call;
+    int dim = job->dim;
+    og_call call = *whole;
+    og_operand operands[call.operand_count];
+    ptrdiff_t first = part * job->extent;
+    call.operands = operands, call.threads = 1;
+    call.shape[dim] = MIN(job->extent, whole->shape[dim] - first);
+    double *copy = job->copies + part * job->copied, *slices = job->slices + worker * job->sliced;
+    memset(copy, 0, job->copied * sizeof(double));
+    memset(slices, 0, job->sliced * sizeof(double));
+    for (int k = 0; k < call.operand_count; k++) {
+        og_operand *operand = &operands[k];
+        *operand = whole->operands[k];
+        if (operand->summed) {
+            ptrdiff_t slice = slice_of(whole, operand, dim), size = size_of(whole, operand);
+            int widening = sizeof(double) / og_type_size[operand->type];
+            for (int other = 0; other < call.ndim; other++) operand->stride[other] *= widening;
+            operand->core_stride[0] *= widening;
+            operand->type = operand->declared = OG_FLOAT64;
+            operand->data = (char *)(slice ? slices : copy);
+            slices += slice * job->extent;
+            copy += slice ? 0 : size;
+            if (slice) continue;
+        }
+        if (operand->data) operand->data += first * operand->stride[dim];
+    }
+    const char *outcome = og_execute(&call), *none = OG_DONE;
+    if (outcome != OG_DONE) atomic_compare_exchange_strong(&job->outcome, &none, outcome);
+    for (int k = 0; k < call.operand_count; k++) {
+        const og_operand *result = &whole->operands[k];
+        if (!result->summed) continue;
+        ptrdiff_t count = slice_of(whole, result, dim) * MIN(job->extent, whole->shape[dim] - first);
+        og_convert(run_of(result->data + first * result->stride[dim], result->type),
+                   run_of(operands[k].data, OG_FLOAT64), count);
+    }
+}
+
+static void join_copies(const job *job) {
+    const og_call *call = job->call;
+    for (ptrdiff_t part = 1; part < job->parts; part++)
+        og_accumulate(run_of(job->copies, OG_FLOAT64),
+                      run_of(job->copies + part * job->copied, OG_FLOAT64), job->copied);
+    const double *sums = job->copies;
+    for (const og_operand *result = call->operands; result < call->operands + call->operand_count;
+         result++) {
+        if (!result->summed || slice_of(call, result, job->dim)) continue;
+        og_convert(run_of(result->data, result->type), run_of(sums, OG_FLOAT64), size_of(call, result));
+        sums += size_of(call, result);
+    }
+}
+
+const char *og_execute_summing(og_call *call) {
+    og_simplify(call);
+    job job = cut_along(call, 0);
+    for (int dim = 1; dim < call->ndim; dim++) {
+        __typeof__(job) inner = cut_along(call, dim);
+        if (inner.parts >= 4 * job.parts && job.parts < 8) job = inner;
+    }
+    int workers = (int)MIN(call->threads, job.parts);
+    job.copies = malloc((job.parts * job.copied + workers * job.sliced + 1) * sizeof(double));
+    if (!job.copies) return OG_OUT_OF_MEMORY;
+    job.slices = job.copies + job.parts * job.copied;
+    og_parallel(run_part, &job, job.parts, workers);
+    join_copies(&job);
+    free(job.copies);
+    return job.outcome;
+}

@@ -55,7 +55,7 @@ def _panel(axes: Axes, results: list[Result], labels: list[str]) -> None:
         axes.plot([1, result.ratio], [y, y], color=color, lw=1, marker=marker, markevery=[1], ms=4)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter(lambda ratio, _: f"{ratio:.3g}x")
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x:g}" if x >= 1 else f"1/{1 / x:g}")
     axes.set_xlabel("peer's time / opgen's time")
     axes.grid(axis="x", color="#dddddd")
     axes.tick_params(axis="y", length=0)

@@ -7,26 +7,28 @@ import time
 from .contestants import Run
 
 ROUNDS = 5
-PAUSE = 0.02  # longer than the threads of OpenMP, XLA and opgen spin
+PAUSE = 0.01  # at least a scheduler tick, the step in which other threads' CPU time is counted
 WARM_UP = 0.005
 BURST = 0.015
-OUTCLASSED = 2.5
+OUTCLASSED = 2.0
+
+Entry = tuple[str, Run]
 
 
-def median_times(contestants: dict[str, list[Run]], rounds: int = ROUNDS) -> dict[str, float]:
+def median_times(contestants: dict[str, list[Run]]) -> dict[str, float]:
     """Seconds a call: the median over the rounds of each burst's median, for the best run."""
-    bursts = {(name, run): [] for name, runs in contestants.items() for run in runs}
-    entries = list(bursts)
+    entries = [(name, run) for name, runs in contestants.items() for run in runs]
+    bursts: dict[Entry, list[float]] = {entry: [] for entry in entries}
     gc.disable()
     try:
-        for done in range(1, rounds + 1):
+        for done in range(1, ROUNDS + 1):
             for name, run in entries:
-                time.sleep(PAUSE)
-                _call_times(run, WARM_UP, at_least=1)
-                bursts[name, run].append(statistics.median(_call_times(run, BURST, at_least=2)))
-            entries = entries[1:] + entries[:1]
-            if done == 2:
-                entries = _contenders(entries, bursts)
+                _let_threads_sleep()
+                _call_times(run, WARM_UP)
+                bursts[name, run].append(statistics.median(_call_times(run, BURST)))
+            # One round is weak evidence, so it takes twice the margin.
+            margin = OUTCLASSED * (2 if done == 1 else 1)
+            entries = _contenders(entries[1:] + entries[:1], bursts, margin)
     finally:
         gc.enable()
     return {
@@ -36,16 +38,26 @@ def median_times(contestants: dict[str, list[Run]], rounds: int = ROUNDS) -> dic
     }
 
 
+def _let_threads_sleep() -> None:
+    """The threads of OpenMP, OpenBLAS, XLA and opgen each spin for a while after a call."""
+    for _ in range(50):
+        used = time.process_time()
+        time.sleep(PAUSE)
+        if time.process_time() - used < PAUSE / 4:
+            return
+    raise RuntimeError("a thread keeps spinning; is OMP_WAIT_POLICY set to active?")
+
+
 def _contenders(
-    entries: list[tuple[str, Run]], bursts: dict[tuple[str, Run], list[float]]
-) -> list[tuple[str, Run]]:
+    entries: list[Entry], bursts: dict[Entry, list[float]], margin: float
+) -> list[Entry]:
     """Drops the peers that are far behind the best one, since they would take most of the time."""
     best = {entry: min(bursts[entry]) for entry in entries if entry[0] != "opgen"}
-    limit = OUTCLASSED * min(best.values(), default=0)
+    limit = margin * min(best.values(), default=0)
     return [entry for entry in entries if best.get(entry, 0) <= limit]
 
 
-def _call_times(run: Run, duration: float, at_least: int) -> list[float]:
+def _call_times(run: Run, duration: float) -> list[float]:
     """Freeing the results counts, as it does in a program."""
     clock = time.perf_counter
     times: list[float] = []
@@ -55,5 +67,5 @@ def _call_times(run: Run, duration: float, at_least: int) -> list[float]:
         run()
         end = clock()
         times.append(end - start)
-        if end >= deadline and len(times) >= at_least:
+        if end >= deadline:
             return times

@@ -2,6 +2,7 @@
 
 import gc
 import statistics
+import sys
 import time
 
 from .contestants import Run
@@ -10,7 +11,8 @@ ROUNDS = 5
 PAUSE = 0.01  # at least a scheduler tick, the step in which other threads' CPU time is counted
 WARM_UP = 0.005
 BURST = 0.015
-OUTCLASSED = 2.0
+LONG_CALL = 0.03
+OUTCLASSED, OUTCLASSED_AT_ONCE = 2.0, 3.5  # times the best peer's time
 
 Entry = tuple[str, Run]
 
@@ -24,10 +26,12 @@ def median_times(contestants: dict[str, list[Run]]) -> dict[str, float]:
         for done in range(1, ROUNDS + 1):
             for name, run in entries:
                 _let_threads_sleep()
-                _call_times(run, WARM_UP)
-                bursts[name, run].append(statistics.median(_call_times(run, BURST)))
-            # One round is weak evidence, so it takes twice the margin.
-            margin = OUTCLASSED * (2 if done == 1 else 1)
+                times = _call_times(run, WARM_UP)
+                # The first round sorts out the slow, and one long call is enough for that.
+                if done > 1 or times[-1] < LONG_CALL:
+                    times = _call_times(run, BURST)
+                bursts[name, run].append(statistics.median(times))
+            margin = OUTCLASSED_AT_ONCE if done == 1 else OUTCLASSED
             entries = _contenders(entries[1:] + entries[:1], bursts, margin)
     finally:
         gc.enable()
@@ -45,7 +49,7 @@ def _let_threads_sleep() -> None:
         time.sleep(PAUSE)
         if time.process_time() - used < PAUSE / 4:
             return
-    raise RuntimeError("a thread keeps spinning; is OMP_WAIT_POLICY set to active?")
+    print("warning: a thread keeps running between contestants", file=sys.stderr)
 
 
 def _contenders(

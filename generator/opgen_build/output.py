@@ -5,11 +5,13 @@ from __future__ import annotations
 import ctypes
 import fcntl
 import fnmatch
+import glob
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from .diagnostics import BuildError
@@ -109,11 +111,20 @@ class Destination:
             stage.rename(self.folder)
         for leftover in stage, self.work / "previous":
             shutil.rmtree(leftover, ignore_errors=True)
+        if sys.pycache_prefix:  # then byte code lies outside the folder
+            _remove_byte_code(top / name for top in (self.shown, self.folder) for name in changed)
         return changed
 
     def empty_folders(self) -> list[Path]:
         walked = (Path(parent) for parent, *entries in os.walk(self.folder) if not any(entries))
         return [path.relative_to(self.folder) for path in walked if path.name != "__pycache__"]
+
+
+def _remove_byte_code(files: Iterable[Path]) -> None:
+    for source in (path for path in files if path.suffix == ".py"):
+        folder = Path(cache_from_source(os.path.abspath(source))).parent
+        for compiled in folder.glob(f"{glob.escape(source.stem)}.*.pyc"):
+            compiled.unlink(missing_ok=True)
 
 
 def _carry_over(source: Path, target: Path) -> None:

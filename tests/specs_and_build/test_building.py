@@ -29,7 +29,11 @@ def test_the_summary_is_one_line_and_a_second_build_changes_nothing(project):
     assert stamps(project.package) == before
 
 
-def test_byte_code_does_not_outlive_an_edit_of_the_same_size(project, monkeypatch):
+@pytest.mark.parametrize("kept_in", [None, "elsewhere"])
+def test_byte_code_does_not_outlive_an_edit_of_the_same_size(project, monkeypatch, kept_in):
+    prefix = kept_in and str(project.root / kept_in)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", prefix or "")
+    monkeypatch.setattr(sys, "pycache_prefix", prefix)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     for factor in 2, 3:
         project.write(SPEC, op(formula=f"y = {factor} * x"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import shutil
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -13,10 +14,11 @@ from .. import __version__
 
 @cache
 def _generator_digest() -> bytes:
-    """opgen's version, and the files of its own that reach the compilers."""
+    """opgen's version and Python's, and the files of opgen's that reach the compilers."""
     here = Path(__file__).parent
     files = [here / "run_cython.py", *sorted((here / "include").iterdir())]
-    return hashlib.sha256(__version__.encode() + b"".join(map(Path.read_bytes, files))).digest()
+    versions = f"{__version__} {sys.version}"
+    return hashlib.sha256(versions.encode() + b"".join(map(Path.read_bytes, files))).digest()
 
 
 def digest(*parts: object) -> str:

@@ -21,10 +21,15 @@ from .translate import translate
 Progress = Callable[[Iterable[Future[Path]], int], AbstractContextManager[Iterable[Future[Path]]]]
 
 _LOAD = "import ctypes, os, sys; ctypes.CDLL(sys.argv[1], os.RTLD_NOW)"
+_FORCED_HEADER = ("-include", "--include", "-imacros", "--imacros")
 
 
 def worker_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _forces_header(command: Sequence[str]) -> bool:
+    return any(word.startswith(_FORCED_HEADER) for word in command)
 
 
 class ExtensionBuilder:
@@ -33,6 +38,11 @@ class ExtensionBuilder:
         self.toolchain = Toolchain.find()
         self.compiled: list[Path] = []
         self.calls_c = bool(settings.sources) or any(view.spec.externs for view in package.ops)
+
+    @property
+    def reads_other_files(self) -> bool:
+        """Whether the binary depends on files that only the compiler or the linker can name."""
+        return self.calls_c or _forces_header(self.toolchain.compiler(self.settings.flags))
 
     def build(self, report: Report, progress: Progress) -> Path:
         isas, includes = self.toolchain.isas, self.settings.compile_flags
@@ -60,6 +70,7 @@ class ExtensionBuilder:
         command, doing = self.toolchain.compiler(flags), f"compiling {source}"
         # __FILE__ would put the cache's absolute path in the binary.
         on_source = [*command, f"-ffile-prefix-map={self.cache.folder}=.", str(source)]
+        reads_headers = reads_headers or _forces_header(command)
         content = run([*on_source, "-E", "-P"], doing) if reads_headers else source.name
         key = digest(self.toolchain.identity, command, content)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from .diagnostics import BuildError, suggest
 from .native.toolchain import REFUSED_FLAGS
+from .spec.library import spec_folders
 
 _TAKEN_PACKAGES = frozenset({"opgen", "opgen_build", "numpy", *sys.stdlib_module_names})
 
@@ -67,8 +68,7 @@ def load_config(
     specs = specs or [root / path for path in _texts(tool, "specs") or ("op_specs",)]
     output = output or root / _text(tool, "output", "generated")
     c = _c_settings(_table(tool, "c", tuple(CSettings.__dataclass_fields__)), root)
-    folders = (path if path.is_dir() else path.parent for path in specs)
-    c = replace(c, include_dirs=(*c.include_dirs, root, *folders))
+    c = replace(c, include_dirs=(*c.include_dirs, root, *spec_folders(specs)))
     return Config(tuple(specs), output, package, native, c)
 
 

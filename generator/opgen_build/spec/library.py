@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from .model import OpSpec
 from .operator import read_doc, read_op
 
 _SUFFIXES = (".yaml", ".yml")
+_SUGGESTIONS = 10  # each one searches every op's name, so more would take quadratic time
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Library:
     folders: tuple[Path, ...]
 
 
-def _spec_files(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+def spec_files(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    """Each file once, with the label that generated headers give it."""
     seen = set()
     for given in paths:
         if not given.exists():
@@ -32,15 +35,19 @@ def _spec_files(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
             found = [(path, path.relative_to(given)) for path in sorted(files) if not path.is_dir()]
             found = [pair for pair in found if not any(p.startswith(".") for p in pair[1].parts)]
         for path, label in found:
-            if path.resolve() not in seen:
-                seen.add(path.resolve())
+            if (real := os.path.realpath(path)) not in seen:
+                seen.add(real)
                 yield path, label.as_posix()
     if not seen:
         raise BuildError(f"there is no .yaml or .yml file in {', '.join(map(str, paths))}")
 
 
+def spec_folders(paths: Sequence[Path]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys(path if path.is_dir() else path.parent for path in paths))
+
+
 def _entries(paths: Sequence[Path], report: Report) -> Iterator[tuple[Text, Node]]:
-    for path, label in _spec_files(paths):
+    for path, label in spec_files(paths):
         with report.attempt():
             documents = read_documents(path, label, report)
             if not documents:
@@ -74,10 +81,10 @@ def read_library(paths: Sequence[Path], report: Report) -> Library:
                 ops[key.value] = read_op(key, table, report)
 
     functions = {op.function.name for op in ops.values()}
-    for name, location in described.items():
-        if name not in defined and name not in functions:
-            hint = suggest(name, defined, "remove it, or add the op")
-            report.warn(location, f"the description of '{name}' has no op", hint)
+    orphans = (name for name in described if name not in defined and name not in functions)
+    for count, name in enumerate(orphans):
+        hint = suggest(name, defined if count < _SUGGESTIONS else (), "remove it, or add the op")
+        report.warn(described[name], f"the description of '{name}' has no op", hint)
     exported: dict[str, Location] = {}
     for op in ops.values():
         for export in op.function, op.primitive:
@@ -87,5 +94,4 @@ def read_library(paths: Sequence[Path], report: Report) -> Library:
         replace(op, doc=op.doc or docs.get(name) or docs.get(op.function.name, ""))
         for name, op in sorted(ops.items())
     )
-    folders = tuple(path if path.is_dir() else path.parent for path in paths)
-    return Library(tuple(documented), frozenset(defined.keys() - ops.keys()), folders)
+    return Library(tuple(documented), frozenset(defined.keys() - ops.keys()), spec_folders(paths))

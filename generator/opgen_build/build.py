@@ -15,6 +15,7 @@ from .native.extension import ExtensionBuilder, Progress
 from .native.toolchain import EXTENSION_SUFFIX
 from .native.translate import translate
 from .output import Destination, with_manifest
+from .receipt import Receipt
 from .render.python_files import render_package
 from .render.views import PackageView
 from .spec.library import read_library
@@ -56,6 +57,10 @@ def compare(config: Config, report: Report) -> Outcome:
 def build(
     config: Config, report: Report, progress: Progress = lambda jobs, _: nullcontext(jobs)
 ) -> Outcome:
+    destination = Destination(config.output, config.package)
+    receipt = Receipt(config, destination)
+    if (ops := receipt.redeem(report)) is not None:
+        return Outcome(ops, [])
     package = _read(config, report, compiles_later=config.native)
     for view in package.ops:
         if view.spec.cython and not view.spec.numpy and not config.native:
@@ -64,13 +69,17 @@ def build(
             )
             report.warn(view.spec.location, message, "add a numpy body beside it")
     files = with_manifest(render_package(package), package.has_binary)
-    destination = Destination(config.output, config.package)
+    ops = len(package.written)
     with destination.locked():
         if not package.has_binary:
-            return Outcome(len(package.written), destination.replace(files))
+            changed = destination.replace(files)
+            receipt.issue(files, None, ops, report)
+            return Outcome(ops, changed)
         cache = Cache(destination.work / "native")
         builder = ExtensionBuilder(package, config.c, cache)
         files[f"_native{EXTENSION_SUFFIX}"] = builder.build(report, progress).read_bytes()
         changed = destination.replace(files)
         cache.prune()
-        return Outcome(len(package.written), changed, len(builder.compiled))
+        if not builder.reads_other_files:
+            receipt.issue(files, builder.toolchain, ops, report)
+        return Outcome(ops, changed, len(builder.compiled))

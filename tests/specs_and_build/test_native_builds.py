@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from specs_and_build.project import SPEC, Project, contents, op, run
+from specs_and_build.project import SPEC, Project, contents, edit_unnoticed, op, run
 
 KEYS = {"dtype_formats": "float64"}
 SCALED = op("g", cython="y = scaled(x)", extern="{scaled.h: double scaled(double)}", **KEYS)
@@ -45,14 +45,6 @@ def built(tmp_path_factory):
 def copy(built, project):
     shutil.copytree(built[0].root, project.root, dirs_exist_ok=True)
     return project
-
-
-def edit_unnoticed(path, old, new):
-    """Keeps the file's size and time."""
-    before = path.stat()
-    path.write_text(path.read_text().replace(old, new))
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert path.stat().st_size == before.st_size
 
 
 def test_a_terminal_shows_progress(built):

@@ -1,0 +1,61 @@
+"""One hash of all that the generator can read: equal hashes give equal text and warnings."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from importlib.metadata import distributions
+from pathlib import Path
+
+from .config import Config
+from .native.cache import digest
+from .spec.library import spec_files, spec_folders
+
+_TOOLS = ("Cython", "Jinja2", "PyYAML")
+
+
+def fingerprint(config: Config) -> str | None:
+    """None if a spec is not a regular file: a pipe can be read only once."""
+    specs = list(spec_files(config.specs))
+    paths = [path for path, _ in specs]
+    if not all(map(os.path.isfile, paths)):
+        return None
+    folders = dict.fromkeys([*spec_folders(config.specs), *(path.parent for path in paths)])
+    own = Path(__file__).parent
+    return digest(
+        config,
+        config.c.link_flags,  # these hold absolute paths
+        [(str(path), label, content_hash(path)) for path, label in specs],
+        [(str(path), content_hash(path)) for path in sorted(_possible_helpers(folders))],
+        [(path.relative_to(own), content_hash(path)) for path in sorted(_files_below(own))],
+        [found.version for tool in _TOOLS for found in distributions(name=tool)],
+    )
+
+
+def content_hash(path: Path) -> str | None:
+    """None for all but a readable, regular file."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def _possible_helpers(folders: Iterable[Path]) -> Iterator[Path]:
+    """Unused ones count too, since a new module can take over a name that a spec imports."""
+    for folder in folders:
+        for entry in folder.iterdir():
+            if entry.name.endswith(".py"):
+                yield entry
+            elif os.path.isfile(entry / "__init__.py"):
+                yield from entry.rglob("*.py")
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    # In a checkout, the templates are behind a link.
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        yield from (Path(parent, name) for name in names)

@@ -1,0 +1,71 @@
+"""What the last build read, wrote and said, so that the same build need not be done again."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from .config import Config
+from .diagnostics import BuildError, Diagnostic, Location, Report, Source
+from .fingerprint import content_hash, fingerprint
+from .native.cache import digest
+from .native.toolchain import EXTENSION_SUFFIX, PYTHON_INCLUDES, Toolchain
+from .output import Destination
+
+
+class Receipt:
+    """Make it before the specs are read. Whatever goes wrong here, the full build reports."""
+
+    def __init__(self, config: Config, destination: Destination) -> None:
+        self.config, self.destination = config, destination
+        self.path = destination.work / "receipt.json"
+        self.inputs = self._current_inputs()
+
+    def _current_inputs(self) -> str | None:
+        try:
+            return fingerprint(self.config)
+        except (BuildError, OSError):
+            return None
+
+    def redeem(self, report: Report) -> int | None:
+        """If nothing has changed, repeats the warnings and returns the number of ops."""
+        with suppress(BuildError, OSError, ValueError, LookupError, TypeError):
+            kept = json.loads(self.path.read_bytes())
+            toolchain = Toolchain.find() if kept["has_binary"] else None
+            own, _ = self.destination.survey()
+            outputs = {name: content_hash(self.destination.folder / name) for name in own}
+            if kept["seal"] == self._seal(toolchain, outputs, kept["summary"]):
+                ops, texts, warnings = json.loads(kept["summary"])
+                sources = {path: Source(Path(path), "", text) for path, text in texts.items()}
+                for path, line, column, message, hint in warnings:
+                    report.warn(Location(sources[path], line, column), message, hint)
+                return int(ops)
+        return None
+
+    def issue(
+        self, files: Mapping[str, bytes], toolchain: Toolchain | None, ops: int, report: Report
+    ) -> None:
+        # If a file was saved during the build, there is no telling which version was read.
+        if self.inputs is None or self.inputs != self._current_inputs():
+            return
+        warnings = report.diagnostics()
+        texts = {str(w.location.source.path): w.location.source.text for w in warnings}
+        summary = json.dumps([ops, texts, list(map(_fields, warnings))])
+        outputs = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+        seal = self._seal(toolchain, outputs, summary)
+        kept = {"seal": seal, "has_binary": toolchain is not None, "summary": summary}
+        self.path.write_text(json.dumps(kept), encoding="utf-8")
+
+    def _seal(
+        self, toolchain: Toolchain | None, outputs: Mapping[str, str | None], summary: str
+    ) -> str:
+        native = toolchain and (toolchain, EXTENSION_SUFFIX, PYTHON_INCLUDES)
+        return digest(self.inputs, native, sorted(outputs.items()), summary)
+
+
+def _fields(warning: Diagnostic) -> tuple[str, int, int, str, str]:
+    at = warning.location
+    return str(at.source.path), at.line, at.column, warning.message, warning.hint

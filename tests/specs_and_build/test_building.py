@@ -43,6 +43,11 @@ def test_byte_code_does_not_outlive_an_edit_of_the_same_size(project, monkeypatc
         assert project.python("print(myops.f(1.0))") == f"{factor}.0"
 
 
+def test_imports_are_found_around_a_string_that_looks_like_a_comment(project):
+    body = '|\ntext = """\n# a\n# b"""\ny = np.add(x, len(text))'
+    assert project.load(op(numpy=body)).f(1.0) == 9
+
+
 def test_check_writes_nothing(project):
     project.write(SPEC, DOUBLE)
     assert run("build", "--check").exit_code == 1

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
+
 from ..python_text import global_names
 from .environment import environment
 from .views import PackageView
@@ -33,12 +36,25 @@ _IMPORTS = (
         "rt": "from ._runtime import rt",
     },
 )
+_SECTION_START = re.compile(r"^(?=# )", re.MULTILINE)  # the comment that names an op's spec
+
+
+def _used_names(text: str) -> set[str]:
+    """An op at a time, since a symbol table takes time quadratic in the number of definitions."""
+    names: set[str] = set()
+    pending = ""
+    for section in _SECTION_START.split(text):
+        pending += section
+        with suppress(SyntaxError):  # the cut fell inside an author's string
+            names |= global_names(pending)
+            pending = ""
+    return names | global_names(pending)
 
 
 def _with_imports(text: str) -> str:
     if _IMPORT_MARK not in text:
         return text
-    used = global_names(text)
+    used = _used_names(text)
     groups = ("".join(f"{group[name]}\n" for name in group if name in used) for group in _IMPORTS)
     imports = "".join(f"\n{group}" for group in groups if group)
     return text.replace(_IMPORT_MARK, imports, 1)

@@ -1,5 +1,7 @@
 # Finds the plan for a call from its shapes, dtypes and attributes, without running Python.
 
+from cpython.object cimport PyObject_TypeCheck, PyTypeObject
+
 cdef extern from "Python.h":
     void *Py_TYPE(object)
     long long PyLong_AsLongLongAndOverflow(object, int *) except? -1
@@ -17,14 +19,27 @@ cdef extern from *:
 cdef enum:
     KEY_WORDS = 192
     MAX_PLANS = 256
+    END_OF_SHAPE = -1
+    TRACED = -2
 
 cdef struct Key:
-    int size
+    int size, stem_size
     int64_t words[KEY_WORDS]
 
 cdef int suspensions = 0
 cdef type ndarray_type = np.ndarray
 cdef tuple named_types = (type, np.dtype, np.ufunc, str)
+
+
+cdef class TracedBase:
+    """Marks the values that stand in for arrays under a transform."""
+
+
+class PlainView(np.ndarray):
+    """Marks the subclasses that an op need not tell from the arrays they view."""
+
+
+cdef type plain_view_type = PlainView
 
 
 def suspend_plans(int change):
@@ -45,19 +60,42 @@ cdef inline bint put_type(Key *key, object value) noexcept:
     return put(key, <Py_ssize_t>Py_TYPE(value))
 
 
+cdef bint put_traced(Key *key, object value) except -1:
+    """Which trace owns it is not in the key: the plan looks at that in every call."""
+    cdef int64_t word
+    cdef int overflow
+    sizes = value.sizes
+    if type(sizes) is not tuple:
+        return False
+    put(key, TRACED)
+    put(key, (<cnp.dtype?>value.dtype).type_num)
+    for size in <tuple>sizes:
+        if type(size) is not int:
+            return False
+        word = PyLong_AsLongLongAndOverflow(size, &overflow)
+        if word < 0:  # also if it overflowed
+            return False
+        put(key, word)
+    return put(key, END_OF_SHAPE) and put_value(key, value.stand_in)
+
+
 cdef bint put_tensor(Key *key, object value) except -1:
     """False for anything that needs the full dispatch."""
     cdef cnp.ndarray array
     cdef int dim
-    if type(value) is ndarray_type:
+    if type(value) is ndarray_type or PyObject_TypeCheck(value, <PyTypeObject *>plain_view_type):
         array = <cnp.ndarray>value
         put(key, cnp.PyArray_TYPE(array) << 8 | array.ndim << 1 | cnp.PyArray_ISBYTESWAPPED(array))
         for dim in range(array.ndim):
             put(key, array.shape[dim])
-        return put(key, -1)
+        return put(key, END_OF_SHAPE)
+    if value is None:
+        return put_type(key, value)
+    if isinstance(value, TracedBase):
+        return put_traced(key, value)
     if type(value) is float or is_numpy_scalar(value):
         return put_type(key, value)
-    return (value is None or type(value) is int or type(value) is bool) and put_value(key, value)
+    return (type(value) is int or type(value) is bool) and put_value(key, value)
 
 
 cdef bint put_tensors(Key *key, object values) except -1:
@@ -71,19 +109,27 @@ cdef bint put_tensors(Key *key, object values) except -1:
     return True
 
 
-cdef bint put_value(Key *key, object value) except -1:
+cdef inline bint is_number(object value) noexcept:
+    return type(value) is float or type(value) is int
+
+
+cdef inline bint put_number(Key *key, object value) except -1:
     cdef double real
     cdef int64_t word
     cdef int overflow = 0
-    if not put_type(key, value):
-        return False
     if type(value) is float:
         real = value
         memcpy(&word, &real, sizeof(word))
-        return put(key, word)
-    if type(value) is int or type(value) is bool:
+    else:
         word = PyLong_AsLongLongAndOverflow(value, &overflow)
-        return not overflow and put(key, word)
+    return not overflow and put(key, word)
+
+
+cdef bint put_value(Key *key, object value) except -1:
+    if not put_type(key, value):
+        return False
+    if is_number(value) or type(value) is bool:
+        return put_number(key, value)
     if type(value) is slice:
         return put_value(key, (value.start, value.stop, value.step))
     if type(value) is tuple:
@@ -102,48 +148,77 @@ cdef bint put_value(Key *key, object value) except -1:
 cdef class Dispatcher:
     """Calls take an op's arguments and then `out`.
 
-    `kinds` has a letter for each: t for a tensor, s for a sequence of them, a for an attribute.
+    `kinds` has a letter for each: t for a tensor, s for a sequence of them, a for an attribute,
+    and n for an attribute that is a free number. Free numbers come last in a key, so calls that
+    differ only in them have the same stem, and the plan for one can be made from another's.
     """
 
     cdef bytes kinds
-    cdef dict plans
+    cdef dict plans, replanners  # by key, and by stem
     cdef tuple last  # an entry of `plans`: its key, its plan, and what it keeps alive
 
     def __init__(self, str kinds):
         self.kinds = kinds.encode()
-        self.plans = {}
+        self.plans, self.replanners = {}, {}
         self.last = b"", None, None
 
     def __call__(self, *args):
         cdef Key key
-        cdef bint known = suspensions == 0 and len(args) == len(self.kinds)
-        cdef const char *kinds = PyBytes_AS_STRING(self.kinds)
-        cdef Py_ssize_t index = 0, size
-        key.size = 0
-        while known and index < len(args):
-            if kinds[index] == b"t":
-                known = put_tensor(&key, args[index])
-            elif kinds[index] == b"s":
-                known = put_tensors(&key, args[index])
-            else:
-                known = put_value(&key, args[index])
-            index += 1
-        if not known:
+        if suspensions or not self.fill(&key, args):
             return self.dispatch(args, None)
-        size = key.size * sizeof(int64_t)
+        cdef Py_ssize_t size = key.size * sizeof(int64_t)
         # Replacing `last` can run finalizers, and so other calls; only this copy is read.
         cdef tuple entry = self.last
         if size != len(<bytes>entry[0]) or memcmp(key.words, PyBytes_AS_STRING(entry[0]), size):
             packed = PyBytes_FromStringAndSize(<char *>key.words, size)
             entry = self.plans.get(packed)
             if entry is None:
-                return self.dispatch(args, packed)
+                stem = packed[: key.stem_size * sizeof(int64_t)]
+                relative = self.replanners.get(stem)
+                if relative is None:
+                    return self.dispatch(args, (packed, stem))
+                entry = keep(self.plans, packed, relative[1](args), relative[2])
             self.last = entry
         plan = entry[1]
         return (<Launch>plan).run(args) if type(plan) is Launch else plan(args)
 
-    def remember(self, bytes key, plan, tuple args):
-        if len(self.plans) >= MAX_PLANS:
-            self.plans.clear()
-        attributes = [arg for arg, kind in zip(args, self.kinds) if kind == ord("a")]
-        self.plans[key] = key, plan, attributes
+    cdef bint fill(self, Key *key, tuple args) except -1:
+        """False if the call can have no key."""
+        cdef const char *kinds = PyBytes_AS_STRING(self.kinds)
+        cdef Py_ssize_t index
+        cdef bint known
+        if len(args) != len(self.kinds):
+            return False
+        key.size = 0
+        for index in range(len(args)):
+            if kinds[index] == b"t":
+                known = put_tensor(key, args[index])
+            elif kinds[index] == b"s":
+                known = put_tensors(key, args[index])
+            elif kinds[index] == b"n" and is_number(args[index]):
+                known = put_type(key, args[index])
+            else:
+                known = put_value(key, args[index])
+            if not known:
+                return False
+        key.stem_size = key.size
+        for index in range(len(args)):
+            if kinds[index] == b"n" and is_number(args[index]) and not put_number(key, args[index]):
+                return False
+        return True
+
+    def remember(self, tuple key, plan, replanner, tuple args):
+        """`replanner` takes the arguments of a call with the same stem, and gives its plan."""
+        packed, stem = key
+        attributes = [arg for arg, kind in zip(args, self.kinds) if kind in b"an"]
+        keep(self.plans, packed, plan, attributes)
+        if stem != packed:
+            keep(self.replanners, stem, replanner, attributes)
+
+
+cdef tuple keep(dict table, bytes key, object value, list attributes):
+    cdef tuple entry = (key, value, attributes)
+    if len(table) >= MAX_PLANS:
+        table.clear()
+    table[key] = entry
+    return entry

@@ -19,6 +19,7 @@ _DESCRIPTIONS = {
     "int": "an int", "float": "a float", "bool": "a bool", "number": "a number", "str": "a str",
     "TypeId": "a numeric dtype", "tensor": "an array",
 }  # fmt: skip
+_CANONICAL_TYPES = {"int": int, "float": float, "bool": bool, "number": float, "str": str}
 _HANDLED_TYPES = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}
 _SPATIAL_HANDLERS = {"to_pair": 2, "to_2d_paddings": 2, "to_3d_paddings": 6}
 
@@ -45,6 +46,8 @@ def is_masked(value: object) -> bool:
 
 def canonical(op: str, arg: Arg, value: Any) -> Any:
     """Converting the result again changes nothing."""
+    if type(value) is _CANONICAL_TYPES.get(arg.type) and not arg.handler:
+        return value
     if value is REQUIRED:
         raise TypeError(f"{op}: the argument '{arg.name}' is missing")
     if value is None and (arg.default is None or arg.type == "any"):

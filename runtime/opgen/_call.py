@@ -1,20 +1,20 @@
 """One call of an op, worked out from shapes, dtypes and attributes alone.
 
-Running a kernel and every transform start from this, so they check and infer alike.
+Running a kernel and every transform start from this, so they check and infer alike. Calls with the
+same key share one Call, across transforms and threads, so nothing may change it once it is made.
 """
 
 from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ._arguments import is_weak
+from ._arguments import canonical, is_weak
 from ._dims import Dim, Shape, TraceError, UnknownSizeError, broadcast_shapes, differ, has_unknown
 from ._dtypes import DType, Entry, as_dtype, casts_within_kind, choose_row, fits, name_of, promote
 from ._info import Arg, core_of, is_tensor, loops
@@ -74,7 +74,21 @@ class Call:
             self._place_axis()
         sizes = self._bind_dimensions()
         self.dims = tuple(sizes.get(name, 0) for name in self.info._dimensions)
-        self.inferred: Inferred = op.infer(*self.operands, *self.dims)
+        self._infer()
+
+    def with_numbers(self, args: Sequence[Any]) -> Call:
+        """The call that has the free numbers of `args`, and is otherwise this one."""
+        call = Call.__new__(Call)
+        call.op, call.info, call.row, call.loop = self.op, self.info, self.row, self.loop
+        call.axis, call.moved, call._given_axis = self.axis, self.moved, self._given_axis
+        call.operands, call.dims = self.operands.copy(), self.dims
+        for index in self.info._free_numbers:
+            call.operands[index] = canonical(self.info.name, self.info.args[index], args[index])
+        call._infer()
+        return call
+
+    def _infer(self) -> None:
+        self.inferred: Inferred = self.op.infer(*self.operands, *self.dims)
         for condition, text in self.inferred.requires:
             self._require(condition, text)
 
@@ -303,6 +317,30 @@ class Call:
                 found.append(as_dtype(name))
         return tuple(found)
 
+    @cached_property
+    def may_give_floats(self) -> bool:
+        """False if every result is known to be made of integers or bools."""
+        return any(
+            dtype is None or dtype.kind not in "biu"
+            for dtype, ret in zip(self.result_dtypes, self.info.returns, strict=True)
+            if is_tensor(ret) or ret.type in ("float", "number", "any")
+        )
+
+    @cached_property
+    def missing_loop_ranks(self) -> dict[int, Any] | None:
+        """By argument, the loop dimensions that broadcasting adds. None if a rank is unknown."""
+        given = {i: self.operands[i] for i in self.info._tensors if self.operands[i] is not None}
+        if any(operand.sizes is None for operand in tensors_in(given.values())):
+            return None
+        ranks = {
+            index: each_tensor(
+                lambda t, i=index: t.ndim - len(core_of(self.info.args[i].dims)), each
+            )
+            for index, each in given.items()
+        }
+        depth = max(tensors_in(ranks.values()))
+        return {index: each_tensor(lambda own: depth - own, rank) for index, rank in ranks.items()}
+
     @property
     def _type_ids(self) -> list[str]:
         return [arg.name for arg in self.info.args if arg.type == "TypeId"]
@@ -340,13 +378,8 @@ class Call:
         dims = self.info.returns[index].dims
         return self.axis != -1 and loops(dims) and bool(core_of(dims))
 
-    @contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self.named(error)
-            raise
+    def naming_errors(self) -> _NamingErrors:
+        return _NamingErrors(self)
 
     def named(self, error: Exception) -> Exception:
         """Adds the op and its arguments to an error from the author's code, and returns it."""
@@ -365,6 +398,20 @@ class Call:
 
     def __str__(self) -> str:
         return ", ".join(f"{name}={repr(value)[:200]}" for name, value in self._as_passed().items())
+
+
+class _NamingErrors:
+    """A class, since `contextmanager` costs several times as much to enter."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception):
+            self.call.named(error)
 
 
 def _pattern(arg: Arg) -> str:

@@ -96,6 +96,26 @@ class OpInfo:
         return (*(self.args[index] for index in self._tensors), *self.returns)
 
     @cached_property
+    def _tensor_returns(self) -> tuple[int, ...]:
+        return tuple(index for index, ret in enumerate(self.returns) if is_tensor(ret))
+
+    @cached_property
+    def _in_place_returns(self) -> tuple[tuple[int, int], ...]:
+        """The position of each, and of the argument that it is."""
+        returns = enumerate(self.returns)
+        return tuple((i, self._positions[ret.inplace]) for i, ret in returns if ret.inplace)
+
+    @cached_property
+    def _free_numbers(self) -> tuple[int, ...]:
+        """The numeric attributes that decide nothing about how tensors are checked."""
+        bound = {self.along, *(name for arg in self.args for name in core_of(arg.dims))}
+        return tuple(
+            index
+            for index, arg in enumerate(self.args)
+            if arg.type in ("float", "int", "number") and arg.name not in bound and not arg.handler
+        )
+
+    @cached_property
     def _written(self) -> tuple[int, ...]:
         return tuple(index for index, arg in enumerate(self.args) if arg.written)
 

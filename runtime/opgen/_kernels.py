@@ -41,6 +41,10 @@ class Kernel:
             return lambda args: self._run_writing(call, args)
         return lambda args: packed(restore(call, args, self.evaluate(call, prepare(call, args))))
 
+    def replan(self, call: Call, earlier: Call, plan: Plan, out: Any) -> Plan:
+        """`plan` was made for `earlier`, which differs from `call` only in its free numbers."""
+        return self.plan(call, out)
+
     def _run_writing(self, call: Call, args: Sequence[Any]) -> Any:
         info, outs = call.info, _as_items(call, args[-1])
         named = [(info.args[i].name, a) for i in info._written for a in tensors_in([args[i]])]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -14,10 +14,10 @@ from ._dims import TraceError
 from ._engine import Dispatcher
 from ._info import LOOP, Arg, OpInfo, is_several, is_tensor
 from ._operands import packed
-from ._trace import innermost, tensors_in
+from ._trace import ambient, innermost, tensors_in
 
 if TYPE_CHECKING:
-    from ._kernels import Kernel
+    from ._kernels import Kernel, Plan
     from ._transforms.grad_rules import GradRule
     from ._transforms.vmap_rules import VmapRule
 
@@ -35,9 +35,9 @@ class Op(Dispatcher):
         vmap: VmapRule,
         grad: GradRule,
     ) -> None:
-        kinds = (
-            "a" if not is_tensor(arg) else "s" if is_several(arg) else "t" for arg in info.args
-        )
+        kinds = ["a" if not is_tensor(a) else "s" if is_several(a) else "t" for a in info.args]
+        for index in info._free_numbers:
+            kinds[index] = "n"
         super().__init__("".join(kinds) + "s")
         self.info, self.infer, self.kernel, self.vmap, self.grad = info, infer, kernel, vmap, grad
         self.rows: dict[object, int] = {}  # the dtype rows chosen so far
@@ -54,29 +54,65 @@ class Op(Dispatcher):
         pairs = zip(self.info.args, given, strict=True)
         return [canonical(self.info.name, arg, value) for arg, value in pairs]
 
-    def dispatch(self, given: tuple[Any, ...], key: bytes | None) -> Any:
+    def dispatch(self, given: tuple[Any, ...], key: tuple[bytes, bytes] | None) -> Any:
         """For calls that have no plan yet. `key` is None if they cannot have one."""
         args, out = self.canonical(given[:-1]), given[-1]
         tensors = [args[index] for index in self.info._tensors]
         masked = _masks(self, tensors, out)
         call = Call(self, args)
+        plan: Plan
+        replanner: Callable[[tuple[Any, ...]], Plan]
         if trace := innermost([*tensors, out]):
             if out is not None or masked:
                 what = "a masked array" if masked else "out="
                 raise TraceError(f"{self.info.name}: {what} cannot be used under {trace.name}")
-            trace.calls[self] += 1
-            return packed(trace.process(call, args))
-        plan = self.kernel.plan(call, out)
+            traced = _TracedPlan(call, args)
+            plan, replanner = traced.run, traced.replan
+        else:
+            plan = self.kernel.plan(call, out)
+            replanner = partial(_replan, call, plan)
         if masked:
             return _with_mask(plan((*args, out)), masked)
-        if key is not None and all(map(_suits_a_plan, self.info.args, given, args)):
-            self.remember(key, plan, given)
+        # An ambient trace takes calls on plain arrays too, which their keys do not show.
+        reusable = ambient.get() is None and all(map(_suits_a_plan, self.info.args, given, args))
+        if key is not None and reusable:
+            self.remember(key, plan, replanner, given)
         return plan((*args, out))
 
     @property
     def is_elementwise(self) -> bool:
         entries = self.info._tensors_and_returns
         return self.vmap.elementwise or all(entry.dims == (LOOP,) for entry in entries)
+
+
+class _TracedPlan:
+    """Hands a call to the innermost trace, which may be another each time."""
+
+    def __init__(self, call: Call, args: Sequence[Any]) -> None:
+        self.call, self.attributes = call, list(args)
+        for index in call.info._tensors:
+            self.attributes[index] = None
+
+    def run(self, given: tuple[Any, ...]) -> Any:
+        call, args, tensors = self.call, self.attributes.copy(), []
+        for index in call.info._tensors:
+            value = given[index]
+            args[index] = tuple(value) if type(value) is list else value
+            tensors.append(value)
+        trace = innermost(tensors)
+        assert trace is not None
+        trace.calls[call.op] += 1
+        return packed(trace.process(call, args))
+
+    def replan(self, given: tuple[Any, ...]) -> Plan:
+        call, args = self.call.with_numbers(given), self.attributes.copy()
+        for index in call.info._free_numbers:
+            args[index] = call.operands[index]
+        return _TracedPlan(call, args).run
+
+
+def _replan(earlier: Call, plan: Plan, given: tuple[Any, ...]) -> Plan:
+    return earlier.op.kernel.replan(earlier.with_numbers(given), earlier, plan, given[-1])
 
 
 def _suits_a_plan(arg: Arg, given: Any, converted: Any) -> bool:

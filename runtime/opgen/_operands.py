@@ -14,18 +14,19 @@ import numpy as np
 from ._call import Call
 from ._dims import UnknownNumber
 from ._dtypes import DType
-from ._info import is_several, is_tensor
+from ._info import is_several
 from ._numpy_ops import ops
 from ._tensor_spec import Shaped
 from ._trace import Traced, each_tensor
 
+_WITH_ASTYPE: Any = Traced, np.generic
+
 
 def cast(value: Any, dtype: DType | None) -> Any:
+    if type(value) is np.ndarray or isinstance(value, _WITH_ASTYPE):
+        return value if dtype is None or value.dtype == dtype else value.astype(dtype)
     if isinstance(value, UnknownNumber):
         return ops.astype(value, dtype)
-    has_astype = isinstance(value, Traced | np.generic) or type(value) is np.ndarray
-    if has_astype:
-        return value if dtype is None or value.dtype == dtype else value.astype(dtype)
     return np.asarray(value, dtype)
 
 
@@ -35,24 +36,25 @@ def _operand(value: Any, planned: Shaped) -> Any:
 
 
 def prepare(call: Call, args: Sequence[Any]) -> list[Any]:
-    prepared = list(call.operands)
-    for index in call.info._tensors:
-        if call.info.args[index].written:  # never cast, even to another byte order
+    info, prepared = call.info, call.operands.copy()
+    for index in info._tensors:
+        if index in info._written:  # never cast, even to another byte order
             prepared[index] = args[index]
         else:
-            prepared[index] = each_tensor(_operand, args[index], call.operands[index])
-        if index in call.moved:
-            prepared[index] = np.moveaxis(prepared[index], call.axis, -1)
+            prepared[index] = each_tensor(_operand, args[index], prepared[index])
+    for index in call.moved:
+        prepared[index] = np.moveaxis(prepared[index], call.axis, -1)
     return prepared
 
 
 def cast_results(call: Call, results: Sequence[Any]) -> list[Any]:
     """What a body assigned, as the returns' types."""
     typed = list(results)
-    for index, (ret, dtype) in enumerate(zip(call.info.returns, call.result_dtypes, strict=True)):
-        if is_tensor(ret) and is_several(ret):
+    for index in call.info._tensor_returns:
+        dtype = call.result_dtypes[index]
+        if is_several(call.info.returns[index]):
             typed[index] = tuple(cast(item, dtype) for item in typed[index])
-        elif is_tensor(ret) and typed[index] is not None:
+        elif typed[index] is not None:
             typed[index] = cast(typed[index], dtype)
     return typed
 
@@ -60,11 +62,11 @@ def cast_results(call: Call, results: Sequence[Any]) -> list[Any]:
 def restore(call: Call, args: Sequence[Any], results: Sequence[Any]) -> list[Any]:
     """Puts core dimensions back. An in-place return is its argument."""
     restored = list(results)
-    for index, ret in enumerate(call.info.returns):
-        if ret.inplace:
-            restored[index] = args[call.info._positions[ret.inplace]]
-        elif call.is_placed(index):
+    for index in call.info._tensor_returns if call.axis != -1 else ():
+        if call.is_placed(index) and not call.info.returns[index].inplace:
             restored[index] = np.moveaxis(restored[index], -1, call.axis)
+    for index, position in call.info._in_place_returns:
+        restored[index] = args[position]
     return restored
 
 

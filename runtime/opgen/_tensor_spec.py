@@ -124,7 +124,11 @@ class Shaped:
         return f"{self.dtype}[{sizes}]"
 
 
-def shaped(value: Any) -> Shaped:
+def sizes_of(value: Any) -> Shape | None:
     """For an array, a NumPy scalar or a traced value."""
-    sizes = value.sizes if isinstance(value, Shaped) else value.shape
-    return Shaped(sizes, as_dtype(value.dtype))
+    sizes: Shape | None = value.sizes if isinstance(value, Shaped) else value.shape
+    return sizes
+
+
+def shaped(value: Any) -> Shaped:
+    return Shaped(sizes_of(value), as_dtype(value.dtype))

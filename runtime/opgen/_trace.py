@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from ._dims import TraceError
+from ._engine import TracedBase
+from ._engine import each_tensor as each_tensor
+from ._engine import tensors_in as tensors_in
 from ._info import OpInfo
 from ._tensor_spec import Shaped
 
@@ -29,7 +32,7 @@ class Trace:
     def __init__(self) -> None:
         self.level = next(_levels)
         self.active = True
-        self.calls: Counter[object] = Counter()  # by op
+        self.calls: defaultdict[object, int] = defaultdict(int)  # by op
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +58,7 @@ class Memory:
 in_body: ContextVar[bool] = ContextVar("opgen_in_body", default=False)
 
 
-class Traced(Shaped):
+class Traced(Shaped, TracedBase):
     """Stands in for an array inside a transform."""
 
     owner: Trace
@@ -71,38 +74,29 @@ class Traced(Shaped):
         raise TraceError(f"a value traced by {self.owner.name} cannot be used {use}")
 
 
-def tensors_in(values: Sequence[Any]) -> Iterator[Any]:
-    """Flattens the sequences of tensors among an op's arguments or results."""
-    for value in values:
-        yield from value if isinstance(value, tuple | list) else (value,)
-
-
-def each_tensor(function: Any, value: Any, *others: Any) -> Any:
-    """Applies `function` to a tensor, or to each in a sequence of them."""
-    if isinstance(value, tuple | list):
-        return tuple(map(function, value, *others))
-    return None if value is None else function(value, *others)
-
-
 def with_tensors(info: OpInfo, function: Any, args: Sequence[Any]) -> list[Any]:
     """An op's arguments, with `function` applied to each tensor among them."""
-    return [each_tensor(function, a) if i in info._tensors else a for i, a in enumerate(args)]
+    applied = list(args)
+    for index in info._tensors:
+        applied[index] = each_tensor(function, args[index])
+    return applied
 
 
 def innermost(values: Sequence[Any]) -> Trace | None:
     found = ambient.get()
     for value in tensors_in(values):
         if isinstance(value, Traced):
-            if not value.owner.active:
+            owner, memory = value.owner, value.memory
+            if not owner.active:
                 raise TraceError(
-                    f"a value traced by {value.owner.name} is used after that transform ended; "
+                    f"a value traced by {owner.name} is used after that transform ended; "
                     "return it from the transformed function instead of storing it"
                 )
-            if value.memory and value.memory.overwritten:
+            if memory and memory.overwritten:
                 raise TraceError(
                     "an array is read after `+=` or the like changed it through another name or "
                     "view; write a = a + b"
                 )
-            if found is None or value.owner.level > found.level:
-                found = value.owner
+            if found is None or owner.level > found.level:
+                found = owner
     return found

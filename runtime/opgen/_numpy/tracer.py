@@ -52,13 +52,13 @@ class Tracer(Traced):
         return apply_ufunc(ufunc, method, *inputs, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        name = f"{function.__module__}.{function.__name__}"
         if function not in FUNCTIONS:
             raise TraceError(
-                f"{self.owner.name} cannot trace {name}; write it with the functions in "
-                "docs/transforms.md, or make it an op with `shape`, `vmap` and `grad` rules"
+                f"{self.owner.name} cannot trace {_named(function)}; write it with the functions "
+                "in docs/transforms.md, or make it an op with `shape`, `vmap` and `grad` rules"
             )
-        kwargs = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
+        if "out" in kwargs and kwargs["out"] is None:
+            kwargs = {key: value for key, value in kwargs.items() if key != "out"}
         try:
             return FUNCTIONS[function](*args, **kwargs)
         except TypeError:
@@ -66,13 +66,11 @@ class Tracer(Traced):
                 inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs)
             except TypeError as error:
                 raise TraceError(
-                    f"{self.owner.name} cannot trace this call of {name}: {error}"
+                    f"{self.owner.name} cannot trace this call of {_named(function)}: {error}"
                 ) from None
             raise
 
     def __getattr__(self, name: str) -> Any:
-        if name in _METHODS:
-            return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
         raise _NoSuchAttributeError(
             f"a traced array has no attribute '{name}'; use a NumPy function"
         )
@@ -171,11 +169,19 @@ class Tracer(Traced):
         return np.clip(self, min, max)
 
 
+def _named(function: Any) -> str:
+    return f"{function.__module__}.{function.__name__}"
+
+
 def weak_like(value: Any, *sources: Any) -> Any:
     """Marks a traced float as weak if it comes from Python scalars alone."""
-    if isinstance(value, Traced) and value.dtype == float and all(map(is_weak, sources)):
+    if all(map(is_weak, sources)) and isinstance(value, Traced) and value.dtype == float:
         value.stand_in = 1.0
     return value
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
@@ -203,6 +209,8 @@ def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
     return method
 
 
+for _name in _METHODS:
+    setattr(Tracer, _name, _method(getattr(np, _name)))
 for _name, _ufunc in (_BINARY | _ONE_WAY).items():
     setattr(Tracer, f"__{_name}__", _operator(_ufunc))
 for _name, _ufunc in _BINARY.items():

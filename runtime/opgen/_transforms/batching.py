@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,15 @@ from .._arguments import is_masked, is_weak
 from .._call import Call
 from .._dims import Dim, TraceError, differ
 from .._dtypes import as_dtype, is_numeric
-from .._info import is_tensor
+from .._engine import PlainView
 from .._numpy.indexing import getitem, take
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import prepare, restore
+from .._tensor_spec import sizes_of
 from .._trace import Trace, Traced, each_tensor, tensors_in
-from .trees import filled, leaves, matched, tree_map
+from .trees import filled, leaves, matched
 
 
 class Batched(Tracer):
@@ -30,7 +31,7 @@ class Batched(Tracer):
 
     def __init__(self, trace: Trace, value: Any, mapped: bool = True) -> None:
         self.owner, self.value, self.mapped = trace, value, mapped
-        sizes = value.sizes if isinstance(value, Traced) else value.shape
+        sizes = sizes_of(value)
         self.sizes, self.dtype = sizes and sizes[mapped:], as_dtype(value.dtype)
 
     def concrete(self, use: str) -> Any:
@@ -43,7 +44,7 @@ class Batched(Tracer):
         )
 
 
-class _Shared(np.ndarray[Any, Any]):
+class _Shared(PlainView):
     """An unmapped argument. NumPy does not dispatch on indices, so it looks for traced ones."""
 
     def __getitem__(self, key: Any) -> Any:
@@ -75,7 +76,10 @@ class BatchTrace(Trace):
         self.size = size
 
     def is_mapped(self, value: Any) -> bool:
-        return any(self.owns(item) and item.mapped for item in tensors_in([value]))
+        """For a tensor, or for any in a sequence of them."""
+        if isinstance(value, Batched):
+            return value.owner is self and value.mapped
+        return isinstance(value, tuple | list) and any(map(self.is_mapped, value))
 
     def unwrapped(self, value: Any) -> Any:
         return value.value if self.owns(value) else value
@@ -90,30 +94,31 @@ class BatchTrace(Trace):
         return ops.broadcast_to(value, (self.size, *np.shape(value)))
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
-        info, prepared = call.info, prepare(call, args)
-        mapped = [i in info._tensors and self.is_mapped(arg) for i, arg in enumerate(prepared)]
-        for index in info._written if any(mapped) else ():
-            if args[index] is not None and not all(map(self.is_mapped, tensors_in([args[index]]))):
-                name = info.args[index].name
-                raise call.error(
-                    f"'{name}' is updated in place, so vmap must map it if it maps any argument"
-                )
-        values = list(prepared)
+        info, values = call.info, prepare(call, args)
+        mapped = [False] * len(values)
         for index in info._tensors:
-            values[index] = each_tensor(
-                self.stacked if mapped[index] else self.unwrapped, values[index]
-            )
+            mapped[index] = self.is_mapped(values[index])
+            unwrap = self.stacked if mapped[index] else self.unwrapped
+            values[index] = each_tensor(unwrap, values[index])
         if any(mapped):
-            results = call.op.vmap.apply(call, values, mapped, self.size)
+            for index in info._written:
+                self._check_written(call, index, args[index])
+            outputs = call.op.vmap.apply(call, values, mapped, self.size)
         else:
-            results = [(result, False) for result in call.op.bind(*values)]
-        wrapped = [
-            each_tensor(functools.partial(Batched, self, mapped=is_mapped), result)
-            if is_tensor(ret) and not ret.inplace
-            else result
-            for ret, (result, is_mapped) in zip(info.returns, results, strict=True)
-        ]
-        return restore(call, args, wrapped)
+            outputs = [(result, False) for result in call.op.bind(*values)]
+        results = []
+        for index, (result, is_mapped) in enumerate(outputs):
+            if index in info._tensor_returns and not info.returns[index].inplace:
+                result = each_tensor(functools.partial(Batched, self, mapped=is_mapped), result)
+            results.append(result)
+        return restore(call, args, results)
+
+    def _check_written(self, call: Call, index: int, value: Any) -> None:
+        if value is not None and not all(map(self.is_mapped, tensors_in([value]))):
+            name = call.info.args[index].name
+            raise call.error(
+                f"'{name}' is updated in place, so vmap must map it if it maps any argument"
+            )
 
 
 def _names(f: Callable[..., Any], count: int) -> list[str]:
@@ -125,28 +130,51 @@ def _names(f: Callable[..., Any], count: int) -> list[str]:
     return named + [f"argument {index}" for index in range(len(named), count)]
 
 
+def _leaf_name(f: Callable[..., Any], args: Any, kwargs: Any, position: int) -> str:
+    """The argument that holds a leaf."""
+    names = [*_names(f, len(args))[: len(args)], *(f"'{key}'" for key in kwargs)]
+    given = zip(names, (*args, *kwargs.values()), strict=True)
+    return [label for label, tree in given for _ in leaves(tree)][position]
+
+
 def _check_axis(axis: Any, what: str) -> None:
-    if isinstance(axis, bool) or not isinstance(axis, int | np.integer):
+    if type(axis) is not int and (type(axis) is bool or not isinstance(axis, int | np.integer)):
         raise TypeError(f"vmap: {what} holds ints and None, not {axis!r}")
 
 
-def _batch_first(value: Any, axis: Any, name: Callable[[], str]) -> Any:
+def _batch_first(value: Any, axis: Any, name: Callable[[int], str], position: int) -> Any:
     _check_axis(axis, "in_axes")
-    if is_masked(value):
-        raise TypeError(f"vmap: {name()} is a masked array; fill it with .filled(value) first")
+    if lacks_rank(value):
+        return value
     array: Any = value if isinstance(value, Traced) else np.asarray(value)
-    if not isinstance(array, Traced) and (not is_numeric(array.dtype) or np.isscalar(value)):
-        raise ValueError(
-            f"vmap: cannot map over {name()}, which is {value!r} and not an array. If it is an "
-            "attribute, give None for it in in_axes, or pass it by keyword"
+    converted = array is not value
+    if converted and is_masked(value):
+        raise TypeError(
+            f"vmap: {name(position)} is a masked array; fill it with .filled(value) first"
         )
-    if lacks_rank(array):
-        return array
+    if not is_numeric(array.dtype) or (converted and np.isscalar(value)):
+        raise ValueError(
+            f"vmap: cannot map over {name(position)}, which is {value!r} and not an array. If it "
+            "is an attribute, give None for it in in_axes, or pass it by keyword"
+        )
     if not -array.ndim <= axis < array.ndim:
         raise ValueError(
-            f"vmap: {name()} has the shape {array.shape}, and so no axis {axis} to map"
+            f"vmap: {name(position)} has the shape {array.shape}, and so no axis {axis} to map"
         )
     return np.moveaxis(array, axis, 0) if axis else array
+
+
+def _batch_size(sizes: Mapping[int, Any], name: Callable[[int], str]) -> Any:
+    """The size of the mapped axes, which is a known one if there is any."""
+    if not sizes:
+        raise ValueError("vmap: in_axes must map at least one array")
+    size, *others = sizes.values()
+    for other in others:
+        if differ(size, other):
+            found = ", ".join(f"{name(position)} has {own}" for position, own in sizes.items())
+            raise ValueError(f"vmap: the mapped axes must have one size, but {found}")
+        size = other if isinstance(size, Dim) and not isinstance(other, Dim) else size
+    return size
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -158,29 +186,15 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
     @functools.wraps(f, updated=())
     def batched(*args: Any, **kwargs: Any) -> Any:
-        axes = list(matched(args, in_axes, "vmap: in_axes", prefix=True))
-        axes += [0 if getattr(value, "ndim", 0) else None for value in leaves(kwargs)]
-
-        def name(position: int) -> str:
-            names = [*_names(f, len(args))[: len(args)], *(f"'{key}'" for key in kwargs)]
-            given = zip(names, (*args, *kwargs.values()), strict=True)
-            return [label for label, tree in given for _ in leaves(tree)][position]
-
-        values, sizes = list(leaves((args, kwargs))), {}
+        values, axes = leaves((args, kwargs)), matched(args, in_axes, "vmap: in_axes", prefix=True)
+        for keyword_value in values[len(axes) :]:
+            axes.append(0 if getattr(keyword_value, "ndim", 0) else None)
+        name, sizes = functools.partial(_leaf_name, f, args, kwargs), {}
         for position, axis in enumerate(axes):
             if axis is not None:
-                values[position] = _batch_first(
-                    values[position], axis, functools.partial(name, position)
-                )
-                unranked = lacks_rank(values[position])
-                sizes[position] = Dim.named() if unranked else values[position].shape[0]
-        if not sizes:
-            raise ValueError("vmap: in_axes must map at least one array")
-        size = min(sizes.values(), key=lambda size: isinstance(size, Dim))
-        if any(differ(size, other) for other in sizes.values()):
-            found = ", ".join(f"{name(position)} has {other}" for position, other in sizes.items())
-            raise ValueError(f"vmap: the mapped axes must have one size, but {found}")
-        with BatchTrace(size) as trace:
+                value = values[position] = _batch_first(values[position], axis, name, position)
+                sizes[position] = Dim.named() if lacks_rank(value) else value.shape[0]
+        with BatchTrace(_batch_size(sizes, name)) as trace:
             for position, value in enumerate(values):
                 if position in sizes:
                     values[position] = Batched(trace, value)
@@ -189,7 +203,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
             inner_args, inner_kwargs = filled((args, kwargs), values)
             result = f(*inner_args, **inner_kwargs)
         places = matched(result, out_axes, "vmap: out_axes", prefix=True)
-        return tree_map(lambda value: _batch_out(trace, value, next(places)), result)
+        return filled(result, [*map(functools.partial(_batch_out, trace), leaves(result), places)])
 
     return batched
 
@@ -200,9 +214,12 @@ def _batch_out(trace: BatchTrace, value: Any, axis: Any) -> Any:
             raise ValueError("vmap: out_axes is None for a result that differs between the items")
         return value.view(np.ndarray) if isinstance(value, _Shared) else trace.unwrapped(value)
     _check_axis(axis, "out_axes")
-    if not (is_weak(value) or isinstance(value, Traced) or is_numeric(np.asarray(value).dtype)):
+    if trace.is_mapped(value):
+        stacked = value.value
+    elif is_weak(value) or isinstance(value, Traced) or is_numeric(np.asarray(value).dtype):
+        stacked = ops.copy(trace.stacked(value))
+    else:
         raise TypeError(f"vmap: cannot stack the result {value!r}; give None for it in out_axes")
-    stacked = trace.stacked(value) if trace.is_mapped(value) else ops.copy(trace.stacked(value))
     if axis and not lacks_rank(stacked) and not -stacked.ndim <= axis < stacked.ndim:
         raise ValueError(f"vmap: out_axes is {axis}, for a result of the shape {stacked.shape}")
     return np.moveaxis(stacked, 0, axis) if axis else stacked

@@ -11,14 +11,16 @@ from .._arguments import is_masked, shown
 from .._call import Call
 from .._dims import TraceError, differ
 from .._dtypes import as_dtype, is_float, is_numeric
-from .._info import is_tensor
+from .._engine import are_alike, unshared
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import cast, prepare, restore
-from .._tensor_spec import Shaped, shaped
-from .._trace import Trace, Traced, tensors_in, with_tensors
+from .._tensor_spec import sizes_of
+from .._trace import Trace, Traced, each_tensor, tensors_in
 from .inference import placeholder
+
+_TENSORS = np.ndarray, np.generic, Traced
 
 
 class Differentiated(Tracer):
@@ -27,9 +29,8 @@ class Differentiated(Tracer):
     __slots__ = ("link", "value")
 
     def __init__(self, trace: Trace, value: Any, link: Any) -> None:
-        about = shaped(value)
         self.owner, self.value, self.link = trace, value, link
-        self.sizes, self.dtype = about.sizes, about.dtype
+        self.sizes, self.dtype = sizes_of(value), as_dtype(value.dtype)
 
     def concrete(self, use: str) -> Any:
         raise TraceError(
@@ -40,7 +41,7 @@ class Differentiated(Tracer):
 
 class DifferentiatingTrace(Trace):
     def unwrapped(self, value: Any) -> Any:
-        return value.value if self.owns(value) else value
+        return value.value if isinstance(value, Differentiated) and value.owner is self else value
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, rule = call.info, call.op.grad
@@ -50,24 +51,18 @@ class DifferentiatingTrace(Trace):
                 f"call it outside {self.name}, or give it a twin that returns new arrays"
             )
         prepared = prepare(call, args)
-        values = with_tensors(info, self.unwrapped, prepared)
-        wanted = [i for i in info._tensors if any(map(self.owns, tensors_in([prepared[i]])))]
-        dtypes = [
-            d
-            for d, ret in zip(call.result_dtypes, info.returns, strict=True)
-            if is_tensor(ret) or ret.type in ("float", "number", "any")
-        ]
-        if not wanted or rule.is_constant or all(d is not None and d.kind in "biu" for d in dtypes):
+        values, wanted = prepared.copy(), []
+        for index in info._tensors:
+            if any(map(self.owns, tensors_in([prepared[index]]))):
+                values[index] = each_tensor(self.unwrapped, prepared[index])
+                wanted.append(index)
+        if not wanted or rule.is_constant or not call.may_give_floats:
             results = call.op.bind(*values)
         elif rule.traces_body:
             results = rule.trace(call, prepared, values)
         else:
             results = call.op.bind(*values)
-            tensors = [r for r, ret in zip(results, info.returns, strict=True) if is_tensor(ret)]
-            if any(r is not None and r.dtype.kind == "c" for r in tensors_in(tensors)):
-                name = info.name.lstrip("_")
-                raise TraceError(f"{name} gives complex values, which cannot be differentiated")
-            if any(map(has_derivative, tensors_in(tensors))):
+            if _any_derivative(call, results):
                 results = self.track(call, prepared, values, results, wanted)
         return restore(call, args, results)
 
@@ -83,23 +78,36 @@ class DifferentiatingTrace(Trace):
         raise NotImplementedError
 
 
+def _any_derivative(call: Call, results: Sequence[Any]) -> bool:
+    found = False
+    for result in tensors_in([results[index] for index in call.info._tensor_returns]):
+        if result is not None and result.dtype.kind == "c":
+            name = call.info.name.lstrip("_")
+            raise TraceError(f"{name} gives complex values, which cannot be differentiated")
+        found = found or has_derivative(result)
+    return found
+
+
 def has_derivative(value: Any) -> bool:
-    return isinstance(value, Traced | np.ndarray | np.generic) and is_float(value.dtype)
+    return isinstance(value, _TENSORS) and is_float(value.dtype)
 
 
 def as_tensor(value: Any, what: str) -> Any:
     if isinstance(value, Traced):
         return value
     array = np.asarray(value)
-    if is_masked(value) or not is_numeric(array.dtype) or array.dtype.kind == "c":
+    dtype = array.dtype
+    if (array is not value and is_masked(value)) or not is_numeric(dtype) or dtype.kind == "c":
         raise TypeError(f"{what} must hold plain arrays of real numbers, not {shown(value)}")
-    return array.astype(as_dtype(array.dtype), copy=False)
+    return array if dtype.isnative else array.astype(as_dtype(dtype))
 
 
-def like(value: Any, model: Shaped, what: str) -> Any:
-    """A tangent or cotangent that the caller gave, checked against its primal."""
+def like(value: Any, model: Any, what: str) -> Any:
+    """A tangent or cotangent that the caller gave, checked against the tensor it belongs to."""
+    if are_alike(value, model):
+        return value
     value = as_tensor(value, what)
-    known = not lacks_rank(value) and model.sizes is not None
+    known = not lacks_rank(value) and not lacks_rank(model)
     if known and (value.ndim != model.ndim or any(map(differ, value.shape, model.shape))):
         raise ValueError(f"{what} must have the shape {model.shape}, not {value.shape}")
     return cast(value, model.dtype)
@@ -132,19 +140,4 @@ def fitted(gradient: Any, model: Any) -> Any:
 
 def handed_over(values: Sequence[Any], in_use: Sequence[Any]) -> list[Any]:
     """Results that the caller may write to: no two share memory, and none is a broadcast view."""
-    seen = {id(_owner(value)) for value in in_use if isinstance(value, np.ndarray)}
-    fresh = []
-    for value in values:
-        if isinstance(value, np.ndarray):
-            if not value.flags.writeable or id(_owner(value)) in seen:
-                value = value.copy()
-            seen.add(id(_owner(value)))
-            value = value[()] if value.ndim == 0 else value
-        elif isinstance(value, Traced):
-            value = ops.copy(value)
-        fresh.append(value)
-    return fresh
-
-
-def _owner(array: Any) -> Any:
-    return array if array.base is None else array.base
+    return unshared(values, in_use, ops.copy)

@@ -10,7 +10,6 @@ import numpy as np
 from .._call import Call
 from .._info import is_tensor
 from .._numpy.tracer import weak_like
-from .._tensor_spec import shaped
 from .._trace import each_tensor
 from .differentiation import (
     Differentiated,
@@ -49,7 +48,7 @@ class ForwardTrace(DifferentiatingTrace):
     ) -> Sequence[Any]:
         tangents = {index: each_tensor(self.tangent, traced[index]) for index in wanted}
         pushed: Sequence[Any]
-        if any_unknown([*values, *results, *tangents.values()]):
+        if any_unknown(values, results, tangents.values()):
             pairs = zip(call.info.returns, results, strict=True)
             pushed = [each_tensor(placeholder, r) if is_tensor(ret) else None for ret, r in pairs]
         else:
@@ -71,7 +70,7 @@ def jvp(
         )
     values = [as_tensor(leaf, "jvp: the primals") for leaf in leaves(primals)]
     pairs = zip(matched(primals, tangents, "jvp: the tangents"), values, strict=True)
-    seeds = [like(tangent, shaped(value), "jvp: a tangent") for tangent, value in pairs]
+    seeds = [like(tangent, value, "jvp: a tangent") for tangent, value in pairs]
     with ForwardTrace() as trace:
         inputs = map(weak_like, map(trace.paired, values, seeds), leaves(primals))
         returned = f(*filled(primals, inputs))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._call import Call, Inferred, Result
 from .._dims import TraceError
+from .._engine import are_alike
 from .._info import Arg, OpInfo, Return, is_tensor
 from .._kernels import NumpyBody
 from .._op import Op
@@ -39,16 +40,23 @@ def _fitted_to_arguments(
 ) -> dict[int, Any]:
     gradients = {}
     for index in wanted:
-        name = call.info.args[index].name
-        if found.get(index) is None:
-            key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
-            raise _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
-        try:
-            gradients[index] = each_tensor(lambda x, g: fitted(g, x), args[index], found[index])
-        except ValueError as error:
-            message = f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
-            raise call.error(message) from None
+        gradient, arg = found.get(index), args[index]
+        gradients[index] = (
+            gradient if are_alike(gradient, arg) else _fit(call, index, gradient, arg)
+        )
     return gradients
+
+
+def _fit(call: Call, index: int, gradient: Any, arg: Any) -> Any:
+    name = call.info.args[index].name
+    if gradient is None:
+        key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
+        raise _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
+    try:
+        return each_tensor(lambda x, g: fitted(g, x), arg, gradient)
+    except ValueError as error:
+        message = f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
+        raise call.error(message) from None
 
 
 class GradRule:
@@ -77,8 +85,8 @@ class GradRule:
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> dict[int, Any]:
-        """With the shapes and dtypes of the arguments."""
-        if any_unknown([*args, *results, *cotangents]):
+        """With the shapes and dtypes of the arguments, in the order of `wanted`."""
+        if any_unknown(args, results, cotangents):
             return {index: each_tensor(placeholder, args[index]) for index in wanted}
         found = self.pull_back(call, args, results, cotangents, wanted)
         return _fitted_to_arguments(call, args, found, wanted)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -237,9 +238,9 @@ def _declared_dtype(call: Call, index: int) -> Any:
         return [*map(as_dtype, found)] if isinstance(found, tuple | list) else as_dtype(found)
 
 
-def any_unknown(values: Sequence[Any]) -> bool:
-    """True only under infer, if a tensor among `values` has an unknown rank or size."""
-    return ambient.get() is not None and any(map(_is_open, tensors_in(values)))
+def any_unknown(*groups: Iterable[Any]) -> bool:
+    """True only under infer, if a tensor in one of the groups has an unknown rank or size."""
+    return ambient.get() is not None and any(map(_is_open, tensors_in(itertools.chain(*groups))))
 
 
 def placeholder(model: Any) -> Any:

@@ -11,11 +11,11 @@ import numpy as np
 
 from .._call import Call
 from .._dtypes import is_float
-from .._info import is_tensor
+from .._engine import Cotangents
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
-from .._tensor_spec import shaped
-from .._trace import Traced, each_tensor, tensors_in
+from .._tensor_spec import shaped, sizes_of
+from .._trace import Traced, each_tensor, with_tensors
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -32,7 +32,8 @@ class _Step(NamedTuple):
     call: Call
     values: Sequence[Any]
     results: Sequence[Any]
-    sources: dict[int, Any]  # by argument: the link of each tensor, or None for a constant
+    wanted: Sequence[int]
+    sources: Sequence[Any]  # for each wanted argument: its tensors' links, or None for a constant
     links: Sequence[Any]  # the same for each result
 
 
@@ -58,7 +59,10 @@ class ReverseTrace(DifferentiatingTrace):
         return Differentiated(self, value, next(self.links)) if has_derivative(value) else value
 
     def link(self, value: Any) -> int | None:
-        return value.link if self.owns(value) else None
+        return value.link if isinstance(value, Differentiated) and value.owner is self else None
+
+    def kept(self, value: Any) -> Any:
+        return value.value if self.owns(value) else _snapshot(value)
 
     def track(
         self,
@@ -68,50 +72,39 @@ class ReverseTrace(DifferentiatingTrace):
         results: Sequence[Any],
         wanted: Sequence[int],
     ) -> Sequence[Any]:
-        kept, wrapped, links = list(values), list(results), [None] * len(results)
-        for index in call.info._tensors:
-            kept[index] = each_tensor(
-                lambda v: v.value if self.owns(v) else _snapshot(v), traced[index]
-            )
-        for index in (i for i, ret in enumerate(call.info.returns) if is_tensor(ret)):
+        kept = with_tensors(call.info, self.kept, traced)
+        wrapped, links = list(results), [None] * len(results)
+        for index in call.info._tensor_returns:
             wrapped[index] = each_tensor(self.tracked, results[index])
             links[index] = each_tensor(self.link, wrapped[index])
-        sources = {index: each_tensor(self.link, traced[index]) for index in wanted}
-        self.tape.append(_Step(call, kept, results, sources, links))
+        sources = [each_tensor(self.link, traced[index]) for index in wanted]
+        self.tape.append(_Step(call, kept, results, wanted, sources, links))
         return wrapped
 
-    def backward(
-        self, outputs: Sequence[Any], seeds: Sequence[Any], inputs: Sequence[Any]
-    ) -> list[Any]:
-        """The cotangent of each input, or None where it is zero."""
-        totals: dict[int, Any] = {}
 
-        def add(link: int | None, part: Any) -> None:
-            if link is not None and part is not None:
-                totals[link] = totals[link] + part if link in totals else part
-
-        with np.errstate(all="ignore"):
-            for output, seed in zip(outputs, seeds, strict=True):
-                add(self.link(output), seed)
-            for call, values, results, sources, links in reversed(self.tape):
-                cotangents = [
-                    each_tensor(lambda link: totals.pop(link, None), each) for each in links
-                ]
-                if any(cotangent is not None for cotangent in tensors_in(cotangents)):
-                    found = call.op.grad.gradients(call, values, results, cotangents, [*sources])
-                    for index, source in sources.items():
-                        each_tensor(add, source, found[index])
-        return [totals.get(value.link) if self.owns(value) else None for value in inputs]
+@np.errstate(all="ignore")
+def _backward(
+    tape: Sequence[_Step], inputs: Sequence[Any], outputs: Sequence[Any], seeds: Sequence[Any]
+) -> list[Any]:
+    """The cotangent for each link among `inputs`, or None where it is zero."""
+    totals = Cotangents()
+    totals.add(outputs, seeds)
+    for call, values, results, wanted, sources, links in reversed(tape):
+        if totals.reach(links):
+            found = call.op.grad.gradients(call, values, results, totals.take(links), wanted)
+            totals.add(sources, found.values())
+    return totals.take(inputs)
 
 
 def linearized(
     f: Callable[..., Sequence[Any]], primals: Sequence[Any]
 ) -> tuple[list[Any], Callable[[Sequence[Any]], list[Any]]]:
-    """vjp on flat lists, where None stands for zero."""
+    """vjp on flat lists, where None stands for zero. So do seeds left off the end."""
     with ReverseTrace() as trace:
-        inputs = [trace.tracked(primal) for primal in primals]
-        outputs = list(f(*inputs))
-    return [*map(trace.unwrapped, outputs)], lambda seeds: trace.backward(outputs, seeds, inputs)
+        inputs = [*map(trace.tracked, primals)]
+        outputs = f(*inputs)
+    links = [*map(trace.link, inputs)], [*map(trace.link, outputs)]
+    return [*map(trace.unwrapped, outputs)], functools.partial(_backward, trace.tape, *links)
 
 
 def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
@@ -125,28 +118,32 @@ def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
 def _vjp(
     f: Callable[..., Any], primals: Any, has_aux: bool, name: str, outlives: bool
 ) -> tuple[Any, Callable[[Any], Any], Any]:
-    given = [as_tensor(leaf, f"{name}: the arguments") for leaf in leaves(primals)]
-    values = [*map(_snapshot, given)]
+    given = leaves(primals)
+    values = [_snapshot(as_tensor(leaf, f"{name}: the arguments")) for leaf in given]
     returned: list[Any] = []
 
     def flat(*inputs: Any) -> list[Any]:
-        arguments = filled(primals, map(weak_like, inputs, leaves(primals)))
+        arguments = filled(primals, map(weak_like, inputs, given))
         returned.extend(split_aux(f(*arguments), has_aux, name))
-        return [*leaves(returned)]
+        return leaves(returned)
 
     outputs, backward = linearized(flat, values)
     result, aux = filled(returned, map(_snapshot, outputs) if outlives else outputs)
-    models = [shaped(as_tensor(leaf, f"{name}: the function's result")) for leaf in leaves(result)]
+    # Not the caller's copies, which may be reshaped in place.
+    originals = outputs[: len(leaves(result))]
+    models = [as_tensor(output, f"{name}: the function's result") for output in originals]
+    floats = [index for index, model in enumerate(models) if is_float(model.dtype)]
+    what, in_use = f"{name}: the cotangent", [*values, *outputs]
 
     def pullback(cotangent: Any) -> Any:
-        what = f"{name}: the cotangent"
-        pairs = zip(matched(result, cotangent, what), models, strict=True)
-        seeds = [
-            like(seed, model, what) if is_float(model.dtype) else None for seed, model in pairs
-        ]
-        found = backward(seeds + [None] * (len(outputs) - len(seeds)))
-        gradients = [zeros_like(v) if g is None else g for g, v in zip(found, values, strict=True)]
-        return filled(primals, handed_over(gradients, [*seeds, *values, *outputs]))
+        parts, seeds = matched(result, cotangent, what), [None] * len(models)
+        for index in floats:
+            seeds[index] = like(parts[index], models[index], what)
+        gradients = backward(seeds)
+        for index, gradient in enumerate(gradients):
+            if gradient is None:
+                gradients[index] = zeros_like(values[index])
+        return filled(primals, handed_over(gradients, seeds + in_use))
 
     return result, pullback, aux
 
@@ -164,17 +161,21 @@ def value_and_grad(
 ) -> Callable[..., Any]:
     """Like `grad`, but the new function returns the pair (result of `f`, gradient)."""
     positions = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    several = isinstance(argnums, Sequence)
     if not all(isinstance(position, int | np.integer) for position in positions):
         raise TypeError(f"grad: argnums is an int or a sequence of them, not {argnums!r}")
 
     @functools.wraps(f, updated=())
     def evaluate(*args: Any, **kwargs: Any) -> Any:
-        if not all(-len(args) <= position < len(args) for position in positions):
+        try:
+            places = [range(len(args))[position] for position in positions]
+        except IndexError:
             raise TypeError(
                 f"grad: argnums is {argnums}, but the call has {len(args)} positional arguments"
-            )
-        chosen = list(dict.fromkeys(position % len(args) for position in positions))
-        for leaf in leaves([args[position] for position in chosen]):
+            ) from None
+        chosen = {place: args[place] for place in places}
+        primals = tuple(chosen.values())
+        for leaf in leaves(primals):
             if not is_float(dtype := as_tensor(leaf, "grad: the arguments").dtype):
                 raise TypeError(
                     f"grad: can only differentiate in floats, not {dtype}; convert with astype"
@@ -184,18 +185,17 @@ def value_and_grad(
             given = dict(enumerate(args)) | dict(zip(chosen, values, strict=True))
             return f(*given.values(), **kwargs)
 
-        primals = tuple(args[position] for position in chosen)
         result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", outlives=False)
         scalar = None if isinstance(result, tuple | list | dict | None) else as_tensor(result, "")
-        if scalar is None or shaped(scalar).sizes or not is_float(scalar.dtype):
+        if scalar is None or sizes_of(scalar) or not is_float(scalar.dtype):
             came = type(result).__name__ if scalar is None else shaped(scalar)
             raise TypeError(
                 f"grad: the function must return one float scalar, not {came}; sum it, or use vjp"
             )
         found = dict(zip(chosen, pullback(1), strict=True))
-        gradients = tuple(found[position % len(args)] for position in positions)
+        gradients = tuple(map(found.__getitem__, places))
         value = (result, aux) if has_aux else result
-        return value, gradients if isinstance(argnums, Sequence) else gradients[0]
+        return value, gradients if several else gradients[0]
 
     return evaluate
 

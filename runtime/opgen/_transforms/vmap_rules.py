@@ -20,7 +20,6 @@ from .._call import Call, Inferred
 from .._dims import Dim, TraceError
 from .._dtypes import is_float
 from .._info import LOOP, OpInfo, core_of, is_several, is_tensor
-from .._numpy.registry import lacks_rank
 from .._numpy_ops import ops
 from .._op import Op
 from .._tensor_spec import Shaped
@@ -64,25 +63,19 @@ class BroadcastVmap(VmapRule):
         self.looping: Op | None = None
 
     def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
-        if any(map(lacks_rank, tensors_in(args))):  # only under infer, where no loop runs
+        if call.missing_loop_ranks is None:  # only under infer, where no loop runs
             return LoopVmap().apply(call, args, mapped, size)
-        info, aligned = call.info, list(args)
-        ranks = {
-            index: each_tensor(
-                lambda t, i=index: t.ndim - len(core_of(info.args[i].dims)), call.operands[index]
-            )
-            for index in info._tensors
-            if args[index] is not None
-        }
-        depth = max(tensors_in([*ranks.values()]))
-
-        def lined_up(value: Any, rank: int) -> Any:
-            return value if rank == depth else value[(slice(None), *[None] * (depth - rank))]
-
-        for index in (index for index in ranks if mapped[index]):
-            aligned[index] = each_tensor(lined_up, args[index], ranks[index])
+        aligned = list(args)
+        for index, missing in call.missing_loop_ranks.items():
+            if mapped[index] and missing:
+                aligned[index] = each_tensor(_lined_up, args[index], missing)
         self.looping = self.looping or _with_loops(call.op)
         return [(result, True) for result in self.looping.bind(*aligned)]
+
+
+def _lined_up(batch: Any, missing: int) -> Any:
+    """Gives each item that many more dimensions, as broadcasting would."""
+    return batch[(slice(None), *[None] * missing)] if missing else batch
 
 
 def _with_loops(op: Op) -> Op:
@@ -257,7 +250,7 @@ class TracedVmap(OpaqueVmap):
 
 
 def _write_batch(target: Any, value: Any) -> None:
-    ops.write(target, value[(slice(None), *[None] * (target.ndim - value.ndim))])
+    ops.write(target, _lined_up(value, target.ndim - value.ndim))
 
 
 class WrittenVmap(OpaqueVmap):

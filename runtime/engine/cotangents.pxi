@@ -1,5 +1,13 @@
 # The bookkeeping of a backward pass, which would otherwise cost more than a small kernel.
 
+from cpython.ref cimport Py_INCREF
+
+cdef extern from *:
+    object PyArray_NewFromDescr(
+        PyTypeObject *, cnp.dtype, int, cnp.npy_intp *, cnp.npy_intp *, void *, int, void *
+    )
+
+
 cdef class Cotangents:
     """The total so far for each link. A link names a tracked value; None stands for a constant.
 
@@ -67,3 +75,24 @@ def unshared(values, in_use, copy_traced):
             value = copy_traced(value)
         fresh.append(value)
     return fresh
+
+
+def broadcast_view(cnp.ndarray array, tuple shape):
+    """np.broadcast_to, which takes several times as long."""
+    cdef cnp.npy_intp[OG_MAX_LOOP] dims, strides
+    cdef int dim, own, ndim = len(shape)
+    if not array.ndim <= ndim <= OG_MAX_LOOP:
+        return np.broadcast_to(array, shape)  # for its error
+    for dim in range(ndim):
+        own = dim - (ndim - array.ndim)
+        dims[dim], strides[dim] = shape[dim], 0
+        if own >= 0 and array.shape[own] != 1:
+            if array.shape[own] != dims[dim]:
+                return np.broadcast_to(array, shape)
+            strides[dim] = array.strides[own]
+    Py_INCREF(array.descr)  # the new array takes this reference
+    view = PyArray_NewFromDescr(
+        <PyTypeObject *>ndarray_type, array.descr, ndim, dims, strides, array.data, 0, NULL
+    )
+    cnp.set_array_base(view, array)
+    return view

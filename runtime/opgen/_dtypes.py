@@ -33,10 +33,12 @@ def name_of(dtype: DType) -> str:
     return dtype.name
 
 
+@cache
 def is_numeric(dtype: DType) -> bool:
     return dtype.kind in "biufc" or name_of(dtype) == "bfloat16"
 
 
+@cache
 def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or name_of(dtype) == "bfloat16"
 

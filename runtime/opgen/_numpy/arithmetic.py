@@ -54,10 +54,15 @@ def _loop(ufunc: np.ufunc, given: tuple[Any, ...], result: DType | None) -> tupl
 
 def loop_operands(ufunc: np.ufunc, inputs: Any, dtype: Any) -> tuple[list[Any], tuple[DType, ...]]:
     """The inputs as NumPy would cast them, and the dtypes of the outputs."""
-    operands = [np.bool_(value) if type(value) is bool else _operand(value) for value in inputs]
-    given = map(_dtype_or_scalar, operands)
-    key: Any = tuple(each if isinstance(each, np.dtype) else type(each) for each in given)
-    loop = _loop(ufunc, key, None if dtype is None else as_dtype(dtype))
+    operands, given = [], list[Any]()
+    for value in inputs:
+        if is_weak(value) and type(value) is not bool:
+            given.append(type(getattr(value, "stand_in", value)))
+        else:
+            value = np.bool_(value) if type(value) is bool else tensor(value)
+            given.append(as_dtype(value.dtype))
+        operands.append(value)
+    loop = _loop(ufunc, tuple(given), None if dtype is None else as_dtype(dtype))
     try:
         return [*map(cast, operands, loop)], loop[ufunc.nin :]
     except OverflowError:
@@ -83,8 +88,9 @@ def apply_ufunc(ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -
             f"{name}.{method}".removesuffix(".__call__")
             + " cannot be traced; docs/transforms.md lists what can"
         )
-    if unknown := sorted(options.keys() - ({"dtype", "axis"} if ufunc is np.vecdot else {"dtype"})):
-        raise TraceError(f"{name} cannot be traced with {unknown[0]}=; leave it out")
+    for option in sorted(options):
+        if option != "dtype" and (ufunc, option) != (np.vecdot, "axis"):
+            raise TraceError(f"{name} cannot be traced with {option}=; leave it out")
     if ufunc.signature:
         return FUNCTIONS[ufunc](*inputs, **options)
     if ufunc is np.divmod:

@@ -29,10 +29,12 @@ def _reduce(op: Callable[..., Any], a: Any, axis: Any, keepdims: bool, *dtype: D
         if axis is not None or keepdims:
             return cast(a, dtype[0]) if dtype else a
         a = ravel(a)
-    axis = None if a.ndim == 0 and axis in (0, -1) else axis  # NumPy allows these
-    return op(
-        a, tuple(sorted(each - a.ndim for each in axes_of(axis, a.ndim))), bool(keepdims), *dtype
-    )
+    ndim = a.ndim
+    if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy allows these
+        axes = tuple(range(-ndim, 0))
+    else:
+        axes = tuple(sorted([each - ndim for each in axes_of(axis, ndim)]))
+    return op(a, axes, bool(keepdims), *dtype)
 
 
 @implements(np.sum)

@@ -70,11 +70,6 @@ class Tracer(Traced):
                 ) from None
             raise
 
-    def __getattr__(self, name: str) -> Any:
-        raise _NoSuchAttributeError(
-            f"a traced array has no attribute '{name}'; use a NumPy function"
-        )
-
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:  # type: ignore[override]
         use = "as a plain array (by np.asarray, np.array, or indexing or filling a plain array)"
         return np.array(self.concrete(use), dtype, copy=copy)
@@ -184,9 +179,20 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
+def _refused(name: str) -> property:
+    """Not through `__getattr__`, which would slow down every other attribute."""
+
+    def refuse(self: Tracer) -> NoReturn:
+        raise _NoSuchAttributeError(
+            f"a traced array has no attribute '{name}'; use a NumPy function"
+        )
+
+    return property(refuse)
+
+
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        if any(value is None or isinstance(value, str) for value in operands):
+        if operands[-1] is None or isinstance(operands[-1], str):
             if ufunc not in (np.equal, np.not_equal):
                 return NotImplemented
             return np.full_like(operands[0], ufunc is np.not_equal, bool)
@@ -211,6 +217,9 @@ def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
 
 for _name in _METHODS:
     setattr(Tracer, _name, _method(getattr(np, _name)))
+for _name in set(dir(np.ndarray)) - set(dir(Tracer)):
+    if not _name.startswith("_"):
+        setattr(Tracer, _name, _refused(_name))
 for _name, _ufunc in (_BINARY | _ONE_WAY).items():
     setattr(Tracer, f"__{_name}__", _operator(_ufunc))
 for _name, _ufunc in _BINARY.items():

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._arguments import is_masked, shown
 from .._call import Call
-from .._dims import TraceError, differ
+from .._dims import Shape, TraceError, differ
 from .._dtypes import as_dtype, is_float, is_numeric
-from .._engine import are_alike, unshared
+from .._engine import are_alike, broadcast_view, unshared
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import cast, prepare, restore
 from .._tensor_spec import sizes_of
-from .._trace import Trace, Traced, each_tensor, tensors_in
+from .._trace import Trace, Traced, ambient, each_tensor
 from .inference import placeholder
+from .trees import leaves
 
 _TENSORS = np.ndarray, np.generic, Traced
 
@@ -43,6 +44,10 @@ class DifferentiatingTrace(Trace):
     def unwrapped(self, value: Any) -> Any:
         return value.value if isinstance(value, Differentiated) and value.owner is self else value
 
+    def link(self, value: Any) -> Any:
+        """None for a constant."""
+        return value.link if isinstance(value, Differentiated) and value.owner is self else None
+
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, rule = call.info, call.op.grad
         if info._written:
@@ -51,40 +56,37 @@ class DifferentiatingTrace(Trace):
                 f"call it outside {self.name}, or give it a twin that returns new arrays"
             )
         prepared = prepare(call, args)
-        values, wanted = prepared.copy(), []
+        values, links = prepared.copy(), {}
         for index in info._tensors:
-            if any(map(self.owns, tensors_in([prepared[index]]))):
-                values[index] = each_tensor(self.unwrapped, prepared[index])
-                wanted.append(index)
-        if not wanted or rule.is_constant or not call.may_give_floats:
+            link = each_tensor(self.link, prepared[index])
+            if leaves(link):
+                values[index], links[index] = each_tensor(self.unwrapped, prepared[index]), link
+        if not links or rule.is_constant or not call.may_give_floats:
             results = call.op.bind(*values)
         elif rule.traces_body:
             results = rule.trace(call, prepared, values)
         else:
             results = call.op.bind(*values)
             if _any_derivative(call, results):
-                results = self.track(call, prepared, values, results, wanted)
+                results = self.track(call, values, results, links)
         return restore(call, args, results)
 
     def track(
-        self,
-        call: Call,
-        traced: Sequence[Any],
-        values: Sequence[Any],
-        results: Sequence[Any],
-        wanted: Sequence[int],
+        self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
-        """Wraps the results, which come from `values`: the `traced` arguments, unwrapped."""
+        """Wraps the results of `values`. `links` has those of each argument that was traced."""
         raise NotImplementedError
 
 
 def _any_derivative(call: Call, results: Sequence[Any]) -> bool:
     found = False
-    for result in tensors_in([results[index] for index in call.info._tensor_returns]):
-        if result is not None and result.dtype.kind == "c":
-            name = call.info.name.lstrip("_")
-            raise TraceError(f"{name} gives complex values, which cannot be differentiated")
-        found = found or has_derivative(result)
+    for index in call.info._tensor_returns:
+        for result in leaves(results[index]):
+            if is_float(result.dtype):
+                found = True
+            elif result.dtype.kind == "c":
+                name = call.info.name.lstrip("_")
+                raise TraceError(f"{name} gives complex values, which cannot be differentiated")
     return found
 
 
@@ -113,10 +115,16 @@ def like(value: Any, model: Any, what: str) -> Any:
     return cast(value, model.dtype)
 
 
+def _broadcast(value: Any, shape: Shape) -> Any:
+    if type(value) is np.ndarray and ambient.get() is None:
+        return broadcast_view(value, shape)
+    return ops.broadcast_to(value, shape)
+
+
 def zeros_like(model: Any) -> Any:
     if lacks_rank(model):
         return placeholder(model)
-    return ops.broadcast_to(np.zeros((), model.dtype), model.shape)
+    return _broadcast(np.zeros((), model.dtype), model.shape)
 
 
 def fitted(gradient: Any, model: Any) -> Any:
@@ -126,15 +134,17 @@ def fitted(gradient: Any, model: Any) -> Any:
     if own != shape:
         extra = len(own) - len(shape)
         summed = tuple(
-            axis
-            for axis in range(len(own))
-            if axis < extra or (shape[axis - extra] == 1 and own[axis] != 1)
+            [
+                axis
+                for axis, size in enumerate(own)
+                if axis < extra or (size != 1 and shape[axis - extra] == 1)
+            ]
         )
         if summed:  # float32 would stall on a long sum across rows
             gradient = np.sum(gradient, summed, dtype=np.float64, keepdims=True)
             gradient = gradient[(0,) * max(0, extra)] if extra > 0 else gradient
         if gradient.shape != shape:
-            gradient = ops.broadcast_to(gradient, shape)
+            gradient = _broadcast(gradient, shape)
     return cast(gradient, as_dtype(model.dtype))
 
 

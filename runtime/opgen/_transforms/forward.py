@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ from .trees import filled, leaves, matched, tree_map
 
 
 class ForwardTrace(DifferentiatingTrace):
+    """A value's link is its tangent."""
+
     name = "jvp"
 
     def paired(self, value: Any, tangent: Any) -> Any:
@@ -35,25 +37,16 @@ class ForwardTrace(DifferentiatingTrace):
             else value
         )
 
-    def tangent(self, value: Any) -> Any:
-        return value.link if self.owns(value) else None
-
     def track(
-        self,
-        call: Call,
-        traced: Sequence[Any],
-        values: Sequence[Any],
-        results: Sequence[Any],
-        wanted: Sequence[int],
+        self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
-        tangents = {index: each_tensor(self.tangent, traced[index]) for index in wanted}
         pushed: Sequence[Any]
-        if any_unknown(values, results, tangents.values()):
+        if any_unknown(values, results, links.values()):
             pairs = zip(call.info.returns, results, strict=True)
             pushed = [each_tensor(placeholder, r) if is_tensor(ret) else None for ret, r in pairs]
         else:
             with np.errstate(all="ignore"):
-                pushed = call.op.grad.push_forward(call, values, results, tangents)
+                pushed = call.op.grad.push_forward(call, values, results, links)
         return [
             each_tensor(self.paired, result, tangent) if is_tensor(ret) else result
             for ret, result, tangent in zip(call.info.returns, results, pushed, strict=True)

@@ -166,6 +166,13 @@ class TracedGrad(GradRule):
         return dict(zip(wanted, _regrouped(chosen, flat), strict=True))
 
 
+def _seed(result: Any, cotangent: Any) -> Any:
+    if isinstance(cotangent, np.ndarray):  # other ops may share it, so it is read-only
+        cotangent = cotangent.view()
+        cotangent.setflags(write=False)
+    return zeros_like(result) if cotangent is None else cotangent
+
+
 class WrittenGrad(GradRule):
     def __init__(self, function: Callable[..., Mapping[str, Any]]) -> None:
         self.function = function
@@ -178,16 +185,9 @@ class WrittenGrad(GradRule):
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> dict[int, Any]:
-        def given(result: Any, cotangent: Any) -> Any:
-            if isinstance(cotangent, np.ndarray):  # other ops may share it, so it is read-only
-                cotangent = cotangent.view()
-                cotangent.flags.writeable = False
-            return zeros_like(result) if cotangent is None else cotangent
-
-        seeds = [
-            each_tensor(given, result, cotangent) if is_tensor(ret) else None
-            for ret, result, cotangent in zip(call.info.returns, results, cotangents, strict=True)
-        ]
+        seeds = [None] * len(results)
+        for index in call.info._tensor_returns:
+            seeds[index] = each_tensor(_seed, results[index], cotangents[index])
         try:
             return self.evaluate(call, [*args, *call.dims, *results, *seeds], wanted)
         except Exception as error:
@@ -198,8 +198,11 @@ class WrittenGrad(GradRule):
 
     def evaluate(self, call: Call, values: Sequence[Any], wanted: Sequence[int]) -> dict[int, Any]:
         names = {call.info.args[index].name: index for index in wanted}
-        with call.naming_errors():
+        try:
             found = self.function(names, *values)
+        except Exception as error:
+            call.named(error)
+            raise
         return {index: found.get(name) for name, index in names.items()}
 
     def as_an_op(self, call: Call, values: list[Any], wanted: Sequence[int]) -> dict[int, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from .._engine import Cotangents
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
-from .._trace import Traced, each_tensor, with_tensors
+from .._trace import Traced, each_tensor
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -27,13 +27,15 @@ from .differentiation import (
 )
 from .trees import filled, leaves, matched, tree_map
 
+_TREES = tuple, list, dict, type(None)
+
 
 class _Step(NamedTuple):
     call: Call
     values: Sequence[Any]
     results: Sequence[Any]
     wanted: Sequence[int]
-    sources: Sequence[Any]  # for each wanted argument: its tensors' links, or None for a constant
+    sources: Iterable[Any]  # for each wanted argument: its tensors' links, or None for a constant
     links: Sequence[Any]  # the same for each result
 
 
@@ -47,6 +49,11 @@ def _snapshot(value: Any) -> Any:
     return np.broadcast_to(value[distinct].copy("K"), value.shape)
 
 
+def _kept(value: Any, link: int | None) -> Any:
+    """The caller cannot reach the array behind a traced value."""
+    return _snapshot(value) if link is None else value
+
+
 class ReverseTrace(DifferentiatingTrace):
     name = "grad"
 
@@ -58,27 +65,19 @@ class ReverseTrace(DifferentiatingTrace):
     def tracked(self, value: Any) -> Any:
         return Differentiated(self, value, next(self.links)) if has_derivative(value) else value
 
-    def link(self, value: Any) -> int | None:
-        return value.link if isinstance(value, Differentiated) and value.owner is self else None
-
-    def kept(self, value: Any) -> Any:
-        return value.value if self.owns(value) else _snapshot(value)
-
     def track(
-        self,
-        call: Call,
-        traced: Sequence[Any],
-        values: Sequence[Any],
-        results: Sequence[Any],
-        wanted: Sequence[int],
+        self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
-        kept = with_tensors(call.info, self.kept, traced)
-        wrapped, links = list(results), [None] * len(results)
+        kept, wrapped, result_links = list(values), list(results), [None] * len(results)
+        for index in call.info._tensors:
+            if index in links:
+                kept[index] = each_tensor(_kept, values[index], links[index])
+            else:
+                kept[index] = each_tensor(_snapshot, values[index])
         for index in call.info._tensor_returns:
             wrapped[index] = each_tensor(self.tracked, results[index])
-            links[index] = each_tensor(self.link, wrapped[index])
-        sources = [each_tensor(self.link, traced[index]) for index in wanted]
-        self.tape.append(_Step(call, kept, results, wanted, sources, links))
+            result_links[index] = each_tensor(self.link, wrapped[index])
+        self.tape.append(_Step(call, kept, results, [*links], links.values(), result_links))
         return wrapped
 
 
@@ -182,17 +181,19 @@ def value_and_grad(
                 )
 
         def of_chosen(*values: Any) -> Any:
-            given = dict(enumerate(args)) | dict(zip(chosen, values, strict=True))
-            return f(*given.values(), **kwargs)
+            given = list(args)
+            for index, place in enumerate(chosen):
+                given[place] = values[index]
+            return f(*given, **kwargs)
 
         result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", outlives=False)
-        scalar = None if isinstance(result, tuple | list | dict | None) else as_tensor(result, "")
+        scalar = None if isinstance(result, _TREES) else as_tensor(result, "")
         if scalar is None or sizes_of(scalar) or not is_float(scalar.dtype):
             came = type(result).__name__ if scalar is None else shaped(scalar)
             raise TypeError(
                 f"grad: the function must return one float scalar, not {came}; sum it, or use vjp"
             )
-        found = dict(zip(chosen, pullback(1), strict=True))
+        found = dict(zip(chosen, pullback(np.array(1, scalar.dtype)), strict=True))
         gradients = tuple(map(found.__getitem__, places))
         value = (result, aux) if has_aux else result
         return value, gradients if several else gradients[0]

@@ -8,42 +8,46 @@ cdef extern from *:
     )
 
 
-cdef class Cotangents:
-    """The total so far for each link. A link names a tracked value; None stands for a constant.
+def play_backward(list tape, inputs, outputs, seeds):
+    """The cotangent for each link among `inputs`, or None where it is zero.
 
-    Both methods take an item for each argument or result: a link, or a tuple of them.
+    A link names a tracked value, and is None for a constant. A sequence of tensors has a tuple of
+    them. The steps of the tape are described in `reverse.py`.
     """
+    cdef dict totals = {}
+    accumulate(totals, outputs, seeds)
+    for call, values, results, wanted, sources, links in reversed(tape):
+        if any_total(totals, links):
+            found = call.op.grad.gradients(call, values, results, take(totals, links), wanted)
+            accumulate(totals, sources, found.values())
+    return take(totals, inputs)
 
-    cdef dict totals
 
-    def __cinit__(self):
-        self.totals = {}
+cdef int accumulate(dict totals, links, parts) except -1:
+    remaining = iter(parts)
+    for link in links:
+        part = next(remaining, None)
+        if link is None or part is None:
+            continue
+        if type(link) is tuple:
+            accumulate(totals, link, part)
+        else:
+            total = totals.get(link)
+            totals[link] = part if total is None else total + part
 
-    cpdef add(self, links, parts):
-        remaining = iter(parts)
-        for link in links:
-            part = next(remaining, None)
-            if link is None or part is None:
-                continue
-            if type(link) is tuple:
-                self.add(link, part)
-            else:
-                total = self.totals.get(link)
-                self.totals[link] = part if total is None else total + part
 
-    cpdef bint reach(self, links) except -1:
-        """False if all their totals are zero."""
-        for link in links:
-            if self.reach(link) if type(link) is tuple else link in self.totals:
-                return True
-        return False
+cdef bint any_total(dict totals, links) except -1:
+    for link in links:
+        if any_total(totals, link) if type(link) is tuple else link in totals:
+            return True
+    return False
 
-    cpdef list take(self, links):
-        """Removes the totals and gives them, with None for zero."""
-        return [
-            tuple(self.take(link)) if type(link) is tuple else self.totals.pop(link, None)
-            for link in links
-        ]
+
+cdef list take(dict totals, links):
+    return [
+        tuple(take(totals, link)) if type(link) is tuple else totals.pop(link, None)
+        for link in links
+    ]
 
 
 def are_alike(a, b):

@@ -31,10 +31,6 @@ cdef type ndarray_type = np.ndarray
 cdef tuple named_types = (type, np.dtype, np.ufunc, str)
 
 
-cdef class TracedBase:
-    """Marks the values that stand in for arrays under a transform."""
-
-
 class PlainView(np.ndarray):
     """Marks the subclasses that an op need not tell from the arrays they view."""
 
@@ -154,15 +150,24 @@ cdef class Dispatcher:
     """
 
     cdef bytes kinds
+    cdef bint has_one_return
     cdef dict plans, replanners  # by key, and by stem
     cdef tuple last  # an entry of `plans`: its key, its plan, and what it keeps alive
 
-    def __init__(self, str kinds):
-        self.kinds = kinds.encode()
+    def __init__(self, str kinds, int return_count):
+        self.kinds, self.has_one_return = kinds.encode(), return_count == 1
         self.plans, self.replanners = {}, {}
         self.last = b"", None, None
 
     def __call__(self, *args):
+        return self.run(args)
+
+    def bind(self, *args):
+        """Calls the op without `out`, and gives a value for each return."""
+        result = self.run(args + (None,))
+        return (result,) if self.has_one_return else result or ()
+
+    cdef inline object run(self, tuple args):
         cdef Key key
         if suspensions or not self.fill(&key, args):
             return self.dispatch(args, None)
@@ -170,14 +175,14 @@ cdef class Dispatcher:
         # Replacing `last` can run finalizers, and so other calls; only this copy is read.
         cdef tuple entry = self.last
         if size != len(<bytes>entry[0]) or memcmp(key.words, PyBytes_AS_STRING(entry[0]), size):
-            packed = PyBytes_FromStringAndSize(<char *>key.words, size)
-            entry = self.plans.get(packed)
+            whole = PyBytes_FromStringAndSize(<char *>key.words, size)
+            entry = self.plans.get(whole)
             if entry is None:
-                stem = packed[: key.stem_size * sizeof(int64_t)]
+                stem = whole[: key.stem_size * sizeof(int64_t)]
                 relative = self.replanners.get(stem)
                 if relative is None:
-                    return self.dispatch(args, (packed, stem))
-                entry = keep(self.plans, packed, relative[1](args), relative[2])
+                    return self.dispatch(args, (whole, stem))
+                entry = keep(self.plans, whole, relative[1](args), relative[2])
             self.last = entry
         plan = entry[1]
         return (<Launch>plan).run(args) if type(plan) is Launch else plan(args)
@@ -209,10 +214,10 @@ cdef class Dispatcher:
 
     def remember(self, tuple key, plan, replanner, tuple args):
         """`replanner` takes the arguments of a call with the same stem, and gives its plan."""
-        packed, stem = key
+        whole, stem = key
         attributes = [arg for arg, kind in zip(args, self.kinds) if kind in b"an"]
-        keep(self.plans, packed, plan, attributes)
-        if stem != packed:
+        keep(self.plans, whole, plan, attributes)
+        if stem != whole:
             keep(self.replanners, stem, replanner, attributes)
 
 

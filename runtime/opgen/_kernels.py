@@ -12,9 +12,9 @@ from ._arguments import shown
 from ._call import Call
 from ._dims import Shape
 from ._dtypes import DType, casts_within_kind, is_numeric
-from ._engine import check_targets, may_overlap
+from ._engine import check_targets, may_overlap, packed
 from ._info import is_several, is_tensor
-from ._operands import cast_results, packed, prepare, restore
+from ._operands import cast_results, prepare, restore
 from ._trace import each_tensor, tensors_in
 
 # Takes the arguments and then `out`, for one combination of shapes, dtypes and attributes.
@@ -165,8 +165,10 @@ class NumpyBody(Kernel):
             except Exception as error:
                 call.named(error)
                 raise
-            if type(results[0]) is np.ndarray and (wanted is None or results[0].dtype is wanted):
-                return results[0]
+            result = results[0]
+            is_plain = type(result) is np.ndarray or isinstance(result, np.generic)
+            if is_plain and (wanted is None or result.dtype is wanted):
+                return result
             return cast_results(call, results)[0]
 
         return direct

@@ -11,9 +11,8 @@ import numpy as np
 from ._arguments import canonical, is_masked
 from ._call import Call, Inferred
 from ._dims import TraceError
-from ._engine import Dispatcher
+from ._engine import Dispatcher, TracedPlan
 from ._info import LOOP, Arg, OpInfo, is_several, is_tensor
-from ._operands import packed
 from ._trace import ambient, innermost, tensors_in
 
 if TYPE_CHECKING:
@@ -38,17 +37,12 @@ class Op(Dispatcher):
         kinds = ["a" if not is_tensor(a) else "s" if is_several(a) else "t" for a in info.args]
         for index in info._free_numbers:
             kinds[index] = "n"
-        super().__init__("".join(kinds) + "s")
+        super().__init__("".join(kinds) + "s", len(info.returns))
         self.info, self.infer, self.kernel, self.vmap, self.grad = info, infer, kernel, vmap, grad
         self.rows: dict[object, int] = {}  # the dtype rows chosen so far
 
     def __repr__(self) -> str:
         return f"<op {self.info.name}>"
-
-    def bind(self, *args: Any) -> Sequence[Any]:
-        """Calls the op, and gives a value for each return."""
-        result: Any = self(*args, None)
-        return (result,) if len(self.info.returns) == 1 else result or ()
 
     def canonical(self, given: Sequence[Any]) -> list[Any]:
         pairs = zip(self.info.args, given, strict=True)
@@ -66,8 +60,9 @@ class Op(Dispatcher):
             if out is not None or masked:
                 what = "a masked array" if masked else "out="
                 raise TraceError(f"{self.info.name}: {what} cannot be used under {trace.name}")
-            traced = _TracedPlan(call, args)
-            plan, replanner = traced.run, traced.replan
+            attributes = [None if i in self.info._tensors else arg for i, arg in enumerate(args)]
+            plan = TracedPlan(call, attributes, self.info._tensors, ambient)
+            replanner = partial(_replan_traced, call, attributes)
         else:
             plan = self.kernel.plan(call, out)
             replanner = partial(_replan, call, plan)
@@ -85,30 +80,11 @@ class Op(Dispatcher):
         return self.vmap.elementwise or all(entry.dims == (LOOP,) for entry in entries)
 
 
-class _TracedPlan:
-    """Hands a call to the innermost trace, which may be another each time."""
-
-    def __init__(self, call: Call, args: Sequence[Any]) -> None:
-        self.call, self.attributes = call, list(args)
-        for index in call.info._tensors:
-            self.attributes[index] = None
-
-    def run(self, given: tuple[Any, ...]) -> Any:
-        call, args, tensors = self.call, self.attributes.copy(), []
-        for index in call.info._tensors:
-            value = given[index]
-            args[index] = tuple(value) if type(value) is list else value
-            tensors.append(value)
-        trace = innermost(tensors)
-        assert trace is not None
-        trace.calls[call.op] += 1
-        return packed(trace.process(call, args))
-
-    def replan(self, given: tuple[Any, ...]) -> Plan:
-        call, args = self.call.with_numbers(given), self.attributes.copy()
-        for index in call.info._free_numbers:
-            args[index] = call.operands[index]
-        return _TracedPlan(call, args).run
+def _replan_traced(earlier: Call, attributes: list[Any], given: tuple[Any, ...]) -> Plan:
+    call, attributes = earlier.with_numbers(given), attributes.copy()
+    for index in call.info._free_numbers:
+        attributes[index] = call.operands[index]
+    return TracedPlan(call, attributes, call.info._tensors, ambient)
 
 
 def _replan(earlier: Call, plan: Plan, given: tuple[Any, ...]) -> Plan:

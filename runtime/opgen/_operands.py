@@ -31,6 +31,8 @@ def cast(value: Any, dtype: DType | None) -> Any:
 
 
 def _operand(value: Any, planned: Shaped) -> Any:
+    if (type(value) is np.ndarray or isinstance(value, Traced)) and value.dtype is planned.dtype:
+        return value
     value = cast(value, planned.dtype)
     return np.asarray(value) if isinstance(value, np.generic) else value
 
@@ -68,7 +70,3 @@ def restore(call: Call, args: Sequence[Any], results: Sequence[Any]) -> list[Any
     for index, position in call.info._in_place_returns:
         restored[index] = args[position]
     return restored
-
-
-def packed(results: Sequence[Any]) -> Any:
-    return results[0] if len(results) == 1 else tuple(results) or None

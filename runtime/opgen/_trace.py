@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from ._dims import TraceError
-from ._engine import TracedBase
+from ._engine import TracedBase, innermost_owner
 from ._engine import each_tensor as each_tensor
 from ._engine import tensors_in as tensors_in
 from ._info import OpInfo
@@ -69,6 +69,18 @@ class Traced(Shaped, TracedBase):
         self.memory = self.memory or Memory()
         return self.memory
 
+    def why_unusable(self) -> TraceError:
+        """For a value whose trace has ended, or whose memory is overwritten."""
+        if not self.owner.active:
+            return TraceError(
+                f"a value traced by {self.owner.name} is used after that transform ended; "
+                "return it from the transformed function instead of storing it"
+            )
+        return TraceError(
+            "an array is read after `+=` or the like changed it through another name or view; "
+            "write a = a + b"
+        )
+
     def concrete(self, use: str) -> Any:
         """The plain array, where using it cannot make the transform's result wrong."""
         raise TraceError(f"a value traced by {self.owner.name} cannot be used {use}")
@@ -83,20 +95,5 @@ def with_tensors(info: OpInfo, function: Any, args: Sequence[Any]) -> list[Any]:
 
 
 def innermost(values: Sequence[Any]) -> Trace | None:
-    found = ambient.get()
-    for value in tensors_in(values):
-        if isinstance(value, Traced):
-            owner, memory = value.owner, value.memory
-            if not owner.active:
-                raise TraceError(
-                    f"a value traced by {owner.name} is used after that transform ended; "
-                    "return it from the transformed function instead of storing it"
-                )
-            if memory and memory.overwritten:
-                raise TraceError(
-                    "an array is read after `+=` or the like changed it through another name or "
-                    "view; write a = a + b"
-                )
-            if found is None or owner.level > found.level:
-                found = owner
-    return found
+    """Raises for a traced value that may no longer be used."""
+    return innermost_owner(values, ambient.get())

@@ -176,7 +176,10 @@ def weak_like(value: Any, *sources: Any) -> Any:
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *args, **kwargs: function(self, *args, **kwargs)
+    """Skips NumPy's dispatch, which would only come back here."""
+    if isinstance(function, np.ufunc):
+        return lambda *args, **kwargs: apply_ufunc(function, "__call__", *args, **kwargs)
+    return lambda *args, **kwargs: args[0].__array_function__(function, (), args, kwargs)
 
 
 def _refused(name: str) -> property:

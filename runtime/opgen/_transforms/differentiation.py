@@ -31,7 +31,8 @@ class Differentiated(Tracer):
 
     def __init__(self, trace: Trace, value: Any, link: Any) -> None:
         self.owner, self.value, self.link = trace, value, link
-        self.sizes, self.dtype = sizes_of(value), as_dtype(value.dtype)
+        self.sizes, dtype = sizes_of(value), value.dtype
+        self.dtype = dtype if dtype.isnative else as_dtype(dtype)
 
     def concrete(self, use: str) -> Any:
         raise TraceError(
@@ -127,7 +128,7 @@ def zeros_like(model: Any) -> Any:
     return _broadcast(np.zeros((), model.dtype), model.shape)
 
 
-def fitted(gradient: Any, model: Any) -> Any:
+def fitted(model: Any, gradient: Any) -> Any:
     """Undoes broadcasting, and gives the dtype of `model`."""
     gradient = cast(gradient, None)
     shape, own = model.shape, gradient.shape

@@ -53,7 +53,7 @@ def _fit(call: Call, index: int, gradient: Any, arg: Any) -> Any:
         key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
         raise _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
     try:
-        return each_tensor(lambda x, g: fitted(g, x), arg, gradient)
+        return each_tensor(fitted, arg, gradient)
     except ValueError as error:
         message = f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
         raise call.error(message) from None

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._call import Call
 from .._dtypes import is_float
-from .._engine import Cotangents
+from .._engine import play_backward
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
@@ -30,13 +30,9 @@ from .trees import filled, leaves, matched, tree_map
 _TREES = tuple, list, dict, type(None)
 
 
-class _Step(NamedTuple):
-    call: Call
-    values: Sequence[Any]
-    results: Sequence[Any]
-    wanted: Sequence[int]
-    sources: Iterable[Any]  # for each wanted argument: its tensors' links, or None for a constant
-    links: Sequence[Any]  # the same for each result
+# A call, its values, its results, the positions of its traced arguments, the links of those
+# arguments, and the links of the results.
+_Step = tuple[Call, Sequence[Any], Sequence[Any], Sequence[int], Iterable[Any], Sequence[Any]]
 
 
 def _snapshot(value: Any) -> Any:
@@ -77,22 +73,11 @@ class ReverseTrace(DifferentiatingTrace):
         for index in call.info._tensor_returns:
             wrapped[index] = each_tensor(self.tracked, results[index])
             result_links[index] = each_tensor(self.link, wrapped[index])
-        self.tape.append(_Step(call, kept, results, [*links], links.values(), result_links))
+        self.tape.append((call, kept, results, [*links], links.values(), result_links))
         return wrapped
 
 
-@np.errstate(all="ignore")
-def _backward(
-    tape: Sequence[_Step], inputs: Sequence[Any], outputs: Sequence[Any], seeds: Sequence[Any]
-) -> list[Any]:
-    """The cotangent for each link among `inputs`, or None where it is zero."""
-    totals = Cotangents()
-    totals.add(outputs, seeds)
-    for call, values, results, wanted, sources, links in reversed(tape):
-        if totals.reach(links):
-            found = call.op.grad.gradients(call, values, results, totals.take(links), wanted)
-            totals.add(sources, found.values())
-    return totals.take(inputs)
+_backward = np.errstate(all="ignore")(play_backward)
 
 
 def linearized(
@@ -117,8 +102,8 @@ def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
 def _vjp(
     f: Callable[..., Any], primals: Any, has_aux: bool, name: str, outlives: bool
 ) -> tuple[Any, Callable[[Any], Any], Any]:
-    given = leaves(primals)
-    values = [_snapshot(as_tensor(leaf, f"{name}: the arguments")) for leaf in given]
+    given, what = leaves(primals), f"{name}: the arguments"
+    values = [_snapshot(as_tensor(leaf, what)) for leaf in given]
     returned: list[Any] = []
 
     def flat(*inputs: Any) -> list[Any]:

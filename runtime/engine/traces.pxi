@@ -1,0 +1,54 @@
+# Finds the trace that handles a call.
+
+cdef class TracedBase:
+    """Marks the values that stand in for arrays under a transform."""
+
+
+cpdef innermost_owner(values, found):
+    """The deepest of `found`, which may be None, and the traces that own tensors among `values`."""
+    for value in values:
+        if is_sequence(value):
+            for item in value:
+                found = deeper(item, found)
+        else:
+            found = deeper(value, found)
+    return found
+
+
+cdef object deeper(object value, object found):
+    if not isinstance(value, TracedBase):
+        return found
+    owner, memory = value.owner, value.memory
+    if not owner.active or (memory is not None and memory.overwritten):
+        raise value.why_unusable()
+    return owner if found is None or owner.level > found.level else found
+
+
+cdef class TracedPlan:
+    """Hands a call to the innermost trace, which may be another each time.
+
+    `attributes` has the canonical arguments, with None at the positions of the `tensors`.
+    """
+
+    cdef object call, op, ambient
+    cdef list attributes
+    cdef tuple tensors
+
+    def __init__(self, call, list attributes, tuple tensors, ambient):
+        self.call, self.op, self.ambient = call, call.op, ambient
+        self.attributes, self.tensors = attributes, tensors
+
+    def __call__(self, tuple given):
+        cdef list args = list(self.attributes), tensors = []
+        for index in self.tensors:
+            value = given[index]
+            args[index] = tuple(value) if type(value) is list else value
+            tensors.append(value)
+        trace = innermost_owner(tensors, self.ambient.get())
+        trace.calls[self.op] += 1
+        return packed(trace.process(self.call, args))
+
+
+cpdef object packed(results):
+    """What a call returns, given a value for each return."""
+    return results[0] if len(results) == 1 else tuple(results) or None

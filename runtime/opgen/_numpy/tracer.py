@@ -52,13 +52,13 @@ class Tracer(Traced):
         return apply_ufunc(ufunc, method, *inputs, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        name = f"{function.__module__}.{function.__name__}"
         if function not in FUNCTIONS:
             raise TraceError(
-                f"{self.owner.name} cannot trace {name}; write it with the functions in "
-                "docs/transforms.md, or make it an op with `shape`, `vmap` and `grad` rules"
+                f"{self.owner.name} cannot trace {_named(function)}; write it with the functions "
+                "in docs/transforms.md, or make it an op with `shape`, `vmap` and `grad` rules"
             )
-        kwargs = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
+        if "out" in kwargs and kwargs["out"] is None:
+            kwargs = {key: value for key, value in kwargs.items() if key != "out"}
         try:
             return FUNCTIONS[function](*args, **kwargs)
         except TypeError:
@@ -66,16 +66,9 @@ class Tracer(Traced):
                 inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs)
             except TypeError as error:
                 raise TraceError(
-                    f"{self.owner.name} cannot trace this call of {name}: {error}"
+                    f"{self.owner.name} cannot trace this call of {_named(function)}: {error}"
                 ) from None
             raise
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _METHODS:
-            return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
-        raise _NoSuchAttributeError(
-            f"a traced array has no attribute '{name}'; use a NumPy function"
-        )
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:  # type: ignore[override]
         use = "as a plain array (by np.asarray, np.array, or indexing or filling a plain array)"
@@ -171,16 +164,38 @@ class Tracer(Traced):
         return np.clip(self, min, max)
 
 
+def _named(function: Any) -> str:
+    return f"{function.__module__}.{function.__name__}"
+
+
 def weak_like(value: Any, *sources: Any) -> Any:
     """Marks a traced float as weak if it comes from Python scalars alone."""
-    if isinstance(value, Traced) and value.dtype == float and all(map(is_weak, sources)):
+    if all(map(is_weak, sources)) and isinstance(value, Traced) and value.dtype == float:
         value.stand_in = 1.0
     return value
 
 
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Skips NumPy's dispatch, which would only come back here."""
+    if isinstance(function, np.ufunc):
+        return lambda *args, **kwargs: apply_ufunc(function, "__call__", *args, **kwargs)
+    return lambda *args, **kwargs: args[0].__array_function__(function, (), args, kwargs)
+
+
+def _refused(name: str) -> property:
+    """Not through `__getattr__`, which would slow down every other attribute."""
+
+    def refuse(self: Tracer) -> NoReturn:
+        raise _NoSuchAttributeError(
+            f"a traced array has no attribute '{name}'; use a NumPy function"
+        )
+
+    return property(refuse)
+
+
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        if any(value is None or isinstance(value, str) for value in operands):
+        if operands[-1] is None or isinstance(operands[-1], str):
             if ufunc not in (np.equal, np.not_equal):
                 return NotImplemented
             return np.full_like(operands[0], ufunc is np.not_equal, bool)
@@ -203,6 +218,11 @@ def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
     return method
 
 
+for _name in _METHODS:
+    setattr(Tracer, _name, _method(getattr(np, _name)))
+for _name in set(dir(np.ndarray)) - set(dir(Tracer)):
+    if not _name.startswith("_"):
+        setattr(Tracer, _name, _refused(_name))
 for _name, _ufunc in (_BINARY | _ONE_WAY).items():
     setattr(Tracer, f"__{_name}__", _operator(_ufunc))
 for _name, _ufunc in _BINARY.items():

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._arguments import is_masked, shown
 from .._call import Call
-from .._dims import TraceError, differ
+from .._dims import Shape, TraceError, differ
 from .._dtypes import as_dtype, is_float, is_numeric
-from .._info import is_tensor
+from .._engine import are_alike, broadcast_view, unshared
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import cast, prepare, restore
-from .._tensor_spec import Shaped, shaped
-from .._trace import Trace, Traced, tensors_in, with_tensors
+from .._tensor_spec import sizes_of
+from .._trace import Trace, Traced, ambient, each_tensor
 from .inference import placeholder
+from .trees import leaves
+
+_TENSORS = np.ndarray, np.generic, Traced
 
 
 class Differentiated(Tracer):
@@ -27,9 +30,9 @@ class Differentiated(Tracer):
     __slots__ = ("link", "value")
 
     def __init__(self, trace: Trace, value: Any, link: Any) -> None:
-        about = shaped(value)
         self.owner, self.value, self.link = trace, value, link
-        self.sizes, self.dtype = about.sizes, about.dtype
+        self.sizes, dtype = sizes_of(value), value.dtype
+        self.dtype = dtype if dtype.isnative else as_dtype(dtype)
 
     def concrete(self, use: str) -> Any:
         raise TraceError(
@@ -40,7 +43,11 @@ class Differentiated(Tracer):
 
 class DifferentiatingTrace(Trace):
     def unwrapped(self, value: Any) -> Any:
-        return value.value if self.owns(value) else value
+        return value.value if isinstance(value, Differentiated) and value.owner is self else value
+
+    def link(self, value: Any) -> Any:
+        """None for a constant."""
+        return value.link if isinstance(value, Differentiated) and value.owner is self else None
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, rule = call.info, call.op.grad
@@ -50,101 +57,98 @@ class DifferentiatingTrace(Trace):
                 f"call it outside {self.name}, or give it a twin that returns new arrays"
             )
         prepared = prepare(call, args)
-        values = with_tensors(info, self.unwrapped, prepared)
-        wanted = [i for i in info._tensors if any(map(self.owns, tensors_in([prepared[i]])))]
-        dtypes = [
-            d
-            for d, ret in zip(call.result_dtypes, info.returns, strict=True)
-            if is_tensor(ret) or ret.type in ("float", "number", "any")
-        ]
-        if not wanted or rule.is_constant or all(d is not None and d.kind in "biu" for d in dtypes):
+        values, links = prepared.copy(), {}
+        for index in info._tensors:
+            link = each_tensor(self.link, prepared[index])
+            if leaves(link):
+                values[index], links[index] = each_tensor(self.unwrapped, prepared[index]), link
+        if not links or rule.is_constant or not call.may_give_floats:
             results = call.op.bind(*values)
         elif rule.traces_body:
             results = rule.trace(call, prepared, values)
         else:
             results = call.op.bind(*values)
-            tensors = [r for r, ret in zip(results, info.returns, strict=True) if is_tensor(ret)]
-            if any(r is not None and r.dtype.kind == "c" for r in tensors_in(tensors)):
-                name = info.name.lstrip("_")
-                raise TraceError(f"{name} gives complex values, which cannot be differentiated")
-            if any(map(has_derivative, tensors_in(tensors))):
-                results = self.track(call, prepared, values, results, wanted)
+            if _any_derivative(call, results):
+                results = self.track(call, values, results, links)
         return restore(call, args, results)
 
     def track(
-        self,
-        call: Call,
-        traced: Sequence[Any],
-        values: Sequence[Any],
-        results: Sequence[Any],
-        wanted: Sequence[int],
+        self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
-        """Wraps the results, which come from `values`: the `traced` arguments, unwrapped."""
+        """Wraps the results of `values`. `links` has those of each argument that was traced."""
         raise NotImplementedError
 
 
+def _any_derivative(call: Call, results: Sequence[Any]) -> bool:
+    found = False
+    for index in call.info._tensor_returns:
+        for result in leaves(results[index]):
+            if is_float(result.dtype):
+                found = True
+            elif result.dtype.kind == "c":
+                name = call.info.name.lstrip("_")
+                raise TraceError(f"{name} gives complex values, which cannot be differentiated")
+    return found
+
+
 def has_derivative(value: Any) -> bool:
-    return isinstance(value, Traced | np.ndarray | np.generic) and is_float(value.dtype)
+    return isinstance(value, _TENSORS) and is_float(value.dtype)
 
 
 def as_tensor(value: Any, what: str) -> Any:
     if isinstance(value, Traced):
         return value
     array = np.asarray(value)
-    if is_masked(value) or not is_numeric(array.dtype) or array.dtype.kind == "c":
+    dtype = array.dtype
+    if (array is not value and is_masked(value)) or not is_numeric(dtype) or dtype.kind == "c":
         raise TypeError(f"{what} must hold plain arrays of real numbers, not {shown(value)}")
-    return array.astype(as_dtype(array.dtype), copy=False)
+    return array if dtype.isnative else array.astype(as_dtype(dtype))
 
 
-def like(value: Any, model: Shaped, what: str) -> Any:
-    """A tangent or cotangent that the caller gave, checked against its primal."""
+def like(value: Any, model: Any, what: str) -> Any:
+    """A tangent or cotangent that the caller gave, checked against the tensor it belongs to."""
+    if are_alike(value, model):
+        return value
     value = as_tensor(value, what)
-    known = not lacks_rank(value) and model.sizes is not None
+    known = not lacks_rank(value) and not lacks_rank(model)
     if known and (value.ndim != model.ndim or any(map(differ, value.shape, model.shape))):
         raise ValueError(f"{what} must have the shape {model.shape}, not {value.shape}")
     return cast(value, model.dtype)
 
 
+def _broadcast(value: Any, shape: Shape) -> Any:
+    if type(value) is np.ndarray and ambient.get() is None:
+        return broadcast_view(value, shape)
+    return ops.broadcast_to(value, shape)
+
+
 def zeros_like(model: Any) -> Any:
     if lacks_rank(model):
         return placeholder(model)
-    return ops.broadcast_to(np.zeros((), model.dtype), model.shape)
+    return _broadcast(np.zeros((), model.dtype), model.shape)
 
 
-def fitted(gradient: Any, model: Any) -> Any:
+def fitted(model: Any, gradient: Any) -> Any:
     """Undoes broadcasting, and gives the dtype of `model`."""
     gradient = cast(gradient, None)
     shape, own = model.shape, gradient.shape
     if own != shape:
         extra = len(own) - len(shape)
         summed = tuple(
-            axis
-            for axis in range(len(own))
-            if axis < extra or (shape[axis - extra] == 1 and own[axis] != 1)
+            [
+                axis
+                for axis, size in enumerate(own)
+                if axis < extra or (size != 1 and shape[axis - extra] == 1)
+            ]
         )
         if summed:  # float32 would stall on a long sum across rows
             gradient = np.sum(gradient, summed, dtype=np.float64, keepdims=True)
             gradient = gradient[(0,) * max(0, extra)] if extra > 0 else gradient
         if gradient.shape != shape:
-            gradient = ops.broadcast_to(gradient, shape)
+            gradient = _broadcast(gradient, shape)
     return cast(gradient, as_dtype(model.dtype))
 
 
 def handed_over(values: Sequence[Any], in_use: Sequence[Any]) -> list[Any]:
     """Results that the caller may write to: no two share memory, and none is a broadcast view."""
-    seen = {id(_owner(value)) for value in in_use if isinstance(value, np.ndarray)}
-    fresh = []
-    for value in values:
-        if isinstance(value, np.ndarray):
-            if not value.flags.writeable or id(_owner(value)) in seen:
-                value = value.copy()
-            seen.add(id(_owner(value)))
-            value = value[()] if value.ndim == 0 else value
-        elif isinstance(value, Traced):
-            value = ops.copy(value)
-        fresh.append(value)
-    return fresh
-
-
-def _owner(array: Any) -> Any:
-    return array if array.base is None else array.base
+    return unshared(values, in_use, ops.copy)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._call import Call, Inferred, Result
 from .._dims import TraceError
+from .._engine import are_alike
 from .._info import Arg, OpInfo, Return, is_tensor
 from .._kernels import NumpyBody
 from .._op import Op
@@ -39,16 +40,23 @@ def _fitted_to_arguments(
 ) -> dict[int, Any]:
     gradients = {}
     for index in wanted:
-        name = call.info.args[index].name
-        if found.get(index) is None:
-            key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
-            raise _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
-        try:
-            gradients[index] = each_tensor(lambda x, g: fitted(g, x), args[index], found[index])
-        except ValueError as error:
-            message = f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
-            raise call.error(message) from None
+        gradient, arg = found.get(index), args[index]
+        gradients[index] = (
+            gradient if are_alike(gradient, arg) else _fit(call, index, gradient, arg)
+        )
     return gradients
+
+
+def _fit(call: Call, index: int, gradient: Any, arg: Any) -> Any:
+    name = call.info.args[index].name
+    if gradient is None:
+        key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
+        raise _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
+    try:
+        return each_tensor(fitted, arg, gradient)
+    except ValueError as error:
+        message = f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
+        raise call.error(message) from None
 
 
 class GradRule:
@@ -77,8 +85,8 @@ class GradRule:
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> dict[int, Any]:
-        """With the shapes and dtypes of the arguments."""
-        if any_unknown([*args, *results, *cotangents]):
+        """With the shapes and dtypes of the arguments, in the order of `wanted`."""
+        if any_unknown(args, results, cotangents):
             return {index: each_tensor(placeholder, args[index]) for index in wanted}
         found = self.pull_back(call, args, results, cotangents, wanted)
         return _fitted_to_arguments(call, args, found, wanted)
@@ -158,6 +166,13 @@ class TracedGrad(GradRule):
         return dict(zip(wanted, _regrouped(chosen, flat), strict=True))
 
 
+def _seed(result: Any, cotangent: Any) -> Any:
+    if isinstance(cotangent, np.ndarray):  # other ops may share it, so it is read-only
+        cotangent = cotangent.view()
+        cotangent.setflags(write=False)
+    return zeros_like(result) if cotangent is None else cotangent
+
+
 class WrittenGrad(GradRule):
     def __init__(self, function: Callable[..., Mapping[str, Any]]) -> None:
         self.function = function
@@ -170,16 +185,9 @@ class WrittenGrad(GradRule):
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> dict[int, Any]:
-        def given(result: Any, cotangent: Any) -> Any:
-            if isinstance(cotangent, np.ndarray):  # other ops may share it, so it is read-only
-                cotangent = cotangent.view()
-                cotangent.flags.writeable = False
-            return zeros_like(result) if cotangent is None else cotangent
-
-        seeds = [
-            each_tensor(given, result, cotangent) if is_tensor(ret) else None
-            for ret, result, cotangent in zip(call.info.returns, results, cotangents, strict=True)
-        ]
+        seeds = [None] * len(results)
+        for index in call.info._tensor_returns:
+            seeds[index] = each_tensor(_seed, results[index], cotangents[index])
         try:
             return self.evaluate(call, [*args, *call.dims, *results, *seeds], wanted)
         except Exception as error:
@@ -190,8 +198,11 @@ class WrittenGrad(GradRule):
 
     def evaluate(self, call: Call, values: Sequence[Any], wanted: Sequence[int]) -> dict[int, Any]:
         names = {call.info.args[index].name: index for index in wanted}
-        with call.naming_errors():
+        try:
             found = self.function(names, *values)
+        except Exception as error:
+            call.named(error)
+            raise
         return {index: found.get(name) for name, index in names.items()}
 
     def as_an_op(self, call: Call, values: list[Any], wanted: Sequence[int]) -> dict[int, Any]:

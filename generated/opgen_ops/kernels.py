@@ -335,9 +335,9 @@ kernel__erf = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf,
-        native=_native["k_erf_ef4724341a"],
+        native=_native["k_erf_d394d12a93"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_599f21402b"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_607a90ff2f"]),
 )
 
 
@@ -351,13 +351,13 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_f7d0aa44f7"],
+        native=_native["k_erf_backward_63141eddc9"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_4d99fcb4a1"],
+        native=_native["k_erf_backward_06317e4ed4"],
     ),
 )
 
@@ -372,9 +372,9 @@ kernel__erfc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc,
-        native=_native["k_erfc_746ac5fd70"],
+        native=_native["k_erfc_977a08a7de"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_c931f8c44c"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_06f424e7e4"]),
 )
 
 
@@ -388,13 +388,13 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_1bb9a92b0c"],
+        native=_native["k_erfc_backward_66d24fea24"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_a996e7c848"],
+        native=_native["k_erfc_backward_2216462f5d"],
     ),
 )
 
@@ -429,13 +429,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_95c03b4441"],
+        native=_native["k_expit_173ca52fa7"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_7c4ad9aa6e"],
+        native=_native["k_expit_e74e6d2248"],
     ),
 )
 
@@ -450,19 +450,19 @@ kernel__expit_backward = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_9c61c1f54b"],
+        native=_native["k_expit_backward_6c854ff68e"],
     ),
     rt.Variant(
         rows=(2,),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_d74749f838"],
+        native=_native["k_expit_backward_d915a73eed"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_2b6ad2fbc2"],
+        native=_native["k_expit_backward_d7769e02a6"],
     ),
 )
 
@@ -620,14 +620,14 @@ kernel__layer_norm_rows = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_6f0a4641ab"],
+        native=_native["k_layer_norm_rows_1549e99b03"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_52a095ee3a"],
+        native=_native["k_layer_norm_rows_f575c5c7ae"],
     ),
 )
 
@@ -698,14 +698,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_7e59b16591"],
+        native=_native["k_layer_norm_rows_backward_524c67dadc"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_82ee8a70b3"],
+        native=_native["k_layer_norm_rows_backward_b38274bb6c"],
     ),
 )
 
@@ -1192,7 +1192,7 @@ kernel_adam_weight_decay = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_adam_weight_decay,
-        native=_native["k_adam_weight_decay_a9556625b6"],
+        native=_native["k_adam_weight_decay_8e099df98c"],
     ),
 )
 
@@ -1522,9 +1522,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_e2d2109c8f"],
+        native=_native["k_gelu_abb0d04c1b"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_36bd9ee8a1"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_378534cbab"]),
 )
 
 
@@ -1544,13 +1544,13 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_888d7f8c01"],
+        native=_native["k_gelu_backward_201da1a893"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_1ef4057395"],
+        native=_native["k_gelu_backward_9aafefcb08"],
     ),
 )
 
@@ -1610,13 +1610,13 @@ kernel_log_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_304a419b2d"],
+        native=_native["k_log_softmax_7eb894519d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_f4590c7d05"],
+        native=_native["k_log_softmax_ebc4e8b844"],
     ),
 )
 
@@ -1638,13 +1638,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_b37839eb15"],
+        native=_native["k_log_softmax_backward_22e8a99e29"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_7872dbd4b4"],
+        native=_native["k_log_softmax_backward_a5c9c01002"],
     ),
 )
 
@@ -1981,14 +1981,14 @@ kernel_rms_norm = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_c54ba2b768"],
+        native=_native["k_rms_norm_93d1c80475"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_90c3204db1"],
+        native=_native["k_rms_norm_9e69af27c5"],
     ),
 )
 
@@ -2024,14 +2024,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_b57ae0d817"],
+        native=_native["k_rms_norm_backward_d7ef1232d5"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_60843dc7b4"],
+        native=_native["k_rms_norm_backward_ca5db8e410"],
     ),
 )
 
@@ -2079,9 +2079,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_ab78f884e3"],
+        native=_native["k_silu_9a92c61bff"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_12f16bc74f"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_7c78046935"]),
 )
 
 
@@ -2096,13 +2096,13 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_4cf40759e4"],
+        native=_native["k_silu_backward_a473ed3487"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_e263e01b22"],
+        native=_native["k_silu_backward_bb883c2843"],
     ),
 )
 
@@ -2118,13 +2118,13 @@ kernel_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_a05d7d9258"],
+        native=_native["k_softmax_6acbb6f0c6"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_ddb85889f7"],
+        native=_native["k_softmax_828b04bc4f"],
     ),
 )
 
@@ -2159,19 +2159,19 @@ kernel_softmax_backward = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_23319c3c83"],
+        native=_native["k_softmax_backward_177d1e265c"],
     ),
     rt.Variant(
         rows=(2,),
         real="float32",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_1d720aaf6d"],
+        native=_native["k_softmax_backward_1b166d208f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_d41631f661"],
+        native=_native["k_softmax_backward_11314b018a"],
     ),
 )
 

@@ -23,17 +23,25 @@ int og_best_isa(void) {
 #endif
 }
 
-#define COPY(size)                                                                       \
-    case size:                                                                           \
-        if (from.stride == 0 && to.stride == size) {                                     \
-            char value[size];                                                            \
-            memcpy(value, from.data, size);                                              \
-            for (ptrdiff_t i = 0; i < count; i++) memcpy(to.data + i * size, value, size); \
-        } else {                                                                         \
-            for (ptrdiff_t i = 0; i < count; i++)                                        \
-                memcpy(to.data + i * to.stride, from.data + i * from.stride, size);      \
-        }                                                                                \
+#define STRIDED(size, to_stride, from_stride)                               \
+    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < count; i++)           \
+        memcpy(to + i * (to_stride), from + i * (from_stride), size)
+
+/* A constant stride lets the compiler use vectors. */
+#define COPY(size)                                                          \
+    case size:                                                              \
+        if (to_stride != size) STRIDED(size, to_stride, from_stride);       \
+        else if (from_stride == 0) STRIDED(size, size, 0);                  \
+        else if (from_stride == 2 * size) STRIDED(size, size, 2 * size);    \
+        else if (from_stride == -size) STRIDED(size, size, -size);          \
+        else STRIDED(size, size, from_stride);                              \
         break;
+
+OG_FOR_EACH_ISA(copy_strided,
+                (char *restrict to, ptrdiff_t to_stride, const char *restrict from,
+                 ptrdiff_t from_stride, ptrdiff_t count, int size),
+                (to, to_stride, from, from_stride, count, size),
+                { switch (size) { COPY(1) COPY(2) COPY(4) COPY(8) COPY(16) } })
 
 static void copy(og_run to, og_run from, ptrdiff_t count) {
     int size = og_type_size[from.type];
@@ -44,7 +52,7 @@ static void copy(og_run to, og_run from, ptrdiff_t count) {
     } else if (to.stride == size && from.stride == size) {
         memcpy(to.data, from.data, count * size);
     } else {
-        switch (size) { COPY(1) COPY(2) COPY(4) COPY(8) COPY(16) }
+        copy_strided(to.data, to.stride, from.data, from.stride, count, size);
     }
 }
 

@@ -9,6 +9,8 @@
 #include "transfer.h"
 
 #define TASKS_PER_THREAD 16
+#define BYTES_AHEAD TUNE(0, 2048)
+#define COLUMNS_AHEAD TUNE(1, 4)
 
 /* What a slot's buffer holds, so that a broadcast operand is gathered only once. */
 typedef struct {
@@ -19,6 +21,8 @@ typedef struct {
 typedef struct {
     char **data;
     ptrdiff_t *step;
+    uintptr_t *ahead;
+    ptrdiff_t *ahead_step;
     holding *held;
     char *buffers;
     char *partials; /* of a long row: per total, a value for each segment */
@@ -38,7 +42,9 @@ static worker worker_at(const job *job, int index) {
     char *memory = job->memory + index * job->worker_bytes;
     worker self = {.data = (char **)memory, .buffers = memory + job->header_bytes};
     self.step = (ptrdiff_t *)(self.data + slots);
-    self.held = (holding *)(self.step + slots);
+    self.ahead = (uintptr_t *)(self.step + slots);
+    self.ahead_step = (ptrdiff_t *)(self.ahead + slots);
+    self.held = (holding *)(self.ahead_step + slots);
     self.partials = self.buffers + job->layout.bytes;
     return self;
 }
@@ -46,7 +52,24 @@ static worker worker_at(const job *job, int index) {
 static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdiff_t start) {
     const og_call *call = job->layout.call;
     ptrdiff_t length = MIN(job->layout.segment, call->length - start);
-    return (og_tile){rows, start, length, self->data, self->step, call->scalars};
+    return (og_tile){rows, start, length, self->data, self->step, call->scalars,
+                     self->ahead, self->ahead_step};
+}
+
+/* Says what the kernel should prefetch for an operand whose tile starts at `source`. */
+static void look_ahead(const job *job, const worker *self, int slot, const char *source,
+                       const og_tile *tile) {
+    const og_layout *layout = &job->layout;
+    const og_operand *operand = &layout->call->operands[slot];
+    ptrdiff_t row_step = operand->stride[layout->call->ndim - 1], along = operand->core_stride[0];
+    ptrdiff_t distance = tile->rows * row_step, step = row_step;
+    if (operand->core_ndim == 0) distance = layout->slots[slot].direct ? BYTES_AHEAD : distance;
+    else if (job->segments > 1) distance = tile->length * along;
+    else if (layout->by_columns && layout->slots[slot].direct)
+        distance = COLUMNS_AHEAD * along, step = along;
+    else if (layout->by_columns) step = tile->rows * along; /* the next tile, front to back */
+    self->ahead[slot] = (uintptr_t)source + distance;
+    self->ahead_step[slot] = step;
 }
 
 static void load(const job *job, const worker *self, int slot, ptrdiff_t row, const og_tile *tile) {
@@ -55,12 +78,14 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, co
     const og_access *access = &layout->slots[slot];
     self->data[slot] = self->buffers + access->offset;
     self->step[slot] = access->pitch;
+    self->ahead[slot] = (uintptr_t)self->data[slot];
     if (slot >= call->operand_count || !call->operands[slot].data) return;
 
     const og_operand *operand = &call->operands[slot];
     char *source = og_row_address(call, operand, row);
     int role = call->kernel->slots[slot].role;
     if (operand->core_ndim == 1) source += tile->start * operand->core_stride[0];
+    look_ahead(job, self, slot, source, tile);
     if (access->direct) {
         self->data[slot] = source;
         int in_columns = layout->by_columns && operand->core_ndim == 1;
@@ -238,7 +263,7 @@ const char *og_execute(og_call *call) {
     if (!og_lay_out(&job.layout, call)) return OG_OUT_OF_MEMORY;
     divide_work(&job);
 
-    ptrdiff_t totals = 0, per_slot = sizeof(char *) + sizeof(ptrdiff_t) + sizeof(holding);
+    ptrdiff_t totals = 0, per_slot = 2 * (sizeof(char *) + sizeof(ptrdiff_t)) + sizeof(holding);
     for (int slot = 0; slot < kernel->slot_count; slot++) totals += !!kernel->slots[slot].total;
     job.header_bytes = CEIL_DIV(kernel->slot_count * per_slot, 64) * 64;
     ptrdiff_t partial_bytes = CEIL_DIV(totals * job.segments, 8) * 64;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
+#define TILE_ELEMENTS TUNE(4, 2048) /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
@@ -11,10 +11,10 @@
 #define SEGMENT 8192
 
 /* Rows this short go by columns, as do longer ones that lie so in memory. */
-#define SHORT_ROW 32
+#define SHORT_ROW TUNE(2, 32)
 #define FEW_ROWS 16 /* they fill the widest vector */
-#define COLUMN_ROWS 128
-#define COLUMN_TILE_ELEMENTS (1 << 19)
+#define COLUMN_ROWS TUNE(3, 128)
+#define COLUMN_TILE_ELEMENTS TUNE(5, 1 << 19)
 
 static void swap_dimensions(og_call *call, int a, int b) {
 #define SWAP(values) { ptrdiff_t held = values[a]; values[a] = values[b]; values[b] = held; }

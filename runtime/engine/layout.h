@@ -9,6 +9,8 @@
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
 #define CACHE_LINE 64
+#include <stdlib.h>
+#define TUNE(n, d) ({static long v = -1; if (v < 0) v = getenv("T" #n) ? atol(getenv("T" #n)) : d; v;})
 /* In units of og_kernel.cost: a few microseconds, which outweighs handing a task over. */
 #define TASK_WORK 65536
 

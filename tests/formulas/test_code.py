@@ -39,7 +39,8 @@ def sweeps(compiled):
 
 
 def c_lines(compiled):
-    return [line for stage in compiled.formula[0].native.stages for line in stage.steps]
+    stages = compiled.formula[0].native.stages
+    return [line for stage in stages for loop in stage.loops for line in loop.steps]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..spec.dtypes import itemsize
@@ -12,6 +12,7 @@ from .ir import Level, Node, Program
 from .loops import held_between, split_into_loops
 from .schedule import Stage, cost_of, schedule
 
+_LIGHT_LOOP = 8
 _MOST_COLUMN_TOTALS = 8  # each takes up to 48 KiB of the stack
 
 
@@ -46,18 +47,16 @@ class Pointer:
 
 @dataclass(frozen=True)
 class CLoop:
+    macro: str
     steps: tuple[str, ...]
-    counts_lanes: bool  # so a last, partial vector needs code of its own
 
 
 @dataclass(frozen=True)
 class CStage:
     kind: str
     across_rows: bool
-    constants: tuple[str, ...]
-    held: tuple[str, ...]  # declarations of the values that pass between loops
+    setup: tuple[str, ...]
     pointers: tuple[Pointer, ...]
-    prefetched: tuple[tuple[int, str], ...]  # a slot, and the C type of its elements
     per_row: tuple[str, ...]
     loops: tuple[CLoop, ...]
     totals: tuple[Total, ...]
@@ -100,6 +99,13 @@ def _conversion(operand: Node, dtype: str, name: str) -> str:
     if operand.kind == "f" and not dtype.startswith("float"):
         return f"OG_LANEWISE({dtype}, og_truncate({name}[j]))"
     return f"OG_CAST({dtype}, {name})"
+
+
+def _loop(nodes: Sequence[Node], steps: Sequence[str]) -> CLoop:
+    if not any("lanes)" in step for step in steps):  # a partial vector needs no code of its own
+        return CLoop("OG_EACH_HELD", tuple(steps))
+    is_light = sum(map(cost_of, nodes)) <= _LIGHT_LOOP
+    return CLoop("OG_EACH_LIGHT" if is_light else "OG_EACH_VECTOR", tuple(steps))
 
 
 class _Emitter:
@@ -196,23 +202,25 @@ class _Emitter:
         pointers |= {slot: c_type(node.type) for slot, node in stores}
         fetched = self.prefetched(stage, across_rows, pointers)
         busiest = max(range(len(groups)), key=lambda index: sum(map(cost_of, groups[index])))
-        loops[busiest] += [f"__builtin_prefetch(ahead{slot} + i);" for slot, _ in fetched]
+        line = "0" if not stage.sweeps else "position" if across_rows else "row"
+        loops[busiest] += [f"OG_PREFETCH({c_type(self.slots[s].type)}, {s}, {line});" for s in fetched]
+        touched = {*pointers, *(self.slot_of[node] for node in (*splats, *stage.totals))}
+        setup = [f"OG_SLOT({slot});" for slot in sorted(touched)]
+        setup += [f"OG_AHEAD({slot});" for slot in fetched]
+        setup += [line for node in uniform for line in self.computed(node, across_rows)]
+        setup += [f"og_{n.type} {self.names[n]}_held[OG_BLOCK_VECTORS];" for n in computed if n in held]
         return CStage(
             "map" if not stage.sweeps else "keeping_sweep" if stage.keeps else "sweep",
             across_rows,
-            tuple(line for node in uniform for line in self.computed(node, across_rows)),
-            tuple(f"og_{n.type} {self.names[n]}_held" for n in computed if n in held),
+            tuple(setup),
             tuple(Pointer(s, t, self.slots[s].is_row) for s, t in sorted(pointers.items())),
-            tuple(fetched),
             tuple(map(self.splat, splats)),
-            tuple(CLoop(tuple(s), any("lanes)" in step for step in s)) for s in loops),
+            tuple(map(_loop, groups, loops)),
             tuple(totals),
         )
 
-    def prefetched(
-        self, stage: Stage, across_rows: bool, touched: Collection[int]
-    ) -> list[tuple[int, str]]:
-        """The operands that a stage asks memory for while it computes, with their C types."""
+    def prefetched(self, stage: Stage, across_rows: bool, touched: Collection[int]) -> list[int]:
+        """The operands that a stage asks memory for while it computes."""
         slots: Iterable[int] = range(len(self.slots))
         sweeps = [other for other in self.stages if other.sweeps]
         if across_rows:
@@ -220,7 +228,7 @@ class _Emitter:
         elif stage is not max(sweeps, key=lambda s: sum(map(cost_of, s.nodes))):
             return []  # the busiest sweep fetches the next tile for all
         return [
-            (slot, c_type(self.slots[slot].type))
+            slot
             for slot in slots
             if self.slots[slot].role != "work" and self.slots[slot].is_row == stage.sweeps
         ]
@@ -229,7 +237,7 @@ class _Emitter:
         return f"const og_{node.type} {self.names[node]} = {value};"
 
     def splat(self, node: Node) -> str:
-        value = f"*OG_ROW({c_type(node.type)}, {self.slot_of[node]})"
+        value = f"*OG_AT({c_type(node.type)}, {self.slot_of[node]}, row)"
         return self.declared(node, f"og_splat_{node.type}({value})")
 
     def computed(self, node: Node, across_rows: bool) -> list[str]:

@@ -55,11 +55,16 @@ def _comparison(name: str, symbol: str) -> Function:
     return _operator(name, f"a {symbol} b", TEST, c={"fiu": f"OG_TEST({{a}} {symbol} {{b}})"})
 
 
-def _libm(name: str, *slopes: str, c_name: str = "", since: int = 35, **forms: Any) -> Function:
-    c_name = c_name or name.replace("arc", "a")
+def _libm(name: str, *slopes: str, **forms: Any) -> Function:
+    c_name = name.replace("arc", "a")
     call = f"og_{c_name}{{f}}({', '.join(['{a}', '{b}'][: len(slopes)])})"
-    forms.update(c={"f": call}, libm=(c_name, since), cost=16)
+    forms.update(c={"f": call}, libm=(c_name, 35), cost=16)
     return _numpy(name, len(slopes), FLOAT, *slopes, **forms)
+
+
+def _elementary(name: str, slope: str, **forms: Any) -> Function:
+    """One of opgen_elementary.h."""
+    return _numpy(name, 1, FLOAT, slope, c={"f": f"og_{name}_{{t}}({{a}})"}, cost=16, **forms)
 
 
 def _lanewise(function: str, arity: int = 2) -> str:
@@ -146,15 +151,15 @@ _ENTRIES = (
            means={"f": "1 / sqrt(a)"}),
     _libm("cbrt", "g / (3 * y) / y"),
     _libm("hypot", "0 if y == 0 else g * (a / y)", "0 if y == 0 else g * (b / y)"),
-    _numpy("exp", 1, FLOAT, "g * y", c={"f": "og_exp_{t}({a})"}, libm=("exp", 22), cost=16),
+    _elementary("exp", "g * y"),
     _libm("exp2", f"g * y * {_LN2}"),
     _libm("expm1", "g * exp(a)"),
-    _libm("log", "g / a", since=22),
+    _elementary("log", "g / a"),
     _libm("log2", f"g / a / {_LN2}"),
     _libm("log10", f"g / a / {_LN10}"),
     _libm("log1p", "g / (1 + a)"),
-    _libm("sin", "g * cos(a)", since=22),
-    _libm("cos", "-g * sin(a)", since=22),
+    _elementary("sin", "g * cos(a)", libm=("sin", 22)),
+    _elementary("cos", "-g * sin(a)", libm=("cos", 22)),
     _libm("tan", "g * (1 + y * y)"),
     _libm("arcsin", "g / sqrt((1 - a) * (1 + a))"),
     _libm("arccos", "-g / sqrt((1 - a) * (1 + a))"),
@@ -163,7 +168,7 @@ _ENTRIES = (
     _libm("sinh", "g * cosh(a)"),
     _libm("cosh", "g * sinh(a)"),
     # 1 - y * y has no correct digit left once y rounds to 1.
-    _libm("tanh", "g * (4 * sigmoid(2 * a) * sigmoid(-(2 * a)))"),
+    _elementary("tanh", "g * (4 * sigmoid(2 * a) * sigmoid(-(2 * a)))"),
     _libm("arcsinh", "g / hypot(a, 1)"),
     _libm("arccosh", "g / sqrt(a - 1) / sqrt(a + 1)"),
     _libm("arctanh", "g / ((1 - a) * (1 + a))"),

@@ -42,19 +42,14 @@ typedef struct {
     char *const *data;     /* per slot: the first row */
     const ptrdiff_t *step; /* per slot: bytes from one row, or column, to the next */
     const og_scalar *scalars;
+    /* Like `data` and `step`, for the memory that an operand will need next. It may lie outside
+     * the array, so it is only for prefetching. */
+    const uintptr_t *ahead;
+    const ptrdiff_t *ahead_step;
 } og_tile;
 
 /* In a stage: where the current `row` of a slot starts. */
 #define OG_ROW(T, slot) ((T *)(tile->data[slot] + row * tile->step[slot]))
-
-/* In a sweep by columns: the values of all rows at one position. */
-#define OG_COLUMN(T, slot, position) \
-    ((T *)((uintptr_t)tile->data[slot] + (position) * tile->step[slot]))
-
-/* What a stage prefetches, which may lie outside the array. */
-#define OG_NEXT_ROW(T, slot) OG_COLUMN(T, slot, row + tile->rows)
-#define OG_SOON(T, slot) ((T *)((uintptr_t)tile->data[slot] + 2048))
-#define OG_COLUMNS_AHEAD 4
 
 /* A stage returns OG_DONE, the text of a ValueError, or NULL if it raised in Python. */
 #define OG_DONE ((const char *)1)

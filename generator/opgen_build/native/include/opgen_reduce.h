@@ -2,13 +2,13 @@
  *
  * A sweep walks a row in blocks. Each block has a fresh accumulator, which is
  * then merged into the row's. That keeps sums accurate, and lets the processor
- * overlap the blocks. Every reduction has the same four steps:
+ * overlap the blocks. Every reduction has the same steps:
  *
  *     og_sum_float32 total = og_sum_float32_start();
  *     og_float32 part = og_sum_float32_identity();                 for each block
  *     part = og_sum_float32_add(part, value, lanes);               for each vector
- *     og_sum_float32_merge(&total, part);
- *     float result = og_sum_float32_finish(total);
+ *     og_sum_float32_merge(&total, part);                          unless it is the only block
+ *     float result = og_sum_float32_finish(og_sum_float32_lanes(total));
  *
  * A sweep by columns reduces a block of rows at once, one to a lane. It keeps a
  * line of vectors for each lane of the sweep above, and so rounds as that does.
@@ -33,8 +33,7 @@
         for (int k = 0; k < (columns)->vectors; k++)
 
 #define OG_FINISH(r, name, T)                                                                   \
-    OG_INLINE T r##_finish(r total) {                                                           \
-        og_##name a = r##_lanes(total);                                                         \
+    OG_INLINE T r##_finish(og_##name a) {                                                       \
         OG_FOLD(r, name, 8) OG_FOLD(r, name, 4) OG_FOLD(r, name, 2) OG_FOLD(r, name, 1)         \
         T lanes[OG_LANES];                                                                      \
         og_store_##name(lanes, a, OG_LANES);                                                    \

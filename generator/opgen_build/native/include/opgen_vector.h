@@ -124,6 +124,21 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     ((og_##name)(((og_bits_##name)(a) & ~OG_SIGN(name)) | ((og_bits_##name)(b) & OG_SIGN(name))))
 #define OG_ABS(name, a) ((og_##name)((og_bits_##name)(a) & ~OG_SIGN(name)))
 
+/* The tile is read only once, since
+ * for all that the compiler knows, a store could change it. */
+#define OG_SLOT(slot)                           \
+    char *const data##slot = tile->data[slot];  \
+    const ptrdiff_t step##slot = tile->step[slot]
+#define OG_AT(T, slot, line) ((T *)(data##slot + (line) * step##slot))
+#define OG_AHEAD(slot)                                    \
+    const uintptr_t ahead##slot = tile->ahead[slot];      \
+    const ptrdiff_t ahead_step##slot = tile->ahead_step[slot]
+#define OG_PREFETCH(T, slot, line) \
+    __builtin_prefetch((const void *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)), 0, OG_LOCALITY)
+#ifndef OG_LOCALITY
+#define OG_LOCALITY 3
+#endif
+
 /* The loops of a stage take turns on a block, and reductions sum it apart. */
 #define OG_BLOCK_VECTORS 16
 #define OG_BLOCK (OG_BLOCK_VECTORS * OG_LANES)
@@ -132,10 +147,13 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
 #define OG_EACH_HELD(first, last, ...) \
     for (ptrdiff_t i = (first), k = 0; i < (last); i += OG_LANES, k++) { __VA_ARGS__ }
 
-/* The same, with the number of `lanes` that lie in the range. */
-#define OG_EACH_VECTOR(first, last, ...)                     \
+/* The same, with the number of `lanes` that lie in the range. A light loop is unrolled. */
+#define OG_EACH_VECTOR(...) OG_VECTOR_LOOP(, __VA_ARGS__)
+#define OG_EACH_LIGHT(...) OG_VECTOR_LOOP(_Pragma("GCC unroll 4"), __VA_ARGS__)
+#define OG_VECTOR_LOOP(pragma, first, last, ...)             \
     {                                                        \
         ptrdiff_t i = (first), k = 0;                        \
+        pragma                                               \
         for (; i + OG_LANES <= (last); i += OG_LANES, k++) { \
             const int lanes = OG_LANES;                      \
             __VA_ARGS__                                      \

@@ -18,7 +18,7 @@ from ._arguments import canonical, is_weak
 from ._dims import Dim, Shape, TraceError, UnknownSizeError, broadcast_shapes, differ, has_unknown
 from ._dtypes import DType, Entry, as_dtype, casts_within_kind, choose_row, fits, name_of, promote
 from ._info import Arg, core_of, is_tensor, loops
-from ._tensor_spec import Shaped
+from ._tensor_spec import Shaped, sizes_of
 from ._trace import each_tensor, tensors_in
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def _given(value: Any) -> Any:
 
 
 def _sizes(value: Any) -> Shape | None:
-    return () if is_weak(value) else value.sizes if isinstance(value, Shaped) else value.shape
+    return () if is_weak(value) else sizes_of(value)
 
 
 class Call:

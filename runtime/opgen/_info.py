@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -107,13 +108,18 @@ class OpInfo:
 
     @cached_property
     def _free_numbers(self) -> tuple[int, ...]:
-        """The numeric attributes that decide nothing about how tensors are checked."""
-        bound = {self.along, *(name for arg in self.args for name in core_of(arg.dims))}
+        """The numeric attributes that name no axis and occur in no dimension."""
         return tuple(
             index
             for index, arg in enumerate(self.args)
-            if arg.type in ("float", "int", "number") and arg.name not in bound and not arg.handler
+            if arg.type in ("float", "int", "number")
+            and not arg.handler
+            and not self._is_axis_or_in_dims(arg.name)
         )
+
+    def _is_axis_or_in_dims(self, name: str) -> bool:
+        dims = " ".join(dim for entry in self._tensors_and_returns for dim in entry.dims or ())
+        return name == self.along or (name in dims and name in re.findall(r"\w+", dims))
 
     @cached_property
     def _written(self) -> tuple[int, ...]:

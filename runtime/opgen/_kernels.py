@@ -41,9 +41,9 @@ class Kernel:
             return lambda args: self._run_writing(call, args)
         return lambda args: packed(restore(call, args, self.evaluate(call, prepare(call, args))))
 
-    def replan(self, call: Call, earlier: Call, plan: Plan, out: Any) -> Plan:
-        """`plan` was made for `earlier`, which differs from `call` only in its free numbers."""
-        return self.plan(call, out)
+    def replanner(self, earlier: Call, plan: Plan) -> Callable[[Call, Any], Plan]:
+        """Like `self.plan`, for calls that differ from `earlier` only in their free numbers."""
+        return self.plan
 
     def _run_writing(self, call: Call, args: Sequence[Any]) -> Any:
         info, outs = call.info, _as_items(call, args[-1])

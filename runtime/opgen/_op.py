@@ -49,28 +49,27 @@ class Op(Dispatcher):
         return [canonical(self.info.name, arg, value) for arg, value in pairs]
 
     def dispatch(self, given: tuple[Any, ...], key: tuple[bytes, bytes] | None) -> Any:
-        """For calls that have no plan yet. `key` is None if they cannot have one."""
+        """For calls that have no plan yet. `key` is a key and its stem, or None to keep no plan."""
         args, out = self.canonical(given[:-1]), given[-1]
         tensors = [args[index] for index in self.info._tensors]
         masked = _masks(self, tensors, out)
         call = Call(self, args)
-        plan: Plan
-        replanner: Callable[[tuple[Any, ...]], Plan]
         if trace := innermost([*tensors, out]):
             if out is not None or masked:
                 what = "a masked array" if masked else "out="
                 raise TraceError(f"{self.info.name}: {what} cannot be used under {trace.name}")
             attributes = [None if i in self.info._tensors else arg for i, arg in enumerate(args)]
-            plan = TracedPlan(call, attributes, self.info._tensors, ambient)
-            replanner = partial(_replan_traced, call, attributes)
+            plan: Plan = TracedPlan(call, attributes, self.info._tensors, ambient)
         else:
             plan = self.kernel.plan(call, out)
-            replanner = partial(_replan, call, plan)
         if masked:
             return _with_mask(plan((*args, out)), masked)
         # An ambient trace takes calls on plain arrays too, which their keys do not show.
-        reusable = ambient.get() is None and all(map(_suits_a_plan, self.info.args, given, args))
-        if key is not None and reusable:
+        if key and ambient.get() is None and all(map(_suits_a_plan, self.info.args, given, args)):
+            if trace:
+                replanner = partial(_replan_traced, call, attributes)
+            else:
+                replanner = partial(_replan, call, self.kernel.replanner(call, plan))
             self.remember(key, plan, replanner, given)
         return plan((*args, out))
 
@@ -87,8 +86,8 @@ def _replan_traced(earlier: Call, attributes: list[Any], given: tuple[Any, ...])
     return TracedPlan(call, attributes, call.info._tensors, ambient)
 
 
-def _replan(earlier: Call, plan: Plan, given: tuple[Any, ...]) -> Plan:
-    return earlier.op.kernel.replan(earlier.with_numbers(given), earlier, plan, given[-1])
+def _replan(earlier: Call, plan_for: Callable[[Call, Any], Plan], given: tuple[Any, ...]) -> Plan:
+    return plan_for(earlier.with_numbers(given), given[-1])
 
 
 def _suits_a_plan(arg: Arg, given: Any, converted: Any) -> bool:

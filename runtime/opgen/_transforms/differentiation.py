@@ -135,11 +135,9 @@ def fitted(model: Any, gradient: Any) -> Any:
     if own != shape:
         extra = len(own) - len(shape)
         summed = tuple(
-            [
-                axis
-                for axis, size in enumerate(own)
-                if axis < extra or (size != 1 and shape[axis - extra] == 1)
-            ]
+            axis
+            for axis, size in enumerate(own)
+            if axis < extra or (size != 1 and shape[axis - extra] == 1)
         )
         if summed:  # float32 would stall on a long sum across rows
             gradient = np.sum(gradient, summed, dtype=np.float64, keepdims=True)

@@ -102,8 +102,8 @@ def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
 def _vjp(
     f: Callable[..., Any], primals: Any, has_aux: bool, name: str, outlives: bool
 ) -> tuple[Any, Callable[[Any], Any], Any]:
-    given, what = leaves(primals), f"{name}: the arguments"
-    values = [_snapshot(as_tensor(leaf, what)) for leaf in given]
+    given = leaves(primals)
+    values = [_snapshot(as_tensor(leaf, f"{name}: the arguments")) for leaf in given]
     returned: list[Any] = []
 
     def flat(*inputs: Any) -> list[Any]:
@@ -144,8 +144,8 @@ def value_and_grad(
     f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
     """Like `grad`, but the new function returns the pair (result of `f`, gradient)."""
-    positions = list(argnums) if isinstance(argnums, Sequence) else [argnums]
     several = isinstance(argnums, Sequence)
+    positions = list(argnums) if isinstance(argnums, Sequence) else [argnums]
     if not all(isinstance(position, int | np.integer) for position in positions):
         raise TypeError(f"grad: argnums is an int or a sequence of them, not {argnums!r}")
 

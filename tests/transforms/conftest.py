@@ -130,6 +130,17 @@ dropout:
   labels: {side_effect_hidden: true}
   vmap: loop
   numpy: y = x * np.random.default_rng().random(x.shape)
+damped:
+  args: {x: tensor, rate: float, count: int}
+  returns: {y: tensor}
+  requires: 0 <= rate < 1
+  dtype_formats: float64
+  formula: y = x * rate ** count
+leading:
+  args: {x: tensor, count: int}
+  returns:
+    y: {dtype: tensor, shape: "(count,)", result_type: x.dtype}
+  numpy: y = x[:count]
 declared:
   args:
     x: tensor[..., n]

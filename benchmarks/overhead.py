@@ -1,0 +1,148 @@
+"""What calls and transforms cost on small arrays, as ratios within one run.
+
+python benchmarks/overhead.py
+"""
+
+import importlib
+import itertools
+import statistics
+import subprocess
+import sys
+import tempfile
+import timeit
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+import opgen
+import opgen_ops
+
+SHAPE = (64, 16)
+ROUNDS = 31
+SECONDS_PER_SAMPLE = 0.002
+SPECS = """
+plus:
+  args: {a: tensor, b: tensor}
+  returns: {y: tensor}
+  numpy: y = np.add(a, b)
+"""
+
+Run = Callable[[], Any]
+
+
+class Case(NamedTuple):
+    name: str
+    ours: Run
+    peer_name: str
+    peer: Run
+    target: str
+    expected: Run | None = None  # where the peer computes something else
+
+
+def built_numpy_op() -> ModuleType:
+    with tempfile.TemporaryDirectory() as folder:
+        specs = Path(folder, "plus.yaml")
+        specs.write_text(SPECS)
+        build = [sys.executable, "-m", "opgen_build", "build", str(specs), "-o", folder]
+        subprocess.run(
+            [*build, "--package", "small", "--no-native"], check=True, capture_output=True
+        )
+        sys.path.insert(0, folder)
+        return importlib.import_module("small.functions")
+
+
+def small_calls() -> Iterator[Case]:
+    a, b = np.random.default_rng(0).standard_normal((2, 8), np.float32)
+    add, gelu, rms_norm, plus = np.add, opgen_ops.gelu, opgen_ops.rms_norm, built_numpy_op().plus
+    epsilons = itertools.count(1e-6, 1e-15)
+
+    def normalized() -> Any:
+        return a / np.sqrt(np.mean(a * a) + 1e-6) * b
+
+    def activated() -> Any:
+        return functional.gelu(torch.from_numpy(a), approximate="tanh")
+
+    for name, ours, target, expected in (
+        ("`gelu`", lambda: gelu(a), "1.5", activated),
+        ("`rms_norm`", lambda: rms_norm(a, b), "1.5", normalized),
+        (
+            "`rms_norm`, a new `eps` each call",
+            lambda: rms_norm(a, b, next(epsilons)),
+            "",
+            normalized,
+        ),
+        ("an op whose `numpy` body is `np.add`", lambda: plus(a, b), "5", None),
+    ):
+        yield Case(f"{name}, 8 elements", ours, "`np.add`", lambda: add(a, b), target, expected)
+
+
+def transforms(name: str, ours: Any, theirs: Any, *arrays: Any) -> Iterator[Case]:
+    """vmap maps the first array, and grad is taken in all of them."""
+    tensors = [*map(torch.from_numpy, arrays)]
+    axes, argnums = (0, *[None] * (len(arrays) - 1)), tuple(range(len(arrays)))
+
+    def case(title: str, mine: Any, peer_name: str, peer: Any) -> Case:
+        title = f"{title}, {SHAPE[0]} x {SHAPE[1]}"
+        return Case(title, lambda: mine(*arrays), peer_name, lambda: peer(*tensors), "0.5")
+
+    yield case(f"`vmap({name})`", opgen.vmap(ours, axes), "`torch.vmap`", torch.vmap(theirs, axes))
+    yield case(
+        f"`grad` of summed `{name}`",
+        opgen.grad(lambda *args: ours(*args).sum(), argnums),
+        "`torch.func.grad`",
+        torch.func.grad(lambda *args: theirs(*args).sum(), argnums),
+    )
+
+
+def cases() -> Iterator[Case]:
+    rng = np.random.default_rng(0)
+    x, weight = rng.standard_normal(SHAPE, np.float32), rng.standard_normal(SHAPE[1], np.float32)
+    yield from small_calls()
+    yield from transforms("softmax", opgen_ops.softmax, lambda x: torch.softmax(x, -1), x)
+    yield from transforms(
+        "gelu", opgen_ops.gelu, lambda x: functional.gelu(x, approximate="tanh"), x
+    )
+    yield from transforms(
+        "rms_norm",
+        opgen_ops.rms_norm,
+        lambda x, w: torch.rms_norm(x, SHAPE[1:], w, 1e-6),
+        x,
+        weight,
+    )
+
+
+def check_agreement(case: Case) -> None:
+    results = case.ours(), (case.expected or case.peer)()
+    for found, expected in zip(
+        *(r if isinstance(r, tuple) else (r,) for r in results), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5, err_msg=case.name)
+
+
+def median_times(*runs: Run) -> list[float]:
+    """Seconds per call, from interleaved samples."""
+    counts = [max(1, int(SECONDS_PER_SAMPLE / min(timeit.repeat(run, number=1)))) for run in runs]
+    rounds = [
+        [timeit.timeit(run, number=count) / count for run, count in zip(runs, counts, strict=True)]
+        for _ in range(ROUNDS)
+    ]
+    return [statistics.median(samples) for samples in zip(*rounds, strict=True)]
+
+
+def main() -> None:
+    print("| float32 | opgen (µs) | Peer | Peer (µs) | opgen / peer | Target |")
+    print("|---|---|---|---|---|---|")
+    for case in cases():
+        check_agreement(case)
+        ours, theirs = median_times(case.ours, case.peer)
+        times = f"{ours * 1e6:.2f} | {case.peer_name} | {theirs * 1e6:.2f} | {ours / theirs:.2f}"
+        print(f"| {case.name} | {times} | {case.target} |")
+
+
+if __name__ == "__main__":
+    main()

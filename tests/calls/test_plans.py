@@ -116,6 +116,7 @@ def test_nothing_leaks(ops):
 
     tracemalloc.start()
     try:
+        calls()  # replaces the plans of other tests, which tracemalloc has not seen
         (before, counts), (after, later_counts) = calls(), calls()
     finally:
         tracemalloc.stop()

@@ -284,6 +284,15 @@ _erf_backward: rt.Op = rt.Op(
 )
 
 # numpy/ufuncs.yaml
+_erf_slopes: rt.Op = rt.Op(
+    op_info._erf_slopes,
+    infer.infer__erf_slopes,
+    kernels.kernel__erf_slopes,
+    vmap_rules.vmap__erf_slopes,
+    grad_rules.grad__erf_slopes,
+)
+
+# numpy/ufuncs.yaml
 _erfc: rt.Op = rt.Op(
     op_info._erfc,
     infer.infer__erfc,
@@ -299,6 +308,15 @@ _erfc_backward: rt.Op = rt.Op(
     kernels.kernel__erfc_backward,
     vmap_rules.vmap__erfc_backward,
     grad_rules.grad__erfc_backward,
+)
+
+# numpy/ufuncs.yaml
+_erfc_slopes: rt.Op = rt.Op(
+    op_info._erfc_slopes,
+    infer.infer__erfc_slopes,
+    kernels.kernel__erfc_slopes,
+    vmap_rules.vmap__erfc_slopes,
+    grad_rules.grad__erfc_slopes,
 )
 
 # numpy/ufuncs.yaml
@@ -335,6 +353,15 @@ _expit_backward: rt.Op = rt.Op(
     kernels.kernel__expit_backward,
     vmap_rules.vmap__expit_backward,
     grad_rules.grad__expit_backward,
+)
+
+# numpy/ufuncs.yaml
+_expit_slopes: rt.Op = rt.Op(
+    op_info._expit_slopes,
+    infer.infer__expit_slopes,
+    kernels.kernel__expit_slopes,
+    vmap_rules.vmap__expit_slopes,
+    grad_rules.grad__expit_slopes,
 )
 
 # numpy/ufuncs.yaml
@@ -1093,6 +1120,15 @@ gelu_backward: rt.Op = rt.Op(
     grad_rules.grad_gelu_backward,
 )
 
+# nn/activations.yaml
+gelu_slopes: rt.Op = rt.Op(
+    op_info.gelu_slopes,
+    infer.infer_gelu_slopes,
+    kernels.kernel_gelu_slopes,
+    vmap_rules.vmap_gelu_slopes,
+    grad_rules.grad_gelu_slopes,
+)
+
 # array/windows.yaml
 im2col: rt.Op = rt.Op(
     op_info.im2col,
@@ -1442,6 +1478,15 @@ silu_backward: rt.Op = rt.Op(
     kernels.kernel_silu_backward,
     vmap_rules.vmap_silu_backward,
     grad_rules.grad_silu_backward,
+)
+
+# nn/activations.yaml
+silu_slopes: rt.Op = rt.Op(
+    op_info.silu_slopes,
+    infer.infer_silu_slopes,
+    kernels.kernel_silu_slopes,
+    vmap_rules.vmap_silu_slopes,
+    grad_rules.grad_silu_slopes,
 )
 
 # nn/activations.yaml

@@ -32,10 +32,19 @@ grad__ctc_loss_v2_grad = rt.TracedGrad()
 grad__erf_backward = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
+grad__erf_slopes = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
 grad__erfc_backward = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
+grad__erfc_slopes = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
 grad__expit_backward = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
+grad__expit_slopes = rt.TracedGrad()
 
 # array/searching.yaml
 grad__first_equal = rt.NoGrad()
@@ -138,6 +147,9 @@ grad_gather_nd = rt.TracedGrad()
 
 # nn/activations.yaml
 grad_gelu_backward = rt.TracedGrad()
+
+# nn/activations.yaml
+grad_gelu_slopes = rt.TracedGrad()
 
 # array/windows.yaml
 grad_im2col = rt.TracedGrad()
@@ -246,6 +258,9 @@ grad_select = rt.TracedGrad()
 
 # nn/activations.yaml
 grad_silu_backward = rt.TracedGrad()
+
+# nn/activations.yaml
+grad_silu_slopes = rt.TracedGrad()
 
 # nn/activations.yaml
 grad_softmax_backward = rt.TracedGrad()
@@ -1096,7 +1111,7 @@ grad__subtract = rt.WrittenGrad(pullback__subtract)
 # numpy/reductions.yaml
 @rt.no_type_check
 def pullback__sum(_wanted, x, axes, keepdims, dtype, y, y_grad):
-    x_grad = y_grad if keepdims else np.expand_dims(y_grad, axes)
+    x_grad = y_grad if keepdims or len(axes) == x.ndim else np.expand_dims(y_grad, axes)
     return {"x": x_grad}
 
 
@@ -1207,6 +1222,8 @@ def tangent0_numpy0__erf(real: Any, x: Any, tangent: Any) -> Any:
 grad__erf = rt.FormulaGrad(
     lambda: _ops._erf_backward,
     wrt=("x",),
+    with_slopes=lambda: _ops._erf_slopes,
+    slopes=(("x",),),
     tangents={
         "x": rt.Formula(
             rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__erf),
@@ -1224,6 +1241,8 @@ def tangent0_numpy0__erfc(real: Any, x: Any, tangent: Any) -> Any:
 grad__erfc = rt.FormulaGrad(
     lambda: _ops._erfc_backward,
     wrt=("x",),
+    with_slopes=lambda: _ops._erfc_slopes,
+    slopes=(("x",),),
     tangents={
         "x": rt.Formula(
             rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__erfc),
@@ -1241,6 +1260,8 @@ def tangent0_numpy0__expit(real: Any, x: Any, tangent: Any) -> Any:
 grad__expit = rt.FormulaGrad(
     lambda: _ops._expit_backward,
     wrt=("x",),
+    with_slopes=lambda: _ops._expit_slopes,
+    slopes=(("x",),),
     tangents={
         "x": rt.Formula(
             rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__expit),
@@ -1264,11 +1285,12 @@ def tangent0_numpy0__layer_norm_rows(
     t1 = rt.row_sum(t0 * t0) / n + epsilon
     t2 = 1 / np.sqrt(t1)
     t3 = rt.row_sum(tangent) / n
-    t4 = tangent + -t3
-    t5 = rt.row_sum((t4 + t4) * t0) / n
-    t6 = t5 / t1 * -0.5 * t2 * t0 + t4 * t2
-    t7 = t6 * gamma
-    return (t7, t3, t5)
+    t4 = tangent - t3
+    t5 = rt.row_sum(t4 * t0)
+    t6 = (t5 + t5) / n
+    t7 = t6 / t1 * -0.5 * t2 * t0 + t4 * t2
+    t8 = t7 * gamma
+    return (t8, t3, t6)
 
 
 def tangent1_numpy0__layer_norm_rows(
@@ -1332,6 +1354,8 @@ def tangent0_numpy0_gelu(real: Any, input: Any, tangent: Any) -> Any:
 grad_gelu = rt.FormulaGrad(
     lambda: _ops.gelu_backward,
     wrt=("input",),
+    with_slopes=lambda: _ops.gelu_slopes,
+    slopes=(("input",),),
     tangents={
         "input": rt.Formula(
             rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0_gelu),
@@ -1344,7 +1368,7 @@ grad_gelu = rt.FormulaGrad(
 # nn/activations.yaml
 def tangent0_numpy0_log_softmax(real: Any, logits: Any, axis: Any, n: Any, tangent: Any) -> Any:
     t0 = np.exp(logits - rt.stop_gradient(np.max(logits, -1, keepdims=True)))
-    return (tangent + -(rt.row_sum(tangent * t0) / rt.row_sum(t0)),)
+    return (tangent - rt.row_sum(tangent * t0) / rt.row_sum(t0),)
 
 
 grad_log_softmax = rt.FormulaGrad(
@@ -1363,8 +1387,9 @@ grad_log_softmax = rt.FormulaGrad(
 def tangent0_numpy0_rms_norm(real: Any, x: Any, weight: Any, eps: Any, n: Any, tangent: Any) -> Any:
     t0 = rt.row_sum(x * x) / n + eps
     t1 = 1 / np.sqrt(t0)
-    t2 = rt.row_sum((tangent + tangent) * x) / n / t0 * -0.5
-    return ((t2 * t1 * x + tangent * t1) * weight,)
+    t2 = rt.row_sum(tangent * x)
+    t3 = (t2 + t2) / n / t0 * -0.5 * t1 * x
+    return ((t3 + tangent * t1) * weight,)
 
 
 def tangent1_numpy0_rms_norm(real: Any, x: Any, weight: Any, eps: Any, n: Any, tangent: Any) -> Any:
@@ -1397,6 +1422,8 @@ def tangent0_numpy0_silu(real: Any, input: Any, tangent: Any) -> Any:
 grad_silu = rt.FormulaGrad(
     lambda: _ops.silu_backward,
     wrt=("input",),
+    with_slopes=lambda: _ops.silu_slopes,
+    slopes=(("input",),),
     tangents={
         "input": rt.Formula(
             rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0_silu),
@@ -1411,7 +1438,7 @@ def tangent0_numpy0_softmax(real: Any, input: Any, axis: Any, n: Any, tangent: A
     t0 = np.exp(input - rt.stop_gradient(np.max(input, -1, keepdims=True)))
     t1 = t0 / rt.row_sum(t0)
     t2 = tangent * t1
-    return (t2 + rt.row_sum(-t2) * t1,)
+    return (t2 + -rt.row_sum(t2) * t1,)
 
 
 grad_softmax = rt.FormulaGrad(

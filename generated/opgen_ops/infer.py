@@ -224,8 +224,14 @@ def infer__erf(x):
 
 # numpy/ufuncs.yaml
 @rt.no_type_check
-def infer__erf_backward(x, y_cotangent):
+def infer__erf_backward(x, slope0, y_cotangent):
     return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__erf_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -236,8 +242,14 @@ def infer__erfc(x):
 
 # numpy/ufuncs.yaml
 @rt.no_type_check
-def infer__erfc_backward(x, y_cotangent):
+def infer__erfc_backward(x, slope0, y_cotangent):
     return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__erfc_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -260,8 +272,14 @@ def infer__expit(x):
 
 # numpy/ufuncs.yaml
 @rt.no_type_check
-def infer__expit_backward(x, y_cotangent):
+def infer__expit_backward(x, slope0, y_cotangent):
     return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__expit_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -998,8 +1016,14 @@ def infer_gelu(input):
 
 # nn/activations.yaml
 @rt.no_type_check
-def infer_gelu_backward(input, output_cotangent):
+def infer_gelu_backward(input, slope0, output_cotangent):
     return rt.Inferred(rt.Result())
+
+
+# nn/activations.yaml
+@rt.no_type_check
+def infer_gelu_slopes(input):
+    return rt.Inferred(rt.Result(), rt.Result())
 
 
 # array/windows.yaml
@@ -1380,8 +1404,14 @@ def infer_silu(input):
 
 # nn/activations.yaml
 @rt.no_type_check
-def infer_silu_backward(input, output_cotangent):
+def infer_silu_backward(input, slope0, output_cotangent):
     return rt.Inferred(rt.Result())
+
+
+# nn/activations.yaml
+@rt.no_type_check
+def infer_silu_slopes(input):
+    return rt.Inferred(rt.Result(), rt.Result())
 
 
 # nn/activations.yaml

@@ -342,8 +342,8 @@ kernel__erf = rt.Formula(
 
 
 # numpy/ufuncs.yaml
-def numpy0__erf_backward(real: Any, x: Any, y_cotangent: Any) -> Any:
-    return (y_cotangent * 1.1283791670955126 * np.exp(-(x * x)),)
+def numpy0__erf_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
 
 
 kernel__erf_backward = rt.Formula(
@@ -351,13 +351,36 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_63141eddc9"],
+        native=_native["k_erf_backward_6e631aea3f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_06317e4ed4"],
+        native=_native["k_erf_backward_92e57e96dd"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__erf_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.erf(x)
+    t1 = 1.1283791670955126 * np.exp(-(x * x))
+    return (t0, t1)
+
+
+kernel__erf_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erf_slopes,
+        native=_native["k_erf_slopes_7f4ecd730a"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__erf_slopes,
+        native=_native["k_erf_slopes_c68b23553d"],
     ),
 )
 
@@ -379,8 +402,8 @@ kernel__erfc = rt.Formula(
 
 
 # numpy/ufuncs.yaml
-def numpy0__erfc_backward(real: Any, x: Any, y_cotangent: Any) -> Any:
-    return (-y_cotangent * 1.1283791670955126 * np.exp(-(x * x)),)
+def numpy0__erfc_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
 
 
 kernel__erfc_backward = rt.Formula(
@@ -388,13 +411,36 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_66d24fea24"],
+        native=_native["k_erfc_backward_d1b5ee08f3"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_2216462f5d"],
+        native=_native["k_erfc_backward_af82842dbb"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__erfc_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.erfc(x)
+    t1 = -real(1.0) * 1.1283791670955126 * np.exp(-(x * x))
+    return (t0, t1)
+
+
+kernel__erfc_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erfc_slopes,
+        native=_native["k_erfc_slopes_6be16cdac2"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__erfc_slopes,
+        native=_native["k_erfc_slopes_f01788fd67"],
     ),
 )
 
@@ -441,28 +487,45 @@ kernel__expit = rt.Formula(
 
 
 # numpy/ufuncs.yaml
-def numpy0__expit_backward(real: Any, x: Any, y_cotangent: Any) -> Any:
-    return (y_cotangent * rt.expit(x) * rt.expit(-x),)
+def numpy0__expit_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
 
 
 kernel__expit_backward = rt.Formula(
     rt.Variant(
-        rows=(0, 1),
+        rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_6c854ff68e"],
-    ),
-    rt.Variant(
-        rows=(2,),
-        real="float32",
-        numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_d915a73eed"],
+        native=_native["k_expit_backward_382c9a44de"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_d7769e02a6"],
+        native=_native["k_expit_backward_71f6a542ef"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__expit_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.expit(x)
+    t1 = t0 * rt.expit(-x)
+    return (t0, t1)
+
+
+kernel__expit_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__expit_slopes,
+        native=_native["k_expit_slopes_a54e67b9e2"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__expit_slopes,
+        native=_native["k_expit_slopes_d833a09262"],
     ),
 )
 
@@ -666,8 +729,8 @@ def numpy0__layer_norm_rows_backward(
     t18 = np.where(t0, np.where(t0, t1, 1.0) * (np.where(t0, t14, 1.0) * (t17 if t0 else real(1.0))), 0.0)
     t19 = rt.row_sum(np.where(t9, t15, 1.0) * np.where(t9, t14, 1.0)) * (t17 if t9 else real(1.0))
     t20 = ((real(0) if variance_cotangent is None else variance_cotangent) if t8 else real(1.0)) + (-0.5 * t19 / (t16 if t9 else real(1.0)) if t0 else real(0.0))
-    t21 = np.where(t2, t20 / n * np.where(t8, t14, 1.0), 0.0)
-    t22 = np.where(t0, np.where(t10, t15, 1.0) * (t17 if t10 else real(1.0)), 0.0) + t21 + t21
+    t21 = t20 / n
+    t22 = np.where(t0, np.where(t10, t15, 1.0) * (t17 if t10 else real(1.0)), 0.0) + np.where(t2, (t21 + t21) * np.where(t8, t14, 1.0), 0.0)
     t23 = ((real(0) if center_cotangent is None else center_cotangent) if t4 else real(1.0)) + rt.row_sum(np.where(t3, -np.where(t6, t22, 1.0), 0.0))
     t24 = np.where(t3, t22, 0.0) + (t23 / n if t4 else real(0.0))
     return (t24, t18, t5)
@@ -698,14 +761,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_524c67dadc"],
+        native=_native["k_layer_norm_rows_backward_bd9da9c2b0"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_b38274bb6c"],
+        native=_native["k_layer_norm_rows_backward_7fd2622406"],
     ),
 )
 
@@ -1529,14 +1592,8 @@ kernel_gelu = rt.Formula(
 
 
 # nn/activations.yaml
-def numpy0_gelu_backward(real: Any, input: Any, output_cotangent: Any) -> Any:
-    t0 = input * input
-    t1 = 1.5957691216057308 * (input + 0.044715 * (t0 * input))
-    t2 = rt.expit(t1)
-    t3 = output_cotangent * input * t2 * rt.expit(-t1) * 1.5957691216057308
-    t4 = t3 * 0.044715
-    t5 = t4 * input * input
-    return (output_cotangent * t2 + t3 + t4 * t0 + t5 + t5,)
+def numpy0_gelu_backward(real: Any, input: Any, slope0: Any, output_cotangent: Any) -> Any:
+    return (output_cotangent * (real(0) if slope0 is None else slope0),)
 
 
 kernel_gelu_backward = rt.Formula(
@@ -1544,13 +1601,42 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_201da1a893"],
+        native=_native["k_gelu_backward_a6319db981"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_9aafefcb08"],
+        native=_native["k_gelu_backward_0be76b9f53"],
+    ),
+)
+
+
+# nn/activations.yaml
+def numpy0_gelu_slopes(real: Any, input: Any) -> Any:
+    t0 = input * input
+    t1 = 1.5957691216057308 * (input + 0.044715 * (t0 * input))
+    t2 = rt.expit(t1)
+    t3 = input * t2
+    t4 = t3 * rt.expit(-t1) * 1.5957691216057308
+    t5 = t4 * 0.044715
+    t6 = t5 * input * input
+    t7 = t2 + t4 + t5 * t0 + t6 + t6
+    return (t3, t7)
+
+
+kernel_gelu_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_gelu_slopes,
+        native=_native["k_gelu_slopes_68ed607026"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_gelu_slopes,
+        native=_native["k_gelu_slopes_bf1be843a3"],
     ),
 )
 
@@ -1630,7 +1716,7 @@ def numpy0_log_softmax_backward(
     n: Any,
 ) -> Any:
     t0 = np.exp(logits - rt.stop_gradient(np.max(logits, -1, keepdims=True)))
-    return (output_cotangent + rt.row_sum(-output_cotangent) / rt.row_sum(t0) * t0,)
+    return (output_cotangent + -rt.row_sum(output_cotangent) / rt.row_sum(t0) * t0,)
 
 
 kernel_log_softmax_backward = rt.Formula(
@@ -1638,13 +1724,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_22e8a99e29"],
+        native=_native["k_log_softmax_backward_72e8e416b3"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_a5c9c01002"],
+        native=_native["k_log_softmax_backward_5f431f37cb"],
     ),
 )
 
@@ -2007,9 +2093,8 @@ def numpy0_rms_norm_backward(
     t2 = y_cotangent * weight
     t3 = y_cotangent * (x * t1)
     t4 = -0.5 * (rt.row_sum(t2 * x) * t1) / t0 / n
-    t5 = t4 * x
-    t6 = t2 * t1 + t5 + t5
-    return (t6, t3)
+    t5 = t2 * t1 + (t4 + t4) * x
+    return (t5, t3)
 
 
 def scalars1_rms_norm_backward(x: Any, weight: Any, eps: Any, y_cotangent: Any, n: Any) -> Any:
@@ -2024,14 +2109,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_d7ef1232d5"],
+        native=_native["k_rms_norm_backward_59b56dc3cf"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_ca5db8e410"],
+        native=_native["k_rms_norm_backward_65b32eb682"],
     ),
 )
 
@@ -2086,9 +2171,8 @@ kernel_silu = rt.Formula(
 
 
 # nn/activations.yaml
-def numpy0_silu_backward(real: Any, input: Any, output_cotangent: Any) -> Any:
-    t0 = rt.expit(input)
-    return (output_cotangent * t0 + output_cotangent * input * t0 * rt.expit(-input),)
+def numpy0_silu_backward(real: Any, input: Any, slope0: Any, output_cotangent: Any) -> Any:
+    return (output_cotangent * (real(0) if slope0 is None else slope0),)
 
 
 kernel_silu_backward = rt.Formula(
@@ -2096,13 +2180,37 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_a473ed3487"],
+        native=_native["k_silu_backward_4f68f0f31e"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_bb883c2843"],
+        native=_native["k_silu_backward_898242f075"],
+    ),
+)
+
+
+# nn/activations.yaml
+def numpy0_silu_slopes(real: Any, input: Any) -> Any:
+    t0 = rt.expit(input)
+    t1 = input * t0
+    t2 = t0 + t1 * rt.expit(-input)
+    return (t1, t2)
+
+
+kernel_silu_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_silu_slopes,
+        native=_native["k_silu_slopes_67443b0db2"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_silu_slopes,
+        native=_native["k_silu_slopes_22913ff1d2"],
     ),
 )
 

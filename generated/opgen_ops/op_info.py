@@ -479,14 +479,33 @@ _erf_backward = rt.OpInfo(
     "_erf.backward",
     args=(
         rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
         rt.Arg("y_cotangent", "tensor", dims=("...",)),
     ),
     returns=(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_erf_slopes = rt.OpInfo(
+    "_erf.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
@@ -514,14 +533,33 @@ _erfc_backward = rt.OpInfo(
     "_erfc.backward",
     args=(
         rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
         rt.Arg("y_cotangent", "tensor", dims=("...",)),
     ),
     returns=(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_erfc_slopes = rt.OpInfo(
+    "_erfc.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
@@ -583,14 +621,33 @@ _expit_backward = rt.OpInfo(
     "_expit.backward",
     args=(
         rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
         rt.Arg("y_cotangent", "tensor", dims=("...",)),
     ),
     returns=(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_expit_slopes = rt.OpInfo(
+    "_expit.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
@@ -2349,14 +2406,33 @@ gelu_backward = rt.OpInfo(
     "gelu.backward",
     args=(
         rt.Arg("input", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
         rt.Arg("output_cotangent", "tensor", dims=("...",)),
     ),
     returns=(
         rt.Return("input.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/activations.yaml
+gelu_slopes = rt.OpInfo(
+    "gelu.slopes",
+    args=(
+        rt.Arg("input", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
@@ -3437,14 +3513,33 @@ silu_backward = rt.OpInfo(
     "silu.backward",
     args=(
         rt.Arg("input", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
         rt.Arg("output_cotangent", "tensor", dims=("...",)),
     ),
     returns=(
         rt.Return("input.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/activations.yaml
+silu_slopes = rt.OpInfo(
+    "silu.slopes",
+    args=(
+        rt.Arg("input", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],

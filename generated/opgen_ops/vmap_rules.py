@@ -94,10 +94,16 @@ vmap__erf = rt.BroadcastVmap()  # the batch is one more loop dimension
 vmap__erf_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
+vmap__erf_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
 vmap__erfc = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__erfc_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__erfc_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__exp = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -110,6 +116,9 @@ vmap__expit = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__expit_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__expit_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__expm1 = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -333,6 +342,9 @@ vmap_gelu = rt.BroadcastVmap()  # the batch is one more loop dimension
 # nn/activations.yaml
 vmap_gelu_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# nn/activations.yaml
+vmap_gelu_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # array/windows.yaml
 vmap_im2col = rt.TracedVmap()  # traces the body, and loops if it cannot
 
@@ -446,6 +458,9 @@ vmap_silu = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/activations.yaml
 vmap_silu_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/activations.yaml
+vmap_silu_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/activations.yaml
 vmap_softmax = rt.BroadcastVmap()  # the batch is one more loop dimension

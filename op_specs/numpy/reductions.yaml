@@ -19,7 +19,7 @@ _sum:
     wide = dtype if exact else "complex128" if dtype.kind == "c" else "float64"
     y = np.add.reduce(x, axes, np.promote_types(wide, dtype), keepdims=keepdims).astype(dtype)
   vmap: batching.sum_
-  grad: x.grad = y.grad if keepdims else np.expand_dims(y.grad, axes)
+  grad: x.grad = y.grad if keepdims or len(axes) == x.ndim else np.expand_dims(y.grad, axes)
   examples:
     - x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False, dtype=float
     - x=tensor[2, 3], axes=(-1,), keepdims=True, dtype=float

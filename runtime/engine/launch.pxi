@@ -5,6 +5,7 @@ cdef extern from *:
     static int propagate(void) { return -1; }
     """
     int propagate() except -1
+    object PyArray_NewLikeArray(cnp.ndarray, cnp.NPY_ORDER, cnp.dtype, int)
 
 cdef enum:
     STACK_OPERANDS = 16
@@ -69,7 +70,7 @@ cdef class Port:
             return value if self.writes else value.astype(self.dtype)
         return <cnp.ndarray>value
 
-    cdef cnp.ndarray allocate(self, cnp.ndarray like):
+    cdef cnp.ndarray allocate(self, list others):
         cdef double size = self.dtype.itemsize
         cdef int dim
         if not self.wanted:
@@ -77,24 +78,36 @@ cdef class Port:
         for dim in range(self.ndim):
             size *= self.dims[dim]
         if size < OG_LARGE_RESULT or PyDataMem_GetHandler() is not <object>PyDataMem_DefaultHandler:
-            return self.empty(like)
+            return self.empty(others)
         before = PyDataMem_SetHandler(recycling)
         try:
-            return self.empty(like)
+            return self.empty(others)
         finally:
             PyDataMem_SetHandler(before)
 
-    cdef cnp.ndarray empty(self, cnp.ndarray like):
-        """In the memory order of `like`, as a ufunc would, if that has the same shape."""
-        cdef int dim
-        cdef bint follow = (
-            like is not None and not cnp.PyArray_IS_C_CONTIGUOUS(like) and like.ndim == self.ndim
+    cdef cnp.ndarray empty(self, list others):
+        """In the memory order of the first other operand of its shape, as a ufunc would."""
+        cdef cnp.ndarray like
+        for like in others if self.ndim > 1 else ():
+            if like is None or not self.is_filled_by(like):
+                continue
+            if cnp.PyArray_IS_C_CONTIGUOUS(like):
+                break
+            Py_INCREF(self.dtype)  # the new array takes this reference
+            return PyArray_NewLikeArray(like, cnp.NPY_KEEPORDER, self.dtype, 0)
+        Py_INCREF(self.dtype)
+        return PyArray_NewFromDescr(
+            <PyTypeObject *>ndarray_type, self.dtype, self.ndim, self.dims, NULL, NULL, 0, NULL
         )
-        for dim in range(self.ndim if follow else 0):
-            follow = follow and like.shape[dim] == self.dims[dim] and like.strides[dim] != 0
-        if follow:
-            return np.empty_like(like, self.dtype, subok=False)
-        return cnp.PyArray_EMPTY(self.ndim, self.dims, self.dtype.type_num, 0)
+
+    cdef inline bint is_filled_by(self, cnp.ndarray array) noexcept:
+        cdef int dim
+        if array.ndim != self.ndim:
+            return False
+        for dim in range(self.ndim):
+            if array.shape[dim] != self.dims[dim] or (self.dims[dim] > 1 and not array.strides[dim]):
+                return False
+        return True
 
 
 cdef int type_code(cnp.dtype dtype) noexcept:
@@ -149,7 +162,7 @@ cdef class Launch:
 
     cdef str op
     cdef const og_entry *entry
-    cdef tuple ports, results, target_names
+    cdef tuple ports, results, target_names, without_scalars
     cdef og_call call
     cdef og_scalar *scalars
     cdef ptrdiff_t *work_sizes
@@ -158,6 +171,7 @@ cdef class Launch:
     def __cinit__(self, op, kernel, ports, results, loop, length, scalars, work_sizes):
         cdef Port port
         self.op, self.ports, self.results = op, tuple(ports), tuple(results)
+        self.without_scalars = op, kernel, self.ports, self.results, loop, length
         self.entry = <const og_entry *>PyCapsule_GetPointer(kernel, "opgen.kernel")
         self.target_names = tuple([port.name for port in ports if port.writes and port.source >= 0])
         self.sums = any([port.summed for port in ports])
@@ -187,18 +201,19 @@ cdef class Launch:
     def __call__(self, tuple args):
         return self.run(args)
 
+    def with_scalars(self, scalars):
+        """For a formula, which has no work arrays."""
+        return Launch(*self.without_scalars, scalars, ())
+
     cdef inline bint is_cython(self) noexcept:
         return self.entry.builds[0].flags & OG_WHOLE_SLICES
 
     cdef object run(self, tuple args):
         cdef Port port
-        cdef cnp.ndarray first = None
         cdef list arrays = []
         for port in self.ports:
             value = port.given(args)
-            arrays.append(port.allocate(first) if value is None else port.as_array(value))
-            if first is None:
-                first = arrays[0]
+            arrays.append(port.allocate(arrays) if value is None else port.as_array(value))
         if self.target_names:
             self.separate(arrays)
         self.execute(arrays)

@@ -15,6 +15,10 @@ from ._engine import Launch, Port
 from ._info import core_of
 from ._kernels import check_out, out_arrays, placed_shape
 
+# What becomes of a result: it is kept, dropped, or summed to the shape of the argument at an index.
+Fit = int
+KEEP, DROP = -1, -2
+
 
 def core_shape(call: Call, index: int) -> Shape:
     """For an argument, which may be absent."""
@@ -59,22 +63,20 @@ def launch(
     ports: list[Port],
     scalars: Sequence[float],
     work_sizes: Sequence[int] | None = None,
-    fits: Sequence[int | None] | None = None,
+    fits: Sequence[Fit] = (),
 ) -> Launch:
-    """Adds the outputs to `ports`. Only a cython body has `work_sizes`.
-
-    `fits` has, for each result, the argument whose shape it is summed to, or None to drop it.
-    """
+    """Adds the outputs to `ports`. Only a cython body has `work_sizes`."""
     info, outs, results = call.info, out_arrays(call, out), []
     for index, (ret, dtype) in enumerate(zip(info.returns, call.result_dtypes, strict=True)):
         assert dtype is not None
         _refuse_long_double(call, ret.name, dtype)
         shape = placed_shape(call, index)
         place: dict[str, Any] = {"shape": shape}
-        if fits and (argument := fits[index]) is None:
+        fit = fits[index] if fits else KEEP
+        if fit == DROP:
             place = {"wanted": False}
-        elif fits and math.prod(shape):
-            own = call.operands[argument].shape
+        elif fit != KEEP and math.prod(shape):
+            own = call.operands[fit].shape
             place = {"shape": own, "summed": math.prod(own) < math.prod(shape)}
         elif ret.inplace:
             place = {"source": info._positions[ret.inplace]}

@@ -12,10 +12,10 @@ import numpy as np
 
 from ._call import Call
 from ._dtypes import DType, as_dtype, fits, is_float
-from ._engine import Port
+from ._engine import Launch, Port
 from ._info import core_of
 from ._kernels import Kernel, NumpyBody, Plan
-from ._launch import core_shape, input_ports, launch, row_length
+from ._launch import Fit, core_shape, input_ports, launch, row_length
 from ._operands import cast
 from ._trace import Traced
 
@@ -81,8 +81,8 @@ def _on_attributes(call: Call) -> Iterator[None]:
 class Formula(Kernel):
     is_native = True
 
-    def __init__(self, *variants: Variant, fits: Sequence[int | None] | None = None) -> None:
-        """With `fits`, a native kernel sums each result to the shape of that argument."""
+    def __init__(self, *variants: Variant, fits: Sequence[Fit] = ()) -> None:
+        """Only a native kernel heeds `fits`."""
         self.variants, self.fits = variants, fits
 
     def real_type(self, call: Call) -> DType:
@@ -99,6 +99,21 @@ class Formula(Kernel):
             scalars = variant.scalars(*call.operands, *call.dims) if variant.scalars else ()
         ports = input_ports(call, whole_slices=False)
         return launch(call, out, variant.native, ports, scalars, fits=self.fits)
+
+    def replanner(self, earlier: Call, plan: Plan) -> Callable[[Call, Any], Plan]:
+        """Free numbers reach a native kernel only through its scalars."""
+        if not isinstance(plan, Launch):
+            return self.plan
+        scalars = _variant(self.variants, earlier).scalars
+
+        @np.errstate(all="ignore")
+        def replan(call: Call, out: Any) -> Plan:
+            try:
+                return plan.with_scalars(scalars(*call.operands, *call.dims) if scalars else ())
+            except Exception:  # noqa: BLE001  (it comes again, with a message that names the op)
+                return self.plan(call, out)
+
+        return replan
 
     def evaluate(
         self, call: Call, args: Sequence[Any], tangent: tuple[int, Any] | None = None

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..diagnostics import Report
-from ..formula.backward import Backward, backward_spec, can_save, differentiate
+from ..formula.backward import Backward, differentiate
+from ..formula.derived_ops import backward_spec, can_save, slopes_spec
 from ..formula.emit_c import CKernel, emit_c
 from ..formula.emit_numpy import PythonFunction, emit_conditions, emit_numpy, emit_scalars
 from ..formula.functions import REDUCTIONS
-from ..formula.ir import FormulaError, Node, Program, kind_of, reachable
+from ..formula.ir import FormulaError, Level, Node, Program, kind_of, reachable
 from ..formula.liveness import guard_branches
 from ..formula.lower import lower
 from ..spec.model import OpSpec
@@ -28,10 +29,10 @@ class FormulaVariant:
 
 @dataclass(frozen=True)
 class FormulaGrad:
-    backward: OpSpec
-    variants: tuple[FormulaVariant, ...]
+    ops: tuple[tuple[OpSpec, tuple[FormulaVariant, ...]], ...]  # backward, then slopes if any
     wrt: tuple[str, ...]  # the arguments whose gradients the backward op returns
     saved: tuple[str, ...]  # the returns that it reads
+    slopes: tuple[tuple[str, ...], ...]  # for each that it reads, the arguments that need it
     tangents: Mapping[str, tuple[FormulaVariant, ...]] = field(default_factory=dict)
 
 
@@ -80,6 +81,7 @@ def compile_formula(
                 if conditions := emit_conditions(program, op.parameters):
                     requires |= dict.fromkeys(conditions)
                     program = replace(program, checks=())
+                    lowered = replace(lowered, program=program)
                 roots = list(program.outputs.values())
                 forward.append(_variant(op, program, roots, index, whole))
                 if op.differentiable and not op.in_place:
@@ -94,23 +96,57 @@ def compile_formula(
     return CompiledFormula(_merged(forward), needs_elements, grad, tuple(requires))
 
 
+def _slope_needs(found: Backward) -> dict[str, tuple[bool, tuple[str, ...]]]:
+    """For each slope: whether it is a row, and the arguments whose gradients read it."""
+    if found.slopes is None:
+        return {}
+    read = {name: set(reachable([node])) for name, node in found.slopes.gradients.items()}
+    return {
+        name: (node.level == Level.ROW, tuple(arg for arg in read if node in read[arg]))
+        for name, node in found.slopes.inputs.items()
+    }
+
+
+def _derived_variant(
+    spec: OpSpec, program: Program, row: int, whole: tuple[str, ...]
+) -> FormulaVariant:
+    traced = guard_branches(program.graph, list(program.outputs.values()))
+    return _variant(spec, program, traced, row, whole)
+
+
 def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) -> FormulaGrad:
-    wrt = tuple(
-        a.name for a in op.tensors if any(a.name in found.gradients for *_, found in derived)
-    )
+    passes = [found for *_, found in derived]
+    wrt = tuple(arg.name for arg in op.tensors if any(arg.name in p.gradients for p in passes))
     rows = list(dict.fromkeys(index for index, _, _ in derived))
+    # The rows share one backward op, so they must agree on what it reads.
+    needs = _slope_needs(passes[0])
+    if any(_slope_needs(p) != needs or len(p.gradients) < len(wrt) for p in passes):
+        needs = {}
     saved = tuple(
         ret.name
         for index, ret in enumerate(op.returns)
-        if can_save(op, index, rows) and any(ret.name in found.results for *_, found in derived)
+        if not needs and can_save(op, index, rows) and any(ret.name in p.results for p in passes)
     )
-    spec = backward_spec(op, wrt, saved, rows)
-    variants: list[FormulaVariant] = []
+    slopes = {name: is_row for name, (is_row, _) in needs.items()}
+    backward, storing = backward_spec(op, wrt, saved, slopes, rows), slopes_spec(op, slopes, rows)
+    variants: dict[str, list[FormulaVariant]] = {backward.name: [], storing.name: []}
     tangents: dict[str, list[FormulaVariant]] = {name: [] for name in wrt}
     for index, whole, found in derived:
-        program = found.program(op, spec, wrt, saved)
-        traced = guard_branches(program.graph, list(program.outputs.values()))
-        variants.append(_variant(spec, program, traced, rows.index(index), whole))
+        if found.slopes and slopes:
+            program = replace(
+                found.forward, outputs={**found.forward.outputs, **found.slopes.saved}
+            )
+            variants[storing.name].append(
+                _derived_variant(storing, program, rows.index(index), whole)
+            )
+        program = (
+            found.from_slopes(backward, wrt)
+            if slopes
+            else found.from_results(op, backward, wrt, saved)
+        )
+        variants[backward.name].append(
+            _derived_variant(backward, program, rows.index(index), whole)
+        )
         for name in found.gradients:
             if name in tangents and (results := found.tangents(name)):
                 names = [*op.parameters, found.tangent_name]
@@ -120,5 +156,10 @@ def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) 
                 )
             else:
                 tangents.pop(name, None)
-    merged = {name: _merged(each) for name, each in tangents.items()}
-    return FormulaGrad(spec, _merged(variants), wrt, saved, merged)
+    return FormulaGrad(
+        tuple((s, _merged(variants[s.name])) for s in (backward, storing) if variants[s.name]),
+        wrt,
+        saved,
+        tuple(users for _, users in needs.values()),
+        {name: _merged(each) for name, each in tangents.items()},
+    )

@@ -41,7 +41,7 @@ class Op:
     vmap_import: str = ""
     formula_grad: FormulaGrad | None = None
     written_grad: WrittenGrad | None = None
-    derived: bool = False  # the backward pass of another op
+    derived: bool = False  # it carries the gradient of another op
 
     def authored(self) -> Iterator[PythonCode]:
         grad = self.written_grad.code if self.written_grad else None
@@ -75,10 +75,11 @@ def analyse(library: Library, name: str, native: bool, report: Report) -> Packag
     for spec in sound:
         with report.attempt():
             ops.append(_analyse_op(Scope(spec, callees, helpers, report), callees))
-            if grad := ops[-1].formula_grad:
-                dims = (tuple(dim.value for dim in ret.type.core) for ret in grad.backward.returns)
-                results = tuple(map(ResultRule, dims))
-                ops.append(Op(grad.backward, results, formula=grad.variants, derived=True))
+            for derived, variants in grad.ops if (grad := ops[-1].formula_grad) else ():
+                dims = (tuple(dim.value for dim in ret.type.core) for ret in derived.returns)
+                ops.append(
+                    Op(derived, tuple(map(ResultRule, dims)), formula=variants, derived=True)
+                )
     return Package(name, native, tuple(ops), helpers.files)
 
 

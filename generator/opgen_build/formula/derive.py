@@ -11,6 +11,7 @@ from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Graph, Level, Node, reachable
 from .liveness import Liveness, mixes_row, varying
 from .promotion import cast
+from .sums import gradient_sum
 
 _LINEAR = ("add", "subtract", "negative", "sum", "spread", "where", "cast", "narrow", "rule")
 
@@ -38,7 +39,7 @@ def _has_slope(node: Node, position: int) -> bool:
 def fit_level(graph: Graph, cotangent: Node, operand: Node, from_row: bool) -> Node:
     """Undoes the repetition of a value along the core dimension."""
     if from_row and operand.level < Level.ROW:
-        return builder.reduce(graph, "sum", graph.spread(cotangent))
+        return gradient_sum(graph, cotangent)
     return cotangent
 
 
@@ -65,7 +66,12 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
     zero = graph.const(0, graph.real)
 
     def add(node: Node, part: Node) -> None:
-        totals[node] = builder.apply(graph, "add", totals[node], part) if node in totals else part
+        if node not in totals:
+            totals[node] = part
+        elif part.op == "negative":
+            totals[node] = builder.apply(graph, "subtract", totals[node], part.args[0])
+        else:
+            totals[node] = builder.apply(graph, "add", totals[node], part)
 
     for seed in seeds:
         add(seed.result, seed.cotangent)
@@ -78,6 +84,8 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
         g = totals[node]
         if mixes_row(graph, node):
             g = builder.where(graph, live.nodes[node], g, zero)
+        if node.op == "multiply" and node.args[0] is node.args[1] and g.level < node.level:
+            g, positions = builder.apply(graph, "add", g, g), positions[:1]  # once for the row
         for position, part in zip(positions, _parts(graph, node, g, positions), strict=True):
             operand = node.args[position]
             if part is None:

@@ -193,7 +193,9 @@ class _Emitter:
         for index, node in enumerate(stage.totals):
             kind = f"og_{REDUCTIONS[node.op].c}_{node.type}"
             totals.append(Total(str(index), kind, node.type, self.slot_of[node]))
-            part, lanes = (f"part{index}[k]", "OG_LANES") if across_rows else (f"part{index}", "lanes")
+            part, lanes = (
+                (f"part{index}[k]", "OG_LANES") if across_rows else (f"part{index}", "lanes")
+            )
             loops[-1].append(f"{part} = {kind}_add({part}, {self.names[node.args[0]]}, {lanes});")
         for slot, node in stores:
             loops[-1].append(f"og_store_{node.type}(p{slot} + i, {self.names[node]}, lanes);")
@@ -203,12 +205,16 @@ class _Emitter:
         fetched = self.prefetched(stage, across_rows, pointers)
         busiest = max(range(len(groups)), key=lambda index: sum(map(cost_of, groups[index])))
         line = "0" if not stage.sweeps else "position" if across_rows else "row"
-        loops[busiest] += [f"OG_PREFETCH({c_type(self.slots[s].type)}, {s}, {line});" for s in fetched]
+        loops[busiest] += [
+            f"OG_PREFETCH({c_type(self.slots[s].type)}, {s}, {line});" for s in fetched
+        ]
         touched = {*pointers, *(self.slot_of[node] for node in (*splats, *stage.totals))}
         setup = [f"OG_SLOT({slot});" for slot in sorted(touched)]
         setup += [f"OG_AHEAD({slot});" for slot in fetched]
         setup += [line for node in uniform for line in self.computed(node, across_rows)]
-        setup += [f"og_{n.type} {self.names[n]}_held[OG_BLOCK_VECTORS];" for n in computed if n in held]
+        setup += [
+            f"og_{n.type} {self.names[n]}_held[OG_BLOCK_VECTORS];" for n in computed if n in held
+        ]
         return CStage(
             "map" if not stage.sweeps else "keeping_sweep" if stage.keeps else "sweep",
             across_rows,

@@ -83,6 +83,7 @@ class Graph:
         self.size: Node | None = None  # of the core dimension
         self.optional: frozenset[str] = frozenset()  # arguments that may be None
         self.rules: list[Rule] = []
+        self.sweeps: dict[Node, int] = {}  # a cache, for sums.py
         self.node_limit = limits.FORMULA_NODES
         self._nodes: dict[tuple[object, ...], Node] = {}
 

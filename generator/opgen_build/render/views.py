@@ -39,7 +39,7 @@ class OpView:
         self.passed = [arg for arg in op.spec.args if not arg.prim_init]
         self.method = Signatures(op.spec, {*classes, *(arg.name for arg in self.held)})
         self.source = op.spec.location.source.label
-        self.backward: OpView | None = None
+        self.derived: list[OpView] = []  # its backward op, then the one that stores slopes
 
     def symbol(self, variant: FormulaVariant | CythonVariant) -> str:
         """Names a native kernel after its content, so that a stale binary cannot pass for it."""
@@ -175,6 +175,7 @@ class PackageView:
         classes = {op.spec.primitive.name for op in package.ops}.intersection(dir(builtins))
         taken = {op.spec.name for op in package.ops}
         self.ops: list[OpView] = []
+        self.written: list[OpView] = []
         for op in package.ops:
             name = op.spec.name
             if op.derived:
@@ -183,9 +184,7 @@ class PackageView:
                     name += "_"
             taken.add(name)
             self.ops.append(OpView(op, name, package.native, hidden, classes))
-            if op.derived:
-                self.ops[-2].backward = self.ops[-1]
-        self.written = [view for view in self.ops if not view.op.derived]
+            (self.written[-1].derived if op.derived else self.written).append(self.ops[-1])
         self.primitives = [view for view in self.written if view.spec.primitive.public]
 
     @cached_property

@@ -67,10 +67,16 @@ class DifferentiatingTrace(Trace):
         elif rule.traces_body:
             results = rule.trace(call, prepared, values)
         else:
-            results = call.op.bind(*values)
-            if _any_derivative(call, results):
-                results = self.track(call, values, results, links)
+            results = self.differentiated(call, values, links)
         return restore(call, args, results)
+
+    def differentiated(
+        self, call: Call, values: Sequence[Any], links: Mapping[int, Any]
+    ) -> Sequence[Any]:
+        results = call.op.bind(*values)
+        return (
+            self.track(call, values, results, links) if _any_derivative(call, results) else results
+        )
 
     def track(
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]

@@ -5,16 +5,29 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._call import Call
 from .._info import OpInfo
+from .._launch import DROP, KEEP, Fit
 from .._native_kernels import Formula
 from .._op import Op
 from .._operands import cast
 from .._trace import innermost
 from .bodies import cannot
 from .grad_rules import GradRule
+
+
+class _Kernels(NamedTuple):
+    """For plain arrays only, since their results are not the ones that they declare."""
+
+    backward: Op  # sums each wanted gradient to its argument's shape, and drops the others
+    with_slopes: Op | None  # drops the slopes that are not needed
+
+
+def _fitting(op: Op, fits: Sequence[Fit]) -> Op:
+    assert isinstance(op.kernel, Formula)
+    return Op(op.info, op.infer, Formula(*op.kernel.variants, fits=fits), op.vmap, op.grad)
 
 
 class FormulaGrad(GradRule):
@@ -26,10 +39,38 @@ class FormulaGrad(GradRule):
         wrt: Sequence[str],
         tangents: Mapping[str, Formula],
         saved: Sequence[str] = (),
+        with_slopes: Callable[[], Op] | None = None,
+        slopes: Sequence[Sequence[str]] = (),
     ) -> None:
-        """The backward op gives the gradients in `wrt`, and reads the `saved` returns."""
+        """The backward op gives the gradients in `wrt`. It may read the `saved` returns.
+
+        Or it reads only slopes, which `with_slopes` gives after the returns. `slopes` names the
+        arguments that need each.
+        """
         self.backward, self.wrt, self.tangents, self.saved = backward, wrt, tangents, saved
-        self.fitting: dict[tuple[int, ...], Op] = {}  # by the wanted arguments
+        self.with_slopes, self.slopes = with_slopes, slopes
+        self.kernels: dict[tuple[int, ...], _Kernels] = {}  # by the wanted arguments
+        self.positions: list[int] = []  # of the arguments in `wrt`
+        self.typed: list[int] = []  # the returns whose dtype an attribute may name
+
+    def kernels_for(self, info: OpInfo, wanted: tuple[int, ...]) -> _Kernels:
+        self.positions = [info._positions[name] for name in self.wrt]
+        columns = zip(*(row[len(info.args) :] for row in info.dtype_formats), strict=True)
+        self.typed = [i for i, dtypes in enumerate(columns) if info._positions.keys() & dtypes]
+        backward = _fitting(self.backward(), [p if p in wanted else DROP for p in self.positions])
+        names = {info.args[position].name for position in wanted}
+        fits = [KEEP] * len(info.returns) + [KEEP if names & {*s} else DROP for s in self.slopes]
+        kernels = _Kernels(backward, self.with_slopes and _fitting(self.with_slopes(), fits))
+        return self.kernels.setdefault(wanted, kernels)
+
+    def linearized(
+        self, call: Call, args: Sequence[Any], wanted: Sequence[int]
+    ) -> Sequence[Any] | None:
+        if not self.slopes or innermost(args) is not None:
+            return None
+        kernels = self.kernels.get(key := tuple(wanted)) or self.kernels_for(call.info, key)
+        assert kernels.with_slopes is not None
+        return kernels.with_slopes.bind(*args)
 
     def pull_back(
         self,
@@ -39,26 +80,28 @@ class FormulaGrad(GradRule):
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> dict[int, Any]:
-        info, backward = call.info, self.backward()
-        seeds = list(cotangents)
-        for index, dtype in enumerate(info.dtype_formats[call.row or 0][len(args) :]):
-            if dtype in info._positions and seeds[index] is not None:  # named by an attribute
-                assert isinstance(call.op.kernel, Formula)
-                seeds[index] = cast(seeds[index], call.op.kernel.real_type(call))
-        saved = [r for r, ret in zip(results, info.returns, strict=True) if ret.name in self.saved]
-        operands = (*args, *saved, *seeds)
-        if innermost(operands) is None:
-            backward = self.fitting.get(tuple(wanted)) or self.fitting_op(info, tuple(wanted))
-        found = backward.bind(*operands)
-        return {info._positions[name]: part for name, part in zip(self.wrt, found, strict=True)}
+        info = call.info
+        kernels = self.kernels.get(key := tuple(wanted)) or self.kernels_for(info, key)
+        saved = results[len(cotangents) :]
+        if self.saved:
+            pairs = zip(results, info.returns, strict=True)
+            saved = [result for result, ret in pairs if ret.name in self.saved]
+        elif self.with_slopes and not saved:
+            saved = self.with_slopes().bind(*args)[len(cotangents) :]
+        if self.typed:
+            cotangents = self.in_real_type(call, cotangents)
+        operands = (*args, *saved, *cotangents)
+        backward = kernels.backward if innermost(operands) is None else self.backward()
+        return dict(zip(self.positions, backward.bind(*operands)))  # noqa: B905  (strict is slow)
 
-    def fitting_op(self, info: OpInfo, wanted: tuple[int, ...]) -> Op:
-        """Its results do not have the shapes that it declares, so it must never be traced."""
-        op, positions = self.backward(), (info._positions[name] for name in self.wrt)
-        assert isinstance(op.kernel, Formula)
-        kernel = Formula(*op.kernel.variants, fits=[p if p in wanted else None for p in positions])
-        self.fitting[wanted] = Op(op.info, op.infer, kernel, op.vmap, op.grad)
-        return self.fitting[wanted]
+    def in_real_type(self, call: Call, cotangents: Sequence[Any]) -> list[Any]:
+        assert isinstance(call.op.kernel, Formula)
+        info, seeds = call.info, list(cotangents)
+        for index in self.typed:
+            named = info.dtype_formats[call.row or 0][len(info.args) + index] in info._positions
+            if named and seeds[index] is not None:
+                seeds[index] = cast(seeds[index], call.op.kernel.real_type(call))
+        return seeds
 
     def push_forward(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]

@@ -63,6 +63,15 @@ class GradRule:
     is_constant = False
     traces_body = False
 
+    def linearized(
+        self, call: Call, args: Sequence[Any], wanted: Sequence[int]
+    ) -> Sequence[Any] | None:
+        """The results followed by all that `pull_back` needs, if the op can give both at once.
+
+        `pull_back` then gets this as its results, with no data in the returns or the arguments.
+        """
+        return None
+
     def trace(self, call: Call, traced: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
         raise NotImplementedError
 

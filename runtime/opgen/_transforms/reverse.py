@@ -11,11 +11,11 @@ import numpy as np
 
 from .._call import Call
 from .._dtypes import is_float
-from .._engine import play_backward
+from .._engine import broadcast_view, play_backward
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
-from .._trace import Traced, each_tensor
+from .._trace import Traced, each_tensor, with_tensors
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -45,6 +45,11 @@ def _snapshot(value: Any) -> Any:
     return np.broadcast_to(value[distinct].copy("K"), value.shape)
 
 
+def _hollow(value: Any) -> Any:
+    """Only the shape and dtype, so that the tape keeps no memory alive."""
+    return broadcast_view(np.zeros((), value.dtype), value.shape)
+
+
 def _kept(value: Any, link: int | None) -> Any:
     """The caller cannot reach the array behind a traced value."""
     return _snapshot(value) if link is None else value
@@ -60,6 +65,18 @@ class ReverseTrace(DifferentiatingTrace):
 
     def tracked(self, value: Any) -> Any:
         return Differentiated(self, value, next(self.links)) if has_derivative(value) else value
+
+    def differentiated(
+        self, call: Call, values: Sequence[Any], links: Mapping[int, Any]
+    ) -> Sequence[Any]:
+        found = call.op.grad.linearized(call, values, [*links])
+        if found is None:
+            return super().differentiated(call, values, links)
+        count = len(call.info.returns)
+        wrapped = [*map(self.tracked, found[:count])]
+        shapes, kept = with_tensors(call.info, _hollow, values), [None] * count + [*found[count:]]
+        self.tape.append((call, shapes, kept, [*links], links.values(), [*map(self.link, wrapped)]))
+        return wrapped
 
     def track(
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]

@@ -1,0 +1,52 @@
+"""The sums along a row that derivatives need, in as few sweeps as linearity allows."""
+
+from __future__ import annotations
+
+from . import builder
+from .functions import REDUCTIONS
+from .ir import Graph, Level, Node, reachable
+
+_DEEPEST = 5  # of the terms that are looked into, which keeps the cost linear
+
+
+def gradient_sum(graph: Graph, terms: Node) -> Node:
+    """What is constant along the row moves out of the sum, which then need not wait for it."""
+    terms = graph.spread(terms)
+    plain, split = (_sum(graph, terms, _DEEPEST, splits) for splits in (False, True))
+    return split if _sweeps(graph, split) < _sweeps(graph, plain) else plain
+
+
+def _sweeps(graph: Graph, root: Node) -> int:
+    """How many must end before the value is known."""
+    known = graph.sweeps
+    for node in reachable([root], known.__contains__):
+        if node not in known:
+            known[node] = max((known[a] for a in node.args), default=0) + (node.op in REDUCTIONS)
+    return known[root]
+
+
+def _scaling(node: Node) -> tuple[Node, Node] | None:
+    """The row and the constant, for a row times or over a constant."""
+    if node.op in ("multiply", "divide"):
+        for row, constant in node.args, node.args[:: -1 if node.op == "multiply" else 1]:
+            if constant.level < Level.ROW:
+                return row, constant
+    return None
+
+
+def _sum(graph: Graph, node: Node, depth: int, splits: bool) -> Node:
+    def inner(terms: Node) -> Node:
+        return _sum(graph, terms, depth - 1, splits)
+
+    if depth and node.op == "negative":
+        return builder.apply(graph, "negative", inner(node.args[0]))
+    if depth and (scaling := _scaling(node)):
+        return builder.apply(graph, node.op, inner(scaling[0]), scaling[1])
+    if depth and splits and all(arg.level == Level.ROW for arg in node.args):
+        if node.op in ("add", "subtract"):
+            return builder.apply(graph, node.op, *map(inner, node.args))
+        for factor, other in (node.args, node.args[::-1]) if node.op == "multiply" else ():
+            if scaling := _scaling(factor):
+                product = builder.apply(graph, "multiply", other, scaling[0])
+                return builder.apply(graph, factor.op, inner(product), scaling[1])
+    return builder.reduce(graph, "sum", node)

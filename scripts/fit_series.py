@@ -1,6 +1,6 @@
 """Prints the coefficients that opgen_math.h gives to opgen_elementary.h, lowest power first."""
 
-from mpmath import chebyfit, cos, exp, log, mp, mpf, pi, sin, sqrt
+from mpmath import chebyfit, exp, log, mp, mpf, sqrt
 
 mp.dps = 80
 SLACK = mpf("1.01")  # an argument is reduced by a rounded quotient
@@ -19,11 +19,11 @@ SERIES = {
         [0, LARGEST_S**2],
         (3, 7),
     ),
-    "SIN": (lambda z: (sin(sqrt(z)) / sqrt(z) - 1) / z, [0, (pi / 4 * SLACK) ** 2], (3, 6)),
-    "COS": (lambda z: (cos(sqrt(z)) - 1) / z, [0, (pi / 4 * SLACK) ** 2], (4, 7)),
 }
 
 for column, digits in enumerate((9, 17)):
     for name, (function, interval, terms) in SERIES.items():
         coefficients = reversed(chebyfit(function, interval, terms[column]))
-        print(f"#define OG_{name}_SERIES", ", ".join(f"{float(c):.{digits}g}" for c in coefficients))
+        print(
+            f"#define OG_{name}_SERIES", ", ".join(f"{float(c):.{digits}g}" for c in coefficients)
+        )

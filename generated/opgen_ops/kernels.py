@@ -351,13 +351,13 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_6e631aea3f"],
+        native=_native["k_erf_backward_b23c65d7ea"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_92e57e96dd"],
+        native=_native["k_erf_backward_49b435df66"],
     ),
 )
 
@@ -374,13 +374,13 @@ kernel__erf_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_7f4ecd730a"],
+        native=_native["k_erf_slopes_ba0b69147b"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_c68b23553d"],
+        native=_native["k_erf_slopes_7931bfc9b4"],
     ),
 )
 
@@ -411,13 +411,13 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_d1b5ee08f3"],
+        native=_native["k_erfc_backward_2808ae68c9"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_af82842dbb"],
+        native=_native["k_erfc_backward_f2179a1a20"],
     ),
 )
 
@@ -434,13 +434,13 @@ kernel__erfc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_6be16cdac2"],
+        native=_native["k_erfc_slopes_90b366a312"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_f01788fd67"],
+        native=_native["k_erfc_slopes_5ff8b285c5"],
     ),
 )
 
@@ -475,13 +475,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_173ca52fa7"],
+        native=_native["k_expit_c86e921767"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_e74e6d2248"],
+        native=_native["k_expit_9dc2590fca"],
     ),
 )
 
@@ -496,13 +496,13 @@ kernel__expit_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_382c9a44de"],
+        native=_native["k_expit_backward_31d3c2d1d4"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_71f6a542ef"],
+        native=_native["k_expit_backward_0e9a63051d"],
     ),
 )
 
@@ -519,13 +519,13 @@ kernel__expit_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_a54e67b9e2"],
+        native=_native["k_expit_slopes_c8187228a2"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_d833a09262"],
+        native=_native["k_expit_slopes_a062f31e62"],
     ),
 )
 
@@ -683,14 +683,14 @@ kernel__layer_norm_rows = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_1549e99b03"],
+        native=_native["k_layer_norm_rows_28a99f7a8b"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_f575c5c7ae"],
+        native=_native["k_layer_norm_rows_761b3a1300"],
     ),
 )
 
@@ -761,14 +761,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_bd9da9c2b0"],
+        native=_native["k_layer_norm_rows_backward_57a379ba8a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_7fd2622406"],
+        native=_native["k_layer_norm_rows_backward_74ed0603b1"],
     ),
 )
 
@@ -1255,7 +1255,7 @@ kernel_adam_weight_decay = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_adam_weight_decay,
-        native=_native["k_adam_weight_decay_8e099df98c"],
+        native=_native["k_adam_weight_decay_c97ec7b2e7"],
     ),
 )
 
@@ -1585,9 +1585,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_abb0d04c1b"],
+        native=_native["k_gelu_0faf55636b"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_378534cbab"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_ecf26a956b"]),
 )
 
 
@@ -1601,13 +1601,13 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_a6319db981"],
+        native=_native["k_gelu_backward_6d39b6763f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_0be76b9f53"],
+        native=_native["k_gelu_backward_75a8853fdd"],
     ),
 )
 
@@ -1630,13 +1630,13 @@ kernel_gelu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_68ed607026"],
+        native=_native["k_gelu_slopes_9d26d837ff"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_bf1be843a3"],
+        native=_native["k_gelu_slopes_007421e33c"],
     ),
 )
 
@@ -1724,13 +1724,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_72e8e416b3"],
+        native=_native["k_log_softmax_backward_94c3bac7e6"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_5f431f37cb"],
+        native=_native["k_log_softmax_backward_6ac39e1bad"],
     ),
 )
 
@@ -2067,14 +2067,14 @@ kernel_rms_norm = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_93d1c80475"],
+        native=_native["k_rms_norm_5f3e44cfba"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_9e69af27c5"],
+        native=_native["k_rms_norm_896d8861fc"],
     ),
 )
 
@@ -2109,14 +2109,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_59b56dc3cf"],
+        native=_native["k_rms_norm_backward_cc2c00e8c8"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_65b32eb682"],
+        native=_native["k_rms_norm_backward_440422557e"],
     ),
 )
 
@@ -2164,9 +2164,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_9a92c61bff"],
+        native=_native["k_silu_af88fe6041"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_7c78046935"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_153e1474ee"]),
 )
 
 
@@ -2180,13 +2180,13 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_4f68f0f31e"],
+        native=_native["k_silu_backward_20c2df25a1"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_898242f075"],
+        native=_native["k_silu_backward_0201c56a6c"],
     ),
 )
 
@@ -2204,13 +2204,13 @@ kernel_silu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_67443b0db2"],
+        native=_native["k_silu_slopes_75211a5e15"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_22913ff1d2"],
+        native=_native["k_silu_slopes_da483407aa"],
     ),
 )
 
@@ -2267,19 +2267,19 @@ kernel_softmax_backward = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_177d1e265c"],
+        native=_native["k_softmax_backward_a5c82fe6ea"],
     ),
     rt.Variant(
         rows=(2,),
         real="float32",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_1b166d208f"],
+        native=_native["k_softmax_backward_15f5d38f58"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_11314b018a"],
+        native=_native["k_softmax_backward_d962dc9812"],
     ),
 )
 

@@ -24,7 +24,7 @@ int og_best_isa(void) {
 }
 
 #define STRIDED(size, to_stride, from_stride)                               \
-    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < count; i++)           \
+    for (ptrdiff_t i = 0; i < count; i++)                                   \
         memcpy(to + i * (to_stride), from + i * (from_stride), size)
 
 /* A constant stride lets the compiler use vectors. */
@@ -82,9 +82,29 @@ __attribute__((target("avx2,f16c"))) static void narrow_float16(uint16_t *to, co
     for (; i < count; i++) to[i] = og_to_float16(from[i]);
 }
 
-__attribute__((target("avx2"))) static void narrow_bfloat16(void *target, const void *source,
+__attribute__((target("avx2"))) static void widen_bfloat16(float *to, const uint16_t *from,
+                                                           ptrdiff_t count) {
+    ptrdiff_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m256i bits = _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)(from + i)));
+        _mm256_storeu_si256((__m256i *)(to + i), _mm256_slli_epi32(bits, 16));
+    }
+    for (; i < count; i++) to[i] = og_from_bfloat16(from[i]);
+}
+
+__attribute__((target("avx2"))) static void narrow_bfloat16(uint16_t *to, const float *from,
                                                             ptrdiff_t count) {
-    EACH(uint16_t, float, og_to_bfloat16(value))
+    typedef uint32_t words __attribute__((vector_size(32)));
+    ptrdiff_t i = 0;
+    for (; i + 16 <= count; i += 16) {
+        __m256 low = _mm256_loadu_ps(from + i), high = _mm256_loadu_ps(from + i + 8);
+        if (_mm256_movemask_ps(_mm256_cmp_ps(low, high, _CMP_UNORD_Q))) break; /* a NaN */
+        words a = (words)low, b = (words)high;
+        a = (a + 0x7fff + (a >> 16 & 1)) >> 16, b = (b + 0x7fff + (b >> 16 & 1)) >> 16;
+        __m256i packed = _mm256_packus_epi32((__m256i)a, (__m256i)b);
+        _mm256_storeu_si256((__m256i *)(to + i), _mm256_permute4x64_epi64(packed, 0xd8));
+    }
+    for (; i < count; i++) to[i] = og_to_bfloat16(from[i]);
 }
 #endif
 
@@ -112,6 +132,7 @@ static void cast(void *restrict target, int to, const void *restrict source, int
     if (og_isa >= OG_AVX2) {
         if (from == OG_FLOAT16 && to == OG_FLOAT32) return widen_float16(target, source, count);
         if (from == OG_FLOAT32 && to == OG_FLOAT16) return narrow_float16(target, source, count);
+        if (from == OG_BFLOAT16 && to == OG_FLOAT32) return widen_bfloat16(target, source, count);
         if (from == OG_FLOAT32 && to == OG_BFLOAT16) return narrow_bfloat16(target, source, count);
     }
 #endif

@@ -65,14 +65,27 @@ cdef object owner_address(cnp.ndarray array):
     return <size_t>(base if base else <void *>array)
 
 
+cdef object writable(cnp.ndarray array):
+    """A written rule sees its cotangent as read-only, and so is a reshape or transpose of it."""
+    owner = (<object>array).base
+    is_whole = type(owner) is ndarray_type and owner.nbytes == array.nbytes
+    if not is_whole or not cnp.PyArray_ISWRITEABLE(owner) or 0 in (<object>array).strides:
+        return array.copy()
+    view = array.view()
+    view.setflags(write=True)
+    return view
+
+
 def unshared(values, in_use, copy_traced):
-    """Copies each array that is read-only, or may share memory with another or with one in use."""
+    """Copies each array that cannot be written, or may share memory with another one in use."""
     cdef set seen = {owner_address(value) for value in in_use if cnp.PyArray_Check(value)}
     cdef list fresh = []
     for value in values:
         if cnp.PyArray_Check(value):
-            if not cnp.PyArray_ISWRITEABLE(value) or owner_address(value) in seen:
+            if owner_address(value) in seen:
                 value = value.copy()
+            elif not cnp.PyArray_ISWRITEABLE(value):
+                value = writable(value)
             seen.add(owner_address(value))
             value = value[()] if cnp.PyArray_NDIM(value) == 0 else value
         elif isinstance(value, TracedBase):

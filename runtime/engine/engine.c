@@ -9,8 +9,8 @@
 #include "transfer.h"
 
 #define TASKS_PER_THREAD 16
-#define BYTES_AHEAD TUNE(0, 2048)
-#define COLUMNS_AHEAD TUNE(1, 4)
+#define BYTES_AHEAD 2048
+#define COLUMNS_AHEAD 6
 
 /* What a slot's buffer holds, so that a broadcast operand is gathered only once. */
 typedef struct {
@@ -53,7 +53,7 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
     const og_call *call = job->layout.call;
     ptrdiff_t length = MIN(job->layout.segment, call->length - start);
     return (og_tile){rows, start, length, self->data, self->step, call->scalars,
-                     self->ahead, self->ahead_step};
+                     self->ahead, self->ahead_step, job->layout.adding};
 }
 
 /* Says what the kernel should prefetch for an operand whose tile starts at `source`. */
@@ -99,6 +99,8 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, co
         og_transfer(layout, slot, self->data[slot], row, tile, 0);
         *held = (holding){source, tile->rows};
     }
+    if (og_adds(layout, slot) && self->held[slot].rows == 0)
+        memset(self->data[slot], 0, access->size * og_type_size[call->kernel->slots[slot].type]);
     if (role == OG_OUTPUT && (call->kernel->flags & OG_WHOLE_SLICES)) {
         ptrdiff_t bytes = access->size * og_type_size[call->kernel->slots[slot].type];
         if (self->step[slot] == bytes) memset(self->data[slot], 0, bytes * tile->rows);
@@ -138,7 +140,15 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
             load(job, &self, slot, row, &tile);
         for (int stage = 0; stage < call->kernel->stage_count; stage++)
             if (!run_stage(job, stage, &tile)) return;
-        for (int slot = 0; slot < call->operand_count; slot++) store(job, &self, slot, row, &tile);
+        for (int slot = 0; slot < call->operand_count; slot++) {
+            if (og_adds(&job->layout, slot)) {
+                ptrdiff_t *added = &self.held[slot].rows;
+                *added += rows;
+                if (*added < FEWEST_ADDED && row + rows < end && (row + rows) % run) continue;
+                *added = 0;
+            }
+            store(job, &self, slot, row, &tile);
+        }
         row += rows;
     }
 }

@@ -24,9 +24,8 @@ typedef struct {
     og_operand *operands;
     const ptrdiff_t *work_sizes; /* elements in each scratch array of a cython body */
     ptrdiff_t length;            /* of a formula's core dimension; 1 if it has none */
-    int ndim;
+    int threads, ndim;
     ptrdiff_t shape[OG_MAX_LOOP];
-    int threads;
 } og_call;
 
 #define OG_OUT_OF_MEMORY ((const char *)2)

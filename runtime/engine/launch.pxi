@@ -187,9 +187,11 @@ cdef class Launch:
         for index, value in enumerate(work_sizes):
             self.work_sizes[index] = value
         self.call.scalars, self.call.work_sizes = self.scalars, self.work_sizes
+        if len(loop) > OG_MAX_LOOP:
+            raise ValueError(f"an array has at most {OG_MAX_LOOP} dimensions, not {len(loop)}")
         self.call.operand_count, self.call.length, self.call.ndim = len(ports), length, len(loop)
         elements = max(1, length)
-        for index, value in enumerate(loop[:OG_MAX_LOOP]):
+        for index, value in enumerate(loop):
             self.call.shape[index] = value
             elements *= value
         self.keeps_gil = elements < ELEMENTS_WORTH_THE_GIL and not self.is_cython()
@@ -252,9 +254,11 @@ cdef class Launch:
 
     cdef int execute(self, list arrays) except -1:
         cdef og_operand on_stack[STACK_OPERANDS]
-        cdef og_call call = self.call
+        cdef og_call call
         cdef const char *outcome
         cdef int index, isa = og_isa
+        # Most of `shape`, which comes last, is not in use.
+        memcpy(&call, &self.call, <char *>&self.call.shape[self.call.ndim] - <char *>&self.call)
         while not self.entry.builds[isa]:
             isa -= 1
         call.kernel, call.threads, call.operands = self.entry.builds[isa], threads, on_stack

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#define TILE_ELEMENTS TUNE(4, 2048) /* a few operands of this size stay in the L1 cache */
+#define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
@@ -11,10 +11,11 @@
 #define SEGMENT 8192
 
 /* Rows this short go by columns, as do longer ones that lie so in memory. */
-#define SHORT_ROW TUNE(2, 32)
+#define SHORT_ROW 32
+#define HEAVY_COST 28 /* outweighs transposing the rows */
 #define FEW_ROWS 16 /* they fill the widest vector */
-#define COLUMN_ROWS TUNE(3, 128)
-#define COLUMN_TILE_ELEMENTS TUNE(5, 1 << 19)
+#define COLUMN_ROWS 256
+#define COLUMN_TILE_ELEMENTS (1 << 20)
 
 static void swap_dimensions(og_call *call, int a, int b) {
 #define SWAP(values) { ptrdiff_t held = values[a]; values[a] = values[b]; values[b] = held; }
@@ -72,14 +73,16 @@ static int is_transposed(const og_call *call, const og_operand *operand) {
 static int prefers_columns(const og_layout *layout) {
     const og_call *call = layout->call;
     const og_kernel *kernel = call->kernel;
+    if (layout->rows < FEW_ROWS || call->length == 0 || call->length > LONG_ROW) return 0;
     int sweeps = 0, votes = 0;
     for (int stage = 0; stage < kernel->stage_count; stage++) {
         if (kernel->stages[stage].kind == OG_MAP) continue;
         if (!kernel->stages[stage].run_columns) return 0;
         sweeps++;
     }
-    if (!sweeps || call->length == 0 || call->length > LONG_ROW) return 0;
-    if (call->length <= SHORT_ROW && layout->rows >= FEW_ROWS) return 1;
+    if (!sweeps) return 0;
+    int fills_vectors = call->length % FEW_ROWS == 0 && kernel->cost < HEAVY_COST;
+    if (call->length <= SHORT_ROW && !fills_vectors) return 1;
     for (int slot = 0; slot < call->operand_count; slot++) {
         const og_operand *operand = &call->operands[slot];
         if (!is_idle(call, slot) && operand->core_ndim == 1 && operand->stride[call->ndim - 1])
@@ -117,10 +120,13 @@ static void choose_tile(og_layout *layout) {
     ptrdiff_t run = call->shape[call->ndim - 1];
     int whole_slices = call->kernel->flags & OG_WHOLE_SLICES;
     layout->segment = !whole_slices && call->length > LONG_ROW ? SEGMENT : call->length;
-    layout->tile_rows = MAX(1, TILE_ELEMENTS / layout->row_size);
+    layout->tile_rows = layout->rows == 1 ? 1 : MAX(1, TILE_ELEMENTS / layout->row_size);
     layout->spans_runs = call->ndim > 1 && run * layout->row_size < SHORT_RUN;
     if (layout->by_columns) {
-        ptrdiff_t least = MAX(FEW_ROWS, MIN(COLUMN_ROWS, COLUMN_TILE_ELEMENTS / call->length));
+        ptrdiff_t least = call->length <= SHORT_ROW ? FEW_ROWS : COLUMN_ROWS;
+        for (int stage = 0; stage < call->kernel->stage_count; stage++)
+            if (call->kernel->stages[stage].kind == OG_KEEPING_SWEEP) least = MIN(least, COLUMN_ROWS / 2);
+        least = MAX(FEW_ROWS, MIN(least, COLUMN_TILE_ELEMENTS / call->length));
         layout->tile_rows = MAX(least, layout->tile_rows) / FEW_ROWS * FEW_ROWS;
         layout->spans_runs = call->ndim > 1 && run < FEW_ROWS;
     }
@@ -132,6 +138,10 @@ static void choose_tile(og_layout *layout) {
         if (layout->spans_runs && !access->flat) access->direct = 0;
         if (call->kernel->slots[slot].role == OG_WORK) access->direct = 1;
         buffered |= !access->direct;
+        if (operand->summed && operand->core_ndim && operand->stride[call->ndim - 1] == 0 &&
+            (call->kernel->flags & OG_CAN_ADD) && !layout->by_columns && !layout->spans_runs &&
+            layout->segment == call->length)
+            layout->adding |= (uint64_t)1 << slot;
         /* Take every row that shares a cache line, or the line is fetched once for each. Two
          * lines are faster still, if the tile stays in the cache. */
         if (!layout->by_columns && !is_idle(call, slot) && is_transposed(call, operand) &&
@@ -141,6 +151,7 @@ static void choose_tile(og_layout *layout) {
             if (layout->spans_runs) layout->tile_rows = CEIL_DIV(layout->tile_rows, run) * run;
         }
     }
+    if (layout->adding) layout->tile_rows = MIN(layout->tile_rows, MOST_ADDED);
     if (!buffered && !whole_slices && call->kernel->stage_count == 1)
         layout->tile_rows = layout->rows;
     layout->tile_rows = layout->segment < call->length ? 1 : MIN(layout->tile_rows, layout->rows);
@@ -166,7 +177,7 @@ static int place(og_layout *layout, int slot) {
     int one_row = is_work ? whole_slices
                           : (about->is_row || whole_slices) && access->flat && !operand->summed &&
                                 operand->stride[call->ndim - 1] == 0;
-    if (one_row && !in_columns) access->pitch = 0;
+    if ((one_row && !in_columns) || og_adds(layout, slot)) access->pitch = 0;
     access->offset = layout->bytes;
     layout->bytes += CEIL_DIV(bytes + access->pitch * (lines - 1), CACHE_LINE) * CACHE_LINE;
     return 1;
@@ -176,6 +187,7 @@ int og_lay_out(og_layout *layout, og_call *call) {
     og_simplify(call);
     layout->call = call;
     layout->rows = 1;
+    layout->adding = 0;
     for (int dim = 0; dim < call->ndim; dim++) layout->rows *= call->shape[dim];
     layout->by_columns = prefers_columns(layout);
     layout->row_size = MAX(1, call->length);

@@ -9,8 +9,9 @@
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
 #define CACHE_LINE 64
-#include <stdlib.h>
-#define TUNE(n, d) ({static long v = -1; if (v < 0) v = getenv("T" #n) ? atol(getenv("T" #n)) : d; v;})
+/* Rows that a kernel adds up in its own type, before they join the float64 sums. */
+#define FEWEST_ADDED 16
+#define MOST_ADDED 64
 /* In units of og_kernel.cost: a few microseconds, which outweighs handing a task over. */
 #define TASK_WORK 65536
 
@@ -32,8 +33,13 @@ typedef struct {
     ptrdiff_t row_size;  /* elements in the largest row */
     int spans_runs;      /* a tile may cross the end of the innermost loop dimension */
     int by_columns;      /* a vector holds one position of neighbouring rows */
+    uint64_t adding;     /* as in og_tile: such a slot has one row, which is stored now and then */
     ptrdiff_t bytes;     /* of buffers, per worker */
 } og_layout;
+
+static inline int og_adds(const og_layout *layout, int slot) {
+    return slot < 64 && layout->adding >> slot & 1;
+}
 
 /* Orders the loop dimensions as memory does, and joins those that form one run. */
 void og_simplify(og_call *call);

@@ -38,34 +38,6 @@ OG_FOR_EACH_ISA(add_all, (og_run sums, og_run values, ptrdiff_t count), (sums, v
 
 void og_accumulate(og_run sums, og_run values, ptrdiff_t count) { add_all(sums, values, count); }
 
-/* A few runs are added in their own type first, which saves most conversions. */
-#define FEW_RUNS 8
-#define ADD_RUNS(T, width)                                                              \
-    for (; i + width <= count; i += width) {                                            \
-        T group[width];                                                                 \
-        memcpy(group, from + i * sizeof(T), sizeof group);                              \
-        for (ptrdiff_t run = 1; run < runs; run++)                                      \
-            for (int j = 0; j < width; j++) group[j] += ((const T *)(from + run * step))[i + j]; \
-        for (int j = 0; j < width; j++) sums[i + j] += group[j];                        \
-    }
-
-OG_FOR_EACH_ISA(add_few_runs,
-                (double *restrict sums, const char *restrict from, int type, ptrdiff_t step,
-                 ptrdiff_t runs, ptrdiff_t count),
-                (sums, from, type, step, runs, count), {
-    ptrdiff_t i = 0;
-    if (type == OG_FLOAT32) {
-        ADD_RUNS(float, 16) ADD_RUNS(float, 4) ADD_RUNS(float, 1)
-    } else {
-        ADD_RUNS(double, 16) ADD_RUNS(double, 4) ADD_RUNS(double, 1)
-    }
-})
-
-void og_accumulate_runs(og_run sums, og_run values, ptrdiff_t step, ptrdiff_t runs, ptrdiff_t count) {
-    for (; runs > 0; runs -= FEW_RUNS, values.data += FEW_RUNS * step)
-        add_few_runs((double *)sums.data, values.data, values.type, step, MIN(runs, FEW_RUNS), count);
-}
-
 /* The call is cut into parts along one dimension, by its shape alone, so that the sums do not
  * depend on the number of threads. Where the parts own slices of a result, each finishes its own.
  * Otherwise each sums into a copy, and the copies are added in order. */

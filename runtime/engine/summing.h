@@ -11,7 +11,4 @@ const char *og_execute_summing(og_call *call);
 /* Adds float32 or float64 values to float64 sums, whose stride may be 0. */
 void og_accumulate(og_run sums, og_run values, ptrdiff_t count);
 
-/* The same for several contiguous runs, `step` bytes apart, that all go to the same sums. */
-void og_accumulate_runs(og_run sums, og_run values, ptrdiff_t step, ptrdiff_t runs, ptrdiff_t count);
-
 #endif

@@ -30,8 +30,6 @@ static void move_plane(plane buffer, plane array, const og_operand *operand, ptr
     ptrdiff_t item = buffer.run.stride, stride = array.run.stride;
     if (runs == 1 || (buffer.step == count * item && array.step == count * stride))
         return move(buffer.run, array.run, operand, runs * count, store);
-    if (operand->summed && array.step == 0 && stride == sizeof(double))
-        return og_accumulate_runs(array.run, buffer.run, buffer.step, runs, count);
     int copies = array.run.type == buffer.run.type && operand->declared == array.run.type &&
                  !array.run.swapped && !operand->summed;
     if (copies && array.step == item && (item == 4 || item == 8))

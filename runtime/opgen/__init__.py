@@ -1,5 +1,6 @@
 """The runtime of generated operators: primitives and transforms."""
 
+from ._bridges import to_jax, to_torch
 from ._primitive import Primitive
 from ._tensor_spec import TensorSpec
 from ._threads import set_num_threads
@@ -18,6 +19,8 @@ __all__ = [
     "jvp",
     "set_num_threads",
     "stop_gradient",
+    "to_jax",
+    "to_torch",
     "value_and_grad",
     "vjp",
     "vmap",

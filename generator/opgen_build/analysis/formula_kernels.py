@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ..diagnostics import Report
 from ..formula.backward import Backward, differentiate
-from ..formula.derived_ops import backward_spec, can_save, slopes_spec
+from ..formula.derived_ops import backward_spec, can_save, is_backward, slopes_spec
 from ..formula.emit_c import CKernel, emit_c
 from ..formula.emit_numpy import PythonFunction, emit_conditions, emit_numpy, emit_scalars
 from ..formula.functions import REDUCTIONS
@@ -57,7 +57,7 @@ def _variant(
     op: OpSpec, program: Program, traced: Sequence[Node], row: int, whole: tuple[str, ...]
 ) -> FormulaVariant:
     names = op.parameters
-    native = emit_c(program, {ret.name for ret in op.returns if ret.type.core})
+    native = emit_c(program, {ret.name for ret in op.returns if ret.type.core}, is_backward(op))
     scalars = (
         emit_scalars(program, native.scalars, names) if native.scalars or program.checks else None
     )

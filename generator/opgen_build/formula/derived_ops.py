@@ -33,6 +33,10 @@ def slope_prefix(op: OpSpec) -> str:
     return prefix
 
 
+def is_backward(op: OpSpec) -> bool:
+    return op.name.endswith(".backward")
+
+
 def can_save(op: OpSpec, index: int, rows: Sequence[int]) -> bool:
     """True if the return is a float in each of these rows, so that one column can take it."""
     dtypes = (op.rows[row].outputs[index] for row in rows)

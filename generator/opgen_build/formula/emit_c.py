@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..spec.dtypes import itemsize
 from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Level, Node, Program
-from .loops import held_between, split_into_loops
+from .loops import held_between, is_heavy, split_into_loops
 from .schedule import Stage, cost_of, schedule
 
 _LIGHT_LOOP = 8
@@ -70,6 +70,7 @@ class CKernel:
     math: tuple[str, ...]  # declarations of the vector functions and reductions that it calls
     widest: int
     cost: int
+    can_add: bool
     scalars: tuple[Node, ...] = field(compare=False)  # the uniforms that the caller supplies
 
     @property
@@ -77,8 +78,9 @@ class CKernel:
         return self.slots, self.stages
 
 
-def emit_c(program: Program, row_outputs: set[str]) -> CKernel:
-    return _Emitter(program, row_outputs).kernel()
+def emit_c(program: Program, row_outputs: set[str], can_add: bool) -> CKernel:
+    """With `can_add`, the engine may have the rows of a result summed as they are computed."""
+    return _Emitter(program, row_outputs, can_add).kernel()
 
 
 def _constant(node: Node) -> str:
@@ -109,7 +111,7 @@ def _loop(nodes: Sequence[Node], steps: Sequence[str]) -> CLoop:
 
 
 class _Emitter:
-    def __init__(self, program: Program, row_outputs: set[str]) -> None:
+    def __init__(self, program: Program, row_outputs: set[str], can_add: bool) -> None:
         self.stages = schedule(program, row_outputs)
         inputs = program.inputs.values()
         read = {node for stage in self.stages for node in stage.loads}
@@ -122,6 +124,7 @@ class _Emitter:
         for name, node in program.outputs.items():
             self.output_slot[name] = len(self.slots)
             self.slots.append(Slot(node.type, "output", name in row_outputs))
+        self.can_add = can_add and len(self.slots) <= 64  # the bits of og_tile.adding
         for index, stage in enumerate(self.stages):
             for node in stage.totals + stage.keeps:
                 self.slot_of[node] = len(self.slots)
@@ -157,6 +160,7 @@ class _Emitter:
             tuple(sorted(math_calls)),
             widest,
             (2 + sum(map(cost_of, work))) * widest // 4,
+            self.can_add,
             tuple(self.scalars),
         )
 
@@ -197,8 +201,12 @@ class _Emitter:
                 (f"part{index}[k]", "OG_LANES") if across_rows else (f"part{index}", "lanes")
             )
             loops[-1].append(f"{part} = {kind}_add({part}, {self.names[node.args[0]]}, {lanes});")
+        adding = [self.output_slot[n] for n in stage.outputs if self.can_add and not across_rows]
         for slot, node in stores:
-            loops[-1].append(f"og_store_{node.type}(p{slot} + i, {self.names[node]}, lanes);")
+            value = self.names[node]
+            if slot in adding:
+                value = f"adds{slot} ? {value} + og_load_{node.type}(p{slot} + i, lanes) : {value}"
+            loops[-1].append(f"og_store_{node.type}(p{slot} + i, {value}, lanes);")
 
         pointers = {self.slot_of[node]: "const " + c_type(node.type) for node in loads}
         pointers |= {slot: c_type(node.type) for slot, node in stores}
@@ -210,6 +218,7 @@ class _Emitter:
         ]
         touched = {*pointers, *(self.slot_of[node] for node in (*splats, *stage.totals))}
         setup = [f"OG_SLOT({slot});" for slot in sorted(touched)]
+        setup += [f"OG_ADDS({slot});" for slot in adding]
         setup += [f"OG_AHEAD({slot});" for slot in fetched]
         setup += [line for node in uniform for line in self.computed(node, across_rows)]
         setup += [
@@ -226,18 +235,19 @@ class _Emitter:
         )
 
     def prefetched(self, stage: Stage, across_rows: bool, touched: Collection[int]) -> list[int]:
-        """The operands that a stage asks memory for while it computes."""
-        slots: Iterable[int] = range(len(self.slots))
-        sweeps = [other for other in self.stages if other.sweeps]
-        if across_rows:
-            slots = sorted(touched) if stage.sweeps or not sweeps else ()
-        elif stage is not max(sweeps, key=lambda s: sum(map(cost_of, s.nodes))):
-            return []  # the busiest sweep fetches the next tile for all
-        return [
-            slot
-            for slot in slots
-            if self.slots[slot].role != "work" and self.slots[slot].is_row == stage.sweeps
+        """The operands that a stage asks memory for while it computes.
+
+        A processor foresees a run by itself, and needs help only where a heavy stage stops the
+        reading for a while, or a sweep by columns jumps from page to page.
+        """
+        slots = [
+            i for i, s in enumerate(self.slots) if s.role != "work" and s.is_row == stage.sweeps
         ]
+        if across_rows and stage.sweeps:
+            return [slot for slot in slots if slot in touched]
+        rivals = [other for other in self.stages if other.sweeps] or self.stages
+        busiest = max(rivals, key=lambda other: sum(map(cost_of, other.nodes)))
+        return slots if stage is busiest and any(map(is_heavy, stage.nodes)) else []
 
     def declared(self, node: Node, value: str) -> str:
         return f"const og_{node.type} {self.names[node]} = {value};"

@@ -55,16 +55,16 @@ def _comparison(name: str, symbol: str) -> Function:
     return _operator(name, f"a {symbol} b", TEST, c={"fiu": f"OG_TEST({{a}} {symbol} {{b}})"})
 
 
-def _libm(name: str, *slopes: str, **forms: Any) -> Function:
+def _libm(name: str, *slopes: str, since: int = 35, **forms: Any) -> Function:
     c_name = name.replace("arc", "a")
     call = f"og_{c_name}{{f}}({', '.join(['{a}', '{b}'][: len(slopes)])})"
-    forms.update(c={"f": call}, libm=(c_name, 35), cost=16)
+    forms.update(c={"f": call}, libm=(c_name, since), cost=16)
     return _numpy(name, len(slopes), FLOAT, *slopes, **forms)
 
 
-def _elementary(name: str, slope: str, **forms: Any) -> Function:
+def _elementary(name: str, slope: str) -> Function:
     """One of opgen_elementary.h."""
-    return _numpy(name, 1, FLOAT, slope, c={"f": f"og_{name}_{{t}}({{a}})"}, cost=16, **forms)
+    return _numpy(name, 1, FLOAT, slope, c={"f": f"og_{name}_{{t}}({{a}})"}, cost=16)
 
 
 def _lanewise(function: str, arity: int = 2) -> str:
@@ -158,8 +158,8 @@ _ENTRIES = (
     _libm("log2", f"g / a / {_LN2}"),
     _libm("log10", f"g / a / {_LN10}"),
     _libm("log1p", "g / (1 + a)"),
-    _elementary("sin", "g * cos(a)", libm=("sin", 22)),
-    _elementary("cos", "-g * sin(a)", libm=("cos", 22)),
+    _libm("sin", "g * cos(a)", since=22),
+    _libm("cos", "-g * sin(a)", since=22),
     _libm("tan", "g * (1 + y * y)"),
     _libm("arcsin", "g / sqrt((1 - a) * (1 + a))"),
     _libm("arccos", "-g / sqrt((1 - a) * (1 + a))"),

@@ -28,6 +28,25 @@ def cost_of(node: Node) -> int:
     return FUNCTIONS[node.op].cost if node.op in FUNCTIONS and node.level > Level.HOST else 1
 
 
+def _scaled(node: Node) -> tuple[float, Node]:
+    """A float as a constant factor and the rest."""
+    for factor, rest in (node.args, node.args[::-1]) if node.op == "multiply" else ():
+        if factor.op == "const" and isinstance(factor.value, float):
+            return factor.value, rest
+    return 1.0, node
+
+
+def _with_factors_joined(graph: Graph, product: Node) -> Node:
+    """Doubling or halving commutes with rounding, so it can join another constant for free."""
+    outer, inner = _scaled(product)
+    factor, rest = _scaled(inner)
+    if abs(outer) in (0.5, 2) and rest is not inner and 1e-30 < abs(factor) < 1e30:
+        joined = graph.const(outer * factor, product.type)
+        return graph.node("multiply", (joined, rest), product.type)
+    (a, left), (b, right) = map(_scaled, product.args)
+    return graph.node("multiply", (left, right), product.type) if {a, b} == {0.5, 2} else product
+
+
 def _for_c(graph: Graph, roots: list[Node]) -> list[Node]:
     """Spells out the functions that have no C form of their own."""
 
@@ -39,7 +58,9 @@ def _for_c(graph: Graph, roots: list[Node]) -> list[Node]:
                 if args[0].kind in kinds:
                     names = dict(zip("abc", args, strict=False))
                     return cast(graph, evaluate(graph, formula, **names), node.type)
-        return graph.with_args(node, args)
+        node = graph.with_args(node, args)
+        is_product = node.op == "multiply" and node.kind == "f" and node.level > Level.HOST
+        return _with_factors_joined(graph, node) if is_product else node
 
     while (spelled := rewrite(roots, spell)) != roots:
         roots = spelled

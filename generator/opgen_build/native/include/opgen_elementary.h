@@ -1,8 +1,7 @@
-/* exp, tanh, log, sin and cos for the type OG_REAL. opgen_math.h includes this once for each.
+/* exp, tanh and log for the type OG_REAL. opgen_math.h includes this once for each.
  *
- * These fill most formulas. Inlined, they take about half the time of libmvec's, which spill
- * every register and turn scalar on ordinary values such as exp(-inf) and log(0). They are also
- * vectors where there is no libmvec.
+ * libmvec's turn scalar on ordinary values, such as the -inf of a masked row or the log(0) of an
+ * untaken branch, and are slower on all others too. These are also vectors without libmvec.
  */
 #define FUNCTION(name) OG_JOIN(og_##name##_, OG_REAL)
 #define Real OG_JOIN(og_, OG_REAL)
@@ -17,7 +16,7 @@
 #define SERIES(x, terms) FUNCTION(series)(x, (const double[]){terms}, sizeof((double[]){terms}) / 8)
 
 OG_INLINE Real FUNCTION(multiply_add)(Real a, Real b, Real c) {
-#if OG_HAS_FMA
+#if defined(__FMA__) || defined(__aarch64__)
     Real result = {0};
     for (int j = 0; j < OG_LANES; j++) result[j] = OG_SCALAR_FMA(a[j], b[j], c[j]);
     return result;
@@ -26,11 +25,20 @@ OG_INLINE Real FUNCTION(multiply_add)(Real a, Real b, Real c) {
 #endif
 }
 
-OG_INLINE Real FUNCTION(series)(Real x, const double *terms, int count) {
-    Real sum = K(terms[count - 1]);
+/* Horner's rule over the terms first, first + step, ... */
+OG_INLINE Real FUNCTION(horner)(Real x, const double *terms, int first, int step, int count) {
+    int last = first + (count - 1 - first) / step * step;
+    Real sum = K(terms[last]);
 #pragma GCC unroll 16
-    for (int term = count - 2; term >= 0; term--) sum = FMA(sum, x, K(terms[term]));
+    for (int term = last - step; term >= first; term -= step) sum = FMA(sum, x, K(terms[term]));
     return sum;
+}
+
+/* A long one goes as even and odd terms, whose chains the processor overlaps. */
+OG_INLINE Real FUNCTION(series)(Real x, const double *terms, int count) {
+    if (count < 6) return FUNCTION(horner)(x, terms, 0, 1, count);
+    Real odd = FUNCTION(horner)(x * x, terms, 1, 2, count);
+    return FMA(odd, x, FUNCTION(horner)(x * x, terms, 0, 2, count));
 }
 
 /* exp(x) = (1 + r * result) * 2**k, with k in the low bits of `rounded`. */
@@ -86,37 +94,6 @@ OG_INLINE Real FUNCTION(log)(Real x) {
     return WHERE(finite, y, x);
 }
 
-#if OG_HAS_FMA /* without it, pi / 2 would need many more parts */
-
-/* sin(x + quarters * pi / 2), for a positive x up to OG_LARGEST_ANGLE. */
-OG_INLINE Real FUNCTION(turned_sine)(Real x, int quarters) {
-    Real sum = FMA(x, K(0.6366197723675814), ROUNDER), k = sum - ROUNDER;
-    Real r = FMA(k, K(-OG_QUARTER_LOW), FMA(k, K(-OG_QUARTER_MIDDLE), FMA(k, K(-OG_QUARTER_HIGH), x)));
-    Real z = r * r, sine = FMA(SERIES(z, OG_SIN_SERIES), r * z, r);
-    Real cosine = FMA(SERIES(z, OG_COS_SERIES), z, K(1));
-    Bits turn = (Bits)sum + quarters;
-    Real chosen = WHERE(OG_TEST((turn & 1) == 0), sine, cosine);
-    return (Real)((Bits)chosen ^ (turn << (8 * sizeof x[0] - 2) & SIGN));
-}
-
-OG_OUTLINE Real FUNCTION(far_angles)(Real x, Real near, int is_cosine) {
-    for (int j = 0; j < OG_LANES; j++)
-        if (fabs(x[j]) > OG_LARGEST_ANGLE) near[j] = is_cosine ? cos(x[j]) : sin(x[j]);
-    return near;
-}
-
-OG_INLINE Real FUNCTION(sin)(Real x) {
-    Real y = (Real)((Bits)FUNCTION(turned_sine)(ABS(x), 0) ^ ((Bits)x & SIGN));
-    return OG_RARELY(OG_TEST(ABS(x) > K(OG_LARGEST_ANGLE))) ? FUNCTION(far_angles)(x, y, 0) : y;
-}
-
-OG_INLINE Real FUNCTION(cos)(Real x) {
-    Real y = FUNCTION(turned_sine)(ABS(x), 1);
-    return OG_RARELY(OG_TEST(ABS(x) > K(OG_LARGEST_ANGLE))) ? FUNCTION(far_angles)(x, y, 1) : y;
-}
-
-#endif
-
 #undef FUNCTION
 #undef Real
 #undef Bits
@@ -138,11 +115,5 @@ OG_INLINE Real FUNCTION(cos)(Real x) {
 #undef OG_EXP_NORMAL
 #undef OG_EXP_LOWEST
 #undef OG_EXP_HIGHEST
-#undef OG_QUARTER_HIGH
-#undef OG_QUARTER_MIDDLE
-#undef OG_QUARTER_LOW
-#undef OG_LARGEST_ANGLE
 #undef OG_EXP_SERIES
 #undef OG_LOG_SERIES
-#undef OG_SIN_SERIES
-#undef OG_COS_SERIES

@@ -46,6 +46,7 @@ typedef struct {
      * the array, so it is only for prefetching. */
     const uintptr_t *ahead;
     const ptrdiff_t *ahead_step;
+    uint64_t adding; /* a bit for each slot whose rows are added to what is there, not stored */
 } og_tile;
 
 /* In a stage: where the current `row` of a slot starts. */
@@ -69,7 +70,8 @@ typedef struct {
 
 enum og_flags {
     OG_WHOLE_SLICES = 1, /* a cython body: rows are never split, and outputs start as zeros */
-    OG_ONE_THREAD = 2
+    OG_ONE_THREAD = 2,
+    OG_CAN_ADD = 4 /* its sweeps along rows heed og_tile.adding */
 };
 
 typedef struct {

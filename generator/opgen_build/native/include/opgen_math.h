@@ -1,7 +1,7 @@
 /* Transcendental functions on vectors: the commonest from opgen_elementary.h, and the others
  * from glibc's libmvec where it has them, else from libm by lane.
  *
- * OG_MATH1(float32, expf, 22) defines og_expf. The number is the minor version of the
+ * OG_MATH1(float32, sinf, 22) defines og_sinf. The number is the minor version of the
  * first glibc with a vector form of the function.
  */
 #ifndef OPGEN_MATH_H
@@ -62,19 +62,10 @@
 #define OG_MATH1(name, f, since) OG_SINCE_##since(1, name, f)
 #define OG_MATH2(name, f, since) OG_SINCE_##since(2, name, f)
 
-#if defined(__FMA__) || defined(__aarch64__)
-#define OG_HAS_FMA 1
-#else
-#define OG_HAS_FMA 0
-#define og_sin_float32 og_sinf
-#define og_cos_float32 og_cosf
-#define og_sin_float64 og_sin
-#define og_cos_float64 og_cos
-#endif
 #define OG_RARELY(condition) __builtin_expect(og_any(condition), 0)
 
-/* The series come from scripts/fit_series.py. ln 2 and pi / 2 are split into parts, and a whole
- * number times the first part of ln 2 is exact. */
+/* The series come from scripts/fit_series.py. ln 2 is split so that a whole number times its
+ * first part is exact. */
 #define OG_REAL float32
 #define OG_UNSIGNED uint32
 #define OG_SCALAR_FMA __builtin_fmaf
@@ -86,14 +77,8 @@
 #define OG_EXP_NORMAL 86
 #define OG_EXP_LOWEST (-104)
 #define OG_EXP_HIGHEST 89
-#define OG_QUARTER_HIGH 0x1.921fb6p0
-#define OG_QUARTER_MIDDLE (-0x1.777a5cp-25)
-#define OG_QUARTER_LOW (-0x1.ee59dap-50)
-#define OG_LARGEST_ANGLE 0x1p20
 #define OG_EXP_SERIES 0.5, 0.166665734, 0.0416665501, 0.00836377387, 0.00139269266
 #define OG_LOG_SERIES 0.66666685, 0.399887806, 0.295799494
-#define OG_SIN_SERIES -0.166666645, 0.00833272461, -0.000195828307
-#define OG_COS_SERIES -0.5, 0.0416666497, -0.00138875366, 2.4457043e-05
 #include "opgen_elementary.h"
 
 #if OG_WIDEST == 8
@@ -108,20 +93,12 @@
 #define OG_EXP_NORMAL 707
 #define OG_EXP_LOWEST (-746)
 #define OG_EXP_HIGHEST 710
-#define OG_QUARTER_HIGH 0x1.921fb54442d18p0
-#define OG_QUARTER_MIDDLE 0x1.1a62633145c07p-54
-#define OG_QUARTER_LOW (-0x1.f1976b7ed8fbcp-110)
-#define OG_LARGEST_ANGLE 0x1p40
 #define OG_EXP_SERIES 0.50000000000000011, 0.16666666666666669, 0.041666666666620639, \
     0.0083333333333297926, 0.0013888888918939168, 0.00019841269864380513, \
     2.4801518641395993e-05, 2.7557266418612302e-06, 2.7621338669142925e-07, \
     2.5101346928350339e-08
 #define OG_LOG_SERIES 0.66666666666666696, 0.39999999999899505, 0.28571428625975487, \
     0.22222211134795081, 0.18182889125261723, 0.15331721600556042, 0.14616449685043406
-#define OG_SIN_SERIES -0.16666666666666666, 0.0083333333333306999, -0.00019841269836385435, \
-    2.7557315910939e-06, -2.5051092308431318e-08, 1.5915309183057952e-10
-#define OG_COS_SERIES -0.5, 0.04166666666666663, -0.0013888888888879927, 2.4801587293040553e-05, \
-    -2.7557315341818559e-07, 2.0875851505773207e-09, -1.1365942454032322e-11
 #include "opgen_elementary.h"
 #endif
 

@@ -26,7 +26,7 @@
     }
 
 #define OG_FOLD(r, name, half) \
-    if (half < OG_LANES) a = r##_add(a, OG_LANEWISE(name, a[(j ^ half) % OG_LANES]), OG_LANES);
+    if (half < OG_LANES) a = r##_add(a, OG_SWAPPED(name, a, half % OG_LANES), OG_LANES);
 
 #define OG_EACH_PART(columns, lines)           \
     for (int line = 0; line < (lines); line++) \

@@ -37,6 +37,7 @@ typedef OG_VECTOR(int32_t) og_bool;
 #else
 typedef OG_VECTOR(int64_t) og_bool;
 #endif
+typedef og_bool og_bits_bool;
 #define OG_TEST(comparison) OG_CAST(bool, comparison)
 
 /* A vector whose lane j is `expression`. */
@@ -46,6 +47,23 @@ typedef OG_VECTOR(int64_t) og_bool;
         for (int j = 0; j < OG_LANES; j++) lanewise[j] = (expression); \
         lanewise;                                                      \
     })
+
+/* A vector whose lane j is lane j ^ bit of `a`. */
+#define OG_FOUR(j, bit) j ^ (bit), (j + 1) ^ (bit), (j + 2) ^ (bit), (j + 3) ^ (bit)
+#if OG_LANES == 2
+#define OG_PARTNERS(bit) 0 ^ (bit), 1 ^ (bit)
+#elif OG_LANES == 4
+#define OG_PARTNERS(bit) OG_FOUR(0, bit)
+#elif OG_LANES == 8
+#define OG_PARTNERS(bit) OG_FOUR(0, bit), OG_FOUR(4, bit)
+#else
+#define OG_PARTNERS(bit) OG_FOUR(0, bit), OG_FOUR(4, bit), OG_FOUR(8, bit), OG_FOUR(12, bit)
+#endif
+#if defined(__clang__)
+#define OG_SWAPPED(name, a, bit) __builtin_shufflevector(a, a, OG_PARTNERS(bit))
+#else
+#define OG_SWAPPED(name, a, bit) __builtin_shuffle(a, (og_bits_##name){OG_PARTNERS(bit)})
+#endif
 
 OG_INLINE og_bool og_splat_bool(int truth) { return (og_bool){0} - (truth != 0); }
 OG_INLINE og_bool og_first_lanes(int lanes) { return OG_TEST(OG_LANEWISE(bool, j) < lanes); }
@@ -135,6 +153,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     const ptrdiff_t ahead_step##slot = tile->ahead_step[slot]
 #define OG_PREFETCH(T, slot, line) \
     __builtin_prefetch((const void *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)), 0, OG_LOCALITY)
+#define OG_ADDS(slot) const int adds##slot = tile->adding >> slot & 1
 #ifndef OG_LOCALITY
 #define OG_LOCALITY 3
 #endif
@@ -147,22 +166,28 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
 #define OG_EACH_HELD(first, last, ...) \
     for (ptrdiff_t i = (first), k = 0; i < (last); i += OG_LANES, k++) { __VA_ARGS__ }
 
-/* The same, with the number of `lanes` that lie in the range. A light loop is unrolled. */
-#define OG_EACH_VECTOR(...) OG_VECTOR_LOOP(, __VA_ARGS__)
-#define OG_EACH_LIGHT(...) OG_VECTOR_LOOP(_Pragma("GCC unroll 4"), __VA_ARGS__)
-#define OG_VECTOR_LOOP(pragma, first, last, ...)             \
-    {                                                        \
-        ptrdiff_t i = (first), k = 0;                        \
-        pragma                                               \
-        for (; i + OG_LANES <= (last); i += OG_LANES, k++) { \
-            const int lanes = OG_LANES;                      \
-            __VA_ARGS__                                      \
-        }                                                    \
-        if (i < (last)) {                                    \
-            const int lanes = (int)((last) - i);             \
-            if (lanes >= OG_LANES) __builtin_unreachable();  \
-            __VA_ARGS__                                      \
-        }                                                    \
+/* The same, with the number of `lanes` that lie in the range. */
+#define OG_EACH_VECTOR(first, last, ...) \
+    { ptrdiff_t i = (first), k = 0; OG_THE_REST(last, __VA_ARGS__) }
+
+/* The same, unrolled, for statements that cost little more than the loop around them. */
+#define OG_EACH_LIGHT(first, last, ...)                     \
+    {                                                       \
+        ptrdiff_t i = (first), k = 0;                       \
+        while (i <= (last) - 4 * OG_LANES) {                \
+            OG_WHOLE(__VA_ARGS__) OG_WHOLE(__VA_ARGS__)     \
+            OG_WHOLE(__VA_ARGS__) OG_WHOLE(__VA_ARGS__)     \
+        }                                                   \
+        OG_THE_REST(last, __VA_ARGS__)                      \
+    }
+
+#define OG_WHOLE(...) { const int lanes = OG_LANES; __VA_ARGS__ i += OG_LANES, k++; }
+#define OG_THE_REST(last, ...)                              \
+    while (i <= (last) - OG_LANES) OG_WHOLE(__VA_ARGS__)    \
+    if (__builtin_expect(i < (last), 0)) {                  \
+        const int lanes = (int)((last) - i);                \
+        if (lanes >= OG_LANES) __builtin_unreachable();     \
+        __VA_ARGS__                                         \
     }
 
 #include "opgen_math.h"

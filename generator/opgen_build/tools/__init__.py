@@ -1,0 +1,1 @@
+"""Commands that tell an author about a package."""

@@ -1,4 +1,8 @@
+import subprocess
+import sys
+
 import numpy as np
+import pytest
 import scipy.special
 
 import opgen_ops
@@ -23,3 +27,29 @@ def test_a_large_result_is_an_ordinary_array():
     result.resize(2 * LARGE, refcheck=False)
     np.testing.assert_array_equal(result, np.repeat([40, 0], LARGE))
     assert np._core.multiarray.get_handler_name(np.ones(LARGE)) == "default_allocator"
+
+
+PEAK_GROWTH = """
+import resource, numpy as np, opgen, opgen_ops
+opgen.set_num_threads(2)
+x = np.ones({shape}, "{dtype}")
+opgen_ops.softmax(x[:2, :2])
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+y = opgen_ops.softmax(x, {axis})
+print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 - y.nbytes)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss has other units elsewhere")
+@pytest.mark.parametrize(
+    ("shape", "dtype", "axis"),
+    [
+        ((8192, 4096), "f2", 1),
+        ((1024, 2**15), "f4", 0),
+        ((1, 2**25), "f4", 1),
+        ((2**23, 3), "f4", 1),
+    ],
+)
+def test_a_call_takes_little_memory_beyond_its_result(shape, dtype, axis):
+    program = PEAK_GROWTH.format(shape=shape, dtype=dtype, axis=axis)
+    assert int(subprocess.check_output([sys.executable, "-c", program])) < 6 * 2**20

@@ -153,5 +153,5 @@ def test_every_instruction_set_links_to_vector_functions(package_of):
     binary = sys.modules[f"{ops.__name__}._native"].__file__
     listed = subprocess.run(["nm", "-Du", binary], capture_output=True, text=True, check=True)
     symbols = re.findall(r"(_ZGV\w+)(@GLIBC)?", listed.stdout)
-    assert {"_ZGVbN4v_logf", "_ZGVdN4vv_pow", "_ZGVeN16v_logf"} <= {name for name, _ in symbols}
+    assert {"_ZGVbN4v_sinf", "_ZGVdN4vv_pow", "_ZGVeN16v_sinf"} <= {name for name, _ in symbols}
     assert [name for name, version in symbols if not version] == []

@@ -20,15 +20,20 @@ _LONGEST_CHAIN = 16
 _MOST_HELD = 128
 
 
-def is_heavy(node: Node) -> bool:
+def _is_heavy(node: Node) -> bool:
     return cost_of(node) >= _HEAVY
+
+
+def is_slow(nodes: Sequence[Node]) -> bool:
+    """True if the costly functions among them take as long as a heavy one."""
+    return sum(cost for cost in map(cost_of, nodes) if cost > 1) >= _HEAVY
 
 
 def _lazily(nodes: Sequence[Node]) -> list[Node]:
     """A value comes just before the first heavy function that needs it, so that few are held."""
     pending = set(nodes)
     order = []
-    for goal in filter(is_heavy, nodes):
+    for goal in filter(_is_heavy, nodes):
         needed = [n for n in reachable([goal], lambda n: n not in pending) if n in pending]
         pending.difference_update(needed)
         order += needed
@@ -42,12 +47,12 @@ def split_into_loops(nodes: Sequence[Node], results: Sequence[Node]) -> list[lis
     has_heavy = False
     for node in _lazily(nodes):
         cost, lead = cost_of(node), max((chain.get(arg, 0) for arg in node.args), default=0)
-        if (has_heavy or lead > _LONGEST_LEAD) if is_heavy(node) else lead + cost > _LONGEST_CHAIN:
+        if (has_heavy or lead > _LONGEST_LEAD) if _is_heavy(node) else lead + cost > _LONGEST_CHAIN:
             loops.append([])
             chain, lead, has_heavy = {}, 0, False
         loops[-1].append(node)
         chain[node] = lead + cost
-        has_heavy |= is_heavy(node)
+        has_heavy |= _is_heavy(node)
     return loops if len(held_between(loops, results)) <= _MOST_HELD else [list(nodes)]
 
 

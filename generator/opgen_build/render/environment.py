@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from .. import python_text
-from ..formula.emit_c import c_type
+from ..formula.c_values import c_type
 
 
 def _call(arguments: list[str], head: str, tail: str = "", indent: int = 0) -> str:

@@ -152,11 +152,8 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     const uintptr_t ahead##slot = tile->ahead[slot];      \
     const ptrdiff_t ahead_step##slot = tile->ahead_step[slot]
 #define OG_PREFETCH(T, slot, line) \
-    __builtin_prefetch((const void *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)), 0, OG_LOCALITY)
+    __builtin_prefetch((const void *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)))
 #define OG_ADDS(slot) const int adds##slot = tile->adding >> slot & 1
-#ifndef OG_LOCALITY
-#define OG_LOCALITY 3
-#endif
 
 /* The loops of a stage take turns on a block, and reductions sum it apart. */
 #define OG_BLOCK_VECTORS 16

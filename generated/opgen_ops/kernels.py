@@ -374,13 +374,13 @@ kernel__erf_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_ba0b69147b"],
+        native=_native["k_erf_slopes_3cfae97bc9"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_7931bfc9b4"],
+        native=_native["k_erf_slopes_80ed28a675"],
     ),
 )
 
@@ -434,13 +434,13 @@ kernel__erfc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_90b366a312"],
+        native=_native["k_erfc_slopes_f093334687"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_5ff8b285c5"],
+        native=_native["k_erfc_slopes_8679edc5f8"],
     ),
 )
 
@@ -475,13 +475,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_c86e921767"],
+        native=_native["k_expit_6890104152"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_9dc2590fca"],
+        native=_native["k_expit_1ba0d4d117"],
     ),
 )
 
@@ -519,13 +519,13 @@ kernel__expit_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_c8187228a2"],
+        native=_native["k_expit_slopes_0788769ef9"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_a062f31e62"],
+        native=_native["k_expit_slopes_f358616887"],
     ),
 )
 
@@ -1585,9 +1585,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_0faf55636b"],
+        native=_native["k_gelu_d54ffe5db1"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_ecf26a956b"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_52b4872b8e"]),
 )
 
 
@@ -1630,13 +1630,13 @@ kernel_gelu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_9d26d837ff"],
+        native=_native["k_gelu_slopes_11f57c5667"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_007421e33c"],
+        native=_native["k_gelu_slopes_e40e11b6f0"],
     ),
 )
 
@@ -2109,14 +2109,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_cc2c00e8c8"],
+        native=_native["k_rms_norm_backward_cf51f9e54e"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_440422557e"],
+        native=_native["k_rms_norm_backward_d43a78a1c5"],
     ),
 )
 
@@ -2164,9 +2164,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_af88fe6041"],
+        native=_native["k_silu_ad5b7f4ed7"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_153e1474ee"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_00d67a86e4"]),
 )
 
 
@@ -2204,13 +2204,13 @@ kernel_silu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_75211a5e15"],
+        native=_native["k_silu_slopes_bce8c32839"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_da483407aa"],
+        native=_native["k_silu_slopes_426261b1c9"],
     ),
 )
 

@@ -102,10 +102,12 @@ cdef class Port:
 
     cdef inline bint is_filled_by(self, cnp.ndarray array) noexcept:
         cdef int dim
+        cdef cnp.npy_intp size
         if array.ndim != self.ndim:
             return False
         for dim in range(self.ndim):
-            if array.shape[dim] != self.dims[dim] or (self.dims[dim] > 1 and not array.strides[dim]):
+            size = array.shape[dim]
+            if size != self.dims[dim] or (size > 1 and not array.strides[dim]):
                 return False
         return True
 

@@ -102,8 +102,8 @@ static void inspect(const og_layout *layout, int slot) {
     access->size = access->flat = access->repeats = 1;
     access->offset = access->pitch = 0;
     for (int dim = operand->core_ndim - 1; dim >= 0; dim--) {
-        int gapped = operand->core_shape[dim] > 1 && operand->core_stride[dim] != access->size * item;
-        if (gapped && !layout->by_columns) access->direct = 0;
+        int gapped = operand->core_stride[dim] != access->size * item;
+        if (gapped && operand->core_shape[dim] > 1 && !layout->by_columns) access->direct = 0;
         access->size *= operand->core_shape[dim];
     }
     for (int dim = 0; dim < inner; dim++) {
@@ -125,7 +125,8 @@ static void choose_tile(og_layout *layout) {
     if (layout->by_columns) {
         ptrdiff_t least = call->length <= SHORT_ROW ? FEW_ROWS : COLUMN_ROWS;
         for (int stage = 0; stage < call->kernel->stage_count; stage++)
-            if (call->kernel->stages[stage].kind == OG_KEEPING_SWEEP) least = MIN(least, COLUMN_ROWS / 2);
+            if (call->kernel->stages[stage].kind == OG_KEEPING_SWEEP)
+                least = MIN(least, COLUMN_ROWS / 2); /* its work rows should stay in a cache */
         least = MAX(FEW_ROWS, MIN(least, COLUMN_TILE_ELEMENTS / call->length));
         layout->tile_rows = MAX(least, layout->tile_rows) / FEW_ROWS * FEW_ROWS;
         layout->spans_runs = call->ndim > 1 && run < FEW_ROWS;

@@ -46,7 +46,7 @@ void og_accumulate(og_run sums, og_run values, ptrdiff_t count) { add_all(sums, 
 #define PART_WORK (4 * TASK_WORK)
 #define PART_BYTES 1024 /* of neighbouring memory in an operand */
 
-typedef struct {
+typedef struct job {
     const og_call *call;
     int dim;
     ptrdiff_t parts, extent; /* of a part along `dim` */
@@ -80,8 +80,12 @@ static job cut_along(const og_call *call, int dim) {
         job.sliced += slice;
         job.copied += slice ? 0 : size_of(call, operand);
     }
-    double work = elements * call->kernel->cost, parts = MAX(work / PART_WORK, MIN(2, work / TASK_WORK));
-    if (job.copied) parts = MIN(parts, MIN(MOST_COPIES, MAX(2, elements / WORK_PER_COPIED / job.copied)));
+    double work = elements * call->kernel->cost;
+    double parts = MAX(work / PART_WORK, MIN(2, work / TASK_WORK));
+    if (job.copied) {
+        double affordable = MAX(2, elements / WORK_PER_COPIED / job.copied);
+        parts = MIN(parts, MIN(MOST_COPIES, affordable));
+    }
     parts = MIN(parts, call->shape[dim] / CEIL_DIV(PART_BYTES, widest));
     ptrdiff_t even = parts < 2 ? 1 : (ptrdiff_t)parts & ~1;
     job.extent = CEIL_DIV(call->shape[dim], even);
@@ -100,9 +104,9 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
     int dim = job->dim;
     og_call call = *whole;
     og_operand operands[call.operand_count];
-    ptrdiff_t first = part * job->extent;
+    ptrdiff_t first = part * job->extent, extent = MIN(job->extent, whole->shape[dim] - first);
     call.operands = operands, call.threads = 1;
-    call.shape[dim] = MIN(job->extent, whole->shape[dim] - first);
+    call.shape[dim] = extent;
     double *copy = job->copies + part * job->copied, *slices = job->slices + worker * job->sliced;
     memset(copy, 0, job->copied * sizeof(double));
     memset(slices, 0, job->sliced * sizeof(double));
@@ -127,7 +131,7 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
     for (int k = 0; k < call.operand_count; k++) {
         const og_operand *result = &whole->operands[k];
         if (!result->summed) continue;
-        ptrdiff_t count = slice_of(whole, result, dim) * MIN(job->extent, whole->shape[dim] - first);
+        ptrdiff_t count = slice_of(whole, result, dim) * extent;
         og_convert(run_of(result->data + first * result->stride[dim], result->type),
                    run_of(operands[k].data, OG_FLOAT64), count);
     }
@@ -142,8 +146,9 @@ static void join_copies(const job *job) {
     for (const og_operand *result = call->operands; result < call->operands + call->operand_count;
          result++) {
         if (!result->summed || slice_of(call, result, job->dim)) continue;
-        og_convert(run_of(result->data, result->type), run_of(sums, OG_FLOAT64), size_of(call, result));
-        sums += size_of(call, result);
+        ptrdiff_t size = size_of(call, result);
+        og_convert(run_of(result->data, result->type), run_of(sums, OG_FLOAT64), size);
+        sums += size;
     }
 }
 
@@ -151,7 +156,7 @@ const char *og_execute_summing(og_call *call) {
     og_simplify(call);
     job job = cut_along(call, 0);
     for (int dim = 1; dim < call->ndim; dim++) {
-        __typeof__(job) inner = cut_along(call, dim);
+        struct job inner = cut_along(call, dim);
         if (inner.parts >= 4 * job.parts && job.parts < 8) job = inner;
     }
     int workers = (int)MIN(call->threads, job.parts);

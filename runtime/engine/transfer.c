@@ -75,10 +75,11 @@ static void move_rows(const og_layout *layout, int slot, og_run buffer, og_run a
     ptrdiff_t length = whole_slices ? operand->core_shape[0] : tile->length;
     ptrdiff_t along = operand->core_stride[0];
     array.data += tile->start * along;
+    plane ours = {buffer, pitch};
     if (layout->by_columns)
-        return move_plane((plane){buffer, pitch}, (plane){array, along}, operand, length, rows, store);
+        return move_plane(ours, (plane){array, along}, operand, length, rows, store);
     array.stride = along;
-    move_plane((plane){buffer, pitch}, (plane){array, step}, operand, rows, length, store);
+    move_plane(ours, (plane){array, step}, operand, rows, length, store);
 }
 
 void og_transfer(const og_layout *layout, int slot, char *memory, ptrdiff_t row,
@@ -95,7 +96,8 @@ void og_transfer(const og_layout *layout, int slot, char *memory, ptrdiff_t row,
     for (ptrdiff_t left = row_bytes ? tile->rows : 1, rows; left; left -= rows, row += rows) {
         array.data = og_row_address(call, operand, row);
         if (layout->spans_runs && !access->flat && operand->core_ndim == 0 && row_bytes == item) {
-            ptrdiff_t outer = call->shape[inner - 1], runs = MIN(left / run, outer - row / run % outer);
+            ptrdiff_t outer = call->shape[inner - 1];
+            ptrdiff_t runs = MIN(left / run, outer - row / run % outer);
             move_plane((plane){buffer, run * item}, (plane){array, operand->stride[inner - 1]},
                        operand, runs, run, store);
             rows = runs * run;

@@ -104,9 +104,9 @@ def test_gradients_of_broadcast_elements(ops, name, shapes, dtype, order):
         (((9000, 16), (16,), (9000,)), "float32", "C"),
         (((40_000, 3), (3,), ()), "float32", "C"),
         (((7, 37, 300), (7, 1, 300), (37,)), "float16", "C"),
-        (((500, 3, 40), (3, 40), (500, 1)), "float64", "C"),
+        (((500, 3, 40), (1, 3, 40), (500, 1)), "float64", "C"),
         (((3, 40_000), (40_000,), ()), "float32", "C"),
-        (((300,), (50, 300), ()), "float64", "C"),
+        (((1, 300), (50, 300), ()), "float64", "C"),
     ],
 )
 def test_gradients_of_broadcast_rows(ops, shapes, dtype, order):

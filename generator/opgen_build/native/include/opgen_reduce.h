@@ -82,7 +82,9 @@
     OG_ACCUMULATOR(r, name, identity, combine)                                                  \
     typedef og_##name r;                                                                        \
     OG_INLINE r r##_start(void) { return r##_identity(); }                                      \
-    OG_INLINE void r##_merge(r *total, og_##name part) { *total = r##_add(*total, part, OG_LANES); } \
+    OG_INLINE void r##_merge(r *total, og_##name part) {                                        \
+        *total = r##_add(*total, part, OG_LANES);                                               \
+    }                                                                                           \
     OG_INLINE og_##name r##_lanes(r total) { return total; }                                    \
     OG_FINISH(r, name, T)
 
@@ -112,7 +114,8 @@
 #define OG_MAX_b(name, T) OG_PLAIN(og_max_##name, name, T, 0, a | b)
 #define OG_MIN_b(name, T) OG_PLAIN(og_min_##name, name, T, 1, a & b)
 #define OG_HIGHEST(T) ((T)(UINT64_MAX >> (64 - 8 * sizeof(T) + ((T)-1 < 0))))
-#define OG_MAX_i(name, T) OG_PLAIN(og_max_##name, name, T, (T)~OG_HIGHEST(T), og_maximum_##name(a, b))
+#define OG_MAX_i(name, T) \
+    OG_PLAIN(og_max_##name, name, T, (T)~OG_HIGHEST(T), og_maximum_##name(a, b))
 #define OG_MIN_i(name, T) OG_PLAIN(og_min_##name, name, T, OG_HIGHEST(T), og_minimum_##name(a, b))
 #define OG_SUM_i(name, T) OG_PLAIN(og_sum_##name, name, T, 0, a + b)
 #define OG_PROD_i(name, T) OG_PLAIN(og_prod_##name, name, T, 1, a * b)

@@ -142,8 +142,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     ((og_##name)(((og_bits_##name)(a) & ~OG_SIGN(name)) | ((og_bits_##name)(b) & OG_SIGN(name))))
 #define OG_ABS(name, a) ((og_##name)((og_bits_##name)(a) & ~OG_SIGN(name)))
 
-/* The tile is read only once, since
- * for all that the compiler knows, a store could change it. */
+/* A stage reads the tile once, since for all that the compiler knows, a store could change it. */
 #define OG_SLOT(slot)                           \
     char *const data##slot = tile->data[slot];  \
     const ptrdiff_t step##slot = tile->step[slot]

@@ -11,6 +11,7 @@ import numpy as np
 
 from ._dims import Dim, TraceError, UnknownNumber
 from ._dtypes import WEAK_DEFAULTS, DType, as_dtype, is_numeric
+from ._foreign import as_plain, foreign_in, refuse_gradients
 from ._info import REQUIRED, Arg, is_several, is_tensor
 from ._tensor_spec import TensorSpec
 from ._trace import Traced
@@ -42,6 +43,26 @@ def is_weak(value: object) -> bool:
 def is_masked(value: object) -> bool:
     # Until numpy.ma is imported, which is slow, there are no masked arrays.
     return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)
+
+
+def readable(op: str, arg: Arg, value: Any) -> Any:
+    """Prepares for `canonical` a value that may be, or hold, another library's array."""
+    what = f"{op}: '{arg.name}'"
+    if "any" in passed_type(arg):  # the body gets it as it is
+        refuse_gradients(value, what)
+        return value
+    if arg.written:
+        refuse_gradients(value, what)
+        if foreign_in((value,)):
+            raise TypeError(f"{what} must be {_expected(arg)}, not {type(value).__name__}")
+        return value
+    if is_tensor(arg) and not is_several(arg):
+        return as_plain(
+            value,
+            f"{op}: an item of '{arg.name}'" if isinstance(value, tuple | list) else what,
+            "which a list would strip",
+        )
+    return as_plain(value, what, f"but must be {_expected(arg)}")
 
 
 def canonical(op: str, arg: Arg, value: Any) -> Any:

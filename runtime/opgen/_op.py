@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,7 +14,8 @@ from ._arguments import canonical, is_masked
 from ._call import Call, Inferred
 from ._dims import TraceError
 from ._engine import Dispatcher, TracedPlan
-from ._info import LOOP, Arg, OpInfo, is_several, is_tensor
+from ._foreign import bridge, foreign_in
+from ._info import LOOP, Arg, OpInfo, core_of, is_several, is_tensor
 from ._trace import ambient, innermost, tensors_in
 
 if TYPE_CHECKING:
@@ -44,12 +47,28 @@ class Op(Dispatcher):
     def __repr__(self) -> str:
         return f"<op {self.info.name}>"
 
+    @property
+    def home(self) -> tuple[str, str]:
+        """The generated module that holds it, and its name there."""
+        return f"{self.infer.__module__.rpartition('.')[0]}._ops", self.info.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        module, name = self.home
+        if getattr(sys.modules.get(module), name, None) is not self:
+            raise TypeError(f"{name}: cannot be pickled, since it is not the op in {module}")
+        return _imported, (module, name)
+
     def canonical(self, given: Sequence[Any]) -> list[Any]:
         pairs = zip(self.info.args, given, strict=True)
         return [canonical(self.info.name, arg, value) for arg, value in pairs]
 
     def dispatch(self, given: tuple[Any, ...], key: tuple[bytes, bytes] | None) -> Any:
         """For calls that have no plan yet. `key` is a key and its stem, or None to keep no plan."""
+        if key is None and foreign_in(given):  # a call with a key has only plain values
+            return bridge("routing").call(self, given)
+        return self.dispatch_plain(given, key)
+
+    def dispatch_plain(self, given: tuple[Any, ...], key: tuple[bytes, bytes] | None) -> Any:
         args, out = self.canonical(given[:-1]), given[-1]
         tensors = [args[index] for index in self.info._tensors]
         masked = _masks(self, tensors, out)
@@ -76,7 +95,13 @@ class Op(Dispatcher):
     @property
     def is_elementwise(self) -> bool:
         entries = self.info._tensors_and_returns
-        return self.vmap.elementwise or all(entry.dims == (LOOP,) for entry in entries)
+        if self.vmap.elementwise:
+            return not any(core_of(entry.dims) for entry in entries)
+        return all(entry.dims == (LOOP,) for entry in entries)
+
+
+def _imported(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
 
 
 def _replan_traced(earlier: Call, attributes: list[Any], given: tuple[Any, ...]) -> Plan:

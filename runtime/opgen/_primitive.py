@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, ClassVar, Self
 
-from ._arguments import canonical
+from ._arguments import canonical, readable
 from ._info import OpInfo
 from ._op import Op, as_written
 
@@ -24,9 +24,9 @@ class Primitive:
             cls.__doc__ = as_written(cls.__doc__)
 
     def _configure(self, *values: Any) -> None:
-        held = (arg for arg in self.op_info.args if arg.prim_init)
+        name, held = self.op_info.name, (arg for arg in self.op_info.args if arg.prim_init)
         for arg, value in zip(held, values, strict=True):
-            setattr(self, arg.name, canonical(self.op_info.name, arg, value))
+            setattr(self, arg.name, canonical(name, arg, readable(name, arg, value)))
 
     def clone(self) -> Self:
         """A copy with attributes and labels of its own."""

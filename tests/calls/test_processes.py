@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import textwrap
@@ -59,6 +60,32 @@ def test_functions_and_primitives_reach_a_spawned_process(native, plain):
             assert_same(pool.submit(op, *args).result(), op(*args))
 
 
+def test_every_kind_of_name_pickles(builder):
+    specs = """
+        scale: &scale
+          args:
+            x: tensor
+            by: {dtype: float, default: 2.0, prim_init: true}
+          returns: {y: tensor}
+          formula: y = x * by
+        renamed: {<<: *scale, function: {name: stretch}, class: {name: Stretcher}}
+        hidden: {<<: *scale, function: {disable: true}, class: {disable: true}}
+        _private: {<<: *scale}
+    """
+    ops = builder(specs, native=False)
+    functions = [ops.stretch, ops.functions.renamed, ops.functions.hidden, ops.functions._private]
+    for named in (*functions, ops.Stretcher, ops.Scale._op):
+        assert pickle.loads(pickle.dumps(named)) is named
+    labelled = ops.Stretcher(by=5).set_label("stage", [1])
+    labelled.by = 2
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        for op in (*functions, labelled):
+            assert pool.submit(op, np.arange(3.0)).result().tolist() == [0, 2, 4]
+        twin = pool.submit(labelled.set_label, "seen", True).result()
+    assert (type(twin), twin.by) == (ops.Stretcher, 2)
+    assert (twin.get_label("stage"), twin.get_label("seen")) == ([1], True)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_the_engines_buffers_stay_small(native):
     code = """
@@ -87,6 +114,8 @@ def test_calls_load_no_build_tools_and_nothing_slow(native):
     code = """
         ops.gelu(np.ones(2, "f2")), ops.moving_sum(np.ones(2, "i1"), 1), ops.convert_cython(1, "f4")
         unwanted = {"yaml", "jinja2", "click", "Cython", "opgen_build", "ml_dtypes", "numpy.ma"}
+        unwanted |= {"torch", "jax", "pandas", "xarray", "dask", "opgen._bridges.routing"}
+        ops.gelu([1.0, 2.0])
         print(unwanted & set(sys.modules), ops.convert_cython(1, "bfloat16").dtype)
     """
     assert run(native, code).stdout == "set() bfloat16\n"

@@ -14,6 +14,7 @@ from .._call import Call
 from .._dims import Dim, TraceError, differ
 from .._dtypes import as_dtype, is_numeric
 from .._engine import PlainView
+from .._foreign import as_plain, foreign_in, refuse_gradients
 from .._numpy.indexing import getitem, take
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
@@ -142,6 +143,13 @@ def _check_axis(axis: Any, what: str) -> None:
         raise TypeError(f"vmap: {what} holds ints and None, not {axis!r}")
 
 
+def _readable(value: Any, axis: Any, name: str) -> Any:
+    if axis is not None:
+        return as_plain(value, f"vmap: {name}")
+    refuse_gradients(value, f"vmap: {name}")
+    return value
+
+
 def _batch_first(value: Any, axis: Any, name: Callable[[int], str], position: int) -> Any:
     _check_axis(axis, "in_axes")
     if lacks_rank(value):
@@ -190,6 +198,8 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         for keyword_value in values[len(axes) :]:
             axes.append(0 if getattr(keyword_value, "ndim", 0) else None)
         name, sizes = functools.partial(_leaf_name, f, args, kwargs), {}
+        if foreign_in(values):
+            values = [*map(_readable, values, axes, map(name, range(len(values))))]
         for position, axis in enumerate(axes):
             if axis is not None:
                 value = values[position] = _batch_first(values[position], axis, name, position)

@@ -12,6 +12,7 @@ from .._call import Call
 from .._dims import Shape, TraceError, differ
 from .._dtypes import as_dtype, is_float, is_numeric
 from .._engine import are_alike, broadcast_view, unshared
+from .._foreign import as_plain
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
@@ -104,6 +105,8 @@ def has_derivative(value: Any) -> bool:
 def as_tensor(value: Any, what: str) -> Any:
     if isinstance(value, Traced):
         return value
+    if type(value) is not np.ndarray:
+        value = as_plain(value, f"{what} must hold plain arrays, but one")
     array = np.asarray(value)
     dtype = array.dtype
     if (array is not value and is_masked(value)) or not is_numeric(dtype) or dtype.kind == "c":

@@ -12,6 +12,7 @@ from .._call import Call
 from .._dims import Dim, Shape, TraceError, UnknownNumber, UnknownSizeError, has_unknown
 from .._dtypes import as_dtype, is_numeric
 from .._engine import suspend_plans
+from .._foreign import as_plain, bridge, foreign_in, library_of
 from .._info import OpInfo, is_several, is_tensor
 from .._numpy.tracer import Tracer
 from .._op import Op
@@ -157,7 +158,7 @@ class InferTrace(Trace):
         """By the op's rules, and by tracing its body for what they leave open."""
         info = call.info
         shapes = [_declared_shape(call, index) for index in range(len(info.returns))]
-        dtypes = [_declared_dtype(call, index) for index in range(len(info.returns))]
+        dtypes = [declared_dtype(call, index) for index in range(len(info.returns))]
         traced: Sequence[Any] = ()
         if any(shape is _OPEN for shape in shapes) or any(dtype is None for dtype in dtypes):
             key = (
@@ -229,7 +230,7 @@ def _declared_shape(call: Call, index: int) -> Any:
     return [checked(shape) for shape in found] if is_several(ret) else checked(found)
 
 
-def _declared_dtype(call: Call, index: int) -> Any:
+def declared_dtype(call: Call, index: int) -> Any:
     rule = call.inferred.results[index].dtype
     if rule is None:
         return call.result_dtypes[index]
@@ -263,11 +264,19 @@ def abstractly(f: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[InferT
             ambient.reset(token)
 
 
+def _readable(value: Any) -> Any:
+    if library_of(value) == "dask" and bridge("for_dask").is_array(value):
+        return bridge("for_dask").shaped(value)
+    return as_plain(value, "infer: an argument")
+
+
 def infer(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """The results of `f`, with a TensorSpec for each array, found without running kernels.
 
     Each tensor argument is a TensorSpec or an array. Nothing is written to it.
     """
+    if foreign_in((args, kwargs)):
+        args, kwargs = tree_map(_readable, (args, kwargs))
     trace, results = abstractly(f, *args, **kwargs)
 
     def described(value: Any) -> Any:

@@ -1,0 +1,75 @@
+"""An op with its attributes filled in, which other libraries can apply as they do a ufunc."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._info import Arg, is_several, is_tensor, loops
+from .._trace import each_tensor, tensors_in, with_tensors
+
+if TYPE_CHECKING:
+    from .._op import Op
+
+
+class BoundOp:
+    """Takes the op's tensors in one flat list, less those left out. It keeps none of them."""
+
+    signature = identity = None
+
+    def __init__(self, op: Op, args: Sequence[Any]) -> None:
+        self.op = op
+        self.template = with_tensors(op.info, lambda _: ..., args)
+        # pandas and others go by the name, and would run their own `add` for an op called so.
+        self.__name__ = f"opgen.{op.info.name}"
+        self.nin, self.nout = len(self.parameters), len(op.info.returns)
+        self.nargs = self.nin + self.nout
+
+    def __repr__(self) -> str:
+        return repr(self.op)
+
+    def __call__(self, *tensors: Any, out: Any = None) -> Any:
+        return self.op(*self.arguments(tensors), out)
+
+    @property
+    def parameters(self) -> list[Arg]:
+        """The argument that each tensor belongs to."""
+        info = self.op.info
+        return [
+            info.args[index]
+            for index in info._tensors
+            for place in tensors_in([self.template[index]])
+            if place is not None
+        ]
+
+    def arguments(self, tensors: Sequence[Any]) -> list[Any]:
+        remaining, args = iter(tensors), list(self.template)
+        for index in self.op.info._tensors:
+            args[index] = each_tensor(lambda _: next(remaining), args[index])
+        return args
+
+    def label(self, position: int) -> str:
+        """How a message about a tensor starts."""
+        return f"{self.op.info.name}: '{self.parameters[position].name}'"
+
+    def along_last_axis(self) -> BoundOp:
+        """For tensors whose core dimension has been moved to the end."""
+        info, args = self.op.info, list(self.template)
+        if info.along:
+            position = info._positions[info.along]
+            args[position] = (-1,) if isinstance(args[position], tuple) else -1
+        return BoundOp(self.op, args)
+
+
+def why_not_by_slices(op: Op) -> str:
+    """Empty if each slice of the results comes from the same slice of the tensors."""
+    info = op.info
+    if not info.returns or not all(is_tensor(r) and not is_several(r) for r in info.returns):
+        return "the op's returns are not all single tensors"
+    if op.is_elementwise:
+        return ""
+    if any(entry.dims is None for entry in info._tensors_and_returns):
+        return "the op takes or returns any shape, so opgen cannot tell which axes it keeps"
+    if any(loops(arg.dims) for arg in info.args) and not all(loops(r.dims) for r in info.returns):
+        return "a return of the op lacks the loop dimensions"
+    return ""

@@ -1,0 +1,101 @@
+"""Finds who handles a call that has foreign arrays. Wrappers take turns, as they do in a ufunc.
+
+Each unwraps its own arrays and calls the op again, so nested wrappers need no code of their own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._arguments import canonical, readable
+from .._foreign import FRAMEWORKS, bridge, described, library_of, refusal, refuse_gradients
+from .._info import Arg, is_several, is_tensor
+from .._trace import innermost, tensors_in
+from .bound import BoundOp, why_not_by_slices
+
+if TYPE_CHECKING:
+    from .._op import Op
+
+
+def call(op: Op, given: Sequence[Any]) -> Any:
+    info, out = op.info, given[-1]
+    refuse_gradients(out, f"{info.name}: 'out'")
+    for target in filter(_is_wrapper, tensors_in([out])):
+        raise TypeError(f"{info.name}: 'out' must be a plain array, not {described(target)}")
+    args = [_checked(info.name, *pair) for pair in zip(info.args, given[:-1], strict=True)]
+    tensors = tensors_in([args[index] for index in info._tensors if args[index] is not None])
+    first = next((position for position, t in enumerate(tensors) if _is_wrapper(t)), None)
+    if first is None:
+        return op.dispatch_plain((*args, out), None)
+    bound = BoundOp(op, args)
+    if trace := innermost(tensors):
+        raise refusal(bound.label(first), tensors[first], f"but {trace.name} takes plain arrays")
+    if info._written or out is not None:
+        raise refusal(bound.label(first), tensors[first], "but out= and in-place ops take none")
+    if why := why_not_by_slices(op):
+        raise refusal(bound.label(first), tensors[first], f"but {why}")
+    return _elementwise(bound, tensors) if op.is_elementwise else _with_cores(bound, tensors)
+
+
+def _is_wrapper(value: object) -> bool:
+    return library_of(value) not in ("", *FRAMEWORKS)
+
+
+def _checked(op: str, arg: Arg, value: Any) -> Any:
+    """The canonical form, except that tensors may be wrappers."""
+    if is_tensor(arg) and not arg.written:
+        if not is_several(arg):
+            if _is_wrapper(value):
+                return value
+        elif isinstance(value, tuple | list):
+            one = arg._replace(type="tensor", default=...)
+            return tuple(_checked(op, one, item) for item in value)
+        elif _is_wrapper(value) and "tensor" in arg.type_cast:
+            return (value,)
+    return canonical(op, arg, readable(op, arg, value))
+
+
+def _in_turn(tensors: Sequence[Any]) -> list[Any]:
+    """NumPy's order: one of each type, from left to right, but a subclass before its bases."""
+    ordered: list[Any] = []
+    for value in filter(_is_wrapper, tensors):
+        if type(value) not in map(type, ordered):
+            bases = (at for at, other in enumerate(ordered) if isinstance(value, type(other)))
+            ordered.insert(next(bases, len(ordered)), value)
+    return ordered
+
+
+def _elementwise(bound: BoundOp, tensors: Sequence[Any]) -> Any:
+    wrappers = _in_turn(tensors)
+    if all(getattr(type(each), "__array_ufunc__", ...) is not None for each in wrappers):
+        for wrapper in wrappers:
+            result = _offer(wrapper, bound, tensors)
+            if result is not NotImplemented:
+                return result
+    came = " and ".join(
+        f"'{arg.name}' ({type(value).__name__})"
+        for arg, value in zip(bound.parameters, tensors, strict=True)
+        if _is_wrapper(value)
+    )
+    raise TypeError(
+        f"{bound.op.info.name}: the call was declined by the __array_ufunc__ of {came}; "
+        "convert the arguments to one type, or pass plain arrays"
+    )
+
+
+def _offer(wrapper: Any, bound: BoundOp, tensors: Sequence[Any]) -> Any:
+    library = library_of(wrapper)
+    if library == "dask":  # its own method finds dtypes by running the op on made-up data
+        return bridge("for_dask").apply(bound, tensors)
+    if library == "pandas":
+        return bridge("for_pandas").apply(wrapper, bound, tensors)
+    return type(wrapper).__array_ufunc__(wrapper, bound, "__call__", *tensors)
+
+
+def _with_cores(bound: BoundOp, tensors: Sequence[Any]) -> Any:
+    libraries = [*map(library_of, tensors)]
+    for position, library in enumerate(libraries):
+        if library in ("pandas", "other"):
+            raise refusal(bound.label(position), tensors[position], "but the op is not elementwise")
+    return bridge("for_xarray" if "xarray" in libraries else "for_dask").apply(bound, tensors)

@@ -1,0 +1,100 @@
+"""Recognises the arrays of other libraries, without importing any of those.
+
+A wrapper is an array that adds something to its numbers, such as labels, units or laziness, and
+says so by overriding `__array_ufunc__`. The tensors of torch and JAX may carry a gradient instead.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections import deque
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ._dims import UnknownNumber
+from ._tensor_spec import Shaped
+
+FRAMEWORKS = "torch", "jax"
+_NESTS = tuple, list, deque, dict
+_plain_types: set[type] = set()  # those met so far that are neither foreign nor nests
+_ADVICE = {
+    "pandas": "pass its .to_numpy(), after aligning it with any other labelled argument",
+    "xarray": "pass its .data, after aligning it with any other labelled argument",
+    "dask": "call its .compute() first, or use dask.array.map_blocks",
+    "other": "pass np.asarray of it, if its numbers alone are what you mean",
+}
+
+
+def library_of(value: object) -> str:
+    """The library's import name; "other" for a wrapper of an unknown one; "" if not foreign."""
+    kind = type(value)
+    if kind in _plain_types or isinstance(value, Shaped | UnknownNumber):
+        return ""
+    homes = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
+    if hasattr(kind, "__array__") and homes & {"torch", "jax", "jaxlib"}:
+        return "torch" if "torch" in homes else "jax"
+    if hasattr(kind, "__dask_graph__") and "xarray" not in homes:
+        return "dask"
+    if getattr(kind, "__array_ufunc__", np.ndarray.__array_ufunc__) is np.ndarray.__array_ufunc__:
+        return ""
+    return next((name for name in ("pandas", "xarray") if name in homes), "other")
+
+
+def foreign_in(values: Iterable[Any]) -> list[Any]:
+    """The foreign arrays among `values`, however deeply they are nested."""
+    found: list[Any] = []
+    pending, seen = [values], set()
+    while pending:
+        items = pending.pop()
+        if _plain_types.issuperset(map(type, items)):
+            continue
+        for item in items:
+            if isinstance(item, _NESTS):
+                if id(item) not in seen:
+                    seen.add(id(item))
+                    pending.append(item.values() if isinstance(item, dict) else item)
+            elif library_of(item):
+                found.append(item)
+            else:
+                _plain_types.add(type(item))
+    return found
+
+
+def bridge(name: str) -> ModuleType:
+    """A module of `_bridges`, which may import its library."""
+    return importlib.import_module(f"{__package__}._bridges.{name}")
+
+
+def described(wrapper: object) -> str:
+    library, name = library_of(wrapper), type(wrapper).__name__
+    if library == "other":
+        return f"a {name}, which overrides __array_ufunc__"
+    return {"pandas": "a pandas ", "xarray": "an xarray ", "dask": "a Dask "}[library] + name
+
+
+def refusal(what: str, wrapper: object, why: str) -> TypeError:
+    """`what` names the op or transform, and the argument."""
+    return TypeError(f"{what} is {described(wrapper)}, {why}; {_ADVICE[library_of(wrapper)]}")
+
+
+def refuse_gradients(value: Any, what: str) -> None:
+    for item in foreign_in((value,)):
+        if library_of(item) in FRAMEWORKS:
+            bridge("gradients").refuse_tracked(item, what)
+
+
+def as_plain(value: Any, what: str, why: str = "which transforms do not take") -> Any:
+    """`value` with arrays for the tensors of torch and JAX. Raises where that would lose more."""
+    if not foreign_in((value,)):
+        return value
+    if isinstance(value, dict):
+        return {key: as_plain(item, what, why) for key, item in value.items()}
+    if isinstance(value, _NESTS):
+        items = [as_plain(item, what, why) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if library_of(value) in FRAMEWORKS:
+        return bridge("gradients").as_array(value, what)
+    raise refusal(what, value, why)

@@ -56,12 +56,8 @@ def readable(op: str, arg: Arg, value: Any) -> Any:
         if foreign_in((value,)):
             raise TypeError(f"{what} must be {_expected(arg)}, not {type(value).__name__}")
         return value
-    if is_tensor(arg) and not is_several(arg):
-        return as_plain(
-            value,
-            f"{op}: an item of '{arg.name}'" if isinstance(value, tuple | list) else what,
-            "which a list would strip",
-        )
+    if is_tensor(arg) and isinstance(value, tuple | list):
+        return as_plain(value, f"{op}: an item of '{arg.name}'", "which a list would strip")
     return as_plain(value, what, f"but must be {_expected(arg)}")
 
 
@@ -83,7 +79,8 @@ def canonical(op: str, arg: Arg, value: Any) -> Any:
 
 def shown(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        return f"an array {value.dtype}[{', '.join(map(str, value.shape))}]"
+        fault = "" if is_numeric(value.dtype) else ", whose dtype is not numeric"
+        return f"an array {value.dtype}[{', '.join(map(str, value.shape))}]{fault}"
     text = reprlib.repr(value) if isinstance(value, tuple | list) else repr(value)
     text = text if len(text) <= 60 else text[:57] + "..."
     if isinstance(value, TensorSpec):

@@ -71,6 +71,10 @@ def test_every_kind_of_name_pickles(builder):
         renamed: {<<: *scale, function: {name: stretch}, class: {name: Stretcher}}
         hidden: {<<: *scale, function: {disable: true}, class: {disable: true}}
         _private: {<<: *scale}
+        caller:  # gives `stretch` the alias `renamed`
+          args: {x: tensor}
+          returns: {y: tensor}
+          numpy: y = ops.renamed(x)
     """
     ops = builder(specs, native=False)
     functions = [ops.stretch, ops.functions.renamed, ops.functions.hidden, ops.functions._private]

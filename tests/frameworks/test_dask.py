@@ -82,8 +82,11 @@ def test_local_schedulers(ops, scheduler):
 
 def test_a_cluster(ops):
     pairs = cases(ops)
-    with Client(n_workers=1, host="127.0.0.1", dashboard_address=None, set_as_default=False) as c:
-        assert_computes(pairs, c)
+    with (
+        dask.config.set(scheduler=None),  # workers get a pickle of the settings
+        Client(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client,
+    ):
+        assert_computes(pairs, client)
 
 
 def test_native_kernels():

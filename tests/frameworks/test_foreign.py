@@ -118,7 +118,7 @@ def test_no_gradient_is_dropped(ops, tracker):
             TRACKERS[tracker](lambda x, use=use: use(ops, x))
 
 
-@pytest.mark.filterwarnings("ignore:Dynamo")
+@pytest.mark.filterwarnings("ignore:Dynamo", "ignore:The .grad attribute")  # on graph breaks
 @pytest.mark.parametrize("requires_grad", [False, True])
 def test_under_torch_compile(ops, requires_grad):
     compiled = torch.compile(lambda x: ops.axpy(x * 2), backend="eager")
@@ -142,6 +142,11 @@ def test_awkward_torch_tensors(ops):
         ops.axpy(torch.ones(2, device="meta"))
     with pytest.raises(TypeError, match="bump: 'x' must be a NumPy array"):
         ops.bump(torch.ones(2), 1)
+
+
+def test_vmap_does_not_stack_a_wrapper():
+    with pytest.raises(TypeError, match="vmap: a result is a Dask Array"):
+        opgen.vmap(lambda _: da.ones(2))(V)
 
 
 @pytest.mark.parametrize("wrap", [pd.Series, xr.DataArray, da.from_array, Metres])

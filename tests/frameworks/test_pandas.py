@@ -36,9 +36,14 @@ def test_the_wrapper_is_kept(ops, x):
     assert np.array_equal(positive, x > 0)
 
 
-@pytest.mark.parametrize(("x", "y"), [(S, T), (F, G), (F.astype({"q": "f4"}), G), (S, pd.Index(T))])
+@pytest.mark.parametrize(("x", "y"), [(S, T), (F, G), (F.astype({"q": "f4"}), G)])
 def test_labels_align_as_in_a_ufunc(ops, x, y):
     assert_equal(ops.add(x, y), np.add(x, 2 * y))
+
+
+def test_an_index_counts_by_position_as_in_a_ufunc(ops):
+    index = pd.Index(T)
+    assert_equal(ops.add(S, index), np.fmax(S + 2 * T.to_numpy(), -index))
 
 
 def test_three_operands_align(ops):

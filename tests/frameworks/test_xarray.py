@@ -51,6 +51,7 @@ def test_core_dimensions(ops, lazy):
             (ops.centre(rows, W.data)[1], (X * W).mean("c")),
             (ops.centre(rows, X.T)[1], (X * X).mean("c")),
             (ops.centre(rows, other)[1], (X * other).mean("c").T),
+            (ops.weigh(rows.T, W, 0), (X * W).T),
             (ops.Centre(axis=0)(columns)[0], X - X.mean("t")),
             (ops.lagged(columns, 1, axis=0), X.diff("t").drop_vars("t")),
             (ops.lagged(rows.variable, 1), X.diff("c").variable),

@@ -56,6 +56,11 @@ lagged:
   along: axis
   requires: [1 <= lag <= n]
   numpy: y = x[..., lag:] - x[..., :-lag]
+weigh:
+  args: {x: "tensor[..., n]", weight: "tensor[n]", axis: int}
+  returns: {y: "tensor[..., n]"}
+  along: axis
+  formula: y = x * weight
 product:
   args: {a: "tensor[..., m, k]", b: "tensor[..., k, n]"}
   returns: {c: "tensor[..., m, n]"}

@@ -49,6 +49,9 @@ def _fault(value: Any, beside_frame: bool) -> str:
             "is a Series beside a DataFrame, which a ufunc does not align; "
             "use frame.apply, or reindex the Series and pass its .to_numpy()"
         )
+    dtype = getattr(value, "dtype", None) if not isinstance(value, pd.DataFrame) else None
+    if beside_frame and isinstance(dtype, pd.api.extensions.ExtensionDtype):
+        return f"is {dtype} beside a DataFrame; make it a DataFrame too, or a plain array"
     if (
         isinstance(value, pd.api.extensions.ExtensionArray)
         and not isinstance(value, _KEEP_MISSING)
@@ -83,8 +86,6 @@ def _by_column(bound: BoundOp, tensors: Sequence[Any], frames: Sequence[Any]) ->
             return [column.reset_index(drop=True) for _, column in next(remaining).items()]
         if not np.ndim(value):
             return [value] * model.shape[1]
-        if isinstance(getattr(value, "dtype", None), pd.api.extensions.ExtensionDtype):
-            raise TypeError(f"{bound.label(position)} must be a DataFrame or a plain array")
         try:
             return [*np.broadcast_to(value, model.shape).T]
         except ValueError:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from .._engine import packed
 from .._foreign import described, library_of
-from .._info import Return, core_of
+from .._info import Return, core_of, loops
 from .bound import BoundOp
 
 _Names = tuple[Hashable, ...]
@@ -30,9 +30,10 @@ def apply(bound: BoundOp, tensors: Sequence[Any]) -> Any:
 
     def run(*arrays: Any) -> Any:
         if info.along:  # it wants equal ranks, and xarray leaves out leading axes of size 1
-            pairs = [*zip(arrays, cores, strict=True)]
-            rank = max((array.ndim for array, core in pairs if core), default=0)
-            arrays = tuple(a[(None,) * (rank - a.ndim)] if core else a for a, core in pairs)
+            dims = (arg.dims for arg in bound.parameters)
+            pairs = [(a, loops(d) and core_of(d)) for a, d in zip(arrays, dims, strict=True)]
+            rank = max((a.ndim for a, grows in pairs if grows), default=0)
+            arrays = tuple(a[(None,) * (rank - a.ndim)] if grows else a for a, grows in pairs)
         return last(*arrays)
 
     try:

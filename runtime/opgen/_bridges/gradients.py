@@ -27,7 +27,7 @@ def refuse_tracked(tensor: Any, what: str) -> None:
 
 def _torch_state(tensor: Any) -> str:
     torch = sys.modules["torch"]
-    # After a graph break this code may run eagerly, and then only the frame hook shows the compiler.
+    # After a graph break this may run eagerly, and then only the frame hook shows the compiler.
     if torch.compiler.is_compiling() or torch._C._dynamo.eval_frame.get_eval_frame_callback():
         return "under torch.compile"
     if torch.jit.is_tracing() or torch._subclasses.fake_tensor.is_fake(tensor):

@@ -218,6 +218,10 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
     return batched
 
 
+def _holds_numbers(result: Any) -> bool:
+    return is_numeric(np.asarray(as_plain(result, "vmap: a result")).dtype)
+
+
 def _batch_out(trace: BatchTrace, value: Any, axis: Any) -> Any:
     if axis is None:
         if trace.is_mapped(value):
@@ -226,7 +230,7 @@ def _batch_out(trace: BatchTrace, value: Any, axis: Any) -> Any:
     _check_axis(axis, "out_axes")
     if trace.is_mapped(value):
         stacked = value.value
-    elif is_weak(value) or isinstance(value, Traced) or is_numeric(np.asarray(value).dtype):
+    elif is_weak(value) or isinstance(value, Traced) or _holds_numbers(value):
         stacked = ops.copy(trace.stacked(value))
     else:
         raise TypeError(f"vmap: cannot stack the result {value!r}; give None for it in out_axes")

@@ -80,6 +80,8 @@ TRANSFORMS = {
     "tangent": lambda ops, x: opgen.jvp(ops.axpy, [V], [x])[1],
     "vmap": lambda ops, x: opgen.vmap(ops.axpy)(x),
     "unmapped": lambda ops, x: opgen.vmap(ops.axpy, (0, None))(V, x),
+    "operator": lambda ops, x: opgen.grad(lambda v, w: (v * w).sum())(V, x),
+    "NumPy function": lambda ops, x: opgen.grad(lambda v: np.dot(v, x))(V),
     "closed over": lambda ops, x: opgen.grad(lambda v: ops.axpy(v, x).sum())(V),
 }
 USES = TRANSFORMS | {

@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._arguments import is_masked
 from .._dims import TraceError, UnknownNumber
+from .._foreign import as_plain
 from .._numpy_ops import ops
 from .._trace import Traced
 
@@ -40,6 +41,8 @@ def tensor(value: Any) -> Any:
         return FUNCTIONS[np.stack]([tensor(item) for item in value])
     if is_masked(value):
         raise TraceError("a masked array cannot meet a traced one; fill it with .filled(value)")
+    if type(value) is not np.ndarray:
+        value = as_plain(value, "an operand beside a traced array")
     return np.asarray(value)
 
 

@@ -1,16 +1,132 @@
+"""The code in README.md and docs/ runs, or at least is sound."""
+
+import ast
 import doctest
+import os
+import re
+import shlex
+import subprocess
+import sys
+import textwrap
+import tomllib
+from pathlib import Path
 
 import pytest
+import yaml
+from click.testing import CliRunner
 
+from opgen_build.cli import main
 from support import ROOT
 
-PAGES = [
-    page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if ">>>" in page.read_text()
-]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
+# It needs an index and minutes. tests/specs_and_build/test_packaging.py builds such a wheel.
+SLOW_STEP = "pip wheel --no-deps --wheel-dir dist .\n"
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_sessions_in_the_docs_run(page):
-    text = page.read_text().replace("\n```", "\n\n```")  # a fence is not expected output
+def blocks(page):
+    found = FENCED.findall(page.read_text(encoding="utf-8"))
+    return [(language, textwrap.dedent(text)) for _, language, text in found]
+
+
+def each_page(marker, but=None):
+    pages = [page for page in PAGES if marker in page.read_text(encoding="utf-8") and page != but]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@each_page(">>>", but=TUTORIAL)
+def test_sessions_in_the_docs_run(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    text = page.read_text(encoding="utf-8").replace("\n```", "\n\n```")  # a fence is not output
     example = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     assert doctest.DocTestRunner().run(example).failed == 0
+
+
+@each_page("```")
+def test_python_and_toml_parse(page):
+    for language, text in blocks(page):
+        if language == "toml":
+            tomllib.loads(text)
+        elif language == "python" and ">>>" not in text:
+            ast.parse(text)
+
+
+def ops_defined(text):
+    """Empty for a fragment, such as a single key of an op."""
+    document = yaml.load(text, yaml.BaseLoader)
+    entries = document.items() if isinstance(document, dict) else ()
+    return {name for name, keys in entries if isinstance(keys, dict) and "returns" in keys}
+
+
+@each_page("```yaml", but=TUTORIAL)
+def test_whole_specs_have_no_faults(page, tmp_path, monkeypatch):
+    """A spec may call the ops above it on its page, or define one of them anew."""
+    monkeypatch.chdir(tmp_path)
+    in_scope = {}
+    for number, (language, text) in enumerate(blocks(page)):
+        if language == "yaml" and (names := ops_defined(text)):
+            Path(path := f"block{number}.yaml").write_text(text, encoding="utf-8")
+            in_scope = {file: ops for file, ops in in_scope.items() if not ops & names}
+            in_scope[path] = names
+            result = CliRunner().invoke(main, ["check", *in_scope], catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+
+
+class Reader:
+    """Does what the tutorial says, with a terminal and a Python prompt."""
+
+    def __init__(self, folder):
+        self.folder, self.session = folder, []
+        # The commands of this Python, whether or not opgen is installed in it.
+        python = shlex.quote(sys.executable)
+        self.commands = (
+            f'opgen() {{ {python} -m opgen_build "$@"; }}; pytest() {{ {python} -m pytest "$@"; }}'
+        )
+
+    def save(self, text):
+        path = re.match(r"# (\S+)\n", text)[1]
+        (self.folder / path).write_text(text, encoding="utf-8")
+
+    def type(self, command, expected):
+        if command.startswith("cd "):
+            self.folder /= command.removeprefix("cd ")
+            return
+        shell = ["sh", "-c", f"{self.commands}; {command} 2>&1"]
+        done = subprocess.run(shell, cwd=self.folder, capture_output=True, text=True)
+        assert done.returncode == (": error: " in expected), done.stdout
+        assert doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS), (
+            done.stdout
+        )
+
+    def finish_session(self):
+        if not self.session:
+            return
+        (script := self.folder.parent / "session.txt").write_text("\n".join(self.session))
+        self.session.clear()
+        path = os.pathsep.join(["generated", *filter(None, [os.environ.get("PYTHONPATH")])])
+        command = [sys.executable, "-W", "error", "-m", "doctest", "-o", "ELLIPSIS", script]
+        environment = os.environ | {"PYTHONPATH": path}
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_tutorial_works_in_order(tmp_path):
+    reader = Reader(tmp_path)
+    for language, text in blocks(TUTORIAL):
+        if language == "python":
+            assert text.startswith(">>>")
+            reader.session.append(text)
+            continue
+        reader.finish_session()
+        if language == "yaml":
+            reader.save(text)
+        elif language == "console":
+            for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+                reader.type(*step.split("\n", 1))
+        else:
+            assert text == SLOW_STEP
+    reader.finish_session()
+    assert list(reader.folder.glob("generated/myops/_native.*.so"))

@@ -75,7 +75,7 @@ def build(
             changed = destination.replace(files)
             receipt.issue(files, None, ops, report)
             return Outcome(ops, changed)
-        cache = Cache(destination.work / "native")
+        cache = Cache(destination.objects)
         builder = ExtensionBuilder(package, config.c, cache)
         files[f"_native{EXTENSION_SUFFIX}"] = builder.build(report, progress).read_bytes()
         changed = destination.replace(files)

@@ -9,9 +9,10 @@ from pathlib import Path
 import click
 
 from . import __version__, build
-from .config import load_config
+from .config import import_name, load_config
 from .console import SPECS, build_aloud, build_options, reporting
 from .diagnostics import BuildError, counted
+from .project.scaffold import create_project
 from .tools.commands import COMMANDS
 
 
@@ -23,6 +24,17 @@ def main() -> None:
     SPECS are files or folders. Defaults come from [tool.opgen] in pyproject.toml, and then
     are op_specs/ and generated/.
     """
+
+
+@main.command("init")
+@click.argument("name")
+def init_command(name: str) -> None:
+    """Make the folder NAME, a project that pip can build."""
+    with reporting():
+        origin = create_project(name)
+    for caveat in origin.caveats:
+        click.echo(f"opgen: warning: {caveat}", err=True)
+    click.echo(f"Made {name}/, for the package {import_name(name)}. Next: cd {name} && opgen build")
 
 
 @main.command("check")

@@ -15,7 +15,8 @@ from .diagnostics import BuildError, suggest
 from .native.toolchain import REFUSED_FLAGS
 from .spec.library import spec_folders
 
-_TAKEN_PACKAGES = frozenset({"opgen", "opgen_build", "numpy", *sys.stdlib_module_names})
+SETTINGS = ("specs", "output", "package", "c")
+TAKEN_PACKAGES = frozenset({"opgen", "opgen_build", "numpy", *sys.stdlib_module_names})
 
 
 @dataclass(frozen=True)
@@ -57,19 +58,23 @@ def load_config(
 ) -> Config:
     """Paths in `root`/pyproject.toml count from `root`."""
     document = _read(root / "pyproject.toml")
-    tool = _table(_table(document, "tool"), "opgen", ("specs", "output", "package", "c"))
+    tool = _table(_table(document, "tool"), "opgen", SETTINGS)
     if package is None:
         project = str(_table(document, "project").get("name", "myops"))
-        package = _text(tool, "package", re.sub(r"[-.]", "_", project.lower()))
+        package = _text(tool, "package", import_name(project))
     if not (package.isidentifier() and package.isascii()) or keyword.iskeyword(package):
         raise BuildError(f"'{package}' cannot name a package; give a Python name with --package")
-    if package in _TAKEN_PACKAGES:
+    if package in TAKEN_PACKAGES:
         raise BuildError(f"a package '{package}' would hide that module; choose one with --package")
     specs = specs or [root / path for path in _texts(tool, "specs") or ("op_specs",)]
     output = output or root / _text(tool, "output", "generated")
     c = _c_settings(_table(tool, "c", tuple(CSettings.__dataclass_fields__)), root)
     c = replace(c, include_dirs=(*c.include_dirs, root, *spec_folders(specs)))
     return Config(tuple(specs), output, package, native, c)
+
+
+def import_name(project: str) -> str:
+    return re.sub(r"[-.]", "_", project.lower())
 
 
 def _read(path: Path) -> dict[str, Any]:

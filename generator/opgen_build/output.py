@@ -16,16 +16,17 @@ from pathlib import Path
 
 from .diagnostics import BuildError
 
+CACHE = ".opgen-cache"
 MANIFEST = "opgen-files.txt"
 _MANIFEST_HEAD = (
     "# opgen wrote these files, and may replace or remove them. It leaves others alone.\n"
 )
 # Binaries are named after the platform, and the manifest must read the same on all of them.
-_BINARIES = "_native.*.so"
+BINARIES = "_native.*.so"
 
 
 def with_manifest(files: Mapping[str, str], has_binary: bool) -> dict[str, bytes]:
-    names = sorted([*files, *([_BINARIES] if has_binary else [])])
+    names = sorted([*files, *([BINARIES] if has_binary else [])])
     manifest = _MANIFEST_HEAD + "".join(f"{name}\n" for name in names)
     return {name: text.encode() for name, text in {**files, MANIFEST: manifest}.items()}
 
@@ -34,7 +35,8 @@ class Destination:
     def __init__(self, output: Path, package: str) -> None:
         self.shown = output / package
         self.folder = self.shown.resolve()  # a link to the package stays a link
-        self.work = self.folder.parent / ".opgen-cache" / package
+        self.work = self.folder.parent / CACHE / package
+        self.objects = self.work / "native"
 
     def files(self) -> list[str]:
         """All but Python's byte code. A link counts as a file."""
@@ -57,15 +59,15 @@ class Destination:
                 "Choose another place with -o or --package, or move it away"
             )
         listed = {MANIFEST, *listing.split("\n")}
-        own = {*listed, *(fnmatch.filter(present, _BINARIES) if _BINARIES in listed else ())}
+        own = {*listed, *(fnmatch.filter(present, BINARIES) if BINARIES in listed else ())}
         return [n for n in present if n in own], [n for n in present if n not in own]
 
     def differences(self, files: Mapping[str, bytes]) -> list[str]:
         """The files to be written or removed."""
         own, _ = self.survey()
         stale = [name for name in own if name not in files]
-        if _BINARIES.encode() in files[MANIFEST] and not fnmatch.filter(files, _BINARIES):
-            stale = [name for name in stale if not fnmatch.fnmatch(name, _BINARIES)]
+        if BINARIES.encode() in files[MANIFEST] and not fnmatch.filter(files, BINARIES):
+            stale = [name for name in stale if not fnmatch.fnmatch(name, BINARIES)]
         changed = (n for n in files if n not in own or (self.folder / n).read_bytes() != files[n])
         return sorted([*changed, *stale])
 

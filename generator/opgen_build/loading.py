@@ -1,0 +1,127 @@
+"""`opgen_build.load`: an ordinary build in the cache, and a copy of it that never changes.
+
+Python cannot load a binary twice, so the copy is named by its content.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import importlib
+import os
+import shutil
+import tempfile
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+from . import _loaded
+from .build import build
+from .config import Config, load_config
+from .diagnostics import AlreadyReportedError, BuildError, Diagnostic, Report, counted
+from .fingerprint import content_hash
+from .native.cache import digest
+from .output import Destination
+
+_PACKAGE = "loaded"
+
+
+def load(given: str | os.PathLike[str]) -> ModuleType:
+    source, report = _path_or_text(given), Report()
+    root = _project_above(source if isinstance(source, Path) else Path.cwd())
+    _loaded.cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    kind = "paths" if isinstance(source, Path) else "texts"
+    workspace = _loaded.cache_folder() / kind / digest(source, root)
+    text_file = workspace / "specs" / "text.yaml"
+
+    def shown(diagnostic: Diagnostic) -> str:
+        return str(diagnostic).replace(str(text_file), "<text>")
+
+    try:
+        with _locked(workspace):
+            if isinstance(source, Path):
+                config = load_config(root or workspace, [source], workspace, _PACKAGE)
+            else:
+                config = _prepare_text(source, text_file, root, workspace)
+            build(config, report)
+            name = _publish(Destination(workspace, _PACKAGE))
+    except AlreadyReportedError:
+        found = report.diagnostics()
+        errors = counted(sum(one.severity == "error" for one in found), "error")
+        raise ValueError("\n".join([f"found {errors}", *map(shown, found)])) from None
+    except BuildError as error:
+        raise RuntimeError("\n".join([str(error), *map(shown, report.diagnostics())])) from None
+    for warning in report.diagnostics():
+        warnings.warn(shown(warning), stacklevel=3)
+    return _imported(name)
+
+
+def _path_or_text(given: object) -> Path | str:
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"load: expected a path or YAML text, got {type(given).__name__}")
+    if os.path.exists(path := os.path.expanduser(given)):
+        return Path(path).resolve()
+    if isinstance(given, str) and (":" in given or "\n" in given):
+        return textwrap.dedent(given)
+    raise FileNotFoundError(f"load: there is no spec file or folder {os.fspath(given)!r}")
+
+
+def _project_above(path: Path) -> Path | None:
+    folders = (path, *path.parents)
+    return next((f for f in folders if os.path.isfile(f / "pyproject.toml")), None)
+
+
+@contextmanager
+def _locked(workspace: Path) -> Iterator[None]:
+    """The build's own lock ends before its result is copied."""
+    workspace.mkdir(parents=True, exist_ok=True)
+    with (workspace / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _prepare_text(text: str, file: Path, root: Path | None, workspace: Path) -> Config:
+    if not file.parent.exists():
+        _borrow_objects(workspace)
+        file.parent.mkdir()
+    file.write_text(text, encoding="utf-8", errors="surrogatepass")
+    config = load_config(root or workspace, [file], workspace, _PACKAGE)
+    # The workspace holds no header, and its name would keep objects from being reused.
+    folders = (folder for folder in config.c.include_dirs if not folder.is_relative_to(workspace))
+    return replace(config, c=replace(config.c, include_dirs=(*folders, Path.cwd())))
+
+
+def _borrow_objects(workspace: Path) -> None:
+    """New text is mostly an edit of the last. Objects are named by content, so any are safe."""
+    with suppress(OSError):  # another process may be pruning them
+        own = Destination(workspace, _PACKAGE).objects
+        built = workspace.parent.glob(f"*/{_PACKAGE}")
+        if last := max(built, key=os.path.getmtime, default=None):
+            theirs = Destination(last.parent, _PACKAGE).objects
+            unfinished = shutil.ignore_patterns("partial-*")
+            shutil.copytree(theirs, own, ignore=unfinished, copy_function=os.link)
+
+
+def _publish(built: Destination) -> str:
+    """Returns the name of the copy."""
+    files, _ = built.survey()
+    hashes = {file: content_hash(built.folder / file) for file in files}
+    name = f"ops_{digest(hashes)}"
+    for file in files:
+        target = _loaded.packages_folder() / name / file
+        if content_hash(target) != hashes[file]:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as partial:
+                partial.write((built.folder / file).read_bytes())
+            os.replace(partial.name, target)
+    return name
+
+
+def _imported(name: str) -> ModuleType:
+    if (folder := str(_loaded.packages_folder())) not in _loaded.__path__:
+        _loaded.__path__.insert(0, folder)
+    importlib.invalidate_caches()
+    return importlib.import_module(f"{_loaded.__name__}.{name}")

@@ -1,0 +1,1 @@
+"""Projects that ship ops: `opgen init`, and the hook that builds their wheels."""

@@ -1,0 +1,83 @@
+"""The Hatchling plugin behind `[tool.hatch.build.hooks.opgen]`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.plugin import hookimpl
+
+from ..build import build
+from ..config import SETTINGS, Config, import_name, load_config
+from ..console import reporting
+from ..diagnostics import BuildError
+from ..native.toolchain import EXTENSION_SUFFIX
+from ..output import BINARIES, CACHE, Destination
+
+_SELECTIONS = ("include", "only-include", "packages")
+
+
+class OpgenHook(BuildHookInterface[Any]):
+    PLUGIN_NAME = "opgen"
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        # Relative paths, as `opgen build` has: each reuses the other's work, and none is shipped.
+        with contextlib.chdir(self.root), reporting() as report:
+            for key in self.config.keys() & SETTINGS:
+                raise BuildError(f"pyproject.toml: '{key}' belongs under [tool.opgen]")
+            config = load_config()
+            self._select("exclude", CACHE, BINARIES)
+            if self.target_name == "sdist":
+                _require_inside_project(config)
+            elif self.target_name == "wheel":
+                build(config, report)
+                self._ship(config, build_data, editable=version == "editable")
+
+    def _ship(self, config: Config, build_data: dict[str, Any], editable: bool) -> None:
+        built = Destination(config.output, config.package)
+        files, _ = built.survey()
+        for name in files:
+            path = os.path.abspath(built.shown / name)
+            build_data["force_include"][path] = f"{config.package}/{name}"
+        # Left to guess, Hatchling takes OUTPUT/PROJECT for a namespace package, and ships OUTPUT.
+        namesake = config.package.lower() == import_name(self.metadata.core.raw_name)
+        if namesake and not any(map(self._selected, _SELECTIONS)):
+            self._select("packages", os.path.relpath(built.shown))
+        if editable:
+            link = built.work / f"_opgen_{config.package}.pth"
+            link.write_bytes(os.fsencode(config.output.resolve()) + b"\n")
+            # This table takes the place of all other forced files, the project's own too.
+            forced = {**self.build_config.force_include, str(link): link.name}
+            build_data["force_include_editable"].update(forced)
+        elif any(name.endswith(EXTENSION_SUFFIX) for name in files):
+            build_data.update(pure_python=False, infer_tag=True)
+            for folder in config.c.library_dirs:
+                self.app.display_warning(
+                    f"opgen: warning: the wheel looks for libraries in {folder.resolve()}; "
+                    "bundle them with auditwheel or delocate before it goes to another machine"
+                )
+
+    def _selected(self, key: str) -> list[str]:
+        for_all_targets = self.build_config.build_config.get(key, [])
+        return list(self.build_config.target_config.get(key, for_all_targets))
+
+    def _select(self, key: str, *patterns: str) -> None:
+        """Adds to a file selection option, which Hatchling reads after the hooks have run."""
+        self.build_config.target_config[key] = [*self._selected(key), *patterns]
+
+
+def _require_inside_project(config: Config) -> None:
+    for path in (*config.specs, *config.c.sources):
+        if not Path(os.path.abspath(path)).is_relative_to(Path.cwd()):
+            raise BuildError(
+                f"'{path}' is outside the project, so an sdist cannot hold it; "
+                "move it inside, or build only a wheel"
+            )
+
+
+@hookimpl
+def hatch_register_build_hook() -> type[OpgenHook]:
+    return OpgenHook

@@ -1,0 +1,64 @@
+"""The files of a new project."""
+
+from __future__ import annotations
+
+import keyword
+import os
+import re
+from importlib.metadata import distributions
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..config import TAKEN_PACKAGES, import_name
+from ..diagnostics import BuildError
+from ..render.environment import environment
+from .origin import Origin, find_origin
+
+_TEMPLATES = {
+    "pyproject.toml": "pyproject.toml.j2",
+    ".gitignore": "gitignore.j2",
+    "op_specs/swish.yaml": "swish.yaml.j2",
+    "tests/test_ops.py": "test_ops.py.j2",
+}
+# What both a distribution and, with underscores, a package may be called.
+_NAME = re.compile(r"[A-Za-z]([A-Za-z0-9._-]*[A-Za-z0-9])?")
+# A project needs these, or works with them, whether or not they are installed yet.
+_COMPANIONS = frozenset(
+    {"opgen_ops", "hatchling", "pip", "pytest", "dask", "jax", "pandas", "scipy", "torch", "xarray"}
+)
+
+
+def create_project(name: str) -> Origin:
+    """Writes the folder `name`, and returns what it says of opgen's origin."""
+    folder = Path(name)
+    _require_valid(name)
+    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+        raise BuildError(f"'{name}' exists and is not an empty folder; choose another name")
+    _require_free(name)
+    origin = find_origin()
+    values = {"name": name, "package": import_name(name), "opgen_url": origin.url}
+    for path, template in _TEMPLATES.items():
+        text = environment().get_template(f"project/{template}").render(values)
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / path).open("x", encoding="utf-8") as file:
+            file.write(text)
+    return origin
+
+
+def _require_valid(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise BuildError(
+            f"{name!r} cannot name a project: use ASCII letters, digits, '-', '_' and '.', "
+            "with a letter first and a letter or digit last. The folder is made in this one"
+        )
+    if keyword.iskeyword(package := import_name(name)):
+        raise BuildError(f"'{name}' cannot name a project: '{package}' is a Python keyword")
+
+
+def _require_free(name: str) -> None:
+    package = import_name(name)
+    if package in TAKEN_PACKAGES or package in _COMPANIONS:
+        raise BuildError(f"the name '{name}' is taken by the module {package}; choose another")
+    module = find_spec(package)  # any folder passes for a namespace package, which has no origin
+    if (module and module.origin) or any(distributions(name=name)):
+        raise BuildError(f"the name '{name}' is taken by an installed package; choose another")

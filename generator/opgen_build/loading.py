@@ -8,6 +8,7 @@ from __future__ import annotations
 import fcntl
 import importlib
 import os
+import re
 import shutil
 import tempfile
 import textwrap
@@ -27,6 +28,7 @@ from .native.cache import digest
 from .output import Destination
 
 _PACKAGE = "loaded"
+_YAML_MARK = re.compile(r"\n|: |^{")  # one of these is in any spec, and hardly in a path
 
 
 def load(given: str | os.PathLike[str]) -> ModuleType:
@@ -64,7 +66,7 @@ def _path_or_text(given: object) -> Path | str:
         raise TypeError(f"load: expected a path or YAML text, got {type(given).__name__}")
     if os.path.exists(path := os.path.expanduser(given)):
         return Path(path).resolve()
-    if isinstance(given, str) and (":" in given or "\n" in given):
+    if isinstance(given, str) and _YAML_MARK.search(given):
         return textwrap.dedent(given)
     raise FileNotFoundError(f"load: there is no spec file or folder {os.fspath(given)!r}")
 

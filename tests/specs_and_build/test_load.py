@@ -93,7 +93,7 @@ def test_warnings_point_at_the_caller_each_time():
 
 
 def test_other_trouble(project, monkeypatch):
-    for missing in "opps.yaml", "", project.root / "a: b":
+    for missing in "opps.yaml", "a:b/ops.yaml", "", project.root / "a: b":
         with pytest.raises(FileNotFoundError, match="there is no spec file or folder"):
             load(missing)
     with pytest.raises(TypeError, match="a path or YAML text, got dict"):

@@ -37,8 +37,10 @@ shifted:
 USE = """
 import shutil, sys
 import numpy as np
-import scipy.special
 import my_ops_v2 as ops, opgen, opgen_ops
+
+assert not {"yaml", "jinja2", "click", "Cython", "opgen_build"} & set(sys.modules)
+import scipy.special
 
 assert not any(map(shutil.which, ["cc", "gcc", "clang"]))
 for module in ops, opgen, opgen_ops:
@@ -60,7 +62,6 @@ close(opgen.vmap(ops.rms_norm, (1, None))(x.T, w), x / rms * w)
 slope = w / rms - x * np.mean(x * w, -1, keepdims=True) / rms**3
 close(opgen.grad(lambda x: ops.rms_norm(x, w).sum())(x), slope, atol=1e-12)
 close(opgen.vmap(opgen.grad(lambda row: ops.rms_norm(row, w).sum()))(x), slope, atol=1e-12)
-assert not {"yaml", "jinja2", "click", "Cython", "opgen_build"} & set(sys.modules)
 print(*sorted(name for name in sys.modules if name.endswith("._native")))
 """
 

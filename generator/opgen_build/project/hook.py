@@ -62,7 +62,10 @@ class OpgenHook(BuildHookInterface[Any]):
 
     def _selected(self, key: str) -> list[str]:
         for_all_targets = self.build_config.build_config.get(key, [])
-        return list(self.build_config.target_config.get(key, for_all_targets))
+        patterns = self.build_config.target_config.get(key, for_all_targets)
+        if not isinstance(patterns, list):
+            raise BuildError(f"pyproject.toml: Hatchling's setting '{key}' must be a list")
+        return patterns
 
     def _select(self, key: str, *patterns: str) -> None:
         """Adds to a file selection option, which Hatchling reads after the hooks have run."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ..python_text import literal
-from ..spec.model import Argument, OpSpec, Return
+from ..spec.model import Argument, OpSpec, Return, ValueType
 
 _SCALARS = {"int": "int", "float": "float", "number": "float", "bool": "bool", "str": "str"}
 
@@ -101,9 +101,13 @@ def default_text(arg: Argument) -> str:
     return literal(value)
 
 
+def type_text(kind: ValueType) -> str:
+    dims = "" if kind.dims is None else f"[{', '.join(dim.value for dim in kind.dims)}]"
+    return f"{kind}{dims}"
+
+
 def _described(entry: Argument | Return) -> str:
-    dims = entry.type.dims
-    text = str(entry.type) + ("" if dims is None else f"[{', '.join(d.value for d in dims)}]")
+    text = type_text(entry.type)
     if isinstance(entry, Argument):
         return text + (", updated in place" if entry.written else "")
     return text + (f", the array {entry.inplace}" if entry.inplace else "")

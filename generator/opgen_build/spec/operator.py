@@ -22,6 +22,8 @@ OP_KEYS = (
     "requires", "formula", "cython", "numpy", "imports", "scratch", "extern", "grad", "vmap",
     "non-differentiable", "examples", "function", "class", "labels", "view", *METADATA_KEYS,
 )  # fmt: skip
+EXPORT_KEYS = ("name", "disable")
+VMAP_WORDS = ("elementwise", "loop", "unsupported")
 
 _Entry = TypeVar("_Entry")
 
@@ -105,7 +107,7 @@ def _signature(key: Text, table: Table, report: Report) -> dict[str, Any]:
 
 def _export(op: Text, part: str, parent: Table, report: Report) -> Export:
     table = as_table(parent.get(part) or Table({}, op.location), part)
-    table.check_keys(("name", "disable"), report)
+    table.check_keys(EXPORT_KEYS, report)
     name = replace(op, value=op.value if part == "function" else class_name(op.value))
     if given := table.get("name"):
         name = as_text(given, f"the {part}'s name")
@@ -145,9 +147,7 @@ def _imports(node: Node, what: str) -> tuple[Text, ...]:
 
 def _vmap(node: Node, what: str) -> Text:
     text = as_text(node, what)
-    if text.value not in ("elementwise", "loop", "unsupported") and not (
-        "." in text.value and _is_dotted(text.value)
-    ):
+    if text.value not in VMAP_WORDS and not ("." in text.value and _is_dotted(text.value)):
         hint = "write elementwise, loop, unsupported, or a function's name as module.function"
         raise text.fault(f"unknown vmap rule '{text.value}'", hint)
     return text

@@ -12,7 +12,7 @@ from .document import Text
 from .model import LOOP, ValueType
 
 BASES = ("tensor", "int", "float", "bool", "number", "str", "TypeId", "any")
-_CONTAINERS = ("tuple", "list")
+CONTAINERS = ("tuple", "list")
 _BY_FOLDED = {base.lower(): base for base in BASES}
 _MARKS = re.compile(r"""'[^']*'|"[^"]*"|[][(),]""")
 
@@ -40,7 +40,7 @@ def parse_type(text: Text, also: str = "") -> ValueType:
         hint = text.hint_if_cut("write a type such as int, tuple[int] or tensor[..., n]")
         raise text.fault(f"'{text.value}' is not a type", hint)
     head, inner = match[1].lower(), match[2]
-    if head in _CONTAINERS:
+    if head in CONTAINERS:
         item = "any" if inner is None else inner.strip()
         if "[" in item or "," in item:
             hint = f"write {head}[tensor], {head}[int] or {head}[any]"
@@ -58,7 +58,7 @@ def parse_type(text: Text, also: str = "") -> ValueType:
 def _base(name: str, text: Text, offset: int) -> str:
     if name.lower() in _BY_FOLDED:
         return _BY_FOLDED[name.lower()]
-    hint = suggest(name, BASES + _CONTAINERS)
+    hint = suggest(name, BASES + CONTAINERS)
     if re.fullmatch(r"(u?int|b?float|complex)\d+", name):
         hint = "write tensor here, and list its dtypes under dtype_formats"
     raise text.fault(f"unknown type '{name}'", hint, offset)

@@ -13,27 +13,28 @@ import numpy as np
 from .._arguments import passed_type
 from .._dtypes import DType, as_dtype, is_float
 from .._info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
+from .._op import Op
 from .._trace import with_tensors
 
 # Functions such as log and arccosh are finite on only some of these.
-_DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0), (-9.0, 9.0), (-3.0, -0.1))
+DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0), (-9.0, 9.0), (-3.0, -0.1))
 _LONG_ROWS = (19, 67)  # several vectors and a part of one, on every instruction set
 
 
 @dataclass(frozen=True)
-class _Random:
+class RandomTensor:
     """Stands for `tensor[2, 3]` in an example."""
 
     shape: tuple[int, ...] = ()
 
-    def __getitem__(self, shape: Any) -> _Random:
-        return _Random(shape if isinstance(shape, tuple) else (shape,))
+    def __getitem__(self, shape: Any) -> RandomTensor:
+        return RandomTensor(shape if isinstance(shape, tuple) else (shape,))
 
 
 @dataclass(frozen=True)
 class Case:
     info: OpInfo
-    template: tuple[Any, ...]  # the arguments, with _Random where values are free
+    template: tuple[Any, ...]  # the arguments, with RandomTensor where values are free
     dtypes: tuple[DType | None, ...]
     domain: int
     args: tuple[Any, ...] = ()
@@ -42,7 +43,7 @@ class Case:
         """With new values of the same shapes."""
 
         def tensor(value: Any, dtype: DType) -> Any:
-            if isinstance(value, _Random):
+            if isinstance(value, RandomTensor):
                 return _values(rng, value.shape, dtype, self.domain)
             array = np.array(value)
             if self.info.dtype_formats or array.dtype.kind == "f":
@@ -66,7 +67,7 @@ class Case:
 
 
 def _values(rng: np.random.Generator, shape: tuple[int, ...], dtype: DType, domain: int) -> Any:
-    low, high = _DOMAINS[domain % len(_DOMAINS)]
+    low, high = DOMAINS[domain % len(DOMAINS)]
     if dtype.kind == "b":
         values: Any = rng.random(shape) < 0.5
     elif dtype.kind == "c":
@@ -120,7 +121,7 @@ def dtype_rows(info: OpInfo) -> list[tuple[DType | None, ...]]:
 
 def example_templates(info: OpInfo) -> Iterator[tuple[Any, ...]]:
     for text in info.examples:
-        names = {"np": np, "tensor": _Random(), "__keywords": dict}
+        names = {"np": np, "tensor": RandomTensor(), "__keywords": dict}
         given = eval(f"__keywords({text}\n)", names)  # the author's code, like a numpy body
         yield tuple(given.get(arg.name, arg.default) for arg in info.args)
 
@@ -128,8 +129,10 @@ def example_templates(info: OpInfo) -> Iterator[tuple[Any, ...]]:
 class Drawer:
     """Guesses arguments. The op's own checks then say which guesses are valid."""
 
-    def __init__(self, info: OpInfo, rng: np.random.Generator, hints: str) -> None:
-        self.info, self.rng = info, rng
+    def __init__(self, op: Op, rng: np.random.Generator) -> None:
+        self.info, self.rng = op.info, rng
+        inferred = op.infer(*[None] * (len(op.info.args) + len(op.info._dimensions)))
+        hints = " ".join(text for _, text in inferred.requires)  # its literals are good guesses
         self.words = re.findall(r"""["']([^"']*)["']""", hints)
         self.numbers = [int(text) for text in re.findall(r"(?<![\w.])\d{1,3}\b(?![.*])", hints)]
 
@@ -165,7 +168,7 @@ class Drawer:
                 looping and not (arg.written or (first and info.along)) and self.pick((False, True))
             )
 
-        def tensor(arg: Arg, first: bool) -> _Random:
+        def tensor(arg: Arg, first: bool) -> RandomTensor:
             core = [
                 int(n) if n.isdigit() else max(0, (sizes | values)[n]) for n in core_of(arg.dims)
             ]
@@ -175,7 +178,7 @@ class Drawer:
                 own = own if info.along else own[self.rng.integers(len(own) + 1) :]
             if info.along and core and own and isinstance(axis, int):
                 own.insert(axis % (len(own) + 1), core.pop())
-            return _Random((*own, *core))
+            return RandomTensor((*own, *core))
 
         for position, arg in enumerate(arg for arg in info.args if is_tensor(arg)):
             drawn = tuple(tensor(arg, position == 0) for _ in range(2))

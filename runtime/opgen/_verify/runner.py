@@ -70,7 +70,7 @@ def subjects_of(target: Any) -> list[Subject]:
 
 
 @contextmanager
-def _bounds_checked(ops: Sequence[Op]) -> Iterator[None]:
+def bounds_checked(ops: Sequence[Op]) -> Iterator[None]:
     """For all the package's cython bodies, since one op may call another."""
     with ExitStack() as undo:
         for kernel in (op.kernel for op in ops if isinstance(op.kernel, CythonBody)):
@@ -87,7 +87,7 @@ def verified(subject: Subject) -> Report:
         report.checks["call"].gap = "it has no kernel in this build"
         return report
     with (
-        _bounds_checked(subject.siblings),
+        bounds_checked(subject.siblings),
         np.errstate(all="ignore"),
         warnings.catch_warnings(action="ignore"),
     ):
@@ -102,13 +102,8 @@ class _Run:
         self.subject, self.report = subject, report
         self.op, self.info = subject.op, subject.op.info
         self.rng = generator_for(self.info)
-        self.drawer = Drawer(self.info, self.rng, self.hints())
+        self.drawer = Drawer(self.op, self.rng)
         self.last_refusal = ""
-
-    def hints(self) -> str:
-        """The text of `requires`, whose literals are good guesses."""
-        inferred = self.op.infer(*[None] * (len(self.info.args) + len(self.info._dimensions)))
-        return " ".join(text for _, text in inferred.requires)
 
     def all_rows(self) -> None:
         rows = dtype_rows(self.info)

@@ -1,0 +1,56 @@
+"""The text of `opgen list` and `opgen show`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..analysis.package import Op, Package
+from ..render.environment import environment
+from ..render.native_files import render_cython, render_formulas
+from ..render.python_files import render_package
+from ..render.views import PackageView
+from ..spec.model import OpSpec
+from .facts import Facts, body_kind, parameters, summary, visible
+
+_WIDEST_CALL = 48  # one long signature should not push every summary off the screen
+
+
+def listing(ops: Sequence[OpSpec], width: int | None) -> str:
+    """Private ops come last. With a `width`, lines are cut to it."""
+    ops = sorted(ops, key=lambda op: (op.name.startswith("_"), op.function.name))
+    calls = [f"{op.function.name}({parameters(op.args)})" for op in ops]
+    column = max((len(call) for call in calls if len(call) <= _WIDEST_CALL), default=0)
+    lines = (
+        visible(f"{call:{column}}  {body_kind(op):8}  {summary(op)}".rstrip())
+        for op, call in zip(ops, calls, strict=True)
+    )
+    return "".join(
+        f"{line[: width - 3]}...\n" if width and len(line) > width else f"{line}\n"
+        for line in lines
+    )
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def page(facts: Facts) -> str:
+    return visible(environment().get_template("show.txt.j2").render(op=facts, aligned=_aligned))
+
+
+def kernel_code(op: Op, package: Package) -> str:
+    """What a build makes of this op, with the backward kernels of a formula."""
+    derived = {spec.name for spec, _ in op.formula_grad.ops} if op.formula_grad else ()
+    own = (each for each in package.ops if each is op or each.spec.name in derived)
+    view = PackageView(replace(package, ops=tuple(own), helpers={}))
+    if op.formula:
+        files = [("C", text) for text in render_formulas(view).values()]
+    elif op.cython:
+        files = [("Cython", render_cython(view.ops).text)]
+    elif op.numpy:
+        files = [("NumPy", render_package(view)["kernels.py"])]
+    else:
+        return "\nKernel\n  None: the op is only declared. Add formula, cython or numpy.\n"
+    return visible("".join(f"\nKernel, in {language}\n\n{text}" for language, text in files))

@@ -1,0 +1,127 @@
+"""Valid inputs of about a given size, grown from those that `opgen verify` would draw."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import DType, is_float
+from .._info import core_of, is_several, loops
+from .._transforms.trees import leaves
+from .._verify.cases import DOMAINS, Case, Drawer, RandomTensor, example_templates, generator_for
+from .._verify.compare import is_array
+from .._verify.runner import Subject, bounds_checked
+
+_ROW = 256  # elements in a core slice, where the signature leaves that open
+_GUESSES = 60
+
+
+class NoInputError(Exception):
+    pass
+
+
+def arrays_in(values: Any) -> list[Any]:
+    return [value for value in leaves(values) if is_array(value)]
+
+
+def elements(values: Any) -> int:
+    """Of the largest array."""
+    return max((array.size for array in arrays_in(values)), default=1)
+
+
+class Inputs:
+    """For one row of the dtype table."""
+
+    def __init__(self, subject: Subject, dtypes: tuple[DType | None, ...]) -> None:
+        self.subject, self.info = subject, subject.op.info
+        self.rng, self.refusal = generator_for(self.info), ""
+        drawer = Drawer(subject.op, self.rng)
+        templates = [*example_templates(self.info)] or (
+            drawer.template(0, attempt) for attempt in range(_GUESSES)
+        )
+        for template in templates:
+            drawn = (Case(self.info, template, dtypes, n) for n in range(len(DOMAINS)))
+            if small := self.best(case.drawn(self.rng) for case in drawn):
+                self.small = small
+                return
+        raise NoInputError(
+            f"no valid input was found; add `examples`. The last try gave: {self.refusal}"
+        )
+
+    def best(self, cases: Iterable[Case]) -> Case | None:
+        """The first with finite results, since NaNs take other paths; or else the first valid."""
+        valid = None
+        for case in cases:
+            try:
+                with bounds_checked(self.subject.siblings):
+                    results = self.subject.op.bind(*case.copied())
+            except Exception as error:  # noqa: BLE001  (the author's code)
+                self.refusal = f"{type(error).__name__}: {error}"
+                continue
+            if all(np.isfinite(a).all() for a in arrays_in(results) if is_float(a.dtype)):
+                return case
+            valid = valid or case
+        return valid
+
+    def of_size(self, size: int) -> Case:
+        """The small input itself, if the op takes no other that can be guessed."""
+        return self.best(self._grown(size)) or self.small
+
+    def _grown(self, size: int) -> Iterator[Case]:
+        tensors = leaves([self.small.template[index] for index in self.info._tensors])
+        if all(isinstance(tensor, RandomTensor) for tensor in tensors):
+            yield replace(self.small, template=self._reshaped(size)).drawn(self.rng)
+        yield self._stacked(size)
+
+    def _reshaped(self, size: int) -> tuple[Any, ...]:
+        """Every named dimension gets one length, and one loop dimension makes up the size."""
+        info, template = self.info, list(self.small.template)
+        values = {arg.name: value for arg, value in zip(info.args, template, strict=True)}
+        args = {i: info.args[i] for i in info._tensors if template[i] is not None}
+        rank = max(
+            (sum(n in info._dimensions for n in a.dims or ()) for a in args.values()), default=0
+        )
+        has_loop = any(arg.dims is None or loops(arg.dims) for arg in args.values())
+        length = round((_ROW if has_loop else size) ** (1 / max(rank, 1)))
+        values |= dict.fromkeys(info._dimensions, length)
+        cores = {
+            index: [int(n) if n.isdigit() else values[n] for n in core_of(arg.dims)]
+            if arg.dims is not None
+            else [_ROW]
+            for index, arg in args.items()
+        }
+        rows = max(1, size // max([1, *map(math.prod, cores.values())]))
+        for index, arg in args.items():
+            shape = [rows] * (arg.dims is None or loops(arg.dims)) + cores[index]
+            tensor = RandomTensor(tuple(shape[:: -1 if self._axis in (0, -2) else 1]))
+            template[index] = (tensor,) * len(template[index]) if is_several(arg) else tensor
+        return tuple(template)
+
+    @property
+    def _axis(self) -> int:
+        if not self.info.along:
+            return -1
+        return int(np.ravel(self.small.args[self.info._positions[self.info.along]])[0])
+
+    def _stacked(self, size: int) -> Case:
+        """Copies of the small input along a new first axis, which keeps its indices valid."""
+        info, args = self.info, list(self.small.args)
+        ranks = {
+            index: args[index].ndim - len(core_of(dims))
+            for index in info._tensors
+            if is_array(args[index]) and ((dims := info.args[index].dims) is None or loops(dims))
+        }
+        copies = max(1, size // max(1, elements(args)))
+        for index, rank in ranks.items():
+            if rank == max(ranks.values()):  # the others broadcast
+                args[index] = np.repeat(args[index][None], copies, 0)
+        if ranks and self._axis >= 0:
+            position = info._positions[info.along]
+            args[position] = (
+                (self._axis + 1,) if is_several(info.args[position]) else self._axis + 1
+            )
+        return replace(self.small, args=tuple(args))

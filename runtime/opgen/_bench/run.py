@@ -1,0 +1,122 @@
+"""Compares an op with its NumPy form, and prints a line for each dtype and size."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from .._dtypes import DType, is_float
+from .._engine import get_threads
+from .._info import is_tensor
+from .._kernels import Kernel
+from .._native_kernels import CythonBody, Formula
+from .._op import Op
+from .._verify.cases import Case, dtype_rows, source_of
+from .._verify.compare import agree
+from .._verify.report import CheckFailedError
+from .._verify.runner import Subject, subjects_of
+from .inputs import Inputs, NoInputError, arrays_in, elements
+from .timing import median_seconds
+
+_SIZES = (2**10, 2**15, 2**20)
+_GROWTH = _SIZES[1] // _SIZES[0]
+_LONGEST_CALL = 3.0  # seconds
+_LARGEST_RESULT = 2**26  # elements
+
+Row = tuple[DType | None, ...]
+
+
+def _numpy_kernel(kernel: Kernel) -> Kernel | str:
+    """What a --no-native build would run, or why there is no such other form."""
+    if isinstance(kernel, CythonBody):
+        return kernel.reference or "it has no numpy body beside its cython one"
+    if isinstance(kernel, Formula) and kernel.variants[0].native:
+        return Formula(*(variant._replace(native=None) for variant in kernel.variants))
+    return "it has only a NumPy kernel in this build"
+
+
+def _timed_rows(op: Op) -> list[Row]:
+    """One for each combination of floats; for an op that has none, the widest row."""
+    rows = dtype_rows(op.info)
+    by_floats = {frozenset(d for d in row if d is not None and is_float(d)): row for row in rows}
+    floating = [row for floats, row in by_floats.items() if floats]
+    return floating or [max(rows, key=lambda row: sum(d.itemsize for d in row if d is not None))]
+
+
+def _duration(seconds: float) -> str:
+    scale, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
+    return f"{seconds * scale:.1f} {unit}"
+
+
+def _print_line(dtypes: str, figures: list[str], call: str) -> None:
+    print(f"{dtypes:<16}{''.join(f'{figure:>10}' for figure in figures)}  {call}", flush=True)
+
+
+def _call_text(case: Case) -> str:
+    def shown(value: object) -> str:
+        return " ".join(str(list(array.shape)) for array in arrays_in(value)) or "None"
+
+    return ", ".join(
+        f"{arg.name}={shown(value) if is_tensor(arg) else source_of(value)}"
+        for arg, value in zip(case.info.args, case.args, strict=True)
+    )
+
+
+def _time_row(subject: Subject, forms: list[Op], row: Row) -> None:
+    inputs, previous = Inputs(subject, row), ""
+    dtypes = ", ".join(dict.fromkeys(dtype.name for dtype in row if dtype is not None)) or "-"
+    for size in _SIZES:
+        case = inputs.of_size(size)
+        if (call := _call_text(case)) == previous:
+            print("  No larger input was found that the op takes.")
+            return
+        results, previous = forms[0].bind(*case.copied()), call
+        if forms[1:]:
+            repeats = not case.info.labels.get("side_effect_hidden")
+            ours = f"on {dtypes} with {call}, the native kernel"
+            agree(results, forms[1].bind(*case.copied()), ours, "the NumPy form", repeats)
+        seconds = median_seconds(forms, case)
+        ratio = [f"{other / seconds[0]:.2f}x" for other in seconds[1:]]
+        _print_line(dtypes, [*map(_duration, seconds), *ratio], call)
+        # A result that outgrows its input, as an outer product does, may go on doing so.
+        next_result = elements(results) * _GROWTH * max(1, elements(results) / size)
+        is_too_much = max(seconds) * _GROWTH > _LONGEST_CALL or next_result > _LARGEST_RESULT
+        if is_too_much and size != _SIZES[-1]:
+            print("  A larger input would take too much time or memory.")
+            return
+
+
+def _bench(subject: Subject) -> None:
+    op, name, threads = subject.op, subject.op.info.name, get_threads()
+    if not op.kernel.can_run:
+        raise NoInputError("it has no kernel in this build")
+    kernel, forms = _numpy_kernel(op.kernel), [op]
+    print(f"{name}: the median time of a call, on up to {threads} thread{'s' * (threads > 1)}")
+    if isinstance(kernel, str):
+        print(f"There is no other form to compare with: {kernel}.")
+    else:
+        forms.append(Op(op.info, op.infer, kernel, op.vmap, op.grad))
+    print()
+    _print_line("dtype", ["opgen", "NumPy", "speed-up"] if forms[1:] else ["opgen"], "arguments")
+    for row in _timed_rows(op):
+        _time_row(subject, forms, row)
+
+
+def main() -> None:
+    """The arguments are the package's folder and the name of the op's function."""
+    folder, name = Path(sys.argv[1]).absolute(), sys.argv[2]
+    sys.path.insert(0, str(folder.parent))
+    try:
+        function = getattr(importlib.import_module(f"{folder.name}.functions"), name)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            _bench(subjects_of(function)[0])
+    except CheckFailedError as failure:
+        sys.exit(f"opgen: error: the two forms of '{name}' disagree: {failure}")
+    except NoInputError as error:
+        sys.exit(f"opgen: error: cannot time '{name}': {error}")
+    except Exception as error:  # noqa: BLE001  (the author's code)
+        sys.exit(f"opgen: error: cannot time '{name}': {type(error).__name__}: {error}")

@@ -99,6 +99,7 @@ def _bench(subject: Subject) -> None:
     if isinstance(kernel, str):
         print(f"There is no other form to compare with: {kernel}.")
     else:
+        print("NumPy is what --no-native runs. On small arrays, much of that is Python's overhead.")
         forms.append(Op(op.info, op.infer, kernel, op.vmap, op.grad))
     print()
     _print_line("dtype", ["opgen", "NumPy", "speed-up"] if forms[1:] else ["opgen"], "arguments")

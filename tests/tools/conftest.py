@@ -1,0 +1,3 @@
+from specs_and_build.conftest import project
+
+__all__ = ["project"]

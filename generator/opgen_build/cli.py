@@ -12,7 +12,6 @@ from . import __version__, build
 from .config import import_name, load_config
 from .console import SPECS, build_aloud, build_options, reporting
 from .diagnostics import BuildError, counted
-from .project.scaffold import create_project
 from .tools.commands import COMMANDS
 
 
@@ -30,6 +29,8 @@ def main() -> None:
 @click.argument("name")
 def init_command(name: str) -> None:
     """Make the folder NAME, a project that pip can build."""
+    from .project.scaffold import create_project  # here, so that `opgen build` does not pay for it
+
     with reporting():
         origin = create_project(name)
     for caveat in origin.caveats:

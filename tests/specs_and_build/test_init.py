@@ -43,6 +43,13 @@ def test_a_new_project_builds(project, monkeypatch, name, package):
     assert f"Built generated/{package}: 1 op" in project.build("--no-native")
 
 
+def test_the_example_names_the_schema(project):
+    run("init", "mine")
+    example = project.root / "mine/op_specs/swish.yaml"
+    path = example.read_text().partition("\n")[0].removeprefix("# yaml-language-server: $schema=")
+    assert (example.parent / path).read_text() == run("schema").stdout
+
+
 @pytest.mark.parametrize(
     "name", ["", ".", "..", "a/b", "2fast", "my ops", "ops-", "_ops", "öps", 'a"b', "a\n", "Class"]
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import keyword
 import os
 import re
@@ -12,11 +13,13 @@ from pathlib import Path
 from ..config import TAKEN_PACKAGES, import_name
 from ..diagnostics import BuildError
 from ..render.environment import environment
+from ..tools.schema import spec_schema
 from .origin import Origin, find_origin
 
 _TEMPLATES = {
     "pyproject.toml": "pyproject.toml.j2",
     ".gitignore": "gitignore.j2",
+    "opgen.schema.json": "schema.json.j2",
     "op_specs/swish.yaml": "swish.yaml.j2",
     "tests/test_ops.py": "test_ops.py.j2",
 }
@@ -37,6 +40,7 @@ def create_project(name: str) -> Origin:
     _require_free(name)
     origin = find_origin()
     values = {"name": name, "package": import_name(name), "opgen_url": origin.url}
+    values["schema"] = json.dumps(spec_schema(), indent=2)
     for path, template in _TEMPLATES.items():
         text = environment().get_template(f"project/{template}").render(values)
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

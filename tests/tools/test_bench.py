@@ -46,6 +46,9 @@ outer:
   returns: {y: "tensor[n, n]"}
   dtype_formats: float32
   numpy: y = np.outer(x, x)
+constant:
+  returns: {y: int}
+  numpy: y = 1
 declared:
   args: {x: tensor}
   returns: {y: tensor}
@@ -93,6 +96,10 @@ def test_an_op_with_one_form_is_timed_alone(bench):
     output = bench("increment")
     assert "no other form to compare with: it has no numpy body beside its cython one" in output
     assert re.search(rf"^int64{TIME}  x=\[1048576\]$", output, re.MULTILINE)
+
+
+def test_an_op_without_arguments_is_timed_once(bench):
+    assert len(re.findall(rf"^-{TIME}", bench("constant"), re.MULTILINE)) == 1
 
 
 def test_growth_stops_before_memory_does(bench):

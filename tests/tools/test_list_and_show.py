@@ -6,7 +6,7 @@ import pytest
 
 from opgen_build.cli import main
 from specs_and_build.project import SPEC, op, run
-from support import DESIGN_SPECS, ROOT
+from support import DESIGN_SPECS, ROOT, opgen
 
 RENAMED = op("concat", function="{name: cat}", class_="{name: Join}", numpy="y = x")
 
@@ -124,6 +124,12 @@ def test_a_doc_cannot_drive_the_terminal(project):
     for text in run("list").stdout, shown("f"), run("docs").stdout:
         assert r"\x07" in text.replace("\\\\", "\\")
         assert not {"\x1b", "\a", "\r"} & set(text)
+
+
+def test_a_terminal_without_unicode(project):
+    project.write(SPEC, op(doc="→"))
+    done = opgen("list", cwd=project.root, env={"PYTHONIOENCODING": "latin-1"})
+    assert done.stdout.split() == ["f(x)", "declared", r"\u2192"]
 
 
 def test_a_build_loads_none_of_the_tools():

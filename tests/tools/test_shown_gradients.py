@@ -20,7 +20,7 @@ ROWS = [
     "y = x * b if mode in ('up', 'down') and flag else pair[0] * x; z = min(x)",
     "y = ops.frozen(x) * 0 + ops.doubled(x * b); z = sinc(b)",
 ]
-SEEDS = range(int(os.environ.get("OPGEN_SHOWN_FORMULAS", "8")))
+SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "12:24").split(":")))
 FORMULAS = ROWS + [random_formula(seed, has_rows=True) for seed in SEEDS]
 ARGS = {
     "x": "tensor[..., n]",

@@ -23,6 +23,12 @@ def _complete_op(context: click.Context, parameter: click.Parameter, start: str)
     return completions(start)
 
 
+def _print(text: str) -> None:
+    """Escapes what the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False)
+
+
 _OP = click.argument("op", shell_complete=_complete_op)
 
 
@@ -36,7 +42,7 @@ def list_command(specs: tuple[Path, ...]) -> None:
     with reporting() as report:
         library = sound_library(specs, report)
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    click.echo(listing(library.ops, width), nl=False)
+    _print(listing(library.ops, width))
 
 
 @click.command("show")
@@ -57,7 +63,7 @@ def show_command(op: str, specs: tuple[Path, ...], kernel: bool) -> None:
         name = find_op(op, library).name
         package = sound_package(library, "unnamed", report)
     facts = Facts(next(each for each in package.ops if each.spec.name == name), library)
-    click.echo(page(facts) + (kernel_code(facts.op, package) if kernel else ""), nl=False)
+    _print(page(facts) + (kernel_code(facts.op, package) if kernel else ""))
 
 
 @click.command("bench")

@@ -57,8 +57,8 @@ def _remarks(entry: Argument | Return, spec: OpSpec) -> str:
     if isinstance(entry, Return):
         remarks = [
             entry.inplace and f"the array {entry.inplace}",
-            entry.shape and f"shape {entry.shape.value}",
-            entry.result_type and f"dtype {entry.result_type.value}",
+            f"shape {entry.shape.value}" if entry.shape else "",
+            f"dtype {entry.result_type.value}" if entry.result_type else "",
         ]
     else:
         remarks = [

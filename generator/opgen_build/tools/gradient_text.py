@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from ..diagnostics import Report
-from ..formula import builder
 from ..formula.backward import Backward, differentiate
 from ..formula.derived_ops import cotangent_name
 from ..formula.functions import FUNCTIONS, REDUCTIONS
@@ -58,10 +57,12 @@ def _plain(graph: Graph, roots: Sequence[Node], cotangents: Collection[str]) -> 
             return args[0]
         if node.op == "uniform" and args[0].op == "given" and args[0].value in cotangents:
             return graph.const(True, "bool")
-        if node.op == "where" and node.level > Level.HOST:
-            return builder.where(graph, *args)
-        if node.op in ("logical_and", "logical_or") and node.level > Level.HOST:
-            return builder.apply(graph, node.op, *args)
+        if node.op == "where" and args[0].op == "const":
+            return args[1] if args[0].value else args[2]
+        if node.op in ("logical_and", "logical_or"):
+            for known, other in args, args[::-1]:
+                if known.op == "const":
+                    return known if known.value == (node.op == "logical_or") else other
         return graph.with_args(node, args)
 
     return rewrite(roots, rebuild)

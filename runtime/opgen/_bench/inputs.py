@@ -40,17 +40,17 @@ class Inputs:
         self.subject, self.info = subject, subject.op.info
         self.rng, self.refusal = generator_for(self.info), ""
         drawer = Drawer(subject.op, self.rng)
-        templates = [*example_templates(self.info)] or (
-            drawer.template(0, attempt) for attempt in range(_GUESSES)
-        )
-        for template in templates:
+        try:
+            examples = list(example_templates(self.info))
+        except Exception as error:  # noqa: BLE001  (the author's code)
+            raise NoInputError(f"an example raises {error!r}") from None
+        for template in examples or (drawer.template(0, n) for n in range(_GUESSES)):
             drawn = (Case(self.info, template, dtypes, n) for n in range(len(DOMAINS)))
             if small := self.best(case.drawn(self.rng) for case in drawn):
                 self.small = small
                 return
-        raise NoInputError(
-            f"no valid input was found; add `examples`. The last try gave: {self.refusal}"
-        )
+        advice = "among its `examples`" if examples else "by guessing; add `examples`"
+        raise NoInputError(f"no valid input was found {advice}. The last try gave: {self.refusal}")
 
     def best(self, cases: Iterable[Case]) -> Case | None:
         """The first with finite results, since NaNs take other paths; or else the first valid."""

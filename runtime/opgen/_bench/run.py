@@ -53,7 +53,7 @@ def _duration(seconds: float) -> str:
 
 
 def _print_line(dtypes: str, figures: list[str], call: str) -> None:
-    print(f"{dtypes:<16}{''.join(f'{figure:>10}' for figure in figures)}  {call}", flush=True)
+    print(f"{dtypes}{''.join(f'{figure:>10}' for figure in figures)}  {call}", flush=True)
 
 
 def _call_text(case: Case) -> str:
@@ -66,9 +66,12 @@ def _call_text(case: Case) -> str:
     )
 
 
-def _time_row(subject: Subject, forms: list[Op], row: Row) -> None:
-    inputs, previous = Inputs(subject, row), ""
-    dtypes = ", ".join(dict.fromkeys(dtype.name for dtype in row if dtype is not None)) or "-"
+def _label(row: Row) -> str:
+    return ", ".join(dict.fromkeys(dtype.name for dtype in row if dtype is not None)) or "-"
+
+
+def _time_row(subject: Subject, forms: list[Op], row: Row, width: int) -> None:
+    inputs, dtypes, previous = Inputs(subject, row), _label(row), None
     for size in _SIZES:
         case = inputs.of_size(size)
         if (call := _call_text(case)) == previous:
@@ -81,7 +84,7 @@ def _time_row(subject: Subject, forms: list[Op], row: Row) -> None:
             agree(results, forms[1].bind(*case.copied()), ours, "the NumPy form", repeats)
         seconds = median_seconds(forms, case)
         ratio = [f"{other / seconds[0]:.2f}x" for other in seconds[1:]]
-        _print_line(dtypes, [*map(_duration, seconds), *ratio], call)
+        _print_line(dtypes.ljust(width), [*map(_duration, seconds), *ratio], call)
         # A result that outgrows its input, as an outer product does, may go on doing so.
         next_result = elements(results) * _GROWTH * max(1, elements(results) / size)
         is_too_much = max(seconds) * _GROWTH > _LONGEST_CALL or next_result > _LARGEST_RESULT
@@ -102,9 +105,11 @@ def _bench(subject: Subject) -> None:
         print("NumPy is what --no-native runs. On small arrays, much of that is Python's overhead.")
         forms.append(Op(op.info, op.infer, kernel, op.vmap, op.grad))
     print()
-    _print_line("dtype", ["opgen", "NumPy", "speed-up"] if forms[1:] else ["opgen"], "arguments")
-    for row in _timed_rows(op):
-        _time_row(subject, forms, row)
+    rows, columns = _timed_rows(op), ["opgen", "NumPy", "speed-up"] if forms[1:] else ["opgen"]
+    width = max(len(label) for label in ("dtype", *map(_label, rows)))
+    _print_line("dtype".ljust(width), columns, "arguments")
+    for row in rows:
+        _time_row(subject, forms, row, width)
 
 
 def main() -> None:

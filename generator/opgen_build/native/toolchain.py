@@ -59,7 +59,7 @@ class Toolchain:
         except BuildError:
             raise BuildError(
                 f"there is no working C compiler '{command[0]}'. Install GCC or Clang, set CC, "
-                "or build with --no-native to use NumPy kernels"
+                "or use NumPy kernels with `opgen build --no-native`"
             ) from None
         return cls(command, version + target, target, _words("CFLAGS"), _words("LDFLAGS"))
 

@@ -130,6 +130,15 @@ _astype: rt.Op = rt.Op(
     grad_rules.grad__astype,
 )
 
+# numpy/elementwise.yaml
+_borrow: rt.Op = rt.Op(
+    op_info._borrow,
+    infer.infer__borrow,
+    kernels.kernel__borrow,
+    vmap_rules.vmap__borrow,
+    grad_rules.grad__borrow,
+)
+
 # numpy/layout.yaml
 _broadcast_to: rt.Op = rt.Op(
     op_info._broadcast_to,
@@ -472,6 +481,15 @@ _heaviside: rt.Op = rt.Op(
     grad_rules.grad__heaviside,
 )
 
+# debug/inspection.yaml
+_hooked: rt.Op = rt.Op(
+    op_info._hooked,
+    infer.infer__hooked,
+    kernels.kernel__hooked,
+    vmap_rules.vmap__hooked,
+    grad_rules.grad__hooked,
+)
+
 # numpy/ufuncs.yaml
 _hypot: rt.Op = rt.Op(
     op_info._hypot,
@@ -787,6 +805,15 @@ _square: rt.Op = rt.Op(
     grad_rules.grad__square,
 )
 
+# numpy/layout.yaml
+_stack: rt.Op = rt.Op(
+    op_info._stack,
+    infer.infer__stack,
+    kernels.kernel__stack,
+    vmap_rules.vmap__stack,
+    grad_rules.grad__stack,
+)
+
 # numpy/elementwise.yaml
 _stop_gradient: rt.Op = rt.Op(
     op_info._stop_gradient,
@@ -866,6 +893,15 @@ _unslice: rt.Op = rt.Op(
     kernels.kernel__unslice,
     vmap_rules.vmap__unslice,
     grad_rules.grad__unslice,
+)
+
+# numpy/layout.yaml
+_unstack: rt.Op = rt.Op(
+    op_info._unstack,
+    infer.infer__unstack,
+    kernels.kernel__unstack,
+    vmap_rules.vmap__unstack,
+    grad_rules.grad__unstack,
 )
 
 # array/casting.yaml
@@ -958,6 +994,15 @@ argmin_with_value: rt.Op = rt.Op(
     grad_rules.grad_argmin_with_value,
 )
 
+# debug/inspection.yaml
+assert_: rt.Op = rt.Op(
+    op_info.assert_,
+    infer.infer_assert_,
+    kernels.kernel_assert_,
+    vmap_rules.vmap_assert_,
+    grad_rules.grad_assert_,
+)
+
 # optim/assign.yaml
 assign: rt.Op = rt.Op(
     op_info.assign,
@@ -1048,6 +1093,15 @@ div_no_nan: rt.Op = rt.Op(
     grad_rules.grad_div_no_nan,
 )
 
+# debug/inspection.yaml
+dump_gradient: rt.Op = rt.Op(
+    op_info.dump_gradient,
+    infer.infer_dump_gradient,
+    kernels.kernel_dump_gradient,
+    vmap_rules.vmap_dump_gradient,
+    grad_rules.grad_dump_gradient,
+)
+
 # array/shaping.yaml
 expand_dims: rt.Op = rt.Op(
     op_info.expand_dims,
@@ -1136,6 +1190,15 @@ im2col: rt.Op = rt.Op(
     kernels.kernel_im2col,
     vmap_rules.vmap_im2col,
     grad_rules.grad_im2col,
+)
+
+# debug/inspection.yaml
+insert_gradient_of: rt.Op = rt.Op(
+    op_info.insert_gradient_of,
+    infer.infer_insert_gradient_of,
+    kernels.kernel_insert_gradient_of,
+    vmap_rules.vmap_insert_gradient_of,
+    grad_rules.grad_insert_gradient_of,
 )
 
 # nn/normalization.yaml
@@ -1543,6 +1606,15 @@ standard_normal: rt.Op = rt.Op(
     grad_rules.grad_standard_normal,
 )
 
+# debug/inspection.yaml
+stop_gradient: rt.Op = rt.Op(
+    op_info.stop_gradient,
+    infer.infer_stop_gradient,
+    kernels.kernel_stop_gradient,
+    vmap_rules.vmap_stop_gradient,
+    grad_rules.grad_stop_gradient,
+)
+
 # array/indexing.yaml
 strided_slice: rt.Op = rt.Op(
     op_info.strided_slice,
@@ -1568,6 +1640,15 @@ sub: rt.Op = rt.Op(
     kernels.kernel_sub,
     vmap_rules.vmap_sub,
     grad_rules.grad_sub,
+)
+
+# debug/inspection.yaml
+tensor_dump: rt.Op = rt.Op(
+    op_info.tensor_dump,
+    infer.infer_tensor_dump,
+    kernels.kernel_tensor_dump,
+    vmap_rules.vmap_tensor_dump,
+    grad_rules.grad_tensor_dump,
 )
 
 # array/indexing.yaml

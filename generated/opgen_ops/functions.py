@@ -206,6 +206,22 @@ def _astype(x: rt.ArrayLike, dtype: rt.DTypeLike, *, out: rt.Array | None = None
     return _ops._astype(x, dtype, out)
 
 
+# numpy/elementwise.yaml
+@rt.function_of(lambda: _ops._borrow)
+def _borrow(x: rt.ArrayLike, taken: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """Each item of x that is not taken gets the values of the first that is, as constants.
+    `taken` has the leading dimensions of x.
+
+    Args:
+        x: tensor
+        taken: tensor
+
+    Returns:
+        y: tensor
+    """
+    return _ops._borrow(x, taken, out)
+
+
 # numpy/layout.yaml
 @rt.function_of(lambda: _ops._broadcast_to)
 def _broadcast_to(
@@ -707,6 +723,21 @@ def _heaviside(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None)
         y: tensor[...]
     """
     return _ops._heaviside(a, b, out)
+
+
+# debug/inspection.yaml
+@rt.function_of(lambda: _ops._hooked)
+def _hooked(f: rt.Any, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _hooked operator.
+
+    Args:
+        f: any
+        x: tensor
+
+    Returns:
+        output: tensor
+    """
+    return _ops._hooked(f, x, out)
 
 
 # numpy/ufuncs.yaml
@@ -1251,6 +1282,21 @@ def _square(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._square(x, out)
 
 
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._stack)
+def _stack(parts: rt.Sequence[rt.ArrayLike], axis: int, *, out: rt.Array | None = None) -> rt.Array:
+    """The axis counts from the end.
+
+    Args:
+        parts: tuple[tensor]
+        axis: int
+
+    Returns:
+        y: tensor
+    """
+    return _ops._stack(parts, axis, out)
+
+
 # numpy/elementwise.yaml
 @rt.function_of(lambda: _ops._stop_gradient)
 def _stop_gradient(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -1388,23 +1434,38 @@ def _ufunc(
 # numpy/layout.yaml
 @rt.function_of(lambda: _ops._unslice)
 def _unslice(
-    x: rt.ArrayLike,
-    key: rt.Any,
+    parts: rt.Sequence[rt.ArrayLike],
+    keys: rt.Any,
     shape: rt.Sequence[int],
     *,
     out: rt.Array | None = None,
 ) -> rt.Array:
-    """The adjoint of _slice, which puts x among zeros.
+    """The adjoint of several _slice calls, which adds each part into zeros at its key.
 
     Args:
-        x: tensor
-        key: any
+        parts: tuple[tensor]
+        keys: any
         shape: tuple[int]
 
     Returns:
         y: tensor
     """
-    return _ops._unslice(x, key, shape, out)
+    return _ops._unslice(parts, keys, shape, out)
+
+
+# numpy/layout.yaml
+@rt.function_of(lambda: _ops._unstack)
+def _unstack(x: rt.ArrayLike, axis: int) -> tuple[rt.Array, ...]:
+    """The axis counts from the end.
+
+    Args:
+        x: tensor
+        axis: int
+
+    Returns:
+        parts: tuple[tensor]
+    """
+    return _ops._unstack(x, axis, None)
 
 
 # array/casting.yaml
@@ -1658,6 +1719,31 @@ def argmin_with_value(
         values: tensor
     """
     return _ops.argmin_with_value(input, axis, keep_dims, out)
+
+
+# debug/inspection.yaml
+@rt.function_of(lambda: _ops.assert_)
+def assert_(
+    condition: rt.ArrayLike,
+    input_data: rt.Sequence[rt.ArrayLike] = (),
+    summarize: int = 3,
+) -> None:
+    """Raises AssertionError unless all of `condition` holds.
+
+    The message shows up to `summarize` elements of each array in `input_data`, or all if it is -1.
+
+    >>> try:
+    ...     assert_(np.array([True, False]), [np.arange(5)])
+    ... except AssertionError as error:
+    ...     print(error)
+    Assert failed, with int64[5] = [0, 1, 2, ...]
+
+    Args:
+        condition: tensor
+        input_data: tuple[tensor]
+        summarize: int
+    """
+    return _ops.assert_(condition, input_data, summarize, None)
 
 
 # optim/assign.yaml
@@ -1928,6 +2014,34 @@ def div_no_nan(x1: rt.ArrayLike, x2: rt.ArrayLike, *, out: rt.Array | None = Non
     return _ops.div_no_nan(x1, x2, out)
 
 
+# debug/inspection.yaml
+@rt.function_of(lambda: _ops.dump_gradient)
+def dump_gradient(
+    path: rt.Any,
+    x: rt.ArrayLike,
+    input_output: str = "out",
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """Returns `x`, and in the backward pass writes its cotangent to `path`, as `tensor_dump` does.
+
+    >>> import opgen, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = opgen.grad(lambda x: 3 * dump_gradient(f"{folder}/g", x))(1.0)
+    ...     np.load(f"{folder}/g.npy")
+    array(3.)
+
+    Args:
+        path: any
+        x: tensor
+        input_output: str
+
+    Returns:
+        output: tensor
+    """
+    return _ops.dump_gradient(path, x, input_output, out)
+
+
 # array/shaping.yaml
 @rt.function_of(lambda: _ops.expand_dims)
 def expand_dims(
@@ -2128,6 +2242,29 @@ def im2col(
         y: tensor
     """
     return _ops.im2col(x, ksizes, strides, dilations, pads, out)
+
+
+# debug/inspection.yaml
+@rt.function_of(lambda: _ops.insert_gradient_of)
+def insert_gradient_of(f: rt.Any, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """Returns `x`, and in the backward pass puts its cotangent through the hook `f`.
+
+    The hook gets an array, and under vmap one item at a time. If it returns None, the cotangent
+    stays as it is.
+
+    >>> import opgen
+    >>> clipped = InsertGradientOf(lambda g: np.clip(g, -1, 1))
+    >>> opgen.grad(lambda x: 5 * clipped(x))(2.0)
+    np.float64(1.0)
+
+    Args:
+        f: any
+        x: tensor
+
+    Returns:
+        output: tensor
+    """
+    return _ops.insert_gradient_of(f, x, out)
 
 
 # nn/normalization.yaml
@@ -3109,6 +3246,24 @@ def standard_normal(
     return _ops.standard_normal(shape, seed, seed2, dtype, out)
 
 
+# debug/inspection.yaml
+@rt.function_of(lambda: _ops.stop_gradient)
+def stop_gradient(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """Returns the values of `x`, which count as constants in every derivative.
+
+    >>> import opgen
+    >>> opgen.grad(lambda x: x * stop_gradient(x))(3.0)
+    np.float64(3.0)
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        output: tensor[...]
+    """
+    return _ops.stop_gradient(x, out)
+
+
 # array/indexing.yaml
 @rt.function_of(lambda: _ops.strided_slice)
 def strided_slice(
@@ -3232,6 +3387,27 @@ def sub(x: rt.ArrayLike, y: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.
         output: tensor[...]
     """
     return _ops.sub(x, y, out)
+
+
+# debug/inspection.yaml
+@rt.function_of(lambda: _ops.tensor_dump)
+def tensor_dump(file: rt.Any, input_x: rt.ArrayLike) -> None:
+    """Writes `input_x` to `file` in NumPy's format, adding `.npy` and making folders as needed.
+
+    `file` may also be an open binary file. Under vmap it writes the whole batch, which comes
+    first. bfloat16 is written as float32.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     tensor_dump(f"{folder}/x", np.arange(3))
+    ...     np.load(f"{folder}/x.npy")
+    array([0, 1, 2])
+
+    Args:
+        file: any
+        input_x: tensor
+    """
+    return _ops.tensor_dump(file, input_x, None)
 
 
 # array/indexing.yaml

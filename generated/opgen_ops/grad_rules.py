@@ -55,6 +55,9 @@ grad__floor = rt.NoGrad()
 # numpy/ufuncs.yaml
 grad__floor_divide = rt.NoGrad()
 
+# debug/inspection.yaml
+grad__hooked = rt.TracedGrad()
+
 # nn/normalization.yaml
 grad__layer_norm_rows_backward = rt.TracedGrad()
 
@@ -99,6 +102,9 @@ grad_argmin = rt.NoGrad()
 
 # math/extrema.yaml
 grad_argmin_with_value = rt.TracedGrad()
+
+# debug/inspection.yaml
+grad_assert_ = rt.NoGrad()
 
 # optim/assign.yaml
 grad_assign = rt.TracedGrad()
@@ -277,6 +283,9 @@ grad_stack = rt.TracedGrad()
 # random/sampling.yaml
 grad_standard_normal = rt.NoGrad()
 
+# debug/inspection.yaml
+grad_stop_gradient = rt.NoGrad()
+
 # array/indexing.yaml
 grad_strided_slice = rt.TracedGrad()
 
@@ -285,6 +294,9 @@ grad_strided_slice_grad = rt.TracedGrad()
 
 # math/arithmetic.yaml
 grad_sub = rt.TracedGrad()
+
+# debug/inspection.yaml
+grad_tensor_dump = rt.NoGrad()
 
 # array/indexing.yaml
 grad_tensor_scatter_add = rt.TracedGrad()
@@ -453,6 +465,16 @@ def pullback__astype(_wanted, x, dtype, y, y_grad):
 
 
 grad__astype = rt.WrittenGrad(pullback__astype)
+
+
+# numpy/elementwise.yaml
+@rt.no_type_check
+def pullback__borrow(_wanted, x, taken, y, y_grad):
+    x_grad = np.where(taken[(..., *[None] * (x.ndim - taken.ndim))], y_grad, 0)
+    return {"x": x_grad}
+
+
+grad__borrow = rt.WrittenGrad(pullback__borrow)
 
 
 # numpy/layout.yaml
@@ -1067,7 +1089,7 @@ grad__sinh = rt.WrittenGrad(pullback__sinh)
 # numpy/layout.yaml
 @rt.no_type_check
 def pullback__slice(_wanted, x, key, y, y_grad):
-    x_grad = ops._unslice(y_grad, key, x.shape)
+    x_grad = ops._unslice((y_grad,), (key,), x.shape)
     return {"x": x_grad}
 
 
@@ -1092,6 +1114,16 @@ def pullback__square(_wanted, x, y, y_grad):
 
 
 grad__square = rt.WrittenGrad(pullback__square)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__stack(_wanted, parts, axis, y, y_grad):
+    parts_grad = ops._unstack(y_grad, axis)
+    return {"parts": parts_grad}
+
+
+grad__stack = rt.WrittenGrad(pullback__stack)
 
 
 # numpy/ufuncs.yaml
@@ -1162,12 +1194,22 @@ grad__ufunc = rt.WrittenGrad(pullback__ufunc)
 
 # numpy/layout.yaml
 @rt.no_type_check
-def pullback__unslice(_wanted, x, key, shape, y, y_grad):
-    x_grad = ops._slice(y_grad, key)
-    return {"x": x_grad}
+def pullback__unslice(_wanted, parts, keys, shape, y, y_grad):
+    parts_grad = [ops._slice(y_grad, key) for key in keys]
+    return {"parts": parts_grad}
 
 
 grad__unslice = rt.WrittenGrad(pullback__unslice)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def pullback__unstack(_wanted, x, axis, parts, parts_grad):
+    x_grad = ops._stack(parts_grad, axis)
+    return {"x": x_grad}
+
+
+grad__unstack = rt.WrittenGrad(pullback__unstack)
 
 
 # numpy/elementwise.yaml
@@ -1212,6 +1254,27 @@ def pullback_ctc_loss_v2(
 
 
 grad_ctc_loss_v2 = rt.WrittenGrad(pullback_ctc_loss_v2)
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def pullback_dump_gradient(_wanted, path, x, input_output, output, output_grad):
+    ops.tensor_dump(path, ops._full_like(x, output_grad))
+    x_grad = output_grad
+    return {"x": x_grad}
+
+
+grad_dump_gradient = rt.WrittenGrad(pullback_dump_gradient)
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def pullback_insert_gradient_of(_wanted, f, x, output, output_grad):
+    x_grad = ops._hooked(f, ops._full_like(x, output_grad))
+    return {"x": x_grad}
+
+
+grad_insert_gradient_of = rt.WrittenGrad(pullback_insert_gradient_of)
 
 
 # numpy/ufuncs.yaml

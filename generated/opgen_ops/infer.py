@@ -105,6 +105,12 @@ def infer__astype(x, dtype):
     return rt.Inferred(rt.Result(dtype=lambda: dtype))
 
 
+# numpy/elementwise.yaml
+@rt.no_type_check
+def infer__borrow(x, taken):
+    return rt.Inferred(rt.Result(shape=lambda: x.shape, dtype=lambda: x.dtype))
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def infer__broadcast_to(x, shape):
@@ -354,6 +360,12 @@ def infer__gather(x, indices):
 @rt.no_type_check
 def infer__heaviside(a, b):
     return rt.Inferred(rt.Result())
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def infer__hooked(f, x):
+    return rt.Inferred(rt.Result(shape=lambda: x.shape, dtype=lambda: x.dtype))
 
 
 # numpy/ufuncs.yaml
@@ -613,6 +625,16 @@ def infer__square(x):
     return rt.Inferred(rt.Result())
 
 
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__stack(parts, axis):
+    from ._helpers import shapes
+
+    return rt.Inferred(
+        rt.Result(shape=lambda: shapes.stacked([part.shape for part in parts], axis), dtype=lambda: parts[0].dtype),
+    )
+
+
 # numpy/elementwise.yaml
 @rt.no_type_check
 def infer__stop_gradient(x):
@@ -671,8 +693,16 @@ def infer__ufunc(inputs, ufunc, output, dtype):
 
 # numpy/layout.yaml
 @rt.no_type_check
-def infer__unslice(x, key, shape):
-    return rt.Inferred(rt.Result(shape=lambda: shape, dtype=lambda: x.dtype))
+def infer__unslice(parts, keys, shape):
+    return rt.Inferred(rt.Result(shape=lambda: shape, dtype=lambda: parts[0].dtype))
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def infer__unstack(x, axis):
+    return rt.Inferred(
+        rt.Result(shape=lambda: [x.shape[:axis] + x.shape[axis:][1:]] * range(x.shape[axis]).stop, dtype=lambda: x.dtype),
+    )
 
 
 # array/casting.yaml
@@ -778,6 +808,16 @@ def infer_argmin_with_value(input, axis, keep_dims):
                 lambda: -input.ndim <= axis < input.ndim or axis in (0, -1),
                 "-input.ndim <= axis < input.ndim or axis in (0, -1)",
             ),
+        ),
+    )
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def infer_assert_(condition, input_data, summarize):
+    return rt.Inferred(
+        requires=(
+            (lambda: summarize >= -1, "summarize >= -1"),
         ),
     )
 
@@ -921,6 +961,17 @@ def infer_div_no_nan(x1, x2):
     return rt.Inferred(rt.Result())
 
 
+# debug/inspection.yaml
+@rt.no_type_check
+def infer_dump_gradient(path, x, input_output):
+    return rt.Inferred(
+        rt.Result(shape=lambda: x.shape, dtype=lambda: x.dtype),
+        requires=(
+            (lambda: input_output in ("in", "out"), 'input_output in ("in", "out")'),
+        ),
+    )
+
+
 # array/shaping.yaml
 @rt.no_type_check
 def infer_expand_dims(input_x, axis):
@@ -1044,6 +1095,12 @@ def infer_im2col(x, ksizes, strides, dilations, pads):
             (lambda: min(pads) >= 0, "min(pads) >= 0"),
         ),
     )
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def infer_insert_gradient_of(f, x):
+    return rt.Inferred(rt.Result(shape=lambda: x.shape, dtype=lambda: x.dtype))
 
 
 # nn/normalization.yaml
@@ -1495,6 +1552,12 @@ def infer_standard_normal(shape, seed, seed2, dtype):
     )
 
 
+# debug/inspection.yaml
+@rt.no_type_check
+def infer_stop_gradient(x):
+    return rt.Inferred(rt.Result(dtype=lambda: x.dtype))
+
+
 # array/indexing.yaml
 @rt.no_type_check
 def infer_strided_slice(
@@ -1559,6 +1622,12 @@ def infer_strided_slice_grad(
 @rt.no_type_check
 def infer_sub(x, y):
     return rt.Inferred(rt.Result())
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def infer_tensor_dump(file, input_x):
+    return rt.Inferred()
 
 
 # array/indexing.yaml

@@ -156,6 +156,18 @@ def numpy__astype(x, dtype):
 kernel__astype = rt.NumpyBody(numpy__astype)
 
 
+# numpy/elementwise.yaml
+@rt.no_type_check
+def numpy__borrow(x, taken):
+    y = np.array(x)
+    if taken.size:
+        y[~taken] = x[np.unravel_index(np.argmax(taken), taken.shape)]
+    return (y,)
+
+
+kernel__borrow = rt.NumpyBody(numpy__borrow)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__broadcast_to(x, shape):
@@ -652,6 +664,18 @@ def numpy__heaviside(a, b):
 kernel__heaviside = rt.NumpyBody(numpy__heaviside)
 
 
+# debug/inspection.yaml
+@rt.no_type_check
+def numpy__hooked(f, x):
+    from ._helpers import dumps
+
+    output = dumps.through_hook(f, x)
+    return (output,)
+
+
+kernel__hooked = rt.NumpyBody(numpy__hooked)
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def numpy__hypot(a, b):
@@ -1102,6 +1126,16 @@ def numpy__square(x):
 kernel__square = rt.NumpyBody(numpy__square)
 
 
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__stack(parts, axis):
+    y = np.stack(parts, axis)
+    return (y,)
+
+
+kernel__stack = rt.NumpyBody(numpy__stack)
+
+
 # numpy/elementwise.yaml
 @rt.no_type_check
 def numpy__stop_gradient(x):
@@ -1187,13 +1221,25 @@ kernel__ufunc = rt.NumpyBody(numpy__ufunc)
 
 # numpy/layout.yaml
 @rt.no_type_check
-def numpy__unslice(x, key, shape):
-    y = np.zeros(shape, x.dtype)
-    y[(*key, ...)] = x
+def numpy__unslice(parts, keys, shape):
+    y = np.zeros(shape, parts[0].dtype)
+    y[(*keys[0], ...)] = parts[0]
+    for part, key in zip(parts[1:], keys[1:], strict=True):
+        y[(*key, ...)] += part
     return (y,)
 
 
 kernel__unslice = rt.NumpyBody(numpy__unslice)
+
+
+# numpy/layout.yaml
+@rt.no_type_check
+def numpy__unstack(x, axis):
+    parts = tuple(np.moveaxis(x, axis, 0))
+    return (parts,)
+
+
+kernel__unstack = rt.NumpyBody(numpy__unstack)
 
 
 # array/casting.yaml
@@ -1328,6 +1374,18 @@ def numpy_argmin_with_value(input, axis, keep_dims):
 
 
 kernel_argmin_with_value = rt.NumpyBody(numpy_argmin_with_value)
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def numpy_assert_(condition, input_data, summarize):
+    from ._helpers import dumps
+
+    dumps.check(condition, input_data, summarize)
+    return ()
+
+
+kernel_assert_ = rt.NumpyBody(numpy_assert_)
 
 
 # optim/assign.yaml
@@ -1501,6 +1559,16 @@ def numpy_div_no_nan(x1, x2):
 kernel_div_no_nan = rt.NumpyBody(numpy_div_no_nan)
 
 
+# debug/inspection.yaml
+@rt.no_type_check
+def numpy_dump_gradient(path, x, input_output):
+    output = x.copy()
+    return (output,)
+
+
+kernel_dump_gradient = rt.NumpyBody(numpy_dump_gradient)
+
+
 # array/shaping.yaml
 @rt.no_type_check
 def numpy_expand_dims(input_x, axis):
@@ -1652,6 +1720,16 @@ def numpy_im2col(x, ksizes, strides, dilations, pads):
 
 
 kernel_im2col = rt.NumpyBody(numpy_im2col)
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def numpy_insert_gradient_of(f, x):
+    output = x.copy()
+    return (output,)
+
+
+kernel_insert_gradient_of = rt.NumpyBody(numpy_insert_gradient_of)
 
 
 # nn/normalization.yaml
@@ -2329,6 +2407,16 @@ def numpy_standard_normal(shape, seed, seed2, dtype):
 kernel_standard_normal = rt.NumpyBody(numpy_standard_normal)
 
 
+# debug/inspection.yaml
+@rt.no_type_check
+def numpy_stop_gradient(x):
+    output = x.copy()
+    return (output,)
+
+
+kernel_stop_gradient = rt.NumpyBody(numpy_stop_gradient)
+
+
 # array/indexing.yaml
 @rt.no_type_check
 def numpy_strided_slice(
@@ -2371,7 +2459,7 @@ def numpy_strided_slice_grad(
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     key = positions.slice_key(len(shapex), begin, end, strides, masks)
     positions.check_shape("dy", dy.shape, ops._broadcast_to(False, shapex)[key].shape)
-    output = ops._unslice(dy, key, shapex)
+    output = ops._unslice((dy,), (key,), shapex)
     return (output,)
 
 
@@ -2386,6 +2474,18 @@ def numpy_sub(x, y):
 
 
 kernel_sub = rt.NumpyBody(numpy_sub)
+
+
+# debug/inspection.yaml
+@rt.no_type_check
+def numpy_tensor_dump(file, input_x):
+    from ._helpers import dumps
+
+    dumps.save(file, input_x)
+    return ()
+
+
+kernel_tensor_dump = rt.NumpyBody(numpy_tensor_dump)
 
 
 # array/indexing.yaml

@@ -220,6 +220,19 @@ _astype = rt.OpInfo(
     ),
 )
 
+# numpy/elementwise.yaml
+_borrow = rt.OpInfo(
+    "_borrow",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("taken", "tensor"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("x=tensor[2, 3], taken=np.array([True, True])",),
+)
+
 # numpy/layout.yaml
 _broadcast_to = rt.OpInfo(
     "_broadcast_to",
@@ -865,6 +878,20 @@ _heaviside = rt.OpInfo(
     ],
 )
 
+# debug/inspection.yaml
+_hooked = rt.OpInfo(
+    "_hooked",
+    args=(
+        rt.Arg("f", "any"),
+        rt.Arg("x", "tensor"),
+    ),
+    returns=(
+        rt.Return("output", "tensor"),
+    ),
+    labels={"side_effect_io": True},
+    examples=("f=np.positive, x=tensor[2, 3]",),
+)
+
 # numpy/ufuncs.yaml
 _hypot = rt.OpInfo(
     "_hypot",
@@ -1480,6 +1507,19 @@ _square = rt.OpInfo(
     ],
 )
 
+# numpy/layout.yaml
+_stack = rt.OpInfo(
+    "_stack",
+    args=(
+        rt.Arg("parts", "tuple[tensor]"),
+        rt.Arg("axis", "int"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("parts=(tensor[2, 3], tensor[2, 3]), axis=-2",),
+)
+
 # numpy/elementwise.yaml
 _stop_gradient = rt.OpInfo(
     "_stop_gradient",
@@ -1607,14 +1647,27 @@ _ufunc = rt.OpInfo(
 _unslice = rt.OpInfo(
     "_unslice",
     args=(
-        rt.Arg("x", "tensor"),
-        rt.Arg("key", "any"),
+        rt.Arg("parts", "tuple[tensor]"),
+        rt.Arg("keys", "any"),
         rt.Arg("shape", "tuple[int]"),
     ),
     returns=(
         rt.Return("y", "tensor"),
     ),
-    examples=("x=tensor[2, 1], key=np.s_[::-2, None, 1], shape=(4, 3)",),
+    examples=("parts=(tensor[2, 1], tensor[3]), keys=(np.s_[::-2, None, 1], np.s_[1, :]), shape=(4, 3)",),
+)
+
+# numpy/layout.yaml
+_unstack = rt.OpInfo(
+    "_unstack",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("axis", "int"),
+    ),
+    returns=(
+        rt.Return("parts", "tuple[tensor]"),
+    ),
+    examples=("x=tensor[2, 3, 4], axis=-2",),
 )
 
 # array/casting.yaml
@@ -1876,6 +1929,20 @@ argmin_with_value = rt.OpInfo(
         ("bool", "int64", "bool", "int64", "bool"),
     ],
     examples=("input=tensor[4, 3]", "input=tensor[2, 3, 4], axis=-2, keep_dims=True"),
+)
+
+# debug/inspection.yaml
+assert_ = rt.OpInfo(
+    "assert_",
+    args=(
+        rt.Arg("condition", "tensor"),
+        rt.Arg("input_data", "tuple[tensor]", default=()),
+        rt.Arg("summarize", "int", default=3, prim_init=True),
+    ),
+    returns=(
+    ),
+    labels={"side_effect_io": True},
+    examples=("condition=np.array(True), input_data=(tensor[2],)",),
 )
 
 # optim/assign.yaml
@@ -2155,6 +2222,21 @@ div_no_nan = rt.OpInfo(
         ("complex64", "complex64", "complex64"),
         ("complex128", "complex128", "complex128"),
     ],
+)
+
+# debug/inspection.yaml
+dump_gradient = rt.OpInfo(
+    "dump_gradient",
+    args=(
+        rt.Arg("path", "any"),
+        rt.Arg("x", "tensor"),
+        rt.Arg("input_output", "str", default="out"),
+    ),
+    returns=(
+        rt.Return("output", "tensor"),
+    ),
+    labels={"side_effect_backprop_mem": True},
+    examples=('path=__import__("io").BytesIO(), x=tensor[2, 3]',),
 )
 
 # array/shaping.yaml
@@ -2469,6 +2551,20 @@ im2col = rt.OpInfo(
         ("complex128", "tuple[int]", "tuple[int]", "tuple[int]", "tuple[int]", "complex128"),
     ],
     examples=("x=tensor[2, 2, 3, 4], ksizes=2", "x=tensor[1, 2, 4, 3], ksizes=(2, 3), strides=(2, 1), dilations=(2, 1), pads=(1, 0)"),
+)
+
+# debug/inspection.yaml
+insert_gradient_of = rt.OpInfo(
+    "insert_gradient_of",
+    args=(
+        rt.Arg("f", "any", prim_init=True),
+        rt.Arg("x", "tensor"),
+    ),
+    returns=(
+        rt.Return("output", "tensor"),
+    ),
+    labels={"side_effect_backprop_mem": True},
+    examples=("f=np.positive, x=tensor[2, 3]",),
 )
 
 # nn/normalization.yaml
@@ -3696,6 +3792,17 @@ standard_normal = rt.OpInfo(
     examples=("shape=(2, 3), seed=1", 'shape=(), seed2=1, dtype="float64"'),
 )
 
+# debug/inspection.yaml
+stop_gradient = rt.OpInfo(
+    "stop_gradient",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...",)),
+    ),
+)
+
 # array/indexing.yaml
 strided_slice = rt.OpInfo(
     "strided_slice",
@@ -3798,6 +3905,19 @@ sub = rt.OpInfo(
         ("complex64", "complex64", "complex64"),
         ("complex128", "complex128", "complex128"),
     ],
+)
+
+# debug/inspection.yaml
+tensor_dump = rt.OpInfo(
+    "tensor_dump",
+    args=(
+        rt.Arg("file", "any"),
+        rt.Arg("input_x", "tensor"),
+    ),
+    returns=(
+    ),
+    labels={"side_effect_io": True},
+    examples=('file=__import__("io").BytesIO(), input_x=tensor[2, 3]',),
 )
 
 # array/indexing.yaml

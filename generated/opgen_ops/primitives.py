@@ -231,6 +231,33 @@ class ArgMinWithValue(rt.Primitive, op=_ops.argmin_with_value):
         return _ops.argmin_with_value(input, self.axis, self.keep_dims, out)
 
 
+# debug/inspection.yaml
+class Assert(rt.Primitive, op=_ops.assert_):
+    """Raises AssertionError unless all of `condition` holds.
+
+    The message shows up to `summarize` elements of each array in `input_data`, or all if it is -1.
+
+    >>> try:
+    ...     assert_(np.array([True, False]), [np.arange(5)])
+    ... except AssertionError as error:
+    ...     print(error)
+    Assert failed, with int64[5] = [0, 1, 2, ...]
+
+    Args:
+        condition: tensor
+        input_data: tuple[tensor]
+        summarize: int
+    """
+
+    summarize: int
+
+    def __init__(self, summarize: int = 3) -> None:
+        self._configure(summarize)
+
+    def __call__(self, condition: rt.ArrayLike, input_data: rt.Sequence[rt.ArrayLike] = ()) -> None:
+        return _ops.assert_(condition, input_data, self.summarize, None)
+
+
 # optim/assign.yaml
 class Assign(rt.Primitive, op=_ops.assign):
     """Writes `value` into `variable`, and returns `variable`.
@@ -561,6 +588,36 @@ class DivNoNan(rt.Primitive, op=_ops.div_no_nan):
         return _ops.div_no_nan(x1, x2, out)
 
 
+# debug/inspection.yaml
+class DumpGradient(rt.Primitive, op=_ops.dump_gradient):
+    """Returns `x`, and in the backward pass writes its cotangent to `path`, as `tensor_dump` does.
+
+    >>> import opgen, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = opgen.grad(lambda x: 3 * dump_gradient(f"{folder}/g", x))(1.0)
+    ...     np.load(f"{folder}/g.npy")
+    array(3.)
+
+    Args:
+        path: any
+        x: tensor
+        input_output: str
+
+    Returns:
+        output: tensor
+    """
+
+    def __call__(
+        self,
+        path: rt.Any,
+        x: rt.ArrayLike,
+        input_output: str = "out",
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.dump_gradient(path, x, input_output, out)
+
+
 # array/shaping.yaml
 class ExpandDims(rt.Primitive, op=_ops.expand_dims):
     """A view with a new axis of size 1, which is `axis` in the result.
@@ -784,6 +841,35 @@ class Im2Col(rt.Primitive, op=_ops.im2col):
 
     def __call__(self, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         return _ops.im2col(x, self.ksizes, self.strides, self.dilations, self.pads, out)
+
+
+# debug/inspection.yaml
+class InsertGradientOf(rt.Primitive, op=_ops.insert_gradient_of):
+    """Returns `x`, and in the backward pass puts its cotangent through the hook `f`.
+
+    The hook gets an array, and under vmap one item at a time. If it returns None, the cotangent
+    stays as it is.
+
+    >>> import opgen
+    >>> clipped = InsertGradientOf(lambda g: np.clip(g, -1, 1))
+    >>> opgen.grad(lambda x: 5 * clipped(x))(2.0)
+    np.float64(1.0)
+
+    Args:
+        f: any
+        x: tensor
+
+    Returns:
+        output: tensor
+    """
+
+    f: rt.Any
+
+    def __init__(self, f: rt.Any) -> None:
+        self._configure(f)
+
+    def __call__(self, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+        return _ops.insert_gradient_of(self.f, x, out)
 
 
 # nn/normalization.yaml
@@ -1970,6 +2056,25 @@ class StandardNormal(rt.Primitive, op=_ops.standard_normal):
         return _ops.standard_normal(shape, self.seed, self.seed2, self.dtype, out)
 
 
+# debug/inspection.yaml
+class StopGradient(rt.Primitive, op=_ops.stop_gradient):
+    """Returns the values of `x`, which count as constants in every derivative.
+
+    >>> import opgen
+    >>> opgen.grad(lambda x: x * stop_gradient(x))(3.0)
+    np.float64(3.0)
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        output: tensor[...]
+    """
+
+    def __call__(self, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+        return _ops.stop_gradient(x, out)
+
+
 # array/indexing.yaml
 class StridedSlice(rt.Primitive, op=_ops.strided_slice):
     """A view like `input_x[begin[0]:end[0]:strides[0], ...]`. Axes that are left over stay whole.
@@ -2126,6 +2231,28 @@ class Sub(rt.Primitive, op=_ops.sub):
         out: rt.Array | None = None,
     ) -> rt.Array:
         return _ops.sub(x, y, out)
+
+
+# debug/inspection.yaml
+class TensorDump(rt.Primitive, op=_ops.tensor_dump):
+    """Writes `input_x` to `file` in NumPy's format, adding `.npy` and making folders as needed.
+
+    `file` may also be an open binary file. Under vmap it writes the whole batch, which comes
+    first. bfloat16 is written as float32.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     tensor_dump(f"{folder}/x", np.arange(3))
+    ...     np.load(f"{folder}/x.npy")
+    array([0, 1, 2])
+
+    Args:
+        file: any
+        input_x: tensor
+    """
+
+    def __call__(self, file: rt.Any, input_x: rt.ArrayLike) -> None:
+        return _ops.tensor_dump(file, input_x, None)
 
 
 # array/indexing.yaml

@@ -153,6 +153,9 @@ vmap__full_like = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__heaviside = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# debug/inspection.yaml
+vmap__hooked = rt.LoopVmap()
+
 # numpy/ufuncs.yaml
 vmap__hypot = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -318,6 +321,9 @@ vmap_diag = rt.TracedVmap()  # traces the body, and loops if it cannot
 # math/arithmetic.yaml
 vmap_div_no_nan = rt.BroadcastVmap(elementwise=True)
 
+# debug/inspection.yaml
+vmap_dump_gradient = rt.BroadcastVmap(elementwise=True)
+
 # array/shaping.yaml
 vmap_expand_dims = rt.TracedVmap()  # traces the body, and loops if it cannot
 
@@ -347,6 +353,9 @@ vmap_gelu_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # array/windows.yaml
 vmap_im2col = rt.TracedVmap()  # traces the body, and loops if it cannot
+
+# debug/inspection.yaml
+vmap_insert_gradient_of = rt.TracedVmap()  # traces the body, and loops if it cannot
 
 # nn/normalization.yaml
 vmap_layer_norm = rt.TracedVmap()  # traces the body, and loops if it cannot
@@ -480,6 +489,9 @@ vmap_stack = rt.TracedVmap()  # traces the body, and loops if it cannot
 # random/sampling.yaml
 vmap_standard_normal = rt.TracedVmap()  # traces the body, and loops if it cannot
 
+# debug/inspection.yaml
+vmap_stop_gradient = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # array/indexing.yaml
 vmap_strided_slice = rt.TracedVmap()  # traces the body, and loops if it cannot
 
@@ -545,6 +557,14 @@ vmap_unstack = rt.TracedVmap()  # traces the body, and loops if it cannot
 
 # array/filling.yaml
 vmap_zeros_like = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+
+# numpy/elementwise.yaml
+@rt.WrittenVmap
+def vmap__borrow() -> Any:
+    from ._helpers import batching
+
+    return batching.borrow
 
 
 # numpy/layout.yaml
@@ -619,6 +639,14 @@ def vmap__slice() -> Any:
     return batching.slice_
 
 
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__stack() -> Any:
+    from ._helpers import batching
+
+    return batching.stack
+
+
 # numpy/reductions.yaml
 @rt.WrittenVmap
 def vmap__sum() -> Any:
@@ -643,12 +671,36 @@ def vmap__unslice() -> Any:
     return batching.unslice
 
 
+# numpy/layout.yaml
+@rt.WrittenVmap
+def vmap__unstack() -> Any:
+    from ._helpers import batching
+
+    return batching.unstack
+
+
+# debug/inspection.yaml
+@rt.WrittenVmap
+def vmap_assert_() -> Any:
+    from ._helpers import dumps
+
+    return dumps.all_items
+
+
 # random/sampling.yaml
 @rt.WrittenVmap
 def vmap_random_poisson() -> Any:
     from ._helpers import draws
 
     return draws.random_poisson
+
+
+# debug/inspection.yaml
+@rt.WrittenVmap
+def vmap_tensor_dump() -> Any:
+    from ._helpers import dumps
+
+    return dumps.whole_batch
 
 
 # random/sampling.yaml

@@ -216,7 +216,7 @@ strided_slice_grad:
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     key = positions.slice_key(len(shapex), begin, end, strides, masks)
     positions.check_shape("dy", dy.shape, ops._broadcast_to(False, shapex)[key].shape)
-    output = ops._unslice(dy, key, shapex)
+    output = ops._unslice((dy,), (key,), shapex)
   examples:
     - dy=tensor[2, 3, 2], shapex=(4, 3, 2), begin=(3, 0), end=(0, 9), strides=(-2, 1)
     - >-

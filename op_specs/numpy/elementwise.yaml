@@ -62,3 +62,21 @@ _arange:
     y: tensor[n]
   dtype_formats: -> int64
   numpy: y = np.arange(n)
+
+_borrow:
+  doc: |
+    Each item of x that is not taken gets the values of the first that is, as constants.
+    `taken` has the leading dimensions of x.
+  args:
+    x: tensor
+    taken: tensor
+  returns:
+    y: {dtype: tensor, shape: x.shape, result_type: x.dtype}
+  numpy: |
+    y = np.array(x)
+    if taken.size:
+        y[~taken] = x[np.unravel_index(np.argmax(taken), taken.shape)]
+  vmap: batching.borrow
+  grad: x.grad = np.where(taken[(..., *[None] * (x.ndim - taken.ndim))], y.grad, 0)
+  examples:
+    - x=tensor[2, 3], taken=np.array([True, True])

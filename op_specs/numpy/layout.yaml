@@ -73,25 +73,63 @@ _slice:
   imports: [shapes]
   numpy: y = x[(*key, ...)]
   vmap: batching.slice_
-  grad: x.grad = ops._unslice(y.grad, key, x.shape)
+  grad: x.grad = ops._unslice((y.grad,), (key,), x.shape)
   examples:
     - x=tensor[4, 3, 2], key=np.s_[::-2, None, 1, :]
 
 _unslice:
-  doc: The adjoint of _slice, which puts x among zeros.
+  doc: The adjoint of several _slice calls, which adds each part into zeros at its key.
   args:
-    x: tensor
-    key: any
+    parts: tuple[tensor]
+    keys: any
     shape: tuple[int]
   returns:
-    y: {dtype: tensor, shape: shape, result_type: x.dtype}
+    y:
+      dtype: tensor
+      shape: shape
+      result_type: parts[0].dtype
   numpy: |
-    y = np.zeros(shape, x.dtype)
-    y[(*key, ...)] = x
+    y = np.zeros(shape, parts[0].dtype)
+    y[(*keys[0], ...)] = parts[0]
+    for part, key in zip(parts[1:], keys[1:], strict=True):
+        y[(*key, ...)] += part
   vmap: batching.unslice
-  grad: x.grad = ops._slice(y.grad, key)
+  grad: parts.grad = [ops._slice(y.grad, key) for key in keys]
   examples:
-    - x=tensor[2, 1], key=np.s_[::-2, None, 1], shape=(4, 3)
+    - parts=(tensor[2, 1], tensor[3]), keys=(np.s_[::-2, None, 1], np.s_[1, :]), shape=(4, 3)
+
+_stack:
+  doc: The axis counts from the end.
+  args:
+    parts: tuple[tensor]
+    axis: int
+  returns:
+    y:
+      dtype: tensor
+      shape: shapes.stacked([part.shape for part in parts], axis)
+      result_type: parts[0].dtype
+  imports: [shapes]
+  numpy: y = np.stack(parts, axis)
+  vmap: batching.stack
+  grad: parts.grad = ops._unstack(y.grad, axis)
+  examples:
+    - parts=(tensor[2, 3], tensor[2, 3]), axis=-2
+
+_unstack:
+  doc: The axis counts from the end.
+  args:
+    x: tensor
+    axis: int
+  returns:
+    parts:
+      dtype: tuple[tensor]
+      shape: "[x.shape[:axis] + x.shape[axis:][1:]] * range(x.shape[axis]).stop"
+      result_type: x.dtype
+  numpy: parts = tuple(np.moveaxis(x, axis, 0))
+  vmap: batching.unstack
+  grad: x.grad = ops._stack(parts.grad, axis)
+  examples:
+    - x=tensor[2, 3, 4], axis=-2
 
 _gather:
   doc: The indices broadcast, and pick along the first axes.

@@ -38,6 +38,11 @@ def joined(shapes: Sequence[Shape], axis: int) -> Shape:
     return tuple(result)
 
 
+def stacked(shapes: Sequence[Shape], axis: int) -> Shape:
+    at = len(shapes[0]) + 1 + axis
+    return joined([(*shape[:at], 1, *shape[at:]) for shape in shapes], axis)
+
+
 def sliced(shape: Shape, key: Sequence[Any]) -> Shape:
     sizes, result = iter(shape), []
     for entry in key:

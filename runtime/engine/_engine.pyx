@@ -63,7 +63,7 @@ def set_threads(count):
 
 
 def get_threads():
-    return threads
+    return usable()
 
 
 def set_isa(name):

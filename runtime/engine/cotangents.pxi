@@ -8,6 +8,40 @@ cdef extern from *:
     )
 
 
+cdef class Pieces:
+    """A cotangent that is zero outside some slices, kept so that each costs only its own size.
+
+    `place(parts, keys, shape)` makes the whole array.
+    """
+
+    cdef object place, shape, whole
+    cdef list parts, keys
+    cdef Py_ssize_t room  # elements until placing them costs no more than they did
+
+    def __init__(self, place, model, key, part):
+        self.place, self.shape, self.parts, self.keys = place, model.shape, [part], [key]
+        self.room = model.size - part.size
+
+    cdef object plus(self, object other):
+        if type(other) is not Pieces:
+            self.whole = other if self.whole is None else self.whole + other
+            return self
+        self.parts += (<Pieces>other).parts
+        self.keys += (<Pieces>other).keys
+        self.room -= sum([part.size for part in (<Pieces>other).parts])
+        return self.placed() if self.room < 0 else self
+
+    cdef object placed(self):
+        total = self.place(tuple(self.parts), tuple(self.keys), self.shape)
+        return total if self.whole is None else self.whole + total
+
+
+cdef object added(object total, object part):
+    if type(total) is Pieces:
+        return (<Pieces>total).plus(part)
+    return (<Pieces>part).plus(total) if type(part) is Pieces else total + part
+
+
 def play_backward(list tape, inputs, outputs, seeds):
     """The cotangent for each link among `inputs`, or None where it is zero.
 
@@ -16,9 +50,9 @@ def play_backward(list tape, inputs, outputs, seeds):
     """
     cdef dict totals = {}
     accumulate(totals, outputs, seeds)
-    for call, values, results, wanted, sources, links in reversed(tape):
+    for gradients, call, values, results, wanted, sources, links in reversed(tape):
         if any_total(totals, links):
-            found = call.op.grad.gradients(call, values, results, take(totals, links), wanted)
+            found = gradients(call, values, results, take(totals, links), wanted)
             accumulate(totals, sources, found.values())
     return take(totals, inputs)
 
@@ -33,7 +67,7 @@ cdef int accumulate(dict totals, links, parts) except -1:
             accumulate(totals, link, part)
         else:
             total = totals.get(link)
-            totals[link] = part if total is None else total + part
+            totals[link] = part if total is None else added(total, part)
 
 
 cdef bint any_total(dict totals, links) except -1:
@@ -44,10 +78,11 @@ cdef bint any_total(dict totals, links) except -1:
 
 
 cdef list take(dict totals, links):
-    return [
-        tuple(take(totals, link)) if type(link) is tuple else totals.pop(link, None)
-        for link in links
-    ]
+    cdef list found = []
+    for link in links:
+        total = tuple(take(totals, link)) if type(link) is tuple else totals.pop(link, None)
+        found.append((<Pieces>total).placed() if type(total) is Pieces else total)
+    return found
 
 
 def are_alike(a, b):

@@ -3,7 +3,9 @@
 cdef extern from *:
     """
     static int propagate(void) { return -1; }
+    static _Thread_local int og_works_alone;
     """
+    int og_works_alone
     int propagate() except -1
     object PyArray_NewLikeArray(cnp.ndarray, cnp.NPY_ORDER, cnp.dtype, int)
 
@@ -25,6 +27,16 @@ cdef extern from "recycle.h":
     object PyDataMem_SetHandler(object)
 
 cdef object recycling = og_new_handler()
+
+
+def work_alone(int change):
+    """While the count is above zero, calls from this thread do not use the pool."""
+    global og_works_alone
+    og_works_alone += change
+
+
+cdef inline int usable() noexcept:
+    return 1 if og_works_alone else threads
 
 
 cdef class Port:
@@ -263,7 +275,7 @@ cdef class Launch:
         memcpy(&call, &self.call, <char *>&self.call.shape[self.call.ndim] - <char *>&self.call)
         while not self.entry.builds[isa]:
             isa -= 1
-        call.kernel, call.threads, call.operands = self.entry.builds[isa], threads, on_stack
+        call.kernel, call.threads, call.operands = self.entry.builds[isa], usable(), on_stack
         if call.operand_count > STACK_OPERANDS:
             call.operands = <og_operand *>PyMem_Malloc(call.operand_count * sizeof(og_operand))
             if not call.operands:

@@ -4,6 +4,15 @@ cdef class TracedBase:
     """Marks the values that stand in for arrays under a transform."""
 
 
+cdef object current_branch = None
+
+
+def follow_branches(variable):
+    """A trace in this context variable takes the calls of all older ones."""
+    global current_branch
+    current_branch = variable.get
+
+
 cpdef innermost_owner(values, found):
     """The deepest of `found`, which may be None, and the traces that own tensors among `values`."""
     for value in values:
@@ -45,6 +54,9 @@ cdef class TracedPlan:
             args[index] = tuple(value) if type(value) is list else value
             tensors.append(value)
         trace = innermost_owner(tensors, self.ambient.get())
+        branch = current_branch()
+        if branch is not None and branch.level > trace.level:
+            trace = branch
         trace.calls[self.op] += 1
         return packed(trace.process(self.call, args))
 

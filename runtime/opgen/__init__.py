@@ -1,7 +1,10 @@
 """The runtime of generated operators: primitives and transforms."""
 
 from ._bridges import to_jax, to_torch
+from ._control.flow import cond, fori_loop, scan, while_loop
+from ._morph import Morph
 from ._primitive import Primitive
+from ._shard import shard
 from ._tensor_spec import TensorSpec
 from ._threads import set_num_threads
 from ._transforms.batching import vmap
@@ -12,16 +15,22 @@ from ._transforms.reverse import grad, stop_gradient, value_and_grad, vjp
 __version__ = "0.1.0"
 
 __all__ = [
+    "Morph",
     "Primitive",
     "TensorSpec",
+    "cond",
+    "fori_loop",
     "grad",
     "infer",
     "jvp",
+    "scan",
     "set_num_threads",
+    "shard",
     "stop_gradient",
     "to_jax",
     "to_torch",
     "value_and_grad",
     "vjp",
     "vmap",
+    "while_loop",
 ]

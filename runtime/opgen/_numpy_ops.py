@@ -27,7 +27,7 @@ _OTHERS = frozenset({
     "ufunc", "where", "astype", "copy", "full_like", "stop_gradient", "write",
     "concatenate", "gather", "scatter_add",
     "nonzero", "sum", "prod", "max", "min", "argmax", "argmin", "argsort", "cumsum", "cumprod",
-    "matmul", "arange",
+    "matmul", "arange", "stack", "unstack", "unslice", "borrow",
 })  # fmt: skip
 
 
@@ -52,3 +52,8 @@ class _Ops:
 
 
 ops = _Ops()
+
+
+@functools.cache
+def slice_op() -> Any:
+    return importlib.import_module("opgen_ops._ops")._slice

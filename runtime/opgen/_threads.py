@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from . import _engine
 
@@ -14,6 +16,16 @@ def set_num_threads(n: int) -> None:
     if operator.index(n) < 1:
         raise ValueError(f"the number of threads must be at least 1, not {n}")
     _engine.set_threads(operator.index(n))
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """For a task of a scheduler, which already runs one on each core."""
+    _engine.work_alone(1)
+    try:
+        yield
+    finally:
+        _engine.work_alone(-1)
 
 
 def _at_start() -> int:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from ._dims import TraceError
-from ._engine import TracedBase, innermost_owner
+from ._engine import TracedBase, follow_branches, innermost_owner
 from ._engine import each_tensor as each_tensor
 from ._engine import tensors_in as tensors_in
 from ._info import OpInfo
@@ -24,6 +24,10 @@ _levels = itertools.count()
 
 # Inference also handles the calls that get no traced value, so that it runs no kernel.
 ambient: ContextVar[Trace | None] = ContextVar("opgen_ambient_trace", default=None)
+
+# The branch that only some items of a vmap take, while it runs.
+branch: ContextVar[Trace | None] = ContextVar("opgen_branch", default=None)
+follow_branches(branch)
 
 
 class Trace:
@@ -63,7 +67,8 @@ class Traced(Shaped, TracedBase):
 
     owner: Trace
     memory: Memory | None = None
-    stand_in: float | None = None  # set where it stands for a Python float, which is weak
+    stand_in: float | None = None  # set where it stands for a Python number, which is weak
+    safe_in = -1  # the level of the branch that computed it
 
     def shared_memory(self) -> Memory:
         self.memory = self.memory or Memory()

@@ -15,8 +15,8 @@ def _from_the_end(name: str) -> Callable[..., Pair]:
     return lambda *pairs: (getattr(ops, name)(*(value for value, _ in pairs)), 0)
 
 
-sum_, prod, max_, min_, concatenate = map(
-    _from_the_end, ("_sum", "_prod", "_max", "_min", "_concatenate")
+sum_, prod, max_, min_, concatenate, stack, unstack = map(
+    _from_the_end, ("_sum", "_prod", "_max", "_min", "_concatenate", "_stack", "_unstack")
 )
 
 
@@ -43,8 +43,15 @@ def slice_(x: Pair, key: Pair) -> Pair:
     return ops._slice(x[0], (slice(None), *key[0])), 0
 
 
-def unslice(x: Pair, key: Pair, shape: Pair) -> Pair:
-    return ops._unslice(x[0], (slice(None), *key[0]), (x[0].shape[0], *shape[0])), 0
+def unslice(parts: Pair, keys: Pair, shape: Pair) -> Pair:
+    with_batch = tuple((slice(None), *key) for key in keys[0])
+    return ops._unslice(parts[0], with_batch, (parts[0][0].shape[0], *shape[0])), 0
+
+
+def borrow(x: Pair, taken: Pair) -> Pair:
+    size = (taken if x[1] is None else x)[0].shape[0]
+    both = (ops._broadcast_to(v, (size, *v.shape)) if axis is None else v for v, axis in (x, taken))
+    return ops._borrow(*both), 0
 
 
 def _item_indices(indices: Pair, size: int) -> tuple[Any, ...]:

@@ -20,6 +20,7 @@ from .._engine import packed
 from .._foreign import described, library_of, refusal
 from .._info import core_of
 from .._tensor_spec import Shaped
+from .._threads import on_one_thread
 from .._transforms.inference import abstractly, declared_dtype, has_effects
 from .bound import BoundOp
 
@@ -32,7 +33,8 @@ class _Task:
 
     def __call__(self, *chunks: Any) -> Any:
         remaining = iter(chunks)
-        return self.bound(*(next(remaining) if each is None else each for each in self.scalars))
+        with on_one_thread():
+            return self.bound(*(next(remaining) if each is None else each for each in self.scalars))
 
     def __dask_tokenize__(self) -> str:
         return str(tokenize(self.bound.op.home, self.bound.template, self.scalars))

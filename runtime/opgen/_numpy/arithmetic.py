@@ -12,6 +12,7 @@ from .._dims import TraceError
 from .._dtypes import DType, as_dtype, is_float, promote
 from .._numpy_ops import UFUNCS, ops
 from .._operands import cast
+from .._trace import Traced
 from .registry import FUNCTIONS, implements, tensor
 
 # The functions that a ufunc's methods amount to.
@@ -25,6 +26,7 @@ _METHODS: dict[tuple[np.ufunc, str], Any] = {
     (np.add, "accumulate"): np.cumsum,
     (np.multiply, "accumulate"): np.cumprod,
 }
+_COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal
 
 
 def _operand(value: Any) -> Any:
@@ -56,7 +58,9 @@ def loop_operands(ufunc: np.ufunc, inputs: Any, dtype: Any) -> tuple[list[Any], 
     """The inputs as NumPy would cast them, and the dtypes of the outputs."""
     operands, given = [], list[Any]()
     for value in inputs:
-        if is_weak(value) and type(value) is not bool:
+        # A traced int may not fit the other's dtype, and NumPy compares integers by value.
+        exact = isinstance(value, Traced) and value.dtype == int and ufunc in _COMPARISONS
+        if is_weak(value) and type(value) is not bool and not exact:
             given.append(type(getattr(value, "stand_in", value)))
         else:
             value = np.bool_(value) if type(value) is bool else tensor(value)

@@ -14,6 +14,7 @@ from .._dims import Dim, TraceError, broadcast_shapes, differ, has_unknown
 from .._dtypes import as_dtype
 from .._numpy_ops import ops
 from .._operands import cast
+from .._trace import Traced
 from .arithmetic import promoted
 from .registry import FUNCTIONS, axes_of, axis_of, implements, lacks_rank, rearranges, tensor
 
@@ -169,10 +170,14 @@ def meshgrid(*xi: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Any,
     return tuple(map(ops.copy, lines if sparse else broadcast_arrays(*lines)))
 
 
+def _joinable(arrays: Any, dtype: Any) -> list[Any]:
+    parts = [*map(tensor, arrays)]
+    return [*promoted(*parts)] if dtype is None else [cast(p, as_dtype(dtype)) for p in parts]
+
+
 @implements(np.concatenate)
 def concatenate(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> Any:
-    parts = [*map(tensor, arrays)]
-    parts = promoted(*parts) if dtype is None else [cast(p, as_dtype(dtype)) for p in parts]
+    parts = _joinable(arrays, dtype)
     if axis is None:
         parts, axis = [*map(ravel, parts)], 0
     if unranked := [*filter(lacks_rank, parts)]:
@@ -182,7 +187,10 @@ def concatenate(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> A
 
 @implements(np.stack)
 def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
-    return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
+    parts = _joinable(arrays, dtype)
+    if unranked := [*filter(lacks_rank, parts)]:
+        return unranked[0]
+    return ops.stack(tuple(parts), axis_of(axis, parts[0].ndim + 1) - parts[0].ndim - 1)
 
 
 @implements(np.hstack)
@@ -235,7 +243,14 @@ def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
 
 
 FUNCTIONS[np.vsplit] = lambda ary, indices_or_sections: split(ary, indices_or_sections, 0)
-FUNCTIONS[np.unstack] = lambda x, *, axis=0: tuple(moveaxis(x, axis, 0))
+
+
+@implements(np.unstack)
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
+    parts: tuple[Any, ...] = ops.unstack(x, axis_of(axis, x.ndim) - x.ndim)
+    for part in parts if isinstance(x, Traced) else ():
+        part.memory = x.shared_memory()
+    return parts
 
 
 @implements(np.roll)

@@ -34,7 +34,7 @@ def implements(*originals: Callable[..., Any]) -> Callable[[_Function], _Functio
 def tensor(value: Any) -> Any:
     """Like np.asarray, but traced values stay traced, also inside lists."""
     if isinstance(value, Traced):
-        return value
+        return value if value.stand_in is None else ops.astype(value, value.dtype)
     if isinstance(value, UnknownNumber):
         return ops.astype(value, type(value.stand_in))
     if isinstance(value, tuple | list) and _holds_traced(value):

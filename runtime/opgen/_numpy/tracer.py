@@ -169,9 +169,9 @@ def _named(function: Any) -> str:
 
 
 def weak_like(value: Any, *sources: Any) -> Any:
-    """Marks a traced float as weak if it comes from Python scalars alone."""
-    if all(map(is_weak, sources)) and isinstance(value, Traced) and value.dtype == float:
-        value.stand_in = 1.0
+    """Marks a traced number as weak if it comes from Python scalars alone."""
+    if all(map(is_weak, sources)) and isinstance(value, Traced) and value.dtype in (float, int):
+        value.stand_in = 1.0 if value.dtype == float else 1
     return value
 
 

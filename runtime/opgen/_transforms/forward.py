@@ -41,7 +41,9 @@ class ForwardTrace(DifferentiatingTrace):
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
         pushed: Sequence[Any]
-        if any_unknown(values, results, links.values()):
+        if call.info.labels.get("side_effect_backprop_mem"):  # its `grad` is for real cotangents
+            pushed = [links[min(links)]]
+        elif any_unknown(values, results, links.values()):
             pairs = zip(call.info.returns, results, strict=True)
             pushed = [each_tensor(placeholder, r) if is_tensor(ret) else None for ret, r in pairs]
         else:

@@ -252,6 +252,13 @@ def placeholder(model: Any) -> Any:
     return _Abstract(trace, shaped(model))
 
 
+def unknown(value: Any) -> Any:
+    """Under infer: `value` as inner transforms have it, but without what is known of its data."""
+    trace = ambient.get()
+    assert isinstance(trace, InferTrace)
+    return np.where(_Abstract(trace, Shaped((), as_dtype(bool))), value, value)
+
+
 def abstractly(f: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[InferTrace, Any]:
     with InferTrace() as trace:
         args, kwargs = tree_map(trace.lift, (args, kwargs))

@@ -11,11 +11,11 @@ import numpy as np
 
 from .._call import Call
 from .._dtypes import is_float
-from .._engine import broadcast_view, play_backward
+from .._engine import Pieces, broadcast_view, play_backward
 from .._numpy.tracer import weak_like
-from .._numpy_ops import ops
+from .._numpy_ops import ops, slice_op
 from .._tensor_spec import shaped, sizes_of
-from .._trace import Traced, each_tensor, with_tensors
+from .._trace import Traced, ambient, each_tensor, with_tensors
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -28,11 +28,12 @@ from .differentiation import (
 from .trees import filled, leaves, matched, tree_map
 
 _TREES = tuple, list, dict, type(None)
+_WORTH_SHARING = 4096  # bytes
 
 
-# A call, its values, its results, the positions of its traced arguments, the links of those
-# arguments, and the links of the results.
-_Step = tuple[Call, Sequence[Any], Sequence[Any], Sequence[int], Iterable[Any], Sequence[Any]]
+# What gives its gradients, a call, its values, its results, the positions of its traced arguments,
+# the links of those arguments, and the links of the results.
+_Step = tuple[Any, Call, Sequence[Any], Sequence[Any], Sequence[int], Iterable[Any], Sequence[Any]]
 
 
 def _snapshot(value: Any) -> Any:
@@ -55,12 +56,18 @@ def _kept(value: Any, link: int | None) -> Any:
     return _snapshot(value) if link is None else value
 
 
+def _piece(call: Call, args: Any, results: Any, cotangents: Any, wanted: Any) -> dict[int, Any]:
+    """A loop over `x[i]` would cost the square of its length if each gradient were made whole."""
+    return {0: Pieces(ops.unslice, *args, *cotangents)}
+
+
 class ReverseTrace(DifferentiatingTrace):
     name = "grad"
 
     def __init__(self) -> None:
         super().__init__()
         self.tape: list[_Step] = []
+        self.constants: dict[object, Any] = {}  # snapshots, by where the array lies
         self.links = itertools.count()
 
     def tracked(self, value: Any) -> Any:
@@ -75,7 +82,7 @@ class ReverseTrace(DifferentiatingTrace):
         count = len(call.info.returns)
         wrapped = [*map(self.tracked, found[:count])]
         shapes, kept = with_tensors(call.info, _hollow, values), [None] * count + [*found[count:]]
-        self.tape.append((call, shapes, kept, [*links], links.values(), [*map(self.link, wrapped)]))
+        self.record(call, shapes, kept, links, [*map(self.link, wrapped)])
         return wrapped
 
     def track(
@@ -86,12 +93,29 @@ class ReverseTrace(DifferentiatingTrace):
             if index in links:
                 kept[index] = each_tensor(_kept, values[index], links[index])
             else:
-                kept[index] = each_tensor(_snapshot, values[index])
+                kept[index] = each_tensor(self.constant, values[index])
         for index in call.info._tensor_returns:
             wrapped[index] = each_tensor(self.tracked, results[index])
             result_links[index] = each_tensor(self.link, wrapped[index])
-        self.tape.append((call, kept, results, [*links], links.values(), result_links))
+        self.record(call, kept, results, links, result_links)
         return wrapped
+
+    def constant(self, value: Any) -> Any:
+        """A snapshot. The steps of a loop share one of an array that has not changed."""
+        if type(value) is not np.ndarray or value.nbytes < _WORTH_SHARING or 0 in value.strides:
+            return _snapshot(value)
+        place = value.ctypes.data, value.shape, value.strides, value.dtype
+        earlier, bits = self.constants.get(place), f"u{min(8, value.itemsize)}"
+        if earlier is None or value.itemsize > 8 or (earlier.view(bits) != value.view(bits)).any():
+            earlier = self.constants[place] = _snapshot(value)
+        return earlier
+
+    def record(
+        self, call: Call, values: Any, results: Any, links: Mapping[int, Any], result_links: Any
+    ) -> None:
+        is_slice = call.op is slice_op() and not ambient.get()
+        gradients = _piece if is_slice else call.op.grad.gradients
+        self.tape.append((gradients, call, values, results, [*links], links.values(), result_links))
 
 
 _backward = np.errstate(all="ignore")(play_backward)

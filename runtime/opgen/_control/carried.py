@@ -1,0 +1,102 @@
+"""The values that pass around a loop or out of a branch, which must keep their form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arguments import is_masked, is_weak, shown
+from .._dims import differ
+from .._dtypes import as_dtype, is_numeric
+from .._foreign import as_plain
+from .._operands import cast
+from .._tensor_spec import shaped, sizes_of
+from .._trace import Traced
+from .._transforms.trees import filled, leaves, matched, tree_map
+
+_TENSORS = np.ndarray, np.generic, Traced
+
+
+def tensor(value: Any, what: str) -> Any:
+    """A Python number stays as it is, and so weak."""
+    if is_weak(value) or isinstance(value, Traced):
+        return value
+    if type(value) is not np.ndarray and not isinstance(value, np.generic):
+        value = as_plain(value, what)
+    if not isinstance(value, _TENSORS) or is_masked(value) or not is_numeric(value.dtype):
+        raise TypeError(f"{what} must hold plain arrays and numbers, not {shown(value)}")
+    return value
+
+
+def own(value: Any) -> Any:
+    """A body may say `x += 1`, which must not reach anyone else's array."""
+    return value.copy("K") if isinstance(value, np.ndarray) else value
+
+
+def entering(init: Any, what: str) -> Any:
+    return tree_map(lambda leaf: own(tensor(leaf, what)), init)
+
+
+def leaving(carry: Any) -> Any:
+    return tree_map(lambda x: x if isinstance(x, _TENSORS) else np.asarray(x)[()], carry)
+
+
+def paired(model: Any, other: Any, what: str) -> list[Any]:
+    """The leaves of `other`, in the order of those of `model`."""
+    try:
+        found = matched(model, other, what)
+    except ValueError as error:
+        raise TypeError(*error.args) from None
+    if len(found) != len(leaves(other)):
+        raise TypeError(f"{what} has a value in a place where None is expected")
+    return [tensor(leaf, what) for leaf in found]
+
+
+def _takes_weak(strong: Any, weak: Any) -> bool:
+    number = weak.stand_in if isinstance(weak, Traced) else getattr(weak, "stand_in", weak)
+    return not sizes_of(strong) and np.result_type(strong.dtype, number) == as_dtype(strong.dtype)
+
+
+def agree(a: Any, b: Any) -> bool:
+    """True if they have one shape and dtype, or a weak scalar can take those of the other."""
+    if is_weak(a) or is_weak(b):
+        weak, other = (a, b) if is_weak(a) else (b, a)
+        return is_weak(other) or _takes_weak(other, weak)
+    if a.dtype != b.dtype and as_dtype(a.dtype) != as_dtype(b.dtype):
+        return False
+    first, second = sizes_of(a), sizes_of(b)
+    if first is None or second is None or first == second:
+        return True
+    return len(first) == len(second) and not any(map(differ, first, second))
+
+
+def described(value: Any) -> str:
+    return str(shaped(value)) if isinstance(value, _TENSORS) else f"a Python {type(value).__name__}"
+
+
+def like(model: Any, new: Any, what: str, before: str) -> Any:
+    """`new` in the structure of `model`, whose shapes and dtypes it must have."""
+    values, old = paired(model, new, what), leaves(model)
+    for index, value in enumerate(values):
+        if not agree(old[index], value):
+            place = f" (leaf {index})" * (len(old) > 1)
+            raise TypeError(
+                f"{what}{place} is {described(value)}, but {before} {described(old[index])}; "
+                "give both one shape and dtype"
+            )
+        if is_weak(value) and not is_weak(old[index]):
+            values[index] = cast(value, as_dtype(old[index].dtype))
+    return filled(model, values)
+
+
+def weakness(carry: Any) -> list[bool]:
+    return [*map(is_weak, leaves(carry))]
+
+
+def stacked(items: Sequence[Any]) -> Any:
+    """In the dtype of the last, by which a weak carry has found its own."""
+    dtype = None if is_weak(items[-1]) else as_dtype(items[-1].dtype)
+    items = [cast(item, dtype) for item in items]
+    return np.stack(items) if any(isinstance(item, Traced) for item in items) else np.array(items)

@@ -1,0 +1,245 @@
+"""cond, while_loop, fori_loop and scan, with the signatures of jax.lax."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arguments import is_weak, shown
+from .._dims import Dim, TraceError, UnknownNumber, differ
+from .._dtypes import is_numeric
+from .._numpy.tracer import weak_like
+from .._numpy_ops import ops
+from .._operands import cast
+from .._tensor_spec import Shaped, sizes_of
+from .._trace import Traced, ambient
+from .._transforms.inference import abstractly, unknown
+from .._transforms.trees import filled, leaves, tree_map
+from . import carried
+from .branches import Branch, chosen, of_all_items
+
+_Step = Callable[[Any], Any]
+
+
+def _scalar(value: Any, kinds: str, what: str, expected: str) -> Any:
+    if isinstance(value, UnknownNumber):
+        return ops.astype(value, type(value.stand_in))
+    array = value if isinstance(value, Traced) else np.asarray(value)
+    if sizes_of(array) or not is_numeric(array.dtype) or array.dtype.kind not in kinds:
+        raise TypeError(f"{what} must be {expected}, not {shown(value)}")
+    return array
+
+
+def _truth(value: Any, what: str) -> Any:
+    """A Python bool where all items agree and the value is known; else a traced one."""
+    if type(value) is bool:
+        return value
+    # The op also lets an enclosing branch replace the items that are not its own.
+    truth = _scalar(value, "biuf", what, "one bool") != 0
+    try:
+        items = np.asarray(of_all_items(truth))
+    except TraceError:  # under infer
+        return truth
+    return bool(items.any()) if items.all() or not items.any() else truth
+
+
+def cond(
+    pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any
+) -> Any:
+    """`true_fun(*operands)` if `pred` holds, else `false_fun(*operands)`.
+
+    Under vmap each item takes its own branch. Both must give the same shapes and dtypes.
+    """
+    truth = _truth(pred, "cond: pred")
+    if type(truth) is bool:
+        return (true_fun if truth else false_fun)(*operands)
+
+    def result(taken: Any, function: Callable[..., Any]) -> Any:
+        given = tree_map(carried.own, operands)
+        return function(*given) if ambient.get() else Branch(taken).run(function, *given)
+
+    yes = tree_map(lambda x: carried.tensor(x, "cond: a result"), result(truth, true_fun))
+    no = carried.like(yes, result(~truth, false_fun), "cond: false_fun's result", "true_fun's is")
+    return _either(truth, yes, no)
+
+
+def _either(condition: Any, yes: Any, no: Any) -> Any:
+    return filled(yes, [chosen(condition, *p) for p in zip(leaves(yes), leaves(no), strict=True)])
+
+
+def _stepper(body: _Step, name: str) -> _Step:
+    what = f"{name}: the carry that the body returns"
+    return lambda carry: carried.like(carry, body(carry), what, "it went in as")
+
+
+def _inferred(step: _Step, carry: Any) -> Any:
+    """One step shows the shapes. Another follows each that gives a weak scalar its dtype."""
+    while True:
+        before, carry = carry, step(carry)
+        if carried.weakness(before) == carried.weakness(carry):
+            return tree_map(unknown, carry)
+
+
+def _repeat(test: _Step, step: _Step, init: Any, name: str) -> Any:
+    carry, what = carried.entering(init, f"{name}: init_val"), f"{name}: the condition"
+    going = _truth(test(carry), what)
+    if going is False:
+        return carry  # a Python number stays weak, since no step has given it a dtype
+    if ambient.get():
+        return _inferred(step, carry)
+    while going is True:
+        carry = step(carry)
+        going = _truth(test(carry), what)
+    if going is not False:
+        carry = _repeat_for_some(test, step, carry, going, what)
+    return carried.leaving(carry)
+
+
+def _repeat_for_some(test: _Step, step: _Step, carry: Any, active: Any, what: str) -> Any:
+    """Finished items are kept apart, so a counter that all share stays a plain number."""
+    finished = tree_map(carried.own, carry)
+    while True:
+        running, count = Branch(active), np.count_nonzero(of_all_items(active))
+        going = active
+        while np.count_nonzero(of_all_items(going)) == count * _repeats(going, active):
+            carry = running.run(step, carry)
+            going = active & running.run(lambda carry: _truth(test(carry), what), carry)
+        finished = _either(active, carry, finished)
+        if not of_all_items(going).any():
+            return finished
+        active = going
+
+
+def _repeats(going: Any, active: Any) -> int:
+    """More than 1 once a loop starts to differ along another vmap too."""
+    return int(of_all_items(going).size // of_all_items(active).size)
+
+
+def while_loop(cond_fun: _Step, body_fun: _Step, init_val: Any) -> Any:
+    """Applies `body_fun` to the value for as long as `cond_fun` holds for it.
+
+    Under vmap each item makes its own number of trips. Unlike JAX's, it has a gradient.
+    """
+    return _repeat(cond_fun, _stepper(body_fun, "while_loop"), init_val, "while_loop")
+
+
+def _bound(value: Any, name: str) -> Any:
+    """It is weak, and a Python int wherever possible, since that can index a plain array."""
+    bound = _scalar(value, "iu", f"fori_loop: {name}", "one integer")
+    try:
+        return int(bound)
+    except TraceError:
+        return weak_like(bound.astype(int), 0)
+
+
+def fori_loop(
+    lower: Any,
+    upper: Any,
+    body_fun: Callable[[Any, Any], Any],
+    init_val: Any,
+    *,
+    unroll: int | bool | None = None,
+) -> Any:
+    """`value = body_fun(i, value)` for each i from `lower` up to `upper`. `unroll` does nothing."""
+    lower, upper = _bound(lower, "lower"), _bound(upper, "upper")
+    trips = 0
+
+    def body(value: Any) -> Any:
+        nonlocal trips
+        index = lower + trips
+        trips += not ambient.get()  # under infer, a second step must stay within the bounds
+        return body_fun(index, value)
+
+    step = _stepper(body, "fori_loop")
+    return _repeat(lambda _: lower + trips < upper, step, init_val, "fori_loop")
+
+
+def _length(xs: Sequence[Any], length: Any) -> Any:
+    if any(is_weak(x) or x.ndim == 0 for x in xs):
+        raise ValueError("scan: every array in xs needs an axis to scan over, and one is a scalar")
+    given = (
+        [] if length is None else [length if isinstance(length, Dim) else operator.index(length)]
+    )
+    lengths = [x.shape[0] for x in xs] + given
+    if not lengths:
+        raise ValueError("scan: give xs, or a length")
+    if any(differ(lengths[0], other) for other in lengths) or any(
+        not isinstance(size, Dim) and size < 0 for size in given
+    ):
+        named = f", and length is {length}" * bool(given)
+        raise ValueError(f"scan: needs one length, but xs has {lengths[: len(xs)]}{named}")
+    return min(lengths, key=lambda size: isinstance(size, Dim))
+
+
+def _scan_step(f: Callable[[Any, Any], Any], carry: Any, x: Any) -> tuple[Any, Any]:
+    pair = f(carry, x)
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise TypeError(f"scan: f must return a pair (carry, y), not {shown(pair)}")
+    what = "scan: the carry that f returns"
+    return carried.like(carry, pair[0], what, "it went in as"), pair[1]
+
+
+def _scan_without_values(f: Callable[[Any, Any], Any], carry: Any, x: Any, length: Any) -> Any:
+    ys = []
+
+    def step(carry: Any) -> Any:
+        carry, y = _scan_step(f, carry, x)
+        ys.append(y)
+        return carry
+
+    def repeated(y: Any) -> Any:
+        y = unknown(carried.tensor(y, "scan: y"))
+        return y if y.sizes is None else ops.broadcast_to(y, (length, *y.shape))
+
+    return _inferred(step, carry), tree_map(repeated, ys[-1])
+
+
+def _empty_scan(f: Callable[[Any, Any], Any], carry: Any, xs: Any) -> tuple[Any, Any]:
+    """No step runs, so inference must tell what one would give."""
+    x = tree_map(lambda x: Shaped(x.shape[1:], x.dtype), xs)
+    last, ys = abstractly(_scan_without_values, f, carry, x, 0)[1]
+    pairs = zip(leaves(carry), leaves(last), strict=True)
+    typed = [np.asarray(c, to.dtype)[()] if type(c) in (bool, int, float) else c for c, to in pairs]
+    return filled(carry, typed), tree_map(lambda y: np.empty(y.shape, y.dtype), ys)
+
+
+def scan(
+    f: Callable[[Any, Any], tuple[Any, Any]],
+    init: Any,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+    unroll: int | bool = 1,
+) -> tuple[Any, Any]:
+    """`carry, y = f(carry, x)` for each x along the first axis of `xs`.
+
+    Returns the last carry, and the ys stacked. `unroll` does nothing.
+    """
+    arrays = [carried.tensor(x, "scan: xs") for x in leaves(xs)]
+    carry, count = carried.entering(init, "scan: init"), _length(arrays, length)
+    if count == 0:
+        return _empty_scan(f, carry, xs)
+    if ambient.get():
+        return _scan_without_values(f, carry, filled(xs, [x[0] for x in arrays]), count)
+    columns = [np.unstack(x) if isinstance(x, Traced) else x for x in arrays]
+    rows, y, settled = list[list[Any]](), None, False
+    for index in reversed(range(count)) if reverse else range(count):
+        before, x = carry, filled(xs, [carried.own(column[index]) for column in columns])
+        carry, new = _scan_step(f, carry, x)
+        if settled:
+            y = carried.like(y, new, "scan: y", "in the step before it was")
+        else:  # until then, a Python number in the carry may give y another dtype
+            model = y if rows else new
+            y = filled(model, carried.paired(model, new, "scan: y"))
+            settled = carried.weakness(before) == carried.weakness(carry)
+        rows.append([*map(carried.own, leaves(y))])
+    if not settled and rows[-1]:
+        with contextlib.suppress(TraceError):
+            models = leaves(_empty_scan(f, carry, xs)[1])
+            rows[-1] = [cast(value, to.dtype) for value, to in zip(rows[-1], models, strict=True)]
+    ys = [carried.stacked(column) for column in zip(*rows, strict=True)]
+    return carried.leaving(carry), filled(y, [each[::-1] for each in ys] if reverse else ys)

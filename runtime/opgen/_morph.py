@@ -1,0 +1,220 @@
+"""An op from a Python function."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._arguments import is_weak, shown
+from ._call import Inferred, Result
+from ._control.branches import layers
+from ._dims import Dim, TraceError, differ
+from ._dtypes import as_dtype
+from ._info import Arg, OpInfo, Return
+from ._kernels import NumpyBody
+from ._op import Op
+from ._operands import cast
+from ._tensor_spec import Shaped, shaped, sizes_of
+from ._trace import Traced, ambient
+from ._transforms.bodies import is_untraceable
+from ._transforms.differentiation import Differentiated, zeros_like
+from ._transforms.grad_rules import TracedGrad, WrittenGrad
+from ._transforms.vmap_rules import TracedVmap
+
+_TENSORS = np.ndarray, np.generic, Traced
+
+
+class Morph:
+    """An op from the function `fn`, which returns an array or a tuple of them.
+
+    `infer_shape` and `infer_dtype` get the inputs' shapes and dtypes, and give the results'.
+    `bprop_fn(*inputs, out, dout)` returns a cotangent for each input, in place of the traced ones.
+    """
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        infer_shape: Callable[..., Any],
+        infer_dtype: Callable[..., Any],
+        bprop_fn: Callable[..., Any] | None = None,
+    ) -> None:
+        named = {"fn": fn, "infer_shape": infer_shape, "infer_dtype": infer_dtype}
+        for name, function in (
+            named | ({} if bprop_fn is None else {"bprop_fn": bprop_fn})
+        ).items():
+            if not callable(function):
+                raise TypeError(f"Morph: {name} must be a function, not {shown(function)}")
+        self._fn, self._bprop_fn = fn, bprop_fn
+        self._infer_shape, self._infer_dtype = infer_shape, infer_dtype
+        self._name = f"Morph({getattr(fn, '__name__', type(fn).__name__)})"
+        self._ops: dict[int, Op] = {}  # by the number of arrays that they take
+        try:
+            self._signature = inspect.signature(fn)
+        except ValueError:  # some compiled functions have none
+            self._signature = inspect.signature(lambda *inputs: None)
+            return
+        for parameter in self._signature.parameters.values() if bprop_fn is not None else ():
+            if parameter.kind > parameter.POSITIONAL_OR_KEYWORD:
+                raise ValueError(
+                    f"{self._name}: with a bprop_fn, fn may have only plain positional "
+                    f"parameters, and '{parameter}' is {parameter.kind.description}"
+                )
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Morph, (self._fn, self._infer_shape, self._infer_dtype, self._bprop_fn)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        call = _MorphCall(self, args, kwargs)
+        if self._bprop_fn is None and ambient.get() is None:
+            try:
+                return call.packed(call.results(call.tensors))
+            except TypeError as error:
+                found = [layer for tensor in call.tensors for layer in layers(tensor)]
+                if not is_untraceable(error) or not any(isinstance(x, Traced) for x in found):
+                    raise
+                if any(isinstance(layer, Differentiated) for layer in found):
+                    error.add_note(f"If {self._name} cannot be traced, give it a bprop_fn.")
+                    raise
+        count = len(call.tensors)
+        op = self._ops.get(count) or self._ops.setdefault(count, _make_op(self, count))
+        return call.packed(op.bind(*call.tensors, call)[0])
+
+
+Morph.__module__ = "opgen"
+
+
+class _MorphCall:
+    """The inputs of one call. Its op gets the arrays among them, and this as an attribute."""
+
+    def __init__(self, morph: Morph, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        try:
+            bound = morph._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{morph._name}: {error}") from None
+        self.morph, self.name, self.keywords = morph, morph._name, [*bound.kwargs]
+        self.inputs = [*bound.args, *bound.kwargs.values()]
+        self.places = [i for i, value in enumerate(self.inputs) if isinstance(value, _TENSORS)]
+        self.tensors = [self.inputs[place] for place in self.places]
+        self.is_tuple, self.declared = self.infer()
+
+    def __repr__(self) -> str:
+        return "..."
+
+    def infer(self) -> tuple[bool, list[Shaped]]:
+        arrays = [
+            np.asarray(x) if type(x) in (bool, int, float, complex) else x for x in self.inputs
+        ]
+        known = [shaped(x) if isinstance(x, _TENSORS) else None for x in arrays]
+        shapes = self.morph._infer_shape(*(None if x is None else x.sizes for x in known))
+        dtypes = self.morph._infer_dtype(*(None if x is None else x.dtype for x in known))
+        is_tuple = isinstance(dtypes, tuple | list)
+        try:
+            pairs = zip(shapes, dtypes, strict=True) if is_tuple else [(shapes, dtypes)]
+            return is_tuple, [Shaped(_shape(shape), _dtype(dtype)) for shape, dtype in pairs]
+        except (TypeError, ValueError):
+            raise TypeError(
+                f"{self.name}: infer_shape and infer_dtype must give a shape and a dtype, or a "
+                f"tuple of each, not {shapes!r} and {dtypes!r}"
+            ) from None
+
+    def packed(self, results: Sequence[Any]) -> Any:
+        return tuple(results) if self.is_tuple else results[0]
+
+    def bound(self, tensors: Sequence[Any]) -> inspect.BoundArguments:
+        values = [
+            *(dict(enumerate(self.inputs)) | dict(zip(self.places, tensors, strict=True))).values()
+        ]
+        split = len(values) - len(self.keywords)
+        named = dict(zip(self.keywords, values[split:], strict=True))
+        return self.morph._signature.bind(*values[:split], **named)
+
+    def results(self, tensors: Sequence[Any]) -> tuple[Any, ...]:
+        """Runs the function, and holds it to what was inferred."""
+        bound = self.bound(tensors)
+        found = self.morph._fn(*bound.args, **bound.kwargs)
+        results = found if isinstance(found, tuple | list) else [found]
+        if isinstance(found, tuple | list) != self.is_tuple or len(results) != len(self.declared):
+            wanted = f"a tuple of {len(self.declared)} arrays" if self.is_tuple else "one array"
+            raise ValueError(f"{self.name}: by inference fn gives {wanted}, not {shown(found)}")
+        return tuple(map(self.checked, results, self.declared))
+
+    def checked(self, result: Any, declared: Shaped) -> Any:
+        result = cast(result, declared.dtype if is_weak(result) else None)
+        sizes, wanted = sizes_of(result), declared.sizes
+        known = sizes is not None and wanted is not None
+        if known and (
+            result.ndim != declared.ndim or any(map(differ, result.shape, declared.shape))
+        ):
+            raise ValueError(f"{self.name}: infer_shape gives {wanted}, but fn gives {sizes}")
+        if as_dtype(result.dtype) != declared.dtype:
+            raise TypeError(
+                f"{self.name}: infer_dtype gives {declared.dtype}, but fn gives {result.dtype}"
+            )
+        return result
+
+    def body(self, tensors: Sequence[Any]) -> tuple[Any, ...]:
+        results = self.results(tensors)
+        if not _owners(results) <= _owners(tensors) | {ambient.get()}:
+            raise TraceError(
+                f"{self.name}: fn uses a traced value that is not among its inputs, where its "
+                "rules cannot see it; pass that value as an input"
+            )
+        return results
+
+    def cotangents(self, tensors: Sequence[Any], out: Any, dout: Any) -> list[Any]:
+        assert self.morph._bprop_fn is not None
+        bound = self.bound(tensors)
+        split = len(bound.args)
+        bound.apply_defaults()
+        found = self.morph._bprop_fn(*bound.args, self.packed(out), self.packed(dout))
+        if not isinstance(found, tuple | list) or len(found) != len(bound.args):
+            raise ValueError(
+                f"{self.name}: bprop_fn must return a tuple of {len(bound.args)}, with a "
+                f"cotangent for each input, not {shown(found)}"
+            )
+        in_order = [*found[:split], *(found[[*bound.arguments].index(k)] for k in self.keywords)]
+        parts = (in_order[place] for place in self.places)
+        return [zeros_like(x) if g is None else g for x, g in zip(tensors, parts, strict=True)]
+
+
+def _shape(sizes: Any) -> Any:
+    if sizes is None:
+        return None
+    sizes = [Dim.named() if size is None else size for size in sizes]
+    return tuple(size if isinstance(size, Dim) else operator.index(size) for size in sizes)
+
+
+def _dtype(dtype: Any) -> Any:
+    if dtype is None:
+        raise TypeError  # NumPy would read it as float64
+    return as_dtype(dtype)
+
+
+def _owners(values: Sequence[Any]) -> set[Any]:
+    return {each.owner for value in values for each in layers(value) if isinstance(each, Traced)}
+
+
+def _make_op(morph: Morph, count: int) -> Op:
+    names = [f"input{index}" for index in range(count)]
+    args = (*(Arg(name, "tensor") for name in names), Arg("others", "any"))
+    info = OpInfo(morph._name, args=args, returns=(Return("out", "tuple[tensor]"),))
+
+    def infer(*args: Any) -> Inferred:
+        shapes, dtypes = zip(*((each.sizes, each.dtype) for each in args[-1].declared), strict=True)
+        return Inferred(Result(shape=lambda: shapes, dtype=lambda: dtypes))
+
+    def pull_back(wanted: Any, *values: Any) -> dict[str, Any]:
+        *tensors, call, out, dout = values
+        return dict(zip(names, call.cotangents(tensors, out, dout), strict=True))
+
+    vmap = TracedVmap()
+    vmap.loop.advice = "Write fn with ops and NumPy's functions"
+    grad = TracedGrad() if morph._bprop_fn is None else WrittenGrad(pull_back)
+    return Op(info, infer, NumpyBody(lambda *args: (args[-1].body(args[:-1]),)), vmap, grad)

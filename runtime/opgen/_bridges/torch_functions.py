@@ -1,0 +1,264 @@
+"""Functions from a list of arrays to a list of arrays: an op's call, and transforms of it.
+
+A transform of such a function is another, which is how derivatives of every order and every
+nesting of vmap come about. A recipe, which is JSON, names one: a template and then the steps.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from .._call import Call
+from .._dims import UnknownSizeError, has_unknown
+from .._info import is_several, is_tensor
+from .._op import Op
+from .._operands import cast, prepare
+from .._tensor_spec import Shaped
+from .._trace import each_tensor, tensors_in
+from .._transforms.batching import vmap
+from .._transforms.differentiation import zeros_like
+from .._transforms.formula_grad import FormulaGrad
+from .._transforms.forward import jvp
+from .._transforms.inference import has_effects
+from .._transforms.reverse import linearized
+from .torch_arguments import carrying_order, joined
+from .torch_shapes import inferred
+
+_CALLS_KEPT = 64
+
+# Only tensors come back through the dispatcher. A caller that needs the rest of the returns puts
+# a list here, and finds them in it with True in place of each tensor.
+outline: ContextVar[list[Any] | None] = ContextVar("opgen_torch_outline", default=None)
+
+
+class ArrayFunction:
+    op: Op
+    repeatable = True  # False if a second run may give other results
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        raise NotImplementedError
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        raise NotImplementedError
+
+    def results_to_keep(self, count: int) -> tuple[int, ...]:
+        """Of its `count` results, the ones that `pull_back` reads."""
+        return ()
+
+    def pull_back(
+        self,
+        arrays: Sequence[Any],
+        numbers: Sequence[Any],
+        kept: Mapping[int, Any],
+        cotangents: Sequence[Any],
+        wanted: Sequence[int],
+    ) -> list[Any]:
+        """A cotangent that is None stands for zero."""
+        primals = [arrays[index] for index in wanted]
+        found = linearized(self.varying(wanted, arrays, numbers), primals)[1](cotangents)
+        return [zeros_like(p) if g is None else g for g, p in zip(found, primals, strict=True)]
+
+    def varying(self, places: Sequence[int], arrays: Sequence[Any], numbers: Sequence[Any]) -> Any:
+        """As a function of some of its arrays, for a derivative that runs it again."""
+        if not self.repeatable:
+            raise TypeError(
+                f"{self.op.info.name}: this derivative would run the op again, and so repeat its "
+                "side effects or draw other numbers. Only a backward pass through a `grad` in "
+                "its spec can be done, and not from outside a vmap"
+            )
+
+        def function(*chosen: Any) -> list[Any]:
+            given = dict(enumerate(arrays)) | dict(zip(places, chosen, strict=True))
+            return self([*given.values()], numbers)
+
+        return function
+
+
+class OpCall(ArrayFunction):
+    """Gives the tensors among the op's returns, less those that are written arguments."""
+
+    def __init__(self, op: Op, template: Sequence[Any]) -> None:
+        self.op, self.repeatable = op, not has_effects(op.info)
+        self.parts = [*zip(carrying_order(op.info), template, strict=True)]
+        self.given = [i for i in op.info._tensor_returns if not op.info.returns[i].inplace]
+        self.calls: dict[object, Call] = {}
+
+    def arguments(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        args, sources = [None] * len(self.parts), (iter(arrays), iter(numbers))
+        for index, part in self.parts:
+            args[index] = joined(part, *sources)
+        return args
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        results = self.op.bind(*self.arguments(arrays, numbers))
+        if (wanted := outline.get()) is not None:
+            wanted[:] = map(self._outlined, self.op.info.returns, results)
+        return [r for r in tensors_in([results[index] for index in self.given]) if r is not None]
+
+    def _outlined(self, ret: Any, result: Any) -> Any:
+        if is_tensor(ret):
+            return each_tensor(lambda tensor: None if tensor is None else True, result)
+        if has_unknown(result) or any(isinstance(each, Shaped) for each in tensors_in([result])):
+            raise UnknownSizeError(
+                f"{self.op.info.name}: '{ret.name}' is not a tensor, and depends on traced values"
+            )
+        return result
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        return inferred(self, inputs, numbers)
+
+    @functools.cached_property
+    def _has_a_rule(self) -> bool:
+        plain = all(is_tensor(ret) and not is_several(ret) for ret in self.op.info.returns)
+        return plain and not self.op.grad.traces_body
+
+    def results_to_keep(self, count: int) -> tuple[int, ...]:
+        rule, returns = self.op.grad, self.op.info.returns
+        if not self._has_a_rule or count != len(returns):
+            return ()
+        if isinstance(rule, FormulaGrad):
+            return tuple(index for index, ret in enumerate(returns) if ret.name in rule.saved)
+        return tuple(range(count))
+
+    def pull_back(
+        self,
+        arrays: Sequence[Any],
+        numbers: Sequence[Any],
+        kept: Mapping[int, Any],
+        cotangents: Sequence[Any],
+        wanted: Sequence[int],
+    ) -> list[Any]:
+        """Straight from the op's rule, which copies no input and needs no second forward pass."""
+        if not self._has_a_rule or len(cotangents) != len(self.op.info.returns):
+            return super().pull_back(arrays, numbers, kept, cotangents, wanted)
+        args = self.arguments(arrays, numbers)
+        call, rule = self._call(args, arrays, numbers), self.op.grad
+        values, places = prepare(call, args), [self._places[index] for index in wanted]
+        positions = sorted({position for position, _ in places})
+
+        def core_last(index: int, value: Any) -> Any:
+            moves = value is not None and call.is_placed(index)
+            return np.moveaxis(value, call.axis, -1) if moves else value
+
+        seeds = [core_last(index, cotangent) for index, cotangent in enumerate(cotangents)]
+        with np.errstate(all="ignore"):
+            results = rule.linearized(call, values, positions) or [
+                core_last(index, kept.get(index)) for index in range(len(seeds))
+            ]
+            found = rule.gradients(call, values, results, seeds, positions)
+            gradients = []
+            for index, (position, item) in zip(wanted, places, strict=True):
+                gradient = found[position] if item is None else found[position][item]
+                if position in call.moved:
+                    gradient = np.moveaxis(gradient, -1, call.axis)
+                gradients.append(cast(gradient, arrays[index].dtype))
+        return gradients
+
+    @functools.cached_property
+    def _places(self) -> list[tuple[int, int | None]]:
+        """For each array: its argument, and its index there if that is a tuple."""
+        places: list[tuple[int, int | None]] = []
+        for index, part in self.parts:
+            if part == "tensor":
+                places.append((index, None))
+            elif part and index in self.op.info._tensors and is_several(self.op.info.args[index]):
+                places += [(index, at) for at, item in enumerate(part[1:]) if item == "tensor"]
+        return places
+
+    def _call(self, args: Sequence[Any], arrays: Sequence[Any], numbers: Sequence[Any]) -> Call:
+        key = (repr(numbers), *[(array.shape, array.dtype) for array in arrays])
+        if (call := self.calls.get(key)) is None:
+            if len(self.calls) >= _CALLS_KEPT:
+                self.calls.clear()
+            call = self.calls[key] = Call(self.op, self.op.canonical(args))
+        return call
+
+
+class Pullback(ArrayFunction):
+    """Takes the inputs of `inner`, the results that it keeps, and the `seeded` cotangents."""
+
+    def __init__(
+        self, inner: ArrayFunction, count: int, seeded: Sequence[int], wanted: Sequence[int]
+    ) -> None:
+        self.op, self.inner, self.count = inner.op, inner, count
+        self.kept, self.seeded, self.wanted = inner.results_to_keep(count), seeded, wanted
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        seeds_at = len(arrays) - len(self.seeded)
+        kept_at = seeds_at - len(self.kept)
+        kept = dict(zip(self.kept, arrays[kept_at:seeds_at], strict=True))
+        seeds = dict(zip(self.seeded, arrays[seeds_at:], strict=True))
+        cotangents = [*map(seeds.get, range(self.count))]
+        return self.inner.pull_back(arrays[:kept_at], numbers, kept, cotangents, self.wanted)
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        return [inputs[index] for index in self.wanted]
+
+
+class Pushforward(ArrayFunction):
+    """Takes the inputs of `inner` and tangents for the `moving` ones; gives the `wanted` ones."""
+
+    def __init__(self, inner: ArrayFunction, moving: Sequence[int], wanted: Sequence[int]) -> None:
+        self.op, self.inner, self.moving, self.wanted = inner.op, inner, moving, wanted
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        inputs, tangents = arrays[: -len(self.moving)], arrays[-len(self.moving) :]
+        function = self.inner.varying(self.moving, inputs, numbers)
+
+        def wanted_results(*primals: Any) -> list[Any]:
+            results = function(*primals)
+            return [results[index] for index in self.wanted]
+
+        return [*jvp(wanted_results, [inputs[index] for index in self.moving], [*tangents])[1]]
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        results = self.inner.shapes(inputs[: -len(self.moving)], numbers)
+        return [results[index] for index in self.wanted]
+
+
+class Mapped(ArrayFunction):
+    """Every result has the batch first."""
+
+    def __init__(self, inner: ArrayFunction, axes: Sequence[int | None]) -> None:
+        self.op, self.inner, self.axes = inner.op, inner, tuple(axes)
+        self.repeatable = inner.repeatable
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        return [*vmap(lambda *items: self.inner(items, numbers), self.axes)(*arrays)]
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        items = []
+        for each, axis in zip(inputs, self.axes, strict=True):
+            sizes = list(each.shape)
+            if axis is not None:
+                batch = sizes.pop(axis)
+            items.append(Shaped(tuple(sizes), each.dtype))
+        return [Shaped((batch, *r.shape), r.dtype) for r in self.inner.shapes(items, numbers)]
+
+
+_STEPS: dict[str, Any] = {"vjp": Pullback, "jvp": Pushforward, "vmap": Mapped}
+
+
+@functools.lru_cache(maxsize=4096)
+def recipe_of(template: tuple[Any, ...]) -> str:
+    return json.dumps([template])
+
+
+@functools.lru_cache(maxsize=4096)
+def with_step(recipe: str, *step: Any) -> str:
+    return json.dumps([*json.loads(recipe), step])
+
+
+@functools.lru_cache(maxsize=4096)
+def function_for(op: Op, recipe: str) -> ArrayFunction:
+    template, *steps = json.loads(recipe)
+    function: ArrayFunction = OpCall(op, template)
+    for kind, *settings in steps:
+        function = _STEPS[kind](function, *settings)
+    return function

@@ -1,0 +1,211 @@
+"""The custom op that runs one op's array functions, and its kernel for each dispatch key."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._C import _functorch
+from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+from torch._library.effects import EffectType
+
+from .._dtypes import as_dtype
+from .._info import is_several
+from .._op import Op
+from .._tensor_spec import Shaped
+from .._transforms.inference import has_effects
+from .torch_arrays import DTYPE_NAMES, as_array, as_tensors, torch_dtype
+from .torch_autograd import Applied, is_differentiated, recorded
+from .torch_functions import function_for, with_step
+
+Tensors = Sequence[torch.Tensor]
+
+library = torch.library.Library("opgen", "FRAGMENT")
+
+
+def unused_name(stem: str) -> str:
+    stem = re.sub(r"\W", "_", stem, flags=re.ASCII)
+    names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+    return next(
+        name for name in names if not torch._C._jit_get_schemas_for_operator(f"opgen::{name}")
+    )
+
+
+def _stable_name(op: Op) -> str:
+    """torch caches compiled graphs on disk by op name, so it must change when the package does."""
+    module = op.infer.__globals__
+    digest = hashlib.sha256(module["__package__"].encode())
+    for path in sorted(Path(module["__file__"]).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return f"{op.info.name}_{digest.hexdigest()[:10]}"
+
+
+class Operator:
+    """Called with tensors, numbers and a recipe. The first `written` tensors are updated."""
+
+    def __init__(self, op: Op) -> None:
+        info = op.info
+        self.op, self.name = op, unused_name(_stable_name(op))
+        written, returns = "", "Tensor[]"
+        fresh = [info.returns[i] for i in info._tensor_returns if not info.returns[i].inplace]
+        # The compiler cannot take a list from an op that mutates.
+        self.has_fixed_returns = bool(info._written) and not any(map(is_several, fresh))
+        if info._written:
+            written = "Tensor(a!)[] written, "
+        if self.has_fixed_returns:
+            returns = f"({', '.join(['Tensor'] * len(fresh))})"
+        tags = [torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout]
+        if has_effects(info):  # so that no call is folded into a constant
+            tags.append(torch.Tag.nondeterministic_seeded)
+        library.define(
+            f"{self.name}({written}Tensor[] tensors, Scalar[] numbers, str recipe) -> {returns}",
+            tags=tags,
+        )
+        self.overload = getattr(torch.ops.opgen, self.name).default
+        library.impl(self.name, self._flat(self._run), "CompositeExplicitAutograd")
+        torch.library.register_fake(self.overload, self._flat(self._fake), lib=library)
+        library.impl(self.name, self._flat(self._vmap), "FuncTorchBatched")
+        library.impl(self.name, self._flat(self._legacy_vmap), "Batched")
+        if info.labels.get("side_effect_hidden"):  # reached even if no tensor is mapped
+            library.impl(self.name, self._flat(self._random_vmap), "FuncTorchVmapMode")
+        if info._written:
+            library.impl(self.name, self._refuse_autograd, "Autograd", with_keyset=True)
+            library.impl(self.name, self._count_writes, "ADInplaceOrView", with_keyset=True)
+        else:
+            library.impl(self.name, self._autograd, "Autograd", with_keyset=True)
+            if has_effects(info):
+                library._register_effectful_op(f"opgen::{self.name}", EffectType.ORDERED)
+
+    def __call__(
+        self, tensors: Tensors, numbers: Sequence[Any], recipe: str, written: int = 0
+    ) -> list[torch.Tensor]:
+        if not self.op.info._written:
+            results: list[torch.Tensor] = self.overload(tensors, numbers, recipe)
+            return results
+        found = self.overload(tensors[:written], tensors[written:], numbers, recipe)
+        return [found] if isinstance(found, torch.Tensor) else [*(found or ())]
+
+    def _flat(self, kernel: Callable[..., list[torch.Tensor]]) -> Callable[..., Any]:
+        """Fits a kernel with the signature of `__call__` to the schema."""
+        if not self.op.info._written:
+            return kernel
+
+        def in_place(written: Tensors, tensors: Tensors, numbers: Any, recipe: str) -> Any:
+            results = kernel([*written, *tensors], numbers, recipe, len(written))
+            if not self.has_fixed_returns:
+                return results
+            return results[0] if len(results) == 1 else tuple(results) or None
+
+        return in_place
+
+    def _run(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
+        arrays = [as_array(tensor, index < written) for index, tensor in enumerate(tensors)]
+        return as_tensors(self.op.info.name, function_for(self.op, recipe)(arrays, numbers))
+
+    def _fake(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
+        if written and has_effects(self.op.info):
+            raise TypeError(
+                f"{self.op.info.name}: it works in place and has side effects, so torch could merge "
+                "or drop its calls; call it outside torch.compile"
+            )
+        inputs = [Shaped(tuple(t.shape), as_dtype(DTYPE_NAMES[t.dtype])) for t in tensors]
+        device = "meta" if any(tensor.device.type == "meta" for tensor in tensors) else "cpu"
+        return [
+            torch.empty(
+                [torch.library.get_ctx().new_dynamic_size() if s is None else s for s in r.shape],
+                dtype=torch_dtype(self.op.info.name, r.dtype),
+                device=device,
+            )
+            for r in function_for(self.op, recipe).shapes(inputs, numbers)
+        ]
+
+    def _below_autograd(self, keys: Any, *args: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return self.overload.redispatch(keys & torch._C._after_autograd_keyset, *args)
+
+    def _autograd(self, keys: Any, tensors: Tensors, numbers: Any, recipe: str) -> Any:
+        results = self._below_autograd(keys, tensors, numbers, recipe)
+        if self.op.grad.is_constant or not is_differentiated(tensors):
+            return results
+        return recorded(Applied(self, numbers, recipe), tensors, results)
+
+    def _refuse_autograd(self, keys: Any, written: Tensors, tensors: Tensors, *rest: Any) -> Any:
+        if is_differentiated([*written, *tensors]):
+            raise TypeError(
+                f"{self.op.info.name}: an op that works in place cannot be differentiated; "
+                "call it under torch.no_grad(), or detach its arguments"
+            )
+        return self._below_autograd(keys, written, tensors, *rest)
+
+    def _count_writes(self, keys: Any, written: Tensors, *rest: Any) -> Any:
+        """So that a backward pass notices if it saved one of them."""
+        torch.autograd.graph.increment_version(written)
+        below = keys & torch._C._after_ADInplaceOrView_keyset
+        return self.overload.redispatch(below, written, *rest)
+
+    def _vmap(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
+        level = retrieve_current_functorch_interpreter().level()
+        pairs = [_functorch._unwrap_batched(tensor, level) for tensor in tensors]
+        axes = tuple(axis for _, axis in pairs)
+        with _past("FuncTorchBatched"):
+            if all(axis is None for axis in axes):
+                return self(tensors, numbers, recipe, written)
+            mapped = with_step(recipe, "vmap", axes)
+            results = self([tensor for tensor, _ in pairs], numbers, mapped, written)
+        return [_functorch._add_batch_dim(result, 0, level) for result in results]
+
+    def _random_vmap(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
+        interpreter: Any = retrieve_current_functorch_interpreter()
+        level, randomness = interpreter.level(), interpreter.randomness()
+        is_mapped = any(_functorch._unwrap_batched(t, level)[1] is not None for t in tensors)
+        draws = not function_for(self.op, recipe).repeatable  # its gradient does not
+        if draws and (randomness == "error" or (randomness == "same" and is_mapped)):
+            raise RuntimeError(
+                f"{self.op.info.name}: it draws random numbers, so vmap needs "
+                "randomness='different', or 'same' if it maps none of the op's arguments"
+            )
+        if not draws or is_mapped or randomness == "same":
+            with _past("FuncTorchVmapMode"):
+                return self(tensors, numbers, recipe, written)
+        if written:
+            raise ValueError(
+                f"{self.op.info.name}: for different draws, vmap must map what is updated in place"
+            )
+        size = interpreter.batch_size()
+        with _past("FuncTorchVmapMode"):
+            items = [self(tensors, numbers, recipe) for _ in range(max(size, 1))]
+            results = [torch.stack(column)[:size] for column in zip(*items, strict=True)]
+        return [_functorch._add_batch_dim(result, 0, level) for result in results]
+
+    def _legacy_vmap(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
+        """torch's older vmap, behind `is_grads_batched` and `vectorize=True`."""
+        torch._C._vmapmode_increment_nesting()
+        level = torch._C._vmapmode_decrement_nesting()
+        while level and not any(_has_legacy_level(tensor, level) for tensor in tensors):
+            level -= 1
+        axes = tuple(0 if _has_legacy_level(tensor, level) else None for tensor in tensors)
+        plain = [
+            tensor if axis is None else torch._remove_batch_dim(tensor, level, 0, 0)
+            for tensor, axis in zip(tensors, axes, strict=True)
+        ]
+        results = self(plain, numbers, with_step(recipe, "vmap", axes), written)
+        return [torch._add_batch_dim(result, 0, level) for result in results]
+
+
+def _past(key: str) -> Any:
+    """Calls made in this context go on to the transforms further out."""
+    return torch._C._ExcludeDispatchKeyGuard(torch.DispatchKeySet(getattr(torch.DispatchKey, key)))
+
+
+def _has_legacy_level(tensor: torch.Tensor, level: int) -> bool:
+    """The size that is asked for counts only where the tensor has no batch of its own."""
+    return len({torch._remove_batch_dim(tensor, level, size, 0).shape[0] for size in (1, 2)}) == 1
+
+
+operator_for = functools.cache(Operator)

@@ -1,6 +1,7 @@
 """opgen.to_torch on a package with every kind of body, against torch's own ops."""
 
 import copy
+import importlib
 import inspect
 import pickle
 
@@ -153,8 +154,9 @@ def package(builder):
 
 @pytest.fixture
 def notes(package):
-    package._helpers.notes.seen.clear()
-    return package._helpers.notes
+    module = importlib.import_module(f"{package.__name__}._helpers.notes")
+    module.seen.clear()
+    return module
 
 
 @pytest.fixture(autouse=True)
@@ -222,15 +224,16 @@ def test_narrow_strided_tensors(dtype):
     x = draw(6, 8).to(dtype).t()[::2].requires_grad_()
     wide = x.detach().double().requires_grad_()
     y, expected = to_torch(opgen_ops.silu)(x), F.silu(wide)
-    assert y.is_contiguous()
+    assert y.t().is_contiguous()
     assert_close(y, expected.to(dtype))
-    y.sum().backward()
-    expected.sum().backward()
+    y.mul_(2).sum().backward()
+    expected.mul(2).sum().backward()
     assert_close(x.grad, wide.grad.to(dtype))
 
 
-def test_nothing_is_copied_and_nothing_runs_twice(package, notes):
-    x = draw(4, 6, grad=True)[:, ::2]
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)])
+def test_nothing_is_copied_and_nothing_runs_twice(package, notes, order):
+    x = draw(4, 6, 2, grad=True)[:, ::2].permute(order)
     y = to_torch(package.counted_exp)(x)
     assert y.data_ptr() == notes.addresses[-1]
     assert_close(torch.autograd.grad(y.sum(), x)[0], x.exp())
@@ -415,6 +418,9 @@ def test_sizes_that_depend_on_the_data():
     to_unique = to_torch(opgen_ops.unique)
     for x in (torch.tensor([1, 1, 2]), torch.tensor([1, 2, 3])):
         assert_close(unique(x), torch.unique(x) * 2)
+    torch.compiler.reset()
+    with_a_break = torch.compile(lambda x: to_unique(x)[0] + 1, backend="aot_eager")
+    assert_close(with_a_break(x), x + 1)
 
 
 def test_opcheck(package):

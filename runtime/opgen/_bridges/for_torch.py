@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._library.custom_ops import CustomOpDef
 
 from .._arguments import passed_type, shown
 from .._info import Arg, Return, is_several, is_tensor
@@ -29,12 +30,13 @@ _functions: dict[str, TorchFunction] = {}
 _registering = threading.Lock()
 
 
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def bridge(source: Any) -> Callable[..., Any]:
     held: dict[str, Any] = {}
     if isinstance(source, Primitive):
         op, source = source._op, source.clone()
         generated = next(base for base in type(source).__mro__ if "_op" in vars(base))
-        if type(source).__call__ is not generated.__call__:  # type: ignore[attr-defined]
+        if type(source).__call__ is not generated.__call__:
             raise TypeError(f"to_torch cannot follow the __call__ of {type(source).__name__}")
         held = {arg.name: getattr(source, arg.name) for arg in op.info.args if arg.prim_init}
     elif (
@@ -59,16 +61,19 @@ def bridge(source: Any) -> Callable[..., Any]:
         return _functions[key]
 
 
-@torch.compiler.allow_in_graph
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def opgen_call(key: str, /, *args: Any, **kwargs: Any) -> Any:
     """Dynamo keeps this call whole. The stage after it runs it, and records the custom op."""
-    return _functions[key]._apply(args, kwargs)
+    return _uncompiled_call(_functions[key], args, kwargs)
 
 
-_uncompiled_call = torch.compiler.disable(lambda self, args, kwargs: self._apply(args, kwargs))
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _uncompiled_call(function: TorchFunction, args: Any, kwargs: Any) -> Any:
+    """After a graph break, Dynamo would otherwise go on to trace opgen itself."""
+    return function._apply(args, kwargs)
 
 
-class TorchFunction(torch.library.CustomOpDef):
+class TorchFunction(CustomOpDef):
     """It has that base only because torch.library.opcheck takes no other kind of callable."""
 
     def __init__(self, key: str, source: Any, op: Op, held: Mapping[str, Any]) -> None:
@@ -114,7 +119,10 @@ class TorchFunction(torch.library.CustomOpDef):
     def _apply(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         info, values = self._info, self._bind(args, kwargs)
         split = Split(info, self._order, values)
-        returns: list[Any] = []
+        # Selective checkpointing may answer from its cache, and then no kernel fills this in.
+        returns: list[Any] = [
+            True for ret in info.returns if is_tensor(ret) and not is_several(ret)
+        ]
         token = outline.set(None if self._has_one_tensor else returns)
         try:
             tensors = self._operator(

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from .._arguments import canonical, shown
+from .._dims import has_unknown
 from .._dtypes import as_dtype, is_numeric, name_of
 from .._info import REQUIRED, Arg, OpInfo, is_several, is_tensor
 from .torch_arrays import DTYPE_NAMES
@@ -80,7 +81,7 @@ class Split:
             return _NUMBER
         if value is None or kind in (bool, int):
             return value
-        if isinstance(value, torch.SymFloat | torch.SymBool):
+        if kind in (torch.SymFloat, torch.SymBool):
             return self._value(arg, (float if kind is torch.SymFloat else bool)(value))
         if isinstance(value, torch.dtype):
             if value not in DTYPE_NAMES:
@@ -148,7 +149,10 @@ def joined(template: Any, arrays: Iterator[Any], numbers: Iterator[Any]) -> Any:
     if kind == "dtype":
         return as_dtype(parts[0])
     if kind == "array":
-        return np.array(joined(parts[2], arrays, numbers), as_dtype(parts[0])).reshape(parts[1])[()]
+        dtype, shape, values = parts[0], parts[1], joined(parts[2], arrays, numbers)
+        if has_unknown(values):  # the contents of a tensor, while compiling
+            return values if shape else values[0]
+        return np.array(values, as_dtype(dtype)).reshape(shape)[()]
     if kind == "object":
         if parts[0] not in _objects:
             raise ValueError("an attribute of this graph is an object of another process")

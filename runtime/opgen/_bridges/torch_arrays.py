@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from .._dtypes import DType, as_dtype, name_of
 
@@ -60,21 +62,35 @@ def _can_be_given_away(arrays: list[Any], index: int) -> bool:
     return type(base) is np.ndarray and base.flags.owndata and of_base <= _ONLY_AS_A_BASE
 
 
-def as_tensors(op: str, arrays: list[Any]) -> list[torch.Tensor]:
-    """Contiguous and unaliased, as the fake kernel promises. Compiled code may overwrite them."""
-    tensors = []
-    for index in range(len(arrays)):
-        as_it_is = type(arrays[index]) is np.ndarray and _can_be_given_away(arrays, index)
-        array = arrays[index]
-        if not as_it_is:
-            array = np.array(array, as_dtype(array.dtype), order="C")
-        dtype = torch_dtype(op, array.dtype)
-        if array.size <= 1 or 1 in array.shape:  # where a contiguous array may have any strides
-            array = array.reshape(-1).reshape(array.shape)
-        if not array.size:
-            tensors.append(torch.empty(array.shape, dtype=dtype, device="cpu"))
-        elif dtype is torch.bfloat16:
-            tensors.append(torch.from_numpy(array.view(np.int16)).view(dtype))
-        else:
-            tensors.append(torch.from_numpy(array))
-    return tensors
+def memory_order(model: torch.Tensor, shape: Sequence[Any]) -> list[int] | None:
+    """The axes, outermost first, of a result laid out like `model`. None stands for C order.
+
+    Real and fake kernels both ask this, so they agree on strides.
+    """
+    if model.dim() != len(shape) or model.dim() < 2:
+        return None
+    for size, stride, wanted in zip(model.shape, model.stride(), shape, strict=True):
+        is_broadcast = guard_or_false(stride == 0) and not guard_or_false(size == 1)
+        if is_broadcast or not guard_or_false(size == wanted):
+            return None
+    return [*model.dim_order()]
+
+
+def as_tensor(op: str, arrays: list[Any], index: int, order: Sequence[int] | None) -> torch.Tensor:
+    """Dense and unaliased, since compiled code may overwrite it. It is copied only if need be."""
+    if order:
+        arrays[index] = arrays[index].transpose(order)
+    as_it_is = type(arrays[index]) is np.ndarray and _can_be_given_away(arrays, index)
+    array = arrays[index]
+    if not as_it_is:
+        array = np.array(array, as_dtype(array.dtype), order="C")
+    dtype = torch_dtype(op, array.dtype)
+    if 1 in array.shape:  # where a contiguous array may have any stride
+        array = array.reshape(-1).reshape(array.shape)
+    if order:
+        array = array.transpose(np.argsort(order))
+    if not array.size:
+        return torch.empty(array.shape, dtype=dtype, device="cpu")
+    if dtype is torch.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(dtype)
+    return torch.from_numpy(array)

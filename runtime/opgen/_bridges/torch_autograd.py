@@ -66,7 +66,7 @@ class OpgenOp(_SingleLevelFunction):
         return tuple(results)
 
     @staticmethod
-    @torch.compiler.disable
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, *cotangents: Any) -> Any:
         needed = ctx.needs_input_grad[2:]
         wanted = tuple(index for index, is_needed in enumerate(needed) if is_needed)

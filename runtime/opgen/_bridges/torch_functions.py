@@ -37,6 +37,13 @@ _CALLS_KEPT = 64
 outline: ContextVar[list[Any] | None] = ContextVar("opgen_torch_outline", default=None)
 
 
+@functools.cache
+def follows_layout(op: Op) -> bool:
+    """Around a call that mutates or has effects, Inductor cannot keep the inputs' strides."""
+    keeps_order = op.kernel.is_native or op.is_elementwise
+    return keeps_order and not op.info._written and not has_effects(op.info)
+
+
 class ArrayFunction:
     op: Op
     repeatable = True  # False if a second run may give other results
@@ -46,6 +53,10 @@ class ArrayFunction:
 
     def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
         raise NotImplementedError
+
+    def laid_out_like(self, result: int) -> int | None:
+        """The input whose order in memory a result is likely to have."""
+        return None
 
     def results_to_keep(self, count: int) -> tuple[int, ...]:
         """Of its `count` results, the ones that `pull_back` reads."""
@@ -112,6 +123,9 @@ class OpCall(ArrayFunction):
 
     def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
         return inferred(self, inputs, numbers)
+
+    def laid_out_like(self, result: int) -> int | None:
+        return 0 if self._places and follows_layout(self.op) else None
 
     @functools.cached_property
     def _has_a_rule(self) -> bool:
@@ -199,6 +213,9 @@ class Pullback(ArrayFunction):
 
     def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
         return [inputs[index] for index in self.wanted]
+
+    def laid_out_like(self, result: int) -> int | None:
+        return None if self.inner.laid_out_like(0) is None else self.wanted[result]
 
 
 class Pushforward(ArrayFunction):

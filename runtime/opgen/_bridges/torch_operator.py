@@ -20,13 +20,15 @@ from .._info import is_several
 from .._op import Op
 from .._tensor_spec import Shaped
 from .._transforms.inference import has_effects
-from .torch_arrays import DTYPE_NAMES, as_array, as_tensors, torch_dtype
+from .torch_arrays import DTYPE_NAMES, as_array, as_tensor, memory_order, torch_dtype
 from .torch_autograd import Applied, is_differentiated, recorded
-from .torch_functions import function_for, with_step
+from .torch_functions import follows_layout, function_for, with_step
 
 Tensors = Sequence[torch.Tensor]
 
-library = torch.library.Library("opgen", "FRAGMENT")
+_CPU = torch.DispatchKey.CPU
+
+library: Any = torch.library.Library("opgen", "FRAGMENT")  # type: ignore[no-untyped-call]
 
 
 def unused_name(stem: str) -> str:
@@ -40,7 +42,7 @@ def unused_name(stem: str) -> str:
 def _stable_name(op: Op) -> str:
     """torch caches compiled graphs on disk by op name, so it must change when the package does."""
     module = op.infer.__globals__
-    digest = hashlib.sha256(module["__package__"].encode())
+    digest = hashlib.sha256(module["__name__"].encode())
     for path in sorted(Path(module["__file__"]).parent.rglob("*.py")):
         digest.update(path.read_bytes())
     return f"{op.info.name}_{digest.hexdigest()[:10]}"
@@ -60,7 +62,8 @@ class Operator:
             written = "Tensor(a!)[] written, "
         if self.has_fixed_returns:
             returns = f"({', '.join(['Tensor'] * len(fresh))})"
-        tags = [torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout]
+        layout = torch.Tag.needs_exact_strides if follows_layout(op) else torch.Tag.flexible_layout
+        tags = [torch.Tag.pt2_compliant_tag, layout]
         if has_effects(info):  # so that no call is folded into a constant
             tags.append(torch.Tag.nondeterministic_seeded)
         library.define(
@@ -106,31 +109,45 @@ class Operator:
 
     def _run(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
         arrays = [as_array(tensor, index < written) for index, tensor in enumerate(tensors)]
-        return as_tensors(self.op.info.name, function_for(self.op, recipe)(arrays, numbers))
+        function, results = function_for(self.op, recipe), []
+        found = function(arrays, numbers)
+        for index in range(len(found)):
+            model, order = function.laid_out_like(index), None
+            if model is not None and not tensors[model].is_contiguous():
+                order = memory_order(tensors[model], found[index].shape)
+            results.append(as_tensor(self.op.info.name, found, index, order))
+        return results
 
     def _fake(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
         if written and has_effects(self.op.info):
             raise TypeError(
-                f"{self.op.info.name}: it works in place and has side effects, so torch could merge "
-                "or drop its calls; call it outside torch.compile"
+                f"{self.op.info.name}: it works in place and has side effects, so torch could "
+                "merge or drop its calls; call it outside torch.compile"
             )
         inputs = [Shaped(tuple(t.shape), as_dtype(DTYPE_NAMES[t.dtype])) for t in tensors]
         device = "meta" if any(tensor.device.type == "meta" for tensor in tensors) else "cpu"
-        return [
-            torch.empty(
-                [torch.library.get_ctx().new_dynamic_size() if s is None else s for s in r.shape],
-                dtype=torch_dtype(self.op.info.name, r.dtype),
-                device=device,
+        function, results = function_for(self.op, recipe), []
+        for index, result in enumerate(function.shapes(inputs, numbers)):
+            shape = [_new_size() if size is None else size for size in result.shape]
+            model = function.laid_out_like(index)
+            order = None if model is None else memory_order(tensors[model], shape)
+            dtype = torch_dtype(self.op.info.name, result.dtype)
+            results.append(
+                torch.empty_permuted(
+                    shape, order or [*range(len(shape))], dtype=dtype, device=device
+                )
             )
-            for r in function_for(self.op, recipe).shapes(inputs, numbers)
-        ]
+        return results
 
     def _below_autograd(self, keys: Any, *args: Any) -> Any:
         with torch._C._AutoDispatchBelowAutograd():
             return self.overload.redispatch(keys & torch._C._after_autograd_keyset, *args)
 
     def _autograd(self, keys: Any, tensors: Tensors, numbers: Any, recipe: str) -> Any:
-        results = self._below_autograd(keys, tensors, numbers, recipe)
+        if (keys & torch._C._after_autograd_keyset).highestPriorityTypeId() == _CPU:
+            results = self._run(tensors, numbers, recipe)  # where the dispatcher would go, slowly
+        else:
+            results = self._below_autograd(keys, tensors, numbers, recipe)
         if self.op.grad.is_constant or not is_differentiated(tensors):
             return results
         return recorded(Applied(self, numbers, recipe), tensors, results)
@@ -196,6 +213,10 @@ class Operator:
         ]
         results = self(plain, numbers, with_step(recipe, "vmap", axes), written)
         return [torch._add_batch_dim(result, 0, level) for result in results]
+
+
+def _new_size() -> torch.SymInt:
+    return torch.library.get_ctx().new_dynamic_size()
 
 
 def _past(key: str) -> Any:

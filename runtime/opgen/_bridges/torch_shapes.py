@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false, guard_or_true
 
-from .._dims import Dim, TraceError
+from .._dims import Dim
 from .._tensor_spec import Shaped
 from .._transforms.inference import abstractly
 
@@ -122,7 +122,7 @@ def inferred(
     best = attempt(symbols)
     # Where inference needs a number for a size, as few sizes as possible stop being dynamic.
     for fixed in [[], *([name] for name in reversed(symbols)), [*symbols]] if symbols else ():
-        with contextlib.suppress(TraceError):
+        with contextlib.suppress(Exception):  # real faults came above
             if _open_sizes(results := attempt(fixed)) <= _open_sizes(best):
                 best = results
                 for name in fixed:

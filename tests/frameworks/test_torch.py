@@ -1,6 +1,7 @@
 """opgen.to_torch on a package with every kind of body, against torch's own ops."""
 
 import copy
+import functools
 import importlib
 import inspect
 import pickle
@@ -319,6 +320,25 @@ def test_derivatives_of_written_rules(package):
     check_derivatives(lambda x: to_torch(package.running_sum)(x * x, 0), x)
     check_derivatives(to_torch(package.counted_exp), x)
     check_derivatives(lambda y: to_torch(package.product)((2.0, y), x.detach()), y)
+
+
+@pytest.mark.parametrize(
+    ("name", "call", "own"),
+    [
+        ("concat", lambda f, x: f([x, x * x], 1), lambda x: torch.cat([x, x * x], 1)),
+        ("split", lambda f, x: f(x, 1, 2), lambda x: x.chunk(2, 1)),
+        ("matmul", lambda f, x: f(x, x, transpose_b=True), lambda x: x @ x.t()),
+        ("gather", lambda f, x: f(x, torch.tensor([1, 1]), 1), lambda x: x[:, [1, 1]]),
+        ("argmax_with_value", lambda f, x: f(x, 1)[1], lambda x: x.amax(1)),
+        ("select", lambda f, x: f(x > 0, x, 0.5), lambda x: torch.where(x > 0, x, 0.5)),
+        ("transpose", lambda f, x: f(x, (1, 0)), torch.t),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_traced_bodies(name, call, own):
+    function, x = functools.partial(call, to_torch(getattr(opgen_ops, name))), draw(2, 3, 4)
+    assert_close(vmap(function)(x), vmap(own)(x))
+    check_derivatives(function, draw(3, 4, grad=True))
 
 
 def test_gradients_have_the_dtypes_of_their_inputs():

@@ -140,7 +140,7 @@ class TorchFunction(CustomOpDef):
         return results[0] if len(results) == 1 else tuple(results) or None
 
     @functools.cached_property
-    def _opoverload(self) -> Any:
+    def _opoverload(self) -> Any:  # type: ignore[override]
         """For opcheck: an op with this function's own signature, made of the one that runs."""
         entries = []
         for arg in self._passed:

@@ -1,0 +1,158 @@
+# Fixes a launch to dense buffers, and files it where XLA's handler finds it.
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdio cimport snprintf
+
+cdef extern from "xla.h" nogil:
+    """
+    #define og_entry_name(entry) ((entry)->name)
+    static _Alignas(64) char og_no_data[64];
+    """
+    const char *og_entry_name(const og_entry *)
+    char og_no_data[64]
+
+    ctypedef struct og_xla_source:
+        int index
+        int64_t elements
+    ctypedef struct og_xla_plan:
+        const char *key
+        const char *op
+        const og_entry *entry
+        og_call call
+        og_xla_source *sources
+        int input_count, output_count, sums
+        const int *threads
+        void (*explain)(const og_xla_plan *, char **, char *, size_t) noexcept nogil
+    ctypedef struct og_float_mode:
+        pass
+
+    void og_xla_add(og_xla_plan *)
+    const char *og_xla_run(const og_xla_plan *, char **, int)
+    void *og_xla_handler(void *)
+    void og_use_ieee(og_float_mode *)
+    void og_restore_mode(const og_float_mode *)
+
+cdef dict xla_plans = {}  # by key
+
+
+def xla_handler():
+    return PyCapsule_New(<void *>og_xla_handler, NULL, NULL)
+
+
+def with_subnormals(function, *args):
+    """Calls it in the usual floating-point mode, which XLA's threads are not in."""
+    cdef og_float_mode before
+    og_use_ieee(&before)
+    try:
+        return function(*args)
+    finally:
+        og_restore_mode(&before)
+
+
+cdef void explain(const og_xla_plan *plan, char **buffers, char *text, size_t room) noexcept with gil:
+    """An exception outlives a body only on a thread that Python knows, so it runs again here."""
+    cdef bytes message = b"its cython body raised an exception"
+    PyErr_Clear()
+    if not buffers:
+        return
+    with nogil:
+        og_xla_run(plan, buffers, 1)
+    try:
+        if PyErr_Occurred():
+            propagate()
+    except BaseException as error:
+        message = f"{type(error).__name__}: {error}".encode("utf-8", "replace")
+    snprintf(text, room, "%s", <const char *>message)
+
+
+cdef cnp.ndarray dense_model(shape, cnp.dtype dtype):
+    """An array in C order that has no memory, and is never read."""
+    cdef cnp.npy_intp dims[OG_MAX_LOOP]
+    if len(shape) > OG_MAX_LOOP:
+        raise ValueError(f"an array has at most {OG_MAX_LOOP} dimensions, not {len(shape)}")
+    for dim, size in enumerate(shape):
+        dims[dim] = size
+    Py_INCREF(dtype)  # the new array takes this reference
+    return PyArray_NewFromDescr(
+        <PyTypeObject *>ndarray_type, dtype, len(shape), dims, NULL, og_no_data, 0, NULL
+    )
+
+
+cdef class XlaPlan:
+    """A launch that writes to no argument. `given` has a shape and dtype at each tensor's position.
+
+    XLA passes the arguments at the positions in `inputs`, and allocates the `outputs` that are not
+    None. Those are a shape and dtype for each return.
+    """
+
+    cdef og_xla_plan plan
+    cdef Launch launch
+    cdef bytes op, key
+    cdef readonly list inputs, outputs
+    cdef readonly bytes content  # with the scalars, it decides the results; it holds no address
+
+    def __cinit__(self, Launch launch not None, given):
+        cdef Port port
+        cdef Py_ssize_t at, count = len(launch.ports)
+        self.launch, self.op, self.inputs, self.outputs = launch, launch.op.encode(), [], []
+        self.plan.call, self.plan.entry, self.plan.sums = launch.call, launch.entry, launch.sums
+        self.plan.op, self.plan.threads, self.plan.explain = self.op, &threads, explain
+        self.plan.call.operands = <og_operand *>PyMem_Malloc(count * sizeof(og_operand))
+        self.plan.sources = <og_xla_source *>PyMem_Malloc(count * sizeof(og_xla_source))
+        if not self.plan.call.operands or not self.plan.sources:
+            raise MemoryError
+        if launch.target_names:
+            raise ValueError(f"{launch.op}: XLA's buffers cannot be updated in place")
+        memset(self.plan.call.operands, 0, count * sizeof(og_operand))
+        arrays, buffers = [port.fixed for port in launch.ports], []
+        for at, port in enumerate(launch.ports):
+            if port.source >= 0:
+                arrays[at] = dense_model(given[port.source].shape, given[port.source].dtype)
+                self.inputs.append(port.source)
+                buffers.append(at)
+        for at in launch.results:
+            port = launch.ports[at]
+            if port.wanted:
+                arrays[at] = dense_model([port.dims[dim] for dim in range(port.ndim)], port.dtype)
+                buffers.append(at)
+            self.outputs.append((arrays[at].shape, port.dtype) if port.wanted else None)
+        self.plan.input_count = len(self.inputs)
+        self.plan.output_count = len(buffers) - len(self.inputs)
+        for at, array in enumerate(arrays):
+            describe(&self.plan.call.operands[at], launch.ports[at], array, launch.call.ndim)
+            self.plan.sources[at].index = buffers.index(at) if at in buffers else -1
+            self.plan.sources[at].elements = 0 if array is None else array.size
+        self.content = self.described(arrays)
+
+    def __dealloc__(self):
+        PyMem_Free(self.plan.call.operands)
+        PyMem_Free(self.plan.sources)
+
+    cdef bytes described(self, list arrays):
+        cdef Launch launch = self.launch
+        cdef Port port
+        facts = [
+            <bytes>og_entry_name(launch.entry),
+            launch.call.length,
+            [launch.call.shape[dim] for dim in range(launch.call.ndim)],
+        ]
+        for port, array in zip(launch.ports, arrays):
+            facts.append((port.dtype.name, port.core_ndim, port.axis, port.source, port.summed))
+            facts.append(None if array is None else (array.shape, array.dtype.name))
+            if port.fixed is not None and 0 not in array.strides:  # else it is all zeros
+                facts.append(array.tobytes())
+        return repr(facts).encode()
+
+    def register(self, str key):
+        """Files it for good, and gives the key, which it extends if another kernel has that."""
+        cdef XlaPlan known
+        while True:
+            self.key = key.encode()
+            known = xla_plans.setdefault(key, self)
+            if known is self:
+                Py_INCREF(self)  # XLA may still be running while Python shuts down
+                self.plan.key = self.key
+                og_xla_add(&self.plan)
+            if known.plan.entry == self.plan.entry:
+                return key
+            key += "+"

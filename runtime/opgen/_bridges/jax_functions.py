@@ -1,0 +1,107 @@
+"""Functions of flat lists of arrays: a call of an op, and what opgen's transforms make of one.
+
+They run on NumPy arrays or on opgen's traced values, and never meet a JAX array. Each transform
+gives another such function, so derivatives of any order need nothing more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._op import Op
+from .._operands import cast
+from .._tensor_spec import Shaped
+from .._transforms.batching import vmap
+from .._transforms.differentiation import zeros_like
+from .._transforms.forward import jvp
+from .._transforms.reverse import linearized
+from .._transforms.vmap_rules import LoopVmap
+
+Places = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArrayFunction:
+    name: str
+    op: Op  # the one that it comes from
+    body: Callable[..., Sequence[Any]]
+    results: Sequence[Shaped]
+    may_compile: bool  # to native kernels and XLA's own operations
+    # For a tangent: the function, and its inputs and results that move.
+    tangent_of: tuple[ArrayFunction, Places, Places] | None = None
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        pairs = zip(self.body(*inputs), self.results, strict=True)
+        return [self._checked(value, promised) for value, promised in pairs]
+
+    def _checked(self, value: Any, promised: Shaped) -> Any:
+        if value is None or np.shape(value) != promised.shape:
+            came = "None" if value is None else f"the shape {np.shape(value)}"
+            raise ValueError(
+                f"{self.op.info.name}: its body gave {came} where its spec promises {promised}"
+            )
+        with np.errstate(all="ignore"):  # without x64, JAX has no 64-bit types
+            return cast(value, promised.dtype)
+
+
+def replaced(values: Sequence[Any], places: Places, others: Sequence[Any]) -> list[Any]:
+    return [*(dict(enumerate(values)) | dict(zip(places, others, strict=True))).values()]
+
+
+def _restricted(
+    function: ArrayFunction, inputs: Sequence[Any], wanted: Places, moving: Places
+) -> Callable[..., list[Any]]:
+    """As a function of the `wanted` inputs alone, which gives the `moving` results."""
+
+    def restricted(*chosen: Any) -> list[Any]:
+        results = function(*replaced(inputs, wanted, chosen))
+        return [results[place] for place in moving]
+
+    return restricted
+
+
+def batched(function: ArrayFunction, axes: Sequence[int | None], size: int) -> ArrayFunction:
+    """Every result has the batch first."""
+    return ArrayFunction(
+        f"vmap({function})",
+        function.op,
+        vmap(lambda *inputs: function(*inputs), tuple(axes)),
+        [Shaped((size, *result.shape), result.dtype) for result in function.results],
+        # Compiling a loop would unroll it.
+        function.may_compile and not isinstance(function.op.vmap, LoopVmap),
+    )
+
+
+def tangent(function: ArrayFunction, wanted: Places, moving: Places) -> ArrayFunction:
+    """Takes the inputs and the `wanted` ones' tangents, and gives those of the `moving` results."""
+
+    def body(*values: Any) -> Any:
+        inputs, tangents = values[: -len(wanted)], values[-len(wanted) :]
+        primals = tuple(inputs[place] for place in wanted)
+        return jvp(_restricted(function, inputs, wanted, moving), primals, tangents)[1]
+
+    results = [function.results[place] for place in moving]
+    origin = function, wanted, moving
+    name = f"jvp({function})"
+    return ArrayFunction(name, function.op, body, results, function.may_compile, origin)
+
+
+def pullback(
+    function: ArrayFunction, wanted: Places, moving: Places, gradients: Sequence[Shaped]
+) -> ArrayFunction:
+    """Takes the inputs and the `moving` results' cotangents, and gives the `wanted` gradients."""
+
+    def body(*values: Any) -> list[Any]:
+        inputs, cotangents = values[: -len(moving)], values[-len(moving) :]
+        primals = [inputs[place] for place in wanted]
+        found = linearized(_restricted(function, inputs, wanted, moving), primals)[1](cotangents)
+        return [zeros_like(p) if g is None else g for g, p in zip(found, primals, strict=True)]
+
+    return ArrayFunction(f"vjp({function})", function.op, body, gradients, function.may_compile)

@@ -82,7 +82,7 @@ cdef class XlaPlan:
     """A launch that writes to no argument. `given` has a shape and dtype at each tensor's position.
 
     XLA passes the arguments at the positions in `inputs`, and allocates the `outputs` that are not
-    None. Those are a shape and dtype for each return.
+    None. Those are a shape and dtype for each return. A formula can skip `unused` returns.
     """
 
     cdef og_xla_plan plan
@@ -91,7 +91,7 @@ cdef class XlaPlan:
     cdef readonly list inputs, outputs
     cdef readonly bytes content  # with the scalars, it decides the results; it holds no address
 
-    def __cinit__(self, Launch launch not None, given):
+    def __cinit__(self, Launch launch not None, given, unused):
         cdef Port port
         cdef Py_ssize_t at, count = len(launch.ports)
         self.launch, self.op, self.inputs, self.outputs = launch, launch.op.encode(), [], []
@@ -110,12 +110,13 @@ cdef class XlaPlan:
                 arrays[at] = dense_model(given[port.source].shape, given[port.source].dtype)
                 self.inputs.append(port.source)
                 buffers.append(at)
-        for at in launch.results:
+        for index, at in enumerate(launch.results):
             port = launch.ports[at]
-            if port.wanted:
+            wanted = port.wanted and (index not in unused or launch.is_cython())
+            if wanted:
                 arrays[at] = dense_model([port.dims[dim] for dim in range(port.ndim)], port.dtype)
                 buffers.append(at)
-            self.outputs.append((arrays[at].shape, port.dtype) if port.wanted else None)
+            self.outputs.append((arrays[at].shape, port.dtype) if wanted else None)
         self.plan.input_count = len(self.inputs)
         self.plan.output_count = len(buffers) - len(self.inputs)
         for at, array in enumerate(arrays):

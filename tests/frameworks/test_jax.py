@@ -241,7 +241,16 @@ def test_third_derivatives(ops):
     def third(f):
         return jax.jit(jax.grad(jax.jacfwd(jax.grad(lambda x: f(x, 2 * x)))))
 
-    assert_same(third(opgen.to_jax(ops.blend))(0.3), third(blend)(np.float64(0.3)))
+    with jax.checking_leaks(), jax.numpy_rank_promotion("raise"):
+        found = third(opgen.to_jax(ops.blend))(0.3)
+    assert_same(found, third(blend)(np.float64(0.3)))
+
+
+@pytest.mark.parametrize("x64_is_on", [False, True])
+def test_python_scalars_reach_the_rules_outside_jit(x64_is_on):
+    with jax.enable_x64(x64_is_on):
+        found = jax.hessian(opgen.to_jax(opgen_ops.gelu))(0.5)
+        assert_same(found, jax.jit(jax.hessian(jax.nn.gelu))(0.5), 1e-5)
 
 
 def test_a_package_without_native_kernels(uncompiled):
@@ -286,6 +295,13 @@ def test_calls_that_differ_only_in_an_attribute_have_their_own_plans(ops):
 def test_empty_and_threaded_sizes(ops, shape):
     args = draw(*shape), draw(shape[1])
     assert_same(jax.jit(grad(opgen.to_jax(ops.norm)))(*args), jax.jit(grad(norm))(*args), 1e-9)
+
+
+def test_an_elementwise_gradient_needs_no_memory_beside_its_result():
+    x, ours = draw(300_000), opgen.to_jax(opgen_ops.gelu)
+    program = jax.jit(lambda x: jax.vjp(ours, x)[1](x)).lower(x).compile()
+    assert program.memory_analysis().temp_size_in_bytes < x.nbytes
+    assert_same(program(x), jax.jit(lambda x: jax.vjp(jax.nn.gelu, x)[1](x))(x))
 
 
 def test_a_gradient_that_cannot_be_traced(ops):
@@ -374,12 +390,13 @@ def test_mistakes_are_explained(ops):
         (lambda: jax.jit(ours)(x, x, eps=0.5), "norm: 'eps' is an attribute"),
         (lambda: jax.jit(ours)(x, x[1:]), "norm: 'weight' must have the shape"),
         (lambda: ours(x, "text"), "norm: 'weight' must be an array"),
-        (lambda: ours(x, jax.random.key(0)), "norm: 'weight' must have one of NumPy's dtypes"),
+        (lambda: ours(x, jax.random.key(0)), "norm: 'weight' must have a dtype that JAX and opgen"),
+        (lambda: ours(x, x.astype(jnp.float8_e5m2)), "norm: 'weight' must have a dtype"),
         (lambda: ours(x), "norm: missing .* 'weight'"),
         (lambda: ours(x, x, out=(x, x)), "norm: 'out' must be None"),
         (lambda: jax.jit(grad(no_rule))(x), "no_rule: cannot be differentiated.*Add `grad`"),
         (lambda: jax.jit(jax.vmap(no_rule))(x), "no_rule: vmap is not supported"),
-        (lambda: wrong_shape(x), r"wrong_shape: its body gave the shape \(2,\)"),
+        (lambda: jax.vmap(wrong_shape)(stacked(x)), "wrong_shape: its body gave the shapes"),
         (lambda: opgen.to_jax(opgen_ops.adam_weight_decay), "cannot be updated in place"),
         (lambda: opgen.to_jax(ops.Norm), "a generated function or a primitive instance"),
         (lambda: opgen.to_jax(opgen.grad(ops.blend)), "a generated function"),
@@ -414,6 +431,15 @@ def test_side_effects_all_happen_in_order(ops):
     run(1.0), run(5.0)
     jax.effects_barrier()
     assert log == [1, 1, 2, 3, 0, 0, 5, 5, 6, 7, 0, 0]
+
+    def step(carry, x):
+        record(x, log.append), record(9.0, log.append)
+        return carry * x, None
+
+    log.clear()
+    assert jax.grad(lambda c: jax.lax.scan(step, c, jnp.array([2.0, 3.0]))[0])(1.0) == 6
+    jax.effects_barrier()
+    assert log == [2, 9, 3, 9]
     with pytest.raises(TypeError, match="record: JAX cannot differentiate an op with side effects"):
         jax.grad(lambda x: record(x, log.append))(1.0)
 
@@ -421,9 +447,10 @@ def test_side_effects_all_happen_in_order(ops):
 def test_random_draws_are_never_merged():
     normal = opgen.to_jax(opgen_ops.standard_normal)
 
-    def noise(x):
-        return jax.lax.scan(lambda *_: (None, x * normal((2,))), None, length=3)[1]
+    def noise(x, draw=lambda: normal((2,))):
+        return jax.lax.scan(lambda *_: (None, x * draw()), None, length=3)[1]
 
     twice = jax.jit(lambda: (normal((2,)), normal((2,))))
     draws = [*twice(), *twice(), *jax.jit(noise)(1.0), *jax.jit(jax.jacrev(noise))(1.0)]
-    assert len({np.asarray(each, "float32").tobytes() for each in draws}) == 10
+    draws += [*jax.jacrev(noise)(1.0, jax.jit(lambda: normal((2,))))]
+    assert len({np.asarray(each, "float32").tobytes() for each in draws}) == 13

@@ -9,11 +9,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import get_opaque_trace_state
 
 from .._arguments import canonical, is_masked, is_weak, shown
 from .._call import Call
 from .._dims import TraceError, UnknownNumber, has_unknown
-from .._dtypes import is_numeric
+from .._dtypes import name_of
 from .._engine import filled, leaves, packed, tree_map
 from .._info import Arg, is_several, is_tensor
 from .._op import Op
@@ -22,10 +23,14 @@ from .._primitive import Primitive
 from .._tensor_spec import Shaped, shaped
 from .._trace import Traced, tensors_in, with_tensors
 from .._transforms.inference import abstractly, has_effects
-from .jax_functions import ArrayFunction
-from .jax_primitive import bind, to_device
+from .jax_functions import ArrayFunction, replaced
+from .jax_primitive import bind, on_host, to_device
 
+_SHARED_DTYPES = {"bfloat16", *(np.dtype(code).name for code in "?bhiqBHIQefdFD")}
 _WEAK_SCALARS = {"b": True, "i": 1, "u": 1, "c": 1j}  # by kind; any other is a float
+
+with jax.core.eval_context():
+    _UNTRANSFORMED = get_opaque_trace_state()
 
 
 def bridge(source: Any) -> Callable[..., Any]:
@@ -94,9 +99,13 @@ def _tensor(op: str, arg: Arg, value: Any) -> Any:
         if value is None or is_weak(value):
             return value
         value = np.asarray(value, shaped(value).dtype)
+    elif not isinstance(value, jax.Array):
+        value = jnp.asarray(value)
+    if name_of(value.dtype) not in _SHARED_DTYPES:
+        raise TypeError(
+            f"{op}: '{arg.name}' must have a dtype that JAX and opgen share, not {value.dtype}"
+        )
     array = value if isinstance(value, jax.Array) else jnp.asarray(value)
-    if not isinstance(array.dtype, np.dtype) or not is_numeric(array.dtype):
-        raise TypeError(f"{op}: '{arg.name}' must have one of NumPy's dtypes, not {array.dtype}")
     if any(map(jax.export.is_symbolic_dim, array.shape)):
         raise TypeError(f"{op}: '{arg.name}' must have fixed sizes, not the shape {array.shape}")
     return array
@@ -116,7 +125,7 @@ class _DtypesOnly(Call):
 def _weak_dtypes(op: Op, args: Sequence[Any]) -> list[Any]:
     """For each array, the dtype that a Python scalar would take in its place, if it is weak."""
     arrays = _arrays_in(op, args)
-    if not any(array.weak_type for array in arrays):
+    if not any(jax.typeof(array).weak_type for array in arrays):
         return [None] * len(arrays)
 
     def stand_in(value: Any) -> Any:
@@ -172,31 +181,34 @@ def _described(op: Op, run: Callable[..., list[Any]], arrays: Sequence[Any]) -> 
 
 def _call(op: Op, args: Sequence[Any]) -> list[Any]:
     arrays, run, places = _arrays_in(op, args), _on_arrays(op, args), op.info._tensor_returns
+    has_tracers = any(isinstance(array, jax.core.Tracer) for array in arrays)
 
     def tensors_of(results: Sequence[Any]) -> list[Any]:
-        return tensors_in(results[place] for place in places)
+        return leaves([results[place] for place in places])
 
+    def with_values(results: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+        return replaced(results, places, filled([results[place] for place in places], values))
+
+    def run_now() -> list[Any]:
+        results = run(*(inputs := on_host(op, arrays)))
+        return with_values(results, [to_device(each, inputs) for each in tensors_of(results)])
+
+    if not has_tracers and get_opaque_trace_state() == _UNTRANSFORMED:
+        return run_now()
     try:
         results = _described(op, run, arrays)
     except TraceError:
-        # Under jit even a call without tracers is traced, and its effects would happen only then.
-        is_traced = has_effects(op.info) and isinstance(jnp.zeros(()), jax.core.Tracer)
-        if is_traced or any(isinstance(array, jax.core.Tracer) for array in arrays):
+        if has_tracers or has_effects(op.info):  # under jit, effects would happen only once
             raise
-        inputs = [*map(np.asarray, arrays)]
-        results = run(*inputs)
-        values = [to_device(each, inputs) for each in tensors_of(results) if each is not None]
-    else:
-        found = tensors_of(results)
-        kept = [place for place, each in enumerate(found) if each is not None]
-        function = ArrayFunction(
-            op.info.name,
-            op,
-            lambda *inputs: [*map(tensors_of(run(*inputs)).__getitem__, kept)],
-            [Shaped(found[i].shape, jax.dtypes.canonicalize_dtype(found[i].dtype)) for i in kept],
-            may_compile=op.kernel.is_native and not has_effects(op.info),
-        )
-        values = bind(function, arrays)
-    for place, value in zip(places, filled([results[p] for p in places], values), strict=True):
-        results[place] = value
-    return results
+        return run_now()
+    narrow = jax.dtypes.canonicalize_dtype
+    function = ArrayFunction(
+        op.info.name,
+        op,
+        lambda *inputs: tensors_of(run(*inputs)),
+        [Shaped(each.shape, narrow(each.dtype)) for each in tensors_of(results)],
+        may_compile=op.kernel.is_native and not has_effects(op.info),
+    )
+    # Only an input can hold a call in its loop; see jax_effects. `run` ignores this one.
+    anchor = [np.False_] if has_effects(op.info) and not arrays else []
+    return with_values(results, bind(function, arrays + anchor))

@@ -4,6 +4,8 @@ jax.pure_callback would hand it JAX arrays, and using JAX on one of XLA's thread
 lowers to the call beneath that one, which passes NumPy arrays.
 """
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -11,24 +13,17 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import io_callback
-from jax.extend.core import Primitive, no_effects
+from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
 from .._dtypes import DType
 from .._engine import with_subnormals
 from .._transforms.inference import has_effects
+from .jax_effects import ORDERED, effects_of
 from .jax_functions import ArrayFunction
 
 _primitive = Primitive("opgen_callback")
 _primitive.multiple_results = True
-
-# The effect of JAX's own ordered callbacks, so that ops keep their place among those too.
-(_ORDERED,) = jax.make_jaxpr(lambda: io_callback(print, None, ordered=True))().effects
-
-
-def effects_of(function: ArrayFunction) -> Any:
-    return {_ORDERED} if has_effects(function.op.info) else no_effects
 
 
 def _words(dtype: DType) -> int:
@@ -80,7 +75,7 @@ def _lower(context: Any, *operands: Any, function: ArrayFunction) -> Any:
     results, token, _ = mlir.emit_python_callback(
         context,
         run,
-        context.tokens_in.get(_ORDERED) if is_ordered else None,
+        context.tokens_in.get(ORDERED) if is_ordered else None,
         list(operands),
         context.avals_in,
         context.avals_out,
@@ -88,7 +83,7 @@ def _lower(context: Any, *operands: Any, function: ArrayFunction) -> Any:
         returns_token=is_ordered,
     )
     if is_ordered:
-        context.set_tokens_out(context.tokens_in.update_tokens(mlir.TokenSet({_ORDERED: token})))
+        context.set_tokens_out(context.tokens_in.update_tokens(mlir.TokenSet({ORDERED: token})))
     return results
 
 

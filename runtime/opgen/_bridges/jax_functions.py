@@ -38,17 +38,15 @@ class ArrayFunction:
         return self.name
 
     def __call__(self, *inputs: Any) -> list[Any]:
-        pairs = zip(self.body(*inputs), self.results, strict=True)
-        return [self._checked(value, promised) for value, promised in pairs]
-
-    def _checked(self, value: Any, promised: Shaped) -> Any:
-        if value is None or np.shape(value) != promised.shape:
-            came = "None" if value is None else f"the shape {np.shape(value)}"
+        values = self.body(*inputs)
+        shapes, promised = [v.shape for v in values], [each.shape for each in self.results]
+        if shapes != promised:
             raise ValueError(
-                f"{self.op.info.name}: its body gave {came} where its spec promises {promised}"
+                f"{self.op.info.name}: its body gave the shapes {shapes}, "
+                f"where its spec promises {promised}"
             )
         with np.errstate(all="ignore"):  # without x64, JAX has no 64-bit types
-            return cast(value, promised.dtype)
+            return [cast(v, each.dtype) for v, each in zip(values, self.results, strict=True)]
 
 
 def replaced(values: Sequence[Any], places: Places, others: Sequence[Any]) -> list[Any]:

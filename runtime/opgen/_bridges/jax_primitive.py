@@ -1,21 +1,26 @@
 """The one JAX primitive. Its parameter is an array function, and each rule binds another."""
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive, jaxpr_as_fun
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching, mlir, partial_eval
 
 from .._dims import TraceError
+from .._op import Op
 from .._tensor_spec import shaped
 from .._transforms.inference import has_effects
 from .._transforms.vmap_rules import NoVmap
-from .jax_callback import call_back, effects_of
+from .jax_callback import call_back
+from .jax_effects import await_earlier_effects, effects_of, partly_evaluate
 from .jax_functions import ArrayFunction, batched, pullback, tangent
 from .jax_staging import compiled
 
@@ -34,18 +39,26 @@ def bind(function: ArrayFunction, inputs: Sequence[Any]) -> list[Any]:
     return list(_primitive.bind(*inputs, function=function))
 
 
+def on_host(op: Op, values: Sequence[Any]) -> list[Any]:
+    """The inputs for a call that runs now. JAX passes Python scalars to primitives too."""
+    if has_effects(op.info):
+        await_earlier_effects()
+    return [np.asarray(value, jax.typeof(value).dtype) for value in values]
+
+
 def to_device(result: Any, inputs: Sequence[Any]) -> Any:
     """JAX may take over the memory, so nothing else may be able to write to it."""
     array = np.asarray(result)
-    is_fresh = array.flags.owndata and not any(array is value for value in inputs)
-    return jax.device_put(array if is_fresh else array.copy())
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+    if dtype != array.dtype or not array.flags.owndata or any(array is each for each in inputs):
+        with np.errstate(all="ignore"):
+            array = array.astype(dtype)
+    return jax.device_put(array)
 
 
 def _run_now(*inputs: Any, function: ArrayFunction) -> list[Any]:
     """Outside jit nothing is compiled, and errors are the op's own."""
-    if has_effects(function.op.info):
-        jax.effects_barrier()  # type: ignore[no-untyped-call]
-    arrays = [*map(np.asarray, inputs)]
+    arrays = on_host(function.op, inputs)
     return [to_device(result, arrays) for result in function(*arrays)]
 
 
@@ -107,7 +120,9 @@ def _jvp(inputs: Sequence[Any], tangents: Sequence[Any], *, function: ArrayFunct
     )
     moving = tuple(place for place, result in enumerate(results) if _is_inexact(result))
     if wanted and moving and not function.op.grad.is_constant:
-        _check_differentiable(function, [*(inputs[place] for place in wanted), *results])
+        _check_differentiable(
+            function, [*map(jax.typeof, (*(inputs[i] for i in wanted), *results))]
+        )
         operands = [*inputs, *(tangents[place] for place in wanted)]
         found = bind(tangent(function, wanted, moving), operands)
         for place, value in zip(moving, found, strict=True):
@@ -116,7 +131,7 @@ def _jvp(inputs: Sequence[Any], tangents: Sequence[Any], *, function: ArrayFunct
 
 
 def _is_inexact(value: Any) -> bool:
-    return bool(jnp.issubdtype(value.dtype, jnp.inexact))
+    return bool(jnp.issubdtype(jax.typeof(value).dtype, jnp.inexact))
 
 
 def _transpose(cotangents: Sequence[Any], *inputs: Any, function: ArrayFunction) -> list[Any]:
@@ -145,5 +160,6 @@ _primitive.def_effectful_abstract_eval(_abstract)
 mlir.register_lowering(_primitive, _lower_to_callback, cacheable=False)
 mlir.register_lowering(_primitive, _lower_for_cpu, platform="cpu", cacheable=False)
 batching.primitive_batchers[_primitive] = _batch
+partial_eval.custom_partial_eval_rules[_primitive] = partial(partly_evaluate, _primitive)
 ad.primitive_jvps[_primitive] = _jvp
 ad.primitive_transposes[_primitive] = _transpose

@@ -1,5 +1,7 @@
 """An op as a function of JAX arrays: its signature, its arguments and its results."""
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 import inspect

@@ -35,7 +35,8 @@ def name_of(dtype: DType) -> str:
 
 @cache
 def is_numeric(dtype: DType) -> bool:
-    return dtype.kind in "biufc" or name_of(dtype) == "bfloat16"
+    # Other libraries' dtypes may claim a kind too, as float8_e5m2 does.
+    return (dtype.kind in "biufc" and dtype.isbuiltin != 2) or name_of(dtype) == "bfloat16"
 
 
 @cache

@@ -32,6 +32,7 @@ follow_branches(branch)
 
 class Trace:
     name: str  # of the transform, for messages
+    runs_kernels = False  # its results are what the kernel gives, whatever the op declares
 
     def __init__(self) -> None:
         self.level = next(_levels)

@@ -91,7 +91,8 @@ class FormulaGrad(GradRule):
         if self.typed:
             cotangents = self.in_real_type(call, cotangents)
         operands = (*args, *saved, *cotangents)
-        backward = kernels.backward if innermost(operands) is None else self.backward()
+        trace = innermost(operands)
+        backward = kernels.backward if trace is None or trace.runs_kernels else self.backward()
         return dict(zip(self.positions, backward.bind(*operands)))  # noqa: B905  (strict is slow)
 
     def in_real_type(self, call: Call, cotangents: Sequence[Any]) -> list[Any]:

@@ -347,9 +347,9 @@ kernel__erf = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf,
-        native=_native["k_erf_d394d12a93"],
+        native=_native["k_erf_0e31d9fa2c"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_607a90ff2f"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_e7f2310843"]),
 )
 
 
@@ -363,13 +363,13 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_b23c65d7ea"],
+        native=_native["k_erf_backward_82d9d45c9c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_49b435df66"],
+        native=_native["k_erf_backward_d62467ef27"],
     ),
 )
 
@@ -386,13 +386,13 @@ kernel__erf_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_3cfae97bc9"],
+        native=_native["k_erf_slopes_1b92af08da"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_80ed28a675"],
+        native=_native["k_erf_slopes_0dcca6f4c4"],
     ),
 )
 
@@ -407,9 +407,9 @@ kernel__erfc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc,
-        native=_native["k_erfc_977a08a7de"],
+        native=_native["k_erfc_c73ff40bba"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_06f424e7e4"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_74db0ae8a8"]),
 )
 
 
@@ -423,13 +423,13 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_2808ae68c9"],
+        native=_native["k_erfc_backward_1dd1878dc6"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_f2179a1a20"],
+        native=_native["k_erfc_backward_caa958d047"],
     ),
 )
 
@@ -446,13 +446,13 @@ kernel__erfc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_f093334687"],
+        native=_native["k_erfc_slopes_df6f22ae9b"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_8679edc5f8"],
+        native=_native["k_erfc_slopes_fcf9c2a167"],
     ),
 )
 
@@ -487,13 +487,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_6890104152"],
+        native=_native["k_expit_1aa88c0513"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_1ba0d4d117"],
+        native=_native["k_expit_d858febb15"],
     ),
 )
 
@@ -508,13 +508,13 @@ kernel__expit_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_31d3c2d1d4"],
+        native=_native["k_expit_backward_75475e2ad3"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_0e9a63051d"],
+        native=_native["k_expit_backward_85aa63c0fa"],
     ),
 )
 
@@ -531,13 +531,13 @@ kernel__expit_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_0788769ef9"],
+        native=_native["k_expit_slopes_923266181e"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_f358616887"],
+        native=_native["k_expit_slopes_275a68ed12"],
     ),
 )
 
@@ -707,14 +707,14 @@ kernel__layer_norm_rows = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_28a99f7a8b"],
+        native=_native["k_layer_norm_rows_f9e49650ab"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_761b3a1300"],
+        native=_native["k_layer_norm_rows_386eedd026"],
     ),
 )
 
@@ -785,14 +785,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_57a379ba8a"],
+        native=_native["k_layer_norm_rows_backward_bf379a3a4c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_74ed0603b1"],
+        native=_native["k_layer_norm_rows_backward_7847f28de0"],
     ),
 )
 
@@ -1301,7 +1301,7 @@ kernel_adam_weight_decay = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_adam_weight_decay,
-        native=_native["k_adam_weight_decay_c97ec7b2e7"],
+        native=_native["k_adam_weight_decay_f240175cfc"],
     ),
 )
 
@@ -1653,9 +1653,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_d54ffe5db1"],
+        native=_native["k_gelu_98be8733a6"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_52b4872b8e"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_03f26fed81"]),
 )
 
 
@@ -1669,13 +1669,13 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_6d39b6763f"],
+        native=_native["k_gelu_backward_d35d3d368a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_75a8853fdd"],
+        native=_native["k_gelu_backward_3343285a29"],
     ),
 )
 
@@ -1698,13 +1698,13 @@ kernel_gelu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_11f57c5667"],
+        native=_native["k_gelu_slopes_791dca6822"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_e40e11b6f0"],
+        native=_native["k_gelu_slopes_7ff97695d1"],
     ),
 )
 
@@ -1774,13 +1774,13 @@ kernel_log_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_7eb894519d"],
+        native=_native["k_log_softmax_2dc4fc7f8f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_ebc4e8b844"],
+        native=_native["k_log_softmax_79c49bcf86"],
     ),
 )
 
@@ -1802,13 +1802,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_94c3bac7e6"],
+        native=_native["k_log_softmax_backward_e200146147"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_6ac39e1bad"],
+        native=_native["k_log_softmax_backward_599bd9f4ba"],
     ),
 )
 
@@ -2145,14 +2145,14 @@ kernel_rms_norm = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_5f3e44cfba"],
+        native=_native["k_rms_norm_d1f31c72a0"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_896d8861fc"],
+        native=_native["k_rms_norm_f974c43448"],
     ),
 )
 
@@ -2187,14 +2187,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_cf51f9e54e"],
+        native=_native["k_rms_norm_backward_355dab0a24"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_d43a78a1c5"],
+        native=_native["k_rms_norm_backward_419be6276c"],
     ),
 )
 
@@ -2242,9 +2242,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_ad5b7f4ed7"],
+        native=_native["k_silu_da9e3deb78"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_00d67a86e4"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_9dd3fe1a1e"]),
 )
 
 
@@ -2258,13 +2258,13 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_20c2df25a1"],
+        native=_native["k_silu_backward_b88697ca1a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_0201c56a6c"],
+        native=_native["k_silu_backward_94fcfd95e8"],
     ),
 )
 
@@ -2282,13 +2282,13 @@ kernel_silu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_bce8c32839"],
+        native=_native["k_silu_slopes_45868c6e28"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_426261b1c9"],
+        native=_native["k_silu_slopes_5edc39fcbd"],
     ),
 )
 
@@ -2304,13 +2304,13 @@ kernel_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_6acbb6f0c6"],
+        native=_native["k_softmax_b1590830bd"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_828b04bc4f"],
+        native=_native["k_softmax_01a452384d"],
     ),
 )
 
@@ -2345,19 +2345,19 @@ kernel_softmax_backward = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_a5c82fe6ea"],
+        native=_native["k_softmax_backward_4fb0238c57"],
     ),
     rt.Variant(
         rows=(2,),
         real="float32",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_15f5d38f58"],
+        native=_native["k_softmax_backward_9ea945db1f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_d962dc9812"],
+        native=_native["k_softmax_backward_4d21aba17c"],
     ),
 )
 

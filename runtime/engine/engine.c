@@ -53,7 +53,7 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
     const og_call *call = job->layout.call;
     ptrdiff_t length = MIN(job->layout.segment, call->length - start);
     return (og_tile){rows, start, length, self->data, self->step, call->scalars,
-                     self->ahead, self->ahead_step, job->layout.adding};
+                     self->ahead, self->ahead_step, job->layout.adding, 0};
 }
 
 /* Says what the kernel should prefetch for an operand whose tile starts at `source`. */
@@ -72,20 +72,25 @@ static void look_ahead(const job *job, const worker *self, int slot, const char 
     self->ahead_step[slot] = step;
 }
 
-static void load(const job *job, const worker *self, int slot, ptrdiff_t row, const og_tile *tile) {
+static void load(const job *job, const worker *self, int slot, ptrdiff_t row, og_tile *tile) {
     const og_layout *layout = &job->layout;
     const og_call *call = layout->call;
     const og_access *access = &layout->slots[slot];
     self->data[slot] = self->buffers + access->offset;
     self->step[slot] = access->pitch;
-    self->ahead[slot] = (uintptr_t)self->data[slot];
+    self->ahead[slot] = 0;
     if (slot >= call->operand_count || !call->operands[slot].data) return;
 
     const og_operand *operand = &call->operands[slot];
     char *source = og_row_address(call, operand, row);
     int role = call->kernel->slots[slot].role;
     if (operand->core_ndim == 1) source += tile->start * operand->core_stride[0];
-    look_ahead(job, self, slot, source, tile);
+    if (layout->is_large) {
+        ptrdiff_t row_step = operand->core_ndim ? operand->stride[call->ndim - 1] : 0;
+        int aligned = ((uintptr_t)source | row_step) % CACHE_LINE == 0;
+        if (aligned && slot < 64 && layout->streamed >> slot & 1) tile->streaming |= 1ull << slot;
+        else look_ahead(job, self, slot, source, tile);
+    }
     if (access->direct) {
         self->data[slot] = source;
         int in_columns = layout->by_columns && operand->core_ndim == 1;
@@ -126,6 +131,13 @@ static int run_stage(job *job, int stage, const og_tile *tile) {
     return outcome == OG_DONE;
 }
 
+/* Streamed stores are not ordered with the one that says that a task is done. */
+static void end_streams(const job *job) {
+#if defined(__x86_64__)
+    if (job->layout.streamed) __builtin_ia32_sfence();
+#endif
+}
+
 static void run_tiles(void *context, ptrdiff_t task, int index) {
     job *job = context;
     const og_call *call = job->layout.call;
@@ -151,6 +163,7 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
         }
         row += rows;
     }
+    end_streams(job);
 }
 
 /* One sweep over one long row. The owner holds the row's own values and its partial totals. */
@@ -189,6 +202,7 @@ static void run_segment(void *context, ptrdiff_t segment, int index) {
         }
         if (!run_stage(job, stage, &tile)) return;
     }
+    end_streams(job);
     for (int stage = sweep->stage + 1; stage < kernel->stage_count; stage++)
         if (kernel->stages[stage].kind != OG_MAP) return;
     for (int slot = 0; slot < kernel->slot_count; slot++)

@@ -24,6 +24,7 @@ typedef struct {
     og_operand *operands;
     const ptrdiff_t *work_sizes; /* elements in each scratch array of a cython body */
     ptrdiff_t length;            /* of a formula's core dimension; 1 if it has none */
+    ptrdiff_t whole;             /* elements in the call that this is a part of, or 0 */
     int threads, ndim;
     ptrdiff_t shape[OG_MAX_LOOP];
 } og_call;

@@ -10,6 +10,10 @@
 #define LONG_ROW 32768
 #define SEGMENT 8192
 
+/* Of all operands together: more than a core's own caches hold, and than the shared one does. */
+#define PREFETCHED_BYTES (4 << 20)
+#define STREAMED_BYTES (32 << 20)
+
 /* Rows this short go by columns, as do longer ones that lie so in memory. */
 #define SHORT_ROW 32
 #define HEAVY_COST 28 /* outweighs transposing the rows */
@@ -184,6 +188,34 @@ static int place(og_layout *layout, int slot) {
     return 1;
 }
 
+static int has_every_element(const og_call *call, int slot) {
+    const og_operand *operand = &call->operands[slot];
+    int varies = operand->stride[call->ndim - 1] || call->shape[call->ndim - 1] == 1;
+    return (operand->core_ndim || call->length == 1) && varies && !is_idle(call, slot);
+}
+
+static int can_stream(const og_layout *layout, int slot) {
+    const og_call *call = layout->call;
+    for (int other = 0; other < call->operand_count; other++) /* then the line is read anyway */
+        if (other != slot && call->operands[other].data == call->operands[slot].data) return 0;
+    return call->kernel->slots[slot].role == OG_OUTPUT && layout->slots[slot].direct &&
+           has_every_element(call, slot);
+}
+
+static void weigh(og_layout *layout) {
+    const og_call *call = layout->call;
+    double elements = call->whole ? call->whole : (double)layout->rows * layout->row_size;
+    int item_bytes = 0;
+    layout->is_large = layout->streamed = 0;
+    if (elements < TILE_ELEMENTS || call->kernel->flags & OG_WHOLE_SLICES) return;
+    for (int slot = 0; slot < call->operand_count; slot++)
+        if (has_every_element(call, slot)) item_bytes += og_type_size[call->operands[slot].type];
+    layout->is_large = elements * item_bytes >= PREFETCHED_BYTES;
+    if (elements * item_bytes < STREAMED_BYTES || layout->by_columns) return;
+    for (int slot = 0; slot < MIN(call->operand_count, 64); slot++)
+        layout->streamed |= (uint64_t)can_stream(layout, slot) << slot;
+}
+
 int og_lay_out(og_layout *layout, og_call *call) {
     og_simplify(call);
     layout->call = call;
@@ -197,6 +229,7 @@ int og_lay_out(og_layout *layout, og_call *call) {
         layout->row_size = MAX(layout->row_size, layout->slots[slot].size);
     }
     choose_tile(layout);
+    weigh(layout);
     layout->bytes = 0;
     for (int slot = 0; slot < call->kernel->slot_count; slot++)
         if (!place(layout, slot)) return 0;

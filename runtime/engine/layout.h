@@ -34,6 +34,8 @@ typedef struct {
     int spans_runs;      /* a tile may cross the end of the innermost loop dimension */
     int by_columns;      /* a vector holds one position of neighbouring rows */
     uint64_t adding;     /* as in og_tile: such a slot has one row, which is stored now and then */
+    int is_large;        /* its operands do not stay in the caches */
+    uint64_t streamed;   /* a bit for each result that is streamed where a tile is aligned */
     ptrdiff_t bytes;     /* of buffers, per worker */
 } og_layout;
 

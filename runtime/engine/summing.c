@@ -49,7 +49,7 @@ void og_accumulate(og_run sums, og_run values, ptrdiff_t count) { add_all(sums, 
 typedef struct job {
     const og_call *call;
     int dim;
-    ptrdiff_t parts, extent; /* of a part along `dim` */
+    ptrdiff_t elements, parts, extent; /* of a part along `dim` */
     double *copies, *slices;
     ptrdiff_t copied, sliced; /* sums in a part's copies, and in a worker's slices */
     _Atomic(const char *) outcome;
@@ -71,6 +71,7 @@ static job cut_along(const og_call *call, int dim) {
     job job = {.call = call, .dim = dim, .outcome = OG_DONE};
     double elements = MAX(1, call->length);
     for (int other = 0; other < call->ndim; other++) elements *= call->shape[other];
+    job.elements = (ptrdiff_t)MIN(elements, 0x1p60);
     ptrdiff_t widest = 1;
     for (const og_operand *operand = call->operands; operand < call->operands + call->operand_count;
          operand++) {
@@ -105,7 +106,7 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
     og_call call = *whole;
     og_operand operands[call.operand_count];
     ptrdiff_t first = part * job->extent, extent = MIN(job->extent, whole->shape[dim] - first);
-    call.operands = operands, call.threads = 1;
+    call.operands = operands, call.threads = 1, call.whole = job->elements;
     call.shape[dim] = extent;
     double *copy = job->copies + part * job->copied, *slices = job->slices + worker * job->sliced;
     memset(copy, 0, job->copied * sizeof(double));

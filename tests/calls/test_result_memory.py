@@ -6,6 +6,7 @@ import pytest
 import scipy.special
 
 import opgen_ops
+from opgen import _engine
 
 LARGE = 2**19
 
@@ -53,3 +54,21 @@ print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 - y.n
 def test_a_call_takes_little_memory_beyond_its_result(shape, dtype, axis):
     program = PEAK_GROWTH.format(shape=shape, dtype=dtype, axis=axis)
     assert int(subprocess.check_output([sys.executable, "-c", program])) < 6 * 2**20
+
+
+@pytest.mark.parametrize("isa", _engine.ISAS)
+@pytest.mark.parametrize("length", [16, 1000, 1024, 2**22 + 5])
+def test_results_too_large_for_the_caches(isa, length):
+    """They are streamed to memory where their rows are aligned, and stored as usual elsewhere."""
+    x = np.random.default_rng(0).standard_normal((2**22 // length + 1, length), "float32")
+    ragged = opgen_ops.silu(np.zeros((len(x), length + 16), "float32"))[:, :length]
+    _engine.set_isa(isa)
+    try:
+        for op, expected in (
+            (opgen_ops.silu, x * scipy.special.expit(x)),
+            (opgen_ops.softmax, scipy.special.softmax(x.astype("float64"), -1)),
+        ):
+            for result in op(x), op(x, out=ragged):
+                assert (np.abs(result - expected) <= 2e-6 * np.abs(expected)).all()
+    finally:
+        _engine.set_isa(_engine.ISAS[-1])

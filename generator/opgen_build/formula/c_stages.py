@@ -47,7 +47,9 @@ class CStage:
 
 
 def _loop(nodes: Sequence[Node], steps: Sequence[str]) -> CLoop:
-    if not any("lanes)" in step for step in steps):  # a partial vector needs no code of its own
+    if not any(
+        "lanes)" in step or "OG_RESULT" in step for step in steps
+    ):  # a partial vector needs no code of its own
         return CLoop("OG_EACH_HELD", tuple(steps))
     is_light = sum(map(cost_of, nodes)) <= _LIGHT_LOOP
     return CLoop("OG_EACH_LIGHT" if is_light else "OG_EACH_VECTOR", tuple(steps))
@@ -66,6 +68,7 @@ class StageWriter:
         self.loads = stage.loads.difference(self.splats)
         self.stores = {slot_of[node]: node for node in stage.keeps}
         self.stores |= {slot_of[name]: node for name, node in stage.outputs.items()}
+        self.streamed = [slot_of[name] for name, node in stage.outputs.items() if node.kind == "f"]
         self.results = [*(total.args[0] for total in stage.totals), *self.stores.values()]
         computed = [n for n in stage.nodes if n.level > Level.UNIFORM and n not in stage.loads]
         self.groups = split_into_loops(computed, self.results)
@@ -93,6 +96,7 @@ class StageWriter:
         touched = {*pointers, *(self.slot_of[node] for node in (*self.splats, *stage.totals))}
         setup = [f"OG_SLOT({slot});" for slot in sorted(touched)]
         setup += [f"OG_ADDS({slot});" for slot in adding]
+        setup += [f"OG_STREAMS({slot});" for slot in self.streamed]
         setup += [f"OG_AHEAD({slot});" for slot in prefetched]
         for node in stage.nodes:
             if node.level == Level.UNIFORM:
@@ -134,6 +138,8 @@ class StageWriter:
         value = self.values.names[node]
         if may_add:
             value = f"adds{slot} ? {value} + {_load(node, slot)} : {value}"
+        if slot in self.streamed:
+            return f"OG_RESULT({node.type}, {slot}, {value});"
         return f"og_store_{node.type}(p{slot} + i, {value}, lanes);"
 
     def splat(self, node: Node) -> str:

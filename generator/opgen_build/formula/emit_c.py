@@ -9,7 +9,6 @@ from .c_stages import CStage, StageWriter
 from .c_values import Values, definitions
 from .functions import REDUCTIONS
 from .ir import Level, Node, Program
-from .loops import is_slow
 from .schedule import Stage, cost_of, schedule
 
 _MOST_COLUMN_TOTALS = 8  # each takes up to 48 KiB of the stack
@@ -98,11 +97,11 @@ class _Emitter:
     def prefetched(self, stage: Stage, across_rows: bool) -> list[int]:
         """The operands that a stage asks memory for while it computes.
 
-        A processor foresees a run by itself, and needs help only where a slow stage stops the
-        reading for a while, or a sweep by columns jumps from page to page.
+        The busiest stage fetches the next tile for all. A sweep by columns jumps from page to
+        page, which no processor foresees, so each fetches for itself.
         """
         slots = [slot for slot in self.operands if self.slots[slot].is_row == stage.sweeps]
         if across_rows and stage.sweeps:
             keys: list[Node | str] = [*stage.loads, *stage.outputs]
             return sorted({self.slot_of[key] for key in keys}.intersection(slots))
-        return slots if stage is self.busiest and is_slow(stage.nodes) else []
+        return slots if stage is self.busiest else []

@@ -24,11 +24,6 @@ def _is_heavy(node: Node) -> bool:
     return cost_of(node) >= _HEAVY
 
 
-def is_slow(nodes: Sequence[Node]) -> bool:
-    """True if the costly functions among them take as long as a heavy one."""
-    return sum(cost for cost in map(cost_of, nodes) if cost > 1) >= _HEAVY
-
-
 def _lazily(nodes: Sequence[Node]) -> list[Node]:
     """A value comes just before the first heavy function that needs it, so that few are held."""
     pending = set(nodes)

@@ -129,6 +129,21 @@ OG_DEFINE_TYPE(float64, double, int64_t)
 #define og_positions(first) (OG_LANEWISE(int64, j) + (int64_t)(first))
 #endif
 
+/* A store that does not first read the line from memory. */
+#if defined(__AVX2__) && OG_BYTES == 32 || defined(__AVX512F__)
+#define OG_STREAM "vmovntps %1, %0"
+#elif defined(__x86_64__) && OG_BYTES == 16
+#define OG_STREAM "movntps %1, %0"
+#endif
+#if defined(OG_STREAM)
+#define OG_RESULT(name, slot, value)                                                \
+    if (sizeof(og_##name) == OG_BYTES && lanes == OG_LANES && streams##slot)        \
+        __asm__(OG_STREAM : "=m"(*(og_##name *)(p##slot + i)) : "x"(value));        \
+    else og_store_##name(p##slot + i, value, lanes)
+#else
+#define OG_RESULT(name, slot, value) og_store_##name(p##slot + i, value, lanes)
+#endif
+
 OG_INLINE og_bool og_load_bool(const uint8_t *from, int lanes) {
     return OG_TEST(og_load_uint8(from, lanes) != 0);
 }
@@ -151,37 +166,44 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     const uintptr_t ahead##slot = tile->ahead[slot];      \
     const ptrdiff_t ahead_step##slot = tile->ahead_step[slot]
 #define OG_PREFETCH(T, slot, line) \
-    __builtin_prefetch((const void *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)))
+    if (fetches && ahead##slot)    \
+        __builtin_prefetch((char *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)))
+#define OG_STREAMS(slot) const int streams##slot = slot < 64 && tile->streaming >> slot % 64 & 1
 #define OG_ADDS(slot) const int adds##slot = tile->adding >> slot & 1
 
 /* The loops of a stage take turns on a block, and reductions sum it apart. */
 #define OG_BLOCK_VECTORS 16
 #define OG_BLOCK (OG_BLOCK_VECTORS * OG_LANES)
 
-/* Runs the statements for each vector of [first, last). The k-th starts at `i`. */
-#define OG_EACH_HELD(first, last, ...) \
-    for (ptrdiff_t i = (first), k = 0; i < (last); i += OG_LANES, k++) { __VA_ARGS__ }
+/* Runs the statements for each vector of [first, last). The k-th starts at `i`. They prefetch
+ * where `fetches` is set, since once for a cache line is enough. */
+#define OG_EACH_HELD(first, last, ...)                                       \
+    for (ptrdiff_t i = (first), k = 0; i < (last); i += OG_LANES, k++) {     \
+        const int fetches = 1;                                               \
+        __VA_ARGS__                                                          \
+    }
 
 /* The same, with the number of `lanes` that lie in the range. */
 #define OG_EACH_VECTOR(first, last, ...) \
     { ptrdiff_t i = (first), k = 0; OG_THE_REST(last, __VA_ARGS__) }
 
 /* The same, unrolled, for statements that cost little more than the loop around them. */
-#define OG_EACH_LIGHT(first, last, ...)                     \
-    {                                                       \
-        ptrdiff_t i = (first), k = 0;                       \
-        while (i <= (last) - 4 * OG_LANES) {                \
-            OG_WHOLE(__VA_ARGS__) OG_WHOLE(__VA_ARGS__)     \
-            OG_WHOLE(__VA_ARGS__) OG_WHOLE(__VA_ARGS__)     \
-        }                                                   \
-        OG_THE_REST(last, __VA_ARGS__)                      \
+#define OG_EACH_LIGHT(first, last, ...)                                                  \
+    {                                                                                    \
+        ptrdiff_t i = (first), k = 0;                                                    \
+        while (i <= (last) - 4 * OG_LANES) {                                             \
+            OG_WHOLE(1, __VA_ARGS__) OG_WHOLE(OG_BYTES == 64, __VA_ARGS__)               \
+            OG_WHOLE(OG_BYTES > 16, __VA_ARGS__) OG_WHOLE(OG_BYTES == 64, __VA_ARGS__)   \
+        }                                                                                \
+        OG_THE_REST(last, __VA_ARGS__)                                                   \
     }
 
-#define OG_WHOLE(...) { const int lanes = OG_LANES; __VA_ARGS__ i += OG_LANES, k++; }
+#define OG_WHOLE(starts_line, ...) \
+    { const int lanes = OG_LANES, fetches = starts_line; __VA_ARGS__ i += OG_LANES, k++; }
 #define OG_THE_REST(last, ...)                              \
-    while (i <= (last) - OG_LANES) OG_WHOLE(__VA_ARGS__)    \
+    while (i <= (last) - OG_LANES) OG_WHOLE(1, __VA_ARGS__) \
     if (__builtin_expect(i < (last), 0)) {                  \
-        const int lanes = (int)((last) - i);                \
+        const int lanes = (int)((last) - i), fetches = 0;   \
         if (lanes >= OG_LANES) __builtin_unreachable();     \
         __VA_ARGS__                                         \
     }

@@ -72,29 +72,40 @@ static void look_ahead(const job *job, const worker *self, int slot, const char 
     self->ahead_step[slot] = step;
 }
 
+/* A streamed line must not be prefetched, so the kernel asks for those of an input twice. */
+static void stream(const worker *self, int slot, int input, int has_rows, og_tile *tile) {
+    if (((uintptr_t)self->data[slot] | (has_rows ? self->step[slot] : 0)) % CACHE_LINE) return;
+    tile->streaming |= (uint64_t)1 << slot;
+    self->ahead[slot] = self->ahead[input];
+    self->ahead_step[slot] = self->ahead_step[input];
+}
+
 static void load(const job *job, const worker *self, int slot, ptrdiff_t row, og_tile *tile) {
     const og_layout *layout = &job->layout;
     const og_call *call = layout->call;
     const og_access *access = &layout->slots[slot];
     self->data[slot] = self->buffers + access->offset;
     self->step[slot] = access->pitch;
-    self->ahead[slot] = 0;
+    /* A test in the kernel's loop would cost more than prefetching what is already there. */
+    self->ahead[slot] = (uintptr_t)self->data[slot];
+    self->ahead_step[slot] = self->step[slot];
     if (slot >= call->operand_count || !call->operands[slot].data) return;
 
     const og_operand *operand = &call->operands[slot];
     char *source = og_row_address(call, operand, row);
     int role = call->kernel->slots[slot].role;
     if (operand->core_ndim == 1) source += tile->start * operand->core_stride[0];
-    if (layout->is_large) {
-        ptrdiff_t row_step = operand->core_ndim ? operand->stride[call->ndim - 1] : 0;
-        int aligned = ((uintptr_t)source | row_step) % CACHE_LINE == 0;
-        if (aligned && slot < 64 && layout->streamed >> slot & 1) tile->streaming |= 1ull << slot;
-        else look_ahead(job, self, slot, source, tile);
-    }
+    if (layout->is_large) look_ahead(job, self, slot, source, tile);
     if (access->direct) {
         self->data[slot] = source;
         int in_columns = layout->by_columns && operand->core_ndim == 1;
         self->step[slot] = in_columns ? operand->core_stride[0] : operand->stride[call->ndim - 1];
+        if (!layout->is_large) {
+            self->ahead[slot] = (uintptr_t)source;
+            self->ahead_step[slot] = self->step[slot];
+        } else if (slot < 64 && layout->streamed >> slot & 1) {
+            stream(self, slot, layout->lead, operand->core_ndim, tile);
+        }
     } else if (role & OG_INPUT) {
         holding *held = &self->held[slot];
         /* The address alone identifies the values only if the tile's shape in memory is fixed. */

@@ -208,10 +208,14 @@ static void weigh(og_layout *layout) {
     int item_bytes = 0;
     layout->is_large = layout->streamed = 0;
     if (elements < TILE_ELEMENTS || call->kernel->flags & OG_WHOLE_SLICES) return;
-    for (int slot = 0; slot < call->operand_count; slot++)
-        if (has_every_element(call, slot)) item_bytes += og_type_size[call->operands[slot].type];
+    layout->lead = -1;
+    for (int slot = call->operand_count - 1; slot >= 0; slot--) {
+        if (!has_every_element(call, slot)) continue;
+        item_bytes += og_type_size[call->operands[slot].type];
+        if (call->kernel->slots[slot].role == OG_INPUT) layout->lead = slot;
+    }
     layout->is_large = elements * item_bytes >= PREFETCHED_BYTES;
-    if (elements * item_bytes < STREAMED_BYTES || layout->by_columns) return;
+    if (elements * item_bytes < STREAMED_BYTES || layout->by_columns || layout->lead < 0) return;
     for (int slot = 0; slot < MIN(call->operand_count, 64); slot++)
         layout->streamed |= (uint64_t)can_stream(layout, slot) << slot;
 }

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t adding;     /* as in og_tile: such a slot has one row, which is stored now and then */
     int is_large;        /* its operands do not stay in the caches */
     uint64_t streamed;   /* a bit for each result that is streamed where a tile is aligned */
+    int lead;            /* the first of the largest inputs, if any result is streamed */
     ptrdiff_t bytes;     /* of buffers, per worker */
 } og_layout;
 

@@ -42,8 +42,8 @@ typedef struct {
     char *const *data;     /* per slot: the first row */
     const ptrdiff_t *step; /* per slot: bytes from one row, or column, to the next */
     const og_scalar *scalars;
-    /* Like `data` and `step`, for the memory that an operand will need next, or 0. It may lie
-     * outside the array, so it is only for prefetching. */
+    /* Like `data` and `step`, for the memory that an operand will need next. It may lie outside
+     * the array, so it is only for prefetching. */
     const uintptr_t *ahead;
     const ptrdiff_t *ahead_step;
     uint64_t adding; /* a bit for each slot whose rows are added to what is there, not stored */

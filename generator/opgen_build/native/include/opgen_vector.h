@@ -137,7 +137,8 @@ OG_DEFINE_TYPE(float64, double, int64_t)
 #endif
 #if defined(OG_STREAM)
 #define OG_RESULT(name, slot, value)                                                \
-    if (sizeof(og_##name) == OG_BYTES && lanes == OG_LANES && streams##slot)        \
+    if (sizeof(og_##name) == OG_BYTES && lanes == OG_LANES &&                       \
+        __builtin_expect(streams##slot, 0))                                         \
         __asm__(OG_STREAM : "=m"(*(og_##name *)(p##slot + i)) : "x"(value));        \
     else og_store_##name(p##slot + i, value, lanes)
 #else
@@ -166,7 +167,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     const uintptr_t ahead##slot = tile->ahead[slot];      \
     const ptrdiff_t ahead_step##slot = tile->ahead_step[slot]
 #define OG_PREFETCH(T, slot, line) \
-    if (fetches && ahead##slot)    \
+    if (fetches)                   \
         __builtin_prefetch((char *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)))
 #define OG_STREAMS(slot) const int streams##slot = slot < 64 && tile->streaming >> slot % 64 & 1
 #define OG_ADDS(slot) const int adds##slot = tile->adding >> slot & 1

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numbers
 import reprlib
-import sys
 from typing import Any
 
 import numpy as np
 
 from ._dims import Dim, TraceError, UnknownNumber
 from ._dtypes import WEAK_DEFAULTS, DType, as_dtype, is_numeric
-from ._foreign import as_plain, foreign_in, refuse_gradients
+from ._foreign import as_plain, foreign_in, refuse_gradients, refuse_hidden_masks
+from ._foreign import is_masked as is_masked
 from ._info import REQUIRED, Arg, is_several, is_tensor
 from ._tensor_spec import TensorSpec
 from ._trace import Traced
@@ -34,15 +34,16 @@ def passed_type(arg: Arg) -> str:
     return _HANDLED_TYPES.get(arg.handler, arg.type)
 
 
+def type_parts(kind: str) -> tuple[str, str]:
+    """The container, or "" if there is none, and the type of an item."""
+    container, _, base = kind.rstrip("]").rpartition("[")
+    return container, base
+
+
 def is_weak(value: object) -> bool:
     if isinstance(value, Traced):
         return value.stand_in is not None
     return type(value) in WEAK_DEFAULTS or isinstance(value, UnknownNumber)
-
-
-def is_masked(value: object) -> bool:
-    # Until numpy.ma is imported, which is slow, there are no masked arrays.
-    return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)
 
 
 def readable(op: str, arg: Arg, value: Any) -> Any:
@@ -57,6 +58,7 @@ def readable(op: str, arg: Arg, value: Any) -> Any:
             raise TypeError(f"{what} must be {_expected(arg)}, not {type(value).__name__}")
         return value
     if is_tensor(arg) and isinstance(value, tuple | list):
+        refuse_hidden_masks(value, what)
         return as_plain(value, f"{op}: an item of '{arg.name}'", "which a list would strip")
     return as_plain(value, what, f"but must be {_expected(arg)}")
 
@@ -70,7 +72,7 @@ def canonical(op: str, arg: Arg, value: Any) -> Any:
     if value is None and (arg.default is None or arg.type == "any"):
         return None
     try:
-        return _tensors(arg, value) if is_tensor(arg) else _attribute(op, arg, value)
+        return _tensors(op, arg, value) if is_tensor(arg) else _attribute(op, arg, value)
     except _MismatchError:
         raise TypeError(
             f"{op}: '{arg.name}' must be {_expected(arg)}, not {shown(value)}"
@@ -80,7 +82,8 @@ def canonical(op: str, arg: Arg, value: Any) -> Any:
 def shown(value: Any) -> str:
     if isinstance(value, np.ndarray):
         fault = "" if is_numeric(value.dtype) else ", whose dtype is not numeric"
-        return f"an array {value.dtype}[{', '.join(map(str, value.shape))}]{fault}"
+        kind = "a masked array" if is_masked(value) else "an array"
+        return f"{kind} {value.dtype}[{', '.join(map(str, value.shape))}]{fault}"
     text = reprlib.repr(value) if isinstance(value, tuple | list) else repr(value)
     text = text if len(text) <= 60 else text[:57] + "..."
     if isinstance(value, TensorSpec):
@@ -97,22 +100,24 @@ def _expected(arg: Arg) -> str:
     return " or ".join([*described, *(["None"] if arg.default is None else [])])
 
 
-def _tensors(arg: Arg, value: Any) -> Any:
+def _tensors(op: str, arg: Arg, value: Any) -> Any:
     if not is_several(arg):
-        return _tensor(value, arg.written)
+        return _tensor(op, arg, value)
     if isinstance(value, tuple | list):
-        return tuple(_tensor(item, arg.written) for item in value)
+        return tuple(_tensor(op, arg, item) for item in value)
     if "tensor" in arg.type_cast:
-        return (_tensor(value, arg.written),)
+        return (_tensor(op, arg, value),)
     raise _MismatchError
 
 
-def _tensor(value: Any, written: bool) -> Any:
+def _tensor(op: str, arg: Arg, value: Any) -> Any:
+    written = arg.written
     if isinstance(value, Traced) or (is_weak(value) and not written):
         return value
     if not isinstance(value, np.ndarray if written else np.ndarray | np.generic):
         if written:
             raise _MismatchError
+        refuse_hidden_masks(value, f"{op}: '{arg.name}'")
         try:
             value = np.asarray(value)
         except ValueError:
@@ -126,14 +131,14 @@ def _attribute(op: str, arg: Arg, value: Any) -> Any:
     kind = passed_type(arg)
     if kind == "any":
         return value
-    container, _, base = kind.rstrip("]").rpartition("[")
+    container, base = type_parts(kind)
     items = value if isinstance(value, tuple | list) else (value,)
     if base != "any" and any(isinstance(item, Traced) for item in items):
         known = [_known(op, arg, item) if isinstance(item, Traced) else item for item in items]
         value = known if items is value else known[0]
     if isinstance(value, np.ndarray) and base != "any":
         fits = value.ndim <= bool(container) or (value.size == 1 and "tensor" in arg.type_cast)
-        if not fits:
+        if not fits or _lacks_values(value):
             raise _MismatchError
         value = value.tolist() if value.ndim == bool(container) else value.item()
     if not container:
@@ -152,6 +157,10 @@ def _attribute(op: str, arg: Arg, value: Any) -> Any:
     return list(converted) if container == "list" else tuple(converted)
 
 
+def _lacks_values(array: Any) -> bool:
+    return is_masked(array) and bool(np.ma.is_masked(array))
+
+
 def _known(op: str, arg: Arg, value: Traced) -> Any:
     try:
         return np.asarray(value.concrete("here"))
@@ -168,6 +177,8 @@ def _scalar(base: str, value: Any, arg: Arg) -> Any:
     if base == "TypeId":
         return _dtype(value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        if _lacks_values(value):
+            raise _MismatchError
         value = value.item()
     if isinstance(value, Dim if base == "int" else UnknownNumber) and base not in ("str", "bool"):
         return value

@@ -7,6 +7,7 @@ says so by overriding `__array_ufunc__`. The tensors of torch and JAX may carry 
 from __future__ import annotations
 
 import importlib
+import sys
 from collections import deque
 from collections.abc import Iterable
 from types import ModuleType
@@ -19,7 +20,7 @@ from ._tensor_spec import Shaped
 
 FRAMEWORKS = "torch", "jax"
 _NESTS = tuple, list, deque, dict
-_plain_types: set[type] = set()  # those met so far that are neither foreign nor nests
+_plain_types: set[type] = set()  # those met so far that are neither foreign, masked nor nests
 _ADVICE = {
     "pandas": "pass its .to_numpy(), after aligning it with any other labelled argument",
     "xarray": "pass its .data, after aligning it with any other labelled argument",
@@ -43,8 +44,19 @@ def library_of(value: object) -> str:
     return next((name for name in ("pandas", "xarray") if name in homes), "other")
 
 
+def is_masked(value: object) -> bool:
+    # Until numpy.ma is imported, which is slow, there are no masked arrays.
+    return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)
+
+
 def foreign_in(values: Iterable[Any]) -> list[Any]:
     """The foreign arrays among `values`, however deeply they are nested."""
+    found = _more_than_numbers(values)
+    return found and [*filter(library_of, found)]
+
+
+def _more_than_numbers(values: Iterable[Any]) -> list[Any]:
+    """The arrays, foreign or masked, of which np.asarray would lose something."""
     found: list[Any] = []
     pending, seen = [values], set()
     while pending:
@@ -56,7 +68,7 @@ def foreign_in(values: Iterable[Any]) -> list[Any]:
                 if id(item) not in seen:
                     seen.add(id(item))
                     pending.append(item.values() if isinstance(item, dict) else item)
-            elif library_of(item):
+            elif library_of(item) or is_masked(item):
                 found.append(item)
             else:
                 _plain_types.add(type(item))
@@ -86,8 +98,19 @@ def refuse_gradients(value: Any, what: str) -> None:
             bridge("gradients").refuse_tracked(item, what)
 
 
+def refuse_hidden_masks(value: Any, what: str) -> None:
+    """For a value that is about to become one array."""
+    may_hide = isinstance(value, _NESTS) and "numpy.ma" in sys.modules
+    if may_hide and any(map(is_masked, _more_than_numbers((value,)))):
+        raise TypeError(
+            f"{what} is a {type(value).__name__} that holds a masked array, and would lose its "
+            "mask; join the items with np.ma.stack, or fill them with .filled(value)"
+        )
+
+
 def as_plain(value: Any, what: str, why: str = "which transforms do not take") -> Any:
     """`value` with arrays for the tensors of torch and JAX. Raises where that would lose more."""
+    refuse_hidden_masks(value, what)
     if not foreign_in((value,)):
         return value
     if isinstance(value, dict):

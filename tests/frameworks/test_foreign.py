@@ -10,6 +10,7 @@ import xarray as xr
 from torch.autograd import forward_ad
 
 import opgen
+import opgen_ops
 from frameworks.wrapped_ops import build
 
 
@@ -156,3 +157,27 @@ def test_vmap_does_not_stack_a_wrapper():
 def test_transforms_refuse_wrappers(ops, transform, wrap):
     with pytest.raises(TypeError, match=r"is an? (pandas|xarray|Dask|Metres)"):
         TRANSFORMS[transform](ops, wrap(V))
+
+
+MASKED = np.ma.array([1.0, 2.0], mask=[False, True])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda ops: ops.axpy([MASKED, MASKED]),
+        lambda ops: ops.axpy([list(MASKED)]),
+        lambda ops: ops.total([V, (MASKED,)]),
+        lambda ops: ops.add(da.ones(2), [MASKED]),
+        lambda ops: opgen.grad(lambda v: np.dot([MASKED], v).sum())(V),
+        lambda ops: ops.axpy(V, alpha=MASKED[1]),
+        lambda ops: opgen_ops.reshape(V, [2, np.ma.array(1, mask=True)]),
+    ],
+)
+def test_no_mask_is_dropped(ops, call):
+    with pytest.raises(TypeError, match="masked"):
+        call(ops)
+
+
+def test_masked_arrays_among_several_tensors_keep_their_masks(ops):
+    assert ops.total([V, MASKED]).tolist() == [1, None]

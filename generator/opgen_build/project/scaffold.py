@@ -29,6 +29,7 @@ _NAME = re.compile(r"[A-Za-z]([A-Za-z0-9._-]*[A-Za-z0-9])?")
 _COMPANIONS = frozenset(
     {"opgen_ops", "hatchling", "pip", "pytest", "dask", "jax", "pandas", "scipy", "torch", "xarray"}
 )
+_TEST_MODULES = frozenset({"test_ops", "conftest"})  # pytest imports the project's by these names
 
 
 def create_project(name: str) -> Origin:
@@ -61,7 +62,7 @@ def _require_valid(name: str) -> None:
 
 def _require_free(name: str) -> None:
     package = import_name(name)
-    if package in TAKEN_PACKAGES or package in _COMPANIONS:
+    if package in TAKEN_PACKAGES or package in _COMPANIONS | _TEST_MODULES:
         raise BuildError(f"the name '{name}' is taken by the module {package}; choose another")
     module = find_spec(package)  # any folder passes for a namespace package, which has no origin
     if (module and module.origin) or any(distributions(name=name)):

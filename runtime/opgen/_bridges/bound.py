@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._info import Arg, is_several, is_tensor, loops
-from .._trace import each_tensor, tensors_in, with_tensors
+from .._trace import tensors_in, with_tensors
 
 if TYPE_CHECKING:
     from .._op import Op
 
 
+def flat_tensors(op: Op, args: Sequence[Any]) -> list[Any]:
+    """The tensors among an op's arguments, less those left out."""
+    return tensors_in([args[index] for index in op.info._tensors if args[index] is not None])
+
+
 class BoundOp:
-    """Takes the op's tensors in one flat list, less those left out. It keeps none of them."""
+    """Takes the op's `flat_tensors`. It keeps none of them."""
 
     signature = identity = None
 
@@ -22,7 +27,7 @@ class BoundOp:
         self.template = with_tensors(op.info, lambda _: ..., args)
         # pandas and others go by the name, and would run their own `add` for an op called so.
         self.__name__ = f"opgen.{op.info.name}"
-        self.nin, self.nout = len(self.parameters), len(op.info.returns)
+        self.nin, self.nout = len(flat_tensors(op, args)), len(op.info.returns)
         self.nargs = self.nin + self.nout
 
     def __repr__(self) -> str:
@@ -43,10 +48,9 @@ class BoundOp:
         ]
 
     def arguments(self, tensors: Sequence[Any]) -> list[Any]:
-        remaining, args = iter(tensors), list(self.template)
-        for index in self.op.info._tensors:
-            args[index] = each_tensor(lambda _: next(remaining), args[index])
-        return args
+        """Undoes `flat_tensors`."""
+        remaining = iter(tensors)
+        return with_tensors(self.op.info, lambda _: next(remaining), self.template)
 
     def label(self, position: int) -> str:
         """How a message about a tensor starts."""

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,15 +17,19 @@ from .._call import Call
 from .._dims import TraceError, UnknownNumber, has_unknown
 from .._dtypes import name_of
 from .._engine import filled, leaves, packed, tree_map
+from .._foreign import foreign_in, library_of, refuse_gradients, refuse_hidden_masks
 from .._info import Arg, is_several, is_tensor
 from .._op import Op
 from .._operands import cast
-from .._primitive import Primitive
 from .._tensor_spec import Shaped, shaped
-from .._trace import Traced, tensors_in, with_tensors
+from .._trace import Traced, with_tensors
 from .._transforms.inference import abstractly, has_effects
-from .jax_functions import ArrayFunction, replaced
+from . import to_jax
+from .bound import BoundOp, flat_tensors
+from .derivatives import replaced
+from .jax_functions import ArrayFunction
 from .jax_primitive import bind, on_host, to_device
+from .source import Source
 
 _SHARED_DTYPES = {"bfloat16", *(np.dtype(code).name for code in "?bhiqBHIQefdFD")}
 _WEAK_SCALARS = {"b": True, "i": 1, "u": 1, "c": 1j}  # by kind; any other is a float
@@ -35,45 +38,41 @@ with jax.core.eval_context():
     _UNTRANSFORMED = get_opaque_trace_state()
 
 
-def bridge(source: Any) -> Callable[..., Any]:
-    held: dict[int, Any] = {}
-    if isinstance(source, Primitive):
-        op = source._op
-        held = {i: getattr(source, a.name) for i, a in enumerate(op.info.args) if a.prim_init}
-    elif hasattr(source, "_find_op") and not hasattr(source, "__wrapped__"):
-        op = source._find_op()
-    else:
-        raise TypeError(
-            f"to_jax takes a generated function or a primitive instance, not {shown(source)}; "
-            "convert each op, and put the results together with JAX"
-        )
-    info, signature = op.info, inspect.signature(source)
+def bridge(given: Any) -> Callable[..., Any]:
+    source = Source(given, "to_jax", keeps_out=True)
+    info = source.op.info
     if info._written:
         raise TypeError(
             f"{info.name}: JAX arrays cannot be updated in place, as "
             f"'{info.args[info._written[0]].name}' is; give the op a twin that returns new arrays"
         )
+    return JaxFunction(source)
 
-    def function(*args: Any, **kwargs: Any) -> Any:
-        try:
-            bound = signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{info.name}: {error}") from None
-        bound.apply_defaults()
-        if bound.kwargs.get("out") is not None:
-            raise TypeError(f"{info.name}: 'out' must be None, since JAX arrays cannot be written")
-        passed = iter(bound.args)
-        given = [held[i] if i in held else next(passed) for i in range(len(info.args))]
-        return packed(_call(op, [*map(_argument, [op] * len(given), info.args, given)]))
 
-    function.__name__ = function.__qualname__ = getattr(source, "__name__", info.name)
-    function.__doc__, function.__signature__ = source.__doc__, signature  # type: ignore[attr-defined]
-    return function
+class JaxFunction:
+    def __init__(self, source: Source) -> None:
+        self._source, self.__signature__ = source, source.signature
+        self.__name__ = getattr(source.callable, "__name__", source.op.info.name)
+        self.__qualname__, self.__doc__ = self.__name__, source.callable.__doc__
+
+    def __repr__(self) -> str:
+        return f"<JAX op {self.__name__}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return to_jax, (self._source.callable,)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        op = self._source.op
+        pairs = zip(op.info.args, self._source.bind(args, kwargs), strict=True)
+        return packed(_call(op, [_argument(op, arg, value) for arg, value in pairs]))
 
 
 def _argument(op: Op, arg: Arg, value: Any) -> Any:
     """Canonical, except that arrays are JAX's."""
     name = op.info.name
+    for other in () if isinstance(value, jax.Array) else foreign_in((value,)):
+        if library_of(other) == "torch":
+            refuse_gradients(other, f"{name}: '{arg.name}'")
     if not is_tensor(arg):
         arrays = [leaf for leaf in leaves(value) if isinstance(leaf, jax.Array)]
         if any(isinstance(array, jax.core.Tracer) for array in arrays):
@@ -102,6 +101,7 @@ def _tensor(op: str, arg: Arg, value: Any) -> Any:
             return value
         value = np.asarray(value, shaped(value).dtype)
     elif not isinstance(value, jax.Array):
+        refuse_hidden_masks(value, f"{op}: '{arg.name}'")
         value = jnp.asarray(value)
     if name_of(value.dtype) not in _SHARED_DTYPES:
         raise TypeError(
@@ -114,8 +114,7 @@ def _tensor(op: str, arg: Arg, value: Any) -> Any:
 
 
 def _arrays_in(op: Op, args: Sequence[Any]) -> list[Any]:
-    tensors = tensors_in(args[index] for index in op.info._tensors)
-    return [tensor for tensor in tensors if isinstance(tensor, jax.Array)]
+    return [tensor for tensor in flat_tensors(op, args) if isinstance(tensor, jax.Array)]
 
 
 class _DtypesOnly(Call):
@@ -135,9 +134,7 @@ def _weak_dtypes(op: Op, args: Sequence[Any]) -> list[Any]:
         return _WEAK_SCALARS.get(value.dtype.kind, 1.0) if is_weak_array else value
 
     chosen = _DtypesOnly(op, with_tensors(op.info, stand_in, args)).operands
-    pairs = zip(
-        *(tensors_in(each[i] for i in op.info._tensors) for each in (args, chosen)), strict=True
-    )
+    pairs = zip(flat_tensors(op, args), flat_tensors(op, chosen), strict=True)
     return [
         operand.dtype if jax.typeof(value).weak_type else None
         for value, operand in pairs
@@ -147,13 +144,12 @@ def _weak_dtypes(op: Op, args: Sequence[Any]) -> list[Any]:
 
 def _on_arrays(op: Op, args: Sequence[Any]) -> Callable[..., list[Any]]:
     """The call as a function of its arrays. It holds none of JAX's, which may be tracers."""
-    slot, dtypes = object(), _weak_dtypes(op, args)
-    template = with_tensors(op.info, lambda v: slot if isinstance(v, jax.Array) else v, args)
+    bound, tensors, dtypes = BoundOp(op, args), flat_tensors(op, args), _weak_dtypes(op, args)
+    places = [place for place, tensor in enumerate(tensors) if isinstance(tensor, jax.Array)]
+    scalars = replaced(tensors, places, [None] * len(places))
 
     def run(*arrays: Any) -> list[Any]:
-        items = map(cast, arrays, dtypes)
-        given = with_tensors(op.info, lambda v: next(items) if v is slot else v, template)
-        return list(op.bind(*given))
+        return [*op.bind(*bound.arguments(replaced(scalars, places, map(cast, arrays, dtypes))))]
 
     return run
 
@@ -192,8 +188,10 @@ def _call(op: Op, args: Sequence[Any]) -> list[Any]:
         return replaced(results, places, filled([results[place] for place in places], values))
 
     def run_now() -> list[Any]:
-        results = run(*(inputs := on_host(op, arrays)))
-        return with_values(results, [to_device(each, inputs) for each in tensors_of(results)])
+        results = run(*on_host(op, arrays))
+        tensors = tensors_of(results)
+        results = with_values(results, [...] * len(tensors))  # so that one list holds them
+        return with_values(results, to_device(tensors))
 
     if not has_tracers and get_opaque_trace_state() == _UNTRANSFORMED:
         return run_now()

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch._library.custom_ops import CustomOpDef
 
-from .._arguments import passed_type, shown
+from .._arguments import passed_type, type_parts
 from .._info import Arg, Return, is_several, is_tensor
-from .._op import Op
 from .._primitive import Primitive
 from .._trace import each_tensor
 from . import to_torch
+from .source import Source
 from .torch_arguments import Split, carrying_order
 from .torch_functions import outline, recipe_of
 from .torch_operator import library, operator_for, unused_name
@@ -31,33 +31,17 @@ _registering = threading.Lock()
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def bridge(source: Any) -> Callable[..., Any]:
-    held: dict[str, Any] = {}
-    if isinstance(source, Primitive):
-        op, source = source._op, source.clone()
-        generated = next(base for base in type(source).__mro__ if "_op" in vars(base))
-        if type(source).__call__ is not generated.__call__:
-            raise TypeError(f"to_torch cannot follow the __call__ of {type(source).__name__}")
-        held = {arg.name: getattr(source, arg.name) for arg in op.info.args if arg.prim_init}
-    elif (
-        inspect.isfunction(source)
-        and hasattr(source, "_find_op")
-        and inspect.unwrap(source) is source
-    ):
-        op = source._find_op()
-    else:
-        raise TypeError(
-            "to_torch takes a generated function, or an instance of a generated class, "
-            f"not {shown(source)}"
-        )
+def bridge(given: Any) -> Callable[..., Any]:
+    source = Source(given, "to_torch", keeps_out=False)
+    info, held = source.op.info, source.held
     with _registering:
-        key = operator_for(op).name
-        if isinstance(source, Primitive):
-            positions = [op.info._positions[name] for name in held]
-            split = Split(op.info, positions, [held.get(arg.name) for arg in op.info.args])
+        key = operator_for(source.op).name
+        if isinstance(given, Primitive):
+            positions = [info._positions[name] for name in held]
+            split = Split(info, positions, [held.get(arg.name) for arg in info.args])
             key += repr((split.template, split.numbers))
         if key not in _functions:
-            _functions[key] = TorchFunction(key, source, op, held)
+            _functions[key] = TorchFunction(key, source)
         return _functions[key]
 
 
@@ -76,48 +60,28 @@ def _uncompiled_call(function: TorchFunction, args: Any, kwargs: Any) -> Any:
 class TorchFunction(CustomOpDef):
     """It has that base only because torch.library.opcheck takes no other kind of callable."""
 
-    def __init__(self, key: str, source: Any, op: Op, held: Mapping[str, Any]) -> None:
-        info, signature = op.info, inspect.signature(source)
-        self._key, self._source, self._info, self._operator = key, source, info, operator_for(op)
-        self._order, self._held = carrying_order(info), held
-        self._passed = [arg for arg in info.args if arg.name not in held]
-        parameters = [
-            parameter.replace(annotation=parameter.empty)
-            for parameter in signature.parameters.values()
-            if parameter.name in info._positions
-        ]
-        self.__signature__ = inspect.Signature(parameters)
-        self.__name__ = self.__qualname__ = info.name
-        self.__doc__ = source.__doc__
-        self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        self._names = dict.fromkeys(parameter.name for parameter in parameters).keys()
+    def __init__(self, key: str, source: Source) -> None:
+        info, parameters = source.op.info, source.signature.parameters.values()
+        self._key, self._source, self._info = key, source, info
+        self._operator, self._order = operator_for(source.op), carrying_order(info)
+        self.__signature__ = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+        self.__name__ = self.__qualname__ = getattr(source.callable, "__name__", info.name)
+        self.__doc__ = source.callable.__doc__
         self._has_one_tensor = [(r.type, r.inplace) for r in info.returns] == [("tensor", "")]
 
     def __repr__(self) -> str:
         return f"<torch op opgen::{self._operator.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return to_torch, (self._source,)
+        return to_torch, (self._source.callable,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
             return opgen_call(self._key, *args, **kwargs)
         return _uncompiled_call(self, args, kwargs)
 
-    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-        """Signature.bind is slow, so it only words the errors."""
-        given = dict(zip(self._names, args), **kwargs)  # noqa: B905  (the lengths may differ)
-        values = self._defaults | given
-        if len(given) != len(args) + len(kwargs) or values.keys() != self._names:
-            try:
-                self.__signature__.bind(*args, **kwargs)
-            except TypeError as error:
-                raise TypeError(f"{self._info.name}: {error}") from None
-        values.update(self._held)
-        return [values[name] for name in self._info._positions]
-
     def _apply(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        info, values = self._info, self._bind(args, kwargs)
+        info, values = self._info, self._source.bind(args, kwargs)
         split = Split(info, self._order, values)
         # Selective checkpointing may answer from its cache, and then no kernel fills this in.
         returns: list[Any] = [
@@ -142,17 +106,17 @@ class TorchFunction(CustomOpDef):
     @functools.cached_property
     def _opoverload(self) -> Any:  # type: ignore[override]
         """For opcheck: an op with this function's own signature, made of the one that runs."""
-        entries = []
-        for arg in self._passed:
-            entry = _schema_type(arg, arg.name if arg.written else "")
+        entries, parameters = [], self.__signature__.parameters
+        for name, parameter in parameters.items():
+            arg = self._info.args[self._info._positions[name]]
+            entry = _schema_type(arg, name if arg.written else "")
             # None stands for the default, since a schema cannot spell them all.
-            entries.append(
-                f"{entry}? {arg.name}=None" if arg.name in self._defaults else f"{entry} {arg.name}"
-            )
+            is_required = parameter.default is parameter.empty
+            entries.append(f"{entry} {name}" if is_required else f"{entry}? {name}=None")
         returns = ", ".join(_schema_type(ret, ret.inplace) for ret in self._info.returns)
 
         def kernel(*args: Any, **kwargs: Any) -> Any:
-            given = dict(zip(self._names, args, strict=False), **kwargs)
+            given = dict(zip(parameters, args, strict=False), **kwargs)
             return self._apply((), {k: v for k, v in given.items() if v is not None})
 
         with _registering:
@@ -170,7 +134,7 @@ def _filled(ret: Return, outlined: Any, tensors: Iterator[torch.Tensor]) -> Any:
 
 def _schema_type(entry: Arg | Return, alias: str) -> str:
     kind = passed_type(entry) if isinstance(entry, Arg) else entry.type
-    container, _, base = kind.rstrip("]").rpartition("[")
+    container, base = type_parts(kind)
     converts = (
         isinstance(entry, Arg) and not is_tensor(entry) and (entry.type_cast or entry.handler)
     )

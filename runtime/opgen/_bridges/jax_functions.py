@@ -16,10 +16,8 @@ from .._op import Op
 from .._operands import cast
 from .._tensor_spec import Shaped
 from .._transforms.batching import vmap
-from .._transforms.differentiation import zeros_like
-from .._transforms.forward import jvp
-from .._transforms.reverse import linearized
 from .._transforms.vmap_rules import LoopVmap
+from .derivatives import pulled_back, pushed_forward
 
 Places = tuple[int, ...]
 
@@ -49,22 +47,6 @@ class ArrayFunction:
             return [cast(v, each.dtype) for v, each in zip(values, self.results, strict=True)]
 
 
-def replaced(values: Sequence[Any], places: Places, others: Sequence[Any]) -> list[Any]:
-    return [*(dict(enumerate(values)) | dict(zip(places, others, strict=True))).values()]
-
-
-def _restricted(
-    function: ArrayFunction, inputs: Sequence[Any], wanted: Places, moving: Places
-) -> Callable[..., list[Any]]:
-    """As a function of the `wanted` inputs alone, which gives the `moving` results."""
-
-    def restricted(*chosen: Any) -> list[Any]:
-        results = function(*replaced(inputs, wanted, chosen))
-        return [results[place] for place in moving]
-
-    return restricted
-
-
 def batched(function: ArrayFunction, axes: Sequence[int | None], size: int) -> ArrayFunction:
     """Every result has the batch first."""
     return ArrayFunction(
@@ -82,8 +64,7 @@ def tangent(function: ArrayFunction, wanted: Places, moving: Places) -> ArrayFun
 
     def body(*values: Any) -> Any:
         inputs, tangents = values[: -len(wanted)], values[-len(wanted) :]
-        primals = tuple(inputs[place] for place in wanted)
-        return jvp(_restricted(function, inputs, wanted, moving), primals, tangents)[1]
+        return pushed_forward(function, inputs, wanted, moving, tangents)
 
     results = [function.results[place] for place in moving]
     origin = function, wanted, moving
@@ -98,8 +79,6 @@ def pullback(
 
     def body(*values: Any) -> list[Any]:
         inputs, cotangents = values[: -len(moving)], values[-len(moving) :]
-        primals = [inputs[place] for place in wanted]
-        found = linearized(_restricted(function, inputs, wanted, moving), primals)[1](cotangents)
-        return [zeros_like(p) if g is None else g for g, p in zip(found, primals, strict=True)]
+        return pulled_back(function, inputs, wanted, moving, cotangents)
 
     return ArrayFunction(f"vjp({function})", function.op, body, gradients, function.may_compile)

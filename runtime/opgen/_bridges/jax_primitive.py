@@ -15,6 +15,7 @@ from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir, partial_eval
 
 from .._dims import TraceError
+from .._dtypes import as_dtype
 from .._op import Op
 from .._tensor_spec import shaped
 from .._transforms.inference import has_effects
@@ -23,6 +24,7 @@ from .jax_callback import call_back
 from .jax_effects import await_earlier_effects, effects_of, partly_evaluate
 from .jax_functions import ArrayFunction, batched, pullback, tangent
 from .jax_staging import compiled
+from .ownership import can_be_given_away
 
 _primitive = Primitive("opgen")
 _primitive.multiple_results = True
@@ -46,20 +48,21 @@ def on_host(op: Op, values: Sequence[Any]) -> list[Any]:
     return [np.asarray(value, jax.typeof(value).dtype) for value in values]
 
 
-def to_device(result: Any, inputs: Sequence[Any]) -> Any:
-    """JAX may take over the memory, so nothing else may be able to write to it."""
-    array = np.asarray(result)
-    dtype = jax.dtypes.canonicalize_dtype(array.dtype)
-    if dtype != array.dtype or not array.flags.owndata or any(array is each for each in inputs):
+def to_device(results: list[Any]) -> list[Any]:
+    """JAX may take over the memory, so a result that more than this list holds is copied."""
+    moved = []
+    for index in range(len(results)):
+        copy = None if can_be_given_away(results, index) else True
+        dtype = jax.dtypes.canonicalize_dtype(as_dtype(results[index].dtype))
         with np.errstate(all="ignore"):
-            array = array.astype(dtype)
-    return jax.device_put(array)
+            moved.append(jax.device_put(np.array(results[index], dtype, copy=copy)))
+    return moved
 
 
 def _run_now(*inputs: Any, function: ArrayFunction) -> list[Any]:
     """Outside jit nothing is compiled, and errors are the op's own."""
     arrays = on_host(function.op, inputs)
-    return [to_device(result, arrays) for result in function(*arrays)]
+    return to_device(function(*arrays))
 
 
 def _abstract(*inputs: Any, function: ArrayFunction) -> tuple[list[Any], Any]:

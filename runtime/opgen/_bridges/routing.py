@@ -12,7 +12,7 @@ from .._arguments import canonical, readable
 from .._foreign import FRAMEWORKS, bridge, described, library_of, refusal, refuse_gradients
 from .._info import Arg, is_several, is_tensor
 from .._trace import innermost, tensors_in
-from .bound import BoundOp, why_not_by_slices
+from .bound import BoundOp, flat_tensors, why_not_by_slices
 
 if TYPE_CHECKING:
     from .._op import Op
@@ -24,7 +24,7 @@ def call(op: Op, given: Sequence[Any]) -> Any:
     for target in filter(_is_wrapper, tensors_in([out])):
         raise TypeError(f"{info.name}: 'out' must be a plain array, not {described(target)}")
     args = [_checked(info.name, *pair) for pair in zip(info.args, given[:-1], strict=True)]
-    tensors = tensors_in([args[index] for index in info._tensors if args[index] is not None])
+    tensors = flat_tensors(op, args)
     first = next((position for position, t in enumerate(tensors) if _is_wrapper(t)), None)
     if first is None:
         return op.dispatch_plain((*args, out), None)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._arguments import canonical, shown
+from .._arguments import canonical, shown, type_parts
 from .._dims import has_unknown
 from .._dtypes import as_dtype, is_numeric, name_of
 from .._info import REQUIRED, Arg, OpInfo, is_several, is_tensor
@@ -99,11 +99,11 @@ class Split:
             return ("slice", *self._value(arg, (value.start, value.stop, value.step))[1:])
         if isinstance(value, torch.Tensor):
             return self._contents(arg, value)
-        if isinstance(value, np.ndarray | np.generic) and is_numeric(value.dtype):
+        if (kind is np.ndarray or isinstance(value, np.generic)) and is_numeric(value.dtype):
             return self._array(arg, name_of(value.dtype), value)
         if "any" not in arg.type:  # the op converts it to one of the above, or says what is wrong
-            item = arg._replace(type=arg.type.rstrip("]").rpartition("[")[2], handler="")
-            whole = isinstance(value, range | tuple | list) or "[" not in arg.type
+            item = arg._replace(type=type_parts(arg.type)[1], handler="")
+            whole = isinstance(value, range | tuple | list | np.ndarray) or "[" not in arg.type
             return self._value(arg, canonical(self.op, arg if whole else item, value))
         _objects[key := f"{_PROCESS}-{id(value)}"] = value
         return ("object", key)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from .._dtypes import DType, as_dtype, name_of
+from .ownership import can_be_given_away
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _INEXACT = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
@@ -43,25 +43,6 @@ def as_array(tensor: torch.Tensor, written: bool = False) -> Any:
     return tensor.detach().numpy() if written else np.from_dlpack(_Lent(tensor))
 
 
-def _references(arrays: list[Any], index: int) -> tuple[int, int]:
-    array = arrays[index]
-    return sys.getrefcount(array), sys.getrefcount(array.base)
-
-
-_ONLY_IN_THE_LIST, _ONLY_AS_A_BASE = _references([np.empty(1)[:]], 0)
-
-
-def _can_be_given_away(arrays: list[Any], index: int) -> bool:
-    """False for what another holds: an input, a second result, or a table that a body keeps."""
-    own, of_base = _references(arrays, index)
-    flags, base = arrays[index].flags, arrays[index].base
-    if own > _ONLY_IN_THE_LIST or not flags.carray or not arrays[index].dtype.isnative:
-        return False
-    if base is None:
-        return bool(flags.owndata)
-    return type(base) is np.ndarray and base.flags.owndata and of_base <= _ONLY_AS_A_BASE
-
-
 def memory_order(model: torch.Tensor, shape: Sequence[Any]) -> list[int] | None:
     """The axes, outermost first, of a result laid out like `model`. None stands for C order.
 
@@ -80,7 +61,7 @@ def as_tensor(op: str, arrays: list[Any], index: int, order: Sequence[int] | Non
     """Dense and unaliased, since compiled code may overwrite it. It is copied only if need be."""
     if order:
         arrays[index] = arrays[index].transpose(order)
-    as_it_is = type(arrays[index]) is np.ndarray and _can_be_given_away(arrays, index)
+    as_it_is = can_be_given_away(arrays, index)
     array = arrays[index]
     if not as_it_is:
         array = np.array(array, as_dtype(array.dtype), order="C")

@@ -22,11 +22,9 @@ from .._operands import cast, prepare
 from .._tensor_spec import Shaped
 from .._trace import each_tensor, tensors_in
 from .._transforms.batching import vmap
-from .._transforms.differentiation import zeros_like
 from .._transforms.formula_grad import FormulaGrad
-from .._transforms.forward import jvp
 from .._transforms.inference import has_effects
-from .._transforms.reverse import linearized
+from .derivatives import Function, pulled_back, pushed_forward
 from .torch_arguments import carrying_order, joined
 from .torch_shapes import inferred
 
@@ -71,24 +69,18 @@ class ArrayFunction:
         wanted: Sequence[int],
     ) -> list[Any]:
         """A cotangent that is None stands for zero."""
-        primals = [arrays[index] for index in wanted]
-        found = linearized(self.varying(wanted, arrays, numbers), primals)[1](cotangents)
-        return [zeros_like(p) if g is None else g for g, p in zip(found, primals, strict=True)]
+        every = range(len(cotangents))
+        return pulled_back(self.again(numbers), arrays, wanted, every, cotangents)
 
-    def varying(self, places: Sequence[int], arrays: Sequence[Any], numbers: Sequence[Any]) -> Any:
-        """As a function of some of its arrays, for a derivative that runs it again."""
+    def again(self, numbers: Sequence[Any]) -> Function:
+        """As a function of its arrays, for a derivative that runs it again."""
         if not self.repeatable:
             raise TypeError(
                 f"{self.op.info.name}: this derivative would run the op again, and so repeat its "
                 "side effects or draw other numbers. Only a backward pass through a `grad` in "
                 "its spec can be done, and not from outside a vmap"
             )
-
-        def function(*chosen: Any) -> list[Any]:
-            given = dict(enumerate(arrays)) | dict(zip(places, chosen, strict=True))
-            return self([*given.values()], numbers)
-
-        return function
+        return lambda *arrays: self(arrays, numbers)
 
 
 class OpCall(ArrayFunction):
@@ -226,13 +218,7 @@ class Pushforward(ArrayFunction):
 
     def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
         inputs, tangents = arrays[: -len(self.moving)], arrays[-len(self.moving) :]
-        function = self.inner.varying(self.moving, inputs, numbers)
-
-        def wanted_results(*primals: Any) -> list[Any]:
-            results = function(*primals)
-            return [results[index] for index in self.wanted]
-
-        return [*jvp(wanted_results, [inputs[index] for index in self.moving], [*tangents])[1]]
+        return pushed_forward(self.inner.again(numbers), inputs, self.moving, self.wanted, tangents)
 
     def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
         results = self.inner.shapes(inputs[: -len(self.moving)], numbers)

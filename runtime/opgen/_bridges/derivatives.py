@@ -1,0 +1,53 @@
+"""Derivatives of a function from arrays to a list of arrays, in some of its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from .._transforms.differentiation import zeros_like
+from .._transforms.forward import jvp
+from .._transforms.reverse import linearized
+
+Function = Callable[..., Sequence[Any]]
+
+
+def replaced(values: Sequence[Any], places: Iterable[int], others: Iterable[Any]) -> list[Any]:
+    return [*(dict(enumerate(values)) | dict(zip(places, others, strict=True))).values()]
+
+
+def _restricted(
+    function: Function, inputs: Sequence[Any], varied: Sequence[int], results: Sequence[int]
+) -> Function:
+    """As a function of the `varied` inputs alone, which gives only those `results`."""
+
+    def restricted(*chosen: Any) -> list[Any]:
+        found = function(*replaced(inputs, varied, chosen))
+        return [found[place] for place in results]
+
+    return restricted
+
+
+def pushed_forward(
+    function: Function,
+    inputs: Sequence[Any],
+    varied: Sequence[int],
+    results: Sequence[int],
+    tangents: Sequence[Any],
+) -> list[Any]:
+    """From the tangents of the `varied` inputs, those of the `results`."""
+    primals = [inputs[place] for place in varied]
+    return [*jvp(_restricted(function, inputs, varied, results), primals, [*tangents])[1]]
+
+
+def pulled_back(
+    function: Function,
+    inputs: Sequence[Any],
+    varied: Sequence[int],
+    results: Sequence[int],
+    cotangents: Sequence[Any],
+) -> list[Any]:
+    """From the cotangents of the `results`, where None is zero, those of the `varied` inputs."""
+    primals = [inputs[place] for place in varied]
+    found = linearized(_restricted(function, inputs, varied, results), primals)[1](cotangents)
+    return [zeros_like(p) if g is None else g for g, p in zip(found, primals, strict=True)]

@@ -1,0 +1,29 @@
+"""Whether another library may take over a result's memory, with no copy."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+
+def _references(arrays: list[Any], index: int) -> tuple[int, int]:
+    array = arrays[index]
+    return sys.getrefcount(array), sys.getrefcount(array.base)
+
+
+_ONLY_IN_THE_LIST, _ONLY_AS_A_BASE = _references([np.empty(1)[:]], 0)
+
+
+def can_be_given_away(arrays: list[Any], index: int) -> bool:
+    """False for what another holds: an input, a second result, or a table that a body keeps."""
+    if type(arrays[index]) is not np.ndarray:
+        return False
+    own, of_base = _references(arrays, index)
+    flags, base = arrays[index].flags, arrays[index].base
+    if own > _ONLY_IN_THE_LIST or not flags.carray or not arrays[index].dtype.isnative:
+        return False
+    if base is None:
+        return bool(flags.owndata)
+    return type(base) is np.ndarray and base.flags.owndata and of_base <= _ONLY_AS_A_BASE

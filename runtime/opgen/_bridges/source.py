@@ -1,0 +1,75 @@
+"""What `to_torch` and `to_jax` are given: a generated function, or an instance of a class."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arguments import shown
+from .._op import Op
+from .._primitive import Primitive
+
+
+class Source:
+    """Its op, and how a call's arguments become the op's."""
+
+    def __init__(self, given: Any, bridge: str, keeps_out: bool) -> None:
+        self.op = _op_of(given, bridge)
+        info = self.op.info
+        self.held: dict[str, Any] = {}  # an instance's attributes, as they are now
+        if isinstance(given, Primitive):
+            names = (arg.name for arg in info.args if arg.prim_init)
+            self.held = {name: _snapshot(getattr(given, name)) for name in names}
+            given = copy.copy(given)
+            vars(given).update(self.held)
+        self.callable = given
+        whole = inspect.signature(given)
+        kept = [p for p in whole.parameters.values() if keeps_out or p.name in info._positions]
+        self.signature = whole.replace(parameters=kept)
+        self._names = {parameter.name for parameter in kept}
+        self._positional = [p.name for p in kept if p.kind is not p.KEYWORD_ONLY]
+        self._defaults = {p.name: p.default for p in kept if p.default is not p.empty}
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+        """A value for each of the op's arguments."""
+        info = self.op.info
+        given = dict(zip(self._positional, args), **kwargs)  # noqa: B905  (the lengths may differ)
+        values = self._defaults | given
+        if len(given) != len(args) + len(kwargs) or values.keys() != self._names:
+            try:
+                self.signature.bind(*args, **kwargs)  # slow, so it only words the errors
+            except TypeError as error:
+                raise TypeError(f"{info.name}: {error}") from None
+        if values.get("out") is not None and "out" not in info._positions:
+            raise TypeError(f"{info.name}: 'out' must be None, since the results are new arrays")
+        values.update(self.held)
+        return [values[name] for name in info._positions]
+
+
+def _op_of(given: Any, bridge: str) -> Op:
+    if isinstance(given, Primitive) and hasattr(given, "_op"):
+        generated = next(base for base in type(given).__mro__ if "_op" in vars(base))
+        if type(given).__call__ is not generated.__call__:
+            raise TypeError(f"{bridge} cannot follow the __call__ of {type(given).__name__}")
+        return given._op
+    # A decorator may have copied the mark to a function that does something else.
+    if inspect.isfunction(given) and hasattr(given, "_find_op") and inspect.unwrap(given) is given:
+        op: Op = given._find_op()
+        return op
+    raise TypeError(
+        f"{bridge} takes a generated function or a primitive instance, not {shown(given)}; "
+        "convert each op, and put the results together in the framework"
+    )
+
+
+def _snapshot(value: Any) -> Any:
+    """Containers and arrays are copied. A hook or a file stays the object that the caller has."""
+    if type(value) in (tuple, list):
+        return type(value)(map(_snapshot, value))
+    if type(value) is dict:
+        return {key: _snapshot(item) for key, item in value.items()}
+    return value.copy() if type(value) is np.ndarray else value

@@ -61,6 +61,15 @@ running:
         count += x[i] > 0
   grad: x.grad = 2 * steps[0] * x * np.cumsum(y.grad[..., ::-1], -1)[..., ::-1]
 
+crossed:
+  args: {x: "tensor[..., 3]"}
+  returns: {y: "tensor[..., 3]"}
+  dtype_formats: float64
+  cython: y[0], y[1], y[2] = x[0] * x[1], x[1] * x[1], x[2]
+  grad: |
+    a, b, c = np.moveaxis(y.grad, -1, 0)
+    x.grad = np.stack([a * x[..., 1], a * x[..., 0] + 2 * b * x[..., 1], c], -1)
+
 no_rule:
   args: {x: tensor}
   returns: {y: tensor}
@@ -235,6 +244,16 @@ def test_transforms(ops, name, transform):
     assert_same(lowered.compile()(*args), expected)
     if transform in ("call", "vmap", "grad", "jvp", "hessian"):
         assert_same(ours(*args), expected)
+
+
+def test_a_rule_that_splits_and_stacks_needs_no_python(ops):
+    def crossed(x):
+        return x * jnp.stack([x[..., 1], x[..., 1], jnp.ones_like(x[..., 2])], -1)
+
+    x, hessian = draw(2, 3), TRANSFORMS["hessian"]
+    lowered = jax.jit(hessian(opgen.to_jax(ops.crossed))).lower(x)
+    assert "callback" not in lowered.as_text()
+    assert_same(lowered.compile()(x), jax.jit(hessian(crossed))(x))
 
 
 def test_third_derivatives(ops):

@@ -36,8 +36,11 @@ def _sum(x: Any, axes: tuple[int, ...], keepdims: bool, dtype: DType) -> Any:
     return jnp.sum(x, axes, dtype if exact else np.float64, keepdims=keepdims)
 
 
-def _unslice(x: Any, key: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
-    return jnp.zeros(shape, x.dtype).at[(*key, ...)].set(x)
+def _unslice(parts: tuple[Any, ...], keys: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
+    whole = jnp.zeros(shape, parts[0].dtype).at[(*keys[0], ...)].set(parts[0])
+    for part, key in zip(parts[1:], keys[1:], strict=True):
+        whole = whole.at[(*key, ...)].add(part)
+    return whole
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -52,6 +55,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "transpose": jnp.transpose,
     "broadcast_to": jnp.broadcast_to,
     "concatenate": jnp.concatenate,
+    "stack": jnp.stack,
+    "unstack": lambda x, axis: jnp.unstack(x, axis=axis),
     "slice": lambda x, key: x[(*key, ...)],
     "unslice": _unslice,
     "sum": _sum,

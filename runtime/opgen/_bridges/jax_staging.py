@@ -22,7 +22,7 @@ from .._info import LOOP
 from .._native_kernels import CythonBody, Formula, _variant
 from .._numpy.tracer import Tracer
 from .._operands import prepare
-from .._trace import Trace, with_tensors
+from .._trace import Trace, each_tensor, with_tensors
 from .._transforms.batched_op import item_shapes
 from .._transforms.bodies import is_untraceable
 from .._transforms.inference import has_effects
@@ -113,12 +113,15 @@ class _StagingTrace(Trace):
     def staged(self, value: Any) -> _Staged:
         return _Staged(self, value.shape, value.dtype, value)
 
+    def staged_like(self, value: Any, model: Any) -> _Staged:
+        return self.staged(value.astype(model.dtype))
+
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         if call.info._written or has_effects(call.info):
             raise _NeedsPythonError
         if function := equivalent(call):
             values = with_tensors(call.info, _in_jax, prepare(call, args))
-            return [self.staged(function(*values).astype(item_shapes(call)[0].dtype))]
+            return [each_tensor(self.staged_like, function(*values), item_shapes(call)[0])]
         self.launched.append(self.launch(call, args))
         return self.launched[-1]
 

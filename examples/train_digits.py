@@ -57,8 +57,8 @@ def logits(weights: Weights, images: Array) -> Array:
 
 def scaled_loss(weights: Weights, images: Array, labels: Array, scale: float) -> Array:
     """It divides by the size of the whole batch, so that the parts of one add up to its mean."""
-    log_odds = log_softmax(logits(weights, images).astype("float32"))
-    return -log_odds[np.arange(len(labels)), labels].sum() * (scale / BATCH_SIZE)
+    log_chances = log_softmax(logits(weights, images).astype("float32"))
+    return -log_chances[np.arange(len(labels)), labels].sum() * (scale / BATCH_SIZE)
 
 
 def split(batch: Batch, count: int) -> list[Batch]:
@@ -110,12 +110,15 @@ def mapping(workers: int, scheduler: str | None) -> Iterator[Callable[..., Any]]
         return
     from dask.distributed import Client
 
-    local = {"n_workers": workers, "threads_per_worker": 1, "host": "127.0.0.1"}
-    with (
-        Client(scheduler)
-        if scheduler
-        else Client(**local, dashboard_address="127.0.0.1:0") as client
-    ):
+    if scheduler:
+        try:
+            client = Client(scheduler)
+        except (OSError, ValueError) as error:
+            raise SystemExit(f"--scheduler: {error}") from None
+    else:
+        loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        client = Client(n_workers=workers, threads_per_worker=1, **loopback)
+    with client:
         yield lambda function, parts: client.gather(client.map(function, parts, pure=False))
 
 
@@ -165,19 +168,29 @@ def count(text: str) -> int:
     return int(text)
 
 
+def plot_file(text: str) -> Path:
+    """Checked before the training, not after it."""
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    path = Path(text)
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise argparse.ArgumentTypeError("must end in an image format, such as .png or .svg")
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
+    return path
+
+
 def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     add = parser.add_argument
-    add("--epochs", type=count, default=15)
+    add("--epochs", type=count, default=15, help="passes over the training data (default: 15)")
     add("--micro-batches", type=count, default=1, help="accumulate a gradient over this many parts")
     add("--float16", action="store_true", help="compute in float16, with dynamic loss scaling")
     add("--workers", type=count, help="share each batch among this many Dask workers")
     add("--scheduler", metavar="ADDRESS", help="use this Dask cluster, and not a local one")
-    add("--plot", type=Path, metavar="FILE", help="save a plot of the loss")
+    add("--plot", type=plot_file, metavar="FILE", help="save a plot of the loss")
     options = parser.parse_args(arguments)
     options.workers = options.workers or (2 if options.scheduler else 0)
-    if options.plot and not options.plot.parent.is_dir():
-        parser.error(f"--plot: there is no folder {options.plot.parent}")
     return options
 
 

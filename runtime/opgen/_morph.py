@@ -11,11 +11,16 @@ import numpy as np
 
 from ._arguments import is_weak, shown
 from ._call import Inferred, Result
+from ._control import carried
 from ._control.branches import layers
 from ._dims import Dim, TraceError, differ
 from ._dtypes import as_dtype
+from ._foreign import as_plain
 from ._info import Arg, OpInfo, Return
 from ._kernels import NumpyBody
+from ._numpy.registry import tensor
+from ._numpy.tracer import weak_like
+from ._numpy_ops import ops
 from ._op import Op
 from ._operands import cast
 from ._tensor_spec import Shaped, shaped, sizes_of
@@ -23,6 +28,7 @@ from ._trace import Traced, ambient
 from ._transforms.bodies import is_untraceable
 from ._transforms.differentiation import Differentiated, zeros_like
 from ._transforms.grad_rules import TracedGrad, WrittenGrad
+from ._transforms.trees import leaves, matched, tree_map
 from ._transforms.vmap_rules import TracedVmap
 
 _TENSORS = np.ndarray, np.generic, Traced
@@ -43,9 +49,8 @@ class Morph:
         bprop_fn: Callable[..., Any] | None = None,
     ) -> None:
         named = {"fn": fn, "infer_shape": infer_shape, "infer_dtype": infer_dtype}
-        for name, function in (
-            named | ({} if bprop_fn is None else {"bprop_fn": bprop_fn})
-        ).items():
+        named |= {} if bprop_fn is None else {"bprop_fn": bprop_fn}
+        for name, function in named.items():
             if not callable(function):
                 raise TypeError(f"Morph: {name} must be a function, not {shown(function)}")
         self._fn, self._bprop_fn = fn, bprop_fn
@@ -61,7 +66,8 @@ class Morph:
             if parameter.kind > parameter.POSITIONAL_OR_KEYWORD:
                 raise ValueError(
                     f"{self._name}: with a bprop_fn, fn may have only plain positional "
-                    f"parameters, and '{parameter}' is {parameter.kind.description}"
+                    f"parameters, and '{parameter.name}' is {parameter.kind.description}; "
+                    "wrap it in a lambda"
                 )
 
     def __repr__(self) -> str:
@@ -75,8 +81,8 @@ class Morph:
         if self._bprop_fn is None and ambient.get() is None:
             try:
                 return call.packed(call.results(call.tensors))
-            except TypeError as error:
-                found = [layer for tensor in call.tensors for layer in layers(tensor)]
+            except Exception as error:
+                found = [layer for each in call.tensors for layer in layers(each)]
                 if not is_untraceable(error) or not any(isinstance(x, Traced) for x in found):
                     raise
                 if any(isinstance(layer, Differentiated) for layer in found):
@@ -84,7 +90,7 @@ class Morph:
                     raise
         count = len(call.tensors)
         op = self._ops.get(count) or self._ops.setdefault(count, _make_op(self, count))
-        return call.packed(op.bind(*call.tensors, call)[0])
+        return call.packed(op.bind(*map(tensor, call.tensors), call)[0])
 
 
 Morph.__module__ = "opgen"
@@ -98,39 +104,43 @@ class _MorphCall:
             bound = morph._signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{morph._name}: {error}") from None
+        _fill_gaps(bound)
         self.morph, self.name, self.keywords = morph, morph._name, [*bound.kwargs]
-        self.inputs = [*bound.args, *bound.kwargs.values()]
-        self.places = [i for i, value in enumerate(self.inputs) if isinstance(value, _TENSORS)]
-        self.tensors = [self.inputs[place] for place in self.places]
+        given = *bound.args, *bound.kwargs.values()
+        self.inputs = [as_plain(value, f"{self.name}: an input") for value in given]
+        self.tensors = _tensors(self.inputs)
         self.is_tuple, self.declared = self.infer()
 
     def __repr__(self) -> str:
         return "..."
 
     def infer(self) -> tuple[bool, list[Shaped]]:
-        arrays = [
-            np.asarray(x) if type(x) in (bool, int, float, complex) else x for x in self.inputs
-        ]
-        known = [shaped(x) if isinstance(x, _TENSORS) else None for x in arrays]
-        shapes = self.morph._infer_shape(*(None if x is None else x.sizes for x in known))
-        dtypes = self.morph._infer_dtype(*(None if x is None else x.dtype for x in known))
+        shapes = self.morph._infer_shape(*(_about(x, "sizes") for x in self.inputs))
+        dtypes = self.morph._infer_dtype(*(_about(x, "dtype") for x in self.inputs))
         is_tuple = isinstance(dtypes, tuple | list)
         try:
             pairs = zip(shapes, dtypes, strict=True) if is_tuple else [(shapes, dtypes)]
             return is_tuple, [Shaped(_shape(shape), _dtype(dtype)) for shape, dtype in pairs]
         except (TypeError, ValueError):
+            others = [shown(x) for x in self.inputs if _about(x, "dtype") is None]
             raise TypeError(
                 f"{self.name}: infer_shape and infer_dtype must give a shape and a dtype, or a "
                 f"tuple of each, not {shapes!r} and {dtypes!r}"
+                + "".join(f"; they got None for {x}, which is no array" for x in others[:1])
             ) from None
 
     def packed(self, results: Sequence[Any]) -> Any:
         return tuple(results) if self.is_tuple else results[0]
 
     def bound(self, tensors: Sequence[Any]) -> inspect.BoundArguments:
-        values = [
-            *(dict(enumerate(self.inputs)) | dict(zip(self.places, tensors, strict=True))).values()
-        ]
+        remaining = iter(tensors)
+
+        def replaced(leaf: Any) -> Any:
+            if not isinstance(leaf, _TENSORS):
+                return leaf
+            return _weakened(next(remaining)) if is_weak(leaf) else next(remaining)
+
+        values = [tree_map(replaced, x) if _tensors(x) else x for x in self.inputs]
         split = len(values) - len(self.keywords)
         named = dict(zip(self.keywords, values[split:], strict=True))
         return self.morph._signature.bind(*values[:split], **named)
@@ -146,7 +156,9 @@ class _MorphCall:
         return tuple(map(self.checked, results, self.declared))
 
     def checked(self, result: Any, declared: Shaped) -> Any:
-        result = cast(result, declared.dtype if is_weak(result) else None)
+        result = carried.tensor(result, f"{self.name}: the result of fn")
+        fits = is_weak(result) and carried.agree(result, Shaped((), declared.dtype))
+        result = cast(result, declared.dtype if fits else None)
         sizes, wanted = sizes_of(result), declared.sizes
         known = sizes is not None and wanted is not None
         if known and (
@@ -171,7 +183,6 @@ class _MorphCall:
     def cotangents(self, tensors: Sequence[Any], out: Any, dout: Any) -> list[Any]:
         assert self.morph._bprop_fn is not None
         bound = self.bound(tensors)
-        split = len(bound.args)
         bound.apply_defaults()
         found = self.morph._bprop_fn(*bound.args, self.packed(out), self.packed(dout))
         if not isinstance(found, tuple | list) or len(found) != len(bound.args):
@@ -179,9 +190,43 @@ class _MorphCall:
                 f"{self.name}: bprop_fn must return a tuple of {len(bound.args)}, with a "
                 f"cotangent for each input, not {shown(found)}"
             )
-        in_order = [*found[:split], *(found[[*bound.arguments].index(k)] for k in self.keywords)]
-        parts = (in_order[place] for place in self.places)
+        what, parts = f"{self.name}: a cotangent from bprop_fn", []
+        for value, cotangent in zip(self.inputs, found, strict=False):  # defaults come last
+            if isinstance(value, _TENSORS):
+                parts.append(cotangent)
+            elif _tensors(value):
+                nested = matched(value, cotangent, what, prefix=cotangent is None)
+                pairs = zip(leaves(value), nested, strict=True)
+                parts += [part for leaf, part in pairs if isinstance(leaf, _TENSORS)]
         return [zeros_like(x) if g is None else g for x, g in zip(tensors, parts, strict=True)]
+
+
+def _fill_gaps(bound: inspect.BoundArguments) -> None:
+    """An input that is passed by name keeps its place, so the defaults before it are inputs too."""
+    positional = [p for p in bound.signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
+    given = [place for place, p in enumerate(positional) if p.name in bound.arguments]
+    for parameter in positional[: max(given, default=0)]:
+        bound.arguments.setdefault(parameter.name, parameter.default)
+
+
+def _tensors(tree: Any) -> list[Any]:
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, _TENSORS)]
+
+
+def _about(value: Any, attribute: str) -> Any:
+    """What an infer function gets for an input."""
+    if isinstance(value, _TENSORS):
+        return getattr(shaped(value), attribute)
+    if is_weak(value):
+        return _about(np.asarray(getattr(value, "stand_in", value)), attribute)
+    return tree_map(lambda leaf: _about(leaf, attribute), value) if _tensors(value) else None
+
+
+def _weakened(value: Any) -> Any:
+    """An op gets an array for a traced Python number, and `fn` must get the number."""
+    if isinstance(value, Traced):
+        return weak_like(ops.astype(value, value.dtype), 0)
+    return value.item()
 
 
 def _shape(sizes: Any) -> Any:

@@ -55,5 +55,7 @@ ops = _Ops()
 
 
 @functools.cache
-def slice_op() -> Any:
-    return importlib.import_module("opgen_ops._ops")._slice
+def ops_named(*names: str) -> frozenset[object]:
+    """The ops themselves, as a call holds them."""
+    module = importlib.import_module("opgen_ops._ops")
+    return frozenset(getattr(module, f"_{name}") for name in names)

@@ -65,6 +65,15 @@ def test_under_vmap_a_hook_sees_one_item():
         np.testing.assert_allclose(RUNS[name](lambda x: unit(x) ** 2), expected)
 
 
+def test_a_hook_adds_nothing_for_items_that_skip_its_branch():
+    shifted = InsertGradientOf(lambda g: g + 10)
+
+    def f(w):
+        return opgen.vmap(lambda x: opgen.cond(x > 4, lambda: shifted(w * x), lambda: x))(X[1])
+
+    assert opgen.grad(summed(f))(1.0) == 11 * (5 + 6)
+
+
 def test_nothing_happens_under_infer_nor_to_a_tangent(tmp_path):
     def backward_only(x):
         return DumpGradient()(tmp_path / "g", InsertGradientOf(lambda g: 1 / 0)(x))

@@ -86,6 +86,40 @@ def test_several_results_come_to_the_bprop_as_tuples():
     close(opgen.grad(lambda x: op(x)[1])(W), np.full(3, W.sum()))
 
 
+def test_an_input_may_nest():
+    op = opgen.Morph(
+        lambda p: p["w"] * p["rows"][0] * p["rows"][1],
+        lambda shapes: shapes["rows"][0],
+        lambda dtypes: dtypes["w"],
+        lambda p, y, g: ({"rows": (2 * g, None), "w": 3 * g},),
+    )
+    gradient = opgen.grad(lambda x, w: op({"w": w, "rows": (x, 5.0)}).sum(), (0, 1))
+    for found, slope in zip(opgen.vmap(gradient, (0, None))(X, W), (2.0, 3.0), strict=True):
+        close(found, np.full(X.shape, slope))
+
+
+def test_an_input_that_is_passed_by_name_keeps_its_place():
+    op = opgen.Morph(lambda x, scale=2.0, bias=0.0: x * scale + bias, lambda x, s, b: b, first)
+    close(op(W, bias=X), 2 * W + X)
+
+
+def test_a_traced_python_number_stays_one():
+    op = opgen.Morph(lambda x, i: x * x[i] * i, first, first, lambda x, i, y, g: (g, None))
+    looped = opgen.vmap(lambda x, start: opgen.fori_loop(start, 3, lambda i, v: op(v, i), x))
+    x = np.array([[1, 2, 3], [1, 2, 3]], "float32")
+    close(looped(x, np.array([2, 3])), x * np.array([[6], [1]], "float32"))
+
+
+def test_a_refusal_that_numpy_wraps_in_its_own_error_is_recognized():
+    def swapped(x):
+        y = np.zeros(2)
+        y[0], y[1] = x[1], x[0]
+        return y
+
+    with pytest.warns(UserWarning, match="vmap loops"):
+        close(opgen.vmap(opgen.Morph(swapped, first, first))(X.T), X.T[:, ::-1])
+
+
 def test_what_cannot_be_traced_is_looped_over_and_needs_a_bprop():
     plain, op = opgen.Morph(opaque, first, first), opgen.Morph(opaque, first, first, opaque_bprop)
     with pytest.warns(UserWarning, match=r"Morph\(opaque\): vmap loops"):
@@ -121,6 +155,9 @@ def with_bprop(bprop):
         (lambda: opgen.Morph(np.isnan, first, first)(X), TypeError, "float64, but fn gives bool"),
         (lambda: opgen.Morph(np.modf, first, first)(X), ValueError, "fn gives one array, not"),
         (lambda: opgen.Morph(first, first, lambda x: None)(X), TypeError, "a shape and a dtype"),
+        (lambda: opgen.Morph(np.sin, first, first)([1]), TypeError, "None for the list"),
+        (lambda: opgen.Morph(lambda x: None, first, first)(X), TypeError, "numbers, not None"),
+        (lambda: opgen.Morph(lambda x: 0.5, first, lambda x: int)(1), TypeError, "gives float64"),
         (lambda: with_bprop(lambda x, y, g: g), ValueError, "must return a tuple of 1"),
         (lambda: with_bprop(lambda x, y, g: (g.T,)), ValueError, "does not fit"),
         (lambda: opgen.grad(closing_over)(X), TypeError, "pass that value as an input"),

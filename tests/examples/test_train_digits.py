@@ -72,6 +72,13 @@ def test_it_reaches_95_percent(tmp_path, arguments):
     assert (tmp_path / "loss.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("path", ["loss.xyz", ".", "missing/loss.png"])
+def test_a_plot_that_cannot_be_saved_is_refused_at_once(capsys, path):
+    with pytest.raises(SystemExit):
+        example.parse_options(["--plot", path])
+    assert "argument --plot" in capsys.readouterr().err
+
+
 def test_the_scale_halves_on_overflow_and_doubles_after_good_steps():
     scaling, seen = example.LossScale(8.0, patience=2), []
     for value in 1, np.inf, 1, np.nan, 1, 1, 1, 1:

@@ -67,6 +67,15 @@ def test_sizes_that_depend_on_the_data():
     assert_allclose(opgen.shard(lambda x: 2 * x)(picked).compute(), 2 * X[X[:, 0] > 0])
 
 
+def test_a_whole_numpy_array_may_decide_a_size():
+    mask = np.array([True, False, True, True])
+    check(opgen.shard(lambda x, mask: x[:, mask], (0, None))(LAZY, mask), X[:, mask])
+
+
+def test_chunks_in_the_other_byte_order():
+    check(opgen.shard(lambda x: x[:, :2])(da.from_array(X.astype(">f4"), 4)), X[:, :2])
+
+
 def test_a_result_without_an_axis_must_be_the_same_in_every_chunk():
     same, differing = opgen.shard(lambda x, w: (2 * w, x.sum()), (0, None), None)(LAZY, W)
     check(same, 2 * W)
@@ -124,6 +133,7 @@ def test_a_killed_worker_costs_no_result(tmp_path):
         (lambda: opgen.shard(np.sum)(LAZY), ValueError, "keepdims=True"),
         (lambda: opgen.shard(lambda x: x @ x.T)(LAZY), ValueError, "cannot join"),
         (lambda: opgen.shard(lambda x: "x")(LAZY), TypeError, "must return arrays"),
+        (lambda: opgen.shard(lambda x: None)(LAZY), TypeError, "nothing would ever run it"),
         (lambda: opgen.shard(lambda x: assign(x, 0))(LAZY), TypeError, "assign works in place"),
         (lambda: opgen.shard(opgen.vmap(assign))(LAZY, LAZY), TypeError, "works in place"),
         (lambda: opgen.shard(np.fft.fft)(LAZY), TypeError, "opgen.Morph can declare them"),

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._arguments import is_masked, is_weak, shown
 from .._dims import Dim, TraceError, differ
+from .._dtypes import as_dtype
 from .._foreign import as_plain
 from .._op import Op
 from .._tensor_spec import Shaped, shaped
@@ -44,9 +45,12 @@ class _Task:
     def __call__(self, *chunks: Any) -> tuple[Any, ...]:
         with on_one_thread():
             results = [*map(np.asarray, leaves(self.apply(*map(_read_only, chunks))))]
-        if (dtypes := [result.dtype for result in results]) != self.dtypes:
-            raise TypeError(f"shard: inference gave the dtypes {self.dtypes}, and a chunk {dtypes}")
-        return tuple(results)
+        if (dtypes := [as_dtype(result.dtype) for result in results]) != self.dtypes:
+            raise TypeError(
+                f"shard: inference gave the dtypes {[*map(str, self.dtypes)]}, but a chunk gives "
+                f"{[*map(str, dtypes)]}; end the function with astype"
+            )
+        return tuple(r.astype(to, copy=False) for r, to in zip(results, dtypes, strict=True))
 
 
 def _read_only(chunk: Any) -> Any:
@@ -103,13 +107,17 @@ def _aligned(arrays: Sequence[Any], axes: Sequence[int | None]) -> tuple[list[An
     return found, parts
 
 
+def _chunk(array: Any, axis: int | None, size: int | None) -> Any:
+    """What inference knows of it. A whole NumPy array may decide a size or an `if`."""
+    if axis is None:
+        return for_dask.shaped(array) if for_dask.is_array(array) else array
+    whole, own = for_dask.shaped(array), Dim.named(_SHARDED) if size is None else size
+    return Shaped((*whole.shape[:axis], own, *whole.shape[axis + 1 :]), whole.dtype)
+
+
 def _inferred(task: _Task, arrays: Sequence[Any], axes: Sequence[int | None], size: Any) -> Any:
     """The function's results for chunks of one size."""
-    chunks = [for_dask.shaped(array) for array in arrays]
-    for chunk, axis in zip(chunks, axes, strict=True):
-        if axis is not None:
-            own = Dim.named(_SHARDED) if size is None else size
-            chunk.sizes = (*chunk.shape[:axis], own, *chunk.shape[axis + 1 :])
+    chunks = [_chunk(array, axis, size) for array, axis in zip(arrays, axes, strict=True)]
     try:
         trace, results = abstractly(task.apply, *chunks)
     except TraceError as error:
@@ -118,6 +126,8 @@ def _inferred(task: _Task, arrays: Sequence[Any], axes: Sequence[int | None], si
     for op in trace.calls:
         if isinstance(op, Op) and op.info._written:
             raise TraceError(f"shard: {op.info.name} works in place, and chunks cannot be changed")
+    if not leaves(results):
+        raise TypeError("shard: the function must return arrays, or nothing would ever run it")
     return filled(results, map(_described, leaves(results)))
 
 
@@ -177,7 +187,7 @@ def call(f: Callable[..., Any], in_axes: Any, out_axes: Any, args: Any, kwargs: 
     arrays, parts = _aligned([*found.values()], axes)
     task = _Task(f, (args, kwargs), [*found])
     sizes = [None if math.isnan(part) else int(part) for part in parts]
-    inferred = {size: _inferred(task, arrays, axes, size) for size in dict.fromkeys(sizes)}
+    inferred = {n: _inferred(task, [*found.values()], axes, n) for n in dict.fromkeys(sizes)}
     results = inferred[sizes[0]]
     task.dtypes = [result.dtype for result in leaves(results)]
     pairs: list[Any] = []

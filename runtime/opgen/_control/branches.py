@@ -14,7 +14,7 @@ import numpy as np
 from .._call import Call
 from .._dims import TraceError
 from .._numpy.tracer import weak_like
-from .._numpy_ops import ops
+from .._numpy_ops import ops, ops_named
 from .._trace import Trace, Traced, branch, tensors_in, with_tensors
 from .._transforms.batching import Batched
 from .._transforms.differentiation import Differentiated
@@ -34,6 +34,10 @@ def of_all_items(value: Any) -> Any:
 
 def _varies(layer: Any) -> bool:
     return isinstance(layer, Differentiated) or (isinstance(layer, Batched) and layer.mapped)
+
+
+def is_mapped(value: Any) -> bool:
+    return any(isinstance(layer, Batched) and layer.mapped for layer in layers(value))
 
 
 class Branch(Trace):
@@ -61,21 +65,34 @@ class Branch(Trace):
                 f"{call.info.name}: an op cannot work in place in a branch or a loop that only "
                 "some items of a vmap run; return the new values instead"
             )
+        # Picking from an array is harmless, so `x[i]` need not pay for borrowing all of `x`.
+        picks = call.op in ops_named("slice", "gather", "reshape", "transpose")
+        waits = picks and self.must_borrow(args[0])
+        # A hook may make something of a zero cotangent, which borrowing turns back to zero.
+        safe = self.borrow if call.info.labels.get("side_effect_backprop_mem") else self.safe
         token = branch.set(self.outer)
         try:
-            results = call.op.bind(*with_tensors(call.info, self.safe, args))
+            given = with_tensors(call.info, safe, [None, *args[1:]] if waits else args)
+            results = call.op.bind(args[0], *given[1:]) if waits else call.op.bind(*given)
         finally:
             branch.reset(token)
-        for result in tensors_in(results):
+        for result in () if waits else tensors_in(results):
             if isinstance(result, Traced):
                 result.safe_in = self.level
         return results
 
+    def varies(self, value: Any) -> bool:
+        """What older transforms trace is the same for all items, those that run this included."""
+        return any(_varies(each) and each.owner.level >= self.oldest_map for each in layers(value))
+
+    def must_borrow(self, value: Any) -> bool:
+        return isinstance(value, Traced) and value.safe_in != self.level and self.varies(value)
+
     def safe(self, value: Any) -> Any:
-        if not isinstance(value, Traced) or value.safe_in == self.level:
-            return value
-        # What older transforms trace is the same for all items, those that run this included.
-        if not any(_varies(each) and each.owner.level >= self.oldest_map for each in layers(value)):
+        return self.borrow(value) if self.must_borrow(value) else value
+
+    def borrow(self, value: Any) -> Any:
+        if not self.varies(value):
             return value
         if id(value) not in self.borrowed:
             self.borrowed[id(value)] = value, weak_like(ops.borrow(value, self.taken), value)

@@ -11,16 +11,20 @@ from .._arguments import is_masked, is_weak, shown
 from .._dims import differ
 from .._dtypes import as_dtype, is_numeric
 from .._foreign import as_plain
+from .._numpy import registry
+from .._numpy_ops import ops
 from .._operands import cast
 from .._tensor_spec import shaped, sizes_of
-from .._trace import Traced
+from .._trace import Traced, in_body
 from .._transforms.trees import filled, leaves, matched, tree_map
 
 _TENSORS = np.ndarray, np.generic, Traced
 
 
 def tensor(value: Any, what: str) -> Any:
-    """A Python number stays as it is, and so weak."""
+    """A Python number stays as it is, and so weak. A bool does not, since `~True` is -2."""
+    if type(value) is bool:
+        return np.bool_(value)
     if is_weak(value) or isinstance(value, Traced):
         return value
     if type(value) is not np.ndarray and not isinstance(value, np.generic):
@@ -30,32 +34,53 @@ def tensor(value: Any, what: str) -> Any:
     return value
 
 
-def own(value: Any) -> Any:
-    """A body may say `x += 1`, which must not reach anyone else's array."""
+def _copied(value: Any) -> Any:
+    if isinstance(value, Traced):
+        return value if value.sizes == () else ops.copy(value)
     return value.copy("K") if isinstance(value, np.ndarray) else value
 
 
+def own(value: Any) -> Any:
+    """A body may say `x += 1`, which must not reach anyone else's array.
+
+    On a traced value that only rebinds, except in the body of an op.
+    """
+    return value if isinstance(value, Traced) and not in_body.get() else _copied(value)
+
+
 def entering(init: Any, what: str) -> Any:
-    return tree_map(lambda leaf: own(tensor(leaf, what)), init)
+    return tree_map(lambda leaf: _copied(tensor(leaf, what)), init)
+
+
+def _strong(value: Any, dtype: Any = None) -> Any:
+    if not is_weak(value):
+        return cast(value, dtype)
+    value = registry.tensor(cast(value, dtype))
+    return value if isinstance(value, Traced) else value[()]
 
 
 def leaving(carry: Any) -> Any:
-    return tree_map(lambda x: x if isinstance(x, _TENSORS) else np.asarray(x)[()], carry)
+    """Nothing stays weak, so that later dtypes are the same under every transform."""
+    return tree_map(_strong, carry)
 
 
 def paired(model: Any, other: Any, what: str) -> list[Any]:
     """The leaves of `other`, in the order of those of `model`."""
     try:
-        found = matched(model, other, what)
+        found = [tensor(leaf, what) for leaf in matched(model, other, what)]
     except ValueError as error:
         raise TypeError(*error.args) from None
     if len(found) != len(leaves(other)):
         raise TypeError(f"{what} has a value in a place where None is expected")
-    return [tensor(leaf, what) for leaf in found]
+    return found
+
+
+def _weak_type(value: Any) -> type | None:
+    return type(getattr(value, "stand_in", value)) if is_weak(value) else None
 
 
 def _takes_weak(strong: Any, weak: Any) -> bool:
-    number = weak.stand_in if isinstance(weak, Traced) else getattr(weak, "stand_in", weak)
+    number = getattr(weak, "stand_in", weak)
     return not sizes_of(strong) and np.result_type(strong.dtype, number) == as_dtype(strong.dtype)
 
 
@@ -87,16 +112,24 @@ def like(model: Any, new: Any, what: str, before: str) -> Any:
                 "give both one shape and dtype"
             )
         if is_weak(value) and not is_weak(old[index]):
-            values[index] = cast(value, as_dtype(old[index].dtype))
+            values[index] = _strong(value, as_dtype(old[index].dtype))
+        elif _weak_type(value) is int and _weak_type(old[index]) is float:
+            values[index] = value * 1.0
     return filled(model, values)
 
 
-def weakness(carry: Any) -> list[bool]:
-    return [*map(is_weak, leaves(carry))]
+def retyped(values: Sequence[Any], models: Sequence[Any]) -> list[Any]:
+    """Each value in the dtype of its model, if that has one."""
+    pairs = zip(values, models, strict=True)
+    return [value if is_weak(to) else _strong(value, as_dtype(to.dtype)) for value, to in pairs]
 
 
-def stacked(items: Sequence[Any]) -> Any:
+def weakness(carry: Any) -> list[type | None]:
+    return [*map(_weak_type, leaves(carry))]
+
+
+def stacked(items: Sequence[Any], reverse: bool) -> Any:
     """In the dtype of the last, by which a weak carry has found its own."""
     dtype = None if is_weak(items[-1]) else as_dtype(items[-1].dtype)
-    items = [cast(item, dtype) for item in items]
+    items = [cast(item, dtype) for item in (items[::-1] if reverse else items)]
     return np.stack(items) if any(isinstance(item, Traced) for item in items) else np.array(items)

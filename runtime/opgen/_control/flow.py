@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,15 +11,17 @@ import numpy as np
 from .._arguments import is_weak, shown
 from .._dims import Dim, TraceError, UnknownNumber, differ
 from .._dtypes import is_numeric
+from .._numpy.registry import lacks_rank
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
-from .._operands import cast
-from .._tensor_spec import Shaped, sizes_of
+from .._tensor_spec import Shaped, shaped, sizes_of
 from .._trace import Traced, ambient
+from .._transforms.bodies import is_untraceable
+from .._transforms.differentiation import zeros_like
 from .._transforms.inference import abstractly, unknown
 from .._transforms.trees import filled, leaves, tree_map
 from . import carried
-from .branches import Branch, chosen, of_all_items
+from .branches import Branch, chosen, is_mapped, of_all_items
 
 _Step = Callable[[Any], Any]
 
@@ -34,17 +35,28 @@ def _scalar(value: Any, kinds: str, what: str, expected: str) -> Any:
     return array
 
 
-def _truth(value: Any, what: str) -> Any:
+def _truth(value: Any, what: str, kinds: str = "b") -> Any:
     """A Python bool where all items agree and the value is known; else a traced one."""
     if type(value) is bool:
         return value
     # The op also lets an enclosing branch replace the items that are not its own.
-    truth = _scalar(value, "biuf", what, "one bool") != 0
+    truth = _scalar(value, kinds, what, "one bool") != 0
     try:
         items = np.asarray(of_all_items(truth))
-    except TraceError:  # under infer
+    except TraceError:
+        if not ambient.get():
+            raise
         return truth
     return bool(items.any()) if items.all() or not items.any() else truth
+
+
+def _dry_run(function: Callable[..., Any], *args: Any) -> Any:
+    """What code that does not run would give, for its dtypes. None if inference cannot tell."""
+    try:
+        with np.errstate(all="ignore"):
+            return abstractly(function, *args)[1]
+    except Exception:  # noqa: BLE001  (it may well fail on values that it was never meant to get)
+        return None
 
 
 def cond(
@@ -54,15 +66,31 @@ def cond(
 
     Under vmap each item takes its own branch. Both must give the same shapes and dtypes.
     """
-    truth = _truth(pred, "cond: pred")
-    if type(truth) is bool:
+    for name, function in ("true_fun", true_fun), ("false_fun", false_fun):
+        if not callable(function):
+            raise TypeError(
+                f"cond: {name} must be a function, not {shown(function)}; "
+                "np.where chooses between values"
+            )
+    truth = _truth(pred, "cond: pred", "biuf")
+    if type(truth) is bool and not is_mapped(pred):
         return (true_fun if truth else false_fun)(*operands)
 
     def result(taken: Any, function: Callable[..., Any]) -> Any:
         given = tree_map(carried.own, operands)
-        return function(*given) if ambient.get() else Branch(taken).run(function, *given)
+        for_all = taken is True or ambient.get()
+        found = function(*given) if for_all else Branch(taken).run(function, *given)
+        return tree_map(lambda leaf: carried.tensor(leaf, "cond: a result"), found)
 
-    yes = tree_map(lambda x: carried.tensor(x, "cond: a result"), result(truth, true_fun))
+    if type(truth) is bool:  # the dtypes must not depend on whether the items happen to agree
+        found = result(True, true_fun if truth else false_fun)
+        if not any(carried.weakness(found)):
+            return found
+        if (other := _dry_run(false_fun if truth else true_fun, *operands)) is None:
+            return found
+        other = tree_map(lambda leaf: carried.tensor(leaf, "cond: a result"), other)
+        return carried.like(other, found, "cond: the result of one branch", "the other's is")
+    yes = result(truth, true_fun)
     no = carried.like(yes, result(~truth, false_fun), "cond: false_fun's result", "true_fun's is")
     return _either(truth, yes, no)
 
@@ -84,11 +112,21 @@ def _inferred(step: _Step, carry: Any) -> Any:
             return tree_map(unknown, carry)
 
 
+def _typed(carry: Any, model: Any) -> Any:
+    """For a carry that no step has seen. Its Python numbers take the dtypes of `model`."""
+    if model is not None:
+        carry = filled(carry, carried.retyped(leaves(carry), leaves(model)))
+    return carried.leaving(carry)
+
+
 def _repeat(test: _Step, step: _Step, init: Any, name: str) -> Any:
     carry, what = carried.entering(init, f"{name}: init_val"), f"{name}: the condition"
-    going = _truth(test(carry), what)
+    going = _truth(first := test(carry), what)
     if going is False:
-        return carry  # a Python number stays weak, since no step has given it a dtype
+        # A Python number stays weak, unless other items would have given it a dtype.
+        if is_mapped(first) and any(carried.weakness(carry)):
+            return _typed(carry, _dry_run(_inferred, step, carry))
+        return carry
     if ambient.get():
         return _inferred(step, carry)
     while going is True:
@@ -158,18 +196,28 @@ def fori_loop(
     return _repeat(lambda _: lower + trips < upper, step, init_val, "fori_loop")
 
 
+def _given_length(length: Any) -> Any:
+    if isinstance(length, Dim):
+        return length
+    if is_mapped(length):
+        raise TraceError("scan: length differs between the items of a vmap; use fori_loop")
+    count = operator.index(_scalar(length, "iu", "scan: length", "one integer"))
+    if count < 0:
+        raise ValueError(f"scan: length is {count}, and cannot be negative")
+    return count
+
+
 def _length(xs: Sequence[Any], length: Any) -> Any:
-    if any(is_weak(x) or x.ndim == 0 for x in xs):
-        raise ValueError("scan: every array in xs needs an axis to scan over, and one is a scalar")
-    given = (
-        [] if length is None else [length if isinstance(length, Dim) else operator.index(length)]
-    )
-    lengths = [x.shape[0] for x in xs] + given
+    if any(is_weak(x) or sizes_of(x) == () for x in xs):
+        raise ValueError(
+            "scan: every array in xs needs an axis to scan over, and one is a scalar; "
+            "a list counts as several arrays"
+        )
+    given = [] if length is None else [_given_length(length)]
+    lengths = [Dim.named() if lacks_rank(x) else x.shape[0] for x in xs] + given
     if not lengths:
         raise ValueError("scan: give xs, or a length")
-    if any(differ(lengths[0], other) for other in lengths) or any(
-        not isinstance(size, Dim) and size < 0 for size in given
-    ):
+    if any(differ(lengths[0], other) for other in lengths):
         named = f", and length is {length}" * bool(given)
         raise ValueError(f"scan: needs one length, but xs has {lengths[: len(xs)]}{named}")
     return min(lengths, key=lambda size: isinstance(size, Dim))
@@ -198,13 +246,24 @@ def _scan_without_values(f: Callable[[Any, Any], Any], carry: Any, x: Any, lengt
     return _inferred(step, carry), tree_map(repeated, ys[-1])
 
 
+def _one_item(xs: Any) -> Any:
+    return tree_map(lambda x: Shaped(x.sizes and x.sizes[1:], x.dtype), tree_map(shaped, xs))
+
+
 def _empty_scan(f: Callable[[Any, Any], Any], carry: Any, xs: Any) -> tuple[Any, Any]:
-    """No step runs, so inference must tell what one would give."""
-    x = tree_map(lambda x: Shaped(x.shape[1:], x.dtype), xs)
-    last, ys = abstractly(_scan_without_values, f, carry, x, 0)[1]
-    pairs = zip(leaves(carry), leaves(last), strict=True)
-    typed = [np.asarray(c, to.dtype)[()] if type(c) in (bool, int, float) else c for c, to in pairs]
-    return filled(carry, typed), tree_map(lambda y: np.empty(y.shape, y.dtype), ys)
+    """No step runs, so inference must tell what one would give. Failing that, zeros stand in."""
+    try:
+        last, ys = abstractly(_scan_without_values, f, carry, _one_item(xs), 0)[1]
+    except Exception as error:
+        if ambient.get() or not is_untraceable(error):
+            raise
+        with np.errstate(all="ignore"):
+            last, ys = scan(
+                f, carry, tree_map(lambda x: np.zeros((1, *x.shape[1:]), x.dtype), xs), 1
+            )
+        ys = tree_map(lambda y: y[:0], ys)
+    empty = zeros_like if ambient.get() else lambda y: np.empty(y.shape, y.dtype)
+    return _typed(carry, last), tree_map(empty, ys)
 
 
 def scan(
@@ -221,25 +280,24 @@ def scan(
     """
     arrays = [carried.tensor(x, "scan: xs") for x in leaves(xs)]
     carry, count = carried.entering(init, "scan: init"), _length(arrays, length)
+    xs = filled(xs, arrays)
     if count == 0:
         return _empty_scan(f, carry, xs)
     if ambient.get():
         return _scan_without_values(f, carry, filled(xs, [x[0] for x in arrays]), count)
     columns = [np.unstack(x) if isinstance(x, Traced) else x for x in arrays]
-    rows, y, settled = list[list[Any]](), None, False
+    rows, y, weak = list[list[Any]](), None, None
     for index in reversed(range(count)) if reverse else range(count):
-        before, x = carry, filled(xs, [carried.own(column[index]) for column in columns])
+        weak_before, weak = weak, carried.weakness(carry)
+        x = filled(xs, [carried.own(column[index]) for column in columns])
         carry, new = _scan_step(f, carry, x)
-        if settled:
-            y = carried.like(y, new, "scan: y", "in the step before it was")
-        else:  # until then, a Python number in the carry may give y another dtype
-            model = y if rows else new
-            y = filled(model, carried.paired(model, new, "scan: y"))
-            settled = carried.weakness(before) == carried.weakness(carry)
+        if weak != weak_before:  # y may change its dtype with a Python number in the carry
+            found = carried.paired(y := y if rows else new, new, "scan: y")
+            y = filled(y, carried.retyped(rows[-1], found) if rows else found)
+        y = carried.like(y, new, "scan: y", "in the step before it was")
         rows.append([*map(carried.own, leaves(y))])
-    if not settled and rows[-1]:
-        with contextlib.suppress(TraceError):
-            models = leaves(_empty_scan(f, carry, xs)[1])
-            rows[-1] = [cast(value, to.dtype) for value, to in zip(rows[-1], models, strict=True)]
-    ys = [carried.stacked(column) for column in zip(*rows, strict=True)]
-    return carried.leaving(carry), filled(y, [each[::-1] for each in ys] if reverse else ys)
+    changed = rows[-1] and weak != carried.weakness(carry)  # by the last step, too late for y
+    if changed and (model := _dry_run(_scan_without_values, f, carry, _one_item(xs), 0)):
+        rows[-1] = carried.retyped(rows[-1], carried.paired(y, model[1], "scan: y"))
+    ys = [carried.stacked(column, reverse) for column in zip(*rows, strict=True)]
+    return carried.leaving(carry), filled(y, ys)

@@ -21,6 +21,7 @@ from .differentiation import (
     zeros_like,
 )
 from .inference import any_unknown, placeholder
+from .pieces import is_indexing
 from .reverse import split_aux
 from .trees import filled, leaves, matched, tree_map
 
@@ -46,6 +47,8 @@ class ForwardTrace(DifferentiatingTrace):
         elif any_unknown(values, results, links.values()):
             pairs = zip(call.info.returns, results, strict=True)
             pushed = [each_tensor(placeholder, r) if is_tensor(ret) else None for ret, r in pairs]
+        elif is_indexing(call):  # transposing its `grad` would cost the size of the whole array
+            pushed = call.op.bind(links[0], values[1])
         else:
             with np.errstate(all="ignore"):
                 pushed = call.op.grad.push_forward(call, values, results, links)

@@ -14,7 +14,7 @@ from .._dtypes import as_dtype, is_numeric
 from .._engine import suspend_plans
 from .._foreign import as_plain, bridge, foreign_in, library_of
 from .._info import OpInfo, is_several, is_tensor
-from .._numpy.tracer import Tracer
+from .._numpy.tracer import Tracer, weak_like
 from .._op import Op
 from .._operands import prepare
 from .._tensor_spec import Shaped, TensorSpec, shaped
@@ -261,7 +261,7 @@ def unknown(value: Any) -> Any:
 
 def abstractly(f: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[InferTrace, Any]:
     with InferTrace() as trace:
-        args, kwargs = tree_map(trace.lift, (args, kwargs))
+        args, kwargs = tree_map(lambda leaf: weak_like(trace.lift(leaf), leaf), (args, kwargs))
         token = ambient.set(trace)
         suspend_plans(1)
         try:

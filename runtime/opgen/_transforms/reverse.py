@@ -11,9 +11,9 @@ import numpy as np
 
 from .._call import Call
 from .._dtypes import is_float
-from .._engine import Pieces, broadcast_view, play_backward
+from .._engine import broadcast_view, play_backward
 from .._numpy.tracer import weak_like
-from .._numpy_ops import ops, slice_op
+from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
 from .._trace import Traced, ambient, each_tensor, with_tensors
 from .differentiation import (
@@ -25,6 +25,7 @@ from .differentiation import (
     like,
     zeros_like,
 )
+from .pieces import is_indexing, piece
 from .trees import filled, leaves, matched, tree_map
 
 _TREES = tuple, list, dict, type(None)
@@ -54,11 +55,6 @@ def _hollow(value: Any) -> Any:
 def _kept(value: Any, link: int | None) -> Any:
     """The caller cannot reach the array behind a traced value."""
     return _snapshot(value) if link is None else value
-
-
-def _piece(call: Call, args: Any, results: Any, cotangents: Any, wanted: Any) -> dict[int, Any]:
-    """A loop over `x[i]` would cost the square of its length if each gradient were made whole."""
-    return {0: Pieces(ops.unslice, *args, *cotangents)}
 
 
 class ReverseTrace(DifferentiatingTrace):
@@ -113,8 +109,7 @@ class ReverseTrace(DifferentiatingTrace):
     def record(
         self, call: Call, values: Any, results: Any, links: Mapping[int, Any], result_links: Any
     ) -> None:
-        is_slice = call.op is slice_op() and not ambient.get()
-        gradients = _piece if is_slice else call.op.grad.gradients
+        gradients = piece if is_indexing(call) and not ambient.get() else call.op.grad.gradients
         self.tape.append((gradients, call, values, results, [*links], links.values(), result_links))
 
 

@@ -231,7 +231,9 @@ def _scan_step(f: Callable[[Any, Any], Any], carry: Any, x: Any) -> tuple[Any, A
     return carried.like(carry, pair[0], what, "it went in as"), pair[1]
 
 
-def _scan_without_values(f: Callable[[Any, Any], Any], carry: Any, x: Any, length: Any) -> Any:
+def _scan_without_values(
+    f: Callable[[Any, Any], Any], carry: Any, x: Any, length: Any
+) -> tuple[Any, Any]:
     ys = []
 
     def step(carry: Any) -> Any:
@@ -285,14 +287,16 @@ def scan(
         return _empty_scan(f, carry, xs)
     if ambient.get():
         return _scan_without_values(f, carry, filled(xs, [x[0] for x in arrays]), count)
-    columns = [np.unstack(x) if isinstance(x, Traced) else x for x in arrays]
-    rows, y, weak = list[list[Any]](), None, None
+    columns: list[Any] = [np.unstack(x) if isinstance(x, Traced) else x for x in arrays]
+    rows, y, weak = list[list[Any]](), None, list[Any]()
     for index in reversed(range(count)) if reverse else range(count):
         weak_before, weak = weak, carried.weakness(carry)
         x = filled(xs, [carried.own(column[index]) for column in columns])
         carry, new = _scan_step(f, carry, x)
-        if weak != weak_before:  # y may change its dtype with a Python number in the carry
-            found = carried.paired(y := y if rows else new, new, "scan: y")
+        # A Python number in the carry that finds its dtype may change that of y.
+        if not rows or weak != weak_before:
+            y = y if rows else new
+            found = carried.paired(y, new, "scan: y")
             y = filled(y, carried.retyped(rows[-1], found) if rows else found)
         y = carried.like(y, new, "scan: y", "in the step before it was")
         rows.append([*map(carried.own, leaves(y))])

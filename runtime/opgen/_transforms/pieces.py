@@ -27,12 +27,12 @@ def piece(call: Call, args: Any, results: Any, cotangents: Any, wanted: Any) -> 
 
 def _placed(parts: Sequence[Any], keys: Sequence[Any], shape: Any) -> Any:
     """All slices go into one array, and so do the gathers whose indices have one layout."""
-    groups = defaultdict(list)
+    groups: dict[Any, tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
     for part, (layout, key) in zip(parts, keys, strict=True):
-        groups[layout].append((part, key))
+        groups[layout][0].append(part)
+        groups[layout][1].append(key)
     first, *others = (
-        (_scattered if layout else ops.unslice)(*zip(*group, strict=True), shape)
-        for layout, group in groups.items()
+        (_scattered if layout else ops.unslice)(*group, shape) for layout, group in groups.items()
     )
     return sum(others, first)
 

@@ -92,6 +92,7 @@ USES = TRANSFORMS | {
     "beside a wrapper": lambda ops, x: ops.add(pd.Series(V), x),
     "attribute": lambda ops, x: ops.axpy(V, alpha=x[0]),
     "held attribute": lambda ops, x: ops.Axpy(x[0])(V),
+    "stop_gradient": lambda ops, x: ops.axpy(V) * len(opgen.stop_gradient([x])),
     "infer": lambda ops, x: opgen.infer(ops.axpy, x).value,
 }
 

@@ -12,6 +12,7 @@ import numpy as np
 from .._call import Call
 from .._dtypes import is_float
 from .._engine import broadcast_view, play_backward
+from .._foreign import refuse_gradients
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
@@ -241,4 +242,5 @@ def grad(
 
 def stop_gradient(x: Any) -> Any:
     """The same values, which count as constants in every derivative."""
+    refuse_gradients(x, "stop_gradient: 'x'")
     return tree_map(lambda leaf: ops.stop_gradient(leaf) if isinstance(leaf, Traced) else leaf, x)

@@ -71,6 +71,9 @@ SPECS = {
          "sum(sqrt(ops.tilted(x, b) - 1) if x > 0 else 0)"],
         "x: b",
     ),
+    "rescaled": op("m = max(abs(x))\ny = m * sqrt(sum((x / m) ** 2))", "x:", dtypes="float32"),
+    "shared_out": op("y = (x + b) / n", "x: b", "y:"),
+    "calls_rounded": op("y = exp(sum(ops.rounded(x) * x))\nz = x - y * mean(x)", "x:", "y z:"),
     "calls_pair": op("p, q = ops.pair(x, b)\ny = sum(q)", "x: b"),
     "calls_half_written": op("y = ops.half_written(x, 2 * b)", "x b"),
 }  # fmt: skip
@@ -268,3 +271,21 @@ def test_a_gradient_that_no_rule_gives_is_not_zero(ops, name, expected):
     assert opgen.grad(function)(1.0, 3.0) == expected
     with pytest.raises(TypeError, match=r"b\.grad"):
         opgen.grad(function, 1)(1.0, 3.0)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_a_rescaled_row_keeps_its_gradient_in_range(ops, scale):
+    x = np.float32([3 * scale, 4 * scale])
+    assert_close(gradient(ops.rescaled, x), [0.6, 0.8], rtol=1e-6)
+
+
+def test_an_empty_row_adds_nothing_to_a_gradient(ops):
+    x, b = np.ones((2, 0)), np.ones(2)
+    assert_same(gradient(ops.shared_out, x, b, argnums=1), np.zeros(2))
+
+
+def test_higher_orders_use_the_formula_of_a_return_that_could_be_saved(ops):
+    x, first = np.array([0.7, 0.2]), opgen.grad(nth(ops.calls_rounded, 0))
+    y = np.exp(np.rint(x) @ x)
+    assert_close(first(x), y * (np.rint(x) + x))
+    assert_close(gradient(first, x), y * np.rint(x) * (np.rint(x) + x).sum() + y)

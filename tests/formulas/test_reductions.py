@@ -19,6 +19,7 @@ SPECS = {
     ),
     "without_extremes": several(["sum(x)", "prod(x)", "mean(x)"], "x:", FLOATS, make=constant),
     "rectified": constant("y = maximum(x, 0)", dtypes=FLOATS),
+    "from_bits": constant("y = sum(x * 2 ** (n - 1 - arange(n)))", "x:", dtypes="int64"),
     "standardized": constant(
         """
 centred = x - mean(x)
@@ -102,3 +103,8 @@ def test_sweeps_pass_values_on(ops, length):
     y, place = ops.standardized(x, b, axis=0)
     assert_close(y, (x - x.mean(0)) / x.std(0) + np.exp(x - x.max(0)) * b, atol=1e-12)
     assert_same(place, x.argmax(0).astype(float))
+
+
+@pytest.mark.parametrize("bits", ["1", "101", "1101001", "10110011101"])
+def test_no_position_past_the_end_of_a_row_can_raise(ops, bits):
+    assert ops.from_bits(np.array([*map(int, bits)])) == int(bits, 2)

@@ -88,6 +88,11 @@ def _result_input(graph: Graph, op: OpSpec, name: str, result: Node) -> Node:
     return input_node(graph, result_name(op, name), graph.real, result.level == Level.ROW)
 
 
+def _has_written_rule(result: Node) -> bool:
+    """Higher orders would follow it through a saved result, and not through a recomputed one."""
+    return any(node.op == "rule" and node.args[1:] for node in reachable([result]))
+
+
 def _cheapest(
     op: OpSpec, row: DtypeRow, program: Program, seeds: list[Seed], gradients: Mapping[str, Node]
 ) -> tuple[dict[str, Node], Slopes | None]:
@@ -98,7 +103,8 @@ def _cheapest(
     for (name, dtype), seed in zip(floats[:_MOST_SAVED], seeds, strict=False):
         node = seed.result
         # A return of a narrower type has lost digits.
-        if node in used and node.level >= Level.EACH and dtype == graph.real == node.type:
+        is_exact = node.level >= Level.EACH and dtype == graph.real == node.type
+        if node in used and is_exact and not _has_written_rule(program.outputs[name]):
             reading = _replaced(graph, roots, {node: _result_input(graph, op, name, node)})
             if (lighter := weight_of(graph, reading)) < weight:
                 chosen[name], weight = node, lighter

@@ -86,7 +86,7 @@ class Values:
                 member = "real" if node.kind == "f" else "whole"
                 return f"og_splat_{node.type}(tile->scalars[{self.scalars[node]}].{member})"
             case "position":
-                return "og_positions(tile->start + i)"
+                return "og_positions(tile->start + i, lanes)"
             case "spread":
                 return args[0]
             case "cast":

@@ -36,10 +36,12 @@ def _has_slope(node: Node, position: int) -> bool:
     return position > 0 if node.op == "rule" else bool(_slope(node, position))
 
 
-def fit_level(graph: Graph, cotangent: Node, operand: Node, from_row: bool) -> Node:
+def fit_level(
+    graph: Graph, cotangent: Node, operand: Node, from_row: bool, counts_if_empty: bool = True
+) -> Node:
     """Undoes the repetition of a value along the core dimension."""
     if from_row and operand.level < Level.ROW:
-        return gradient_sum(graph, cotangent)
+        return gradient_sum(graph, cotangent, counts_if_empty)
     return cotangent
 
 
@@ -64,6 +66,7 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
     totals: dict[Node, Node] = {}
     unknown: set[Node] = set()
     zero = graph.const(0, graph.real)
+    counts_if_empty = any(node.level < Level.ROW for node in inputs)
 
     def add(node: Node, part: Node) -> None:
         if node not in totals:
@@ -95,7 +98,7 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
             from_row = (part if node.op == "rule" else node).level == Level.ROW
             if live.leaves_region(node, position) and live.edges[node, position] is not live.always:
                 part = builder.where(graph, live.edges[node, position], part, zero)
-            add(operand, fit_level(graph, part, operand, from_row))
+            add(operand, fit_level(graph, part, operand, from_row, counts_if_empty))
     return [None if node in unknown else totals.get(node, zero) for node in inputs]
 
 

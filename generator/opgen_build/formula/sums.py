@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from . import builder
+from .expressions import evaluate
 from .functions import REDUCTIONS
 from .ir import Graph, Level, Node, reachable
 
 _DEEPEST = 5  # of the terms that are looked into, which keeps the cost linear
 
 
-def gradient_sum(graph: Graph, terms: Node) -> Node:
+def gradient_sum(graph: Graph, terms: Node, counts_if_empty: bool) -> Node:
     """What is constant along the row moves out of the sum, which then need not wait for it."""
     terms = graph.spread(terms)
     plain, split = (_sum(graph, terms, _DEEPEST, splits) for splits in (False, True))
-    return split if _sweeps(graph, split) < _sweeps(graph, plain) else plain
+    total = split if _sweeps(graph, split) < _sweeps(graph, plain) else plain
+    if total.op == "sum" or not counts_if_empty:
+        return total
+    assert graph.size is not None
+    # On an empty row, a factor that moved out may be 1 / n or a mean, and 0 times that is NaN.
+    return evaluate(graph, "total if n > 0 else 0", total=total, n=graph.size)
 
 
 def _sweeps(graph: Graph, root: Node) -> int:
@@ -34,6 +40,18 @@ def _scaling(node: Node) -> tuple[Node, Node] | None:
     return None
 
 
+def _is_norm_of(constant: Node, row: Node, depth: int = _DEEPEST) -> bool:
+    """True if it comes from the sum of the row's squares, which must then be in range.
+
+    Any other scale may be all that keeps a product with the row in range, as `max(abs(x))` is.
+    """
+    if constant.op == "sum":
+        return constant.args[0].op == "multiply" and constant.args[0].args == (row, row)
+    if not depth or constant.level != Level.EACH or constant.op in ("where", *REDUCTIONS):
+        return False
+    return any(_is_norm_of(arg, row, depth - 1) for arg in constant.args)
+
+
 def _sum(graph: Graph, node: Node, depth: int, splits: bool) -> Node:
     def inner(terms: Node) -> Node:
         return _sum(graph, terms, depth - 1, splits)
@@ -46,7 +64,7 @@ def _sum(graph: Graph, node: Node, depth: int, splits: bool) -> Node:
         if node.op in ("add", "subtract"):
             return builder.apply(graph, node.op, *map(inner, node.args))
         for factor, other in (node.args, node.args[::-1]) if node.op == "multiply" else ():
-            if scaling := _scaling(factor):
+            if (scaling := _scaling(factor)) and _is_norm_of(scaling[1], scaling[0]):
                 product = builder.apply(graph, "multiply", other, scaling[0])
                 return builder.apply(graph, factor.op, inner(product), scaling[1])
     return builder.reduce(graph, "sum", node)

@@ -126,7 +126,8 @@ OG_DEFINE_TYPE(float32, float, int32_t)
 OG_DEFINE_TYPE(int64, int64_t, int64_t)
 OG_DEFINE_TYPE(uint64, uint64_t, int64_t)
 OG_DEFINE_TYPE(float64, double, int64_t)
-#define og_positions(first) (OG_LANEWISE(int64, j) + (int64_t)(first))
+/* Idle lanes repeat the first, as in a load: a position past the end could raise an error. */
+#define og_positions(first, lanes) (OG_LANEWISE(int64, j < (lanes) ? j : 0) + (int64_t)(first))
 #endif
 
 OG_INLINE og_bool og_load_bool(const uint8_t *from, int lanes) {

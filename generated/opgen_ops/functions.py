@@ -1743,7 +1743,7 @@ def assert_(
         input_data: tuple[tensor]
         summarize: int
     """
-    return _ops.assert_(condition, input_data, summarize, None)
+    _ops.assert_(condition, input_data, summarize, None)
 
 
 # optim/assign.yaml
@@ -3407,7 +3407,7 @@ def tensor_dump(file: rt.Any, input_x: rt.ArrayLike) -> None:
         file: any
         input_x: tensor
     """
-    return _ops.tensor_dump(file, input_x, None)
+    _ops.tensor_dump(file, input_x, None)
 
 
 # array/indexing.yaml

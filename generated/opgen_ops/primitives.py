@@ -255,7 +255,7 @@ class Assert(rt.Primitive, op=_ops.assert_):
         self._configure(summarize)
 
     def __call__(self, condition: rt.ArrayLike, input_data: rt.Sequence[rt.ArrayLike] = ()) -> None:
-        return _ops.assert_(condition, input_data, self.summarize, None)
+        _ops.assert_(condition, input_data, self.summarize, None)
 
 
 # optim/assign.yaml
@@ -2252,7 +2252,7 @@ class TensorDump(rt.Primitive, op=_ops.tensor_dump):
     """
 
     def __call__(self, file: rt.Any, input_x: rt.ArrayLike) -> None:
-        return _ops.tensor_dump(file, input_x, None)
+        _ops.tensor_dump(file, input_x, None)
 
 
 # array/indexing.yaml

@@ -42,6 +42,37 @@ cdef object added(object total, object part):
     return (<Pieces>part).plus(total) if type(part) is Pieces else total + part
 
 
+cdef class KernelStep:
+    """`GradRule.gradients` for a step that is one call of `op`, where nothing is traced.
+
+    The op takes the arguments, the `saved` results and the cotangents. `places` has a wanted
+    argument's position among its results. Anything else goes to the rule's Python code.
+    """
+
+    cdef Dispatcher op
+    cdef tuple saved
+    cdef dict places
+    cdef object general, fit
+
+    def __init__(self, Dispatcher op, saved, dict places, general, fit):
+        self.op, self.saved, self.places = op, tuple(saved), places
+        self.general, self.fit = general, fit
+
+    def __call__(self, call, values, results, cotangents, wanted):
+        if suspensions or (self.saved and len(results) <= max(self.saved)):
+            return self.general(call, values, results, cotangents, wanted)
+        cdef tuple operands = (*values, *[results[at] for at in self.saved], *cotangents, None)
+        if innermost_owner(operands, None) is not None:
+            return self.general(call, values, results, cotangents, wanted)
+        found = self.op.run(operands)
+        cdef dict gradients = {}
+        cdef bint fits = True
+        for index, place in self.places.items():
+            gradients[index] = gradient = found if self.op.has_one_return else found[place]
+            fits &= are_alike(gradient, values[index])
+        return gradients if fits else self.fit(call, values, gradients, wanted)
+
+
 def play_backward(list tape, inputs, outputs, seeds):
     """The cotangent for each link among `inputs`, or None where it is zero.
 
@@ -85,7 +116,7 @@ cdef list take(dict totals, links):
     return found
 
 
-def are_alike(a, b):
+cpdef bint are_alike(a, b):
     """True only for two plain arrays of one shape and dtype."""
     return (
         type(a) is ndarray_type

@@ -49,9 +49,10 @@ def unslice(parts: Pair, keys: Pair, shape: Pair) -> Pair:
 
 
 def borrow(x: Pair, taken: Pair) -> Pair:
-    size = (taken if x[1] is None else x)[0].shape[0]
-    both = (ops._broadcast_to(v, (size, *v.shape)) if axis is None else v for v, axis in (x, taken))
-    return ops._borrow(*both), 0
+    if taken[1] is None:  # no item of this map may get another's values
+        return ops._borrow(np.moveaxis(x[0], 0, taken[0].ndim), taken[0]), taken[0].ndim
+    whole = ops._broadcast_to(x[0], (taken[0].shape[0], *x[0].shape)) if x[1] is None else x[0]
+    return ops._borrow(whole, taken[0]), 0
 
 
 def _item_indices(indices: Pair, size: int) -> tuple[Any, ...]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._call import Call
+from .._engine import KernelStep
 from .._info import OpInfo
 from .._launch import DROP, KEEP, Fit
 from .._native_kernels import Formula
@@ -15,7 +16,7 @@ from .._op import Op
 from .._operands import cast
 from .._trace import innermost
 from .bodies import cannot
-from .grad_rules import GradRule
+from .grad_rules import GradRule, fitted_to_arguments
 
 
 class _Kernels(NamedTuple):
@@ -23,6 +24,7 @@ class _Kernels(NamedTuple):
 
     backward: Op  # sums each wanted gradient to its argument's shape, and drops the others
     with_slopes: Op | None  # drops the slopes that are not needed
+    step: Callable[..., dict[int, Any]]
 
 
 def _fitting(op: Op, fits: Sequence[Fit]) -> Op:
@@ -60,8 +62,17 @@ class FormulaGrad(GradRule):
         backward = _fitting(self.backward(), [p if p in wanted else DROP for p in self.positions])
         names = {info.args[position].name for position in wanted}
         fits = [KEEP] * len(info.returns) + [KEEP if names & {*s} else DROP for s in self.slopes]
-        kernels = _Kernels(backward, self.with_slopes and _fitting(self.with_slopes(), fits))
+        saved = [index for index, ret in enumerate(info.returns) if ret.name in self.saved]
+        saved += range(len(info.returns), len(fits))
+        step: Callable[..., dict[int, Any]] = self.gradients
+        if not self.typed and names.issubset(self.wrt):  # Python would outlast a small kernel
+            places = {index: self.positions.index(index) for index in wanted}
+            step = KernelStep(backward, saved, places, self.gradients, fitted_to_arguments)
+        kernels = _Kernels(backward, self.with_slopes and _fitting(self.with_slopes(), fits), step)
         return self.kernels.setdefault(wanted, kernels)
+
+    def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
+        return (self.kernels.get(key := tuple(wanted)) or self.kernels_for(call.info, key)).step
 
     def linearized(
         self, call: Call, args: Sequence[Any], wanted: Sequence[int]

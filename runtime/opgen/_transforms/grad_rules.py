@@ -35,7 +35,7 @@ class _NoRuleError(TraceError):
     pass
 
 
-def _fitted_to_arguments(
+def fitted_to_arguments(
     call: Call, args: Sequence[Any], found: Mapping[int, Any], wanted: Sequence[int]
 ) -> dict[int, Any]:
     gradients = {}
@@ -72,6 +72,10 @@ class GradRule:
         """
         return None
 
+    def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
+        """`gradients`, or something quicker that does the same for these wanted arguments."""
+        return self.gradients
+
     def trace(self, call: Call, traced: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
         raise NotImplementedError
 
@@ -98,7 +102,7 @@ class GradRule:
         if any_unknown(args, results, cotangents):
             return {index: each_tensor(placeholder, args[index]) for index in wanted}
         found = self.pull_back(call, args, results, cotangents, wanted)
-        return _fitted_to_arguments(call, args, found, wanted)
+        return fitted_to_arguments(call, args, found, wanted)
 
     def push_forward(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]
@@ -225,7 +229,7 @@ class WrittenGrad(GradRule):
         def body(*tensors: Any) -> list[Any]:
             given = [*(dict(enumerate(values)) | dict(zip(places, tensors, strict=True))).values()]
             found = self.evaluate(call, [*given[:count], *call.dims, *given[count:]], wanted)
-            return [*_fitted_to_arguments(call, given, found, wanted).values()]
+            return [*fitted_to_arguments(call, given, found, wanted).values()]
 
         def result(operand: Any) -> Result:
             return Result(

@@ -110,8 +110,9 @@ class ReverseTrace(DifferentiatingTrace):
     def record(
         self, call: Call, values: Any, results: Any, links: Mapping[int, Any], result_links: Any
     ) -> None:
-        gradients = piece if is_indexing(call) and not ambient.get() else call.op.grad.gradients
-        self.tape.append((gradients, call, values, results, [*links], links.values(), result_links))
+        wanted = [*links]
+        step = piece if is_indexing(call) and not ambient.get() else call.op.grad.step(call, wanted)
+        self.tape.append((step, call, values, results, wanted, links.values(), result_links))
 
 
 _backward = np.errstate(all="ignore")(play_backward)

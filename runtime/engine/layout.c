@@ -18,7 +18,7 @@
 #define SHORT_ROW 32
 #define HEAVY_COST 28 /* outweighs transposing the rows */
 #define FEW_ROWS 16 /* they fill the widest vector */
-#define COLUMN_ROWS 256
+#define COLUMN_ROWS 128
 #define COLUMN_TILE_ELEMENTS (1 << 20)
 
 static void swap_dimensions(og_call *call, int a, int b) {
@@ -119,6 +119,20 @@ static void inspect(const og_layout *layout, int slot) {
     if (across_rows && layout->rows > 1 && operand->stride[inner] != item) access->direct = 0;
 }
 
+/* The rows in a tile of columns. The wider it is, the longer the runs that memory delivers. */
+static ptrdiff_t column_rows(const og_layout *layout) {
+    const og_call *call = layout->call;
+    if (call->length <= SHORT_ROW) return FEW_ROWS;
+    for (int slot = 0; slot < call->kernel->slot_count; slot++) {
+        const og_slot *about = &call->kernel->slots[slot];
+        int is_buffered =
+            slot >= call->operand_count || (!layout->slots[slot].direct && about->role != OG_WORK);
+        if (is_buffered && about->is_row)
+            return MAX(FEW_ROWS, MIN(COLUMN_ROWS, COLUMN_TILE_ELEMENTS / call->length));
+    }
+    return MAX(COLUMN_ROWS, MIN(TILE_ELEMENTS, call->shape[call->ndim - 1] / call->threads));
+}
+
 static void choose_tile(og_layout *layout) {
     const og_call *call = layout->call;
     ptrdiff_t run = call->shape[call->ndim - 1];
@@ -127,12 +141,7 @@ static void choose_tile(og_layout *layout) {
     layout->tile_rows = layout->rows == 1 ? 1 : MAX(1, TILE_ELEMENTS / layout->row_size);
     layout->spans_runs = call->ndim > 1 && run * layout->row_size < SHORT_RUN;
     if (layout->by_columns) {
-        ptrdiff_t least = call->length <= SHORT_ROW ? FEW_ROWS : COLUMN_ROWS;
-        for (int stage = 0; stage < call->kernel->stage_count; stage++)
-            if (call->kernel->stages[stage].kind == OG_KEEPING_SWEEP)
-                least = MIN(least, COLUMN_ROWS / 2); /* its work rows should stay in a cache */
-        least = MAX(FEW_ROWS, MIN(least, COLUMN_TILE_ELEMENTS / call->length));
-        layout->tile_rows = MAX(least, layout->tile_rows) / FEW_ROWS * FEW_ROWS;
+        layout->tile_rows = MAX(column_rows(layout), layout->tile_rows) / FEW_ROWS * FEW_ROWS;
         layout->spans_runs = call->ndim > 1 && run < FEW_ROWS;
     }
     if (layout->spans_runs) layout->tile_rows -= layout->tile_rows % run;
@@ -157,7 +166,7 @@ static void choose_tile(og_layout *layout) {
         }
     }
     if (layout->adding) layout->tile_rows = MIN(layout->tile_rows, MOST_ADDED);
-    if (!buffered && !whole_slices && call->kernel->stage_count == 1)
+    if (!buffered && !whole_slices && !layout->by_columns && call->kernel->stage_count == 1)
         layout->tile_rows = layout->rows;
     layout->tile_rows = layout->segment < call->length ? 1 : MIN(layout->tile_rows, layout->rows);
 }

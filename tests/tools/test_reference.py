@@ -15,7 +15,7 @@ def test_the_standard_library_has_every_export_and_nothing_private():
     assert result.stdout.startswith("# opgen_ops\n")
     signatures = "".join(re.findall(r"^## .*\n\n```python\n([^`]*)", result.stdout, re.MULTILINE))
     assert sorted(re.findall(r"^\w+", signatures, re.MULTILINE)) == sorted(opgen_ops.__all__)
-    headings = re.findall(r"^## (.*)", result.stdout, re.MULTILINE)
+    headings = re.findall(r"^## (.*)", result.stdout.replace("\\_", "_"), re.MULTILINE)
     assert re.findall(r"^\| \[.*?\]\(#(.*?)\)", result.stdout, re.MULTILINE) == headings
 
 

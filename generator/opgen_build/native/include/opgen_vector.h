@@ -181,7 +181,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
  * where `fetches` is set, since once for a cache line is enough. */
 #define OG_EACH_HELD(first, last, ...)                                       \
     for (ptrdiff_t i = (first), k = 0; i < (last); i += OG_LANES, k++) {     \
-        const int fetches = 1;                                               \
+        OG_FETCHES(1);                                                       \
         __VA_ARGS__                                                          \
     }
 
@@ -200,12 +200,14 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
         OG_THE_REST(last, __VA_ARGS__)                                                   \
     }
 
+#define OG_FETCHES(truth) const int fetches __attribute__((unused)) = truth
 #define OG_WHOLE(starts_line, ...) \
-    { const int lanes = OG_LANES, fetches = starts_line; __VA_ARGS__ i += OG_LANES, k++; }
+    { const int lanes = OG_LANES; OG_FETCHES(starts_line); __VA_ARGS__ i += OG_LANES, k++; }
 #define OG_THE_REST(last, ...)                              \
     while (i <= (last) - OG_LANES) OG_WHOLE(1, __VA_ARGS__) \
     if (__builtin_expect(i < (last), 0)) {                  \
-        const int lanes = (int)((last) - i), fetches = 0;   \
+        const int lanes = (int)((last) - i);                \
+        OG_FETCHES(0);                                      \
         if (lanes >= OG_LANES) __builtin_unreachable();     \
         __VA_ARGS__                                         \
     }

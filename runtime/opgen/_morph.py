@@ -24,14 +24,12 @@ from ._numpy_ops import ops
 from ._op import Op
 from ._operands import cast
 from ._tensor_spec import Shaped, shaped, sizes_of
-from ._trace import Traced, ambient
+from ._trace import TENSORS, Traced, ambient
 from ._transforms.bodies import is_untraceable
 from ._transforms.differentiation import Differentiated, zeros_like
 from ._transforms.grad_rules import TracedGrad, WrittenGrad
 from ._transforms.trees import leaves, matched, tree_map
 from ._transforms.vmap_rules import TracedVmap
-
-_TENSORS = np.ndarray, np.generic, Traced
 
 
 class Morph:
@@ -136,7 +134,7 @@ class _MorphCall:
         remaining = iter(tensors)
 
         def replaced(leaf: Any) -> Any:
-            if not isinstance(leaf, _TENSORS):
+            if not isinstance(leaf, TENSORS):
                 return leaf
             return _weakened(next(remaining)) if is_weak(leaf) else next(remaining)
 
@@ -192,12 +190,12 @@ class _MorphCall:
             )
         what, parts = f"{self.name}: a cotangent from bprop_fn", []
         for value, cotangent in zip(self.inputs, found, strict=False):  # defaults come last
-            if isinstance(value, _TENSORS):
+            if isinstance(value, TENSORS):
                 parts.append(cotangent)
             elif _tensors(value):
                 nested = matched(value, cotangent, what, prefix=cotangent is None)
                 pairs = zip(leaves(value), nested, strict=True)
-                parts += [part for leaf, part in pairs if isinstance(leaf, _TENSORS)]
+                parts += [part for leaf, part in pairs if isinstance(leaf, TENSORS)]
         return [zeros_like(x) if g is None else g for x, g in zip(tensors, parts, strict=True)]
 
 
@@ -210,12 +208,12 @@ def _fill_gaps(bound: inspect.BoundArguments) -> None:
 
 
 def _tensors(tree: Any) -> list[Any]:
-    return [leaf for leaf in leaves(tree) if isinstance(leaf, _TENSORS)]
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, TENSORS)]
 
 
 def _about(value: Any, attribute: str) -> Any:
     """What an infer function gets for an input."""
-    if isinstance(value, _TENSORS):
+    if isinstance(value, TENSORS):
         return getattr(shaped(value), attribute)
     if is_weak(value):
         return _about(np.asarray(getattr(value, "stand_in", value)), attribute)

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from ._dims import TraceError
 from ._engine import TracedBase, follow_branches, innermost_owner
 from ._engine import each_tensor as each_tensor
@@ -90,6 +92,9 @@ class Traced(Shaped, TracedBase):
     def concrete(self, use: str) -> Any:
         """The plain array, where using it cannot make the transform's result wrong."""
         raise TraceError(f"a value traced by {self.owner.name} cannot be used {use}")
+
+
+TENSORS = np.ndarray, np.generic, Traced
 
 
 def with_tensors(info: OpInfo, function: Any, args: Sequence[Any]) -> list[Any]:

@@ -15,10 +15,8 @@ from .._numpy import registry
 from .._numpy_ops import ops
 from .._operands import cast
 from .._tensor_spec import shaped, sizes_of
-from .._trace import Traced, in_body
+from .._trace import TENSORS, Traced, in_body
 from .._transforms.trees import filled, leaves, matched, tree_map
-
-_TENSORS = np.ndarray, np.generic, Traced
 
 
 def tensor(value: Any, what: str) -> Any:
@@ -29,7 +27,7 @@ def tensor(value: Any, what: str) -> Any:
         return value
     if type(value) is not np.ndarray and not isinstance(value, np.generic):
         value = as_plain(value, what)
-    if not isinstance(value, _TENSORS) or is_masked(value) or not is_numeric(value.dtype):
+    if not isinstance(value, TENSORS) or is_masked(value) or not is_numeric(value.dtype):
         raise TypeError(f"{what} must hold plain arrays and numbers, not {shown(value)}")
     return value
 
@@ -98,7 +96,7 @@ def agree(a: Any, b: Any) -> bool:
 
 
 def described(value: Any) -> str:
-    return str(shaped(value)) if isinstance(value, _TENSORS) else f"a Python {type(value).__name__}"
+    return str(shaped(value)) if isinstance(value, TENSORS) else f"a Python {type(value).__name__}"
 
 
 def like(model: Any, new: Any, what: str, before: str) -> Any:

@@ -18,11 +18,9 @@ from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import cast, prepare, restore
 from .._tensor_spec import sizes_of
-from .._trace import Trace, Traced, ambient, each_tensor
+from .._trace import TENSORS, Trace, Traced, ambient, each_tensor
 from .inference import placeholder
 from .trees import leaves
-
-_TENSORS = np.ndarray, np.generic, Traced
 
 
 class Differentiated(Tracer):
@@ -99,7 +97,7 @@ def _any_derivative(call: Call, results: Sequence[Any]) -> bool:
 
 
 def has_derivative(value: Any) -> bool:
-    return isinstance(value, _TENSORS) and is_float(value.dtype)
+    return isinstance(value, TENSORS) and is_float(value.dtype)
 
 
 def as_tensor(value: Any, what: str) -> Any:

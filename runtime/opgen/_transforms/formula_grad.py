@@ -55,7 +55,10 @@ class FormulaGrad(GradRule):
         self.positions: list[int] = []  # of the arguments in `wrt`
         self.typed: list[int] = []  # the returns whose dtype an attribute may name
 
-    def kernels_for(self, info: OpInfo, wanted: tuple[int, ...]) -> _Kernels:
+    def kernels_for(self, call: Call, wanted: Sequence[int]) -> _Kernels:
+        return self.kernels.get(key := tuple(wanted)) or self.new_kernels(call.info, key)
+
+    def new_kernels(self, info: OpInfo, wanted: tuple[int, ...]) -> _Kernels:
         self.positions = [info._positions[name] for name in self.wrt]
         columns = zip(*(row[len(info.args) :] for row in info.dtype_formats), strict=True)
         self.typed = [i for i, dtypes in enumerate(columns) if info._positions.keys() & dtypes]
@@ -72,14 +75,14 @@ class FormulaGrad(GradRule):
         return self.kernels.setdefault(wanted, kernels)
 
     def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
-        return (self.kernels.get(key := tuple(wanted)) or self.kernels_for(call.info, key)).step
+        return self.kernels_for(call, wanted).step
 
     def linearized(
         self, call: Call, args: Sequence[Any], wanted: Sequence[int]
     ) -> Sequence[Any] | None:
         if not self.slopes or innermost(args) is not None:
             return None
-        kernels = self.kernels.get(key := tuple(wanted)) or self.kernels_for(call.info, key)
+        kernels = self.kernels_for(call, wanted)
         assert kernels.with_slopes is not None
         return kernels.with_slopes.bind(*args)
 
@@ -92,7 +95,7 @@ class FormulaGrad(GradRule):
         wanted: Sequence[int],
     ) -> dict[int, Any]:
         info = call.info
-        kernels = self.kernels.get(key := tuple(wanted)) or self.kernels_for(info, key)
+        kernels = self.kernels_for(call, wanted)
         saved = results[len(cotangents) :]
         if self.saved:
             pairs = zip(results, info.returns, strict=True)

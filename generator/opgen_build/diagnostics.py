@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import bisect
 import difflib
+import itertools
 import re
-from collections.abc import Iterable, Iterator
+import string
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from . import limits
+
 _SHOWN_COLUMNS = 160
+_SHOWN_CHARACTERS = 1000  # of a message or a hint
+_LISTED_CHOICES = 50
+_COMPARED_CHOICES = 500
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,23 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         return re.split("[\n\x85\u2028\u2029]", self.text)  # YAML's line breaks
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return line_starts(self.lines)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.text))
+
+    def location(self, offset: int) -> Location:
+        line = bisect.bisect(self.line_starts, offset)
+        return Location(self, line, offset - self.line_starts[line - 1] + 1)
+
+
+def line_starts(lines: list[str]) -> list[int]:
+    """Where each line starts in their joined text, and then where another would."""
+    return list(itertools.accumulate((len(line) + 1 for line in lines), initial=0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,14 +80,20 @@ class Diagnostic:
     severity: str = "error"
 
     def __str__(self) -> str:
-        head = f"{self.location}: {self.severity}: {self.message}"
-        lines = [head, *self.location.excerpt(), f"  hint: {self.hint}"]
+        head = f"{self.location}: {self.severity}: {_clipped(self.message)}"
+        lines = [head, *self.location.excerpt(), f"  hint: {_clipped(self.hint)}"]
         # Messages quote the spec, whose text may hold line breaks and terminal codes.
-        return "\n".join("".join(map(_visible, line)) for line in lines)
+        return "\n".join(visible(line, keep="") for line in lines)
 
 
-def _visible(char: str) -> str:
-    return char if char.isprintable() else repr(char)[1:-1]
+def _clipped(text: str) -> str:
+    half = _SHOWN_CHARACTERS // 2
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
+
+
+def visible(text: str, keep: str = "\n\t") -> str:
+    """Control characters, which a terminal would obey, as escapes."""
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
 
 
 class SpecError(Exception):
@@ -114,12 +145,34 @@ class Report:
         )
 
 
-def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
-    """A hint that names the nearest choice, or else `otherwise`, or else all the choices."""
+def nearest(word: str, choices: Collection[str]) -> str | None:
+    """Many choices are not compared one by one, or many faults would take quadratic time."""
+    word = word[: limits.NAME_CHARACTERS]
+    if len(choices) > _COMPARED_CHOICES:
+        known = set(choices) if isinstance(choices, list | tuple) else choices
+        return next((guess for guess in _one_slip_from(word) if guess in known), None)
     by_folded = {choice.lower(): choice for choice in choices}
-    if near := difflib.get_close_matches(word.lower()[:100], by_folded, n=1, cutoff=0.65):
-        return f"did you mean '{by_folded[near[0]]}'?"
-    return otherwise or f"choose from: {', '.join(by_folded.values()) or '(none)'}"
+    near = difflib.get_close_matches(word.lower(), by_folded, n=1, cutoff=0.65)
+    return by_folded[near[0]] if near else None
+
+
+def _one_slip_from(word: str) -> Iterator[str]:
+    yield word.lower()
+    for cut in reversed(range(len(word) + 1)):
+        head, tail = word[:cut], word[cut:]
+        yield head + tail[1:]
+        yield head + tail[1:2] + tail[:1] + tail[2:]
+        for char in string.ascii_lowercase + string.digits + "_":
+            yield head + char + tail
+            yield head + char + tail[1:]
+
+
+def suggest(word: str, choices: Collection[str], otherwise: str = "") -> str:
+    """A hint that names the nearest choice, or else `otherwise`, or else the choices."""
+    if near := nearest(word, choices):
+        return f"did you mean '{near}'?"
+    listed = ", ".join(itertools.islice(choices, _LISTED_CHOICES)) or "(none)"
+    return otherwise or f"choose from: {listed}{', ...' * (len(choices) > _LISTED_CHOICES)}"
 
 
 def counted(count: int, noun: str) -> str:

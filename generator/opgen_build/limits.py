@@ -1,10 +1,25 @@
 """Sizes past which a spec is refused. docs/specs.md lists them."""
 
+# Of a file. Aliases, dtype groups and calls all multiply the work that a line asks for.
 FILE_BYTES = 8 * 2**20
 NESTING = 32
-EXPANDED_NODES = 200_000  # YAML values that the aliases in one file stand for
-CODE_CHARACTERS = 200_000
-FORMULA_NODES = 20_000  # after other formula ops are inlined
+FILE_VALUES = 500_000
+ALIASED_VALUES = 200_000
+FILE_DTYPES = 200_000  # the cells of its ops' tables
+COMPILED_CHARACTERS = 4_000_000  # with calls written out, and once for each dtype row
+
+# Of an op.
+ENTRIES = 256  # of arguments, of returns, and of scratch arrays
 DTYPE_ROWS = 4096
 CORE_DIMENSIONS = 8
+NAME_CHARACTERS = 100
+TYPE_CHARACTERS = 1000
+LIST_CHARACTERS = 4000
+
+# Of code.
+CODE_CHARACTERS = 200_000
+FORMULA_NODES = 20_000  # after other formula ops are inlined
+CALL_DEPTH = 50
 CONSTANT_BITS = 4096
+EXPRESSION_DEPTH = 100  # these are written out again, by recursion
+PYTHON_DEPTH = 500  # Python's own limit depends on its version and on the caller's stack

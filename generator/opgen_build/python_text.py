@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 import math
+import re
 import symtable
 import warnings
 
@@ -73,7 +74,8 @@ def docstring(text: str) -> str:
 
 def comment(text: str) -> str:
     """Text that is safe on one line of a Python or C comment."""
-    return _escaped(text, keep_lines=False).replace("*/", "* /").replace("/*", "/ *")
+    escaped = _escaped(text, keep_lines=False).replace("*/", "* /").replace("/*", "/ *")
+    return re.sub("(?<=coding)(?=[:=])", " ", escaped)  # Python would take it for the encoding
 
 
 def parsed(code: str) -> ast.Module:

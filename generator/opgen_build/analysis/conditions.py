@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import math
 from collections.abc import Collection
 
 from .. import limits
@@ -12,10 +13,12 @@ from ..python_text import expression
 from ..spec import code
 from ..spec.document import Text
 from ..spec.model import OpSpec
+from ..spec.names import ARGUMENT_NAMES, check_name
 
 _FUNCTIONS = ("abs", "all", "any", "len", "max", "min", "prod", "set", "sum")
 _TENSOR_FACTS = ("shape", "ndim", "size", "dtype")
-_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.Pow)
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
+_SEVERAL = (ast.Tuple, ast.List, ast.GeneratorExp)
 
 
 def dimension(op: OpSpec, text: Text) -> str:
@@ -34,16 +37,20 @@ def is_positive(op: OpSpec, text: Text) -> str:
 class _Checker:
     def __init__(self, op: OpSpec, text: Text, integer: bool) -> None:
         self.op, self.text, self.integer = op, text, integer
-        self.names = {*(arg.name for arg in op.args), *op.dimensions}
+        self.names = set(op.parameters)
         self.what = "a dimension" if integer else "`requires`"
 
     def python(self) -> str:
-        try:
-            tree = copy.deepcopy(code.parse_expression(self.text))
-            self.check(tree, ())
-            return expression(tree)
-        except RecursionError:
-            raise code.too_deep(self.text) from None
+        tree = copy.deepcopy(code.parse_expression(self.text))  # checking respells some names
+        if isinstance(tree, _SEVERAL) or isinstance(getattr(tree, "value", None), str):
+            message = f"{self.what} would always be true like this"
+            hint = "give each condition an item of the list, with no extra quotes, or use `and`"
+            if self.integer:
+                message, hint = "a dimension must be an integer", "remove the brackets or quotes"
+            raise self.fault(tree, message, hint)
+        self.check(tree, ())
+        self.bits(tree)
+        return expression(tree)
 
     def fault(self, node: ast.AST, message: str, hint: str) -> SpecError:
         return code.fault(self.text, node, message, hint)
@@ -52,8 +59,6 @@ class _Checker:
         match node:
             case ast.Constant(float()) | ast.BinOp(op=ast.Div()) if self.integer:
                 raise self.fault(node, "a dimension must be an integer", "divide with //")
-            case ast.Constant(int(value)) if value.bit_length() > limits.CONSTANT_BITS:
-                raise self.fault(node, "the number is too large", "sizes fit in 64 bits")
             case ast.Constant(bool() | int() | float() | str() | None):
                 pass
             case ast.Name(name):
@@ -79,15 +84,14 @@ class _Checker:
                 if name == "prod" or name in self.names or name in bound:
                     function.id = "rt.prod" if name == "prod" else f"rt.builtins.{name}"
             case ast.GeneratorExp(item, [ast.comprehension(ast.Name(name), source, tests, 0)]):
+                if name in ARGUMENT_NAMES:
+                    check_name(name, code.locate(self.text, node), "a variable", ARGUMENT_NAMES)
                 self.check(source, bound)
                 for part in item, *tests:
                     self.check(part, {*bound, name})
-            case ast.BinOp(op=ast.Pow(), right=right) if not self.is_small(right):
-                raise self.fault(right, "the exponent is too large", "use a name or a small number")
-            case ast.BinOp(op=op) if not isinstance(op, (*_ARITHMETIC, ast.Div)):
-                raise self.fault(
-                    node, f"this operator is not allowed in {self.what}", "use and, or"
-                )
+            case ast.BinOp(op=op) if not isinstance(op, _ARITHMETIC):
+                message = f"this operator is not allowed in {self.what}"
+                raise self.fault(node, message, "use and, or")
             case (
                 ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare() | ast.IfExp()
                 | ast.Tuple() | ast.List() | ast.Subscript() | ast.Slice()
@@ -99,13 +103,23 @@ class _Checker:
                 hint = f"use arithmetic, comparisons, and {', '.join(_FUNCTIONS)}"
                 raise self.fault(node, f"this syntax is not allowed in {self.what}", hint)
 
-    @staticmethod
-    def is_small(exponent: ast.expr) -> bool:
-        return not any(
-            isinstance(node, ast.Pow)
-            or (isinstance(node, ast.Constant) and isinstance(node.value, int) and node.value > 64)
-            for node in ast.walk(exponent)
-        )
+    def bits(self, node: ast.AST) -> float:
+        """Bounds the logarithm of the value, with 2 for each name, so that no call hangs on it."""
+        parts = [self.bits(child) for child in ast.iter_child_nodes(node)]
+        match node:
+            case ast.Constant(int(value)):
+                bits = math.log2(value or 1)
+            case ast.BinOp(op=ast.Pow()):
+                bits = parts[0] * 2 ** min(parts[-1], 64)
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                bits = max(parts) + math.log2(1 + 2 ** -abs(parts[0] - parts[-1]))
+            case ast.BinOp(op=ast.Mult()):
+                bits = sum(parts)
+            case _:
+                bits = max(parts, default=0) or isinstance(node, ast.Name)
+        if bits > limits.CONSTANT_BITS:
+            raise self.fault(node, "the number is too large", "sizes fit in 64 bits")
+        return bits
 
     def check_name(self, node: ast.AST, name: str, bound: Collection[str]) -> None:
         if name in bound:
@@ -121,6 +135,5 @@ class _Checker:
             hint = f"use {name}.shape, {name}.ndim or a named dimension; a body can check values"
             raise self.fault(node, f"{self.what} cannot read the values of '{name}'", hint)
         if arg and self.integer and arg.type.base == "float":
-            raise self.fault(
-                node, f"a dimension must be an integer, and '{name}' is a float", "make it an int"
-            )
+            message = f"a dimension must be an integer, and '{name}' is a float"
+            raise self.fault(node, message, "make it an int")

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from .. import limits
+from ..diagnostics import SpecError
 from ..formula.ir import compute_type
+from ..python_text import expression
+from ..spec import code
 from ..spec.document import Text
 from ..spec.dtypes import COMPLEX, DTYPES, GROUPS
 from ..spec.model import Argument, DtypeRow, OpSpec
-from ..spec.names import CYTHON_BODY_NAMES, check_name
+from ..spec.names import CYTHON_BODY_NAMES, CYTHON_PREFIX, check_name, check_spelling
 
-_STRING = r"""(?:"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
+# An unclosed string matches too, or each of its quotes would start another search.
+_STRING = r"""(?>"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)"""
+_NAME = r"[^\W\d][\w\x80-\U0010ffff]*"  # \w lacks combining marks
 _TOKEN = re.compile(
-    rf"{_STRING}|\#.*|(?<![\w.])(?P<name>[^\W\d]\w*)"
+    rf"{_STRING}|\#.*|(?<![\w.])(?P<name>{_NAME})"
     rf"(?P<test>[ ]+is[ ]+(?:not[ ]+)?None\b|[ ]*[=!]=[ ]*{_STRING}"
     rf"|[ ]+(?:not[ ]+)?in[ ]*\((?:[ ]*{_STRING}[ ]*,)+[ ]*{_STRING}?[ ]*\))?"
 )
+_STATEMENT_END = re.compile(r"[ \t;]*(#|\n|$)")
+_LITERAL_ARGUMENT = re.compile(r"""[ ]*\([ \t]*["'#\n]""")
 _ATTRIBUTE_TYPES = {"int": "int64", "float": "float64", "number": "float64", "bool": "bool"}
 
 
@@ -69,17 +76,35 @@ def _c_attribute(arg: Argument) -> str | None:
     return _ATTRIBUTE_TYPES.get(arg.passed_type.base)
 
 
-def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:
-    if len(text.value) > limits.CODE_CHARACTERS:
-        message = f"the code is longer than {limits.CODE_CHARACTERS:,} characters"
-        raise text.fault(message, "move part of it to a C source file")
+def _check_names(op: OpSpec, text: Text) -> None:
     named = [(entry.name, entry.location) for entry in (*op.args, *op.returns, *op.scratch)]
     named += [(d.value, d.location) for arg in op.tensors for d in arg.type.core]
+    for match in _TOKEN.finditer(text.value):
+        if (name := match["name"] or "").startswith(CYTHON_PREFIX):
+            named.append((name, text.at(match.start())))
+        elif not name.isascii() and name.isidentifier():
+            check_spelling(name, text.at(match.start()))
     for name, location in named:
         if name.isidentifier():
-            taken = CYTHON_BODY_NAMES | ({name} if name.startswith("_og") else set())
+            taken = {name} if name.startswith(CYTHON_PREFIX) else CYTHON_BODY_NAMES
             check_name(name, location, "a value in a cython body", taken)
 
+
+def _python_test(text: Text, match: re.Match[str]) -> str:
+    """Written out again, since it goes into the package's Python."""
+    try:
+        tree = code.parse_expression(replace(text, value=match[0], style="|"))
+    except SpecError as error:
+        message, hint = error.diagnostic.message, "the syntax here is Python's"
+        raise text.fault(message, hint, match.start()) from None
+    return expression(tree)
+
+
+def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:
+    code.check_text(text, "move part of it to a C source file")
+    for extern in op.externs:
+        code.check_text(extern.declarations, "declare only what the body calls")
+    _check_names(op, text)
     scalars = {name: Parameter(name, "int64", "scalar") for name in op.dimensions}
     sequences = []
     for arg in op.attributes:
@@ -162,28 +187,32 @@ def _function(
         name, test, arg = match["name"], match["test"] or "", op.argument(match["name"] or "")
         if arg and test:
             flag = Parameter(f"_og_test{len(scalars)}", "bool", "scalar")
-            return scalars.setdefault(match[0], flag).name
+            return scalars.setdefault(_python_test(text, match), flag).name
         if arg and not arg.type.is_tensor and not _c_attribute(arg):
             hint = f'only tests such as `{name} == "text"` or `{name} is None` work here'
             message = f"a cython body cannot read the {arg.type} attribute '{name}'"
             raise text.fault(message, hint, match.start())
-        rest = text.value[match.end() :].partition("\n")[0].partition("#")[0].strip(" ;")
-        if name == "return" and rest:
+        if name == "return" and not _STATEMENT_END.match(text.value, match.end()):
             hint = "assign to the names of the returns; a bare `return` ends the slice early"
             raise text.fault("a cython body returns no value", hint, match.start())
-        if name == "fail" and not re.match(r"""\(\s*(["']|$)""", rest):
+        if name == "fail" and not _LITERAL_ARGUMENT.match(text.value, match.end()):
             raise text.fault("fail() takes a string literal", 'write fail("why")', match.start())
         return spellings.get(name, name) + test if name else match[0]
 
-    output, done = "", 0
-    edits: dict[int, list[tuple[int, int]]] = {}
-    for match in _TOKEN.finditer(text.value):
-        if (new := replacement(match)) != match[0]:
-            output += text.value[done : match.start()] + new
-            done = match.end()
-            end = len(output) - output.rfind("\n") - 1
-            edits.setdefault(output.count("\n"), []).append((end, len(new) - len(match[0])))
-    lines = (output + text.value[done:]).rstrip().split("\n")
-    body = tuple(BodyLine(line, tuple(edits.get(i, ()))) for i, line in enumerate(lines))
+    body = _rewritten(text.value, replacement)
     typed = (replace(s, type="int64") if s.name in whole else s for s in scalars.values())
     return CythonFunction(slots, tuple(typed), body, finish)
+
+
+def _rewritten(source: str, replacement: Callable[[re.Match[str]], str]) -> tuple[BodyLine, ...]:
+    pieces, done, line, column = [], 0, 0, 0
+    edits: dict[int, list[tuple[int, int]]] = {}
+    for match in _TOKEN.finditer(source):
+        if (new := replacement(match)) != match[0]:
+            pieces.append(source[done : match.start()] + new)
+            done = match.end()
+            *ended, last = pieces[-1].split("\n")
+            line, column = line + len(ended), len(last) + (0 if ended else column)
+            edits.setdefault(line, []).append((column, len(new) - len(match[0])))
+    lines = "".join([*pieces, source[done:]]).rstrip().split("\n")
+    return tuple(BodyLine(text, tuple(edits.get(i, ()))) for i, text in enumerate(lines))

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import decode_source
 from pathlib import Path
-from tokenize import open as open_source
 
 from ..diagnostics import Location, Source, SpecError
 from ..python_text import parsed
 from ..spec.document import Text
+from ..spec.yaml_reader import read_bytes
+
+# Python takes the encoding from such a comment in the first two lines, and the copy is UTF-8.
+_ENCODING = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 
 
 def in_import_order(statements: Iterable[str]) -> list[str]:
@@ -25,63 +31,76 @@ class Helpers:
     def statement(self, module: Text) -> str:
         """The import that binds the first part of a dotted module name."""
         top = module.value.partition(".")[0]
-        folders = [module.location.source.path.parent, *self.folders]
-        if not self.adopt(top, folders, module):
+        if not self.adopt(top, module.location.source.path.parent, module):
             return f"import {module.value}"
         if top == module.value:
             return f"from ._helpers import {top}"
         return f'{top} = rt.import_helper(__package__, "{module.value}")'
 
-    def adopt(self, name: str, folders: Sequence[Path], wanted_by: Text) -> bool:
-        candidates = (
-            f / option for f in folders for option in (f"{name}.py", f"{name}/__init__.py")
-        )
-        found = next((path for path in candidates if path.is_file()), None)
-        if found is None:
-            return False
-        if name == "ops":
-            message = "a helper module cannot be called 'ops': that is the package's own ops"
-            raise wanted_by.fault(message, f"rename {found}")
-        if name in self.origins:
-            if not self.origins[name].samefile(found):
-                message = (
-                    f"two helper modules are called '{name}': {self.origins[name]} and {found}"
-                )
-                raise wanted_by.fault(message, "rename one of them")
-            return True
-        self.origins[name] = found
-        if found.name == "__init__.py":
+    def adopt(self, name: str, beside: Path, wanted_by: Text) -> bool:
+        """Copies the helper, and those that it imports. False if there is no such helper."""
+        pending = [(name, beside)]
+        for wanted, folder in pending:
+            found = self.find(wanted, folder)
+            if found is None and len(pending) == 1:
+                return False
+            if found is None or not self.claim(wanted, found, wanted_by):
+                continue
+            if found.name != "__init__.py":
+                imported = _relative_imports(*self.copy(found, found.name))
+                pending += [(other, found.parent) for other in imported]
+                continue
             for path in sorted(found.parent.rglob("*.py")):
-                self.copy(path, path.relative_to(found.parent.parent).as_posix())
-            return True
-        for node in ast.walk(self.copy(found, found.name)):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                self.follow(node, found, wanted_by)
+                inside = path.relative_to(found.parent)
+                parts = inside.with_suffix("").parts
+                if all(map(str.isidentifier, parts)) and os.path.isfile(path):
+                    self.copy(path, f"{wanted}/{inside.as_posix()}")
         return True
 
-    def follow(self, node: ast.Import | ast.ImportFrom, path: Path, wanted_by: Text) -> None:
-        """Brings along the modules that a helper imports from beside it."""
-        module, level = getattr(node, "module", None), getattr(node, "level", 0)
-        for dotted in [module] if module else [alias.name for alias in node.names]:
-            name = dotted.partition(".")[0]
-            if level == 1 and name != "ops":
-                self.adopt(name, [path.parent, *self.folders], wanted_by)
-            elif not level and name != path.stem and path.with_name(f"{name}.py").is_file():
-                source = Source(path, path.name, self.files[path.name])
-                where = Location(source, node.lineno, node.col_offset + 1)
-                message = f"'{name}' lies beside this module, and is copied into the package too"
-                raise SpecError(where, message, f"write `from . import {name}`")
+    def find(self, name: str, beside: Path) -> Path | None:
+        options = (f"{name}.py", f"{name}/__init__.py")
+        paths = (folder / option for folder in (beside, *self.folders) for option in options)
+        return next(filter(os.path.isfile, paths), None)
 
-    def copy(self, path: Path, name: str) -> ast.Module:
+    def claim(self, name: str, path: Path, wanted_by: Text) -> bool:
+        """False if it has been copied already."""
+        if name == "ops":
+            message = "a helper module cannot be called 'ops': that is the package's own ops"
+            raise wanted_by.fault(message, f"rename {path}")
+        if name not in self.origins:
+            self.origins[name] = path
+            return True
+        if not self.origins[name].samefile(path):
+            message = f"two helper modules are called '{name}': {self.origins[name]} and {path}"
+            raise wanted_by.fault(message, "rename one of them")
+        return False
+
+    def copy(self, path: Path, name: str) -> tuple[Source, ast.Module]:
         text = ""
         try:
-            with open_source(path) as file:
-                text = self.files[name] = file.read()
-            return parsed(text)
-        except (SyntaxError, OSError, ValueError, RecursionError, MemoryError) as error:
+            text = decode_source(read_bytes(path, name))
+            self.files[name] = _ENCODING.sub(r"\1utf-8", text)
+            return Source(path, name, text), parsed(text)
+        except (SyntaxError, LookupError, ValueError, RecursionError, MemoryError) as error:
             line, column = (getattr(error, part, None) or 1 for part in ("lineno", "offset"))
             where = Location(Source(path, name, text), line, column)
             message = f"cannot read this module: {getattr(error, 'msg', error)}"
-            raise SpecError(
-                where, message, "a spec imports it, so it must be valid Python"
-            ) from None
+            hint = "a spec imports it, so it must be valid Python"
+            raise SpecError(where, message, hint) from None
+
+
+def _relative_imports(source: Source, tree: ast.Module) -> Iterator[str]:
+    """The helpers that a module imports."""
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        module, level = getattr(node, "module", None), getattr(node, "level", 0)
+        for dotted in [module] if module else [alias.name for alias in node.names]:
+            name = dotted.partition(".")[0]
+            beside = source.path.with_name(f"{name}.py")
+            if level == 1 and name != "ops" and not name.startswith("__"):
+                yield name
+            elif not level and beside != source.path and os.path.isfile(beside):
+                where = Location(source, node.lineno, node.col_offset + 1)
+                message = f"'{name}' lies beside this module, and is copied into the package too"
+                raise SpecError(where, message, f"write `from . import {name}`")

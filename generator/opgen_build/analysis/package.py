@@ -16,6 +16,7 @@ from .formula_kernels import FormulaGrad, FormulaVariant, compile_formula
 from .helpers import Helpers
 from .python_code import PythonCode, Scope, WrittenGrad
 from .structure import check_structure
+from .workload import affordable
 
 
 @dataclass(frozen=True)
@@ -59,17 +60,16 @@ class Package:
 
 def analyse(library: Library, name: str, native: bool, report: Report) -> Package:
     """Ops with faults are left out."""
-    callees: dict[str, OpSpec | None] = {op.function.name: op for op in library.ops}
-    callees |= {op.name: op for op in library.ops if op.name not in callees}
-    callees |= dict.fromkeys(library.unreadable)
     sound = []
     for spec in library.ops:
         failures = report.failures
         check_structure(spec, report)
         if report.failures == failures:
             sound.append(spec)
-        else:
-            callees |= dict.fromkeys((spec.name, spec.function.name))
+    sound = affordable(sound, library.callees, report)
+    usable = {spec.name for spec in sound}
+    callees: dict[str, OpSpec | None] = dict.fromkeys(library.unreadable)
+    callees |= {key: op if op.name in usable else None for key, op in library.callees.items()}
     helpers = Helpers(library.folders)
     ops: list[Op] = []
     for spec in sound:

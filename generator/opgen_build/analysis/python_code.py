@@ -9,7 +9,8 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from ..diagnostics import Report, SpecError, suggest
+from .. import limits
+from ..diagnostics import Report, SpecError, nearest, suggest
 from ..python_text import expression, global_names, indented, parsed
 from ..spec import code
 from ..spec.document import Text
@@ -44,15 +45,17 @@ class Scope:
 
     def check(self, text: Text, parameters: Collection[str]) -> PythonCode:
         tree = code.parse_statements(text)
+        code.check_depth(text, tree, limits.PYTHON_DEPTH)
         free = _free_names(text, parameters)
         modules = {module.value.partition(".")[0] for module in self.op.imports}
         known = {*NUMPY_BODY_NAMES, *modules, *parameters}
         unknown, called = free - known - _BUILT_INS, set()
+        choices = dict.fromkeys(sorted(known | _assigned(tree)) if unknown else ())
         for node in sorted(ast.walk(tree), key=_position):
             match node:
                 case ast.Name(name) if name in unknown:
                     unknown.remove(name)
-                    hint = suggest(name, known | _assigned(tree), "a module must be in `imports`")
+                    hint = suggest(name, choices, "a module must be in `imports`")
                     self.report.error(code.locate(text, node), f"unknown name '{name}'", hint)
                 case ast.Name(name, ast.Store()) if name in ARGUMENT_NAMES - {"self"}:
                     check_name(name, code.locate(text, node), "a variable", ARGUMENT_NAMES)
@@ -82,8 +85,6 @@ def _free_names(text: Text, parameters: Collection[str]) -> set[str]:
         line, column = (error.lineno or 1) - wrapping, (error.offset or 1) - 1 - 4 * wrapping
         where = text.at_line(max(line, 1), max(column, 0))
         raise SpecError(where, f"syntax error: {error.msg}", hint) from None
-    except (RecursionError, MemoryError):
-        raise code.too_deep(text) from None
 
 
 def _position(node: ast.AST) -> tuple[int, int]:
@@ -111,35 +112,28 @@ def numpy_body(scope: Scope, text: Text) -> tuple[PythonCode, tuple[str, ...]]:
     for ret in scope.op.returns:
         results.append(ret.name if ret.name in assigned else ret.inplace)
         if not results[-1]:
-            near = suggest(ret.name, assigned, " ").replace("did you mean", "is that").strip()
-            message = f"the body never assigns the return '{ret.name}'"
-            scope.report.error(text.at(0), message, near or f"add `{ret.name} = ...`")
+            near = nearest(ret.name, assigned)
+            hint = f"is that '{near}'?" if near else f"add `{ret.name} = ...`"
+            scope.report.error(text.at(0), f"the body never assigns the return '{ret.name}'", hint)
     return checked, tuple(results)
 
 
 def rule_expression(scope: Scope, text: Text) -> PythonCode:
-    tree = code.parse_expression(text)
+    tree = copy.deepcopy(code.parse_expression(text))
     checked = scope.check(text, scope.op.parameters)
-    try:
-        for node in ast.walk(tree := copy.deepcopy(tree)):
-            match node:
-                case ast.Attribute(ast.Name("np") as module, "broadcast_shapes"):
-                    module.id = "rt"  # NumPy's takes only known sizes
-        return PythonCode(expression(tree), checked.imports, checked.ops)
-    except RecursionError:
-        raise code.too_deep(text) from None
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Name("np") as module, "broadcast_shapes"):
+                module.id = "rt"  # NumPy's takes only known sizes
+    return replace(checked, text=expression(tree))
 
 
 def written_grad(scope: Scope, text: Text) -> WrittenGrad:
     """Turns `x.grad` into a plain local, and skips the gradients that nobody asked for."""
     op, tree = scope.op, code.parse_statements(text)
     returns = [ret.name for ret in op.returns]
-    checked = scope.check(text, [*scope.op.parameters, *returns])
-    taken = {
-        *scope.op.parameters,
-        *returns,
-        *(n.id for n in ast.walk(tree) if isinstance(n, ast.Name)),
-    }
+    checked = scope.check(text, [*op.parameters, *returns])
+    taken = {*op.parameters, *returns, *(n.id for n in ast.walk(tree) if isinstance(n, ast.Name))}
     local = {}
     for name in (*(arg.name for arg in op.args), *returns):
         local[name] = f"{name}_grad"
@@ -153,7 +147,7 @@ def written_grad(scope: Scope, text: Text) -> WrittenGrad:
         if arg and not arg.type.is_tensor:
             hint = "declare it as a tensor to differentiate in it"
             raise code.fault(text, node, f"the attribute '{name}' has no gradient", hint)
-    written = [name for node, name in uses if type(node.ctx) is ast.Store and name not in returns]
+    written = {name for node, name in uses if type(node.ctx) is ast.Store and name not in returns}
     if not written:
         raise text.fault("`grad` assigns no gradient", "write `x.grad = ...`")
     read = {name for node, name in uses if type(node.ctx) is not ast.Store}
@@ -162,7 +156,7 @@ def written_grad(scope: Scope, text: Text) -> WrittenGrad:
             hint = f"read a return's cotangent, as in {returns[0]}.grad" if returns else "assign it"
             raise code.fault(text, node, f"'{name}.grad' is never assigned", hint)
 
-    lines = [line.encode() for line in text.value.split("\n")]
+    lines = [line.encode() for line in text.lines]
     for node, name in sorted(uses, key=lambda use: _position(use[0]), reverse=True):
         if node.lineno != node.end_lineno:
             raise code.fault(text, node, f"'{name}.grad' is split over lines", "join them")

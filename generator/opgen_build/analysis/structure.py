@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..diagnostics import Report, SpecError, suggest
 from ..spec import code
 from ..spec.model import OpSpec
-from ..spec.names import ARGUMENT_NAMES, check_name
+from ..spec.names import ARGUMENT_NAMES, check_name, rename_hint
 from ..spec.signature import argument_named
 
 
@@ -34,10 +35,11 @@ def _argument_dimensions(op: OpSpec) -> Iterator[SpecError]:
             hint = "a dimension has a name of its own, or that of an int attribute"
             yield dim.fault(f"'{dim.value}' is an argument that is not a plain int", hint)
         elif dim.value in returns:
-            yield dim.fault(f"'{dim.value}' already names a return", f"rename it to '{dim.value}_'")
+            hint = rename_hint(dim.value, dim.location)
+            yield dim.fault(f"'{dim.value}' already names a return", hint)
         elif dim.value.isidentifier():
             check_name(dim.value, dim.location, "a dimension", ARGUMENT_NAMES)
-        elif not (dim.value.isascii() and dim.value.isdigit() and len(dim.value) < 19):
+        elif not re.fullmatch("0|[1-9][0-9]{0,17}", dim.value):
             hint = "give it a name, and relate it to the others under `requires`"
             yield dim.fault("an argument's dimension is a name or a whole number", hint)
 
@@ -55,7 +57,7 @@ def _returns(op: OpSpec) -> Iterator[SpecError]:
         if ret.inplace:
             targets.add(ret.inplace)
         if op.argument(ret.name) and ret.inplace != ret.name and (op.cython or op.grad):
-            hint = f"rename it to '{ret.name}_out', or list '{ret.name}' under rw_write"
+            hint = f"{rename_hint(ret.name, ret.location)}, or list '{ret.name}' under rw_write"
             yield SpecError(ret.location, f"'{ret.name}' also names an argument", hint)
         if ret.result_type and op.rows:
             message = f"dtype_formats already gives the dtype of '{ret.name}'"
@@ -68,7 +70,7 @@ def _returns(op: OpSpec) -> Iterator[SpecError]:
     for work in op.scratch:
         if work.name in taken:
             message = f"the scratch array '{work.name}' has a name that is in use"
-            yield SpecError(work.location, message, f"rename it to '{work.name}_'")
+            yield SpecError(work.location, message, rename_hint(work.name, work.location))
 
 
 def _along(op: OpSpec) -> Iterator[SpecError]:
@@ -86,6 +88,7 @@ def _along(op: OpSpec) -> Iterator[SpecError]:
 
 def _examples(op: OpSpec) -> Iterator[SpecError]:
     names = [arg.name for arg in op.args]
+    required = [arg.name for arg in op.args if arg.default is None]
     for example in op.examples:
         hint = "write keyword arguments, as in: x=tensor[2, 3], axis=0"
         try:
@@ -96,13 +99,14 @@ def _examples(op: OpSpec) -> Iterator[SpecError]:
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name) or call.args:
             yield example.fault("an example names each of its arguments", hint)
             continue
-        given = [keyword.arg or "**" for keyword in call.keywords]
+        given = dict.fromkeys(keyword.arg or "**" for keyword in call.keywords)
         for name in given:
-            if name not in names:
+            if not op.argument(name):
                 yield example.fault(f"there is no argument '{name}'", suggest(name, names))
-        for arg in op.args:
-            if arg.name not in given and arg.default is None:
-                yield example.fault(f"the example lacks '{arg.name}'", f"add {arg.name}=...")
+        if missing := [name for name in required if name not in given]:
+            yield example.fault(
+                f"the example lacks '{missing[0]}'", f"add {'=..., '.join(missing)}=..."
+            )
 
 
 _CHECKS: tuple[Callable[[OpSpec], Iterator[SpecError]], ...] = (

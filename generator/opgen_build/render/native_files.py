@@ -12,7 +12,7 @@ from ..spec.document import Text
 from .environment import environment
 from .views import OpView, PackageView
 
-_ORIGIN_MARK = "\0"  # YAML cannot hold it unescaped, and Cython cannot hold it at all
+_ORIGIN_MARK = "\0"  # no code may hold it
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Origin:
 
     def locate(self, column: int) -> Location:
         column = self.body.original_column(max(0, column - self.indent))
-        line = self.text.value.split("\n")[self.line - 1]
+        line = self.text.lines[self.line - 1]
         return self.text.at_line(self.line, max(column, len(line) - len(line.lstrip())))
 
 
@@ -50,9 +50,7 @@ def render_cython(ops: Sequence[OpView]) -> CythonModule:
     def authored(view: OpView, text: Text, lines: Sequence[BodyLine] | None = None) -> str:
         lines = lines or [BodyLine(line, ()) for line in text.value.rstrip().split("\n")]
         marked.extend(Origin(view.name, text, i, 4, line) for i, line in enumerate(lines, 1))
-        return "\n".join(
-            f"{_ORIGIN_MARK}    {line.code.replace(_ORIGIN_MARK, ' ')}" for line in lines
-        )
+        return "\n".join(f"{_ORIGIN_MARK}    {line.code}" for line in lines)
 
     externs = {(e.header.value, e.declarations.value): (v, e) for v in ops for e in v.spec.externs}
     text = (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 
 from ..python_text import global_names
 from .environment import environment
@@ -36,19 +35,21 @@ _IMPORTS = (
         "rt": "from ._runtime import rt",
     },
 )
-_SECTION_START = re.compile(r"^(?=# )", re.MULTILINE)  # the comment that names an op's spec
+_SECTION_START = re.compile("^# ", re.MULTILINE)  # the comment that names an op's spec
 
 
 def _used_names(text: str) -> set[str]:
     """An op at a time, since a symbol table takes time quadratic in the number of definitions."""
     names: set[str] = set()
-    pending = ""
-    for section in _SECTION_START.split(text):
-        pending += section
-        with suppress(SyntaxError):  # the cut fell inside an author's string
-            names |= global_names(pending)
-            pending = ""
-    return names | global_names(pending)
+    start = reach = 0
+    for cut in (found.start() for found in _SECTION_START.finditer(text)):
+        if cut >= reach:
+            try:
+                names |= global_names(text[start:cut])
+                start = cut
+            except SyntaxError:  # the cut fell inside an author's string, which may hold many
+                reach = cut + (cut - start)
+    return names | global_names(text[start:])
 
 
 def _with_imports(text: str) -> str:

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import ast
 import re
+import unicodedata
 from functools import lru_cache
 
 from .. import limits
 from ..diagnostics import Location, SpecError
 from ..python_text import parsed
 from .document import Text
+from .names import check_spelling
 
 
 def locate(text: Text, node: ast.AST) -> Location:
     line, offset = getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
-    encoded = "".join(text.value.split("\n")[line - 1 : line]).encode()
-    return text.at_line(line, len(encoded[:offset].decode(errors="ignore")))  # ast counts bytes
+    whole = "".join(text.lines[line - 1 : line])
+    if not whole.isascii():  # ast counts bytes
+        offset = len(whole.encode()[:offset].decode(errors="ignore"))
+    return text.at_line(line, offset)
 
 
 def fault(text: Text, node: ast.AST, message: str, hint: str) -> SpecError:
@@ -26,15 +30,51 @@ def too_deep(text: Text) -> SpecError:
     return text.fault("the expression is nested too deeply", "name its parts in several statements")
 
 
+def check_depth(text: Text, tree: ast.AST, limit: int) -> None:
+    level = [tree]
+    for _ in range(limit):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return
+    raise too_deep(text)
+
+
+def check_text(text: Text, hint_if_long: str) -> None:
+    """What code in any language must keep to."""
+    if len(text.value) > limits.CODE_CHARACTERS:
+        message = f"the code is longer than {limits.CODE_CHARACTERS:,} characters"
+        raise text.fault(message, hint_if_long)
+    if control := re.search(r"[\0\r\f]", text.value):  # compilers count lines and columns by them
+        message = f"the code holds the control character U+{ord(control[0]):04X}"
+        raise text.fault(message, "remove it, or put the code in a block after `|`")
+    for comment in re.finditer("#.*", text.value) if text.style == ">" else ():
+        if text.at(comment.start()).line != text.at(comment.end() - 1).line:
+            message = "after `>`, YAML joins the next line to this comment"
+            raise text.fault(message, "write `|` in place of `>`", comment.start())
+
+
 @lru_cache(maxsize=256)
 def parse_statements(text: Text) -> ast.Module:
     """The tree is shared, and must not be changed."""
-    if len(text.value) > limits.CODE_CHARACTERS:
-        message = f"the code is longer than {limits.CODE_CHARACTERS:,} characters"
-        raise text.fault(message, "split it into several ops, or move it to a module")
-    if control := re.search(r"[\0\r\f]", text.value):  # Python counts lines and columns by them
-        message = f"the code holds the control character U+{ord(control[0]):04X}"
-        raise text.fault(message, "remove it, or put the code in a block after `|`")
+    check_text(text, "split it into several ops, or move it to a module")
+    tree = _parsed(text)
+    if not unicodedata.is_normalized("NFKC", text.value):
+        _check_spellings(text, tree)
+    return tree
+
+
+def _check_spellings(text: Text, tree: ast.AST) -> None:
+    """Or two names that look different would be one variable."""
+    lines = [line.encode() for line in text.lines]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            span = lines[node.lineno - 1][node.col_offset : node.end_col_offset]
+            written = span.decode(errors="ignore")
+            if written != node.id == unicodedata.normalize("NFKC", written):
+                check_spelling(written, locate(text, node))
+
+
+def _parsed(text: Text) -> ast.Module:
     try:
         return parsed(text.value)
     except SyntaxError as error:
@@ -52,5 +92,6 @@ def parse_statements(text: Text) -> ast.Module:
 def parse_expression(text: Text) -> ast.expr:
     match parse_statements(text).body:
         case [ast.Expr(value)]:
+            check_depth(text, value, limits.EXPRESSION_DEPTH)
             return value
     raise text.fault("this must be one expression", "to compare, write == and not =")

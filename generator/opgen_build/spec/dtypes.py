@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from .. import limits
 from ..diagnostics import Location, Report, SpecError, counted, suggest
 from .document import Items, Node, Text, as_items, as_text
 from .model import Argument, DtypeRow, Return
-from .types import split_at_commas
+from .types import check_length, split_at_commas
 
 FLOATING = ("float16", "bfloat16", "float32", "float64")
 SIGNED = ("int8", "int16", "int32", "int64")
@@ -34,31 +35,50 @@ def itemsize(dtype: str) -> int:
     return 1 if dtype == "bool" else int(dtype.lstrip("abcdefghijklmnopqrstuvwxyz")) // 8
 
 
-def default_rows(
-    args: Sequence[Argument], returns: Sequence[Return], location: Location
-) -> tuple[DtypeRow, ...]:
-    return tuple(_expand(Text("floating", location), args, returns))
+@dataclass(frozen=True)
+class Pattern:
+    """A row as it was written, with its groups."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    location: Location
+
+    @property
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        return {name: GROUPS[name] for name in self.inputs if name in GROUPS}
+
+    def rows(self) -> Iterator[DtypeRow]:
+        groups = self.groups
+        for members in itertools.product(*groups.values()):
+            chosen = dict(zip(groups, members, strict=True))
+            inputs = tuple(chosen.get(name, name) for name in self.inputs)
+            outputs = tuple(chosen.get(name, name) for name in self.outputs)
+            yield DtypeRow(inputs, outputs, self.location)
 
 
-def read_rows(
+def read_patterns(
     node: Node, args: Sequence[Argument], returns: Sequence[Return], report: Report
-) -> tuple[DtypeRow, ...]:
+) -> list[Pattern]:
     items = as_items(node)
     if not items:
         raise SpecError(node.location, "dtype_formats is empty", "give a row, such as floating")
-    rows: dict[tuple[str, ...], DtypeRow] = {}
+    patterns, rows = [], 0
     for item in items:
         with report.attempt():
-            for row in _expand(item, args, returns):
-                rows.setdefault(row.inputs, row)  # a call could never reach a later twin
-        if len(rows) > limits.DTYPE_ROWS:
-            raise _too_many(item.location)
+            patterns.append(_pattern(item, args, returns))
+            rows += math.prod(map(len, patterns[-1].groups.values()))
+        if rows > limits.DTYPE_ROWS:
+            message = f"the dtype table has more than {limits.DTYPE_ROWS:,} rows"
+            hint = "use the same group for tensors whose dtypes agree"
+            raise SpecError(item.location, message, hint)
+    return patterns
+
+
+def expand(patterns: Sequence[Pattern]) -> tuple[DtypeRow, ...]:
+    rows: dict[tuple[str, ...], DtypeRow] = {}
+    for row in (row for pattern in patterns for row in pattern.rows()):
+        rows.setdefault(row.inputs, row)  # a call could never reach a later twin
     return tuple(rows.values())
-
-
-def _too_many(location: Location) -> SpecError:
-    message = f"the dtype table has more than {limits.DTYPE_ROWS:,} rows"
-    return SpecError(location, message, "use the same group for tensors whose dtypes agree")
 
 
 def _entries(row: Node, inputs: int, outputs: int) -> list[Text]:
@@ -70,8 +90,7 @@ def _entries(row: Node, inputs: int, outputs: int) -> list[Text]:
         entries = [as_text(item, "a dtype") for item in row.items]
     else:
         text = as_text(row, "a row of dtype_formats")
-        if len(text.value) > 4000:
-            raise text.fault("the row is longer than 4,000 characters", hint)
+        check_length(text, "the row", limits.LIST_CHARACTERS, hint)
         hint = f"{hint}; {text.hint_if_cut('')}".rstrip("; ")
         arrow = text.value.find("->")
         if arrow >= 0:
@@ -90,7 +109,7 @@ def _entries(row: Node, inputs: int, outputs: int) -> list[Text]:
     return entries
 
 
-def _expand(node: Node, args: Sequence[Argument], returns: Sequence[Return]) -> list[DtypeRow]:
+def _pattern(node: Node, args: Sequence[Argument], returns: Sequence[Return]) -> Pattern:
     inputs = [arg.name for arg in args if arg.type.is_tensor]
     outputs = [ret for ret in returns if ret.type.is_tensor]
     type_ids = [arg.name for arg in args if str(arg.type) == "TypeId"]
@@ -99,7 +118,7 @@ def _expand(node: Node, args: Sequence[Argument], returns: Sequence[Return]) -> 
         known = [*DTYPES, *GROUPS, *(type_ids if position >= len(inputs) else ())]
         if entry.value not in known:
             raise entry.fault(f"unknown dtype '{entry.value}'", suggest(entry.value, known))
-    names = [entry.value for entry in entries]
+    names = tuple(entry.value for entry in entries)
     for ret, entry in zip(outputs, entries[len(inputs) :], strict=True):
         if ret.inplace in inputs and entry.value != names[inputs.index(ret.inplace)]:
             message = f"'{ret.name}' is '{ret.inplace}' in place, so their dtypes cannot differ"
@@ -107,12 +126,4 @@ def _expand(node: Node, args: Sequence[Argument], returns: Sequence[Return]) -> 
         if entry.value in GROUPS and entry.value not in names[: len(inputs)]:
             message = f"no argument in this row decides which '{entry.value}' dtype is returned"
             raise entry.fault(message, "name one dtype, a group used left of ->, or a TypeId")
-    groups = list(dict.fromkeys(name for name in names if name in GROUPS))
-    if math.prod(len(GROUPS[group]) for group in groups) > limits.DTYPE_ROWS:
-        raise _too_many(node.location)
-    rows = []
-    for members in itertools.product(*(GROUPS[group] for group in groups)):
-        chosen = dict(zip(groups, members, strict=True))
-        row = tuple(chosen.get(name, name) for name in names)
-        rows.append(DtypeRow(row[: len(inputs)], row[len(inputs) :], node.location))
-    return rows
+    return Pattern(names[: len(inputs)], names[len(inputs) :], node.location)

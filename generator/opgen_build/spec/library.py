@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+from .. import limits
 from ..diagnostics import BuildError, Location, Report, Source, suggest
-from .document import Node, Text, as_table, read_documents
-from .model import OpSpec
+from .document import Node, Text, as_table
+from .model import Export, OpSpec
+from .names import rename_hint
 from .operator import read_doc, read_op
+from .yaml_reader import read_documents
 
 _SUFFIXES = (".yaml", ".yml")
-_SUGGESTIONS = 10  # each one searches every op's name, so more would take quadratic time
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,25 @@ class Library:
     ops: tuple[OpSpec, ...]  # in order of name
     unreadable: frozenset[str]  # ops whose faults are in the report
     folders: tuple[Path, ...]
+
+    @cached_property
+    def callees(self) -> dict[str, OpSpec]:
+        """What `ops.name` means: a function's name comes before an op's."""
+        return {op.name: op for op in self.ops} | {op.function.name: op for op in self.ops}
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    """Not those that are hidden, or behind a link to a folder. Nor pipes, which would wait."""
+    for parent, folders, names in os.walk(folder, onerror=_raise):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for path in (Path(parent, name) for name in names if not name.startswith(".")):
+            is_special = os.path.exists(path) and not path.is_file()
+            if path.suffix.lower() in _SUFFIXES and not is_special:
+                yield path
 
 
 def spec_files(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
@@ -31,9 +54,7 @@ def spec_files(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
             raise BuildError(f"there is no spec file or folder '{given}'")
         found = [(given, Path(given.name))]
         if given.is_dir():
-            files = (path for path in given.rglob("*") if path.suffix.lower() in _SUFFIXES)
-            found = [(path, path.relative_to(given)) for path in sorted(files) if not path.is_dir()]
-            found = [pair for pair in found if not any(p.startswith(".") for p in pair[1].parts)]
+            found = [(path, path.relative_to(given)) for path in sorted(_files_below(given))]
         for path, label in found:
             if (real := os.path.realpath(path)) not in seen:
                 seen.add(real)
@@ -57,13 +78,28 @@ def _entries(paths: Sequence[Path], report: Report) -> Iterator[tuple[Text, Node
                 yield from as_table(document, "a spec file").entries.values()
 
 
-def _claim(seen: dict[str, Location], name: str, at: Location, what: str, report: Report) -> bool:
+def _claim(
+    seen: dict[str, Location], name: str, at: Location, what: str, report: Report, hint: str = ""
+) -> bool:
     if name in seen:
         message = f"{what} '{name}' is defined twice; the other is at {seen[name]}"
-        report.error(at, message, "rename or remove one of them")
+        report.error(at, message, hint or "rename or remove one of them")
         return False
     seen[name] = at
     return True
+
+
+def _check_exports(ops: Iterable[OpSpec], report: Report) -> None:
+    seen: dict[str, Location] = {}
+    for op in ops:
+        exports: dict[str, Export] = {"function": op.function}
+        if op.primitive.public:
+            exports["class"] = op.primitive
+        for key, export in exports.items():
+            hint = ""
+            if export.name in seen:
+                hint = f"{rename_hint(export.name, export.location)}, with `name` under `{key}`"
+            _claim(seen, export.name, export.location, "the name", report, hint)
 
 
 def read_library(paths: Sequence[Path], report: Report) -> Library:
@@ -71,6 +107,7 @@ def read_library(paths: Sequence[Path], report: Report) -> Library:
     defined: dict[str, Location] = {}
     described: dict[str, Location] = {}
     docs: dict[str, str] = {}
+    dtypes: Counter[Source] = Counter()
     for key, node in _entries(paths, report):
         with report.attempt():
             table = as_table(node, f"the op '{key.value}'")
@@ -78,18 +115,22 @@ def read_library(paths: Sequence[Path], report: Report) -> Library:
                 if _claim(described, key.value, key.location, "the description of", report):
                     docs[key.value] = read_doc(table.entries["description"][1], "description")
             elif _claim(defined, key.value, key.location, "the op", report):
-                ops[key.value] = read_op(key, table, report)
+                if dtypes[source := key.location.source] > limits.FILE_DTYPES:
+                    continue
+                op = read_op(key, table, report)
+                dtypes[source] += len(op.rows) * (len(op.args) + len(op.returns))
+                if dtypes[source] > limits.FILE_DTYPES:
+                    message = f"the file's dtype tables have more than {limits.FILE_DTYPES:,} cells"
+                    raise key.fault(message, "use fewer dtype groups, or split the file")
+                ops[key.value] = op
 
+    ops = {name: op for name, op in ops.items() if dtypes[op.location.source] <= limits.FILE_DTYPES}
     functions = {op.function.name for op in ops.values()}
-    orphans = (name for name in described if name not in defined and name not in functions)
-    for count, name in enumerate(orphans):
-        hint = suggest(name, defined if count < _SUGGESTIONS else (), "remove it, or add the op")
-        report.warn(described[name], f"the description of '{name}' has no op", hint)
-    exported: dict[str, Location] = {}
-    for op in ops.values():
-        for export in op.function, op.primitive:
-            if export.public or export is op.function:
-                _claim(exported, export.name, export.location, "the name", report)
+    for name, location in described.items():
+        if name not in defined and name not in functions:
+            hint = suggest(name, defined, "remove it, or add the op")
+            report.warn(location, f"the description of '{name}' has no op", hint)
+    _check_exports(ops.values(), report)
     documented = (
         replace(op, doc=op.doc or docs.get(name) or docs.get(op.function.name, ""))
         for name, op in sorted(ops.items())

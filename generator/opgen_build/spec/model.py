@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..diagnostics import Location
 from .document import Text
@@ -120,22 +121,22 @@ class OpSpec:
     labels: tuple[tuple[str, object], ...] = ()
     metadata: tuple[tuple[str, object], ...] = ()
 
-    @property
+    @cached_property
     def tensors(self) -> tuple[Argument, ...]:
         return tuple(arg for arg in self.args if arg.type.is_tensor)
 
-    @property
+    @cached_property
     def attributes(self) -> tuple[Argument, ...]:
         return tuple(arg for arg in self.args if not arg.type.is_tensor)
 
-    @property
+    @cached_property
     def dimensions(self) -> tuple[str, ...]:
         """The names that the arguments' shapes bind, in order of appearance."""
         taken = {arg.name for arg in self.args}
         names = (dim.value for arg in self.tensors for dim in arg.type.core)
         return tuple(dict.fromkeys(n for n in names if n.isidentifier() and n not in taken))
 
-    @property
+    @cached_property
     def parameters(self) -> tuple[str, ...]:
         """What every rule and kernel receives."""
         return (*(arg.name for arg in self.args), *self.dimensions)
@@ -148,5 +149,9 @@ class OpSpec:
     def in_place(self) -> bool:
         return any(arg.written for arg in self.args)
 
+    @cached_property
+    def _args_by_name(self) -> dict[str, Argument]:
+        return {arg.name: arg for arg in self.args}
+
     def argument(self, name: str) -> Argument | None:
-        return next((arg for arg in self.args if arg.name == name), None)
+        return self._args_by_name.get(name)

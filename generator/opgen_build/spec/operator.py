@@ -8,12 +8,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from .. import limits
 from ..diagnostics import AlreadyReportedError, Report
 from . import signature
 from .document import Node, Table, Text, as_flag, as_items, as_table, as_text
-from .dtypes import default_rows, read_rows
-from .model import Export, Extern, OpSpec
-from .names import PACKAGE_NAMES, check_name, class_name
+from .dtypes import expand, read_patterns
+from .model import Export, Extern, OpSpec, Return
+from .names import ARGUMENT_NAMES, NUMPY_BODY_NAMES, PACKAGE_NAMES, check_name, class_name
 from .values import untyped_value
 
 METADATA_KEYS = ("dispatch", "graph_view", "bprop_expander", "composite")
@@ -46,13 +47,10 @@ def read_op(key: Text, table: Table, report: Report) -> OpSpec:
     fields.update(_signature(key, table, report))
     if report.failures > failures:
         raise AlreadyReportedError
+    fields["rows"] = expand(fields.pop("patterns", ()))
     metadata = [(name, table.entries[name][1]) for name in METADATA_KEYS if name in table.entries]
     fields["metadata"] = tuple((name, untyped_value(node)) for name, node in metadata)
     return OpSpec(key.value, key.location, **fields)
-
-
-def _is_private(key: Text) -> bool:
-    return key.value.startswith("_")
 
 
 def _each(
@@ -61,7 +59,10 @@ def _each(
     found = []
     if node := table.get(key):
         with report.attempt():
-            for name, value in as_table(node, key).entries.values():
+            for count, (name, value) in enumerate(as_table(node, key).entries.values()):
+                if count == limits.ENTRIES:
+                    message = f"`{key}` has more than {limits.ENTRIES} entries"
+                    raise name.fault(message, "join some in a tuple, or in one tensor")
                 with report.attempt():
                     found.append(read(name, value))
     return tuple(found)
@@ -78,17 +79,17 @@ def _signature(key: Text, table: Table, report: Report) -> dict[str, Any]:
             written, groups = signature.read_args_signature(node, args, report)
     args = tuple(replace(arg, written=arg.name in written) for arg in args)
     # A fault in the arguments would make every `inplace` look wrong too.
-    scope = report if report.failures == failures else None
+    faulty_args = report.failures > failures
 
-    def read_return(name: Text, node: Node) -> Any:
-        if scope is None and isinstance(node, Table) and "inplace" in node.entries:
+    def read_return(name: Text, node: Node) -> Return:
+        if faulty_args and isinstance(node, Table) and "inplace" in node.entries:
             raise AlreadyReportedError
         return signature.read_return(name, node, args, native, report)
 
     returns = _each(table, "returns", read_return, report)
     written |= {ret.inplace for ret in returns}
     args = tuple(replace(arg, written=arg.name in written) for arg in args)
-    fields = {"args": args, "returns": returns, "dtype_groups": groups}
+    fields: dict[str, Any] = {"args": args, "returns": returns, "dtype_groups": groups}
     if report.failures > failures:
         return fields
     with report.attempt():
@@ -96,12 +97,14 @@ def _signature(key: Text, table: Table, report: Report) -> dict[str, Any]:
             hint = "add `returns:` with an entry such as `y: tensor`"
             raise key.fault(f"'{key.value}' has no returns", hint)
         if node := table.get("dtype_formats"):
-            fields["rows"] = read_rows(node, args, returns, report)
+            fields["patterns"] = read_patterns(node, args, returns, report)
         elif native and not any(arg.type.is_tensor for arg in args):
             hint = "add dtype_formats, such as float64"
             raise key.fault("no tensor argument decides the dtype of the result", hint)
         elif native:
-            fields["rows"] = default_rows(args, returns, key.location)
+            fields["patterns"] = read_patterns(
+                replace(key, value="floating"), args, returns, report
+            )
     return fields
 
 
@@ -111,7 +114,7 @@ def _export(op: Text, part: str, parent: Table, report: Report) -> Export:
     name = replace(op, value=op.value if part == "function" else class_name(op.value))
     if given := table.get("name"):
         name = as_text(given, f"the {part}'s name")
-    public = not as_flag(table.get("disable"), "disable") and not _is_private(op)
+    public = not as_flag(table.get("disable"), "disable") and not op.value.startswith("_")
     if part == "class" and not given and (keyword.iskeyword(name.value) or name.value == op.value):
         if public and (name.value != op.value or "function" not in parent.entries):
             hint = f"name the class yourself, with `class: {{name: {name.value}Op}}`"
@@ -122,34 +125,42 @@ def _export(op: Text, part: str, parent: Table, report: Report) -> Export:
 
 
 def read_doc(node: Node, what: str) -> str:
-    return node.value if isinstance(node, Text) else as_text(node, what).value
+    if isinstance(node, Text):
+        return "" if node.is_null else node.value
+    return as_text(node, what).value
 
 
 def _texts(node: Node, what: str) -> tuple[Text, ...]:
     return tuple(as_text(item, f"each item of {what}") for item in as_items(node))
 
 
-def _is_dotted(name: str) -> bool:
-    return all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
+def _check_dotted(text: Text, message: str, hint: str) -> None:
+    """Its first part may become a file's name, and becomes a variable."""
+    parts = text.value.split(".")
+    if not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
+        raise text.fault(message, hint)
+    check_name(parts[0], text.location, "a module", ARGUMENT_NAMES)
 
 
 def _imports(node: Node, what: str) -> tuple[Text, ...]:
     modules = tuple(signature.listed(node, what))
     for module in modules:
-        if module.value in ("np", "ops", "rt"):
+        if module.value in NUMPY_BODY_NAMES:
             hint = "remove it; a body always has np and ops"
             raise module.fault(f"'{module.value}' is not a module to import", hint)
-        if not _is_dotted(module.value):
-            hint = "give a module's dotted name, such as scipy.special"
-            raise module.fault(f"'{module.value}' is not a module name", hint)
+        hint = "give a module's dotted name, such as scipy.special"
+        _check_dotted(module, f"'{module.value}' is not a module name", hint)
     return modules
 
 
 def _vmap(node: Node, what: str) -> Text:
     text = as_text(node, what)
-    if text.value not in VMAP_WORDS and not ("." in text.value and _is_dotted(text.value)):
+    if text.value not in VMAP_WORDS:
+        message = f"unknown vmap rule '{text.value}'"
         hint = "write elementwise, loop, unsupported, or a function's name as module.function"
-        raise text.fault(f"unknown vmap rule '{text.value}'", hint)
+        if "." not in text.value:
+            raise text.fault(message, hint)
+        _check_dotted(text, message, hint)
     return text
 
 

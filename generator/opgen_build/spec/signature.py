@@ -6,12 +6,13 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..diagnostics import Location, Report, SpecError, suggest
+from .. import limits
+from ..diagnostics import Report, SpecError, suggest
 from .document import Node, Table, Text, as_flag, as_items, as_table, as_text
 from .dtypes import DTYPES
 from .model import LOOP, Argument, Declared, Default, Return, ValueType
 from .names import ARGUMENT_NAMES, PRIMITIVE_MEMBERS, check_name
-from .types import parse_type, split_at_commas
+from .types import check_length, parse_type, split_at_commas
 from .values import read_default
 
 ARGUMENT_KEYS = (
@@ -47,8 +48,7 @@ def listed(node: Node | None, what: str) -> list[Text]:
     """Words separated by commas, or given as a list."""
     texts = [as_text(item, what) for item in as_items(node)] if node else []
     for text in texts:
-        if len(text.value) > 4000:
-            raise text.fault(f"{what} is longer than 4,000 characters", "write it as a list")
+        check_length(text, what, limits.LIST_CHARACTERS, "write it as a list")
     return [part for text in texts for part in split_at_commas(text) if part.value]
 
 
@@ -81,7 +81,7 @@ def read_return(
     table, kind = _declaration(key, node, RETURN_KEYS, native, report)
     check_name(key.value, key.location, "a return", ARGUMENT_NAMES)
     if native and not kind.is_tensor:
-        message = f"a formula or cython body returns tensors, not a {kind}"
+        message = f"a formula or cython body returns tensors, not {kind}"
         raise key.fault(message, "write tensor; a 0-d result comes as a NumPy scalar")
     shape, result_type = (
         as_text(found, name) if (found := table.get(name)) else None
@@ -156,12 +156,9 @@ def read_args_signature(
                     names = split_at_commas(entry, 1, len(entry.value) - 1)
                     groups.append(_group([name for name in names if name.value], args, report))
                 else:
-                    raise _bad_group(entry.location, entry.hint_if_cut("write (a, b), (c, d)"))
+                    hint = entry.hint_if_cut("write (a, b), (c, d)")
+                    raise SpecError(entry.location, "a dtype_group is names in parentheses", hint)
     return written, tuple(group for group in groups if len(group) > 1)
-
-
-def _bad_group(location: Location, hint: str) -> SpecError:
-    return SpecError(location, "a dtype_group is names in parentheses", hint)
 
 
 def _group(names: Sequence[Text], args: Sequence[Argument], report: Report) -> tuple[str, ...]:

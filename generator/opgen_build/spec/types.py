@@ -17,6 +17,11 @@ _BY_FOLDED = {base.lower(): base for base in BASES}
 _MARKS = re.compile(r"""'[^']*'|"[^"]*"|[][(),]""")
 
 
+def check_length(text: Text, what: str, limit: int, hint: str) -> None:
+    if len(text.value) > limit:
+        raise text.fault(f"{what} is longer than {limit:,} characters", hint)
+
+
 def split_at_commas(text: Text, start: int = 0, end: int | None = None) -> Iterator[Text]:
     """The located parts of `text[start:end]` between commas that no bracket or quote holds."""
     depth, value = 0, text.value[:end] + ","
@@ -33,8 +38,7 @@ def split_at_commas(text: Text, start: int = 0, end: int | None = None) -> Itera
 
 def parse_type(text: Text, also: str = "") -> ValueType:
     """`also` is one more name that takes dimensions, as tensor does."""
-    if len(text.value) > 1000:
-        raise text.fault("the type is longer than 1,000 characters", "shorten its dimensions")
+    check_length(text, "the type", limits.TYPE_CHARACTERS, "shorten its dimensions")
     match = re.fullmatch(r"\s*(\w+)\s*(?:\[(.*)\]\s*)?", text.value, re.DOTALL)
     if not match:
         hint = text.hint_if_cut("write a type such as int, tuple[int] or tensor[..., n]")

@@ -12,7 +12,7 @@ from . import code
 from .document import Items, Node, Table, Text
 from .dtypes import DTYPES
 from .model import Argument
-from .types import split_at_commas
+from .types import check_length, split_at_commas
 
 _INTEGER = re.compile(r"[-+]?(\d[\d_]{0,999}|0x[\da-f_]{1,999}|0[ob][0-7_]{1,999})", re.IGNORECASE)
 _EXPECTED = {
@@ -39,7 +39,7 @@ def untyped_value(node: Node) -> object:
         return {key: untyped_value(value) for key, (_, value) in node.entries.items()}
     if node.style:
         return _unquoted(node.value)
-    if node.value.startswith("(") and len(node.value) < 1000:
+    if node.value.startswith("(") and len(node.value) <= limits.LIST_CHARACTERS:
         try:
             literal = ast.literal_eval(code.parse_expression(node))
         except (SpecError, ValueError, TypeError):
@@ -51,7 +51,9 @@ def untyped_value(node: Node) -> object:
 def _is_plain(value: object, depth: int = 0) -> bool:
     if isinstance(value, tuple | list):
         return depth < limits.NESTING and all(_is_plain(item, depth + 1) for item in value)
-    return value is None or isinstance(value, int | float | str)
+    if isinstance(value, int):
+        return value.bit_length() <= limits.CONSTANT_BITS
+    return value is None or isinstance(value, float | str)
 
 
 def read_default(node: Node, arg: Argument) -> object:
@@ -94,8 +96,9 @@ def _scalar(value: str) -> object:
 def _items(node: Node) -> tuple[Node, ...] | None:
     if isinstance(node, Items):
         return node.items
-    if isinstance(node, Text) and re.fullmatch(r"\(.{0,4000}\)|\[.{0,4000}\]", node.value):
-        parts = split_at_commas(node, 1, len(node.value) - 1)
+    if isinstance(node, Text) and re.fullmatch(r"(?s)(\(.*\)|\[.*\])\s*", node.value):
+        check_length(node, "the default", limits.LIST_CHARACTERS, "write it as a YAML list")
+        parts = split_at_commas(node, 1, len(node.value.rstrip()) - 1)
         return tuple(
             replace(part, style="'") if part.value[0] in "'\"" else part
             for part in parts

@@ -30,11 +30,6 @@ _BATCHING = {
 }
 
 
-def visible(text: str) -> str:
-    """Control characters, which a terminal would obey, as escapes."""
-    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
-
-
 def one_line(text: str) -> str:
     return " ".join(text.split())
 
@@ -136,7 +131,7 @@ class Facts:
     @property
     def kernel(self) -> str:
         called = self.op.numpy.ops if self.op.numpy and not self.spec.is_native else ()
-        if any(op.is_native and {op.name, op.function.name} & {*called} for op in self.library.ops):
+        if any(self.library.callees[name].is_native for name in called):
             return "numpy, around a native op"
         return body_kind(self.spec)
 

@@ -23,10 +23,8 @@ _OF_CONSTANT_ROW = {"sum": "b * a", "prod": "a ** b"}  # where b is its length
 
 def derived_gradient(op: OpSpec, library: Library) -> str:
     """Text that could be the op's `grad`. It is for the dtype row with the most, widest floats."""
-    callees = {each.name: each for each in library.ops}
-    callees |= {each.function.name: each for each in library.ops}
     for row in sorted(op.rows, key=_floatness, reverse=True):
-        if backward := differentiate(op, row, lower(op, row, False, callees, Report())):
+        if backward := differentiate(op, row, lower(op, row, False, library.callees, Report())):
             return _text(op, backward)
     return ""
 

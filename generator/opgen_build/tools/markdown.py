@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..analysis.package import Package
+from ..diagnostics import visible
 from ..render.environment import environment
 from ..spec.library import Library
-from .facts import Facts, one_line, visible
+from .facts import Facts, one_line
 
 _CODE_SPAN = re.compile(r"((?<!`)`[^`|]+`(?!`))")
 _MARKUP = re.compile(r"[\\`*\[\]|#~${}]|(?<![^\W_])_|_(?![^\W_])")

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..analysis.package import Op, Package
+from ..diagnostics import visible
 from ..render.environment import environment
 from ..render.native_files import render_cython, render_formulas
 from ..render.python_files import render_package
 from ..render.views import PackageView
 from ..spec.model import OpSpec
-from .facts import Facts, body_kind, parameters, summary, visible
+from .facts import Facts, body_kind, parameters, summary
 
 _WIDEST_CALL = 48  # one long signature should not push every summary off the screen
 

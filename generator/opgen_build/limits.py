@@ -6,7 +6,7 @@ NESTING = 32
 FILE_VALUES = 500_000
 ALIASED_VALUES = 200_000
 FILE_DTYPES = 200_000  # the cells of its ops' tables
-COMPILED_CHARACTERS = 4_000_000  # with calls written out, and once for each dtype row
+COMPILED_CHARACTERS = 1_000_000  # with calls written out, and once for each dtype row
 
 # Of an op.
 ENTRIES = 256  # of arguments, of returns, and of scratch arrays
@@ -22,4 +22,4 @@ FORMULA_NODES = 20_000  # after other formula ops are inlined
 CALL_DEPTH = 50
 CONSTANT_BITS = 4096
 EXPRESSION_DEPTH = 100  # these are written out again, by recursion
-PYTHON_DEPTH = 500  # Python's own limit depends on its version and on the caller's stack
+BODY_DEPTH = 300  # Python's and Cython's own limits depend on their versions and on the stack

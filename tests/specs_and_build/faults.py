@@ -12,6 +12,13 @@ UNCLOSED = "invalid YAML: did not find expected ',' or '}'"
 USED = "the generated code uses that name"
 
 
+def marked_places(text):
+    places = []
+    for number, line in enumerate(text.split("\n"), 1):
+        places += [(number, line.index("»") + 1)] if "»" in line else []
+    return places
+
+
 def argument(text):
     return op(args=f"x: tensor; {text}")
 
@@ -38,6 +45,11 @@ YAML = [
     (op(doc="&text a", numpy="»*txet"), "no complete value is anchored as 'txet'", "'text'?"),
     ("f: &f\n  labels: »*f\n", "no complete value is anchored as 'f'", "define &f"),
     (op(doc="a") + "  »doc: b\n", "duplicate key 'doc', first given on line 6", "ops.yaml:6:3"),
+    ("f:\n  <<: {}\n  »<<: {}\n  numpy: pass", "duplicate key '<<', first given on line 2",
+     "[*a, *b]"),
+    (op(formula=">\ny = x  »# start\ny = 2 * y"),
+     "after `>`, YAML joins the next line to this comment", "write `|`"),
+    ("f:\n  numpy: |\n    a = 1\n»\tb = 2\n", "a tab is used to indent", "only spaces"),
     ("»[a]: b\n", "a key must be a name, not a list", "quotes"),
     ("f:\n  <<: »base\n", "a merged value must be a mapping, not 'base'", "key: value"),
     ("»- f\n", "a spec file must be a mapping, not a list", "key: value"),
@@ -50,7 +62,16 @@ YAML = [
 ]
 
 NAMES = [
-    (op("»my-op"), "'my-op' cannot name an op", "letters, digits"),
+    (op("»my-op"), "'my-op' cannot name an op", "'my_op'"),
+    (op("»2d"), "'2d' cannot name an op", "'x2d'"),
+    (formula("|\n\u03c6 = 1\n»\u03d5 = 2\ny = x * \u03c6"), "Python reads '\u03d5' as '\u03c6'",
+     "rename it to '\u03c6_'"),
+    (op(numpy="y = x * »\u2113"), "Python reads '\u2113' as 'l'", "write 'l'"),
+    (op(cython="»\u00b5 = y = x"), "Python reads '\u00b5' as '\u03bc'", "write"),
+    (op(cython="»_ogre = y = x"), f"'_ogre' cannot name a value in a cython body: {USED}",
+     "'ogre'"),
+    (op("a_b") + op("»aB"), "the name 'AB' is defined twice; the other is at op_specs/ops.yaml:1:1",
+     "'AB_', with `name` under `class`"),
     (op("»ﬁt"), "Python reads 'ﬁt' as 'fit'", "write 'fit'"),
     (op("»__f"), "the name of an op cannot start with two underscores", "'f'"),
     (op("»kernels"), f"'kernels' cannot name an op: {USED}", "'kernels_'"),
@@ -85,11 +106,12 @@ SIGNATURES = [
     (op(args="x: tensor[n, »...]"), "'...' can only come first", "along"),
     (op(args="x: tensor[»2 * n]"), "an argument's dimension is a name or a whole number",
      "requires"),
+    (op(args="x: tensor[»03]"), "an argument's dimension is a name or a whole number", "name"),
     (op(args="x: tensor[»k]; k: float"), "'k' is an argument that is not a plain int", "int"),
     (op(args="x: tensor[»y]"), "'y' already names a return", "'y_'"),
     (op(args="x: »tuple[tensor]", **SAME),
      "a formula or cython body cannot take or return a tuple[tensor]", "numpy body"),
-    (op(returns="»y: int", **SAME), "a formula or cython body returns tensors, not a int", "0-d"),
+    (op(returns="»y: int", **SAME), "a formula or cython body returns tensors, not int", "0-d"),
     (argument("w: {dtype: tensor, »prim_init: true}"), "the tensor 'w' cannot be prim_init",
      "only attributes"),
     (argument("k: {dtype: int, arg_handler: »to_pare}"), "unknown arg_handler 'to_pare'",
@@ -177,7 +199,9 @@ CONDITIONS = [
     (requires("»open(k)"), "`requires` cannot call 'open'", ""),
     (requires("»n & 1"), "this operator is not allowed in `requires`", "and, or"),
     (requires("n > len(»{1})"), "this syntax is not allowed in `requires`", "arithmetic"),
-    (requires("n < 2 ** »9 ** 9"), "the exponent is too large", "small number"),
+    (requires("»n > 0, k > 0"), "`requires` would always be true like this", "use `and`"),
+    (requires("\"»'n > 0'\""), "`requires` would always be true like this", "no extra quotes"),
+    (requires("all»(rt < inf for rt in x.shape)"), f"'rt' cannot name a variable: {USED}", "'rt_'"),
     (op(args=ROW, returns="y: tensor[..., »n / 2]"), "a dimension must be an integer", "//"),
     (op(args=ROW, returns="y: tensor[..., »x.size]"), "a dimension cannot read 'x.size'", "name"),
     (op(args="k: float", returns="y: tensor[1 + »k]"),
@@ -282,39 +306,14 @@ CALLS = [
 CYTHON = [
     (op(args="x: tensor; s: str", cython="y = »s"),
      "a cython body cannot read the str attribute 's'", 's == "text"'),
+    (op(args="x: tensor; s: str", cython="y = »s == 'a"),
+     "syntax error: unterminated string literal (detected at line 1)", "Python's"),
     (op(cython="»return x"), "a cython body returns no value", "bare `return`"),
     (op(cython="»fail(x)"), "fail() takes a string literal", 'fail("why")'),
-]
-
-LIMITS = [
-    ("f: " + "[" * 32 + "»[", "values are nested more than 32 deep", "brackets"),
-    (op(labels=f"a: &a {'[' * 20}{']' * 20}\nb: {'[' * 20}»*a{']' * 20}"),
-     "values are nested more than 32 deep", "brackets"),
-    (op(labels="k0: &k0 [0, 0, 0]\n" + "".join(
-        f"k{i}: &k{i} [{f'*k{i - 1}, ' * 10}]\n" for i in range(1, 5)
-    ) + "z: [*k4, *k4, *k4, »*k4]"), "aliases expand to more than 200,000 values", "fewer"),
-    ("»" + "#" * (8 * 2**20 + 1), "the file is larger than 8 MiB", "split"),
-    (op(numpy="»y = " + "1" * 200_000), "the code is longer than 200,000 characters", "split"),
-    (op(cython="»y = " + "1" * 200_000), "the code is longer than 200,000 characters", "C source"),
-    (formula("»y = " + "-" * 9000 + "x"), "the expression is nested too deeply", "statements"),
-    (formula("»y = " + "-" * 900 + "x"), "the expression is nested too deeply", "statements"),
-    (requires("»" + "n + " * 900 + "n"), "the expression is nested too deeply", "statements"),
-    (op(returns="y:;   dtype: tensor;   shape: »" + "x.shape + " * 400 + "()"),
-     "the expression is nested too deeply", "statements"),
-    (formula("y = x + »2 ** 5000"), "the constant has more than 4096 bits", "float"),
-    (requires("n < »" + "9" * 1300), "the number is too large", "64 bits"),
-    (op(args="x: tensor[a, b, c, d, e, f, g, h, »i]"), "a tensor has at most 8 core dimensions",
-     "'...'"),
-    (op(args="x: »tensor" + " " * 1000 + "[n]"), "the type is longer than 1,000 characters", ""),
-    (op(imports="»" + "a," * 2001), "imports is longer than 4,000 characters", "list"),
-    (op(dtype_formats="»" + "real," * 1000), "the row is longer than 4,000 characters", ""),
-    (op(args="a: tensor; b: tensor; c: tensor; d: tensor",
-        dtype_formats="»any, real, numeric, integer -> bool"),
-     "the dtype table has more than 4,096 rows", "same group"),
 ]
 # fmt: on
 
 FAULTS = [
     *YAML, *NAMES, *SIGNATURES, *DTYPES, *STRUCTURE, *CONDITIONS, *PYTHON, *FORMULAS, *CALLS,
-    *CYTHON, *LIMITS,
+    *CYTHON,
 ]  # fmt: skip

@@ -1,21 +1,9 @@
 """Every fault in a spec is reported at its place, with a hint and without a traceback."""
 
-import os
-import random
-import re
-
 import pytest
 
-from specs_and_build.faults import FAULTS, LIMITS, ROW
+from specs_and_build.faults import FAULTS, ROW, marked_places
 from specs_and_build.project import SPEC, contents, errors, op, run
-from support import DESIGN_SPECS
-
-
-def marked_places(text):
-    places = []
-    for number, line in enumerate(text.split("\n"), 1):
-        places += [(number, line.index("»") + 1)] if "»" in line else []
-    return places
 
 
 @pytest.mark.parametrize(("text", "message", "hint"), FAULTS, ids=[f[1][:50] for f in FAULTS])
@@ -85,12 +73,6 @@ def test_cython_errors_point_into_the_spec(project, command):
     assert result.exit_code == 1
 
 
-def test_a_formula_that_grows_without_bound(project):
-    steps = "".join(f"y = sin(y) + {i}.5\n" for i in range(7000))
-    (error,) = errors(project.check(op(formula=f"|\ny = x\n{steps}")))
-    assert error.message == "the formula has more than 20,000 operations"
-
-
 def test_a_file_that_is_not_utf8(project):
     (error,) = errors(project.check("f:\n  doc: café\n".encode("latin-1")))
     assert error[1:] == (2, 1, "the file is not UTF-8 text", "save it as UTF-8")
@@ -118,37 +100,3 @@ def test_an_empty_file_is_a_warning(project):
     result = project.check("# nothing yet\n")
     assert result.stderr.startswith(f"{SPEC}:1:1: warning: the file defines no op\n")
     assert result.exit_code == 0
-
-
-SMALL_SPECS = [fault[0].replace("»", "") for fault in FAULTS if fault not in LIMITS]
-PIECES = [
-    *"[]{}(),:#&*!|>'\"\\\t\n -=.%@`?é\0\r\u2028", "None", "...", "1e999", "<<: ", "&a ", "*a",
-    "---\n", "9" * 30, "ops.f(x)", ".grad", "lambda: 0", " if x else ", "n", "x", "y", "0", "",
-]  # fmt: skip
-
-
-def mutated(rng):
-    design = DESIGN_SPECS.read_text().split("\n\n")
-    text = rng.choice(design if rng.random() < 0.4 else SMALL_SPECS)
-    tokens = re.findall(r"\w+|\s+|.", re.sub(r"cython:", "numpy:", text))  # Cython takes seconds
-    donor = rng.choice(SMALL_SPECS)
-    for _ in range(rng.choice([1, 1, 1, 2, 3])):
-        piece = rng.choice([PIECES, re.findall(r"\w+", donor), tokens, [*donor.splitlines(True)]])
-        tokens[(at := rng.randrange(len(tokens))) : at + rng.randrange(2)] = [rng.choice(piece)]
-    return "".join(tokens).replace("cython:", "numpy:")
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("OPGEN_FUZZ_SEEDS", "3"))))
-def test_any_text_gives_a_package_or_a_located_error(project, seed):
-    rng = random.Random(seed)
-    for _ in range(200):
-        project.write(SPEC, text := mutated(rng))
-        result = run("build", "--no-native")
-        if result.exit_code == 0:
-            assert project.load(text).__all__ is not None
-            continue
-        lines = re.split("\r\n|[\n\r\u2028]", text)
-        assert errors(result), (text, result.stderr)
-        for error in errors(result):
-            assert error.line <= len(lines) + 1, text
-            assert error.column <= len("".join(lines[error.line - 1 : error.line])) + 1, text

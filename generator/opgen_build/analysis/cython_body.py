@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..diagnostics import SpecError
@@ -15,15 +14,8 @@ from ..spec.document import Text
 from ..spec.dtypes import COMPLEX, DTYPES, GROUPS
 from ..spec.model import Argument, DtypeRow, OpSpec
 from ..spec.names import CYTHON_BODY_NAMES, CYTHON_PREFIX, check_name, check_spelling
+from .cython_text import TOKEN, BodyLine, check_nesting, rewritten
 
-# An unclosed string matches too, or each of its quotes would start another search.
-_STRING = r"""(?>"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)"""
-_NAME = r"[^\W\d][\w\x80-\U0010ffff]*"  # \w lacks combining marks
-_TOKEN = re.compile(
-    rf"{_STRING}|\#.*|(?<![\w.])(?P<name>{_NAME})"
-    rf"(?P<test>[ ]+is[ ]+(?:not[ ]+)?None\b|[ ]*[=!]=[ ]*{_STRING}"
-    rf"|[ ]+(?:not[ ]+)?in[ ]*\((?:[ ]*{_STRING}[ ]*,)+[ ]*{_STRING}?[ ]*\))?"
-)
 _STATEMENT_END = re.compile(r"[ \t;]*(#|\n|$)")
 _LITERAL_ARGUMENT = re.compile(r"""[ ]*\([ \t]*["'#\n]""")
 _ATTRIBUTE_TYPES = {"int": "int64", "float": "float64", "number": "float64", "bool": "bool"}
@@ -39,15 +31,6 @@ class Parameter:
     @property
     def by_pointer(self) -> bool:
         return self.ndim == 0 and self.role in ("output", "updated")
-
-
-@dataclass(frozen=True)
-class BodyLine:
-    code: str
-    edits: tuple[tuple[int, int], ...]  # where a replacement ends, and how much longer it is
-
-    def original_column(self, column: int) -> int:
-        return column - sum(growth for end, growth in self.edits if end <= column)
 
 
 @dataclass(frozen=True)
@@ -79,11 +62,13 @@ def _c_attribute(arg: Argument) -> str | None:
 def _check_names(op: OpSpec, text: Text) -> None:
     named = [(entry.name, entry.location) for entry in (*op.args, *op.returns, *op.scratch)]
     named += [(d.value, d.location) for arg in op.tensors for d in arg.type.core]
-    for match in _TOKEN.finditer(text.value):
+    for match in TOKEN.finditer(text.value):
         if (name := match["name"] or "").startswith(CYTHON_PREFIX):
             named.append((name, text.at(match.start())))
         elif not name.isascii() and name.isidentifier():
             check_spelling(name, text.at(match.start()))
+    for line in range(1, len(text.lines) + 1):
+        code.check_targets(text, line)
     for name, location in named:
         if name.isidentifier():
             taken = {name} if name.startswith(CYTHON_PREFIX) else CYTHON_BODY_NAMES
@@ -102,8 +87,10 @@ def _python_test(text: Text, match: re.Match[str]) -> str:
 
 def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:
     code.check_text(text, "move part of it to a C source file")
+    check_nesting(text)
     for extern in op.externs:
         code.check_text(extern.declarations, "declare only what the body calls")
+        check_nesting(extern.declarations)
     _check_names(op, text)
     scalars = {name: Parameter(name, "int64", "scalar") for name in op.dimensions}
     sequences = []
@@ -199,20 +186,6 @@ def _function(
             raise text.fault("fail() takes a string literal", 'write fail("why")', match.start())
         return spellings.get(name, name) + test if name else match[0]
 
-    body = _rewritten(text.value, replacement)
+    body = rewritten(text.value, replacement)
     typed = (replace(s, type="int64") if s.name in whole else s for s in scalars.values())
     return CythonFunction(slots, tuple(typed), body, finish)
-
-
-def _rewritten(source: str, replacement: Callable[[re.Match[str]], str]) -> tuple[BodyLine, ...]:
-    pieces, done, line, column = [], 0, 0, 0
-    edits: dict[int, list[tuple[int, int]]] = {}
-    for match in _TOKEN.finditer(source):
-        if (new := replacement(match)) != match[0]:
-            pieces.append(source[done : match.start()] + new)
-            done = match.end()
-            *ended, last = pieces[-1].split("\n")
-            line, column = line + len(ended), len(last) + (0 if ended else column)
-            edits.setdefault(line, []).append((column, len(new) - len(match[0])))
-    lines = "".join([*pieces, source[done:]]).rstrip().split("\n")
-    return tuple(BodyLine(text, tuple(edits.get(i, ()))) for i, text in enumerate(lines))

@@ -45,7 +45,7 @@ class Scope:
 
     def check(self, text: Text, parameters: Collection[str]) -> PythonCode:
         tree = code.parse_statements(text)
-        code.check_depth(text, tree, limits.PYTHON_DEPTH)
+        code.check_depth(text, tree, limits.BODY_DEPTH)
         free = _free_names(text, parameters)
         modules = {module.value.partition(".")[0] for module in self.op.imports}
         known = {*NUMPY_BODY_NAMES, *modules, *parameters}

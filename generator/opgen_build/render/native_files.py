@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..analysis.cython_body import BodyLine, CythonFunction
+from ..analysis.cython_body import CythonFunction
+from ..analysis.cython_text import BodyLine
 from ..diagnostics import Location
 from ..formula.emit_c import CKernel
 from ..spec.document import Text

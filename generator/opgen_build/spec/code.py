@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import keyword
 import re
 import unicodedata
 from functools import lru_cache
@@ -11,7 +12,7 @@ from .. import limits
 from ..diagnostics import Location, SpecError
 from ..python_text import parsed
 from .document import Text
-from .names import check_spelling
+from .names import check_name, check_spelling
 
 
 def locate(text: Text, node: ast.AST) -> Location:
@@ -26,8 +27,9 @@ def fault(text: Text, node: ast.AST, message: str, hint: str) -> SpecError:
     return SpecError(locate(text, node), message, hint)
 
 
-def too_deep(text: Text) -> SpecError:
-    return text.fault("the expression is nested too deeply", "name its parts in several statements")
+def too_deep(text: Text, offset: int = 0) -> SpecError:
+    hint = "name its parts in several statements"
+    return text.fault("the expression is nested too deeply", hint, offset)
 
 
 def check_depth(text: Text, tree: ast.AST, limit: int) -> None:
@@ -74,10 +76,18 @@ def _check_spellings(text: Text, tree: ast.AST) -> None:
                 check_spelling(written, locate(text, node))
 
 
+def check_targets(text: Text, line: int) -> None:
+    """A parser would call `lambda = 1` invalid syntax, and not say why."""
+    target = re.match(r"\s*(\w+) *=(?!=)", "".join(text.lines[line - 1 : line]))
+    if target and keyword.iskeyword(target[1]):
+        check_name(target[1], text.at_line(line, target.start(1)), "a variable")
+
+
 def _parsed(text: Text) -> ast.Module:
     try:
         return parsed(text.value)
     except SyntaxError as error:
+        check_targets(text, error.lineno or 1)
         hint = text.hint_if_cut("the syntax here is Python's")
         if text.style != "|" and text.value.count(" = ") > 1:
             hint = "YAML joins these lines into one; put `|` after the key to keep them apart"

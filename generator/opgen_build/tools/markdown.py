@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ..analysis.package import Package
@@ -66,6 +67,11 @@ def reference(package: Package, library: Library) -> str:
     """Of what the package exports."""
     public = (op for op in package.ops if op.spec.function.public or op.spec.primitive.public)
     ops = {_title(facts): facts for facts in (Facts(op, library) for op in public)}
+    anchors, repeats = {}, Counter([package.name.lower()])
+    for title in sorted(ops, key=str.lower):  # a heading's anchor has no case, and gets a number
+        count = repeats[anchor := title.lower()]
+        anchors[title] = f"{anchor}-{count}" if count else anchor
+        repeats[anchor] += 1
     template = environment().get_template("reference.md.j2")
     layouts = {"text": _text, "fenced": _fenced, "doc": _doc, "table": _table, "entries": _entries}
-    return visible(template.render(package=package.name, ops=ops, **layouts))
+    return visible(template.render(package=package.name, ops=ops, anchors=anchors, **layouts))

@@ -1278,8 +1278,8 @@ grad_insert_gradient_of = rt.WrittenGrad(pullback_insert_gradient_of)
 
 
 # numpy/ufuncs.yaml
-def tangent0_numpy0__erf(real: Any, x: Any, tangent: Any) -> Any:
-    return (tangent * np.exp(-(x * x)) * 1.1283791670955126,)
+def tangent_numpy0__erf(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * np.exp(-(x * x)) * 1.1283791670955126,)
 
 
 grad__erf = rt.FormulaGrad(
@@ -1287,18 +1287,16 @@ grad__erf = rt.FormulaGrad(
     wrt=("x",),
     with_slopes=lambda: _ops._erf_slopes,
     slopes=(("x",),),
-    tangents={
-        "x": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__erf),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0__erf),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__erf),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__erf),
+    ),
 )
 
 
 # numpy/ufuncs.yaml
-def tangent0_numpy0__erfc(real: Any, x: Any, tangent: Any) -> Any:
-    return (-(tangent * np.exp(-(x * x)) * 1.1283791670955126),)
+def tangent_numpy0__erfc(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (-(x_tangent * np.exp(-(x * x)) * 1.1283791670955126),)
 
 
 grad__erfc = rt.FormulaGrad(
@@ -1306,18 +1304,16 @@ grad__erfc = rt.FormulaGrad(
     wrt=("x",),
     with_slopes=lambda: _ops._erfc_slopes,
     slopes=(("x",),),
-    tangents={
-        "x": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__erfc),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0__erfc),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__erfc),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__erfc),
+    ),
 )
 
 
 # numpy/ufuncs.yaml
-def tangent0_numpy0__expit(real: Any, x: Any, tangent: Any) -> Any:
-    return (tangent * rt.expit(-x) * rt.expit(x),)
+def tangent_numpy0__expit(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * rt.expit(-x) * rt.expit(x),)
 
 
 grad__expit = rt.FormulaGrad(
@@ -1325,93 +1321,62 @@ grad__expit = rt.FormulaGrad(
     wrt=("x",),
     with_slopes=lambda: _ops._expit_slopes,
     slopes=(("x",),),
-    tangents={
-        "x": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__expit),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0__expit),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__expit),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__expit),
+    ),
 )
 
 
 # nn/normalization.yaml
-def tangent0_numpy0__layer_norm_rows(
+def tangent_numpy0__layer_norm_rows(
     real: Any,
     x: Any,
     gamma: Any,
     beta: Any,
     epsilon: Any,
     n: Any,
-    tangent: Any,
+    x_tangent: Any,
+    gamma_tangent: Any,
+    beta_tangent: Any,
 ) -> Any:
     t0 = x - rt.row_sum(x) / n
     t1 = rt.row_sum(t0 * t0) / n + epsilon
     t2 = 1 / np.sqrt(t1)
-    t3 = rt.row_sum(tangent) / n
-    t4 = tangent - t3
-    t5 = rt.row_sum(t4 * t0)
-    t6 = (t5 + t5) / n
-    t7 = t6 / t1 * -0.5 * t2 * t0 + t4 * t2
-    t8 = t7 * gamma
-    return (t8, t3, t6)
-
-
-def tangent1_numpy0__layer_norm_rows(
-    real: Any,
-    x: Any,
-    gamma: Any,
-    beta: Any,
-    epsilon: Any,
-    n: Any,
-    tangent: Any,
-) -> Any:
-    t0 = x - rt.row_sum(x) / n
-    t1 = t0 * (1 / np.sqrt(rt.row_sum(t0 * t0) / n + epsilon))
-    t2 = tangent * t1
-    return (t2, real(0.0), real(0.0))
-
-
-def tangent2_numpy0__layer_norm_rows(
-    real: Any,
-    x: Any,
-    gamma: Any,
-    beta: Any,
-    epsilon: Any,
-    n: Any,
-    tangent: Any,
-) -> Any:
-    return (tangent, real(0.0), real(0.0))
+    t3 = rt.spread(real(0.0), n)
+    t4 = x_tangent is not None
+    t5 = np.zeros(n, real) if x_tangent is None else x_tangent
+    t6 = rt.row_sum(t5) / n
+    t7 = t6 if t4 else real(0.0)
+    t8 = t5 - t6
+    t9 = rt.row_sum(t8 * t0)
+    t10 = (t9 + t9) / n
+    t11 = t10 if t4 else real(0.0)
+    t12 = t10 / t1 * -0.5 * t2 * t0 + t8 * t2
+    t13 = (np.zeros(n, real) if beta_tangent is None else beta_tangent) + ((np.zeros(n, real) if gamma_tangent is None else gamma_tangent) * (t0 * t2) if gamma_tangent is not None else t3)
+    t14 = t13 + (t12 * gamma if t4 else t3)
+    return (t14, t7, t11)
 
 
 grad__layer_norm_rows = rt.FormulaGrad(
     lambda: _ops._layer_norm_rows_backward,
     wrt=("x", "gamma", "beta"),
     saved=("variance",),
-    tangents={
-        "x": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0__layer_norm_rows),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0__layer_norm_rows),
-        ),
-        "gamma": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent1_numpy0__layer_norm_rows),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent1_numpy0__layer_norm_rows),
-        ),
-        "beta": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent2_numpy0__layer_norm_rows),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent2_numpy0__layer_norm_rows),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__layer_norm_rows),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__layer_norm_rows),
+    ),
 )
 
 
 # nn/activations.yaml
-def tangent0_numpy0_gelu(real: Any, input: Any, tangent: Any) -> Any:
+def tangent_numpy0_gelu(real: Any, input: Any, input_tangent: Any) -> Any:
     t0 = input * input
     t1 = 1.5957691216057308 * (input + 0.044715 * (t0 * input))
     t2 = rt.expit(t1)
-    t3 = (tangent * t0 + (tangent + tangent) * input * input) * 0.044715
-    t4 = (t3 + tangent) * 1.5957691216057308 * rt.expit(-t1) * t2
-    return (t4 * input + tangent * t2,)
+    t3 = (input_tangent * t0 + (input_tangent + input_tangent) * input * input) * 0.044715
+    t4 = (t3 + input_tangent) * 1.5957691216057308 * rt.expit(-t1) * t2
+    return (t4 * input + input_tangent * t2,)
 
 
 grad_gelu = rt.FormulaGrad(
@@ -1419,67 +1384,68 @@ grad_gelu = rt.FormulaGrad(
     wrt=("input",),
     with_slopes=lambda: _ops.gelu_slopes,
     slopes=(("input",),),
-    tangents={
-        "input": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0_gelu),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0_gelu),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0_gelu),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0_gelu),
+    ),
 )
 
 
 # nn/activations.yaml
-def tangent0_numpy0_log_softmax(real: Any, logits: Any, axis: Any, n: Any, tangent: Any) -> Any:
+def tangent_numpy0_log_softmax(
+    real: Any,
+    logits: Any,
+    axis: Any,
+    n: Any,
+    logits_tangent: Any,
+) -> Any:
     t0 = np.exp(logits - rt.stop_gradient(np.max(logits, -1, keepdims=True)))
-    return (tangent - rt.row_sum(tangent * t0) / rt.row_sum(t0),)
+    return (logits_tangent - rt.row_sum(logits_tangent * t0) / rt.row_sum(t0),)
 
 
 grad_log_softmax = rt.FormulaGrad(
     lambda: _ops.log_softmax_backward,
     wrt=("logits",),
-    tangents={
-        "logits": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0_log_softmax),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0_log_softmax),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0_log_softmax),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0_log_softmax),
+    ),
 )
 
 
 # nn/normalization.yaml
-def tangent0_numpy0_rms_norm(real: Any, x: Any, weight: Any, eps: Any, n: Any, tangent: Any) -> Any:
+def tangent_numpy0_rms_norm(
+    real: Any,
+    x: Any,
+    weight: Any,
+    eps: Any,
+    n: Any,
+    x_tangent: Any,
+    weight_tangent: Any,
+) -> Any:
     t0 = rt.row_sum(x * x) / n + eps
     t1 = 1 / np.sqrt(t0)
-    t2 = rt.row_sum(tangent * x)
-    t3 = (t2 + t2) / n / t0 * -0.5 * t1 * x
-    return ((t3 + tangent * t1) * weight,)
-
-
-def tangent1_numpy0_rms_norm(real: Any, x: Any, weight: Any, eps: Any, n: Any, tangent: Any) -> Any:
-    t0 = x * (1 / np.sqrt(rt.row_sum(x * x) / n + eps))
-    return (tangent * t0,)
+    t2 = rt.spread(real(0.0), n)
+    t3 = np.zeros(n, real) if x_tangent is None else x_tangent
+    t4 = rt.row_sum(t3 * x)
+    t5 = (t4 + t4) / n / t0 * -0.5 * t1 * x
+    return (((np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * t1) if weight_tangent is not None else t2) + ((t5 + t3 * t1) * weight if x_tangent is not None else t2),)
 
 
 grad_rms_norm = rt.FormulaGrad(
     lambda: _ops.rms_norm_backward,
     wrt=("x", "weight"),
-    tangents={
-        "x": rt.Formula(
-            rt.Variant(rows=(0,), real="float32", numpy=tangent0_numpy0_rms_norm),
-            rt.Variant(rows=(1,), real="float64", numpy=tangent0_numpy0_rms_norm),
-        ),
-        "weight": rt.Formula(
-            rt.Variant(rows=(0,), real="float32", numpy=tangent1_numpy0_rms_norm),
-            rt.Variant(rows=(1,), real="float64", numpy=tangent1_numpy0_rms_norm),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0,), real="float32", numpy=tangent_numpy0_rms_norm),
+        rt.Variant(rows=(1,), real="float64", numpy=tangent_numpy0_rms_norm),
+    ),
 )
 
 
 # nn/activations.yaml
-def tangent0_numpy0_silu(real: Any, input: Any, tangent: Any) -> Any:
+def tangent_numpy0_silu(real: Any, input: Any, input_tangent: Any) -> Any:
     t0 = rt.expit(input)
-    return (tangent * rt.expit(-input) * t0 * input + tangent * t0,)
+    return (input_tangent * rt.expit(-input) * t0 * input + input_tangent * t0,)
 
 
 grad_silu = rt.FormulaGrad(
@@ -1487,20 +1453,18 @@ grad_silu = rt.FormulaGrad(
     wrt=("input",),
     with_slopes=lambda: _ops.silu_slopes,
     slopes=(("input",),),
-    tangents={
-        "input": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0_silu),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0_silu),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0_silu),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0_silu),
+    ),
 )
 
 
 # nn/activations.yaml
-def tangent0_numpy0_softmax(real: Any, input: Any, axis: Any, n: Any, tangent: Any) -> Any:
+def tangent_numpy0_softmax(real: Any, input: Any, axis: Any, n: Any, input_tangent: Any) -> Any:
     t0 = np.exp(input - rt.stop_gradient(np.max(input, -1, keepdims=True)))
     t1 = t0 / rt.row_sum(t0)
-    t2 = tangent * t1
+    t2 = input_tangent * t1
     return (t2 + -rt.row_sum(t2) * t1,)
 
 
@@ -1508,10 +1472,8 @@ grad_softmax = rt.FormulaGrad(
     lambda: _ops.softmax_backward,
     wrt=("input",),
     saved=("output",),
-    tangents={
-        "input": rt.Formula(
-            rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent0_numpy0_softmax),
-            rt.Variant(rows=(3,), real="float64", numpy=tangent0_numpy0_softmax),
-        ),
-    },
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0_softmax),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0_softmax),
+    ),
 )

@@ -732,32 +732,23 @@ def numpy0__layer_norm_rows_backward(
     variance_cotangent: Any,
     n: Any,
 ) -> Any:
-    t0 = y_cotangent is not None
-    t1 = np.zeros(n, real) if y_cotangent is None else y_cotangent
-    t2 = np.logical_or(np.bool_(variance_cotangent is not None), t0)
-    t3 = np.logical_or(np.logical_or(t0, t2), t2)
-    t4 = np.logical_or(center_cotangent is not None, t3)
-    t5 = np.where(t0, t1, 0.0)
-    t6 = np.logical_and(t4, t3)
-    t7 = np.logical_or(t3, t6)
-    t8 = np.logical_and(t7, t2)
-    t9 = np.logical_and(t8, t0)
-    t10 = np.logical_and(t7, t0)
-    t11 = np.logical_or(np.logical_or(t9, t10), t0)
-    t12 = np.logical_or(t10, t9)
-    t13 = np.where(np.logical_or(np.logical_or(t8, t0), t9), x, 1.0)
-    t14 = t13 - rt.row_sum(t13) / n
-    t15 = np.where(t12, t1, 1.0) * np.where(t12, gamma, 1.0)
-    t16 = (variance_result if np.logical_or(t9, t11) else real(1.0)) + epsilon
-    t17 = 1 / np.sqrt(t16 if t11 else real(1.0))
-    t18 = np.where(t0, np.where(t0, t1, 1.0) * (np.where(t0, t14, 1.0) * (t17 if t0 else real(1.0))), 0.0)
-    t19 = rt.row_sum(np.where(t9, t15, 1.0) * np.where(t9, t14, 1.0)) * (t17 if t9 else real(1.0))
-    t20 = ((real(0) if variance_cotangent is None else variance_cotangent) if t8 else real(1.0)) + (-0.5 * t19 / (t16 if t9 else real(1.0)) if t0 else real(0.0))
-    t21 = t20 / n
-    t22 = np.where(t0, np.where(t10, t15, 1.0) * (t17 if t10 else real(1.0)), 0.0) + np.where(t2, (t21 + t21) * np.where(t8, t14, 1.0), 0.0)
-    t23 = ((real(0) if center_cotangent is None else center_cotangent) if t4 else real(1.0)) + rt.row_sum(np.where(t3, -np.where(t6, t22, 1.0), 0.0))
-    t24 = np.where(t3, t22, 0.0) + (t23 / n if t4 else real(0.0))
-    return (t24, t18, t5)
+    t0 = x - rt.row_sum(x) / n
+    t1 = y_cotangent is not None
+    t2 = rt.spread(real(0.0), n)
+    t3 = np.zeros(n, real) if y_cotangent is None else y_cotangent
+    t4 = np.logical_or(np.bool_(variance_cotangent is not None), t1)
+    t5 = np.logical_or(np.logical_or(t1, t4), t4)
+    t6 = t3 * gamma
+    t7 = variance_result + epsilon
+    t8 = 1 / np.sqrt(t7)
+    t9 = -0.5 * (rt.row_sum(t6 * t0) * t8) / t7 if t1 else real(0.0)
+    t10 = ((real(0) if variance_cotangent is None else variance_cotangent) + t9) / n
+    t11 = t3 if t1 else t2
+    t12 = t3 * (t0 * t8) if t1 else t2
+    t13 = (t6 * t8 if t1 else t2) + ((t10 + t10) * t0 if t4 else t2)
+    t14 = ((real(0) if center_cotangent is None else center_cotangent) + rt.row_sum(-t13 if t5 else t2)) / n
+    t15 = (t13 if t5 else t2) + (t14 if np.logical_or(center_cotangent is not None, t5) else real(0.0))
+    return (t15, t12, t11)
 
 
 def scalars1__layer_norm_rows_backward(
@@ -785,14 +776,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_bf379a3a4c"],
+        native=_native["k_layer_norm_rows_backward_b0d6740182"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_7847f28de0"],
+        native=_native["k_layer_norm_rows_backward_bd08eb77c2"],
     ),
 )
 

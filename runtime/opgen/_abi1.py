@@ -24,7 +24,7 @@ from ._kernels import Declaration, NumpyBody
 from ._native_kernels import CythonBody, Formula, NativeKernels, Variant, whole
 from ._op import Op, function_of
 from ._primitive import Primitive
-from ._transforms.formula_grad import FormulaGrad
+from ._transforms.formula_grad import FormulaGrad, traced_as
 from ._transforms.grad_rules import NoGrad, TracedGrad, WrittenGrad
 from ._transforms.reverse import stop_gradient
 from ._transforms.vmap_rules import BroadcastVmap, LoopVmap, NoVmap, TracedVmap, WrittenVmap
@@ -40,7 +40,7 @@ __all__ = [
     "TracedGrad", "TracedVmap", "Variant", "WrittenGrad", "WrittenVmap", "broadcast_shapes",
     "builtins", "erf", "erfc", "expit", "function_of", "import_helper", "inf", "narrow",
     "no_type_check", "prod", "require", "require_revision", "row_sum", "spread", "stop_gradient",
-    "whole",
+    "traced_as", "whole",
 ]  # fmt: skip
 
 

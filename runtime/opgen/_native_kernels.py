@@ -6,6 +6,7 @@ import importlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,24 +117,25 @@ class Formula(Kernel):
         return replan
 
     def evaluate(
-        self, call: Call, args: Sequence[Any], tangent: tuple[int, Any] | None = None
+        self, call: Call, args: Sequence[Any], tangents: Sequence[tuple[int, Any]] = ()
     ) -> Sequence[Any]:
-        """With `tangent`, an argument's position and its tangent, this gives the results'."""
+        """With `tangents`, each beside its argument's position, this gives the results'."""
         info, variant = call.info, _variant(self.variants, call)
         real, has_rows = np.dtype(variant.real), row_length(call) is not None
 
         def widened(index: int, value: Any) -> Any:
             """In the formula's types. A value without the core dimension gets an axis for it."""
+            if value is None or index not in info._tensors:
+                return value
             value = cast(value, real if is_float(value.dtype) else as_dtype(value.dtype))
             return value[..., None] if has_rows and not core_of(info.args[index].dims) else value
 
-        values = [
-            widened(index, value) if index in info._tensors and value is not None else value
-            for index, value in enumerate(args)
-        ]
         with _on_attributes(call):
             computed = variant.numpy(
-                real.type, *values, *call.dims, *([widened(*tangent)] if tangent else ())
+                real.type,
+                *starmap(widened, enumerate(args)),
+                *call.dims,
+                *starmap(widened, tangents),
             )
             results = []
             for index, value in enumerate(computed):

@@ -94,7 +94,7 @@ def test_code_grows_linearly_when_temporaries_are_reused(analysed, step):
         formula = "\n".join(["t = x", *[step] * steps, "y = t"])
         callee = op("y = x * x", grad="x.grad = y.grad * x + y.grad * y")
         forward, backward, *_ = analysed({"f": op(formula, "x: b", "y:"), "g": callee}).ops
-        variants = [*forward.formula, *backward.formula, *forward.formula_grad.tangents["x"]]
+        variants = [*forward.formula, *backward.formula, *forward.formula_grad.tangents]
         python = sum(len(line) for variant in variants for line in variant.numpy.lines)
         return np.array([len(c_lines(forward)), len(c_lines(backward)), python])
 

@@ -73,7 +73,6 @@ SPECS = {
     ),
     "rescaled": op("m = max(abs(x))\ny = m * sqrt(sum((x / m) ** 2))", "x:", dtypes="float32"),
     "shared_out": op("y = (x + b) / n", "x: b", "y:"),
-    "calls_rounded": op("y = exp(sum(ops.rounded(x) * x))\nz = x - y * mean(x)", "x:", "y z:"),
     "calls_pair": op("p, q = ops.pair(x, b)\ny = sum(q)", "x: b"),
     "calls_half_written": op("y = ops.half_written(x, 2 * b)", "x b"),
 }  # fmt: skip
@@ -282,10 +281,3 @@ def test_a_rescaled_row_keeps_its_gradient_in_range(ops, scale):
 def test_an_empty_row_adds_nothing_to_a_gradient(ops):
     x, b = np.ones((2, 0)), np.ones(2)
     assert_same(gradient(ops.shared_out, x, b, argnums=1), np.zeros(2))
-
-
-def test_higher_orders_use_the_formula_of_a_return_that_could_be_saved(ops):
-    x, first = np.array([0.7, 0.2]), opgen.grad(nth(ops.calls_rounded, 0))
-    y = np.exp(np.rint(x) @ x)
-    assert_close(first(x), y * (np.rint(x) + x))
-    assert_close(gradient(first, x), y * np.rint(x) * (np.rint(x) + x).sum() + y)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ..diagnostics import Report
 from ..formula.backward import Backward, differentiate
-from ..formula.derived_ops import backward_spec, can_save, is_backward, slopes_spec
+from ..formula.derived_ops import backward_spec, can_save, is_backward, slopes_spec, tangent_name
 from ..formula.emit_c import CKernel, emit_c
 from ..formula.emit_numpy import PythonFunction, emit_conditions, emit_numpy, emit_scalars
 from ..formula.functions import REDUCTIONS
 from ..formula.ir import FormulaError, Level, Node, Program, kind_of, reachable
-from ..formula.liveness import guard_branches
+from ..formula.liveness import guard_branches, without_rules
 from ..formula.lower import lower
+from ..formula.tangents import linear_gradients, transpose
 from ..spec.model import OpSpec
+
+# A dtype row, the attributes that are integers, and the backward pass for both.
+_Derived = tuple[int, tuple[str, ...], Backward]
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class FormulaGrad:
     wrt: tuple[str, ...]  # the arguments whose gradients the backward op returns
     saved: tuple[str, ...]  # the returns that it reads
     slopes: tuple[tuple[str, ...], ...]  # for each that it reads, the arguments that need it
-    tangents: Mapping[str, tuple[FormulaVariant, ...]] = field(default_factory=dict)
+    tangents: tuple[FormulaVariant, ...]  # forward mode, which takes a tangent for each of `wrt`
+    nonlinear: tuple[str, ...]  # but for these
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,8 @@ def compile_formula(
                     program = replace(program, checks=())
                     lowered = replace(lowered, program=program)
                 roots = list(program.outputs.values())
-                forward.append(_variant(op, program, roots, index, whole))
+                plain = without_rules(program.graph, roots)
+                forward.append(_variant(op, program, plain, index, whole))
                 if op.differentiable and not op.in_place:
                     backward.append((index, whole, differentiate(op, row, lowered)))
             except FormulaError as error:
@@ -114,7 +120,7 @@ def _derived_variant(
     return _variant(spec, program, traced, row, whole)
 
 
-def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) -> FormulaGrad:
+def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
     passes = [found for *_, found in derived]
     wrt = tuple(arg.name for arg in op.tensors if any(arg.name in p.gradients for p in passes))
     rows = list(dict.fromkeys(index for index, _, _ in derived))
@@ -130,7 +136,6 @@ def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) 
     slopes = {name: is_row for name, (is_row, _) in needs.items()}
     backward, storing = backward_spec(op, wrt, saved, slopes, rows), slopes_spec(op, slopes, rows)
     variants: dict[str, list[FormulaVariant]] = {backward.name: [], storing.name: []}
-    tangents: dict[str, list[FormulaVariant]] = {name: [] for name in wrt}
     for index, whole, found in derived:
         if found.slopes and slopes:
             program = replace(
@@ -147,19 +152,33 @@ def _grad(op: OpSpec, derived: Sequence[tuple[int, tuple[str, ...], Backward]]) 
         variants[backward.name].append(
             _derived_variant(backward, program, rows.index(index), whole)
         )
-        for name in found.gradients:
-            if name in tangents and (results := found.tangents(name)):
-                names = [*op.parameters, found.tangent_name]
-                function = emit_numpy(program, guard_branches(program.graph, results), names)
-                tangents[name].append(
-                    FormulaVariant(program.graph.real, whole, function, rows=(index,))
-                )
-            else:
-                tangents.pop(name, None)
     return FormulaGrad(
         tuple((s, _merged(variants[s.name])) for s in (backward, storing) if variants[s.name]),
         wrt,
         saved,
         tuple(users for _, users in needs.values()),
-        {name: _merged(each) for name, each in tangents.items()},
+        *_tangents(op, wrt, derived),
     )
+
+
+def _tangents(
+    op: OpSpec, wrt: Sequence[str], derived: Sequence[_Derived]
+) -> tuple[tuple[FormulaVariant, ...], tuple[str, ...]]:
+    """The functions for forward mode, and the arguments in `wrt` that have none."""
+    linear = [linear_gradients(p.forward.graph, p.gradients, p.cotangents) for *_, p in derived]
+    bent = {
+        name
+        for (*_, found), fitting in zip(derived, linear, strict=True)
+        for name, node in found.forward.inputs.items()
+        if node.kind == "f" and name not in fitting
+    }
+    names = {name: tangent_name(op, name) for name in wrt if name not in bent}
+    variants = []
+    for (index, whole, found), fitting in zip(derived, linear, strict=True):
+        program, graph = found.forward, found.forward.graph
+        if gradients := {name: node for name, node in fitting.items() if name in names}:
+            results = transpose(program, gradients, [*found.cotangents.values()], names)
+            parameters = [*op.parameters, *names.values()]
+            function = emit_numpy(program, guard_branches(graph, results), parameters)
+            variants.append(FormulaVariant(graph.real, whole, function, rows=(index,)))
+    return _merged(variants), tuple(name for name in wrt if name in bent)

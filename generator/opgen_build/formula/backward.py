@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from ..spec.dtypes import DTYPES
 from ..spec.model import DtypeRow, OpSpec
-from . import builder
 from .body import run_grad, stored
-from .derive import Seed, fit_level, pull_back, transpose
-from .derived_ops import can_store_slopes, cotangent_name, result_name, slope_prefix, unused_name
-from .ir import PY_BOOL, Graph, Level, Node, Program, kind_of, reachable, rewrite
+from .derive import Seed, fit_level, pull_back
+from .derived_ops import can_store_slopes, cotangent_name, result_name, slope_prefix
+from .inline import with_written_grad
+from .ir import Graph, Level, Node, Program, kind_of, reachable, rewrite
 from .lower import Lowered, check_optional_uses, input_node
 from .promotion import cast
 from .schedule import weight_of
@@ -31,7 +31,6 @@ class Backward:
     forward: Program
     cotangents: Mapping[str, Node]  # by the backward op's argument
     gradients: Mapping[str, Node]  # by the forward op's argument
-    tangent_name: str
     results: Mapping[str, Node]  # the returns that cost less to read than to compute again
     slopes: Slopes | None  # where storing them costs less still
 
@@ -61,24 +60,6 @@ class Backward:
         }
         return Program(graph, {**self.forward.inputs, **saved, **self.cotangents}, outputs)
 
-    def tangents(self, name: str) -> list[Node] | None:
-        """Each return's tangent, given that of the argument `name`."""
-        graph, is_row = self.forward.graph, self.forward.inputs[name].level == Level.ROW
-        tangent = input_node(graph, self.tangent_name, graph.real, is_row)
-        gradient = graph.spread(self.gradients[name]) if is_row else self.gradients[name]
-
-        def all_given(node: Node, args: list[Node]) -> Node:
-            if node.op == "uniform" and args[0].op == "given" and args[0].value in self.cotangents:
-                return graph.const(True, "bool")
-            if node.op == "where" and node.level > Level.HOST:
-                return builder.where(graph, *args)
-            if node.op in ("logical_and", "logical_or") and node.level > Level.HOST:
-                return builder.apply(graph, node.op, *args)
-            return graph.with_args(node, args)
-
-        (gradient,) = rewrite([gradient], all_given)
-        return transpose(graph, gradient, list(self.cotangents.values()), tangent)
-
 
 def _replaced(graph: Graph, roots: list[Node], new: Mapping[Node, Node]) -> list[Node]:
     return rewrite(roots, lambda node, args: new.get(node) or graph.with_args(node, args))
@@ -86,11 +67,6 @@ def _replaced(graph: Graph, roots: list[Node], new: Mapping[Node, Node]) -> list
 
 def _result_input(graph: Graph, op: OpSpec, name: str, result: Node) -> Node:
     return input_node(graph, result_name(op, name), graph.real, result.level == Level.ROW)
-
-
-def _has_written_rule(result: Node) -> bool:
-    """Higher orders would follow it through a saved result, and not through a recomputed one."""
-    return any(node.op == "rule" and node.args[1:] for node in reachable([result]))
 
 
 def _cheapest(
@@ -104,7 +80,7 @@ def _cheapest(
         node = seed.result
         # A return of a narrower type has lost digits.
         is_exact = node.level >= Level.EACH and dtype == graph.real == node.type
-        if node in used and is_exact and not _has_written_rule(program.outputs[name]):
+        if node in used and is_exact:
             reading = _replaced(graph, roots, {node: _result_input(graph, op, name, node)})
             if (lighter := weight_of(graph, reading)) < weight:
                 chosen[name], weight = node, lighter
@@ -117,45 +93,52 @@ def _cheapest(
     return chosen, None
 
 
+def _written_gradients(
+    op: OpSpec, row: DtypeRow, lowered: Lowered, cotangents: Sequence[Node]
+) -> dict[str, Node]:
+    program, context, graph = lowered.program, lowered.context, lowered.program.graph
+    values = {
+        name: node if _is_float(dtype) else stored(graph, node, dtype)
+        for (name, node), dtype in zip(program.outputs.items(), row.outputs, strict=True)
+    }
+    results = with_written_grad(context, op, row, lowered.names, values)
+    seen = dict(zip(results, cotangents, strict=True))
+    gradients = {
+        name: fit_level(graph, node, program.inputs[name], node.level == Level.ROW)
+        for name, node in run_grad(context, op, {**lowered.names, **results}, seen).items()
+        if program.inputs[name].kind == "f"
+    }
+    required = [node for name, node in gradients.items() if name not in graph.optional]
+    check_optional_uses(context, required, {arg.name for arg in op.args})
+    return gradients
+
+
+def _seeds(row: DtypeRow, program: Program, cotangents: Sequence[Node]) -> list[Seed]:
+    graph = program.graph
+    results = with_shortcuts(graph, [*program.outputs.values()])
+    return [
+        Seed(result, cotangent, cast(graph, graph.is_given(cotangent), "bool"))
+        for result, cotangent, dtype in zip(results, cotangents, row.outputs, strict=True)
+        if _is_float(dtype)
+    ]
+
+
 def differentiate(op: OpSpec, row: DtypeRow, lowered: Lowered) -> Backward | None:
     """None if the row has no floats to differentiate."""
     program, graph = lowered.program, lowered.program.graph
     inputs = {name: node for name, node in program.inputs.items() if node.kind == "f"}
     if not inputs or not any(map(_is_float, row.outputs)):
         return None
-    cotangents, seeds = {}, []
-    saved: dict[str, Node] = {}
-    slopes = None
-    outputs = dict(
-        zip(program.outputs, with_shortcuts(graph, [*program.outputs.values()]), strict=True)
-    )
-    for ret, dtype in zip(op.returns, row.outputs, strict=True):
-        name = cotangent_name(op, ret.name)
-        cotangents[name] = input_node(graph, name, graph.real, bool(ret.type.core))
-        counts = graph.literal(True)
-        if len(op.returns) > 1:
-            graph.optional |= {name}
-            counts = graph.node("given", (), PY_BOOL, Level.HOST, name)
-        if _is_float(dtype):
-            seeds.append(Seed(outputs[ret.name], cotangents[name], cast(graph, counts, "bool")))
+    rows = {cotangent_name(op, ret.name): bool(ret.type.core) for ret in op.returns}
+    cotangents = {name: input_node(graph, name, graph.real, rows[name]) for name in rows}
+    if len(cotangents) > 1:
+        graph.optional.update(cotangents)
     if op.grad:
-        results = {
-            name: stored(graph, node, dtype) if dtype in DTYPES and kind_of(dtype) != "f" else node
-            for (name, node), dtype in zip(program.outputs.items(), row.outputs, strict=True)
-        }
-        seen = dict(zip(results, cotangents.values(), strict=True))
-        written = run_grad(lowered.context, op, {**lowered.names, **results}, seen)
-        gradients = {
-            name: fit_level(graph, node, inputs[name], node.level == Level.ROW)
-            for name, node in written.items()
-            if name in inputs
-        }
-        required = [node for name, node in gradients.items() if name not in graph.optional]
-        check_optional_uses(lowered.context, required, {arg.name for arg in op.args})
-    else:
-        found = pull_back(graph, seeds, list(inputs.values()))
-        gradients = {name: node for name, node in zip(inputs, found, strict=True) if node}
-        saved, slopes = _cheapest(op, row, program, seeds, gradients) if gradients else ({}, None)
+        gradients = _written_gradients(op, row, lowered, [*cotangents.values()])
+        return Backward(program, cotangents, gradients, {}, None) if gradients else None
+    seeds = _seeds(row, program, [*cotangents.values()])
+    found = pull_back(graph, seeds, list(inputs.values()))
+    gradients = {name: node for name, node in zip(inputs, found, strict=True) if node}
     if not gradients:
         return None
-    return Backward(program, cotangents, gradients, unused_name(op, "tangent"), saved, slopes)
+    return Backward(program, cotangents, gradients, *_cheapest(op, row, program, seeds, gradients))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
+from .. import limits
 from ..diagnostics import AlreadyReportedError, Location, Report, SpecError, counted, suggest
 from ..spec import code
 from ..spec.document import Text
@@ -45,6 +46,11 @@ class Context:
     checks: list[tuple[Node, str]] = field(default_factory=list)
     inlined: dict[tuple[object, ...], list[Node]] = field(default_factory=dict)
     callers: list[str] = field(default_factory=list)
+    steps: int = 0  # expanding calls can take exponential time and still make few nodes
+
+    @property
+    def is_full(self) -> bool:
+        return self.graph.is_full or self.steps > limits.FORMULA_STEPS
 
 
 def stored(graph: Graph, node: Node, dtype: str) -> Node:
@@ -91,7 +97,7 @@ class Body(Evaluator):
                     for node in ast.walk(statement)
                     if isinstance(node, ast.Name | ast.Attribute) and type(node.ctx) is ast.Store
                 }
-                if self.graph.is_full:
+                if self.context.is_full:
                     break
         if self.context.report.failures > failures:
             raise AlreadyReportedError
@@ -140,6 +146,10 @@ class Body(Evaluator):
         return [self.value(node)]
 
     def value(self, node: ast.expr) -> Node:
+        self.context.steps += 1
+        if self.context.steps > limits.FORMULA_STEPS:
+            message = f"calls and `grad`s expand to more than {limits.FORMULA_STEPS:,} terms"
+            raise code.fault(self.text, node, message, "split the formula into several ops")
         try:
             result = super().value(node)
         except FormulaError as error:
@@ -168,7 +178,9 @@ class Body(Evaluator):
         if isinstance(op, ast.Is | ast.IsNot):
             if not (isinstance(right, ast.Constant) and right.value is None):
                 raise FormulaError("`is` only tests for None", "write ==")
-            test = self.is_given(self.lookup(left.id) if isinstance(left, ast.Name) else None)
+            if not isinstance(left, ast.Name):
+                raise FormulaError("only an argument can be None", "test the argument's name")
+            test = self.graph.is_given(self.lookup(left.id))
             return test if isinstance(op, ast.IsNot) else self.apply("logical_not", [test])
         if isinstance(op, ast.In | ast.NotIn):
             if not isinstance(right, ast.Tuple | ast.List) or not right.elts:
@@ -178,15 +190,6 @@ class Body(Evaluator):
                 test = self.apply("logical_or", [test, other])
             return test if isinstance(op, ast.In) else self.apply("logical_not", [test])
         return super().compare(left, op, right)
-
-    def is_given(self, node: Node | None) -> Node:
-        if node is None:
-            raise FormulaError("only an argument can be None", "test the argument's name")
-        if node.op == "literal":
-            return self.graph.literal(node.value is not None)
-        if node.op in ("input", "name") and node.value in self.graph.optional:
-            return self.graph.node("given", (), PY_BOOL, Level.HOST, node.value)
-        return self.graph.literal(True)
 
     def other(self, node: ast.expr) -> Node:
         match node:

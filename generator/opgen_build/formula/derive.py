@@ -13,8 +13,6 @@ from .liveness import Liveness, mixes_row, varying
 from .promotion import cast
 from .sums import gradient_sum
 
-_LINEAR = ("add", "subtract", "negative", "sum", "spread", "where", "cast", "narrow", "rule")
-
 
 @dataclass(frozen=True)
 class Seed:
@@ -62,7 +60,7 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
     def follows(node: Node, position: int) -> bool:
         return node.args[position] in active and _has_slope(node, position)
 
-    live = Liveness(graph, roots, order, follows, extremes=True)
+    live = Liveness(graph, roots, order, follows)
     totals: dict[Node, Node] = {}
     unknown: set[Node] = set()
     zero = graph.const(0, graph.real)
@@ -103,44 +101,9 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
 
 
 def _parts(graph: Graph, node: Node, g: Node, positions: Sequence[int]) -> list[Node | None]:
-    if node.op == "rule":
-        assert isinstance(node.value, int)
-        g = graph.spread(g) if node.level == Level.ROW else g
-        written = graph.rules[node.value].pull_back(g)
+    if rule := graph.rule_of(node):
+        written = rule.pull_back(graph.spread(g) if node.level == Level.ROW else g)
         return [written[position - 1] for position in positions]
     names = {**dict(zip("abc", node.args, strict=False)), "g": g, "y": node}
     slopes = (evaluate(graph, _slope(node, position), **names) for position in positions)
     return [cast(graph, slope, graph.real) for slope in slopes]
-
-
-def transpose(
-    graph: Graph, gradient: Node, cotangents: Sequence[Node], tangent: Node
-) -> list[Node] | None:
-    """Forward mode: the results' tangents, from the gradient of one input and its tangent.
-
-    A gradient is linear in the cotangents, so its own pullback is its transpose. Returns None
-    if it is not linear, as when a written rule clips them.
-    """
-    if not _is_linear(gradient, cotangents):
-        return None
-    found = pull_back(graph, [Seed(gradient, tangent, graph.const(True, "bool"))], cotangents)
-    tangents = [node for node in found if node]
-    if len(tangents) < len(found) or not set(cotangents).isdisjoint(reachable(tangents)):
-        return None
-    return tangents
-
-
-def _is_linear(root: Node, sources: Sequence[Node]) -> bool:
-    linear = set(sources)
-    for node in reachable([root]):
-        uses = tuple(arg in linear for arg in node.args)
-        if not any(uses):
-            continue
-        if node.op in ("multiply", "divide", "_ldexp"):
-            fits = uses == (True, False) or (node.op == "multiply" and uses == (False, True))
-        else:
-            fits = node.op in _LINEAR
-        if not fits or node.kind != "f":
-            return False
-        linear.add(node)
-    return True

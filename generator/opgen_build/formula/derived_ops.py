@@ -12,18 +12,22 @@ from .ir import kind_of
 from .lower import real_type
 
 
-def unused_name(op: OpSpec, name: str) -> str:
+def _unused_name(op: OpSpec, name: str) -> str:
     while name in op.dimensions or op.argument(name):
         name += "_"
     return name
 
 
 def cotangent_name(op: OpSpec, name: str) -> str:
-    return unused_name(op, f"{name}_cotangent")
+    return _unused_name(op, f"{name}_cotangent")
+
+
+def tangent_name(op: OpSpec, name: str) -> str:
+    return _unused_name(op, f"{name}_tangent")
 
 
 def result_name(op: OpSpec, name: str) -> str:
-    return unused_name(op, f"{name}_result")
+    return _unused_name(op, f"{name}_result")
 
 
 def slope_prefix(op: OpSpec) -> str:
@@ -52,7 +56,7 @@ def can_store_slopes(op: OpSpec, row: DtypeRow) -> bool:
 
 def _tensor(op: OpSpec, is_row: bool) -> ValueType:
     cores = (dim for arg in op.tensors for dim in arg.type.core)
-    size = next(cores, Text(unused_name(op, "size"), op.location))
+    size = next(cores, Text(_unused_name(op, "size"), op.location))
     return replace(op.tensors[0].type, dims=(Text(LOOP, op.location), *[size] * is_row))
 
 

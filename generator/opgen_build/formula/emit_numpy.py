@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 from ..python_text import expression, literal
 from .functions import FUNCTIONS, REDUCTIONS
-from .ir import PY_BOOL, PY_FLOAT, Graph, Level, Node, Program, reachable, rewrite
-from .liveness import without_rules
+from .ir import PY_BOOL, PY_FLOAT, Graph, Level, Node, OpResult, Program, reachable, rewrite
 
 _INLINE_NODES = 6  # a larger subexpression gets a line of its own
 _CONDITION_NODES = 200
-_RESERVED = {"np", "rt", "real", "abs", "bool", "float", "int", "len"}
+_RESERVED = {"np", "rt", "_ops", "real", "abs", "bool", "float", "int", "len"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class PythonFunction:
 def emit_numpy(program: Program, roots: Sequence[Node], names: Sequence[str]) -> PythonFunction:
     """The function takes the floating type, then `names`, and returns the values of `roots`."""
     graph, writer = program.graph, _Writer(program, names)
-    roots = rewrite(without_rules(graph, roots), lambda node, args: _plain(graph, node, args))
+    roots = rewrite(roots, lambda node, args: _plain(graph, node, args))
     return writer.function(roots, ("real", *writer.names.values()))
 
 
@@ -113,6 +112,17 @@ def _as_float(node: Node, code: ast.expr) -> ast.expr:
     return code if node.op == "literal" and node.type == PY_FLOAT else _fill("float(a)", code)
 
 
+def _op_result(result: OpResult, value: ast.expr, called: ast.expr, *rest: ast.expr) -> ast.expr:
+    def unless(test: ast.expr, code: ast.expr, otherwise: ast.expr) -> ast.expr:
+        always = isinstance(test, ast.Constant) and test.value
+        return code if always else ast.IfExp(test, code, otherwise)
+
+    pairs = zip(rest[len(rest) // 2 :], rest, strict=False)
+    args = ast.Tuple([unless(given, arg, _code("None")) for given, arg in pairs])
+    call = f"rt.traced_as(a, _ops.{result.op}, b, row={result.row}, index={result.index})"
+    return unless(called, _fill(call, value, args), value)
+
+
 class _Writer:
     def __init__(self, program: Program, names: Sequence[str], for_c: bool = False) -> None:
         self.program, self.for_c = program, for_c
@@ -132,6 +142,7 @@ class _Writer:
         wanted = [*(test for test, _ in checks), *roots]
         order = reachable(wanted)
         uses = Counter([*wanted, *(arg for node in order for arg in node.args)])
+        uses.update(node.args[0] for node in order if node.op == "rule" and node.args[1:])
         size: dict[Node, int] = {}
         for node in order:
             self.values[node] = self.spelled(node)
@@ -160,6 +171,8 @@ class _Writer:
             return self.call(node, args)
         if node.op in REDUCTIONS:
             return _fill(REDUCTIONS[node.op].numpy, *args)
+        if (rule := self.program.graph.rule_of(node)) and rule.result:
+            return _op_result(rule.result, *args)
         name = self.names.get(str(node.value), "")
         match node.op:
             case "literal":

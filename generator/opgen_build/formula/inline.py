@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial, reduce
 
 from ..diagnostics import SpecError
 from ..spec import code
@@ -11,7 +12,7 @@ from ..spec.dtypes import DTYPES
 from ..spec.model import Argument, DtypeRow, OpSpec
 from . import builder
 from .body import Body, Context, core_dimension, run_formula, run_grad, stored
-from .ir import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Graph, Level, Node, Rule, kind_of
+from .ir import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Graph, Level, Node, OpResult, Rule, kind_of
 from .promotion import cast, promote_types
 
 
@@ -88,8 +89,10 @@ def inline(
     }
     if not dimension and any(names[arg.name].level == Level.ROW for arg in callee.tensors):
         results = {name: graph.spread(node) for name, node in results.items()}  # as a call would
-    if callee.grad or not callee.differentiable:
-        return [_with_rule(context, callee, names, results, name) for name in results]
+    if not callee.differentiable:
+        return [*map(graph.constant, results.values())]
+    if callee.grad:
+        results = with_written_grad(context, callee, row, names, results, guards)
     return list(results.values())
 
 
@@ -127,27 +130,31 @@ def _result_dtype(graph: Graph, dtype: str, args: Mapping[str, Node]) -> str:
     return str(chosen)
 
 
-def _with_rule(
+def with_written_grad(
     context: Context,
-    callee: OpSpec,
+    op: OpSpec,
+    row: DtypeRow,
     names: Mapping[str, Node],
-    results: Mapping[str, Node],
-    name: str,
-) -> Node:
-    """A result whose derivative is the callee's written one, or none."""
-    graph, result = context.graph, results[name]
-    inputs = [arg.name for arg in callee.tensors if names[arg.name].type == graph.real]
-    if not callee.differentiable:
-        inputs = []
+    values: Mapping[str, Node],
+    guards: Sequence[Node] = (),
+) -> dict[str, Node]:
+    """The `values` of the op's returns, with its `grad` as their derivative at every order."""
+    graph, args = context.graph, [names[arg.name] for arg in op.args]
+    is_called = reduce(
+        partial(builder.apply, graph, "logical_and"), guards or [graph.literal(True)]
+    )
+    operands = is_called, *args, *map(graph.is_given, args)
 
-    def rule(cotangent: Node) -> list[Node | None]:
+    def pull_back(name: str, cotangent: Node) -> list[Node | None]:
         zero = graph.const(0, graph.real)
-        zeros = {
-            n: graph.spread(zero) if r.level == Level.ROW else zero for n, r in results.items()
-        }
-        found = run_grad(context, callee, {**names, **results}, zeros | {name: cotangent})
-        return [found.get(arg) for arg in inputs]
+        zeros = {n: graph.spread(zero) if v.level == Level.ROW else zero for n, v in values.items()}
+        found = run_grad(context, op, {**names, **results}, zeros | {name: cotangent})
+        return [None, *(found.get(arg.name) for arg in op.args)]
 
-    graph.rules.append(Rule(rule, mixes_row=core_dimension(callee) is not None))
-    operands = (result, *(names[arg] for arg in inputs))
-    return graph.node("rule", operands, result.type, result.level, len(graph.rules) - 1)
+    results, mixes_row = dict(values), core_dimension(op) is not None
+    for index, (name, value) in enumerate(values.items()):
+        if value.kind == "f":
+            result = OpResult(op.name, op.rows.index(row), index)
+            rule = Rule(partial(pull_back, name), mixes_row, result)
+            results[name] = graph.ruled(value, operands, rule)
+    return results

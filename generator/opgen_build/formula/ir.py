@@ -42,7 +42,7 @@ class Node:
     cast, narrow                   a conversion; a rounding to the 16-bit float `value`
     where                          a choice
     rule                           its first operand, with Graph.rules[value] as its derivative
-                                   in the others
+                                   in the others; see OpResult for their order
     """
 
     id: int
@@ -67,12 +67,26 @@ def compute_type(dtype: str) -> str:
 
 
 @dataclass(frozen=True)
+class OpResult:
+    """A return of an op with a written `grad`. Higher orders call the op, and so follow it.
+
+    After the value, its node has these operands: whether the call is made, the op's arguments,
+    and whether each of them is given.
+    """
+
+    op: str
+    row: int  # of the op's dtype table
+    index: int
+
+
+@dataclass(frozen=True)
 class Rule:
-    """The written `grad` of an inlined op."""
+    """A derivative that is not the chain rule's."""
 
     # Maps a result's cotangent to those of the operands; None where it gives none.
     pull_back: Callable[[Node], Sequence[Node | None]]
     mixes_row: bool  # one position's cotangent may reach the others
+    result: OpResult | None = None
 
 
 class Graph:
@@ -81,7 +95,7 @@ class Graph:
     def __init__(self, real: str) -> None:
         self.real = real  # the one floating type
         self.size: Node | None = None  # of the core dimension
-        self.optional: frozenset[str] = frozenset()  # arguments that may be None
+        self.optional: set[str] = set()  # arguments that may be None
         self.rules: list[Rule] = []
         self.sweeps: dict[Node, int] = {}  # a cache, for sums.py
         self.node_limit = limits.FORMULA_NODES
@@ -122,6 +136,24 @@ class Graph:
             return node
         assert self.size is not None
         return self.node("spread", (node, self.size), node.type, Level.ROW)
+
+    def ruled(self, value: Node, operands: Iterable[Node], rule: Rule) -> Node:
+        self.rules.append(rule)
+        return self.node("rule", (value, *operands), value.type, value.level, len(self.rules) - 1)
+
+    def constant(self, value: Node) -> Node:
+        """The same value, with no derivative."""
+        return self.ruled(value, (), Rule(lambda _: [], mixes_row=False))
+
+    def rule_of(self, node: Node) -> Rule | None:
+        return self.rules[node.value] if node.op == "rule" and type(node.value) is int else None
+
+    def is_given(self, node: Node) -> Node:
+        if node.op == "literal":
+            return self.literal(node.value is not None)
+        if node.op in ("input", "name") and node.value in self.optional:
+            return self.node("given", (), PY_BOOL, Level.HOST, node.value)
+        return self.literal(True)
 
     def with_args(self, node: Node, args: Iterable[Node]) -> Node:
         return self.node(node.op, args, node.type, node.level, node.value)

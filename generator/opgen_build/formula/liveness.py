@@ -11,7 +11,10 @@ from .ir import Graph, Level, Node, reachable, rewrite
 
 
 class Liveness:
-    """`edges[node, i]` holds where `node` counts and takes operand i; `nodes` is their union."""
+    """`edges[node, i]` holds where `node` counts and takes operand i; `nodes` is their union.
+
+    With `masks_only`, the only choices are those that np.where makes.
+    """
 
     def __init__(
         self,
@@ -19,9 +22,9 @@ class Liveness:
         roots: Mapping[Node, Node],
         order: Sequence[Node],
         follows: Callable[[Node, int], bool],
-        extremes: bool,
+        masks_only: bool = False,
     ) -> None:
-        self.graph = graph
+        self.graph, self.masks_only = graph, masks_only
         self.always = graph.const(True, "bool")
         self.nodes = dict(roots)
         self.edges: dict[tuple[Node, int], Node] = {}
@@ -30,7 +33,7 @@ class Liveness:
                 self.nodes[node] = self.always
             for position, operand in enumerate(node.args if node in self.nodes else ()):
                 if follows(node, position):
-                    edge = self.both(self.nodes[node], self.taken(node, position, extremes))
+                    edge = self.both(self.nodes[node], self.taken(node, position))
                     if edge.level == Level.ROW and position and mixes_row(graph, node):
                         edge = builder.reduce(graph, "_any", edge)
                     self.edges[node, position] = edge
@@ -38,15 +41,17 @@ class Liveness:
                         edge = builder.reduce(graph, "_any", edge)
                     self.nodes[operand] = self.either(self.nodes.get(operand, edge), edge)
 
-    def taken(self, node: Node, position: int, extremes: bool) -> Node:
+    def taken(self, node: Node, position: int) -> Node:
+        if self.masks_only and (node.op != "where" or node.args[0].level == Level.UNIFORM):
+            return self.always
         if node.op == "where":
             condition = node.args[0]
             return (
                 condition if position == 1 else builder.apply(self.graph, "logical_not", condition)
             )
-        if extremes and node.op in FUNCTIONS and (takes := FUNCTIONS[node.op].takes):
+        if node.op in FUNCTIONS and (takes := FUNCTIONS[node.op].takes):
             return evaluate(self.graph, takes[position], a=node.args[0], b=node.args[1])
-        if extremes and node.op in REDUCTIONS and (chosen := REDUCTIONS[node.op].takes):
+        if node.op in REDUCTIONS and (chosen := REDUCTIONS[node.op].takes):
             return evaluate(self.graph, chosen, a=node.args[0], y=node)
         return self.always
 
@@ -70,7 +75,8 @@ class Liveness:
 
 
 def mixes_row(graph: Graph, node: Node) -> bool:
-    return node.op == "rule" and isinstance(node.value, int) and graph.rules[node.value].mixes_row
+    rule = graph.rule_of(node)
+    return rule is not None and rule.mixes_row
 
 
 def _opposite(a: Node, b: Node) -> bool:
@@ -86,12 +92,13 @@ def varying(order: Sequence[Node], sources: Collection[Node]) -> set[Node]:
     return found
 
 
-def without_rules(graph: Graph, roots: Sequence[Node]) -> list[Node]:
-    """Drops written derivatives, which NumPy code cannot carry. Constants stay marked."""
+def without_rules(
+    graph: Graph, roots: Sequence[Node], keeps: Callable[[Node], bool] = lambda _: False
+) -> list[Node]:
     return rewrite(
         roots,
         lambda node, args: (
-            args[0] if node.op == "rule" and args[1:] else graph.with_args(node, args)
+            args[0] if node.op == "rule" and not keeps(node) else graph.with_args(node, args)
         ),
     )
 
@@ -102,7 +109,13 @@ def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     Tracing differentiates this form. Each branch then begins and ends with a choice, so a NaN
     in an untaken one reaches no derivative, of any order or mode.
     """
-    roots = without_rules(graph, roots)
+
+    def is_traced(node: Node) -> bool:
+        """A constant, or a written rule. Shortcuts change no derivative."""
+        rule = graph.rule_of(node)
+        return len(node.args) == 1 or bool(rule and rule.result)
+
+    roots = without_rules(graph, roots, is_traced)
     order = reachable(roots)
     floats = varying(order, [node for node in order if node.op == "input" and node.kind == "f"])
     always = graph.const(True, "bool")
@@ -111,7 +124,7 @@ def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
         dict.fromkeys(roots, always),
         order,
         lambda node, position: node in floats and node.args[position] in floats,
-        extremes=False,
+        masks_only=True,
     )
     guarded: dict[Node, Node] = {}
     for node in order:
@@ -119,10 +132,12 @@ def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
         for position, operand in enumerate(node.args):
             if (node, position) in live.edges:
                 args[position] = guarded[operand]
-                if live.nodes[node] is not always and live.leaves_region(node, position):
-                    harmless = graph.literal(1)
-                    args[position] = builder.where(
-                        graph, live.nodes[node], args[position], harmless
-                    )
+                # An op that mixes a row needs all of it, and gives real values all along it.
+                counts = live.edges[node, position] if mixes_row(graph, node) else live.nodes[node]
+                is_border = live.leaves_region(node, position) or mixes_row(graph, operand)
+                if counts is not always and is_border:
+                    args[position] = builder.where(graph, counts, args[position], graph.literal(1))
+        if node.op == "where" and node.level == Level.ROW and args[0].level == Level.UNIFORM:
+            args[1:] = map(graph.spread, args[1:])  # so that Python makes the choice
         guarded[node] = graph.with_args(node, args)
     return [guarded[root] for root in roots]

@@ -46,7 +46,7 @@ def lower(
         message = f"a formula cannot compute in {min(complex_dtypes)}"
         raise SpecError(row.location, message, "use `real` or `floating`, or a numpy body")
     graph = Graph(real_type(row, op))
-    graph.optional = frozenset(arg.name for arg in op.args if arg.optional)
+    graph.optional.update(arg.name for arg in op.args if arg.optional)
     context = Context(graph, report, ops, inline, Stabilizer(graph))
     inputs = {
         arg.name: input_node(graph, arg.name, dtype, bool(arg.type.core))
@@ -96,11 +96,13 @@ def check_optional_uses(context: Context, roots: list[Node], names: Collection[s
         return
     present: dict[Node, frozenset[object]] = dict.fromkeys(roots, frozenset())
     for node in reversed(reachable(roots)):
+        if node not in present:  # only a rule's derivative reads it
+            continue
         is_argument = node.op in ("input", "name") and node.value in optional
         if is_argument and node.value not in present[node] and node in context.uses:
             hint = f"write `... if {node.value} is not None else ...`"
             raise SpecError(context.uses[node], f"'{node.value}' may be None here", hint)
-        for position, arg in enumerate(node.args):
+        for position, arg in enumerate(node.args[:1] if node.op == "rule" else node.args):
             known = present[node]
             if position and node.op in ("where", "logical_and", "logical_or"):
                 known |= _implied(node.args[0], node.op != "logical_or" and position == 1)

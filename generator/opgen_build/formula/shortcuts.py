@@ -68,9 +68,7 @@ def _with_softmax_rule(graph: Graph, node: Node) -> Node:
     def pull_back(g: Node) -> list[Node]:
         return [evaluate(graph, "y * (g - sum(g * y))", y=result, g=g)]
 
-    graph.rules.append(Rule(pull_back, mixes_row=True))
-    operands = node, node.args[0].args[0]
-    result = graph.node("rule", operands, node.type, node.level, len(graph.rules) - 1)
+    result = graph.ruled(node, node.args[0].args, Rule(pull_back, mixes_row=True))
     return result
 
 
@@ -84,8 +82,7 @@ def with_shortcuts(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     def rebuild(node: Node, args: list[Node]) -> Node:
         rebuilt = graph.with_args(node, args)
         if node in idle:
-            graph.rules.append(Rule(lambda _: [], mixes_row=False))
-            return graph.node("rule", (rebuilt,), node.type, node.level, len(graph.rules) - 1)
+            return graph.constant(rebuilt)
         return _with_softmax_rule(graph, rebuilt) if _is_softmax(rebuilt) else rebuilt
 
     return rewrite(roots, rebuild)

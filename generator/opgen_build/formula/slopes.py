@@ -15,7 +15,7 @@ from .expressions import evaluate
 from .ir import Graph, Level, Node, reachable
 from .lower import input_node
 
-_MOST_RETURNS = 4  # each takes a pass over the formula
+_MOST_RETURNS, _MOST_INPUTS = 4, 16  # each pair takes a pass over the formula
 
 # In an untaken branch, even an infinite cotangent must give 0. A slope of -0 marks those places.
 _MARKED = "slope + 0.0 if counts else -0.0"
@@ -71,7 +71,7 @@ def find_slopes(
     graph: Graph, seeds: Sequence[Seed], inputs: Mapping[str, Node], prefix: str
 ) -> Slopes | None:
     """None if a gradient mixes the positions of a row, or is not linear in the cotangents."""
-    if len(seeds) > _MOST_RETURNS:
+    if len(seeds) > _MOST_RETURNS or len(inputs) > _MOST_INPUTS:
         return None
     always, zero = graph.const(True, "bool"), graph.const(0, graph.real)
     names: dict[Node, str] = {}
@@ -97,5 +97,5 @@ def find_slopes(
             part = builder.where(graph, seed.counts, part, zero)
             total = gradients[name]
             gradients[name] = part if total is zero else builder.apply(graph, "add", total, part)
-    graph.optional |= set(read)  # those of unwanted gradients are never stored
+    graph.optional.update(read)  # those of unwanted gradients are never stored
     return Slopes({name: node for node, name in names.items()}, read, gradients)

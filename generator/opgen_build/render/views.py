@@ -131,12 +131,9 @@ class OpView:
         return self.variant_set(self.op.formula)
 
     @cached_property
-    def tangents(self) -> dict[str, VariantSet]:
+    def tangents(self) -> VariantSet:
         assert self.op.formula_grad is not None
-        return {
-            name: self.variant_set(variants, f"tangent{position}_")
-            for position, (name, variants) in enumerate(self.op.formula_grad.tangents.items())
-        }
+        return self.variant_set(self.op.formula_grad.tangents, "tangent_")
 
     @property
     def sequences(self) -> dict[str, str]:

@@ -22,7 +22,6 @@ from .._operands import cast, prepare
 from .._tensor_spec import Shaped
 from .._trace import each_tensor, tensors_in
 from .._transforms.batching import vmap
-from .._transforms.formula_grad import FormulaGrad
 from .._transforms.inference import has_effects
 from .derivatives import Function, pulled_back, pushed_forward
 from .torch_arguments import carrying_order, joined
@@ -125,12 +124,9 @@ class OpCall(ArrayFunction):
         return plain and not self.op.grad.traces_body
 
     def results_to_keep(self, count: int) -> tuple[int, ...]:
-        rule, returns = self.op.grad, self.op.info.returns
-        if not self._has_a_rule or count != len(returns):
+        if not self._has_a_rule or count != len(self.op.info.returns):
             return ()
-        if isinstance(rule, FormulaGrad):
-            return tuple(index for index, ret in enumerate(returns) if ret.name in rule.saved)
-        return tuple(range(count))
+        return tuple(self.op.grad.results_read(self.op.info))
 
     def pull_back(
         self,

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._call import Call
+from .._dtypes import as_dtype
 from .._engine import KernelStep
-from .._info import OpInfo
+from .._info import OpInfo, core_of, is_several
 from .._launch import DROP, KEEP, Fit
 from .._native_kernels import Formula
 from .._op import Op
 from .._operands import cast
-from .._trace import innermost
+from .._trace import Traced, innermost
 from .bodies import cannot
 from .grad_rules import GradRule, fitted_to_arguments
 
@@ -24,6 +23,7 @@ class _Kernels(NamedTuple):
 
     backward: Op  # sums each wanted gradient to its argument's shape, and drops the others
     with_slopes: Op | None  # drops the slopes that are not needed
+    saved: tuple[int, ...]  # what `backward` reads, among the returns and then the slopes
     step: Callable[..., dict[int, Any]]
 
 
@@ -33,24 +33,26 @@ def _fitting(op: Op, fits: Sequence[Fit]) -> Op:
 
 
 class FormulaGrad(GradRule):
-    """One fused backward op, and for forward mode a NumPy function for each argument."""
+    """One fused backward op, and a NumPy function for forward mode."""
 
     def __init__(
         self,
         backward: Callable[[], Op],
         wrt: Sequence[str],
-        tangents: Mapping[str, Formula],
+        tangents: Formula,
         saved: Sequence[str] = (),
         with_slopes: Callable[[], Op] | None = None,
         slopes: Sequence[Sequence[str]] = (),
+        nonlinear: Sequence[str] = (),
     ) -> None:
         """The backward op gives the gradients in `wrt`. It may read the `saved` returns.
 
         Or it reads only slopes, which `with_slopes` gives after the returns. `slopes` names the
-        arguments that need each.
+        arguments that need each. `tangents` takes a tangent or None for each of `wrt` that is not
+        `nonlinear`.
         """
         self.backward, self.wrt, self.tangents, self.saved = backward, wrt, tangents, saved
-        self.with_slopes, self.slopes = with_slopes, slopes
+        self.with_slopes, self.slopes, self.nonlinear = with_slopes, slopes, nonlinear
         self.kernels: dict[tuple[int, ...], _Kernels] = {}  # by the wanted arguments
         self.positions: list[int] = []  # of the arguments in `wrt`
         self.typed: list[int] = []  # the returns whose dtype an attribute may name
@@ -65,14 +67,16 @@ class FormulaGrad(GradRule):
         backward = _fitting(self.backward(), [p if p in wanted else DROP for p in self.positions])
         names = {info.args[position].name for position in wanted}
         fits = [KEEP] * len(info.returns) + [KEEP if names & {*s} else DROP for s in self.slopes]
-        saved = [index for index, ret in enumerate(info.returns) if ret.name in self.saved]
-        saved += range(len(info.returns), len(fits))
+        saved = (*self.results_read(info), *range(len(info.returns), len(fits)))
         step: Callable[..., dict[int, Any]] = self.gradients
         if not self.typed and names.issubset(self.wrt):  # Python would outlast a small kernel
             places = {index: self.positions.index(index) for index in wanted}
             step = KernelStep(backward, saved, places, self.gradients, fitted_to_arguments)
-        kernels = _Kernels(backward, self.with_slopes and _fitting(self.with_slopes(), fits), step)
-        return self.kernels.setdefault(wanted, kernels)
+        with_slopes = self.with_slopes and _fitting(self.with_slopes(), fits)
+        return self.kernels.setdefault(wanted, _Kernels(backward, with_slopes, saved, step))
+
+    def results_read(self, info: OpInfo) -> Sequence[int]:
+        return [index for index, ret in enumerate(info.returns) if ret.name in self.saved]
 
     def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
         return self.kernels_for(call, wanted).step
@@ -94,17 +98,12 @@ class FormulaGrad(GradRule):
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> dict[int, Any]:
-        info = call.info
         kernels = self.kernels_for(call, wanted)
-        saved = results[len(cotangents) :]
-        if self.saved:
-            pairs = zip(results, info.returns, strict=True)
-            saved = [result for result, ret in pairs if ret.name in self.saved]
-        elif self.with_slopes and not saved:
-            saved = self.with_slopes().bind(*args)[len(cotangents) :]
+        if self.with_slopes and len(results) == len(cotangents):
+            results = self.with_slopes().bind(*args)
         if self.typed:
             cotangents = self.in_real_type(call, cotangents)
-        operands = (*args, *saved, *cotangents)
+        operands = (*args, *(results[index] for index in kernels.saved), *cotangents)
         trace = innermost(operands)
         backward = kernels.backward if trace is None or trace.runs_kernels else self.backward()
         return dict(zip(self.positions, backward.bind(*operands)))  # noqa: B905  (strict is slow)
@@ -121,11 +120,37 @@ class FormulaGrad(GradRule):
     def push_forward(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]
     ) -> Sequence[Any]:
-        parts = []
-        for index, tangent in tangents.items():
-            name = call.info.args[index].name
-            if name not in self.tangents:
-                why = "its `grad` gives no gradient there that is linear in the cotangent"
-                raise cannot(call, f"run in forward mode in '{name}'", "a linear `grad`", why)
-            parts.append(self.tangents[name].evaluate(call, args, (index, tangent)))
-        return [functools.reduce(operator.add, column) for column in zip(*parts, strict=True)]
+        info = call.info
+        linear = [info._positions[name] for name in self.wrt if name not in self.nonlinear]
+        if lacking := tangents.keys() - linear:
+            action = f"run in forward mode in '{info.args[min(lacking)].name}'"
+            why = "its `grad` gives no gradient there that is linear in the cotangent"
+            raise cannot(call, action, "a linear `grad`", why)
+        return self.tangents.evaluate(call, args, [(i, tangents.get(i)) for i in linear])
+
+
+def traced_as(value: Any, op: Op, args: Sequence[Any], *, row: int, index: int) -> Any:
+    """A return of `op`, whose `value` a formula has computed in line.
+
+    A trace would differentiate that arithmetic, so it gets a call of the op, with its `grad`.
+    In a formula the core dimension is last, and values without it have an axis of 1 there.
+    """
+    if not any(isinstance(arg, Traced) for arg in args):
+        return value
+    info, args = op.info, list(args)
+    has_rows = any(core_of(entry.dims) for entry in info._tensors_and_returns)
+    given = [position for position in info._tensors if args[position] is not None]
+    rank = max(args[position].ndim for position in given)
+    for position in given:
+        arg = cast(args[position], as_dtype(info.dtype_formats[row][position]))
+        if has_rows and arg.ndim and not core_of(info.args[position].dims):
+            arg = arg[..., 0]
+        elif info.along and arg.ndim > 1:  # then ranks must agree
+            arg = arg[(None,) * (rank - arg.ndim)]
+        args[position] = arg
+    if info.along:
+        axis = info._positions[info.along]
+        args[axis] = (-1,) if is_several(info.args[axis]) else -1
+    results: Any = op(*args, None)
+    result = cast(results[index] if len(info.returns) > 1 else results, value.dtype)
+    return result[..., None] if has_rows and not core_of(info.returns[index].dims) else result

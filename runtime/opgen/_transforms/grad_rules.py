@@ -76,6 +76,10 @@ class GradRule:
         """`gradients`, or something quicker that does the same for these wanted arguments."""
         return self.gradients
 
+    def results_read(self, info: OpInfo) -> Sequence[int]:
+        """The returns that `pull_back` needs."""
+        return range(len(info.returns))
+
     def trace(self, call: Call, traced: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
         raise NotImplementedError
 

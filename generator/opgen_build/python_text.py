@@ -8,6 +8,12 @@ import math
 import re
 import symtable
 import warnings
+from collections.abc import Iterable, Sequence
+
+
+def as_tuple(items: Iterable[str]) -> str:
+    items = list(items)
+    return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
 
 
 def literal(value: object) -> str:
@@ -18,7 +24,7 @@ def literal(value: object) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
     if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' if len(value) == 1 else ''})"
+        return as_tuple(map(literal, value))
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, dict):
@@ -46,6 +52,20 @@ class _Respeller(ast.NodeTransformer):
 def expression(tree: ast.expr) -> str:
     """Like `ast.unparse`, with double quotes and no second brackets around a generator."""
     return ast.unparse(_Respeller().visit(copy.deepcopy(tree)))
+
+
+class _Operands(ast.NodeTransformer):
+    def __init__(self, operands: Sequence[ast.expr]) -> None:
+        self.operands = dict(zip("abc", operands, strict=False))
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return self.operands.get(node.id, node)
+
+
+def filled(template: str, *operands: ast.expr) -> ast.expr:
+    """The template's tree, with the operands in place of a, b and c."""
+    tree: ast.expr = _Operands(operands).visit(ast.parse(template, mode="eval").body)
+    return tree
 
 
 def _escaped(text: str, keep_lines: bool) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -19,11 +18,6 @@ def _call(arguments: list[str], head: str, tail: str = "", indent: int = 0) -> s
         return line
     pad = " " * indent
     return f"{head}(\n" + "".join(f"{pad}    {item},\n" for item in arguments) + f"{pad}){tail}"
-
-
-def _as_tuple(items: Iterable[str]) -> str:
-    items = list(items)
-    return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
 
 
 def _imported(names: list[str], module: str) -> str:
@@ -48,9 +42,13 @@ def environment() -> jinja2.Environment:
         comment=python_text.comment,
         indented=python_text.indented,
         call=_call,
-        as_tuple=_as_tuple,
+        as_tuple=python_text.as_tuple,
         imported=_imported,
         typed="{}: Any".format,
         c_type=c_type,
     )
     return env
+
+
+def render(name: str, /, **values: object) -> str:
+    return environment().get_template(f"{name}.j2").render(**values)

@@ -10,7 +10,7 @@ from ..analysis.cython_text import BodyLine
 from ..diagnostics import Location
 from ..formula.emit_c import CKernel
 from ..spec.document import Text
-from .environment import environment
+from .environment import render
 from .views import OpView, PackageView
 
 _ORIGIN_MARK = "\0"  # no code may hold it
@@ -54,22 +54,18 @@ def render_cython(ops: Sequence[OpView]) -> CythonModule:
         return "\n".join(f"{_ORIGIN_MARK}    {line.code}" for line in lines)
 
     externs = {(e.header.value, e.declarations.value): (v, e) for v in ops for e in v.spec.externs}
-    text = (
-        environment()
-        .get_template("native.pyx.j2")
-        .render(
-            functions=list(_cython_functions(ops)),
-            externs=list(externs.values()),
-            authored=authored,
-        )
+    text = render(
+        "native.pyx",
+        functions=list(_cython_functions(ops)),
+        externs=list(externs.values()),
+        authored=authored,
     )
     numbers = (n for n, line in enumerate(text.split("\n"), 1) if line.startswith(_ORIGIN_MARK))
     return CythonModule(text.replace(_ORIGIN_MARK, ""), dict(zip(numbers, marked, strict=True)))
 
 
 def render_cython_stages(ops: Sequence[OpView], translated: str) -> str:
-    template = environment().get_template("cython_stages.c.j2")
-    return template.render(functions=list(_cython_functions(ops)), translated=translated)
+    return render("cython_stages.c", functions=list(_cython_functions(ops)), translated=translated)
 
 
 def _formula_kernels(view: OpView) -> dict[str, CKernel]:
@@ -84,19 +80,15 @@ def render_formulas(package: PackageView) -> dict[str, str]:
             kernels = {s: k for s, k in _formula_kernels(view).items() if k.widest == widest}
             if kernels:
                 math = sorted({line for kernel in kernels.values() for line in kernel.math})
-                template = environment().get_template("formula.c.j2")
-                text = template.render(op=view, kernels=kernels, widest=widest, math=math)
+                text = render("formula.c", op=view, kernels=kernels, widest=widest, math=math)
                 files[f"{next(iter(kernels))}.c"] = text
     return files
 
 
 def render_table(package: PackageView, isas: Sequence[str]) -> str:
-    return (
-        environment()
-        .get_template("kernel_table.c.j2")
-        .render(
-            formulas=[symbol for view in package.ops for symbol in _formula_kernels(view)],
-            bodies=[symbol for _, symbol, _ in _cython_functions(package.ops)],
-            isas=isas,
-        )
+    return render(
+        "kernel_table.c",
+        formulas=[symbol for view in package.ops for symbol in _formula_kernels(view)],
+        bodies=[symbol for _, symbol, _ in _cython_functions(package.ops)],
+        isas=isas,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..python_text import global_names
-from .environment import environment
+from .environment import render
 from .views import PackageView
 
 # The runtime revision that this text needs; see REVISION in opgen's `_abi1`.
@@ -66,6 +66,6 @@ def render_package(package: PackageView) -> dict[str, str]:
     files = {"py.typed": ""}
     modules = (*MODULES, *(["_helpers/__init__.py"] if package.package.helpers else []))
     for name in modules:
-        template = environment().get_template(f"{name.replace('/__init__', '')}.j2")
-        files[name] = _with_imports(template.render(package=package, revision=RUNTIME_REVISION))
+        text = render(name.replace("/__init__", ""), package=package, revision=RUNTIME_REVISION)
+        files[name] = _with_imports(text)
     return files | {f"_helpers/{name}": text for name, text in package.package.helpers.items()}

@@ -14,7 +14,7 @@ from ..analysis.formula_kernels import FormulaVariant
 from ..analysis.helpers import in_import_order
 from ..analysis.package import Op, Package
 from ..formula.emit_numpy import PythonFunction
-from ..python_text import literal
+from ..python_text import as_tuple, literal
 from ..spec.model import Argument, Declared, Return
 from .signatures import Signatures, default_text
 
@@ -114,9 +114,11 @@ class OpView:
     def results(self) -> list[str]:
         spelled = []
         for rule in self.op.results:
-            core = f"({', '.join(rule.core)}{',' if len(rule.core) == 1 else ''})"
-            parts = {"core": rule.core and core, "shape": rule.shape and rule.shape.text}
-            parts["dtype"] = rule.dtype and rule.dtype.text
+            parts = {
+                "core": rule.core and as_tuple(rule.core),
+                "shape": rule.shape and rule.shape.text,
+                "dtype": rule.dtype and rule.dtype.text,
+            }
             given = (f"{name}=lambda: {text}" for name, text in parts.items() if text)
             spelled.append(f"rt.Result({', '.join(given)})")
         return spelled

@@ -13,6 +13,7 @@ from ..formula.derived_ops import cotangent_name
 from ..formula.functions import FUNCTIONS, REDUCTIONS
 from ..formula.ir import Graph, Level, Node, kind_of, reachable, rewrite
 from ..formula.lower import lower
+from ..python_text import filled
 from ..spec.library import Library
 from ..spec.model import DtypeRow, OpSpec
 
@@ -66,19 +67,6 @@ def _plain(graph: Graph, roots: Sequence[Node], cotangents: Collection[str]) -> 
     return rewrite(roots, rebuild)
 
 
-class _Operands(ast.NodeTransformer):
-    def __init__(self, operands: Sequence[ast.expr]) -> None:
-        self.operands = dict(zip("abc", operands, strict=False))
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return self.operands.get(node.id, node)
-
-
-def _fill(template: str, *operands: ast.expr) -> ast.expr:
-    filled: ast.expr = _Operands(operands).visit(ast.parse(template, mode="eval").body)
-    return filled
-
-
 class _Writer:
     def __init__(self, graph: Graph, names: Mapping[Node, str], taken: Collection[str]) -> None:
         self.graph, self.names = graph, names
@@ -113,21 +101,21 @@ class _Writer:
         name = _PUBLIC_NAMES.get(node.op, node.op)
         if node.op in REDUCTIONS and node.args[0] not in self.rows:
             assert self.graph.size is not None
-            return _fill(_OF_CONSTANT_ROW.get(name, "a"), *args, self.values[self.graph.size])
+            return filled(_OF_CONSTANT_ROW.get(name, "a"), *args, self.values[self.graph.size])
         if node.op == "divide" and (row := self.summed_for_mean(*args)):
-            return _fill("mean(a)", row)
+            return filled("mean(a)", row)
         if node.op in FUNCTIONS and node.op != "invert" and FUNCTIONS[node.op].python:
-            return _fill(FUNCTIONS[node.op].python, *args)
+            return filled(FUNCTIONS[node.op].python, *args)
         if node.op in FUNCTIONS or node.op in REDUCTIONS:
             return ast.Call(ast.Name(name), args, [])
         match node.op:
             case "literal" | "const":
-                return _fill(repr(node.value))
+                return filled(repr(node.value))
             case "name" | "input":
                 return ast.Name(str(node.value))
             case "given":
-                return _fill("a is not None", ast.Name(str(node.value)))
-        return _fill(_template(node), *args)
+                return filled("a is not None", ast.Name(str(node.value)))
+        return filled(_template(node), *args)
 
     def summed_for_mean(self, total: ast.expr, count: ast.expr) -> ast.expr | None:
         match total:

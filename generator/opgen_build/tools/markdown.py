@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from ..analysis.package import Package
 from ..diagnostics import visible
-from ..render.environment import environment
+from ..render.environment import render
 from ..spec.library import Library
 from .facts import Facts, one_line
 
@@ -63,15 +63,27 @@ def _title(op: Facts) -> str:
     return (op.spec.function if op.spec.function.public else op.spec.primitive).name
 
 
+def _anchors(heading: str, titles: Iterable[str]) -> dict[str, str]:
+    """An anchor has no letter case, and one that is repeated gets a number."""
+    anchors, repeats = {}, Counter([heading.lower()])
+    for title in sorted(titles, key=str.lower):
+        count = repeats[anchor := title.lower()]
+        anchors[title] = f"{anchor}-{count}" if count else anchor
+        repeats[anchor] += 1
+    return anchors
+
+
 def reference(package: Package, library: Library) -> str:
     """Of what the package exports."""
     public = (op for op in package.ops if op.spec.function.public or op.spec.primitive.public)
     ops = {_title(facts): facts for facts in (Facts(op, library) for op in public)}
-    anchors, repeats = {}, Counter([package.name.lower()])
-    for title in sorted(ops, key=str.lower):  # a heading's anchor has no case, and gets a number
-        count = repeats[anchor := title.lower()]
-        anchors[title] = f"{anchor}-{count}" if count else anchor
-        repeats[anchor] += 1
-    template = environment().get_template("reference.md.j2")
     layouts = {"text": _text, "fenced": _fenced, "doc": _doc, "table": _table, "entries": _entries}
-    return visible(template.render(package=package.name, ops=ops, anchors=anchors, **layouts))
+    return visible(
+        render(
+            "reference.md",
+            package=package.name,
+            ops=ops,
+            anchors=_anchors(package.name, ops),
+            **layouts,
+        )
+    )

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..analysis.package import Op, Package
 from ..diagnostics import visible
-from ..render.environment import environment
+from ..render.environment import render
 from ..render.native_files import render_cython, render_formulas
 from ..render.python_files import render_package
 from ..render.views import PackageView
@@ -38,7 +38,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> str:
 
 
 def page(facts: Facts) -> str:
-    return visible(environment().get_template("show.txt.j2").render(op=facts, aligned=_aligned))
+    return visible(render("show.txt", op=facts, aligned=_aligned))
 
 
 def kernel_code(op: Op, package: Package) -> str:

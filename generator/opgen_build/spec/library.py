@@ -12,7 +12,7 @@ from pathlib import Path
 from .. import limits
 from ..diagnostics import BuildError, Location, Report, Source, suggest
 from .document import Node, Text, as_table
-from .model import Export, OpSpec
+from .model import OpSpec
 from .names import rename_hint
 from .operator import read_doc, read_op
 from .yaml_reader import read_documents
@@ -92,7 +92,7 @@ def _claim(
 def _check_exports(ops: Iterable[OpSpec], report: Report) -> None:
     seen: dict[str, Location] = {}
     for op in ops:
-        exports: dict[str, Export] = {"function": op.function}
+        exports = {"function": op.function}
         if op.primitive.public:
             exports["class"] = op.primitive
         for key, export in exports.items():

@@ -5,7 +5,6 @@ NESTING = 32
 EXPANDED_NODES = 200_000  # YAML values that the aliases in one file stand for
 CODE_CHARACTERS = 200_000
 FORMULA_NODES = 20_000  # after other formula ops are inlined
-FORMULA_STEPS = 200_000  # terms that are read while inlining them and their `grad`s
 DTYPE_ROWS = 4096
 CORE_DIMENSIONS = 8
 CONSTANT_BITS = 4096

@@ -4,6 +4,9 @@ import pytest
 import yaml
 
 from opgen import _engine
+from opgen_build.analysis.package import analyse
+from opgen_build.diagnostics import Report
+from opgen_build.spec.library import read_library
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +28,15 @@ def ops(request, package_of):
         _engine.set_isa(request.param)
     yield package_of(request.module, native)
     _engine.set_isa(_engine.ISAS[-1])
+
+
+@pytest.fixture
+def analysed(tmp_path):
+    def run(specs):
+        (tmp_path / "ops.yaml").write_text(yaml.safe_dump(specs, sort_keys=False))
+        report = Report()
+        package = analyse(read_library([tmp_path / "ops.yaml"], report), "ops", True, report)
+        assert not report.failures
+        return package
+
+    return run

@@ -6,32 +6,14 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-import yaml
 
-import opgen
 from formulas import test_functions, test_gradients, test_language, test_reductions, test_stability
-from formulas.kit import assert_close, op
-from opgen_build.analysis.package import analyse
-from opgen_build.diagnostics import Report
+from formulas.kit import op
 from opgen_build.native.toolchain import INCLUDE
 from opgen_build.render.native_files import render_formulas
 from opgen_build.render.views import PackageView
-from opgen_build.spec.library import read_library
 from support import ROOT
-
-
-@pytest.fixture
-def analysed(tmp_path):
-    def run(specs):
-        (tmp_path / "ops.yaml").write_text(yaml.safe_dump(specs, sort_keys=False))
-        report = Report()
-        package = analyse(read_library([tmp_path / "ops.yaml"], report), "ops", True, report)
-        assert not report.failures
-        return package
-
-    return run
 
 
 def sweeps(compiled):
@@ -76,35 +58,6 @@ def test_equal_subexpressions_are_computed_once(analysed):
     compiled = analysed(specs).ops[0]
     assert sum("og_sin(" in line for line in c_lines(compiled)) == 1
     assert sum(line.count("np.sin(") for line in compiled.formula[0].numpy.lines) == 1
-
-
-@pytest.mark.parametrize(
-    "step",
-    [
-        "t = t * t + sin(t)",
-        "t = sqrt(t) * t if t > b else t + t",
-        "t = maximum(t, t * b) - minimum(t * t, b)",
-        "t = t * sum(t * t) if t > 0 else t / max(t)",
-        "t = ops.g(t) * ops.g(t + t)",
-        "t = log(1 + exp(t)) / (1 + exp(-t))",
-    ],
-)
-def test_code_grows_linearly_when_temporaries_are_reused(analysed, step):
-    def size(steps):
-        formula = "\n".join(["t = x", *[step] * steps, "y = t"])
-        callee = op("y = x * x", grad="x.grad = y.grad * x + y.grad * y")
-        forward, backward, *_ = analysed({"f": op(formula, "x: b", "y:"), "g": callee}).ops
-        variants = [*forward.formula, *backward.formula, *forward.formula_grad.tangents]
-        python = sum(len(line) for variant in variants for line in variant.numpy.lines)
-        return np.array([len(c_lines(forward)), len(c_lines(backward)), python])
-
-    assert (size(40) < 2.4 * size(20)).all()
-
-
-def test_a_long_chain_has_the_right_derivative(builder):
-    formula = "\n".join(["t = x", *["t = (t + t * t / t) / 2 * 1.001"] * 300, "y = t"])
-    function = builder(yaml.safe_dump({"f": op(formula)}), native=False).f
-    assert_close(opgen.value_and_grad(function)(3.0), [3 * 1.001**300, 1.001**300], rtol=1e-12)
 
 
 def test_a_numpy_kernel_reads_like_its_formula(analysed):

@@ -14,6 +14,18 @@ NORMS = [
     "x * mean(x**2) ** -0.5",
     "x * (1 / sqrt(mean(x * x)))",
 ]
+# Each at scales where its value is in range, and the cotangent of its denominator is not.
+QUOTIENTS = {
+    "rsqrt(sum(x * x))": (1e-15, 1e15),
+    "1 / sqrt(sum(x * x))": (1e-15, 1e15),
+    "sum(x / sum(x * x) * (arange(n) == 0))": (1e-15, 1e15),
+    "sum(x / (1 + x * x))": (1e15,),
+    "sum(1 / x**3)": (1e-8, 1e8),
+    "sum(1 / x**12)": (1e-3, 1e2),
+    "sum(1 / (1 + x**4))": (1e6, 1e20),
+    "n / sum(1 / x)": (1e-30, 1e30),
+    "sum(1 / (1 + 2 / x) if x > 0 else 0 * x)": (1e-30,),
+}
 BRANCHES = {
     "sqrt(x) if x > 0 else 2 * x": [2, 2, 0.125],
     "where(x <= 0, 2 * x, sqrt(x))": [2, 2, 0.125],
@@ -32,6 +44,7 @@ SPECS = {
     "power": op("y = x ** p", "x p"),
     "powers": several(["x ** 0", "x ** 1", "x ** 3", "x ** 5", "x ** k"], attributes={"k": "int"}),
     "norms": several(NORMS, "x:", "float32", row=True),
+    **{f"quotient{i}": op(f"y = {q}", "x:", dtypes="float32") for i, q in enumerate(QUOTIENTS)},
     "ties": several(
         ["maximum(x, 0) + log1p(exp(-abs(x)))", "abs(x)", "minimum(x, 0)", "maximum(x, x)",
          "clip(x, 0, 1)", "hypot(x, x)", "logaddexp(x, 0)"]
@@ -132,6 +145,21 @@ def test_a_derivative_stays_in_range(ops, index, scale):
     assert_close(found, np.array([16, -12]) / 125 * 2**0.5 / scale, rtol=1e-6)
 
 
+@pytest.mark.parametrize(("index", "text"), list(enumerate(QUOTIENTS)))
+def test_the_derivative_of_a_quotient_stays_in_range(ops, index, text):
+    def exact(*x):
+        names = {"sqrt": mp.sqrt, "rsqrt": lambda a: 1 / mp.sqrt(a), "arange": np.arange, "n": 2}
+        return eval(text.replace(" if x > 0 else 0 * x", ""), names | {"x": np.array(x)})
+
+    for scale in QUOTIENTS[text]:
+        x = np.float32([3 * scale, 4 * scale])
+        with mp.workdps(200):
+            point = [*map(mp.mpf, x.tolist())]
+            expected = [float(mp.diff(exact, point, orders)) for orders in ((1, 0), (0, 1))]
+        found = opgen.grad(getattr(ops, f"quotient{index}"))(x)
+        assert_close(found, expected, rtol=5e-6, atol=1e-45, note=str(scale))
+
+
 def test_ties_split_evenly(ops):
     expected = [0.5, 0, 0.5, 1, 0.5, 0, 0.5]
     assert [opgen.grad(nth(ops.ties, i))(0.0) for i in range(7)] == expected
@@ -158,6 +186,9 @@ def test_a_nan_is_not_hidden(ops):
         ([1e-200, 1e-200], "float64"),
         ([1e30, 0, 1e30, 0], "float32"),
         ([1e30, 0, 1e30], "float32"),
+        ([2, -np.inf, 7], "float64"),
+        ([np.inf, -np.inf, 7], "float32"),
+        ([np.inf, 0, 7], "float64"),
     ],
 )
 def test_the_gradient_of_a_product_is_the_product_of_the_others(ops, x, dtype):

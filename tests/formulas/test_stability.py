@@ -21,13 +21,28 @@ SPELLINGS = [
     "log(1 + exp(x))", "log1p(exp(x))", "log(exp(-x) + 1)", "log(1 + exp(4 * x)) / 4",
     "log(1 / (1 + exp(-x)))", "log(1 - sigmoid(x))", "log(exp(x) + exp(x / 2))",
     "log(exp(x) - 1)", "log(1 - exp(x))",
+    "log(1 + x + x * x)", "log(1 - x + 2**-50)", "log10(1 + x)", "log(1 - x) + log10(1 - x)",
+    "2 ** (x / 8) - 1", "log(cosh(x))", "(exp(x) - exp(-x)) / (exp(x) + exp(-x))",
+    "1 / (1 + 3 * exp(-x))", "x / (2 + exp(x))", "1 / (1 + exp(x)) ** 2", "x / exp(x)",
+    "(1 - exp(-x)) / (1 + exp(-x))", "exp(2 * x) / (1 + exp(x))", "1 / (exp(x) - 1)",
+    "log(2 + exp(x))", "log(1 + 2 * exp(x))", "log(1 + exp(x) + exp(2 * x))",
+    "log(exp(x) + exp(2 * x) + exp(x / 2))", "log(1 + x * x * exp(x))",
 ]  # fmt: skip
 POINTS = [-800, -120, -95, -30, -3, -0.75, -1e-6, 1e-12, 0.5, 3, 30, 95, 120, 800]
 ROW_SPELLINGS = ["log(sum(exp(x)))", "log(mean(exp(x)))", "sum(exp(x) / sum(exp(x)) * arange(n))"]
+WEIGHTED = [
+    "log(sum(w * exp(x)))",
+    "log(1 + sum(w * exp(x)))",
+    "sum(arange(n) * w * exp(x)) / sum(w * exp(x))",
+    "sum(arange(n) * (w * exp(x) / sum(w * exp(x))))",
+    "sum(exp(x) * w / (1 + sum(exp(x))) * arange(n))",
+    "sum(w * log(exp(x) + mean(exp(x))))",
+]
 SPECS = {
     "spelled": several(SPELLINGS, dtypes=FLOATS),
     "rows": several(ROW_SPELLINGS, "x:", FLOATS),
     "softmax": constant("e = exp(x)\ny = e / sum(e)", "x:", "y:", FLOATS),
+    "weighted": several(WEIGHTED, "x: w:", FLOATS),
     "log_softmax": op("y = log(exp(x) / sum(exp(x)))", "x:", "y:"),
     "compensated": constant(
         """
@@ -78,6 +93,7 @@ def test_the_documented_examples(ops):
 def test_special_values_that_were_right_stay(ops):
     x = np.array([np.nan, -np.inf, np.inf, 0, -1, 1])
     names = {"log": np.log, "exp": np.exp, "tanh": np.tanh, "log1p": np.log1p, "x": x}
+    names |= {"log10": np.log10, "cosh": np.cosh}
     for text, actual in zip(SPELLINGS, ops.spelled(x), strict=True):
         if "erf" in text or "sigmoid" in text:
             continue
@@ -101,6 +117,40 @@ def test_rows_of_exponentials(ops, dtype, centre):
     assert_close(gradient(lambda x: ops.rows(x)[0], x), shares, 8 * eps)
     curvature = opgen.grad(lambda x: opgen.grad(lambda x: ops.rows(x)[0])(x)[0])(x)
     assert_close(curvature, shares[0] * (np.eye(4)[0] - shares), 32 * eps)
+
+
+@functools.cache
+def exact_on_rows(text, x, w):
+    """The value and its gradient in x."""
+
+    def function(*x):
+        exp, log = np.vectorize(mp.exp), np.vectorize(mp.log, otypes=[object])
+        names = {"x": np.array(x), "w": np.array(w), "n": len(x), "exp": exp, "log": log}
+        return eval(text, names | {"mean": np.mean, "arange": np.arange}) + mp.mpf(0)
+
+    with mp.workdps(60):
+        point = [*map(mp.mpf, x)]
+        slopes = [mp.diff(function, point, orders) for orders in np.eye(len(x), dtype=int).tolist()]
+        return float(function(*point)), np.array(slopes, float)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("centre", [-800, -110, -3, 50, 110, 800])
+def test_weighted_rows_of_exponentials(ops, dtype, centre):
+    x, w = tuple(a + centre for a in (-1.25, 0.5, 2, -9)), (0.5, 3, 0, 1)
+    eps = np.finfo(dtype).eps
+    for index, text in enumerate(WEIGHTED):
+        value, slopes = exact_on_rows(text, x, w)
+        found = opgen.value_and_grad(lambda *args, i=index: ops.weighted(*args)[i])(
+            np.array(x, dtype), np.array(w, dtype)
+        )
+        assert_close(found[0], value, 32 * eps, 1e-37, text)
+        assert_close(found[1], slopes, 0, 32 * eps * np.abs(slopes).max() + 1e-37, text)
+
+
+def test_a_term_without_weight_may_be_huge(ops):
+    found = ops.weighted(np.float32([500, 1, 1]), np.float32([0, 1, 3]))
+    assert_close(found[:4], [np.log(4 * np.e), np.log1p(4 * np.e), 1.75, 1.75], rtol=1e-6)
 
 
 def test_log_sum_exp_of_special_rows(ops):

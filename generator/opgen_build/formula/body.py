@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
-from .. import limits
 from ..diagnostics import AlreadyReportedError, Location, Report, SpecError, counted, suggest
 from ..spec import code
 from ..spec.document import Text
@@ -46,11 +45,6 @@ class Context:
     checks: list[tuple[Node, str]] = field(default_factory=list)
     inlined: dict[tuple[object, ...], list[Node]] = field(default_factory=dict)
     callers: list[str] = field(default_factory=list)
-    steps: int = 0  # expanding calls can take exponential time and still make few nodes
-
-    @property
-    def is_full(self) -> bool:
-        return self.graph.is_full or self.steps > limits.FORMULA_STEPS
 
 
 def stored(graph: Graph, node: Node, dtype: str) -> Node:
@@ -97,7 +91,7 @@ class Body(Evaluator):
                     for node in ast.walk(statement)
                     if isinstance(node, ast.Name | ast.Attribute) and type(node.ctx) is ast.Store
                 }
-                if self.context.is_full:
+                if self.graph.is_full:
                     break
         if self.context.report.failures > failures:
             raise AlreadyReportedError
@@ -146,10 +140,6 @@ class Body(Evaluator):
         return [self.value(node)]
 
     def value(self, node: ast.expr) -> Node:
-        self.context.steps += 1
-        if self.context.steps > limits.FORMULA_STEPS:
-            message = f"calls and `grad`s expand to more than {limits.FORMULA_STEPS:,} terms"
-            raise code.fault(self.text, node, message, "split the formula into several ops")
         try:
             result = super().value(node)
         except FormulaError as error:

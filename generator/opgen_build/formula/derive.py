@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from . import builder
 from .expressions import evaluate
@@ -11,6 +12,7 @@ from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Graph, Level, Node, reachable
 from .liveness import Liveness, mixes_row, varying
 from .promotion import cast
+from .quotients import Cotangent, Quotient, added, deferred, divided, is_rational, passed_on
 from .sums import gradient_sum
 
 
@@ -61,18 +63,30 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
         return node.args[position] in active and _has_slope(node, position)
 
     live = Liveness(graph, roots, order, follows)
-    totals: dict[Node, Node] = {}
+    totals: dict[Node, Cotangent] = {}
     unknown: set[Node] = set()
     zero = graph.const(0, graph.real)
     counts_if_empty = any(node.level < Level.ROW for node in inputs)
 
-    def add(node: Node, part: Node) -> None:
-        if node not in totals:
-            totals[node] = part
-        elif part.op == "negative":
-            totals[node] = builder.apply(graph, "subtract", totals[node], part.args[0])
-        else:
-            totals[node] = builder.apply(graph, "add", totals[node], part)
+    def add(node: Node, part: Cotangent) -> None:
+        totals[node] = added(graph, totals[node], part) if node in totals else part
+
+    def fitted(part: Cotangent, node: Node, position: int) -> Cotangent:
+        operand, edge = node.args[position], live.edges[node, position]
+        leaves = live.leaves_region(node, position) and edge is not live.always
+        if (
+            isinstance(part, Quotient)
+            and not leaves
+            and not node.level == Level.ROW > operand.level
+        ):
+            return part
+        part = divided(graph, part)
+        # A written rule may have summed over the row itself.
+        from_row = (part if node.op == "rule" else node).level == Level.ROW
+        if leaves:
+            part = builder.where(graph, edge, part, zero)
+        part = fit_level(graph, part, operand, from_row, counts_if_empty)
+        return deferred(graph, part, node, operand)
 
     for seed in seeds:
         add(seed.result, seed.cotangent)
@@ -82,28 +96,31 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
             unknown.update(node.args[position] for position in positions)
         if node not in totals or not positions:
             continue
-        g = totals[node]
+        g = totals[node] if is_rational(node) else divided(graph, totals[node])
         if mixes_row(graph, node):
-            g = builder.where(graph, live.nodes[node], g, zero)
-        if node.op == "multiply" and node.args[0] is node.args[1] and g.level < node.level:
-            g, positions = builder.apply(graph, "add", g, g), positions[:1]  # once for the row
+            g = builder.where(graph, live.nodes[node], divided(graph, g), zero)
+        is_square = node.op == "multiply" and node.args[0] is node.args[1]
+        if is_square and (isinstance(g, Quotient) or g.level < node.level):
+            g, positions = added(graph, g, g), positions[:1]  # once for the row
         for position, part in zip(positions, _parts(graph, node, g, positions), strict=True):
-            operand = node.args[position]
             if part is None:
-                unknown.add(operand)
-                continue
-            # A written rule may have summed over the row itself.
-            from_row = (part if node.op == "rule" else node).level == Level.ROW
-            if live.leaves_region(node, position) and live.edges[node, position] is not live.always:
-                part = builder.where(graph, live.edges[node, position], part, zero)
-            add(operand, fit_level(graph, part, operand, from_row, counts_if_empty))
-    return [None if node in unknown else totals.get(node, zero) for node in inputs]
+                unknown.add(node.args[position])
+            else:
+                add(node.args[position], fitted(part, node, position))
+    return [None if node in unknown else divided(graph, totals.get(node, zero)) for node in inputs]
 
 
-def _parts(graph: Graph, node: Node, g: Node, positions: Sequence[int]) -> list[Node | None]:
+def _parts(
+    graph: Graph, node: Node, g: Cotangent, positions: Sequence[int]
+) -> Sequence[Cotangent | None]:
+    def times_slope(position: int, g: Node) -> Node:
+        operands = dict(zip("abc", node.args, strict=False))
+        slope = evaluate(graph, _slope(node, position), **operands, g=g, y=node)
+        return cast(graph, slope, graph.real)
+
+    if isinstance(g, Quotient):
+        return [passed_on(graph, g, node, at, partial(times_slope, at)) for at in positions]
     if rule := graph.rule_of(node):
         written = rule.pull_back(graph.spread(g) if node.level == Level.ROW else g)
         return [written[position - 1] for position in positions]
-    names = {**dict(zip("abc", node.args, strict=False)), "g": g, "y": node}
-    slopes = (evaluate(graph, _slope(node, position), **names) for position in positions)
-    return [cast(graph, slope, graph.real) for slope in slopes]
+    return [times_slope(position, g) for position in positions]

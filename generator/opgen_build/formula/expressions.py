@@ -29,8 +29,11 @@ OPERATORS: dict[type, str] = {
 }  # fmt: skip
 # For opgen's own expressions. A long row of exp(exp_limit) still has a finite sum.
 _FLOAT_LIMITS = {
-    "float32": {"tiny": 2.0**-126, "huge": (2 - 2.0**-23) * 2.0**127, "exp_limit": 60.0},
-    "float64": {"tiny": sys.float_info.min, "huge": sys.float_info.max, "exp_limit": 680.0},
+    real: {"tiny": tiny, "huge": huge, "log_huge": math.log(huge) // 1, "exp_limit": exp_limit}
+    for real, tiny, huge, exp_limit in (
+        ("float32", 2.0**-126, (2 - 2.0**-23) * 2.0**127, 60.0),
+        ("float64", sys.float_info.min, sys.float_info.max, 680.0),
+    )
 }
 _MAY_RAISE = ("divide", "floor_divide", "remainder", "power", "left_shift", "right_shift")
 

@@ -2,7 +2,8 @@
 
 An entry's expressions call the operands `a`, `b` and `c`, the result `y`, and the result's
 cotangent `g`. In C, `{t}` is the operands' type and `{f}` is libm's suffix for it.
-Formulas here may also use `:=`, private entries, and the floating type's `tiny` and `huge`.
+Formulas here may also use `:=`, private entries, and the floating type's limits: `tiny`,
+`huge`, `log_huge` and `exp_limit`.
 """
 
 from __future__ import annotations
@@ -267,17 +268,17 @@ def _row_extreme(name: str) -> Reduction:
     )  # fmt: skip
 
 
-# The product of the other elements, without dividing by a zero. `z` is always 0, but it
-# carries the slope of the one other zero, which second derivatives need. Logarithms take
-# over where the whole product is out of range, since that of the others may not be.
+# The product of the other elements, without dividing by a zero or an infinity. `z` is always 0,
+# but it carries the slope of the one other zero, which second derivatives need. Logarithms
+# take over where the whole product is out of range, since that of the others may not be.
 _OTHERS = """(
     0 if (k := sum(h := 1.0 if a == 0 else 0.0) - h) > 1
     else g * where(
         k == 0,
-        m := p / s if tiny <= abs(p := prod(s := 1 if a == 0 else a)) < inf
+        m := p / s if tiny <= abs(p := prod(s := 1 if a == 0 else sign(a) if isinf(a) else a)) < inf
         else prod(sign(s)) * sign(s) * exp(sum(e := log(abs(s))) - e),
         clip(m, -huge, huge) * (sum(z := a if a == 0 else 0) - z),
-    )
+    ) * (inf if sum(w := 1.0 if isinf(a) else 0.0) > w else 1)
 )"""
 
 REDUCTIONS = {

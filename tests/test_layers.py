@@ -18,6 +18,7 @@ GENERATOR_LAYERS = [
     {"fingerprint", "output", "receipt", "build"},
     {"console", "loading", "project", "tools", "cli", "__main__"},
 ]
+ENGINE = "opgen._engine"
 BUILD_TOOLS = {"yaml", "jinja2", "click", "Cython"}
 FRAMEWORKS = {"torch", "jax", "jaxlib", "pandas", "xarray", "dask"}
 
@@ -47,7 +48,8 @@ def imports(folder, package, deferred=True):
             names = [alias.name for alias in node.names]
             if isinstance(node, ast.ImportFrom):
                 base = importlib.util.resolve_name("." * node.level + (node.module or ""), parent)
-                names = [f"{base}.{name}" if f"{base}.{name}" in paths else base for name in names]
+                whole = (f"{base}.{name}" for name in names)
+                names = [name if name in {*paths, ENGINE} else base for name in whole]
             found[module].update(names)
     return found
 

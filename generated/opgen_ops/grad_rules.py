@@ -1427,9 +1427,9 @@ def tangent_numpy0_rms_norm(
     t1 = 1 / np.sqrt(t0)
     t2 = rt.spread(real(0.0), n)
     t3 = np.zeros(n, real) if x_tangent is None else x_tangent
-    t4 = rt.row_sum(t3 * x)
-    t5 = (t4 + t4) / n / t0 * -0.5 * t1 * x
-    return (((np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * t1) if weight_tangent is not None else t2) + ((t5 + t3 * t1) * weight if x_tangent is not None else t2),)
+    t4 = rt.row_sum(t3 * x) * (1.0 / t0)
+    t5 = (t4 + t4) / n * -0.5 * t1 * x + t3 * t1
+    return (((np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * t1) if weight_tangent is not None else t2) + (t5 * weight if x_tangent is not None else t2),)
 
 
 grad_rms_norm = rt.FormulaGrad(

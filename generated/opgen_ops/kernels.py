@@ -741,7 +741,7 @@ def numpy0__layer_norm_rows_backward(
     t6 = t3 * gamma
     t7 = variance_result + epsilon
     t8 = 1 / np.sqrt(t7)
-    t9 = -0.5 * (rt.row_sum(t6 * t0) * t8) / t7 if t1 else real(0.0)
+    t9 = (-0.5 * (rt.row_sum(t6 * t0) * t8) if t1 else real(0.0)) / (t7 if t1 else real(1.0))
     t10 = ((real(0) if variance_cotangent is None else variance_cotangent) + t9) / n
     t11 = t3 if t1 else t2
     t12 = t3 * (t0 * t8) if t1 else t2
@@ -776,14 +776,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_b0d6740182"],
+        native=_native["k_layer_norm_rows_backward_6bbfde179c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_bd08eb77c2"],
+        native=_native["k_layer_norm_rows_backward_72320ccbab"],
     ),
 )
 
@@ -2161,8 +2161,8 @@ def numpy0_rms_norm_backward(
     t1 = 1 / np.sqrt(t0)
     t2 = y_cotangent * weight
     t3 = y_cotangent * (x * t1)
-    t4 = -0.5 * (rt.row_sum(t2 * x) * t1) / t0 / n
-    t5 = t2 * t1 + (t4 + t4) * x
+    t4 = -0.5 * (rt.row_sum(t2 * x) * t1) / n
+    t5 = t2 * t1 + (t4 + t4) * (x * (1.0 / t0))
     return (t5, t3)
 
 
@@ -2178,14 +2178,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_355dab0a24"],
+        native=_native["k_rms_norm_backward_5dd3c7318b"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_419be6276c"],
+        native=_native["k_rms_norm_backward_4b97cc1eb3"],
     ),
 )
 

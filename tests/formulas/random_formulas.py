@@ -2,9 +2,12 @@
 
 import ast
 import random
+import re
 
 import mpmath as mp
 import numpy as np
+
+from formulas.kit import op
 
 # Each keeps its operands in its domain, or leaves it only in an untaken branch. The odd
 # constants keep a comparison of two equal values off its edge.
@@ -19,14 +22,27 @@ ELEMENTWISE = [
     "A if B > C + 0.137 else C", "where(A < 0.319, B, 1)", "A if flag else B",
     "sqrt(A) if A > 0.213 else B", "log(A - 0.1) if A > 0.413 and B < 0.717 else C",
     "B if A > -0.311 or not flag else 1 / sqrt(-A)", "arcsin(A) * B if -0.811 < A < 0.813 else C",
-    "A if w is None else A * w",
+    "A if w is None else A * w", "A / (1 + B * B * s)", "1 / (2 + (A * B) ** 2 + A**6 / k)",
+    "1 / (1 + 2 / (1 + A * A))", "A / (B * B * B) if B > 0.713 else C", "ops.wave(A)",
+    "A / (2 + s * exp(B))", "log(exp(A) + exp(B) + (C > 0.211) * exp(C))",
+    "(exp(A) - 1) / (1 + exp(B)) ** 2", "log(1 + exp(A) + B * B)",
 ]  # fmt: skip
 OVER_A_ROW = [
     "sum(R) / n", "mean(R)", "max(R)", "min(R)", "prod(1 + sin(R) / 2)", "log(sum(exp(R)))",
     "mean(R * arange(n))", "sum(R > 0.117) * A / n", "R - mean(R)", "exp(R) / sum(exp(R))",
     "R * rsqrt(mean(R * R) + s)", "mean(sqrt(R) if R > 0.213 else A)",
     "R / sqrt(mean(R)) if mean(R) > 0.313 and R > 0.117 else A",
+    "R / (1 + sum(R * R))", "log(1 + sum(A * A * exp(R)))", "exp(A) / (exp(R) + mean(exp(R)))",
+    "ops.spread(R)",
 ]  # fmt: skip
+# Their written gradients are the true ones.
+CALLEES = {
+    "wave": op("y = exp(sin(x))", grad="x.grad = y.grad * y * cos(x)"),
+    "spread": op(
+        "y = (x - mean(x)) ** 2", "x:", "y:",
+        grad="t = 2 * (x - mean(x)) * y.grad\nx.grad = t - mean(t)",
+    ),
+}  # fmt: skip
 
 
 def random_formula(seed, has_rows):
@@ -80,6 +96,10 @@ class _Reductions(ast.NodeTransformer):
     """Lets a reduction evaluate its operand at each position, and remember the result."""
 
     def visit_Call(self, node):
+        if isinstance(node.func, ast.Attribute):
+            body = CALLEES[node.func.attr]["formula"].removeprefix("y = ")
+            text = re.sub(r"\bx\b", f"({ast.unparse(node.args[0])})", body)
+            return self.visit(ast.parse(text, mode="eval").body)
         self.generic_visit(node)
         if node.func.id == "arange":
             return ast.Name("position")

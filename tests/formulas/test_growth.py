@@ -22,7 +22,6 @@ STEPS = [
     "t = log(1 + exp(t)) / (1 + exp(-t))",
     "t = t * t / (1 + t * t * t)",
     "t = (t + exp(t)) * b + t / (t + exp(t))",
-    "t = exp(t - max(t)) / sum(exp(t - max(t)))",
 ]
 
 

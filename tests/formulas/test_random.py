@@ -13,7 +13,7 @@ import pytest
 
 import opgen
 from formulas.kit import FLOATS, op
-from formulas.random_formulas import interpreter, random_formula
+from formulas.random_formulas import CALLEES, interpreter, random_formula
 
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:12").split(":")))
 ATTRIBUTES = {
@@ -33,7 +33,7 @@ def spec(seed):
     return op(random_formula(seed, has_rows(seed)), args, returns, dtypes, ATTRIBUTES)
 
 
-SPECS = {f"formula{seed}": spec(seed) for seed in SEEDS}
+SPECS = {f"formula{seed}": spec(seed) for seed in SEEDS} | CALLEES
 
 
 class Case(NamedTuple):

@@ -5,6 +5,7 @@ _reshape:
   returns:
     y: {dtype: tensor, shape: shape, result_type: x.dtype}
   numpy: y = x.reshape(shape)
+  labels: &picks {_only_picks: true}
   vmap: batching.reshape
   grad: x.grad = ops._reshape(y.grad, x.shape)
   examples:
@@ -20,6 +21,7 @@ _transpose:
       shape: tuple(x.shape[axis] for axis in axes)
       result_type: x.dtype
   numpy: y = x.transpose(axes)
+  labels: *picks
   vmap: batching.transpose
   grad: x.grad = np.transpose(y.grad, [*map(axes.index, range(len(axes)))])
   examples:
@@ -72,6 +74,7 @@ _slice:
       result_type: x.dtype
   imports: [shapes]
   numpy: y = x[(*key, ...)]
+  labels: *picks
   vmap: batching.slice_
   grad: x.grad = ops._unslice((y.grad,), (key,), x.shape)
   examples:
@@ -88,11 +91,13 @@ _unslice:
       dtype: tensor
       shape: shape
       result_type: parts[0].dtype
+  imports: [precision]
   numpy: |
-    y = np.zeros(shape, parts[0].dtype)
+    y = np.zeros(shape, precision.for_terms(parts[0].dtype, len(parts)))
     y[(*keys[0], ...)] = parts[0]
     for part, key in zip(parts[1:], keys[1:], strict=True):
         y[(*key, ...)] += part
+    y = y.astype(parts[0].dtype, copy=False)
   vmap: batching.unslice
   grad: parts.grad = [ops._slice(y.grad, key) for key in keys]
   examples:
@@ -142,6 +147,7 @@ _gather:
       shape: np.broadcast_shapes(*(index.shape for index in indices)) + x.shape[len(indices):]
       result_type: x.dtype
   numpy: y = np.array(x[indices]) if max(index.ndim for index in indices) == 0 else x[indices]
+  labels: *picks
   vmap: batching.gather
   grad: x.grad = ops._scatter_add(y.grad, indices, x.shape)
   examples:
@@ -155,8 +161,9 @@ _scatter_add:
     shape: tuple[int]
   returns:
     y: {dtype: tensor, shape: shape, result_type: x.dtype}
+  imports: [precision]
   numpy: |
-    y = np.zeros(shape, x.dtype if x.dtype.kind in "biuc" else "float64")
+    y = np.zeros(shape, precision.wide(x.dtype))
     np.add.at(y, indices, x.astype(y.dtype, copy=False))
     y = y.astype(x.dtype, copy=False)
   vmap: batching.scatter_add

@@ -11,13 +11,12 @@ _sum:
       dtype: tensor
       shape: shapes.reduced(x.shape, axes, keepdims)
       result_type: dtype
-  imports: [shapes]
+  imports: [precision, shapes]
   # NumPy sums pairwise only along memory, and vmap can turn any axis across it.
   numpy: |
     along_memory = x.flags.c_contiguous and axes == tuple(range(-len(axes), 0))
-    exact = dtype.kind in "biu" or (dtype.itemsize > 2 and along_memory)
-    wide = dtype if exact else "complex128" if dtype.kind == "c" else "float64"
-    y = np.add.reduce(x, axes, np.promote_types(wide, dtype), keepdims=keepdims).astype(dtype)
+    total = dtype if dtype.itemsize > 2 and along_memory else precision.wide(dtype)
+    y = np.add.reduce(x, axes, total, keepdims=keepdims).astype(dtype)
   vmap: batching.sum_
   grad: x.grad = y.grad if keepdims or len(axes) == x.ndim else np.expand_dims(y.grad, axes)
   examples:
@@ -37,7 +36,7 @@ _prod: &reduction
   imports: [shapes, slopes]
   numpy: y = np.multiply.reduce(x, axes, x.dtype, keepdims=keepdims)
   vmap: batching.prod
-  grad: x.grad = slopes.kept(y.grad, axes, keepdims) * slopes.other_factors(x, axes)
+  grad: x.grad = slopes.kept(y.grad, axes, keepdims) * slopes.other_factors(slopes.wide(x), axes)
   examples:
     - x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False
     - x=tensor[2, 3], axes=(-1,), keepdims=True
@@ -47,7 +46,7 @@ _max: &extreme
   requires: all(x.shape[axis] > 0 for axis in axes)
   numpy: y = np.maximum.reduce(x, axes, keepdims=keepdims)
   vmap: batching.max_
-  grad: x.grad = slopes.kept(y.grad, axes, keepdims) * slopes.shares(x, y, axes, keepdims)
+  grad: x.grad = slopes.shares(x, y, y.grad, axes, keepdims)
 
 _min:
   <<: *extreme
@@ -80,14 +79,14 @@ _cumsum: &running
     x: tensor[..., n]
   returns:
     y: {dtype: "tensor[..., n]", result_type: x.dtype}
+  imports: [slopes]
   numpy: y = np.cumsum(x, -1, x.dtype)
-  grad: x.grad = ops._cumsum(y.grad[..., ::-1].astype("float64"))[..., ::-1]
+  grad: x.grad = ops._cumsum(slopes.wide(y.grad[..., ::-1]))[..., ::-1]
 
 _cumprod:
   <<: *running
-  imports: [slopes]
   numpy: y = np.cumprod(x, -1, x.dtype)
-  grad: x.grad = slopes.through_cumprod(x, y, y.grad)
+  grad: x.grad = slopes.through_cumprod(slopes.wide(x), y.grad)
 
 _matmul:
   args:
@@ -97,13 +96,14 @@ _matmul:
     y:
       dtype: tensor[..., m, n]
       result_type: np.result_type(a.dtype, b.dtype)
-  imports: [math, slopes]
+  imports: [math, precision, slopes]
   # Beside one matrix, a stack of them is a single tall one: one product, and no sum afterwards.
   numpy: |
     if b.ndim == 2 < a.ndim:
-        y = (a.reshape(math.prod(a.shape[:-1]), k) @ b).reshape(*a.shape[:-1], n)
+        tall = a.reshape(math.prod(a.shape[:-1]), k)
+        y = precision.in_blocks(tall, b).reshape(*a.shape[:-1], n)
     else:
-        y = a @ b
+        y = precision.in_blocks(a, b)
   grad: |
-    a.grad = slopes.summed_products(y.grad.mT, b.mT) if a.ndim == 2 else y.grad @ b.mT
-    b.grad = slopes.summed_products(a, y.grad) if b.ndim == 2 else a.mT @ y.grad
+    a.grad = slopes.summed_products(y.grad.mT, b.mT) if a.ndim == 2 else ops._matmul(y.grad, b.mT)
+    b.grad = slopes.summed_products(a, y.grad) if b.ndim == 2 else ops._matmul(a.mT, y.grad)

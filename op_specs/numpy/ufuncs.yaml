@@ -264,14 +264,14 @@ _power:
   <<: *binary
   numpy: y = np.power(a, b)
   grad: |
-    a.grad = y.grad * b * a ** np.where((a == 0) & (b == 0), 1, b - 1)
+    a.grad = y.grad * b * a ** slopes.lowered(b, a)
     b.grad = y.grad * y * np.log(np.where(a == 0, 1, a))
 
 _float_power:
   <<: *binary
   numpy: y = np.float_power(a, b)
   grad: |
-    a.grad = y.grad * b * a ** np.where((a == 0) & (b == 0), 1, b - 1)
+    a.grad = y.grad * b * a ** slopes.lowered(b, a)
     b.grad = y.grad * y * np.log(np.where(a == 0, 1, a))
 
 _remainder:
@@ -341,8 +341,8 @@ _hypot:
   <<: *binary
   numpy: y = np.hypot(a, b)
   grad: |
-    a.grad = y.grad * (a / np.where(y == 0, 1, y))
-    b.grad = y.grad * (b / np.where(y == 0, 1, y))
+    a.grad = y.grad * slopes.cosine(a, y)
+    b.grad = y.grad * slopes.cosine(b, y)
 
 _arctan2:
   <<: *binary

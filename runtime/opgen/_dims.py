@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
@@ -54,11 +55,23 @@ class UnknownNumber:
         return UnknownNumber.apply_ufunc(*args, **options)
 
 
+class _Guesses(threading.local):
+    """How often this thread's == on a size has said False without knowing. It only grows."""
+
+    count = 0
+
+    def __get__(self, *_: object) -> int:
+        return self.count
+
+
+_guesses = _Guesses()
+
+
 class Dim(UnknownNumber):
     """A polynomial in sizes. As in JAX, == is true only if it holds for all sizes."""
 
     stand_in = 1
-    guesses = 0  # how often == has said False without knowing; it only ever grows
+    guesses = _guesses
 
     def __init__(self, terms: _Terms) -> None:
         self.terms = terms
@@ -78,12 +91,12 @@ class Dim(UnknownNumber):
         return self.name or "?"
 
     def __hash__(self) -> int:
-        Dim.guesses += 1  # a set tells sizes apart without asking ==
+        _guesses.count += 1  # a set tells sizes apart without asking ==
         return hash(frozenset(self.terms.items()))
 
     def __eq__(self, other: object) -> bool:
         same = isinstance(other, Dim) and self.terms == other.terms
-        Dim.guesses += not same
+        _guesses.count += not same
         return same
 
     def __add__(self, other: Any) -> Any:  # type: ignore[override]

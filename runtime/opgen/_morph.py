@@ -12,7 +12,6 @@ import numpy as np
 from ._arguments import is_weak, shown
 from ._call import Inferred, Result
 from ._control import carried
-from ._control.branches import layers
 from ._dims import Dim, TraceError, differ
 from ._dtypes import as_dtype
 from ._foreign import as_plain
@@ -24,7 +23,7 @@ from ._numpy_ops import ops
 from ._op import Op
 from ._operands import cast
 from ._tensor_spec import Shaped, shaped, sizes_of
-from ._trace import TENSORS, Traced, ambient
+from ._trace import TENSORS, Traced, ambient, layers
 from ._transforms.bodies import is_untraceable
 from ._transforms.differentiation import Differentiated, zeros_like
 from ._transforms.grad_rules import TracedGrad, WrittenGrad

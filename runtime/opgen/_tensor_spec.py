@@ -31,6 +31,8 @@ class TensorSpec:
         self._dtype = as_dtype(dtype)
         if dtype is None or not is_numeric(self._dtype):
             raise TypeError(f"a TensorSpec needs a numeric dtype; got {dtype!r}")
+        if value is not None and np.ma.isMaskedArray(value):
+            raise TypeError("a TensorSpec cannot keep the mask of its value; use .filled(value)")
         self._value: Any = None if value is None else np.asarray(value, self._dtype)
         if self._value is not None and self._value.shape != self._shape:
             raise ValueError(f"the value has the shape {self._value.shape}, not {self._shape}")

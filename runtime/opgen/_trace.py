@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
@@ -72,6 +72,8 @@ class Traced(Shaped, TracedBase):
     memory: Memory | None = None
     stand_in: float | None = None  # set where it stands for a Python number, which is weak
     safe_in = -1  # the level of the branch that computed it
+    is_layer = False  # it holds, as `value`, what the transforms further out have
+    is_batched = False
 
     def shared_memory(self) -> Memory:
         self.memory = self.memory or Memory()
@@ -95,6 +97,23 @@ class Traced(Shaped, TracedBase):
 
 
 TENSORS = np.ndarray, np.generic, Traced
+
+
+def layers(value: Any) -> Iterator[Any]:
+    """The value as each transform has it, from the innermost, down to the array of all items."""
+    yield value
+    while isinstance(value, Traced) and value.is_layer:
+        value = value.value  # type: ignore[attr-defined]
+        yield value
+
+
+def of_all_items(value: Any) -> Any:
+    return [*layers(value)][-1]
+
+
+def is_mapped(value: Any) -> bool:
+    """By any vmap that is running."""
+    return any(isinstance(layer, Traced) and layer.is_batched for layer in layers(value))
 
 
 def with_tensors(info: OpInfo, function: Any, args: Sequence[Any]) -> list[Any]:

@@ -90,6 +90,33 @@ half_a_grad:
   returns: {y: tensor}
   numpy: y = a * b
   grad: a.grad = y.grad * b
+traced_product: &product
+  args: {a: tensor, b: tensor}
+  returns: {y: tensor}
+  numpy: y = a * b
+looped_product: {<<: *product, vmap: loop}
+elementwise_product: {<<: *product, vmap: elementwise}
+written_product: {<<: *product, vmap: rules.product}
+formula_product:
+  args: {a: tensor, b: tensor}
+  returns: {y: tensor}
+  dtype_formats: float64
+  formula: y = a * b
+half_a_formula:
+  args: {a: tensor, b: tensor}
+  returns: {y: tensor}
+  dtype_formats: float32
+  formula: y = a * b
+  grad: a.grad = y.grad * b
+largest:
+  args: {x: "tensor[n]"}
+  returns: {y: tensor, index: tensor}
+  numpy: index = np.argmax(x, keepdims=True); y = x[index]
+  grad: x.grad = (np.arange(n) == index) * y.grad
+picked:
+  args: {table: tensor, index: tensor}
+  returns: {y: tensor}
+  numpy: y = np.sin(table)[index] + table[index]
 positives:
   args: {x: tensor}
   returns:
@@ -123,13 +150,16 @@ accumulated:
   numpy: |
     y = x * 1
     y += w
-dropout:
+dropout: &dropout
   args: {x: tensor}
   returns:
     y: {dtype: tensor, shape: x.shape}
   labels: {side_effect_hidden: true}
   vmap: loop
   numpy: y = x * np.random.default_rng().random(x.shape)
+dropout_with_grad:
+  <<: *dropout
+  grad: x.grad = y.grad * y / x
 damped:
   args: {x: tensor, rate: float, count: int}
   returns: {y: tensor}
@@ -152,6 +182,10 @@ RULES = """
 import numpy as np
 
 calls = []
+
+def product(a, b):
+    a, b = (v[..., None] if axis is None else np.moveaxis(v, 0, -1) for v, axis in (a, b))
+    return a * b, -1
 
 def rounded(x):
     value, axis = x

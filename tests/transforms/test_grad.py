@@ -180,3 +180,12 @@ def test_a_python_float_stays_weak():
     assert (value, value.dtype, found, found.dtype) == (20, np.float32, 12, np.float64)
     assert [each.dtype for each in jvp(f, (3.0,), (1.0,))] == [np.float32] * 2
     assert grad(slope)(0.1) == pytest.approx(0.6, rel=1e-14)
+
+
+def test_the_items_of_a_mapped_gradient_never_share_a_draw(mine):
+    x = np.ones((4, 3))
+    with pytest.raises(TypeError, match=r"dropout: .*all items would share.*Add `grad`"):
+        vmap(grad(lambda x: mine.dropout(x).sum()))(x)
+    values, gradients = vmap(value_and_grad(lambda x: mine.dropout_with_grad(x).sum()))(x)
+    assert len(np.unique(gradients)) == x.size
+    np.testing.assert_allclose(gradients.sum(1), values)

@@ -1,6 +1,7 @@
 import importlib
 import pickle
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import opgen
 import opgen_ops
 from opgen import TensorSpec, infer
+from opgen._dims import Dim
 
 
 def f32(*shape):
@@ -174,3 +176,26 @@ def test_tensor_spec():
         TensorSpec("batch", "float32")
     with pytest.raises(TypeError, match=r"only opgen\.infer"):
         opgen_ops.gelu(spec)
+
+
+@pytest.mark.parametrize("shape", [(3,), ("n",), None])
+@pytest.mark.parametrize("name", ["half_a_grad", "half_a_formula"])
+def test_a_missing_gradient_is_noticed_whatever_is_known(mine, name, shape):
+    def backward(f):
+        return lambda x: opgen.vjp(f, x)[1](x)[0]
+
+    def forward(f):
+        return lambda x: opgen.jvp(f, (x,), (x,))[1]
+
+    op, spec = getattr(mine, name), TensorSpec(shape, "float32")
+    for mode in backward, forward:
+        assert infer(mode(lambda a: op(a, 2.0)), spec) == spec
+        with pytest.raises(TypeError, match=f"{name}: cannot .* in 'b'"):
+            infer(mode(lambda b: op(b, b)), spec)
+
+
+def test_a_guess_in_another_thread_does_not_excuse_a_condition():
+    before, size = Dim.guesses, Dim.named()
+    with ThreadPoolExecutor(1) as pool:
+        assert not pool.submit(lambda: size == 1).result()
+    assert Dim.guesses == before

@@ -1,3 +1,5 @@
+import functools
+import itertools
 import tracemalloc
 import warnings
 
@@ -33,6 +35,25 @@ def test_every_axis_with_sizes_that_all_agree(in_axes, out_axis):
         vmap(opgen_ops.rms_norm, in_axes, out_axis)(x, w),
         looped(rms_norm, x, w, in_axes=in_axes, out_axis=out_axis),
     )
+
+
+@pytest.mark.parametrize("family", ["formula", "elementwise", "traced", "looped", "written"])
+def test_each_family_of_rules_nested_on_unequal_ranks(mine, family):
+    op, choices = getattr(mine, f"{family}_product"), [(0, None), (None, -1), (-1, 0)]
+    for inner, outer in itertools.product(choices, repeat=2):
+        ranks = (
+            rank + (inner[i] is not None) + (outer[i] is not None) for i, rank in enumerate((1, 2))
+        )
+        args = [RNG.normal(size=(3,) * rank) for rank in ranks]
+        nested = vmap(vmap(op, inner, -1), outer)
+        by_item = functools.partial(looped, np.multiply, in_axes=inner, out_axis=-1)
+        np.testing.assert_array_equal(
+            nested(*args), looped(by_item, *args, in_axes=outer), strict=True
+        )
+        none = (
+            a if axis is None else a.take([], axis) for a, axis in zip(args, outer, strict=True)
+        )
+        assert nested(*none).shape == (0, 3, 3, 3)
 
 
 def test_nested_and_empty_batches():
@@ -132,3 +153,10 @@ def test_the_stub_loops_and_warns_once(mine):
 def test_errors(mine, call, error, words):
     with pytest.raises(error, match=words):
         call(mine, np.ones((2, 3)))
+
+
+def test_a_body_may_index_an_unmapped_table(mine):
+    table, index = RNG.normal(size=(3, 3)), RNG.integers(3, size=(3, 3))
+    found = vmap(mine.picked, (None, 0))(table, index)
+    np.testing.assert_array_equal(found, (np.sin(table) + table)[index], strict=True)
+    assert type(found) is np.ndarray

@@ -15,6 +15,7 @@ from .._info import is_tensor
 from .._kernels import Kernel
 from .._native_kernels import CythonBody, Formula
 from .._op import Op
+from .._transforms.labels import draws_random
 from .._verify.cases import Case, dtype_rows, source_of
 from .._verify.compare import agree
 from .._verify.report import CheckFailedError
@@ -79,7 +80,7 @@ def _time_row(subject: Subject, forms: list[Op], row: Row, width: int) -> None:
             return
         results, previous = forms[0].bind(*case.copied()), call
         if forms[1:]:
-            repeats = not case.info.labels.get("side_effect_hidden")
+            repeats = not draws_random(case.info)
             ours = f"on {dtypes} with {call}, the native kernel"
             agree(results, forms[1].bind(*case.copied()), ours, "the NumPy form", repeats)
         seconds = median_seconds(forms, case)

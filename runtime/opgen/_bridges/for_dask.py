@@ -21,7 +21,8 @@ from .._foreign import described, library_of, refusal
 from .._info import core_of
 from .._tensor_spec import Shaped
 from .._threads import on_one_thread
-from .._transforms.inference import abstractly, declared_dtype, has_effects
+from .._transforms.inference import abstractly, declared_dtype
+from .._transforms.labels import has_effects
 from .bound import BoundOp
 
 

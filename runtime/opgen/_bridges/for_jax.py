@@ -23,7 +23,8 @@ from .._op import Op
 from .._operands import cast
 from .._tensor_spec import Shaped, shaped
 from .._trace import Traced, with_tensors
-from .._transforms.inference import abstractly, has_effects
+from .._transforms.inference import abstractly
+from .._transforms.labels import has_effects
 from . import to_jax
 from .bound import BoundOp, flat_tensors
 from .derivatives import replaced

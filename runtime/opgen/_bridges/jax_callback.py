@@ -18,7 +18,7 @@ from jax.interpreters import mlir
 
 from .._dtypes import DType
 from .._engine import with_subnormals
-from .._transforms.inference import has_effects
+from .._transforms.labels import has_effects
 from .jax_effects import ORDERED, effects_of
 from .jax_functions import ArrayFunction
 

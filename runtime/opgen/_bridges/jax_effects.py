@@ -14,7 +14,7 @@ from jax._src import effects  # JAX has no public way to say how an effect is tr
 from jax.experimental import io_callback
 from jax.extend.core import Effect, Primitive, no_effects
 
-from .._transforms.inference import has_effects
+from .._transforms.labels import has_effects
 from .jax_functions import ArrayFunction
 
 # The effect of JAX's own ordered callbacks, so that ops keep their place among those too.

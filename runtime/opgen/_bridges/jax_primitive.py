@@ -18,7 +18,7 @@ from .._dims import TraceError
 from .._dtypes import as_dtype
 from .._op import Op
 from .._tensor_spec import shaped
-from .._transforms.inference import has_effects
+from .._transforms.labels import has_effects
 from .._transforms.vmap_rules import NoVmap
 from .jax_callback import call_back
 from .jax_effects import await_earlier_effects, effects_of, partly_evaluate

@@ -25,7 +25,7 @@ from .._operands import prepare
 from .._trace import Trace, each_tensor, with_tensors
 from .._transforms.batched_op import item_shapes
 from .._transforms.bodies import is_untraceable
-from .._transforms.inference import has_effects
+from .._transforms.labels import has_effects
 from .jax_functions import ArrayFunction
 from .jax_numpy import equivalent
 

@@ -23,7 +23,7 @@ from .._tensor_spec import Shaped
 from .._trace import each_tensor, tensors_in
 from .._transforms.batching import vmap
 from .._transforms.formula_grad import FormulaGrad
-from .._transforms.inference import has_effects
+from .._transforms.labels import has_effects
 from .derivatives import Function, pulled_back, pushed_forward
 from .torch_arguments import carrying_order, joined
 from .torch_shapes import inferred

@@ -19,7 +19,7 @@ from .._dtypes import as_dtype
 from .._info import is_several
 from .._op import Op
 from .._tensor_spec import Shaped
-from .._transforms.inference import has_effects
+from .._transforms.labels import draws_random, has_effects
 from .torch_arrays import DTYPE_NAMES, as_array, as_tensor, memory_order, torch_dtype
 from .torch_autograd import Applied, is_differentiated, recorded
 from .torch_functions import follows_layout, function_for, with_step
@@ -75,7 +75,7 @@ class Operator:
         torch.library.register_fake(self.overload, self._flat(self._fake), lib=library)
         library.impl(self.name, self._flat(self._vmap), "FuncTorchBatched")
         library.impl(self.name, self._flat(self._legacy_vmap), "Batched")
-        if info.labels.get("side_effect_hidden"):  # reached even if no tensor is mapped
+        if draws_random(info):  # reached even if no tensor is mapped
             library.impl(self.name, self._flat(self._random_vmap), "FuncTorchVmapMode")
         if info._written:
             library.impl(self.name, self._refuse_autograd, "Autograd", with_keyset=True)

@@ -123,7 +123,10 @@ def inferred(
     # Where inference needs a number for a size, as few sizes as possible stop being dynamic.
     for fixed in [[], *([name] for name in reversed(symbols)), [*symbols]] if symbols else ():
         with contextlib.suppress(Exception):  # real faults came above
-            if _open_sizes(results := attempt(fixed)) <= _open_sizes(best):
+            results = attempt(fixed)
+            # np.prod makes a NumPy integer of a real size, but leaves a symbolic one weak.
+            same_dtypes = [each.dtype for each in results] == [each.dtype for each in best]
+            if same_dtypes and _open_sizes(results) <= _open_sizes(best):
                 best = results
                 for name in fixed:
                     int(symbols[name])  # adds the guard

@@ -6,7 +6,7 @@ no value that the condition rules out: nothing raises, warns, or puts a NaN into
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,30 +14,14 @@ import numpy as np
 from .._call import Call
 from .._dims import TraceError
 from .._numpy.tracer import weak_like
-from .._numpy_ops import ops, ops_named
-from .._trace import Trace, Traced, branch, tensors_in, with_tensors
-from .._transforms.batching import Batched
-from .._transforms.differentiation import Differentiated
+from .._numpy_ops import ops
+from .._trace import Trace, Traced, branch, layers, tensors_in, with_tensors
+from .._transforms.labels import only_picks, watches_cotangents
 
 
-def layers(value: Any) -> Iterator[Any]:
-    """The value as each transform has it, from the innermost, down to the array of all items."""
-    yield value
-    while isinstance(value, Batched | Differentiated):
-        value = value.value
-        yield value
-
-
-def of_all_items(value: Any) -> Any:
-    return [*layers(value)][-1]
-
-
-def _varies(layer: Any) -> bool:
-    return isinstance(layer, Differentiated) or (isinstance(layer, Batched) and layer.mapped)
-
-
-def is_mapped(value: Any) -> bool:
-    return any(isinstance(layer, Batched) and layer.mapped for layer in layers(value))
+def _levels(value: Any) -> list[int]:
+    """Of the vmaps and derivatives that follow it."""
+    return [each.owner.level for each in layers(value) if getattr(each, "is_layer", False)]
 
 
 class Branch(Trace):
@@ -49,7 +33,7 @@ class Branch(Trace):
         """`taken` is a mapped bool that holds for at least one item."""
         super().__init__()
         self.taken, self.outer = taken, branch.get()
-        self.oldest_map = min(layer.owner.level for layer in layers(taken) if _varies(layer))
+        self.oldest_map = min(_levels(taken))
         self.borrowed: dict[int, tuple[Any, Any]] = {}  # by id: a value, and what stands for it
 
     def run(self, function: Callable[..., Any], *args: Any) -> Any:
@@ -66,10 +50,9 @@ class Branch(Trace):
                 "some items of a vmap run; return the new values instead"
             )
         # Picking from an array is harmless, so `x[i]` need not pay for borrowing all of `x`.
-        picks = call.op in ops_named("slice", "gather", "reshape", "transpose")
-        waits = picks and self.must_borrow(args[0])
+        waits = only_picks(call.info) and self.must_borrow(args[0])
         # A hook may make something of a zero cotangent, which borrowing turns back to zero.
-        safe = self.borrow if call.info.labels.get("side_effect_backprop_mem") else self.safe
+        safe = self.borrow if watches_cotangents(call.info) else self.safe
         token = branch.set(self.outer)
         try:
             given = with_tensors(call.info, safe, [None, *args[1:]] if waits else args)
@@ -83,7 +66,7 @@ class Branch(Trace):
 
     def varies(self, value: Any) -> bool:
         """What older transforms trace is the same for all items, those that run this included."""
-        return any(_varies(each) and each.owner.level >= self.oldest_map for each in layers(value))
+        return any(level >= self.oldest_map for level in _levels(value))
 
     def must_borrow(self, value: Any) -> bool:
         return isinstance(value, Traced) and value.safe_in != self.level and self.varies(value)

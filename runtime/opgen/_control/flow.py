@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_weak, shown
+from .._arguments import is_masked, is_weak, shown
 from .._dims import Dim, TraceError, UnknownNumber, differ
 from .._dtypes import is_numeric
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import Shaped, shaped, sizes_of
-from .._trace import Traced, ambient
+from .._trace import Traced, ambient, is_mapped, of_all_items
 from .._transforms.bodies import is_untraceable
 from .._transforms.differentiation import zeros_like
 from .._transforms.inference import abstractly, unknown
 from .._transforms.trees import filled, leaves, tree_map
 from . import carried
-from .branches import Branch, chosen, is_mapped, of_all_items
+from .branches import Branch, chosen
 
 _Step = Callable[[Any], Any]
 
@@ -30,7 +30,8 @@ def _scalar(value: Any, kinds: str, what: str, expected: str) -> Any:
     if isinstance(value, UnknownNumber):
         return ops.astype(value, type(value.stand_in))
     array = value if isinstance(value, Traced) else np.asarray(value)
-    if sizes_of(array) or not is_numeric(array.dtype) or array.dtype.kind not in kinds:
+    fits = is_numeric(array.dtype) and array.dtype.kind in kinds
+    if sizes_of(array) or not fits or is_masked(value):
         raise TypeError(f"{what} must be {expected}, not {shown(value)}")
     return array
 

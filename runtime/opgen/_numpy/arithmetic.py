@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arguments import is_weak
 from .._dims import TraceError
-from .._dtypes import DType, as_dtype, is_float, promote
+from .._dtypes import DType, as_dtype, is_float, name_of, promote
 from .._numpy_ops import UFUNCS, ops
 from .._operands import cast
 from .._trace import Traced
@@ -119,6 +119,8 @@ def where(condition: Any, /, *branches: Any) -> Any:
 @implements(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     a = tensor(a)
+    if name_of(a.dtype) == "bfloat16":  # NumPy has no loop for it
+        a = cast(a, np.dtype(np.float32))
     for limit, ufunc in (
         (a_min, np.maximum),
         (min, np.maximum),
@@ -143,7 +145,9 @@ def copy(a: Any, order: str = "K") -> Any:
 
 @implements(np.round, np.around)
 def round_(a: Any, decimals: int = 0) -> Any:
-    if not is_float(a.dtype) and a.dtype.kind != "c" and decimals >= 0:
+    if a.dtype.kind == "b":
+        return np.rint(a)
+    if a.dtype.kind in "iu" and decimals >= 0:
         return ops.copy(a)
     scale = 10.0 ** abs(decimals)
     rounded = np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale
@@ -152,10 +156,11 @@ def round_(a: Any, decimals: int = 0) -> Any:
 
 @implements(np.nan_to_num)
 def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    if x.dtype.kind in "biu":
+    if x.dtype.kind not in "fc":  # NumPy leaves bfloat16 alone too
         return ops.copy(x)
     largest = np.finfo(real(x).dtype).max
     high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    nan, high, low = (cast(tensor(fill), x.dtype) for fill in (nan, high, low))
     return where(np.isnan(x), nan, where(x == np.inf, high, where(x == -np.inf, low, x)))
 
 
@@ -216,7 +221,7 @@ def ones_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None)
 
 @implements(np.result_type)
 def result_type(*values: Any) -> DType:
-    return np.result_type(*(getattr(v, "dtype", v) if hasattr(v, "sizes") else v for v in values))
+    return np.result_type(*(_dtype_or_scalar(v) if isinstance(v, Traced) else v for v in values))
 
 
 FUNCTIONS[np.iscomplexobj] = lambda x: x.dtype.kind == "c"

@@ -13,7 +13,7 @@ from .._dims import TraceError, broadcast_shapes, differ
 from .._dtypes import as_dtype
 from .._numpy_ops import ops
 from .._operands import cast
-from .arithmetic import loop_operands, promoted
+from .arithmetic import common_dtype, loop_operands, promoted
 from .indexing import diagonal
 from .layout import broadcast_to, moveaxis, ravel, reshape, transpose
 from .reductions import sum_
@@ -35,6 +35,11 @@ def matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
     return product[(..., *(0 if each.ndim == 1 else slice(None) for each in (a, b)))]
 
 
+def _product(a: Any, b: Any) -> Any:
+    """For operands of one dtype, which np.dot keeps, though np.matmul widens bfloat16."""
+    return cast(matmul(a, b), a.dtype)
+
+
 @implements(np.vecdot)
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, dtype: Any = None) -> Any:
     a, b = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
@@ -49,7 +54,7 @@ def matvec(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
 
 @implements(np.vdot)
 def vdot(a: Any, b: Any, /) -> Any:
-    return vecdot(ravel(a), ravel(b))
+    return cast(vecdot(ravel(a), ravel(b)), common_dtype(tensor(a), tensor(b)))
 
 
 @implements(np.tensordot)
@@ -74,7 +79,7 @@ def dot(a: Any, b: Any) -> Any:
     a, b = promoted(tensor(a), tensor(b))
     if lacks_rank(a) or lacks_rank(b) or 0 in (a.ndim, b.ndim):
         return a * b
-    return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+    return _product(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
 
 
 @implements(np.inner)
@@ -163,6 +168,6 @@ def _pair(left: _Labelled, right: _Labelled, needed: Sequence[Hashable]) -> _Lab
             array = broadcast_to(array, outer_shape + inner_shape + free)
         return reshape(array, (*outer_shape, math.prod(inner_shape), math.prod(free)))
 
-    product = matmul(moveaxis(matrices(a), -1, -2), matrices(b))
+    product = _product(moveaxis(matrices(a), -1, -2), matrices(b))
     shape = product.shape[:start] + a.shape[end:] + b.shape[end:]
     return reshape(product, shape), batch + rows + columns

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._dims import TraceError
+from .._dims import TraceError, UnknownNumber
 from .._dtypes import DType, as_dtype, is_float
 from .._numpy_ops import ops
 from .._operands import cast
+from .arithmetic import common_dtype
 from .indexing import diagonal, take_along_axis
 from .layout import expand_dims, moveaxis, ravel
 from .registry import FUNCTIONS, axes_of, implements, lacks_rank, tensor
@@ -42,7 +43,7 @@ def sum_(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, initial: Any = None
 ) -> Any:
     total = _reduce(ops.sum, a, axis, keepdims, _accumulator(a.dtype, dtype))
-    return total if initial is None else total + cast(initial, total.dtype)
+    return total if initial is None else total + cast(tensor(initial), total.dtype)
 
 
 @implements(np.prod)
@@ -54,7 +55,7 @@ def _extreme(name: str, join: np.ufunc) -> Callable[..., Any]:
     def extreme(a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Any:
         if initial is None:
             return _reduce(getattr(ops, name), a, axis, keepdims)
-        start = cast(initial, a.dtype)
+        start = cast(tensor(initial), a.dtype)
         if not lacks_rank(a) and any(a.shape[each] == 0 for each in axes_of(axis, a.ndim)):
             return np.full_like(sum_(a, axis, a.dtype, keepdims=keepdims), start)
         return join(extreme(a, axis, keepdims=keepdims), start)
@@ -90,11 +91,16 @@ def _count(a: Any, axis: Any) -> Any:
     return 1 if lacks_rank(a) else math.prod(a.shape[each] for each in axes_of(axis, a.ndim))
 
 
+def _sum_over(a: Any, count: Any, axis: Any, result: DType, keepdims: bool) -> Any:
+    """A 16-bit float may hold neither the sum nor the count."""
+    wide = np.float32 if is_float(result) and result.itemsize == 2 else result
+    return cast(sum_(a, axis, wide, keepdims=keepdims) / count, result)
+
+
 @implements(np.mean)
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     result = as_dtype(dtype or (np.float64 if a.dtype.kind in "biu" else a.dtype))
-    wide = np.float32 if is_float(result) and result.itemsize == 2 else result
-    return cast(sum_(a, axis, wide, keepdims=keepdims) / _count(a, axis), result)
+    return _sum_over(a, _count(a, axis), axis, result, keepdims)
 
 
 @implements(np.average)
@@ -108,51 +114,61 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
                 f"weights of the shape {weights.shape} do not fit {a.shape} along {axis}"
             )
         weights = moveaxis(weights[(None,) * (a.ndim - weights.ndim)], range(-len(axes), 0), axes)
-    weights = np.broadcast_to(weights, a.shape)
-    return np.sum(a * 1.0 * weights, axis, keepdims=keepdims) / np.sum(
-        weights, axis, keepdims=keepdims
-    )
+    at_least = [np.float64(0)] if a.dtype.kind in "biu" else []
+    weights = np.broadcast_to(cast(weights, common_dtype(a, weights, *at_least)), a.shape)
+    return np.sum(a * weights, axis, keepdims=keepdims) / np.sum(weights, axis, keepdims=keepdims)
 
 
 @implements(np.var)
 def var(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
 ) -> Any:
-    deviation = a - mean(a, axis, dtype, keepdims=True)
-    squares = np.square(abs(deviation) if a.dtype.kind == "c" else deviation)
+    squares = _squares(a - mean(a, axis, dtype, keepdims=True))
     freedom = _count(a, axis) - ddof
-    freedom = max(0, freedom) if isinstance(freedom, int | float) else freedom
-    return cast(
-        sum_(squares, axis, dtype, keepdims=keepdims) / freedom, as_dtype(dtype or squares.dtype)
-    )
+    freedom = freedom if isinstance(freedom, UnknownNumber) else max(0.0, float(freedom))
+    return _sum_over(squares, freedom, axis, as_dtype(dtype or squares.dtype), keepdims)
 
 
 @implements(np.std)
 def std(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
 ) -> Any:
-    return np.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+    return _root(var(a, axis, dtype, ddof=ddof, keepdims=keepdims), 2)
+
+
+def _squares(x: Any) -> Any:
+    """Not of abs(x), whose slope of 0 at 0 would lose the second derivative there."""
+    return np.square(abs(x) if x.dtype.kind == "c" else x)
+
+
+def _root(total: Any, order: float) -> Any:
+    """Its slope at 0 counts as 0, so that a norm has the gradient that abs and hypot have."""
+    is_zero = total == 0
+    safe = np.where(is_zero, 1, total)
+    return np.where(is_zero, 0, np.sqrt(safe) if order == 2 else safe ** (1 / order))
 
 
 @implements(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = cast(x, np.dtype(np.float64)) if x.dtype.kind in "biu" else x
-    if ord in (None, "fro"):
-        return np.sqrt(
-            sum_(np.square(abs(x) if x.dtype.kind == "c" else x), axis, keepdims=keepdims)
-        )
-    if len(axes_of(axis, x.ndim)) != 1:
+    if ord not in (None, "fro") and len(axes_of(axis, x.ndim)) != 1:
         raise TraceError(f"the matrix norm with ord={ord!r} cannot be traced")
-    if ord in (np.inf, -np.inf):
-        return (max_ if ord > 0 else min_)(abs(x), axis, keepdims=keepdims)
-    if ord == 0:
+    return vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord in (None, "fro") else ord)
+
+
+@implements(np.linalg.vector_norm)
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    x, order = x if x.dtype.kind in "fc" else cast(x, np.dtype(np.float64)), float(ord)
+    if order == np.inf:
+        is_empty = _count(x, axis) == 0
+        return max_(abs(x), axis, keepdims=keepdims, initial=0 if is_empty else None)
+    if order == -np.inf:
+        return min_(abs(x), axis, keepdims=keepdims)
+    if order == 0:
         return sum_(x != 0, axis, abs(x).dtype, keepdims=keepdims)
-    return sum_(abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
-
-
-FUNCTIONS[np.linalg.vector_norm] = lambda x, /, *, axis=None, keepdims=False, ord=2: norm(
-    x, None if ord == 2 else ord, axis, keepdims
-)
+    is_even = order % 2 == 0 and x.dtype.kind != "c"
+    powers = _squares(x) if order == 2 else (x if is_even else abs(x)) ** order
+    total = sum_(powers, axis, keepdims=keepdims)
+    return _root(total, order) if order > 1 else total ** (1 / order)
 
 
 @implements(np.trace)

@@ -13,7 +13,7 @@ from .._arguments import is_weak
 from .._dims import TraceError, UnknownNumber
 from .._dtypes import as_dtype, casts_within_kind
 from .._numpy_ops import ops
-from .._trace import Traced, in_body
+from .._trace import Traced, in_body, of_all_items
 from .arithmetic import apply_ufunc
 from .indexing import getitem
 from .registry import FUNCTIONS
@@ -120,7 +120,9 @@ class Tracer(Traced):
         return (self[index] for index in range(len(self)))
 
     def __round__(self, digits: int | None = None) -> Any:
-        return np.round(self, digits or 0)
+        if digits is not None or self.sizes:
+            return as_python_would(np.round(self, digits or 0), self)
+        return as_python_would(np.round(self).astype(int), 0)
 
     @property
     def T(self) -> Any:
@@ -175,6 +177,46 @@ def weak_like(value: Any, *sources: Any) -> Any:
     return value
 
 
+def as_python_would(result: Any, *operands: Any) -> Any:
+    """`weak_like`, also for results that are no longer traced. A bool stays NumPy's."""
+    if not all(map(is_weak, operands)):
+        return result
+    if isinstance(result, tuple):
+        return tuple(as_python_would(item) for item in result)
+    if isinstance(result, Traced):
+        return weak_like(result)
+    return result.item() if result.dtype in (float, int) else result
+
+
+def _for_any_item(condition: Any) -> bool:
+    """False if inference does not know."""
+    try:
+        return bool(np.asarray(of_all_items(condition)).any())
+    except TraceError:
+        return False
+
+
+def _power_of_ints(base: Any, exponent: Any) -> Any:
+    """Python's: a negative exponent gives a float, and nothing wraps."""
+    with np.errstate(all="ignore"):
+        rough = np.float_power(base, exponent)
+    if _for_any_item(exponent < 0):
+        return rough
+    if _for_any_item(abs(rough) >= 2.0**63):
+        raise OverflowError("a power of traced Python ints must fit in int64; write 2.0 ** i")
+    return np.power(base, exponent)
+
+
+def _is_python_int(value: Any) -> bool:
+    return type(getattr(value, "stand_in", value)) is int
+
+
+def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
+    if ufunc is np.power and all(map(_is_python_int, operands)):
+        return weak_like(_power_of_ints(*operands))
+    return as_python_would(apply_ufunc(ufunc, "__call__", *operands), *operands)
+
+
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     """Skips NumPy's dispatch, which would only come back here."""
     if isinstance(function, np.ufunc):
@@ -199,17 +241,16 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
             if ufunc not in (np.equal, np.not_equal):
                 return NotImplemented
             return np.full_like(operands[0], ufunc is np.not_equal, bool)
-        result = apply_ufunc(ufunc, "__call__", *(operands[::-1] if reflected else operands))
-        return weak_like(result, *operands)
+        return _operate(ufunc, *(operands[::-1] if reflected else operands))
 
     return method
 
 
 def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
     def method(self: Tracer, other: Any) -> Any:
-        result = apply_ufunc(ufunc, "__call__", self, other)
+        result = _operate(ufunc, self, other)
         if self.sizes == ():  # a plain call would have a NumPy scalar here, which rebinds too
-            return weak_like(result, self, other)
+            return result
         if in_body.get():
             self.shared_memory().overwritten = True
         keeps_dtype = result.dtype != self.dtype and casts_within_kind(result.dtype, self.dtype)

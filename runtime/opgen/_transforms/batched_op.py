@@ -13,7 +13,7 @@ from .._numpy_ops import ops
 from .._op import Op
 from .._tensor_spec import Shaped
 from .._trace import each_tensor
-from .batching import Batched, BatchTrace
+from .batching import BatchTrace
 from .grad_rules import GradRule, NoGrad
 from .inference import abstractly
 
@@ -73,10 +73,7 @@ class _BatchedGrad(GradRule):
         with BatchTrace(self.size) as trace:
 
             def items(values: Sequence[Any]) -> list[Any]:
-                return [
-                    each_tensor(lambda v: v if v is None else Batched(trace, v), each)
-                    for each in values
-                ]
+                return [each_tensor(trace.item, each) for each in values]
 
             item_args = [items([a])[0] if m else a for a, m in zip(args, self.mapped, strict=True)]
             rule = self.item.op.grad

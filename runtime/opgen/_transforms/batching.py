@@ -26,18 +26,17 @@ from .trees import filled, leaves, matched
 
 
 class Batched(Tracer):
-    """One item of `value`; or, if not `mapped`, a value that all items share."""
+    """One item of `value`."""
 
-    __slots__ = ("mapped", "value")
+    __slots__ = ("value",)
+    is_layer = is_batched = True
 
-    def __init__(self, trace: Trace, value: Any, mapped: bool = True) -> None:
-        self.owner, self.value, self.mapped = trace, value, mapped
+    def __init__(self, trace: Trace, value: Any) -> None:
+        self.owner, self.value = trace, value
         sizes = sizes_of(value)
-        self.sizes, self.dtype = sizes and sizes[mapped:], as_dtype(value.dtype)
+        self.sizes, self.dtype = sizes and sizes[1:], as_dtype(value.dtype)
 
     def concrete(self, use: str) -> Any:
-        if not self.mapped:
-            return self.value.concrete(use) if isinstance(self.value, Traced) else self.value
         raise TraceError(
             f"{self!r} differs between the items of a vmap, so it cannot be used {use}; "
             "use np.where, np.stack or another NumPy function on it. To index a table with it, "
@@ -46,7 +45,7 @@ class Batched(Tracer):
 
 
 class _Shared(PlainView):
-    """An unmapped argument. NumPy does not dispatch on indices, so it looks for traced ones."""
+    """An unmapped array. NumPy does not dispatch on indices, so it looks for traced ones."""
 
     def __getitem__(self, key: Any) -> Any:
         if any(isinstance(leaf, Traced) for leaf in leaves(key)):
@@ -69,6 +68,15 @@ class _Shared(PlainView):
         return array[()] if scalar else array.view(_Shared)
 
 
+def shared(value: Any) -> Any:
+    """An unmapped value, as one that a mapped index can pick from."""
+    return value.view(_Shared) if type(value) is np.ndarray else value
+
+
+def plain(value: Any) -> Any:
+    return value.view(np.ndarray) if type(value) is _Shared else value
+
+
 class BatchTrace(Trace):
     name = "vmap"
 
@@ -79,17 +87,16 @@ class BatchTrace(Trace):
     def is_mapped(self, value: Any) -> bool:
         """For a tensor, or for any in a sequence of them."""
         if isinstance(value, Batched):
-            return value.owner is self and value.mapped
+            return value.owner is self
         return isinstance(value, tuple | list) and any(map(self.is_mapped, value))
 
-    def unwrapped(self, value: Any) -> Any:
-        return value.value if self.owns(value) else value
+    def item(self, batch: Any) -> Any:
+        return None if batch is None else Batched(self, batch)
 
     def stacked(self, value: Any) -> Any:
         """With the batch first. A shared value is repeated, without a copy."""
         if self.is_mapped(value):
             return value.value
-        value = self.unwrapped(value)
         if lacks_rank(value):
             return value
         return ops.broadcast_to(value, (self.size, *np.shape(value)))
@@ -99,18 +106,14 @@ class BatchTrace(Trace):
         mapped = [False] * len(values)
         for index in info._tensors:
             mapped[index] = self.is_mapped(values[index])
-            unwrap = self.stacked if mapped[index] else self.unwrapped
-            values[index] = each_tensor(unwrap, values[index])
-        if any(mapped):
-            for index in info._written:
-                self._check_written(call, index, args[index])
-            outputs = call.op.vmap.apply(call, values, mapped, self.size)
-        else:
-            outputs = [(result, False) for result in call.op.bind(*values)]
-        results = []
+            if mapped[index]:
+                values[index] = each_tensor(self.stacked, values[index])
+        for index in info._written:
+            self._check_written(call, index, args[index])
+        outputs, results = call.op.vmap.apply(call, values, mapped, self.size), []
         for index, (result, is_mapped) in enumerate(outputs):
             if index in info._tensor_returns and not info.returns[index].inplace:
-                result = each_tensor(functools.partial(Batched, self, mapped=is_mapped), result)
+                result = each_tensor(self.item if is_mapped else shared, result)
             results.append(result)
         return restore(call, args, results)
 
@@ -206,10 +209,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
                 sizes[position] = Dim.named() if lacks_rank(value) else value.shape[0]
         with BatchTrace(_batch_size(sizes, name)) as trace:
             for position, value in enumerate(values):
-                if position in sizes:
-                    values[position] = Batched(trace, value)
-                elif type(value) is np.ndarray:
-                    values[position] = value.view(_Shared)
+                values[position] = Batched(trace, value) if position in sizes else shared(value)
             inner_args, inner_kwargs = filled((args, kwargs), values)
             result = f(*inner_args, **inner_kwargs)
         places = matched(result, out_axes, "vmap: out_axes", prefix=True)
@@ -226,10 +226,12 @@ def _batch_out(trace: BatchTrace, value: Any, axis: Any) -> Any:
     if axis is None:
         if trace.is_mapped(value):
             raise ValueError("vmap: out_axes is None for a result that differs between the items")
-        return value.view(np.ndarray) if isinstance(value, _Shared) else trace.unwrapped(value)
+        return plain(value)
     _check_axis(axis, "out_axes")
     if trace.is_mapped(value):
         stacked = value.value
+    elif is_masked(value):
+        raise TypeError("vmap: a result is a masked array; fill it with .filled(value) first")
     elif is_weak(value) or isinstance(value, Traced) or _holds_numbers(value):
         stacked = ops.copy(trace.stacked(value))
     else:

@@ -27,6 +27,7 @@ class Differentiated(Tracer):
     """A float whose derivative is tracked. `link` is the trace's own record of it."""
 
     __slots__ = ("link", "value")
+    is_layer = True
 
     def __init__(self, trace: Trace, value: Any, link: Any) -> None:
         self.owner, self.value, self.link = trace, value, link
@@ -137,6 +138,8 @@ def zeros_like(model: Any) -> Any:
 
 def fitted(model: Any, gradient: Any) -> Any:
     """Undoes broadcasting, and gives the dtype of `model`."""
+    if is_masked(gradient):
+        raise ValueError("it is a masked array; fill it with .filled(value)")
     gradient = cast(gradient, None)
     shape, own = model.shape, gradient.shape
     if own != shape:
@@ -148,7 +151,7 @@ def fitted(model: Any, gradient: Any) -> Any:
         )
         if summed:  # float32 would stall on a long sum across rows
             gradient = np.sum(gradient, summed, dtype=np.float64, keepdims=True)
-            gradient = gradient[(0,) * max(0, extra)] if extra > 0 else gradient
+            gradient = gradient[(0,) * extra] if extra > 0 else gradient
         if gradient.shape != shape:
             gradient = _broadcast(gradient, shape)
     return cast(gradient, as_dtype(model.dtype))

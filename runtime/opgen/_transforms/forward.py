@@ -21,6 +21,7 @@ from .differentiation import (
     zeros_like,
 )
 from .inference import any_unknown, placeholder
+from .labels import watches_cotangents
 from .pieces import is_indexing
 from .reverse import split_aux
 from .trees import filled, leaves, matched, tree_map
@@ -42,9 +43,10 @@ class ForwardTrace(DifferentiatingTrace):
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
         pushed: Sequence[Any]
-        if call.info.labels.get("side_effect_backprop_mem"):  # its `grad` is for real cotangents
+        if watches_cotangents(call.info):
             pushed = [links[min(links)]]
         elif any_unknown(values, results, links.values()):
+            call.op.grad.check_has_rules(call, values, results, [*links])
             pairs = zip(call.info.returns, results, strict=True)
             pushed = [each_tensor(placeholder, r) if is_tensor(ret) else None for ret, r in pairs]
         elif is_indexing(call):  # transposing its `grad` would cost the size of the whole array

@@ -13,10 +13,11 @@ from .._engine import are_alike
 from .._info import Arg, OpInfo, Return, is_tensor
 from .._kernels import NumpyBody
 from .._op import Op
-from .._trace import each_tensor, innermost, tensors_in
+from .._trace import each_tensor, innermost, is_mapped, tensors_in
 from .bodies import cannot, is_untraceable, traced_results, tracing_body
 from .differentiation import fitted, has_derivative, zeros_like
 from .inference import any_unknown, placeholder
+from .labels import has_effects
 from .reverse import linearized
 
 _ACTION = "be differentiated"
@@ -35,6 +36,12 @@ class _NoRuleError(TraceError):
     pass
 
 
+def _no_rule(call: Call, index: int) -> _NoRuleError:
+    name = call.info.args[index].name
+    key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
+    return _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
+
+
 def fitted_to_arguments(
     call: Call, args: Sequence[Any], found: Mapping[int, Any], wanted: Sequence[int]
 ) -> dict[int, Any]:
@@ -50,13 +57,16 @@ def fitted_to_arguments(
 def _fit(call: Call, index: int, gradient: Any, arg: Any) -> Any:
     name = call.info.args[index].name
     if gradient is None:
-        key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
-        raise _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
+        raise _no_rule(call, index)
     try:
         return each_tensor(fitted, arg, gradient)
     except ValueError as error:
         message = f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
         raise call.error(message) from None
+
+
+def _any_seed(result: Any) -> Any:
+    return placeholder(result) if has_derivative(result) else None
 
 
 class GradRule:
@@ -100,9 +110,27 @@ class GradRule:
     ) -> dict[int, Any]:
         """With the shapes and dtypes of the arguments, in the order of `wanted`."""
         if any_unknown(args, results, cotangents):
+            self.check_has_rules(call, args, results, wanted)
             return {index: each_tensor(placeholder, args[index]) for index in wanted}
         found = self.pull_back(call, args, results, cotangents, wanted)
         return fitted_to_arguments(call, args, found, wanted)
+
+    def check_has_rules(
+        self, call: Call, args: Sequence[Any], results: Sequence[Any], wanted: Sequence[int]
+    ) -> None:
+        """Under infer with unknown sizes, the rule runs only to show a gradient that it lacks."""
+        seeds = [None] * len(results)
+        for index in call.info._tensor_returns:
+            seeds[index] = each_tensor(_any_seed, results[index])
+        try:
+            found = self.pull_back(call, args, results, seeds, wanted)
+        except _NoRuleError:
+            raise
+        except Exception:  # noqa: BLE001  (it may need sizes, and then nothing can be told)
+            return
+        for index in wanted:
+            if found.get(index) is None:
+                raise _no_rule(call, index)
 
     def push_forward(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]
@@ -150,6 +178,8 @@ class TracedGrad(GradRule):
     def trace(self, call: Call, traced: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
         try:
             with tracing_body(call, _ACTION, "`grad`"):
+                if has_effects(call.info) and any(map(is_mapped, tensors_in(traced))):
+                    raise TraceError("under vmap, all items would share its side effects and draws")
                 return traced_results(call, traced)
         except TraceError:
             if not call.op.kernel.can_run:

@@ -12,20 +12,17 @@ from .._call import Call
 from .._dims import Dim, Shape, TraceError, UnknownNumber, UnknownSizeError, has_unknown
 from .._dtypes import as_dtype, is_numeric
 from .._engine import suspend_plans
-from .._foreign import as_plain, bridge, foreign_in, library_of
-from .._info import OpInfo, is_several, is_tensor
+from .._foreign import as_plain, bridge, foreign_in, is_masked, library_of
+from .._info import is_several, is_tensor
 from .._numpy.tracer import Tracer, weak_like
 from .._op import Op
 from .._operands import prepare
 from .._tensor_spec import Shaped, TensorSpec, shaped
 from .._trace import Trace, ambient, each_tensor, tensors_in, with_tensors
 from .bodies import traced_results, tracing_body
+from .labels import has_effects
+from .snapshots import Snapshots
 from .trees import leaves, tree_map
-
-
-def has_effects(info: OpInfo) -> bool:
-    """MindSpore's labels for ops that draw random numbers or do input and output."""
-    return any(info.labels.get(f"side_effect_{kind}") for kind in ("hidden", "io"))
 
 
 class _Fold:
@@ -94,6 +91,7 @@ class InferTrace(Trace):
     def __init__(self) -> None:
         super().__init__()
         self.skipped_steps: list[_Fold | None] = []
+        self.constants = Snapshots()
 
     def knows(self, value: _Abstract) -> bool:
         """After a step that did not happen, any array but its own result may be out of date."""
@@ -109,6 +107,8 @@ class InferTrace(Trace):
             return value
         if isinstance(value, Shaped):  # also a traced value of an outer transform
             return _Abstract(self, shaped(value))
+        if is_masked(value):
+            raise TypeError("infer: cannot keep the mask of a masked array; use .filled(value)")
         return (
             _Abstract(self, shaped(value), _Fold(None, [value]))
             if is_numeric(value.dtype)
@@ -117,10 +117,11 @@ class InferTrace(Trace):
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info = call.info
-        args = with_tensors(info, self.lift, args)
-        fold = _Fold(call.op, args) if self._can_fold(call, args) else None
+        lifted, fold = with_tensors(info, self.lift, args), None
+        if self._can_fold(call, lifted):
+            fold = _Fold(call.op, with_tensors(info, self._kept, args))
         try:
-            results = self._results(call, args)
+            results = self._results(call, lifted)
         except TraceError:
             if fold is None:
                 raise
@@ -143,6 +144,10 @@ class InferTrace(Trace):
         return [
             traced(result, index) if is_tensor(ret) else result for index, (ret, result) in pairs
         ]
+
+    def _kept(self, value: Any) -> Any:
+        """A fold runs late, and by then the function may have written to a plain array."""
+        return self.lift(self.constants.of(value) if isinstance(value, np.ndarray) else value)
 
     def _can_fold(self, call: Call, args: Sequence[Any]) -> bool:
         if (

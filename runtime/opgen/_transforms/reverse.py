@@ -13,7 +13,7 @@ from .._call import Call
 from .._dtypes import is_float
 from .._engine import broadcast_view, play_backward
 from .._foreign import refuse_gradients
-from .._numpy.tracer import weak_like
+from .._numpy.tracer import as_python_would, weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
 from .._trace import Traced, ambient, each_tensor, with_tensors
@@ -27,25 +27,15 @@ from .differentiation import (
     zeros_like,
 )
 from .pieces import is_indexing, piece
+from .snapshots import Snapshots, snapshot
 from .trees import filled, leaves, matched, tree_map
 
 _TREES = tuple, list, dict, type(None)
-_WORTH_SHARING = 4096  # bytes
 
 
 # What gives its gradients, a call, its values, its results, the positions of its traced arguments,
 # the links of those arguments, and the links of the results.
 _Step = tuple[Any, Call, Sequence[Any], Sequence[Any], Sequence[int], Iterable[Any], Sequence[Any]]
-
-
-def _snapshot(value: Any) -> Any:
-    """The caller may write to an array before the backward pass reads it."""
-    if not isinstance(value, np.ndarray):
-        return value
-    if 0 not in value.strides:
-        return value.copy("K")
-    distinct = tuple(slice(None if stride else 1) for stride in value.strides)
-    return np.broadcast_to(value[distinct].copy("K"), value.shape)
 
 
 def _hollow(value: Any) -> Any:
@@ -55,7 +45,7 @@ def _hollow(value: Any) -> Any:
 
 def _kept(value: Any, link: int | None) -> Any:
     """The caller cannot reach the array behind a traced value."""
-    return _snapshot(value) if link is None else value
+    return snapshot(value) if link is None else value
 
 
 class ReverseTrace(DifferentiatingTrace):
@@ -64,7 +54,7 @@ class ReverseTrace(DifferentiatingTrace):
     def __init__(self) -> None:
         super().__init__()
         self.tape: list[_Step] = []
-        self.constants: dict[object, Any] = {}  # snapshots, by where the array lies
+        self.constants = Snapshots()
         self.links = itertools.count()
 
     def tracked(self, value: Any) -> Any:
@@ -85,27 +75,19 @@ class ReverseTrace(DifferentiatingTrace):
     def track(
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
-        kept, wrapped, result_links = list(values), list(results), [None] * len(results)
+        kept, kept_results = list(values), list(results)
+        wrapped, result_links = list(results), [None] * len(results)
         for index in call.info._tensors:
             if index in links:
                 kept[index] = each_tensor(_kept, values[index], links[index])
             else:
-                kept[index] = each_tensor(self.constant, values[index])
+                kept[index] = each_tensor(self.constants.of, values[index])
         for index in call.info._tensor_returns:
             wrapped[index] = each_tensor(self.tracked, results[index])
             result_links[index] = each_tensor(self.link, wrapped[index])
-        self.record(call, kept, results, links, result_links)
+            kept_results[index] = each_tensor(_kept, results[index], result_links[index])
+        self.record(call, kept, kept_results, links, result_links)
         return wrapped
-
-    def constant(self, value: Any) -> Any:
-        """A snapshot. The steps of a loop share one of an array that has not changed."""
-        if type(value) is not np.ndarray or value.nbytes < _WORTH_SHARING or 0 in value.strides:
-            return _snapshot(value)
-        place = value.ctypes.data, value.shape, value.strides, value.dtype
-        earlier, bits = self.constants.get(place), f"u{min(8, value.itemsize)}"
-        if earlier is None or value.itemsize > 8 or (earlier.view(bits) != value.view(bits)).any():
-            earlier = self.constants[place] = _snapshot(value)
-        return earlier
 
     def record(
         self, call: Call, values: Any, results: Any, links: Mapping[int, Any], result_links: Any
@@ -141,7 +123,7 @@ def _vjp(
     f: Callable[..., Any], primals: Any, has_aux: bool, name: str, outlives: bool
 ) -> tuple[Any, Callable[[Any], Any], Any]:
     given = leaves(primals)
-    values = [_snapshot(as_tensor(leaf, f"{name}: the arguments")) for leaf in given]
+    values = [snapshot(as_tensor(leaf, f"{name}: the arguments")) for leaf in given]
     returned: list[Any] = []
 
     def flat(*inputs: Any) -> list[Any]:
@@ -150,7 +132,9 @@ def _vjp(
         return leaves(returned)
 
     outputs, backward = linearized(flat, values)
-    result, aux = filled(returned, map(_snapshot, outputs) if outlives else outputs)
+    result, aux = filled(returned, map(snapshot, outputs) if outlives else outputs)
+    # The caller may also change the lists and dicts that hold the arrays.
+    primals_form, result_form = tree_map(lambda _: ..., (primals, result))
     # Not the caller's copies, which may be reshaped in place.
     originals = outputs[: len(leaves(result))]
     models = [as_tensor(output, f"{name}: the function's result") for output in originals]
@@ -158,14 +142,14 @@ def _vjp(
     what, in_use = f"{name}: the cotangent", [*values, *outputs]
 
     def pullback(cotangent: Any) -> Any:
-        parts, seeds = matched(result, cotangent, what), [None] * len(models)
+        parts, seeds = matched(result_form, cotangent, what), [None] * len(models)
         for index in floats:
             seeds[index] = like(parts[index], models[index], what)
         gradients = backward(seeds)
         for index, gradient in enumerate(gradients):
             if gradient is None:
                 gradients[index] = zeros_like(values[index])
-        return filled(primals, handed_over(gradients, seeds + in_use))
+        return filled(primals_form, handed_over(gradients, seeds + in_use))
 
     return result, pullback, aux
 
@@ -241,7 +225,11 @@ def grad(
     return gradient
 
 
+def _stopped(leaf: Any) -> Any:
+    return as_python_would(ops.stop_gradient(leaf), leaf) if isinstance(leaf, Traced) else leaf
+
+
 def stop_gradient(x: Any) -> Any:
     """The same values, which count as constants in every derivative."""
     refuse_gradients(x, "stop_gradient: 'x'")
-    return tree_map(lambda leaf: ops.stop_gradient(leaf) if isinstance(leaf, Traced) else leaf, x)
+    return tree_map(_stopped, x)

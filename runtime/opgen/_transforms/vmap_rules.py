@@ -25,9 +25,9 @@ from .._op import Op
 from .._tensor_spec import Shaped
 from .._trace import Traced, ambient, each_tensor, innermost, tensors_in, with_tensors
 from .batched_op import batched_op, item_shapes
-from .batching import Batched, BatchTrace
+from .batching import BatchTrace, plain, shared
 from .bodies import is_untraceable, traced_results
-from .inference import has_effects
+from .labels import has_effects
 
 Outputs = list[tuple[Any, bool]]
 
@@ -221,7 +221,7 @@ class TracedVmap(OpaqueVmap):
 
     def trace(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         info, values = call.info, list(args)
-        # A plain array cannot be indexed by a traced one, so then all operands are traced.
+        # A plain array cannot be indexed by a traced one, so the others are marked as shared.
         indexes = any(
             not is_float(v.dtype)
             for v in tensors_in([a for a, m in zip(args, mapped, strict=True) if m])
@@ -232,16 +232,14 @@ class TracedVmap(OpaqueVmap):
                 value = (
                     each_tensor(ops.copy, args[index]) if index in info._written else args[index]
                 )
-                values[index] = each_tensor(
-                    functools.partial(Batched, trace, mapped=mapped[index]), value
-                )
+                values[index] = each_tensor(trace.item if mapped[index] else shared, value)
             results = traced_results(call, values)
         outputs: Outputs = []
         for ret, result in zip(info.returns, results, strict=True):
             is_mapped = trace.is_mapped(result)
             if is_mapped and not is_tensor(ret):
                 raise TraceError(f"'{ret.name}' is not a tensor")
-            unwrap = trace.stacked if is_mapped or ret.inplace else trace.unwrapped
+            unwrap = trace.stacked if is_mapped or ret.inplace else plain
             outputs.append((each_tensor(unwrap, result) if is_tensor(ret) else result, is_mapped))
         for ret, (value, _) in zip(info.returns, outputs, strict=True):
             if ret.inplace:

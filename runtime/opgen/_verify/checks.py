@@ -21,6 +21,7 @@ from .._tensor_spec import TensorSpec
 from .._trace import each_tensor
 from .._transforms.batching import vmap
 from .._transforms.inference import infer
+from .._transforms.labels import draws_random
 from .._transforms.trees import leaves
 from .._transforms.vmap_rules import LoopVmap, NoVmap
 from .cases import Case
@@ -42,7 +43,7 @@ class Trial:
 
     @property
     def repeatable(self) -> bool:
-        return not self.op.info.labels.get("side_effect_hidden")
+        return not draws_random(self.op.info)
 
 
 class _Reference(Kernel):

@@ -1,0 +1,43 @@
+"""Copies of the arrays that a transform reads later, since the caller may write to them first."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .batching import Batched
+
+_WORTH_SHARING = 4096  # bytes
+
+
+def _is_writable_item(value: Any) -> bool:
+    """An in-place op can write to a mapped value, but not to one that stands for a number."""
+    return type(value) is Batched and value.stand_in is None
+
+
+def snapshot(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return Batched(value.owner, snapshot(value.value)) if _is_writable_item(value) else value
+    if 0 not in value.strides:
+        return value.copy("K")
+    distinct = tuple(slice(None if stride else 1) for stride in value.strides)
+    return np.broadcast_to(value[distinct].copy("K"), value.shape)
+
+
+class Snapshots:
+    """The steps of a loop share one snapshot of an array that has not changed."""
+
+    def __init__(self) -> None:
+        self.latest: dict[object, Any] = {}  # by where the array lies
+
+    def of(self, value: Any) -> Any:
+        if _is_writable_item(value):
+            return Batched(value.owner, self.of(value.value))
+        if type(value) is not np.ndarray or value.nbytes < _WORTH_SHARING or 0 in value.strides:
+            return snapshot(value)
+        place = value.ctypes.data, value.shape, value.strides, value.dtype
+        earlier, bits = self.latest.get(place), f"u{min(8, value.itemsize)}"
+        if earlier is None or value.itemsize > 8 or (earlier.view(bits) != value.view(bits)).any():
+            earlier = self.latest[place] = snapshot(value)
+        return earlier

@@ -1,148 +1,27 @@
 """opgen.to_torch on a package with every kind of body, against torch's own ops."""
 
 import copy
-import functools
 import importlib
 import inspect
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.autograd import forward_ad, gradcheck, gradgradcheck
-from torch.func import grad, hessian, jacfwd, jacrev, jvp, vmap
+from torch.func import grad, jvp, vmap
 from torch.testing import assert_close
 
 import opgen
 import opgen_ops
+from frameworks.torch_kit import check_derivatives, compiled, draw, own_rms_norm
 from opgen import to_torch
 
 # Forward mode makes torch import a module of its own that uses torch.jit.
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script.*deprecated")
 
-SPECS = """
-shifted:
-  args:
-    x: tensor[..., n]
-    bias: {dtype: "tensor[..., n]", default: None}
-    axis: {dtype: int, default: -1, prim_init: true}
-  returns:
-    y: tensor[..., n]
-    total: tensor[...]
-  along: axis
-  dtype_formats: [float32, float64]
-  formula: |
-    y = sin(x + bias if bias is not None else x) * mean(x)
-    total = sum(x * x)
-running_sum:
-  args:
-    x: tensor[..., n]
-    axis: {dtype: int, default: -1}
-  returns:
-    y: tensor[..., n]
-  along: axis
-  dtype_formats: [float64]
-  cython: |
-    cdef T total = 0
-    for i in range(n):
-        total += x[i]
-        y[i] = total
-  grad: x.grad = np.cumsum(y.grad[..., ::-1], axis=-1)[..., ::-1]
-pooled:
-  args:
-    x: tensor[..., n]
-    width: int
-  returns:
-    y: tensor[..., n // width]
-  requires: [1 <= width <= n]
-  dtype_formats: [float64]
-  cython: |
-    for i in range(n // width * width):
-        y[i // width] += x[i]
-counted_exp:
-  args:
-    x: tensor
-  returns:
-    y: {dtype: tensor, shape: x.shape}
-  dtype_formats: [float64]
-  imports: [notes]
-  numpy: |
-    notes.seen.append(x)
-    y = np.exp(x)
-    notes.addresses.append(y.ctypes.data)
-  vmap: elementwise
-  grad: |
-    notes.seen.append(x)
-    x.grad = y.grad * y
-product:
-  args:
-    factors: tuple[tensor]
-    scale: tensor
-  returns:
-    y: tensor
-  numpy: y = factors[0] * factors[1] * scale
-  grad: factors.grad = (y.grad * factors[1] * scale, y.grad * factors[0] * scale)
-table:
-  args:
-    n: int
-  returns:
-    y: tensor
-    twin: tensor
-    missing: tensor
-    count: int
-  imports: [notes]
-  numpy: y, twin, missing, count = notes.TABLE[:n], notes.TABLE, None, n
-remember:
-  args:
-    x: tensor
-    value: any
-  returns:
-    y: tensor
-  imports: [notes]
-  numpy: |
-    notes.seen.append(value)
-    y = x
-accumulate:
-  args:
-    total: tensor
-    x: tensor
-  args_signature: {rw_write: total}
-  returns:
-    total: tensor
-    square: tensor
-  dtype_formats: [float64]
-  formula: |
-    square = x * x
-    total = total + x * x
-dropout: &dropout
-  args:
-    x: tensor
-  returns:
-    y: {dtype: tensor, shape: x.shape}
-    mask: {dtype: tensor, shape: x.shape}
-  dtype_formats: [float64]
-  labels: {side_effect_hidden: true}
-  numpy: |
-    mask = np.random.default_rng().random(x.shape) < 0.5
-    y = x * mask
-  vmap: elementwise
-dropout_with_grad:
-  <<: *dropout
-  grad: x.grad = y.grad * mask
-log_call:
-  args:
-    x: tensor
-  returns:
-    y: {dtype: tensor, shape: x.shape}
-  dtype_formats: [float64]
-  labels: {side_effect_io: true}
-  non-differentiable: true
-  imports: [notes]
-  numpy: |
-    notes.seen.append(float(x))
-    y = x
-"""
+SPECS = (Path(__file__).parent / "specs" / "torch.yaml").read_text(encoding="utf-8")
 NOTES = "import numpy as np\nseen, addresses, TABLE = [], [], np.arange(4.0)\n"
 
 rms_norm = to_torch(opgen_ops.rms_norm)
@@ -165,29 +44,6 @@ def fresh_torch():
     torch.manual_seed(0)
     yield
     torch.compiler.reset()
-
-
-def draw(*shape, grad=False):
-    return torch.randn(shape, dtype=torch.float64, requires_grad=grad)
-
-
-def compiled(function, **options):
-    return torch.compile(function, fullgraph=True, backend="aot_eager", **options)
-
-
-def own_rms_norm(x, weight, eps=1e-6):
-    return x * torch.rsqrt((x * x).mean(-1, keepdim=True) + eps) * weight
-
-
-def check_derivatives(function, *inputs):
-    assert gradcheck(
-        function,
-        inputs,
-        check_forward_ad=True,
-        check_batched_grad=True,
-        check_batched_forward_grad=True,
-    )
-    assert gradgradcheck(function, inputs, check_fwd_over_rev=True, check_batched_grad=True)
 
 
 def test_it_has_the_signature_and_the_doc():
@@ -322,37 +178,6 @@ def test_derivatives_of_written_rules(package):
     check_derivatives(lambda y: to_torch(package.product)((2.0, y), x.detach()), y)
 
 
-@pytest.mark.parametrize(
-    ("name", "call", "own"),
-    [
-        ("concat", lambda f, x: f([x, x * x], 1), lambda x: torch.cat([x, x * x], 1)),
-        ("split", lambda f, x: f(x, 1, 2), lambda x: x.chunk(2, 1)),
-        ("matmul", lambda f, x: f(x, x, transpose_b=True), lambda x: x @ x.t()),
-        ("gather", lambda f, x: f(x, torch.tensor([1, 1]), 1), lambda x: x[:, [1, 1]]),
-        ("argmax_with_value", lambda f, x: f(x, 1)[1], lambda x: x.amax(1)),
-        ("select", lambda f, x: f(x > 0, x, 0.5), lambda x: torch.where(x > 0, x, 0.5)),
-        ("transpose", lambda f, x: f(x, (1, 0)), torch.t),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_traced_bodies(name, call, own):
-    function, x = functools.partial(call, to_torch(getattr(opgen_ops, name))), draw(2, 3, 4)
-    assert_close(vmap(function)(x), vmap(own)(x))
-    check_derivatives(function, draw(3, 4, grad=True))
-
-
-def test_gradients_have_the_dtypes_of_their_inputs():
-    x, w = draw(2, 3).float(), draw(3)
-    ours, own = (grad(lambda x, f=f: f(x, w).sum())(x) for f in (rms_norm, own_rms_norm))
-    assert_close(ours, own)
-
-
-def test_a_result_may_be_changed_before_backward():
-    x, w = draw(2, 3, grad=True), draw(3)
-    ours, own = (torch.autograd.grad(f(x, w).relu_().sum(), x) for f in (rms_norm, own_rms_norm))
-    assert_close(ours, own)
-
-
 def test_a_derivative_that_cannot_be_done_raises(package):
     x = draw(4, grad=True)
     with pytest.raises(TypeError, match="pooled: cannot be differentiated"):
@@ -361,59 +186,6 @@ def test_a_derivative_that_cannot_be_done_raises(package):
         to_torch(package.product)((x, x), x).sum().backward()
     with pytest.raises(TypeError, match="add: complex values cannot be differentiated"):
         to_torch(opgen_ops.add)(x, 1j)
-
-
-TRANSFORMS = {
-    "jvp": lambda f: lambda x, w: jvp(f, (x, w), (x.cos(), w.cos())),
-    "vmap": lambda f: vmap(f, (1, None), 1),
-    "vmap of weights": lambda f: lambda x, w: vmap(f, (None, 1))(x, x[0].t()),
-    "vmap of unequal ranks": lambda f: lambda x, w: vmap(f, (1, 0))(x, x[0]),
-    "nested vmap": lambda f: lambda x, w: vmap(vmap(f, (None, 0)), (0, None))(x, x[0]),
-    "vmap(grad)": lambda f: vmap(grad(f, (0, 1)), (0, None)),
-    "grad(vmap)": lambda f: grad(lambda x, w: vmap(f, (0, None))(x, w).prod(), (0, 1)),
-    "hessian": lambda f: hessian(f, (0, 1)),
-    "jacfwd(jacfwd)": lambda f: jacfwd(jacfwd(f), 1),
-    "jacrev(jacfwd)": lambda f: jacrev(jacfwd(f), 1),
-    "jacrev(jacrev)": lambda f: jacrev(jacrev(f), 1),
-    "third order": lambda f: jacfwd(jacrev(jacfwd(f, 1), 1)),
-    "functionalize": torch.func.functionalize,
-}
-
-
-def transformed(name, norm):
-    summed = name != "vmap"
-    return TRANSFORMS[name](lambda x, w: norm(x, w).sin().sum() if summed else norm(x, w))
-
-
-@pytest.mark.parametrize("name", TRANSFORMS)
-def test_transforms(name):
-    x, w = draw(2, 2, 3), draw(3)
-    assert_close(transformed(name, rms_norm)(x, w), transformed(name, own_rms_norm)(x, w))
-
-
-@pytest.mark.parametrize("name", ["jvp", "vmap(grad)", "nested vmap"])
-def test_compiled_transforms(name):
-    x, w = draw(2, 2, 3), draw(3)
-    assert_close(compiled(transformed(name, rms_norm))(x, w), transformed(name, own_rms_norm)(x, w))
-
-
-def test_dual_tensors():
-    def tangent(norm, x, w):
-        with forward_ad.dual_level():
-            return forward_ad.unpack_dual(norm(forward_ad.make_dual(x, x.cos()), w)).tangent
-
-    x, w = draw(2, 3), draw(3)
-    assert_close(tangent(rms_norm, x, w), tangent(own_rms_norm, x, w))
-    assert_close(compiled(tangent)(rms_norm, x, w), tangent(own_rms_norm, x, w))
-
-
-def test_inference_mode_and_checkpoints():
-    x, w = draw(2, 3, grad=True), draw(3)
-    with torch.inference_mode():
-        y = rms_norm(x, w)
-    assert_close(rms_norm(y, w), own_rms_norm(y, w))
-    y = torch.utils.checkpoint.checkpoint(rms_norm, x, w, use_reentrant=False)
-    assert_close(torch.autograd.grad(y.sum(), x), torch.autograd.grad(own_rms_norm(x, w).sum(), x))
 
 
 def test_one_graph_serves_every_size(package):
@@ -433,14 +205,9 @@ def test_one_graph_serves_every_size(package):
         assert_close(torch.autograd.grad(y.sum(), x), torch.autograd.grad(own.sum(), x))
 
 
-def test_sizes_that_depend_on_the_data():
-    unique = compiled(lambda x: to_unique(x)[0] * 2)
-    to_unique = to_torch(opgen_ops.unique)
-    for x in (torch.tensor([1, 1, 2]), torch.tensor([1, 2, 3])):
-        assert_close(unique(x), torch.unique(x) * 2)
-    torch.compiler.reset()
-    with_a_break = torch.compile(lambda x: to_unique(x)[0] + 1, backend="aot_eager")
-    assert_close(with_a_break(x), x + 1)
+def test_a_dynamic_size_does_not_change_a_dtype(package):
+    per_element, x = to_torch(package.per_element), draw(3, 4).float()
+    assert compiled(lambda x: per_element(x).new_zeros(1), dynamic=True)(x).dtype == torch.float64
 
 
 def test_opcheck(package):
@@ -449,16 +216,6 @@ def test_opcheck(package):
     torch.library.opcheck(to_torch(package.accumulate), (draw(3), draw(3)))
     torch.library.opcheck(to_torch(opgen_ops.transpose), (draw(3, 2, grad=True), (1, 0)))
     torch.library.opcheck(to_torch(opgen_ops.cast), (draw(3), torch.bfloat16))
-
-
-def test_export():
-    class Norm(torch.nn.Module):
-        def forward(self, x):
-            return rms_norm(x, x[0])
-
-    shapes = [{0: torch.export.Dim("rows")}]
-    program, x = torch.export.export(Norm(), (draw(2, 3),), dynamic_shapes=shapes), draw(5, 3)
-    assert_close(program.module()(x), own_rms_norm(x, x[0]))
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, compiled, vmap], ids=["eager", "compile", "vmap"])
@@ -483,21 +240,6 @@ def test_in_place_and_autograd(package):
         assert accumulate(total, x)[0] is total
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
-
-
-def test_random_ops_under_vmap():
-    normal, x = to_torch(opgen_ops.standard_normal), torch.zeros(2, 3)
-
-    def noisy(x):
-        return x + normal(())
-
-    def distinct(outer, inner):
-        return len(vmap(vmap(noisy, randomness=inner), randomness=outer)(x).unique())
-
-    assert [distinct("same", "same"), distinct("different", "same")] == [1, 2]
-    assert [distinct("same", "different"), distinct("different", "different")] == [3, 6]
-    with pytest.raises(RuntimeError, match="standard_normal: it draws random numbers"):
-        vmap(noisy)(x)
 
 
 def test_a_gradient_never_draws_again(package):

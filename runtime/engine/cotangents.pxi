@@ -14,7 +14,7 @@ cdef class Pieces:
     `place(parts, keys, shape)` makes the whole array.
     """
 
-    cdef object place, shape, whole
+    cdef object place, shape
     cdef list parts, keys
     cdef Py_ssize_t room  # elements until placing them costs no more than they did
 
@@ -22,24 +22,59 @@ cdef class Pieces:
         self.place, self.shape, self.parts, self.keys = place, model.shape, [part], [key]
         self.room = model.size - part.size
 
-    cdef object plus(self, object other):
-        if type(other) is not Pieces:
-            self.whole = other if self.whole is None else self.whole + other
-            return self
-        self.parts += (<Pieces>other).parts
-        self.keys += (<Pieces>other).keys
-        self.room -= sum([part.size for part in (<Pieces>other).parts])
-        return self.placed() if self.room < 0 else self
+    cdef int extend(self, Pieces other) except -1:
+        self.parts += other.parts
+        self.keys += other.keys
+        self.room -= sum([part.size for part in other.parts])
 
     cdef object placed(self):
-        total = self.place(tuple(self.parts), tuple(self.keys), self.shape)
-        return total if self.whole is None else self.whole + total
+        return self.place(tuple(self.parts), tuple(self.keys), self.shape)
 
 
-cdef object added(object total, object part):
-    if type(total) is Pieces:
-        return (<Pieces>total).plus(part)
-    return (<Pieces>part).plus(total) if type(part) is Pieces else total + part
+cdef class Total:
+    """The cotangents of a value that is used more than once.
+
+    They are added in pairs, since a running sum of narrow floats would stall in a long loop.
+    """
+
+    cdef list sums  # one for each set bit of `count`, of that many parts
+    cdef size_t count
+    cdef Pieces pieces
+
+    def __cinit__(self):
+        self.sums = []
+
+    cdef int add(self, object part) except -1:
+        if type(part) is Pieces:
+            if self.pieces is None:
+                self.pieces = part
+            else:
+                self.pieces.extend(part)
+            if self.pieces.room >= 0:
+                return 0
+            part, self.pieces = self.pieces.placed(), None
+        cdef size_t carry = self.count
+        while carry & 1:
+            part, carry = self.sums.pop() + part, carry >> 1
+        self.sums.append(part)
+        self.count += 1
+
+    cdef object whole(self):
+        total = self.sums.pop() if self.pieces is None else self.pieces.placed()
+        while self.sums:
+            total = self.sums.pop() + total
+        return total
+
+
+cdef Total added(object earlier, object part):
+    cdef Total total
+    if type(earlier) is Total:
+        total = earlier
+    else:
+        total = Total()
+        total.add(earlier)
+    total.add(part)
+    return total
 
 
 cdef class KernelStep:
@@ -112,6 +147,8 @@ cdef list take(dict totals, links):
     cdef list found = []
     for link in links:
         total = tuple(take(totals, link)) if type(link) is tuple else totals.pop(link, None)
+        if type(total) is Total:
+            total = (<Total>total).whole()
         found.append((<Pieces>total).placed() if type(total) is Pieces else total)
     return found
 

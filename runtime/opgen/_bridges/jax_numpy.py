@@ -13,8 +13,7 @@ import numpy as np
 
 from .._call import Call
 from .._dtypes import DType
-from .._kernels import NumpyBody
-from .._numpy_ops import UFUNCS
+from .._numpy_ops import UFUNCS, ops_named
 from .._trace import tensors_in
 
 # For operands of any real type, where the two libraries agree.
@@ -73,11 +72,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def equivalent(call: Call) -> Callable[..., Any] | None:
     """A function of the op's prepared arguments, whose result may still need a cast."""
-    kernel, name = call.op.kernel, call.info.name
-    is_ours = isinstance(kernel, NumpyBody) and kernel.body.__module__ == "opgen_ops.kernels"
-    if not is_ours or not name.startswith("_"):
+    name = call.info.name
+    if call.op not in ops_named(*_FUNCTIONS):
         return None
     if name == "_ufunc" and call.values["ufunc"] not in _EXACT_UFUNCS:
         return None
     operands = tensors_in(call.operands[index] for index in call.info._tensors)
-    return None if any(each.dtype.kind == "c" for each in operands) else _FUNCTIONS.get(name[1:])
+    return None if any(each.dtype.kind == "c" for each in operands) else _FUNCTIONS[name[1:]]

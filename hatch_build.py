@@ -6,10 +6,9 @@ Running this file does the same in a checkout.
 from __future__ import annotations
 
 import contextlib
-import shutil
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,15 +18,17 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT / "generator"))
 
-from opgen_build.console import build_aloud, reporting  # noqa: E402
-from opgen_build.fingerprint import content_hash  # noqa: E402
+from opgen_build.console import announce_wait, build_aloud, reporting  # noqa: E402
+from opgen_build.files import content_hash, write_whole  # noqa: E402
 from opgen_build.native import toolchain as toolchain_module  # noqa: E402
+from opgen_build.native.arithmetic import build_probe, try_loading  # noqa: E402
 from opgen_build.native.cache import Cache, digest  # noqa: E402
 from opgen_build.native.extension import worker_count  # noqa: E402
 from opgen_build.native.toolchain import (  # noqa: E402
     EXTENSION_SUFFIX,
     PYTHON_INCLUDES,
     Toolchain,
+    named_files,
     run,
 )
 from opgen_build.output import Destination  # noqa: E402
@@ -42,36 +43,38 @@ def compile_engine() -> None:
     toolchain = Toolchain.find()
     inputs = [*sorted(ENGINE_SOURCES.iterdir()), Path(__file__), Path(toolchain_module.__file__)]
     hashes = [(path.name, content_hash(path)) for path in inputs if path.is_file()]
-    key = digest(hashes, toolchain, np.__version__, version("Cython"), PYTHON_INCLUDES)
+    tools = toolchain, named_files([*toolchain.compile_flags, *toolchain.link_flags])
+    key = digest(hashes, tools, np.__version__, version("Cython"), PYTHON_INCLUDES)
     place = Destination(ROOT / "generated", "opgen._engine")
-    with place.locked():
+    with place.locked(announce_wait):
         cache = Cache(place.objects)
-        binary = cache.make(f"{key}{EXTENSION_SUFFIX}", lambda path: _compile(toolchain, path))
+        binary = cache.make(f"{key}{EXTENSION_SUFFIX}", partial(_compile, toolchain, cache))
         cache.prune()
         if content_hash(ENGINE) != content_hash(binary):
-            # By a rename, since a running process may have the old one loaded.
-            Path(shutil.copy(binary, ENGINE.with_name("partial.so"))).replace(ENGINE)
+            write_whole(ENGINE, binary.read_bytes())
 
 
-def _compile(toolchain: Toolchain, binary: Path) -> None:
+def _compile(toolchain: Toolchain, cache: Cache, binary: Path) -> None:
+    scratch = binary.parent
     flags = ["-O3", f"-I{ENGINE_SOURCES}", f"-I{np.get_include()}", *PYTHON_INCLUDES]
     flags += ["-DNDEBUG", "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION"]
-    with tempfile.TemporaryDirectory(dir=ENGINE_SOURCES) as scratch:
-        flags += [f"-ffile-prefix-map={path}=." for path in (ENGINE_SOURCES, scratch)]
+    flags += ["-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION"]  # the default moves with NumPy's version
+    flags += [f"-ffile-prefix-map={path}=." for path in (ENGINE_SOURCES, scratch)]
 
-        def compile_one(source: Path) -> Path:
-            if source.suffix == ".pyx":
-                translated = Path(scratch, "_engine.c")
-                cython = [sys.executable, "-m", "cython", "--module-name", "opgen._engine"]
-                run([*cython, str(source), "-o", str(translated)], "translating the engine")
-                source = translated
-            output = Path(scratch, f"{source.stem}.o")
-            run([*toolchain.compiler(flags), "-c", str(source), "-o", str(output)], "compiling")
-            return output
+    def compile_one(source: Path) -> Path:
+        if source.suffix == ".pyx":
+            translated = scratch / "_engine.c"
+            cython = [sys.executable, "-m", "cython", "--module-name", "opgen._engine"]
+            run([*cython, str(source), "-o", str(translated)], "translating the engine")
+            source = translated
+        output = scratch / f"{source.stem}.o"
+        run([*toolchain.compiler(flags), "-c", str(source), "-o", str(output)], "compiling")
+        return output
 
-        sources = [ENGINE_SOURCES / "_engine.pyx", *sorted(ENGINE_SOURCES.glob("*.c"))]
-        with ThreadPoolExecutor(worker_count()) as pool:
-            toolchain.link(list(pool.map(compile_one, sources)), [], binary)
+    sources = [ENGINE_SOURCES / "_engine.pyx", *sorted(ENGINE_SOURCES.glob("*.c"))]
+    with ThreadPoolExecutor(worker_count()) as pool:
+        toolchain.link(list(pool.map(compile_one, sources)), [], binary)
+    try_loading(binary, build_probe(toolchain, (), cache))  # raises if it spoils arithmetic
 
 
 class EngineHook(hook.OpgenHook):

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import tempfile
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from .analysis.package import analyse
 from .config import Config
 from .diagnostics import AlreadyReportedError, Report
+from .manifest import with_manifest
 from .native.cache import Cache
 from .native.extension import ExtensionBuilder, Progress
 from .native.toolchain import EXTENSION_SUFFIX
 from .native.translate import translate
-from .output import Destination, with_manifest
+from .output import Destination
 from .receipt import Receipt
 from .render.python_files import render_package
 from .render.views import PackageView
-from .spec.library import read_library
+from .spec.library import read_library, spec_files
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,22 @@ def compare(config: Config, report: Report) -> Outcome:
     )
 
 
-def build(
-    config: Config, report: Report, progress: Progress = lambda jobs, _: nullcontext(jobs)
-) -> Outcome:
+@contextmanager
+def built(
+    config: Config,
+    report: Report,
+    progress: Progress = lambda jobs, _: nullcontext(jobs),
+    on_wait: Callable[[], object] = lambda: None,
+) -> Iterator[Outcome]:
+    """Builds the package, which no other build changes until the block ends."""
+    list(spec_files(config.specs))  # a build in the wrong folder should leave nothing there
     destination = Destination(config.output, config.package)
+    # Specs are read under the lock, so that the last build to end has read the newest.
+    with destination.locked(on_wait):
+        yield _build(config, destination, report, progress)
+
+
+def _build(config: Config, destination: Destination, report: Report, progress: Progress) -> Outcome:
     receipt = Receipt(config, destination)
     if (ops := receipt.redeem(report)) is not None:
         return Outcome(ops, [])
@@ -70,16 +84,15 @@ def build(
             report.warn(view.spec.location, message, "add a numpy body beside it")
     files = with_manifest(render_package(package), package.has_binary)
     ops = len(package.written)
-    with destination.locked():
-        if not package.has_binary:
-            changed = destination.replace(files)
-            receipt.issue(files, None, ops, report)
-            return Outcome(ops, changed)
-        cache = Cache(destination.objects)
-        builder = ExtensionBuilder(package, config.c, cache)
-        files[f"_native{EXTENSION_SUFFIX}"] = builder.build(report, progress).read_bytes()
+    if not package.has_binary:
         changed = destination.replace(files)
-        cache.prune()
-        if not builder.reads_other_files:
-            receipt.issue(files, builder.toolchain, ops, report)
-        return Outcome(ops, changed, len(builder.compiled))
+        receipt.issue(files, None, ops, report)
+        return Outcome(ops, changed)
+    cache = Cache(destination.objects)
+    builder = ExtensionBuilder(package, config.c, cache)
+    files[f"_native{EXTENSION_SUFFIX}"] = builder.build(report, progress).read_bytes()
+    changed = destination.replace(files)
+    cache.prune()
+    if not builder.reads_other_files:
+        receipt.issue(files, builder.toolchain, ops, report)
+    return Outcome(ops, changed, len(builder.compiled))

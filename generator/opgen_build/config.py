@@ -12,32 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from .diagnostics import BuildError, suggest
-from .native.toolchain import REFUSED_FLAGS
+from .native.settings import REFUSED_FLAGS, CSettings
 from .spec.library import spec_folders
 
 SETTINGS = ("specs", "output", "package", "c")
 TAKEN_PACKAGES = frozenset({"opgen", "opgen_build", "numpy", *sys.stdlib_module_names})
-
-
-@dataclass(frozen=True)
-class CSettings:
-    sources: tuple[Path, ...] = ()
-    include_dirs: tuple[Path, ...] = ()
-    libraries: tuple[str, ...] = ()
-    library_dirs: tuple[Path, ...] = ()
-    flags: tuple[str, ...] = ()
-
-    @property
-    def compile_flags(self) -> list[str]:
-        folders = (*self.include_dirs, *(source.parent for source in self.sources))
-        return [*(f"-I{folder}" for folder in dict.fromkeys(folders)), *self.flags]
-
-    @property
-    def link_flags(self) -> list[str]:
-        flags = []
-        for folder in map(Path.resolve, self.library_dirs):
-            flags += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", str(folder)]
-        return [*flags, *(f"-l{library}" for library in self.libraries), *self.flags]
 
 
 @dataclass(frozen=True)
@@ -100,7 +79,7 @@ def _text(table: Mapping[str, Any], key: str, default: str) -> str:
     value = table.get(key, default)
     if not isinstance(value, str):
         raise BuildError(f"pyproject.toml: the opgen setting '{key}' must be a string")
-    return value
+    return _printable(key, value)
 
 
 def _texts(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
@@ -108,7 +87,14 @@ def _texts(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
     values = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in values):
         raise BuildError(f"pyproject.toml: the opgen setting '{key}' must be a list of strings")
-    return tuple(values)
+    return tuple(_printable(key, item) for item in values)
+
+
+def _printable(key: str, value: str) -> str:
+    """A backslash in TOML's double quotes is an escape, and no path or flag can hold a NUL."""
+    if any(char < " " and not char.isspace() for char in value):
+        raise BuildError(f"pyproject.toml: the opgen setting '{key}' holds a control character")
+    return value
 
 
 def _c_settings(table: Mapping[str, Any], root: Path) -> CSettings:
@@ -117,8 +103,8 @@ def _c_settings(table: Mapping[str, Any], root: Path) -> CSettings:
         for path in found:
             if not path.exists():
                 raise BuildError(f"pyproject.toml: '{path}' in the setting '{key}' does not exist")
-        # A relative name that starts with a dash would be read as a flag.
-        return tuple(path.resolve() if str(path).startswith("-") else path for path in found)
+        # The compiler would read these relative names as a flag, or as a file of flags.
+        return tuple(path.resolve() if str(path)[0] in "-@" else path for path in found)
 
     flags = _texts(table, "flags")
     if isinstance(table.get("flags"), str):

@@ -56,14 +56,18 @@ def _progress(jobs: Iterable[_Item], count: int) -> AbstractContextManager[Itera
     return click.progressbar(jobs, length=count, label="Compiling", file=sys.stderr, hidden=hidden)
 
 
+def announce_wait() -> None:
+    click.echo("opgen: waiting for another build of this package", err=True)
+
+
 def build_aloud(
     specs: tuple[Path, ...], output: Path | None, package: str | None, native: bool
 ) -> Path:
     start = time.perf_counter()
     with reporting() as report:
         config = load_config(Path(), specs, output, package, native)
-        outcome = build.build(config, report, _progress)
-    work = f"{counted(len(outcome.changed), 'file')} changed, {outcome.compiled} compiled"
+        with build.built(config, report, _progress, announce_wait) as outcome:
+            work = f"{counted(len(outcome.changed), 'file')} changed, {outcome.compiled} compiled"
     folder, busy = config.output / config.package, outcome.changed or outcome.compiled
     click.echo(
         f"Built {folder}: {counted(outcome.ops, 'op')}, "

@@ -2,46 +2,49 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import NamedTuple
 
 from .config import Config
+from .files import content_hash
 from .native.cache import digest
 from .spec.library import spec_files, spec_folders
 
 _TOOLS = ("Cython", "Jinja2", "PyYAML")
 
 
-def fingerprint(config: Config) -> str | None:
+class Fingerprint(NamedTuple):
+    content: str
+    times: list[int]  # these show a file that was changed, and changed back
+
+
+def fingerprint(config: Config) -> Fingerprint | None:
     """None if a spec is not a regular file: a pipe can be read only once."""
     specs = list(spec_files(config.specs))
     paths = [path for path, _ in specs]
     if not all(map(os.path.isfile, paths)):
         return None
     folders = dict.fromkeys([*spec_folders(config.specs), *(path.parent for path in paths)])
-    own = Path(__file__).parent
-    return digest(
+    paths += sorted(_possible_helpers(folders))
+    times = [path.stat().st_ctime_ns for path in paths if path.exists()]
+    content = digest(
         config,
         config.c.link_flags,  # these hold absolute paths
-        [(str(path), label, content_hash(path)) for path, label in specs],
-        [(str(path), content_hash(path)) for path in sorted(_possible_helpers(folders))],
-        [(path.relative_to(own), content_hash(path)) for path in sorted(_files_below(own))],
+        [label for _, label in specs],
+        [(str(path), content_hash(path)) for path in paths],
+        own_fingerprint(),
         [found.version for tool in _TOOLS for found in distributions(name=tool)],
     )
+    return Fingerprint(content, times)
 
 
-def content_hash(path: Path) -> str | None:
-    """None for all but a readable, regular file."""
-    if not os.path.isfile(path):
-        return None
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
+def own_fingerprint() -> str:
+    """Of the generator's code, templates and headers, as they are on disk."""
+    own = Path(__file__).parent
+    return digest([(p.relative_to(own), content_hash(p)) for p in sorted(_files_below(own))])
 
 
 def _possible_helpers(folders: Iterable[Path]) -> Iterator[Path]:

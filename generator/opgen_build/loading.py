@@ -5,34 +5,35 @@ Python cannot load a binary twice, so the copy is named by its content.
 
 from __future__ import annotations
 
-import fcntl
 import importlib
 import os
 import re
 import shutil
-import tempfile
 import textwrap
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
 from . import _loaded
-from .build import build
+from .build import built
 from .config import Config, load_config
 from .diagnostics import AlreadyReportedError, BuildError, Diagnostic, Report, counted
-from .fingerprint import content_hash
+from .files import PARTIAL, content_hash, write_whole
+from .fingerprint import own_fingerprint
 from .native.cache import digest
 from .output import Destination
 
 _PACKAGE = "loaded"
 _YAML_MARK = re.compile(r"\n|: |^{")  # one of these is in any spec, and hardly in a path
+_IMPORTED_GENERATOR = own_fingerprint()
 
 
 def load(given: str | os.PathLike[str]) -> ModuleType:
     source, report = _path_or_text(given), Report()
+    if own_fingerprint() != _IMPORTED_GENERATOR:  # old code would meet new templates and headers
+        raise RuntimeError("load: opgen has changed since this process imported it; restart Python")
     root = _project_above(source if isinstance(source, Path) else Path.cwd())
     _loaded.cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     kind = "paths" if isinstance(source, Path) else "texts"
@@ -43,12 +44,11 @@ def load(given: str | os.PathLike[str]) -> ModuleType:
         return str(diagnostic).replace(str(text_file), "<text>")
 
     try:
-        with _locked(workspace):
-            if isinstance(source, Path):
-                config = load_config(root or workspace, [source], workspace, _PACKAGE)
-            else:
-                config = _prepare_text(source, text_file, root, workspace)
-            build(config, report)
+        if isinstance(source, Path):
+            config = load_config(root or workspace, [source], workspace, _PACKAGE)
+        else:
+            config = _prepare_text(source, text_file, root, workspace)
+        with built(config, report):
             name = _publish(Destination(workspace, _PACKAGE))
     except AlreadyReportedError:
         found = report.diagnostics()
@@ -76,20 +76,12 @@ def _project_above(path: Path) -> Path | None:
     return next((f for f in folders if os.path.isfile(f / "pyproject.toml")), None)
 
 
-@contextmanager
-def _locked(workspace: Path) -> Iterator[None]:
-    """The build's own lock ends before its result is copied."""
-    workspace.mkdir(parents=True, exist_ok=True)
-    with (workspace / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
 def _prepare_text(text: str, file: Path, root: Path | None, workspace: Path) -> Config:
     if not file.parent.exists():
         _borrow_objects(workspace)
-        file.parent.mkdir()
-    file.write_text(text, encoding="utf-8", errors="surrogatepass")
+    data = text.encode(errors="surrogatepass")
+    if not file.exists() or file.read_bytes() != data:
+        write_whole(file, data, inside=workspace)
     config = load_config(root or workspace, [file], workspace, _PACKAGE)
     # The workspace holds no header, and its name would keep objects from being reused.
     folders = (folder for folder in config.c.include_dirs if not folder.is_relative_to(workspace))
@@ -100,25 +92,22 @@ def _borrow_objects(workspace: Path) -> None:
     """New text is mostly an edit of the last. Objects are named by content, so any are safe."""
     with suppress(OSError):  # another process may be pruning them
         own = Destination(workspace, _PACKAGE).objects
-        built = workspace.parent.glob(f"*/{_PACKAGE}")
-        if last := max(built, key=os.path.getmtime, default=None):
+        earlier = workspace.parent.glob(f"*/{_PACKAGE}")
+        if last := max(earlier, key=os.path.getmtime, default=None):
             theirs = Destination(last.parent, _PACKAGE).objects
-            unfinished = shutil.ignore_patterns("partial-*")
+            unfinished = shutil.ignore_patterns(f"{PARTIAL}*")
             shutil.copytree(theirs, own, ignore=unfinished, copy_function=os.link)
 
 
-def _publish(built: Destination) -> str:
-    """Returns the name of the copy."""
-    files, _ = built.survey()
-    hashes = {file: content_hash(built.folder / file) for file in files}
+def _publish(place: Destination) -> str:
+    """Returns the name of the copy. Until its `__init__.py` is there, no pickle finds its ops."""
+    files, _ = place.survey()
+    hashes = {file: content_hash(place.folder / file) for file in files}
     name = f"ops_{digest(hashes)}"
-    for file in files:
+    for file in sorted(files, key=lambda file: file == "__init__.py"):
         target = _loaded.packages_folder() / name / file
         if content_hash(target) != hashes[file]:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as partial:
-                partial.write((built.folder / file).read_bytes())
-            os.replace(partial.name, target)
+            write_whole(target, (place.folder / file).read_bytes())
     return name
 
 

@@ -1,66 +1,53 @@
-"""Puts a package in place all at once, and touches nothing that opgen did not write."""
+"""Puts a package in place, so that the old or the new one imports wherever that is cut short.
+
+The quick way swaps two folders. Where the file system cannot, or the folder holds files of the
+user's, the files are replaced one by one, while `__init__.py` sends importers to a whole copy.
+"""
 
 from __future__ import annotations
 
-import ctypes
-import fcntl
 import fnmatch
 import glob
 import os
 import shutil
-import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib.util import cache_from_source
 from pathlib import Path
 
 from .diagnostics import BuildError
+from .files import exchange, flush, locked, remove, write, write_whole
+from .manifest import BINARIES, MANIFEST, NEXT, survey
 
 CACHE = ".opgen-cache"
-MANIFEST = "opgen-files.txt"
-_MANIFEST_HEAD = (
-    "# opgen wrote these files, and may replace or remove them. It leaves others alone.\n"
-)
-# Binaries are named after the platform, and the manifest must read the same on all of them.
-BINARIES = "_native.*.so"
-
-
-def with_manifest(files: Mapping[str, str], has_binary: bool) -> dict[str, bytes]:
-    names = sorted([*files, *([BINARIES] if has_binary else [])])
-    manifest = _MANIFEST_HEAD + "".join(f"{name}\n" for name in names)
-    return {name: text.encode() for name, text in {**files, MANIFEST: manifest}.items()}
+_INIT = "__init__.py"
+# The runtime knows it by its first words.
+_DETOUR = f"""# opgen is replacing this package. If it was interrupted, `opgen build` will finish.
+__path__ = [__path__[0] + "/{NEXT}"]
+with open(__path__[0] + "/{_INIT}", "rb") as _file:
+    exec(_file.read())
+""".encode()
 
 
 class Destination:
     def __init__(self, output: Path, package: str) -> None:
         self.shown = output / package
-        self.folder = self.shown.resolve()  # a link to the package stays a link
+        self.folder = Path(os.path.realpath(self.shown))  # a link to the package stays a link
         self.work = self.folder.parent / CACHE / package
         self.objects = self.work / "native"
-
-    def files(self) -> list[str]:
-        """All but Python's byte code. A link counts as a file."""
-        found = []
-        for parent, folders, names in os.walk(self.folder):
-            links = [name for name in folders if Path(parent, name).is_symlink()]
-            folders[:] = [name for name in folders if name != "__pycache__"]
-            found += [Path(parent, n).relative_to(self.folder).as_posix() for n in names + links]
-        return sorted(found)
+        self._stage, self._next = self.work / "stage", self.folder / NEXT
 
     def survey(self) -> tuple[list[str], list[str]]:
         """The files that opgen wrote, and the others."""
-        if self.folder.exists() and not self.folder.is_dir():
+        if os.path.lexists(self.folder) and not os.path.isdir(self.folder):
             raise BuildError(f"{self.shown} is a file, not a package that opgen wrote")
-        present, manifest = self.files(), self.folder / MANIFEST
-        listing = manifest.read_text("utf-8", "replace") if MANIFEST in present else ""
-        if present and not listing.startswith(_MANIFEST_HEAD):
+        own, foreign = survey(self.folder)
+        if foreign and not own:
             raise BuildError(
                 f"{self.shown} exists, and opgen did not write it. "
                 "Choose another place with -o or --package, or move it away"
             )
-        listed = {MANIFEST, *listing.split("\n")}
-        own = {*listed, *(fnmatch.filter(present, BINARIES) if BINARIES in listed else ())}
-        return [n for n in present if n in own], [n for n in present if n not in own]
+        return own, foreign
 
     def differences(self, files: Mapping[str, bytes]) -> list[str]:
         """The files to be written or removed."""
@@ -68,78 +55,114 @@ class Destination:
         stale = [name for name in own if name not in files]
         if BINARIES.encode() in files[MANIFEST] and not fnmatch.filter(files, BINARIES):
             stale = [name for name in stale if not fnmatch.fnmatch(name, BINARIES)]
-        changed = (n for n in files if n not in own or (self.folder / n).read_bytes() != files[n])
+        changed = (n for n in files if n not in own or not _holds(self.folder / n, files[n]))
         return sorted([*changed, *stale])
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Two builds of one package take turns. The lock ends with its process."""
-        self.survey()
+    def locked(self, on_wait: Callable[[], object]) -> Iterator[None]:
+        """Two builds of one package take turns."""
+        if not self.work.exists():
+            with suppress(FileNotFoundError):  # another first build has only just overtaken us
+                self.survey()  # a place that is refused is left as it was
         self.work.mkdir(parents=True, exist_ok=True)
-        if not (ignore := self.work.parent / ".gitignore").exists():
-            ignore.write_text("*\n")
-        with (self.work / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if (self.work / "previous").exists() and not self.folder.exists():
-                (self.work / "previous").rename(self.folder)  # a build died between two renames
+        with locked(self.work / "lock", on_wait):
+            if not _holds(ignore := self.work.parent / ".gitignore", b"*\n"):
+                write(ignore, b"*\n")
+            self._finish()
+            self.survey()
             yield
 
     def replace(self, files: Mapping[str, bytes]) -> list[str]:
         """Returns the differences that it made."""
         _, foreign = self.survey()
+        taken = {*foreign, *(str(parent) for name in foreign for parent in Path(name).parents)}
         for name in files:
-            if blocking := {name, *map(str, Path(name).parents)}.intersection(foreign):
+            if blocking := ({name} & taken) or set(map(str, Path(name).parents)) & set(foreign):
                 path = self.shown / blocking.pop()
                 raise BuildError(f"{path} is in the way, and opgen did not write it; move it away")
-        changed = self.differences(files)
-        if not changed:
-            return changed
-        stage = self.work / "stage"
-        for leftover in stage, self.work / "previous":
-            shutil.rmtree(leftover, ignore_errors=True)
-        stage.mkdir()
-        for folder in self.empty_folders():
-            (stage / folder).mkdir(parents=True, exist_ok=True)
-        # Byte code is left behind: Python would trust it for a file of the same size and second.
-        for name in (*files, *foreign):
-            (stage / name).parent.mkdir(parents=True, exist_ok=True)
-            if name in changed:
-                (stage / name).write_bytes(files[name])
-            else:
-                _carry_over(self.folder / name, stage / name)
-        if self.folder.exists() and not _exchange(stage, self.folder):
-            self.folder.rename(self.work / "previous")
-        if not self.folder.exists():
-            stage.rename(self.folder)
-        for leftover in stage, self.work / "previous":
-            shutil.rmtree(leftover, ignore_errors=True)
-        if sys.pycache_prefix:  # then byte code lies outside the folder
-            _remove_byte_code(top / name for top in (self.shown, self.folder) for name in changed)
+        if changed := self.differences(files):
+            try:
+                if foreign or self._has_empty_folder() or not self._swap(files, changed):
+                    self._start_detour(files, changed)
+            finally:
+                self._finish()
+            self._remove_byte_code(changed)
         return changed
 
-    def empty_folders(self) -> list[Path]:
-        walked = (Path(parent) for parent, *entries in os.walk(self.folder) if not any(entries))
-        return [path.relative_to(self.folder) for path in walked if path.name != "__pycache__"]
+    def _has_empty_folder(self) -> bool:
+        empty = (Path(parent) for parent, *entries in os.walk(self.folder) if not any(entries))
+        return any(path.name != "__pycache__" for path in empty)
+
+    def _copy_to(self, folder: Path, files: Mapping[str, bytes], changed: Collection[str]) -> None:
+        """The manifest goes first, and tells `_finish` that the rest is opgen's."""
+        folder.mkdir()
+        for name in sorted(files, key=lambda name: name != MANIFEST):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if name in changed or not _link(self.folder / name, folder / name):
+                write(folder / name, files[name])
+        paths = [folder / name for name in files]
+        for path in (*paths, *{path.parent for path in paths}):
+            flush(path)
+
+    def _swap(self, files: Mapping[str, bytes], changed: Collection[str]) -> bool:
+        self._copy_to(self._stage, files, changed)
+        if not self.folder.exists():
+            self._stage.rename(self.folder)
+            return True
+        shutil.copymode(self.folder, self._stage)
+        return exchange(self._stage, self.folder)
+
+    def _start_detour(self, files: Mapping[str, bytes], changed: Collection[str]) -> None:
+        self._copy_to(self._next, files, changed)
+        if not (self.folder / MANIFEST).exists():
+            write_whole(self.folder / MANIFEST, files[MANIFEST], self._next)
+        write_whole(self.folder / _INIT, _DETOUR, self._next)
+        flush(self.folder)
+
+    def _finish(self) -> None:
+        """Completes or clears away what `replace` began, in this process or in one that died."""
+        if self._next.exists():
+            if _holds(self.folder / _INIT, _DETOUR):
+                self._end_detour()
+            remove(self._next)
+        if self._stage.exists():
+            own, foreign = survey(self._stage)
+            for name in foreign if own and self.folder.exists() else ():  # saved just before a swap
+                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                if not os.path.lexists(self.folder / name):
+                    shutil.move(self._stage / name, self.folder / name)
+            remove(self._stage)
+
+    def _end_detour(self) -> None:
+        """Each step can be done twice, and the manifest lists opgen's files all along."""
+        old, new = survey(self.folder)[0], survey(self._next)[0]
+        self._remove_byte_code({*old, *new})
+        for name in set(old) - set(new):
+            (self.folder / name).unlink()
+            remove((self.folder / name).with_name("__pycache__"))
+            with suppress(OSError):  # while it holds other files
+                os.removedirs((self.folder / name).parent)
+        for name in sorted(new, key=lambda name: (name != MANIFEST, name == _INIT)):
+            if not _holds(self.folder / name, data := (self._next / name).read_bytes()):
+                write_whole(self.folder / name, data, self._next)
+                flush((self.folder / name).parent)
+
+    def _remove_byte_code(self, names: Iterable[str]) -> None:
+        """Python would trust it for a new file of the same size and second."""
+        for source in (top / name for name in names for top in (self.shown, self.folder)):
+            elsewhere = Path(cache_from_source(os.path.abspath(source))).parent  # by a prefix
+            for folder in {source.with_name("__pycache__"), elsewhere}:
+                for compiled in folder.glob(f"{glob.escape(source.stem)}.*.pyc"):
+                    remove(compiled)
 
 
-def _remove_byte_code(files: Iterable[Path]) -> None:
-    for source in (path for path in files if path.suffix == ".py"):
-        folder = Path(cache_from_source(os.path.abspath(source))).parent
-        for compiled in folder.glob(f"{glob.escape(source.stem)}.*.pyc"):
-            compiled.unlink(missing_ok=True)
+def _holds(path: Path, data: bytes) -> bool:
+    return os.path.isfile(path) and path.read_bytes() == data
 
 
-def _carry_over(source: Path, target: Path) -> None:
-    """A link keeps it the same file, for whoever has it open."""
-    try:
-        os.link(source, target, follow_symlinks=False)
-    except OSError:
-        shutil.copy2(source, target, follow_symlinks=False)
-
-
-def _exchange(a: Path, b: Path) -> bool:
-    """Swaps two folders in one step, where the system and the file system can."""
-    libc, swap, here = ctypes.CDLL(None), 2, -100  # RENAME_EXCHANGE or RENAME_SWAP; AT_FDCWD
-    if sys.platform == "darwin":
-        return bool(libc.renamex_np(bytes(a), bytes(b), swap) == 0)
-    return hasattr(libc, "renameat2") and libc.renameat2(here, bytes(a), here, bytes(b), swap) == 0
+def _link(source: Path, target: Path) -> bool:
+    """Keeps an unchanged file the same file, with its time."""
+    with suppress(OSError):
+        os.link(os.path.realpath(source), target)
+        return True
+    return False

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from .config import Config
 from .diagnostics import BuildError, Diagnostic, Location, Report, Source
-from .fingerprint import content_hash, fingerprint
+from .files import content_hash
+from .fingerprint import Fingerprint, fingerprint
 from .native.cache import digest
 from .native.toolchain import EXTENSION_SUFFIX, PYTHON_INCLUDES, Toolchain
 from .output import Destination
@@ -24,7 +25,7 @@ class Receipt:
         self.path = destination.work / "receipt.json"
         self.inputs = self._current_inputs()
 
-    def _current_inputs(self) -> str | None:
+    def _current_inputs(self) -> Fingerprint | None:
         try:
             return fingerprint(self.config)
         except (BuildError, OSError):
@@ -57,13 +58,14 @@ class Receipt:
         outputs = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
         seal = self._seal(toolchain, outputs, summary)
         kept = {"seal": seal, "has_binary": toolchain is not None, "summary": summary}
-        self.path.write_text(json.dumps(kept), encoding="utf-8")
+        with suppress(OSError):  # the package is in place, and half a receipt has no seal
+            self.path.write_text(json.dumps(kept), encoding="utf-8")
 
     def _seal(
         self, toolchain: Toolchain | None, outputs: Mapping[str, str | None], summary: str
     ) -> str:
         native = toolchain and (toolchain, EXTENSION_SUFFIX, PYTHON_INCLUDES)
-        return digest(self.inputs, native, sorted(outputs.items()), summary)
+        return digest(self.inputs and self.inputs.content, native, sorted(outputs.items()), summary)
 
 
 def _fields(warning: Diagnostic) -> tuple[str, int, int, str, str]:

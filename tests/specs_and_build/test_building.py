@@ -149,7 +149,7 @@ def test_builds_at_the_same_time_take_turns(project):
         project.write(f"{factor}/ops.yaml", op(formula=f"y = {factor} * x"))
     with concurrent.futures.ThreadPoolExecutor() as pool:
         runs = pool.map(lambda n: opgen("build", n, "--no-native", cwd=project.root), [2, 3, 4])
-        assert [done.stderr for done in runs] == [""] * 3
+        assert [done.returncode for done in runs] == [0] * 3
     factor = int(import_package(project.package).f(1.0))
     assert "up to date" in project.build(factor, "--no-native", "--check")
 

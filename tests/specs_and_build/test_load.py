@@ -124,3 +124,20 @@ def test_a_deleted_cache_is_made_again(project, monkeypatch):
     load(op(numpy="y = x + 10"))
     shutil.rmtree(project.root / "cache")
     assert load(op(numpy="y = x + 20")).f(X).tolist() == [21, 22]
+
+
+def test_a_damaged_cache_is_mended(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.root / "cache"))
+    code = f"import opgen_build; print(opgen_build.load({op(numpy='y = 3 * x')!r}).f(3.0))"
+    assert python(code) == "9.0"
+    for path in (project.root / "cache").rglob("*"):
+        if path.is_file() and path.name != "opgen-files.txt":
+            path.write_bytes(b"")
+    assert python(code) == "9.0"
+
+
+def test_an_opgen_that_was_upgraded_under_the_process_builds_nothing(monkeypatch):
+    load(op(numpy="y = x"))
+    monkeypatch.setattr("opgen_build.loading.own_fingerprint", lambda: "another")
+    with pytest.raises(RuntimeError, match="restart Python"):
+        load(op(numpy="y = x"))

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from specs_and_build.project import op
+from specs_and_build.project import edit_unnoticed, op
 from support import DESIGN_SPECS, ROOT
 
 OFFLINE = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
@@ -209,6 +209,14 @@ def test_a_wheel_with_no_binary_suits_any_platform(author, plain_project):
     assert not [name for name in contents(wheel) if "cache" in name]
     write(plain_project, {"generated/plain/_native.stale.so": ""})
     unpacked(author.build("sdist", plain_project), plain_project.parent / "source")
+
+
+def test_a_wheel_is_never_stale(author, plain_project):
+    for number in 1, 2:
+        edit_unnoticed(plain_project / "op_specs/swish.yaml", "x + 1", f"x + {number}")
+        wheel = author.build("wheel", plain_project)
+        assert f"y = x + {number}".encode() in contents(wheel)["plain/kernels.py"]
+        wheel.unlink()
 
 
 def test_the_package_ships_beside_the_projects_own(author, plain_project):

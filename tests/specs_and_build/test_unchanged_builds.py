@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -96,10 +97,15 @@ def test_a_new_helper_that_takes_over_an_import(project):
     assert rebuilt(project).f(1.0) == 1
 
 
-def test_a_spec_that_is_saved_during_a_build(project, monkeypatch):
+@pytest.mark.parametrize("changed_back", [False, True])
+def test_a_spec_that_is_saved_during_a_build(project, monkeypatch, changed_back):
     def save_and_read(*args, read=build.read_library):
+        time.sleep(0.02)  # longer than a tick of the file system's clock
         project.write(SPEC, DOUBLE.replace("2 *", "3 *"))
-        return read(*args)
+        library = read(*args)
+        if changed_back:
+            project.write(SPEC, DOUBLE)
+        return library
 
     with monkeypatch.context() as patch:
         patch.setattr(build, "read_library", save_and_read)

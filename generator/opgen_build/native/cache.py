@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import hashlib
-import shutil
 import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from .. import __version__
+from .. import __version__, files
+from ..diagnostics import BuildError
 
 
 @cache
 def _generator_digest() -> bytes:
     """opgen's version and Python's, and the files of opgen's that reach the compilers."""
     here = Path(__file__).parent
-    files = [here / "run_cython.py", *sorted((here / "include").iterdir())]
+    paths = [here / "run_cython.py", *sorted((here / "include").iterdir())]
     versions = f"{__version__} {sys.version}"
-    return hashlib.sha256(versions.encode() + b"".join(map(Path.read_bytes, files))).digest()
+    return hashlib.sha256(versions.encode() + b"".join(map(Path.read_bytes, paths))).digest()
 
 
 def digest(*parts: object) -> str:
@@ -26,31 +26,43 @@ def digest(*parts: object) -> str:
 
 
 class Cache:
+    """Each file has a checksum beside it, and is made again if they disagree.
+
+    So nothing that a crash, a power cut or a full disk leaves here is ever trusted.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.used: set[Path] = set()
         folder.mkdir(parents=True, exist_ok=True)
 
-    def path(self, name: str) -> Path:
-        self.used.add(self.folder / name)
-        return self.folder / name
-
     def make(self, name: str, write: Callable[[Path], object]) -> Path:
-        """Writes the file if it is missing. It gets its name only when it is whole."""
-        path = self.path(name)
-        if not path.exists():
-            partial = path.with_name(f"partial-{name}")
-            write(partial)
-            partial.replace(path)
+        """Writes the file, unless it is there."""
+        path, checksum = self.folder / name, self._checksum(name)
+        self.used |= {path, checksum}
+        if not (checksum.is_file() and checksum.read_bytes() == _sum_of(path)):
+            self.forget(name)
+            with files.partial(path) as place:
+                write(place)
+                if not (place.exists() and place.stat().st_size):
+                    raise BuildError(f"the compiler reported no error, but did not write {path}")
+            files.write(checksum, _sum_of(path))
         return path
 
     def text(self, stem: str, suffix: str, text: str) -> Path:
         name = f"{stem}-{digest(text)}{suffix}"
-        return self.make(name, lambda path: path.write_text(text, encoding="utf-8"))
+        return self.make(name, lambda path: files.write(path, text.encode()))
+
+    def forget(self, name: str) -> None:
+        self._checksum(name).unlink(missing_ok=True)
 
     def prune(self) -> None:
         for path in set(self.folder.iterdir()) - self.used:
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            files.remove(path)
+
+    def _checksum(self, name: str) -> Path:
+        return self.folder / f"{name}.sha256"
+
+
+def _sum_of(path: Path) -> bytes:
+    return f"{files.content_hash(path)}\n".encode()

@@ -3,33 +3,33 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ..config import CSettings
 from ..diagnostics import AlreadyReportedError, BuildError, Report
+from ..files import content_hash
 from ..render import native_files
 from ..render.views import PackageView
+from .arithmetic import build_probe, try_loading
 from .cache import Cache, digest
-from .toolchain import PYTHON_INCLUDES, Toolchain, run
+from .settings import CSettings
+from .toolchain import PYTHON_INCLUDES, Toolchain, named_files, run
 from .translate import translate
 
 # Wraps finished jobs, given their number, to show how far a build is.
 Progress = Callable[[Iterable[Future[Path]], int], AbstractContextManager[Iterable[Future[Path]]]]
 
-_LOAD = "import ctypes, os, sys; ctypes.CDLL(sys.argv[1], os.RTLD_NOW)"
-_FORCED_HEADER = ("-include", "--include", "-imacros", "--imacros")
+# Flags that bring in a header or a library, as a file of flags may.
+_FORCED_HEADER = re.compile(r"^@|(^|,)--?(include|imacros)")
+_LIBRARY = re.compile(r"^@|(^|,)(-l|--library)")
 
 
 def worker_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def _forces_header(command: Sequence[str]) -> bool:
-    return any(word.startswith(_FORCED_HEADER) for word in command)
 
 
 class ExtensionBuilder:
@@ -38,11 +38,17 @@ class ExtensionBuilder:
         self.toolchain = Toolchain.find()
         self.compiled: list[Path] = []
         self.calls_c = bool(settings.sources) or any(view.spec.externs for view in package.ops)
+        tools = self.toolchain
+        self.link_words = [*tools.command, *settings.link_flags, *tools.link_flags]
+        self.links_libraries = self.calls_c or any(map(_LIBRARY.search, self.link_words))
 
     @property
     def reads_other_files(self) -> bool:
         """Whether the binary depends on files that only the compiler or the linker can name."""
-        return self.calls_c or _forces_header(self.toolchain.compiler(self.settings.flags))
+        flags = [*self.settings.flags, *self.toolchain.compile_flags, *self.toolchain.link_flags]
+        command = self.toolchain.compiler(self.settings.flags)
+        forces_header = any(map(_FORCED_HEADER.search, command))
+        return self.links_libraries or forces_header or bool(named_files(flags))
 
     def build(self, report: Report, progress: Progress) -> Path:
         isas, includes = self.toolchain.isas, self.settings.compile_flags
@@ -58,27 +64,35 @@ class ExtensionBuilder:
                     jobs.append(
                         pool.submit(self.compile, source, ["-O2", f"-DOG_ISA={isa}", *flags])
                     )
+            probe = pool.submit(build_probe, self.toolchain, self.settings.flags, self.cache)
             with progress(as_completed(jobs), len(jobs)) as finished:
                 for job in finished:
                     job.result()
+            probe.result()
         finally:
             pool.shutdown(cancel_futures=True)
-        return self.link([job.result() for job in jobs])
+        return self.link([job.result() for job in jobs], probe.result())
 
     def compile(self, source: Path, flags: Sequence[str], reads_headers: bool = False) -> Path:
         """A source in the cache is named by its content. Others are known by what they include."""
         command, doing = self.toolchain.compiler(flags), f"compiling {source}"
         # __FILE__ would put the cache's absolute path in the binary.
         on_source = [*command, f"-ffile-prefix-map={self.cache.folder}=.", str(source)]
-        reads_headers = reads_headers or _forces_header(command)
-        content = run([*on_source, "-E", "-P"], doing) if reads_headers else source.name
-        key = digest(self.toolchain.identity, command, content)
+        reads_headers = reads_headers or any(map(_FORCED_HEADER.search, command))
+
+        def current_name() -> str:
+            text = run([*on_source, "-E", "-P"], doing) if reads_headers else ""
+            key = digest(self.toolchain.key(flags), content_hash(source), text)
+            return f"{source.stem.partition('-')[0]}-{key}.o"
 
         def write(output: Path) -> None:
             run([*on_source, "-c", "-o", str(output)], doing)
             self.compiled.append(source)
 
-        return self.cache.make(f"{source.stem.partition('-')[0]}-{key}.o", write)
+        path = self.cache.make(name := current_name(), write)
+        if reads_headers and source in self.compiled and name != current_name():
+            self.cache.forget(name)  # a file was saved meanwhile, and either version may be in it
+        return path
 
     def module_object(self, report: Report) -> Path:
         translated = translate(self.package.ops, self.cache, report)
@@ -90,22 +104,19 @@ class ExtensionBuilder:
         source = self.cache.text("module", ".c", text)
         return self.compile(source, [*flags, "-DNDEBUG", *PYTHON_INCLUDES], self.calls_c)
 
-    def link(self, objects: list[Path]) -> Path:
-        flags = self.settings.link_flags
-
+    def link(self, objects: list[Path], probe: Path) -> Path:
         def write(output: Path) -> None:
-            self.toolchain.link(objects, flags, output)
-            if self.calls_c:  # the linker lets missing symbols pass, since Python's are missing too
-                try:
-                    run([sys.executable, "-I", "-c", _LOAD, str(output.resolve())], "loading")
-                except BuildError as error:
-                    reason = str(error).rpartition(f"{output.name}: ")[2].rpartition("OSError: ")[2]
-                    raise BuildError(
-                        f"the native module does not load: {reason}. Name the source file or "
-                        "library under [tool.opgen.c] in pyproject.toml"
-                    ) from None
+            self.toolchain.link(objects, self.settings.link_flags, output)
+            # The linker lets missing symbols pass, since Python's are missing too. A module without
+            # authors' C misses none, and may be meant to load elsewhere, as under a sanitizer.
+            if (reason := try_loading(output, probe)) and self.calls_c:
+                raise BuildError(
+                    f"the native module does not load: {reason}. Name the source file or "
+                    "library under [tool.opgen.c] in pyproject.toml"
+                )
 
-        key = digest([path.name for path in objects], flags, self.toolchain)
-        if self.calls_c:  # a static library can change without our seeing it
-            self.cache.path(f"native-{key}.so").unlink(missing_ok=True)
-        return self.cache.make(f"native-{key}.so", write)
+        inputs = list(map(content_hash, objects)), self.link_words, named_files(self.link_words)
+        name = f"native-{digest(inputs, self.toolchain.identity)}.so"
+        if self.links_libraries:  # a static library can change without our seeing it
+            self.cache.forget(name)
+        return self.cache.make(name, write)

@@ -7,6 +7,7 @@ rounds toward zero. Here `/`, `//` and `%` on C numbers use opgen_scalar.h inste
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import Any
 
 expressions, main, nodes, types, fragments, visitor = (
@@ -119,4 +120,7 @@ if __name__ == "__main__":
     expressions.DivNode.generate_div_warning_code = lambda node, code: None
     parse = main.Context.parse
     main.Context.parse = lambda *args, **options: _Respell()(parse(*args, **options))
-    main.setuptools_main()
+    try:
+        main.setuptools_main()
+    except OSError as error:  # a full disk
+        sys.exit(str(error))

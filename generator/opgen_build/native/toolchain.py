@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -13,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..diagnostics import BuildError
+from ..files import content_hash
+from .settings import REFUSED_FLAGS
 
 INCLUDE = Path(__file__).parent / "include"
 EXTENSION_SUFFIX: str = sysconfig.get_config_var("EXT_SUFFIX")
@@ -30,20 +34,18 @@ _X86_ISAS = {
     "avx2": _AVX2,
     "avx512": (*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"),
 }
-_BREAKS_NAN = "it breaks NaN handling, and can flush subnormals for the whole process"
-REFUSED_FLAGS = {
-    "-ffast-math": _BREAKS_NAN,
-    "-Ofast": _BREAKS_NAN,
-    "-funsafe-math-optimizations": _BREAKS_NAN,
-    "-ffinite-math-only": "it breaks NaN handling",
-    "-march=native": "the package would crash on other processors",
-}
+# These steer GCC, Clang or the linker as flags do.
+_VARIABLES = (
+    "CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX",
+    "CCC_OVERRIDE_OPTIONS", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET",
+)  # fmt: skip
+_HUGE = 2**25  # bytes; some builds of Clang would take longer to hash than to run
 
 
 @dataclass(frozen=True)
 class Toolchain:
     command: tuple[str, ...]
-    identity: str  # changes when the compiler or its target does
+    identity: str  # changes when the compiler, its target or its environment does
     target: str
     compile_flags: tuple[str, ...]
     link_flags: tuple[str, ...]
@@ -61,7 +63,9 @@ class Toolchain:
                 f"there is no working C compiler '{command[0]}'. Install GCC or Clang, set CC, "
                 "or use NumPy kernels with `opgen build --no-native`"
             ) from None
-        return cls(command, version + target, target, _words("CFLAGS"), _words("LDFLAGS"))
+        programs = named_files([shutil.which(word) or word for word in command])
+        identity = repr((version, target, programs, [os.environ.get(name) for name in _VARIABLES]))
+        return cls(command, identity, target, _words("CFLAGS"), _words("LDFLAGS"))
 
     @property
     def isas(self) -> dict[str, tuple[str, ...]]:
@@ -69,7 +73,13 @@ class Toolchain:
         return _X86_ISAS if self.target.startswith(("x86_64", "amd64")) else {"baseline": ()}
 
     def compiler(self, flags: Sequence[str]) -> list[str]:
-        return [*self.command, f"-I{INCLUDE}", *flags, *self.compile_flags, *_SEMANTICS]
+        own = [f"-I{INCLUDE}", f"-ffile-prefix-map={INCLUDE}=."]
+        return [*self.command, *own, *flags, *self.compile_flags, *_SEMANTICS]
+
+    def key(self, flags: Sequence[str]) -> object:
+        """All that decides what `compiler(flags)` makes of a text, wherever opgen is installed."""
+        words = [*self.command, *flags, *self.compile_flags, *_SEMANTICS]
+        return self.identity, words, named_files([*flags, *self.compile_flags])
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], output: Path) -> None:
         kind = (
@@ -87,14 +97,28 @@ def _words(variable: str) -> tuple[str, ...]:
     return tuple(word for word in words if word not in REFUSED_FLAGS)
 
 
+def named_files(words: Sequence[str]) -> list[str | int | None]:
+    """What the files hold that a command names, as in `libm.a`, `@flags` or `-Wl,-T,script`."""
+    names = (name for word in words for name in dict.fromkeys([word, *re.split("[,=@]", word)]))
+    sizes = ((name, os.path.getsize(name)) for name in names if os.path.isfile(name))
+    return [size if size > _HUGE else content_hash(Path(name)) for name, size in sizes]
+
+
 def run(command: Sequence[str], doing: str) -> str:
     try:
         done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", check=False
+            command, capture_output=True, text=True, errors="backslashreplace", check=False
         )
     except OSError as error:
         raise BuildError(f"{doing} failed: {error}") from None
     if done.returncode:
-        lines = (done.stderr or done.stdout).strip().split("\n")
-        raise BuildError("\n".join([f"{doing} failed:", *lines[:40]]))
+        raise failure(doing, done)
     return done.stdout
+
+
+def failure(doing: str, done: subprocess.CompletedProcess[str]) -> BuildError:
+    status, said = done.returncode, (done.stderr or done.stdout).strip().splitlines()[:40]
+    if status < 0:
+        said.append(f"{done.args[0]} was stopped by signal {-status}: {signal.strsignal(-status)}")
+    lines = said or [f"{done.args[0]} said nothing, and ended with status {status}"]
+    return BuildError("\n".join([f"{doing} failed:", *lines]))

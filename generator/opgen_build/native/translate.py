@@ -5,35 +5,37 @@ from __future__ import annotations
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from ..diagnostics import BuildError, Report, suggest
+from .. import files
+from ..diagnostics import Report, suggest
 from ..render.native_files import CythonModule, render_cython
 from ..render.views import OpView
 from .cache import Cache, digest
+from .toolchain import failure
 
 _ERROR = re.compile(r"^_native\.pyx:(\d+):(\d+): (.*)$", re.MULTILINE)
 _NO_GIL_HINT = "the body runs without the GIL, so it can use only C values and C functions"
 
 
 class _CythonError(Exception):
-    """Holds what Cython printed."""
+    def __init__(self, done: subprocess.CompletedProcess[str]) -> None:
+        self.done = done
 
 
 def _cython(text: str, output: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "_native.pyx").write_text(text, encoding="utf-8")
-        script = Path(__file__).with_name("run_cython.py")
-        done = subprocess.run(
-            [sys.executable, "-P", str(script), "_native.pyx"],
-            cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False,
-        )  # fmt: skip
-        if done.returncode:
-            raise _CythonError(done.stderr)
-        output.write_bytes(Path(folder, "_native.c").read_bytes())
+    files.write(output.with_name("_native.pyx"), text.encode())
+    script = Path(__file__).with_name("run_cython.py")
+    done = subprocess.run(
+        [sys.executable, "-P", str(script), "_native.pyx"],
+        cwd=output.parent, capture_output=True, encoding="utf-8", errors="replace", check=False,
+    )  # fmt: skip
+    if done.returncode:
+        raise _CythonError(done)
+    output.with_name("_native.c").rename(output)
 
 
 def translate(ops: Sequence[OpView], cache: Cache, report: Report) -> Path | None:
@@ -44,11 +46,13 @@ def translate(ops: Sequence[OpView], cache: Cache, report: Report) -> Path | Non
         module = render_cython(remaining)
         name = f"native-{digest(module.text, version('Cython'))}.c"
         try:
-            path = cache.make(name, lambda output, text=module.text: _cython(text, output))  # type: ignore[misc]
+            path = cache.make(name, partial(_cython, module.text))
             return path if len(remaining) == complete else None
-        except _CythonError as failure:
+        except _CythonError as error:
+            faulty = _report(error.done.stderr, module, remaining, report)
+            if not faulty:
+                raise failure("running Cython", error.done) from None
             # Cython stops at a syntax error, so the other bodies need another run.
-            faulty = _report(str(failure), module, remaining, report)
             remaining = [view for view in remaining if view.name not in faulty]
             if not remaining:
                 return None
@@ -76,6 +80,4 @@ def _report(output: str, module: CythonModule, ops: Sequence[OpView], report: Re
                 unknown[1], names, "declare it with cdef, or under `extern` if it is C's"
             )
         report.error(origin.locate(int(column)), message, hint)
-    if not first:
-        raise BuildError(f"Cython failed:\n{output.strip()}")
     return {op for op, _ in first}

@@ -10,12 +10,13 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 
-from ..build import build
+from ..build import built
 from ..config import SETTINGS, Config, import_name, load_config
-from ..console import reporting
+from ..console import announce_wait, reporting
 from ..diagnostics import BuildError
+from ..manifest import BINARIES
 from ..native.toolchain import EXTENSION_SUFFIX
-from ..output import BINARIES, CACHE, Destination
+from ..output import CACHE, Destination
 
 _SELECTIONS = ("include", "only-include", "packages")
 
@@ -24,6 +25,7 @@ class OpgenHook(BuildHookInterface[Any]):
     PLUGIN_NAME = "opgen"
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self._held = contextlib.ExitStack()
         # Relative paths, as `opgen build` has: each reuses the other's work, and none is shipped.
         with contextlib.chdir(self.root), reporting() as report:
             for key in self.config.keys() & SETTINGS:
@@ -33,21 +35,26 @@ class OpgenHook(BuildHookInterface[Any]):
             if self.target_name == "sdist":
                 _require_inside_project(config)
             elif self.target_name == "wheel":
-                build(config, report)
-                self._ship(config, build_data, editable=version == "editable")
+                with contextlib.ExitStack() as lock:
+                    lock.enter_context(built(config, report, on_wait=announce_wait))
+                    self._ship(config, build_data, editable=version == "editable")
+                    self._held = lock.pop_all()
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._held.close()  # only now has Hatchling read the files
 
     def _ship(self, config: Config, build_data: dict[str, Any], editable: bool) -> None:
-        built = Destination(config.output, config.package)
-        files, _ = built.survey()
+        place = Destination(config.output, config.package)
+        files, _ = place.survey()
         for name in files:
-            path = os.path.abspath(built.shown / name)
+            path = os.path.abspath(place.shown / name)
             build_data["force_include"][path] = f"{config.package}/{name}"
         # Left to guess, Hatchling takes OUTPUT/PROJECT for a namespace package, and ships OUTPUT.
         namesake = config.package.lower() == import_name(self.metadata.core.raw_name)
         if namesake and not any(map(self._selected, _SELECTIONS)):
-            self._select("packages", os.path.relpath(built.shown))
+            self._select("packages", os.path.relpath(place.shown))
         if editable:
-            link = built.work / f"_opgen_{config.package}.pth"
+            link = place.work / f"_opgen_{config.package}.pth"
             link.write_bytes(os.fsencode(config.output.resolve()) + b"\n")
             # This table takes the place of all other forced files, the project's own too.
             forced = {**self.build_config.force_include, str(link): link.name}

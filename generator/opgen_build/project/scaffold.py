@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import keyword
 import os
 import re
+import shutil
+import tempfile
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
+from .. import files
 from ..config import TAKEN_PACKAGES, import_name
 from ..diagnostics import BuildError
 from ..render.environment import environment
@@ -34,20 +38,37 @@ _TEST_MODULES = frozenset({"test_ops", "conftest"})  # pytest imports the projec
 
 def create_project(name: str) -> Origin:
     """Writes the folder `name`, and returns what it says of opgen's origin."""
-    folder = Path(name)
     _require_valid(name)
-    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
-        raise BuildError(f"'{name}' exists and is not an empty folder; choose another name")
+    _require_empty(name)
     _require_free(name)
     origin = find_origin()
     values = {"name": name, "package": import_name(name), "opgen_url": origin.url}
     values["schema"] = json.dumps(spec_schema(), indent=2)
-    for path, template in _TEMPLATES.items():
-        text = environment().get_template(f"project/{template}").render(values)
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        with (folder / path).open("x", encoding="utf-8") as file:
-            file.write(text)
+    # Beside its place, since half a project would be in the way of the next attempt.
+    with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=".") as scratch:
+        for path, template in _TEMPLATES.items():
+            text = environment().get_template(f"project/{template}").render(values)
+            files.write(Path(scratch, name, path), text.encode())
+        _move_in(Path(scratch, name), name)
     return origin
+
+
+def _move_in(project: Path, name: str) -> None:
+    folder = Path(name).resolve()
+    if folder.exists():
+        shutil.copymode(folder, project)
+    try:
+        project.rename(folder)  # which replaces only an empty folder
+    except OSError as error:
+        _require_empty(name)
+        if error.errno not in (errno.EBUSY, errno.EXDEV):
+            raise
+        shutil.copytree(project, folder, dirs_exist_ok=True)  # it is on another file system
+
+
+def _require_empty(name: str) -> None:
+    if os.path.lexists(name) and not (os.path.isdir(name) and not os.listdir(name)):
+        raise BuildError(f"'{name}' exists and is not an empty folder; choose another name")
 
 
 def _require_valid(name: str) -> None:

@@ -1,0 +1,71 @@
+"""Refuses a binary that spoils floating-point arithmetic, by trying it.
+
+No list of flags would do: they have many spellings, and hide in wrappers and libraries.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..diagnostics import BuildError
+from .cache import Cache, digest
+from .toolchain import Toolchain, run
+
+_PROBE = r"""
+__attribute__((visibility("default"))) const char *opgen_fault(void);
+
+static volatile double zero = 0, one = 1, three = 3, tiny = 1e-308, huge = 1e17, seen;
+static volatile long double long_one = 1, long_step = __LDBL_EPSILON__;
+
+const char *opgen_fault(void) {
+    double nan = zero / zero, big = huge;
+    seen = tiny / 100;
+    if (sizeof 0.1 != sizeof(double)) return "round constants to float32";
+    if (!__builtin_isnan(nan) || !__builtin_isinf(one / zero)) return "ignore NaN and infinity";
+    if (seen == 0) return "flush subnormals to zero, for the whole process";
+    if (long_one + long_step == long_one) return "shorten long doubles, for the whole process";
+    if ((one + big) - big != 0) return "reorder arithmetic, or keep excess precision";
+    seen = -zero + 0.0;
+    if (one / seen < 0) return "ignore the sign of zero";
+    if (three / 10 != 0.3) return "divide inexactly";
+    return "";
+}
+"""
+# Prints the probe's verdict and why the binary does not load. NULs part them from what it prints.
+_TRIAL = """
+import ctypes, os, sys
+try:
+    reason = ctypes.CDLL(sys.argv[1], os.RTLD_NOW) and ""
+except OSError as error:
+    reason = str(error).removeprefix(sys.argv[1] + ": ")
+probe = ctypes.CDLL(sys.argv[2]).opgen_fault
+probe.restype = ctypes.c_char_p
+print("", probe().decode(), reason, "", sep="\\0", flush=True)
+"""
+
+
+def build_probe(toolchain: Toolchain, flags: Sequence[str], cache: Cache) -> Path:
+    """A small library that is compiled as the kernels are, and tests their arithmetic."""
+    source, flags = cache.text("probe", ".c", _PROBE), ["-O2", *flags, "-w"]
+    command = [*toolchain.compiler(flags), "-shared", str(source), "-o"]
+    name = f"probe-{digest(toolchain.key(flags), _PROBE)}.so"
+    return cache.make(name, lambda output: run([*command, str(output)], "trying the C compiler"))
+
+
+def try_loading(binary: Path, probe: Path) -> str:
+    """Returns why it does not load, if it does not."""
+    command = [sys.executable, "-I", "-S", "-c", _TRIAL, *map(os.path.abspath, (binary, probe))]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode:
+        return done.stderr.strip().rpartition("\n")[2] or f"it ends with status {done.returncode}"
+    *_, fault, reason, _ = f"\0\0{done.stdout}".split("\0")
+    if fault:
+        raise BuildError(
+            f"the compiled code would {fault}. Look for a flag such as -ffast-math in CC, CFLAGS, "
+            "LDFLAGS and [tool.opgen.c], and for a library that was linked with one"
+        )
+    return reason

@@ -204,7 +204,7 @@ def save_time():
     toolchain.Toolchain.isas = {"baseline": ()}
     toolchain.Toolchain.link = replayed(toolchain.Toolchain.link, lambda *args: args[-1])
     extension.run = replayed(extension.run, lambda command, _: command[-1])
-    extension.build_probe = lambda *_: None
+    extension.build_probe = lambda *_: MEMO
     extension.try_loading = lambda *_: ""
     extension.worker_count = lambda: 1
     translate._cython = replayed(translate._cython, lambda _, path: path)

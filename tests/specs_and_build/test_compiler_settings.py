@@ -90,6 +90,16 @@ def test_an_edited_static_library(compiled, monkeypatch, flags):
         assert text.encode() in next(compiled.package.glob("*.so")).read_bytes()
 
 
+def test_the_projects_flags_may_name_its_libraries_and_hide_symbols(compiled):
+    compiled.write("lib/kept.c", "int kept;")
+    cc("-shared", "lib/kept.c", "-o", "lib/libkept.so")
+    compiled.write("exports", "{ global: PyInit__native; local: *; };")
+    flags = "-lkept -Wl,--version-script=exports"
+    compiled.write("pyproject.toml", f"[tool.opgen.c]\nlibrary_dirs = 'lib'\nflags = '{flags}'")
+    compiled.build()
+    assert compiled.python("print(myops.f(1.0))") == "2.0"
+
+
 def test_all_that_steers_the_compiler_is_in_an_objects_key(compiled, monkeypatch):
     compiled.write("flags", "-DA=1")
     monkeypatch.setenv("CFLAGS", "@flags")

@@ -51,9 +51,14 @@ print("", probe().decode(), reason, "", sep="\\0", flush=True)
 def build_probe(toolchain: Toolchain, flags: Sequence[str], cache: Cache) -> Path:
     """A small library that is compiled as the kernels are, and tests their arithmetic."""
     source, flags = cache.text("probe", ".c", _PROBE), ["-O2", *flags, "-w"]
-    command = [*toolchain.compiler(flags), "-shared", str(source), "-o"]
-    name = f"probe-{digest(toolchain.key(flags), _PROBE)}.so"
-    return cache.make(name, lambda output: run([*command, str(output)], "trying the C compiler"))
+
+    def write(output: Path) -> None:
+        # Not linked with `flags`, which may name the project's libraries or hide the probe's name.
+        compiled, doing = str(output.with_suffix(".o")), "trying the C compiler"
+        run([*toolchain.compiler(flags), "-c", str(source), "-o", compiled], doing)
+        run([*toolchain.compiler(["-w"]), "-shared", compiled, "-o", str(output)], doing)
+
+    return cache.make(f"probe-{digest(toolchain.key(flags), _PROBE)}.so", write)
 
 
 def try_loading(binary: Path, probe: Path) -> str:

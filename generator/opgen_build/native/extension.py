@@ -64,7 +64,7 @@ class ExtensionBuilder:
                     jobs.append(
                         pool.submit(self.compile, source, ["-O2", f"-DOG_ISA={isa}", *flags])
                     )
-            probe = pool.submit(build_probe, self.toolchain, self.settings.flags, self.cache)
+            probe = pool.submit(build_probe, self.toolchain, includes, self.cache)
             with progress(as_completed(jobs), len(jobs)) as finished:
                 for job in finished:
                     job.result()
@@ -115,7 +115,11 @@ class ExtensionBuilder:
                     "library under [tool.opgen.c] in pyproject.toml"
                 )
 
-        inputs = list(map(content_hash, objects)), self.link_words, named_files(self.link_words)
+        inputs = (
+            list(map(content_hash, [*objects, probe])),
+            self.link_words,
+            named_files(self.link_words),
+        )
         name = f"native-{digest(inputs, self.toolchain.identity)}.so"
         if self.links_libraries:  # a static library can change without our seeing it
             self.cache.forget(name)

@@ -45,6 +45,11 @@ def load_config(
         raise BuildError(f"'{package}' cannot name a package; give a Python name with --package")
     if package in TAKEN_PACKAGES:
         raise BuildError(f"a package '{package}' would hide that module; choose one with --package")
+    if not (specs or _texts(tool, "specs") or (root / "op_specs").exists()):
+        raise BuildError(
+            "there is no spec file or folder 'op_specs'; name the specs, or go to a project's "
+            "folder (`opgen init NAME` makes one)"
+        )
     specs = specs or [root / path for path in _texts(tool, "specs") or ("op_specs",)]
     output = output or root / _text(tool, "output", "generated")
     c = _c_settings(_table(tool, "c", tuple(CSettings.__dataclass_fields__)), root)
@@ -112,7 +117,11 @@ def _c_settings(table: Mapping[str, Any], root: Path) -> CSettings:
     for flag in flags:
         if flag in REFUSED_FLAGS:
             raise BuildError(f"pyproject.toml: opgen refuses {flag}: {REFUSED_FLAGS[flag]}")
-    libraries = _texts(table, "libraries")
-    return CSettings(
-        paths("sources"), paths("include_dirs"), libraries, paths("library_dirs"), flags
-    )
+    sources, libraries = paths("sources"), _texts(table, "libraries")
+    for path in sources:
+        if path.is_dir() or path.suffix in (".h", ".o", ".a", ".so", ".dylib"):
+            raise BuildError(
+                f"pyproject.toml: '{path}' in the setting 'sources' is not a source file. Name "
+                "each C file there, headers under `extern`, and libraries under 'libraries'"
+            )
+    return CSettings(sources, paths("include_dirs"), libraries, paths("library_dirs"), flags)

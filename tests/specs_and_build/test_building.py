@@ -174,6 +174,7 @@ def test_settings_come_from_pyproject_and_then_the_command_line(project):
         ("[tool.opgen]\nspecs = [1]", [], "'specs' must be a list of strings"),
         ("[tool.opgen]\nc = 1", [], "'c' must be a table"),
         ("[tool.opgen.c]\nsources = ['a.c']", [], "'a.c' in the setting 'sources' does not exist"),
+        ("[tool.opgen.c]\nsources = ['op_specs']", [], "'sources' is not a source file"),
         ("[tool.opgen.c]\nflags = ['-ffast-math']", [], "refuses -ffast-math"),
         ("[tool.opgen.c]\nflags = '-O2 -Ofast'", [], "refuses -Ofast"),
         ("", ["--package", "../up"], "'../up' cannot name a package"),
@@ -189,6 +190,12 @@ def test_bad_settings(project, settings, flags, message):
     result = run("build", *flags)
     assert message in result.stderr
     assert result.exit_code == 1
+
+
+def test_a_build_in_the_wrong_folder_leaves_nothing(project):
+    assert "go to a project's folder" in run("build").stderr
+    assert run("build", "missing").exit_code == 1
+    assert not list(project.root.iterdir())
 
 
 def test_a_build_imports_neither_the_runtime_nor_the_standard_library(project):

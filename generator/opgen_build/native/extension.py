@@ -74,7 +74,7 @@ class ExtensionBuilder:
         return self.link([job.result() for job in jobs], probe.result())
 
     def compile(self, source: Path, flags: Sequence[str], reads_headers: bool = False) -> Path:
-        """A source in the cache is named by its content. Others are known by what they include."""
+        """opgen's own headers are in every key. Others are known by the preprocessor's output."""
         command, doing = self.toolchain.compiler(flags), f"compiling {source}"
         # __FILE__ would put the cache's absolute path in the binary.
         on_source = [*command, f"-ffile-prefix-map={self.cache.folder}=.", str(source)]
@@ -115,12 +115,8 @@ class ExtensionBuilder:
                     "library under [tool.opgen.c] in pyproject.toml"
                 )
 
-        inputs = (
-            list(map(content_hash, [*objects, probe])),
-            self.link_words,
-            named_files(self.link_words),
-        )
-        name = f"native-{digest(inputs, self.toolchain.identity)}.so"
+        hashes = [*map(content_hash, [*objects, probe]), *named_files(self.link_words)]
+        name = f"native-{digest(hashes, self.link_words, self.toolchain.identity)}.so"
         if self.links_libraries:  # a static library can change without our seeing it
             self.cache.forget(name)
         return self.cache.make(name, write)

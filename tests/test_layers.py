@@ -9,13 +9,13 @@ import pytest
 from support import ROOT
 
 GENERATOR_LAYERS = [
-    {"", "_loaded", "limits", "diagnostics", "python_text"},
+    {"", "_loaded", "limits", "diagnostics", "files", "python_text"},
     {"spec"},
     {"formula"},
-    {"config", "analysis"},
+    {"analysis"},
     {"render"},
     {"native"},
-    {"fingerprint", "output", "receipt", "build"},
+    {"config", "fingerprint", "manifest", "output", "receipt", "build"},
     {"console", "loading", "project", "tools", "cli", "__main__"},
 ]
 ENGINE = "opgen._engine"

@@ -23,6 +23,7 @@ from ._info import REQUIRED, Arg, OpInfo, Return
 from ._kernels import Declaration, NumpyBody
 from ._native_kernels import CythonBody, Formula, NativeKernels, Variant, whole
 from ._op import Op, function_of
+from ._pinning import pin
 from ._primitive import Primitive
 from ._transforms.formula_grad import FormulaGrad, traced_as
 from ._transforms.grad_rules import NoGrad, TracedGrad, WrittenGrad
@@ -39,8 +40,8 @@ __all__ = [
     "NoVmap", "NumpyBody", "Op", "OpInfo", "Primitive", "Result", "Return", "Sequence",
     "TracedGrad", "TracedVmap", "Variant", "WrittenGrad", "WrittenVmap", "broadcast_shapes",
     "builtins", "erf", "erfc", "expit", "function_of", "import_helper", "inf", "narrow",
-    "no_type_check", "prod", "require", "require_revision", "row_sum", "spread", "stop_gradient",
-    "traced_as", "whole",
+    "no_type_check", "pin", "prod", "require", "require_revision", "row_sum", "spread",
+    "stop_gradient", "traced_as", "whole",
 ]  # fmt: skip
 
 

@@ -19,7 +19,6 @@ LIST_CHARACTERS = 4000
 # Of code.
 CODE_CHARACTERS = 200_000
 FORMULA_NODES = 20_000  # after other formula ops are inlined
-FORMULA_STEPS = 200_000  # terms that are read while inlining them and their `grad`s
 CALL_DEPTH = 50
 CONSTANT_BITS = 4096
 EXPRESSION_DEPTH = 100  # these are written out again, by recursion

@@ -20,7 +20,7 @@ from .output import Destination
 from .receipt import Receipt
 from .render.python_files import render_package
 from .render.views import PackageView
-from .spec.library import read_library, spec_files
+from .spec.library import read_library
 
 
 @dataclass(frozen=True)
@@ -64,18 +64,23 @@ def built(
     on_wait: Callable[[], object] = lambda: None,
 ) -> Iterator[Outcome]:
     """Builds the package, which no other build changes until the block ends."""
-    list(spec_files(config.specs))  # a build in the wrong folder should leave nothing there
     destination = Destination(config.output, config.package)
-    # Specs are read under the lock, so that the last build to end has read the newest.
+    receipt, package = None, None
+    if not destination.work.exists():  # the lock would make it, and faults should leave nothing
+        receipt = Receipt(config, destination)
+        package = _read(config, report, compiles_later=config.native)
     with destination.locked(on_wait):
-        yield _build(config, destination, report, progress)
+        if not (receipt and receipt.is_current):  # the last build to end must have the newest specs
+            receipt, package = Receipt(config, destination), None
+        if (ops := receipt.redeem(report)) is not None:
+            yield Outcome(ops, [])
+        else:
+            package = package or _read(config, report, compiles_later=config.native)
+            yield _write(package, receipt, report, progress)
 
 
-def _build(config: Config, destination: Destination, report: Report, progress: Progress) -> Outcome:
-    receipt = Receipt(config, destination)
-    if (ops := receipt.redeem(report)) is not None:
-        return Outcome(ops, [])
-    package = _read(config, report, compiles_later=config.native)
+def _write(package: PackageView, receipt: Receipt, report: Report, progress: Progress) -> Outcome:
+    config, destination = receipt.config, receipt.destination
     for view in package.ops:
         if view.spec.cython and not view.spec.numpy and not config.native:
             message = (

@@ -31,6 +31,11 @@ class Receipt:
         except (BuildError, OSError):
             return None
 
+    @property
+    def is_current(self) -> bool:
+        """If a file was saved meanwhile, there is no telling which version was read."""
+        return self.inputs is not None and self.inputs == self._current_inputs()
+
     def redeem(self, report: Report) -> int | None:
         """If nothing has changed, repeats the warnings and returns the number of ops."""
         with suppress(BuildError, OSError, ValueError, LookupError, TypeError):
@@ -49,8 +54,7 @@ class Receipt:
     def issue(
         self, files: Mapping[str, bytes], toolchain: Toolchain | None, ops: int, report: Report
     ) -> None:
-        # If a file was saved during the build, there is no telling which version was read.
-        if self.inputs is None or self.inputs != self._current_inputs():
+        if not self.is_current:
             return
         warnings = report.diagnostics()
         texts = {str(w.location.source.path): w.location.source.text for w in warnings}

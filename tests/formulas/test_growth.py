@@ -61,3 +61,12 @@ def test_a_long_chain_has_the_right_derivative(builder):
     formula = "\n".join(["t = x", *["t = (t + t * t / t) / 2 * 1.001"] * 300, "y = t"])
     function = builder(yaml.safe_dump({"f": op(formula)}), native=False).f
     assert_close(opgen.value_and_grad(function)(3.0), [3 * 1.001**300, 1.001**300], rtol=1e-12)
+
+
+@pytest.mark.parametrize("test", ["(0 < {} < 2)", "({} in (1, 2))"])
+def test_an_operand_of_two_comparisons_is_read_once(builder, test):
+    text = "x"
+    for _ in range(40):
+        text = test.format(text)
+    function = builder(yaml.safe_dump({"f": op(f"y = {text}")}), native=False).f
+    assert function([1.0, 3]).tolist() == [1, 0]

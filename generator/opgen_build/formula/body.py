@@ -44,7 +44,6 @@ class Context:
     uses: dict[Node, Location] = field(default_factory=dict)  # first uses of optional arguments
     checks: list[tuple[Node, str]] = field(default_factory=list)
     inlined: dict[tuple[object, ...], list[Node]] = field(default_factory=dict)
-    callers: list[str] = field(default_factory=list)
 
 
 def stored(graph: Graph, node: Node, dtype: str) -> Node:
@@ -226,9 +225,6 @@ class Body(Evaluator):
         if callee.formula is None or callee.in_place:
             why = "works in place" if callee.formula else "has no formula"
             raise FormulaError(f"a formula cannot call '{name}', which {why}", "use a numpy body")
-        if callee.name in self.context.callers:
-            chain = " -> ".join([*self.context.callers, callee.name])
-            raise FormulaError(f"formulas call each other without end: {chain}", "break the cycle")
         return callee
 
     def bind(self, callee: OpSpec, call: ast.Call) -> dict[str, Node]:
@@ -294,11 +290,7 @@ def run_formula(
     body = Body(context, op, op.formula, names)
     body.guards = list(guards)
     body.return_dtypes = dict(zip((ret.name for ret in op.returns), row.outputs, strict=True))
-    context.callers.append(op.name)
-    try:
-        body.run()
-    finally:
-        context.callers.pop()
+    body.run()
     return {ret.name: _result(body, ret) for ret in op.returns}
 
 

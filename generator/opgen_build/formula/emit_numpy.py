@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..python_text import expression, literal
+from ..python_text import expression, filled, literal
 from .functions import FUNCTIONS, REDUCTIONS
 from .ir import PY_BOOL, PY_FLOAT, Graph, Level, Node, OpResult, Program, reachable, rewrite
 
@@ -83,20 +83,6 @@ def _is_branch(where: Node) -> bool:
     return condition.level <= Level.UNIFORM and len(rows) == 1
 
 
-class _Substitute(ast.NodeTransformer):
-    def __init__(self, operands: Mapping[str, ast.expr]) -> None:
-        self.operands = operands
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return self.operands.get(node.id, node)
-
-
-def _fill(template: str, *operands: ast.expr) -> ast.expr:
-    filled = _Substitute(dict(zip("abc", operands, strict=False)))
-    result: ast.expr = filled.visit(_code(template))
-    return result
-
-
 def _code(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 
@@ -109,7 +95,7 @@ def _text(tree: ast.expr) -> str:
 def _as_float(node: Node, code: ast.expr) -> ast.expr:
     if node.op == "literal" and isinstance(node.value, int | float) and abs(node.value) < 2**63:
         return _code(literal(float(node.value)))
-    return code if node.op == "literal" and node.type == PY_FLOAT else _fill("float(a)", code)
+    return code if node.op == "literal" and node.type == PY_FLOAT else filled("float(a)", code)
 
 
 def _op_result(result: OpResult, value: ast.expr, called: ast.expr, *rest: ast.expr) -> ast.expr:
@@ -120,7 +106,7 @@ def _op_result(result: OpResult, value: ast.expr, called: ast.expr, *rest: ast.e
     pairs = zip(rest[len(rest) // 2 :], rest, strict=False)
     args = ast.Tuple([unless(given, arg, _code("None")) for given, arg in pairs])
     call = f"rt.traced_as(a, _ops.{result.op}, b, row={result.row}, index={result.index})"
-    return unless(called, _fill(call, value, args), value)
+    return unless(called, filled(call, value, args), value)
 
 
 class _Writer:
@@ -170,7 +156,7 @@ class _Writer:
         if node.op in FUNCTIONS:
             return self.call(node, args)
         if node.op in REDUCTIONS:
-            return _fill(REDUCTIONS[node.op].numpy, *args)
+            return filled(REDUCTIONS[node.op].numpy, *args)
         if (rule := self.program.graph.rule_of(node)) and rule.result:
             return _op_result(rule.result, *args)
         name = self.names.get(str(node.value), "")
@@ -185,14 +171,14 @@ class _Writer:
                 return ast.Name(name)
             case "given":
                 return _code(f"{name} is not None")
-        return _fill(self.template(node), *args)
+        return filled(self.template(node), *args)
 
     def stand_in(self, node: Node, size: Sequence[ast.expr]) -> ast.expr:
         """A missing argument is only read in untaken branches, but those are computed too."""
         if node.level == Level.HOST:
             return _code("1")
         dtype = self.dtype(node.type)
-        return _fill(f"np.zeros(a, {dtype})" if size else f"{dtype}(0)", *size)
+        return filled(f"np.zeros(a, {dtype})" if size else f"{dtype}(0)", *size)
 
     def template(self, node: Node) -> str:
         dtype = self.dtype(node.type)
@@ -223,9 +209,9 @@ class _Writer:
         function = FUNCTIONS[node.op]
         if node.level == Level.HOST:
             if function.python:
-                return _fill(function.python, *args)
+                return filled(function.python, *args)
             if node.kind == "f":
                 pairs = zip(node.args, args, strict=True)
                 args = [_as_float(arg, code) for arg, code in pairs]
-            return _fill("a.item()", _fill(function.numpy, *args))
-        return _fill(function.numpy, *args)
+            return filled("a.item()", filled(function.numpy, *args))
+        return filled(function.numpy, *args)

@@ -54,6 +54,7 @@ class Evaluator:
         self.names = dict(names)
         self.guards: list[Node] = []  # the host conditions under which this branch is taken
         self.masks: list[tuple[Node, bool]] = []  # the tensor conditions, each with its truth
+        self.compared: dict[ast.expr, Node] = {}  # `a < b < c` and `b in (a, c)` read b twice
 
     def value(self, node: ast.expr) -> Node:
         match node:
@@ -109,7 +110,10 @@ class Evaluator:
         return result
 
     def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Node:
-        return self.apply(OPERATORS[type(op)], [self.value(left), self.value(right)])
+        for side in left, right:
+            if side not in self.compared:
+                self.compared[side] = self.value(side)
+        return self.apply(OPERATORS[type(op)], [self.compared[left], self.compared[right]])
 
     @contextmanager
     def only_if(self, condition: Node, truth: bool) -> Iterator[None]:

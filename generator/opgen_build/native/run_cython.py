@@ -51,6 +51,18 @@ def _let_floats_truncate() -> None:
     expressions.ExprNode.fail_assignment = fail_assignment
 
 
+def _fold_only_small_constants(operator: str) -> None:
+    """Cython would compute `9 ** 9 ** 9` with Python's integers. After this error, C does it."""
+    original = expressions.compile_time_binary_operators[operator]
+
+    def fold(a: Any, b: Any) -> Any:
+        if isinstance(a, int) and isinstance(b, int) and a.bit_length() * b > 2**16:
+            raise OverflowError("the constant is too large")
+        return original(a, b)
+
+    expressions.compile_time_binary_operators[operator] = fold
+
+
 class _AbsNode(expressions.UnopNode):  # type: ignore[name-defined,misc]
     """Cython's `abs` needs the GIL for most of the integer types in stdint.h."""
 
@@ -117,6 +129,8 @@ if __name__ == "__main__":
     _use_numpy_division(expressions.ModNode, "%", "og_remainder")
     _widen_mixed_signs()
     _let_floats_truncate()
+    _fold_only_small_constants("**")
+    _fold_only_small_constants("<<")
     expressions.DivNode.generate_div_warning_code = lambda node, code: None
     parse = main.Context.parse
     main.Context.parse = lambda *args, **options: _Respell()(parse(*args, **options))

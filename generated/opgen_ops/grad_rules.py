@@ -569,7 +569,7 @@ grad__cosh = rt.WrittenGrad(pullback__cosh)
 def pullback__cumprod(_wanted, x, n, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.through_cumprod(x, y, y_grad)
+    x_grad = slopes.through_cumprod(slopes.wide(x), y_grad)
     return {"x": x_grad}
 
 
@@ -579,7 +579,9 @@ grad__cumprod = rt.WrittenGrad(pullback__cumprod)
 # numpy/reductions.yaml
 @rt.no_type_check
 def pullback__cumsum(_wanted, x, n, y, y_grad):
-    x_grad = ops._cumsum(y_grad[..., ::-1].astype("float64"))[..., ::-1]
+    from ._helpers import slopes
+
+    x_grad = ops._cumsum(slopes.wide(y_grad[..., ::-1]))[..., ::-1]
     return {"x": x_grad}
 
 
@@ -665,9 +667,11 @@ grad__fabs = rt.WrittenGrad(pullback__fabs)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__float_power(_wanted, a, b, y, y_grad):
+    from ._helpers import slopes
+
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * b * a ** np.where((a == 0) & (b == 0), 1, b - 1)
+        a_grad = y_grad * b * a ** slopes.lowered(b, a)
     if "b" in _wanted:
         b_grad = y_grad * y * np.log(np.where(a == 0, 1, a))
     return {"a": a_grad, "b": b_grad}
@@ -759,11 +763,13 @@ grad__heaviside = rt.WrittenGrad(pullback__heaviside)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__hypot(_wanted, a, b, y, y_grad):
+    from ._helpers import slopes
+
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * (a / np.where(y == 0, 1, y))
+        a_grad = y_grad * slopes.cosine(a, y)
     if "b" in _wanted:
-        b_grad = y_grad * (b / np.where(y == 0, 1, y))
+        b_grad = y_grad * slopes.cosine(b, y)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -855,9 +861,9 @@ def pullback__matmul(_wanted, a, b, m, k, n, y, y_grad):
 
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = slopes.summed_products(y_grad.mT, b.mT) if a.ndim == 2 else y_grad @ b.mT
+        a_grad = slopes.summed_products(y_grad.mT, b.mT) if a.ndim == 2 else ops._matmul(y_grad, b.mT)
     if "b" in _wanted:
-        b_grad = slopes.summed_products(a, y_grad) if b.ndim == 2 else a.mT @ y_grad
+        b_grad = slopes.summed_products(a, y_grad) if b.ndim == 2 else ops._matmul(a.mT, y_grad)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -869,7 +875,7 @@ grad__matmul = rt.WrittenGrad(pullback__matmul)
 def pullback__max(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.kept(y_grad, axes, keepdims) * slopes.shares(x, y, axes, keepdims)
+    x_grad = slopes.shares(x, y, y_grad, axes, keepdims)
     return {"x": x_grad}
 
 
@@ -895,7 +901,7 @@ grad__maximum = rt.WrittenGrad(pullback__maximum)
 def pullback__min(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.kept(y_grad, axes, keepdims) * slopes.shares(x, y, axes, keepdims)
+    x_grad = slopes.shares(x, y, y_grad, axes, keepdims)
     return {"x": x_grad}
 
 
@@ -967,9 +973,11 @@ grad__positive = rt.WrittenGrad(pullback__positive)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__power(_wanted, a, b, y, y_grad):
+    from ._helpers import slopes
+
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * b * a ** np.where((a == 0) & (b == 0), 1, b - 1)
+        a_grad = y_grad * b * a ** slopes.lowered(b, a)
     if "b" in _wanted:
         b_grad = y_grad * y * np.log(np.where(a == 0, 1, a))
     return {"a": a_grad, "b": b_grad}
@@ -983,7 +991,7 @@ grad__power = rt.WrittenGrad(pullback__power)
 def pullback__prod(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.kept(y_grad, axes, keepdims) * slopes.other_factors(x, axes)
+    x_grad = slopes.kept(y_grad, axes, keepdims) * slopes.other_factors(slopes.wide(x), axes)
     return {"x": x_grad}
 
 

@@ -853,10 +853,13 @@ kernel__logaddexp2 = rt.NumpyBody(numpy__logaddexp2)
 def numpy__matmul(a, b, m, k, n):
     import math
 
+    from ._helpers import precision
+
     if b.ndim == 2 < a.ndim:
-        y = (a.reshape(math.prod(a.shape[:-1]), k) @ b).reshape(*a.shape[:-1], n)
+        tall = a.reshape(math.prod(a.shape[:-1]), k)
+        y = precision.in_blocks(tall, b).reshape(*a.shape[:-1], n)
     else:
-        y = a @ b
+        y = precision.in_blocks(a, b)
     return (y,)
 
 
@@ -1048,7 +1051,9 @@ kernel__rint = rt.NumpyBody(numpy__rint)
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__scatter_add(x, indices, shape):
-    y = np.zeros(shape, x.dtype if x.dtype.kind in "biuc" else "float64")
+    from ._helpers import precision
+
+    y = np.zeros(shape, precision.wide(x.dtype))
     np.add.at(y, indices, x.astype(y.dtype, copy=False))
     y = y.astype(x.dtype, copy=False)
     return (y,)
@@ -1150,10 +1155,11 @@ kernel__subtract = rt.NumpyBody(numpy__subtract)
 # numpy/reductions.yaml
 @rt.no_type_check
 def numpy__sum(x, axes, keepdims, dtype):
+    from ._helpers import precision
+
     along_memory = x.flags.c_contiguous and axes == tuple(range(-len(axes), 0))
-    exact = dtype.kind in "biu" or (dtype.itemsize > 2 and along_memory)
-    wide = dtype if exact else "complex128" if dtype.kind == "c" else "float64"
-    y = np.add.reduce(x, axes, np.promote_types(wide, dtype), keepdims=keepdims).astype(dtype)
+    total = dtype if dtype.itemsize > 2 and along_memory else precision.wide(dtype)
+    y = np.add.reduce(x, axes, total, keepdims=keepdims).astype(dtype)
     return (y,)
 
 
@@ -1213,10 +1219,13 @@ kernel__ufunc = rt.NumpyBody(numpy__ufunc)
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__unslice(parts, keys, shape):
-    y = np.zeros(shape, parts[0].dtype)
+    from ._helpers import precision
+
+    y = np.zeros(shape, precision.for_terms(parts[0].dtype, len(parts)))
     y[(*keys[0], ...)] = parts[0]
     for part, key in zip(parts[1:], keys[1:], strict=True):
         y[(*key, ...)] += part
+    y = y.astype(parts[0].dtype, copy=False)
     return (y,)
 
 

@@ -857,6 +857,7 @@ _gather = rt.OpInfo(
     returns=(
         rt.Return("y", "tensor"),
     ),
+    labels={"_only_picks": True},
     examples=("x=tensor[3, 4, 2], indices=([[0], [2], [0]], [1, -1])",),
 )
 
@@ -1375,6 +1376,7 @@ _reshape = rt.OpInfo(
     returns=(
         rt.Return("y", "tensor"),
     ),
+    labels={"_only_picks": True},
     examples=("x=tensor[2, 3], shape=(3, 1, 2)",),
 )
 
@@ -1470,6 +1472,7 @@ _slice = rt.OpInfo(
     returns=(
         rt.Return("y", "tensor"),
     ),
+    labels={"_only_picks": True},
     examples=("x=tensor[4, 3, 2], key=np.s_[::-2, None, 1, :]",),
 )
 
@@ -1608,6 +1611,7 @@ _transpose = rt.OpInfo(
     returns=(
         rt.Return("y", "tensor"),
     ),
+    labels={"_only_picks": True},
     examples=("x=tensor[2, 3, 4], axes=(1, 2, 0)",),
 )
 

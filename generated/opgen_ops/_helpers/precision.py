@@ -6,10 +6,29 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+_FEW_TERMS = 32
+_BLOCK = 2**14  # terms
+
 
 def wide(dtype: np.dtype[Any]) -> Any:
     """The dtype to accumulate in. NumPy's own narrow sums stall on all but the last axis."""
-    return dtype if dtype.kind in "biu" else "complex128" if dtype.kind == "c" else "float64"
+    return dtype if dtype.kind in "biu" else np.promote_types(dtype, np.float64)
+
+
+def for_terms(dtype: np.dtype[Any], count: int) -> Any:
+    """The dtype to add that many terms in, one by one. A few are not worth a wide copy."""
+    return dtype if count <= (2 if dtype.itemsize == 2 else _FEW_TERMS) else wide(dtype)
+
+
+def in_blocks(a: Any, b: Any) -> Any:
+    """a @ b. For a vector, or a broadcast matrix, NumPy may add all the terms one by one."""
+    terms = a.shape[-1]
+    if terms <= _BLOCK or wide(a.dtype) == a.dtype:
+        return a @ b
+    blocks = (slice(start, start + _BLOCK) for start in range(0, terms, _BLOCK))
+    products = (a[..., block] @ b[..., block, :] for block in blocks)
+    first = next(products)
+    return sum(products, first.astype(wide(first.dtype))).astype(first.dtype)
 
 
 def axes(x: Any, axis: tuple[int, ...] | None) -> tuple[int, ...] | None:

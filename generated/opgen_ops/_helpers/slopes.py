@@ -5,6 +5,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from . import ops, precision
+
 
 def missing(ufunc: np.ufunc) -> NoReturn:
     raise TypeError(
@@ -18,20 +20,40 @@ def gap(a: Any, b: Any) -> Any:
     return np.where(np.isinf(a) & (a == b), 0, a - b)
 
 
+def wide(x: Any) -> Any:
+    return x.astype(precision.wide(x.dtype), copy=False)
+
+
+def lowered(exponent: Any, base: Any) -> Any:
+    """exponent - 1, but 0 where the slope would otherwise be 0 times infinity."""
+    is_flat = exponent == 0
+    if not isinstance(exponent, np.ndarray):  # traced, so a later derivative may need the -1
+        is_flat = is_flat & ~np.isfinite(1 / base)
+    return np.where(is_flat, 0, exponent - 1)
+
+
+def cosine(side: Any, length: Any) -> Any:
+    """side / length. At the origin it is 0, and so are its derivatives."""
+    return side / np.where(length == 0, np.inf, length)
+
+
 def summed_products(left: Any, right: Any) -> Any:
     """The sum of left.mT @ right over a stack, without the stack of products."""
     rows = math.prod(left.shape[:-1])
-    return left.reshape(rows, left.shape[-1]).T @ right.reshape(rows, right.shape[-1])
+    return ops._matmul(left.reshape(rows, left.shape[-1]).T, right.reshape(rows, right.shape[-1]))
 
 
 def kept(value: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
     return value if keepdims else np.expand_dims(value, axes)
 
 
-def shares(x: Any, extreme: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
-    """Ties split the gradient evenly."""
-    ties = x == kept(extreme, axes, keepdims)
-    return (ties / np.sum(ties, axes, keepdims=True)).astype(x.dtype)
+def shares(x: Any, extreme: Any, cotangent: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """Ties split it evenly, and the others get none, even of an infinite one. NaN spreads."""
+    extreme = kept(extreme, axes, keepdims)
+    ties = x == extreme
+    count = np.where(np.isnan(extreme), np.nan, np.sum(ties, axes, keepdims=True))
+    share = (kept(cotangent, axes, keepdims) / count).astype(x.dtype)
+    return np.where(ties | np.isnan(extreme), share, 0)
 
 
 def other_factors(x: Any, axes: tuple[int, ...]) -> Any:
@@ -49,10 +71,10 @@ def _shifted(rows: Any, steps: int, fill: int) -> Any:
     return np.concatenate([np.full_like(rows[..., :steps], fill), rows[..., :-steps]], -1)
 
 
-def through_cumprod(x: Any, y: Any, cotangent: Any) -> Any:
+def through_cumprod(x: Any, cotangent: Any) -> Any:
     """Solves t[i] = cotangent[i] + x[i + 1] * t[i + 1] by doubling, again without dividing."""
     total, factor, steps = cotangent[..., ::-1], _shifted(x[..., ::-1], 1, 0), 1
     while isinstance(x.shape[-1], int) and steps < x.shape[-1]:
         total = total + factor * _shifted(total, steps, 0)
         factor, steps = factor * _shifted(factor, steps, 0), 2 * steps
-    return total[..., ::-1] * _shifted(y, 1, 1)
+    return total[..., ::-1] * _shifted(np.cumprod(x, -1), 1, 1)

@@ -9,7 +9,7 @@ less_equal: &comparison
     other: tensor[...]
   returns:
     output: tensor[...]
-  # The mixed rows keep uint64 from meeting int64 as floats, and let uint8 meet a Python -1.
+  # The mixed rows keep uint64 from meeting int64 as floats, and let it meet a Python -1.
   dtype_formats:
     - bool
     - real, real -> bool

@@ -9,22 +9,22 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ._arguments import canonical, is_weak
-from ._dims import Dim, Shape, TraceError, UnknownSizeError, broadcast_shapes, differ, has_unknown
-from ._dtypes import DType, Entry, as_dtype, casts_within_kind, choose_row, fits, name_of, promote
-from ._info import Arg, core_of, is_tensor, loops
-from ._tensor_spec import Shaped, sizes_of
+from ._arguments import canonical
+from ._call_dtypes import typed_operands
+from ._call_shapes import bind_dimensions, move_axis_last
+from ._dims import Dim, Shape, TraceError, UnknownSizeError, has_unknown
+from ._dtypes import DType, as_dtype
+from ._info import core_of, is_tensor, loops
+from ._lazy import cached_property
+from ._tensor_spec import Shaped
 from ._trace import each_tensor, tensors_in
 
 if TYPE_CHECKING:
     from ._op import Op
-
-_ROWS_SHOWN = 24
 
 
 class Result(NamedTuple):
@@ -48,32 +48,18 @@ def require(condition: Callable[[], Any], text: str) -> None:
         raise ValueError(f"requires {text}")
 
 
-def _given(value: Any) -> Any:
-    """A dtype, or the Python scalar that counts weakly."""
-    if is_weak(value):
-        return getattr(value, "stand_in", value)
-    return as_dtype(value.dtype)
-
-
-def _sizes(value: Any) -> Shape | None:
-    return () if is_weak(value) else sizes_of(value)
-
-
 class Call:
     def __init__(self, op: Op, args: Sequence[Any]) -> None:
         """`args` are canonical. None of their data is kept."""
         self.op, self.info = op, op.info
-        self.row: int | None = None
+        # The operands are the attributes, and the tensors as the kernel sees them, without data.
+        self.row, self.operands = typed_operands(op, args)
         self.axis = -1  # where `along` puts the core dimension, counted from the end
         self.moved: set[int] = set()  # the arguments that have it there
-        self.loop: Shape | None = ()
-        self.operands = list(args)  # attributes; tensors as the kernel sees them, without data
         self._given_axis = args[self.info._positions[self.info.along]] if self.info.along else None
-        self._choose_dtypes(args)
         if self.info.along:
-            self._place_axis()
-        sizes = self._bind_dimensions()
-        self.dims = tuple(sizes.get(name, 0) for name in self.info._dimensions)
+            move_axis_last(self)
+        self.loop, self.dims = bind_dimensions(self)
         self._infer()
 
     def with_numbers(self, args: Sequence[Any]) -> Call:
@@ -109,177 +95,10 @@ class Call:
             passed[self.info.args[index].name] = Shaped(self.placed(operand.shape), operand.dtype)
         return passed | ({self.info.along: self._given_axis} if self.info.along else {})
 
-    def _choose_dtypes(self, args: Sequence[Any]) -> None:
-        info = self.info
-        given = {i: each_tensor(_given, args[i]) for i in info._tensors if args[i] is not None}
-        for group in info.dtype_groups:
-            self._promote_group(
-                [i for name in group if (i := info._positions[name]) in given], given
-            )
-        if info.dtype_formats:
-            self.row = self._choose_row(given)
-        arrays = [dtype for dtype in tensors_in([*given.values()]) if isinstance(dtype, np.dtype)]
-
-        def describe(index: int, value: Any, dtype: Any) -> Shaped:
-            if self.row is not None:
-                dtype = as_dtype(info.dtype_formats[self.row][index])
-            elif type(dtype) is bool:  # it widens nothing, and may be meant as a mask
-                dtype = as_dtype(bool)
-            elif not isinstance(dtype, np.dtype):
-                dtype = promote([*(arrays or tensors_in([*given.values()])), dtype])
-            if type(value) is int and not fits(value, dtype):
-                came = value if value.bit_length() < 200 else f"an int of {value.bit_length()} bits"
-                raise self.error(f"'{info.args[index].name}' must fit in {dtype}, not {came}")
-            return Shaped(_sizes(value), dtype)
-
-        for index, dtypes in given.items():
-            self.operands[index] = each_tensor(
-                lambda value, dtype, index=index: describe(index, value, dtype), args[index], dtypes
-            )
-
-    def _promote_group(self, members: list[int], given: dict[int, Any]) -> None:
-        dtypes = list(tensors_in([given[index] for index in members]))
-        if self.info.dtype_formats and not any(isinstance(dtype, np.dtype) for dtype in dtypes):
-            return  # scalars stay weak, and take the dtype of their column
-        if not dtypes:
-            return
-        common, args = promote(dtypes), self.info.args
-        written = [
-            (args[i].name, d) for i in members if args[i].written for d in tensors_in([given[i]])
-        ]
-        if written:  # never cast, so the others take their dtype
-            name, own = written[0]
-            for other, dtype in written:
-                if dtype != own:
-                    message = (
-                        f"'{other}' must be {own} like '{name}', not {dtype}: both are written"
-                    )
-                    raise self.error(message, TypeError)
-            if not casts_within_kind(common, own):
-                message = f"'{name}' is {own} and is never cast, so it cannot hold {common}"
-                raise self.error(message, TypeError)
-            common = own
-        for index in members:
-            given[index] = each_tensor(lambda _: common, given[index])
-
-    def _choose_row(self, given: dict[int, Any]) -> int:
-        info = self.info
-        entries: list[Entry] = [
-            (
-                i,
-                name_of(dtype) if isinstance(dtype, np.dtype) else type(dtype),
-                info.args[i].written,
-            )
-            for i, dtypes in given.items()
-            for dtype in tensors_in([dtypes])
-        ]
-        key = tuple(entries)
-        if key not in self.op.rows:
-            if (row := choose_row(info.dtype_formats, entries)) is None:
-                names = ", ".join(info.args[index].name for index in info._tensors)
-                came = ", ".join(
-                    f"'{info.args[i].name}' is {getattr(dtype, '__name__', dtype)}"
-                    + " (written, so never cast)" * exact
-                    for i, dtype, exact in entries
-                )
-                rows = [f"({', '.join(r[i] for i in info._tensors)})" for r in info.dtype_formats]
-                listed = ", ".join(rows[:_ROWS_SHOWN]) + (", ..." if rows[_ROWS_SHOWN:] else "")
-                raise self.error(
-                    f"no dtype row fits: {came}; ({names}) must be one of {listed}", TypeError
-                )
-            self.op.rows[key] = row
-        return self.op.rows[key]
-
-    def _place_axis(self) -> None:
-        info = self.info
-        position = info._positions[info.along]
-        axis = self.operands[position]
-        self.operands[position] = (-1,) if isinstance(axis, tuple) else -1
-        if isinstance(axis, tuple) and len(axis) != 1:
-            raise self.error(f"'{info.along}' must name exactly one axis, not {axis}")
-        axis = operator.index(axis[0] if isinstance(axis, tuple) else axis)
-        having = [
-            i for i in info._tensors if core_of(info.args[i].dims) and self.operands[i] is not None
-        ]
-        if any(self.operands[index].sizes is None for index in having):
-            for index in having:
-                self.operands[index].sizes = None
-            return
-        for index in having:
-            operand, name = self.operands[index], info.args[index].name
-            rank = self.operands[having[0]].ndim
-            if not -rank <= axis < rank:
-                raise self.error(
-                    f"'{info.along}' is {axis}, which '{name}', {operand}, does not have"
-                )
-            if operand.ndim not in (1, rank):
-                first = info.args[having[0]].name
-                raise self.error(
-                    f"'{name}' must have rank 1 or {rank}, like '{first}', but is {operand}"
-                )
-            self.axis = axis % rank - rank
-            if operand.ndim > 1 and self.axis != -1:
-                sizes = list(operand.shape)
-                size = sizes.pop(self.axis)
-                operand.sizes = (*sizes, size)
-                self.moved.add(index)
-
-    def _bind_dimensions(self) -> dict[str, Any]:
-        info, sizes = self.info, dict[str, Any]()
-        origins: dict[str, str] = {}
-        looping: list[tuple[Arg, Shape]] = []
-        for index in info._tensors:
-            arg, core = info.args[index], core_of(info.args[index].dims)
-            for operand in tensors_in([self.operands[index]]) if arg.dims is not None else ():
-                if operand is None:
-                    continue
-                if operand.sizes is None:
-                    self.loop = None if loops(arg.dims) else self.loop
-                    sizes |= {name: Dim.named() for name in core if name not in sizes}
-                    continue
-                split = operand.ndim - len(core)
-                if split < 0 or (split and not loops(arg.dims)):
-                    raise self.error(
-                        f"'{arg.name}' must have the shape {_pattern(arg)}, not {operand.shape}"
-                    )
-                looping += [(arg, operand.shape[:split])] if loops(arg.dims) else []
-                for name, size in zip(core, operand.shape[split:], strict=True):
-                    if name in info._positions or name.isdigit():
-                        sizes[name] = (
-                            int(name) if name.isdigit() else self.operands[info._positions[name]]
-                        )
-                    if differ(sizes.setdefault(name, size), size):
-                        why = "" if name.isdigit() else f" with {name} = {sizes[name]}"
-                        why += f", as in '{origins[name]}'" if name in origins else ""
-                        came = self.placed(operand.shape) if index in self.moved else operand.shape
-                        raise self.error(
-                            f"'{arg.name}' must have the shape {_pattern(arg)}{why}, not {came}"
-                        )
-                    if isinstance(sizes[name], Dim) and not isinstance(size, Dim):
-                        sizes[name] = size
-                    if name in info._dimensions:
-                        origins.setdefault(name, arg.name)
-        self._broadcast(looping)
-        return sizes
-
     def placed(self, shape: Shape) -> Shape:
         """Moves a last, core dimension to where `along` says."""
         at = len(shape) + self.axis
         return (*shape[:at], shape[-1], *shape[at:-1])
-
-    def _broadcast(self, looping: list[tuple[Arg, Shape]]) -> None:
-        try:
-            loop = broadcast_shapes(*(shape for _, shape in looping))
-        except ValueError:
-            shapes = ", ".join(f"'{arg.name}' has {shape}" for arg, shape in looping if shape)
-            raise self.error(f"the loop dimensions must broadcast, but {shapes}") from None
-        for arg, shape in looping:
-            if arg.written and (len(shape) != len(loop) or any(map(differ, shape, loop))):
-                raise self.error(
-                    f"'{arg.name}' is updated in place and never broadcast, so its loop "
-                    f"dimensions must be {loop}, not {shape}"
-                )
-        self.loop = None if self.loop is None else loop
 
     def _require(self, condition: Callable[[], Any], text: str) -> None:
         guesses = Dim.guesses
@@ -412,7 +231,3 @@ class _NamingErrors:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Exception):
             self.call.named(error)
-
-
-def _pattern(arg: Arg) -> str:
-    return f"[{', '.join(arg.dims or ())}]"

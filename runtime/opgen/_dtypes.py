@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ WEAK_DEFAULTS: dict[type, str] = {
     complex: "complex128",
 }
 _KINDS = "bifc"
+_NUMPYS_OWN = range(256)  # type numbers
 
 
 def as_dtype(value: Any) -> DType:
@@ -28,18 +29,18 @@ def as_dtype(value: Any) -> DType:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
-@cache
+@lru_cache
 def name_of(dtype: DType) -> str:
     return dtype.name
 
 
-@cache
+@lru_cache
 def is_numeric(dtype: DType) -> bool:
     # Other libraries' dtypes may claim a kind too, as float8_e5m2 does.
-    return (dtype.kind in "biufc" and dtype.isbuiltin != 2) or name_of(dtype) == "bfloat16"
+    return (dtype.kind in "biufc" and dtype.num in _NUMPYS_OWN) or name_of(dtype) == "bfloat16"
 
 
-@cache
+@lru_cache
 def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or name_of(dtype) == "bfloat16"
 

@@ -21,6 +21,7 @@ from ._tensor_spec import Shaped
 FRAMEWORKS = "torch", "jax"
 _NESTS = tuple, list, deque, dict
 _plain_types: set[type] = set()  # those met so far that are neither foreign, masked nor nests
+_TYPES_REMEMBERED = 1024
 _ADVICE = {
     "pandas": "pass its .to_numpy(), after aligning it with any other labelled argument",
     "xarray": "pass its .data, after aligning it with any other labelled argument",
@@ -71,6 +72,8 @@ def _more_than_numbers(values: Iterable[Any]) -> list[Any]:
             elif library_of(item) or is_masked(item):
                 found.append(item)
             else:
+                if len(_plain_types) >= _TYPES_REMEMBERED:  # a program may keep making classes
+                    _plain_types.clear()
                 _plain_types.add(type(item))
     return found
 

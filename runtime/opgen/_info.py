@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
+
+from ._lazy import cached_property
 
 LOOP = "..."
 

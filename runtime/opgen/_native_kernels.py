@@ -6,18 +6,21 @@ import importlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._call import Call
 from ._dtypes import DType, as_dtype, fits, is_float
-from ._engine import Launch, Port
+from ._engine import Launch, Port, suspend_plans
 from ._info import core_of
 from ._kernels import Kernel, NumpyBody, Plan
 from ._launch import Fit, core_shape, input_ports, launch, row_length
 from ._operands import cast
 from ._trace import Traced
+
+_checks_bounds = ContextVar("opgen_checks_bounds", default=False)
 
 
 class NativeKernels:
@@ -152,6 +155,18 @@ class Formula(Kernel):
         return results
 
 
+@contextmanager
+def checking_bounds() -> Iterator[None]:
+    """Calls in this context run the twins of cython bodies that check their indices."""
+    suspend_plans(1)  # a remembered plan has its kernel already
+    before = _checks_bounds.set(True)
+    try:
+        yield
+    finally:
+        _checks_bounds.reset(before)
+        suspend_plans(-1)
+
+
 class CythonBody(Kernel):
     is_native = True
 
@@ -168,7 +183,7 @@ class CythonBody(Kernel):
         assert self.reference is not None
         return self.reference.evaluate(call, args)
 
-    def plan(self, call: Call, out: Any, checked: bool = False) -> Plan:
+    def plan(self, call: Call, out: Any) -> Plan:
         info, variant = call.info, _variant(self.variants, call)
         assert variant.scalars is not None
         ports, values = input_ports(call, whole_slices=True), call.values
@@ -188,7 +203,7 @@ class CythonBody(Kernel):
             sizes += () if ret.inplace else core
         work = [call.sizes_from(shape.__iter__, "a scratch array") for shape in scratch]
         sizes += [size for shape in work for size in shape]
-        kernel = variant.checked if checked else variant.native
+        kernel = variant.checked if _checks_bounds.get() else variant.native
         work_sizes = [min(math.prod(shape), 2**62) for shape in work]
         return launch(call, out, kernel, ports, [*scalars, *sizes], work_sizes)
 

@@ -9,7 +9,7 @@ import opgen
 import support
 from calls.arrays import FLOATS, INTEGERS, REALS, WRITABLE, assert_same
 from calls.conftest import SPECS
-from opgen._call import Call
+from opgen._native_kernels import checking_bounds
 from opgen_build.native.toolchain import Toolchain
 
 HEADER = "double sum_of(const double *values, long count);\ndouble from_library(double);\n"
@@ -205,21 +205,18 @@ def test_c_from_a_source_and_a_library(cy):
     assert cy.from_c(np.arange(6.0).reshape(3, 2).T).tolist() == [3, 4.5]
 
 
-def checked(function, *args):
-    op = function._find_op()
-    args = op.canonical(args)
-    return op.kernel.plan(Call(op, args), None, checked=True)((*args, None))
-
-
 def test_the_twin_with_bounds_checks(cy):
     opgen.set_num_threads(3)
     x = np.arange(300_000, dtype="f4").reshape(-1, 3)
-    assert_same(checked(cy.pick, x, 2), x[:, 2])
-    for index in 3, -1:
-        with pytest.raises(IndexError, match=r"^pick: Out of bounds"):
-            checked(cy.pick, x, index)
-    with pytest.raises(IndexError, match=r"^histogram: Out of bounds"):
-        checked(cy.histogram, np.array([5], "i4"), 5)
+    assert cy.pick(x[:1], 3) == 3  # unchecked, and now remembered
+    with checking_bounds():
+        assert_same(cy.pick(x, 2), x[:, 2])
+        for rows, index in (x, 3), (x, -1), (x[:1], 3):
+            with pytest.raises(IndexError, match=r"^pick: Out of bounds"):
+                cy.pick(rows, index)
+        with pytest.raises(IndexError, match=r"^histogram: Out of bounds"):
+            cy.histogram(np.array([5], "i4"), 5)
+    assert cy.pick(x[:1], 4) == 4
 
 
 def test_an_exception_in_a_body(cy):

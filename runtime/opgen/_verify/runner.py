@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -14,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._call import Call
-from .._engine import suspend_plans
-from .._native_kernels import CythonBody
+from .._native_kernels import CythonBody, checking_bounds
 from .._op import Op
 from . import checks
 from .cases import Case, Drawer, call_source, dtype_rows, example_templates, generator_for
@@ -69,16 +67,10 @@ def subjects_of(target: Any) -> list[Subject]:
     ]
 
 
-@contextmanager
-def bounds_checked(ops: Sequence[Op]) -> Iterator[None]:
-    """For all the package's cython bodies, since one op may call another."""
-    with ExitStack() as undo:
-        for kernel in (op.kernel for op in ops if isinstance(op.kernel, CythonBody)):
-            vars(kernel)["plan"] = functools.partial(kernel.plan, checked=True)
-            undo.callback(vars(kernel).pop, "plan")
-            suspend_plans(1)
-            undo.callback(suspend_plans, -1)
-        yield
+def bounds_checked(ops: Sequence[Op]) -> AbstractContextManager[None]:
+    """Takes all the package's ops, since one may call another."""
+    has_bodies = any(isinstance(op.kernel, CythonBody) for op in ops)
+    return checking_bounds() if has_bodies else nullcontext()
 
 
 def verified(subject: Subject) -> Report:

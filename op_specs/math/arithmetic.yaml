@@ -100,7 +100,10 @@ addn:
     - all(t.shape == x[0].shape for t in x)
   dtype_formats: any
   imports: [functools]
-  numpy: output = functools.reduce(np.add, x) if len(x) > 1 else x[0].copy()
+  # A sum in 16-bit floats would stall after a few hundred terms.
+  numpy: |
+    first = x[0].astype("float32") if x[0].dtype.name in ("float16", "bfloat16") else x[0]
+    output = functools.reduce(np.add, x[1:], first) if len(x) > 1 else x[0].copy()
   examples:
     - x=(tensor[2, 3], tensor[2, 3], tensor[2, 3])
     - x=(tensor[4],)

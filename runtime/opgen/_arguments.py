@@ -81,7 +81,7 @@ def canonical(op: str, arg: Arg, value: Any) -> Any:
 
 def shown(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        fault = "" if is_numeric(value.dtype) else ", whose dtype is not numeric"
+        fault = "" if is_numeric(value.dtype) else ", whose dtype is not supported"
         kind = "a masked array" if is_masked(value) else "an array"
         return f"{kind} {value.dtype}[{', '.join(map(str, value.shape))}]{fault}"
     text = reprlib.repr(value) if isinstance(value, tuple | list) else repr(value)

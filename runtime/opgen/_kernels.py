@@ -57,8 +57,10 @@ class Kernel:
             return value.copy() if shared else value
 
         prepared = prepare(call, args)
-        for index in set(info._tensors) - set(info._written):
-            prepared[index] = each_tensor(apart, prepared[index])
+        for index in info._tensors:
+            # A body must not meet a subclass's own arithmetic, such as np.matrix's `*=`.
+            adapt = np.asarray if index in info._written else apart
+            prepared[index] = each_tensor(adapt, prepared[index])
         results = self.evaluate(call, prepared)
         final = restore(call, args, results)
         copies: list[tuple[Any, Any]] = []
@@ -75,6 +77,9 @@ class Kernel:
                 copies.append((outs[index], final[index]))
                 final[index] = outs[index]
         copies = [(target, apart(value)) for target, value in copies if target is not value]
+        for index in info._tensor_returns if copies else ():
+            if not info.returns[index].inplace and outs[index] is None:
+                final[index] = each_tensor(apart, final[index])  # as after `old = a; a = a + 1`
         with call.naming_errors():
             copies = [(target, np.broadcast_to(value, target.shape)) for target, value in copies]
         with np.errstate(all="ignore"):

@@ -5,18 +5,17 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
-from ._arguments import canonical, is_masked
+from ._arguments import canonical
 from ._call import Call, Inferred
 from ._dims import TraceError
 from ._engine import Dispatcher, TracedPlan
 from ._foreign import bridge, foreign_in
 from ._info import LOOP, Arg, OpInfo, core_of, is_several, is_tensor
-from ._trace import ambient, innermost, tensors_in
+from ._masks import masked_among, with_masks
+from ._trace import ambient, innermost
 
 if TYPE_CHECKING:
     from ._kernels import Kernel, Plan
@@ -71,7 +70,7 @@ class Op(Dispatcher):
     def dispatch_plain(self, given: tuple[Any, ...], key: tuple[bytes, bytes] | None) -> Any:
         args, out = self.canonical(given[:-1]), given[-1]
         tensors = [args[index] for index in self.info._tensors]
-        masked = _masks(self, tensors, out)
+        masked = masked_among(self, tensors, out)
         call = Call(self, args)
         if trace := innermost([*tensors, out]):
             if out is not None or masked:
@@ -82,7 +81,7 @@ class Op(Dispatcher):
         else:
             plan = self.kernel.plan(call, out)
         if masked:
-            return _with_mask(plan((*args, out)), masked)
+            return with_masks(plan((*args, out)), masked)
         # An ambient trace takes calls on plain arrays too, which their keys do not show.
         if key and ambient.get() is None and all(map(_suits_a_plan, self.info.args, given, args)):
             if trace:
@@ -122,22 +121,6 @@ def _suits_a_plan(arg: Arg, given: Any, converted: Any) -> bool:
     if is_several(arg) and converted is not None:
         return isinstance(given, tuple if arg.written else tuple | list)
     return True
-
-
-def _masks(op: Op, tensors: Sequence[Any], out: Any) -> list[Any]:
-    masks = [np.ma.getmaskarray(value) for value in tensors_in([*tensors, out]) if is_masked(value)]
-    if masks and (not op.is_elementwise or op.info._written or out is not None):
-        raise TypeError(
-            f"{op.info.name}: a masked array needs an elementwise op, and cannot be used with "
-            "out= or in place; say what its masked elements count as with .filled(value)"
-        )
-    return masks
-
-
-def _with_mask(result: Any, masks: Sequence[Any]) -> Any:
-    if isinstance(result, tuple):
-        return tuple(_with_mask(item, masks) for item in result)
-    return np.ma.MaskedArray(result, reduce(np.logical_or, masks, np.zeros(result.shape, bool)))
 
 
 def as_written(doc: str | None) -> str | None:

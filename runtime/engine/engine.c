@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "layout.h"
+#include "poison.h"
 #include "pool.h"
 #include "transfer.h"
 
@@ -289,6 +290,14 @@ static void divide_work(job *job) {
     job->workers = (int)MIN(job->workers, CEIL_DIV(layout->rows, job->task_rows));
 }
 
+static void prepare_worker(const job *job, int index) {
+    char *memory = job->memory + index * job->worker_bytes, *buffers = memory + job->header_bytes;
+    memset(memory, 0, job->header_bytes);
+    og_poison(buffers, job->layout.bytes);
+    for (int slot = 0; slot < job->layout.call->kernel->slot_count; slot++)
+        og_unpoison(buffers + job->layout.slots[slot].offset, job->layout.slots[slot].bytes);
+}
+
 const char *og_execute(og_call *call) {
     const og_kernel *kernel = call->kernel;
     for (int dim = 0; dim < call->ndim; dim++)
@@ -304,18 +313,19 @@ const char *og_execute(og_call *call) {
     ptrdiff_t partial_bytes = CEIL_DIV(totals * job.segments, 8) * 64;
     job.worker_bytes = job.header_bytes + job.layout.bytes + partial_bytes;
     _Alignas(64) char small[4096];
-    size_t bytes = job.worker_bytes * job.workers;
+    size_t bytes;
+    if (__builtin_mul_overflow(job.worker_bytes, job.workers, &bytes)) return OG_OUT_OF_MEMORY;
     job.memory = small;
     if (bytes > sizeof small && posix_memalign((void **)&job.memory, 64, bytes))
         return OG_OUT_OF_MEMORY;
-    for (int index = 0; index < job.workers; index++)
-        memset(job.memory + index * job.worker_bytes, 0, job.header_bytes);
+    for (int index = 0; index < job.workers; index++) prepare_worker(&job, index);
 
     ptrdiff_t rows = job.layout.rows;
     if (job.segments == 1) og_parallel(run_tiles, &job, CEIL_DIV(rows, job.task_rows), job.workers);
     else if (rows >= 4 * job.workers) og_parallel(run_long_row_alone, &job, rows, job.workers);
     else
         for (ptrdiff_t row = 0; row < rows; row++) run_long_row(&job, row, 0, job.workers);
+    og_unpoison(job.memory, bytes);
     if (job.memory != small) free(job.memory);
     return job.outcome;
 }

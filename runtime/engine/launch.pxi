@@ -13,6 +13,8 @@ cdef enum:
     STACK_OPERANDS = 16
     ELEMENTS_WORTH_THE_GIL = 512
 
+cdef object MOST_ELEMENTS = 2**62  # leaves the engine room to round sizes up
+
 
 cdef extern from "recycle.h":
     """
@@ -208,6 +210,8 @@ cdef class Launch:
         for index, value in enumerate(loop):
             self.call.shape[index] = value
             elements *= value
+        if elements > MOST_ELEMENTS:
+            raise ValueError(f"{op}: its arguments broadcast to too many elements, {elements}")
         self.keeps_gil = elements < ELEMENTS_WORTH_THE_GIL and not self.is_cython()
 
     def __dealloc__(self):

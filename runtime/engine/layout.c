@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "poison.h"
+
 #define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
@@ -104,7 +106,7 @@ static void inspect(const og_layout *layout, int slot) {
                      operand->type == operand->declared && !operand->swapped &&
                      operand->data && !operand->summed;
     access->size = access->flat = access->repeats = 1;
-    access->offset = access->pitch = 0;
+    access->offset = access->bytes = access->pitch = 0;
     for (int dim = operand->core_ndim - 1; dim >= 0; dim--) {
         int gapped = operand->core_stride[dim] != access->size * item;
         if (gapped && operand->core_shape[dim] > 1 && !layout->by_columns) access->direct = 0;
@@ -193,8 +195,9 @@ static int place(og_layout *layout, int slot) {
                                 operand->stride[call->ndim - 1] == 0;
     if ((one_row && !in_columns) || og_adds(layout, slot)) access->pitch = 0;
     access->offset = layout->bytes;
-    layout->bytes += CEIL_DIV(bytes + access->pitch * (lines - 1), CACHE_LINE) * CACHE_LINE;
-    return 1;
+    access->bytes = bytes + access->pitch * (lines - 1);
+    layout->bytes += CEIL_DIV(access->bytes + OG_RED_ZONE, CACHE_LINE) * CACHE_LINE;
+    return layout->bytes <= LARGEST_BUFFER;
 }
 
 static int has_every_element(const og_call *call, int slot) {

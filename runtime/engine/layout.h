@@ -20,6 +20,7 @@ typedef struct {
     int flat;         /* one stride steps through all loop dimensions */
     int repeats;      /* every run of the innermost loop dimension reads the same memory */
     ptrdiff_t offset; /* of its buffer in a worker's memory */
+    ptrdiff_t bytes;  /* of that buffer */
     ptrdiff_t pitch;  /* bytes between the buffer's rows, or columns */
     ptrdiff_t size;   /* elements in a row */
 } og_access;

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "poison.h"
+
 #define KEPT_BLOCKS 8
 #define KEPT_BYTES ((size_t)256 << 20)
 #define HUGE_PAGE ((size_t)2 << 20)
@@ -15,6 +17,7 @@ static size_t kept_bytes;
 
 static void *take(int index) {
     void *data = kept[index].data;
+    og_unpoison(data, kept[index].size);
     kept_bytes -= kept[index].size;
     memmove(kept + index, kept + index + 1, (--kept_count - index) * sizeof *kept);
     return data;
@@ -43,6 +46,7 @@ void *og_reallocate(void *context, void *data, size_t size) { return realloc(dat
 void og_release(void *context, void *data, size_t size) {
     if (size < OG_LARGE_RESULT || size > KEPT_BYTES) return free(data);
     while (kept_count == KEPT_BLOCKS || kept_bytes + size > KEPT_BYTES) free(take(0));
+    og_poison(data, size);
     kept[kept_count].data = data;
     kept[kept_count++].size = size;
     kept_bytes += size;

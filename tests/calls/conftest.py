@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 import opgen
+from calls.random_cases import Cases
 from opgen import _engine
 from support import DESIGN_SPECS
 
@@ -37,6 +38,12 @@ def ops(request):
     members = vars(request.getfixturevalue(build)).items()
     suffix = f"_{body}"
     return SimpleNamespace(**{n.removesuffix(suffix): f for n, f in members if n.endswith(suffix)})
+
+
+@pytest.fixture(params=range(6))
+def cases(request):
+    _engine.set_isa(_engine.ISAS[request.param % len(_engine.ISAS)])
+    return Cases(request.param)
 
 
 @pytest.fixture(autouse=True)

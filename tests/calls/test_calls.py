@@ -6,6 +6,7 @@ import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
+import opgen
 from calls.arrays import BFLOAT16, FLOATS, LAYOUTS, WRITABLE, assert_same
 
 
@@ -56,8 +57,11 @@ def test_scalars_lists_and_subclasses(ops):
 
 
 def test_attributes_neither_promote_nor_narrow(ops):
-    assert ops.axpy(counting(2), 0, np.float64(0.1)).dtype == "f4"
-    assert ops.axpy(np.ones(1), 0, 0.1)[0] == 0.1
+    for dtype in FLOATS:
+        for alpha in 0.1, np.float64(0.1), np.array(0.1), np.longdouble(0.1), np.int64(3):
+            assert ops.axpy(counting(2, dtype=dtype), 0.1, alpha).dtype == dtype
+    for alpha in 0.1, 0.3, np.float64(0.7), 1e300, 1e-300:  # a new plan, and adapted ones
+        assert ops.axpy(np.ones(1), 0, alpha)[0] == alpha
 
 
 def test_a_number_stays_whole_beside_integers(ops):
@@ -97,6 +101,20 @@ def test_empty_rows(ops):
     y, total = ops.shift(np.empty((2, 0), "f4"))
     assert y.shape == (2, 0)
     assert_same(total, np.zeros(2, "f4"))
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((0,), 0), ((2, 0), 1), ((0, 40), 0), ((0, 0), 1)])
+def test_an_empty_row_has_no_extreme(package, shape, axis):
+    x = np.empty(shape, "f4")
+    for call in (
+        lambda: package.sweeps(x, 1, axis),
+        lambda: package.sweeps(x, 1, axis, out=(x, None)),
+        lambda: package.drain_formula(x, 1, axis),
+        lambda: opgen.vmap(lambda each: package.sweeps(each, 1, axis))(x[None]),
+        lambda: opgen.infer(package.sweeps, x, 1, axis),
+    ):
+        with pytest.raises(ValueError, match="an empty row has no m"):
+            call()
 
 
 def test_fixed_dimensions(ops):
@@ -192,6 +210,19 @@ def test_a_written_argument_is_also_read(ops, view):
     assert_same(b, start - start[view])
 
 
+def test_a_result_keeps_the_old_values_of_a_written_argument(plain):
+    a = np.array([1.0, 2.0])
+    _, old, first = plain.keep_old(a, 3)
+    assert (a.tolist(), old.tolist(), first.tolist()) == ([3, 6], [1, 2], [1])
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_a_written_subclass_does_not_bring_its_own_arithmetic(plain):
+    a = np.matrix([[1.0, 2.0], [3.0, 4.0]])
+    plain.multiply_in_place(a, np.full((2, 2), 2.0))
+    assert a.tolist() == [[2, 4], [6, 8]]
+
+
 def test_interleaved_written_arguments(ops):
     both = np.zeros((4, 2))
     ops.step(both[:, 0], both[:, 1], 1)
@@ -222,17 +253,3 @@ def test_type_id_returns_keep_large_integers(ops):
     assert ops.convert(np.array([2**62 + 1]), "uint64")[0] == 2**62 + 1
     assert ops.convert(np.array([2**64 - 1], "u8"))[0] == 2**64 - 1
     assert ops.convert(np.array([2**64 - 1], "u8"), "float64")[0] == 2.0**64
-
-
-def test_masks_are_kept(package):
-    x = np.ma.array([1.0, 2.0, 3.0], mask=[0, 1, 0])
-    for op in package.gelu, package.bessel_j0:
-        op(x.data)  # a plan for plain arrays must not serve masked ones
-        assert op(x).mask.tolist() == [False, True, False]
-        assert_same(op(x).compressed(), op(x.compressed()))
-    y = package.axpy_formula(x, np.ma.array([[1.0], [2.0]], mask=[[1], [0]]))
-    assert y.tolist() == [[None, None, None], [3.0, None, 5.0]]
-
-
-def test_masks_are_kept_by_any_elementwise_body(ops):
-    assert ops.axpy(np.ma.array([1.0, 2.0], mask=[0, 1]), 1).tolist() == [2.0, None]

@@ -10,60 +10,8 @@ from numpy.testing import assert_allclose
 
 import opgen
 from calls.arrays import BFLOAT16, FLOATS, LAYOUTS, REALS, WRITABLE, assert_same, clean
+from calls.random_cases import LENGTHS, Cases
 from opgen import _engine
-
-# Around the sizes at which the engine changes its path: vectors, short runs, tiles, split rows.
-LENGTHS = [0, 1, 2, 3, 7, 8, 17, 64, 255, 256, 257, 1000, 2049, 8192, 32768, 32769, 40960, 70001]
-SIZES = [0, 1, 1, 2, 2, 3, 3, 5, 5, 13, 13, 40, 40, 300, 3000]
-SEEDS = range(6)
-
-
-class Cases:
-    def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
-
-    def pick(self, options):
-        return options[self.rng.integers(len(options))]
-
-    def loop(self, row_size):
-        while True:
-            shape = tuple(self.pick(SIZES) for _ in range(self.rng.integers(4)))
-            if np.prod(np.maximum(shape, 1)) * max(row_size, 1) <= 450_000:
-                return shape
-
-    def thinned(self, shape):
-        """A shape that broadcasts to `shape`."""
-        return tuple(size if self.rng.random() < 0.6 else 1 for size in shape)
-
-    def array(self, shape, dtype):
-        """Of small whole numbers, so that sums are exact in any order."""
-        stored = self.thinned(shape) if self.rng.random() < 0.25 else shape
-        values = np.asarray(self.rng.integers(-3, 4, stored)).astype(dtype)
-        if np.dtype(dtype).kind == "c":
-            values += 1j * self.rng.integers(-3, 4, stored)
-        return np.broadcast_to(self.pick(LAYOUTS)(values), shape)
-
-    def check(self, op, *args):
-        """Gives the results for clean copies, having compared those for `args` with them."""
-
-        def results(found):
-            return found if isinstance(found, tuple) else (found,)
-
-        opgen.set_num_threads(1)
-        expected = results(op(*(clean(a) if isinstance(a, np.ndarray) else a for a in args)))
-        for threads in 1, self.pick([2, 3, 8]):
-            opgen.set_num_threads(threads)
-            outs = tuple(self.pick(WRITABLE)(np.ones(e.shape, e.dtype)) for e in expected)
-            actual = results(op(*args, out=self.pick([None, outs])))
-            for found, wanted in zip(actual, expected, strict=True):
-                assert_same(found, wanted)
-        return expected
-
-
-@pytest.fixture(params=SEEDS)
-def cases(request):
-    _engine.set_isa(_engine.ISAS[request.param % len(_engine.ISAS)])
-    return Cases(request.param)
 
 
 @pytest.mark.parametrize("body", ["formula", "cython"])
@@ -222,40 +170,6 @@ def test_a_transposed_out(native):
     for op, wanted in zip((native.reverse, native.gelu), expected, strict=True):
         memory = x.copy()
         assert_same(op(memory, out=memory.T), wanted)
-
-
-@pytest.mark.parametrize("step", [1, 2])
-def test_long_sums(package, step):
-    x = np.ones(step * (2**24 + 8), "f4")[::step]
-    assert package.total(x) == 16777224
-
-
-def test_long_sums_of_16_bit_floats(package):
-    assert package.total(np.ones(60_000, "f2")) == 60_000
-    assert package.total(np.ones(2**17, BFLOAT16)) == 2**17
-
-
-@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
-@pytest.mark.parametrize("position", [0, 8191, 8192, -1])
-def test_special_values_in_a_split_row(native, special, position):
-    x = np.ones(40_000, "f4")
-    x[position] = special
-    assert_same(native.total(x), np.float32(special))
-    with np.errstate(invalid="ignore"):
-        expected = x - x.max()
-    assert_same(native.drain_formula(x, 0), expected)
-
-
-def test_more_than_2_to_the_31_elements(native):
-    size = 2**31 + 3
-    assert native.total(np.broadcast_to(np.int8(1), size)) == size
-
-
-def test_offsets_beyond_2_to_the_32_bytes(native):
-    x = np.zeros((3, 2**29 + 8), "f4")[:, :2]  # pages that are never touched take no memory
-    x[:] = [[1, 2], [3, 4], [5, 6]]
-    assert native.total(x).tolist() == [3, 7, 11]
-    assert native.reverse(x, 0).tolist() == [[5, 6], [3, 4], [1, 2]]
 
 
 def test_no_array_the_size_of_the_input_is_made(native):

@@ -2,6 +2,7 @@
 
 import re
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -143,6 +144,27 @@ def test_declarations(plain):
         plain.declared(V[:2])
     with raises(NotImplementedError, "moving_sum", "needs a build without --no-native"):
         plain.moving_sum(V, 1)
+
+
+FOREIGN = [getattr(ml_dtypes, name) for name in ("float8_e5m2", "float8_e4m3fn", "int4")]
+
+
+@pytest.mark.parametrize("dtype", [*FOREIGN, "m8[s]", "M8[s]", "V2", "f4,f4", "T"], ids=str)
+def test_dtypes_that_no_op_takes(ops, plain, dtype):
+    """The engine would read any dtype from another library as bfloat16."""
+    half, foreign = np.ones(3, ml_dtypes.bfloat16), np.zeros(3, dtype)
+    ops.axpy(half, half, out=half.copy())
+    for name, op, call in [
+        ("x", "axpy", lambda: ops.axpy(foreign, half, out=half.copy())),
+        ("y", "axpy", lambda: ops.axpy(half, foreign[0])),
+        ("out", "axpy", lambda: ops.axpy(half, half, out=foreign)),
+        ("a", "step", lambda: ops.step(foreign, half, half)),
+        ("dtype", "convert", lambda: ops.convert(half, dtype)),
+        ("a", "uncast", lambda: plain.uncast(foreign, half)),
+        ("xs", "stack_and_count", lambda: plain.stack_and_count([half, foreign])),
+    ]:
+        with raises(TypeError, op, f"'{name}' must be"):
+            call()
 
 
 def test_dtypes_that_native_kernels_lack(native, package):

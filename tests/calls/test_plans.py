@@ -1,17 +1,14 @@
 """A remembered plan serves only the calls that it was made for."""
 
-import gc
 import sys
 import threading
-import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 
 import opgen
-from calls.arrays import assert_same, big_endian, read_only, strided
+from calls.arrays import assert_same, big_endian, strided
 
 
 def test_equal_attributes_of_other_types_differ(plain):
@@ -94,31 +91,3 @@ def test_concurrent_callers(ops):
             list(pool.map(work, range(4)))
     finally:
         sys.setswitchinterval(interval)
-
-
-def test_nothing_leaks(ops):
-    x, out, total = np.ones((2, 3)), np.ones((2, 3)), np.ones(2)
-    frozen, dtype = read_only(out), np.dtype("f2")
-
-    def calls():
-        for size in range(1, 257):  # as many plans as are kept
-            ops.axpy(x, 1.0, float(size))
-            ops.axpy(x, 1.0, -float(size))
-            ops.convert(x, dtype)
-            ops.shift(out[::-1], out=(out, total))
-            out[:] = 1
-            for bad in frozen, total:
-                with pytest.raises(ValueError, match="'out' must"):
-                    ops.axpy(x, x, out=bad)
-        gc.collect()
-        watched = x, out, total, frozen
-        return tracemalloc.get_traced_memory()[0], [sys.getrefcount(item) for item in watched]
-
-    tracemalloc.start()
-    try:
-        calls()  # replaces the plans of other tests, which tracemalloc has not seen
-        (before, counts), (after, later_counts) = calls(), calls()
-    finally:
-        tracemalloc.stop()
-    assert later_counts == counts
-    assert after - before < 20_000

@@ -49,6 +49,35 @@ def test_fork_while_another_thread_uses_the_pool(native):
     assert run(native, code, OPGEN_NUM_THREADS="4").stdout == f"{[0] * 10}\n"
 
 
+def test_fork_while_another_thread_plans_a_call(native):
+    """The other thread stops in each function of its call in turn, with whatever locks it holds."""
+    code = """
+        import os, queue, signal, threading
+        stops, onward = queue.SimpleQueue(), queue.SimpleQueue()
+        def stop(frame, event, arg):
+            if event == "call" and frame.f_code not in seen:
+                seen.add(frame.f_code)
+                stops.put(frame.f_code.co_name)
+                onward.get()
+        def call():
+            sys.setprofile(stop)
+            ops.rms_norm(np.ones((2, 3)), np.ones(3))
+            sys.setprofile(None)
+            stops.put(None)
+        seen, hung = set(), []
+        threading.Thread(target=call).start()
+        while (name := stops.get()) and not hung:
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                os._exit(int(ops.rms_norm(np.ones(4), np.ones(4), 0).tolist() != [1] * 4))
+            hung += [name] * bool(os.waitpid(child, 0)[1])
+            onward.put(True)
+        print(len(seen) > 20, hung, flush=True)
+        os._exit(0)
+    """
+    assert run(native, code).stdout == "True []\n"
+
+
 def test_functions_and_primitives_reach_a_spawned_process(native, plain):
     x = np.arange(6.0).reshape(2, 3)
     calls = [

@@ -25,6 +25,46 @@ sweeps:
     y = scale * e / sum(e) + arange(n) / n
     spread = (max(x) - min(x)) * prod(1 + e / n) + scale
 
+# Its backward kernel sums gradients over rows, along them, or not at all.
+weighted:
+  args:
+    x: tensor[..., n]
+    w: tensor[..., n]
+    s: tensor
+    axis: {dtype: int, default: -1}
+  returns:
+    y: tensor[..., n]
+    total: tensor
+  along: axis
+  dtype_formats: [float16, bfloat16, float32]
+  formula: |
+    y = x * w + s
+    total = s * sum(x * w)
+
+tail_sum:
+  args:
+    x: tensor[..., n]
+    s: tensor
+  returns:
+    y: tensor
+  dtype_formats: float32
+  formula: y = sum(x * s if arange(n) >= n - 2 else 0)
+
+last_nonzero_formula:
+  <<: &last_nonzero
+    args:
+      x: tensor[..., n]
+    returns:
+      y: tensor
+    dtype_formats: int8 -> int64
+  formula: y = max(arange(n) if x != 0 else -1)
+last_nonzero_cython:
+  <<: *last_nonzero
+  cython: |
+    for i in range(n):
+        if x[i] != 0:
+            y = i
+
 swap:
   args: {a: tensor, b: tensor}
   returns: {c: tensor, d: tensor}
@@ -69,6 +109,24 @@ matmul:
             for p in range(k):
                 c[i, j] += a[i, p] * b[p, j]
   numpy: c = a @ b
+
+pick_or_fail:
+  args:
+    x: tensor[..., n]
+    i: int
+    room: {dtype: int, default: 1}
+  returns:
+    y: tensor
+  scratch:
+    work: tensor[room]
+  dtype_formats: float32
+  cython: |
+    if i >= n:
+        fail("too high")
+    if i < 0:
+        with gil:
+            raise KeyError("too low")
+    y = x[i]
 
 # Ends early only if another thread sets the flag meanwhile.
 await_flag:

@@ -77,6 +77,26 @@ bump:
     x += 1
     y = x * 2
 
+keep_old:
+  args: {a: tensor, g: tensor}
+  args_signature: {rw_write: a}
+  returns: {a: tensor, old: tensor, first: tensor}
+  numpy: |
+    old, first = a, a[:1]
+    a = a * g
+
+multiply_in_place:
+  args: {a: tensor, g: tensor}
+  args_signature: {rw_write: a}
+  numpy: a *= g
+
+all_positive:
+  args:
+    x: tensor[...]
+  returns: {answer: bool}
+  vmap: elementwise
+  numpy: answer = bool((x > 0).all())
+
 grow:
   args:
     items: list[int]

@@ -1,17 +1,26 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False, cdivision=True
-"""The compiled part of the runtime: the cache of call plans, and native kernel launches."""
+"""The compiled part of the runtime: call plans, kernel launches, and the transforms' hot loops."""
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_Clear, PyErr_Occurred
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
 
 cnp.import_array()
+
+cdef type ndarray_type = np.ndarray
+
+cdef extern from *:
+    object PyArray_NewFromDescr(
+        PyTypeObject *, cnp.dtype, int, cnp.npy_intp *, cnp.npy_intp *, void *, int, void *
+    )
 
 cdef extern from "engine.h" nogil:
     enum: OG_MAX_LOOP, OG_MAX_CORE, OG_ISA_COUNT, OG_WHOLE_SLICES

@@ -1,12 +1,5 @@
 # The bookkeeping of a backward pass, which would otherwise cost more than a small kernel.
 
-from cpython.ref cimport Py_INCREF
-
-cdef extern from *:
-    object PyArray_NewFromDescr(
-        PyTypeObject *, cnp.dtype, int, cnp.npy_intp *, cnp.npy_intp *, void *, int, void *
-    )
-
 
 cdef class Pieces:
     """A cotangent that is zero outside some slices, kept so that each costs only its own size.

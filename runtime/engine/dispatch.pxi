@@ -1,6 +1,6 @@
 # Finds the plan for a call from its shapes, dtypes and attributes, without running Python.
 
-from cpython.object cimport PyObject_TypeCheck, PyTypeObject
+from cpython.object cimport PyObject_TypeCheck
 
 cdef extern from "Python.h":
     void *Py_TYPE(object)
@@ -27,7 +27,6 @@ cdef struct Key:
     int64_t words[KEY_WORDS]
 
 cdef int suspensions = 0
-cdef type ndarray_type = np.ndarray
 cdef tuple named_types = (type, np.dtype, np.ufunc, str)
 
 

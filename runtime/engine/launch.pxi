@@ -130,7 +130,7 @@ cdef int type_code(cnp.dtype dtype) noexcept:
     cdef char kind = dtype.kind
     cdef int size = dtype.itemsize
     cdef int width = (size > 1) + (size > 2) + (size > 4)
-    if cnp.PyTypeNum_ISUSERDEF(dtype.type_num):
+    if cnp.PyTypeNum_ISUSERDEF(dtype.type_num):  # planning has refused all others
         return OG_BFLOAT16
     if kind == b"f":
         return OG_FLOAT16 if size == 2 else OG_FLOAT32 if size == 4 else OG_FLOAT64

@@ -21,7 +21,7 @@ from ._tensor_spec import Shaped
 FRAMEWORKS = "torch", "jax"
 _NESTS = tuple, list, deque, dict
 _plain_types: set[type] = set()  # those met so far that are neither foreign, masked nor nests
-_TYPES_REMEMBERED = 1024
+_TYPES_REMEMBERED = 256
 _ADVICE = {
     "pandas": "pass its .to_numpy(), after aligning it with any other labelled argument",
     "xarray": "pass its .data, after aligning it with any other labelled argument",

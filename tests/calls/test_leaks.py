@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import itertools
+import platform
 import sys
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 
 import opgen
 from calls.arrays import read_only
+
+pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="asks glibc's malloc")
 
 X, ROW, HALF = np.ones((2, 3), "f4"), np.ones(3, "f4"), np.ones((2, 3), "f2")
 A, B, OUT, TOTAL, FROZEN = X.copy(), X.copy(), X.copy(), np.ones(2, "f4"), read_only(X)
@@ -51,15 +54,16 @@ def usage():
 
 def assert_no_leak(call, count):
     """One object, reference or smallest block of C memory in every other call would show."""
-    for _ in range(min(count, 300)):
+    for _ in range(300):
         call()
-    before = usage()
-    for _ in range(count):
-        call()
-    in_c, objects, *references = usage() - before
-    assert in_c < 8 * count + 4096
-    assert objects < min(count / 2, 500)
-    assert max(map(abs, references)) < 50, dict(zip(map(repr, WATCHED), references, strict=True))
+    for _ in range(3):  # a leak shows each time, unlike another thread's work or a table that grows
+        before = usage()
+        for _ in range(count):
+            call()
+        in_c, objects, *references = usage() - before
+        if in_c < 8 * count and objects < min(count / 2, 500) and max(map(abs, references)) < 50:
+            return
+    raise AssertionError(f"{in_c} bytes, {objects} objects, references to WATCHED: {references}")
 
 
 @pytest.fixture(autouse=True)
@@ -150,18 +154,19 @@ def test_transforms(package):
 
 
 def assert_bounded(call):
-    """The sizes of two stretches are compared, since a full cache is emptied at once."""
-    numbers, peaks = itertools.count(1), []
-    for _ in range(2):
-        sizes = []
-        for _ in range(16):
-            for number in itertools.islice(numbers, 64):
-                call(number)
-            sizes.append(usage()[:2])
-        peaks.append(np.max(sizes, 0))
-    in_c, objects = peaks[1] - peaks[0]
+    """A full cache is emptied at once, so memory swings, but each peak is like the last."""
+    numbers = itertools.count(1)
+
+    def after(count):
+        for number in itertools.islice(numbers, count):
+            call(number)
+        return usage()[:2]
+
+    after(256)
+    earlier, later = (np.array([after(32) for _ in range(16)]) for _ in range(2))
+    in_c, objects = later.max(0) - earlier.max(0) - np.ptp(earlier, 0) / 2
     assert in_c < 50_000
-    assert objects < 500
+    assert objects < 200
 
 
 def test_caches_stay_bounded(native, plain):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import contextvars
 import importlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +19,6 @@ from ._kernels import Kernel, NumpyBody, Plan
 from ._launch import Fit, core_shape, input_ports, launch, row_length
 from ._operands import cast
 from ._trace import Traced
-
-_checks_bounds = ContextVar("opgen_checks_bounds", default=False)
 
 
 class NativeKernels:
@@ -153,6 +151,9 @@ class Formula(Kernel):
                 )
                 results.append(value)
         return results
+
+
+_checks_bounds = contextvars.ContextVar("opgen_checks_bounds", default=False)
 
 
 @contextmanager

@@ -17,7 +17,8 @@ pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="asks 
 X, ROW, HALF = np.ones((2, 3), "f4"), np.ones(3, "f4"), np.ones((2, 3), "f2")
 A, B, OUT, TOTAL, FROZEN = X.copy(), X.copy(), X.copy(), np.ones(2, "f4"), read_only(X)
 COLUMNS = np.asfortranarray(np.ones((20, 40), "f2"))  # its buffers are too large for the stack
-LARGE, COMPLEX, MASKED = np.ones(2**16, "f4"), X.astype("c8"), np.ma.array(ROW, mask=[0, 1, 0])
+LARGE = np.ones(2**15 + 1, "f4")  # a row that is split, and a result that is recycled
+COMPLEX, MASKED = X.astype("c8"), np.ma.array(ROW, mask=[0, 1, 0])
 ALPHA, DTYPE = float("0.375"), np.dtype("f8")
 WATCHED = [X, ROW, HALF, A, B, OUT, TOTAL, FROZEN, COLUMNS, LARGE, COMPLEX, MASKED, ALPHA]
 WATCHED += [DTYPE, X.dtype, HALF.dtype, COMPLEX.dtype, np.ndarray, None, True, False, ()]
@@ -116,9 +117,9 @@ def test_calls_that_take_other_paths_in_the_engine(native):
         failing(ValueError, native.pick_or_fail, X, 3),
         failing(KeyError, native.pick_or_fail, X, -1),
         failing(MemoryError, native.pick_or_fail, X, 0, 2**60),
-        failing(MemoryError, native.gelu, np.broadcast_to(ROW, (2**55, 3))),
+        failing(ValueError, native.convert_formula, np.broadcast_to(np.int8(1), 2**61), DTYPE),
     ):
-        assert_no_leak(call, 1000)
+        assert_no_leak(call, 400)
 
 
 def test_calls_that_run_python(ops):

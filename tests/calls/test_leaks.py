@@ -49,6 +49,8 @@ def malloc_bytes():
 
 
 def usage():
+    # Python's cache of attribute look-ups keeps thousands of the names that C code made for them.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     gc.collect()
     return np.array([malloc_bytes(), sys.getallocatedblocks(), *map(sys.getrefcount, WATCHED)])
 
@@ -61,7 +63,7 @@ def assert_no_leak(call, count):
         before = usage()
         for _ in range(count):
             call()
-        in_c, objects, *references = usage() - before
+        in_c, objects, *references = (usage() - before).tolist()
         if in_c < 8 * count and objects < min(count / 2, 500) and max(map(abs, references)) < 50:
             return
     raise AssertionError(f"{in_c} bytes, {objects} objects, references to WATCHED: {references}")

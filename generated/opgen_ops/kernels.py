@@ -1321,7 +1321,8 @@ kernel_add = rt.NumpyBody(numpy_add)
 def numpy_addn(x):
     import functools
 
-    output = functools.reduce(np.add, x) if len(x) > 1 else x[0].copy()
+    first = x[0].astype("float32") if x[0].dtype.name in ("float16", "bfloat16") else x[0]
+    output = functools.reduce(np.add, x[1:], first) if len(x) > 1 else x[0].copy()
     return (output,)
 
 

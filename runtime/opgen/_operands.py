@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ._arguments import is_masked
 from ._call import Call
 from ._dims import UnknownNumber
 from ._dtypes import DType
@@ -55,10 +56,17 @@ def cast_results(call: Call, results: Sequence[Any]) -> list[Any]:
     for index in call.info._tensor_returns:
         dtype = call.result_dtypes[index]
         if is_several(call.info.returns[index]):
-            typed[index] = tuple(cast(item, dtype) for item in typed[index])
+            typed[index] = tuple(_result(call, index, item, dtype) for item in typed[index])
         elif typed[index] is not None:
-            typed[index] = cast(typed[index], dtype)
+            typed[index] = _result(call, index, typed[index], dtype)
     return typed
+
+
+def _result(call: Call, index: int, value: Any, dtype: DType | None) -> Any:
+    if type(value) is not np.ndarray and is_masked(value):
+        name = call.info.returns[index].name
+        raise call.error(f"the body gave '{name}' a mask; remove it with .filled(value)", TypeError)
+    return cast(value, dtype)
 
 
 def restore(call: Call, args: Sequence[Any], results: Sequence[Any]) -> list[Any]:

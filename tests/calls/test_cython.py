@@ -193,6 +193,20 @@ def test_abs_of_integers(cy, dtype):
     assert_same(cy.magnitude(edge_values(dtype)), abs(edge_values(dtype)))
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i8"])
+def test_max_and_min_keep_nan(cy, dtype):
+    x = np.random.default_rng(0).integers(-9, 9, (68, 67)).astype(dtype)
+    if x.dtype.kind == "f":
+        np.fill_diagonal(x, np.nan)
+    top, low = cy.extremes(x)
+    np.testing.assert_array_equal(top, x.max(-1))
+    np.testing.assert_array_equal(low, x.min(-1))
+
+
+def test_a_shifted_literal_has_64_bits(cy):
+    assert cy.bit(np.arange(63, dtype="i4")).tolist() == [2**k for k in range(63)]
+
+
 def test_names_that_c_also_has(cy):
     assert cy.names(1.0, [0.0, 2.0], 4, 8, True) == 16
 

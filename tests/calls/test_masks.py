@@ -46,3 +46,9 @@ def test_a_chosen_fill_value_is_kept(ops):
 def test_results_that_cannot_be_masked(plain):
     with pytest.raises(TypeError, match=r"^all_positive: a masked array needs an elementwise op"):
         plain.all_positive(np.ma.array([1, -1], mask=[0, 1]))
+
+
+def test_a_mask_that_a_body_makes_is_not_dropped(plain):
+    for _ in range(2):  # with and without a plan
+        with pytest.raises(TypeError, match=r"^masked_log: the body gave 'y' a mask"):
+            plain.masked_log(np.array([1.0, -1]))

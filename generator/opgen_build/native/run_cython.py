@@ -10,9 +10,9 @@ import importlib
 import sys
 from typing import Any
 
-expressions, main, nodes, types, fragments, visitor = (
+expressions, main, nodes, optimize, types, fragments, visitor = (
     importlib.import_module(f"Cython.Compiler.{name}")
-    for name in ("ExprNodes", "Main", "Nodes", "PyrexTypes", "TreeFragment", "Visitor")
+    for name in ("ExprNodes", "Main", "Nodes", "Optimize", "PyrexTypes", "TreeFragment", "Visitor")
 )
 
 
@@ -26,6 +26,45 @@ def _use_numpy_division(node_class: Any, operator: str, function: str) -> None:
         return node.type.cast_code(f"{function}({a}, {b})")
 
     node_class.calculate_result_code = result_code
+
+
+def _widen_shifts() -> None:
+    """Cython takes `1 << k` for a long, but C would shift a 32-bit 1."""
+    original = expressions.IntBinopNode.calculate_result_code
+
+    def result_code(node: Any) -> Any:
+        if node.operator != "<<" or not node.type.is_int:
+            return original(node)
+        return f"({node.type.cast_code(node.operand1.result())} << {node.operand2.result()})"
+
+    expressions.IntBinopNode.calculate_result_code = result_code
+
+
+class _BeatsNode(expressions.PrimaryCmpNode):  # type: ignore[name-defined,misc]
+    """Whether a candidate replaces the extreme so far. A NaN does, and nothing replaces a NaN."""
+
+    def calculate_result_code(self) -> Any:
+        beats, candidate = super().calculate_result_code(), self.operand1.result()
+        return f"({beats} | ({candidate} != {candidate}))" if self.operand1.type.is_float else beats
+
+
+def _keep_nan_in_extremes() -> None:
+    """Python's `max` and `min` drop a NaN unless it comes first."""
+    original = optimize.EarlyReplaceBuiltinCalls._optimise_min_max
+
+    def mark(node: Any) -> None:
+        if type(node) is expressions.PrimaryCmpNode:
+            if isinstance(node.operand1, optimize.UtilNodes.ResultRefNode):
+                node.__class__ = _BeatsNode
+        elif isinstance(node, expressions.CondExprNode | optimize.UtilNodes.EvalWithTempExprNode):
+            for part in node.subexpr_nodes():
+                mark(part)
+
+    def as_comparisons(*args: Any) -> Any:
+        mark(found := original(*args))
+        return found
+
+    optimize.EarlyReplaceBuiltinCalls._optimise_min_max = as_comparisons
 
 
 def _widen_mixed_signs() -> None:
@@ -125,6 +164,8 @@ class _Respell(visitor.VisitorTransform):  # type: ignore[name-defined,misc]
 
 
 if __name__ == "__main__":
+    _widen_shifts()
+    _keep_nan_in_extremes()
     _use_numpy_division(expressions.DivNode, "//", "og_floor_divide")
     _use_numpy_division(expressions.ModNode, "%", "og_remainder")
     _widen_mixed_signs()

@@ -13,7 +13,7 @@ import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
 from .._arguments import canonical, is_masked, is_weak, shown
-from .._call import Call
+from .._call_dtypes import typed_operands
 from .._dims import TraceError, UnknownNumber, has_unknown
 from .._dtypes import name_of
 from .._engine import filled, leaves, packed, tree_map
@@ -118,12 +118,6 @@ def _arrays_in(op: Op, args: Sequence[Any]) -> list[Any]:
     return [tensor for tensor in flat_tensors(op, args) if isinstance(tensor, jax.Array)]
 
 
-class _DtypesOnly(Call):
-    def __init__(self, op: Op, args: Sequence[Any]) -> None:
-        self.op, self.info, self.row, self.operands = op, op.info, None, list(args)
-        self._choose_dtypes(args)
-
-
 def _weak_dtypes(op: Op, args: Sequence[Any]) -> list[Any]:
     """For each array, the dtype that a Python scalar would take in its place, if it is weak."""
     arrays = _arrays_in(op, args)
@@ -134,7 +128,7 @@ def _weak_dtypes(op: Op, args: Sequence[Any]) -> list[Any]:
         is_weak_array = isinstance(value, jax.Array) and jax.typeof(value).weak_type
         return _WEAK_SCALARS.get(value.dtype.kind, 1.0) if is_weak_array else value
 
-    chosen = _DtypesOnly(op, with_tensors(op.info, stand_in, args)).operands
+    _, chosen = typed_operands(op, with_tensors(op.info, stand_in, args))
     pairs = zip(flat_tensors(op, args), flat_tensors(op, chosen), strict=True)
     return [
         operand.dtype if jax.typeof(value).weak_type else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from torch._library.custom_ops import CustomOpDef
 
 from .._arguments import passed_type, type_parts
 from .._info import Arg, Return, is_several, is_tensor
+from .._lazy import cached_property
 from .._primitive import Primitive
 from .._trace import each_tensor
 from . import to_torch
@@ -103,7 +103,7 @@ class TorchFunction(CustomOpDef):
         ]
         return results[0] if len(results) == 1 else tuple(results) or None
 
-    @functools.cached_property
+    @cached_property
     def _opoverload(self) -> Any:  # type: ignore[override]
         """For opcheck: an op with this function's own signature, made of the one that runs."""
         entries, parameters = [], self.__signature__.parameters

@@ -17,6 +17,7 @@ import numpy as np
 from .._call import Call
 from .._dims import UnknownSizeError, has_unknown
 from .._info import is_several, is_tensor
+from .._lazy import cached_property
 from .._op import Op
 from .._operands import cast, prepare
 from .._tensor_spec import Shaped
@@ -118,7 +119,7 @@ class OpCall(ArrayFunction):
     def laid_out_like(self, result: int) -> int | None:
         return 0 if self._places and follows_layout(self.op) else None
 
-    @functools.cached_property
+    @cached_property
     def _has_a_rule(self) -> bool:
         plain = all(is_tensor(ret) and not is_several(ret) for ret in self.op.info.returns)
         return plain and not self.op.grad.traces_body
@@ -162,7 +163,7 @@ class OpCall(ArrayFunction):
                 gradients.append(cast(gradient, arrays[index].dtype))
         return gradients
 
-    @functools.cached_property
+    @cached_property
     def _places(self) -> list[tuple[int, int | None]]:
         """For each array: its argument, and its index there if that is a tuple."""
         places: list[tuple[int, int | None]] = []

@@ -20,6 +20,7 @@ from .._call import Call, Inferred
 from .._dims import Dim, TraceError
 from .._dtypes import is_float
 from .._info import LOOP, OpInfo, core_of, is_several, is_tensor
+from .._lazy import cached_property
 from .._numpy_ops import ops
 from .._op import Op
 from .._tensor_spec import Shaped
@@ -36,7 +37,7 @@ class VmapRule:
     elementwise = False
     loop: LoopVmap | None = None  # what it falls back on
 
-    @functools.cached_property
+    @cached_property
     def for_grad(self) -> VmapRule:
         """The rule for a written `grad` that cannot be traced."""
         rule = LoopVmap(stub=self.loop is None or self.loop.stub)

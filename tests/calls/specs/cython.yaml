@@ -202,6 +202,23 @@ mathematics:
     e = exp(-fabs(x))
     y = sqrt(e) + M_PI + min(x, 1) + abs(x) + x**2 + (INFINITY if isnan(x) else 0)
 
+extremes:
+  args:
+    x: tensor[..., n]
+  returns: {top: tensor, low: tensor}
+  dtype_formats: [float32, float64, int64]
+  cython: |
+    top = low = x[0]
+    for i in range(n):
+        top = max(top, x[i])
+        low = min(5, min(x[i], 9), low)
+
+bit:
+  args: {k: tensor}
+  returns: {y: tensor}
+  dtype_formats: int32 -> int64
+  cython: y = 1 << k
+
 magnitude:
   args: {x: tensor}
   returns: {y: tensor}

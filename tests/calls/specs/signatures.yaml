@@ -133,3 +133,8 @@ declared:
     y: tensor[...]
   dtype_formats: [float32, float64]
   labels: {side_effect_mem: true}
+
+masked_log:
+  args: {x: tensor}
+  returns: {y: tensor}
+  numpy: y = np.ma.log(x)

@@ -56,6 +56,7 @@ def compile_engine() -> None:
 def _compile(toolchain: Toolchain, binary: Path) -> None:
     flags = ["-O3", f"-I{ENGINE_SOURCES}", f"-I{np.get_include()}", *PYTHON_INCLUDES]
     flags += ["-DNDEBUG", "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION"]
+    flags += ["-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION"]  # the default moves with NumPy's version
     with tempfile.TemporaryDirectory(dir=ENGINE_SOURCES) as scratch:
         flags += [f"-ffile-prefix-map={path}=." for path in (ENGINE_SOURCES, scratch)]
 

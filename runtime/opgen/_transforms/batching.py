@@ -185,19 +185,19 @@ def _batch_size(sizes: Mapping[int, Any], name: Callable[[int], str]) -> Any:
     return size
 
 
-def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
-    """Maps `f` over an axis of its arguments, in one call where its ops allow.
+def vmap(fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+    """Maps `fun` over an axis of its arguments, in one call where its ops allow.
 
     `in_axes` and `out_axes` are an axis or None, or nest like the arguments and the result.
     Arrays given by keyword are mapped over axis 0; other keyword values are passed on.
     """
 
-    @functools.wraps(f, updated=())
+    @functools.wraps(fun, updated=())
     def batched(*args: Any, **kwargs: Any) -> Any:
         values, axes = leaves((args, kwargs)), matched(args, in_axes, "vmap: in_axes", prefix=True)
         for keyword_value in values[len(axes) :]:
             axes.append(0 if getattr(keyword_value, "ndim", 0) else None)
-        name, sizes = functools.partial(_leaf_name, f, args, kwargs), {}
+        name, sizes = functools.partial(_leaf_name, fun, args, kwargs), {}
         if foreign_in(values):
             values = [*map(_readable, values, axes, map(name, range(len(values))))]
         for position, axis in enumerate(axes):
@@ -211,7 +211,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
                 elif type(value) is np.ndarray:
                     values[position] = value.view(_Shared)
             inner_args, inner_kwargs = filled((args, kwargs), values)
-            result = f(*inner_args, **inner_kwargs)
+            result = fun(*inner_args, **inner_kwargs)
         places = matched(result, out_axes, "vmap: out_axes", prefix=True)
         return filled(result, [*map(functools.partial(_batch_out, trace), leaves(result), places)])
 

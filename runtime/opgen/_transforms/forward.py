@@ -59,9 +59,9 @@ class ForwardTrace(DifferentiatingTrace):
 
 
 def jvp(
-    f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+    fun: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
 ) -> tuple[Any, ...]:
-    """Returns `f(*primals)` and its derivative along `tangents`, then aux if `has_aux`."""
+    """Returns `fun(*primals)` and its derivative along `tangents`, then aux if `has_aux`."""
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError(
             "jvp: primals and tangents must be tuples or lists, with an item per argument"
@@ -71,7 +71,7 @@ def jvp(
     seeds = [like(tangent, value, "jvp: a tangent") for tangent, value in pairs]
     with ForwardTrace() as trace:
         inputs = map(weak_like, map(trace.paired, values, seeds), leaves(primals))
-        returned = f(*filled(primals, inputs))
+        returned = fun(*filled(primals, inputs))
     result, aux = split_aux(returned, has_aux, "jvp")
     pushed = [
         leaf.link if trace.owns(leaf) else zeros_like(as_tensor(leaf, "jvp: the function's result"))

@@ -170,24 +170,24 @@ def _vjp(
     return result, pullback, aux
 
 
-def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
-    """Returns `f(*primals)` and its pullback, then the auxiliary result if `has_aux`.
+def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """Returns `fun(*primals)` and its pullback, then the auxiliary result if `has_aux`.
 
     The pullback takes a cotangent like the result, and returns one for each primal.
     """
-    return _vjp(f, primals, has_aux, "vjp", outlives=True)[: 3 if has_aux else 2]
+    return _vjp(fun, primals, has_aux, "vjp", outlives=True)[: 3 if has_aux else 2]
 
 
 def value_and_grad(
-    f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """Like `grad`, but the new function returns the pair (result of `f`, gradient)."""
+    """Like `grad`, but the new function returns the pair (result of `fun`, gradient)."""
     several = isinstance(argnums, Sequence)
     positions = list(argnums) if isinstance(argnums, Sequence) else [argnums]
     if not all(isinstance(position, int | np.integer) for position in positions):
         raise TypeError(f"grad: argnums is an int or a sequence of them, not {argnums!r}")
 
-    @functools.wraps(f, updated=())
+    @functools.wraps(fun, updated=())
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         try:
             places = [range(len(args))[position] for position in positions]
@@ -207,7 +207,7 @@ def value_and_grad(
             given = list(args)
             for index, place in enumerate(chosen):
                 given[place] = values[index]
-            return f(*given, **kwargs)
+            return fun(*given, **kwargs)
 
         result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", outlives=False)
         scalar = None if isinstance(result, _TREES) else as_tensor(result, "")
@@ -225,15 +225,15 @@ def value_and_grad(
 
 
 def grad(
-    f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """A function that gives the gradient of the scalar `f` in the arguments at `argnums`.
+    """A function that gives the gradient of the scalar `fun` in the arguments at `argnums`.
 
-    With `has_aux`, `f` returns (scalar, aux), and the new function returns (gradient, aux).
+    With `has_aux`, `fun` returns (scalar, aux), and the new function returns (gradient, aux).
     """
-    both = value_and_grad(f, argnums, has_aux)
+    both = value_and_grad(fun, argnums, has_aux)
 
-    @functools.wraps(f, updated=())
+    @functools.wraps(fun, updated=())
     def gradient(*args: Any, **kwargs: Any) -> Any:
         value, found = both(*args, **kwargs)
         return (found, value[1]) if has_aux else found

@@ -34,3 +34,7 @@ __all__ = [
     "vmap",
     "while_loop",
 ]
+
+# Pickles name an object by its `__module__`, and only this one is kept for good.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

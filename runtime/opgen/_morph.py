@@ -91,9 +91,6 @@ class Morph:
         return call.packed(op.bind(*map(tensor, call.tensors), call)[0])
 
 
-Morph.__module__ = "opgen"
-
-
 class _MorphCall:
     """The inputs of one call. Its op gets the arrays among them, and this as an attribute."""
 

@@ -47,6 +47,3 @@ class Primitive:
     def __repr__(self) -> str:
         held = (arg.name for arg in self.op_info.args if arg.prim_init)
         return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in held)})"
-
-
-Primitive.__module__ = "opgen"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 from ._foreign import bridge
+from ._transformed import result_of
 
 
 def shard(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -16,7 +16,7 @@ def shard(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
     argument whose axis is None, and of one that is passed by keyword.
     """
 
-    @functools.wraps(f, updated=())
+    @result_of(shard, f, in_axes, out_axes)
     def sharded(*args: Any, **kwargs: Any) -> Any:
         return bridge("sharding").call(f, in_axes, out_axes, args, kwargs)
 

@@ -73,9 +73,6 @@ class TensorSpec:
         return TensorSpec, (self._shape, self._dtype, self.value)
 
 
-TensorSpec.__module__ = "opgen"  # pickles name the public home
-
-
 def _dimension(size: Any) -> int | str | None:
     if isinstance(size, Dim):
         return size.name

@@ -22,6 +22,7 @@ from .._numpy_ops import ops
 from .._operands import prepare, restore
 from .._tensor_spec import sizes_of
 from .._trace import Trace, Traced, each_tensor, tensors_in
+from .._transformed import result_of
 from .trees import filled, leaves, matched
 
 
@@ -192,7 +193,7 @@ def vmap(fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callab
     Arrays given by keyword are mapped over axis 0; other keyword values are passed on.
     """
 
-    @functools.wraps(fun, updated=())
+    @result_of(vmap, fun, in_axes, out_axes)
     def batched(*args: Any, **kwargs: Any) -> Any:
         values, axes = leaves((args, kwargs)), matched(args, in_axes, "vmap: in_axes", prefix=True)
         for keyword_value in values[len(axes) :]:

@@ -17,6 +17,7 @@ from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
 from .._trace import Traced, ambient, each_tensor, with_tensors
+from .._transformed import result_of
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -187,7 +188,7 @@ def value_and_grad(
     if not all(isinstance(position, int | np.integer) for position in positions):
         raise TypeError(f"grad: argnums is an int or a sequence of them, not {argnums!r}")
 
-    @functools.wraps(fun, updated=())
+    @result_of(value_and_grad, fun, argnums, has_aux)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         try:
             places = [range(len(args))[position] for position in positions]
@@ -233,7 +234,7 @@ def grad(
     """
     both = value_and_grad(fun, argnums, has_aux)
 
-    @functools.wraps(fun, updated=())
+    @result_of(grad, fun, argnums, has_aux)
     def gradient(*args: Any, **kwargs: Any) -> Any:
         value, found = both(*args, **kwargs)
         return (found, value[1]) if has_aux else found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._verify.runner import subjects_of, verified
+from ._verify import runner as _runner
 
 __all__ = ["verify"]
 
@@ -14,7 +14,7 @@ def verify(target: Any) -> list[str]:
 
     Raises AssertionError with the failing inputs. Returns what could not be checked.
     """
-    reports = [verified(subject) for subject in subjects_of(target)]
+    reports = [_runner.verified(subject) for subject in _runner.subjects_of(target)]
     if failed := [str(report) for report in reports if report.failed]:
         raise AssertionError("\n\n".join(failed))
     return [f"{report.name}: {gap}" for report in reports for gap in report.gaps]

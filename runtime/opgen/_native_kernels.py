@@ -19,6 +19,8 @@ from ._launch import Fit, core_shape, input_ports, launch, row_length
 from ._operands import cast
 from ._trace import Traced
 
+TABLE_VERSION = 1  # the highest OG_TABLE_VERSION that the engine reads
+
 
 class NativeKernels:
     """A package's compiled kernels. Their names hold a hash, so a stale binary is noticed."""
@@ -26,9 +28,17 @@ class NativeKernels:
     def __init__(self, package: str | None) -> None:
         self.package = package
         try:
-            self.kernels = importlib.import_module(f"{package}._native")._og_kernels()
+            native = importlib.import_module(f"{package}._native")
         except ModuleNotFoundError:
             raise self._unusable("has no compiled kernels for this Python") from None
+        if native._og_table_version > TABLE_VERSION:
+            raise ImportError(
+                f"{package} has version {native._og_table_version} of the kernel table, and this "
+                f"opgen reads up to version {TABLE_VERSION}; upgrade opgen, or build the package "
+                "again",
+                name=package,
+            )
+        self.kernels = native._og_kernels()
 
     def _unusable(self, why: str) -> ImportError:
         return ImportError(f"{self.package} {why}; run `opgen build`", name=self.package)

@@ -1,6 +1,8 @@
 /* The binary interface between generated kernels and opgen's engine.
  *
- * Built packages depend on these layouts, so they may only grow at the end.
+ * Built packages depend on these layouts, so none may change, and only og_tile,
+ * which the engine makes, may grow. Anything new needs a higher OG_TABLE_VERSION,
+ * and the engine must go on reading the tables of lower ones.
  *
  * The engine cuts a call into tiles and hands each to a kernel's stages in
  * order. A stage sees only aligned, contiguous values of the type it asked for.
@@ -10,6 +12,8 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+#define OG_TABLE_VERSION 1
 
 enum og_type {
     OG_BOOL, OG_INT8, OG_INT16, OG_INT32, OG_INT64, OG_UINT8, OG_UINT16, OG_UINT32, OG_UINT64,

@@ -16,9 +16,10 @@ COMMIT = {"vcs": "git", "commit_id": "0123abc", "requested_revision": "main"}
 def opgen_url(folder):
     settings = tomllib.loads((folder / "pyproject.toml").read_text())
     (dependency,) = settings["project"]["dependencies"]
-    assert dependency in settings["build-system"]["requires"]
-    assert Requirement(dependency).name == "opgen"
-    return Requirement(dependency).url
+    _, to_build = settings["build-system"]["requires"]
+    assert dependency == to_build.replace(f"@{COMMIT['commit_id']}", "")
+    assert Requirement(to_build).name == "opgen"
+    return Requirement(to_build).url
 
 
 @pytest.fixture

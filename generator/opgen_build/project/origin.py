@@ -20,6 +20,7 @@ _URL_SAFE = "%/:@!$&()*+,=~[]"
 @dataclass(frozen=True)
 class Origin:
     url: str  # as pip takes it after `opgen @`
+    unpinned_url: str  # without a repository's commit, so that it admits later releases
     caveats: tuple[str, ...] = ()
 
 
@@ -30,7 +31,7 @@ def find_origin() -> Origin:
             return recorded_origin(json.loads(installed.read_text("direct_url.json") or ""))
     # An editable install runs from its checkout too, which is what its record would name.
     if parent.name == "generator" and (parent.parent / "hatch_build.py").is_file():
-        return Origin(parent.parent.as_uri())
+        return Origin(parent.parent.as_uri(), parent.parent.as_uri())
     raise BuildError(
         "there is no record of where this opgen was installed from, and a project must name that "
         "place, since 'opgen' on PyPI is not this project. Install it again from its folder, "
@@ -56,9 +57,9 @@ def recorded_origin(record: dict[str, Any]) -> Origin:
             f"opgen was installed from {unquote(parts.path)}, which is gone; "
             "put it back, or change both URLs in pyproject.toml, before pip builds the project"
         )
-    scheme, path, fragments = parts.scheme, parts.path, []
+    scheme, commit, fragments = parts.scheme, "", []
     if vcs := record.get("vcs_info"):
-        scheme, path = f"{vcs['vcs']}+{scheme}", f"{path}@{vcs['commit_id']}"
+        scheme, commit = f"{vcs['vcs']}+{scheme}", quote(f"@{vcs['commit_id']}", _URL_SAFE)
         host = host or "localhost"  # pip 23 refuses git+file:/// as a build requirement
     archive = record.get("archive_info", {})
     if sha256 := archive.get("hashes", {}).get("sha256"):
@@ -67,6 +68,6 @@ def recorded_origin(record: dict[str, Any]) -> Origin:
         fragments.append(archive["hash"])
     if "subdirectory" in record:
         fragments.append(f"subdirectory={record['subdirectory']}")
-    address = quote(f"{scheme}://{f'{account}@' if account else ''}{host}{path}", _URL_SAFE)
-    fragment = quote("&".join(fragments), _URL_SAFE)
-    return Origin(f"{address}#{fragment}" if fragment else address, tuple(caveats))
+    address = quote(f"{scheme}://{f'{account}@' if account else ''}{host}{parts.path}", _URL_SAFE)
+    fragment = f"#{quote('&'.join(fragments), _URL_SAFE)}" if fragments else ""
+    return Origin(address + commit + fragment, address + fragment, tuple(caveats))

@@ -40,7 +40,7 @@ def create_project(name: str) -> Origin:
         raise BuildError(f"'{name}' exists and is not an empty folder; choose another name")
     _require_free(name)
     origin = find_origin()
-    values = {"name": name, "package": import_name(name), "opgen_url": origin.url}
+    values = {"name": name, "package": import_name(name), "origin": origin}
     values["schema"] = json.dumps(spec_schema(), indent=2)
     for path, template in _TEMPLATES.items():
         text = environment().get_template(f"project/{template}").render(values)

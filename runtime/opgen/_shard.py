@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ._foreign import bridge
-from ._transformed import result_of
+from ._transforms.transformed import result_of
 
 
 def shard(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:

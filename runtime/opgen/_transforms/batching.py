@@ -22,7 +22,7 @@ from .._numpy_ops import ops
 from .._operands import prepare, restore
 from .._tensor_spec import sizes_of
 from .._trace import Trace, Traced, each_tensor, tensors_in
-from .._transformed import result_of
+from .transformed import result_of
 from .trees import filled, leaves, matched
 
 

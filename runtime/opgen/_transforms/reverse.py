@@ -17,7 +17,6 @@ from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
 from .._trace import Traced, ambient, each_tensor, with_tensors
-from .._transformed import result_of
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -28,6 +27,7 @@ from .differentiation import (
     zeros_like,
 )
 from .pieces import is_indexing, piece
+from .transformed import result_of
 from .trees import filled, leaves, matched, tree_map
 
 _TREES = tuple, list, dict, type(None)

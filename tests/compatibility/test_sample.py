@@ -156,7 +156,9 @@ def test_generated_code_has_one_way_to_the_runtime(release, rebuilt):
 @each_release
 def test_the_sample_uses_all_that_generated_code_could(release):
     offered = {name for name in release.surface["opgen._abi1"] if "." not in name}
-    assert runtime_uses(release.package)[1] == offered - {"REVISION"}
+    assert runtime_uses(release.package)[1] == offered - {"REVISION"}, (
+        "Before a release, use each name of _abi1 in sample/, or remove it."
+    )
 
 
 def newer(package, tmp_path, runtime_text):

@@ -48,6 +48,7 @@ CASES = {
     ),
     "constant row": Case(lambda ops, x: ops.level(x), lambda x: np.full(4, x.mean() ** 2)),
     "formula grad": Case(lambda ops, x: ops.quantize(x), np.rint, np.sin),
+    "grad that reads a return": Case(lambda ops, x: ops.grow(x), np.exp),
     "constant callee": Case(lambda ops, x: ops.damp(x, 2), lambda x: x**3 / 2, lambda x: x**3 / 3),
     "cython": Case(lambda ops, x: ops.MovingSum(2)(x) ** 2, lambda x: (x[1:] + x[:-1]) ** 2),
     "extern": Case(lambda ops, x: ops.gudermannian(x), lambda x: np.arctan(np.sinh(x))),

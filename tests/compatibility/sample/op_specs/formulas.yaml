@@ -49,6 +49,15 @@ quantize:
   formula: y = rint(x)
   grad: x.grad = y.grad * cos(x)
 
+grow:
+  args:
+    x: tensor
+  returns:
+    y: tensor
+  dtype_formats: float64
+  formula: y = exp(x)
+  grad: x.grad = y.grad * y
+
 _constant:
   args:
     x: tensor

@@ -1,0 +1,98 @@
+/* The binary interface between generated kernels and opgen's engine.
+ *
+ * Built packages depend on these layouts, so none may change, and only og_tile,
+ * which the engine makes, may grow. Anything new needs a higher OG_TABLE_VERSION,
+ * and the engine must go on reading the tables of lower ones.
+ *
+ * The engine cuts a call into tiles and hands each to a kernel's stages in
+ * order. A stage sees only aligned, contiguous values of the type it asked for.
+ */
+#ifndef OPGEN_KERNEL_H
+#define OPGEN_KERNEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define OG_TABLE_VERSION 1
+
+enum og_type {
+    OG_BOOL, OG_INT8, OG_INT16, OG_INT32, OG_INT64, OG_UINT8, OG_UINT16, OG_UINT32, OG_UINT64,
+    OG_FLOAT16, OG_BFLOAT16, OG_FLOAT32, OG_FLOAT64, OG_COMPLEX64, OG_COMPLEX128
+};
+
+/* Bit 0: the kernel reads the operand. Bit 1: it writes it. An unused operand has neither. */
+enum og_role { OG_WORK, OG_INPUT, OG_OUTPUT, OG_UPDATED };
+
+/* How the partial results from the segments of a long row are joined. */
+enum og_total { OG_NO_TOTAL, OG_SUM, OG_PROD, OG_MAX, OG_MIN };
+
+/* Operands come first among a kernel's slots, then its work arrays. */
+typedef struct {
+    uint8_t type, role;
+    uint8_t is_row; /* has core dimensions; otherwise one value per row */
+    uint8_t total;
+    int32_t stage; /* the stage that computes a total */
+} og_slot;
+
+typedef union {
+    double real;
+    int64_t whole;
+} og_scalar;
+
+typedef struct {
+    ptrdiff_t rows;        /* positions in the loop dimensions */
+    ptrdiff_t start;       /* of this segment along a formula's core dimension */
+    ptrdiff_t length;      /* of this segment */
+    char *const *data;     /* per slot: the first row */
+    const ptrdiff_t *step; /* per slot: bytes from one row, or column, to the next */
+    const og_scalar *scalars;
+    /* Like `data` and `step`, for the memory that an operand will need next. It may lie outside
+     * the array, so it is only for prefetching. */
+    const uintptr_t *ahead;
+    const ptrdiff_t *ahead_step;
+    uint64_t adding; /* a bit for each slot whose rows are added to what is there, not stored */
+    uint64_t streaming; /* a bit for each aligned result that should go past the caches */
+} og_tile;
+
+/* In a stage: where the current `row` of a slot starts. */
+#define OG_ROW(T, slot) ((T *)(tile->data[slot] + row * tile->step[slot]))
+
+/* A stage returns OG_DONE, the text of a ValueError, or NULL if it raised in Python. */
+#define OG_DONE ((const char *)1)
+
+enum og_stage_kind {
+    OG_MAP,          /* visits one value per row */
+    OG_SWEEP,        /* walks along rows */
+    OG_KEEPING_SWEEP /* also fills work rows that later sweeps read */
+};
+
+typedef struct {
+    const char *(*run)(const og_tile *);
+    int kind;
+    /* A sweep again, to the same bits, for tiles in which neighbouring rows are contiguous. */
+    const char *(*run_columns)(const og_tile *);
+} og_stage;
+
+enum og_flags {
+    OG_WHOLE_SLICES = 1, /* a cython body: rows are never split, and outputs start as zeros */
+    OG_ONE_THREAD = 2,
+    OG_CAN_ADD = 4 /* its sweeps along rows heed og_tile.adding */
+};
+
+typedef struct {
+    int flags;
+    int cost; /* of one element, in additions; decides when threads pay off */
+    int slot_count;
+    const og_slot *slots;
+    int stage_count;
+    const og_stage *stages;
+} og_kernel;
+
+enum og_isa { OG_BASELINE, OG_AVX2, OG_AVX512, OG_ISA_COUNT };
+
+typedef struct {
+    const char *name;
+    const og_kernel *builds[OG_ISA_COUNT]; /* NULL where an instruction set has none */
+} og_entry;
+
+#endif

@@ -1,0 +1,218 @@
+/* The vector types and operations that formula kernels are written in.
+ *
+ * They use the vector extension of GCC and Clang, so one source serves every
+ * processor. A kernel file defines OG_WIDEST, the size of its widest type (4 or
+ * 8), and all its vectors have the number of lanes which fills a register with
+ * that type. The last, partial vector of a row takes the same instructions as
+ * the others, so a value never depends on its position.
+ */
+#ifndef OPGEN_VECTOR_H
+#define OPGEN_VECTOR_H
+
+#include "opgen_kernel.h"
+#include "opgen_scalar.h"
+
+#if defined(__AVX512F__)
+#define OG_BYTES 64
+#elif defined(__AVX2__)
+#define OG_BYTES 32
+#elif !defined(OG_BYTES)
+#define OG_BYTES 16
+#endif
+#define OG_LANES (OG_BYTES / OG_WIDEST)
+
+#define OG_INLINE static inline __attribute__((always_inline, unused))
+#define OG_OUTLINE static __attribute__((noinline, unused))
+#define OG_JOIN_(a, b) a##b
+#define OG_JOIN(a, b) OG_JOIN_(a, b)
+/* The build sets OG_ISA, which keeps apart the kernels compiled from one file. */
+#define OG_EXPORT(name) OG_JOIN(name##_, OG_ISA)
+
+#define OG_VECTOR(T) T __attribute__((vector_size(OG_LANES * sizeof(T))))
+#define OG_CAST(name, value) __builtin_convertvector(value, og_##name)
+
+/* A condition is a lane of all ones or all zeros. */
+#if OG_WIDEST == 4
+typedef OG_VECTOR(int32_t) og_bool;
+#else
+typedef OG_VECTOR(int64_t) og_bool;
+#endif
+typedef og_bool og_bits_bool;
+#define OG_TEST(comparison) OG_CAST(bool, comparison)
+
+/* A vector whose lane j is `expression`. */
+#define OG_LANEWISE(name, expression)                                  \
+    ({                                                                 \
+        og_##name lanewise = {0};                                      \
+        for (int j = 0; j < OG_LANES; j++) lanewise[j] = (expression); \
+        lanewise;                                                      \
+    })
+
+/* A vector whose lane j is lane j ^ bit of `a`. */
+#define OG_FOUR(j, bit) j ^ (bit), (j + 1) ^ (bit), (j + 2) ^ (bit), (j + 3) ^ (bit)
+#if OG_LANES == 2
+#define OG_PARTNERS(bit) 0 ^ (bit), 1 ^ (bit)
+#elif OG_LANES == 4
+#define OG_PARTNERS(bit) OG_FOUR(0, bit)
+#elif OG_LANES == 8
+#define OG_PARTNERS(bit) OG_FOUR(0, bit), OG_FOUR(4, bit)
+#else
+#define OG_PARTNERS(bit) OG_FOUR(0, bit), OG_FOUR(4, bit), OG_FOUR(8, bit), OG_FOUR(12, bit)
+#endif
+#if defined(__clang__)
+#define OG_SWAPPED(name, a, bit) __builtin_shufflevector(a, a, OG_PARTNERS(bit))
+#else
+#define OG_SWAPPED(name, a, bit) __builtin_shuffle(a, (og_bits_##name){OG_PARTNERS(bit)})
+#endif
+
+OG_INLINE og_bool og_splat_bool(int truth) { return (og_bool){0} - (truth != 0); }
+OG_INLINE og_bool og_first_lanes(int lanes) { return OG_TEST(OG_LANEWISE(bool, j) < lanes); }
+OG_INLINE og_bool og_where_bool(og_bool c, og_bool a, og_bool b) { return (c & a) | (~c & b); }
+
+OG_INLINE int og_any(og_bool c) {
+#if defined(__AVX2__) && OG_BYTES == 32
+    return __builtin_ia32_movmskps256((float __attribute__((vector_size(32))))c);
+#elif defined(__SSE2__) && OG_BYTES == 16
+    return __builtin_ia32_movmskps((float __attribute__((vector_size(16))))c);
+#else
+    __typeof__(c[0] | 0) any = 0;
+    for (int j = 0; j < OG_LANES; j++) any |= c[j];
+    return any != 0;
+#endif
+}
+
+#define OG_DEFINE_TYPE(name, T, Bits)                                                       \
+    typedef OG_VECTOR(T) og_##name;                                                         \
+    typedef OG_VECTOR(Bits) og_bits_##name;                                                 \
+    /* Subtracting zero keeps the sign of -0.0, which adding it would lose. */              \
+    OG_INLINE og_##name og_splat_##name(T value) { return value - (og_##name){0}; }         \
+    /* Idle lanes repeat a real element, which keeps them off the slow paths of libm. */    \
+    OG_OUTLINE og_##name og_load_part_##name(const T *from, int lanes) {                    \
+        return OG_LANEWISE(name, from[j < lanes ? j : 0]);                                  \
+    }                                                                                       \
+    OG_OUTLINE void og_store_part_##name(T *to, og_##name value, int lanes) {               \
+        for (int j = 0; j < OG_LANES - 1; j++)                                              \
+            if (j < lanes) to[j] = value[j];                                                \
+    }                                                                                       \
+    OG_INLINE og_##name og_load_##name(const T *from, int lanes) {                          \
+        if (lanes < OG_LANES) return og_load_part_##name(from, lanes);                      \
+        og_##name value;                                                                    \
+        memcpy(&value, from, sizeof value);                                                 \
+        return value;                                                                       \
+    }                                                                                       \
+    OG_INLINE void og_store_##name(T *to, og_##name value, int lanes) {                     \
+        if (lanes < OG_LANES) og_store_part_##name(to, value, lanes);                       \
+        else memcpy(to, &value, sizeof value);                                              \
+    }                                                                                       \
+    OG_INLINE og_##name og_where_##name(og_bool c, og_##name a, og_##name b) {              \
+        og_bits_##name mask = OG_CAST(bits_##name, c);                                      \
+        return (og_##name)((mask & (og_bits_##name)a) | (~mask & (og_bits_##name)b));       \
+    }                                                                                       \
+    OG_INLINE og_##name og_maximum_##name(og_##name a, og_##name b) {                       \
+        return og_where_##name(OG_TEST((a > b) | (a != a)), a, b);                          \
+    }                                                                                       \
+    OG_INLINE og_##name og_minimum_##name(og_##name a, og_##name b) {                       \
+        return og_where_##name(OG_TEST((a < b) | (a != a)), a, b);                          \
+    }
+
+OG_DEFINE_TYPE(int8, int8_t, int8_t)
+OG_DEFINE_TYPE(int16, int16_t, int16_t)
+OG_DEFINE_TYPE(int32, int32_t, int32_t)
+OG_DEFINE_TYPE(uint8, uint8_t, int8_t)
+OG_DEFINE_TYPE(uint16, uint16_t, int16_t)
+OG_DEFINE_TYPE(uint32, uint32_t, int32_t)
+OG_DEFINE_TYPE(float32, float, int32_t)
+#if OG_WIDEST == 8
+OG_DEFINE_TYPE(int64, int64_t, int64_t)
+OG_DEFINE_TYPE(uint64, uint64_t, int64_t)
+OG_DEFINE_TYPE(float64, double, int64_t)
+/* Idle lanes repeat the first, as in a load: a position past the end could raise an error. */
+#define og_positions(first, lanes) (OG_LANEWISE(int64, j < (lanes) ? j : 0) + (int64_t)(first))
+#endif
+
+/* A store that does not first read the line from memory. */
+#if defined(__AVX2__) && OG_BYTES == 32 || defined(__AVX512F__)
+#define OG_STREAM "vmovntps %1, %0"
+#elif defined(__x86_64__) && OG_BYTES == 16
+#define OG_STREAM "movntps %1, %0"
+#endif
+#if defined(OG_STREAM)
+#define OG_RESULT(name, slot, value)                                                \
+    if (sizeof(og_##name) == OG_BYTES && lanes == OG_LANES &&                       \
+        __builtin_expect(streams##slot, 0))                                         \
+        __asm__(OG_STREAM : "=m"(*(og_##name *)(p##slot + i)) : "x"(value));        \
+    else og_store_##name(p##slot + i, value, lanes)
+#else
+#define OG_RESULT(name, slot, value) og_store_##name(p##slot + i, value, lanes)
+#endif
+
+OG_INLINE og_bool og_load_bool(const uint8_t *from, int lanes) {
+    return OG_TEST(og_load_uint8(from, lanes) != 0);
+}
+
+OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
+    og_store_uint8(to, OG_CAST(uint8, -value), lanes);
+}
+
+#define OG_SIGN(name) ((og_bits_##name)og_splat_##name(-0.0))
+#define OG_COPYSIGN(name, a, b) \
+    ((og_##name)(((og_bits_##name)(a) & ~OG_SIGN(name)) | ((og_bits_##name)(b) & OG_SIGN(name))))
+#define OG_ABS(name, a) ((og_##name)((og_bits_##name)(a) & ~OG_SIGN(name)))
+
+/* A stage reads the tile once, since for all that the compiler knows, a store could change it. */
+#define OG_SLOT(slot)                           \
+    char *const data##slot = tile->data[slot];  \
+    const ptrdiff_t step##slot = tile->step[slot]
+#define OG_AT(T, slot, line) ((T *)(data##slot + (line) * step##slot))
+#define OG_AHEAD(slot)                                    \
+    const uintptr_t ahead##slot = tile->ahead[slot];      \
+    const ptrdiff_t ahead_step##slot = tile->ahead_step[slot]
+#define OG_PREFETCH(T, slot, line) \
+    if (fetches)                   \
+        __builtin_prefetch((char *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)))
+#define OG_STREAMS(slot) const int streams##slot = slot < 64 && tile->streaming >> slot % 64 & 1
+#define OG_ADDS(slot) const int adds##slot = tile->adding >> slot & 1
+
+/* The loops of a stage take turns on a block, and reductions sum it apart. */
+#define OG_BLOCK_VECTORS 16
+#define OG_BLOCK (OG_BLOCK_VECTORS * OG_LANES)
+
+/* Runs the statements for each vector of [first, last). The k-th starts at `i`. They prefetch
+ * where `fetches` is set, since once for a cache line is enough. */
+#define OG_EACH_HELD(first, last, ...)                                       \
+    for (ptrdiff_t i = (first), k = 0; i < (last); i += OG_LANES, k++) {     \
+        OG_FETCHES(1);                                                       \
+        __VA_ARGS__                                                          \
+    }
+
+/* The same, with the number of `lanes` that lie in the range. */
+#define OG_EACH_VECTOR(first, last, ...) \
+    { ptrdiff_t i = (first), k = 0; OG_THE_REST(last, __VA_ARGS__) }
+
+/* The same, unrolled, for statements that cost little more than the loop around them. */
+#define OG_EACH_LIGHT(first, last, ...)                                                  \
+    {                                                                                    \
+        ptrdiff_t i = (first), k = 0;                                                    \
+        while (i <= (last) - 4 * OG_LANES) {                                             \
+            OG_WHOLE(1, __VA_ARGS__) OG_WHOLE(OG_BYTES == 64, __VA_ARGS__)               \
+            OG_WHOLE(OG_BYTES > 16, __VA_ARGS__) OG_WHOLE(OG_BYTES == 64, __VA_ARGS__)   \
+        }                                                                                \
+        OG_THE_REST(last, __VA_ARGS__)                                                   \
+    }
+
+#define OG_FETCHES(truth) const int fetches __attribute__((unused)) = truth
+#define OG_WHOLE(starts_line, ...) \
+    { const int lanes = OG_LANES; OG_FETCHES(starts_line); __VA_ARGS__ i += OG_LANES, k++; }
+#define OG_THE_REST(last, ...)                              \
+    while (i <= (last) - OG_LANES) OG_WHOLE(1, __VA_ARGS__) \
+    if (__builtin_expect(i < (last), 0)) {                  \
+        const int lanes = (int)((last) - i);                \
+        OG_FETCHES(0);                                      \
+        if (lanes >= OG_LANES) __builtin_unreachable();     \
+        __VA_ARGS__                                         \
+    }
+
+#include "opgen_math.h"
+#include "opgen_reduce.h"
+
+#endif

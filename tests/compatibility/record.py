@@ -26,10 +26,11 @@ _BUILT = shutil.ignore_patterns("__pycache__", "*.so", ".opgen-cache")
 
 
 class _Dumper(yaml.SafeDumper):
-    """A mapping has a line for each key, and a list fills its lines."""
+    """A mapping has a line for each key, and a list of words or a long one fills its lines."""
 
     def represent_list(self, items):
-        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=True)
+        fills = len(items) > 16 or not any(" " in item for item in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=fills)
 
 
 _Dumper.add_representer(list, _Dumper.represent_list)

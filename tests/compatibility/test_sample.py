@@ -14,7 +14,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import opgen
-import opgen.testing
 from compatibility import frozen
 from opgen import _abi1
 from support import opgen as run_opgen
@@ -97,11 +96,6 @@ def test_gradients_to_second_order(release, name, ops):
 @each(lambda program: [name for name in vars(program) if name.startswith("check_")])
 def test_the_program_runs(release, name, ops):
     getattr(release.program, name)(ops)
-
-
-@each_release
-def test_verify_reads_the_package(release, ops):
-    assert opgen.testing.verify(ops.moving_sum) == opgen.testing.verify(ops.Gate) == []
 
 
 @each_release

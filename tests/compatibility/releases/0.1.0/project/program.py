@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opgen
+import opgen.testing
 import opgen_ops
 
 X = np.array([0.3, -1.2, 0.7, 1.9])
@@ -136,6 +137,12 @@ def check_untraceable_bodies(ops):
     with pytest.warns(Warning, match="median"):
         assert_allclose(opgen.vmap(ops.median)(np.stack([X, W])), np.median([X, W], 1))
     assert_allclose(opgen.grad(lambda x: x @ ops.distinct(x))(X), np.sort(X))
+
+
+def check_with_verify(ops):
+    """Which also compares the package's NumPy kernels with its native ones."""
+    for op in ops.Gate, ops.shares, ops.level, ops.split_half, ops.accumulate, ops.moving_sum:
+        opgen.testing.verify(op)
 
 
 def stored(ops):

@@ -321,7 +321,11 @@ def mapped_cond(yes, no):
         (lambda: opgen.fori_loop(0, 2, failing, "a"), TypeError, "must hold plain arrays"),
         (lambda: opgen.fori_loop(0, 2, lambda i, v: v / 2, np.arange(2)), TypeError, "int64"),
         (lambda: opgen.while_loop(lambda v: v > 0, failing, W), TypeError, "must be one bool"),
-        (lambda: opgen.while_loop(lambda i: ~(i > 2), failing, 0), TypeError, "must be one bool"),
+        (
+            lambda: opgen.while_loop(lambda i: ~int(i > 2), failing, 0),
+            TypeError,
+            "must be one bool",
+        ),
         (lambda: opgen.while_loop(lambda i: i < 2, print, 0), TypeError, "numbers, not None"),
         (lambda: opgen.scan(lambda c, n: (c + n, W[:n]), 0, np.arange(2)), TypeError, "y is"),
         (lambda: opgen.scan(failing, 0.0, None, 2.0), TypeError, "length must be one integer"),

@@ -127,6 +127,7 @@ def test_a_value_does_not_depend_on_its_position(ops):
 
 
 @pytest.mark.parametrize("name", sorted(set(PUBLIC) - set(NAMES)))
+@pytest.mark.filterwarnings("ignore:numpy.fix is deprecated")
 def test_a_synonym_means_the_same_in_numpy(name):
     operands = np.array([[1, 0], [2, 1]]) if "bitwise" in name else np.array([[0.3, 1.7], [2, 1]])
     np.testing.assert_array_equal(

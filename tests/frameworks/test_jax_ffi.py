@@ -55,6 +55,8 @@ def test_our_declarations_agree_with_the_header_of_xla(tmp_path):
     lines = [
         '#include "xla_abi.h"',
         '#include "xla/ffi/api/c_api.h"',
+        # Later versions of JAX give this type another name.
+        "#define XLA_FFI_Extension_Base __typeof__((XLA_FFI_Metadata_Extension){0}.extension_base)",
         "#define WIDTH(type, field) sizeof(((type *)0)->field)",
         *(f'_Static_assert({fact}, "{fact}");' for fact in facts),
     ]

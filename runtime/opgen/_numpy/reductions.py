@@ -16,6 +16,7 @@ from .._operands import cast
 from .indexing import diagonal, take_along_axis
 from .layout import expand_dims, moveaxis, ravel
 from .registry import FUNCTIONS, axes_of, implements, lacks_rank, tensor
+from .tracer import weak_like
 
 
 @cache
@@ -73,7 +74,10 @@ def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return sum_(cast(a, np.dtype(bool)), axis, keepdims=keepdims)
+    count = sum_(cast(a, np.dtype(bool)), axis, keepdims=keepdims)
+    # NumPy 2.2 gives a Python int for a whole array.
+    is_python_int = axis is None and not keepdims and not hasattr(np.count_nonzero(0), "dtype")
+    return weak_like(count) if is_python_int else count
 
 
 @implements(np.any)

@@ -118,6 +118,7 @@ def command_surface(command):
 
 def settings():
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "op_specs").mkdir()
         default = config.load_config(Path(folder))
     return {
         "keys": sorted(config.SETTINGS),

@@ -129,7 +129,6 @@ spec language:
     EXPANDED_NODES: 200000
     CODE_CHARACTERS: 200000
     FORMULA_NODES: 20000
-    FORMULA_STEPS: 200000
     DTYPE_ROWS: 4096
     CORE_DIMENSIONS: 8
     CONSTANT_BITS: 4096
@@ -183,6 +182,7 @@ opgen._abi1:
   inf: present
   narrow: (x, dtype)
   no_type_check: present
+  pin: (package)
   prod: present
   require: (condition, text)
   require_revision: (needed, package)
@@ -196,32 +196,94 @@ opgen._abi1:
   Primitive._configure: (self, *values)
 kernel table:
   OG_TABLE_VERSION: 1
-  og_type: [OG_BOOL = 0, OG_INT8 = 1, OG_INT16 = 2, OG_INT32 = 3, OG_INT64 = 4, OG_UINT8 = 5, OG_UINT16
-      = 6, OG_UINT32 = 7, OG_UINT64 = 8, OG_FLOAT16 = 9, OG_BFLOAT16 = 10, OG_FLOAT32 = 11, OG_FLOAT64
-      = 12, OG_COMPLEX64 = 13, OG_COMPLEX128 = 14]
-  og_role: [OG_WORK = 0, OG_INPUT = 1, OG_OUTPUT = 2, OG_UPDATED = 3]
-  og_total: [OG_NO_TOTAL = 0, OG_SUM = 1, OG_PROD = 2, OG_MAX = 3, OG_MIN = 4]
-  og_stage_kind: [OG_MAP = 0, OG_SWEEP = 1, OG_KEEPING_SWEEP = 2]
-  og_flags: [OG_WHOLE_SLICES = 1, OG_ONE_THREAD = 2, OG_CAN_ADD = 4]
-  og_isa: [OG_BASELINE = 0, OG_AVX2 = 1, OG_AVX512 = 2, OG_ISA_COUNT = 3]
-  og_slot: [uint8_t type at 0, uint8_t role at 1, uint8_t is_row at 2, uint8_t total at 3, int32_t stage
-      at 4, size 8]
-  og_scalar: [double real at 0, int64_t whole at 0, size 8]
-  og_tile: [ptrdiff_t rows at 0, ptrdiff_t start at 8, ptrdiff_t length at 16, char *const *data at 24,
-    const ptrdiff_t *step at 32, const og_scalar *scalars at 40, const uintptr_t *ahead at 48, const ptrdiff_t
-      *ahead_step at 56, uint64_t adding at 64, uint64_t streaming at 72]
-  og_stage: [const char *(*run)(const og_tile *) at 0, int kind at 8, const char *(*run_columns)(const
-      og_tile *) at 16, size 24]
-  og_kernel: [int flags at 0, int cost at 4, int slot_count at 8, const og_slot *slots at 16, int stage_count
-      at 24, const og_stage *stages at 32, size 40]
-  og_entry: [const char *name at 0, 'const og_kernel *builds[OG_ISA_COUNT] at 8', size 32]
-  outcomes: [OG_DONE = 1]
+  og_type:
+  - OG_BOOL = 0
+  - OG_INT8 = 1
+  - OG_INT16 = 2
+  - OG_INT32 = 3
+  - OG_INT64 = 4
+  - OG_UINT8 = 5
+  - OG_UINT16 = 6
+  - OG_UINT32 = 7
+  - OG_UINT64 = 8
+  - OG_FLOAT16 = 9
+  - OG_BFLOAT16 = 10
+  - OG_FLOAT32 = 11
+  - OG_FLOAT64 = 12
+  - OG_COMPLEX64 = 13
+  - OG_COMPLEX128 = 14
+  og_role:
+  - OG_WORK = 0
+  - OG_INPUT = 1
+  - OG_OUTPUT = 2
+  - OG_UPDATED = 3
+  og_total:
+  - OG_NO_TOTAL = 0
+  - OG_SUM = 1
+  - OG_PROD = 2
+  - OG_MAX = 3
+  - OG_MIN = 4
+  og_stage_kind:
+  - OG_MAP = 0
+  - OG_SWEEP = 1
+  - OG_KEEPING_SWEEP = 2
+  og_flags:
+  - OG_WHOLE_SLICES = 1
+  - OG_ONE_THREAD = 2
+  - OG_CAN_ADD = 4
+  og_isa:
+  - OG_BASELINE = 0
+  - OG_AVX2 = 1
+  - OG_AVX512 = 2
+  - OG_ISA_COUNT = 3
+  og_slot:
+  - uint8_t type at 0
+  - uint8_t role at 1
+  - uint8_t is_row at 2
+  - uint8_t total at 3
+  - int32_t stage at 4
+  - size 8
+  og_scalar:
+  - double real at 0
+  - int64_t whole at 0
+  - size 8
+  og_tile:
+  - ptrdiff_t rows at 0
+  - ptrdiff_t start at 8
+  - ptrdiff_t length at 16
+  - char *const *data at 24
+  - const ptrdiff_t *step at 32
+  - const og_scalar *scalars at 40
+  - const uintptr_t *ahead at 48
+  - const ptrdiff_t *ahead_step at 56
+  - uint64_t adding at 64
+  - uint64_t streaming at 72
+  og_stage:
+  - const char *(*run)(const og_tile *) at 0
+  - int kind at 8
+  - const char *(*run_columns)(const og_tile *) at 16
+  - size 24
+  og_kernel:
+  - int flags at 0
+  - int cost at 4
+  - int slot_count at 8
+  - const og_slot *slots at 16
+  - int stage_count at 24
+  - const og_stage *stages at 32
+  - size 40
+  og_entry:
+  - const char *name at 0
+  - const og_kernel *builds[OG_ISA_COUNT] at 8
+  - size 32
+  outcomes:
+  - OG_DONE = 1
 opgen_ops:
   adam_weight_decay:
     call: (var, m, v, lr, beta1, beta2, epsilon, decay, gradient, use_locking=False)
     returns: tensor, tensor, tensor
-    rows: [float32, float16 float16 float16 float32 float32 float32 float32 float32 float16 float16 float16
-        float16]
+    rows:
+    - float32
+    - float16 float16 float16 float32 float32 float32 float32 float32 float16 float16 float16 float16
   AdamWeightDecay:
     __init__: (use_locking=False)
     __call__: (self, var, m, v, lr, beta1, beta2, epsilon, decay, gradient)
@@ -247,15 +309,37 @@ opgen_ops:
   argmax:
     call: (input_x, axis=-1, output_type=np.int32, *, out=None)
     returns: tensor
-    rows: [int8 output_type, int16 output_type, int32 output_type, int64 output_type, uint8 output_type,
-      uint16 output_type, uint32 output_type, uint64 output_type, float16 output_type, bfloat16 output_type,
-      float32 output_type, float64 output_type, bool output_type]
+    rows:
+    - int8 output_type
+    - int16 output_type
+    - int32 output_type
+    - int64 output_type
+    - uint8 output_type
+    - uint16 output_type
+    - uint32 output_type
+    - uint64 output_type
+    - float16 output_type
+    - bfloat16 output_type
+    - float32 output_type
+    - float64 output_type
+    - bool output_type
   argmax_with_value:
     call: (input, axis=0, keep_dims=False, *, out=None)
     returns: tensor, tensor
-    rows: [int8 int64 int8, int16 int64 int16, int32 int64 int32, int64, uint8 int64 uint8, uint16 int64
-        uint16, uint32 int64 uint32, uint64 int64 uint64, float16 int64 float16, bfloat16 int64 bfloat16,
-      float32 int64 float32, float64 int64 float64, bool int64 bool]
+    rows:
+    - int8 int64 int8
+    - int16 int64 int16
+    - int32 int64 int32
+    - int64
+    - uint8 int64 uint8
+    - uint16 int64 uint16
+    - uint32 int64 uint32
+    - uint64 int64 uint64
+    - float16 int64 float16
+    - bfloat16 int64 bfloat16
+    - float32 int64 float32
+    - float64 int64 float64
+    - bool int64 bool
   ArgMaxWithValue:
     __init__: (axis=0, keep_dims=False)
     __call__: (self, input, *, out=None)
@@ -265,15 +349,37 @@ opgen_ops:
   argmin:
     call: (x, axis=-1, output_type=np.int32, *, out=None)
     returns: tensor
-    rows: [int8 output_type, int16 output_type, int32 output_type, int64 output_type, uint8 output_type,
-      uint16 output_type, uint32 output_type, uint64 output_type, float16 output_type, bfloat16 output_type,
-      float32 output_type, float64 output_type, bool output_type]
+    rows:
+    - int8 output_type
+    - int16 output_type
+    - int32 output_type
+    - int64 output_type
+    - uint8 output_type
+    - uint16 output_type
+    - uint32 output_type
+    - uint64 output_type
+    - float16 output_type
+    - bfloat16 output_type
+    - float32 output_type
+    - float64 output_type
+    - bool output_type
   argmin_with_value:
     call: (input, axis=0, keep_dims=False, *, out=None)
     returns: tensor, tensor
-    rows: [int8 int64 int8, int16 int64 int16, int32 int64 int32, int64, uint8 int64 uint8, uint16 int64
-        uint16, uint32 int64 uint32, uint64 int64 uint64, float16 int64 float16, bfloat16 int64 bfloat16,
-      float32 int64 float32, float64 int64 float64, bool int64 bool]
+    rows:
+    - int8 int64 int8
+    - int16 int64 int16
+    - int32 int64 int32
+    - int64
+    - uint8 int64 uint8
+    - uint16 int64 uint16
+    - uint32 int64 uint32
+    - uint64 int64 uint64
+    - float16 int64 float16
+    - bfloat16 int64 bfloat16
+    - float32 int64 float32
+    - float64 int64 float64
+    - bool int64 bool
   ArgMinWithValue:
     __init__: (axis=0, keep_dims=False)
     __call__: (self, input, *, out=None)
@@ -321,9 +427,22 @@ opgen_ops:
   cast:
     call: (input_x, dtype, *, out=None)
     returns: tensor
-    rows: [bool dtype, int8 dtype, int16 dtype, int32 dtype, int64 dtype, uint8 dtype, uint16 dtype, uint32
-        dtype, uint64 dtype, float16 dtype, bfloat16 dtype, float32 dtype, float64 dtype, complex64 dtype,
-      complex128 dtype]
+    rows:
+    - bool dtype
+    - int8 dtype
+    - int16 dtype
+    - int32 dtype
+    - int64 dtype
+    - uint8 dtype
+    - uint16 dtype
+    - uint32 dtype
+    - uint64 dtype
+    - float16 dtype
+    - bfloat16 dtype
+    - float32 dtype
+    - float64 dtype
+    - complex64 dtype
+    - complex128 dtype
   Col2Im:
     __init__: (kernel_size, dilation=1, padding=0, stride=1)
     __call__: (self, x, output_size, *, out=None)
@@ -344,10 +463,15 @@ opgen_ops:
     call: (log_probs, targets, input_lengths, target_lengths, blank=0, reduction='none', zero_infinity=False,
       *, out=None)
     returns: tensor, tensor
-    rows: [float16 int32 int32 int32 float16 float32, float16 int64 int64 int64 float16 float32, bfloat16
-        int32 int32 int32 bfloat16 float32, bfloat16 int64 int64 int64 bfloat16 float32, float32 int32
-        int32 int32 float32 float32, float32 int64 int64 int64 float32 float32, float64 int32 int32 int32
-        float64 float64, float64 int64 int64 int64 float64 float64]
+    rows:
+    - float16 int32 int32 int32 float16 float32
+    - float16 int64 int64 int64 float16 float32
+    - bfloat16 int32 int32 int32 bfloat16 float32
+    - bfloat16 int64 int64 int64 bfloat16 float32
+    - float32 int32 int32 int32 float32 float32
+    - float32 int64 int64 int64 float32 float32
+    - float64 int32 int32 int32 float64 float64
+    - float64 int64 int64 int64 float64 float64
   CTCLossV2:
     __init__: (blank=0, reduction='none', zero_infinity=False)
     __call__: (self, log_probs, targets, input_lengths, target_lengths, *, out=None)
@@ -392,9 +516,22 @@ opgen_ops:
   float_status:
     call: (x, *, out=None)
     returns: tensor
-    rows: [bool float32, int8 float32, int16 float32, int32 float32, int64 float32, uint8 float32, uint16
-        float32, uint32 float32, uint64 float32, float16 float32, bfloat16 float32, float32, float64 float32,
-      complex64 float32, complex128 float32]
+    rows:
+    - bool float32
+    - int8 float32
+    - int16 float32
+    - int32 float32
+    - int64 float32
+    - uint8 float32
+    - uint16 float32
+    - uint32 float32
+    - uint64 float32
+    - float16 float32
+    - bfloat16 float32
+    - float32
+    - float64 float32
+    - complex64 float32
+    - complex128 float32
   FloatStatus:
     __init__: ()
     __call__: (self, x, *, out=None)
@@ -462,8 +599,11 @@ opgen_ops:
   layer_norm:
     call: (input_x, gamma, beta, begin_norm_axis=1, begin_params_axis=1, epsilon=1e-07, *, out=None)
     returns: tensor, tensor, tensor
-    rows: [float16 float16 float16 float16 float32 float32, bfloat16 bfloat16 bfloat16 bfloat16 float32
-        float32, float32, float64]
+    rows:
+    - float16 float16 float16 float16 float32 float32
+    - bfloat16 bfloat16 bfloat16 bfloat16 float32 float32
+    - float32
+    - float64
   LayerNorm:
     __init__: (begin_norm_axis=1, begin_params_axis=1, epsilon=1e-07)
     __call__: (self, input_x, gamma, beta, *, out=None)
@@ -489,11 +629,22 @@ opgen_ops:
   masked_fill:
     call: (input_x, mask, value, *, out=None)
     returns: tensor
-    rows: [bool, int8 bool int8 int8, int16 bool int16 int16, int32 bool int32 int32, int64 bool int64
-        int64, uint8 bool uint8 uint8, uint16 bool uint16 uint16, uint32 bool uint32 uint32, uint64 bool
-        uint64 uint64, float16 bool float16 float16, bfloat16 bool bfloat16 bfloat16, float32 bool float32
-        float32, float64 bool float64 float64, complex64 bool complex64 complex64, complex128 bool complex128
-        complex128]
+    rows:
+    - bool
+    - int8 bool int8 int8
+    - int16 bool int16 int16
+    - int32 bool int32 int32
+    - int64 bool int64 int64
+    - uint8 bool uint8 uint8
+    - uint16 bool uint16 uint16
+    - uint32 bool uint32 uint32
+    - uint64 bool uint64 uint64
+    - float16 bool float16 float16
+    - bfloat16 bool bfloat16 bfloat16
+    - float32 bool float32 float32
+    - float64 bool float64 float64
+    - complex64 bool complex64 complex64
+    - complex128 bool complex128 complex128
   MaskedFill:
     __init__: ()
     __call__: (self, input_x, mask, value, *, out=None)
@@ -569,9 +720,22 @@ opgen_ops:
   non_zero:
     call: (input, *, out=None)
     returns: tensor
-    rows: [bool int64, int8 int64, int16 int64, int32 int64, int64, uint8 int64, uint16 int64, uint32
-        int64, uint64 int64, float16 int64, bfloat16 int64, float32 int64, float64 int64, complex64 int64,
-      complex128 int64]
+    rows:
+    - bool int64
+    - int8 int64
+    - int16 int64
+    - int32 int64
+    - int64
+    - uint8 int64
+    - uint16 int64
+    - uint32 int64
+    - uint64 int64
+    - float16 int64
+    - bfloat16 int64
+    - float32 int64
+    - float64 int64
+    - complex64 int64
+    - complex128 int64
   NonZero:
     __init__: ()
     __call__: (self, input, *, out=None)
@@ -621,8 +785,19 @@ opgen_ops:
   random_poisson:
     call: (shape, rate, seed=0, seed2=0, dtype=np.int64, *, out=None)
     returns: tensor
-    rows: [int8 dtype, int16 dtype, int32 dtype, int64 dtype, uint8 dtype, uint16 dtype, uint32 dtype,
-      uint64 dtype, float16 dtype, bfloat16 dtype, float32 dtype, float64 dtype]
+    rows:
+    - int8 dtype
+    - int16 dtype
+    - int32 dtype
+    - int64 dtype
+    - uint8 dtype
+    - uint16 dtype
+    - uint32 dtype
+    - uint64 dtype
+    - float16 dtype
+    - bfloat16 dtype
+    - float32 dtype
+    - float64 dtype
   RandomPoisson:
     __init__: (seed=0, seed2=0, dtype=np.int64)
     __call__: (self, shape, rate, *, out=None)
@@ -647,20 +822,60 @@ opgen_ops:
   reciprocal:
     call: (input, *, out=None)
     returns: tensor
-    rows: [float16, bfloat16, float32, float64, complex64, complex128, int8 float32, int16 float32, int32
-        float32, int64 float32, uint8 float32, uint16 float32, uint32 float32, uint64 float32, bool float32]
+    rows:
+    - float16
+    - bfloat16
+    - float32
+    - float64
+    - complex64
+    - complex128
+    - int8 float32
+    - int16 float32
+    - int32 float32
+    - int64 float32
+    - uint8 float32
+    - uint16 float32
+    - uint32 float32
+    - uint64 float32
+    - bool float32
   reduce_all:
     call: (input, axis=None, keep_dims=False, *, out=None)
     returns: tensor
-    rows: [bool, int8 bool, int16 bool, int32 bool, int64 bool, uint8 bool, uint16 bool, uint32 bool,
-      uint64 bool, float16 bool, bfloat16 bool, float32 bool, float64 bool, complex64 bool, complex128
-        bool]
+    rows:
+    - bool
+    - int8 bool
+    - int16 bool
+    - int32 bool
+    - int64 bool
+    - uint8 bool
+    - uint16 bool
+    - uint32 bool
+    - uint64 bool
+    - float16 bool
+    - bfloat16 bool
+    - float32 bool
+    - float64 bool
+    - complex64 bool
+    - complex128 bool
   reduce_any:
     call: (x, axis=(), keep_dims=False, *, out=None)
     returns: tensor
-    rows: [bool, int8 bool, int16 bool, int32 bool, int64 bool, uint8 bool, uint16 bool, uint32 bool,
-      uint64 bool, float16 bool, bfloat16 bool, float32 bool, float64 bool, complex64 bool, complex128
-        bool]
+    rows:
+    - bool
+    - int8 bool
+    - int16 bool
+    - int32 bool
+    - int64 bool
+    - uint8 bool
+    - uint16 bool
+    - uint32 bool
+    - uint64 bool
+    - float16 bool
+    - bfloat16 bool
+    - float32 bool
+    - float64 bool
+    - complex64 bool
+    - complex128 bool
   reduce_max:
     call: (x, axis=(), keep_dims=False, *, out=None)
     returns: tensor
@@ -669,8 +884,22 @@ opgen_ops:
   reduce_mean:
     call: (x, axis=(), keep_dims=False, *, out=None)
     returns: tensor
-    rows: [int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16, float32, float64,
-      complex64, complex128, bool float64]
+    rows:
+    - int8
+    - int16
+    - int32
+    - int64
+    - uint8
+    - uint16
+    - uint32
+    - uint64
+    - float16
+    - bfloat16
+    - float32
+    - float64
+    - complex64
+    - complex128
+    - bool float64
   reduce_min:
     call: (x, axis=(), keep_dims=False, *, out=None)
     returns: tensor
@@ -742,11 +971,22 @@ opgen_ops:
   select:
     call: (condition, input, other, *, out=None)
     returns: tensor
-    rows: [bool, bool int8 int8 int8, bool int16 int16 int16, bool int32 int32 int32, bool int64 int64
-        int64, bool uint8 uint8 uint8, bool uint16 uint16 uint16, bool uint32 uint32 uint32, bool uint64
-        uint64 uint64, bool float16 float16 float16, bool bfloat16 bfloat16 bfloat16, bool float32 float32
-        float32, bool float64 float64 float64, bool complex64 complex64 complex64, bool complex128 complex128
-        complex128]
+    rows:
+    - bool
+    - bool int8 int8 int8
+    - bool int16 int16 int16
+    - bool int32 int32 int32
+    - bool int64 int64 int64
+    - bool uint8 uint8 uint8
+    - bool uint16 uint16 uint16
+    - bool uint32 uint32 uint32
+    - bool uint64 uint64 uint64
+    - bool float16 float16 float16
+    - bool bfloat16 bfloat16 bfloat16
+    - bool float32 float32 float32
+    - bool float64 float64 float64
+    - bool complex64 complex64 complex64
+    - bool complex128 complex128 complex128
   SiLU:
     __init__: ()
     __call__: (self, input, *, out=None)
@@ -856,9 +1096,22 @@ opgen_ops:
   tensor_shape:
     call: (input_x, *, out=None)
     returns: tensor
-    rows: [bool int64, int8 int64, int16 int64, int32 int64, int64, uint8 int64, uint16 int64, uint32
-        int64, uint64 int64, float16 int64, bfloat16 int64, float32 int64, float64 int64, complex64 int64,
-      complex128 int64]
+    rows:
+    - bool int64
+    - int8 int64
+    - int16 int64
+    - int32 int64
+    - int64
+    - uint8 int64
+    - uint16 int64
+    - uint32 int64
+    - uint64 int64
+    - float16 int64
+    - bfloat16 int64
+    - float32 int64
+    - float64 int64
+    - complex64 int64
+    - complex128 int64
   TensorDump:
     __init__: ()
     __call__: (self, file, input_x)
@@ -994,18 +1247,41 @@ opgen_ops:
   unique:
     call: (input_x, *, out=None)
     returns: tensor, tensor
-    rows: [int64, bool bool int32, int8 int8 int32, int16 int16 int32, int32, uint8 uint8 int32, uint16
-        uint16 int32, uint32 uint32 int32, uint64 uint64 int32, float16 float16 int32, bfloat16 bfloat16
-        int32, float32 float32 int32, float64 float64 int32, complex64 complex64 int32, complex128 complex128
-        int32]
+    rows:
+    - int64
+    - bool bool int32
+    - int8 int8 int32
+    - int16 int16 int32
+    - int32
+    - uint8 uint8 int32
+    - uint16 uint16 int32
+    - uint32 uint32 int32
+    - uint64 uint64 int32
+    - float16 float16 int32
+    - bfloat16 bfloat16 int32
+    - float32 float32 int32
+    - float64 float64 int32
+    - complex64 complex64 int32
+    - complex128 complex128 int32
   unique_consecutive:
     call: (input, return_inverse=False, return_counts=False, dim=None, *, out=None)
     returns: tensor, tensor, tensor
-    rows: [bool bool int64 int64, int8 int8 int64 int64, int16 int16 int64 int64, int32 int32 int64 int64,
-      int64, uint8 uint8 int64 int64, uint16 uint16 int64 int64, uint32 uint32 int64 int64, uint64 uint64
-        int64 int64, float16 float16 int64 int64, bfloat16 bfloat16 int64 int64, float32 float32 int64
-        int64, float64 float64 int64 int64, complex64 complex64 int64 int64, complex128 complex128 int64
-        int64]
+    rows:
+    - bool bool int64 int64
+    - int8 int8 int64 int64
+    - int16 int16 int64 int64
+    - int32 int32 int64 int64
+    - int64
+    - uint8 uint8 int64 int64
+    - uint16 uint16 int64 int64
+    - uint32 uint32 int64 int64
+    - uint64 uint64 int64 int64
+    - float16 float16 int64 int64
+    - bfloat16 bfloat16 int64 int64
+    - float32 float32 int64 int64
+    - float64 float64 int64 int64
+    - complex64 complex64 int64 int64
+    - complex128 complex128 int64 int64
   UniqueConsecutive:
     __init__: (return_inverse=False, return_counts=False, dim=None)
     __call__: (self, input, *, out=None)

@@ -20,7 +20,7 @@ extern const og_kernel k_shares_backward_2f665b08e4_baseline;
 extern const og_kernel k_split_half_9dd931745a_baseline;
 extern const og_kernel k_summary_9954a13981_baseline;
 extern const og_kernel k_summary_backward_e1961de951_baseline;
-extern const og_kernel k_summary_slopes_fac244f30f_baseline;
+extern const og_kernel k_summary_slopes_5673acbd9d_baseline;
 extern const og_kernel k_gudermannian_cabb64f3db, k_gudermannian_cabb64f3db_checked;
 extern const og_kernel k_moving_sum_4cb21c47f8, k_moving_sum_4cb21c47f8_checked;
 extern const og_kernel k_polynomial_08e952506f, k_polynomial_08e952506f_checked;
@@ -84,8 +84,8 @@ const og_entry opgen_kernels[] = {
     {"k_summary_backward_e1961de951", {
         [OG_BASELINE] = &k_summary_backward_e1961de951_baseline,
     }},
-    {"k_summary_slopes_fac244f30f", {
-        [OG_BASELINE] = &k_summary_slopes_fac244f30f_baseline,
+    {"k_summary_slopes_5673acbd9d", {
+        [OG_BASELINE] = &k_summary_slopes_5673acbd9d_baseline,
     }},
     {"k_gudermannian_cabb64f3db", {&k_gudermannian_cabb64f3db}},
     {"k_gudermannian_cabb64f3db_checked", {&k_gudermannian_cabb64f3db_checked}},

@@ -209,45 +209,48 @@ def tangent_numpy0_summary(
     t0 = not weight is not None
     t1 = np.min(x, -1, keepdims=True)
     t2 = x == t1
-    t3 = rt.spread(real(0.0), n)
-    t4 = x == 0.0
-    t5 = np.where(t4, real(1.0), 0.0)
-    t6 = rt.row_sum(t5) - t5
-    t7 = t6 == 0.0
-    t8 = np.absolute(np.prod(np.where(t4, 1.0, x), -1, keepdims=True))
-    t9 = np.logical_and(t8 >= 2.2250738585072014e-308, t8 < np.inf)
-    t10 = x_tangent is not None
-    t11 = np.zeros(n, real) if x_tangent is None else x_tangent
-    t12 = np.logical_and(t10, np.logical_or(t2, np.isnan(t1)))
-    t13 = np.logical_and(t12, t2)
-    t14 = np.any(t13, -1, keepdims=True)
-    t15 = np.logical_and(t12, np.logical_not(t2))
+    t3 = np.isinf(x)
+    t4 = rt.spread(real(0.0), n)
+    t5 = x == 0.0
+    t6 = np.where(t5, real(1.0), 0.0)
+    t7 = rt.row_sum(t6) - t6
+    t8 = t7 == 0.0
+    t9 = np.absolute(np.prod(np.where(t5, 1.0, np.where(t3, np.sign(x), x)), -1, keepdims=True))
+    t10 = np.logical_and(t9 >= 2.2250738585072014e-308, t9 < np.inf)
+    t11 = np.where(t3, real(1.0), 0.0)
+    t12 = x_tangent is not None
+    t13 = np.zeros(n, real) if x_tangent is None else x_tangent
+    t14 = np.logical_and(t12, np.logical_or(t2, np.isnan(t1)))
+    t15 = np.logical_and(t14, t2)
     t16 = np.any(t15, -1, keepdims=True)
-    t17 = np.logical_and(t10, np.logical_not(t6 > 1.0))
-    t18 = (t11 + t11) * x * (np.arange(n).astype(real) if t0 else np.zeros(n, real) if weight is None else weight)
-    t19 = np.logical_and(t17, np.logical_not(t7))
-    t20 = np.any(t19, -1, keepdims=True)
-    t21 = np.logical_and(t17, t9)
-    t22 = np.logical_and(t17, np.logical_not(t9))
-    t23 = np.any(t22, -1, keepdims=True)
-    t24 = np.logical_or(t22, t23)
-    t25 = np.any(t21, -1, keepdims=True)
-    t26 = np.where(t4, 1.0, np.where(np.logical_or(np.logical_or(t24, t21), t25), x, 1.0))
-    t27 = np.where(t24, t26, 1.0)
-    t28 = np.sign(t27)
-    t29 = np.log(np.absolute(t27))
-    t30 = np.exp(np.where(t22, rt.row_sum(np.where(t23, t29, 1.0)), 1.0) - np.where(t22, t29, 1.0))
-    t31 = np.where(t22, np.prod(np.where(t23, t28, 1.0), -1, keepdims=True), 1.0) * np.where(t22, t28, 1.0) * t30
-    t32 = np.where(t9, np.where(t21, np.prod(np.where(t25, t26, 1.0), -1, keepdims=True), 1.0) / np.where(t21, t26, 1.0), t31)
-    t33 = np.where(t4, np.where(np.logical_or(t19, t20), x, 1.0), 0.0)
-    t34 = np.minimum(np.maximum(np.where(t19, t32, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308) * (np.where(t19, rt.row_sum(np.where(t20, t33, 1.0)), 1.0) - np.where(t19, t33, 1.0))
-    t35 = (np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * x) if np.logical_and(weight_tangent is not None, np.logical_not(np.bool_(t0))) else t3
-    t36 = rt.row_sum(t35) + rt.row_sum(t18 if t10 else t3)
-    t37 = rt.row_sum(np.where(t15, np.where(t16, t11, 1.0), 0.0)) * np.min(np.where(t16, x, 1.0), -1, keepdims=True)
-    t38 = rt.row_sum(np.where(t13, np.where(t14, t11, 1.0), 0.0)) / rt.row_sum(np.where(t2, real(1.0), 0.0))
-    t39 = rt.row_sum(np.where(t17, np.where(t17, t11, 1.0) * np.where(t7, np.where(t17, t32, 1.0), t34), 0.0))
-    t40 = np.where(t16, t37, 0.0) + np.where(t14, t38, 0.0) + t39
-    return (t36, t40)
+    t17 = np.logical_and(t14, np.logical_not(t2))
+    t18 = np.any(t17, -1, keepdims=True)
+    t19 = np.logical_and(t12, np.logical_not(t7 > 1.0))
+    t20 = (t13 + t13) * x * (np.arange(n).astype(real) if t0 else np.zeros(n, real) if weight is None else weight)
+    t21 = np.logical_and(t19, np.logical_not(t8))
+    t22 = np.any(t21, -1, keepdims=True)
+    t23 = np.logical_and(t19, t10)
+    t24 = np.logical_and(t19, np.logical_not(t10))
+    t25 = np.any(t24, -1, keepdims=True)
+    t26 = np.logical_or(t24, t25)
+    t27 = np.any(t23, -1, keepdims=True)
+    t28 = np.logical_and(np.logical_or(np.logical_or(t26, t23), t27), np.logical_not(t5))
+    t29 = np.where(t5, 1.0, np.where(t3, np.sign(np.where(np.logical_and(t28, t3), x, 1.0)), np.where(t28, x, 1.0)))
+    t30 = np.where(t26, t29, 1.0)
+    t31 = np.sign(t30)
+    t32 = np.log(np.absolute(t30))
+    t33 = np.exp(np.where(t24, rt.row_sum(np.where(t25, t32, 1.0)), 1.0) - np.where(t24, t32, 1.0))
+    t34 = np.where(t24, np.prod(np.where(t25, t31, 1.0), -1, keepdims=True), 1.0) * np.where(t24, t31, 1.0) * t33
+    t35 = np.where(t10, np.where(t23, np.prod(np.where(t27, t29, 1.0), -1, keepdims=True), 1.0) / np.where(t23, t29, 1.0), t34)
+    t36 = np.where(t5, np.where(np.logical_or(t21, t22), x, 1.0), 0.0)
+    t37 = np.minimum(np.maximum(np.where(t21, t35, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308) * (np.where(t21, rt.row_sum(np.where(t22, t36, 1.0)), 1.0) - np.where(t21, t36, 1.0))
+    t38 = (np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * x) if np.logical_and(weight_tangent is not None, np.logical_not(np.bool_(t0))) else t4
+    t39 = rt.row_sum(t38) + rt.row_sum(t20 if t12 else t4)
+    t40 = rt.row_sum(np.where(t17, np.where(t18, t13, 1.0), 0.0)) * np.min(np.where(t18, x, 1.0), -1, keepdims=True)
+    t41 = rt.row_sum(np.where(t15, np.where(t16, t13, 1.0), 0.0)) / rt.row_sum(np.where(t2, real(1.0), 0.0))
+    t42 = np.where(t19, t13, 1.0) * np.where(rt.row_sum(t11) > t11, real(np.inf), 1.0) * np.where(t8, np.where(t19, t35, 1.0), t37)
+    t43 = np.where(t18, t40, 0.0) + np.where(t16, t41, 0.0) + rt.row_sum(np.where(t19, t42, 0.0))
+    return (t39, t43)
 
 
 grad_summary = rt.FormulaGrad(

@@ -566,38 +566,41 @@ def numpy0_summary_slopes(real: Any, x: Any, weight: Any, n: Any) -> Any:
     t6 = x == t2
     t7 = np.logical_or(t6, np.isnan(t2))
     t8 = np.logical_not(np.bool_(t1))
-    t9 = x == 0.0
-    t10 = np.where(t9, real(1.0), 0.0)
-    t11 = rt.row_sum(t10) - t10
-    t12 = t11 > 1.0
-    t13 = t11 == 0.0
-    t14 = np.absolute(np.prod(np.where(t9, 1.0, x), -1, keepdims=True))
-    t15 = np.logical_and(t14 >= 2.2250738585072014e-308, t14 < np.inf)
-    t16 = t4 * x
-    t17 = t16 + t16
-    t18 = np.logical_or(np.where(t12, np.bool_(False), True), np.where(t7, np.bool_(True), False))
-    t19 = np.logical_and(t18, np.logical_not(t12))
-    t20 = np.logical_and(t19, np.logical_not(t13))
-    t21 = np.any(t20, -1, keepdims=True)
-    t22 = np.logical_and(t19, t15)
-    t23 = np.logical_and(t19, np.logical_not(t15))
-    t24 = np.any(t23, -1, keepdims=True)
-    t25 = np.logical_or(t23, t24)
-    t26 = np.any(t22, -1, keepdims=True)
-    t27 = np.where(t9, 1.0, np.where(np.logical_or(np.logical_or(t25, t22), t26), x, 1.0))
-    t28 = np.where(t25, t27, 1.0)
-    t29 = np.sign(t28)
-    t30 = np.log(np.absolute(t28))
-    t31 = np.exp(np.where(t23, rt.row_sum(np.where(t24, t30, 1.0)), 1.0) - np.where(t23, t30, 1.0))
-    t32 = np.where(t23, np.prod(np.where(t24, t29, 1.0), -1, keepdims=True), 1.0) * np.where(t23, t29, 1.0) * t31
-    t33 = np.where(t15, np.where(t22, np.prod(np.where(t26, t27, 1.0), -1, keepdims=True), 1.0) / np.where(t22, t27, 1.0), t32)
-    t34 = np.where(t9, np.where(np.logical_or(t20, t21), x, 1.0), 0.0)
-    t35 = np.minimum(np.maximum(np.where(t20, t33, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308) * (np.where(t20, rt.row_sum(np.where(t21, t34, 1.0)), 1.0) - np.where(t20, t34, 1.0))
-    t36 = (t0 if t8 else rt.spread(real(0.0), n)) + 0.0 if (np.bool_(True) if t8 else np.bool_(False)) else rt.spread(real(-0.0), n)
-    t37 = np.where(t6, 1.0 / rt.row_sum(np.where(t6, real(1.0), 0.0)), np.where(np.logical_and(t18, t7), t2, 1.0))
-    t38 = np.where(t12, 0.0, np.where(t13, np.where(t19, t33, 1.0), t35)) + np.where(t7, t37, 0.0) + 0.0
-    t39 = np.where(t18, t38, -0.0)
-    return (t5, t3, t17, t36, t39)
+    t9 = np.isinf(x)
+    t10 = x == 0.0
+    t11 = np.where(t10, real(1.0), 0.0)
+    t12 = rt.row_sum(t11) - t11
+    t13 = t12 > 1.0
+    t14 = t12 == 0.0
+    t15 = np.absolute(np.prod(np.where(t10, 1.0, np.where(t9, np.sign(x), x)), -1, keepdims=True))
+    t16 = np.logical_and(t15 >= 2.2250738585072014e-308, t15 < np.inf)
+    t17 = np.where(t9, real(1.0), 0.0)
+    t18 = t4 * x
+    t19 = t18 + t18
+    t20 = np.logical_or(np.where(t13, np.bool_(False), True), np.where(t7, np.bool_(True), False))
+    t21 = np.logical_and(t20, np.logical_not(t13))
+    t22 = np.logical_and(t21, np.logical_not(t14))
+    t23 = np.any(t22, -1, keepdims=True)
+    t24 = np.logical_and(t21, t16)
+    t25 = np.logical_and(t21, np.logical_not(t16))
+    t26 = np.any(t25, -1, keepdims=True)
+    t27 = np.logical_or(t25, t26)
+    t28 = np.any(t24, -1, keepdims=True)
+    t29 = np.logical_and(np.logical_or(np.logical_or(t27, t24), t28), np.logical_not(t10))
+    t30 = np.where(t10, 1.0, np.where(t9, np.sign(np.where(np.logical_and(t29, t9), x, 1.0)), np.where(t29, x, 1.0)))
+    t31 = np.where(t27, t30, 1.0)
+    t32 = np.sign(t31)
+    t33 = np.log(np.absolute(t31))
+    t34 = np.exp(np.where(t25, rt.row_sum(np.where(t26, t33, 1.0)), 1.0) - np.where(t25, t33, 1.0))
+    t35 = np.where(t25, np.prod(np.where(t26, t32, 1.0), -1, keepdims=True), 1.0) * np.where(t25, t32, 1.0) * t34
+    t36 = np.where(t16, np.where(t24, np.prod(np.where(t28, t30, 1.0), -1, keepdims=True), 1.0) / np.where(t24, t30, 1.0), t35)
+    t37 = np.where(t10, np.where(np.logical_or(t22, t23), x, 1.0), 0.0)
+    t38 = np.minimum(np.maximum(np.where(t22, t36, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308) * (np.where(t22, rt.row_sum(np.where(t23, t37, 1.0)), 1.0) - np.where(t22, t37, 1.0))
+    t39 = (t0 if t8 else rt.spread(real(0.0), n)) + 0.0 if (np.bool_(True) if t8 else np.bool_(False)) else rt.spread(real(-0.0), n)
+    t40 = np.where(t14, np.where(t21, t36, 1.0), t38) * np.where(rt.row_sum(t17) > t17, real(np.inf), 1.0)
+    t41 = np.where(t6, 1.0 / rt.row_sum(np.where(t6, real(1.0), 0.0)), np.where(np.logical_and(t20, t7), t2, 1.0))
+    t42 = np.where(t20, np.where(t13, 0.0, t40) + np.where(t7, t41, 0.0) + 0.0, -0.0)
+    return (t5, t3, t19, t39, t42)
 
 
 def scalars1_summary_slopes(x: Any, weight: Any, n: Any) -> Any:
@@ -610,6 +613,6 @@ kernel_summary_slopes = rt.Formula(
         real="float64",
         numpy=numpy0_summary_slopes,
         scalars=scalars1_summary_slopes,
-        native=_native["k_summary_slopes_fac244f30f"],
+        native=_native["k_summary_slopes_5673acbd9d"],
     ),
 )

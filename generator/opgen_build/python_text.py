@@ -5,8 +5,15 @@ from __future__ import annotations
 import ast
 import copy
 import math
+import re
 import symtable
 import warnings
+from collections.abc import Iterable, Sequence
+
+
+def as_tuple(items: Iterable[str]) -> str:
+    items = list(items)
+    return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
 
 
 def literal(value: object) -> str:
@@ -17,7 +24,7 @@ def literal(value: object) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
     if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' if len(value) == 1 else ''})"
+        return as_tuple(map(literal, value))
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, dict):
@@ -47,6 +54,20 @@ def expression(tree: ast.expr) -> str:
     return ast.unparse(_Respeller().visit(copy.deepcopy(tree)))
 
 
+class _Operands(ast.NodeTransformer):
+    def __init__(self, operands: Sequence[ast.expr]) -> None:
+        self.operands = dict(zip("abc", operands, strict=False))
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return self.operands.get(node.id, node)
+
+
+def filled(template: str, *operands: ast.expr) -> ast.expr:
+    """The template's tree, with the operands in place of a, b and c."""
+    tree: ast.expr = _Operands(operands).visit(ast.parse(template, mode="eval").body)
+    return tree
+
+
 def _escaped(text: str, keep_lines: bool) -> str:
     def escape(char: str) -> str:
         if char == '"':
@@ -73,7 +94,8 @@ def docstring(text: str) -> str:
 
 def comment(text: str) -> str:
     """Text that is safe on one line of a Python or C comment."""
-    return _escaped(text, keep_lines=False).replace("*/", "* /").replace("/*", "/ *")
+    escaped = _escaped(text, keep_lines=False).replace("*/", "* /").replace("/*", "/ *")
+    return re.sub("(?<=coding)(?=[:=])", " ", escaped)  # Python would take it for the encoding
 
 
 def parsed(code: str) -> ast.Module:

@@ -126,12 +126,22 @@ spec language:
   limits:
     FILE_BYTES: 8388608
     NESTING: 32
-    EXPANDED_NODES: 200000
-    CODE_CHARACTERS: 200000
-    FORMULA_NODES: 20000
+    FILE_VALUES: 500000
+    ALIASED_VALUES: 200000
+    FILE_DTYPES: 200000
+    COMPILED_CHARACTERS: 1000000
+    ENTRIES: 256
     DTYPE_ROWS: 4096
     CORE_DIMENSIONS: 8
+    NAME_CHARACTERS: 100
+    TYPE_CHARACTERS: 1000
+    LIST_CHARACTERS: 4000
+    CODE_CHARACTERS: 200000
+    FORMULA_NODES: 20000
+    CALL_DEPTH: 50
     CONSTANT_BITS: 4096
+    EXPRESSION_DEPTH: 100
+    BODY_DEPTH: 300
 reserved names:
   PACKAGE_NAMES: [_helpers, _native, _ops, _runtime, functions, grad_rules, infer, kernels, np, op_info,
     ops, primitives, rt, vmap_rules]

@@ -42,7 +42,7 @@ def create_project(name: str) -> Origin:
     _require_empty(name)
     _require_free(name)
     origin = find_origin()
-    values = {"name": name, "package": import_name(name), "opgen_url": origin.url}
+    values = {"name": name, "package": import_name(name), "origin": origin}
     values["schema"] = json.dumps(spec_schema(), indent=2)
     # Beside its place, since half a project would be in the way of the next attempt.
     with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=".") as scratch:

@@ -48,6 +48,6 @@ def integer_mean(x: Any, over: tuple[int, ...] | None, keepdims: bool) -> Any:
     if count == 0:
         raise ValueError("there are no elements, and an integer mean cannot be NaN")
     parts = np.divmod(x.astype(f"{x.dtype.kind}8"), count)
-    whole, rest = (np.sum(part, over, keepdims=keepdims) for part in parts)
+    whole, rest = (part.sum(over, keepdims=keepdims) for part in parts)
     floor = np.add(whole, rest // count)
     return floor + ((floor < 0) & (rest % count != 0))

@@ -189,19 +189,19 @@ def _batch_size(sizes: Mapping[int, Any], name: Callable[[int], str]) -> Any:
     return size
 
 
-def vmap(fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
-    """Maps `fun` over an axis of its arguments, in one call where its ops allow.
+def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+    """Maps `f` over an axis of its arguments, in one call where its ops allow.
 
     `in_axes` and `out_axes` are an axis or None, or nest like the arguments and the result.
     Arrays given by keyword are mapped over axis 0; other keyword values are passed on.
     """
 
-    @result_of(vmap, fun, in_axes, out_axes)
+    @result_of(vmap, f, in_axes, out_axes)
     def batched(*args: Any, **kwargs: Any) -> Any:
         values, axes = leaves((args, kwargs)), matched(args, in_axes, "vmap: in_axes", prefix=True)
         for keyword_value in values[len(axes) :]:
             axes.append(0 if getattr(keyword_value, "ndim", 0) else None)
-        name, sizes = functools.partial(_leaf_name, fun, args, kwargs), {}
+        name, sizes = functools.partial(_leaf_name, f, args, kwargs), {}
         if foreign_in(values):
             values = [*map(_readable, values, axes, map(name, range(len(values))))]
         for position, axis in enumerate(axes):
@@ -212,7 +212,7 @@ def vmap(fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callab
             for position, value in enumerate(values):
                 values[position] = Batched(trace, value) if position in sizes else shared(value)
             inner_args, inner_kwargs = filled((args, kwargs), values)
-            result = fun(*inner_args, **inner_kwargs)
+            result = f(*inner_args, **inner_kwargs)
         places = matched(result, out_axes, "vmap: out_axes", prefix=True)
         return filled(result, [*map(functools.partial(_batch_out, trace), leaves(result), places)])
 

@@ -210,15 +210,15 @@ def value_and_grad(
 
 
 def grad(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """A function that gives the gradient of the scalar `fun` in the arguments at `argnums`.
+    """A function that gives the gradient of the scalar `f` in the arguments at `argnums`.
 
-    With `has_aux`, `fun` returns (scalar, aux), and the new function returns (gradient, aux).
+    With `has_aux`, `f` returns (scalar, aux), and the new function returns (gradient, aux).
     """
-    both = value_and_grad(fun, argnums, has_aux)
+    both = value_and_grad(f, argnums, has_aux)
 
-    @result_of(grad, fun, argnums, has_aux)
+    @result_of(grad, f, argnums, has_aux)
     def gradient(*args: Any, **kwargs: Any) -> Any:
         value, found = both(*args, **kwargs)
         return (found, value[1]) if has_aux else found

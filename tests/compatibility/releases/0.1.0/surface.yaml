@@ -18,7 +18,7 @@ opgen:
     value: present
   cond: (pred, true_fun, false_fun, *operands)
   fori_loop: (lower, upper, body_fun, init_val, *, unroll=None)
-  grad: (fun, argnums=0, has_aux=False)
+  grad: (f, argnums=0, has_aux=False)
   infer: (f, /, *args, **kwargs)
   jvp: (fun, primals, tangents, has_aux=False)
   scan: (f, init, xs=None, length=None, reverse=False, unroll=1)
@@ -29,7 +29,7 @@ opgen:
   to_torch: (op)
   value_and_grad: (fun, argnums=0, has_aux=False)
   vjp: (fun, *primals, has_aux=False)
-  vmap: (fun, in_axes=0, out_axes=0)
+  vmap: (f, in_axes=0, out_axes=0)
   while_loop: (cond_fun, body_fun, init_val)
   __version__: present
 opgen.testing:

@@ -136,12 +136,18 @@ OG_DEFINE_TYPE(float64, double, int64_t)
 #elif defined(__x86_64__) && OG_BYTES == 16
 #define OG_STREAM "movntps %1, %0"
 #endif
+#if defined(OG_STREAM) && defined(__SANITIZE_ADDRESS__) /* it cannot see into assembly */
+#define OG_SHOW_STORE(name, to, value) og_store_##name(to, value, OG_LANES)
+#else
+#define OG_SHOW_STORE(name, to, value)
+#endif
 #if defined(OG_STREAM)
 #define OG_RESULT(name, slot, value)                                                \
     if (sizeof(og_##name) == OG_BYTES && lanes == OG_LANES &&                       \
-        __builtin_expect(streams##slot, 0))                                         \
+        __builtin_expect(streams##slot, 0)) {                                       \
+        OG_SHOW_STORE(name, p##slot + i, value);                                    \
         __asm__(OG_STREAM : "=m"(*(og_##name *)(p##slot + i)) : "x"(value));        \
-    else og_store_##name(p##slot + i, value, lanes)
+    } else og_store_##name(p##slot + i, value, lanes)
 #else
 #define OG_RESULT(name, slot, value) og_store_##name(p##slot + i, value, lanes)
 #endif

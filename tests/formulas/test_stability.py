@@ -27,6 +27,8 @@ SPELLINGS = [
     "(1 - exp(-x)) / (1 + exp(-x))", "exp(2 * x) / (1 + exp(x))", "1 / (exp(x) - 1)",
     "log(2 + exp(x))", "log(1 + 2 * exp(x))", "log(1 + exp(x) + exp(2 * x))",
     "log(exp(x) + exp(2 * x) + exp(x / 2))", "log(1 + x * x * exp(x))",
+    "log(1 + x * x + exp(x))", "log10(1 + exp(x))", "1 / (1 + 10**-x)", "2**x / (1 + 2**x)",
+    "1 / cosh(x) ** 2", "1 / sinh(x)", "log(1 + 2 * cosh(x))",
 ]  # fmt: skip
 POINTS = [-800, -120, -95, -30, -3, -0.75, -1e-6, 1e-12, 0.5, 3, 30, 95, 120, 800]
 ROW_SPELLINGS = ["log(sum(exp(x)))", "log(mean(exp(x)))", "sum(exp(x) / sum(exp(x)) * arange(n))"]
@@ -38,7 +40,20 @@ WEIGHTED = [
     "sum(exp(x) * w / (1 + sum(exp(x))) * arange(n))",
     "sum(w * log(exp(x) + mean(exp(x))))",
 ]
+# Each is right as written in float32, for these x, a and b.
+FAR_WEIGHTS = {
+    "a / (b * (exp(x) - 1))": (61, 1e-16, 1e-20),
+    "a / (b * exp(x))": (-70, 1e9, 1e6),
+    "a * exp(-x / 2) / (1 + b * exp(x))": (76, 3, 1e-20),
+    "log(1 + a * exp(x))": (50, 1e-30, 1),
+    "log(1 + a + exp(x))": (-20, -1, 1),
+    "log(a * exp(x) + b * exp(-x))": (60, 1e-30, 1e30),
+    "log(exp(a) * exp(x) + exp(b))": (50, -np.inf, -50),
+    "1e-30 * a / (1e-23 * b + 1e-20 * x)": (1, 1e-6, 1e9),
+    "log(a * b * x)": (1e-20, 1e30, 1e-30),
+}
 SPECS = {
+    "far_weights": several(FAR_WEIGHTS, "x a b", "float32"),
     "spelled": several(SPELLINGS, dtypes=FLOATS),
     "rows": several(ROW_SPELLINGS, "x:", FLOATS),
     "softmax": constant("e = exp(x)\ny = e / sum(e)", "x:", "y:", FLOATS),
@@ -75,7 +90,7 @@ def test_values_and_gradients_are_those_of_exact_arithmetic(ops, dtype):
         for order, actual in enumerate([value, *pull_back(np.ones_like(x))]):
             with np.errstate(over="ignore"):
                 expected = np.array([exact(text, float(p), order) for p in x]).astype(dtype)
-            inside = ~np.isnan(expected)
+            inside = ~np.isnan(expected) & (np.isfinite(value) | (order == 0))
             # Near the top of a bell, two slopes of opposite sign cancel.
             atol = np.where(("** 2" in text) * order * (np.abs(x) < 1), info.eps, info.tiny)
             with np.errstate(invalid="ignore"):
@@ -93,7 +108,7 @@ def test_the_documented_examples(ops):
 def test_special_values_that_were_right_stay(ops):
     x = np.array([np.nan, -np.inf, np.inf, 0, -1, 1])
     names = {"log": np.log, "exp": np.exp, "tanh": np.tanh, "log1p": np.log1p, "x": x}
-    names |= {"log10": np.log10, "cosh": np.cosh}
+    names |= {"log10": np.log10, "cosh": np.cosh, "sinh": np.sinh}
     for text, actual in zip(SPELLINGS, ops.spelled(x), strict=True):
         if "erf" in text or "sigmoid" in text:
             continue
@@ -146,6 +161,21 @@ def test_weighted_rows_of_exponentials(ops, dtype, centre):
         )
         assert_close(found[0], value, 32 * eps, 1e-37, text)
         assert_close(found[1], slopes, 0, 32 * eps * np.abs(slopes).max() + 1e-37, text)
+
+
+def test_weights_far_from_one(ops):
+    for index, (text, point) in enumerate(FAR_WEIGHTS.items()):
+
+        def function(*values, text=text):
+            return eval(text, vars(mp) | dict(zip("xab", values, strict=True)))
+
+        args = [*np.float32(point)]
+        value, pull_back = opgen.vjp(lambda *v, i=index: ops.far_weights(*v)[i], *args)
+        with mp.workdps(200):
+            at = [mp.mpf(float(arg)) for arg in args]
+            orders = np.eye(4, 3, -1, dtype=int).tolist()
+            expected = [float(mp.diff(function, at, order, h=1e-60)) for order in orders]
+        assert_close([value, *pull_back(np.float32(1))], expected, 2e-6, 1e-38, text)
 
 
 def test_a_term_without_weight_may_be_huge(ops):

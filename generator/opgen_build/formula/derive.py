@@ -12,7 +12,7 @@ from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Graph, Level, Node, reachable
 from .liveness import Liveness, mixes_row, varying
 from .promotion import cast
-from .quotients import Cotangent, Quotient, added, deferred, divided, is_rational, passed_on
+from .quotients import Cotangent, Quotient, added, deferred, divided, can_defer, passed_on
 from .sums import gradient_sum
 
 
@@ -96,7 +96,7 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
             unknown.update(node.args[position] for position in positions)
         if node not in totals or not positions:
             continue
-        g = totals[node] if is_rational(node) else divided(graph, totals[node])
+        g = totals[node] if can_defer(node) else divided(graph, totals[node])
         if mixes_row(graph, node):
             g = builder.where(graph, live.nodes[node], divided(graph, g), zero)
         is_square = node.op == "multiply" and node.args[0] is node.args[1]

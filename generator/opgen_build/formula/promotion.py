@@ -62,3 +62,10 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
         branches = (cast(graph, branch, dtype) for branch in node.args[1:])
         return graph.node("where", (node.args[0], *branches), dtype)
     return graph.node("cast", (node,), dtype)
+
+
+def is_moderate(graph: Graph, factor: Node) -> bool:
+    """True if it cannot carry a product far towards either end of the range."""
+    if factor.op == "const":
+        return isinstance(factor.value, float) and 1e-3 <= abs(factor.value) <= 1e3
+    return factor.op == "uniform" and factor.args[0] is graph.size

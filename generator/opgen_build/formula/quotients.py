@@ -10,7 +10,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .expressions import evaluate
-from .ir import Graph, Level, Node
+from .ir import Graph, Node
+from .promotion import is_moderate
 
 _SUMS = ("add", "subtract", "negative", "sum", "spread")
 
@@ -26,17 +27,17 @@ class Quotient(NamedTuple):
 Cotangent = Node | Quotient
 
 
-def is_rational(node: Node) -> bool:
+def can_defer(node: Node) -> bool:
     """A division can wait until after such a node."""
     if node.op == "power":
         exponent = node.args[1].value
         return isinstance(exponent, float) and exponent > 1
-    return node.op in ("multiply", "divide", *_SUMS)
+    return node.op in ("multiply", "divide", "exp", "expm1", *_SUMS)
 
 
 def deferred(graph: Graph, part: Node, node: Node, operand: Node) -> Cotangent:
     """The part of its cotangent that `operand` gets from `node`."""
-    if not is_rational(operand):
+    if not can_defer(operand):
         return part
     if part.op == "divide" and part.args[1] in (node, operand):
         return Quotient(part.args[0], None, part.args[1])
@@ -52,13 +53,19 @@ def deferred(graph: Graph, part: Node, node: Node, operand: Node) -> Cotangent:
 def passed_on(
     graph: Graph, g: Quotient, node: Node, position: int, times_slope: Callable[[Node], Node]
 ) -> Cotangent:
-    """Through a rational `node`, to an operand."""
+    """Through a `node` that can defer, to an operand."""
     other = node.args[-1 - position]
     if node.op == "divide" and position:  # this denominator takes over
         slope = evaluate(graph, "a * y", a=g.slope, y=node) if g.slope else node
         scale = divided(graph, g._replace(slope=slope))
         return evaluate(graph, "-scale / b", scale=scale, b=node.args[1])
-    if node.op in _SUMS or (node.op != "power" and other.level == Level.UNIFORM):
+    if node.op in ("exp", "expm1"):  # a further factor could overflow, so the wait ends here
+        if g.divisor.level < node.level:  # one division serves the row
+            return times_slope(divided(graph, g))
+        return divided(graph, g._replace(slope=times_slope(g.slope or graph.const(1, node.type))))
+    if node.op == "multiply" and g.divisor is node and g.slope is None:
+        return g._replace(divisor=node.args[position])  # the other factor cancels
+    if node.op in _SUMS or (node.op != "power" and is_moderate(graph, other)):
         return g._replace(scale=times_slope(g.scale))
     if node.op == "multiply" and g.slope is None:
         return g._replace(slope=other)

@@ -19,11 +19,11 @@ Bindings = dict[str, Node]
 # A whole number leaves `a - shift` exact where it matters, and rows that need none get none.
 _SHIFT = "(shift := ceil(top) if isfinite(top := _peak(a)) and not 0 <= top <= exp_limit else 0)"
 _SHIFTED = f"(weight := exp(a - {_SHIFT}))"
-_NEAR_ONE = "log1p(rest) if abs(rest := {0}) < 0.5 else log(1 {0})"
+_NEAR_ONE = "log1p(rest) if abs(rest := {0}) < 0.5 else y"
 
 # The first match wins. Operands are rewritten before their users, and + and * commute.
-# `n` is the length of the row, `e` is a sum of exponentials, and `c` is anything else.
-# Exponentials rescales the quotients and logarithms that are left.
+# `n` is the length of the row, and `c` is anything but a sum of exponentials.
+# Exponentials rescales the quotients and logarithms that are left, and `y`, the match itself.
 _RULES = (
     ("exp(a) - 1", "expm1(a)"),
     ("exp(a) + -1", "expm1(a)"),
@@ -48,6 +48,15 @@ _RULES = (
     ("(0 - expm1(a)) / (1 + exp(a))", "tanh(0 - 0.5 * a)"),
     ("(exp(a) - exp(-a)) / (exp(a) + exp(-a))", "tanh(a)"),
     ("c / (1 + exp(a))", "c * sigmoid(-a)"),
+    *(
+        row
+        for power in ("exp2({})", "2 ** {}", "10 ** {}")
+        for up, down in [(power.format("a"), power.format("-a"))]
+        for row in (
+            (f"{up} / (1 + {up})", f"1 / (1 + {down}) if a > 0 else y"),
+            (f"c / (1 + {up})", f"c * ({down} / (1 + {down})) if a > 0 else y"),
+        )
+    ),
     ("exp(a) / ((1 + exp(a)) * (1 + exp(a)))", "sigmoid(a) * sigmoid(-a)"),
     ("exp(a) / (exp(a) + exp(b))", "sigmoid(a - b)"),
     ("exp(a) / sum(exp(a))", f"{_SHIFTED} / sum(weight)"),
@@ -64,8 +73,6 @@ _RULES = (
      "log(share) if (share := exp(a) / sum(exp(a))) >= tiny else a - log(sum(exp(a)))"),
     ("log(expm1(a))", "a + log1p(-exp(-a)) if a > 1 else log(expm1(a))"),
     ("log(0 - expm1(a))", "log1p(0 - exp(a)) if a < -1 else log(0 - expm1(a))"),
-    ("log(1 + e + b)", "log1p(e + b)"),
-    ("log(1 + b + e)", "log1p(b + e)"),
     ("log(1 + a)", "log1p(a)"),
     ("log(1 - a)", "log1p(0 - a)"),
     *(
@@ -73,8 +80,7 @@ _RULES = (
         for p, q in ("++", "+-", "-+", "--")
     ),
     *(
-        (f"log{base}(1 {p} a)",
-         f"log1p(0 {p} a) / {math.log(base)} if abs(a) < 0.25 else log{base}(1 {p} a)")
+        (f"log{base}(1 {p} a)", f"log1p(0 {p} a) / {math.log(base)} if abs(a) < 0.25 else y")
         for base in (2, 10) for p in "+-"
     ),
     ("log(cosh(a))", f"abs(a) - {math.log(2)} if abs(a) > 20 else log1p(2 * sinh(0.5 * a) ** 2)"),
@@ -152,14 +158,15 @@ class Stabilizer:
         for pattern, stable in _RULES:
             for bound in _matches(parsed(pattern), node, size):
                 if self.suits(stable, bound):
+                    if stable.endswith("else y"):
+                        bound["y"] = self.exponentials.rescaled(node)
                     node = evaluate(self.graph, stable, **bound)
                     self.note_exponentials(node)
                     return self.exponentials.rescaled(node) if node.op == "log1p" else node
         return self.exponentials.rescaled(node)
 
     def suits(self, stable: str, bound: Bindings) -> bool:
-        found = self.exponentials.found
-        if bound.get("c") in found or ("e" in bound and bound["e"] not in found):
+        if bound.get("c") in self.exponentials.found:
             return False
         return _SHIFT not in stable or bound["a"] not in self.shifted
 

@@ -59,11 +59,13 @@ def passed_on(
         slope = evaluate(graph, "a * y", a=g.slope, y=node) if g.slope else node
         scale = divided(graph, g._replace(slope=slope))
         return evaluate(graph, "-scale / b", scale=scale, b=node.args[1])
-    if node.op in ("exp", "expm1"):  # a further factor could overflow, so the wait ends here
-        if g.divisor.level < node.level:  # one division serves the row
+    is_divisor = g.divisor is node and g.slope is None
+    if node.op in ("exp", "expm1"):  # its product with another slope may be out of range
+        if not is_divisor:
             return times_slope(divided(graph, g))
-        return divided(graph, g._replace(slope=times_slope(g.slope or graph.const(1, node.type))))
-    if node.op == "multiply" and g.divisor is node and g.slope is None:
+        slope = times_slope(graph.const(1, node.type))
+        return evaluate(graph, "scale * (slope / y)", scale=g.scale, slope=slope, y=node)
+    if node.op == "multiply" and is_divisor:
         return g._replace(divisor=node.args[position])  # the other factor cancels
     if node.op in _SUMS or (node.op != "power" and is_moderate(graph, other)):
         return g._replace(scale=times_slope(g.scale))

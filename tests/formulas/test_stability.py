@@ -5,6 +5,7 @@ import functools
 import mpmath as mp
 import numpy as np
 import pytest
+import yaml
 
 import opgen
 from formulas.kit import FLOATS, assert_close, assert_same, constant, gradient, op, several
@@ -43,8 +44,8 @@ WEIGHTED = [
 # Each is right as written in float32, for these x, a and b.
 FAR_WEIGHTS = {
     "a / (b * (exp(x) - 1))": (61, 1e-16, 1e-20),
-    "a / (b * exp(x))": (-70, 1e9, 1e6),
-    "a * exp(-x / 2) / (1 + b * exp(x))": (76, 3, 1e-20),
+    "a / (b * exp(2 * x))": (-35, 1e9, 1e6),
+    "a * exp(-x / 2) / (1 + b * exp(x))": (76, 1e30, 1e-20),
     "log(1 + a * exp(x))": (50, 1e-30, 1),
     "log(1 + a + exp(x))": (-20, -1, 1),
     "log(a * exp(x) + b * exp(-x))": (60, 1e-30, 1e30),
@@ -53,7 +54,6 @@ FAR_WEIGHTS = {
     "log(a * b * x)": (1e-20, 1e30, 1e-30),
 }
 SPECS = {
-    "far_weights": several(FAR_WEIGHTS, "x a b", "float32"),
     "spelled": several(SPELLINGS, dtypes=FLOATS),
     "rows": several(ROW_SPELLINGS, "x:", FLOATS),
     "softmax": constant("e = exp(x)\ny = e / sum(e)", "x:", "y:", FLOATS),
@@ -163,14 +163,16 @@ def test_weighted_rows_of_exponentials(ops, dtype, centre):
         assert_close(found[1], slopes, 0, 32 * eps * np.abs(slopes).max() + 1e-37, text)
 
 
-def test_weights_far_from_one(ops):
+def test_weights_far_from_one(builder):
+    specs = {f"f{i}": op(f"y = {t}", "x a b", dtypes="float32") for i, t in enumerate(FAR_WEIGHTS)}
+    ops = builder(yaml.safe_dump(specs, sort_keys=False), native=False)
     for index, (text, point) in enumerate(FAR_WEIGHTS.items()):
 
         def function(*values, text=text):
             return eval(text, vars(mp) | dict(zip("xab", values, strict=True)))
 
         args = [*np.float32(point)]
-        value, pull_back = opgen.vjp(lambda *v, i=index: ops.far_weights(*v)[i], *args)
+        value, pull_back = opgen.vjp(getattr(ops, f"f{index}"), *args)
         with mp.workdps(200):
             at = [mp.mpf(float(arg)) for arg in args]
             orders = np.eye(4, 3, -1, dtype=int).tolist()

@@ -12,7 +12,7 @@ from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Graph, Level, Node, reachable
 from .liveness import Liveness, mixes_row, varying
 from .promotion import cast
-from .quotients import Cotangent, Quotient, added, deferred, divided, can_defer, passed_on
+from .quotients import Cotangent, Quotient, added, can_defer, deferred, divided, passed_on
 from .sums import gradient_sum
 
 

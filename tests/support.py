@@ -18,6 +18,12 @@ def opgen(*args, cwd, env=None):
     return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
 
 
+def command_after(statements):
+    """The opgen command, after some Python. `preexec_fn` would fork a process that has threads."""
+    main = "runpy.run_module('opgen_build', run_name='__main__', alter_sys=True)"
+    return [sys.executable, "-c", f"import resource, runpy, signal; {statements}; {main}"]
+
+
 class Builder:
     def __init__(self, folder):
         self.folder = folder

@@ -70,7 +70,8 @@ def built(
         receipt = Receipt(config, destination)
         package = _read(config, report, compiles_later=config.native)
     with destination.locked(on_wait):
-        if not (receipt and receipt.is_current):  # the last build to end must have the newest specs
+        # The last build to end must have read the newest specs.
+        if receipt is None or receipt.is_outdated:
             receipt, package = Receipt(config, destination), None
         if (ops := receipt.redeem(report)) is not None:
             yield Outcome(ops, [])

@@ -32,9 +32,9 @@ class Receipt:
             return None
 
     @property
-    def is_current(self) -> bool:
+    def is_outdated(self) -> bool:
         """If a file was saved meanwhile, there is no telling which version was read."""
-        return self.inputs is not None and self.inputs == self._current_inputs()
+        return self.inputs != self._current_inputs()
 
     def redeem(self, report: Report) -> int | None:
         """If nothing has changed, repeats the warnings and returns the number of ops."""
@@ -54,7 +54,7 @@ class Receipt:
     def issue(
         self, files: Mapping[str, bytes], toolchain: Toolchain | None, ops: int, report: Report
     ) -> None:
-        if not self.is_current:
+        if self.inputs is None or self.is_outdated:
             return
         warnings = report.diagnostics()
         texts = {str(w.location.source.path): w.location.source.text for w in warnings}

@@ -8,9 +8,12 @@ from __future__ import annotations
 import functools
 import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._trace import Traced
+
+if TYPE_CHECKING:
+    from ._op import Op
 
 # Ufuncs that have an op of their own for floats, with a gradient. Others go through `ufunc`.
 UFUNCS = frozenset({
@@ -55,7 +58,7 @@ ops = _Ops()
 
 
 @functools.cache
-def ops_named(*names: str) -> frozenset[object]:
+def ops_named(*names: str) -> frozenset[Op]:
     """The ops themselves, as a call holds them."""
     module = importlib.import_module("opgen_ops._ops")
     return frozenset(getattr(module, f"_{name}") for name in names)

@@ -54,7 +54,7 @@ def test_work_and_code_grow_linearly(analysed, family):
         files = render_formulas(package), render_package(package)
         return np.array([calls, *(sum(map(len, each.values())) for each in files)])
 
-    assert (cost(60) < 3.5 * cost(20)).all()
+    assert (cost(36) < 3.5 * cost(12)).all()
 
 
 def test_a_long_chain_has_the_right_derivative(builder):

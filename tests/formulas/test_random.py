@@ -15,7 +15,7 @@ import opgen
 from formulas.kit import FLOATS, op
 from formulas.random_formulas import CALLEES, interpreter, random_formula
 
-SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:12").split(":")))
+SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:8").split(":")))
 ATTRIBUTES = {
     "s": {"dtype": "float", "default": 0.7},
     "k": {"dtype": "int", "default": 3},

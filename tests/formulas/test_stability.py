@@ -22,11 +22,15 @@ SPELLINGS = [
     "log(1 + exp(x))", "log1p(exp(x))", "log(exp(-x) + 1)", "log(1 + exp(4 * x)) / 4",
     "log(1 / (1 + exp(-x)))", "log(1 - sigmoid(x))", "log(exp(x) + exp(x / 2))",
     "log(exp(x) - 1)", "log(1 - exp(x))",
+    "1 / (1 + 3 * exp(-x))", "log(1 + exp(x) + exp(2 * x))",
+]  # fmt: skip
+# These would take long to compile, and the passes are the same for every kind of kernel.
+MORE_SPELLINGS = [
     "log(1 + x + x * x)", "log(1 - x + 2**-50)", "log10(1 + x)", "log(1 - x) + log10(1 - x)",
     "2 ** (x / 8) - 1", "log(cosh(x))", "(exp(x) - exp(-x)) / (exp(x) + exp(-x))",
-    "1 / (1 + 3 * exp(-x))", "x / (2 + exp(x))", "1 / (1 + exp(x)) ** 2", "x / exp(x)",
+    "x / (2 + exp(x))", "1 / (1 + exp(x)) ** 2", "x / exp(x)",
     "(1 - exp(-x)) / (1 + exp(-x))", "exp(2 * x) / (1 + exp(x))", "1 / (exp(x) - 1)",
-    "log(2 + exp(x))", "log(1 + 2 * exp(x))", "log(1 + exp(x) + exp(2 * x))",
+    "log(2 + exp(x))", "log(1 + 2 * exp(x))",
     "log(exp(x) + exp(2 * x) + exp(x / 2))", "log(1 + x * x * exp(x))",
     "log(1 + x * x + exp(x))", "log10(1 + exp(x))", "1 / (1 + 10**-x)", "2**x / (1 + 2**x)",
     "1 / cosh(x) ** 2", "1 / sinh(x)", "log(1 + 2 * cosh(x))",
@@ -57,7 +61,7 @@ SPECS = {
     "spelled": several(SPELLINGS, dtypes=FLOATS),
     "rows": several(ROW_SPELLINGS, "x:", FLOATS),
     "softmax": constant("e = exp(x)\ny = e / sum(e)", "x:", "y:", FLOATS),
-    "weighted": several(WEIGHTED, "x: w:", FLOATS),
+    "masked_softmax": op("y = w * exp(x) / sum(w * exp(x))", "x: w:", "y:", "float32"),
     "log_softmax": op("y = log(exp(x) / sum(exp(x)))", "x:", "y:"),
     "compensated": constant(
         """
@@ -72,6 +76,14 @@ exp_m1 = x if v == 1 else (v - 1) * x / log(v)
 }
 
 
+@pytest.fixture(scope="module")
+def plain(builder):
+    specs = {f"f{i}": op(f"y = {t}", "x a b", dtypes="float32") for i, t in enumerate(FAR_WEIGHTS)}
+    specs["spelled"] = several(MORE_SPELLINGS, dtypes=FLOATS)
+    specs["weighted"] = several(WEIGHTED, "x: w:", FLOATS)
+    return builder(yaml.safe_dump(specs, sort_keys=False), native=False)
+
+
 @functools.cache
 def exact(text, x, order):
     def function(x):
@@ -82,10 +94,9 @@ def exact(text, x, order):
         return np.nan if isinstance(value, mp.mpc) else float(mp.diff(function, x, order, h=1e-30))
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_values_and_gradients_are_those_of_exact_arithmetic(ops, dtype):
+def assert_exact(ops, spellings, dtype):
     x, info = np.array(POINTS, dtype), np.finfo(dtype)
-    for index, text in enumerate(SPELLINGS):
+    for index, text in enumerate(spellings):
         value, pull_back = opgen.vjp(lambda x, index=index: ops.spelled(x)[index], x)
         for order, actual in enumerate([value, *pull_back(np.ones_like(x))]):
             with np.errstate(over="ignore"):
@@ -99,17 +110,29 @@ def test_values_and_gradients_are_those_of_exact_arithmetic(ops, dtype):
             assert not wrong.any(), (text, order, x[wrong], actual[wrong], expected[wrong])
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_values_and_gradients_are_those_of_exact_arithmetic(ops, dtype):
+    assert_exact(ops, SPELLINGS, dtype)
+    assert_special_values_stay(ops, SPELLINGS)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_more_spellings(plain, dtype):
+    assert_exact(plain, MORE_SPELLINGS, dtype)
+    assert_special_values_stay(plain, MORE_SPELLINGS)
+
+
 def test_the_documented_examples(ops):
     softplus, sigmoid = (SPELLINGS.index(s) for s in ("log(1 + exp(x))", "1 / (1 + exp(-x))"))
     assert opgen.value_and_grad(lambda x: ops.spelled(x)[softplus])(np.float32(120)) == (120, 1)
     assert 0 <= opgen.grad(lambda x: ops.spelled(x)[sigmoid])(np.float32(-95)) < 1e-37
 
 
-def test_special_values_that_were_right_stay(ops):
+def assert_special_values_stay(ops, spellings):
     x = np.array([np.nan, -np.inf, np.inf, 0, -1, 1])
     names = {"log": np.log, "exp": np.exp, "tanh": np.tanh, "log1p": np.log1p, "x": x}
     names |= {"log10": np.log10, "cosh": np.cosh, "sinh": np.sinh}
-    for text, actual in zip(SPELLINGS, ops.spelled(x), strict=True):
+    for text, actual in zip(spellings, ops.spelled(x), strict=True):
         if "erf" in text or "sigmoid" in text:
             continue
         with np.errstate(all="ignore"):
@@ -151,28 +174,26 @@ def exact_on_rows(text, x, w):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("centre", [-800, -110, -3, 50, 110, 800])
-def test_weighted_rows_of_exponentials(ops, dtype, centre):
+def test_weighted_rows_of_exponentials(plain, dtype, centre):
     x, w = tuple(a + centre for a in (-1.25, 0.5, 2, -9)), (0.5, 3, 0, 1)
     eps = np.finfo(dtype).eps
     for index, text in enumerate(WEIGHTED):
         value, slopes = exact_on_rows(text, x, w)
-        found = opgen.value_and_grad(lambda *args, i=index: ops.weighted(*args)[i])(
+        found = opgen.value_and_grad(lambda *args, i=index: plain.weighted(*args)[i])(
             np.array(x, dtype), np.array(w, dtype)
         )
         assert_close(found[0], value, 32 * eps, 1e-37, text)
         assert_close(found[1], slopes, 0, 32 * eps * np.abs(slopes).max() + 1e-37, text)
 
 
-def test_weights_far_from_one(builder):
-    specs = {f"f{i}": op(f"y = {t}", "x a b", dtypes="float32") for i, t in enumerate(FAR_WEIGHTS)}
-    ops = builder(yaml.safe_dump(specs, sort_keys=False), native=False)
+def test_weights_far_from_one(plain):
     for index, (text, point) in enumerate(FAR_WEIGHTS.items()):
 
         def function(*values, text=text):
             return eval(text, vars(mp) | dict(zip("xab", values, strict=True)))
 
         args = [*np.float32(point)]
-        value, pull_back = opgen.vjp(getattr(ops, f"f{index}"), *args)
+        value, pull_back = opgen.vjp(getattr(plain, f"f{index}"), *args)
         with mp.workdps(200):
             at = [mp.mpf(float(arg)) for arg in args]
             orders = np.eye(4, 3, -1, dtype=int).tolist()
@@ -180,9 +201,12 @@ def test_weights_far_from_one(builder):
         assert_close([value, *pull_back(np.float32(1))], expected, 2e-6, 1e-38, text)
 
 
-def test_a_term_without_weight_may_be_huge(ops):
-    found = ops.weighted(np.float32([500, 1, 1]), np.float32([0, 1, 3]))
-    assert_close(found[:4], [np.log(4 * np.e), np.log1p(4 * np.e), 1.75, 1.75], rtol=1e-6)
+def test_a_term_without_weight_may_be_huge(ops, plain):
+    x, w = np.float32([500, 1, 1]), np.float32([0, 1, 3])
+    assert_close(plain.weighted(x, w)[:4], [np.log(4 * np.e), np.log1p(4 * np.e), 1.75, 1.75], 1e-6)
+    value, pull_back = opgen.vjp(lambda x: ops.masked_softmax(x, w), x)
+    assert_close(value, [0, 0.25, 0.75], 1e-6)
+    assert_close(pull_back(np.float32([0, 1, 0]))[0], [0, 3 / 16, -3 / 16], 1e-6)
 
 
 def test_log_sum_exp_of_special_rows(ops):

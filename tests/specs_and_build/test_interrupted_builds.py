@@ -1,7 +1,6 @@
 """Builds that are killed, run out of space or meet each other: a whole package always imports."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -12,9 +11,8 @@ import pytest
 
 from opgen_build import files, output
 from specs_and_build.project import SPEC, contents, edit_unnoticed, import_package, op, run
-from support import ROOT
+from support import ROOT, command_after
 
-BUILD = [sys.executable, "-m", "opgen_build", "build"]
 OBJECTS = Path("generated/.opgen-cache/myops/native")
 VALUE = "print(myops.f(1.0))"
 LAST_ARGUMENT = "for out; do :; done"
@@ -36,10 +34,11 @@ def when(word, commands):
     return f'case " $* " in *" {word} "*) {LAST_ARGUMENT}; {commands};; esac'
 
 
-def start(*flags, before_cc="", **options):
+def start(*flags, before_cc="", first="pass", **options):
     environment = os.environ | {"BEFORE_CC": before_cc}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*BUILD, *flags], env=environment, **pipes, **options)
+    command = [*command_after(first), "build", *flags]
+    return subprocess.Popen(command, env=environment, **pipes, **options)
 
 
 @pytest.mark.parametrize(
@@ -107,12 +106,8 @@ def test_control_c_while_compiling(compiled):
     triple(compiled)
     before = contents(compiled.package)
     slow = when("-DOG_ISA=baseline", 'echo half > "$out"; touch started; exec sleep 600')
-
-    def as_on_a_terminal():
-        os.setsid()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    with start(before_cc=slow, preexec_fn=as_on_a_terminal) as build:
+    as_on_a_terminal = "signal.signal(signal.SIGINT, signal.default_int_handler)"
+    with start(before_cc=slow, first=as_on_a_terminal, start_new_session=True) as build:
         wait_for("started")
         os.killpg(build.pid, signal.SIGINT)
         assert build.communicate()[1].strip() == "Aborted!"
@@ -123,11 +118,7 @@ def test_files_that_cannot_grow(compiled):
     triple(compiled)
     before = contents(compiled.package)
     for size in 0, 20_000:
-
-        def limit(size=size):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-        with start(preexec_fn=limit) as build:
+        with start(first=f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))") as build:
             said = build.communicate()[1]
         assert f"File too large: '{compiled.root}" in said or "File size limit exceeded" in said
         assert said.startswith("opgen: error: ") and "Traceback" not in said

@@ -2,14 +2,13 @@
 
 import os
 import re
-import resource
 import subprocess
-import sys
 
 import pytest
 
 from specs_and_build.faults import formula, marked_places, requires
 from specs_and_build.project import SPEC, errors, op, run
+from support import command_after
 
 DEEP = "the expression is nested too deeply"
 TOO_MUCH_CODE = "the file has more than 1,000,000 characters of code to compile"
@@ -113,13 +112,10 @@ LIMITS = {
 
 def capped(*specs, cwd):
     """One process has 1 GiB and 40 s of CPU for all that it is given."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
-        resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
-
-    command = [sys.executable, "-m", "opgen_build", "check", *specs]
-    done = subprocess.run(command, cwd=cwd, preexec_fn=cap, capture_output=True, text=True)
+    memory = "resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))"
+    time = "resource.setrlimit(resource.RLIMIT_CPU, (40, 40))"
+    command = [*command_after(f"{memory}; {time}"), "check", *specs]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr[-2000:]
     return done
 

@@ -52,7 +52,7 @@ def test_each_description_without_an_op_has_its_warning(project):
     project.write(SPEC, op("gelu") + "".join(f"gelu{n}: {{description: a}}\n" for n in range(30)))
     shown = [run("build").stderr for _ in range(2)]
     assert shown[0] == shown[1] and shown[0].count(" has no op") == 30
-    assert 0 < shown[0].count("did you mean 'gelu'?") < 30
+    assert shown[0].count("did you mean 'gelu'?") == 30
 
 
 def test_a_faulty_build_is_never_skipped(project):

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import opgen
-from formulas.random_formulas import random_formula
+from formulas import random_formulas
 from specs_and_build.project import run
 
 ROWS = [
@@ -21,7 +21,7 @@ ROWS = [
     "y = ops.frozen(x) * 0 + ops.doubled(x * b); z = sinc(b)",
 ]
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "12:24").split(":")))
-FORMULAS = ROWS + [random_formula(seed, has_rows=True) for seed in SEEDS]
+FORMULAS = ROWS + [random_formulas.random_formula(seed, has_rows=True) for seed in SEEDS]
 ARGS = {
     "x": "tensor[..., n]",
     "b": "tensor",
@@ -34,6 +34,7 @@ ARGS = {
 }
 UNARY = {"args": {"x": "tensor"}, "returns": {"y": "tensor"}, "dtype_formats": "float64"}
 CALLEES = {
+    **random_formulas.CALLEES,
     "frozen": {**UNARY, "formula": "y = x * x", "non-differentiable": True},
     "doubled": {**UNARY, "formula": "y = 2 * x", "grad": "x.grad = y.grad + y.grad"},
 }

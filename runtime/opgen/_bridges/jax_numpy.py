@@ -70,10 +70,15 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _has_the_kernel_of(call: Call, name: str) -> bool:
+    """A user's op may have the same name, and a rule may wrap ours in an op of its own."""
+    return any(call.op.kernel is op.kernel for op in ops_named(name))
+
+
 def equivalent(call: Call) -> Callable[..., Any] | None:
     """A function of the op's prepared arguments, whose result may still need a cast."""
     name = call.info.name
-    if call.op not in ops_named(*_FUNCTIONS):
+    if name[1:] not in _FUNCTIONS or not _has_the_kernel_of(call, name[1:]):
         return None
     if name == "_ufunc" and call.values["ufunc"] not in _EXACT_UFUNCS:
         return None

@@ -45,7 +45,8 @@ def test_the_manual_has_every_key():
 
 @pytest.mark.parametrize("folder", ["op_specs", "examples", "tests", "benchmarks"])
 def test_our_specs_are_valid(folder):
-    paths = sorted((ROOT / folder).rglob("*.yaml"))
+    records = {"pickles.yaml", "surface.yaml", "unreleased.yaml"}  # of tests/compatibility
+    paths = sorted(path for path in (ROOT / folder).rglob("*.yaml") if path.name not in records)
     assert paths
     assert [(path, error.message) for path in paths for error in faults(path.read_text())] == []
 

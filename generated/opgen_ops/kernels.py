@@ -347,9 +347,9 @@ kernel__erf = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf,
-        native=_native["k_erf_0e31d9fa2c"],
+        native=_native["k_erf_0fdcbee116"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_e7f2310843"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_e90c348dea"]),
 )
 
 
@@ -363,13 +363,13 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_82d9d45c9c"],
+        native=_native["k_erf_backward_4d30c862ae"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_d62467ef27"],
+        native=_native["k_erf_backward_ee86b2cda3"],
     ),
 )
 
@@ -386,13 +386,13 @@ kernel__erf_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_1b92af08da"],
+        native=_native["k_erf_slopes_f36b6c614d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_0dcca6f4c4"],
+        native=_native["k_erf_slopes_447f65cef8"],
     ),
 )
 
@@ -407,9 +407,9 @@ kernel__erfc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc,
-        native=_native["k_erfc_c73ff40bba"],
+        native=_native["k_erfc_3ccecd6fd8"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_74db0ae8a8"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_55e4b3a102"]),
 )
 
 
@@ -423,13 +423,13 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_1dd1878dc6"],
+        native=_native["k_erfc_backward_f4fd1e7a7d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_caa958d047"],
+        native=_native["k_erfc_backward_065755651d"],
     ),
 )
 
@@ -446,13 +446,13 @@ kernel__erfc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_df6f22ae9b"],
+        native=_native["k_erfc_slopes_acd097d7bf"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_fcf9c2a167"],
+        native=_native["k_erfc_slopes_30d9412fa3"],
     ),
 )
 
@@ -487,13 +487,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_1aa88c0513"],
+        native=_native["k_expit_24619d8b91"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_d858febb15"],
+        native=_native["k_expit_02f62d5790"],
     ),
 )
 
@@ -508,13 +508,13 @@ kernel__expit_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_75475e2ad3"],
+        native=_native["k_expit_backward_ef91ab1b22"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_85aa63c0fa"],
+        native=_native["k_expit_backward_f31d0730f8"],
     ),
 )
 
@@ -531,13 +531,13 @@ kernel__expit_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_923266181e"],
+        native=_native["k_expit_slopes_c75fa4db8c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_275a68ed12"],
+        native=_native["k_expit_slopes_b2143c807a"],
     ),
 )
 
@@ -707,14 +707,14 @@ kernel__layer_norm_rows = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_f9e49650ab"],
+        native=_native["k_layer_norm_rows_7851f893f2"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_386eedd026"],
+        native=_native["k_layer_norm_rows_0eb81075a2"],
     ),
 )
 
@@ -776,14 +776,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_6bbfde179c"],
+        native=_native["k_layer_norm_rows_backward_7f1d93a2c7"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_72320ccbab"],
+        native=_native["k_layer_norm_rows_backward_88762a2bd5"],
     ),
 )
 
@@ -1301,7 +1301,7 @@ kernel_adam_weight_decay = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_adam_weight_decay,
-        native=_native["k_adam_weight_decay_f240175cfc"],
+        native=_native["k_adam_weight_decay_baa987952e"],
     ),
 )
 
@@ -1654,9 +1654,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_98be8733a6"],
+        native=_native["k_gelu_dd19793902"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_03f26fed81"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_8ee1c17fde"]),
 )
 
 
@@ -1670,13 +1670,13 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_d35d3d368a"],
+        native=_native["k_gelu_backward_11a0d05dad"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_3343285a29"],
+        native=_native["k_gelu_backward_b42f1e4ce7"],
     ),
 )
 
@@ -1699,13 +1699,13 @@ kernel_gelu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_791dca6822"],
+        native=_native["k_gelu_slopes_cdf2648568"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_7ff97695d1"],
+        native=_native["k_gelu_slopes_10dbdac57f"],
     ),
 )
 
@@ -1775,13 +1775,13 @@ kernel_log_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_2dc4fc7f8f"],
+        native=_native["k_log_softmax_65174df70a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_79c49bcf86"],
+        native=_native["k_log_softmax_196e2d32f9"],
     ),
 )
 
@@ -1803,13 +1803,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_e200146147"],
+        native=_native["k_log_softmax_backward_59c9bdc8c1"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_599bd9f4ba"],
+        native=_native["k_log_softmax_backward_ce1b3b3894"],
     ),
 )
 
@@ -2146,14 +2146,14 @@ kernel_rms_norm = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_d1f31c72a0"],
+        native=_native["k_rms_norm_62d9bcf74d"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_f974c43448"],
+        native=_native["k_rms_norm_f14ea9d9dd"],
     ),
 )
 
@@ -2188,14 +2188,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_5dd3c7318b"],
+        native=_native["k_rms_norm_backward_88ccf9a3fb"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_4b97cc1eb3"],
+        native=_native["k_rms_norm_backward_985bcb32f1"],
     ),
 )
 
@@ -2243,9 +2243,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_da9e3deb78"],
+        native=_native["k_silu_53daf6e980"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_9dd3fe1a1e"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_f76b4a56df"]),
 )
 
 
@@ -2259,13 +2259,13 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_b88697ca1a"],
+        native=_native["k_silu_backward_91ef4a4c43"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_94fcfd95e8"],
+        native=_native["k_silu_backward_7036e9a765"],
     ),
 )
 
@@ -2283,13 +2283,13 @@ kernel_silu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_45868c6e28"],
+        native=_native["k_silu_slopes_7e0758e0c8"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_5edc39fcbd"],
+        native=_native["k_silu_slopes_2086915644"],
     ),
 )
 
@@ -2305,13 +2305,13 @@ kernel_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_b1590830bd"],
+        native=_native["k_softmax_512d2ddb2f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_01a452384d"],
+        native=_native["k_softmax_e7aec25a53"],
     ),
 )
 
@@ -2346,19 +2346,19 @@ kernel_softmax_backward = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_4fb0238c57"],
+        native=_native["k_softmax_backward_fc20f52ef8"],
     ),
     rt.Variant(
         rows=(2,),
         real="float32",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_9ea945db1f"],
+        native=_native["k_softmax_backward_83aeb9b9dc"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_4d21aba17c"],
+        native=_native["k_softmax_backward_c0df0766fe"],
     ),
 )
 

@@ -12,6 +12,7 @@ from .loops import held_between, split_into_loops
 from .schedule import Stage, cost_of
 
 _LIGHT_LOOP = 8  # in units of Function.cost
+_MOST_UNROLLED = 24  # statements, with loads and stores
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class CLoop:
 
 
 @dataclass(frozen=True)
+class CPiece:
+    slots: tuple[int, ...]
+    pointers: tuple[Pointer, ...]
+    steps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class CStage:
     kind: str
     across_rows: bool
@@ -44,14 +52,13 @@ class CStage:
     per_row: tuple[str, ...]
     loops: tuple[CLoop, ...]
     totals: tuple[Total, ...]
+    pieces: tuple[CPiece, ...] = ()  # see c_pieces.py
 
 
 def _loop(nodes: Sequence[Node], steps: Sequence[str]) -> CLoop:
-    if not any(
-        "lanes)" in step or "OG_RESULT" in step for step in steps
-    ):  # a partial vector needs no code of its own
-        return CLoop("OG_EACH_HELD", tuple(steps))
-    is_light = sum(map(cost_of, nodes)) <= _LIGHT_LOOP
+    if not any("lanes)" in step or "OG_RESULT" in step for step in steps):
+        return CLoop("OG_EACH_HELD", tuple(steps))  # a partial vector needs no code of its own
+    is_light = sum(map(cost_of, nodes)) <= _LIGHT_LOOP and len(steps) <= _MOST_UNROLLED
     return CLoop("OG_EACH_LIGHT" if is_light else "OG_EACH_VECTOR", tuple(steps))
 
 
@@ -64,7 +71,8 @@ class StageWriter:
         """`slot_of` has the nodes that are kept in memory, and the results by name."""
         self.stage, self.across_rows = stage, across_rows
         self.values, self.slot_of = values, slot_of
-        self.splats = [n for n in stage.nodes if n.level == Level.EACH and not across_rows]
+        self.line = "0" if not stage.sweeps else "position" if across_rows else "row"
+        self.splats = list(filter(self.is_splat, stage.nodes))
         self.loads = stage.loads.difference(self.splats)
         self.stores = {slot_of[node]: node for node in stage.keeps}
         self.stores |= {slot_of[name]: node for name, node in stage.outputs.items()}
@@ -84,16 +92,13 @@ class StageWriter:
         loops = [self.steps(group) for group in self.groups]
         loops[-1] += map(self.reduction, totals, stage.totals)
         loops[-1] += (self.store(slot, slot in adding) for slot in self.stores)
-        line = "0" if not stage.sweeps else "position" if self.across_rows else "row"
         costs = [sum(map(cost_of, group)) for group in self.groups]
-        for slot, dtype in prefetched.items():
-            loops[costs.index(max(costs))].append(f"OG_PREFETCH({c_type(dtype)}, {slot}, {line});")
+        loops[costs.index(max(costs))] += (
+            f"OG_PREFETCH({c_type(dtype)}, {slot}, {self.line});"
+            for slot, dtype in prefetched.items()
+        )
 
-        pointers = {
-            self.slot_of[n]: ("const " + c_type(n.type), n.level == Level.ROW) for n in self.loads
-        }
-        pointers |= {slot: (c_type(n.type), stage.sweeps) for slot, n in self.stores.items()}
-        touched = {*pointers, *(self.slot_of[node] for node in (*self.splats, *stage.totals))}
+        touched = {*self.stores, *(self.slot_of[node] for node in (*stage.loads, *stage.totals))}
         setup = [f"OG_SLOT({slot});" for slot in sorted(touched)]
         setup += [f"OG_ADDS({slot});" for slot in adding]
         setup += [f"OG_STREAMS({slot});" for slot in self.streamed]
@@ -104,21 +109,26 @@ class StageWriter:
             elif node in self.held:
                 setup.append(f"og_{node.type} {values.names[node]}_held[OG_BLOCK_VECTORS];")
         return CStage(
-            "map" if not stage.sweeps else "keeping_sweep" if stage.keeps else "sweep",
+            stage.kind,
             self.across_rows,
             tuple(setup),
-            tuple(Pointer(slot, *about) for slot, about in sorted(pointers.items())),
+            self.pointers(self.loads, self.stores),
             tuple(map(self.splat, self.splats)),
             tuple(map(_loop, self.groups, loops)),
             totals,
         )
+
+    def pointers(self, loads: Collection[Node], stores: Mapping[int, Node]) -> tuple[Pointer, ...]:
+        found = {self.slot_of[n]: ("const " + c_type(n.type), n.level == Level.ROW) for n in loads}
+        found |= {slot: (c_type(n.type), self.stage.sweeps) for slot, n in stores.items()}
+        return tuple(Pointer(slot, *about) for slot, about in sorted(found.items()))
 
     def steps(self, group: Sequence[Node]) -> list[str]:
         values, own, steps = self.values, set(group), []
         used = [arg for node in group for arg in node.args]
         for node in dict.fromkeys(used + (self.results if group is self.groups[-1] else [])):
             if node in self.loads:
-                steps.append(values.declared(node, _load(node, self.slot_of[node])))
+                steps.append(self.loaded(node))
             elif node in self.held and node not in own:
                 steps.append(values.declared(node, f"{values.names[node]}_held[k]"))
         for node in group:
@@ -141,6 +151,12 @@ class StageWriter:
         if slot in self.streamed:
             return f"OG_RESULT({node.type}, {slot}, {value});"
         return f"og_store_{node.type}(p{slot} + i, {value}, lanes);"
+
+    def loaded(self, node: Node) -> str:
+        return self.values.declared(node, _load(node, self.slot_of[node]))
+
+    def is_splat(self, node: Node) -> bool:
+        return node.level == Level.EACH and not self.across_rows
 
     def splat(self, node: Node) -> str:
         value = f"*OG_AT({c_type(node.type)}, {self.slot_of[node]}, row)"

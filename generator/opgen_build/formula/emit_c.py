@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..spec.dtypes import itemsize
+from .c_pieces import LongStageWriter, is_long
 from .c_stages import CStage, StageWriter
 from .c_values import Values, definitions
 from .functions import REDUCTIONS
@@ -92,7 +93,8 @@ class _Emitter:
     def stage(self, stage: Stage, across_rows: bool) -> CStage:
         adding = [self.slot_of[name] for name in stage.outputs if self.can_add and not across_rows]
         prefetched = {slot: self.slots[slot].type for slot in self.prefetched(stage, across_rows)}
-        return StageWriter(stage, across_rows, self.values, self.slot_of).write(prefetched, adding)
+        writer = LongStageWriter if is_long(stage) else StageWriter
+        return writer(stage, across_rows, self.values, self.slot_of).write(prefetched, adding)
 
     def prefetched(self, stage: Stage, across_rows: bool) -> list[int]:
         """The operands that a stage asks memory for while it computes.

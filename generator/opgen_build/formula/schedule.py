@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from .expressions import evaluate
@@ -12,6 +13,7 @@ from .promotion import cast
 # A row value that costs more than this is kept for later sweeps; others are computed again.
 _RECOMPUTE_COST = 4
 _READ_COST = 12
+_MOST_TOTALS = 64  # of one sweep; more would slow the C compiler down
 
 
 @dataclass
@@ -22,6 +24,11 @@ class Stage:
     nodes: list[Node] = field(default_factory=list)  # all that it loads or computes, in order
     loads: set[Node] = field(default_factory=set)
     keeps: list[Node] = field(default_factory=list)  # stored for later stages
+
+    @property
+    def kind(self) -> str:
+        """As in og_stage_kind."""
+        return "map" if not self.sweeps else "keeping_sweep" if self.keeps else "sweep"
 
 
 def cost_of(node: Node) -> int:
@@ -81,17 +88,20 @@ def schedule(program: Program, row_outputs: set[str]) -> list[Stage]:
     order = reachable(roots)
     depth: dict[Node, int] = {}  # how many sweeps must end before the value is known
     cost: dict[Node, int] = {}
+    totals: defaultdict[int, list[Node]] = defaultdict(list)  # by sweep
     for node in order:
-        depth[node] = max((depth[arg] for arg in node.args), default=0) + (node.op in REDUCTIONS)
+        depth[node] = max((depth[arg] for arg in node.args), default=0)
+        if node.op in REDUCTIONS:
+            while len(totals[depth[node]]) == _MOST_TOTALS:
+                depth[node] += 1
+            totals[depth[node]].append(node)
+            depth[node] += 1
         rows = [arg for arg in node.args if arg.level == Level.ROW]
         cost[node] = cost_of(node) + sum(cost[arg] for arg in rows) if node.op != "input" else 0
         cost[node] = min(cost[node], _RECOMPUTE_COST + 1)
 
     count = max([*depth.values(), *(depth[outputs[name]] + 1 for name in row_outputs)])
-    sweeps = [Stage(sweeps=True) for _ in range(count)]
-    for node in order:
-        if node.op in REDUCTIONS:
-            sweeps[depth[node] - 1].totals.append(node)
+    sweeps = [Stage(sweeps=True, totals=totals[index]) for index in range(count)]
     last = Stage(sweeps=False)
     for name, node in outputs.items():
         (sweeps[-1] if name in row_outputs else last).outputs[name] = node

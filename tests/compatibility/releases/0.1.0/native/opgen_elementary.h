@@ -16,7 +16,9 @@
 #define SERIES(x, terms) FUNCTION(series)(x, (const double[]){terms}, sizeof((double[]){terms}) / 8)
 
 OG_INLINE Real FUNCTION(multiply_add)(Real a, Real b, Real c) {
-#if defined(__FMA__) || defined(__aarch64__)
+#if defined(__FMA__) && defined(__AVX2__) && !defined(__clang__) /* GCC is slow on the loop below */
+    return OG_VECTOR_FMA(a, b, c);
+#elif defined(__FMA__) || defined(__aarch64__)
     Real result = {0};
     for (int j = 0; j < OG_LANES; j++) result[j] = OG_SCALAR_FMA(a[j], b[j], c[j]);
     return result;
@@ -107,6 +109,7 @@ OG_INLINE Real FUNCTION(log)(Real x) {
 #undef OG_REAL
 #undef OG_UNSIGNED
 #undef OG_SCALAR_FMA
+#undef OG_VECTOR_FMA
 #undef OG_FRACTION_BITS
 #undef OG_BIAS
 #undef OG_TINY

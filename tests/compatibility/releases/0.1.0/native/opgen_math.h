@@ -64,11 +64,23 @@
 
 #define OG_RARELY(condition) __builtin_expect(og_any(condition), 0)
 
+/* GCC's fused multiply-add on x86, by the bytes of a vector. 4 is the current rounding. */
+#define OG_FMA_16(kind, a, b, c) __builtin_ia32_vfmadd##kind(a, b, c)
+#define OG_FMA_32(kind, a, b, c) __builtin_ia32_vfmadd##kind##256(a, b, c)
+#define OG_FMA_64(kind, a, b, c) __builtin_ia32_vfmadd##kind##512_mask(a, b, c, -1, 4)
+
 /* The series come from scripts/fit_series.py. ln 2 is split so that a whole number times its
  * first part is exact. */
 #define OG_REAL float32
 #define OG_UNSIGNED uint32
 #define OG_SCALAR_FMA __builtin_fmaf
+#if OG_LANES == 16
+#define OG_VECTOR_FMA(...) OG_FMA_64(ps, __VA_ARGS__)
+#elif OG_LANES == 8
+#define OG_VECTOR_FMA(...) OG_FMA_32(ps, __VA_ARGS__)
+#else
+#define OG_VECTOR_FMA(...) OG_FMA_16(ps, __VA_ARGS__)
+#endif
 #define OG_FRACTION_BITS 23
 #define OG_BIAS 127
 #define OG_TINY 0x1p-126
@@ -85,6 +97,7 @@
 #define OG_REAL float64
 #define OG_UNSIGNED uint64
 #define OG_SCALAR_FMA __builtin_fma
+#define OG_VECTOR_FMA(...) OG_JOIN(OG_FMA_, OG_BYTES)(pd, __VA_ARGS__)
 #define OG_FRACTION_BITS 52
 #define OG_BIAS 1023
 #define OG_TINY 0x1p-1022

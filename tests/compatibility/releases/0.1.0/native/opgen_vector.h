@@ -218,6 +218,18 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
         __VA_ARGS__                                         \
     }
 
+/* A very long stage is a table of `pieces`, which pass values on in `cells`. */
+typedef og_bool og_cell; /* no vector is wider */
+#define OG_CELL(name, index) (*(og_##name *)&cells[index])
+#define OG_PIECE(name, line) \
+    const char *name(const og_tile *tile, og_cell *cells, ptrdiff_t line, ptrdiff_t i, int lanes)
+typedef OG_PIECE((*og_piece), line);
+#define OG_RUN_PIECES(line)                                                    \
+    for (size_t piece = 0; piece < sizeof pieces / sizeof *pieces; piece++) {  \
+        const char *outcome = pieces[piece](tile, cells, line, i, lanes);      \
+        if (outcome != OG_DONE) return outcome;                                \
+    }
+
 #include "opgen_math.h"
 #include "opgen_reduce.h"
 

@@ -35,7 +35,7 @@ kernel__constant = rt.Formula(
         real="float64",
         numpy=numpy0__constant,
         scalars=scalars1__constant,
-        native=_native["k_constant_994bb38331"],
+        native=_native["k_constant_6b50a2e0a5"],
     ),
 )
 
@@ -63,7 +63,7 @@ kernel_accumulate = rt.Formula(
         real="float64",
         numpy=numpy0_accumulate,
         scalars=scalars1_accumulate,
-        native=_native["k_accumulate_88a61942a5"],
+        native=_native["k_accumulate_22f5c70420"],
         whole=("times",),
     ),
     rt.Variant(
@@ -71,7 +71,7 @@ kernel_accumulate = rt.Formula(
         real="float64",
         numpy=numpy2_accumulate,
         scalars=scalars3_accumulate,
-        native=_native["k_accumulate_b8912c8b4e"],
+        native=_native["k_accumulate_27cc2c1410"],
     ),
 )
 
@@ -114,7 +114,7 @@ kernel_damp = rt.Formula(
         real="float64",
         numpy=numpy0_damp,
         scalars=scalars1_damp,
-        native=_native["k_damp_ba8d026913"],
+        native=_native["k_damp_a39cb259e3"],
     ),
 )
 
@@ -135,7 +135,7 @@ kernel_damp_backward = rt.Formula(
         real="float64",
         numpy=numpy0_damp_backward,
         scalars=scalars1_damp_backward,
-        native=_native["k_damp_backward_a0cadca4ef"],
+        native=_native["k_damp_backward_058eb15d33"],
     ),
 )
 
@@ -175,7 +175,7 @@ kernel_gate = rt.Formula(
         real="float64",
         numpy=numpy0_gate,
         scalars=scalars1_gate,
-        native=_native["k_gate_548b6f4e2d"],
+        native=_native["k_gate_4c4540dd4b"],
     ),
 )
 
@@ -190,7 +190,7 @@ kernel_gate_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_gate_backward,
-        native=_native["k_gate_backward_1091cc4f2b"],
+        native=_native["k_gate_backward_41ba87f608"],
     ),
 )
 
@@ -216,7 +216,7 @@ kernel_gate_slopes = rt.Formula(
         real="float64",
         numpy=numpy0_gate_slopes,
         scalars=scalars1_gate_slopes,
-        native=_native["k_gate_slopes_8ec275a7d2"],
+        native=_native["k_gate_slopes_f54c1de5c2"],
     ),
 )
 
@@ -227,7 +227,7 @@ def numpy0_grow(real: Any, x: Any) -> Any:
 
 
 kernel_grow = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0_grow, native=_native["k_grow_331f098352"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0_grow, native=_native["k_grow_c36792386f"]),
 )
 
 
@@ -242,7 +242,7 @@ kernel_grow_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_grow_backward,
-        native=_native["k_grow_backward_0633920166"],
+        native=_native["k_grow_backward_c331bc25f5"],
     ),
 )
 
@@ -298,7 +298,7 @@ kernel_level = rt.Formula(
         real="float64",
         numpy=numpy0_level,
         scalars=scalars1_level,
-        native=_native["k_level_20faf4c58c"],
+        native=_native["k_level_423ea2e52c"],
     ),
 )
 
@@ -319,7 +319,7 @@ kernel_level_backward = rt.Formula(
         real="float64",
         numpy=numpy0_level_backward,
         scalars=scalars1_level_backward,
-        native=_native["k_level_backward_8a351d5a45"],
+        native=_native["k_level_backward_49e0d00b12"],
     ),
 )
 
@@ -391,7 +391,7 @@ kernel_quantize = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_quantize,
-        native=_native["k_quantize_e204e92f53"],
+        native=_native["k_quantize_91a4dd848a"],
     ),
 )
 
@@ -406,7 +406,7 @@ kernel_quantize_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_quantize_backward,
-        native=_native["k_quantize_backward_bc95dd93a7"],
+        native=_native["k_quantize_backward_2ee36870a2"],
     ),
 )
 
@@ -436,7 +436,7 @@ kernel_shares = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_shares,
-        native=_native["k_shares_ddc89aee71"],
+        native=_native["k_shares_de5cf1f25e"],
     ),
 )
 
@@ -458,7 +458,7 @@ kernel_shares_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_shares_backward,
-        native=_native["k_shares_backward_2f665b08e4"],
+        native=_native["k_shares_backward_f3d630141b"],
     ),
 )
 
@@ -474,7 +474,7 @@ kernel_split_half = rt.Formula(
         rows=(0,),
         real="float32",
         numpy=numpy0_split_half,
-        native=_native["k_split_half_9dd931745a"],
+        native=_native["k_split_half_82cb9550ab"],
     ),
 )
 
@@ -497,7 +497,7 @@ kernel_summary = rt.Formula(
         real="float64",
         numpy=numpy0_summary,
         scalars=scalars1_summary,
-        native=_native["k_summary_9954a13981"],
+        native=_native["k_summary_e971cb6a1e"],
     ),
 )
 
@@ -550,7 +550,7 @@ kernel_summary_backward = rt.Formula(
         real="float64",
         numpy=numpy0_summary_backward,
         scalars=scalars1_summary_backward,
-        native=_native["k_summary_backward_e1961de951"],
+        native=_native["k_summary_backward_d60dbdc54d"],
     ),
 )
 
@@ -613,6 +613,6 @@ kernel_summary_slopes = rt.Formula(
         real="float64",
         numpy=numpy0_summary_slopes,
         scalars=scalars1_summary_slopes,
-        native=_native["k_summary_slopes_5673acbd9d"],
+        native=_native["k_summary_slopes_f0755c609a"],
     ),
 )

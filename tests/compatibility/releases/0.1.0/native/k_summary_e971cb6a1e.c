@@ -6,7 +6,7 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 
-static const char *k_summary_9954a13981_stage0(const og_tile *tile) {
+static const char *k_summary_e971cb6a1e_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -59,7 +59,7 @@ static const char *k_summary_9954a13981_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_9954a13981_stage1(const og_tile *tile) {
+static const char *k_summary_e971cb6a1e_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -84,7 +84,7 @@ static const char *k_summary_9954a13981_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_9954a13981_columns0(const og_tile *tile) {
+static const char *k_summary_e971cb6a1e_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -130,7 +130,7 @@ static const char *k_summary_9954a13981_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_9954a13981) = {
+const og_kernel OG_EXPORT(k_summary_e971cb6a1e) = {
     .cost = 18,
     .slot_count = 7,
     .slots = (const og_slot[]){
@@ -144,7 +144,7 @@ const og_kernel OG_EXPORT(k_summary_9954a13981) = {
     },
     .stage_count = 2,
     .stages = (const og_stage[]){
-        {k_summary_9954a13981_stage0, OG_SWEEP, k_summary_9954a13981_columns0},
-        {k_summary_9954a13981_stage1, OG_MAP},
+        {k_summary_e971cb6a1e_stage0, OG_SWEEP, k_summary_e971cb6a1e_columns0},
+        {k_summary_e971cb6a1e_stage1, OG_MAP},
     },
 };

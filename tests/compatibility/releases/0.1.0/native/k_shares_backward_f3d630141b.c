@@ -4,7 +4,7 @@
 
 OG_SUM_f(float64, double)
 
-static const char *k_shares_backward_2f665b08e4_stage0(const og_tile *tile) {
+static const char *k_shares_backward_f3d630141b_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -32,7 +32,7 @@ static const char *k_shares_backward_2f665b08e4_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_backward_2f665b08e4_stage1(const og_tile *tile) {
+static const char *k_shares_backward_f3d630141b_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -62,7 +62,7 @@ static const char *k_shares_backward_2f665b08e4_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_backward_2f665b08e4_columns0(const og_tile *tile) {
+static const char *k_shares_backward_f3d630141b_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -91,7 +91,7 @@ static const char *k_shares_backward_2f665b08e4_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_backward_2f665b08e4_columns1(const og_tile *tile) {
+static const char *k_shares_backward_f3d630141b_columns1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -121,7 +121,7 @@ static const char *k_shares_backward_2f665b08e4_columns1(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_shares_backward_2f665b08e4) = {
+const og_kernel OG_EXPORT(k_shares_backward_f3d630141b) = {
     .flags = OG_CAN_ADD,
     .cost = 18,
     .slot_count = 5,
@@ -134,7 +134,7 @@ const og_kernel OG_EXPORT(k_shares_backward_2f665b08e4) = {
     },
     .stage_count = 2,
     .stages = (const og_stage[]){
-        {k_shares_backward_2f665b08e4_stage0, OG_SWEEP, k_shares_backward_2f665b08e4_columns0},
-        {k_shares_backward_2f665b08e4_stage1, OG_SWEEP, k_shares_backward_2f665b08e4_columns1},
+        {k_shares_backward_f3d630141b_stage0, OG_SWEEP, k_shares_backward_f3d630141b_columns0},
+        {k_shares_backward_f3d630141b_stage1, OG_SWEEP, k_shares_backward_f3d630141b_columns1},
     },
 };

@@ -3,7 +3,7 @@
 #include "opgen_vector.h"
 
 
-static const char *k_summary_backward_e1961de951_stage0(const og_tile *tile) {
+static const char *k_summary_backward_d60dbdc54d_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -66,7 +66,7 @@ static const char *k_summary_backward_e1961de951_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_backward_e1961de951_columns0(const og_tile *tile) {
+static const char *k_summary_backward_d60dbdc54d_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -129,7 +129,7 @@ static const char *k_summary_backward_e1961de951_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_backward_e1961de951) = {
+const og_kernel OG_EXPORT(k_summary_backward_d60dbdc54d) = {
     .flags = OG_CAN_ADD,
     .cost = 44,
     .slot_count = 9,
@@ -146,6 +146,6 @@ const og_kernel OG_EXPORT(k_summary_backward_e1961de951) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_summary_backward_e1961de951_stage0, OG_SWEEP, k_summary_backward_e1961de951_columns0},
+        {k_summary_backward_d60dbdc54d_stage0, OG_SWEEP, k_summary_backward_d60dbdc54d_columns0},
     },
 };

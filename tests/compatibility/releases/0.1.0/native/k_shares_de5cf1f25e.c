@@ -5,7 +5,7 @@
 OG_MAX_f(float64, double)
 OG_SUM_f(float64, double)
 
-static const char *k_shares_ddc89aee71_stage0(const og_tile *tile) {
+static const char *k_shares_de5cf1f25e_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -29,7 +29,7 @@ static const char *k_shares_ddc89aee71_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_ddc89aee71_stage1(const og_tile *tile) {
+static const char *k_shares_de5cf1f25e_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -54,7 +54,7 @@ static const char *k_shares_ddc89aee71_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_ddc89aee71_stage2(const og_tile *tile) {
+static const char *k_shares_de5cf1f25e_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(3);
@@ -85,7 +85,7 @@ static const char *k_shares_ddc89aee71_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_ddc89aee71_stage3(const og_tile *tile) {
+static const char *k_shares_de5cf1f25e_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(4);
@@ -108,7 +108,7 @@ static const char *k_shares_ddc89aee71_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_ddc89aee71_columns0(const og_tile *tile) {
+static const char *k_shares_de5cf1f25e_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -131,7 +131,7 @@ static const char *k_shares_ddc89aee71_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_ddc89aee71_columns2(const og_tile *tile) {
+static const char *k_shares_de5cf1f25e_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(3);
@@ -162,7 +162,7 @@ static const char *k_shares_ddc89aee71_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_ddc89aee71_columns3(const og_tile *tile) {
+static const char *k_shares_de5cf1f25e_columns3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(4);
@@ -184,7 +184,7 @@ static const char *k_shares_ddc89aee71_columns3(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_shares_ddc89aee71) = {
+const og_kernel OG_EXPORT(k_shares_de5cf1f25e) = {
     .cost = 82,
     .slot_count = 6,
     .slots = (const og_slot[]){
@@ -197,9 +197,9 @@ const og_kernel OG_EXPORT(k_shares_ddc89aee71) = {
     },
     .stage_count = 4,
     .stages = (const og_stage[]){
-        {k_shares_ddc89aee71_stage0, OG_SWEEP, k_shares_ddc89aee71_columns0},
-        {k_shares_ddc89aee71_stage1, OG_MAP},
-        {k_shares_ddc89aee71_stage2, OG_KEEPING_SWEEP, k_shares_ddc89aee71_columns2},
-        {k_shares_ddc89aee71_stage3, OG_SWEEP, k_shares_ddc89aee71_columns3},
+        {k_shares_de5cf1f25e_stage0, OG_SWEEP, k_shares_de5cf1f25e_columns0},
+        {k_shares_de5cf1f25e_stage1, OG_MAP},
+        {k_shares_de5cf1f25e_stage2, OG_KEEPING_SWEEP, k_shares_de5cf1f25e_columns2},
+        {k_shares_de5cf1f25e_stage3, OG_SWEEP, k_shares_de5cf1f25e_columns3},
     },
 };

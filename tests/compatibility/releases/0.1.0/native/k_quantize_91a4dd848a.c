@@ -3,7 +3,7 @@
 #include "opgen_vector.h"
 
 
-static const char *k_quantize_e204e92f53_stage0(const og_tile *tile) {
+static const char *k_quantize_91a4dd848a_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -22,7 +22,7 @@ static const char *k_quantize_e204e92f53_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_quantize_e204e92f53) = {
+const og_kernel OG_EXPORT(k_quantize_91a4dd848a) = {
     .cost = 8,
     .slot_count = 2,
     .slots = (const og_slot[]){
@@ -31,6 +31,6 @@ const og_kernel OG_EXPORT(k_quantize_e204e92f53) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_quantize_e204e92f53_stage0, OG_MAP},
+        {k_quantize_91a4dd848a_stage0, OG_MAP},
     },
 };

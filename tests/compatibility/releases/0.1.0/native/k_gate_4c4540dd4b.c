@@ -5,7 +5,7 @@
 OG_MATH1(float64, erf, 35)
 OG_MATH1(float64, erfc, 35)
 
-static const char *k_gate_548b6f4e2d_stage0(const og_tile *tile) {
+static const char *k_gate_4c4540dd4b_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -67,7 +67,7 @@ static const char *k_gate_548b6f4e2d_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_gate_548b6f4e2d) = {
+const og_kernel OG_EXPORT(k_gate_4c4540dd4b) = {
     .cost = 126,
     .slot_count = 2,
     .slots = (const og_slot[]){
@@ -76,6 +76,6 @@ const og_kernel OG_EXPORT(k_gate_548b6f4e2d) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_gate_548b6f4e2d_stage0, OG_MAP},
+        {k_gate_4c4540dd4b_stage0, OG_MAP},
     },
 };

@@ -3,7 +3,7 @@
 #include "opgen_vector.h"
 
 
-static const char *k_damp_backward_a0cadca4ef_stage0(const og_tile *tile) {
+static const char *k_damp_backward_058eb15d33_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -31,7 +31,7 @@ static const char *k_damp_backward_a0cadca4ef_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_damp_backward_a0cadca4ef) = {
+const og_kernel OG_EXPORT(k_damp_backward_058eb15d33) = {
     .flags = OG_CAN_ADD,
     .cost = 22,
     .slot_count = 3,
@@ -42,6 +42,6 @@ const og_kernel OG_EXPORT(k_damp_backward_a0cadca4ef) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_damp_backward_a0cadca4ef_stage0, OG_MAP},
+        {k_damp_backward_058eb15d33_stage0, OG_MAP},
     },
 };

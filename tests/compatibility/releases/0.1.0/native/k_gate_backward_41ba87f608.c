@@ -3,7 +3,7 @@
 #include "opgen_vector.h"
 
 
-static const char *k_gate_backward_1091cc4f2b_stage0(const og_tile *tile) {
+static const char *k_gate_backward_41ba87f608_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -27,7 +27,7 @@ static const char *k_gate_backward_1091cc4f2b_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_gate_backward_1091cc4f2b) = {
+const og_kernel OG_EXPORT(k_gate_backward_41ba87f608) = {
     .flags = OG_CAN_ADD,
     .cost = 10,
     .slot_count = 4,
@@ -39,6 +39,6 @@ const og_kernel OG_EXPORT(k_gate_backward_1091cc4f2b) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_gate_backward_1091cc4f2b_stage0, OG_MAP},
+        {k_gate_backward_41ba87f608_stage0, OG_MAP},
     },
 };

@@ -4,7 +4,7 @@
 
 OG_MATH1(float64, cos, 22)
 
-static const char *k_quantize_backward_bc95dd93a7_stage0(const og_tile *tile) {
+static const char *k_quantize_backward_2ee36870a2_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -37,7 +37,7 @@ static const char *k_quantize_backward_bc95dd93a7_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_quantize_backward_bc95dd93a7) = {
+const og_kernel OG_EXPORT(k_quantize_backward_2ee36870a2) = {
     .flags = OG_CAN_ADD,
     .cost = 42,
     .slot_count = 3,
@@ -48,6 +48,6 @@ const og_kernel OG_EXPORT(k_quantize_backward_bc95dd93a7) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_quantize_backward_bc95dd93a7_stage0, OG_MAP},
+        {k_quantize_backward_2ee36870a2_stage0, OG_MAP},
     },
 };

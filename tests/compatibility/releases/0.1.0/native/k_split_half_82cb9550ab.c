@@ -3,7 +3,7 @@
 #include "opgen_vector.h"
 
 
-static const char *k_split_half_9dd931745a_stage0(const og_tile *tile) {
+static const char *k_split_half_82cb9550ab_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -29,7 +29,7 @@ static const char *k_split_half_9dd931745a_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_split_half_9dd931745a) = {
+const og_kernel OG_EXPORT(k_split_half_82cb9550ab) = {
     .cost = 5,
     .slot_count = 3,
     .slots = (const og_slot[]){
@@ -39,6 +39,6 @@ const og_kernel OG_EXPORT(k_split_half_9dd931745a) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_split_half_9dd931745a_stage0, OG_MAP},
+        {k_split_half_82cb9550ab_stage0, OG_MAP},
     },
 };

@@ -3,7 +3,7 @@
 #include "opgen_vector.h"
 
 
-static const char *k_damp_ba8d026913_stage0(const og_tile *tile) {
+static const char *k_damp_a39cb259e3_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -25,7 +25,7 @@ static const char *k_damp_ba8d026913_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_damp_ba8d026913) = {
+const og_kernel OG_EXPORT(k_damp_a39cb259e3) = {
     .cost = 18,
     .slot_count = 2,
     .slots = (const og_slot[]){
@@ -34,6 +34,6 @@ const og_kernel OG_EXPORT(k_damp_ba8d026913) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_damp_ba8d026913_stage0, OG_MAP},
+        {k_damp_a39cb259e3_stage0, OG_MAP},
     },
 };

@@ -4,7 +4,7 @@
 
 OG_SUM_f(float64, double)
 
-static const char *k_level_20faf4c58c_stage0(const og_tile *tile) {
+static const char *k_level_423ea2e52c_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -28,7 +28,7 @@ static const char *k_level_20faf4c58c_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_20faf4c58c_stage1(const og_tile *tile) {
+static const char *k_level_423ea2e52c_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -44,7 +44,7 @@ static const char *k_level_20faf4c58c_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_20faf4c58c_stage2(const og_tile *tile) {
+static const char *k_level_423ea2e52c_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(3);
@@ -64,7 +64,7 @@ static const char *k_level_20faf4c58c_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_20faf4c58c_columns0(const og_tile *tile) {
+static const char *k_level_423ea2e52c_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -87,7 +87,7 @@ static const char *k_level_20faf4c58c_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_20faf4c58c_columns2(const og_tile *tile) {
+static const char *k_level_423ea2e52c_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(3);
@@ -106,7 +106,7 @@ static const char *k_level_20faf4c58c_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_level_20faf4c58c) = {
+const og_kernel OG_EXPORT(k_level_423ea2e52c) = {
     .cost = 8,
     .slot_count = 4,
     .slots = (const og_slot[]){
@@ -117,8 +117,8 @@ const og_kernel OG_EXPORT(k_level_20faf4c58c) = {
     },
     .stage_count = 3,
     .stages = (const og_stage[]){
-        {k_level_20faf4c58c_stage0, OG_SWEEP, k_level_20faf4c58c_columns0},
-        {k_level_20faf4c58c_stage1, OG_MAP},
-        {k_level_20faf4c58c_stage2, OG_SWEEP, k_level_20faf4c58c_columns2},
+        {k_level_423ea2e52c_stage0, OG_SWEEP, k_level_423ea2e52c_columns0},
+        {k_level_423ea2e52c_stage1, OG_MAP},
+        {k_level_423ea2e52c_stage2, OG_SWEEP, k_level_423ea2e52c_columns2},
     },
 };

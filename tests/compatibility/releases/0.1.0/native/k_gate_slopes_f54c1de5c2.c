@@ -5,7 +5,7 @@
 OG_MATH1(float64, erf, 35)
 OG_MATH1(float64, erfc, 35)
 
-static const char *k_gate_slopes_8ec275a7d2_stage0(const og_tile *tile) {
+static const char *k_gate_slopes_f54c1de5c2_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -117,7 +117,7 @@ static const char *k_gate_slopes_8ec275a7d2_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_gate_slopes_8ec275a7d2) = {
+const og_kernel OG_EXPORT(k_gate_slopes_f54c1de5c2) = {
     .cost = 226,
     .slot_count = 3,
     .slots = (const og_slot[]){
@@ -127,6 +127,6 @@ const og_kernel OG_EXPORT(k_gate_slopes_8ec275a7d2) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_gate_slopes_8ec275a7d2_stage0, OG_MAP},
+        {k_gate_slopes_f54c1de5c2_stage0, OG_MAP},
     },
 };

@@ -3,7 +3,7 @@
 #include "opgen_vector.h"
 
 
-static const char *k_grow_backward_0633920166_stage0(const og_tile *tile) {
+static const char *k_grow_backward_c331bc25f5_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -36,7 +36,7 @@ static const char *k_grow_backward_0633920166_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_grow_backward_0633920166) = {
+const og_kernel OG_EXPORT(k_grow_backward_c331bc25f5) = {
     .flags = OG_CAN_ADD,
     .cost = 42,
     .slot_count = 3,
@@ -47,6 +47,6 @@ const og_kernel OG_EXPORT(k_grow_backward_0633920166) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_grow_backward_0633920166_stage0, OG_MAP},
+        {k_grow_backward_c331bc25f5_stage0, OG_MAP},
     },
 };

@@ -6,7 +6,7 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 
-static const char *k_summary_slopes_5673acbd9d_stage0(const og_tile *tile) {
+static const char *k_summary_slopes_f0755c609a_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -149,7 +149,7 @@ static const char *k_summary_slopes_5673acbd9d_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_5673acbd9d_stage1(const og_tile *tile) {
+static const char *k_summary_slopes_f0755c609a_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(8);
@@ -179,7 +179,7 @@ static const char *k_summary_slopes_5673acbd9d_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_5673acbd9d_stage2(const og_tile *tile) {
+static const char *k_summary_slopes_f0755c609a_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(8);
     OG_SLOT(12);
@@ -213,7 +213,7 @@ static const char *k_summary_slopes_5673acbd9d_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_5673acbd9d_stage3(const og_tile *tile) {
+static const char *k_summary_slopes_f0755c609a_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -372,7 +372,7 @@ static const char *k_summary_slopes_5673acbd9d_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_5673acbd9d_stage4(const og_tile *tile) {
+static const char *k_summary_slopes_f0755c609a_stage4(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -397,7 +397,7 @@ static const char *k_summary_slopes_5673acbd9d_stage4(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_slopes_5673acbd9d) = {
+const og_kernel OG_EXPORT(k_summary_slopes_f0755c609a) = {
     .cost = 252,
     .slot_count = 23,
     .slots = (const og_slot[]){
@@ -427,10 +427,10 @@ const og_kernel OG_EXPORT(k_summary_slopes_5673acbd9d) = {
     },
     .stage_count = 5,
     .stages = (const og_stage[]){
-        {k_summary_slopes_5673acbd9d_stage0, OG_KEEPING_SWEEP},
-        {k_summary_slopes_5673acbd9d_stage1, OG_SWEEP},
-        {k_summary_slopes_5673acbd9d_stage2, OG_MAP},
-        {k_summary_slopes_5673acbd9d_stage3, OG_SWEEP},
-        {k_summary_slopes_5673acbd9d_stage4, OG_MAP},
+        {k_summary_slopes_f0755c609a_stage0, OG_KEEPING_SWEEP},
+        {k_summary_slopes_f0755c609a_stage1, OG_SWEEP},
+        {k_summary_slopes_f0755c609a_stage2, OG_MAP},
+        {k_summary_slopes_f0755c609a_stage3, OG_SWEEP},
+        {k_summary_slopes_f0755c609a_stage4, OG_MAP},
     },
 };

@@ -4,7 +4,7 @@
 
 OG_SUM_f(float64, double)
 
-static const char *k_level_backward_8a351d5a45_stage0(const og_tile *tile) {
+static const char *k_level_backward_49e0d00b12_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -39,7 +39,7 @@ static const char *k_level_backward_8a351d5a45_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_backward_8a351d5a45_stage1(const og_tile *tile) {
+static const char *k_level_backward_49e0d00b12_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(3);
     OG_SLOT(4);
@@ -60,7 +60,7 @@ static const char *k_level_backward_8a351d5a45_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_backward_8a351d5a45_stage2(const og_tile *tile) {
+static const char *k_level_backward_49e0d00b12_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(5);
@@ -83,7 +83,7 @@ static const char *k_level_backward_8a351d5a45_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_backward_8a351d5a45_columns0(const og_tile *tile) {
+static const char *k_level_backward_49e0d00b12_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -117,7 +117,7 @@ static const char *k_level_backward_8a351d5a45_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_backward_8a351d5a45_columns2(const og_tile *tile) {
+static const char *k_level_backward_49e0d00b12_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(5);
@@ -136,7 +136,7 @@ static const char *k_level_backward_8a351d5a45_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_level_backward_8a351d5a45) = {
+const og_kernel OG_EXPORT(k_level_backward_49e0d00b12) = {
     .flags = OG_CAN_ADD,
     .cost = 10,
     .slot_count = 6,
@@ -150,8 +150,8 @@ const og_kernel OG_EXPORT(k_level_backward_8a351d5a45) = {
     },
     .stage_count = 3,
     .stages = (const og_stage[]){
-        {k_level_backward_8a351d5a45_stage0, OG_SWEEP, k_level_backward_8a351d5a45_columns0},
-        {k_level_backward_8a351d5a45_stage1, OG_MAP},
-        {k_level_backward_8a351d5a45_stage2, OG_SWEEP, k_level_backward_8a351d5a45_columns2},
+        {k_level_backward_49e0d00b12_stage0, OG_SWEEP, k_level_backward_49e0d00b12_columns0},
+        {k_level_backward_49e0d00b12_stage1, OG_MAP},
+        {k_level_backward_49e0d00b12_stage2, OG_SWEEP, k_level_backward_49e0d00b12_columns2},
     },
 };

@@ -8,6 +8,7 @@ import yaml
 
 import opgen
 from formulas.kit import assert_close, op
+from opgen_build.formula import c_pieces
 from opgen_build.render.native_files import render_formulas
 from opgen_build.render.python_files import render_package
 from opgen_build.render.views import PackageView
@@ -46,7 +47,12 @@ def with_many_returns(count):
     [*map(repeated, STEPS), with_many_arguments, with_many_returns],
     ids=[*STEPS, "arguments", "returns"],
 )
-def test_work_and_code_grow_linearly(analysed, family):
+@pytest.mark.parametrize("longest", [np.inf, 0], ids=["whole", "in pieces"])
+def test_work_and_code_grow_linearly(analysed, monkeypatch, family, longest):
+    # Pieces take more text per step, so both lengths must get the same layout.
+    monkeypatch.setattr(c_pieces, "_LONGEST_STAGE", longest)
+    monkeypatch.setattr(c_pieces, "_MOST_ARRAYS", longest)
+
     def cost(count):
         with cProfile.Profile() as profile:
             package = PackageView(analysed({"f": family(count), **CALLEE}))

@@ -40,3 +40,17 @@ class Builder:
         assert done.returncode == 0, done.stderr
         sys.path.append(str(project / "generated"))  # stays, for spawned processes
         return importlib.import_module(name)
+
+
+def python_with(package, code):
+    """The command for some Python that has `package` as `ops`."""
+    folder = str(Path(package.__file__).parent.parent)
+    start = f"import sys; sys.path.append({folder!r})\nimport {package.__name__} as ops\n"
+    return [sys.executable, "-c", f"{start}import numpy as np, opgen\n{textwrap.dedent(code)}"]
+
+
+def run_with(package, code, **env):
+    command = python_with(package, code)
+    return subprocess.run(
+        command, env=os.environ | env, capture_output=True, text=True, timeout=120
+    )

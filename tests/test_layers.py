@@ -11,7 +11,7 @@ from support import ROOT
 GENERATOR_LAYERS = [
     {"", "_loaded", "limits", "diagnostics", "files", "python_text"},
     {"spec"},
-    {"formula"},
+    {"formula", "cython_body"},
     {"analysis"},
     {"render"},
     {"native"},

@@ -1514,26 +1514,22 @@ kernel_ctc_loss_v2 = rt.CythonBody(
     rt.Variant(
         rows=(0, 2, 4),
         scalars=scalars_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_252a53d4d4"],
-        checked=_native["k_ctc_loss_v2_252a53d4d4_checked"],
+        native=_native["k_ctc_loss_v2_a688c8db7a"],
     ),
     rt.Variant(
         rows=(1, 3, 5),
         scalars=scalars_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_eb456c60d8"],
-        checked=_native["k_ctc_loss_v2_eb456c60d8_checked"],
+        native=_native["k_ctc_loss_v2_d1f781f595"],
     ),
     rt.Variant(
         rows=(6,),
         scalars=scalars_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_64de7496d5"],
-        checked=_native["k_ctc_loss_v2_64de7496d5_checked"],
+        native=_native["k_ctc_loss_v2_b0285db437"],
     ),
     rt.Variant(
         rows=(7,),
         scalars=scalars_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_af377c0abb"],
-        checked=_native["k_ctc_loss_v2_af377c0abb_checked"],
+        native=_native["k_ctc_loss_v2_08082db36f"],
     ),
     reference=rt.NumpyBody(numpy_ctc_loss_v2),
 )

@@ -1,9 +1,10 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False, cdivision=True
+# cython: freethreading_compatible=True
 """The compiled part of the runtime: call plans, kernel launches, and the transforms' hot loops."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_Clear, PyErr_Occurred
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -42,7 +43,11 @@ cdef extern from "engine.h" nogil:
         ptrdiff_t core_shape[OG_MAX_CORE]
         ptrdiff_t core_stride[OG_MAX_CORE]
         ptrdiff_t stride[OG_MAX_LOOP]
+    ctypedef struct og_watch:
+        const char *outcome
+        void *exception
     ctypedef struct og_call:
+        og_watch *watch
         const og_kernel *kernel
         const og_scalar *scalars
         int operand_count, ndim, threads
@@ -53,26 +58,14 @@ cdef extern from "engine.h" nogil:
 
     int og_isa
     int og_best_isa()
-    const char *og_execute(og_call *call)
+    void og_start_watch(og_watch *watch)
+    void og_execute(og_call *call)
 
 cdef extern from "summing.h" nogil:
-    const char *og_execute_summing(og_call *call)
-
-cdef extern from "pool.h":
-    enum: OG_MAX_THREADS
+    void og_execute_summing(og_call *call)
 
 ISAS = ("baseline", "avx2", "avx512")[: og_best_isa() + 1]
 og_isa = og_best_isa()
-cdef int threads = 1
-
-
-def set_threads(count):
-    global threads
-    threads = min(count, OG_MAX_THREADS)
-
-
-def get_threads():
-    return usable()
 
 
 def set_isa(name):
@@ -81,6 +74,8 @@ def set_isa(name):
     og_isa = ISAS.index(name)
 
 
+include "python.pxi"
+include "threads.pxi"
 include "dispatch.pxi"
 include "overlap.pxi"
 include "launch.pxi"

@@ -170,7 +170,7 @@ static og_run part_of(og_run run, int part) {
 }
 
 void og_convert(og_run to, og_run from, ptrdiff_t count) {
-    if (to.type == from.type && (to.swapped == from.swapped || !is_complex(to)))
+    if (to.type == from.type && to.type != OG_BOOL && (to.swapped == from.swapped || !is_complex(to)))
         return copy(to, from, count);
     if (is_complex(to) || is_complex(from)) {
         for (int part = 0; part <= is_complex(to); part++)

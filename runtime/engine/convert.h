@@ -29,7 +29,7 @@ int og_best_isa(void);
 #define OG_FOR_EACH_ISA(name, parameters, arguments, ...) static void name parameters __VA_ARGS__
 #endif
 
-/* A complex value that goes to a real type loses its imaginary part. */
+/* A complex value that goes to a real type loses its imaginary part. A bool becomes 0 or 1. */
 void og_convert(og_run to, og_run from, ptrdiff_t count);
 
 /* The same, with each value rounded to the type `via` on the way. */

@@ -13,8 +13,12 @@ cdef extern from *:
         return (PyArray_IsScalar(value, Number) || PyArray_IsScalar(value, Bool)) &&
                !PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE);
     }
+    static _Atomic int og_suspensions;
+    #define og_suspend(change) (og_suspensions += (change))
     """
     bint is_numpy_scalar(object)
+    const int suspensions "og_suspensions"
+    void og_suspend(int)
 
 cdef enum:
     KEY_WORDS = 192
@@ -26,7 +30,6 @@ cdef struct Key:
     int size, stem_size
     int64_t words[KEY_WORDS]
 
-cdef int suspensions = 0
 cdef tuple named_types = (type, np.dtype, np.ufunc, str)
 
 
@@ -39,8 +42,7 @@ cdef type plain_view_type = PlainView
 
 def suspend_plans(int change):
     """While the count is above zero, every call goes through `Dispatcher.dispatch`."""
-    global suspensions
-    suspensions += change
+    og_suspend(change)
 
 
 cdef inline bint put(Key *key, int64_t word) noexcept:
@@ -150,7 +152,9 @@ cdef class Dispatcher:
 
     cdef bytes kinds
     cdef bint has_one_return
-    cdef dict plans, replanners  # by key, and by stem
+    # Dicts, by key and by stem. Declared as such, `get` would borrow an entry that another thread
+    # can free where there is no GIL.
+    cdef object plans, replanners
     cdef tuple last  # an entry of `plans`: its key, its plan, and what it keeps alive
 
     def __init__(self, str kinds, int return_count):
@@ -172,7 +176,9 @@ cdef class Dispatcher:
             return self.dispatch(args, None)
         cdef Py_ssize_t size = key.size * sizeof(int64_t)
         # Replacing `last` can run finalizers, and so other calls; only this copy is read.
-        cdef tuple entry = self.last
+        cdef tuple entry
+        with cython.critical_section(self):
+            entry = self.last
         if size != len(<bytes>entry[0]) or memcmp(key.words, PyBytes_AS_STRING(entry[0]), size):
             whole = PyBytes_FromStringAndSize(<char *>key.words, size)
             entry = self.plans.get(whole)
@@ -182,7 +188,9 @@ cdef class Dispatcher:
                 if relative is None:
                     return self.dispatch(args, (whole, stem))
                 entry = keep(self.plans, whole, relative[1](args), relative[2])
-            self.last = entry
+            with cython.critical_section(self):
+                earlier, self.last = self.last, entry
+            del earlier
         plan = entry[1]
         return (<Launch>plan).run(args) if type(plan) is Launch else plan(args)
 

@@ -1,9 +1,10 @@
 #include "engine.h"
 
-#include <stdatomic.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "float_mode.h"
 #include "layout.h"
 #include "poison.h"
 #include "pool.h"
@@ -12,6 +13,7 @@
 #define TASKS_PER_THREAD 16
 #define BYTES_AHEAD 2048
 #define COLUMNS_AHEAD 6
+#define PARTIAL_BYTES ((ptrdiff_t)sizeof(og_scaled)) /* no partial total is larger */
 
 /* What a slot's buffer holds, so that a broadcast operand is gathered only once. */
 typedef struct {
@@ -26,7 +28,7 @@ typedef struct {
     ptrdiff_t *ahead_step;
     holding *held;
     char *buffers;
-    char *partials; /* of a long row: per total, a value for each segment */
+    char *partials; /* of a long row: per total, a cell for each segment */
 } worker;
 
 typedef struct {
@@ -35,8 +37,9 @@ typedef struct {
     ptrdiff_t worker_bytes, header_bytes;
     ptrdiff_t task_rows, segments;
     int workers;
-    _Atomic(const char *) outcome;
 } job;
+
+static int is_running(const job *job) { return job->layout.call->watch->outcome == OG_DONE; }
 
 static worker worker_at(const job *job, int index) {
     int slots = job->layout.call->kernel->slot_count;
@@ -54,7 +57,8 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
     const og_call *call = job->layout.call;
     ptrdiff_t length = MIN(job->layout.segment, call->length - start);
     return (og_tile){rows, start, length, self->data, self->step, call->scalars,
-                     self->ahead, self->ahead_step, job->layout.adding, 0};
+                     self->ahead, self->ahead_step, job->layout.adding, 0,
+                     job->segments > 1, og_goes_on, call->watch};
 }
 
 /* Says what the kernel should prefetch for an operand whose tile starts at `source`. */
@@ -138,9 +142,8 @@ static void store(const job *job, const worker *self, int slot, ptrdiff_t row,
 static int run_stage(job *job, int stage, const og_tile *tile) {
     const og_stage *about = &job->layout.call->kernel->stages[stage];
     int by_columns = job->layout.by_columns && about->kind != OG_MAP;
-    const char *outcome = (by_columns ? about->run_columns : about->run)(tile), *none = OG_DONE;
-    if (outcome != OG_DONE) atomic_compare_exchange_strong(&job->outcome, &none, outcome);
-    return outcome == OG_DONE;
+    const char *outcome = (by_columns ? about->run_columns : about->run)(tile);
+    return outcome == OG_DONE || og_report(tile->watch, outcome);
 }
 
 /* Streamed stores are not ordered with the one that says that a task is done. */
@@ -156,8 +159,12 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
     worker self = worker_at(job, index);
     ptrdiff_t row = task * job->task_rows, end = MIN(row + job->task_rows, job->layout.rows);
     ptrdiff_t run = call->shape[call->ndim - 1];
-    while (row < end && job->outcome == OG_DONE) {
-        ptrdiff_t rows = MIN(job->layout.tile_rows, end - row);
+    for (ptrdiff_t unwatched = 0; row < end;) {
+        if (unwatched >= job->layout.watched_rows) {
+            if (!og_goes_on(call->watch)) break;
+            unwatched = 0;
+        }
+        ptrdiff_t rows = MIN(job->layout.longest_tile, end - row);
         if (call->ndim > 1 && !job->layout.spans_runs) rows = MIN(rows, run - row % run);
         og_tile tile = tile_of(job, &self, rows, 0);
         for (int slot = 0; slot < call->kernel->slot_count; slot++)
@@ -173,7 +180,7 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
             }
             store(job, &self, slot, row, &tile);
         }
-        row += rows;
+        row += rows, unwatched += rows;
     }
     end_streams(job);
 }
@@ -190,7 +197,7 @@ static char *partials_of(const sweep *sweep, int slot) {
     const og_slot *slots = sweep->job->layout.call->kernel->slots;
     ptrdiff_t earlier = 0;
     for (int other = 0; other < slot; other++) earlier += slots[other].total != OG_NO_TOTAL;
-    return sweep->owner->partials + earlier * sweep->job->segments * sizeof(og_scalar);
+    return sweep->owner->partials + earlier * sweep->job->segments * PARTIAL_BYTES;
 }
 
 static void run_segment(void *context, ptrdiff_t segment, int index) {
@@ -209,7 +216,7 @@ static void run_segment(void *context, ptrdiff_t segment, int index) {
         for (int slot = 0; slot < kernel->slot_count; slot++) {
             const og_slot *about = &kernel->slots[slot];
             if (about->total && about->stage == stage)
-                data[slot] = partials_of(sweep, slot) + segment * sizeof(og_scalar);
+                data[slot] = partials_of(sweep, slot) + segment * PARTIAL_BYTES;
             else if (!about->is_row) data[slot] = sweep->owner->data[slot];
         }
         if (!run_stage(job, stage, &tile)) return;
@@ -224,7 +231,8 @@ static void run_segment(void *context, ptrdiff_t segment, int index) {
 #define JOIN(T, code)                                                               \
     {                                                                               \
         T total = 0, lost = 0, part;                                                \
-        for (ptrdiff_t i = 0; i < sweep->job->segments; i++, parts.data += 8) {     \
+        for (ptrdiff_t i = 0; i < sweep->job->segments; i++) {                      \
+            parts.data = partials + i * PARTIAL_BYTES;                              \
             og_convert((og_run){(char *)&part, 8, code, 0}, parts, 1);              \
             if (i == 0) total = part;                                               \
             else if (about->total == OG_PROD) total *= part;                        \
@@ -239,11 +247,26 @@ static void run_segment(void *context, ptrdiff_t segment, int index) {
         og_convert(result, (og_run){(char *)&total, 8, code, 0}, 1);                \
     }
 
+static void join_scaled(const og_scaled *parts, ptrdiff_t count, og_run result) {
+    og_scaled total = {1, 0};
+    for (ptrdiff_t i = 0; i < count; i++) {
+        int shift = 0;
+        total.fraction *= parts[i].fraction;
+        if (isfinite(total.fraction)) total.fraction = frexp(total.fraction, &shift);
+        total.exponent += parts[i].exponent + shift;
+    }
+    double product = ldexp(total.fraction, (int)MAX(-4096, MIN(total.exponent, 4096)));
+    og_convert(result, (og_run){(char *)&product, 8, OG_FLOAT64, 0}, 1);
+}
+
 static void join_partials(const sweep *sweep, int slot) {
     const og_slot *about = &sweep->job->layout.call->kernel->slots[slot];
-    og_run parts = {partials_of(sweep, slot), 8, about->type, 0};
+    char *partials = partials_of(sweep, slot);
+    og_run parts = {partials, PARTIAL_BYTES, about->type, 0};
     og_run result = {sweep->owner->data[slot], 8, about->type, 0};
-    if (about->type >= OG_FLOAT32) JOIN(double, OG_FLOAT64)
+    if (about->total == OG_SCALED_PROD)
+        join_scaled((const og_scaled *)partials, sweep->job->segments, result);
+    else if (about->type >= OG_FLOAT32) JOIN(double, OG_FLOAT64)
     else if (about->type == OG_UINT64) JOIN(uint64_t, OG_UINT64)
     else JOIN(int64_t, OG_INT64)
 }
@@ -254,18 +277,18 @@ static void run_long_row(job *job, ptrdiff_t row, int index, int threads) {
     og_tile tile = tile_of(job, &self, 1, 0);
     for (int slot = 0; slot < kernel->slot_count; slot++)
         if (!kernel->slots[slot].is_row) load(job, &self, slot, row, &tile);
-    for (int stage = 0; stage < kernel->stage_count && job->outcome == OG_DONE; stage++) {
+    for (int stage = 0; stage < kernel->stage_count && is_running(job); stage++) {
         if (kernel->stages[stage].kind == OG_MAP) {
             run_stage(job, stage, &tile);
             continue;
         }
         sweep sweep = {job, &self, row, stage, threads > 1};
-        og_parallel(run_segment, &sweep, job->segments, threads);
-        for (int slot = 0; slot < kernel->slot_count && job->outcome == OG_DONE; slot++)
+        og_parallel(run_segment, &sweep, job->segments, threads, tile.watch);
+        for (int slot = 0; slot < kernel->slot_count && is_running(job); slot++)
             if (kernel->slots[slot].total && kernel->slots[slot].stage == stage)
                 join_partials(&sweep, slot);
     }
-    for (int slot = 0; slot < kernel->slot_count && job->outcome == OG_DONE; slot++)
+    for (int slot = 0; slot < kernel->slot_count && is_running(job); slot++)
         if (!kernel->slots[slot].is_row) store(job, &self, slot, row, &tile);
 }
 
@@ -283,9 +306,9 @@ static void divide_work(job *job) {
     if (job->workers == 1 || job->segments > 1) return;
     job->task_rows = CEIL_DIV(layout->rows, (ptrdiff_t)MIN(tasks, job->workers * TASKS_PER_THREAD));
     /* Whole tiles keep `repeats` operands in phase; whole cache lines keep writers apart. */
-    ptrdiff_t unit = layout->tile_rows < layout->rows || layout->spans_runs
-                         ? layout->tile_rows
-                         : CEIL_DIV(64, layout->row_size);
+    int is_tiled = layout->tile_rows < layout->rows && !(call->kernel->flags & OG_WHOLE_SLICES);
+    ptrdiff_t unit =
+        is_tiled || layout->spans_runs ? layout->tile_rows : CEIL_DIV(64, layout->row_size);
     job->task_rows = CEIL_DIV(job->task_rows, unit) * unit;
     job->workers = (int)MIN(job->workers, CEIL_DIV(layout->rows, job->task_rows));
 }
@@ -298,34 +321,42 @@ static void prepare_worker(const job *job, int index) {
         og_unpoison(buffers + job->layout.slots[slot].offset, job->layout.slots[slot].bytes);
 }
 
-const char *og_execute(og_call *call) {
+/* Returns 0 if no memory could hold the buffers. */
+static int run_call(og_call *call) {
     const og_kernel *kernel = call->kernel;
     for (int dim = 0; dim < call->ndim; dim++)
-        if (call->shape[dim] == 0) return OG_DONE;
+        if (call->shape[dim] == 0) return 1;
     og_access slots[kernel->slot_count];
-    job job = {.layout.slots = slots, .outcome = OG_DONE};
-    if (!og_lay_out(&job.layout, call)) return OG_OUT_OF_MEMORY;
+    job job = {.layout.slots = slots};
+    if (!og_lay_out(&job.layout, call)) return 0;
     divide_work(&job);
 
     ptrdiff_t totals = 0, per_slot = 2 * (sizeof(char *) + sizeof(ptrdiff_t)) + sizeof(holding);
     for (int slot = 0; slot < kernel->slot_count; slot++) totals += !!kernel->slots[slot].total;
     job.header_bytes = CEIL_DIV(kernel->slot_count * per_slot, 64) * 64;
-    ptrdiff_t partial_bytes = CEIL_DIV(totals * job.segments, 8) * 64;
+    ptrdiff_t partial_bytes = CEIL_DIV(totals * job.segments * PARTIAL_BYTES, 64) * 64;
     job.worker_bytes = job.header_bytes + job.layout.bytes + partial_bytes;
     _Alignas(64) char small[4096];
     size_t bytes;
-    if (__builtin_mul_overflow(job.worker_bytes, job.workers, &bytes)) return OG_OUT_OF_MEMORY;
+    if (__builtin_mul_overflow(job.worker_bytes, job.workers, &bytes)) return 0;
     job.memory = small;
-    if (bytes > sizeof small && posix_memalign((void **)&job.memory, 64, bytes))
-        return OG_OUT_OF_MEMORY;
+    if (bytes > sizeof small && posix_memalign((void **)&job.memory, 64, bytes)) return 0;
     for (int index = 0; index < job.workers; index++) prepare_worker(&job, index);
 
     ptrdiff_t rows = job.layout.rows;
-    if (job.segments == 1) og_parallel(run_tiles, &job, CEIL_DIV(rows, job.task_rows), job.workers);
-    else if (rows >= 4 * job.workers) og_parallel(run_long_row_alone, &job, rows, job.workers);
+    if (job.segments == 1)
+        og_parallel(run_tiles, &job, CEIL_DIV(rows, job.task_rows), job.workers, call->watch);
+    else if (rows >= 4 * job.workers)
+        og_parallel(run_long_row_alone, &job, rows, job.workers, call->watch);
     else
         for (ptrdiff_t row = 0; row < rows; row++) run_long_row(&job, row, 0, job.workers);
     og_unpoison(job.memory, bytes);
     if (job.memory != small) free(job.memory);
-    return job.outcome;
+    return 1;
+}
+
+void og_execute(og_call *call) {
+    og_float_mode before = og_use_ieee();
+    if (!run_call(call)) og_report(call->watch, OG_OUT_OF_MEMORY);
+    og_restore_mode(before);
 }

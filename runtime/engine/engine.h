@@ -3,6 +3,7 @@
 #define OPGEN_ENGINE_H
 
 #include "convert.h"
+#include "watch.h"
 
 #define OG_MAX_LOOP 64 /* NumPy's limit on dimensions */
 #define OG_MAX_CORE 8
@@ -20,6 +21,7 @@ typedef struct {
 typedef struct {
     const og_kernel *kernel;
     const og_scalar *scalars;
+    og_watch *watch;
     int operand_count;
     og_operand *operands;
     const ptrdiff_t *work_sizes; /* elements in each scratch array of a cython body */
@@ -31,7 +33,8 @@ typedef struct {
 
 #define OG_OUT_OF_MEMORY ((const char *)2)
 
-/* Returns as a stage does, or OG_OUT_OF_MEMORY. Reorders the call's loop dimensions. */
-const char *og_execute(og_call *call);
+/* Reorders the call's loop dimensions. Its watch gets the outcome, which may also be
+ * OG_OUT_OF_MEMORY. */
+void og_execute(og_call *call);
 
 #endif

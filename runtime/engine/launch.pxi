@@ -1,12 +1,6 @@
 # Runs a native kernel on arguments whose shapes and dtypes have been planned for.
 
 cdef extern from *:
-    """
-    static int propagate(void) { return -1; }
-    static _Thread_local int og_works_alone;
-    """
-    int og_works_alone
-    int propagate() except -1
     object PyArray_NewLikeArray(cnp.ndarray, cnp.NPY_ORDER, cnp.dtype, int)
 
 cdef enum:
@@ -29,16 +23,6 @@ cdef extern from "recycle.h":
     object PyDataMem_SetHandler(object)
 
 cdef object recycling = og_new_handler()
-
-
-def work_alone(int change):
-    """While the count is above zero, calls from this thread do not use the pool."""
-    global og_works_alone
-    og_works_alone += change
-
-
-cdef inline int usable() noexcept:
-    return 1 if og_works_alone else threads
 
 
 cdef class Port:
@@ -163,14 +147,19 @@ cdef void describe(og_operand *operand, Port port, cnp.ndarray array, int loop_n
             at += 1
 
 
-cdef int raise_named(str op) except -1:
-    """Raises the pending exception, with the op's name before its message."""
-    try:
-        propagate()
-    except Exception as error:
-        if len(error.args) == 1 and isinstance(error.args[0], str):
-            error.args = (f"{op}: {error.args[0]}",)
-        raise
+cdef object failure(str op, og_watch *watch):
+    """The exception for a call that ended early, with the op's name before its message."""
+    cdef const char *outcome = watch.outcome
+    if outcome == OG_OUT_OF_MEMORY:
+        return MemoryError(f"{op}: there is no memory for its work arrays")
+    if outcome:
+        return ValueError(f"{op}: {outcome.decode('utf-8', 'replace')}")
+    error = exception_of(watch)
+    if type(error) is Interruption:
+        return error.args[0]
+    if isinstance(error, Exception) and len(error.args) == 1 and isinstance(error.args[0], str):
+        error.args = (f"{op}: {error.args[0]}",)
+    return error
 
 
 cdef class Launch:
@@ -273,13 +262,15 @@ cdef class Launch:
     cdef int execute(self, list arrays) except -1:
         cdef og_operand on_stack[STACK_OPERANDS]
         cdef og_call call
-        cdef const char *outcome
+        cdef og_watch watch
         cdef int index, isa = og_isa
         # Most of `shape`, which comes last, is not in use.
         memcpy(&call, &self.call, <char *>&self.call.shape[self.call.ndim] - <char *>&self.call)
         while not self.entry.builds[isa]:
             isa -= 1
-        call.kernel, call.threads, call.operands = self.entry.builds[isa], usable(), on_stack
+        call.kernel, call.operands, call.watch = self.entry.builds[isa], on_stack, &watch
+        call.threads = 1 if self.keeps_gil else usable()
+        og_start_watch(&watch)
         if call.operand_count > STACK_OPERANDS:
             call.operands = <og_operand *>PyMem_Malloc(call.operand_count * sizeof(og_operand))
             if not call.operands:
@@ -288,22 +279,11 @@ cdef class Launch:
             port, array = self.ports[index], arrays[index]
             describe(&call.operands[index], <Port>port, <cnp.ndarray>array, call.ndim)
         if self.keeps_gil:
-            outcome = og_execute_summing(&call) if self.sums else og_execute(&call)
+            (og_execute_summing if self.sums else og_execute)(&call)
         else:
             with nogil:
-                outcome = og_execute_summing(&call) if self.sums else og_execute(&call)
+                (og_execute_summing if self.sums else og_execute)(&call)
         if call.operands != on_stack:
             PyMem_Free(call.operands)
-        if outcome == OG_DONE:
-            return 0
-        if outcome == OG_OUT_OF_MEMORY:
-            raise MemoryError(f"{self.op}: there is no memory for its work arrays")
-        if outcome:
-            PyErr_Clear()  # another slice may have raised on this thread
-            raise ValueError(f"{self.op}: {outcome.decode('utf-8', 'replace')}")
-        if PyErr_Occurred():
-            raise_named(self.op)
-        raise RuntimeError(
-            f"{self.op}: its cython body raised an exception on a worker thread; "
-            "call opgen.set_num_threads(1) to see it"
-        )
+        if watch.outcome != OG_DONE:
+            raise failure(self.op, &watch)

@@ -6,6 +6,7 @@
 
 #define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
+#define LONGEST_TILE_WORK (1 << 26) /* in units of og_kernel.cost: a few milliseconds */
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
 /* Rows are split by their length alone, so sums never depend on layout or thread count. */
@@ -105,6 +106,10 @@ static void inspect(const og_layout *layout, int slot) {
     access->direct = operand->type == call->kernel->slots[slot].type && operand->aligned &&
                      operand->type == operand->declared && !operand->swapped &&
                      operand->data && !operand->summed;
+    /* A byte that is viewed as a bool may hold any value, and C takes it to be 0 or 1. */
+    if (operand->type == OG_BOOL && call->kernel->flags & OG_WHOLE_SLICES &&
+        call->kernel->slots[slot].role & OG_INPUT)
+        access->direct = 0;
     access->size = access->flat = access->repeats = 1;
     access->offset = access->bytes = access->pitch = 0;
     for (int dim = operand->core_ndim - 1; dim >= 0; dim--) {
@@ -135,13 +140,33 @@ static ptrdiff_t column_rows(const og_layout *layout) {
     return MAX(COLUMN_ROWS, MIN(TILE_ELEMENTS, call->shape[call->ndim - 1] / call->threads));
 }
 
+/* True if one row of a buffer serves a whole tile, since all of its rows have the same values. */
+static int is_shared(const og_layout *layout, int slot) {
+    const og_call *call = layout->call;
+    const og_operand *operand = &call->operands[slot];
+    return operand->stride[call->ndim - 1] == 0 && !operand->summed &&
+           (layout->slots[slot].flat || !layout->spans_runs);
+}
+
+/* The elements that one more row adds to a tile. A cython body may read little of an input that
+ * needs no copy, such as a table. */
+static ptrdiff_t tiled_size(const og_layout *layout) {
+    const og_call *call = layout->call;
+    if (!(call->kernel->flags & OG_WHOLE_SLICES)) return layout->row_size;
+    ptrdiff_t size = 1;
+    for (int slot = 0; slot < call->operand_count; slot++)
+        if (call->kernel->slots[slot].role != OG_INPUT || !is_shared(layout, slot))
+            size = MAX(size, layout->slots[slot].size);
+    return size;
+}
+
 static void choose_tile(og_layout *layout) {
     const og_call *call = layout->call;
     ptrdiff_t run = call->shape[call->ndim - 1];
     int whole_slices = call->kernel->flags & OG_WHOLE_SLICES;
     layout->segment = !whole_slices && call->length > LONG_ROW ? SEGMENT : call->length;
-    layout->tile_rows = layout->rows == 1 ? 1 : MAX(1, TILE_ELEMENTS / layout->row_size);
     layout->spans_runs = call->ndim > 1 && run * layout->row_size < SHORT_RUN;
+    layout->tile_rows = layout->rows == 1 ? 1 : MAX(1, TILE_ELEMENTS / tiled_size(layout));
     if (layout->by_columns) {
         layout->tile_rows = MAX(column_rows(layout), layout->tile_rows) / FEW_ROWS * FEW_ROWS;
         layout->spans_runs = call->ndim > 1 && run < FEW_ROWS;
@@ -168,9 +193,19 @@ static void choose_tile(og_layout *layout) {
         }
     }
     if (layout->adding) layout->tile_rows = MIN(layout->tile_rows, MOST_ADDED);
-    if (!buffered && !whole_slices && !layout->by_columns && call->kernel->stage_count == 1)
+    if (layout->segment < call->length) layout->tile_rows = 1;
+    layout->longest_tile = layout->watched_rows = layout->tile_rows;
+    if (layout->rows <= layout->tile_rows) {
         layout->tile_rows = layout->rows;
-    layout->tile_rows = layout->segment < call->length ? 1 : MIN(layout->tile_rows, layout->rows);
+        return;
+    }
+    double tile_work = (double)layout->tile_rows * layout->row_size * call->kernel->cost;
+    if (!whole_slices) layout->watched_rows *= (ptrdiff_t)MAX(1, TASK_WORK / tile_work);
+    if (!buffered && !whole_slices && !layout->by_columns && call->kernel->stage_count == 1 &&
+        layout->segment == call->length) {
+        layout->longest_tile *= (ptrdiff_t)MAX(1, LONGEST_TILE_WORK / tile_work);
+        layout->tile_rows = layout->rows;
+    }
 }
 
 /* Gives a slot its buffer. Returns 0 if no memory could hold it. */
@@ -189,10 +224,7 @@ static int place(og_layout *layout, int slot) {
     ptrdiff_t bytes = (in_columns ? layout->tile_rows : access->size) * og_type_size[about->type];
     /* Lines a power of two apart would compete for one cache set. */
     access->pitch = bytes % 1024 ? bytes : bytes + CACHE_LINE;
-    const og_operand *operand = is_work ? NULL : &call->operands[slot];
-    int one_row = is_work ? whole_slices
-                          : (about->is_row || whole_slices) && access->flat && !operand->summed &&
-                                operand->stride[call->ndim - 1] == 0;
+    int one_row = is_work ? whole_slices : (about->is_row || whole_slices) && is_shared(layout, slot);
     if ((one_row && !in_columns) || og_adds(layout, slot)) access->pitch = 0;
     access->offset = layout->bytes;
     access->bytes = bytes + access->pitch * (lines - 1);

@@ -29,7 +29,9 @@ typedef struct {
     const og_call *call;
     og_access *slots;
     ptrdiff_t rows;      /* in the whole call */
-    ptrdiff_t tile_rows; /* at most */
+    ptrdiff_t tile_rows; /* that the buffers hold; all of them, if there are none */
+    ptrdiff_t longest_tile; /* in rows, so that no stage runs for long without a break */
+    ptrdiff_t watched_rows; /* after this many, the engine asks whether the call goes on */
     ptrdiff_t segment;   /* elements of a row in a tile; below the row's length if it is split */
     ptrdiff_t row_size;  /* elements in the largest row */
     int spans_runs;      /* a tile may cross the end of the innermost loop dimension */

@@ -5,10 +5,18 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <time.h>
+
+#include "float_mode.h"
 
 /* Long enough to bridge the Python between two calls; waking a thread costs about as much. */
 #define SPIN_NANOSECONDS 100000
+
+/* A pool thread's stack is as large as the main thread's may get, within these bounds. */
+#define LEAST_STACK ((size_t)16 << 20)
+#define MOST_STACK ((size_t)256 << 20)
+#define SIGNAL_STACK (1 << 17)
 
 /* The door: a job number, an OPEN bit, and how many helpers have come in. */
 #define OPEN ((uint64_t)1 << 31)
@@ -25,6 +33,7 @@ static struct {
     atomic_int workers;
     og_task run;
     void *context;
+    og_watch *watch;
     _Alignas(64) atomic_uint finished;
     _Alignas(64) atomic_bool taken;
     atomic_int sleepers;
@@ -33,6 +42,9 @@ static struct {
     pthread_cond_t wake;
     share shares[OG_MAX_THREADS];
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+
+/* threadpoolctl tells this library from others of its name by this symbol. */
+__attribute__((visibility("default"))) const int opgen_thread_pool = 1;
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -54,8 +66,10 @@ static void drain(int worker) {
     for (int offset = 0; offset < workers; offset++) {
         share *from = &pool.shares[(worker + offset) % workers];
         ptrdiff_t task;
-        while ((task = atomic_fetch_add(&from->next, 1)) < from->end)
+        while ((task = atomic_fetch_add(&from->next, 1)) < from->end) {
             pool.run(pool.context, task, worker);
+            if (!og_goes_on(pool.watch)) return;
+        }
     }
 }
 
@@ -74,11 +88,15 @@ static uint64_t await_job(uint64_t last_job, int spin) {
 
 static void *help(void *number) {
     int worker = (int)(intptr_t)number;
+    char signal_stack[SIGNAL_STACK]; /* on which faulthandler can report a stack that overflowed */
+    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+    og_python.adopt_thread();
     for (uint64_t job = 0;;) {
         uint64_t door = await_job(job, worker < pool.workers);
         job = JOB(door);
         while (JOB(door) == job && (door & OPEN) && worker < pool.workers) {
             if (atomic_compare_exchange_weak(&pool.door, &door, door + 1)) {
+                og_use_ieee();
                 drain(worker);
                 pool.finished++;
                 break;
@@ -102,26 +120,55 @@ __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(NULL, NULL, forget_helpers);
 }
 
+static size_t stack_bytes(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_STACK, &limit) || limit.rlim_cur < LEAST_STACK) return LEAST_STACK;
+    return limit.rlim_cur > MOST_STACK ? MOST_STACK : limit.rlim_cur >> 20 << 20;
+}
+
+/* Signals belong to Python's threads, but for a crash: a thread that blocks its own dies without
+ * running a handler. */
 static void hire(int helpers) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before); /* signals belong to Python's threads */
-    for (pthread_t thread; pool.helpers < helpers; pool.helpers++) {
-        if (pthread_create(&thread, NULL, help, (void *)(intptr_t)(pool.helpers + 1))) break;
-        pthread_detach(thread);
-    }
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (size_t at = 0; at < sizeof crashes / sizeof *crashes; at++)
+        sigdelset(&blocked, crashes[at]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_attr_t settings;
+    pthread_attr_init(&settings);
+    pthread_attr_setstacksize(&settings, stack_bytes());
+    pthread_attr_setdetachstate(&settings, PTHREAD_CREATE_DETACHED);
+    for (pthread_t thread; pool.helpers < helpers; pool.helpers++)
+        if (pthread_create(&thread, &settings, help, (void *)(intptr_t)(pool.helpers + 1))) break;
+    pthread_attr_destroy(&settings);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void og_parallel(og_task run, void *context, ptrdiff_t count, int workers) {
+/* The caller goes on watching, since only it can notice Ctrl-C. */
+static void await_helpers(unsigned entered) {
+    for (int turn = 0; pool.finished != entered; turn += turn < 8192) {
+        if (turn < 4096) {
+            relax();
+            continue;
+        }
+        og_goes_on(pool.watch);
+        if (turn < 8192) sched_yield();
+        else nanosleep(&(struct timespec){0, 50000}, NULL);
+    }
+}
+
+void og_parallel(og_task run, void *context, ptrdiff_t count, int workers, og_watch *watch) {
     if (workers > count) workers = (int)count;
     if (workers < 2 || atomic_exchange(&pool.taken, 1)) {
-        for (ptrdiff_t task = 0; task < count; task++) run(context, task, 0);
+        for (ptrdiff_t task = 0; task < count && (task == 0 || og_goes_on(watch)); task++)
+            run(context, task, 0);
         return;
     }
     if (pool.helpers < workers - 1) hire(workers - 1);
     pool.run = run;
     pool.context = context;
+    pool.watch = watch;
     pool.workers = workers;
     pool.finished = 0;
     for (int worker = 0; worker < workers; worker++) {
@@ -136,10 +183,6 @@ void og_parallel(og_task run, void *context, ptrdiff_t count, int workers) {
     }
     drain(0);
     /* Helpers that have not come in by now are not waited for. */
-    unsigned entered = ENTERED(atomic_fetch_and(&pool.door, ~OPEN));
-    for (int turn = 0; pool.finished != entered;) {
-        if (turn < 4096) turn++, relax();
-        else sched_yield();
-    }
+    await_helpers(ENTERED(atomic_fetch_and(&pool.door, ~OPEN)));
     pool.taken = 0;
 }

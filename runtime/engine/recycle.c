@@ -1,5 +1,6 @@
 #include "recycle.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +16,14 @@ static struct { void *data; size_t size; } kept[KEPT_BLOCKS];
 static int kept_count;
 static size_t kept_bytes;
 
+/* Free-threaded Python has no GIL to guard the blocks. A fork waits for the lock, or its child
+ * could inherit it taken. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static void lock(void) { pthread_mutex_lock(&mutex); }
+static void unlock(void) { pthread_mutex_unlock(&mutex); }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock, unlock, unlock); }
+
 static void *take(int index) {
     void *data = kept[index].data;
     og_unpoison(data, kept[index].size);
@@ -23,7 +32,7 @@ static void *take(int index) {
     return data;
 }
 
-void *og_allocate(void *context, size_t size) {
+static void *allocate(size_t size) {
     for (int index = kept_count - 1; index >= 0; index--)
         if (kept[index].size == size) return take(index);
     void *data;
@@ -37,6 +46,13 @@ void *og_allocate(void *context, size_t size) {
     return data;
 }
 
+void *og_allocate(void *context, size_t size) {
+    lock();
+    void *data = allocate(size);
+    unlock();
+    return data;
+}
+
 void *og_allocate_zeros(void *context, size_t count, size_t item_size) {
     return calloc(count, item_size);
 }
@@ -45,9 +61,11 @@ void *og_reallocate(void *context, void *data, size_t size) { return realloc(dat
 
 void og_release(void *context, void *data, size_t size) {
     if (size < OG_LARGE_RESULT || size > KEPT_BYTES) return free(data);
+    lock();
     while (kept_count == KEPT_BLOCKS || kept_bytes + size > KEPT_BYTES) free(take(0));
     og_poison(data, size);
     kept[kept_count].data = data;
     kept[kept_count++].size = size;
     kept_bytes += size;
+    unlock();
 }

@@ -1,5 +1,5 @@
 /* Memory for large results. Fresh pages fault and are zeroed, which costs as much as a light
- * kernel, so a few freed blocks are kept. These functions need the GIL. */
+ * kernel, so a few freed blocks are kept. Any thread may call these functions. */
 #ifndef OPGEN_RECYCLE_H
 #define OPGEN_RECYCLE_H
 

@@ -1,9 +1,9 @@
 #include "summing.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "float_mode.h"
 #include "layout.h"
 #include "pool.h"
 
@@ -52,7 +52,6 @@ typedef struct job {
     ptrdiff_t elements, parts, extent; /* of a part along `dim` */
     double *copies, *slices;
     ptrdiff_t copied, sliced; /* sums in a part's copies, and in a worker's slices */
-    _Atomic(const char *) outcome;
 } job;
 
 static ptrdiff_t size_of(const og_call *call, const og_operand *operand) {
@@ -68,7 +67,7 @@ static ptrdiff_t slice_of(const og_call *call, const og_operand *operand, int di
 }
 
 static job cut_along(const og_call *call, int dim) {
-    job job = {.call = call, .dim = dim, .outcome = OG_DONE};
+    job job = {.call = call, .dim = dim};
     double elements = MAX(1, call->length);
     for (int other = 0; other < call->ndim; other++) elements *= call->shape[other];
     job.elements = (ptrdiff_t)MIN(elements, 0x1p60);
@@ -127,8 +126,7 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
         }
         if (operand->data) operand->data += first * operand->stride[dim];
     }
-    const char *outcome = og_execute(&call), *none = OG_DONE;
-    if (outcome != OG_DONE) atomic_compare_exchange_strong(&job->outcome, &none, outcome);
+    og_execute(&call);
     for (int k = 0; k < call.operand_count; k++) {
         const og_operand *result = &whole->operands[k];
         if (!result->summed) continue;
@@ -153,7 +151,7 @@ static void join_copies(const job *job) {
     }
 }
 
-const char *og_execute_summing(og_call *call) {
+void og_execute_summing(og_call *call) {
     og_simplify(call);
     job job = cut_along(call, 0);
     for (int dim = 1; dim < call->ndim; dim++) {
@@ -162,10 +160,14 @@ const char *og_execute_summing(og_call *call) {
     }
     int workers = (int)MIN(call->threads, job.parts);
     job.copies = malloc((job.parts * job.copied + workers * job.sliced + 1) * sizeof(double));
-    if (!job.copies) return OG_OUT_OF_MEMORY;
+    if (!job.copies) {
+        og_report(call->watch, OG_OUT_OF_MEMORY);
+        return;
+    }
     job.slices = job.copies + job.parts * job.copied;
-    og_parallel(run_part, &job, job.parts, workers);
-    join_copies(&job);
+    og_float_mode before = og_use_ieee();
+    og_parallel(run_part, &job, job.parts, workers, call->watch);
+    if (call->watch->outcome == OG_DONE) join_copies(&job);
+    og_restore_mode(before);
     free(job.copies);
-    return job.outcome;
 }

@@ -6,7 +6,7 @@
 #include "engine.h"
 
 /* Like og_execute, for a call with `summed` operands. Those are dense arrays of floats. */
-const char *og_execute_summing(og_call *call);
+void og_execute_summing(og_call *call);
 
 /* Adds float32 or float64 values to float64 sums, whose stride may be 0. */
 void og_accumulate(og_run sums, og_run values, ptrdiff_t count);

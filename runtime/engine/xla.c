@@ -34,7 +34,7 @@ static og_xla_plan *_Atomic *bucket_of(xla_text key) {
 void og_xla_add(og_xla_plan *plan) {
     og_xla_plan *_Atomic *bucket = bucket_of((xla_text){plan->key, strlen(plan->key)});
     plan->next = *bucket;
-    *bucket = plan;
+    while (!atomic_compare_exchange_weak(bucket, &plan->next, plan)) continue;
 }
 
 static const og_xla_plan *find(xla_text key) {
@@ -44,7 +44,7 @@ static const og_xla_plan *find(xla_text key) {
     return plan;
 }
 
-const char *og_xla_run(const og_xla_plan *plan, char **buffers, int threads) {
+static void run(const og_xla_plan *plan, char **buffers, og_watch *watch) {
     og_call call = plan->call;
     og_operand operands[call.operand_count]; /* a copy, since the engine reorders dimensions */
     memcpy(operands, call.operands, sizeof operands);
@@ -56,12 +56,10 @@ const char *og_xla_run(const og_xla_plan *plan, char **buffers, int threads) {
     while (!plan->entry->builds[isa]) isa--;
     call.kernel = plan->entry->builds[isa];
     call.operands = operands;
-    call.threads = threads;
-    og_float_mode before;
-    og_use_ieee(&before);
-    const char *outcome = plan->sums ? og_execute_summing(&call) : og_execute(&call);
-    og_restore_mode(&before);
-    return outcome;
+    call.threads = *plan->threads > 0 ? *plan->threads : 1;
+    call.watch = watch;
+    if (call.kernel->flags & OG_WHOLE_SLICES) og_python.adopt_thread();
+    (plan->sums ? og_execute_summing : og_execute)(&call);
 }
 
 __attribute__((format(printf, 3, 4)))
@@ -128,13 +126,15 @@ static void *execute(const xla_frame *frame, const og_xla_plan *plan) {
     char *buffers[plan->input_count + plan->output_count + 1];
     if (!collect(frame, plan, buffers))
         return error(frame, XLA_BAD_ARGUMENT, "%s: its arrays are not as planned", plan->op);
-    const char *outcome = og_xla_run(plan, buffers, *plan->threads);
+    og_watch watch;
+    og_start_watch(&watch);
+    run(plan, buffers, &watch);
+    const char *outcome = watch.outcome;
     if (outcome == OG_DONE) return NULL;
     if (outcome == OG_OUT_OF_MEMORY)
         return error(frame, XLA_EXHAUSTED, "%s: there is no memory for its work arrays", plan->op);
     char raised[MESSAGE_BYTES];
-    /* Also after fail(), since another slice may have left an exception on this thread. */
-    plan->explain(plan, outcome ? NULL : buffers, raised, sizeof raised);
+    if (!outcome) plan->explain(&watch, raised, sizeof raised);
     return error(frame, XLA_BAD_ARGUMENT, "%s: %s", plan->op, outcome ? outcome : raised);
 }
 

@@ -1,5 +1,6 @@
 # Fixes a launch to dense buffers, and files it where XLA's handler finds it.
 
+from cpython.exc cimport PyErr_SetInterrupt
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdio cimport snprintf
 
@@ -22,15 +23,15 @@ cdef extern from "xla.h" nogil:
         og_xla_source *sources
         int input_count, output_count, sums
         const int *threads
-        void (*explain)(const og_xla_plan *, char **, char *, size_t) noexcept nogil
-    ctypedef struct og_float_mode:
-        pass
+        void (*explain)(og_watch *, char *, size_t) noexcept nogil
 
     void og_xla_add(og_xla_plan *)
-    const char *og_xla_run(const og_xla_plan *, char **, int)
     void *og_xla_handler(void *)
-    void og_use_ieee(og_float_mode *)
-    void og_restore_mode(const og_float_mode *)
+
+cdef extern from "float_mode.h" nogil:
+    ctypedef unsigned long long og_float_mode
+    og_float_mode og_use_ieee()
+    void og_restore_mode(og_float_mode)
 
 cdef dict xla_plans = {}  # by key
 
@@ -41,27 +42,20 @@ def xla_handler():
 
 def with_subnormals(function, *args):
     """Calls it in the usual floating-point mode, which XLA's threads are not in."""
-    cdef og_float_mode before
-    og_use_ieee(&before)
+    cdef og_float_mode before = og_use_ieee()
     try:
         return function(*args)
     finally:
-        og_restore_mode(&before)
+        og_restore_mode(before)
 
 
-cdef void explain(const og_xla_plan *plan, char **buffers, char *text, size_t room) noexcept with gil:
-    """An exception outlives a body only on a thread that Python knows, so it runs again here."""
-    cdef bytes message = b"its cython body raised an exception"
-    PyErr_Clear()
-    if not buffers:
-        return
-    with nogil:
-        og_xla_run(plan, buffers, 1)
-    try:
-        if PyErr_Occurred():
-            propagate()
-    except BaseException as error:
-        message = f"{type(error).__name__}: {error}".encode("utf-8", "replace")
+cdef void explain(og_watch *watch, char *text, size_t room) noexcept with gil:
+    error = exception_of(watch)
+    if type(error) is Interruption:
+        error = error.args[0]
+        if isinstance(error, KeyboardInterrupt):  # XLA passes on only text
+            PyErr_SetInterrupt()
+    cdef bytes message = f"{type(error).__name__}: {error}".encode("utf-8", "replace")
     snprintf(text, room, "%s", <const char *>message)
 
 
@@ -153,6 +147,7 @@ cdef class XlaPlan:
             if known is self:
                 Py_INCREF(self)  # XLA may still be running while Python shuts down
                 self.plan.key = self.key
+                usable()  # XLA's handler reads the number of threads, and cannot ask Python
                 og_xla_add(&self.plan)
             if known.plan.entry == self.plan.entry:
                 return key

@@ -6,7 +6,7 @@ from ._morph import Morph
 from ._primitive import Primitive
 from ._shard import shard
 from ._tensor_spec import TensorSpec
-from ._threads import set_num_threads
+from ._threads import get_num_threads, set_num_threads
 from ._transforms.batching import vmap
 from ._transforms.forward import jvp
 from ._transforms.inference import infer
@@ -20,6 +20,7 @@ __all__ = [
     "TensorSpec",
     "cond",
     "fori_loop",
+    "get_num_threads",
     "grad",
     "infer",
     "jvp",

@@ -21,7 +21,7 @@ from ._launch import Fit, core_shape, input_ports, launch, row_length
 from ._operands import cast
 from ._trace import Traced
 
-TABLE_VERSION = 1  # the highest OG_TABLE_VERSION that the engine reads
+TABLE_VERSION = 2  # the highest OG_TABLE_VERSION that the engine reads
 
 
 class NativeKernels:
@@ -59,7 +59,7 @@ class Variant(NamedTuple):
     numpy: Any = None
     scalars: Callable[..., Any] | None = None
     native: object = None
-    checked: object = None  # with bounds checks
+    checked: object = None  # with bounds checks, where `native` has none
     whole: tuple[str, ...] = ()  # attributes that must be integers, or integer dtypes
 
 
@@ -170,7 +170,7 @@ _checks_bounds = contextvars.ContextVar("opgen_checks_bounds", default=False)
 
 @contextmanager
 def checking_bounds() -> Iterator[None]:
-    """Calls in this context run the twins of cython bodies that check their indices."""
+    """Calls in this context check the indices of cython bodies that have `boundscheck: false`."""
     suspend_plans(1)  # a remembered plan has its kernel already
     before = _checks_bounds.set(True)
     try:
@@ -216,7 +216,7 @@ class CythonBody(Kernel):
             sizes += () if ret.inplace else core
         work = [call.sizes_from(shape.__iter__, "a scratch array") for shape in scratch]
         sizes += [size for shape in work for size in shape]
-        kernel = variant.checked if _checks_bounds.get() else variant.native
+        kernel = (_checks_bounds.get() and variant.checked) or variant.native
         work_sizes = [min(math.prod(shape), 2**62) for shape in work]
         return launch(call, out, kernel, ports, [*scalars, *sizes], work_sizes)
 

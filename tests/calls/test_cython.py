@@ -226,11 +226,14 @@ def test_the_twin_with_bounds_checks(cy):
     with checking_bounds():
         assert_same(cy.pick(x, 2), x[:, 2])
         for rows, index in (x, 3), (x, -1), (x[:1], 3):
-            with pytest.raises(IndexError, match=r"^pick: Out of bounds"):
+            with pytest.raises(IndexError, match=r"^pick: x\[i\] is out of bounds"):
                 cy.pick(rows, index)
-        with pytest.raises(IndexError, match=r"^histogram: Out of bounds"):
-            cy.histogram(np.array([5], "i4"), 5)
     assert cy.pick(x[:1], 4) == 4
+
+
+def test_a_store_past_the_end(cy):
+    with pytest.raises(IndexError, match=r"^histogram: counts\[x\[i\]\] is out of bounds"):
+        cy.histogram(np.array([5], "i4"), 5)
 
 
 def test_an_exception_in_a_body(cy):
@@ -241,9 +244,7 @@ def test_an_exception_in_a_body(cy):
         cy.pick(x, 0)
     opgen.set_num_threads(3)
     for _ in range(20):
-        with pytest.raises(
-            (KeyError, RuntimeError), match=r"pick: (not that one|.* worker thread)"
-        ):
+        with pytest.raises(KeyError, match="pick: not that one"):
             cy.pick(x, 0)
 
 
@@ -252,6 +253,16 @@ def test_a_numpy_body_beside_it(native, plain):
     assert_same(native.matmul(a, b), a @ b)
     assert_same(plain.matmul(a, b), a @ b)
     assert_same(opgen.grad(lambda a: native.matmul(a, b).sum())(a), np.ones((2, 3, 2)) @ b.T)
+
+
+def test_the_manuals_native_gradient(builder):
+    page = (support.ROOT / "docs" / "cython.md").read_text(encoding="utf-8")
+    ops = builder(page.split("## A native gradient")[1].split("```")[1].removeprefix("yaml"))
+    x, steps = np.array([1.0, -2, 3, 5]), np.subtract.outer(range(4), range(4))
+    matrix = np.tril(0.5**steps)
+    gradient = opgen.grad(lambda x: (ops.decay(x, 0.5) ** 2).sum() / 2)
+    assert_allclose(gradient(x), matrix.T @ matrix @ x)
+    assert_allclose(opgen.jvp(gradient, (x,), (x[::-1],))[1], matrix.T @ matrix @ x[::-1])
 
 
 def write_ops(folder, bodies, more=""):
@@ -270,6 +281,13 @@ def test_faults_point_into_the_spec(tmp_path):
         "return x": "return",
         "fail(x)": "fail",
         "y = [x]": "[x]",
+        "y = min(max(<int>x, [0]), 2)": "2)",
+        "y = x + (x & 1)": "x & 1",
+        "y = round(x, 2)": "round",
+        "t += x": "t",
+        "for i in range(x / 2): pass": "x / 2",
+        "y = 9 ** 9 ** 9": "9",
+        "y = x < 2 ** 2000": "2 **",
     }
     write_ops(tmp_path, faults)
     done = support.opgen("check", cwd=tmp_path)

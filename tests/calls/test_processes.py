@@ -1,30 +1,16 @@
 """What a package does to its process, and how it gets to another."""
 
 import multiprocessing
-import os
 import pickle
-import subprocess
 import sys
-import textwrap
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import opgen
 from calls.arrays import assert_same
-
-
-def run(package, code, **env):
-    folder = str(Path(package.__file__).parent.parent)
-    start = (
-        f"import sys; sys.path.append({folder!r})\nimport {package.__name__} as ops, numpy as np\n"
-    )
-    command = [sys.executable, "-c", start + textwrap.dedent(code)]
-    return subprocess.run(
-        command, env=os.environ | env, capture_output=True, text=True, timeout=120
-    )
+from support import run_with as run
 
 
 def test_fork_while_another_thread_uses_the_pool(native):
@@ -152,18 +138,3 @@ def test_calls_load_no_build_tools_and_nothing_slow(native):
         print(unwanted & set(sys.modules), ops.convert_cython(1, "bfloat16").dtype)
     """
     assert run(native, code).stdout == "set() bfloat16\n"
-
-
-def test_the_thread_count_from_the_environment(native):
-    code = "from opgen import _engine; print(_engine.get_threads())"
-    assert run(native, code, OPGEN_NUM_THREADS="5").stdout == "5\n"
-    assert (
-        "must be a whole number above 0, not '0'" in run(native, code, OPGEN_NUM_THREADS="0").stderr
-    )
-
-
-def test_bad_thread_counts():
-    with pytest.raises(ValueError, match="at least 1, not 0"):
-        opgen.set_num_threads(0)
-    with pytest.raises(TypeError, match="float"):
-        opgen.set_num_threads(1.5)

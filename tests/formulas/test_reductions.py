@@ -2,6 +2,7 @@
 
 import math
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -108,3 +109,43 @@ def test_sweeps_pass_values_on(ops, length):
 @pytest.mark.parametrize("bits", ["1", "101", "1101001", "10110011101"])
 def test_no_position_past_the_end_of_a_row_can_raise(ops, bits):
     assert ops.from_bits(np.array([*map(int, bits)])) == int(bits, 2)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("by_columns", [False, True])
+def test_a_product_in_range_has_no_part_out_of_range(ops, dtype, by_columns):
+    limits = np.finfo(dtype)
+    rows = [[1e-3, 10, 10, 10] * 15, [2, 0.5] * 128, [2, -0.5] * 20_000, [2, 0.5] * 3]
+    rows += [[limits.max, limits.smallest_subnormal, 3, 1, 1] * 5, [1.3, 1 / 1.3] * 4000]
+    for row in (np.array(row, dtype) for row in rows):
+        x = np.tile(row, (17, 1)).copy("F" if by_columns else "C")
+        exact = float(mpmath.fprod(map(float, row)))
+        assert_close(ops.floats(x)[1], np.full(17, exact), rtol=len(row) * limits.eps)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("length", [3, 40, 70_001])
+def test_a_product_at_the_ends_of_the_range(ops, dtype, length):
+    limits = np.finfo(dtype)
+    top, least = limits.max, limits.smallest_subnormal
+    ends = [
+        [top, 1, 1],
+        [top, -2, 1],
+        [least, 3, 1],
+        [least, -0.25, 1],
+        [top, 0, 2],
+        [np.inf, 0, 1],
+    ]
+    x = np.ones((3 * len(ends), length), dtype)
+    x[:, [0, length // 2, -1]] = ends * 3
+    assert_same(ops.floats(x)[1], np.array([top, -np.inf, 3 * least, 0, 0, np.nan] * 3, dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_sum_that_cancels_keeps_its_bound(ops, dtype):
+    random = np.random.default_rng(0)
+    for pairs in 8, 500, 50_000:
+        x = (random.uniform(0, 1e6, (20, pairs, 1)) * [1, -1]).reshape(20, -1).astype(dtype)
+        x[:, 0] += 1
+        errors = ops.floats(x)[0] - [math.fsum(row) for row in x]
+        assert (abs(errors) <= 12 * np.finfo(dtype).eps * abs(x).sum(-1)).all()

@@ -166,6 +166,7 @@ DTYPES = [
 STRUCTURE = [
     (op(**SAME, numpy="»y = x"), "an op with a formula has no other body", "remove one"),
     (op(scratch="{»t: 'tensor[3]'}"), "`scratch` is only for a cython body", "remove"),
+    (op(boundscheck="»false"), "`boundscheck` is only for a cython body", "remove"),
     (op(extern="{»a.h: int g()}"), "`extern` is only for a cython body", "remove"),
     (op(extern="{»<a.h>: int g()}"), "'<a.h>' is not the name of a header", "as the key"),
     (op(scratch="{t: »tensor}"), "a scratch array has only core dimensions", "int64[n]"),
@@ -306,7 +307,7 @@ CALLS = [
 CYTHON = [
     (op(args="x: tensor; s: str", cython="y = »s"),
      "a cython body cannot read the str attribute 's'", 's == "text"'),
-    (op(args="x: tensor; s: str", cython="y = »s == 'a"),
+    (op(args="x: tensor; s: str", cython="y = s == »'a"),
      "syntax error: unterminated string literal (detected at line 1)", "Python's"),
     (op(cython="»return x"), "a cython body returns no value", "bare `return`"),
     (op(cython="»fail(x)"), "fail() takes a string literal", 'fail("why")'),

@@ -78,7 +78,6 @@ LIMITS = {
     "deep_shape": (op(returns="y:;   dtype: tensor;   shape: »" + "(1, " * 199 + ")" * 199), DEEP),
     "deep_python": (op(numpy="»y = " + "x + " * 300 + "x"), DEEP),
     "deep_cython": (op(cython="y = " + "(" * 300 + "»" + "(" * 10**5), DEEP),
-    "wide_cython_call": (op(cython="y = max(" + "x, " * 14 + "x», " + "x, " * 30 + "x)"), DEEP),
     "power": (formula("y = x + »2 ** 5000"), "the constant has more than 4096 bits"),
     "shift": (formula("y = x + (»1 << 10 ** 12)"), "the constant has more than 4096 bits"),
     "literal": (requires("n < »" + "9" * 1300), "the number is too large"),

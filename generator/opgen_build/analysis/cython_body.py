@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
-import re
 from dataclasses import dataclass, replace
 
-from ..diagnostics import SpecError
+from ..cython_body.c_types import BOOL, INT, Number, Type, View, of_dtype
+from ..cython_body.declarations import Namespace, as_declared, c_library
+from ..cython_body.expressions import Surroundings
+from ..cython_body.names import Names
+from ..cython_body.places import BodyLine
+from ..cython_body.statements import Statements
+from ..cython_body.subscripts import Indices
+from ..cython_body.syntax import Syntax, check_nesting
+from ..cython_body.tokens import TOKEN
 from ..formula.ir import compute_type
 from ..python_text import expression
 from ..spec import code
@@ -14,10 +22,7 @@ from ..spec.document import Text
 from ..spec.dtypes import COMPLEX, DTYPES, GROUPS
 from ..spec.model import Argument, DtypeRow, OpSpec
 from ..spec.names import CYTHON_BODY_NAMES, CYTHON_PREFIX, check_name, check_spelling
-from .cython_text import TOKEN, BodyLine, check_nesting, rewritten
 
-_STATEMENT_END = re.compile(r"[ \t;]*(#|\n|$)")
-_LITERAL_ARGUMENT = re.compile(r"""[ ]*\([ \t]*["'#\n]""")
 _ATTRIBUTE_TYPES = {"int": "int64", "float": "float64", "number": "float64", "bool": "bool"}
 
 
@@ -37,7 +42,7 @@ class Parameter:
 class CythonFunction:
     slots: tuple[Parameter, ...]
     scalars: tuple[Parameter, ...]
-    lines: tuple[BodyLine, ...]
+    bodies: tuple[tuple[str, tuple[BodyLine, ...]], ...]  # each after the suffix of its name
     finish: str  # the statement that stores the scalar results and ends the function
 
 
@@ -46,6 +51,10 @@ class CythonVariant:
     function: CythonFunction
     rows: tuple[int, ...]
     whole: tuple[str, ...]
+
+    @property
+    def has_checked_twin(self) -> bool:
+        return len(self.function.bodies) > 1
 
 
 @dataclass(frozen=True)
@@ -75,14 +84,24 @@ def _check_names(op: OpSpec, text: Text) -> None:
             check_name(name, location, "a value in a cython body", taken)
 
 
-def _python_test(text: Text, match: re.Match[str]) -> str:
-    """Written out again, since it goes into the package's Python."""
-    try:
-        tree = code.parse_expression(replace(text, value=match[0], style="|"))
-    except SpecError as error:
-        message, hint = error.diagnostic.message, "the syntax here is Python's"
-        raise text.fault(message, hint, match.start()) from None
-    return expression(tree)
+def _is_for_python(op: OpSpec, test: ast.Compare) -> bool:
+    """True for the tests of an argument that C cannot make: `x is None`, `mode == "sum"`."""
+
+    def is_text(node: ast.expr) -> bool:
+        return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+    match test:
+        case ast.Compare(ast.Name(name)) if not op.argument(name):
+            return False
+        case ast.Compare(ast.Name(), [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+            return True
+        case ast.Compare(ast.Name(), [ast.Eq() | ast.NotEq()], [other]):
+            return is_text(other)
+        case ast.Compare(
+            ast.Name(), [ast.In() | ast.NotIn()], [ast.Tuple(items) | ast.List(items)]
+        ):
+            return all(map(is_text, items))
+    return False
 
 
 def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:
@@ -92,6 +111,11 @@ def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:
         code.check_text(extern.declarations, "declare only what the body calls")
         check_nesting(extern.declarations)
     _check_names(op, text)
+    syntax = Syntax(text)
+    aliases = {ret.name: ret.inplace for ret in op.returns if ret.inplace}
+    for node in syntax.spans:
+        if isinstance(node, ast.Name):
+            node.id = aliases.get(node.id, node.id)
     scalars = {name: Parameter(name, "int64", "scalar") for name in op.dimensions}
     sequences = []
     for arg in op.attributes:
@@ -106,7 +130,7 @@ def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:
         for whole in _whole_choices(op, row):
             rows.setdefault((_slots(op, row, sequences, whole), whole), []).append(index)
     variants = [
-        CythonVariant(_function(op, text, slots, scalars, whole), tuple(found), whole)
+        CythonVariant(_function(op, syntax, slots, scalars, whole), tuple(found), whole)
         for (slots, whole), found in rows.items()
     ]
     variants.sort(key=lambda variant: -len(variant.whole))  # a call takes the first that fits
@@ -155,37 +179,71 @@ def _slots(
     return (*tensors, *sequences, *outputs, *scratch)
 
 
+def _namespace(op: OpSpec, first_type: str) -> Namespace:
+    namespace = Namespace({**c_library().types, "T": as_declared(of_dtype(first_type))})
+    for extern in op.externs:
+        namespace.read_extern(extern.declarations.value)
+    return namespace
+
+
+def _parameter_types(
+    op: OpSpec, parameters: tuple[Parameter, ...]
+) -> tuple[dict[str, Number], dict[str, Type]]:
+    """Those that the body may rebind, and the others."""
+    cores = {entry.name: entry.type.core for entry in (*op.tensors, *op.returns, *op.scratch)}
+    sizes = {p.name for p in parameters if p.role == "scalar" and p.type == "int64"}
+    inputs: dict[str, Number] = {}
+    stored: dict[str, Type] = {}
+    for parameter in parameters:
+        name, number = parameter.name, of_dtype(parameter.type)
+        if name not in cores:  # Python would hold it as an int or a bool
+            number = {"int64": INT, "bool": BOOL}.get(parameter.type, number)
+        if parameter.ndim:
+            dims = [dim.value for dim in cores[name]] if name in cores else [""]
+            known = tuple(dim if dim in sizes or dim.isdigit() else "" for dim in dims)
+            stored[name] = View(number, known, parameter.role == "input", is_contiguous=True)
+        elif parameter.by_pointer:
+            stored[name] = number
+        else:
+            inputs[name] = number
+    return inputs, stored
+
+
 def _function(
     op: OpSpec,
-    text: Text,
+    syntax: Syntax,
     slots: tuple[Parameter, ...],
     scalars: dict[str, Parameter],
     whole: tuple[str, ...],
 ) -> CythonFunction:
-    """Adds to `scalars` the tests that only Python can make: `x is None`, `mode == "sum"`."""
+    """Adds to `scalars` the tests that only Python can make."""
     stores = (f"_og_store(_og_at_{slot.name}, {slot.name})" for slot in slots if slot.by_pointer)
     finish = f"return _og_finish({', '.join(['0', *stores])})"
     tensors = {entry.name for entry in (*op.tensors, *op.returns)}
     first = next(slot.type for slot in slots if slot.name in tensors)
-    spellings = {ret.name: ret.inplace for ret in op.returns if ret.inplace}
-    spellings |= {"T": f"_og_{first}", "fail": "return _og_fail", "return": finish}
 
-    def replacement(match: re.Match[str]) -> str:
-        name, test, arg = match["name"], match["test"] or "", op.argument(match["name"] or "")
-        if arg and test:
-            flag = Parameter(f"_og_test{len(scalars)}", "bool", "scalar")
-            return scalars.setdefault(_python_test(text, match), flag).name
-        if arg and not arg.type.is_tensor and not _c_attribute(arg):
-            hint = f'only tests such as `{name} == "text"` or `{name} is None` work here'
-            message = f"a cython body cannot read the {arg.type} attribute '{name}'"
-            raise text.fault(message, hint, match.start())
-        if name == "return" and not _STATEMENT_END.match(text.value, match.end()):
-            hint = "assign to the names of the returns; a bare `return` ends the slice early"
-            raise text.fault("a cython body returns no value", hint, match.start())
-        if name == "fail" and not _LITERAL_ARGUMENT.match(text.value, match.end()):
-            raise text.fault("fail() takes a string literal", 'write fail("why")', match.start())
-        return spellings.get(name, name) + test if name else match[0]
+    def typed_scalars() -> tuple[Parameter, ...]:
+        return tuple(replace(s, type="int64") if s.name in whole else s for s in scalars.values())
 
-    body = rewritten(text.value, replacement)
-    typed = (replace(s, type="int64") if s.name in whole else s for s in scalars.values())
-    return CythonFunction(slots, tuple(typed), body, finish)
+    def test_in_python(test: ast.Compare) -> str | None:
+        if not _is_for_python(op, test):
+            return None
+        flag = Parameter(f"_og_test{len(scalars)}", "bool", "scalar")
+        return scalars.setdefault(expression(test), flag).name
+
+    def translated(indices: Indices) -> tuple[BodyLine, ...]:
+        around = Surroundings(
+            {"T": f"_og_{first}"},
+            [slot.name for slot in slots if slot.role in ("output", "updated")],
+            finish,
+            indices,
+            {arg.name: str(arg.type) for arg in op.attributes if not _c_attribute(arg)},
+            test_in_python,
+        )
+        types = _parameter_types(op, slots + typed_scalars())
+        return Statements(syntax, Names(syntax, *types, _namespace(op, first)), around).translate()
+
+    twins = {"": Indices.UNCHECKED, "_checked": Indices.TESTED}
+    modes = {"": Indices.CHECKED} if op.checks_bounds else twins
+    bodies = tuple((suffix, translated(indices)) for suffix, indices in modes.items())
+    return CythonFunction(slots, typed_scalars(), bodies, finish)

@@ -18,10 +18,15 @@ def _bodies(op: OpSpec) -> Iterator[SpecError]:
     if op.formula and (other := op.cython or op.numpy):
         hint = "a formula gives both the NumPy and the native kernel; remove one of the two"
         yield SpecError(other.location, "an op with a formula has no other body", hint)
-    for part, name in (op.scratch, "scratch"), (op.externs and [op.externs[0].header], "extern"):
+    for_cython = {
+        "scratch": next(iter(op.scratch), None),
+        "extern": next((extern.header for extern in op.externs), None),
+        "boundscheck": op.boundscheck,
+    }
+    for name, part in for_cython.items():
         if part and not op.cython:
             message = f"`{name}` is only for a cython body"
-            yield SpecError(part[0].location, message, "remove it, or add the body")
+            yield SpecError(part.location, message, "remove it, or add the body")
     if op.grad and (op.in_place or not op.differentiable):
         why = "works in place" if op.in_place else "is marked non-differentiable"
         yield SpecError(op.grad.location, f"the op {why}, so it has no `grad`", "remove `grad`")

@@ -45,6 +45,12 @@ def emit_c(program: Program, row_outputs: set[str], can_add: bool) -> CKernel:
     return _Emitter(program, row_outputs, can_add).kernel()
 
 
+def _joining(total: Node) -> str:
+    """How the engine joins the parts of a long row, as in og_total."""
+    name = REDUCTIONS[total.op].c
+    return "scaled_prod" if name == "prod" and total.kind == "f" else name
+
+
 class _Emitter:
     def __init__(self, program: Program, row_outputs: set[str], can_add: bool) -> None:
         self.stages = schedule(program, row_outputs)
@@ -60,7 +66,7 @@ class _Emitter:
         self.can_add = can_add and len(self.slots) <= 64  # the bits of og_tile.adding
         for index, stage in enumerate(self.stages):
             for node in stage.totals + stage.keeps:
-                total = REDUCTIONS[node.op].c if node in stage.totals else "no_total"
+                total = _joining(node) if node in stage.totals else "no_total"
                 self.add_slot(node, Slot(node.type, "work", node.level == Level.ROW, total, index))
         self.nodes = list(dict.fromkeys(node for stage in self.stages for node in stage.nodes))
         self.values = Values(self.nodes)

@@ -15,8 +15,7 @@ from ..diagnostics import BuildError
 @cache
 def _generator_digest() -> bytes:
     """opgen's version and Python's, and the files of opgen's that reach the compilers."""
-    here = Path(__file__).parent
-    paths = [here / "run_cython.py", *sorted((here / "include").iterdir())]
+    paths = sorted((Path(__file__).parent / "include").iterdir())
     versions = f"{__version__} {sys.version}"
     return hashlib.sha256(versions.encode() + b"".join(map(Path.read_bytes, paths))).digest()
 

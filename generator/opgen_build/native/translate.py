@@ -11,8 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from .. import files
-from ..diagnostics import Report, suggest
-from ..render.native_files import CythonModule, render_cython
+from ..diagnostics import Location, Report, suggest
+from ..render.native_files import CythonModule, Origin, render_cython
 from ..render.views import OpView
 from .cache import Cache, digest
 from .toolchain import failure
@@ -28,9 +28,8 @@ class _CythonError(Exception):
 
 def _cython(text: str, output: Path) -> None:
     files.write(output.with_name("_native.pyx"), text.encode())
-    script = Path(__file__).with_name("run_cython.py")
     done = subprocess.run(
-        [sys.executable, "-P", str(script), "_native.pyx"],
+        [sys.executable, "-P", "-m", "cython", "_native.pyx"],
         cwd=output.parent, capture_output=True, encoding="utf-8", errors="replace", check=False,
     )  # fmt: skip
     if done.returncode:
@@ -60,17 +59,16 @@ def translate(ops: Sequence[OpView], cache: Cache, report: Report) -> Path | Non
 
 def _report(output: str, module: CythonModule, ops: Sequence[OpView], report: Report) -> set[str]:
     views = {view.name: view for view in ops}
-    first: dict[tuple[str, int], tuple[int, str]] = {}
+    first: dict[tuple[str, int], tuple[Origin, Location, str]] = {}  # by op and line
     for line, column, message in _ERROR.findall(output):
         # An error in the generated lines after a body, such as an unclosed bracket, is its own.
         earlier = [number for number in module.origins if number <= int(line)]
         if earlier:
             origin = module.origins[max(earlier)]
-            first.setdefault((origin.op, origin.line), (max(earlier), f"{column} {message}"))
-    for number, text in first.values():
-        origin = module.origins[number]
-        column, _, message = text.partition(" ")
-        message = re.sub(r"\b_og_", "", message)
+            place = origin.locate(int(column))
+            first.setdefault((origin.op, place.line), (origin, place, message))
+    for origin, place, message in first.values():
+        message = re.sub(r"\b_og_((truth|whole|real)_)?", "", message)
         hint = _NO_GIL_HINT if re.search("gil|Python", message) else "this is Cython's message"
         if unknown := re.search(r"undeclared name not builtin: (\w+)", message):
             spec = views[origin.op].spec
@@ -79,5 +77,5 @@ def _report(output: str, module: CythonModule, ops: Sequence[OpView], report: Re
             hint = suggest(
                 unknown[1], names, "declare it with cdef, or under `extern` if it is C's"
             )
-        report.error(origin.locate(int(column)), message, hint)
+        report.error(place, message, hint)
     return {op for op, _ in first}

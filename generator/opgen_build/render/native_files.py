@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..analysis.cython_body import CythonFunction
-from ..analysis.cython_text import BodyLine
+from ..cython_body.places import BodyLine, body_lines, copied
 from ..diagnostics import Location
 from ..formula.emit_c import CKernel
 from ..spec.document import Text
@@ -14,6 +14,7 @@ from .environment import render
 from .views import OpView, PackageView
 
 _ORIGIN_MARK = "\0"  # no code may hold it
+_INDENT = "    "
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,10 @@ class Origin:
 
     op: str
     text: Text
-    line: int
-    indent: int
     body: BodyLine
 
     def locate(self, column: int) -> Location:
-        column = self.body.original_column(max(0, column - self.indent))
-        line = self.text.lines[self.line - 1]
-        return self.text.at_line(self.line, max(column, len(line) - len(line.lstrip())))
+        return self.text.at(self.body.offset(max(0, column - len(_INDENT))))
 
 
 @dataclass(frozen=True)
@@ -49,9 +46,14 @@ def render_cython(ops: Sequence[OpView]) -> CythonModule:
     marked: list[Origin] = []
 
     def authored(view: OpView, text: Text, lines: Sequence[BodyLine] | None = None) -> str:
-        lines = lines or [BodyLine(line, ()) for line in text.value.rstrip().split("\n")]
-        marked.extend(Origin(view.name, text, i, 4, line) for i, line in enumerate(lines, 1))
-        return "\n".join(f"{_ORIGIN_MARK}    {line.code}" for line in lines)
+        lines = lines or body_lines([copied(text.value, 0, len(text.value.rstrip()))])
+        marked.extend(Origin(view.name, text, line) for line in lines)
+        return "\n".join(_ORIGIN_MARK + _INDENT + line.code for line in lines)
+
+    def start_of(view: OpView, text: Text) -> str:
+        """Marks a generated line that opens an op's code, since Cython puts some faults there."""
+        marked.append(Origin(view.name, text, body_lines([""])[0]))
+        return _ORIGIN_MARK
 
     externs = {(e.header.value, e.declarations.value): (v, e) for v in ops for e in v.spec.externs}
     text = render(
@@ -59,6 +61,7 @@ def render_cython(ops: Sequence[OpView]) -> CythonModule:
         functions=list(_cython_functions(ops)),
         externs=list(externs.values()),
         authored=authored,
+        start_of=start_of,
     )
     numbers = (n for n, line in enumerate(text.split("\n"), 1) if line.startswith(_ORIGIN_MARK))
     return CythonModule(text.replace(_ORIGIN_MARK, ""), dict(zip(numbers, marked, strict=True)))
@@ -89,6 +92,10 @@ def render_table(package: PackageView, isas: Sequence[str]) -> str:
     return render(
         "kernel_table.c",
         formulas=[symbol for view in package.ops for symbol in _formula_kernels(view)],
-        bodies=[symbol for _, symbol, _ in _cython_functions(package.ops)],
+        bodies=[
+            symbol + suffix
+            for _, symbol, function in _cython_functions(package.ops)
+            for suffix, _ in function.bodies
+        ],
         isas=isas,
     )

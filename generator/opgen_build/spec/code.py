@@ -59,7 +59,7 @@ def check_text(text: Text, hint_if_long: str) -> None:
 def parse_statements(text: Text) -> ast.Module:
     """The tree is shared, and must not be changed."""
     check_text(text, "split it into several ops, or move it to a module")
-    tree = _parsed(text)
+    tree = parse_in_place_of(text, text.value)
     if not unicodedata.is_normalized("NFKC", text.value):
         _check_spellings(text, tree)
     return tree
@@ -83,9 +83,10 @@ def check_targets(text: Text, line: int) -> None:
         check_name(target[1], text.at_line(line, target.start(1)), "a variable")
 
 
-def _parsed(text: Text) -> ast.Module:
+def parse_in_place_of(text: Text, source: str) -> ast.Module:
+    """`source` has the lines and columns of `text`, where its faults are reported."""
     try:
-        return parsed(text.value)
+        return parsed(source)
     except SyntaxError as error:
         check_targets(text, error.lineno or 1)
         hint = text.hint_if_cut("the syntax here is Python's")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..diagnostics import Location
-from .document import Text
+from .document import Text, as_flag
 
 LOOP = "..."
 
@@ -113,6 +113,7 @@ class OpSpec:
     imports: tuple[Text, ...] = ()
     scratch: tuple[Declared, ...] = ()
     externs: tuple[Extern, ...] = ()
+    boundscheck: Text | None = None
     grad: Text | None = None
     vmap: Text | None = None
     differentiable: bool = True
@@ -140,6 +141,10 @@ class OpSpec:
     def parameters(self) -> tuple[str, ...]:
         """What every rule and kernel receives."""
         return (*(arg.name for arg in self.args), *self.dimensions)
+
+    @property
+    def checks_bounds(self) -> bool:
+        return as_flag(self.boundscheck, "boundscheck") or not self.boundscheck
 
     @property
     def is_native(self) -> bool:

@@ -21,7 +21,8 @@ METADATA_KEYS = ("dispatch", "graph_view", "bprop_expander", "composite")
 OP_KEYS = (
     "doc", "description", "args", "returns", "args_signature", "dtype_formats", "along",
     "requires", "formula", "cython", "numpy", "imports", "scratch", "extern", "grad", "vmap",
-    "non-differentiable", "examples", "function", "class", "labels", "view", *METADATA_KEYS,
+    "non-differentiable", "examples", "function", "class", "labels", "view", "boundscheck",
+    *METADATA_KEYS,
 )  # fmt: skip
 EXPORT_KEYS = ("name", "disable")
 VMAP_WORDS = ("elementwise", "loop", "unsupported")
@@ -174,6 +175,11 @@ def _externs(node: Node, what: str) -> tuple[Extern, ...]:
     return tuple(externs)
 
 
+def _located_flag(node: Node, what: str) -> Text:
+    as_flag(node, what)
+    return as_text(node, what)
+
+
 def _labels(node: Node, what: str) -> tuple[tuple[str, object], ...]:
     entries = as_table(node, what).entries
     return tuple((name, untyped_value(value)) for name, (_, value) in entries.items())
@@ -190,6 +196,7 @@ _INDEPENDENT: dict[str, tuple[str, Callable[[Node, str], object]]] = {
     "numpy": ("numpy", as_text),
     "imports": ("imports", _imports),
     "extern": ("externs", _externs),
+    "boundscheck": ("boundscheck", _located_flag),
     "grad": ("grad", as_text),
     "vmap": ("vmap", _vmap),
     "non-differentiable": ("differentiable", lambda node, what: not as_flag(node, what)),

@@ -104,6 +104,7 @@ OP: Meanings = {
     "numpy": (_TEXT, "Python that assigns to the returns, with np, ops and the imports."),
     "imports": (_TEXTS, "Modules for numpy, grad, shape and result_type, such as scipy.special."),
     "scratch": (_mapping_of({"type": "string"}), "Work arrays of a cython body: tmp: tensor[n]."),
+    "boundscheck": (_FLAG, "False leaves the indices of a cython body unchecked."),
     "extern": (_mapping_of(_TEXT), "C declarations for a cython body, by header."),
     "grad": (_TEXT, "Assigns x.grad, from the arguments, the returns and each cotangent y.grad."),
     "vmap": (_VMAP, f"The batching rule: {', '.join(VMAP_WORDS)}, or module.function."),

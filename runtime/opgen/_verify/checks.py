@@ -139,8 +139,10 @@ def _emptied(array: Any, axis: int) -> Any:
 
 
 def is_out_of_bounds(error: BaseException) -> bool:
-    """Cython's words, from a bounds-checked body."""
-    return isinstance(error, IndexError) and "Out of bounds on buffer access" in str(error)
+    """The words of a cython body, or Cython's own in a package of 0.1.0."""
+    return isinstance(error, IndexError) and any(
+        words in str(error) for words in ("is out of bounds: the index", "Out of bounds on buffer")
+    )
 
 
 def check_inputs_kept(trial: Trial) -> Errors:

@@ -251,6 +251,7 @@ pick:
     i: int
   returns: {y: tensor}
   dtype_formats: float32
+  boundscheck: false
   cython: |
     if x[0] < 0:
         with gil:

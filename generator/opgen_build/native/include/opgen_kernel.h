@@ -13,7 +13,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define OG_TABLE_VERSION 1
+#define OG_TABLE_VERSION 2
 
 enum og_type {
     OG_BOOL, OG_INT8, OG_INT16, OG_INT32, OG_INT64, OG_UINT8, OG_UINT16, OG_UINT32, OG_UINT64,
@@ -24,7 +24,13 @@ enum og_type {
 enum og_role { OG_WORK, OG_INPUT, OG_OUTPUT, OG_UPDATED };
 
 /* How the partial results from the segments of a long row are joined. */
-enum og_total { OG_NO_TOTAL, OG_SUM, OG_PROD, OG_MAX, OG_MIN };
+enum og_total { OG_NO_TOTAL, OG_SUM, OG_PROD, OG_MAX, OG_MIN, OG_SCALED_PROD };
+
+/* A segment's part of an OG_SCALED_PROD: fraction * 2 ** exponent, which no range limits. */
+typedef struct {
+    double fraction;
+    int64_t exponent;
+} og_scaled;
 
 /* Operands come first among a kernel's slots, then its work arrays. */
 typedef struct {
@@ -33,6 +39,8 @@ typedef struct {
     uint8_t total;
     int32_t stage; /* the stage that computes a total */
 } og_slot;
+
+struct og_watch;
 
 typedef union {
     double real;
@@ -52,13 +60,19 @@ typedef struct {
     const ptrdiff_t *ahead_step;
     uint64_t adding; /* a bit for each slot whose rows are added to what is there, not stored */
     uint64_t streaming; /* a bit for each aligned result that should go past the caches */
+    int is_segment;     /* of a long row, so its totals are parts that the engine will join */
+    /* A loop that may run long asks `goes_on(watch)` now and then, and returns OG_STOPPED if not.
+     * That is how Ctrl-C, or a failure on another thread, ends it. */
+    int (*goes_on)(struct og_watch *);
+    struct og_watch *watch;
 } og_tile;
 
 /* In a stage: where the current `row` of a slot starts. */
 #define OG_ROW(T, slot) ((T *)(tile->data[slot] + row * tile->step[slot]))
 
-/* A stage returns OG_DONE, the text of a ValueError, or NULL if it raised in Python. */
+/* A stage returns one of these, the text of a ValueError, or NULL if it raised in Python. */
 #define OG_DONE ((const char *)1)
+#define OG_STOPPED ((const char *)3)
 
 enum og_stage_kind {
     OG_MAP,          /* visits one value per row */
@@ -75,7 +89,7 @@ typedef struct {
 
 enum og_flags {
     OG_WHOLE_SLICES = 1, /* a cython body: rows are never split, and outputs start as zeros */
-    OG_ONE_THREAD = 2,
+    OG_ONE_THREAD = 2,   /* only in version 1, whose exceptions could not leave a pool thread */
     OG_CAN_ADD = 4 /* its sweeps along rows heed og_tile.adding */
 };
 

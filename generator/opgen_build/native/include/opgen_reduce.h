@@ -5,10 +5,10 @@
  * overlap the blocks. Every reduction has the same steps:
  *
  *     og_sum_float32 total = og_sum_float32_start();
- *     og_float32 part = og_sum_float32_identity();                 for each block
+ *     og_sum_float32_part part = og_sum_float32_identity();        for each block
  *     part = og_sum_float32_add(part, value, lanes);               for each vector
  *     og_sum_float32_merge(&total, part);                          unless it is the only block
- *     float result = og_sum_float32_finish(og_sum_float32_lanes(total));
+ *     og_sum_float32_finish(tile, &result, og_sum_float32_lanes(total));
  *
  * A sweep by columns reduces a block of rows at once, one to a lane. It keeps a
  * line of vectors for each lane of the sweep above, and so rounds as that does.
@@ -16,31 +16,39 @@
 #ifndef OPGEN_REDUCE_H
 #define OPGEN_REDUCE_H
 
-/* `combine` joins the vectors a and b. */
-#define OG_ACCUMULATOR(r, name, identity, combine)                                    \
-    OG_INLINE og_##name r##_identity(void) { return og_splat_##name(identity); }      \
-    OG_INLINE og_##name r##_add(og_##name a, og_##name b, int lanes) {                \
-        if (lanes < OG_LANES)                                                         \
-            b = og_where_##name(og_first_lanes(lanes), b, og_splat_##name(identity)); \
-        return combine;                                                               \
-    }
+#define OG_PADDED(name, b, lanes, identity) \
+    (lanes < OG_LANES ? og_where_##name(og_first_lanes(lanes), b, og_splat_##name(identity)) : b)
 
-#define OG_FOLD(r, name, half) \
-    if (half < OG_LANES) a = r##_add(a, OG_SWAPPED(name, a, half % OG_LANES), OG_LANES);
+/* Joins each lane of the part `a` with all the others. */
+#define OG_FOLD_LANES(r, SWAPPED, name) \
+    OG_FOLD(r, SWAPPED, name, 8) OG_FOLD(r, SWAPPED, name, 4) \
+    OG_FOLD(r, SWAPPED, name, 2) OG_FOLD(r, SWAPPED, name, 1)
+#define OG_FOLD(r, SWAPPED, name, half) \
+    if (half < OG_LANES) a = r##_join(a, SWAPPED(name, a, half % OG_LANES));
+
+/* A reduction whose part is one vector. `combine` joins the vectors a and b. */
+#define OG_ACCUMULATOR(r, name, T, identity, combine)                                 \
+    typedef og_##name r##_part;                                                       \
+    OG_INLINE r##_part r##_identity(void) { return og_splat_##name(identity); }       \
+    OG_INLINE r##_part r##_join(r##_part a, r##_part b) { return combine; }           \
+    OG_INLINE r##_part r##_add(r##_part a, og_##name b, int lanes) {                  \
+        return r##_join(a, OG_PADDED(name, b, lanes, identity));                      \
+    }                                                                                 \
+    OG_INLINE og_##name r##_value(r##_part a) { return a; }                           \
+    OG_INLINE void r##_finish(const og_tile *tile, T *result, r##_part a) {           \
+        OG_FOLD_LANES(r, OG_SWAPPED, name)                                            \
+        T lanes[OG_LANES];                                                            \
+        og_store_##name(lanes, a, OG_LANES);                                          \
+        *result = lanes[0];                                                           \
+    }
 
 #define OG_EACH_PART(columns, lines)           \
     for (int line = 0; line < (lines); line++) \
         for (int k = 0; k < (columns)->vectors; k++)
 
-#define OG_FINISH(r, name, T)                                                                   \
-    OG_INLINE T r##_finish(og_##name a) {                                                       \
-        OG_FOLD(r, name, 8) OG_FOLD(r, name, 4) OG_FOLD(r, name, 2) OG_FOLD(r, name, 1)         \
-        T lanes[OG_LANES];                                                                      \
-        og_store_##name(lanes, a, OG_LANES);                                                    \
-        return lanes[0];                                                                        \
-    }                                                                                           \
+#define OG_COLUMNS(r, name, T)                                                                  \
     typedef struct {                                                                            \
-        og_##name parts[OG_LANES][OG_BLOCK_VECTORS];                                            \
+        r##_part parts[OG_LANES][OG_BLOCK_VECTORS];                                             \
         r totals[OG_LANES][OG_BLOCK_VECTORS];                                                   \
         int rows, vectors, lines, merges;                                                       \
     } r##_columns;                                                                              \
@@ -59,7 +67,7 @@
             c->parts[line][k] = r##_identity();                                                 \
         }                                                                                       \
     }                                                                                           \
-    OG_INLINE og_##name *r##_part(r##_columns *c, size_t position) {                            \
+    OG_INLINE r##_part *r##_line(r##_columns *c, size_t position) {                             \
         if (position && position % OG_BLOCK == 0) r##_merge_columns(c);                         \
         return c->parts[position % OG_LANES];                                                   \
     }                                                                                           \
@@ -71,26 +79,27 @@
         const int rows = c->rows;                                                               \
         for (int half = OG_LANES / 2, lines = c->lines; half; half /= 2) {                      \
             for (; lines > half; lines--) {                                                     \
-                og_##name *low = c->parts[lines - 1 - half], *high = c->parts[lines - 1];       \
-                OG_EACH_HELD(0, rows, low[k] = r##_add(low[k], high[k], OG_LANES);)             \
+                r##_part *low = c->parts[lines - 1 - half], *high = c->parts[lines - 1];        \
+                OG_EACH_HELD(0, rows, low[k] = r##_join(low[k], high[k]);)                      \
             }                                                                                   \
         }                                                                                       \
-        OG_EACH_VECTOR(0, rows, og_store_##name(results + i, c->parts[0][k], lanes);)           \
+        OG_EACH_VECTOR(0, rows, og_store_##name(results + i, r##_value(c->parts[0][k]), lanes);)\
     }
 
-#define OG_PLAIN(r, name, T, identity, combine)                                                 \
-    OG_ACCUMULATOR(r, name, identity, combine)                                                  \
-    typedef og_##name r;                                                                        \
+/* The row's total is one more part. */
+#define OG_PLAIN_TOTAL(r, name, T)                                                              \
+    typedef r##_part r;                                                                         \
     OG_INLINE r r##_start(void) { return r##_identity(); }                                      \
-    OG_INLINE void r##_merge(r *total, og_##name part) {                                        \
-        *total = r##_add(*total, part, OG_LANES);                                               \
-    }                                                                                           \
-    OG_INLINE og_##name r##_lanes(r total) { return total; }                                    \
-    OG_FINISH(r, name, T)
+    OG_INLINE void r##_merge(r *total, r##_part part) { *total = r##_join(*total, part); }      \
+    OG_INLINE r##_part r##_lanes(r total) { return total; }                                     \
+    OG_COLUMNS(r, name, T)
+
+#define OG_PLAIN(r, name, T, identity, combine) \
+    OG_ACCUMULATOR(r, name, T, identity, combine) OG_PLAIN_TOTAL(r, name, T)
 
 /* `lost` collects what each merge rounds away. Beside an infinite sum it is NaN. */
 #define OG_COMPENSATED(r, name, T)                                                              \
-    OG_ACCUMULATOR(r, name, 0, a + b)                                                           \
+    OG_ACCUMULATOR(r, name, T, 0, a + b)                                                        \
     typedef struct { og_##name sum, lost; } r;                                                  \
     OG_INLINE r r##_start(void) { return (r){0}; }                                              \
     OG_INLINE void r##_merge(r *total, og_##name part) {                                        \
@@ -102,7 +111,51 @@
         og_bool finite = OG_TEST(total.lost == total.lost);                                     \
         return og_where_##name(finite, total.sum + total.lost, total.sum);                      \
     }                                                                                           \
-    OG_FINISH(r, name, T)
+    OG_COLUMNS(r, name, T)
+
+/* A product of floats, as fraction * 2 ** exponent. A lane holds every few factors only, so their
+ * plain product may leave the range where that of the row does not. Scaling by two is exact, and
+ * changes no digit. `digits` counts the bits of the type's fraction, and `bias` is its exponent's. */
+#define OG_SCALED(r, name, T, digits, bias)                                                     \
+    typedef struct { og_##name fraction; og_bits_##name exponent; } r##_part;                   \
+    OG_INLINE r##_part r##_identity(void) { return (r##_part){og_splat_##name(1), {0}}; }       \
+    /* Its fraction lies between 1 and 2, unless the value is 0, infinite or NaN. */            \
+    OG_INLINE r##_part r##_split(og_##name value) {                                             \
+        const og_bits_##name one = (og_bits_##name)og_splat_##name(1);                          \
+        const og_bits_##name field = (og_bits_##name)og_splat_##name(INFINITY);                 \
+        og_bits_##name is_small = ((og_bits_##name)value & field) == 0;                         \
+        value *= (og_##name)(one + ((is_small & digits) << digits));                            \
+        og_bits_##name bits = (og_bits_##name)value, power = bits & field;                      \
+        og_bits_##name excess = (power - one) & ~((power == 0) | (power == field));             \
+        return (r##_part){(og_##name)(bits - excess), (excess >> digits) - (is_small & digits)};\
+    }                                                                                           \
+    OG_INLINE r##_part r##_add(r##_part a, og_##name b, int lanes) {                            \
+        r##_part factor = r##_split(OG_PADDED(name, b, lanes, 1));                              \
+        return (r##_part){a.fraction * factor.fraction, a.exponent + factor.exponent};          \
+    }                                                                                           \
+    OG_INLINE r##_part r##_join(r##_part a, r##_part b) {                                       \
+        r##_part product = r##_split(a.fraction * b.fraction);                                  \
+        product.exponent += a.exponent + b.exponent;                                            \
+        return product;                                                                         \
+    }                                                                                           \
+    /* Each factor takes half of the exponent, so that only the second can round. */            \
+    OG_INLINE og_##name r##_value(r##_part a) {                                                 \
+        const og_bits_##name most = (og_bits_##name){0} + bias;                                 \
+        og_bits_##name is_high = a.exponent > 2 * most, is_low = a.exponent < 2 - 2 * most;     \
+        og_bits_##name exponent = (a.exponent & ~(is_high | is_low)) | (is_high & 2 * most) |   \
+                                  (is_low & (2 - 2 * most));                                    \
+        og_##name half = (og_##name)(((exponent >> 1) + most) << digits);                       \
+        og_##name rest = (og_##name)((exponent - (exponent >> 1) + most) << digits);            \
+        return a.fraction * half * rest;                                                        \
+    }                                                                                           \
+    OG_INLINE void r##_finish(const og_tile *tile, T *result, r##_part a) {                     \
+        OG_FOLD_LANES(r, OG_SWAPPED_PAIR, name)                                                 \
+        if (tile->is_segment) *(og_scaled *)result = (og_scaled){a.fraction[0], a.exponent[0]}; \
+        else *result = r##_value(a)[0];                                                         \
+    }                                                                                           \
+    OG_PLAIN_TOTAL(r, name, T)
+#define OG_SWAPPED_PAIR(name, a, bit) \
+    (__typeof__(a)){OG_SWAPPED(name, a.fraction, bit), OG_SWAPPED(name, a.exponent, bit)}
 
 /* A lane of all ones is a NaN, and no comparison replaces it. This form has the shortest
  * chain of instructions from one step to the next. */
@@ -122,6 +175,8 @@
 #define OG_MAX_f(name, T) OG_PLAIN(og_max_##name, name, T, -INFINITY, OG_FLOAT_EXTREME(name, >))
 #define OG_MIN_f(name, T) OG_PLAIN(og_min_##name, name, T, INFINITY, OG_FLOAT_EXTREME(name, <))
 #define OG_SUM_f(name, T) OG_COMPENSATED(og_sum_##name, name, T)
-#define OG_PROD_f OG_PROD_i
+#define OG_PROD_f(name, T) OG_SCALED_##name(name, T)
+#define OG_SCALED_float32(name, T) OG_SCALED(og_prod_##name, name, T, 23, 127)
+#define OG_SCALED_float64(name, T) OG_SCALED(og_prod_##name, name, T, 52, 1023)
 
 #endif

@@ -1,5 +1,3 @@
-# The tests translate these with plain Cython, so they use none of the arithmetic that opgen
-# gives another meaning: //, %, abs, divmod, and assigning a float to an integer.
 moving_sum:
   args:
     x: tensor[..., n]
@@ -32,6 +30,7 @@ polynomial:
   returns:
     y: tensor
   dtype_formats: int64
+  boundscheck: false
   cython: |
     for i in range(len(coefficients)):
         y = y * x + coefficients[i]

@@ -66,7 +66,17 @@ CASES = {
         SIGNS,
     ),
     "wide_sum": ("a:u8 b:i8 f8", "y = a + b", SIGNS),
-    "wide_product": ("a:u8 b:int f8", "y = a * b", SIGNS),
+    "wide_product": ("a:u8 b:i8 f8", "y = a * b", SIGNS),
+    "differences": (
+        "a:u8 b:u4 f8", "t = a - 5\ny = (t + (b - 4) * -a + -b) // 2 + (t**3 >> 1) + (t << 2 | b)",
+        [(3, 1), (9, 7), (0, 0)],
+    ),
+    "seeded": (
+        "a:u8 b:int u8",
+        "z = (a + b * 0x9E3779B97F4A7C15) % 2**64\nz = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64\n"
+        "y = z ^ z >> 31",
+        [(TOP, 7), (1, 2**62)],
+    ),
     "wide_quotient": ("a:u8 b:i8 f8", "y = a // b", SIGNS),
     "wide_rest": ("a:u8 b:i8 i8", "y = a % b", SIGNS),
     "wide_extremes": ("a:u8 b:i8 f8", "y = min(a, b) + max(b, a) / 2", SIGNS),

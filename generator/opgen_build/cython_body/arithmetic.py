@@ -23,7 +23,6 @@ from .c_types import (
     Type,
     float_result,
     holding_all,
-    joined,
 )
 from .values import BodyError, Need, Use, Value, need_of
 
@@ -32,7 +31,10 @@ _FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "%": operator.mod, "**": operator.pow, "<<": operator.lshift, ">>": operator.rshift,
     "&": operator.and_, "|": operator.or_, "^": operator.xor,
 }  # fmt: skip
-_NAMES = {"+": "add", "-": "subtract", "*": "multiply", "//": "floor_divide", "%": "remainder"}
+_NAMES = {
+    "+": "add", "-": "subtract", "*": "multiply", "//": "floor_divide", "%": "remainder",
+    "**": "power", "<<": "left_shift", ">>": "right_shift",
+}  # fmt: skip
 LOW_BITS, EXACT, FLOAT = Need
 
 
@@ -71,9 +73,13 @@ def _widened(value: Value, use: Use) -> str:
     return value.cast(INT64, use) if is_narrow or (value.constant or 0) < 0 else value.write(use)
 
 
-def _mixes_signs(a: Number, b: Number) -> bool:
-    """No type of 64 bits holds both."""
-    return not _follows_c(a, b) and joined(a, b) == replace(INT128, origin=max(a.origin, b.origin))
+def _needs_128_bits(sign: str, a: Number, b: Number) -> bool:
+    """True if the result may be negative, and may also be too large for an int64."""
+    if _follows_c(a, b):
+        return False
+    if sign in ("**", "<<", ">>"):
+        return a.bits > 64
+    return (a.is_wide or b.is_wide) and (sign == "-" or a.may_be_negative or b.may_be_negative)
 
 
 def _whole_result(a: Number, b: Number) -> Number:
@@ -97,14 +103,14 @@ def binary(sign: str, a: Value, b: Value, place: str, looks_negative: bool = Fal
         return _on_floats(sign, a, b, DOUBLE)
     if sign == "%" and b.constant == 2**64:
         return binary("&", a, constant(2**64 - 1), place)
+    if _needs_128_bits(sign, a.number, b.number):
+        return _on_128_bits(sign, a, b, place)
     if sign in ("&", "|", "^"):
         return _bitwise(sign, a, b)
     if sign in ("<<", ">>"):
         return _shifted(sign, a, b, place)
     if sign == "**":
         return _power(a, b, place)
-    if _mixes_signs(a.number, b.number):
-        return _with_mixed_signs(sign, a, b, place)
     return _divided(sign, a, b) if sign in ("//", "%") else _sum_or_product(sign, a, b, place)
 
 
@@ -149,8 +155,15 @@ def _must_not_wrap(result: Number, use: Use) -> bool:
     return result.origin == Origin.PYTHON and result.kind == "i" and need_of(use) is not LOW_BITS
 
 
+def _as(number: Number, value: Value) -> Value:
+    found = replace(number, origin=value.number.origin)
+    return Value(found, lambda use: value.cast(found, use), value.constant)
+
+
 def _sum_or_product(sign: str, a: Value, b: Value, place: str) -> Value:
     result = _whole_result(a.number, b.number)
+    if sign == "-" and not _follows_c(result):  # a difference of uint32 values may be negative
+        result, a = replace(result, kind="i", bits=64), _as(INT64, a)
     is_step = sign != "*" and any(abs(side.constant or 2**32) < 2**32 for side in (a, b))
 
     def write(use: Use) -> str:
@@ -176,18 +189,20 @@ def _divided(sign: str, a: Value, b: Value) -> Value:
     return Value(result, write)
 
 
-def _with_mixed_signs(sign: str, a: Value, b: Value, place: str) -> Value:
-    """A uint64 and a signed number give a uint64, so a negative result is an error if it counts."""
+def _on_128_bits(sign: str, a: Value, b: Value, place: str) -> Value:
+    """A negative result is Python's. Any other wraps at 64 bits, on which a hash relies."""
+    is_float_in_numpy = {a.number, b.number} == {UINT64, INT64} and sign in ("+", "-", "*")
 
     def write(use: Use) -> str:
-        inner = EXACT if sign in ("//", "%") else _passed_on(use)
-        left, right = a.cast(INT128, inner), b.cast(INT128, inner)
-        exact = f"_og_{_NAMES[sign]}_int128({left}, {right})"
-        if need_of(use) is EXACT:
-            return f"_og_unsigned({exact}, {place})"
-        return f"(<{(DOUBLE if use is FLOAT else UINT64).spelling}>{exact})"
+        inner = EXACT if sign in ("//", "%") else LOW_BITS if sign == "&" else _passed_on(use)
+        left = a.cast(INT128, inner)
+        right = b.cast(INT128, EXACT if sign in ("**", "<<", ">>") else inner)
+        if sign not in _NAMES or (use is FLOAT and is_float_in_numpy):
+            return f"({left} {sign} {right})"
+        is_exact = need_of(use) is not LOW_BITS
+        return f"_og_wide_{_NAMES[sign]}({left}, {right}, {is_exact:d}, {place})"
 
-    return Value(UINT64, write)
+    return Value(INT128, write)
 
 
 def _bitwise(sign: str, a: Value, b: Value) -> Value:
@@ -198,8 +213,7 @@ def _bitwise(sign: str, a: Value, b: Value) -> Value:
     def write(use: Use) -> str:
         masks = sign == "&" and min(a.constant or 0, b.constant or 0) >= 0
         left, right = _operands(a, b, (LOW_BITS if masks else _passed_on(use),) * 2)
-        code = f"({left} {sign} {right})"
-        return f"(<{result.spelling}>{code})" if _mixes_signs(a.number, b.number) else code
+        return f"({left} {sign} {right})"
 
     return Value(result, write)
 
@@ -217,8 +231,7 @@ def _shifted(sign: str, a: Value, b: Value, place: str) -> Value:
             return f"({a.write(inner) if follows_c else _widened(a, inner)} >> {bits})"
         if sign == "<<" and (follows_c or 0 <= (b.constant or -1) < 64):
             return f"({a.cast(result, inner)} << {bits})"
-        name = "left" if sign == "<<" else "right"
-        return f"(<{result.spelling}>_og_{name}_shift({a.write(inner)}, {bits}, {place}))"
+        return f"(<{result.spelling}>_og_{_NAMES[sign]}({a.write(inner)}, {bits}, {place}))"
 
     return Value(result, write)
 
@@ -237,7 +250,7 @@ def _power(a: Value, b: Value, place: str) -> Value:
     return Value(result, write, may_be_fraction=not is_small)
 
 
-def unary(sign: str, value: Value) -> Value:
+def unary(sign: str, value: Value, place: str) -> Value:
     number = value.number
     if value.constant is not None:
         return constant({"-": -value.constant, "+": value.constant, "~": ~value.constant}[sign])
@@ -247,6 +260,10 @@ def unary(sign: str, value: Value) -> Value:
         return Value(BOOL, lambda _: f"(not {value.write(EXACT)})")
     if not number.is_whole:
         return Value(number, lambda _: f"({sign}{value.write(FLOAT)})")
+    if sign == "-" and (number.kind == "u" or number.is_wide) and not _follows_c(number):
+        return binary(sign, constant(0), value, place)
+    if sign == "~" and number.bits > 64:
+        return Value(number, lambda use: f"_og_invert_int128({value.write(_passed_on(use))})")
 
     def write(use: Use) -> str:
         if use is FLOAT and sign == "-" and value.may_be_fraction:

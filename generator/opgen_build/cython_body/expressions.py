@@ -125,7 +125,7 @@ class Expressions:
             case ast.UnaryOp(op, operand):
                 sign, value = SIGNS[type(op)], self.value(operand)
                 if isinstance(value.type, Number):
-                    return arithmetic.unary(sign, value)
+                    return arithmetic.unary(sign, value, self.place(node))
                 return plain(_untyped(value), f"({sign}{value.write(EXACT)})")
             case ast.BinOp(left, op, right):
                 return self.binary(node, self.value(left), op, right)

@@ -116,12 +116,6 @@ OG_HELPER uint64_t og_body_truncate(double value, const char *place) {
     return og_body_int(value, place);
 }
 
-OG_HELPER uint64_t og_body_unsigned(og_wide value, const char *place) {
-    if (!OG_RARELY(value < 0)) return (uint64_t)value;
-    return OG_RAISE(OverflowError, "%s is negative, but has a uint64 in it; cast that with "
-                                   "<int64_t> or <double>", place);
-}
-
 #define OG_OVERFLOW(place) \
     OG_RAISE(OverflowError, "%s does not fit in 64 bits; compute it with floats, or declare a "  \
                             "variable with cdef to let it wrap", place)
@@ -133,20 +127,6 @@ OG_HELPER uint64_t og_body_unsigned(og_wide value, const char *place) {
 OG_EXACT(add, __builtin_add_overflow)
 OG_EXACT(subtract, __builtin_sub_overflow)
 OG_EXACT(multiply, __builtin_mul_overflow)
-
-/* On a uint64 and a signed number. What is not negative wraps at 64 bits, as in NumPy. */
-OG_HELPER og_wide og_body_add_int128(og_wide a, og_wide b) { return a + b; }
-OG_HELPER og_wide og_body_subtract_int128(og_wide a, og_wide b) { return a - b; }
-OG_HELPER og_wide og_body_multiply_int128(og_wide a, og_wide b) {
-    og_wide product;
-    return __builtin_mul_overflow(a, b, &product) ? (uint64_t)product : product;
-}
-OG_HELPER og_wide og_body_floor_divide_int128(og_wide a, og_wide b) {
-    return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-OG_HELPER og_wide og_body_remainder_int128(og_wide a, og_wide b) {
-    return b == 0 ? 0 : a - og_body_floor_divide_int128(a, b) * b;
-}
 
 #define og_body_floor_divide_int64 og_floor_divide_signed
 #define og_body_floor_divide_uint64 og_floor_divide_unsigned
@@ -188,6 +168,43 @@ OG_HELPER int64_t og_body_exact_left_shift(og_wide value, og_wide count, const c
     og_wide shifted = value * ((og_wide)1 << (count < 64 ? count : 64));
     return OG_RARELY(shifted != (int64_t)shifted) ? OG_OVERFLOW(place) : (int64_t)shifted;
 }
+
+/* Where a uint64 meets a negative number. Unless the result `is_exact`, only its low bits count. */
+#define OG_WIDE(name) \
+    OG_HELPER og_wide og_body_wide_##name(og_wide a, og_wide b, int is_exact, const char *place)
+#define OG_KEPT(value, is_negative, overflows) og_kept(value, is_negative, overflows, is_exact, place)
+
+OG_HELPER og_wide og_kept(og_wide value, int is_negative, int overflows, int is_exact,
+                          const char *place) {
+    if (!OG_RARELY(is_negative)) return (uint64_t)value;
+    if (!overflows && value >= -(og_wide)UINT64_MAX) return value;
+    return is_exact ? (og_wide)OG_OVERFLOW(place) : (og_wide)(uint64_t)value;
+}
+
+OG_WIDE(add) { return OG_KEPT(a + b, a + b < 0, 0); }
+OG_WIDE(subtract) { return OG_KEPT(a - b, a < b, 0); }
+OG_WIDE(multiply) {
+    if (!OG_RARELY((a < 0) != (b < 0))) return (uint64_t)a * (uint64_t)b;
+    og_wide product;
+    int overflows = __builtin_mul_overflow(a, b, &product);
+    return OG_KEPT(product, a && b, overflows);
+}
+OG_WIDE(floor_divide) {
+    if (a >= 0 && b >= 0) return og_floor_divide_unsigned((uint64_t)a, (uint64_t)b);
+    return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+OG_WIDE(remainder) { return b == 0 ? 0 : a - og_body_wide_floor_divide(a, b, 0, place) * b; }
+OG_WIDE(power) {
+    og_wide power = (uint64_t)og_body_power(a < 0 ? -a : a, b, place);
+    if (a >= 0 || b % 2 == 0 || (b < 0 && a != -1)) return power;
+    return OG_KEPT(-power, 1, pow(-(double)a, (double)b) >= 0x1p64);
+}
+OG_WIDE(left_shift) {
+    if (OG_RARELY(b < 0)) return OG_BACKWARDS(place);
+    return og_body_wide_multiply(a, (og_wide)1 << (b < 64 ? b : 64), is_exact, place);
+}
+OG_WIDE(right_shift) { return OG_RARELY(b < 0) ? OG_BACKWARDS(place) : a >> (b < 65 ? b : 65); }
+OG_HELPER og_wide og_body_invert_int128(og_wide a) { return (uint64_t)~a; }
 
 #define OG_ORDERED(name, T, magnitude)                                                   \
     OG_HELPER T og_body_max_##name(T a, T b) { return (b > a) | (b != b) ? b : a; }      \

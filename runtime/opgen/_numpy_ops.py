@@ -10,7 +10,9 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ._trace import Traced
+import numpy as np
+
+from ._trace import Traced, unchecked
 
 if TYPE_CHECKING:
     from ._op import Op
@@ -25,31 +27,40 @@ UFUNCS = frozenset({
     "arctan", "arctan2", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "degrees",
     "radians", "deg2rad", "rad2deg", "erf", "erfc", "expit",
 })  # fmt: skip
-_VIEWS = frozenset({"reshape", "transpose", "broadcast_to", "slice"})
+# The ops that give views, and what each does to an array. Whether NumPy's reshape copies depends
+# on a memory layout that a traced value does not have, so it always counts as a view.
+_VIEWS: dict[str, Callable[[Any, Any], Any]] = {
+    "reshape": np.reshape,
+    "transpose": np.transpose,
+    "broadcast_to": np.broadcast_to,
+    "slice": lambda array, key: array[(*key, ...)],
+}
 _OTHERS = frozenset({
     "ufunc", "where", "astype", "copy", "full_like", "stop_gradient", "write",
     "concatenate", "gather", "scatter_add",
     "nonzero", "sum", "prod", "max", "min", "argmax", "argmin", "argsort", "cumsum", "cumprod",
     "matmul", "arange", "stack", "unstack", "unslice", "borrow",
 })  # fmt: skip
+NAMES = frozenset(f"_{name}" for name in (*UFUNCS, *_VIEWS, *_OTHERS))
 
 
-def _view(function: Callable[..., Any], x: Any, *attributes: Any) -> Any:
-    view = function(x, *attributes)
-    if isinstance(x, Traced):
-        view.memory = x.shared_memory()
+def _view(function: Callable[..., Any], pick: Callable[..., Any], x: Any, argument: Any) -> Any:
+    if not isinstance(x, Traced):
+        return function(x, argument)
+    view = function(unchecked(x), argument)
+    view.memory = x.region().view(pick, argument, pick is not np.broadcast_to)
     return view
 
 
 class _Ops:
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in UFUNCS | _VIEWS | _OTHERS:
+        if f"_{name}" not in NAMES:
             raise AttributeError(name)
         function: Callable[..., Any] = getattr(
             importlib.import_module("opgen_ops.functions"), f"_{name}"
         )
         if name in _VIEWS:
-            function = functools.partial(_view, function)
+            function = functools.partial(_view, function, _VIEWS[name])
         setattr(self, name, function)
         return function
 

@@ -15,6 +15,7 @@ from ._engine import Dispatcher, TracedPlan
 from ._foreign import bridge, foreign_in
 from ._info import LOOP, Arg, OpInfo, core_of, is_several, is_tensor
 from ._masks import masked_among, with_masks
+from ._numpy_ops import NAMES
 from ._trace import ambient, innermost
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class Op(Dispatcher):
         super().__init__("".join(kinds) + "s", len(info.returns))
         self.info, self.infer, self.kernel, self.vmap, self.grad = info, infer, kernel, vmap, grad
         self.rows: dict[object, int] = {}  # the dtype rows chosen so far
+        # The views among the ops behind NumPy's functions are followed where those are called.
+        self.may_give_views = not kernel.is_native and info.name not in NAMES
 
     def __repr__(self) -> str:
         return f"<op {self.info.name}>"

@@ -15,6 +15,7 @@ from ._engine import TracedBase, follow_branches, innermost_owner
 from ._engine import each_tensor as each_tensor
 from ._engine import tensors_in as tensors_in
 from ._info import OpInfo
+from ._memory import Memory, Region
 from ._tensor_spec import Shaped
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ follow_branches(branch)
 class Trace:
     name: str  # of the transform, for messages
     runs_kernels = False  # its results are what the kernel gives, whatever the op declares
+    # The leaves that the function got, and those that the caller gave for them. The second may go
+    # on with arguments that are not traced.
+    arguments: tuple[Sequence[Any], Sequence[Any]] = (), ()
 
     def __init__(self) -> None:
         self.level = next(_levels)
@@ -45,7 +49,7 @@ class Trace:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.active = False
+        self.active, self.arguments = False, ((), ())
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         """Gives a value for each of the op's returns."""
@@ -54,30 +58,30 @@ class Trace:
     def owns(self, value: object) -> bool:
         return isinstance(value, Traced) and value.owner is self
 
-
-class Memory:
-    """Stands for the memory that a value and its views would share if they were arrays."""
-
-    overwritten = False
-
-
-# While an op's body is traced, it must do what it does in a plain call.
-in_body: ContextVar[bool] = ContextVar("opgen_in_body", default=False)
+    def follows_writes_to(self, value: Traced) -> bool:
+        """Asked of the ambient trace: whether a write to `value` could change a result."""
+        return True
 
 
 class Traced(Shaped, TracedBase):
     """Stands in for an array inside a transform."""
 
     owner: Trace
-    memory: Memory | None = None
+    memory: Region | None = None  # made when first needed; at rank 0, None stands for a scalar
     stand_in: float | None = None  # set where it stands for a Python number, which is weak
     safe_in = -1  # the level of the branch that computed it
     is_layer = False  # it holds, as `value`, what the transforms further out have
     is_batched = False
 
-    def shared_memory(self) -> Memory:
-        self.memory = self.memory or Memory()
-        return self.memory
+    def region(self) -> Region:
+        region = self.memory or Region(Memory(self.sizes))
+        if self.sizes != ():  # a view of a scalar is a copy
+            self.memory = region
+        return region
+
+    def detached(self) -> Traced:
+        """The same value, as if in memory of its own, so that no `+=` reaches it."""
+        return self
 
     def why_unusable(self) -> TraceError:
         """For a value whose trace has ended, or whose memory is overwritten."""
@@ -87,8 +91,8 @@ class Traced(Shaped, TracedBase):
                 "return it from the transformed function instead of storing it"
             )
         return TraceError(
-            "an array is read after `+=` or the like changed it through another name or view; "
-            "write a = a + b"
+            f"{self!r} is read after `+=` or the like changed it through another name or view, "
+            f"which {self.owner.name} cannot follow; write a = a + b, or update a copy"
         )
 
     def concrete(self, use: str) -> Any:
@@ -97,6 +101,27 @@ class Traced(Shaped, TracedBase):
 
 
 TENSORS = np.ndarray, np.generic, Traced
+
+
+def as_array(value: Any) -> Any:
+    """Where NumPy gives an array of rank 0, which `+=` changes, and not a scalar."""
+    if isinstance(value, Traced) and value.sizes == () and value.memory is None:
+        value.memory = Region(Memory(()))
+    return value
+
+
+def as_scalar(value: Any) -> Any:
+    """Where NumPy gives a scalar at rank 0, which is a copy. `value` must be new."""
+    if isinstance(value, Traced) and value.sizes == () and value.memory is not None:
+        if value.memory.overwritten:
+            raise value.why_unusable()
+        value.memory = None
+    return value
+
+
+def unchecked(value: Traced) -> Traced:
+    """For a call that reads none of its elements, which may therefore be out of date."""
+    return value if value.memory is None or value.memory.memory.marks is None else value.detached()
 
 
 def layers(value: Any) -> Iterator[Any]:
@@ -108,7 +133,17 @@ def layers(value: Any) -> Iterator[Any]:
 
 
 def of_all_items(value: Any) -> Any:
-    return [*layers(value)][-1]
+    while isinstance(value, Traced) and value.is_layer:
+        value = value.value  # type: ignore[attr-defined]
+    return value
+
+
+def for_any_item(condition: Any) -> bool:
+    """False if inference does not know."""
+    try:
+        return bool(np.asarray(of_all_items(condition)).any())
+    except TraceError:
+        return False
 
 
 def is_mapped(value: Any) -> bool:

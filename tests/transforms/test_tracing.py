@@ -56,17 +56,6 @@ def test_untraceable_code_raises(transform, f, words):
         TRANSFORMS[transform](f)
 
 
-def test_augmented_assignment_rebinds():
-    def f(x):
-        before = x
-        x += 1
-        return x - before
-
-    x = np.ones((2, 3))
-    np.testing.assert_array_equal(opgen.vmap(f)(x), np.ones((2, 3)))
-    np.testing.assert_array_equal(x, np.ones((2, 3)))
-
-
 @pytest.mark.parametrize("transform", TRANSFORMS)
 def test_a_value_that_escapes_is_refused(transform):
     escaped = []

@@ -16,6 +16,7 @@ from .._dims import TraceError
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._trace import Trace, Traced, branch, layers, tensors_in, with_tensors
+from .._transforms.aliases import link_op_results
 from .._transforms.labels import only_picks, watches_cotangents
 
 
@@ -62,6 +63,8 @@ class Branch(Trace):
         for result in () if waits else tensors_in(results):
             if isinstance(result, Traced):
                 result.safe_in = self.level
+        if call.info.view:  # of a borrowed copy
+            link_op_results(call, args, results)
         return results
 
     def varies(self, value: Any) -> bool:

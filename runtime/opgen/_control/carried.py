@@ -15,7 +15,8 @@ from .._numpy import registry
 from .._numpy_ops import ops
 from .._operands import cast
 from .._tensor_spec import shaped, sizes_of
-from .._trace import TENSORS, Traced, in_body
+from .._trace import TENSORS, Traced, innermost
+from .._transforms.snapshots import snapshot
 from .._transforms.trees import filled, leaves, matched, tree_map
 
 
@@ -34,16 +35,16 @@ def tensor(value: Any, what: str) -> Any:
 
 def _copied(value: Any) -> Any:
     if isinstance(value, Traced):
-        return value if value.sizes == () else ops.copy(value)
+        return value if value.sizes == () and value.memory is None else ops.copy(value)
     return value.copy("K") if isinstance(value, np.ndarray) else value
 
 
 def own(value: Any) -> Any:
-    """A body may say `x += 1`, which must not reach anyone else's array.
-
-    On a traced value that only rebinds, except in the body of an op.
-    """
-    return value if isinstance(value, Traced) and not in_body.get() else _copied(value)
+    """A body may say `x += 1`, which must not reach anyone else's array."""
+    if not isinstance(value, Traced):
+        return _copied(value)
+    innermost((value,))  # raises if it is out of date
+    return snapshot(value)
 
 
 def entering(init: Any, what: str) -> Any:

@@ -11,11 +11,13 @@ import numpy as np
 from .._arguments import is_masked, is_weak, shown
 from .._dims import Dim, TraceError, UnknownNumber, differ
 from .._dtypes import is_numeric
+from .._memory import Memory, release, writes_held_back
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import weak_like
 from .._numpy_ops import ops
 from .._tensor_spec import Shaped, shaped, sizes_of
-from .._trace import Traced, ambient, is_mapped, of_all_items
+from .._trace import Traced, ambient, innermost, is_mapped, of_all_items
+from .._transforms.aliases import may_be_one_of
 from .._transforms.bodies import is_untraceable
 from .._transforms.differentiation import zeros_like
 from .._transforms.inference import abstractly, unknown
@@ -78,7 +80,8 @@ def cond(
         return (true_fun if truth else false_fun)(*operands)
 
     def result(taken: Any, function: Callable[..., Any]) -> Any:
-        given = tree_map(carried.own, operands)
+        # All items share a plain array, so no branch may change it.
+        given = tree_map(lambda x: x if isinstance(x, Traced) else carried.own(x), operands)
         for_all = taken is True or ambient.get()
         found = function(*given) if for_all else Branch(taken).run(function, *given)
         return tree_map(lambda leaf: carried.tensor(leaf, "cond: a result"), found)
@@ -91,9 +94,21 @@ def cond(
             return found
         other = tree_map(lambda leaf: carried.tensor(leaf, "cond: a result"), other)
         return carried.like(other, found, "cond: the result of one branch", "the other's is")
-    yes = result(truth, true_fun)
-    no = carried.like(yes, result(~truth, false_fun), "cond: false_fun's result", "true_fun's is")
-    return _either(truth, yes, no)
+    writes: list[tuple[Memory, Any]] = []
+
+    def side(taken: Any, function: Callable[..., Any]) -> Any:
+        with writes_held_back(writes):
+            found = result(taken, function)
+            innermost(leaves(found))  # raises for one that is out of date
+        return found
+
+    yes = side(truth, true_fun)
+    no = carried.like(yes, side(~truth, false_fun), "cond: false_fun's result", "true_fun's is")
+    either = _either(truth, yes, no)
+    release(writes)
+    for leaf, *sides in zip(leaves(either), leaves(yes), leaves(no), strict=True):
+        may_be_one_of(leaf, sides)
+    return either
 
 
 def _either(condition: Any, yes: Any, no: Any) -> Any:
@@ -244,13 +259,17 @@ def _scan_without_values(
 
     def repeated(y: Any) -> Any:
         y = unknown(carried.tensor(y, "scan: y"))
-        return y if y.sizes is None else ops.broadcast_to(y, (length, *y.shape))
+        return y if y.sizes is None else ops.copy(ops.broadcast_to(y, (length, *y.shape)))
 
     return _inferred(step, carry), tree_map(repeated, ys[-1])
 
 
 def _one_item(xs: Any) -> Any:
     return tree_map(lambda x: Shaped(x.sizes and x.sizes[1:], x.dtype), tree_map(shaped, xs))
+
+
+def _empty_like(y: Any) -> Any:
+    return ops.copy(zeros_like(y)) if ambient.get() else np.empty(y.shape, y.dtype)
 
 
 def _empty_scan(f: Callable[[Any, Any], Any], carry: Any, xs: Any) -> tuple[Any, Any]:
@@ -265,8 +284,7 @@ def _empty_scan(f: Callable[[Any, Any], Any], carry: Any, xs: Any) -> tuple[Any,
                 f, carry, tree_map(lambda x: np.zeros((1, *x.shape[1:]), x.dtype), xs), 1
             )
         ys = tree_map(lambda y: y[:0], ys)
-    empty = zeros_like if ambient.get() else lambda y: np.empty(y.shape, y.dtype)
-    return _typed(carry, last), tree_map(empty, ys)
+    return _typed(carry, last), tree_map(_empty_like, ys)
 
 
 def scan(
@@ -287,7 +305,9 @@ def scan(
     if count == 0:
         return _empty_scan(f, carry, xs)
     if ambient.get():
-        return _scan_without_values(f, carry, filled(xs, [x[0] for x in arrays]), count)
+        return _scan_without_values(
+            f, carry, filled(xs, [carried.own(x[0]) for x in arrays]), count
+        )
     columns: list[Any] = [np.unstack(x) if isinstance(x, Traced) else x for x in arrays]
     rows, y, weak = list[list[Any]](), None, list[Any]()
     for index in reversed(range(count)) if reverse else range(count):

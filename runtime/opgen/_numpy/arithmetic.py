@@ -12,7 +12,7 @@ from .._dims import TraceError
 from .._dtypes import DType, as_dtype, is_float, name_of, promote
 from .._numpy_ops import UFUNCS, ops
 from .._operands import cast
-from .._trace import Traced
+from .._trace import Traced, as_array, unchecked
 from .registry import FUNCTIONS, implements, tensor
 
 # The functions that a ufunc's methods amount to.
@@ -83,7 +83,8 @@ def apply_ufunc(ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -
             "array do; write a = a + x"
         )
     if (ufunc, method) in _METHODS:
-        return _METHODS[ufunc, method](*inputs, **{"axis": 0, **options})
+        given = {k: v for k, v in options.items() if v is not None or k == "axis"}
+        return _METHODS[ufunc, method](*inputs, **{"axis": 0, **given})
     if method == "outer":
         left, right = map(tensor, inputs)
         inputs = left[(..., *[None] * right.ndim)], right
@@ -118,7 +119,7 @@ def where(condition: Any, /, *branches: Any) -> Any:
 
 @implements(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    a = tensor(a)
+    a = given = tensor(a)
     if name_of(a.dtype) == "bfloat16":  # NumPy has no loop for it
         a = cast(a, np.dtype(np.float32))
     for limit, ufunc in (
@@ -130,7 +131,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
         if type(limit) is int and a.dtype.kind in "iu":
             limit = sorted((limit, np.iinfo(a.dtype).min, np.iinfo(a.dtype).max))[1]
         a = a if limit is None else ufunc(a, limit)
-    return a
+    return ops.copy(a) if a is given else a
 
 
 @implements(np.astype)
@@ -140,7 +141,7 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Any:
 
 @implements(np.copy)
 def copy(a: Any, order: str = "K") -> Any:
-    return ops.copy(a)
+    return as_array(ops.copy(a))
 
 
 @implements(np.round, np.around)
@@ -205,8 +206,9 @@ def full_like(
     a = tensor(a)
     fill = cast(tensor(fill_value), as_dtype(a.dtype if dtype is None else dtype))
     if shape is not None:
-        return ops.copy(FUNCTIONS[np.broadcast_to](fill, shape))
-    return ops.full_like(a, FUNCTIONS[np.broadcast_to](fill, a.shape) if fill.ndim else fill)
+        return copy(FUNCTIONS[np.broadcast_to](fill, shape))
+    fill = FUNCTIONS[np.broadcast_to](fill, a.shape) if fill.ndim else fill
+    return as_array(ops.full_like(unchecked(a) if isinstance(a, Traced) else a, fill))
 
 
 @implements(np.zeros_like, np.empty_like)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+import string
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._dims import TraceError, broadcast_shapes, differ
+from .._dims import broadcast_shapes, differ
 from .._dtypes import as_dtype
 from .._numpy_ops import ops
 from .._operands import cast
+from .._trace import Traced, as_scalar
 from .arithmetic import common_dtype, loop_operands, promoted
 from .indexing import diagonal
 from .layout import broadcast_to, moveaxis, ravel, reshape, transpose
@@ -32,7 +34,7 @@ def matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
     product = ops.matmul(a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b)
     if 1 not in (a.ndim, b.ndim):
         return product
-    return product[(..., *(0 if each.ndim == 1 else slice(None) for each in (a, b)))]
+    return as_scalar(product[(..., *(0 if each.ndim == 1 else slice(None) for each in (a, b)))])
 
 
 def _product(a: Any, b: Any) -> Any:
@@ -44,7 +46,7 @@ def _product(a: Any, b: Any) -> Any:
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, dtype: Any = None) -> Any:
     a, b = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
     a = np.conjugate(a) if a.dtype.kind == "c" else a
-    return matmul(a[..., None, :], b[..., None], dtype=dtype)[..., 0, 0]
+    return as_scalar(matmul(a[..., None, :], b[..., None], dtype=dtype)[..., 0, 0])
 
 
 @implements(np.matvec)
@@ -84,7 +86,7 @@ def dot(a: Any, b: Any) -> Any:
 
 @implements(np.inner)
 def inner(a: Any, b: Any, /) -> Any:
-    return dot(a, b) if 0 in (np.ndim(a), np.ndim(b)) else tensordot(a, b, (-1, -1))
+    return dot(a, b) if 0 in (np.ndim(a), np.ndim(b)) else as_scalar(tensordot(a, b, (-1, -1)))
 
 
 @implements(np.outer)
@@ -93,9 +95,9 @@ def outer(a: Any, b: Any) -> Any:
 
 
 @implements(np.einsum)
-def einsum(subscripts: str, /, *operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
+def einsum(subscripts: Any, /, *operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str):
-        raise TraceError("np.einsum can be traced only with its subscripts as a string")
+        return einsum(*_with_a_string(subscripts, *operands), dtype=dtype)
     arrays = promoted(*map(tensor, operands))
     arrays = arrays if dtype is None else [cast(array, as_dtype(dtype)) for array in arrays]
     if unranked := [*filter(lacks_rank, arrays)]:
@@ -119,7 +121,28 @@ def einsum(subscripts: str, /, *operands: Any, dtype: Any = None, optimize: Any 
         later = [label for _, labels in rest[index + 1 :] for label in labels]
         result = _pair(result, other, wanted + later)
     array, labels = _summed(result, wanted)
-    return cast(transpose(array, [*map(labels.index, wanted)]), arrays[0].dtype)
+    array = cast(transpose(array, [*map(labels.index, wanted)]), arrays[0].dtype)
+    if not wanted:
+        return array[()]
+    is_diagonal = not rest and len(wanted) == len(counts) < arrays[0].ndim
+    if is_diagonal and isinstance(array, Traced):  # unlike np.diagonal's, it can be written to
+        array.memory = arrays[0].region().view(_picked, subscripts)
+    return array
+
+
+def _picked(array: Any, subscripts: str) -> Any:
+    return np.einsum(subscripts, array)
+
+
+def _with_a_string(*given: Any) -> tuple[Any, ...]:
+    """For the form of einsum that has a list of numbers after each operand."""
+    letters = string.ascii_uppercase + string.ascii_lowercase
+
+    def term(numbers: Any) -> str:
+        return "".join("..." if number is Ellipsis else letters[number] for number in numbers)
+
+    output = f"->{term(given[-1])}" if len(given) % 2 else ""
+    return ",".join(map(term, given[1::2])) + output, *given[:-1:2]
 
 
 def _labels(term: str, rank: int) -> list[Hashable]:

@@ -10,10 +10,16 @@ import numpy as np
 from .._dims import Dim, TraceError, differ
 from .._numpy_ops import ops
 from .._operands import cast
-from .._trace import Traced
+from .._trace import Traced, as_scalar, unchecked
 from .arithmetic import where
 from .layout import along, broadcast_to, concatenate, moveaxis, ravel, reshape
-from .registry import FUNCTIONS, axis_of, implements, lacks_rank, rearranges, tensor
+from .registry import FUNCTIONS, axis_of, implements, lacks_rank, rearranges, tensor, with_axis
+
+
+def _indices(given: Any) -> Any:
+    array = tensor(given)
+    is_empty = isinstance(given, tuple | list) and array.size == 0  # which NumPy reads as floats
+    return cast(array, np.dtype(np.intp)) if is_empty else array
 
 
 def _entry(entry: Any) -> Any:
@@ -26,7 +32,7 @@ def _entry(entry: Any) -> Any:
         return entry
     if isinstance(entry, int | np.integer) and not isinstance(entry, bool):
         return int(entry)
-    array = np.zeros(0, np.intp) if isinstance(entry, list) and not entry else tensor(entry)
+    array = _indices(entry)
     if array.dtype.kind not in "biu":
         raise IndexError(f"an array that indexes must hold integers or bools, not {array.dtype}")
     if array.dtype.kind == "b" and array.ndim == 0:
@@ -70,7 +76,8 @@ def getitem(x: Any, key: Any) -> Any:
                 raise IndexError(f"index {entry} is out of bounds for axis {axis} of {x.shape}")
             basic.append(entry)
     if not gathers:
-        return ops.slice(x, tuple(basic))
+        view = ops.slice(x, tuple(basic))
+        return view if ellipses else as_scalar(view)
     if any(entry != slice(None) for entry in basic):
         x = ops.slice(x, tuple(basic))
     result = ops.gather(moveaxis(x, [*indices], range(len(indices))), tuple(indices.values()))
@@ -105,10 +112,12 @@ def nonzero(a: Any) -> tuple[Any, ...]:
 
 @implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
-    a, axis = (ravel(a), 0) if axis is None else (tensor(a), axis)
+    a, axis = with_axis(a, axis)
     if lacks_rank(a):
         return a
-    axis, indices = axis_of(axis, a.ndim), tensor(_entry(indices))
+    axis, indices = axis_of(axis, a.ndim), _indices(indices)
+    if indices.dtype.kind not in "biu":
+        raise IndexError(f"the indices must be integers, not {indices.dtype}")
     indices = cast(indices, np.dtype(np.intp))
     if mode == "wrap":
         indices = indices % a.shape[axis]
@@ -116,13 +125,15 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
         indices = np.minimum(np.maximum(indices, 0), a.shape[axis] - 1)
     elif mode != "raise":
         raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
-    return getitem(a, along(axis, indices))
+    return getitem(a, along(axis, tensor(indices)))  # as an array, so that the result is a copy
 
 
 @implements(np.take_along_axis)
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
-    arr, axis = (ravel(arr), 0) if axis is None else (tensor(arr), axis)
+    arr, axis = with_axis(arr, axis)
     axis, indices = axis_of(axis, arr.ndim), tensor(indices)
+    if indices.dtype.kind not in "iu":
+        raise IndexError(f"the indices must be integers, not {indices.dtype}")
     if indices.ndim != arr.ndim:
         raise ValueError(f"the indices must have rank {arr.ndim}, not {indices.ndim}")
     key = [
@@ -134,7 +145,7 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
 
 @implements(np.repeat)
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
-    a, axis = (ravel(a), 0) if axis is None else (tensor(a), axis)
+    a, axis = with_axis(a, axis)
     axis = axis_of(axis, a.ndim)
     if not isinstance(repeats, Dim) and np.size(repeats) == 1:
         repeats = np.ravel(repeats)[0]
@@ -147,9 +158,21 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
 
 @implements(np.pad)
 @rearranges
-def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+def pad(
+    array: Any,
+    pad_width: Any,
+    mode: str = "constant",
+    *,
+    constant_values: Any = 0,
+    reflect_type: str = "even",
+) -> Any:
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
         raise TraceError(f"np.pad cannot be traced with mode={mode!r}")
+    if reflect_type != "even":
+        raise TraceError(f"np.pad cannot be traced with reflect_type={reflect_type!r}")
+    if isinstance(pad_width, dict):
+        by_axis = {axis_of(axis, array.ndim): width for axis, width in pad_width.items()}
+        pad_width = [np.broadcast_to(by_axis.get(axis, 0), 2) for axis in range(array.ndim)]
     widths = np.broadcast_to(np.asarray(pad_width), (array.ndim, 2))
     if widths.dtype.kind not in "iu" or (widths < 0).any():
         raise ValueError(f"pad_width must hold integers that are not negative, not {pad_width}")
@@ -169,7 +192,7 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
                 for side, width in enumerate(pair)
             ]
             array = concatenate([margins[0], array, margins[1]], axis)
-    return array
+    return array if widths.any() else ops.copy(array)
 
 
 def _folded(positions: Any, size: int, mode: str) -> Any:
@@ -193,7 +216,15 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
         steps = ops.arange(Dim.named())
     else:
         steps = ops.arange(max(0, min(rows, columns)) if offset or rows != columns else rows)
-    return getitem(a, (..., steps + first_row, steps + first_column))
+    if not isinstance(a, Traced):
+        return getitem(a, (..., steps + first_row, steps + first_column))
+    view = getitem(unchecked(a), (..., steps + first_row, steps + first_column))
+    view.memory = a.region().view(_last_diagonal, offset, writable=False)
+    return view
+
+
+def _last_diagonal(array: Any, offset: int) -> Any:
+    return np.diagonal(array, offset, -2, -1)
 
 
 @implements(np.diag)

@@ -14,7 +14,7 @@ from .._dims import Dim, TraceError, broadcast_shapes, differ, has_unknown
 from .._dtypes import as_dtype
 from .._numpy_ops import ops
 from .._operands import cast
-from .._trace import Traced
+from .._trace import as_scalar, unchecked
 from .arithmetic import promoted
 from .registry import FUNCTIONS, axes_of, axis_of, implements, lacks_rank, rearranges, tensor
 
@@ -35,8 +35,9 @@ def along(axis: int, part: Any) -> tuple[Any, ...]:
 
 
 @implements(np.reshape)
-def reshape(a: Any, /, shape: Any, order: str = "C") -> Any:
+def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Any:
     a, shape = tensor(a), _as_shape(shape)
+    a = ops.copy(a) if copy else a
     if order not in ("C", "F"):
         raise TraceError(f"a traced array has no memory order, so order cannot be {order!r}")
     if order == "F":
@@ -102,7 +103,7 @@ def expand_dims(a: Any, axis: Any) -> Any:
 def squeeze(a: Any, axis: Any = None) -> Any:
     if axis is None:
         axis = [index for index, size in enumerate(a.shape) if operator.index(size) == 1]
-    gone = axes_of(axis, a.ndim)
+    gone = () if a.ndim == 0 and axis in (0, -1) else axes_of(axis, a.ndim)  # NumPy allows these
     if any(differ(a.shape[index], 1) for index in gone):
         raise ValueError(f"cannot squeeze the axes {gone} out of the shape {a.shape}")
     return ops.slice(a, tuple(0 if i in gone else slice(None) for i in range(a.ndim)))
@@ -126,9 +127,8 @@ atleast_2d = FUNCTIONS[np.atleast_2d] = _at_least(2)
 @rearranges
 def flip(m: Any, axis: Any = None) -> Any:
     flipped = axes_of(axis, m.ndim)
-    return ops.slice(
-        m, tuple(slice(None, None, -1 if i in flipped else None) for i in range(m.ndim))
-    )
+    key = tuple(slice(None, None, -1 if i in flipped else None) for i in range(m.ndim))
+    return as_scalar(ops.slice(m, key))
 
 
 FUNCTIONS[np.fliplr] = lambda m: flip(m, 1)
@@ -144,7 +144,7 @@ def broadcast_to(array: Any, shape: Any) -> Any:
 def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
     arrays = [*map(tensor, args)]
     shape = broadcast_shapes(*(array.shape for array in arrays))
-    return tuple(broadcast_to(array, shape) for array in arrays)
+    return tuple(array if array.shape == shape else broadcast_to(array, shape) for array in arrays)
 
 
 @implements(np.tile)
@@ -159,7 +159,9 @@ def tile(A: Any, reps: Any) -> Any:
 
 
 @implements(np.meshgrid)
-def meshgrid(*xi: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Any, ...]:
+def meshgrid(
+    *xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy"
+) -> tuple[Any, ...]:
     if indexing not in ("xy", "ij"):
         raise ValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
     places = [1, 0, *range(2, len(xi))] if indexing == "xy" and len(xi) > 1 else range(len(xi))
@@ -167,17 +169,23 @@ def meshgrid(*xi: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Any,
         reshape(x, [-1 if axis == place else 1 for axis in range(len(xi))])
         for x, place in zip(xi, places, strict=True)
     ]
-    return tuple(map(ops.copy, lines if sparse else broadcast_arrays(*lines)))
+    grids = lines if sparse else broadcast_arrays(*lines)
+    return tuple(map(ops.copy, grids) if copy else grids)
 
 
-def _joinable(arrays: Any, dtype: Any) -> list[Any]:
-    parts = [*map(tensor, arrays)]
-    return [*promoted(*parts)] if dtype is None else [cast(p, as_dtype(dtype)) for p in parts]
+def _joinable(arrays: Any, dtype: Any, casting: Any) -> list[Any]:
+    given = [*map(tensor, arrays)]
+    parts = promoted(*given) if dtype is None else [cast(p, as_dtype(dtype)) for p in given]
+    for part in given if casting else ():
+        np.empty(0, part.dtype).astype(parts[0].dtype, casting=casting)  # raises if it may not
+    return parts
 
 
 @implements(np.concatenate)
-def concatenate(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> Any:
-    parts = _joinable(arrays, dtype)
+def concatenate(
+    arrays: Any, /, axis: int | None = 0, *, dtype: Any = None, casting: Any = None
+) -> Any:
+    parts = _joinable(arrays, dtype, casting)
     if axis is None:
         parts, axis = [*map(ravel, parts)], 0
     if unranked := [*filter(lacks_rank, parts)]:
@@ -186,20 +194,24 @@ def concatenate(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> A
 
 
 @implements(np.stack)
-def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
-    parts = _joinable(arrays, dtype)
+def stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: Any = None) -> Any:
+    parts = _joinable(arrays, dtype, casting)
     if unranked := [*filter(lacks_rank, parts)]:
         return unranked[0]
     return ops.stack(tuple(parts), axis_of(axis, parts[0].ndim + 1) - parts[0].ndim - 1)
 
 
 @implements(np.hstack)
-def hstack(tup: Any, *, dtype: Any = None) -> Any:
+def hstack(tup: Any, *, dtype: Any = None, casting: Any = None) -> Any:
     parts = [*map(atleast_1d, tup)]
-    return concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype)
+    return concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype, casting=casting)
 
 
-FUNCTIONS[np.vstack] = lambda tup, *, dtype=None: concatenate([*map(atleast_2d, tup)], dtype=dtype)
+@implements(np.vstack)
+def vstack(tup: Any, *, dtype: Any = None, casting: Any = None) -> Any:
+    return concatenate([*map(atleast_2d, tup)], dtype=dtype, casting=casting)
+
+
 FUNCTIONS[np.dstack] = lambda tup: concatenate(
     [part if part.ndim > 2 else part[..., None] for part in map(atleast_2d, tup)], 2
 )
@@ -247,9 +259,10 @@ FUNCTIONS[np.vsplit] = lambda ary, indices_or_sections: split(ary, indices_or_se
 
 @implements(np.unstack)
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
-    parts: tuple[Any, ...] = ops.unstack(x, axis_of(axis, x.ndim) - x.ndim)
-    for part in parts if isinstance(x, Traced) else ():
-        part.memory = x.shared_memory()
+    axis = axis_of(axis, x.ndim)
+    parts: tuple[Any, ...] = ops.unstack(unchecked(x) if x.ndim > 1 else x, axis - x.ndim)
+    for index, part in enumerate(parts) if x.ndim > 1 else ():
+        part.memory = x.region().view(operator.getitem, along(axis, index))
     return parts
 
 
@@ -258,20 +271,23 @@ def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return reshape(roll(ravel(a), shift, 0), a.shape)
+    given = a
     for steps, each in np.broadcast(shift, axis):
         index = axis_of(each, a.ndim)
         if has_unknown(a.shape[index]):
             continue  # only inference has unknown sizes, and the shape stays
         cut = -int(steps) % max(1, a.shape[index])
         a = concatenate([a[along(index, slice(cut, None))], a[along(index, slice(cut))]], index)
-    return a
+    return ops.copy(a) if a is given else a
 
 
 @implements(np.diff)
 @rearranges
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    if n == 0:
+        return a
     axis = axis_of(axis, a.ndim)
-    if n and (prepend is not None or append is not None):
+    if prepend is not None or append is not None:
         edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
         parts = (tensor(part) for part in (prepend, a, append) if part is not None)
         a = concatenate([part if part.ndim else broadcast_to(part, edge) for part in parts], axis)

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from .._dims import TraceError, UnknownNumber
+from .._dims import TraceError, UnknownNumber, differ
 from .._dtypes import DType, as_dtype, is_float
 from .._numpy_ops import ops
 from .._operands import cast
+from .._trace import ambient, as_scalar, for_any_item
 from .arithmetic import common_dtype
 from .indexing import diagonal, take_along_axis
-from .layout import expand_dims, moveaxis, ravel
-from .registry import FUNCTIONS, axes_of, implements, lacks_rank, tensor
+from .layout import expand_dims, moveaxis, ravel, squeeze
+from .registry import FUNCTIONS, axes_of, implements, lacks_rank, tensor, with_axis
 from .tracer import weak_like
 
 
-@cache
+@functools.cache
 def _accumulator(own: DType, asked: Any) -> DType:
     return as_dtype(np.sum(np.zeros(0, own)).dtype if asked is None else asked)
 
@@ -31,12 +32,13 @@ def _reduce(op: Callable[..., Any], a: Any, axis: Any, keepdims: bool, *dtype: D
         if axis is not None or keepdims:
             return cast(a, dtype[0]) if dtype else a
         a = ravel(a)
-    ndim = a.ndim
+    return op(a, _from_the_end(axis, a.ndim), bool(keepdims), *dtype)
+
+
+def _from_the_end(axis: Any, ndim: int) -> tuple[int, ...]:
     if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy allows these
-        axes = tuple(range(-ndim, 0))
-    else:
-        axes = tuple(sorted([each - ndim for each in axes_of(axis, ndim)]))
-    return op(a, axes, bool(keepdims), *dtype)
+        return tuple(range(-ndim, 0))
+    return tuple(sorted([each - ndim for each in axes_of(axis, ndim)]))
 
 
 @implements(np.sum)
@@ -48,8 +50,11 @@ def sum_(
 
 
 @implements(np.prod)
-def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduce(ops.prod, cast(a, _accumulator(a.dtype, dtype)), axis, keepdims)
+def prod(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, initial: Any = None
+) -> Any:
+    product = _reduce(ops.prod, cast(a, _accumulator(a.dtype, dtype)), axis, keepdims)
+    return product if initial is None else product * cast(tensor(initial), product.dtype)
 
 
 def _extreme(name: str, join: np.ufunc) -> Callable[..., Any]:
@@ -57,7 +62,7 @@ def _extreme(name: str, join: np.ufunc) -> Callable[..., Any]:
         if initial is None:
             return _reduce(getattr(ops, name), a, axis, keepdims)
         start = cast(tensor(initial), a.dtype)
-        if not lacks_rank(a) and any(a.shape[each] == 0 for each in axes_of(axis, a.ndim)):
+        if _count(a, axis) == 0:
             return np.full_like(sum_(a, axis, a.dtype, keepdims=keepdims), start)
         return join(extreme(a, axis, keepdims=keepdims), start)
 
@@ -92,7 +97,7 @@ def all_(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 
 def _count(a: Any, axis: Any) -> Any:
-    return 1 if lacks_rank(a) else math.prod(a.shape[each] for each in axes_of(axis, a.ndim))
+    return 1 if lacks_rank(a) else math.prod(a.shape[i] for i in _from_the_end(axis, a.ndim))
 
 
 def _sum_over(a: Any, count: Any, axis: Any, result: DType, keepdims: bool) -> Any:
@@ -108,36 +113,63 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False)
 
 
 @implements(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
+    a = tensor(a)
     if weights is None:
-        return mean(a, axis, keepdims=keepdims)
-    a, weights = tensor(a), tensor(weights)
-    if weights.ndim != a.ndim:
-        if axis is None or weights.ndim != len(axes := axes_of(axis, a.ndim)):
-            raise ValueError(
-                f"weights of the shape {weights.shape} do not fit {a.shape} along {axis}"
-            )
-        weights = moveaxis(weights[(None,) * (a.ndim - weights.ndim)], range(-len(axes), 0), axes)
-    at_least = [np.float64(0)] if a.dtype.kind in "biu" else []
-    weights = np.broadcast_to(cast(weights, common_dtype(a, weights, *at_least)), a.shape)
-    return np.sum(a * weights, axis, keepdims=keepdims) / np.sum(weights, axis, keepdims=keepdims)
+        result, total = np.mean(a, axis, keepdims=keepdims), _count(a, axis)
+    else:
+        at_least = [np.float64(0)] if a.dtype.kind in "biu" else []
+        weights = _lined_up(tensor(weights), a, axis)
+        weights = np.broadcast_to(cast(weights, common_dtype(a, weights, *at_least)), a.shape)
+        total = np.sum(weights, axis, keepdims=keepdims)
+        if ambient.get() is None and for_any_item(total == 0):
+            raise ZeroDivisionError("the weights of an average sum to zero")
+        result = np.sum(a * weights, axis, keepdims=keepdims) / total
+    if not returned:
+        return result
+    return result, np.full_like(result, total)[()] if weights is None else total
+
+
+def _lined_up(weights: Any, a: Any, axis: Any) -> Any:
+    """Weights have the shape of `a`, or else its sizes along `axis`, in that order."""
+    axes = axes_of(axis, a.ndim)
+    if weights.ndim == a.ndim and not any(map(differ, weights.shape, a.shape)):
+        return weights
+    sizes = [a.shape[each] for each in axes]
+    if weights.ndim == a.ndim and (len(axes) < a.ndim or any(map(differ, weights.shape, sizes))):
+        return weights  # they may still broadcast
+    if axis is None or weights.ndim != len(axes):
+        raise ValueError(f"weights of the shape {weights.shape} do not fit {a.shape} along {axis}")
+    return moveaxis(weights[(None,) * (a.ndim - weights.ndim)], range(-len(axes), 0), axes)
 
 
 @implements(np.var)
 def var(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    mean: Any = None,
+    correction: float | None = None,
 ) -> Any:
-    squares = _squares(a - mean(a, axis, dtype, keepdims=True))
-    freedom = _count(a, axis) - ddof
+    if correction is not None and ddof != 0:
+        raise ValueError("give ddof or correction, and not both")
+    if dtype is None and a.dtype.kind in "biu":
+        dtype = np.float64
+    squares = _squares(a - (np.mean(a, axis, dtype, keepdims=True) if mean is None else mean))
+    freedom = _count(a, axis) - (correction or ddof)
     freedom = freedom if isinstance(freedom, UnknownNumber) else max(0.0, float(freedom))
     return _sum_over(squares, freedom, axis, as_dtype(dtype or squares.dtype), keepdims)
 
 
 @implements(np.std)
-def std(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
-) -> Any:
-    return _root(var(a, axis, dtype, ddof=ddof, keepdims=keepdims), 2)
+@functools.wraps(var)  # for its signature
+def std(*args: Any, **options: Any) -> Any:
+    return _root(var(*args, **options), 2)
 
 
 def _squares(x: Any) -> Any:
@@ -154,14 +186,22 @@ def _root(total: Any, order: float) -> Any:
 
 @implements(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if ord not in (None, "fro") and len(axes_of(axis, x.ndim)) != 1:
-        raise TraceError(f"the matrix norm with ord={ord!r} cannot be traced")
-    return vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord in (None, "fro") else ord)
+    if ord in (None, "fro", "f"):
+        return vector_norm(x, axis=axis, keepdims=keepdims)
+    if len(axes := axes_of(axis, x.ndim)) == 1:
+        return vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
+    if len(axes) != 2 or ord not in (1, -1, np.inf, -np.inf):
+        raise TraceError(f"the norm with ord={ord!r} over {len(axes)} axes cannot be traced")
+    summed, compared = axes if abs(ord) == 1 else axes[::-1]
+    sums = vector_norm(x, axis=summed, keepdims=True, ord=1)
+    extreme = vector_norm(sums, axis=compared, keepdims=True, ord=ord * np.inf)
+    return extreme if keepdims else as_scalar(squeeze(extreme, axes))
 
 
 @implements(np.linalg.vector_norm)
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    x, order = x if x.dtype.kind in "fc" else cast(x, np.dtype(np.float64)), float(ord)
+    x = x if x.dtype.kind in "fc" else cast(x, np.dtype(np.float64))
+    order = 2 if ord is None else float(ord)
     if order == np.inf:
         is_empty = _count(x, axis) == 0
         return max_(abs(x), axis, keepdims=keepdims, initial=0 if is_empty else None)
@@ -182,8 +222,8 @@ def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = 
 
 def _position(name: str) -> Callable[..., Any]:
     def position(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
-        found = getattr(ops, name)(ravel(a) if axis is None else moveaxis(a, axis, -1))
-        return expand_dims(found, axes_of(axis, a.ndim)) if keepdims else found
+        found = getattr(ops, name)(moveaxis(*with_axis(a, axis), -1))
+        return expand_dims(found, axes_of(axis, a.ndim)) if keepdims and a.sizes != () else found
 
     return position
 
@@ -192,11 +232,8 @@ FUNCTIONS[np.argmax], FUNCTIONS[np.argmin] = _position("argmax"), _position("arg
 
 
 def _along_rows(op: Callable[[Any], Any], a: Any, axis: int | None) -> Any:
-    return (
-        op(ravel(a))
-        if axis is None or a.sizes == ()
-        else moveaxis(op(moveaxis(a, axis, -1)), -1, axis)
-    )
+    a, axis = with_axis(a, axis)
+    return moveaxis(op(moveaxis(a, axis, -1)), -1, axis)
 
 
 @implements(np.cumsum)

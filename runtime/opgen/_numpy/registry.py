@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._arguments import is_masked
 from .._dims import TraceError, UnknownNumber
 from .._foreign import as_plain
 from .._numpy_ops import ops
+from .._tensor_spec import sizes_of
 from .._trace import Traced
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -29,6 +31,37 @@ def implements(*originals: Callable[..., Any]) -> Callable[[_Function], _Functio
         return function
 
     return register
+
+
+def misfit(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+    """Why the traced form of `function` does not take these arguments, or "" if it does."""
+    try:
+        inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs)
+    except TypeError as error:
+        return str(error).replace("got an unexpected keyword argument", "it cannot take")
+    return ""
+
+
+def without_defaults(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    """The same call, by keyword where it can be, without the arguments that change nothing."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # before NumPy 2.4, its compiled functions have none
+        parameters = inspect.signature(FUNCTIONS[function]).parameters
+    positional = [p for p in parameters.values() if p.kind <= p.VAR_POSITIONAL]
+    named = dict(kwargs)
+    if len(args) <= len(positional) and positional[-1].kind < positional[-1].VAR_POSITIONAL:
+        count = max(1, sum(p.kind == p.POSITIONAL_ONLY for p in positional))
+        named |= {p.name: arg for p, arg in zip(positional[count:], args[count:], strict=False)}
+        args = args[:count]
+    defaults = {name: p.default for name, p in parameters.items()} | {"out": None}
+    return args, {
+        name: value
+        for name, value in named.items()
+        if name != "subok" and (name not in defaults or value is not defaults[name])
+    }
 
 
 def tensor(value: Any) -> Any:
@@ -63,6 +96,14 @@ def axes_of(axis: Any, ndim: int) -> tuple[int, ...]:
 
 def axis_of(axis: Any, ndim: int) -> int:
     return normalize_axis_index(axis, ndim)
+
+
+def with_axis(a: Any, axis: Any) -> tuple[Any, Any]:
+    """For a function along one axis. None flattens the array, and a scalar counts as a vector."""
+    a = tensor(a)
+    if axis is None or sizes_of(a) == ():
+        return FUNCTIONS[np.ravel](a), 0 if axis is None else axis
+    return a, axis
 
 
 def rearranges(function: _Function) -> _Function:

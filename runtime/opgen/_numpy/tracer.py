@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -11,17 +10,18 @@ import numpy as np
 
 from .._arguments import is_weak
 from .._dims import TraceError, UnknownNumber
-from .._dtypes import as_dtype, casts_within_kind
+from .._dtypes import as_dtype
 from .._numpy_ops import ops
-from .._trace import Traced, in_body, of_all_items
+from .._trace import Traced, as_array, for_any_item
 from .arithmetic import apply_ufunc
+from .in_place import updated
 from .indexing import getitem
-from .registry import FUNCTIONS
+from .registry import FUNCTIONS, misfit, without_defaults
 
 _METHODS = frozenset({
     "all", "any", "argmax", "argmin", "argsort", "copy", "cumprod", "cumsum", "diagonal", "dot",
     "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "squeeze", "std", "sum",
-    "swapaxes", "take", "trace", "var", "conj", "conjugate",
+    "swapaxes", "take", "trace", "var",
 })  # fmt: skip
 _BINARY = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
@@ -41,7 +41,7 @@ class _NoSuchAttributeError(TraceError, AttributeError):
 
 
 class Tracer(Traced):
-    """Nothing is written in place, so `x += 1` rebinds."""
+    """It never changes: `x += 1` gives a new value, and reading the old one raises."""
 
     __hash__ = None  # type: ignore[assignment]
 
@@ -57,18 +57,17 @@ class Tracer(Traced):
                 f"{self.owner.name} cannot trace {_named(function)}; write it with the functions "
                 "in docs/transforms.md, or make it an op with `shape`, `vmap` and `grad` rules"
             )
-        if "out" in kwargs and kwargs["out"] is None:
-            kwargs = {key: value for key, value in kwargs.items() if key != "out"}
         try:
             return FUNCTIONS[function](*args, **kwargs)
         except TypeError:
-            try:
-                inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs)
-            except TypeError as error:
-                raise TraceError(
-                    f"{self.owner.name} cannot trace this call of {_named(function)}: {error}"
-                ) from None
-            raise
+            if not misfit(function, args, kwargs):
+                raise
+        args, kwargs = without_defaults(function, args, kwargs)
+        if reason := misfit(function, args, kwargs):
+            raise TraceError(
+                f"{self.owner.name} cannot trace this call of {_named(function)}: {reason}"
+            )
+        return FUNCTIONS[function](*args, **kwargs)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:  # type: ignore[override]
         use = "as a plain array (by np.asarray, np.array, or indexing or filling a plain array)"
@@ -148,12 +147,20 @@ class Tracer(Traced):
     def nbytes(self) -> Any:
         return self.size * self.itemsize
 
-    def astype(self, dtype: Any, *, casting: Any = "unsafe", copy: bool = True) -> Any:
+    def astype(
+        self,
+        dtype: Any,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
         np.empty(0, self.dtype).astype(as_dtype(dtype), casting=casting)  # raises if it may not
         return FUNCTIONS[np.astype](self, dtype, copy=copy)
 
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
-        return FUNCTIONS[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Any:
+        sizes = shape[0] if len(shape) == 1 else shape
+        return FUNCTIONS[np.reshape](self, sizes, order, copy=copy)
 
     def transpose(self, *axes: Any) -> Any:
         given = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes or None
@@ -162,8 +169,13 @@ class Tracer(Traced):
     def flatten(self, order: str = "C") -> Any:
         return ops.copy(FUNCTIONS[np.ravel](self, order))
 
-    def clip(self, min: Any = None, max: Any = None) -> Any:
-        return np.clip(self, min, max)
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        return np.clip(self, min, max) if out is None else np.clip(self, min, max, out)
+
+    def conj(self) -> Any:
+        return np.conjugate(self) if self.dtype.kind == "c" else self
+
+    conjugate = conj
 
 
 def _named(function: Any) -> str:
@@ -177,6 +189,13 @@ def weak_like(value: Any, *sources: Any) -> Any:
     return value
 
 
+def as_argument(value: Any, given: Any) -> Any:
+    """What a transformed function gets for `given`: a Python number, a scalar or an array."""
+    if isinstance(given, np.ndarray) or (isinstance(given, Traced) and given.memory is not None):
+        return as_array(value)
+    return weak_like(value, given)
+
+
 def as_python_would(result: Any, *operands: Any) -> Any:
     """`weak_like`, also for results that are no longer traced. A bool stays NumPy's."""
     if not all(map(is_weak, operands)):
@@ -188,21 +207,13 @@ def as_python_would(result: Any, *operands: Any) -> Any:
     return result.item() if result.dtype in (float, int) else result
 
 
-def _for_any_item(condition: Any) -> bool:
-    """False if inference does not know."""
-    try:
-        return bool(np.asarray(of_all_items(condition)).any())
-    except TraceError:
-        return False
-
-
 def _power_of_ints(base: Any, exponent: Any) -> Any:
     """Python's: a negative exponent gives a float, and nothing wraps."""
     with np.errstate(all="ignore"):
         rough = np.float_power(base, exponent)
-    if _for_any_item(exponent < 0):
+    if for_any_item(exponent < 0):
         return rough
-    if _for_any_item(abs(rough) >= 2.0**63):
+    if for_any_item(abs(rough) >= 2.0**63):
         raise OverflowError("a power of traced Python ints must fit in int64; write 2.0 ** i")
     return np.power(base, exponent)
 
@@ -249,12 +260,8 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
 def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
     def method(self: Tracer, other: Any) -> Any:
         result = _operate(ufunc, self, other)
-        if self.sizes == ():  # a plain call would have a NumPy scalar here, which rebinds too
-            return result
-        if in_body.get():
-            self.shared_memory().overwritten = True
-        keeps_dtype = result.dtype != self.dtype and casts_within_kind(result.dtype, self.dtype)
-        return result.astype(self.dtype) if keeps_dtype else result
+        is_scalar = self.sizes == () and self.memory is None  # which rebinds in a plain call too
+        return result if is_scalar else updated(self, result, ufunc.__name__)
 
     return method
 
@@ -268,5 +275,6 @@ for _name, _ufunc in (_BINARY | _ONE_WAY).items():
     setattr(Tracer, f"__{_name}__", _operator(_ufunc))
 for _name, _ufunc in _BINARY.items():
     setattr(Tracer, f"__r{_name}__", _operator(_ufunc, reflected=True))
-    setattr(Tracer, f"__i{_name}__", _augmented(_ufunc))
+    if _ufunc is not np.divmod:
+        setattr(Tracer, f"__i{_name}__", _augmented(_ufunc))
 UnknownNumber.apply_ufunc = apply_ufunc

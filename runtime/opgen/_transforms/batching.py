@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import prepare, restore
 from .._tensor_spec import sizes_of
-from .._trace import Trace, Traced, each_tensor, tensors_in
+from .._trace import Trace, Traced, each_tensor, innermost, tensors_in
+from .aliases import link_op_results, link_transform_results
 from .transformed import result_of
 from .trees import filled, leaves, matched
 
@@ -36,6 +37,9 @@ class Batched(Tracer):
         self.owner, self.value = trace, value
         sizes = sizes_of(value)
         self.sizes, self.dtype = sizes and sizes[1:], as_dtype(value.dtype)
+
+    def detached(self) -> Traced:
+        return Batched(self.owner, self.value)
 
     def concrete(self, use: str) -> Any:
         raise TraceError(
@@ -116,7 +120,10 @@ class BatchTrace(Trace):
             if index in info._tensor_returns and not info.returns[index].inplace:
                 result = each_tensor(self.item if is_mapped else shared, result)
             results.append(result)
-        return restore(call, args, results)
+        results = restore(call, args, results)
+        if call.op.may_give_views:
+            link_op_results(call, args, results)
+        return results
 
     def _check_written(self, call: Call, index: int, value: Any) -> None:
         if value is not None and not all(map(self.is_mapped, tensors_in([value]))):
@@ -202,6 +209,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         for keyword_value in values[len(axes) :]:
             axes.append(0 if getattr(keyword_value, "ndim", 0) else None)
         name, sizes = functools.partial(_leaf_name, f, args, kwargs), {}
+        given = values.copy()
         if foreign_in(values):
             values = [*map(_readable, values, axes, map(name, range(len(values))))]
         for position, axis in enumerate(axes):
@@ -212,11 +220,28 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
             for position, value in enumerate(values):
                 values[position] = Batched(trace, value) if position in sizes else shared(value)
             inner_args, inner_kwargs = filled((args, kwargs), values)
+            trace.arguments = values, given
             result = f(*inner_args, **inner_kwargs)
+            items = leaves(result)
+            innermost(items)  # raises for one that is out of date
+        if not items:
+            _refuse_lost_writes(values, sizes, name)
         places = matched(result, out_axes, "vmap: out_axes", prefix=True)
-        return filled(result, [*map(functools.partial(_batch_out, trace), leaves(result), places)])
+        outputs = [*map(functools.partial(_batch_out, trace), items, places)]
+        link_transform_results(values, given, items, outputs)
+        return filled(result, outputs)
 
     return batched
+
+
+def _refuse_lost_writes(values: Any, mapped: Iterable[int], name: Callable[[int], str]) -> None:
+    """A function that returns nothing can only have meant its `+=` for the caller."""
+    for position in mapped:
+        if values[position].memory and values[position].memory.memory.marks is not None:
+            raise TraceError(
+                f"vmap: `+=` or the like on {name(position)} does not reach the caller's array; "
+                "return the new value, or use an op that works in place"
+            )
 
 
 def _holds_numbers(result: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._call import Call
 from .._dims import TraceError, UnknownSizeError
-from .._trace import in_body, innermost
+from .._trace import innermost
 
 
 def is_untraceable(error: BaseException | None) -> bool:
@@ -19,11 +19,7 @@ def is_untraceable(error: BaseException | None) -> bool:
 
 
 def traced_results(call: Call, args: Sequence[Any]) -> Sequence[Any]:
-    token = in_body.set(True)
-    try:
-        results = call.op.kernel.evaluate(call, args)
-    finally:
-        in_body.reset(token)
+    results = call.op.kernel.evaluate(call, args)
     innermost(results)  # raises for a result that a plain call would have overwritten
     return results
 

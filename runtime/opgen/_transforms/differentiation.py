@@ -18,7 +18,8 @@ from .._numpy.tracer import Tracer
 from .._numpy_ops import ops
 from .._operands import cast, prepare, restore
 from .._tensor_spec import sizes_of
-from .._trace import TENSORS, Trace, Traced, ambient, each_tensor
+from .._trace import TENSORS, Trace, Traced, ambient, each_tensor, innermost
+from .aliases import link_op_results, read_only_views
 from .inference import placeholder
 from .trees import leaves
 
@@ -33,6 +34,9 @@ class Differentiated(Tracer):
         self.owner, self.value, self.link = trace, value, link
         self.sizes, dtype = sizes_of(value), value.dtype
         self.dtype = dtype if dtype.isnative else as_dtype(dtype)
+
+    def detached(self) -> Traced:
+        return Differentiated(self.owner, self.value, self.link)
 
     def concrete(self, use: str) -> Any:
         raise TraceError(
@@ -64,11 +68,16 @@ class DifferentiatingTrace(Trace):
                 values[index], links[index] = each_tensor(self.unwrapped, prepared[index]), link
         if not links or rule.is_constant or not call.may_give_floats:
             results = call.op.bind(*values)
+            if call.op.may_give_views:
+                results = read_only_views(call, values, results)
         elif rule.traces_body:
             results = rule.trace(call, prepared, values)
         else:
             results = self.differentiated(call, values, links)
-        return restore(call, args, results)
+        results = restore(call, args, results)
+        if call.op.may_give_views:
+            link_op_results(call, args, results)
+        return results
 
     def differentiated(
         self, call: Call, values: Sequence[Any], links: Mapping[int, Any]
@@ -103,6 +112,7 @@ def has_derivative(value: Any) -> bool:
 
 def as_tensor(value: Any, what: str) -> Any:
     if isinstance(value, Traced):
+        innermost((value,))  # raises if it is out of date
         return value
     if type(value) is not np.ndarray:
         value = as_plain(value, f"{what} must hold plain arrays, but one")

@@ -9,8 +9,9 @@ import numpy as np
 
 from .._call import Call
 from .._info import is_tensor
-from .._numpy.tracer import weak_like
-from .._trace import each_tensor
+from .._numpy.tracer import as_argument
+from .._trace import each_tensor, innermost
+from .aliases import link_transform_results
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -68,19 +69,21 @@ def jvp(
         raise TypeError(
             "jvp: primals and tangents must be tuples or lists, with an item per argument"
         )
-    values = [as_tensor(leaf, "jvp: the primals") for leaf in leaves(primals)]
+    given = leaves(primals)
+    values = [as_tensor(leaf, "jvp: the primals") for leaf in given]
     pairs = zip(matched(primals, tangents, "jvp: the tangents"), values, strict=True)
     seeds = [like(tangent, value, "jvp: a tangent") for tangent, value in pairs]
     with ForwardTrace() as trace:
-        inputs = map(weak_like, map(trace.paired, values, seeds), leaves(primals))
+        inputs = [*map(as_argument, map(trace.paired, values, seeds), given)]
+        trace.arguments = inputs, given
         returned = fun(*filled(primals, inputs))
+        innermost(leaves(returned))  # raises for one that is out of date
     result, aux = split_aux(returned, has_aux, "jvp")
     pushed = [
         leaf.link if trace.owns(leaf) else zeros_like(as_tensor(leaf, "jvp: the function's result"))
         for leaf in leaves(result)
     ]
-    outputs = (
-        tree_map(trace.unwrapped, result),
-        filled(result, handed_over(pushed, [*seeds, *values])),
-    )
+    found = [*map(trace.unwrapped, leaves(result))]
+    link_transform_results(inputs, given, leaves(result), found)
+    outputs = filled(result, found), filled(result, handed_over(pushed, [*seeds, *values]))
     return (*outputs, tree_map(trace.unwrapped, aux)) if has_aux else outputs

@@ -14,15 +14,25 @@ from .._dtypes import as_dtype, is_numeric
 from .._engine import suspend_plans
 from .._foreign import as_plain, bridge, foreign_in, is_masked, library_of
 from .._info import is_several, is_tensor
-from .._numpy.tracer import Tracer, weak_like
+from .._numpy.tracer import Tracer, as_argument
 from .._op import Op
 from .._operands import prepare
 from .._tensor_spec import Shaped, TensorSpec, shaped
-from .._trace import Trace, ambient, each_tensor, tensors_in, with_tensors
+from .._trace import (
+    Trace,
+    Traced,
+    ambient,
+    each_tensor,
+    innermost,
+    of_all_items,
+    tensors_in,
+    with_tensors,
+)
+from .aliases import link_op_results
 from .bodies import traced_results, tracing_body
 from .labels import has_effects
 from .snapshots import Snapshots
-from .trees import leaves, tree_map
+from .trees import filled, leaves, tree_map
 
 
 class _Fold:
@@ -75,8 +85,13 @@ class _Abstract(Tracer):
             value = value[index]
         return np.asarray(value)
 
+    def detached(self) -> Traced:
+        return _Abstract(self.owner, self, self.fold, self.place)
+
     def concrete(self, use: str) -> Any:
         assert isinstance(self.owner, InferTrace)
+        if self.memory is not None and self.memory.overwritten:
+            raise self.why_unusable()
         if self.owner.knows(self):
             return self.known()
         raise TraceError(
@@ -96,6 +111,12 @@ class InferTrace(Trace):
     def knows(self, value: _Abstract) -> bool:
         """After a step that did not happen, any array but its own result may be out of date."""
         return value.fold is not None and self.skipped_steps in ([], [value.fold])
+
+    def follows_writes_to(self, value: Traced) -> bool:
+        """A write changes no shape or dtype, and inference writes to nothing from outside."""
+        data = of_all_items(value)
+        has_values = not isinstance(data, _Abstract) or self.knows(data)
+        return has_values and value.owner.level >= self.level
 
     def lift(self, value: Any) -> Any:
         if isinstance(value, TensorSpec):
@@ -141,9 +162,12 @@ class InferTrace(Trace):
             return _Abstract(self, value, fold, place)
 
         pairs = enumerate(zip(info.returns, results, strict=True))
-        return [
+        results = [
             traced(result, index) if is_tensor(ret) else result for index, (ret, result) in pairs
         ]
+        if call.op.may_give_views:
+            link_op_results(call, args, results)
+        return results
 
     def _kept(self, value: Any) -> Any:
         """A fold runs late, and by then the function may have written to a plain array."""
@@ -266,11 +290,15 @@ def unknown(value: Any) -> Any:
 
 def abstractly(f: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[InferTrace, Any]:
     with InferTrace() as trace:
-        args, kwargs = tree_map(lambda leaf: weak_like(trace.lift(leaf), leaf), (args, kwargs))
+        given = leaves((args, kwargs))
+        trace.arguments = [as_argument(trace.lift(leaf), leaf) for leaf in given], given
+        args, kwargs = filled((args, kwargs), trace.arguments[0])
         token = ambient.set(trace)
         suspend_plans(1)
         try:
-            return trace, f(*args, **kwargs)
+            results = f(*args, **kwargs)
+            innermost(leaves(results))  # raises for one that is out of date
+            return trace, results
         finally:
             suspend_plans(-1)
             ambient.reset(token)

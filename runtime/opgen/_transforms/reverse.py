@@ -13,10 +13,10 @@ from .._call import Call
 from .._dtypes import is_float
 from .._engine import broadcast_view, play_backward
 from .._foreign import refuse_gradients
-from .._numpy.tracer import as_python_would, weak_like
+from .._numpy.tracer import as_argument, as_python_would
 from .._numpy_ops import ops
 from .._tensor_spec import shaped, sizes_of
-from .._trace import Traced, ambient, each_tensor, with_tensors
+from .._trace import Traced, ambient, each_tensor, innermost, with_tensors
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -102,12 +102,17 @@ _backward = np.errstate(all="ignore")(play_backward)
 
 
 def linearized(
-    f: Callable[..., Sequence[Any]], primals: Sequence[Any]
+    f: Callable[..., Sequence[Any]], primals: Sequence[Any], given: Sequence[Any] = ()
 ) -> tuple[list[Any], Callable[[Sequence[Any]], list[Any]]]:
-    """vjp on flat lists, where None stands for zero. So do seeds left off the end."""
+    """vjp on flat lists, where None stands for zero. So do seeds left off the end.
+
+    `given` has the caller's arrays, of which `primals` are copies, and then any others.
+    """
     with ReverseTrace() as trace:
         inputs = [*map(trace.tracked, primals)]
+        trace.arguments = inputs, given
         outputs = f(*inputs)
+        innermost(outputs)  # raises for one that is out of date
     links = [*map(trace.link, inputs)], [*map(trace.link, outputs)]
     return [*map(trace.unwrapped, outputs)], functools.partial(_backward, trace.tape, *links)
 
@@ -121,18 +126,18 @@ def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
 
 
 def _vjp(
-    f: Callable[..., Any], primals: Any, has_aux: bool, name: str, outlives: bool
+    f: Callable[..., Any], primals: Any, has_aux: bool, name: str, outlives: bool, others: Any = ()
 ) -> tuple[Any, Callable[[Any], Any], Any]:
     given = leaves(primals)
     values = [snapshot(as_tensor(leaf, f"{name}: the arguments")) for leaf in given]
     returned: list[Any] = []
 
     def flat(*inputs: Any) -> list[Any]:
-        arguments = filled(primals, map(weak_like, inputs, given))
+        arguments = filled(primals, map(as_argument, inputs, given))
         returned.extend(split_aux(f(*arguments), has_aux, name))
         return leaves(returned)
 
-    outputs, backward = linearized(flat, values)
+    outputs, backward = linearized(flat, values, given + leaves(others))
     result, aux = filled(returned, map(snapshot, outputs) if outlives else outputs)
     # The caller may also change the lists and dicts that hold the arrays.
     primals_form, result_form = tree_map(lambda _: ..., (primals, result))
@@ -194,7 +199,8 @@ def value_and_grad(
                 given[place] = values[index]
             return fun(*given, **kwargs)
 
-        result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", outlives=False)
+        others = [arg for place, arg in enumerate(args) if place not in chosen], kwargs
+        result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", False, others)
         scalar = None if isinstance(result, _TREES) else as_tensor(result, "")
         if scalar is None or sizes_of(scalar) or not is_float(scalar.dtype):
             came = type(result).__name__ if scalar is None else shaped(scalar)
@@ -227,10 +233,12 @@ def grad(
 
 
 def _stopped(leaf: Any) -> Any:
-    return as_python_would(ops.stop_gradient(leaf), leaf) if isinstance(leaf, Traced) else leaf
+    if isinstance(leaf, Traced):
+        return as_python_would(ops.stop_gradient(leaf), leaf)
+    return leaf.copy("K") if isinstance(leaf, np.ndarray) else leaf  # as under a transform
 
 
 def stop_gradient(x: Any) -> Any:
-    """The same values, which count as constants in every derivative."""
+    """A copy of the values, which count as constants in every derivative."""
     refuse_gradients(x, "stop_gradient: 'x'")
     return tree_map(_stopped, x)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._trace import Traced
 from .batching import Batched
 
 _WORTH_SHARING = 4096  # bytes
@@ -17,8 +18,11 @@ def _is_writable_item(value: Any) -> bool:
 
 
 def snapshot(value: Any) -> Any:
+    if _is_writable_item(value):
+        return Batched(value.owner, snapshot(value.value))
     if not isinstance(value, np.ndarray):
-        return Batched(value.owner, snapshot(value.value)) if _is_writable_item(value) else value
+        can_change = isinstance(value, Traced) and (value.sizes != () or value.memory is not None)
+        return value.detached() if can_change else value
     if 0 not in value.strides:
         return value.copy("K")
     distinct = tuple(slice(None if stride else 1) for stride in value.strides)

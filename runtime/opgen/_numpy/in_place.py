@@ -1,0 +1,67 @@
+"""`a += b` and its relatives on a traced array. `_memory.py` says how they are followed."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from .._dims import TraceError, differ
+from .._dtypes import casts_within_kind
+from .._operands import cast
+from .._tensor_spec import sizes_of
+from .._trace import Traced, ambient, as_array, of_all_items
+
+
+def updated(target: Traced, result: Any, name: str) -> Any:
+    """What `target` holds once the ufunc `name` has written `result` into it.
+
+    It is a value of its own. Whatever overlaps it is now out of date, and so cannot write to it.
+    """
+    if target.memory is not None and not target.memory.is_writable:
+        raise ValueError(f"{name} cannot work in place on {target!r}, which is read-only")
+    if result.dtype != target.dtype and not casts_within_kind(result.dtype, target.dtype):
+        raise TypeError(f"{name} gives {result.dtype}, which cannot be written into {target!r}")
+    own, new = target.sizes, sizes_of(result)
+    if own != new and own is not None and new is not None and _differ(own, new):
+        raise ValueError(f"{name} gives the shape {new}, which cannot be written into {target!r}")
+    overwrite(target)
+    return as_array(cast(result, target.dtype))
+
+
+def _differ(first: Any, second: Any) -> bool:
+    return len(first) != len(second) or any(map(differ, first, second))
+
+
+def overwrite(target: Traced) -> None:
+    """Marks its elements as out of date, in every value that has them."""
+    inference = ambient.get()
+    if inference is not None and not inference.follows_writes_to(target):
+        return
+    region = target.region()
+    region.overwrite()
+    for argument, given in zip(*target.owner.arguments, strict=False):
+        is_traced = target.owner.owns(argument)
+        if is_traced and argument.memory is not None and argument.memory.memory is region.memory:
+            _overwrite_overlapping(argument, given)
+
+
+def _overwrite_overlapping(written: Traced, array: Any) -> None:
+    """The caller may have passed one array for several arguments."""
+    for argument, given in itertools.zip_longest(*written.owner.arguments):
+        if argument is written or not _overlap(array, given):
+            continue
+        if not written.owner.owns(argument):
+            raise TraceError(
+                "`+=` or the like changes an argument that shares its memory with another, "
+                f"which {written.owner.name} does not follow; write a = a + b"
+            )
+        argument.region().overwrite()
+
+
+def _overlap(first: Any, second: Any) -> bool:
+    first, second = of_all_items(first), of_all_items(second)
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.shares_memory(first, second)
+    return first is second and isinstance(first, Traced)

@@ -671,9 +671,9 @@ def pullback__float_power(_wanted, a, b, y, y_grad):
 
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * b * a ** slopes.lowered(b, a)
+        a_grad = slopes.power_in_base(y_grad, a, b)
     if "b" in _wanted:
-        b_grad = y_grad * y * np.log(np.where(a == 0, 1, a))
+        b_grad = slopes.power_in_exponent(y_grad, a, y)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -685,7 +685,7 @@ grad__float_power = rt.WrittenGrad(pullback__float_power)
 def pullback__fmax(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = np.where(a == y, np.where(a == b, y_grad / 2, y_grad), 0)
+        a_grad = np.where((a == y) | np.isnan(b), np.where(a == b, y_grad / 2, y_grad), 0)
     if "b" in _wanted:
         b_grad = np.where(b == y, np.where(a == b, y_grad / 2, y_grad), 0)
     return {"a": a_grad, "b": b_grad}
@@ -699,7 +699,7 @@ grad__fmax = rt.WrittenGrad(pullback__fmax)
 def pullback__fmin(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = np.where(a == y, np.where(a == b, y_grad / 2, y_grad), 0)
+        a_grad = np.where((a == y) | np.isnan(b), np.where(a == b, y_grad / 2, y_grad), 0)
     if "b" in _wanted:
         b_grad = np.where(b == y, np.where(a == b, y_grad / 2, y_grad), 0)
     return {"a": a_grad, "b": b_grad}
@@ -767,9 +767,9 @@ def pullback__hypot(_wanted, a, b, y, y_grad):
 
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * slopes.cosine(a, y)
+        a_grad = slopes.hypot_in_side(y_grad, a, y)
     if "b" in _wanted:
-        b_grad = y_grad * slopes.cosine(b, y)
+        b_grad = slopes.hypot_in_side(y_grad, b, y)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -977,9 +977,9 @@ def pullback__power(_wanted, a, b, y, y_grad):
 
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * b * a ** slopes.lowered(b, a)
+        a_grad = slopes.power_in_base(y_grad, a, b)
     if "b" in _wanted:
-        b_grad = y_grad * y * np.log(np.where(a == 0, 1, a))
+        b_grad = slopes.power_in_exponent(y_grad, a, y)
     return {"a": a_grad, "b": b_grad}
 
 

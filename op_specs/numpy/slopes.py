@@ -24,17 +24,26 @@ def wide(x: Any) -> Any:
     return x.astype(precision.wide(x.dtype), copy=False)
 
 
-def lowered(exponent: Any, base: Any) -> Any:
-    """exponent - 1, but 0 where the slope would otherwise be 0 times infinity."""
-    is_flat = exponent == 0
-    if not isinstance(exponent, np.ndarray):  # traced, so a later derivative may need the -1
-        is_flat = is_flat & ~np.isfinite(1 / base)
-    return np.where(is_flat, 0, exponent - 1)
+def power_in_base(cotangent: Any, a: Any, b: Any) -> Any:
+    """For b <= 0 it divides by a, since a ** (b - 1) leaves the range before the gradient does."""
+    if isinstance(b, np.ndarray) and (b > 0).all():
+        return cotangent * b * a ** (b - 1)
+    divides, is_flat = b <= 0, (b == 0) & np.isinf(1 / a)
+    product = np.where(is_flat, 0, cotangent) * b * a ** np.where(divides, b, b - 1)
+    return product / np.where(divides & ~is_flat, a, 1)
 
 
-def cosine(side: Any, length: Any) -> Any:
-    """side / length. At the origin it is 0, and so are its derivatives."""
-    return side / np.where(length == 0, np.inf, length)
+def power_in_exponent(cotangent: Any, a: Any, y: Any) -> Any:
+    """It is 0 where the base or the result is, though the logarithm may not be finite there."""
+    is_flat = (a == 0) | (y == 0)
+    size = np.where(is_flat, 0, cotangent) * np.where(is_flat, 0, y)
+    return size * np.log(np.where(is_flat, 1, a))
+
+
+def hypot_in_side(cotangent: Any, side: Any, length: Any) -> Any:
+    """At the origin it is 0, and so are its derivatives."""
+    is_flat = length == 0
+    return np.where(is_flat, 0, cotangent) * (side / np.where(is_flat, np.inf, length))
 
 
 def summed_products(left: Any, right: Any) -> Any:
@@ -57,14 +66,18 @@ def shares(x: Any, extreme: Any, cotangent: Any, axes: tuple[int, ...], keepdims
 
 
 def other_factors(x: Any, axes: tuple[int, ...]) -> Any:
-    """For each element, the product of the others. It divides by nothing, so zeros are exact."""
-    result = np.ones_like(x)
+    """For each element, the product of the others. It divides by nothing, so zeros are exact.
+
+    As in a formula, a NaN gets NaN, and two other zeros give 0 whatever else there is.
+    """
+    has_two_zeros = np.sum(x == 0, axes, keepdims=True) - (x == 0) > 1
+    result = np.where(np.isnan(x), x, 1)
     for axis in axes:
         rows = np.moveaxis(x, axis, -1)
         before, after = (_shifted(np.cumprod(r, -1), 1, 1) for r in (rows, rows[..., ::-1]))
         result = result * np.moveaxis(before * after[..., ::-1], -1, axis)
         x = np.prod(x, axis, keepdims=True)
-    return result
+    return np.where(has_two_zeros & np.isnan(result), 0, result)
 
 
 def _shifted(rows: Any, steps: int, fill: int) -> Any:

@@ -264,15 +264,15 @@ _power:
   <<: *binary
   numpy: y = np.power(a, b)
   grad: |
-    a.grad = y.grad * b * a ** slopes.lowered(b, a)
-    b.grad = y.grad * y * np.log(np.where(a == 0, 1, a))
+    a.grad = slopes.power_in_base(y.grad, a, b)
+    b.grad = slopes.power_in_exponent(y.grad, a, y)
 
 _float_power:
   <<: *binary
   numpy: y = np.float_power(a, b)
   grad: |
-    a.grad = y.grad * b * a ** slopes.lowered(b, a)
-    b.grad = y.grad * y * np.log(np.where(a == 0, 1, a))
+    a.grad = slopes.power_in_base(y.grad, a, b)
+    b.grad = slopes.power_in_exponent(y.grad, a, y)
 
 _remainder:
   <<: *binary
@@ -327,22 +327,22 @@ _fmax:
   <<: *binary
   numpy: y = np.fmax(a, b)
   grad: |
-    a.grad = np.where(a == y, np.where(a == b, y.grad / 2, y.grad), 0)
+    a.grad = np.where((a == y) | np.isnan(b), np.where(a == b, y.grad / 2, y.grad), 0)
     b.grad = np.where(b == y, np.where(a == b, y.grad / 2, y.grad), 0)
 
 _fmin:
   <<: *binary
   numpy: y = np.fmin(a, b)
   grad: |
-    a.grad = np.where(a == y, np.where(a == b, y.grad / 2, y.grad), 0)
+    a.grad = np.where((a == y) | np.isnan(b), np.where(a == b, y.grad / 2, y.grad), 0)
     b.grad = np.where(b == y, np.where(a == b, y.grad / 2, y.grad), 0)
 
 _hypot:
   <<: *binary
   numpy: y = np.hypot(a, b)
   grad: |
-    a.grad = y.grad * slopes.cosine(a, y)
-    b.grad = y.grad * slopes.cosine(b, y)
+    a.grad = slopes.hypot_in_side(y.grad, a, y)
+    b.grad = slopes.hypot_in_side(y.grad, b, y)
 
 _arctan2:
   <<: *binary

@@ -1137,12 +1137,7 @@ def infer_less_equal(input, other):
 # nn/activations.yaml
 @rt.no_type_check
 def infer_log_softmax(logits, axis, n):
-    return rt.Inferred(
-        rt.Result(core=lambda: (n,)),
-        requires=(
-            (lambda: n > 0, "n > 0, since an empty row has no max"),
-        ),
-    )
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
 
 
 # nn/activations.yaml
@@ -1474,12 +1469,7 @@ def infer_silu_slopes(input):
 # nn/activations.yaml
 @rt.no_type_check
 def infer_softmax(input, axis, n):
-    return rt.Inferred(
-        rt.Result(core=lambda: (n,)),
-        requires=(
-            (lambda: n > 0, "n > 0, since an empty row has no max"),
-        ),
-    )
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
 
 
 # nn/activations.yaml

@@ -133,6 +133,9 @@ class Formula(Kernel):
         """With `tangents`, each beside its argument's position, this gives the results'."""
         info, variant = call.info, _variant(self.variants, call)
         real, has_rows = np.dtype(variant.real), row_length(call) is not None
+        if row_length(call) == 0 and all(core_of(ret.dims) for ret in info.returns):
+            shapes: Any = map(call.result_shape, range(len(info.returns)))
+            return [*map(np.empty, shapes, call.result_dtypes)]  # np.max would refuse such rows
 
         def widened(index: int, value: Any) -> Any:
             """In the formula's types. A value without the core dimension gets an axis for it."""

@@ -31,6 +31,30 @@ def test_the_softmaxes_agree_with_scipy(axis):
     assert_close(ops.log_softmax(x, axis), scipy.special.log_softmax(x, axis))
 
 
+def check_on_an_empty_axis(f, x):
+    def slope(x):
+        return opgen.grad(lambda x: (f(x) ** 2).sum())(x)
+
+    curvature = opgen.grad(lambda x: slope(x).sum())(x), opgen.jvp(slope, (x,), (x,))[1]
+    mapped = opgen.vmap(f)(np.stack([x, x]))[1], opgen.vmap(slope)(x[None])[0]
+    for found in f(x), slope(x), *opgen.jvp(f, (x,), (x,)), *curvature, *mapped:
+        np.testing.assert_array_equal(found, x, strict=True)
+    assert opgen.infer(f, x) == opgen.infer(slope, x) == TensorSpec(x.shape, x.dtype)
+
+
+@pytest.mark.parametrize("kind", [ops.Softmax, ops.LogSoftmax])
+@pytest.mark.parametrize(("shape", "axis"), [((0,), 0), ((2, 0), -1), ((0, 3), 0), ((2, 0, 0), 1)])
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_the_softmaxes_of_an_empty_axis_are_empty(kind, shape, axis, dtype):
+    check_on_an_empty_axis(kind(axis), np.zeros(shape, dtype))
+
+
+def test_so_they_are_without_a_compiler(builder):
+    built = builder((ROOT / "op_specs/nn/activations.yaml").read_text(), native=False)
+    for f in built.softmax, built.log_softmax:
+        check_on_an_empty_axis(f, np.zeros((2, 0), "float32"))
+
+
 def plain_layer_norm(x, gamma, beta, axis, epsilon):
     axes = tuple(range(axis % x.ndim, x.ndim))
     mean, variance = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)

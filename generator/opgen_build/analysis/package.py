@@ -102,7 +102,9 @@ def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
             compiled = compile_formula(spec, callees, report)
             fields |= {"formula": compiled.variants, "formula_grad": compiled.grad}
             requires += compiled.requires
-            if compiled.needs_elements and (size := core_dimension(spec)):
+            # Where every tensor is a row, an empty one leaves nothing to compute.
+            only_rows = all(entry.type.core for entry in (*spec.tensors, *spec.returns))
+            if compiled.needs_elements and not only_rows and (size := core_dimension(spec)):
                 why = f"{size.value} > 0, since an empty row has no {compiled.needs_elements}"
                 requires.append((conditions.is_positive(spec, size), why))
     with report.attempt():

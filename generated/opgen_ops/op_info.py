@@ -1644,6 +1644,7 @@ _ufunc = rt.OpInfo(
     returns=(
         rt.Return("y", "tensor"),
     ),
+    labels={"_has_no_gradient": True},
     examples=("inputs=(tensor[2, 3], tensor[3]), ufunc=np.less, output=0, dtype=bool",),
 )
 

@@ -15,6 +15,7 @@ _ufunc:
   numpy: y = ufunc(*inputs)[output] if ufunc.nout > 1 else ufunc(*inputs)
   vmap: elementwise
   imports: [slopes]
+  labels: {_has_no_gradient: true}
   grad: inputs.grad = slopes.missing(ufunc)
   examples:
     - inputs=(tensor[2, 3], tensor[3]), ufunc=np.less, output=0, dtype=bool

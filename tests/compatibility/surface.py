@@ -17,6 +17,7 @@ import opgen_build
 import opgen_ops
 from compatibility import kernel_table
 from opgen import _abi1
+from opgen._verify.cases import RandomTensor
 from opgen_build import config, limits
 from opgen_build.analysis import conditions
 from opgen_build.cli import main
@@ -165,6 +166,7 @@ def spec_language():
         "formula functions": sorted(BUILT_INS),
         "formula constants": sorted(CONSTANTS),
         "functions in requires": sorted(conditions._FUNCTIONS),
+        "tensors in examples": {"in_range": signature(RandomTensor.in_range)},
         "limits": {name: value for name, value in vars(limits).items() if type(value) is int},
     }
 

@@ -187,6 +187,12 @@ STRUCTURE = [
     (op(examples="»x=tensor[2"),
      "syntax error: closing parenthesis ')' does not match opening parenthesis '[' on line 1",
      "keyword"),
+    (op(examples="»x=tensor[2].between(0, 1)"),
+     "a tensor in an example has no 'between'", "in_range(0, 1)"),
+    (op(examples="»x=tensor[2].in_range(1)"),
+     "in_range takes low, high and perhaps a dtype", "in_range(0, 1)"),
+    (op(examples="»x=tensor[2].in_range(1, -1)"),
+     "the range is empty, since it stops before `high`", "in_range(0, 1)"),
     (op(examples="»x=1, z=2"), "there is no argument 'z'", "x"),
     (op(args=INT, examples="»x=1"), "the example lacks 'k'", "k=..."),
 ]

@@ -46,6 +46,15 @@ outer:
   returns: {y: "tensor[n, n]"}
   dtype_formats: float32
   numpy: y = np.outer(x, x)
+ranged:
+  args: {e: tensor, k: tensor}
+  args_signature: {rw_write: e}
+  returns: {e: tensor}
+  dtype_formats: float32, int32 -> float32
+  numpy: |
+    assert ((e >= 100) & (e < 101) & (k >= 50) & (k < 60)).all()
+    e += 1
+  examples: ["e=tensor[3].in_range(100, 101), k=tensor[3].in_range(50, 60)"]
 constant:
   returns: {y: int}
   numpy: y = 1
@@ -84,6 +93,10 @@ def test_a_formula_against_its_numpy_kernel(bench):
 
 def test_indices_from_an_example_stay_valid_at_every_size(bench):
     assert "x  x=[131072, 2, 4], index=[131072, 2]\n" in bench("pick")
+
+
+def test_a_range_holds_at_every_size_and_for_every_call(bench):
+    assert "e=[4096, 256], k=[4096, 256]\n" in bench("ranged")
 
 
 def test_forms_that_disagree_are_not_timed(bench):

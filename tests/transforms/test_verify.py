@@ -1,8 +1,10 @@
 """`opgen verify` passes sound ops, and finds planted faults."""
 
 import re
+import tempfile
 import textwrap
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -122,6 +124,45 @@ picky_with_example:
   numpy: y = x + 1
   examples:
     - x=tensor[1, 2, 1, 2, 1, 2, 1]
+native_backward:
+  <<: *rows
+  cython: |
+    for i in range(n):
+        y[i] = 2 * x[i]
+  grad: x.grad = ops.native_backward_step(y.grad)
+native_backward_step:
+  <<: *rows
+  cython: |
+    for i in range(n):
+        y[i] = 2 * x[i]
+wrong_native_backward:
+  <<: *rows
+  cython: |
+    for i in range(n):
+        y[i] = 3 * x[i]
+  grad: x.grad = ops.native_backward_step(y.grad)
+wrong_forward_mode:
+  <<: *sound
+  dtype_formats: float64
+  grad: x.grad = ops.wrong_identity(y.grad) * np.cos(x)
+wrong_identity:
+  <<: *sound
+  numpy: y = x + 0
+  grad: x.grad = 2 * y.grad
+large:
+  args: {file: tensor, parts: "tuple[tensor]", sizes: "tuple[int]", small: tensor}
+  returns: {y: {dtype: tensor, shape: file.shape}}
+  dtype_formats: bfloat16
+  numpy: |
+    y = np.cumsum(np.asarray(file), 0)
+    small += 1
+  vmap: elementwise
+  grad: |
+    file.grad = y.grad
+    parts.grad = [0, 0]
+    small.grad = 0
+  examples:
+    - file=tensor[30, 30], parts=(tensor[30], tensor[30]), sizes=tuple(range(9000)), small=tensor[1]
 """
 RULES = """
 import numpy as np
@@ -129,6 +170,12 @@ import numpy as np
 def forgets_the_batch(x):
     return np.cumsum(x[0], 0), x[1]
 """
+
+
+@pytest.fixture(autouse=True)
+def temporary_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
 
 
 @pytest.fixture(scope="module")
@@ -143,6 +190,8 @@ def planted(builder):
         ("wrong_narrow_gradient", "gradient", "finite differences give"),
         ("nan_gradient", "gradient", "the slope nan"),
         ("wrong_formula_gradient", "gradient", "finite differences give"),
+        ("wrong_native_backward", "gradient", "finite differences give"),
+        ("wrong_forward_mode", "forward mode", "finite differences give"),
         ("ignores_a_flag", "gradient", "finite differences give"),
         ("tiny", "gradient", "finite differences give"),
         ("wrong_when_broadcast", "inference", "'y' is inferred as"),
@@ -169,6 +218,29 @@ def test_the_failing_input_can_be_pasted(planted):
     pasted = re.search(r"(?s)inference failed: .*?The input:\n(.*?\n    \))", str(failure.value))[1]
     result = eval(textwrap.dedent(pasted), {"np": np, planted.__name__: planted})
     assert result.shape != result.shape[::-1]
+
+
+def test_a_failure_on_large_inputs_fits_a_screen(planted):
+    with pytest.raises(AssertionError) as failure:
+        verify(planted.large)
+    text = str(failure.value)
+    assert text.count(" failed: ") > 1
+    assert len(text) < 2000
+    assert text.count("\n") < 40
+    pasted = re.search(r"(?s)The input:\n.*?(\(\n.*?\n    \))", text)[1]
+    names = {"np": np, "ml_dtypes": ml_dtypes}
+    given = eval(f"dict{pasted}", names)
+    names["saved"].close()
+    assert (given["file"].shape, given["file"].dtype) == ((30, 30), ml_dtypes.bfloat16)
+    assert given["sizes"] == tuple(range(9000))
+    assert planted.large(**given).shape == (30, 30)
+
+
+def test_each_mode_is_reported_by_itself(planted):
+    (gap,) = verify(planted.native_backward)
+    assert re.match("native_backward: forward mode: .*native_backward_step", gap)
+    with pytest.raises(AssertionError, match=r"gradient +ok .*\n  forward mode FAILED"):
+        verify(planted.wrong_forward_mode)
 
 
 def test_sound_ops_pass_as_function_class_or_instance(planted):

@@ -11,7 +11,7 @@ from . import ops, precision
 def missing(ufunc: np.ufunc) -> NoReturn:
     raise TypeError(
         f"opgen knows no gradient for the ufunc {ufunc.__name__} on these dtypes; "
-        "call it from an op whose spec has `grad`"
+        "write it with functions that have one, or wrap it in an op that gives its derivative"
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ..diagnostics import Report, SpecError, suggest
 from ..spec import code
+from ..spec.document import Text
 from ..spec.model import OpSpec
 from ..spec.names import ARGUMENT_NAMES, check_name, rename_hint
 from ..spec.signature import argument_named
@@ -86,6 +87,28 @@ def _along(op: OpSpec) -> Iterator[SpecError]:
         yield op.along.fault("`along` needs exactly one core dimension to place", hint)
 
 
+def _ranges(example: Text, call: ast.Call) -> Iterator[SpecError]:
+    """Bounds that are not literals are checked when the example runs."""
+    hint = "write it as in: x=tensor[2, 3].in_range(0, 1)"
+    for node in ast.walk(call):
+        match node:
+            case ast.Call(ast.Attribute(ast.Subscript(ast.Name("tensor")), name), args, keywords):
+                if name != "in_range":
+                    yield example.fault(f"a tensor in an example has no '{name}'", hint)
+                elif not 2 <= len(args) + len(keywords) <= 3:
+                    yield example.fault("in_range takes low, high and perhaps a dtype", hint)
+                elif _are_out_of_order(args[:2]):
+                    yield example.fault("the range is empty, since it stops before `high`", hint)
+
+
+def _are_out_of_order(bounds: list[ast.expr]) -> bool:
+    try:
+        low, high = map(ast.literal_eval, bounds)
+        return bool(low >= high)
+    except (ValueError, TypeError):
+        return False
+
+
 def _examples(op: OpSpec) -> Iterator[SpecError]:
     names = [arg.name for arg in op.args]
     required = [arg.name for arg in op.args if arg.default is None]
@@ -99,6 +122,7 @@ def _examples(op: OpSpec) -> Iterator[SpecError]:
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name) or call.args:
             yield example.fault("an example names each of its arguments", hint)
             continue
+        yield from _ranges(example, call)
         given = dict.fromkeys(keyword.arg or "**" for keyword in call.keywords)
         for name in given:
             if not op.argument(name):

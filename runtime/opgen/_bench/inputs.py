@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,9 +12,11 @@ import numpy as np
 
 from .._dtypes import DType, is_float
 from .._info import core_of, is_several, loops
+from .._trace import each_tensor
 from .._transforms.trees import leaves
 from .._verify.cases import DOMAINS, Case, Drawer, RandomTensor, example_templates, generator_for
 from .._verify.compare import is_array
+from .._verify.ranges import EmptyRangeError
 from .._verify.runner import Subject, bounds_checked
 
 _ROW = 256  # elements in a core slice, where the signature leaves that open
@@ -46,7 +49,11 @@ class Inputs:
             raise NoInputError(f"an example raises {error!r}") from None
         for template in examples or (drawer.template(0, n) for n in range(_GUESSES)):
             drawn = (Case(self.info, template, dtypes, n) for n in range(len(DOMAINS)))
-            if small := self.best(case.drawn(self.rng) for case in drawn):
+            try:
+                small = self.best(case.drawn(self.rng) for case in drawn)
+            except EmptyRangeError as error:
+                small, self.refusal = None, str(error)
+            if small:
                 self.small = small
                 return
         advice = "among its `examples`" if examples else "by guessing; add `examples`"
@@ -97,8 +104,8 @@ class Inputs:
         rows = max(1, size // max([1, *map(math.prod, cores.values())]))
         for index, arg in args.items():
             shape = [rows] * (arg.dims is None or loops(arg.dims)) + cores[index]
-            tensor = RandomTensor(tuple(shape[:: -1 if self._axis in (0, -2) else 1]))
-            template[index] = (tensor,) * len(template[index]) if is_several(arg) else tensor
+            grown = operator.itemgetter(tuple(shape[:: -1 if self._axis in (0, -2) else 1]))
+            template[index] = each_tensor(grown, template[index])
         return tuple(template)
 
     @property

@@ -16,8 +16,9 @@ from .._kernels import Kernel
 from .._native_kernels import CythonBody, Formula
 from .._op import Op
 from .._transforms.labels import draws_random
-from .._verify.cases import Case, dtype_rows, source_of
+from .._verify.cases import Case, dtype_rows
 from .._verify.compare import agree
+from .._verify.failures import source_of
 from .._verify.report import CheckFailedError
 from .._verify.runner import Subject, subjects_of
 from .inputs import Inputs, NoInputError, arrays_in, elements

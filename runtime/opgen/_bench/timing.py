@@ -17,6 +17,10 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 21
 
 
 def _sample(op: Op, case: Case, calls: int) -> float:
+    if any(any(case.ranges(index)) for index in op.info._written):
+        # Repeated writes could take the values out of their range.
+        copies = [case.copied() for _ in range(calls)]
+        return timeit.timeit(lambda: op(*copies.pop(), None), number=calls) / calls
     args = case.copied() if op.info._written else case.args
     return timeit.timeit(functools.partial(op, *args, None), number=calls) / calls
 

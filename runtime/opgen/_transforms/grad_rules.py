@@ -17,7 +17,7 @@ from .._trace import each_tensor, innermost, is_mapped, tensors_in
 from .bodies import cannot, is_untraceable, traced_results, tracing_body
 from .differentiation import fitted, has_derivative, zeros_like
 from .inference import any_unknown, placeholder
-from .labels import has_effects
+from .labels import has_effects, has_no_gradient
 from .reverse import linearized
 
 _ACTION = "be differentiated"
@@ -32,8 +32,41 @@ def _regrouped(models: Sequence[Any], flat: Sequence[Any]) -> list[Any]:
     ]
 
 
-class _NoRuleError(TraceError):
-    pass
+class _NoDerivativeError(TraceError):
+    """`reason` tells of the innermost function that has none, and so stays one sentence."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason or message
+
+
+class _NoRuleError(_NoDerivativeError):
+    """It holds whatever the sizes are, and however the call is traced."""
+
+
+def _reason(error: BaseException) -> str:
+    return error.reason if isinstance(error, _NoDerivativeError) else str(error)
+
+
+def _first(error: BaseException | None) -> BaseException | None:
+    """The error that began it, whose traceback has the author's line."""
+    return error.__cause__ if isinstance(error, _NoDerivativeError) else error
+
+
+def _is_part_of_a_gradient(call: Call) -> bool:
+    """Such ops have names like `gelu.grad` and `gelu.slopes`."""
+    return "." in call.info.name
+
+
+def _without_derivative(call: Call, error: TraceError) -> TraceError:
+    """For an op whose body cannot be traced."""
+    cause, name = error.__cause__ or error, call.info.name.partition(".")[0]
+    if _is_part_of_a_gradient(call):
+        reason = _reason(cause)
+        return _NoDerivativeError(f"{name}: its gradient has no derivative: {reason}", reason)
+    if isinstance(cause, _NoDerivativeError):
+        return _NoDerivativeError(f"{name}: cannot {_ACTION}: {cause.reason}", cause.reason)
+    return _NoDerivativeError(str(error))
 
 
 def _no_rule(call: Call, index: int) -> _NoRuleError:
@@ -158,10 +191,9 @@ class GradRule:
         except Exception as error:
             if not is_untraceable(error) or isinstance(error, _NoRuleError):
                 raise
-            why = f"its `grad` cannot be traced in the cotangent ({error})"
-            raise cannot(
-                call, "run in forward mode", "a `grad` made of traceable functions", why
-            ) from error
+            reason = _reason(error)
+            message = f"cannot run in forward mode, which differentiates its `grad`: {reason}"
+            raise _NoDerivativeError(f"{call.info.name}: {message}", reason) from _first(error)
         return _regrouped(tensors, transposed([*tensors_in([*tangents.values()])]))
 
 
@@ -185,13 +217,12 @@ class TracedGrad(GradRule):
                 if has_effects(call.info) and any(map(is_mapped, tensors_in(traced))):
                     raise TraceError("under vmap, all items would share its side effects and draws")
                 return traced_results(call, traced)
-        except TraceError:
-            if not call.op.kernel.can_run:
-                raise
-            results = call.op.bind(*values)
-            if any(map(_is_inexact, tensors_in(results))):
-                raise
-            return results  # integers count as constants
+        except TraceError as error:
+            if call.op.kernel.can_run and not _is_part_of_a_gradient(call):
+                results = call.op.bind(*values)
+                if not any(map(_is_inexact, tensors_in(results))):
+                    return results  # integers count as constants
+            raise _without_derivative(call, error) from _first(error.__cause__)
 
     def pull_back(
         self,
@@ -239,7 +270,8 @@ class WrittenGrad(GradRule):
             return self.evaluate(call, [*args, *call.dims, *results, *seeds], wanted)
         except Exception as error:
             values = [*args, *results, *seeds]
-            if not is_untraceable(error) or innermost(values) is None:
+            is_final = isinstance(error, _NoRuleError) or not is_untraceable(error)
+            if is_final or innermost(values) is None:
                 raise
         return self.as_an_op(call, values, wanted)
 
@@ -248,6 +280,8 @@ class WrittenGrad(GradRule):
         try:
             found = self.function(names, *values)
         except Exception as error:
+            if has_no_gradient(call.info):
+                raise _NoRuleError(str(error)) from None
             call.named(error)
             raise
         return {index: found.get(name) for name, index in names.items()}

@@ -22,3 +22,8 @@ def watches_cotangents(info: OpInfo) -> bool:
 def only_picks(info: OpInfo) -> bool:
     """It gives elements of its first argument, and computes nothing with them."""
     return bool(info.labels.get("_only_picks"))
+
+
+def has_no_gradient(info: OpInfo) -> bool:
+    """It stands for some other function, and its `grad` raises an error that names that one."""
+    return bool(info.labels.get("_has_no_gradient"))

@@ -15,6 +15,7 @@ from .._dtypes import DType, as_dtype, is_float
 from .._info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
 from .._op import Op
 from .._trace import with_tensors
+from .ranges import Range
 
 # Functions such as log and arccosh are finite on only some of these.
 DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0), (-9.0, 9.0), (-3.0, -0.1))
@@ -26,9 +27,18 @@ class RandomTensor:
     """Stands for `tensor[2, 3]` in an example."""
 
     shape: tuple[int, ...] = ()
+    bounds: Range | None = None
+    dtype: DType | None = None  # in place of the row's
 
     def __getitem__(self, shape: Any) -> RandomTensor:
-        return RandomTensor(shape if isinstance(shape, tuple) else (shape,))
+        return replace(self, shape=shape if isinstance(shape, tuple) else (shape,))
+
+    def in_range(self, low: float, high: float, dtype: Any = None) -> RandomTensor:
+        """With values from `low` up to, but without, `high`."""
+        if not low < high:
+            raise ValueError(f"in_range needs low < high, not {low} and {high}")
+        own = None if dtype is None else as_dtype(dtype)
+        return replace(self, bounds=Range(low, high), dtype=own)
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,8 @@ class Case:
         """With new values of the same shapes."""
 
         def tensor(value: Any, dtype: DType) -> Any:
+            if isinstance(value, RandomTensor) and value.bounds:
+                return value.bounds.drawn(rng, value.shape, value.dtype or dtype)
             if isinstance(value, RandomTensor):
                 return _values(rng, value.shape, dtype, self.domain)
             array = np.array(value)
@@ -58,6 +70,12 @@ class Case:
                 ]
                 args[index] = tuple(items) if is_several(arg) else items[0]
         return replace(self, args=tuple(args))
+
+    def ranges(self, index: int) -> list[Range | None]:
+        """For each array of a tensor argument."""
+        given = self.template[index]
+        items = given or () if is_several(self.info.args[index]) else [given]
+        return [item.bounds if isinstance(item, RandomTensor) else None for item in items]
 
     def with_tensors(self, change: Callable[[Any], Any]) -> tuple[Any, ...]:
         return tuple(with_tensors(self.info, change, self.args))
@@ -79,27 +97,6 @@ def _values(rng: np.random.Generator, shape: tuple[int, ...], dtype: DType, doma
             -5 if low < 0 and dtype.kind == "i" else int(low > 1), max(int(2 * high), 2) + 1, shape
         )
     return np.array(values).astype(dtype)
-
-
-def source_of(value: Any) -> str:
-    """Python that gives the value back."""
-    if isinstance(value, np.ndarray | np.generic):
-        dtype = "ml_dtypes.bfloat16" if value.dtype.name == "bfloat16" else repr(value.dtype.name)
-        if value.size == 0:
-            return f"np.zeros({value.shape}, {dtype})"
-        items = (value.astype(float) if is_float(value.dtype) else value).tolist()
-        return f"np.array({source_of(items)}, {dtype})"
-    if isinstance(value, tuple):
-        return f"({', '.join(map(source_of, value))}{',' * (len(value) == 1)})"
-    if isinstance(value, list):
-        return f"[{', '.join(map(source_of, value))}]"
-    if isinstance(value, float) and not np.isfinite(value):
-        return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
-    if isinstance(value, np.dtype):
-        return repr(value.name)
-    if isinstance(value, type | np.ufunc):
-        return f"{'np.' * (getattr(np, value.__name__, None) is value)}{value.__name__}"
-    return repr(value)
 
 
 def generator_for(info: OpInfo) -> np.random.Generator:
@@ -204,9 +201,3 @@ class Drawer:
         if not container:
             return self.pick(choices[base])
         return tuple(self.pick(choices[base]) for _ in range(self.pick((1, 1, 2, 3))))
-
-
-def call_source(function: str, info: OpInfo, args: Sequence[Any]) -> str:
-    pairs = zip(info.args, args, strict=True)
-    lines = "".join(f"        {arg.name}={source_of(value)},\n" for arg, value in pairs)
-    return f"    {function}(\n{lines}    )"

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._dtypes import is_float
 from .._transforms.trees import leaves
+from .failures import shortened
 from .report import CheckFailedError
 
 # Relative to the largest expected magnitude, with a floor, since results may cancel to near 0.
@@ -19,13 +20,18 @@ def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic)
 
 
+def _gaps(actual: Any, expected: Any) -> Any:
+    actual, expected = np.asarray(actual).astype(complex), np.asarray(expected).astype(complex)
+    same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+    return np.where(same, 0, np.nan_to_num(abs(actual - expected), nan=np.inf, posinf=np.inf))
+
+
 def error_between(actual: Any, expected: Any) -> float:
     floor = 1 if expected.dtype.itemsize == 2 else 0.01
-    actual, expected = np.asarray(actual).astype(complex), np.asarray(expected).astype(complex)
-    finite = np.isfinite(expected)
-    same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-    gaps = np.where(same, 0, np.nan_to_num(abs(actual - expected), nan=np.inf, posinf=np.inf))
-    return float(gaps.max(initial=0) / abs(expected[finite]).max(initial=floor))
+    sizes = abs(np.asarray(expected).astype(complex).ravel())
+    return float(
+        _gaps(actual, expected).max(initial=0) / sizes[np.isfinite(sizes)].max(initial=floor)
+    )
 
 
 def agree(
@@ -49,5 +55,17 @@ def agree(
         else:
             same = not values or np.array_equal(a, b)
         if not same:
-            raise CheckFailedError(f"{what} gives\n{a}\n  and {reference} gives\n{b}")
+            raise CheckFailedError(_disagreement(a, b, what, reference))
     return errors
+
+
+def _disagreement(a: Any, b: Any, what: str, reference: str) -> str:
+    """Of arrays, it shows the element where they differ most."""
+    if not (is_array(a) and is_array(b) and b.ndim):
+        return f"{what} gives {shortened(str(a))}, and {reference} gives {shortened(str(b))}"
+    gaps = _gaps(a, b) if b.dtype.kind not in "biu" else a != b
+    at = np.unravel_index(np.argmax(gaps), gaps.shape)
+    return (
+        f"{what} gives {a[at]!s}, and {reference} gives {b[at]!s}, "
+        f"at {[*map(int, at)]} of a result {b.dtype}{[*b.shape]}"
+    )

@@ -47,6 +47,14 @@ def _dot(left: Sequence[Any], right: Sequence[Any]) -> tuple[float, float]:
 
 
 def check_gradient(trial: Trial) -> Errors:
+    return _check_mode(trial, is_forward=False)
+
+
+def check_forward_mode(trial: Trial) -> Errors:
+    return _check_mode(trial, is_forward=True)
+
+
+def _check_mode(trial: Trial, is_forward: bool) -> Errors:
     op, args = trial.op, trial.case.args
     if op.grad.is_constant or op.info._written:
         raise NotApplicableError("it works in place" if op.info._written else "non-differentiable")
@@ -62,7 +70,7 @@ def check_gradient(trial: Trial) -> Errors:
         primals = _floats(args[index])
         if primals and len(primals) == len(list(leaves(args[index]))):
             try:
-                error = _check_argument(trial, index, primals, results)
+                error = _check_argument(trial, index, results, is_forward)
             except TraceError as refusal:
                 gaps.append(str(refusal))
             else:
@@ -74,36 +82,50 @@ def check_gradient(trial: Trial) -> Errors:
     return dict(sorted(errors))
 
 
-def _check_argument(trial: Trial, index: int, primals: list[Any], results: list[Any]) -> Any:
+def _check_argument(trial: Trial, index: int, results: list[Any], is_forward: bool) -> Any:
     """The relative error, or None where the op is not smooth enough to tell."""
-    name, rng = trial.op.info.args[index].name, trial.rng
+    name, primals = trial.op.info.args[index].name, _floats(trial.case.args[index])
     function = _in_one_argument(trial, trial.case.args, index)
+    coarsest = min(array.dtype.itemsize for array in (*primals, *results))
+    step, tolerance = _DIFFERENCES[coarsest]
     seeds, directions = (
-        [np.array(rng.uniform(-1, 1, array.shape)).astype(array.dtype) for array in group]
+        [np.array(trial.rng.uniform(-1, 1, array.shape)).astype(array.dtype) for array in group]
         for group in (results, primals)
     )
+    for place, bounds in enumerate(trial.case.ranges(index)):
+        if bounds is not None:
+            directions[place] = bounds.direction(primals[place], directions[place], step)
     for seed, result in zip(seeds, results, strict=True):
         sizes = abs(np.asarray(result, float))
         seed[np.isinf(sizes)] = 0
         if seed.itemsize > 2:  # so that a large result cannot hide a small one
             seed /= sizes[np.isfinite(sizes)].max(initial=0) or 1
-    gradients = vjp(function, *primals)[1](seeds)
-    if [(g.shape, g.dtype) for g in gradients] != [(p.shape, p.dtype) for p in primals]:
-        raise CheckFailedError(f"the gradient in '{name}' has another shape or dtype than it")
+
+    def derivatives(function: _Function, primals: list[Any]) -> Any:
+        if is_forward:
+            return jvp(function, primals, directions)[1]
+        return vjp(function, *primals)[1](seeds)
+
+    found, mode = derivatives(function, primals), "forward mode" if is_forward else "the gradient"
+    models = results if is_forward else primals
+    if [(d.shape, d.dtype) for d in found] != [(model.shape, model.dtype) for model in models]:
+        raise CheckFailedError(f"{mode} in '{name}' gives a wrong shape or dtype")
     if any(np.isnan(result.astype(float)).any() for result in results):
         return None
-    coarsest = min(array.dtype.itemsize for array in (*primals, *results))
-    if coarsest < 8 and (error := _against_wider(trial, index, gradients, seeds)) is not None:
-        return error
+    narrowest = min([*primals, *results], key=lambda array: array.itemsize).dtype
+    if coarsest < 8 and (wider := _in_float64(trial, index, derivatives)) is not None:
+        error = max(map(error_between, found, wider), default=0)
+        # Rounding can tip a branch or a tie, so only differences can convict.
+        if error <= 4 * TOLERANCES[narrowest.name]:
+            return error
 
-    step, tolerance = _DIFFERENCES[coarsest]
     expected = _difference(function, primals, directions, seeds, step)
     finer = _difference(function, primals, directions, seeds, step / 2)
     if expected is None or finer is None:
         return None
     size = _dot(results, seeds)[1]
     noise = 4 * max(_EPSILONS[array.dtype.name] for array in (*primals, *results)) * size / step
-    backward, scale = _dot(gradients, directions)
+    slope, scale = _dot(found, seeds if is_forward else directions)
     scale = max(abs(expected[0]), scale if np.isfinite(scale) else 0, 1e-3 * size, 1e-300)
     allowed = tolerance * scale + noise
     if noise > _MOST_NOISE[coarsest] * scale:
@@ -112,19 +134,12 @@ def _check_argument(trial: Trial, index: int, primals: list[Any], results: list[
         allowed, 0.7 * abs(expected[1])
     ):
         return None  # a jump or a kink lies within the step
-
-    def compare(mode: str, slope: float) -> float:
-        if not abs(slope - finer[0]) <= allowed:
-            raise CheckFailedError(
-                f"along a random direction of '{name}', {mode} gives the slope {slope:.6g}, "
-                f"and finite differences give {finer[0]:.6g}"
-            )
-        return abs(slope - finer[0]) / scale
-
-    error = compare("the gradient", backward)
-    return max(
-        error, compare("forward mode", _dot(jvp(function, primals, directions)[1], seeds)[0])
-    )
+    if not abs(slope - finer[0]) <= allowed:
+        raise CheckFailedError(
+            f"along a random direction of '{name}', {mode} gives the slope {slope:.6g}, "
+            f"and finite differences give {finer[0]:.6g}"
+        )
+    return abs(slope - finer[0]) / scale
 
 
 def _difference(
@@ -144,18 +159,15 @@ def _difference(
     return (ahead - behind) / (2 * step), (ahead - 2 * here + behind) / step
 
 
-def _against_wider(trial: Trial, index: int, gradients: Sequence[Any], seeds: list[Any]) -> Any:
-    """Differences are poor in a narrow float, so its gradient is compared with float64's."""
+def _in_float64(
+    trial: Trial, index: int, derivatives: Callable[[_Function, list[Any]], Any]
+) -> Any:
+    """Differences are poor in a narrow float, so its derivatives are compared with these."""
     wide = as_dtype("float64")
     args = trial.case.with_tensors(lambda a: a.astype(wide) if is_float(a.dtype) else a)
-    function = _in_one_argument(trial, args, index)
+    function, primals = _in_one_argument(trial, args, index), leaves(args[index])
     try:
-        results, pullback = vjp(function, *leaves(args[index]))
+        results = function(*primals)
     except TypeError:  # the op has no such row
         return None
-    if any(result.dtype != wide for result in results):
-        return None
-    error = max(map(error_between, gradients, pullback(seeds)), default=0)
-    dtype = min([*gradients, *seeds], key=lambda a: a.itemsize).dtype
-    # Rounding can tip a branch or a tie, so only differences can convict.
-    return error if error <= 4 * TOLERANCES[dtype.name] else None
+    return derivatives(function, primals) if all(r.dtype == wide for r in results) else None

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-CHECKS = ("call", "kernel", "inference", "vmap", "gradient", "strided", "empty", "inputs kept")
+CHECKS = (
+    "call", "kernel", "inference", "vmap", "gradient", "forward mode", "strided", "empty",
+    "inputs kept",
+)  # fmt: skip
 
 
 class CheckFailedError(Exception):
@@ -52,6 +55,7 @@ class Report:
     def __init__(self, name: str) -> None:
         self.name = name
         self.checks = {check: Tally() for check in CHECKS}
+        self.advice = ""  # shown after the failures
 
     @property
     def failed(self) -> bool:
@@ -64,4 +68,5 @@ class Report:
     def __str__(self) -> str:
         table = (f"  {check:<12} {tally}" for check, tally in self.checks.items())
         failures = (f"\n  {c} failed: {t.failure}" for c, t in self.checks.items() if t.failure)
-        return "\n".join([self.name, *table, *failures])
+        advice = [f"\n  {self.advice}"] if self.advice else []
+        return "\n".join([self.name, *table, *failures, *advice])

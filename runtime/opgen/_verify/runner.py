@@ -15,10 +15,13 @@ import numpy as np
 from .._call import Call
 from .._native_kernels import CythonBody, checking_bounds
 from .._op import Op
+from .._transforms.trees import leaves
 from . import checks
-from .cases import Case, Drawer, call_source, dtype_rows, example_templates, generator_for
+from .cases import Case, Drawer, RandomTensor, dtype_rows, example_templates, generator_for
 from .checks import REFUSALS, Errors, Trial, is_out_of_bounds
-from .gradients import check_gradient
+from .failures import call_source, shortened
+from .gradients import check_forward_mode, check_gradient
+from .ranges import EmptyRangeError
 from .report import (
     CannotCheckError,
     CheckFailedError,
@@ -32,6 +35,7 @@ _CHECKS: dict[str, Callable[[Trial], Errors]] = {
     "inference": checks.check_inference,
     "vmap": checks.check_vmap,
     "gradient": check_gradient,
+    "forward mode": check_forward_mode,
     "strided": checks.check_strided,
     "empty": checks.check_empty,
     "inputs kept": checks.check_inputs_kept,
@@ -85,7 +89,10 @@ def verified(subject: Subject) -> Report:
     ):
         _Run(subject, report).all_rows()
     for tally in report.checks.values():
-        tally.gap = tally.gap or ("" if tally.cases else tally.inconclusive)
+        tally.gap = shortened(tally.gap or ("" if tally.cases else tally.inconclusive))
+    forward = report.checks["forward mode"]
+    if forward.gap and forward.gap == report.checks["gradient"].gap:
+        forward.gap, forward.remark = "", "as for the gradient"
     return report
 
 
@@ -96,6 +103,7 @@ class _Run:
         self.rng = generator_for(self.info)
         self.drawer = Drawer(self.op, self.rng)
         self.last_refusal = ""
+        self.shown: list[tuple[Case, str]] = []  # failing inputs, each with its check
 
     def all_rows(self) -> None:
         rows = dtype_rows(self.info)
@@ -104,7 +112,7 @@ class _Run:
         try:
             examples = list(example_templates(self.info))
         except Exception as error:  # noqa: BLE001  (the author's code)
-            self.report.checks["call"].failure = f"an example raises {error!r}"
+            self.report.checks["call"].failure = shortened(f"an example raises {error!r}")
             return
         for dtypes in rows:
             found = [self.example(e, dtypes) for e in examples] or [
@@ -122,7 +130,11 @@ class _Run:
 
     def example(self, template: tuple[Any, ...], dtypes: tuple[Any, ...]) -> Any:
         attempts = (Case(self.info, template, dtypes, domain) for domain in range(6))
-        found = self.first_valid(attempts)
+        try:
+            found = self.first_valid(attempts)
+        except EmptyRangeError as error:  # another example may suit this row
+            self.last_refusal = str(error)
+            return None
         if found is None and self.last_refusal:
             case = Case(self.info, template, dtypes, 0).drawn(self.rng)
             self.fail("call", f"an example raises {self.last_refusal}", case)
@@ -157,9 +169,22 @@ class _Run:
         return None
 
     def fail(self, check: str, message: str, case: Case) -> None:
-        call = call_source(self.subject.function, self.info, case.args)
         tally = self.report.checks[check]
-        tally.failure = tally.failure or f"{message}\n  The input:\n{call}"
+        if tally.failure:
+            return
+        if earlier := [name for other, name in self.shown if other is case]:
+            tally.failure = f"{shortened(message)}\n  The input is that of '{earlier[0]}'."
+            return
+        call = call_source(self.subject.function, self.info, case.args)
+        tally.failure = f"{shortened(message)}\n  The input:\n{call}"
+        self.shown.append((case, check))
+        if any(
+            isinstance(leaf, RandomTensor) and not leaf.bounds for leaf in leaves(case.template)
+        ):
+            self.report.advice = (
+                "If the op is not meant for such values, give their range in `examples`, "
+                "as in tensor[3].in_range(0, 1)."
+            )
 
     def run_checks(self, trial: Trial) -> None:
         for name, check in _CHECKS.items():

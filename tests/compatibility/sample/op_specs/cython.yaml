@@ -22,6 +22,7 @@ moving_sum:
     y = np.stack([x[..., i : i + window].sum(-1) for i in range(n - window + 1)], -1)
   examples:
     - x=tensor[2, 5], window=2
+    - x=tensor[6].in_range(0, 1), window=3
 
 polynomial:
   args:

@@ -15,7 +15,7 @@ from .._numpy import registry
 from .._numpy_ops import ops
 from .._operands import cast
 from .._tensor_spec import shaped, sizes_of
-from .._trace import TENSORS, Traced, innermost
+from .._trace import TENSORS, Traced
 from .._transforms.snapshots import snapshot
 from .._transforms.trees import filled, leaves, matched, tree_map
 
@@ -43,7 +43,8 @@ def own(value: Any) -> Any:
     """A body may say `x += 1`, which must not reach anyone else's array."""
     if not isinstance(value, Traced):
         return _copied(value)
-    innermost((value,))  # raises if it is out of date
+    if value.memory is not None and value.memory.overwritten:
+        raise value.why_unusable()
     return snapshot(value)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._dims import TraceError, differ
 from .._dtypes import casts_within_kind
+from .._memory import Region
 from .._operands import cast
 from .._tensor_spec import sizes_of
 from .._trace import Traced, ambient, as_array, of_all_items
@@ -42,8 +43,8 @@ def overwrite(target: Traced) -> None:
     region = target.region()
     region.overwrite()
     for argument, given in zip(*target.owner.arguments, strict=False):
-        is_traced = target.owner.owns(argument)
-        if is_traced and argument.memory is not None and argument.memory.memory is region.memory:
+        own = getattr(argument, "memory", None)
+        if isinstance(own, Region) and own.memory is region.memory:
             _overwrite_overlapping(argument, given)
 
 

@@ -260,9 +260,11 @@ FUNCTIONS[np.vsplit] = lambda ary, indices_or_sections: split(ary, indices_or_se
 @implements(np.unstack)
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
     axis = axis_of(axis, x.ndim)
-    parts: tuple[Any, ...] = ops.unstack(unchecked(x) if x.ndim > 1 else x, axis - x.ndim)
-    for index, part in enumerate(parts) if x.ndim > 1 else ():
-        part.memory = x.region().view(operator.getitem, along(axis, index))
+    gives_views = x.ndim > 1  # and otherwise scalars
+    parts: tuple[Any, ...] = ops.unstack(unchecked(x) if gives_views else x, axis - x.ndim)
+    whole, before = x.region(), (slice(None),) * axis
+    for index, part in enumerate(parts) if gives_views else ():
+        part.memory = whole.view(operator.getitem, (*before, index))
     return parts
 
 

@@ -228,7 +228,8 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
             _refuse_lost_writes(values, sizes, name)
         places = matched(result, out_axes, "vmap: out_axes", prefix=True)
         outputs = [*map(functools.partial(_batch_out, trace), items, places)]
-        link_transform_results(values, given, items, outputs)
+        if innermost(outputs):
+            link_transform_results(values, given, items, outputs)
         return filled(result, outputs)
 
     return batched

@@ -137,7 +137,7 @@ def _vjp(
         returned.extend(split_aux(f(*arguments), has_aux, name))
         return leaves(returned)
 
-    outputs, backward = linearized(flat, values, given + leaves(others))
+    outputs, backward = linearized(flat, values, [*given, *others])
     result, aux = filled(returned, map(snapshot, outputs) if outlives else outputs)
     # The caller may also change the lists and dicts that hold the arrays.
     primals_form, result_form = tree_map(lambda _: ..., (primals, result))
@@ -199,7 +199,7 @@ def value_and_grad(
                 given[place] = values[index]
             return fun(*given, **kwargs)
 
-        others = [arg for place, arg in enumerate(args) if place not in chosen], kwargs
+        others = [arg for place, arg in enumerate(args) if place not in chosen] + [*kwargs.values()]
         result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", False, others)
         scalar = None if isinstance(result, _TREES) else as_tensor(result, "")
         if scalar is None or sizes_of(scalar) or not is_float(scalar.dtype):

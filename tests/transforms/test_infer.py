@@ -101,7 +101,7 @@ def test_a_condition_is_checked_as_far_as_it_is_known():
     with pytest.raises(ValueError, match=r"concat: .*axis"):
         infer(opgen_ops.concat, [f32("a", 2)], 2)
     with pytest.raises(ValueError, match="requires n > 0"):
-        infer(opgen_ops.softmax, f32("a", 0))
+        infer(lambda x: x.argmax(1), f32("a", 0))
 
 
 def test_values_fold_only_when_read(mine):

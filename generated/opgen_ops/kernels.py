@@ -1514,22 +1514,22 @@ kernel_ctc_loss_v2 = rt.CythonBody(
     rt.Variant(
         rows=(0, 2, 4),
         scalars=scalars_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_a688c8db7a"],
+        native=_native["k_ctc_loss_v2_f7db76c511"],
     ),
     rt.Variant(
         rows=(1, 3, 5),
         scalars=scalars_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_d1f781f595"],
+        native=_native["k_ctc_loss_v2_7fe1563b0c"],
     ),
     rt.Variant(
         rows=(6,),
         scalars=scalars_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_b0285db437"],
+        native=_native["k_ctc_loss_v2_39a9aea1e7"],
     ),
     rt.Variant(
         rows=(7,),
         scalars=scalars_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_08082db36f"],
+        native=_native["k_ctc_loss_v2_8cddbd4255"],
     ),
     reference=rt.NumpyBody(numpy_ctc_loss_v2),
 )

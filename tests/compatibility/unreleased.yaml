@@ -4,6 +4,9 @@ opgen:
 environment variables: [OMP_NUM_THREADS]
 spec keys:
   op: [boundscheck]
+spec language:
+  tensors in examples:
+    in_range: (self, low, high, dtype=None)
 kernel table:
   OG_TABLE_VERSION: 2
   og_total:

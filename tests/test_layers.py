@@ -20,7 +20,7 @@ GENERATOR_LAYERS = [
 ]
 ENGINE = "opgen._engine"
 BUILD_TOOLS = {"yaml", "jinja2", "click", "Cython"}
-FRAMEWORKS = {"torch", "jax", "jaxlib", "pandas", "xarray", "dask"}
+FRAMEWORKS = {"torch", "jax", "jaxlib", "pandas", "polars", "xarray", "dask"}
 
 
 def statements(node, deferred):

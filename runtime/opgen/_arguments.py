@@ -91,6 +91,11 @@ def shown(value: Any) -> str:
     return text if value is None else f"the {type(value).__name__} {text}"
 
 
+def unsupported_dtype(what: str, dtype: object) -> TypeError:
+    """`what` names the op and the argument."""
+    return TypeError(f"{what} must be an array of numbers, and its dtype {dtype} is not supported")
+
+
 def _expected(arg: Arg) -> str:
     if arg.written:
         return "a NumPy array, since it is updated in place"
@@ -114,17 +119,20 @@ def _tensor(op: str, arg: Arg, value: Any) -> Any:
     written = arg.written
     if isinstance(value, Traced) or (is_weak(value) and not written):
         return value
+    array = value
     if not isinstance(value, np.ndarray if written else np.ndarray | np.generic):
         if written:
             raise _MismatchError
         refuse_hidden_masks(value, f"{op}: '{arg.name}'")
         try:
-            value = np.asarray(value)
+            array = np.asarray(value)
         except ValueError:
             raise _MismatchError from None
-    if not is_numeric(value.dtype):
+    if is_numeric(array.dtype):
+        return array
+    if array is not value and not array.ndim:  # NumPy makes a 0-d array of any object at all
         raise _MismatchError
-    return value
+    raise unsupported_dtype(f"{op}: '{arg.name}'", array.dtype)
 
 
 def _attribute(op: str, arg: Arg, value: Any) -> Any:
@@ -138,7 +146,7 @@ def _attribute(op: str, arg: Arg, value: Any) -> Any:
         value = known if items is value else known[0]
     if isinstance(value, np.ndarray) and base != "any":
         fits = value.ndim <= bool(container) or (value.size == 1 and "tensor" in arg.type_cast)
-        if not fits or _lacks_values(value):
+        if not fits or _misreads(value):
             raise _MismatchError
         value = value.tolist() if value.ndim == bool(container) else value.item()
     if not container:
@@ -157,8 +165,9 @@ def _attribute(op: str, arg: Arg, value: Any) -> Any:
     return list(converted) if container == "list" else tuple(converted)
 
 
-def _lacks_values(array: Any) -> bool:
-    return is_masked(array) and bool(np.ma.is_masked(array))
+def _misreads(array: Any) -> bool:
+    """Whether `.tolist()` would drop a mask, or give a date or a duration as a bare int."""
+    return array.dtype.kind in "mM" or (is_masked(array) and bool(np.ma.is_masked(array)))
 
 
 def _known(op: str, arg: Arg, value: Traced) -> Any:
@@ -177,7 +186,7 @@ def _scalar(base: str, value: Any, arg: Arg) -> Any:
     if base == "TypeId":
         return _dtype(value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
-        if _lacks_values(value):
+        if _misreads(value):
             raise _MismatchError
         value = value.item()
     if isinstance(value, Dim if base == "int" else UnknownNumber) and base not in ("str", "bool"):

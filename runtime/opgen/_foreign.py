@@ -22,8 +22,10 @@ FRAMEWORKS = "torch", "jax"
 _NESTS = tuple, list, deque, dict
 _plain_types: set[type] = set()  # those met so far that are neither foreign, masked nor nests
 _TYPES_REMEMBERED = 256
+_TITLES = {"pandas": "a pandas", "polars": "a Polars", "xarray": "an xarray", "dask": "a Dask"}
 _ADVICE = {
     "pandas": "pass its .to_numpy(), after aligning it with any other labelled argument",
+    "polars": "pass a Series' .to_numpy(), after filling its nulls",
     "xarray": "pass its .data, after aligning it with any other labelled argument",
     "dask": "call its .compute() first, or use dask.array.map_blocks",
     "other": "pass np.asarray of it, if its numbers alone are what you mean",
@@ -38,11 +40,13 @@ def library_of(value: object) -> str:
     homes = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
     if hasattr(kind, "__array__") and homes & {"torch", "jax", "jaxlib"}:
         return "torch" if "torch" in homes else "jax"
-    if hasattr(kind, "__dask_graph__") and "xarray" not in homes:
+    # Not all that have a graph are Dask's: xarray's and Pint's types lend that of what they wrap.
+    has_graph = hasattr(kind, "__dask_graph__")
+    if has_graph and "dask" in homes:
         return "dask"
     if getattr(kind, "__array_ufunc__", np.ndarray.__array_ufunc__) is np.ndarray.__array_ufunc__:
-        return ""
-    return next((name for name in ("pandas", "xarray") if name in homes), "other")
+        return "dask" if has_graph and "xarray" not in homes else ""
+    return next((name for name in ("pandas", "polars", "xarray") if name in homes), "other")
 
 
 def is_masked(value: object) -> bool:
@@ -87,7 +91,7 @@ def described(wrapper: object) -> str:
     library, name = library_of(wrapper), type(wrapper).__name__
     if library == "other":
         return f"a {name}, which overrides __array_ufunc__"
-    return {"pandas": "a pandas ", "xarray": "an xarray ", "dask": "a Dask "}[library] + name
+    return f"{_TITLES[library]} {name}"
 
 
 def refusal(what: str, wrapper: object, why: str) -> TypeError:

@@ -24,7 +24,7 @@ def raises(kind, op, message):
         ("axpy", (V, "a"), TypeError, "'y' must be an array, not the str 'a'"),
         ("axpy", (V, None), TypeError, "'y' must be an array, not None"),
         ("axpy", (V, [[1], [2, 3]]), TypeError, "'y' must be an array, not the list [[1], [2, 3]]"),
-        ("axpy", (V, V.astype(object)), TypeError, "not an array object[3]"),
+        ("axpy", (V, V.astype(object)), TypeError, "its dtype object is not supported"),
         ("axpy", (V, opgen.TensorSpec((3,), "f4")), TypeError, "only opgen.infer takes those"),
         ("axpy", (V, 1j), TypeError, "'y' is complex; (x, y) must be one of (float16, float16), "),
         ("axpy", (V, V.astype("c8")), TypeError, "'x' is float32, 'y' is complex64"),

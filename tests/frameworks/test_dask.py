@@ -14,6 +14,7 @@ from dask.array.utils import assert_eq
 from distributed import Client
 
 import opgen
+import opgen_ops
 from frameworks.wrapped_ops import build
 
 
@@ -159,3 +160,13 @@ def test_masked_chunks(ops):
 def test_refusals(ops, call, kind, words):
     with pytest.raises(kind, match=words):
         call(ops)
+
+
+def test_attributes_that_compare_or_print_alike_get_their_own_tasks(ops):
+    x, floats = da.ones(2), [0.0, -0.0, np.nan, -np.nan]
+    for call in lambda v: ops.filled(x, v), lambda v: opgen_ops.select(x > 0, v, x):
+        signs = [np.signbit(y[0]) for y in dask.compute(*map(call, floats), scheduler="sync")]
+        assert signs == [False, True, False, True]
+    values = [1, 1.0, True, (1,), (1.0,), (True,)]
+    lengths = dask.compute(*(ops.spelled(x, value) for value in values), scheduler="sync")
+    assert [y[0] for y in lengths] == [len(repr(value)) for value in values]

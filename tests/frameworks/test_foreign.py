@@ -1,9 +1,12 @@
 """Array types that opgen does not know, and tensors that may carry a gradient."""
 
+import re
+
 import dask.array as da
 import jax
 import numpy as np
 import pandas as pd
+import pint
 import pytest
 import torch
 import xarray as xr
@@ -72,6 +75,65 @@ def test_an_override_has_its_say(ops):
 def test_an_override_is_never_stripped(ops, call, words):
     with pytest.raises(TypeError, match=words):
         call(ops)
+
+
+@pytest.mark.parametrize("magnitude", [1.0, V, da.from_array(V)], ids=["float", "NumPy", "Dask"])
+def test_a_type_that_lends_a_dask_graph_is_not_dasks(ops, magnitude):
+    length = pint.Quantity(magnitude, "m")
+    for other in V, da.from_array(V), pd.Series(V):
+        with pytest.raises(TypeError, match=r"add: the call was declined.*'y' .Quantity"):
+            ops.add(other, length)
+    with pytest.raises(TypeError, match="centre: 'x' is a Quantity, which overrides"):
+        ops.centre(length)
+
+
+def test_such_a_type_is_asked(ops):
+    class Lazy(Metres):
+        def __dask_graph__(self):
+            return None
+
+    assert ops.axpy(Lazy(V), alpha=2).value.tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("look", [lambda ufunc: ufunc.types, lambda ufunc: {np.add: 1}[ufunc]])
+def test_an_override_that_needs_a_real_ufunc_declines(ops, look):
+    class Strict:
+        def __array_ufunc__(self, ufunc, method, *inputs):
+            return look(ufunc)
+
+    with pytest.raises(TypeError, match="axpy: the call was declined") as caught:
+        ops.axpy(Strict())
+    assert isinstance(caught.value.__cause__, AttributeError | KeyError)
+
+
+def test_an_error_of_the_body_is_not_taken_for_declining(ops):
+    with pytest.raises(KeyError, match="y"):
+        ops.looked_up(Metres(V), {})
+
+
+@pytest.mark.parametrize("dtype", ["M8[s]", "m8[ns]", "U1", "S1", "T", "O", [("a", "f4")]], ids=str)
+def test_a_dtype_that_holds_no_numbers_is_named(ops, dtype):
+    x = np.zeros(2, dtype)
+    for call in (
+        lambda: ops.axpy(x),
+        lambda: ops.axpy([x, x]),
+        lambda: ops.total([V, x]),
+        lambda: ops.bump(x, 1),
+        lambda: ops.axpy(xr.DataArray(x)),
+        lambda: ops.axpy(da.from_array(x, -1)),
+        lambda: opgen.infer(ops.axpy, da.from_array(x, -1)),
+        lambda: opgen.to_jax(ops.axpy)(x),
+    ):
+        with pytest.raises(TypeError, match=re.escape(f"its dtype {x.dtype} is not supported")):
+            call()
+
+
+@pytest.mark.parametrize("time", [np.timedelta64(2, "ns"), np.datetime64(2, "ns")], ids=repr)
+def test_a_time_is_not_read_as_a_number(ops, time):
+    with pytest.raises(TypeError, match="axpy: 'alpha' must be a float"):
+        ops.axpy(V, alpha=time)
+    with pytest.raises(TypeError, match="reshape: 'shape' must be"):
+        opgen_ops.reshape(V, np.array([time]))
 
 
 TRANSFORMS = {

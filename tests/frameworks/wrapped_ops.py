@@ -75,6 +75,31 @@ noisy:
   returns: {y: "tensor[...]"}
   labels: {side_effect_hidden: true}
   numpy: y = x + np.random.default_rng(0).random(x.shape)
+same:
+  args: {x: "tensor[...]"}
+  returns: {y: "tensor[...]"}
+  numpy: y = x
+twins:
+  args: {x: "tensor[...]"}
+  returns: {a: "tensor[...]", b: "tensor[...]"}
+  numpy: a = b = x + 1
+filled:
+  args: {x: "tensor[...]", value: float}
+  returns: {y: "tensor[...]"}
+  numpy: y = np.broadcast_to(np.float64(value), x.shape)
+backwards:
+  args: {x: "tensor[..., n]"}
+  returns: {y: "tensor[..., n]"}
+  numpy: y = x[..., ::-1]
+looked_up:
+  args: {x: "tensor[...]", table: any}
+  returns: {y: "tensor[...]"}
+  numpy: y = table["y"]
+spelled:
+  args: {x: "tensor[...]", value: any}
+  returns: {y: "tensor[...]"}
+  dtype_formats: float64
+  numpy: y = x * 0 + len(repr(value))
 bump:
   args: {x: tensor, by: tensor}
   args_signature: {rw_write: x}

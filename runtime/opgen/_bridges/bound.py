@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from .._engine import packed
 from .._info import Arg, is_several, is_tensor, loops
 from .._trace import tensors_in, with_tensors
+from .ownership import is_new
 
 if TYPE_CHECKING:
     from .._op import Op
@@ -34,7 +38,15 @@ class BoundOp:
         return repr(self.op)
 
     def __call__(self, *tensors: Any, out: Any = None) -> Any:
-        return self.op(*self.arguments(tensors), out)
+        """Gives new arrays, as a ufunc does: the caller wraps them, and may write to them."""
+        found = self.op(*self.arguments(tensors), out)
+        results = [found] if self.nout == 1 else [*found]
+        del found  # so that only the list holds them
+        for index in range(self.nout):
+            is_out = any(results[index] is target for target in tensors_in([out]))
+            if isinstance(results[index], np.ndarray) and not (is_out or is_new(results, index)):
+                results[index] = results[index].copy(order="K")
+        return packed(results)
 
     @property
     def parameters(self) -> list[Arg]:

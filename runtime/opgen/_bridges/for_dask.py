@@ -12,11 +12,11 @@ import numpy as np
 from dask.array.chunk_types import is_valid_array_chunk
 from dask.base import tokenize
 
-from .._arguments import is_masked, is_weak
+from .._arguments import is_masked, is_weak, unsupported_dtype
 from .._call import Call
 from .._dims import Dim, broadcast_shapes
 from .._dtypes import DType, as_dtype, is_numeric
-from .._engine import packed
+from .._engine import leaves, packed
 from .._foreign import described, library_of, refusal
 from .._info import core_of
 from .._tensor_spec import Shaped
@@ -38,7 +38,10 @@ class _Task:
             return self.bound(*(next(remaining) if each is None else each for each in self.scalars))
 
     def __dask_tokenize__(self) -> str:
-        return str(tokenize(self.bound.op.home, self.bound.template, self.scalars))
+        """Dask knows a float by its text, which does not show the sign of a NaN."""
+        held = self.bound.template, self.scalars
+        signs = [math.copysign(1, v) for v in leaves(held) if isinstance(v, float | np.floating)]
+        return str(tokenize(self.bound.op.home, held, signs))
 
 
 def is_array(value: object) -> bool:
@@ -47,6 +50,8 @@ def is_array(value: object) -> bool:
 
 def shaped(array: Any) -> Shaped:
     """Also for a Dask array whose sizes are unknown."""
+    if not is_numeric(array.dtype):
+        raise unsupported_dtype(described(array), array.dtype)
     sizes = tuple(Dim.named() if math.isnan(size) else int(size) for size in array.shape)
     return Shaped(sizes, as_dtype(array.dtype))
 
@@ -100,7 +105,7 @@ def _check(bound: BoundOp, position: int, value: Any) -> None:
             why = "but the op draws random numbers or has other effects, which chunks would repeat"
             raise refusal(what, value, why)
         if not is_numeric(value.dtype):
-            raise TypeError(f"{what} must be an array of numbers, not of {value.dtype}")
+            raise unsupported_dtype(what, value.dtype)
     if is_masked(getattr(value, "_meta", value)) and not bound.op.is_elementwise:
         raise TypeError(f"{what} is a masked array, which needs an elementwise op; fill it first")
 

@@ -16,14 +16,23 @@ def _references(arrays: list[Any], index: int) -> tuple[int, int]:
 _ONLY_IN_THE_LIST, _ONLY_AS_A_BASE = _references([np.empty(1)[:]], 0)
 
 
-def can_be_given_away(arrays: list[Any], index: int) -> bool:
-    """False for what another holds: an input, a second result, or a table that a body keeps."""
+def is_new(arrays: list[Any], index: int) -> bool:
+    """Whether writing to an element changes nothing else.
+
+    False for what another holds: an input, a second result, or a table that a body keeps.
+    """
     if type(arrays[index]) is not np.ndarray:
         return False
     own, of_base = _references(arrays, index)
     flags, base = arrays[index].flags, arrays[index].base
-    if own > _ONLY_IN_THE_LIST or not flags.carray or not arrays[index].dtype.isnative:
+    if own > _ONLY_IN_THE_LIST or not flags.behaved:  # aligned, and may be written
         return False
     if base is None:
         return bool(flags.owndata)
-    return type(base) is np.ndarray and base.flags.owndata and of_base <= _ONLY_AS_A_BASE
+    is_only_view = type(base) is np.ndarray and base.flags.owndata and of_base <= _ONLY_AS_A_BASE
+    return is_only_view and flags.forc  # any other view may repeat elements
+
+
+def can_be_given_away(arrays: list[Any], index: int) -> bool:
+    """Whether it is new, and laid out as torch and JAX want it."""
+    return is_new(arrays, index) and arrays[index].flags.carray and arrays[index].dtype.isnative

@@ -5,6 +5,7 @@ Each unwraps its own arrays and calls the op again, so nested wrappers need no c
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,9 @@ from .bound import BoundOp, flat_tensors, why_not_by_slices
 
 if TYPE_CHECKING:
     from .._op import Op
+
+# How an override fails that knows only NumPy's ufuncs, and looks for one's members or table entry.
+_WANTS_A_REAL_UFUNC = AttributeError, KeyError, NotImplementedError
 
 
 def call(op: Op, given: Sequence[Any]) -> Any:
@@ -67,10 +71,15 @@ def _in_turn(tensors: Sequence[Any]) -> list[Any]:
 
 
 def _elementwise(bound: BoundOp, tensors: Sequence[Any]) -> Any:
-    wrappers = _in_turn(tensors)
+    wrappers, cause = _in_turn(tensors), None
     if all(getattr(type(each), "__array_ufunc__", ...) is not None for each in wrappers):
         for wrapper in wrappers:
-            result = _offer(wrapper, bound, tensors)
+            try:
+                result = _offer(wrapper, bound, tensors)
+            except _WANTS_A_REAL_UFUNC as error:
+                if library_of(wrapper) != "other" or _came_from_the_op(error):
+                    raise
+                result, cause = NotImplemented, error
             if result is not NotImplemented:
                 return result
     came = " and ".join(
@@ -81,21 +90,26 @@ def _elementwise(bound: BoundOp, tensors: Sequence[Any]) -> Any:
     raise TypeError(
         f"{bound.op.info.name}: the call was declined by the __array_ufunc__ of {came}; "
         "convert the arguments to one type, or pass plain arrays"
-    )
+    ) from cause
+
+
+def _came_from_the_op(error: Exception) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_code is BoundOp.__call__.__code__ for frame, _ in frames)
 
 
 def _offer(wrapper: Any, bound: BoundOp, tensors: Sequence[Any]) -> Any:
     library = library_of(wrapper)
     if library == "dask":  # its own method finds dtypes by running the op on made-up data
         return bridge("for_dask").apply(bound, tensors)
-    if library == "pandas":
-        return bridge("for_pandas").apply(wrapper, bound, tensors)
+    if library in ("pandas", "polars"):
+        return bridge(f"for_{library}").apply(wrapper, bound, tensors)
     return type(wrapper).__array_ufunc__(wrapper, bound, "__call__", *tensors)
 
 
 def _with_cores(bound: BoundOp, tensors: Sequence[Any]) -> Any:
     libraries = [*map(library_of, tensors)]
     for position, library in enumerate(libraries):
-        if library in ("pandas", "other"):
+        if library in ("pandas", "polars", "other"):
             raise refusal(bound.label(position), tensors[position], "but the op is not elementwise")
     return bridge("for_xarray" if "xarray" in libraries else "for_dask").apply(bound, tensors)

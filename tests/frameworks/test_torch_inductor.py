@@ -58,3 +58,20 @@ def test_draws_and_writes_survive_optimization():
     draws = torch.cat([*function(first), *function(second), first[::2], second[::2]])
     assert len(draws.unique()) == 24
     assert not first[1::2].any()
+
+
+def test_floats_that_vary_and_zeros_that_differ():
+    rms_norm, mul = opgen.to_torch(opgen_ops.rms_norm), opgen.to_torch(opgen_ops.mul)
+
+    @torch.compile(fullgraph=True, dynamic=True)
+    def function(x, eps):
+        return rms_norm(x, x, eps), mul(x, 0.0), mul(x, -0.0)
+
+    x = torch.tensor([2.0, 3.0], dtype=torch.float64, requires_grad=True)
+    for count in range(12):
+        with torch.compiler.set_stance("fail_on_recompile" if count else "default"):
+            y, plus, minus = function(x, eps := 0.1 + count)
+        own = F.rms_norm(x, (2,), x, eps)
+        assert_close(y, own, rtol=1e-14, atol=0)
+        assert_close(torch.autograd.grad(y.sum(), x), torch.autograd.grad(own.sum(), x))
+        assert (plus.signbit().any(), minus.signbit().all()) == (False, True)

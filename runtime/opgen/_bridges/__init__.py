@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 
 def to_torch(op: Callable[..., Any]) -> Callable[..., Any]:
     """The op, or primitive instance, as a registered PyTorch op on CPU tensors."""
-    return _bridged("torch", op)
+    _part("torch", "torch_versions").require_supported()  # an older one would fail to import more
+    function: Callable[..., Any] = _part("torch", "for_torch").bridge(op)
+    return function
 
 
 def to_jax(op: Callable[..., Any]) -> Callable[..., Any]:
     """The op, or primitive instance, as a function that JAX can trace and transform."""
-    return _bridged("jax", op)
+    function: Callable[..., Any] = _part("jax", "for_jax").bridge(op)
+    return function
 
 
-def _bridged(library: str, op: Callable[..., Any]) -> Callable[..., Any]:
+def _part(library: str, name: str) -> ModuleType:
     try:
         importlib.import_module(library)
     except ModuleNotFoundError as error:
         error.add_note(f"opgen.to_{library} needs {library}, which opgen does not install")
         raise
-    function: Callable[..., Any] = importlib.import_module(f"{__name__}.for_{library}").bridge(op)
-    return function
+    return importlib.import_module(f"{__name__}.{name}")

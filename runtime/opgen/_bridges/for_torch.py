@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch._library.custom_ops import CustomOpDef
 
 from .._arguments import passed_type, type_parts
 from .._info import Arg, Return, is_several, is_tensor
 from .._lazy import cached_property
 from .._primitive import Primitive
+from .._tensor_spec import Shaped
 from .._trace import each_tensor
 from . import to_torch
 from .source import Source
@@ -25,6 +25,9 @@ _SCHEMA_TYPES = {
     "tensor": "Tensor", "int": "SymInt", "float": "float", "bool": "bool", "number": "Scalar",
     "str": "str", "TypeId": "ScalarType",
 }  # fmt: skip
+
+# A base class only because torch.library.opcheck takes no other kind of callable.
+_CustomOp: Any = getattr(torch.library, "CustomOpDef", object)
 
 _functions: dict[str, TorchFunction] = {}
 _registering = threading.Lock()
@@ -57,9 +60,7 @@ def _uncompiled_call(function: TorchFunction, args: Any, kwargs: Any) -> Any:
     return function._apply(args, kwargs)
 
 
-class TorchFunction(CustomOpDef):
-    """It has that base only because torch.library.opcheck takes no other kind of callable."""
-
+class TorchFunction(_CustomOp):  # type: ignore[misc]
     def __init__(self, key: str, source: Source) -> None:
         info, parameters = source.op.info, source.signature.parameters.values()
         self._key, self._source, self._info = key, source, info
@@ -83,6 +84,8 @@ class TorchFunction(CustomOpDef):
     def _apply(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         info, values = self._info, self._source.bind(args, kwargs)
         split = Split(info, self._order, values)
+        if split.varying and self._needs_values(split, values):
+            split = Split(info, self._order, values, float)
         # Selective checkpointing may answer from its cache, and then no kernel fills this in.
         returns: list[Any] = [
             True for ret in info.returns if is_tensor(ret) and not is_several(ret)
@@ -103,8 +106,25 @@ class TorchFunction(CustomOpDef):
         ]
         return results[0] if len(results) == 1 else tuple(results) or None
 
+    def _needs_values(self, split: Split, values: Sequence[Any]) -> bool:
+        """Whether inference depends on the numbers that vary, which must then be constants."""
+
+        def inferred(call: Split) -> list[Shaped]:
+            return self._operator.inferred(call.tensors, call.numbers, recipe_of(call.template))
+
+        if not all(map(is_tensor, self._info.returns)):
+            return True
+        try:
+            without = inferred(split)
+            if not all(map(_has_example, split.varying)):
+                return any(size is None for result in without for size in result.shape)
+            example = Split(self._info, self._order, values, lambda value: float(value.node.hint))
+            return _outlines(without) != _outlines(inferred(example))
+        except Exception:  # noqa: BLE001  (a real fault comes again in the call)
+            return True
+
     @cached_property
-    def _opoverload(self) -> Any:  # type: ignore[override]
+    def _opoverload(self) -> Any:
         """For opcheck: an op with this function's own signature, made of the one that runs."""
         entries, parameters = [], self.__signature__.parameters
         for name, parameter in parameters.items():
@@ -124,6 +144,16 @@ class TorchFunction(CustomOpDef):
             library.define(f"{name}({', '.join(entries)}) -> ({returns})")
         library.impl(name, kernel, "CompositeImplicitAutograd")
         return getattr(torch.ops.opgen, name).default
+
+
+def _has_example(value: torch.SymFloat | torch.Tensor) -> bool:
+    """Whether the compiler knows its value in the call that it is compiling."""
+    return isinstance(value, torch.SymFloat) and value.node.hint is not None
+
+
+def _outlines(results: Sequence[Shaped]) -> list[object]:
+    """Shapes as text, since comparing symbolic sizes would add guards."""
+    return [(str(result.shape), result.dtype) for result in results]
 
 
 def _filled(ret: Return, outlined: Any, tensors: Iterator[torch.Tensor]) -> Any:

@@ -27,17 +27,37 @@ def refuse_tracked(tensor: Any, what: str) -> None:
 
 def _torch_state(tensor: Any) -> str:
     torch = sys.modules["torch"]
-    # After a graph break this may run eagerly, and then only the frame hook shows the compiler.
-    if torch.compiler.is_compiling() or torch._C._dynamo.eval_frame.get_eval_frame_callback():
+    if torch.compiler.is_compiling() or _is_after_a_graph_break(torch):
         return "under torch.compile"
-    if torch.jit.is_tracing() or torch._subclasses.fake_tensor.is_fake(tensor):
+    if torch.jit.is_tracing():
         return "that is being traced"
-    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        return "under torch.vmap or torch.func"
+    if tensor.layout is torch.strided and (state := _stand_in_state(tensor)):
+        return state
     if tensor.requires_grad:
         return "that requires grad (.detach() makes it a constant)"
     if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         return "with a forward-mode tangent"
+    return ""
+
+
+def _is_after_a_graph_break(torch: Any) -> bool:
+    """Only a private function tells. Without it the call goes on, with the tensor's real values."""
+    try:
+        return bool(torch._C._dynamo.eval_frame.get_eval_frame_callback())
+    except AttributeError:
+        return False
+
+
+def _stand_in_state(tensor: Any) -> str:
+    """A transform passes dense tensors that have no memory, and a tracer ones with fake memory."""
+    try:
+        storage = tensor.untyped_storage()
+        if storage.device.type != tensor.device.type:
+            return "that is being traced"
+        if type(tensor) is sys.modules["torch"].Tensor:  # a subclass may keep its data elsewhere
+            storage.data_ptr()
+    except RuntimeError:
+        return "under torch.vmap or torch.func"
     return ""
 
 

@@ -1,17 +1,21 @@
 """Splits a call into what torch's dispatcher can carry: tensors, numbers and a template.
 
 A template is nested tuples that JSON can hold. It leaves numbers out, so that a new value needs
-no new template and a size can stay symbolic.
+no new template and a size can stay symbolic. Where `==` would take one call for another, as the
+compiler does when it merges calls, their templates differ.
 """
 
 from __future__ import annotations
 
+import math
+import struct
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from .._arguments import canonical, shown, type_parts
 from .._dims import has_unknown
@@ -19,8 +23,9 @@ from .._dtypes import as_dtype, is_numeric, name_of
 from .._info import REQUIRED, Arg, OpInfo, is_several, is_tensor
 from .torch_arrays import DTYPE_NAMES
 
-_TENSOR, _NUMBER = "tensor", "number"
-_NUMBER_TYPES = float, complex, torch.SymInt
+# In a template, these mark the place of a value that travels beside it.
+TENSOR, _INT, _FLOAT, _VARYING = "tensor", "int", "float", "varying"
+_SCALAR_TYPES = bool, int, float, complex, torch.SymInt, torch.SymFloat
 
 # Values of `any` attributes that have no text. A graph may need one at any later time.
 _objects: dict[str, Any] = {}
@@ -33,9 +38,22 @@ def carrying_order(info: OpInfo) -> list[int]:
 
 
 class Split:
-    def __init__(self, info: OpInfo, order: Sequence[int], args: Sequence[Any]) -> None:
-        self.op = info.name
+    """A number that varies between the calls of a compiled graph goes last among the `tensors`.
+
+    That is a symbolic float, for whose every value torch would otherwise compile again, or an item
+    of a traced tensor. With `as_number`, none does, and that function reads a symbolic float.
+    """
+
+    def __init__(
+        self,
+        info: OpInfo,
+        order: Sequence[int],
+        args: Sequence[Any],
+        as_number: Callable[[torch.SymFloat], float] | None = None,
+    ) -> None:
+        self.op, self._as_number = info.name, as_number
         self.tensors: list[torch.Tensor] = []
+        self.varying: list[torch.SymFloat | torch.Tensor] = []
         self.numbers: list[Any] = []
         self.written = 0
         parts = []
@@ -47,6 +65,7 @@ class Split:
             if arg.written:
                 self.written = len(self.tensors)
         self.template = tuple(parts)
+        self.tensors += map(_as_tensor, self.varying)
 
     def _operand(self, arg: Arg, value: Any) -> Any:
         if isinstance(value, tuple | list) and is_several(arg):
@@ -61,7 +80,7 @@ class Split:
         if not isinstance(value, torch.Tensor):
             if arg.written:
                 raise self._refusal(arg, "a torch tensor, since it is updated in place", value)
-            if type(value) in (bool, int, torch.SymFloat, *_NUMBER_TYPES):
+            if type(value) in _SCALAR_TYPES:
                 return self._value(arg, value)
             raise self._refusal(arg, "a torch tensor or a Python number", value)
         if not value.is_cpu and not value.is_meta:
@@ -72,17 +91,21 @@ class Split:
         if value.dtype not in DTYPE_NAMES:
             raise TypeError(f"{self.op}: '{arg.name}' is {value.dtype}, which opgen does not have")
         self.tensors.append(value)
-        return _TENSOR
+        return TENSOR
 
     def _value(self, arg: Arg, value: Any) -> Any:
         kind = type(value)
-        if kind in _NUMBER_TYPES or (kind is int and -(2**63) <= value < 2**63):
+        if kind is torch.SymInt or (kind is int and -(2**63) <= value < 2**63):
             self.numbers.append(value)
-            return _NUMBER
+            return _INT
+        if kind in (float, torch.SymFloat):
+            return self._float(value)
+        if kind is complex:
+            return ("complex", self._float(value.real), self._float(value.imag))
         if value is None or kind in (bool, int):
             return value
-        if kind in (torch.SymFloat, torch.SymBool):
-            return self._value(arg, (float if kind is torch.SymFloat else bool)(value))
+        if kind is torch.SymBool:
+            return bool(value)
         if isinstance(value, torch.dtype):
             if value not in DTYPE_NAMES:
                 raise TypeError(f"{self.op}: '{arg.name}' is {value}, which opgen does not have")
@@ -108,8 +131,19 @@ class Split:
         _objects[key := f"{_PROCESS}-{id(value)}"] = value
         return ("object", key)
 
+    def _float(self, value: Any) -> Any:
+        if isinstance(value, torch.SymFloat):
+            if self._as_number is None:
+                self.varying.append(value)
+                return _VARYING
+            value = self._as_number(value)
+        if value == 0 or not math.isfinite(value):  # == and a graph's text may lose their sign
+            return ("float bits", struct.pack(">d", value).hex())
+        self.numbers.append(value)
+        return _FLOAT
+
     def _contents(self, arg: Arg, tensor: torch.Tensor) -> Any:
-        if torch._C._functorch.is_batchedtensor(tensor):
+        if _is_mapped(tensor):
             raise TypeError(
                 f"{self.op}: '{arg.name}' is an attribute, so vmap cannot map over it; "
                 "give None for it in in_dims, or declare it as a tensor in the spec"
@@ -119,7 +153,12 @@ class Split:
                 f"{self.op}: '{arg.name}' is an attribute, so it has no gradient; "
                 "detach it, or declare it as a tensor in the spec"
             )
-        return self._array(arg, self._value(arg, tensor.dtype)[1], tensor)
+        dtype = self._value(arg, tensor.dtype)[1]
+        is_real = tensor.dtype is not torch.bool and not tensor.is_complex()
+        if self._as_number is None and _is_traced(tensor) and is_real and "any" not in arg.type:
+            self.varying += (items := tensor.detach().reshape(-1).unbind())
+            return ("array", dtype, (*map(int, tensor.shape),), ("list", *[_VARYING] * len(items)))
+        return self._array(arg, dtype, tensor)
 
     def _array(self, arg: Arg, dtype: str, array: Any) -> Any:
         items = self._value(arg, array.reshape(-1).tolist())
@@ -130,26 +169,51 @@ class Split:
         return TypeError(f"{self.op}: '{arg.name}' must be {expected}, not {came}")
 
 
+def _as_tensor(value: torch.SymFloat | torch.Tensor) -> torch.Tensor:
+    """Arithmetic is the one way to make a tensor of a float that leaves it symbolic."""
+    if isinstance(value, torch.Tensor):
+        return value
+    return torch.ones((), dtype=torch.float64, device="cpu") * value
+
+
+def _is_traced(tensor: torch.Tensor) -> bool:
+    """The compiler's stand-ins are subclasses. To take another subclass for one does no harm."""
+    return type(torch.func.debug_unwrap(tensor)) not in (torch.Tensor, torch.nn.Parameter)
+
+
+def _is_mapped(tensor: torch.Tensor) -> bool:
+    """Beneath torch.func's wrappers, a tensor has one more axis for each vmap over it."""
+    return torch.func.debug_unwrap(tensor).dim() > tensor.dim()
+
+
 def has_tangent(tensor: torch.Tensor) -> bool:
     """Asks the tensor, since compiled code enters a dual level without telling Python."""
-    return not tensor.is_inference() and torch._unpack_dual(tensor, 0)[1] is not None
+    return not tensor.is_inference() and unpack_dual(tensor, level=0).tangent is not None
 
 
-def joined(template: Any, arrays: Iterator[Any], numbers: Iterator[Any]) -> Any:
+def sources_of(
+    arrays: Sequence[Any], numbers: Sequence[Any], varying: Sequence[Any]
+) -> Mapping[str, Iterator[Any]]:
+    """For each mark of a template, the values that it stands for."""
+    both = iter(numbers)
+    return {TENSOR: iter(arrays), _INT: both, _FLOAT: both, _VARYING: iter(varying)}
+
+
+def joined(template: Any, sources: Mapping[str, Iterator[Any]]) -> Any:
     """Undoes the split of one argument."""
-    if template == _TENSOR:
-        return next(arrays)
-    if template == _NUMBER:
-        return next(numbers)
+    if isinstance(template, str):
+        return next(sources[template])
     if not isinstance(template, tuple | list):
         return template
     kind, *parts = template
     if kind == "str":
         return parts[0]
+    if kind == "float bits":
+        return struct.unpack(">d", bytes.fromhex(parts[0]))[0]
     if kind == "dtype":
         return as_dtype(parts[0])
     if kind == "array":
-        dtype, shape, values = parts[0], parts[1], joined(parts[2], arrays, numbers)
+        dtype, shape, values = parts[0], parts[1], joined(parts[2], sources)
         if has_unknown(values):  # the contents of a tensor, while compiling
             return values if shape else values[0]
         return np.array(values, as_dtype(dtype)).reshape(shape)[()]
@@ -157,7 +221,7 @@ def joined(template: Any, arrays: Iterator[Any], numbers: Iterator[Any]) -> Any:
         if parts[0] not in _objects:
             raise ValueError("an attribute of this graph is an object of another process")
         return _objects[parts[0]]
-    items = [joined(part, arrays, numbers) for part in parts]
-    if kind == "slice":
-        return slice(*items)
+    items = [joined(part, sources) for part in parts]
+    if kind in ("slice", "complex"):
+        return (slice if kind == "slice" else complex)(*items)
     return dict(items) if kind == "dict" else items if kind == "list" else tuple(items)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
+from torch.utils.dlpack import to_dlpack
 
 from .._dtypes import DType, as_dtype, name_of
 from .ownership import can_be_given_away
@@ -34,7 +35,7 @@ class _Lent:
         self.tensor = tensor
 
     def __dlpack__(self, **_: object) -> Any:
-        return torch._C._to_dlpack(self.tensor)
+        return to_dlpack(self.tensor)
 
 
 def as_array(tensor: torch.Tensor, written: bool = False) -> Any:

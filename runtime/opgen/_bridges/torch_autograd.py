@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
-from torch._functorch.utils import enable_single_level_autograd_function
-from torch.autograd.forward_ad import _set_fwd_grad_enabled
-from torch.autograd.function import _SingleLevelFunction
+from torch.autograd.forward_ad import unpack_dual
 
 from .torch_arguments import has_tangent
 from .torch_functions import function_for, with_step
+from .torch_versions import private
 
 if TYPE_CHECKING:
     from .torch_operator import Operator
@@ -29,29 +28,34 @@ class Applied(NamedTuple):
 def is_differentiated(tensors: Sequence[torch.Tensor]) -> bool:
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
         return True
-    return torch._C._is_fwd_grad_enabled() and any(map(has_tangent, tensors))
+    return any(map(has_tangent, tensors))
 
 
 def recorded(
-    applied: Applied, tensors: Sequence[torch.Tensor], results: list[torch.Tensor]
+    applied: Applied, tensors: Sequence[torch.Tensor], results: list[torch.Tensor], in_func: bool
 ) -> list[torch.Tensor]:
-    """`results`, which are already computed, with their derivatives attached."""
+    """`results`, which are already computed, with their derivatives attached.
+
+    `in_func` is true under a transform of torch.func.
+    """
     complex_inputs = [tensor for tensor in tensors if tensor.is_complex()]
     if any(r.is_complex() for r in results) or is_differentiated(complex_inputs):
         raise TypeError(
             f"{applied.operator.op.info.name}: complex values cannot be differentiated; "
             "detach the arguments, or call it under torch.no_grad()"
         )
-    if not torch._C._are_functorch_transforms_active():
+    if not in_func:
         return [*OpgenOp.apply(applied, results, *tensors)]
-    with enable_single_level_autograd_function():
-        return [*OpgenOp.apply(applied, results, *tensors)]
+    # `Function.apply` would go through all levels of torch.func, and this call is for one.
+    one_level: Any = super(torch.autograd.Function, OpgenOp)
+    with private("torch._functorch.utils:enable_single_level_autograd_function")():
+        return [*one_level.apply(applied, results, *tensors)]
 
 
-class OpgenOp(_SingleLevelFunction):
+class OpgenOp(torch.autograd.Function):
     """Runs inside the dispatcher like a built-in op's node, so torch.func meets it at each level.
 
-    An ordinary autograd.Function cannot be used there, and outside it cannot be compiled.
+    Outside the dispatcher it could not be compiled.
     """
 
     apply: Any
@@ -88,10 +92,10 @@ class OpgenOp(_SingleLevelFunction):
         if not moving or not wanted:
             return (None,) * len(ctx.floats)
         # torch turns forward mode off here, which would make an outer jvp see zeros.
-        with _set_fwd_grad_enabled(True):
+        with private("torch.autograd.forward_ad:_set_fwd_grad_enabled")(True):
             primals = [*ctx.saved_tensors]
             for index in moving:
-                primals[index] = torch._unpack_dual(primals[index], 0)[0]
+                primals[index] = unpack_dual(primals[index], level=0).primal
             seeds = [tangents[index] for index in moving]
             pushed = ctx.applied.derivative([*primals, *seeds], "jvp", moving, wanted)
         return tuple(map(dict(zip(wanted, pushed, strict=True)).get, range(len(ctx.floats))))

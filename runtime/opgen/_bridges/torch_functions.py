@@ -25,8 +25,8 @@ from .._trace import each_tensor, tensors_in
 from .._transforms.batching import vmap
 from .._transforms.labels import has_effects
 from .derivatives import Function, pulled_back, pushed_forward
-from .torch_arguments import carrying_order, joined
-from .torch_shapes import inferred
+from .torch_arguments import TENSOR, carrying_order, joined, sources_of
+from .torch_shapes import inferred, unknown_number
 
 _CALLS_KEPT = 64
 
@@ -93,9 +93,13 @@ class OpCall(ArrayFunction):
         self.calls: dict[object, Call] = {}
 
     def arguments(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
-        args, sources = [None] * len(self.parts), (iter(arrays), iter(numbers))
+        varying = [
+            unknown_number(each.dtype) if isinstance(each, Shaped) else each.item()
+            for each in arrays[len(self._places) :]
+        ]
+        args, sources = [None] * len(self.parts), sources_of(arrays, numbers, varying)
         for index, part in self.parts:
-            args[index] = joined(part, *sources)
+            args[index] = joined(part, sources)
         return args
 
     def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
@@ -165,17 +169,18 @@ class OpCall(ArrayFunction):
 
     @cached_property
     def _places(self) -> list[tuple[int, int | None]]:
-        """For each array: its argument, and its index there if that is a tuple."""
+        """For each tensor: its argument, and its index there if that is a tuple."""
         places: list[tuple[int, int | None]] = []
         for index, part in self.parts:
-            if part == "tensor":
+            if part == TENSOR:
                 places.append((index, None))
             elif part and index in self.op.info._tensors and is_several(self.op.info.args[index]):
-                places += [(index, at) for at, item in enumerate(part[1:]) if item == "tensor"]
+                places += [(index, at) for at, item in enumerate(part[1:]) if item == TENSOR]
         return places
 
     def _call(self, args: Sequence[Any], arrays: Sequence[Any], numbers: Sequence[Any]) -> Call:
-        key = (repr(numbers), *[(array.shape, array.dtype) for array in arrays])
+        varying = [each.tobytes() for each in arrays[len(self._places) :]]
+        key = (*numbers, *varying, *[(array.shape, array.dtype) for array in arrays])
         if (call := self.calls.get(key)) is None:
             if len(self.calls) >= _CALLS_KEPT:
                 self.calls.clear()

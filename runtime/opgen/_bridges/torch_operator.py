@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -11,9 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch._C import _functorch
-from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
-from torch._library.effects import EffectType
 
 from .._dtypes import as_dtype
 from .._info import is_several
@@ -23,10 +21,11 @@ from .._transforms.labels import draws_random, has_effects
 from .torch_arrays import DTYPE_NAMES, as_array, as_tensor, memory_order, torch_dtype
 from .torch_autograd import Applied, is_differentiated, recorded
 from .torch_functions import follows_layout, function_for, with_step
+from .torch_versions import private
 
 Tensors = Sequence[torch.Tensor]
 
-_CPU = torch.DispatchKey.CPU
+_Key = torch.DispatchKey
 
 library: Any = torch.library.Library("opgen", "FRAGMENT")  # type: ignore[no-untyped-call]
 
@@ -34,9 +33,7 @@ library: Any = torch.library.Library("opgen", "FRAGMENT")  # type: ignore[no-unt
 def unused_name(stem: str) -> str:
     stem = re.sub(r"\W", "_", stem, flags=re.ASCII)
     names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-    return next(
-        name for name in names if not torch._C._jit_get_schemas_for_operator(f"opgen::{name}")
-    )
+    return next(name for name in names if not hasattr(torch.ops.opgen, name))
 
 
 def _stable_name(op: Op) -> str:
@@ -50,6 +47,8 @@ def _stable_name(op: Op) -> str:
 
 class Operator:
     """Called with tensors, numbers and a recipe. The first `written` tensors are updated."""
+
+    _effects_are_declared = False
 
     def __init__(self, op: Op) -> None:
         info = op.info
@@ -73,7 +72,7 @@ class Operator:
         self.overload = getattr(torch.ops.opgen, self.name).default
         library.impl(self.name, self._flat(self._run), "CompositeExplicitAutograd")
         torch.library.register_fake(self.overload, self._flat(self._fake), lib=library)
-        library.impl(self.name, self._flat(self._vmap), "FuncTorchBatched")
+        torch.library.register_vmap(self.overload, self._vmap, lib=library)
         library.impl(self.name, self._flat(self._legacy_vmap), "Batched")
         if draws_random(info):  # reached even if no tensor is mapped
             library.impl(self.name, self._flat(self._random_vmap), "FuncTorchVmapMode")
@@ -83,7 +82,15 @@ class Operator:
         else:
             library.impl(self.name, self._autograd, "Autograd", with_keyset=True)
             if has_effects(info):
-                library._register_effectful_op(f"opgen::{self.name}", EffectType.ORDERED)
+                with contextlib.suppress(ImportError):  # only the compiler needs it: see _fake
+                    self._declare_effects()
+
+    def _declare_effects(self) -> None:
+        if not self._effects_are_declared:
+            ordered = private("torch._library.effects:EffectType.ORDERED")
+            register = private("torch.library:Library._register_effectful_op")
+            register(library, f"opgen::{self.name}", ordered)
+            self._effects_are_declared = True
 
     def __call__(
         self, tensors: Tensors, numbers: Sequence[Any], recipe: str, written: int = 0
@@ -118,16 +125,21 @@ class Operator:
             results.append(as_tensor(self.op.info.name, found, index, order))
         return results
 
+    def inferred(self, tensors: Tensors, numbers: Any, recipe: str) -> list[Shaped]:
+        inputs = [Shaped(tuple(t.shape), as_dtype(DTYPE_NAMES[t.dtype])) for t in tensors]
+        return function_for(self.op, recipe).shapes(inputs, numbers)
+
     def _fake(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
         if written and has_effects(self.op.info):
             raise TypeError(
                 f"{self.op.info.name}: it works in place and has side effects, so torch could "
                 "merge or drop its calls; call it outside torch.compile"
             )
-        inputs = [Shaped(tuple(t.shape), as_dtype(DTYPE_NAMES[t.dtype])) for t in tensors]
+        if has_effects(self.op.info):
+            self._declare_effects()
         device = "meta" if any(tensor.device.type == "meta" for tensor in tensors) else "cpu"
         function, results = function_for(self.op, recipe), []
-        for index, result in enumerate(function.shapes(inputs, numbers)):
+        for index, result in enumerate(self.inferred(tensors, numbers, recipe)):
             shape = [_new_size() if size is None else size for size in result.shape]
             model = function.laid_out_like(index)
             order = None if model is None else memory_order(tensors[model], shape)
@@ -140,17 +152,21 @@ class Operator:
         return results
 
     def _below_autograd(self, keys: Any, *args: Any) -> Any:
-        with torch._C._AutoDispatchBelowAutograd():
-            return self.overload.redispatch(keys & torch._C._after_autograd_keyset, *args)
+        if _is_plain(keys):
+            return self.overload.redispatch(keys.remove(_Key.AutogradCPU), *args)
+        below = keys & private("torch._C:_after_autograd_keyset")
+        with private("torch._C:_AutoDispatchBelowAutograd")():
+            return self.overload.redispatch(below, *args)
 
     def _autograd(self, keys: Any, tensors: Tensors, numbers: Any, recipe: str) -> Any:
-        if (keys & torch._C._after_autograd_keyset).highestPriorityTypeId() == _CPU:
+        if _is_plain(keys):
             results = self._run(tensors, numbers, recipe)  # where the dispatcher would go, slowly
         else:
             results = self._below_autograd(keys, tensors, numbers, recipe)
         if self.op.grad.is_constant or not is_differentiated(tensors):
             return results
-        return recorded(Applied(self, numbers, recipe), tensors, results)
+        in_func = keys.has(_Key.FuncTorchDynamicLayerBackMode)
+        return recorded(Applied(self, numbers, recipe), tensors, results, in_func)
 
     def _refuse_autograd(self, keys: Any, written: Tensors, tensors: Tensors, *rest: Any) -> Any:
         if is_differentiated([*written, *tensors]):
@@ -163,24 +179,23 @@ class Operator:
     def _count_writes(self, keys: Any, written: Tensors, *rest: Any) -> Any:
         """So that a backward pass notices if it saved one of them."""
         torch.autograd.graph.increment_version(written)
-        below = keys & torch._C._after_ADInplaceOrView_keyset
+        if _is_plain(keys):
+            return self._flat(self._run)(written, *rest)
+        below = keys & private("torch._C:_after_ADInplaceOrView_keyset")
         return self.overload.redispatch(below, written, *rest)
 
-    def _vmap(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
-        level = retrieve_current_functorch_interpreter().level()
-        pairs = [_functorch._unwrap_batched(tensor, level) for tensor in tensors]
-        axes = tuple(axis for _, axis in pairs)
-        with _past("FuncTorchBatched"):
-            if all(axis is None for axis in axes):
-                return self(tensors, numbers, recipe, written)
-            mapped = with_step(recipe, "vmap", axes)
-            results = self([tensor for tensor, _ in pairs], numbers, mapped, written)
-        return [_functorch._add_batch_dim(result, 0, level) for result in results]
+    def _vmap(self, _batch: Any, in_dims: Sequence[Any], *args: Any) -> Any:
+        *tensor_lists, numbers, recipe = args
+        axes = tuple(itertools.chain(*in_dims[: len(tensor_lists)]))
+        return self.overload(*tensor_lists, numbers, with_step(recipe, "vmap", axes)), 0
 
     def _random_vmap(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
-        interpreter: Any = retrieve_current_functorch_interpreter()
+        interpreter = private(
+            "torch._functorch.pyfunctorch:retrieve_current_functorch_interpreter"
+        )()
         level, randomness = interpreter.level(), interpreter.randomness()
-        is_mapped = any(_functorch._unwrap_batched(t, level)[1] is not None for t in tensors)
+        unwrapped = private("torch._C._functorch:_unwrap_batched")
+        is_mapped = any(unwrapped(t, level)[1] is not None for t in tensors)
         draws = not function_for(self.op, recipe).repeatable  # its gradient does not
         if draws and (randomness == "error" or (randomness == "same" and is_mapped)):
             raise RuntimeError(
@@ -188,45 +203,59 @@ class Operator:
                 "randomness='different', or 'same' if it maps none of the op's arguments"
             )
         if not draws or is_mapped or randomness == "same":
-            with _past("FuncTorchVmapMode"):
+            with _past_this_vmap():
                 return self(tensors, numbers, recipe, written)
         if written:
             raise ValueError(
                 f"{self.op.info.name}: for different draws, vmap must map what is updated in place"
             )
         size = interpreter.batch_size()
-        with _past("FuncTorchVmapMode"):
+        with _past_this_vmap():
             items = [self(tensors, numbers, recipe) for _ in range(max(size, 1))]
             results = [torch.stack(column)[:size] for column in zip(*items, strict=True)]
-        return [_functorch._add_batch_dim(result, 0, level) for result in results]
+        return [
+            private("torch._C._functorch:_add_batch_dim")(result, 0, level) for result in results
+        ]
 
     def _legacy_vmap(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
         """torch's older vmap, behind `is_grads_batched` and `vectorize=True`."""
-        torch._C._vmapmode_increment_nesting()
-        level = torch._C._vmapmode_decrement_nesting()
+        private("torch._C:_vmapmode_increment_nesting")()
+        level = private("torch._C:_vmapmode_decrement_nesting")()
         while level and not any(_has_legacy_level(tensor, level) for tensor in tensors):
             level -= 1
         axes = tuple(0 if _has_legacy_level(tensor, level) else None for tensor in tensors)
         plain = [
-            tensor if axis is None else torch._remove_batch_dim(tensor, level, 0, 0)
+            tensor if axis is None else _legacy_batch(tensor, level, 0)
             for tensor, axis in zip(tensors, axes, strict=True)
         ]
         results = self(plain, numbers, with_step(recipe, "vmap", axes), written)
-        return [torch._add_batch_dim(result, 0, level) for result in results]
+        return [private("torch:_add_batch_dim")(result, 0, level) for result in results]
 
 
 def _new_size() -> torch.SymInt:
     return torch.library.get_ctx().new_dynamic_size()
 
 
-def _past(key: str) -> Any:
+def _is_plain(keys: Any) -> bool:
+    """Whether a call is on the CPU, with no mode or transform other than autograd."""
+    rest = keys.remove(_Key.AutogradCPU).remove(_Key.ADInplaceOrView)
+    return bool(rest.highestPriorityTypeId() == _Key.CPU)
+
+
+def _past_this_vmap() -> Any:
     """Calls made in this context go on to the transforms further out."""
-    return torch._C._ExcludeDispatchKeyGuard(torch.DispatchKeySet(getattr(torch.DispatchKey, key)))
+    keys = torch.DispatchKeySet(_Key.FuncTorchVmapMode)
+    return private("torch._C:_ExcludeDispatchKeyGuard")(keys)
+
+
+def _legacy_batch(tensor: torch.Tensor, level: int, size: int) -> Any:
+    """The tensor with its batch of that level first."""
+    return private("torch:_remove_batch_dim")(tensor, level, size, 0)
 
 
 def _has_legacy_level(tensor: torch.Tensor, level: int) -> bool:
     """The size that is asked for counts only where the tensor has no batch of its own."""
-    return len({torch._remove_batch_dim(tensor, level, size, 0).shape[0] for size in (1, 2)}) == 1
+    return len({_legacy_batch(tensor, level, size).shape[0] for size in (1, 2)}) == 1
 
 
 operator_for = functools.cache(Operator)

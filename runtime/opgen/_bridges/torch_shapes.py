@@ -10,9 +10,22 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false, guard_or_true
 
-from .._dims import Dim
+from .._dims import Dim, UnknownNumber
+from .._dtypes import DType
 from .._tensor_spec import Shaped
 from .._transforms.inference import abstractly
+
+
+class _UnknownFloat(UnknownNumber):
+    """Even `==` on it raises, since the answer would hold for only some calls of a graph."""
+
+    __eq__ = UnknownNumber._refuse
+    __hash__ = UnknownNumber.__hash__
+
+
+def unknown_number(dtype: DType) -> UnknownNumber:
+    """What inference gets for a number that varies between the calls of a graph."""
+    return Dim.named() if dtype.kind in "iu" else _UnknownFloat()
 
 
 def _arithmetic(apply: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
@@ -87,11 +100,6 @@ def _as_dim(size: Any) -> Any:
     return int(size) if size.node.expr.is_number else _Symbolic(size)
 
 
-def _name(size: torch.SymInt) -> str:
-    """Unlike str(size), it does not change when a guard finds two symbols equal."""
-    return str(size.node._expr)
-
-
 def _open_sizes(results: Sequence[Shaped]) -> int:
     return sum(_exact(size) is None for result in results for size in result.shape)
 
@@ -101,18 +109,15 @@ def inferred(
 ) -> list[Shaped]:
     """Sizes are ints and SymInts, and None where they depend on the data."""
     given = [*(size for each in inputs for size in each.shape), *numbers]
-    symbols = {
-        _name(size): size
-        for size in given
-        if isinstance(size, torch.SymInt) and size.node.hint is not None
-    }
+    known = [s for s in given if isinstance(s, torch.SymInt) and s.node.hint is not None]
+    names = {id(size): str(size) for size in known}  # now, since a guard can rename a symbol
+    symbols = {names[id(size)]: size for size in known}
 
     def attempt(fixed: Collection[str]) -> list[Shaped]:
         """With some symbols at their values in the call that is being compiled."""
 
         def convert(size: Any) -> Any:
-            is_fixed = isinstance(size, torch.SymInt) and _name(size) in fixed
-            return size.node.hint if is_fixed else _as_dim(size)
+            return size.node.hint if names.get(id(size)) in fixed else _as_dim(size)
 
         arrays = [Shaped(tuple(map(convert, each.shape)), each.dtype) for each in inputs]
         converted = [*map(convert, numbers)]

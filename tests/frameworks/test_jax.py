@@ -2,6 +2,8 @@
 
 import inspect
 import itertools
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -190,6 +192,11 @@ def test_calls_that_differ_only_in_an_attribute_have_their_own_plans(ops):
     assert_same(found, jax.jit(lambda: variants(norm, running))())
 
 
+def test_attributes_that_compare_or_print_alike_have_their_own_plans(ops):
+    signs, signed = (0.0, -0.0, np.nan, -np.nan), opgen.to_jax(ops.signed)
+    assert jax.jit(lambda x: [signed(x, sign) for sign in signs])(2.0) == [2, -2, 2, -2]
+
+
 @pytest.mark.parametrize("shape", [(0, 3), (300, 1000)])
 def test_empty_and_threaded_sizes(ops, shape):
     args = draw(*shape), draw(shape[1])
@@ -353,3 +360,9 @@ def test_random_draws_are_never_merged():
     draws = [*twice(), *twice(), *jax.jit(noise)(1.0), *jax.jit(jax.jacrev(noise))(1.0)]
     draws += [*jax.jacrev(noise)(1.0, jax.jit(lambda: normal((2,))))]
     assert len({np.asarray(each, "float32").tobytes() for each in draws}) == 13
+
+
+def test_shardings_are_those_of_jax_numpy():
+    program = Path(__file__).with_name("jax_on_meshes.py")
+    done = subprocess.run([sys.executable, program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

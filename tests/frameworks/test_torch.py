@@ -19,7 +19,7 @@ from frameworks.torch_kit import check_derivatives, compiled, draw, own_rms_norm
 from opgen import to_torch
 
 # Forward mode makes torch import a module of its own that uses torch.jit.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script.*deprecated")
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script")
 
 SPECS = (Path(__file__).parent / "specs" / "torch.yaml").read_text(encoding="utf-8")
 NOTES = "import numpy as np\nseen, addresses, TABLE = [], [], np.arange(4.0)\n"
@@ -210,6 +210,7 @@ def test_a_dynamic_size_does_not_change_a_dtype(package):
     assert compiled(lambda x: per_element(x).new_zeros(1), dynamic=True)(x).dtype == torch.float64
 
 
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # opcheck's own, in torch 2.14
 def test_opcheck(package):
     torch.library.opcheck(rms_norm, (draw(3, 2).t().requires_grad_(), draw(3, grad=True)))
     torch.library.opcheck(to_torch(package.Shifted(0)), (draw(3, 2, grad=True),))

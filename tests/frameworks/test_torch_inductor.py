@@ -9,7 +9,7 @@ import opgen
 import opgen_ops
 
 # Inductor imports a module of torch's that uses torch.jit.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script.*deprecated")
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script")
 
 
 class Model(torch.nn.Module):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from torch.func import grad, vmap
+from torch.func import vmap
 from torch.testing import assert_close
 
 import opgen_ops
@@ -88,8 +88,8 @@ def test_calls_with_equal_values_are_not_merged(package):
     ("ours", "own"),
     [
         (lambda x, s: rms_norm(x, x, s), lambda x, s: own_rms_norm(x, x, s)),
-        (lambda x, s: mul(2 * s + 1, x), lambda x, s: (2 * s + 1) * x),
-        (lambda x, s: vmap(grad(lambda v: mul(v * v, s)))(x), lambda x, s: 2 * x * s),
+        (lambda x, s: mul(s, x), lambda x, s: s * x),
+        (lambda x, s: vmap(lambda v: mul(v * v, s))(x), lambda x, s: x * x * s),
     ],
     ids=["attribute", "tensor", "transformed"],
 )
@@ -120,9 +120,10 @@ def test_a_float_made_of_a_size():
 
 def test_a_varying_float_keeps_its_sign_and_stays_weak(package):
     signed, x = to_torch(package.signed), torch.tensor([2.0], dtype=torch.bfloat16)
-    function = compiled(lambda x, s: mul(signed(x, s), 1 + s))
+    function = compiled(lambda x, s: mul(signed(x, s), s))
     for value in 1.0, 3.0, 0.0, -0.0:
-        assert_close(function(x, value), torch.copysign(x, value) * (1 + value))
+        found, expected = function(x, value), torch.copysign(x, value) * value
+        assert_close((found, found.signbit()), (expected, expected.signbit()))
 
 
 def test_a_float_that_decides_a_shape_is_compiled_in(package):

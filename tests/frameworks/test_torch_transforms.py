@@ -13,7 +13,7 @@ from frameworks.torch_kit import check_derivatives, compiled, draw, own_rms_norm
 from opgen import to_torch
 
 # Forward mode makes torch import a module of its own that uses torch.jit.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script.*deprecated")
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script")
 
 rms_norm = to_torch(opgen_ops.rms_norm)
 

@@ -39,7 +39,7 @@ class BoundOp:
 
     def __call__(self, *tensors: Any, out: Any = None) -> Any:
         """Gives new arrays, as a ufunc does: the caller wraps them, and may write to them."""
-        found = self.op(*self.arguments(tensors), out)
+        found: Any = self.op(*self.arguments(tensors), out)
         results = [found] if self.nout == 1 else [*found]
         del found  # so that only the list holds them
         for index in range(self.nout):

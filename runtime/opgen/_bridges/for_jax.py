@@ -29,7 +29,8 @@ from . import to_jax
 from .bound import BoundOp, flat_tensors
 from .derivatives import replaced
 from .jax_functions import ArrayFunction
-from .jax_primitive import bind, on_host, to_device
+from .jax_meshes import mesh_of, resharded, result_splits
+from .jax_primitive import bind_split, on_host, to_device
 from .source import Source
 
 _SHARED_DTYPES = {"bfloat16", *(np.dtype(code).name for code in "?bhiqBHIQefdFD")}
@@ -182,11 +183,18 @@ def _call(op: Op, args: Sequence[Any]) -> list[Any]:
     def with_values(results: Sequence[Any], values: Sequence[Any]) -> list[Any]:
         return replaced(results, places, filled([results[place] for place in places], values))
 
+    def flat(*inputs: Any) -> list[Any]:
+        return tensors_of(run(*inputs))
+
     def run_now() -> list[Any]:
         results = run(*on_host(op, arrays))
         tensors = tensors_of(results)
         results = with_values(results, [...] * len(tensors))  # so that one list holds them
-        return with_values(results, to_device(tensors))
+        values = to_device(tensors, mesh := mesh_of(arrays))
+        if mesh is not None:
+            pairs = zip(values, result_splits(flat, arrays, values), strict=True)
+            values = [resharded(value, split, mesh) for value, split in pairs]
+        return with_values(results, values)
 
     if not has_tracers and get_opaque_trace_state() == _UNTRANSFORMED:
         return run_now()
@@ -200,10 +208,11 @@ def _call(op: Op, args: Sequence[Any]) -> list[Any]:
     function = ArrayFunction(
         op.info.name,
         op,
-        lambda *inputs: tensors_of(run(*inputs)),
+        flat,
         [Shaped(each.shape, narrow(each.dtype)) for each in tensors_of(results)],
         may_compile=op.kernel.is_native and not has_effects(op.info),
     )
     # Only an input can hold a call in its loop; see jax_effects. `run` ignores this one.
     anchor = [np.False_] if has_effects(op.info) and not arrays else []
-    return with_values(results, bind(function, arrays + anchor))
+    splits = result_splits(flat, arrays, function.results)
+    return with_values(results, bind_split(function, arrays + anchor, splits))

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -23,11 +23,20 @@ from .._transforms.vmap_rules import NoVmap
 from .jax_callback import call_back
 from .jax_effects import await_earlier_effects, effects_of, partly_evaluate
 from .jax_functions import ArrayFunction, batched, pullback, tangent
+from .jax_meshes import Split, gathered, mesh_of, resharded, split_of
 from .jax_staging import compiled
 from .ownership import can_be_given_away
 
 _primitive = Primitive("opgen")
 _primitive.multiple_results = True
+
+
+def bind_split(
+    function: ArrayFunction, inputs: Sequence[Any], splits: Sequence[Split]
+) -> list[Any]:
+    """For inputs that may be split over a mesh. The results are split as `splits` says."""
+    results, mesh = bind(function, gathered(inputs)), mesh_of(inputs)
+    return [resharded(result, split, mesh) for result, split in zip(results, splits, strict=True)]
 
 
 def bind(function: ArrayFunction, inputs: Sequence[Any]) -> list[Any]:
@@ -48,39 +57,47 @@ def on_host(op: Op, values: Sequence[Any]) -> list[Any]:
     return [np.asarray(value, jax.typeof(value).dtype) for value in values]
 
 
-def to_device(results: list[Any]) -> list[Any]:
+def to_device(results: list[Any], mesh: Any) -> list[Any]:
     """JAX may take over the memory, so a result that more than this list holds is copied."""
+    place = None if mesh is None else jax.NamedSharding(mesh, jax.P())
     moved = []
     for index in range(len(results)):
         copy = None if can_be_given_away(results, index) else True
         dtype = jax.dtypes.canonicalize_dtype(as_dtype(results[index].dtype))
         with np.errstate(all="ignore"):
-            moved.append(jax.device_put(np.array(results[index], dtype, copy=copy)))
+            moved.append(jax.device_put(np.array(results[index], dtype, copy=copy), place))
     return moved
 
 
 def _run_now(*inputs: Any, function: ArrayFunction) -> list[Any]:
     """Outside jit nothing is compiled, and errors are the op's own."""
     arrays = on_host(function.op, inputs)
-    return to_device(function(*arrays))
+    return to_device(function(*arrays), mesh_of(inputs))
 
 
 def _abstract(*inputs: Any, function: ArrayFunction) -> tuple[list[Any], Any]:
     results = [jax.core.ShapedArray(each.shape, each.dtype) for each in function.results]
-    if inputs and not inputs[0].sharding.mesh.empty:
-        whole = inputs[0].sharding.update(spec=jax.P())
-        results = [each.update(sharding=whole, manual_axis_type=inputs[0].mat) for each in results]
+    if on_a_mesh := [each for each in inputs if not each.sharding.mesh.empty]:
+        model = on_a_mesh[0]
+        whole = model.sharding.update(spec=jax.P())
+        results = [each.update(sharding=whole, manual_axis_type=model.mat) for each in results]
     return results, effects_of(function)
 
 
+def _lowered(program: Callable[..., Any], context: Any, operands: Sequence[Any]) -> Any:
+    """Inside shard_map, JAX would not let the program mix what varies with what it makes itself."""
+    plain = [jax.core.ShapedArray(each.shape, each.dtype) for each in context.avals_in]
+    return mlir.lower_fun(program)(context.replace(avals_in=plain), *operands)
+
+
 def _lower_to_callback(context: Any, *operands: Any, function: ArrayFunction) -> Any:
-    return mlir.lower_fun(lambda *inputs: call_back(function, inputs))(context, *operands)
+    return _lowered(lambda *inputs: call_back(function, inputs), context, operands)
 
 
 def _lower_for_cpu(context: Any, *operands: Any, function: ArrayFunction) -> Any:
     with jax.enable_x64(True):  # between its inputs and results, an op works as it always does
         if program := compiled(function, context.avals_in):
-            return mlir.lower_fun(jaxpr_as_fun(program))(context, *operands)
+            return _lowered(jaxpr_as_fun(program), context, operands)
     return _lower_to_callback(context, *operands, function=function)
 
 
@@ -90,8 +107,9 @@ def _batch(inputs: Sequence[Any], axes: Sequence[int | None], *, function: Array
             f"{function.op.info.name}: vmap is not supported, as its spec says under `vmap`; "
             "use jax.lax.map, or give it a rule there"
         )
-    size = next(v.shape[axis] for v, axis in zip(inputs, axes, strict=True) if axis is not None)
-    results = bind(batched(function, axes, size), inputs)
+    mapped, axis = next(pair for pair in zip(inputs, axes, strict=True) if pair[1] is not None)
+    splits = [[split_of(mapped)[axis]]] * len(function.results)
+    results = bind_split(batched(function, axes, mapped.shape[axis]), inputs, splits)
     return results, [0] * len(results)
 
 

@@ -9,6 +9,7 @@ native kernel, called through XLA's FFI, or one of the ops behind NumPy's functi
 from __future__ import annotations
 
 import hashlib
+import pickle
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -57,8 +58,8 @@ def _in_jax(value: Any) -> Any:
     return jnp.broadcast_to(jnp.array(distinct), array.shape)
 
 
-def _planned_launch(call: Call) -> tuple[Launch, str]:
-    """With the text of the scalars that its kernel gets."""
+def _planned_launch(call: Call) -> tuple[Launch, bytes]:
+    """With the scalars that its kernel gets, pickled: their text would lose the sign of a NaN."""
     kernel = call.op.kernel
     if not isinstance(kernel, Formula | CythonBody):
         raise _NeedsPythonError
@@ -66,7 +67,7 @@ def _planned_launch(call: Call) -> tuple[Launch, str]:
         raise _NeedsPythonError
     scalars = _variant(kernel.variants, call).scalars
     with np.errstate(all="ignore"):
-        return launch, repr(scalars and scalars(*call.operands, *call.dims))
+        return launch, pickle.dumps(scalars and scalars(*call.operands, *call.dims))
 
 
 def _aliases(call: Call, plan: XlaPlan, spare: Mapping[int, Any]) -> dict[int, int]:
@@ -84,9 +85,9 @@ def _aliases(call: Call, plan: XlaPlan, spare: Mapping[int, Any]) -> dict[int, i
 
 
 def _run(
-    call: Call, plan: XlaPlan, scalars: str, given: Sequence[Any], spare: Mapping[int, Any]
+    call: Call, plan: XlaPlan, scalars: bytes, given: Sequence[Any], spare: Mapping[int, Any]
 ) -> list[Any]:
-    digest = hashlib.sha256(plan.content + scalars.encode()).hexdigest()[:32]
+    digest = hashlib.sha256(plan.content + scalars).hexdigest()[:32]
     kept = [jax.ShapeDtypeStruct(*output) for output in plan.outputs if output]
     run = jax.ffi.ffi_call(_TARGET, kept, input_output_aliases=_aliases(call, plan, spare))
     key = plan.register(f"{call.info.name}/{digest}")

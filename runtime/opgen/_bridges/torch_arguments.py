@@ -173,7 +173,7 @@ def _as_tensor(value: torch.SymFloat | torch.Tensor) -> torch.Tensor:
     """Arithmetic is the one way to make a tensor of a float that leaves it symbolic."""
     if isinstance(value, torch.Tensor):
         return value
-    return torch.ones((), dtype=torch.float64, device="cpu") * value
+    return torch.ones((), dtype=torch.float64, device="cpu") * value  # type: ignore[operator]
 
 
 def _is_traced(tensor: torch.Tensor) -> bool:

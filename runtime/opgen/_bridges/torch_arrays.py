@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
-from torch.utils.dlpack import to_dlpack
+from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from .._dtypes import DType, as_dtype, name_of
 from .ownership import can_be_given_away

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -46,10 +47,8 @@ def recorded(
         )
     if not in_func:
         return [*OpgenOp.apply(applied, results, *tensors)]
-    # `Function.apply` would go through all levels of torch.func, and this call is for one.
-    one_level: Any = super(torch.autograd.Function, OpgenOp)
     with private("torch._functorch.utils:enable_single_level_autograd_function")():
-        return [*one_level.apply(applied, results, *tensors)]
+        return [*_for_one_level().apply(applied, results, *tensors)]
 
 
 class OpgenOp(torch.autograd.Function):
@@ -99,3 +98,11 @@ class OpgenOp(torch.autograd.Function):
             seeds = [tangents[index] for index in moving]
             pushed = ctx.applied.derivative([*primals, *seeds], "jvp", moving, wanted)
         return tuple(map(dict(zip(wanted, pushed, strict=True)).get, range(len(ctx.floats))))
+
+
+@functools.cache
+def _for_one_level() -> Any:
+    """OpgenOp for one level of torch.func. An ordinary Function would go through them all."""
+    base = private("torch.autograd.function:_SingleLevelFunction")
+    rules = {name: vars(OpgenOp)[name] for name in ("forward", "backward", "jvp")}
+    return type(base)(OpgenOp.__name__, (base,), rules)

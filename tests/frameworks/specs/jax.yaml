@@ -23,6 +23,12 @@ blend:
   dtype_formats: [bfloat16, float32, float64]
   formula: y = a * erf(b) + a * a
 
+signed:
+  args: {x: tensor, s: float}
+  returns: {y: tensor}
+  dtype_formats: float64
+  formula: y = copysign(x, s)
+
 running:
   args:
     x: tensor[..., n]

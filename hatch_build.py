@@ -78,6 +78,8 @@ def _compile(toolchain: Toolchain, cache: Cache, binary: Path) -> None:
 
 
 class EngineHook(hook.OpgenHook):
+    other_binaries = (ENGINE,)
+
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         with reporting():
             compile_engine()

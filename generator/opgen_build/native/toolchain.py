@@ -10,12 +10,14 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..diagnostics import BuildError
 from ..files import content_hash
+from . import glibc
 from .settings import REFUSED_FLAGS
 
 INCLUDE = Path(__file__).parent / "include"
@@ -49,10 +51,11 @@ class Toolchain:
     target: str
     compile_flags: tuple[str, ...]
     link_flags: tuple[str, ...]
+    oldest_glibc: int | None
 
     @classmethod
     def find(cls) -> Toolchain:
-        """Honours CC, CFLAGS and LDFLAGS."""
+        """Honours CC, CFLAGS, LDFLAGS and OPGEN_GLIBC."""
         built_with = shlex.split(sysconfig.get_config_var("CC") or "cc")[0]
         command = _words("CC") or (built_with if shutil.which(built_with) else "cc",)
         try:
@@ -65,7 +68,10 @@ class Toolchain:
             ) from None
         programs = named_files([shutil.which(word) or word for word in command])
         identity = repr((version, target, programs, [os.environ.get(name) for name in _VARIABLES]))
-        return cls(command, identity, target, _words("CFLAGS"), _words("LDFLAGS"))
+        flags, floor = _words("CFLAGS"), glibc.wanted()
+        if floor is not None:
+            identity, flags = f"{identity} {floor}", (*flags, f"-DOG_OLDEST_GLIBC={floor}")
+        return cls(command, identity, target, flags, _words("LDFLAGS"), floor)
 
     @property
     def isas(self) -> dict[str, tuple[str, ...]]:
@@ -82,11 +88,47 @@ class Toolchain:
         return self.identity, words, named_files([*flags, *self.compile_flags])
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], output: Path) -> None:
+        self._link(objects, flags, output)
+        if (floor := self.oldest_glibc) is None or not self._too_new(output, floor):
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            self._link(self._for_older_glibc(objects, floor, Path(folder)), flags, output)
+        if names := self._too_new(output, floor):
+            raise BuildError(
+                f"OPGEN_GLIBC is 2.{floor}, but the binary needs {', '.join(names)}. Raise it, "
+                "or build on a system with that glibc"
+            )
+
+    def _too_new(self, binary: Path, floor: int) -> list[str]:
+        needs = glibc.needs(described(binary)).items()
+        return [f"{name} of glibc 2.{release}" for name, release in needs if release > floor]
+
+    def _for_older_glibc(self, objects: Sequence[Path], floor: int, folder: Path) -> list[Path]:
+        """Copies that call older versions of glibc's functions, which later releases keep."""
+        older: dict[str, str] = {}
+        for library in "libc.so.6", "libm.so.6":
+            path = run([*self.command, f"-print-file-name={library}"], "looking for glibc").strip()
+            older |= glibc.older_versions(described(Path(path)), floor)
+        copies = [folder / f"{index}.o" for index in range(len(objects))]
+        for source, copy in zip(objects, copies, strict=True):
+            called = run(["nm", "--undefined-only", "-P", str(source)], "listing an object's calls")
+            names = {line.split()[0] for line in called.splitlines()} & older.keys()
+            renames = [f"--redefine-sym={name}={older[name]}" for name in sorted(names)]
+            run(["objcopy", *renames, str(source), str(copy)], "choosing older glibc functions")
+        return copies
+
+    def _link(self, objects: Sequence[Path], flags: Sequence[str], output: Path) -> None:
         kind = (
             ["-bundle", "-undefined", "dynamic_lookup"] if sys.platform == "darwin" else ["-shared"]
         )
         inputs = [*map(str, objects), *flags, *self.link_flags, "-lm", "-pthread"]
         run([*self.command, *kind, *inputs, "-o", str(output)], "linking")
+
+
+def described(binary: Path) -> str:
+    """An ELF file's dynamic symbols, their versions, and the libraries that it needs."""
+    command = ["readelf", "--wide", "--dyn-syms", "--version-info", "--dynamic", str(binary)]
+    return run(command, f"reading {binary.name} with readelf")
 
 
 def _words(variable: str) -> tuple[str, ...]:

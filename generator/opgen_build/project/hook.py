@@ -17,12 +17,14 @@ from ..diagnostics import BuildError
 from ..manifest import BINARIES
 from ..native.toolchain import EXTENSION_SUFFIX
 from ..output import CACHE, Destination
+from .tags import wheel_tag
 
 _SELECTIONS = ("include", "only-include", "packages")
 
 
 class OpgenHook(BuildHookInterface[Any]):
     PLUGIN_NAME = "opgen"
+    other_binaries: tuple[Path, ...] = ()  # in the wheel, beside the package's
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._held = contextlib.ExitStack()
@@ -59,13 +61,19 @@ class OpgenHook(BuildHookInterface[Any]):
             # This table takes the place of all other forced files, the project's own too.
             forced = {**self.build_config.force_include, str(link): link.name}
             build_data["force_include_editable"].update(forced)
-        elif any(name.endswith(EXTENSION_SUFFIX) for name in files):
-            build_data.update(pure_python=False, infer_tag=True)
+        elif binaries := [place.folder / name for name in files if name.endswith(EXTENSION_SUFFIX)]:
+            own_tag = self.build_config.builder.get_best_matching_tag
+            tag = wheel_tag(own_tag, [*binaries, *self.other_binaries], self._warn)
+            build_data["pure_python"] = False
+            build_data.setdefault("tag", tag)  # an earlier hook of the project may have chosen one
             for folder in config.c.library_dirs:
-                self.app.display_warning(
-                    f"opgen: warning: the wheel looks for libraries in {folder.resolve()}; "
+                self._warn(
+                    f"the wheel looks for libraries in {folder.resolve()}; "
                     "bundle them with auditwheel or delocate before it goes to another machine"
                 )
+
+    def _warn(self, message: str) -> None:
+        self.app.display_warning(f"opgen: warning: {message}")
 
     def _selected(self, key: str) -> list[str]:
         for_all_targets = self.build_config.build_config.get(key, [])

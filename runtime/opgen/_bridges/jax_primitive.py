@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -84,20 +84,16 @@ def _abstract(*inputs: Any, function: ArrayFunction) -> tuple[list[Any], Any]:
     return results, effects_of(function)
 
 
-def _lowered(program: Callable[..., Any], context: Any, operands: Sequence[Any]) -> Any:
-    """Inside shard_map, JAX would not let the program mix what varies with what it makes itself."""
-    plain = [jax.core.ShapedArray(each.shape, each.dtype) for each in context.avals_in]
-    return mlir.lower_fun(program)(context.replace(avals_in=plain), *operands)
-
-
 def _lower_to_callback(context: Any, *operands: Any, function: ArrayFunction) -> Any:
-    return _lowered(lambda *inputs: call_back(function, inputs), context, operands)
+    return mlir.lower_fun(lambda *inputs: call_back(function, inputs))(context, *operands)
 
 
 def _lower_for_cpu(context: Any, *operands: Any, function: ArrayFunction) -> Any:
     with jax.enable_x64(True):  # between its inputs and results, an op works as it always does
         if program := compiled(function, context.avals_in):
-            return _lowered(jaxpr_as_fun(program), context, operands)
+            # It was traced for plain arrays. In shard_map, the inputs' types say more than that.
+            plain = context.replace(avals_in=program.in_avals)
+            return mlir.lower_fun(jaxpr_as_fun(program))(plain, *operands)
     return _lower_to_callback(context, *operands, function=function)
 
 

@@ -12,10 +12,13 @@
 #define OG_LIBM2(name, f) \
     OG_OUTLINE og_##name og_##f(og_##name a, og_##name b) { return OG_LANEWISE(name, f(a[j], b[j])); }
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(OG_NO_LIBMVEC)
-#define OG_GLIBC __GLIBC_MINOR__
-#else
+/* The glibc whose vector functions may be called. OPGEN_GLIBC sets OG_OLDEST_GLIBC. */
+#if !defined(__x86_64__) || !defined(__GLIBC__) || defined(OG_NO_LIBMVEC)
 #define OG_GLIBC 0
+#elif defined(OG_OLDEST_GLIBC) && OG_OLDEST_GLIBC < __GLIBC_MINOR__
+#define OG_GLIBC OG_OLDEST_GLIBC
+#else
+#define OG_GLIBC __GLIBC_MINOR__
 #endif
 
 /* The vector ABI names a function by its register size and its number of lanes. */

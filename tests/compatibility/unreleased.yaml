@@ -1,2 +1,2 @@
 # What was added since the last release, by scripts/record-compatibility additions.
-{}
+environment variables: [OPGEN_GLIBC]

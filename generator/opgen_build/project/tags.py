@@ -27,7 +27,7 @@ def wheel_tag(
         tag = for_this_machine()
     finally:
         if architectures is not None:
-            os.environ["ARCHFLAGS"] = architectures
+            os.environ.update(ARCHFLAGS=architectures)
     if architectures and sys.platform == "darwin":
         warn(f"ARCHFLAGS is ignored, and the wheel is for {tag}")
     python, _, platform = tag.rpartition("-")

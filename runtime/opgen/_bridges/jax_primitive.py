@@ -103,7 +103,7 @@ def _batch(inputs: Sequence[Any], axes: Sequence[int | None], *, function: Array
             f"{function.op.info.name}: vmap is not supported, as its spec says under `vmap`; "
             "use jax.lax.map, or give it a rule there"
         )
-    mapped, axis = next(pair for pair in zip(inputs, axes, strict=True) if pair[1] is not None)
+    mapped, axis = next((v, at) for v, at in zip(inputs, axes, strict=True) if at is not None)
     splits = [[split_of(mapped)[axis]]] * len(function.results)
     results = bind_split(batched(function, axes, mapped.shape[axis]), inputs, splits)
     return results, [0] * len(results)

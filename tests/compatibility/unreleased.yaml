@@ -1,7 +1,7 @@
 # What was added since the last release, by scripts/record-compatibility additions.
 opgen:
   get_num_threads: ()
-environment variables: [OMP_NUM_THREADS]
+environment variables: [OMP_NUM_THREADS, OPGEN_GLIBC]
 spec keys:
   op: [boundscheck]
 spec language:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_masked, is_weak
+from .._arguments import is_masked, unsupported_dtype, is_weak
 from .._call import Call
 from .._dims import Dim, TraceError, differ
 from .._dtypes import as_dtype, is_numeric
@@ -171,6 +171,8 @@ def _batch_first(value: Any, axis: Any, name: Callable[[int], str], position: in
         raise TypeError(
             f"vmap: {name(position)} is a masked array; fill it with .filled(value) first"
         )
+    if not (converted or is_numeric(array.dtype)):
+        raise ValueError(*unsupported_dtype(f"vmap: {name(position)}", array.dtype).args)
     if not is_numeric(array.dtype) or (converted and np.isscalar(value)):
         raise ValueError(
             f"vmap: cannot map over {name(position)}, which is {value!r} and not an array. If it "

@@ -202,8 +202,8 @@ def planted(builder):
         ("not_elementwise", "vmap", "a loop gives"),
         ("changes_its_input", "inputs kept", "changes 'x'"),
         ("assumes_contiguous", "strided", "a contiguous one"),
-        ("out_of_bounds", "call", "Out of bounds"),
-        ("out_of_bounds_if_empty", "empty", "Out of bounds"),
+        ("out_of_bounds", "call", "is out of bounds"),
+        ("out_of_bounds_if_empty", "empty", "is out of bounds"),
         ("wrong_kernel", "kernel", "the NumPy kernel gives"),
     ],
 )

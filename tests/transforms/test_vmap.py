@@ -164,4 +164,4 @@ def test_a_body_may_index_an_unmapped_table(mine):
 
 def test_an_array_of_times_is_refused_for_its_dtype():
     with pytest.raises(ValueError, match=r"must be an array of numbers, and its dtype datetime64"):
-        opgen.vmap(lambda x: x)(np.zeros(2, "M8[s]"))
+        vmap(lambda x: x)(np.zeros(2, "M8[s]"))

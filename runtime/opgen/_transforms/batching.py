@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_masked, unsupported_dtype, is_weak
+from .._arguments import is_masked, is_weak, unsupported_dtype
 from .._call import Call
 from .._dims import Dim, TraceError, differ
 from .._dtypes import as_dtype, is_numeric

@@ -15,7 +15,7 @@ import numpy as np
 
 import opgen
 import opgen_ops
-from opgen._bridges import jax_primitive
+from opgen._bridges.jax import primitive as jax_primitive
 
 SHAPES = ((1, 8), (64, 1024), (4096, 1024))
 ROUNDS = 9

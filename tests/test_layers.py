@@ -3,38 +3,48 @@
 import ast
 import graphlib
 import importlib.util
+import re
+from collections import Counter, defaultdict
 
 import pytest
 
 from support import ROOT
 
-GENERATOR_LAYERS = [
-    {"", "_loaded", "limits", "diagnostics", "files", "python_text"},
-    {"spec"},
-    {"formula", "cython_body"},
-    {"analysis"},
-    {"render"},
-    {"native"},
-    {"config", "fingerprint", "manifest", "output", "receipt", "build"},
-    {"console", "loading", "project", "tools", "cli", "__main__"},
-]
+# For each folder, its parts from the bottom up. A part imports only its own layer and those below.
+LAYERS = {
+    "opgen_build": [
+        {"", "_loaded", "limits", "diagnostics", "files", "python_text"},
+        {"spec"},
+        {"formula", "cython_body"},
+        {"analysis"},
+        {"render"},
+        {"native"},
+        {"config", "fingerprint", "manifest", "output", "receipt", "build"},
+        {"console", "loading", "project", "tools", "cli", "__main__"},
+    ],
+    "opgen": [
+        {"_engine", "_pinning"},
+        {"_core"},
+        {"_calls"},
+        {"_kernels"},
+        {"_numpy"},
+        {"_transforms"},
+        {"_control"},
+        {"_bridges"},
+        {"_verify"},
+        {"_bench"},
+        {"", "_abi1", "testing"},
+    ],
+}
+HOMES = {"opgen_build": "generator", "opgen": "runtime"}
+MOST_MODULES = 18
 ENGINE = "opgen._engine"
 BUILD_TOOLS = {"yaml", "jinja2", "click", "Cython"}
 FRAMEWORKS = {"torch", "jax", "jaxlib", "pandas", "polars", "xarray", "dask"}
 
 
-def statements(node, deferred):
-    """The imports below `node`. Deferred ones are in a function, or only for type checkers."""
-    for child in ast.iter_child_nodes(node):
-        is_typing = isinstance(child, ast.If) and ast.unparse(child.test) == "TYPE_CHECKING"
-        if isinstance(child, ast.Import | ast.ImportFrom):
-            yield child
-        elif deferred or not (is_typing or isinstance(child, ast.FunctionDef)):
-            yield from statements(child, deferred)
-
-
-def imports(folder, package, deferred=True):
-    """For each module, the modules that it imports."""
+def imports(folder, package):
+    """For each module, the modules that it imports, also in functions and for types."""
     root = ROOT / folder
     paths = {
         ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): path
@@ -44,7 +54,9 @@ def imports(folder, package, deferred=True):
     found = {}
     for module, path in paths.items():
         parent, found[module] = ".".join(path.parent.relative_to(root).parts), set()
-        for node in statements(ast.parse(path.read_bytes()), deferred):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
             names = [alias.name for alias in node.names]
             if isinstance(node, ast.ImportFrom):
                 base = importlib.util.resolve_name("." * node.level + (node.module or ""), parent)
@@ -62,19 +74,36 @@ def uses(graph, packages):
     return {(a, b) for a, targets in graph.items() for b in targets if part(b, 0) in packages}
 
 
-def test_the_generator_imports_only_earlier_layers():
-    level = {name: index for index, layer in enumerate(GENERATOR_LAYERS) for name in layer}
-    pairs = uses(imports("generator", "opgen_build"), {"opgen_build"})
-    upward = {(a, b) for a, b in pairs if level[part(b, 1)] > level[part(a, 1)]}
-    assert upward == {("opgen_build", "opgen_build.loading")}  # `load`, when it is called
+@pytest.mark.parametrize("folder", LAYERS)
+def test_a_layer_imports_only_those_below(folder):
+    level = {name: index for index, layer in enumerate(LAYERS[folder]) for name in layer}
+    package, depth = part(folder, 0), folder.count(".") + 1
+    pairs = uses(imports(HOMES[package], package), {package})
+    inside = {pair for pair in pairs if all(f"{end}.".startswith(f"{folder}.") for end in pair)}
+    assert {part(end, depth) for pair in inside for end in pair} >= level.keys() - {"", "__main__"}
+    upward = {(a, b) for a, b in inside if level[part(b, depth)] > level[part(a, depth)]}
+    assert upward <= {("opgen_build", "opgen_build.loading")}  # `load`, when it is called
 
 
-@pytest.mark.parametrize(
-    ("folder", "package"), [("generator", "opgen_build"), ("runtime", "opgen")]
-)
-def test_no_modules_import_each_other(folder, package):
-    graph = imports(folder, package, deferred=False)
+@pytest.mark.parametrize("package", HOMES)
+def test_no_modules_import_each_other(package):
+    graph = imports(HOMES[package], package)
+    graph[package] -= {"opgen_build.loading"}
     assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(graph)
+
+
+def test_no_files_of_the_engine_include_each_other():
+    graph = defaultdict(set)
+    for path in ROOT.glob("runtime/engine/*.[ch]"):
+        graph[path.stem] |= set(re.findall(r'#include "(\w+)\.h"', path.read_text())) - {path.stem}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index("transfer") < order.index("engine") < order.index("summing")
+
+
+def test_no_folder_has_too_many_modules():
+    sources = (path for home in HOMES.values() for path in (ROOT / home).rglob("*.py"))
+    sizes = Counter(path.parent for path in sources)
+    assert max(sizes.values()) <= MOST_MODULES, sizes.most_common(3)
 
 
 def test_the_generator_imports_nothing_that_it_builds():
@@ -92,7 +121,7 @@ def test_one_table_of_the_runtime_names_the_library():
         for node in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(node, ast.Constant) and str(node.value).startswith("opgen_ops")
     }
-    assert naming == {"_numpy_ops.py"}
+    assert naming == {"numpy_ops.py"}
     assert not uses(imports("runtime", "opgen"), {"opgen_ops"})
 
 

@@ -2,36 +2,7 @@
 #ifndef OPGEN_ENGINE_H
 #define OPGEN_ENGINE_H
 
-#include "convert.h"
-#include "watch.h"
-
-#define OG_MAX_LOOP 64 /* NumPy's limit on dimensions */
-#define OG_MAX_CORE 8
-
-typedef struct {
-    char *data; /* NULL for a result that nobody wants */
-    int type, swapped, aligned;
-    int declared; /* its type in the dtype row; values are rounded to it on their way */
-    int summed;   /* a result that lacks loop dimensions; see summing.h */
-    int core_ndim;
-    ptrdiff_t core_shape[OG_MAX_CORE], core_stride[OG_MAX_CORE];
-    ptrdiff_t stride[OG_MAX_LOOP]; /* 0 along a broadcast dimension */
-} og_operand;
-
-typedef struct {
-    const og_kernel *kernel;
-    const og_scalar *scalars;
-    og_watch *watch;
-    int operand_count;
-    og_operand *operands;
-    const ptrdiff_t *work_sizes; /* elements in each scratch array of a cython body */
-    ptrdiff_t length;            /* of a formula's core dimension; 1 if it has none */
-    ptrdiff_t whole;             /* elements in the call that this is a part of, or 0 */
-    int threads, ndim;
-    ptrdiff_t shape[OG_MAX_LOOP];
-} og_call;
-
-#define OG_OUT_OF_MEMORY ((const char *)2)
+#include "call.h"
 
 /* Reorders the call's loop dimensions. Its watch gets the outcome, which may also be
  * OG_OUT_OF_MEMORY. */

@@ -2,7 +2,7 @@
 #ifndef OPGEN_LAYOUT_H
 #define OPGEN_LAYOUT_H
 
-#include "engine.h"
+#include "call.h"
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

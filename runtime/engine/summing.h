@@ -3,12 +3,9 @@
 #ifndef OPGEN_SUMMING_H
 #define OPGEN_SUMMING_H
 
-#include "engine.h"
+#include "call.h"
 
 /* Like og_execute, for a call with `summed` operands. Those are dense arrays of floats. */
 void og_execute_summing(og_call *call);
-
-/* Adds float32 or float64 values to float64 sums, whose stride may be 0. */
-void og_accumulate(og_run sums, og_run values, ptrdiff_t count);
 
 #endif

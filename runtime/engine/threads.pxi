@@ -1,4 +1,4 @@
-# How many threads a call may use. _threads.py makes the decision.
+# How many threads a call may use. _kernels/threads.py makes the decision.
 
 cdef extern from "pool.h":
     """

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "summing.h"
+#include "accumulate.h"
 #include "transpose.h"
 
 /* Runs that lie `step` bytes apart. In a buffer, each run is contiguous. */

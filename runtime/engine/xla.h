@@ -2,7 +2,7 @@
 #ifndef OPGEN_XLA_H
 #define OPGEN_XLA_H
 
-#include "engine.h"
+#include "call.h"
 
 /* The buffer behind an operand. Its index counts XLA's inputs and then its outputs. */
 typedef struct {

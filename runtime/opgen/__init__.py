@@ -1,12 +1,12 @@
 """The runtime of generated operators: primitives and transforms."""
 
 from ._bridges import to_jax, to_torch
+from ._bridges.dask.shard import shard
+from ._calls.primitive import Primitive
 from ._control.flow import cond, fori_loop, scan, while_loop
-from ._morph import Morph
-from ._primitive import Primitive
-from ._shard import shard
-from ._tensor_spec import TensorSpec
-from ._threads import get_num_threads, set_num_threads
+from ._control.morph import Morph
+from ._core.tensor_spec import TensorSpec
+from ._kernels.threads import get_num_threads, set_num_threads
 from ._transforms.batching import vmap
 from ._transforms.forward import jvp
 from ._transforms.inference import infer

@@ -15,16 +15,17 @@ from typing import Any, no_type_check
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._call import Inferred, Result, require
-from ._dims import broadcast_shapes
-from ._dtypes import as_dtype
+from ._calls.call import require
+from ._calls.op import Op, function_of
+from ._calls.primitive import Primitive
+from ._core.dims import broadcast_shapes
+from ._core.dtypes import as_dtype
+from ._core.info import REQUIRED, Arg, OpInfo, Return
+from ._core.op_parts import Inferred, Result
 from ._engine import erf, erfc, expit
-from ._info import REQUIRED, Arg, OpInfo, Return
-from ._kernels import Declaration, NumpyBody
-from ._native_kernels import CythonBody, Formula, NativeKernels, Variant, whole
-from ._op import Op, function_of
+from ._kernels.native import CythonBody, Formula, NativeKernels, Variant, whole
+from ._kernels.python import Declaration, NumpyBody
 from ._pinning import pin
-from ._primitive import Primitive
 from ._transforms.formula_grad import FormulaGrad, traced_as
 from ._transforms.grad_rules import NoGrad, TracedGrad, WrittenGrad
 from ._transforms.reverse import stop_gradient

@@ -9,7 +9,7 @@ import opgen
 import support
 from calls.arrays import FLOATS, INTEGERS, REALS, WRITABLE, assert_same
 from calls.conftest import SPECS
-from opgen._native_kernels import checking_bounds
+from opgen._kernels.native import checking_bounds
 from opgen_build.native.toolchain import Toolchain
 
 HEADER = "double sum_of(const double *values, long count);\ndouble from_library(double);\n"

@@ -12,7 +12,7 @@ import threadpoolctl
 
 import opgen
 from calls.conftest import SPECS
-from opgen._processors import cgroup_quotas
+from opgen._kernels.processors import cgroup_quotas
 from support import python_with, run_with
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

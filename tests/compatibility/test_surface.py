@@ -9,7 +9,8 @@ from click.testing import CliRunner
 import opgen
 import opgen_build
 from compatibility import changes, frozen, record, surface
-from opgen import _abi1, _native_kernels
+from opgen import _abi1
+from opgen._kernels import native as _native_kernels
 from opgen_build.render.python_files import RUNTIME_REVISION
 from support import ROOT
 

@@ -12,7 +12,7 @@ import torch
 
 import opgen
 import opgen_ops
-from opgen._transforms.labels import has_effects
+from opgen._core.labels import has_effects
 from opgen._verify.cases import dtype_rows, example_templates
 from opgen._verify.report import Report
 from opgen._verify.runner import _Run, subjects_of

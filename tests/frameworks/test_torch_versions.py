@@ -13,7 +13,7 @@ from torch.testing import assert_close
 import opgen
 import opgen_ops
 from frameworks.torch_kit import compiled, draw, own_rms_norm
-from opgen._bridges import torch_versions
+from opgen._bridges.torch import versions as torch_versions
 from support import ROOT
 
 EFFECTFUL = """

@@ -9,7 +9,7 @@ import pytest
 import opgen
 import opgen_ops
 from opgen import TensorSpec, infer
-from opgen._dims import Dim
+from opgen._core.dims import Dim
 
 
 def f32(*shape):

@@ -7,8 +7,8 @@ import pytest
 import scipy.special
 
 from opgen import jvp, vjp
+from opgen._core.numpy_ops import UFUNCS
 from opgen._numpy.registry import FUNCTIONS as TRACED
-from opgen._numpy_ops import UFUNCS
 from opgen_build.formula.functions import FUNCTIONS, REDUCTIONS
 
 POINTS = [0.0, -0.0, 1, -1, 2, -2, 3, 0.5, -0.5, 2.5, np.inf, -np.inf, np.nan, 1e-200, 1e200, -800]

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import DType, is_float
-from .._info import core_of, is_several, loops
-from .._trace import each_tensor
-from .._transforms.trees import leaves
+from .._core.dtypes import DType, is_float
+from .._core.info import core_of, is_several, loops
+from .._core.trace import each_tensor
+from .._core.trees import leaves
 from .._verify.cases import DOMAINS, Case, Drawer, RandomTensor, example_templates, generator_for
 from .._verify.compare import is_array
 from .._verify.ranges import EmptyRangeError

@@ -6,16 +6,18 @@ import importlib
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from .._dtypes import DType, is_float
+from .._calls.op import Op
+from .._core.dtypes import DType, is_float
+from .._core.info import is_tensor
+from .._core.labels import draws_random
+from .._core.op_parts import Computes
 from .._engine import get_threads
-from .._info import is_tensor
-from .._kernels import Kernel
-from .._native_kernels import CythonBody, Formula
-from .._op import Op
-from .._transforms.labels import draws_random
+from .._kernels.native import CythonBody, Formula
+from .._kernels.python import Kernel
 from .._verify.cases import Case, dtype_rows
 from .._verify.compare import agree
 from .._verify.failures import source_of
@@ -32,7 +34,7 @@ _LARGEST_RESULT = 2**26  # elements
 Row = tuple[DType | None, ...]
 
 
-def _numpy_kernel(kernel: Kernel) -> Kernel | str:
+def _numpy_kernel(kernel: Computes[Any]) -> Kernel | str:
     """What a --no-native build would run, or why there is no such other form."""
     if isinstance(kernel, CythonBody):
         return kernel.reference or "it has no numpy body beside its cython one"

@@ -8,7 +8,7 @@ import statistics
 import timeit
 from collections.abc import Sequence
 
-from .._op import Op
+from .._calls.op import Op
 from .._verify.cases import Case
 
 _SAMPLE_SECONDS = 0.002

@@ -10,14 +10,14 @@ from typing import Any
 
 def to_torch(op: Callable[..., Any]) -> Callable[..., Any]:
     """The op, or primitive instance, as a registered PyTorch op on CPU tensors."""
-    _part("torch", "torch_versions").require_supported()  # an older one would fail to import more
-    function: Callable[..., Any] = _part("torch", "for_torch").bridge(op)
+    _part("torch", "versions").require_supported()  # an older one would fail to import more
+    function: Callable[..., Any] = _part("torch", "bridge").bridge(op)
     return function
 
 
 def to_jax(op: Callable[..., Any]) -> Callable[..., Any]:
     """The op, or primitive instance, as a function that JAX can trace and transform."""
-    function: Callable[..., Any] = _part("jax", "for_jax").bridge(op)
+    function: Callable[..., Any] = _part("jax", "bridge").bridge(op)
     return function
 
 
@@ -27,4 +27,4 @@ def _part(library: str, name: str) -> ModuleType:
     except ModuleNotFoundError as error:
         error.add_note(f"opgen.to_{library} needs {library}, which opgen does not install")
         raise
-    return importlib.import_module(f"{__name__}.{name}")
+    return importlib.import_module(f"{__name__}.{library}.{name}")

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from .._calls.op import Op
+from .._core.info import Arg, is_several, is_tensor, loops
+from .._core.trace import tensors_in, with_tensors
 from .._engine import packed
-from .._info import Arg, is_several, is_tensor, loops
-from .._trace import tensors_in, with_tensors
 from .ownership import is_new
-
-if TYPE_CHECKING:
-    from .._op import Op
 
 
 def flat_tensors(op: Op, args: Sequence[Any]) -> list[Any]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import as_dtype
-from .._foreign import library_of
+from .._core.dtypes import as_dtype
+from .._core.foreign import library_of
 
 
 def refuse_tracked(tensor: Any, what: str) -> None:

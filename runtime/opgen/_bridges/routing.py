@@ -7,16 +7,14 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._arguments import canonical, readable
-from .._foreign import FRAMEWORKS, bridge, described, library_of, refusal, refuse_gradients
-from .._info import Arg, is_several, is_tensor
-from .._trace import innermost, tensors_in
+from .._calls.arguments import canonical, readable
+from .._calls.op import Op
+from .._core.foreign import FRAMEWORKS, bridge, described, library_of, refusal, refuse_gradients
+from .._core.info import Arg, is_several, is_tensor
+from .._core.trace import innermost, tensors_in
 from .bound import BoundOp, flat_tensors, why_not_by_slices
-
-if TYPE_CHECKING:
-    from .._op import Op
 
 # How an override fails that knows only NumPy's ufuncs, and looks for one's members or table entry.
 _WANTS_A_REAL_UFUNC = AttributeError, KeyError, NotImplementedError
@@ -101,9 +99,9 @@ def _came_from_the_op(error: Exception) -> bool:
 def _offer(wrapper: Any, bound: BoundOp, tensors: Sequence[Any]) -> Any:
     library = library_of(wrapper)
     if library == "dask":  # its own method finds dtypes by running the op on made-up data
-        return bridge("for_dask").apply(bound, tensors)
+        return bridge("dask.chunks").apply(bound, tensors)
     if library in ("pandas", "polars"):
-        return bridge(f"for_{library}").apply(wrapper, bound, tensors)
+        return bridge(library).apply(wrapper, bound, tensors)
     return type(wrapper).__array_ufunc__(wrapper, bound, "__call__", *tensors)
 
 
@@ -112,4 +110,4 @@ def _with_cores(bound: BoundOp, tensors: Sequence[Any]) -> Any:
     for position, library in enumerate(libraries):
         if library in ("pandas", "polars", "other"):
             raise refusal(bound.label(position), tensors[position], "but the op is not elementwise")
-    return bridge("for_xarray" if "xarray" in libraries else "for_dask").apply(bound, tensors)
+    return bridge("xarray" if "xarray" in libraries else "dask.chunks").apply(bound, tensors)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import shown
-from .._op import Op
-from .._primitive import Primitive
+from .._calls.arguments import shown
+from .._calls.op import Op
+from .._calls.primitive import Primitive
 
 
 class Source:

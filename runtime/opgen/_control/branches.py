@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call
-from .._dims import TraceError
+from .._calls.call import Call
+from .._core.dims import TraceError
+from .._core.labels import only_picks, watches_cotangents
+from .._core.numpy_ops import ops
+from .._core.trace import Trace, Traced, branch, layers, tensors_in, with_tensors
 from .._numpy.tracer import weak_like
-from .._numpy_ops import ops
-from .._trace import Trace, Traced, branch, layers, tensors_in, with_tensors
 from .._transforms.aliases import link_op_results
-from .._transforms.labels import only_picks, watches_cotangents
 
 
 def _levels(value: Any) -> list[int]:

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_masked, is_weak, shown
-from .._dims import differ
-from .._dtypes import as_dtype, is_numeric
-from .._foreign import as_plain
+from .._calls.arguments import is_masked, is_weak, shown
+from .._calls.operands import cast
+from .._core.dims import differ
+from .._core.dtypes import as_dtype, is_numeric
+from .._core.foreign import as_plain
+from .._core.numpy_ops import ops
+from .._core.tensor_spec import shaped, sizes_of
+from .._core.trace import TENSORS, Traced
+from .._core.trees import filled, leaves, matched, tree_map
 from .._numpy import registry
-from .._numpy_ops import ops
-from .._operands import cast
-from .._tensor_spec import shaped, sizes_of
-from .._trace import TENSORS, Traced
 from .._transforms.snapshots import snapshot
-from .._transforms.trees import filled, leaves, matched, tree_map
 
 
 def tensor(value: Any, what: str) -> Any:

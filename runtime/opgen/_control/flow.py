@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_masked, is_weak, shown
-from .._dims import Dim, TraceError, UnknownNumber, differ
-from .._dtypes import is_numeric
-from .._memory import Memory, release, writes_held_back
+from .._calls.arguments import is_masked, is_weak, shown
+from .._core.dims import Dim, TraceError, UnknownNumber, differ
+from .._core.dtypes import is_numeric
+from .._core.memory import Memory, release, writes_held_back
+from .._core.numpy_ops import ops
+from .._core.tensor_spec import Shaped, shaped, sizes_of
+from .._core.trace import Traced, ambient, innermost, is_mapped, of_all_items
+from .._core.trees import filled, leaves, tree_map
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import weak_like
-from .._numpy_ops import ops
-from .._tensor_spec import Shaped, shaped, sizes_of
-from .._trace import Traced, ambient, innermost, is_mapped, of_all_items
 from .._transforms.aliases import may_be_one_of
 from .._transforms.bodies import is_untraceable
 from .._transforms.differentiation import zeros_like
 from .._transforms.inference import abstractly, unknown
-from .._transforms.trees import filled, leaves, tree_map
 from . import carried
 from .branches import Branch, chosen
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_weak
-from .._dims import TraceError
-from .._dtypes import DType, as_dtype, is_float, name_of, promote
-from .._numpy_ops import UFUNCS, ops
-from .._operands import cast
-from .._trace import Traced, as_array, unchecked
+from .._calls.arguments import is_weak
+from .._calls.operands import cast
+from .._core.dims import TraceError
+from .._core.dtypes import DType, as_dtype, is_float, name_of, promote
+from .._core.numpy_ops import UFUNCS, ops
+from .._core.trace import Traced, as_array, unchecked
 from .registry import FUNCTIONS, implements, tensor
 
 # The functions that a ufunc's methods amount to.

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .._dims import broadcast_shapes, differ
-from .._dtypes import as_dtype
-from .._numpy_ops import ops
-from .._operands import cast
-from .._trace import Traced, as_scalar
+from .._calls.operands import cast
+from .._core.dims import broadcast_shapes, differ
+from .._core.dtypes import as_dtype
+from .._core.numpy_ops import ops
+from .._core.trace import Traced, as_scalar
 from .arithmetic import common_dtype, loop_operands, promoted
 from .indexing import diagonal
 from .layout import broadcast_to, moveaxis, ravel, reshape, transpose

@@ -1,4 +1,4 @@
-"""`a += b` and its relatives on a traced array. `_memory.py` says how they are followed."""
+"""`a += b` and its relatives on a traced array. `_core/memory.py` says how they are followed."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._dims import TraceError, differ
-from .._dtypes import casts_within_kind
-from .._memory import Region
-from .._operands import cast
-from .._tensor_spec import sizes_of
-from .._trace import Traced, ambient, as_array, of_all_items
+from .._calls.operands import cast
+from .._core.dims import TraceError, differ
+from .._core.dtypes import casts_within_kind
+from .._core.memory import Region
+from .._core.tensor_spec import sizes_of
+from .._core.trace import Traced, ambient, as_array, of_all_items
 
 
 def updated(target: Traced, result: Any, name: str) -> Any:

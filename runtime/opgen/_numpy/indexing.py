@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dims import Dim, TraceError, differ
-from .._numpy_ops import ops
-from .._operands import cast
-from .._trace import Traced, as_scalar, unchecked
+from .._calls.operands import cast
+from .._core.dims import Dim, TraceError, differ
+from .._core.numpy_ops import ops
+from .._core.trace import Traced, as_scalar, unchecked
 from .arithmetic import where
 from .layout import along, broadcast_to, concatenate, moveaxis, ravel, reshape
 from .registry import FUNCTIONS, axis_of, implements, lacks_rank, rearranges, tensor, with_axis

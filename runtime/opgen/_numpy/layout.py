@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .._dims import Dim, TraceError, broadcast_shapes, differ, has_unknown
-from .._dtypes import as_dtype
-from .._numpy_ops import ops
-from .._operands import cast
-from .._trace import as_scalar, unchecked
+from .._calls.operands import cast
+from .._core.dims import Dim, TraceError, broadcast_shapes, differ, has_unknown
+from .._core.dtypes import as_dtype
+from .._core.numpy_ops import ops
+from .._core.trace import as_scalar, unchecked
 from .arithmetic import promoted
 from .registry import FUNCTIONS, axes_of, axis_of, implements, lacks_rank, rearranges, tensor
 

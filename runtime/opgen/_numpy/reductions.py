@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._dims import TraceError, UnknownNumber, differ
-from .._dtypes import DType, as_dtype, is_float
-from .._numpy_ops import ops
-from .._operands import cast
-from .._trace import ambient, as_scalar, for_any_item
+from .._calls.operands import cast
+from .._core.dims import TraceError, UnknownNumber, differ
+from .._core.dtypes import DType, as_dtype, is_float
+from .._core.numpy_ops import ops
+from .._core.trace import ambient, as_scalar, for_any_item
 from .arithmetic import common_dtype
 from .indexing import diagonal, take_along_axis
 from .layout import expand_dims, moveaxis, ravel, squeeze

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .._arguments import is_masked
-from .._dims import TraceError, UnknownNumber
-from .._foreign import as_plain
-from .._numpy_ops import ops
-from .._tensor_spec import sizes_of
-from .._trace import Traced
+from .._calls.arguments import is_masked
+from .._core.dims import TraceError, UnknownNumber
+from .._core.foreign import as_plain
+from .._core.numpy_ops import ops
+from .._core.tensor_spec import sizes_of
+from .._core.trace import Traced
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

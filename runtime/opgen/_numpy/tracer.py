@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._arguments import is_weak
-from .._dims import TraceError, UnknownNumber
-from .._dtypes import as_dtype
-from .._numpy_ops import ops
-from .._trace import Traced, as_array, for_any_item
+from .._calls.arguments import is_weak
+from .._core.dims import TraceError, UnknownNumber
+from .._core.dtypes import as_dtype
+from .._core.numpy_ops import ops
+from .._core.trace import Traced, as_array, for_any_item
 from .arithmetic import apply_ufunc
 from .in_place import updated
 from .indexing import getitem

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call
-from .._trace import Traced, each_tensor, of_all_items, tensors_in
+from .._calls.call import Call
+from .._core.trace import Traced, each_tensor, of_all_items, tensors_in
 
 
 def link_op_results(call: Call, args: Sequence[Any], results: Sequence[Any]) -> None:

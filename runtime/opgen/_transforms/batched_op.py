@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from .._call import Call, Inferred, Result
-from .._info import OpInfo
-from .._kernels import NumpyBody
-from .._numpy_ops import ops
-from .._op import Op
-from .._tensor_spec import Shaped
-from .._trace import each_tensor
+from .._calls.call import Call
+from .._calls.op import Op
+from .._core.info import OpInfo
+from .._core.numpy_ops import ops
+from .._core.op_parts import Batches, Inferred, Result
+from .._core.tensor_spec import Shaped
+from .._core.trace import each_tensor
+from .._kernels.python import NumpyBody
 from .batching import BatchTrace
 from .grad_rules import GradRule, NoGrad
 from .inference import abstractly
-
-if TYPE_CHECKING:
-    from .vmap_rules import OpaqueVmap, VmapRule
 
 
 def item_shapes(call: Call) -> Sequence[Any]:
@@ -28,15 +26,15 @@ def item_shapes(call: Call) -> Sequence[Any]:
 
 
 def batched_op(
-    item: Call, mapped: Sequence[bool], size: Any, rule: OpaqueVmap, nested: VmapRule
+    item: Call, mapped: Sequence[bool], size: Any, run: Callable[..., Any], nested: Batches[Call]
 ) -> Op:
-    """`nested` is the new op's own vmap rule."""
+    """`run` maps the item's op as a vmap rule would. `nested` is the new op's own vmap rule."""
 
     def body(*args: Any) -> list[Any]:
         def stacked(value: Any) -> Any:
             return ops.copy(ops.broadcast_to(value, (size, *value.shape)))
 
-        outputs = rule.run(item, args, mapped, size)
+        outputs = run(item, args, mapped, size)
         return [value if is_mapped else each_tensor(stacked, value) for value, is_mapped in outputs]
 
     item_results = functools.cache(lambda: item_shapes(item))

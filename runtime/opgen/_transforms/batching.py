@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_masked, is_weak, unsupported_dtype
-from .._call import Call
-from .._dims import Dim, TraceError, differ
-from .._dtypes import as_dtype, is_numeric
+from .._calls.arguments import is_masked, is_weak, unsupported_dtype
+from .._calls.call import Call
+from .._calls.operands import prepare, restore
+from .._core.dims import Dim, TraceError, differ
+from .._core.dtypes import as_dtype, is_numeric
+from .._core.foreign import as_plain, foreign_in, refuse_gradients
+from .._core.numpy_ops import ops
+from .._core.tensor_spec import sizes_of
+from .._core.trace import Trace, Traced, each_tensor, innermost, tensors_in
+from .._core.trees import filled, leaves, matched
 from .._engine import PlainView
-from .._foreign import as_plain, foreign_in, refuse_gradients
 from .._numpy.indexing import getitem, take
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
-from .._numpy_ops import ops
-from .._operands import prepare, restore
-from .._tensor_spec import sizes_of
-from .._trace import Trace, Traced, each_tensor, innermost, tensors_in
 from .aliases import link_op_results, link_transform_results
 from .transformed import result_of
-from .trees import filled, leaves, matched
 
 
 class Batched(Tracer):

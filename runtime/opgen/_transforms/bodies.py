@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from .._call import Call
-from .._dims import TraceError, UnknownSizeError
-from .._trace import innermost
+from .._calls.call import Call
+from .._core.dims import TraceError, UnknownSizeError
+from .._core.trace import innermost
 
 
 def is_untraceable(error: BaseException | None) -> bool:

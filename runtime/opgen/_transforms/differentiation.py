@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import is_masked, shown
-from .._call import Call
-from .._dims import Shape, TraceError, differ
-from .._dtypes import as_dtype, is_float, is_numeric
+from .._calls.arguments import is_masked, shown
+from .._calls.call import Call
+from .._calls.operands import cast, prepare, restore
+from .._core.dims import Shape, TraceError, differ
+from .._core.dtypes import as_dtype, is_float, is_numeric
+from .._core.foreign import as_plain
+from .._core.numpy_ops import ops
+from .._core.tensor_spec import sizes_of
+from .._core.trace import TENSORS, Trace, Traced, ambient, each_tensor, innermost
+from .._core.trees import leaves
 from .._engine import are_alike, broadcast_view, unshared
-from .._foreign import as_plain
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
-from .._numpy_ops import ops
-from .._operands import cast, prepare, restore
-from .._tensor_spec import sizes_of
-from .._trace import TENSORS, Trace, Traced, ambient, each_tensor, innermost
 from .aliases import link_op_results, read_only_views
 from .inference import placeholder
-from .trees import leaves
 
 
 class Differentiated(Tracer):

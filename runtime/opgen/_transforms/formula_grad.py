@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._call import Call
-from .._dtypes import as_dtype
+from .._calls.call import Call
+from .._calls.op import Op
+from .._calls.operands import cast
+from .._core.dtypes import as_dtype
+from .._core.info import OpInfo, core_of, is_several
+from .._core.trace import Traced, innermost
 from .._engine import KernelStep
-from .._info import OpInfo, core_of, is_several
-from .._launch import DROP, KEEP, Fit
-from .._native_kernels import Formula
-from .._op import Op
-from .._operands import cast
-from .._trace import Traced, innermost
+from .._kernels.launch import DROP, KEEP, Fit
+from .._kernels.native import Formula
 from .bodies import cannot
 from .grad_rules import GradRule, fitted_to_arguments
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call
-from .._info import is_tensor
+from .._calls.call import Call
+from .._core.info import is_tensor
+from .._core.labels import watches_cotangents
+from .._core.trace import each_tensor, innermost
+from .._core.trees import filled, leaves, matched, tree_map
 from .._numpy.tracer import as_argument
-from .._trace import each_tensor, innermost
 from .aliases import link_transform_results
 from .differentiation import (
     Differentiated,
@@ -22,10 +24,8 @@ from .differentiation import (
     zeros_like,
 )
 from .inference import any_unknown, placeholder
-from .labels import watches_cotangents
 from .pieces import is_indexing
 from .reverse import split_aux
-from .trees import filled, leaves, matched, tree_map
 
 
 class ForwardTrace(DifferentiatingTrace):

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call, Inferred, Result
-from .._dims import TraceError
+from .._calls.call import Call
+from .._calls.op import Op
+from .._core.dims import TraceError
+from .._core.info import Arg, OpInfo, Return, is_tensor
+from .._core.labels import has_effects, has_no_gradient
+from .._core.op_parts import Inferred, Result
+from .._core.trace import each_tensor, innermost, is_mapped, tensors_in
 from .._engine import are_alike
-from .._info import Arg, OpInfo, Return, is_tensor
-from .._kernels import NumpyBody
-from .._op import Op
-from .._trace import each_tensor, innermost, is_mapped, tensors_in
+from .._kernels.python import NumpyBody
 from .bodies import cannot, is_untraceable, traced_results, tracing_body
 from .differentiation import fitted, has_derivative, zeros_like
 from .inference import any_unknown, placeholder
-from .labels import has_effects, has_no_gradient
 from .reverse import linearized
 
 _ACTION = "be differentiated"

@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call
-from .._dims import Dim, Shape, TraceError, UnknownNumber, UnknownSizeError, has_unknown
-from .._dtypes import as_dtype, is_numeric
-from .._engine import suspend_plans
-from .._foreign import as_plain, bridge, foreign_in, is_masked, library_of
-from .._info import is_several, is_tensor
-from .._numpy.tracer import Tracer, as_argument
-from .._op import Op
-from .._operands import prepare
-from .._tensor_spec import Shaped, TensorSpec, shaped
-from .._trace import (
+from .._calls.call import Call
+from .._calls.operands import prepare
+from .._core.dims import Dim, Shape, TraceError, UnknownNumber, UnknownSizeError, has_unknown
+from .._core.dtypes import as_dtype, is_numeric
+from .._core.foreign import as_plain, bridge, foreign_in, is_masked, library_of
+from .._core.info import is_several, is_tensor
+from .._core.labels import has_effects
+from .._core.op_parts import OpParts
+from .._core.tensor_spec import Shaped, TensorSpec, shaped
+from .._core.trace import (
     Trace,
     Traced,
     ambient,
@@ -28,17 +27,18 @@ from .._trace import (
     tensors_in,
     with_tensors,
 )
+from .._core.trees import filled, leaves, tree_map
+from .._engine import suspend_plans
+from .._numpy.tracer import Tracer, as_argument
 from .aliases import link_op_results
 from .bodies import traced_results, tracing_body
-from .labels import has_effects
 from .snapshots import Snapshots
-from .trees import filled, leaves, tree_map
 
 
 class _Fold:
     """A call on known values, which runs only if something needs its results."""
 
-    def __init__(self, op: Op | None, args: Sequence[Any]) -> None:
+    def __init__(self, op: OpParts[Call] | None, args: Sequence[Any]) -> None:
         self.op, self.args = op, args
         self.results: list[Any] | None = None if op else list(args)
 
@@ -305,8 +305,8 @@ def abstractly(f: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[InferT
 
 
 def _readable(value: Any) -> Any:
-    if library_of(value) == "dask" and bridge("for_dask").is_array(value):
-        return bridge("for_dask").shaped(value)
+    if library_of(value) == "dask" and bridge("dask.chunks").is_array(value):
+        return bridge("dask.chunks").shape_of(value)
     return as_plain(value, "infer: an argument")
 
 

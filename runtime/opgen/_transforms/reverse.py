@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call
-from .._dtypes import is_float
+from .._calls.call import Call
+from .._core.dtypes import is_float
+from .._core.foreign import refuse_gradients
+from .._core.numpy_ops import ops
+from .._core.tensor_spec import shaped, sizes_of
+from .._core.trace import Traced, ambient, each_tensor, innermost, with_tensors
+from .._core.trees import filled, leaves, matched, tree_map
 from .._engine import broadcast_view, play_backward
-from .._foreign import refuse_gradients
 from .._numpy.tracer import as_argument, as_python_would
-from .._numpy_ops import ops
-from .._tensor_spec import shaped, sizes_of
-from .._trace import Traced, ambient, each_tensor, innermost, with_tensors
 from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
@@ -29,7 +30,6 @@ from .differentiation import (
 from .pieces import is_indexing, piece
 from .snapshots import Snapshots, snapshot
 from .transformed import result_of
-from .trees import filled, leaves, matched, tree_map
 
 _TREES = tuple, list, dict, type(None)
 

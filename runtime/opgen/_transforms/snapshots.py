@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._trace import Traced
+from .._core.trace import Traced
 from .batching import Batched
 
 _WORTH_SHARING = 4096  # bytes

@@ -16,19 +16,20 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call, Inferred
-from .._dims import Dim, TraceError
-from .._dtypes import is_float
-from .._info import LOOP, OpInfo, core_of, is_several, is_tensor
-from .._lazy import cached_property
-from .._numpy_ops import ops
-from .._op import Op
-from .._tensor_spec import Shaped
-from .._trace import Traced, ambient, each_tensor, innermost, tensors_in, with_tensors
+from .._calls.call import Call
+from .._calls.op import Op
+from .._core.dims import Dim, TraceError
+from .._core.dtypes import is_float
+from .._core.info import LOOP, OpInfo, core_of, is_several, is_tensor
+from .._core.labels import has_effects
+from .._core.lazy import cached_property
+from .._core.numpy_ops import ops
+from .._core.op_parts import Inferred, OpParts
+from .._core.tensor_spec import Shaped
+from .._core.trace import Traced, ambient, each_tensor, innermost, tensors_in, with_tensors
 from .batched_op import batched_op, item_shapes
 from .batching import BatchTrace, plain, shared
 from .bodies import is_untraceable, traced_results
-from .labels import has_effects
 
 Outputs = list[tuple[Any, bool]]
 
@@ -79,7 +80,7 @@ def _lined_up(batch: Any, missing: int) -> Any:
     return batch[(slice(None), *[None] * missing)] if missing else batch
 
 
-def _with_loops(op: Op) -> Op:
+def _with_loops(op: OpParts[Call]) -> Op:
     """The op with loop dimensions on every tensor, for calls that were checked item by item."""
 
     def looping(entry: Any) -> Any:
@@ -122,7 +123,7 @@ class OpaqueVmap(VmapRule):
             and (outputs := self.directly(call, args, mapped, size)) is not None
         ):
             return outputs
-        whole = batched_op(call, mapped, size, self, _NestedVmap(self, call, mapped, size))
+        whole = batched_op(call, mapped, size, self.run, _NestedVmap(self, call, mapped, size))
         return [(result, True) for result in whole.bind(*args)]
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import passed_type
-from .._dtypes import DType, as_dtype, is_float
-from .._info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
-from .._op import Op
-from .._trace import with_tensors
+from .._calls.arguments import passed_type
+from .._calls.op import Op
+from .._core.dtypes import DType, as_dtype, is_float
+from .._core.info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
+from .._core.trace import with_tensors
 from .ranges import Range
 
 # Functions such as log and arccosh are finite on only some of these.

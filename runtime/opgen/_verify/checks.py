@@ -11,18 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call
-from .._dims import TraceError
-from .._info import is_tensor
-from .._kernels import Kernel
-from .._native_kernels import Formula
-from .._op import Op
-from .._tensor_spec import TensorSpec
-from .._trace import each_tensor
+from .._calls.call import Call
+from .._calls.op import Op
+from .._core.dims import TraceError
+from .._core.info import is_tensor
+from .._core.labels import draws_random
+from .._core.op_parts import Computes
+from .._core.tensor_spec import TensorSpec
+from .._core.trace import each_tensor
+from .._core.trees import leaves
+from .._kernels.native import Formula
+from .._kernels.python import Kernel
 from .._transforms.batching import vmap
 from .._transforms.inference import infer
-from .._transforms.labels import draws_random
-from .._transforms.trees import leaves
 from .._transforms.vmap_rules import LoopVmap, NoVmap
 from .cases import Case
 from .compare import agree
@@ -47,7 +48,7 @@ class Trial:
 
 
 class _Reference(Kernel):
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Computes[Any]) -> None:
         self.kernel = kernel
 
     def evaluate(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import is_float
-from .._transforms.trees import leaves
+from .._core.dtypes import is_float
+from .._core.trees import leaves
 from .failures import shortened
 from .report import CheckFailedError
 

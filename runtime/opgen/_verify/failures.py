@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import is_float
-from .._info import OpInfo
-from .._transforms.trees import leaves
+from .._core.dtypes import is_float
+from .._core.info import OpInfo
+from .._core.trees import leaves
 
 _MOST_LINES, _MOST_CHARACTERS = 8, 600  # of a message
 _MOST_NUMBERS = 12  # of an argument that is written out

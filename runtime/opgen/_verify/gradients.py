@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._dims import TraceError
-from .._dtypes import as_dtype, is_float
-from .._info import is_tensor
+from .._core.dims import TraceError
+from .._core.dtypes import as_dtype, is_float
+from .._core.info import is_tensor
+from .._core.trees import filled, leaves
 from .._transforms.forward import jvp
 from .._transforms.reverse import vjp
-from .._transforms.trees import filled, leaves
 from .checks import REFUSALS, Errors, Trial
 from .compare import TOLERANCES, error_between, is_array
 from .report import CannotCheckError, CheckFailedError, InconclusiveError, NotApplicableError

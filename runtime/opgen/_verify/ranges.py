@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._dtypes import DType, is_float
+from .._core.dtypes import DType, is_float
 
 _REACH = 4  # of the values that are drawn beside one infinite bound, unless the other is larger
 

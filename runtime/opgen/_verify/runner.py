@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call
-from .._native_kernels import CythonBody, checking_bounds
-from .._op import Op
-from .._transforms.trees import leaves
+from .._calls.call import Call
+from .._calls.op import Op
+from .._core.trees import leaves
+from .._kernels.native import CythonBody, checking_bounds
 from . import checks
 from .cases import Case, Drawer, RandomTensor, dtype_rows, example_templates, generator_for
 from .checks import REFUSALS, Errors, Trial, is_out_of_bounds

@@ -1,0 +1,1 @@
+"""Ops and functions over the chunks of Dask arrays."""

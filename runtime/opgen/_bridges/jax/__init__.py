@@ -1,0 +1,1 @@
+"""Ops as primitives of JAX. `bridge.py` is the way in."""

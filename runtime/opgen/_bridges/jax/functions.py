@@ -1,0 +1,84 @@
+"""Functions of flat lists of arrays: a call of an op, and what opgen's transforms make of one.
+
+They run on NumPy arrays or on opgen's traced values, and never meet a JAX array. Each transform
+gives another such function, so derivatives of any order need nothing more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._calls.op import Op
+from ..._calls.operands import cast
+from ..._core.tensor_spec import Shaped
+from ..._transforms.batching import vmap
+from ..._transforms.vmap_rules import LoopVmap
+from ..derivatives import pulled_back, pushed_forward
+
+Places = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArrayFunction:
+    name: str
+    op: Op  # the one that it comes from
+    body: Callable[..., Sequence[Any]]
+    results: Sequence[Shaped]
+    may_compile: bool  # to native kernels and XLA's own operations
+    # For a tangent: the function, and its inputs and results that move.
+    tangent_of: tuple[ArrayFunction, Places, Places] | None = None
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        values = self.body(*inputs)
+        shapes, promised = [v.shape for v in values], [each.shape for each in self.results]
+        if shapes != promised:
+            raise ValueError(
+                f"{self.op.info.name}: its body gave the shapes {shapes}, "
+                f"where its spec promises {promised}"
+            )
+        with np.errstate(all="ignore"):  # without x64, JAX has no 64-bit types
+            return [cast(v, each.dtype) for v, each in zip(values, self.results, strict=True)]
+
+
+def batched(function: ArrayFunction, axes: Sequence[int | None], size: int) -> ArrayFunction:
+    """Every result has the batch first."""
+    return ArrayFunction(
+        f"vmap({function})",
+        function.op,
+        vmap(lambda *inputs: function(*inputs), tuple(axes)),
+        [Shaped((size, *result.shape), result.dtype) for result in function.results],
+        # Compiling a loop would unroll it.
+        function.may_compile and not isinstance(function.op.vmap, LoopVmap),
+    )
+
+
+def tangent(function: ArrayFunction, wanted: Places, moving: Places) -> ArrayFunction:
+    """Takes the inputs and the `wanted` ones' tangents, and gives those of the `moving` results."""
+
+    def body(*values: Any) -> Any:
+        inputs, tangents = values[: -len(wanted)], values[-len(wanted) :]
+        return pushed_forward(function, inputs, wanted, moving, tangents)
+
+    results = [function.results[place] for place in moving]
+    origin = function, wanted, moving
+    name = f"jvp({function})"
+    return ArrayFunction(name, function.op, body, results, function.may_compile, origin)
+
+
+def pullback(
+    function: ArrayFunction, wanted: Places, moving: Places, gradients: Sequence[Shaped]
+) -> ArrayFunction:
+    """Takes the inputs and the `moving` results' cotangents, and gives the `wanted` gradients."""
+
+    def body(*values: Any) -> list[Any]:
+        inputs, cotangents = values[: -len(moving)], values[-len(moving) :]
+        return pulled_back(function, inputs, wanted, moving, cotangents)
+
+    return ArrayFunction(f"vjp({function})", function.op, body, gradients, function.may_compile)

@@ -1,0 +1,1 @@
+"""Ops as operators of PyTorch. `bridge.py` is the way in."""

@@ -1,0 +1,173 @@
+"""An op as a function on PyTorch's tensors."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from ..._calls.arguments import passed_type, type_parts
+from ..._calls.primitive import Primitive
+from ..._core.info import Arg, Return, is_several, is_tensor
+from ..._core.lazy import cached_property
+from ..._core.tensor_spec import Shaped
+from ..._core.trace import each_tensor
+from .. import to_torch
+from ..source import Source
+from .arguments import Split, carrying_order
+from .functions import outline, recipe_of
+from .operator import library, operator_for, unused_name
+
+_SCHEMA_TYPES = {
+    "tensor": "Tensor", "int": "SymInt", "float": "float", "bool": "bool", "number": "Scalar",
+    "str": "str", "TypeId": "ScalarType",
+}  # fmt: skip
+
+# A base class only because torch.library.opcheck takes no other kind of callable.
+_CustomOp: Any = getattr(torch.library, "CustomOpDef", object)
+
+_functions: dict[str, TorchFunction] = {}
+_registering = threading.Lock()
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def bridge(given: Any) -> Callable[..., Any]:
+    source = Source(given, "to_torch", keeps_out=False)
+    info, held = source.op.info, source.held
+    with _registering:
+        key = operator_for(source.op).name
+        if isinstance(given, Primitive):
+            positions = [info._positions[name] for name in held]
+            split = Split(info, positions, [held.get(arg.name) for arg in info.args])
+            key += repr((split.template, split.numbers))
+        if key not in _functions:
+            _functions[key] = TorchFunction(key, source)
+        return _functions[key]
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def opgen_call(key: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Dynamo keeps this call whole. The stage after it runs it, and records the custom op."""
+    return _uncompiled_call(_functions[key], args, kwargs)
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _uncompiled_call(function: TorchFunction, args: Any, kwargs: Any) -> Any:
+    """After a graph break, Dynamo would otherwise go on to trace opgen itself."""
+    return function._apply(args, kwargs)
+
+
+class TorchFunction(_CustomOp):  # type: ignore[misc]
+    def __init__(self, key: str, source: Source) -> None:
+        info, parameters = source.op.info, source.signature.parameters.values()
+        self._key, self._source, self._info = key, source, info
+        self._operator, self._order = operator_for(source.op), carrying_order(info)
+        self.__signature__ = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+        self.__name__ = self.__qualname__ = getattr(source.callable, "__name__", info.name)
+        self.__doc__ = source.callable.__doc__
+        self._has_one_tensor = [(r.type, r.inplace) for r in info.returns] == [("tensor", "")]
+
+    def __repr__(self) -> str:
+        return f"<torch op opgen::{self._operator.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return to_torch, (self._source.callable,)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling():
+            return opgen_call(self._key, *args, **kwargs)
+        return _uncompiled_call(self, args, kwargs)
+
+    def _apply(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        info, values = self._info, self._source.bind(args, kwargs)
+        split = Split(info, self._order, values)
+        if split.varying and self._needs_values(split, values):
+            split = Split(info, self._order, values, float)
+        # Selective checkpointing may answer from its cache, and then no kernel fills this in.
+        returns: list[Any] = [
+            True for ret in info.returns if is_tensor(ret) and not is_several(ret)
+        ]
+        token = outline.set(None if self._has_one_tensor else returns)
+        try:
+            tensors = self._operator(
+                split.tensors, split.numbers, recipe_of(split.template), split.written
+            )
+        finally:
+            outline.reset(token)
+        if self._has_one_tensor:
+            return tensors[0] if tensors else None
+        remaining = iter(tensors)
+        results = [
+            values[info._positions[ret.inplace]] if ret.inplace else _filled(ret, found, remaining)
+            for ret, found in zip(info.returns, returns, strict=True)
+        ]
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _needs_values(self, split: Split, values: Sequence[Any]) -> bool:
+        """Whether inference depends on the numbers that vary, which must then be constants."""
+
+        def inferred(call: Split) -> list[Shaped]:
+            return self._operator.inferred(call.tensors, call.numbers, recipe_of(call.template))
+
+        if not all(map(is_tensor, self._info.returns)):
+            return True
+        try:
+            without = inferred(split)
+            if not all(map(_has_example, split.varying)):
+                return any(size is None for result in without for size in result.shape)
+            example = Split(self._info, self._order, values, lambda value: float(value.node.hint))
+            return _outlines(without) != _outlines(inferred(example))
+        except Exception:  # noqa: BLE001  (a real fault comes again in the call)
+            return True
+
+    @cached_property
+    def _opoverload(self) -> Any:
+        """For opcheck: an op with this function's own signature, made of the one that runs."""
+        entries, parameters = [], self.__signature__.parameters
+        for name, parameter in parameters.items():
+            arg = self._info.args[self._info._positions[name]]
+            entry = _schema_type(arg, name if arg.written else "")
+            # None stands for the default, since a schema cannot spell them all.
+            is_required = parameter.default is parameter.empty
+            entries.append(f"{entry} {name}" if is_required else f"{entry}? {name}=None")
+        returns = ", ".join(_schema_type(ret, ret.inplace) for ret in self._info.returns)
+
+        def kernel(*args: Any, **kwargs: Any) -> Any:
+            given = dict(zip(parameters, args, strict=False), **kwargs)
+            return self._apply((), {k: v for k, v in given.items() if v is not None})
+
+        with _registering:
+            name = unused_name(f"{self._operator.name}_call")
+            library.define(f"{name}({', '.join(entries)}) -> ({returns})")
+        library.impl(name, kernel, "CompositeImplicitAutograd")
+        return getattr(torch.ops.opgen, name).default
+
+
+def _has_example(value: torch.SymFloat | torch.Tensor) -> bool:
+    """Whether the compiler knows its value in the call that it is compiling."""
+    return isinstance(value, torch.SymFloat) and value.node.hint is not None
+
+
+def _outlines(results: Sequence[Shaped]) -> list[object]:
+    """Shapes as text, since comparing symbolic sizes would add guards."""
+    return [(str(result.shape), result.dtype) for result in results]
+
+
+def _filled(ret: Return, outlined: Any, tensors: Iterator[torch.Tensor]) -> Any:
+    if not is_tensor(ret):
+        return outlined
+    return each_tensor(lambda present: present and next(tensors), outlined)
+
+
+def _schema_type(entry: Arg | Return, alias: str) -> str:
+    kind = passed_type(entry) if isinstance(entry, Arg) else entry.type
+    container, base = type_parts(kind)
+    converts = (
+        isinstance(entry, Arg) and not is_tensor(entry) and (entry.type_cast or entry.handler)
+    )
+    if base not in _SCHEMA_TYPES or (converts and base != "TypeId"):
+        return "Any"
+    return _SCHEMA_TYPES[base] + (f"({alias}!)" if alias else "") + ("[]" if container else "")

@@ -1,0 +1,269 @@
+"""Functions from a list of arrays to a list of arrays: an op's call, and transforms of it.
+
+A transform of such a function is another, which is how derivatives of every order and every
+nesting of vmap come about. A recipe, which is JSON, names one: a template and then the steps.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from ..._calls.call import Call
+from ..._calls.op import Op
+from ..._calls.operands import cast, prepare
+from ..._core.dims import UnknownSizeError, has_unknown
+from ..._core.info import is_several, is_tensor
+from ..._core.labels import has_effects
+from ..._core.lazy import cached_property
+from ..._core.tensor_spec import Shaped
+from ..._core.trace import each_tensor, tensors_in
+from ..._transforms.batching import vmap
+from ..derivatives import Function, pulled_back, pushed_forward
+from .arguments import TENSOR, carrying_order, joined, sources_of
+from .shapes import inferred, unknown_number
+
+_CALLS_KEPT = 64
+
+# Only tensors come back through the dispatcher. A caller that needs the rest of the returns puts
+# a list here, and finds them in it with True in place of each tensor.
+outline: ContextVar[list[Any] | None] = ContextVar("opgen_torch_outline", default=None)
+
+
+@functools.cache
+def follows_layout(op: Op) -> bool:
+    """Around a call that mutates or has effects, Inductor cannot keep the inputs' strides."""
+    keeps_order = op.kernel.is_native or op.is_elementwise
+    return keeps_order and not op.info._written and not has_effects(op.info)
+
+
+class ArrayFunction:
+    op: Op
+    repeatable = True  # False if a second run may give other results
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        raise NotImplementedError
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        raise NotImplementedError
+
+    def laid_out_like(self, result: int) -> int | None:
+        """The input whose order in memory a result is likely to have."""
+        return None
+
+    def results_to_keep(self, count: int) -> tuple[int, ...]:
+        """Of its `count` results, the ones that `pull_back` reads."""
+        return ()
+
+    def pull_back(
+        self,
+        arrays: Sequence[Any],
+        numbers: Sequence[Any],
+        kept: Mapping[int, Any],
+        cotangents: Sequence[Any],
+        wanted: Sequence[int],
+    ) -> list[Any]:
+        """A cotangent that is None stands for zero."""
+        every = range(len(cotangents))
+        return pulled_back(self.again(numbers), arrays, wanted, every, cotangents)
+
+    def again(self, numbers: Sequence[Any]) -> Function:
+        """As a function of its arrays, for a derivative that runs it again."""
+        if not self.repeatable:
+            raise TypeError(
+                f"{self.op.info.name}: this derivative would run the op again, and so repeat its "
+                "side effects or draw other numbers. Only a backward pass through a `grad` in "
+                "its spec can be done, and not from outside a vmap"
+            )
+        return lambda *arrays: self(arrays, numbers)
+
+
+class OpCall(ArrayFunction):
+    """Gives the tensors among the op's returns, less those that are written arguments."""
+
+    def __init__(self, op: Op, template: Sequence[Any]) -> None:
+        self.op, self.repeatable = op, not has_effects(op.info)
+        self.parts = [*zip(carrying_order(op.info), template, strict=True)]
+        self.given = [i for i in op.info._tensor_returns if not op.info.returns[i].inplace]
+        self.calls: dict[object, Call] = {}
+
+    def arguments(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        varying = [
+            unknown_number(each.dtype) if isinstance(each, Shaped) else each.item()
+            for each in arrays[len(self._places) :]
+        ]
+        args, sources = [None] * len(self.parts), sources_of(arrays, numbers, varying)
+        for index, part in self.parts:
+            args[index] = joined(part, sources)
+        return args
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        results = self.op.bind(*self.arguments(arrays, numbers))
+        if (wanted := outline.get()) is not None:
+            wanted[:] = map(self._outlined, self.op.info.returns, results)
+        return [r for r in tensors_in([results[index] for index in self.given]) if r is not None]
+
+    def _outlined(self, ret: Any, result: Any) -> Any:
+        if is_tensor(ret):
+            return each_tensor(lambda tensor: None if tensor is None else True, result)
+        if has_unknown(result) or any(isinstance(each, Shaped) for each in tensors_in([result])):
+            raise UnknownSizeError(
+                f"{self.op.info.name}: '{ret.name}' is not a tensor, and depends on traced values"
+            )
+        return result
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        return inferred(self, inputs, numbers)
+
+    def laid_out_like(self, result: int) -> int | None:
+        return 0 if self._places and follows_layout(self.op) else None
+
+    @cached_property
+    def _has_a_rule(self) -> bool:
+        plain = all(is_tensor(ret) and not is_several(ret) for ret in self.op.info.returns)
+        return plain and not self.op.grad.traces_body
+
+    def results_to_keep(self, count: int) -> tuple[int, ...]:
+        if not self._has_a_rule or count != len(self.op.info.returns):
+            return ()
+        return tuple(self.op.grad.results_read(self.op.info))
+
+    def pull_back(
+        self,
+        arrays: Sequence[Any],
+        numbers: Sequence[Any],
+        kept: Mapping[int, Any],
+        cotangents: Sequence[Any],
+        wanted: Sequence[int],
+    ) -> list[Any]:
+        """Straight from the op's rule, which copies no input and needs no second forward pass."""
+        if not self._has_a_rule or len(cotangents) != len(self.op.info.returns):
+            return super().pull_back(arrays, numbers, kept, cotangents, wanted)
+        args = self.arguments(arrays, numbers)
+        call, rule = self._call(args, arrays, numbers), self.op.grad
+        values, places = prepare(call, args), [self._places[index] for index in wanted]
+        positions = sorted({position for position, _ in places})
+
+        def core_last(index: int, value: Any) -> Any:
+            moves = value is not None and call.is_placed(index)
+            return np.moveaxis(value, call.axis, -1) if moves else value
+
+        seeds = [core_last(index, cotangent) for index, cotangent in enumerate(cotangents)]
+        with np.errstate(all="ignore"):
+            results = rule.linearized(call, values, positions) or [
+                core_last(index, kept.get(index)) for index in range(len(seeds))
+            ]
+            found = rule.gradients(call, values, results, seeds, positions)
+            gradients = []
+            for index, (position, item) in zip(wanted, places, strict=True):
+                gradient = found[position] if item is None else found[position][item]
+                if position in call.moved:
+                    gradient = np.moveaxis(gradient, -1, call.axis)
+                gradients.append(cast(gradient, arrays[index].dtype))
+        return gradients
+
+    @cached_property
+    def _places(self) -> list[tuple[int, int | None]]:
+        """For each tensor: its argument, and its index there if that is a tuple."""
+        places: list[tuple[int, int | None]] = []
+        for index, part in self.parts:
+            if part == TENSOR:
+                places.append((index, None))
+            elif part and index in self.op.info._tensors and is_several(self.op.info.args[index]):
+                places += [(index, at) for at, item in enumerate(part[1:]) if item == TENSOR]
+        return places
+
+    def _call(self, args: Sequence[Any], arrays: Sequence[Any], numbers: Sequence[Any]) -> Call:
+        varying = [each.tobytes() for each in arrays[len(self._places) :]]
+        key = (*numbers, *varying, *[(array.shape, array.dtype) for array in arrays])
+        if (call := self.calls.get(key)) is None:
+            if len(self.calls) >= _CALLS_KEPT:
+                self.calls.clear()
+            call = self.calls[key] = Call(self.op, self.op.canonical(args))
+        return call
+
+
+class Pullback(ArrayFunction):
+    """Takes the inputs of `inner`, the results that it keeps, and the `seeded` cotangents."""
+
+    def __init__(
+        self, inner: ArrayFunction, count: int, seeded: Sequence[int], wanted: Sequence[int]
+    ) -> None:
+        self.op, self.inner, self.count = inner.op, inner, count
+        self.kept, self.seeded, self.wanted = inner.results_to_keep(count), seeded, wanted
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        seeds_at = len(arrays) - len(self.seeded)
+        kept_at = seeds_at - len(self.kept)
+        kept = dict(zip(self.kept, arrays[kept_at:seeds_at], strict=True))
+        seeds = dict(zip(self.seeded, arrays[seeds_at:], strict=True))
+        cotangents = [*map(seeds.get, range(self.count))]
+        return self.inner.pull_back(arrays[:kept_at], numbers, kept, cotangents, self.wanted)
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        return [inputs[index] for index in self.wanted]
+
+    def laid_out_like(self, result: int) -> int | None:
+        return None if self.inner.laid_out_like(0) is None else self.wanted[result]
+
+
+class Pushforward(ArrayFunction):
+    """Takes the inputs of `inner` and tangents for the `moving` ones; gives the `wanted` ones."""
+
+    def __init__(self, inner: ArrayFunction, moving: Sequence[int], wanted: Sequence[int]) -> None:
+        self.op, self.inner, self.moving, self.wanted = inner.op, inner, moving, wanted
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        inputs, tangents = arrays[: -len(self.moving)], arrays[-len(self.moving) :]
+        return pushed_forward(self.inner.again(numbers), inputs, self.moving, self.wanted, tangents)
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        results = self.inner.shapes(inputs[: -len(self.moving)], numbers)
+        return [results[index] for index in self.wanted]
+
+
+class Mapped(ArrayFunction):
+    """Every result has the batch first."""
+
+    def __init__(self, inner: ArrayFunction, axes: Sequence[int | None]) -> None:
+        self.op, self.inner, self.axes = inner.op, inner, tuple(axes)
+        self.repeatable = inner.repeatable
+
+    def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        return [*vmap(lambda *items: self.inner(items, numbers), self.axes)(*arrays)]
+
+    def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
+        items = []
+        for each, axis in zip(inputs, self.axes, strict=True):
+            sizes = list(each.shape)
+            if axis is not None:
+                batch = sizes.pop(axis)
+            items.append(Shaped(tuple(sizes), each.dtype))
+        return [Shaped((batch, *r.shape), r.dtype) for r in self.inner.shapes(items, numbers)]
+
+
+_STEPS: dict[str, Any] = {"vjp": Pullback, "jvp": Pushforward, "vmap": Mapped}
+
+
+@functools.lru_cache(maxsize=4096)
+def recipe_of(template: tuple[Any, ...]) -> str:
+    return json.dumps([template])
+
+
+@functools.lru_cache(maxsize=4096)
+def with_step(recipe: str, *step: Any) -> str:
+    return json.dumps([*json.loads(recipe), step])
+
+
+@functools.lru_cache(maxsize=4096)
+def function_for(op: Op, recipe: str) -> ArrayFunction:
+    template, *steps = json.loads(recipe)
+    function: ArrayFunction = OpCall(op, template)
+    for kind, *settings in steps:
+        function = _STEPS[kind](function, *settings)
+    return function

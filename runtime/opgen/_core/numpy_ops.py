@@ -1,0 +1,73 @@
+"""The private ops behind NumPy's functions. They are specs in op_specs/numpy/.
+
+This is the runtime's only import of generated code, and it waits for the first trace.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .op_parts import OpParts
+from .trace import Traced, unchecked
+
+# Ufuncs that have an op of their own for floats, with a gradient. Others go through `ufunc`.
+UFUNCS = frozenset({
+    "add", "subtract", "multiply", "divide", "negative", "positive", "reciprocal", "square",
+    "power", "float_power", "remainder", "fmod", "floor_divide", "absolute", "fabs", "sign",
+    "copysign", "heaviside", "nextafter", "maximum", "minimum", "fmax", "fmin", "floor", "ceil",
+    "trunc", "rint", "conjugate", "sqrt", "cbrt", "hypot", "exp", "exp2", "expm1", "log", "log2",
+    "log10", "log1p", "logaddexp", "logaddexp2", "sin", "cos", "tan", "arcsin", "arccos",
+    "arctan", "arctan2", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "degrees",
+    "radians", "deg2rad", "rad2deg", "erf", "erfc", "expit",
+})  # fmt: skip
+# The ops that give views, and what each does to an array. Whether NumPy's reshape copies depends
+# on a memory layout that a traced value does not have, so it always counts as a view.
+_VIEWS: dict[str, Callable[[Any, Any], Any]] = {
+    "reshape": np.reshape,
+    "transpose": np.transpose,
+    "broadcast_to": np.broadcast_to,
+    "slice": lambda array, key: array[(*key, ...)],
+}
+_OTHERS = frozenset({
+    "ufunc", "where", "astype", "copy", "full_like", "stop_gradient", "write",
+    "concatenate", "gather", "scatter_add",
+    "nonzero", "sum", "prod", "max", "min", "argmax", "argmin", "argsort", "cumsum", "cumprod",
+    "matmul", "arange", "stack", "unstack", "unslice", "borrow",
+})  # fmt: skip
+NAMES = frozenset(f"_{name}" for name in (*UFUNCS, *_VIEWS, *_OTHERS))
+
+
+def _view(function: Callable[..., Any], pick: Callable[..., Any], x: Any, argument: Any) -> Any:
+    if not isinstance(x, Traced):
+        return function(x, argument)
+    view = function(unchecked(x), argument)
+    view.memory = x.region().view(pick, argument, pick is not np.broadcast_to)
+    return view
+
+
+class _Ops:
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if f"_{name}" not in NAMES:
+            raise AttributeError(name)
+        function: Callable[..., Any] = getattr(
+            importlib.import_module("opgen_ops.functions"), f"_{name}"
+        )
+        if name in _VIEWS:
+            function = functools.partial(_view, function, _VIEWS[name])
+        setattr(self, name, function)
+        return function
+
+
+ops = _Ops()
+
+
+@functools.cache
+def ops_named(*names: str) -> frozenset[OpParts[Any]]:
+    """The ops themselves, as a call holds them."""
+    module = importlib.import_module("opgen_ops._ops")
+    return frozenset(getattr(module, f"_{name}") for name in names)

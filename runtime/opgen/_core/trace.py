@@ -1,0 +1,161 @@
+"""What all transforms share: a trace owns traced values, and handles the ops that meet them."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, Self
+
+import numpy as np
+
+from .._engine import TracedBase, follow_branches, innermost_owner
+from .._engine import each_tensor as each_tensor
+from .._engine import tensors_in as tensors_in
+from .dims import TraceError
+from .info import OpInfo
+from .memory import Memory, Region
+from .tensor_spec import Shaped
+
+# A transform that starts later is nested deeper. Nothing is popped, so threads and exceptions
+# cannot corrupt the order.
+_levels = itertools.count()
+
+# Inference also handles the calls that get no traced value, so that it runs no kernel.
+ambient: ContextVar[Trace | None] = ContextVar("opgen_ambient_trace", default=None)
+
+# The branch that only some items of a vmap take, while it runs.
+branch: ContextVar[Trace | None] = ContextVar("opgen_branch", default=None)
+follow_branches(branch)
+
+
+class Trace:
+    name: str  # of the transform, for messages
+    runs_kernels = False  # its results are what the kernel gives, whatever the op declares
+    # The leaves that the function got, and those that the caller gave for them. The second may go
+    # on with arguments that are not traced.
+    arguments: tuple[Sequence[Any], Sequence[Any]] = (), ()
+
+    def __init__(self) -> None:
+        self.level = next(_levels)
+        self.active = True
+        self.calls: defaultdict[object, int] = defaultdict(int)  # by op
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.active, self.arguments = False, ((), ())
+
+    def process(self, call: Any, args: Sequence[Any]) -> Sequence[Any]:
+        """Takes a `Call`, and gives a value for each of the op's returns."""
+        raise NotImplementedError
+
+    def owns(self, value: object) -> bool:
+        return isinstance(value, Traced) and value.owner is self
+
+    def follows_writes_to(self, value: Traced) -> bool:
+        """Asked of the ambient trace: whether a write to `value` could change a result."""
+        return True
+
+
+class Traced(Shaped, TracedBase):
+    """Stands in for an array inside a transform."""
+
+    owner: Trace
+    memory: Region | None = None  # made when first needed; at rank 0, None stands for a scalar
+    stand_in: float | None = None  # set where it stands for a Python number, which is weak
+    safe_in = -1  # the level of the branch that computed it
+    is_layer = False  # it holds, as `value`, what the transforms further out have
+    is_batched = False
+
+    def region(self) -> Region:
+        region = self.memory or Region(Memory(self.sizes))
+        if self.sizes != ():  # a view of a scalar is a copy
+            self.memory = region
+        return region
+
+    def detached(self) -> Traced:
+        """The same value, as if in memory of its own, so that no `+=` reaches it."""
+        return self
+
+    def why_unusable(self) -> TraceError:
+        """For a value whose trace has ended, or whose memory is overwritten."""
+        if not self.owner.active:
+            return TraceError(
+                f"a value traced by {self.owner.name} is used after that transform ended; "
+                "return it from the transformed function instead of storing it"
+            )
+        return TraceError(
+            f"{self!r} is read after `+=` or the like changed it through another name or view, "
+            f"which {self.owner.name} cannot follow; write a = a + b, or update a copy"
+        )
+
+    def concrete(self, use: str) -> Any:
+        """The plain array, where using it cannot make the transform's result wrong."""
+        raise TraceError(f"a value traced by {self.owner.name} cannot be used {use}")
+
+
+TENSORS = np.ndarray, np.generic, Traced
+
+
+def as_array(value: Any) -> Any:
+    """Where NumPy gives an array of rank 0, which `+=` changes, and not a scalar."""
+    if isinstance(value, Traced) and value.sizes == () and value.memory is None:
+        value.memory = Region(Memory(()))
+    return value
+
+
+def as_scalar(value: Any) -> Any:
+    """Where NumPy gives a scalar at rank 0, which is a copy. `value` must be new."""
+    if isinstance(value, Traced) and value.sizes == () and value.memory is not None:
+        if value.memory.overwritten:
+            raise value.why_unusable()
+        value.memory = None
+    return value
+
+
+def unchecked(value: Traced) -> Traced:
+    """For a call that reads none of its elements, which may therefore be out of date."""
+    return value if value.memory is None or value.memory.memory.marks is None else value.detached()
+
+
+def layers(value: Any) -> Iterator[Any]:
+    """The value as each transform has it, from the innermost, down to the array of all items."""
+    yield value
+    while isinstance(value, Traced) and value.is_layer:
+        value = value.value  # type: ignore[attr-defined]
+        yield value
+
+
+def of_all_items(value: Any) -> Any:
+    while isinstance(value, Traced) and value.is_layer:
+        value = value.value  # type: ignore[attr-defined]
+    return value
+
+
+def for_any_item(condition: Any) -> bool:
+    """False if inference does not know."""
+    try:
+        return bool(np.asarray(of_all_items(condition)).any())
+    except TraceError:
+        return False
+
+
+def is_mapped(value: Any) -> bool:
+    """By any vmap that is running."""
+    return any(isinstance(layer, Traced) and layer.is_batched for layer in layers(value))
+
+
+def with_tensors(info: OpInfo, function: Any, args: Sequence[Any]) -> list[Any]:
+    """An op's arguments, with `function` applied to each tensor among them."""
+    applied = list(args)
+    for index in info._tensors:
+        applied[index] = each_tensor(function, args[index])
+    return applied
+
+
+def innermost(values: Sequence[Any]) -> Trace | None:
+    """Raises for a traced value that may no longer be used."""
+    return innermost_owner(values, ambient.get())

@@ -1,0 +1,232 @@
+"""Kernels that come from a formula or a cython body."""
+
+from __future__ import annotations
+
+import contextvars
+import importlib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import starmap
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._calls.call import Call
+from .._calls.operands import cast
+from .._core.dtypes import DType, as_dtype, fits, is_float
+from .._core.info import core_of
+from .._core.op_parts import Plan
+from .._core.trace import Traced
+from .._engine import Launch, Port, suspend_plans
+from .launch import Fit, core_shape, input_ports, launch, row_length
+from .python import Kernel, NumpyBody
+
+TABLE_VERSION = 2  # the highest OG_TABLE_VERSION that the engine reads
+
+
+class NativeKernels:
+    """A package's compiled kernels. Their names hold a hash, so a stale binary is noticed."""
+
+    def __init__(self, package: str | None) -> None:
+        self.package = package
+        try:
+            native = importlib.import_module(f"{package}._native")
+        except ModuleNotFoundError:
+            raise self._unusable("has no compiled kernels for this Python") from None
+        if native._og_table_version > TABLE_VERSION:
+            raise ImportError(
+                f"{package} has version {native._og_table_version} of the kernel table, and this "
+                f"opgen reads up to version {TABLE_VERSION}; upgrade opgen, or build the package "
+                "again",
+                name=package,
+            )
+        self.kernels = native._og_kernels()
+
+    def _unusable(self, why: str) -> ImportError:
+        return ImportError(f"{self.package} {why}; run `opgen build`", name=self.package)
+
+    def __getitem__(self, name: str) -> object:
+        if name not in self.kernels:
+            raise self._unusable("has compiled kernels from other specs")
+        return self.kernels[name]
+
+
+class Variant(NamedTuple):
+    """A kernel for some rows of the dtype table."""
+
+    rows: tuple[int, ...]
+    real: str = ""
+    numpy: Any = None
+    scalars: Callable[..., Any] | None = None
+    native: object = None
+    checked: object = None  # with bounds checks, where `native` has none
+    whole: tuple[str, ...] = ()  # attributes that must be integers, or integer dtypes
+
+
+def _variant(variants: Sequence[Variant], call: Call) -> Variant:
+    def is_whole(value: Any) -> bool:
+        if isinstance(value, tuple | list):
+            return all(map(is_whole, value))
+        return value.kind in "iu" if isinstance(value, np.dtype) else not isinstance(value, float)
+
+    chosen = call.values
+    if call.row is not None:  # a TypeId that is None stands for the dtype that the row gives
+        outputs = call.info.dtype_formats[call.row][len(call.operands) :]
+        chosen |= dict(zip(outputs, call.result_dtypes, strict=True))
+    return next(
+        variant
+        for variant in variants
+        if call.row in variant.rows and all(is_whole(chosen[name]) for name in variant.whole)
+    )
+
+
+@contextmanager
+def _on_attributes(call: Call) -> Iterator[None]:
+    """Python's arithmetic on attributes raises where NumPy's would not."""
+    try:
+        with np.errstate(all="ignore"), call.naming_errors():
+            yield
+    except ArithmeticError as error:
+        raise call.error(f"{error.args[-1]}, computing with its attributes; got {call}") from None
+
+
+class Formula(Kernel):
+    is_native = True
+
+    def __init__(self, *variants: Variant, fits: Sequence[Fit] = ()) -> None:
+        """Only a native kernel heeds `fits`."""
+        self.variants, self.fits = variants, fits
+
+    def real_type(self, call: Call) -> DType:
+        return np.dtype(_variant(self.variants, call).real)
+
+    def plan(self, call: Call, out: Any) -> Plan:
+        variant = _variant(self.variants, call)
+        for ret, dtype in zip(call.info.returns, call.result_dtypes, strict=True):
+            if dtype is not None and dtype.kind == "c":
+                raise call.error(f"'{ret.name}' must be real in a formula, not {dtype}", TypeError)
+        if variant.native is None:
+            return super().plan(call, out)
+        with _on_attributes(call):
+            scalars = variant.scalars(*call.operands, *call.dims) if variant.scalars else ()
+        ports = input_ports(call, whole_slices=False)
+        return launch(call, out, variant.native, ports, scalars, fits=self.fits)
+
+    def replanner(self, earlier: Call, plan: Plan) -> Callable[[Call, Any], Plan]:
+        """Free numbers reach a native kernel only through its scalars."""
+        if not isinstance(plan, Launch):
+            return self.plan
+        scalars = _variant(self.variants, earlier).scalars
+
+        @np.errstate(all="ignore")
+        def replan(call: Call, out: Any) -> Plan:
+            try:
+                return plan.with_scalars(scalars(*call.operands, *call.dims) if scalars else ())
+            except Exception:  # noqa: BLE001  (it comes again, with a message that names the op)
+                return self.plan(call, out)
+
+        return replan
+
+    def evaluate(
+        self, call: Call, args: Sequence[Any], tangents: Sequence[tuple[int, Any]] = ()
+    ) -> Sequence[Any]:
+        """With `tangents`, each beside its argument's position, this gives the results'."""
+        info, variant = call.info, _variant(self.variants, call)
+        real, has_rows = np.dtype(variant.real), row_length(call) is not None
+        if row_length(call) == 0 and all(core_of(ret.dims) for ret in info.returns):
+            shapes: Any = map(call.result_shape, range(len(info.returns)))
+            return [*map(np.empty, shapes, call.result_dtypes)]  # np.max would refuse such rows
+
+        def widened(index: int, value: Any) -> Any:
+            """In the formula's types. A value without the core dimension gets an axis for it."""
+            if value is None or index not in info._tensors:
+                return value
+            value = cast(value, real if is_float(value.dtype) else as_dtype(value.dtype))
+            return value[..., None] if has_rows and not core_of(info.args[index].dims) else value
+
+        with _on_attributes(call):
+            computed = variant.numpy(
+                real.type,
+                *starmap(widened, enumerate(args)),
+                *call.dims,
+                *starmap(widened, tangents),
+            )
+            results = []
+            for index, value in enumerate(computed):
+                shape, is_row = call.result_shape(index), bool(core_of(info.returns[index].dims))
+                assert shape is not None
+                if has_rows and not is_row and value.ndim:
+                    value = value[..., 0]
+                if value.shape != shape:
+                    value = np.broadcast_to(value, shape)
+                dtype = call.result_dtypes[index]
+                # A fresh array even where the formula only passes an argument on.
+                value = (
+                    cast(value, dtype) if isinstance(value, Traced) else np.array(value, dtype)[()]
+                )
+                results.append(value)
+        return results
+
+
+_checks_bounds = contextvars.ContextVar("opgen_checks_bounds", default=False)
+
+
+@contextmanager
+def checking_bounds() -> Iterator[None]:
+    """Calls in this context check the indices of cython bodies that have `boundscheck: false`."""
+    suspend_plans(1)  # a remembered plan has its kernel already
+    before = _checks_bounds.set(True)
+    try:
+        yield
+    finally:
+        _checks_bounds.reset(before)
+        suspend_plans(-1)
+
+
+class CythonBody(Kernel):
+    is_native = True
+
+    def __init__(
+        self,
+        *variants: Variant,
+        sequences: Mapping[str, str] | None = None,
+        reference: NumpyBody | None = None,
+    ) -> None:
+        self.variants, self.sequences, self.reference = variants, sequences or {}, reference
+        self.is_traceable = reference is not None
+
+    def evaluate(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
+        assert self.reference is not None
+        return self.reference.evaluate(call, args)
+
+    def plan(self, call: Call, out: Any) -> Plan:
+        info, variant = call.info, _variant(self.variants, call)
+        assert variant.scalars is not None
+        ports, values = input_ports(call, whole_slices=True), call.values
+        sizes = [size for index in info._tensors for size in core_shape(call, index)]
+        with _on_attributes(call):
+            for arg in info.args:
+                if arg.type == "number" and arg.name not in variant.whole:
+                    values[arg.name] = None if values[arg.name] is None else float(values[arg.name])
+            scalars, _ = variant.scalars(*values.values())
+            scalars = [s if isinstance(s, float) else whole(s, "int64") for s in scalars]
+            _, scratch = variant.scalars(*call.operands, *call.dims)
+            for name, dtype in self.sequences.items():
+                items = np.array(values[name] or (), dtype)
+                ports.append(Port(name, items.dtype, 1, fixed=items))
+                sizes.append(len(items))
+        for ret, core in zip(info.returns, call.result_cores, strict=True):
+            sizes += () if ret.inplace else core
+        work = [call.sizes_from(shape.__iter__, "a scratch array") for shape in scratch]
+        sizes += [size for shape in work for size in shape]
+        kernel = (_checks_bounds.get() and variant.checked) or variant.native
+        work_sizes = [min(math.prod(shape), 2**62) for shape in work]
+        return launch(call, out, kernel, ports, [*scalars, *sizes], work_sizes)
+
+
+def whole(value: Any, dtype: str) -> Any:
+    """A Python number that meets integers of `dtype`, where it must fit."""
+    if value % 1 != 0 or not fits(int(value), np.dtype(dtype)):
+        raise ValueError(f"{value} meets {dtype} values, and does not fit in that type")
+    return int(value)

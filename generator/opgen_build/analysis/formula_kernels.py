@@ -10,8 +10,9 @@ from ..formula.backward import Backward, differentiate
 from ..formula.derived_ops import backward_spec, can_save, is_backward, slopes_spec, tangent_name
 from ..formula.emit_c import CKernel, emit_c
 from ..formula.emit_numpy import PythonFunction, emit_conditions, emit_numpy, emit_scalars
+from ..formula.expansion import expanded
 from ..formula.functions import REDUCTIONS
-from ..formula.ir import FormulaError, Level, Node, Program, kind_of, reachable
+from ..formula.ir import FormulaError, Level, Program, kind_of, reachable
 from ..formula.liveness import guard_branches, without_rules
 from ..formula.lower import lower
 from ..formula.tangents import linear_gradients, transpose
@@ -59,9 +60,11 @@ def _merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
 
 
 def _variant(
-    op: OpSpec, program: Program, traced: Sequence[Node], row: int, whole: tuple[str, ...]
+    op: OpSpec, program: Program, row: int, whole: tuple[str, ...], is_derived: bool = True
 ) -> FormulaVariant:
-    names = op.parameters
+    names, roots = op.parameters, expanded(program.graph, [*program.outputs.values()])
+    program = replace(program, outputs=dict(zip(program.outputs, roots, strict=True)))
+    traced = (guard_branches if is_derived else without_rules)(program.graph, roots)
     native = emit_c(program, {ret.name for ret in op.returns if ret.type.core}, is_backward(op))
     scalars = (
         emit_scalars(program, native.scalars, names) if native.scalars or program.checks else None
@@ -88,8 +91,7 @@ def compile_formula(
                     program = replace(program, checks=())
                     lowered = replace(lowered, program=program)
                 roots = list(program.outputs.values())
-                plain = without_rules(program.graph, roots)
-                forward.append(_variant(op, program, plain, index, whole))
+                forward.append(_variant(op, program, index, whole, is_derived=False))
                 if op.differentiable and not op.in_place:
                     backward.append((index, whole, differentiate(op, row, lowered)))
             except FormulaError as error:
@@ -111,13 +113,6 @@ def _slope_needs(found: Backward) -> dict[str, tuple[bool, tuple[str, ...]]]:
         name: (node.level == Level.ROW, tuple(arg for arg in read if node in read[arg]))
         for name, node in found.slopes.inputs.items()
     }
-
-
-def _derived_variant(
-    spec: OpSpec, program: Program, row: int, whole: tuple[str, ...]
-) -> FormulaVariant:
-    traced = guard_branches(program.graph, list(program.outputs.values()))
-    return _variant(spec, program, traced, row, whole)
 
 
 def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
@@ -142,7 +137,7 @@ def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
                 found.forward, outputs={**found.forward.outputs, **found.slopes.saved}
             )
             variants[storing.name].append(
-                _derived_variant(storing, program, rows.index(index), whole)
+                _variant(storing, program, rows.index(index), whole)
             )
         program = (
             found.from_slopes(backward, wrt)
@@ -150,7 +145,7 @@ def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
             else found.from_results(op, backward, wrt, saved)
         )
         variants[backward.name].append(
-            _derived_variant(backward, program, rows.index(index), whole)
+            _variant(backward, program, rows.index(index), whole)
         )
     return FormulaGrad(
         tuple((s, _merged(variants[s.name])) for s in (backward, storing) if variants[s.name]),
@@ -179,6 +174,6 @@ def _tangents(
         if gradients := {name: node for name, node in fitting.items() if name in names}:
             results = transpose(program, gradients, [*found.cotangents.values()], names)
             parameters = [*op.parameters, *names.values()]
-            function = emit_numpy(program, guard_branches(graph, results), parameters)
+            function = emit_numpy(program, guard_branches(graph, expanded(graph, results)), parameters)
             variants.append(FormulaVariant(graph.real, whole, function, rows=(index,)))
     return _merged(variants), tuple(name for name in wrt if name in bent)

@@ -11,12 +11,12 @@ from .body import run_grad, stored
 from .derive import Seed, fit_level, pull_back
 from .derived_ops import can_store_slopes, cotangent_name, result_name, slope_prefix
 from .inline import with_written_grad
-from .ir import Graph, Level, Node, Program, kind_of, reachable, rewrite
+from .ir import Graph, Level, Node, Program, kind_of, reachable, replaced
 from .lower import Lowered, check_optional_uses, input_node
 from .promotion import cast
 from .schedule import weight_of
 from .shortcuts import with_shortcuts
-from .slopes import Slopes, find_slopes
+from .slopes import Slopes, find_slopes, saved_sums
 
 _STORING_COST = 16  # what slopes must save the backward pass, since they slow the forward one
 _MOST_SAVED = 8  # weighing each takes a pass over the formula
@@ -45,7 +45,7 @@ class Backward:
             if name in self.results:
                 read[self.results[name]] = inputs[own]
         zero = graph.const(0, graph.real)
-        gradients = _replaced(graph, [self.gradients.get(name, zero) for name in wrt], read)
+        gradients = replaced(graph, [self.gradients.get(name, zero) for name in wrt], read)
         return self._program(spec, inputs, gradients)
 
     def from_slopes(self, spec: OpSpec, wrt: Sequence[str]) -> Program:
@@ -61,10 +61,6 @@ class Backward:
         return Program(graph, {**self.forward.inputs, **saved, **self.cotangents}, outputs)
 
 
-def _replaced(graph: Graph, roots: list[Node], new: Mapping[Node, Node]) -> list[Node]:
-    return rewrite(roots, lambda node, args: new.get(node) or graph.with_args(node, args))
-
-
 def _result_input(graph: Graph, op: OpSpec, name: str, result: Node) -> Node:
     return input_node(graph, result_name(op, name), graph.real, result.level == Level.ROW)
 
@@ -74,18 +70,23 @@ def _cheapest(
 ) -> tuple[dict[str, Node], Slopes | None]:
     """What the forward pass should leave for the backward one: returns, or else slopes."""
     graph, roots, chosen = program.graph, list(gradients.values()), {}
-    used, weight = set(reachable(roots)), weight_of(graph, roots)
+    inputs = {name: node for name, node in program.inputs.items() if node.kind == "f"}
+    can_store = len(gradients) == len(inputs) and can_store_slopes(op, row)
+    used = set(reachable(roots))
+    if any(node.is_wide for node in used):
+        cotangents = [seed.cotangent for seed in seeds]
+        return {}, saved_sums(graph, gradients, cotangents, slope_prefix(op)) if can_store else None
+    weight = weight_of(graph, roots)
     floats = [(r.name, d) for r, d in zip(op.returns, row.outputs, strict=True) if _is_float(d)]
     for (name, dtype), seed in zip(floats[:_MOST_SAVED], seeds, strict=False):
         node = seed.result
         # A return of a narrower type has lost digits.
         is_exact = node.level >= Level.EACH and dtype == graph.real == node.type
         if node in used and is_exact:
-            reading = _replaced(graph, roots, {node: _result_input(graph, op, name, node)})
+            reading = replaced(graph, roots, {node: _result_input(graph, op, name, node)})
             if (lighter := weight_of(graph, reading)) < weight:
                 chosen[name], weight = node, lighter
-    inputs = {name: node for name, node in program.inputs.items() if node.kind == "f"}
-    if len(gradients) < len(inputs) or not can_store_slopes(op, row):
+    if not can_store:
         return chosen, None
     slopes = find_slopes(graph, seeds, inputs, slope_prefix(op))
     if slopes and weight_of(graph, list(slopes.gradients.values())) + _STORING_COST <= weight:

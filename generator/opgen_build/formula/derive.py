@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from . import builder
+from .exponentials import rounded
 from .expressions import evaluate
 from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Graph, Level, Node, reachable
@@ -86,7 +87,7 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
         if leaves:
             part = builder.where(graph, edge, part, zero)
         part = fit_level(graph, part, operand, from_row, counts_if_empty)
-        return deferred(graph, part, node, operand)
+        return part if operand.is_wide else deferred(graph, rounded(graph, part), node, operand)
 
     for seed in seeds:
         add(seed.result, seed.cotangent)

@@ -1,175 +1,81 @@
-"""Keeps a sum of exponentials in range where it is a denominator or under a logarithm.
+"""Finds the denominators and the operands of logarithms that are made of exponentials.
 
-Every term is divided by exp(shift), for a whole number near the largest exponent. Then
-`a - shift` is exact where it matters, and the shift has no derivative. The shift does not know
-how large the weights are, so a weighted sum stays as written wherever that is in range.
+Those overflow or underflow long before the quotient or the logarithm does. So they are computed
+as wide numbers, from each exponential up to that result, and so are their cotangents.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from .expressions import evaluate
-from .ir import Graph, Level, Node
-from .promotion import is_moderate
+from .ir import Graph, Node
 
-_MOST_TERMS = 16  # which keeps the cost linear where sums are reused
-
-# A quotient's derivative divides by the sum twice, hence half of the range.
-_SHIFT = "ceil(top) if isfinite(top) and not 0 <= top <= exp_limit / 2 else 0"
-_PLAIN = "a * (half := exp(-0.5 * shift)) * half"
-_EXPM1 = "exp(top - shift) * ((e := expm1(-a if a > 0 else a)) * (-1 if a > 0 else 1))"
-_HYPERBOLIC = "near if abs(a) < 20 else exp(abs(a) - shift) * {half}"
-_HALVES = {"cosh": "0.5", "sinh": "(0.5 * sign(a))"}
-# A term with a weight of 0 must neither set the shift nor overflow.
-_WEIGHTED_TOP = "top if c != 0 else -inf"
-_WEIGHTED_SHIFT = "shift if c != 0 else maximum(shift, ceil(top - log_huge))"
+_MOST_STEPS = 32  # wide arithmetic is slow, so a long computation does not stay in it
+_GROWING = ("exp", "expm1", "cosh", "sinh")
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "sum", "where")
 _LOGARITHMS = {
-    "log": "log(total) + shift",
-    "log1p": "log1p(total) if shift == 0 else log(total + exp(-shift)) + shift",
-    "log2": f"log2(total) + shift / {math.log(2)}",
-    "log10": f"log10(total) + shift / {math.log(10)}",
+    "log": "_log(a)",
+    "log2": f"_rounded(_log(a)) / {math.log(2)}",
+    "log10": f"_rounded(_log(a)) / {math.log(10)}",
+    "log1p": "log1p(a)",
 }
-# In the outer half of the range a shift still helps the gradient, if it brings the sum near 1.
-_NEEDS_NO_SHIFT = """(
-    tiny <= abs(b) <= huge
-    and (tiny <= b * b <= huge or not (1e-3 <= abs(total) <= 1e6 and tiny <= abs(scaled) <= huge))
-)"""
 
 
-class _Terms(NamedTuple):
-    top: Callable[[], Node]  # about the logarithm of the largest
-    scaled: Callable[[Node], Node]  # the value times exp(-shift), for a shift
-    size: int
-    is_weighted: bool = False  # by something that may be far from 1
+class _Made(NamedTuple):
+    steps: int
+    may_overflow: bool  # or else it can only underflow, as a sigmoid can
+
+
+def rounded(graph: Graph, node: Node) -> Node:
+    return evaluate(graph, "_rounded(a)", a=node) if node.is_wide else node
 
 
 class Exponentials:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.found: dict[Node, _Terms] = {}
-        self.compute = partial(evaluate, graph)
+        self.found: dict[Node, _Made] = {}
 
-    def note(self, node: Node) -> None:
-        """Operands are noted before their users."""
-        if (terms := self.recognised(node)) and terms.size <= _MOST_TERMS:
-            self.found[node] = terms
+    def may_overflow(self, node: Node | None) -> bool:
+        return node in self.found and self.found[node].may_overflow
 
-    def rescaled(self, node: Node) -> Node:
-        if node.op not in ("divide", *_LOGARITHMS) or node.args[-1] not in self.found:
-            return node
-        terms = self.found[node.args[-1]]
-        top = self.compute("maximum(top, 0)" if node.op == "log1p" else "top", top=terms.top())
-        shift = self.compute(_SHIFT, top=top)
-        total = terms.scaled(shift)
-        above = self.terms(node.args[0])
-        if node.op == "divide":
-            scaled = above.scaled(shift)
-            result = self.compute("a / b", a=scaled, b=total)
-        else:
-            scaled, result = total, self.compute(_LOGARITHMS[node.op], total=total, shift=shift)
-        if not (terms.is_weighted or above.is_weighted):
+    def note(self, node: Node, is_tame: bool) -> None:
+        """Operands are noted before their users. A tame exponential cannot overflow."""
+        source = node.args[0] if node.op == "_rounded" else node
+        if source.op == "sigmoid" or (source.op == "exp" and is_tame):
+            self.found[node] = _Made(1, may_overflow=False)
+        elif node.op in _GROWING and not is_tame:
+            self.found[node] = _Made(1, may_overflow=True)
+        elif node.op in _ARITHMETIC and (made := self.made_by(node)):
+            self.found[node] = made
+
+    def made_by(self, node: Node) -> _Made | None:
+        parts = [self.found[arg] for arg in node.args if arg in self.found]
+        made = _Made(1 + sum(p.steps for p in parts), any(p.may_overflow for p in parts))
+        # In `sigmoid(a) + eps` and `sum(exp(a - max(a)))`, the author has seen to the underflow.
+        needed = 2 if node.op in ("add", "subtract", "sum") and not made.may_overflow else 1
+        return made if len(parts) >= needed and made.steps <= _MOST_STEPS else None
+
+    def in_range(self, node: Node) -> Node:
+        """The same value, computed from wide operands if it needs them."""
+        graph = self.graph
+        if node.op == "divide" and node.args[1] in self.found:
+            result = rounded(graph, graph.with_args(node, map(self.wide, node.args)))
+            if made := self.made_by(node):
+                self.found[result] = made
             return result
-        keeps = self.compute(_NEEDS_NO_SHIFT, b=node.args[-1], total=total, scaled=scaled)
-        if node.op == "divide" and node.args[0] in self.found:
-            text = "keeps and (tiny <= abs(a) <= huge or a == scaled)"
-            keeps = self.compute(text, keeps=keeps, a=node.args[0], scaled=scaled)
-        return self.compute("a if keeps else b", keeps=keeps, a=node, b=result)
+        if node.op in _LOGARITHMS and (made := self.found.get(node.args[0])):
+            if made.may_overflow or node.op != "log1p":
+                operand = self.wide(node.args[0])
+                return rounded(graph, evaluate(graph, _LOGARITHMS[node.op], a=operand))
+        return node
 
-    def terms(self, node: Node) -> _Terms:
-        return self.found.get(node) or _Terms(
-            lambda: self.graph.const(0, node.type),
-            lambda shift: self.compute(_PLAIN, a=node, shift=shift),
-            1,
-        )
-
-    def recognised(self, node: Node) -> _Terms | None:
-        if node.op in ("exp", "expm1"):
-            return self.exponential(node)
-        if node.op in _HALVES:
-            return self.hyperbolic(node)
-        match node.op, [arg in self.found for arg in node.args]:
-            case "add" | "subtract", known if any(known):
-                return self.sum_of_two(node)
-            case "multiply", [True, True]:
-                return self.product(*(self.found[arg] for arg in node.args))
-            case ("multiply", [False, True] as known) | (
-                "multiply" | "divide",
-                [True, False] as known,
-            ):
-                return self.weighted(node, known.index(True))
-            case "negative", [True]:
-                terms = self.found[node.args[0]]
-                return terms._replace(
-                    scaled=lambda shift: self.compute("-a", a=terms.scaled(shift))
-                )
-            case "sum", [True]:
-                return self.row_sum(self.found[node.args[0]])
-        return None
-
-    def exponential(self, node: Node) -> _Terms:
-        a = node.args[0]
-        top = partial(self.compute, "a" if node.op == "exp" else "a if a > 0 else 0", a=a)
-        text = "exp(a - shift)" if node.op == "exp" else _EXPM1
-        return _Terms(top, lambda shift: self.compute(text, a=a, top=top(), shift=shift), 1)
-
-    def hyperbolic(self, node: Node) -> _Terms:
-        a, text = node.args[0], _HYPERBOLIC.format(half=_HALVES[node.op])
-
-        def scaled(shift: Node) -> Node:
-            near = self.compute(_PLAIN, a=node, shift=shift)
-            return self.compute(text, a=a, near=near, shift=shift)
-
-        return _Terms(partial(self.compute, "abs(a)", a=a), scaled, 1)
-
-    def sum_of_two(self, node: Node) -> _Terms:
-        a, b = map(self.terms, node.args)
-        return _Terms(
-            lambda: self.compute("maximum(a, b)", a=a.top(), b=b.top()),
-            lambda shift: self.compute(f"{node.op}(a, b)", a=a.scaled(shift), b=b.scaled(shift)),
-            a.size + b.size,
-            a.is_weighted or b.is_weighted,
-        )
-
-    def product(self, a: _Terms, b: _Terms) -> _Terms:
-        def scaled(shift: Node) -> Node:
-            own = self.compute(_SHIFT, top=a.top())
-            rest = self.compute("shift - own", shift=shift, own=own)
-            counts = self.compute("top != -inf", top=a.top())
-            rest = self.compute(_WEIGHTED_SHIFT, shift=rest, top=b.top(), c=counts)
-            return self.compute("a * b", a=a.scaled(own), b=b.scaled(rest))
-
-        def top() -> Node:
-            return self.compute("a + b", a=a.top(), b=b.top())
-
-        return _Terms(top, scaled, a.size + b.size, is_weighted=True)
-
-    def weighted(self, node: Node, position: int) -> _Terms:
-        terms, weight = self.found[node.args[position]], node.args[1 - position]
-        may_vanish = node.op == "multiply" and not (weight.op == "const" and weight.value)
-
-        def top() -> Node:
-            return self.compute(_WEIGHTED_TOP if may_vanish else "top", top=terms.top(), c=weight)
-
-        def scaled(shift: Node) -> Node:
-            if may_vanish:
-                shift = self.compute(_WEIGHTED_SHIFT, shift=shift, top=terms.top(), c=weight)
-            return self.compute(f"{node.op}(a, c)", a=terms.scaled(shift), c=weight)
-
-        is_weighted = terms.is_weighted or not is_moderate(self.graph, weight)
-        return _Terms(top, scaled, terms.size + 1, is_weighted)
-
-    def row_sum(self, terms: _Terms) -> _Terms:
-        def top() -> Node:
-            return self.compute("_peak(top)", top=self.graph.spread(terms.top()))
-
-        def scaled(shift: Node) -> Node:
-            if shift.level < Level.ROW:
-                return self.compute("sum(a)", a=terms.scaled(shift))
-            own = self.compute(_SHIFT, top=top())
-            return self.compute("a * exp(own - shift)", a=scaled(own), own=own, shift=shift)
-
-        return _Terms(top, scaled, terms.size + 1, terms.is_weighted)
+    def wide(self, node: Node) -> Node:
+        if node not in self.found:
+            return node
+        if node.op == "_rounded":
+            return node.args[0]
+        if node.op in _ARITHMETIC:
+            return self.graph.with_args(node, map(self.wide, node.args))
+        return evaluate(self.graph, f"{node.op}(_wide(a))", a=node.args[0])

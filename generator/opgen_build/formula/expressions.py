@@ -185,6 +185,8 @@ class Evaluator:
                     for arg in args
                 ]
             return evaluate(graph, function.macro, **dict(zip("abc", args, strict=False)))
+        if function.float_macro and not on_host and args[0].kind == "f":
+            return evaluate(graph, function.float_macro, a=args[0])
         if on_host and function.name in _MAY_RAISE:
             args = [self.defused(arg) for arg in args]
         elif function.typing in (Typing.SAME, Typing.WHOLE):

@@ -32,6 +32,7 @@ class Function:
     c: Mapping[str, str] = field(default_factory=dict)  # by the kinds (f, i, u, b) it serves
     means: Mapping[str, str] = field(default_factory=dict)  # a formula, for kinds with no C form
     macro: str = ""  # a formula that stands in for the call everywhere
+    float_macro: str = ""  # one that does so only for float tensors
     slopes: tuple[str, ...] = ()  # each operand's cotangent; empty where it is zero
     takes: tuple[str, ...] = ()  # for a choice: the condition under which each operand counts
     refuses: tuple[str, str, str] | None = None  # kinds, a C condition, and the error's text
@@ -138,8 +139,8 @@ _ENTRIES = (
            means={"f": "b if a == 0 else 0 if a < 0 else sign(a)"}),
     _extreme("maximum", "<", "|"),
     _extreme("minimum", ">", "&"),
-    _numpy("nan_to_num", 1, SAME, "g if isfinite(a) else 0",
-           means={"f": "0 if isnan(a) else clip(a, -huge, huge)", "iub": "a"}),
+    _numpy("nan_to_num", 1, SAME, c={"iub": "{a}"},
+           float_macro="a if isfinite(a) else huge if a > 0 else -huge if a < 0 else 0"),
     _rounding("floor", "floor"),
     _rounding("ceil", "ceil"),
     _rounding("trunc", "trunc"),
@@ -187,6 +188,16 @@ _ENTRIES = (
            f"g * sigmoid(0 if isinf(a) and a == b else (a - b) * {_LN2})",
            f"g * sigmoid(0 if isinf(a) and a == b else (b - a) * {_LN2})",
            means={"f": f"maximum(a, b) + log1p(exp2(0 if a == b else -abs(a - b))) / {_LN2}"}),
+
+    # These have no code of their own: expansion.py spells them out.
+    Function("_wide", 1, FLOAT, slopes=("g",)),
+    Function("_rounded", 1, FLOAT, slopes=("_wide(g)",)),
+    # The log-sum-exp of a row of -inf has no slope, but a cotangent of 0 gives it a gradient of 0.
+    Function("_log", 1, FLOAT, slopes=("_ratio(g, a)",)),
+    Function("_ratio", 2, FLOAT, slopes=("_ratio(g, b)", "_ratio(-(g * y), b)")),
+
+    # A condition that only chooses between equal forms, and so may depend on a cotangent.
+    _numpy("_prefer", 1, LOGIC, numpy="a", c={"b": "{a}"}, cost=0),
 
     _comparison("less", "<"),
     _comparison("less_equal", "<="),

@@ -51,6 +51,7 @@ class Node:
     type: str
     level: Level
     value: object = None
+    is_wide: bool = False  # a float with no limit on its range, from `_wide` up to `_rounded`
 
     @property
     def kind(self) -> str:
@@ -96,7 +97,7 @@ class Graph:
         self.real = real  # the one floating type
         self.size: Node | None = None  # of the core dimension
         self.optional: set[str] = set()  # arguments that may be None
-        self.rules: list[Rule] = []
+        self.rules = [Rule(lambda _: [], mixes_row=False)]  # the first is that of constants
         self.sweeps: dict[Node, int] = {}  # a cache, for sums.py
         self.node_limit = limits.FORMULA_NODES
         self._nodes: dict[tuple[object, ...], Node] = {}
@@ -120,7 +121,9 @@ class Graph:
             if self.is_full:
                 message = f"the formula has more than {limits.FORMULA_NODES:,} operations"
                 raise FormulaError(message, "split it into several ops")
-            self._nodes[key] = Node(len(self._nodes), op, args, dtype, level, value)
+            inherits = op != "_rounded" and any(arg.is_wide for arg in args)
+            is_wide = op == "_wide" or (inherits and dtype == self.real)
+            self._nodes[key] = Node(len(self._nodes), op, args, dtype, level, value, is_wide)
         return self._nodes[key]
 
     def literal(self, value: object) -> Node:
@@ -143,7 +146,7 @@ class Graph:
 
     def constant(self, value: Node) -> Node:
         """The same value, with no derivative."""
-        return self.ruled(value, (), Rule(lambda _: [], mixes_row=False))
+        return self.node("rule", (value,), value.type, value=0)
 
     def rule_of(self, node: Node) -> Rule | None:
         return self.rules[node.value] if node.op == "rule" and type(node.value) is int else None
@@ -178,6 +181,10 @@ def rewrite(roots: Sequence[Node], rebuild: Callable[[Node, list[Node]], Node]) 
     for node in reachable(roots):
         new[node] = rebuild(node, [new[arg] for arg in node.args])
     return [new[root] for root in roots]
+
+
+def replaced(graph: Graph, roots: Sequence[Node], new: Mapping[Node, Node]) -> list[Node]:
+    return rewrite(roots, lambda node, args: new.get(node) or graph.with_args(node, args))
 
 
 @dataclass(frozen=True)

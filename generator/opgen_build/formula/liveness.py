@@ -119,11 +119,16 @@ def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     order = reachable(roots)
     floats = varying(order, [node for node in order if node.op == "input" and node.kind == "f"])
     always = graph.const(True, "bool")
+
+    def follows(node: Node, position: int) -> bool:
+        is_constant = node.op == "rule" and len(node.args) == 1
+        return node in floats and node.args[position] in floats and not is_constant
+
     live = Liveness(
         graph,
         dict.fromkeys(roots, always),
         order,
-        lambda node, position: node in floats and node.args[position] in floats,
+        follows,
         masks_only=True,
     )
     guarded: dict[Node, Node] = {}

@@ -13,6 +13,9 @@ from .expressions import evaluate
 from .ir import Graph, Level, Node, Rule, reachable, rewrite
 
 _MOST_SHIFTS = 16  # each costs a pass over the formula
+_SOFTMAX = "y * (g - sum(g * y))"
+# No share exceeds 1, so these sums are in range, and need not be wide.
+_WIDE_SOFTMAX = "(part := _rounded(g * y)) - _rounded(y * sum(part))"
 
 
 class _Response(NamedTuple):
@@ -40,7 +43,9 @@ def _response(node: Node, args: Sequence[_Response]) -> _Response | None:
             return a if scales else _Response(-a.times)
         case "exp" if adds:
             return _Response(a.times, True)
-        case "log" if scales:
+        case "_wide" | "_rounded":
+            return a
+        case "log" | "_log" if scales:
             return _Response(a.times)
         case "add" | "subtract" | "sum" if scales and a == b:
             return a
@@ -66,7 +71,7 @@ def _is_softmax(node: Node) -> bool:
 
 def _with_softmax_rule(graph: Graph, node: Node) -> Node:
     def pull_back(g: Node) -> list[Node]:
-        return [evaluate(graph, "y * (g - sum(g * y))", y=result, g=g)]
+        return [evaluate(graph, _WIDE_SOFTMAX if node.is_wide else _SOFTMAX, y=result, g=g)]
 
     result = graph.ruled(node, node.args[0].args, Rule(pull_back, mixes_row=True))
     return result

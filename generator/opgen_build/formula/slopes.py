@@ -6,16 +6,19 @@ their work, and the backward pass only multiplies.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from . import builder
 from .derive import Seed, pull_back
+from .expansion import Expansion
 from .expressions import evaluate
-from .ir import Graph, Level, Node, reachable
+from .ir import Graph, Level, Node, reachable, replaced
 from .lower import input_node
+from .quotients import made_linear
 
 _MOST_RETURNS, _MOST_INPUTS = 4, 16  # each pair takes a pass over the formula
+_MOST_SAVED = 6  # each may be as large as an argument
 
 # In an untaken branch, even an infinite cotangent must give 0. A slope of -0 marks those places.
 _MARKED = "slope + 0.0 if counts else -0.0"
@@ -62,6 +65,31 @@ def _factor(graph: Graph, gradient: Node, cotangent: Node) -> tuple[Node, Node] 
     return (slope[gradient], counts[gradient]) if gradient in slope else None
 
 
+def saved_sums(
+    graph: Graph, gradients: Mapping[str, Node], cotangents: Collection[Node], prefix: str
+) -> Slopes | None:
+    """What the forward pass stores for wide gradients, whose slopes a float may not hold.
+
+    It is what their sums computed: the shifts, the totals and the terms' exponentials.
+    None if the gradients need an argument too, since a pullback keeps either the one or the other.
+    """
+    expansion = Expansion(graph)
+    roots, late = expansion([*gradients.values()]), set(cotangents)
+    for node in reachable(roots):
+        if not late.isdisjoint(node.args):
+            late.add(node)
+    early = {node for node in expansion.math.costly - late if node.level >= Level.EACH}
+    used = reachable(roots, early.__contains__)
+    saved = [node for node in used if node in early]
+    if not 0 < len(saved) <= _MOST_SAVED or any(n.op == "input" and n not in late for n in used):
+        return None
+    names = {f"{prefix}{index}": node for index, node in enumerate(saved)}
+    read = {name: input_node(graph, name, n.type, n.level == Level.ROW) for name, n in names.items()}
+    graph.optional.update(read)
+    roots = replaced(graph, roots, {names[name]: node for name, node in read.items()})
+    return Slopes(names, read, dict(zip(gradients, roots, strict=True)))
+
+
 def _is_zero(node: Node) -> bool:
     node = node.args[0] if node.op == "spread" else node
     return node.op == "const" and node.value == 0
@@ -82,7 +110,10 @@ def find_slopes(
         for name, gradient in zip(inputs, pull_back(graph, alone, [*inputs.values()]), strict=True):
             if gradient and _is_zero(gradient):
                 continue
-            if not gradient or not (factors := _factor(graph, gradient, seed.cotangent)):
+            if not gradient:
+                return None
+            [gradient] = made_linear(graph, [gradient], [seed.cotangent])
+            if not (factors := _factor(graph, gradient, seed.cotangent)):
                 return None
             slope, counts = factors
             negated = slope.op == "negative"  # so that a - b stores one slope for both

@@ -9,21 +9,17 @@ import ast
 import math
 from collections.abc import Iterator, Sequence
 
-from .exponentials import Exponentials
+from .exponentials import Exponentials, rounded
 from .expressions import OPERATORS, evaluate, parsed
 from .ir import Graph, Level, Node, reachable
-from .promotion import cast
 
 Bindings = dict[str, Node]
 
-# A whole number leaves `a - shift` exact where it matters, and rows that need none get none.
-_SHIFT = "(shift := ceil(top) if isfinite(top := _peak(a)) and not 0 <= top <= exp_limit else 0)"
-_SHIFTED = f"(weight := exp(a - {_SHIFT}))"
 _NEAR_ONE = "log1p(rest) if abs(rest := {0}) < 0.5 else y"
 
 # The first match wins. Operands are rewritten before their users, and + and * commute.
-# `n` is the length of the row, and `c` is anything but a sum of exponentials.
-# Exponentials rescales the quotients and logarithms that are left, and `y`, the match itself.
+# `c` is anything but a sum of exponentials.
+# Exponentials keeps in range the quotients and logarithms that are left, and `y`, the match itself.
 _RULES = (
     ("exp(a) - 1", "expm1(a)"),
     ("exp(a) + -1", "expm1(a)"),
@@ -58,19 +54,13 @@ _RULES = (
         )
     ),
     ("exp(a) / ((1 + exp(a)) * (1 + exp(a)))", "sigmoid(a) * sigmoid(-a)"),
-    ("exp(a) / (exp(a) + exp(b))", "sigmoid(a - b)"),
-    ("exp(a) / sum(exp(a))", f"{_SHIFTED} / sum(weight)"),
-    ("c * exp(a) / sum(exp(a))", f"c * ({_SHIFTED} / sum(weight))"),
+    ("exp(a) / (exp(a) + exp(b))", "sigmoid(_wide(a - b))"),
 
     ("log1p(exp(-absolute(a)))", "log1p(exp(-absolute(a)))"),  # stable as it is
     ("log1p(exp(a))", "softplus(a)"),
     ("log(1 + exp(a))", "softplus(a)"),
     ("log(sigmoid(a))", "0 - softplus(-a)"),
-    ("log(exp(a) + exp(b))", "logaddexp(a, b)"),
-    ("log(sum(exp(a)))", f"log(sum({_SHIFTED})) + shift"),
-    ("log(sum(exp(a)) / n)", f"log(mean({_SHIFTED})) + shift"),
-    ("log(exp(a) / sum(exp(a)))",
-     "log(share) if (share := exp(a) / sum(exp(a))) >= tiny else a - log(sum(exp(a)))"),
+    ("log(exp(a) + exp(b))", "logaddexp(_wide(a), _wide(b))"),
     ("log(expm1(a))", "a + log1p(-exp(-a)) if a > 1 else log(expm1(a))"),
     ("log(0 - expm1(a))", "log1p(0 - exp(a)) if a < -1 else log(0 - expm1(a))"),
     ("log(1 + a)", "log1p(a)"),
@@ -111,6 +101,8 @@ def _matches(pattern: ast.expr, node: Node, bound: Bindings) -> Iterator[Binding
                 yield bound
         case _:
             op, operands = _parts(pattern)
+            if op == "sigmoid" and node.op == "_rounded":  # then the replacement is wide too
+                node = node.args[0]
             if node.op != op:
                 return
             for args in (node.args, node.args[::-1]) if op in ("add", "multiply") else (node.args,):
@@ -128,25 +120,28 @@ class Stabilizer:
         self.noted: set[Node] = set()
 
     def __call__(self, roots: Sequence[Node]) -> list[Node]:
-        order = [n for n in reachable(roots, self.stable.__contains__) if n not in self.stable]
+        def is_done(node: Node) -> bool:
+            return node in self.stable or node.op == "_rounded"
+
+        order = [node for node in reachable(roots, is_done) if not is_done(node)]
         for node in filter(_is_float_tensor, order):
             if any(any(_matches(parsed(text), node, {})) for text in _COMPENSATED):
                 self.compensated.update(arg for arg in node.args if arg.op != "const")
         for node in order:
-            written = rebuilt = self.graph.with_args(node, (self.stable[arg] for arg in node.args))
+            written = rebuilt = self.graph.with_args(node, (self.stable.get(a, a) for a in node.args))
             if _is_float_tensor(node) and self.compensated.isdisjoint(node.args):
                 rebuilt = self.replacement(written)
             if node.op in ("max", "min") or not self.shifted.isdisjoint(written.args):
                 self.shifted.add(rebuilt)
             self.stable[node] = rebuilt
             self.note_exponentials(rebuilt)
-        return [self.stable[root] for root in roots]
+        return [self.stable.get(root, root) for root in roots]
 
     def note_exponentials(self, root: Node) -> None:
         for node in reachable([root], self.noted.__contains__):
-            is_tame = node.op in ("exp", "expm1") and self.is_tame(node.args[0])
-            if node not in self.noted and _is_float_tensor(node) and not is_tame:
-                self.exponentials.note(node)
+            if node not in self.noted and _is_float_tensor(node) and not node.is_wide:
+                is_tame = node.op in ("exp", "expm1") and self.is_tame(node.args[0])
+                self.exponentials.note(node, is_tame)
             self.noted.add(node)
 
     def is_tame(self, exponent: Node) -> bool:
@@ -154,21 +149,16 @@ class Stabilizer:
         return exponent in self.shifted or any(_matches(parsed("-absolute(a)"), exponent, {}))
 
     def replacement(self, node: Node) -> Node:
-        size = {"n": cast(self.graph, self.graph.size, self.graph.real)} if self.graph.size else {}
+        in_range = self.exponentials.in_range
         for pattern, stable in _RULES:
-            for bound in _matches(parsed(pattern), node, size):
-                if self.suits(stable, bound):
+            for bound in _matches(parsed(pattern), node, {}):
+                if not self.exponentials.may_overflow(bound.get("c")):
                     if stable.endswith("else y"):
-                        bound["y"] = self.exponentials.rescaled(node)
-                    node = evaluate(self.graph, stable, **bound)
+                        bound["y"] = in_range(node)
+                    node = rounded(self.graph, evaluate(self.graph, stable, **bound))
                     self.note_exponentials(node)
-                    return self.exponentials.rescaled(node) if node.op == "log1p" else node
-        return self.exponentials.rescaled(node)
-
-    def suits(self, stable: str, bound: Bindings) -> bool:
-        if bound.get("c") in self.exponentials.found:
-            return False
-        return _SHIFT not in stable or bound["a"] not in self.shifted
+                    return in_range(node) if node.op == "log1p" else node
+        return in_range(node)
 
 
 def _is_float_tensor(node: Node) -> bool:

@@ -9,8 +9,11 @@ from .derive import Seed, pull_back
 from .ir import Graph, Level, Node, Program, reachable, rewrite
 from .lower import input_node
 from .promotion import cast
+from .quotients import made_linear
 
-_LINEAR = ("add", "subtract", "negative", "sum", "spread", "where", "cast", "narrow")
+_LINEAR = (
+    "add", "subtract", "negative", "sum", "spread", "where", "cast", "narrow", "_wide", "_rounded",
+)  # fmt: skip
 
 
 def linear_gradients(
@@ -18,6 +21,7 @@ def linear_gradients(
 ) -> dict[str, Node]:
     """Those that can be transposed, as one that clips a cotangent cannot."""
     plain = _for_all_cotangents(graph, list(gradients.values()), cotangents)
+    plain = made_linear(graph, plain, cotangents.values())
     bent = _nonlinear(plain, cotangents.values())
     return {name: node for name, node in zip(gradients, plain, strict=True) if node not in bent}
 
@@ -71,7 +75,7 @@ def _nonlinear(roots: Sequence[Node], sources: Collection[Node]) -> set[Node]:
         if not any(uses):
             continue
         using.add(node)
-        if node.op in ("multiply", "divide", "_ldexp"):
+        if node.op in ("multiply", "divide", "_ratio", "_ldexp"):
             fits = uses == (True, False) or (node.op == "multiply" and uses == (False, True))
         else:
             fits = node.op in _LINEAR

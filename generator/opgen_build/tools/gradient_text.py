@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ..diagnostics import Report
 from ..formula.backward import Backward, differentiate
 from ..formula.derived_ops import cotangent_name
+from ..formula.expansion import expanded
 from ..formula.functions import FUNCTIONS, REDUCTIONS
 from ..formula.ir import Graph, Level, Node, kind_of, reachable, rewrite
 from ..formula.lower import lower
@@ -36,7 +37,8 @@ def _floatness(row: DtypeRow) -> tuple[int, int]:
 
 def _text(op: OpSpec, backward: Backward) -> str:
     graph, outputs = backward.forward.graph, backward.forward.outputs
-    roots = _plain(graph, [*backward.gradients.values(), *outputs.values()], backward.cotangents)
+    roots = expanded(graph, [*backward.gradients.values(), *outputs.values()])
+    roots = _plain(graph, roots, backward.cotangents)
     gradients = dict(zip(backward.gradients, roots, strict=False))
     names = {
         node: name
@@ -52,7 +54,7 @@ def _plain(graph: Graph, roots: Sequence[Node], cotangents: Collection[str]) -> 
     """Without the marks that only the compiler needs, and with every cotangent given."""
 
     def rebuild(node: Node, args: list[Node]) -> Node:
-        if node.op in ("rule", "narrow"):
+        if node.op in ("rule", "narrow", "_prefer"):
             return args[0]
         if node.op == "uniform" and args[0].op == "given" and args[0].value in cotangents:
             return graph.const(True, "bool")

@@ -156,6 +156,22 @@ def nearest(word: str, choices: Collection[str]) -> str | None:
     return by_folded[near[0]] if near else None
 
 
+def misspelt(word: str, choices: Collection[str]) -> str | None:
+    """Stricter than `nearest`, for names whose likeness says little, as `mean` and `nanmean`."""
+    word = word[: limits.NAME_CHARACTERS].lower()
+
+    def distance(choice: str) -> tuple[bool, float]:
+        return sorted(choice) != sorted(word), -difflib.SequenceMatcher(None, word, choice).ratio()
+
+    found = [guess for guess in _one_slip_from(word) if guess in choices]
+    if not found and (near := nearest(word, choices)) and abs(len(near) - len(word)) <= 1:
+        is_alike = near.lower() == word or (len(word) > 8 and distance(near)[1] <= -0.8)
+        found = [near] if is_alike else []
+    # Another number is another function: log3 is not log2.
+    found = [guess for guess in found if re.findall(r"\d", guess) == re.findall(r"\d", word)]
+    return min(found, key=distance, default=None)
+
+
 def _one_slip_from(word: str) -> Iterator[str]:
     yield word.lower()
     for cut in reversed(range(len(word) + 1)):

@@ -3,155 +3,22 @@
 OPGEN_RANDOM_SPELLINGS=100:400 takes another range of seeds.
 """
 
-import ast
-import functools
+import itertools
 import os
-import random
-import re
 
 import mpmath as mp
 import numpy as np
 import pytest
 import yaml
 
-import opgen
+from formulas import random_spellings
 from formulas.as_written import Exact, Run
-from formulas.kit import FLOATS, op
+from formulas.kit import FLOATS
+from formulas.random_spellings import ROWS, Points, derivatives, formula, opgen_derivatives, spec
 
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_SPELLINGS", "0:24").split(":")))
 NATIVE_SEEDS = SEEDS[::8]  # compiling takes most of the time
 POINTS = 12
-
-# A and B are exponents, R and S are exponents along the row, W and V are weights, and P and Q are
-# positive. A letter stands for the same text throughout its entry.
-GRAMMAR = {
-    "AB": ["a", "b", "x", "z", "-a", "-x", "2 * x", "a / 2", "x - a", "a + z", "L"],
-    "RS": ["x", "x", "z", "-x", "x / 2", "x - a", "x + z", "log(exp(x) / sum(exp(x)))"],
-    "WV": ["w", "w", "v", "c", "c", "1.0 if keep else 0.0", "3", "0.5"],
-    "PQ": [
-        "exp(A)", "exp(A)", "W * exp(A)", "exp(A) + exp(B)", "1 + exp(A)", "W + exp(A)",
-        "W * exp(A) + V * exp(B)", "exp(A) + exp(B) + exp(a)", "exp(A) if keep else 0", "cosh(A)",
-        "sum(exp(R))", "mean(exp(R))", "sum(W * exp(R))", "sum(exp(R) if keep else 0)",
-        "sum(exp(R)) + W", "exp(A) + sum(exp(R))", "exp(R) / sum(exp(R))", "exp(R) / sum(exp(R))",
-        "W * exp(R) / sum(W * exp(R))", "W * exp(R) / sum(exp(R))", "exp(R) / (sum(exp(R)) + c)",
-        "1 / (1 + exp(A))", "W / (1 + exp(A))", "exp(A) / (1 + exp(A))", "sigmoid(A)",
-        "W * exp(A) / (1 + exp(A))", "exp(A) / (exp(A) + exp(B))", "exp(A) / (1 + exp(A)) ** 2",
-        "1 / (1 + W * exp(A))", "1 / cosh(A) ** 2", "1 + tanh(A)", "1 - sigmoid(A)", "1 - erf(A)",
-        "1 / (1 + exp2(A))", "P / Q", "P / Q", "P * Q", "P + Q", "P / (P + Q)", "P if keep else Q",
-    ],
-    "L": [
-        "log(P)", "log(P)", "log(P)", "log(P / Q)", "log(1 + P)", "log1p(P)", "log2(P)",
-        "log10(1 + P)", "log(1 + W + P)", "log(exp(A) - 1)", "log(1 - exp(A))",
-    ],
-    "Y": [
-        "P", "P", "L", "L", "L", "P * log(P / Q)", "W * L", "V * P", "L if keep else W", "W / P",
-        "(exp(A) - 1) / P", "(exp(A) - exp(B)) / P", "sinh(A) / P", "1 - exp(A)", "exp2(A) - 1",
-        "(exp(A) - 1) / (exp(A) + 1)", "W * exp(A) - W", "sum(V * W * exp(R)) / sum(W * exp(R))",
-    ],
-}  # fmt: skip
-ROWS = ("x", "z", "w", "v", "keep")
-
-
-@functools.cache
-def formula(seed):
-    draw = random.Random(seed)
-
-    def spelled(letter, depth):
-        choices = next(texts for letters, texts in GRAMMAR.items() if letter in letters)
-        text = draw.choice([t for t in choices if depth > 0 or not re.search("[LPQ]", t)])
-        inner = {c: spelled(c, depth - 1) for c in sorted(set(re.findall("[A-Z]", text)))}
-        return re.sub("[A-Z]", lambda found: f"({inner[found[0]]})", text)
-
-    text = spelled("Y", 3)
-    if is_row(text) and draw.random() < 0.4:
-        text = f"sum({text})"
-    return ast.unparse(ast.parse(f"y = {text}"))
-
-
-def is_row(text):
-    node = ast.parse(text).body[0].value if isinstance(text, str) else text
-    if isinstance(node, ast.Call) and node.func.id in ("sum", "mean"):
-        return False
-    return getattr(node, "id", "") in ROWS or any(map(is_row, ast.iter_child_nodes(node)))
-
-
-def arguments(text):
-    return [name for name in ("a", "b", "c", *ROWS) if re.search(rf"\b{name}\b", text)]
-
-
-def spec(seed):
-    text = formula(seed)
-    names = arguments(text)
-    rows = [", ".join("bool" if n == "keep" else t for n in names) + f" -> {t}" for t in FLOATS]
-    return op(text, " ".join(n + ":" * (n in ROWS) for n in names), "y" + ":" * is_row(text), rows)
-
-
-class Points:
-    """Arguments and cotangents, each from the ordinary to the edge of the type's range."""
-
-    def __init__(self, seed, dtype):
-        self.draw, self.dtype = random.Random(f"{seed} {dtype}"), dtype
-        self.limit = float(np.log(np.finfo(dtype).max))
-
-    def exponents(self, length):
-        draw = self.draw
-        centre = draw.choice([0, 0, 0, draw.uniform(-1.3, 1.3) * self.limit])
-        spread = draw.choice([1e-6, 1, 1, 10, self.limit / 2, self.limit])
-        special = [0, -np.inf, -1e9]
-        return [
-            draw.choice(special) if draw.random() < 0.08 else centre + draw.uniform(-1, 1) * spread
-            for _ in range(length)
-        ]
-
-    def weights(self, length, reach):
-        draw = self.draw
-        size = np.exp(draw.choice([0, draw.uniform(-1, 1) * reach * self.limit]))
-        return [size * draw.uniform(0.1, 2) * (draw.random() > 0.15) for _ in range(length)]
-
-    def signed(self, length):
-        return [self.draw.choice([-1, 1]) * item for item in self.weights(length, 0.9)]
-
-    def argument(self, name, length):
-        if name == "keep":
-            return [self.draw.random() < 0.7 for _ in range(length)]
-        return self.exponents(length) if name in "abxz" else self.weights(length, REACH)
-
-    def array(self, make):
-        values = np.array([make() for _ in range(POINTS)])
-        return values if values.dtype == bool else values.astype(self.dtype)
-
-
-REACH = float(os.environ.get("REACH", 0.8))
-
-
-def results(text, number, args, cotangent, directions):
-    """The value, each gradient and each tangent of one row."""
-    run = Run(text, number, args)
-    found = {"value": run.values()}
-    found |= {f"gradient in {name}": row for name, row in run.gradients(cotangent).items()}
-    return found | {f"tangent of {name}": run.tangents(name, d) for name, d in directions.items()}
-
-
-def opgen_results(function, text, args, cotangent, directions):
-    def declared(name, array):
-        return array if name in ROWS else array[:, 0]
-
-    given = {name: declared(name, array) for name, array in args.items()}
-    value, pull_back = opgen.vjp(
-        lambda *floats: function(**given | dict(zip(directions, floats, strict=True))),
-        *(given[name] for name in directions),
-    )
-    found = {"value": function(**given)}
-    np.testing.assert_array_equal(value, found["value"], text)
-    gradients = pull_back(cotangent.reshape(value.shape))
-    for (name, direction), gradient in zip(directions.items(), gradients, strict=True):
-        found[f"gradient in {name}"] = gradient
-        found[f"tangent of {name}"] = opgen.jvp(
-            lambda a, name=name: function(**given | {name: a}),
-            (given[name],),
-            (declared(name, direction),),
-        )[1]
-    return {what: array.reshape(POINTS, -1) for what, array in found.items()}
 
 
 def is_worse(actual, written, exact, dtype):
@@ -163,33 +30,55 @@ def is_worse(actual, written, exact, dtype):
     return not abs(float(actual) - exact.value) <= allowed
 
 
-def worse_results(functions, seed, dtype):
-    text, points = formula(seed), Points(seed, dtype)
+def unstorable(runs, name, dtype):
+    """Where the gradient for a cotangent of 1 is out of range, so that a stored slope has lost it."""
+    info = np.finfo(dtype)
+    written, exact = (run.gradients([1] * len(run.results))[name] for run in runs)
+    return [
+        not (np.isfinite(a) and float(info.tiny) < abs(b.value) < float(info.max))
+        or abs(float(a) - b.value) > abs(b.value) / 1000
+        for a, b in zip(written, exact, strict=True)
+    ]
+
+
+def stores_slopes(ops, seed):
+    return bool(getattr(ops._ops, f"f{seed}").grad.slopes)
+
+
+def worse_results(packages, seed, dtype):
+    text, points, info = formula(seed), Points(seed, dtype), np.finfo(dtype)
     length = points.draw.choice([1, 2, 3, 3])
-    lengths = {name: length if name in ROWS else 1 for name in arguments(text)}
-    args = {n: points.array(functools.partial(points.argument, n, k)) for n, k in lengths.items()}
-    cotangent = points.array(functools.partial(points.signed, length if is_row(text) else 1))
-    lengths.pop("keep", None)
-    directions = {n: points.array(functools.partial(points.signed, k)) for n, k in lengths.items()}
-    found = [opgen_results(function, text, args, cotangent, directions) for function in functions]
-    Exact.eps, Exact.smallest = float(np.finfo(dtype).eps), float(np.finfo(dtype).smallest_subnormal)
+    lengths = {name: length if name in ROWS else 1 for name in random_spellings.arguments(text)}
+    args = {n: points.array(POINTS, points.argument, n, k) for n, k in lengths.items()}
+    cotangent = points.array(POINTS, points.signed, length if random_spellings.is_row(text) else 1)
+    directions = {
+        n: points.array(POINTS, points.signed, k) for n, k in lengths.items() if n != "keep"
+    }
+    functions = (getattr(ops, f"f{seed}") for ops in packages)
+    found = [opgen_derivatives(function, args, cotangent, directions) for function in functions]
+    Exact.eps, Exact.smallest = float(info.eps), float(info.smallest_subnormal)
     for point in range(POINTS):
-        row, along = ({n: a[point].tolist() for n, a in each.items()} for each in (args, directions))
-        given = row, cotangent[point].tolist(), along
+        row, along = (
+            {n: a[point].tolist() for n, a in each.items()} for each in (args, directions)
+        )
+        g = cotangent[point].tolist()
         with np.errstate(all="ignore"), mp.workprec(120):
-            written, exact = (results(text, n, *given) for n in (np.dtype(dtype).type, Exact))
-            for what in exact:
-                for kernel in found:
-                    triples = zip(kernel[what][point], written[what], exact[what], strict=True)
-                    if any(is_worse(*triple, dtype) for triple in triples):
-                        right = [float(number.value) for number in exact[what]]
-                        yield text, what, given, kernel[what][point], written[what], right
+            runs = [Run(text, number, row) for number in (np.dtype(dtype).type, Exact)]
+            written, exact = (derivatives(run, g, along) for run in runs)
+            for what, kernel in itertools.product(exact, found):
+                triples = zip(kernel[what][point], written[what], exact[what], strict=True)
+                worse = np.array([is_worse(*triple, dtype) for triple in triples])
+                if worse.any() and "gradient" in what and stores_slopes(packages[0], seed):
+                    worse &= ~np.array(unstorable(runs, what.split()[-1], dtype))
+                if worse.any():
+                    right = [float(number.value) for number in exact[what]]
+                    yield text, what, (row, g, along), kernel[what][point], written[what], right
 
 
 @pytest.fixture(scope="module")
 def packages(builder):
     def build(seeds, native):
-        specs = {f"f{seed}": spec(seed) for seed in seeds}
+        specs = {f"f{seed}": spec(formula(seed)) for seed in seeds}
         return builder(yaml.safe_dump(specs, sort_keys=False, width=10**6), native=native)
 
     return build(SEEDS, False), build(NATIVE_SEEDS, True)
@@ -198,5 +87,4 @@ def packages(builder):
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_value_or_derivative_is_worse_than_as_written(packages, seed, dtype):
-    functions = [getattr(ops, f"f{seed}") for ops in packages[: 1 + (seed in NATIVE_SEEDS)]]
-    assert not list(worse_results(functions, seed, dtype))
+    assert not list(worse_results(packages[: 1 + (seed in NATIVE_SEEDS)], seed, dtype))

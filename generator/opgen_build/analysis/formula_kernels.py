@@ -12,9 +12,10 @@ from ..formula.emit_c import CKernel, emit_c
 from ..formula.emit_numpy import PythonFunction, emit_conditions, emit_numpy, emit_scalars
 from ..formula.expansion import expanded
 from ..formula.functions import REDUCTIONS
-from ..formula.ir import FormulaError, Level, Program, kind_of, reachable
+from ..formula.ir import FormulaError, Level, Node, Program, kind_of, reachable
 from ..formula.liveness import guard_branches, without_rules
 from ..formula.lower import lower
+from ..formula.refusals import with_refusals
 from ..formula.tangents import linear_gradients, transpose
 from ..spec.model import OpSpec
 
@@ -59,12 +60,21 @@ def _merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
     return tuple(sorted(merged, key=lambda variant: not variant.whole))
 
 
+def _spelled_out(roots: Sequence[Node], forward: Program, follows_forward: bool) -> list[Node]:
+    """With nothing left that only differentiation needs."""
+    graph, results = forward.graph, [*forward.outputs.values()]
+    return expanded(graph, with_refusals(graph, roots, results, follows_forward))
+
+
 def _variant(
-    op: OpSpec, program: Program, row: int, whole: tuple[str, ...], is_derived: bool = True
+    op: OpSpec, program: Program, forward: Program, row: int, whole: tuple[str, ...]
 ) -> FormulaVariant:
-    names, roots = op.parameters, expanded(program.graph, [*program.outputs.values()])
+    names, roots = (
+        op.parameters,
+        _spelled_out([*program.outputs.values()], forward, is_backward(op)),
+    )
+    traced = (without_rules if program is forward else guard_branches)(program.graph, roots)
     program = replace(program, outputs=dict(zip(program.outputs, roots, strict=True)))
-    traced = (guard_branches if is_derived else without_rules)(program.graph, roots)
     native = emit_c(program, {ret.name for ret in op.returns if ret.type.core}, is_backward(op))
     scalars = (
         emit_scalars(program, native.scalars, names) if native.scalars or program.checks else None
@@ -91,7 +101,7 @@ def compile_formula(
                     program = replace(program, checks=())
                     lowered = replace(lowered, program=program)
                 roots = list(program.outputs.values())
-                forward.append(_variant(op, program, index, whole, is_derived=False))
+                forward.append(_variant(op, program, program, index, whole))
                 if op.differentiable and not op.in_place:
                     backward.append((index, whole, differentiate(op, row, lowered)))
             except FormulaError as error:
@@ -137,7 +147,7 @@ def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
                 found.forward, outputs={**found.forward.outputs, **found.slopes.saved}
             )
             variants[storing.name].append(
-                _variant(storing, program, rows.index(index), whole)
+                _variant(storing, program, found.forward, rows.index(index), whole)
             )
         program = (
             found.from_slopes(backward, wrt)
@@ -145,7 +155,7 @@ def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
             else found.from_results(op, backward, wrt, saved)
         )
         variants[backward.name].append(
-            _variant(backward, program, rows.index(index), whole)
+            _variant(backward, program, found.forward, rows.index(index), whole)
         )
     return FormulaGrad(
         tuple((s, _merged(variants[s.name])) for s in (backward, storing) if variants[s.name]),
@@ -174,6 +184,7 @@ def _tangents(
         if gradients := {name: node for name, node in fitting.items() if name in names}:
             results = transpose(program, gradients, [*found.cotangents.values()], names)
             parameters = [*op.parameters, *names.values()]
-            function = emit_numpy(program, guard_branches(graph, expanded(graph, results)), parameters)
+            results = guard_branches(graph, _spelled_out(results, program, follows_forward=True))
+            function = emit_numpy(program, results, parameters)
             variants.append(FormulaVariant(graph.real, whole, function, rows=(index,)))
     return _merged(variants), tuple(name for name in wrt if name in bent)

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 
-from ..diagnostics import AlreadyReportedError, Location, Report, SpecError, counted, suggest
+from ..diagnostics import (
+    AlreadyReportedError,
+    Location,
+    Report,
+    SpecError,
+    counted,
+    misspelt,
+    suggest,
+)
 from ..spec import code
 from ..spec.document import Text
 from ..spec.dtypes import DTYPES
 from ..spec.model import DtypeRow, OpSpec, Return
-from .expressions import Evaluator
+from . import hints
+from .expressions import CONSTANTS, Evaluator
+from .functions import BUILT_INS
 from .ir import (
     PY_BOOL,
     PY_FLOAT,
@@ -38,7 +49,8 @@ class Context:
     graph: Graph
     report: Report
     ops: Mapping[str, OpSpec | None]  # None where the op's own spec is faulty
-    inline: Callable[[Context, OpSpec, dict[str, Node], Sequence[Node]], list[Node]]
+    inline: Callable[[Body, OpSpec, dict[str, Node]], list[Node]]
+    check_call: Callable[[Body, OpSpec, dict[str, Node]], object]  # raises what `inline` would
     stabilize: Stabilizer
     items: dict[Node, str] = field(default_factory=dict)  # the item type of tuple attributes
     uses: dict[Node, Location] = field(default_factory=dict)  # first uses of optional arguments
@@ -155,18 +167,36 @@ class Body(Evaluator):
             raise FormulaError(message, "compute a temporary, and assign that to it")
         return super().lookup(name)
 
-    def check_built_in(self, name: str, count: int) -> None:
+    def instead_of(self, name: str, call: ast.Call) -> str:
+        """The package's op of that name comes first, if this call of it would work."""
+        if self.context.ops.get(name) is None or name in BUILT_INS:
+            return super().instead_of(name, call)
         try:
-            super().check_built_in(name, count)
+            callee = self.callee(name)
+            if self.is_called_by(callee):
+                raise FormulaError(f"ops.{name} would call this op without end", "")
+            self.context.check_call(self, callee, self.bind(callee, call))
         except FormulaError as error:
-            if name in self.context.ops and error.message.startswith("unknown"):
-                raise FormulaError(error.message, f"call the op as ops.{name}(...)") from None
-            raise
+            return hints.instead_of(name) if hints.is_known(name) else error.message
+        return f"call the op as ops.{name}(...)"
+
+    def is_called_by(self, op: OpSpec) -> bool:
+        """Or is that op."""
+        seen, pending = {op.name}, [op.name]
+        while pending:
+            if (caller := self.context.ops.get(pending.pop())) and caller.formula:
+                called = {*re.findall(r"\bops\.(\w+)", caller.formula.value)} - seen
+                seen |= called
+                pending += called
+        return self.op.name in seen
 
     def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Node:
         if isinstance(op, ast.Is | ast.IsNot):
             if not (isinstance(right, ast.Constant) and right.value is None):
-                raise FormulaError("`is` only tests for None", "write ==")
+                hint = "write !=" if isinstance(op, ast.IsNot) else "write =="
+                if isinstance(left, ast.Constant) and left.value is None:
+                    hint = "put None last"
+                raise FormulaError("`is` only tests for None", hint)
             if not isinstance(left, ast.Name):
                 raise FormulaError("only an argument can be None", "test the argument's name")
             test = self.graph.is_given(self.lookup(left.id))
@@ -186,12 +216,17 @@ class Body(Evaluator):
                 results = self.inline(name, node)
                 if len(results) != 1:
                     message = f"ops.{name} has {len(results)} returns"
-                    raise FormulaError(message, f"unpack them: a, b = ops.{name}(...)")
+                    targets = ", ".join(ret.name for ret in self.callee(name).returns)
+                    raise FormulaError(message, f"unpack them: {targets} = ops.{name}(...)")
                 return results[0]
-            case ast.Attribute(ast.Name("np" | "numpy" | "math"), name) | ast.Call(
-                ast.Attribute(ast.Name("np" | "numpy" | "math"), name)
-            ):
-                raise FormulaError("a formula uses bare names", f"write {name}")
+            case ast.Call(ast.Attribute(owner, name)):
+                qualified = f"{ast.unparse(owner)}.{name}"
+                hint = self.instead_of(qualified if hints.is_known(qualified) else name, node)
+                raise FormulaError("a formula uses bare names", hint)
+            case ast.Attribute(ast.Name("np" | "numpy" | "math"), name):
+                text = name if name in CONSTANTS else hints.NUMBERS.get(name)
+                hint = f"write {text}" if text else "the constants are pi, inf and nan"
+                raise FormulaError("a formula uses bare names", hint)
             case ast.Subscript(ast.Name(name), index) if self.lookup(name) in self.context.items:
                 items, position = self.value(node.value), self.value(index)
                 if position.type == PY_INT:
@@ -204,20 +239,35 @@ class Body(Evaluator):
         if self.guards:
             args.append(reduce(lambda *pair: self.apply("logical_and", list(pair)), self.guards))
             exists, template = f"not c or {exists}", "a[b] if c else 1"
-        self.context.checks.append((self.on_host(exists, args), f"an item {text}"))
+        if met := self.require(self.on_host(exists, args), f"an item {text}"):
+            met = self.apply("logical_and", [met, args[2]]) if self.guards else met
+            args, template = [items, position, met], "a[b] if c else 1"
         return self.on_host(template, args, self.context.items[items])
+
+    def require(self, test: Node, text: str) -> Node | None:
+        """Under a tensor's condition, the check is a node, which is made where it is used."""
+        if self.is_masked and test is not self.graph.literal(True):
+            return self.graph.node("require", (test,), PY_BOOL, value=text)
+        self.context.checks.append((test, text))
+        return None
 
     def inline(self, name: str, call: ast.Call) -> list[Node]:
         callee = self.callee(name)
         args = self.bind(callee, call)
-        key = (callee.name, *args.values(), *self.guards)
+        key = (callee.name, *args.values(), *self.guards, self.is_masked)
         if key not in self.context.inlined:
-            self.context.inlined[key] = self.context.inline(self.context, callee, args, self.guards)
+            self.context.inlined[key] = self.context.inline(self, callee, args)
         return self.context.inlined[key]
 
     def callee(self, name: str) -> OpSpec:
         if name not in self.context.ops:
-            hint = suggest(name, self.context.ops, "it must be in the same package")
+            hint = "it must be in the same package"
+            if name in BUILT_INS or hints.is_known(name):
+                hint = hints.instead_of(name)
+            elif near := misspelt(name, self.context.ops):
+                op = self.context.ops[near]
+                if op and op.formula and not op.in_place and not self.is_called_by(op):
+                    hint = f"did you mean '{near}'?"
             raise FormulaError(f"there is no op '{name}'", hint)
         callee = self.context.ops[name]
         if callee is None:
@@ -229,7 +279,9 @@ class Body(Evaluator):
 
     def bind(self, callee: OpSpec, call: ast.Call) -> dict[str, Node]:
         names = [arg.name for arg in callee.args]
-        usage = f"write ops.{callee.name}({', '.join(names)})"
+        axis = names.index(callee.along.value) if callee.along else len(names)
+        shown = [*names[:axis], *(f"{name}={name}" for name in names[axis + 1 :])]
+        usage = f"write ops.{callee.name}({', '.join(shown)})"
         if len(call.args) > len(names):
             raise FormulaError(f"ops.{callee.name} gets too many arguments", usage)
         given = dict(zip(names, call.args, strict=False))
@@ -283,12 +335,17 @@ class GradBody(Body):
 
 
 def run_formula(
-    context: Context, op: OpSpec, names: Mapping[str, Node], row: DtypeRow, guards: Sequence[Node]
+    context: Context,
+    op: OpSpec,
+    names: Mapping[str, Node],
+    row: DtypeRow,
+    caller: Body | None = None,
 ) -> dict[str, Node]:
     """The value assigned to each return, before it is cast."""
     assert op.formula is not None
     body = Body(context, op, op.formula, names)
-    body.guards = list(guards)
+    if caller:
+        body.guards, body.is_masked = caller.guards, caller.is_masked
     body.return_dtypes = dict(zip((ret.name for ret in op.returns), row.outputs, strict=True))
     body.run()
     return {ret.name: _result(body, ret) for ret in op.returns}

@@ -210,7 +210,8 @@ def _looks_negative(node: Node) -> bool:
 
 def _fold(name: str, values: Sequence[Any]) -> object:
     too_large = FormulaError(
-        f"the constant has more than {limits.CONSTANT_BITS} bits", "write it as a float"
+        f"the constant has more than {limits.CONSTANT_BITS} bits",
+        "no float holds it either; write inf",
     )
     if name in ("power", "left_shift") and all(isinstance(value, int) for value in values):
         growth = abs(values[0]).bit_length() - 1 if name == "power" else 1

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+import string
+from collections.abc import Sequence
 
 from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Level, Node
+
+_PLAIN = string.ascii_letters + string.digits + " ,._<>=![]+-"
 
 
 def c_type(dtype: str) -> str:
@@ -22,6 +25,12 @@ def _constant(node: Node) -> str:
         return repr(value).replace("inf", "INFINITY")
     assert isinstance(value, int)
     return "INT64_MIN" if value == -(2**63) else f"{value:d}{'u' if value >= 2**63 else ''}"
+
+
+def _text(value: object) -> str:
+    """A string literal. The text may come from a spec, so few characters stand for themselves."""
+    chars = (chr(b) if chr(b) in _PLAIN else f"\\{b:03o}" for b in str(value).encode()[:1000])
+    return f'"{"".join(chars)}"'
 
 
 def _conversion(operand: Node, dtype: str, name: str) -> str:
@@ -65,17 +74,14 @@ class Values:
     def computed(self, node: Node, across_rows: bool) -> list[str]:
         if node.op == "position" and across_rows:
             return [self.declared(node, "og_splat_int64(position)")]
-        return [*self.refusal(node), self.declared(node, self.expression(node))]
+        lines = [self.declared(node, self.expression(node))]
+        if node.op == "refusal":
+            lines.append(f"if (og_any({self.names[node.args[1]]})) return {_text(node.value)};")
+        return lines
 
     def operands(self, node: Node) -> dict[str, str]:
         names = dict(zip("abc", (self.names[arg] for arg in node.args), strict=False))
         return {**names, "t": node.args[0].type, "f": _suffix(node.args[0].type)}
-
-    def refusal(self, node: Node) -> Iterator[str]:
-        if node.op in FUNCTIONS and (refuses := FUNCTIONS[node.op].refuses):
-            kinds, condition, message = refuses
-            if node.kind in kinds:
-                yield f'if ({condition.format_map(self.operands(node))}) return "{message}";'
 
     def expression(self, node: Node) -> str:
         args = [self.names[arg] for arg in node.args if arg.level > Level.HOST]
@@ -87,7 +93,7 @@ class Values:
                 return f"og_splat_{node.type}(tile->scalars[{self.scalars[node]}].{member})"
             case "position":
                 return "og_positions(tile->start + i, lanes)"
-            case "spread":
+            case "spread" | "refusal":
                 return args[0]
             case "cast":
                 return _conversion(node.args[0], node.type, args[0])

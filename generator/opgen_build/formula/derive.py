@@ -16,6 +16,8 @@ from .promotion import cast
 from .quotients import Cotangent, Quotient, added, can_defer, deferred, divided, passed_on
 from .sums import gradient_sum
 
+_PRODUCTS = ("multiply", "divide", "negative")
+
 
 @dataclass(frozen=True)
 class Seed:
@@ -87,7 +89,11 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
         if leaves:
             part = builder.where(graph, edge, part, zero)
         part = fit_level(graph, part, operand, from_row, counts_if_empty)
-        return part if operand.is_wide else deferred(graph, rounded(graph, part), node, operand)
+        # The cotangent of a weight `v * w` may be too large for a float where w is 0.
+        is_weight = part.is_wide and node.op != "_wide" and operand.op in _PRODUCTS
+        if operand.is_wide or is_weight:
+            return part
+        return deferred(graph, rounded(graph, part), node, operand)
 
     for seed in seeds:
         add(seed.result, seed.cotangent)

@@ -13,7 +13,10 @@ from .ir import PY_BOOL, PY_FLOAT, Graph, Level, Node, OpResult, Program, reacha
 
 _INLINE_NODES = 6  # a larger subexpression gets a line of its own
 _CONDITION_NODES = 200
-_RESERVED = {"np", "rt", "_ops", "real", "abs", "bool", "float", "int", "len"}
+_RESERVED = {
+    "np", "rt", "_ops", "real", "abs", "bool", "float", "int", "isinstance", "len",
+    "ArithmeticError", "ValueError",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -129,22 +132,40 @@ class _Writer:
         order = reachable(wanted)
         uses = Counter([*wanted, *(arg for node in order for arg in node.args)])
         uses.update(node.args[0] for node in order if node.op == "rule" and node.args[1:])
+        uses.update(node.args[1] for node in order if node.op == "refusal")
+        attempted = {node.args[0] for node in order if node.op == "attempt"}
         size: dict[Node, int] = {}
         for node in order:
             self.values[node] = self.spelled(node)
             is_leaf = isinstance(self.values[node], ast.Name) or node.op in ("const", "literal")
             size[node] = 0 if is_leaf else 1 + sum(size[arg] for arg in node.args)
             is_shared = uses[node] > 1 or (len(roots) > 1 and node in roots)
-            if size[node] and (is_shared or (size[node] >= _INLINE_NODES and node not in roots)):
-                name = self.fresh(f"t{len(self.lines)}")
-                self.lines.append(f"{name} = {_text(self.values[node])}")
-                self.values[node], size[node] = ast.Name(name), 0
+            is_long = size[node] >= _INLINE_NODES and node not in roots and node not in attempted
+            if node.op == "attempt" or (size[node] and (is_shared or is_long)):
+                self.assign(node)
+                size[node] = 0
+            if node.op == "refusal":  # a traced value has been through the plain call already
+                refused = _text(self.values[node.args[1]])
+                self.lines += [
+                    f"if isinstance({refused}, np.ndarray | np.generic) and {refused}.any():",
+                    f"    raise ValueError({literal(node.value)})",
+                ]
             for test, text in checks:
                 if test is node:
                     condition = _text(self.values[node])
                     self.lines.append(f"rt.require(lambda: {condition}, {literal(text)})")
         results = _text(ast.Tuple([self.values[root] for root in roots]))
         return PythonFunction(parameters, (*self.lines, f"return {results}"))
+
+    def assign(self, node: Node) -> None:
+        name = self.fresh(f"t{len(self.lines)}")
+        line = f"{name} = {_text(self.values[node])}"
+        if node.op == "attempt":
+            failed = "except (ArithmeticError, ValueError):", f"    {name} = None"
+            self.lines += ["try:", f"    {line}", *failed]
+        else:
+            self.lines.append(line)
+        self.values[node] = ast.Name(name)
 
     def dtype(self, dtype: str) -> str:
         return (
@@ -195,6 +216,10 @@ class _Writer:
                 return truth if self.for_c else f"np.bool_({truth})"
             case "uniform":
                 return "float(a)" if self.for_c else f"{dtype}(a)"
+            case "require":
+                return f"rt.require(lambda: a, {literal(node.value)}) is None"
+            case "attempt" | "refusal":
+                return "a"
             case "position":
                 return "np.arange(a)"
             case "spread":

@@ -26,6 +26,8 @@ _LOGARITHMS = {
 class _Made(NamedTuple):
     steps: int
     may_overflow: bool  # or else it can only underflow, as a sigmoid can
+    weights: frozenset[Node] = frozenset()  # the other operands of its steps
+    masks: frozenset[Node] = frozenset()  # the weights within its denominators
 
 
 def rounded(graph: Graph, node: Node) -> Node:
@@ -52,7 +54,14 @@ class Exponentials:
 
     def made_by(self, node: Node) -> _Made | None:
         parts = [self.found[arg] for arg in node.args if arg in self.found]
-        made = _Made(1 + sum(p.steps for p in parts), any(p.may_overflow for p in parts))
+        weights = frozenset(arg for arg in node.args if arg not in self.found and arg.op != "const")
+        below = self.found.get(node.args[1]) if node.op == "divide" else None
+        made = _Made(
+            1 + sum(part.steps for part in parts),
+            any(part.may_overflow for part in parts),
+            weights.union(*(part.weights for part in parts)),
+            frozenset(below.weights if below else ()).union(*(part.masks for part in parts)),
+        )
         # In `sigmoid(a) + eps` and `sum(exp(a - max(a)))`, the author has seen to the underflow.
         needed = 2 if node.op in ("add", "subtract", "sum") and not made.may_overflow else 1
         return made if len(parts) >= needed and made.steps <= _MOST_STEPS else None
@@ -60,16 +69,20 @@ class Exponentials:
     def in_range(self, node: Node) -> Node:
         """The same value, computed from wide operands if it needs them."""
         graph = self.graph
-        if node.op == "divide" and node.args[1] in self.found:
+        if (node.op == "divide" and node.args[1] in self.found) or self.is_masking(node):
             result = rounded(graph, graph.with_args(node, map(self.wide, node.args)))
             if made := self.made_by(node):
                 self.found[result] = made
             return result
-        if node.op in _LOGARITHMS and (made := self.found.get(node.args[0])):
-            if made.may_overflow or node.op != "log1p":
-                operand = self.wide(node.args[0])
-                return rounded(graph, evaluate(graph, _LOGARITHMS[node.op], a=operand))
+        operand = node.args[0] if node.op in _LOGARITHMS else None
+        if operand in self.found and (node.op != "log1p" or self.may_overflow(operand)):
+            return rounded(graph, evaluate(graph, _LOGARITHMS[node.op], a=self.wide(node.args[0])))
         return node
+
+    def is_masking(self, node: Node) -> bool:
+        """In `exp(a) / sum(w * exp(a)) * w`, the quotient may be infinite where w is 0."""
+        pairs = (node.args, node.args[::-1]) if node.op == "multiply" else ()
+        return any(a in self.found and b in self.found[a].masks for a, b in pairs)
 
     def wide(self, node: Node) -> Node:
         if node not in self.found:

@@ -10,14 +10,12 @@ from contextlib import contextmanager
 from functools import cache
 
 from ..diagnostics import counted, suggest
-from . import builder
-from .functions import FUNCTIONS, REDUCTIONS, Typing
+from . import builder, hints
+from .functions import BUILT_INS, FUNCTIONS, REDUCTIONS, Typing
 from .ir import PY_BOOL, PY_INT, FormulaError, Graph, Level, Node
-from .promotion import cast, common_type
+from .promotion import cast
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
-REDUCING = ("sum", "mean", "max", "min", "prod")
-BUILT_INS = (*(name for name in FUNCTIONS if name[0] != "_"), *REDUCING, "where", "arange")
 OPERATORS: dict[type, str] = {
     ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide",
     ast.FloorDiv: "floor_divide", ast.Mod: "remainder", ast.Pow: "power",
@@ -35,7 +33,6 @@ _FLOAT_LIMITS = {
         ("float64", sys.float_info.min, sys.float_info.max, 680.0),
     )
 }
-_MAY_RAISE = ("divide", "floor_divide", "remainder", "power", "left_shift", "right_shift")
 
 
 @cache
@@ -53,7 +50,7 @@ class Evaluator:
         self.graph = graph
         self.names = dict(names)
         self.guards: list[Node] = []  # the host conditions under which this branch is taken
-        self.masks: list[tuple[Node, bool]] = []  # the tensor conditions, each with its truth
+        self.is_masked = False  # whether a tensor's condition decides that too
         self.compared: dict[ast.expr, Node] = {}  # `a < b < c` and `b in (a, c)` read b twice
 
     def value(self, node: ast.expr) -> Node:
@@ -77,11 +74,8 @@ class Evaluator:
                 return result
             case ast.IfExp(test, yes, no) | ast.Call(ast.Name("where"), [test, yes, no], []):
                 return self.choose(self.value(test), yes, no)
-            case ast.Call(ast.Name(name), args, keywords):
-                if keywords:
-                    hint = "reductions always run over the core dimension; `along` chooses its axis"
-                    raise FormulaError(f"{name}() takes no keywords in a formula", hint)
-                self.check_built_in(name, len(args))
+            case ast.Call(ast.Name(name), args):
+                self.check_built_in(name, node)
                 return self.built_in(name, [self.value(arg) for arg in args])
         return self.other(node)
 
@@ -97,6 +91,10 @@ class Evaluator:
         if name in CONSTANTS:
             return self.graph.literal(CONSTANTS[name])
         hint = suggest(name, [*self.names, *CONSTANTS], "assign it above, or add it to args")
+        if name in hints.NUMBERS:
+            hint = f"assign it above, or write `{hints.NUMBERS[name]}` for the constant"
+        elif name in BUILT_INS:
+            hint = f"it is a function: write {name}(...)"
         raise FormulaError(f"unknown name '{name}'", hint)
 
     def chain(self, node: ast.BinOp) -> Node:
@@ -117,16 +115,16 @@ class Evaluator:
 
     @contextmanager
     def only_if(self, condition: Node, truth: bool) -> Iterator[None]:
-        outer = self.guards, self.masks
+        outer = self.guards, self.is_masked
         if condition.level == Level.HOST:
             guard = condition if truth else self.apply("logical_not", [condition])
             self.guards = [*self.guards, guard]
         else:
-            self.masks = [*self.masks, (condition, truth)]
+            self.is_masked = True
         try:
             yield
         finally:
-            self.guards, self.masks = outer
+            self.guards, self.is_masked = outer
 
     def logic(self, conjunction: bool, result: Node, rest: Sequence[ast.expr]) -> Node:
         for operand in rest:
@@ -151,24 +149,25 @@ class Evaluator:
                     branches[index] = self.defused(branches[index])
         return builder.where(self.graph, condition, *branches)
 
-    def check_built_in(self, name: str, count: int) -> None:
+    def check_built_in(self, name: str, call: ast.Call) -> None:
         if name not in BUILT_INS:
-            hint = suggest(name, BUILT_INS, f"docs/formulas.md lists them; an op is ops.{name}()")
-            raise FormulaError(f"unknown function '{name}'", hint)
+            raise FormulaError(f"unknown function '{name}'", self.instead_of(name, call))
         arity = FUNCTIONS[name].arity if name in FUNCTIONS else 3 if name == "where" else 1
-        if count != arity:
-            hint = f"write {name}({', '.join('abc'[:arity])})"
-            if name in ("max", "min"):
-                hint = f"{name}() reduces a row; to compare two values, use {name}imum()"
-            raise FormulaError(f"{name}() takes {counted(arity, 'argument')}, not {count}", hint)
+        if call.keywords:
+            raise FormulaError(f"{name}() takes no keywords in a formula", hints.usage(name, arity))
+        if len(call.args) != arity:
+            message = f"{name}() takes {counted(arity, 'argument')}, not {len(call.args)}"
+            raise FormulaError(message, hints.usage(name, arity))
+
+    def instead_of(self, name: str, call: ast.Call) -> str:
+        return hints.instead_of(name) or "docs/formulas.md lists them; a numpy body can call others"
 
     def built_in(self, name: str, args: list[Node]) -> Node:
         if name in REDUCTIONS or name == "mean":
             return builder.reduce(self.graph, name, args[0])
         if name == "arange":
             if args[0] is not self.graph.size:
-                hint = "declare a tensor[..., n], and write arange(n)"
-                raise FormulaError("arange() takes the op's core dimension", hint)
+                raise FormulaError("arange() takes the op's core dimension", hints.usage(name, 1))
             return self.graph.node("position", args, "int64", Level.ROW)
         if FUNCTIONS[name].typing is Typing.LOGIC:  # unlike `and` and `or`, these give bools
             args = [builder.truth(self.graph, a) if a.level == Level.HOST else a for a in args]
@@ -187,30 +186,16 @@ class Evaluator:
             return evaluate(graph, function.macro, **dict(zip("abc", args, strict=False)))
         if function.float_macro and not on_host and args[0].kind == "f":
             return evaluate(graph, function.float_macro, a=args[0])
-        if on_host and function.name in _MAY_RAISE:
+        if on_host and function.raises:
             args = [self.defused(arg) for arg in args]
         elif function.typing in (Typing.SAME, Typing.WHOLE):
             args = [self.defused(arg) if self.meets_integers(arg, args) else arg for arg in args]
-        if function.refuses and not on_host and common_type(graph, args)[0] in function.refuses[0]:
-            args = [args[0], self.masked(args[1], args)]
         return builder.call(graph, function, args)
 
     def meets_integers(self, operand: Node, operands: Sequence[Node]) -> bool:
         """True for a Python integer that must fit in the dtype of the others."""
         on_host = all(node.level == Level.HOST for node in operands)
         return operand.type == PY_INT and not on_host and all(n.kind != "f" for n in operands)
-
-    def masked(self, operand: Node, operands: Sequence[Node]) -> Node:
-        """Kernels compute both branches, and must refuse only what is in the taken one."""
-        graph, level = self.graph, max(node.level for node in operands)
-        if operand.op == "literal":
-            return operand
-        operand = self.defused(cast(graph, operand, common_type(graph, operands)))
-        for condition, truth in self.masks:
-            if condition.level <= level:
-                branches = (operand, graph.literal(1))[:: 1 if truth else -1]
-                operand = builder.where(graph, condition, *branches)
-        return operand
 
     def defused(self, operand: Node) -> Node:
         """Python computes host values before the kernel runs, in untaken branches too."""
@@ -227,7 +212,7 @@ class _TableEvaluator(Evaluator):
         limits = _FLOAT_LIMITS[self.graph.real]
         return self.graph.literal(limits[name]) if name in limits else super().lookup(name)
 
-    def check_built_in(self, name: str, count: int) -> None:
+    def check_built_in(self, name: str, call: ast.Call) -> None:
         """These expressions may also call the private functions."""
 
     def other(self, node: ast.expr) -> Node:

@@ -35,7 +35,7 @@ class Function:
     float_macro: str = ""  # one that does so only for float tensors
     slopes: tuple[str, ...] = ()  # each operand's cotangent; empty where it is zero
     takes: tuple[str, ...] = ()  # for a choice: the condition under which each operand counts
-    refuses: tuple[str, str, str] | None = None  # kinds, a C condition, and the error's text
+    raises: str = ""  # why the `python` form may
     libm: tuple[str, int] | None = None  # its name there, and the first glibc 2.x to vectorise it
     cost: int = 1
 
@@ -93,7 +93,8 @@ def _macro(name: str, arity: int, formula: str, typing: Typing = Typing.SAME) ->
 
 SAME, FLOAT, WHOLE, TEST, LOGIC = Typing
 _LN2, _LN10, _TWO_BY_ROOT_PI = "0.6931471805599453", "2.302585092994046", "1.1283791670955126"
-_NEGATIVE_POWER = ("i", "og_any(OG_TEST({b} < 0))", "an integer has a negative integer power")
+BY_ZERO, _BAD_SHIFT = "division by zero", "a shift count is negative or too large"
+_BAD_POWER = "a power is out of range, or is a division by zero"
 # With a negative power, a ** (b - 1) leaves the range long before the gradient does.
 _POWER_SLOPE = """(
     g * y * b / a if b < 0
@@ -114,16 +115,18 @@ _ENTRIES = (
     _operator("subtract", "a - b", SAME, "g", "-g", c={"fiu": "{a} - {b}"}),
     _operator("multiply", "a * b", SAME, "g * b", "g * a",
               c={"fiu": "{a} * {b}", "b": "{a} & {b}"}),
-    _operator("divide", "a / b", FLOAT, "g / b", "-(g * y) / b", c={"f": "{a} / {b}"}, cost=4),
+    _operator("divide", "a / b", FLOAT, "g / b", "-(g * y) / b", c={"f": "{a} / {b}"}, cost=4,
+              raises=BY_ZERO),
     _operator("negative", "-a", SAME, "-g", c={"fiu": "-{a}"}),
-    _operator("floor_divide", "a // b", SAME, c={"fiu": _lanewise("og_floor_divide")}, cost=64),
+    _operator("floor_divide", "a // b", SAME, c={"fiu": _lanewise("og_floor_divide")}, cost=64,
+              raises=BY_ZERO),
     _operator("remainder", "a % b", SAME, "g", "-g * (a // b)",
-              c={"fiu": _lanewise("og_remainder")}, cost=64),
+              c={"fiu": _lanewise("og_remainder")}, cost=64, raises=BY_ZERO),
     _numpy("fmod", 2, SAME, "g", "-g * rint((a - y) / b)", cost=64,
            c={"f": _lanewise("fmod{f}"), "i": _lanewise("og_fmod_signed"),
               "u": _lanewise("og_remainder")}),
     _operator("power", "a ** b", SAME, _POWER_SLOPE, "0 if a == 0 or y == 0 else g * y * log(a)",
-              numpy="np.power(a, b)", libm=("pow", 22), cost=32, refuses=_NEGATIVE_POWER,
+              numpy="np.power(a, b)", libm=("pow", 22), cost=32, raises=_BAD_POWER,
               c={"f": "og_pow{f}({a}, {b})", "iu": _lanewise("og_whole_power")}),
     _numpy("absolute", 1, SAME, "g * sign(a)", c={"f": "OG_ABS({t}, {a})", "ub": "{a}"},
            means={"i": "-a if a < 0 else a"}, python="abs(a)"),
@@ -218,8 +221,10 @@ _ENTRIES = (
     _operator("bitwise_or", "a | b", WHOLE, c={"iub": "{a} | {b}"}),
     _operator("bitwise_xor", "a ^ b", WHOLE, c={"iub": "{a} ^ {b}"}),
     _operator("invert", "~a", WHOLE, python="~int(a)", c={"iub": "~{a}"}),
-    _operator("left_shift", "a << b", WHOLE, c={"iu": _lanewise("og_left_shift")}, cost=8),
-    _operator("right_shift", "a >> b", WHOLE, c={"iu": _lanewise("og_right_shift")}, cost=8),
+    _operator("left_shift", "a << b", WHOLE, c={"iu": _lanewise("og_left_shift")}, cost=8,
+              raises=_BAD_SHIFT),
+    _operator("right_shift", "a >> b", WHOLE, c={"iu": _lanewise("og_right_shift")}, cost=8,
+              raises=_BAD_SHIFT),
     *(
         _numpy(name, 2, WHOLE, cost=256, c={
             "iu": f"OG_LANEWISE({{t}}, og_{name}(og_magnitude({{a}}[j]), og_magnitude({{b}}[j])))"
@@ -303,3 +308,6 @@ REDUCTIONS = {
         Reduction("_any", "np.any(a, -1, keepdims=True)", "max"),
     )
 }
+
+REDUCING = ("sum", "mean", "max", "min", "prod")
+BUILT_INS = {*(name for name in FUNCTIONS if name[0] != "_"), *REDUCING, "where", "arange"}

@@ -41,10 +41,11 @@ def _choose_row(graph: Graph, callee: OpSpec, args: Sequence[Node]) -> DtypeRow:
     return callee.rows[min(fitting)[1]]
 
 
-def inline(
-    context: Context, callee: OpSpec, args: dict[str, Node], guards: Sequence[Node]
-) -> list[Node]:
-    graph, names = context.graph, dict(args)
+def checked_call(
+    caller: Body, callee: OpSpec, args: dict[str, Node]
+) -> tuple[DtypeRow, dict[str, Node], list[Node]]:
+    """The callee's dtype row, the names that its body sees, and the checks left to the kernel."""
+    context, graph, guards, names = caller.context, caller.graph, caller.guards, dict(args)
     dimension = core_dimension(callee)
     row = _choose_row(graph, callee, [args[arg.name] for arg in callee.tensors])
     for arg in callee.attributes:
@@ -73,26 +74,38 @@ def inline(
             context.checks.append(
                 (same, f"a core dimension of {dimension.value} for {callee.name}")
             )
+    required = []
     for condition in callee.requires:
         test = _inlined_condition(context, callee, condition, names)
         for guard in guards:
             test = builder.where(graph, guard, test, graph.literal(True))
-        context.checks.append((test, f"{condition.value} for {callee.name}"))
+        if met := caller.require(test, f"{condition.value} for {callee.name}"):
+            required.append(met)
+    return row, names, required
 
+
+def inline(caller: Body, callee: OpSpec, args: dict[str, Node]) -> list[Node]:
+    context, graph, guards = caller.context, caller.graph, caller.guards
+    row, names, required = checked_call(caller, callee, args)
     dtypes = [_result_dtype(graph, dtype, args) for dtype in row.outputs]
     values = run_formula(
-        context, callee, names, DtypeRow(row.inputs, tuple(dtypes), row.location), guards
+        context, callee, names, DtypeRow(row.inputs, tuple(dtypes), row.location), caller
     )
     results = {
         name: stored(graph, node, dtype)
         for (name, node), dtype in zip(values.items(), dtypes, strict=True)
     }
-    if not dimension and any(names[arg.name].level == Level.ROW for arg in callee.tensors):
+    gets_rows = any(names[arg.name].level == Level.ROW for arg in callee.tensors)
+    if gets_rows and not core_dimension(callee):
         results = {name: graph.spread(node) for name, node in results.items()}  # as a call would
     if not callee.differentiable:
-        return [*map(graph.constant, results.values())]
-    if callee.grad:
-        results = with_written_grad(context, callee, row, names, results, guards)
+        results = {name: graph.constant(node) for name, node in results.items()}
+    elif callee.grad:
+        results = with_written_grad(context, callee, row, names, results, [*guards, *required])
+    for met in required:
+        results = {
+            n: builder.where(graph, met, v, graph.const(0, v.type)) for n, v in results.items()
+        }
     return list(results.values())
 
 

@@ -35,6 +35,9 @@ class Node:
 
     literal, name, given, python   on the host: `value` is the literal, an attribute's or
                                    dimension's name, an optional argument's name, or a template
+    require                        on the host: True, or it raises that it requires `value`
+    attempt                        on the host: its operand, or None if that raises
+    refusal                        its first operand; where the second holds, the error `value`
     const, uniform                 a literal or a host value, as a dtype
     input                          the tensor called `value`
     position                       the index along the core dimension
@@ -120,7 +123,9 @@ class Graph:
         if key not in self._nodes:
             if self.is_full:
                 message = f"the formula has more than {limits.FORMULA_NODES:,} operations"
-                raise FormulaError(message, "split it into several ops")
+                raise FormulaError(
+                    message, "split it into several ops, and call those from a numpy body"
+                )
             inherits = op != "_rounded" and any(arg.is_wide for arg in args)
             is_wide = op == "_wide" or (inherits and dtype == self.real)
             self._nodes[key] = Node(len(self._nodes), op, args, dtype, level, value, is_wide)

@@ -37,7 +37,7 @@ class Liveness:
                     if edge.level == Level.ROW and position and mixes_row(graph, node):
                         edge = builder.reduce(graph, "_any", edge)
                     self.edges[node, position] = edge
-                    if edge.level == Level.ROW > operand.level and operand.op != "input":
+                    if edge.level == Level.ROW and operand.level == Level.EACH and operand.args:
                         edge = builder.reduce(graph, "_any", edge)
                     self.nodes[operand] = self.either(self.nodes.get(operand, edge), edge)
 

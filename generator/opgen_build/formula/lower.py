@@ -10,7 +10,7 @@ from ..spec import code
 from ..spec.dtypes import COMPLEX
 from ..spec.model import DtypeRow, OpSpec
 from .body import HOST_TYPES, Body, Context, core_dimension, run_formula
-from .inline import inline
+from .inline import checked_call, inline
 from .ir import PY_INT, PY_OTHER, Graph, Level, Node, Program, kind_of, reachable
 from .stabilize import Stabilizer
 
@@ -47,7 +47,7 @@ def lower(
         raise SpecError(row.location, message, "use `real` or `floating`, or a numpy body")
     graph = Graph(real_type(row, op))
     graph.optional.update(arg.name for arg in op.args if arg.optional)
-    context = Context(graph, report, ops, inline, Stabilizer(graph))
+    context = Context(graph, report, ops, inline, checked_call, Stabilizer(graph))
     inputs = {
         arg.name: input_node(graph, arg.name, dtype, bool(arg.type.core))
         for arg, dtype in zip(op.tensors, row.inputs, strict=True)
@@ -64,7 +64,7 @@ def lower(
             context.items[names[arg.name]] = dtype
     if dimension := core_dimension(op):
         graph.size = Body(context, op, dimension, names).value(code.parse_expression(dimension))
-    outputs = run_formula(context, op, names, row, ())
+    outputs = run_formula(context, op, names, row)
     check_optional_uses(context, list(outputs.values()), graph.optional)
     graph.node_limit *= _GROWTH_LIMIT
     outputs = dict(zip(outputs, context.stabilize(list(outputs.values())), strict=True))

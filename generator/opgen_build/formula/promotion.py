@@ -47,7 +47,7 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
         raise FormulaError("only numbers can meet a tensor", hint)
     if node.op == "literal" and isinstance(node.value, int | float):
         if kind_of(dtype) in "iu" and not holds(dtype, int(node.value)):
-            hint = f"write it as a float, or leave {dtype} out of dtype_formats"
+            hint = f"leave {dtype} out of dtype_formats, or in arithmetic write it as a float"
             raise FormulaError(f"{str(node.value)[:30]} does not fit in {dtype}", hint)
         if abs(node.value) > 1.7976931348623157e308 and isinstance(node.value, int):
             raise FormulaError("the number is too large for a float", "write inf")

@@ -84,7 +84,9 @@ def saved_sums(
     if not 0 < len(saved) <= _MOST_SAVED or any(n.op == "input" and n not in late for n in used):
         return None
     names = {f"{prefix}{index}": node for index, node in enumerate(saved)}
-    read = {name: input_node(graph, name, n.type, n.level == Level.ROW) for name, n in names.items()}
+    read = {
+        name: input_node(graph, name, n.type, n.level == Level.ROW) for name, n in names.items()
+    }
     graph.optional.update(read)
     roots = replaced(graph, roots, {names[name]: node for name, node in read.items()})
     return Slopes(names, read, dict(zip(gradients, roots, strict=True)))

@@ -128,7 +128,9 @@ class Stabilizer:
             if any(any(_matches(parsed(text), node, {})) for text in _COMPENSATED):
                 self.compensated.update(arg for arg in node.args if arg.op != "const")
         for node in order:
-            written = rebuilt = self.graph.with_args(node, (self.stable.get(a, a) for a in node.args))
+            written = rebuilt = self.graph.with_args(
+                node, (self.stable.get(a, a) for a in node.args)
+            )
             if _is_float_tensor(node) and self.compensated.isdisjoint(node.args):
                 rebuilt = self.replacement(written)
             if node.op in ("max", "min") or not self.shifted.isdisjoint(written.args):

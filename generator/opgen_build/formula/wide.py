@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from . import builder
 from .expressions import evaluate
-from .ir import Graph, Level, Node
+from .ir import Graph, Node
 from .promotion import is_moderate
 
 _MOST_PARTS = 10  # which keeps the product of the factors in range, and the cost linear
@@ -22,6 +22,8 @@ _MOST_PARTS = 10  # which keeps the product of the factors in range, and the cos
 _SHIFT = "rint(size) if 3 < abs(size) < inf else 0"
 # What the rounding of `total = a + b` lost.
 _LOST = "(a - (total - (part := total - a))) + (b - part)"
+# As a branch, an infinite root stays out of second derivatives.
+_ROOT = "inf if (root := exp(0.5 * total)) == inf else root"
 # exp((a - shift) / 2). Where exp(a) itself is in range, this avoids rounding `a - shift`.
 _ROW_ROOT = """(
     exp(0.5 * (a - (shift - (near := shift if 0 < shift <= log_huge + 1 else 0))))
@@ -29,12 +31,13 @@ _ROW_ROOT = """(
 )"""
 
 Counts = Mapping[Node, int]
+_NONE: Counts = {}
 
 
 class Wide(NamedTuple):
     weight: Node | None = None  # of any size; None is 1
-    factors: Counts = {}  # each with its power; they are near 1, or else 0 or not finite
-    exponent: Counts = {}  # each with its multiple
+    factors: Counts = _NONE  # each with its power; they are near 1, or else 0 or not finite
+    exponent: Counts = _NONE  # each with its multiple
     mask: Node | None = None  # where this is false the number is 0, whatever its other parts are
 
 
@@ -136,7 +139,9 @@ class WideMath:
         shared = {n: count for n, count in first.items() if all(e.get(n) == count for e in others)}
         if not others or any(term.is_row or term.number.mask for term in terms):
             shared = {}
-        numbers = [t.number._replace(exponent=_merged(t.number.exponent, shared, -1)) for t in terms]
+        numbers = [
+            t.number._replace(exponent=_merged(t.number.exponent, shared, -1)) for t in terms
+        ]
 
         def gathered(values: Iterable[Node], along_row: str, function: str) -> Node:
             parts = (
@@ -165,7 +170,9 @@ class WideMath:
         exponent = _merged(a.exponent, {shift: -1})
         root = self.root(exponent)
         if self.is_zero(a) is None:
-            if [*a.exponent.values()] == [1] and (row := next(iter(a.exponent))).level > shift.level:
+            if [*a.exponent.values()] == [1] and (
+                row := next(iter(a.exponent))
+            ).level > shift.level:
                 root = self.compute(_ROW_ROOT, a=row, shift=shift)
             self.bounded[_key(exponent)] = root
         self.added.add((a.weight, _key(exponent)))
@@ -184,7 +191,9 @@ class WideMath:
         for part, is_also_whole in signed[1:]:
             before, total = total, self.compute("a + b", a=total, b=part)
             if not (is_whole and is_also_whole and len(signed) == 2):
-                lost = self.joined("add", [lost, self.compute(_LOST, a=before, b=part, total=total)])
+                lost = self.joined(
+                    "add", [lost, self.compute(_LOST, a=before, b=part, total=total)]
+                )
         if lost and len(signed) > 2:
             lost = self.graph.constant(self.compute("lost if isfinite(lost) else 0", lost=lost))
             before, total = total, self.compute("a + b", a=total, b=lost)
@@ -196,7 +205,7 @@ class WideMath:
         if known := self.bounded.get(_key(parts)):
             return known
         total, lost = self.exponent(parts)
-        root = self.compute("exp(0.5 * total)", total=total)
+        root = self.compute(_ROOT, total=total)
         if lost is None:
             return root
         correction = self.compute("1 + 0.5 * lost if abs(lost) < 0.01 else 1", lost=lost)

@@ -1,0 +1,120 @@
+"""A hint works if it is followed, and changes no mathematics."""
+
+import builtins
+import math
+import re
+
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.special
+import torch
+import yaml
+
+from formulas.kit import assert_close, constant, op, several
+from opgen_build.analysis.package import analyse
+from opgen_build.diagnostics import Report
+from opgen_build.formula import hints
+from opgen_build.formula.functions import BUILT_INS
+from opgen_build.spec.library import read_library
+
+LIBRARIES = [np, np.linalg, scipy.special, scipy.linalg, math, builtins]
+TORCH = [torch.nn.functional, torch.special, torch]
+OTHER_OPS = {
+    "double": op("y = 2 * x"),
+    "centred": op("y = x - mean(x)", "x:", "y:"),
+    "cumsum": {"args": {"x": "tensor"}, "returns": {"y": "tensor"}, "numpy": "y = np.cumsum(x)"},
+    "opaque": {"args": {"x": "tensor"}, "returns": {"y": "tensor"}, "numpy": "y = x"},
+    "triple": op("p = q = r = x", returns="p q r"),
+    "above": op("y = ops.f(x)"),
+}
+
+
+@pytest.fixture
+def faults(tmp_path):
+    def run(text):
+        (tmp_path / "ops.yaml").write_text(yaml.safe_dump({"f": op(f"y = {text}"), **OTHER_OPS}))
+        report = Report()
+        analyse(read_library([tmp_path / "ops.yaml"], report), "ops", False, report)
+        return [found.hint for found in report.diagnostics()]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("text", "hint", "followed"),
+    [
+        ("silu(x)", "`a * sigmoid(a)`", "x * sigmoid(x)"),
+        ("ops.silu(x)", "`a * sigmoid(a)`", "x * sigmoid(x)"),
+        ("F.relu(x)", "`maximum(a, 0)`", "maximum(x, 0)"),
+        ("double(x)", "ops.double(...)", "ops.double(x)"),
+        ("ops.duoble(x)", "'double'?", "ops.double(x)"),
+        ("ops.exp(x)", "write exp(...)", "exp(x)"),
+        ("torch.special.erf(x)", "write erf(...)", "erf(x)"),
+        ("np.tahn(x)", "'tanh'?", "tanh(x)"),
+        ("recipricol(x)", "'reciprocal'?", "reciprocal(x)"),
+        ("x * np.e", "write exp(1)", "x * exp(1)"),
+        ("x * math.pi", "write pi", "x * pi"),
+        ("log(x, 2)", "log(a) / log(b)", "log(x) / log(2)"),
+        ("round(x, decimals=2)", "round(a * 100) / 100", "round(x * 100) / 100"),
+        ("1 + ops.triple(x)", "p, q, r = ops.triple(...)", "x\np, q, r = ops.triple(x)"),
+    ],
+)
+def test_a_hint_that_works(faults, text, hint, followed):
+    [found] = faults(text)
+    assert hint in found
+    assert not faults(followed)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("cumprod(x)", "formulas have no cumprod()"),
+        ("scan(x)", "formulas have no scan()"),
+        ("nanmean(x)", "formulas have no nanmean()"),
+        ("np.cumsum(x, axis=0)", "formulas have no cumsum()"),
+        ("np.foo(x)", "docs/formulas.md lists them"),
+        ("log3(x)", "docs/formulas.md lists them"),
+        ("x * np.euler_gamma", "the constants are"),
+        ("opaque(x)", "has no formula"),
+        ("ops.opaqe(x)", "the same package"),
+        ("centred(x)", "needs a core dimension"),
+        ("double(x, x)", "too many arguments"),
+        ("f(x)", "without end"),
+        ("above(x)", "without end"),
+    ],
+)
+def test_no_hint_where_none_would_work(faults, text, hint):
+    [found] = faults(text)
+    assert hint in found
+    assert not re.search(r"did you mean|call the op as", found)
+
+
+@pytest.mark.parametrize("library", LIBRARIES + TORCH, ids=lambda library: library.__name__)
+def test_no_function_of_a_library_is_taken_for_a_typo(library):
+    names = [n for n in dir(library) if re.fullmatch("[a-z][a-z0-9_]*[a-z0-9]", n)]
+    names = [n for n in names if n not in BUILT_INS and callable(getattr(library, n))]
+    assert names
+    assert [name for name in names if "did you mean" in hints.instead_of(name)] == []
+
+
+def test_each_equivalent_gives_what_its_library_does(builder):
+    texts, rows = hints.EQUIVALENTS, np.array([[0.3, 0.6, 0.25], [0.7, 0.1, 2], [0.9, 3, 4]])
+    specs = {"f": several(texts.values(), "a: b: c:", row=True, make=constant)}
+    results = builder(yaml.safe_dump(specs, sort_keys=False), native=False).f(*rows)
+    compared = 0
+    for (name, text), actual in zip(texts.items(), results, strict=True):
+        args = rows[: max(1, len({*re.findall(r"\b[abc]\b", text)}))]
+        if library := next((each for each in LIBRARIES[:3] if hasattr(each, name)), None):
+            expected = getattr(library, name)(*args)
+        elif "softmax" not in name and (
+            library := next((t for t in TORCH if hasattr(t, name)), None)
+        ):
+            if not callable(function := getattr(library, name)):
+                continue
+            expected = function(*torch.tensor(args)).numpy()
+        else:
+            continue
+        assert_close(actual, np.broadcast_to(expected, 3), note=name)
+        compared += 1
+    assert compared > 40

@@ -50,7 +50,7 @@ MORE_CASES = [
 # With the gradient in w at w = 2**-137, whose reciprocal overflows, and v = 0.5.
 SUBNORMAL = {
     "w * log(w / v)": 1 - 136 * np.log(2),
-    "w * log(w / v + 0 * v)": 1 - 136 * np.log(2),
+    "w * log(w / (v * 2e-6) + 0 * v)": 1 - 137 * np.log(2) + np.log(1e6),
     "w * log(sum(w * v))": 1 - 138 * np.log(2),
 }
 SHIFTED = "e = exp(x - max(x))\ny = e / sum(e)"

@@ -199,9 +199,6 @@ _ENTRIES = (
     Function("_log", 1, FLOAT, slopes=("_ratio(g, a)",)),
     Function("_ratio", 2, FLOAT, slopes=("_ratio(g, b)", "_ratio(-(g * y), b)")),
 
-    # A condition that only chooses between equal forms, and so may depend on a cotangent.
-    _numpy("_prefer", 1, LOGIC, numpy="a", c={"b": "{a}"}, cost=0),
-
     _comparison("less", "<"),
     _comparison("less_equal", "<="),
     _comparison("greater", ">"),

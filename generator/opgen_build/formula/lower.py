@@ -15,7 +15,7 @@ from .ir import PY_INT, PY_OTHER, Graph, Level, Node, Program, kind_of, reachabl
 from .stabilize import Stabilizer
 
 # Later passes add a bounded number of nodes for each written one.
-_GROWTH_LIMIT = 200
+_GROWTH_LIMIT = 1000
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,27 @@
 """Cotangents whose division waits, so that they stay in range.
 
 In `1 / (1 + x * x)` the cotangent of the denominator underflows long before that of x does.
-There the slope of a denominator is multiplied out first, and then divided by the denominator.
+The slope of a denominator is therefore multiplied out first, and then divided by the denominator.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .expressions import evaluate
-from .ir import Graph, Level, Node, reachable, replaced, rewrite
+from .ir import Graph, Node
 from .promotion import is_moderate
 
 _SUMS = ("add", "subtract", "negative", "sum", "spread")
-# The division waits only where it must, since `slope / divisor` can be out of range as well.
-# The margins are for the moderate factors that join the scale later.
-_AT_ONCE = "_prefer(1e7 * tiny < abs(scale / divisor) < huge / 1e3 or abs(divisor) < tiny)"
+# A small divisor and its scale are both multiplied by this, or `slope / divisor` would overflow
+# where the scale brings it back, as in `p * log(p / q + eps)`. A logarithm's scale has room for
+# more, but a quotient's grows as its divisor shrinks. No square root is subnormal.
+_LIFTS = {
+    "log": "1 / sqrt(tiny) if abs(divisor) < sqrt(tiny) else 1.0",
+    "sqrt": "",
+    "other": "2.0**60 if abs(divisor) < tiny else 1.0",
+}
 
 
 class Quotient(NamedTuple):
@@ -25,7 +30,7 @@ class Quotient(NamedTuple):
     scale: Node
     slope: Node | None
     divisor: Node
-    at_once: Node  # where it is computed as `scale / divisor * slope` after all
+    lift: str  # one of _LIFTS
 
 
 Cotangent = Node | Quotient
@@ -41,22 +46,18 @@ def can_defer(node: Node) -> bool:
     return node.op in ("multiply", "divide", "exp", "expm1", *_SUMS)
 
 
-def _quotient(graph: Graph, scale: Node, divisor: Node) -> Quotient:
-    return Quotient(scale, None, divisor, evaluate(graph, _AT_ONCE, scale=scale, divisor=divisor))
-
-
 def deferred(graph: Graph, part: Node, node: Node, operand: Node) -> Cotangent:
     """The part of its cotangent that `operand` gets from `node`."""
     if not can_defer(operand):
         return part
     if part.op == "divide" and part.args[1] in (node, operand):
-        return _quotient(graph, part.args[0], part.args[1])
+        return Quotient(part.args[0], None, part.args[1], _LIFTS.get(node.op, _LIFTS["other"]))
     if part.op == "where" and part.args[2] is graph.const(0, part.type):
         counts, inner = part.args[0], deferred(graph, part.args[1], node, operand)
         if isinstance(inner, Quotient):
             scale = evaluate(graph, "a if counts else 0", a=inner.scale, counts=counts)
             divisor = evaluate(graph, "a if counts else 1", a=inner.divisor, counts=counts)
-            return _quotient(graph, scale, divisor)
+            return Quotient(scale, None, divisor, inner.lift)
     return part
 
 
@@ -67,9 +68,8 @@ def passed_on(
     other = node.args[-1 - position]
     is_divisor = g.divisor is node and g.slope is None
     if node.op in ("multiply", "divide") and is_divisor:  # the other operand cancels
-        is_below = node.op == "divide" and position
-        scale = evaluate(graph, "-scale" if is_below else "scale", scale=g.scale)
-        return _quotient(graph, scale, node.args[position])
+        text = "-scale" if node.op == "divide" and position else "scale"
+        return g._replace(scale=evaluate(graph, text, scale=g.scale), divisor=node.args[position])
     if node.op == "divide" and position:  # this denominator takes over
         slope = evaluate(graph, "a * y", a=g.slope, y=node) if g.slope else node
         scale = divided(graph, g._replace(slope=slope))
@@ -89,9 +89,7 @@ def passed_on(
 def added(graph: Graph, a: Cotangent, b: Cotangent) -> Cotangent:
     if isinstance(a, Quotient) and isinstance(b, Quotient) and a.divisor is b.divisor:
         if a.slope is b.slope:
-            scale = _plus(graph, a.scale, b.scale)
-            whole = a if a.at_once is b.at_once else _quotient(graph, scale, a.divisor)
-            return whole._replace(scale=scale, slope=a.slope)
+            return a._replace(scale=_plus(graph, a.scale, b.scale))
         if a.scale is b.scale and a.slope and b.slope:
             return a._replace(slope=_plus(graph, a.slope, b.slope))
     return _plus(graph, divided(graph, a), divided(graph, b))
@@ -108,24 +106,11 @@ def divided(graph: Graph, g: Cotangent) -> Node:
         return g
     if g.slope is None:
         return evaluate(graph, "scale / divisor", scale=g.scale, divisor=g.divisor)
-    names = g._asdict()
-    names["inverse"] = evaluate(graph, "1 if at_once else 1 / divisor", **names)
-    rest = "slope * inverse"
+    scale, divisor = g.scale, g.divisor
+    if g.lift:
+        lift = evaluate(graph, g.lift, divisor=divisor)
+        scale, divisor = (evaluate(graph, "a * lift", a=a, lift=lift) for a in (scale, divisor))
+    text = "scale * (slope * (1 / divisor))"
     if g.slope.id > g.divisor.id:  # a new product, which may overflow along with the divisor
-        rest = "0 if inverse == 0 else slope * inverse"
-    return evaluate(graph, f"(scale / divisor if at_once else scale) * ({rest})", **names)
-
-
-def made_linear(graph: Graph, gradients: Sequence[Node], cotangents: Iterable[Node]) -> list[Node]:
-    """The same gradients, with each order of dividing chosen as if the cotangents were 1."""
-    choices = [node for node in reachable(gradients) if node.op == "_prefer"]
-    one, sources = graph.const(1, graph.real), set(cotangents)
-
-    def at_one(node: Node, args: list[Node]) -> Node:
-        if node in sources:
-            return graph.spread(one) if node.level == Level.ROW else one
-        if node.op == "multiply" and one in args and node.level == args[args[0] is one].level:
-            return args[args[0] is one]
-        return graph.with_args(node, args)
-
-    return replaced(graph, gradients, dict(zip(choices, rewrite(choices, at_one), strict=True)))
+        text = "scale * (0 if (inverse := 1 / divisor) == 0 else slope * inverse)"
+    return evaluate(graph, text, scale=scale, slope=g.slope, divisor=divisor)

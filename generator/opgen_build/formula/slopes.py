@@ -15,7 +15,6 @@ from .expansion import Expansion
 from .expressions import evaluate
 from .ir import Graph, Level, Node, reachable, replaced
 from .lower import input_node
-from .quotients import made_linear
 
 _MOST_RETURNS, _MOST_INPUTS = 4, 16  # each pair takes a pass over the formula
 _MOST_SAVED = 6  # each may be as large as an argument
@@ -112,10 +111,7 @@ def find_slopes(
         for name, gradient in zip(inputs, pull_back(graph, alone, [*inputs.values()]), strict=True):
             if gradient and _is_zero(gradient):
                 continue
-            if not gradient:
-                return None
-            [gradient] = made_linear(graph, [gradient], [seed.cotangent])
-            if not (factors := _factor(graph, gradient, seed.cotangent)):
+            if not gradient or not (factors := _factor(graph, gradient, seed.cotangent)):
                 return None
             slope, counts = factors
             negated = slope.op == "negative"  # so that a - b stores one slope for both

@@ -9,7 +9,6 @@ from .derive import Seed, pull_back
 from .ir import Graph, Level, Node, Program, reachable, rewrite
 from .lower import input_node
 from .promotion import cast
-from .quotients import made_linear
 
 _LINEAR = (
     "add", "subtract", "negative", "sum", "spread", "where", "cast", "narrow", "_wide", "_rounded",
@@ -21,7 +20,6 @@ def linear_gradients(
 ) -> dict[str, Node]:
     """Those that can be transposed, as one that clips a cotangent cannot."""
     plain = _for_all_cotangents(graph, list(gradients.values()), cotangents)
-    plain = made_linear(graph, plain, cotangents.values())
     bent = _nonlinear(plain, cotangents.values())
     return {name: node for name, node in zip(gradients, plain, strict=True) if node not in bent}
 

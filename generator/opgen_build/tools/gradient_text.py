@@ -54,7 +54,7 @@ def _plain(graph: Graph, roots: Sequence[Node], cotangents: Collection[str]) -> 
     """Without the marks that only the compiler needs, and with every cotangent given."""
 
     def rebuild(node: Node, args: list[Node]) -> Node:
-        if node.op in ("rule", "narrow", "_prefer"):
+        if node.op in ("rule", "narrow"):
             return args[0]
         if node.op == "uniform" and args[0].op == "given" and args[0].value in cotangents:
             return graph.const(True, "bool")

@@ -82,7 +82,8 @@ class WideMath:
         return reduce(partial(builder.apply, self.graph, function), given) if given else None
 
     def product(self, *nodes: Node | None) -> Node:
-        return self.joined("multiply", nodes) or self.graph.const(1, self.graph.real)
+        one = self.graph.const(1, self.graph.real)
+        return self.joined("multiply", (node for node in nodes if node is not one)) or one
 
     def masked(self, a: Wide, mask: Node | None) -> Wide:
         return a._replace(mask=self.joined("logical_and", [a.mask, mask]))
@@ -158,7 +159,7 @@ class WideMath:
     def size(self, a: Wide) -> Node:
         """About the logarithm of its magnitude."""
         factors = {n: power for n, power in a.factors.items() if not is_moderate(self.graph, n)}
-        parts = a.weight, self.scaled(None, factors) if factors else None
+        parts = a.weight, self.rounded(Wide(factors=factors)) if factors else None
         size = self.exponent(a.exponent)[0]
         if rest := self.joined("add", (self.compute("log(abs(a))", a=n) for n in parts if n)):
             text = "rest if rest == -inf else rest + size" if a.exponent else "rest"
@@ -211,30 +212,32 @@ class WideMath:
         correction = self.compute("1 + 0.5 * lost if abs(lost) < 0.01 else 1", lost=lost)
         return self.product(root, self.graph.constant(correction))
 
-    def scaled(self, value: Node | None, factors: Counts) -> Node:
+    def fraction(self, factors: Counts) -> tuple[Node | None, Node | None]:
+        """The product of those above the line, and of those below it."""
         above, below = (self.joined("multiply", _repeated(factors, sign)) for sign in (1, -1))
-        if below and value and below.level < value.level:  # one division for the row
-            return self.product(value, self.compute("a / b", a=self.product(above), b=below))
-        value = self.product(value, above)
-        return self.compute("a / b", a=value, b=below) if below else value
+        return above, below
+
+    def over(self, a: Node, b: Node | None) -> Node:
+        return self.compute("a / b", a=a, b=b) if b else a
 
     def rounded(self, a: Wide) -> Node:
-        """The nearest float."""
-        value, key = a.weight, _key(a.exponent)
+        """As a float."""
+        (above, below), key = self.fraction(a.factors), _key(a.exponent)
+        value = self.joined("multiply", [a.weight, above])
         if not a.exponent:
-            value = self.product(value, self.scaled(None, a.factors)) if a.factors else value
-            value = self.product(value)
+            value = self.product(a.weight, self.over(self.product(above), below))
         else:
             root = self.root(a.exponent)
             if key not in self.bounded and (zero := self.is_zero(a._replace(mask=None))):
                 text = "sqrt(huge) if zero and root > sqrt(huge) else root"  # not 0 * inf
                 root = self.compute(text, root=root, zero=zero)
             if (a.weight, key) in self.added:  # so that its share of that sum is at most 1
-                above, below = (self.joined("multiply", _repeated(a.factors, s)) for s in (1, -1))
-                value = self.product(self.product(value, root), self.product(root, above))
-                value = self.compute("a / b", a=value, b=below) if below else value
+                value = self.over(self.product(value, root, root), below)
+            elif below and below.level < root.level:  # one division for the row
+                inverse = self.over(self.product(), below)
+                value = self.product(value, root, self.product(root, inverse))
             else:
-                value = self.product(self.product(value, root), self.scaled(root, a.factors))
+                value = self.product(value, root, self.over(root, below))
         return self.compute("a if mask else 0", a=value, mask=a.mask) if a.mask else value
 
     def logarithm(self, a: Wide, text: str) -> Node:

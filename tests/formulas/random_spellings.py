@@ -67,10 +67,10 @@ def arguments(text):
     return [name for name in ("a", "b", "c", *ROWS) if re.search(rf"\b{name}\b", text)]
 
 
-def spec(text):
+def spec(text, dtypes=FLOATS):
     """Its arguments are the names in the text."""
     names = arguments(text)
-    rows = [", ".join("bool" if n == "keep" else t for n in names) + f" -> {t}" for t in FLOATS]
+    rows = [", ".join("bool" if n == "keep" else t for n in names) + f" -> {t}" for t in dtypes]
     return op(text, " ".join(n + ":" * (n in ROWS) for n in names), "y" + ":" * is_row(text), rows)
 
 

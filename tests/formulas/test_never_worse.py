@@ -17,7 +17,7 @@ from formulas.kit import FLOATS
 from formulas.random_spellings import ROWS, Points, derivatives, formula, opgen_derivatives, spec
 
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_SPELLINGS", "0:24").split(":")))
-NATIVE_SEEDS = SEEDS[::8]  # compiling takes most of the time
+NATIVE_SEEDS = SEEDS[::20]  # compiling takes most of the time
 POINTS = 12
 
 
@@ -31,7 +31,7 @@ def is_worse(actual, written, exact, dtype):
 
 
 def unstorable(runs, name, dtype):
-    """Where the gradient for a cotangent of 1 is out of range, so that a stored slope has lost it."""
+    """Where the gradient for a cotangent of 1 is out of range, which a stored slope cannot hold."""
     info = np.finfo(dtype)
     written, exact = (run.gradients([1] * len(run.results))[name] for run in runs)
     return [

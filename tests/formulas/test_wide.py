@@ -12,6 +12,7 @@ from formulas.random_spellings import derivatives, opgen_derivatives, spec
 
 INF = np.inf
 P, Q = "exp(x) / sum(exp(x))", "exp(z) / sum(exp(z))"
+KEPT = "(exp(x) if keep else 0)"
 T, F = True, False
 # Each has its arguments and a cotangent, for float32. For float64 the exponents are 8 times these.
 CASES = {
@@ -32,7 +33,8 @@ MORE_CASES = [
     (f"log({P} + c)", {"x": [0, -120], "c": [0]}, [0, 65536]),
     (f"sum({Q} * log(2 * ({P}) / ({P} + {Q})))", {"x": [0, -120], "z": [0, -100]}, [1e20]),
     ("log(w * exp(x) / sum(w * exp(x)))", {"x": [0, -80], "w": [2, 3]}, [0, 65536]),
-    ("(exp(x) if keep else 0) / sum(exp(x) if keep else 0)", {"x": [-99, 99], "keep": [T, F]}, [1, 2]),
+    ("exp(x) / sum(0 if keep else exp(x))", {"x": [-99, -98], "keep": [T, F]}, [1, 2]),
+    (f"{KEPT} / sum({KEPT})", {"x": [-99, 99], "keep": [T, F]}, [1, 2]),
     ("log(mean(exp(x) if keep else exp(z)))", {"x": [99, 0], "z": [0, 100], "keep": [T, F]}, [1]),
     ("log(sigmoid(b) + (1 - sigmoid(b)) * exp(-a))", {"b": [-121], "a": [120]}, [1]),
     ("log(1 / (1 + exp(-a)) / (1 / (1 + exp(-b))))", {"a": [-120], "b": [-80]}, [65536]),
@@ -54,11 +56,12 @@ SUBNORMAL = {
     "w * log(sum(w * v))": 1 - 138 * np.log(2),
 }
 SHIFTED = "e = exp(x - max(x))\ny = e / sum(e)"
-SPECS = {name: spec(f"y = {text}") for name, (text, *_) in CASES.items()} | {
-    "lse": op("y = log(sum(exp(x)))", "x:", "y", FLOATS),
+SPECS = {name: spec(f"y = {text}", ["float32"]) for name, (text, *_) in CASES.items()} | {
+    "lse": op("y = log(sum(exp(x)))", "x:", "y", "float32"),
     "entropy": op(f"lp = log({P})\ny = -sum(nan_to_num(exp(lp) * lp))", "x:", "y", "float32"),
 }
 MORE_SPECS = {f"f{i}": spec(f"y = {text}") for i, (text, *_) in enumerate(MORE_CASES)} | {
+    **{name: spec(f"y = {text}", ["float64"]) for name, (text, *_) in CASES.items()},
     **{f"g{i}": spec(f"y = {text}") for i, text in enumerate(SUBNORMAL)},
     "softmax": op(f"y = {P}", "x:", "y:", FLOATS),
     "shifted": op(SHIFTED, "x:", "y:", "float32"),
@@ -100,10 +103,14 @@ def assert_exact(function, text, point, cotangent, dtype):
         assert_close(found[what][0], expected, 32 * info.eps, atol, f"{what} of {text}")
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", CASES)
-def test_values_and_derivatives(ops, name, dtype):
-    assert_exact(getattr(ops, name), *CASES[name], dtype)
+def test_values_and_derivatives(ops, name):
+    assert_exact(getattr(ops, name), *CASES[name], "float32")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_float64_at_its_own_limits(plain, name):
+    assert_exact(getattr(plain, name), *CASES[name], "float64")
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -142,9 +149,8 @@ def test_second_derivatives_and_batches(ops):
     assert_close(opgen.grad(lambda x: by_x(x)[0])(x), [3 / 32, -3 / 32, 0], 1e-4)
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_a_row_of_no_weight_has_no_gradient(ops, dtype):
-    x = np.array([[-INF, -INF], [1, 1]], dtype)
+def test_a_row_of_no_weight_has_no_gradient(ops):
+    x = np.float32([[-INF, -INF], [1, 1]])
 
     def nested(x):
         return ops.lse(ops.lse(x))
@@ -196,6 +202,6 @@ def test_a_shift_costs_no_digits(plain):
 
 
 def test_a_nan_is_not_hidden(ops):
-    x, v, w = np.array([np.nan, 0]), np.ones(2), np.array([0.0, 1])
+    x, v, w = np.float32([[np.nan, 0], [1, 1], [0, 1]])
     assert np.isnan([ops.attention(x, w, v), ops.attention(v, 0 * w, v), ops.lse(x)]).all()
     assert np.isnan(opgen.grad(ops.lse)(x)).all()

@@ -16,10 +16,12 @@ from .promotion import is_moderate
 _SUMS = ("add", "subtract", "negative", "sum", "spread")
 # A small divisor and its scale are both multiplied by this, or `slope / divisor` would overflow
 # where the scale brings it back, as in `p * log(p / q + eps)`. A logarithm's scale has room for
-# more, but a quotient's grows as its divisor shrinks. No square root is subnormal.
+# more, but a quotient's grows as its divisor shrinks. Square roots need none: no root is
+# subnormal, and the slope of a reciprocal one overflows before its operand is.
 _LIFTS = {
     "log": "1 / sqrt(tiny) if abs(divisor) < sqrt(tiny) else 1.0",
     "sqrt": "",
+    "rsqrt": "",
     "other": "2.0**60 if abs(divisor) < tiny else 1.0",
 }
 

@@ -15,7 +15,7 @@ from formulas.kit import FLOATS, op
 GRAMMAR = {
     "AB": ["a", "b", "x", "z", "-a", "-x", "2 * x", "a / 2", "x - a", "a + z", "L"],
     "RS": ["x", "x", "z", "-x", "x / 2", "x - a", "x + z", "log(exp(x) / sum(exp(x)))"],
-    "WV": ["w", "w", "v", "c", "c", "1.0 if keep else 0.0", "3", "0.5"],
+    "WV": ["w", "w", "v", "c", "c", "1.0 if keep else 0.0", "3", "0.5", "w * v", "1 - c"],
     "PQ": [
         "exp(A)", "exp(A)", "W * exp(A)", "exp(A) + exp(B)", "1 + exp(A)", "W + exp(A)",
         "W * exp(A) + V * exp(B)", "exp(A) + exp(B) + exp(a)", "exp(A) if keep else 0", "cosh(A)",
@@ -26,6 +26,7 @@ GRAMMAR = {
         "W * exp(A) / (1 + exp(A))", "exp(A) / (exp(A) + exp(B))", "exp(A) / (1 + exp(A)) ** 2",
         "1 / (1 + W * exp(A))", "1 / cosh(A) ** 2", "1 + tanh(A)", "1 - sigmoid(A)", "1 - erf(A)",
         "1 / (1 + exp2(A))", "P / Q", "P / Q", "P * Q", "P + Q", "P / (P + Q)", "P if keep else Q",
+        "-P / -Q", "-P * -Q", "exp(R) / sum(W * exp(R)) * W", "W + (1 - W) * exp(A)",
     ],
     "L": [
         "log(P)", "log(P)", "log(P)", "log(P / Q)", "log(1 + P)", "log1p(P)", "log2(P)",
@@ -35,6 +36,7 @@ GRAMMAR = {
         "P", "P", "L", "L", "L", "P * log(P / Q)", "W * L", "V * P", "L if keep else W", "W / P",
         "(exp(A) - 1) / P", "(exp(A) - exp(B)) / P", "sinh(A) / P", "1 - exp(A)", "exp2(A) - 1",
         "(exp(A) - 1) / (exp(A) + 1)", "W * exp(A) - W", "sum(V * W * exp(R)) / sum(W * exp(R))",
+        "P - Q", "-W / (P - Q)",
     ],
 }  # fmt: skip
 ROWS = ("x", "z", "w", "v", "keep")

@@ -42,6 +42,7 @@ MORE_CASES = [
     ("exp(x) / (1 + sum(exp(x)))", {"x": [1e9, 1e9, 0]}, [1, 0, 0]),
     ("sum(v * exp(x)) / sum(exp(x))", {"x": [-1e9, -1e9], "v": [1e-20, 3e-20]}, [1e10]),
     ("sum(exp(x) / sum(exp(x) * w) * v * w)", {"x": [-80, 25], "v": [0, 3], "w": [1, 0]}, [1]),
+    ("c / (-exp(a) * -exp(b) / -(1 + exp(b)))", {"a": [1], "b": [100], "c": [2]}, [1]),
     # A share that underflows, and a factor or a cotangent that brings it back.
     (f"c * {P}", {"x": [-50, 60], "c": [1e30]}, [1, 0]),
     (P, {"x": [-50, 60]}, [1e30, 0]),

@@ -90,7 +90,7 @@ class WideMath:
 
     def negative(self, a: Wide) -> Wide:
         minus = self.graph.const(-1, self.graph.real)
-        return a._replace(factors=_merged(a.factors, {minus: -a.factors.get(minus, -1)}))
+        return a._replace(factors=_merged(a.factors, {minus: -1 if minus in a.factors else 1}))
 
     def multiply(self, a: Wide, b: Wide) -> Wide:
         if a.weight and b.weight:  # the newer one is likely a cotangent, and costs more to split
@@ -223,7 +223,6 @@ class WideMath:
     def rounded(self, a: Wide) -> Node:
         """As a float."""
         (above, below), key = self.fraction(a.factors), _key(a.exponent)
-        value = self.joined("multiply", [a.weight, above])
         if not a.exponent:
             value = self.product(a.weight, self.over(self.product(above), below))
         else:
@@ -231,13 +230,14 @@ class WideMath:
             if key not in self.bounded and (zero := self.is_zero(a._replace(mask=None))):
                 text = "sqrt(huge) if zero and root > sqrt(huge) else root"  # not 0 * inf
                 root = self.compute(text, root=root, zero=zero)
+            value = self.product(root, above, a.weight)
             if (a.weight, key) in self.added:  # so that its share of that sum is at most 1
-                value = self.over(self.product(value, root, root), below)
+                value = self.over(self.product(value, root), below)
             elif below and below.level < root.level:  # one division for the row
                 inverse = self.over(self.product(), below)
-                value = self.product(value, root, self.product(root, inverse))
+                value = self.product(value, self.product(root, inverse))
             else:
-                value = self.product(value, root, self.over(root, below))
+                value = self.product(value, self.over(root, below))
         return self.compute("a if mask else 0", a=value, mask=a.mask) if a.mask else value
 
     def logarithm(self, a: Wide, text: str) -> Node:

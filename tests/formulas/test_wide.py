@@ -72,6 +72,7 @@ MORE_SPECS = {f"f{i}": spec(f"y = {text}") for i, (text, *_) in enumerate(MORE_C
     ),
     "paths": op("t = log(exp(x) + exp(z) + exp(w))\ny = log(exp(t) + exp(a) + exp(a))", "x z w a"),
     "weighted": op("y = log(w * exp(x) / sum(w * exp(x)))", "x: w:", "y:"),
+    "reciprocals": op("y = sum(1 / (exp(a) + exp(x)))", "a x:"),
     "cleaned": op("y = nan_to_num(x * log(x))"),
 }
 
@@ -200,6 +201,11 @@ def test_a_shift_costs_no_digits(plain):
         share = float(mp.exp(x[0]) / (mp.exp(x[0]) + mp.exp(x[1])))
     assert_close(plain.softmax(x)[0], share, 2e-15)
     assert_close(plain.weighted(x, np.ones(2))[0], np.log(share), 2e-15)
+
+
+def test_an_infinite_denominator_has_no_gradient(plain):
+    x, expected = np.array([INF, 0]), -np.exp(600 - 900)
+    assert_close(opgen.grad(lambda a: np.exp(600) * plain.reciprocals(a, x))(900.0), expected)
 
 
 def test_a_nan_is_not_hidden(ops):

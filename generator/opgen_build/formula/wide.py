@@ -119,10 +119,18 @@ class WideMath:
         tests = [self.compute("a == 0", a=n) for n in parts if n and not is_moderate(self.graph, n)]
         return self.joined("logical_or", [*tests, a.mask and self.compute("not a", a=a.mask)])
 
+    def vanishes(self, a: Wide) -> Node | None:
+        """Where it is 0 or is divided by infinity, so that its exponent does not count."""
+        below = (n for n in _repeated(a.factors, -1) if not is_moderate(self.graph, n))
+        tests = (self.compute("isinf(a)", a=node) for node in dict.fromkeys(below))
+        return self.joined("logical_or", [self.is_zero(a), *tests])
+
     def unmasked(self, a: Wide) -> Wide:
+        """With a factor of 0 in place of its mask."""
         return self.total([Term(a)]) if a.mask else a
 
     def unweighted(self, a: Wide) -> Wide:
+        """With its weight split into a factor and a whole exponent."""
         if a.weight is None:
             return a
         shift = self.shift(self.compute("log(abs(a))", a=a.weight))
@@ -135,7 +143,7 @@ class WideMath:
         return shift
 
     def total(self, terms: Sequence[Term]) -> Wide:
-        """The sum, from left to right."""
+        """The sum, from left to right. What all exponents share stays out of it."""
         first, *others = (term.number.exponent for term in terms)
         shared = {n: count for n, count in first.items() if all(e.get(n) == count for e in others)}
         if not others or any(term.is_row or term.number.mask for term in terms):
@@ -170,13 +178,13 @@ class WideMath:
         """A term of a sum, divided by exp(shift)."""
         exponent = _merged(a.exponent, {shift: -1})
         root = self.root(exponent)
-        if self.is_zero(a) is None:
-            if [*a.exponent.values()] == [1] and (
-                row := next(iter(a.exponent))
-            ).level > shift.level:
-                root = self.compute(_ROW_ROOT, a=row, shift=shift)
+        if self.vanishes(a) is None:
+            parts = [*a.exponent.items()]
+            if len(parts) == 1 and parts[0][1] == 1 and parts[0][0].level > shift.level:
+                root = self.compute(_ROW_ROOT, a=parts[0][0], shift=shift)
             self.bounded[_key(exponent)] = root
-        self.added.add((a.weight, _key(exponent)))
+        if not _repeated(a.factors, -1):
+            self.added.add((a.weight, _key(exponent)))
         self.costly.add(root)
         return self.rounded(a._replace(exponent=exponent))
 
@@ -192,9 +200,8 @@ class WideMath:
         for part, is_also_whole in signed[1:]:
             before, total = total, self.compute("a + b", a=total, b=part)
             if not (is_whole and is_also_whole and len(signed) == 2):
-                lost = self.joined(
-                    "add", [lost, self.compute(_LOST, a=before, b=part, total=total)]
-                )
+                error = self.compute(_LOST, a=before, b=part, total=total)
+                lost = self.joined("add", [lost, error])
         if lost and len(signed) > 2:
             lost = self.graph.constant(self.compute("lost if isfinite(lost) else 0", lost=lost))
             before, total = total, self.compute("a + b", a=total, b=lost)
@@ -221,23 +228,18 @@ class WideMath:
         return self.compute("a / b", a=a, b=b) if b else a
 
     def rounded(self, a: Wide) -> Node:
-        """As a float."""
+        """As a float. The weight goes between the two roots, so that no step leaves the range."""
         (above, below), key = self.fraction(a.factors), _key(a.exponent)
-        if not a.exponent:
-            value = self.product(a.weight, self.over(self.product(above), below))
+        root = self.root(a.exponent) if a.exponent else None
+        is_share = (a.weight, key) in self.added
+        zero = (self.is_zero if is_share else self.vanishes)(a._replace(mask=None))
+        if root and zero and key not in self.bounded:
+            text = "sqrt(huge) if zero and root > sqrt(huge) else root"  # not 0 * inf
+            root = self.compute(text, root=root, zero=zero)
+        if is_share:  # rounded as it was in its sum, so that it is at most 1
+            value = self.over(self.product(root, above, a.weight, root), below)
         else:
-            root = self.root(a.exponent)
-            if key not in self.bounded and (zero := self.is_zero(a._replace(mask=None))):
-                text = "sqrt(huge) if zero and root > sqrt(huge) else root"  # not 0 * inf
-                root = self.compute(text, root=root, zero=zero)
-            value = self.product(root, above, a.weight)
-            if (a.weight, key) in self.added:  # so that its share of that sum is at most 1
-                value = self.over(self.product(value, root), below)
-            elif below and below.level < root.level:  # one division for the row
-                inverse = self.over(self.product(), below)
-                value = self.product(value, self.product(root, inverse))
-            else:
-                value = self.product(value, self.over(root, below))
+            value = self.product(root, self.over(self.product(above), below), a.weight, root)
         return self.compute("a if mask else 0", a=value, mask=a.mask) if a.mask else value
 
     def logarithm(self, a: Wide, text: str) -> Node:

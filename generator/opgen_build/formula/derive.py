@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from . import builder
+from .exponentials import rounded
 from .expressions import evaluate
 from .functions import FUNCTIONS, REDUCTIONS
 from .ir import Graph, Level, Node, reachable
@@ -14,6 +15,8 @@ from .liveness import Liveness, mixes_row, varying
 from .promotion import cast
 from .quotients import Cotangent, Quotient, added, can_defer, deferred, divided, passed_on
 from .sums import gradient_sum
+
+_PRODUCTS = ("multiply", "divide", "negative")
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,11 @@ def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> li
         if leaves:
             part = builder.where(graph, edge, part, zero)
         part = fit_level(graph, part, operand, from_row, counts_if_empty)
-        return deferred(graph, part, node, operand)
+        # The cotangent of a weight `v * w` may be too large for a float where w is 0.
+        is_weight = part.is_wide and node.op != "_wide" and operand.op in _PRODUCTS
+        if operand.is_wide or is_weight:
+            return part
+        return deferred(graph, rounded(graph, part), node, operand)
 
     for seed in seeds:
         add(seed.result, seed.cotangent)

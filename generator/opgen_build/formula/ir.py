@@ -35,6 +35,9 @@ class Node:
 
     literal, name, given, python   on the host: `value` is the literal, an attribute's or
                                    dimension's name, an optional argument's name, or a template
+    require                        on the host: True, or it raises that it requires `value`
+    attempt                        on the host: its operand, or None if that raises
+    refusal                        its first operand; where the second holds, the error `value`
     const, uniform                 a literal or a host value, as a dtype
     input                          the tensor called `value`
     position                       the index along the core dimension
@@ -51,6 +54,7 @@ class Node:
     type: str
     level: Level
     value: object = None
+    is_wide: bool = False  # a float with no limit on its range, from `_wide` up to `_rounded`
 
     @property
     def kind(self) -> str:
@@ -96,7 +100,7 @@ class Graph:
         self.real = real  # the one floating type
         self.size: Node | None = None  # of the core dimension
         self.optional: set[str] = set()  # arguments that may be None
-        self.rules: list[Rule] = []
+        self.rules = [Rule(lambda _: [], mixes_row=False)]  # the first is that of constants
         self.sweeps: dict[Node, int] = {}  # a cache, for sums.py
         self.node_limit = limits.FORMULA_NODES
         self._nodes: dict[tuple[object, ...], Node] = {}
@@ -119,8 +123,12 @@ class Graph:
         if key not in self._nodes:
             if self.is_full:
                 message = f"the formula has more than {limits.FORMULA_NODES:,} operations"
-                raise FormulaError(message, "split it into several ops")
-            self._nodes[key] = Node(len(self._nodes), op, args, dtype, level, value)
+                raise FormulaError(
+                    message, "split it into several ops, and call those from a numpy body"
+                )
+            inherits = op != "_rounded" and any(arg.is_wide for arg in args)
+            is_wide = op == "_wide" or (inherits and dtype == self.real)
+            self._nodes[key] = Node(len(self._nodes), op, args, dtype, level, value, is_wide)
         return self._nodes[key]
 
     def literal(self, value: object) -> Node:
@@ -143,7 +151,7 @@ class Graph:
 
     def constant(self, value: Node) -> Node:
         """The same value, with no derivative."""
-        return self.ruled(value, (), Rule(lambda _: [], mixes_row=False))
+        return self.node("rule", (value,), value.type, value=0)
 
     def rule_of(self, node: Node) -> Rule | None:
         return self.rules[node.value] if node.op == "rule" and type(node.value) is int else None
@@ -178,6 +186,10 @@ def rewrite(roots: Sequence[Node], rebuild: Callable[[Node, list[Node]], Node]) 
     for node in reachable(roots):
         new[node] = rebuild(node, [new[arg] for arg in node.args])
     return [new[root] for root in roots]
+
+
+def replaced(graph: Graph, roots: Sequence[Node], new: Mapping[Node, Node]) -> list[Node]:
+    return rewrite(roots, lambda node, args: new.get(node) or graph.with_args(node, args))
 
 
 @dataclass(frozen=True)

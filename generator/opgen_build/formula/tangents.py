@@ -10,7 +10,9 @@ from .ir import Graph, Level, Node, Program, reachable, rewrite
 from .lower import input_node
 from .promotion import cast
 
-_LINEAR = ("add", "subtract", "negative", "sum", "spread", "where", "cast", "narrow")
+_LINEAR = (
+    "add", "subtract", "negative", "sum", "spread", "where", "cast", "narrow", "_wide", "_rounded",
+)  # fmt: skip
 
 
 def linear_gradients(
@@ -71,7 +73,7 @@ def _nonlinear(roots: Sequence[Node], sources: Collection[Node]) -> set[Node]:
         if not any(uses):
             continue
         using.add(node)
-        if node.op in ("multiply", "divide", "_ldexp"):
+        if node.op in ("multiply", "divide", "_ratio", "_ldexp"):
             fits = uses == (True, False) or (node.op == "multiply" and uses == (False, True))
         else:
             fits = node.op in _LINEAR

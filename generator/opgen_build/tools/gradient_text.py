@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ..diagnostics import Report
 from ..formula.backward import Backward, differentiate
 from ..formula.derived_ops import cotangent_name
+from ..formula.expansion import expanded
 from ..formula.functions import FUNCTIONS, REDUCTIONS
 from ..formula.ir import Graph, Level, Node, kind_of, reachable, rewrite
 from ..formula.lower import lower
@@ -36,7 +37,8 @@ def _floatness(row: DtypeRow) -> tuple[int, int]:
 
 def _text(op: OpSpec, backward: Backward) -> str:
     graph, outputs = backward.forward.graph, backward.forward.outputs
-    roots = _plain(graph, [*backward.gradients.values(), *outputs.values()], backward.cotangents)
+    roots = expanded(graph, [*backward.gradients.values(), *outputs.values()])
+    roots = _plain(graph, roots, backward.cotangents)
     gradients = dict(zip(backward.gradients, roots, strict=False))
     names = {
         node: name

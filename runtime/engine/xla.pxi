@@ -53,10 +53,10 @@ cdef void explain(og_watch *watch, char *text, size_t room) noexcept with gil:
     error = exception_of(watch)
     if type(error) is Interruption:
         error = error.args[0]
-        if isinstance(error, KeyboardInterrupt):  # XLA passes on only text
-            PyErr_SetInterrupt()
     cdef bytes message = f"{type(error).__name__}: {error}".encode("utf-8", "replace")
     snprintf(text, room, "%s", <const char *>message)
+    if isinstance(error, KeyboardInterrupt):  # XLA passes on only text, so Python must see it anew
+        PyErr_SetInterrupt()
 
 
 cdef cnp.ndarray dense_model(shape, cnp.dtype dtype):

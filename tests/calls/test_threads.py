@@ -197,6 +197,25 @@ def test_ctrl_c_ends_a_call(ops, threads):
             child.kill()
 
 
+def test_ctrl_c_under_jax(ops):
+    code = """
+        import contextlib, jax, os, signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        jax.config.update("jax_enable_x64", True)
+        count_down = jax.jit(opgen.to_jax(ops.count_down))
+        count_down(np.int64(1)).block_until_ready()
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            with contextlib.suppress(Exception):  # XLA's own error may come first
+                count_down(np.int64(-1)).block_until_ready()
+            time.sleep(1)
+        except KeyboardInterrupt:
+            print("stopped", flush=True)
+        os._exit(0)
+    """
+    assert run_with(ops, code).stdout == "stopped\n"
+
+
 def test_any_handler_runs_and_may_let_the_call_go_on(ops):
     code = """
         import signal

@@ -129,17 +129,22 @@
         og_bits_##name excess = (power - one) & ~((power == 0) | (power == field));             \
         return (r##_part){(og_##name)(bits - excess), (excess >> digits) - (is_small & digits)};\
     }                                                                                           \
-    OG_INLINE r##_part r##_add(r##_part a, og_##name b, int lanes) {                            \
-        r##_part factor = r##_split(OG_PADDED(name, b, lanes, 1));                              \
-        return (r##_part){a.fraction * factor.fraction, a.exponent + factor.exponent};          \
-    }                                                                                           \
     OG_INLINE r##_part r##_join(r##_part a, r##_part b) {                                       \
         r##_part product = r##_split(a.fraction * b.fraction);                                  \
         product.exponent += a.exponent + b.exponent;                                            \
         return product;                                                                         \
     }                                                                                           \
+    /* While the fraction stays far from the ends of the range, it needs no scaling. */         \
+    OG_INLINE r##_part r##_add(r##_part a, og_##name b, int lanes) {                            \
+        b = OG_PADDED(name, b, lanes, 1);                                                       \
+        og_##name size = OG_ABS(name, a.fraction * b);                                          \
+        if (__builtin_expect(og_any(~OG_TEST((size > 0x1p-60f) & (size < 0x1p60f))), 0))        \
+            return r##_join(a, r##_split(b));                                                   \
+        return (r##_part){a.fraction * b, a.exponent};                                          \
+    }                                                                                           \
     /* Each factor takes half of the exponent, so that only the second can round. */            \
     OG_INLINE og_##name r##_value(r##_part a) {                                                 \
+        a = r##_join(a, r##_identity());                                                        \
         const og_bits_##name most = (og_bits_##name){0} + bias;                                 \
         og_bits_##name is_high = a.exponent > 2 * most, is_low = a.exponent < 2 - 2 * most;     \
         og_bits_##name exponent = (a.exponent & ~(is_high | is_low)) | (is_high & 2 * most) |   \

@@ -22,6 +22,14 @@ LAYERS = {
         {"config", "fingerprint", "manifest", "output", "receipt", "build"},
         {"console", "loading", "project", "tools", "cli", "__main__"},
     ],
+    "opgen_build.formula": [
+        {"ir"},
+        {"stability"},
+        {"derivatives"},
+        {"scheduling"},
+        {"back_ends"},
+        {"front_end"},
+    ],
     "opgen": [
         {"_engine", "_pinning"},
         {"_core"},
@@ -104,6 +112,12 @@ def test_no_folder_has_too_many_modules():
     sources = (path for home in HOMES.values() for path in (ROOT / home).rglob("*.py"))
     sizes = Counter(path.parent for path in sources)
     assert max(sizes.values()) <= MOST_MODULES, sizes.most_common(3)
+
+
+def test_only_the_front_end_of_the_compiler_knows_specs():
+    pairs = uses(imports("generator", "opgen_build"), {"opgen_build"})
+    knowing = {a for a, b in pairs if part(a, 1) == "formula" and part(b, 1) == "spec"}
+    assert {part(module, 2) for module in knowing} == {"front_end"}
 
 
 def test_the_generator_imports_nothing_that_it_builds():

@@ -8,7 +8,7 @@ import pytest
 import scipy.special
 
 from formulas.kit import FLOATS, INTEGERS, constant, several, ulps
-from opgen_build.formula.functions import FUNCTIONS, Typing
+from opgen_build.formula.ir.functions import FUNCTIONS, Typing
 
 PUBLIC = {name: entry for name, entry in FUNCTIONS.items() if name[0] != "_"}
 NAMES = [name for name, entry in PUBLIC.items() if entry.name == name]

@@ -8,7 +8,7 @@ import yaml
 
 import opgen
 from formulas.kit import assert_close, op
-from opgen_build.formula import c_pieces
+from opgen_build.formula.back_ends import c_pieces
 from opgen_build.render.native_files import render_formulas
 from opgen_build.render.python_files import render_package
 from opgen_build.render.views import PackageView

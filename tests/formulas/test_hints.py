@@ -14,8 +14,8 @@ import yaml
 from formulas.kit import assert_close, constant, op, several
 from opgen_build.analysis.package import analyse
 from opgen_build.diagnostics import Report
-from opgen_build.formula import hints
-from opgen_build.formula.functions import BUILT_INS
+from opgen_build.formula.front_end import hints
+from opgen_build.formula.ir.functions import BUILT_INS
 from opgen_build.spec.library import read_library
 
 LIBRARIES = [np, np.linalg, scipy.special, scipy.linalg, math, builtins]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from formulas.kit import assert_close, gradient
-from opgen_build.formula.functions import BUILT_INS
+from opgen_build.formula.ir.functions import BUILT_INS
 from support import ROOT
 
 TEXT = (ROOT / "docs" / "formulas.md").read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ import pytest
 
 import opgen
 from formulas.kit import FLOATS, assert_close, several
-from opgen_build.formula.functions import FUNCTIONS, Typing
+from opgen_build.formula.ir.functions import FUNCTIONS, Typing
 
 EXACT = {
     "add": lambda a, b: a + b,

@@ -9,7 +9,7 @@ import scipy.special
 from opgen import jvp, vjp
 from opgen._core.numpy_ops import UFUNCS
 from opgen._numpy.registry import FUNCTIONS as TRACED
-from opgen_build.formula.functions import FUNCTIONS, REDUCTIONS
+from opgen_build.formula.ir.functions import FUNCTIONS, REDUCTIONS
 
 POINTS = [0.0, -0.0, 1, -1, 2, -2, 3, 0.5, -0.5, 2.5, np.inf, -np.inf, np.nan, 1e-200, 1e200, -800]
 ELEMENTWISE = {

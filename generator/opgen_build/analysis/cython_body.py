@@ -15,7 +15,7 @@ from ..cython_body.statements import Statements
 from ..cython_body.subscripts import Indices
 from ..cython_body.syntax import Syntax, check_nesting
 from ..cython_body.tokens import TOKEN
-from ..formula.ir import compute_type
+from ..formula.ir.graph import compute_type
 from ..python_text import expression
 from ..spec import code
 from ..spec.document import Text

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..diagnostics import Report
-from ..formula.backward import Backward, differentiate
-from ..formula.derived_ops import backward_spec, can_save, is_backward, slopes_spec, tangent_name
-from ..formula.emit_c import CKernel, emit_c
-from ..formula.emit_numpy import PythonFunction, emit_conditions, emit_numpy, emit_scalars
-from ..formula.expansion import expanded
-from ..formula.functions import REDUCTIONS
-from ..formula.ir import FormulaError, Level, Node, Program, kind_of, reachable
-from ..formula.liveness import guard_branches, without_rules
-from ..formula.lower import lower
-from ..formula.refusals import with_refusals
-from ..formula.tangents import linear_gradients, transpose
+from ..formula.back_ends.c_kernel import CKernel, emit_c
+from ..formula.back_ends.numpy_code import PythonFunction, emit_conditions, emit_numpy, emit_scalars
+from ..formula.back_ends.refusals import with_refusals
+from ..formula.derivatives.tangents import linear_gradients, transpose
+from ..formula.front_end.lower import lower
+from ..formula.ir.functions import Reduction
+from ..formula.ir.graph import FormulaError, Level, Node, Program, kind_of, reachable
+from ..formula.ir.liveness import guard_branches, without_rules
+from ..formula.stability.expansion import expanded
 from ..spec.model import OpSpec
+from .derived_ops import backward_spec, can_save, is_backward, slopes_spec, tangent_name
+from .formula_backward import Backward, differentiate
 
 # A dtype row, the attributes that are integers, and the backward pass for both.
 _Derived = tuple[int, tuple[str, ...], Backward]
@@ -107,8 +107,8 @@ def compile_formula(
             except FormulaError as error:
                 raise op.formula.fault(error.message, error.hint) from None
             for node in reachable(roots):
-                if node.op in REDUCTIONS and REDUCTIONS[node.op].needs_elements:
-                    needs_elements = node.op
+                if isinstance(node.op, Reduction) and node.op.needs_elements:
+                    needs_elements = node.op.name
     derived = [(index, whole, found) for index, whole, found in backward if found]
     grad = _grad(op, derived) if derived else None
     return CompiledFormula(_merged(forward), needs_elements, grad, tuple(requires))
@@ -175,7 +175,7 @@ def _tangents(
         name
         for (*_, found), fitting in zip(derived, linear, strict=True)
         for name, node in found.forward.inputs.items()
-        if node.kind == "f" and name not in fitting
+        if node.type_kind == "f" and name not in fitting
     }
     names = {name: tangent_name(op, name) for name in wrt if name not in bent}
     variants = []

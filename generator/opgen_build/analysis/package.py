@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..diagnostics import AlreadyReportedError, Report
-from ..formula.body import core_dimension
+from ..formula.front_end.body import core_dimension
 from ..spec.library import Library
 from ..spec.model import OpSpec, Return
 from . import conditions, python_code

@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from .. import python_text
-from ..formula.c_values import c_type
+from ..formula.back_ends.c_values import c_type
 
 
 def _call(arguments: list[str], head: str, tail: str = "", indent: int = 0) -> str:

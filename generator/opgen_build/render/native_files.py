@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from ..analysis.cython_body import CythonFunction
 from ..cython_body.places import BodyLine, body_lines, copied
 from ..diagnostics import Location
-from ..formula.emit_c import CKernel
+from ..formula.back_ends.c_functions import functions, stage_entries
+from ..formula.back_ends.c_kernel import CKernel
 from ..spec.document import Text
 from .environment import render
 from .views import OpView, PackageView
@@ -83,7 +84,8 @@ def render_formulas(package: PackageView) -> dict[str, str]:
             kernels = {s: k for s, k in _formula_kernels(view).items() if k.widest == widest}
             if kernels:
                 math = sorted({line for kernel in kernels.values() for line in kernel.math})
-                text = render("formula.c", op=view, kernels=kernels, widest=widest, math=math)
+                parts = [(s, k, functions(s, k), stage_entries(s, k)) for s, k in kernels.items()]
+                text = render("formula.c", op=view, kernels=parts, widest=widest, math=math)
                 files[f"{next(iter(kernels))}.c"] = text
     return files
 

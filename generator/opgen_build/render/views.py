@@ -13,7 +13,7 @@ from ..analysis.cython_body import CythonVariant
 from ..analysis.formula_kernels import FormulaVariant
 from ..analysis.helpers import in_import_order
 from ..analysis.package import Op, Package
-from ..formula.emit_numpy import PythonFunction
+from ..formula.back_ends.numpy_code import PythonFunction
 from ..python_text import as_tuple, literal
 from ..spec.model import Argument, Declared, Return
 from .signatures import Signatures, default_text

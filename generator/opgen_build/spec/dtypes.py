@@ -31,10 +31,6 @@ GROUPS = {
 DTYPES = GROUPS["any"]
 
 
-def itemsize(dtype: str) -> int:
-    return 1 if dtype == "bool" else int(dtype.lstrip("abcdefghijklmnopqrstuvwxyz")) // 8
-
-
 @dataclass(frozen=True)
 class Pattern:
     """A row as it was written, with its groups."""

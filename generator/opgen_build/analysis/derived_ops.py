@@ -1,0 +1,131 @@
+"""The private ops that carry a formula's gradient. Their core dimension is always last."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from ..formula.front_end.lower import real_type
+from ..formula.ir.graph import kind_of
+from ..spec.document import Text
+from ..spec.dtypes import DTYPES
+from ..spec.model import LOOP, Argument, Default, DtypeRow, Export, OpSpec, Return, ValueType
+
+
+def _unused_name(op: OpSpec, name: str) -> str:
+    while name in op.dimensions or op.argument(name):
+        name += "_"
+    return name
+
+
+def cotangent_name(op: OpSpec, name: str) -> str:
+    return _unused_name(op, f"{name}_cotangent")
+
+
+def tangent_name(op: OpSpec, name: str) -> str:
+    return _unused_name(op, f"{name}_tangent")
+
+
+def result_name(op: OpSpec, name: str) -> str:
+    return _unused_name(op, f"{name}_result")
+
+
+def slope_prefix(op: OpSpec) -> str:
+    prefix, names = "slope", (*op.parameters, *(ret.name for ret in op.returns))
+    while any(name.startswith(prefix) for name in names):
+        prefix += "_"
+    return prefix
+
+
+def is_backward(op: OpSpec) -> bool:
+    return op.name.endswith(".backward")
+
+
+def can_save(op: OpSpec, index: int, rows: Sequence[int]) -> bool:
+    """True if the return is a float in each of these rows, so that one column can take it."""
+    dtypes = (op.rows[row].outputs[index] for row in rows)
+    return all(dtype in DTYPES and kind_of(dtype) == "f" for dtype in dtypes)
+
+
+def can_store_slopes(op: OpSpec, row: DtypeRow) -> bool:
+    """The tensors alone must decide the shapes and dtypes of the returns."""
+    sized = any(arg.type.core and not arg.optional for arg in op.tensors)
+    has_rows = any(entry.type.core for entry in (*op.tensors, *op.returns))
+    return sized == has_rows and all(dtype in DTYPES for dtype in row.outputs)
+
+
+def _tensor(op: OpSpec, is_row: bool) -> ValueType:
+    cores = (dim for arg in op.tensors for dim in arg.type.core)
+    size = next(cores, Text(_unused_name(op, "size"), op.location))
+    return replace(op.tensors[0].type, dims=(Text(LOOP, op.location), *[size] * is_row))
+
+
+def _derived(
+    op: OpSpec,
+    suffix: str,
+    extra: Sequence[Argument],
+    returns: Mapping[str, bool],
+    rows: Sequence[int],
+    columns: Callable[[DtypeRow, str], tuple[tuple[str, ...], tuple[str, ...]]],
+) -> OpSpec:
+    """It takes the op's arguments and the `extra` ones, and `columns` gives the new dtypes."""
+    args = [
+        replace(arg, type=_tensor(op, bool(arg.type.core))) if arg.type.is_tensor else arg
+        for arg in op.args
+    ]
+    table = []
+    for row in (op.rows[index] for index in rows):
+        inputs, outputs = columns(row, real_type(row, op))
+        table.append(DtypeRow(row.inputs + inputs, outputs, row.location))
+    hidden = Export("", op.location, public=False)
+    return OpSpec(
+        f"{op.name}.{suffix}",
+        op.location,
+        hidden,
+        hidden,
+        (*args, *extra),
+        tuple(Return(name, op.location, _tensor(op, is_row)) for name, is_row in returns.items()),
+        rows=tuple(table),
+        formula=op.formula,
+    )
+
+
+def slopes_spec(op: OpSpec, slopes: Mapping[str, bool], rows: Sequence[int]) -> OpSpec:
+    """It gives the op's returns and then the `slopes`, which say whether each is a row."""
+    returns = {**{ret.name: bool(ret.type.core) for ret in op.returns}, **slopes}
+    return _derived(
+        op, "slopes", (), returns, rows, lambda row, real: ((), row.outputs + (real,) * len(slopes))
+    )
+
+
+def backward_spec(
+    op: OpSpec,
+    wrt: Sequence[str],
+    saved: Sequence[str],
+    slopes: Mapping[str, bool],
+    rows: Sequence[int],
+) -> OpSpec:
+    """It also takes the op's `saved` returns, its `slopes`, and each return's cotangent.
+
+    Its results have the whole loop shape; the runtime sums over what was broadcast.
+    """
+
+    def argument(name: str, is_row: object, optional: bool = False) -> Argument:
+        default = Default(None, op.location) if optional else None
+        return Argument(name, op.location, _tensor(op, bool(is_row)), default)
+
+    def columns(row: DtypeRow, real: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        def as_float(dtype: str) -> str:
+            return dtype if dtype in DTYPES and kind_of(dtype) == "f" else real
+
+        kept = (d for d, ret in zip(row.outputs, op.returns, strict=True) if ret.name in saved)
+        wanted = (d for d, arg in zip(row.inputs, op.tensors, strict=True) if arg.name in wrt)
+        inputs = (*kept, *[real] * len(slopes), *map(as_float, row.outputs))
+        return inputs, tuple(map(as_float, wanted))
+
+    several = len(op.returns) > 1
+    extra = [argument(result_name(op, r.name), r.type.core) for r in op.returns if r.name in saved]
+    extra += [argument(name, is_row, optional=True) for name, is_row in slopes.items()]
+    extra += [argument(cotangent_name(op, r.name), r.type.core, several) for r in op.returns]
+    returns = {f"{arg.name}.grad": bool(arg.type.core) for arg in op.tensors if arg.name in wrt}
+    return _derived(op, "backward", extra, returns, rows, columns)

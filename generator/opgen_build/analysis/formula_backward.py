@@ -1,0 +1,147 @@
+"""The backward pass of a formula op. derived_ops.py declares it as a private op."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..formula.derivatives.in_range import pull_back_in_range
+from ..formula.derivatives.pullback import Seed
+from ..formula.derivatives.shortcuts import with_shortcuts
+from ..formula.derivatives.slopes import Slopes, find_slopes, saved_sums
+from ..formula.derivatives.sums import gradient_sum
+from ..formula.front_end.body import run_grad, stored
+from ..formula.front_end.inline import with_written_grad
+from ..formula.front_end.lower import Lowered, check_optional_uses
+from ..formula.ir.graph import Graph, Level, Node, Program, kind_of, reachable, replaced
+from ..formula.ir.promotion import cast
+from ..formula.scheduling.stages import weight_of
+from ..spec.dtypes import DTYPES
+from ..spec.model import DtypeRow, OpSpec
+from .derived_ops import can_store_slopes, cotangent_name, result_name, slope_prefix
+
+_STORING_COST = 16  # what slopes must save the backward pass, since they slow the forward one
+_MOST_SAVED = 8  # weighing each takes a pass over the formula
+
+
+def _is_float(dtype: str) -> bool:
+    return dtype not in DTYPES or kind_of(dtype) == "f"  # an attribute may name a float
+
+
+@dataclass(frozen=True)
+class Backward:
+    forward: Program
+    cotangents: Mapping[str, Node]  # by the backward op's argument
+    gradients: Mapping[str, Node]  # by the forward op's argument
+    results: Mapping[str, Node]  # the returns that cost less to read than to compute again
+    slopes: Slopes | None  # where storing them costs less still
+
+    def from_results(
+        self, op: OpSpec, spec: OpSpec, wrt: Sequence[str], saved: Sequence[str]
+    ) -> Program:
+        """For the backward op `spec`, which gets the `saved` returns of `op`."""
+        graph, inputs, read = self.forward.graph, {}, {}
+        for name in saved:
+            own = result_name(op, name)
+            inputs[own] = _result_input(graph, op, name, self.forward.outputs[name])
+            if name in self.results:
+                read[self.results[name]] = inputs[own]
+        zero = graph.const(0, graph.real)
+        gradients = replaced(graph, [self.gradients.get(name, zero) for name in wrt], read)
+        return self._program(spec, inputs, gradients)
+
+    def from_slopes(self, spec: OpSpec, wrt: Sequence[str]) -> Program:
+        assert self.slopes is not None
+        return self._program(spec, self.slopes.inputs, [self.slopes.gradients[n] for n in wrt])
+
+    def _program(self, spec: OpSpec, saved: Mapping[str, Node], found: list[Node]) -> Program:
+        graph = self.forward.graph
+        outputs = {
+            ret.name: graph.spread(node) if ret.type.core else node
+            for ret, node in zip(spec.returns, found, strict=True)
+        }
+        return Program(graph, {**self.forward.inputs, **saved, **self.cotangents}, outputs)
+
+
+def _result_input(graph: Graph, op: OpSpec, name: str, result: Node) -> Node:
+    return graph.input(result_name(op, name), graph.real, result.level == Level.ROW)
+
+
+def _cheapest(
+    op: OpSpec, row: DtypeRow, program: Program, seeds: list[Seed], gradients: Mapping[str, Node]
+) -> tuple[dict[str, Node], Slopes | None]:
+    """What the forward pass should leave for the backward one: returns, or else slopes."""
+    graph, roots, chosen = program.graph, list(gradients.values()), {}
+    inputs = {name: node for name, node in program.inputs.items() if node.type_kind == "f"}
+    can_store = len(gradients) == len(inputs) and can_store_slopes(op, row)
+    used = set(reachable(roots))
+    if any(node.is_wide for node in used):
+        cotangents = [seed.cotangent for seed in seeds]
+        return {}, saved_sums(graph, gradients, cotangents, slope_prefix(op)) if can_store else None
+    weight = weight_of(graph, roots)
+    floats = [(r.name, d) for r, d in zip(op.returns, row.outputs, strict=True) if _is_float(d)]
+    for (name, dtype), seed in zip(floats[:_MOST_SAVED], seeds, strict=False):
+        node = seed.result
+        # A return of a narrower type has lost digits.
+        is_exact = node.level >= Level.EACH and dtype == graph.real == node.type
+        if node in used and is_exact:
+            reading = replaced(graph, roots, {node: _result_input(graph, op, name, node)})
+            if (lighter := weight_of(graph, reading)) < weight:
+                chosen[name], weight = node, lighter
+    if not can_store:
+        return chosen, None
+    slopes = find_slopes(graph, seeds, inputs, slope_prefix(op))
+    if slopes and weight_of(graph, list(slopes.gradients.values())) + _STORING_COST <= weight:
+        return chosen, slopes
+    return chosen, None
+
+
+def _written_gradients(
+    op: OpSpec, row: DtypeRow, lowered: Lowered, cotangents: Sequence[Node]
+) -> dict[str, Node]:
+    program, context, graph = lowered.program, lowered.context, lowered.program.graph
+    values = {
+        name: node if _is_float(dtype) else stored(graph, node, dtype)
+        for (name, node), dtype in zip(program.outputs.items(), row.outputs, strict=True)
+    }
+    results = with_written_grad(context, op, row, lowered.names, values)
+    seen = dict(zip(results, cotangents, strict=True))
+    gradients = {}
+    for name, node in run_grad(context, op, {**lowered.names, **results}, seen).items():
+        if program.inputs[name].type_kind == "f":
+            is_repeated = node.level == Level.ROW > program.inputs[name].level
+            gradients[name] = gradient_sum(graph, node, True) if is_repeated else node
+    required = [node for name, node in gradients.items() if name not in graph.optional]
+    check_optional_uses(context, required, {arg.name for arg in op.args})
+    return gradients
+
+
+def _seeds(row: DtypeRow, program: Program, cotangents: Sequence[Node]) -> list[Seed]:
+    graph = program.graph
+    results = with_shortcuts(graph, [*program.outputs.values()])
+    return [
+        Seed(result, cotangent, cast(graph, graph.is_given(cotangent), "bool"))
+        for result, cotangent, dtype in zip(results, cotangents, row.outputs, strict=True)
+        if _is_float(dtype)
+    ]
+
+
+def differentiate(op: OpSpec, row: DtypeRow, lowered: Lowered) -> Backward | None:
+    """None if the row has no floats to differentiate."""
+    program, graph = lowered.program, lowered.program.graph
+    inputs = {name: node for name, node in program.inputs.items() if node.type_kind == "f"}
+    if not inputs or not any(map(_is_float, row.outputs)):
+        return None
+    rows = {cotangent_name(op, ret.name): bool(ret.type.core) for ret in op.returns}
+    cotangents = {name: graph.input(name, graph.real, rows[name]) for name in rows}
+    if len(cotangents) > 1:
+        graph.optional.update(cotangents)
+    if op.grad:
+        gradients = _written_gradients(op, row, lowered, [*cotangents.values()])
+        return Backward(program, cotangents, gradients, {}, None) if gradients else None
+    seeds = _seeds(row, program, [*cotangents.values()])
+    found = pull_back_in_range(graph, seeds, list(inputs.values()))
+    gradients = {name: node for name, node in zip(inputs, found, strict=True) if node}
+    if not gradients:
+        return None
+    return Backward(program, cotangents, gradients, *_cheapest(op, row, program, seeds, gradients))

@@ -1,0 +1,1 @@
+"""Writes a graph as NumPy code, and a schedule as C."""

@@ -1,0 +1,137 @@
+"""The C functions of a kernel: for each stage, the loops over a tile that surround its steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .c_kernel import CKernel
+from .c_stages import CPiece, CStage, Pointer
+from .c_values import c_type
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Statements between an opening and a closing line."""
+
+    head: str
+    body: Sequence[Statement]
+    tail: str = "}"
+
+
+Statement = str | Nest
+
+
+@dataclass(frozen=True)
+class StageEntry:
+    """An og_stage."""
+
+    function: str
+    kind: str
+    by_columns: str = ""  # the function for the same sweep, with vectors across rows
+
+
+def stage_entries(symbol: str, kernel: CKernel) -> list[StageEntry]:
+    by_columns = {index: f"{symbol}_columns{index}" for index, _ in kernel.column_sweeps}
+    return [
+        StageEntry(f"{symbol}_stage{index}", stage.kind, by_columns.get(index, ""))
+        for index, stage in enumerate(kernel.stages)
+    ]
+
+
+def functions(symbol: str, kernel: CKernel) -> list[Nest]:
+    entries = stage_entries(symbol, kernel)
+    named = [(entry.function, stage) for entry, stage in zip(entries, kernel.stages, strict=True)]
+    named += [(entries[index].by_columns, stage) for index, stage in kernel.column_sweeps]
+    return [function for name, stage in named for function in _stage_functions(name, stage)]
+
+
+def _stage_functions(name: str, stage: CStage) -> list[Nest]:
+    pieces = {f"{name}_piece{index}": piece for index, piece in enumerate(stage.pieces)}
+    sizes = "rows = tile->rows" + ", length = tile->length" * (stage.kind != "map")
+    body: list[Statement] = [f"const ptrdiff_t {sizes};"]
+    if pieces:
+        body.append(Nest("static const og_piece pieces[] = {", [f"{p}," for p in pieces], "};"))
+    body += [*stage.setup, *_over_the_tile(stage), "return OG_DONE;"]
+    line = "position" if stage.across_rows else "row"
+    return [
+        *(_piece(own, piece, line) for own, piece in pieces.items()),
+        Nest(f"static const char *{name}(const og_tile *tile) {{", body),
+    ]
+
+
+def _piece(name: str, piece: CPiece, line: str) -> Nest:
+    slots = (f"OG_SLOT({slot});" for slot in piece.slots)
+    body = [*slots, *_pointers(piece.pointers, line), *piece.steps, "return OG_DONE;"]
+    return Nest(f"OG_OUTLINE OG_PIECE({name}, {line}) {{", body)
+
+
+def _over_the_tile(stage: CStage) -> list[Statement]:
+    if stage.kind == "map":
+        return [*_pointers(stage.pointers, "0"), *_all_vectors(stage, "rows")]
+    if not stage.across_rows:
+        sweep = _reducing_row(stage) if stage.totals else _all_vectors(stage, "length")
+        return [_each("row", "rows", [*_pointers(stage.pointers, "row"), *stage.per_row, *sweep])]
+    if stage.totals:
+        return [_reducing_columns(stage)]
+    pointers = _pointers(stage.pointers, "position")
+    return [_each("position", "length", [*pointers, *_all_vectors(stage, "rows")])]
+
+
+def _reducing_row(stage: CStage) -> list[Statement]:
+    """Each block of a row is reduced by itself and then merged, so that rounding stays small."""
+    start, merge, finish = [], [], []
+    for total in stage.totals:
+        kind, whole, part = total.kind, f"total{total.name}", f"part{total.name}"
+        start += [f"{kind} {whole} = {kind}_start();", f"{kind}_part {part} = {kind}_identity();"]
+        merge += [f"{kind}_merge(&{whole}, {part});", f"{part} = {kind}_identity();"]
+        finish += [
+            f"if (length > OG_BLOCK) {part} = {kind}_lanes({whole});",
+            f"{kind}_finish(tile, OG_AT({c_type(total.type)}, {total.slot}, row), {part});",
+        ]
+    merge.insert(0, "if (length <= OG_BLOCK) break;")
+    return [*start, _each_block("length", [*_loops(stage, "block", "end"), *merge]), *finish]
+
+
+def _reducing_columns(stage: CStage) -> Nest:
+    """A block of rows at a time, whose partial totals wait on the stack."""
+    start, parts, finish = [], [], []
+    for total in stage.totals:
+        kind, whole = total.kind, f"total{total.name}"
+        start += [
+            f"{kind}_columns {whole};",
+            f"{kind}_start_columns(&{whole}, end - block, length);",
+        ]
+        parts.append(f"{kind}_part *part{total.name} = {kind}_line(&{whole}, position);")
+        results = f"OG_AT({c_type(total.type)}, {total.slot}, 0) + block"
+        finish.append(f"{kind}_finish_columns(&{whole}, {results});")
+    pointers = _pointers(stage.pointers, "position")
+    columns = _each("position", "length", [*pointers, *parts, *_loops(stage, "block", "end")])
+    return _each_block("rows", [*start, columns, *finish])
+
+
+def _all_vectors(stage: CStage, count: str) -> list[Nest]:
+    """Several loops take turns on a block, which is as much as they can hold for one another."""
+    if len(stage.loops) > 1:
+        return [_each_block(count, _loops(stage, "block", "end"))]
+    return _loops(stage, "0", count)
+
+
+def _loops(stage: CStage, first: str, last: str) -> list[Nest]:
+    return [Nest(f"{loop.macro}({first}, {last},", loop.steps, ")") for loop in stage.loops]
+
+
+def _each(index: str, count: str, body: Sequence[Statement]) -> Nest:
+    return Nest(f"for (ptrdiff_t {index} = 0; {index} < {count}; {index}++) {{", body)
+
+
+def _each_block(count: str, body: Sequence[Statement]) -> Nest:
+    end = f"const ptrdiff_t end = block + OG_BLOCK < {count} ? block + OG_BLOCK : {count};"
+    return Nest(f"for (ptrdiff_t block = 0; block < {count}; block += OG_BLOCK) {{", [end, *body])
+
+
+def _pointers(pointers: Sequence[Pointer], line: str) -> list[str]:
+    return [
+        f"{p.type} *p{p.slot} = OG_AT({p.type}, {p.slot}, {line if p.is_row else 0});"
+        for p in pointers
+    ]

@@ -1,0 +1,113 @@
+"""A program as a C kernel: its slots of memory, and its stages."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..ir import functions as fn
+from ..ir.graph import Level, Node, Program, itemsize
+from ..scheduling.stages import Stage, cost_of, schedule
+from .c_pieces import LongStageWriter, is_long
+from .c_stages import CStage, StageWriter
+from .c_values import Values, definitions
+
+_MOST_COLUMN_TOTALS = 8  # each takes up to 48 KiB of the stack
+
+
+@dataclass(frozen=True)
+class Slot:
+    type: str
+    role: str
+    is_row: bool
+    total: str = "no_total"
+    stage: int = 0
+
+
+@dataclass(frozen=True)
+class CKernel:
+    slots: tuple[Slot, ...]
+    stages: tuple[CStage, ...]
+    column_sweeps: tuple[tuple[int, CStage], ...]  # each sweep again, with vectors across rows
+    math: tuple[str, ...]  # declarations of the vector functions and reductions that it calls
+    widest: int
+    cost: int
+    can_add: bool
+    scalars: tuple[Node, ...] = field(compare=False)  # the uniforms that the caller supplies
+
+    @property
+    def content(self) -> object:
+        return self.slots, self.stages
+
+
+def emit_c(program: Program, row_outputs: set[str], can_add: bool) -> CKernel:
+    """With `can_add`, the engine may have the rows of a result summed as they are computed."""
+    return _Emitter(program, row_outputs, can_add).kernel()
+
+
+def _joining(total: Node) -> str:
+    """How the engine joins the parts of a long row, as in og_total."""
+    return "scaled_prod" if total.op is fn.PROD and total.type_kind == "f" else total.reduction.c
+
+
+class _Emitter:
+    def __init__(self, program: Program, row_outputs: set[str], can_add: bool) -> None:
+        self.stages = schedule(program, row_outputs)
+        self.slots: list[Slot] = []
+        self.slot_of: dict[Node | str, int] = {}
+        read = {node for stage in self.stages for node in stage.loads}
+        for node in program.inputs.values():
+            role = "input" if node in read else "work"
+            self.add_slot(node, Slot(node.type, role, node.level == Level.ROW))
+        for name, node in program.outputs.items():
+            self.add_slot(name, Slot(node.type, "output", name in row_outputs))
+        self.operands = [i for i, slot in enumerate(self.slots) if slot.role != "work"]
+        self.can_add = can_add and len(self.slots) <= 64  # the bits of og_tile.adding
+        for index, stage in enumerate(self.stages):
+            for node in stage.totals + stage.keeps:
+                total = _joining(node) if node in stage.totals else "no_total"
+                self.add_slot(node, Slot(node.type, "work", node.level == Level.ROW, total, index))
+        self.nodes = list(dict.fromkeys(node for stage in self.stages for node in stage.nodes))
+        self.values = Values(self.nodes)
+        sweeps = [stage for stage in self.stages if stage.sweeps]
+        self.busiest = max(sweeps or self.stages, key=lambda stage: sum(map(cost_of, stage.nodes)))
+
+    def add_slot(self, key: Node | str, slot: Slot) -> None:
+        self.slot_of[key] = len(self.slots)
+        self.slots.append(slot)
+
+    def kernel(self) -> CKernel:
+        level = Level.ROW if self.busiest.sweeps else Level.EACH
+        work = [node for stage in self.stages for node in stage.nodes if node.level == level]
+        widest = max(4, *(itemsize(node.type) for node in self.nodes))
+        totals = [node for stage in self.stages for node in stage.totals]
+        by_columns = [(index, stage) for index, stage in enumerate(self.stages) if stage.sweeps]
+        if any(len(stage.totals) > _MOST_COLUMN_TOTALS for stage in self.stages):
+            by_columns = []
+        return CKernel(
+            tuple(self.slots),
+            tuple(self.stage(stage, across_rows=not stage.sweeps) for stage in self.stages),
+            tuple((index, self.stage(stage, across_rows=True)) for index, stage in by_columns),
+            tuple(sorted(definitions(self.nodes + totals))),
+            widest,
+            (2 + sum(map(cost_of, work))) * widest // 4,
+            self.can_add,
+            tuple(self.values.scalars),
+        )
+
+    def stage(self, stage: Stage, across_rows: bool) -> CStage:
+        adding = [self.slot_of[name] for name in stage.outputs if self.can_add and not across_rows]
+        prefetched = {slot: self.slots[slot].type for slot in self.prefetched(stage, across_rows)}
+        writer = LongStageWriter if is_long(stage) else StageWriter
+        return writer(stage, across_rows, self.values, self.slot_of).write(prefetched, adding)
+
+    def prefetched(self, stage: Stage, across_rows: bool) -> list[int]:
+        """The operands that a stage asks memory for while it computes.
+
+        The busiest stage fetches the next tile for all. A sweep by columns jumps from page to
+        page, which no processor foresees, so each fetches for itself.
+        """
+        slots = [slot for slot in self.operands if self.slots[slot].is_row == stage.sweeps]
+        if across_rows and stage.sweeps:
+            keys: list[Node | str] = [*stage.loads, *stage.outputs]
+            return sorted({self.slot_of[key] for key in keys}.intersection(slots))
+        return slots if stage is self.busiest else []

@@ -1,0 +1,113 @@
+"""A node as a C statement, in the vocabulary of opgen_vector.h."""
+
+from __future__ import annotations
+
+import math
+import string
+from collections.abc import Sequence
+from typing import assert_never
+
+from ..ir.functions import Function, Reduction
+from ..ir.graph import Level, Node
+from ..ir.kinds import Kind
+
+_PLAIN = string.ascii_letters + string.digits + " ,._<>=![]+-"
+
+
+def c_type(dtype: str) -> str:
+    special = {"bool": "uint8_t", "float32": "float", "float64": "double"}
+    return special.get(dtype, f"{dtype}_t")
+
+
+def _constant(node: Node) -> str:
+    value = node.value
+    if isinstance(value, float):
+        if math.isnan(value):
+            return "NAN"
+        return repr(value).replace("inf", "INFINITY")
+    assert isinstance(value, int)
+    return "INT64_MIN" if value == -(2**63) else f"{value:d}{'u' if value >= 2**63 else ''}"
+
+
+def _text(value: object) -> str:
+    """A string literal. The text may come from a spec, so few characters stand for themselves."""
+    chars = (chr(b) if chr(b) in _PLAIN else f"\\{b:03o}" for b in str(value).encode()[:1000])
+    return f'"{"".join(chars)}"'
+
+
+def _conversion(operand: Node, dtype: str, name: str) -> str:
+    if dtype == "bool":
+        return f"OG_TEST({name} != 0)"
+    if operand.type_kind == "b":
+        return f"OG_CAST({dtype}, -{name})"
+    if operand.type_kind == "f" and not dtype.startswith("float"):
+        return f"OG_LANEWISE({dtype}, og_truncate({name}[j]))"
+    return f"OG_CAST({dtype}, {name})"
+
+
+def _suffix(dtype: str) -> str:
+    return "f" if dtype == "float32" else ""
+
+
+def definitions(nodes: Sequence[Node]) -> set[str]:
+    """The lines that define the vector functions and reductions among `nodes`."""
+    lines = set()
+    for node in nodes:
+        if isinstance(node.op, Reduction):
+            name = f"OG_{node.op.c.upper()}_{node.type_kind.replace('u', 'i')}"
+            lines.add(f"{name}({node.type}, {c_type(node.type)})")
+        elif isinstance(node.op, Function) and node.type_kind == "f" and (libm := node.op.libm):
+            function = libm[0] + _suffix(node.type)
+            lines.add(f"OG_MATH{len(node.args)}({node.type}, {function}, {libm[1]})")
+    return lines
+
+
+class Values:
+    """Names the nodes of one kernel."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.names = {node: f"v{index}" for index, node in enumerate(nodes)}
+        uniforms = (node for node in nodes if node.op is Kind.UNIFORM)
+        self.scalars = {node: index for index, node in enumerate(uniforms)}
+
+    def declared(self, node: Node, value: str) -> str:
+        return f"const og_{node.type} {self.names[node]} = {value};"
+
+    def computed(self, node: Node, across_rows: bool) -> list[str]:
+        if node.op is Kind.POSITION and across_rows:
+            return [self.declared(node, "og_splat_int64(position)")]
+        lines = [self.declared(node, self.expression(node))]
+        if node.op is Kind.REFUSAL:
+            lines.append(f"if (og_any({self.names[node.args[1]]})) return {_text(node.value)};")
+        return lines
+
+    def operands(self, node: Node) -> dict[str, str]:
+        names = dict(zip("abc", (self.names[arg] for arg in node.args), strict=False))
+        return {**names, "t": node.args[0].type, "f": _suffix(node.args[0].type)}
+
+    def expression(self, node: Node) -> str:
+        args = [self.names[arg] for arg in node.args if arg.level > Level.HOST]
+        match node.op:
+            case Kind.CONST:
+                return f"og_splat_{node.type}({_constant(node)})"
+            case Kind.UNIFORM:
+                member = "real" if node.type_kind == "f" else "whole"
+                return f"og_splat_{node.type}(tile->scalars[{self.scalars[node]}].{member})"
+            case Kind.POSITION:
+                return "og_positions(tile->start + i, lanes)"
+            case Kind.SPREAD | Kind.REFUSAL:
+                return args[0]
+            case Kind.CAST:
+                return _conversion(node.args[0], node.type, args[0])
+            case Kind.NARROW:
+                return f"OG_LANEWISE({node.type}, og_round_{node.value}({args[0]}[j]))"
+            case Kind.WHERE:
+                return f"og_where_{node.type}({', '.join(args)})"
+            case Function(c=forms):
+                form = next(forms[kinds] for kinds in forms if node.args[0].type_kind in kinds)
+                return form.format_map(self.operands(node))
+            case Kind.INPUT | Kind.RULE | Reduction():
+                raise AssertionError(f"a stage loads or leaves out {node.op.name}")
+            case Kind.LITERAL | Kind.NAME | Kind.GIVEN | Kind.PYTHON | Kind.REQUIRE | Kind.ATTEMPT:
+                raise AssertionError(f"Python computes {node.op.name}")
+        assert_never(node.op)

@@ -1,0 +1,1 @@
+"""Gradients and tangents of a graph, as more of its nodes."""

@@ -1,0 +1,1 @@
+"""From a spec's formula to a graph. No other stage knows about specs."""

@@ -1,0 +1,230 @@
+"""Makes typed nodes for calls of the formula language's functions."""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ... import limits
+from . import functions as fn
+from .functions import FUNCTIONS, REDUCTIONS, Function, Typing
+from .graph import PY_BOOL, PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Graph, Level, Node, kind_of
+from .kinds import Kind, Linearity
+from .promotion import cast, common_type, holds, integer_range
+
+_FOLDS: dict[str, Callable[..., Any]] = {
+    "add": operator.add, "subtract": operator.sub, "multiply": operator.mul,
+    "divide": operator.truediv, "floor_divide": operator.floordiv, "remainder": operator.mod,
+    "power": operator.pow, "negative": operator.neg, "absolute": abs, "invert": operator.invert,
+    "left_shift": operator.lshift, "right_shift": operator.rshift, "less": operator.lt,
+    "less_equal": operator.le, "greater": operator.gt, "greater_equal": operator.ge,
+    "equal": operator.eq, "not_equal": operator.ne, "logical_not": operator.not_,
+}  # fmt: skip
+_MIRRORED = {
+    "less": "greater", "less_equal": "greater_equal", "equal": "equal",
+    "greater": "less", "greater_equal": "less_equal", "not_equal": "not_equal",
+}  # fmt: skip
+_UNROLLED_POWERS = range(1, 5)  # each product adds at most half a unit in the last place
+
+
+def call(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
+    """For any function but a macro."""
+    if function.name in _MIRRORED and args[0].op is Kind.LITERAL is not args[1].op:
+        function, args = FUNCTIONS[_MIRRORED[function.name]], args[::-1]  # 0 < x is x > 0
+    if all(arg.level == Level.HOST for arg in args):
+        return _on_host(graph, function, args)
+    if function.typing is Typing.TEST and len(args) == 2:
+        return _compare(graph, function, *args)
+    dtype = common_type(graph, args)
+    if function.typing is Typing.FLOAT:
+        dtype = graph.real
+    elif function.typing is Typing.LOGIC:
+        dtype = "bool"
+    elif function.typing is Typing.WHOLE and kind_of(dtype) == "f":
+        raise _needs_integers(function)
+    elif not function.serves(kind_of(dtype)):
+        dtype = "int8"
+    operands = [cast(graph, arg, dtype) for arg in args]
+    if (simpler := _simplify(graph, function, operands)) is not None:
+        return simpler
+    return graph.node(function, operands, "bool" if function.typing is Typing.TEST else dtype)
+
+
+def apply(graph: Graph, name: str, *args: Node) -> Node:
+    return call(graph, FUNCTIONS[name], args)
+
+
+def where(graph: Graph, condition: Node, yes: Node, no: Node) -> Node:
+    if condition.level == yes.level == no.level == Level.HOST:
+        return graph.node(Kind.WHERE, (condition, yes, no), _host_type((yes, no)))
+    dtype = common_type(graph, (yes, no))
+    condition, yes, no = cast(graph, condition, "bool"), *(cast(graph, n, dtype) for n in (yes, no))
+    if condition.op is Kind.CONST:
+        taken, other = (yes, no) if condition.value else (no, yes)
+        if taken.level >= other.level:
+            return taken
+    return graph.node(Kind.WHERE, (condition, yes, no), dtype)
+
+
+def truth(graph: Graph, node: Node) -> Node:
+    """A host value as a bool."""
+    if node.type == PY_BOOL:
+        return node
+    return graph.node(Kind.PYTHON, (node,), PY_BOOL, value="bool(a)")
+
+
+def reduce(graph: Graph, name: str, operand: Node) -> Node:
+    if operand.level != Level.ROW:
+        hint = "only values with a core dimension can be reduced, such as `x: tensor[..., n]`"
+        raise FormulaError(f"{name}() has nothing to reduce here", hint)
+    if name == "mean":
+        assert graph.size is not None
+        total = reduce(graph, "sum", cast(graph, operand, graph.real))
+        return apply(graph, "divide", total, graph.size)
+    if REDUCTIONS[name].widens and operand.type_kind != "f":
+        operand = cast(graph, operand, "uint64" if operand.type_kind == "u" else "int64")
+    return graph.node(REDUCTIONS[name], (operand,), operand.type, Level.EACH)
+
+
+def _needs_integers(function: Function) -> FormulaError:
+    hint = "put comparisons in parentheses, or list only integer dtypes in dtype_formats"
+    return FormulaError(f"{function.name} needs integers or bools, and gets floats", hint)
+
+
+def _compare(graph: Graph, function: Function, a: Node, b: Node) -> Node:
+    """Integers compare by value, whatever their types can hold."""
+    strong = {node.type_kind for node in (a, b) if node.level > Level.HOST}
+    if strong == {"i", "u"} and "uint64" in (a.type, b.type):
+        signed, zero = a if a.type_kind == "i" else b, graph.literal(0)
+        if_negative = _FOLDS[function.name](*((-1, 0) if signed is a else (0, -1)))
+        exact = graph.node(function, (cast(graph, n, "uint64") for n in (a, b)), "bool")
+        return where(graph, apply(graph, "less", signed, zero), graph.literal(if_negative), exact)
+    dtype = common_type(graph, (a, b)).replace("bool", "int8")
+    for node in a, b:
+        if node.type != PY_INT or kind_of(dtype) == "f":
+            continue
+        if not (holds(dtype, _number(node)) if node.op is Kind.LITERAL else dtype == "int64"):
+            return _compare_by_range(graph, function, (a, b), node, dtype)
+    operands = [cast(graph, node, dtype) for node in (a, b)]
+    if all(node.op is Kind.CONST for node in operands):
+        return graph.const(_FOLDS[function.name](*map(_number, operands)), "bool")
+    return graph.node(function, operands, "bool")
+
+
+def _compare_by_range(
+    graph: Graph, function: Function, pair: Sequence[Node], weak: Node, dtype: str
+) -> Node:
+    """A Python integer outside the range of `dtype` compares alike with all of its values."""
+    low, high = map(graph.literal, integer_range(dtype))
+    zero = graph.literal(0)
+    outside = apply(graph, function.name, *(n if n is weak else zero for n in pair))
+    if weak.op is Kind.LITERAL:  # the result still has the level of the tensor
+        tensor = cast(graph, next(n for n in pair if n is not weak), dtype)
+        return graph.node(fn.EQUAL if outside.value else fn.NOT_EQUAL, (tensor, tensor), "bool")
+    bounds = (apply(graph, "less_equal", *ends) for ends in ((low, weak), (weak, high)))
+    fits = apply(graph, "logical_and", *bounds)
+    inside = where(graph, fits, weak, zero)
+    operands = (cast(graph, inside if n is weak else n, dtype) for n in pair)
+    return where(graph, fits, graph.node(function, operands, "bool"), outside)
+
+
+def _number(node: Node) -> Any:
+    """The value of a literal, or that of a constant as the kernel sees it."""
+    if node.type != "float32":
+        return node.value
+    assert isinstance(node.value, float)
+    try:
+        return struct.unpack("<f", struct.pack("<f", node.value))[0]
+    except OverflowError:
+        return math.copysign(math.inf, node.value)
+
+
+def _simplify(graph: Graph, function: Function, args: Sequence[Node]) -> Node | None:
+    a, b = args[0], args[-1]
+    if a.op is b.op is Kind.CONST and a.type_kind == "f" and function.linearity is Linearity.SUM:
+        return graph.const(_FOLDS[function.name](*map(_number, args)), a.type)
+    if function is a.op and function in (fn.NEGATIVE, fn.LOGICAL_NOT):
+        return a.args[0]
+    if function is fn.ABSOLUTE and a.op in (fn.NEGATIVE, fn.ABSOLUTE) and a.type_kind != "u":
+        return call(graph, function, a.args)
+    if function in (fn.LOGICAL_AND, fn.LOGICAL_OR):
+        absorbing = function is fn.LOGICAL_OR
+        for one, other in (a, b), (b, a):
+            if one.op is Kind.CONST and bool(one.value) != absorbing:
+                return other
+        return a if a is b else None
+    if function is not fn.POWER or b.op is not Kind.CONST:
+        return None
+    assert isinstance(b.value, int | float)
+    if a.type_kind == "i" and b.value < 0:
+        hint = "write the exponent as a float, such as -1.0"
+        raise FormulaError("an integer has a negative integer power", hint)
+    if b.value in _UNROLLED_POWERS:
+        square = apply(graph, "multiply", a, a)
+        factors = {2: (a, a), 3: (square, a), 4: (square, square)}.get(int(b.value))
+        return apply(graph, "multiply", *factors) if factors else a
+    if b.value == 0.5:
+        return apply(graph, "sqrt", a)
+    return apply(graph, "divide", graph.literal(1), a) if b.value == -1 else None
+
+
+def _host_type(args: Sequence[Node]) -> str:
+    return max((arg.type for arg in args), key=(PY_BOOL, PY_INT, PY_FLOAT, PY_OTHER).index)
+
+
+def _on_host(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
+    dtype = _host_type(args)
+    takes_anything = function.typing is Typing.LOGIC or function in (fn.EQUAL, fn.NOT_EQUAL)
+    if dtype == PY_OTHER and not takes_anything:
+        hint = "text and tuples can be compared, indexed, or tested with `in`"
+        raise FormulaError(f"{function.name} needs numbers", hint)
+    if function.typing is Typing.WHOLE and dtype == PY_FLOAT:
+        raise _needs_integers(function)
+    if function.name in _FOLDS and all(arg.op is Kind.LITERAL for arg in args):
+        return graph.literal(_fold(function.name, [arg.value for arg in args]))
+    if function is fn.SQRT and args[0].op is Kind.LITERAL and 0 <= _number(args[0]) < 1e308:
+        return graph.literal(math.sqrt(_number(args[0])))  # rounded alike on every machine
+    is_power = function is fn.POWER
+    may_be_complex = is_power and args[1].type == PY_FLOAT
+    if may_be_complex and (args[0].op is not Kind.LITERAL or _number(args[0]) < 0):
+        return graph.node(fn.REAL_POWER, args, PY_FLOAT)
+    if function is fn.LOGICAL_NOT and args[0].op in (fn.EQUAL, fn.NOT_EQUAL):
+        return apply(graph, "equal" if args[0].op is fn.NOT_EQUAL else "not_equal", *args[0].args)
+    if function is fn.LOGICAL_NOT and args[0].op is fn.LOGICAL_NOT:
+        return truth(graph, args[0].args[0])
+    if function.typing is Typing.FLOAT or (is_power and _looks_negative(args[1])):
+        dtype = PY_FLOAT
+    elif function.typing is Typing.TEST or function in (fn.LOGICAL_NOT, fn.LOGICAL_XOR):
+        dtype = PY_BOOL
+    elif dtype == PY_BOOL and not function.name.startswith(("logical", "bitwise")):
+        dtype = PY_INT
+    return graph.node(function, args, dtype)
+
+
+def _looks_negative(node: Node) -> bool:
+    """Whether 2 ** k is a float depends on k, but a kernel's types are fixed when it is built."""
+    return node.op is fn.NEGATIVE or (node.op is Kind.LITERAL and _number(node) < 0)
+
+
+def _fold(name: str, values: Sequence[Any]) -> object:
+    too_large = FormulaError(
+        f"the constant has more than {limits.CONSTANT_BITS} bits",
+        "no float holds it either; write inf",
+    )
+    if name in ("power", "left_shift") and all(isinstance(value, int) for value in values):
+        growth = abs(values[0]).bit_length() - 1 if name == "power" else 1
+        if growth * values[1] > limits.CONSTANT_BITS:
+            raise too_large
+    try:
+        result = _FOLDS[name](*values)
+    except (ArithmeticError, ValueError) as error:
+        message = f"the constant cannot be computed: {error.args[-1]}"
+        raise FormulaError(message, "write inf or nan if that is meant") from None
+    if isinstance(result, complex):
+        raise FormulaError("the constant is a complex number", "formulas have only real numbers")
+    if isinstance(result, int) and result.bit_length() > limits.CONSTANT_BITS:
+        raise too_large
+    return result

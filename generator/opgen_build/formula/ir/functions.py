@@ -1,0 +1,336 @@
+"""Every function of the formula language, one entry each.
+
+An entry's expressions call the operands `a`, `b` and `c`, the result `y`, and the result's
+cotangent `g`. In C, `{t}` is the operands' type and `{f}` is libm's suffix for it.
+Formulas here may also use `:=`, private entries, and the floating type's limits: `tiny`,
+`huge`, `log_huge` and `exp_limit`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from .kinds import Linearity
+
+
+class Typing(Enum):
+    SAME = auto()  # the operands promote to one type, which the result has too
+    FLOAT = auto()  # the operands become floats
+    WHOLE = auto()  # like SAME, for integers only
+    TEST = auto()  # the operands promote, and the result is a bool
+    LOGIC = auto()  # the operands become bools
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: str
+    arity: int
+    typing: Typing = Typing.SAME
+    numpy: str = ""
+    python: str = ""  # on attributes and literals alone, if not as NumPy would
+    c: Mapping[str, str] = field(default_factory=dict)  # by the kinds (f, i, u, b) it serves
+    means: Mapping[str, str] = field(default_factory=dict)  # a formula, for kinds with no C form
+    macro: str = ""  # a formula that stands in for the call everywhere
+    float_macro: str = ""  # one that does so only for float tensors
+    slopes: tuple[str, ...] = ()  # each operand's cotangent; empty where it is zero
+    takes: tuple[str, ...] = ()  # for a choice: the condition under which each operand counts
+    linearity: Linearity = Linearity.NONE
+    raises: str = ""  # why the `python` form may
+    libm: tuple[str, int] | None = None  # its name there, and the first glibc 2.x to vectorise it
+    cost: int = 1
+
+    def serves(self, kind: str) -> bool:
+        return any(kind in kinds for kinds in (*self.c, *self.means))
+
+
+def _numpy(name: str, arity: int, typing: Typing, *slopes: str, **forms: Any) -> Function:
+    forms.setdefault("numpy", f"np.{name}({', '.join('abc'[:arity])})")
+    return Function(name, arity, typing, slopes=slopes, **forms)
+
+
+def _operator(name: str, text: str, typing: Typing, *slopes: str, **forms: Any) -> Function:
+    arity = 1 + text.endswith("b")
+    return _numpy(name, arity, typing, *slopes, **{"numpy": text, "python": text, **forms})
+
+
+def _comparison(name: str, symbol: str) -> Function:
+    return _operator(name, f"a {symbol} b", TEST, c={"fiu": f"OG_TEST({{a}} {symbol} {{b}})"})
+
+
+def _libm(name: str, *slopes: str, since: int = 35, **forms: Any) -> Function:
+    c_name = name.replace("arc", "a")
+    call = f"og_{c_name}{{f}}({', '.join(['{a}', '{b}'][: len(slopes)])})"
+    forms.update(c={"f": call}, libm=(c_name, since), cost=16)
+    return _numpy(name, len(slopes), FLOAT, *slopes, **forms)
+
+
+def _elementary(name: str, slope: str) -> Function:
+    """One of opgen_elementary.h."""
+    return _numpy(name, 1, FLOAT, slope, c={"f": f"og_{name}_{{t}}({{a}})"}, cost=16)
+
+
+def _lanewise(function: str, arity: int = 2) -> str:
+    return f"OG_LANEWISE({{t}}, {function}({', '.join(['{a}[j]', '{b}[j]'][:arity])}))"
+
+
+def _rounding(name: str, c_name: str, **forms: Any) -> Function:
+    return _numpy(name, 1, SAME, c={"f": _lanewise(c_name + "{f}", 1), "iub": "{a}"}, **forms)
+
+
+def _extreme(name: str, loses: str, on_bools: str) -> Function:
+    """A tie splits the cotangent evenly. A NaN takes it, so that it is not hidden."""
+    slope = "0.5 * g if a == b else g"
+    return _numpy(
+        name, 2, SAME, slope, slope,
+        c={"fiu": f"og_{name}_{{t}}({{a}}, {{b}})", "b": f"{{a}} {on_bools} {{b}}"},
+        takes=(f"not a {loses} b", f"not b {loses} a"),
+    )  # fmt: skip
+
+
+def _macro(name: str, arity: int, formula: str, typing: Typing = Typing.SAME) -> Function:
+    return Function(name, arity, typing, macro=formula)
+
+
+SAME, FLOAT, WHOLE, TEST, LOGIC = Typing
+ADDS, SCALES, CONVERTS = Linearity.SUM, Linearity.SCALING, Linearity.CONVERSION
+_LN2, _LN10, _TWO_BY_ROOT_PI = "0.6931471805599453", "2.302585092994046", "1.1283791670955126"
+BY_ZERO, _BAD_SHIFT = "division by zero", "a shift count is negative or too large"
+_BAD_POWER = "a power is out of range, or is a division by zero"
+# With a negative power, a ** (b - 1) leaves the range long before the gradient does.
+_POWER_SLOPE = """(
+    g * y * b / a if b < 0
+    else (0 if a == 0 else g * y * b / a) if b == 0
+    else g * b * a ** (b - 1)
+)"""
+# The derivative of the quotient cancels near 0, so a series takes over there.
+_SINC = """(
+    1 - (u := (pi * a) ** 2) / 6 * (1 - u / 20 * (1 - u / 42 * (1 - u / 72 * (
+        1 - u / 110 * (1 - u / 156)
+    ))))
+    if abs(a) < 0.1 else sin(pi * a) / (pi * a)
+)"""
+
+# fmt: off
+_ENTRIES = (
+    _operator("add", "a + b", SAME, "g", "g", c={"fiu": "{a} + {b}", "b": "{a} | {b}"},
+              linearity=ADDS),
+    _operator("subtract", "a - b", SAME, "g", "-g", c={"fiu": "{a} - {b}"}, linearity=ADDS),
+    _operator("multiply", "a * b", SAME, "g * b", "g * a",
+              c={"fiu": "{a} * {b}", "b": "{a} & {b}"}, linearity=Linearity.PRODUCT),
+    _operator("divide", "a / b", FLOAT, "g / b", "-(g * y) / b", c={"f": "{a} / {b}"}, cost=4,
+              raises=BY_ZERO, linearity=SCALES),
+    _operator("negative", "-a", SAME, "-g", c={"fiu": "-{a}"}, linearity=ADDS),
+    _operator("floor_divide", "a // b", SAME, c={"fiu": _lanewise("og_floor_divide")}, cost=64,
+              raises=BY_ZERO),
+    _operator("remainder", "a % b", SAME, "g", "-g * (a // b)",
+              c={"fiu": _lanewise("og_remainder")}, cost=64, raises=BY_ZERO),
+    _numpy("fmod", 2, SAME, "g", "-g * rint((a - y) / b)", cost=64,
+           c={"f": _lanewise("fmod{f}"), "i": _lanewise("og_fmod_signed"),
+              "u": _lanewise("og_remainder")}),
+    _operator("power", "a ** b", SAME, _POWER_SLOPE, "0 if a == 0 or y == 0 else g * y * log(a)",
+              numpy="np.power(a, b)", libm=("pow", 22), cost=32, raises=_BAD_POWER,
+              c={"f": "og_pow{f}({a}, {b})", "iu": _lanewise("og_whole_power")}),
+    # Of attributes, where Python's own would give a complex number.
+    Function("_real_power", 2, FLOAT, raises=_BAD_POWER,
+             python="np.nan if -np.inf < a < 0 and b % 1 > 0 else a ** b"),
+    _numpy("absolute", 1, SAME, "g * sign(a)", c={"f": "OG_ABS({t}, {a})", "ub": "{a}"},
+           means={"i": "-a if a < 0 else a"}, python="abs(a)"),
+    _numpy("sign", 1, SAME,
+           means={"fi": "1 if a > 0 else -1 if a < 0 else absolute(a)", "u": "minimum(a, 1)"}),
+    _numpy("copysign", 2, FLOAT, "g * sign(a) * copysign(1, b)", "",
+           c={"f": "OG_COPYSIGN({t}, {a}, {b})"}),
+    _numpy("nextafter", 2, FLOAT, "g", "", c={"f": _lanewise("nextafter{f}")}, cost=32),
+    _numpy("_ldexp", 2, FLOAT, "_ldexp(g, b)", "", cost=32, linearity=SCALES,
+           numpy="np.ldexp(a, np.fmin(np.fmax(b, -4096), 4096).astype(np.int32))",
+           c={"f": "OG_LANEWISE({t}, ldexp{f}({a}[j], (int)fmin(fmax({b}[j], -4096), 4096)))"}),
+    _numpy("heaviside", 2, FLOAT, "", "g if a == 0 else 0",
+           means={"f": "b if a == 0 else 0 if a < 0 else sign(a)"}),
+    _extreme("maximum", "<", "|"),
+    _extreme("minimum", ">", "&"),
+    _numpy("nan_to_num", 1, SAME, c={"iub": "{a}"},
+           float_macro="a if isfinite(a) else huge if a > 0 else -huge if a < 0 else 0"),
+    _rounding("floor", "floor"),
+    _rounding("ceil", "ceil"),
+    _rounding("trunc", "trunc"),
+    _rounding("round", "rint", numpy="np.round(a)"),
+    _numpy("rint", 1, FLOAT, c={"f": _lanewise("rint{f}", 1)}),
+
+    _numpy("sqrt", 1, FLOAT, "0.5 * g / y", c={"f": _lanewise("sqrt{f}", 1)}, cost=6),
+    # Scaling the cotangent first keeps it in range where y cubed underflows.
+    _numpy("rsqrt", 1, FLOAT, "-0.5 * (g * y) / a", numpy="1 / np.sqrt(a)",
+           means={"f": "1 / sqrt(a)"}),
+    _libm("cbrt", "g / (3 * y) / y"),
+    _libm("hypot", "0 if y == 0 else g * (a / y)", "0 if y == 0 else g * (b / y)"),
+    _elementary("exp", "g * y"),
+    _libm("exp2", f"g * y * {_LN2}"),
+    _libm("expm1", "g * exp(a)"),
+    _elementary("log", "g / a"),
+    _libm("log2", f"g / a / {_LN2}"),
+    _libm("log10", f"g / a / {_LN10}"),
+    _libm("log1p", "g / (1 + a)"),
+    _libm("sin", "g * cos(a)", since=22),
+    _libm("cos", "-g * sin(a)", since=22),
+    _libm("tan", "g * (1 + y * y)"),
+    _libm("arcsin", "g / sqrt((1 - a) * (1 + a))"),
+    _libm("arccos", "-g / sqrt((1 - a) * (1 + a))"),
+    _libm("arctan", "g / (1 + a * a)"),
+    _libm("arctan2", "g * (b / hypot(a, b)) / hypot(a, b)", "-g * (a / hypot(a, b)) / hypot(a, b)"),
+    _libm("sinh", "g * cosh(a)"),
+    _libm("cosh", "g * sinh(a)"),
+    # 1 - y * y has no correct digit left once y rounds to 1.
+    _elementary("tanh", "g * (4 * sigmoid(2 * a) * sigmoid(-(2 * a)))"),
+    _libm("arcsinh", "g / hypot(a, 1)"),
+    _libm("arccosh", "g / sqrt(a - 1) / sqrt(a + 1)"),
+    _libm("arctanh", "g / ((1 - a) * (1 + a))"),
+    _libm("erf", f"g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erf(a)"),
+    _libm("erfc", f"-g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erfc(a)"),
+    _numpy("sigmoid", 1, FLOAT, "g * y * sigmoid(-a)", numpy="rt.expit(a)",
+           means={"f": "(1 if a >= 0 else exp(-abs(a))) / (1 + exp(-abs(a)))"}),
+    _numpy("softplus", 1, FLOAT, "g * sigmoid(a)", numpy="np.logaddexp(a, 0)",
+           means={"f": "maximum(a, 0) + log1p(exp(-abs(a)))"}),
+    _numpy("logaddexp", 2, FLOAT,
+           "g * sigmoid(0 if isinf(a) and a == b else a - b)",
+           "g * sigmoid(0 if isinf(a) and a == b else b - a)",
+           means={"f": "maximum(a, b) + log1p(exp(0 if a == b else -abs(a - b)))"}),
+    _numpy("logaddexp2", 2, FLOAT,
+           f"g * sigmoid(0 if isinf(a) and a == b else (a - b) * {_LN2})",
+           f"g * sigmoid(0 if isinf(a) and a == b else (b - a) * {_LN2})",
+           means={"f": f"maximum(a, b) + log1p(exp2(0 if a == b else -abs(a - b))) / {_LN2}"}),
+
+    # These have no code of their own: expansion.py spells them out.
+    Function("_wide", 1, FLOAT, slopes=("g",), linearity=CONVERTS),
+    Function("_rounded", 1, FLOAT, slopes=("_wide(g)",), linearity=CONVERTS),
+    # The log-sum-exp of a row of -inf has no slope, but a cotangent of 0 gives it a gradient of 0.
+    Function("_log", 1, FLOAT, slopes=("_ratio(g, a)",)),
+    Function("_ratio", 2, FLOAT, slopes=("_ratio(g, b)", "_ratio(-(g * y), b)"), linearity=SCALES),
+
+    _comparison("less", "<"),
+    _comparison("less_equal", "<="),
+    _comparison("greater", ">"),
+    _comparison("greater_equal", ">="),
+    _comparison("equal", "=="),
+    _comparison("not_equal", "!="),
+    _numpy("isnan", 1, TEST, means={"fiu": "a != a"}),
+    _numpy("isinf", 1, TEST, means={"f": "abs(a) == inf", "iu": "a != a"}),
+    _numpy("isfinite", 1, TEST, means={"f": "abs(a) < inf", "iu": "a == a"}),
+    _numpy("signbit", 1, TEST, means={"f": "copysign(1, a) < 0", "iu": "a < 0"}),
+    _numpy("logical_and", 2, LOGIC, python="a and b", c={"b": "{a} & {b}"}),
+    _numpy("logical_or", 2, LOGIC, python="a or b", c={"b": "{a} | {b}"}),
+    _numpy("logical_xor", 2, LOGIC, c={"b": "{a} ^ {b}"}),
+    _numpy("logical_not", 1, LOGIC, python="not a", c={"b": "~{a}"}),
+
+    _operator("bitwise_and", "a & b", WHOLE, c={"iub": "{a} & {b}"}),
+    _operator("bitwise_or", "a | b", WHOLE, c={"iub": "{a} | {b}"}),
+    _operator("bitwise_xor", "a ^ b", WHOLE, c={"iub": "{a} ^ {b}"}),
+    _operator("invert", "~a", WHOLE, python="~int(a)", c={"iub": "~{a}"}),
+    _operator("left_shift", "a << b", WHOLE, c={"iu": _lanewise("og_left_shift")}, cost=8,
+              raises=_BAD_SHIFT),
+    _operator("right_shift", "a >> b", WHOLE, c={"iu": _lanewise("og_right_shift")}, cost=8,
+              raises=_BAD_SHIFT),
+    *(
+        _numpy(name, 2, WHOLE, cost=256, c={
+            "iu": f"OG_LANEWISE({{t}}, og_{name}(og_magnitude({{a}}[j]), og_magnitude({{b}}[j])))"
+        })
+        for name in ("gcd", "lcm")
+    ),
+
+    _macro("positive", 1, "a"),
+    _macro("square", 1, "a * a"),
+    _macro("reciprocal", 1, "1 / a"),
+    _macro("fabs", 1, "abs(a)", FLOAT),
+    _macro("float_power", 2, "a ** b", FLOAT),
+    _macro("clip", 3, "minimum(maximum(a, b), c)"),
+    _macro("fmax", 2, "a if isnan(b) else b if isnan(a) else maximum(a, b)"),
+    _macro("fmin", 2, "a if isnan(b) else b if isnan(a) else minimum(a, b)"),
+    _macro("radians", 1, "a * (pi / 180)"),
+    _macro("degrees", 1, "a * (180 / pi)"),
+    _macro("sinc", 1, _SINC, FLOAT),
+    _macro("ldexp", 2, "b if isnan(b) else _ldexp(a, b)", FLOAT),
+    _macro("spacing", 1, "nextafter(a, -inf if a < 0 else inf) - a", FLOAT),
+    _macro("isclose", 2, "a == b or isfinite(b) and abs(a - b) <= 1e-8 + 1e-5 * abs(b)", FLOAT),
+    _macro("isposinf", 1, "a == inf"),
+    _macro("isneginf", 1, "a == -inf"),
+)
+# fmt: on
+
+_SYNONYMS = {
+    "abs": "absolute", "mod": "remainder", "pow": "power", "true_divide": "divide",
+    "deg2rad": "radians", "rad2deg": "degrees", "fix": "trunc", "around": "round",
+    "conj": "positive", "conjugate": "positive", "expit": "sigmoid",
+    "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
+    "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
+    "bitwise_not": "invert", "bitwise_invert": "invert",
+    "bitwise_left_shift": "left_shift", "bitwise_right_shift": "right_shift",
+}  # fmt: skip
+
+FUNCTIONS = {entry.name: entry for entry in _ENTRIES}
+FUNCTIONS |= {synonym: FUNCTIONS[name] for synonym, name in _SYNONYMS.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    name: str
+    numpy: str
+    c: str  # its name in opgen_reduce.h
+    widens: bool = False  # integers accumulate in 64 bits
+    needs_elements: bool = False
+    slopes: tuple[str, ...] = ()  # these three are as in a function
+    takes: tuple[str, ...] = ()
+    linearity: Linearity = Linearity.NONE
+
+
+def _row_extreme(name: str) -> Reduction:
+    """Ties share the cotangent. A NaN result gives NaN to every element."""
+    return Reduction(
+        name, f"np.{name}(a, -1, keepdims=True)", name, needs_elements=True,
+        slopes=("g / sum(1.0 if a == y else 0.0) if a == y else g * y",),
+        takes=("a == y or isnan(y)",),
+    )  # fmt: skip
+
+
+# The product of the other elements, without dividing by a zero or an infinity. `z` is always 0,
+# but it carries the slope of the one other zero, which second derivatives need. Logarithms
+# take over where the whole product is out of range, since that of the others may not be.
+_OTHERS = """(
+    0 if (k := sum(h := 1.0 if a == 0 else 0.0) - h) > 1
+    else g * where(
+        k == 0,
+        m := p / s if tiny <= abs(p := prod(s := 1 if a == 0 else sign(a) if isinf(a) else a)) < inf
+        else prod(sign(s)) * sign(s) * exp(sum(e := log(abs(s))) - e),
+        clip(m, -huge, huge) * (sum(z := a if a == 0 else 0) - z),
+    ) * (inf if sum(w := 1.0 if isinf(a) else 0.0) > w else 1)
+)"""
+
+REDUCTIONS = {
+    entry.name: entry
+    for entry in (
+        Reduction("sum", "rt.row_sum(a)", "sum", widens=True, slopes=("g",), linearity=ADDS),
+        Reduction("prod", "np.prod(a, -1, keepdims=True)", "prod", widens=True, slopes=(_OTHERS,)),
+        _row_extreme("max"),
+        _row_extreme("min"),
+        Reduction("_peak", "np.max(a, -1, keepdims=True, initial=-np.inf)", "max"),
+        Reduction("_any", "np.any(a, -1, keepdims=True)", "max"),
+    )
+}
+
+REDUCING = ("sum", "mean", "max", "min", "prod")
+BUILT_INS = {*(name for name in FUNCTIONS if name[0] != "_"), *REDUCING, "where", "arange"}
+
+
+def _functions(names: str) -> list[Function]:
+    return [FUNCTIONS[name] for name in names.split()]
+
+
+# The entries that some pass treats in a way of its own.
+ADD, SUBTRACT, NEGATIVE = _functions("add subtract negative")
+MULTIPLY, DIVIDE, POWER, REAL_POWER = _functions("multiply divide power _real_power")
+ABSOLUTE, SQRT, RSQRT, INVERT = _functions("absolute sqrt rsqrt invert")
+EXP, EXPM1, SINH, COSH, SIGMOID = _functions("exp expm1 sinh cosh sigmoid")
+LOG, LOG2, LOG10, LOG1P = _functions("log log2 log10 log1p")
+WIDE, ROUNDED, WIDE_LOG, RATIO = _functions("_wide _rounded _log _ratio")
+EQUAL, NOT_EQUAL, LOGICAL_NOT = _functions("equal not_equal logical_not")
+LOGICAL_AND, LOGICAL_OR, LOGICAL_XOR = _functions("logical_and logical_or logical_xor")
+SUM, PROD, MAX, MIN = (REDUCTIONS[name] for name in ("sum", "prod", "max", "min"))

@@ -1,0 +1,216 @@
+"""The typed graph that every formula pass works on. Equal subexpressions are one node."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from ... import limits
+from .functions import ROUNDED, WIDE, Function, Reduction
+from .kinds import Kind
+
+# The types of values that Python computes. Beside an array they are weak, as in NumPy 2.
+PY_BOOL, PY_INT, PY_FLOAT, PY_OTHER = "py-bool", "py-int", "py-float", "py-other"
+
+Operation = Kind | Function | Reduction
+
+
+class FormulaError(Exception):
+    """A fault that the caller, who knows the text, gives a place."""
+
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.message, self.hint = message, hint
+
+
+class Level(IntEnum):
+    """How much a value varies."""
+
+    HOST = 0  # a Python value, from attributes, dimensions and literals
+    UNIFORM = 1  # the same throughout a call
+    EACH = 2  # one for each position in the loop dimensions
+    ROW = 3  # varies along the core dimension as well
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    """One operation on the values `args`. kinds.py says what `op` can be."""
+
+    id: int
+    op: Operation
+    args: tuple[Node, ...]
+    type: str
+    level: Level
+    value: object = None
+    is_wide: bool = False  # a float with no limit on its range, from `_wide` up to `_rounded`
+
+    @property
+    def type_kind(self) -> str:
+        return kind_of(self.type)
+
+    @property
+    def function(self) -> Function:
+        assert isinstance(self.op, Function)
+        return self.op
+
+    @property
+    def reduction(self) -> Reduction:
+        assert isinstance(self.op, Reduction)
+        return self.op
+
+    @property
+    def operands(self) -> dict[str, Node]:
+        """By the names that they have in the table of functions."""
+        return dict(zip("abc", self.args, strict=False))
+
+
+def kind_of(dtype: str) -> str:
+    """NumPy's letter for a dtype's kind."""
+    return "f" if dtype == "bfloat16" else dtype.removeprefix("py-")[0]
+
+
+def itemsize(dtype: str) -> int:
+    return int(dtype.lstrip(string.ascii_letters) or 8) // 8
+
+
+def compute_type(dtype: str) -> str:
+    return "float32" if dtype in ("float16", "bfloat16") else dtype
+
+
+@dataclass(frozen=True)
+class OpResult:
+    """A return of an op with a written `grad`. Higher orders call the op, and so follow it.
+
+    After the value, its node has these operands: whether the call is made, the op's arguments,
+    and whether each of them is given.
+    """
+
+    op: str
+    row: int  # of the op's dtype table
+    index: int
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A derivative that is not the chain rule's."""
+
+    # Maps a result's cotangent to those of the operands; None where it gives none.
+    pull_back: Callable[[Node], Sequence[Node | None]]
+    mixes_row: bool  # one position's cotangent may reach the others
+    result: OpResult | None = None
+
+
+class Graph:
+    """The nodes of one formula, for one row of its dtype table."""
+
+    def __init__(self, real: str) -> None:
+        self.real = real  # the one floating type
+        self.size: Node | None = None  # of the core dimension
+        self.optional: set[str] = set()  # arguments that may be None
+        self.rules = [Rule(lambda _: [], mixes_row=False)]  # the first is that of constants
+        self.sweeps: dict[Node, int] = {}  # a cache, for sums.py
+        self.node_limit = limits.FORMULA_NODES
+        self._nodes: dict[tuple[object, ...], Node] = {}
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._nodes) >= self.node_limit
+
+    def node(
+        self,
+        op: Operation,
+        args: Iterable[Node],
+        dtype: str,
+        level: Level | None = None,
+        value: object = None,
+    ) -> Node:
+        args = tuple(args)
+        level = max(arg.level for arg in args) if level is None else level
+        key = op, args, dtype, level, repr(value)  # repr tells 0.0 from -0.0, and matches NaN
+        if key not in self._nodes:
+            if self.is_full:
+                message = f"the formula has more than {limits.FORMULA_NODES:,} operations"
+                raise FormulaError(
+                    message, "split it into several ops, and call those from a numpy body"
+                )
+            inherits = op is not ROUNDED and any(arg.is_wide for arg in args)
+            is_wide = op is WIDE or (inherits and dtype == self.real)
+            self._nodes[key] = Node(len(self._nodes), op, args, dtype, level, value, is_wide)
+        return self._nodes[key]
+
+    def literal(self, value: object) -> Node:
+        dtype = {bool: PY_BOOL, int: PY_INT, float: PY_FLOAT}.get(type(value), PY_OTHER)
+        return self.node(Kind.LITERAL, (), dtype, Level.HOST, value)
+
+    def const(self, value: float, dtype: str) -> Node:
+        convert = {"b": bool, "f": float}.get(kind_of(dtype), int)
+        return self.node(Kind.CONST, (), dtype, Level.UNIFORM, convert(value))
+
+    def input(self, name: str, dtype: str, is_row: bool) -> Node:
+        """Floats arrive in the formula's floating type."""
+        dtype = self.real if kind_of(dtype) == "f" else dtype
+        return self.node(Kind.INPUT, (), dtype, Level.ROW if is_row else Level.EACH, name)
+
+    def spread(self, node: Node) -> Node:
+        if node.level == Level.ROW:
+            return node
+        assert self.size is not None
+        return self.node(Kind.SPREAD, (node, self.size), node.type, Level.ROW)
+
+    def ruled(self, value: Node, operands: Iterable[Node], rule: Rule) -> Node:
+        self.rules.append(rule)
+        return self.node(
+            Kind.RULE, (value, *operands), value.type, value.level, len(self.rules) - 1
+        )
+
+    def constant(self, value: Node) -> Node:
+        """The same value, with no derivative."""
+        return self.node(Kind.RULE, (value,), value.type, value=0)
+
+    def rule_of(self, node: Node) -> Rule | None:
+        return self.rules[node.value] if node.op is Kind.RULE and type(node.value) is int else None
+
+    def is_given(self, node: Node) -> Node:
+        if node.op is Kind.LITERAL:
+            return self.literal(node.value is not None)
+        if node.op in (Kind.INPUT, Kind.NAME) and node.value in self.optional:
+            return self.node(Kind.GIVEN, (), PY_BOOL, Level.HOST, node.value)
+        return self.literal(True)
+
+    def with_args(self, node: Node, args: Iterable[Node]) -> Node:
+        return self.node(node.op, args, node.type, node.level, node.value)
+
+
+def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:
+    """Operands come before their users. The operands of `stop` nodes are not visited."""
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        node = pending.pop()
+        if not stop(node):
+            fresh = {arg for arg in node.args if arg not in seen}
+            seen |= fresh
+            pending += fresh
+    return sorted(seen, key=lambda node: node.id)
+
+
+def rewrite(roots: Sequence[Node], rebuild: Callable[[Node, list[Node]], Node]) -> list[Node]:
+    """Rebuilds every node from its rebuilt operands."""
+    new: dict[Node, Node] = {}
+    for node in reachable(roots):
+        new[node] = rebuild(node, [new[arg] for arg in node.args])
+    return [new[root] for root in roots]
+
+
+def replaced(graph: Graph, roots: Sequence[Node], new: Mapping[Node, Node]) -> list[Node]:
+    return rewrite(roots, lambda node, args: new.get(node) or graph.with_args(node, args))
+
+
+@dataclass(frozen=True)
+class Program:
+    graph: Graph
+    inputs: Mapping[str, Node]
+    outputs: Mapping[str, Node]  # ROW where the return has the core dimension
+    checks: tuple[tuple[Node, str], ...] = ()  # host conditions of inlined ops, with their text

@@ -1,0 +1,136 @@
+"""Where each value counts: the conditions under which a branch that holds it is taken."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from . import builder
+from . import functions as fn
+from .expressions import evaluate
+from .graph import Graph, Level, Node, reachable, rewrite
+from .kinds import Kind
+
+
+class Liveness:
+    """`edges[node, i]` holds where `node` counts and takes operand i; `nodes` is their union.
+
+    With `masks_only`, the only choices are those that np.where makes.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        roots: Mapping[Node, Node],
+        order: Sequence[Node],
+        follows: Callable[[Node, int], bool],
+        masks_only: bool = False,
+    ) -> None:
+        self.graph, self.masks_only = graph, masks_only
+        self.always = graph.const(True, "bool")
+        self.nodes = dict(roots)
+        self.edges: dict[tuple[Node, int], Node] = {}
+        for node in reversed(order):
+            if node.op is Kind.INPUT:
+                self.nodes[node] = self.always
+            for position, operand in enumerate(node.args if node in self.nodes else ()):
+                if follows(node, position):
+                    edge = self.both(self.nodes[node], self.taken(node, position))
+                    if edge.level == Level.ROW and position and mixes_row(graph, node):
+                        edge = builder.reduce(graph, "_any", edge)
+                    self.edges[node, position] = edge
+                    if edge.level == Level.ROW and operand.level == Level.EACH and operand.args:
+                        edge = builder.reduce(graph, "_any", edge)
+                    self.nodes[operand] = self.either(self.nodes.get(operand, edge), edge)
+
+    def taken(self, node: Node, position: int) -> Node:
+        if self.masks_only and (node.op is not Kind.WHERE or node.args[0].level == Level.UNIFORM):
+            return self.always
+        takes = node.op.takes[position] if node.op.takes else ""
+        return evaluate(self.graph, takes, **node.operands, y=node) if takes else self.always
+
+    def both(self, a: Node, b: Node) -> Node:
+        return builder.apply(self.graph, "logical_and", a, b)
+
+    def either(self, a: Node, b: Node) -> Node:
+        if self.always in (a, b) or _opposite(a, b):
+            return self.always
+        for wide, narrow in (a, b), (b, a):
+            if narrow.op is fn.LOGICAL_AND and narrow.args[0] is wide:
+                return wide
+        both_branches = a.op is b.op is fn.LOGICAL_AND and a.args[0] is b.args[0]
+        if both_branches and _opposite(a.args[1], b.args[1]):
+            return a.args[0]
+        return builder.apply(self.graph, "logical_or", a, b)
+
+    def leaves_region(self, node: Node, position: int) -> bool:
+        """True if the operand also counts somewhere that this use of it does not."""
+        return self.edges[node, position] is not self.nodes[node.args[position]]
+
+
+def mixes_row(graph: Graph, node: Node) -> bool:
+    rule = graph.rule_of(node)
+    return rule is not None and rule.mixes_row
+
+
+def _opposite(a: Node, b: Node) -> bool:
+    return any(x.op is fn.LOGICAL_NOT and x.args[0] is y for x, y in ((a, b), (b, a)))
+
+
+def varying(order: Sequence[Node], sources: Collection[Node]) -> set[Node]:
+    """The floats among `order` that depend on `sources` through floats."""
+    found = set(sources)
+    for node in order:
+        if node.type_kind == "f" and any(arg in found for arg in node.args):
+            found.add(node)
+    return found
+
+
+def without_rules(
+    graph: Graph, roots: Sequence[Node], keeps: Callable[[Node], bool] = lambda _: False
+) -> list[Node]:
+    return rewrite(
+        roots,
+        lambda node, args: (
+            args[0] if node.op is Kind.RULE and not keeps(node) else graph.with_args(node, args)
+        ),
+    )
+
+
+def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
+    """The same values, with harmless operands in the branches that are not taken.
+
+    Tracing differentiates this form. Each branch then begins and ends with a choice, so a NaN
+    in an untaken one reaches no derivative, of any order or mode.
+    """
+
+    def is_traced(node: Node) -> bool:
+        """A constant, or a written rule. Shortcuts change no derivative."""
+        rule = graph.rule_of(node)
+        return len(node.args) == 1 or bool(rule and rule.result)
+
+    roots = without_rules(graph, roots, is_traced)
+    order = reachable(roots)
+    inputs = [node for node in order if node.op is Kind.INPUT and node.type_kind == "f"]
+    floats = varying(order, inputs)
+    always = graph.const(True, "bool")
+
+    def follows(node: Node, position: int) -> bool:
+        is_constant = node.op is Kind.RULE and len(node.args) == 1
+        return node in floats and node.args[position] in floats and not is_constant
+
+    live = Liveness(graph, dict.fromkeys(roots, always), order, follows, masks_only=True)
+    guarded: dict[Node, Node] = {}
+    for node in order:
+        args = list(node.args)
+        for position, operand in enumerate(node.args):
+            if (node, position) in live.edges:
+                args[position] = guarded[operand]
+                # An op that mixes a row needs all of it, and gives real values all along it.
+                counts = live.edges[node, position] if mixes_row(graph, node) else live.nodes[node]
+                is_border = live.leaves_region(node, position) or mixes_row(graph, operand)
+                if counts is not always and is_border:
+                    args[position] = builder.where(graph, counts, args[position], graph.literal(1))
+        if node.op is Kind.WHERE and node.level == Level.ROW and args[0].level == Level.UNIFORM:
+            args[1:] = map(graph.spread, args[1:])  # so that Python makes the choice
+        guarded[node] = graph.with_args(node, args)
+    return [guarded[root] for root in roots]

@@ -1,0 +1,71 @@
+"""NumPy 2's promotion rules, with one floating type for a whole formula."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .graph import PY_OTHER, FormulaError, Graph, Level, Node, itemsize, kind_of
+from .kinds import Kind
+
+
+def integer_range(dtype: str) -> tuple[int, int]:
+    count = 1 << 8 * itemsize(dtype)
+    low = 0 if kind_of(dtype) == "u" else -count // 2
+    return low, low + count - 1
+
+
+def holds(dtype: str, value: int) -> bool:
+    low, high = integer_range(dtype)
+    return low <= value <= high
+
+
+def promote_types(types: Sequence[str], real: str) -> str:
+    widest = {
+        kind: max((itemsize(dtype) for dtype in types if kind_of(dtype) == kind), default=0)
+        for kind in "fiu"
+    }
+    if widest["f"] or (widest["i"] and widest["u"] == 8):
+        return real
+    if widest["i"]:
+        return f"int{8 * max(widest['i'], 2 * widest['u'])}"
+    return f"uint{8 * widest['u']}" if widest["u"] else "bool"
+
+
+def common_type(graph: Graph, operands: Sequence[Node]) -> str:
+    strong = promote_types([node.type for node in operands if node.level > Level.HOST], graph.real)
+    weak = {node.type_kind for node in operands if node.level == Level.HOST}
+    if "f" in weak:
+        return graph.real
+    return "int64" if "i" in weak and strong == "bool" else strong
+
+
+def cast(graph: Graph, node: Node, dtype: str) -> Node:
+    if node.type == dtype:
+        return node
+    if node.type == PY_OTHER and dtype != "bool":
+        hint = "compare it, as in mode == 'sum', or take one item, as in weights[0]"
+        raise FormulaError("only numbers can meet a tensor", hint)
+    if node.op is Kind.LITERAL and isinstance(node.value, int | float):
+        if kind_of(dtype) in "iu" and not holds(dtype, int(node.value)):
+            hint = f"leave {dtype} out of dtype_formats, or in arithmetic write it as a float"
+            raise FormulaError(f"{str(node.value)[:30]} does not fit in {dtype}", hint)
+        if abs(node.value) > 1.7976931348623157e308 and isinstance(node.value, int):
+            raise FormulaError("the number is too large for a float", "write inf")
+        return graph.const(node.value, dtype)
+    if node.level == Level.HOST:
+        return graph.node(Kind.UNIFORM, (node,), dtype, Level.UNIFORM)
+    if node.op is Kind.CONST and node.type_kind != "f" and kind_of(dtype) == "f":
+        assert isinstance(node.value, int)
+        return graph.const(node.value, dtype)
+    if node.op is Kind.WHERE and all(branch.op is Kind.CONST for branch in node.args[1:]):
+        # Keeps `where(c, 1, 0) * x` from widening a float32 kernel to 64-bit lanes.
+        branches = (cast(graph, branch, dtype) for branch in node.args[1:])
+        return graph.node(Kind.WHERE, (node.args[0], *branches), dtype)
+    return graph.node(Kind.CAST, (node,), dtype)
+
+
+def is_moderate(graph: Graph, factor: Node) -> bool:
+    """True if it cannot carry a product far towards either end of the range."""
+    if factor.op is Kind.CONST:
+        return isinstance(factor.value, float) and 1e-3 <= abs(factor.value) <= 1e3
+    return factor.op is Kind.UNIFORM and factor.args[0] is graph.size

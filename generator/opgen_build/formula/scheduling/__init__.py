@@ -1,0 +1,1 @@
+"""Decides the sweeps and loops of a native kernel, before any code is written."""

@@ -1,0 +1,1 @@
+"""Replaces what would overflow or cancel with what does not."""

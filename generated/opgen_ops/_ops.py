@@ -742,6 +742,69 @@ _rint: rt.Op = rt.Op(
     grad_rules.grad__rint,
 )
 
+# numpy/reductions.yaml
+_row_max: rt.Op = rt.Op(
+    op_info._row_max,
+    infer.infer__row_max,
+    kernels.kernel__row_max,
+    vmap_rules.vmap__row_max,
+    grad_rules.grad__row_max,
+)
+
+# numpy/reductions.yaml
+_row_max_backward: rt.Op = rt.Op(
+    op_info._row_max_backward,
+    infer.infer__row_max_backward,
+    kernels.kernel__row_max_backward,
+    vmap_rules.vmap__row_max_backward,
+    grad_rules.grad__row_max_backward,
+)
+
+# numpy/reductions.yaml
+_row_min: rt.Op = rt.Op(
+    op_info._row_min,
+    infer.infer__row_min,
+    kernels.kernel__row_min,
+    vmap_rules.vmap__row_min,
+    grad_rules.grad__row_min,
+)
+
+# numpy/reductions.yaml
+_row_min_backward: rt.Op = rt.Op(
+    op_info._row_min_backward,
+    infer.infer__row_min_backward,
+    kernels.kernel__row_min_backward,
+    vmap_rules.vmap__row_min_backward,
+    grad_rules.grad__row_min_backward,
+)
+
+# numpy/reductions.yaml
+_row_prod: rt.Op = rt.Op(
+    op_info._row_prod,
+    infer.infer__row_prod,
+    kernels.kernel__row_prod,
+    vmap_rules.vmap__row_prod,
+    grad_rules.grad__row_prod,
+)
+
+# numpy/reductions.yaml
+_row_prod_backward: rt.Op = rt.Op(
+    op_info._row_prod_backward,
+    infer.infer__row_prod_backward,
+    kernels.kernel__row_prod_backward,
+    vmap_rules.vmap__row_prod_backward,
+    grad_rules.grad__row_prod_backward,
+)
+
+# numpy/reductions.yaml
+_row_prod_slopes: rt.Op = rt.Op(
+    op_info._row_prod_slopes,
+    infer.infer__row_prod_slopes,
+    kernels.kernel__row_prod_slopes,
+    vmap_rules.vmap__row_prod_slopes,
+    grad_rules.grad__row_prod_slopes,
+)
+
 # numpy/layout.yaml
 _scatter_add: rt.Op = rt.Op(
     op_info._scatter_add,
@@ -767,6 +830,33 @@ _sin: rt.Op = rt.Op(
     kernels.kernel__sin,
     vmap_rules.vmap__sin,
     grad_rules.grad__sin,
+)
+
+# numpy/ufuncs.yaml
+_sinc: rt.Op = rt.Op(
+    op_info._sinc,
+    infer.infer__sinc,
+    kernels.kernel__sinc,
+    vmap_rules.vmap__sinc,
+    grad_rules.grad__sinc,
+)
+
+# numpy/ufuncs.yaml
+_sinc_backward: rt.Op = rt.Op(
+    op_info._sinc_backward,
+    infer.infer__sinc_backward,
+    kernels.kernel__sinc_backward,
+    vmap_rules.vmap__sinc_backward,
+    grad_rules.grad__sinc_backward,
+)
+
+# numpy/ufuncs.yaml
+_sinc_slopes: rt.Op = rt.Op(
+    op_info._sinc_slopes,
+    infer.infer__sinc_slopes,
+    kernels.kernel__sinc_slopes,
+    vmap_rules.vmap__sinc_slopes,
+    grad_rules.grad__sinc_slopes,
 )
 
 # numpy/ufuncs.yaml

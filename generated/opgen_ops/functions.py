@@ -1175,6 +1175,48 @@ def _rint(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._rint(x, out)
 
 
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._row_max)
+def _row_max(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _row_max operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._row_max(x, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._row_min)
+def _row_min(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _row_min operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._row_min(x, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._row_prod)
+def _row_prod(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _row_prod operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._row_prod(x, out)
+
+
 # numpy/layout.yaml
 @rt.function_of(lambda: _ops._scatter_add)
 def _scatter_add(
@@ -1223,6 +1265,20 @@ def _sin(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         y: tensor[...]
     """
     return _ops._sin(x, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._sinc)
+def _sinc(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _sinc operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._sinc(x, out)
 
 
 # numpy/ufuncs.yaml

@@ -67,8 +67,26 @@ grad__nonzero = rt.NoGrad()
 # numpy/ufuncs.yaml
 grad__rint = rt.NoGrad()
 
+# numpy/reductions.yaml
+grad__row_max_backward = rt.TracedGrad()
+
+# numpy/reductions.yaml
+grad__row_min_backward = rt.TracedGrad()
+
+# numpy/reductions.yaml
+grad__row_prod_backward = rt.TracedGrad()
+
+# numpy/reductions.yaml
+grad__row_prod_slopes = rt.TracedGrad()
+
 # numpy/ufuncs.yaml
 grad__sign = rt.NoGrad()
+
+# numpy/ufuncs.yaml
+grad__sinc_backward = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
+grad__sinc_slopes = rt.TracedGrad()
 
 # numpy/elementwise.yaml
 grad__stop_gradient = rt.NoGrad()
@@ -386,7 +404,7 @@ grad__add = rt.WrittenGrad(pullback__add)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arccos(_wanted, x, y, y_grad):
-    x_grad = -y_grad / np.sqrt((1 - x) * (1 + x))
+    x_grad = -y_grad / np.sqrt((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -396,7 +414,7 @@ grad__arccos = rt.WrittenGrad(pullback__arccos)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arccosh(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.sqrt(x - 1) / np.sqrt(x + 1)
+    x_grad = y_grad / np.sqrt(x - 1.0) / np.sqrt(x + 1.0)
     return {"x": x_grad}
 
 
@@ -406,7 +424,7 @@ grad__arccosh = rt.WrittenGrad(pullback__arccosh)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arcsin(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.sqrt((1 - x) * (1 + x))
+    x_grad = y_grad / np.sqrt((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -416,7 +434,7 @@ grad__arcsin = rt.WrittenGrad(pullback__arcsin)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arcsinh(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.hypot(x, 1)
+    x_grad = y_grad / np.hypot(x, 1.0)
     return {"x": x_grad}
 
 
@@ -426,7 +444,7 @@ grad__arcsinh = rt.WrittenGrad(pullback__arcsinh)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arctan(_wanted, x, y, y_grad):
-    x_grad = y_grad / (1 + x * x)
+    x_grad = y_grad / (1.0 + x * x)
     return {"x": x_grad}
 
 
@@ -438,9 +456,11 @@ grad__arctan = rt.WrittenGrad(pullback__arctan)
 def pullback__arctan2(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * (b / np.hypot(a, b)) / np.hypot(a, b)
+        t0 = np.hypot(a, b)
+        a_grad = y_grad * (b / t0) / t0
     if "b" in _wanted:
-        b_grad = -y_grad * (a / np.hypot(a, b)) / np.hypot(a, b)
+        t0 = np.hypot(a, b)
+        b_grad = -y_grad * (a / t0) / t0
     return {"a": a_grad, "b": b_grad}
 
 
@@ -450,7 +470,7 @@ grad__arctan2 = rt.WrittenGrad(pullback__arctan2)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arctanh(_wanted, x, y, y_grad):
-    x_grad = y_grad / ((1 - x) * (1 + x))
+    x_grad = y_grad / ((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -490,7 +510,7 @@ grad__broadcast_to = rt.WrittenGrad(pullback__broadcast_to)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__cbrt(_wanted, x, y, y_grad):
-    x_grad = y_grad / (3 * y) / y
+    x_grad = y_grad / (3.0 * y) / y
     return {"x": x_grad}
 
 
@@ -535,9 +555,9 @@ grad__copy = rt.WrittenGrad(pullback__copy)
 def pullback__copysign(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * np.sign(a) * np.sign(y)
+        a_grad = y_grad * np.sign(a) * np.copysign(1.0, b)
     if "b" in _wanted:
-        b_grad = 0
+        b_grad = 0.0
     return {"a": a_grad, "b": b_grad}
 
 
@@ -591,7 +611,7 @@ grad__cumsum = rt.WrittenGrad(pullback__cumsum)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__deg2rad(_wanted, x, y, y_grad):
-    x_grad = np.radians(y_grad)
+    x_grad = y_grad * 0.017453292519943295
     return {"x": x_grad}
 
 
@@ -601,7 +621,7 @@ grad__deg2rad = rt.WrittenGrad(pullback__deg2rad)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__degrees(_wanted, x, y, y_grad):
-    x_grad = np.degrees(y_grad)
+    x_grad = y_grad * 57.29577951308232
     return {"x": x_grad}
 
 
@@ -635,9 +655,7 @@ grad__exp = rt.WrittenGrad(pullback__exp)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__exp2(_wanted, x, y, y_grad):
-    import math
-
-    x_grad = y_grad * y * math.log(2)
+    x_grad = y_grad * y * 0.6931471805599453
     return {"x": x_grad}
 
 
@@ -667,13 +685,35 @@ grad__fabs = rt.WrittenGrad(pullback__fabs)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__float_power(_wanted, a, b, y, y_grad):
-    from ._helpers import slopes
-
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = slopes.power_in_base(y_grad, a, b)
+        special = np.logical_or(b < 0.0, b == 0.0)
+        first = b < 0.0
+        if isinstance(special, np.ndarray | np.generic) and not special.any():
+            a_grad = y_grad * b * np.power(a, b - 1.0)
+        elif isinstance(first, np.ndarray | np.generic) and first.all():
+            a_grad = y_grad * y * b / a
+        else:
+            t0 = b < 0.0
+            t1 = b == 0.0
+            t2 = np.isinf(1.0 / a)
+            t3 = np.logical_not(t0)
+            t4 = np.logical_and(t3, t1)
+            t5 = np.logical_and(t3, np.logical_not(t1))
+            t6 = np.logical_or(t0, np.logical_and(t4, np.logical_not(t2)))
+            t7 = np.where(t5, b, 1.0)
+            t8 = np.where(t5, y_grad, 1.0) * t7 * np.power(np.where(t5, a, 1.0), t7 - 1.0)
+            t9 = np.where(t6, y_grad, 1.0) * np.where(t6, y, 1.0) * np.where(t6, b, 1.0) / np.where(t6, a, 1.0)
+            a_grad = np.where(t0, t9, np.where(t1, np.where(t2, 0.0, np.where(t4, t9, 1.0)), t8))
     if "b" in _wanted:
-        b_grad = slopes.power_in_exponent(y_grad, a, y)
+        special = np.logical_or(a == 0.0, y == 0.0)
+        if isinstance(special, np.ndarray | np.generic) and not special.any():
+            b_grad = y_grad * y * np.log(a)
+        else:
+            t0 = np.logical_or(a == 0.0, y == 0.0)
+            t1 = np.logical_not(t0)
+            t2 = np.where(t1, y_grad, 1.0) * np.where(t1, y, 1.0) * np.log(np.where(t1, a, 1.0))
+            b_grad = np.where(t0, 0.0, t2)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -685,9 +725,14 @@ grad__float_power = rt.WrittenGrad(pullback__float_power)
 def pullback__fmax(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = np.where((a == y) | np.isnan(b), np.where(a == b, y_grad / 2, y_grad), 0)
+        t0 = np.isnan(b)
+        t1 = np.logical_and(np.logical_and(np.logical_not(t0), np.logical_not(np.isnan(a))), np.logical_not(a < b))
+        a_grad = np.where(t0, y_grad, 0.0) + np.where(t1, np.where(a == b, 0.5 * y_grad, y_grad), 0.0)
     if "b" in _wanted:
-        b_grad = np.where(b == y, np.where(a == b, y_grad / 2, y_grad), 0)
+        t0 = np.isnan(a)
+        t1 = np.logical_not(np.isnan(b))
+        t2 = np.where(np.logical_and(np.logical_and(t1, np.logical_not(t0)), np.logical_not(b < a)), np.where(a == b, 0.5 * y_grad, y_grad), 0.0)
+        b_grad = np.where(np.logical_and(t1, t0), y_grad, 0.0) + t2
     return {"a": a_grad, "b": b_grad}
 
 
@@ -699,9 +744,14 @@ grad__fmax = rt.WrittenGrad(pullback__fmax)
 def pullback__fmin(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = np.where((a == y) | np.isnan(b), np.where(a == b, y_grad / 2, y_grad), 0)
+        t0 = np.isnan(b)
+        t1 = np.logical_and(np.logical_and(np.logical_not(t0), np.logical_not(np.isnan(a))), np.logical_not(a > b))
+        a_grad = np.where(t0, y_grad, 0.0) + np.where(t1, np.where(a == b, 0.5 * y_grad, y_grad), 0.0)
     if "b" in _wanted:
-        b_grad = np.where(b == y, np.where(a == b, y_grad / 2, y_grad), 0)
+        t0 = np.isnan(a)
+        t1 = np.logical_not(np.isnan(b))
+        t2 = np.where(np.logical_and(np.logical_and(t1, np.logical_not(t0)), np.logical_not(b > a)), np.where(a == b, 0.5 * y_grad, y_grad), 0.0)
+        b_grad = np.where(np.logical_and(t1, t0), y_grad, 0.0) + t2
     return {"a": a_grad, "b": b_grad}
 
 
@@ -751,9 +801,9 @@ grad__gather = rt.WrittenGrad(pullback__gather)
 def pullback__heaviside(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = 0
+        a_grad = 0.0
     if "b" in _wanted:
-        b_grad = np.where(a == 0, y_grad, 0)
+        b_grad = np.where(a == 0.0, y_grad, 0.0)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -763,13 +813,23 @@ grad__heaviside = rt.WrittenGrad(pullback__heaviside)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__hypot(_wanted, a, b, y, y_grad):
-    from ._helpers import slopes
-
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = slopes.hypot_in_side(y_grad, a, y)
+        special = y == 0.0
+        if isinstance(special, np.ndarray | np.generic) and not special.any():
+            a_grad = y_grad * (a / y)
+        else:
+            t0 = y == 0.0
+            t1 = np.logical_not(t0)
+            a_grad = np.where(t0, 0.0, np.where(t1, y_grad, 1.0) * (np.where(t1, a, 1.0) / np.where(t1, y, 1.0)))
     if "b" in _wanted:
-        b_grad = slopes.hypot_in_side(y_grad, b, y)
+        special = y == 0.0
+        if isinstance(special, np.ndarray | np.generic) and not special.any():
+            b_grad = y_grad * (b / y)
+        else:
+            t0 = y == 0.0
+            t1 = np.logical_not(t0)
+            b_grad = np.where(t0, 0.0, np.where(t1, y_grad, 1.0) * (np.where(t1, b, 1.0) / np.where(t1, y, 1.0)))
     return {"a": a_grad, "b": b_grad}
 
 
@@ -789,9 +849,7 @@ grad__log = rt.WrittenGrad(pullback__log)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__log10(_wanted, x, y, y_grad):
-    import math
-
-    x_grad = y_grad / x / math.log(10)
+    x_grad = y_grad / x / 2.302585092994046
     return {"x": x_grad}
 
 
@@ -801,7 +859,7 @@ grad__log10 = rt.WrittenGrad(pullback__log10)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__log1p(_wanted, x, y, y_grad):
-    x_grad = y_grad / (1 + x)
+    x_grad = y_grad / (1.0 + x)
     return {"x": x_grad}
 
 
@@ -811,9 +869,7 @@ grad__log1p = rt.WrittenGrad(pullback__log1p)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__log2(_wanted, x, y, y_grad):
-    import math
-
-    x_grad = y_grad / x / math.log(2)
+    x_grad = y_grad / x / 0.6931471805599453
     return {"x": x_grad}
 
 
@@ -823,13 +879,15 @@ grad__log2 = rt.WrittenGrad(pullback__log2)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__logaddexp(_wanted, a, b, y, y_grad):
-    from ._helpers import slopes
-
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * ops._expit(slopes.gap(a, b))
+        t0 = np.logical_and(np.isinf(a), a == b)
+        t1 = np.logical_not(t0)
+        a_grad = y_grad * ops._expit(np.where(t0, 0.0, np.where(t1, a, 1.0) - np.where(t1, b, 1.0)))
     if "b" in _wanted:
-        b_grad = y_grad * ops._expit(slopes.gap(b, a))
+        t0 = np.logical_and(np.isinf(a), a == b)
+        t1 = np.logical_not(t0)
+        b_grad = y_grad * ops._expit(np.where(t0, 0.0, np.where(t1, b, 1.0) - np.where(t1, a, 1.0)))
     return {"a": a_grad, "b": b_grad}
 
 
@@ -839,15 +897,17 @@ grad__logaddexp = rt.WrittenGrad(pullback__logaddexp)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__logaddexp2(_wanted, a, b, y, y_grad):
-    import math
-
-    from ._helpers import slopes
-
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = y_grad * ops._expit(slopes.gap(a, b) * math.log(2))
+        t0 = np.logical_and(np.isinf(a), a == b)
+        t1 = np.logical_not(t0)
+        t2 = ops._expit(np.where(t0, 0.0, (np.where(t1, a, 1.0) - np.where(t1, b, 1.0)) * 0.6931471805599453))
+        a_grad = y_grad * t2
     if "b" in _wanted:
-        b_grad = y_grad * ops._expit(slopes.gap(b, a) * math.log(2))
+        t0 = np.logical_and(np.isinf(a), a == b)
+        t1 = np.logical_not(t0)
+        t2 = ops._expit(np.where(t0, 0.0, (np.where(t1, b, 1.0) - np.where(t1, a, 1.0)) * 0.6931471805599453))
+        b_grad = y_grad * t2
     return {"a": a_grad, "b": b_grad}
 
 
@@ -875,7 +935,7 @@ grad__matmul = rt.WrittenGrad(pullback__matmul)
 def pullback__max(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.shares(x, y, y_grad, axes, keepdims)
+    x_grad = slopes.through_rows(ops._row_max, x, y_grad, axes)
     return {"x": x_grad}
 
 
@@ -887,9 +947,9 @@ grad__max = rt.WrittenGrad(pullback__max)
 def pullback__maximum(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = np.where(a < b, 0, np.where(a == b, y_grad / 2, y_grad))
+        a_grad = np.where(np.logical_not(a < b), np.where(a == b, 0.5 * y_grad, y_grad), 0.0)
     if "b" in _wanted:
-        b_grad = np.where(b < a, 0, np.where(a == b, y_grad / 2, y_grad))
+        b_grad = np.where(np.logical_not(b < a), np.where(a == b, 0.5 * y_grad, y_grad), 0.0)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -901,7 +961,7 @@ grad__maximum = rt.WrittenGrad(pullback__maximum)
 def pullback__min(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.shares(x, y, y_grad, axes, keepdims)
+    x_grad = slopes.through_rows(ops._row_min, x, y_grad, axes)
     return {"x": x_grad}
 
 
@@ -913,9 +973,9 @@ grad__min = rt.WrittenGrad(pullback__min)
 def pullback__minimum(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = np.where(a > b, 0, np.where(a == b, y_grad / 2, y_grad))
+        a_grad = np.where(np.logical_not(a > b), np.where(a == b, 0.5 * y_grad, y_grad), 0.0)
     if "b" in _wanted:
-        b_grad = np.where(b > a, 0, np.where(a == b, y_grad / 2, y_grad))
+        b_grad = np.where(np.logical_not(b > a), np.where(a == b, 0.5 * y_grad, y_grad), 0.0)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -953,7 +1013,7 @@ def pullback__nextafter(_wanted, a, b, y, y_grad):
     if "a" in _wanted:
         a_grad = y_grad
     if "b" in _wanted:
-        b_grad = 0
+        b_grad = 0.0
     return {"a": a_grad, "b": b_grad}
 
 
@@ -973,13 +1033,35 @@ grad__positive = rt.WrittenGrad(pullback__positive)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__power(_wanted, a, b, y, y_grad):
-    from ._helpers import slopes
-
     a_grad = b_grad = None
     if "a" in _wanted:
-        a_grad = slopes.power_in_base(y_grad, a, b)
+        special = np.logical_or(b < 0.0, b == 0.0)
+        first = b < 0.0
+        if isinstance(special, np.ndarray | np.generic) and not special.any():
+            a_grad = y_grad * b * np.power(a, b - 1.0)
+        elif isinstance(first, np.ndarray | np.generic) and first.all():
+            a_grad = y_grad * y * b / a
+        else:
+            t0 = b < 0.0
+            t1 = b == 0.0
+            t2 = np.isinf(1.0 / a)
+            t3 = np.logical_not(t0)
+            t4 = np.logical_and(t3, t1)
+            t5 = np.logical_and(t3, np.logical_not(t1))
+            t6 = np.logical_or(t0, np.logical_and(t4, np.logical_not(t2)))
+            t7 = np.where(t5, b, 1.0)
+            t8 = np.where(t5, y_grad, 1.0) * t7 * np.power(np.where(t5, a, 1.0), t7 - 1.0)
+            t9 = np.where(t6, y_grad, 1.0) * np.where(t6, y, 1.0) * np.where(t6, b, 1.0) / np.where(t6, a, 1.0)
+            a_grad = np.where(t0, t9, np.where(t1, np.where(t2, 0.0, np.where(t4, t9, 1.0)), t8))
     if "b" in _wanted:
-        b_grad = slopes.power_in_exponent(y_grad, a, y)
+        special = np.logical_or(a == 0.0, y == 0.0)
+        if isinstance(special, np.ndarray | np.generic) and not special.any():
+            b_grad = y_grad * y * np.log(a)
+        else:
+            t0 = np.logical_or(a == 0.0, y == 0.0)
+            t1 = np.logical_not(t0)
+            t2 = np.where(t1, y_grad, 1.0) * np.where(t1, y, 1.0) * np.log(np.where(t1, a, 1.0))
+            b_grad = np.where(t0, 0.0, t2)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -991,7 +1073,7 @@ grad__power = rt.WrittenGrad(pullback__power)
 def pullback__prod(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.kept(y_grad, axes, keepdims) * slopes.other_factors(slopes.wide(x), axes)
+    x_grad = slopes.through_rows(ops._row_prod, x, y_grad, axes)
     return {"x": x_grad}
 
 
@@ -1001,7 +1083,7 @@ grad__prod = rt.WrittenGrad(pullback__prod)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__rad2deg(_wanted, x, y, y_grad):
-    x_grad = np.degrees(y_grad)
+    x_grad = y_grad * 57.29577951308232
     return {"x": x_grad}
 
 
@@ -1011,7 +1093,7 @@ grad__rad2deg = rt.WrittenGrad(pullback__rad2deg)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__radians(_wanted, x, y, y_grad):
-    x_grad = np.radians(y_grad)
+    x_grad = y_grad * 0.017453292519943295
     return {"x": x_grad}
 
 
@@ -1021,7 +1103,7 @@ grad__radians = rt.WrittenGrad(pullback__radians)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__reciprocal(_wanted, x, y, y_grad):
-    x_grad = -(y_grad * y) * y
+    x_grad = -(y_grad * y) / x
     return {"x": x_grad}
 
 
@@ -1117,7 +1199,8 @@ grad__sqrt = rt.WrittenGrad(pullback__sqrt)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__square(_wanted, x, y, y_grad):
-    x_grad = y_grad * 2 * x
+    t0 = y_grad * x
+    x_grad = t0 + t0
     return {"x": x_grad}
 
 
@@ -1161,7 +1244,7 @@ grad__sum = rt.WrittenGrad(pullback__sum)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__tan(_wanted, x, y, y_grad):
-    x_grad = y_grad * (1 + y * y)
+    x_grad = y_grad * (1.0 + y * y)
     return {"x": x_grad}
 
 
@@ -1171,7 +1254,8 @@ grad__tan = rt.WrittenGrad(pullback__tan)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__tanh(_wanted, x, y, y_grad):
-    x_grad = y_grad * (4 * ops._expit(2 * x) * ops._expit(-2 * x))
+    t0 = 2.0 * x
+    x_grad = y_grad * (4.0 * ops._expit(t0) * ops._expit(-t0))
     return {"x": x_grad}
 
 
@@ -1373,6 +1457,182 @@ grad__layer_norm_rows = rt.FormulaGrad(
     tangents=rt.Formula(
         rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__layer_norm_rows),
         rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__layer_norm_rows),
+    ),
+)
+
+
+# numpy/reductions.yaml
+def tangent_numpy0__row_max(real: Any, x: Any, n: Any, x_tangent: Any) -> Any:
+    t0 = np.max(x, -1, keepdims=True)
+    t1 = x == t0
+    t2 = np.logical_or(t1, np.isnan(t0))
+    t3 = np.logical_and(t2, t1)
+    t4 = np.any(t3, -1, keepdims=True)
+    t5 = np.logical_and(t2, np.logical_not(t1))
+    t6 = np.any(t5, -1, keepdims=True)
+    t7 = rt.row_sum(np.where(t5, np.where(t6, x_tangent, 1.0), 0.0)) * np.max(np.where(t6, x, 1.0), -1, keepdims=True)
+    t8 = rt.row_sum(np.where(t3, np.where(t4, x_tangent, 1.0), 0.0)) / rt.row_sum(np.where(t1, real(1.0), 0.0))
+    return (np.where(t6, t7, 0.0) + np.where(t4, t8, 0.0),)
+
+
+grad__row_max = rt.FormulaGrad(
+    lambda: _ops._row_max_backward,
+    wrt=("x",),
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__row_max),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__row_max),
+    ),
+)
+
+
+# numpy/reductions.yaml
+def tangent_numpy0__row_min(real: Any, x: Any, n: Any, x_tangent: Any) -> Any:
+    t0 = np.min(x, -1, keepdims=True)
+    t1 = x == t0
+    t2 = np.logical_or(t1, np.isnan(t0))
+    t3 = np.logical_and(t2, t1)
+    t4 = np.any(t3, -1, keepdims=True)
+    t5 = np.logical_and(t2, np.logical_not(t1))
+    t6 = np.any(t5, -1, keepdims=True)
+    t7 = rt.row_sum(np.where(t5, np.where(t6, x_tangent, 1.0), 0.0)) * np.min(np.where(t6, x, 1.0), -1, keepdims=True)
+    t8 = rt.row_sum(np.where(t3, np.where(t4, x_tangent, 1.0), 0.0)) / rt.row_sum(np.where(t1, real(1.0), 0.0))
+    return (np.where(t6, t7, 0.0) + np.where(t4, t8, 0.0),)
+
+
+grad__row_min = rt.FormulaGrad(
+    lambda: _ops._row_min_backward,
+    wrt=("x",),
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__row_min),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__row_min),
+    ),
+)
+
+
+# numpy/reductions.yaml
+def tangent_numpy0__row_prod(real: Any, x: Any, n: Any, x_tangent: Any) -> Any:
+    t0 = np.isinf(x)
+    t1 = x == 0.0
+    t2 = np.where(t1, real(1.0), 0.0)
+    t3 = rt.row_sum(t2) - t2
+    t4 = t3 == 0.0
+    t5 = np.where(t1, 1.0, np.where(t0, np.sign(x), x))
+    t6 = np.prod(t5, -1, keepdims=True)
+    t7 = np.absolute(t6)
+    t8 = np.logical_and(t7 >= 1.1754943508222875e-38, t7 < np.inf)
+    t9 = np.sign(t5)
+    t10 = np.log(np.absolute(t5))
+    t11 = np.prod(t9, -1, keepdims=True) * t9 * np.exp(rt.row_sum(t10) - t10)
+    t12 = np.logical_and(t3 > 1.0, np.isnan(np.where(t8, t6 / t5, t11)))
+    t13 = np.where(t0, real(1.0), 0.0)
+    t14 = np.logical_not(t4)
+    t15 = np.logical_and(t14, np.logical_not(t12))
+    t16 = np.logical_or(t4, t15)
+    t17 = np.logical_and(t16, t8)
+    t18 = np.logical_and(t16, np.logical_not(t8))
+    t19 = np.any(t18, -1, keepdims=True)
+    t20 = np.logical_or(t18, t19)
+    t21 = np.any(t17, -1, keepdims=True)
+    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t1))
+    t23 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t22, t0), x, 1.0)), np.where(t22, x, 1.0)))
+    t24 = np.where(t20, t23, 1.0)
+    t25 = np.sign(t24)
+    t26 = np.log(np.absolute(t24))
+    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
+    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
+    t29 = np.where(t8, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
+    t30 = np.where(np.any(t14, -1, keepdims=True), x, 1.0)
+    t31 = np.where(t12, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -3.4028234663852886e+38), 3.4028234663852886e+38)) * np.where(t14, np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :-1] == 0, t30[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :0:-1] == 0, t30[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
+    t32 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
+    return (rt.row_sum(t32 * np.where(t4, t29, t31)),)
+
+
+def tangent_numpy1__row_prod(real: Any, x: Any, n: Any, x_tangent: Any) -> Any:
+    t0 = np.isinf(x)
+    t1 = x == 0.0
+    t2 = np.where(t1, real(1.0), 0.0)
+    t3 = rt.row_sum(t2) - t2
+    t4 = t3 == 0.0
+    t5 = np.where(t1, 1.0, np.where(t0, np.sign(x), x))
+    t6 = np.prod(t5, -1, keepdims=True)
+    t7 = np.absolute(t6)
+    t8 = np.logical_and(t7 >= 2.2250738585072014e-308, t7 < np.inf)
+    t9 = np.sign(t5)
+    t10 = np.log(np.absolute(t5))
+    t11 = np.prod(t9, -1, keepdims=True) * t9 * np.exp(rt.row_sum(t10) - t10)
+    t12 = np.logical_and(t3 > 1.0, np.isnan(np.where(t8, t6 / t5, t11)))
+    t13 = np.where(t0, real(1.0), 0.0)
+    t14 = np.logical_not(t4)
+    t15 = np.logical_and(t14, np.logical_not(t12))
+    t16 = np.logical_or(t4, t15)
+    t17 = np.logical_and(t16, t8)
+    t18 = np.logical_and(t16, np.logical_not(t8))
+    t19 = np.any(t18, -1, keepdims=True)
+    t20 = np.logical_or(t18, t19)
+    t21 = np.any(t17, -1, keepdims=True)
+    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t1))
+    t23 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t22, t0), x, 1.0)), np.where(t22, x, 1.0)))
+    t24 = np.where(t20, t23, 1.0)
+    t25 = np.sign(t24)
+    t26 = np.log(np.absolute(t24))
+    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
+    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
+    t29 = np.where(t8, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
+    t30 = np.where(np.any(t14, -1, keepdims=True), x, 1.0)
+    t31 = np.where(t12, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308)) * np.where(t14, np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :-1] == 0, t30[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :0:-1] == 0, t30[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
+    t32 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
+    return (rt.row_sum(t32 * np.where(t4, t29, t31)),)
+
+
+grad__row_prod = rt.FormulaGrad(
+    lambda: _ops._row_prod_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._row_prod_slopes,
+    slopes=(("x",),),
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__row_prod),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy1__row_prod),
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def tangent_numpy0__sinc(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = np.absolute(x) < 0.1
+    t1 = 3.141592653589793 * x
+    t2 = np.logical_not(t0)
+    t3 = np.where(t2, t1, 1.0)
+    t4 = x_tangent * 3.141592653589793
+    t5 = np.where(t0, t1, 1.0)
+    t6 = t5 * t5
+    t7 = t6 / 20.0
+    t8 = t6 / 42.0
+    t9 = t6 / 72.0
+    t10 = t6 / 110.0
+    t11 = 1.0 - t6 / 156.0
+    t12 = 1.0 - t10 * t11
+    t13 = 1.0 - t9 * t12
+    t14 = 1.0 - t8 * t13
+    t15 = np.where(t0, t4, 1.0)
+    t16 = (t15 + t15) * t5
+    t17 = -(t16 / 156.0) * t10 + t16 / 110.0 * t11
+    t18 = -(-t17 * t9 + t16 / 72.0 * t12)
+    t19 = -(t18 * t8 + t16 / 42.0 * t13) * t7
+    t20 = -(t19 + t16 / 20.0 * t14) * (t6 / 6.0)
+    t21 = -(t20 + t16 / 6.0 * (1.0 - t7 * t14))
+    t22 = np.where(t2, t4, 1.0)
+    t23 = -(t22 / np.where(t2, t3, 1.0)) * (np.sin(t3) / t3)
+    return (np.where(t0, t21, 0.0) + np.where(t2, t23, 0.0) + np.where(t2, t22 * np.cos(t3) / t3, 0.0),)
+
+
+grad__sinc = rt.FormulaGrad(
+    lambda: _ops._sinc_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._sinc_slopes,
+    slopes=(("x",),),
+    tangents=rt.Formula(
+        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__sinc),
+        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__sinc),
     ),
 )
 

@@ -581,6 +581,58 @@ def infer__rint(x):
     return rt.Inferred(rt.Result())
 
 
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_max(x, n):
+    return rt.Inferred(
+        rt.Result(),
+        requires=(
+            (lambda: n > 0, "n > 0, since an empty row has no max"),
+        ),
+    )
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_max_backward(x, y_cotangent, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_min(x, n):
+    return rt.Inferred(
+        rt.Result(),
+        requires=(
+            (lambda: n > 0, "n > 0, since an empty row has no min"),
+        ),
+    )
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_min_backward(x, y_cotangent, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_prod(x, n):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_prod_backward(x, slope0, y_cotangent, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_prod_slopes(x, n):
+    return rt.Inferred(rt.Result(), rt.Result(core=lambda: (n,)))
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def infer__scatter_add(x, indices, shape):
@@ -597,6 +649,24 @@ def infer__sign(x):
 @rt.no_type_check
 def infer__sin(x):
     return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__sinc(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__sinc_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__sinc_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
 
 
 # numpy/ufuncs.yaml

@@ -1048,6 +1048,237 @@ def numpy__rint(x):
 kernel__rint = rt.NumpyBody(numpy__rint)
 
 
+# numpy/reductions.yaml
+def numpy0__row_max(real: Any, x: Any, n: Any) -> Any:
+    return (np.max(x, -1, keepdims=True),)
+
+
+kernel__row_max = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_max,
+        native=_native["k_row_max_a0a577f50e"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__row_max,
+        native=_native["k_row_max_b6c8729484"],
+    ),
+)
+
+
+# numpy/reductions.yaml
+def numpy0__row_max_backward(real: Any, x: Any, y_cotangent: Any, n: Any) -> Any:
+    t0 = np.max(x, -1, keepdims=True)
+    t1 = x == t0
+    t2 = np.logical_or(t1, np.isnan(t0))
+    t3 = np.any(np.logical_and(t2, np.logical_not(t1)), -1, keepdims=True)
+    t4 = np.where(np.any(np.logical_and(t2, t1), -1, keepdims=True), y_cotangent, 1.0) / rt.row_sum(np.where(t1, real(1.0), 0.0))
+    t5 = np.where(t1, np.where(t2, t4, 1.0), np.where(t2, np.where(t3, y_cotangent, 1.0) * np.max(np.where(t3, x, 1.0), -1, keepdims=True), 1.0))
+    return (np.where(t2, t5, 0.0),)
+
+
+kernel__row_max_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_max_backward,
+        native=_native["k_row_max_backward_cae663e32b"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__row_max_backward,
+        native=_native["k_row_max_backward_9a1ddc485a"],
+    ),
+)
+
+
+# numpy/reductions.yaml
+def numpy0__row_min(real: Any, x: Any, n: Any) -> Any:
+    return (np.min(x, -1, keepdims=True),)
+
+
+kernel__row_min = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_min,
+        native=_native["k_row_min_8f138f36e1"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__row_min,
+        native=_native["k_row_min_a398e08a72"],
+    ),
+)
+
+
+# numpy/reductions.yaml
+def numpy0__row_min_backward(real: Any, x: Any, y_cotangent: Any, n: Any) -> Any:
+    t0 = np.min(x, -1, keepdims=True)
+    t1 = x == t0
+    t2 = np.logical_or(t1, np.isnan(t0))
+    t3 = np.any(np.logical_and(t2, np.logical_not(t1)), -1, keepdims=True)
+    t4 = np.where(np.any(np.logical_and(t2, t1), -1, keepdims=True), y_cotangent, 1.0) / rt.row_sum(np.where(t1, real(1.0), 0.0))
+    t5 = np.where(t1, np.where(t2, t4, 1.0), np.where(t2, np.where(t3, y_cotangent, 1.0) * np.min(np.where(t3, x, 1.0), -1, keepdims=True), 1.0))
+    return (np.where(t2, t5, 0.0),)
+
+
+kernel__row_min_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_min_backward,
+        native=_native["k_row_min_backward_ba2bc33b28"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__row_min_backward,
+        native=_native["k_row_min_backward_f26d2880d4"],
+    ),
+)
+
+
+# numpy/reductions.yaml
+def numpy0__row_prod(real: Any, x: Any, n: Any) -> Any:
+    return (np.prod(x, -1, keepdims=True),)
+
+
+kernel__row_prod = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_prod,
+        native=_native["k_row_prod_c76cdf0b5a"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__row_prod,
+        native=_native["k_row_prod_036182958d"],
+    ),
+)
+
+
+# numpy/reductions.yaml
+def numpy0__row_prod_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any, n: Any) -> Any:
+    return (y_cotangent * (np.zeros(n, real) if slope0 is None else slope0),)
+
+
+kernel__row_prod_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_prod_backward,
+        native=_native["k_row_prod_backward_8b02e48dcd"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__row_prod_backward,
+        native=_native["k_row_prod_backward_b5a096591e"],
+    ),
+)
+
+
+# numpy/reductions.yaml
+def numpy0__row_prod_slopes(real: Any, x: Any, n: Any) -> Any:
+    t0 = np.prod(x, -1, keepdims=True)
+    t1 = np.isinf(x)
+    t2 = x == 0.0
+    t3 = np.where(t2, real(1.0), 0.0)
+    t4 = rt.row_sum(t3) - t3
+    t5 = t4 == 0.0
+    t6 = np.where(t2, 1.0, np.where(t1, np.sign(x), x))
+    t7 = np.prod(t6, -1, keepdims=True)
+    t8 = np.absolute(t7)
+    t9 = np.logical_and(t8 >= 1.1754943508222875e-38, t8 < np.inf)
+    t10 = np.sign(t6)
+    t11 = np.log(np.absolute(t6))
+    t12 = np.prod(t10, -1, keepdims=True) * t10 * np.exp(rt.row_sum(t11) - t11)
+    t13 = np.logical_and(t4 > 1.0, np.isnan(np.where(t9, t7 / t6, t12)))
+    t14 = np.where(t1, real(1.0), 0.0)
+    t15 = np.logical_not(t5)
+    t16 = np.logical_and(t15, np.logical_not(t13))
+    t17 = np.logical_or(t5, t16)
+    t18 = np.logical_and(t17, t9)
+    t19 = np.logical_and(t17, np.logical_not(t9))
+    t20 = np.any(t19, -1, keepdims=True)
+    t21 = np.logical_or(t19, t20)
+    t22 = np.any(t18, -1, keepdims=True)
+    t23 = np.logical_and(np.logical_or(np.logical_or(t21, t18), t22), np.logical_not(t2))
+    t24 = np.where(t2, 1.0, np.where(t1, np.sign(np.where(np.logical_and(t23, t1), x, 1.0)), np.where(t23, x, 1.0)))
+    t25 = np.where(t21, t24, 1.0)
+    t26 = np.sign(t25)
+    t27 = np.log(np.absolute(t25))
+    t28 = np.exp(np.where(t19, rt.row_sum(np.where(t20, t27, 1.0)), 1.0) - np.where(t19, t27, 1.0))
+    t29 = np.where(t19, np.prod(np.where(t20, t26, 1.0), -1, keepdims=True), 1.0) * np.where(t19, t26, 1.0) * t28
+    t30 = np.where(t9, np.where(t18, np.prod(np.where(t22, t24, 1.0), -1, keepdims=True), 1.0) / np.where(t18, t24, 1.0), t29)
+    t31 = np.where(np.any(t15, -1, keepdims=True), x, 1.0)
+    t32 = np.where(t13, 0.0, np.minimum(np.maximum(np.where(t16, t30, 1.0), -3.4028234663852886e+38), 3.4028234663852886e+38)) * np.where(t15, np.cumprod(np.concatenate([np.ones_like(t31[..., :1]), np.where(t31[..., :-1] == 0, t31[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t31[..., :1]), np.where(t31[..., :0:-1] == 0, t31[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
+    t33 = np.where(t5, t30, t32) * np.where(np.logical_and(t4 < 2.0, rt.row_sum(t14) > t14), real(np.inf), 1.0)
+    return (t0, t33)
+
+
+def numpy1__row_prod_slopes(real: Any, x: Any, n: Any) -> Any:
+    t0 = np.prod(x, -1, keepdims=True)
+    t1 = np.isinf(x)
+    t2 = x == 0.0
+    t3 = np.where(t2, real(1.0), 0.0)
+    t4 = rt.row_sum(t3) - t3
+    t5 = t4 == 0.0
+    t6 = np.where(t2, 1.0, np.where(t1, np.sign(x), x))
+    t7 = np.prod(t6, -1, keepdims=True)
+    t8 = np.absolute(t7)
+    t9 = np.logical_and(t8 >= 2.2250738585072014e-308, t8 < np.inf)
+    t10 = np.sign(t6)
+    t11 = np.log(np.absolute(t6))
+    t12 = np.prod(t10, -1, keepdims=True) * t10 * np.exp(rt.row_sum(t11) - t11)
+    t13 = np.logical_and(t4 > 1.0, np.isnan(np.where(t9, t7 / t6, t12)))
+    t14 = np.where(t1, real(1.0), 0.0)
+    t15 = np.logical_not(t5)
+    t16 = np.logical_and(t15, np.logical_not(t13))
+    t17 = np.logical_or(t5, t16)
+    t18 = np.logical_and(t17, t9)
+    t19 = np.logical_and(t17, np.logical_not(t9))
+    t20 = np.any(t19, -1, keepdims=True)
+    t21 = np.logical_or(t19, t20)
+    t22 = np.any(t18, -1, keepdims=True)
+    t23 = np.logical_and(np.logical_or(np.logical_or(t21, t18), t22), np.logical_not(t2))
+    t24 = np.where(t2, 1.0, np.where(t1, np.sign(np.where(np.logical_and(t23, t1), x, 1.0)), np.where(t23, x, 1.0)))
+    t25 = np.where(t21, t24, 1.0)
+    t26 = np.sign(t25)
+    t27 = np.log(np.absolute(t25))
+    t28 = np.exp(np.where(t19, rt.row_sum(np.where(t20, t27, 1.0)), 1.0) - np.where(t19, t27, 1.0))
+    t29 = np.where(t19, np.prod(np.where(t20, t26, 1.0), -1, keepdims=True), 1.0) * np.where(t19, t26, 1.0) * t28
+    t30 = np.where(t9, np.where(t18, np.prod(np.where(t22, t24, 1.0), -1, keepdims=True), 1.0) / np.where(t18, t24, 1.0), t29)
+    t31 = np.where(np.any(t15, -1, keepdims=True), x, 1.0)
+    t32 = np.where(t13, 0.0, np.minimum(np.maximum(np.where(t16, t30, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308)) * np.where(t15, np.cumprod(np.concatenate([np.ones_like(t31[..., :1]), np.where(t31[..., :-1] == 0, t31[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t31[..., :1]), np.where(t31[..., :0:-1] == 0, t31[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
+    t33 = np.where(t5, t30, t32) * np.where(np.logical_and(t4 < 2.0, rt.row_sum(t14) > t14), real(np.inf), 1.0)
+    return (t0, t33)
+
+
+kernel__row_prod_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_prod_slopes,
+        native=_native["k_row_prod_slopes_7296b19f6c"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy1__row_prod_slopes,
+        native=_native["k_row_prod_slopes_9b864bf3b8"],
+    ),
+)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__scatter_add(x, indices, shape):
@@ -1080,6 +1311,114 @@ def numpy__sin(x):
 
 
 kernel__sin = rt.NumpyBody(numpy__sin)
+
+
+# numpy/ufuncs.yaml
+def numpy0__sinc(real: Any, x: Any) -> Any:
+    t0 = 3.141592653589793 * x
+    t1 = t0 * t0
+    t2 = t1 / 72.0 * (1.0 - t1 / 110.0 * (1.0 - t1 / 156.0))
+    t3 = t1 / 20.0 * (1.0 - t1 / 42.0 * (1.0 - t2))
+    return (np.where(np.absolute(x) < 0.1, 1.0 - t1 / 6.0 * (1.0 - t3), np.sin(t0) / t0),)
+
+
+kernel__sinc = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__sinc,
+        native=_native["k_sinc_6956bff6db"],
+    ),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__sinc, native=_native["k_sinc_e90352b176"]),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__sinc_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    t0 = real(0) if slope0 is None else slope0
+    t1 = np.logical_and(t0 == 0.0, np.signbit(t0))
+    t2 = np.logical_not(t1)
+    return (np.where(t1, 0.0, np.where(t2, y_cotangent, 1.0) * np.where(t2, t0, 1.0)),)
+
+
+kernel__sinc_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__sinc_backward,
+        native=_native["k_sinc_backward_a5270ecd71"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__sinc_backward,
+        native=_native["k_sinc_backward_3eaa4163b0"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__sinc_slopes(real: Any, x: Any) -> Any:
+    t0 = np.absolute(x) < 0.1
+    t1 = -real(1.0)
+    t2 = np.logical_not(t0)
+    t3 = np.where(t0, np.bool_(True), False)
+    t4 = np.logical_or(np.logical_or(np.where(t2, np.bool_(True), False), t3), t3)
+    t5 = np.logical_and(t4, t0)
+    t6 = np.logical_and(t4, t2)
+    t7 = np.logical_or(t6, t2)
+    t8 = np.logical_or(t5, t0)
+    t9 = np.logical_or(t5, t8)
+    t10 = np.logical_or(t5, t9)
+    t11 = np.logical_or(t5, t10)
+    t12 = np.logical_or(t5, t11)
+    t13 = np.logical_or(np.logical_or(np.logical_or(np.logical_or(t12, t11), t10), t9), t8)
+    t14 = 3.141592653589793 * np.where(np.logical_or(np.logical_or(np.logical_or(np.logical_or(t4, t7), t7), t13), t13), x, 1.0)
+    t15 = np.where(t13, t14, 1.0)
+    t16 = t15 * t15
+    t17 = np.where(t8, t16, 1.0) / 6.0
+    t18 = np.where(t9, t16, 1.0) / 20.0
+    t19 = np.where(t10, t16, 1.0) / 42.0
+    t20 = np.where(t11, t16, 1.0) / 72.0
+    t21 = np.where(t12, t16, 1.0)
+    t22 = t21 / 110.0
+    t23 = 1.0 - t21 / 156.0
+    t24 = 1.0 - np.where(t11, t22, 1.0) * np.where(t11, t23, 1.0)
+    t25 = 1.0 - np.where(t10, t20, 1.0) * np.where(t10, t24, 1.0)
+    t26 = 1.0 - np.where(t9, t19, 1.0) * np.where(t9, t25, 1.0)
+    t27 = 1.0 - np.where(t8, t18, 1.0) * np.where(t8, t26, 1.0)
+    t28 = np.where(t7, t14, 1.0)
+    t29 = np.sin(t28) / t28
+    t30 = np.where(t0, 1.0 - np.where(t0, t17, 1.0) * np.where(t0, t27, 1.0), t29)
+    t31 = np.where(t6, t14, 1.0)
+    t32 = np.where(t2, -np.where(t6, t29, 1.0), 0.0) / np.where(t2, np.where(t4, t14, 1.0), 1.0)
+    t33 = -(t1 * np.where(t5, t17, 1.0))
+    t34 = -(t33 * np.where(t5, t18, 1.0))
+    t35 = -(t34 * np.where(t5, t19, 1.0))
+    t36 = -(t35 * np.where(t5, t20, 1.0))
+    t37 = -(t36 * np.where(t5, t22, 1.0)) / 156.0 + t36 * np.where(t5, t23, 1.0) / 110.0
+    t38 = t37 + t35 * np.where(t5, t24, 1.0) / 72.0 + t34 * np.where(t5, t25, 1.0) / 42.0
+    t39 = t38 + t33 * np.where(t5, t26, 1.0) / 20.0 + t1 * np.where(t5, t27, 1.0) / 6.0
+    t40 = np.where(t0, t39 * np.where(t5, t14, 1.0), 0.0)
+    t41 = t32 + np.where(t2, 1.0 / t31 * np.cos(t31), 0.0) + t40
+    t42 = np.where(t4, (t41 + t40) * 3.141592653589793 + 0.0, -0.0)
+    return (t30, t42)
+
+
+kernel__sinc_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__sinc_slopes,
+        native=_native["k_sinc_slopes_55570da650"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__sinc_slopes,
+        native=_native["k_sinc_slopes_9ea8a09e7e"],
+    ),
+)
 
 
 # numpy/ufuncs.yaml

@@ -1397,6 +1397,130 @@ _rint = rt.OpInfo(
     ],
 )
 
+# numpy/reductions.yaml
+_row_max = rt.OpInfo(
+    "_row_max",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_row_max_backward = rt.OpInfo(
+    "_row_max.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_row_min = rt.OpInfo(
+    "_row_min",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_row_min_backward = rt.OpInfo(
+    "_row_min.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_row_prod = rt.OpInfo(
+    "_row_prod",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_row_prod_backward = rt.OpInfo(
+    "_row_prod.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("slope0", "tensor", dims=("...", "n"), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_row_prod_slopes = rt.OpInfo(
+    "_row_prod.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
 # numpy/layout.yaml
 _scatter_add = rt.OpInfo(
     "_scatter_add",
@@ -1442,6 +1566,60 @@ _sin = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_sinc = rt.OpInfo(
+    "_sinc",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_sinc_backward = rt.OpInfo(
+    "_sinc.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_sinc_slopes = rt.OpInfo(
+    "_sinc.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
     ],
 )
 

@@ -228,11 +228,41 @@ vmap__remainder = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__rint = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/reductions.yaml
+vmap__row_max = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__row_max_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__row_min = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__row_min_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__row_prod = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__row_prod_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__row_prod_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__sign = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sin = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__sinc = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__sinc_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__sinc_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sinh = rt.BroadcastVmap()  # the batch is one more loop dimension

@@ -36,7 +36,7 @@ _prod: &reduction
   imports: [shapes, slopes]
   numpy: y = np.multiply.reduce(x, axes, x.dtype, keepdims=keepdims)
   vmap: batching.prod
-  grad: x.grad = slopes.kept(y.grad, axes, keepdims) * slopes.other_factors(slopes.wide(x), axes)
+  grad: x.grad = slopes.through_rows(ops._row_prod, x, y.grad, axes)
   examples:
     - x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False
     - x=tensor[2, 3], axes=(-1,), keepdims=True
@@ -46,12 +46,29 @@ _max: &extreme
   requires: all(x.shape[axis] > 0 for axis in axes)
   numpy: y = np.maximum.reduce(x, axes, keepdims=keepdims)
   vmap: batching.max_
-  grad: x.grad = slopes.shares(x, y, y.grad, axes, keepdims)
+  grad: x.grad = slopes.through_rows(ops._row_max, x, y.grad, axes)
 
 _min:
   <<: *extreme
   numpy: y = np.minimum.reduce(x, axes, keepdims=keepdims)
   vmap: batching.min_
+  grad: x.grad = slopes.through_rows(ops._row_min, x, y.grad, axes)
+
+# The three above have NumPy's values, and the gradients of these formulas.
+_row_prod: &of_a_row
+  args:
+    x: tensor[..., n]
+  returns:
+    y: tensor[...]
+  formula: y = prod(x)
+
+_row_max:
+  <<: *of_a_row
+  formula: y = max(x)
+
+_row_min:
+  <<: *of_a_row
+  formula: y = min(x)
 
 _argmax: &position
   args:

@@ -1,15 +1,19 @@
 """A function has the same derivatives in a formula as in traced NumPy code, at awkward points."""
 
+import functools
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 import scipy.special
+import yaml
 
-from opgen import jvp, vjp
+from opgen import grad, jvp, vjp
 from opgen._core.numpy_ops import UFUNCS
 from opgen._numpy.registry import FUNCTIONS as TRACED
 from opgen_build.formula.ir.functions import FUNCTIONS, REDUCTIONS
+from support import ROOT
 
 POINTS = [0.0, -0.0, 1, -1, 2, -2, 3, 0.5, -0.5, 2.5, np.inf, -np.inf, np.nan, 1e-200, 1e200, -800]
 ELEMENTWISE = {
@@ -73,6 +77,68 @@ def test_a_formula_and_numpy_agree(formulas, name):
 @pytest.mark.parametrize("seed", [0.0, np.inf])
 def test_what_is_flat_stays_so_for_any_cotangent(formulas, name, seed):
     check(formulas, name, np.array([*itertools.product([0.0, -0.0, 1, -1], repeat=2)]), seed)
+
+
+@pytest.mark.parametrize("x", [[0.0, 0, 0, 2], [0.0, 3, 0, 2], [5.0, 3, 0, 2], [0.0, 0, 0, 0]])
+def test_every_derivative_of_a_product_is_exact_at_zeros(formulas, x):
+    x = np.array(x)
+    for f in np.prod, formulas.of_prod:
+        for order in range(4):
+            f = functools.partial(lambda x, f, index: grad(f)(x)[index], f=f, index=order)
+            assert f(x) == np.prod(x[order + 1 :])
+
+
+@pytest.mark.parametrize("dtype", ["float16", ml_dtypes.bfloat16, "float32"])
+@pytest.mark.parametrize("name", [*ELEMENTWISE, *ROWS])
+def test_narrow_floats_get_the_same_gradients(name, dtype):
+    count = 1 if name in ROWS else FUNCTIONS[name].arity
+    args = [np.array([0.75, 0.5, 1.5]) + index / 8 for index in range(count)]
+    f = ELEMENTWISE.get(name) or getattr(np, name)
+    gradient = grad(lambda *args: f(*args).astype(float).sum(), tuple(range(count)))
+    with np.errstate(all="ignore"):
+        found, expected = gradient(*(arg.astype(dtype) for arg in args)), gradient(*args)
+    assert [each.dtype for each in found] == [np.dtype(dtype)] * count
+    np.testing.assert_allclose(np.array(found, float), expected, 0.03, 0.01)
+
+
+def test_reductions_of_long_doubles_have_gradients():
+    x = np.array([2, 3, 3], np.longdouble)
+    np.testing.assert_array_equal(grad(np.max)(x), np.array([0, 0.5, 0.5], x.dtype), strict=True)
+    np.testing.assert_array_equal(grad(np.prod)(x), np.array([9, 6, 6], x.dtype), strict=True)
+
+
+def test_the_library_writes_no_gradient_of_a_ufunc():
+    specs = yaml.safe_load((ROOT / "op_specs/numpy/ufuncs.yaml").read_text())
+    assert [name for name, spec in specs.items() if "grad" in spec] == ["_ufunc"]
+
+
+def test_a_body_that_is_one_call_has_the_gradient_that_tracing_gives(builder):
+    bodies = {
+        "angle": ("a b", "y = np.arctan2(a, b)"),
+        "swapped": ("a b", "y = np.arctan2(b, a)"),
+        "twice": ("a b", "y = np.multiply(a, a)"),
+        "clashing": ("special a_grad", "y = np.power(special, a_grad)"),
+        "shadowing": ("t0 t1", "y = np.hypot(t0, t1)"),
+        "soft": ("a b", "y = np.logaddexp(a, b)"),
+        "bounded": ("a b c", "y = np.clip(a, b, c)"),
+    }
+    specs = {
+        name: {
+            "args": dict.fromkeys(names.split(), "tensor[...]"),
+            "returns": {"y": "tensor[...]"},
+            "dtype_formats": "floating",
+            "numpy": body,
+        }
+        for name, (names, body) in bodies.items()
+    }
+    ops = builder(yaml.safe_dump(specs, sort_keys=False), native=False)
+    for name, (names, body) in bodies.items():
+        plain = eval(f"lambda {', '.join(names.split())}: {body[4:]}")
+        args = [*np.array([[0.5, 2, 3], [1.5, 1, 2], [2, 4, 2.5]])[: len(names.split())]]
+        found = vjp(getattr(ops, name), *args)[1](np.ones(3))
+        for index, step in enumerate(1e-6 * np.eye(len(args))):
+            ends = [plain(*(np.array(args) + sign * step[:, None])) for sign in (1, -1)]
+            np.testing.assert_allclose(found[index], (ends[0] - ends[1]) / 2e-6, 1e-6, 1e-8)
 
 
 @pytest.mark.parametrize(("a", "b"), [(0, -1), (0, 0), (0, 2), (np.inf, -1), (0.5, np.inf)])

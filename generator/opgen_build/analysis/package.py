@@ -16,6 +16,7 @@ from .formula_kernels import FormulaGrad, FormulaVariant, compile_formula
 from .helpers import Helpers
 from .python_code import PythonCode, Scope, WrittenGrad
 from .structure import check_structure
+from .table_grad import table_grad
 from .workload import affordable
 
 
@@ -120,6 +121,8 @@ def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
     with report.attempt():
         if spec.grad and not spec.formula:
             fields["written_grad"] = python_code.written_grad(scope, spec.grad)
+        elif "numpy" in fields:
+            fields["written_grad"] = table_grad(spec, callees)
     fields["vmap"] = _vmap_kind(spec)
     if spec.vmap and fields["vmap"] == "written":
         module = replace(spec.vmap, value=spec.vmap.value.rpartition(".")[0])

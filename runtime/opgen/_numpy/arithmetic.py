@@ -178,13 +178,11 @@ FUNCTIONS[np.allclose] = lambda *args, **options: np.all(isclose(*args, **option
 
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
-    angle = np.pi * x
-    near_zero = abs(angle) < 0.25  # there the quotient's derivative cancels, and a series does not
-    far, square = where(near_zero, 1, angle), np.square(where(near_zero, angle, 0))
-    series = 1.0
-    for term in range(6, 0, -1):
-        series = 1 - square * series / (2 * term * (2 * term + 1))
-    return where(near_zero, series, np.sin(far) / far)
+    (dtype,) = loop_operands(np.multiply, (np.pi, x), None)[1]
+    if is_float(dtype):
+        return ops.sinc(cast(x, dtype))
+    angle = where(x == 0, 1e-20, np.pi * x)
+    return np.sin(angle) / angle
 
 
 @implements(np.real)

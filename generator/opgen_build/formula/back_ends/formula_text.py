@@ -10,6 +10,7 @@ from typing import assert_never
 
 from ...python_text import filled
 from ..ir import functions as fn
+from ..ir.expressions import evaluate
 from ..ir.functions import Function, Reduction
 from ..ir.graph import Graph, Level, Node, reachable, rewrite
 from ..ir.kinds import Kind
@@ -25,6 +26,8 @@ def readable(graph: Graph, roots: Sequence[Node], cotangents: Collection[str]) -
     def rebuild(node: Node, args: list[Node]) -> Node:
         if node.op in (Kind.RULE, Kind.NARROW):
             return args[0]
+        if isinstance(node.op, Function) and node.op.mixes_row:
+            return evaluate(graph, node.op.means["f"], a=args[0])
         if node.op is Kind.UNIFORM and args[0].op is Kind.GIVEN and args[0].value in cotangents:
             return graph.const(True, "bool")
         if node.op is Kind.WHERE and args[0].op is Kind.CONST:

@@ -15,7 +15,7 @@ from ..ir.kinds import Kind
 
 _INLINE_NODES = 6  # a larger subexpression gets a line of its own
 _CONDITION_NODES = 200
-_RESERVED = {
+RESERVED = {
     "np", "rt", "_ops", "real", "abs", "bool", "float", "int", "isinstance", "len",
     "ArithmeticError", "ValueError",
 }  # fmt: skip
@@ -34,6 +34,13 @@ def emit_numpy(program: Program, roots: Sequence[Node], names: Sequence[str]) ->
     return writer.function(roots, ("real", *writer.names.values()))
 
 
+def emit_assignment(program: Program, target: str, root: Node, names: Sequence[str]) -> list[str]:
+    """Statements that leave the value in `target`. No name may be one of RESERVED."""
+    writer = _Writer(program, [*names, target])
+    plain = rewrite([root], lambda node, args: _plain(program.graph, node, args))
+    return [*writer.statements(plain), f"{target} = {_text(writer.values[plain[0]])}"]
+
+
 def emit_scalars(
     program: Program, uniforms: Sequence[Node], names: Sequence[str]
 ) -> PythonFunction:
@@ -47,7 +54,7 @@ def emit_conditions(program: Program, names: Sequence[str]) -> list[tuple[str, s
     writer, size = _Writer(program, names), dict[Node, int]()
     for node in reachable(test for test, _ in program.checks):
         size[node] = 1 + sum(size[arg] for arg in node.args)
-        if size[node] > _CONDITION_NODES or not _RESERVED.isdisjoint(names):
+        if size[node] > _CONDITION_NODES or not RESERVED.isdisjoint(names):
             return None
         writer.values[node] = writer.spelled(node)
     return [(_text(writer.values[test]), text) for test, text in program.checks]
@@ -128,8 +135,8 @@ def _op_result(result: OpResult, value: ast.expr, called: ast.expr, *rest: ast.e
 class _Writer:
     def __init__(self, program: Program, names: Sequence[str], for_c: bool = False) -> None:
         self.program, self.for_c = program, for_c
-        self.taken = _RESERVED | set(names)
-        self.names = {name: self.fresh(name) if name in _RESERVED else name for name in names}
+        self.taken = RESERVED | set(names)
+        self.names = {name: self.fresh(name) if name in RESERVED else name for name in names}
         self.values: dict[Node, ast.expr] = {}
         self.lines: list[str] = []
 
@@ -140,12 +147,19 @@ class _Writer:
         return name
 
     def function(self, roots: Sequence[Node], parameters: tuple[str, ...]) -> PythonFunction:
+        lines = self.statements(roots)
+        results = _text(ast.Tuple([self.values[root] for root in roots]))
+        return PythonFunction(parameters, (*lines, f"return {results}"))
+
+    def statements(self, roots: Sequence[Node]) -> list[str]:
+        """Those that must run before the `values` of the roots can be read."""
         checks = self.program.checks
         wanted = [*(test for test, _ in checks), *roots]
         order = reachable(wanted)
         uses = Counter([*wanted, *(arg for node in order for arg in node.args)])
         uses.update(node.args[0] for node in order if node.op is Kind.RULE and node.args[1:])
         uses.update(node.args[1] for node in order if node.op is Kind.REFUSAL)
+        uses.update(n.args[0] for n in order if isinstance(n.op, Function) and n.op.mixes_row)
         attempted = {node.args[0] for node in order if node.op is Kind.ATTEMPT}
         size: dict[Node, int] = {}
         for node in order:
@@ -168,8 +182,7 @@ class _Writer:
                 if test is node:
                     condition = _text(self.values[node])
                     self.lines.append(f"rt.require(lambda: {condition}, {literal(text)})")
-        results = _text(ast.Tuple([self.values[root] for root in roots]))
-        return PythonFunction(parameters, (*self.lines, f"return {results}"))
+        return self.lines
 
     def assign(self, node: Node) -> None:
         name = self.fresh(f"t{len(self.lines)}")

@@ -41,6 +41,7 @@ class Function:
     raises: str = ""  # why the `python` form may
     libm: tuple[str, int] | None = None  # its name there, and the first glibc 2.x to vectorise it
     cost: int = 1
+    mixes_row: bool = False  # each element of the result depends on the operand's whole row
 
     def serves(self, kind: str) -> bool:
         return any(kind in kinds for kinds in (*self.c, *self.means))
@@ -102,7 +103,7 @@ _BAD_POWER = "a power is out of range, or is a division by zero"
 # With a negative power, a ** (b - 1) leaves the range long before the gradient does.
 _POWER_SLOPE = """(
     g * y * b / a if b < 0
-    else (0 if a == 0 else g * y * b / a) if b == 0
+    else (0 if isinf(1 / a) else g * y * b / a) if b == 0
     else g * b * a ** (b - 1)
 )"""
 # The derivative of the quotient cancels near 0, so a series takes over there.
@@ -112,6 +113,14 @@ _SINC = """(
     ))))
     if abs(a) < 0.1 else sin(pi * a) / (pi * a)
 )"""
+# NumPy multiplies the zeros before and after each element, so that tracing finds every derivative.
+_PRODUCTS_BEFORE = (
+    "np.cumprod(np.concatenate([np.ones_like(a[..., :1]), np.where({0} == 0, {0}, 1)], -1), -1)"
+)
+_OTHER_ZEROS = (
+    f"{_PRODUCTS_BEFORE.format('a[..., :-1]')} * {_PRODUCTS_BEFORE.format('a[..., :0:-1]')}"
+    "[..., ::-1]"
+)
 
 # fmt: off
 _ENTRIES = (
@@ -207,6 +216,10 @@ _ENTRIES = (
     Function("_log", 1, FLOAT, slopes=("_ratio(g, a)",)),
     Function("_ratio", 2, FLOAT, slopes=("_ratio(g, b)", "_ratio(-(g * y), b)"), linearity=SCALES),
 
+    # For the slope of `prod`: 0 where another element of the row is, and else 1.
+    _numpy("_other_zeros", 1, FLOAT, numpy=_OTHER_ZEROS, mixes_row=True,
+           means={"f": "0.0 if sum(h := 1.0 if a == 0 else 0.0) > h else 1.0"}),
+
     _comparison("less", "<"),
     _comparison("less_equal", "<="),
     _comparison("greater", ">"),
@@ -291,18 +304,15 @@ def _row_extreme(name: str) -> Reduction:
     )  # fmt: skip
 
 
-# The product of the other elements, without dividing by a zero or an infinity. `z` is always 0,
-# but it carries the slope of the one other zero, which second derivatives need. Logarithms
-# take over where the whole product is out of range, since that of the others may not be.
-_OTHERS = """(
-    0 if (k := sum(h := 1.0 if a == 0 else 0.0) - h) > 1
-    else g * where(
-        k == 0,
-        m := p / s if tiny <= abs(p := prod(s := 1 if a == 0 else sign(a) if isinf(a) else a)) < inf
-        else prod(sign(s)) * sign(s) * exp(sum(e := log(abs(s))) - e),
-        clip(m, -huge, huge) * (sum(z := a if a == 0 else 0) - z),
-    ) * (inf if sum(w := 1.0 if isinf(a) else 0.0) > w else 1)
-)"""
+# The product of the other elements, without dividing by a zero or an infinity. Logarithms take over
+# where the whole product is out of range, since that of the others may not be. Two other zeros
+# give 0 whatever else there is.
+_OTHERS = """g * where(
+    (k := sum(h := 1.0 if a == 0 else 0.0) - h) == 0,
+    m := p / s if tiny <= abs(p := prod(s := 1 if a == 0 else sign(a) if isinf(a) else a)) < inf
+    else prod(sign(s)) * sign(s) * exp(sum(e := log(abs(s))) - e),
+    (0 if k > 1 and isnan(m) else clip(m, -huge, huge)) * _other_zeros(a),
+) * (inf if k < 2 and sum(w := 1.0 if isinf(a) else 0.0) > w else 1)"""
 
 REDUCTIONS = {
     entry.name: entry

@@ -35,7 +35,8 @@ class Liveness:
             for position, operand in enumerate(node.args if node in self.nodes else ()):
                 if follows(node, position):
                     edge = self.both(self.nodes[node], self.taken(node, position))
-                    if edge.level == Level.ROW and position and mixes_row(graph, node):
+                    is_value = node.op is Kind.RULE and not position
+                    if edge.level == Level.ROW and not is_value and mixes_row(graph, node):
                         edge = builder.reduce(graph, "_any", edge)
                     self.edges[node, position] = edge
                     if edge.level == Level.ROW and operand.level == Level.EACH and operand.args:
@@ -69,7 +70,7 @@ class Liveness:
 
 def mixes_row(graph: Graph, node: Node) -> bool:
     rule = graph.rule_of(node)
-    return rule is not None and rule.mixes_row
+    return rule.mixes_row if rule else isinstance(node.op, fn.Function) and node.op.mixes_row
 
 
 def _opposite(a: Node, b: Node) -> bool:

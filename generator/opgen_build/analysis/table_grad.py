@@ -1,0 +1,128 @@
+"""The gradient of a `numpy` body that is one call, such as `y = np.sin(x)`.
+
+Tracing turns every NumPy function into an op of this form, so tracing must end here. The gradient
+comes from the slopes in the table of formula functions, and is written as NumPy code.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..formula.back_ends.numpy_code import RESERVED, emit_assignment
+from ..formula.derivatives.pullback import Seed, pull_back
+from ..formula.ir import builder
+from ..formula.ir.expressions import evaluate
+from ..formula.ir.functions import FUNCTIONS, Function
+from ..formula.ir.graph import Graph, Node, Program, kind_of, reachable, rewrite
+from ..formula.ir.kinds import Kind
+from ..formula.ir.liveness import guard_branches
+from ..python_text import global_names, indented
+from ..spec import code
+from ..spec.document import Text
+from ..spec.model import OpSpec
+from .python_code import PythonCode, WrittenGrad
+
+_FLAGS = "special", "first"  # locals of the written code
+
+
+def table_grad(op: OpSpec, ops: Mapping[str, OpSpec | None]) -> WrittenGrad | None:
+    """None for any other op, whose body is traced."""
+    function = _sole_call(op, op.numpy, "np.") if not op.is_native else None
+    if function is None or function.float_macro:
+        return None
+    result = op.returns[0].name
+    names = [*op.parameters, result, *(f"{name}_grad" for name in (*op.parameters, result))]
+    if len(set(names)) < len(names) or not RESERVED.union(_FLAGS).isdisjoint(names):
+        return None
+    graph = Graph("float64")  # or any float, since the code's constants are Python numbers
+    inputs = {name: graph.input(name, graph.real, False) for name in op.parameters}
+    value = evaluate(graph, f"{function.name}({', '.join(inputs)})", **inputs)
+    if value.type_kind != "f":
+        return None
+    seed = Seed(value, graph.input(names[-1], graph.real, False), graph.const(True, "bool"))
+    called = set()
+
+    def in_numpy(node: Node, args: list[Node]) -> Node:
+        if node is value and node.args:
+            return graph.input(result, graph.real, False)
+        is_missing = isinstance(node.op, Function) and node.op.numpy.startswith("rt.")
+        if is_missing and (name := _op_for(node.function, op, ops)):
+            called.add(name)
+            return graph.node(replace(node.function, numpy=f"ops.{name}(a)"), args, node.type)
+        return graph.with_args(node, args)
+
+    found = [
+        node or graph.const(0, graph.real) for node in pull_back(graph, [seed], [*inputs.values()])
+    ]
+    gradients, blocks = {name: f"{name}_grad" for name in inputs}, []
+    for name, gradient in zip(inputs, rewrite(found, in_numpy), strict=True):
+        block = _assignment(Program(graph, inputs, {}), gradients[name], gradient, seed, names)
+        blocks.append(f'if "{name}" in _wanted:\n{indented(block)}' if len(inputs) > 1 else block)
+    text = "\n".join(blocks)
+    if not global_names(text).isdisjoint({"rt", "real"}):
+        return None  # tracing finds a rule that is quicker, or that knows the dtype
+    unset = tuple(gradients.values()) if len(inputs) > 1 else ()
+    return WrittenGrad(PythonCode(text, (), frozenset(called)), (names[-1],), gradients, unset)
+
+
+def _sole_call(op: OpSpec, body: Text | None, prefix: str) -> Function | None:
+    """The function, if the op only applies it to floats of one dtype, element by element."""
+    entries = (*op.args, *op.returns)
+    dtypes = [{*each.inputs, *each.outputs} for each in op.rows]
+    is_plain = (
+        len(op.returns) == 1
+        and op.differentiable
+        and not (op.grad or op.requires or op.in_place or op.labels)
+        and all(e.type.loops and not (e.type.core or e.type.container) for e in entries)
+        and not any(arg.optional for arg in op.args)
+        and dtypes
+        and all(len(each) == 1 and kind_of(min(each)) == "f" for each in dtypes)
+    )
+    match code.parse_statements(body).body if body and is_plain else None:
+        case [ast.Assign([ast.Name(target)], ast.Call(callee, args, []))]:
+            name = ast.unparse(callee)
+            function = FUNCTIONS.get(name.removeprefix(prefix)) if name.startswith(prefix) else None
+            fits = target == op.returns[0].name and tuple(map(ast.unparse, args)) == op.parameters
+            return function if function and fits and function.arity == len(args) else None
+    return None
+
+
+def _op_for(function: Function, caller: OpSpec, ops: Mapping[str, OpSpec | None]) -> str:
+    """An op of the package whose formula is this function, which NumPy lacks."""
+    needed = {each.inputs[0] for each in caller.rows}
+    fitting = (op for op in ops.values() if op and _sole_call(op, op.formula, "") is function)
+    return next((op.name for op in fitting if needed <= {each.inputs[0] for each in op.rows}), "")
+
+
+def _assignment(program: Program, target: str, gradient: Node, seed: Seed, names: list[str]) -> str:
+    """A slope may treat some points apart, as that of `hypot` does the origin.
+
+    NumPy computes every branch everywhere, so one that is known to hold everywhere runs alone.
+    """
+
+    def text(name: str, node: Node) -> str:
+        return "\n".join(emit_assignment(program, name, node, names))
+
+    graph = program.graph
+    if gradient.op is Kind.CONST:
+        return f"{target} = {gradient.value}"
+    floats = reachable([gradient], lambda node: node.type_kind != "f")
+    if all(node.op is not Kind.INPUT or node is seed.cotangent for node in floats):
+        return text(target, gradient)  # it only picks among cotangents, so no branch can harm
+    everywhere = text(target, guard_branches(graph, [gradient])[0])
+    special, usual = graph.const(False, "bool"), gradient
+    while usual.op is Kind.WHERE:
+        special, usual = builder.apply(graph, "logical_or", special, usual.args[0]), usual.args[2]
+    if usual is gradient:
+        return everywhere
+    cases = [("special", special, "not special.any()", usual)]
+    if gradient.args[1].op is not Kind.CONST:
+        cases.append(("first", gradient.args[0], "first.all()", gradient.args[1]))
+    flags = "".join(f"{text(flag, condition)}\n" for flag, condition, _, _ in cases)
+    branches = "\nelif ".join(
+        f"isinstance({flag}, np.ndarray | np.generic) and {test}:\n{indented(text(target, value))}"
+        for flag, _, test, value in cases
+    )
+    return f"{flags}if {branches}\nelse:\n{indented(everywhere)}"

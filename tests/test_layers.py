@@ -19,7 +19,7 @@ LAYERS = {
         {"analysis"},
         {"render"},
         {"native"},
-        {"config", "fingerprint", "manifest", "output", "receipt", "build"},
+        {"config", "fingerprint", "manifest", "output", "last_build", "build"},
         {"console", "loading", "project", "tools", "cli", "__main__"},
     ],
     "opgen_build.formula": [

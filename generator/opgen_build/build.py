@@ -11,13 +11,13 @@ from pathlib import Path
 from .analysis.package import analyse
 from .config import Config
 from .diagnostics import AlreadyReportedError, Report
+from .last_build import LastBuild
 from .manifest import with_manifest
 from .native.cache import Cache
 from .native.extension import ExtensionBuilder, Progress
 from .native.toolchain import EXTENSION_SUFFIX
 from .native.translate import translate
 from .output import Destination
-from .receipt import Receipt
 from .render.python_files import render_package
 from .render.views import PackageView
 from .spec.library import read_library
@@ -65,23 +65,23 @@ def built(
 ) -> Iterator[Outcome]:
     """Builds the package, which no other build changes until the block ends."""
     destination = Destination(config.output, config.package)
-    receipt, package = None, None
+    last, package = None, None
     if not destination.work.exists():  # the lock would make it, and faults should leave nothing
-        receipt = Receipt(config, destination)
+        last = LastBuild(config, destination)
         package = _read(config, report, compiles_later=config.native)
     with destination.locked(on_wait):
         # The last build to end must have read the newest specs.
-        if receipt is None or receipt.is_outdated:
-            receipt, package = Receipt(config, destination), None
-        if (ops := receipt.redeem(report)) is not None:
+        if last is None or last.is_outdated:
+            last, package = LastBuild(config, destination), None
+        if (ops := last.replay(report)) is not None:
             yield Outcome(ops, [])
         else:
             package = package or _read(config, report, compiles_later=config.native)
-            yield _write(package, receipt, report, progress)
+            yield _write(package, last, report, progress)
 
 
-def _write(package: PackageView, receipt: Receipt, report: Report, progress: Progress) -> Outcome:
-    config, destination = receipt.config, receipt.destination
+def _write(package: PackageView, last: LastBuild, report: Report, progress: Progress) -> Outcome:
+    config, destination = last.config, last.destination
     for view in package.ops:
         if view.spec.cython and not view.spec.numpy and not config.native:
             message = (
@@ -92,7 +92,7 @@ def _write(package: PackageView, receipt: Receipt, report: Report, progress: Pro
     ops = len(package.written)
     if not package.has_binary:
         changed = destination.replace(files)
-        receipt.issue(files, None, ops, report)
+        last.record(files, None, ops, report)
         return Outcome(ops, changed)
     cache = Cache(destination.objects)
     builder = ExtensionBuilder(package, config.c, cache)
@@ -100,5 +100,5 @@ def _write(package: PackageView, receipt: Receipt, report: Report, progress: Pro
     changed = destination.replace(files)
     cache.prune()
     if not builder.reads_other_files:
-        receipt.issue(files, builder.toolchain, ops, report)
+        last.record(files, builder.toolchain, ops, report)
     return Outcome(ops, changed, len(builder.compiled))

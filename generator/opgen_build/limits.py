@@ -6,11 +6,11 @@ NESTING = 32
 FILE_VALUES = 500_000
 ALIASED_VALUES = 200_000
 FILE_DTYPES = 200_000  # the cells of its ops' tables
-COMPILED_CHARACTERS = 1_000_000  # with calls written out, and once for each dtype row
+COMPILED_CHARACTERS = 1_000_000  # with calls written out, and once for each dtype format
 
 # Of an op.
 ENTRIES = 256  # of arguments, of returns, and of scratch arrays
-DTYPE_ROWS = 4096
+DTYPE_ROWS = 4096  # the dtype formats of one op
 CORE_DIMENSIONS = 8
 NAME_CHARACTERS = 100
 TYPE_CHARACTERS = 1000

@@ -9,7 +9,9 @@ cdef class Pieces:
 
     cdef object place, shape
     cdef list parts, keys
-    cdef Py_ssize_t room  # elements until placing them costs no more than they did
+    # How many more elements may be collected. Once the parts are as large as the whole array,
+    # building that array costs no more than computing them did.
+    cdef Py_ssize_t room
 
     def __init__(self, place, model, key, part):
         self.place, self.shape, self.parts, self.keys = place, model.shape, [part], [key]

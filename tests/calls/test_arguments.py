@@ -1,4 +1,4 @@
-"""Attributes, the choice of a dtype row, and arguments and returns that are not one tensor."""
+"""Attributes, the choice of a dtype format, and arguments and returns that are not one tensor."""
 
 import enum
 

@@ -82,11 +82,11 @@ def abi():
     }
 
 
-def dtype_rows(info):
+def dtype_formats(info):
     """Without the attributes' columns, so that an op may gain one."""
     entries, rows = (*info.args, *info.returns), []
-    for row in info.dtype_formats:
-        columns = [dtype for dtype, e in zip(row, entries, strict=True) if "tensor" in e.type]
+    for each in info.dtype_formats:
+        columns = [dtype for dtype, e in zip(each, entries, strict=True) if "tensor" in e.type]
         rows.append(columns[0] if len(set(columns)) == 1 else " ".join(columns))
     return rows
 
@@ -99,7 +99,11 @@ def library():
         else:
             info = value._find_op().info
             returns = ", ".join(entry.type for entry in info.returns)
-            found[name] = {"call": signature(value), "returns": returns, "rows": dtype_rows(info)}
+            found[name] = {
+                "call": signature(value),
+                "returns": returns,
+                "rows": dtype_formats(info),
+            }
     return found
 
 

@@ -13,7 +13,7 @@ import torch
 import opgen
 import opgen_ops
 from opgen._core.labels import has_effects
-from opgen._verify.cases import dtype_rows, example_templates
+from opgen._verify.cases import argument_dtypes, example_templates
 from opgen._verify.report import Report
 from opgen._verify.runner import _Run, subjects_of
 
@@ -63,7 +63,9 @@ def problems(name):
     """The op's call as a function of its tensors, with two maps' axes and their arguments."""
     run = _Run(SUBJECTS[name], Report(name))
     info, rng = run.info, run.rng
-    row = max(dtype_rows(info), key=lambda r: sum(d.itemsize for d in r if d and d.kind == "f"))
+    row = max(
+        argument_dtypes(info), key=lambda r: sum(d.itemsize for d in r if d and d.kind == "f")
+    )
     cases = [run.example(each, row) for each in example_templates(info)]
     cases = cases or [run.guess(row, style, style) for style in (0, 1)]
     for case, _ in itertools.islice(itertools.cycle(cases), ROUNDS):

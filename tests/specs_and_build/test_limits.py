@@ -14,7 +14,7 @@ DEEP = "the expression is nested too deeply"
 TOO_MUCH_CODE = "the file has more than 1,000,000 characters of code to compile"
 WIDE_TABLE = {
     "args": "a: tensor; b: tensor; c: tensor",
-    "dtype_formats": "any, real, numeric -> bool",  # 2,520 rows
+    "dtype_formats": "any, real, numeric -> bool",  # 2,520 formats
 }
 LONG_BODY = "|\n" + "y = x  # a line that is forty characters\n" * 2000
 
@@ -93,15 +93,15 @@ LIMITS = {
     "name": (op(args=f"? »{'k' * 10**6}; : int"), "cannot name an argument"),
     "type": (op(args=f"x: »tensor{' ' * 1000}[n]"), "the type is longer than 1,000 characters"),
     "list": (op(imports="»" + "a," * 2001), "imports is longer than 4,000 characters"),
-    "row": (op(dtype_formats="»" + "real," * 1000), "the row is longer than 4,000 characters"),
+    "row": (op(dtype_formats="»" + "real," * 1000), "the format is longer than 4,000 characters"),
     "rows": (
         op(args="a: tensor; b: tensor; c: tensor; d: tensor",
            dtype_formats="»any, real, numeric, integer -> bool"),
-        "the dtype table has more than 4,096 rows"),
+        "the dtype table has more than 4,096 formats"),
     "repeated_rows": (
         op(args=WIDE_TABLE["args"], dtype_formats="".join(
             f"- {'»' * (i == 1)}{WIDE_TABLE['dtype_formats']}\n" for i in range(1000)
-        )), "the dtype table has more than 4,096 rows"),
+        )), "the dtype table has more than 4,096 formats"),
     "tables": (
         numbered(1000, lambda name, i: op(name, **WIDE_TABLE), 19),
         "the file's dtype tables have more than 200,000 cells"),

@@ -15,7 +15,7 @@ from specs_and_build.project import SPEC, contents, edit_unnoticed, import_packa
 
 DOUBLE = op(formula="y = 2 * x", dtype_formats="float64")
 HELPED = op(imports="rules", numpy="y = x * rules.FACTOR")
-RECEIPT = "generated/.opgen-cache/myops/receipt.json"
+LAST_BUILD = "generated/.opgen-cache/myops/last_build.json"
 
 
 @pytest.fixture
@@ -139,19 +139,19 @@ def test_an_edited_generator(project, path, old, new):
 def test_another_version_of_a_tool(project, tool):
     project.write(SPEC, DOUBLE)
     build_in_new_process()
-    before = (project.root / RECEIPT).read_text()
+    before = (project.root / LAST_BUILD).read_text()
     if tool == "Python":
         project.write("tools/sitecustomize.py", "import sys; sys.version += ' '")
     else:
         project.write(f"tools/{tool}-99.dist-info/METADATA", f"Name: {tool}\nVersion: 99\n")
     build_in_new_process(project.root / "tools")
-    assert (project.root / RECEIPT).read_text() != before
+    assert (project.root / LAST_BUILD).read_text() != before
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"has_binary": 0, "seal": 1, "summary": 2}'])
-def test_a_damaged_receipt(project, readings, text):
+def test_a_damaged_record(project, readings, text):
     project.load(DOUBLE)
-    project.write(RECEIPT, text)
+    project.write(LAST_BUILD, text)
     assert "up to date" in project.build("--no-native") and len(readings) == 2
 
 

@@ -20,7 +20,7 @@ from ..python_text import expression
 from ..spec import code
 from ..spec.document import Text
 from ..spec.dtypes import COMPLEX, DTYPES, GROUPS
-from ..spec.model import Argument, DtypeRow, OpSpec
+from ..spec.model import Argument, DtypeFormat, OpSpec
 from ..spec.names import CYTHON_BODY_NAMES, CYTHON_PREFIX, check_name, check_spelling
 
 _ATTRIBUTE_TYPES = {"int": "int64", "float": "float64", "number": "float64", "bool": "bool"}
@@ -49,7 +49,7 @@ class CythonFunction:
 @dataclass(frozen=True)
 class CythonVariant:
     function: CythonFunction
-    rows: tuple[int, ...]
+    formats: tuple[int, ...]
     whole: tuple[str, ...]
 
     @property
@@ -125,50 +125,53 @@ def prepare_cython(op: OpSpec, text: Text) -> CythonKernel:
             value = f"0 if {arg.name} is None else {arg.name}" if arg.optional else arg.name
             scalars[value] = Parameter(arg.name, dtype, "scalar")
 
-    rows: dict[tuple[tuple[Parameter, ...], tuple[str, ...]], list[int]] = {}
-    for index, row in enumerate(op.rows):
-        for whole in _whole_choices(op, row):
-            rows.setdefault((_slots(op, row, sequences, whole), whole), []).append(index)
+    formats: dict[tuple[tuple[Parameter, ...], tuple[str, ...]], list[int]] = {}
+    for index, dtype_format in enumerate(op.formats):
+        for whole in _whole_choices(op, dtype_format):
+            slots = _slots(op, dtype_format, sequences, whole)
+            formats.setdefault((slots, whole), []).append(index)
     variants = [
         CythonVariant(_function(op, syntax, slots, scalars, whole), tuple(found), whole)
-        for (slots, whole), found in rows.items()
+        for (slots, whole), found in formats.items()
     ]
     variants.sort(key=lambda variant: -len(variant.whole))  # a call takes the first that fits
     return CythonKernel(tuple(variants), tuple(scalars), tuple(sequences))
 
 
-def _has_complex(row: DtypeRow) -> bool:
-    return any(dtype in COMPLEX for dtype in row.inputs)
+def _has_complex(dtype_format: DtypeFormat) -> bool:
+    return any(dtype in COMPLEX for dtype in dtype_format.inputs)
 
 
-def _whole_choices(op: OpSpec, row: DtypeRow) -> list[tuple[str, ...]]:
+def _whole_choices(op: OpSpec, dtype_format: DtypeFormat) -> list[tuple[str, ...]]:
     """The sets of attributes that a variant takes as integers, which a double would round."""
-    type_ids = [] if _has_complex(row) else sorted(set(row.outputs) - set(DTYPES))
+    type_ids = [] if _has_complex(dtype_format) else sorted(set(dtype_format.outputs) - set(DTYPES))
     groups: list[tuple[str, ...]] = [(name,) for name in type_ids]
     numbers = tuple(arg.name for arg in op.attributes if str(arg.type) == "number")
-    if numbers and any(dtype in GROUPS["integer"] for dtype in row.inputs + row.outputs):
+    if numbers and any(dtype in GROUPS["integer"] for dtype in dtype_format.dtypes):
         groups.append(numbers)
     picks = itertools.product(*(((), group) for group in groups))
     return [tuple(itertools.chain(*pick)) for pick in picks]
 
 
 def _slots(
-    op: OpSpec, row: DtypeRow, sequences: list[Parameter], whole: tuple[str, ...]
+    op: OpSpec, dtype_format: DtypeFormat, sequences: list[Parameter], whole: tuple[str, ...]
 ) -> tuple[Parameter, ...]:
     """In the engine's order: inputs, outputs, work arrays."""
 
     def returned(dtype: str) -> str:
         if dtype in DTYPES:
             return compute_type(dtype)
-        return "complex128" if _has_complex(row) else "int64" if dtype in whole else "float64"
+        return (
+            "complex128" if _has_complex(dtype_format) else "int64" if dtype in whole else "float64"
+        )
 
     tensors = [
         Parameter(a.name, compute_type(d), "updated" if a.written else "input", len(a.type.core))
-        for a, d in zip(op.tensors, row.inputs, strict=True)
+        for a, d in zip(op.tensors, dtype_format.inputs, strict=True)
     ]
     outputs = [
         Parameter(r.name, returned(d), "output", len(r.type.core))
-        for r, d in zip(op.returns, row.outputs, strict=True)
+        for r, d in zip(op.returns, dtype_format.outputs, strict=True)
         if not r.inplace
     ]
     first = (tensors + outputs)[0].type

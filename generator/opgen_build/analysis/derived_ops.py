@@ -9,7 +9,7 @@ from ..formula.front_end.lower import real_type
 from ..formula.ir.graph import kind_of
 from ..spec.document import Text
 from ..spec.dtypes import DTYPES
-from ..spec.model import LOOP, Argument, Default, DtypeRow, Export, OpSpec, Return, ValueType
+from ..spec.model import LOOP, Argument, Default, DtypeFormat, Export, OpSpec, Return, ValueType
 
 
 def _unused_name(op: OpSpec, name: str) -> str:
@@ -41,17 +41,17 @@ def is_backward(op: OpSpec) -> bool:
     return op.name.endswith(".backward")
 
 
-def can_save(op: OpSpec, index: int, rows: Sequence[int]) -> bool:
-    """True if the return is a float in each of these rows, so that one column can take it."""
-    dtypes = (op.rows[row].outputs[index] for row in rows)
+def can_save(op: OpSpec, index: int, formats: Sequence[int]) -> bool:
+    """True if the return is a float in each of these formats, so that one column can take it."""
+    dtypes = (op.formats[each].outputs[index] for each in formats)
     return all(dtype in DTYPES and kind_of(dtype) == "f" for dtype in dtypes)
 
 
-def can_store_slopes(op: OpSpec, row: DtypeRow) -> bool:
+def can_store_slopes(op: OpSpec, dtype_format: DtypeFormat) -> bool:
     """The tensors alone must decide the shapes and dtypes of the returns."""
     sized = any(arg.type.core and not arg.optional for arg in op.tensors)
     has_rows = any(entry.type.core for entry in (*op.tensors, *op.returns))
-    return sized == has_rows and all(dtype in DTYPES for dtype in row.outputs)
+    return sized == has_rows and all(dtype in DTYPES for dtype in dtype_format.outputs)
 
 
 def _tensor(op: OpSpec, is_row: bool) -> ValueType:
@@ -65,8 +65,8 @@ def _derived(
     suffix: str,
     extra: Sequence[Argument],
     returns: Mapping[str, bool],
-    rows: Sequence[int],
-    columns: Callable[[DtypeRow, str], tuple[tuple[str, ...], tuple[str, ...]]],
+    formats: Sequence[int],
+    columns: Callable[[DtypeFormat, str], tuple[tuple[str, ...], tuple[str, ...]]],
 ) -> OpSpec:
     """It takes the op's arguments and the `extra` ones, and `columns` gives the new dtypes."""
     args = [
@@ -74,9 +74,9 @@ def _derived(
         for arg in op.args
     ]
     table = []
-    for row in (op.rows[index] for index in rows):
-        inputs, outputs = columns(row, real_type(row, op))
-        table.append(DtypeRow(row.inputs + inputs, outputs, row.location))
+    for dtype_format in (op.formats[index] for index in formats):
+        inputs, outputs = columns(dtype_format, real_type(dtype_format, op))
+        table.append(DtypeFormat(dtype_format.inputs + inputs, outputs, dtype_format.location))
     hidden = Export("", op.location, public=False)
     return OpSpec(
         f"{op.name}.{suffix}",
@@ -85,16 +85,21 @@ def _derived(
         hidden,
         (*args, *extra),
         tuple(Return(name, op.location, _tensor(op, is_row)) for name, is_row in returns.items()),
-        rows=tuple(table),
+        formats=tuple(table),
         formula=op.formula,
     )
 
 
-def slopes_spec(op: OpSpec, slopes: Mapping[str, bool], rows: Sequence[int]) -> OpSpec:
+def slopes_spec(op: OpSpec, slopes: Mapping[str, bool], formats: Sequence[int]) -> OpSpec:
     """It gives the op's returns and then the `slopes`, which say whether each is a row."""
     returns = {**{ret.name: bool(ret.type.core) for ret in op.returns}, **slopes}
     return _derived(
-        op, "slopes", (), returns, rows, lambda row, real: ((), row.outputs + (real,) * len(slopes))
+        op,
+        "slopes",
+        (),
+        returns,
+        formats,
+        lambda dtype_format, real: ((), dtype_format.outputs + (real,) * len(slopes)),
     )
 
 
@@ -103,7 +108,7 @@ def backward_spec(
     wrt: Sequence[str],
     saved: Sequence[str],
     slopes: Mapping[str, bool],
-    rows: Sequence[int],
+    formats: Sequence[int],
 ) -> OpSpec:
     """It also takes the op's `saved` returns, its `slopes`, and each return's cotangent.
 
@@ -114,13 +119,17 @@ def backward_spec(
         default = Default(None, op.location) if optional else None
         return Argument(name, op.location, _tensor(op, bool(is_row)), default)
 
-    def columns(row: DtypeRow, real: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def columns(dtype_format: DtypeFormat, real: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
         def as_float(dtype: str) -> str:
             return dtype if dtype in DTYPES and kind_of(dtype) == "f" else real
 
-        kept = (d for d, ret in zip(row.outputs, op.returns, strict=True) if ret.name in saved)
-        wanted = (d for d, arg in zip(row.inputs, op.tensors, strict=True) if arg.name in wrt)
-        inputs = (*kept, *[real] * len(slopes), *map(as_float, row.outputs))
+        kept = (
+            d for d, ret in zip(dtype_format.outputs, op.returns, strict=True) if ret.name in saved
+        )
+        wanted = (
+            d for d, arg in zip(dtype_format.inputs, op.tensors, strict=True) if arg.name in wrt
+        )
+        inputs = (*kept, *[real] * len(slopes), *map(as_float, dtype_format.outputs))
         return inputs, tuple(map(as_float, wanted))
 
     several = len(op.returns) > 1
@@ -128,4 +137,4 @@ def backward_spec(
     extra += [argument(name, is_row, optional=True) for name, is_row in slopes.items()]
     extra += [argument(cotangent_name(op, r.name), r.type.core, several) for r in op.returns]
     returns = {f"{arg.name}.grad": bool(arg.type.core) for arg in op.tensors if arg.name in wrt}
-    return _derived(op, "backward", extra, returns, rows, columns)
+    return _derived(op, "backward", extra, returns, formats, columns)

@@ -17,7 +17,7 @@ from ..formula.ir.graph import Graph, Level, Node, Program, kind_of, reachable, 
 from ..formula.ir.promotion import cast
 from ..formula.scheduling.stages import weight_of
 from ..spec.dtypes import DTYPES
-from ..spec.model import DtypeRow, OpSpec
+from ..spec.model import DtypeFormat, OpSpec
 from .derived_ops import can_store_slopes, cotangent_name, result_name, slope_prefix
 
 _STORING_COST = 16  # what slopes must save the backward pass, since they slow the forward one
@@ -68,18 +68,24 @@ def _result_input(graph: Graph, op: OpSpec, name: str, result: Node) -> Node:
 
 
 def _cheapest(
-    op: OpSpec, row: DtypeRow, program: Program, seeds: list[Seed], gradients: Mapping[str, Node]
+    op: OpSpec,
+    dtype_format: DtypeFormat,
+    program: Program,
+    seeds: list[Seed],
+    gradients: Mapping[str, Node],
 ) -> tuple[dict[str, Node], Slopes | None]:
     """What the forward pass should leave for the backward one: returns, or else slopes."""
     graph, roots, chosen = program.graph, list(gradients.values()), {}
     inputs = {name: node for name, node in program.inputs.items() if node.type_kind == "f"}
-    can_store = len(gradients) == len(inputs) and can_store_slopes(op, row)
+    can_store = len(gradients) == len(inputs) and can_store_slopes(op, dtype_format)
     used = set(reachable(roots))
     if any(node.is_wide for node in used):
         cotangents = [seed.cotangent for seed in seeds]
         return {}, saved_sums(graph, gradients, cotangents, slope_prefix(op)) if can_store else None
     weight = weight_of(graph, roots)
-    floats = [(r.name, d) for r, d in zip(op.returns, row.outputs, strict=True) if _is_float(d)]
+    floats = [
+        (r.name, d) for r, d in zip(op.returns, dtype_format.outputs, strict=True) if _is_float(d)
+    ]
     for (name, dtype), seed in zip(floats[:_MOST_SAVED], seeds, strict=False):
         node = seed.result
         # A return of a narrower type has lost digits.
@@ -97,14 +103,14 @@ def _cheapest(
 
 
 def _written_gradients(
-    op: OpSpec, row: DtypeRow, lowered: Lowered, cotangents: Sequence[Node]
+    op: OpSpec, dtype_format: DtypeFormat, lowered: Lowered, cotangents: Sequence[Node]
 ) -> dict[str, Node]:
     program, context, graph = lowered.program, lowered.context, lowered.program.graph
     values = {
         name: node if _is_float(dtype) else stored(graph, node, dtype)
-        for (name, node), dtype in zip(program.outputs.items(), row.outputs, strict=True)
+        for (name, node), dtype in zip(program.outputs.items(), dtype_format.outputs, strict=True)
     }
-    results = with_written_grad(context, op, row, lowered.names, values)
+    results = with_written_grad(context, op, dtype_format, lowered.names, values)
     seen = dict(zip(results, cotangents, strict=True))
     gradients = {}
     for name, node in run_grad(context, op, {**lowered.names, **results}, seen).items():
@@ -116,32 +122,34 @@ def _written_gradients(
     return gradients
 
 
-def _seeds(row: DtypeRow, program: Program, cotangents: Sequence[Node]) -> list[Seed]:
+def _seeds(dtype_format: DtypeFormat, program: Program, cotangents: Sequence[Node]) -> list[Seed]:
     graph = program.graph
     results = with_shortcuts(graph, [*program.outputs.values()])
     return [
         Seed(result, cotangent, cast(graph, graph.is_given(cotangent), "bool"))
-        for result, cotangent, dtype in zip(results, cotangents, row.outputs, strict=True)
+        for result, cotangent, dtype in zip(results, cotangents, dtype_format.outputs, strict=True)
         if _is_float(dtype)
     ]
 
 
-def differentiate(op: OpSpec, row: DtypeRow, lowered: Lowered) -> Backward | None:
-    """None if the row has no floats to differentiate."""
+def differentiate(op: OpSpec, dtype_format: DtypeFormat, lowered: Lowered) -> Backward | None:
+    """None if the dtype format has no floats to differentiate."""
     program, graph = lowered.program, lowered.program.graph
     inputs = {name: node for name, node in program.inputs.items() if node.type_kind == "f"}
-    if not inputs or not any(map(_is_float, row.outputs)):
+    if not inputs or not any(map(_is_float, dtype_format.outputs)):
         return None
-    rows = {cotangent_name(op, ret.name): bool(ret.type.core) for ret in op.returns}
-    cotangents = {name: graph.input(name, graph.real, rows[name]) for name in rows}
+    is_row = {cotangent_name(op, ret.name): bool(ret.type.core) for ret in op.returns}
+    cotangents = {name: graph.input(name, graph.real, is_row[name]) for name in is_row}
     if len(cotangents) > 1:
         graph.optional.update(cotangents)
     if op.grad:
-        gradients = _written_gradients(op, row, lowered, [*cotangents.values()])
+        gradients = _written_gradients(op, dtype_format, lowered, [*cotangents.values()])
         return Backward(program, cotangents, gradients, {}, None) if gradients else None
-    seeds = _seeds(row, program, [*cotangents.values()])
+    seeds = _seeds(dtype_format, program, [*cotangents.values()])
     found = pull_back_in_range(graph, seeds, list(inputs.values()))
     gradients = {name: node for name, node in zip(inputs, found, strict=True) if node}
     if not gradients:
         return None
-    return Backward(program, cotangents, gradients, *_cheapest(op, row, program, seeds, gradients))
+    return Backward(
+        program, cotangents, gradients, *_cheapest(op, dtype_format, program, seeds, gradients)
+    )

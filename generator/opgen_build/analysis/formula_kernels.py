@@ -1,4 +1,4 @@
-"""Compiles an op's formula, and its derivatives, for every row of its dtype table."""
+"""Compiles an op's formula, and its derivatives, for each of its dtype formats."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..spec.model import OpSpec
 from .derived_ops import backward_spec, can_save, is_backward, slopes_spec, tangent_name
 from .formula_backward import Backward, differentiate
 
-# A dtype row, the attributes that are integers, and the backward pass for both.
+# The index of a dtype format, the attributes that are integers, and the backward pass for both.
 _Derived = tuple[int, tuple[str, ...], Backward]
 
 
@@ -30,7 +30,7 @@ class FormulaVariant:
     numpy: PythonFunction
     scalars: PythonFunction | None = None
     native: CKernel | None = None
-    rows: tuple[int, ...] = ()
+    formats: tuple[int, ...] = ()  # the indices of the dtype formats that it serves
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class FormulaGrad:
     wrt: tuple[str, ...]  # the arguments whose gradients the backward op returns
     saved: tuple[str, ...]  # the returns that it reads
     slopes: tuple[tuple[str, ...], ...]  # for each that it reads, the arguments that need it
-    tangents: tuple[FormulaVariant, ...]  # forward mode, which takes a tangent for each of `wrt`
-    nonlinear: tuple[str, ...]  # but for these
+    tangents: tuple[FormulaVariant, ...]  # forward mode, in the arguments of `wrt`
+    nonlinear: tuple[str, ...]  # those with no forward mode, as their `grad` is not linear
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,11 @@ class CompiledFormula:
 
 
 def _merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
-    """One variant for the rows that compile alike. The more particular come first."""
-    rows: dict[FormulaVariant, list[int]] = {}
+    """One variant for the dtype formats that compile alike. The more particular come first."""
+    formats: dict[FormulaVariant, list[int]] = {}
     for variant in variants:
-        rows.setdefault(replace(variant, rows=()), []).extend(variant.rows)
-    merged = (replace(variant, rows=tuple(found)) for variant, found in rows.items())
+        formats.setdefault(replace(variant, formats=()), []).extend(variant.formats)
+    merged = (replace(variant, formats=tuple(found)) for variant, found in formats.items())
     return tuple(sorted(merged, key=lambda variant: not variant.whole))
 
 
@@ -67,7 +67,7 @@ def _spelled_out(roots: Sequence[Node], forward: Program, follows_forward: bool)
 
 
 def _variant(
-    op: OpSpec, program: Program, forward: Program, row: int, whole: tuple[str, ...]
+    op: OpSpec, program: Program, forward: Program, index: int, whole: tuple[str, ...]
 ) -> FormulaVariant:
     names, roots = (
         op.parameters,
@@ -80,7 +80,7 @@ def _variant(
         emit_scalars(program, native.scalars, names) if native.scalars or program.checks else None
     )
     numpy = emit_numpy(program, traced, names)
-    return FormulaVariant(program.graph.real, whole, numpy, scalars, native, (row,))
+    return FormulaVariant(program.graph.real, whole, numpy, scalars, native, (index,))
 
 
 def compile_formula(
@@ -90,11 +90,11 @@ def compile_formula(
     numbers = tuple(arg.name for arg in op.attributes if arg.type.base == "number")
     forward, backward, needs_elements = [], [], ""
     requires: dict[tuple[str, str], None] = {}
-    for index, row in enumerate(op.rows):
-        has_integers = any(kind_of(dtype) in "iub" for dtype in row.inputs + row.outputs)
+    for index, dtype_format in enumerate(op.formats):
+        has_integers = any(kind_of(dtype) in "iub" for dtype in dtype_format.dtypes)
         for whole in ((), numbers) if numbers and has_integers else ((),):
             try:
-                lowered = lower(op, row, bool(whole), ops, report)
+                lowered = lower(op, dtype_format, bool(whole), ops, report)
                 program = lowered.program
                 if conditions := emit_conditions(program, op.parameters):
                     requires |= dict.fromkeys(conditions)
@@ -103,7 +103,7 @@ def compile_formula(
                 roots = list(program.outputs.values())
                 forward.append(_variant(op, program, program, index, whole))
                 if op.differentiable and not op.in_place:
-                    backward.append((index, whole, differentiate(op, row, lowered)))
+                    backward.append((index, whole, differentiate(op, dtype_format, lowered)))
             except FormulaError as error:
                 raise op.formula.fault(error.message, error.hint) from None
             for node in reachable(roots):
@@ -128,18 +128,19 @@ def _slope_needs(found: Backward) -> dict[str, tuple[bool, tuple[str, ...]]]:
 def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
     passes = [found for *_, found in derived]
     wrt = tuple(arg.name for arg in op.tensors if any(arg.name in p.gradients for p in passes))
-    rows = list(dict.fromkeys(index for index, _, _ in derived))
-    # The rows share one backward op, so they must agree on what it reads.
+    formats = list(dict.fromkeys(index for index, _, _ in derived))
+    # The formats share one backward op, so they must agree on what it reads.
     needs = _slope_needs(passes[0])
     if any(_slope_needs(p) != needs or len(p.gradients) < len(wrt) for p in passes):
         needs = {}
     saved = tuple(
         ret.name
         for index, ret in enumerate(op.returns)
-        if not needs and can_save(op, index, rows) and any(ret.name in p.results for p in passes)
+        if not needs and can_save(op, index, formats) and any(ret.name in p.results for p in passes)
     )
     slopes = {name: is_row for name, (is_row, _) in needs.items()}
-    backward, storing = backward_spec(op, wrt, saved, slopes, rows), slopes_spec(op, slopes, rows)
+    backward = backward_spec(op, wrt, saved, slopes, formats)
+    storing = slopes_spec(op, slopes, formats)
     variants: dict[str, list[FormulaVariant]] = {backward.name: [], storing.name: []}
     for index, whole, found in derived:
         if found.slopes and slopes:
@@ -147,7 +148,7 @@ def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
                 found.forward, outputs={**found.forward.outputs, **found.slopes.saved}
             )
             variants[storing.name].append(
-                _variant(storing, program, found.forward, rows.index(index), whole)
+                _variant(storing, program, found.forward, formats.index(index), whole)
             )
         program = (
             found.from_slopes(backward, wrt)
@@ -155,7 +156,7 @@ def _grad(op: OpSpec, derived: Sequence[_Derived]) -> FormulaGrad:
             else found.from_results(op, backward, wrt, saved)
         )
         variants[backward.name].append(
-            _variant(backward, program, found.forward, rows.index(index), whole)
+            _variant(backward, program, found.forward, formats.index(index), whole)
         )
     return FormulaGrad(
         tuple((s, _merged(variants[s.name])) for s in (backward, storing) if variants[s.name]),
@@ -186,5 +187,5 @@ def _tangents(
             parameters = [*op.parameters, *names.values()]
             results = guard_branches(graph, _spelled_out(results, program, follows_forward=True))
             function = emit_numpy(program, results, parameters)
-            variants.append(FormulaVariant(graph.real, whole, function, rows=(index,)))
+            variants.append(FormulaVariant(graph.real, whole, function, formats=(index,)))
     return _merged(variants), tuple(name for name in wrt if name in bent)

@@ -65,7 +65,7 @@ def _returns(op: OpSpec) -> Iterator[SpecError]:
         if op.argument(ret.name) and ret.inplace != ret.name and (op.cython or op.grad):
             hint = f"{rename_hint(ret.name, ret.location)}, or list '{ret.name}' under rw_write"
             yield SpecError(ret.location, f"'{ret.name}' also names an argument", hint)
-        if ret.result_type and op.rows:
+        if ret.result_type and op.formats:
             message = f"dtype_formats already gives the dtype of '{ret.name}'"
             yield SpecError(ret.result_type.location, message, "remove one of the two")
     for arg in op.args:

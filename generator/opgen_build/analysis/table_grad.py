@@ -70,7 +70,7 @@ def table_grad(op: OpSpec, ops: Mapping[str, OpSpec | None]) -> WrittenGrad | No
 def _sole_call(op: OpSpec, body: Text | None, prefix: str) -> Function | None:
     """The function, if the op only applies it to floats of one dtype, element by element."""
     entries = (*op.args, *op.returns)
-    dtypes = [{*each.inputs, *each.outputs} for each in op.rows]
+    dtypes = [set(each.dtypes) for each in op.formats]
     is_plain = (
         len(op.returns) == 1
         and op.differentiable
@@ -91,9 +91,10 @@ def _sole_call(op: OpSpec, body: Text | None, prefix: str) -> Function | None:
 
 def _op_for(function: Function, caller: OpSpec, ops: Mapping[str, OpSpec | None]) -> str:
     """An op of the package whose formula is this function, which NumPy lacks."""
-    needed = {each.inputs[0] for each in caller.rows}
+    needed = {each.inputs[0] for each in caller.formats}
     fitting = (op for op in ops.values() if op and _sole_call(op, op.formula, "") is function)
-    return next((op.name for op in fitting if needed <= {each.inputs[0] for each in op.rows}), "")
+    names = (op.name for op in fitting if needed <= {each.inputs[0] for each in op.formats})
+    return next(names, "")
 
 
 def _assignment(program: Program, target: str, gradient: Node, seed: Seed, names: list[str]) -> str:

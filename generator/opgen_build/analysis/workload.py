@@ -40,7 +40,7 @@ def affordable(
             if spent[source] > limits.COMPILED_CHARACTERS:
                 limit = f"{limits.COMPILED_CHARACTERS:,} characters"
                 message = f"with '{op.name}', the file has more than {limit} of code to compile"
-                hint = "code counts once for each call and each dtype row; split the file or the op"
+                hint = "code counts once for each call and dtype format; split the file or the op"
                 report.error(op.location, message, hint)
     within = (op for op in ops if spent[op.location.source] <= limits.COMPILED_CHARACTERS)
     return [op for op in within if op.name in sizes]
@@ -48,8 +48,8 @@ def affordable(
 
 def _copies(op: OpSpec) -> int:
     if op.cython:  # a return whose dtype is an attribute may be an integer or a float
-        return sum(1 << len(set(row.outputs).difference(DTYPES)) for row in op.rows)
-    return len(op.rows) if op.formula else 0
+        return sum(1 << len(set(each.outputs).difference(DTYPES)) for each in op.formats)
+    return len(op.formats) if op.formula else 0
 
 
 def _own_size(op: OpSpec) -> int:

@@ -58,7 +58,7 @@ class OpView:
 
         declarations = []
         for variant in variants:
-            parts = [f"rows={variant.rows}", f"real={literal(variant.real)}"]
+            parts = [f"rows={variant.formats}", f"real={literal(variant.real)}"]
             parts.append(f"numpy={named(variant.numpy, 'numpy')}")
             if self.native and variant.native:
                 if variant.scalars:
@@ -77,8 +77,8 @@ class OpView:
 
     @property
     def dtype_formats(self) -> Iterable[tuple[str, ...]]:
-        for row in self.spec.rows:
-            dtypes = iter(row.inputs + row.outputs)
+        for each in self.spec.formats:
+            dtypes = iter(each.dtypes)
             yield tuple(
                 next(dtypes) if entry.type.is_tensor else _column(entry)
                 for entry in (*self.spec.args, *self.spec.returns)

@@ -1,4 +1,4 @@
-"""Dtype names, their groups, and the expansion of `dtype_formats` into rows."""
+"""Dtype names, their groups, and the expansion of the groups in `dtype_formats`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from .. import limits
 from ..diagnostics import Location, Report, SpecError, counted, suggest
 from .document import Items, Node, Text, as_items, as_text
-from .model import Argument, DtypeRow, Return
+from .model import Argument, DtypeFormat, Return
 from .types import check_length, split_at_commas
 
 FLOATING = ("float16", "bfloat16", "float32", "float64")
@@ -33,7 +33,7 @@ DTYPES = GROUPS["any"]
 
 @dataclass(frozen=True)
 class Pattern:
-    """A row as it was written, with its groups."""
+    """A dtype format as it was written, with its groups."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -43,13 +43,13 @@ class Pattern:
     def groups(self) -> dict[str, tuple[str, ...]]:
         return {name: GROUPS[name] for name in self.inputs if name in GROUPS}
 
-    def rows(self) -> Iterator[DtypeRow]:
+    def formats(self) -> Iterator[DtypeFormat]:
         groups = self.groups
         for members in itertools.product(*groups.values()):
             chosen = dict(zip(groups, members, strict=True))
             inputs = tuple(chosen.get(name, name) for name in self.inputs)
             outputs = tuple(chosen.get(name, name) for name in self.outputs)
-            yield DtypeRow(inputs, outputs, self.location)
+            yield DtypeFormat(inputs, outputs, self.location)
 
 
 def read_patterns(
@@ -57,51 +57,53 @@ def read_patterns(
 ) -> list[Pattern]:
     items = as_items(node)
     if not items:
-        raise SpecError(node.location, "dtype_formats is empty", "give a row, such as floating")
-    patterns, rows = [], 0
+        raise SpecError(node.location, "dtype_formats is empty", "give one, such as floating")
+    patterns, formats = [], 0
     for item in items:
         with report.attempt():
             patterns.append(_pattern(item, args, returns))
-            rows += math.prod(map(len, patterns[-1].groups.values()))
-        if rows > limits.DTYPE_ROWS:
-            message = f"the dtype table has more than {limits.DTYPE_ROWS:,} rows"
+            formats += math.prod(map(len, patterns[-1].groups.values()))
+        if formats > limits.DTYPE_ROWS:
+            message = f"the dtype table has more than {limits.DTYPE_ROWS:,} formats"
             hint = "use the same group for tensors whose dtypes agree"
             raise SpecError(item.location, message, hint)
     return patterns
 
 
-def expand(patterns: Sequence[Pattern]) -> tuple[DtypeRow, ...]:
-    rows: dict[tuple[str, ...], DtypeRow] = {}
-    for row in (row for pattern in patterns for row in pattern.rows()):
-        rows.setdefault(row.inputs, row)  # a call could never reach a later twin
-    return tuple(rows.values())
+def expand(patterns: Sequence[Pattern]) -> tuple[DtypeFormat, ...]:
+    formats: dict[tuple[str, ...], DtypeFormat] = {}
+    for each in (each for pattern in patterns for each in pattern.formats()):
+        formats.setdefault(each.inputs, each)  # a call always takes the first with these inputs
+    return tuple(formats.values())
 
 
-def _entries(row: Node, inputs: int, outputs: int) -> list[Text]:
+def _entries(dtype_format: Node, inputs: int, outputs: int) -> list[Text]:
     """An entry for every tensor, arguments first."""
     shape = f"{counted(inputs, 'tensor argument')} and {counted(outputs, 'tensor return')}"
     example = f"{', '.join(['floating'] * inputs)} -> {', '.join(['floating'] * outputs)}"
     hint = f"give one dtype for all tensors, or one for each: {example.strip()}"
-    if isinstance(row, Items):
-        entries = [as_text(item, "a dtype") for item in row.items]
+    if isinstance(dtype_format, Items):
+        entries = [as_text(item, "a dtype") for item in dtype_format.items]
     else:
-        text = as_text(row, "a row of dtype_formats")
-        check_length(text, "the row", limits.LIST_CHARACTERS, hint)
+        text = as_text(dtype_format, "a dtype format")
+        check_length(text, "the format", limits.LIST_CHARACTERS, hint)
         hint = f"{hint}; {text.hint_if_cut('')}".rstrip("; ")
         arrow = text.value.find("->")
         if arrow >= 0:
             left = [part for part in split_at_commas(text, 0, arrow) if part.value]
             right = [part for part in split_at_commas(text, arrow + 2) if part.value]
             if (len(left), len(right)) != (inputs, outputs):
-                message = f"the row has {len(left)} -> {len(right)} dtypes, for an op with {shape}"
+                message = (
+                    f"the format has {len(left)} -> {len(right)} dtypes, for an op with {shape}"
+                )
                 raise text.fault(message, hint)
             return left + right
         entries = list(split_at_commas(text))
     if len(entries) == 1:
         return entries * (inputs + outputs)
     if len(entries) != inputs + outputs:
-        message = f"the row has {counted(len(entries), 'dtype')}, for an op with {shape}"
-        raise SpecError(row.location, message, hint)
+        message = f"the format has {counted(len(entries), 'dtype')}, for an op with {shape}"
+        raise SpecError(dtype_format.location, message, hint)
     return entries
 
 
@@ -120,6 +122,6 @@ def _pattern(node: Node, args: Sequence[Argument], returns: Sequence[Return]) ->
             message = f"'{ret.name}' is '{ret.inplace}' in place, so their dtypes cannot differ"
             raise entry.fault(message, f"write {names[inputs.index(ret.inplace)]}")
         if entry.value in GROUPS and entry.value not in names[: len(inputs)]:
-            message = f"no argument in this row decides which '{entry.value}' dtype is returned"
+            message = f"no argument in this format decides which '{entry.value}' dtype is returned"
             raise entry.fault(message, "name one dtype, a group used left of ->, or a TypeId")
     return Pattern(names[: len(inputs)], names[len(inputs) :], node.location)

@@ -118,7 +118,7 @@ def read_library(paths: Sequence[Path], report: Report) -> Library:
                 if dtypes[source := key.location.source] > limits.FILE_DTYPES:
                     continue
                 op = read_op(key, table, report)
-                dtypes[source] += len(op.rows) * (len(op.args) + len(op.returns))
+                dtypes[source] += len(op.formats) * (len(op.args) + len(op.returns))
                 if dtypes[source] > limits.FILE_DTYPES:
                     message = f"the file's dtype tables have more than {limits.FILE_DTYPES:,} cells"
                     raise key.fault(message, "use fewer dtype groups, or split the file")

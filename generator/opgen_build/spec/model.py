@@ -73,12 +73,16 @@ class Return(Declared):
 
 
 @dataclass(frozen=True)
-class DtypeRow:
+class DtypeFormat:
     """A dtype per tensor argument and per tensor return, which may also name an attribute."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     location: Location
+
+    @property
+    def dtypes(self) -> tuple[str, ...]:
+        return self.inputs + self.outputs
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class OpSpec:
     args: tuple[Argument, ...]
     returns: tuple[Return, ...]
     doc: str = ""
-    rows: tuple[DtypeRow, ...] = ()
+    formats: tuple[DtypeFormat, ...] = ()
     dtype_groups: tuple[tuple[str, ...], ...] = ()
     along: Text | None = None
     requires: tuple[Text, ...] = ()

@@ -48,7 +48,7 @@ def read_op(key: Text, table: Table, report: Report) -> OpSpec:
     fields.update(_signature(key, table, report))
     if report.failures > failures:
         raise AlreadyReportedError
-    fields["rows"] = expand(fields.pop("patterns", ()))
+    fields["formats"] = expand(fields.pop("patterns", ()))
     metadata = [(name, table.entries[name][1]) for name in METADATA_KEYS if name in table.entries]
     fields["metadata"] = tuple((name, untyped_value(node)) for name, node in metadata)
     return OpSpec(key.value, key.location, **fields)

@@ -112,11 +112,13 @@ class Facts:
 
     @property
     def dtypes(self) -> list[tuple[str, ...]]:
-        """The tensors' names and then each row, with an arrow before the returns."""
+        """The tensors' names and then each dtype format, with an arrow before the returns."""
         spec = self.spec
         returns = (ret.name for ret in spec.returns if ret.type.is_tensor)
         head = (*(arg.name for arg in spec.tensors), "->", *returns)
-        return [head, *((*r.inputs, "->", *r.outputs) for r in spec.rows)] if spec.rows else []
+        return (
+            [head, *((*r.inputs, "->", *r.outputs) for r in spec.formats)] if spec.formats else []
+        )
 
     @property
     def without_dtypes(self) -> str:
@@ -154,9 +156,10 @@ class Facts:
     @property
     def gradient(self) -> Rule:
         spec = self.spec
-        floats = not spec.rows or any(
-            "float" in "".join(row.inputs) and not all(map(_is_whole, row.outputs))
-            for row in spec.rows
+        floats = not spec.formats or any(
+            "float" in "".join(dtype_format.inputs)
+            and not all(map(_is_whole, dtype_format.outputs))
+            for dtype_format in spec.formats
         )
         if not spec.differentiable:
             return Rule("-", "The op is non-differentiable, so its results count as constants.")

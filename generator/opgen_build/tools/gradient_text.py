@@ -10,19 +10,21 @@ from ..formula.front_end.lower import lower
 from ..formula.ir.graph import Level, kind_of
 from ..formula.stability.expansion import expanded
 from ..spec.library import Library
-from ..spec.model import DtypeRow, OpSpec
+from ..spec.model import DtypeFormat, OpSpec
 
 
 def derived_gradient(op: OpSpec, library: Library) -> str:
-    """Text that could be the op's `grad`. It is for the dtype row with the most, widest floats."""
-    for row in sorted(op.rows, key=_floatness, reverse=True):
-        if backward := differentiate(op, row, lower(op, row, False, library.callees, Report())):
+    """Text that could be the op's `grad`, for the dtype format with the most, widest floats."""
+    for dtype_format in sorted(op.formats, key=_floatness, reverse=True):
+        lowered = lower(op, dtype_format, False, library.callees, Report())
+        if backward := differentiate(op, dtype_format, lowered):
             return _text(op, backward)
     return ""
 
 
-def _floatness(row: DtypeRow) -> tuple[int, int]:
-    return [kind_of(dtype) for dtype in row.inputs].count("f"), row.inputs.count("float64")
+def _floatness(dtype_format: DtypeFormat) -> tuple[int, int]:
+    inputs = dtype_format.inputs
+    return [kind_of(dtype) for dtype in inputs].count("f"), inputs.count("float64")
 
 
 def _text(op: OpSpec, backward: Backward) -> str:

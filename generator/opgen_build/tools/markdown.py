@@ -45,14 +45,14 @@ def _doc(doc: str) -> str:
     return "\n\n".join(blocks)
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = (f"| {' | '.join(map(_cell, row))} |" for row in (head, *rows))
+def _table(head: Sequence[str], body: Iterable[Sequence[str]]) -> str:
+    lines = (f"| {' | '.join(map(_cell, cells))} |" for cells in (head, *body))
     return "\n".join([next(lines), "|---" * len(head) + "|", *lines])
 
 
 def _entries(kind: str, entries: Iterable[tuple[str, str, str]]) -> str:
-    rows = ((f"`{name}`", f"`{spelled}`", notes) for name, spelled, notes in entries)
-    return _table((kind, "Type", "Notes"), rows)
+    body = ((f"`{name}`", f"`{spelled}`", notes) for name, spelled, notes in entries)
+    return _table((kind, "Type", "Notes"), body)
 
 
 def _cell(plain: str) -> str:

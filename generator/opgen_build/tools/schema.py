@@ -94,7 +94,7 @@ OP: Meanings = {
     ),
     "dtype_formats": (
         {"anyOf": [_DTYPE, {"type": "array", "minItems": 1, "items": _one_or_list(_DTYPE)}]},
-        "A row or a list of rows: a dtype or group for all tensors, or one for each, "
+        "A format or a list of them: a dtype or group for all tensors, or one for each, "
         "as in floating, index -> floating.",
     ),
     "along": (_TEXT, "The attribute that says on which axis the one core dimension lies."),

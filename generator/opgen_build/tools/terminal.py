@@ -32,9 +32,9 @@ def listing(ops: Sequence[OpSpec], width: int | None) -> str:
     )
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def _aligned(entries: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*entries, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in entries)
 
 
 def page(facts: Facts) -> str:

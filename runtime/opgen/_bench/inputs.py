@@ -37,7 +37,7 @@ def elements(values: Any) -> int:
 
 
 class Inputs:
-    """For one row of the dtype table."""
+    """For one dtype format."""
 
     def __init__(self, subject: Subject, dtypes: tuple[DType | None, ...]) -> None:
         self.subject, self.info = subject, subject.op.info

@@ -18,7 +18,7 @@ from .._core.op_parts import Computes
 from .._engine import get_threads
 from .._kernels.native import CythonBody, Formula
 from .._kernels.python import Kernel
-from .._verify.cases import Case, dtype_rows
+from .._verify.cases import Case, argument_dtypes
 from .._verify.compare import agree
 from .._verify.failures import source_of
 from .._verify.report import CheckFailedError
@@ -31,7 +31,7 @@ _GROWTH = _SIZES[1] // _SIZES[0]
 _LONGEST_CALL = 3.0  # seconds
 _LARGEST_RESULT = 2**26  # elements
 
-Row = tuple[DType | None, ...]
+Dtypes = tuple[DType | None, ...]
 
 
 def _numpy_kernel(kernel: Computes[Any]) -> Kernel | str:
@@ -43,12 +43,16 @@ def _numpy_kernel(kernel: Computes[Any]) -> Kernel | str:
     return "it has only a NumPy kernel in this build"
 
 
-def _timed_rows(op: Op) -> list[Row]:
-    """One for each combination of floats; for an op that has none, the widest row."""
-    rows = dtype_rows(op.info)
-    by_floats = {frozenset(d for d in row if d is not None and is_float(d)): row for row in rows}
-    floating = [row for floats, row in by_floats.items() if floats]
-    return floating or [max(rows, key=lambda row: sum(d.itemsize for d in row if d is not None))]
+def _timed_formats(op: Op) -> list[Dtypes]:
+    """One for each combination of floats; for an op that has none, the widest format."""
+    formats = argument_dtypes(op.info)
+    by_floats = {
+        frozenset(d for d in each if d is not None and is_float(d)): each for each in formats
+    }
+    floating = [each for floats, each in by_floats.items() if floats]
+    return floating or [
+        max(formats, key=lambda each: sum(d.itemsize for d in each if d is not None))
+    ]
 
 
 def _duration(seconds: float) -> str:
@@ -70,12 +74,12 @@ def _call_text(case: Case) -> str:
     )
 
 
-def _label(row: Row) -> str:
-    return ", ".join(dict.fromkeys(dtype.name for dtype in row if dtype is not None)) or "-"
+def _label(dtypes: Dtypes) -> str:
+    return ", ".join(dict.fromkeys(dtype.name for dtype in dtypes if dtype is not None)) or "-"
 
 
-def _time_row(subject: Subject, forms: list[Op], row: Row, width: int) -> None:
-    inputs, dtypes, previous = Inputs(subject, row), _label(row), None
+def _time_format(subject: Subject, forms: list[Op], dtype_format: Dtypes, width: int) -> None:
+    inputs, dtypes, previous = Inputs(subject, dtype_format), _label(dtype_format), None
     for size in _SIZES:
         case = inputs.of_size(size)
         if (call := _call_text(case)) == previous:
@@ -109,11 +113,12 @@ def _bench(subject: Subject) -> None:
         print("NumPy is what --no-native runs. On small arrays, much of that is Python's overhead.")
         forms.append(Op(op.info, op.infer, kernel, op.vmap, op.grad))
     print()
-    rows, columns = _timed_rows(op), ["opgen", "NumPy", "speed-up"] if forms[1:] else ["opgen"]
-    width = max(len(label) for label in ("dtype", *map(_label, rows)))
+    formats = _timed_formats(op)
+    columns = ["opgen", "NumPy", "speed-up"] if forms[1:] else ["opgen"]
+    width = max(len(label) for label in ("dtype", *map(_label, formats)))
     _print_line("dtype".ljust(width), columns, "arguments")
-    for row in rows:
-        _time_row(subject, forms, row, width)
+    for dtype_format in formats:
+        _time_format(subject, forms, dtype_format, width)
 
 
 def main() -> None:

@@ -34,7 +34,7 @@ class Call(Operands):
     def __init__(self, op: OpParts[Call], args: Sequence[Any]) -> None:
         """`args` are canonical. None of their data is kept."""
         self.op, self.info = op, op.info
-        self.row, self.operands = typed_operands(op, args)
+        self.format_index, self.operands = typed_operands(op, args)
         self.axis, self.moved = -1, set()
         self._given_axis = args[self.info._positions[self.info.along]] if self.info.along else None
         if self.info.along:
@@ -45,7 +45,8 @@ class Call(Operands):
     def with_numbers(self, args: Sequence[Any]) -> Call:
         """The call that has the free numbers of `args`, and is otherwise this one."""
         call = Call.__new__(Call)
-        call.op, call.info, call.row, call.loop = self.op, self.info, self.row, self.loop
+        call.op, call.info, call.loop = self.op, self.info, self.loop
+        call.format_index = self.format_index
         call.axis, call.moved, call._given_axis = self.axis, self.moved, self._given_axis
         call.operands, call.dims = self.operands.copy(), self.dims
         for index in self.info._free_numbers:
@@ -96,10 +97,10 @@ class Call(Operands):
         """As far as the dtype table or an in-place argument decides them."""
         info, found = self.info, list[DType | None]()
         for column, ret in enumerate(info.returns, len(info.args)):
-            if ret.inplace or self.row is None or not is_tensor(ret):
+            if ret.inplace or self.format_index is None or not is_tensor(ret):
                 target = self.operands[info._positions[ret.inplace]] if ret.inplace else None
                 found.append(getattr(target, "dtype", None))
-            elif (name := info.dtype_formats[self.row][column]) in self._type_ids:
+            elif (name := info.dtype_formats[self.format_index][column]) in self._type_ids:
                 chosen = self.operands[info._positions[name]]
                 given = [self.operands[i] for i in info._tensors if self.operands[i] is not None]
                 first = next((operand.dtype for operand in tensors_in(given)), as_dtype(float))

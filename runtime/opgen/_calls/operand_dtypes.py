@@ -1,4 +1,4 @@
-"""Decides the row of the dtype table that a call takes, and the dtype of each of its tensors."""
+"""Decides the dtype format that a call takes, and the dtype of each of its tensors."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._core.dtypes import Entry, as_dtype, casts_within_kind, choose_row, fits, name_of, promote
+from .._core.dtypes import Entry, as_dtype, casts_within_kind, choose_format, fits, name_of, promote
 from .._core.info import OpInfo
 from .._core.op_parts import OpParts
 from .._core.tensor_spec import Shaped, sizes_of
 from .._core.trace import each_tensor, tensors_in
 from .arguments import is_weak
 
-_ROWS_SHOWN = 24
+_FORMATS_SHOWN = 24
 _ROWS_REMEMBERED = 4096
 
 # By position: a dtype, or a Python scalar that counts weakly, or a tuple of these.
@@ -22,18 +22,18 @@ _Given = dict[int, Any]
 
 
 def typed_operands(op: OpParts[Any], args: Sequence[Any]) -> tuple[int | None, list[Any]]:
-    """The row, if the op has a table, and `args` with each tensor as the kernel will see it."""
-    info, row, operands = op.info, None, list(args)
+    """The index of the format, if the op has any, and `args` as the kernel will see them."""
+    info, format_index, operands = op.info, None, list(args)
     given = {i: each_tensor(_given, args[i]) for i in info._tensors if args[i] is not None}
     for group in info.dtype_groups:
         _promote_group(info, [i for name in group if (i := info._positions[name]) in given], given)
     if info.dtype_formats:
-        row = _row_for_ints(info, _row_for(op, given), args)
+        format_index = _format_for_ints(info, _format_for(op, given), args)
     arrays = [dtype for dtype in tensors_in([*given.values()]) if isinstance(dtype, np.dtype)]
 
     def describe(index: int, value: Any, dtype: Any) -> Shaped:
-        if row is not None:
-            dtype = as_dtype(info.dtype_formats[row][index])
+        if format_index is not None:
+            dtype = as_dtype(info.dtype_formats[format_index][index])
         elif type(dtype) is bool:  # it widens nothing, and may be meant as a mask
             dtype = as_dtype(bool)
         elif not isinstance(dtype, np.dtype):
@@ -48,7 +48,7 @@ def typed_operands(op: OpParts[Any], args: Sequence[Any]) -> tuple[int | None, l
         operands[index] = each_tensor(
             lambda value, dtype, index=index: describe(index, value, dtype), args[index], dtypes
         )
-    return row, operands
+    return format_index, operands
 
 
 def _given(value: Any) -> Any:
@@ -82,7 +82,7 @@ def _promote_group(info: OpInfo, members: list[int], given: _Given) -> None:
         given[index] = each_tensor(lambda _: common, given[index])
 
 
-def _row_for(op: OpParts[Any], given: _Given) -> int:
+def _format_for(op: OpParts[Any], given: _Given) -> int:
     info = op.info
     entries: list[Entry] = [
         (i, name_of(dtype) if isinstance(dtype, np.dtype) else type(dtype), info.args[i].written)
@@ -90,31 +90,33 @@ def _row_for(op: OpParts[Any], given: _Given) -> int:
         for dtype in tensors_in([dtypes])
     ]
     key = tuple(dict.fromkeys(entries))  # as short for a long sequence of tensors as for one
-    row = op.chosen_formats.get(key)
-    if row is None:
-        row = choose_row(info.dtype_formats, key)
-        if row is None:
-            raise _no_row_fits(info, key)
+    format_index = op.chosen_formats.get(key)
+    if format_index is None:
+        format_index = choose_format(info.dtype_formats, key)
+        if format_index is None:
+            raise _no_format_fits(info, key)
         if len(op.chosen_formats) >= _ROWS_REMEMBERED:
             op.chosen_formats.clear()
-        op.chosen_formats[key] = row
-    return row
+        op.chosen_formats[key] = format_index
+    return format_index
 
 
-def _no_row_fits(info: OpInfo, entries: Sequence[Entry]) -> TypeError:
+def _no_format_fits(info: OpInfo, entries: Sequence[Entry]) -> TypeError:
     names = ", ".join(info.args[index].name for index in info._tensors)
     came = ", ".join(
         f"'{info.args[i].name}' is {getattr(dtype, '__name__', dtype)}"
         + " (written, so never cast)" * exact
         for i, dtype, exact in entries
     )
-    rows = [f"({', '.join(row[i] for i in info._tensors)})" for row in info.dtype_formats]
-    listed = ", ".join(rows[:_ROWS_SHOWN]) + (", ..." if rows[_ROWS_SHOWN:] else "")
-    return TypeError(f"{info.name}: no dtype row fits: {came}; ({names}) must be one of {listed}")
+    formats = [f"({', '.join(each[i] for i in info._tensors)})" for each in info.dtype_formats]
+    listed = ", ".join(formats[:_FORMATS_SHOWN]) + (", ..." if formats[_FORMATS_SHOWN:] else "")
+    return TypeError(
+        f"{info.name}: no dtype format fits: {came}; ({names}) must be one of {listed}"
+    )
 
 
-def _row_for_ints(info: OpInfo, row: int, args: Sequence[Any]) -> int:
-    """Where a Python int does not fit, a row that differs only in giving it another integer dtype.
+def _format_for_ints(info: OpInfo, format_index: int, args: Sequence[Any]) -> int:
+    """Where a Python int does not fit, a format that differs only in its integer dtype.
 
     So a value never decides the dtype of an array or of a result.
     """
@@ -123,11 +125,11 @@ def _row_for_ints(info: OpInfo, row: int, args: Sequence[Any]) -> int:
     def holds_them(dtypes: Sequence[str]) -> bool:
         return all(fits(value, as_dtype(dtypes[index])) for index, value in ints.items())
 
-    chosen = info.dtype_formats[row]
+    chosen = info.dtype_formats[format_index]
     if not ints or holds_them(chosen):
-        return row
+        return format_index
     for number, other in enumerate(info.dtype_formats):
         changed = [(column, name) for column, name in enumerate(other) if name != chosen[column]]
         if all(column in ints and "int" in name for column, name in changed) and holds_them(other):
             return number
-    return row
+    return format_index

@@ -1,6 +1,6 @@
 """Carries tensors into and out of Python code that sees an op's canonical form.
 
-There tensors have the dtypes of the chosen row, and the axis that `along` names comes last.
+There tensors have the dtypes of the chosen format, and the axis that `along` names comes last.
 These functions work on arrays and traced values alike.
 """
 

@@ -25,7 +25,7 @@ class PublicInfo:
 
     @property
     def dtype_formats(self) -> list[tuple[str, ...]]:
-        """Each row has a column for every argument, and then for every return."""
+        """Each format has a column for every argument, and then for every return."""
         return list(self._owner._op.info.dtype_formats)
 
     @property

@@ -309,20 +309,20 @@ def scan(
             f, carry, filled(xs, [carried.own(x[0]) for x in arrays]), count
         )
     columns: list[Any] = [np.unstack(x) if isinstance(x, Traced) else x for x in arrays]
-    rows, y, weak = list[list[Any]](), None, list[Any]()
+    collected, y, weak = list[list[Any]](), None, list[Any]()
     for index in reversed(range(count)) if reverse else range(count):
         weak_before, weak = weak, carried.weakness(carry)
         x = filled(xs, [carried.own(column[index]) for column in columns])
         carry, new = _scan_step(f, carry, x)
         # A Python number in the carry that finds its dtype may change that of y.
-        if not rows or weak != weak_before:
-            y = y if rows else new
+        if not collected or weak != weak_before:
+            y = y if collected else new
             found = carried.paired(y, new, "scan: y")
-            y = filled(y, carried.retyped(rows[-1], found) if rows else found)
+            y = filled(y, carried.retyped(collected[-1], found) if collected else found)
         y = carried.like(y, new, "scan: y", "in the step before it was")
-        rows.append([*map(carried.own, leaves(y))])
-    changed = rows[-1] and weak != carried.weakness(carry)  # by the last step, too late for y
+        collected.append([*map(carried.own, leaves(y))])
+    changed = collected[-1] and weak != carried.weakness(carry)  # by the last step, too late for y
     if changed and (model := _dry_run(_scan_without_values, f, carry, _one_item(xs), 0)):
-        rows[-1] = carried.retyped(rows[-1], carried.paired(y, model[1], "scan: y"))
-    ys = [carried.stacked(column, reverse) for column in zip(*rows, strict=True)]
+        collected[-1] = carried.retyped(collected[-1], carried.paired(y, model[1], "scan: y"))
+    ys = [carried.stacked(column, reverse) for column in zip(*collected, strict=True)]
     return carried.leaving(carry), filled(y, ys)

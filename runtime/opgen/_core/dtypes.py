@@ -1,4 +1,4 @@
-"""Dtypes, and how a call picks its row of an op's dtype table."""
+"""Dtypes, and how a call picks one of an op's dtype formats."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def promote(values: Sequence[DType | complex]) -> DType:
 Entry = tuple[int, str | type, bool]
 
 
-def choose_row(rows: Sequence[Sequence[str]], entries: Sequence[Entry]) -> int | None:
+def choose_format(formats: Sequence[Sequence[str]], entries: Sequence[Entry]) -> int | None:
     arrays = [(column, given, exact) for column, given, exact in entries if isinstance(given, str)]
     weak = [
         (column, WEAK_DEFAULTS[given]) for column, given, _ in entries if isinstance(given, type)
@@ -106,20 +106,20 @@ def choose_row(rows: Sequence[Sequence[str]], entries: Sequence[Entry]) -> int |
     # Beside bools or integers, a scalar of a higher kind counts at its default width.
     deciding = [(column, name, False) for column, name in weak if _rank(name) > highest]
     deciding = deciding if highest < _rank("float") else []
-    found = _best_row(rows, arrays + deciding, weak)
-    return _best_row(rows, arrays, weak) if found is None and deciding else found
+    found = _best_format(formats, arrays + deciding, weak)
+    return _best_format(formats, arrays, weak) if found is None and deciding else found
 
 
-def _best_row(
-    rows: Sequence[Sequence[str]],
+def _best_format(
+    formats: Sequence[Sequence[str]],
     arrays: Sequence[tuple[int, str, bool]],
     weak: Sequence[tuple[int, str]],
 ) -> int | None:
     has_bfloat16 = any(given == "bfloat16" for _, given, _ in arrays)
     ranked = []
-    for index, row in enumerate(rows):
-        pairs = [(given, row[column], exact) for column, given, exact in arrays]
-        scalars = [(default, row[column]) for column, default in weak]
+    for index, dtypes in enumerate(formats):
+        pairs = [(given, dtypes[column], exact) for column, given, exact in arrays]
+        scalars = [(default, dtypes[column]) for column, default in weak]
         targets = [target for _, target, _ in pairs]
         if (
             all(a == b if exact else _casts_safely(a, b) for a, b, exact in pairs)

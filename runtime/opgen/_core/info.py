@@ -54,7 +54,7 @@ def is_several(entry: Arg | Return) -> bool:
 
 
 class OpInfo:
-    """An op's declaration. Each row of `dtype_formats` has the arguments, then the returns."""
+    """An op's declaration. Each of the `dtype_formats` has the arguments, then the returns."""
 
     def __init__(
         self,

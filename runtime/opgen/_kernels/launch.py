@@ -43,7 +43,7 @@ def input_ports(call: Call, whole_slices: bool) -> list[Port]:
     info, ports = call.info, []
     for index in info._tensors:
         arg, rank = info.args[index], len(core_of(info.args[index].dims))
-        dtype = as_dtype(info.dtype_formats[call.row or 0][index])
+        dtype = as_dtype(info.dtype_formats[call.format_index or 0][index])
         if call.operands[index] is None:
             shape = core_shape(call, index) if whole_slices else [row_length(call)] * rank
             with call.naming_errors():

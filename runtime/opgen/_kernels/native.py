@@ -53,9 +53,9 @@ class NativeKernels:
 
 
 class Variant(NamedTuple):
-    """A kernel for some rows of the dtype table."""
+    """A kernel for some of an op's dtype formats."""
 
-    rows: tuple[int, ...]
+    rows: tuple[int, ...]  # their indices; built packages pass them by this name
     real: str = ""
     numpy: Any = None
     scalars: Callable[..., Any] | None = None
@@ -71,13 +71,16 @@ def _variant(variants: Sequence[Variant], call: Call) -> Variant:
         return value.kind in "iu" if isinstance(value, np.dtype) else not isinstance(value, float)
 
     chosen = call.values
-    if call.row is not None:  # a TypeId that is None stands for the dtype that the row gives
-        outputs = call.info.dtype_formats[call.row][len(call.operands) :]
+    if (
+        call.format_index is not None
+    ):  # a TypeId that is None stands for the dtype that the format gives
+        outputs = call.info.dtype_formats[call.format_index][len(call.operands) :]
         chosen |= dict(zip(outputs, call.result_dtypes, strict=True))
     return next(
         variant
         for variant in variants
-        if call.row in variant.rows and all(is_whole(chosen[name]) for name in variant.whole)
+        if call.format_index in variant.rows
+        and all(is_whole(chosen[name]) for name in variant.whole)
     )
 
 

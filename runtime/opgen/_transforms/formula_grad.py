@@ -62,14 +62,15 @@ class FormulaGrad(GradRule):
 
     def new_kernels(self, info: OpInfo, wanted: tuple[int, ...]) -> _Kernels:
         self.positions = [info._positions[name] for name in self.wrt]
-        columns = zip(*(row[len(info.args) :] for row in info.dtype_formats), strict=True)
+        columns = zip(*(each[len(info.args) :] for each in info.dtype_formats), strict=True)
         self.typed = [i for i, dtypes in enumerate(columns) if info._positions.keys() & dtypes]
         backward = _fitting(self.backward(), [p if p in wanted else DROP for p in self.positions])
         names = {info.args[position].name for position in wanted}
         fits = [KEEP] * len(info.returns) + [KEEP if names & {*s} else DROP for s in self.slopes]
         saved = (*self.results_read(info), *range(len(info.returns), len(fits)))
         step: Callable[..., dict[int, Any]] = self.gradients
-        if not self.typed and names.issubset(self.wrt):  # Python would outlast a small kernel
+        if not self.typed and names.issubset(self.wrt):
+            # Compiled code makes the call, since on small arrays Python would cost the most.
             places = {index: self.positions.index(index) for index in wanted}
             step = KernelStep(backward, saved, places, self.gradients, fitted_to_arguments)
         with_slopes = self.with_slopes and _fitting(self.with_slopes(), fits)
@@ -112,7 +113,10 @@ class FormulaGrad(GradRule):
         assert isinstance(call.op.kernel, Formula)
         info, seeds = call.info, list(cotangents)
         for index in self.typed:
-            named = info.dtype_formats[call.row or 0][len(info.args) + index] in info._positions
+            named = (
+                info.dtype_formats[call.format_index or 0][len(info.args) + index]
+                in info._positions
+            )
             if named and seeds[index] is not None:
                 seeds[index] = cast(seeds[index], call.op.kernel.real_type(call))
         return seeds

@@ -28,7 +28,7 @@ class RandomTensor:
 
     shape: tuple[int, ...] = ()
     bounds: Range | None = None
-    dtype: DType | None = None  # in place of the row's
+    dtype: DType | None = None  # in place of the format's
 
     def __getitem__(self, shape: Any) -> RandomTensor:
         return replace(self, shape=shape if isinstance(shape, tuple) else (shape,))
@@ -103,15 +103,15 @@ def generator_for(info: OpInfo) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(info.name.encode()))
 
 
-def dtype_rows(info: OpInfo) -> list[tuple[DType | None, ...]]:
+def argument_dtypes(info: OpInfo) -> list[tuple[DType | None, ...]]:
     """Without a table, an op is tried on floats."""
-    rows = info.dtype_formats or [(name,) * len(info.args) for name in ("float64", "float32")]
+    formats = info.dtype_formats or [(name,) * len(info.args) for name in ("float64", "float32")]
     found = (
         tuple(
             as_dtype(name) if is_tensor(arg) else None
-            for arg, name in zip(info.args, row, strict=False)
+            for arg, name in zip(info.args, each, strict=False)
         )
-        for row in rows
+        for each in formats
     )
     return list(dict.fromkeys(found))
 

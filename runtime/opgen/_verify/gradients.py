@@ -168,6 +168,6 @@ def _in_float64(
     function, primals = _in_one_argument(trial, args, index), leaves(args[index])
     try:
         results = function(*primals)
-    except TypeError:  # the op has no such row
+    except TypeError:  # the op has no such dtype format
         return None
     return derivatives(function, primals) if all(r.dtype == wide for r in results) else None

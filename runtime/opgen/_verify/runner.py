@@ -17,7 +17,7 @@ from .._calls.op import Op
 from .._core.trees import leaves
 from .._kernels.native import CythonBody, checking_bounds
 from . import checks
-from .cases import Case, Drawer, RandomTensor, dtype_rows, example_templates, generator_for
+from .cases import Case, Drawer, RandomTensor, argument_dtypes, example_templates, generator_for
 from .checks import REFUSALS, Errors, Trial, is_out_of_bounds
 from .failures import call_source, shortened
 from .gradients import check_forward_mode, check_gradient
@@ -87,7 +87,7 @@ def verified(subject: Subject) -> Report:
         np.errstate(all="ignore"),
         warnings.catch_warnings(action="ignore"),
     ):
-        _Run(subject, report).all_rows()
+        _Run(subject, report).all_formats()
     for tally in report.checks.values():
         tally.gap = shortened(tally.gap or ("" if tally.cases else tally.inconclusive))
     forward = report.checks["forward mode"]
@@ -105,16 +105,18 @@ class _Run:
         self.last_refusal = ""
         self.shown: list[tuple[Case, str]] = []  # failing inputs, each with its check
 
-    def all_rows(self) -> None:
-        rows = dtype_rows(self.info)
+    def all_formats(self) -> None:
+        formats = argument_dtypes(self.info)
         # The widest floats get the slow checks, since only they have good finite differences.
-        favourite = max(rows, key=lambda row: sum(d.itemsize for d in row if d and d.kind == "f"))
+        favourite = max(
+            formats, key=lambda each: sum(d.itemsize for d in each if d and d.kind == "f")
+        )
         try:
             examples = list(example_templates(self.info))
         except Exception as error:  # noqa: BLE001  (the author's code)
             self.report.checks["call"].failure = shortened(f"an example raises {error!r}")
             return
-        for dtypes in rows:
+        for dtypes in formats:
             found = [self.example(e, dtypes) for e in examples] or [
                 self.guess(dtypes, style, number)
                 for number, style in enumerate(_STYLES + _VARIED * (dtypes is favourite))
@@ -122,9 +124,9 @@ class _Run:
             for case, results in filter(None, found):
                 self.run_checks(Trial(self.op, case, results, self.rng, dtypes is favourite))
             if not any(found):
-                row = ", ".join(dtype.name for dtype in dtypes if dtype)
+                named = ", ".join(dtype.name for dtype in dtypes if dtype)
                 self.report.checks["call"].gap = (
-                    f"no valid input was found for ({row}); add `examples`. "
+                    f"no valid input was found for ({named}); add `examples`. "
                     f"The last try gave: {self.last_refusal}"
                 )
 
@@ -132,7 +134,7 @@ class _Run:
         attempts = (Case(self.info, template, dtypes, domain) for domain in range(6))
         try:
             found = self.first_valid(attempts)
-        except EmptyRangeError as error:  # another example may suit this row
+        except EmptyRangeError as error:  # another example may suit these dtypes
             self.last_refusal = str(error)
             return None
         if found is None and self.last_refusal:

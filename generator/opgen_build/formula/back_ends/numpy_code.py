@@ -128,7 +128,8 @@ def _op_result(result: OpResult, value: ast.expr, called: ast.expr, *rest: ast.e
 
     pairs = zip(rest[len(rest) // 2 :], rest, strict=False)
     args = ast.Tuple([unless(given, arg, _code("None")) for given, arg in pairs])
-    call = f"rt.traced_as(a, _ops.{result.op}, b, row={result.row}, index={result.index})"
+    keywords = f"row={result.format_index}, index={result.index}"
+    call = f"rt.traced_as(a, _ops.{result.op}, b, {keywords})"
     return unless(called, filled(call, value, args), value)
 
 

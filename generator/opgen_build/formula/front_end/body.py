@@ -20,7 +20,7 @@ from ...diagnostics import (
 from ...spec import code
 from ...spec.document import Text
 from ...spec.dtypes import DTYPES
-from ...spec.model import DtypeRow, OpSpec, Return
+from ...spec.model import DtypeFormat, OpSpec, Return
 from ..ir.expressions import CONSTANTS
 from ..ir.functions import BUILT_INS
 from ..ir.graph import (
@@ -340,7 +340,7 @@ def run_formula(
     context: Context,
     op: OpSpec,
     names: Mapping[str, Node],
-    row: DtypeRow,
+    dtype_format: DtypeFormat,
     caller: Body | None = None,
 ) -> dict[str, Node]:
     """The value assigned to each return, before it is cast."""
@@ -348,7 +348,9 @@ def run_formula(
     body = Body(context, op, op.formula, names)
     if caller:
         body.guards, body.is_masked = caller.guards, caller.is_masked
-    body.return_dtypes = dict(zip((ret.name for ret in op.returns), row.outputs, strict=True))
+    body.return_dtypes = dict(
+        zip((ret.name for ret in op.returns), dtype_format.outputs, strict=True)
+    )
     body.run()
     return {ret.name: _result(body, ret) for ret in op.returns}
 

@@ -9,7 +9,7 @@ from ...diagnostics import SpecError
 from ...spec import code
 from ...spec.document import Text
 from ...spec.dtypes import DTYPES
-from ...spec.model import Argument, DtypeRow, OpSpec
+from ...spec.model import Argument, DtypeFormat, OpSpec
 from ..ir import builder
 from ..ir.graph import (
     PY_BOOL,
@@ -28,12 +28,12 @@ from ..ir.promotion import cast, promote_types
 from .body import Body, Context, core_dimension, run_formula, run_grad, stored
 
 
-def _choose_row(graph: Graph, callee: OpSpec, args: Sequence[Node]) -> DtypeRow:
-    """The callee's row for these operands. Its floats become the caller's."""
+def _choose_format(graph: Graph, callee: OpSpec, args: Sequence[Node]) -> DtypeFormat:
+    """The callee's dtype format for these operands. Its floats become the caller's."""
 
-    def misfit(row: DtypeRow) -> tuple[int, int] | None:
+    def misfit(dtype_format: DtypeFormat) -> tuple[int, int] | None:
         casts = widths = 0
-        for node, dtype in zip(args, row.inputs, strict=True):
+        for node, dtype in zip(args, dtype_format.inputs, strict=True):
             wanted = graph.real if kind_of(dtype) == "f" else dtype
             if node.level == Level.HOST:
                 fits = node.type != PY_FLOAT or wanted == graph.real
@@ -45,27 +45,31 @@ def _choose_row(graph: Graph, callee: OpSpec, args: Sequence[Node]) -> DtypeRow:
             widths += kind_of(dtype) == "f" and dtype != graph.real
         return casts, widths
 
-    fitting = [(found, index) for index, row in enumerate(callee.rows) if (found := misfit(row))]
+    fitting = [
+        (found, index)
+        for index, dtype_format in enumerate(callee.formats)
+        if (found := misfit(dtype_format))
+    ]
     if not fitting:
         types = ", ".join(node.type.removeprefix("py-") for node in args)
-        hint = "add a row to its dtype_formats"
-        raise FormulaError(f"ops.{callee.name} has no dtype row for ({types})", hint)
-    return callee.rows[min(fitting)[1]]
+        hint = "add one to its dtype_formats"
+        raise FormulaError(f"ops.{callee.name} has no dtype format for ({types})", hint)
+    return callee.formats[min(fitting)[1]]
 
 
 def checked_call(
     caller: Body, callee: OpSpec, args: dict[str, Node]
-) -> tuple[DtypeRow, dict[str, Node], list[Node]]:
-    """The callee's dtype row, the names that its body sees, and the checks left to the kernel."""
+) -> tuple[DtypeFormat, dict[str, Node], list[Node]]:
+    """The callee's format, the names that its body sees, and the checks left to the kernel."""
     context, graph, guards, names = caller.context, caller.graph, caller.guards, dict(args)
     dimension = core_dimension(callee)
-    row = _choose_row(graph, callee, [args[arg.name] for arg in callee.tensors])
+    dtype_format = _choose_format(graph, callee, [args[arg.name] for arg in callee.tensors])
     for arg in callee.attributes:
         if args[arg.name].level > Level.HOST:
             message = f"the attribute '{arg.name}' of ops.{callee.name} gets a tensor"
             raise FormulaError(message, "pass a number or an attribute")
         names[arg.name] = _as_attribute(graph, callee, arg, args[arg.name])
-    for arg, dtype in zip(callee.tensors, row.inputs, strict=True):
+    for arg, dtype in zip(callee.tensors, dtype_format.inputs, strict=True):
         node = args[arg.name]
         if node is graph.literal(None) and arg.optional:
             continue
@@ -93,15 +97,19 @@ def checked_call(
             test = builder.where(graph, guard, test, graph.literal(True))
         if met := caller.require(test, f"{condition.value} for {callee.name}"):
             required.append(met)
-    return row, names, required
+    return dtype_format, names, required
 
 
 def inline(caller: Body, callee: OpSpec, args: dict[str, Node]) -> list[Node]:
     context, graph, guards = caller.context, caller.graph, caller.guards
-    row, names, required = checked_call(caller, callee, args)
-    dtypes = [_result_dtype(graph, dtype, args) for dtype in row.outputs]
+    dtype_format, names, required = checked_call(caller, callee, args)
+    dtypes = [_result_dtype(graph, dtype, args) for dtype in dtype_format.outputs]
     values = run_formula(
-        context, callee, names, DtypeRow(row.inputs, tuple(dtypes), row.location), caller
+        context,
+        callee,
+        names,
+        DtypeFormat(dtype_format.inputs, tuple(dtypes), dtype_format.location),
+        caller,
     )
     results = {
         name: stored(graph, node, dtype)
@@ -113,7 +121,9 @@ def inline(caller: Body, callee: OpSpec, args: dict[str, Node]) -> list[Node]:
     if not callee.differentiable:
         results = {name: graph.constant(node) for name, node in results.items()}
     elif callee.grad:
-        results = with_written_grad(context, callee, row, names, results, [*guards, *required])
+        results = with_written_grad(
+            context, callee, dtype_format, names, results, [*guards, *required]
+        )
     for met in required:
         results = {
             n: builder.where(graph, met, v, graph.const(0, v.type)) for n, v in results.items()
@@ -158,7 +168,7 @@ def _result_dtype(graph: Graph, dtype: str, args: Mapping[str, Node]) -> str:
 def with_written_grad(
     context: Context,
     op: OpSpec,
-    row: DtypeRow,
+    dtype_format: DtypeFormat,
     names: Mapping[str, Node],
     values: Mapping[str, Node],
     guards: Sequence[Node] = (),
@@ -179,7 +189,7 @@ def with_written_grad(
     results, mixes_row = dict(values), core_dimension(op) is not None
     for index, (name, value) in enumerate(values.items()):
         if value.type_kind == "f":
-            result = OpResult(op.name, op.rows.index(row), index)
+            result = OpResult(op.name, op.formats.index(dtype_format), index)
             rule = Rule(partial(pull_back, name), mixes_row, result)
             results[name] = graph.ruled(value, operands, rule)
     return results

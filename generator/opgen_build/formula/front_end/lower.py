@@ -1,4 +1,4 @@
-"""Lowers an op's formula to a program, for one row of its dtype table."""
+"""Lowers an op's formula to a program, for one of its dtype formats."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...diagnostics import Report, SpecError
 from ...spec import code
 from ...spec.dtypes import COMPLEX
-from ...spec.model import DtypeRow, OpSpec
+from ...spec.model import DtypeFormat, OpSpec
 from ..ir import functions as fn
 from ..ir.graph import PY_INT, PY_OTHER, Graph, Level, Node, Program, kind_of, reachable
 from ..ir.kinds import Kind
@@ -27,26 +27,30 @@ class Lowered:
     names: Mapping[str, Node]  # the arguments and dimensions, as the body saw them
 
 
-def real_type(row: DtypeRow, op: OpSpec) -> str:
+def real_type(dtype_format: DtypeFormat, op: OpSpec) -> str:
     attributes = {arg.name for arg in op.attributes}
-    dtypes = [dtype for dtype in row.inputs + row.outputs if dtype not in attributes]
+    dtypes = [dtype for dtype in dtype_format.dtypes if dtype not in attributes]
     floats = {dtype for dtype in dtypes if kind_of(dtype) == "f"}
     return "float32" if floats and "float64" not in floats else "float64"
 
 
 def lower(
-    op: OpSpec, row: DtypeRow, whole: bool, ops: Mapping[str, OpSpec | None], report: Report
+    op: OpSpec,
+    dtype_format: DtypeFormat,
+    whole: bool,
+    ops: Mapping[str, OpSpec | None],
+    report: Report,
 ) -> Lowered:
     """`whole` says that attributes of type `number` are integers."""
-    if complex_dtypes := set(COMPLEX) & {*row.inputs, *row.outputs}:
+    if complex_dtypes := set(COMPLEX) & set(dtype_format.dtypes):
         message = f"a formula cannot compute in {min(complex_dtypes)}"
-        raise SpecError(row.location, message, "use `real` or `floating`, or a numpy body")
-    graph = Graph(real_type(row, op))
+        raise SpecError(dtype_format.location, message, "use `real` or `floating`, or a numpy body")
+    graph = Graph(real_type(dtype_format, op))
     graph.optional.update(arg.name for arg in op.args if arg.optional)
     context = Context(graph, report, ops, inline, checked_call, Stabilizer(graph))
     inputs = {
         arg.name: graph.input(arg.name, dtype, bool(arg.type.core))
-        for arg, dtype in zip(op.tensors, row.inputs, strict=True)
+        for arg, dtype in zip(op.tensors, dtype_format.inputs, strict=True)
     }
     names = dict(inputs)
     for name in op.dimensions:
@@ -60,7 +64,7 @@ def lower(
             context.items[names[arg.name]] = dtype
     if dimension := core_dimension(op):
         graph.size = Body(context, op, dimension, names).value(code.parse_expression(dimension))
-    outputs = run_formula(context, op, names, row)
+    outputs = run_formula(context, op, names, dtype_format)
     check_optional_uses(context, list(outputs.values()), graph.optional)
     graph.node_limit *= _GROWTH_LIMIT
     outputs = dict(zip(outputs, context.stabilize(list(outputs.values())), strict=True))

@@ -88,7 +88,7 @@ class OpResult:
     """
 
     op: str
-    row: int  # of the op's dtype table
+    format_index: int  # in the op's dtype table
     index: int
 
 
@@ -103,7 +103,7 @@ class Rule:
 
 
 class Graph:
-    """The nodes of one formula, for one row of its dtype table."""
+    """The nodes of one formula, for one of its dtype formats."""
 
     def __init__(self, real: str) -> None:
         self.real = real  # the one floating type

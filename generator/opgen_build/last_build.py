@@ -17,12 +17,15 @@ from .native.toolchain import EXTENSION_SUFFIX, PYTHON_INCLUDES, Toolchain
 from .output import Destination
 
 
-class Receipt:
-    """Make it before the specs are read. Whatever goes wrong here, the full build reports."""
+class LastBuild:
+    """Create it before the specs are read, since it notes their state.
+
+    It reports no errors: it then counts as changed, and the full build reports them.
+    """
 
     def __init__(self, config: Config, destination: Destination) -> None:
         self.config, self.destination = config, destination
-        self.path = destination.work / "receipt.json"
+        self.path = destination.work / "last_build.json"
         self.inputs = self._current_inputs()
 
     def _current_inputs(self) -> Fingerprint | None:
@@ -36,14 +39,14 @@ class Receipt:
         """If a file was saved meanwhile, there is no telling which version was read."""
         return self.inputs != self._current_inputs()
 
-    def redeem(self, report: Report) -> int | None:
+    def replay(self, report: Report) -> int | None:
         """If nothing has changed, repeats the warnings and returns the number of ops."""
         with suppress(BuildError, OSError, ValueError, LookupError, TypeError):
             kept = json.loads(self.path.read_bytes())
             toolchain = Toolchain.find() if kept["has_binary"] else None
             own, _ = self.destination.survey()
             outputs = {name: content_hash(self.destination.folder / name) for name in own}
-            if kept["seal"] == self._seal(toolchain, outputs, kept["summary"]):
+            if kept["digest"] == self._digest(toolchain, outputs, kept["summary"]):
                 ops, texts, warnings = json.loads(kept["summary"])
                 sources = {path: Source(Path(path), "", text) for path, text in texts.items()}
                 for path, line, column, message, hint in warnings:
@@ -51,7 +54,7 @@ class Receipt:
                 return int(ops)
         return None
 
-    def issue(
+    def record(
         self, files: Mapping[str, bytes], toolchain: Toolchain | None, ops: int, report: Report
     ) -> None:
         if self.inputs is None or self.is_outdated:
@@ -60,12 +63,12 @@ class Receipt:
         texts = {str(w.location.source.path): w.location.source.text for w in warnings}
         summary = json.dumps([ops, texts, list(map(_fields, warnings))])
         outputs = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-        seal = self._seal(toolchain, outputs, summary)
-        kept = {"seal": seal, "has_binary": toolchain is not None, "summary": summary}
-        with suppress(OSError):  # the package is in place, and half a receipt has no seal
+        found = self._digest(toolchain, outputs, summary)
+        kept = {"digest": found, "has_binary": toolchain is not None, "summary": summary}
+        with suppress(OSError):  # the package is in place, and a half-written record is ignored
             self.path.write_text(json.dumps(kept), encoding="utf-8")
 
-    def _seal(
+    def _digest(
         self, toolchain: Toolchain | None, outputs: Mapping[str, str | None], summary: str
     ) -> str:
         native = toolchain and (toolchain, EXTENSION_SUFFIX, PYTHON_INCLUDES)

@@ -21,7 +21,8 @@ from opgen._verify.cases import RandomTensor
 from opgen_build import config, limits
 from opgen_build.analysis import conditions
 from opgen_build.cli import main
-from opgen_build.formula.ir.expressions import BUILT_INS, CONSTANTS
+from opgen_build.formula.ir.expressions import CONSTANTS
+from opgen_build.formula.ir.functions import BUILT_INS
 from opgen_build.spec import dtypes, names, types
 from support import ROOT
 

@@ -12,7 +12,7 @@ from .c_values import c_type
 
 @dataclass(frozen=True)
 class Nest:
-    """Statements between an opening and a closing line."""
+    """A block of C: statements between an opening and a closing line."""
 
     head: str
     body: Sequence[Statement]
@@ -24,7 +24,7 @@ Statement = str | Nest
 
 @dataclass(frozen=True)
 class StageEntry:
-    """An og_stage."""
+    """One entry of a kernel's table of stages: an `og_stage` in C."""
 
     function: str
     kind: str
@@ -94,7 +94,10 @@ def _reducing_row(stage: CStage) -> list[Statement]:
 
 
 def _reducing_columns(stage: CStage) -> Nest:
-    """A block of rows at a time, whose partial totals wait on the stack."""
+    """Reduces with vectors across rows, a block of rows at a time.
+
+    The block's partial totals are kept on the stack.
+    """
     start, parts, finish = [], [], []
     for total in stage.totals:
         kind, whole = total.kind, f"total{total.name}"
@@ -111,7 +114,11 @@ def _reducing_columns(stage: CStage) -> Nest:
 
 
 def _all_vectors(stage: CStage, count: str) -> list[Nest]:
-    """Several loops take turns on a block, which is as much as they can hold for one another."""
+    """The stage's loops over `count` elements.
+
+    Several loops take turns on one block, since they can pass only a block of values to one
+    another.
+    """
     if len(stage.loops) > 1:
         return [_each_block(count, _loops(stage, "block", "end"))]
     return _loops(stage, "0", count)

@@ -1,4 +1,4 @@
-"""A program as a C kernel: its slots of memory, and its stages."""
+"""Turns a program into a C kernel: its slots (the arrays that it uses) and its stages."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .c_pieces import LongStageWriter, is_long
 from .c_stages import CStage, StageWriter
 from .c_values import Values, definitions
 
-_MOST_COLUMN_TOTALS = 8  # each takes up to 48 KiB of the stack
+_MOST_COLUMN_TOTALS = 8  # most reductions in a sweep across rows; each takes up to 48 KiB of stack
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Slot:
 class CKernel:
     slots: tuple[Slot, ...]
     stages: tuple[CStage, ...]
-    column_sweeps: tuple[tuple[int, CStage], ...]  # each sweep again, with vectors across rows
+    # A second version of each sweep, with vectors across rows, and the index of its stage.
+    column_sweeps: tuple[tuple[int, CStage], ...]
     math: tuple[str, ...]  # declarations of the vector functions and reductions that it calls
     widest: int
     cost: int
@@ -40,7 +41,10 @@ class CKernel:
 
 
 def emit_c(program: Program, row_outputs: set[str], can_add: bool) -> CKernel:
-    """With `can_add`, the engine may have the rows of a result summed as they are computed."""
+    """Builds the C kernel for a program.
+
+    With `can_add`, the engine may ask it to sum the rows of a result as it computes them.
+    """
     return _Emitter(program, row_outputs, can_add).kernel()
 
 
@@ -61,7 +65,7 @@ class _Emitter:
         for name, node in program.outputs.items():
             self.add_slot(name, Slot(node.type, "output", name in row_outputs))
         self.operands = [i for i, slot in enumerate(self.slots) if slot.role != "work"]
-        self.can_add = can_add and len(self.slots) <= 64  # the bits of og_tile.adding
+        self.can_add = can_add and len(self.slots) <= 64  # og_tile.adding has one bit per slot
         for index, stage in enumerate(self.stages):
             for node in stage.totals + stage.keeps:
                 total = _joining(node) if node in stage.totals else "no_total"
@@ -101,10 +105,10 @@ class _Emitter:
         return writer(stage, across_rows, self.values, self.slot_of).write(prefetched, adding)
 
     def prefetched(self, stage: Stage, across_rows: bool) -> list[int]:
-        """The operands that a stage asks memory for while it computes.
+        """The slots that a stage prefetches while it computes.
 
-        The busiest stage fetches the next tile for all. A sweep by columns jumps from page to
-        page, which no processor foresees, so each fetches for itself.
+        The busiest stage prefetches the next tile for all stages. A sweep by columns jumps from
+        page to page, which no processor predicts, so each such sweep prefetches its own operands.
         """
         slots = [slot for slot in self.operands if self.slots[slot].is_row == stage.sweeps]
         if across_rows and stage.sweeps:

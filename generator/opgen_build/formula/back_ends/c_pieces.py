@@ -1,4 +1,4 @@
-"""A very long stage as a series of short C functions, each of which works on one vector.
+"""Writes a very long stage as pieces: short C functions that each work on one vector.
 
 A C compiler's time grows with the square of a function's length, at every level but -O0.
 """
@@ -17,7 +17,8 @@ from ..scheduling.stages import Stage
 from .c_stages import MACROS, CLoop, CPiece, CStage, StageWriter
 from .c_values import Values
 
-# In nodes. Pieces give up the short loops of loops.py, which can serve a chain up to this length.
+# The most nodes in a stage that is not cut into pieces. Pieces lose the short loops of loops.py,
+# which can serve a chain up to this length.
 _LONGEST_STAGE = 2048
 _MOST_ARRAYS = 64
 _PIECE = 128
@@ -28,7 +29,10 @@ def is_long(stage: Stage) -> bool:
 
 
 def _cells(pieces: Sequence[Sequence[Node]], results: Collection[Node]) -> dict[Node, int]:
-    """Where a value waits for a later piece. Cells are on the stack, so they are used again."""
+    """Assigns a cell on the stack to each value that a later piece needs.
+
+    A cell is reused after the last use of its value, to save stack.
+    """
     last_use = {arg: i for i, piece in enumerate(pieces) for node in piece for arg in node.args}
     last_use |= dict.fromkeys(results, len(pieces))
     cells: dict[Node, int] = {}
@@ -45,13 +49,13 @@ def _cells(pieces: Sequence[Sequence[Node]], results: Collection[Node]) -> dict[
 
 
 class LongStageWriter(StageWriter):
-    """The stage's own function only calls the pieces, reduces, and stores the outputs."""
+    """Writes a stage as pieces, and a function that calls them, reduces and stores."""
 
     def __init__(
         self, stage: Stage, across_rows: bool, values: Values, slot_of: Mapping[Node | str, int]
     ) -> None:
         self.whole, self.keeps = stage, set(stage.keeps)
-        # Each function fetches these for itself.
+        # Loads, constants and uniforms: each function fetches these for itself.
         leaves = stage.loads.union(n for n in stage.nodes if n.op in (Kind.CONST, Kind.UNIFORM))
         results = {*(total.args[0] for total in stage.totals), *stage.outputs.values()}
         nodes = [node for node in stage.nodes if node in leaves and node in results]

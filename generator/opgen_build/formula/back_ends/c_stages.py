@@ -1,4 +1,4 @@
-"""A stage's planned loops as C statements. c_functions.py puts them into a function."""
+"""Writes a stage's planned loops as C statements, for c_functions.py to put in a function."""
 
 from __future__ import annotations
 
@@ -58,12 +58,15 @@ class CStage:
 
 
 class StageWriter:
-    """A vector holds neighbours in one row, or else one position `across_rows`."""
+    """Writes one stage as C statements.
+
+    A vector holds neighbours in one row or, with `across_rows`, one position of several rows.
+    """
 
     def __init__(
         self, stage: Stage, across_rows: bool, values: Values, slot_of: Mapping[Node | str, int]
     ) -> None:
-        """`slot_of` has the nodes that are kept in memory, and the results by name."""
+        """`slot_of` gives the slot of each node that is in memory, and of each output by name."""
         self.stage, self.across_rows = stage, across_rows
         self.values, self.slot_of = values, slot_of
         self.line = "0" if not stage.sweeps else "position" if across_rows else "row"
@@ -76,7 +79,10 @@ class StageWriter:
         ]
 
     def write(self, prefetched: Mapping[int, str], adding: Collection[int]) -> CStage:
-        """`prefetched` has the dtypes of slots. The engine may ask to add to the `adding` ones."""
+        """The stage as C. `prefetched` maps the slots to prefetch to their dtypes.
+
+        The engine may ask the stage to add to the slots in `adding`, instead of overwriting them.
+        """
         stage, values = self.stage, self.values
         plan = plan_loops(stage, self.loads, self.across_rows, len(prefetched))
         totals = tuple(
@@ -135,7 +141,7 @@ class StageWriter:
 
     def reduction(self, total: Total, node: Node) -> str:
         part, lanes = f"part{total.name}", "lanes"
-        if self.across_rows:  # an idle lane is a row of its own, which is never stored
+        if self.across_rows:  # each lane is its own row, and unused lanes are never stored
             part, lanes = f"{part}[k]", "OG_LANES"
         return f"{part} = {total.kind}_add({part}, {self.values.names[node.args[0]]}, {lanes});"
 

@@ -1,4 +1,4 @@
-"""A node as a C statement, in the vocabulary of opgen_vector.h."""
+"""Writes a node as a C statement, with the types and macros of opgen_vector.h."""
 
 from __future__ import annotations
 
@@ -30,7 +30,10 @@ def _constant(node: Node) -> str:
 
 
 def _text(value: object) -> str:
-    """A string literal. The text may come from a spec, so few characters stand for themselves."""
+    """A C string literal.
+
+    The text may come from a spec, so all but plain characters are escaped.
+    """
     chars = (chr(b) if chr(b) in _PLAIN else f"\\{b:03o}" for b in str(value).encode()[:1000])
     return f'"{"".join(chars)}"'
 
@@ -63,7 +66,7 @@ def definitions(nodes: Sequence[Node]) -> set[str]:
 
 
 class Values:
-    """Names the nodes of one kernel."""
+    """The C variable name and the C expression of each node of one kernel."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.names = {node: f"v{index}" for index, node in enumerate(nodes)}

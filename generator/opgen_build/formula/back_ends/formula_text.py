@@ -17,11 +17,15 @@ from ..ir.kinds import Kind
 
 _LONGEST = 50  # characters; a longer operand gets a line of its own
 _PUBLIC_NAMES = {"_peak": "max", "_any": "max", "_ldexp": "ldexp"}
-_OF_CONSTANT_ROW = {fn.SUM: "b * a", fn.PROD: "a ** b"}  # where b is its length
+# For a reduction of a row whose elements are all `a`; `b` is its length.
+_OF_CONSTANT_ROW = {fn.SUM: "b * a", fn.PROD: "a ** b"}
 
 
 def readable(graph: Graph, roots: Sequence[Node], cotangents: Collection[str]) -> list[Node]:
-    """Without the marks that only the compiler needs, and with every cotangent given."""
+    """The roots, simplified for display.
+
+    Nodes that only the compiler needs are removed, and every cotangent counts as given.
+    """
 
     def rebuild(node: Node, args: list[Node]) -> Node:
         if node.op in (Kind.RULE, Kind.NARROW):
@@ -42,13 +46,16 @@ def readable(graph: Graph, roots: Sequence[Node], cotangents: Collection[str]) -
 
 
 class FormulaWriter:
-    """`names` has the nodes that need no text of their own. Temporaries avoid `taken`."""
+    """Writes nodes as the assignments of a formula.
+
+    `names` has the nodes that are written as a name. Temporaries avoid the names in `taken`.
+    """
 
     def __init__(self, graph: Graph, names: Mapping[Node, str], taken: Collection[str]) -> None:
         self.graph, self.names = graph, names
         self.fresh = (name for n in itertools.count(1) if (name := f"t{n}") not in taken)
         self.values: dict[Node, ast.expr] = {}
-        self.rows: set[Node] = set()  # those whose text varies along the core dimension
+        self.rows: set[Node] = set()  # the nodes whose text varies along the core dimension
 
     def assignments(self, targets: Mapping[str, Node]) -> str:
         roots = list(targets.values())
@@ -100,7 +107,7 @@ class FormulaWriter:
             case Kind.CAST:
                 template = _conversion(node.args[0].type_kind, node.type_kind)
             case Kind.UNIFORM | Kind.SPREAD | Kind.NARROW | Kind.RULE:
-                template = "a"  # the language does these unasked
+                template = "a"  # implicit in the formula language
             case Kind.REQUIRE | Kind.ATTEMPT | Kind.REFUSAL:
                 template = "a"  # errors are left out
             case _:
@@ -115,7 +122,7 @@ class FormulaWriter:
 
 
 def _conversion(source: str, target: str) -> str:
-    """Between two of NumPy's letters for kinds of dtype."""
+    """The template for a cast between two dtype kinds, given as NumPy's letters."""
     if target == "b":
         return "a != 0"
     if source == "b":

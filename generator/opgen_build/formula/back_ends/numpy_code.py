@@ -1,4 +1,4 @@
-"""A program as the statements of a Python function on NumPy arrays."""
+"""Writes a program as the statements of a Python function on NumPy arrays."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class PythonFunction:
 
 
 def emit_numpy(program: Program, roots: Sequence[Node], names: Sequence[str]) -> PythonFunction:
-    """The function takes the floating type, then `names`, and returns the values of `roots`."""
+    """A function that takes the floating type, then `names`, and returns the `roots`."""
     graph, writer = program.graph, _Writer(program, names)
     roots = rewrite(roots, lambda node, args: _plain(graph, node, args))
     return writer.function(roots, ("real", *writer.names.values()))
@@ -44,13 +44,16 @@ def emit_assignment(program: Program, target: str, root: Node, names: Sequence[s
 def emit_scalars(
     program: Program, uniforms: Sequence[Node], names: Sequence[str]
 ) -> PythonFunction:
-    """The function takes `names`, and returns the Python numbers that a C kernel needs."""
+    """A function that takes `names`, and returns the Python numbers that a C kernel needs."""
     writer = _Writer(program, names, for_c=True)
     return writer.function(uniforms, tuple(writer.names.values()))
 
 
 def emit_conditions(program: Program, names: Sequence[str]) -> list[tuple[str, str]] | None:
-    """Each check as one expression with its text, for inference. None if one cannot be so."""
+    """The program's checks as (Python expression, text) pairs, for shape inference.
+
+    None if a check is too long for one expression, or if a name is reserved.
+    """
     writer, size = _Writer(program, names), dict[Node, int]()
     for node in reachable(test for test, _ in program.checks):
         size[node] = 1 + sum(size[arg] for arg in node.args)
@@ -61,7 +64,10 @@ def emit_conditions(program: Program, names: Sequence[str]) -> list[tuple[str, s
 
 
 def _plain(graph: Graph, node: Node, args: list[Node]) -> Node:
-    """Beside a typed operand a Python number is weak, so it needs no conversion."""
+    """Rebuilds `node` with plain Python numbers in place of typed constants, where it can.
+
+    NumPy converts a Python number to the type of the operand beside it, so it needs no cast.
+    """
 
     def weak(arg: Node) -> Node:
         if arg.op is Kind.CONST:
@@ -84,12 +90,12 @@ def _plain(graph: Graph, node: Node, args: list[Node]) -> Node:
         args = weakened(args)
     elif node.op is Kind.INPUT and node.level == Level.ROW and node.value in graph.optional:
         assert graph.size is not None
-        args = [graph.size]  # the length of its stand-in
+        args = [graph.size]  # the length of the zeros that replace a missing argument
     return graph.with_args(node, args)
 
 
 def _is_branch(where: Node) -> bool:
-    """True if Python can make the choice, as the same one holds everywhere."""
+    """Whether a WHERE can be a Python `if`, since its condition is the same for all elements."""
     condition, *branches = where.args
     rows = {branch.level == Level.ROW for branch in branches}
     return condition.level <= Level.UNIFORM and len(rows) == 1
@@ -101,7 +107,7 @@ def _code(text: str) -> ast.expr:
 
 def _text(tree: ast.expr) -> str:
     text = ast.unparse(tree)
-    return expression(tree) if "'" in text else text  # respelling is slow, and is for the quotes
+    return expression(tree) if "'" in text else text  # `expression` is slow, and only fixes quotes
 
 
 def _as_float(node: Node, code: ast.expr) -> ast.expr:
@@ -153,7 +159,7 @@ class _Writer:
         return PythonFunction(parameters, (*lines, f"return {results}"))
 
     def statements(self, roots: Sequence[Node]) -> list[str]:
-        """Those that must run before the `values` of the roots can be read."""
+        """The statements that must run before `self.values` of the roots can be evaluated."""
         checks = self.program.checks
         wanted = [*(test for test, _ in checks), *roots]
         order = reachable(wanted)
@@ -173,7 +179,7 @@ class _Writer:
             if node.op is Kind.ATTEMPT or (size[node] and (is_shared or is_long)):
                 self.assign(node)
                 size[node] = 0
-            if node.op is Kind.REFUSAL:  # a traced value has been through the plain call already
+            if node.op is Kind.REFUSAL:  # traced values are skipped: the plain call checked them
                 refused = _text(self.values[node.args[1]])
                 self.lines += [
                     f"if isinstance({refused}, np.ndarray | np.generic) and {refused}.any():",
@@ -245,7 +251,10 @@ class _Writer:
         return filled(template, *args)
 
     def stand_in(self, node: Node, size: Sequence[ast.expr]) -> ast.expr:
-        """A missing argument is only read in untaken branches, but those are computed too."""
+        """A placeholder for an optional argument that is None.
+
+        Only untaken branches read it, but those are computed too.
+        """
         if node.level == Level.HOST:
             return _code("1")
         dtype = self.dtype(node.type)

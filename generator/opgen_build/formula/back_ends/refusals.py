@@ -1,8 +1,8 @@
 """Lets an operation raise only where its branch is taken.
 
 Kernels compute both branches of a tensor's condition, and Python computes with the attributes
-before the kernel runs. So an operation that may raise gives a stand-in instead, and the kernel
-refuses the call if some element takes that branch.
+before the kernel runs. So an operation that may raise gives a stand-in instead, and the kernel ends
+the call with that error (a refusal) if some element takes that branch.
 """
 
 from __future__ import annotations
@@ -21,10 +21,11 @@ _ON_ATTRIBUTES = "{}, computing with its attributes"
 
 
 class _Branches(Liveness):
-    """The choices are `where`, and the second operands of `and` and `or`."""
+    """Liveness whose branches are those of `where` and the second operands of `and` and `or`."""
 
     def taken(self, node: Node, position: int) -> Node:
-        if not position or node.level == Level.HOST:  # Evaluator.defused sees to Python's own
+        # Evaluator.defused handles the branches among host values.
+        if not position or node.level == Level.HOST:
             return self.always
         if node.op in (fn.LOGICAL_AND, Kind.WHERE) and position == 1:
             return node.args[0]
@@ -53,7 +54,7 @@ def _message(node: Node) -> str:
 
 
 def _in_branches(graph: Graph, roots: Sequence[Node]) -> dict[Node, Node]:
-    """The nodes whose errors are up to the kernel, each with where it counts."""
+    """The nodes whose errors the kernel must raise, each with the condition where it counts."""
     order = reachable(roots)
     risky = [node for node in order if _message(node)]
     if not risky:
@@ -68,7 +69,7 @@ def _is_in_kernel(node: Node) -> bool:
 
 
 def _attempted(graph: Graph, node: Node) -> tuple[Node, Node]:
-    """Its value or a stand-in, and where it fails."""
+    """A form of `node` that gives a stand-in instead of raising, and the condition of failure."""
 
     def python(template: str, operand: Node, dtype: str) -> Node:
         return graph.node(Kind.PYTHON, (operand,), dtype, Level.HOST, template)
@@ -92,9 +93,10 @@ def _attempted(graph: Graph, node: Node) -> tuple[Node, Node]:
 def with_refusals(
     graph: Graph, roots: Sequence[Node], forward: Sequence[Node], follows_forward: bool
 ) -> list[Node]:
-    """The `roots` come from the op whose results are `forward`.
+    """The `roots`, rewritten so that errors are raised only where their branch is taken.
 
-    A kernel that `follows_forward` leaves that op's own errors to it.
+    They belong to the op whose results are `forward`. A kernel that `follows_forward` runs after
+    that op, and so does not check that op's errors again.
     """
     known = set(reachable(forward))
     inherited = _in_branches(graph, forward)

@@ -1,1 +1,1 @@
-"""Gradients and tangents of a graph, as more of its nodes."""
+"""Builds the gradients and tangents of a graph, as new nodes in the same graph."""

@@ -1,4 +1,4 @@
-"""A pullback whose steps stay in range wherever the gradient itself is.
+"""Reverse mode that avoids overflow and underflow wherever the gradient itself is in range.
 
 It gives the values of pullback.py in another order of arithmetic: divisions wait (quotients.py),
 constant factors leave sums (sums.py), and wide cotangents are rounded late.
@@ -28,7 +28,7 @@ def pull_back_in_range(
 class _InRange(Pullback):
     def __init__(self, graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> None:
         super().__init__(graph, seeds, inputs)
-        self.waiting: dict[Node, Quotient] = {}  # in place of a total
+        self.waiting: dict[Node, Quotient] = {}  # cotangents that are not yet divided
         self.counts_if_empty = any(node.level < Level.ROW for node in inputs)
 
     def add(self, node: Node, part: Cotangent) -> None:

@@ -1,7 +1,8 @@
 """Reverse mode: the chain rule, from a formula's results back to its inputs.
 
-A node's cotangent is right only where the node counts. It is set to zero elsewhere when it
-leaves that region, by a choice and not a product, so untaken branches cannot poison it.
+A node's cotangent is right only where the node counts (see ir/liveness.py). It is set to zero
+elsewhere when it leaves that region, with `where` and not by multiplying, so a NaN in an untaken
+branch cannot spread.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from ..ir.promotion import cast
 class Seed:
     result: Node
     cotangent: Node
-    counts: Node  # a condition; an unused result must not spread its NaNs
+    counts: Node  # where the result is used; an unused one must not spread its NaNs
 
 
 def pull_back(graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> list[Node | None]:
@@ -81,7 +82,7 @@ class Pullback:
         self.totals[node] = plus(self.graph, earlier, part) if earlier else part
 
     def total(self, node: Node) -> Node | None:
-        """Its cotangent, once all of its users are visited. None if they gave it nothing."""
+        """The node's cotangent, once all its users are visited. None if they gave it nothing."""
         return self.totals.get(node)
 
     def visit(self, node: Node, positions: Sequence[int]) -> None:
@@ -91,7 +92,7 @@ class Pullback:
             return
         if mixes_row(graph, node):
             g = builder.where(graph, self.live.nodes[node], g, self.zero)
-        if is_square(node) and g.level < node.level:  # doubled once for the whole row
+        if is_square(node) and g.level < node.level:  # x * x: double g once per row
             g, positions = plus(graph, g, g), positions[:1]
         if rule := graph.rule_of(node):
             written = rule.pull_back(graph.spread(g) if node.level == Level.ROW else g)
@@ -116,7 +117,11 @@ class Pullback:
         return is_partial and self.live.leaves_region(node, position)
 
     def fitted(self, part: Node, node: Node, position: int) -> Node:
-        """Zero where this use does not count, and summed if the row repeats the operand."""
+        """Adapts a part of a cotangent to the operand at `position`, which receives it.
+
+        It is zero where this use does not count, and is summed along the row if the operand was
+        broadcast along it.
+        """
         # A written rule may have summed over the row itself.
         is_row = (part if node.op is Kind.RULE else node).level == Level.ROW
         if self.leaves_region(node, position):

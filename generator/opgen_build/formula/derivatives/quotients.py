@@ -1,4 +1,4 @@
-"""Cotangents whose division waits, so that they stay in range.
+"""Cotangents kept as a quotient and divided late, so that they stay in range.
 
 In `1 / (1 + x * x)` the cotangent of the denominator underflows long before that of x does.
 The slope of a denominator is therefore multiplied out first, and then divided by the denominator.
@@ -16,10 +16,11 @@ from ..ir.kinds import Kind, Linearity
 from ..ir.promotion import is_moderate
 from .pullback import plus
 
-# A small divisor and its scale are both multiplied by this, or `slope / divisor` would overflow
-# where the scale brings it back, as in `p * log(p / q + eps)`. A logarithm's scale has room for
-# more, but a quotient's grows as its divisor shrinks. Square roots need none: no root is
-# subnormal, and the slope of a reciprocal one overflows before its operand is.
+# The lift: a factor by which a small divisor and its scale are both multiplied. Without it
+# `slope / divisor` would overflow even where the scale brings the result back in range, as in
+# `p * log(p / q + eps)`. A logarithm's scale has room for a larger lift, but a quotient's scale
+# grows as its divisor shrinks. Square roots need no lift: no root is subnormal, and the slope of
+# rsqrt overflows before its operand is subnormal.
 _LIFT = "2.0**60 if abs(divisor) < tiny else 1.0"
 _OWN_LIFTS: dict[Operation, str] = {
     fn.LOG: "1 / sqrt(tiny) if abs(divisor) < sqrt(tiny) else 1.0",
@@ -29,7 +30,7 @@ _OWN_LIFTS: dict[Operation, str] = {
 
 
 class Quotient(NamedTuple):
-    """`scale * (slope / divisor)`, where a slope of None is 1."""
+    """A cotangent not yet divided: `scale * (slope / divisor)`. A slope of None is 1."""
 
     scale: Node
     slope: Node | None
@@ -41,7 +42,7 @@ Cotangent = Node | Quotient
 
 
 def can_defer(node: Node) -> bool:
-    """A division can wait until after such a node."""
+    """Whether a Quotient can pass through `node` without being divided."""
     if node.is_wide:
         return False
     if node.op is fn.POWER:
@@ -55,7 +56,7 @@ def _is_sum(node: Node) -> bool:
 
 
 def deferred(graph: Graph, part: Node, node: Node, operand: Node) -> Cotangent:
-    """The part of its cotangent that `operand` gets from `node`."""
+    """`part`, the cotangent that `node` gives `operand`, as a Quotient if its division can wait."""
     if not can_defer(operand):
         return part
     if part.op is fn.DIVIDE and part.args[1] in (node, operand):
@@ -72,17 +73,18 @@ def deferred(graph: Graph, part: Node, node: Node, operand: Node) -> Cotangent:
 def passed_on(
     graph: Graph, g: Quotient, node: Node, position: int, times_slope: Callable[[Node], Node]
 ) -> Cotangent:
-    """Through a `node` that can defer, to an operand."""
+    """The cotangent that `node` gives its operand at `position`. `can_defer(node)` must hold."""
     other = node.args[-1 - position]
     is_divisor = g.divisor is node and g.slope is None
     if node.op in (fn.MULTIPLY, fn.DIVIDE) and is_divisor:  # the other operand cancels
         text = "-scale" if node.op is fn.DIVIDE and position else "scale"
         return g._replace(scale=evaluate(graph, text, scale=g.scale), divisor=node.args[position])
-    if node.op is fn.DIVIDE and position:  # this denominator takes over
+    if node.op is fn.DIVIDE and position:  # divide here; this denominator is the next divisor
         slope = evaluate(graph, "a * y", a=g.slope, y=node) if g.slope else node
         scale = divided(graph, g._replace(slope=slope))
         return evaluate(graph, "-scale / b", scale=scale, b=node.args[1])
-    if node.op in (fn.EXP, fn.EXPM1):  # its product with another slope may be out of range
+    # Divide here: an exponential's product with another slope may be out of range.
+    if node.op in (fn.EXP, fn.EXPM1):
         if not is_divisor:
             return times_slope(divided(graph, g))
         slope = times_slope(graph.const(1, node.type))
@@ -113,6 +115,7 @@ def divided(graph: Graph, g: Cotangent) -> Node:
         lift = evaluate(graph, g.lift, divisor=divisor)
         scale, divisor = (evaluate(graph, "a * lift", a=a, lift=lift) for a in (scale, divisor))
     text = "scale * (slope * (1 / divisor))"
-    if g.slope.id > g.divisor.id:  # a new product, which may overflow along with the divisor
+    # The slope is a new product, which may overflow as the divisor does.
+    if g.slope.id > g.divisor.id:
         text = "scale * (0 if (inverse := 1 / divisor) == 0 else slope * inverse)"
     return evaluate(graph, text, scale=scale, slope=g.slope, divisor=divisor)

@@ -1,4 +1,4 @@
-"""Facts about exponentials along a row, which shorten their derivatives.
+"""Shorter derivatives for softmax, and for shifted exponentials along a row.
 
 The chain rule alone would differentiate the shift in `exp(x - max(x))`, ties and all, only to
 arrive at zero.
@@ -13,14 +13,17 @@ from ..ir import functions as fn
 from ..ir.expressions import evaluate
 from ..ir.graph import Graph, Level, Node, Rule, reachable, rewrite
 
-_MOST_SHIFTS = 16  # each costs a pass over the formula
+_MOST_SHIFTS = 16  # most shifts to test for cancelling; each costs a pass over the formula
 _SOFTMAX = "y * (g - sum(g * y))"
-# No share exceeds 1, so these sums are in range, and need not be wide.
+# The same for a wide softmax. No y exceeds 1, so its sums are in range and need not be wide.
 _WIDE_SOFTMAX = "(part := _rounded(g * y)) - _rounded(y * sum(part))"
 
 
 class _Response(NamedTuple):
-    """Raising the shift by d adds `times * d` to a value, or scales it by the exp of that."""
+    """How a value changes when the shift grows by d.
+
+    It grows by `times * d` or, if `scales`, is multiplied by `exp(times * d)`.
+    """
 
     times: int
     scales: bool = False

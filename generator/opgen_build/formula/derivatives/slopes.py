@@ -19,10 +19,10 @@ from ..stability.expansion import Expansion
 from .in_range import pull_back_in_range
 from .pullback import Seed
 
-_MOST_RETURNS, _MOST_INPUTS = 4, 16  # each pair takes a pass over the formula
-_MOST_SAVED = 6  # each may be as large as an argument
+_MOST_RETURNS, _MOST_INPUTS = 4, 16  # each pair of return and input costs a pass over the formula
+_MOST_SAVED = 6  # most arrays saved for the backward pass; each may be as large as an argument
 
-# In an untaken branch, even an infinite cotangent must give 0. A slope of -0 marks those places.
+# A saved slope of -0 marks an untaken branch, where even an infinite cotangent must give 0.
 _MARKED = "slope + 0.0 if counts else -0.0"
 _MARKED_PRODUCT = "0.0 if slope == 0 and signbit(slope) else g * slope"
 
@@ -35,7 +35,7 @@ class Slopes:
 
 
 def _scales_each(node: Node, varies: Sequence[bool]) -> bool:
-    """True if it is linear in these operands, element by element and with no change of type."""
+    """Whether `node` is linear in the varying operands, elementwise and with no change of type."""
     linearity = node.op.linearity
     is_plain = linearity is not Linearity.CONVERSION and not isinstance(node.op, Reduction)
     return is_plain and linearity.holds(varies) and not node.is_wide
@@ -75,10 +75,10 @@ def _factor(graph: Graph, gradient: Node, cotangent: Node) -> tuple[Node, Node] 
 def saved_sums(
     graph: Graph, gradients: Mapping[str, Node], cotangents: Collection[Node], prefix: str
 ) -> Slopes | None:
-    """What the forward pass stores for wide gradients, whose slopes a float may not hold.
+    """Chooses what the forward pass stores for wide gradients, whose slopes a float may not hold.
 
-    It is what their sums computed: the shifts, the totals and the terms' exponentials.
-    None if the gradients need an argument too, since a pullback keeps either the one or the other.
+    It stores what their sums computed: the shifts, the totals and the terms' exponentials. None if
+    the gradients need an argument too, since a pullback keeps either these values or the arguments.
     """
     expansion = Expansion(graph)
     roots, late = expansion([*gradients.values()]), set(cotangents)
@@ -105,7 +105,10 @@ def _is_zero(node: Node) -> bool:
 def find_slopes(
     graph: Graph, seeds: Sequence[Seed], inputs: Mapping[str, Node], prefix: str
 ) -> Slopes | None:
-    """None if a gradient mixes the positions of a row, or is not linear in the cotangents."""
+    """Writes each gradient as cotangents times slopes that the forward pass can store.
+
+    None if a gradient mixes the positions of a row, or is not linear in the cotangents.
+    """
     if len(seeds) > _MOST_RETURNS or len(inputs) > _MOST_INPUTS:
         return None
     always, zero = graph.const(True, "bool"), graph.const(0, graph.real)
@@ -133,5 +136,5 @@ def find_slopes(
             part = builder.where(graph, seed.counts, part, zero)
             total = gradients[name]
             gradients[name] = part if total is zero else builder.apply(graph, "add", total, part)
-    graph.optional.update(read)  # those of unwanted gradients are never stored
+    graph.optional.update(read)  # the slopes of unwanted gradients are never stored
     return Slopes({name: node for node, name in names.items()}, read, gradients)

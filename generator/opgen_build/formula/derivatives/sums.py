@@ -9,11 +9,15 @@ from ..ir.functions import Reduction
 from ..ir.graph import Graph, Level, Node, reachable
 from ..ir.kinds import Kind
 
-_DEEPEST = 5  # of the terms that are looked into, which keeps the cost linear
+_DEEPEST = 5  # how many levels of a term are inspected; the limit keeps the cost linear
 
 
 def gradient_sum(graph: Graph, terms: Node, counts_if_empty: bool) -> Node:
-    """What is constant along the row moves out of the sum, which then need not wait for it."""
+    """Sums `terms` along the row.
+
+    Factors that are constant along the row move out of the sum, so that it need not wait for the
+    sweeps that compute them.
+    """
     terms = graph.spread(terms)
     plain, split = (_sum(graph, terms, _DEEPEST, splits) for splits in (False, True))
     total = split if _sweeps(graph, split) < _sweeps(graph, plain) else plain
@@ -25,7 +29,7 @@ def gradient_sum(graph: Graph, terms: Node, counts_if_empty: bool) -> Node:
 
 
 def _sweeps(graph: Graph, root: Node) -> int:
-    """How many must end before the value is known."""
+    """How many sweeps along the row must end before `root` is known."""
     known = graph.sweeps
     for node in reachable([root], known.__contains__):
         if node not in known:
@@ -35,7 +39,7 @@ def _sweeps(graph: Graph, root: Node) -> int:
 
 
 def _scaling(node: Node) -> tuple[Node, Node] | None:
-    """The row and the constant, for a row times or over a constant."""
+    """Splits `row * constant` or `row / constant` into (row, constant); else None."""
     if node.op in (fn.MULTIPLY, fn.DIVIDE):
         for row, constant in node.args, node.args[:: -1 if node.op is fn.MULTIPLY else 1]:
             if constant.level < Level.ROW:
@@ -44,9 +48,10 @@ def _scaling(node: Node) -> tuple[Node, Node] | None:
 
 
 def _is_norm_of(constant: Node, row: Node, depth: int = _DEEPEST) -> bool:
-    """True if it comes from the sum of the row's squares, which must then be in range.
+    """Whether `constant` comes from the sum of the row's squares, which must then be in range.
 
-    Any other scale may be all that keeps a product with the row in range, as `max(abs(x))` is.
+    Any other scale, such as `max(abs(x))`, may be all that keeps a product with the row in range,
+    and so must stay inside the sum.
     """
     if constant.op is fn.SUM:
         return constant.args[0].op is fn.MULTIPLY and constant.args[0].args == (row, row)

@@ -1,4 +1,7 @@
-"""Forward mode. A gradient is linear in the cotangents, so its own pullback is its transpose."""
+"""Forward mode, by transposing the gradients.
+
+A gradient is linear in the cotangents, so its own pullback is its transpose.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,10 @@ from .pullback import Seed
 def linear_gradients(
     graph: Graph, gradients: Mapping[str, Node], cotangents: Mapping[str, Node]
 ) -> dict[str, Node]:
-    """Those that can be transposed, as one that clips a cotangent cannot."""
+    """The gradients that are linear in the cotangents, and so can be transposed.
+
+    One that clips a cotangent, for example, is left out.
+    """
     plain = _for_all_cotangents(graph, list(gradients.values()), cotangents)
     bent = _nonlinear(plain, cotangents.values())
     return {name: node for name, node in zip(gradients, plain, strict=True) if node not in bent}
@@ -43,7 +49,10 @@ def transpose(
 def _for_all_cotangents(
     graph: Graph, gradients: Sequence[Node], cotangents: Mapping[str, Node]
 ) -> list[Node]:
-    """Every cotangent is given. An op that is called on one counts as its formula."""
+    """The gradients, simplified for the case where every cotangent is given.
+
+    An op that is called on a cotangent loses its written `grad`, and counts as its formula.
+    """
     using = set(cotangents.values())
 
     def rebuild(node: Node, args: list[Node]) -> Node:

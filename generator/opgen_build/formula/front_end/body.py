@@ -46,13 +46,14 @@ HOST_TYPES = {"bool": PY_BOOL, "int": PY_INT, "float": PY_FLOAT, "number": PY_FL
 
 @dataclass
 class Context:
-    """What the bodies that make up one program share."""
+    """State shared by a formula and all the formulas inlined into it."""
 
     graph: Graph
     report: Report
     ops: Mapping[str, OpSpec | None]  # None where the op's own spec is faulty
     inline: Callable[[Body, OpSpec, dict[str, Node]], list[Node]]
-    check_call: Callable[[Body, OpSpec, dict[str, Node]], object]  # raises what `inline` would
+    # Raises the errors that `inline` would, without inlining.
+    check_call: Callable[[Body, OpSpec, dict[str, Node]], object]
     stabilize: Stabilizer
     items: dict[Node, str] = field(default_factory=dict)  # the item type of tuple attributes
     uses: dict[Node, Location] = field(default_factory=dict)  # first uses of optional arguments
@@ -70,7 +71,7 @@ def stored(graph: Graph, node: Node, dtype: str) -> Node:
 
 
 def typed(graph: Graph, node: Node, dtype: str) -> Node:
-    """A host value as the nearest thing to `dtype` that loses nothing."""
+    """Gives a host value the type nearest to `dtype` that loses nothing. Tensors are unchanged."""
     if node.level > Level.HOST:
         return node
     if node.type == PY_BOOL or (node.type == PY_INT and dtype in DTYPES and kind_of(dtype) in "iu"):
@@ -87,7 +88,7 @@ class Body(AuthoredEvaluator):
         self.failed: set[str] = set()
 
     def run(self) -> None:
-        """Goes on after a faulty statement, and passes over those that depend on it."""
+        """Executes the statements, reporting each faulty one and skipping its dependents."""
         failures = self.context.report.failures
         for statement in code.parse_statements(self.text).body:
             before = self.context.report.failures
@@ -170,7 +171,7 @@ class Body(AuthoredEvaluator):
         return super().lookup(name)
 
     def instead_of(self, name: str, call: ast.Call) -> str:
-        """The package's op of that name comes first, if this call of it would work."""
+        """The hint for an unknown function. It suggests `ops.<name>` if that call would work."""
         if self.context.ops.get(name) is None or name in BUILT_INS:
             return super().instead_of(name, call)
         try:
@@ -183,7 +184,7 @@ class Body(AuthoredEvaluator):
         return f"call the op as ops.{name}(...)"
 
     def is_called_by(self, op: OpSpec) -> bool:
-        """Or is that op."""
+        """Whether `op` calls this body's op, directly or indirectly, or is that op itself."""
         seen, pending = {op.name}, [op.name]
         while pending:
             if (caller := self.context.ops.get(pending.pop())) and caller.formula:
@@ -236,7 +237,10 @@ class Body(AuthoredEvaluator):
         return super().other(node)
 
     def item(self, items: Node, position: Node, text: str) -> Node:
-        """An untaken branch must not raise, even if the tuple is short or absent."""
+        """Indexes a tuple attribute.
+
+        An untaken branch must not raise, even if the tuple is short or absent.
+        """
         args, exists, template = [items, position], "-len(a) <= b < len(a)", "a[b]"
         if self.guards:
             args.append(reduce(lambda *pair: self.apply("logical_and", list(pair)), self.guards))
@@ -247,7 +251,11 @@ class Body(AuthoredEvaluator):
         return self.on_host(template, args, self.context.items[items])
 
     def require(self, test: Node, text: str) -> Node | None:
-        """Under a tensor's condition, the check is a node, which is made where it is used."""
+        """Records that `test` must hold.
+
+        Under a tensor's condition it returns a node instead, which is checked only where it is
+        used.
+        """
         if self.is_masked and test is not self.graph.literal(True):
             return self.graph.node(Kind.REQUIRE, (test,), PY_BOOL, value=text)
         self.context.checks.append((test, text))
@@ -343,7 +351,7 @@ def run_formula(
     dtype_format: DtypeFormat,
     caller: Body | None = None,
 ) -> dict[str, Node]:
-    """The value assigned to each return, before it is cast."""
+    """Evaluates an op's formula, and gives the value of each return, before it is cast."""
     assert op.formula is not None
     body = Body(context, op, op.formula, names)
     if caller:

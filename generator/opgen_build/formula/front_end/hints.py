@@ -70,7 +70,8 @@ _EQUIVALENTS = {
 EQUIVALENTS = {name: text for names, text in _EQUIVALENTS.items() for name in names.split()}
 NUMBERS = {"e": "exp(1)", "tau": "2 * pi"}
 
-# Others, which no short formula spells. Many are one letter away from a function of formulas.
+# Functions that no short formula can replace. They are listed so that they are not taken for typos:
+# many are one letter away from a built-in function.
 _LACKING = """
     accumulate acot acoth addr arccot arccoth arcsec arcsech argsort asec asech bin bitwise_nand
     bitwise_nor cat concatenate cond conv convolve cosd cosdg coshm cosm cosm1 cov cross cummax
@@ -83,7 +84,7 @@ _LACKING = """
 """
 LACKING = frozenset(_LACKING.split())
 
-# For the functions whose other arguments elsewhere change the result.
+# Usage hints for functions that take more arguments in other libraries, which change the result.
 _USAGES = {
     "arange": "write arange(n), with the dimension that the op declares in place of n in "
     "tensor[..., n]",
@@ -98,12 +99,12 @@ _USAGES = {
 
 
 def is_known(name: str) -> bool:
-    """True if it means something in another library, and so is no slip of the pen."""
+    """Whether `name` is a function of another library, and so is not a typo."""
     return name.lower() in EQUIVALENTS or name.lower() in LACKING
 
 
 def instead_of(name: str) -> str:
-    """Empty if there is nothing to say about this name."""
+    """A hint on what to write in place of the function `name`. Empty if there is none."""
     if name in BUILT_INS:
         return f"write {name}(...)"
     if not is_known(name):
@@ -115,7 +116,7 @@ def instead_of(name: str) -> str:
 
 
 def usage(name: str, arity: int) -> str:
-    """For a call with other arguments than the function has here."""
+    """A hint on how to call the built-in `name`, for a call with the wrong arguments."""
     if name in REDUCING:
         hint = f"{name}(a) runs over the core dimension, and `along` chooses its axis"
         return hint + f"; to compare two values, use {name}imum()" * (name in ("max", "min"))

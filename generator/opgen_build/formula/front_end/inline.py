@@ -60,7 +60,11 @@ def _choose_format(graph: Graph, callee: OpSpec, args: Sequence[Node]) -> DtypeF
 def checked_call(
     caller: Body, callee: OpSpec, args: dict[str, Node]
 ) -> tuple[DtypeFormat, dict[str, Node], list[Node]]:
-    """The callee's format, the names that its body sees, and the checks left to the kernel."""
+    """Checks a call of another op.
+
+    Returns the callee's dtype format, the names that its body sees, and the checks left to the
+    kernel.
+    """
     context, graph, guards, names = caller.context, caller.graph, caller.guards, dict(args)
     dimension = core_dimension(callee)
     dtype_format = _choose_format(graph, callee, [args[arg.name] for arg in callee.tensors])
@@ -117,7 +121,8 @@ def inline(caller: Body, callee: OpSpec, args: dict[str, Node]) -> list[Node]:
     }
     gets_rows = any(names[arg.name].level == Level.ROW for arg in callee.tensors)
     if gets_rows and not core_dimension(callee):
-        results = {name: graph.spread(node) for name, node in results.items()}  # as a call would
+        # A real call of the op would broadcast its results too.
+        results = {name: graph.spread(node) for name, node in results.items()}
     if not callee.differentiable:
         results = {name: graph.constant(node) for name, node in results.items()}
     elif callee.grad:
@@ -132,7 +137,7 @@ def inline(caller: Body, callee: OpSpec, args: dict[str, Node]) -> list[Node]:
 
 
 def _as_attribute(graph: Graph, callee: OpSpec, arg: Argument, node: Node) -> Node:
-    """Converts and refuses numbers as a call from Python does."""
+    """Converts a number to the attribute's type, or refuses it, as a call from Python does."""
     if str(arg.type) == "int" and node.type == PY_FLOAT:
         message = f"the attribute '{arg.name}' of ops.{callee.name} is an int, and gets a float"
         raise FormulaError(message, "pass a whole number or an int attribute")

@@ -16,7 +16,8 @@ from ..stability.spellings import Stabilizer
 from .body import HOST_TYPES, Body, Context, core_dimension, run_formula
 from .inline import checked_call, inline
 
-# Later passes add a bounded number of nodes for each written one.
+# After lowering, the graph's node limit is multiplied by this. Later passes add a bounded number of
+# nodes for each written one.
 _GROWTH_LIMIT = 1000
 
 
@@ -41,7 +42,7 @@ def lower(
     ops: Mapping[str, OpSpec | None],
     report: Report,
 ) -> Lowered:
-    """`whole` says that attributes of type `number` are integers."""
+    """Builds the program. With `whole`, attributes of type `number` are integers."""
     if complex_dtypes := set(COMPLEX) & set(dtype_format.dtypes):
         message = f"a formula cannot compute in {min(complex_dtypes)}"
         raise SpecError(dtype_format.location, message, "use `real` or `floating`, or a numpy body")
@@ -90,7 +91,7 @@ def _implied(condition: Node, truth: bool) -> frozenset[object]:
 
 
 def check_optional_uses(context: Context, roots: list[Node], names: Collection[str]) -> None:
-    """An optional argument may count only where it has been tested for None."""
+    """Raises if an optional argument is used where it has not been tested for None."""
     optional = context.graph.optional.intersection(names)
     if not optional:
         return

@@ -27,11 +27,12 @@ _MIRRORED = {
     "less": "greater", "less_equal": "greater_equal", "equal": "equal",
     "greater": "less", "greater_equal": "less_equal", "not_equal": "not_equal",
 }  # fmt: skip
-_UNROLLED_POWERS = range(1, 5)  # each product adds at most half a unit in the last place
+# Exponents that become repeated products. Each product adds at most half a unit in the last place.
+_UNROLLED_POWERS = range(1, 5)
 
 
 def call(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
-    """For any function but a macro."""
+    """The node for `function(*args)`, with its operands promoted. `function` is not a macro."""
     if function.name in _MIRRORED and args[0].op is Kind.LITERAL is not args[1].op:
         function, args = FUNCTIONS[_MIRRORED[function.name]], args[::-1]  # 0 < x is x > 0
     if all(arg.level == Level.HOST for arg in args):
@@ -70,7 +71,7 @@ def where(graph: Graph, condition: Node, yes: Node, no: Node) -> Node:
 
 
 def truth(graph: Graph, node: Node) -> Node:
-    """A host value as a bool."""
+    """Converts a host value (one that Python computes) to a bool."""
     if node.type == PY_BOOL:
         return node
     return graph.node(Kind.PYTHON, (node,), PY_BOOL, value="bool(a)")
@@ -95,7 +96,7 @@ def _needs_integers(function: Function) -> FormulaError:
 
 
 def _compare(graph: Graph, function: Function, a: Node, b: Node) -> Node:
-    """Integers compare by value, whatever their types can hold."""
+    """A comparison node. Integers compare by value, even where no one type holds both."""
     strong = {node.type_kind for node in (a, b) if node.level > Level.HOST}
     if strong == {"i", "u"} and "uint64" in (a.type, b.type):
         signed, zero = a if a.type_kind == "i" else b, graph.literal(0)
@@ -117,11 +118,14 @@ def _compare(graph: Graph, function: Function, a: Node, b: Node) -> Node:
 def _compare_by_range(
     graph: Graph, function: Function, pair: Sequence[Node], weak: Node, dtype: str
 ) -> Node:
-    """A Python integer outside the range of `dtype` compares alike with all of its values."""
+    """Compares a tensor with `weak`, a Python integer that may not fit in `dtype`.
+
+    If it does not fit, the result is the same for every value of that dtype.
+    """
     low, high = map(graph.literal, integer_range(dtype))
     zero = graph.literal(0)
     outside = apply(graph, function.name, *(n if n is weak else zero for n in pair))
-    if weak.op is Kind.LITERAL:  # the result still has the level of the tensor
+    if weak.op is Kind.LITERAL:  # compare the tensor with itself, to keep its level
         tensor = cast(graph, next(n for n in pair if n is not weak), dtype)
         return graph.node(fn.EQUAL if outside.value else fn.NOT_EQUAL, (tensor, tensor), "bool")
     bounds = (apply(graph, "less_equal", *ends) for ends in ((low, weak), (weak, high)))
@@ -186,7 +190,7 @@ def _on_host(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
     if function.name in _FOLDS and all(arg.op is Kind.LITERAL for arg in args):
         return graph.literal(_fold(function.name, [arg.value for arg in args]))
     if function is fn.SQRT and args[0].op is Kind.LITERAL and 0 <= _number(args[0]) < 1e308:
-        return graph.literal(math.sqrt(_number(args[0])))  # rounded alike on every machine
+        return graph.literal(math.sqrt(_number(args[0])))  # every machine rounds sqrt alike
     is_power = function is fn.POWER
     may_be_complex = is_power and args[1].type == PY_FLOAT
     if may_be_complex and (args[0].op is not Kind.LITERAL or _number(args[0]) < 0):
@@ -205,7 +209,10 @@ def _on_host(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
 
 
 def _looks_negative(node: Node) -> bool:
-    """Whether 2 ** k is a float depends on k, but a kernel's types are fixed when it is built."""
+    """Whether an exponent is written as negative, which makes the power a float.
+
+    In Python the type of 2 ** k depends on k, but a kernel's types are fixed when it is built.
+    """
     return node.op is fn.NEGATIVE or (node.op is Kind.LITERAL and _number(node) < 0)
 
 

@@ -26,7 +26,8 @@ OPERATORS: dict[type, str] = {
     ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater", ast.GtE: "greater_equal",
     ast.Eq: "equal", ast.NotEq: "not_equal",
 }  # fmt: skip
-# For opgen's own expressions. A long row of exp(exp_limit) still has a finite sum.
+# Limits of each floating type, which only opgen's own expressions can name. `exp_limit` is low
+# enough that a long row of exp(exp_limit) still has a finite sum.
 _FLOAT_LIMITS = {
     real: {"tiny": tiny, "huge": huge, "log_huge": math.log(huge) // 1, "exp_limit": exp_limit}
     for real, tiny, huge, exp_limit in (
@@ -42,7 +43,7 @@ def parsed(text: str) -> ast.expr:
 
 
 def evaluate(graph: Graph, text: str, **names: Node) -> Node:
-    """For the expressions in the table of functions."""
+    """Builds the nodes for one of the compiler's own expressions, such as a slope."""
     return _TableEvaluator(graph, names).value(parsed(text))
 
 
@@ -51,8 +52,9 @@ class Evaluator(ABC):
         self.graph = graph
         self.names = dict(names)
         self.guards: list[Node] = []  # the host conditions under which this branch is taken
-        self.is_masked = False  # whether a tensor's condition decides that too
-        self.compared: dict[ast.expr, Node] = {}  # `a < b < c` and `b in (a, c)` read b twice
+        self.is_masked = False  # whether this branch also depends on a tensor's condition
+        # The operands of comparisons, evaluated once: `a < b < c` and `b in (a, c)` read b twice.
+        self.compared: dict[ast.expr, Node] = {}
 
     def value(self, node: ast.expr) -> Node:
         match node:
@@ -81,7 +83,7 @@ class Evaluator(ABC):
 
     @abstractmethod
     def other(self, node: ast.expr) -> Node:
-        """For any syntax that `value` does not list."""
+        """Evaluates any syntax that `value` does not handle."""
 
     def lookup(self, name: str) -> Node:
         return self.names[name] if name in self.names else self.graph.literal(CONSTANTS[name])
@@ -170,12 +172,16 @@ class Evaluator(ABC):
         return builder.call(graph, function, args)
 
     def meets_integers(self, operand: Node, operands: Sequence[Node]) -> bool:
-        """True for a Python integer that must fit in the dtype of the others."""
+        """Whether `operand` is a Python integer that must fit in the other operands' dtype."""
         on_host = all(node.level == Level.HOST for node in operands)
         return operand.type == PY_INT and not on_host and all(n.type_kind != "f" for n in operands)
 
     def defused(self, operand: Node) -> Node:
-        """Python computes host values before the kernel runs, in untaken branches too."""
+        """`operand` where this branch is taken, and a harmless 1 where it is not.
+
+        Python computes host values before the kernel runs, even in untaken branches, where they
+        must not raise.
+        """
         for guard in self.guards if operand.op is not Kind.LITERAL else ():
             operand = builder.where(self.graph, guard, operand, self.graph.literal(1))
         return operand

@@ -30,16 +30,18 @@ class Function:
     arity: int
     typing: Typing = Typing.SAME
     numpy: str = ""
-    python: str = ""  # on attributes and literals alone, if not as NumPy would
-    c: Mapping[str, str] = field(default_factory=dict)  # by the kinds (f, i, u, b) it serves
+    python: str = ""  # its form on attributes and literals alone, if that differs from NumPy's
+    # Its C forms, keyed by the dtype kinds (f, i, u, b) that each serves.
+    c: Mapping[str, str] = field(default_factory=dict)
     means: Mapping[str, str] = field(default_factory=dict)  # a formula, for kinds with no C form
     macro: str = ""  # a formula that stands in for the call everywhere
-    float_macro: str = ""  # one that does so only for float tensors
+    float_macro: str = ""  # a formula that stands in for the call on float tensors only
     slopes: tuple[str, ...] = ()  # each operand's cotangent; empty where it is zero
-    takes: tuple[str, ...] = ()  # for a choice: the condition under which each operand counts
+    takes: tuple[str, ...] = ()  # for a choice, such as maximum: when each operand is chosen
     linearity: Linearity = Linearity.NONE
-    raises: str = ""  # why the `python` form may
-    libm: tuple[str, int] | None = None  # its name there, and the first glibc 2.x to vectorise it
+    raises: str = ""  # the error that the `python` form may raise
+    # Its name in libm, and the first glibc 2.x to vectorise it.
+    libm: tuple[str, int] | None = None
     cost: int = 1
     mixes_row: bool = False  # each element of the result depends on the operand's whole row
 
@@ -69,7 +71,7 @@ def _libm(name: str, *slopes: str, since: int = 35, **forms: Any) -> Function:
 
 
 def _elementary(name: str, slope: str) -> Function:
-    """One of opgen_elementary.h."""
+    """An entry for a function that opgen_elementary.h implements."""
     return _numpy(name, 1, FLOAT, slope, c={"f": f"og_{name}_{{t}}({{a}})"}, cost=16)
 
 
@@ -82,7 +84,10 @@ def _rounding(name: str, c_name: str, **forms: Any) -> Function:
 
 
 def _extreme(name: str, loses: str, on_bools: str) -> Function:
-    """A tie splits the cotangent evenly. A NaN takes it, so that it is not hidden."""
+    """The entry for `maximum` or `minimum`.
+
+    A tie splits the cotangent evenly. A NaN operand takes it, so that the NaN is not hidden.
+    """
     slope = "0.5 * g if a == b else g"
     return _numpy(
         name, 2, SAME, slope, slope,
@@ -100,20 +105,22 @@ ADDS, SCALES, CONVERTS = Linearity.SUM, Linearity.SCALING, Linearity.CONVERSION
 _LN2, _LN10, _TWO_BY_ROOT_PI = "0.6931471805599453", "2.302585092994046", "1.1283791670955126"
 BY_ZERO, _BAD_SHIFT = "division by zero", "a shift count is negative or too large"
 _BAD_POWER = "a power is out of range, or is a division by zero"
-# With a negative power, a ** (b - 1) leaves the range long before the gradient does.
+# The slope of a ** b in a. For a negative b it avoids a ** (b - 1), which overflows or underflows
+# long before the gradient does.
 _POWER_SLOPE = """(
     g * y * b / a if b < 0
     else (0 if isinf(1 / a) else g * y * b / a) if b == 0
     else g * b * a ** (b - 1)
 )"""
-# The derivative of the quotient cancels near 0, so a series takes over there.
+# sinc, as a series near 0, where the derivative of sin(pi * a) / (pi * a) loses its digits.
 _SINC = """(
     1 - (u := (pi * a) ** 2) / 6 * (1 - u / 20 * (1 - u / 42 * (1 - u / 72 * (
         1 - u / 110 * (1 - u / 156)
     ))))
     if abs(a) < 0.1 else sin(pi * a) / (pi * a)
 )"""
-# NumPy multiplies the zeros before and after each element, so that tracing finds every derivative.
+# The NumPy form of `_other_zeros`. It multiplies the zeros before and after each element, so that
+# tracing it finds derivatives of every order.
 _PRODUCTS_BEFORE = (
     "np.cumprod(np.concatenate([np.ones_like(a[..., :1]), np.where({0} == 0, {0}, 1)], -1), -1)"
 )
@@ -142,7 +149,7 @@ _ENTRIES = (
     _operator("power", "a ** b", SAME, _POWER_SLOPE, "0 if a == 0 or y == 0 else g * y * log(a)",
               numpy="np.power(a, b)", libm=("pow", 22), cost=32, raises=_BAD_POWER,
               c={"f": "og_pow{f}({a}, {b})", "iu": _lanewise("og_whole_power")}),
-    # Of attributes, where Python's own would give a complex number.
+    # A power of attributes that gives NaN where Python's `**` would give a complex number.
     Function("_real_power", 2, FLOAT, raises=_BAD_POWER,
              python="np.nan if -np.inf < a < 0 and b % 1 > 0 else a ** b"),
     _numpy("absolute", 1, SAME, "g * sign(a)", c={"f": "OG_ABS({t}, {a})", "ub": "{a}"},
@@ -209,14 +216,16 @@ _ENTRIES = (
            f"g * sigmoid(0 if isinf(a) and a == b else (b - a) * {_LN2})",
            means={"f": f"maximum(a, b) + log1p(exp2(0 if a == b else -abs(a - b))) / {_LN2}"}),
 
-    # These have no code of their own: expansion.py spells them out.
+    # `_wide` and `_rounded` begin and end a computation in wide numbers (stability/wide.py). They
+    # have no code of their own: expansion.py replaces them with float arithmetic.
     Function("_wide", 1, FLOAT, slopes=("g",), linearity=CONVERTS),
     Function("_rounded", 1, FLOAT, slopes=("_wide(g)",), linearity=CONVERTS),
-    # The log-sum-exp of a row of -inf has no slope, but a cotangent of 0 gives it a gradient of 0.
+    # log and division, where 0 / 0 is 0. The log-sum-exp of a row of -inf has no slope, but with
+    # these a cotangent of 0 gives it a gradient of 0.
     Function("_log", 1, FLOAT, slopes=("_ratio(g, a)",)),
     Function("_ratio", 2, FLOAT, slopes=("_ratio(g, b)", "_ratio(-(g * y), b)"), linearity=SCALES),
 
-    # For the slope of `prod`: 0 where another element of the row is, and else 1.
+    # 0 where another element of the row is 0, and else 1. The slope of `prod` uses it.
     _numpy("_other_zeros", 1, FLOAT, numpy=_OTHER_ZEROS, mixes_row=True,
            means={"f": "0.0 if sum(h := 1.0 if a == 0 else 0.0) > h else 1.0"}),
 
@@ -290,13 +299,16 @@ class Reduction:
     c: str  # its name in opgen_reduce.h
     widens: bool = False  # integers accumulate in 64 bits
     needs_elements: bool = False
-    slopes: tuple[str, ...] = ()  # these three are as in a function
+    slopes: tuple[str, ...] = ()  # this and the next two fields are as in `Function`
     takes: tuple[str, ...] = ()
     linearity: Linearity = Linearity.NONE
 
 
 def _row_extreme(name: str) -> Reduction:
-    """Ties share the cotangent. A NaN result gives NaN to every element."""
+    """The entry for `max` or `min`.
+
+    Ties share the cotangent. A NaN result gives every element a NaN gradient.
+    """
     return Reduction(
         name, f"np.{name}(a, -1, keepdims=True)", name, needs_elements=True,
         slopes=("g / sum(1.0 if a == y else 0.0) if a == y else g * y",),
@@ -304,9 +316,9 @@ def _row_extreme(name: str) -> Reduction:
     )  # fmt: skip
 
 
-# The product of the other elements, without dividing by a zero or an infinity. Logarithms take over
-# where the whole product is out of range, since that of the others may not be. Two other zeros
-# give 0 whatever else there is.
+# The slope of `prod`: the product of the other elements, found without dividing by a zero or an
+# infinity. Logarithms take over where the whole product is out of range, since that of the others
+# may not be. Two other zeros give 0 whatever else there is.
 _OTHERS = """g * where(
     (k := sum(h := 1.0 if a == 0 else 0.0) - h) == 0,
     m := p / s if tiny <= abs(p := prod(s := 1 if a == 0 else sign(a) if isinf(a) else a)) < inf
@@ -334,7 +346,7 @@ def _functions(names: str) -> list[Function]:
     return [FUNCTIONS[name] for name in names.split()]
 
 
-# The entries that some pass treats in a way of its own.
+# Names for the entries that some pass treats specially.
 ADD, SUBTRACT, NEGATIVE = _functions("add subtract negative")
 MULTIPLY, DIVIDE, POWER, REAL_POWER = _functions("multiply divide power _real_power")
 ABSOLUTE, SQRT, RSQRT, INVERT = _functions("absolute sqrt rsqrt invert")

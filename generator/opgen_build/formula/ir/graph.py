@@ -11,14 +11,15 @@ from ... import limits
 from .functions import ROUNDED, WIDE, Function, Reduction
 from .kinds import Kind
 
-# The types of values that Python computes. Beside an array they are weak, as in NumPy 2.
+# The types of host values, which Python computes. They are weak, as in NumPy 2: beside an array
+# they take its dtype, unless they are of a higher kind.
 PY_BOOL, PY_INT, PY_FLOAT, PY_OTHER = "py-bool", "py-int", "py-float", "py-other"
 
 Operation = Kind | Function | Reduction
 
 
 class FormulaError(Exception):
-    """A fault that the caller, who knows the text, gives a place."""
+    """An error in a formula, with no location yet. A caller that knows the text adds one."""
 
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(message)
@@ -44,7 +45,9 @@ class Node:
     type: str
     level: Level
     value: object = None
-    is_wide: bool = False  # a float with no limit on its range, from `_wide` up to `_rounded`
+    # Whether it is a wide number: a float with no limit on its range. Values are wide from a call
+    # of `_wide` up to one of `_rounded`.
+    is_wide: bool = False
 
     @property
     def type_kind(self) -> str:
@@ -62,7 +65,7 @@ class Node:
 
     @property
     def operands(self) -> dict[str, Node]:
-        """By the names that they have in the table of functions."""
+        """The operands, keyed `a`, `b` and `c` as in the table of functions."""
         return dict(zip("abc", self.args, strict=False))
 
 
@@ -81,10 +84,10 @@ def compute_type(dtype: str) -> str:
 
 @dataclass(frozen=True)
 class OpResult:
-    """A return of an op with a written `grad`. Higher orders call the op, and so follow it.
+    """Identifies a return of an inlined op that has a written `grad`.
 
-    After the value, its node has these operands: whether the call is made, the op's arguments,
-    and whether each of them is given.
+    Higher derivatives call that op, so that they follow its `grad`. The RULE node's operands are
+    the value, whether the call is made, the op's arguments, and whether each of them is given.
     """
 
     op: str
@@ -94,11 +97,11 @@ class OpResult:
 
 @dataclass(frozen=True)
 class Rule:
-    """A derivative that is not the chain rule's."""
+    """A custom derivative, which replaces the chain rule for one value."""
 
     # Maps a result's cotangent to those of the operands; None where it gives none.
     pull_back: Callable[[Node], Sequence[Node | None]]
-    mixes_row: bool  # one position's cotangent may reach the others
+    mixes_row: bool  # whether one position's cotangent may reach others in the row
     result: OpResult | None = None
 
 
@@ -106,11 +109,12 @@ class Graph:
     """The nodes of one formula, for one of its dtype formats."""
 
     def __init__(self, real: str) -> None:
-        self.real = real  # the one floating type
-        self.size: Node | None = None  # of the core dimension
+        self.real = real  # the floating type in which the whole formula computes
+        self.size: Node | None = None  # the length of the core dimension
         self.optional: set[str] = set()  # arguments that may be None
-        self.rules = [Rule(lambda _: [], mixes_row=False)]  # the first is that of constants
-        self.sweeps: dict[Node, int] = {}  # a cache, for sums.py
+        # Rule 0, which has no derivative, is for constants.
+        self.rules = [Rule(lambda _: [], mixes_row=False)]
+        self.sweeps: dict[Node, int] = {}  # caches the sweep counts of sums.py
         self.node_limit = limits.FORMULA_NODES
         self._nodes: dict[tuple[object, ...], Node] = {}
 
@@ -149,7 +153,7 @@ class Graph:
         return self.node(Kind.CONST, (), dtype, Level.UNIFORM, convert(value))
 
     def input(self, name: str, dtype: str, is_row: bool) -> Node:
-        """Floats arrive in the formula's floating type."""
+        """The node for an input tensor. Every float input has the formula's floating type."""
         dtype = self.real if kind_of(dtype) == "f" else dtype
         return self.node(Kind.INPUT, (), dtype, Level.ROW if is_row else Level.EACH, name)
 
@@ -184,7 +188,10 @@ class Graph:
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:
-    """Operands come before their users. The operands of `stop` nodes are not visited."""
+    """The nodes that `roots` depend on, with each operand before its users.
+
+    The roots are included. The operands of `stop` nodes are not visited.
+    """
     seen = set(roots)
     pending = list(seen)
     while pending:
@@ -212,5 +219,7 @@ def replaced(graph: Graph, roots: Sequence[Node], new: Mapping[Node, Node]) -> l
 class Program:
     graph: Graph
     inputs: Mapping[str, Node]
-    outputs: Mapping[str, Node]  # ROW where the return has the core dimension
-    checks: tuple[tuple[Node, str], ...] = ()  # host conditions of inlined ops, with their text
+    outputs: Mapping[str, Node]  # of level ROW where the return has the core dimension
+    # Conditions that Python checks before the kernel runs, such as those of inlined ops, each with
+    # its text.
+    checks: tuple[tuple[Node, str], ...] = ()

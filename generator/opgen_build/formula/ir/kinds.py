@@ -1,7 +1,8 @@
-"""What a node can do, and what the passes must know of each thing.
+"""The kinds of node that are not function calls, and the linearity of an operation.
 
 A node's `op` is a function or a reduction from functions.py, or else one of the kinds here. A pass
-that treats each in its own way ends in `assert_never`, so mypy names it when a kind is added.
+that treats each in its own way ends in `assert_never`, so mypy points to that pass when a kind is
+added.
 """
 
 from __future__ import annotations
@@ -14,14 +15,14 @@ class Linearity(Enum):
     """How a result depends on its float operands."""
 
     NONE = auto()
-    SUM = auto()  # it adds, negates or repeats them
-    CHOICE = auto()  # it is one of them
-    CONVERSION = auto()  # it is its operand, held in another way
-    PRODUCT = auto()  # linear in either one, while the other stays
-    SCALING = auto()  # linear in the first, while the second stays
+    SUM = auto()  # it adds, negates or repeats its operands
+    CHOICE = auto()  # it is one of its operands
+    CONVERSION = auto()  # it is its operand, in another type or representation
+    PRODUCT = auto()  # linear in either operand, while the other is fixed
+    SCALING = auto()  # linear in the first operand, while the second is fixed
 
     def holds(self, varies: Sequence[bool]) -> bool:
-        """Whether it is linear in those operands that vary, if any others that it adds are 0."""
+        """Whether the result is linear in the operands that vary, if other addends are 0."""
         if self is Linearity.PRODUCT:
             return sum(varies) == 1
         if self is Linearity.SCALING:
@@ -30,19 +31,25 @@ class Linearity(Enum):
 
 
 class Kind(Enum):
-    """Each has its name, its linearity, and `slopes` and `takes` as a `Function` has them."""
+    """The operations that are neither functions nor reductions.
+
+    Each has a name, a linearity, and `slopes` and `takes` as in `Function`. In the comments below,
+    `value` is the node's field of that name.
+    """
 
     # Values that Python computes, before the kernel runs.
-    LITERAL = "literal", Linearity.NONE, (), ()  # `value`
+    LITERAL = "literal", Linearity.NONE, (), ()  # the Python constant `value`
     NAME = "name", Linearity.NONE, (), ()  # the attribute or dimension called `value`
-    GIVEN = "given", Linearity.NONE, (), ()  # whether the optional argument `value` is there
-    PYTHON = "python", Linearity.NONE, (), ()  # the template `value`, with its operands in it
-    REQUIRE = "require", Linearity.NONE, (), ()  # True, or it raises that it requires `value`
+    GIVEN = "given", Linearity.NONE, (), ()  # whether the optional argument `value` was passed
+    # The Python template `value`, filled with its operands.
+    PYTHON = "python", Linearity.NONE, (), ()
+    # True if its operand holds; else it raises an error that quotes the requirement `value`.
+    REQUIRE = "require", Linearity.NONE, (), ()
     ATTEMPT = "attempt", Linearity.NONE, (), ()  # its operand, or None if that raises
 
     # Where a kernel's values come from.
-    CONST = "const", Linearity.NONE, (), ()  # `value`, as a dtype
-    UNIFORM = "uniform", Linearity.NONE, (), ()  # its operand from Python, as a dtype
+    CONST = "const", Linearity.NONE, (), ()  # the number `value`, in the node's dtype
+    UNIFORM = "uniform", Linearity.NONE, (), ()  # a host value, cast to the node's dtype
     INPUT = "input", Linearity.NONE, (), ()  # the tensor called `value`
     POSITION = "position", Linearity.NONE, (), ()  # the index along the core dimension
 
@@ -53,7 +60,7 @@ class Kind(Enum):
     WHERE = "where", Linearity.CHOICE, ("", "g", "g"), ("", "a", "not a")
     # Its first operand. Where the second holds, the call ends with the error `value`.
     REFUSAL = "refusal", Linearity.NONE, ("g", ""), ()
-    # Its first operand, with Graph.rules[value] as its derivative in the others.
+    # Its first operand. Graph.rules[value] gives its derivative with respect to the others.
     RULE = "rule", Linearity.NONE, (), ()
 
     def __init__(

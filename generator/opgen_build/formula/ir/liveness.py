@@ -1,4 +1,4 @@
-"""Where each value counts: the conditions under which a branch that holds it is taken."""
+"""Finds where each value counts: the condition under which a result depends on it."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from .kinds import Kind
 
 
 class Liveness:
-    """`edges[node, i]` holds where `node` counts and takes operand i; `nodes` is their union.
+    """For each node, the condition under which it counts, i.e. lies in a branch that is taken.
 
-    With `masks_only`, the only choices are those that np.where makes.
+    `edges[node, i]` is true where `node` counts and uses its operand i. `nodes[n]` is the union of
+    the edges that lead to n. With `masks_only`, only the choices that np.where makes are branches.
     """
 
     def __init__(
@@ -105,7 +106,10 @@ def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     """
 
     def is_traced(node: Node) -> bool:
-        """A constant, or a written rule. Shortcuts change no derivative."""
+        """Whether a RULE node marks a constant or a written `grad`, which tracing must see.
+
+        The other rules are shortcuts, which change no derivative.
+        """
         rule = graph.rule_of(node)
         return len(node.args) == 1 or bool(rule and rule.result)
 
@@ -126,12 +130,12 @@ def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
         for position, operand in enumerate(node.args):
             if (node, position) in live.edges:
                 args[position] = guarded[operand]
-                # An op that mixes a row needs all of it, and gives real values all along it.
+                # An op that mixes a row reads all of it, and gives meaningful values all along it.
                 counts = live.edges[node, position] if mixes_row(graph, node) else live.nodes[node]
                 is_border = live.leaves_region(node, position) or mixes_row(graph, operand)
                 if counts is not always and is_border:
                     args[position] = builder.where(graph, counts, args[position], graph.literal(1))
         if node.op is Kind.WHERE and node.level == Level.ROW and args[0].level == Level.UNIFORM:
-            args[1:] = map(graph.spread, args[1:])  # so that Python makes the choice
+            args[1:] = map(graph.spread, args[1:])  # so that Python can pick one whole branch
         guarded[node] = graph.with_args(node, args)
     return [guarded[root] for root in roots]

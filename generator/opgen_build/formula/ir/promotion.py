@@ -65,7 +65,7 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
 
 
 def is_moderate(graph: Graph, factor: Node) -> bool:
-    """True if it cannot carry a product far towards either end of the range."""
+    """Whether `factor` is too near 1 to push a product far towards overflow or underflow."""
     if factor.op is Kind.CONST:
         return isinstance(factor.value, float) and 1e-3 <= abs(factor.value) <= 1e3
     return factor.op is Kind.UNIFORM and factor.args[0] is graph.size

@@ -1,6 +1,6 @@
-"""Cuts a stage into short loops, which take turns on a block of vectors.
+"""Cuts a stage into short loops, which run one after another on each block of vectors.
 
-A processor overlaps the turns of a loop only if each is short. One loop over a whole formula
+A processor overlaps the iterations of a loop only if each is short. One loop over a whole formula
 would wait on its own chain of results, and spill its registers at every call of the C library.
 """
 
@@ -14,15 +14,15 @@ from ..ir.graph import Level, Node, reachable
 from ..ir.kinds import Kind
 from .stages import Stage, cost_of
 
-# In units of Function.cost.
+# Thresholds, in units of Function.cost.
 _HEAVY = 16
-_LONGEST_LEAD = 2  # before a heavy function in its loop
+_LONGEST_LEAD = 2  # the costliest chain that may precede a heavy function in its loop
 _LONGEST_CHAIN = 16
 _LIGHT = 8
 
-_MOST_UNROLLED = 24  # steps, with loads and stores
+_MOST_UNROLLED = 24  # most steps in an unrolled loop, counting loads and stores
 
-# Each takes a block of the stack.
+# The most values passed between loops. Each takes one block of stack memory.
 _MOST_HELD = 128
 
 
@@ -30,13 +30,13 @@ class Style(Enum):
     """How a loop goes through its block."""
 
     WHOLE_VECTORS = auto()  # it touches no array, so a partial vector needs no code of its own
-    UNROLLED = auto()  # its steps cost little more than counting does
+    UNROLLED = auto()  # its steps cost little more than the loop counter does
     PLAIN = auto()
 
 
 @dataclass(frozen=True)
 class Loop:
-    """What is done for each vector, in this order."""
+    """One short loop. The fields are in the order in which it handles each vector."""
 
     operands: list[Node]  # loaded from memory, or held by an earlier loop
     nodes: list[Node]
@@ -49,14 +49,17 @@ class Loop:
 @dataclass(frozen=True)
 class LoopPlan:
     loops: list[Loop]
-    held: set[Node]  # the values that a later loop than their own uses
+    held: set[Node]  # the values that one loop computes and a later one uses
 
 
 def plan_loops(
     stage: Stage, loads: Collection[Node], across_rows: bool, prefetches: int
 ) -> LoopPlan:
-    """`loads` are read for each vector, which holds one position of several rows or else
-    neighbours in one. The costliest loop also prefetches, from that many arrays."""
+    """Splits a stage into loops. `loads` are read from memory for each vector.
+
+    With `across_rows` a vector holds one position of several rows, and else neighbours in one row.
+    The costliest loop also prefetches, from `prefetches` arrays.
+    """
     results = stage.results
     computed = [n for n in stage.nodes if n.level > Level.UNIFORM and n not in stage.loads]
     groups = _split(computed, results)
@@ -91,7 +94,10 @@ def _is_heavy(node: Node) -> bool:
 
 
 def _lazily(nodes: Sequence[Node]) -> list[Node]:
-    """A value comes just before the first heavy function that needs it, so that few are held."""
+    """Reorders `nodes` so that each comes just before the first heavy function that needs it.
+
+    Few values then have to be held between loops.
+    """
     pending = set(nodes)
     order = []
     for goal in filter(_is_heavy, nodes):
@@ -102,9 +108,9 @@ def _lazily(nodes: Sequence[Node]) -> list[Node]:
 
 
 def _split(nodes: Sequence[Node], results: Sequence[Node]) -> list[list[Node]]:
-    """`nodes` are in order of computing. The last loop also uses the `results`."""
+    """Groups `nodes`, given in computing order, into loops. The last also uses the `results`."""
     loops: list[list[Node]] = [[]]
-    chain: dict[Node, int] = {}  # of the current loop's nodes
+    chain: dict[Node, int] = {}  # the cost of the longest chain up to each node of this loop
     has_heavy = False
     for node in _lazily(nodes):
         cost, lead = cost_of(node), max((chain.get(arg, 0) for arg in node.args), default=0)

@@ -1,4 +1,7 @@
-"""Splits a program into stages, with as few sweeps along a row as its reductions allow."""
+"""Splits a program into stages, with as few sweeps as its reductions allow.
+
+A sweep is a stage that makes one pass along a row. The other stages compute one value per row.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from ..ir.promotion import cast
 # A row value that costs more than this is kept for later sweeps; others are computed again.
 _RECOMPUTE_COST = 4
 _READ_COST = 12
-_MOST_TOTALS = 64  # of one sweep; more would slow the C compiler down
+_MOST_TOTALS = 64  # most reductions in one sweep; more would slow the C compiler down
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Stage:
 
     @property
     def kind(self) -> str:
-        """As in og_stage_kind."""
+        """The stage's kind, as og_stage_kind names it in C."""
         return "map" if not self.sweeps else "keeping_sweep" if self.keeps else "sweep"
 
 
@@ -43,7 +46,7 @@ def cost_of(node: Node) -> int:
 
 
 def _scaled(node: Node) -> tuple[float, Node]:
-    """A float as a constant factor and the rest."""
+    """Splits a float node into a constant factor (1 if it has none) and the rest."""
     for factor, rest in (node.args, node.args[::-1]) if node.op is fn.MULTIPLY else ():
         if factor.op is Kind.CONST and isinstance(factor.value, float):
             return factor.value, rest
@@ -51,7 +54,10 @@ def _scaled(node: Node) -> tuple[float, Node]:
 
 
 def _with_factors_joined(graph: Graph, product: Node) -> Node:
-    """Doubling or halving commutes with rounding, so it can join another constant for free."""
+    """Merges a factor of 2 or 0.5 with another constant factor of the product.
+
+    Doubling and halving commute with rounding, so the result is the same.
+    """
     outer, inner = _scaled(product)
     factor, rest = _scaled(inner)
     if abs(outer) in (0.5, 2) and rest is not inner and 1e-30 < abs(factor) < 1e30:
@@ -91,13 +97,16 @@ def weight_of(graph: Graph, roots: list[Node]) -> int:
 
 
 def schedule(program: Program, row_outputs: set[str]) -> list[Stage]:
-    """Outputs are written last, so that one may share its memory with an input."""
+    """Splits a program into its stages, in the order in which they run.
+
+    Outputs are written last, so that one may share its memory with an input.
+    """
     roots = _for_c(program.graph, list(program.outputs.values()))
     outputs = dict(zip(program.outputs, roots, strict=True))
     order = reachable(roots)
     depth: dict[Node, int] = {}  # how many sweeps must end before the value is known
     cost: dict[Node, int] = {}
-    totals: defaultdict[int, list[Node]] = defaultdict(list)  # by sweep
+    totals: defaultdict[int, list[Node]] = defaultdict(list)  # the reductions of each sweep
     for node in order:
         depth[node] = max((depth[arg] for arg in node.args), default=0)
         if isinstance(node.op, Reduction):

@@ -1,4 +1,7 @@
-"""Spells out the wide values of a graph in floats. It runs after derivatives are taken."""
+"""Replaces the wide values of a graph (see wide.py) with float arithmetic.
+
+It runs after derivatives are taken.
+"""
 
 from __future__ import annotations
 
@@ -12,15 +15,16 @@ from ..ir.graph import Graph, Level, Node, reachable
 from ..ir.kinds import Kind
 from .wide import Term, Wide, WideMath
 
-_MOST_TERMS = 8  # that share a shift
+_MOST_TERMS = 8  # most terms of a sum that share one shift
 
-# Where each function is far from overflow, and its weight and exponent elsewhere.
+# For each function that grows like exp: the condition under which it is far from overflow, and the
+# weight and exponent of its wide form elsewhere.
 _GROWING = {
     fn.EXPM1: ("not a > 40", "1", "a"),
     fn.COSH: ("not abs(a) > 40", "0.5", "abs(a)"),
     fn.SINH: ("not abs(a) > 40", "0.5 * sign(a)", "abs(a)"),
 }
-# Near 1, the parts of a logarithm would cancel.
+# The logarithm of a wide number. Near 1 it uses the rounded value, as the parts would cancel.
 _LOGARITHMS = {
     fn.WIDE_LOG: """(
         log(a if (near := sqrt(tiny) < a < sqrt(huge)) else mantissa) + (0 if near else exponent)
@@ -30,20 +34,20 @@ _LOGARITHMS = {
 
 
 class Expansion:
-    """Each wide node is built both as a wide number and as a float. Its users take either."""
+    """Builds each wide node both as a wide number and as a float, so its users can take either."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.math = graph, WideMath(graph)
         self.floats: dict[Node, Node] = {}
         self.numbers: dict[Node, Wide] = {}
-        self.terms: dict[Node, list[Term]] = {}  # of sums
+        self.terms: dict[Node, list[Term]] = {}  # the terms of each sum
 
     def __call__(self, roots: Sequence[Node]) -> list[Node]:
         for node in reachable(roots):
             if node.is_wide and (number := self.widely(node)):
                 self.numbers[node] = number
             value = self.as_float(node)
-            # What varied along the row may have cancelled.
+            # Spread it again: the part that varied along the row may have cancelled.
             self.floats[node] = self.graph.spread(value) if node.level == Level.ROW else value
         return [self.floats[root] for root in roots]
 
@@ -60,7 +64,7 @@ class Expansion:
         return self.graph.with_args(node, (self.floats[arg] for arg in node.args))
 
     def widely(self, node: Node) -> Wide | None:
-        """None for a function that gives no more than a float."""
+        """The node as a wide number, or None if its function gives only an ordinary float."""
         math, a = self.math, self.floats[node.args[0]]
         match node.op:
             case fn.EXP:
@@ -97,7 +101,7 @@ class Expansion:
         return None
 
     def terms_of(self, node: Node) -> list[Term]:
-        """A sum takes over the terms of its operands, where that keeps the order of adding."""
+        """The terms of a sum, with nested sums flattened where that keeps the order of adding."""
         if node.op is fn.SUM:
             return [Term(self.number(node.args[0]), is_row=True)]
 

@@ -1,7 +1,7 @@
 """Finds the denominators and the operands of logarithms that are made of exponentials.
 
-Those overflow or underflow long before the quotient or the logarithm does. So they are computed
-as wide numbers, from each exponential up to that result, and so are their cotangents.
+Those overflow or underflow long before the quotient or the logarithm does. So they are computed as
+wide numbers (see wide.py), from each exponential up to that result, and so are their cotangents.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from ..ir.expressions import evaluate
 from ..ir.graph import Graph, Node
 from ..ir.kinds import Kind
 
-_MOST_STEPS = 32  # wide arithmetic is slow, so a long computation does not stay in it
+_MOST_STEPS = 32  # most operations in one wide computation, since wide arithmetic is slow
 _GROWING = (fn.EXP, fn.EXPM1, fn.COSH, fn.SINH)
 _ARITHMETIC = (fn.ADD, fn.SUBTRACT, fn.MULTIPLY, fn.DIVIDE, fn.NEGATIVE, fn.SUM, Kind.WHERE)
 _LOGARITHMS = {
@@ -28,7 +28,7 @@ _LOGARITHMS = {
 class _Made(NamedTuple):
     steps: int
     may_overflow: bool  # or else it can only underflow, as a sigmoid can
-    weights: frozenset[Node] = frozenset()  # the other operands of its steps
+    weights: frozenset[Node] = frozenset()  # the operands of its steps that are not exponentials
     masks: frozenset[Node] = frozenset()  # the weights within its denominators
 
 
@@ -45,7 +45,10 @@ class Exponentials:
         return node in self.found and self.found[node].may_overflow
 
     def note(self, node: Node, is_tame: bool) -> None:
-        """Operands are noted before their users. A tame exponential cannot overflow."""
+        """Records `node` if it is made of exponentials. Its operands must be noted first.
+
+        `is_tame` says that it is an exponential that cannot overflow.
+        """
         source = node.args[0] if node.op is fn.ROUNDED else node
         if source.op is fn.SIGMOID or (source.op is fn.EXP and is_tame):
             self.found[node] = _Made(1, may_overflow=False)
@@ -66,7 +69,8 @@ class Exponentials:
             weights.union(*(part.weights for part in parts)),
             frozenset(below.weights if below else ()).union(*(part.masks for part in parts)),
         )
-        # In `sigmoid(a) + eps` and `sum(exp(a - max(a)))`, the author has seen to the underflow.
+        # A sum needs two such terms unless one may overflow: in `sigmoid(a) + eps` and
+        # `sum(exp(a - max(a)))`, the author has already dealt with underflow.
         needed = 2 if node.op in (fn.ADD, fn.SUBTRACT, fn.SUM) and not made.may_overflow else 1
         return made if len(parts) >= needed and made.steps <= _MOST_STEPS else None
 
@@ -85,7 +89,11 @@ class Exponentials:
         return node
 
     def is_masking(self, node: Node) -> bool:
-        """In `exp(a) / sum(w * exp(a)) * w`, the quotient may be infinite where w is 0."""
+        """Whether `node` multiplies a quotient by a weight from its own denominator.
+
+        In `exp(a) / sum(w * exp(a)) * w`, the quotient may be infinite where w is 0, so the product
+        must be wide too.
+        """
         pairs = (node.args, node.args[::-1]) if node.op is fn.MULTIPLY else ()
         return any(a in self.found and b in self.found[a].masks for a, b in pairs)
 

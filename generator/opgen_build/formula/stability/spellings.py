@@ -19,9 +19,10 @@ Bindings = dict[str, Node]
 
 _NEAR_ONE = "log1p(rest) if abs(rest := {0}) < 0.5 else y"
 
-# The first match wins. Operands are rewritten before their users, and + and * commute.
-# `c` is anything but a sum of exponentials.
-# Exponentials keeps in range the quotients and logarithms that are left, and `y`, the match itself.
+# Pairs of a pattern and its stable replacement. The first match wins. Operands are rewritten before
+# their users, and + and * commute. `c` is anything but a sum of exponentials, and `y` is the
+# matched expression itself. exponentials.py keeps `y` in range, as it does the quotients and
+# logarithms that are left.
 _RULES = (
     ("exp(a) - 1", "expm1(a)"),
     ("exp(a) + -1", "expm1(a)"),
@@ -78,7 +79,8 @@ _RULES = (
     ("log(cosh(a))", f"abs(a) - {math.log(2)} if abs(a) > 20 else log1p(2 * sinh(0.5 * a) ** 2)"),
 )  # fmt: skip
 
-# Kahan's log1p and expm1 use a rounded value twice, so that its error cancels.
+# Patterns that must stay as written. Kahan's log1p and expm1 use a rounded value twice, so that its
+# error cancels.
 _COMPENSATED = ("(1 + a) - 1", "1 - (1 - a)", "(1 - a) - 1", "log(exp(a))")
 
 
@@ -151,7 +153,7 @@ class Stabilizer:
             self.noted.add(node)
 
     def is_tame(self, exponent: Node) -> bool:
-        """An author who has kept it in range should not pay for that again."""
+        """Whether the author has kept exp(exponent) from overflowing, so it need not be wide."""
         return exponent in self.shifted or any(_matches(parsed("-absolute(a)"), exponent, {}))
 
     def replacement(self, node: Node) -> Node:

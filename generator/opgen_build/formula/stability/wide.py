@@ -17,13 +17,15 @@ from ..ir.graph import Graph, Node
 from ..ir.kinds import Kind
 from ..ir.promotion import is_moderate
 
-_MOST_PARTS = 10  # which keeps the product of the factors in range, and the cost linear
+# The most factors or exponent terms. This keeps the factors' product in range, and the cost linear.
+_MOST_PARTS = 10
 
-# Ordinary values get no shift, and so are computed as written. A shift has no derivative.
+# The shift for a number whose logarithm is about `size`. Ordinary values get none, and so are
+# computed as written. A shift has no derivative.
 _SHIFT = "rint(size) if 3 < abs(size) < inf else 0"
-# What the rounding of `total = a + b` lost.
+# The rounding error of `total = a + b`.
 _LOST = "(a - (total - (part := total - a))) + (b - part)"
-# As a branch, an infinite root stays out of second derivatives.
+# exp(total / 2). Infinity gets its own branch, which keeps it out of second derivatives.
 _ROOT = "inf if (root := exp(0.5 * total)) == inf else root"
 # exp((a - shift) / 2). Where exp(a) itself is in range, this avoids rounding `a - shift`.
 _ROW_ROOT = """(
@@ -36,15 +38,15 @@ _NONE: Counts = {}
 
 
 class Wide(NamedTuple):
-    weight: Node | None = None  # of any size; None is 1
-    factors: Counts = _NONE  # each with its power; they are near 1, or else 0 or not finite
-    exponent: Counts = _NONE  # each with its multiple
+    weight: Node | None = None  # a float of any magnitude; None means 1
+    factors: Counts = _NONE  # each factor with its power; they are near 1, 0 or not finite
+    exponent: Counts = _NONE  # each term of the exponent, with its integer coefficient
     mask: Node | None = None  # where this is false the number is 0, whatever its other parts are
 
 
 class Term(NamedTuple):
     number: Wide
-    is_row: bool = False  # it is summed along the row first
+    is_row: bool = False  # whether it is summed along the row first
 
 
 def _merged(a: Counts, b: Counts, sign: int = 1) -> Counts:
@@ -66,8 +68,9 @@ class WideMath:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.compute = partial(evaluate, graph)
-        self.whole: set[Node] = set()  # the parts of exponents that add without rounding
-        self.bounded: dict[object, Node] = {}  # roots that a shift keeps from overflowing
+        self.whole: set[Node] = set()  # whole-number exponents, which add without rounding
+        # By exponent: the results of `root` that a shift keeps from overflowing.
+        self.bounded: dict[object, Node] = {}
         self.added: set[object] = set()  # the weights and exponents of the terms of sums
         self.costly: set[Node] = set()  # the results of sums that a derivative may read again
 
@@ -78,7 +81,7 @@ class WideMath:
         return Wide(factors={node: 1}) if is_mask or is_moderate(self.graph, node) else Wide(node)
 
     def joined(self, function: str, nodes: Iterable[Node | None]) -> Node | None:
-        """None stands for an operand that changes nothing."""
+        """Combines the nodes with `function`, skipping any None. None if no node is left."""
         given = [node for node in nodes if node]
         return reduce(partial(builder.apply, self.graph, function), given) if given else None
 
@@ -94,7 +97,9 @@ class WideMath:
         return a._replace(factors=_merged(a.factors, {minus: -1 if minus in a.factors else 1}))
 
     def multiply(self, a: Wide, b: Wide) -> Wide:
-        if a.weight and b.weight:  # the newer one is likely a cotangent, and costs more to split
+        # Only one weight can stay. Keep the newer: it is likely a cotangent, and costs more to
+        # split.
+        if a.weight and b.weight:
             is_older = (a.weight.level, a.weight.id) < (b.weight.level, b.weight.id)
             a, b = (self.unweighted(a), b) if is_older else (a, self.unweighted(b))
         parts = _merged(a.factors, b.factors), _merged(a.exponent, b.exponent)
@@ -115,23 +120,23 @@ class WideMath:
         return self.masked(quotient, self.compute("not (a and b)", a=zeros[0], b=zeros[1]))
 
     def is_zero(self, a: Wide) -> Node | None:
-        """For another reason than its exponent. None if it never is."""
+        """Where `a` is 0 through its weight, factors or mask. None if it never is."""
         parts = (a.weight, *(node for node, power in a.factors.items() if power > 0))
         tests = [self.compute("a == 0", a=n) for n in parts if n and not is_moderate(self.graph, n)]
         return self.joined("logical_or", [*tests, a.mask and self.compute("not a", a=a.mask)])
 
     def vanishes(self, a: Wide) -> Node | None:
-        """Where it is 0 or is divided by infinity, so that its exponent does not count."""
+        """Where `a` is 0 or is divided by infinity, so that its exponent does not matter."""
         below = (n for n in _repeated(a.factors, -1) if not is_moderate(self.graph, n))
         tests = (self.compute("isinf(a)", a=node) for node in dict.fromkeys(below))
         return self.joined("logical_or", [self.is_zero(a), *tests])
 
     def unmasked(self, a: Wide) -> Wide:
-        """With a factor of 0 in place of its mask."""
+        """The same number, with a factor of 0 in place of its mask."""
         return self.total([Term(a)]) if a.mask else a
 
     def unweighted(self, a: Wide) -> Wide:
-        """With its weight split into a factor and a whole exponent."""
+        """The same number, with its weight split into a factor and a whole-number exponent."""
         if a.weight is None:
             return a
         shift = self.shift(self.compute("log(abs(a))", a=a.weight))
@@ -144,7 +149,7 @@ class WideMath:
         return shift
 
     def total(self, terms: Sequence[Term]) -> Wide:
-        """The sum, from left to right. What all exponents share stays out of it."""
+        """Adds the terms from left to right, factoring out what all their exponents share."""
         first, *others = (term.number.exponent for term in terms)
         shared = {n: count for n, count in first.items() if all(e.get(n) == count for e in others)}
         if not others or any(term.is_row or term.number.mask for term in terms):
@@ -166,7 +171,7 @@ class WideMath:
         return Wide(None, {total: 1}, _merged(shared, {shift: 1}))
 
     def size(self, a: Wide) -> Node:
-        """About the logarithm of its magnitude."""
+        """Roughly log(abs(a))."""
         factors = {n: power for n, power in a.factors.items() if not is_moderate(self.graph, n)}
         parts = a.weight, self.rounded(Wide(factors=factors)) if factors else None
         size = self.exponent(a.exponent)[0]
@@ -190,7 +195,10 @@ class WideMath:
         return self.rounded(a._replace(exponent=exponent))
 
     def exponent(self, parts: Counts) -> tuple[Node, Node | None]:
-        """Their sum, and what its rounding lost. Large parts may cancel and leave small ones."""
+        """The sum of an exponent's parts, and its rounding error.
+
+        The error matters because large parts may cancel and leave small ones.
+        """
         signed = [
             (node if count > 0 else self.compute("-a", a=node), node in self.whole)
             for node, count in parts.items()
@@ -210,7 +218,7 @@ class WideMath:
         return total, lost
 
     def root(self, parts: Counts) -> Node:
-        """exp(exponent / 2), which is in range wherever a weight can bring the number back."""
+        """exp(exponent / 2), which is in range whenever a weight can make the whole number so."""
         if known := self.bounded.get(_key(parts)):
             return known
         total, lost = self.exponent(parts)
@@ -221,7 +229,7 @@ class WideMath:
         return self.product(root, self.graph.constant(correction))
 
     def fraction(self, factors: Counts) -> tuple[Node | None, Node | None]:
-        """The product of those above the line, and of those below it."""
+        """The numerator and the denominator of the factors' product. None means 1."""
         above, below = (self.joined("multiply", _repeated(factors, sign)) for sign in (1, -1))
         return above, below
 
@@ -229,22 +237,29 @@ class WideMath:
         return self.compute("a / b", a=a, b=b) if b else a
 
     def rounded(self, a: Wide) -> Node:
-        """As a float. The weight goes between the two roots, so that no step leaves the range."""
+        """Converts `a` to a float.
+
+        The exponential is applied as two square roots with the weight between them, so that no step
+        overflows or underflows.
+        """
         (above, below), key = self.fraction(a.factors), _key(a.exponent)
         root = self.root(a.exponent) if a.exponent else None
         is_share = (a.weight, key) in self.added
         zero = (self.is_zero if is_share else self.vanishes)(a._replace(mask=None))
         if root and zero and key not in self.bounded:
-            text = "sqrt(huge) if zero and root > sqrt(huge) else root"  # not 0 * inf
+            text = "sqrt(huge) if zero and root > sqrt(huge) else root"  # avoids 0 * inf
             root = self.compute(text, root=root, zero=zero)
-        if is_share:  # rounded as it was in its sum, so that it is at most 1
+        if is_share:  # a term of a sum: round it as the sum did, so that its share is at most 1
             value = self.over(self.product(root, above, a.weight, root), below)
         else:
             value = self.product(root, self.over(self.product(above), below), a.weight, root)
         return self.compute("a if mask else 0", a=value, mask=a.mask) if a.mask else value
 
     def logarithm(self, a: Wide, text: str) -> Node:
-        """`text` has the rounded `a`, and its parts as `mantissa * exp(exponent)`."""
+        """The logarithm of `a`, by the formula `text`.
+
+        The formula reads `a` rounded to a float, and its parts as `mantissa * exp(exponent)`.
+        """
         a = self.unmasked(a)
         mantissa, exponent = self.rounded(a._replace(exponent={})), self.exponent(a.exponent)[0]
         return self.compute(text, a=self.rounded(a), mantissa=mantissa, exponent=exponent)

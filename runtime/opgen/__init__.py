@@ -36,6 +36,6 @@ __all__ = [
     "while_loop",
 ]
 
-# Pickles name an object by its `__module__`, and only this one is kept for good.
+# Pickles name an object by its `__module__`, so use `opgen`: the inner modules may be renamed.
 for _name in __all__:
     globals()[_name].__module__ = __name__

@@ -1,4 +1,4 @@
-"""All that generated code uses. Built packages import this module, so it is kept for good.
+"""The interface between generated packages and the runtime, which is kept stable for good.
 
 Names and optional parameters may be added, together with a higher REVISION.
 """
@@ -56,13 +56,16 @@ def require_revision(needed: int, package: str | None) -> None:
 
 
 def import_helper(package: str | None, module: str) -> ModuleType:
-    """Like `import a.b`, for a package that lay beside the specs."""
+    """Imports a helper module that was copied from beside the specs, as `import a.b` would."""
     importlib.import_module(f"{package}._helpers.{module}")
     return importlib.import_module(f"{package}._helpers.{module.partition('.')[0]}")
 
 
 def row_sum(x: Any) -> Any:
-    """NumPy sums pairwise only along contiguous rows, so narrow floats accumulate in float64."""
+    """Sums along the last axis, accumulating floats in float64.
+
+    NumPy sums pairwise only along contiguous rows, so a narrow float could lose digits.
+    """
     wide = np.float64 if x.dtype.kind == "f" else x.dtype
     return np.sum(x, -1, dtype=wide, keepdims=True).astype(x.dtype)
 

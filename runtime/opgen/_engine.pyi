@@ -1,9 +1,11 @@
+"""Types of the compiled engine, whose source is in runtime/engine/."""
+
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-_Result = TypeVar("_Result")  # each generated function knows its own
+_Result = TypeVar("_Result")  # each generated function declares its own result type
 _Trace = TypeVar("_Trace")
 
 ISAS: tuple[str, ...]

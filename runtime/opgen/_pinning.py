@@ -1,6 +1,7 @@
 """Keeps a process on the build of a package that it imported, whatever is built later.
 
-Helper modules load on first use. From disk, a new one would meet the old rules and kernels.
+The sources are read at import. Helper modules load on first use, and one read from disk then could
+be newer than the rules and kernels in memory.
 """
 
 from __future__ import annotations
@@ -14,7 +15,8 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import CodeType, ModuleType
 
-# While a build replaces files one by one, `__init__.py` starts so, and a whole copy is in _NEXT.
+# While a build replaces files one by one, `__init__.py` starts with _DETOUR, and a whole copy of
+# the package is in the folder _NEXT.
 _DETOUR, _NEXT = b"# opgen is replacing", ".opgen-next"
 
 
@@ -62,7 +64,7 @@ class _Loader(SourceFileLoader):
         try:
             super().exec_module(module)
         except BaseException:
-            # Python keeps the parts that did import, and they may not suit the next attempt's.
+            # Forget the submodules that did import, since the next attempt may find another build.
             if self.name in (f"{self.package}.functions", f"{self.package}.primitives"):
                 for name in [name for name in sys.modules if name.startswith(f"{self.package}.")]:
                     del sys.modules[name]
@@ -74,7 +76,7 @@ class _Finder:
         self.builds: dict[str, _Build] = {}
 
     def build_of(self, package: str) -> _Build | None:
-        """Whoever clears a package out of `sys.modules` wants it afresh."""
+        """The pinned build, or None if the package has since been removed from `sys.modules`."""
         build, first_module = self.builds.get(package), sys.modules.get(f"{package}._runtime")
         return build if build and build.first_module is first_module else None
 
@@ -89,14 +91,16 @@ class _Finder:
 
 
 _finder = _Finder()
-_binaries: dict[str, object] = {}  # by path, since Python loads each path only once
+# The identity of each loaded binary, by path. Python loads each path only once.
+_binaries: dict[str, object] = {}
 
 
 def pin(package: str | None) -> None:
-    """Called before the rest of a generated package is imported."""
+    """Pins a generated package to its current build, before the rest of it is imported."""
     assert package is not None
     init = getattr(sys.modules[package], "__file__", None) or ""
-    if _finder.build_of(package) or not os.path.isfile(init):  # no build changes an archive
+    # A package that is not on disk as files is in an archive, which no build changes.
+    if _finder.build_of(package) or not os.path.isfile(init):
         return
     home = os.path.dirname(init)
     before = _identity(home), _identity(init)
@@ -113,7 +117,7 @@ def pin(package: str | None) -> None:
 
 
 def _load_binary(package: str) -> None:
-    with suppress(ModuleNotFoundError):  # the kernels say so, if they need it
+    with suppress(ModuleNotFoundError):  # NativeKernels reports it, if it is needed
         path = str(importlib.import_module(f"{package}._native").__file__)
         if _binaries.setdefault(path, _identity(path)) != _identity(path):
             raise _rebuilt(package, "after this process imported it")

@@ -1,1 +1,1 @@
-"""The second half of `opgen bench`, which runs in a process of its own."""
+"""The timing step of `opgen bench`, which runs in a process of its own after the build."""

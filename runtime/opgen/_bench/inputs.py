@@ -1,4 +1,4 @@
-"""Valid inputs of about a given size, grown from those that `opgen verify` would draw."""
+"""Makes valid inputs of about a given size, from those that `opgen verify` would draw."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ def arrays_in(values: Any) -> list[Any]:
 
 
 def elements(values: Any) -> int:
-    """Of the largest array."""
+    """The size of the largest array among `values`."""
     return max((array.size for array in arrays_in(values)), default=1)
 
 
 class Inputs:
-    """For one dtype format."""
+    """Makes an op's benchmark inputs, for one dtype format."""
 
     def __init__(self, subject: Subject, dtypes: tuple[DType | None, ...]) -> None:
         self.subject, self.info = subject, subject.op.info
@@ -60,7 +60,10 @@ class Inputs:
         raise NoInputError(f"no valid input was found {advice}. The last try gave: {self.refusal}")
 
     def best(self, cases: Iterable[Case]) -> Case | None:
-        """The first with finite results, since NaNs take other paths; or else the first valid."""
+        """The first case with finite results, or else the first valid one.
+
+        Finite results are preferred since NaNs take other code paths.
+        """
         valid = None
         for case in cases:
             try:
@@ -75,7 +78,7 @@ class Inputs:
         return valid
 
     def of_size(self, size: int) -> Case:
-        """The small input itself, if the op takes no other that can be guessed."""
+        """An input of about `size` elements, or the small one if no larger valid one is found."""
         return self.best(self._grown(size)) or self.small
 
     def _grown(self, size: int) -> Iterator[Case]:
@@ -85,7 +88,10 @@ class Inputs:
         yield self._stacked(size)
 
     def _reshaped(self, size: int) -> tuple[Any, ...]:
-        """Every named dimension gets one length, and one loop dimension makes up the size."""
+        """A template of about `size` elements.
+
+        Every named dimension gets the same length, and one loop dimension makes up the rest.
+        """
         info, template = self.info, list(self.small.template)
         values = {arg.name: value for arg, value in zip(info.args, template, strict=True)}
         args = {i: info.args[i] for i in info._tensors if template[i] is not None}

@@ -44,7 +44,7 @@ def _numpy_kernel(kernel: Computes[Any]) -> Kernel | str:
 
 
 def _timed_formats(op: Op) -> list[Dtypes]:
-    """One for each combination of floats; for an op that has none, the widest format."""
+    """The dtype formats to time: one for each set of floats, or the widest if there are none."""
     formats = argument_dtypes(op.info)
     by_floats = {
         frozenset(d for d in each if d is not None and is_float(d)): each for each in formats
@@ -122,7 +122,7 @@ def _bench(subject: Subject) -> None:
 
 
 def main() -> None:
-    """The arguments are the package's folder and the name of the op's function."""
+    """Benchmarks one op. `sys.argv` has the package's folder and the name of the op's function."""
     folder, name = Path(sys.argv[1]).absolute(), sys.argv[2]
     sys.path.insert(0, str(folder.parent))
     try:

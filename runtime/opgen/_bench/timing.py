@@ -1,4 +1,4 @@
-"""Times several forms of one op in turns, so that a change in the machine's load hits them all."""
+"""Times several forms of one op in turns, so that a change in load affects them all alike."""
 
 from __future__ import annotations
 
@@ -26,8 +26,9 @@ def _sample(op: Op, case: Case, calls: int) -> float:
 
 
 def median_seconds(forms: Sequence[Op], case: Case) -> list[float]:
-    """For one call of each form."""
-    once = [min(_sample(op, case, 1) for _ in range(2)) for op in forms]  # the first makes a plan
+    """The median time of one call, for each form."""
+    # Call twice, since the first call also builds a plan.
+    once = [min(_sample(op, case, 1) for _ in range(2)) for op in forms]
     calls = [math.ceil(_SAMPLE_SECONDS / max(seconds, 1e-7)) for seconds in once]
     rounds = int(_CASE_SECONDS / sum(max(seconds, _SAMPLE_SECONDS) for seconds in once))
     samples: list[list[float]] = [[] for _ in forms]

@@ -10,7 +10,8 @@ from typing import Any
 
 def to_torch(op: Callable[..., Any]) -> Callable[..., Any]:
     """The op, or primitive instance, as a registered PyTorch op on CPU tensors."""
-    _part("torch", "versions").require_supported()  # an older one would fail to import more
+    # Check the version first, since an older torch would fail to import the bridge.
+    _part("torch", "versions").require_supported()
     function: Callable[..., Any] = _part("torch", "bridge").bridge(op)
     return function
 

@@ -15,19 +15,20 @@ from .ownership import is_new
 
 
 def flat_tensors(op: Op, args: Sequence[Any]) -> list[Any]:
-    """The tensors among an op's arguments, less those left out."""
+    """A flat list of the tensors among an op's arguments, without those that are None."""
     return tensors_in([args[index] for index in op.info._tensors if args[index] is not None])
 
 
 class BoundOp:
-    """Takes the op's `flat_tensors`. It keeps none of them."""
+    """An op with fixed attributes, called with its `flat_tensors`. It keeps no tensor alive."""
 
     signature = identity = None
 
     def __init__(self, op: Op, args: Sequence[Any]) -> None:
         self.op = op
         self.template = with_tensors(op.info, lambda _: ..., args)
-        # pandas and others go by the name, and would run their own `add` for an op called so.
+        # Prefix the name: pandas and others dispatch on it, and would run their own `add` for an op
+        # called so.
         self.__name__ = f"opgen.{op.info.name}"
         self.nin, self.nout = len(flat_tensors(op, args)), len(op.info.returns)
         self.nargs = self.nin + self.nout
@@ -39,7 +40,7 @@ class BoundOp:
         """Gives new arrays, as a ufunc does: the caller wraps them, and may write to them."""
         found: Any = self.op(*self.arguments(tensors), out)
         results = [found] if self.nout == 1 else [*found]
-        del found  # so that only the list holds them
+        del found  # so that only the list holds them, which is_new checks
         for index in range(self.nout):
             is_out = any(results[index] is target for target in tensors_in([out]))
             if isinstance(results[index], np.ndarray) and not (is_out or is_new(results, index)):
@@ -63,11 +64,11 @@ class BoundOp:
         return with_tensors(self.op.info, lambda _: next(remaining), self.template)
 
     def label(self, position: int) -> str:
-        """How a message about a tensor starts."""
+        """The start of an error message about a tensor: the op's name and the argument's."""
         return f"{self.op.info.name}: '{self.parameters[position].name}'"
 
     def along_last_axis(self) -> BoundOp:
-        """For tensors whose core dimension has been moved to the end."""
+        """The same op with `along` set to -1, for tensors whose core dimension was moved last."""
         info, args = self.op.info, list(self.template)
         if info.along:
             position = info._positions[info.along]
@@ -76,7 +77,10 @@ class BoundOp:
 
 
 def why_not_by_slices(op: Op) -> str:
-    """Empty if each slice of the results comes from the same slice of the tensors."""
+    """Why the op cannot be applied slice by slice, or "" if it can.
+
+    It can if each slice of the results comes from the same slice of the tensors.
+    """
     info = op.info
     if not info.returns or not all(is_tensor(r) and not is_several(r) for r in info.returns):
         return "the op's returns are not all single tensors"

@@ -19,7 +19,7 @@ def replaced(values: Sequence[Any], places: Iterable[int], others: Iterable[Any]
 def _restricted(
     function: Function, inputs: Sequence[Any], varied: Sequence[int], results: Sequence[int]
 ) -> Function:
-    """As a function of the `varied` inputs alone, which gives only those `results`."""
+    """`function`, taking only the `varied` inputs and giving only those `results`."""
 
     def restricted(*chosen: Any) -> list[Any]:
         found = function(*replaced(inputs, varied, chosen))
@@ -35,7 +35,7 @@ def pushed_forward(
     results: Sequence[int],
     tangents: Sequence[Any],
 ) -> list[Any]:
-    """From the tangents of the `varied` inputs, those of the `results`."""
+    """The tangents of the `results`, given those of the `varied` inputs."""
     primals = [inputs[place] for place in varied]
     return [*jvp(_restricted(function, inputs, varied, results), primals, [*tangents])[1]]
 
@@ -47,7 +47,7 @@ def pulled_back(
     results: Sequence[int],
     cotangents: Sequence[Any],
 ) -> list[Any]:
-    """From the cotangents of the `results`, where None is zero, those of the `varied` inputs."""
+    """The cotangents of the `varied` inputs, given those of the `results` (None is zero)."""
     primals = [inputs[place] for place in varied]
     found = linearized(_restricted(function, inputs, varied, results), primals)[1](cotangents)
     return [zeros_like(p) if g is None else g for g, p in zip(found, primals, strict=True)]

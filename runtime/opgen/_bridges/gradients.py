@@ -41,7 +41,11 @@ def _torch_state(tensor: Any) -> str:
 
 
 def _is_after_a_graph_break(torch: Any) -> bool:
-    """Only a private function tells. Without it the call goes on, with the tensor's real values."""
+    """Whether this code runs under torch.compile, after a graph break.
+
+    Only a private function of torch tells. Without it the call goes on, with the tensor's real
+    values.
+    """
     try:
         return bool(torch._C._dynamo.eval_frame.get_eval_frame_callback())
     except AttributeError:
@@ -49,7 +53,10 @@ def _is_after_a_graph_break(torch: Any) -> bool:
 
 
 def _stand_in_state(tensor: Any) -> str:
-    """A transform passes dense tensors that have no memory, and a tracer ones with fake memory."""
+    """Says whether torch is tracing or transforming a dense tensor; "" if it is real.
+
+    A transform passes tensors that have no memory, and a tracer ones with fake memory.
+    """
     try:
         storage = tensor.untyped_storage()
         if storage.device.type != tensor.device.type:
@@ -67,7 +74,7 @@ def as_array(tensor: Any, what: str) -> Any:
         if library_of(tensor) == "jax":
             return np.asarray(tensor)
         torch, tensor = sys.modules["torch"], tensor.resolve_conj().resolve_neg()
-        if tensor.dtype == torch.bfloat16:  # which torch does not hand to NumPy
+        if tensor.dtype == torch.bfloat16:  # torch cannot convert it to NumPy
             return tensor.view(torch.int16).numpy().view(as_dtype("bfloat16"))
         return tensor.numpy()
     except (TypeError, RuntimeError) as error:

@@ -1,4 +1,4 @@
-"""Whether another library may take over a result's memory, with no copy."""
+"""Decides whether another library may take over a result's memory, with no copy."""
 
 from __future__ import annotations
 
@@ -17,22 +17,23 @@ _ONLY_IN_THE_LIST, _ONLY_AS_A_BASE = _references([np.empty(1)[:]], 0)
 
 
 def is_new(arrays: list[Any], index: int) -> bool:
-    """Whether writing to an element changes nothing else.
+    """Whether `arrays[index]` has its memory to itself, so that a write changes nothing else.
 
-    False for what another holds: an input, a second result, or a table that a body keeps.
+    False if something else holds it, as for an input, a second result, or a table that a body
+    keeps.
     """
     if type(arrays[index]) is not np.ndarray:
         return False
     own, of_base = _references(arrays, index)
     flags, base = arrays[index].flags, arrays[index].base
-    if own > _ONLY_IN_THE_LIST or not flags.behaved:  # aligned, and may be written
+    if own > _ONLY_IN_THE_LIST or not flags.behaved:  # behaved: aligned and writable
         return False
     if base is None:
         return bool(flags.owndata)
     is_only_view = type(base) is np.ndarray and base.flags.owndata and of_base <= _ONLY_AS_A_BASE
-    return is_only_view and flags.forc  # any other view may repeat elements
+    return is_only_view and flags.forc  # a non-contiguous view may repeat elements
 
 
 def can_be_given_away(arrays: list[Any], index: int) -> bool:
-    """Whether it is new, and laid out as torch and JAX want it."""
+    """Whether the array `is_new`, and is laid out as torch and JAX want it."""
     return is_new(arrays, index) and arrays[index].flags.carray and arrays[index].dtype.isnative

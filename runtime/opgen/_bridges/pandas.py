@@ -62,13 +62,16 @@ def _fault(value: Any, beside_frame: bool) -> str:
 
 
 def _has_own_dtypes(frame: Any) -> bool:
-    """pandas would make one array of such a frame, which rounds integers and loses pd.NA."""
+    """Whether a frame has mixed or extension dtypes, and so must go column by column.
+
+    pandas would make one array of it, which rounds integers and loses pd.NA.
+    """
     dtypes = set(frame.dtypes)
     return len(dtypes) > 1 or not all(isinstance(dtype, np.dtype) for dtype in dtypes)
 
 
 def _aligned(frames: Sequence[Any]) -> list[Any]:
-    """As pandas aligns the inputs of a ufunc."""
+    """Aligns the frames as pandas aligns the inputs of a ufunc."""
     if len(frames) == 2:
         return [*frames[0].align(frames[1], join="outer")]
     index, columns = frames[0].axes

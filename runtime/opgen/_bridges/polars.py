@@ -1,6 +1,7 @@
 """Elementwise ops on Polars' series.
 
-Its own `__array_ufunc__` guesses a result's dtype from the inputs, and reads a date as an integer.
+Polars' own `__array_ufunc__` is avoided, since it guesses a result's dtype from the inputs, and
+reads a date as an integer.
 """
 
 from __future__ import annotations

@@ -1,6 +1,7 @@
-"""Finds who handles a call that has foreign arrays. Wrappers take turns, as they do in a ufunc.
+"""Routes a call that has other libraries' arrays to the code that can handle them.
 
-Each unwraps its own arrays and calls the op again, so nested wrappers need no code of their own.
+Wrappers (see `_core/foreign.py`) are tried in turn, as in a ufunc. Each unwraps its own arrays and
+calls the op again, so nested wrappers need no code of their own.
 """
 
 from __future__ import annotations
@@ -16,7 +17,8 @@ from .._core.info import Arg, is_several, is_tensor
 from .._core.trace import innermost, tensors_in
 from .bound import BoundOp, flat_tensors, why_not_by_slices
 
-# How an override fails that knows only NumPy's ufuncs, and looks for one's members or table entry.
+# The errors of an `__array_ufunc__` that knows only NumPy's own ufuncs, when it reads an attribute
+# of ours or looks it up in a table.
 _WANTS_A_REAL_UFUNC = AttributeError, KeyError, NotImplementedError
 
 
@@ -59,7 +61,7 @@ def _checked(op: str, arg: Arg, value: Any) -> Any:
 
 
 def _in_turn(tensors: Sequence[Any]) -> list[Any]:
-    """NumPy's order: one of each type, from left to right, but a subclass before its bases."""
+    """The wrappers in NumPy's order: one per type, left to right, a subclass before its bases."""
     ordered: list[Any] = []
     for value in filter(_is_wrapper, tensors):
         if type(value) not in map(type, ordered):
@@ -98,7 +100,7 @@ def _came_from_the_op(error: Exception) -> bool:
 
 def _offer(wrapper: Any, bound: BoundOp, tensors: Sequence[Any]) -> Any:
     library = library_of(wrapper)
-    if library == "dask":  # its own method finds dtypes by running the op on made-up data
+    if library == "dask":  # Dask's own method finds dtypes by running on made-up data
         return bridge("dask.chunks").apply(bound, tensors)
     if library in ("pandas", "polars"):
         return bridge(library).apply(wrapper, bound, tensors)

@@ -15,12 +15,12 @@ from .._calls.primitive import Primitive
 
 
 class Source:
-    """Its op, and how a call's arguments become the op's."""
+    """The op behind a generated function or instance, and how to bind a call's arguments to it."""
 
     def __init__(self, given: Any, bridge: str, keeps_out: bool) -> None:
         self.op = _op_of(given, bridge)
         info = self.op.info
-        self.held: dict[str, Any] = {}  # an instance's attributes, as they are now
+        self.held: dict[str, Any] = {}  # a snapshot of an instance's attributes
         if isinstance(given, Primitive):
             names = (arg.name for arg in info.args if arg.prim_init)
             self.held = {name: _snapshot(getattr(given, name)) for name in names}
@@ -41,7 +41,7 @@ class Source:
         values = self._defaults | given
         if len(given) != len(args) + len(kwargs) or values.keys() != self._names:
             try:
-                self.signature.bind(*args, **kwargs)  # slow, so it only words the errors
+                self.signature.bind(*args, **kwargs)  # slow, so used only for its error
             except TypeError as error:
                 raise TypeError(f"{info.name}: {error}") from None
         if values.get("out") is not None and "out" not in info._positions:
@@ -56,7 +56,7 @@ def _op_of(given: Any, bridge: str) -> Op:
         if type(given).__call__ is not generated.__call__:
             raise TypeError(f"{bridge} cannot follow the __call__ of {type(given).__name__}")
         return given._op
-    # A decorator may have copied the mark to a function that does something else.
+    # A decorator may have copied `_find_op` to a function that does something else.
     if inspect.isfunction(given) and hasattr(given, "_find_op") and inspect.unwrap(given) is given:
         op: Op = given._find_op()
         return op
@@ -67,7 +67,7 @@ def _op_of(given: Any, bridge: str) -> Op:
 
 
 def _snapshot(value: Any) -> Any:
-    """Containers and arrays are copied. A hook or a file stays the object that the caller has."""
+    """Copies containers and arrays. Other objects, such as a hook or a file, stay shared."""
     if type(value) in (tuple, list):
         return type(value)(map(_snapshot, value))
     if type(value) is dict:

@@ -29,7 +29,7 @@ def apply(bound: BoundOp, tensors: Sequence[Any]) -> Any:
     last = bound.along_last_axis()
 
     def run(*arrays: Any) -> Any:
-        if info.along:  # it wants equal ranks, and xarray leaves out leading axes of size 1
+        if info.along:  # `along` needs equal ranks, and xarray leaves out leading axes of size 1
             dims = (arg.dims for arg in bound.parameters)
             pairs = [(a, loops(d) and core_of(d)) for a, d in zip(arrays, dims, strict=True)]
             rank = max((a.ndim for a, grows in pairs if grows), default=0)
@@ -135,7 +135,10 @@ def _listed(names: set[Hashable]) -> str:
 
 
 def _result_names(ret: Return, known: dict[str, set[Hashable]]) -> _Names:
-    """A dimension keeps its name and labels only if it is beyond doubt an argument's."""
+    """The names of a result's core dimensions.
+
+    A dimension keeps an argument's name and labels only if it is certainly that argument's.
+    """
     core = core_of(ret.dims)
     found = [
         known.get(dimension, set()) if dimension.isidentifier() else set() for dimension in core

@@ -30,12 +30,12 @@ class _MismatchError(Exception):
 
 
 def passed_type(arg: Arg) -> str:
-    """What a caller gives, where a handler stands between that and the argument's type."""
+    """The type that a caller passes, which a handler may then convert to the declared one."""
     return _HANDLED_TYPES.get(arg.handler, arg.type)
 
 
 def type_parts(kind: str) -> tuple[str, str]:
-    """The container, or "" if there is none, and the type of an item."""
+    """Splits a type such as "tuple[int]" into its container ("" if none) and its item type."""
     container, _, base = kind.rstrip("]").rpartition("[")
     return container, base
 
@@ -64,7 +64,7 @@ def readable(op: str, arg: Arg, value: Any) -> Any:
 
 
 def canonical(op: str, arg: Arg, value: Any) -> Any:
-    """Converting the result again changes nothing."""
+    """Checks an argument and converts it to canonical form. Doing so twice changes nothing."""
     if type(value) is _CANONICAL_TYPES.get(arg.type) and not arg.handler:
         return value
     if value is REQUIRED:
@@ -92,7 +92,7 @@ def shown(value: Any) -> str:
 
 
 def unsupported_dtype(what: str, dtype: object) -> TypeError:
-    """`what` names the op and the argument."""
+    """The error for an array of a non-numeric dtype. `what` names the op and the argument."""
     return TypeError(f"{what} must be an array of numbers, and its dtype {dtype} is not supported")
 
 

@@ -32,7 +32,7 @@ def require(condition: Callable[[], Any], text: str) -> None:
 
 class Call(Operands):
     def __init__(self, op: OpParts[Call], args: Sequence[Any]) -> None:
-        """`args` are canonical. None of their data is kept."""
+        """Checks and infers a call. `args` are canonical, and none of their data is kept."""
         self.op, self.info = op, op.info
         self.format_index, self.operands = typed_operands(op, args)
         self.axis, self.moved = -1, set()
@@ -43,7 +43,7 @@ class Call(Operands):
         self._infer()
 
     def with_numbers(self, args: Sequence[Any]) -> Call:
-        """The call that has the free numbers of `args`, and is otherwise this one."""
+        """A copy of this call with the free numbers (see `OpInfo._free_numbers`) of `args`."""
         call = Call.__new__(Call)
         call.op, call.info, call.loop = self.op, self.info, self.loop
         call.format_index = self.format_index
@@ -66,7 +66,7 @@ class Call(Operands):
         return dict(zip(names, (*self.operands, *self.dims), strict=True))
 
     def _as_passed(self) -> dict[str, Any]:
-        """The arguments for a message: with the axis that `along` names where the caller has it."""
+        """The arguments for an error message, with the `along` axis where the caller had it."""
         passed = dict(zip(self.info._positions, self.operands, strict=True))
         for index in self.moved:
             operand = self.operands[index]
@@ -94,7 +94,7 @@ class Call(Operands):
 
     @cached_property
     def result_dtypes(self) -> tuple[DType | None, ...]:
-        """As far as the dtype table or an in-place argument decides them."""
+        """Each result's dtype, if the dtype table or an in-place argument decides it."""
         info, found = self.info, list[DType | None]()
         for column, ret in enumerate(info.returns, len(info.args)):
             if ret.inplace or self.format_index is None or not is_tensor(ret):
@@ -120,7 +120,10 @@ class Call(Operands):
 
     @cached_property
     def missing_loop_ranks(self) -> dict[int, Any] | None:
-        """By argument, the loop dimensions that broadcasting adds. None if a rank is unknown."""
+        """For each tensor argument, how many loop dimensions broadcasting adds to it.
+
+        None if a rank is unknown.
+        """
         given = {i: self.operands[i] for i in self.info._tensors if self.operands[i] is not None}
         if any(operand.sizes is None for operand in tensors_in(given.values())):
             return None
@@ -161,7 +164,7 @@ class Call(Operands):
         return sizes
 
     def result_shape(self, index: int) -> Shape | None:
-        """For a return whose type has dimensions. Its core dimensions come last."""
+        """The shape of a return whose type has dimensions, with its core dimensions last."""
         loop = self.loop if loops(self.info.returns[index].dims) else ()
         return None if loop is None else loop + self.result_cores[index]
 
@@ -177,7 +180,7 @@ class Call(Operands):
         """Adds the op and its arguments to an error from the author's code, and returns it."""
         if isinstance(error, TraceError) or str(error).startswith(f"{self.info.name}: "):
             return error
-        # The user did not call the private op that raised, so this call takes its place.
+        # Drop the name of a private op, which the user never called, and name this op instead.
         cause = re.sub(r"(?s)^_\w+: (.*?)(; got .*)?$", r"\1", str(error))
         text = f"{self.info.name}: {cause}; got {self}"
         if type(error) in (ValueError, TypeError, IndexError):
@@ -193,7 +196,10 @@ class Call(Operands):
 
 
 class _NamingErrors:
-    """A class, since `contextmanager` costs several times as much to enter."""
+    """A context that adds the op's name and arguments to errors raised inside it.
+
+    It is a class, since `contextmanager` costs several times as much to enter.
+    """
 
     def __init__(self, call: Call) -> None:
         self.call = call

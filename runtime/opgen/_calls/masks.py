@@ -15,7 +15,7 @@ from .._core.trace import tensors_in
 
 
 def masked_among(op: OpParts[Any], tensors: Sequence[Any], out: Any) -> list[Any]:
-    """Raises if the call could not keep their masks."""
+    """The masked arrays among the arguments. Raises if the call could not keep their masks."""
     masked = [value for value in tensors_in([*tensors, out]) if is_masked(value)]
     if not masked:
         return masked
@@ -39,7 +39,10 @@ def with_masks(result: Any, masked: Sequence[Any]) -> Any:
 
 
 def _chosen_fill(array: Any, dtype: np.dtype[Any]) -> Any:
-    """Not NumPy's default, which may not fit in the dtype."""
+    """The fill value that the user set on `array`, if it suits `dtype`; else None.
+
+    NumPy's default is not passed on, since it may not fit in the dtype.
+    """
     if array is np.ma.masked or array.dtype != dtype or dtype.kind not in "biufc":
         return None
     fill = array.fill_value

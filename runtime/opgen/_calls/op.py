@@ -23,7 +23,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Op(OpParts[Call]):
-    """Calling it takes the op's arguments and then `out`."""
+    """A callable op. It takes the op's arguments and then `out`."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class Op(OpParts[Call]):
         grad: Differentiates[Call],
     ) -> None:
         super().__init__(info, infer, kernel, vmap, grad)
-        # The views among the ops behind NumPy's functions are followed where those are called.
+        # The ops behind NumPy's functions are exempt: _core/numpy_ops.py tracks their views.
         self.may_give_views = not kernel.is_native and info.name not in NAMES
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -48,7 +48,11 @@ class Op(OpParts[Call]):
         return [canonical(self.info.name, arg, value) for arg, value in pairs]
 
     def dispatch(self, given: tuple[Any, ...], key: tuple[bytes, bytes] | None) -> Any:
-        """For calls that have no plan yet. `key` is a key and its stem, or None to keep no plan."""
+        """Handles a call that has no remembered plan yet.
+
+        `key` holds the call's cache key and its stem (the key without the free numbers), or is None
+        if no plan is to be kept.
+        """
         if key is None and foreign_in(given):  # a call with a key has only plain values
             return bridge("routing").call(self, given)
         return self.dispatch_plain(given, key)
@@ -68,7 +72,8 @@ class Op(OpParts[Call]):
             plan = self.kernel.plan(call, out)
         if masked:
             return with_masks(plan((*args, out)), masked)
-        # An ambient trace takes calls on plain arrays too, which their keys do not show.
+        # Keep no plan under an ambient trace: it also takes calls on plain arrays, and their keys
+        # do not show that.
         if key and ambient.get() is None and all(map(_suits_a_plan, self.info.args, given, args)):
             if trace:
                 replanner = partial(_replan_traced, call, attributes)
@@ -94,9 +99,12 @@ def _replan(earlier: Call, plan_for: Callable[[Call, Any], Plan], given: tuple[A
 
 
 def _suits_a_plan(arg: Arg, given: Any, converted: Any) -> bool:
-    """A remembered plan gets tensors as they were passed, and keeps its attributes for good."""
+    """Whether this argument allows the call's plan to be remembered.
+
+    A remembered plan gets tensors as they were passed, and keeps its attributes for good.
+    """
     if not is_tensor(arg):
-        return not isinstance(converted, list)  # a body could change it
+        return not isinstance(converted, list)  # a body could mutate a list
     if is_several(arg) and converted is not None:
         return isinstance(given, tuple if arg.written else tuple | list)
     return True

@@ -17,7 +17,8 @@ from .arguments import is_weak
 _FORMATS_SHOWN = 24
 _ROWS_REMEMBERED = 4096
 
-# By position: a dtype, or a Python scalar that counts weakly, or a tuple of these.
+# The dtypes of a call's tensors, by position: a dtype, a Python scalar (which adapts to the arrays'
+# dtypes), or a tuple of these.
 _Given = dict[int, Any]
 
 
@@ -34,7 +35,7 @@ def typed_operands(op: OpParts[Any], args: Sequence[Any]) -> tuple[int | None, l
     def describe(index: int, value: Any, dtype: Any) -> Shaped:
         if format_index is not None:
             dtype = as_dtype(info.dtype_formats[format_index][index])
-        elif type(dtype) is bool:  # it widens nothing, and may be meant as a mask
+        elif type(dtype) is bool:  # a Python bool stays one: it widens nothing, and may be a mask
             dtype = as_dtype(bool)
         elif not isinstance(dtype, np.dtype):
             dtype = promote([*(arrays or tensors_in([*given.values()])), dtype])
@@ -65,7 +66,7 @@ def _promote_group(info: OpInfo, members: list[int], given: _Given) -> None:
     written = [
         (args[i].name, d) for i in members if args[i].written for d in tensors_in([given[i]])
     ]
-    if written:  # never cast, so the others take their dtype
+    if written:  # written arguments are never cast, so the others take their dtype
         name, own = written[0]
         for other, dtype in written:
             if dtype != own:
@@ -89,7 +90,7 @@ def _format_for(op: OpParts[Any], given: _Given) -> int:
         for i, dtypes in given.items()
         for dtype in tensors_in([dtypes])
     ]
-    key = tuple(dict.fromkeys(entries))  # as short for a long sequence of tensors as for one
+    key = tuple(dict.fromkeys(entries))  # no duplicates, so many tensors give a short key
     format_index = op.chosen_formats.get(key)
     if format_index is None:
         format_index = choose_format(info.dtype_formats, key)
@@ -116,9 +117,10 @@ def _no_format_fits(info: OpInfo, entries: Sequence[Entry]) -> TypeError:
 
 
 def _format_for_ints(info: OpInfo, format_index: int, args: Sequence[Any]) -> int:
-    """Where a Python int does not fit, a format that differs only in its integer dtype.
+    """Switches format if a Python int does not fit in the chosen one.
 
-    So a value never decides the dtype of an array or of a result.
+    The new format differs only in the dtypes of those ints, so a value never decides the dtype of
+    an array or of a result.
     """
     ints = {index: args[index] for index in info._tensors if type(args[index]) is int}
 

@@ -16,19 +16,22 @@ class Operands:
     info: OpInfo
     operands: list[Any]  # the attributes, and the tensors as the kernel sees them, without data
     axis: int  # where `along` puts the core dimension, counted from the end
-    moved: set[int]  # the arguments that have it there
+    moved: set[int]  # the positions of the arguments whose core dimension was moved from there
 
     def error(self, message: str, kind: type[Exception] = ValueError) -> Exception:
         return kind(f"{self.info.name}: {message}")
 
     def placed(self, shape: Shape) -> Shape:
-        """Moves a last, core dimension to where `along` says."""
+        """Moves the last dimension of `shape`, its core dimension, to the axis of `along`."""
         at = len(shape) + self.axis
         return (*shape[:at], shape[-1], *shape[at:-1])
 
 
 def move_axis_last(call: Operands) -> None:
-    """For an op with `along`. Changes the call's operands, and sets its `axis` and `moved`."""
+    """Moves the axis that `along` names to the end of the call's operands.
+
+    Also sets the call's `axis` and `moved`.
+    """
     info, operands = call.info, call.operands
     position = info._positions[info.along]
     axis = operands[position]

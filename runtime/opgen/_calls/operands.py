@@ -51,7 +51,7 @@ def prepare(call: Call, args: Sequence[Any]) -> list[Any]:
 
 
 def cast_results(call: Call, results: Sequence[Any]) -> list[Any]:
-    """What a body assigned, as the returns' types."""
+    """Casts the values that a body assigned to the dtypes of the returns."""
     typed = list(results)
     for index in call.info._tensor_returns:
         dtype = call.result_dtypes[index]
@@ -70,7 +70,10 @@ def _result(call: Call, index: int, value: Any, dtype: DType | None) -> Any:
 
 
 def restore(call: Call, args: Sequence[Any], results: Sequence[Any]) -> list[Any]:
-    """Puts core dimensions back. An in-place return is its argument."""
+    """Moves the results' core dimensions back to the axis that `along` names.
+
+    An in-place return becomes the argument that it updated.
+    """
     restored = list(results)
     for index in call.info._tensor_returns if call.axis != -1 else ():
         if call.is_placed(index) and not call.info.returns[index].inplace:

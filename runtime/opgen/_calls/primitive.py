@@ -52,7 +52,8 @@ class Primitive:
         if op is not None:
             cls.name, cls.op_info, cls._op = cls.__name__, PublicInfo(cls), op
             cls.__doc__ = as_written(cls.__doc__)
-            for arg in op.info.args:  # an instance may have been pickled before the op had it
+            # Class-level defaults serve instances pickled before the op had the attribute.
+            for arg in op.info.args:
                 if arg.prim_init and arg.default is not REQUIRED:
                     setattr(cls, arg.name, arg.default)
 

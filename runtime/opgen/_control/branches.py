@@ -1,7 +1,7 @@
-"""Code that only some items of a vmap should run.
+"""Runs code that only some items of a vmap should run.
 
-All items run it, but each of the others does so on the values of an item that should. So it meets
-no value that the condition rules out: nothing raises, warns, or puts a NaN into a gradient.
+All items run it, but each of the others borrows the values of an item that should. So the code
+meets no value that the condition rules out: nothing raises, warns, or puts a NaN into a gradient.
 """
 
 from __future__ import annotations
@@ -21,12 +21,12 @@ from .._transforms.aliases import link_op_results
 
 
 def _levels(value: Any) -> list[int]:
-    """Of the vmaps and derivatives that follow it."""
+    """The levels of the vmap and derivative traces that wrap `value`."""
     return [each.owner.level for each in layers(value) if getattr(each, "is_layer", False)]
 
 
 class Branch(Trace):
-    """While it runs, it gets the calls that would go to an older trace."""
+    """The trace of such a branch. While it runs, it gets the calls meant for older traces."""
 
     name = "vmap"
 
@@ -35,7 +35,7 @@ class Branch(Trace):
         super().__init__()
         self.taken, self.outer = taken, branch.get()
         self.oldest_map = min(_levels(taken))
-        self.borrowed: dict[int, tuple[Any, Any]] = {}  # by id: a value, and what stands for it
+        self.borrowed: dict[int, tuple[Any, Any]] = {}  # by id: a value, and its borrowed form
 
     def run(self, function: Callable[..., Any], *args: Any) -> Any:
         token = branch.set(self)
@@ -50,9 +50,10 @@ class Branch(Trace):
                 f"{call.info.name}: an op cannot work in place in a branch or a loop that only "
                 "some items of a vmap run; return the new values instead"
             )
-        # Picking from an array is harmless, so `x[i]` need not pay for borrowing all of `x`.
+        # Indexing is harmless for any item, so `x[i]` need not pay for borrowing all of `x`.
         waits = only_picks(call.info) and self.must_borrow(args[0])
-        # A hook may make something of a zero cotangent, which borrowing turns back to zero.
+        # A gradient hook may turn a zero cotangent into another value. Borrowing zeroes that again,
+        # so it is always done.
         safe = self.borrow if watches_cotangents(call.info) else self.safe
         token = branch.set(self.outer)
         try:
@@ -63,12 +64,12 @@ class Branch(Trace):
         for result in () if waits else tensors_in(results):
             if isinstance(result, Traced):
                 result.safe_in = self.level
-        if call.info.view:  # of a borrowed copy
+        if call.info.view:  # it is a view of a borrowed copy, so link it to the original
             link_op_results(call, args, results)
         return results
 
     def varies(self, value: Any) -> bool:
-        """What older transforms trace is the same for all items, those that run this included."""
+        """Whether `value` may differ between the items. What only older transforms trace cannot."""
         return any(level >= self.oldest_map for level in _levels(value))
 
     def must_borrow(self, value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The values that pass around a loop or out of a branch, which must keep their form."""
+"""Checks the values carried around a loop or out of a branch, whose types must not change."""
 
 from __future__ import annotations
 
@@ -21,7 +21,11 @@ from .._transforms.snapshots import snapshot
 
 
 def tensor(value: Any, what: str) -> Any:
-    """A Python number stays as it is, and so weak. A bool does not, since `~True` is -2."""
+    """Checks one carried value.
+
+    A Python number stays as it is, so that it adapts to an array's dtype. A bool becomes NumPy's,
+    since `~True` is -2.
+    """
     if type(value) is bool:
         return np.bool_(value)
     if is_weak(value) or isinstance(value, Traced):
@@ -40,7 +44,7 @@ def _copied(value: Any) -> Any:
 
 
 def own(value: Any) -> Any:
-    """A body may say `x += 1`, which must not reach anyone else's array."""
+    """A private copy of `value`, since a body's `x += 1` must not reach anyone else's array."""
     if not isinstance(value, Traced):
         return _copied(value)
     if value.memory is not None and value.memory.overwritten:
@@ -60,7 +64,7 @@ def _strong(value: Any, dtype: Any = None) -> Any:
 
 
 def leaving(carry: Any) -> Any:
-    """Nothing stays weak, so that later dtypes are the same under every transform."""
+    """Gives a final carry's Python numbers a dtype, so that all transforms agree on dtypes."""
     return tree_map(_strong, carry)
 
 
@@ -129,7 +133,7 @@ def weakness(carry: Any) -> list[type | None]:
 
 
 def stacked(items: Sequence[Any], reverse: bool) -> Any:
-    """In the dtype of the last, by which a weak carry has found its own."""
+    """Stacks the items in the dtype of the last, by when a Python number has got its dtype."""
     dtype = None if is_weak(items[-1]) else as_dtype(items[-1].dtype)
     items = [cast(item, dtype) for item in (items[::-1] if reverse else items)]
     return np.stack(items) if any(isinstance(item, Traced) for item in items) else np.array(items)

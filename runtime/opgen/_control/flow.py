@@ -39,10 +39,10 @@ def _scalar(value: Any, kinds: str, what: str, expected: str) -> Any:
 
 
 def _truth(value: Any, what: str, kinds: str = "b") -> Any:
-    """A Python bool where all items agree and the value is known; else a traced one."""
+    """A condition's truth: a Python bool if it is known and all items agree; else traced."""
     if type(value) is bool:
         return value
-    # The op also lets an enclosing branch replace the items that are not its own.
+    # `!= 0` is an op, which also lets an enclosing branch replace the items outside it.
     truth = _scalar(value, kinds, what, "one bool") != 0
     try:
         items = np.asarray(of_all_items(truth))
@@ -54,7 +54,7 @@ def _truth(value: Any, what: str, kinds: str = "b") -> Any:
 
 
 def _dry_run(function: Callable[..., Any], *args: Any) -> Any:
-    """What code that does not run would give, for its dtypes. None if inference cannot tell."""
+    """Infers what `function` would return, without running kernels. None if that fails."""
     try:
         with np.errstate(all="ignore"):
             return abstractly(function, *args)[1]
@@ -99,7 +99,7 @@ def cond(
     def side(taken: Any, function: Callable[..., Any]) -> Any:
         with writes_held_back(writes):
             found = result(taken, function)
-            innermost(leaves(found))  # raises for one that is out of date
+            innermost(leaves(found))  # raises if a result is out of date
         return found
 
     yes = side(truth, true_fun)
@@ -121,7 +121,7 @@ def _stepper(body: _Step, name: str) -> _Step:
 
 
 def _inferred(step: _Step, carry: Any) -> Any:
-    """One step shows the shapes. Another follows each that gives a weak scalar its dtype."""
+    """Infers a loop's final carry from one step, repeated while Python numbers gain dtypes."""
     while True:
         before, carry = carry, step(carry)
         if carried.weakness(before) == carried.weakness(carry):
@@ -129,7 +129,7 @@ def _inferred(step: _Step, carry: Any) -> Any:
 
 
 def _typed(carry: Any, model: Any) -> Any:
-    """For a carry that no step has seen. Its Python numbers take the dtypes of `model`."""
+    """The result of a loop that made no step. Its Python numbers take the dtypes of `model`."""
     if model is not None:
         carry = filled(carry, carried.retyped(leaves(carry), leaves(model)))
     return carried.leaving(carry)
@@ -139,7 +139,7 @@ def _repeat(test: _Step, step: _Step, init: Any, name: str) -> Any:
     carry, what = carried.entering(init, f"{name}: init_val"), f"{name}: the condition"
     going = _truth(first := test(carry), what)
     if going is False:
-        # A Python number stays weak, unless other items would have given it a dtype.
+        # A Python number stays one, unless the steps of other items would have given it a dtype.
         if is_mapped(first) and any(carried.weakness(carry)):
             return _typed(carry, _dry_run(_inferred, step, carry))
         return carry
@@ -154,7 +154,10 @@ def _repeat(test: _Step, step: _Step, init: Any, name: str) -> Any:
 
 
 def _repeat_for_some(test: _Step, step: _Step, carry: Any, active: Any, what: str) -> Any:
-    """Finished items are kept apart, so a counter that all share stays a plain number."""
+    """Continues a loop that only the `active` items of a vmap still run.
+
+    Finished items are kept apart, so a counter that all share stays a plain number.
+    """
     finished = tree_map(carried.own, carry)
     while True:
         running, count = Branch(active), np.count_nonzero(of_all_items(active))
@@ -169,7 +172,10 @@ def _repeat_for_some(test: _Step, step: _Step, carry: Any, active: Any, what: st
 
 
 def _repeats(going: Any, active: Any) -> int:
-    """More than 1 once a loop starts to differ along another vmap too."""
+    """How many items of `going` there are for each of `active`.
+
+    It is more than 1 once the condition also differs along another vmap.
+    """
     return int(of_all_items(going).size // of_all_items(active).size)
 
 
@@ -182,7 +188,7 @@ def while_loop(cond_fun: _Step, body_fun: _Step, init_val: Any) -> Any:
 
 
 def _bound(value: Any, name: str) -> Any:
-    """It is weak, and a Python int wherever possible, since that can index a plain array."""
+    """A loop bound as a Python int, which can index a plain array, or else as a traced one."""
     bound = _scalar(value, "iu", f"fori_loop: {name}", "one integer")
     try:
         return int(bound)
@@ -273,7 +279,7 @@ def _empty_like(y: Any) -> Any:
 
 
 def _empty_scan(f: Callable[[Any, Any], Any], carry: Any, xs: Any) -> tuple[Any, Any]:
-    """No step runs, so inference must tell what one would give. Failing that, zeros stand in."""
+    """A scan of length 0. Inference gives the results' types; failing that, a step on zeros."""
     try:
         last, ys = abstractly(_scan_without_values, f, carry, _one_item(xs), 0)[1]
     except Exception as error:
@@ -314,14 +320,15 @@ def scan(
         weak_before, weak = weak, carried.weakness(carry)
         x = filled(xs, [carried.own(column[index]) for column in columns])
         carry, new = _scan_step(f, carry, x)
-        # A Python number in the carry that finds its dtype may change that of y.
+        # When a Python number in the carry gets a dtype, that of y may change too.
         if not collected or weak != weak_before:
             y = y if collected else new
             found = carried.paired(y, new, "scan: y")
             y = filled(y, carried.retyped(collected[-1], found) if collected else found)
         y = carried.like(y, new, "scan: y", "in the step before it was")
         collected.append([*map(carried.own, leaves(y))])
-    changed = collected[-1] and weak != carried.weakness(carry)  # by the last step, too late for y
+    # The last step may have given the carry a dtype, too late to affect y.
+    changed = collected[-1] and weak != carried.weakness(carry)
     if changed and (model := _dry_run(_scan_without_values, f, carry, _one_item(xs), 0)):
         collected[-1] = carried.retyped(collected[-1], carried.paired(y, model[1], "scan: y"))
     ys = [carried.stacked(column, reverse) for column in zip(*collected, strict=True)]

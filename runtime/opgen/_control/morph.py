@@ -140,7 +140,7 @@ class _MorphCall:
         return self.morph._signature.bind(*values[:split], **named)
 
     def results(self, tensors: Sequence[Any]) -> tuple[Any, ...]:
-        """Runs the function, and holds it to what was inferred."""
+        """Runs the function, and checks its results against what was inferred."""
         bound = self.bound(tensors)
         found = self.morph._fn(*bound.args, **bound.kwargs)
         results = found if isinstance(found, tuple | list) else [found]
@@ -196,7 +196,7 @@ class _MorphCall:
 
 
 def _fill_gaps(bound: inspect.BoundArguments) -> None:
-    """An input that is passed by name keeps its place, so the defaults before it are inputs too."""
+    """Fills in the defaults before an input passed by name, so that it keeps its position."""
     positional = [p for p in bound.signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
     given = [place for place, p in enumerate(positional) if p.name in bound.arguments]
     for parameter in positional[: max(given, default=0)]:
@@ -208,7 +208,7 @@ def _tensors(tree: Any) -> list[Any]:
 
 
 def _about(value: Any, attribute: str) -> Any:
-    """What an infer function gets for an input."""
+    """An input's shape or dtype, as an infer function gets it. None if it holds no array."""
     if isinstance(value, TENSORS):
         return getattr(shaped(value), attribute)
     if is_weak(value):
@@ -217,7 +217,7 @@ def _about(value: Any, attribute: str) -> Any:
 
 
 def _weakened(value: Any) -> Any:
-    """An op gets an array for a traced Python number, and `fn` must get the number."""
+    """Turns the array that an op gets for a traced Python number back into a number, for `fn`."""
     if isinstance(value, Traced):
         return weak_like(ops.astype(value, value.dtype), 0)
     return value.item()

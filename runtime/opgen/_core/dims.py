@@ -1,4 +1,4 @@
-"""Sizes that are not known during inference."""
+"""Symbolic sizes, for the dimensions that shape inference does not know."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 Shape = tuple[Any, ...]  # of ints and Dims
-_Terms = Mapping[tuple[str, ...], int]  # a product of symbols, and its coefficient
+_Terms = Mapping[tuple[str, ...], int]  # maps each product of symbols to its coefficient
 
 _ANONYMOUS = "\0"
 _serial = itertools.count()
@@ -25,13 +25,13 @@ class UnknownSizeError(TraceError):
 
 
 class UnknownNumber:
-    """A Python float that depends on an unknown size. Beside an array it is weak."""
+    """A Python float that depends on an unknown size. Beside an array it takes that dtype."""
 
     stand_in: float = 1.0
 
     def _float(self, other: object = 0, /) -> Any:
         is_weak = type(other) in (bool, int, float) or isinstance(other, UnknownNumber)
-        return UnknownNumber() if is_weak else NotImplemented  # NumPy's scalars go by its ufuncs
+        return UnknownNumber() if is_weak else NotImplemented  # NumPy's scalars use __array_ufunc__
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = __abs__ = _float
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __pow__ = __rpow__ = _float
@@ -48,7 +48,7 @@ class UnknownNumber:
     def __repr__(self) -> str:
         return "?"
 
-    # Set by the tracer, through which NumPy's ufuncs reach unknown numbers too.
+    # Applies a NumPy ufunc to unknown numbers. _numpy/tracer.py sets it.
     apply_ufunc: Callable[..., Any]
 
     def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
@@ -56,7 +56,10 @@ class UnknownNumber:
 
 
 class _Guesses(threading.local):
-    """How often this thread's == on a size has said False without knowing. It only grows."""
+    """Counts, per thread, how often == on an unknown size said False without proof.
+
+    The count only grows.
+    """
 
     count = 0
 
@@ -68,7 +71,10 @@ _guesses = _Guesses()
 
 
 class Dim(UnknownNumber):
-    """A polynomial in sizes. As in JAX, == is true only if it holds for all sizes."""
+    """An unknown size, as a polynomial in named sizes.
+
+    As in JAX, == is true only if it holds for all sizes.
+    """
 
     stand_in = 1
     guesses = _guesses
@@ -91,7 +97,7 @@ class Dim(UnknownNumber):
         return self.name or "?"
 
     def __hash__(self) -> int:
-        _guesses.count += 1  # a set tells sizes apart without asking ==
+        _guesses.count += 1  # also a guess: a set tells sizes apart without calling ==
         return hash(frozenset(self.terms.items()))
 
     def __eq__(self, other: object) -> bool:
@@ -143,7 +149,7 @@ class Dim(UnknownNumber):
         return UnknownNumber() if isinstance(other, int) and other < 0 else self._any_size(other)
 
     def __ge__(self, other: Any) -> bool:  # type: ignore[override]
-        """Decided where the signs of the coefficients allow, since no size is negative."""
+        """Decides by the signs of the coefficients, as no size is negative, or else raises."""
         terms = _terms(self - other) if _terms(other) is not None else None
         if terms is not None and all(factor >= 0 for factor in terms.values()):
             return True

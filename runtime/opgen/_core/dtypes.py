@@ -18,11 +18,14 @@ WEAK_DEFAULTS: dict[type, str] = {
     complex: "complex128",
 }
 _KINDS = "bifc"
-_NUMPYS_OWN = range(256)  # type numbers
+_NUMPYS_OWN = range(256)  # the type numbers of NumPy's built-in dtypes
 
 
 def as_dtype(value: Any) -> DType:
-    """In the machine's byte order. ml_dtypes is slow to import, so it waits to be needed."""
+    """`value` as a dtype in the machine's byte order.
+
+    ml_dtypes is slow to import, so it is imported only for bfloat16.
+    """
     if isinstance(value, str) and value == "bfloat16":
         value = importlib.import_module("ml_dtypes").bfloat16
     dtype: DType = np.dtype(value)
@@ -36,7 +39,7 @@ def name_of(dtype: DType) -> str:
 
 @lru_cache
 def is_numeric(dtype: DType) -> bool:
-    # Other libraries' dtypes may claim a kind too, as float8_e5m2 does.
+    # The kind alone is not enough: other libraries' dtypes, like float8_e5m2, have one too.
     return (dtype.kind in "biufc" and dtype.num in _NUMPYS_OWN) or name_of(dtype) == "bfloat16"
 
 
@@ -79,7 +82,7 @@ def fits(value: int, dtype: DType) -> bool:
 
 
 def promote(values: Sequence[DType | complex]) -> DType:
-    """For dtypes and Python scalars."""
+    """The common dtype of some dtypes and Python scalars."""
     strong = [value for value in values if isinstance(value, np.dtype)]
     weak = [type(value)() for value in values if not isinstance(value, np.dtype)]
     names = [name_of(dtype) for dtype in strong]

@@ -20,7 +20,7 @@ from .tensor_spec import Shaped
 
 FRAMEWORKS = "torch", "jax"
 _NESTS = tuple, list, deque, dict
-_plain_types: set[type] = set()  # those met so far that are neither foreign, masked nor nests
+_plain_types: set[type] = set()  # a cache of types that are not foreign, masked or containers
 _TYPES_REMEMBERED = 256
 _TITLES = {"pandas": "a pandas", "polars": "a Polars", "xarray": "an xarray", "dask": "a Dask"}
 _ADVICE = {
@@ -33,14 +33,17 @@ _ADVICE = {
 
 
 def library_of(value: object) -> str:
-    """The library's import name; "other" for a wrapper of an unknown one; "" if not foreign."""
+    """The import name of the library that `value` is from.
+
+    It is "other" for a wrapper of an unknown library, and "" if the value is not foreign.
+    """
     kind = type(value)
     if kind in _plain_types or isinstance(value, Shaped | UnknownNumber):
         return ""
     homes = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
     if hasattr(kind, "__array__") and homes & {"torch", "jax", "jaxlib"}:
         return "torch" if "torch" in homes else "jax"
-    # Not all that have a graph are Dask's: xarray's and Pint's types lend that of what they wrap.
+    # A Dask graph does not prove a Dask type: xarray and Pint expose the graph of what they wrap.
     has_graph = hasattr(kind, "__dask_graph__")
     if has_graph and "dask" in homes:
         return "dask"
@@ -61,7 +64,7 @@ def foreign_in(values: Iterable[Any]) -> list[Any]:
 
 
 def _more_than_numbers(values: Iterable[Any]) -> list[Any]:
-    """The arrays, foreign or masked, of which np.asarray would lose something."""
+    """The foreign and masked arrays in `values`, of which np.asarray would lose something."""
     found: list[Any] = []
     pending, seen = [values], set()
     while pending:
@@ -83,7 +86,7 @@ def _more_than_numbers(values: Iterable[Any]) -> list[Any]:
 
 
 def bridge(name: str) -> ModuleType:
-    """A module of `_bridges`, which may import its library."""
+    """Imports a module of `_bridges`, which may in turn import its library."""
     return importlib.import_module(f"opgen._bridges.{name}")
 
 
@@ -95,7 +98,10 @@ def described(wrapper: object) -> str:
 
 
 def refusal(what: str, wrapper: object, why: str) -> TypeError:
-    """`what` names the op or transform, and the argument."""
+    """The error for a wrapper that is not accepted.
+
+    `what` names the op or transform, and the argument.
+    """
     return TypeError(f"{what} is {described(wrapper)}, {why}; {_ADVICE[library_of(wrapper)]}")
 
 
@@ -106,7 +112,7 @@ def refuse_gradients(value: Any, what: str) -> None:
 
 
 def refuse_hidden_masks(value: Any, what: str) -> None:
-    """For a value that is about to become one array."""
+    """Raises if `value` is a container of masked arrays, whose masks np.asarray would drop."""
     may_hide = isinstance(value, _NESTS) and "numpy.ma" in sys.modules
     if may_hide and any(map(is_masked, _more_than_numbers((value,)))):
         raise TypeError(
@@ -116,7 +122,10 @@ def refuse_hidden_masks(value: Any, what: str) -> None:
 
 
 def as_plain(value: Any, what: str, why: str = "which transforms do not take") -> Any:
-    """`value` with arrays for the tensors of torch and JAX. Raises where that would lose more."""
+    """`value`, with the tensors of torch and JAX converted to NumPy arrays.
+
+    Raises where converting would lose something, such as labels, a mask or a gradient.
+    """
     refuse_hidden_masks(value, what)
     if not foreign_in((value,)):
         return value

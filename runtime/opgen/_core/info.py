@@ -103,13 +103,13 @@ class OpInfo:
 
     @cached_property
     def _in_place_returns(self) -> tuple[tuple[int, int], ...]:
-        """The position of each, and of the argument that it is."""
+        """For each in-place return: its position, and that of the argument that it updates."""
         returns = enumerate(self.returns)
         return tuple((i, self._positions[ret.inplace]) for i, ret in returns if ret.inplace)
 
     @cached_property
     def _free_numbers(self) -> tuple[int, ...]:
-        """The numeric attributes that name no axis and occur in no dimension."""
+        """The positions of the free numbers: numeric attributes in no axis or dimension."""
         return tuple(
             index
             for index, arg in enumerate(self.args)

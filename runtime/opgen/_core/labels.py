@@ -1,4 +1,4 @@
-"""What an op's labels tell the transforms. Those named side_effect are MindSpore's."""
+"""Reads the op labels that matter to transforms. Those named side_effect are MindSpore's."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ def draws_random(info: OpInfo) -> bool:
 
 
 def has_effects(info: OpInfo) -> bool:
-    """It draws random numbers, or does input and output."""
+    """Whether the op draws random numbers, or does input or output."""
     return draws_random(info) or bool(info.labels.get("side_effect_io"))
 
 
 def watches_cotangents(info: OpInfo) -> bool:
-    """It returns its tensor, and its `grad` is a hook that need not be linear."""
+    """Whether the op returns its tensor as it is, with a hook as `grad` that need not be linear."""
     return bool(info.labels.get("side_effect_backprop_mem"))
 
 
 def only_picks(info: OpInfo) -> bool:
-    """It gives elements of its first argument, and computes nothing with them."""
+    """Whether the op only selects elements of its first argument, with no arithmetic."""
     return bool(info.labels.get("_only_picks"))
 
 
 def has_no_gradient(info: OpInfo) -> bool:
-    """It stands for some other function, and its `grad` raises an error that names that one."""
+    """Whether the op wraps a function with no gradient; its `grad` raises an error naming it."""
     return bool(info.labels.get("_has_no_gradient"))

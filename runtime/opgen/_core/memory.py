@@ -1,4 +1,4 @@
-"""Which traced values would share memory if they were arrays, and which parts are out of date.
+"""Tracks which traced values would share memory as arrays, and which parts are out of date.
 
 A traced value never changes: `a += b` gives a new one. In a plain call, every other name and view
 of `a` would see the write. So the elements of `a` are marked, and reading a marked one raises.
@@ -23,7 +23,7 @@ _before: ContextVar[dict[Memory, Any] | None] = ContextVar("opgen_marks_before",
 class Memory:
     """The memory of one array and its views."""
 
-    marks: Any = None  # None, True for every element, or a flat mask
+    marks: Any = None  # the overwritten elements: None, True for all, or a flat mask
     # Memories that this one may be a part of, at an unknown place, and those that may be its parts.
     sources: tuple[Memory, ...] = ()
     parts: list[Memory] | None = None
@@ -32,7 +32,7 @@ class Memory:
         self.shape = shape
 
     def mark(self, elements: Any) -> None:
-        """`elements` is True for all of them, or an index into the flat array."""
+        """Marks elements as overwritten: True for all, or an index into the flat array."""
         if self.marks is True:
             return
         before = _before.get()
@@ -46,13 +46,14 @@ class Memory:
         self.marks[elements] = True
 
     def may_lie_in(self, source: Memory) -> None:
-        """A write to either then marks all of the other."""
+        """Records that this may be a part of `source`. A write to either marks all the other."""
         self.sources += (source,)
         source.parts = source.parts or []
         source.parts.append(self)
 
     def mark_relatives(self) -> None:
-        pending = [(self, True)]  # with whether it may hold the write, and not only see it
+        # Memories to visit, each with whether the write may lie in it and not only be seen by it.
+        pending = [(self, True)]
         while pending:
             memory, holds = pending.pop()
             found = [(source, True) for source in memory.sources if holds]
@@ -86,8 +87,8 @@ class Region:
         return Region(self.memory, self, pick, argument, writable and self.is_writable)
 
     def located(self) -> Any:
-        """Each element's position in the flat memory."""
-        chain = [self]  # a loop, since views of views can go on for long
+        """An array of each element's position in the flat memory."""
+        chain = [self]  # a loop, not recursion, since chains of views can be long
         while chain[-1].positions is None and chain[-1].parent:
             chain.append(chain[-1].parent)
         if chain[-1].positions is None:
@@ -99,13 +100,13 @@ class Region:
 
     @property
     def overwritten(self) -> bool:
-        """The engine asks this of every value that an op reads."""
+        """Whether any element is marked. The engine asks this of every value that an op reads."""
         marks = self.memory.marks
         if marks is None or marks is True:
             return marks is True
         try:
             return self.parent is None or bool(marks[self.located()].any())
-        except UnknownSizeError:  # then inference has no values for it, which could be wrong
+        except UnknownSizeError:  # inference has no values for it, so none can be out of date
             return False
 
     def overwrite(self) -> None:
@@ -117,7 +118,10 @@ class Region:
 
 @contextmanager
 def writes_held_back(held: list[tuple[Memory, Any]]) -> Iterator[None]:
-    """For one side of a branch, whose writes the other must not see. `release` applies them."""
+    """Undoes the marks made in this context, and collects them in `held` for `release`.
+
+    It wraps one side of a branch, whose writes the other side must not see.
+    """
     before: dict[Memory, Any] = {}
     token = _before.set(before)
     try:

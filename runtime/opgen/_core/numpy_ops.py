@@ -1,6 +1,6 @@
 """The private ops behind NumPy's functions. They are specs in op_specs/numpy/.
 
-This is the runtime's only import of generated code, and it waits for the first trace.
+This is the runtime's only import of generated code, and it is put off until the first trace.
 """
 
 from __future__ import annotations
@@ -68,6 +68,6 @@ ops = _Ops()
 
 @functools.cache
 def ops_named(*names: str) -> frozenset[OpParts[Any]]:
-    """The ops themselves, as a call holds them."""
+    """The op objects with these names, for comparing with `call.op`."""
     module = importlib.import_module("opgen_ops._ops")
     return frozenset(getattr(module, f"_{name}") for name in names)

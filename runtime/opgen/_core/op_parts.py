@@ -14,12 +14,13 @@ from .info import LOOP, OpInfo, core_of, is_several, is_tensor
 
 Call = TypeVar("Call", contravariant=True)
 
-# Takes the arguments and then `out`, for one combination of shapes, dtypes and attributes.
+# A prepared call for one combination of shapes, dtypes and attributes. It takes the arguments and
+# then `out`.
 Plan = Callable[[tuple[Any, ...]], Any]
 
 
 class Result(NamedTuple):
-    """What a return's type and the dtype table leave open."""
+    """Rules for the parts of one result that its type and the dtype table leave open."""
 
     core: Callable[[], Shape] = tuple
     shape: Callable[[], Any] | None = None
@@ -108,14 +109,14 @@ class OpParts(Dispatcher, Generic[Call]):
             kinds[index] = "n"
         super().__init__("".join(kinds) + "s", len(info.returns))
         self.info, self.infer, self.kernel, self.vmap, self.grad = info, infer, kernel, vmap, grad
-        self.chosen_formats: dict[object, int] = {}  # by the dtypes of earlier calls
+        self.chosen_formats: dict[object, int] = {}  # caches the format's index by a call's dtypes
 
     def __repr__(self) -> str:
         return f"<op {self.info.name}>"
 
     @property
     def home(self) -> tuple[str, str]:
-        """The generated module that holds it, and its name there."""
+        """The generated module that holds this op, and the op's name there."""
         return f"{self.infer.__module__.rpartition('.')[0]}._ops", self.info.name
 
     @property

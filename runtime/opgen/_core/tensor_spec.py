@@ -124,7 +124,7 @@ class Shaped:
 
 
 def sizes_of(value: Any) -> Shape | None:
-    """For an array, a NumPy scalar or a traced value."""
+    """The shape of an array, a NumPy scalar or a traced value. None if the rank is unknown."""
     sizes: Shape | None = value.sizes if isinstance(value, Shaped) else value.shape
     return sizes
 

@@ -18,29 +18,30 @@ from .info import OpInfo
 from .memory import Memory, Region
 from .tensor_spec import Shaped
 
-# A transform that starts later is nested deeper. Nothing is popped, so threads and exceptions
-# cannot corrupt the order.
+# Numbers the traces: a transform that starts later is nested deeper. There is no stack to pop, so
+# threads and exceptions cannot corrupt the order.
 _levels = itertools.count()
 
-# Inference also handles the calls that get no traced value, so that it runs no kernel.
+# The trace that also handles calls with no traced argument. Inference sets it, so that no kernel
+# runs.
 ambient: ContextVar[Trace | None] = ContextVar("opgen_ambient_trace", default=None)
 
-# The branch that only some items of a vmap take, while it runs.
+# The trace of the running branch, if only some items of a vmap take that branch.
 branch: ContextVar[Trace | None] = ContextVar("opgen_branch", default=None)
 follow_branches(branch)
 
 
 class Trace:
-    name: str  # of the transform, for messages
-    runs_kernels = False  # its results are what the kernel gives, whatever the op declares
-    # The leaves that the function got, and those that the caller gave for them. The second may go
-    # on with arguments that are not traced.
+    name: str  # the transform's name, for messages
+    runs_kernels = False  # whether its results are the kernel's own, whatever the op declares
+    # The leaves that the transformed function received, and the caller's leaves that they stand
+    # for. The second sequence may end with extra arguments that are not traced.
     arguments: tuple[Sequence[Any], Sequence[Any]] = (), ()
 
     def __init__(self) -> None:
         self.level = next(_levels)
         self.active = True
-        self.calls: defaultdict[object, int] = defaultdict(int)  # by op
+        self.calls: defaultdict[object, int] = defaultdict(int)  # how often each op was called
 
     def __enter__(self) -> Self:
         return self
@@ -64,10 +65,11 @@ class Traced(Shaped, TracedBase):
     """Stands in for an array inside a transform."""
 
     owner: Trace
-    memory: Region | None = None  # made when first needed; at rank 0, None stands for a scalar
-    stand_in: float | None = None  # set where it stands for a Python number, which is weak
+    # Its would-be memory, made when first needed. At rank 0, None means that it is a scalar.
+    memory: Region | None = None
+    stand_in: float | None = None  # set if it stands for a Python number: a sample of its type
     safe_in = -1  # the level of the branch that computed it
-    is_layer = False  # it holds, as `value`, what the transforms further out have
+    is_layer = False  # whether it wraps, as `value`, the value that outer transforms see
     is_batched = False
 
     def region(self) -> Region:
@@ -81,7 +83,7 @@ class Traced(Shaped, TracedBase):
         return self
 
     def why_unusable(self) -> TraceError:
-        """For a value whose trace has ended, or whose memory is overwritten."""
+        """The error for using a value whose trace has ended, or whose memory is overwritten."""
         if not self.owner.active:
             return TraceError(
                 f"a value traced by {self.owner.name} is used after that transform ended; "
@@ -101,14 +103,14 @@ TENSORS = np.ndarray, np.generic, Traced
 
 
 def as_array(value: Any) -> Any:
-    """Where NumPy gives an array of rank 0, which `+=` changes, and not a scalar."""
+    """Makes a traced value of rank 0 act as a 0-d array, which `+=` changes, not as a scalar."""
     if isinstance(value, Traced) and value.sizes == () and value.memory is None:
         value.memory = Region(Memory(()))
     return value
 
 
 def as_scalar(value: Any) -> Any:
-    """Where NumPy gives a scalar at rank 0, which is a copy. `value` must be new."""
+    """Makes a traced value of rank 0 act as a NumPy scalar, which is a copy. It must be new."""
     if isinstance(value, Traced) and value.sizes == () and value.memory is not None:
         if value.memory.overwritten:
             raise value.why_unusable()
@@ -117,12 +119,12 @@ def as_scalar(value: Any) -> Any:
 
 
 def unchecked(value: Traced) -> Traced:
-    """For a call that reads none of its elements, which may therefore be out of date."""
+    """`value`, exempt from the check for overwritten elements, for a call that reads none."""
     return value if value.memory is None or value.memory.memory.marks is None else value.detached()
 
 
 def layers(value: Any) -> Iterator[Any]:
-    """The value as each transform has it, from the innermost, down to the array of all items."""
+    """Yields the value as each transform sees it, from the innermost out to the plain array."""
     yield value
     while isinstance(value, Traced) and value.is_layer:
         value = value.value  # type: ignore[attr-defined]
@@ -136,7 +138,7 @@ def of_all_items(value: Any) -> Any:
 
 
 def for_any_item(condition: Any) -> bool:
-    """False if inference does not know."""
+    """Whether `condition` is true for any item of any vmap. False if inference does not know."""
     try:
         return bool(np.asarray(of_all_items(condition)).any())
     except TraceError:
@@ -144,7 +146,7 @@ def for_any_item(condition: Any) -> bool:
 
 
 def is_mapped(value: Any) -> bool:
-    """By any vmap that is running."""
+    """Whether any running vmap maps `value`."""
     return any(isinstance(layer, Traced) and layer.is_batched for layer in layers(value))
 
 
@@ -157,5 +159,8 @@ def with_tensors(info: OpInfo, function: Any, args: Sequence[Any]) -> list[Any]:
 
 
 def innermost(values: Sequence[Any]) -> Trace | None:
-    """Raises for a traced value that may no longer be used."""
+    """The innermost trace among the owners of `values` and the ambient trace, or None.
+
+    Raises for a traced value that may no longer be used.
+    """
     return innermost_owner(values, ambient.get())

@@ -15,13 +15,13 @@ from .._core.info import core_of
 from .._engine import Launch, Port
 from .python import check_out, out_arrays, placed_shape
 
-# What becomes of a result: it is kept, dropped, or summed to the shape of the argument at an index.
+# What happens to a result: KEEP, DROP, or the index of an argument to whose shape it is summed.
 Fit = int
 KEEP, DROP = -1, -2
 
 
 def core_shape(call: Call, index: int) -> Shape:
-    """For an argument, which may be absent."""
+    """The core shape of the argument at `index`, even if that argument is None."""
     values = call.values
     core = core_of(call.info.args[index].dims)
     return tuple(int(name) if name.isdigit() else values[name] for name in core)
@@ -39,7 +39,10 @@ def row_length(call: Call) -> Any:
 
 
 def input_ports(call: Call, whole_slices: bool) -> list[Port]:
-    """A cython body, which takes whole slices, updates a written argument through its own port."""
+    """An engine port for each tensor argument.
+
+    `whole_slices` is for a cython body, which updates a written argument through its input port.
+    """
     info, ports = call.info, []
     for index in info._tensors:
         arg, rank = info.args[index], len(core_of(info.args[index].dims))
@@ -65,7 +68,7 @@ def launch(
     work_sizes: Sequence[int] | None = None,
     fits: Sequence[Fit] = (),
 ) -> Launch:
-    """Adds the outputs to `ports`. Only a cython body has `work_sizes`."""
+    """Builds the Launch, adding the outputs to `ports`. Only a cython body has `work_sizes`."""
     info, outs, results = call.info, out_arrays(call, out), []
     for index, (ret, dtype) in enumerate(zip(info.returns, call.result_dtypes, strict=True)):
         assert dtype is not None

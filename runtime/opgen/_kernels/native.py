@@ -55,12 +55,12 @@ class NativeKernels:
 class Variant(NamedTuple):
     """A kernel for some of an op's dtype formats."""
 
-    rows: tuple[int, ...]  # their indices; built packages pass them by this name
+    rows: tuple[int, ...]  # indices of those formats; built packages pass them by this name
     real: str = ""
     numpy: Any = None
     scalars: Callable[..., Any] | None = None
     native: object = None
-    checked: object = None  # with bounds checks, where `native` has none
+    checked: object = None  # a version with bounds checks, if `native` has none
     whole: tuple[str, ...] = ()  # attributes that must be integers, or integer dtypes
 
 
@@ -86,7 +86,10 @@ def _variant(variants: Sequence[Variant], call: Call) -> Variant:
 
 @contextmanager
 def _on_attributes(call: Call) -> Iterator[None]:
-    """Python's arithmetic on attributes raises where NumPy's would not."""
+    """A context for computing with attributes, which reports an ArithmeticError as the op's.
+
+    Python's arithmetic raises where NumPy's would not.
+    """
     try:
         with np.errstate(all="ignore"), call.naming_errors():
             yield
@@ -98,7 +101,7 @@ class Formula(Kernel):
     is_native = True
 
     def __init__(self, *variants: Variant, fits: Sequence[Fit] = ()) -> None:
-        """Only a native kernel heeds `fits`."""
+        """`fits` says what happens to each result (see `Fit`). Only a native kernel obeys it."""
         self.variants, self.fits = variants, fits
 
     def real_type(self, call: Call) -> DType:
@@ -117,7 +120,7 @@ class Formula(Kernel):
         return launch(call, out, variant.native, ports, scalars, fits=self.fits)
 
     def replanner(self, earlier: Call, plan: Plan) -> Callable[[Call, Any], Plan]:
-        """Free numbers reach a native kernel only through its scalars."""
+        """Reuses the launch with new scalars, the only way that free numbers reach a kernel."""
         if not isinstance(plan, Launch):
             return self.plan
         scalars = _variant(self.variants, earlier).scalars
@@ -134,7 +137,10 @@ class Formula(Kernel):
     def evaluate(
         self, call: Call, args: Sequence[Any], tangents: Sequence[tuple[int, Any]] = ()
     ) -> Sequence[Any]:
-        """With `tangents`, each beside its argument's position, this gives the results'."""
+        """Runs the formula's NumPy form.
+
+        With `tangents`, as (argument position, tangent) pairs, it gives the results' tangents.
+        """
         info, variant = call.info, _variant(self.variants, call)
         real, has_rows = np.dtype(variant.real), row_length(call) is not None
         if row_length(call) == 0 and all(core_of(ret.dims) for ret in info.returns):
@@ -142,7 +148,7 @@ class Formula(Kernel):
             return [*map(np.empty, shapes, call.result_dtypes)]  # np.max would refuse such rows
 
         def widened(index: int, value: Any) -> Any:
-            """In the formula's types. A value without the core dimension gets an axis for it."""
+            """Casts to the formula's types, and adds a core axis of 1 if the value has none."""
             if value is None or index not in info._tensors:
                 return value
             value = cast(value, real if is_float(value.dtype) else as_dtype(value.dtype))
@@ -178,7 +184,7 @@ _checks_bounds = contextvars.ContextVar("opgen_checks_bounds", default=False)
 @contextmanager
 def checking_bounds() -> Iterator[None]:
     """Calls in this context check the indices of cython bodies that have `boundscheck: false`."""
-    suspend_plans(1)  # a remembered plan has its kernel already
+    suspend_plans(1)  # a remembered plan would run the unchecked kernel
     before = _checks_bounds.set(True)
     try:
         yield
@@ -229,7 +235,7 @@ class CythonBody(Kernel):
 
 
 def whole(value: Any, dtype: str) -> Any:
-    """A Python number that meets integers of `dtype`, where it must fit."""
+    """Converts a Python number to an int, and raises unless it is whole and fits in `dtype`."""
     if value % 1 != 0 or not fits(int(value), np.dtype(dtype)):
         raise ValueError(f"{value} meets {dtype} values, and does not fit in that type")
     return int(value)

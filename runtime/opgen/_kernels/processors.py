@@ -1,4 +1,4 @@
-"""How many threads the surroundings of this process allow it."""
+"""Finds how many threads this process may use, from its CPUs, quotas and environment."""
 
 from __future__ import annotations
 
@@ -19,20 +19,23 @@ def allowed_threads() -> int:
     if _is_loader_worker():
         return 1
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if outermost.isdecimal() and int(outermost) > 0:  # joblib's and Dask's workers have it
+    if outermost.isdecimal() and int(outermost) > 0:  # set in joblib's and Dask's workers
         return int(outermost)
     processors = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min([processors, *cgroup_quotas()])
 
 
 def _is_loader_worker() -> bool:
-    """A DataLoader limits only torch's own threads, and sets no variable."""
+    """Whether this is a torch DataLoader's worker.
+
+    A DataLoader limits only torch's own threads, and sets no environment variable.
+    """
     ask = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
     return ask is not None and ask() is not None
 
 
 def cgroup_quotas(root: str = "/") -> Iterator[int]:
-    """In processors, for each of this process's groups and those above them that has one."""
+    """The CPU quotas, in processors, of this process's cgroups and of their ancestors."""
     for line in _read(root, "proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         for controller in _QUOTA_FILES.keys() & controllers.split(","):

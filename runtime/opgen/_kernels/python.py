@@ -31,7 +31,7 @@ class Kernel:
     def plan(self, call: Call, out: Any) -> Plan:
         outs = out_arrays(call, out)
         for index, target in enumerate(outs):
-            if target is not None:  # now, since a body may write to its arguments
+            if target is not None:  # check first, since a body may write to its arguments
                 check_out(
                     call, index, target, _declared_shape(call, index), call.result_dtypes[index]
                 )
@@ -40,7 +40,7 @@ class Kernel:
         return lambda args: packed(restore(call, args, self.evaluate(call, prepare(call, args))))
 
     def replanner(self, earlier: Call, plan: Plan) -> Callable[[Call, Any], Plan]:
-        """Like `self.plan`, for calls that differ from `earlier` only in their free numbers."""
+        """A function like `self.plan`, for calls that differ from `earlier` in free numbers."""
         return self.plan
 
     def _run_writing(self, call: Call, args: Sequence[Any]) -> Any:
@@ -77,7 +77,8 @@ class Kernel:
         copies = [(target, apart(value)) for target, value in copies if target is not value]
         for index in info._tensor_returns if copies else ():
             if not info.returns[index].inplace and outs[index] is None:
-                final[index] = each_tensor(apart, final[index])  # as after `old = a; a = a + 1`
+                # Copy a result that overlaps a target, as after `old = a; a = a + 1`.
+                final[index] = each_tensor(apart, final[index])
         with call.naming_errors():
             copies = [(target, np.broadcast_to(value, target.shape)) for target, value in copies]
         with np.errstate(all="ignore"):
@@ -110,7 +111,7 @@ def _as_items(call: Call, out: Any) -> Sequence[Any]:
 
 
 def out_arrays(call: Call, out: Any) -> Sequence[Any]:
-    """An array or None for each return."""
+    """Checks `out`, and gives an array or None for each return."""
     items, returns = _as_items(call, out), call.info.returns
     if len(items) != len(returns):
         wanted = f"a tuple with an array or None for each of {len(returns)} returns"
@@ -126,7 +127,7 @@ def out_arrays(call: Call, out: Any) -> Sequence[Any]:
 
 
 def check_out(call: Call, index: int, out: Any, shape: Shape | None, dtype: DType | None) -> None:
-    """Checks as much as is known."""
+    """Checks an `out` array against the result's shape and dtype, where those are known."""
     name = call.info.returns[index].name
     if shape is not None and out.shape != shape:
         raise call.error(f"'out' must have the shape of '{name}', {shape}, not {out.shape}")

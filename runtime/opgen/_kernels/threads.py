@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from .. import _engine
 from .processors import allowed_threads
 
-_chosen = 0  # by opgen's own settings; 0 if there are none
-_limit = 0  # by threadpoolctl, while it differs from what would hold without it
+_chosen = 0  # the number from set_num_threads or OPGEN_NUM_THREADS; 0 if unset
+_limit = 0  # threadpoolctl's limit; 0 unless it differs from what would hold without it
 
 
 def set_num_threads(n: int) -> None:
@@ -30,7 +30,7 @@ def get_num_threads() -> int:
 
 @contextmanager
 def on_one_thread() -> Iterator[None]:
-    """For a task of a scheduler, which already runs one on each core."""
+    """Runs kernels on the calling thread alone, for schedulers that run one task per core."""
     _engine.work_alone(1)
     try:
         yield
@@ -49,7 +49,7 @@ def _wanted() -> int:
 
 
 def _join_threadpoolctl() -> None:
-    """It finds only the libraries that it has been told about."""
+    """Registers opgen with threadpoolctl, which finds only the libraries that it knows."""
     from threadpoolctl import LibController, register  # type: ignore[import-untyped]
 
     class Controller(LibController):  # type: ignore[misc]
@@ -61,7 +61,7 @@ def _join_threadpoolctl() -> None:
             return _wanted()
 
         def set_num_threads(self, num_threads: int) -> None:
-            """It also ends a limit this way, by setting the number that it saw before."""
+            """Sets a limit. threadpoolctl also ends one this way, by restoring the old number."""
             is_usual = num_threads < 1 or num_threads == (_chosen or allowed_threads())
             _set_limit(0 if is_usual else num_threads)
 
@@ -73,7 +73,8 @@ def _join_threadpoolctl() -> None:
 
 def _start() -> None:
     _engine.ask_for_threads(_wanted)
-    os.register_at_fork(after_in_child=lambda: _set_limit(_limit))  # a child may be a worker
+    # Work the number out again after a fork, since the child may be a worker.
+    os.register_at_fork(after_in_child=lambda: _set_limit(_limit))
     with suppress(ImportError):
         _join_threadpoolctl()
     if text := os.environ.get("OPGEN_NUM_THREADS", "").strip():

@@ -58,7 +58,8 @@ def loop_operands(ufunc: np.ufunc, inputs: Any, dtype: Any) -> tuple[list[Any], 
     """The inputs as NumPy would cast them, and the dtypes of the outputs."""
     operands, given = [], list[Any]()
     for value in inputs:
-        # A traced int may not fit the other's dtype, and NumPy compares integers by value.
+        # A traced Python int keeps its dtype in a comparison: it may not fit the other's, and NumPy
+        # compares integers by value.
         exact = isinstance(value, Traced) and value.dtype == int and ufunc in _COMPARISONS
         if is_weak(value) and type(value) is not bool and not exact:
             given.append(type(getattr(value, "stand_in", value)))

@@ -38,7 +38,7 @@ def matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
 
 
 def _product(a: Any, b: Any) -> Any:
-    """For operands of one dtype, which np.dot keeps, though np.matmul widens bfloat16."""
+    """matmul for operands of one dtype, which it keeps as np.dot does, even for bfloat16."""
     return cast(matmul(a, b), a.dtype)
 
 
@@ -125,7 +125,7 @@ def einsum(subscripts: Any, /, *operands: Any, dtype: Any = None, optimize: Any 
     if not wanted:
         return array[()]
     is_diagonal = not rest and len(wanted) == len(counts) < arrays[0].ndim
-    if is_diagonal and isinstance(array, Traced):  # unlike np.diagonal's, it can be written to
+    if is_diagonal and isinstance(array, Traced):  # a writable view, unlike np.diagonal's
         array.memory = arrays[0].region().view(_picked, subscripts)
     return array
 
@@ -135,7 +135,7 @@ def _picked(array: Any, subscripts: str) -> Any:
 
 
 def _with_a_string(*given: Any) -> tuple[Any, ...]:
-    """For the form of einsum that has a list of numbers after each operand."""
+    """Converts einsum's form with a list of numbers after each operand to the string form."""
     letters = string.ascii_uppercase + string.ascii_lowercase
 
     def term(numbers: Any) -> str:
@@ -146,7 +146,7 @@ def _with_a_string(*given: Any) -> tuple[Any, ...]:
 
 
 def _labels(term: str, rank: int) -> list[Hashable]:
-    """The axes under '...' get numbers that count from the end, so that they broadcast."""
+    """A label for each axis. Those under '...' are numbered from the end, so they broadcast."""
     before, dots, after = term.partition("...")
     spare = rank - len(before + after)
     if spare < 0 or (spare and not dots) or not all(map(str.isalpha, before + after)):

@@ -16,9 +16,10 @@ from .._core.trace import Traced, ambient, as_array, of_all_items
 
 
 def updated(target: Traced, result: Any, name: str) -> Any:
-    """What `target` holds once the ufunc `name` has written `result` into it.
+    """The new value of `target`, once the ufunc `name` has written `result` into it.
 
-    It is a value of its own. Whatever overlaps it is now out of date, and so cannot write to it.
+    It gets memory of its own. Whatever overlapped `target` is then out of date, and so cannot write
+    to it.
     """
     if target.memory is not None and not target.memory.is_writable:
         raise ValueError(f"{name} cannot work in place on {target!r}, which is read-only")
@@ -36,7 +37,7 @@ def _differ(first: Any, second: Any) -> bool:
 
 
 def overwrite(target: Traced) -> None:
-    """Marks its elements as out of date, in every value that has them."""
+    """Marks the elements of `target` as out of date, in every value that shares them."""
     inference = ambient.get()
     if inference is not None and not inference.follows_writes_to(target):
         return
@@ -49,7 +50,7 @@ def overwrite(target: Traced) -> None:
 
 
 def _overwrite_overlapping(written: Traced, array: Any) -> None:
-    """The caller may have passed one array for several arguments."""
+    """Marks the other arguments that overlap `array`, as the caller may pass one array twice."""
     for argument, given in itertools.zip_longest(*written.owner.arguments):
         if argument is written or not _overlap(array, given):
             continue

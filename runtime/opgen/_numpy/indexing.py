@@ -18,7 +18,7 @@ from .registry import FUNCTIONS, axis_of, implements, lacks_rank, rearranges, te
 
 def _indices(given: Any) -> Any:
     array = tensor(given)
-    is_empty = isinstance(given, tuple | list) and array.size == 0  # which NumPy reads as floats
+    is_empty = isinstance(given, tuple | list) and array.size == 0  # NumPy reads [] as floats
     return cast(array, np.dtype(np.intp)) if is_empty else array
 
 
@@ -52,7 +52,7 @@ def _axes_taken(entry: Any) -> int:
 
 @rearranges
 def getitem(x: Any, key: Any) -> Any:
-    """Slices first, and then gathers along the axes that arrays index."""
+    """`x[key]`: slices first, and then gathers along the axes that arrays index."""
     entries = [*map(_entry, key if isinstance(key, tuple) else (key,))]
     spare, ellipses = x.ndim - sum(map(_axes_taken, entries)), sum(e is Ellipsis for e in entries)
     if spare < 0 or ellipses > 1:
@@ -196,7 +196,7 @@ def pad(
 
 
 def _folded(positions: Any, size: int, mode: str) -> Any:
-    """The positions inside an axis that padding repeats."""
+    """Maps positions outside an axis to the ones inside it that padding repeats."""
     if size == 0:
         raise ValueError(f"an empty axis cannot be padded with mode={mode!r}")
     if mode in ("edge", "wrap"):

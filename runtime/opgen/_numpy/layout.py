@@ -103,7 +103,8 @@ def expand_dims(a: Any, axis: Any) -> Any:
 def squeeze(a: Any, axis: Any = None) -> Any:
     if axis is None:
         axis = [index for index, size in enumerate(a.shape) if operator.index(size) == 1]
-    gone = () if a.ndim == 0 and axis in (0, -1) else axes_of(axis, a.ndim)  # NumPy allows these
+    # NumPy allows the axes 0 and -1 for a 0-d array.
+    gone = () if a.ndim == 0 and axis in (0, -1) else axes_of(axis, a.ndim)
     if any(differ(a.shape[index], 1) for index in gone):
         raise ValueError(f"cannot squeeze the axes {gone} out of the shape {a.shape}")
     return ops.slice(a, tuple(0 if i in gone else slice(None) for i in range(a.ndim)))
@@ -177,7 +178,7 @@ def _joinable(arrays: Any, dtype: Any, casting: Any) -> list[Any]:
     given = [*map(tensor, arrays)]
     parts = promoted(*given) if dtype is None else [cast(p, as_dtype(dtype)) for p in given]
     for part in given if casting else ():
-        np.empty(0, part.dtype).astype(parts[0].dtype, casting=casting)  # raises if it may not
+        np.empty(0, part.dtype).astype(parts[0].dtype, casting=casting)  # raises if not allowed
     return parts
 
 
@@ -260,7 +261,7 @@ FUNCTIONS[np.vsplit] = lambda ary, indices_or_sections: split(ary, indices_or_se
 @implements(np.unstack)
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
     axis = axis_of(axis, x.ndim)
-    gives_views = x.ndim > 1  # and otherwise scalars
+    gives_views = x.ndim > 1  # a vector gives scalars
     parts: tuple[Any, ...] = ops.unstack(unchecked(x) if gives_views else x, axis - x.ndim)
     whole, before = x.region(), (slice(None),) * axis
     for index, part in enumerate(parts) if gives_views else ():

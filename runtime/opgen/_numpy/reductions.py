@@ -27,7 +27,7 @@ def _accumulator(own: DType, asked: Any) -> DType:
 
 
 def _reduce(op: Callable[..., Any], a: Any, axis: Any, keepdims: bool, *dtype: DType) -> Any:
-    """Axes count from the end, so that a batch in front changes nothing."""
+    """Applies a reducing op, with axes counted from the end so that a batch axis can be added."""
     if lacks_rank(a):
         if axis is not None or keepdims:
             return cast(a, dtype[0]) if dtype else a
@@ -36,7 +36,7 @@ def _reduce(op: Callable[..., Any], a: Any, axis: Any, keepdims: bool, *dtype: D
 
 
 def _from_the_end(axis: Any, ndim: int) -> tuple[int, ...]:
-    if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy allows these
+    if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy allows 0 and -1 at rank 0
         return tuple(range(-ndim, 0))
     return tuple(sorted([each - ndim for each in axes_of(axis, ndim)]))
 
@@ -101,7 +101,7 @@ def _count(a: Any, axis: Any) -> Any:
 
 
 def _sum_over(a: Any, count: Any, axis: Any, result: DType, keepdims: bool) -> Any:
-    """A 16-bit float may hold neither the sum nor the count."""
+    """sum / count, in float32 for a 16-bit float, which may hold neither of them."""
     wide = np.float32 if is_float(result) and result.itemsize == 2 else result
     return cast(sum_(a, axis, wide, keepdims=keepdims) / count, result)
 
@@ -133,7 +133,7 @@ def average(
 
 
 def _lined_up(weights: Any, a: Any, axis: Any) -> Any:
-    """Weights have the shape of `a`, or else its sizes along `axis`, in that order."""
+    """Lines up weights with `a`. They have its shape, or its sizes along `axis` in that order."""
     axes = axes_of(axis, a.ndim)
     if weights.ndim == a.ndim and not any(map(differ, weights.shape, a.shape)):
         return weights
@@ -173,12 +173,12 @@ def std(*args: Any, **options: Any) -> Any:
 
 
 def _squares(x: Any) -> Any:
-    """Not of abs(x), whose slope of 0 at 0 would lose the second derivative there."""
+    """abs(x) ** 2. Real x skips abs, whose slope of 0 at 0 would lose the second derivative."""
     return np.square(abs(x) if x.dtype.kind == "c" else x)
 
 
 def _root(total: Any, order: float) -> Any:
-    """Its slope at 0 counts as 0, so that a norm has the gradient that abs and hypot have."""
+    """total ** (1 / order), with a slope of 0 at 0, so a norm has the gradient of abs and hypot."""
     is_zero = total == 0
     safe = np.where(is_zero, 1, total)
     return np.where(is_zero, 0, np.sqrt(safe) if order == 2 else safe ** (1 / order))

@@ -24,7 +24,10 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 def implements(*originals: Callable[..., Any]) -> Callable[[_Function], _Function]:
-    """The function has NumPy's parameter names, less those that cannot be traced."""
+    """Registers a function as the traced form of these NumPy functions.
+
+    It must have NumPy's parameter names, without those that cannot be traced.
+    """
 
     def register(function: _Function) -> _Function:
         FUNCTIONS.update(dict.fromkeys(originals, function))
@@ -90,7 +93,7 @@ def lacks_rank(value: Any) -> bool:
 
 
 def axes_of(axis: Any, ndim: int) -> tuple[int, ...]:
-    """Counted from the front. None stands for all of them."""
+    """`axis` as a tuple of axes counted from the front. None stands for all of them."""
     return tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)
 
 
@@ -99,7 +102,7 @@ def axis_of(axis: Any, ndim: int) -> int:
 
 
 def with_axis(a: Any, axis: Any) -> tuple[Any, Any]:
-    """For a function along one axis. None flattens the array, and a scalar counts as a vector."""
+    """The array and axis for a function along one axis. None flattens; a scalar is a vector."""
     a = tensor(a)
     if axis is None or sizes_of(a) == ():
         return FUNCTIONS[np.ravel](a), 0 if axis is None else axis
@@ -107,7 +110,10 @@ def with_axis(a: Any, axis: Any) -> tuple[Any, Any]:
 
 
 def rearranges(function: _Function) -> _Function:
-    """For a function that keeps its first argument's dtype. An unknown rank stays unknown."""
+    """Decorates a function that keeps its first argument's dtype.
+
+    If that argument's rank is unknown, it is returned as it is.
+    """
 
     first = function.__code__.co_varnames[0]
 

@@ -41,7 +41,10 @@ class _NoSuchAttributeError(TraceError, AttributeError):
 
 
 class Tracer(Traced):
-    """It never changes: `x += 1` gives a new value, and reading the old one raises."""
+    """A traced value with ndarray's interface.
+
+    It never changes: `x += 1` gives a new value, and reading the old one raises.
+    """
 
     __hash__ = None  # type: ignore[assignment]
 
@@ -155,7 +158,7 @@ class Tracer(Traced):
         subok: bool = True,
         copy: bool = True,
     ) -> Any:
-        np.empty(0, self.dtype).astype(as_dtype(dtype), casting=casting)  # raises if it may not
+        np.empty(0, self.dtype).astype(as_dtype(dtype), casting=casting)  # raises if not allowed
         return FUNCTIONS[np.astype](self, dtype, copy=copy)
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Any:
@@ -183,21 +186,21 @@ def _named(function: Any) -> str:
 
 
 def weak_like(value: Any, *sources: Any) -> Any:
-    """Marks a traced number as weak if it comes from Python scalars alone."""
+    """Marks a traced number as a Python scalar, if all its `sources` are Python scalars."""
     if all(map(is_weak, sources)) and isinstance(value, Traced) and value.dtype in (float, int):
         value.stand_in = 1.0 if value.dtype == float else 1
     return value
 
 
 def as_argument(value: Any, given: Any) -> Any:
-    """What a transformed function gets for `given`: a Python number, a scalar or an array."""
+    """Makes the traced `value` act as `given` does: as a Python number, a scalar or an array."""
     if isinstance(given, np.ndarray) or (isinstance(given, Traced) and given.memory is not None):
         return as_array(value)
     return weak_like(value, given)
 
 
 def as_python_would(result: Any, *operands: Any) -> Any:
-    """`weak_like`, also for results that are no longer traced. A bool stays NumPy's."""
+    """Makes `result` a Python number if all the operands are. A bool stays NumPy's."""
     if not all(map(is_weak, operands)):
         return result
     if isinstance(result, tuple):
@@ -208,7 +211,7 @@ def as_python_would(result: Any, *operands: Any) -> Any:
 
 
 def _power_of_ints(base: Any, exponent: Any) -> Any:
-    """Python's: a negative exponent gives a float, and nothing wraps."""
+    """`**` as for Python ints: a negative exponent gives a float, and overflow raises."""
     with np.errstate(all="ignore"):
         rough = np.float_power(base, exponent)
     if for_any_item(exponent < 0):
@@ -229,14 +232,17 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Skips NumPy's dispatch, which would only come back here."""
+    """A method that calls the traced form directly, skipping NumPy's dispatch."""
     if isinstance(function, np.ufunc):
         return lambda *args, **kwargs: apply_ufunc(function, "__call__", *args, **kwargs)
     return lambda *args, **kwargs: args[0].__array_function__(function, (), args, kwargs)
 
 
 def _refused(name: str) -> property:
-    """Not through `__getattr__`, which would slow down every other attribute."""
+    """A property that raises, for an ndarray attribute that traced values lack.
+
+    `__getattr__` would do the same, but would slow down every other attribute.
+    """
 
     def refuse(self: Tracer) -> NoReturn:
         raise _NoSuchAttributeError(
@@ -260,7 +266,7 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
 def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
     def method(self: Tracer, other: Any) -> Any:
         result = _operate(ufunc, self, other)
-        is_scalar = self.sizes == () and self.memory is None  # which rebinds in a plain call too
+        is_scalar = self.sizes == () and self.memory is None  # `+=` rebinds a NumPy scalar too
         return result if is_scalar else updated(self, result, ufunc.__name__)
 
     return method

@@ -1,4 +1,4 @@
-"""Finds the results that are views of arguments, where no traced NumPy function has said so."""
+"""Finds the results that are views of arguments, for ops and transforms that do not say so."""
 
 from __future__ import annotations
 
@@ -12,10 +12,13 @@ from .._core.trace import Traced, each_tensor, of_all_items, tensors_in
 
 
 def link_op_results(call: Call, args: Sequence[Any], results: Sequence[Any]) -> None:
-    """Python code may return its argument, or a part of it, whether or not its spec says `view`."""
+    """Records which results of an op share memory with its arguments, or with each other.
+
+    Python code may return its argument, or a part of it, whether or not its spec says `view`.
+    """
     given = tensors_in([args[index] for index in call.info._tensors])
     sources = [(value, of_all_items(value)) for value in given if _is_array(value)]
-    earlier: dict[int, Traced] = {}  # by the id of its array
+    earlier: dict[int, Traced] = {}  # earlier results, by the id of their arrays
     for result in filter(_is_array, tensors_in(results)):
         if any(_share_memory(result, source) for source, _ in sources):
             continue
@@ -26,7 +29,7 @@ def link_op_results(call: Call, args: Sequence[Any], results: Sequence[Any]) -> 
                 result.memory = source.region().view(_by_address, where, part.flags.writeable)
                 break
         else:
-            if call.info.view:  # though here it is a copy, or has no data
+            if call.info.view:  # declared a view, though this result is a copy or has no data
                 may_be_one_of(result, [source for source, _ in sources])
             elif earlier.setdefault(id(part), result) is not result:
                 result.memory = earlier[id(part)].region()
@@ -35,7 +38,11 @@ def link_op_results(call: Call, args: Sequence[Any], results: Sequence[Any]) -> 
 def link_transform_results(
     arguments: Sequence[Any], given: Sequence[Any], results: Sequence[Any], outputs: Sequence[Any]
 ) -> None:
-    """A function got `arguments` for `given`, and its `results` go to the caller as `outputs`."""
+    """Records which `outputs` of a transform may share memory with the caller's arrays.
+
+    The function got `arguments` in place of `given`, and its `results` go to the caller as
+    `outputs`.
+    """
     for result, output in zip(results, outputs, strict=True):
         if isinstance(output, Traced):
             pairs = zip(arguments, given, strict=True)
@@ -44,7 +51,10 @@ def link_transform_results(
 
 
 def read_only_views(call: Call, values: Sequence[Any], results: Sequence[Any]) -> list[Any]:
-    """For constant results. No trace sees a write to a plain array, so a view must refuse it."""
+    """Makes the untraced results read-only where they are views of `values`.
+
+    No trace sees a write to a plain array, so such a view must refuse writes.
+    """
     arrays = [value for value in tensors_in(values) if isinstance(value, np.ndarray)]
 
     def guarded(result: Any) -> Any:
@@ -60,13 +70,13 @@ def read_only_views(call: Call, values: Sequence[Any], results: Sequence[Any]) -
 
 
 def may_be_one_of(result: Any, sources: Iterable[Any]) -> None:
-    """For a result that a plain call may give as any of `sources`, or as a part of one."""
+    """Records that `result` may be any of `sources`, or a view of one, in a plain call."""
     for source in filter(_is_array, sources) if _is_array(result) else ():
         result.region().memory.may_lie_in(source.region().memory)
 
 
 def _is_array(value: Any) -> bool:
-    """Traced, and not standing for a scalar, which cannot change."""
+    """Whether `value` is traced and stands for an array, and not for an immutable scalar."""
     return isinstance(value, Traced) and (value.sizes != () or value.memory is not None)
 
 
@@ -77,7 +87,7 @@ def _share_memory(a: Any, b: Any) -> bool:
 
 
 def _first_item(array: Any, value: Traced) -> Any:
-    """Of the batches in `array`, which holds `value` and is not empty."""
+    """The first item of `array`, which is the non-empty batched data behind `value`."""
     return array[(*[0] * (array.ndim - value.ndim), ...)]
 
 
@@ -87,7 +97,7 @@ def _addresses(array: Any) -> Any:
 
 
 def _by_address(positions: Any, arrays: tuple[Any, Any]) -> Any:
-    """Picks from `positions` what the first array picks from the second."""
+    """Indexes `positions` in the way that the view `arrays[0]` selects from `arrays[1]`."""
     part, whole = map(_addresses, arrays)
     order = np.argsort(whole, axis=None)
     found = np.searchsorted(whole.ravel(), part, sorter=order)

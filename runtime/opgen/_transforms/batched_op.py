@@ -20,7 +20,7 @@ from .inference import abstractly
 
 
 def item_shapes(call: Call) -> Sequence[Any]:
-    """The shapes and dtypes for one item."""
+    """The shapes and dtypes of the call's results, for one item of the batch."""
     results: Sequence[Any] = abstractly(call.op.bind, *call.operands)[1]
     return results
 
@@ -28,7 +28,10 @@ def item_shapes(call: Call) -> Sequence[Any]:
 def batched_op(
     item: Call, mapped: Sequence[bool], size: Any, run: Callable[..., Any], nested: Batches[Call]
 ) -> Op:
-    """`run` maps the item's op as a vmap rule would. `nested` is the new op's own vmap rule."""
+    """An op that runs the call `item` over a batch.
+
+    `run` maps the item's op as a vmap rule would. `nested` is the new op's own vmap rule.
+    """
 
     def body(*args: Any) -> list[Any]:
         def stacked(value: Any) -> Any:

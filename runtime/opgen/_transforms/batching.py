@@ -1,4 +1,4 @@
-"""vmap. Inside it, every batch lies along axis 0."""
+"""The vmap transform. Internally, every batch lies along axis 0."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from .transformed import result_of
 
 
 class Batched(Tracer):
-    """One item of `value`."""
+    """A traced value that stands for one item of the batch `value`."""
 
     __slots__ = ("value",)
     is_layer = is_batched = True
@@ -50,7 +50,7 @@ class Batched(Tracer):
 
 
 class _Shared(PlainView):
-    """An unmapped array. NumPy does not dispatch on indices, so it looks for traced ones."""
+    """An unmapped array that accepts traced indices, on which NumPy does not dispatch."""
 
     def __getitem__(self, key: Any) -> Any:
         if any(isinstance(leaf, Traced) for leaf in leaves(key)):
@@ -74,7 +74,7 @@ class _Shared(PlainView):
 
 
 def shared(value: Any) -> Any:
-    """An unmapped value, as one that a mapped index can pick from."""
+    """Wraps an unmapped array so that it can be indexed with a mapped index."""
     return value.view(_Shared) if type(value) is np.ndarray else value
 
 
@@ -90,7 +90,7 @@ class BatchTrace(Trace):
         self.size = size
 
     def is_mapped(self, value: Any) -> bool:
-        """For a tensor, or for any in a sequence of them."""
+        """Whether this vmap maps the tensor, or any tensor of a sequence."""
         if isinstance(value, Batched):
             return value.owner is self
         return isinstance(value, tuple | list) and any(map(self.is_mapped, value))
@@ -99,7 +99,7 @@ class BatchTrace(Trace):
         return None if batch is None else Batched(self, batch)
 
     def stacked(self, value: Any) -> Any:
-        """With the batch first. A shared value is repeated, without a copy."""
+        """The whole batch, along axis 0. An unmapped value is repeated, without a copy."""
         if self.is_mapped(value):
             return value.value
         if lacks_rank(value):
@@ -143,7 +143,7 @@ def _names(f: Callable[..., Any], count: int) -> list[str]:
 
 
 def _leaf_name(f: Callable[..., Any], args: Any, kwargs: Any, position: int) -> str:
-    """The argument that holds a leaf."""
+    """The name of the argument that holds the leaf at `position`."""
     names = [*_names(f, len(args))[: len(args)], *(f"'{key}'" for key in kwargs)]
     given = zip(names, (*args, *kwargs.values()), strict=True)
     return [label for label, tree in given for _ in leaves(tree)][position]
@@ -186,7 +186,7 @@ def _batch_first(value: Any, axis: Any, name: Callable[[int], str], position: in
 
 
 def _batch_size(sizes: Mapping[int, Any], name: Callable[[int], str]) -> Any:
-    """The size of the mapped axes, which is a known one if there is any."""
+    """The common size of the mapped axes. A known size is preferred to an unknown one."""
     if not sizes:
         raise ValueError("vmap: in_axes must map at least one array")
     size, *others = sizes.values()
@@ -225,7 +225,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
             trace.arguments = values, given
             result = f(*inner_args, **inner_kwargs)
             items = leaves(result)
-            innermost(items)  # raises for one that is out of date
+            innermost(items)  # raises if a result is out of date
         if not items:
             _refuse_lost_writes(values, sizes, name)
         places = matched(result, out_axes, "vmap: out_axes", prefix=True)
@@ -238,7 +238,10 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
 
 def _refuse_lost_writes(values: Any, mapped: Iterable[int], name: Callable[[int], str]) -> None:
-    """A function that returns nothing can only have meant its `+=` for the caller."""
+    """Raises if a function that returns nothing used `+=` on a mapped argument.
+
+    That write can only have been meant for the caller, and does not reach the caller's array.
+    """
     for position in mapped:
         if values[position].memory and values[position].memory.memory.marks is not None:
             raise TraceError(

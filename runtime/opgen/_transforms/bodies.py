@@ -12,7 +12,10 @@ from .._core.trace import innermost
 
 
 def is_untraceable(error: BaseException | None) -> bool:
-    """Libraries often wrap the refusal of a traced value in an error of their own."""
+    """Whether `error`, or one of its causes, may mean that code rejected a traced value.
+
+    Libraries often wrap such a rejection in an error of their own.
+    """
     if error is None or isinstance(error, TypeError | AttributeError):
         return error is not None
     return is_untraceable(error.__cause__ or error.__context__)

@@ -50,7 +50,7 @@ class DifferentiatingTrace(Trace):
         return value.value if isinstance(value, Differentiated) and value.owner is self else value
 
     def link(self, value: Any) -> Any:
-        """None for a constant."""
+        """This trace's record of `value` (a tangent, or a number on the tape); None if constant."""
         return value.link if isinstance(value, Differentiated) and value.owner is self else None
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
@@ -90,7 +90,10 @@ class DifferentiatingTrace(Trace):
     def track(
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
-        """Wraps the results of `values`. `links` has those of each argument that was traced."""
+        """Wraps the results of a call on `values` as traced values.
+
+        `links` has the links of each argument that was traced.
+        """
         raise NotImplementedError
 
 
@@ -159,7 +162,7 @@ def fitted(model: Any, gradient: Any) -> Any:
             for axis, size in enumerate(own)
             if axis < extra or (size != 1 and shape[axis - extra] == 1)
         )
-        if summed:  # float32 would stall on a long sum across rows
+        if summed:  # in float64, since a long float32 sum across rows stops growing
             gradient = np.sum(gradient, summed, dtype=np.float64, keepdims=True)
             gradient = gradient[(0,) * extra] if extra > 0 else gradient
         if gradient.shape != shape:
@@ -168,5 +171,5 @@ def fitted(model: Any, gradient: Any) -> Any:
 
 
 def handed_over(values: Sequence[Any], in_use: Sequence[Any]) -> list[Any]:
-    """Results that the caller may write to: no two share memory, and none is a broadcast view."""
+    """Copies the results that share memory or are broadcast, so the caller may write to them."""
     return unshared(values, in_use, ops.copy)

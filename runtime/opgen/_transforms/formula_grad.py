@@ -19,10 +19,13 @@ from .grad_rules import GradRule, fitted_to_arguments
 
 
 class _Kernels(NamedTuple):
-    """For plain arrays only, since their results are not the ones that they declare."""
+    """A formula's gradient kernels, specialised for one set of wanted arguments.
+
+    They are for plain arrays only, since their results are not the ones that they declare.
+    """
 
     backward: Op  # sums each wanted gradient to its argument's shape, and drops the others
-    with_slopes: Op | None  # drops the slopes that are not needed
+    with_slopes: Op | None  # the forward op that also gives the slopes that are needed
     saved: tuple[int, ...]  # what `backward` reads, among the returns and then the slopes
     step: Callable[..., dict[int, Any]]
 
@@ -33,7 +36,7 @@ def _fitting(op: Op, fits: Sequence[Fit]) -> Op:
 
 
 class FormulaGrad(GradRule):
-    """One fused backward op, and a NumPy function for forward mode."""
+    """A formula's derivatives: one fused backward op, and a NumPy function for forward mode."""
 
     def __init__(
         self,
@@ -70,7 +73,8 @@ class FormulaGrad(GradRule):
         saved = (*self.results_read(info), *range(len(info.returns), len(fits)))
         step: Callable[..., dict[int, Any]] = self.gradients
         if not self.typed and names.issubset(self.wrt):
-            # Compiled code makes the call, since on small arrays Python would cost the most.
+            # Call the kernel from compiled code: on small arrays, Python would take most of the
+            # time.
             places = {index: self.positions.index(index) for index in wanted}
             step = KernelStep(backward, saved, places, self.gradients, fitted_to_arguments)
         with_slopes = self.with_slopes and _fitting(self.with_slopes(), fits)
@@ -134,10 +138,10 @@ class FormulaGrad(GradRule):
 
 
 def traced_as(value: Any, op: Op, args: Sequence[Any], *, row: int, index: int) -> Any:
-    """A return of `op`, whose `value` a formula has computed in line.
+    """The `value` of an inlined op's return, recomputed by calling `op` if an argument is traced.
 
-    A trace would differentiate that arithmetic, so it gets a call of the op, with its `grad`.
-    In a formula the core dimension is last, and values without it have an axis of 1 there.
+    A trace would otherwise differentiate the inlined arithmetic, and ignore the op's `grad`. In a
+    formula the core dimension is last, and values without it have an axis of 1 there.
     """
     if not any(isinstance(arg, Traced) for arg in args):
         return value
@@ -149,7 +153,7 @@ def traced_as(value: Any, op: Op, args: Sequence[Any], *, row: int, index: int) 
         arg = cast(args[position], as_dtype(info.dtype_formats[row][position]))
         if has_rows and arg.ndim and not core_of(info.args[position].dims):
             arg = arg[..., 0]
-        elif info.along and arg.ndim > 1:  # then ranks must agree
+        elif info.along and arg.ndim > 1:  # `along` needs equal ranks
             arg = arg[(None,) * (rank - arg.ndim)]
         args[position] = arg
     if info.along:

@@ -29,7 +29,7 @@ from .reverse import split_aux
 
 
 class ForwardTrace(DifferentiatingTrace):
-    """A value's link is its tangent."""
+    """The trace of jvp. A value's `link` is its tangent."""
 
     name = "jvp"
 
@@ -77,7 +77,7 @@ def jvp(
         inputs = [*map(as_argument, map(trace.paired, values, seeds), given)]
         trace.arguments = inputs, given
         returned = fun(*filled(primals, inputs))
-        innermost(leaves(returned))  # raises for one that is out of date
+        innermost(leaves(returned))  # raises if a result is out of date
     result, aux = split_aux(returned, has_aux, "jvp")
     pushed = [
         leaf.link if trace.owns(leaf) else zeros_like(as_tensor(leaf, "jvp: the function's result"))

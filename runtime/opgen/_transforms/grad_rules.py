@@ -34,7 +34,10 @@ def _regrouped(models: Sequence[Any], flat: Sequence[Any]) -> list[Any]:
 
 
 class _NoDerivativeError(TraceError):
-    """`reason` tells of the innermost function that has none, and so stays one sentence."""
+    """Something has no derivative.
+
+    `reason` names only the innermost such function, so that a nested message stays one sentence.
+    """
 
     def __init__(self, message: str, reason: str = "") -> None:
         super().__init__(message)
@@ -42,7 +45,7 @@ class _NoDerivativeError(TraceError):
 
 
 class _NoRuleError(_NoDerivativeError):
-    """It holds whatever the sizes are, and however the call is traced."""
+    """A missing gradient rule: an error that holds for all sizes, however the call is traced."""
 
 
 def _reason(error: BaseException) -> str:
@@ -50,17 +53,17 @@ def _reason(error: BaseException) -> str:
 
 
 def _first(error: BaseException | None) -> BaseException | None:
-    """The error that began it, whose traceback has the author's line."""
+    """The original error, whose traceback has the author's line."""
     return error.__cause__ if isinstance(error, _NoDerivativeError) else error
 
 
 def _is_part_of_a_gradient(call: Call) -> bool:
-    """Such ops have names like `gelu.grad` and `gelu.slopes`."""
+    """Whether the op is one made for another's gradient, like `gelu.grad` or `gelu.slopes`."""
     return "." in call.info.name
 
 
 def _without_derivative(call: Call, error: TraceError) -> TraceError:
-    """For an op whose body cannot be traced."""
+    """The error for differentiating an op whose body cannot be traced."""
     cause, name = error.__cause__ or error, call.info.name.partition(".")[0]
     if _is_part_of_a_gradient(call):
         reason = _reason(cause)
@@ -146,7 +149,7 @@ class GradRule:
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> dict[int, Any]:
-        """With the shapes and dtypes of the arguments, in the order of `wanted`."""
+        """The gradients in the order of `wanted`, with their arguments' shapes and dtypes."""
         if any_unknown(args, results, cotangents):
             self.check_has_rules(call, args, results, wanted)
             return {index: each_tensor(placeholder, args[index]) for index in wanted}
@@ -156,7 +159,10 @@ class GradRule:
     def check_has_rules(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], wanted: Sequence[int]
     ) -> None:
-        """Under infer with unknown sizes, the rule runs only to show a gradient that it lacks."""
+        """Raises if a wanted argument has no gradient rule.
+
+        It serves infer with unknown sizes, where the rule is run only for this check.
+        """
         seeds = [None] * len(results)
         for index in call.info._tensor_returns:
             seeds[index] = each_tensor(_any_seed, results[index])
@@ -173,7 +179,7 @@ class GradRule:
     def push_forward(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]
     ) -> Sequence[Any]:
-        """The pullback is linear in the cotangents, so its own pullback is forward mode."""
+        """The results' tangents: the pullback of the pullback, which is linear in cotangents."""
         tensors = [
             r if is_tensor(ret) else None for r, ret in zip(results, call.info.returns, strict=True)
         ]
@@ -288,7 +294,10 @@ class WrittenGrad(GradRule):
         return {index: found.get(name) for name, index in names.items()}
 
     def as_an_op(self, call: Call, values: list[Any], wanted: Sequence[int]) -> dict[int, Any]:
-        """Code that an outer transform cannot trace can still be inferred, and mapped by a loop."""
+        """Runs the written `grad` as an op of its own.
+
+        An outer transform that cannot trace the code can then still infer it, or map it by a loop.
+        """
         info, count = call.info, len(call.info.args)
         entries: list[Arg | Return] = [*info.args, *info.returns, *info.returns]
         places = [i for i, e in enumerate(entries) if is_tensor(e) and values[i] is not None]

@@ -43,7 +43,7 @@ class _Fold:
         self.results: list[Any] | None = None if op else list(args)
 
     def force(self) -> list[Any]:
-        pending = [self]  # a loop, since chains of calls can be long
+        pending = [self]  # a loop, not recursion, since chains of calls can be long
         while pending:
             fold = pending[-1]
             needed = (v.fold for v in tensors_in(fold.args) if isinstance(v, _Abstract) and v.fold)
@@ -109,11 +109,15 @@ class InferTrace(Trace):
         self.constants = Snapshots()
 
     def knows(self, value: _Abstract) -> bool:
-        """After a step that did not happen, any array but its own result may be out of date."""
+        """Whether the data of `value` can be computed.
+
+        After a skipped step, such as an in-place op, any array but that step's own result may be
+        out of date.
+        """
         return value.fold is not None and self.skipped_steps in ([], [value.fold])
 
     def follows_writes_to(self, value: Traced) -> bool:
-        """A write changes no shape or dtype, and inference writes to nothing from outside."""
+        """Only for known data made under infer: writes change no shape, dtype or outer array."""
         data = of_all_items(value)
         has_values = not isinstance(data, _Abstract) or self.knows(data)
         return has_values and value.owner.level >= self.level
@@ -170,7 +174,7 @@ class InferTrace(Trace):
         return results
 
     def _kept(self, value: Any) -> Any:
-        """A fold runs late, and by then the function may have written to a plain array."""
+        """Lifts `value`, copying a plain array: it may be overwritten before the fold runs."""
         return self.lift(self.constants.of(value) if isinstance(value, np.ndarray) else value)
 
     def _can_fold(self, call: Call, args: Sequence[Any]) -> bool:
@@ -184,7 +188,7 @@ class InferTrace(Trace):
         return all(value.fold for value in tensors_in(args) if isinstance(value, _Abstract))
 
     def _results(self, call: Call, args: Sequence[Any]) -> list[Any]:
-        """By the op's rules, and by tracing its body for what they leave open."""
+        """The results' shapes and dtypes, from the op's rules or else by tracing its body."""
         info = call.info
         shapes = [_declared_shape(call, index) for index in range(len(info.returns))]
         dtypes = [declared_dtype(call, index) for index in range(len(info.returns))]
@@ -277,12 +281,12 @@ def placeholder(model: Any) -> Any:
     """Under infer: a value like `model`, in place of one that needs real sizes to compute."""
     trace = ambient.get()
     assert isinstance(trace, InferTrace)
-    trace.skipped_steps.append(None)  # what depends on it is no longer tracked, so nothing folds
+    trace.skipped_steps.append(None)  # what depends on it is untracked, so no data counts as known
     return _Abstract(trace, shaped(model))
 
 
 def unknown(value: Any) -> Any:
-    """Under infer: `value` as inner transforms have it, but without what is known of its data."""
+    """Under infer: `value` with its data made unknown, still traced by inner transforms."""
     trace = ambient.get()
     assert isinstance(trace, InferTrace)
     return np.where(_Abstract(trace, Shaped((), as_dtype(bool))), value, value)
@@ -297,7 +301,7 @@ def abstractly(f: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[InferT
         suspend_plans(1)
         try:
             results = f(*args, **kwargs)
-            innermost(leaves(results))  # raises for one that is out of date
+            innermost(leaves(results))  # raises if a result is out of date
             return trace, results
         finally:
             suspend_plans(-1)

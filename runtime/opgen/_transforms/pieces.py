@@ -14,7 +14,7 @@ from .._engine import Pieces
 
 
 def is_indexing(call: Call) -> bool:
-    """Such an op takes the array and then a key, and is linear in the array."""
+    """Whether the op is a slice or a gather: it takes (array, key), and is linear in the array."""
     return call.op in ops_named("slice", "gather")
 
 
@@ -26,7 +26,11 @@ def piece(call: Call, args: Any, results: Any, cotangents: Any, wanted: Any) -> 
 
 
 def _placed(parts: Sequence[Any], keys: Sequence[Any], shape: Any) -> Any:
-    """All slices go into one array, and so do the gathers whose indices have one layout."""
+    """Sums the pieces into one gradient of `shape`.
+
+    All slices go into one array, and so do the gathers whose indices have the same shapes and
+    dtypes.
+    """
     groups: dict[Any, tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
     for part, (layout, key) in zip(parts, keys, strict=True):
         groups[layout][0].append(part)

@@ -34,18 +34,18 @@ from .transformed import result_of
 _TREES = tuple, list, dict, type(None)
 
 
-# What gives its gradients, a call, its values, its results, the positions of its traced arguments,
-# the links of those arguments, and the links of the results.
+# One entry of the tape: the function that gives its gradients, the call, its argument values, its
+# results, the positions of its traced arguments, their links, and the links of the results.
 _Step = tuple[Any, Call, Sequence[Any], Sequence[Any], Sequence[int], Iterable[Any], Sequence[Any]]
 
 
 def _hollow(value: Any) -> Any:
-    """Only the shape and dtype, so that the tape keeps no memory alive."""
+    """A stand-in with the shape and dtype of `value`, so that the tape keeps no memory alive."""
     return broadcast_view(np.zeros((), value.dtype), value.shape)
 
 
 def _kept(value: Any, link: int | None) -> Any:
-    """The caller cannot reach the array behind a traced value."""
+    """The value for the tape: a snapshot, unless it is traced and so out of the caller's reach."""
     return snapshot(value) if link is None else value
 
 
@@ -104,7 +104,7 @@ _backward = np.errstate(all="ignore")(play_backward)
 def linearized(
     f: Callable[..., Sequence[Any]], primals: Sequence[Any], given: Sequence[Any] = ()
 ) -> tuple[list[Any], Callable[[Sequence[Any]], list[Any]]]:
-    """vjp on flat lists, where None stands for zero. So do seeds left off the end.
+    """vjp on flat lists. None stands for zero, and so do seeds left off the end.
 
     `given` has the caller's arrays, of which `primals` are copies, and then any others.
     """
@@ -112,7 +112,7 @@ def linearized(
         inputs = [*map(trace.tracked, primals)]
         trace.arguments = inputs, given
         outputs = f(*inputs)
-        innermost(outputs)  # raises for one that is out of date
+        innermost(outputs)  # raises if a result is out of date
     links = [*map(trace.link, inputs)], [*map(trace.link, outputs)]
     return [*map(trace.unwrapped, outputs)], functools.partial(_backward, trace.tape, *links)
 
@@ -139,9 +139,9 @@ def _vjp(
 
     outputs, backward = linearized(flat, values, [*given, *others])
     result, aux = filled(returned, map(snapshot, outputs) if outlives else outputs)
-    # The caller may also change the lists and dicts that hold the arrays.
+    # Copy the nesting too, since the caller may change the lists and dicts that hold the arrays.
     primals_form, result_form = tree_map(lambda _: ..., (primals, result))
-    # Not the caller's copies, which may be reshaped in place.
+    # Take shapes from the originals, since the caller may reshape its copies in place.
     originals = outputs[: len(leaves(result))]
     models = [as_tensor(output, f"{name}: the function's result") for output in originals]
     floats = [index for index, model in enumerate(models) if is_float(model.dtype)]
@@ -235,7 +235,7 @@ def grad(
 def _stopped(leaf: Any) -> Any:
     if isinstance(leaf, Traced):
         return as_python_would(ops.stop_gradient(leaf), leaf)
-    return leaf.copy("K") if isinstance(leaf, np.ndarray) else leaf  # as under a transform
+    return leaf.copy("K") if isinstance(leaf, np.ndarray) else leaf  # a copy, as under a transform
 
 
 def stop_gradient(x: Any) -> Any:

@@ -9,11 +9,11 @@ import numpy as np
 from .._core.trace import Traced
 from .batching import Batched
 
-_WORTH_SHARING = 4096  # bytes
+_WORTH_SHARING = 4096  # bytes; a smaller array is copied each time
 
 
 def _is_writable_item(value: Any) -> bool:
-    """An in-place op can write to a mapped value, but not to one that stands for a number."""
+    """Whether `value` is a mapped array, which an in-place op can write to, and not a number."""
     return type(value) is Batched and value.stand_in is None
 
 
@@ -30,10 +30,10 @@ def snapshot(value: Any) -> Any:
 
 
 class Snapshots:
-    """The steps of a loop share one snapshot of an array that has not changed."""
+    """A cache of snapshots, so that a loop's steps share one copy of an unchanged array."""
 
     def __init__(self) -> None:
-        self.latest: dict[object, Any] = {}  # by where the array lies
+        self.latest: dict[object, Any] = {}  # by the array's address and layout
 
     def of(self, value: Any) -> Any:
         if _is_writable_item(value):

@@ -19,7 +19,8 @@ class _Implementation(functools.partial[Any]):
 def result_of(transform: _Function, fun: _Function, *options: Any) -> Callable[..., _Function]:
     """Like `functools.wraps(fun)`, for what `transform(fun, *options)` returns.
 
-    cloudpickle stores a closure with all that it refers to. Here it finds only that public call.
+    The result is pickled as that public call. cloudpickle would otherwise store the closure with
+    all that it refers to.
     """
 
     def wrap(closure: _Function) -> _Function:

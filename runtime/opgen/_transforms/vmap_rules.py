@@ -36,7 +36,7 @@ Outputs = list[tuple[Any, bool]]
 
 class VmapRule:
     elementwise = False
-    loop: LoopVmap | None = None  # what it falls back on
+    loop: LoopVmap | None = None  # the rule that it falls back on, if any
 
     @cached_property
     def for_grad(self) -> VmapRule:
@@ -58,7 +58,7 @@ class NoVmap(VmapRule):
 
 
 class BroadcastVmap(VmapRule):
-    """The batch becomes the first loop dimension."""
+    """The rule that makes the batch the op's first loop dimension."""
 
     def __init__(self, elementwise: bool = False) -> None:
         self.elementwise = elementwise
@@ -76,7 +76,7 @@ class BroadcastVmap(VmapRule):
 
 
 def _lined_up(batch: Any, missing: int) -> Any:
-    """Gives each item that many more dimensions, as broadcasting would."""
+    """Inserts `missing` axes of size 1 after the batch axis, as broadcasting an item would."""
     return batch[(slice(None), *[None] * missing)] if missing else batch
 
 
@@ -103,7 +103,10 @@ def _with_loops(op: OpParts[Call]) -> Op:
 
 
 class OpaqueVmap(VmapRule):
-    """Its work bypasses the op, so outer transforms get it as one op that has the op's rules."""
+    """A rule whose work bypasses the op, such as a loop or the author's own function.
+
+    Outer transforms get the whole mapped call as one op, which has the original op's rules.
+    """
 
     def run(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         raise NotImplementedError
@@ -111,7 +114,7 @@ class OpaqueVmap(VmapRule):
     def directly(
         self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any
     ) -> Outputs | None:
-        """The outputs, where outer transforms may as well trace the rule itself."""
+        """Runs the rule now if outer transforms may as well trace it; else gives None."""
         return self.run(call, args, mapped, size) if call.op.grad.traces_body else None
 
     def apply(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
@@ -175,7 +178,7 @@ def _depth_in_opgen() -> int:
 
 
 def _some_item(call: Call) -> Sequence[Any]:
-    """An empty batch has no item to learn shapes from, so zeros stand in if nothing can infer."""
+    """The results of one item of an empty batch: inferred, or else computed from zeros."""
     try:
         return item_shapes(call)
     except TraceError:
@@ -223,7 +226,8 @@ class TracedVmap(OpaqueVmap):
 
     def trace(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
         info, values = call.info, list(args)
-        # A plain array cannot be indexed by a traced one, so the others are marked as shared.
+        # A plain array cannot be indexed by a traced one. So if a mapped argument may be an index,
+        # the unmapped ones are wrapped with `shared`.
         indexes = any(
             not is_float(v.dtype)
             for v in tensors_in([a for a, m in zip(args, mapped, strict=True) if m])
@@ -254,16 +258,20 @@ def _write_batch(target: Any, value: Any) -> None:
 
 
 class WrittenVmap(OpaqueVmap):
-    """The author's function, which takes and returns (value, batch axis or None) pairs."""
+    """A rule from the author's function, which takes and returns (value, axis or None) pairs."""
 
     def __init__(self, load: Callable[[], Callable[..., Any]]) -> None:
         self.load = functools.cache(load)
-        self.calls_its_op = True  # until it is seen not to
+        self.calls_its_op = True  # assumed, until a run shows otherwise
 
     def directly(
         self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any
     ) -> Outputs | None:
-        """A rule that calls its own op keeps the op's rules, and shares unmapped gradients."""
+        """Lets outer transforms trace the rule, if it calls its own op; else gives None.
+
+        Such a rule keeps the op's own rules, and its items share the gradients of unmapped
+        arguments.
+        """
         outer = innermost(args)
         if outer and self.calls_its_op and not call.info._written:
             before = outer.calls[call.op]
@@ -301,7 +309,10 @@ class WrittenVmap(OpaqueVmap):
 
 
 class _NestedVmap(TracedVmap):
-    """Maps a call that is already mapped. If its rule cannot be traced, the two batches merge."""
+    """The rule for mapping a call that is already mapped.
+
+    If the inner rule cannot be traced, the two batches are merged into one.
+    """
 
     def __init__(self, rule: OpaqueVmap, item: Call, mapped: Sequence[bool], size: Any) -> None:
         self.loop = LoopVmap()

@@ -1,4 +1,4 @@
-"""The second half of `opgen verify`: python -m opgen._verify FOLDER_OF_THE_PACKAGE"""
+"""The checking step of `opgen verify`: python -m opgen._verify FOLDER_OF_THE_PACKAGE"""
 
 import faulthandler
 import importlib

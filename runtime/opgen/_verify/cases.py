@@ -17,9 +17,9 @@ from .._core.info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, 
 from .._core.trace import with_tensors
 from .ranges import Range
 
-# Functions such as log and arccosh are finite on only some of these.
+# Ranges to draw values from. Functions such as log and arccosh are finite on only some.
 DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0), (-9.0, 9.0), (-3.0, -0.1))
-_LONG_ROWS = (19, 67)  # several vectors and a part of one, on every instruction set
+_LONG_ROWS = (19, 67)  # row lengths of several vectors and a partial one, on any processor
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,13 @@ class RandomTensor:
 
     shape: tuple[int, ...] = ()
     bounds: Range | None = None
-    dtype: DType | None = None  # in place of the format's
+    dtype: DType | None = None  # overrides the dtype format's
 
     def __getitem__(self, shape: Any) -> RandomTensor:
         return replace(self, shape=shape if isinstance(shape, tuple) else (shape,))
 
     def in_range(self, low: float, high: float, dtype: Any = None) -> RandomTensor:
-        """With values from `low` up to, but without, `high`."""
+        """A copy whose values go from `low` up to, but without, `high`."""
         if not low < high:
             raise ValueError(f"in_range needs low < high, not {low} and {high}")
         own = None if dtype is None else as_dtype(dtype)
@@ -50,7 +50,7 @@ class Case:
     args: tuple[Any, ...] = ()
 
     def drawn(self, rng: np.random.Generator, vary_literals: bool = False) -> Case:
-        """With new values of the same shapes."""
+        """A copy of this case with newly drawn values of the same shapes."""
 
         def tensor(value: Any, dtype: DType) -> Any:
             if isinstance(value, RandomTensor) and value.bounds:
@@ -72,7 +72,7 @@ class Case:
         return replace(self, args=tuple(args))
 
     def ranges(self, index: int) -> list[Range | None]:
-        """For each array of a tensor argument."""
+        """The range of values, if any, for each array of a tensor argument."""
         given = self.template[index]
         items = given or () if is_several(self.info.args[index]) else [given]
         return [item.bounds if isinstance(item, RandomTensor) else None for item in items]
@@ -104,7 +104,7 @@ def generator_for(info: OpInfo) -> np.random.Generator:
 
 
 def argument_dtypes(info: OpInfo) -> list[tuple[DType | None, ...]]:
-    """Without a table, an op is tried on floats."""
+    """The arguments' dtypes in each dtype format. An op without a table is tried on floats."""
     formats = info.dtype_formats or [(name,) * len(info.args) for name in ("float64", "float32")]
     found = (
         tuple(
@@ -137,7 +137,10 @@ class Drawer:
         return options[int(self.rng.integers(len(options)))]
 
     def template(self, style: int, attempt: int) -> tuple[Any, ...]:
-        """Style 0 has sizes that all agree, and defaults; 1 varies all; 2 has long rows."""
+        """Guesses a template of arguments.
+
+        Style 0 has equal sizes and default attributes, 1 varies everything, and 2 has long rows.
+        """
         info = self.info
         reach = [*range(1 if style == 1 else 2, 6), *(self.numbers if attempt > 8 else ())]
 

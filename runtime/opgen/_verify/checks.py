@@ -30,7 +30,7 @@ from .compare import agree
 from .report import CannotCheckError, CheckFailedError, NotApplicableError
 
 Errors = dict[str, float]
-REFUSALS = (ValueError, IndexError, ArithmeticError)  # how an op says that its input is invalid
+REFUSALS = (ValueError, IndexError, ArithmeticError)  # the errors that mean an invalid input
 _MOST_COMBINATIONS = 64
 
 
@@ -40,7 +40,7 @@ class Trial:
     case: Case
     results: Sequence[Any]
     rng: np.random.Generator
-    thorough: bool  # for a few cases of each op, every combination is tried
+    thorough: bool  # whether to try every combination, as for a few cases of each op
 
     @property
     def repeatable(self) -> bool:
@@ -140,7 +140,10 @@ def _emptied(array: Any, axis: int) -> Any:
 
 
 def is_out_of_bounds(error: BaseException) -> bool:
-    """The words of a cython body, or Cython's own in a package of 0.1.0."""
+    """Whether `error` is a cython body's failed bounds check.
+
+    The second wording is Cython's own, which packages built by opgen 0.1.0 raise.
+    """
     return isinstance(error, IndexError) and any(
         words in str(error) for words in ("is out of bounds: the index", "Out of bounds on buffer")
     )
@@ -167,7 +170,7 @@ def check_vmap(trial: Trial) -> Errors:
     counts = range(len(free), -1 if written else 0, -1)
     subsets = itertools.chain(*(itertools.combinations(free, count) for count in counts))
     combinations = [(*written, *subset) for subset in itertools.islice(subsets, _MOST_COMBINATIONS)]
-    # A batch as long as another dimension hides a confusion of axes from the shapes.
+    # Use batches as long as another dimension, where shapes alone cannot reveal mixed-up axes.
     lengths = sorted(
         {n for array in leaves([case.args[i] for i in present]) for n in array.shape if 1 < n < 8}
         or {2}
@@ -178,14 +181,18 @@ def check_vmap(trial: Trial) -> Errors:
         for number, mapped in enumerate(combinations):
             for size in lengths if trial.thorough and len(combinations) < 8 else lengths[:1]:
                 _compare_with_loop(trial, mapped, size, -(number % 2))
-        if trial.thorough and not (op.vmap.loop and op.vmap.loop.runs):  # a loop has no item here
+        # Try an empty batch, unless the rule loops and so would have no item to run.
+        if trial.thorough and not (op.vmap.loop and op.vmap.loop.runs):
             _compare_with_loop(trial, combinations[0], 0, 0)
     return {}
 
 
 @contextmanager
 def _noticing_loops(op: Op) -> Iterator[None]:
-    """Also leaves the stub's one warning for the user's own first vmap."""
+    """Raises CannotCheckError if vmap fell back on a loop for want of a rule.
+
+    It also keeps the loop's one warning for the user's own first vmap.
+    """
     loop = op.vmap.loop or LoopVmap()
     runs, must_warn = loop.runs, loop.must_warn
     try:

@@ -11,7 +11,8 @@ from .._core.trees import leaves
 from .failures import shortened
 from .report import CheckFailedError
 
-# Relative to the largest expected magnitude, with a floor, since results may cancel to near 0.
+# Errors allowed, relative to the largest expected magnitude. That has a floor, since results may
+# cancel to near 0.
 TOLERANCES = {"bfloat16": 6e-2, "float16": 1e-2, "float32": 1e-4, "complex64": 1e-4}
 _DOUBLE_TOLERANCE = 1e-9
 
@@ -37,7 +38,7 @@ def error_between(actual: Any, expected: Any) -> float:
 def agree(
     actual: Any, expected: Any, what: str, reference: str, values: bool = True
 ) -> dict[str, float]:
-    """Returns the worst error for each floating dtype."""
+    """Raises unless the results agree, and returns the worst error for each floating dtype."""
     ours, theirs = list(leaves(actual)), list(leaves(expected))
     if len(ours) != len(theirs):
         raise CheckFailedError(f"{what} gives {len(ours)} values, and {reference} {len(theirs)}")
@@ -60,7 +61,7 @@ def agree(
 
 
 def _disagreement(a: Any, b: Any, what: str, reference: str) -> str:
-    """Of arrays, it shows the element where they differ most."""
+    """The message for two results that differ. For arrays, it shows the worst element."""
     if not (is_array(a) and is_array(b) and b.ndim):
         return f"{what} gives {shortened(str(a))}, and {reference} gives {shortened(str(b))}"
     gaps = _gaps(a, b) if b.dtype.kind not in "biu" else a != b

@@ -23,7 +23,7 @@ def shortened(text: str) -> str:
 
 
 def source_of(value: Any) -> str:
-    """Python that gives the value back."""
+    """Python source that evaluates to `value`."""
     if isinstance(value, np.ndarray | np.generic):
         dtype = "ml_dtypes.bfloat16" if value.dtype.name == "bfloat16" else repr(value.dtype.name)
         if value.size == 0:
@@ -48,9 +48,9 @@ def _is_long(value: Any) -> bool:
 
 
 def _stored(value: Any, key: str, arrays: dict[str, Any]) -> str:
-    """Python that reads the value from `saved`. What that must hold is added to `arrays`."""
+    """Python source that reads `value` from `saved`. The arrays to save are added to `arrays`."""
     if isinstance(value, np.ndarray):
-        is_bfloat = value.dtype.name == "bfloat16"  # which a file of NumPy's cannot name
+        is_bfloat = value.dtype.name == "bfloat16"  # .npy files have no such dtype
         arrays[key] = value.astype(np.float32) if is_bfloat else value
         return f"saved[{key!r}]" + (".astype(ml_dtypes.bfloat16)" if is_bfloat else "")
     if not isinstance(value, tuple | list):
@@ -63,7 +63,7 @@ def _stored(value: Any, key: str, arrays: dict[str, Any]) -> str:
 
 
 def _saved(arrays: dict[str, Any]) -> str:
-    """The path of a new .npz file. np.savez could not take an argument named `file`."""
+    """Saves a new .npz file and gives its path. np.savez cannot take an array named `file`."""
     with (
         tempfile.NamedTemporaryFile(prefix="opgen-", suffix=".npz", delete=False) as file,
         zipfile.ZipFile(file, "w") as archive,

@@ -17,7 +17,7 @@ from .checks import REFUSALS, Errors, Trial
 from .compare import TOLERANCES, error_between, is_array
 from .report import CannotCheckError, CheckFailedError, InconclusiveError, NotApplicableError
 
-# By the size of the coarsest float in a call: the step, and the relative error that it allows.
+# By the bytes of the narrowest float in a call: the step, and the relative error allowed.
 _DIFFERENCES = {8: (1e-6, 1e-5), 4: (2e-3, 1e-2), 2: (2**-4, 0.15)}
 
 _MOST_NOISE = {8: 1e-5, 4: 0.05, 2: 0.3}
@@ -83,7 +83,7 @@ def _check_mode(trial: Trial, is_forward: bool) -> Errors:
 
 
 def _check_argument(trial: Trial, index: int, results: list[Any], is_forward: bool) -> Any:
-    """The relative error, or None where the op is not smooth enough to tell."""
+    """The relative error of the derivative in one argument. None if the op is not smooth there."""
     name, primals = trial.op.info.args[index].name, _floats(trial.case.args[index])
     function = _in_one_argument(trial, trial.case.args, index)
     coarsest = min(array.dtype.itemsize for array in (*primals, *results))
@@ -115,7 +115,8 @@ def _check_argument(trial: Trial, index: int, results: list[Any], is_forward: bo
     narrowest = min([*primals, *results], key=lambda array: array.itemsize).dtype
     if coarsest < 8 and (wider := _in_float64(trial, index, derivatives)) is not None:
         error = max(map(error_between, found, wider), default=0)
-        # Rounding can tip a branch or a tie, so only differences can convict.
+        # Agreement is enough to pass. Rounding can flip a branch or a tie, so only finite
+        # differences can fail the check.
         if error <= 4 * TOLERANCES[narrowest.name]:
             return error
 
@@ -145,7 +146,7 @@ def _check_argument(trial: Trial, index: int, results: list[Any], is_forward: bo
 def _difference(
     function: _Function, primals: list[Any], directions: list[Any], seeds: list[Any], step: float
 ) -> tuple[float, float] | None:
-    """The central difference, and the gap between the one-sided ones, which a kink keeps open."""
+    """The central difference, and the gap between the one-sided ones, which reveals a kink."""
 
     def at(distance: float) -> float:
         pairs = zip(primals, directions, strict=True)
@@ -162,7 +163,10 @@ def _difference(
 def _in_float64(
     trial: Trial, index: int, derivatives: Callable[[_Function, list[Any]], Any]
 ) -> Any:
-    """Differences are poor in a narrow float, so its derivatives are compared with these."""
+    """The derivatives in float64, or None if the op cannot run in it.
+
+    They are the reference for a narrow float, in which finite differences are poor.
+    """
     wide = as_dtype("float64")
     args = trial.case.with_tensors(lambda a: a.astype(wide) if is_float(a.dtype) else a)
     function, primals = _in_one_argument(trial, args, index), leaves(args[index])

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.dtypes import DType, is_float
 
-_REACH = 4  # of the values that are drawn beside one infinite bound, unless the other is larger
+_REACH = 4  # the width drawn from if one bound is infinite, or the other's magnitude if larger
 
 
 class EmptyRangeError(Exception):
@@ -17,13 +17,13 @@ class EmptyRangeError(Exception):
 
 
 class Range(NamedTuple):
-    """From `low` up to, but without, `high`. A float is never `low` either."""
+    """Values from `low` up to, but without, `high`. A float is never `low` either."""
 
     low: float
     high: float
 
     def finite(self) -> Range:
-        """The part that values are drawn from."""
+        """The finite part of the range that values are drawn from."""
         low, high = self
         if math.isinf(low) and math.isinf(high):
             return Range(-_REACH / 2, _REACH / 2)
@@ -41,7 +41,7 @@ class Range(NamedTuple):
             raise EmptyRangeError(f"{dtype} has no value in the range ({self.low}, {self.high})")
         if not is_float(dtype):
             return np.array(rng.integers(int(first), int(last), shape, dtype.type, endpoint=True))
-        share = rng.random(shape)  # the width itself may overflow
+        share = rng.random(shape)  # interpolate, since last - first may overflow
         return np.array(np.clip(first * (1 - share) + last * share, first, last)).astype(dtype)
 
     def _integers(self, dtype: DType) -> tuple[int, int]:
@@ -50,7 +50,7 @@ class Range(NamedTuple):
         return max(least, math.ceil(low)), min(most, math.ceil(high) - 1)
 
     def _floats(self, dtype: DType) -> tuple[float, float]:
-        """The first and the last inside it, so that rounding to `dtype` cannot reach a bound."""
+        """The first and last `dtype` values inside the range, so rounding cannot reach a bound."""
         low, high = self.finite()
         first, last, end = (np.array(float(value)).astype(dtype) for value in (low, high, np.inf))
         first = first if float(first) > low else np.nextafter(first, end)
@@ -58,13 +58,13 @@ class Range(NamedTuple):
         return float(first), float(last)
 
     def direction(self, values: Any, shares: Any, step: float) -> Any:
-        """For finite differences, whose steps along it stay inside and are exact in the dtype.
+        """A direction for finite differences, whose steps stay in range and are exact in the dtype.
 
         It is `shares` of the room that each value has, and so also follows the range's scale.
         """
         wide, (low, high) = values.astype(float), self.finite()
         room = np.minimum(np.minimum(wide - self.low, self.high - wide), high / 2 - low / 2)
-        # Away from zero, floats are no closer together than on the way back.
+        # Round the step away from zero, where floats are coarser, so it is exact both ways.
         length = abs(shares.astype(float)) * room * step / 2
         length = (abs(wide) + length).astype(values.dtype).astype(float) - abs(wide)
         length = np.where(3 * length < room, length, 0)

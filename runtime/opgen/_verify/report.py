@@ -15,7 +15,7 @@ class CheckFailedError(Exception):
 
 
 class CannotCheckError(Exception):
-    """The op has no such rule, though it could have."""
+    """The op lacks the rule that a check needs, though it could have one."""
 
 
 class NotApplicableError(Exception):
@@ -23,7 +23,7 @@ class NotApplicableError(Exception):
 
 
 class InconclusiveError(Exception):
-    """These inputs tell nothing, though others may."""
+    """A check can tell nothing from these inputs, though it may from others."""
 
 
 @dataclass

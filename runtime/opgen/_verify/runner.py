@@ -72,7 +72,7 @@ def subjects_of(target: Any) -> list[Subject]:
 
 
 def bounds_checked(ops: Sequence[Op]) -> AbstractContextManager[None]:
-    """Takes all the package's ops, since one may call another."""
+    """A context with bounds checks on. `ops` are all the package's, as one may call another."""
     has_bodies = any(isinstance(op.kernel, CythonBody) for op in ops)
     return checking_bounds() if has_bodies else nullcontext()
 

@@ -27,7 +27,7 @@ from ..bound import BoundOp
 
 
 class _Task:
-    """Runs an op on chunks. Scalars travel inside it, so that Python's stay weak."""
+    """Runs an op on chunks. It holds the scalars itself, so that Python's are not made arrays."""
 
     def __init__(self, bound: BoundOp, scalars: Sequence[Any]) -> None:
         self.bound, self.scalars = bound, scalars
@@ -38,7 +38,7 @@ class _Task:
             return self.bound(*(next(remaining) if each is None else each for each in self.scalars))
 
     def __dask_tokenize__(self) -> str:
-        """Dask knows a float by its text, which does not show the sign of a NaN."""
+        """The task's identity for Dask, with the signs of floats, since a NaN's text has none."""
         held = self.bound.template, self.scalars
         signs = [math.copysign(1, v) for v in leaves(held) if isinstance(v, float | np.floating)]
         return str(tokenize(self.bound.op.home, held, signs))
@@ -49,7 +49,7 @@ def is_array(value: object) -> bool:
 
 
 def shape_of(array: Any) -> Shaped:
-    """Also for a Dask array whose sizes are unknown."""
+    """The shape and dtype of an array, which may be a Dask array with unknown sizes."""
     if not is_numeric(array.dtype):
         raise unsupported_dtype(described(array), array.dtype)
     sizes = tuple(Dim.named() if math.isnan(size) else int(size) for size in array.shape)
@@ -58,7 +58,7 @@ def shape_of(array: Any) -> Shaped:
 
 def apply(bound: BoundOp, tensors: Sequence[Any]) -> Any:
     if not all(library_of(v) in ("", "dask") or is_valid_array_chunk(v) for v in tensors):
-        return NotImplemented  # it may wrap Dask arrays, so it goes first
+        return NotImplemented  # another wrapper may hold Dask arrays, so let it go first
     for position, value in enumerate(tensors):
         _check(bound, position, value)
     operands = [value if is_weak(value) else shape_of(value) for value in tensors]
@@ -70,7 +70,7 @@ def apply(bound: BoundOp, tensors: Sequence[Any]) -> Any:
     masked = any(is_masked(array._meta) for array in pairs[::2])
 
     def layer(function: Any, inputs: Sequence[Any], name: str, index: int | None) -> Any:
-        """For one return, or with `index` None for chunks that are tuples of them all."""
+        """A blockwise array for the return at `index`; with None, one of tuples of all returns."""
         core = () if index is None else cores[index]
         new = {f"new{at}": math.nan if isinstance(n, Dim) else n for at, n in enumerate(core)}
         meta = (np.ma if masked else np).zeros((0,) * (len(loop) + len(new)), dtypes[index or 0])
@@ -121,7 +121,10 @@ def _result_dtypes(bound: BoundOp, call: Call, operands: Sequence[Any]) -> list[
 def _indexed(
     bound: BoundOp, call: Call, tensors: Sequence[Any]
 ) -> tuple[tuple[str, ...], list[Any]]:
-    """Names for the loop axes; then each array, core axes last, followed by its axes' names."""
+    """The names of the loop axes, and the arguments for `da.blockwise`.
+
+    Those are each array, with its core axes last, followed by the names of its axes.
+    """
     pairs: list[Any] = []
     loop_shapes = []
     for position, (arg, value) in enumerate(zip(bound.parameters, tensors, strict=True)):

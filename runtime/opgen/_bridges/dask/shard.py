@@ -1,4 +1,4 @@
-"""A function over the chunks of Dask arrays. Dask is imported at the first call."""
+"""The public `shard`, which maps a function over Dask chunks. Dask is imported on first call."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ from ..._kernels.threads import on_one_thread
 from ..._transforms.inference import abstractly
 from .chunks import is_array, shape_of
 
-_SHARDED = "sharded"  # the name of that axis for Dask
+_SHARDED = "sharded"  # the name under which Dask knows the sharded axis
 
 
 class _Task:
@@ -54,7 +54,7 @@ class _Task:
 
 
 def _read_only(chunk: Any) -> Any:
-    """Other tasks may share it, and one that is run again needs it unchanged."""
+    """A read-only view of a chunk, which other tasks, or a rerun of this one, may need."""
     view = np.asarray(chunk).view()
     view.flags.writeable = False
     return view
@@ -70,7 +70,7 @@ def _axis(axis: Any, ndim: int, name: str, what: str) -> int:
 
 
 def _array(value: Any, axis: Any) -> Any:
-    """None for an argument that is passed on as it is."""
+    """The argument as an array, or None for one that is passed on as it is."""
     if isinstance(value, Traced):
         raise TraceError(f"shard cannot run under {value.owner.name}; put shard outermost")
     value = value if is_array(value) else as_plain(value, "shard: an argument")
@@ -86,7 +86,7 @@ def _array(value: Any, axis: Any) -> Any:
 
 
 def _aligned(arrays: Sequence[Any], axes: Sequence[int | None]) -> tuple[list[Any], Any]:
-    """As Dask arrays that are split like the first sharded one, and the sizes of those parts."""
+    """The arrays as Dask arrays chunked like the first sharded one, and those chunks' sizes."""
     sharded = [(a, axis) for a, axis in zip(arrays, axes, strict=True) if axis is not None]
     parts = next((a.chunks[axis] for a, axis in sharded if is_array(a)), None)
     if parts is None:
@@ -108,7 +108,10 @@ def _aligned(arrays: Sequence[Any], axes: Sequence[int | None]) -> tuple[list[An
 
 
 def _chunk(array: Any, axis: int | None, size: int | None) -> Any:
-    """What inference knows of it. A whole NumPy array may decide a size or an `if`."""
+    """What inference gets for one chunk of `array`.
+
+    An unsharded NumPy array keeps its values, which may decide a size or an `if`.
+    """
     if axis is None:
         return shape_of(array) if is_array(array) else array
     whole, own = shape_of(array), Dim.named(_SHARDED) if size is None else size
@@ -153,7 +156,7 @@ def _shared(results: list[tuple[Any, ...]], index: int) -> Any:
 
 
 def _joined(tuples: Any, index: int, models: Sequence[Shaped], axis: Any) -> Any:
-    """One result, whose chunks have the shapes of `models`."""
+    """The Dask array of the result at `index`, whose chunks have the shapes of `models`."""
     first = models[0]
     if axis is not None:
         axis = _axis(axis, first.ndim, "out_axes", "a result")

@@ -1,1 +1,1 @@
-"""Ops as primitives of JAX. `bridge.py` is the way in."""
+"""Makes ops into JAX primitives. Start reading at `bridge.py`."""

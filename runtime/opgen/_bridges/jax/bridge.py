@@ -34,7 +34,8 @@ from .meshes import mesh_of, resharded, result_splits
 from .primitive import bind_split, on_host, to_device
 
 _SHARED_DTYPES = {"bfloat16", *(np.dtype(code).name for code in "?bhiqBHIQefdFD")}
-_WEAK_SCALARS = {"b": True, "i": 1, "u": 1, "c": 1j}  # by kind; any other is a float
+# A Python scalar for each dtype kind; any other kind gets a float.
+_WEAK_SCALARS = {"b": True, "i": 1, "u": 1, "c": 1j}
 
 with jax.core.eval_context():
     _UNTRANSFORMED = get_opaque_trace_state()
@@ -70,7 +71,7 @@ class JaxFunction:
 
 
 def _argument(op: Op, arg: Arg, value: Any) -> Any:
-    """Canonical, except that arrays are JAX's."""
+    """Checks an argument and puts it in canonical form, but with JAX arrays for tensors."""
     name = op.info.name
     for other in () if isinstance(value, jax.Array) else foreign_in((value,)):
         if library_of(other) == "torch":
@@ -94,7 +95,11 @@ def _argument(op: Op, arg: Arg, value: Any) -> Any:
 
 
 def _tensor(op: str, arg: Arg, value: Any) -> Any:
-    """Python scalars stay as they are, so that they are weak and keep all their digits."""
+    """A tensor argument as a JAX array.
+
+    Python scalars stay as they are, so that they adapt to the arrays' dtype and keep all their
+    digits.
+    """
     if isinstance(value, Traced) or is_masked(value):
         raise TypeError(f"{op}: '{arg.name}' must be an array that JAX takes, not {shown(value)}")
     if not any(isinstance(leaf, jax.Array) for leaf in leaves(value)):
@@ -120,7 +125,7 @@ def _arrays_in(op: Op, args: Sequence[Any]) -> list[Any]:
 
 
 def _weak_dtypes(op: Op, args: Sequence[Any]) -> list[Any]:
-    """For each array, the dtype that a Python scalar would take in its place, if it is weak."""
+    """For each weakly typed JAX array, the dtype that a Python scalar would get; else None."""
     arrays = _arrays_in(op, args)
     if not any(jax.typeof(array).weak_type for array in arrays):
         return [None] * len(arrays)
@@ -189,7 +194,8 @@ def _call(op: Op, args: Sequence[Any]) -> list[Any]:
     def run_now() -> list[Any]:
         results = run(*on_host(op, arrays))
         tensors = tensors_of(results)
-        results = with_values(results, [...] * len(tensors))  # so that one list holds them
+        # Drop these references, so to_device need not copy.
+        results = with_values(results, [...] * len(tensors))
         values = to_device(tensors, mesh := mesh_of(arrays))
         if mesh is not None:
             pairs = zip(values, result_splits(flat, arrays, values), strict=True)
@@ -212,7 +218,8 @@ def _call(op: Op, args: Sequence[Any]) -> list[Any]:
         [Shaped(each.shape, narrow(each.dtype)) for each in tensors_of(results)],
         may_compile=op.kernel.is_native and not has_effects(op.info),
     )
-    # Only an input can hold a call in its loop; see jax_effects. `run` ignores this one.
+    # A call with effects stays inside a loop only if it has an input (see effects.py), so give it a
+    # dummy one, which `run` ignores.
     anchor = [np.False_] if has_effects(op.info) and not arrays else []
     splits = result_splits(flat, arrays, function.results)
     return with_values(results, bind_split(function, arrays + anchor, splits))

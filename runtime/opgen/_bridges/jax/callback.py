@@ -27,7 +27,7 @@ _primitive.multiple_results = True
 
 
 def _words(dtype: DType) -> int:
-    """How many 32-bit words a value travels as, or 0 if it travels as it is.
+    """How many 32-bit words a callback returns each value as, or 0 if it is returned as it is.
 
     JAX narrows what a callback returns unless x64 is on in the calling thread, and
     `with jax.enable_x64()` does not reach XLA's threads.

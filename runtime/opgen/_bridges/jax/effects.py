@@ -22,7 +22,10 @@ from .functions import ArrayFunction
 
 
 class _OpgenEffect(Effect):
-    """Differentiating a scan drops a call whose results are unused, if it is only ORDERED."""
+    """A second effect, which keeps a call whose results are unused.
+
+    Differentiating a scan would drop such a call if its only effect were ORDERED.
+    """
 
 
 _KEPT = _OpgenEffect()
@@ -36,16 +39,17 @@ def effects_of(function: ArrayFunction) -> Any:
 
 
 def await_earlier_effects() -> None:
-    # The error of an earlier program is that program's to report.
+    # Ignore an earlier program's error, which that program reports itself.
     with contextlib.suppress(jax.errors.JaxRuntimeError):
         jax.effects_barrier()
 
 
 def partly_evaluate(primitive: Primitive, trace: Any, *inputs: Any, function: ArrayFunction) -> Any:
-    """Differentiating a scan moves what has the same inputs in every step out of the loop.
+    """The partial evaluation rule, which keeps a call with effects inside a scan.
 
-    JAX does that whatever the effects, so the steps would share one random draw. Only the stack
-    tells this pass from the others. A call stays in the loop if its inputs count as unknown.
+    Differentiating a scan moves whatever has the same inputs in every step out of the loop, despite
+    effects, so the steps would share one random draw. A call stays in the loop if its inputs count
+    as unknown. Only the Python stack tells this pass of JAX from the others.
     """
     callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe()))
     if has_effects(function.op.info) and "_scan_known_hoisting" in callers:

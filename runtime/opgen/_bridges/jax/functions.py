@@ -25,11 +25,12 @@ Places = tuple[int, ...]
 @dataclass(frozen=True, eq=False, repr=False)
 class ArrayFunction:
     name: str
-    op: Op  # the one that it comes from
+    op: Op  # the op that it comes from
     body: Callable[..., Sequence[Any]]
     results: Sequence[Shaped]
-    may_compile: bool  # to native kernels and XLA's own operations
-    # For a tangent: the function, and its inputs and results that move.
+    may_compile: bool  # whether it may be lowered to native kernels and XLA's own operations
+    # Set by `tangent`: the original function, and the places of its inputs and results that have
+    # tangents.
     tangent_of: tuple[ArrayFunction, Places, Places] | None = None
 
     def __repr__(self) -> str:
@@ -43,12 +44,12 @@ class ArrayFunction:
                 f"{self.op.info.name}: its body gave the shapes {shapes}, "
                 f"where its spec promises {promised}"
             )
-        with np.errstate(all="ignore"):  # without x64, JAX has no 64-bit types
+        with np.errstate(all="ignore"):  # casts may overflow: without x64, JAX has no 64-bit types
             return [cast(v, each.dtype) for v, each in zip(values, self.results, strict=True)]
 
 
 def batched(function: ArrayFunction, axes: Sequence[int | None], size: int) -> ArrayFunction:
-    """Every result has the batch first."""
+    """The vmap of `function`. Every result has the batch first."""
     return ArrayFunction(
         f"vmap({function})",
         function.op,
@@ -60,7 +61,7 @@ def batched(function: ArrayFunction, axes: Sequence[int | None], size: int) -> A
 
 
 def tangent(function: ArrayFunction, wanted: Places, moving: Places) -> ArrayFunction:
-    """Takes the inputs and the `wanted` ones' tangents, and gives those of the `moving` results."""
+    """The jvp: from the inputs and the `wanted` tangents to the `moving` results' tangents."""
 
     def body(*values: Any) -> Any:
         inputs, tangents = values[: -len(wanted)], values[-len(wanted) :]
@@ -75,7 +76,7 @@ def tangent(function: ArrayFunction, wanted: Places, moving: Places) -> ArrayFun
 def pullback(
     function: ArrayFunction, wanted: Places, moving: Places, gradients: Sequence[Shaped]
 ) -> ArrayFunction:
-    """Takes the inputs and the `moving` results' cotangents, and gives the `wanted` gradients."""
+    """The vjp: from the inputs and the `moving` results' cotangents to the `wanted` gradients."""
 
     def body(*values: Any) -> list[Any]:
         inputs, cotangents = values[: -len(moving)], values[-len(moving) :]

@@ -53,7 +53,7 @@ def gathered(values: Sequence[Any]) -> list[Any]:
 def result_splits(
     function: Callable[..., Sequence[Any]], inputs: Sequence[Any], results: Sequence[Any]
 ) -> list[Split]:
-    """An axis of a result is split like the axis of an input that it comes from.
+    """How to split each result: an axis is split like the input axis that it comes from.
 
     To find that axis, the function's shapes are inferred with a name for each size that is split.
     """
@@ -69,7 +69,7 @@ def result_splits(
 
     models = [Shaped((*map(named, v.shape, split_of(v)),), shaped(v).dtype) for v in inputs]
     shapes = [result.shape for result in results]
-    with contextlib.suppress(Exception):  # a rule may need real sizes, with which it has worked
+    with contextlib.suppress(Exception):  # a rule may need real sizes; then keep the known shapes
         found = [each.sizes for each in abstractly(function, *models)[1]]
         shapes = [own if new is None else new for own, new in zip(shapes, found, strict=True)]
     return [
@@ -79,9 +79,10 @@ def result_splits(
 
 
 def _completed(shape: Sequence[int], found: Split, inputs: Sequence[Any]) -> Split:
-    """A name is lost where it meets a number, so other axes follow the inputs as in broadcasting.
+    """Completes a result's split, matching the other axes to the inputs as in broadcasting.
 
-    No mesh axis may split two axes of an array.
+    Inference loses a size's name where it meets a number. No mesh axis may split two axes of an
+    array.
     """
     offers = [*enumerate(found)]
     for value in inputs:

@@ -1,4 +1,6 @@
-"""The ops behind NumPy's functions, in jax.numpy. Rules are made of these and of native ops.
+"""jax.numpy versions of the ops behind NumPy's functions.
+
+An op's rules are made of these ops and of native ones.
 
 Gathering and scattering are left out, since XLA does not check indices.
 """
@@ -16,7 +18,7 @@ from ..._core.dtypes import DType
 from ..._core.numpy_ops import UFUNCS, ops_named
 from ..._core.trace import tensors_in
 
-# For operands of any real type, where the two libraries agree.
+# The ufuncs on which NumPy and JAX agree, for operands of any real type.
 _EXACT_UFUNCS = (
     np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.isnan,
     np.isinf, np.isfinite, np.signbit, np.logical_and, np.logical_or, np.logical_xor,
@@ -30,7 +32,11 @@ def _ufunc(inputs: tuple[Any, ...], ufunc: np.ufunc, output: int, dtype: DType) 
 
 
 def _sum(x: Any, axes: tuple[int, ...], keepdims: bool, dtype: DType) -> Any:
-    """As the op does it: floats are widened, except for a sum along memory."""
+    """Sums as the `_sum` op does.
+
+    Floats accumulate in float64, unless they have 32 bits or more and the sum is over the last
+    axes.
+    """
     exact = dtype.kind in "biu" or (dtype.itemsize > 2 and axes == tuple(range(-len(axes), 0)))
     return jnp.sum(x, axes, dtype if exact else np.float64, keepdims=keepdims)
 
@@ -71,12 +77,19 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def _has_the_kernel_of(call: Call, name: str) -> bool:
-    """A user's op may have the same name, and a rule may wrap ours in an op of its own."""
+    """Whether the call runs the kernel of the private op `name`.
+
+    Names cannot tell: a user's op may have the same one, and a rule may wrap ours in an op of its
+    own.
+    """
     return any(call.op.kernel is op.kernel for op in ops_named(name))
 
 
 def equivalent(call: Call) -> Callable[..., Any] | None:
-    """A function of the op's prepared arguments, whose result may still need a cast."""
+    """The jax.numpy function for a call, or None if there is none.
+
+    It takes the op's prepared arguments, and its result may still need a cast.
+    """
     name = call.info.name
     if name[1:] not in _FUNCTIONS or not _has_the_kernel_of(call, name[1:]):
         return None

@@ -1,4 +1,7 @@
-"""The one JAX primitive. Its parameter is an array function, and each rule binds another."""
+"""The one JAX primitive, and its rules.
+
+Its parameter is an ArrayFunction, and each rule binds the primitive again with a transformed one.
+"""
 
 # mypy: allow-untyped-calls
 
@@ -34,7 +37,7 @@ _primitive.multiple_results = True
 def bind_split(
     function: ArrayFunction, inputs: Sequence[Any], splits: Sequence[Split]
 ) -> list[Any]:
-    """For inputs that may be split over a mesh. The results are split as `splits` says."""
+    """Like `bind`, for inputs that may be split over a mesh. Results are split as `splits` says."""
     results, mesh = bind(function, gathered(inputs)), mesh_of(inputs)
     return [resharded(result, split, mesh) for result, split in zip(results, splits, strict=True)]
 
@@ -51,14 +54,17 @@ def bind(function: ArrayFunction, inputs: Sequence[Any]) -> list[Any]:
 
 
 def on_host(op: Op, values: Sequence[Any]) -> list[Any]:
-    """The inputs for a call that runs now. JAX passes Python scalars to primitives too."""
+    """The inputs of an eager call, as NumPy arrays. JAX may pass Python scalars too."""
     if has_effects(op.info):
         await_earlier_effects()
     return [np.asarray(value, jax.typeof(value).dtype) for value in values]
 
 
 def to_device(results: list[Any], mesh: Any) -> list[Any]:
-    """JAX may take over the memory, so a result that more than this list holds is copied."""
+    """The results as JAX arrays.
+
+    JAX may take over the memory, so a result is copied unless only this list holds it.
+    """
     place = None if mesh is None else jax.NamedSharding(mesh, jax.P())
     moved = []
     for index in range(len(results)):
@@ -70,7 +76,7 @@ def to_device(results: list[Any], mesh: Any) -> list[Any]:
 
 
 def _run_now(*inputs: Any, function: ArrayFunction) -> list[Any]:
-    """Outside jit nothing is compiled, and errors are the op's own."""
+    """Runs the primitive outside jit, where nothing is compiled and errors are the op's own."""
     arrays = on_host(function.op, inputs)
     return to_device(function(*arrays), mesh_of(inputs))
 
@@ -89,9 +95,9 @@ def _lower_to_callback(context: Any, *operands: Any, function: ArrayFunction) ->
 
 
 def _lower_for_cpu(context: Any, *operands: Any, function: ArrayFunction) -> Any:
-    with jax.enable_x64(True):  # between its inputs and results, an op works as it always does
+    with jax.enable_x64(True):  # inside, an op may use 64-bit types as it always does
         if program := compiled(function, context.avals_in):
-            # It was traced for plain arrays. In shard_map, the inputs' types say more than that.
+            # It was traced for plain arrays, so drop what shard_map adds to the inputs' types.
             plain = context.replace(avals_in=program.in_avals)
             return mlir.lower_fun(jaxpr_as_fun(program))(plain, *operands)
     return _lower_to_callback(context, *operands, function=function)
@@ -110,7 +116,10 @@ def _batch(inputs: Sequence[Any], axes: Sequence[int | None], *, function: Array
 
 
 def _check_differentiable(function: ArrayFunction, values: Sequence[Any]) -> None:
-    """What can be told while tracing. The op's own rule finds the rest when it runs."""
+    """Raises if tracing already shows that the op has no derivative.
+
+    The op's own rule finds any other problem when it runs.
+    """
     op = function.op
     if has_effects(op.info):
         raise TraceError(
@@ -152,14 +161,14 @@ def _is_inexact(value: Any) -> bool:
 
 
 def _transpose(cotangents: Sequence[Any], *inputs: Any, function: ArrayFunction) -> list[Any]:
-    """The transpose of a linear function is its pullback, at any point."""
+    """The transpose rule. A linear function's transpose is its pullback, at any point."""
     linear = tuple(place for place, value in enumerate(inputs) if ad.is_undefined_primal(value))
     seeded = tuple(place for place, each in enumerate(cotangents) if not isinstance(each, ad.Zero))
     if not seeded:
         return [None] * len(inputs)
     gradients = [shaped(inputs[place].aval) for place in linear]
     if function.tangent_of and linear[0] >= (count := len(inputs) - len(function.tangent_of[1])):
-        # Straight from the op's gradient rule, which need not be able to run forward.
+        # Use the op's gradient rule directly, since it may have no forward mode.
         function, wanted, moving = function.tangent_of
         wanted = tuple(wanted[place - count] for place in linear)
         moving, point = tuple(moving[place] for place in seeded), [*inputs[:count]]

@@ -1,7 +1,7 @@
 """Turns an array function into a JAX program with no Python in it, where that can be done.
 
-The function runs on traced values of opgen's that hold JAX's. Each op that it comes down to is a
-native kernel, called through XLA's FFI, or one of the ops behind NumPy's functions.
+The function runs on opgen's traced values, each of which holds a JAX tracer. Each op that it comes
+down to is a native kernel, called through XLA's FFI, or one of the ops behind NumPy's functions.
 """
 
 # mypy: allow-untyped-calls
@@ -53,13 +53,13 @@ def _in_jax(value: Any) -> Any:
     if isinstance(value, _Staged):
         value.is_read = True
         return value.value
-    array = np.asarray(value)  # a constant, which stays small if it is a broadcast one
+    array = np.asarray(value)  # a constant; a broadcast one is stored unexpanded
     distinct = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
     return jnp.broadcast_to(jnp.array(distinct), array.shape)
 
 
 def _planned_launch(call: Call) -> tuple[Launch, bytes]:
-    """With the scalars that its kernel gets, pickled: their text would lose the sign of a NaN."""
+    """The call's Launch, and its kernel's scalars, pickled since text would lose a NaN's sign."""
     kernel = call.op.kernel
     if not isinstance(kernel, Formula | CythonBody):
         raise _NeedsPythonError
@@ -71,9 +71,9 @@ def _planned_launch(call: Call) -> tuple[Launch, bytes]:
 
 
 def _aliases(call: Call, plan: XlaPlan, spare: Mapping[int, Any]) -> dict[int, int]:
-    """An elementwise formula may write over an input, as with out=. A slope then costs no memory.
+    """The `input_output_aliases` that let an elementwise formula write over a spare input.
 
-    Should the input be read again later, XLA copies it.
+    A saved slope then costs no memory. Should the input be read again later, XLA copies it.
     """
     outputs = [output for output in plan.outputs if output]
     is_elementwise = all(entry.dims == (LOOP,) for entry in call.info._tensors_and_returns)
@@ -145,7 +145,7 @@ class _StagingTrace(Trace):
         return [output and _Staged(self, *output, value) for output, value in pairs]
 
     def unread_results(self) -> list[list[int]]:
-        """For each launch that is needed, the returns that are not. XLA drops only whole calls."""
+        """For each launch that is needed, its unread returns, since XLA drops only whole calls."""
         found = []
         for results in self.launched:
             reads = {i: each.is_read for i, each in enumerate(results) if each is not None}
@@ -175,7 +175,7 @@ def compiled(function: ArrayFunction, inputs: Sequence[Any]) -> Any:
         program, unread = _traced(function, inputs, ())
         return _traced(function, inputs, unread)[0] if any(unread) else program
     except Exception as error:
-        # A rule that wants plain arrays gets them in the callback.
+        # Fall back to the callback, where a rule gets plain arrays.
         if isinstance(error, _NeedsPythonError) or is_untraceable(error):
             return None
         raise

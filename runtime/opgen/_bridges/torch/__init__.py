@@ -1,1 +1,1 @@
-"""Ops as operators of PyTorch. `bridge.py` is the way in."""
+"""Makes ops into PyTorch operators. Start reading at `bridge.py`."""

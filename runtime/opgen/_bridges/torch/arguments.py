@@ -23,25 +23,28 @@ from ..._core.dtypes import as_dtype, is_numeric, name_of
 from ..._core.info import REQUIRED, Arg, OpInfo, is_several, is_tensor
 from .arrays import DTYPE_NAMES
 
-# In a template, these mark the place of a value that travels beside it.
+# Placeholders in a template, for values that are passed separately.
 TENSOR, _INT, _FLOAT, _VARYING = "tensor", "int", "float", "varying"
 _SCALAR_TYPES = bool, int, float, complex, torch.SymInt, torch.SymFloat
 
-# Values of `any` attributes that have no text. A graph may need one at any later time.
+# Values of `any` attributes that JSON cannot hold. They are never freed, since a graph may need one
+# at any later time.
 _objects: dict[str, Any] = {}
 _PROCESS = uuid.uuid4().hex
 
 
 def carrying_order(info: OpInfo) -> list[int]:
-    """The written arguments come first, since the schema has a list for them alone."""
+    """The order in which arguments are passed: written ones first, as they have their own list."""
     return sorted(range(len(info.args)), key=lambda index: not info.args[index].written)
 
 
 class Split:
-    """A number that varies between the calls of a compiled graph goes last among the `tensors`.
+    """A call's arguments, split into `tensors`, `numbers` and a `template`.
 
-    That is a symbolic float, for whose every value torch would otherwise compile again, or an item
-    of a traced tensor. With `as_number`, none does, and that function reads a symbolic float.
+    A number that varies between the calls of a compiled graph goes last among the `tensors`. That
+    is a symbolic float, for whose every value torch would otherwise compile again, or an item of a
+    traced tensor. With `as_number`, no number goes there, and that function gives a symbolic
+    float's value.
     """
 
     def __init__(
@@ -124,7 +127,7 @@ class Split:
             return self._contents(arg, value)
         if (kind is np.ndarray or isinstance(value, np.generic)) and is_numeric(value.dtype):
             return self._array(arg, name_of(value.dtype), value)
-        if "any" not in arg.type:  # the op converts it to one of the above, or says what is wrong
+        if "any" not in arg.type:  # `canonical` converts it to one of the above, or raises
             item = arg._replace(type=type_parts(arg.type)[1], handler="")
             whole = isinstance(value, range | tuple | list | np.ndarray) or "[" not in arg.type
             return self._value(arg, canonical(self.op, arg if whole else item, value))
@@ -137,7 +140,7 @@ class Split:
                 self.varying.append(value)
                 return _VARYING
             value = self._as_number(value)
-        if value == 0 or not math.isfinite(value):  # == and a graph's text may lose their sign
+        if value == 0 or not math.isfinite(value):  # store the bits: == and text may lose the sign
             return ("float bits", struct.pack(">d", value).hex())
         self.numbers.append(value)
         return _FLOAT
@@ -170,31 +173,37 @@ class Split:
 
 
 def _as_tensor(value: torch.SymFloat | torch.Tensor) -> torch.Tensor:
-    """Arithmetic is the one way to make a tensor of a float that leaves it symbolic."""
+    """The value as a tensor, by arithmetic: the only way that leaves a float symbolic."""
     if isinstance(value, torch.Tensor):
         return value
     return torch.ones((), dtype=torch.float64, device="cpu") * value  # type: ignore[operator]
 
 
 def _is_traced(tensor: torch.Tensor) -> bool:
-    """The compiler's stand-ins are subclasses. To take another subclass for one does no harm."""
+    """Whether the compiler may be tracing `tensor`.
+
+    Its stand-ins are subclasses. To mistake another subclass for one does no harm.
+    """
     return type(torch.func.debug_unwrap(tensor)) not in (torch.Tensor, torch.nn.Parameter)
 
 
 def _is_mapped(tensor: torch.Tensor) -> bool:
-    """Beneath torch.func's wrappers, a tensor has one more axis for each vmap over it."""
+    """Whether a vmap maps `tensor`, which then has extra axes beneath torch.func's wrappers."""
     return torch.func.debug_unwrap(tensor).dim() > tensor.dim()
 
 
 def has_tangent(tensor: torch.Tensor) -> bool:
-    """Asks the tensor, since compiled code enters a dual level without telling Python."""
+    """Whether `tensor` has a forward-mode tangent.
+
+    It asks the tensor, since compiled code enters a dual level without telling Python.
+    """
     return not tensor.is_inference() and unpack_dual(tensor, level=0).tangent is not None
 
 
 def sources_of(
     arrays: Sequence[Any], numbers: Sequence[Any], varying: Sequence[Any]
 ) -> Mapping[str, Iterator[Any]]:
-    """For each mark of a template, the values that it stands for."""
+    """For each kind of placeholder in a template, the values that it stands for."""
     both = iter(numbers)
     return {TENSOR: iter(arrays), _INT: both, _FLOAT: both, _VARYING: iter(varying)}
 

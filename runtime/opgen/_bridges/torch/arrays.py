@@ -1,4 +1,4 @@
-"""Tensors as arrays and arrays as tensors, over the same memory."""
+"""Converts between tensors and NumPy arrays, sharing their memory."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ def torch_dtype(op: str, dtype: DType) -> torch.dtype:
 
 
 class _Lent:
-    """NumPy takes this as read-only. `Tensor.numpy` would also forbid resizing, for good."""
+    """Wraps a tensor for np.from_dlpack, which then gives a read-only view.
+
+    `Tensor.numpy` is avoided, since it would forbid resizing the tensor for good.
+    """
 
     __slots__ = ("tensor",)
 
@@ -59,7 +62,10 @@ def memory_order(model: torch.Tensor, shape: Sequence[Any]) -> list[int] | None:
 
 
 def as_tensor(op: str, arrays: list[Any], index: int, order: Sequence[int] | None) -> torch.Tensor:
-    """Dense and unaliased, since compiled code may overwrite it. It is copied only if need be."""
+    """`arrays[index]` as a tensor, copied only if need be.
+
+    The tensor is dense and shares its memory with nothing, since compiled code may overwrite it.
+    """
     if order:
         arrays[index] = arrays[index].transpose(order)
     as_it_is = can_be_given_away(arrays, index)
@@ -67,7 +73,7 @@ def as_tensor(op: str, arrays: list[Any], index: int, order: Sequence[int] | Non
     if not as_it_is:
         array = np.array(array, as_dtype(array.dtype), order="C")
     dtype = torch_dtype(op, array.dtype)
-    if 1 in array.shape:  # where a contiguous array may have any stride
+    if 1 in array.shape:  # reset strides: an axis of size 1 may have any
         array = array.reshape(-1).reshape(array.shape)
     if order:
         array = array.transpose(np.argsort(order))

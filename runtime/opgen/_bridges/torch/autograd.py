@@ -16,7 +16,7 @@ from .versions import private
 
 
 class Operator(Protocol):
-    """The one in `operator.py`, which calls this module."""
+    """The interface of `Operator` in `operator.py`, which imports this module."""
 
     op: Op
 
@@ -60,8 +60,9 @@ def recorded(
 
 
 class OpgenOp(torch.autograd.Function):
-    """Runs inside the dispatcher like a built-in op's node, so torch.func meets it at each level.
+    """The autograd node of a call.
 
+    It runs inside the dispatcher like a built-in op's node, so torch.func meets it at each level.
     Outside the dispatcher it could not be compiled.
     """
 

@@ -50,13 +50,16 @@ def bridge(given: Any) -> Callable[..., Any]:
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def opgen_call(key: str, /, *args: Any, **kwargs: Any) -> Any:
-    """Dynamo keeps this call whole. The stage after it runs it, and records the custom op."""
+    """The call as Dynamo sees it, which it keeps whole instead of tracing into it.
+
+    The compiler's next stage runs it, and records the custom op.
+    """
     return _uncompiled_call(_functions[key], args, kwargs)
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
 def _uncompiled_call(function: TorchFunction, args: Any, kwargs: Any) -> Any:
-    """After a graph break, Dynamo would otherwise go on to trace opgen itself."""
+    """Runs the call with Dynamo off. After a graph break, Dynamo would trace opgen itself."""
     return function._apply(args, kwargs)
 
 
@@ -86,7 +89,8 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
         split = Split(info, self._order, values)
         if split.varying and self._needs_values(split, values):
             split = Split(info, self._order, values, float)
-        # Selective checkpointing may answer from its cache, and then no kernel fills this in.
+        # Start with a default: selective checkpointing may answer from its cache, and then no
+        # kernel fills this list in.
         returns: list[Any] = [
             True for ret in info.returns if is_tensor(ret) and not is_several(ret)
         ]
@@ -125,7 +129,7 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
 
     @cached_property
     def _opoverload(self) -> Any:
-        """For opcheck: an op with this function's own signature, made of the one that runs."""
+        """For opcheck: a torch op with this function's own signature, which calls the real one."""
         entries, parameters = [], self.__signature__.parameters
         for name, parameter in parameters.items():
             arg = self._info.args[self._info._positions[name]]
@@ -147,7 +151,7 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
 
 
 def _has_example(value: torch.SymFloat | torch.Tensor) -> bool:
-    """Whether the compiler knows its value in the call that it is compiling."""
+    """Whether the compiler knows the number's value in the call that it is compiling."""
     return isinstance(value, torch.SymFloat) and value.node.hint is not None
 
 

@@ -1,7 +1,8 @@
 """Functions from a list of arrays to a list of arrays: an op's call, and transforms of it.
 
-A transform of such a function is another, which is how derivatives of every order and every
-nesting of vmap come about. A recipe, which is JSON, names one: a template and then the steps.
+A transform of such a function is another, which gives derivatives of every order and any nesting of
+vmap. A recipe is JSON that describes one: a template (see arguments.py), and then the transforms to
+apply.
 """
 
 from __future__ import annotations
@@ -37,7 +38,11 @@ outline: ContextVar[list[Any] | None] = ContextVar("opgen_torch_outline", defaul
 
 @functools.cache
 def follows_layout(op: Op) -> bool:
-    """Around a call that mutates or has effects, Inductor cannot keep the inputs' strides."""
+    """Whether the op's results take the memory order of its inputs.
+
+    Not for an op that mutates or has effects, around which Inductor cannot keep the inputs'
+    strides.
+    """
     keeps_order = op.kernel.is_native or op.is_elementwise
     return keeps_order and not op.info._written and not has_effects(op.info)
 
@@ -57,7 +62,7 @@ class ArrayFunction:
         return None
 
     def results_to_keep(self, count: int) -> tuple[int, ...]:
-        """Of its `count` results, the ones that `pull_back` reads."""
+        """The positions of the results that `pull_back` reads, out of `count`."""
         return ()
 
     def pull_back(
@@ -68,12 +73,12 @@ class ArrayFunction:
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> list[Any]:
-        """A cotangent that is None stands for zero."""
+        """The gradients of the `wanted` inputs. A cotangent that is None stands for zero."""
         every = range(len(cotangents))
         return pulled_back(self.again(numbers), arrays, wanted, every, cotangents)
 
     def again(self, numbers: Sequence[Any]) -> Function:
-        """As a function of its arrays, for a derivative that runs it again."""
+        """This as a function of its arrays alone, for a derivative that runs it again."""
         if not self.repeatable:
             raise TypeError(
                 f"{self.op.info.name}: this derivative would run the op again, and so repeat its "
@@ -84,7 +89,7 @@ class ArrayFunction:
 
 
 class OpCall(ArrayFunction):
-    """Gives the tensors among the op's returns, less those that are written arguments."""
+    """One call of the op. It gives the returns that are tensors, except written arguments."""
 
     def __init__(self, op: Op, template: Sequence[Any]) -> None:
         self.op, self.repeatable = op, not has_effects(op.info)
@@ -141,7 +146,7 @@ class OpCall(ArrayFunction):
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> list[Any]:
-        """Straight from the op's rule, which copies no input and needs no second forward pass."""
+        """Uses the op's rule if it can, which copies no input and needs no second forward pass."""
         if not self._has_a_rule or len(cotangents) != len(self.op.info.returns):
             return super().pull_back(arrays, numbers, kept, cotangents, wanted)
         args = self.arguments(arrays, numbers)
@@ -189,7 +194,7 @@ class OpCall(ArrayFunction):
 
 
 class Pullback(ArrayFunction):
-    """Takes the inputs of `inner`, the results that it keeps, and the `seeded` cotangents."""
+    """The vjp of `inner`. It takes the inputs, the kept results and the `seeded` cotangents."""
 
     def __init__(
         self, inner: ArrayFunction, count: int, seeded: Sequence[int], wanted: Sequence[int]
@@ -213,7 +218,11 @@ class Pullback(ArrayFunction):
 
 
 class Pushforward(ArrayFunction):
-    """Takes the inputs of `inner` and tangents for the `moving` ones; gives the `wanted` ones."""
+    """The jvp of `inner`.
+
+    It takes the inputs and the tangents of the `moving` ones, and gives those of the `wanted`
+    results.
+    """
 
     def __init__(self, inner: ArrayFunction, moving: Sequence[int], wanted: Sequence[int]) -> None:
         self.op, self.inner, self.moving, self.wanted = inner.op, inner, moving, wanted
@@ -228,7 +237,7 @@ class Pushforward(ArrayFunction):
 
 
 class Mapped(ArrayFunction):
-    """Every result has the batch first."""
+    """The vmap of `inner`. Every result has the batch first."""
 
     def __init__(self, inner: ArrayFunction, axes: Sequence[int | None]) -> None:
         self.op, self.inner, self.axes = inner.op, inner, tuple(axes)

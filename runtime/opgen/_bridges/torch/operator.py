@@ -37,7 +37,10 @@ def unused_name(stem: str) -> str:
 
 
 def _stable_name(op: Op) -> str:
-    """torch caches compiled graphs on disk by op name, so it must change when the package does."""
+    """The op's name in torch, with a hash of its package.
+
+    torch caches compiled graphs on disk by op name, so the name must change when the package does.
+    """
     module = op.infer.__globals__
     digest = hashlib.sha256(module["__name__"].encode())
     for path in sorted(Path(module["__file__"]).parent.rglob("*.py")):
@@ -46,7 +49,10 @@ def _stable_name(op: Op) -> str:
 
 
 class Operator:
-    """Called with tensors, numbers and a recipe. The first `written` tensors are updated."""
+    """The torch custom op for one opgen op.
+
+    It is called with tensors, numbers and a recipe. The first `written` tensors are updated.
+    """
 
     _effects_are_declared = False
 
@@ -74,7 +80,7 @@ class Operator:
         torch.library.register_fake(self.overload, self._flat(self._fake), lib=library)
         torch.library.register_vmap(self.overload, self._vmap, lib=library)
         library.impl(self.name, self._flat(self._legacy_vmap), "Batched")
-        if draws_random(info):  # reached even if no tensor is mapped
+        if draws_random(info):  # this dispatch key is reached even if no tensor is mapped
             library.impl(self.name, self._flat(self._random_vmap), "FuncTorchVmapMode")
         if info._written:
             library.impl(self.name, self._refuse_autograd, "Autograd", with_keyset=True)
@@ -160,7 +166,7 @@ class Operator:
 
     def _autograd(self, keys: Any, tensors: Tensors, numbers: Any, recipe: str) -> Any:
         if _is_plain(keys):
-            results = self._run(tensors, numbers, recipe)  # where the dispatcher would go, slowly
+            results = self._run(tensors, numbers, recipe)  # skip the slow dispatcher
         else:
             results = self._below_autograd(keys, tensors, numbers, recipe)
         if self.op.grad.is_constant or not is_differentiated(tensors):
@@ -177,7 +183,7 @@ class Operator:
         return self._below_autograd(keys, written, tensors, *rest)
 
     def _count_writes(self, keys: Any, written: Tensors, *rest: Any) -> Any:
-        """So that a backward pass notices if it saved one of them."""
+        """Bumps the written tensors' versions, so a backward pass notices if it saved one."""
         torch.autograd.graph.increment_version(written)
         if _is_plain(keys):
             return self._flat(self._run)(written, *rest)
@@ -196,7 +202,7 @@ class Operator:
         level, randomness = interpreter.level(), interpreter.randomness()
         unwrapped = private("torch._C._functorch:_unwrap_batched")
         is_mapped = any(unwrapped(t, level)[1] is not None for t in tensors)
-        draws = not function_for(self.op, recipe).repeatable  # its gradient does not
+        draws = not function_for(self.op, recipe).repeatable  # False for the op's gradient
         if draws and (randomness == "error" or (randomness == "same" and is_mapped)):
             raise RuntimeError(
                 f"{self.op.info.name}: it draws random numbers, so vmap needs "
@@ -218,7 +224,7 @@ class Operator:
         ]
 
     def _legacy_vmap(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
-        """torch's older vmap, behind `is_grads_batched` and `vectorize=True`."""
+        """The rule for torch's older vmap, behind `is_grads_batched` and `vectorize=True`."""
         private("torch._C:_vmapmode_increment_nesting")()
         level = private("torch._C:_vmapmode_decrement_nesting")()
         while level and not any(_has_legacy_level(tensor, level) for tensor in tensors):
@@ -254,7 +260,10 @@ def _legacy_batch(tensor: torch.Tensor, level: int, size: int) -> Any:
 
 
 def _has_legacy_level(tensor: torch.Tensor, level: int) -> bool:
-    """The size that is asked for counts only where the tensor has no batch of its own."""
+    """Whether the older vmap at `level` maps `tensor`.
+
+    Unbatching uses the size that is asked for only if the tensor has no batch of its own.
+    """
     return len({_legacy_batch(tensor, level, size).shape[0] for size in (1, 2)}) == 1
 
 

@@ -17,7 +17,7 @@ from ..._transforms.inference import abstractly
 
 
 class _UnknownFloat(UnknownNumber):
-    """Even `==` on it raises, since the answer would hold for only some calls of a graph."""
+    """An unknown float on which even `==` raises, as the answer may differ between calls."""
 
     __eq__ = UnknownNumber._refuse
     __hash__ = UnknownNumber.__hash__
@@ -51,7 +51,7 @@ def _ordering(apply: Callable[[Any, Any], Any]) -> Any:
 
 
 class _Symbolic(Dim):
-    """A SymInt. Arithmetic on it stays exact, and each question about it becomes a guard."""
+    """A Dim that wraps a SymInt. Arithmetic stays exact, and each comparison becomes a guard."""
 
     def __init__(self, size: torch.SymInt) -> None:
         super().__init__({(str(size),): 1})
@@ -85,7 +85,7 @@ class _Symbolic(Dim):
 
 
 def _exact(size: Any) -> Any:
-    """An int or a SymInt; None for anything else."""
+    """`size` as an int or a SymInt; None if it is neither."""
     if isinstance(size, Dim):
         return size.size if isinstance(size, _Symbolic) else None
     try:
@@ -107,14 +107,14 @@ def _open_sizes(results: Sequence[Shaped]) -> int:
 def inferred(
     function: Callable[..., Sequence[Any]], inputs: Sequence[Shaped], numbers: Sequence[Any]
 ) -> list[Shaped]:
-    """Sizes are ints and SymInts, and None where they depend on the data."""
+    """Infers the results. Their sizes are ints or SymInts, and None if they depend on data."""
     given = [*(size for each in inputs for size in each.shape), *numbers]
     known = [s for s in given if isinstance(s, torch.SymInt) and s.node.hint is not None]
-    names = {id(size): str(size) for size in known}  # now, since a guard can rename a symbol
+    names = {id(size): str(size) for size in known}  # read first, since a guard can rename a symbol
     symbols = {names[id(size)]: size for size in known}
 
     def attempt(fixed: Collection[str]) -> list[Shaped]:
-        """With some symbols at their values in the call that is being compiled."""
+        """Infers with the `fixed` symbols at their values in the call being compiled."""
 
         def convert(size: Any) -> Any:
             return size.node.hint if names.get(id(size)) in fixed else _as_dim(size)
@@ -125,9 +125,10 @@ def inferred(
         return [Shaped(result.shape, result.dtype) for result in results]
 
     best = attempt(symbols)
-    # Where inference needs a number for a size, as few sizes as possible stop being dynamic.
+    # Inference may need a number for a size. Fix as few sizes as possible, so the rest stay
+    # dynamic.
     for fixed in [[], *([name] for name in reversed(symbols)), [*symbols]] if symbols else ():
-        with contextlib.suppress(Exception):  # real faults came above
+        with contextlib.suppress(Exception):  # a real error has already been raised above
             results = attempt(fixed)
             # np.prod makes a NumPy integer of a real size, but leaves a symbolic one weak.
             same_dtypes = [each.dtype for each in results] == [each.dtype for each in best]

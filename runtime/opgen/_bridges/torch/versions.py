@@ -17,7 +17,7 @@ OLDEST, NEWEST_TESTED = "2.10", "2.14"
 
 
 def _release(version: str) -> list[int]:
-    """So that a nightly build such as 2.10.0a0 counts as 2.10."""
+    """The major and minor version, so that a nightly build such as 2.10.0a0 counts as 2.10."""
     return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
@@ -31,7 +31,10 @@ def require_supported() -> None:
 
 @functools.cache
 def private(name: str) -> Any:
-    """Takes `module:attribute`. Use it only where torch has no public way."""
+    """Looks up a private name of torch, given as `module:attribute`.
+
+    Use it only where torch has no public way.
+    """
     try:
         return pkgutil.resolve_name(name)
     except (AttributeError, ImportError) as error:

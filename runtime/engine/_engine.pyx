@@ -69,7 +69,7 @@ og_isa = og_best_isa()
 
 
 def set_isa(name):
-    """Lets tests take each path that the processor has."""
+    """Chooses the instruction set, so that tests can take each path that the processor has."""
     global og_isa
     og_isa = ISAS.index(name)
 

@@ -1,3 +1,4 @@
+/* Adds runs of float32 or float64 values to float64 sums. */
 #include "accumulate.h"
 
 #define ADD_ALL(T)                                                                      \

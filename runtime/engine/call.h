@@ -9,10 +9,10 @@
 #define OG_MAX_CORE 8
 
 typedef struct {
-    char *data; /* NULL for a result that nobody wants */
+    char *data; /* NULL for a result that is not wanted */
     int type, swapped, aligned;
-    int declared; /* its type in the dtype row; values are rounded to it on their way */
-    int summed;   /* a result that lacks loop dimensions; see summing.h */
+    int declared; /* its type in the dtype format; values are rounded to it on their way */
+    int summed;   /* whether it is a result summed over loop dimensions; see summing.h */
     int core_ndim;
     ptrdiff_t core_shape[OG_MAX_CORE], core_stride[OG_MAX_CORE];
     ptrdiff_t stride[OG_MAX_LOOP]; /* 0 along a broadcast dimension */

@@ -1,3 +1,4 @@
+/* Copies runs of values between strides, byte orders and types. */
 #include "convert.h"
 
 #include "opgen_scalar.h"
@@ -108,8 +109,8 @@ __attribute__((target("avx2"))) static void narrow_bfloat16(uint16_t *to, const 
 }
 #endif
 
-/* `real` reads the value as a number, `whole` as an integer, and `single` as a float
- * that is fit for rounding again. */
+/* The cast from one type to any other. `real` reads the value as a number, `whole` as an integer,
+ * and `single` as a float that can safely be rounded again to 16 bits. */
 #define FROM(code, From, real, whole, single)                                  \
     case code:                                                                 \
         switch (to) {                                                          \

@@ -4,7 +4,7 @@
 
 #include "opgen_kernel.h"
 
-/* Values `stride` bytes apart, at any alignment. */
+/* A run: a sequence of values `stride` bytes apart, at any alignment. */
 typedef struct {
     char *data;
     ptrdiff_t stride;
@@ -19,7 +19,7 @@ extern int og_isa;
 
 int og_best_isa(void);
 
-/* Defines a static function whose loops are also compiled for AVX2, and used where it runs. */
+/* Defines a static function that is also compiled for AVX2, for processors that have it. */
 #if defined(__x86_64__)
 #define OG_FOR_EACH_ISA(name, parameters, arguments, ...)                          \
     __attribute__((target("avx2"))) static void name##_avx2 parameters __VA_ARGS__ \
@@ -29,7 +29,8 @@ int og_best_isa(void);
 #define OG_FOR_EACH_ISA(name, parameters, arguments, ...) static void name parameters __VA_ARGS__
 #endif
 
-/* A complex value that goes to a real type loses its imaginary part. A bool becomes 0 or 1. */
+/* Copies `count` values, converting their type. A complex value that goes to a real type loses its
+ * imaginary part. A bool becomes 0 or 1. */
 void og_convert(og_run to, og_run from, ptrdiff_t count);
 
 /* The same, with each value rounded to the type `via` on the way. */

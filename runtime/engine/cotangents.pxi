@@ -1,4 +1,5 @@
-# The bookkeeping of a backward pass, which would otherwise cost more than a small kernel.
+# Plays the tape of a backward pass and sums its cotangents. This is compiled, since in Python it
+# would take longer than a small kernel.
 
 
 cdef class Pieces:
@@ -27,12 +28,12 @@ cdef class Pieces:
 
 
 cdef class Total:
-    """The cotangents of a value that is used more than once.
+    """The sum of the cotangents of a value that is used more than once.
 
     They are added in pairs, since a running sum of narrow floats would stall in a long loop.
     """
 
-    cdef list sums  # one for each set bit of `count`, of that many parts
+    cdef list sums  # partial sums: one for each set bit of `count`, of that many parts
     cdef size_t count
     cdef Pieces pieces
 
@@ -164,7 +165,10 @@ cdef object owner_address(cnp.ndarray array):
 
 
 cdef object writable(cnp.ndarray array):
-    """A written rule sees its cotangent as read-only, and so is a reshape or transpose of it."""
+    """A writable form of a read-only array: a view if it covers writable memory, else a copy.
+
+    A written rule sees its cotangent as read-only, and so is a reshape or transpose of it.
+    """
     owner = (<object>array).base
     is_whole = type(owner) is ndarray_type and owner.nbytes == array.nbytes
     if not is_whole or not cnp.PyArray_ISWRITEABLE(owner) or 0 in (<object>array).strides:
@@ -193,11 +197,11 @@ def unshared(values, in_use, copy_traced):
 
 
 def broadcast_view(cnp.ndarray array, tuple shape):
-    """np.broadcast_to, which takes several times as long."""
+    """Like np.broadcast_to, but several times as fast."""
     cdef cnp.npy_intp[OG_MAX_LOOP] dims, strides
     cdef int dim, own, ndim = len(shape)
     if not array.ndim <= ndim <= OG_MAX_LOOP:
-        return np.broadcast_to(array, shape)  # for its error
+        return np.broadcast_to(array, shape)  # raises NumPy's own error
     for dim in range(ndim):
         own = dim - (ndim - array.ndim)
         dims[dim], strides[dim] = shape[dim], 0

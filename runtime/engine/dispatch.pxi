@@ -34,7 +34,7 @@ cdef tuple named_types = (type, np.dtype, np.ufunc, str)
 
 
 class PlainView(np.ndarray):
-    """Marks the subclasses that an op need not tell from the arrays they view."""
+    """Base of the ndarray subclasses that an op may treat as plain arrays."""
 
 
 cdef type plain_view_type = PlainView
@@ -58,7 +58,7 @@ cdef inline bint put_type(Key *key, object value) noexcept:
 
 
 cdef bint put_traced(Key *key, object value) except -1:
-    """Which trace owns it is not in the key: the plan looks at that in every call."""
+    """Adds a traced value to the key, but not its trace, which the plan finds in every call."""
     cdef int64_t word
     cdef int overflow
     sizes = value.sizes
@@ -77,7 +77,7 @@ cdef bint put_traced(Key *key, object value) except -1:
 
 
 cdef bint put_tensor(Key *key, object value) except -1:
-    """False for anything that needs the full dispatch."""
+    """Adds a tensor to the key. False for anything that needs the full dispatch."""
     cdef cnp.ndarray array
     cdef int dim
     if type(value) is ndarray_type or PyObject_TypeCheck(value, <PyTypeObject *>plain_view_type):
@@ -143,7 +143,7 @@ cdef bint put_value(Key *key, object value) except -1:
 
 
 cdef class Dispatcher:
-    """Calls take an op's arguments and then `out`.
+    """Calls an op through a cache of plans. Calls take the op's arguments and then `out`.
 
     `kinds` has a letter for each: t for a tensor, s for a sequence of them, a for an attribute,
     and n for an attribute that is a free number. Free numbers come last in a key, so calls that
@@ -152,10 +152,10 @@ cdef class Dispatcher:
 
     cdef bytes kinds
     cdef bint has_one_return
-    # Dicts, by key and by stem. Declared as such, `get` would borrow an entry that another thread
-    # can free where there is no GIL.
+    # Dicts, by key and by stem. They are not declared as dicts, since `get` would then borrow an
+    # entry that another thread can free where there is no GIL.
     cdef object plans, replanners
-    cdef tuple last  # an entry of `plans`: its key, its plan, and what it keeps alive
+    cdef tuple last  # the entry of `plans` used last: its key, its plan, and what it keeps alive
 
     def __init__(self, str kinds, int return_count):
         self.kinds, self.has_one_return = kinds.encode(), return_count == 1
@@ -175,7 +175,7 @@ cdef class Dispatcher:
         if suspensions or not self.fill(&key, args):
             return self.dispatch(args, None)
         cdef Py_ssize_t size = key.size * sizeof(int64_t)
-        # Replacing `last` can run finalizers, and so other calls; only this copy is read.
+        # Read only a copy of `last`: replacing it can run finalizers, and so other calls.
         cdef tuple entry
         with cython.critical_section(self):
             entry = self.last
@@ -195,7 +195,7 @@ cdef class Dispatcher:
         return (<Launch>plan).run(args) if type(plan) is Launch else plan(args)
 
     cdef bint fill(self, Key *key, tuple args) except -1:
-        """False if the call can have no key."""
+        """Builds the key of a call. False if the call can have none."""
         cdef const char *kinds = PyBytes_AS_STRING(self.kinds)
         cdef Py_ssize_t index
         cdef bint known
@@ -220,7 +220,7 @@ cdef class Dispatcher:
         return True
 
     def remember(self, tuple key, plan, replanner, tuple args):
-        """`replanner` takes the arguments of a call with the same stem, and gives its plan."""
+        """Caches a plan. `replanner` makes the plan of any other call with the same stem."""
         whole, stem = key
         attributes = [arg for arg, kind in zip(args, self.kinds) if kind in b"an"]
         keep(self.plans, whole, plan, attributes)

@@ -1,3 +1,4 @@
+/* Runs a call: divides its tiles among threads, and loads, computes and stores each tile. */
 #include "engine.h"
 
 #include <math.h>
@@ -28,7 +29,7 @@ typedef struct {
     ptrdiff_t *ahead_step;
     holding *held;
     char *buffers;
-    char *partials; /* of a long row: per total, a cell for each segment */
+    char *partials; /* partial totals of a long row: per total, one for each segment */
 } worker;
 
 typedef struct {
@@ -77,7 +78,8 @@ static void look_ahead(const job *job, const worker *self, int slot, const char 
     self->ahead_step[slot] = step;
 }
 
-/* A streamed line must not be prefetched, so the kernel asks for those of an input twice. */
+/* Lets the kernel stream a result (store it past the cache) if it is aligned. A streamed cache line
+ * must not be prefetched, so the slot prefetches an input's lines instead. */
 static void stream(const worker *self, int slot, int input, int has_rows, og_tile *tile) {
     if (((uintptr_t)self->data[slot] | (has_rows ? self->step[slot] : 0)) % CACHE_LINE) return;
     tile->streaming |= (uint64_t)1 << slot;
@@ -91,7 +93,8 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, og
     const og_access *access = &layout->slots[slot];
     self->data[slot] = self->buffers + access->offset;
     self->step[slot] = access->pitch;
-    /* A test in the kernel's loop would cost more than prefetching what is already there. */
+    /* By default, prefetch the buffer itself. That is useless, but cheaper than a test in the
+     * kernel's loop. */
     self->ahead[slot] = (uintptr_t)self->data[slot];
     self->ahead_step[slot] = self->step[slot];
     if (slot >= call->operand_count || !call->operands[slot].data) return;
@@ -146,7 +149,7 @@ static int run_stage(job *job, int stage, const og_tile *tile) {
     return outcome == OG_DONE || og_report(tile->watch, outcome);
 }
 
-/* Streamed stores are not ordered with the one that says that a task is done. */
+/* Fences the streamed stores, which could otherwise be seen after the task is marked done. */
 static void end_streams(const job *job) {
 #if defined(__x86_64__)
     if (job->layout.streamed) __builtin_ia32_sfence();
@@ -185,7 +188,7 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
     end_streams(job);
 }
 
-/* One sweep over one long row. The owner holds the row's own values and its partial totals. */
+/* One sweep over one long row. `owner` holds the row's single values and its partial totals. */
 typedef struct {
     job *job;
     const worker *owner;
@@ -305,7 +308,8 @@ static void divide_work(job *job) {
     job->task_rows = layout->rows;
     if (job->workers == 1 || job->segments > 1) return;
     job->task_rows = CEIL_DIV(layout->rows, (ptrdiff_t)MIN(tasks, job->workers * TASKS_PER_THREAD));
-    /* Whole tiles keep `repeats` operands in phase; whole cache lines keep writers apart. */
+    /* Round tasks up to whole tiles, which keeps `repeats` operands in phase, or to whole cache
+     * lines, so that two threads do not write to one. */
     int is_tiled = layout->tile_rows < layout->rows && !(call->kernel->flags & OG_WHOLE_SLICES);
     ptrdiff_t unit =
         is_tiled || layout->spans_runs ? layout->tile_rows : CEIL_DIV(64, layout->row_size);

@@ -4,8 +4,8 @@
 
 #include "call.h"
 
-/* Reorders the call's loop dimensions. Its watch gets the outcome, which may also be
- * OG_OUT_OF_MEMORY. */
+/* Runs the call, and reorders its loop dimensions in doing so. Its watch gets the outcome, which
+ * may also be OG_OUT_OF_MEMORY. */
 void og_execute(og_call *call);
 
 #endif

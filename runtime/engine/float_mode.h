@@ -11,11 +11,15 @@ typedef uint64_t og_float_mode;
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
-#define OG_ODD_MODES 0xE040u /* flushing of results, the direction of rounding, flushing of operands */
+/* The bits that are 0 in the default mode: flushing of results, the direction of rounding, and
+ * flushing of operands. */
+#define OG_ODD_MODES 0xE040u
 static inline og_float_mode og_get_mode(void) { return _mm_getcsr(); }
 static inline void og_set_mode(og_float_mode mode) { _mm_setcsr((unsigned)mode); }
 #elif defined(__aarch64__)
-#define OG_ODD_MODES 0x1C80000u /* flushing, the direction of rounding, flushing of float16 */
+/* The bits that are 0 in the default mode: flushing, the direction of rounding, and flushing of
+ * float16. */
+#define OG_ODD_MODES 0x1C80000u
 static inline og_float_mode og_get_mode(void) {
     og_float_mode mode;
     __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
@@ -29,7 +33,8 @@ static inline og_float_mode og_get_mode(void) { return fegetround(); }
 static inline void og_set_mode(og_float_mode mode) { fesetround((int)mode); }
 #endif
 
-/* Returns the mode to restore. Setting one is slow, so a thread in the default mode skips it. */
+/* Switches to the default mode, and returns the mode to restore. Setting one is slow, so a thread
+ * that is already in the default mode skips it. */
 static inline og_float_mode og_use_ieee(void) {
     og_float_mode before = og_get_mode();
     if (before & OG_ODD_MODES) og_set_mode(before & ~(og_float_mode)OG_ODD_MODES);

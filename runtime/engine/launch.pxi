@@ -63,7 +63,7 @@ cdef class Port:
     cdef cnp.ndarray as_array(self, object value):
         if not cnp.PyArray_Check(value):
             return np.asarray(value, self.dtype)
-        # The engine converts every other dtype on the way. No plan writes to one of these.
+        # The engine converts every dtype but long double itself. No plan writes to a long double.
         if cnp.PyArray_TYPE(<cnp.ndarray>value) in (cnp.NPY_LONGDOUBLE, cnp.NPY_CLONGDOUBLE):
             return value if self.writes else value.astype(self.dtype)
         return <cnp.ndarray>value
@@ -84,7 +84,7 @@ cdef class Port:
             PyDataMem_SetHandler(before)
 
     cdef cnp.ndarray empty(self, list others):
-        """In the memory order of the first other operand of its shape, as a ufunc would."""
+        """A new array in the memory order of the first operand of its shape, as a ufunc gives."""
         cdef cnp.ndarray like
         for like in others if self.ndim > 1 else ():
             if like is None or not self.is_filled_by(like):
@@ -114,7 +114,7 @@ cdef int type_code(cnp.dtype dtype) noexcept:
     cdef char kind = dtype.kind
     cdef int size = dtype.itemsize
     cdef int width = (size > 1) + (size > 2) + (size > 4)
-    if cnp.PyTypeNum_ISUSERDEF(dtype.type_num):  # planning has refused all others
+    if cnp.PyTypeNum_ISUSERDEF(dtype.type_num):  # planning allows no other user-defined dtype
         return OG_BFLOAT16
     if kind == b"f":
         return OG_FLOAT16 if size == 2 else OG_FLOAT32 if size == 4 else OG_FLOAT64
@@ -163,7 +163,7 @@ cdef object failure(str op, og_watch *watch):
 
 
 cdef class Launch:
-    """`results` says which port each return is."""
+    """A planned call of a native kernel. `results` says which port each return is."""
 
     cdef str op
     cdef const og_entry *entry
@@ -211,7 +211,7 @@ cdef class Launch:
         return self.run(args)
 
     def with_scalars(self, scalars):
-        """For a formula, which has no work arrays."""
+        """A copy with other scalars. Only for a formula, since it drops the work arrays."""
         return Launch(*self.without_scalars, scalars, ())
 
     cdef inline bint is_cython(self) noexcept:
@@ -264,7 +264,7 @@ cdef class Launch:
         cdef og_call call
         cdef og_watch watch
         cdef int index, isa = og_isa
-        # Most of `shape`, which comes last, is not in use.
+        # Copy the call only up to the used part of `shape`, which is its last field.
         memcpy(&call, &self.call, <char *>&self.call.shape[self.call.ndim] - <char *>&self.call)
         while not self.entry.builds[isa]:
             isa -= 1

@@ -1,3 +1,4 @@
+/* Chooses the tiles of a call, and which operands need a buffer. */
 #include "layout.h"
 
 #include <stdlib.h>
@@ -13,14 +14,16 @@
 #define LONG_ROW 32768
 #define SEGMENT 8192
 
-/* Of all operands together: more than a core's own caches hold, and than the shared one does. */
+/* Sizes of all operands together, from which they are prefetched (more than a core's own caches
+ * hold) and from which results are streamed (more than the shared cache holds). */
 #define PREFETCHED_BYTES (4 << 20)
 #define STREAMED_BYTES (32 << 20)
 
-/* Rows this short go by columns, as do longer ones that lie so in memory. */
+/* Rows this short are swept by columns (a vector holds one position of several rows), as are longer
+ * ones that are transposed in memory. */
 #define SHORT_ROW 32
-#define HEAVY_COST 28 /* outweighs transposing the rows */
-#define FEW_ROWS 16 /* they fill the widest vector */
+#define HEAVY_COST 28 /* a kernel this costly outweighs transposing the rows */
+#define FEW_ROWS 16 /* enough rows to fill the widest vector */
 #define COLUMN_ROWS 128
 #define COLUMN_TILE_ELEMENTS (1 << 20)
 
@@ -65,7 +68,7 @@ void og_simplify(og_call *call) {
     call->ndim = last + 1;
 }
 
-/* The kernel neither reads it nor has anywhere to write it. */
+/* True for an operand that the kernel does not read, or a result that is not wanted. */
 static int is_idle(const og_call *call, int slot) {
     return call->kernel->slots[slot].role == OG_WORK || !call->operands[slot].data;
 }
@@ -76,7 +79,7 @@ static int is_transposed(const og_call *call, const og_operand *operand) {
     return operand->core_ndim == 1 && step != 0 && step < labs(operand->core_stride[0]);
 }
 
-/* Both kinds of sweep give the same bits, so this is a matter of speed alone. */
+/* Whether to sweep by columns. Both kinds of sweep give the same bits, so only speed matters. */
 static int prefers_columns(const og_layout *layout) {
     const og_call *call = layout->call;
     const og_kernel *kernel = call->kernel;
@@ -106,7 +109,7 @@ static void inspect(const og_layout *layout, int slot) {
     access->direct = operand->type == call->kernel->slots[slot].type && operand->aligned &&
                      operand->type == operand->declared && !operand->swapped &&
                      operand->data && !operand->summed;
-    /* A byte that is viewed as a bool may hold any value, and C takes it to be 0 or 1. */
+    /* Copy a cython body's bool inputs: their bytes may hold any value, and C assumes 0 or 1. */
     if (operand->type == OG_BOOL && call->kernel->flags & OG_WHOLE_SLICES &&
         call->kernel->slots[slot].role & OG_INPUT)
         access->direct = 0;
@@ -126,7 +129,7 @@ static void inspect(const og_layout *layout, int slot) {
     if (across_rows && layout->rows > 1 && operand->stride[inner] != item) access->direct = 0;
 }
 
-/* The rows in a tile of columns. The wider it is, the longer the runs that memory delivers. */
+/* How many rows a tile has when swept by columns. More rows give longer contiguous reads. */
 static ptrdiff_t column_rows(const og_layout *layout) {
     const og_call *call = layout->call;
     if (call->length <= SHORT_ROW) return FEW_ROWS;
@@ -222,7 +225,7 @@ static int place(og_layout *layout, int slot) {
     int in_columns = layout->by_columns && about->is_row;
     ptrdiff_t lines = in_columns ? access->size : layout->tile_rows;
     ptrdiff_t bytes = (in_columns ? layout->tile_rows : access->size) * og_type_size[about->type];
-    /* Lines a power of two apart would compete for one cache set. */
+    /* Pad the pitch, since lines a power of two apart would compete for one cache set. */
     access->pitch = bytes % 1024 ? bytes : bytes + CACHE_LINE;
     int one_row = is_work ? whole_slices : (about->is_row || whole_slices) && is_shared(layout, slot);
     if ((one_row && !in_columns) || og_adds(layout, slot)) access->pitch = 0;
@@ -240,7 +243,8 @@ static int has_every_element(const og_call *call, int slot) {
 
 static int can_stream(const og_layout *layout, int slot) {
     const og_call *call = layout->call;
-    for (int other = 0; other < call->operand_count; other++) /* then the line is read anyway */
+    /* Streaming gains nothing if another operand reads the same memory. */
+    for (int other = 0; other < call->operand_count; other++)
         if (other != slot && call->operands[other].data == call->operands[slot].data) return 0;
     return call->kernel->slots[slot].role == OG_OUTPUT && layout->slots[slot].direct &&
            has_every_element(call, slot);

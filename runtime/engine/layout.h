@@ -9,10 +9,11 @@
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
 #define CACHE_LINE 64
-/* Rows that a kernel adds up in its own type, before they join the float64 sums. */
+/* How many rows a kernel adds up in its own type, before they join the float64 sums. */
 #define FEWEST_ADDED 16
 #define MOST_ADDED 64
-/* In units of og_kernel.cost: a few microseconds, which outweighs handing a task over. */
+/* The least work for a task, in units of og_kernel.cost. It takes a few microseconds, which
+ * outweighs handing the task to a thread. */
 #define TASK_WORK 65536
 
 typedef struct {
@@ -29,16 +30,16 @@ typedef struct {
     const og_call *call;
     og_access *slots;
     ptrdiff_t rows;      /* in the whole call */
-    ptrdiff_t tile_rows; /* that the buffers hold; all of them, if there are none */
+    ptrdiff_t tile_rows; /* rows that the buffers hold; all rows, if there are no buffers */
     ptrdiff_t longest_tile; /* in rows, so that no stage runs for long without a break */
-    ptrdiff_t watched_rows; /* after this many, the engine asks whether the call goes on */
+    ptrdiff_t watched_rows; /* rows between two checks of whether the call should end */
     ptrdiff_t segment;   /* elements of a row in a tile; below the row's length if it is split */
     ptrdiff_t row_size;  /* elements in the largest row */
     int spans_runs;      /* a tile may cross the end of the innermost loop dimension */
     int by_columns;      /* a vector holds one position of neighbouring rows */
     uint64_t adding;     /* as in og_tile: such a slot has one row, which is stored now and then */
     int is_large;        /* its operands do not stay in the caches */
-    uint64_t streamed;   /* a bit for each result that is streamed where a tile is aligned */
+    uint64_t streamed;   /* a bit for each result that bypasses the cache, if aligned */
     int lead;            /* the first of the largest inputs, if any result is streamed */
     ptrdiff_t bytes;     /* of buffers, per worker */
 } og_layout;
@@ -47,7 +48,7 @@ static inline int og_adds(const og_layout *layout, int slot) {
     return slot < 64 && layout->adding >> slot & 1;
 }
 
-/* Orders the loop dimensions as memory does, and joins those that form one run. */
+/* Sorts the loop dimensions by stride, and merges those that are contiguous with each other. */
 void og_simplify(og_call *call);
 
 /* Fills `layout`, whose `slots` must have room. Returns 0 if no memory could hold the buffers. */

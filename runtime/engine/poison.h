@@ -1,5 +1,5 @@
-/* Tells AddressSanitizer about memory that the engine divides up or keeps for later, where it
- * would otherwise see nothing wrong. In an ordinary build all of this is nothing. */
+/* Tells AddressSanitizer about memory that the engine divides up or keeps for later, where it would
+ * otherwise see nothing wrong. In an ordinary build these macros do nothing. */
 #ifndef OPGEN_POISON_H
 #define OPGEN_POISON_H
 

@@ -1,3 +1,4 @@
+/* The thread pool: helper threads join the caller in running the tasks of a job. */
 #include "pool.h"
 
 #include <pthread.h>
@@ -10,7 +11,8 @@
 
 #include "float_mode.h"
 
-/* Long enough to bridge the Python between two calls; waking a thread costs about as much. */
+/* How long an idle thread spins before it sleeps: enough to span the Python code between two calls.
+ * Waking a thread costs about as much. */
 #define SPIN_NANOSECONDS 100000
 
 /* A pool thread's stack is as large as the main thread's may get, within these bounds. */
@@ -18,7 +20,8 @@
 #define MOST_STACK ((size_t)256 << 20)
 #define SIGNAL_STACK (1 << 17)
 
-/* The door: a job number, an OPEN bit, and how many helpers have come in. */
+/* `door` is one atomic word: a job number, an OPEN bit that is set while helper threads may join
+ * the job, and a count of those that have joined. */
 #define OPEN ((uint64_t)1 << 31)
 #define ENTERED(door) ((door) & (OPEN - 1))
 #define JOB(door) ((door) >> 32)
@@ -43,7 +46,7 @@ static struct {
     share shares[OG_MAX_THREADS];
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
-/* threadpoolctl tells this library from others of its name by this symbol. */
+/* threadpoolctl uses this symbol to tell this library from others of the same file name. */
 __attribute__((visibility("default"))) const int opgen_thread_pool = 1;
 
 static void relax(void) {
@@ -60,7 +63,8 @@ static int64_t nanoseconds(void) {
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-/* A worker starts on its own share, whose data its cache may still hold, then helps the rest. */
+/* Runs tasks until none is left. A worker starts on its own share, whose data its cache may still
+ * hold, then takes from the others'. */
 static void drain(int worker) {
     int workers = pool.workers;
     for (int offset = 0; offset < workers; offset++) {
@@ -88,7 +92,7 @@ static uint64_t await_job(uint64_t last_job, int spin) {
 
 static void *help(void *number) {
     int worker = (int)(intptr_t)number;
-    char signal_stack[SIGNAL_STACK]; /* on which faulthandler can report a stack that overflowed */
+    char signal_stack[SIGNAL_STACK]; /* lets faulthandler report a stack overflow */
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
     og_python.adopt_thread();
     for (uint64_t job = 0;;) {
@@ -126,8 +130,8 @@ static size_t stack_bytes(void) {
     return limit.rlim_cur > MOST_STACK ? MOST_STACK : limit.rlim_cur >> 20 << 20;
 }
 
-/* Signals belong to Python's threads, but for a crash: a thread that blocks its own dies without
- * running a handler. */
+/* Starts threads until there are `helpers`. They block signals, which belong to Python's threads,
+ * except those of a crash: a thread that blocks those dies without running a handler. */
 static void hire(int helpers) {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     sigset_t blocked, before;
@@ -145,7 +149,8 @@ static void hire(int helpers) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-/* The caller goes on watching, since only it can notice Ctrl-C. */
+/* Waits for the helpers to finish. It keeps checking the watch, since only the calling thread can
+ * notice Ctrl-C. */
 static void await_helpers(unsigned entered) {
     for (int turn = 0; pool.finished != entered; turn += turn < 8192) {
         if (turn < 4096) {
@@ -182,7 +187,7 @@ void og_parallel(og_task run, void *context, ptrdiff_t count, int workers, og_wa
         pthread_mutex_unlock(&pool.lock);
     }
     drain(0);
-    /* Helpers that have not come in by now are not waited for. */
+    /* Close the job, and wait only for the helpers that have joined it. */
     await_helpers(ENTERED(atomic_fetch_and(&pool.door, ~OPEN)));
     pool.taken = 0;
 }

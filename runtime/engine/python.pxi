@@ -48,11 +48,11 @@ cdef int run_signal_handlers() except -1 with gil:
 
 
 class Interruption(BaseException):
-    """Holds what a signal handler raised. That is no fault of the op, so it keeps its message."""
+    """Wraps what a signal handler raised, so that the op's name is not added to its message."""
 
 
 cdef object exception_of(og_watch *watch):
-    """Takes over the reference that the watch holds."""
+    """The watch's exception. It takes over the reference that the watch holds."""
     error = <object>watch.exception
     Py_DECREF(error)
     return error

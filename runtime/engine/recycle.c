@@ -1,3 +1,4 @@
+/* An allocator for large results that keeps a few freed blocks for reuse. */
 #include "recycle.h"
 
 #include <pthread.h>
@@ -11,13 +12,13 @@
 #define KEPT_BYTES ((size_t)256 << 20)
 #define HUGE_PAGE ((size_t)2 << 20)
 
-/* Oldest first. */
+/* Freed blocks that are kept for reuse, oldest first. */
 static struct { void *data; size_t size; } kept[KEPT_BLOCKS];
 static int kept_count;
 static size_t kept_bytes;
 
-/* Free-threaded Python has no GIL to guard the blocks. A fork waits for the lock, or its child
- * could inherit it taken. */
+/* Guards the blocks, since free-threaded Python has no GIL. A fork waits for the lock, or its child
+ * could inherit it locked. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }

@@ -1,3 +1,4 @@
+/* Runs a call whose results are summed over loop dimensions, as summing.h describes. */
 #include "summing.h"
 
 #include <stdlib.h>
@@ -13,14 +14,14 @@
  * depend on the number of threads. Where the parts own slices of a result, each finishes its own.
  * Otherwise each sums into a copy, and the copies are added in order. */
 #define MOST_COPIES 32
-#define WORK_PER_COPIED 32 /* elements of the call, for each one that a part must zero and add */
+#define WORK_PER_COPIED 32 /* least elements of the call per element of the copies */
 #define PART_WORK (4 * TASK_WORK)
-#define PART_BYTES 1024 /* of neighbouring memory in an operand */
+#define PART_BYTES 1024 /* least bytes that a part spans in its widest operand */
 
 typedef struct job {
     const og_call *call;
     int dim;
-    ptrdiff_t elements, parts, extent; /* of a part along `dim` */
+    ptrdiff_t elements, parts, extent; /* `extent` is a part's size along `dim` */
     double *copies, *slices;
     ptrdiff_t copied, sliced; /* sums in a part's copies, and in a worker's slices */
 } job;

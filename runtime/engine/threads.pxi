@@ -7,12 +7,12 @@ cdef extern from "pool.h":
     enum: OG_MAX_THREADS
     int og_works_alone
 
-cdef int threads = 0  # until a call needs to know
+cdef int threads = 0  # 0 until a call needs the number
 cdef object default_threads = None
 
 
 def set_threads(count):
-    """With 0, the next large call asks for the default."""
+    """Sets the number of threads. With 0, the next large call asks for the default."""
     global threads
     threads = min(count, OG_MAX_THREADS)
 

@@ -8,7 +8,7 @@ cdef object current_branch = None
 
 
 def follow_branches(variable):
-    """A trace in this context variable takes the calls of all older ones."""
+    """Registers the context variable whose trace takes the calls of all older traces."""
     global current_branch
     current_branch = variable.get
 

@@ -1,3 +1,4 @@
+/* Copies a tile of an operand between its array and its buffer, converting its type. */
 #include "transfer.h"
 
 #include <stdlib.h>

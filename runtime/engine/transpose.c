@@ -1,3 +1,4 @@
+/* Transposes a tile of 4-byte or 8-byte elements between an array and a buffer. */
 #include "transpose.h"
 
 #include <string.h>
@@ -11,7 +12,7 @@
 #define NO_CARRIED_DEPENDENCE _Pragma("GCC ivdep")
 #endif
 #define BLOCK_BYTES 16
-/* The processor does not foresee steps that cross pages, so they are fetched this far ahead. */
+/* How many steps ahead to prefetch. The processor does not predict strides that cross pages. */
 #define AHEAD 16
 
 typedef uint32_t quad __attribute__((vector_size(BLOCK_BYTES), aligned(1), may_alias));
@@ -22,7 +23,7 @@ INLINE void two_lines(char *to, ptrdiff_t to_step, pair a, pair b) {
     *(pair *)(to + to_step) = (pair){a[1], b[1]};
 }
 
-/* A square of BLOCK_BYTES / size elements. */
+/* Transposes a square with BLOCK_BYTES / size elements on each side. */
 INLINE void block(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step, int size) {
     quad a = *(const quad *)from, b = *(const quad *)(from + from_step);
     if (size == 8) return two_lines(to, to_step, (pair)a, (pair)b);
@@ -33,7 +34,7 @@ INLINE void block(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_
               (pair)(quad){c[2], d[2], c[3], d[3]});
 }
 
-/* With constant `runs` and `along`, the compiler turns this into shuffles. */
+/* Transposes element by element. With constant `runs` and `along`, it compiles to shuffles. */
 INLINE void by_elements(char *restrict buffer, ptrdiff_t pitch, char *restrict array,
                         ptrdiff_t along, ptrdiff_t runs, ptrdiff_t count, int size, int store) {
     NO_CARRIED_DEPENDENCE
@@ -44,7 +45,7 @@ INLINE void by_elements(char *restrict buffer, ptrdiff_t pitch, char *restrict a
         }
 }
 
-/* A last block that would not fit overlaps the one before it. */
+/* Transposes in square blocks. A last block that would not fit overlaps the one before it. */
 INLINE void by_blocks(char *buffer, ptrdiff_t pitch, char *array, ptrdiff_t along, ptrdiff_t runs,
                       ptrdiff_t count, int size, int store) {
     const ptrdiff_t side = BLOCK_BYTES / size;

@@ -12,7 +12,7 @@ cdef inline bint is_sequence(object value) noexcept:
 
 
 cdef object children_of(object tree, int depth):
-    """None for a leaf."""
+    """The children of a tuple, list or dict; None for a leaf."""
     if depth > MAX_TREE_DEPTH:
         raise RecursionError("the values are nested too deeply, or hold themselves")
     if isinstance(tree, dict):
@@ -87,7 +87,7 @@ cdef int collect_matches(tree, other, str what, bint prefix, list found, int dep
 
 
 def matched(tree, other, str what, bint prefix=False):
-    """What `other` has for each leaf of `tree`. A leaf of a `prefix` stands for a whole subtree."""
+    """What `other` has for each leaf of `tree`. With `prefix`, its leaves may cover subtrees."""
     cdef list found = []
     collect_matches(tree, other, what, prefix, found, 0)
     return found

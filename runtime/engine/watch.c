@@ -1,3 +1,4 @@
+/* Records the first failure of a running call, and checks for signals such as Ctrl-C. */
 #include "watch.h"
 
 #include <time.h>
@@ -30,7 +31,8 @@ int og_report(og_watch *watch, const char *outcome) {
     return 0;
 }
 
-/* Asking Python, and not replacing its handler, serves whichever one a program has installed. */
+/* Signals are found by asking Python to run its handlers. Unlike installing our own, that works
+ * with whichever handler a program has set. */
 int og_goes_on(og_watch *watch) {
     if (atomic_load_explicit(&watch->outcome, memory_order_relaxed) != OG_DONE) return 0;
     if (!pthread_equal(pthread_self(), og_python.main_thread)) return 1;

@@ -1,4 +1,5 @@
-/* How a running call ends early: a stage fails, or a signal handler raises, as Ctrl-C's does. */
+/* A watch tells a running call's threads to end early: when a stage fails, or a signal handler
+ * raises, as Ctrl-C's does. */
 #ifndef OPGEN_WATCH_H
 #define OPGEN_WATCH_H
 
@@ -10,7 +11,7 @@
 /* One for each call. All of its threads share it. */
 typedef struct og_watch {
     _Atomic(const char *) outcome; /* OG_DONE, or what the first stage to fail returned */
-    void *exception;               /* Python's, where the outcome is NULL; the caller owns it */
+    void *exception;               /* Python's, if the outcome is NULL; the caller owns it */
     int64_t next_check;            /* when to look for signals, in nanoseconds; 0 at first */
 } og_watch;
 
@@ -29,7 +30,7 @@ extern og_python_hooks og_python;
 
 static inline void og_start_watch(og_watch *watch) { *watch = (og_watch){.outcome = OG_DONE}; }
 
-/* Takes what a stage returned. False if that ends the call. */
+/* Records what a stage returned. False if that ends the call. */
 int og_report(og_watch *watch, const char *outcome);
 
 /* False once the call should end. Call it between pieces of work: it takes a few nanoseconds,

@@ -1,3 +1,4 @@
+/* The handler that XLA calls: it finds a plan by its key, and runs it on the given buffers. */
 #include "xla.h"
 
 #include <stdarg.h>
@@ -50,7 +51,7 @@ static void run(const og_xla_plan *plan, char **buffers, og_watch *watch) {
     og_operand operands[call.operand_count]; /* a copy, since the engine reorders dimensions */
     memcpy(operands, call.operands, sizeof operands);
     for (int at = 0; at < call.operand_count; at++)
-        /* An empty buffer may have no address, which would mean a result that nobody wants. */
+        /* An empty buffer may have a NULL address, which would mean an unwanted result. */
         if (plan->sources[at].index >= 0 && plan->sources[at].elements)
             operands[at].data = buffers[plan->sources[at].index];
     int isa = og_isa;
@@ -70,7 +71,7 @@ static void *error(const xla_frame *frame, int code, const char *format, ...) {
     va_start(values, format);
     int length = vsnprintf(text, sizeof text, format, values);
     va_end(values);
-    if (length >= MESSAGE_BYTES) { /* Python could not decode half a character */
+    if (length >= MESSAGE_BYTES) { /* cut between characters, or Python could not decode it */
         for (length = MESSAGE_BYTES - 2; length && (text[length] & 0xC0) == 0x80;) length--;
         text[length] = 0;
     }
@@ -80,7 +81,8 @@ static void *error(const xla_frame *frame, int code, const char *format, ...) {
 static int is_understood(const xla_frame *frame) {
     return frame->api->version.major == XLA_MAJOR &&
            REACHES(frame->head.size, xla_frame, attributes) &&
-           frame->inputs.head.size == sizeof(xla_list) && /* these lie inside the frame */
+           /* The lists lie inside the frame, so their sizes must match exactly. */
+           frame->inputs.head.size == sizeof(xla_list) &&
            frame->outputs.head.size == sizeof(xla_list) &&
            REACHES(frame->attributes.head.size, xla_attributes, items);
 }
@@ -102,7 +104,7 @@ static void *introduce(const xla_frame *frame, const xla_question *question) {
     return NULL;
 }
 
-/* False unless the buffers are the ones that were planned for. */
+/* Fills `buffers` from the frame. False unless they are the ones that were planned for. */
 static int collect(const xla_frame *frame, const og_xla_plan *plan, char **buffers) {
     if (frame->inputs.count != plan->input_count || frame->outputs.count != plan->output_count)
         return 0;

@@ -1,4 +1,4 @@
-# Fixes a launch to dense buffers, and files it where XLA's handler finds it.
+# Specialises a launch to dense buffers, and registers it for XLA's handler in xla.c.
 
 from cpython.exc cimport PyErr_SetInterrupt
 from cpython.pycapsule cimport PyCapsule_New
@@ -41,7 +41,7 @@ def xla_handler():
 
 
 def with_subnormals(function, *args):
-    """Calls it in the usual floating-point mode, which XLA's threads are not in."""
+    """Calls `function` in IEEE's default floating-point mode; XLA's threads flush subnormals."""
     cdef og_float_mode before = og_use_ieee()
     try:
         return function(*args)
@@ -55,7 +55,7 @@ cdef void explain(og_watch *watch, char *text, size_t room) noexcept with gil:
         error = error.args[0]
     cdef bytes message = f"{type(error).__name__}: {error}".encode("utf-8", "replace")
     snprintf(text, room, "%s", <const char *>message)
-    if isinstance(error, KeyboardInterrupt):  # XLA passes on only text, so Python must see it anew
+    if isinstance(error, KeyboardInterrupt):  # XLA passes on only text, so raise Ctrl-C again
         PyErr_SetInterrupt()
 
 
@@ -73,17 +73,19 @@ cdef cnp.ndarray dense_model(shape, cnp.dtype dtype):
 
 
 cdef class XlaPlan:
-    """A launch that writes to no argument. `given` has a shape and dtype at each tensor's position.
+    """A launch on XLA's buffers, which writes to no argument.
 
-    XLA passes the arguments at the positions in `inputs`, and allocates the `outputs` that are not
-    None. Those are a shape and dtype for each return. A formula can skip `unused` returns.
+    `given` has a shape and dtype at each tensor's position. XLA passes the arguments at the
+    positions in `inputs`, and allocates the `outputs` that are not None. Those are a shape and
+    dtype for each return. A formula can skip `unused` returns.
     """
 
     cdef og_xla_plan plan
     cdef Launch launch
     cdef bytes op, key
     cdef readonly list inputs, outputs
-    cdef readonly bytes content  # with the scalars, it decides the results; it holds no address
+    # Identifies the plan, without any address. It and the scalars decide the results.
+    cdef readonly bytes content
 
     def __cinit__(self, Launch launch not None, given, unused):
         cdef Port port
@@ -139,7 +141,7 @@ cdef class XlaPlan:
         return repr(facts).encode()
 
     def register(self, str key):
-        """Files it for good, and gives the key, which it extends if another kernel has that."""
+        """Registers the plan for good. Returns `key`, extended if another kernel has it."""
         cdef XlaPlan known
         while True:
             self.key = key.encode()

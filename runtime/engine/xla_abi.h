@@ -1,5 +1,5 @@
 /* As much of XLA's foreign function interface as the handler uses, so that opgen builds without
- * JAX. Each struct starts with its size, and XLA adds fields only at the end. A test holds these
+ * JAX. Each struct starts with its size, and XLA adds fields only at the end. A test checks these
  * layouts against the header that JAX ships. */
 #ifndef OPGEN_XLA_ABI_H
 #define OPGEN_XLA_ABI_H
@@ -38,7 +38,7 @@ typedef struct {
     uint32_t traits;
 } xla_metadata;
 
-/* With this extension, a call only asks what the handler was written for. */
+/* With this extension, a call only asks which version of the FFI the handler supports. */
 typedef struct {
     xla_extension base;
     xla_metadata *answer;

@@ -15,6 +15,7 @@ def load(path_or_yaml_text: str | PathLike[str]) -> ModuleType:
     An edited spec gives a new module, and the earlier one keeps working. Faults in the specs
     raise one ValueError that shows them all.
     """
-    from .loading import load  # here, since unpickling a loaded op must not import the build tools
+    # Imported here, since unpickling a loaded op must not import the build tools.
+    from .loading import load
 
     return load(path_or_yaml_text)

@@ -31,7 +31,10 @@ class Outcome:
 
 
 def _read(config: Config, report: Report, compiles_later: bool) -> PackageView:
-    """Raises if the specs have faults, once Cython has had its say on the sound ones."""
+    """Reads and analyses the specs, and raises if they have faults.
+
+    Cython checks the other ops' bodies before that, so that one run reports every fault.
+    """
     library = read_library(config.specs, report)
     package = PackageView(analyse(library, config.package, config.native, report))
     if any(view.op.cython for view in package.ops) and (report.failures or not compiles_later):
@@ -43,7 +46,7 @@ def _read(config: Config, report: Report, compiles_later: bool) -> PackageView:
 
 
 def check(config: Config, report: Report) -> int:
-    """Returns the number of ops."""
+    """Checks the specs, and returns the number of ops."""
     return len(_read(config, report, compiles_later=False).written)
 
 
@@ -66,7 +69,9 @@ def built(
     """Builds the package, which no other build changes until the block ends."""
     destination = Destination(config.output, config.package)
     last, package = None, None
-    if not destination.work.exists():  # the lock would make it, and faults should leave nothing
+    # Taking the lock creates this folder. So check the specs first: faulty ones should leave
+    # nothing.
+    if not destination.work.exists():
         last = LastBuild(config, destination)
         package = _read(config, report, compiles_later=config.native)
     with destination.locked(on_wait):

@@ -29,7 +29,8 @@ def main() -> None:
 @click.argument("name")
 def init_command(name: str) -> None:
     """Make the folder NAME, a project that pip can build."""
-    from .project.scaffold import create_project  # here, so that `opgen build` does not pay for it
+    # Imported here, so that `opgen build` does not pay for it.
+    from .project.scaffold import create_project
 
     with reporting():
         origin = create_project(name)

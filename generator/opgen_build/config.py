@@ -1,4 +1,4 @@
-"""What to build and where: the command line, over `[tool.opgen]` in pyproject.toml."""
+"""What to build and where, from the command line or else `[tool.opgen]` in pyproject.toml."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def load_config(
     package: str | None = None,
     native: bool = True,
 ) -> Config:
-    """Paths in `root`/pyproject.toml count from `root`."""
+    """Reads `root`/pyproject.toml, whose paths are relative to `root`. Arguments override it."""
     document = _read(root / "pyproject.toml")
     tool = _table(_table(document, "tool"), "opgen", SETTINGS)
     if package is None:
@@ -96,7 +96,11 @@ def _texts(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
 
 
 def _printable(key: str, value: str) -> str:
-    """A backslash in TOML's double quotes is an escape, and no path or flag can hold a NUL."""
+    """Refuses a setting with a control character.
+
+    A backslash in TOML's double quotes can make one by accident, and no path or flag can hold a
+    NUL.
+    """
     if any(char < " " and not char.isspace() for char in value):
         raise BuildError(f"pyproject.toml: the opgen setting '{key}' holds a control character")
     return value

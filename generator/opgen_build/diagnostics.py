@@ -92,7 +92,7 @@ def _clipped(text: str) -> str:
 
 
 def visible(text: str, keep: str = "\n\t") -> str:
-    """Control characters, which a terminal would obey, as escapes."""
+    """Escapes control characters, which a terminal would otherwise obey."""
     return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
 
 
@@ -109,7 +109,7 @@ class AlreadyReportedError(Exception):
 
 
 class BuildError(Exception):
-    """A failure that has no place in a spec, such as a missing compiler."""
+    """A failure with no location in a spec, such as a missing compiler."""
 
 
 class Report:
@@ -146,7 +146,10 @@ class Report:
 
 
 def nearest(word: str, choices: Collection[str]) -> str | None:
-    """Many choices are not compared one by one, or many faults would take quadratic time."""
+    """The choice most like `word`, or None.
+
+    Among many choices it looks only for single typos, or many faults would take quadratic time.
+    """
     word = word[: limits.NAME_CHARACTERS]
     if len(choices) > _COMPARED_CHOICES:
         known = set(choices) if isinstance(choices, list | tuple) else choices
@@ -157,7 +160,7 @@ def nearest(word: str, choices: Collection[str]) -> str | None:
 
 
 def misspelt(word: str, choices: Collection[str]) -> str | None:
-    """Stricter than `nearest`, for names whose likeness says little, as `mean` and `nanmean`."""
+    """Like `nearest`, but only for likely typos: `mean` is not a misspelt `nanmean`."""
     word = word[: limits.NAME_CHARACTERS].lower()
 
     def distance(choice: str) -> tuple[bool, float]:

@@ -17,7 +17,7 @@ PARTIAL = ".opgen-partial-"
 
 
 def content_hash(path: Path) -> str | None:
-    """None for all but a readable, regular file."""
+    """The SHA-256 of a file; None unless it is a readable, regular file."""
     if not os.path.isfile(path):
         return None
     try:
@@ -29,7 +29,7 @@ def content_hash(path: Path) -> str | None:
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    """Python leaves the name out of an error in writing, and the user must know which disk."""
+    """Adds the file's name to an OSError, since Python leaves it out when a write fails."""
     try:
         yield
     except OSError as error:
@@ -58,7 +58,7 @@ def flush(path: Path) -> None:
 
 @contextmanager
 def partial(path: Path, inside: Path | None = None) -> Iterator[Path]:
-    """A place to write `path`, which gets its name when the block ends well.
+    """Gives a temporary path to write, which is renamed to `path` if the block succeeds.
 
     No two calls share a place, since a compiler can outlive the build that started it.
     """
@@ -71,7 +71,10 @@ def partial(path: Path, inside: Path | None = None) -> Iterator[Path]:
 
 
 def write_whole(path: Path, data: bytes, inside: Path | None = None) -> None:
-    """Readers see the old file or the new one, and a process keeps a binary that it has loaded."""
+    """Replaces a file atomically.
+
+    Readers see the old file or the new one, and a process keeps a binary that it has loaded.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with partial(path, inside) as place:
         write(place, data)
@@ -79,7 +82,7 @@ def write_whole(path: Path, data: bytes, inside: Path | None = None) -> None:
 
 
 def remove(path: Path) -> None:
-    """For litter: what cannot be removed stays."""
+    """Removes a file or folder if it can, and ignores errors."""
     shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
         path.unlink()
@@ -95,7 +98,7 @@ def exchange(a: Path, b: Path) -> bool:
 
 @contextmanager
 def locked(path: Path, on_wait: Callable[[], object]) -> Iterator[None]:
-    """The lock ends with its process, so none is ever left behind."""
+    """Holds an exclusive lock on `path`. It ends with its process, so none is left behind."""
     # NFS locks only what is open for writing, but a read-only tree may still be up to date.
     read_only = path.exists() and not os.access(path, os.W_OK)
     with path.open("rb" if read_only else "ab") as lock:
@@ -108,4 +111,5 @@ def locked(path: Path, on_wait: Callable[[], object]) -> Iterator[None]:
         try:
             yield
         finally:
-            fcntl.flock(lock, fcntl.LOCK_UN)  # a child that was forked meanwhile would keep it
+            # Unlock explicitly, or a child that was forked meanwhile would keep the lock.
+            fcntl.flock(lock, fcntl.LOCK_UN)

@@ -18,11 +18,11 @@ _TOOLS = ("Cython", "Jinja2", "PyYAML")
 
 class Fingerprint(NamedTuple):
     content: str
-    times: list[int]  # these show a file that was changed, and changed back
+    times: list[int]  # change times, which reveal a file that was changed and changed back
 
 
 def fingerprint(config: Config) -> Fingerprint | None:
-    """None if a spec is not a regular file: a pipe can be read only once."""
+    """Hashes a build's inputs. None if a spec is not a regular file: a pipe reads only once."""
     specs = list(spec_files(config.specs))
     paths = [path for path, _ in specs]
     if not all(map(os.path.isfile, paths)):
@@ -42,13 +42,13 @@ def fingerprint(config: Config) -> Fingerprint | None:
 
 
 def own_fingerprint() -> str:
-    """Of the generator's code, templates and headers, as they are on disk."""
+    """A hash of the generator's code, templates and headers, as they are on disk."""
     own = Path(__file__).parent
     return digest([(p.relative_to(own), content_hash(p)) for p in sorted(_files_below(own))])
 
 
 def _possible_helpers(folders: Iterable[Path]) -> Iterator[Path]:
-    """Unused ones count too, since a new module can take over a name that a spec imports."""
+    """Every module beside the specs, used or not: a new one can take over an imported name."""
     for folder in folders:
         for entry in folder.iterdir():
             if entry.name.endswith(".py"):

@@ -1,4 +1,4 @@
-"""What the last build read, wrote and said, so that the same build need not be done again."""
+"""Records a build's inputs, outputs and warnings, so that an unchanged build can be skipped."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ from .output import Destination
 
 
 class LastBuild:
-    """Create it before the specs are read, since it notes their state.
+    """The record of a package's last build.
 
-    It reports no errors: it then counts as changed, and the full build reports them.
+    Create it before the specs are read, since it notes their state. It reports no errors: after one
+    the inputs count as changed, and the full build reports it.
     """
 
     def __init__(self, config: Config, destination: Destination) -> None:
@@ -36,7 +37,7 @@ class LastBuild:
 
     @property
     def is_outdated(self) -> bool:
-        """If a file was saved meanwhile, there is no telling which version was read."""
+        """Whether the inputs changed since this was created, so the version read is unknown."""
         return self.inputs != self._current_inputs()
 
     def replay(self, report: Report) -> int | None:

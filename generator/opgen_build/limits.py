@@ -1,6 +1,6 @@
 """Sizes past which a spec is refused. docs/specs.md lists them."""
 
-# Of a file. Aliases, dtype groups and calls all multiply the work that a line asks for.
+# Limits of a file. Aliases, dtype groups and calls all multiply the work that a line asks for.
 FILE_BYTES = 8 * 2**20
 NESTING = 32
 FILE_VALUES = 500_000
@@ -8,7 +8,7 @@ ALIASED_VALUES = 200_000
 FILE_DTYPES = 200_000  # the cells of its ops' tables
 COMPILED_CHARACTERS = 1_000_000  # with calls written out, and once for each dtype format
 
-# Of an op.
+# Limits of an op.
 ENTRIES = 256  # of arguments, of returns, and of scratch arrays
 DTYPE_ROWS = 4096  # the dtype formats of one op
 CORE_DIMENSIONS = 8
@@ -16,10 +16,10 @@ NAME_CHARACTERS = 100
 TYPE_CHARACTERS = 1000
 LIST_CHARACTERS = 4000
 
-# Of code.
+# Limits of code.
 CODE_CHARACTERS = 200_000
 FORMULA_NODES = 20_000  # after other formula ops are inlined
 CALL_DEPTH = 50
 CONSTANT_BITS = 4096
-EXPRESSION_DEPTH = 100  # these are written out again, by recursion
+EXPRESSION_DEPTH = 100  # expressions are written out again, by recursion
 BODY_DEPTH = 300  # Python's and Cython's own limits depend on their versions and on the stack

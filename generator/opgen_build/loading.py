@@ -32,7 +32,8 @@ _IMPORTED_GENERATOR = own_fingerprint()
 
 def load(given: str | os.PathLike[str]) -> ModuleType:
     source, report = _path_or_text(given), Report()
-    if own_fingerprint() != _IMPORTED_GENERATOR:  # old code would meet new templates and headers
+    # Otherwise the imported code would meet newer templates and headers.
+    if own_fingerprint() != _IMPORTED_GENERATOR:
         raise RuntimeError("load: opgen has changed since this process imported it; restart Python")
     root = _project_above(source if isinstance(source, Path) else Path.cwd())
     _loaded.cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -89,7 +90,10 @@ def _prepare_text(text: str, file: Path, root: Path | None, workspace: Path) -> 
 
 
 def _borrow_objects(workspace: Path) -> None:
-    """New text is mostly an edit of the last. Objects are named by content, so any are safe."""
+    """Seeds the workspace with the compiled objects of the text that was loaded last.
+
+    New text is mostly an edit of that. Objects are named by content, so any are safe to reuse.
+    """
     with suppress(OSError):  # another process may be pruning them
         own = Destination(workspace, _PACKAGE).objects
         earlier = workspace.parent.glob(f"*/{_PACKAGE}")
@@ -100,7 +104,10 @@ def _borrow_objects(workspace: Path) -> None:
 
 
 def _publish(place: Destination) -> str:
-    """Returns the name of the copy. Until its `__init__.py` is there, no pickle finds its ops."""
+    """Copies the package to a folder named by its content, and returns that name.
+
+    `__init__.py` goes last, so that no pickle finds the ops of a partial copy.
+    """
     files, _ = place.survey()
     hashes = {file: content_hash(place.folder / file) for file in files}
     name = f"ops_{digest(hashes)}"

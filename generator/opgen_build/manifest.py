@@ -10,7 +10,7 @@ from pathlib import Path
 MANIFEST = "opgen-files.txt"
 # Binaries are named after the platform, and the manifest must read the same on all of them.
 BINARIES = "_native.*.so"
-NEXT = ".opgen-next"  # inside a package, its successor
+NEXT = ".opgen-next"  # a folder inside a package, with the build that is replacing it
 _HEAD = "# opgen wrote these files, and may replace or remove them. It leaves others alone.\n"
 
 
@@ -30,7 +30,7 @@ def survey(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def _entries(folder: Path) -> list[str]:
-    """All but Python's byte code. Links and unreadable folders count as files."""
+    """The paths of all files but byte code. Links and unreadable folders count as files."""
     found = []
     for entry in folder.iterdir():
         if entry.name in ("__pycache__", NEXT):

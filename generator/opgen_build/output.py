@@ -1,7 +1,8 @@
-"""Puts a package in place, so that the old or the new one imports wherever that is cut short.
+"""Puts a package in place, so that the old or the new one imports even after an interruption.
 
 The quick way swaps two folders. Where the file system cannot, or the folder holds files of the
-user's, the files are replaced one by one, while `__init__.py` sends importers to a whole copy.
+user's, it takes a detour: the files are replaced one by one, while `__init__.py` sends importers to
+a whole copy.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from .manifest import BINARIES, MANIFEST, NEXT, survey
 
 CACHE = ".opgen-cache"
 _INIT = "__init__.py"
-# The runtime knows it by its first words.
+# The `__init__.py` of a detour. The runtime's _pinning.py recognises it by its first words.
 _DETOUR = f"""# opgen is replacing this package. If it was interrupted, `opgen build` will finish.
 __path__ = [__path__[0] + "/{NEXT}"]
 with open(__path__[0] + "/{_INIT}", "rb") as _file:
@@ -60,10 +61,10 @@ class Destination:
 
     @contextmanager
     def locked(self, on_wait: Callable[[], object]) -> Iterator[None]:
-        """Two builds of one package take turns."""
+        """Locks the package, so that two builds of it take turns."""
         if not self.work.exists():
-            with suppress(FileNotFoundError):  # another first build has only just overtaken us
-                self.survey()  # a place that is refused is left as it was
+            with suppress(FileNotFoundError):  # another first build is moving the files
+                self.survey()  # raises before anything is created, if the place is refused
         self.work.mkdir(parents=True, exist_ok=True)
         with locked(self.work / "lock", on_wait):
             if not _holds(ignore := self.work.parent / ".gitignore", b"*\n"):
@@ -73,7 +74,7 @@ class Destination:
             yield
 
     def replace(self, files: Mapping[str, bytes]) -> list[str]:
-        """Returns the differences that it made."""
+        """Replaces the package with `files`, and returns the names that changed."""
         _, foreign = self.survey()
         taken = {*foreign, *(str(parent) for name in foreign for parent in Path(name).parents)}
         for name in files:
@@ -94,7 +95,7 @@ class Destination:
         return any(path.name != "__pycache__" for path in empty)
 
     def _copy_to(self, folder: Path, files: Mapping[str, bytes], changed: Collection[str]) -> None:
-        """The manifest goes first, and tells `_finish` that the rest is opgen's."""
+        """Writes a whole copy. The manifest goes first, to tell `_finish` what is opgen's."""
         folder.mkdir()
         for name in sorted(files, key=lambda name: name != MANIFEST):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -127,20 +128,24 @@ class Destination:
             remove(self._next)
         if self._stage.exists():
             own, foreign = survey(self._stage)
-            for name in foreign if own and self.folder.exists() else ():  # saved just before a swap
+            # Move back any file that the user saved just before the swap.
+            for name in foreign if own and self.folder.exists() else ():
                 (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 if not os.path.lexists(self.folder / name):
                     shutil.move(self._stage / name, self.folder / name)
             remove(self._stage)
 
     def _end_detour(self) -> None:
-        """Each step can be done twice, and the manifest lists opgen's files all along."""
+        """Moves the new files into place.
+
+        Each step is safe to repeat, and the manifest lists opgen's files all along.
+        """
         old, new = survey(self.folder)[0], survey(self._next)[0]
         self._remove_byte_code({*old, *new})
         for name in set(old) - set(new):
             (self.folder / name).unlink()
             remove((self.folder / name).with_name("__pycache__"))
-            with suppress(OSError):  # while it holds other files
+            with suppress(OSError):  # the folder may hold other files
                 os.removedirs((self.folder / name).parent)
         for name in sorted(new, key=lambda name: (name != MANIFEST, name == _INIT)):
             if not _holds(self.folder / name, data := (self._next / name).read_bytes()):
@@ -148,9 +153,10 @@ class Destination:
                 flush((self.folder / name).parent)
 
     def _remove_byte_code(self, names: Iterable[str]) -> None:
-        """Python would trust it for a new file of the same size and second."""
+        """Removes stale .pyc files, which Python trusts for a file of the same size and second."""
         for source in (top / name for name in names for top in (self.shown, self.folder)):
-            elsewhere = Path(cache_from_source(os.path.abspath(source))).parent  # by a prefix
+            # With PYTHONPYCACHEPREFIX, byte code lies in another folder.
+            elsewhere = Path(cache_from_source(os.path.abspath(source))).parent
             for folder in {source.with_name("__pycache__"), elsewhere}:
                 for compiled in folder.glob(f"{glob.escape(source.stem)}.*.pyc"):
                     remove(compiled)
@@ -161,7 +167,7 @@ def _holds(path: Path, data: bytes) -> bool:
 
 
 def _link(source: Path, target: Path) -> bool:
-    """Keeps an unchanged file the same file, with its time."""
+    """Hard-links an unchanged file, so that it keeps its identity and time. False on failure."""
     with suppress(OSError):
         os.link(os.path.realpath(source), target)
         return True

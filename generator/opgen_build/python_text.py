@@ -33,7 +33,7 @@ def literal(value: object) -> str:
 
 
 class _Respeller(ast.NodeTransformer):
-    """A name is written out as it stands, so it can carry any spelling."""
+    """Replaces strings and generators with Name nodes, whose text `ast.unparse` keeps as it is."""
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
         return node
@@ -99,7 +99,7 @@ def comment(text: str) -> str:
 
 
 def parsed(code: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):  # they would name no place in a spec
+    with warnings.catch_warnings(action="ignore"):  # its warnings would have no spec location
         return ast.parse(code)
 
 

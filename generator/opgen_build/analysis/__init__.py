@@ -1,1 +1,1 @@
-"""Checks specs as a whole, and works out all that the templates lay out."""
+"""Checks specs as a whole, and makes every decision that the templates need."""

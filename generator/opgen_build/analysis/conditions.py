@@ -1,4 +1,4 @@
-"""Dimensions and `requires`: expressions from a whitelist, written out again as Python."""
+"""Checks the expressions of dimensions and `requires`, and writes them out as Python."""
 
 from __future__ import annotations
 
@@ -104,7 +104,10 @@ class _Checker:
                 raise self.fault(node, f"this syntax is not allowed in {self.what}", hint)
 
     def bits(self, node: ast.AST) -> float:
-        """Bounds the logarithm of the value, with 2 for each name, so that no call hangs on it."""
+        """Estimates the bits of the value, taking each name as 2, and raises if they are too many.
+
+        A call could otherwise hang while computing the number.
+        """
         parts = [self.bits(child) for child in ast.iter_child_nodes(node)]
         match node:
             case ast.Constant(int(value)):

@@ -42,7 +42,7 @@ class Parameter:
 class CythonFunction:
     slots: tuple[Parameter, ...]
     scalars: tuple[Parameter, ...]
-    bodies: tuple[tuple[str, tuple[BodyLine, ...]], ...]  # each after the suffix of its name
+    bodies: tuple[tuple[str, tuple[BodyLine, ...]], ...]  # each with the suffix of its name
     finish: str  # the statement that stores the scalar results and ends the function
 
 
@@ -143,7 +143,7 @@ def _has_complex(dtype_format: DtypeFormat) -> bool:
 
 
 def _whole_choices(op: OpSpec, dtype_format: DtypeFormat) -> list[tuple[str, ...]]:
-    """The sets of attributes that a variant takes as integers, which a double would round."""
+    """The sets of attributes that get a variant taking them as integers, not rounded doubles."""
     type_ids = [] if _has_complex(dtype_format) else sorted(set(dtype_format.outputs) - set(DTYPES))
     groups: list[tuple[str, ...]] = [(name,) for name in type_ids]
     numbers = tuple(arg.name for arg in op.attributes if str(arg.type) == "number")
@@ -156,7 +156,7 @@ def _whole_choices(op: OpSpec, dtype_format: DtypeFormat) -> list[tuple[str, ...
 def _slots(
     op: OpSpec, dtype_format: DtypeFormat, sequences: list[Parameter], whole: tuple[str, ...]
 ) -> tuple[Parameter, ...]:
-    """In the engine's order: inputs, outputs, work arrays."""
+    """The kernel's array parameters, in the engine's order: inputs, outputs, work arrays."""
 
     def returned(dtype: str) -> str:
         if dtype in DTYPES:
@@ -192,7 +192,7 @@ def _namespace(op: OpSpec, first_type: str) -> Namespace:
 def _parameter_types(
     op: OpSpec, parameters: tuple[Parameter, ...]
 ) -> tuple[dict[str, Number], dict[str, Type]]:
-    """Those that the body may rebind, and the others."""
+    """The parameters' types: of those that the body may rebind, and of the others."""
     cores = {entry.name: entry.type.core for entry in (*op.tensors, *op.returns, *op.scratch)}
     sizes = {p.name for p in parameters if p.role == "scalar" and p.type == "int64"}
     inputs: dict[str, Number] = {}
@@ -219,7 +219,7 @@ def _function(
     scalars: dict[str, Parameter],
     whole: tuple[str, ...],
 ) -> CythonFunction:
-    """Adds to `scalars` the tests that only Python can make."""
+    """Translates the body for one variant. Tests that only Python can make join `scalars`."""
     stores = (f"_og_store(_og_at_{slot.name}, {slot.name})" for slot in slots if slot.by_pointer)
     finish = f"return _og_finish({', '.join(['0', *stores])})"
     tensors = {entry.name for entry in (*op.tensors, *op.returns)}

@@ -1,4 +1,4 @@
-"""The private ops that carry a formula's gradient. Their core dimension is always last."""
+"""Declares the private ops that compute a formula's gradient, with the core dimension last."""
 
 from __future__ import annotations
 
@@ -42,13 +42,13 @@ def is_backward(op: OpSpec) -> bool:
 
 
 def can_save(op: OpSpec, index: int, formats: Sequence[int]) -> bool:
-    """True if the return is a float in each of these formats, so that one column can take it."""
+    """Whether the return is a float in all these formats, so the backward op can take it."""
     dtypes = (op.formats[each].outputs[index] for each in formats)
     return all(dtype in DTYPES and kind_of(dtype) == "f" for dtype in dtypes)
 
 
 def can_store_slopes(op: OpSpec, dtype_format: DtypeFormat) -> bool:
-    """The tensors alone must decide the shapes and dtypes of the returns."""
+    """Whether the tensors alone decide the returns' shapes and dtypes, as storing slopes needs."""
     sized = any(arg.type.core and not arg.optional for arg in op.tensors)
     has_rows = any(entry.type.core for entry in (*op.tensors, *op.returns))
     return sized == has_rows and all(dtype in DTYPES for dtype in dtype_format.outputs)
@@ -68,7 +68,7 @@ def _derived(
     formats: Sequence[int],
     columns: Callable[[DtypeFormat, str], tuple[tuple[str, ...], tuple[str, ...]]],
 ) -> OpSpec:
-    """It takes the op's arguments and the `extra` ones, and `columns` gives the new dtypes."""
+    """A private op that takes the op's arguments and `extra`. `columns` gives the new dtypes."""
     args = [
         replace(arg, type=_tensor(op, bool(arg.type.core))) if arg.type.is_tensor else arg
         for arg in op.args
@@ -91,7 +91,7 @@ def _derived(
 
 
 def slopes_spec(op: OpSpec, slopes: Mapping[str, bool], formats: Sequence[int]) -> OpSpec:
-    """It gives the op's returns and then the `slopes`, which say whether each is a row."""
+    """The op that gives the op's returns and then its slopes. `slopes` says which are rows."""
     returns = {**{ret.name: bool(ret.type.core) for ret in op.returns}, **slopes}
     return _derived(
         op,
@@ -110,7 +110,7 @@ def backward_spec(
     slopes: Mapping[str, bool],
     formats: Sequence[int],
 ) -> OpSpec:
-    """It also takes the op's `saved` returns, its `slopes`, and each return's cotangent.
+    """The backward op: it takes the op's arguments, `saved` returns, `slopes` and cotangents.
 
     Its results have the whole loop shape; the runtime sums over what was broadcast.
     """

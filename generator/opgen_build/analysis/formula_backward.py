@@ -20,8 +20,9 @@ from ..spec.dtypes import DTYPES
 from ..spec.model import DtypeFormat, OpSpec
 from .derived_ops import can_store_slopes, cotangent_name, result_name, slope_prefix
 
-_STORING_COST = 16  # what slopes must save the backward pass, since they slow the forward one
-_MOST_SAVED = 8  # weighing each takes a pass over the formula
+# The least cost that storing slopes must save the backward pass, since it slows the forward one.
+_STORING_COST = 16
+_MOST_SAVED = 8  # most returns to consider saving; each costs a pass over the formula
 
 
 def _is_float(dtype: str) -> bool:
@@ -34,12 +35,12 @@ class Backward:
     cotangents: Mapping[str, Node]  # by the backward op's argument
     gradients: Mapping[str, Node]  # by the forward op's argument
     results: Mapping[str, Node]  # the returns that cost less to read than to compute again
-    slopes: Slopes | None  # where storing them costs less still
+    slopes: Slopes | None  # set if storing slopes costs even less
 
     def from_results(
         self, op: OpSpec, spec: OpSpec, wrt: Sequence[str], saved: Sequence[str]
     ) -> Program:
-        """For the backward op `spec`, which gets the `saved` returns of `op`."""
+        """The program of the backward op `spec`, which gets the `saved` returns of `op`."""
         graph, inputs, read = self.forward.graph, {}, {}
         for name in saved:
             own = result_name(op, name)
@@ -88,7 +89,7 @@ def _cheapest(
     ]
     for (name, dtype), seed in zip(floats[:_MOST_SAVED], seeds, strict=False):
         node = seed.result
-        # A return of a narrower type has lost digits.
+        # A return of a narrower type has lost digits, so it is not reused.
         is_exact = node.level >= Level.EACH and dtype == graph.real == node.type
         if node in used and is_exact:
             reading = replaced(graph, roots, {node: _result_input(graph, op, name, node)})
@@ -133,7 +134,7 @@ def _seeds(dtype_format: DtypeFormat, program: Program, cotangents: Sequence[Nod
 
 
 def differentiate(op: OpSpec, dtype_format: DtypeFormat, lowered: Lowered) -> Backward | None:
-    """None if the dtype format has no floats to differentiate."""
+    """Builds the backward pass. None if the dtype format has no floats to differentiate."""
     program, graph = lowered.program, lowered.program.graph
     inputs = {name: node for name, node in program.inputs.items() if node.type_kind == "f"}
     if not inputs or not any(map(_is_float, dtype_format.outputs)):

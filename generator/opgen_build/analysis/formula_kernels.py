@@ -38,9 +38,9 @@ class FormulaGrad:
     ops: tuple[tuple[OpSpec, tuple[FormulaVariant, ...]], ...]  # backward, then slopes if any
     wrt: tuple[str, ...]  # the arguments whose gradients the backward op returns
     saved: tuple[str, ...]  # the returns that it reads
-    slopes: tuple[tuple[str, ...], ...]  # for each that it reads, the arguments that need it
+    slopes: tuple[tuple[str, ...], ...]  # for each slope that it reads, the arguments that need it
     tangents: tuple[FormulaVariant, ...]  # forward mode, in the arguments of `wrt`
-    nonlinear: tuple[str, ...]  # those with no forward mode, as their `grad` is not linear
+    nonlinear: tuple[str, ...]  # arguments with no forward mode, as their `grad` is not linear
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,12 @@ class CompiledFormula:
     variants: tuple[FormulaVariant, ...]
     needs_elements: str  # a reduction that has no value for an empty row, if there is one
     grad: FormulaGrad | None
-    requires: tuple[tuple[str, str], ...]  # of the ops that it calls, as Python and as text
+    # The conditions of the ops that it calls, as Python and as text.
+    requires: tuple[tuple[str, str], ...]
 
 
 def _merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
-    """One variant for the dtype formats that compile alike. The more particular come first."""
+    """Merges the variants that compile alike. Those that need integer attributes come first."""
     formats: dict[FormulaVariant, list[int]] = {}
     for variant in variants:
         formats.setdefault(replace(variant, formats=()), []).extend(variant.formats)
@@ -61,7 +62,7 @@ def _merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
 
 
 def _spelled_out(roots: Sequence[Node], forward: Program, follows_forward: bool) -> list[Node]:
-    """With nothing left that only differentiation needs."""
+    """The roots ready for a back end: errors confined to their branches, wide numbers as floats."""
     graph, results = forward.graph, [*forward.outputs.values()]
     return expanded(graph, with_refusals(graph, roots, results, follows_forward))
 

@@ -1,4 +1,4 @@
-"""Python modules that lie beside the specs. They are copied into the package."""
+"""Copies helpers, the Python modules that lie beside the specs, into the package."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..python_text import parsed
 from ..spec.document import Text
 from ..spec.yaml_reader import read_bytes
 
-# Python takes the encoding from such a comment in the first two lines, and the copy is UTF-8.
+# Matches an encoding comment in the first two lines, which must say UTF-8 in the copy.
 _ENCODING = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 
 
@@ -63,7 +63,7 @@ class Helpers:
         return next(filter(os.path.isfile, paths), None)
 
     def claim(self, name: str, path: Path, wanted_by: Text) -> bool:
-        """False if it has been copied already."""
+        """Records where a helper comes from. False if it has been copied already."""
         if name == "ops":
             message = "a helper module cannot be called 'ops': that is the package's own ops"
             raise wanted_by.fault(message, f"rename {path}")

@@ -43,7 +43,7 @@ class Op:
     vmap_import: str = ""
     formula_grad: FormulaGrad | None = None
     written_grad: WrittenGrad | None = None
-    derived: bool = False  # it carries the gradient of another op
+    derived: bool = False  # whether it is a private op for another op's gradient
 
     def authored(self) -> Iterator[PythonCode]:
         grad = self.written_grad.code if self.written_grad else None
@@ -60,7 +60,7 @@ class Package:
 
 
 def analyse(library: Library, name: str, native: bool, report: Report) -> Package:
-    """Ops with faults are left out."""
+    """Analyses the library's ops. Those with faults are reported and left out."""
     sound = []
     for spec in library.ops:
         failures = report.failures

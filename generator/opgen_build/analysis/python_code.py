@@ -1,4 +1,4 @@
-"""The author's Python: `numpy`, `grad`, `shape` and `result_type`. Checked here, never run."""
+"""Checks the author's Python, without running it: `numpy`, `grad`, `shape` and `result_type`."""
 
 from __future__ import annotations
 

@@ -93,7 +93,7 @@ def _along(op: OpSpec) -> Iterator[SpecError]:
 
 
 def _ranges(example: Text, call: ast.Call) -> Iterator[SpecError]:
-    """Bounds that are not literals are checked when the example runs."""
+    """Checks an example's `in_range` calls. Bounds that are not literals wait until it runs."""
     hint = "write it as in: x=tensor[2, 3].in_range(0, 1)"
     for node in ast.walk(call):
         match node:
@@ -121,7 +121,7 @@ def _examples(op: OpSpec) -> Iterator[SpecError]:
         hint = "write keyword arguments, as in: x=tensor[2, 3], axis=0"
         try:
             call = code.parse_expression(replace(example, value=f"_({example.value}\n)"))
-        except SpecError as error:  # its place counts the brackets that were added
+        except SpecError as error:  # report it anew: its location counts the added brackets
             yield example.fault(error.diagnostic.message, example.hint_if_cut(hint))
             continue
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name) or call.args:

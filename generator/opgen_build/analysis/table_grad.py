@@ -1,7 +1,8 @@
 """The gradient of a `numpy` body that is one call, such as `y = np.sin(x)`.
 
-Tracing turns every NumPy function into an op of this form, so tracing must end here. The gradient
-comes from the slopes in the table of formula functions, and is written as NumPy code.
+Tracing turns every NumPy function into an op of this form, so these ops cannot get their own
+gradients by tracing. The gradient comes from the slopes in the table of formula functions, and is
+written as NumPy code.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ _FLAGS = "special", "first"  # locals of the written code
 
 
 def table_grad(op: OpSpec, ops: Mapping[str, OpSpec | None]) -> WrittenGrad | None:
-    """None for any other op, whose body is traced."""
+    """The gradient of such an op. None for any other op, whose body is traced."""
     function = _sole_call(op, op.numpy, "np.") if not op.is_native else None
     if function is None or function.float_macro:
         return None
@@ -68,7 +69,7 @@ def table_grad(op: OpSpec, ops: Mapping[str, OpSpec | None]) -> WrittenGrad | No
 
 
 def _sole_call(op: OpSpec, body: Text | None, prefix: str) -> Function | None:
-    """The function, if the op only applies it to floats of one dtype, element by element."""
+    """The function that the body applies, if it only does that, to floats of one dtype."""
     entries = (*op.args, *op.returns)
     dtypes = [set(each.dtypes) for each in op.formats]
     is_plain = (
@@ -90,7 +91,7 @@ def _sole_call(op: OpSpec, body: Text | None, prefix: str) -> Function | None:
 
 
 def _op_for(function: Function, caller: OpSpec, ops: Mapping[str, OpSpec | None]) -> str:
-    """An op of the package whose formula is this function, which NumPy lacks."""
+    """The name of a package op whose formula is this function, which NumPy lacks; or ""."""
     needed = {each.inputs[0] for each in caller.formats}
     fitting = (op for op in ops.values() if op and _sole_call(op, op.formula, "") is function)
     names = (op.name for op in fitting if needed <= {each.inputs[0] for each in op.formats})
@@ -98,9 +99,10 @@ def _op_for(function: Function, caller: OpSpec, ops: Mapping[str, OpSpec | None]
 
 
 def _assignment(program: Program, target: str, gradient: Node, seed: Seed, names: list[str]) -> str:
-    """A slope may treat some points apart, as that of `hypot` does the origin.
+    """The NumPy statements that assign one gradient.
 
-    NumPy computes every branch everywhere, so one that is known to hold everywhere runs alone.
+    A slope may have special cases, as that of `hypot` has at the origin. NumPy computes every
+    branch for every element, so a branch that holds for all of them is run alone.
     """
 
     def text(name: str, node: Node) -> str:
@@ -111,7 +113,7 @@ def _assignment(program: Program, target: str, gradient: Node, seed: Seed, names
         return f"{target} = {gradient.value}"
     floats = reachable([gradient], lambda node: node.type_kind != "f")
     if all(node.op is not Kind.INPUT or node is seed.cotangent for node in floats):
-        return text(target, gradient)  # it only picks among cotangents, so no branch can harm
+        return text(target, gradient)  # it only picks among cotangents, so it needs no guards
     everywhere = text(target, guard_branches(graph, [gradient])[0])
     special, usual = graph.const(False, "bool"), gradient
     while usual.op is Kind.WHERE:

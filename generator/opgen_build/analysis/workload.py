@@ -1,4 +1,4 @@
-"""Refuses, before anything is compiled, specs that ask for far more work than they are long."""
+"""Refuses specs that would expand into too much code, before anything is compiled."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ..spec.document import Text
 from ..spec.dtypes import DTYPES
 from ..spec.model import OpSpec
 
-_ENTRY_CHARACTERS = 20  # what an argument or a return counts for
+_ENTRY_CHARACTERS = 20  # the characters that each argument or return counts as
 
 
 class _Call(NamedTuple):
@@ -71,7 +71,7 @@ def _calls(text: Text | None, callees: Mapping[str, OpSpec]) -> Iterator[_Call]:
 def _expanded_sizes(
     ops: Mapping[str, OpSpec], callees: Mapping[str, OpSpec], report: Report
 ) -> dict[str, int]:
-    """Of each op whose calls end soon enough, as if they were written out."""
+    """The size of each op's code with its calls inlined. Ops that nest too deeply are left out."""
     calls = {name: list(_calls(op.formula, callees)) for name, op in ops.items()}
     sizes: dict[str, int] = {}
     depths: dict[str, int] = {}
@@ -93,10 +93,10 @@ def _expanded_sizes(
 
 
 def _callees_first(calls: Mapping[str, Sequence[_Call]], report: Report) -> list[str]:
-    """Leaves out the ops that lead into a cycle."""
+    """Orders the ops with callees first. Reports cycles, and leaves out ops that lead into one."""
     graph = {name: [c.callee for c in calls[name] if c.callee in calls] for name in calls}
     sorter, order = graphlib.TopologicalSorter(graph), list[str]()
-    with suppress(graphlib.CycleError):  # it still gives all that no cycle holds up
+    with suppress(graphlib.CycleError):  # it still yields every op that no cycle blocks
         sorter.prepare()
     while ready := sorter.get_ready():
         order += ready

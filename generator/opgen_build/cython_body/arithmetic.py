@@ -63,12 +63,15 @@ def _follows_c(*numbers: Number) -> bool:
 
 
 def _passed_on(use: Use) -> Use:
-    """To the operands of an operation whose low bits depend on theirs alone."""
+    """The use to pass to the operands of an operation whose low bits depend only on theirs."""
     return EXACT if use is FLOAT else use
 
 
 def _widened(value: Value, use: Use) -> str:
-    """C would compute with 32 bits, and take a negative number that meets a uint32 as unsigned."""
+    """The code for an integer, cast to int64 where it is narrow or a negative constant.
+
+    C would compute with 32 bits, and take a negative number that meets a uint32 as unsigned.
+    """
     is_narrow = value.number.bits < 64 and value.number.dtype != "uint32"
     return value.cast(INT64, use) if is_narrow or (value.constant or 0) < 0 else value.write(use)
 
@@ -94,7 +97,7 @@ def _whole_result(a: Number, b: Number) -> Number:
 
 
 def binary(sign: str, a: Value, b: Value, place: str, looks_negative: bool = False) -> Value:
-    """`looks_negative` says that a minus sign stands before `b`."""
+    """Translates `a sign b`. `looks_negative` says that a minus sign stands before `b`."""
     if (folded := _folded(sign, a.constant, b.constant)) is not None:
         return constant(folded)
     if not (a.number.is_whole and b.number.is_whole):
@@ -136,7 +139,7 @@ def _on_floats(sign: str, a: Value, b: Value, result: Number) -> Value:
             side.cast(DOUBLE, FLOAT) if side.number.is_whole and is_double else side.write(FLOAT)
             for side in (a, b)
         )
-        if sign == "/":  # Cython's own raises at a zero
+        if sign == "/":  # Cython's own `/` raises on a zero divisor
             return f"cython.cdiv({left}, {right})"
         if sign in ("//", "%") and result.kind == "f":
             return f"_og_{_NAMES[sign]}_float{min(result.bits, 64)}({left}, {right})"
@@ -190,7 +193,10 @@ def _divided(sign: str, a: Value, b: Value) -> Value:
 
 
 def _on_128_bits(sign: str, a: Value, b: Value, place: str) -> Value:
-    """A negative result is Python's. Any other wraps at 64 bits, on which a hash relies."""
+    """An operation whose result may be negative or above int64, computed in 128 bits.
+
+    A negative result is Python's. Any other wraps at 64 bits, on which hash functions rely.
+    """
     is_float_in_numpy = {a.number, b.number} == {UINT64, INT64} and sign in ("+", "-", "*")
 
     def write(use: Use) -> str:
@@ -220,7 +226,8 @@ def _bitwise(sign: str, a: Value, b: Value) -> Value:
 
 def _shifted(sign: str, a: Value, b: Value, place: str) -> Value:
     follows_c = _follows_c(a.number, b.number)
-    count = replace(b.number, kind="i") if b.number.is_wide else b.number  # the left decides
+    # The left operand decides whether the result is unsigned.
+    count = replace(b.number, kind="i") if b.number.is_wide else b.number
     result = _whole_result(a.number, count)
 
     def write(use: Use) -> str:
@@ -303,7 +310,7 @@ def alternatives(values: Sequence[Value]) -> tuple[Type, Callable[[Use], list[st
 
 
 def extreme(name: str, values: Sequence[Value]) -> Value:
-    """`max` or `min`. A NaN wins, wherever it stands."""
+    """Translates `max` or `min`. The result is NaN if any operand is."""
     found, write = alternatives(values)
     if not isinstance(found, Number) or found.kind == "c":
         return Value(UNKNOWN, lambda _: f"{name}({', '.join(write(EXACT))})")

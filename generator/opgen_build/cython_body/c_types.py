@@ -12,8 +12,8 @@ class Origin(IntEnum):
 
     LITERAL = 0  # a whole number in the text, and not negative
     PYTHON = 1  # any other value that Python would hold as an int, such as a dimension
-    ARRAY = 2  # NumPy's rules
-    DECLARED = 3  # C's rules
+    ARRAY = 2  # it comes from an array, and follows NumPy's rules
+    DECLARED = 3  # it has a declared C type, and follows C's rules
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Number:
     kind: str  # NumPy's letter
     bits: int  # of each part, in a complex number
     origin: Origin = Origin.ARRAY
-    typedef: str = ""  # kept, since a header may make it wider than its declaration says
+    typedef: str = ""  # its C name, since a header may make it wider than its declaration says
 
     @property
     def is_whole(self) -> bool:
@@ -29,7 +29,7 @@ class Number:
 
     @property
     def is_wide(self) -> bool:
-        """It may hold a value that int64 cannot."""
+        """Whether it may hold an integer that int64 cannot."""
         return self.is_whole and self.bits + (self.kind == "u") > 64
 
     @property
@@ -56,7 +56,7 @@ class View:
     """A memoryview."""
 
     item: Type
-    sizes: tuple[str, ...]  # an expression for each; empty where only its shape tells
+    sizes: tuple[str, ...]  # an expression for each axis; empty where only `.shape` tells
     is_const: bool = False
     is_contiguous: bool = False
 
@@ -104,7 +104,10 @@ def of_dtype(dtype: str) -> Number:
 
 
 def float_result(a: Number, b: Number) -> Number:
-    """Where one of the two is no integer. As in NumPy, float32 cannot take an int32 array's."""
+    """The result type where one operand is not an integer.
+
+    As in NumPy, an int32 array's value makes a float32 result float64.
+    """
 
     def bits(number: Number) -> int:
         if not number.is_whole:

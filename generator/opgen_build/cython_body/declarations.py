@@ -32,7 +32,7 @@ _WORDS = {
 
 
 def as_declared(number: Number) -> Number:
-    """C's rules for int64 are NumPy's, so they need not spread to what it meets."""
+    """Marks a number as following C's rules, except an int64, for which those are NumPy's."""
     return replace(number, origin=Origin.ARRAY if number.dtype == "int64" else Origin.DECLARED)
 
 
@@ -45,7 +45,7 @@ class Namespace:
     values: dict[str, Type] = field(default_factory=dict)
 
     def type_of(self, text: str) -> Type:
-        """For a type that stands alone, as in a cast."""
+        """Reads a type that stands alone, as in a cast."""
         return next((found for _, found in self.declared(text)), UNKNOWN)
 
     def declared(self, text: str, knows_lengths: bool = False) -> Iterator[tuple[str, Type]]:
@@ -83,7 +83,8 @@ class Namespace:
         return as_declared(Number(kind, bits))
 
     def read_extern(self, text: str) -> None:
-        group: tuple[int, Struct | None] | None = None  # its indentation; None for an enum
+        # The open struct or enum: its indentation, and its Struct (None for an enum).
+        group: tuple[int, Struct | None] | None = None
         for indentation, line in statements(text):
             if group and indentation <= group[0]:
                 group = None
@@ -120,11 +121,11 @@ def _with_axes(item: Type, axes: str, is_const: bool, knows_lengths: bool) -> Ty
 
 @cache
 def c_library() -> Namespace:
-    """What every body sees. It is shared, and must not be changed."""
+    """The declarations of libc's stdint and math, which every body sees. Do not change it."""
     cython, library = importlib.util.find_spec("Cython"), Namespace()
     assert cython is not None and cython.origin is not None
     for module in "stdint", "math":
         path = Path(cython.origin).parent / "Includes" / "libc" / f"{module}.pxd"
         library.read_extern(path.read_text(encoding="utf-8").partition("nogil:")[2])
-    library.values["isinf"] = Function(BOOL, (UNKNOWN,))  # C's may give -1
+    library.values["isinf"] = Function(BOOL, (UNKNOWN,))  # a bool, since C's may give -1
     return library

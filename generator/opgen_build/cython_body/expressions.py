@@ -55,7 +55,8 @@ class Surroundings:
     finish: str  # the statement that `return` stands for
     indices: subscripts.Indices
     unreadable: Mapping[str, str]  # the types of the attributes that C cannot hold
-    test_in_python: Callable[[ast.Compare], str | None]  # the parameter with a test's outcome
+    # Gives the name of a parameter with a test's outcome, if Python must make the test.
+    test_in_python: Callable[[ast.Compare], str | None]
 
 
 def c_string(text: str) -> str:
@@ -65,7 +66,7 @@ def c_string(text: str) -> str:
 class Expressions:
     def __init__(self, syntax: Syntax, names: Names, around: Surroundings) -> None:
         self.syntax, self.names, self.around = syntax, names, around
-        self.slow_steps = 0  # so far: calls of the author's C, and copies of slices
+        self.slow_steps = 0  # counts calls of the author's C, and copies of slices
 
     @contextmanager
     def at(self, node: ast.AST) -> Iterator[None]:
@@ -82,7 +83,7 @@ class Expressions:
         return copied(self.syntax.text.value, start, end, self.around.spellings)
 
     def spliced(self, node: ast.AST) -> str:
-        """As written, with the expressions in it translated."""
+        """The node's source as written, with only the expressions inside it translated."""
         done, end = self.syntax.spans[node]
         parts = [p.value if isinstance(p, ast.keyword) else p for p in ast.iter_child_nodes(node)]
         pieces: list[str] = []
@@ -277,7 +278,7 @@ class Expressions:
         pairs = zip(node.args, parameters, strict=False)
         written = f"{function.write(EXACT)}({', '.join(self.passed(*pair) for pair in pairs)})"
         if isinstance(function.type.result, Number) and function.type.result.kind == "b":
-            return plain(BOOL, f"({written} != 0)")  # in C, any other number is true
+            return plain(BOOL, f"({written} != 0)")  # in C, any nonzero number is true
         return plain(function.type.result, written)
 
     def passed(self, node: ast.expr, target: Type) -> str:

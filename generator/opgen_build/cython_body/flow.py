@@ -18,7 +18,7 @@ _OWN_SCOPES = ast.Lambda, ast.JoinedStr, ast.ListComp, ast.SetComp, ast.DictComp
 
 @dataclass(eq=False)
 class Assignment:
-    """Or, with `sources`, the place where paths that have different ones meet."""
+    """An assignment to a name or, with `sources`, a point where paths with different ones meet."""
 
     name: str
     sources: list[Assignment | None] = field(default_factory=list)  # None on a path that has none
@@ -26,7 +26,7 @@ class Assignment:
 
     @property
     def variable(self) -> Assignment:
-        """The one that stands for all the assignments to its variable."""
+        """The representative of all the assignments to the same variable (union-find)."""
         found = self
         while found.same_as:
             found.same_as = found.same_as.same_as or found.same_as
@@ -34,7 +34,7 @@ class Assignment:
         return found
 
 
-Latest = dict[str, Assignment]  # by name
+Latest = dict[str, Assignment]  # the latest assignment to each name
 
 
 def is_own_scope(node: ast.AST) -> bool:
@@ -50,14 +50,15 @@ class Flow:
     def __init__(
         self, syntax: Syntax, given: Iterable[str], declared: Mapping[int, Sequence[str]]
     ) -> None:
-        """`given` names have a value at the start. `declared` has those of each declaration."""
+        """`given` names have a value at the start. `declared` has each declaration's names."""
         self.syntax, self.declared = syntax, declared
         self.at_start = {name: Assignment(name) for name in given}
         self.assigned = _assigned_in([syntax.tree])
         self.writes: dict[ast.AST, Assignment] = {}  # by target
         self.reads: dict[ast.AST, Assignment | None] = {}
         self.escaping = set(self._escaping())
-        self._exits: list[tuple[list[Latest], list[Latest]]] = []  # by `break`, and by `continue`
+        # For each open loop: the states at its `break` and at its `continue` statements.
+        self._exits: list[tuple[list[Latest], list[Latest]]] = []
         self._block(syntax.tree.body, dict(self.at_start))
         self.unsure = self._join_variables()
 
@@ -80,7 +81,7 @@ class Flow:
                     yield from (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
 
     def _join_variables(self) -> set[Assignment | None]:
-        """Returns what may leave a name without a value."""
+        """Joins the assignments that one read can see. Returns those that may hold no value."""
         pending = [seen for seen in self.reads.values() if seen]
         users: dict[Assignment | None, list[Assignment]] = {}
         visited = set(pending)
@@ -113,7 +114,7 @@ class Flow:
             self._read(target, latest)
 
     def _block(self, block: Sequence[ast.stmt], latest: Latest) -> list[Latest]:
-        """The state at its end, or none if no path gets there."""
+        """Walks a block. Gives a list with the state at its end, empty if no path gets there."""
         ends = True
         for statement in block:
             paths = self._statement(statement, latest)

@@ -36,7 +36,7 @@ class Names:
         stored: Mapping[str, Type],
         outside: Namespace,
     ) -> None:
-        """The body may give the scalar `inputs` a value of another type, but not the `stored`."""
+        """The body may rebind the scalar `inputs` to another type, but not the `stored` names."""
         self.outside, self.fixed = outside, {**inputs, **stored}
         self.declared = declared = {
             start: list(outside.declared(syntax.text.value[slice(*found.span)], knows_lengths=True))
@@ -49,7 +49,7 @@ class Names:
         }
         self.fixed = {name: found for name, found in self.fixed.items() if name not in self.rebound}
         for name, found in stored.items():
-            if isinstance(found, View):  # a name that is assigned no longer tells a size
+            if isinstance(found, View):  # forget the sizes whose names the body reassigns
                 is_stale = flow.assigned | flow.escaping
                 sizes = ("" if {name, size} & is_stale else size for size in found.sizes)
                 self.fixed[name] = replace(found, sizes=tuple(sizes))
@@ -96,7 +96,10 @@ class Names:
         return Value(UNKNOWN if found is PENDING and self.is_settled else found, write)
 
     def _if_set(self, name: str, holder: str, found: Type, assignment: Assignment | None) -> str:
-        """Cython itself checks a memoryview. An array or a struct is set part by part."""
+        """The code that reads a variable, with a check where a scalar may have no value yet.
+
+        Cython itself checks a memoryview. An array or a struct is set part by part.
+        """
         is_scalar = isinstance(found, Number) or (isinstance(found, Pointer) and not found.length)
         if not is_scalar or assignment not in self.flow.unsure or name in self.flow.escaping:
             return holder
@@ -105,14 +108,15 @@ class Names:
         return f"({holder} if _og_is_set(_og_has_{name}, {name.encode()!r}) else {holder})"
 
     def target(self, name: str, assignment: Assignment | None, value: Value) -> tuple[Value, Use]:
-        """Where a value goes that is assigned to the name, and how that uses it."""
+        """The C variable for assigning `value` to `name`, and the use that it makes of it."""
         if name in self.fixed:
             return plain(self.fixed[name], name), Need.LOW_BITS
         variable, local, found = self._variable(name, assignment), self.locals[name], value.type
         if value.may_be_fraction and variable.need is Need.FLOAT:
             found = DOUBLE
         if isinstance(found, View | Pointer):
-            found = joined(found, found)  # its sizes are not those of what it is given later
+            # Drop its sizes, since it may be given another array later.
+            found = joined(found, found)
         before = variable.type, local.whole, local.anything
         variable.type, local.anything = joined(variable.type, found), joined(local.anything, found)
         if _kind(variable.type) in ("whole", "truth"):
@@ -125,7 +129,7 @@ class Names:
         return [f"_og_has_{name} = True"] if name in self.checked else []
 
     def settle(self) -> bool:
-        """After a pass over the body: whether another would give the same code."""
+        """Ends a pass over the body, and tells whether another would give the same code."""
         variables = list(self.variables.values())
         before = [variable.need for variable in variables]
         feeding: dict[Use, list[Variable]] = {}
@@ -145,7 +149,10 @@ class Names:
         return was_settled and is_same
 
     def cdef_statements(self) -> Iterator[str]:
-        """Cython infers pointers and structs, and what a C function may set through a pointer."""
+        """The `cdef` statements of the locals.
+
+        Cython itself infers pointers and structs, and what a C function may set through a pointer.
+        """
         holders = dict(map(self._holder, self.variables.values()))
         for holder, found in holders.items():
             if isinstance(found, Number) and holder not in self.flow.escaping:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from .tokens import TOKEN
 
-_MARK = re.compile("\0(\\d+)\0")  # no code may hold that character
+_MARK = re.compile("\0(\\d+)\0")  # no spec's code may hold a NUL
 
 
 def mark(offset: int) -> str:

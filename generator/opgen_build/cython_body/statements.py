@@ -14,8 +14,8 @@ from .expressions import SIGNS, Expressions, c_string
 from .places import BodyLine, body_lines, mark
 from .values import BodyError, Use, Value, plain
 
-_SLOW_STEP = 4096  # turns of a plain loop that a call of the author's C is taken to last
-_FEW_TURNS = 64  # a loop this short leaves Ctrl-C to the loop around it
+_SLOW_STEP = 4096  # how many loop iterations a call of the author's C counts as
+_FEW_TURNS = 64  # a shorter loop leaves the Ctrl-C check to the loop around it
 _FRAMES_PER_LEVEL = 12  # of Python's stack, for each level of an expression
 
 
@@ -34,7 +34,10 @@ def _item_of(found: Type) -> Type:
 
 class Statements(Expressions):
     def translate(self) -> tuple[BodyLine, ...]:
-        """A local's type comes from all its assignments, so this repeats until none changes."""
+        """Translates the body, in passes until no local's type changes.
+
+        A local's type comes from all of its assignments.
+        """
         frames = sys.getrecursionlimit()
         sys.setrecursionlimit(frames + _FRAMES_PER_LEVEL * limits.BODY_DEPTH)
         try:
@@ -138,7 +141,7 @@ class Statements(Expressions):
         return ["".join([*pieces, self.copy(done, end)]), *flags]
 
     def branches(self, node: ast.If) -> list[str]:
-        keyword = self.syntax.source(node)[:2]  # `IF` chooses while building
+        keyword = self.syntax.source(node)[:2]  # `if`, or Cython's compile-time `IF`
         lines = self.suite(f"{keyword} {self.condition(node.test)}", node.body)
         spell = str.upper if keyword.isupper() else str.lower
         while len(node.orelse) == 1 and isinstance(node.orelse[0], ast.If):
@@ -155,7 +158,7 @@ class Statements(Expressions):
         return lines + self.suite("else", node.orelse) + self.suite("finally", node.finalbody)
 
     def several(self, node: ast.expr) -> list[Value] | None:
-        """The items of a tuple."""
+        """The items of a tuple, a list or a divmod() call; None for anything else."""
         match node:
             case ast.Tuple(items) | ast.List(items):
                 return [*map(self.value, items)]
@@ -257,7 +260,7 @@ class Statements(Expressions):
     def turn(
         self, first: list[str], loop: ast.For | ast.While, is_short: bool = False
     ) -> list[str]:
-        """The body of a loop. It counts its turns, so that Ctrl-C can end it."""
+        """The body of a loop. It counts its iterations, to check for Ctrl-C now and then."""
         before = self.slow_steps
         lines = self.block(loop.body)
         is_slow, self.slow_steps = self.slow_steps > before, before
@@ -318,7 +321,8 @@ class Statements(Expressions):
             listed = ", ".join(bound.cast(INT, EXACT) for bound in bounds)
             first = self.store(node.iter, [node.target], [plain(INT, counter)])
             return [f"for {counter} in range({listed}):", *self.turn(first, node, is_short)]
-        # Cython knows neither the direction of a variable step, nor bounds of mixed signs.
+        # Count the iterations ourselves: Cython knows neither the direction of a variable step, nor
+        # bounds of mixed signs.
         found = replace(INT, bits=128) if len(bounds) > 1 and is_wide[0] else INT
         codes = [bound.cast(INT128, EXACT) for bound in bounds]
         codes = [*["0"] * (len(codes) == 1), *codes, "1"][:3]

@@ -14,9 +14,9 @@ Key = Value | slice | EllipsisType | None  # a slice holds the code of its bound
 
 
 class Indices(Enum):
-    CHECKED = auto()  # and a negative one counts from the end
+    CHECKED = auto()  # bounds are checked, and a negative index counts from the end
     UNCHECKED = auto()
-    TESTED = auto()  # an index that would be wrong unchecked raises
+    TESTED = auto()  # like UNCHECKED, but raises for any index that would go wrong there
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _of_view(view: View, code: str, keys: Sequence[Key], checks: Checks) -> Valu
         size, step = "1", ":"
         if isinstance(key, slice):
             size = sizes.pop(0)
-            if key.step and (key.start or key.stop):  # Cython clips these wrongly; see the header
+            if key.step and (key.start or key.stop):  # Cython clips these wrongly; see opgen_body.h
                 given = f"{key.start or '_og_ABSENT'}, {key.stop or '_og_ABSENT'}"
                 bounds = f"({given}, {key.step}, {size})"
                 key, step = (

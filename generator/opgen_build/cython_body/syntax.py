@@ -1,7 +1,7 @@
 """Parses a body with Python's parser.
 
-What only Cython has is first masked with Python of the same length, so every place stays: a cast
-and `&` become a unary plus, and a `cdef` statement becomes the name `_`.
+Cython-only syntax is first replaced with Python of the same length, so that every offset stays: a
+cast and `&` become a unary plus, and a `cdef` statement becomes the name `_`.
 """
 
 from __future__ import annotations
@@ -31,9 +31,9 @@ Span = tuple[int, int]
 
 
 def check_nesting(text: Text) -> None:
-    """Cython's passes recurse, and its parser does so in C, where too much is a crash."""
+    """Refuses deeply nested code. Cython's passes recurse, and its compiled parser would crash."""
     depth = 0
-    brackets: list[int] = []  # the depth before each
+    brackets: list[int] = []  # the depth before each open bracket
     for token in _NESTING.finditer(text.value):
         match token.lastgroup:
             case "opens":
@@ -60,11 +60,11 @@ class Declaration:
 
 
 class Syntax:
-    """A body's tree. Its tables go by the offset at which a node starts."""
+    """A body's syntax tree, with tables of its Cython-only parts, keyed by their start offset."""
 
     def __init__(self, text: Text) -> None:
         self.text = text
-        self.casts: dict[int, Span] = {}  # to the type
+        self.casts: dict[int, Span] = {}  # the span of each cast's type
         self.addresses: set[int] = set()
         self.suffixes: dict[int, str] = {}
         self.declarations: dict[int, Declaration] = {}
@@ -99,7 +99,7 @@ class Syntax:
 
     def _mask_tokens(self) -> None:
         source, done, follows_value = self.text.value, 0, False
-        statement, opening = 0, ""  # where the current one starts, and its first word
+        statement, opening = 0, ""  # the current statement's start, and its first word
         for token, _ in nested(source):
             start, end, word, kind = *token.span(), token[0], token.lastgroup
             if start < done:
@@ -173,7 +173,7 @@ class Syntax:
         self.declarations[statement] = Declaration((start, end), tuple(values))
 
     def _parse_initial_values(self) -> dict[Span, ast.expr]:
-        """All at once, as the items of a list that stands where they do."""
+        """Parses the declarations' initial values as one list, each at its own offset."""
         spans = [span for found in self.declarations.values() for span in found.values if span]
         if not spans:
             return {}

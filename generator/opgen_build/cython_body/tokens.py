@@ -20,7 +20,7 @@ TOKEN = re.compile(
 def nested(
     text: str, start: int = 0, end: int | None = None
 ) -> Iterator[tuple[re.Match[str], int]]:
-    """Each token that means something, with the number of brackets around it."""
+    """Each token but comments and continuations, with the number of brackets around it."""
     depth = 0
     for token in TOKEN.finditer(text, start, len(text) if end is None else end):
         depth -= token.lastgroup == "closes"
@@ -40,7 +40,7 @@ def split(text: str, signs: str, start: int = 0, end: int | None = None) -> list
 
 
 def statements(text: str) -> Iterator[tuple[int, str]]:
-    """The indentation and the words of each, without comments."""
+    """Each statement's indentation and words, without comments."""
     for start, end in split(text, "\n"):
         if words := [token[0] for token, _ in nested(text, start, end)]:
             line = text[start:end]

@@ -10,11 +10,11 @@ from .c_types import PENDING, Number, Type
 
 
 class Need(Enum):
-    """Python's integers have no limit and C's do. What is needed tells when that matters."""
+    """What the user of a value needs from it, which tells whether C's integer overflow matters."""
 
     LOW_BITS = auto()  # as for a mask or an integer return, where wrapping changes nothing
     EXACT = auto()
-    FLOAT = auto()  # it is about to become one, so the code may give a float
+    FLOAT = auto()  # it is about to become a float, so the code may give one
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class Variable:
     uses: set[Use] = field(default_factory=set)
 
 
-Use = Need | Variable  # a value that goes to a variable is needed as that is
+Use = Need | Variable  # a value assigned to a variable has that variable's need
 
 
 def need_of(use: Use) -> Need:
@@ -57,7 +57,7 @@ def plain(found: Type, code: str) -> Value:
 
 
 class BodyError(Exception):
-    """A fault that the caller, who knows the text, gives a place."""
+    """An error in a body, with no location yet. A caller that knows the text adds one."""
 
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(message)

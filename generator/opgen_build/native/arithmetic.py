@@ -1,6 +1,6 @@
-"""Refuses a binary that spoils floating-point arithmetic, by trying it.
+"""Tests that a binary keeps IEEE floating-point arithmetic, and refuses it otherwise.
 
-No list of flags would do: they have many spellings, and hide in wrappers and libraries.
+Checking the flags would not do: they have many spellings, and hide in wrappers and libraries.
 """
 
 from __future__ import annotations
@@ -35,7 +35,8 @@ const char *opgen_fault(void) {
     return "";
 }
 """
-# Prints the probe's verdict and why the binary does not load. NULs part them from what it prints.
+# A script that prints the probe's verdict and why the binary does not load. NULs separate them from
+# anything else that is printed.
 _TRIAL = """
 import ctypes, os, sys
 try:
@@ -62,7 +63,10 @@ def build_probe(toolchain: Toolchain, flags: Sequence[str], cache: Cache) -> Pat
 
 
 def try_loading(binary: Path, probe: Path) -> str:
-    """Returns why it does not load, if it does not."""
+    """Loads the binary in a new process, and returns why that fails, or "".
+
+    Raises if the probe finds its arithmetic broken.
+    """
     command = [sys.executable, "-I", "-S", "-c", _TRIAL, *map(os.path.abspath, (binary, probe))]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:

@@ -14,7 +14,7 @@ from ..diagnostics import BuildError
 
 @cache
 def _generator_digest() -> bytes:
-    """opgen's version and Python's, and the files of opgen's that reach the compilers."""
+    """A hash of opgen's and Python's versions, and of opgen's C headers."""
     paths = sorted((Path(__file__).parent / "include").iterdir())
     versions = f"{__version__} {sys.version}"
     return hashlib.sha256(versions.encode() + b"".join(map(Path.read_bytes, paths))).digest()
@@ -25,7 +25,7 @@ def digest(*parts: object) -> str:
 
 
 class Cache:
-    """Each file has a checksum beside it, and is made again if they disagree.
+    """A folder of build products. Each has a checksum beside it, and is remade on a mismatch.
 
     So nothing that a crash, a power cut or a full disk leaves here is ever trusted.
     """

@@ -74,7 +74,10 @@ class ExtensionBuilder:
         return self.link([job.result() for job in jobs], probe.result())
 
     def compile(self, source: Path, flags: Sequence[str], reads_headers: bool = False) -> Path:
-        """opgen's own headers are in every key. Others are known by the preprocessor's output."""
+        """Compiles a C file, or finds its object in the cache.
+
+        opgen's own headers are in every cache key. Others count through the preprocessor's output.
+        """
         command, doing = self.toolchain.compiler(flags), f"compiling {source}"
         # __FILE__ would put the cache's absolute path in the binary.
         on_source = [*command, f"-ffile-prefix-map={self.cache.folder}=.", str(source)]
@@ -107,8 +110,9 @@ class ExtensionBuilder:
     def link(self, objects: list[Path], probe: Path) -> Path:
         def write(output: Path) -> None:
             self.toolchain.link(objects, self.settings.link_flags, output)
-            # The linker lets missing symbols pass, since Python's are missing too. A module without
-            # authors' C misses none, and may be meant to load elsewhere, as under a sanitizer.
+            # Try loading it, since the linker allows missing symbols (Python's are missing too).
+            # Only authors' C can miss one: another module may be meant to load elsewhere, as under
+            # a sanitizer.
             if (reason := try_loading(output, probe)) and self.calls_c:
                 raise BuildError(
                     f"the native module does not load: {reason}. Name the source file or "

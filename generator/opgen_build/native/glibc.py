@@ -16,9 +16,10 @@ WITH_ALL_VECTOR_FUNCTIONS = 35  # see opgen_math.h
 # The parts of glibc that a manylinux wheel may use without bundling them, and GCC's own library.
 SYSTEM_LIBRARY = re.compile(r"(lib(c|m|mvec|pthread|dl|rt|util|gcc_s)|ld(-linux.*|64))\.so\.\d+")
 
-# In a line of `readelf --dyn-syms`: the address, the name, `@@` for the newest version, and that.
+# Matches a line of `readelf --dyn-syms`: the address, the name, `@@` if it is the newest version,
+# and the version.
 _SYMBOL = re.compile(r"^ *\d+: (\w+) .* (\w+)(@@?)(GLIBC_2\.(\d+)\S*)", re.MULTILINE)
-# Their older versions give the same results, and differ in how they report errors.
+# Math functions whose older versions give the same results, and differ only in reporting errors.
 _MATH = re.compile(
     r"(exp(2|10)?|log(2|10)?|pow|sqrt|hypot|fmod|remainder|[lt]gamma|a?(sin|cos)h?|atan[2h]"
     r"|[jy][01n])[fl]?"
@@ -28,7 +29,7 @@ _FEATURES = {"GLIBC_ABI_DT_RELR": 36}
 
 
 def installed() -> int | None:
-    """None with another C library."""
+    """The release of the installed glibc; None with another C library."""
     try:
         found = re.match(r"glibc 2\.(\d+)", os.confstr("CS_GNU_LIBC_VERSION") or "")
     except (OSError, ValueError):
@@ -55,7 +56,7 @@ def needs(listing: str) -> dict[str, int]:
 
 
 def older_versions(listing: str, floor: int) -> dict[str, str]:
-    """From what `readelf` says of glibc: functions that a version up to `floor` can stand in for.
+    """From `readelf` on glibc: the functions that have a usable version no newer than `floor`.
 
     Any other function may have changed its parameters.
     """
@@ -64,6 +65,6 @@ def older_versions(listing: str, floor: int) -> dict[str, str]:
     return {
         name: f"{name}@{version}"
         for address, name, _, version, release in symbols
-        # One at the same address has only moved, as those of libpthread did in 2.34.
+        # An old version at the same address has only moved, as libpthread's did in 2.34.
         if int(release) <= floor and (address == newest.get(name) or _MATH.fullmatch(name))
     }

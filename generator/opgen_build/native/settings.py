@@ -7,7 +7,7 @@ from pathlib import Path
 
 _BREAKS_NAN = "it breaks NaN handling, and can flush subnormals for the whole process"
 _NOT_PORTABLE = "the package would crash on other processors"
-# The usual spellings. `arithmetic` catches the others by what they do.
+# Harmful flags, in their usual spellings. arithmetic.py catches the others by their effects.
 REFUSED_FLAGS = {
     "-ffast-math": _BREAKS_NAN,
     "-Ofast": _BREAKS_NAN,

@@ -36,12 +36,14 @@ _X86_ISAS = {
     "avx2": _AVX2,
     "avx512": (*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"),
 }
-# These steer GCC, Clang or the linker as flags do.
+# Environment variables that steer GCC, Clang or the linker as flags do.
 _VARIABLES = (
     "CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX",
     "CCC_OVERRIDE_OPTIONS", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET",
 )  # fmt: skip
-_HUGE = 2**25  # bytes; some builds of Clang would take longer to hash than to run
+# In bytes. A larger file counts by its size: some builds of Clang would take longer to hash than to
+# run.
+_HUGE = 2**25
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Toolchain:
 
     @classmethod
     def find(cls) -> Toolchain:
-        """Honours CC, CFLAGS, LDFLAGS and OPGEN_GLIBC."""
+        """Finds the C compiler. Honours CC, CFLAGS, LDFLAGS and OPGEN_GLIBC."""
         built_with = shlex.split(sysconfig.get_config_var("CC") or "cc")[0]
         command = _words("CC") or (built_with if shutil.which(built_with) else "cc",)
         try:
@@ -83,7 +85,7 @@ class Toolchain:
         return [*self.command, *own, *flags, *self.compile_flags, *_SEMANTICS]
 
     def key(self, flags: Sequence[str]) -> object:
-        """All that decides what `compiler(flags)` makes of a text, wherever opgen is installed."""
+        """The cache key of `compiler(flags)`, which is the same wherever opgen is installed."""
         words = [*self.command, *flags, *self.compile_flags, *_SEMANTICS]
         return self.identity, words, named_files([*flags, *self.compile_flags])
 
@@ -104,7 +106,7 @@ class Toolchain:
         return [f"{name} of glibc 2.{release}" for name, release in needs if release > floor]
 
     def _for_older_glibc(self, objects: Sequence[Path], floor: int, folder: Path) -> list[Path]:
-        """Copies that call older versions of glibc's functions, which later releases keep."""
+        """Copies of the objects that call older versions of glibc's functions, which it keeps."""
         older: dict[str, str] = {}
         for library in "libc.so.6", "libm.so.6":
             path = run([*self.command, f"-print-file-name={library}"], "looking for glibc").strip()
@@ -140,7 +142,7 @@ def _words(variable: str) -> tuple[str, ...]:
 
 
 def named_files(words: Sequence[str]) -> list[str | int | None]:
-    """What the files hold that a command names, as in `libm.a`, `@flags` or `-Wl,-T,script`."""
+    """Hashes of the files that a command names, as in `libm.a`, `@flags` or `-Wl,-T,script`."""
     names = (name for word in words for name in dict.fromkeys([word, *re.split("[,=@]", word)]))
     sizes = ((name, os.path.getsize(name)) for name in names if os.path.isfile(name))
     return [size if size > _HUGE else content_hash(Path(name)) for name, size in sizes]

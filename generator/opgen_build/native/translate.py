@@ -61,7 +61,7 @@ def _report(output: str, module: CythonModule, ops: Sequence[OpView], report: Re
     views = {view.name: view for view in ops}
     first: dict[tuple[str, int], tuple[Origin, Location, str]] = {}  # by op and line
     for line, column, message in _ERROR.findall(output):
-        # An error in the generated lines after a body, such as an unclosed bracket, is its own.
+        # An error in the generated lines after a body, as from an unclosed bracket, is that body's.
         earlier = [number for number in module.origins if number <= int(line)]
         if earlier:
             origin = module.origins[max(earlier)]

@@ -28,7 +28,8 @@ class OpgenHook(BuildHookInterface[Any]):
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._held = contextlib.ExitStack()
-        # Relative paths, as `opgen build` has: each reuses the other's work, and none is shipped.
+        # Use relative paths, as `opgen build` does, so that each reuses the other's work and no
+        # absolute path is shipped.
         with contextlib.chdir(self.root), reporting() as report:
             for key in self.config.keys() & SETTINGS:
                 raise BuildError(f"pyproject.toml: '{key}' belongs under [tool.opgen]")
@@ -43,7 +44,7 @@ class OpgenHook(BuildHookInterface[Any]):
                     self._held = lock.pop_all()
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
-        self._held.close()  # only now has Hatchling read the files
+        self._held.close()  # unlock, now that Hatchling has read the files
 
     def _ship(self, config: Config, build_data: dict[str, Any], editable: bool) -> None:
         place = Destination(config.output, config.package)

@@ -1,4 +1,4 @@
-"""Where this copy of opgen came from. The name on PyPI is another project's."""
+"""Finds where this copy of opgen was installed from, since 'opgen' on PyPI is another project."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from urllib.parse import quote, unquote, urlsplit
 from ..diagnostics import BuildError
 
 _GENERATOR = Path(__file__).resolve().parent.parent
-# No braces, which Hatchling would fill in, and nothing that ends a requirement or a TOML string.
+# Characters left unquoted in a URL: no braces, which Hatchling would fill in, and nothing that ends
+# a requirement or a TOML string.
 _URL_SAFE = "%/:@!$&()*+,=~[]"
 
 
@@ -40,7 +41,7 @@ def find_origin() -> Origin:
 
 
 def recorded_origin(record: dict[str, Any]) -> Origin:
-    """From the contents of direct_url.json, as PEP 610 has them."""
+    """The origin in the contents of direct_url.json (PEP 610)."""
     parts, caveats = urlsplit(record["url"]), []
     if not parts.scheme:
         raise ValueError("not a URL")

@@ -29,11 +29,12 @@ _TEMPLATES = {
 }
 # What both a distribution and, with underscores, a package may be called.
 _NAME = re.compile(r"[A-Za-z]([A-Za-z0-9._-]*[A-Za-z0-9])?")
-# A project needs these, or works with them, whether or not they are installed yet.
+# Names that are taken, installed or not: a project needs these packages, or works with them.
 _COMPANIONS = frozenset(
     {"opgen_ops", "hatchling", "pip", "pytest", "dask", "jax", "pandas", "scipy", "torch", "xarray"}
 )
-_TEST_MODULES = frozenset({"test_ops", "conftest"})  # pytest imports the project's by these names
+# pytest imports the project's tests under these names.
+_TEST_MODULES = frozenset({"test_ops", "conftest"})
 
 
 def create_project(name: str) -> Origin:
@@ -44,7 +45,7 @@ def create_project(name: str) -> Origin:
     origin = find_origin()
     values = {"name": name, "package": import_name(name), "origin": origin}
     values["schema"] = json.dumps(spec_schema(), indent=2)
-    # Beside its place, since half a project would be in the way of the next attempt.
+    # Write a temporary folder first, since half a project would be in the way of the next attempt.
     with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=".") as scratch:
         for path, template in _TEMPLATES.items():
             text = environment().get_template(f"project/{template}").render(values)

@@ -20,8 +20,8 @@ _NEEDED_LIBRARY = re.compile(r"\(NEEDED\).*\[(.*)\]")
 def wheel_tag(
     for_this_machine: Callable[[], str], binaries: Sequence[Path], warn: Callable[[str], object]
 ) -> str:
-    """`for_this_machine` gives Hatchling's own tag, which may claim more than is true."""
-    # Hatchling would name these architectures, but the compiler has built for its own.
+    """The wheel's tag. `for_this_machine` gives Hatchling's own, which may claim too much."""
+    # Hide ARCHFLAGS: Hatchling would name its architectures, but the compiler built for its own.
     architectures = os.environ.pop("ARCHFLAGS", None)
     try:
         tag = for_this_machine()
@@ -38,7 +38,8 @@ def wheel_tag(
     except BuildError as error:
         warn(f"the wheel's tag does not say which glibc it needs, since {error}")
         return tag
-    # The usual floor, even if these binaries need less: an edit to a formula should not move it.
+    # Claim the usual oldest glibc even if the binaries need less, so an edit does not change the
+    # tag.
     usual = min(installed, glibc.wanted() or glibc.WITH_ALL_VECTOR_FUNCTIONS)
     floor = max([usual, *(release for text in listings for release in glibc.needs(text).values())])
     libraries = {name for text in listings for name in _NEEDED_LIBRARY.findall(text)}

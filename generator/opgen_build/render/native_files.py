@@ -14,7 +14,7 @@ from ..spec.document import Text
 from .environment import render
 from .views import OpView, PackageView
 
-_ORIGIN_MARK = "\0"  # no code may hold it
+_ORIGIN_MARK = "\0"  # starts a line that comes from a spec; no code may hold a NUL
 _INDENT = "    "
 
 
@@ -43,7 +43,7 @@ def _cython_functions(ops: Sequence[OpView]) -> Iterator[tuple[OpView, str, Cyth
 
 
 def render_cython(ops: Sequence[OpView]) -> CythonModule:
-    """Without cython bodies the text is always the same, and is compiled only once."""
+    """The Cython module. Without cython bodies it is always the same, so it compiles only once."""
     marked: list[Origin] = []
 
     def authored(view: OpView, text: Text, lines: Sequence[BodyLine] | None = None) -> str:
@@ -77,7 +77,7 @@ def _formula_kernels(view: OpView) -> dict[str, CKernel]:
 
 
 def render_formulas(package: PackageView) -> dict[str, str]:
-    """A file for each op and lane width, so that an edit recompiles little."""
+    """The C sources of the formulas: one per op and lane width, so an edit recompiles little."""
     files = {}
     for view in package.ops:
         for widest in 4, 8:

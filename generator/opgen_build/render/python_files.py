@@ -39,7 +39,10 @@ _SECTION_START = re.compile("^# ", re.MULTILINE)  # the comment that names an op
 
 
 def _used_names(text: str) -> set[str]:
-    """An op at a time, since a symbol table takes time quadratic in the number of definitions."""
+    """The global names that a module's text uses.
+
+    It goes an op at a time, since a symbol table takes time quadratic in the number of definitions.
+    """
     names: set[str] = set()
     start = reach = 0
     for cut in (found.start() for found in _SECTION_START.finditer(text)):
@@ -47,7 +50,7 @@ def _used_names(text: str) -> set[str]:
             try:
                 names |= global_names(text[start:cut])
                 start = cut
-            except SyntaxError:  # the cut fell inside an author's string, which may hold many
+            except SyntaxError:  # the cut fell inside an author's string; try twice as far
                 reach = cut + (cut - start)
     return names | global_names(text[start:])
 
@@ -62,7 +65,7 @@ def _with_imports(text: str) -> str:
 
 
 def render_package(package: PackageView) -> dict[str, str]:
-    """By path inside the package."""
+    """The text of each of the package's files, by path inside the package."""
     files = {"py.typed": ""}
     modules = (*MODULES, *(["_helpers/__init__.py"] if package.package.helpers else []))
     for name in modules:

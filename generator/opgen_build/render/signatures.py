@@ -13,7 +13,7 @@ _SCALARS = {"int": "int", "float": "float", "number": "float", "bool": "bool", "
 
 @dataclass(frozen=True)
 class Signatures:
-    """`hidden` holds the names of built-ins that the module's own definitions hide."""
+    """One op's signatures. `hidden` has the built-ins that the module's own definitions shadow."""
 
     op: OpSpec
     hidden: Collection[str]

@@ -230,7 +230,7 @@ class PackageView:
 
 
 def _import_order(name: str, fold: Callable[[str], str]) -> tuple[int, list[str]]:
-    """Constants, classes, then the rest; numbers inside names count as numbers."""
+    """A sort key for imports: constants, classes, then the rest, with digits as numbers."""
     kind = 0 if len(name) > 1 and name.isupper() else 1 if name[0].isupper() else 2
     return kind, [
         re.sub(r"\d+", lambda digits: digits[0].zfill(9), text) for text in (fold(name), name)

@@ -42,11 +42,12 @@ def check_depth(text: Text, tree: ast.AST, limit: int) -> None:
 
 
 def check_text(text: Text, hint_if_long: str) -> None:
-    """What code in any language must keep to."""
+    """Checks the length, control characters and folded comments of code in any language."""
     if len(text.value) > limits.CODE_CHARACTERS:
         message = f"the code is longer than {limits.CODE_CHARACTERS:,} characters"
         raise text.fault(message, hint_if_long)
-    if control := re.search(r"[\0\r\f]", text.value):  # compilers count lines and columns by them
+    # They would shift the lines and columns that compilers report.
+    if control := re.search(r"[\0\r\f]", text.value):
         message = f"the code holds the control character U+{ord(control[0]):04X}"
         raise text.fault(message, "remove it, or put the code in a block after `|`")
     for comment in re.finditer("#.*", text.value) if text.style == ">" else ():
@@ -66,7 +67,7 @@ def parse_statements(text: Text) -> ast.Module:
 
 
 def _check_spellings(text: Text, tree: ast.AST) -> None:
-    """Or two names that look different would be one variable."""
+    """Refuses names that Python normalises, or two that look different would be one variable."""
     lines = [line.encode() for line in text.lines]
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
@@ -77,14 +78,14 @@ def _check_spellings(text: Text, tree: ast.AST) -> None:
 
 
 def check_targets(text: Text, line: int) -> None:
-    """A parser would call `lambda = 1` invalid syntax, and not say why."""
+    """Explains an assignment to a keyword, like `lambda = 1`, which a parser only calls invalid."""
     target = re.match(r"\s*(\w+) *=(?!=)", "".join(text.lines[line - 1 : line]))
     if target and keyword.iskeyword(target[1]):
         check_name(target[1], text.at_line(line, target.start(1)), "a variable")
 
 
 def parse_in_place_of(text: Text, source: str) -> ast.Module:
-    """`source` has the lines and columns of `text`, where its faults are reported."""
+    """Parses `source`, which has the lines and columns of `text`, where faults are reported."""
     try:
         return parsed(source)
     except SyntaxError as error:

@@ -11,7 +11,7 @@ from .. import limits
 from ..diagnostics import Location, Report, SpecError, line_starts, suggest
 
 _PROPERTIES = re.compile(r"(?:(?:&[\w-]+|!!str) +)*")  # an anchor or a tag, before a value
-_WIDEST_GAP = 2000  # a character that is not this near was written as an escape
+_WIDEST_GAP = 2000  # how far to search for a character; one further off was written as an escape
 QUOTES_HINT = (
     "inside {} or [], a value that holds a comma or a bracket needs quotes; "
     "add them, or put each key or item on its own line"
@@ -72,7 +72,7 @@ class Text:
         return SpecError(self.at(offset), message, hint)
 
     def hint_if_cut(self, otherwise: str) -> str:
-        """An unquoted value in {} or [] ends at a comma, which explains most odd values there."""
+        """The hint to add quotes if this is unquoted in {} or [], where a comma cuts it short."""
         return QUOTES_HINT if self.in_flow and not self.style else otherwise
 
 

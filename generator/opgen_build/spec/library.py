@@ -37,7 +37,10 @@ def _raise(error: OSError) -> None:
 
 
 def _files_below(folder: Path) -> Iterator[Path]:
-    """Not those that are hidden, or behind a link to a folder. Nor pipes, which would wait."""
+    """The YAML files below a folder, but not hidden ones, pipes, or those in linked folders.
+
+    Reading a pipe would wait.
+    """
     for parent, folders, names in os.walk(folder, onerror=_raise):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for path in (Path(parent, name) for name in names if not name.startswith(".")):

@@ -1,4 +1,4 @@
-"""What a spec says."""
+"""The model of a spec: frozen dataclasses that hold what it says."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class Argument(Declared):
 
     @property
     def passed_type(self) -> ValueType:
-        """What a caller gives, where a handler stands between that and `type`."""
+        """The type that a caller passes, which a handler may then convert to `type`."""
         base = {"str_to_enum": "str", "dtype_to_type_id": "TypeId"}.get(self.handler)
         return ValueType(base) if base else self.type
 
@@ -74,7 +74,7 @@ class Return(Declared):
 
 @dataclass(frozen=True)
 class DtypeFormat:
-    """A dtype per tensor argument and per tensor return, which may also name an attribute."""
+    """A dtype for each tensor argument and tensor return. A return's may name an attribute."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]

@@ -136,7 +136,7 @@ def _texts(node: Node, what: str) -> tuple[Text, ...]:
 
 
 def _check_dotted(text: Text, message: str, hint: str) -> None:
-    """Its first part may become a file's name, and becomes a variable."""
+    """Checks a dotted module name, whose first part becomes a variable and may name a file."""
     parts = text.value.split(".")
     if not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
         raise text.fault(message, hint)

@@ -32,7 +32,7 @@ _ACCEPTED: dict[str, tuple[type, ...]] = {
 
 
 def untyped_value(node: Node) -> object:
-    """The value that a reader would see: a number, a truth value, None, text, or several."""
+    """Reads a value that has no declared type: a number, a bool, None, text, or a container."""
     if isinstance(node, Items):
         return [untyped_value(item) for item in node.items]
     if isinstance(node, Table):
@@ -78,7 +78,7 @@ def _is_none(text: Text) -> bool:
 
 
 def _unquoted(value: str) -> str:
-    """MindSpore writes some text as a Python literal inside YAML's quotes."""
+    """Strips inner quotes: MindSpore writes some text as a Python literal inside YAML's quotes."""
     return value[1:-1] if re.fullmatch(r"""'[^'\\]*'|"[^"\\]*\"""", value) else value
 
 

@@ -20,11 +20,11 @@ from .document import QUOTES_HINT, Items, Node, Table, Text, as_items, as_table,
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FALSE_SPACE = re.compile(r"^ *(?:[\w-]+:)?\xa0")
-_CHARACTERS_PER_VALUE = 16  # so that an alias of a long text counts for what it costs
+_CHARACTERS_PER_VALUE = 16  # this much text counts as one value, so aliases of long texts cost more
 
 
 def read_bytes(path: Path, label: str) -> bytes:
-    """A pipe or a device has no size to ask for, and may have no end."""
+    """Reads a file up to the size limit, since a pipe or a device may have no size and no end."""
     start = Location(Source(path, label, ""), 1, 1)
     try:
         with path.open("rb") as file:

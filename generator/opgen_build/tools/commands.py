@@ -1,4 +1,7 @@
-"""The commands. Each imports its own modules, so that `opgen build` pays for none of them."""
+"""The commands list, show, bench, docs and schema.
+
+Each imports its own modules, so that `opgen build` pays for none of them.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from ..config import load_config
 from ..console import SPECS, build_aloud, build_options, reporting
 from ..diagnostics import BuildError
 
-# Whatever escapes is the fault of a spec's code or of the environment, and needs no traceback.
+# Runs the benchmark with no tracebacks: any error is from a spec's code or the environment.
 _BENCH = "import sys; sys.tracebacklimit = 0; from opgen._bench.run import main; main()"
 
 
@@ -24,7 +27,7 @@ def _complete_op(context: click.Context, parameter: click.Parameter, start: str)
 
 
 def _print(text: str) -> None:
-    """Escapes what the terminal's encoding lacks."""
+    """Prints `text`, escaping what the terminal's encoding lacks."""
     encoding = sys.stdout.encoding
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False)
 

@@ -80,7 +80,7 @@ class Facts:
 
     @property
     def calls(self) -> list[str]:
-        """As a function and as a class, where the package has each."""
+        """How the op is called: as a function and as a class, where the package has each."""
         spec, calls = self.spec, []
         results = ", ".join(ret.name for ret in spec.returns) or "None"
         if spec.function.public or not spec.primitive.public:
@@ -93,7 +93,7 @@ class Facts:
 
     @property
     def arguments(self) -> list[tuple[str, str, str]]:
-        """The name, the type and remarks."""
+        """Each argument's name, type and remarks."""
         return [
             (arg.name, one_line(type_text(arg.passed_type)), _remarks(arg, self.spec))
             for arg in self.spec.args

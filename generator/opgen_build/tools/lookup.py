@@ -35,7 +35,7 @@ def sound_package(library: Library, name: str, report: Report) -> Package:
 
 
 def ops_by_name(library: Library) -> dict[str, OpSpec]:
-    """Where names collide, the one that a caller imports wins."""
+    """The ops by spec, function and class name. In a collision, the exported name wins."""
     names = {op.primitive.name: op for op in library.ops}
     names |= {op.name: op for op in library.ops}
     exports = ((export, op) for op in library.ops for export in (op.primitive, op.function))
@@ -54,7 +54,10 @@ def find_op(name: str, library: Library) -> OpSpec:
 
 
 def completions(start: str) -> list[str]:
-    """Silent about faults. Classes and private ops are offered once their first letter is typed."""
+    """Op names for shell completion. Faults in the specs are ignored.
+
+    Classes and private ops are offered once their first letter is typed.
+    """
     try:
         library = _read((), Report())
     except (BuildError, OSError):

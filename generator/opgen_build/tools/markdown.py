@@ -21,7 +21,7 @@ _LAID_OUT = re.compile(r"^(\s|>>>|[-*+|] |\d+[.)] |```)", re.MULTILINE)
 
 
 def _text(plain: str) -> str:
-    """One line, which is also safe in a heading, a link or a table's cell."""
+    """`plain` as one escaped line, which is safe in a heading, a link or a table's cell."""
     parts = _CODE_SPAN.split(one_line(plain))
     parts[::2] = (_MARKUP.sub(r"\\\g<0>", html.escape(part, quote=False)) for part in parts[::2])
     return _BLOCK_START.sub(r"\1\\\2", "".join(parts))
@@ -33,7 +33,7 @@ def _fenced(code: str, language: str) -> str:
 
 
 def _doc(doc: str) -> str:
-    """Paragraphs flow. Examples, lists and indented text keep their lines."""
+    """A doc as Markdown. Paragraphs flow; examples, lists and indented text keep their lines."""
     blocks = []
     paragraphs = re.split(r"\n\s*\n", doc.strip())
     for laid_out, run in itertools.groupby(paragraphs, lambda text: bool(_LAID_OUT.search(text))):
@@ -64,7 +64,7 @@ def _title(op: Facts) -> str:
 
 
 def _anchors(heading: str, titles: Iterable[str]) -> dict[str, str]:
-    """An anchor has no letter case, and one that is repeated gets a number."""
+    """The link anchor of each title: in lower case, and with a number if it is repeated."""
     anchors, repeats = {}, Counter([heading.lower()])
     for title in sorted(titles, key=str.lower):
         count = repeats[anchor := title.lower()]
@@ -74,7 +74,7 @@ def _anchors(heading: str, titles: Iterable[str]) -> dict[str, str]:
 
 
 def reference(package: Package, library: Library) -> str:
-    """Of what the package exports."""
+    """The Markdown reference of the ops that the package exports."""
     public = (op for op in package.ops if op.spec.function.public or op.spec.primitive.public)
     ops = {_title(facts): facts for facts in (Facts(op, library) for op in public)}
     layouts = {"text": _text, "fenced": _fenced, "doc": _doc, "table": _table, "entries": _entries}

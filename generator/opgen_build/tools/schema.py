@@ -15,7 +15,7 @@ Meanings = Mapping[str, tuple[Schema, str]]  # by key: its values, and its descr
 
 
 def _either_case(words: Iterable[str]) -> str:
-    """A schema's patterns have no flags."""
+    """A pattern that matches the words in any case, since a schema's patterns have no flags."""
     return "|".join("".join(f"[{c.lower()}{c.upper()}]" for c in word) for word in words)
 
 
@@ -33,7 +33,10 @@ def _record(keys: Iterable[str], meanings: Meanings) -> Schema:
 
 
 def _declaration(keys: Iterable[str], meanings: Meanings) -> Schema:
-    """With `if`, a misspelt key is reported as that, and not as a failure to be a string."""
+    """The schema of an argument or return: a type, or a mapping.
+
+    With `if`, a misspelt key is reported as that, and not as a failure to be a string.
+    """
     in_full = _record(keys, meanings) | {"type": "object", "required": ["dtype"]}
     return {"if": {"type": "object"}, "then": in_full, "else": _TYPE}
 

@@ -18,7 +18,7 @@ _WIDEST_CALL = 48  # one long signature should not push every summary off the sc
 
 
 def listing(ops: Sequence[OpSpec], width: int | None) -> str:
-    """Private ops come last. With a `width`, lines are cut to it."""
+    """The text of `opgen list`, with private ops last. With a `width`, lines are cut to it."""
     ops = sorted(ops, key=lambda op: (op.name.startswith("_"), op.function.name))
     calls = [f"{op.function.name}({parameters(op.args)})" for op in ops]
     column = max((len(call) for call in calls if len(call) <= _WIDEST_CALL), default=0)

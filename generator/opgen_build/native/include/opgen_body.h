@@ -13,7 +13,8 @@
 
 #define OG_HELPER static inline __attribute__((always_inline, unused))
 #define OG_RARELY(condition) __builtin_expect(!!(condition), 0)
-/* Cython takes the GIL to tell an exception from this result, so it is one that hardly occurs. */
+/* The result that signals an exception. Cython takes the GIL to check whenever it sees this value,
+ * so it is one that hardly occurs. */
 #define OG_RAISED INT64_C(0x7FFFFFFFFFFFFFF5)
 #define OG_RAISE(kind, ...) (og_raise(PyExc_##kind, __VA_ARGS__), OG_RAISED)
 
@@ -32,7 +33,7 @@ __attribute__((cold, noinline, unused)) static void og_raise(PyObject *kind, con
 static inline const char *og_body_finish(int stores, ...) { return OG_DONE; }
 OG_HELPER const char *og_body_fail(const char *text) { return text; }
 
-/* Loops count their turns, and ask the engine only now and then whether the call goes on. */
+/* Loops count their iterations, and ask the engine after this many whether the call goes on. */
 #define OG_TURNS 65536
 typedef struct {
     const og_tile *tile;
@@ -81,7 +82,8 @@ OG_HELPER int64_t og_clipped(int64_t bound, int is_stop, int64_t step, int64_t s
     return bound < lowest ? lowest : bound > highest ? highest : bound;
 }
 
-/* The plain slice from whose first item, or last, the steps start. */
+/* The bounds of the slice without a step that covers the same range. The steps then start from its
+ * first item, or its last. */
 OG_HELPER int64_t og_body_slice_start(int64_t start, int64_t stop, int64_t step, int64_t size) {
     return step < 0 ? og_clipped(stop, 1, step, size) + 1 : og_clipped(start, 0, step, size);
 }
@@ -169,7 +171,8 @@ OG_HELPER int64_t og_body_exact_left_shift(og_wide value, og_wide count, const c
     return OG_RARELY(shifted != (int64_t)shifted) ? OG_OVERFLOW(place) : (int64_t)shifted;
 }
 
-/* Where a uint64 meets a negative number. Unless the result `is_exact`, only its low bits count. */
+/* 128-bit operations, for a uint64 beside a negative number. Unless the result `is_exact`, only its
+ * low bits count. */
 #define OG_WIDE(name) \
     OG_HELPER og_wide og_body_wide_##name(og_wide a, og_wide b, int is_exact, const char *place)
 #define OG_KEPT(value, is_negative, overflows) og_kept(value, is_negative, overflows, is_exact, place)

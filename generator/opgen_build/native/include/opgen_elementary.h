@@ -1,8 +1,7 @@
-/* exp, tanh and log for the type OG_REAL. opgen_math.h includes this once for each.
- *
- * libmvec's turn scalar on ordinary values, such as the -inf of a masked row or the log(0) of an
- * untaken branch, and are slower on all others too. These are also vectors without libmvec.
- */
+/* exp, tanh and log for the type OG_REAL. opgen_math.h includes this once for each type. They
+ * replace libmvec's versions, which fall back to scalar code on ordinary values, such as the -inf
+ * of a masked row or the log(0) of an untaken branch, and are slower on all others too. These also
+ * stay vectorised where there is no libmvec. */
 #define FUNCTION(name) OG_JOIN(og_##name##_, OG_REAL)
 #define Real OG_JOIN(og_, OG_REAL)
 #define Bits OG_JOIN(og_, OG_UNSIGNED)
@@ -11,7 +10,7 @@
 #define FMA FUNCTION(multiply_add)
 #define SIGN ((Bits)K(-0.0))
 #define ABS(x) ((Real)((Bits)(x) & ~SIGN))
-/* Adding it rounds to a whole number, which the low bits of the sum then hold. */
+/* Adding this constant rounds to a whole number, which the low bits of the sum then hold. */
 #define ROUNDER K(1.5 * (1ull << OG_FRACTION_BITS))
 #define SERIES(x, terms) FUNCTION(series)(x, (const double[]){terms}, sizeof((double[]){terms}) / 8)
 
@@ -36,7 +35,7 @@ OG_INLINE Real FUNCTION(horner)(Real x, const double *terms, int first, int step
     return sum;
 }
 
-/* A long one goes as even and odd terms, whose chains the processor overlaps. */
+/* A polynomial. A long one is split into even and odd terms, which the processor overlaps. */
 OG_INLINE Real FUNCTION(series)(Real x, const double *terms, int count) {
     if (count < 6) return FUNCTION(horner)(x, terms, 0, 1, count);
     Real odd = FUNCTION(horner)(x * x, terms, 1, 2, count);
@@ -51,7 +50,7 @@ OG_INLINE Real FUNCTION(exp_slope)(Real x, Real *r, Bits *rounded) {
     return FMA(SERIES(*r, OG_EXP_SERIES), *r, K(1));
 }
 
-/* With 2**k in two factors, overflow and subnormals come from one rounding. */
+/* exp for any x. 2**k is applied as two factors, so overflow and subnormals round only once. */
 OG_INLINE Real FUNCTION(exp_anywhere)(Real x) {
     Real r;
     Bits rounded;

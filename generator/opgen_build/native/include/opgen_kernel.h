@@ -26,7 +26,7 @@ enum og_role { OG_WORK, OG_INPUT, OG_OUTPUT, OG_UPDATED };
 /* How the partial results from the segments of a long row are joined. */
 enum og_total { OG_NO_TOTAL, OG_SUM, OG_PROD, OG_MAX, OG_MIN, OG_SCALED_PROD };
 
-/* A segment's part of an OG_SCALED_PROD: fraction * 2 ** exponent, which no range limits. */
+/* A segment's part of an OG_SCALED_PROD: fraction * 2 ** exponent, which cannot overflow. */
 typedef struct {
     double fraction;
     int64_t exponent;
@@ -59,8 +59,8 @@ typedef struct {
     const uintptr_t *ahead;
     const ptrdiff_t *ahead_step;
     uint64_t adding; /* a bit for each slot whose rows are added to what is there, not stored */
-    uint64_t streaming; /* a bit for each aligned result that should go past the caches */
-    int is_segment;     /* of a long row, so its totals are parts that the engine will join */
+    uint64_t streaming; /* a bit for each aligned result that should bypass the caches */
+    int is_segment;     /* set in a long row: its totals are parts that the engine will join */
     /* A loop that may run long asks `goes_on(watch)` now and then, and returns OG_STOPPED if not.
      * That is how Ctrl-C, or a failure on another thread, ends it. */
     int (*goes_on)(struct og_watch *);
@@ -83,7 +83,7 @@ enum og_stage_kind {
 typedef struct {
     const char *(*run)(const og_tile *);
     int kind;
-    /* A sweep again, to the same bits, for tiles in which neighbouring rows are contiguous. */
+    /* The same sweep, with the same results, for tiles whose neighbouring rows are contiguous. */
     const char *(*run_columns)(const og_tile *);
 } og_stage;
 

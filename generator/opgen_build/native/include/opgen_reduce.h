@@ -86,7 +86,7 @@
         OG_EACH_VECTOR(0, rows, og_store_##name(results + i, r##_value(c->parts[0][k]), lanes);)\
     }
 
-/* The row's total is one more part. */
+/* A reduction whose running total for the row has the type of a block's part. */
 #define OG_PLAIN_TOTAL(r, name, T)                                                              \
     typedef r##_part r;                                                                         \
     OG_INLINE r r##_start(void) { return r##_identity(); }                                      \
@@ -97,7 +97,7 @@
 #define OG_PLAIN(r, name, T, identity, combine) \
     OG_ACCUMULATOR(r, name, T, identity, combine) OG_PLAIN_TOTAL(r, name, T)
 
-/* `lost` collects what each merge rounds away. Beside an infinite sum it is NaN. */
+/* A compensated sum. `lost` collects what merges round away, and is NaN for an infinite sum. */
 #define OG_COMPENSATED(r, name, T)                                                              \
     OG_ACCUMULATOR(r, name, T, 0, a + b)                                                        \
     typedef struct { og_##name sum, lost; } r;                                                  \
@@ -162,13 +162,13 @@
 #define OG_SWAPPED_PAIR(name, a, bit) \
     (__typeof__(a)){OG_SWAPPED(name, a.fraction, bit), OG_SWAPPED(name, a.exponent, bit)}
 
-/* A lane of all ones is a NaN, and no comparison replaces it. This form has the shortest
- * chain of instructions from one step to the next. */
+/* max or min that keeps a NaN: it sets the lane to all ones, a NaN that no comparison replaces.
+ * This form has the shortest chain of instructions from one step to the next. */
 #define OG_FLOAT_EXTREME(name, beats)                                          \
     (og_##name)((og_bits_##name)OG_LANEWISE(name, b[j] beats a[j] ? b[j] : a[j]) | \
                 (og_bits_##name)(b != b))
 
-/* A kernel file defines the ones that it uses, as in OG_SUM_f(float32, float). */
+/* A kernel file defines the reductions that it uses, as in OG_SUM_f(float32, float). */
 #define OG_MAX_b(name, T) OG_PLAIN(og_max_##name, name, T, 0, a | b)
 #define OG_MIN_b(name, T) OG_PLAIN(og_min_##name, name, T, 1, a & b)
 #define OG_HIGHEST(T) ((T)(UINT64_MAX >> (64 - 8 * sizeof(T) + ((T)-1 < 0))))

@@ -126,17 +126,18 @@ OG_DEFINE_TYPE(float32, float, int32_t)
 OG_DEFINE_TYPE(int64, int64_t, int64_t)
 OG_DEFINE_TYPE(uint64, uint64_t, int64_t)
 OG_DEFINE_TYPE(float64, double, int64_t)
-/* Idle lanes repeat the first, as in a load: a position past the end could raise an error. */
+/* The positions of a vector's lanes. Idle lanes repeat the first, as in a load: a position past the
+ * end could raise an error. */
 #define og_positions(first, lanes) (OG_LANEWISE(int64, j < (lanes) ? j : 0) + (int64_t)(first))
 #endif
 
-/* A store that does not first read the line from memory. */
+/* A streaming store, which bypasses the caches and so does not first read the line from memory. */
 #if defined(__AVX2__) && OG_BYTES == 32 || defined(__AVX512F__)
 #define OG_STREAM "vmovntps %1, %0"
 #elif defined(__x86_64__) && OG_BYTES == 16
 #define OG_STREAM "movntps %1, %0"
 #endif
-#if defined(OG_STREAM) && defined(__SANITIZE_ADDRESS__) /* it cannot see into assembly */
+#if defined(OG_STREAM) && defined(__SANITIZE_ADDRESS__) /* ASan cannot see into assembly */
 #define OG_SHOW_STORE(name, to, value) og_store_##name(to, value, OG_LANES)
 #else
 #define OG_SHOW_STORE(name, to, value)
@@ -165,7 +166,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     ((og_##name)(((og_bits_##name)(a) & ~OG_SIGN(name)) | ((og_bits_##name)(b) & OG_SIGN(name))))
 #define OG_ABS(name, a) ((og_##name)((og_bits_##name)(a) & ~OG_SIGN(name)))
 
-/* A stage reads the tile once, since for all that the compiler knows, a store could change it. */
+/* Copies a slot's pointer and step to locals, so that they are not reloaded after each store. */
 #define OG_SLOT(slot)                           \
     char *const data##slot = tile->data[slot];  \
     const ptrdiff_t step##slot = tile->step[slot]
@@ -179,7 +180,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
 #define OG_STREAMS(slot) const int streams##slot = slot < 64 && tile->streaming >> slot % 64 & 1
 #define OG_ADDS(slot) const int adds##slot = tile->adding >> slot & 1
 
-/* The loops of a stage take turns on a block, and reductions sum it apart. */
+/* A block: the vectors that a stage's loops take turns on, and that a reduction sums apart. */
 #define OG_BLOCK_VECTORS 16
 #define OG_BLOCK (OG_BLOCK_VECTORS * OG_LANES)
 

@@ -15,7 +15,7 @@ from .._core.trace import each_tensor, tensors_in
 from .arguments import is_weak
 
 _FORMATS_SHOWN = 24
-_ROWS_REMEMBERED = 4096
+_FORMATS_REMEMBERED = 4096
 
 # The dtypes of a call's tensors, by position: a dtype, a Python scalar (which adapts to the arrays'
 # dtypes), or a tuple of these.
@@ -96,7 +96,7 @@ def _format_for(op: OpParts[Any], given: _Given) -> int:
         format_index = choose_format(info.dtype_formats, key)
         if format_index is None:
             raise _no_format_fits(info, key)
-        if len(op.chosen_formats) >= _ROWS_REMEMBERED:
+        if len(op.chosen_formats) >= _FORMATS_REMEMBERED:
             op.chosen_formats.clear()
         op.chosen_formats[key] = format_index
     return format_index

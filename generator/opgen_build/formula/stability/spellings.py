@@ -48,10 +48,10 @@ _RULES = (
     ("(exp(a) - exp(-a)) / (exp(a) + exp(-a))", "tanh(a)"),
     ("c / (1 + exp(a))", "c * sigmoid(-a)"),
     *(
-        row
+        rule
         for power in ("exp2({})", "2 ** {}", "10 ** {}")
         for up, down in [(power.format("a"), power.format("-a"))]
-        for row in (
+        for rule in (
             (f"{up} / (1 + {up})", f"1 / (1 + {down}) if a > 0 else y"),
             (f"c / (1 + {up})", f"c * ({down} / (1 + {down})) if a > 0 else y"),
         )

@@ -1,5 +1,6 @@
 """Builds packages from spec text, as a user would, and imports them."""
 
+import fcntl
 import importlib
 import itertools
 import os
@@ -26,20 +27,31 @@ def command_after(statements):
 
 class Builder:
     def __init__(self, folder):
+        """All the processes of one test run have the same `folder`."""
         self.folder = folder
         self.numbers = itertools.count()
 
-    def __call__(self, specs, *, native=True, files=None):
-        """`files` maps more paths in the project, such as op_specs/rules.py, to their text."""
-        name = f"ops_{os.getpid()}_{next(self.numbers)}"
+    def __call__(self, specs, *, native=True, files=None, shared_as=None):
+        """`files` maps more paths in the project, such as op_specs/rules.py, to their text.
+
+        A package that is `shared_as` some name is built once, by the first process to need it.
+        """
+        name = shared_as or f"ops_{os.getpid()}_{next(self.numbers)}"
         project = self.folder / name
-        for path, text in {"op_specs/ops.yaml": specs, **(files or {})}.items():
-            (project / path).parent.mkdir(parents=True, exist_ok=True)
-            (project / path).write_text(textwrap.dedent(text), encoding="utf-8")
-        done = opgen("build", "--package", name, *([] if native else ["--no-native"]), cwd=project)
-        assert done.returncode == 0, done.stderr
+        with (self.folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (project / "generated" / name).exists():
+                self.build(project, {"op_specs/ops.yaml": specs, **(files or {})}, native)
         sys.path.append(str(project / "generated"))  # stays, for spawned processes
         return importlib.import_module(name)
+
+    def build(self, project, files, native):
+        for path, text in files.items():
+            (project / path).parent.mkdir(parents=True, exist_ok=True)
+            (project / path).write_text(textwrap.dedent(text), encoding="utf-8")
+        flags = [] if native else ["--no-native"]
+        done = opgen("build", "--package", project.name, *flags, cwd=project)
+        assert done.returncode == 0, done.stderr
 
 
 def python_with(package, code):

@@ -69,6 +69,7 @@ def ops_defined(text):
 
 
 @each_page("```yaml", but=TUTORIAL)
+@pytest.mark.slow
 def test_whole_specs_have_no_faults(page, tmp_path, monkeypatch):
     """A spec may call the ops above it on its page, or define one of them anew."""
     monkeypatch.chdir(tmp_path)
@@ -122,6 +123,7 @@ class Reader:
         assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_the_tutorial_works_in_order(tmp_path):
     reader = Reader(tmp_path)
     for language, text in blocks(TUTORIAL):

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+# isort: split
 import opgen
 
 from . import ops, precision

@@ -13,7 +13,8 @@ SPECS = Path(__file__).parent / "specs"
 
 def _build(builder, *names, native):
     files = {f"op_specs/{name}.yaml": (SPECS / f"{name}.yaml").read_text() for name in names}
-    return builder(DESIGN_SPECS.read_text(), native=native, files=files)
+    name = "calls_native" if native else "calls_plain"
+    return builder(DESIGN_SPECS.read_text(), native=native, files=files, shared_as=name)
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,8 @@ from calls.conftest import SPECS
 from opgen._kernels.native import checking_bounds
 from opgen_build.native.toolchain import Toolchain
 
+pytestmark = pytest.mark.slow
+
 HEADER = "double sum_of(const double *values, long count);\ndouble from_library(double);\n"
 SOURCE = """
 #include "mine.h"

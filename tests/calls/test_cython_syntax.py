@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import yaml
 
+pytestmark = pytest.mark.slow
+
 HEADER = """
 #include <stdint.h>
 typedef struct { double low, high; int64_t counts[1]; } span;

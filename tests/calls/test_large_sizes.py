@@ -6,6 +6,8 @@ import pytest
 import opgen
 from calls.arrays import BFLOAT16, assert_same
 
+pytestmark = pytest.mark.slow
+
 HUGE = 2**31 + 3
 
 

@@ -12,7 +12,10 @@ import pytest
 import opgen
 from calls.arrays import read_only
 
-pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="asks glibc's malloc")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="asks glibc's malloc"),
+]
 
 X, ROW, HALF = np.ones((2, 3), "f4"), np.ones(3, "f4"), np.ones((2, 3), "f2")
 A, B, OUT, TOTAL, FROZEN = X.copy(), X.copy(), X.copy(), np.ones(2, "f4"), read_only(X)

@@ -8,6 +8,8 @@ import scipy.special
 import opgen_ops
 from opgen import _engine
 
+pytestmark = pytest.mark.slow
+
 LARGE = 2**19
 
 

@@ -46,6 +46,7 @@ def _no_settings(monkeypatch):
         ),
     ],
 )
+@pytest.mark.slow
 def test_which_setting_wins(ops, first, variables, expected):
     assert run_with(ops, f"{first}\n{COUNT}", **variables).stdout == f"{expected}\n"
 
@@ -108,6 +109,7 @@ def test_a_limit_starts_no_thread(ops):
     assert run_with(ops, code, OMP_NUM_THREADS="3").stdout == "0\n2\n"
 
 
+@pytest.mark.slow
 def test_workers_of_joblib_and_of_a_torch_loader(ops):
     code = """
         import joblib, torch

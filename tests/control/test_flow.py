@@ -239,6 +239,7 @@ def test_a_shared_counter_can_index_a_plain_array():
     assert (counts.tolist(), sums.round(9).tolist()) == ([3, 0, 2], [1.8, 0, 0.9])
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_steps_and_their_gradient():
     x = np.linspace(0, 1, 100_000)
     value, gradient = opgen.value_and_grad(

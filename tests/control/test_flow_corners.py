@@ -93,6 +93,7 @@ cubed:
     assert_array_equal(opgen.vmap(opgen.grad(lambda x: ops.cubed(x).sum()))(x), 3 * x**2)
 
 
+@pytest.mark.slow
 def test_gathers_and_slices_of_one_array_add_up():
     def f(x, rows):
         picked = [x[rows[:, None], rows[0]], x[rows[:, None] - 1, rows[1]], x[rows], x[rows[0]]]

@@ -12,6 +12,8 @@ from torch.nn import functional
 
 from support import ROOT
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = ROOT / "examples" / "train_digits.py"
 example = SimpleNamespace(**runpy.run_path(str(SCRIPT)))
 TRAINING, _ = example.load_data()

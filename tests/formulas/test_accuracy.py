@@ -8,6 +8,8 @@ import pytest
 
 from formulas.kit import FLOATS, constant, several, ulps
 
+pytestmark = pytest.mark.slow
+
 ANYWHERE, POSITIVE, UNIT = (-np.inf, np.inf), (0, np.inf), (-1, 1)
 EXPONENT = (-1100, 1100)
 UNARY = {

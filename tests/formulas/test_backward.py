@@ -11,6 +11,8 @@ import opgen
 from formulas.kit import FLOATS, assert_close, assert_same, op
 from opgen import _engine
 
+pytestmark = pytest.mark.slow
+
 AXIS = {"attributes": {"axis": {"dtype": "int", "default": -1}}, "along": "axis"}
 DTYPES = ["float16", *FLOATS]
 SPECS = {

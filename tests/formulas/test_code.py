@@ -15,6 +15,8 @@ from opgen_build.render.native_files import render_formulas
 from opgen_build.render.views import PackageView
 from support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def sweeps(compiled):
     return sum(stage.kind != "map" for stage in compiled.formula[0].native.stages)

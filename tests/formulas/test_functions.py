@@ -10,6 +10,8 @@ import scipy.special
 from formulas.kit import FLOATS, INTEGERS, constant, several, ulps
 from opgen_build.formula.ir.functions import FUNCTIONS, Typing
 
+pytestmark = pytest.mark.slow
+
 PUBLIC = {name: entry for name, entry in FUNCTIONS.items() if name[0] != "_"}
 NAMES = [name for name, entry in PUBLIC.items() if entry.name == name]
 ON_FLOATS = [name for name in NAMES if PUBLIC[name].typing is not Typing.WHOLE]

@@ -8,6 +8,8 @@ import scipy.special
 import opgen
 from formulas.kit import FLOATS, assert_close, assert_same, gradient, op, several
 
+pytestmark = pytest.mark.slow
+
 NORMS = [
     "x * rsqrt(mean(x * x))",
     "x / sqrt(mean(x * x))",

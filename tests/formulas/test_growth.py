@@ -13,6 +13,8 @@ from opgen_build.render.native_files import render_formulas
 from opgen_build.render.python_files import render_package
 from opgen_build.render.views import PackageView
 
+pytestmark = pytest.mark.slow
+
 CALLEE = {"g": op("y = x * x", grad="x.grad = y.grad * x + y.grad * y")}
 STEPS = [
     "t = t * t + sin(t)",

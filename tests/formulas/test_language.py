@@ -9,6 +9,8 @@ import pytest
 import opgen
 from formulas.kit import FLOATS, assert_close, assert_same, constant, several
 
+pytestmark = pytest.mark.slow
+
 MIXED = list(
     itertools.combinations(["bool", "int8", "uint8", "int32", "uint32", "int64", "uint64"], 2)
 )

@@ -9,6 +9,8 @@ from formulas.kit import assert_close, assert_same, constant, gradient, op
 from opgen_build.render.native_files import render_formulas
 from opgen_build.render.views import PackageView
 
+pytestmark = pytest.mark.slow
+
 STEPS = np.linspace(0.001, 0.003, 420).tolist()
 TERMS = 70
 

@@ -16,6 +16,8 @@ from formulas.as_written import Exact, Run
 from formulas.kit import FLOATS
 from formulas.random_spellings import ROWS, Points, derivatives, formula, opgen_derivatives, spec
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_SPELLINGS", "0:24").split(":")))
 NATIVE_SEEDS = SEEDS[::20]  # compiling takes most of the time
 POINTS = 12

@@ -15,6 +15,8 @@ import opgen
 from formulas.kit import FLOATS, op
 from formulas.random_formulas import CALLEES, interpreter, random_formula
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:8").split(":")))
 ATTRIBUTES = {
     "s": {"dtype": "float", "default": 0.7},

@@ -8,6 +8,8 @@ import pytest
 
 from formulas.kit import constant, several
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:3").split(":")))
 FORMS = [
     "A + B", "A * B", "A - (B + 0)", "A // (B + 0)", "A % (B + 0)", "A & B", "A | B", "A ^ B", "~A",

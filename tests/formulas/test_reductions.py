@@ -8,6 +8,8 @@ import pytest
 
 from formulas.kit import FLOATS, INTEGERS, assert_close, assert_same, constant, several
 
+pytestmark = pytest.mark.slow
+
 REDUCTIONS = ("sum", "prod", "max", "min", "mean")
 ALL = [f"{name}(x)" for name in REDUCTIONS]
 SPECS = {

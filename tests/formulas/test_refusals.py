@@ -6,6 +6,8 @@ import pytest
 import opgen
 from formulas.kit import assert_close, assert_same, constant, gradient, op
 
+pytestmark = pytest.mark.slow
+
 D, K = {"d": "float"}, {"k": "int"}
 SPECS = {
     "inverse": op("y = exp(x * (1 / d)) if x > 100 else x * x", attributes=D),

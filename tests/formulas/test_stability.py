@@ -10,6 +10,8 @@ import yaml
 import opgen
 from formulas.kit import FLOATS, assert_close, assert_same, constant, gradient, op, several
 
+pytestmark = pytest.mark.slow
+
 SPELLINGS = [
     "log(1 + x)", "log(x + 1)", "log(1 - x)",
     "exp(x) - 1", "-1 + exp(x)", "1 - exp(-x)", "1.5 * exp(x) - 1.5",

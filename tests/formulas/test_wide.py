@@ -10,6 +10,8 @@ from formulas.as_written import Exact, Run
 from formulas.kit import FLOATS, assert_close, assert_same, gradient, op
 from formulas.random_spellings import derivatives, opgen_derivatives, spec
 
+pytestmark = pytest.mark.slow
+
 INF = np.inf
 P, Q = "exp(x) / sum(exp(x))", "exp(z) / sum(exp(z))"
 KEPT = "(exp(x) if keep else 0)"

@@ -10,6 +10,8 @@ import pytest
 import opgen
 from formulas.kit import assert_close, op
 
+pytestmark = pytest.mark.slow
+
 STEP = {"k": {"dtype": "int", "default": 2}}
 AXIS = {"axis": {"dtype": "int", "default": -1}}
 SPECS = {

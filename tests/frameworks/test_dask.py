@@ -81,6 +81,7 @@ def test_local_schedulers(ops, scheduler):
         assert_computes(pickle.loads(pickle.dumps(cases(ops))), scheduler)
 
 
+@pytest.mark.slow
 def test_a_cluster(ops):
     pairs = cases(ops)
     with (

@@ -186,6 +186,7 @@ def test_no_gradient_is_dropped(ops, tracker):
 
 @pytest.mark.filterwarnings("ignore:Dynamo", "ignore:The .grad attribute")  # on graph breaks
 @pytest.mark.parametrize("requires_grad", [False, True])
+@pytest.mark.slow
 def test_under_torch_compile(ops, requires_grad):
     compiled = torch.compile(lambda x: ops.axpy(x * 2), backend="eager")
     with pytest.raises(TypeError, match=r"axpy: 'x' is a torch tensor.*opgen.to_torch"):

@@ -117,6 +117,7 @@ CASES = {
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_transforms(ops, name, transform):
     reference, shapes = CASES[name]
     args, change = [draw(*shape) for shape in shapes], TRANSFORMS[transform]
@@ -154,6 +155,7 @@ def test_python_scalars_reach_the_rules_outside_jit(x64_is_on):
         assert_same(found, jax.jit(jax.hessian(jax.nn.gelu))(0.5), 1e-5)
 
 
+@pytest.mark.slow
 def test_a_package_without_native_kernels(uncompiled):
     ours, args = opgen.to_jax(uncompiled.norm), (draw(2, 3), draw(3))
     assert "callback" in jax.jit(ours).lower(*args).as_text()
@@ -362,6 +364,7 @@ def test_random_draws_are_never_merged():
     assert len({np.asarray(each, "float32").tobytes() for each in draws}) == 13
 
 
+@pytest.mark.slow
 def test_shardings_are_those_of_jax_numpy():
     program = Path(__file__).with_name("jax_on_meshes.py")
     done = subprocess.run([sys.executable, program], capture_output=True, text=True)

@@ -107,6 +107,7 @@ def test_a_task_uses_one_thread_and_leaves_the_setting_alone():
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.slow
 def test_a_killed_worker_costs_no_result(tmp_path):
     def normed_or_killed(x):
         """The first worker to reach the middle of the array dies there."""

@@ -89,6 +89,7 @@ def test_narrow_strided_tensors(dtype):
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)])
+@pytest.mark.slow
 def test_nothing_is_copied_and_nothing_runs_twice(package, notes, order):
     x = draw(4, 6, 2, grad=True)[:, ::2].permute(order)
     y = to_torch(package.counted_exp)(x)

@@ -9,7 +9,7 @@ import opgen
 import opgen_ops
 
 # Inductor imports a module of torch's that uses torch.jit.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:`torch.jit.script")]
 
 
 class Model(torch.nn.Module):

@@ -85,6 +85,7 @@ def test_transforms(name):
 
 
 @pytest.mark.parametrize("name", ["jvp", "vmap(grad)", "nested vmap"])
+@pytest.mark.slow
 def test_compiled_transforms(name):
     x, w = draw(2, 2, 3), draw(3)
     assert_close(compiled(transformed(name, rms_norm))(x, w), transformed(name, own_rms_norm)(x, w))

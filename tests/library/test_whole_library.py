@@ -21,6 +21,7 @@ SIGNATURES = re.findall(
 )
 
 
+@pytest.mark.slow
 def test_verify_checks_every_op_in_full():
     assert verify(opgen_ops) == []
 

@@ -16,6 +16,8 @@ from opgen_build.native.cache import Cache
 from opgen_build.native.toolchain import Toolchain
 from specs_and_build.project import SPEC, contents, edit_unnoticed, op, run
 
+pytestmark = pytest.mark.slow
+
 SUBNORMAL = "import numpy as np; print((np.array([1e-308]) / 100).view('i8'), myops.f(np.nan))"
 FLUSHER = """
 __attribute__((constructor)) static void flush(void) {

@@ -14,6 +14,8 @@ from opgen_build.spec.library import read_library
 from specs_and_build.project import MINDSPORE, Project, mindspore_files, op
 from support import DESIGN_SPECS, ROOT
 
+pytestmark = pytest.mark.slow
+
 HELD = "{dtype: float, default: inf, prim_init: true}"
 AWKWARD = (
     op("float", f"x: tensor; ops: float; np: float; int: {HELD}; k: int", formula="y = x * ops")

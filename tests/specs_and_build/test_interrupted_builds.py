@@ -13,6 +13,8 @@ from opgen_build import files, output
 from specs_and_build.project import SPEC, contents, edit_unnoticed, import_package, op, run
 from support import ROOT, command_after
 
+pytestmark = pytest.mark.slow
+
 OBJECTS = Path("generated/.opgen-cache/myops/native")
 VALUE = "print(myops.f(1.0))"
 LAST_ARGUMENT = "for out; do :; done"

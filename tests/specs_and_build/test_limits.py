@@ -10,6 +10,8 @@ from specs_and_build.faults import formula, marked_places, requires
 from specs_and_build.project import SPEC, errors, op, run
 from support import command_after
 
+pytestmark = pytest.mark.slow
+
 DEEP = "the expression is nested too deeply"
 TOO_MUCH_CODE = "the file has more than 1,000,000 characters of code to compile"
 WIDE_TABLE = {

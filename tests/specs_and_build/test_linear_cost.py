@@ -9,6 +9,8 @@ import pytest
 from opgen_build import diagnostics
 from specs_and_build.project import SPEC, contents, op, run
 
+pytestmark = pytest.mark.slow
+
 
 def each(count, template, between=""):
     return between.join(template.replace("@", str(i)) for i in range(count))

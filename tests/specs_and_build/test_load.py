@@ -65,6 +65,7 @@ def test_edited_files_and_helpers_are_noticed(project):
     assert first.f(X).tolist() == [2, 3]  # its helper is imported only now
 
 
+@pytest.mark.slow
 def test_c_comes_from_the_project_above_the_specs(project):
     body = {"extern": "{c.h: double c(double x)}", "cython": "y = c(x)"}
     project.write(f"other/{SPEC}", op(dtype_formats="float64", **body))
@@ -112,6 +113,7 @@ def test_another_process_unpickles_without_the_build_tools():
     assert python(code, pickle.dumps((ops.f, ops.F(k=2)))) == "9.0 18.0 set()"
 
 
+@pytest.mark.slow
 def test_processes_load_at_once(project, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.root / "new" / "cache"))
     code = f"import opgen_build; print(opgen_build.load({SCALED!r}).f(3.0))"

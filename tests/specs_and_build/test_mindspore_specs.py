@@ -9,7 +9,10 @@ import yaml
 
 from specs_and_build.project import MINDSPORE, errors, import_package, mindspore_files, run
 
-pytestmark = pytest.mark.skipif(not MINDSPORE.is_dir(), reason="MindSpore's specs are absent")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not MINDSPORE.is_dir(), reason="MindSpore's specs are absent"),
+]
 
 
 @pytest.fixture(scope="module")

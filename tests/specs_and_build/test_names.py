@@ -8,6 +8,8 @@ import pytest
 import opgen
 from specs_and_build.project import errors, import_package, op, run
 
+pytestmark = pytest.mark.slow
+
 X = np.array([1.0, 2.0, 4.0])
 ROLES = {
     "op": "f", "tensor": "x", "attribute": "k", "result": "y", "dimension": "n", "temporary": "u",

@@ -11,6 +11,8 @@ import pytest
 
 from specs_and_build.project import SPEC, Project, contents, edit_unnoticed, op, run
 
+pytestmark = pytest.mark.slow
+
 KEYS = {"dtype_formats": "float64"}
 SCALED = op("g", cython="y = scaled(x)", extern="{scaled.h: double scaled(double)}", **KEYS)
 FILES = {

@@ -20,6 +20,8 @@ import pytest
 from specs_and_build.project import edit_unnoticed, op
 from support import DESIGN_SPECS, ROOT
 
+pytestmark = pytest.mark.slow
+
 OFFLINE = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
 CALLS_C = """
 doubled:

@@ -16,6 +16,8 @@ from opgen_build.native.toolchain import Toolchain
 from opgen_build.project.tags import wheel_tag
 from specs_and_build.project import SPEC, op, run
 
+pytestmark = pytest.mark.slow
+
 LIBC, VERSION = platform.libc_ver()
 INSTALLED = int(VERSION.split(".")[1]) if LIBC == "glibc" else 0
 with_new_glibc = pytest.mark.skipif(INSTALLED < 35, reason="needs functions of glibc 2.35")

@@ -13,6 +13,8 @@ import opgen_build
 from opgen_build import build
 from specs_and_build.project import SPEC, contents, edit_unnoticed, import_package, op, run
 
+pytestmark = pytest.mark.slow
+
 DOUBLE = op(formula="y = 2 * x", dtype_formats="float64")
 HELPED = op(imports="rules", numpy="y = x * rules.FACTOR")
 LAST_BUILD = "generated/.opgen-cache/myops/last_build.json"

@@ -5,6 +5,8 @@ import pytest
 from specs_and_build.project import SPEC, Project
 from support import opgen
 
+pytestmark = pytest.mark.slow
+
 SPECS = """
 scaled_log:
   args: {x: "tensor[..., n]", axis: {dtype: int, default: 0}}

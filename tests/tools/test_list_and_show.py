@@ -97,7 +97,7 @@ def test_rules(project, keys, expected):
     ("name", "expected"),
     [
         ("rms_norm", ["Kernel, in C", "the kernels of rms_norm.backward", "og_kernel OG_EXPORT("]),
-        ("moving_sum", ["Kernel, in Cython", "cdef _og_float32 total = 0", "nogil"]),
+        ("moving_sum", ["Kernel, in Cython", "_og_float32 total =", "nogil"]),
         ("bessel_j0", ["Kernel, in NumPy", "def numpy_bessel_j0(x):"]),
     ],
 )

@@ -12,6 +12,8 @@ import opgen
 import opgen.testing
 from support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def page(name):
     return (ROOT / "docs" / name).read_text()

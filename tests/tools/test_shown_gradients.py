@@ -11,6 +11,8 @@ import opgen
 from formulas import random_formulas
 from specs_and_build.project import run
 
+pytestmark = pytest.mark.slow
+
 ROWS = [
     "y = exp(x) / sum(exp(x)); z = log(sum(exp(x * b)))",
     "y = x - max(x); z = prod(x) * b",

@@ -4,8 +4,12 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from specs_and_build.project import SPEC, op
 from support import DESIGN_SPECS, ROOT
+
+pytestmark = pytest.mark.slow
 
 # A comment names the error that its line must give. The other lines must give none.
 USE = """\

@@ -195,4 +195,4 @@ def rounded(x):
 
 @pytest.fixture(scope="session")
 def mine(builder):
-    return builder(SPECS, files={"op_specs/rules.py": RULES})
+    return builder(SPECS, files={"op_specs/rules.py": RULES}, shared_as="transforms_ops")

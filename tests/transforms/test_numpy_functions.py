@@ -138,6 +138,7 @@ def test_inference_equals_a_call(text):
 
 
 @each_expression
+@pytest.mark.slow
 def test_derivatives_equal_jax(text):
     ours, theirs, args = function(text), function(text, jnp), inputs()
     directions = [arg[::-1] - 0.5 for arg in args]

@@ -9,6 +9,8 @@ import pytest
 import opgen_ops as ops
 from opgen import Morph, TensorSpec, cond, fori_loop, grad, infer, jvp, stop_gradient, vjp, vmap
 
+pytestmark = pytest.mark.slow
+
 X = np.array([[0.5, 1.5, 2.25], [3, 0.75, 1]])
 MASKED = np.ma.array([1.0, 2, 3], mask=[0, 1, 0])
 VALUE_UNDER = {

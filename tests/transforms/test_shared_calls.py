@@ -15,6 +15,8 @@ from opgen import TensorSpec
 from opgen._engine import broadcast_view, suspend_plans
 from opgen_ops import add, concat, rms_norm, softmax
 
+pytestmark = pytest.mark.slow
+
 SHAPES = [(2, 3), (3, 2), (3, 3), (1, 3), (2, 1, 3), (2, 3, 1)]
 
 

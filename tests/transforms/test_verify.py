@@ -260,6 +260,7 @@ def test_it_takes_only_generated_things():
         verify(np.sin)
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_table_for_each_op(tmp_path):
     done = opgen("verify", DESIGN_SPECS, "-o", "out", "--package", "examples", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr

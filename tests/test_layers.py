@@ -28,6 +28,7 @@ LAYERS = {
         {"derivatives"},
         {"scheduling"},
         {"back_ends"},
+        {"arrays"},
         {"front_end"},
     ],
     "opgen": [

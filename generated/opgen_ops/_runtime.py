@@ -3,7 +3,7 @@
 
 from opgen import _abi1 as rt
 
-rt.require_revision(1, __package__)
+rt.require_revision(2, __package__)
 rt.pin(__package__)  # a later build changes nothing for this process
 
 __all__ = ["rt"]

@@ -3,7 +3,7 @@
 """What each op computes.
 
 A function gets the arguments and then the named dimensions. Those that come from a formula
-get its floating type first.
+get its floating type first. One with loops gets its slices, its scalars and its memory.
 """
 
 from typing import Any

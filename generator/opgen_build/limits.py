@@ -23,3 +23,11 @@ CALL_DEPTH = 50
 CONSTANT_BITS = 4096
 EXPRESSION_DEPTH = 100  # expressions are written out again, by recursion
 BODY_DEPTH = 300  # Python's and Cython's own limits depend on their versions and on the stack
+BLOCK_DEPTH = 40  # loops, branches, generators and calls inside one another
+LOOP_DEPTH = 16  # loops inside one another, with those over the axes of arrays
+FORMULA_STATEMENTS = 20_000  # each time that one is read: after inlining, and again for its types
+LOOP_STATEMENTS = 20_000  # of the loop IR, where each operation is one
+
+# A limit of a call: the largest core dimension of a formula with indices. With it, sums and
+# products of a few sizes are known not to wrap.
+LOOP_DIMENSION = 2**40

@@ -31,6 +31,4 @@ typedef struct {
     ptrdiff_t shape[OG_MAX_LOOP];
 } og_call;
 
-#define OG_OUT_OF_MEMORY ((const char *)2)
-
 #endif

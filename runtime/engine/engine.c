@@ -38,6 +38,7 @@ typedef struct {
     ptrdiff_t worker_bytes, header_bytes;
     ptrdiff_t task_rows, segments;
     int workers;
+    int own_threads; /* those that a kernel may use inside a slice */
 } job;
 
 static int is_running(const job *job) { return job->layout.call->watch->outcome == OG_DONE; }
@@ -59,7 +60,8 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
     ptrdiff_t length = MIN(job->layout.segment, call->length - start);
     return (og_tile){rows, start, length, self->data, self->step, call->scalars,
                      self->ahead, self->ahead_step, job->layout.adding, 0,
-                     job->segments > 1, og_goes_on, call->watch};
+                     job->segments > 1, og_goes_on, call->watch,
+                     job->own_threads, og_parallel, og_report, og_python.fail};
 }
 
 /* Says what the kernel should prefetch for an operand whose tile starts at `source`. */
@@ -125,7 +127,7 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, og
     }
     if (og_adds(layout, slot) && self->held[slot].rows == 0)
         memset(self->data[slot], 0, access->size * og_type_size[call->kernel->slots[slot].type]);
-    if (role == OG_OUTPUT && (call->kernel->flags & OG_WHOLE_SLICES)) {
+    if (role == OG_OUTPUT && (call->kernel->flags & (OG_WHOLE_SLICES | OG_LOOPS)) == OG_WHOLE_SLICES) {
         ptrdiff_t bytes = access->size * og_type_size[call->kernel->slots[slot].type];
         if (self->step[slot] == bytes) memset(self->data[slot], 0, bytes * tile->rows);
         else
@@ -302,17 +304,24 @@ static void run_long_row_alone(void *job, ptrdiff_t row, int index) {
 static void divide_work(job *job) {
     const og_layout *layout = &job->layout;
     const og_call *call = layout->call;
-    double tasks = (double)layout->rows * layout->row_size * call->kernel->cost / TASK_WORK;
+    int flags = call->kernel->flags;
+    double cost = flags & OG_LOOPS ? call->scalars[0].real : (double)layout->row_size * call->kernel->cost;
+    double tasks = layout->rows * cost / TASK_WORK;
     job->segments = layout->segment < call->length ? CEIL_DIV(call->length, layout->segment) : 1;
-    job->workers = call->kernel->flags & OG_ONE_THREAD ? 1 : (int)MAX(1, MIN(call->threads, tasks));
+    job->workers = flags & OG_ONE_THREAD ? 1 : (int)MAX(1, MIN(call->threads, tasks));
+    /* A few slices that would leave threads idle run one by one, each on all threads. */
+    int are_few = layout->rows < 4 * job->workers && layout->rows % job->workers;
+    if (are_few && (flags & OG_OWN_THREADS || layout->rows == 1) && flags & OG_LOOPS) job->workers = 1;
+    job->own_threads = job->workers == 1 ? call->threads : 1;
     job->task_rows = layout->rows;
     if (job->workers == 1 || job->segments > 1) return;
     job->task_rows = CEIL_DIV(layout->rows, (ptrdiff_t)MIN(tasks, job->workers * TASKS_PER_THREAD));
     /* Round tasks up to whole tiles, which keeps `repeats` operands in phase, or to whole cache
      * lines, so that two threads do not write to one. */
-    int is_tiled = layout->tile_rows < layout->rows && !(call->kernel->flags & OG_WHOLE_SLICES);
+    int is_tiled = layout->tile_rows < layout->rows && !(flags & OG_WHOLE_SLICES);
     ptrdiff_t unit =
         is_tiled || layout->spans_runs ? layout->tile_rows : CEIL_DIV(64, layout->row_size);
+    if (flags & OG_ACROSS && layout->rows >= FEW_ROWS * job->workers) unit = MAX(unit, FEW_ROWS);
     job->task_rows = CEIL_DIV(job->task_rows, unit) * unit;
     job->workers = (int)MIN(job->workers, CEIL_DIV(layout->rows, job->task_rows));
 }

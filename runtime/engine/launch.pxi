@@ -201,7 +201,7 @@ cdef class Launch:
             elements *= value
         if elements > MOST_ELEMENTS:
             raise ValueError(f"{op}: its arguments broadcast to too many elements, {elements}")
-        self.keeps_gil = elements < ELEMENTS_WORTH_THE_GIL and not self.is_cython()
+        self.keeps_gil = elements < ELEMENTS_WORTH_THE_GIL and not self.takes_whole_slices()
 
     def __dealloc__(self):
         PyMem_Free(self.scalars)
@@ -211,10 +211,10 @@ cdef class Launch:
         return self.run(args)
 
     def with_scalars(self, scalars):
-        """A copy with other scalars. Only for a formula, since it drops the work arrays."""
+        """A copy with other scalars. Not for a cython body, since it drops the work arrays."""
         return Launch(*self.without_scalars, scalars, ())
 
-    cdef inline bint is_cython(self) noexcept:
+    cdef inline bint takes_whole_slices(self) noexcept:
         return self.entry.builds[0].flags & OG_WHOLE_SLICES
 
     cdef object run(self, tuple args):
@@ -252,8 +252,8 @@ cdef class Launch:
                 reader = self.ports[source]
                 if reader.writes or not bounds_meet(arrays[source], arrays[target]):
                     continue
-                # A formula reads each element before it writes the one in its place.
-                if not self.is_cython() and same_elements(arrays[source], arrays[target]):
+                # A sweep reads each element before it writes the one in its place.
+                if not self.takes_whole_slices() and same_elements(arrays[source], arrays[target]):
                     if reader.core_ndim == writer.core_ndim and reader.axis == writer.axis:
                         continue
                 if may_overlap(arrays[source], arrays[target]):

@@ -23,7 +23,6 @@
  * ones that are transposed in memory. */
 #define SHORT_ROW 32
 #define HEAVY_COST 28 /* a kernel this costly outweighs transposing the rows */
-#define FEW_ROWS 16 /* enough rows to fill the widest vector */
 #define COLUMN_ROWS 128
 #define COLUMN_TILE_ELEMENTS (1 << 20)
 
@@ -174,7 +173,11 @@ static void choose_tile(og_layout *layout) {
         layout->tile_rows = MAX(column_rows(layout), layout->tile_rows) / FEW_ROWS * FEW_ROWS;
         layout->spans_runs = call->ndim > 1 && run < FEW_ROWS;
     }
-    if (layout->spans_runs) layout->tile_rows -= layout->tile_rows % run;
+    if (call->kernel->flags & OG_ACROSS && layout->rows > 1) {
+        layout->tile_rows = CEIL_DIV(layout->tile_rows, FEW_ROWS) * FEW_ROWS;
+        layout->spans_runs = call->ndim > 1 && run < FEW_ROWS && layout->spans_runs;
+    }
+    if (layout->spans_runs) layout->tile_rows = MAX(run, layout->tile_rows - layout->tile_rows % run);
     int buffered = !whole_slices && call->kernel->slot_count > call->operand_count;
     for (int slot = 0; slot < call->operand_count; slot++) {
         const og_operand *operand = &call->operands[slot];

@@ -9,6 +9,7 @@
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
 #define CACHE_LINE 64
+#define FEW_ROWS 16 /* enough rows to fill the widest vector */
 /* How many rows a kernel adds up in its own type, before they join the float64 sums. */
 #define FEWEST_ADDED 16
 #define MOST_ADDED 64

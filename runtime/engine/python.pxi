@@ -2,6 +2,7 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport Py_DECREF
+from libc.stdint cimport int64_t
 
 import threading
 
@@ -22,6 +23,7 @@ cdef extern from "watch.h" nogil:
         void (*adopt_thread)() noexcept nogil
         void *(*take_exception)(int) noexcept nogil
         int (*run_signal_handlers)() except -1 nogil
+        const char *(*fail)(int, const char *, int64_t, int64_t, int64_t) except NULL nogil
         pthread_t main_thread
     og_python_hooks og_python
 
@@ -47,6 +49,12 @@ cdef int run_signal_handlers() except -1 with gil:
         raise Interruption(error) from None
 
 
+cdef const char *fail(
+    int is_index, const char *text, int64_t a, int64_t b, int64_t c
+) except NULL with gil:
+    raise (IndexError if is_index else ValueError)(text.decode("utf-8", "replace").format(a, b, c))
+
+
 class Interruption(BaseException):
     """Wraps what a signal handler raised, so that the op's name is not added to its message."""
 
@@ -61,4 +69,5 @@ cdef object exception_of(og_watch *watch):
 og_python.adopt_thread = og_adopt_thread
 og_python.take_exception = take_exception
 og_python.run_signal_handlers = run_signal_handlers
+og_python.fail = fail
 og_python.main_thread = og_thread_of(threading.main_thread().ident)

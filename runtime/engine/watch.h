@@ -23,6 +23,8 @@ typedef struct {
     void *(*take_exception)(int wanted);
     /* Returns 0, or -1 if a handler raised. */
     int (*run_signal_handlers)(void);
+    /* As og_tile.fail. */
+    const char *(*fail)(int is_index, const char *text, int64_t, int64_t, int64_t);
     pthread_t main_thread; /* the only one that runs signal handlers */
 } og_python_hooks;
 

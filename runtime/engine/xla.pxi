@@ -108,7 +108,7 @@ cdef class XlaPlan:
                 buffers.append(at)
         for index, at in enumerate(launch.results):
             port = launch.ports[at]
-            wanted = port.wanted and (index not in unused or launch.is_cython())
+            wanted = port.wanted and (index not in unused or launch.takes_whole_slices())
             if wanted:
                 arrays[at] = dense_model([port.dims[dim] for dim in range(port.ndim)], port.dtype)
                 buffers.append(at)

@@ -21,8 +21,8 @@ from opgen._verify.cases import RandomTensor
 from opgen_build import config, limits
 from opgen_build.analysis import conditions
 from opgen_build.cli import main
+from opgen_build.formula.front_end.vocabulary import BUILT_INS, FUNCTIONS_OF, METHODS
 from opgen_build.formula.ir.expressions import CONSTANTS
-from opgen_build.formula.ir.functions import BUILT_INS
 from opgen_build.spec import dtypes, names, types
 from support import ROOT
 
@@ -169,6 +169,8 @@ def spec_language():
         "types": sorted(types.BASES + types.CONTAINERS),
         "dtype groups": {name: " ".join(group) for name, group in dtypes.GROUPS.items()},
         "formula functions": sorted(BUILT_INS),
+        "formula methods": sorted(METHODS),
+        "formula functions of modules": {name: sorted(each) for name, each in FUNCTIONS_OF.items()},
         "formula constants": sorted(CONSTANTS),
         "functions in requires": sorted(conditions._FUNCTIONS),
         "tensors in examples": {"in_range": signature(RandomTensor.in_range)},

@@ -1,16 +1,65 @@
 # What was added since the last release, by scripts/record-compatibility additions.
 opgen:
   get_num_threads: ()
+commands:
+  opgen show:
+    --loops: switch
 environment variables: [OMP_NUM_THREADS, OPGEN_GLIBC]
 spec keys:
   op: [boundscheck]
 spec language:
+  formula functions: [all, any, argmax, argmin, argsort, array, bfloat16, bool, bool_, concatenate, cross,
+    cumprod, cumsum, diff, dot, einsum, empty, empty_like, eye, fail, flip, float, float16, float32, float64,
+    full, full_like, int, int16, int32, int64, int8, interp, len, linspace, log_softmax, logsumexp, nanmax,
+    nanmean, nanmin, nanstd, nansum, nanvar, norm, ones, ones_like, outer, pad, range, relu, reshape,
+    roll, searchsorted, silu, softmax, sort, stack, std, trace, transpose, tril, triu, uint16, uint32,
+    uint64, uint8, var, zeros, zeros_like]
+  formula methods: [all, any, argmax, argmin, argsort, astype, clip, copy, cumprod, cumsum, dot, max,
+    mean, min, prod, reshape, round, std, sum, trace, transpose, var]
+  formula functions of modules:
+    np: [abs, absolute, acos, acosh, add, all, amax, amin, any, arange, arccos, arccosh, arcsin, arcsinh,
+      arctan, arctan2, arctanh, argmax, argmin, argsort, around, array, asarray, asin, asinh, atan, atan2,
+      atanh, bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift,
+      bitwise_xor, bool, bool_, cbrt, ceil, clip, concatenate, conj, conjugate, copy, copysign, cos, cosh,
+      cross, cumprod, cumsum, deg2rad, degrees, diff, divide, dot, einsum, empty, empty_like, equal, exp,
+      exp2, expm1, eye, fabs, fix, flip, float16, float32, float64, float_power, floor, floor_divide,
+      fmax, fmin, fmod, full, full_like, gcd, greater, greater_equal, heaviside, hypot, int16, int32,
+      int64, int8, interp, invert, isclose, isfinite, isinf, isnan, isneginf, isposinf, lcm, ldexp, left_shift,
+      less, less_equal, linspace, log, log10, log1p, log2, logaddexp, logaddexp2, logical_and, logical_not,
+      logical_or, logical_xor, matmul, max, maximum, mean, min, minimum, mod, multiply, nan_to_num, nanmax,
+      nanmean, nanmin, nanstd, nansum, nanvar, negative, nextafter, not_equal, ones, ones_like, outer,
+      pad, positive, pow, power, prod, rad2deg, radians, reciprocal, remainder, reshape, right_shift,
+      rint, roll, round, searchsorted, sign, signbit, sin, sinc, sinh, sort, spacing, sqrt, square, stack,
+      std, subtract, sum, tan, tanh, trace, transpose, tril, triu, true_divide, trunc, uint16, uint32,
+      uint64, uint8, var, where, zeros, zeros_like]
+    np.linalg: [norm]
+    math: [acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, ceil, copysign, cos, cosh, degrees, erf,
+      erfc, exp, exp2, expm1, fabs, floor, fmod, gcd, hypot, isfinite, isinf, isnan, lcm, ldexp, log,
+      log10, log1p, log2, nextafter, pow, prod, radians, sin, sinh, sqrt, tan, tanh, trunc]
   tensors in examples:
     in_range: (self, low, high, dtype=None)
+  limits:
+    BLOCK_DEPTH: 40
+    LOOP_DEPTH: 16
+    FORMULA_STATEMENTS: 20000
+    LOOP_STATEMENTS: 20000
+    LOOP_DIMENSION: 1099511627776
+opgen._abi1:
+  REVISION: 2
+  LoopFormula: (*variants, fits=())
+  Memory: (data, starts=(0,), size=None)
+  Variant: (rows, real='', numpy=None, scalars=None, native=None, checked=None, whole=(), sequences=(),
+    dtypes=())
+  fail: (kind, text, mask, *numbers)
+  steps: (count, together=False)
 kernel table:
   OG_TABLE_VERSION: 2
   og_total:
   - OG_SCALED_PROD = 5
+  og_flags:
+  - OG_LOOPS = 8
+  - OG_OWN_THREADS = 16
+  - OG_ACROSS = 32
   og_scaled:
   - double fraction at 0
   - int64_t exponent at 8
@@ -19,3 +68,7 @@ kernel table:
   - int is_segment at 80
   - int (*goes_on)(struct og_watch *) at 88
   - struct og_watch *watch at 96
+  - int threads at 104
+  - void (*parallel)(void (*)(void *, ptrdiff_t, int), void *, ptrdiff_t, int, struct og_watch *) at 112
+  - int (*report)(struct og_watch *, const char *) at 120
+  - const char *(*fail)(int is_index, const char *text, int64_t, int64_t, int64_t) at 128

@@ -27,6 +27,8 @@ NOT_IN_NUMPY = {
     "erfc": np.vectorize(lambda a: float(mpmath.erfc(np.clip(a, -30, 30)))),  # SciPy's drifts
     "sigmoid": lambda a: np.where(a < -700, np.exp(a), scipy.special.expit(a)),
     "expit": scipy.special.expit,
+    "relu": lambda a: np.where(a <= 0, 0, a),
+    "silu": lambda a: a * NOT_IN_NUMPY["sigmoid"](a),
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "softplus": lambda a: np.logaddexp(a, 0),
     "reciprocal": lambda a: 1 / a,
@@ -92,6 +94,8 @@ def test_functions_on_floats(ops, dtype):
         if name in ("logaddexp", "logaddexp2", "sinc"):  # they cross zero, where the terms cancel
             with np.errstate(all="ignore"):
                 wrong &= ~(np.abs(actual - expected) < 2 * np.finfo(dtype).eps)
+        if name == "silu":  # it has only the digits that its sigmoid has
+            wrong &= reference("sigmoid", a.astype(np.float64)) >= np.finfo(dtype).tiny
         if name not in EITHER_ZERO:
             wrong |= (expected == 0) & (actual == 0) & (np.signbit(actual) != np.signbit(expected))
         faults += [(name, a[i], b[i], actual[i], expected[i]) for i in np.flatnonzero(wrong)[:2]]

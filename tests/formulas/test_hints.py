@@ -11,11 +11,11 @@ import scipy.special
 import torch
 import yaml
 
-from formulas.kit import assert_close, constant, op, several
+from formulas.kit import assert_close, constant, op
 from opgen_build.analysis.package import analyse
 from opgen_build.diagnostics import Report
 from opgen_build.formula.front_end import hints
-from opgen_build.formula.ir.functions import BUILT_INS
+from opgen_build.formula.front_end.vocabulary import BUILT_INS
 from opgen_build.spec.library import read_library
 
 LIBRARIES = [np, np.linalg, scipy.special, scipy.linalg, math, builtins]
@@ -44,17 +44,16 @@ def faults(tmp_path):
 @pytest.mark.parametrize(
     ("text", "hint", "followed"),
     [
-        ("silu(x)", "`a * sigmoid(a)`", "x * sigmoid(x)"),
-        ("ops.silu(x)", "`a * sigmoid(a)`", "x * sigmoid(x)"),
-        ("F.relu(x)", "`maximum(a, 0)`", "maximum(x, 0)"),
+        ("swish(x)", "`silu(a)`", "silu(x)"),
+        ("ops.swish(x)", "`silu(a)`", "silu(x)"),
+        ("F.relu6(x)", "`clip(a, 0, 6)`", "clip(x, 0, 6)"),
         ("double(x)", "ops.double(...)", "ops.double(x)"),
         ("ops.duoble(x)", "'double'?", "ops.double(x)"),
         ("ops.exp(x)", "write exp(...)", "exp(x)"),
         ("torch.special.erf(x)", "write erf(...)", "erf(x)"),
         ("np.tahn(x)", "'tanh'?", "tanh(x)"),
         ("recipricol(x)", "'reciprocal'?", "reciprocal(x)"),
-        ("x * np.e", "write exp(1)", "x * exp(1)"),
-        ("x * math.pi", "write pi", "x * pi"),
+        ("x * e", "`exp(1)`", "x * exp(1)"),
         ("log(x, 2)", "log(a) / log(b)", "log(x) / log(2)"),
         ("round(x, decimals=2)", "round(a * 100) / 100", "round(x * 100) / 100"),
         ("1 + ops.triple(x)", "p, q, r = ops.triple(...)", "x\np, q, r = ops.triple(x)"),
@@ -69,13 +68,11 @@ def test_a_hint_that_works(faults, text, hint, followed):
 @pytest.mark.parametrize(
     ("text", "hint"),
     [
-        ("cumprod(x)", "formulas have no cumprod()"),
         ("scan(x)", "formulas have no scan()"),
-        ("nanmean(x)", "formulas have no nanmean()"),
-        ("np.cumsum(x, axis=0)", "formulas have no cumsum()"),
+        ("np.unique(x, axis=0)", "formulas have no unique()"),
         ("np.foo(x)", "docs/formulas.md lists them"),
         ("log3(x)", "docs/formulas.md lists them"),
-        ("x * np.euler_gamma", "the constants are"),
+        ("x * np.euler_gamma", "write its value"),
         ("opaque(x)", "has no formula"),
         ("ops.opaqe(x)", "the same package"),
         ("centred(x)", "needs a core dimension"),
@@ -100,14 +97,19 @@ def test_no_function_of_a_library_is_taken_for_a_typo(library):
 
 def test_each_equivalent_gives_what_its_library_does(builder):
     texts, rows = hints.EQUIVALENTS, np.array([[0.3, 0.6, 0.25], [0.7, 0.1, 2], [0.9, 3, 4]])
-    specs = {"f": several(texts.values(), "a: b: c:", row=True, make=constant)}
-    results = builder(yaml.safe_dump(specs, sort_keys=False), native=False).f(*rows)
-    compared = 0
-    for (name, text), actual in zip(texts.items(), results, strict=True):
+    # A value of any length goes to the start of a longer row.
+    formulas = {name: f"t = reshape({text}, -1)\ny[:len(t)] = t" for name, text in texts.items()}
+    specs = {
+        f"f{index}": constant(formula, "a: b: c:") | {"returns": {"y": "tensor[..., 2 * n]"}}
+        for index, formula in enumerate(formulas.values())
+    }
+    package, compared = builder(yaml.safe_dump(specs, sort_keys=False), native=False), 0
+    for index, (name, text) in enumerate(texts.items()):
         args = rows[: max(1, len({*re.findall(r"\b[abc]\b", text)}))]
+        args = [args] if name == "hstack" else args
         if library := next((each for each in LIBRARIES[:3] if hasattr(each, name)), None):
             expected = getattr(library, name)(*args)
-        elif "softmax" not in name and (
+        elif name not in ("logsoftmax", "cat", "prelu") and (
             library := next((t for t in TORCH if hasattr(t, name)), None)
         ):
             if not callable(function := getattr(library, name)):
@@ -115,6 +117,8 @@ def test_each_equivalent_gives_what_its_library_does(builder):
             expected = function(*torch.tensor(args)).numpy()
         else:
             continue
-        assert_close(actual, np.broadcast_to(expected, 3), note=name)
+        expected = np.ravel(expected)
+        actual = getattr(package, f"f{index}")(*rows)
+        assert_close(actual, np.pad(expected, (0, 6 - len(expected))), note=name)
         compared += 1
     assert compared > 40

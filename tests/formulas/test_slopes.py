@@ -42,6 +42,8 @@ EXACT = {
     "exp2": lambda a: 2**a,
     "log2": lambda a: mp.log(a, 2),
     "softplus": lambda a: mp.log1p(mp.exp(a)),
+    "relu": lambda a: max(a, 0 * a),
+    "silu": lambda a: a * mp.sigmoid(a),
     "sinc": mp.sincpi,
 }  # fmt: skip
 TESTS = ("isposinf", "isneginf", "isclose")

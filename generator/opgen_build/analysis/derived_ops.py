@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from ..formula.front_end.lower import real_type
+from ..formula.front_end.ops.lower import real_type
 from ..formula.ir.graph import kind_of
 from ..spec.document import Text
 from ..spec.dtypes import DTYPES

@@ -10,9 +10,10 @@ from ..formula.derivatives.pullback import Seed
 from ..formula.derivatives.shortcuts import with_shortcuts
 from ..formula.derivatives.slopes import Slopes, find_slopes, saved_sums
 from ..formula.derivatives.sums import gradient_sum
-from ..formula.front_end.body import run_grad, stored
-from ..formula.front_end.inline import with_written_grad
-from ..formula.front_end.lower import Lowered, check_optional_uses
+from ..formula.front_end.frame import rounded
+from ..formula.front_end.ops.lower import Lowered
+from ..formula.front_end.ops.optional import check_optional_uses
+from ..formula.front_end.ops.rows import run_grad, with_written_grad
 from ..formula.ir.graph import Graph, Level, Node, Program, kind_of, reachable, replaced
 from ..formula.ir.promotion import cast
 from ..formula.scheduling.stages import weight_of
@@ -108,7 +109,7 @@ def _written_gradients(
 ) -> dict[str, Node]:
     program, context, graph = lowered.program, lowered.context, lowered.program.graph
     values = {
-        name: node if _is_float(dtype) else stored(graph, node, dtype)
+        name: node if _is_float(dtype) else rounded(graph, node, dtype)
         for (name, node), dtype in zip(program.outputs.items(), dtype_format.outputs, strict=True)
     }
     results = with_written_grad(context, op, dtype_format, lowered.names, values)
@@ -119,7 +120,9 @@ def _written_gradients(
             is_repeated = node.level == Level.ROW > program.inputs[name].level
             gradients[name] = gradient_sum(graph, node, True) if is_repeated else node
     required = [node for name, node in gradients.items() if name not in graph.optional]
-    check_optional_uses(context, required, {arg.name for arg in op.args})
+    check_optional_uses(
+        context, dict.fromkeys(required, frozenset()), {arg.name for arg in op.args}
+    )
     return gradients
 
 

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from ..diagnostics import Report
 from ..formula.back_ends.c_kernel import CKernel, emit_c
+from ..formula.back_ends.c_loops import CLoopKernel, emit_c_loops
 from ..formula.back_ends.numpy_code import PythonFunction, emit_conditions, emit_numpy, emit_scalars
+from ..formula.back_ends.numpy_loops import emit_numpy_loops
 from ..formula.back_ends.refusals import with_refusals
 from ..formula.derivatives.tangents import linear_gradients, transpose
-from ..formula.front_end.lower import lower
+from ..formula.front_end.ops.lower import Lowered, Lowering
+from ..formula.front_end.ops.rows import NeedsLoopsError
+from ..formula.ir.buffers import Role
 from ..formula.ir.functions import Reduction
 from ..formula.ir.graph import FormulaError, Level, Node, Program, kind_of, reachable
 from ..formula.ir.liveness import guard_branches, without_rules
+from ..formula.ir.statements import LoopProgram
+from ..formula.scheduling.nests import schedule_loops
 from ..formula.stability.expansion import expanded
-from ..spec.model import OpSpec
+from ..spec import code
+from ..spec.model import DtypeFormat, OpSpec
 from .derived_ops import backward_spec, can_save, is_backward, slopes_spec, tangent_name
 from .formula_backward import Backward, differentiate
 
+# A dtype format with its index, and the attributes of type `number` that are taken as integers.
+_Case = tuple[int, DtypeFormat, tuple[str, ...]]
 # The index of a dtype format, the attributes that are integers, and the backward pass for both.
 _Derived = tuple[int, tuple[str, ...], Backward]
+_EXTRA_FRAMES = 4000  # of Python's stack: the compiler takes several for each level of a formula
 
 
 @dataclass(frozen=True)
@@ -29,8 +41,10 @@ class FormulaVariant:
     whole: tuple[str, ...]  # attributes that must be integers for this variant
     numpy: PythonFunction
     scalars: PythonFunction | None = None
-    native: CKernel | None = None
+    native: CKernel | CLoopKernel | None = None
     formats: tuple[int, ...] = ()  # the indices of the dtype formats that it serves
+    sequences: tuple[tuple[str, str], ...] = ()  # these two are as in the runtime's Variant
+    dtypes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,35 +98,94 @@ def _variant(
     return FormulaVariant(program.graph.real, whole, numpy, scalars, native, (index,))
 
 
-def compile_formula(
-    op: OpSpec, ops: Mapping[str, OpSpec | None], report: Report
-) -> CompiledFormula:
-    assert op.formula is not None
+def _cases(op: OpSpec) -> Iterator[_Case]:
     numbers = tuple(arg.name for arg in op.attributes if arg.type.base == "number")
-    forward, backward, needs_elements = [], [], ""
-    requires: dict[tuple[str, str], None] = {}
     for index, dtype_format in enumerate(op.formats):
         has_integers = any(kind_of(dtype) in "iub" for dtype in dtype_format.dtypes)
         for whole in ((), numbers) if numbers and has_integers else ((),):
-            try:
-                lowered = lower(op, dtype_format, bool(whole), ops, report)
-                program = lowered.program
-                if conditions := emit_conditions(program, op.parameters):
-                    requires |= dict.fromkeys(conditions)
-                    program = replace(program, checks=())
-                    lowered = replace(lowered, program=program)
-                roots = list(program.outputs.values())
-                forward.append(_variant(op, program, program, index, whole))
-                if op.differentiable and not op.in_place:
-                    backward.append((index, whole, differentiate(op, dtype_format, lowered)))
-            except FormulaError as error:
-                raise op.formula.fault(error.message, error.hint) from None
-            for node in reachable(roots):
-                if isinstance(node.op, Reduction) and node.op.needs_elements:
-                    needs_elements = node.op.name
+            yield index, dtype_format, whole
+
+
+@contextmanager
+def compiling(op: OpSpec) -> Iterator[None]:
+    """Gives the compiler room on the stack, and its errors the place of the op's formula."""
+    assert op.formula is not None
+    sys.setrecursionlimit(sys.getrecursionlimit() + _EXTRA_FRAMES)
+    try:
+        yield
+    except FormulaError as error:
+        raise op.formula.fault(error.message, error.hint) from None
+    except RecursionError:
+        raise code.too_deep(op.formula) from None
+    finally:
+        sys.setrecursionlimit(sys.getrecursionlimit() - _EXTRA_FRAMES)
+
+
+def compile_formula(
+    op: OpSpec, ops: Mapping[str, OpSpec | None], report: Report
+) -> CompiledFormula:
+    """Compiles a formula in the row form if it has one in every dtype format, and else as loops."""
+    unread: dict[_Case, Lowering] = {}  # the one that had no row form need not be read again
+
+    def lowering(case: _Case) -> Lowering:
+        return unread.pop(case, None) or Lowering(op, case[1], bool(case[2]), ops, report)
+
+    def rows(case: _Case) -> Lowered:
+        unread[case] = lowering(case)
+        found = unread[case].rows()
+        del unread[case]
+        return found
+
+    with compiling(op):
+        with suppress(NeedsLoopsError):
+            return _as_rows(op, rows)
+        return _as_loops(op, lambda case: lowering(case).loops())
+
+
+def _as_rows(op: OpSpec, lower: Callable[[_Case], Lowered]) -> CompiledFormula:
+    forward, backward, needs_elements = [], [], ""
+    requires: dict[tuple[str, str], None] = {}
+    for index, dtype_format, whole in _cases(op):
+        lowered = lower((index, dtype_format, whole))
+        program = lowered.program
+        if conditions := emit_conditions(program, op.parameters):
+            requires |= dict.fromkeys(conditions)
+            program = replace(program, checks=())
+            lowered = replace(lowered, program=program)
+        forward.append(_variant(op, program, program, index, whole))
+        if op.differentiable and not op.in_place:
+            backward.append((index, whole, differentiate(op, dtype_format, lowered)))
+        for node in reachable(program.outputs.values()):
+            if isinstance(node.op, Reduction) and node.op.needs_elements:
+                needs_elements = node.op.name
     derived = [(index, whole, found) for index, whole, found in backward if found]
     grad = _grad(op, derived) if derived else None
     return CompiledFormula(_merged(forward), needs_elements, grad, tuple(requires))
+
+
+def _as_loops(op: OpSpec, lower: Callable[[_Case], LoopProgram]) -> CompiledFormula:
+    variants, requires = [], dict[tuple[str, str], None]()
+    attributes = {arg.name for arg in op.attributes}
+    for index, dtype_format, whole in _cases(op):
+        program = schedule_loops(lower((index, dtype_format, whole)))
+        on_host = Program(program.graph, {}, {}, program.checks)
+        if conditions := emit_conditions(on_host, op.parameters):
+            requires |= dict.fromkeys(conditions)
+            on_host = replace(on_host, checks=())
+        native = emit_c_loops(program)
+        tuples = [p for p in program.ports if p.name in attributes and p.role is Role.INPUT]
+        variant = FormulaVariant(
+            program.graph.real,
+            whole,
+            emit_numpy_loops(program, native.scalars),
+            emit_scalars(on_host, native.scalars, op.parameters),
+            native,
+            (index,),
+            tuple((port.name, port.type) for port in tuples),
+            tuple(port.type for port in program.ports if port not in tuples),
+        )
+        variants.append(variant)
+    return CompiledFormula(_merged(variants), "", None, tuple(requires))
 
 
 def _slope_needs(found: Backward) -> dict[str, tuple[bool, tuple[str, ...]]]:

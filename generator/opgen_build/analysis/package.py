@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..diagnostics import AlreadyReportedError, Report
-from ..formula.front_end.body import core_dimension
+from ..formula.front_end.ops.results import row_dimension
 from ..spec.library import Library
 from ..spec.model import OpSpec, Return
 from . import conditions, python_code
@@ -44,6 +44,11 @@ class Op:
     formula_grad: FormulaGrad | None = None
     written_grad: WrittenGrad | None = None
     derived: bool = False  # whether it is a private op for another op's gradient
+
+    @property
+    def has_loops(self) -> bool:
+        """Whether it has a formula, and that has no row form."""
+        return any(variant.dtypes for variant in self.formula)
 
     def authored(self) -> Iterator[PythonCode]:
         grad = self.written_grad.code if self.written_grad else None
@@ -105,7 +110,7 @@ def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
             requires += compiled.requires
             # Where every tensor is a row, an empty one leaves nothing to compute.
             only_rows = all(entry.type.core for entry in (*spec.tensors, *spec.returns))
-            if compiled.needs_elements and not only_rows and (size := core_dimension(spec)):
+            if compiled.needs_elements and not only_rows and (size := row_dimension(spec)):
                 why = f"{size.value} > 0, since an empty row has no {compiled.needs_elements}"
                 requires.append((conditions.is_positive(spec, size), why))
     with report.attempt():

@@ -13,6 +13,7 @@ from ..spec.document import Text
 from ..spec.model import OpSpec
 from ..spec.names import ARGUMENT_NAMES, check_name, rename_hint
 from ..spec.signature import argument_named
+from . import conditions
 
 
 def _bodies(op: OpSpec) -> Iterator[SpecError]:
@@ -45,9 +46,11 @@ def _argument_dimensions(op: OpSpec) -> Iterator[SpecError]:
             yield dim.fault(f"'{dim.value}' already names a return", hint)
         elif dim.value.isidentifier():
             check_name(dim.value, dim.location, "a dimension", ARGUMENT_NAMES)
+        elif not dim.value.isdigit():
+            conditions.dimension(op, dim)  # raises unless it is arithmetic on the others
         elif not re.fullmatch("0|[1-9][0-9]{0,17}", dim.value):
-            hint = "give it a name, and relate it to the others under `requires`"
-            yield dim.fault("an argument's dimension is a name or a whole number", hint)
+            hint = "write at most 18 digits, with no zero in front"
+            yield dim.fault("a dimension is a name, a whole number or arithmetic", hint)
 
 
 def _returns(op: OpSpec) -> Iterator[SpecError]:

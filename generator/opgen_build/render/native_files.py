@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from ..analysis.cython_body import CythonFunction
 from ..cython_body.places import BodyLine, body_lines, copied
 from ..diagnostics import Location
-from ..formula.back_ends.c_functions import functions, stage_entries
+from ..formula.back_ends.c_functions import StageEntry, functions, stage_entries
 from ..formula.back_ends.c_kernel import CKernel
+from ..formula.back_ends.c_loops import STAGE, CLoopKernel
 from ..spec.document import Text
 from .environment import render
 from .views import OpView, PackageView
@@ -72,21 +73,41 @@ def render_cython_stages(ops: Sequence[OpView], translated: str) -> str:
     return render("cython_stages.c", functions=list(_cython_functions(ops)), translated=translated)
 
 
-def _formula_kernels(view: OpView) -> dict[str, CKernel]:
+def _formula_kernels(view: OpView) -> dict[str, CKernel | CLoopKernel]:
     return {view.symbol(variant): variant.native for variant in view.op.formula if variant.native}
 
 
 def render_formulas(package: PackageView) -> dict[str, str]:
-    """The C sources of the formulas: one per op and lane width, so an edit recompiles little."""
+    """The C sources of the formulas: at least one per op, so that an edit recompiles little."""
     files = {}
     for view in package.ops:
+        kernels = _formula_kernels(view)
         for widest in 4, 8:
-            kernels = {s: k for s, k in _formula_kernels(view).items() if k.widest == widest}
-            if kernels:
-                math = sorted({line for kernel in kernels.values() for line in kernel.math})
-                parts = [(s, k, functions(s, k), stage_entries(s, k)) for s, k in kernels.items()]
-                text = render("formula.c", op=view, kernels=parts, widest=widest, math=math)
-                files[f"{next(iter(kernels))}.c"] = text
+            rows = {
+                s: k for s, k in kernels.items() if isinstance(k, CKernel) and k.widest == widest
+            }
+            if rows:
+                math = sorted({line for kernel in rows.values() for line in kernel.math})
+                parts = [(s, k, functions(s, k), stage_entries(s, k)) for s, k in rows.items()]
+                files[f"{next(iter(rows))}.c"] = render(
+                    "formula.c",
+                    op=view,
+                    kernels=parts,
+                    widest=widest,
+                    math=math,
+                    header="opgen_vector.h",
+                )
+        for symbol, kernel in kernels.items():
+            if isinstance(kernel, CLoopKernel):
+                whole = [(symbol, kernel, kernel.functions, [StageEntry(STAGE, "sweep")])]
+                files[f"{symbol}.c"] = render(
+                    "formula.c",
+                    op=view,
+                    kernels=whole,
+                    widest=kernel.widest,
+                    math=kernel.math,
+                    header="opgen_loops.h",
+                )
     return files
 
 

@@ -9,7 +9,7 @@ from .environment import render
 from .views import PackageView
 
 # The runtime revision that this text needs; see REVISION in opgen's `_abi1`.
-RUNTIME_REVISION = 1
+RUNTIME_REVISION = 2
 
 MODULES = (
     "__init__.py",

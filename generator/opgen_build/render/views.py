@@ -60,11 +60,14 @@ class OpView:
         for variant in variants:
             parts = [f"rows={variant.formats}", f"real={literal(variant.real)}"]
             parts.append(f"numpy={named(variant.numpy, 'numpy')}")
+            if variant.scalars and (self.native or self.op.has_loops):
+                parts.append(f"scalars={named(variant.scalars, 'scalars')}")
             if self.native and variant.native:
-                if variant.scalars:
-                    parts.append(f"scalars={named(variant.scalars, 'scalars')}")
                 parts.append(f"native=_native[{literal(self.symbol(variant))}]")
-            declarations.append(parts + _keywords(whole=variant.whole))
+            declarations.append(
+                parts
+                + _keywords(whole=variant.whole, sequences=variant.sequences, dtypes=variant.dtypes)
+            )
         return VariantSet(functions, declarations)
 
     @property
@@ -127,6 +130,10 @@ class OpView:
     def rule_imports(self) -> list[str]:
         parts = (part for rule in self.op.results for part in (rule.shape, rule.dtype) if part)
         return in_import_order(statement for part in parts for statement in part.imports)
+
+    @property
+    def formula_class(self) -> str:
+        return "LoopFormula" if self.op.has_loops else "Formula"
 
     @cached_property
     def formula(self) -> VariantSet:

@@ -52,21 +52,23 @@ def list_command(specs: tuple[Path, ...]) -> None:
 @_OP
 @SPECS
 @click.option("--kernel", is_flag=True, help="Also print the generated C, Cython or NumPy code.")
-def show_command(op: str, specs: tuple[Path, ...], kernel: bool) -> None:
+@click.option("--loops", is_flag=True, help="Also print a formula's loops, and how each one runs.")
+def show_command(op: str, specs: tuple[Path, ...], kernel: bool, loops: bool) -> None:
     """Print an op's signature, dtypes and rules.
 
     OP is the name of its spec, function or class. None of the specs' code is run.
     """
     from .facts import Facts
     from .lookup import find_op, sound_library, sound_package
-    from .terminal import kernel_code, page
+    from .terminal import kernel_code, loop_section, page
 
     with reporting() as report:
         library = sound_library(specs, report)
         name = find_op(op, library).name
         package = sound_package(library, "unnamed", report)
     facts = Facts(next(each for each in package.ops if each.spec.name == name), library)
-    _print(page(facts) + (kernel_code(facts.op, package) if kernel else ""))
+    extras = loop_section(facts) if loops else "", kernel_code(facts.op, package) if kernel else ""
+    _print(page(facts) + "".join(extras))
 
 
 @click.command("bench")

@@ -167,6 +167,8 @@ class Facts:
             return Rule("-", "None: the op works in place, so differentiating it raises.")
         if not (spec.tensors and floats):
             return Rule("-", "None: no floating result comes from a floating tensor.")
+        if self.op.has_loops:
+            return Rule("-", "None yet: differentiating a formula with indices or loops raises.")
         if spec.grad:
             return Rule("written", "Written in the spec.")
         if self.op.formula_grad:

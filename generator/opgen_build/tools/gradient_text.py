@@ -6,7 +6,7 @@ from ..analysis.derived_ops import cotangent_name
 from ..analysis.formula_backward import Backward, differentiate
 from ..diagnostics import Report
 from ..formula.back_ends.formula_text import FormulaWriter, readable
-from ..formula.front_end.lower import lower
+from ..formula.front_end.ops.lower import Lowering
 from ..formula.ir.graph import Level, kind_of
 from ..formula.stability.expansion import expanded
 from ..spec.library import Library
@@ -16,7 +16,7 @@ from ..spec.model import DtypeFormat, OpSpec
 def derived_gradient(op: OpSpec, library: Library) -> str:
     """Text that could be the op's `grad`, for the dtype format with the most, widest floats."""
     for dtype_format in sorted(op.formats, key=_floatness, reverse=True):
-        lowered = lower(op, dtype_format, False, library.callees, Report())
+        lowered = Lowering(op, dtype_format, False, library.callees, Report()).rows()
         if backward := differentiate(op, dtype_format, lowered):
             return _text(op, backward)
     return ""

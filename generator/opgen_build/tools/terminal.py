@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..analysis.formula_kernels import compiling
 from ..analysis.package import Op, Package
-from ..diagnostics import visible
+from ..diagnostics import Report, visible
+from ..formula.back_ends.loop_text import loops_text, sweeps_text
+from ..formula.front_end.ops.lower import Lowering
+from ..formula.scheduling.nests import schedule_loops
 from ..render.environment import render
 from ..render.native_files import render_cython, render_formulas
 from ..render.python_files import render_package
@@ -39,6 +44,21 @@ def _aligned(entries: Sequence[Sequence[str]]) -> str:
 
 def page(facts: Facts) -> str:
     return visible(render("show.txt", op=facts, aligned=_aligned))
+
+
+def loop_section(facts: Facts) -> str:
+    """The loops of a formula, in its last dtype format."""
+    spec = facts.spec
+    if not spec.formula:
+        return "\nLoops\n  None to show: the op has no formula.\n"
+    with compiling(spec):
+        lowering = Lowering(spec, spec.formats[-1], False, facts.library.callees, Report())
+        if facts.op.has_loops:
+            text = loops_text(schedule_loops(lowering.loops()))
+        else:
+            rows = {ret.name for ret in spec.returns if ret.type.core}
+            text = sweeps_text(lowering.rows().program, rows, spec.parameters)
+    return visible(f"\nLoops\n{textwrap.indent(text, '  ')}\n")
 
 
 def kernel_code(op: Op, package: Package) -> str:

@@ -14,7 +14,15 @@ from .._core.dtypes import DType, is_float
 from .._core.info import core_of, is_several, loops
 from .._core.trace import each_tensor
 from .._core.trees import leaves
-from .._verify.cases import DOMAINS, Case, Drawer, RandomTensor, example_templates, generator_for
+from .._verify.cases import (
+    DOMAINS,
+    Case,
+    Drawer,
+    RandomTensor,
+    example_templates,
+    generator_for,
+    guessed_core,
+)
 from .._verify.compare import is_array
 from .._verify.ranges import EmptyRangeError
 from .._verify.runner import Subject, bounds_checked
@@ -102,9 +110,7 @@ class Inputs:
         length = round((_ROW if has_loop else size) ** (1 / max(rank, 1)))
         values |= dict.fromkeys(info._dimensions, length)
         cores = {
-            index: [int(n) if n.isdigit() else values[n] for n in core_of(arg.dims)]
-            if arg.dims is not None
-            else [_ROW]
+            index: [_ROW] if arg.dims is None else guessed_core(arg, values)
             for index, arg in args.items()
         }
         rows = max(1, size // max([1, *map(math.prod, cores.values())]))

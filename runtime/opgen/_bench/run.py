@@ -39,7 +39,7 @@ def _numpy_kernel(kernel: Computes[Any]) -> Kernel | str:
     if isinstance(kernel, CythonBody):
         return kernel.reference or "it has no numpy body beside its cython one"
     if isinstance(kernel, Formula) and kernel.variants[0].native:
-        return Formula(*(variant._replace(native=None) for variant in kernel.variants))
+        return type(kernel)(*(variant._replace(native=None) for variant in kernel.variants))
     return "it has only a NumPy kernel in this build"
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from .._core.dims import Dim, Shape, broadcast_shapes, differ
-from .._core.info import Arg, OpInfo, core_of, loops
+from .._core.dims import Dim, Shape, UnknownSizeError, broadcast_shapes, differ
+from .._core.info import Arg, OpInfo, core_of, is_computed, loops, size_of
 from .._core.trace import tensors_in
 
 
@@ -67,6 +67,7 @@ def bind_dimensions(call: Operands) -> tuple[Shape | None, Shape]:
     info, sizes, knows_loop = call.info, dict[str, Any](), True
     origins: dict[str, str] = {}
     looping: list[tuple[Arg, Shape]] = []
+    computed: list[tuple[Arg, Shape, str, Any]] = []
     for index in info._tensors:
         arg, core = info.args[index], core_of(info.args[index].dims)
         for operand in tensors_in([call.operands[index]]) if arg.dims is not None else ():
@@ -80,7 +81,11 @@ def bind_dimensions(call: Operands) -> tuple[Shape | None, Shape]:
             if split < 0 or (split and not loops(arg.dims)):
                 raise _wrong_shape(call, arg, operand.shape)
             looping += [(arg, operand.shape[:split])] if loops(arg.dims) else []
+            came = call.placed(operand.shape) if index in call.moved else operand.shape
             for name, size in zip(core, operand.shape[split:], strict=True):
+                if is_computed(name):
+                    computed.append((arg, came, name, size))
+                    continue
                 if name.isdigit():
                     sizes[name] = int(name)
                 elif name in info._positions:
@@ -88,14 +93,29 @@ def bind_dimensions(call: Operands) -> tuple[Shape | None, Shape]:
                 if differ(sizes.setdefault(name, size), size):
                     why = "" if name.isdigit() else f" with {name} = {sizes[name]}"
                     why += f", as in '{origins[name]}'" if name in origins else ""
-                    came = call.placed(operand.shape) if index in call.moved else operand.shape
                     raise _wrong_shape(call, arg, came, why)
                 if isinstance(sizes[name], Dim) and not isinstance(size, Dim):
                     sizes[name] = size
                 if name in info._dimensions:
                     origins.setdefault(name, arg.name)
-    loop = _broadcast(call, looping)
-    return loop if knows_loop else None, tuple(sizes.get(name, 0) for name in info._dimensions)
+    loop, named = _broadcast(call, looping), {name: sizes.get(name, 0) for name in info._dimensions}
+    for each in computed:
+        _check_computed(call, named, *each)
+    return loop if knows_loop else None, tuple(named.values())
+
+
+def _check_computed(
+    call: Operands, named: dict[str, Any], arg: Arg, came: Shape, dim: str, size: Any
+) -> None:
+    """Checks a size that is declared as an expression, such as `d // 2`."""
+    try:
+        wanted = size_of(dim, dict(zip(call.info._positions, call.operands, strict=True)) | named)
+    except UnknownSizeError:
+        return
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise call.error(f"the size {dim} of '{arg.name}' cannot be computed: {error}") from None
+    if differ(wanted, size):
+        raise _wrong_shape(call, arg, came, f" with {dim} = {wanted}")
 
 
 def _wrong_shape(call: Operands, arg: Arg, came: Shape, why: str = "") -> Exception:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -21,6 +22,20 @@ REQUIRED: Any = _Required()
 
 def core_of(dims: tuple[str, ...] | None) -> tuple[str, ...]:
     return dims[dims[:1] == (LOOP,) :] if dims else ()
+
+
+def is_computed(dim: str) -> bool:
+    return not (dim.isidentifier() or dim.isdigit())
+
+
+def size_of(dim: str, values: Mapping[str, Any]) -> Any:
+    """The size that a declared dimension has, given the attributes and the named dimensions.
+
+    The generator has checked that it is plain arithmetic.
+    """
+    if not is_computed(dim):
+        return int(dim) if dim.isdigit() else values[dim]
+    return eval(f"({dim})", {"prod": math.prod, **values})
 
 
 def loops(dims: tuple[str, ...] | None) -> bool:

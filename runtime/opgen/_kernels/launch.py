@@ -11,7 +11,7 @@ import numpy as np
 from .._calls.call import Call
 from .._core.dims import Shape
 from .._core.dtypes import DType, as_dtype
-from .._core.info import core_of
+from .._core.info import core_of, size_of
 from .._engine import Launch, Port
 from .python import check_out, out_arrays, placed_shape
 
@@ -23,8 +23,12 @@ KEEP, DROP = -1, -2
 def core_shape(call: Call, index: int) -> Shape:
     """The core shape of the argument at `index`, even if that argument is None."""
     values = call.values
-    core = core_of(call.info.args[index].dims)
-    return tuple(int(name) if name.isdigit() else values[name] for name in core)
+    if (operand := call.operands[index]) is not None:
+        return tuple(operand.shape[operand.ndim - len(core_of(call.info.args[index].dims)) :])
+    return call.sizes_from(
+        lambda: [size_of(dim, values) for dim in core_of(call.info.args[index].dims)],
+        f"'{call.info.args[index].name}'",
+    )
 
 
 def row_length(call: Call) -> Any:
@@ -41,7 +45,7 @@ def row_length(call: Call) -> Any:
 def input_ports(call: Call, whole_slices: bool) -> list[Port]:
     """An engine port for each tensor argument.
 
-    `whole_slices` is for a cython body, which updates a written argument through its input port.
+    A kernel that takes `whole_slices` updates a written argument through its input port.
     """
     info, ports = call.info, []
     for index in info._tensors:
@@ -68,7 +72,7 @@ def launch(
     work_sizes: Sequence[int] | None = None,
     fits: Sequence[Fit] = (),
 ) -> Launch:
-    """Builds the Launch, adding the outputs to `ports`. Only a cython body has `work_sizes`."""
+    """Builds the Launch, adding the outputs to `ports`. Sweeps have no `work_sizes`."""
     info, outs, results = call.info, out_arrays(call, out), []
     for index, (ret, dtype) in enumerate(zip(info.returns, call.result_dtypes, strict=True)):
         assert dtype is not None

@@ -62,6 +62,10 @@ class Variant(NamedTuple):
     native: object = None
     checked: object = None  # a version with bounds checks, if `native` has none
     whole: tuple[str, ...] = ()  # attributes that must be integers, or integer dtypes
+    # For a formula with loops: the tuple attributes that it gets as arrays, each with its dtype,
+    # and the dtypes in which it takes the tensors and gives the new results.
+    sequences: tuple[tuple[str, str], ...] = ()
+    dtypes: tuple[str, ...] = ()
 
 
 def _variant(variants: Sequence[Variant], call: Call) -> Variant:
@@ -107,11 +111,14 @@ class Formula(Kernel):
     def real_type(self, call: Call) -> DType:
         return np.dtype(_variant(self.variants, call).real)
 
-    def plan(self, call: Call, out: Any) -> Plan:
-        variant = _variant(self.variants, call)
+    def checked_variant(self, call: Call) -> Variant:
         for ret, dtype in zip(call.info.returns, call.result_dtypes, strict=True):
             if dtype is not None and dtype.kind == "c":
                 raise call.error(f"'{ret.name}' must be real in a formula, not {dtype}", TypeError)
+        return _variant(self.variants, call)
+
+    def plan(self, call: Call, out: Any) -> Plan:
+        variant = self.checked_variant(call)
         if variant.native is None:
             return super().plan(call, out)
         with _on_attributes(call):

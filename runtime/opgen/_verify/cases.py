@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,13 +14,14 @@ import numpy as np
 from .._calls.arguments import passed_type
 from .._calls.op import Op
 from .._core.dtypes import DType, as_dtype, is_float
-from .._core.info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops
+from .._core.info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops, size_of
 from .._core.trace import with_tensors
 from .ranges import Range
 
 # Ranges to draw values from. Functions such as log and arccosh are finite on only some.
 DOMAINS = ((-2.0, 2.0), (0.1, 0.9), (1.1, 3.0), (-9.0, 9.0), (-3.0, -0.1))
 _LONG_ROWS = (19, 67)  # row lengths of several vectors and a partial one, on any processor
+_BAD_INDEX = r"index -?\d+ is out of range for size (\d+)"  # as a formula words it
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class RandomTensor:
     shape: tuple[int, ...] = ()
     bounds: Range | None = None
     dtype: DType | None = None  # overrides the dtype format's
+    indices: int = 0  # if set, its values are indices into an axis of this size
 
     def __getitem__(self, shape: Any) -> RandomTensor:
         return replace(self, shape=shape if isinstance(shape, tuple) else (shape,))
@@ -55,6 +58,8 @@ class Case:
         def tensor(value: Any, dtype: DType) -> Any:
             if isinstance(value, RandomTensor) and value.bounds:
                 return value.bounds.drawn(rng, value.shape, value.dtype or dtype)
+            if isinstance(value, RandomTensor) and value.indices:
+                return Range(0, value.indices).drawn(rng, value.shape, dtype)
             if isinstance(value, RandomTensor):
                 return _values(rng, value.shape, dtype, self.domain)
             array = np.array(value)
@@ -70,6 +75,21 @@ class Case:
                 ]
                 args[index] = tuple(items) if is_several(arg) else items[0]
         return replace(self, args=tuple(args))
+
+    def with_indices_in_range(self, error: Exception) -> Case | None:
+        """A copy with smaller random integers, if the error may have come from one of them."""
+        if not isinstance(error, IndexError) or not (found := re.search(_BAD_INDEX, str(error))):
+            return None
+
+        def narrowed(value: Any, dtype: DType | None) -> Any:
+            if not (isinstance(value, RandomTensor) and dtype and dtype.kind in "iu"):
+                return value
+            high = min(int(found[1]), value.indices - 1 if value.indices else math.inf)
+            return value if value.bounds or high < 1 else replace(value, indices=int(high))
+
+        template = tuple(map(narrowed, self.template, self.dtypes))
+        is_new = any(a is not b for a, b in zip(template, self.template, strict=True))
+        return replace(self, template=template) if is_new else None
 
     def ranges(self, index: int) -> list[Range | None]:
         """The range of values, if any, for each array of a tensor argument."""
@@ -97,6 +117,14 @@ def _values(rng: np.random.Generator, shape: tuple[int, ...], dtype: DType, doma
             -5 if low < 0 and dtype.kind == "i" else int(low > 1), max(int(2 * high), 2) + 1, shape
         )
     return np.array(values).astype(dtype)
+
+
+def guessed_core(arg: Arg, values: Mapping[str, Any]) -> list[int]:
+    """An argument's core shape. Where the values give none, a call will say what is wrong."""
+    try:
+        return [max(0, size_of(dim, values)) for dim in core_of(arg.dims)]
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        return [0] * len(core_of(arg.dims))
 
 
 def generator_for(info: OpInfo) -> np.random.Generator:
@@ -169,9 +197,7 @@ class Drawer:
             )
 
         def tensor(arg: Arg, first: bool) -> RandomTensor:
-            core = [
-                int(n) if n.isdigit() else max(0, (sizes | values)[n]) for n in core_of(arg.dims)
-            ]
+            core = guessed_core(arg, sizes | values)
             own = list(loop if arg.dims is None or loops(arg.dims) else ())
             if style == 1 and may_broadcast(arg, first):
                 own = [self.pick((each, 1)) for each in own]

@@ -59,7 +59,7 @@ def check_kernel(trial: Trial) -> Errors:
     op, kernel = trial.op, trial.op.kernel
     if not kernel.is_native or (isinstance(kernel, Formula) and not kernel.variants[0].native):
         raise NotApplicableError("it has only a NumPy kernel")
-    if not kernel.is_traceable:
+    if not (kernel.is_traceable or isinstance(kernel, Formula)):
         raise NotApplicableError(
             "bounds-checked, but with no numpy body to compare its values with"
         )

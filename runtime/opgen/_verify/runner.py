@@ -150,7 +150,8 @@ class _Run:
 
     def first_valid(self, attempts: Iterator[Case]) -> tuple[Case, Sequence[Any]] | None:
         self.last_refusal = ""
-        for attempt in attempts:
+        narrower = None
+        while attempt := narrower or next(attempts, None):
             case, accepted = attempt.drawn(self.rng), False
             try:
                 Call(self.op, self.op.canonical(case.args))
@@ -165,6 +166,7 @@ class _Run:
                 if is_out_of_bounds(error) or (accepted and not refuses):
                     self.fail("call", self.last_refusal, case)
                     return None
+                narrower = attempt.with_indices_in_range(error)
             else:
                 self.report.checks["call"].cases += 1
                 return case, results

@@ -108,6 +108,13 @@ def check_attributes(ops):
     assert ops.chain(X)[1] == 1
 
 
+def check_loops(ops):
+    assert ops.weighted_bins([1.0, 2, 4, 8], [2, 0], (10, 100)).tolist() == [300, 0, 10]
+    with pytest.raises(IndexError):
+        ops.weighted_bins([1.0, 2], [3], (1,))
+    assert opgen.testing.verify(ops.weighted_bins)  # its NumPy form agrees, and it has no gradient
+
+
 def check_declarations(ops):
     assert not {"hypotenuse", "Hypotenuse", "_constant"} & set(ops.__all__)
     assert ops.declared.__doc__.startswith("An op without a body.")

@@ -39,6 +39,10 @@ class CKernel:
     def content(self) -> object:
         return self.slots, self.stages
 
+    @property
+    def flags(self) -> str:
+        return "OG_CAN_ADD" if self.can_add else ""
+
 
 def emit_c(program: Program, row_outputs: set[str], can_add: bool) -> CKernel:
     """Builds the C kernel for a program.

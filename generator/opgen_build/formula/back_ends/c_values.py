@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import string
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import assert_never
 
 from ..ir.functions import Function, Reduction
-from ..ir.graph import Level, Node
+from ..ir.graph import Level, Node, kind_of
 from ..ir.kinds import Kind
 
 _PLAIN = string.ascii_letters + string.digits + " ,._<>=![]+-"
+# What fills the placeholders of a function's C form.
+_ON_VECTORS = {"test": "OG_TEST", "each": "OG_LANEWISE", "j": "[j]"}
 
 
 def c_type(dtype: str) -> str:
@@ -19,7 +21,7 @@ def c_type(dtype: str) -> str:
     return special.get(dtype, f"{dtype}_t")
 
 
-def _constant(node: Node) -> str:
+def c_constant(node: Node) -> str:
     value = node.value
     if isinstance(value, float):
         if math.isnan(value):
@@ -29,12 +31,12 @@ def _constant(node: Node) -> str:
     return "INT64_MIN" if value == -(2**63) else f"{value:d}{'u' if value >= 2**63 else ''}"
 
 
-def _text(value: object) -> str:
+def c_text(value: object) -> str:
     """A C string literal.
 
     The text may come from a spec, so all but plain characters are escaped.
     """
-    chars = (chr(b) if chr(b) in _PLAIN else f"\\{b:03o}" for b in str(value).encode()[:1000])
+    chars = (chr(b) if chr(b) in _PLAIN else f"\\{b:03o}" for b in str(value).encode())
     return f'"{"".join(chars)}"'
 
 
@@ -52,17 +54,42 @@ def _suffix(dtype: str) -> str:
     return "f" if dtype == "float32" else ""
 
 
+def reduction_definition(op: Reduction, dtype: str) -> str:
+    return f"OG_{op.c.upper()}_{kind_of(dtype).replace('u', 'i')}({dtype}, {c_type(dtype)})"
+
+
 def definitions(nodes: Sequence[Node]) -> set[str]:
     """The lines that define the vector functions and reductions among `nodes`."""
     lines = set()
     for node in nodes:
         if isinstance(node.op, Reduction):
-            name = f"OG_{node.op.c.upper()}_{node.type_kind.replace('u', 'i')}"
-            lines.add(f"{name}({node.type}, {c_type(node.type)})")
+            lines.add(reduction_definition(node.op, node.type))
         elif isinstance(node.op, Function) and node.type_kind == "f" and (libm := node.op.libm):
             function = libm[0] + _suffix(node.type)
             lines.add(f"OG_MATH{len(node.args)}({node.type}, {function}, {libm[1]})")
     return lines
+
+
+def form_of(node: Node) -> str:
+    forms = node.function.c
+    return next(forms[kinds] for kinds in forms if node.args[0].type_kind in kinds)
+
+
+def filled_form(node: Node, form: str, args: Sequence[str], mode: Mapping[str, str]) -> str:
+    dtype = node.args[0].type
+    return form.format(**dict(zip("abc", args, strict=False)), t=dtype, f=_suffix(dtype), **mode)
+
+
+def on_vectors(node: Node, args: Sequence[str]) -> str:
+    """A function, a choice or a conversion, for operands that are vectors."""
+    match node.op:
+        case Kind.CAST:
+            return _conversion(node.args[0], node.type, args[0])
+        case Kind.NARROW:
+            return f"OG_LANEWISE({node.type}, og_round_{node.value}({args[0]}[j]))"
+        case Kind.WHERE:
+            return f"og_where_{node.type}({', '.join(args)})"
+    return filled_form(node, form_of(node), args, _ON_VECTORS)
 
 
 class Values:
@@ -81,18 +108,16 @@ class Values:
             return [self.declared(node, "og_splat_int64(position)")]
         lines = [self.declared(node, self.expression(node))]
         if node.op is Kind.REFUSAL:
-            lines.append(f"if (og_any({self.names[node.args[1]]})) return {_text(node.value)};")
+            lines.append(
+                f"if (og_any({self.names[node.args[1]]})) return {c_text(str(node.value)[:1000])};"
+            )
         return lines
-
-    def operands(self, node: Node) -> dict[str, str]:
-        names = dict(zip("abc", (self.names[arg] for arg in node.args), strict=False))
-        return {**names, "t": node.args[0].type, "f": _suffix(node.args[0].type)}
 
     def expression(self, node: Node) -> str:
         args = [self.names[arg] for arg in node.args if arg.level > Level.HOST]
         match node.op:
             case Kind.CONST:
-                return f"og_splat_{node.type}({_constant(node)})"
+                return f"og_splat_{node.type}({c_constant(node)})"
             case Kind.UNIFORM:
                 member = "real" if node.type_kind == "f" else "whole"
                 return f"og_splat_{node.type}(tile->scalars[{self.scalars[node]}].{member})"
@@ -100,16 +125,9 @@ class Values:
                 return "og_positions(tile->start + i, lanes)"
             case Kind.SPREAD | Kind.REFUSAL:
                 return args[0]
-            case Kind.CAST:
-                return _conversion(node.args[0], node.type, args[0])
-            case Kind.NARROW:
-                return f"OG_LANEWISE({node.type}, og_round_{node.value}({args[0]}[j]))"
-            case Kind.WHERE:
-                return f"og_where_{node.type}({', '.join(args)})"
-            case Function(c=forms):
-                form = next(forms[kinds] for kinds in forms if node.args[0].type_kind in kinds)
-                return form.format_map(self.operands(node))
-            case Kind.INPUT | Kind.RULE | Reduction():
+            case Kind.CAST | Kind.NARROW | Kind.WHERE | Function():
+                return on_vectors(node, args)
+            case Kind.INPUT | Kind.READ | Kind.SLICES | Kind.CHECKED | Kind.RULE | Reduction():
                 raise AssertionError(f"a stage loads or leaves out {node.op.name}")
             case Kind.LITERAL | Kind.NAME | Kind.GIVEN | Kind.PYTHON | Kind.REQUIRE | Kind.ATTEMPT:
                 raise AssertionError(f"Python computes {node.op.name}")

@@ -10,13 +10,16 @@ from typing import assert_never
 
 from ...python_text import filled
 from ..ir import functions as fn
+from ..ir.buffers import Buffer
 from ..ir.expressions import evaluate
 from ..ir.functions import Function, Reduction
 from ..ir.graph import Graph, Level, Node, reachable, rewrite
 from ..ir.kinds import Kind
 
 _LONGEST = 50  # characters; a longer operand gets a line of its own
-_PUBLIC_NAMES = {"_peak": "max", "_any": "max", "_ldexp": "ldexp"}
+_MOST_QUOTED = 20  # nodes
+_PUBLIC_NAMES = {"_peak": "max", "_any": "max", "_ldexp": "ldexp", "_int": "int"}
+_ON_HOST = {"1 if a is None else a": "a", "a is None": "raises(a)", "len(a) if b else 0": "len(a)"}
 # For a reduction of a row whose elements are all `a`; `b` is its length.
 _OF_CONSTANT_ROW = {fn.SUM: "b * a", fn.PROD: "a ** b"}
 
@@ -82,6 +85,10 @@ class FormulaWriter:
     def spelled(self, node: Node) -> ast.expr:
         args = [self.values[arg] for arg in node.args]
         match node.op:
+            case Reduction(c=name) if args[1:]:
+                index = ast.Name(self.index_name(node.number))
+                over = ast.comprehension(index, filled("range(a)", args[1]), [], 0)
+                return ast.Call(ast.Name(name), [ast.GeneratorExp(args[0], [over])], [])
             case Reduction() if node.args[0] not in self.rows:
                 assert self.graph.size is not None
                 template = _OF_CONSTANT_ROW.get(node.op, "a")
@@ -96,29 +103,54 @@ class FormulaWriter:
                 template = repr(node.value)
             case Kind.NAME | Kind.INPUT:
                 return ast.Name(str(node.value))
+            case Kind.SLICES:
+                template = "slices"
             case Kind.GIVEN:
                 template, args = "a is not None", [ast.Name(str(node.value))]
             case Kind.WHERE:
                 template = "b if a else c"
+            case Kind.POSITION if node.number or node.args[0] is not self.graph.size:
+                return ast.Name(self.index_name(node.number))
             case Kind.POSITION:
                 template = "arange(a)"
+            case Kind.READ:
+                return self.element(node.buffer, args[: len(args) // 2])
             case Kind.PYTHON:
-                template = str(node.value).removeprefix("bool")
+                template = _ON_HOST.get(str(node.value), str(node.value).removeprefix("bool"))
             case Kind.CAST:
                 template = _conversion(node.args[0].type_kind, node.type_kind)
             case Kind.UNIFORM | Kind.SPREAD | Kind.NARROW | Kind.RULE:
                 template = "a"  # implicit in the formula language
-            case Kind.REQUIRE | Kind.ATTEMPT | Kind.REFUSAL:
+            case Kind.REQUIRE | Kind.ATTEMPT | Kind.REFUSAL | Kind.CHECKED:
                 template = "a"  # errors are left out
             case _:
                 assert_never(node.op)
         return filled(template, *args)
+
+    def index_name(self, number: int) -> str:
+        return self.graph.counter_names.get(number) or f"i{number}"
+
+    def element(self, buffer: Buffer, indices: Sequence[ast.expr]) -> ast.expr:
+        name = ast.Name(buffer.name)
+        index = indices[0] if len(indices) == 1 else ast.Tuple([*indices])
+        return ast.Subscript(name, index) if indices else name
 
     def summed_for_mean(self, total: ast.expr, count: ast.expr) -> ast.expr | None:
         match total:
             case ast.Call(ast.Name("sum"), [row]) if self.graph.size:
                 return row if count is self.values.get(self.graph.size) else None
         return None
+
+
+def size_text(graph: Graph, size: Node) -> str:
+    """A size in a few words, for a message."""
+    writer, nodes = FormulaWriter(graph, {}, ()), reachable([size])
+    if len(nodes) > _MOST_QUOTED:
+        return "(a computed size)"
+    for node in nodes:
+        writer.rows.add(node)
+        writer.values[node] = writer.spelled(node)
+    return ast.unparse(writer.values[size]).replace("maximum(", "max(").replace("minimum(", "min(")
 
 
 def _conversion(source: str, target: str) -> str:

@@ -9,8 +9,20 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from ...python_text import expression, filled, literal
+from ..ir import functions as fn
 from ..ir.functions import Function, Reduction
-from ..ir.graph import PY_BOOL, PY_FLOAT, Graph, Level, Node, OpResult, Program, reachable, rewrite
+from ..ir.graph import (
+    PY_BOOL,
+    PY_FLOAT,
+    PY_INT,
+    Graph,
+    Level,
+    Node,
+    OpResult,
+    Program,
+    reachable,
+    rewrite,
+)
 from ..ir.kinds import Kind
 
 _INLINE_NODES = 6  # a larger subexpression gets a line of its own
@@ -122,6 +134,8 @@ def _call(node: Node, args: list[ast.expr]) -> ast.expr:
         return filled(function.numpy, *args)
     if function.python:
         return filled(function.python, *args)
+    if function in (fn.MAXIMUM, fn.MINIMUM) and all(arg.type == PY_INT for arg in node.args):
+        return filled(f"rt.builtins.{function.name[:3]}(a, b)", *args)
     if node.type_kind == "f":
         args = [_as_float(arg, code) for arg, code in zip(node.args, args, strict=True)]
     return filled("a.item()", filled(function.numpy, *args))
@@ -246,6 +260,8 @@ class _Writer:
                 template = f"a.astype({dtype})"
             case Kind.NARROW:
                 template = f"rt.narrow(a, '{node.value}')"
+            case Kind.READ | Kind.SLICES | Kind.CHECKED:
+                raise AssertionError(f"only loops have {node.op.name}")
             case _:
                 assert_never(node.op)
         return filled(template, *args)

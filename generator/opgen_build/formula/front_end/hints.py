@@ -1,17 +1,22 @@
-"""What to tell an author who calls a function that formulas do not have."""
+"""What to tell an author who writes something that formulas do not have."""
 
 from __future__ import annotations
 
+import ast
+
 from ...diagnostics import misspelt
-from ..ir.functions import BUILT_INS, REDUCING
+from .names import name_of, parts_of
+from .vocabulary import BUILT_INS
 
 # Functions of Python, NumPy, SciPy and PyTorch, each with a formula that means the same.
 _EQUIVALENTS = {
-    "relu": "maximum(a, 0)",
     "relu6": "clip(a, 0, 6)",
     "leaky_relu": "a if a > 0 else 0.01 * a",
     "elu": "a if a > 0 else expm1(a)",
-    "silu swish": "a * sigmoid(a)",
+    "celu": "a if a > 0 else expm1(a)",
+    "selu": "1.0507009873554805 * (a if a > 0 else 1.6732632423543772 * expm1(a))",
+    "prelu": "a if a > 0 else b * a",
+    "swish": "silu(a)",
     "gelu": "0.5 * a * (1 + erf(a / sqrt(2)))",
     "mish": "a * tanh(softplus(a))",
     "softsign": "a / (1 + abs(a))",
@@ -23,28 +28,25 @@ _EQUIVALENTS = {
     "ndtr": "0.5 * erfc(-a / sqrt(2))",
     "xlogy": "0 if a == 0 else a * log(b)",
     "xlog1py": "0 if a == 0 else a * log1p(b)",
-    "softmax": "exp(a) / sum(exp(a))",
-    "log_softmax logsoftmax": "log(exp(a) / sum(exp(a)))",
-    "logsumexp": "log(sum(exp(a)))",
-    "var": "mean((a - mean(a)) ** 2)",
-    "std": "sqrt(mean((a - mean(a)) ** 2))",
-    "norm": "sqrt(sum(a * a))",
-    "dot inner vdot vecdot": "sum(a * b)",
+    "logsoftmax": "log_softmax(a)",
+    "inner vdot vecdot": "sum(a * b)",
+    "matmul": "a @ b",
+    "cat hstack append": "concatenate([a, b])",
+    "ravel flatten": "a.reshape(-1)",
+    "copy clone": "a.copy()",
+    "sorted": "sort(a)",
+    "median": "(sort(a)[(len(a) - 1) // 2] + sort(a)[len(a) // 2]) / 2",
+    "cumulative_sum": "cumsum(a)",
+    "cumulative_prod": "cumprod(a)",
+    "convolve": "[sum(a[i - j] * b[j] for j in range(len(b)) if 0 <= i - j < len(a)) "
+    "for i in range(len(a) + len(b) - 1)]",
     "average fmean": "mean(a)",
     "fsum": "sum(a)",
     "amax": "max(a)",
     "amin": "min(a)",
     "ptp": "max(a) - min(a)",
-    "argmax": "min(arange(n) if a == max(a) or isnan(a) else n)",
-    "argmin": "min(arange(n) if a == min(a) or isnan(a) else n)",
-    "any": "sum(a != 0) > 0",
-    "all": "sum(a == 0) == 0",
     "count_nonzero": "sum(a != 0)",
-    "nansum": "sum(0 if isnan(a) else a)",
     "nanprod": "prod(1 if isnan(a) else a)",
-    "nanmean": "sum(0 if isnan(a) else a) / sum(not isnan(a))",
-    "nanmax": "max(-inf if isnan(a) else a)",
-    "nanmin": "min(inf if isnan(a) else a)",
     "clamp": "clip(a, b, c)",
     "lerp": "a + c * (b - a)",
     "sub": "a - b",
@@ -54,9 +56,6 @@ _EQUIVALENTS = {
     "sqr": "a * a",
     "sgn": "sign(a)",
     "ln": "log(a)",
-    "len": "n",
-    "int": "trunc(a)",
-    "float": "1.0 * a",
     "frac": "a - trunc(a)",
     "exp10": "10.0 ** a",
     "cot": "1 / tan(a)",
@@ -65,6 +64,7 @@ _EQUIVALENTS = {
     "coth": "1 / tanh(a)",
     "sech": "1 / cosh(a)",
     "csch": "1 / sinh(a)",
+    "math.isclose": "a == b or isfinite(a - b) and abs(a - b) <= 1e-9 * maximum(abs(a), abs(b))",
     "math.remainder": "a - b * rint(a / b)",
 }
 EQUIVALENTS = {name: text for names, text in _EQUIVALENTS.items() for name in names.split()}
@@ -73,21 +73,18 @@ NUMBERS = {"e": "exp(1)", "tau": "2 * pi"}
 # Functions that no short formula can replace. They are listed so that they are not taken for typos:
 # many are one letter away from a built-in function.
 _LACKING = """
-    accumulate acot acoth addr arccot arccoth arcsec arcsech argsort asec asech bin bitwise_nand
-    bitwise_nor cat concatenate cond conv convolve cosd cosdg coshm cosm cosm1 cov cross cummax
-    cummin cumprod cumsum cumulative_prod cumulative_sum det diff digamma einsum erfcinv erfcx erfi
-    erfinv exit exp1 expi expm expn fft flip frexp gamma gammaln i0 insert interp inv isin isnat
-    isqrt lgamma logcumsumexp logical_nand logical_nor logm long map matmul median mode modf
-    nancumprod nancumsum nanmedian nanstd nanvar ndtri outer percentile pmax pmean pmin print psum
-    quantile radian range reshape roll scan searchsorted signm sind sinhm sinm smm sort sqrtm stack
-    take tand tanhm tanm topk trace transpose uint unique
+    accumulate acot acoth addr arccot arccoth arcsec arcsech asec asech bin bitwise_nand bitwise_nor
+    cond conv cosd cosdg coshm cosm cosm1 cov cummax cummin det digamma erfcinv erfcx erfi erfinv
+    exit exp1 expi expm expn fft frexp gamma gammaln i0 insert inv isin isnat isqrt lgamma
+    logcumsumexp logical_nand logical_nor logm long map mode modf nancumprod nancumsum nanmedian
+    ndtri percentile pmax pmean pmin print psum quantile radian scan signm sind sinhm sinm smm sqrtm
+    tand tanhm tanm topk uint unique
+    dft intc intp le lqn msort rrelu short str svd vars
 """
 LACKING = frozenset(_LACKING.split())
 
 # Usage hints for functions that take more arguments in other libraries, which change the result.
 _USAGES = {
-    "arange": "write arange(n), with the dimension that the op declares in place of n in "
-    "tensor[..., n]",
     "log": "write log(a), or log(a) / log(b) for the base b",
     "round": "write round(a), or round(a * 100) / 100 for two decimals",
     "around": "write around(a), or around(a * 100) / 100 for two decimals",
@@ -98,9 +95,80 @@ _USAGES = {
 }
 
 
+# How to do without other functions, and without methods.
+_WAYS = {
+    "take gather take_along_axis index_select": "index with the array, as in a[indices]",
+    "swapaxes moveaxis permute": "write a.transpose(...), with the axes in their new order",
+    "expand_dims unsqueeze": "index with None, as in a[:, None]",
+    "squeeze": "index that axis with 0, as in a[:, 0]",
+    "broadcast_to tile": "write full(shape, a), and reshape that",
+    "repeat": "index with repeats, as in a[arange(len(a) * k) // k]",
+    "vstack column_stack dstack": "write stack([a, b], axis=...)",
+    "split chunk array_split": "slice it, as in a[:k], a[k:]",
+    "diag diagonal": "write [a[i, i] for i in range(len(a))], or eye(len(a)) * a",
+    "identity": "write eye(n)",
+    "tri": "write tril(ones((m, n)))",
+    "fill": "write a[:] = value, or full_like(a, value)",
+    "nonzero flatnonzero": "write arange(len(a))[a != 0]",
+    "bincount histogram at": "add in index notation, as in y[ids[i]] += 1",
+    "divmod": "write a // b, a % b",
+    "list tuple": "write [item for item in a]",
+    "prange": "write range(...); opgen finds the loops that threads can share",
+    "view": "write a.reshape(...)",
+    "item": "index it, as in a[0]; a scalar needs no .item()",
+    "to type": "write a.astype(...)",
+}
+WAYS = {name: text for names, text in _WAYS.items() for name in names.split()}
+_MEMBERS = {
+    "append": "make the array with zeros(n) and assign its elements, or write a list comprehension",
+    "sort": "write a = sort(a)",
+    "grad": "only the formula under `grad` has gradients",
+}
+_SYNTAX: dict[type, tuple[str, str]] = {
+    ast.Assert: ("`assert`", 'write `if not condition: fail("text")`'),
+    ast.Raise: ("`raise`", 'write fail("text")'),
+    ast.Import: ("`import`", "remove it; `np` and `math` are there already"),
+    ast.ImportFrom: ("`import`", "remove it; the functions are there already"),
+    ast.AnnAssign: ("an annotation", "leave the type out; to convert, write .astype(...)"),
+    ast.NamedExpr: ("`:=`", "assign in a statement of its own"),
+    ast.Delete: ("`del`", "remove it"),
+    ast.Global: ("`global`", "pass the value to the def, and return the new one"),
+    ast.Nonlocal: ("`nonlocal`", "pass the value to the def, and return the new one"),
+    ast.Try: ("`try`", "test with `if` first"),
+    ast.With: ("`with`", "remove it; a formula gives no warnings"),
+    ast.Match: ("`match`", "write `if` and `elif`"),
+    ast.Expr: ("an expression that is not assigned", "write `y = ...`"),
+    ast.Constant: ("this constant", "formulas have real numbers, bools, text and None"),
+}
+
+
+def lacking_syntax(node: ast.AST) -> tuple[str, str]:
+    """The message and the hint for Python that a formula cannot hold."""
+    other = "this syntax", "docs/formulas.md lists what it can; a numpy or cython body can do more"
+    what, hint = _SYNTAX.get(type(node), other)
+    return f"a formula cannot hold {what}", hint
+
+
+def for_member(name: str) -> str:
+    if name in BUILT_INS and name not in _MEMBERS:
+        return f"write {name}(a)"
+    return _MEMBERS.get(name) or instead_of(name) or "docs/formulas.md lists the methods"
+
+
+def only_on_the_right(
+    name: str, use: ast.AST, statement: ast.Assign | ast.AugAssign
+) -> tuple[str, str]:
+    """The message and the hint for an index that the target of its statement lacks."""
+    assert isinstance(use, ast.Subscript)
+    axis = [*map(name_of, parts_of(use))].index(name)
+    size = f"{ast.unparse(use.value)}.shape[{axis}]"
+    total = f"sum({ast.unparse(statement.value)} for {name} in range({size}))"
+    return f"the index '{name}' is only on the right", f"to sum over it, write `{total}`"
+
+
 def is_known(name: str) -> bool:
     """Whether `name` is a function of another library, and so is not a typo."""
-    return name.lower() in EQUIVALENTS or name.lower() in LACKING
+    return name.lower() in {*EQUIVALENTS, *LACKING, *WAYS}
 
 
 def instead_of(name: str) -> str:
@@ -112,12 +180,10 @@ def instead_of(name: str) -> str:
         return f"did you mean '{near}'?" if near else ""
     if text := EQUIVALENTS.get(name.lower()):
         return f"formulas have no {name}(); write `{text}`"
-    return f"formulas have no {name}(); compute it in a numpy or cython body"
+    way = WAYS.get(name.lower(), "write it with loops, or compute it in a numpy or cython body")
+    return f"formulas have no {name}(); {way}"
 
 
 def usage(name: str, arity: int) -> str:
     """A hint on how to call the built-in `name`, for a call with the wrong arguments."""
-    if name in REDUCING:
-        hint = f"{name}(a) runs over the core dimension, and `along` chooses its axis"
-        return hint + f"; to compare two values, use {name}imum()" * (name in ("max", "min"))
     return _USAGES.get(name) or f"write {name}({', '.join('abc'[:arity])})"

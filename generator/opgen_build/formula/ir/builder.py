@@ -10,10 +10,10 @@ from typing import Any
 
 from ... import limits
 from . import functions as fn
-from .functions import FUNCTIONS, REDUCTIONS, Function, Typing
+from .functions import FUNCTIONS, REDUCTIONS, Function, Reduction, Typing
 from .graph import PY_BOOL, PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Graph, Level, Node, kind_of
 from .kinds import Kind, Linearity
-from .promotion import cast, common_type, holds, integer_range
+from .promotion import cast, common_type, float_type, holds, integer_range
 
 _FOLDS: dict[str, Callable[..., Any]] = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul,
@@ -41,7 +41,7 @@ def call(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
         return _compare(graph, function, *args)
     dtype = common_type(graph, args)
     if function.typing is Typing.FLOAT:
-        dtype = graph.real
+        dtype = float_type(graph, args)
     elif function.typing is Typing.LOGIC:
         dtype = "bool"
     elif function.typing is Typing.WHOLE and kind_of(dtype) == "f":
@@ -77,16 +77,25 @@ def truth(graph: Graph, node: Node) -> Node:
     return graph.node(Kind.PYTHON, (node,), PY_BOOL, value="bool(a)")
 
 
+def widened(graph: Graph, op: Reduction, operand: Node) -> Node:
+    """The operand of a reduction, in the type in which that accumulates."""
+    if op.widens and operand.type_kind != "f":
+        return cast(graph, operand, "uint64" if operand.type_kind == "u" else "int64")
+    return operand
+
+
+def identity(graph: Graph, op: Reduction, dtype: str) -> Node:
+    """The value that leaves a reduction as it is."""
+    if op.c in ("sum", "prod"):
+        return graph.const(op is fn.PROD, dtype)
+    ends = {"f": (-math.inf, math.inf), "b": (False, True)}.get(kind_of(dtype))
+    return graph.const((ends or integer_range(dtype))[op.c == "min"], dtype)
+
+
 def reduce(graph: Graph, name: str, operand: Node) -> Node:
-    if operand.level != Level.ROW:
-        hint = "only values with a core dimension can be reduced, such as `x: tensor[..., n]`"
-        raise FormulaError(f"{name}() has nothing to reduce here", hint)
-    if name == "mean":
-        assert graph.size is not None
-        total = reduce(graph, "sum", cast(graph, operand, graph.real))
-        return apply(graph, "divide", total, graph.size)
-    if REDUCTIONS[name].widens and operand.type_kind != "f":
-        operand = cast(graph, operand, "uint64" if operand.type_kind == "u" else "int64")
+    """A reduction along the row, in the row form."""
+    assert operand.level == Level.ROW
+    operand = widened(graph, REDUCTIONS[name], operand)
     return graph.node(REDUCTIONS[name], (operand,), operand.type, Level.EACH)
 
 
@@ -189,6 +198,11 @@ def _on_host(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
         raise _needs_integers(function)
     if function.name in _FOLDS and all(arg.op is Kind.LITERAL for arg in args):
         return graph.literal(_fold(function.name, [arg.value for arg in args]))
+    if function is fn.WHOLE_PART:
+        return graph.node(function, args, PY_INT)
+    are_whole = dtype == PY_INT and all(arg.op is Kind.LITERAL for arg in args)
+    if function in (fn.MAXIMUM, fn.MINIMUM) and are_whole:
+        return graph.literal(int((max if function is fn.MAXIMUM else min)(map(_number, args))))
     if function is fn.SQRT and args[0].op is Kind.LITERAL and 0 <= _number(args[0]) < 1e308:
         return graph.literal(math.sqrt(_number(args[0])))  # every machine rounds sqrt alike
     is_power = function is fn.POWER

@@ -1,11 +1,10 @@
-"""Turns expressions in Python syntax into nodes, for the compiler's own rules and for specs."""
+"""Applies the table's functions to nodes, and reads the compiler's own expressions."""
 
 from __future__ import annotations
 
 import ast
 import math
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -14,7 +13,7 @@ from . import builder
 from .functions import FUNCTIONS, REDUCTIONS, Typing
 from .graph import PY_BOOL, PY_INT, Graph, Level, Node
 from .kinds import Kind
-from .promotion import cast
+from .promotion import cast, float_type
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 OPERATORS: dict[type, str] = {
@@ -27,14 +26,18 @@ OPERATORS: dict[type, str] = {
     ast.Eq: "equal", ast.NotEq: "not_equal",
 }  # fmt: skip
 # Limits of each floating type, which only opgen's own expressions can name. `exp_limit` is low
-# enough that a long row of exp(exp_limit) still has a finite sum.
+# enough that a long row of exp(exp_limit) still has a finite sum. The squares of numbers between
+# `small` and `large` are in range, and `growing` and `shrinking` bring the others there.
 _FLOAT_LIMITS = {
-    real: {"tiny": tiny, "huge": huge, "log_huge": math.log(huge) // 1, "exp_limit": exp_limit}
-    for real, tiny, huge, exp_limit in (
-        ("float32", 2.0**-126, (2 - 2.0**-23) * 2.0**127, 60.0),
-        ("float64", sys.float_info.min, sys.float_info.max, 680.0),
+    real: {
+        "tiny": tiny, "huge": huge, "log_huge": math.log(huge) // 1, "exp_limit": exp_limit,
+        "small": 2.0**small, "large": 2.0**large, "growing": 2.0**step, "shrinking": 2.0**-step,
+    }
+    for real, tiny, huge, exp_limit, small, large, step in (
+        ("float32", 2.0**-126, (2 - 2.0**-23) * 2.0**127, 60.0, -36, 44, 83),
+        ("float64", sys.float_info.min, sys.float_info.max, 680.0, -400, 400, 600),
     )
-}
+}  # fmt: skip
 
 
 @cache
@@ -47,62 +50,13 @@ def evaluate(graph: Graph, text: str, **names: Node) -> Node:
     return _TableEvaluator(graph, names).value(parsed(text))
 
 
-class Evaluator(ABC):
-    def __init__(self, graph: Graph, names: Mapping[str, Node]) -> None:
+class Arithmetic:
+    """Applies functions to nodes, in a branch that may not be taken."""
+
+    def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.names = dict(names)
         self.guards: list[Node] = []  # the host conditions under which this branch is taken
-        self.is_masked = False  # whether this branch also depends on a tensor's condition
-        # The operands of comparisons, evaluated once: `a < b < c` and `b in (a, c)` read b twice.
-        self.compared: dict[ast.expr, Node] = {}
-
-    def value(self, node: ast.expr) -> Node:
-        match node:
-            case ast.Constant(bool() | int() | float() | str() | None as constant):
-                return self.graph.literal(constant)
-            case ast.Name(name):
-                return self.lookup(name)
-            case ast.BinOp(_, op) if type(op) in OPERATORS:
-                return self.chain(node)
-            case ast.UnaryOp(op, operand):
-                return self.apply(OPERATORS[type(op)], [self.value(operand)])
-            case ast.BoolOp(op, [first, *rest]):
-                return self.logic(isinstance(op, ast.And), self.value(first), rest)
-            case ast.Compare(left, ops, rights):
-                result = self.compare(left, ops[0], rights[0])
-                for link in zip(rights, ops[1:], rights[1:], strict=False):
-                    with self.only_if(result, True):
-                        test = self.compare(*link)
-                    result = self.apply("logical_and", [result, test])
-                return result
-            case ast.IfExp(test, yes, no) | ast.Call(ast.Name("where"), [test, yes, no], []):
-                return self.choose(self.value(test), yes, no)
-            case ast.Call(ast.Name(name)):
-                return self.call(name, node)
-        return self.other(node)
-
-    @abstractmethod
-    def other(self, node: ast.expr) -> Node:
-        """Evaluates any syntax that `value` does not handle."""
-
-    def lookup(self, name: str) -> Node:
-        return self.names[name] if name in self.names else self.graph.literal(CONSTANTS[name])
-
-    def chain(self, node: ast.BinOp) -> Node:
-        """Walks a + b + c + ... in a loop, since a long sum nests deeply."""
-        steps = [node]
-        while isinstance(left := steps[-1].left, ast.BinOp) and type(left.op) in OPERATORS:
-            steps.append(left)
-        result = self.value(steps[-1].left)
-        for step in reversed(steps):
-            result = self.apply(OPERATORS[type(step.op)], [result, self.value(step.right)])
-        return result
-
-    def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Node:
-        for side in left, right:
-            if side not in self.compared:
-                self.compared[side] = self.value(side)
-        return self.apply(OPERATORS[type(op)], [self.compared[left], self.compared[right]])
+        self.is_masked = False  # whether this branch also depends on a tensor, or is in a loop
 
     @contextmanager
     def only_if(self, condition: Node, truth: bool) -> Iterator[None]:
@@ -117,49 +71,28 @@ class Evaluator(ABC):
         finally:
             self.guards, self.is_masked = outer
 
-    def logic(self, conjunction: bool, result: Node, rest: Sequence[ast.expr]) -> Node:
-        for operand in rest:
-            if result.op is Kind.LITERAL:
-                result = self.value(operand) if bool(result.value) == conjunction else result
-                continue
-            with self.only_if(result, conjunction):
-                right = self.value(operand)
-            result = self.apply("logical_and" if conjunction else "logical_or", [result, right])
-        return result
-
-    def choose(self, condition: Node, yes: ast.expr, no: ast.expr) -> Node:
-        if condition.op is Kind.LITERAL:
-            return self.value(yes if condition.value else no)
-        branches = []
-        for truth, branch in (True, yes), (False, no):
-            with self.only_if(condition, truth):
-                branches.append(self.value(branch))
+    def where(self, condition: Node, yes: Node, no: Node) -> Node:
+        branches = [yes, no]
         for index, truth in enumerate((True, False)):
             if self.meets_integers(branches[index], branches):
                 with self.only_if(condition, truth):
                     branches[index] = self.defused(branches[index])
         return builder.where(self.graph, condition, *branches)
 
-    def call(self, name: str, call: ast.Call) -> Node:
-        return self.built_in(name, [self.value(arg) for arg in call.args])
-
-    def built_in(self, name: str, args: list[Node]) -> Node:
-        if name in REDUCTIONS or name == "mean":
-            return builder.reduce(self.graph, name, args[0])
-        if name == "arange":
-            return self.graph.node(Kind.POSITION, args, "int64", Level.ROW)
+    def call(self, name: str, args: Sequence[Node]) -> Node:
+        """Like `apply`, for a function that is called by name."""
         if FUNCTIONS[name].typing is Typing.LOGIC:  # unlike `and` and `or`, these give bools
             args = [builder.truth(self.graph, a) if a.level == Level.HOST else a for a in args]
         return self.apply(name, args)
 
-    def apply(self, name: str, args: list[Node]) -> Node:
+    def apply(self, name: str, args: Sequence[Node]) -> Node:
         function, graph = FUNCTIONS[name], self.graph
         on_host = all(arg.level == Level.HOST for arg in args)
         if function.macro:
             if function.typing is Typing.FLOAT:
-                one = graph.literal(1.0)
+                one, dtype = graph.literal(1.0), float_type(graph, args)
                 args = [
-                    self.apply("multiply", [arg, one]) if on_host else cast(graph, arg, graph.real)
+                    self.apply("multiply", [arg, one]) if on_host else cast(graph, arg, dtype)
                     for arg in args
                 ]
             return evaluate(graph, function.macro, **dict(zip("abc", args, strict=False)))
@@ -190,12 +123,65 @@ class Evaluator(ABC):
         return self.graph.node(Kind.PYTHON, args, dtype, Level.HOST, template)
 
 
-class _TableEvaluator(Evaluator):
-    def lookup(self, name: str) -> Node:
-        limits = _FLOAT_LIMITS[self.graph.real]
-        return self.graph.literal(limits[name]) if name in limits else super().lookup(name)
+class _TableEvaluator(Arithmetic):
+    """Reads the little that the compiler's own expressions need: they have no arrays."""
 
-    def other(self, node: ast.expr) -> Node:
-        assert isinstance(node, ast.NamedExpr)
-        self.names[node.target.id] = self.value(node.value)
-        return self.names[node.target.id]
+    def __init__(self, graph: Graph, names: Mapping[str, Node]) -> None:
+        super().__init__(graph)
+        self.names = dict(names)
+
+    def value(self, node: ast.expr) -> Node:
+        match node:
+            case ast.Constant(constant):
+                return self.graph.literal(constant)
+            case ast.Name(name):
+                return self.lookup(name)
+            case ast.NamedExpr(ast.Name(name), value):
+                self.names[name] = self.value(value)
+                return self.names[name]
+            case ast.BinOp(left, op, right):
+                return self.apply(OPERATORS[type(op)], [self.value(left), self.value(right)])
+            case ast.UnaryOp(op, operand):
+                return self.apply(OPERATORS[type(op)], [self.value(operand)])
+            case ast.Compare(left, [op], [right]):
+                return self.apply(OPERATORS[type(op)], [self.value(left), self.value(right)])
+            case ast.Compare(left, ops, rights):
+                links = zip([left, *rights], ops, rights, strict=False)
+                return self.logic(True, [ast.Compare(a, [op], [b]) for a, op, b in links])
+            case ast.BoolOp(op, operands):
+                return self.logic(isinstance(op, ast.And), operands)
+            case ast.IfExp(test, yes, no) | ast.Call(ast.Name("where"), [test, yes, no]):
+                return self.choose(self.value(test), yes, no)
+            case ast.Call(ast.Name(name), [operand]) if name in REDUCTIONS:
+                return builder.reduce(self.graph, name, self.value(operand))
+            case ast.Call(ast.Name(name), args):
+                return self.call(name, [self.value(arg) for arg in args])
+        raise AssertionError(ast.unparse(node))
+
+    def lookup(self, name: str) -> Node:
+        if name in self.names:
+            return self.names[name]
+        limits = _FLOAT_LIMITS.get(self.names["a"].type if "a" in self.names else "")
+        if limits and name in ("growing", "shrinking"):
+            return self.graph.const(limits[name], self.names["a"].type)
+        return self.graph.literal((CONSTANTS | (limits or _FLOAT_LIMITS[self.graph.real]))[name])
+
+    def logic(self, conjunction: bool, operands: Sequence[ast.expr]) -> Node:
+        result = self.value(operands[0])
+        for operand in operands[1:]:
+            if result.op is Kind.LITERAL:
+                result = self.value(operand) if bool(result.value) == conjunction else result
+                continue
+            with self.only_if(result, conjunction):
+                right = self.value(operand)
+            result = self.apply("logical_and" if conjunction else "logical_or", [result, right])
+        return result
+
+    def choose(self, condition: Node, yes: ast.expr, no: ast.expr) -> Node:
+        if condition.op is Kind.LITERAL:
+            return self.value(yes if condition.value else no)
+        branches = []
+        for truth, branch in (True, yes), (False, no):
+            with self.only_if(condition, truth):
+                branches.append(self.value(branch))
+        return self.where(condition, *branches)

@@ -1,9 +1,10 @@
 """Every function of the formula language, one entry each.
 
 An entry's expressions call the operands `a`, `b` and `c`, the result `y`, and the result's
-cotangent `g`. In C, `{t}` is the operands' type and `{f}` is libm's suffix for it.
+cotangent `g`. In C, `{t}` is the operands' type and `{f}` is libm's suffix for it; c_values.py
+fills in `{test}`, `{each}` and `{j}`, so that one form serves a vector and a single number.
 Formulas here may also use `:=`, private entries, and the floating type's limits: `tiny`,
-`huge`, `log_huge` and `exp_limit`.
+`huge` and the others that expressions.py lists.
 """
 
 from __future__ import annotations
@@ -33,6 +34,7 @@ class Function:
     python: str = ""  # its form on attributes and literals alone, if that differs from NumPy's
     # Its C forms, keyed by the dtype kinds (f, i, u, b) that each serves.
     c: Mapping[str, str] = field(default_factory=dict)
+    scalar: str = ""  # its C form for a single number, where a vector's would be slow
     means: Mapping[str, str] = field(default_factory=dict)  # a formula, for kinds with no C form
     macro: str = ""  # a formula that stands in for the call everywhere
     float_macro: str = ""  # a formula that stands in for the call on float tensors only
@@ -60,7 +62,7 @@ def _operator(name: str, text: str, typing: Typing, *slopes: str, **forms: Any) 
 
 
 def _comparison(name: str, symbol: str) -> Function:
-    return _operator(name, f"a {symbol} b", TEST, c={"fiu": f"OG_TEST({{a}} {symbol} {{b}})"})
+    return _operator(name, f"a {symbol} b", TEST, c={"fiu": f"{{test}}({{a}} {symbol} {{b}})"})
 
 
 def _libm(name: str, *slopes: str, since: int = 35, **forms: Any) -> Function:
@@ -76,7 +78,7 @@ def _elementary(name: str, slope: str) -> Function:
 
 
 def _lanewise(function: str, arity: int = 2) -> str:
-    return f"OG_LANEWISE({{t}}, {function}({', '.join(['{a}[j]', '{b}[j]'][:arity])}))"
+    return f"{{each}}({{t}}, {function}({', '.join(['{a}{j}', '{b}{j}'][:arity])}))"
 
 
 def _rounding(name: str, c_name: str, **forms: Any) -> Function:
@@ -92,6 +94,7 @@ def _extreme(name: str, loses: str, on_bools: str) -> Function:
     return _numpy(
         name, 2, SAME, slope, slope,
         c={"fiu": f"og_{name}_{{t}}({{a}}, {{b}})", "b": f"{{a}} {on_bools} {{b}}"},
+        scalar=f"{{b}} {loses} {{a}} || {{a}} != {{a}} ? {{a}} : {{b}}",
         takes=(f"not a {loses} b", f"not b {loses} a"),
     )  # fmt: skip
 
@@ -152,16 +155,17 @@ _ENTRIES = (
     # A power of attributes that gives NaN where Python's `**` would give a complex number.
     Function("_real_power", 2, FLOAT, raises=_BAD_POWER,
              python="np.nan if -np.inf < a < 0 and b % 1 > 0 else a ** b"),
+    Function("_int", 1, python="int(a)", raises="a number has no whole part"),  # of an attribute
     _numpy("absolute", 1, SAME, "g * sign(a)", c={"f": "OG_ABS({t}, {a})", "ub": "{a}"},
-           means={"i": "-a if a < 0 else a"}, python="abs(a)"),
+           scalar="fabs{f}({a})", means={"i": "-a if a < 0 else a"}, python="abs(a)"),
     _numpy("sign", 1, SAME,
            means={"fi": "1 if a > 0 else -1 if a < 0 else absolute(a)", "u": "minimum(a, 1)"}),
     _numpy("copysign", 2, FLOAT, "g * sign(a) * copysign(1, b)", "",
-           c={"f": "OG_COPYSIGN({t}, {a}, {b})"}),
+           c={"f": "OG_COPYSIGN({t}, {a}, {b})"}, scalar="copysign{f}({a}, {b})"),
     _numpy("nextafter", 2, FLOAT, "g", "", c={"f": _lanewise("nextafter{f}")}, cost=32),
     _numpy("_ldexp", 2, FLOAT, "_ldexp(g, b)", "", cost=32, linearity=SCALES,
            numpy="np.ldexp(a, np.fmin(np.fmax(b, -4096), 4096).astype(np.int32))",
-           c={"f": "OG_LANEWISE({t}, ldexp{f}({a}[j], (int)fmin(fmax({b}[j], -4096), 4096)))"}),
+           c={"f": "{each}({t}, ldexp{f}({a}{j}, (int)fmin(fmax({b}{j}, -4096), 4096)))"}),
     _numpy("heaviside", 2, FLOAT, "", "g if a == 0 else 0",
            means={"f": "b if a == 0 else 0 if a < 0 else sign(a)"}),
     _extreme("maximum", "<", "|"),
@@ -254,7 +258,7 @@ _ENTRIES = (
               raises=_BAD_SHIFT),
     *(
         _numpy(name, 2, WHOLE, cost=256, c={
-            "iu": f"OG_LANEWISE({{t}}, og_{name}(og_magnitude({{a}}[j]), og_magnitude({{b}}[j])))"
+            "iu": f"{{each}}({{t}}, og_{name}(og_magnitude({{a}}{{j}}), og_magnitude({{b}}{{j}})))"
         })
         for name in ("gcd", "lcm")
     ),
@@ -273,6 +277,10 @@ _ENTRIES = (
     _macro("ldexp", 2, "b if isnan(b) else _ldexp(a, b)", FLOAT),
     _macro("spacing", 1, "nextafter(a, -inf if a < 0 else inf) - a", FLOAT),
     _macro("isclose", 2, "a == b or isfinite(b) and abs(a - b) <= 1e-8 + 1e-5 * abs(b)", FLOAT),
+    _macro("relu", 1, "0 if a <= 0 else a"),
+    _macro("silu", 1, "a * sigmoid(a)", FLOAT),
+    # A power of two that brings numbers up to `a` to where their squares are in range.
+    _macro("_scale", 1, "shrinking if a > large else growing if a < small else 1.0", FLOAT),
     _macro("isposinf", 1, "a == inf"),
     _macro("isneginf", 1, "a == -inf"),
 )
@@ -302,6 +310,11 @@ class Reduction:
     slopes: tuple[str, ...] = ()  # this and the next two fields are as in `Function`
     takes: tuple[str, ...] = ()
     linearity: Linearity = Linearity.NONE
+
+    @property
+    def step(self) -> str:
+        """The function that joins two of its elements."""
+        return {"sum": "add", "prod": "multiply"}.get(self.c, f"{self.c}imum")
 
 
 def _row_extreme(name: str) -> Reduction:
@@ -335,11 +348,11 @@ REDUCTIONS = {
         _row_extreme("min"),
         Reduction("_peak", "np.max(a, -1, keepdims=True, initial=-np.inf)", "max"),
         Reduction("_any", "np.any(a, -1, keepdims=True)", "max"),
+        # For loops only: max and min that give the far end of the type's range for no elements.
+        Reduction("_largest", "", "max"),
+        Reduction("_smallest", "", "min"),
     )
 }
-
-REDUCING = ("sum", "mean", "max", "min", "prod")
-BUILT_INS = {*(name for name in FUNCTIONS if name[0] != "_"), *REDUCING, "where", "arange"}
 
 
 def _functions(names: str) -> list[Function]:
@@ -355,4 +368,8 @@ LOG, LOG2, LOG10, LOG1P = _functions("log log2 log10 log1p")
 WIDE, ROUNDED, WIDE_LOG, RATIO = _functions("_wide _rounded _log _ratio")
 EQUAL, NOT_EQUAL, LOGICAL_NOT = _functions("equal not_equal logical_not")
 LOGICAL_AND, LOGICAL_OR, LOGICAL_XOR = _functions("logical_and logical_or logical_xor")
-SUM, PROD, MAX, MIN = (REDUCTIONS[name] for name in ("sum", "prod", "max", "min"))
+MAXIMUM, MINIMUM, WHOLE_PART = _functions("maximum minimum _int")
+FLOOR_DIVIDE, REMAINDER = _functions("floor_divide remainder")
+LESS, LESS_EQUAL, GREATER, GREATER_EQUAL = _functions("less less_equal greater greater_equal")
+COMPARISONS = LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, EQUAL, NOT_EQUAL
+SUM, PROD, MAX, MIN, PEAK, ANY, LARGEST, SMALLEST = REDUCTIONS.values()

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any, TypeVar
 
 from ... import limits
+from .buffers import Buffer, Contents, Role
 from .functions import ROUNDED, WIDE, Function, Reduction
 from .kinds import Kind
 
@@ -15,7 +18,10 @@ from .kinds import Kind
 # they take its dtype, unless they are of a higher kind.
 PY_BOOL, PY_INT, PY_FLOAT, PY_OTHER = "py-bool", "py-int", "py-float", "py-other"
 
+FIRST_COUNTER = 1000  # the numbers of indices below this are for axes and reductions
+
 Operation = Kind | Function | Reduction
+_T = TypeVar("_T")
 
 
 class FormulaError(Exception):
@@ -27,12 +33,12 @@ class FormulaError(Exception):
 
 
 class Level(IntEnum):
-    """How much a value varies."""
+    """When a value is computed. `Node.indices` says what it varies with inside a slice."""
 
     HOST = 0  # a Python value, from attributes, dimensions and literals
     UNIFORM = 1  # the same throughout a call
     EACH = 2  # one for each position in the loop dimensions
-    ROW = 3  # varies along the core dimension as well
+    ROW = 3  # varies with some index as well, as along the core dimension
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -48,6 +54,9 @@ class Node:
     # Whether it is a wide number: a float with no limit on its range. Values are wide from a call
     # of `_wide` up to one of `_rounded`.
     is_wide: bool = False
+    indices: frozenset[int] = frozenset()  # those that it varies with; see indices.py
+    reads: frozenset[Contents] = frozenset()  # what it reads of the buffers that can change
+    may_fail: bool = False  # whether it comes from a CHECKED node
 
     @property
     def type_kind(self) -> str:
@@ -62,6 +71,20 @@ class Node:
     def reduction(self) -> Reduction:
         assert isinstance(self.op, Reduction)
         return self.op
+
+    @property
+    def number(self) -> int:
+        """The index that a POSITION is, or that a reduction runs over."""
+        return self.value if isinstance(self.value, int) else 0
+
+    @property
+    def contents(self) -> Contents:
+        assert self.op is Kind.READ and isinstance(self.value, tuple)
+        return self.value
+
+    @property
+    def buffer(self) -> Buffer:
+        return self.contents[0]
 
     @property
     def operands(self) -> dict[str, Node]:
@@ -110,7 +133,13 @@ class Graph:
 
     def __init__(self, real: str) -> None:
         self.real = real  # the floating type in which the whole formula computes
-        self.size: Node | None = None  # the length of the core dimension
+        # The length of the core dimension, if the op has just one. What only runs along it has a
+        # short form, the row form: INPUT in place of READ, and reductions with one operand.
+        self.size: Node | None = None
+        self.arguments: dict[str, Buffer] = {}
+        self.substitutions: dict[tuple[object, ...], Node] = {}  # caches those of indices.py
+        self.counter_names: dict[int, str] = {}
+        self._numbers = itertools.count(FIRST_COUNTER)
         self.optional: set[str] = set()  # arguments that may be None
         # Rule 0, which has no derivative, is for constants.
         self.rules = [Rule(lambda _: [], mixes_row=False)]
@@ -141,8 +170,73 @@ class Graph:
                 )
             inherits = op is not ROUNDED and any(arg.is_wide for arg in args)
             is_wide = op is WIDE or (inherits and dtype == self.real)
-            self._nodes[key] = Node(len(self._nodes), op, args, dtype, level, value, is_wide)
+            sources = args[:1] if op is Kind.RULE else args
+            self._nodes[key] = Node(
+                *(len(self._nodes), op, args, dtype, level, value, is_wide),
+                _indices(op, sources, level, value),
+                _union([self._own_reads(op, value), *(arg.reads for arg in sources)]),
+                op is Kind.CHECKED or any(op is not Kind.POSITION and a.may_fail for a in sources),
+            )
         return self._nodes[key]
+
+    def _own_reads(self, op: Operation, value: Any) -> frozenset[Contents]:
+        if op is Kind.INPUT and value in self.arguments:
+            value = self.arguments[value], 0
+        elif op is not Kind.READ:
+            return frozenset()
+        return frozenset(() if value[0].role is Role.INPUT else [value])
+
+    def buffer(self, name: str, dtype: str, rank: int) -> Buffer:
+        return Buffer(self.new_number(), name, dtype, rank)
+
+    def argument(self, tensor: Node) -> Buffer:
+        """The buffer that an INPUT reads."""
+        name = str(tensor.value)
+        if name not in self.arguments:
+            self.arguments[name] = self.buffer(name, tensor.type, len(tensor.indices))
+            self.arguments[name].role = Role.INPUT
+        return self.arguments[name]
+
+    def position(self, number: int, extent: Node) -> Node:
+        return self.node(Kind.POSITION, (extent,), "int64", Level.ROW, number or None)
+
+    def new_number(self) -> int:
+        """A number for a buffer or a counter. Each is higher than all before it."""
+        return next(self._numbers)
+
+    def counter(self, extent: Node, name: str = "") -> Node:
+        """A new index for a loop or a generator, which an author may have named."""
+        self.counter_names[number := self.new_number()] = name
+        return self.position(number, extent)
+
+    def _is_row(self, index: Node) -> bool:
+        return index.op is Kind.POSITION and not index.number and index.args[0] is self.size
+
+    def read(self, contents: Contents, indices: Sequence[Node], shape: Sequence[Node]) -> Node:
+        buffer, version = contents
+        is_passed = self.arguments.get(buffer.name) is buffer and not version
+        is_row = [*shape] == [self.size] and self._is_row(indices[0])
+        if is_passed and (is_row or not buffer.rank):
+            return self.input(buffer.name, buffer.type, is_row)
+        level = max([Level.EACH, *(arg.level for arg in (*indices, *shape))])
+        return self.node(Kind.READ, (*indices, *shape), buffer.type, level, contents)
+
+    def reduction(self, op: Reduction, operand: Node, index: Node) -> Node:
+        """The reduction over `index`, a POSITION. See also `reduced` in indices.py."""
+        varies = operand.indices - {index.number} or index.args[0].indices
+        if self._is_row(index) and not varies:
+            return self.node(op, (self.spread(operand),), operand.type, Level.EACH)
+        level = Level.ROW if varies else Level.EACH
+        return self.node(op, (operand, index.args[0]), operand.type, level, index.number)
+
+    def extent_of(self, reduction: Node) -> Node:
+        extent = reduction.args[1] if reduction.args[1:] else self.size
+        assert extent is not None
+        return extent
+
+    def reduced_like(self, model: Node, op: Reduction, operand: Node) -> Node:
+        """A reduction over the same index as the reduction `model`."""
+        return self.reduction(op, operand, self.position(model.number, self.extent_of(model)))
 
     def literal(self, value: object) -> Node:
         dtype = {bool: PY_BOOL, int: PY_INT, float: PY_FLOAT}.get(type(value), PY_OTHER)
@@ -158,9 +252,8 @@ class Graph:
         return self.node(Kind.INPUT, (), dtype, Level.ROW if is_row else Level.EACH, name)
 
     def spread(self, node: Node) -> Node:
-        if node.level == Level.ROW:
+        if node.level == Level.ROW or self.size is None:
             return node
-        assert self.size is not None
         return self.node(Kind.SPREAD, (node, self.size), node.type, Level.ROW)
 
     def ruled(self, value: Node, operands: Iterable[Node], rule: Rule) -> Node:
@@ -179,12 +272,32 @@ class Graph:
     def is_given(self, node: Node) -> Node:
         if node.op is Kind.LITERAL:
             return self.literal(node.value is not None)
-        if node.op in (Kind.INPUT, Kind.NAME) and node.value in self.optional:
-            return self.node(Kind.GIVEN, (), PY_BOOL, Level.HOST, node.value)
+        if name := self.optional_name(node):
+            return self.node(Kind.GIVEN, (), PY_BOOL, Level.HOST, name)
         return self.literal(True)
+
+    def optional_name(self, node: Node) -> str:
+        """The name of the optional argument that a node reads, if it reads one."""
+        is_read = node.op is Kind.READ and node.buffer.role is Role.INPUT
+        name = node.buffer.name if is_read else node.op in (Kind.INPUT, Kind.NAME) and node.value
+        return str(name) if name in self.optional else ""
 
     def with_args(self, node: Node, args: Iterable[Node]) -> Node:
         return self.node(node.op, args, node.type, node.level, node.value)
+
+
+def _union(sets: Sequence[frozenset[_T]]) -> frozenset[_T]:
+    largest = max(sets, key=len)
+    return largest if all(each <= largest for each in sets) else largest.union(*sets)
+
+
+def _indices(op: Operation, args: Sequence[Node], level: Level, value: Any) -> frozenset[int]:
+    sets = [frozenset[int](), *(arg.indices for arg in args)]
+    if isinstance(op, Reduction):
+        sets[1] -= {value or 0}
+    elif op in (Kind.POSITION, Kind.SPREAD) or (op is Kind.INPUT and level == Level.ROW):
+        sets[0] = frozenset([value or 0 if op is Kind.POSITION else 0])
+    return _union(sets)
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:

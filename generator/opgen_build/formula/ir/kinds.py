@@ -8,6 +8,7 @@ added.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
 
@@ -28,6 +29,15 @@ class Linearity(Enum):
         if self is Linearity.SCALING:
             return not varies[1]
         return self is not Linearity.NONE
+
+
+@dataclass(frozen=True)
+class Fault:
+    """An error that a kernel raises."""
+
+    text: str  # a format string, with {} for each number and then for the line
+    line: int = 0  # in the spec's file, if the text quotes it
+    is_index: bool = False  # whether it is an IndexError, and not a ValueError
 
 
 class Kind(Enum):
@@ -51,7 +61,11 @@ class Kind(Enum):
     CONST = "const", Linearity.NONE, (), ()  # the number `value`, in the node's dtype
     UNIFORM = "uniform", Linearity.NONE, (), ()  # a host value, cast to the node's dtype
     INPUT = "input", Linearity.NONE, (), ()  # the tensor called `value`
-    POSITION = "position", Linearity.NONE, (), ()  # the index along the core dimension
+    SLICES = "slices", Linearity.NONE, (), ()  # how many slices a kernel with loops is given
+    # The index with the number `value` (see indices.py). It runs from 0 up to its operand.
+    POSITION = "position", Linearity.NONE, (), ()
+    # An element of the buffer contents `value`. Its operands are the indices, and then the shape.
+    READ = "read", Linearity.NONE, (), ()
 
     # Its first operand, repeated along the core dimension. The second is the length.
     SPREAD = "spread", Linearity.SUM, ("g", ""), ()
@@ -60,6 +74,9 @@ class Kind(Enum):
     WHERE = "where", Linearity.CHOICE, ("", "g", "g"), ("", "a", "not a")
     # Its first operand. Where the second holds, the call ends with the error `value`.
     REFUSAL = "refusal", Linearity.NONE, ("g", ""), ()
+    # Its first operand. Where that is used and the second holds, the call ends with the Fault
+    # `value`, which quotes the other operands.
+    CHECKED = "checked", Linearity.NONE, (), ()
     # Its first operand. Graph.rules[value] gives its derivative with respect to the others.
     RULE = "rule", Linearity.NONE, (), ()
 

@@ -1,4 +1,4 @@
-"""NumPy 2's promotion rules, with one floating type for a whole formula."""
+"""NumPy 2's promotion rules, with one floating type for all that names no other."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ def promote_types(types: Sequence[str], real: str) -> str:
         kind: max((itemsize(dtype) for dtype in types if kind_of(dtype) == kind), default=0)
         for kind in "fiu"
     }
-    if widest["f"] or (widest["i"] and widest["u"] == 8):
+    if widest["f"]:  # it is `real`, unless a formula names another dtype
+        holds_integers = max(widest["i"], widest["u"]) <= 2
+        return f"float{8 * max(widest['f'], 0 if holds_integers else itemsize(real))}"
+    if widest["i"] and widest["u"] == 8:
         return real
     if widest["i"]:
         return f"int{8 * max(widest['i'], 2 * widest['u'])}"
@@ -34,9 +37,15 @@ def promote_types(types: Sequence[str], real: str) -> str:
 def common_type(graph: Graph, operands: Sequence[Node]) -> str:
     strong = promote_types([node.type for node in operands if node.level > Level.HOST], graph.real)
     weak = {node.type_kind for node in operands if node.level == Level.HOST}
-    if "f" in weak:
+    if "f" in weak and kind_of(strong) != "f":
         return graph.real
     return "int64" if "i" in weak and strong == "bool" else strong
+
+
+def float_type(graph: Graph, operands: Sequence[Node]) -> str:
+    """The type in which a function of floats takes these operands."""
+    dtype = common_type(graph, operands)
+    return dtype if kind_of(dtype) == "f" else graph.real
 
 
 def cast(graph: Graph, node: Node, dtype: str) -> Node:

@@ -67,7 +67,7 @@ def _with_factors_joined(graph: Graph, product: Node) -> Node:
     return graph.node(fn.MULTIPLY, (left, right), product.type) if {a, b} == {0.5, 2} else product
 
 
-def _for_c(graph: Graph, roots: list[Node]) -> list[Node]:
+def in_basic_functions(graph: Graph, roots: list[Node]) -> list[Node]:
     """Spells out the functions that have no C form of their own."""
 
     def spell(node: Node, args: list[Node]) -> Node:
@@ -89,7 +89,7 @@ def _for_c(graph: Graph, roots: list[Node]) -> list[Node]:
 
 def weight_of(graph: Graph, roots: list[Node]) -> int:
     """Roughly what an element of these results costs, with the memory that it reads."""
-    nodes = reachable(_for_c(graph, roots))
+    nodes = reachable(in_basic_functions(graph, roots))
     busiest = max(node.level for node in nodes)
     return sum(
         _READ_COST if n.op is Kind.INPUT else cost_of(n) for n in nodes if n.level == busiest
@@ -101,7 +101,7 @@ def schedule(program: Program, row_outputs: set[str]) -> list[Stage]:
 
     Outputs are written last, so that one may share its memory with an input.
     """
-    roots = _for_c(program.graph, list(program.outputs.values()))
+    roots = in_basic_functions(program.graph, list(program.outputs.values()))
     outputs = dict(zip(program.outputs, roots, strict=True))
     order = reachable(roots)
     depth: dict[Node, int] = {}  # how many sweeps must end before the value is known

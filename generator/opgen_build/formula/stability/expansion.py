@@ -103,11 +103,14 @@ class Expansion:
     def terms_of(self, node: Node) -> list[Term]:
         """The terms of a sum, with nested sums flattened where that keeps the order of adding."""
         if node.op is fn.SUM:
-            return [Term(self.number(node.args[0]), is_row=True)]
+            return [Term(self.number(node.args[0]), summed=node)]
 
         def terms(operand: Node, most: int) -> list[Term]:
             found = self.terms.get(operand, [])
-            if 0 < len(found) <= most and operand.level == node.level:
+            if 0 < len(found) <= most and (operand.level, operand.indices) == (
+                node.level,
+                node.indices,
+            ):
                 return found
             return [Term(self.number(operand))]
 

@@ -11,12 +11,13 @@ from collections.abc import Iterator, Sequence
 
 from ..ir import functions as fn
 from ..ir.expressions import OPERATORS, evaluate, parsed
-from ..ir.graph import Graph, Level, Node, reachable
+from ..ir.graph import Graph, Node, reachable
 from ..ir.kinds import Kind
 from .exponentials import Exponentials, rounded
 
 Bindings = dict[str, Node]
 
+_EXTREMES = fn.MAX, fn.MIN, fn.PEAK, fn.LARGEST, fn.SMALLEST
 _NEAR_ONE = "log1p(rest) if abs(rest := {0}) < 0.5 else y"
 
 # Pairs of a pattern and its stable replacement. The first match wins. Operands are rewritten before
@@ -130,16 +131,17 @@ class Stabilizer:
             return node in self.stable or node.op is fn.ROUNDED
 
         order = [node for node in reachable(roots, is_done) if not is_done(node)]
-        for node in filter(_is_float_tensor, order):
+        for node in filter(self.is_real_tensor, order):
             if any(any(_matches(parsed(text), node, {})) for text in _COMPENSATED):
                 self.compensated.update(arg for arg in node.args if arg.op is not Kind.CONST)
         for node in order:
             written = rebuilt = self.graph.with_args(
                 node, (self.stable.get(a, a) for a in node.args)
             )
-            if _is_float_tensor(node) and self.compensated.isdisjoint(node.args):
+            if self.is_real_tensor(node) and self.compensated.isdisjoint(node.args):
                 rebuilt = self.replacement(written)
-            if node.op in (fn.MAX, fn.MIN) or not self.shifted.isdisjoint(written.args):
+            numbers = (arg for arg in written.args if arg.type_kind != "b")
+            if node.op in _EXTREMES or not self.shifted.isdisjoint(numbers):
                 self.shifted.add(rebuilt)
             self.stable[node] = rebuilt
             self.note_exponentials(rebuilt)
@@ -147,7 +149,7 @@ class Stabilizer:
 
     def note_exponentials(self, root: Node) -> None:
         for node in reachable([root], self.noted.__contains__):
-            if node not in self.noted and _is_float_tensor(node) and not node.is_wide:
+            if node not in self.noted and self.is_real_tensor(node) and not node.is_wide:
                 is_tame = node.op in (fn.EXP, fn.EXPM1) and self.is_tame(node.args[0])
                 self.exponentials.note(node, is_tame)
             self.noted.add(node)
@@ -168,6 +170,5 @@ class Stabilizer:
                     return in_range(node) if node.op is fn.LOG1P else node
         return in_range(node)
 
-
-def _is_float_tensor(node: Node) -> bool:
-    return node.type_kind == "f" and node.level > Level.HOST
+    def is_real_tensor(self, node: Node) -> bool:
+        return node.type == self.graph.real

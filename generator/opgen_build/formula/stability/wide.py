@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ..ir import builder
 from ..ir.expressions import evaluate
+from ..ir.functions import PEAK, SUM, Reduction
 from ..ir.graph import Graph, Node
 from ..ir.kinds import Kind
 from ..ir.promotion import is_moderate
@@ -46,7 +47,7 @@ class Wide(NamedTuple):
 
 class Term(NamedTuple):
     number: Wide
-    is_row: bool = False  # whether it is summed along the row first
+    summed: Node | None = None  # if it is first summed over an index: the SUM that does so
 
 
 def _merged(a: Counts, b: Counts, sign: int = 1) -> Counts:
@@ -62,6 +63,10 @@ def _repeated(counts: Counts, sign: int) -> list[Node]:
 
 def _key(counts: Counts) -> frozenset[tuple[Node, int]]:
     return frozenset(counts.items())
+
+
+def _varies_more(a: Node, b: Node) -> bool:
+    return a.level > b.level or not a.indices <= b.indices
 
 
 class WideMath:
@@ -152,21 +157,21 @@ class WideMath:
         """Adds the terms from left to right, factoring out what all their exponents share."""
         first, *others = (term.number.exponent for term in terms)
         shared = {n: count for n, count in first.items() if all(e.get(n) == count for e in others)}
-        if not others or any(term.is_row or term.number.mask for term in terms):
+        if not others or any(term.summed or term.number.mask for term in terms):
             shared = {}
         numbers = [
             t.number._replace(exponent=_merged(t.number.exponent, shared, -1)) for t in terms
         ]
 
-        def gathered(values: Iterable[Node], along_row: str, function: str) -> Node:
+        def gathered(values: Iterable[Node], op: Reduction, function: str) -> Node:
             parts = (
-                builder.reduce(self.graph, along_row, self.graph.spread(v)) if term.is_row else v
+                self.graph.reduced_like(term.summed, op, v) if term.summed else v
                 for v, term in zip(values, terms, strict=True)
             )
             return reduce(partial(builder.apply, self.graph, function), parts)
 
-        shift = self.shift(gathered(map(self.size, numbers), "_peak", "maximum"))
-        total = gathered((self.shifted(number, shift) for number in numbers), "sum", "add")
+        shift = self.shift(gathered(map(self.size, numbers), PEAK, "maximum"))
+        total = gathered((self.shifted(number, shift) for number in numbers), SUM, "add")
         self.costly |= {shift, total}
         return Wide(None, {total: 1}, _merged(shared, {shift: 1}))
 
@@ -186,7 +191,7 @@ class WideMath:
         root = self.root(exponent)
         if self.vanishes(a) is None:
             parts = [*a.exponent.items()]
-            if len(parts) == 1 and parts[0][1] == 1 and parts[0][0].level > shift.level:
+            if len(parts) == 1 and parts[0][1] == 1 and _varies_more(parts[0][0], shift):
                 root = self.compute(_ROW_ROOT, a=parts[0][0], shift=shift)
             self.bounded[_key(exponent)] = root
         if not _repeated(a.factors, -1):

@@ -65,6 +65,12 @@ typedef struct {
      * That is how Ctrl-C, or a failure on another thread, ends it. */
     int (*goes_on)(struct og_watch *);
     struct og_watch *watch;
+    /* For a formula with loops. `parallel` and `report` are og_parallel and og_report of the engine.
+     * `fail` raises an IndexError or a ValueError, with the numbers in the braces of its text. */
+    int threads; /* how many it may use itself */
+    void (*parallel)(void (*)(void *, ptrdiff_t, int), void *, ptrdiff_t, int, struct og_watch *);
+    int (*report)(struct og_watch *, const char *);
+    const char *(*fail)(int is_index, const char *text, int64_t, int64_t, int64_t);
 } og_tile;
 
 /* In a stage: where the current `row` of a slot starts. */
@@ -72,6 +78,7 @@ typedef struct {
 
 /* A stage returns one of these, the text of a ValueError, or NULL if it raised in Python. */
 #define OG_DONE ((const char *)1)
+#define OG_OUT_OF_MEMORY ((const char *)2)
 #define OG_STOPPED ((const char *)3)
 
 enum og_stage_kind {
@@ -88,9 +95,12 @@ typedef struct {
 } og_stage;
 
 enum og_flags {
-    OG_WHOLE_SLICES = 1, /* a cython body: rows are never split, and outputs start as zeros */
+    OG_WHOLE_SLICES = 1, /* rows are never split, and a cython body's outputs start as zeros */
     OG_ONE_THREAD = 2,   /* only in version 1, whose exceptions could not leave a pool thread */
-    OG_CAN_ADD = 4 /* its sweeps along rows heed og_tile.adding */
+    OG_CAN_ADD = 4,      /* its sweeps along rows heed og_tile.adding */
+    OG_LOOPS = 8,        /* a formula with loops, whose first scalar is the cost of a slice */
+    OG_OWN_THREADS = 16, /* it can share most of one slice's work among threads */
+    OG_ACROSS = 32       /* it has a slice in each lane of a vector */
 };
 
 typedef struct {

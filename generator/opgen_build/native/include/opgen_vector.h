@@ -70,7 +70,9 @@ OG_INLINE og_bool og_first_lanes(int lanes) { return OG_TEST(OG_LANEWISE(bool, j
 OG_INLINE og_bool og_where_bool(og_bool c, og_bool a, og_bool b) { return (c & a) | (~c & b); }
 
 OG_INLINE int og_any(og_bool c) {
-#if defined(__AVX2__) && OG_BYTES == 32
+#if defined(__AVX512DQ__) && OG_BYTES == 64
+    return __builtin_ia32_cvtd2mask512((int __attribute__((vector_size(64))))c);
+#elif defined(__AVX2__) && OG_BYTES == 32
     return __builtin_ia32_movmskps256((float __attribute__((vector_size(32))))c);
 #elif defined(__SSE2__) && OG_BYTES == 16
     return __builtin_ia32_movmskps((float __attribute__((vector_size(16))))c);

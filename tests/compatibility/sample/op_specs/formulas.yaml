@@ -103,3 +103,15 @@ accumulate:
     updated: {dtype: tensor, inplace: total}
   dtype_formats: int32
   formula: updated = total + times * x
+
+weighted_bins:
+  args:
+    x: tensor[..., n]
+    ids: tensor[..., n // 2]
+    weights: tuple[float]
+  returns:
+    y: tensor[..., 3]
+  dtype_formats: float64, int64 -> float64
+  formula: |
+    for i in range(n // 2):
+        y[ids[i]] += cumsum(x)[i] * weights[i]

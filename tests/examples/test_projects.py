@@ -1,16 +1,19 @@
-"""examples/frontend_ops, built and tested as its README says."""
+"""The example projects, built and tested as their READMEs say."""
 
 import shutil
 import subprocess
 import sys
 
+import pytest
+
 from support import ROOT, opgen
 
 
-def test_the_example_builds_and_passes_its_own_tests(tmp_path):
+@pytest.mark.parametrize("name", ["frontend_ops", pytest.param("gallery", marks=pytest.mark.slow)])
+def test_an_example_builds_and_passes_its_own_tests(tmp_path, name):
     project = tmp_path / "project"
     ignored = shutil.ignore_patterns("generated", ".*", "__pycache__")
-    shutil.copytree(ROOT / "examples" / "frontend_ops", project, ignore=ignored)
+    shutil.copytree(ROOT / "examples" / name, project, ignore=ignored)
     built = opgen("build", cwd=project)
     assert built.returncode == 0, built.stderr
     command = [sys.executable, "-m", "pytest", "-q"]

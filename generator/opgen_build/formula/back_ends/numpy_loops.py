@@ -1,0 +1,204 @@
+"""Writes the loop IR as a Python function. A SIMD loop runs on NumPy arrays of many steps."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import assert_never
+
+from ...python_text import filled, literal
+from ..ir import builder
+from ..ir.buffers import Buffer
+from ..ir.functions import Function
+from ..ir.graph import Node
+from ..ir.kinds import Kind
+from ..ir.statements import (
+    Access,
+    Allocate,
+    Block,
+    Fail,
+    If,
+    Let,
+    Loop,
+    LoopProgram,
+    Statement,
+    Store,
+    Swap,
+    access_of,
+    is_over_slices,
+)
+from ..scheduling.lanes import Lanes
+from .numpy_code import PythonFunction
+
+
+def emit_numpy_loops(program: LoopProgram, scalars: Sequence[Node]) -> PythonFunction:
+    """A function of the number of slices, the C kernel's `scalars`, and each port's rt.Memory."""
+    writer = _Writer(program, {node: index for index, node in enumerate(scalars)})
+    ports = [*map(writer.name, program.ports)]
+    return PythonFunction(
+        ("slices", "scalars", *ports), (*(writer.block(program.body) or ["pass"]),)
+    )
+
+
+def _dtype(name: str) -> str:
+    return "np.bool_" if name == "bool" else f"np.{name}"
+
+
+class _Writer:
+    def __init__(self, program: LoopProgram, scalars: Mapping[Node, int]) -> None:
+        self.graph, self.scalars, self.lanes = program.graph, scalars, Lanes()
+        self.names: dict[Node | Buffer, str] = {}
+        self.mask, self.slice, self.masks = "True", "", itertools.count()
+
+    def name(self, item: Node | Buffer) -> str:
+        if isinstance(item, Node) and item.op is Kind.CONST:
+            return f"{_dtype(item.type)}({literal(item.value)})"
+        return self.names.setdefault(
+            item, f"{'v' if isinstance(item, Node) else 'b'}{len(self.names)}"
+        )
+
+    def block(self, block: Block) -> list[str]:
+        return [line for statement in block for line in self.statement(statement)]
+
+    @staticmethod
+    def under(head: str, lines: Sequence[str]) -> list[str]:
+        return [head, *(f"    {line}" for line in lines or ["pass"])]
+
+    @contextmanager
+    def masked(self) -> Iterator[str]:
+        outer, self.mask = self.mask, f"mask{next(self.masks)}"
+        yield self.mask
+        self.mask = outer
+
+    def place(self, access: Access) -> str:
+        return f"{self.slice if access.buffer.loops else 0}, {self.name(access.offset)}"
+
+    def statement(self, statement: Statement) -> list[str]:
+        name = self.name
+        match statement:
+            case Let(node):
+                return [f"{name(node)} = {self.expression(node)}"]
+            case Allocate(buffer, ()):
+                return [f"{name(buffer)} = {_dtype(buffer.type)}(0)"]
+            case Allocate(buffer, shape):
+                sizes = ", ".join(map(name, shape))
+                return [f"{name(buffer)} = rt.Memory.new({_dtype(buffer.type)}, {sizes})"]
+            case Store(buffer, value):
+                if access := access_of(statement):
+                    return [
+                        f"{name(buffer)}.store({self.place(access)}, {name(value)}, {self.mask})"
+                    ]
+                return [self.assignment(buffer, name(value))]
+            case Swap(first, second):
+                return [f"{name(first)}, {name(second)} = {name(second)}, {name(first)}"]
+            case Fail(fault, numbers):
+                kind = "IndexError" if fault.is_index else "ValueError"
+                args = ", ".join([kind, literal(fault.text), self.mask, *map(name, numbers)])
+                return [f"rt.fail({args})"]
+            case If():
+                return self.branch(statement)
+            case Loop():
+                return self.loop(statement)
+        assert_never(statement)
+
+    def assignment(self, variable: Buffer, value: str) -> str:
+        name, is_masked = (
+            self.name(variable),
+            variable in self.lanes.variables and self.mask != "True",
+        )
+        return (
+            f"{name} = np.where({self.mask}, {value}, {name})" if is_masked else f"{name} = {value}"
+        )
+
+    def expression(self, node: Node) -> str:
+        if access := access_of(node):
+            return f"{self.name(node.buffer)}.load({self.place(access)})"
+        match node.op:
+            case Kind.READ:
+                return self.name(node.buffer)
+            case Kind.SLICES:
+                return "np.int64(slices)"
+            case Kind.UNIFORM:
+                return f"{_dtype(node.type)}(scalars[{self.scalars[node]}])"
+            case Kind.WHERE:
+                template = (
+                    "np.where(a, b, c)" if self.lanes.differs(node.args[0]) else "b if a else c"
+                )
+            case Kind.CAST:
+                template = f"a.astype({_dtype(node.type)})"
+            case Kind.NARROW:
+                template = f'rt.narrow(a, "{node.value}")'
+            case _:
+                assert isinstance(node.op, Function)
+                template = node.op.numpy
+        args = (ast.Name(self.name(arg)) for arg in node.args)
+        return ast.unparse(filled(template, *args)).replace("'", '"')
+
+    def branch(self, statement: If) -> list[str]:
+        condition, active, found = self.name(statement.condition), self.mask, []
+        if not self.lanes.differs(statement.condition):
+            found = self.under(f"if {condition}:", self.block(statement.then))
+            return found + (
+                self.under("else:", self.block(statement.otherwise)) if statement.otherwise else []
+            )
+        for sign, side in ("", statement.then), ("~", statement.otherwise):
+            if side:
+                with self.masked() as mask:
+                    found.append(f"{mask} = {active} & {sign}{condition}")
+                    found += self.under(f"if {mask}.any():", self.block(side))
+        return found
+
+    def loop(self, loop: Loop) -> list[str]:
+        counter, extent, total = self.name(loop.counter), self.name(loop.extent), loop.total
+        self.slice = counter if is_over_slices(loop) else self.slice
+        if loop.simd:
+            self.lanes = Lanes(loop)
+            found = self.under(
+                f"for {counter} in rt.steps({extent}, together=True):", self.steps(loop)
+            )
+            self.lanes = Lanes()
+        elif self.lanes.parts_ways(loop):
+            active = self.mask
+            with self.masked() as mask:
+                body = [
+                    f"{mask} = {mask} & ({counter} < {extent})",
+                    *self.under(f"if not {mask}.any():", ["break"]),
+                ]
+                body += self.steps(loop)
+                body += [f"{mask} = {mask} & ~{self.name(loop.until)}"] if loop.until else []
+                found = [
+                    f"{mask} = {active}",
+                    *self.under(f"for {counter} in rt.steps(np.max({extent})):", body),
+                ]
+        else:
+            body = self.steps(loop) + (
+                self.under(f"if {self.name(loop.until)}:", ["break"]) if loop.until else []
+            )
+            found = self.under(f"for {counter} in rt.steps({extent}):", body)
+        if not total:
+            return found
+        variable, dtype = self.name(total.variable), total.operand.type
+        start = builder.identity(self.graph, total.reduction, _total_type(total.operand))
+        return [
+            f"{variable} = {self.name(start)}",
+            *found,
+            f"{variable} = {variable}.astype({_dtype(dtype)})",
+        ]
+
+    def steps(self, loop: Loop) -> list[str]:
+        lines = self.block(loop.body)
+        if total := loop.total:
+            step, value = f"np.{total.reduction.step}", self.name(total.operand)
+            if loop.simd:
+                values = f"np.broadcast_to({value}, {self.name(loop.counter)}.shape)"
+                value = f"{step}.reduce({values}, dtype={_dtype(_total_type(total.operand))})"
+            lines.append(
+                self.assignment(total.variable, f"{step}({self.name(total.variable)}, {value})")
+            )
+        return lines
+
+
+def _total_type(operand: Node) -> str:
+    return "float64" if operand.type_kind == "f" else operand.type

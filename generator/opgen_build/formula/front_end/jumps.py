@@ -1,0 +1,125 @@
+"""Rewrites `break`, `continue` and `return` as flags, so that every block runs to its end.
+
+The names of the flags hold a space, which keeps them apart from an author's.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+RESULT = "the result"  # of a def
+_RETURNED = "has returned"
+
+
+class Repeat(ast.stmt):
+    """A `for` loop, or without `iter` an endless one. It ends after a step that sets `stop`."""
+
+    _fields = ("target", "iter", "body")
+    target: ast.expr | None
+    iter: ast.expr | None
+    body: list[ast.stmt]
+    stop: str
+
+
+class _Jumps(NamedTuple):
+    kinds: frozenset[type] = frozenset()  # of those that may leave some statements
+    is_certain: bool = False
+
+
+def _set(name: str, value: ast.expr | bool, where: ast.AST) -> ast.stmt:
+    value = ast.copy_location(ast.Constant(value), where) if isinstance(value, bool) else value
+    target = ast.copy_location(ast.Name(name, ast.Store()), where)
+    return ast.copy_location(ast.Assign([target], value), where)
+
+
+def _if(flag: str, then: list[ast.stmt], otherwise: list[ast.stmt], where: ast.AST) -> ast.stmt:
+    test = ast.copy_location(ast.Name(flag, ast.Load()), where)
+    return ast.copy_location(ast.If(test, then, otherwise), where)
+
+
+def without_jumps(
+    body: Sequence[ast.stmt], is_def: bool, fault: Callable[[ast.AST, str, str], Exception]
+) -> list[ast.stmt]:
+    def leaving(depth: int, where: ast.AST, stops: bool) -> list[ast.stmt]:
+        flags = [f"skips {depth}", *[f"stops {depth}"] * stops] if depth else []
+        return [_set(flag, True, where) for flag in flags]
+
+    def block(statements: Sequence[ast.stmt], depth: int) -> tuple[list[ast.stmt], _Jumps]:
+        found: list[ast.stmt] = []
+        for at, statement in enumerate(statements):
+            new, jumps, open_end = one(statement, depth)
+            found += new
+            if jumps.is_certain or (jumps.kinds and at + 1 == len(statements)):
+                return found, jumps
+            if jumps.kinds:
+                rest, later = block(statements[at + 1 :], depth)
+                if open_end is None:
+                    flag = f"skips {depth}" if depth else _RETURNED
+                    found.append(_if(flag, [], rest, statements[at + 1]))
+                else:
+                    open_end += rest
+                return found, _Jumps(jumps.kinds | later.kinds, later.is_certain)
+        return found, _Jumps()
+
+    def one(node: ast.stmt, depth: int) -> tuple[list[ast.stmt], _Jumps, list[ast.stmt] | None]:
+        """The new statements, their jumps, and the one block that goes on if the other jumps."""
+        jump = _Jumps(frozenset([type(node)]), is_certain=True)
+        match node:
+            case ast.Break() | ast.Continue():
+                if not depth:
+                    raise fault(
+                        node, "this is not inside a loop", "indent it under `for` or `while`"
+                    )
+                return leaving(depth, node, isinstance(node, ast.Break)), jump, None
+            case ast.Return(value):
+                if not is_def:
+                    hint = "assign to the op's returns, and put what is to be skipped under `else`"
+                    raise fault(node, "only a def can `return`", hint)
+                result = [_set(RESULT, value, node)] if value else []
+                return (
+                    [*result, _set(_RETURNED, True, node), *leaving(depth, node, True)],
+                    jump,
+                    None,
+                )
+            case ast.If(test, then, otherwise):
+                (yes, a), (no, b) = block(then, depth), block(otherwise, depth)
+                open_end = (
+                    no
+                    if a.is_certain and not b.kinds
+                    else yes
+                    if b.is_certain and not a.kinds
+                    else None
+                )
+                new = ast.copy_location(ast.If(test, yes, no), node)
+                return [new], _Jumps(a.kinds | b.kinds, a.is_certain and b.is_certain), open_end
+            case ast.For(orelse=[first, *_]) | ast.While(orelse=[first, *_]):
+                hint = "set a flag before `break`, and test it after the loop"
+                raise fault(first, "a loop in a formula has no `else`", hint)
+            case ast.For() | ast.While():
+                return loop(node, depth)
+        return [node], _Jumps(), None
+
+    def loop(node: ast.For | ast.While, depth: int) -> tuple[list[ast.stmt], _Jumps, None]:
+        new, steps = ast.copy_location(Repeat(), node), node.body
+        if isinstance(node, ast.For):
+            new.target, new.iter = node.target, node.iter
+        else:
+            new.target = new.iter = None
+            steps = [
+                ast.copy_location(
+                    ast.If(node.test, steps, [ast.copy_location(ast.Break(), node)]), node
+                )
+            ]
+        inside, jumps = block(steps, depth + 1)
+        new.stop = f"stops {depth + 1}" if jumps.kinds - {ast.Continue} else ""
+        flags = [f"skips {depth + 1}", f"stops {depth + 1}"] if jumps.kinds else []
+        new.body = [*(_set(flag, False, node) for flag in flags), *inside]
+        if ast.Return not in jumps.kinds:
+            return [new], _Jumps(), None
+        onward = [_if(_RETURNED, leaving(depth, node, True), [], node)] if depth else []
+        return [new, *onward], _Jumps(frozenset([ast.Return])), None
+
+    statements, jumps = block(body, 0)
+    return [_set(_RETURNED, False, body[0]), *statements] if jumps.kinds else statements

@@ -1,0 +1,197 @@
+"""Lowers an op's formula to a program, for one of its dtype formats."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from ....diagnostics import Report, SpecError
+from ....spec.dtypes import COMPLEX
+from ....spec.model import DtypeFormat, OpSpec
+from ...arrays.shaping import converted
+from ...arrays.storing import fill, stored
+from ...arrays.subscripts import view_of, write
+from ...arrays.values import Array, Numeric, Value, element_of, shape_of
+from ...arrays.writer import Writer, finished
+from ...back_ends.formula_text import size_text
+from ...ir.buffers import Buffer, Role
+from ...ir.graph import PY_INT, PY_OTHER, Graph, Level, Node, Program, kind_of
+from ...ir.kinds import Kind
+from ...ir.promotion import cast
+from ...ir.statements import Allocate, LoopProgram, Store
+from ...stability.spellings import Stabilizer
+from ..frame import Context
+from .inline import calls_op, suggests_op
+from .optional import check_optional_uses, statement_roots
+from .results import (
+    HOST_TYPES,
+    declared_shape,
+    declared_size,
+    host_value,
+    row_dimension,
+    run_formula,
+)
+from .rows import NeedsLoopsError, as_rows
+
+# After lowering, the graph's node limit is multiplied by this. Later passes add a bounded number of
+# nodes for each written one.
+_GROWTH_LIMIT = 1000
+
+
+@dataclass(frozen=True)
+class Lowered:
+    program: Program
+    context: Context
+    names: Mapping[str, Node]  # the arguments and dimensions, as the body saw them
+
+
+def real_type(dtype_format: DtypeFormat, op: OpSpec) -> str:
+    attributes = {arg.name for arg in op.attributes}
+    dtypes = [dtype for dtype in dtype_format.dtypes if dtype not in attributes]
+    floats = {dtype for dtype in dtypes if kind_of(dtype) == "f"}
+    return "float32" if floats and "float64" not in floats else "float64"
+
+
+class Lowering:
+    """Reads a formula. With `whole`, attributes of type `number` are integers."""
+
+    def __init__(
+        self,
+        op: OpSpec,
+        dtype_format: DtypeFormat,
+        whole: bool,
+        ops: Mapping[str, OpSpec | None],
+        report: Report,
+    ) -> None:
+        if complex_dtypes := set(COMPLEX) & set(dtype_format.dtypes):
+            message = f"a formula cannot compute in {min(complex_dtypes)}"
+            hint = "use `real` or `floating`, or a numpy body"
+            raise SpecError(dtype_format.location, message, hint)
+        self.op, self.graph = op, Graph(real_type(dtype_format, op))
+        self.graph.optional.update(arg.name for arg in op.args if arg.optional)
+        self.writer = Writer(self.graph, partial(size_text, self.graph))
+        self.context = Context(
+            self.writer, report, ops, calls_op, suggests_op, Stabilizer(self.graph)
+        )
+        self.names: dict[str, Value] = {}
+        self.ports: dict[Buffer, tuple[Node, ...]] = {}
+        self.add_arguments(dtype_format, whole)
+        shapes = [declared_shape(self.context, op, ret, self.names) for ret in op.returns]
+        self.results = run_formula(self.context, op, self.names, dtype_format.outputs, shapes)
+        self.graph.node_limit *= _GROWTH_LIMIT
+
+    def add_arguments(self, dtype_format: DtypeFormat, whole: bool) -> None:
+        op, graph, writer, context, names = (
+            self.op,
+            self.graph,
+            self.writer,
+            self.context,
+            self.names,
+        )
+        for arg, dtype in zip(op.tensors, dtype_format.inputs, strict=True):
+            tensor = graph.input(arg.name, dtype, bool(arg.type.core))
+            buffer = graph.arguments[arg.name] = graph.buffer(
+                arg.name, tensor.type, len(arg.type.core)
+            )
+            buffer.role, buffer.loops = Role.UPDATED if arg.written else Role.INPUT, arg.type.loops
+        writer.dimensions = [
+            graph.node(Kind.NAME, (), PY_INT, Level.HOST, n) for n in op.dimensions
+        ]
+        names |= zip(op.dimensions, writer.dimensions, strict=True)
+        for arg in op.attributes:
+            dtype = HOST_TYPES.get(arg.passed_type.base, PY_OTHER)
+            dtype = PY_INT if whole and arg.type.base == "number" else dtype
+            node = graph.node(
+                Kind.NAME, (), PY_OTHER if arg.type.container else dtype, Level.HOST, arg.name
+            )
+            if op.along and op.along.value == arg.name:  # a call moves that axis to the end
+                node = graph.literal((-1,) if arg.type.container else -1)
+            names[arg.name] = node
+            if arg.type.container:
+                context.items[node] = dtype
+        if dimension := row_dimension(op):
+            graph.size = declared_size(context, op, dimension, names)
+        dims = [dim for entry in (*op.tensors, *op.returns) for dim in entry.type.core]
+        for dim in sorted(dims, key=lambda dim: not dim.value.isidentifier()):
+            writer.bounds.declare(declared_size(context, op, dim, names))
+        for arg in op.tensors:
+            buffer = graph.arguments[arg.name]
+            self.ports[buffer] = declared_shape(context, op, arg, names)
+            names[arg.name] = value = writer.contents(buffer, self.ports[buffer])
+            if isinstance(value, Array) and not any(
+                r.name == r.inplace == arg.name for r in op.returns
+            ):
+                context.arguments[arg.name] = value.memory
+        for condition in op.requires:
+            with suppress(SpecError):  # a call checks it, even if a formula could not
+                if test := host_value(context, op, condition, names):
+                    writer.bounds.facts += writer.bounds.implied(test)
+        writer.bounds.settle()
+        writer.checks, writer.certain = [], set()
+        context.uses.clear()
+
+    @property
+    def checks(self) -> tuple[tuple[Node, str], ...]:
+        always = self.graph.literal(True)
+        return tuple(dict.fromkeys(each for each in self.writer.checks if each[0] is not always))
+
+    def rows(self) -> Lowered:
+        """The row form. It raises NeedsLoopsError if there is none."""
+        graph, context = self.graph, self.context
+        if finished(self.writer.draft) or (any(self.ports.values()) and not graph.size):
+            raise NeedsLoopsError
+        outputs = as_rows(context, self.results)
+        check_optional_uses(context, dict.fromkeys(outputs.values(), frozenset()), graph.optional)
+        outputs = dict(zip(outputs, context.stabilize([*outputs.values()]), strict=True))
+        names = {n: element_of(v) for n, v in self.names.items() if isinstance(v, Node | Array)}
+        inputs = {arg.name: names[arg.name] for arg in self.op.tensors}
+        return Lowered(Program(graph, inputs, outputs, self.checks), context, names)
+
+    def loops(self) -> LoopProgram:
+        writer, ports = self.writer, dict(self.ports)
+        ports |= {
+            array.buffer: array.shape for array in self.context.tuples.values() if array.buffer
+        }
+        taken = self.add_outputs(ports)
+        self.update_arguments()
+        body = [
+            s for s in finished(writer.draft) if not (isinstance(s, Allocate) and s.buffer in taken)
+        ]
+        check_optional_uses(self.context, statement_roots(body), self.graph.optional)
+        return LoopProgram(
+            self.graph, body, ports, writer.bounds, self.checks, frozenset(writer.certain)
+        )
+
+    def add_outputs(self, ports: dict[Buffer, tuple[Node, ...]]) -> set[Buffer]:
+        """Gives each new return a port. The result is the temporaries that have become ports."""
+        writer, taken = self.writer, set()
+        whole = {s.buffer: s.shape for s in finished(writer.draft) if isinstance(s, Allocate)}
+        for ret in (ret for ret in self.op.returns if not ret.inplace):
+            value = self.results[ret.name]
+            buffer, shape = value.buffer if isinstance(value, Array) else None, shape_of(value)
+            if buffer and whole.get(buffer) == shape and not (buffer.is_swapped or buffer in taken):
+                taken.add(buffer)
+            else:
+                buffer = self.graph.buffer(ret.name, element_of(value).type, len(shape))
+                fill(writer, buffer, shape, value)
+            buffer.name, buffer.role, buffer.loops = ret.name, Role.OUTPUT, True
+            ports[buffer] = shape
+        return taken
+
+    def update_arguments(self) -> None:
+        writer, changes = self.writer, dict[Buffer, Numeric]()
+        for ret in (ret for ret in self.op.returns if ret.inplace):
+            buffer, value = self.graph.arguments[ret.inplace], self.results[ret.name]
+            if element_of(value) is not element_of(writer.contents(buffer, self.ports[buffer])):
+                changes[buffer] = converted(
+                    writer, value, partial(cast, self.graph, dtype=buffer.type)
+                )
+        if len(changes) > 1:  # each may read what another one replaces
+            changes = {buffer: stored(writer, value) for buffer, value in changes.items()}
+        for buffer, value in changes.items():
+            if isinstance(target := writer.contents(buffer, self.ports[buffer]), Array):
+                write(writer, target, view_of(writer, target.shape, []), value)
+            else:
+                writer.emit(Store(buffer, element_of(value)))

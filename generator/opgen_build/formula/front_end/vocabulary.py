@@ -1,0 +1,61 @@
+"""The names that a formula can call: bare, after `np.` or `math.`, and as methods."""
+
+from __future__ import annotations
+
+import ast
+import math
+from pathlib import Path
+
+from ...spec.dtypes import COMPLEX, DTYPES
+from ..ir.functions import FUNCTIONS
+
+_TEXT = Path(__file__).with_name("array_functions.formula").read_text("utf-8")
+LIBRARY = {node.name: node for node in ast.parse(_TEXT).body if isinstance(node, ast.FunctionDef)}
+
+
+def _same(names: str) -> dict[str, str]:
+    return {name: name for name in names.split()}
+
+
+_DTYPES = {name: name for name in DTYPES if name not in COMPLEX} | {"bool_": "bool"}
+DTYPE_NAMES = _DTYPES | {"int": "int64", "float": "float64"}
+MODULES = {"np": "np", "numpy": "np", "math": "math"}
+
+REDUCING = _same("""
+    sum prod mean max min argmax argmin any all var std norm logsumexp
+    nansum nanmean nanvar nanstd nanmax nanmin
+""")
+_OF_PYTHON = _same("len range int float bool fail")
+_OF_NUMPY = _same("where array arange full stack concatenate reshape transpose einsum")
+BUILT_INS = frozenset(
+    name
+    for name in (*FUNCTIONS, *LIBRARY, *REDUCING, *_OF_PYTHON, *_OF_NUMPY, *_DTYPES)
+    if not name.startswith("_")
+)
+
+_NOT_OF_NUMPY = """
+    len range int float fail rsqrt sigmoid expit softplus erf erfc relu silu softmax log_softmax
+    logsumexp norm bfloat16
+"""
+# For each module, the built-in function that each of its own is.
+FUNCTIONS_OF = {
+    "np": {name: name for name in BUILT_INS.difference(_NOT_OF_NUMPY.split())}
+    | {"reciprocal": "_numpy_reciprocal", "bool": "bool_", "matmul": "_matmul", "copy": "_copy"}
+    | {"amax": "max", "amin": "min", "asarray": "array"},
+    "np.linalg": _same("norm"),
+    "math": _same("""
+        acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh degrees erf erfc exp exp2
+        expm1 fabs gcd hypot isfinite isinf isnan lcm ldexp log10 log1p log2 nextafter prod
+        radians sin sinh sqrt tan tanh
+    """)
+    | {name: f"_math_{name}" for name in ("floor", "ceil", "fmod", "log")}
+    | {"trunc": "int", "pow": "float_power"},
+}
+CONSTANTS_OF: dict[str, dict[str, object]] = {
+    "np": {"e": math.e, "newaxis": None, **_DTYPES},
+    "np.linalg": {},
+    "math": {"e": math.e, "tau": math.tau},
+}
+METHODS = _same("""
+    sum prod mean max min argmax argmin any all var std cumsum cumprod argsort dot trace clip round
+""") | {name: f"_{name}" for name in ("copy", "astype", "reshape", "transpose")}

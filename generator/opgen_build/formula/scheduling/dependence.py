@@ -1,0 +1,99 @@
+"""Decides whether the steps of a loop are independent: no step writes what another one touches."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from ..ir.bounds import Bounds, Polynomial, constant, plus, split
+from ..ir.buffers import Buffer
+from ..ir.graph import FIRST_COUNTER, Graph, Node, reachable
+from ..ir.indices import substituted
+from ..ir.kinds import Kind
+from ..ir.statements import Allocate, Loop, Store, Swap, is_over_slices, operands, walk, written
+
+_MOST_PAIRS = 2000  # of accesses to compare
+
+
+def is_independent(graph: Graph, bounds: Bounds, loop: Loop) -> bool:
+    statements, changed = [*walk(loop.body)], written(loop.body)
+    if loop.until or is_over_slices(loop):
+        return not loop.until
+    shared = changed - {each.buffer for each in statements if isinstance(each, Allocate)}
+    stores, accesses = (
+        defaultdict[Buffer, set[tuple[Node, ...]]](set),
+        defaultdict[Buffer, set[tuple[Node, ...]]](set),
+    )
+    for statement in statements:
+        if isinstance(statement, Swap) and not shared.isdisjoint(
+            [statement.first, statement.second]
+        ):
+            return False
+        if isinstance(statement, Store) and statement.buffer in shared:
+            stores[statement.buffer].add((*statement.indices, *statement.shape))
+    roots = (node for statement in statements for node in operands(statement))
+    for node in reachable(roots, lambda node: not node.reads):
+        if node.op is Kind.READ and node.buffer in shared:
+            accesses[node.buffer].add(node.args)
+    if sum(len(own) * len(own | accesses[buffer]) for buffer, own in stores.items()) > _MOST_PAIRS:
+        return False
+    inner = {each.counter.number for each in statements if isinstance(each, Loop)}
+    steps = _Steps(graph, bounds, loop.counter, inner, changed)
+    return all(
+        steps.are_apart(store, other)
+        for buffer, own in stores.items()
+        for store in own
+        for other in own | accesses[buffer]
+    )
+
+
+class _Steps:
+    def __init__(
+        self,
+        graph: Graph,
+        bounds: Bounds,
+        counter: Node,
+        inner: Collection[int],
+        changed: Collection[Buffer],
+    ) -> None:
+        self.graph, self.bounds, self.counter = graph, bounds, counter
+        self.inner, self.changed = inner, changed
+        self.other = graph.counter(counter.args[0])  # the counter at another step
+
+    def is_inside(self, node: Node) -> bool:
+        """Whether a value can change within one step."""
+        is_counted = any(number < FIRST_COUNTER or number in self.inner for number in node.indices)
+        return is_counted or any(buffer in self.changed for buffer, _ in node.reads)
+
+    def is_fixed(self, term: tuple[Node, ...]) -> bool:
+        return not any(self.is_inside(atom) or self.counter.number in atom.indices for atom in term)
+
+    def are_apart(self, a: tuple[Node, ...], b: tuple[Node, ...]) -> bool:
+        """Whether two accesses, as indices and shape, differ at any two steps."""
+        rank = len(a) // 2
+        is_alike = len(a) == len(b) and all(map(self.bounds.equal, a[rank:], b[rank:]))
+        pairs = [*zip(a[:rank], b, strict=False)] if is_alike else []
+        return any(self.own_their_places(*pair) or self.never_meet(*pair) for pair in pairs)
+
+    def own_their_places(self, a: Node, b: Node) -> bool:
+        """Whether both are `stride * counter + start + rest`, with both rests below the stride."""
+        parts = [split(self.bounds.polynomial(index), self.counter) for index in (a, b)]
+        stride = parts[0][0]
+        if not stride or stride != parts[1][0] or not all(map(self.is_fixed, stride)):
+            return False
+        if stride.keys() == {()}:
+            stride = constant(abs(stride[()]))
+        starts = [{t: c for t, c in rest.items() if self.is_fixed(t)} for _, rest in parts]
+        lowest = min(starts, key=lambda start: (len(start.keys() - {()}), start.get((), 0)))
+        return all(self.is_below(plus(rest, lowest, -1), stride) for _, rest in parts)
+
+    def is_below(self, rest: Polynomial, stride: Polynomial) -> bool:
+        return self.bounds.holds(rest) and self.bounds.holds(
+            plus(plus(stride, rest, -1), constant(-1))
+        )
+
+    def never_meet(self, a: Node, b: Node) -> bool:
+        if self.is_inside(a) or self.is_inside(b):
+            return False
+        b = substituted(self.graph, b, {self.counter.number: self.other})
+        return self.bounds.at_most(a, b, gap=1) or self.bounds.at_most(b, a, gap=1)

@@ -1,0 +1,186 @@
+"""Turns the errors that values can raise into statements, so that every value is safe to compute.
+
+An error counts only where its value is used. Each statement first tests whether any of its errors
+does, and only then finds out which.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial, reduce
+
+from ..ir import builder
+from ..ir import functions as fn
+from ..ir.functions import BY_ZERO, Function, Reduction
+from ..ir.graph import PY_INT, Node, reachable
+from ..ir.indices import reduced, term_at
+from ..ir.kinds import Fault, Kind
+from ..ir.promotion import cast
+from ..ir.raising import attempted, error_of
+from ..ir.sizes import Sizes, is_known
+from ..ir.statements import Block, Fail, If, Loop, LoopProgram, Statement, operands, with_operands
+
+# Past these, an error is explained by its first possible cause.
+_MOST_EXPLAINED = 400
+_DEEPEST_EXPLAINED = 16
+
+
+def with_faults_as_statements(program: LoopProgram) -> Block:
+    return _Faults(program).block(program.body)
+
+
+def _plain_fault(text: str) -> Fault:
+    return Fault(text.replace("{", "{{").replace("}", "}}"))
+
+
+class _Faults:
+    def __init__(self, program: LoopProgram) -> None:
+        self.program, self.graph = program, program.graph
+        self.sizes = Sizes(program.graph, program.bounds)
+        self.plain: dict[Node, Node] = {}  # each node, in a form that cannot raise
+        self.fails: dict[Node, Node] = {}  # where using a node raises, if it can
+        self.own: dict[Node, tuple[Node, Fail]] = {}  # the error of a node itself
+        self.explained = 0
+
+    def block(self, block: Block) -> list[Statement]:
+        found: list[Statement] = []
+        for statement in block:
+            roots = operands(statement)
+            self.study(roots)
+            if isinstance(statement, Loop):
+                roots = [statement.extent]  # `until` is a variable
+            if fails := self.any_of(map(self.fails.get, roots)):
+                self.explained, done = 0, set[Node]()
+                steps = [step for root in roots for step in self.explanation(root, done, 0)]
+                found.append(If(cast(self.graph, fails, "bool"), _certain(steps), is_rare=True))
+            if isinstance(statement, If):
+                inside = self.block(statement.then), self.block(statement.otherwise)
+                found.append(If(self.plain[statement.condition], *inside, statement.is_rare))
+            elif isinstance(statement, Loop):
+                head = with_operands(replace(statement, body=()), self.plain.__getitem__)
+                assert isinstance(head, Loop)
+                found.append(replace(head, body=self.block(statement.body)))
+            else:
+                found.append(with_operands(statement, self.plain.__getitem__))
+        return found
+
+    def any_of(self, conditions: Iterable[Node | None]) -> Node | None:
+        given = [each for each in dict.fromkeys(conditions) if each and not is_known(each, False)]
+        return reduce(partial(builder.apply, self.graph, "logical_or"), given) if given else None
+
+    def study(self, roots: Iterable[Node]) -> None:
+        graph = self.graph
+        for node in reachable(roots, self.plain.__contains__):
+            if node in self.plain:
+                continue
+            args = [self.plain[arg] for arg in node.args]
+            plain = args[0] if node.op is Kind.CHECKED else graph.with_args(node, args)
+            if isinstance(node.value, Fault):
+                self.own[node] = args[1], Fail(node.value, (*args[2:],))
+            elif isinstance(node.op, Reduction) and node.op.needs_elements:
+                if not is_known(is_empty := self.sizes.less(args[1], 1), False):
+                    self.own[node] = is_empty, Fail(Fault(f"{node.op.name}() has no elements"))
+            elif self.may_raise(node):
+                plain, fails = attempted(graph, plain)
+                self.own[node] = fails, Fail(_plain_fault(error_of(node)))
+            self.plain[node] = plain
+            if found := self.any_of([*self.inherited(node), self.own.get(node, (None,))[0]]):
+                self.fails[node] = found
+
+    def may_raise(self, node: Node) -> bool:
+        """Whether the kernel must raise the node's error. Python raises those in no branch."""
+        if (
+            node in self.program.certain
+            or (node.op, node.type) == (Kind.UNIFORM, "int64")
+            or not error_of(node)
+        ):
+            return False
+        ranges = [self.program.bounds.range_of(arg) for arg in node.args]
+        is_moderate = all(
+            arg.type != PY_INT or not arg.args or max(map(abs, ends)) < math.inf
+            for arg, ends in zip(node.args, ranges, strict=True)
+        )
+        raises = node.op.raises if isinstance(node.op, Function) else ""
+        if (raises == BY_ZERO and ranges[1][0] >= 1) or (not raises and node.type_kind == "f"):
+            return node.type_kind == "f" and not is_moderate
+        return True
+
+    def branches(self, node: Node) -> tuple[Node | None, Node | None] | None:
+        """What a choice uses where its first operand holds, and where it does not."""
+        if node.op is Kind.WHERE:
+            return node.args[1], node.args[2]
+        if node.op in (fn.LOGICAL_AND, fn.LOGICAL_OR):
+            return (node.args[1], None) if node.op is fn.LOGICAL_AND else (None, node.args[1])
+        return None
+
+    def inherited(self, node: Node) -> Iterator[Node | None]:
+        """Where the node raises because an operand does."""
+        graph, fails = self.graph, self.fails.get
+        if sides := self.branches(node):
+            yield fails(node.args[0])
+            yes, no = ((side and fails(side)) or graph.literal(False) for side in sides)
+            yield yes if yes is no else builder.where(graph, self.plain[node.args[0]], yes, no)
+        elif isinstance(node.op, Reduction):
+            yield fails(node.args[1])
+            if each := fails(node.args[0]):
+                extent, each = self.plain[node.args[1]], cast(graph, each, "bool")
+                if node.number in each.indices:
+                    yield reduced(graph, fn.ANY, each, graph.position(node.number, extent))
+                else:
+                    yield builder.where(
+                        graph, self.sizes.less(0, extent), each, graph.literal(False)
+                    )
+        elif node.op is not Kind.POSITION:
+            yield from map(fails, node.args)
+
+    def explanation(self, root: Node | None, done: set[Node], depth: int) -> list[Statement]:
+        """Statements that raise the first error of `root`, if it has one."""
+        if root not in self.fails or root in done:
+            return []
+
+        def is_leaf(node: Node) -> bool:
+            is_plain = node not in self.fails or node in done
+            return is_plain or isinstance(node.op, Reduction) or bool(self.branches(node))
+
+        found: list[Statement] = []
+        for node in reachable([root], is_leaf):
+            if node in self.fails and node not in done:
+                self.explained += 1
+                found += self.inner_steps(node, done, depth) if is_leaf(node) else []
+                if node in self.own:
+                    fails, statement = self.own[node]
+                    found.append(If(cast(self.graph, fails, "bool"), [statement]))
+                done.add(node)
+        return found
+
+    def inner_steps(self, node: Node, done: set[Node], depth: int) -> list[Statement]:
+        graph = self.graph
+        if self.explained > _MOST_EXPLAINED or depth > _DEEPEST_EXPLAINED:
+            cause = next(self.own[each][1] for each in reachable([node]) if each in self.own)
+            is_closed = all(number.indices <= node.indices for number in cause.numbers)
+            vague = replace(
+                cause.fault, text=cause.fault.text.replace(" {}", " ?", len(cause.numbers))
+            )
+            return [
+                If(cast(graph, self.fails[node], "bool"), [cause if is_closed else Fail(vague)])
+            ]
+        if sides := self.branches(node):
+            first = self.explanation(node.args[0], done, depth + 1)
+            yes, no = (self.explanation(side, {*done}, depth + 1) for side in sides)
+            condition = cast(graph, self.plain[node.args[0]], "bool")
+            return [*first, If(condition, yes, no)] if yes or no else first
+        first = self.explanation(node.args[1], done, depth + 1)
+        if node.args[0] not in self.fails:
+            return first
+        self.study([term := term_at(graph, node, counter := graph.counter(node.args[1])), counter])
+        return [*first, Loop(self.plain[counter], self.explanation(term, {*done}, depth + 1))]
+
+
+def _certain(steps: Block) -> Block:
+    """Steps that are known to raise, without the test of the last one."""
+    match steps:
+        case [*first, If(_, then, []) | If(_, [], then)]:
+            return [*first, *_certain(then)]
+    return steps

@@ -1,0 +1,354 @@
+"""Gives every value its place among the statements, which makes them the loop IR.
+
+A value is computed outside all loops that it does not vary with. A reduction becomes a loop, and a
+choice that can skip one becomes a branch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import assert_never
+
+from ..ir import builder
+from ..ir import functions as fn
+from ..ir.buffers import Buffer, Role
+from ..ir.functions import Reduction
+from ..ir.graph import Level, Node, reachable
+from ..ir.indices import substituted, term_at
+from ..ir.kinds import Kind
+from ..ir.sizes import Sizes, is_known
+from ..ir.statements import (
+    Allocate,
+    Block,
+    Fail,
+    If,
+    Let,
+    Loop,
+    LoopProgram,
+    Statement,
+    Store,
+    Swap,
+    Total,
+    operands,
+    walk,
+    with_operands,
+    written,
+)
+from .dependence import is_independent
+from .scopes import Scope, Scopes
+from .tables import Table, Tables
+
+_SHORT = 4  # a loop with at most this many steps is written out
+_MOST_UNROLLED = 64  # statements
+_DEEPEST_CHOICE = 48  # in open scopes; a deeper one computes both sides
+
+
+def short_extent(extent: Node) -> int:
+    """The number of steps of a loop that is short enough to write out. Else 0."""
+    return next((count for count in range(_SHORT + 1) if is_known(extent, count)), 0)
+
+
+def placed(program: LoopProgram) -> Block:
+    tables, counters = Tables(program.graph), dict[object, Node]()
+    while True:
+        known, placement = len(tables.shared), _Placement(program, tables, counters)
+        placement.block(program.body)
+        if len(tables.shared) == known:
+            return _without_unused(placement.scopes.open[0].block, set())
+
+
+def _without_unused(block: Block, used: set[Node]) -> Block:
+    found: list[Statement] = []
+    for statement in reversed(block):
+        if isinstance(statement, Let) and statement.node not in used:
+            continue
+        used.update(operands(statement))
+        if isinstance(statement, Let):
+            used.update(statement.node.args)
+        elif isinstance(statement, If):
+            then, otherwise = (
+                _without_unused(side, used) for side in (statement.then, statement.otherwise)
+            )
+            statement = replace(statement, then=then, otherwise=otherwise)
+        elif isinstance(statement, Loop):
+            used.add(statement.extent)
+            statement = replace(statement, body=_without_unused(statement.body, used))
+        found.append(statement)
+    return found[::-1]
+
+
+def _unrolled_size(block: Block) -> int:
+    def size(statement: Statement) -> int:
+        if isinstance(statement, Loop):
+            return (
+                short_extent(statement.extent) * _unrolled_size(statement.body)
+                or 1 + _MOST_UNROLLED // _SHORT
+            )
+        return 1 + (
+            _unrolled_size(statement.then)
+            if isinstance(statement, If) and not statement.is_rare
+            else 0
+        )
+
+    return sum(map(size, block))
+
+
+class _Placement:
+    def __init__(self, program: LoopProgram, tables: Tables, counters: dict[object, Node]) -> None:
+        """`counters` keeps those of reductions and tables the same from one run to the next."""
+        self.graph, self.tables, self.counters = program.graph, tables, counters
+        self.scopes, self.sizes = Scopes(program.bounds), Sizes(program.graph, program.bounds)
+
+    def block(self, block: Block) -> None:
+        for statement in block:
+            self.statement(statement)
+
+    def statement(self, statement: Statement) -> None:
+        emit, size = self.scopes.emit, lambda node: self.value(self.sizes.index(node))
+        match statement:
+            case Allocate(buffer, shape):
+                emit(Allocate(buffer, (*map(size, shape),)))
+            case Store(buffer, value, indices, shape):
+                emit(Store(buffer, self.value(value), self.access(buffer, indices, shape)))
+            case Fail(fault, numbers):
+                line = [self.line(fault.line)] if fault.line else []
+                emit(Fail(replace(fault, line=0), (*map(size, [*numbers, *line]),)))
+            case Swap() | Let():
+                emit(statement)
+            case If(condition, then, otherwise):
+                self.branch(condition, then, otherwise, statement.is_rare)
+            case Loop():
+                self.loop(statement)
+            case _:
+                assert_never(statement)
+
+    def line(self, number: int) -> Node:
+        """A line's number, as a value that Python passes, so that a moved op keeps its kernel."""
+        return self.graph.node(Kind.UNIFORM, [self.graph.literal(number)], "int64", Level.UNIFORM)
+
+    def branch(self, condition: Node, then: Block, otherwise: Block, is_rare: bool = False) -> None:
+        scopes = self.scopes
+        if condition.op is Kind.CONST:
+            return self.block(then if condition.value else otherwise)
+        test, sides = self.value(condition), []
+        for holds, body in (True, then), (False, otherwise):
+            known = condition if holds else builder.apply(self.graph, "logical_not", condition)
+            facts = scopes.bounds.implied(condition, holds)
+            scope = Scope(None, known, written(body), is_rare=is_rare and holds, facts=facts)
+            with scopes.entered(scope) as block:
+                self.block(body)
+            sides.append(block)
+        if then and isinstance(then[-1], Fail):
+            scopes.open[-1].facts += scopes.bounds.implied(condition, False)
+        return scopes.emit(If(test, sides[0], sides[1], is_rare))
+
+    def loop(self, loop: Loop) -> None:
+        changed, number = written(loop.body), loop.counter.number
+        reads = {b for each in walk(loop.body) for node in operands(each) for b, _ in node.reads}
+        is_plain = not loop.until and not any(
+            isinstance(s, Allocate | Swap) for s in walk(loop.body)
+        )
+        if (
+            is_plain
+            and changed.isdisjoint(reads)
+            and short_extent(loop.extent)
+            and _unrolled_size([loop]) <= _MOST_UNROLLED
+        ):
+            for step in range(short_extent(loop.extent)):
+                at = partial(substituted, self.graph, values={number: self.sizes.index(step)})
+                self.block([with_operands(statement, at) for statement in loop.body])
+            return
+
+        def inside() -> Loop:
+            with self.scopes.proving() as bounds:
+                is_free = is_independent(self.graph, bounds, loop)
+            self.block(loop.body)
+            return replace(
+                loop, until=loop.until and self.value(loop.until), is_independent=is_free
+            )
+
+        self.repeated(Scope(loop.counter, None, changed, runs_all=not loop.until), inside)
+
+    def repeated(self, scope: Scope, inside: Callable[[], Loop]) -> None:
+        """Emits a loop. `inside` places its body, and gives its other fields."""
+        assert scope.counter is not None
+        number, extent = scope.counter.number, scope.counter.args[0]
+        counter = self.graph.position(number, self.value(self.sizes.index(extent)))
+        scope.facts = self.scopes.bounds.implied(self.sizes.less(0, extent))
+        scope.known[scope.counter] = counter
+        with self.scopes.entered(scope) as body:
+            loop = inside()
+        self.scopes.emit(replace(loop, counter=counter, body=body))
+
+    def access(
+        self, buffer: Buffer, indices: Sequence[Node], shape: Sequence[Node]
+    ) -> tuple[Node, ...]:
+        """The operands of a READ or a Store in the loop IR, which `access_of` reads."""
+        if not indices and buffer.role is Role.TEMPORARY:
+            return ()
+        graph, sizes, zero, one = self.graph, self.sizes, *map(self.sizes.index, (0, 1))
+        pairs = [*zip(indices, shape, strict=True)][buffer.loops :]
+        with self.scopes.proving() as bounds:
+            is_proved = all(
+                bounds.at_most(zero, i) and bounds.at_most(i, n, gap=1) for i, n in pairs
+            )
+            lengths = [(sizes.index(n), bounds.at_most(zero, n)) for _, n in pairs]
+
+        def apply(function: fn.Function, a: Node, b: Node) -> Node:
+            neutral = one if function is fn.MULTIPLY else zero
+            if function is not fn.MAXIMUM and neutral in (a, b):
+                return b if a is neutral else a
+            if function is fn.MULTIPLY and zero in (a, b):
+                return zero
+            if (
+                isinstance(a.value, int)
+                and isinstance(b.value, int)
+                and a.op is b.op is Kind.CONST
+                and max(abs(a.value), abs(b.value)) < 2**31
+            ):
+                return sizes.index(builder.apply(graph, function.name, sizes.of(a), sizes.of(b)))
+            return graph.node(function, (a, b), "int64")
+
+        offset, size = zero, one
+        for (index, _), (length, is_valid) in zip(pairs, lengths, strict=True):
+            offset = apply(fn.ADD, apply(fn.MULTIPLY, offset, length), sizes.index(index))
+            size = apply(fn.MULTIPLY, size, length if is_valid else apply(fn.MAXIMUM, length, zero))
+        return self.value(offset), self.value(size), graph.const(is_proved, "bool")
+
+    def value(self, root: Node) -> Node:
+        """Computes a value, and gives the node of the loop IR that holds it."""
+        scopes = self.scopes
+        if found := root if root.op is Kind.CONST else scopes.find(root):
+            return found
+        elsewhere: dict[Node, Callable[[], Node]] = {}
+
+        def is_leaf(node: Node) -> bool:
+            if (
+                node.level == Level.HOST
+                or node.op in (Kind.CONST, Kind.POSITION)
+                or scopes.find(node)
+            ):
+                return True
+            if (home := scopes.home(scopes.depth(node))) < scopes.top:
+                elsewhere[node] = partial(self.hoisted, node, home)
+            elif table := self.tables.chosen(scopes, node):
+                elsewhere[node] = partial(self.tabled, node, table)
+            return node in elsewhere or node.op is Kind.UNIFORM or isinstance(node.op, Reduction)
+
+        order = [node for node in reachable([root], is_leaf) if node.level > Level.HOST]
+        new = [node for node in order if node.op is not Kind.CONST and not scopes.find(node)]
+        later, branching = self.skippable(new, elsewhere)
+        for node in (node for node in new if node not in later and not scopes.find(node)):
+            make = elsewhere.get(node) or partial(
+                self.choice if node in branching else self.made, node
+            )
+            scopes.open[-1].known[node] = make()
+        return scopes.find(root) or scopes.open[-1].known[root]
+
+    def skippable(
+        self, order: Sequence[Node], leaves: Collection[Node]
+    ) -> tuple[set[Node], set[Node]]:
+        """The nodes that only one side of a choice needs, and the choices that deserve a branch."""
+        scopes, sides, branching = self.scopes, dict[Node, tuple[Node, int] | None](), set()
+        if not self.tables.has_reduction(order[-1]):
+            return set(), set()
+        for node in reversed(order):
+            side = sides.get(node)
+            if node not in leaves and not isinstance(node.op, Reduction):
+                for position, arg in enumerate(node.args):
+                    own = side or ((node, position) if node.op is Kind.WHERE and position else None)
+                    sides[arg] = own if sides.get(arg, own) == own else None
+            elif side and self.tables.has_reduction(node):
+                test, value = (scopes.home(scopes.depth(each)) for each in (side[0].args[0], node))
+                branching |= {side[0]} if test <= value and scopes.top < _DEEPEST_CHOICE else set()
+        return {node for node, side in sides.items() if side}, branching
+
+    def let(self, node: Node) -> Node:
+        if node not in (lets := self.scopes.open[-1].lets):
+            lets.add(node)
+            self.scopes.emit(Let(node))
+        return node
+
+    def read(
+        self,
+        buffer: Buffer,
+        indices: Sequence[Node] = (),
+        shape: Sequence[Node] = (),
+        version: int = 0,
+    ) -> Node:
+        args = self.access(buffer, indices, shape)
+        return self.let(
+            self.graph.node(Kind.READ, args, buffer.type, Level.EACH, (buffer, version))
+        )
+
+    def made(self, node: Node) -> Node:
+        if node.op is Kind.POSITION:
+            loops = (scope for scope in self.scopes.open if scope.counter)
+            return next(
+                s.known[s.counter] for s in loops if s.counter and s.counter.number == node.number
+            )
+        if node.op is Kind.READ:
+            rank = len(node.args) // 2
+            return self.read(node.buffer, node.args[:rank], node.args[rank:], node.contents[1])
+        if isinstance(node.op, Reduction):
+            return self.total(node)
+        is_given = node.op in (Kind.UNIFORM, Kind.SLICES)
+        return self.let(
+            node if is_given else self.graph.with_args(node, map(self.value, node.args))
+        )
+
+    def choice(self, node: Node) -> Node:
+        self.scopes.emit(Allocate(variable := self.graph.buffer("t", node.type, 0)))
+        self.branch(node.args[0], [Store(variable, node.args[1])], [Store(variable, node.args[2])])
+        return self.read(variable)
+
+    def counter(self, key: object, extent: Node) -> Node:
+        return self.counters.get(key) or self.counters.setdefault(key, self.graph.counter(extent))
+
+    def total(self, node: Node) -> Node:
+        if self.tables.is_newly_shared(self.scopes, node):
+            return self.graph.const(0, node.type)  # this run is thrown away
+        counter, variable = self.counter(node, node.args[1]), self.graph.buffer("t", node.type, 0)
+
+        def inside() -> Loop:
+            total = Total(node.reduction, self.value(term_at(self.graph, node, counter)), variable)
+            return Loop(counter, (), total=total, is_independent=True)
+
+        self.scopes.emit(Allocate(variable))
+        self.repeated(Scope(counter, runs_all=True), inside)
+        return self.read(variable)
+
+    def hoisted(self, node: Node, home: int) -> Node:
+        """Computes a value in an outer scope. A reduction keeps the conditions that it can."""
+        scopes = self.scopes
+        if self.tables.has_reduction(node):
+            conditions = (scope.condition for scope in scopes.open[home + 1 :])
+            if kept := [each for each in conditions if each and scopes.depth(each) <= home]:
+                guard = reduce(partial(builder.apply, self.graph, "logical_and"), kept)
+                with scopes.back_in(home):
+                    if not scopes.find(node):
+                        node = self.graph.node(
+                            Kind.WHERE, (guard, node, self.graph.const(0, node.type)), node.type
+                        )
+        with scopes.back_in(home):
+            return self.value(node)
+
+    def tabled(self, node: Node, table: Table) -> Node:
+        graph, shape = self.graph, tuple(counter.args[0] for counter in table.counters)
+        if not (buffer := self.scopes.open[table.home].tables.get(table.key)):
+            buffer = self.scopes.open[table.home].tables[table.key] = graph.buffer(
+                "table", node.type, len(shape)
+            )
+            own = [self.counter((table.key, at), size) for at, size in enumerate(shape)]
+            value = substituted(
+                graph, node, {old.number: new for old, new in zip(table.counters, own, strict=True)}
+            )
+            self.tables.fillers.add(value)
+            fill: Statement = Store(buffer, value, tuple(own), shape)
+            for counter in reversed(own):
+                fill = Loop(counter, [fill])
+            with self.scopes.back_in(table.home):
+                self.block([Allocate(buffer, shape), fill])
+        return self.read(buffer, table.counters, shape)

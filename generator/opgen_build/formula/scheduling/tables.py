@@ -1,0 +1,107 @@
+"""Finds the values to compute once into a table, since the loops around them would repeat them.
+
+A value is repeated if it varies with inner loops but not with an outer one, as the weights do in
+`softmax(s) @ v`. A reduction is also repeated if two loops need it, as in `s / max(s)`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..ir.functions import Reduction
+from ..ir.graph import Graph, Node, reachable
+from ..ir.indices import substituted
+from ..ir.kinds import Kind
+from .scopes import Scopes
+from .stages import cost_of
+
+_COSTLY = 4  # an operation on floats that takes longer than to read a table
+
+
+class Table(NamedTuple):
+    counters: list[Node]  # one for each of its axes
+    home: int  # the scope that holds it
+    key: object  # equal for tables with equal contents
+    saves_a_loop: bool
+
+
+class Tables:
+    """What is known about repeats. Placement runs again for as long as it finds more `shared`."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.shared: set[object] = set()
+        self.fillers: set[Node] = set()  # the values that are being computed for a table
+        self._costs: dict[Node, tuple[frozenset[int], frozenset[int] | None]] = {}
+
+    def costs(self, root: Node) -> tuple[frozenset[int], frozenset[int] | None]:
+        """The indices that a value's costly parts vary with, and those of its reductions if any."""
+        for node in () if root in self._costs else reachable([root], self._costs.__contains__):
+            if node in self._costs:
+                continue
+            parts = [self._costs[arg] for arg in node.args if node.op is not Kind.POSITION]
+            reductions = [each for _, each in parts if each is not None]
+            if isinstance(node.op, Reduction):
+                self._costs[node] = node.indices, node.indices
+            elif node.type_kind == "f" and cost_of(node) >= _COSTLY:
+                self._costs[node] = (
+                    node.indices,
+                    frozenset().union(*reductions) if reductions else None,
+                )
+            else:
+                costly = frozenset[int]().union(*(each for each, _ in parts))
+                self._costs[node] = costly, frozenset().union(*reductions) if reductions else None
+        return self._costs[root]
+
+    def has_reduction(self, node: Node) -> bool:
+        return self.costs(node)[1] is not None
+
+    def possible(self, scopes: Scopes, node: Node) -> Iterator[Table]:
+        """The tables that could hold a value, from that with the fewest axes."""
+        (costly, reduced), counters = self.costs(node), list[Node]()
+        if not costly or node in self.fillers or any(scope.is_rare for scope in scopes.open):
+            return
+        is_branched = False
+        for index in range(scopes.top, 1, -1):
+            scope = scopes.open[index]
+            is_branched |= scope.condition is not None
+            if not (counter := scope.counter) or counter.number not in node.indices:
+                continue
+            counters = [counter, *counters]
+            is_worth_it = counter.number in ((reduced or ()) if counters[1:] else costly)
+            if not (scope.runs_all and is_worth_it) or (is_branched and _length_is_read(node)):
+                return
+            depth = scopes.depth(node, [each.number for each in counters])
+            if max(depth, *(scopes.depth(each.args[0]) for each in counters)) >= index:
+                return
+            home = scopes.home(
+                max(depth, len(counters[1:2]), *(scopes.depth(c.args[0]) for c in counters))
+            )
+            axes = {c.number: self.graph.position(at, c.args[0]) for at, c in enumerate(counters)}
+            key = substituted(self.graph, node, axes), *(each.args[0] for each in counters)
+            yield Table(counters, home, key, any(s.counter for s in scopes.open[home + 1 : index]))
+
+    def chosen(self, scopes: Scopes, node: Node) -> Table | None:
+        tables = [*self.possible(scopes, node)]
+        made = (table for table in tables if scopes.open[table.home].tables.get(table.key))
+        wanted = (
+            table for table in reversed(tables) if table.saves_a_loop or table.key in self.shared
+        )
+        return next(made, next(wanted, None))
+
+    def is_newly_shared(self, scopes: Scopes, reduction: Node) -> bool:
+        """Notes that a reduction is computed here. True if an earlier loop has computed it too."""
+        for table in self.possible(scopes, reduction):
+            seen = scopes.open[table.home].tables
+            if table.key in seen:
+                self.shared.add(table.key)
+                return True
+            seen[table.key] = None
+        return False
+
+
+def _length_is_read(node: Node) -> bool:
+    """Whether data says how long a value takes, so that a branch may be there to limit that."""
+    extents = (each.args[1] for each in reachable([node]) if isinstance(each.op, Reduction))
+    return any(each.op is Kind.READ for each in reachable(extents))

@@ -1,0 +1,203 @@
+/* What the kernels of formulas with indices and loops need, beside vectors.
+ *
+ * Each of their functions has the locals `outcome` and `fuel`, and the label `done`, after which it
+ * frees its memory. A single truth value is an int of all ones or all zeros, like a vector's lane.
+ */
+#ifndef OPGEN_LOOPS_H
+#define OPGEN_LOOPS_H
+
+#include <stdlib.h>
+
+#include "opgen_vector.h"
+
+#define OG_ONE(name, expression) (expression)
+#define OG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define OG_LEAVE(result) do { outcome = (result); goto done; } while (0)
+
+/* The steps of loops between two checks of whether the call should end. */
+#define OG_FUEL 16384
+#define OG_STEP                                                     \
+    if (OG_UNLIKELY(--fuel < 0)) {                                  \
+        fuel = OG_FUEL;                                             \
+        if (!tile->goes_on(tile->watch)) OG_LEAVE(OG_STOPPED);      \
+    }
+
+/* Runs each slice as a tile of its own. A kernel takes an argument with no loop dimensions to be
+ * the same for a whole tile, and vmap can make it differ. */
+OG_OUTLINE const char *og_one_by_one(const og_tile *tile, const char *(*run)(const og_tile *),
+                                     int slots) {
+    char *data[slots];
+    og_tile one = *tile;
+    one.rows = 1, one.data = data;
+    for (ptrdiff_t row = 0; row < tile->rows; row++) {
+        for (int slot = 0; slot < slots; slot++) data[slot] = OG_ROW(char, slot);
+        const char *outcome = tile->goes_on(tile->watch) ? run(&one) : OG_STOPPED;
+        if (outcome != OG_DONE) return outcome;
+    }
+    return OG_DONE;
+}
+
+/* The memory of a temporary array. A loop reuses it for as long as it is large enough. */
+typedef struct {
+    void *data;
+    size_t bytes;
+} og_memory;
+
+OG_OUTLINE int og_reserve(og_memory *memory, size_t item, int rank, const int64_t *shape) {
+    size_t bytes = item;
+    int is_huge = 0;
+    for (int axis = 0; axis < rank; axis++) {
+        if (shape[axis] <= 0) return 1;
+        is_huge |= __builtin_mul_overflow(bytes, (size_t)shape[axis], &bytes);
+    }
+    if (is_huge || bytes > PTRDIFF_MAX / 2) return 0;
+    if (bytes <= memory->bytes) return 1;
+    free(memory->data);
+    *memory = (og_memory){NULL, bytes};
+    return !posix_memalign(&memory->data, 64, bytes);
+}
+
+#define OG_ALLOCATE(T, name, ...)                                                   \
+    if (!og_reserve(&name##_memory, sizeof(T), sizeof((int64_t[]){__VA_ARGS__}) / 8, \
+                    (int64_t[]){__VA_ARGS__}))                                      \
+        OG_LEAVE(OG_OUT_OF_MEMORY);                                                 \
+    T *name = name##_memory.data
+#define OG_SWAP(a, b)                                  \
+    do {                                               \
+        og_memory held = a##_memory;                   \
+        a##_memory = b##_memory, b##_memory = held;    \
+        a = a##_memory.data, b = b##_memory.data;      \
+    } while (0)
+
+OG_INLINE int og_within(int64_t offset, int64_t size) { return (uint64_t)offset < (uint64_t)size; }
+
+/* Whether all the offsets `first + j * stride` of a vector are in range. */
+OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lanes) {
+    return og_within(stride + (INT64_C(1) << 48), INT64_C(1) << 49) && og_within(first, size) &&
+           og_within(first + (lanes - 1) * stride, size);
+}
+
+OG_INLINE og_bool og_active(int lanes) {
+    return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);
+}
+
+OG_INLINE int og_first_active(og_bool mask) {
+    int lane = 0;
+    while (lane < OG_LANES - 1 && !mask[lane]) lane++;
+    return lane;
+}
+
+/* Loads and stores. Lane j is at `offset + j * stride` of a slice with `size` elements, and its
+ * slice starts at `data + j * step`. An offset that is out of range reads 0, and stores nothing. */
+#define OG_ACCESS(name, T)                                                                        \
+    OG_INLINE og_##name og_strided_##name(const T *from, int64_t stride, int lanes) {             \
+        if (stride == 1) return og_load_##name(from, lanes);                                      \
+        og_##name value = og_splat_##name(*from);                                                 \
+        if (stride == 0) return value;                                                            \
+        if (lanes < OG_LANES) return OG_LANEWISE(name, from[j < lanes ? j * stride : 0]);         \
+        _Pragma("GCC unroll 16") for (int j = 1; j < OG_LANES; j++) value[j] = from[j * stride];  \
+        return value;                                                                             \
+    }                                                                                             \
+    OG_OUTLINE og_##name og_at_an_end_##name(const T *data, int64_t step, int64_t offset,         \
+                                             int64_t stride, int64_t size, int lanes) {           \
+        return OG_LANEWISE(name, j < lanes && og_within(offset + j * stride, size)                \
+                                     ? data[j * step + offset + j * stride] : 0);                 \
+    }                                                                                             \
+    OG_INLINE og_##name og_guarded_##name(const T *data, int64_t step, int64_t offset,            \
+                                          int64_t stride, int64_t size, int lanes) {              \
+        if (og_all_within(offset, stride, size, lanes))                                           \
+            return og_strided_##name(data + offset, stride + step, lanes);                        \
+        if (stride == 1 && (offset >= size || offset <= -lanes)) return og_splat_##name(0);       \
+        return og_at_an_end_##name(data, step, offset, stride, size, lanes);                      \
+    }                                                                                             \
+    OG_INLINE void og_put_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
+        if (stride == 1) return og_store_##name(to, value, lanes);                                \
+        if (lanes < OG_LANES) for (int j = 0; j < lanes; j++) to[j * stride] = value[j];          \
+        else _Pragma("GCC unroll 16") for (int j = 0; j < OG_LANES; j++) to[j * stride] = value[j]; \
+    }                                                                                             \
+    OG_INLINE void og_put_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
+                                       int64_t size, og_##name value, og_bool mask) {             \
+        if (!og_any(~mask) && og_all_within(offset, stride, size, OG_LANES))                      \
+            return og_put_##name(data + offset, stride + step, value, OG_LANES);                  \
+        for (int j = 0; j < OG_LANES; j++)                                                        \
+            if (mask[j] && og_within(offset + j * stride, size))                                  \
+                data[j * step + offset + j * stride] = value[j];                                  \
+    }
+
+/* The same for any offsets. Those of `x[i - 1]` or `x[(i + 1) % n]` are mostly neighbours. */
+#define OG_SCATTERED(name, T)                                                                     \
+    OG_INLINE og_##name og_gather_##name(const T *data, int64_t step, og_int64 offsets,           \
+                                         int64_t size, int lanes) {                               \
+        if (!og_any(offsets != og_positions(offsets[0], OG_LANES)))                               \
+            return og_guarded_##name(data, step, offsets[0], 1, size, lanes);                     \
+        og_##name value = {0};                                                                    \
+        const og_bool is_read = og_active(lanes) & ((og_uint64)offsets < (uint64_t)size);         \
+        if (og_any(~is_read)) return OG_LANEWISE(name, is_read[j] ? data[j * step + offsets[j]] : 0); \
+        _Pragma("GCC unroll 16")                                                                  \
+        for (int j = 0; j < OG_LANES; j++) value[j] = data[j * step + offsets[j]];                \
+        return value;                                                                             \
+    }                                                                                             \
+    OG_INLINE void og_scatter_##name(T *data, int64_t step, og_int64 offsets, int64_t size,       \
+                                     og_##name value, og_bool mask) {                             \
+        for (int j = 0; j < OG_LANES; j++)                                                        \
+            if (mask[j] && og_within(offsets[j], size)) data[j * step + offsets[j]] = value[j];   \
+    }
+
+/* Threads share a loop in chunks. The chunks of a total depend on the sizes alone, and their
+ * results are joined in order, so it has the same bits at any thread count. */
+#define OG_MOST_CHUNKS 256
+#ifndef OG_CHUNK_WORK /* tests lower it, so that small arrays are shared too */
+#define OG_CHUNK_WORK 131072.0 /* in additions: enough to outweigh handing it to a thread */
+#endif
+#define OG_CHUNKS_PER_THREAD 8
+
+#define OG_CHUNK(name)                                                                     \
+    const char *name(const og_tile *tile, const void *given, int64_t first, int64_t last,  \
+                     int chunk, int64_t *fuel_left)
+typedef OG_CHUNK((*og_chunk));
+
+typedef struct {
+    og_tile tile;
+    og_chunk run;
+    const void *given;
+    int64_t count, size;
+} og_sharing;
+
+static __attribute__((unused)) void og_run_chunk(void *context, ptrdiff_t chunk, int worker) {
+    const og_sharing *loop = context;
+    int64_t fuel = OG_FUEL, first = chunk * loop->size;
+    int64_t last = loop->count - first < loop->size ? loop->count : first + loop->size;
+    const char *outcome = loop->run(&loop->tile, loop->given, first, last, (int)chunk, &fuel);
+    loop->tile.report(loop->tile.watch, outcome);
+}
+
+/* Runs a loop as several chunks, each a multiple of `unit` steps. Returns their number, or 0 if the
+ * call should end. */
+OG_OUTLINE int og_share(const og_tile *tile, og_chunk run, const void *given, int64_t count,
+                        double work, int unit, int is_total) {
+    double wanted = count * work / OG_CHUNK_WORK;
+    int most = is_total ? OG_MOST_CHUNKS : OG_CHUNKS_PER_THREAD * tile->threads;
+    int64_t size = ((count - 1) / (wanted < most ? (int)wanted : most) / unit + 1) * unit;
+    og_sharing loop = {*tile, run, given, count, size};
+    int chunks = (int)((count - 1) / size + 1);
+    if (chunks > 1) loop.tile.threads = 1;
+    tile->parallel(og_run_chunk, &loop, chunks, tile->threads, tile->watch);
+    return tile->goes_on(tile->watch) ? chunks : 0;
+}
+
+/* Gives the number of chunks. */
+#define OG_SHARE(run, given, count, work, unit, is_total)                                     \
+    ({                                                                                        \
+        int chunks = 1;                                                                       \
+        if (((is_total) || tile->threads > 1) && (count) * (work) >= 2 * OG_CHUNK_WORK) {     \
+            chunks = og_share(tile, run, given, count, work, unit, is_total);                 \
+            if (!chunks) OG_LEAVE(OG_STOPPED);                                                \
+        } else {                                                                              \
+            int64_t left = fuel;                                                              \
+            if ((outcome = run(tile, given, 0, count, 0, &left)) != OG_DONE) goto done;       \
+            fuel = left;                                                                      \
+        }                                                                                     \
+        chunks;                                                                               \
+    })
+
+#endif

@@ -1,0 +1,3 @@
+from formulas.conftest import ops, package_of
+
+__all__ = ["ops", "package_of"]

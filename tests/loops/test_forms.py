@@ -1,0 +1,71 @@
+"""Every form gives what Python does: on each kernel, under transforms, and through the bridges."""
+
+import jax
+import numpy as np
+import pytest
+import torch
+
+import opgen
+from loops.as_python import assert_agree, draw, parsed, run, spec
+from loops.forms import FORMS, SIZES
+
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", FORMS)]
+
+SPECS = {name: spec(signature, formula) for name, (signature, formula, _) in FORMS.items()}
+SMALL = SIZES[0][0]
+
+
+@pytest.fixture
+def function(request, package_of, name):
+    return getattr(package_of(request.module, True), name)
+
+
+def call_of(name, loop=()):
+    """Tensors, attributes, and Python's results for them."""
+    signature, _, python = FORMS[name]
+    args, count = draw(signature, SMALL, loop), len(parsed(signature)[0])
+    return args[:count], args[count:], run(signature, python, *args)
+
+
+def test_values(ops, name):
+    signature, _, python = FORMS[name]
+    for sizes, loop in SIZES:
+        args = draw(signature, sizes, loop)
+        assert_agree(getattr(ops, name)(*args), run(signature, python, *args))
+
+
+def test_infer(function, name):
+    tensors, attributes, expected = call_of(name, (3,))
+    specs = [
+        opgen.TensorSpec(("batch", *array.shape[1:]) if arg.loops else array.shape, array.dtype)
+        for arg, array in zip(parsed(FORMS[name][0])[0], tensors, strict=True)
+    ]
+    found = opgen.infer(function, *specs, *attributes)
+    wanted = tuple(opgen.TensorSpec(("batch", *each.shape[1:]), each.dtype) for each in expected)
+    assert found == (wanted if wanted[1:] else wanted[0])
+
+
+def test_vmap(function, name):
+    """Over each argument's last axis, also of one with no loop dimensions."""
+    signature, _, python = FORMS[name]
+    items, count = (
+        [draw(signature, SMALL, (), seed) for seed in range(5)],
+        len(parsed(signature)[0]),
+    )
+    tensors = [np.stack(column, -1) for column in [*zip(*items, strict=True)][:count]]
+    expected = zip(*(run(signature, python, *item) for item in items), strict=True)
+    found = opgen.vmap(lambda *arrays: function(*arrays, *items[0][count:]), -1)(*tensors)
+    assert_agree(found, [*map(np.stack, expected)])
+
+
+def test_torch(function, name):
+    tensors, attributes, expected = call_of(name, (3,))
+    assert_agree(opgen.to_torch(function)(*map(torch.tensor, tensors), *attributes), expected)
+
+
+def test_jax(function, name):
+    tensors, attributes, expected = call_of(name, (3,))
+    with jax.enable_x64():
+        compiled = jax.jit(lambda *arrays: opgen.to_jax(function)(*arrays, *attributes))
+        assert "callback" not in compiled.lower(*tensors).as_text()
+        assert_agree(compiled(*tensors), expected)

@@ -41,7 +41,8 @@ SPECS = {
     "exchange": in_place("a[n] b[n] c -> a[n] b[n] c", "a, b, c = b[::-1], a, c + a[0]", "a, b, c"),
     "smear": in_place("x[n] w[n] -> x[n]", "for i in range(1, n):\n    x[i] += w[i - 1]", "x"),
     "half": spec(
-        "x[n]:float16 -> y[1]:float16 s:float16", "for v in x:\n    y[0] += v\n    s += v"
+        "x[n]:float16 -> y[1]:float16 s:float16",
+        "s = 0.9 * x[0]\nfor v in x:\n    y[0] += v\n    s += v",
     ),
     "typed": spec("x[n] -> y[n]", "y[i] = x[-1 - i] * by")
     | {
@@ -102,6 +103,7 @@ def test_an_argument_that_is_also_written_keeps_its_old_values(ops):
 def test_a_16_bit_return_is_rounded_once(ops):
     y, s = ops.half(np.ones(3000, "float16"))  # in float16, 2048 + 1 is 2048
     assert y[0] == s == 3000
+    assert ops.half(np.float16([1111, -2110]))[1] == np.float16(np.float32(0.9) * 1111 - 999)
 
 
 def test_number_attributes_and_a_chosen_dtype(ops):

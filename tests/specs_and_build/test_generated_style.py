@@ -34,6 +34,7 @@ def generated(tmp_path_factory):
     project.write("empty.yaml", "")
     packages = {name: [project.root / f"{name}.yaml"] for name in ("awkward", "empty")}
     packages |= {"design": [DESIGN_SPECS], "standard": [ROOT / "op_specs"]}
+    packages |= {"gallery": [ROOT / "examples" / "gallery" / "op_specs"]}
     packages |= {"mindspore": mindspore_files()} if MINDSPORE.is_dir() else {}
     for name, specs in packages.items():
         report = Report()

@@ -37,6 +37,7 @@ RESERVED = {
 class PythonFunction:
     parameters: tuple[str, ...]
     lines: tuple[str, ...]
+    is_typed: bool = True  # whether each local keeps one type, as a type checker expects
 
 
 def emit_numpy(program: Program, roots: Sequence[Node], names: Sequence[str]) -> PythonFunction:
@@ -285,4 +286,6 @@ class _Writer:
         if node.type_kind == "b":
             truth = "a" if node.args[0].type == PY_BOOL else "bool(a)"
             return truth if self.for_c else f"np.bool_({truth})"
+        if self.for_c and node.args[0].op is Kind.LITERAL and node.args[0].type == PY_FLOAT:
+            return "a"
         return "float(a)" if self.for_c else f"{dtype}(a)"

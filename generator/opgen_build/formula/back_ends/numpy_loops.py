@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import assert_never
@@ -11,7 +12,7 @@ from typing import assert_never
 from ...python_text import filled, literal
 from ..ir import builder
 from ..ir.buffers import Buffer
-from ..ir.functions import Function
+from ..ir.functions import COMPARISONS, Function
 from ..ir.graph import Node
 from ..ir.kinds import Kind
 from ..ir.statements import (
@@ -37,9 +38,15 @@ def emit_numpy_loops(program: LoopProgram, scalars: Sequence[Node]) -> PythonFun
     """A function of the number of slices, the C kernel's `scalars`, and each port's rt.Memory."""
     writer = _Writer(program, {node: index for index, node in enumerate(scalars)})
     ports = [*map(writer.name, program.ports)]
-    return PythonFunction(
-        ("slices", "scalars", *ports), (*(writer.block(program.body) or ["pass"]),)
-    )
+    lines = _with_unread_marked(writer.block(program.body) or ["pass"])
+    return PythonFunction(("slices", "scalars", *ports), lines, is_typed=False)
+
+
+def _with_unread_marked(lines: Sequence[str]) -> tuple[str, ...]:
+    """Puts `_` before the locals that are never read, as linters ask."""
+    target = re.compile(r"^( *(?:for )?)([bv]\d+)(?= = | in )")
+    read = {word for line in lines for word in re.findall(r"\w+", target.sub("", line))}
+    return tuple(target.sub(lambda m: m[0] if m[2] in read else f"{m[1]}_{m[2]}", s) for s in lines)
 
 
 def _dtype(name: str) -> str:
@@ -132,7 +139,8 @@ class _Writer:
                 template = f'rt.narrow(a, "{node.value}")'
             case _:
                 assert isinstance(node.op, Function)
-                template = node.op.numpy
+                is_reflexive = node.op in COMPARISONS and node.args[0] is node.args[1]
+                template = f"np.{node.op.name}(a, b)" if is_reflexive else node.op.numpy
         args = (ast.Name(self.name(arg)) for arg in node.args)
         return ast.unparse(filled(template, *args)).replace("'", '"')
 
@@ -177,6 +185,8 @@ class _Writer:
                 self.under(f"if {self.name(loop.until)}:", ["break"]) if loop.until else []
             )
             found = self.under(f"for {counter} in rt.steps({extent}):", body)
+        if not re.search(rf"\b{counter}\b", "\n".join(found[1:])):
+            found[0] = found[0].replace(counter, "_", 1)
         if not total:
             return found
         variable, dtype = self.name(total.variable), total.operand.type

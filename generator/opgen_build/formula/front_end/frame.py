@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ...diagnostics import AlreadyReportedError, Location, Report, SpecError, suggest
 from ...spec import code
@@ -23,7 +24,6 @@ from ..arrays.values import (
     Tokens,
     Value,
     element_of,
-    is_counter,
     memory_of,
 )
 from ..arrays.writer import Draft, Writer
@@ -157,10 +157,7 @@ class Frame(ABC):
     def assign(self, name: str, value: Value) -> None:
         """Binds a name as an assignment does. A return's value is cast to its dtype."""
         if self.return_dtypes.get(name) in DTYPES:
-            is_whole = not any(is_counter(condition) for condition, _ in self.writer.conditions)
-            value = converted(
-                self.writer, self.numeric(value), lambda node: self.fitted(name, node, is_whole)
-            )
+            value = converted(self.writer, self.numeric(value), partial(self.fitted, name))
         self.bind(name, value)
         self.mark_as_set(name)
 
@@ -170,12 +167,11 @@ class Frame(ABC):
         if flag_of(name) in self.names:
             self.bind(flag_of(name), self.graph.literal(True))
 
-    def fitted(self, name: str, node: Node, narrows: bool = False) -> Node:
-        """An element for a return. One of 16 bits is rounded only at the end, unless `narrows`."""
+    def fitted(self, name: str, node: Node) -> Node:
+        """An element for a return. One of 16 bits that is built up is rounded only at the end."""
         dtype = self.return_dtypes[name]
-        result = rounded(
-            self.graph, node, dtype if narrows or compute_type(dtype) == dtype else self.graph.real
-        )
+        waits = name in self.flow.built_up and compute_type(dtype) != dtype
+        result = rounded(self.graph, node, self.graph.real if waits else dtype)
         self.unrounded[name, result] = node
         return result
 

@@ -110,6 +110,15 @@ class Flow:
         targets = [target for statement in statements for target in targets_of(statement)]
         self.assigned = {name_of(base_of(target)) for target in targets}
         self._whole = {*given, *results, *map(name_of, targets)}
+        looped = (
+            t
+            for s in statements
+            if isinstance(s, Repeat)
+            for each in _statements(s.body)
+            for t in targets_of(each)
+        )
+        in_parts = (base_of(target) for target in targets if isinstance(target, ast.Subscript))
+        self.built_up = {*map(name_of, [*looped, *in_parts])}  # assigned in a loop, or by element
         simple = (s for s in statements if not isinstance(s, ast.If | Repeat))
         inner = (n for statement in simple for n in ast.walk(statement) if isinstance(n, Function))
         self.enclosed = {name for node in inner for name in names_read(node)}  # always live

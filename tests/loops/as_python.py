@@ -6,6 +6,7 @@ dtype, and has loop dimensions unless its shape starts with `!`. One that ends i
 
 import builtins
 import functools
+import itertools
 import math
 import re
 import textwrap
@@ -71,11 +72,22 @@ def _extreme(reduce, pair):
     return lambda *a, **keys: functools.reduce(pair, a) if a[1:] else reduce(*a, **keys)
 
 
+def _in_turn(pythons, numpys):
+    def reduce(a, **keys):
+        if not isinstance(a, types.GeneratorType):
+            return numpys(a, **keys)
+        first = next(a)
+        items = itertools.chain([first], a)
+        return numpys([*items], axis=0) if np.ndim(first) else pythons(items)
+
+    return reduce
+
+
 def _fail(text):
     raise ValueError(text)
 
 
-_REDUCTIONS = "prod mean argmax argmin any all var std nansum nanmean nanvar nanstd nanmax nanmin"
+_REDUCTIONS = "prod mean argmax argmin var std nansum nanmean nanvar nanstd nanmax nanmin"
 NAMES = {name: getattr(np, name) for name in np.__all__ if name not in ("bool", "round")}
 NAMES |= {name: _over_items(getattr(np, name)) for name in _REDUCTIONS.split()}
 NAMES |= {name: getattr(scipy.special, name) for name in ("erf", "erfc", "softmax", "log_softmax")}
@@ -83,6 +95,7 @@ NAMES |= {
     "np": np, "math": math, "fail": _fail, "sum": _sum, "round": np.round,
     "max": _extreme(_over_items(np.max), np.maximum),
     "min": _extreme(_over_items(np.min), np.minimum),
+    "any": _in_turn(builtins.any, np.any), "all": _in_turn(builtins.all, np.all),
     "norm": _over_items(np.linalg.norm), "logsumexp": _over_items(scipy.special.logsumexp),
     "argsort": functools.partial(np.argsort, kind="stable"), "empty": np.zeros,
     "empty_like": np.zeros_like, "sigmoid": scipy.special.expit, "rsqrt": lambda a: 1 / np.sqrt(a),

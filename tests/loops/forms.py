@@ -142,6 +142,20 @@ INDEX_NOTATION = [
 ]
 
 STATEMENTS = [
+    (TO_SCALAR, "s = 2.0\nf = lambda v: v * s * n\ny = sum(f(s) + f(n) for s in x for n in x)"),
+    (TO_SCALAR, "def at(f):\n    return f(2)\ny = sum(at(lambda k: k * s) for s in x)"),
+    (
+        "x[n] -> y:bool z:bool",
+        "y = any(x[i] < 9 for i in range(99))\nz = all(x[i] > 9 for i in range(99))",
+    ),
+    (
+        "x[n]:uint8 -> h:uint64",
+        "t = 14695981039346656037\nfor v in x:\n    t = (t ^ uint64(v)) * 1099511628211\nh = t",
+    ),
+    (
+        "k[n]:int64 -> y[n]:int64",
+        "a = zeros(n, dtype=int8)\nfor _ in range(3):\n    a += 99 * k\ny = a",
+    ),
     (ROW, "h = 0\nfor i in range(n):\n    h = 0.5 * h + x[i]\n    y[i] = h"),
     (ROW, "h = 0\nfor i in reversed(range(1, n, 2)):\n    h += x[i]\n    y[i] = h"),
     (ROW, "for i in range(n - 1, -1, -3):\n    y[i] = i"),
@@ -358,6 +372,15 @@ MAKING = [
 ]
 
 SCALARS = [
+    (ROW, "y = np.clip(x[::-1], 0, None) + x.clip(max=0.5) + clip(x, -1, 1)"),
+    (
+        "x[n]:float32 eps=float -> y:float32",
+        """
+        a = array([0.1, 0.2, 0], float64)
+        a[1], a[2:] = eps, [0.3]
+        y = (sum(a) - 0.401) * 1e9 + 1
+        """,
+    ),
     (
         TO_SCALAR,
         "y = int(x[0] * 9) + float(n) / 2 + bool(x[1] > 0) + int(2.5) + min(x[2], float('inf'))",

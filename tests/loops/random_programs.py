@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from loops.as_python import run
+from loops.as_python import run, spec
 
 VECTORS = {"n": ["a", "b", "y"], "m": ["c"]}  # those that a program may change
 GIVEN = {"n": "x", "m": "v"}
@@ -38,15 +38,22 @@ class Program:
         self.counters = []  # the open loops' variables, each with the dimension that it stays in
         self.numbers, self.depth, self.in_loop = iter(range(10**6)), 0, False
         self.has_views = self.random.random() < 0.2
+        self.updates = self.random.random() < 0.25  # whether x is written in place
         pairs = self.block(self.random.randint(1, 4))
         self.formula, self.python = (
-            START + "".join(f"{pair[side]}\n" for pair in pairs) + END for side in (0, 1)
+            START
+            + "".join(f"{pair[side]}\n" for pair in pairs)
+            + "x = x - 1\n" * self.updates
+            + END
+            for side in (0, 1)
         )
         own = f":{self.dtype}"
         self.signature = (
             f"x[n]{own} v[m]{own} g[{self.pick('', '', '!')}m,n]{own} ids[n]:int64 t=int"
-            f" -> y[n]{own} z[m,n]{own} s{own}"
+            f" -> y[n]{own} z[m,n]{own} s{own}{f' x[n]{own}' * self.updates}"
         )
+        keys = {"args_signature": {"rw_write": "x"}} if self.updates else {}
+        self.spec = spec(self.signature, self.formula, **keys)
 
     def pick(self, *options):
         return self.random.choice(options)
@@ -248,6 +255,7 @@ class Program:
     def assignment(self):
         size = self.pick("n", "n", "m")
         target, grid, depth = self.pick(*VECTORS[size]), self.pick("h", "z"), self.pick(1, 1, 2)
+        target = self.pick(target, "x") if self.updates and size == "n" else target
         element = f"{target}[{self.index(size)}]"
         cell = f"{grid}[{self.index('m')}, {self.index('n')}]"
         left, right = self.pick(("1:", ":-1"), (":-1", "1:"), ("::-1", ":"), ("::2", "::-2"))
@@ -298,7 +306,7 @@ def compared(program, function):
     count = 0
     for args, expected in program.calls():
         try:
-            actual = function(*args)
+            actual = function(args[0].copy(), *args[1:])
         except (IndexError, ValueError):
             if expected is not None:
                 raise

@@ -41,6 +41,15 @@ SPECS = {
         "x[n] d=int -> y[n]", "for i in range(n):\n    if x[i] > 9:\n        y[i] = 1 / d"
     ),
     "halves": spec("x[d] w[d//2] -> y", "y = x[::2] @ w"),
+    "cut": spec("x[n] k:int64 -> y", "y = sum(x[:k] + x[k:])"),
+    "cut_product": spec("x[n] k:int64 -> y", "y = x[:k] @ x[k:]"),
+    "head": spec("x[n] k:int64 -> y[n]", "y[:k] = x"),
+    "far": spec("x[n] k:uint64 -> y", "y = x[k]"),
+    "span": spec("a:int64 b:int64 -> y", "y = len(range(a, b))"),
+    "place": spec("a[m,n] -> y[m]:int64", "y = argmax(a, axis=1)"),
+    "rises": spec("x[n] -> y:bool", "y = any(x[i + 1] > x[i] for i in range(n))"),
+    "some": spec("x[n] -> y[n-2]", "y = x[2:]", requires="n >= 3"),
+    "positive": spec("x[n] -> y", "y = sum(ops.some(x[x > 0]))"),
     "running": spec("x[n] -> y[n]", "y = cumsum(x)"),
     "written": spec("x[n] -> y[n]", "y = cumsum(x)", grad="x.grad = flip(cumsum(flip(y.grad)))"),
 }
@@ -66,6 +75,8 @@ def test_every_kind_of_access_is_checked(ops):
         (lambda: ops.put([0, 3]), 3),
         (lambda: ops.cell(X.reshape(5, 8), 8), 8),  # its offset is inside the array
         (lambda: ops.pick([], 0), 0),
+        (lambda: ops.far(X, np.uint64(2**64 - 1)), 2**63 - 1),
+        (lambda: ops.rises(-X), 40),
     ):
         with pytest.raises(IndexError, match=f"index {index} is out of range"):
             call()
@@ -91,6 +102,13 @@ def test_a_read_that_is_not_used_raises_nothing(ops):
         ("room", (-1,), "the size -1 is negative"),
         ("stride", (X, 0), "a step is 0"),
         ("ratio", (X, 0), "division by zero"),
+        ("cut", (X, 0), "do not match"),
+        ("cut", (X, 40), "do not match"),
+        ("cut_product", (X, 0), "do not match"),
+        ("head", (X, 0), "the sizes 40 and 0 do not match"),
+        ("span", (-(2**63), 2**62), "too far apart"),
+        ("place", (np.zeros((2, 0)),), r"argmax or argmin\(\) has no elements, in `argmax"),
+        ("positive", ([1, -1, 2],), "requires n >= 3 for some"),
         ("halves", (X, X), r"'w' must have the shape \[..., d//2\] with d//2 = 20"),
     ],
 )
@@ -102,6 +120,11 @@ def test_a_value_error(ops, name, args, message):
 def test_the_same_ops_with_valid_arguments(ops):
     assert ops.whole([-2.9]) == -2
     assert ops.part(X, 2) == 5
+    assert ops.cut(X, 20) == X.sum()
+    assert ops.stride(X, -(2**63)) == 40
+    assert ops.span(2**62, -(2**63)) == 0
+    assert ops.positive([1, -1, 2, 3, 4]) == 7
+    assert ops.rises(X)
     assert ops.unset([1, 2, -3]) == 2
     assert ops.ratio(X[:5], 0).tolist() == [0] * 5
     assert_same(ops.top(np.zeros((0, 0))), np.zeros(0))

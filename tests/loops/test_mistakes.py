@@ -57,6 +57,20 @@ FAULTS = [
     ("y = »zeros(n, float16)", "cannot hold float16", ".astype(float16)",
      "y = zeros(n).astype(float16)"),
     ("p, q = »x.shape[1]\ny = p", "no item 1 among 1", "core dimensions", "p, q = a.shape\ny = p"),
+    ("y += x[»i]", "'i' is only on the right", "`sum(x[i] for i in range(x.shape[0]))`",
+     "y += sum(x[i] for i in range(x.shape[0]))"),
+    ("t = zeros(n + 1)\n»t[i + 1] = t[i] + x[i]\ny = t[1:]", "'i' indexes two axes", "the loop",
+     "t = zeros(n + 1)\nfor i in range(n): t[i + 1] = t[i] + x[i]\ny = t[1:]"),
+    ("g = »(v for v in x)\ny = sum(g)", "a generator cannot be kept", "list comprehension",
+     "g = [v for v in x]\ny = sum(g)"),
+    ("t = x * 2\ndef f(v=t): return v\n»t[0] = 7\ny = f()", "also change 'f'", ".copy()",
+     "t = x * 2\ndef f(v=t.copy()): return v\nt[0] = 7\ny = f()"),
+    ("t = a * 2\nu = einsum('ij->ji', t)\n»t[0] = 7\ny = u[0, 0]", "also change 'u'", ".copy()",
+     "t = a * 2\nu = einsum('ij->ji', t).copy()\nt[0] = 7\ny = u[0, 0]"),
+    ("t = zeros(n, int32)\n»t /= 2\ny = t", "int32 cannot take", "a = a + b",
+     "t = zeros(n, int32)\nt = t / 2\ny = t"),
+    ("y = »uint64(k) >> ids", "a uint64 and a signed integer", "uint64(...)",
+     "y = uint64(k) >> uint64(ids)"),
 ]  # fmt: skip
 
 

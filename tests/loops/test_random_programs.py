@@ -5,7 +5,6 @@ import os
 import pytest
 import yaml
 
-from loops.as_python import spec
 from loops.random_programs import ALIASING, Program, compared
 from opgen import _engine
 from opgen_build.analysis.package import analyse
@@ -20,9 +19,7 @@ BATCH = 20
 
 def is_refused(program, path):
     """Whether a write through a view makes the program an error."""
-    path.write_text(
-        yaml.safe_dump({"f": spec(program.signature, program.formula)}, sort_keys=False)
-    )
+    path.write_text(yaml.safe_dump({"f": program.spec}, sort_keys=False))
     analyse(read_library([path], report := Report()), "ops", False, report)
     assert all(found.message.startswith(ALIASING) for found in report.diagnostics()[:1])
     return report.failures
@@ -39,7 +36,7 @@ def test_random_programs_agree_with_python(builder, monkeypatch, tmp_path, first
         for n, p in programs.items()
         if not (p.has_views and is_refused(p, tmp_path / "f.yaml"))
     }
-    specs = {name: spec(program.signature, program.formula) for name, program in kept.items()}
+    specs = {name: program.spec for name, program in kept.items()}
     ops, calls = builder(yaml.safe_dump(specs, sort_keys=False, width=10**6), native=native), 0
     for isa in _engine.ISAS if native else _engine.ISAS[-1:]:  # the last is the default
         _engine.set_isa(isa)

@@ -40,6 +40,9 @@ SPECS = {
     "bump": in_place("x[n] ids[m]:int64 -> x[n] s", "s = sum(x)\nx[ids[i]] += 1", "x"),
     "exchange": in_place("a[n] b[n] c -> a[n] b[n] c", "a, b, c = b[::-1], a, c + a[0]", "a, b, c"),
     "smear": in_place("x[n] w[n] -> x[n]", "for i in range(1, n):\n    x[i] += w[i - 1]", "x"),
+    "centre": in_place(
+        "x[n] -> x[n] old[n]", "old, top = x.copy(), max(x)\nx[:] = x - mean(x)\nx[i] /= top", "x"
+    ),
     "half": spec(
         "x[n]:float16 -> y[1]:float16 s:float16",
         "s = 0.9 * x[0]\nfor v in x:\n    y[0] += v\n    s += v",
@@ -93,6 +96,11 @@ def test_in_place(ops):
     a, b, c = np.array([1.0, 2]), np.array([3.0, 4]), np.array(5.0)
     ops.exchange(a, b, c)
     assert (a.tolist(), b.tolist(), c) == ([4, 3], [1, 2], 6)
+
+
+def test_a_value_from_an_argument_does_not_see_later_writes(ops):
+    x, old = ops.centre(np.array([1.0, 3, 8]))
+    assert (x.tolist(), old.tolist()) == ([-3 / 8, -1 / 8, 4 / 8], [1, 3, 8])
 
 
 def test_an_argument_that_is_also_written_keeps_its_old_values(ops):

@@ -157,7 +157,7 @@ def _as_rows(op: OpSpec, lower: Callable[[_Case], Lowered]) -> CompiledFormula:
             backward.append((index, whole, differentiate(op, dtype_format, lowered)))
         for node in reachable(program.outputs.values()):
             if isinstance(node.op, Reduction) and node.op.needs_elements:
-                needs_elements = node.op.name
+                needs_elements = node.op.needs_elements
     derived = [(index, whole, found) for index, whole, found in backward if found]
     grad = _grad(op, derived) if derived else None
     return CompiledFormula(_merged(forward), needs_elements, grad, tuple(requires))

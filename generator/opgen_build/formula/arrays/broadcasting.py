@@ -71,6 +71,32 @@ def common_shape(writer: Writer, shapes: Sequence[Sequence[Node]]) -> tuple[Node
     return tuple(reversed(found))
 
 
+def checks_if_empty(
+    writer: Writer, own: Sequence[Node], shape: Sequence[Node]
+) -> list[list[Check]]:
+    """For each axis that may be empty, the last first: the kernel's checks that `own` fits it.
+
+    `element_for` puts them on the elements, of which such an axis may have none.
+    """
+    one, found = writer.sizes.of(1), []
+    for a, b in zip(reversed(own), reversed(shape), strict=False):
+        is_safe = writer.bounds.equal(a, b) or writer.bounds.at_most(one, b)
+        found.append(
+            [] if is_safe or _stretches(writer, a, b) is not None else same_size(writer, a, b)
+        )
+    return found
+
+
+def checked_shape(writer: Writer, shapes: Sequence[Sequence[Node]]) -> tuple[Node, ...]:
+    """The common shape, whose sizes raise where they are used if the shapes do not fit."""
+    plain = common_shape(writer, shapes)
+    found = [*plain]
+    for own in shapes:
+        for number, checks in enumerate(checks_if_empty(writer, own, plain), 1):
+            found[-number] = writer.checked(found[-number], checks)
+    return tuple(found)
+
+
 def element_for(writer: Writer, value: Numeric, shape: Sequence[Node]) -> Node:
     """The element of a value that is broadcast to `shape`, which has at least its rank."""
     indices, checks = {}, []

@@ -42,7 +42,7 @@ def holding_type(writer: Writer, elements: Collection[Node]) -> str:
         return dtype if kind_of(dtype) == "f" else real
     for node in (node for node in weak if node.type == PY_INT and dtype != "uint64"):
         if dtype == "bool" or not (isinstance(node.value, int) and holds(dtype, node.value)):
-            return "int64"
+            return writer.strong(node).type
     return dtype
 
 

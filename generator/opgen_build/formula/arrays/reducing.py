@@ -12,12 +12,16 @@ from ..ir.functions import Reduction
 from ..ir.graph import FormulaError, Node
 from ..ir.indices import reduced, substituted
 from ..ir.promotion import cast, common_type
-from .broadcasting import common_shape, element_at, element_for, same_size
+from .broadcasting import checked_shape, element_at, element_for, same_size
 from .storing import Step, count_of, with_one_shape
-from .values import Array, Numeric, Selection, element_of, is_counter, shape_of, shaped
-from .writer import Writer
+from .values import Array, Numeric, Selection, element_of, is_counter, memory_of, shape_of, shaped
+from .writer import Check, Writer
 
-_MAY_BE_EMPTY = {fn.MAX: fn.LARGEST, fn.MIN: fn.SMALLEST}
+_MAY_BE_EMPTY = {fn.MAX: fn.LARGEST, fn.MIN: fn.SMALLEST, fn.FIRST: fn.SMALLEST}
+
+
+def _has_elements(writer: Writer, op: Reduction, count: Node) -> list[Check]:
+    return writer.check(writer.sizes.less(count, 1), f"{op.needs_elements}() has no elements")
 
 
 def over_axes(
@@ -25,7 +29,11 @@ def over_axes(
 ) -> Numeric:
     element, indices = builder.widened(writer.graph, op, array.element), writer.axes(array.shape)
     for axis in sorted(axes, reverse=True):
-        element = reduced(writer.graph, op, element, indices[axis])
+        size = array.shape[axis]
+        is_checked = op.needs_elements and size is not writer.graph.size  # a row's is checked later
+        checks = _has_elements(writer, op, size) if is_checked else []
+        own = _MAY_BE_EMPTY[op] if checks else op
+        element = writer.checked(reduced(writer.graph, own, element, indices[axis]), checks)
     if keeps:
         one = writer.sizes.of(1)
         return Array(
@@ -52,8 +60,8 @@ def over_steps(writer: Writer, op: Reduction, selection: Selection) -> Numeric:
                 writer.graph, step, element, builder.identity(writer.graph, op, element.type)
             )
     if op.needs_elements:
-        is_empty = writer.sizes.less(count_of(writer, selection.steps), 1)
-        element = writer.checked(element, writer.check(is_empty, f"{op.name}() has no elements"))
+        checks = _has_elements(writer, op, count_of(writer, selection.steps))
+        element = writer.checked(element, checks)
     return shaped(shape_of(item), element)
 
 
@@ -103,7 +111,7 @@ def contracted(writer: Writer, pattern: str, operands: Sequence[Numeric]) -> Num
             met.setdefault(label, []).append(size)
     extents, checks = {}, []
     for label, sizes in met.items():
-        extents[label] = common_shape(writer, [[size] for size in sizes])[0]
+        extents[label] = checked_shape(writer, [[size] for size in sizes])[0]
         for size in sizes if label.isalpha() else ():
             checks += same_size(writer, size, extents[label])
     counters = {label: graph.counter(extent) for label, extent in extents.items()}
@@ -129,4 +137,7 @@ def contracted(writer: Writer, pattern: str, operands: Sequence[Numeric]) -> Num
     axes = {
         counters[label].number: axis for label, axis in zip(result, writer.axes(shape), strict=True)
     }
-    return shaped(shape, writer.checked(substituted(graph, product, axes), checks))
+    element = writer.checked(substituted(graph, product, axes), checks)
+    if shape and len(operands) == 1 and len(result) == len(extents):  # NumPy gives a view
+        return Array(shape, element, memory_of(operands[0]), is_view=True)
+    return shaped(shape, element)

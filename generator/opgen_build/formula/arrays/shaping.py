@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from ... import limits
 from ..ir import functions as fn
-from ..ir.graph import FIRST_COUNTER, FormulaError, Node, reachable, replaced
+from ..ir.graph import FIRST_COUNTER, PY_FLOAT, FormulaError, Graph, Node, reachable, replaced
 from ..ir.indices import substituted
 from ..ir.kinds import Kind
 from ..ir.promotion import cast, promote_types
 from ..ir.sizes import is_known
 from ..ir.statements import Store
-from .broadcasting import common_shape, element_at, element_for, same_size
+from .broadcasting import checked_shape, element_at, element_for, same_size
 from .storing import compacted, light
 from .values import (
     Array,
@@ -47,6 +47,14 @@ def numeric(writer: Writer, value: Value) -> Numeric:
     return value
 
 
+def at_full_width(graph: Graph, value: Value, dtype: str) -> Value:
+    """A list that is to be float64, with no Python float in it rounded to float32 on the way."""
+    if isinstance(value, Items):
+        return replace(value, values=tuple(at_full_width(graph, v, dtype) for v in value.values))
+    is_weak = isinstance(value, Node) and value.type == PY_FLOAT and dtype == "float64"
+    return cast(graph, value, dtype) if isinstance(value, Node) and is_weak else value
+
+
 def as_array(writer: Writer, value: Value, what: str) -> Array:
     found = numeric(writer, value)
     if not isinstance(found, Array):
@@ -70,7 +78,7 @@ def elementwise(
     if lead and all(items):
         return Selection(lead.steps, writer.strong(function([item for item in items if item])))
     operands = [numeric(writer, value) for value in values]
-    shape = common_shape(writer, [*map(shape_of, operands)])
+    shape = checked_shape(writer, [*map(shape_of, operands)])
     element = function([element_for(writer, operand, shape) for operand in operands])
     return Array(shape, writer.strong(element))
 

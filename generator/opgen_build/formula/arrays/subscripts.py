@@ -8,12 +8,19 @@ from types import EllipsisType
 from typing import NamedTuple
 
 from ..ir.buffers import Buffer
-from ..ir.graph import PY_OTHER, FormulaError, Node
+from ..ir.graph import PY_OTHER, FormulaError, Level, Node
 from ..ir.indices import substituted
-from ..ir.promotion import cast
+from ..ir.promotion import cast, integer_range
 from ..ir.sizes import is_known
 from ..ir.statements import Store
-from .broadcasting import broadcast_to, common_shape, element_at, element_for, same_size
+from .broadcasting import (
+    broadcast_to,
+    checks_if_empty,
+    common_shape,
+    element_at,
+    element_for,
+    same_size,
+)
 from .shaping import check_rank
 from .storing import Step, can_overwrite, compacted, light, nest, stored
 from .values import Array, Numeric, Selection, element_of, shape_of, shaped
@@ -58,6 +65,8 @@ def whole_number(writer: Writer, node: Node, what: str) -> Node:
     if node.type_kind == "f" or node.type == PY_OTHER:
         hint = "convert it with int(...), or divide with //"
         raise FormulaError(f"{what} must be an integer", hint)
+    if node.type == "uint64":  # a larger one would count from the end
+        node = writer.apply("minimum", [node, writer.graph.literal(2**63 - 1)])
     return writer.sizes.of(node)
 
 
@@ -75,10 +84,19 @@ def _direction(writer: Writer, step: Node) -> Node:
 
 def range_length(writer: Writer, start: Node, stop: Node, step: Node) -> Node:
     sizes, is_backward = writer.sizes, _direction(writer, step)
+    low, high = sizes.where(is_backward, stop, start), sizes.where(is_backward, start, stop)
     distance = sizes.where(is_backward, sizes.subtract(start, stop), sizes.subtract(stop, start))
-    return writer.size(
-        sizes.steps(distance, sizes.where(is_backward, sizes.subtract(0, step), step))
-    )
+    if distance.level > Level.HOST and not (is_known(low, 0) or _is_exact(writer, distance)):
+        distance = sizes.where(sizes.less(low, high), distance, 0)
+        checks = writer.check(sizes.less(distance, 0), "the ends of a range are too far apart")
+        distance = writer.checked(distance, checks)
+    backward = sizes.subtract(0, sizes.larger(step, 1 - 2**63) if step.level > Level.HOST else step)
+    return writer.size(sizes.steps(distance, sizes.where(is_backward, backward, step)))
+
+
+def _is_exact(writer: Writer, size: Node) -> bool:
+    """Whether an int64 is known not to have wrapped."""
+    return writer.bounds.range_of(size) != integer_range("int64")
 
 
 def _sliced(writer: Writer, part: Slice, size: Node) -> tuple[Node, Node, Node]:
@@ -232,6 +250,8 @@ def write(writer: Writer, target: Array, view: View, value: Numeric) -> None:
     buffer, counters = target.buffer, [*map(writer.graph.counter, view.shape)]
     assert buffer is not None
     place = view.at(writer, counters)
+    for checks in checks_if_empty(writer, shape_of(value), view.shape):
+        writer.raise_now(checks)
 
     def element(value: Numeric) -> Node:
         return element_at(writer, broadcast_to(writer, value, view.shape), counters)

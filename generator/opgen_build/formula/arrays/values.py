@@ -62,6 +62,10 @@ class Selection:
 class Opaque:
     """A value that only the front end can look into, such as a function."""
 
+    @property
+    def memory(self) -> Tokens:
+        return frozenset()
+
 
 Value = Node | Array | Items | Selection | Opaque
 Numeric = Node | Array
@@ -102,7 +106,7 @@ def nodes_in(value: Value) -> Iterator[Node]:
 def memory_of(value: Value) -> Tokens:
     if isinstance(value, Items):
         return value.memory.union(*map(memory_of, value.values))
-    return value.memory if isinstance(value, Array) else frozenset()
+    return value.memory if isinstance(value, Array | Opaque) else frozenset()
 
 
 def not_a_number() -> FormulaError:

@@ -64,6 +64,8 @@ class Writer(Arithmetic):
         """The node with a dtype, as an element of an array needs."""
         if node.level > Level.HOST:
             return node
+        if node.op is Kind.LITERAL and isinstance(node.value, int) and 2**63 <= node.value < 2**64:
+            return cast(self.graph, node, "uint64")
         default = self.graph.real if node.type == PY_FLOAT else "int64"
         return cast(self.graph, node, _DEFAULT_TYPES.get(node.type, default))
 

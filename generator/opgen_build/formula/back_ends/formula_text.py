@@ -18,7 +18,14 @@ from ..ir.kinds import Kind
 
 _LONGEST = 50  # characters; a longer operand gets a line of its own
 _MOST_QUOTED = 20  # nodes
-_PUBLIC_NAMES = {"_peak": "max", "_any": "max", "_ldexp": "ldexp", "_int": "int"}
+_PUBLIC_NAMES = {
+    "_peak": "max",
+    "_any": "max",
+    "_some": "max",
+    "_least": "min",
+    "_ldexp": "ldexp",
+    "_int": "int",
+}
 _ON_HOST = {"1 if a is None else a": "a", "a is None": "raises(a)", "len(a) if b else 0": "len(a)"}
 # For a reduction of a row whose elements are all `a`; `b` is its length.
 _OF_CONSTANT_ROW = {fn.SUM: "b * a", fn.PROD: "a ** b"}

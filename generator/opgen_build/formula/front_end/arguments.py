@@ -83,7 +83,10 @@ def as_stored_dtype(value: Value | None) -> str:
 
 
 def as_sizes(frame: Frame, shape: Value) -> list[Node]:
-    nodes = (as_scalar(frame, item, "a shape") for item in as_items(frame, shape))
+    items = [*map(frame.numeric, as_items(frame, shape))]
+    if len(nodes := [item for item in items if isinstance(item, Node)]) < len(items):
+        hint = "write each size out, as in (t[0], t[1])"
+        raise FormulaError("the length of a shape must be known when the op is built", hint)
     check_rank(len(sizes := [whole_number(frame.writer, node, "a size") for node in nodes]))
     return sizes
 

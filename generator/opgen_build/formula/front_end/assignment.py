@@ -5,18 +5,19 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ...diagnostics import SpecError
 from ...spec.dtypes import DTYPES
 from ..arrays.broadcasting import broadcast_to, same_size
 from ..arrays.carrying import holding_type
-from ..arrays.shaping import converted, item_of
+from ..arrays.shaping import at_full_width, converted, item_of
 from ..arrays.storing import Step, mapped, tabulated
 from ..arrays.subscripts import Slice, detached, is_mask, selected, view_of, write
 from ..arrays.values import Array, Items, Numeric, Value, element_of, shape_of
 from ..arrays.writer import finished
 from ..ir.expressions import CONSTANTS
-from ..ir.graph import FormulaError, Node
+from ..ir.graph import FormulaError, Node, kind_of
 from ..ir.promotion import cast
 from ..ir.statements import written
 from . import hints
@@ -42,6 +43,13 @@ def assignment(frame: Frame, statement: Assignment) -> None:
     free = [
         name for name in dict.fromkeys(names) if not frame.home_of(name) and name not in reserved
     ]
+    for node, bound in free_nodes(statement.value):
+        for part in parts_of(node) if isinstance(node, ast.Subscript) else ():
+            name = part.id if isinstance(part, ast.Name) else ""
+            if name and not (
+                frame.home_of(name) or name in {*bound, *free, *reserved, *frame.failed}
+            ):
+                raise frame.fault(part, *hints.only_on_the_right(name, node, statement))
     if free and frame.failed.isdisjoint(free):
         _IndexNotation(frame, statement, subscripts, free).run()
     else:
@@ -60,14 +68,19 @@ def _right_side(statement: Assignment) -> ast.expr:
 
 
 def _plain(frame: Frame, statement: Assignment) -> None:
-    is_augmented = isinstance(statement, ast.AugAssign)
+    is_augmented, before = isinstance(statement, ast.AugAssign), None
+    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
     if isinstance(statement, ast.AugAssign) and (name := name_of(statement.target)) in frame.names:
         before = frame.names[name].value
         frame.check_write(
             name, before, only_views=not (isinstance(before, Array) and before.is_view)
         )
+    if isinstance(statement.value, ast.GeneratorExp) and any(map(name_of, targets)):
+        hint = "write a list comprehension, in [], or pass it straight to a function"
+        raise frame.fault(statement.value, "a generator cannot be kept under a name", hint)
     value = frame.value(_right_side(statement))
-    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+    if isinstance(before, Array) and isinstance(value, Array):
+        value = _in_its_dtype(frame, before.element.type, value)
     pairs = [pair for target in targets for pair in _paired(frame, target, value)]
     # A write may change what a later value reads, as in `a[i], a[j] = a[j], a[i]`.
     bindings = [frame.binding(item) for _, item in pairs]
@@ -77,6 +90,17 @@ def _plain(frame: Frame, statement: Assignment) -> None:
                 _write(frame, target, frame.current(bindings[at]), is_augmented)
         else:
             _assign(frame, target, frame.current(bindings[at]))
+
+
+def _in_its_dtype(frame: Frame, dtype: str, value: Array) -> Numeric:
+    """The result of `a += b`. As in NumPy it has a's dtype, if the formula has named that."""
+    found = value.element.type
+    if found == dtype or dtype not in frame.context.named_dtypes:
+        return value
+    if "buif".index(kind_of(found)) > "buif".index(kind_of(dtype)):
+        hint = "write it as `a = a + b`, which may change the dtype"
+        raise FormulaError(f"this gives {found}, which an array of {dtype} cannot take", hint)
+    return converted(frame.writer, value, partial(cast, frame.graph, dtype=dtype))
 
 
 def _paired(frame: Frame, target: ast.expr, value: Value) -> Iterator[tuple[ast.expr, Value]]:
@@ -157,6 +181,7 @@ def _overwrite(frame: Frame, name: str, array: Array, value: Numeric) -> None:
 
 def _write(frame: Frame, target: ast.Subscript, value: Value, is_augmented: bool) -> None:
     writer, (name, array) = frame.writer, _destination(frame, target)
+    value = at_full_width(frame.graph, value, array.element.type)
     first, *rest = subscripts = [parts_for(frame, each) for each in _chain(target)]
     if (
         not rest
@@ -181,7 +206,7 @@ def _write(frame: Frame, target: ast.Subscript, value: Value, is_augmented: bool
     if is_augmented and any(
         isinstance(p, Array) and not is_mask(p) for parts in subscripts for p in parts
     ):
-        hint = f"write `{name}[ids[i]] += x[i]`, which adds once for each index"
+        hint = f"write one element, as in `{name}[ids[i]] += x[i]`, which adds once for each index"
         raise FormulaError("NumPy would drop the repeated indices of this index array", hint)
     array, view = frame.own(name), None
     for parts in subscripts:
@@ -212,7 +237,9 @@ class _IndexNotation:
 
     def run(self) -> None:
         frame, name = self.frame, self.name
-        self.check_names()
+        if len(self.targets) < len(targets_of(self.statement)):
+            hint = "assign the name in a statement of its own"
+            raise FormulaError("index notation assigns only to elements", hint)
         frame.live = frame.live.union(names_read(self.statement))
         value = frame.names[name].value if frame.home_of(name) is frame else None
         is_new = not frame.home_of(name) and name not in frame.failed and self.is_whole
@@ -244,24 +271,6 @@ class _IndexNotation:
             whole = self.items(extents, fitted)
             return frame.bind(name, replace(whole, memory=array.memory, is_view=array.is_view))
         return self.loops([*zip(self.free, extents, strict=True)], [name for name, _ in arrays])
-
-    def check_names(self) -> None:
-        frame = self.frame
-        if len(self.targets) < len(targets_of(self.statement)):
-            raise FormulaError(
-                "index notation assigns only to elements",
-                "assign the name in a statement of its own",
-            )
-        for node, bound in free_nodes(self.statement.value):
-            for part in parts_of(node) if isinstance(node, ast.Subscript) else ():
-                name = part.id if isinstance(part, ast.Name) else ""
-                if name and not (
-                    name in bound
-                    or name in self.free
-                    or name in frame.failed
-                    or frame.home_of(name)
-                ):
-                    raise frame.fault(part, *hints.only_on_the_right(name, node, self.statement))
 
     def items(self, extents: Sequence[Node], convert: Callable[[Numeric], Numeric]) -> Array:
         def compute(counters: list[Node]) -> list[Numeric]:
@@ -306,6 +315,7 @@ class _IndexNotation:
 
     def extent(self, index: str) -> Node:
         """The size of the target's axis that an index stands alone in, or else of the others'."""
+        hint = f"write the loop, `for {index} in range(...):`, or assign '{index}' above"
         own = [part for target in self.targets for part in _chain(target)]
         everywhere = [
             n
@@ -314,11 +324,16 @@ class _IndexNotation:
         ]
         for nodes in own, everywhere:
             if sizes := [size for node in nodes for size in self.sizes_indexed(node, index)]:
-                self.writer.raise_now(
-                    [c for size in sizes[1:] for c in same_size(self.writer, sizes[0], size)]
-                )
+                try:
+                    checks = [
+                        c for size in sizes[1:] for c in same_size(self.writer, sizes[0], size)
+                    ]
+                except FormulaError as error:
+                    raise FormulaError(
+                        f"'{index}' indexes two axes, and {error.message}", hint
+                    ) from None
+                self.writer.raise_now(checks)
                 return sizes[0]
-        hint = f"assign it above, or write the loop: `for {index} in range(...):`"
         raise FormulaError(
             f"'{index}' is not known, and indexes no axis alone that would give its range", hint
         )

@@ -136,7 +136,9 @@ class Body(Frame):
             *zip(args.kwonlyargs, args.kw_defaults, strict=True),
         ]
         defaults = {arg.arg: self.binding(self.value(value)) for arg, value in pairs if value}
-        return Closure(node, self, defaults)
+        outside = self.names if self.outside is None else self.outside
+        own = {name: each for name, each in self.names.items() if outside.get(name) is not each}
+        return Closure(node, self, defaults, own)
 
     def call(
         self, function: Closure | str, args: Sequence[Value], keywords: Mapping[str, Value]
@@ -153,7 +155,7 @@ class Body(Frame):
             raise FormulaError("a def in a formula cannot call itself", "write a loop")
         frame = Body(self.context, home.op, home.text, flow)
         frame.parent, frame.caller = home, self
-        with self.writer.nested():
+        with self.writer.nested(), home.as_seen_by(function):
             for name, value in calls.bound(function, args, keywords).items():
                 frame.bind(
                     name, replace(value, is_view=True) if isinstance(value, Array) else value

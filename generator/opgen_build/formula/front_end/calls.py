@@ -166,7 +166,8 @@ def _bare_reduction(
     is_list = isinstance(args[0], Items) or (isinstance(args[0], Array) and args[0].is_list)
     if _gets_generator(node) or (name == "sum" and is_list):
         keywords = _over_items(frame, args, keywords)
-    return frame.call(name, args, keywords)
+    stops_early = name in ("any", "all") and _gets_generator(node) and not keywords
+    return frame.call(f"_{name}_in_turn" if stops_early else name, args, keywords)
 
 
 def built_in(

@@ -55,6 +55,7 @@ class Context:
     inlined: dict[tuple[object, ...], Sequence[Numeric]] = field(default_factory=dict)
     arguments: dict[str, Tokens] = field(default_factory=dict)  # those that may not be written
     row_nodes: set[Node] = field(default_factory=set)  # those known to fit the row form
+    named_dtypes: set[str] = field(default_factory=set)  # by `astype` or `dtype=`
     statements_read: int = 0
 
     @property
@@ -78,6 +79,11 @@ class Closure(Opaque):
     node: Function
     frame: Frame
     defaults: Mapping[str, Binding]
+    own_names: Mapping[str, Binding]  # the variables of the generators that it was written in
+
+    @property
+    def memory(self) -> Tokens:
+        return frozenset().union(*(memory_of(each.value) for each in self.defaults.values()))
 
 
 def typed(graph: Graph, node: Node, dtype: str) -> Node:
@@ -86,7 +92,8 @@ def typed(graph: Graph, node: Node, dtype: str) -> Node:
         return node
     if node.type == PY_BOOL or (node.type == PY_INT and dtype in DTYPES and kind_of(dtype) in "iu"):
         return cast(graph, node, compute_type(dtype) if node.type == PY_INT else "bool")
-    return cast(graph, node, "int64" if node.type == PY_INT and dtype not in DTYPES else graph.real)
+    is_whole = node.type == PY_INT and dtype not in DTYPES
+    return cast(graph, node, "int64" if is_whole else dtype if dtype == "float64" else graph.real)
 
 
 def rounded(graph: Graph, node: Node, dtype: str) -> Node:
@@ -109,6 +116,7 @@ class Frame(ABC):
         self.context, self.writer, self.graph = context, context.writer, context.graph
         self.op, self.text, self.flow = op, text, flow
         self.names: dict[str, Binding] = {}
+        self.outside: dict[str, Binding] | None = None  # in a generator: the names around it
         self.parent: Frame | None = None  # where a def was written
         self.caller: Frame | None = None
         self.return_dtypes: dict[str, str] = {}
@@ -177,11 +185,22 @@ class Frame(ABC):
 
     @contextmanager
     def local_names(self) -> Iterator[None]:
-        outer = dict(self.names), set(self.finished)
+        outer = dict(self.names), set(self.finished), self.outside
+        self.outside = outer[0] if self.outside is None else self.outside
         try:
             yield
         finally:
-            self.names, self.finished = outer
+            self.names, self.finished, self.outside = outer
+
+    @contextmanager
+    def as_seen_by(self, closure: Closure) -> Iterator[None]:
+        """The names that a def of this frame sees, without those of a generator that calls it."""
+        outer = self.names
+        self.names = {**(outer if self.outside is None else self.outside), **closure.own_names}
+        try:
+            yield
+        finally:
+            self.names = outer
 
     @contextmanager
     def holding(self, bindings: Sequence[Binding]) -> Iterator[None]:
@@ -289,7 +308,7 @@ class Frame(ABC):
         frame: Frame | None = self
         while frame:
             yield from (
-                ("a value of this loop or assignment", binding.value) for binding in frame.held
+                ("a loop's array or a value on the right", binding.value) for binding in frame.held
             )
             if frame := frame.caller:
                 yield from ((f"'{other}'", binding.value) for other, binding in frame.names.items())
@@ -305,9 +324,7 @@ class Frame(ABC):
             is_spared = only_views and isinstance(other, Array) and not other.is_view
             if not is_spared and not memory.isdisjoint(memory_of(other)):
                 message = f"in Python this would also change {label}, which is read later"
-                raise FormulaError(
-                    message, "make one of the two with .copy(), or write through one name"
-                )
+                raise FormulaError(message, "make it with .copy(), or write through one name")
 
     def own(self, name: str) -> Array:
         """Gives a name's array a buffer that writes can go to."""

@@ -88,7 +88,7 @@ _USAGES = {
     "log": "write log(a), or log(a) / log(b) for the base b",
     "round": "write round(a), or round(a * 100) / 100 for two decimals",
     "around": "write around(a), or around(a * 100) / 100 for two decimals",
-    "clip": "write clip(a, low, high); with one bound, use maximum() or minimum()",
+    "where": "write where(a, b, c); for the places where a mask holds, arange(len(mask))[mask]",
     "softplus": "write softplus(a), or softplus(beta * a) / beta",
     "nan_to_num": "write nan_to_num(a), or `b if isnan(a) else a` for another value",
     "isclose": "write isclose(a, b), or `abs(a - b) <= atol + rtol * abs(b)`",
@@ -163,7 +163,7 @@ def only_on_the_right(
     axis = [*map(name_of, parts_of(use))].index(name)
     size = f"{ast.unparse(use.value)}.shape[{axis}]"
     total = f"sum({ast.unparse(statement.value)} for {name} in range({size}))"
-    return f"the index '{name}' is only on the right", f"to sum over it, write `{total}`"
+    return f"the index '{name}' is only on the right", f"assign it above, or write `{total}`"
 
 
 def is_known(name: str) -> bool:

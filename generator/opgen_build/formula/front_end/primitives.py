@@ -87,7 +87,8 @@ def _reduced(
 
 
 PRIMITIVES |= {
-    op.name: partial(_reduced, op) for op in (fn.SUM, fn.PROD, fn.MAX, fn.MIN, fn.PEAK, fn.ANY)
+    op.name: partial(_reduced, op)
+    for op in (fn.SUM, fn.PROD, fn.MAX, fn.MIN, fn.PEAK, fn.ANY, fn.SOME, fn.FIRST)
 }
 
 
@@ -172,14 +173,14 @@ def _astype(frame: Frame, a: Value, dtype: Value) -> Value:
 
     def convert(nodes: list[Node]) -> Node:
         if compute_type(name) == name:
-            is_exact = nodes[0].level == Level.HOST and name.startswith("float")
-            return cast(graph, nodes[0] if is_exact else typed(graph, nodes[0], name), name)
+            return cast(graph, typed(graph, nodes[0], name), name)
         node = cast(graph, nodes[0], float_type(graph, nodes))
-        return cast(
-            graph, graph.node(Kind.NARROW, (node,), node.type, value=name), compute_type(name)
-        )
+        rounded = graph.node(Kind.NARROW, (node,), node.type, value=name)
+        return cast(graph, rounded, compute_type(name))
 
-    return elementwise(frame.writer, convert, [a if isinstance(a, Selection) else frame.numeric(a)])
+    frame.context.named_dtypes.add(name)
+    value = a if isinstance(a, Selection) else frame.numeric(shaping.at_full_width(graph, a, name))
+    return elementwise(frame.writer, convert, [value])
 
 
 @_named("_copy")

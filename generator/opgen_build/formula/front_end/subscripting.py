@@ -36,6 +36,9 @@ def parts_for(frame: Frame, node: ast.Subscript) -> list[Part]:
             found.append(...)
         elif isinstance(value := given(part), Items) and not value.is_list and part is node.slice:
             found += map(frame.numeric, value.values)
+        elif isinstance(value, Node) and value in frame.context.items and part is node.slice:
+            hint = "give each axis its item, as in x[t[0], t[1]], or pick several with x[array(t)]"
+            raise frame.fault(part, "a tuple attribute is not an index", hint)
         else:
             found.append(frame.numeric(value) if value else None)
     return found

@@ -45,7 +45,7 @@ def call(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
     elif function.typing is Typing.LOGIC:
         dtype = "bool"
     elif function.typing is Typing.WHOLE and kind_of(dtype) == "f":
-        raise _needs_integers(function)
+        raise _needs_integers(function, args)
     elif not function.serves(kind_of(dtype)):
         dtype = "int8"
     operands = [cast(graph, arg, dtype) for arg in args]
@@ -99,7 +99,10 @@ def reduce(graph: Graph, name: str, operand: Node) -> Node:
     return graph.node(REDUCTIONS[name], (operand,), operand.type, Level.EACH)
 
 
-def _needs_integers(function: Function) -> FormulaError:
+def _needs_integers(function: Function, args: Sequence[Node]) -> FormulaError:
+    if all(arg.type_kind != "f" for arg in args):
+        hint = "convert the signed one, which may be a loop's variable, with uint64(...)"
+        return FormulaError(f"{function.name} gets a uint64 and a signed integer", hint)
     hint = "put comparisons in parentheses, or list only integer dtypes in dtype_formats"
     return FormulaError(f"{function.name} needs integers or bools, and gets floats", hint)
 
@@ -195,7 +198,7 @@ def _on_host(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
         hint = "text and tuples can be compared, indexed, or tested with `in`"
         raise FormulaError(f"{function.name} needs numbers", hint)
     if function.typing is Typing.WHOLE and dtype == PY_FLOAT:
-        raise _needs_integers(function)
+        raise _needs_integers(function, args)
     if function.name in _FOLDS and all(arg.op is Kind.LITERAL for arg in args):
         return graph.literal(_fold(function.name, [arg.value for arg in args]))
     if function is fn.WHOLE_PART:

@@ -306,7 +306,7 @@ class Reduction:
     numpy: str
     c: str  # its name in opgen_reduce.h
     widens: bool = False  # integers accumulate in 64 bits
-    needs_elements: bool = False
+    needs_elements: str = ""  # if it has no value for no elements: its name in that error
     slopes: tuple[str, ...] = ()  # this and the next two fields are as in `Function`
     takes: tuple[str, ...] = ()
     linearity: Linearity = Linearity.NONE
@@ -323,7 +323,7 @@ def _row_extreme(name: str) -> Reduction:
     Ties share the cotangent. A NaN result gives every element a NaN gradient.
     """
     return Reduction(
-        name, f"np.{name}(a, -1, keepdims=True)", name, needs_elements=True,
+        name, f"np.{name}(a, -1, keepdims=True)", name, needs_elements=name,
         slopes=("g / sum(1.0 if a == y else 0.0) if a == y else g * y",),
         takes=("a == y or isnan(y)",),
     )  # fmt: skip
@@ -348,6 +348,11 @@ REDUCTIONS = {
         _row_extreme("min"),
         Reduction("_peak", "np.max(a, -1, keepdims=True, initial=-np.inf)", "max"),
         Reduction("_any", "np.any(a, -1, keepdims=True)", "max"),
+        # `any` of a generator, which stops at its first true item. Only its errors differ.
+        Reduction("_some", "np.any(a, -1, keepdims=True)", "max"),
+        Reduction(
+            "_least", "np.min(a, -1, keepdims=True)", "min", needs_elements="argmax or argmin"
+        ),
         # For loops only: max and min that give the far end of the type's range for no elements.
         Reduction("_largest", "", "max"),
         Reduction("_smallest", "", "min"),
@@ -372,4 +377,4 @@ MAXIMUM, MINIMUM, WHOLE_PART = _functions("maximum minimum _int")
 FLOOR_DIVIDE, REMAINDER = _functions("floor_divide remainder")
 LESS, LESS_EQUAL, GREATER, GREATER_EQUAL = _functions("less less_equal greater greater_equal")
 COMPARISONS = LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, EQUAL, NOT_EQUAL
-SUM, PROD, MAX, MIN, PEAK, ANY, LARGEST, SMALLEST = REDUCTIONS.values()
+SUM, PROD, MAX, MIN, PEAK, ANY, SOME, FIRST, LARGEST, SMALLEST = REDUCTIONS.values()

@@ -13,6 +13,7 @@ from functools import partial, reduce
 
 from ..ir import builder
 from ..ir import functions as fn
+from ..ir.expressions import evaluate
 from ..ir.functions import BY_ZERO, Function, Reduction
 from ..ir.graph import PY_INT, Node, reachable
 from ..ir.indices import reduced, term_at
@@ -81,7 +82,10 @@ class _Faults:
                 self.own[node] = args[1], Fail(node.value, (*args[2:],))
             elif isinstance(node.op, Reduction) and node.op.needs_elements:
                 if not is_known(is_empty := self.sizes.less(args[1], 1), False):
-                    self.own[node] = is_empty, Fail(Fault(f"{node.op.name}() has no elements"))
+                    self.own[node] = (
+                        is_empty,
+                        Fail(Fault(f"{node.op.needs_elements}() has no elements")),
+                    )
             elif self.may_raise(node):
                 plain, fails = attempted(graph, plain)
                 self.own[node] = fails, Fail(_plain_fault(error_of(node)))
@@ -126,7 +130,9 @@ class _Faults:
             yield fails(node.args[1])
             if each := fails(node.args[0]):
                 extent, each = self.plain[node.args[1]], cast(graph, each, "bool")
-                if node.number in each.indices:
+                if node.op is fn.SOME:
+                    yield self.fails_before_it_holds(node, each)
+                elif node.number in each.indices:
                     yield reduced(graph, fn.ANY, each, graph.position(node.number, extent))
                 else:
                     yield builder.where(
@@ -134,6 +140,15 @@ class _Faults:
                     )
         elif node.op is not Kind.POSITION:
             yield from map(fails, node.args)
+
+    def fails_before_it_holds(self, node: Node, fails: Node) -> Node:
+        graph, index = self.graph, self.graph.position(node.number, self.plain[node.args[1]])
+        never = builder.identity(graph, fn.SMALLEST, "int64")
+        failure, success = (
+            reduced(graph, fn.SMALLEST, builder.where(graph, each, index, never), index)
+            for each in (fails, self.plain[node.args[0]])
+        )
+        return evaluate(graph, "a <= b and a < never", a=failure, b=success, never=never)
 
     def explanation(self, root: Node | None, done: set[Node], depth: int) -> list[Statement]:
         """Statements that raise the first error of `root`, if it has one."""

@@ -34,7 +34,7 @@ from .callees import (
     is_pointwise,
     result_dtype,
 )
-from .results import declared_shape, declared_size, host_value, run_formula
+from .results import declared_shape, declared_size, run_formula, value_of_sizes
 from .rows import is_row_shaped, with_written_grad
 
 
@@ -146,7 +146,7 @@ class _Call:
 
     def requirement(self, condition: Text, names: dict[str, Value]) -> Node | None:
         try:
-            test = host_value(self.context, self.callee, condition, names)
+            test = value_of_sizes(self.context, self.callee, condition, names)
         except SpecError:
             test = None
         if test is None:
@@ -154,6 +154,12 @@ class _Call:
                 f"ops.{self.callee.name} requires `{condition.value}`, which a formula cannot check"
             )
             raise FormulaError(message, "call it from a numpy body")
+        if test.level > Level.HOST:
+            text = f"requires {condition.value} for {self.callee.name}".replace("{", "{{").replace(
+                "}", "}}"
+            )
+            self.writer.raise_now(self.writer.check(self.writer.apply("logical_not", [test]), text))
+            return None
         for guard in self.writer.guards:
             test = builder.where(self.graph, guard, test, self.graph.literal(True))
         return required(self.frame, test, f"{condition.value} for {self.callee.name}")

@@ -29,9 +29,9 @@ from .results import (
     HOST_TYPES,
     declared_shape,
     declared_size,
-    host_value,
     row_dimension,
     run_formula,
+    value_of_sizes,
 )
 from .rows import NeedsLoopsError, as_rows
 
@@ -83,19 +83,13 @@ class Lowering:
         self.graph.node_limit *= _GROWTH_LIMIT
 
     def add_arguments(self, dtype_format: DtypeFormat, whole: bool) -> None:
-        op, graph, writer, context, names = (
-            self.op,
-            self.graph,
-            self.writer,
-            self.context,
-            self.names,
-        )
+        op, graph, writer, names = self.op, self.graph, self.writer, self.names
+        context = self.context
         for arg, dtype in zip(op.tensors, dtype_format.inputs, strict=True):
-            tensor = graph.input(arg.name, dtype, bool(arg.type.core))
-            buffer = graph.arguments[arg.name] = graph.buffer(
-                arg.name, tensor.type, len(arg.type.core)
-            )
+            dtype = graph.real if kind_of(dtype) == "f" else dtype
+            buffer = graph.arguments[arg.name] = graph.buffer(arg.name, dtype, len(arg.type.core))
             buffer.role, buffer.loops = Role.UPDATED if arg.written else Role.INPUT, arg.type.loops
+            graph.input(arg.name, dtype, bool(arg.type.core))  # so that they are the first nodes
         writer.dimensions = [
             graph.node(Kind.NAME, (), PY_INT, Level.HOST, n) for n in op.dimensions
         ]
@@ -126,7 +120,7 @@ class Lowering:
                 context.arguments[arg.name] = value.memory
         for condition in op.requires:
             with suppress(SpecError):  # a call checks it, even if a formula could not
-                if test := host_value(context, op, condition, names):
+                if test := value_of_sizes(context, op, condition, names):
                     writer.bounds.facts += writer.bounds.implied(test)
         writer.bounds.settle()
         writer.checks, writer.certain = [], set()

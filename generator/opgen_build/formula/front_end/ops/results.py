@@ -13,6 +13,7 @@ from ....spec.model import Declared, OpSpec, Return
 from ...arrays.broadcasting import broadcast_to
 from ...arrays.shaping import converted
 from ...arrays.values import Array, Numeric, Value, element_of, shaped
+from ...arrays.writer import finished
 from ...ir.buffers import Role
 from ...ir.expressions import CONSTANTS
 from ...ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Level, Node, kind_of
@@ -40,20 +41,29 @@ def body_of(
     return body
 
 
-def host_value(context: Context, op: OpSpec, text: Text, names: Mapping[str, Value]) -> Node | None:
-    """The value of a dimension or a condition of the spec, if Python can compute it from sizes."""
-    if any(isinstance(node, ast.Attribute) for node in ast.walk(code.parse_expression(text))):
+def value_of_sizes(
+    context: Context, op: OpSpec, text: Text, names: Mapping[str, Value]
+) -> Node | None:
+    """The value of a dimension or a condition of the spec, if it reads only sizes and attributes.
+
+    Python computes it, unless the op is inlined and a size depends on data.
+    """
+    tree = code.parse_expression(text)
+    if any(isinstance(node, ast.Attribute) for node in ast.walk(tree)):
         return None  # in a spec, `x.shape` has the loop dimensions too
-    with context.writer.writing():
-        value = body_of(context, op, text, names, Flow([], (), ())).value(
-            code.parse_expression(text)
-        )
-    return value if isinstance(value, Node) and value.level == Level.HOST else None
+    with context.writer.writing() as draft:
+        value = body_of(context, op, text, names, Flow([], (), ())).value(tree)
+    sizes = (names.get(name) for name in op.dimensions)
+    is_inlined = any(isinstance(size, Node) and size.level > Level.HOST for size in sizes)
+    is_plain = isinstance(value, Node) and (value.level == Level.HOST or is_inlined)
+    return value if isinstance(value, Node) and is_plain and not finished(draft) else None
 
 
 def declared_size(context: Context, op: OpSpec, dim: Text, names: Mapping[str, Value]) -> Node:
     size = (
-        names.get(dim.value) if dim.value in op.dimensions else host_value(context, op, dim, names)
+        names.get(dim.value)
+        if dim.value in op.dimensions
+        else value_of_sizes(context, op, dim, names)
     )
     if not isinstance(size, Node):
         hint = "write it with arithmetic, min and max on dimensions and attributes"

@@ -1,13 +1,14 @@
 """The value of every function, on every kind of operand."""
 
 import itertools
+import re
 
 import mpmath
 import numpy as np
 import pytest
 import scipy.special
 
-from formulas.kit import FLOATS, INTEGERS, constant, several, ulps
+from formulas.kit import FLOATS, INTEGERS, ROW, constant, several, ulps
 from opgen_build.formula.ir.functions import FUNCTIONS, Typing
 
 pytestmark = pytest.mark.slow
@@ -64,6 +65,19 @@ SPECS = {
 }
 
 
+def one_by_one(spec):
+    """The same op as a loop that takes its steps in turn, and so computes single numbers."""
+    lines = [re.sub(r"\b([abc]|y\d+)\b", r"\1[i]", line) for line in spec["formula"].split("\n")]
+    formula = "\n    ".join(["i = 0\nwhile i < n:", *lines, "i += 1"])
+    return (
+        spec | {"formula": formula} | {k: dict.fromkeys(spec[k], ROW) for k in ("args", "returns")}
+    )
+
+
+SPECS |= {f"{name}_one_by_one": one_by_one(spec) for name, spec in SPECS.items()}
+each_form = pytest.mark.parametrize("form", ["", "_one_by_one"], ids=["vectors", "numbers"])
+
+
 def reference(name, *operands):
     function = NOT_IN_NUMPY.get(name) or getattr(np, name)
     with np.errstate(all="ignore"):
@@ -82,12 +96,13 @@ def float_operands(dtype):
     return a, b, random.permutation(b)
 
 
+@each_form
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_functions_on_floats(ops, dtype):
+def test_functions_on_floats(ops, dtype, form):
     operands = float_operands(dtype)
     a, b, _ = operands
     faults = []
-    for name, actual in zip(ON_FLOATS, ops.on_floats(*operands), strict=True):
+    for name, actual in zip(ON_FLOATS, getattr(ops, f"on_floats{form}")(*operands), strict=True):
         wide = dtype if name in IN_OWN_PRECISION else np.float64
         expected = reference(name, *(x.astype(wide) for x in operands)).astype(np.float64)
         wrong = ulps(actual, expected) > 4
@@ -98,12 +113,15 @@ def test_functions_on_floats(ops, dtype):
             wrong &= reference("sigmoid", a.astype(np.float64)) >= np.finfo(dtype).tiny
         if name not in EITHER_ZERO:
             wrong |= (expected == 0) & (actual == 0) & (np.signbit(actual) != np.signbit(expected))
+        if form and name in ("power", "float_power"):  # NumPy takes a single 0.5 as sqrt
+            wrong &= ~((b == 0.5) & ((a == 0) | (a == -np.inf)))
         faults += [(name, a[i], b[i], actual[i], expected[i]) for i in np.flatnonzero(wrong)[:2]]
     assert not faults
 
 
+@each_form
 @pytest.mark.parametrize("dtype", [*INTEGERS, "bool"])
-def test_functions_on_integers_and_bools(ops, dtype):
+def test_functions_on_integers_and_bools(ops, dtype, form):
     if dtype == "bool":
         values = np.array([False, True])
     else:
@@ -111,7 +129,8 @@ def test_functions_on_integers_and_bools(ops, dtype):
         near = [low, low + 1, -64, -7, -2, -1, 0, 1, 2, 3, 7, 8, 12, 31, 32, 63, 64, high - 1, high]
         values = np.array([value for value in near if value >= low], dtype)
     a, b, c = np.array(list(itertools.product(values, values, values[::3]))).T
-    for name, actual in zip(ON_INTEGERS, ops.on_integers(a, b, c), strict=True):
+    results = getattr(ops, f"on_integers{form}")(a, b, c)
+    for name, actual in zip(ON_INTEGERS, results, strict=True):
         operands = (a, b & 63, c) if name == "power" else (a, b, c)
         if name in GIVE_FLOATS:
             expected = reference(name, *(x.astype(np.float64) for x in operands))

@@ -48,10 +48,8 @@ def test_infer(function, name):
 def test_vmap(function, name):
     """Over each argument's last axis, also of one with no loop dimensions."""
     signature, _, python = FORMS[name]
-    items, count = (
-        [draw(signature, SMALL, (), seed) for seed in range(5)],
-        len(parsed(signature)[0]),
-    )
+    items = [draw(signature, SMALL, (), seed) for seed in range(5)]
+    count = len(parsed(signature)[0])
     tensors = [np.stack(column, -1) for column in [*zip(*items, strict=True)][:count]]
     expected = zip(*(run(signature, python, *item) for item in items), strict=True)
     found = opgen.vmap(lambda *arrays: function(*arrays, *items[0][count:]), -1)(*tensors)

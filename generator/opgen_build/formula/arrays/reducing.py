@@ -48,10 +48,8 @@ def over_axes(
 def over_steps(writer: Writer, op: Reduction, selection: Selection) -> Numeric:
     """Reduces the items of a selection. Those that are arrays keep their axes."""
     item = with_one_shape(writer, [*map(Step, selection.steps)], selection.item)
-    element, lenient = (
-        builder.widened(writer.graph, op, element_of(item)),
-        _MAY_BE_EMPTY.get(op, op),
-    )
+    element = builder.widened(writer.graph, op, element_of(item))
+    lenient = _MAY_BE_EMPTY.get(op, op)
     for step in reversed(selection.steps):
         if is_counter(step):
             element = reduced(writer.graph, lenient, element, step)

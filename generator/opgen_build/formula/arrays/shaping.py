@@ -196,11 +196,9 @@ def _check_ranks(values: Sequence[Numeric]) -> None:
 
 def stacked(writer: Writer, values: Sequence[Numeric]) -> Array:
     _check_ranks(values)
-    graph, dtype, count = (
-        writer.graph,
-        _common_type(writer, values),
-        writer.size(writer.sizes.of(len(values))),
-    )
+    graph = writer.graph
+    dtype = _common_type(writer, values)
+    count = writer.size(writer.sizes.of(len(values)))
     if not values:
         return Array((count,), graph.const(0, dtype))
     inner = shape_of(values[0])

@@ -44,9 +44,8 @@ class LaneValues:
         if isinstance(item, Node) and item.op is Kind.CONST:
             value = -bool(item.value) if item.type == "bool" else c_constant(item)
             return f"(({number_type(item.type)}){value})"
-        name = self._names.setdefault(
-            item, f"{'v' if isinstance(item, Node) else 'b'}{len(self._names)}"
-        )
+        letter = "v" if isinstance(item, Node) else "b"
+        name = self._names.setdefault(item, f"{letter}{len(self._names)}")
         if declares:
             self.declared.add(name)
         elif name not in self.declared:
@@ -91,10 +90,8 @@ class LaneValues:
         if node in lanes.varying:
             value, kind = self.on_vectors(node), self.vector_type(node.type)
         else:
-            value, kind = (
-                self.on_numbers(node, [self.name(a) for a in node.args if a.level > Level.HOST]),
-                number_type(node.type),
-            )
+            value = self.on_numbers(node, [self.name(a) for a in node.args if a.level > Level.HOST])
+            kind = number_type(node.type)
         lines = [f"const {kind} {self.name(node, declares=True)} = {value};"]
         if lanes.strides.get(node, 0) is None:
             is_scaled = node.op is fn.MULTIPLY
@@ -110,9 +107,8 @@ class LaneValues:
         if access := access_of(node):
             element = f"{self.name(node.buffer)}[{args[0]}]"
             element = f"-({element} != 0)" if node.type == "bool" else element
-            return (
-                element if access.is_proved else f"og_within({args[0]}, {args[1]}) ? {element} : 0"
-            )
+            guard = f"og_within({args[0]}, {args[1]})"
+            return element if access.is_proved else f"{guard} ? {element} : 0"
         match node.op:
             case Kind.READ:
                 return self.name(node.buffer)
@@ -126,16 +122,11 @@ class LaneValues:
                 return f"og_round_{node.value}({args[0]})"
             case Kind.CAST if node.type == "bool":
                 return f"-({args[0]} != 0)"
+            case Kind.CAST if node.args[0].type == "bool":
+                return f"-{args[0]}"
             case Kind.CAST:
-                source = node.args[0].type_kind
-                is_cut = source == "f" != node.type_kind
-                return (
-                    f"-{args[0]}"
-                    if source == "b"
-                    else f"og_truncate({args[0]})"
-                    if is_cut
-                    else args[0]
-                )
+                is_cut = node.args[0].type_kind == "f" != node.type_kind
+                return f"og_truncate({args[0]})" if is_cut else args[0]
         assert isinstance(node.op, Function)
         if not (form := form_of(node)).lower().startswith("og_"):
             return filled_form(node, form, args, _ON_NUMBERS)
@@ -153,9 +144,8 @@ class LaneValues:
             return self.name(node.buffer)
         if node.type != "int64" and self.lanes.varying.isdisjoint(node.args):
             # Indices stay out of vectors, where their 64 bits would halve the lanes of float32.
-            return (
-                f"OG_LANEWISE({node.type}, {self.on_numbers(node, [*map(self.lane, node.args)])})"
-            )
+            each = self.on_numbers(node, [*map(self.lane, node.args)])
+            return f"OG_LANEWISE({node.type}, {each})"
         self.math |= definitions([node])
         return on_vectors(node, [*map(self.vector, node.args)])
 
@@ -169,11 +159,9 @@ class LaneValues:
         return dtype, name, f"{name}_step" if self.lanes.has_own(access.buffer) else "0"
 
     def load(self, access: Access) -> str:
-        (dtype, data, step), offset, size = (
-            self.place(access),
-            self.name(access.offset),
-            self.name(access.size),
-        )
+        dtype, data, step = self.place(access)
+        offset = self.name(access.offset)
+        size = self.name(access.size)
         if access.offset in self.lanes.varying:
             return f"og_gather_{dtype}({data}, {step}, {offset}, {size}, lanes)"
         stride = self.stride(access.offset)
@@ -188,11 +176,9 @@ class LaneValues:
             if buffer not in lanes.variables:
                 return f"{name} = {self.name(statement.value)};"
             value = self.vector(statement.value)
-            return (
-                f"{name} = og_where_{buffer.type}({self.mask}, {value}, {name});"
-                if self.mask
-                else f"{name} = {value};"
-            )
+            if self.mask:
+                value = f"og_where_{buffer.type}({self.mask}, {value}, {name})"
+            return f"{name} = {value};"
         offset, size = self.name(access.offset), self.name(access.size)
         if not lanes.strides:
             sign = "-" * (buffer.type == "bool")

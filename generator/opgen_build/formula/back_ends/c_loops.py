@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import assert_never
 
-from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.graph import Node
 from ..ir.kinds import Kind
@@ -30,13 +29,12 @@ from ..ir.statements import (
 )
 from ..scheduling.lanes import Lanes
 from ..scheduling.parallel import slice_work
-from . import c_functions
 from .c_functions import Nest
 from .c_kernel import Slot
 from .c_lanes import LaneValues, number_type
-from .c_values import c_text, c_type, reduction_definition
+from .c_totals import Accumulator, Code
+from .c_values import c_text, c_type
 
-Code = list[c_functions.Statement]
 STAGE = "run_slices"
 _MOST_ON_STACK = 128  # elements of a temporary array
 _SURELY_SHORT = 64  # steps; an innermost loop of at most so many does not look for Ctrl-C
@@ -108,11 +106,9 @@ class _Writer:
         self.on_heap = outer
 
     def port(self, port: Buffer, position: str) -> str:
-        kind, slot, name = (
-            c_type(port.type),
-            self.slots[port],
-            self.values.name(port, declares=True),
-        )
+        kind = c_type(port.type)
+        slot = self.slots[port]
+        name = self.values.name(port, declares=True)
         address = f"tile->data[{slot}] + {position} * tile->step[{slot}]"
         line = f"{kind} *const {name} = ({kind} *)({address});"
         step = f" const int64_t {name}_step = tile->step[{slot}] / (ptrdiff_t)sizeof({kind});"
@@ -127,11 +123,11 @@ class _Writer:
     def block(self, block: Block) -> Code:
         return [line for statement in block for line in self.statement(statement)]
 
-    def statement(self, statement: Statement) -> Sequence[c_functions.Statement]:
+    def statement(self, statement: Statement) -> Code:
         values = self.values
         match statement:
             case Let(node):
-                return values.let(node)
+                return [*values.let(node)]
             case Allocate(buffer, shape):
                 return [self.allocation(buffer, shape)]
             case Store():
@@ -183,9 +179,8 @@ class _Writer:
         test = "OG_UNLIKELY" * statement.is_rare
         if not values.lanes.differs(statement.condition):
             then = self.side(f"if ({test}({condition})) {{", statement.then)
-            return (
-                [then, self.side("else {", statement.otherwise)] if statement.otherwise else [then]
-            )
+            otherwise = [self.side("else {", statement.otherwise)] if statement.otherwise else []
+            return [then, *otherwise]
         found, active = Code(), values.active
         for sign, side in ("", statement.then), ("~", statement.otherwise):
             if side:
@@ -200,164 +195,96 @@ class _Writer:
 
     def steps(self, loop: Loop) -> Code:
         """A loop's body, which has its counter."""
-        counter, is_inner = (
-            self.values.name(loop.counter),
-            not any(isinstance(s, Loop) for s in walk(loop.body)),
-        )
+        counter, count = self.values.name(loop.counter), loop.extent.value
+        own = [port for port in self.slots if port.loops and is_over_slices(loop)]
+        body = [*(self.port(port, counter) for port in own), *self.block(loop.body)]
         is_short = (
-            loop.extent.op is Kind.CONST
-            and isinstance(loop.extent.value, int)
-            and loop.extent.value <= _SURELY_SHORT
+            loop.extent.op is Kind.CONST and isinstance(count, int) and count <= _SURELY_SHORT
         )
-        ports = (
-            self.port(port, counter) for port in self.slots if port.loops and is_over_slices(loop)
-        )
-        return [*ports, *self.block(loop.body), *["OG_STEP"] * (not (is_inner and is_short))]
+        if not is_short or any(isinstance(each, Loop) for each in walk(loop.body)):
+            body.append("OG_STEP")
+        return body
+
+    def accumulator(self, total: Total, result: str = "") -> Accumulator:
+        result = result or self.values.name(total.variable)
+        return Accumulator(self.values, total, result, next(self.numbers))
 
     def loop(self, loop: Loop, first: str, last: str, result: str = "") -> Code:
         """The steps from `first` up to `last`. A total goes to `result`, or to its variable."""
         values, counter = self.values, self.values.name(loop.counter, declares=True)
-        if loop.total and not result:
-            result = values.name(loop.total.variable)
         if loop.simd:
             values.lanes = Lanes(loop)
             found = self.on_vectors(loop, first, last, result)
             values.lanes = Lanes()
             return found
-        if not values.lanes.parts_ways(loop):
-            head = f"for (int64_t {counter} = {first}; {counter} < {last}; {counter}++) {{"
-            if loop.total:
-                operand = loop.total.operand
-                return self.in_order(
-                    loop.total,
-                    head,
-                    counter,
-                    lambda: (self.steps(loop), values.vector(operand)),
-                    result,
-                )
-            body = self.steps(loop)
-            return [
-                Nest(
-                    head, [*body, f"if ({values.name(loop.until)}) break;"] if loop.until else body
-                )
-            ]
-        active = values.active
-        with self.masked() as mask:
-            goes_on = (
-                f"OG_TEST({values.vector(loop.extent)} > {counter})"
-                if values.lanes.differs(loop.extent)
-                else f"og_splat_bool({counter} < {last})"
-            )
-            head = f"for (int64_t {counter} = 0; og_any({mask} &= {goes_on}); {counter}++) {{"
-            if loop.total:
-                total, kind = loop.total, self.kind(loop.total)
-
-                def step() -> tuple[Code, str]:
-                    body, value = self.steps(loop), values.vector(total.operand)
-                    nothing = f"{kind}_value({kind}_identity())"
-                    return body, f"og_where_{total.operand.type}({mask}, {value}, {nothing})"
-
-                return [
-                    f"og_bool {mask} = {active};",
-                    *self.in_order(total, head, counter, step, result),
-                ]
-            body = [
-                *self.steps(loop),
-                *([f"{mask} &= ~{values.vector(loop.until)};"] if loop.until else []),
-            ]
-            return [f"og_bool {mask} = {active};", Nest(head, body)]
-
-    def kind(self, total: Total) -> str:
-        """The prefix of a total's functions in opgen_reduce.h."""
-        self.values.vector_type(dtype := total.operand.type)
-        self.values.math.add(reduction_definition(total.reduction, dtype))
-        return f"og_{total.reduction.c}_{dtype}"
-
-    def in_order(
-        self,
-        total: Total,
-        head: str,
-        counter: str,
-        step: Callable[[], tuple[Code, str]],
-        result: str,
-    ) -> Code:
-        """A total that takes in one step after another. A sum is compensated between blocks."""
-        kind, number, (body, value) = self.kind(total), next(self.numbers), step()
-        part, whole = f"part{number}", f"total{number}"
-        start, finish = [f"{kind}_part {part} = {kind}_identity();"], []
-        body.append(f"{part} = {kind}_add({part}, {value}, OG_LANES);")
-        if total.reduction is fn.SUM and total.operand.type_kind == "f":
-            merge = f"{kind}_merge(&{whole}, {part}), {part}"
-            start += [f"{kind} {whole} = {kind}_start();", f"int merges{number} = 0;"]
-            restart = f"{merge} = {kind}_identity(), merges{number} = 1;"
-            body.append(f"if (OG_UNLIKELY(({counter} & 15) == 15)) {restart}")
-            finish.append(f"if (merges{number}) {merge} = {kind}_lanes({whole});")
-        lane = "[0]" * (total.variable not in self.values.lanes.variables)
-        return [*start, Nest(head, body), *finish, f"{result} = {kind}_value({part}){lane};"]
+        if values.lanes.parts_ways(loop):
+            return self.until_all_end(loop)
+        head = f"for (int64_t {counter} = {first}; {counter} < {last}; {counter}++) {{"
+        body = self.steps(loop)
+        if total := loop.total:
+            value = values.vector(total.operand)
+            return self.accumulator(total, result).in_turn(head, counter, body, value)
+        if loop.until:
+            body.append(f"if ({values.name(loop.until)}) break;")
+        return [Nest(head, body)]
 
     def on_vectors(self, loop: Loop, first: str, last: str, result: str) -> Code:
         body = [f"const int64_t {self.values.name(loop.counter)} = i;", *self.steps(loop)]
-        if not (total := loop.total):
-            return [Nest(f"OG_EACH_VECTOR({first}, {last},", body, ")")]
-        kind, dtype, is_long = self.kind(total), total.operand.type, f"{last} - {first} > OG_BLOCK"
-        body.append(f"part = {kind}_add(part, {self.values.vector(total.operand)}, lanes);")
-        block: Code = [
-            f"const int64_t end = {last} - block > OG_BLOCK ? block + OG_BLOCK : {last};",
-            Nest("OG_EACH_VECTOR(block, end,", body, ")"),
-            f"if ({is_long}) {kind}_merge(&total, part), part = {kind}_identity();",
-        ]
-        return [Nest("{", [
-            f"{kind} total = {kind}_start();",
-            f"{kind}_part part = {kind}_identity();",
-            Nest(f"for (int64_t block = {first}; block < {last}; block += OG_BLOCK) {{", block),
-            f"{c_type(dtype)} folded;",
-            f"{kind}_finish(tile, &folded, {is_long} ? {kind}_lanes(total) : part);",
-            f"{result} = {'-' * (dtype == 'bool')}folded;",
-        ])]  # fmt: skip
+        if total := loop.total:
+            value = self.values.vector(total.operand)
+            return self.accumulator(total, result).on_vectors(first, last, body, value)
+        return [Nest(f"OG_EACH_VECTOR({first}, {last},", body, ")")]
+
+    def until_all_end(self, loop: Loop) -> Code:
+        """A loop that ends at another step in each lane."""
+        values, counter, active = self.values, self.values.name(loop.counter), self.values.active
+        goes_on = f"og_splat_bool({counter} < {values.name(loop.extent)})"
+        if values.lanes.differs(loop.extent):
+            goes_on = f"OG_TEST({values.vector(loop.extent)} > {counter})"
+        with self.masked() as mask:
+            start, body = f"og_bool {mask} = {active};", self.steps(loop)
+        head = f"for (int64_t {counter} = 0; og_any({mask} &= {goes_on}); {counter}++) {{"
+        if total := loop.total:
+            accumulator = self.accumulator(total)
+            value = accumulator.where(mask, values.vector(total.operand))
+            return [start, *accumulator.in_turn(head, counter, body, value)]
+        if loop.until:
+            body.append(f"{mask} &= ~{values.vector(loop.until)};")
+        return [start, Nest(head, body)]
 
     def shared(self, loop: Loop) -> Code:
-        """A loop as a function of its own, which threads can run in chunks."""
+        """A loop that threads can run in chunks. Those of a total are then joined in order."""
         assert loop.work is not None
         values, number, total = self.values, next(self.numbers), loop.total
-        outer, (values.used, values.declared) = (values.used, values.declared), ({}, set())
-        name, struct, parts = f"run_chunk{number}", f"given{number}", f"parts{number}"
-        with self.function(
-            f"OG_OUTLINE OG_CHUNK({name}) {{", "*fuel_left", ["*fuel_left = fuel;"]
-        ) as body:
-            steps = self.loop(loop, "first", "last", f"{parts}[chunk]" if total else "")
-            own = values.used | ({parts: f"{number_type(total.operand.type)} *"} if total else {})
-            self.functions.append(
-                Nest(
-                    "typedef struct {",
-                    [f"{kind}{each};" for each, kind in own.items()] or ["int none;"],
-                    f"}} {struct};",
-                )
-            )
-            body += (
-                f"{kind}const {each} = ((const {struct} *)given)->{each};"
-                for each, kind in own.items()
-            )
-            body += steps
-        inner, (values.used, values.declared) = values.used, outer
-        values.used |= {each: kind for each, kind in inner.items() if each not in values.declared}
-        given, count = f"(&({struct}){{{', '.join(own) or '0'}}})", values.name(loop.extent)
+        given = self.outlined(loop, number)
+        sizes = f"{values.name(loop.extent)}, {values.scalar(loop.work)}"
         unit = "OG_LANES" if loop.simd else "1"
-        work = values.scalar(loop.work)
-        call = f"OG_SHARE({name}, {given}, {count}, {work}, {unit}, {bool(total):d});"
+        call = f"OG_SHARE(run_chunk{number}, {given}, {sizes}, {unit}, {bool(total):d});"
         if not total:
             return [call]
-        head, part = (
-            f"for (int64_t at = 0; at < chunks{number}; at++) {{",
-            values.splat(total.operand.type, f"{parts}[at]"),
+        dtype, parts = total.operand.type, f"parts{number}"
+        head = f"for (int at = 0; at < chunks{number}; at++) {{"
+        joined = self.accumulator(total).in_turn(
+            head, "at", [], values.splat(dtype, f"{parts}[at]")
         )
-        joined = self.in_order(total, head, "at", lambda: ([], part), values.name(total.variable))
-        return [
-            Nest(
-                "{",
-                [
-                    f"{number_type(total.operand.type)} {parts}[OG_MOST_CHUNKS];",
-                    f"const int chunks{number} = {call}",
-                    *joined,
-                ],
-            )
-        ]
+        room = f"{number_type(dtype)} {parts}[OG_MOST_CHUNKS];"
+        return [Nest("{", [room, f"const int chunks{number} = {call}", *joined])]
+
+    def outlined(self, loop: Loop, number: int) -> str:
+        """Writes a loop as a function. The result points to the outer values that it reads."""
+        values, struct, total = self.values, f"given{number}", loop.total
+        outer = values.used, values.declared
+        values.used, values.declared = {}, set()
+        head = f"OG_OUTLINE OG_CHUNK(run_chunk{number}) {{"
+        with self.function(head, "*fuel_left", ["*fuel_left = fuel;"]) as body:
+            steps = self.loop(loop, "first", "last", f"parts{number}[chunk]")
+            read, own = values.used, dict(values.used)
+            if total:
+                own[f"parts{number}"] = f"{number_type(total.operand.type)} *"
+            members = [f"{kind}{name};" for name, kind in own.items()] or ["int none;"]
+            self.functions.append(Nest("typedef struct {", members, f"}} {struct};"))
+            source = f"((const {struct} *)given)"
+            body += [*(f"{kind}const {n} = {source}->{n};" for n, kind in own.items()), *steps]
+        values.used, values.declared = outer
+        values.used |= {name: kind for name, kind in read.items() if name not in values.declared}
+        return f"(&({struct}){{{', '.join(own) or '0'}}})"

@@ -111,10 +111,8 @@ class _Writer:
         assert_never(statement)
 
     def assignment(self, variable: Buffer, value: str) -> str:
-        name, is_masked = (
-            self.name(variable),
-            variable in self.lanes.variables and self.mask != "True",
-        )
+        name = self.name(variable)
+        is_masked = variable in self.lanes.variables and self.mask != "True"
         return (
             f"{name} = np.where({self.mask}, {value}, {name})" if is_masked else f"{name} = {value}"
         )

@@ -367,10 +367,8 @@ class _IndexNotation:
         axes = [
             at - len(parts) * (at > dots) for at, part in enumerate(parts) if name_of(part) == index
         ]
-        sizes, local = (
-            [shape[at] for at in axes if -len(shape) <= at < len(shape)],
-            written(finished(draft)),
-        )
+        sizes = [shape[at] for at in axes if -len(shape) <= at < len(shape)]
+        local = written(finished(draft))
         return [
             s
             for s in sizes

@@ -347,10 +347,8 @@ class Repetition:
         heads = [
             weak.get(at) or _with_memory(v.value, memories[at]) for at, v in enumerate(variables)
         ]
-        outer, faults = (
-            (dict(frame.names), frame.live, frame.postponed, set(frame.failed)),
-            list[Exception](),
-        )
+        outer = (dict(frame.names), frame.live, frame.postponed, set(frame.failed))
+        faults = list[Exception]()
         try:
             with writer.assuming(counter), writer.nested(), writer.writing() as draft:
                 frame.postponed = faults

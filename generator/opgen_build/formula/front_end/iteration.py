@@ -32,12 +32,10 @@ class _Source:
     """An iterable: an array, or `enumerate`, `zip` or `reversed` of others."""
 
     def __init__(self, frame: Frame, node: ast.expr) -> None:
-        self.frame, self.sizes, self.kind, self.inner = (
-            frame,
-            frame.writer.sizes,
-            "",
-            list[_Source](),
-        )
+        self.frame = frame
+        self.sizes = frame.writer.sizes
+        self.kind = ""
+        self.inner = list[_Source]()
         match node:
             case ast.Call(ast.Name(kind), args, keywords) if kind in _USAGES and not frame.home_of(
                 kind

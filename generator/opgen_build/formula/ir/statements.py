@@ -187,6 +187,15 @@ def with_operands(statement: Statement, new: Callable[[Node], Node]) -> Statemen
     assert_never(statement)
 
 
+def with_blocks(statement: Statement, new: Callable[[Block], Block]) -> Statement:
+    """The statement with `new` applied to each block inside it, but for one that only raises."""
+    if isinstance(statement, Loop):
+        return replace(statement, body=new(statement.body))
+    if isinstance(statement, If) and not statement.is_rare:
+        return replace(statement, then=new(statement.then), otherwise=new(statement.otherwise))
+    return statement
+
+
 def rewritten(block: Block, rewrite: Callable[[list[Node]], Sequence[Node]]) -> Block:
     """The block after a pass that maps a list of nodes to their replacements."""
     roots = list(dict.fromkeys(node for each in walk(block) for node in operands(each)))

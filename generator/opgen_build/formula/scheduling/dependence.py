@@ -20,10 +20,8 @@ def is_independent(graph: Graph, bounds: Bounds, loop: Loop) -> bool:
     if loop.until or is_over_slices(loop):
         return not loop.until
     shared = changed - {each.buffer for each in statements if isinstance(each, Allocate)}
-    stores, accesses = (
-        defaultdict[Buffer, set[tuple[Node, ...]]](set),
-        defaultdict[Buffer, set[tuple[Node, ...]]](set),
-    )
+    stores = defaultdict[Buffer, set[tuple[Node, ...]]](set)
+    accesses = defaultdict[Buffer, set[tuple[Node, ...]]](set)
     for statement in statements:
         if isinstance(statement, Swap) and not shared.isdisjoint(
             [statement.first, statement.second]

@@ -14,8 +14,8 @@ from typing import assert_never
 from ..ir import builder
 from ..ir import functions as fn
 from ..ir.buffers import Buffer, Role
-from ..ir.functions import Reduction
-from ..ir.graph import Level, Node, reachable
+from ..ir.functions import Function, Reduction
+from ..ir.graph import Graph, Level, Node, reachable
 from ..ir.indices import substituted, term_at
 from ..ir.kinds import Kind
 from ..ir.sizes import Sizes, is_known
@@ -32,22 +32,14 @@ from ..ir.statements import (
     Swap,
     Total,
     operands,
-    walk,
-    with_operands,
     written,
 )
 from .dependence import is_independent
 from .scopes import Scope, Scopes
 from .tables import Table, Tables
+from .unrolling import unrolled
 
-_SHORT = 4  # a loop with at most this many steps is written out
-_MOST_UNROLLED = 64  # statements
 _DEEPEST_CHOICE = 48  # in open scopes; a deeper one computes both sides
-
-
-def short_extent(extent: Node) -> int:
-    """The number of steps of a loop that is short enough to write out. Else 0."""
-    return next((count for count in range(_SHORT + 1) if is_known(extent, count)), 0)
 
 
 def placed(program: LoopProgram) -> Block:
@@ -79,20 +71,12 @@ def _without_unused(block: Block, used: set[Node]) -> Block:
     return found[::-1]
 
 
-def _unrolled_size(block: Block) -> int:
-    def size(statement: Statement) -> int:
-        if isinstance(statement, Loop):
-            return (
-                short_extent(statement.extent) * _unrolled_size(statement.body)
-                or 1 + _MOST_UNROLLED // _SHORT
-            )
-        return 1 + (
-            _unrolled_size(statement.then)
-            if isinstance(statement, If) and not statement.is_rare
-            else 0
-        )
-
-    return sum(map(size, block))
+def _arithmetic(graph: Graph, function: Function, a: Node, b: Node) -> Node:
+    """A sum or a product for an offset. It is left to the kernel, where it cannot raise."""
+    for one, other in (a, b), (b, a):
+        if is_known(one, 0) or (is_known(one, 1) and function is fn.MULTIPLY):
+            return one if is_known(one, 0) and function is fn.MULTIPLY else other
+    return graph.node(function, (a, b), "int64")
 
 
 class _Placement:
@@ -145,31 +129,18 @@ class _Placement:
         return scopes.emit(If(test, sides[0], sides[1], is_rare))
 
     def loop(self, loop: Loop) -> None:
-        changed, number = written(loop.body), loop.counter.number
-        reads = {b for each in walk(loop.body) for node in operands(each) for b, _ in node.reads}
-        is_plain = not loop.until and not any(
-            isinstance(s, Allocate | Swap) for s in walk(loop.body)
-        )
-        if (
-            is_plain
-            and changed.isdisjoint(reads)
-            and short_extent(loop.extent)
-            and _unrolled_size([loop]) <= _MOST_UNROLLED
-        ):
-            for step in range(short_extent(loop.extent)):
-                at = partial(substituted, self.graph, values={number: self.sizes.index(step)})
-                self.block([with_operands(statement, at) for statement in loop.body])
-            return
+        if steps := unrolled(self.graph, loop):
+            return self.block(steps)
 
         def inside() -> Loop:
             with self.scopes.proving() as bounds:
                 is_free = is_independent(self.graph, bounds, loop)
             self.block(loop.body)
-            return replace(
-                loop, until=loop.until and self.value(loop.until), is_independent=is_free
-            )
+            until = loop.until and self.value(loop.until)
+            return replace(loop, until=until, is_independent=is_free)
 
-        self.repeated(Scope(loop.counter, None, changed, runs_all=not loop.until), inside)
+        scope = Scope(loop.counter, None, written(loop.body), runs_all=not loop.until)
+        return self.repeated(scope, inside)
 
     def repeated(self, scope: Scope, inside: Callable[[], Loop]) -> None:
         """Emits a loop. `inside` places its body, and gives its other fields."""
@@ -188,33 +159,17 @@ class _Placement:
         """The operands of a READ or a Store in the loop IR, which `access_of` reads."""
         if not indices and buffer.role is Role.TEMPORARY:
             return ()
-        graph, sizes, zero, one = self.graph, self.sizes, *map(self.sizes.index, (0, 1))
-        pairs = [*zip(indices, shape, strict=True)][buffer.loops :]
+        graph, zero, is_proved = self.graph, self.sizes.index(0), True
+        add, multiply = (partial(_arithmetic, graph, each) for each in (fn.ADD, fn.MULTIPLY))
+        offset, size = zero, self.sizes.index(1)
         with self.scopes.proving() as bounds:
-            is_proved = all(
-                bounds.at_most(zero, i) and bounds.at_most(i, n, gap=1) for i, n in pairs
-            )
-            lengths = [(sizes.index(n), bounds.at_most(zero, n)) for _, n in pairs]
-
-        def apply(function: fn.Function, a: Node, b: Node) -> Node:
-            neutral = one if function is fn.MULTIPLY else zero
-            if function is not fn.MAXIMUM and neutral in (a, b):
-                return b if a is neutral else a
-            if function is fn.MULTIPLY and zero in (a, b):
-                return zero
-            if (
-                isinstance(a.value, int)
-                and isinstance(b.value, int)
-                and a.op is b.op is Kind.CONST
-                and max(abs(a.value), abs(b.value)) < 2**31
-            ):
-                return sizes.index(builder.apply(graph, function.name, sizes.of(a), sizes.of(b)))
-            return graph.node(function, (a, b), "int64")
-
-        offset, size = zero, one
-        for (index, _), (length, is_valid) in zip(pairs, lengths, strict=True):
-            offset = apply(fn.ADD, apply(fn.MULTIPLY, offset, length), sizes.index(index))
-            size = apply(fn.MULTIPLY, size, length if is_valid else apply(fn.MAXIMUM, length, zero))
+            for pair in [*zip(indices, shape, strict=True)][buffer.loops :]:
+                index, length = map(self.sizes.index, pair)
+                is_proved &= bounds.at_most(zero, index) and bounds.at_most(index, length, gap=1)
+                offset = add(multiply(offset, length), index)
+                if not bounds.at_most(zero, length):
+                    length = graph.node(fn.MAXIMUM, (length, zero), "int64")
+                size = multiply(size, length)
         return self.value(offset), self.value(size), graph.const(is_proved, "bool")
 
     def value(self, root: Node) -> Node:
@@ -225,11 +180,8 @@ class _Placement:
         elsewhere: dict[Node, Callable[[], Node]] = {}
 
         def is_leaf(node: Node) -> bool:
-            if (
-                node.level == Level.HOST
-                or node.op in (Kind.CONST, Kind.POSITION)
-                or scopes.find(node)
-            ):
+            is_given = node.level == Level.HOST or node.op in (Kind.CONST, Kind.POSITION)
+            if is_given or scopes.find(node):
                 return True
             if (home := scopes.home(scopes.depth(node))) < scopes.top:
                 elsewhere[node] = partial(self.hoisted, node, home)
@@ -241,10 +193,8 @@ class _Placement:
         new = [node for node in order if node.op is not Kind.CONST and not scopes.find(node)]
         later, branching = self.skippable(new, elsewhere)
         for node in (node for node in new if node not in later and not scopes.find(node)):
-            make = elsewhere.get(node) or partial(
-                self.choice if node in branching else self.made, node
-            )
-            scopes.open[-1].known[node] = make()
+            here = partial(self.choice if node in branching else self.made, node)
+            scopes.open[-1].known[node] = elsewhere.get(node, here)()
         return scopes.find(root) or scopes.open[-1].known[root]
 
     def skippable(

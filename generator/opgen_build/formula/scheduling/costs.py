@@ -1,0 +1,111 @@
+"""A rough model of what loops cost, in additions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from functools import partial, reduce
+
+from ..ir import builder
+from ..ir.graph import Graph, Node
+from ..ir.kinds import Kind
+from ..ir.statements import ENDLESS, Allocate, Block, If, Let, Loop, Statement, access_of, walk
+from .lanes import Lanes
+from .stages import cost_of
+
+# What the model assumes: the lanes of a vector, and the steps of a loop whose extent is not known.
+LANES = 8
+_USUAL_STEPS = 100
+_SHORT_STEPS = 3  # of one that a call finds to be shorter than a vector
+_USUAL_UNTIL = 8  # of one that can break
+
+_BY_LANE = 64  # a function this costly has no vector form
+_FOLDING = 12  # to join the lanes of a total
+_PARTIAL = 30  # to load and store a vector that is not full
+_LATENCY = 3  # of a step that waits for the one before
+
+
+def _steps(loop: Loop, short: Collection[Node] = ()) -> float:
+    usual = _SHORT_STEPS if loop.extent in short else _USUAL_STEPS
+    extent = loop.extent.value if loop.extent.op is Kind.CONST else usual
+    assert isinstance(extent, int)
+    return min(extent, _USUAL_UNTIL) if loop.until else max(extent, 0)
+
+
+def _own_cost(statement: Statement, lanes: Lanes) -> float:
+    item = statement.node if isinstance(statement, Let) else statement
+    if access := access_of(item):
+        stride = lanes.strides.get(access.offset, 0)
+        is_adjacent = stride in (0, 1) and access.offset not in lanes.varying
+        if lanes.has_own(access.buffer):
+            is_adjacent = access.buffer.rank == 1
+        return 1 if is_adjacent else 1.5 * LANES
+    if not isinstance(item, Node) or item.op is Kind.READ:
+        return 0
+    if item not in lanes.varying:
+        return cost_of(item) / 4 if item.type == "int64" else cost_of(item)
+    return cost_of(item) * LANES if cost_of(item) >= _BY_LANE else cost_of(item)
+
+
+def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> float:
+    """What a block costs with the SIMD loops that it has. Some extents may be taken as `short`."""
+    total = 0.0
+    for statement in block:
+        if isinstance(loop := statement, Loop):
+            total += on_vectors(loop, short) if loop.simd else in_turn(loop, lanes, short)
+        elif isinstance(statement, If):
+            then = () if statement.is_rare else statement.then
+            sides = [block_cost(side, lanes, short) for side in (then, statement.otherwise)]
+            total += 1 + (sum(sides) + 2 if lanes.differs(statement.condition) else max(sides))
+        else:
+            total += _own_cost(statement, lanes)
+    return total
+
+
+def _step_cost(loop: Loop, lanes: Lanes, short: Collection[Node]) -> float:
+    waits = loop.total or not loop.is_independent
+    return block_cost(loop.body, lanes, short) + (_LATENCY if waits else 1)
+
+
+def in_turn(loop: Loop, lanes: Lanes, short: Collection[Node] = ()) -> float:
+    """The cost of a loop that takes one step after another."""
+    return _steps(loop, short) * _step_cost(loop, lanes, short)
+
+
+def on_vectors(loop: Loop, short: Collection[Node] = ()) -> float:
+    """The cost of a loop with its steps in lanes. It is infinite if they cannot be."""
+    has_arrays = any(isinstance(each, Allocate) and each.shape for each in walk(loop.body))
+    if has_arrays or not loop.is_independent:
+        return math.inf
+    extra = _FOLDING * bool(loop.total) + _PARTIAL * (loop.extent in short)
+    return math.ceil(_steps(loop, short) / LANES) * _step_cost(loop, Lanes(loop), short) + extra
+
+
+def work_of(graph: Graph, block: Block, around: Loop | None = None) -> Node:
+    """What a block costs in one call, as a float that Python computes from the sizes."""
+    own, parts = 1.0, []
+    for statement in block:
+        if isinstance(loop := statement, Loop):
+            each = work_of(graph, loop.body, loop)
+            parts.append(builder.apply(graph, "multiply", _extent(graph, loop, around), each))
+        elif isinstance(statement, If):
+            sides = () if statement.is_rare else (statement.then, statement.otherwise)
+            parts += (work_of(graph, side, around) for side in sides)
+        else:
+            own += _own_cost(statement, Lanes())
+    own += sum(part.value for part in parts if isinstance(part.value, float))
+    varying = (part for part in parts if part.op is not Kind.LITERAL)
+    fixed = graph.literal(float(round(min(own, 1e30))))
+    return reduce(partial(builder.apply, graph, "add"), varying, fixed)
+
+
+def _extent(graph: Graph, loop: Loop, around: Loop | None) -> Node:
+    """A loop's steps, or a guess. One like `range(i)` counts as long as the loop around it."""
+    extent = loop.extent
+    if extent.op is Kind.UNIFORM:
+        return extent.args[0]
+    if extent.op is Kind.CONST and extent.value != ENDLESS:
+        return graph.literal(extent.value)
+    if around and around.counter.number in extent.indices:
+        return _extent(graph, around, None)
+    return graph.literal(_USUAL_UNTIL if loop.until else _USUAL_STEPS)

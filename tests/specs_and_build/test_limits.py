@@ -75,7 +75,7 @@ LIMITS = {
         ))).replace("y = ops.f0(", "y = »ops.f0(", 1),
         "formulas call each other without end: f0 -> f1 -> f0"),
     "deep_for_the_parser": (formula("»y = " + "-" * 9000 + "x"), DEEP),
-    "deep_formula": (formula("»y = " + "-" * 900 + "x"), DEEP),
+    "deep_formula": (formula("»y = " + "-" * 2500 + "x"), DEEP),
     "deep_condition": (requires("»" + "n + " * 100 + "n"), DEEP),
     "deep_shape": (op(returns="y:;   dtype: tensor;   shape: »" + "(1, " * 199 + ")" * 199), DEEP),
     "deep_python": (op(numpy="»y = " + "x + " * 300 + "x"), DEEP),

@@ -162,29 +162,41 @@ class Graph:
         args = tuple(args)
         level = max(arg.level for arg in args) if level is None else level
         key = op, args, dtype, level, repr(value)  # repr tells 0.0 from -0.0, and matches NaN
-        if key not in self._nodes:
-            if self.is_full:
-                message = f"the formula has more than {limits.FORMULA_NODES:,} operations"
-                raise FormulaError(
-                    message, "split it into several ops, and call those from a numpy body"
-                )
-            inherits = op is not ROUNDED and any(arg.is_wide for arg in args)
-            is_wide = op is WIDE or (inherits and dtype == self.real)
-            sources = args[:1] if op is Kind.RULE else args
-            self._nodes[key] = Node(
-                *(len(self._nodes), op, args, dtype, level, value, is_wide),
-                _indices(op, sources, level, value),
-                _union([self._own_reads(op, value), *(arg.reads for arg in sources)]),
-                op is Kind.CHECKED or any(op is not Kind.POSITION and a.may_fail for a in sources),
-            )
-        return self._nodes[key]
+        if found := self._nodes.get(key):
+            return found
+        if self.is_full:
+            message = f"the formula has more than {limits.FORMULA_NODES:,} operations"
+            hint = "split it into several ops, and call those from a numpy body"
+            raise FormulaError(message, hint)
+        inherits = op is not ROUNDED and any(arg.is_wide for arg in args)
+        is_wide = op is WIDE or (inherits and dtype == self.real)
+        facts = self._facts(op, args[:1] if op is Kind.RULE else args, level, value)
+        found = Node(len(self._nodes), op, args, dtype, level, value, is_wide, *facts)
+        return self._nodes.setdefault(key, found)
 
-    def _own_reads(self, op: Operation, value: Any) -> frozenset[Contents]:
-        if op is Kind.INPUT and value in self.arguments:
-            value = self.arguments[value], 0
-        elif op is not Kind.READ:
-            return frozenset()
-        return frozenset(() if value[0].role is Role.INPUT else [value])
+    def _facts(
+        self, op: Operation, args: Sequence[Node], level: Level, value: Any
+    ) -> tuple[frozenset[int], frozenset[Contents], bool]:
+        """A new node's `indices`, `reads` and `may_fail`. It shares an operand's sets if it can."""
+        indices: frozenset[int] = frozenset()
+        reads: frozenset[Contents] = frozenset()
+        may_fail = op is Kind.CHECKED
+        for arg in args:
+            indices = arg.indices if indices <= arg.indices else _union(indices, arg.indices)
+            reads = arg.reads if reads <= arg.reads else _union(reads, arg.reads)
+            may_fail |= arg.may_fail
+        if isinstance(op, Function):
+            return indices, reads, may_fail
+        if isinstance(op, Reduction):
+            indices = (args[0].indices - {value or 0}).union(*(arg.indices for arg in args[1:]))
+        elif op is Kind.POSITION:
+            indices, may_fail = indices | {value or 0}, False
+        elif op is Kind.SPREAD or (op is Kind.INPUT and level == Level.ROW):
+            indices |= {0}
+        if op is Kind.READ or (op is Kind.INPUT and value in self.arguments):
+            contents = value if op is Kind.READ else (self.arguments[value], 0)
+            reads |= {contents} if contents[0].role is not Role.INPUT else set()
+        return indices, reads, may_fail
 
     def buffer(self, name: str, dtype: str, rank: int) -> Buffer:
         return Buffer(self.new_number(), name, dtype, rank)
@@ -278,18 +290,8 @@ class Graph:
         return self.node(node.op, args, node.type, node.level, node.value)
 
 
-def _union(sets: Sequence[frozenset[_T]]) -> frozenset[_T]:
-    largest = max(sets, key=len)
-    return largest if all(each <= largest for each in sets) else largest.union(*sets)
-
-
-def _indices(op: Operation, args: Sequence[Node], level: Level, value: Any) -> frozenset[int]:
-    sets = [frozenset[int](), *(arg.indices for arg in args)]
-    if isinstance(op, Reduction):
-        sets[1] -= {value or 0}
-    elif op in (Kind.POSITION, Kind.SPREAD) or (op is Kind.INPUT and level == Level.ROW):
-        sets[0] = frozenset([value or 0 if op is Kind.POSITION else 0])
-    return _union(sets)
+def _union(a: frozenset[_T], b: frozenset[_T]) -> frozenset[_T]:
+    return a if b <= a else a | b
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:

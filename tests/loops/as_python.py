@@ -1,57 +1,16 @@
-"""Short specs, and their formulas run by Python and NumPy: the reference for every test here.
-
-A signature reads `x[n] ids[n]:int64 z[!m,d] k=int -> y[k]`. A tensor is float64 unless it names a
-dtype, and has loop dimensions unless its shape starts with `!`. One that ends in `?` is optional.
-"""
+"""Formulas run by Python and NumPy: the reference for every test here."""
 
 import builtins
 import functools
 import itertools
 import math
-import re
 import textwrap
 import types
-from typing import NamedTuple
 
 import numpy as np
 import scipy.special
 
-
-class Tensor(NamedTuple):
-    name: str
-    core: tuple
-    dtype: str
-    loops: bool
-    optional: bool
-
-
-@functools.cache
-def parsed(signature):
-    """The tensor arguments, the attributes' types by name, and the returns."""
-
-    def tensor(word):
-        name, bang, core, dtype = re.match(r"(\w+)(?:\[(!?)(.*)\])?(?::(\w+))?", word).groups()
-        core = tuple(re.findall(r"(?:[^,(]|\(.*?\))+", core or ""))
-        return Tensor(name, core, dtype or "float64", not bang, word.endswith("?"))
-
-    args, returns = (side.split() for side in signature.split("->"))
-    attributes = dict(word.split("=") for word in args if "=" in word)
-    return [tensor(w) for w in args if "=" not in w], attributes, [*map(tensor, returns)]
-
-
-def spec(signature, formula, **keys):
-    def declared(tensor):
-        text = f"tensor[{', '.join(['...'] * tensor.loops + [*tensor.core])}]"
-        return {"dtype": text, "default": None} if tensor.optional else text
-
-    args, attributes, returns = parsed(signature)
-    return {
-        "args": {each.name: declared(each) for each in args} | attributes,
-        "returns": {each.name: declared(each) for each in returns},
-        "dtype_formats": [[each.dtype for each in (*args, *returns)]],
-        "formula": textwrap.dedent(formula).strip() + "\n",
-        **keys,
-    }
+from loops.signatures import parsed
 
 
 def _over_items(function):

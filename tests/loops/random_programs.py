@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from loops.as_python import run, spec
+from loops.as_python import run
+from loops.signatures import spec
 
 VECTORS = {"n": ["a", "b", "y"], "m": ["c"]}  # those that a program may change
 GIVEN = {"n": "x", "m": "v"}

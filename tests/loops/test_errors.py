@@ -7,7 +7,7 @@ import torch
 
 import opgen
 from formulas.kit import assert_same
-from loops.as_python import spec
+from loops.signatures import spec
 
 SPECS = {
     "pick": spec("x[n] i:int64 -> y", "t = 2 * x\ny = t[i]"),

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 import opgen
-from loops.as_python import assert_agree, draw, parsed, run, spec
+from loops.as_python import assert_agree, draw, run
 from loops.forms import FORMS, SIZES
+from loops.signatures import parsed, spec
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", FORMS)]
 

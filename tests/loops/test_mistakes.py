@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from loops.as_python import spec
+from loops.signatures import spec
 from opgen_build.analysis.package import analyse
 from opgen_build.diagnostics import Report
 from opgen_build.spec.library import read_library

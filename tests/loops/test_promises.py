@@ -10,7 +10,7 @@ import torch
 
 import opgen
 from formulas.kit import assert_close, assert_same, gradient
-from loops.as_python import spec
+from loops.signatures import spec
 from support import ROOT, run_with
 from support import opgen as command
 

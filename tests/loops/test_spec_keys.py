@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-import scipy.special
 
 from formulas.kit import assert_close, assert_same, gradient
-from loops.as_python import spec
+from loops.signatures import spec
 
 AXIS = {"axis": {"dtype": "int", "default": -1}}
 
@@ -65,7 +64,7 @@ def test_calls_of_ops_loop_over_the_other_axes(ops):
     y, z, w = ops.calls(A)
     assert_close(y, A @ A[0, 0] + (A @ A[0, 0]).sum(1, keepdims=True), 1e-12)
     assert_same(z, np.diff(A, axis=0))
-    shares = scipy.special.softmax(A, 1)
+    shares = np.exp(A) / np.exp(A).sum(1, keepdims=True)
     assert_close(w, shares + 2 * A[..., ::-1] + A * A[0] + np.where(A < 0, -A, 1), 1e-12)
 
 

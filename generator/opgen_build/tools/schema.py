@@ -102,7 +102,7 @@ OP: Meanings = {
     ),
     "along": (_TEXT, "The attribute that says on which axis the one core dimension lies."),
     "requires": (_TEXTS, "Conditions on dimensions and attributes, such as 1 <= window <= n."),
-    "formula": (_TEXT, "Assignments to the returns, from which kernels and all rules are derived."),
+    "formula": (_TEXT, "Python code for one core slice, from which kernels and rules are derived."),
     "cython": (_TEXT, "Cython code for one core slice. It runs without the GIL."),
     "numpy": (_TEXT, "Python that assigns to the returns, with np, ops and the imports."),
     "imports": (_TEXTS, "Modules for numpy, grad, shape and result_type, such as scipy.special."),

@@ -142,9 +142,18 @@ class _Writer:
         args = (ast.Name(self.name(arg)) for arg in node.args)
         return ast.unparse(filled(template, *args)).replace("'", '"')
 
+    def sole_test(self, block: Block) -> If | None:
+        """The `if` that is all of a block, if it can join the one around it."""
+        match block:
+            case [If(condition, _, []) as inner] if not self.lanes.differs(condition):
+                return inner
+        return None
+
     def branch(self, statement: If) -> list[str]:
         condition, active, found = self.name(statement.condition), self.mask, []
         if not self.lanes.differs(statement.condition):
+            while not statement.otherwise and (inner := self.sole_test(statement.then)):
+                condition, statement = f"{condition} and {self.name(inner.condition)}", inner
             found = self.under(f"if {condition}:", self.block(statement.then))
             return found + (
                 self.under("else:", self.block(statement.otherwise)) if statement.otherwise else []

@@ -201,6 +201,14 @@ class Graph:
     def buffer(self, name: str, dtype: str, rank: int) -> Buffer:
         return Buffer(self.new_number(), name, dtype, rank)
 
+    def argument(self, tensor: Node) -> Buffer:
+        """The buffer that an INPUT reads. One for a cotangent is made when it is first needed."""
+        name = str(tensor.value)
+        if name not in self.arguments:
+            self.arguments[name] = self.buffer(name, tensor.type, len(tensor.indices))
+            self.arguments[name].role = Role.INPUT
+        return self.arguments[name]
+
     def position(self, number: int, extent: Node) -> Node:
         return self.node(Kind.POSITION, (extent,), "int64", Level.ROW, number or None)
 

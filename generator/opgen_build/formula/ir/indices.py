@@ -55,7 +55,7 @@ def _rebuilt(graph: Graph, node: Node, args: Sequence[Node], values: Mapping[int
     match node.op:
         case Kind.INPUT:
             assert graph.size is not None
-            return graph.read((graph.arguments[str(node.value)], 0), [values[0]], [graph.size])
+            return graph.read((graph.argument(node), 0), [values[0]], [graph.size])
         case Kind.READ:
             rank = node.buffer.rank
             return graph.read(node.contents, args[:rank], args[rank:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..analysis.derived_ops import cotangent_name
 from ..analysis.formula_backward import Backward, differentiate
+from ..analysis.formula_kernels import compiling
 from ..diagnostics import Report
 from ..formula.back_ends.formula_text import FormulaWriter, readable
 from ..formula.front_end.ops.lower import Lowering
@@ -16,9 +17,10 @@ from ..spec.model import DtypeFormat, OpSpec
 def derived_gradient(op: OpSpec, library: Library) -> str:
     """Text that could be the op's `grad`, for the dtype format with the most, widest floats."""
     for dtype_format in sorted(op.formats, key=_floatness, reverse=True):
-        lowered = Lowering(op, dtype_format, False, library.callees, Report()).rows()
-        if backward := differentiate(op, dtype_format, lowered):
-            return _text(op, backward)
+        with compiling(op):
+            lowered = Lowering(op, dtype_format, False, library.callees, Report()).rows()
+            if backward := differentiate(op, dtype_format, lowered):
+                return _text(op, backward)
     return ""
 
 

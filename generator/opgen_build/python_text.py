@@ -116,6 +116,11 @@ def global_names(code: str) -> set[str]:
     return names
 
 
+def suite(head: str, lines: Iterable[str]) -> list[str]:
+    """The lines of a compound statement, such as `if`, with `pass` for an empty body."""
+    return [head, *(f"    {line}" for line in [*lines] or ["pass"])]
+
+
 def indented(code: str, prefix: str = "    ") -> str:
     """Indents Python code, except for lines that continue a string."""
     inside_strings = {

@@ -13,7 +13,7 @@ from ..ir.bounds import Bounds
 from ..ir.buffers import Buffer
 from ..ir.expressions import Arithmetic
 from ..ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Graph, Level, Node
-from ..ir.kinds import Fault, Kind
+from ..ir.kinds import Fault, Kind, as_fault_text
 from ..ir.promotion import cast
 from ..ir.sizes import Sizes
 from ..ir.statements import Allocate, Fail, If, Statement, Store
@@ -162,7 +162,7 @@ class Writer(Arithmetic):
         if fails.op is Kind.LITERAL and not fails.value:
             return []
         source, file, line = self.place()
-        place = f"`{source}` at {file}:".replace("{", "{{").replace("}", "}}")
+        place = as_fault_text(f"`{source}` at {file}:")
         fault = Fault(f"{message}, in {place}{{}}", line, is_index)
         return [Check(cast(self.graph, fails, "bool"), (*map(self.sizes.index, numbers),), fault)]
 

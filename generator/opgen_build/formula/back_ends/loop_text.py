@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import assert_never
 
+from ...python_text import suite
 from ..ir.buffers import Buffer
 from ..ir.graph import Level, Node, Program
 from ..ir.kinds import Kind
@@ -103,9 +104,6 @@ class _Printer:
         for statement in block:
             yield from self.statement(statement)
 
-    def under(self, head: str, lines: Iterator[str] | list[str]) -> list[str]:
-        return [head, *(f"    {line}" for line in [*lines] or ["pass"])]
-
     def statement(self, statement: Statement) -> list[str]:
         match statement:
             case Let(node):
@@ -126,8 +124,8 @@ class _Printer:
             case If(condition, then, otherwise):
                 if statement.is_rare:
                     return [f"check(not ({self.text(condition)}))"]
-                other = self.under("else:", self.block(otherwise)) if otherwise else []
-                return self.under(f"if {self.text(condition)}:", self.block(then)) + other
+                other = suite("else:", self.block(otherwise)) if otherwise else []
+                return suite(f"if {self.text(condition)}:", self.block(then)) + other
             case Loop():
                 return self.loop(statement)
         assert_never(statement)
@@ -163,4 +161,4 @@ class _Printer:
         if loop.until:
             body.append(f"if {self.text(loop.until)}: break")
         is_shared = bool(loop.work) or loop.extent.op is Kind.SLICES
-        return self.under(head + _how_it_runs(loop.simd, is_shared), body)
+        return suite(head + _how_it_runs(loop.simd, is_shared), body)

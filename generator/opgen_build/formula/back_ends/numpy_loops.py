@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import assert_never
 
-from ...python_text import filled, literal
+from ...python_text import filled, literal, suite
 from ..ir import builder
 from ..ir.buffers import Buffer
 from ..ir.functions import COMPARISONS, Function
@@ -68,10 +68,6 @@ class _Writer:
 
     def block(self, block: Block) -> list[str]:
         return [line for statement in block for line in self.statement(statement)]
-
-    @staticmethod
-    def under(head: str, lines: Sequence[str]) -> list[str]:
-        return [head, *(f"    {line}" for line in lines or ["pass"])]
 
     @contextmanager
     def masked(self) -> Iterator[str]:
@@ -154,15 +150,15 @@ class _Writer:
         if not self.lanes.differs(statement.condition):
             while not statement.otherwise and (inner := self.sole_test(statement.then)):
                 condition, statement = f"{condition} and {self.name(inner.condition)}", inner
-            found = self.under(f"if {condition}:", self.block(statement.then))
+            found = suite(f"if {condition}:", self.block(statement.then))
             return found + (
-                self.under("else:", self.block(statement.otherwise)) if statement.otherwise else []
+                suite("else:", self.block(statement.otherwise)) if statement.otherwise else []
             )
         for sign, side in ("", statement.then), ("~", statement.otherwise):
             if side:
                 with self.masked() as mask:
                     found.append(f"{mask} = {active} & {sign}{condition}")
-                    found += self.under(f"if {mask}.any():", self.block(side))
+                    found += suite(f"if {mask}.any():", self.block(side))
         return found
 
     def loop(self, loop: Loop) -> list[str]:
@@ -170,28 +166,26 @@ class _Writer:
         self.slice = counter if is_over_slices(loop) else self.slice
         if loop.simd:
             self.lanes = Lanes(loop)
-            found = self.under(
-                f"for {counter} in rt.steps({extent}, together=True):", self.steps(loop)
-            )
+            found = suite(f"for {counter} in rt.steps({extent}, together=True):", self.steps(loop))
             self.lanes = Lanes()
         elif self.lanes.parts_ways(loop):
             active = self.mask
             with self.masked() as mask:
                 body = [
                     f"{mask} = {mask} & ({counter} < {extent})",
-                    *self.under(f"if not {mask}.any():", ["break"]),
+                    *suite(f"if not {mask}.any():", ["break"]),
                 ]
                 body += self.steps(loop)
                 body += [f"{mask} = {mask} & ~{self.name(loop.until)}"] if loop.until else []
                 found = [
                     f"{mask} = {active}",
-                    *self.under(f"for {counter} in rt.steps(np.max({extent})):", body),
+                    *suite(f"for {counter} in rt.steps(np.max({extent})):", body),
                 ]
         else:
             body = self.steps(loop) + (
-                self.under(f"if {self.name(loop.until)}:", ["break"]) if loop.until else []
+                suite(f"if {self.name(loop.until)}:", ["break"]) if loop.until else []
             )
-            found = self.under(f"for {counter} in rt.steps({extent}):", body)
+            found = suite(f"for {counter} in rt.steps({extent}):", body)
         if not re.search(rf"\b{counter}\b", "\n".join(found[1:])):
             found[0] = found[0].replace(counter, "_", 1)
         if not total:

@@ -34,7 +34,7 @@ from ..ir import functions as fn
 from ..ir.expressions import evaluate
 from ..ir.functions import Reduction
 from ..ir.graph import PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Level, Node, compute_type
-from ..ir.kinds import Fault, Kind
+from ..ir.kinds import Fault, Kind, as_fault_text
 from ..ir.promotion import cast, float_type
 from ..ir.sizes import is_known
 from ..ir.statements import Fail
@@ -306,7 +306,7 @@ def _einsum(frame: Frame, subscripts: Value, /, *operands: Value) -> Value:
 def _fail(frame: Frame, message: Value, /) -> Value:
     if not (isinstance(message, Node) and is_literal(message) and isinstance(message.value, str)):
         raise FormulaError("fail() takes a text in quotes", 'write fail("what is wrong")')
-    frame.writer.emit(Fail(Fault(message.value.replace("{", "{{").replace("}", "}}"))))
+    frame.writer.emit(Fail(Fault(as_fault_text(message.value))))
     return frame.graph.literal(None)
 
 

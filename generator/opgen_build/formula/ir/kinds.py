@@ -40,6 +40,11 @@ class Fault:
     is_index: bool = False  # whether it is an IndexError, and not a ValueError
 
 
+def as_fault_text(text: str) -> str:
+    """Text for a Fault, in which braces stay braces."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
 class Kind(Enum):
     """The operations that are neither functions nor reductions.
 

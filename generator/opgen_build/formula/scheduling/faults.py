@@ -17,7 +17,7 @@ from ..ir.expressions import evaluate
 from ..ir.functions import BY_ZERO, Function, Reduction
 from ..ir.graph import PY_INT, Node, reachable
 from ..ir.indices import reduced, term_at
-from ..ir.kinds import Fault, Kind
+from ..ir.kinds import Fault, Kind, as_fault_text
 from ..ir.promotion import cast
 from ..ir.raising import attempted, error_of
 from ..ir.sizes import Sizes, is_known
@@ -30,10 +30,6 @@ _DEEPEST_EXPLAINED = 16
 
 def with_faults_as_statements(program: LoopProgram) -> Block:
     return _Faults(program).block(program.body)
-
-
-def _plain_fault(text: str) -> Fault:
-    return Fault(text.replace("{", "{{").replace("}", "}}"))
 
 
 class _Faults:
@@ -88,7 +84,7 @@ class _Faults:
                     )
             elif self.may_raise(node):
                 plain, fails = attempted(graph, plain)
-                self.own[node] = fails, Fail(_plain_fault(error_of(node)))
+                self.own[node] = fails, Fail(Fault(as_fault_text(error_of(node))))
             self.plain[node] = plain
             if found := self.any_of([*self.inherited(node), self.own.get(node, (None,))[0]]):
                 self.fails[node] = found

@@ -18,7 +18,7 @@ from ...arrays.writer import finished
 from ...ir import builder
 from ...ir.graph import FormulaError, Level, Node, kind_of
 from ...ir.indices import MOVED
-from ...ir.kinds import Kind
+from ...ir.kinds import Kind, as_fault_text
 from ...ir.promotion import cast
 from ...ir.sizes import is_known
 from .. import hints
@@ -155,9 +155,7 @@ class _Call:
             )
             raise FormulaError(message, "call it from a numpy body")
         if test.level > Level.HOST:
-            text = f"requires {condition.value} for {self.callee.name}".replace("{", "{{").replace(
-                "}", "}}"
-            )
+            text = as_fault_text(f"requires {condition.value} for {self.callee.name}")
             self.writer.raise_now(self.writer.check(self.writer.apply("logical_not", [test]), text))
             return None
         for guard in self.writer.guards:

@@ -88,6 +88,7 @@ ARRAYS = [
 
 INDICES = [
     (TO_SCALAR, "y = x[0] + x[-1] + x[n // 2] + x[-n] + x[int(abs(x[1])) % n]"),
+    (TO_SCALAR, "a, b = x[..., 0], x[1, ...]\ny = a\nfor v in x:\n    y = y * b + v"),
     ("x[n] i:int64 j:uint8 -> y", "y = x[i] + x[-i] + x[j] + x[i - j]"),
     (ROW, "y = x[::-1] + x[:] + x[...] + x[None][0] + x[-n:n + 5]"),
     (TO_SCALAR, "y = sum(x[1::2]) + sum(x[-2::-3] ** 2) + sum(x[5:2]) + sum(x[3:-100:-1] ** 3)"),

@@ -25,6 +25,10 @@ SPECS = {
         w = where(ids < n, x[ids], -1)
         """,
     ),
+    "shared": spec(
+        "x[n] ids[n]:int64 -> y[n]",
+        "t = x[ids] + x + x[::-1]\ny[i] = t[i] + t[i] if ids[i] < n else -1",
+    ),
     "whole": spec("x[n] -> y:int64", "y = int(x[0])"),
     "inverse": spec("x[n] -> y[n]", "y[i] = 1 / i"),
     "added": spec("x[n] w[m] -> y[n]", "y = x + w"),
@@ -86,6 +90,7 @@ def test_a_read_that_is_not_used_raises_nothing(ops):
     y, z, w = ops.guarded(X, [0, 2**62, 40, 39] * 5)
     assert y.tolist() == w.tolist() == [1, -1, -1, 40] * 5
     assert z.tolist() == [False, True, True, True] * 5
+    assert ops.shared([1.0, 2], [1, 2]).tolist() == [10, -1]
 
 
 @pytest.mark.parametrize(

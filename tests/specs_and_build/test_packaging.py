@@ -30,6 +30,13 @@ doubled:
   dtype_formats: float64
   extern: {twice.h: double twice(double x)}
   cython: y = twice(x)
+running:
+  args:
+    x: tensor[..., n]
+  returns:
+    y: tensor[..., n]
+  dtype_formats: float64
+  formula: y[i] = x[i] + (y[i - 1] if i > 0 else 0)
 shifted:
   args: {x: tensor}
   returns: {y: {dtype: tensor, shape: x.shape}}
@@ -55,6 +62,7 @@ close(ops.gelu(x), 0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x
 close(ops.moving_sum(x, 2, axis=0), x[1:] + x[:-1], atol=1e-14)
 close(ops.bessel_j0(x), scipy.special.j0(x))
 close(ops.doubled(x), 2 * x)
+close(ops.running(x), x.cumsum(-1), atol=1e-14)
 close(ops.shifted(x), x + 7)
 close(opgen_ops.softmax(x), scipy.special.softmax(x, -1))
 

@@ -19,7 +19,19 @@ from .broadcasting import broadcast_to, element_at
 from .shaping import converted, numeric
 from .storing import fill, is_pointwise, stored
 from .subscripts import reads
-from .values import Array, Items, Numeric, Opaque, Value, element_of, nodes_in, shape_of, shaped
+from .values import (
+    Array,
+    Items,
+    Numeric,
+    Opaque,
+    Value,
+    element_of,
+    memory_of,
+    nodes_in,
+    shape_of,
+    shaped,
+    viewing,
+)
 from .writer import Writer
 
 _MOST_COPIED = 64  # elements; a larger array changes hands by a swap
@@ -137,10 +149,10 @@ def either(writer: Writer, condition: Node, yes: Value, no: Value, is_statement:
         dtype = holding_type(writer, elements)
         elements = [cast(writer.graph, element, dtype) for element in elements]
     element = writer.where(condition, *elements)
+    memory = memory_of(sides[0]) | memory_of(sides[1])
     if not shape:
-        return element
+        return viewing(writer.graph, element, memory) if memory else element
     arrays = [side for side in sides if isinstance(side, Array)]
-    memory = frozenset().union(*(array.memory for array in arrays))
     is_view, is_list = any(a.is_view for a in arrays), any(a.is_list for a in arrays)
     return Array(tuple(shape), writer.strong(element), memory, is_view, is_list)
 

@@ -13,7 +13,7 @@ from ..ir.buffers import Buffer
 from ..ir.functions import Reduction
 from ..ir.graph import FIRST_COUNTER, FormulaError, Node, reachable
 from ..ir.indices import reduced, substituted
-from ..ir.kinds import Kind
+from ..ir.kinds import Fault, Kind
 from ..ir.promotion import cast
 from ..ir.statements import If, Loop, Statement, Store, written
 from .broadcasting import element_at, element_for
@@ -94,13 +94,15 @@ def is_heavy(array: Array) -> bool:
 def is_worth_storing(array: Array, is_repeated: bool) -> bool:
     """Whether to store an array that is read in several places, or else `is_repeated` in one.
 
-    Exponentials are never stored, since the stable spellings need to see them.
+    Exponentials are never stored, since the stable spellings need to see them. Nor is a plain read
+    that may be out of range, since it must raise only where it is used.
     """
     nodes = _along_axes(array)
     if array.buffer or any(node.op in (fn.EXP, fn.EXPM1, fn.COSH, fn.SINH) for node in nodes):
         return False
     reads = sum(node.op in (Kind.READ, Kind.INPUT) for node in nodes)
-    return is_heavy(array) or (reads > 2 and not is_repeated)
+    may_miss = any(isinstance(node.value, Fault) and node.value.is_index for node in nodes)
+    return is_heavy(array) or (reads > 2 and not is_repeated and not may_miss)
 
 
 def light(writer: Writer, array: Array) -> Array:

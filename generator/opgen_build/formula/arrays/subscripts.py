@@ -23,7 +23,7 @@ from .broadcasting import (
 )
 from .shaping import check_rank
 from .storing import Step, can_overwrite, compacted, light, nest, stored
-from .values import Array, Numeric, Selection, element_of, shape_of, shaped
+from .values import Array, Numeric, Selection, element_of, shape_of, shaped, viewing
 from .writer import Check, Writer
 
 
@@ -240,6 +240,8 @@ def read(writer: Writer, array: Array, parts: Sequence[Part]) -> Numeric | Selec
     view = view_of(writer, array.shape, parts)
     source = light(writer, array) if view.gathers else array
     element = writer.checked(element_at(writer, source, view.indices), view.checks)
+    if ... in parts and not view.shape:
+        return viewing(writer.graph, element, array.memory)
     if view.gathers or not view.shape:
         return shaped(view.shape, element)
     return Array(view.shape, element, array.memory, is_view=True, is_list=array.is_list)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..ir.buffers import Buffer
-from ..ir.graph import FormulaError, Node
+from ..ir.graph import FormulaError, Graph, Node
 from ..ir.kinds import Kind
 
 # Names the memory that Python would keep a value in. Two values that share a token may overlap.
@@ -106,7 +106,28 @@ def nodes_in(value: Value) -> Iterator[Node]:
 def memory_of(value: Value) -> Tokens:
     if isinstance(value, Items):
         return value.memory.union(*map(memory_of, value.values))
+    if isinstance(value, Node) and isinstance(value.value, frozenset):
+        return value.value
     return value.memory if isinstance(value, Array | Opaque) else frozenset()
+
+
+def viewing(graph: Graph, element: Node, memory: Tokens) -> Node:
+    """A scalar that NumPy has as a view with no axes, such as `x[..., 0]`.
+
+    It is a cast to its own type, which carries the memory that it shares.
+    """
+    return graph.node(Kind.CAST, (element,), element.type, value=memory)
+
+
+def is_view(value: Value) -> bool:
+    """Whether `a += 1` would change another array in Python."""
+    if isinstance(value, Array):
+        return value.is_view
+    return isinstance(value, Node) and bool(memory_of(value))
+
+
+def unviewed(node: Node) -> Node:
+    return node.args[0] if memory_of(node) else node
 
 
 def not_a_number() -> FormulaError:

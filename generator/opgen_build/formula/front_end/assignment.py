@@ -14,7 +14,7 @@ from ..arrays.carrying import holding_type
 from ..arrays.shaping import at_full_width, converted, item_of
 from ..arrays.storing import Step, mapped, tabulated
 from ..arrays.subscripts import Slice, detached, is_mask, selected, view_of, write
-from ..arrays.values import Array, Items, Numeric, Value, element_of, shape_of
+from ..arrays.values import Array, Items, Numeric, Value, element_of, is_view, shape_of
 from ..arrays.writer import finished
 from ..ir.expressions import CONSTANTS
 from ..ir.graph import FormulaError, Node, kind_of
@@ -72,9 +72,7 @@ def _plain(frame: Frame, statement: Assignment) -> None:
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
     if isinstance(statement, ast.AugAssign) and (name := name_of(statement.target)) in frame.names:
         before = frame.names[name].value
-        frame.check_write(
-            name, before, only_views=not (isinstance(before, Array) and before.is_view)
-        )
+        frame.check_write(name, before, only_views=not is_view(before))
     if isinstance(statement.value, ast.GeneratorExp) and any(map(name_of, targets)):
         hint = "write a list comprehension, in [], or pass it straight to a function"
         raise frame.fault(statement.value, "a generator cannot be kept under a name", hint)

@@ -19,11 +19,11 @@ from ..arrays.carrying import (
     settled,
 )
 from ..arrays.shaping import elementwise
-from ..arrays.values import Array, Items, Tokens, Value, is_counter, memory_of
+from ..arrays.values import Array, Items, Tokens, Value, is_counter, memory_of, viewing
 from ..arrays.writer import Draft, Writer, finished
 from ..ir.buffers import Buffer
 from ..ir.builder import truth
-from ..ir.graph import PY_INT, FormulaError, Level, Node, reachable
+from ..ir.graph import PY_INT, FormulaError, Graph, Level, Node, reachable
 from ..ir.kinds import Kind
 from ..ir.promotion import cast
 from ..ir.sizes import is_known
@@ -85,9 +85,13 @@ def _through_variables(
     return [variable.value for variable in variables]
 
 
-def _with_memory(value: Value, memory: Tokens) -> Value:
+def _with_memory(graph: Graph, value: Value, memory: Tokens) -> Value:
+    """`memory` has one token of the value's own, and those that it shares."""
     if isinstance(value, Items):
-        return Items(tuple(_with_memory(each, memory) for each in value.values), memory=memory)
+        items = (v if isinstance(v, Node) else _with_memory(graph, v, memory) for v in value.values)
+        return Items(tuple(items), memory=memory)
+    if isinstance(value, Node) and len(memory) > 1:
+        return viewing(graph, value, memory)
     return replace(value, memory=memory) if isinstance(value, Array) else value
 
 
@@ -110,8 +114,10 @@ def chosen(
         values = [side.values[0] for side in sides]
         if not (broadcasts or _is_empty(*sides)):
             [result] = _through_variables(writer, condition, sides, ["t"])
-            return _with_memory(result, frozenset([object()]).union(*map(memory_of, values)))
-        if not broadcasts and not all(isinstance(value, Node) for value in values):
+            memory = frozenset([object()]).union(*map(memory_of, values))
+            return _with_memory(frame.graph, result, memory)
+        are_plain = all(isinstance(value, Node) and not memory_of(value) for value in values)
+        if not (broadcasts or are_plain):
             return either(writer, condition, values[0], values[1], is_statement=False)
         writer.emit(*(side.draft for side in sides))
         writer.versions |= sides[0].versions | sides[1].versions
@@ -233,7 +239,7 @@ def branch(frame: Frame, statement: ast.If) -> None:
         values = [certain.get(at) or next(rest) for at in range(len(names))]
     _forget(frame, rebound)
     for name, value, memory in zip(names, values, memories, strict=True):
-        frame.bind(name, _with_memory(value, memory))
+        frame.bind(name, _with_memory(frame.graph, value, memory))
     return None
 
 
@@ -328,7 +334,7 @@ class Repetition:
             writer.versions = versions
         _forget(frame, self.rebound)
         for name, value, memory in zip(self.names, values, facts[1], strict=True):
-            frame.bind(name, _with_memory(value, memory))
+            frame.bind(name, _with_memory(frame.graph, value, memory))
 
     def read(
         self,
@@ -345,7 +351,8 @@ class Repetition:
             writer.touch([*self.touched, *(b for variable in variables for b in variable.buffers)])
             counter = begin()
         heads = [
-            weak.get(at) or _with_memory(v.value, memories[at]) for at, v in enumerate(variables)
+            weak.get(at) or _with_memory(frame.graph, v.value, memories[at])
+            for at, v in enumerate(variables)
         ]
         outer = (dict(frame.names), frame.live, frame.postponed, set(frame.failed))
         faults = list[Exception]()

@@ -28,6 +28,7 @@ from ..arrays.values import (
     is_literal,
     shape_of,
     shaped,
+    unviewed,
 )
 from ..ir import builder
 from ..ir import functions as fn
@@ -189,7 +190,7 @@ def _copy(frame: Frame, a: Value) -> Value:
         return Items(a.values, a.is_list)
     found = frame.numeric(a)
     if not isinstance(found, Array):
-        return found
+        return unviewed(found)
     return Array(found.shape, found.element, is_list=found.is_list, parts=found.parts)
 
 
@@ -197,7 +198,7 @@ def _copy(frame: Frame, a: Value) -> Value:
 def _make_array(frame: Frame, a: Value, dtype: Value | None = None) -> Value:
     found = frame.numeric(_astype(frame, a, dtype) if dtype and as_stored_dtype(dtype) else a)
     if not isinstance(found, Array):
-        return frame.writer.strong(found)
+        return frame.writer.strong(unviewed(found))
     return Array(found.shape, found.element, parts=found.parts)
 
 

@@ -40,7 +40,7 @@ def _for_all_slices(program: LoopProgram) -> Block:
         port.rank += port.loops
 
     def rebuild(node: Node, args: Sequence[Node]) -> Node:
-        if node.op in (Kind.SPREAD, Kind.RULE):
+        if node.op in (Kind.SPREAD, Kind.RULE) or (node.op is Kind.CAST and node.value):
             return args[0]
         if isinstance(node.op, Reduction) and not args[1:]:
             assert size is not None

@@ -10,6 +10,7 @@ from ._kernels.threads import get_num_threads, set_num_threads
 from ._transforms.batching import vmap
 from ._transforms.forward import jvp
 from ._transforms.inference import infer
+from ._transforms.jacobians import hessian, jacfwd, jacrev
 from ._transforms.reverse import grad, stop_gradient, value_and_grad, vjp
 
 __version__ = "0.1.0"
@@ -22,7 +23,10 @@ __all__ = [
     "fori_loop",
     "get_num_threads",
     "grad",
+    "hessian",
     "infer",
+    "jacfwd",
+    "jacrev",
     "jvp",
     "scan",
     "set_num_threads",

@@ -1,6 +1,9 @@
 # What was added since the last release, by scripts/record-compatibility additions.
 opgen:
   get_num_threads: ()
+  hessian: (fun, argnums=0, has_aux=False, holomorphic=False)
+  jacfwd: (fun, argnums=0, has_aux=False, holomorphic=False)
+  jacrev: (fun, argnums=0, has_aux=False, holomorphic=False, allow_int=False)
 commands:
   opgen show:
     --loops: switch

@@ -35,7 +35,9 @@ class Branch(Trace):
         super().__init__()
         self.taken, self.outer = taken, branch.get()
         self.oldest_map = min(_levels(taken))
-        self.borrowed: dict[int, tuple[Any, Any]] = {}  # by id: a value, and its borrowed form
+        # A value, its memory and its borrowed form, by the ids of the first two. `x[i] = v` changes
+        # a value, and gives it other memory.
+        self.borrowed: dict[tuple[int, int], tuple[Any, Any, Any]] = {}
 
     def run(self, function: Callable[..., Any], *args: Any) -> Any:
         token = branch.set(self)
@@ -81,9 +83,10 @@ class Branch(Trace):
     def borrow(self, value: Any) -> Any:
         if not self.varies(value):
             return value
-        if id(value) not in self.borrowed:
-            self.borrowed[id(value)] = value, weak_like(ops.borrow(value, self.taken), value)
-        return self.borrowed[id(value)][1]
+        if (key := (id(value), id(value.memory))) not in self.borrowed:
+            borrowed = weak_like(ops.borrow(value, self.taken), value)
+            self.borrowed[key] = value, value.memory, borrowed
+        return self.borrowed[key][-1]
 
 
 def chosen(condition: Any, yes: Any, no: Any) -> Any:

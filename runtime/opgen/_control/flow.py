@@ -14,7 +14,7 @@ from .._core.dtypes import is_numeric
 from .._core.memory import Memory, release, writes_held_back
 from .._core.numpy_ops import ops
 from .._core.tensor_spec import Shaped, shaped, sizes_of
-from .._core.trace import Traced, ambient, innermost, is_mapped, of_all_items
+from .._core.trace import Traced, ambient, innermost, is_mapped, of_all_items, unchecked
 from .._core.trees import filled, leaves, tree_map
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import weak_like
@@ -53,11 +53,30 @@ def _truth(value: Any, what: str, kinds: str = "b") -> Any:
     return bool(items.any()) if items.all() or not items.any() else truth
 
 
+def _undecided(function: Callable[..., Any], *args: Any) -> Any:
+    """Under infer: calls a function that may run any number of times.
+
+    An array that it assigns to then has no known values.
+    """
+    trace = ambient.get()
+    assert trace is not None
+    before, trace.taken = trace.taken, unknown(np.True_)
+    try:
+        return function(*args)
+    finally:
+        trace.taken = before
+
+
+def _infer_on_copies(function: Callable[..., Any], *args: Any) -> Any:
+    """Infers what `function` would return. It gets copies, so that it may assign to their items."""
+    return abstractly(lambda *given: function(*tree_map(carried.own, given)), *args)[1]
+
+
 def _dry_run(function: Callable[..., Any], *args: Any) -> Any:
     """Infers what `function` would return, without running kernels. None if that fails."""
     try:
         with np.errstate(all="ignore"):
-            return abstractly(function, *args)[1]
+            return _infer_on_copies(function, *args)
     except Exception:  # noqa: BLE001  (it may well fail on values that it was never meant to get)
         return None
 
@@ -82,8 +101,10 @@ def cond(
     def result(taken: Any, function: Callable[..., Any]) -> Any:
         # All items share a plain array, so no branch may change it.
         given = tree_map(lambda x: x if isinstance(x, Traced) else carried.own(x), operands)
-        for_all = taken is True or ambient.get()
-        found = function(*given) if for_all else Branch(taken).run(function, *given)
+        if taken is True:
+            found = function(*given)
+        else:
+            found = (_undecided if ambient.get() else Branch(taken).run)(function, *given)
         return tree_map(lambda leaf: carried.tensor(leaf, "cond: a result"), found)
 
     if type(truth) is bool:  # the dtypes must not depend on whether the items happen to agree
@@ -104,7 +125,9 @@ def cond(
 
     yes = side(truth, true_fun)
     no = carried.like(yes, side(~truth, false_fun), "cond: false_fun's result", "true_fun's is")
-    either = _either(truth, yes, no)
+    # The second side may have assigned to what the first one returned, but only for its own items.
+    first = tree_map(lambda x: unchecked(x) if isinstance(x, Traced) else x, yes)
+    either = _either(truth, first, no)
     release(writes)
     for leaf, *sides in zip(leaves(either), leaves(yes), leaves(no), strict=True):
         may_be_one_of(leaf, sides)
@@ -123,7 +146,7 @@ def _stepper(body: _Step, name: str) -> _Step:
 def _inferred(step: _Step, carry: Any) -> Any:
     """Infers a loop's final carry from one step, repeated while Python numbers gain dtypes."""
     while True:
-        before, carry = carry, step(carry)
+        before, carry = carry, _undecided(step, carry)
         if carried.weakness(before) == carried.weakness(carry):
             return tree_map(unknown, carry)
 
@@ -158,7 +181,7 @@ def _repeat_for_some(test: _Step, step: _Step, carry: Any, active: Any, what: st
 
     Finished items are kept apart, so a counter that all share stays a plain number.
     """
-    finished = tree_map(carried.own, carry)
+    finished, last_carries = tree_map(carried.own, carry), [leaves(carry)]
     while True:
         running, count = Branch(active), np.count_nonzero(of_all_items(active))
         going = active
@@ -166,7 +189,11 @@ def _repeat_for_some(test: _Step, step: _Step, carry: Any, active: Any, what: st
             carry = running.run(step, carry)
             going = active & running.run(lambda carry: _truth(test(carry), what), carry)
         finished = _either(active, carry, finished)
+        last_carries.append(leaves(carry))
         if not of_all_items(going).any():
+            # A body may return an array from outside the loop.
+            for leaf, *sources in zip(leaves(finished), *last_carries, strict=True):
+                may_be_one_of(leaf, sources)
             return finished
         active = going
 
@@ -281,7 +308,7 @@ def _empty_like(y: Any) -> Any:
 def _empty_scan(f: Callable[[Any, Any], Any], carry: Any, xs: Any) -> tuple[Any, Any]:
     """A scan of length 0. Inference gives the results' types; failing that, a step on zeros."""
     try:
-        last, ys = abstractly(_scan_without_values, f, carry, _one_item(xs), 0)[1]
+        last, ys = _infer_on_copies(_scan_without_values, f, carry, _one_item(xs), 0)
     except Exception as error:
         if ambient.get() or not is_untraceable(error):
             raise

@@ -1,7 +1,8 @@
 """Tracks which traced values would share memory as arrays, and which parts are out of date.
 
-A traced value never changes: `a += b` gives a new one. In a plain call, every other name and view
-of `a` would see the write. So the elements of `a` are marked, and reading a marked one raises.
+A write computes a new value, which only the array that was written to gets. In a plain call, every
+view of those elements would see it too. So they are marked with the time of the write, and reading
+them through an older value raises.
 """
 
 from __future__ import annotations
@@ -16,14 +17,20 @@ import numpy as np
 
 from .dims import UnknownSizeError
 
-# While one side of a branch runs: the marks that each memory had before that side wrote to it.
-_before: ContextVar[dict[Memory, Any] | None] = ContextVar("opgen_marks_before", default=None)
+# A mark that can be undone: its memory, its elements, their marks before, and its time.
+_Undo = tuple["Memory", Any, Any, int]
+# While one side of a branch runs: the marks that it has made.
+_undo: ContextVar[list[_Undo] | None] = ContextVar("opgen_marks_to_undo", default=None)
 
 
 class Memory:
     """The memory of one array and its views."""
 
-    marks: Any = None  # the overwritten elements: None, True for all, or a flat mask
+    time = 0  # counts the writes
+    # The time of the last write to each element, as a flat array. None before any write, and True
+    # once no value of this memory can be read.
+    marks: Any = None
+    inference: object = None  # the trace of the infer that follows its writes, if any
     # Memories that this one may be a part of, at an unknown place, and those that may be its parts.
     sources: tuple[Memory, ...] = ()
     parts: list[Memory] | None = None
@@ -31,19 +38,23 @@ class Memory:
     def __init__(self, shape: Any) -> None:
         self.shape = shape
 
-    def mark(self, elements: Any) -> None:
-        """Marks elements as overwritten: True for all, or an index into the flat array."""
+    def mark(self, elements: Any, lasts: bool = False) -> None:
+        """Marks elements as overwritten: True for all, or positions in the flat array.
+
+        `writes_held_back` leaves alone a mark that `lasts`.
+        """
         if self.marks is True:
             return
-        before = _before.get()
-        if before is not None and self not in before:
-            before[self] = None if self.marks is None else self.marks.copy()
+        self.time += 1
+        if self.marks is None and elements is not True:
+            self.marks = np.zeros(math.prod(self.shape), np.intp)
+        if (undo := _undo.get()) is not None and not lasts:
+            before = self.marks if elements is True else self.marks[elements]
+            undo.append((self, elements, before, self.time))
         if elements is True:
             self.marks = True
-            return
-        if self.marks is None:
-            self.marks = np.zeros(math.prod(self.shape), bool)
-        self.marks[elements] = True
+        else:
+            self.marks[elements] = self.time
 
     def may_lie_in(self, source: Memory) -> None:
         """Records that this may be a part of `source`. A write to either marks all the other."""
@@ -66,10 +77,13 @@ class Memory:
 class Region:
     """The elements of a memory that a value stands for: all, or `pick(parent's, argument)`.
 
-    Their positions are worked out only after a write to a view, so other code pays nothing.
+    Their positions are worked out only after a write, so other code pays nothing.
     """
 
-    __slots__ = ("argument", "is_writable", "memory", "parent", "pick", "positions")
+    __slots__ = (
+        "argument", "is_exact", "is_writable", "memory", "origin", "parent", "pick", "positions",
+        "time",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -81,10 +95,23 @@ class Region:
     ) -> None:
         self.memory, self.parent, self.pick, self.argument = memory, parent, pick, argument
         self.is_writable = is_writable
+        self.time: int = parent.time if parent else 0  # of the last write that the value has seen
+        self.is_exact = True  # False if the value is only some part of these elements
+        self.origin: tuple[Any, Any] | None = None  # the array and key, if indexing gave the view
         self.positions: Any = None
 
     def view(self, pick: Callable[[Any, Any], Any], argument: Any, writable: bool = True) -> Region:
-        return Region(self.memory, self, pick, argument, writable and self.is_writable)
+        pick = pick if self.is_exact else everything
+        view = Region(self.memory, self, pick, argument, writable and self.is_writable)
+        view.is_exact = self.is_exact
+        return view
+
+    def renewed(self) -> Region:
+        """The same elements, for a value that has seen every write so far."""
+        region = Region(self.memory, self.parent, self.pick, self.argument, self.is_writable)
+        region.is_exact, region.origin = self.is_exact, self.origin
+        region.positions, region.time = self.positions, self.memory.time
+        return region
 
     def located(self) -> Any:
         """An array of each element's position in the flat memory."""
@@ -100,20 +127,38 @@ class Region:
 
     @property
     def overwritten(self) -> bool:
-        """Whether any element is marked. The engine asks this of every value that an op reads."""
+        """Whether any element is out of date. The engine asks this of every value an op reads."""
+        return self.time != self.memory.time and self.overwritten_outside(None)
+
+    def overwritten_outside(self, part: Region | None) -> bool:
+        """Whether any element that is not in `part` is out of date."""
         marks = self.memory.marks
-        if marks is None or marks is True:
-            return marks is True
+        if marks is True:
+            return True
+        if marks is None or self.time == self.memory.time:
+            return False
         try:
-            return self.parent is None or bool(marks[self.located()].any())
+            if part is not None:
+                marks = marks.copy()
+                marks[part.located()] = 0
+            return bool((marks[self.located()] > self.time).any())
         except UnknownSizeError:  # inference has no values for it, so none can be out of date
             return False
 
-    def overwrite(self) -> None:
-        if self.parent is None or self.located().size:
-            self.memory.mark(self.parent is None or self.located())
+    def overwrite(self, lasts: bool = False) -> None:
+        try:
+            elements = self.parent is None or np.ravel(self.located())
+        except UnknownSizeError:  # they may be any
+            elements = np.arange(math.prod(self.memory.shape))
+        if elements is True or elements.size:
+            self.memory.mark(elements, lasts)
             if self.memory.sources or self.memory.parts:
                 self.memory.mark_relatives()
+
+
+def everything(positions: Any, _: object) -> Any:
+    """The `pick` of a view that covers all of its parent."""
+    return positions
 
 
 @contextmanager
@@ -122,17 +167,21 @@ def writes_held_back(held: list[tuple[Memory, Any]]) -> Iterator[None]:
 
     It wraps one side of a branch, whose writes the other side must not see.
     """
-    before: dict[Memory, Any] = {}
-    token = _before.set(before)
+    undo: list[_Undo] = []
+    token = _undo.set(undo)
     try:
         yield
     finally:
-        _before.reset(token)
-        for memory, marks in before.items():
-            held.append((memory, memory.marks))
-            memory.marks = marks
+        _undo.reset(token)
+        for memory, elements, before, time in reversed(undo):
+            if elements is True:
+                memory.marks = before
+                held.append((memory, True))
+            elif (remains := memory.marks[elements] == time).any():
+                memory.marks[elements[remains]] = before[remains]
+                held.append((memory, elements[remains]))
 
 
 def release(held: list[tuple[Memory, Any]]) -> None:
-    for memory, marks in held:
-        memory.mark(marks)
+    for memory, elements in held:
+        memory.mark(elements)

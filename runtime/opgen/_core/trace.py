@@ -37,6 +37,9 @@ class Trace:
     # The leaves that the transformed function received, and the caller's leaves that they stand
     # for. The second sequence may end with extra arguments that are not traced.
     arguments: tuple[Sequence[Any], Sequence[Any]] = (), ()
+    # For a branch, and for infer while it runs one: the condition under which `x[i] = v` happens.
+    taken: Any = None
+    outer: Trace | None = None  # the branch around a branch
 
     def __init__(self) -> None:
         self.level = next(_levels)
@@ -79,7 +82,7 @@ class Traced(Shaped, TracedBase):
         return region
 
     def detached(self) -> Traced:
-        """The same value, as if in memory of its own, so that no `+=` reaches it."""
+        """The same value, as if in memory of its own, so that no write reaches it."""
         return self
 
     def why_unusable(self) -> TraceError:
@@ -90,8 +93,9 @@ class Traced(Shaped, TracedBase):
                 "return it from the transformed function instead of storing it"
             )
         return TraceError(
-            f"{self!r} is read after `+=` or the like changed it through another name or view, "
-            f"which {self.owner.name} cannot follow; write a = a + b, or update a copy"
+            f"{self!r} is read after `+=`, `x[i] = v` or the like changed it through another name "
+            f"or view, which {self.owner.name} cannot follow; write a = a + b, or copy the view, "
+            "or take it again after the write"
         )
 
     def concrete(self, use: str) -> Any:

@@ -204,10 +204,14 @@ def full_like(
 ) -> Any:
     a = tensor(a)
     fill = cast(tensor(fill_value), as_dtype(a.dtype if dtype is None else dtype))
+    if isinstance(a, Traced):
+        a = unchecked(a)
     if shape is not None:
-        return copy(FUNCTIONS[np.broadcast_to](fill, shape))
-    fill = FUNCTIONS[np.broadcast_to](fill, a.shape) if fill.ndim else fill
-    return as_array(ops.full_like(unchecked(a) if isinstance(a, Traced) else a, fill))
+        fill = FUNCTIONS[np.broadcast_to](fill, shape)
+        a = np.sum(np.ravel(a)[:0])  # keeps the result traced, so that it can take traced items
+    elif fill.ndim:
+        fill = FUNCTIONS[np.broadcast_to](fill, a.shape)
+    return as_array(ops.full_like(a, fill))
 
 
 @implements(np.zeros_like, np.empty_like)

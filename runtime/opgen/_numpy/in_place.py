@@ -11,6 +11,7 @@ from .._calls.operands import cast
 from .._core.dims import TraceError, differ
 from .._core.dtypes import casts_within_kind
 from .._core.memory import Region
+from .._core.numpy_ops import ops
 from .._core.tensor_spec import sizes_of
 from .._core.trace import Traced, ambient, as_array, of_all_items
 
@@ -18,8 +19,7 @@ from .._core.trace import Traced, ambient, as_array, of_all_items
 def updated(target: Traced, result: Any, name: str) -> Any:
     """The new value of `target`, once the ufunc `name` has written `result` into it.
 
-    It gets memory of its own. Whatever overlapped `target` is then out of date, and so cannot write
-    to it.
+    Whatever overlapped `target` is then out of date, and so cannot write to it.
     """
     if target.memory is not None and not target.memory.is_writable:
         raise ValueError(f"{name} cannot work in place on {target!r}, which is read-only")
@@ -28,19 +28,37 @@ def updated(target: Traced, result: Any, name: str) -> Any:
     own, new = target.sizes, sizes_of(result)
     if own != new and own is not None and new is not None and _differ(own, new):
         raise ValueError(f"{name} gives the shape {new}, which cannot be written into {target!r}")
-    overwrite(target)
-    return as_array(cast(result, target.dtype))
+    region, result = target.region(), as_array(cast(result, target.dtype))
+    if follows_writes_to(target):
+        _overwrite(target)
+    if region.parent is not None:  # it stays a view, which a later `x[i] = v` may overwrite
+        if not isinstance(result, Traced):  # a constant, as from `//=` under grad
+            result = ops.full_like(target.detached(), result)
+        result.memory = region.renewed()
+    return result
 
 
 def _differ(first: Any, second: Any) -> bool:
     return len(first) != len(second) or any(map(differ, first, second))
 
 
-def overwrite(target: Traced) -> None:
-    """Marks the elements of `target` as out of date, in every value that shares them."""
+def follows_writes_to(target: Traced) -> bool:
+    """Whether a write to `target` must be marked: always, but under infer only for known values.
+
+    A write may make an array unknown while its views stay known, so its memory is then followed
+    for good.
+    """
     inference = ambient.get()
-    if inference is not None and not inference.follows_writes_to(target):
-        return
+    if inference is None:
+        return True
+    memory = target.region().memory
+    if inference.follows_writes_to(target):
+        memory.inference = inference
+    return memory.inference is inference
+
+
+def _overwrite(target: Traced) -> None:
+    """Marks the elements of `target` as out of date, in every value that shares them."""
     region = target.region()
     region.overwrite()
     for argument, given in zip(*target.owner.arguments, strict=False):

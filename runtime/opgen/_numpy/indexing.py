@@ -2,97 +2,56 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
 
 from .._calls.operands import cast
-from .._core.dims import Dim, TraceError, differ
+from .._core.dims import Dim, TraceError
 from .._core.numpy_ops import ops
 from .._core.trace import Traced, as_scalar, unchecked
 from .arithmetic import where
+from .keys import Key, as_indices, is_mask, parsed
 from .layout import along, broadcast_to, concatenate, moveaxis, ravel, reshape
 from .registry import FUNCTIONS, axis_of, implements, lacks_rank, rearranges, tensor, with_axis
 
 
-def _indices(given: Any) -> Any:
-    array = tensor(given)
-    is_empty = isinstance(given, tuple | list) and array.size == 0  # NumPy reads [] as floats
-    return cast(array, np.dtype(np.intp)) if is_empty else array
-
-
-def _entry(entry: Any) -> Any:
-    def bound(value: Any) -> Any:
-        return value if value is None or isinstance(value, Dim) else operator.index(value)
-
-    if isinstance(entry, slice):
-        return slice(bound(entry.start), bound(entry.stop), bound(entry.step))
-    if entry is None or entry is Ellipsis or isinstance(entry, Dim):
-        return entry
-    if isinstance(entry, int | np.integer) and not isinstance(entry, bool):
-        return int(entry)
-    array = _indices(entry)
-    if array.dtype.kind not in "biu":
-        raise IndexError(f"an array that indexes must hold integers or bools, not {array.dtype}")
-    if array.dtype.kind == "b" and array.ndim == 0:
-        raise TraceError("a single bool cannot index a traced array; use np.where")
-    return array
-
-
-def _is_array(entry: Any) -> bool:
-    return isinstance(entry, Traced | np.ndarray)
-
-
-def _axes_taken(entry: Any) -> int:
-    if entry is None or entry is Ellipsis:
-        return 0
-    return int(entry.ndim) if _is_array(entry) and entry.dtype.kind == "b" else 1
+@rearranges
+def getitem(x: Any, key: Any) -> Any:
+    return _picked(x, parsed(key, x.shape))
 
 
 @rearranges
-def getitem(x: Any, key: Any) -> Any:
-    """`x[key]`: slices first, and then gathers along the axes that arrays index."""
-    entries = [*map(_entry, key if isinstance(key, tuple) else (key,))]
-    spare, ellipses = x.ndim - sum(map(_axes_taken, entries)), sum(e is Ellipsis for e in entries)
-    if spare < 0 or ellipses > 1:
-        raise IndexError(f"too many indices, or more than one '...', for the shape {x.shape}")
-    gathers = any(map(_is_array, entries))
-    basic: list[Any] = []
-    indices: dict[int, Any] = {}  # by axis of the sliced array
-    picked = []  # the positions in the key that gather
-    for position, entry in enumerate(entries if ellipses else [*entries, Ellipsis]):
-        if entry is Ellipsis:
-            basic += [slice(None)] * spare
-        elif gathers and entry is not None and not isinstance(entry, slice):
-            picked.append(position)
-            for index in _index_arrays(tensor(entry), x.shape[sum(e is not None for e in basic) :]):
-                indices[len(basic)] = index
-                basic.append(slice(None))
-        else:
-            axis = sum(e is not None for e in basic)
-            size = x.shape[axis] if isinstance(entry, int) else None
-            if isinstance(size, int) and not -size <= entry < size:
-                raise IndexError(f"index {entry} is out of bounds for axis {axis} of {x.shape}")
-            basic.append(entry)
-    if not gathers:
-        view = ops.slice(x, tuple(basic))
-        return view if ellipses else as_scalar(view)
-    if any(entry != slice(None) for entry in basic):
-        x = ops.slice(x, tuple(basic))
-    result = ops.gather(moveaxis(x, [*indices], range(len(indices))), tuple(indices.values()))
-    if picked[-1] - picked[0] >= len(picked):
-        return result  # NumPy puts separated indices first
-    rank, first = result.ndim - (x.ndim - len(indices)), min(indices)
-    return moveaxis(result, range(rank), range(first, first + rank))
+def subscript(x: Any, given: Any) -> Any:
+    """`x[given]` for a traced `x`. A view remembers its origin, so that a write can go back."""
+    key = parsed(given, x.shape)
+    result = _picked(x, key)
+    if key.gives_view and (result.sizes != () or key.has_ellipsis):
+        result.memory = key.region_in(x.region()) if key.arrays else result.memory
+        result.memory.origin = x, key
+    return result
 
 
-def _index_arrays(index: Any, sizes: tuple[Any, ...]) -> tuple[Any, ...]:
-    if index.dtype.kind != "b":
-        return (index,)
-    if any(map(differ, index.shape, sizes)):
-        raise IndexError(f"a mask of the shape {index.shape} cannot index the axes {sizes}")
-    return nonzero(index)
+def _picked(x: Any, key: Key) -> Any:
+    """Slices first, and then gathers along the axes that arrays index."""
+    if not key.arrays:
+        view = ops.slice(x, key.basic)
+        return view if key.has_ellipsis else as_scalar(view)
+    result = ops.gather(indexed_axes_first(x, key), index_arrays(key))
+    rank = result.ndim - key.sliced_rank + len(key.axes)
+    return moveaxis(result, range(rank), range(key.place, key.place + rank))
+
+
+def indexed_axes_first(x: Any, key: Key) -> Any:
+    """`x` sliced, with the axes that arrays index in front."""
+    part = ops.slice(x, key.basic) if key.slices else x
+    return moveaxis(part, key.axes, range(len(key.axes)))
+
+
+def index_arrays(key: Key) -> tuple[Any, ...]:
+    """An array of integers for each axis that arrays index."""
+    groups = (nonzero(each) if is_mask(each) else [tensor(each)] for each in key.arrays)
+    return tuple(index for group in groups for index in group)
 
 
 @implements(np.nonzero)
@@ -115,7 +74,7 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
     a, axis = with_axis(a, axis)
     if lacks_rank(a):
         return a
-    axis, indices = axis_of(axis, a.ndim), _indices(indices)
+    axis, indices = axis_of(axis, a.ndim), as_indices(indices)
     if indices.dtype.kind not in "biu":
         raise IndexError(f"the indices must be integers, not {indices.dtype}")
     indices = cast(indices, np.dtype(np.intp))

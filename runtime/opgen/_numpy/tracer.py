@@ -14,8 +14,9 @@ from .._core.dtypes import as_dtype
 from .._core.numpy_ops import ops
 from .._core.trace import Traced, as_array, for_any_item
 from .arithmetic import apply_ufunc
+from .assignment import setitem
 from .in_place import updated
-from .indexing import getitem
+from .indexing import subscript
 from .registry import FUNCTIONS, misfit, without_defaults
 
 _METHODS = frozenset({
@@ -43,7 +44,8 @@ class _NoSuchAttributeError(TraceError, AttributeError):
 class Tracer(Traced):
     """A traced value with ndarray's interface.
 
-    It never changes: `x += 1` gives a new value, and reading the old one raises.
+    `x += 1` gives a new value, and reading the old one raises. `x[i] = v` must change the object
+    itself, so whatever keeps one for later keeps `x.detached()`.
     """
 
     __hash__ = None  # type: ignore[assignment]
@@ -74,19 +76,27 @@ class Tracer(Traced):
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:  # type: ignore[override]
         use = "as a plain array (by np.asarray, np.array, or indexing or filling a plain array)"
-        return np.array(self.concrete(use), dtype, copy=copy)
+        return np.array(self._for_plain(use), dtype, copy=copy)
+
+    def _for_plain(self, use: str) -> Any:
+        """`concrete`, for the conversions that NumPy makes for `plain[i] = self`."""
+        try:
+            return self.concrete(use)
+        except TraceError as error:
+            hint = "To assign it to items, make the array with np.zeros_like of a traced value"
+            raise TraceError(f"{error}. {hint}") from None
 
     def __bool__(self) -> bool:  # type: ignore[override]
         return bool(self.concrete("in `if`, `while`, `and`, `or` or bool()"))
 
     def __float__(self) -> float:
-        return float(self.concrete("as a Python float"))
+        return float(self._for_plain("as a Python float"))
 
     def __int__(self) -> int:
-        return int(self.concrete("as a Python int"))
+        return int(self._for_plain("as a Python int"))
 
     def __complex__(self) -> complex:
-        return complex(self.concrete("as a Python complex"))
+        return complex(self._for_plain("as a Python complex"))
 
     def __index__(self) -> int:  # type: ignore[override]
         return operator.index(self.concrete("as a Python index"))
@@ -110,13 +120,13 @@ class Tracer(Traced):
         raise TraceError("a traced array cannot be pickled; return it from the transform first")
 
     def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
-        return getitem(self, key)
+        return subscript(self, key)
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TraceError(
-            f"{self.owner.name} cannot trace `x[i] = v`; build a new array with np.where, "
-            "np.concatenate or np.stack"
-        )
+    def __setitem__(self, key: Any, value: Any) -> None:
+        setitem(self, key, value)
+
+    def __delitem__(self, key: Any) -> NoReturn:
+        raise ValueError("cannot delete the elements of an array")
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))

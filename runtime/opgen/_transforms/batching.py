@@ -20,6 +20,7 @@ from .._core.tensor_spec import sizes_of
 from .._core.trace import Trace, Traced, each_tensor, innermost, tensors_in
 from .._core.trees import filled, leaves, matched
 from .._engine import PlainView
+from .._numpy.assignment import outdate_separate_views
 from .._numpy.indexing import getitem, take
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
@@ -30,7 +31,6 @@ from .transformed import result_of
 class Batched(Tracer):
     """A traced value that stands for one item of the batch `value`."""
 
-    __slots__ = ("value",)
     is_layer = is_batched = True
 
     def __init__(self, trace: Trace, value: Any) -> None:
@@ -115,6 +115,7 @@ class BatchTrace(Trace):
                 values[index] = each_tensor(self.stacked, values[index])
         for index in info._written:
             self._check_written(call, index, args[index])
+            each_tensor(outdate_separate_views, args[index])
         outputs, results = call.op.vmap.apply(call, values, mapped, self.size), []
         for index, (result, is_mapped) in enumerate(outputs):
             if index in info._tensor_returns and not info.returns[index].inplace:

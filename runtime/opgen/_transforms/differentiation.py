@@ -25,9 +25,11 @@ from .inference import placeholder
 
 
 class Differentiated(Tracer):
-    """A float whose derivative is tracked. `link` is the trace's own record of it."""
+    """A float whose derivative is tracked. `link` is the trace's own record of it.
 
-    __slots__ = ("link", "value")
+    With no link it is a constant, which is traced only so that it can take traced items.
+    """
+
     is_layer = True
 
     def __init__(self, trace: Trace, value: Any, link: Any) -> None:
@@ -53,6 +55,9 @@ class DifferentiatingTrace(Trace):
         """This trace's record of `value` (a tangent, or a number on the tape); None if constant."""
         return value.link if isinstance(value, Differentiated) and value.owner is self else None
 
+    def constant(self, value: Any) -> Any:
+        return Differentiated(self, value, None) if has_derivative(value) else value
+
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, rule = call.info, call.op.grad
         if info._written:
@@ -64,10 +69,16 @@ class DifferentiatingTrace(Trace):
         values, links = prepared.copy(), {}
         for index in info._tensors:
             link = each_tensor(self.link, prepared[index])
+            values[index] = each_tensor(self.unwrapped, prepared[index])
             if leaves(link):
-                values[index], links[index] = each_tensor(self.unwrapped, prepared[index]), link
+                links[index] = link
         if not links or rule.is_constant or not call.may_give_floats:
             results = call.op.bind(*values)
+            if not links and not rule.is_constant:
+                results = [
+                    each_tensor(self.constant, result) if index in info._tensor_returns else result
+                    for index, result in enumerate(results)
+                ]
             if call.op.may_give_views:
                 results = read_only_views(call, values, results)
         elif rule.traces_body:

@@ -10,6 +10,7 @@ import numpy as np
 from .._calls.call import Call
 from .._core.info import is_tensor
 from .._core.labels import watches_cotangents
+from .._core.numpy_ops import ops_named
 from .._core.trace import each_tensor, innermost
 from .._core.trees import filled, leaves, matched, tree_map
 from .._numpy.tracer import as_argument
@@ -43,6 +44,8 @@ class ForwardTrace(DifferentiatingTrace):
     def track(
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
+        if call.op in ops_named("full_like") and 1 not in links:
+            return [self.constant(results[0])]  # a tangent of zeros could turn into NaN
         pushed: Sequence[Any]
         if watches_cotangents(call.info):
             pushed = [links[min(links)]]
@@ -79,11 +82,11 @@ def jvp(
         returned = fun(*filled(primals, inputs))
         innermost(leaves(returned))  # raises if a result is out of date
     result, aux = split_aux(returned, has_aux, "jvp")
-    pushed = [
-        leaf.link if trace.owns(leaf) else zeros_like(as_tensor(leaf, "jvp: the function's result"))
-        for leaf in leaves(result)
-    ]
     found = [*map(trace.unwrapped, leaves(result))]
+    pushed = [
+        zeros_like(as_tensor(value, "jvp: the function's result")) if link is None else link
+        for value, link in zip(found, map(trace.link, leaves(result)), strict=True)
+    ]
     link_transform_results(inputs, given, leaves(result), found)
     outputs = filled(result, found), filled(result, handed_over(pushed, [*seeds, *values]))
     return (*outputs, tree_map(trace.unwrapped, aux)) if has_aux else outputs

@@ -70,8 +70,6 @@ class _Fold:
 
 
 class _Abstract(Tracer):
-    __slots__ = ("fold", "place")
-
     def __init__(
         self, trace: Trace, about: Shaped, fold: _Fold | None = None, place: tuple[int, ...] = (0,)
     ) -> None:
@@ -174,8 +172,9 @@ class InferTrace(Trace):
         return results
 
     def _kept(self, value: Any) -> Any:
-        """Lifts `value`, copying a plain array: it may be overwritten before the fold runs."""
-        return self.lift(self.constants.of(value) if isinstance(value, np.ndarray) else value)
+        """Lifts a snapshot of `value`, which may be overwritten before the fold runs."""
+        is_mutable = self.owns(value) or isinstance(value, np.ndarray)
+        return self.lift(self.constants.of(value) if is_mutable else value)
 
     def _can_fold(self, call: Call, args: Sequence[Any]) -> bool:
         if (

@@ -239,6 +239,9 @@ class TracedVmap(OpaqueVmap):
                     each_tensor(ops.copy, args[index]) if index in info._written else args[index]
                 )
                 values[index] = each_tensor(trace.item if mapped[index] else shared, value)
+            # Only what is returned gets written back, so `x[i] = v` must refuse the others.
+            returned = [position for _, position in info._in_place_returns]
+            trace.arguments = tensors_in(values[i] for i in info._tensors if i not in returned), ()
             results = traced_results(call, values)
         outputs: Outputs = []
         for ret, result in zip(info.returns, results, strict=True):

@@ -39,14 +39,18 @@ class _NeedsPythonError(Exception):
 
 
 class _Staged(Tracer):
-    __slots__ = ("is_read", "value")
-
     def __init__(
         self, trace: _StagingTrace, shape: tuple[int, ...], dtype: Any, value: Any
     ) -> None:
         self.owner, self.sizes, self.dtype = trace, shape, dtype
         self.value, self.is_read = value, False
         trace.made.append(self)
+
+    def detached(self) -> _Staged:
+        assert isinstance(self.owner, _StagingTrace)
+        copy = self.owner.staged(_in_jax(self))
+        copy.is_read = True  # a launch's result may take over its state, by `x[i] = v`
+        return copy
 
 
 def _in_jax(value: Any) -> Any:

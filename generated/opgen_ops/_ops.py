@@ -302,6 +302,15 @@ _erf_slopes: rt.Op = rt.Op(
 )
 
 # numpy/ufuncs.yaml
+_erf_tangent: rt.Op = rt.Op(
+    op_info._erf_tangent,
+    infer.infer__erf_tangent,
+    kernels.kernel__erf_tangent,
+    vmap_rules.vmap__erf_tangent,
+    grad_rules.grad__erf_tangent,
+)
+
+# numpy/ufuncs.yaml
 _erfc: rt.Op = rt.Op(
     op_info._erfc,
     infer.infer__erfc,
@@ -326,6 +335,15 @@ _erfc_slopes: rt.Op = rt.Op(
     kernels.kernel__erfc_slopes,
     vmap_rules.vmap__erfc_slopes,
     grad_rules.grad__erfc_slopes,
+)
+
+# numpy/ufuncs.yaml
+_erfc_tangent: rt.Op = rt.Op(
+    op_info._erfc_tangent,
+    infer.infer__erfc_tangent,
+    kernels.kernel__erfc_tangent,
+    vmap_rules.vmap__erfc_tangent,
+    grad_rules.grad__erfc_tangent,
 )
 
 # numpy/ufuncs.yaml
@@ -371,6 +389,15 @@ _expit_slopes: rt.Op = rt.Op(
     kernels.kernel__expit_slopes,
     vmap_rules.vmap__expit_slopes,
     grad_rules.grad__expit_slopes,
+)
+
+# numpy/ufuncs.yaml
+_expit_tangent: rt.Op = rt.Op(
+    op_info._expit_tangent,
+    infer.infer__expit_tangent,
+    kernels.kernel__expit_tangent,
+    vmap_rules.vmap__expit_tangent,
+    grad_rules.grad__expit_tangent,
 )
 
 # numpy/ufuncs.yaml
@@ -515,6 +542,15 @@ _layer_norm_rows_backward: rt.Op = rt.Op(
     kernels.kernel__layer_norm_rows_backward,
     vmap_rules.vmap__layer_norm_rows_backward,
     grad_rules.grad__layer_norm_rows_backward,
+)
+
+# nn/normalization.yaml
+_layer_norm_rows_tangent: rt.Op = rt.Op(
+    op_info._layer_norm_rows_tangent,
+    infer.infer__layer_norm_rows_tangent,
+    kernels.kernel__layer_norm_rows_tangent,
+    vmap_rules.vmap__layer_norm_rows_tangent,
+    grad_rules.grad__layer_norm_rows_tangent,
 )
 
 # numpy/ufuncs.yaml
@@ -761,6 +797,15 @@ _row_max_backward: rt.Op = rt.Op(
 )
 
 # numpy/reductions.yaml
+_row_max_tangent: rt.Op = rt.Op(
+    op_info._row_max_tangent,
+    infer.infer__row_max_tangent,
+    kernels.kernel__row_max_tangent,
+    vmap_rules.vmap__row_max_tangent,
+    grad_rules.grad__row_max_tangent,
+)
+
+# numpy/reductions.yaml
 _row_min: rt.Op = rt.Op(
     op_info._row_min,
     infer.infer__row_min,
@@ -776,6 +821,15 @@ _row_min_backward: rt.Op = rt.Op(
     kernels.kernel__row_min_backward,
     vmap_rules.vmap__row_min_backward,
     grad_rules.grad__row_min_backward,
+)
+
+# numpy/reductions.yaml
+_row_min_tangent: rt.Op = rt.Op(
+    op_info._row_min_tangent,
+    infer.infer__row_min_tangent,
+    kernels.kernel__row_min_tangent,
+    vmap_rules.vmap__row_min_tangent,
+    grad_rules.grad__row_min_tangent,
 )
 
 # numpy/reductions.yaml
@@ -803,6 +857,15 @@ _row_prod_slopes: rt.Op = rt.Op(
     kernels.kernel__row_prod_slopes,
     vmap_rules.vmap__row_prod_slopes,
     grad_rules.grad__row_prod_slopes,
+)
+
+# numpy/reductions.yaml
+_row_prod_tangent: rt.Op = rt.Op(
+    op_info._row_prod_tangent,
+    infer.infer__row_prod_tangent,
+    kernels.kernel__row_prod_tangent,
+    vmap_rules.vmap__row_prod_tangent,
+    grad_rules.grad__row_prod_tangent,
 )
 
 # numpy/layout.yaml
@@ -857,6 +920,15 @@ _sinc_slopes: rt.Op = rt.Op(
     kernels.kernel__sinc_slopes,
     vmap_rules.vmap__sinc_slopes,
     grad_rules.grad__sinc_slopes,
+)
+
+# numpy/ufuncs.yaml
+_sinc_tangent: rt.Op = rt.Op(
+    op_info._sinc_tangent,
+    infer.infer__sinc_tangent,
+    kernels.kernel__sinc_tangent,
+    vmap_rules.vmap__sinc_tangent,
+    grad_rules.grad__sinc_tangent,
 )
 
 # numpy/ufuncs.yaml
@@ -1273,6 +1345,15 @@ gelu_slopes: rt.Op = rt.Op(
     grad_rules.grad_gelu_slopes,
 )
 
+# nn/activations.yaml
+gelu_tangent: rt.Op = rt.Op(
+    op_info.gelu_tangent,
+    infer.infer_gelu_tangent,
+    kernels.kernel_gelu_tangent,
+    vmap_rules.vmap_gelu_tangent,
+    grad_rules.grad_gelu_tangent,
+)
+
 # array/windows.yaml
 im2col: rt.Op = rt.Op(
     op_info.im2col,
@@ -1325,6 +1406,15 @@ log_softmax_backward: rt.Op = rt.Op(
     kernels.kernel_log_softmax_backward,
     vmap_rules.vmap_log_softmax_backward,
     grad_rules.grad_log_softmax_backward,
+)
+
+# nn/activations.yaml
+log_softmax_tangent: rt.Op = rt.Op(
+    op_info.log_softmax_tangent,
+    infer.infer_log_softmax_tangent,
+    kernels.kernel_log_softmax_tangent,
+    vmap_rules.vmap_log_softmax_tangent,
+    grad_rules.grad_log_softmax_tangent,
 )
 
 # array/filling.yaml
@@ -1588,6 +1678,15 @@ rms_norm_backward: rt.Op = rt.Op(
     grad_rules.grad_rms_norm_backward,
 )
 
+# nn/normalization.yaml
+rms_norm_tangent: rt.Op = rt.Op(
+    op_info.rms_norm_tangent,
+    infer.infer_rms_norm_tangent,
+    kernels.kernel_rms_norm_tangent,
+    vmap_rules.vmap_rms_norm_tangent,
+    grad_rules.grad_rms_norm_tangent,
+)
+
 # array/casting.yaml
 scalar_cast: rt.Op = rt.Op(
     op_info.scalar_cast,
@@ -1643,6 +1742,15 @@ silu_slopes: rt.Op = rt.Op(
 )
 
 # nn/activations.yaml
+silu_tangent: rt.Op = rt.Op(
+    op_info.silu_tangent,
+    infer.infer_silu_tangent,
+    kernels.kernel_silu_tangent,
+    vmap_rules.vmap_silu_tangent,
+    grad_rules.grad_silu_tangent,
+)
+
+# nn/activations.yaml
 softmax: rt.Op = rt.Op(
     op_info.softmax,
     infer.infer_softmax,
@@ -1658,6 +1766,15 @@ softmax_backward: rt.Op = rt.Op(
     kernels.kernel_softmax_backward,
     vmap_rules.vmap_softmax_backward,
     grad_rules.grad_softmax_backward,
+)
+
+# nn/activations.yaml
+softmax_tangent: rt.Op = rt.Op(
+    op_info.softmax_tangent,
+    infer.infer_softmax_tangent,
+    kernels.kernel_softmax_tangent,
+    vmap_rules.vmap_softmax_tangent,
+    grad_rules.grad_softmax_tangent,
 )
 
 # array/joining.yaml

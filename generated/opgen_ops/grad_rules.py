@@ -2,8 +2,6 @@
 # mypy: disable-error-code="import-not-found, import-untyped"
 """How each op is differentiated."""
 
-from typing import Any
-
 import numpy as np
 
 from . import _ops
@@ -35,16 +33,25 @@ grad__erf_backward = rt.TracedGrad()
 grad__erf_slopes = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
+grad__erf_tangent = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
 grad__erfc_backward = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__erfc_slopes = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
+grad__erfc_tangent = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
 grad__expit_backward = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__expit_slopes = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
+grad__expit_tangent = rt.TracedGrad()
 
 # array/searching.yaml
 grad__first_equal = rt.NoGrad()
@@ -61,6 +68,9 @@ grad__hooked = rt.TracedGrad()
 # nn/normalization.yaml
 grad__layer_norm_rows_backward = rt.TracedGrad()
 
+# nn/normalization.yaml
+grad__layer_norm_rows_tangent = rt.TracedGrad()
+
 # numpy/layout.yaml
 grad__nonzero = rt.NoGrad()
 
@@ -71,13 +81,22 @@ grad__rint = rt.NoGrad()
 grad__row_max_backward = rt.TracedGrad()
 
 # numpy/reductions.yaml
+grad__row_max_tangent = rt.TracedGrad()
+
+# numpy/reductions.yaml
 grad__row_min_backward = rt.TracedGrad()
+
+# numpy/reductions.yaml
+grad__row_min_tangent = rt.TracedGrad()
 
 # numpy/reductions.yaml
 grad__row_prod_backward = rt.TracedGrad()
 
 # numpy/reductions.yaml
 grad__row_prod_slopes = rt.TracedGrad()
+
+# numpy/reductions.yaml
+grad__row_prod_tangent = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__sign = rt.NoGrad()
@@ -87,6 +106,9 @@ grad__sinc_backward = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__sinc_slopes = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
+grad__sinc_tangent = rt.TracedGrad()
 
 # numpy/elementwise.yaml
 grad__stop_gradient = rt.NoGrad()
@@ -175,6 +197,9 @@ grad_gelu_backward = rt.TracedGrad()
 # nn/activations.yaml
 grad_gelu_slopes = rt.TracedGrad()
 
+# nn/activations.yaml
+grad_gelu_tangent = rt.TracedGrad()
+
 # array/windows.yaml
 grad_im2col = rt.TracedGrad()
 
@@ -186,6 +211,9 @@ grad_less_equal = rt.NoGrad()
 
 # nn/activations.yaml
 grad_log_softmax_backward = rt.TracedGrad()
+
+# nn/activations.yaml
+grad_log_softmax_tangent = rt.TracedGrad()
 
 # array/filling.yaml
 grad_masked_fill = rt.TracedGrad()
@@ -271,6 +299,9 @@ grad_reshape = rt.TracedGrad()
 # nn/normalization.yaml
 grad_rms_norm_backward = rt.TracedGrad()
 
+# nn/normalization.yaml
+grad_rms_norm_tangent = rt.TracedGrad()
+
 # array/casting.yaml
 grad_scalar_cast = rt.TracedGrad()
 
@@ -287,7 +318,13 @@ grad_silu_backward = rt.TracedGrad()
 grad_silu_slopes = rt.TracedGrad()
 
 # nn/activations.yaml
+grad_silu_tangent = rt.TracedGrad()
+
+# nn/activations.yaml
 grad_softmax_backward = rt.TracedGrad()
+
+# nn/activations.yaml
+grad_softmax_tangent = rt.TracedGrad()
 
 # array/joining.yaml
 grad_split = rt.TracedGrad()
@@ -1370,378 +1407,120 @@ grad_insert_gradient_of = rt.WrittenGrad(pullback_insert_gradient_of)
 
 
 # numpy/ufuncs.yaml
-def tangent_numpy0__erf(real: Any, x: Any, x_tangent: Any) -> Any:
-    return (x_tangent * np.exp(-(x * x)) * 1.1283791670955126,)
-
-
 grad__erf = rt.FormulaGrad(
     lambda: _ops._erf_backward,
     wrt=("x",),
     with_slopes=lambda: _ops._erf_slopes,
     slopes=(("x",),),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__erf),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__erf),
-    ),
+    tangent=lambda: _ops._erf_tangent,
 )
 
 
 # numpy/ufuncs.yaml
-def tangent_numpy0__erfc(real: Any, x: Any, x_tangent: Any) -> Any:
-    return (-(x_tangent * np.exp(-(x * x)) * 1.1283791670955126),)
-
-
 grad__erfc = rt.FormulaGrad(
     lambda: _ops._erfc_backward,
     wrt=("x",),
     with_slopes=lambda: _ops._erfc_slopes,
     slopes=(("x",),),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__erfc),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__erfc),
-    ),
+    tangent=lambda: _ops._erfc_tangent,
 )
 
 
 # numpy/ufuncs.yaml
-def tangent_numpy0__expit(real: Any, x: Any, x_tangent: Any) -> Any:
-    return (x_tangent * rt.expit(-x) * rt.expit(x),)
-
-
 grad__expit = rt.FormulaGrad(
     lambda: _ops._expit_backward,
     wrt=("x",),
     with_slopes=lambda: _ops._expit_slopes,
     slopes=(("x",),),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__expit),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__expit),
-    ),
+    tangent=lambda: _ops._expit_tangent,
 )
 
 
 # nn/normalization.yaml
-def tangent_numpy0__layer_norm_rows(
-    real: Any,
-    x: Any,
-    gamma: Any,
-    beta: Any,
-    epsilon: Any,
-    n: Any,
-    x_tangent: Any,
-    gamma_tangent: Any,
-    beta_tangent: Any,
-) -> Any:
-    t0 = x - rt.row_sum(x) / n
-    t1 = rt.row_sum(t0 * t0) / n + epsilon
-    t2 = 1 / np.sqrt(t1)
-    t3 = rt.spread(real(0.0), n)
-    t4 = x_tangent is not None
-    t5 = np.zeros(n, real) if x_tangent is None else x_tangent
-    t6 = rt.row_sum(t5) / n
-    t7 = t6 if t4 else real(0.0)
-    t8 = t5 - t6
-    t9 = rt.row_sum(t8 * t0)
-    t10 = (t9 + t9) / n
-    t11 = t10 if t4 else real(0.0)
-    t12 = t10 / t1 * -0.5 * t2 * t0 + t8 * t2
-    t13 = (np.zeros(n, real) if beta_tangent is None else beta_tangent) + ((np.zeros(n, real) if gamma_tangent is None else gamma_tangent) * (t0 * t2) if gamma_tangent is not None else t3)
-    t14 = t13 + (t12 * gamma if t4 else t3)
-    return (t14, t7, t11)
-
-
 grad__layer_norm_rows = rt.FormulaGrad(
     lambda: _ops._layer_norm_rows_backward,
     wrt=("x", "gamma", "beta"),
     saved=("variance",),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__layer_norm_rows),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__layer_norm_rows),
-    ),
+    tangent=lambda: _ops._layer_norm_rows_tangent,
 )
 
 
 # numpy/reductions.yaml
-def tangent_numpy0__row_max(real: Any, x: Any, n: Any, x_tangent: Any) -> Any:
-    t0 = np.max(x, -1, keepdims=True)
-    t1 = x == t0
-    t2 = np.logical_or(t1, np.isnan(t0))
-    t3 = np.logical_and(t2, t1)
-    t4 = np.any(t3, -1, keepdims=True)
-    t5 = np.logical_and(t2, np.logical_not(t1))
-    t6 = np.any(t5, -1, keepdims=True)
-    t7 = rt.row_sum(np.where(t5, np.where(t6, x_tangent, 1.0), 0.0)) * np.max(np.where(t6, x, 1.0), -1, keepdims=True)
-    t8 = rt.row_sum(np.where(t3, np.where(t4, x_tangent, 1.0), 0.0)) / rt.row_sum(np.where(t1, real(1.0), 0.0))
-    return (np.where(t6, t7, 0.0) + np.where(t4, t8, 0.0),)
-
-
 grad__row_max = rt.FormulaGrad(
     lambda: _ops._row_max_backward,
     wrt=("x",),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__row_max),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__row_max),
-    ),
+    tangent=lambda: _ops._row_max_tangent,
 )
 
 
 # numpy/reductions.yaml
-def tangent_numpy0__row_min(real: Any, x: Any, n: Any, x_tangent: Any) -> Any:
-    t0 = np.min(x, -1, keepdims=True)
-    t1 = x == t0
-    t2 = np.logical_or(t1, np.isnan(t0))
-    t3 = np.logical_and(t2, t1)
-    t4 = np.any(t3, -1, keepdims=True)
-    t5 = np.logical_and(t2, np.logical_not(t1))
-    t6 = np.any(t5, -1, keepdims=True)
-    t7 = rt.row_sum(np.where(t5, np.where(t6, x_tangent, 1.0), 0.0)) * np.min(np.where(t6, x, 1.0), -1, keepdims=True)
-    t8 = rt.row_sum(np.where(t3, np.where(t4, x_tangent, 1.0), 0.0)) / rt.row_sum(np.where(t1, real(1.0), 0.0))
-    return (np.where(t6, t7, 0.0) + np.where(t4, t8, 0.0),)
-
-
 grad__row_min = rt.FormulaGrad(
     lambda: _ops._row_min_backward,
     wrt=("x",),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__row_min),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__row_min),
-    ),
+    tangent=lambda: _ops._row_min_tangent,
 )
 
 
 # numpy/reductions.yaml
-def tangent_numpy0__row_prod(real: Any, x: Any, n: Any, x_tangent: Any) -> Any:
-    t0 = np.isinf(x)
-    t1 = x == 0.0
-    t2 = np.where(t1, real(1.0), 0.0)
-    t3 = rt.row_sum(t2) - t2
-    t4 = t3 == 0.0
-    t5 = np.where(t1, 1.0, np.where(t0, np.sign(x), x))
-    t6 = np.prod(t5, -1, keepdims=True)
-    t7 = np.absolute(t6)
-    t8 = np.logical_and(t7 >= 1.1754943508222875e-38, t7 < np.inf)
-    t9 = np.sign(t5)
-    t10 = np.log(np.absolute(t5))
-    t11 = np.prod(t9, -1, keepdims=True) * t9 * np.exp(rt.row_sum(t10) - t10)
-    t12 = np.logical_and(t3 > 1.0, np.isnan(np.where(t8, t6 / t5, t11)))
-    t13 = np.where(t0, real(1.0), 0.0)
-    t14 = np.logical_not(t4)
-    t15 = np.logical_and(t14, np.logical_not(t12))
-    t16 = np.logical_or(t4, t15)
-    t17 = np.logical_and(t16, t8)
-    t18 = np.logical_and(t16, np.logical_not(t8))
-    t19 = np.any(t18, -1, keepdims=True)
-    t20 = np.logical_or(t18, t19)
-    t21 = np.any(t17, -1, keepdims=True)
-    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t1))
-    t23 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t22, t0), x, 1.0)), np.where(t22, x, 1.0)))
-    t24 = np.where(t20, t23, 1.0)
-    t25 = np.sign(t24)
-    t26 = np.log(np.absolute(t24))
-    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
-    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
-    t29 = np.where(t8, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
-    t30 = np.where(np.any(t14, -1, keepdims=True), x, 1.0)
-    t31 = np.where(t12, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -3.4028234663852886e+38), 3.4028234663852886e+38)) * np.where(t14, np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :-1] == 0, t30[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :0:-1] == 0, t30[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
-    t32 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
-    return (rt.row_sum(t32 * np.where(t4, t29, t31)),)
-
-
-def tangent_numpy1__row_prod(real: Any, x: Any, n: Any, x_tangent: Any) -> Any:
-    t0 = np.isinf(x)
-    t1 = x == 0.0
-    t2 = np.where(t1, real(1.0), 0.0)
-    t3 = rt.row_sum(t2) - t2
-    t4 = t3 == 0.0
-    t5 = np.where(t1, 1.0, np.where(t0, np.sign(x), x))
-    t6 = np.prod(t5, -1, keepdims=True)
-    t7 = np.absolute(t6)
-    t8 = np.logical_and(t7 >= 2.2250738585072014e-308, t7 < np.inf)
-    t9 = np.sign(t5)
-    t10 = np.log(np.absolute(t5))
-    t11 = np.prod(t9, -1, keepdims=True) * t9 * np.exp(rt.row_sum(t10) - t10)
-    t12 = np.logical_and(t3 > 1.0, np.isnan(np.where(t8, t6 / t5, t11)))
-    t13 = np.where(t0, real(1.0), 0.0)
-    t14 = np.logical_not(t4)
-    t15 = np.logical_and(t14, np.logical_not(t12))
-    t16 = np.logical_or(t4, t15)
-    t17 = np.logical_and(t16, t8)
-    t18 = np.logical_and(t16, np.logical_not(t8))
-    t19 = np.any(t18, -1, keepdims=True)
-    t20 = np.logical_or(t18, t19)
-    t21 = np.any(t17, -1, keepdims=True)
-    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t1))
-    t23 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t22, t0), x, 1.0)), np.where(t22, x, 1.0)))
-    t24 = np.where(t20, t23, 1.0)
-    t25 = np.sign(t24)
-    t26 = np.log(np.absolute(t24))
-    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
-    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
-    t29 = np.where(t8, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
-    t30 = np.where(np.any(t14, -1, keepdims=True), x, 1.0)
-    t31 = np.where(t12, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308)) * np.where(t14, np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :-1] == 0, t30[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :0:-1] == 0, t30[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
-    t32 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
-    return (rt.row_sum(t32 * np.where(t4, t29, t31)),)
-
-
 grad__row_prod = rt.FormulaGrad(
     lambda: _ops._row_prod_backward,
     wrt=("x",),
     with_slopes=lambda: _ops._row_prod_slopes,
     slopes=(("x",),),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__row_prod),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy1__row_prod),
-    ),
+    tangent=lambda: _ops._row_prod_tangent,
 )
 
 
 # numpy/ufuncs.yaml
-def tangent_numpy0__sinc(real: Any, x: Any, x_tangent: Any) -> Any:
-    t0 = np.absolute(x) < 0.1
-    t1 = 3.141592653589793 * x
-    t2 = np.logical_not(t0)
-    t3 = np.where(t2, t1, 1.0)
-    t4 = x_tangent * 3.141592653589793
-    t5 = np.where(t0, t1, 1.0)
-    t6 = t5 * t5
-    t7 = t6 / 20.0
-    t8 = t6 / 42.0
-    t9 = t6 / 72.0
-    t10 = t6 / 110.0
-    t11 = 1.0 - t6 / 156.0
-    t12 = 1.0 - t10 * t11
-    t13 = 1.0 - t9 * t12
-    t14 = 1.0 - t8 * t13
-    t15 = np.where(t0, t4, 1.0)
-    t16 = (t15 + t15) * t5
-    t17 = -(t16 / 156.0) * t10 + t16 / 110.0 * t11
-    t18 = -(-t17 * t9 + t16 / 72.0 * t12)
-    t19 = -(t18 * t8 + t16 / 42.0 * t13) * t7
-    t20 = -(t19 + t16 / 20.0 * t14) * (t6 / 6.0)
-    t21 = -(t20 + t16 / 6.0 * (1.0 - t7 * t14))
-    t22 = np.where(t2, t4, 1.0)
-    t23 = -(t22 / np.where(t2, t3, 1.0)) * (np.sin(t3) / t3)
-    return (np.where(t0, t21, 0.0) + np.where(t2, t23, 0.0) + np.where(t2, t22 * np.cos(t3) / t3, 0.0),)
-
-
 grad__sinc = rt.FormulaGrad(
     lambda: _ops._sinc_backward,
     wrt=("x",),
     with_slopes=lambda: _ops._sinc_slopes,
     slopes=(("x",),),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0__sinc),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0__sinc),
-    ),
+    tangent=lambda: _ops._sinc_tangent,
 )
 
 
 # nn/activations.yaml
-def tangent_numpy0_gelu(real: Any, input: Any, input_tangent: Any) -> Any:
-    t0 = input * input
-    t1 = 1.5957691216057308 * (input + 0.044715 * (t0 * input))
-    t2 = rt.expit(t1)
-    t3 = (input_tangent * t0 + (input_tangent + input_tangent) * input * input) * 0.044715
-    t4 = (t3 + input_tangent) * 1.5957691216057308 * rt.expit(-t1) * t2
-    return (t4 * input + input_tangent * t2,)
-
-
 grad_gelu = rt.FormulaGrad(
     lambda: _ops.gelu_backward,
     wrt=("input",),
     with_slopes=lambda: _ops.gelu_slopes,
     slopes=(("input",),),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0_gelu),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0_gelu),
-    ),
+    tangent=lambda: _ops.gelu_tangent,
 )
 
 
 # nn/activations.yaml
-def tangent_numpy0_log_softmax(
-    real: Any,
-    logits: Any,
-    axis: Any,
-    n: Any,
-    logits_tangent: Any,
-) -> Any:
-    t0 = np.exp(logits - rt.stop_gradient(np.max(logits, -1, keepdims=True)))
-    return (logits_tangent - rt.row_sum(logits_tangent * t0) / rt.row_sum(t0),)
-
-
 grad_log_softmax = rt.FormulaGrad(
     lambda: _ops.log_softmax_backward,
     wrt=("logits",),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0_log_softmax),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0_log_softmax),
-    ),
+    tangent=lambda: _ops.log_softmax_tangent,
 )
 
 
 # nn/normalization.yaml
-def tangent_numpy0_rms_norm(
-    real: Any,
-    x: Any,
-    weight: Any,
-    eps: Any,
-    n: Any,
-    x_tangent: Any,
-    weight_tangent: Any,
-) -> Any:
-    t0 = rt.row_sum(x * x) / n + eps
-    t1 = 1 / np.sqrt(t0)
-    t2 = rt.spread(real(0.0), n)
-    t3 = np.zeros(n, real) if x_tangent is None else x_tangent
-    t4 = rt.row_sum(t3 * x) * (1.0 / t0)
-    t5 = (t4 + t4) / n * -0.5 * t1 * x + t3 * t1
-    return (((np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * t1) if weight_tangent is not None else t2) + (t5 * weight if x_tangent is not None else t2),)
-
-
 grad_rms_norm = rt.FormulaGrad(
     lambda: _ops.rms_norm_backward,
     wrt=("x", "weight"),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0,), real="float32", numpy=tangent_numpy0_rms_norm),
-        rt.Variant(rows=(1,), real="float64", numpy=tangent_numpy0_rms_norm),
-    ),
+    tangent=lambda: _ops.rms_norm_tangent,
 )
 
 
 # nn/activations.yaml
-def tangent_numpy0_silu(real: Any, input: Any, input_tangent: Any) -> Any:
-    t0 = rt.expit(input)
-    return (input_tangent * rt.expit(-input) * t0 * input + input_tangent * t0,)
-
-
 grad_silu = rt.FormulaGrad(
     lambda: _ops.silu_backward,
     wrt=("input",),
     with_slopes=lambda: _ops.silu_slopes,
     slopes=(("input",),),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0_silu),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0_silu),
-    ),
+    tangent=lambda: _ops.silu_tangent,
 )
 
 
 # nn/activations.yaml
-def tangent_numpy0_softmax(real: Any, input: Any, axis: Any, n: Any, input_tangent: Any) -> Any:
-    t0 = np.exp(input - rt.stop_gradient(np.max(input, -1, keepdims=True)))
-    t1 = t0 / rt.row_sum(t0)
-    t2 = input_tangent * t1
-    return (t2 + -rt.row_sum(t2) * t1,)
-
-
 grad_softmax = rt.FormulaGrad(
     lambda: _ops.softmax_backward,
     wrt=("input",),
     saved=("output",),
-    tangents=rt.Formula(
-        rt.Variant(rows=(0, 1, 2), real="float32", numpy=tangent_numpy0_softmax),
-        rt.Variant(rows=(3,), real="float64", numpy=tangent_numpy0_softmax),
-    ),
+    tangent=lambda: _ops.softmax_tangent,
 )

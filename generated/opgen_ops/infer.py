@@ -242,6 +242,12 @@ def infer__erf_slopes(x):
 
 # numpy/ufuncs.yaml
 @rt.no_type_check
+def infer__erf_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
 def infer__erfc(x):
     return rt.Inferred(rt.Result())
 
@@ -256,6 +262,12 @@ def infer__erfc_backward(x, slope0, y_cotangent):
 @rt.no_type_check
 def infer__erfc_slopes(x):
     return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__erfc_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -286,6 +298,12 @@ def infer__expit_backward(x, slope0, y_cotangent):
 @rt.no_type_check
 def infer__expit_slopes(x):
     return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__expit_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -398,6 +416,21 @@ def infer__layer_norm_rows_backward(
         rt.Result(core=lambda: (n,)),
         rt.Result(core=lambda: (n,)),
     )
+
+
+# nn/normalization.yaml
+@rt.no_type_check
+def infer__layer_norm_rows_tangent(
+    x,
+    gamma,
+    beta,
+    epsilon,
+    x_tangent,
+    gamma_tangent,
+    beta_tangent,
+    n,
+):
+    return rt.Inferred(rt.Result(core=lambda: (n,)), rt.Result(), rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -600,6 +633,12 @@ def infer__row_max_backward(x, y_cotangent, n):
 
 # numpy/reductions.yaml
 @rt.no_type_check
+def infer__row_max_tangent(x, x_tangent, n):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
 def infer__row_min(x, n):
     return rt.Inferred(
         rt.Result(),
@@ -613,6 +652,12 @@ def infer__row_min(x, n):
 @rt.no_type_check
 def infer__row_min_backward(x, y_cotangent, n):
     return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_min_tangent(x, x_tangent, n):
+    return rt.Inferred(rt.Result())
 
 
 # numpy/reductions.yaml
@@ -631,6 +676,12 @@ def infer__row_prod_backward(x, slope0, y_cotangent, n):
 @rt.no_type_check
 def infer__row_prod_slopes(x, n):
     return rt.Inferred(rt.Result(), rt.Result(core=lambda: (n,)))
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__row_prod_tangent(x, x_tangent, n):
+    return rt.Inferred(rt.Result())
 
 
 # numpy/layout.yaml
@@ -667,6 +718,12 @@ def infer__sinc_backward(x, slope0, y_cotangent):
 @rt.no_type_check
 def infer__sinc_slopes(x):
     return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__sinc_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -1147,6 +1204,12 @@ def infer_gelu_slopes(input):
     return rt.Inferred(rt.Result(), rt.Result())
 
 
+# nn/activations.yaml
+@rt.no_type_check
+def infer_gelu_tangent(input, input_tangent):
+    return rt.Inferred(rt.Result())
+
+
 # array/windows.yaml
 @rt.no_type_check
 def infer_im2col(x, ksizes, strides, dilations, pads):
@@ -1213,6 +1276,12 @@ def infer_log_softmax(logits, axis, n):
 # nn/activations.yaml
 @rt.no_type_check
 def infer_log_softmax_backward(logits, axis, output_cotangent, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# nn/activations.yaml
+@rt.no_type_check
+def infer_log_softmax_tangent(logits, axis, logits_tangent, n):
     return rt.Inferred(rt.Result(core=lambda: (n,)))
 
 
@@ -1492,6 +1561,12 @@ def infer_rms_norm_backward(x, weight, eps, y_cotangent, n):
     return rt.Inferred(rt.Result(core=lambda: (n,)), rt.Result(core=lambda: (n,)))
 
 
+# nn/normalization.yaml
+@rt.no_type_check
+def infer_rms_norm_tangent(x, weight, eps, x_tangent, weight_tangent, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
 # array/casting.yaml
 @rt.no_type_check
 def infer_scalar_cast(input_x, input_y):
@@ -1538,6 +1613,12 @@ def infer_silu_slopes(input):
 
 # nn/activations.yaml
 @rt.no_type_check
+def infer_silu_tangent(input, input_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# nn/activations.yaml
+@rt.no_type_check
 def infer_softmax(input, axis, n):
     return rt.Inferred(rt.Result(core=lambda: (n,)))
 
@@ -1545,6 +1626,12 @@ def infer_softmax(input, axis, n):
 # nn/activations.yaml
 @rt.no_type_check
 def infer_softmax_backward(input, axis, output_result, output_cotangent, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# nn/activations.yaml
+@rt.no_type_check
+def infer_softmax_tangent(input, axis, input_tangent, n):
     return rt.Inferred(rt.Result(core=lambda: (n,)))
 
 

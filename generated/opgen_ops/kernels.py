@@ -398,6 +398,27 @@ kernel__erf_slopes = rt.Formula(
 
 
 # numpy/ufuncs.yaml
+def numpy0__erf_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * np.exp(-(x * x)) * 1.1283791670955126,)
+
+
+kernel__erf_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erf_tangent,
+        native=_native["k_erf_tangent_10c7080a32"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__erf_tangent,
+        native=_native["k_erf_tangent_ceb5859391"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
 def numpy0__erfc(real: Any, x: Any) -> Any:
     return (rt.erfc(x),)
 
@@ -453,6 +474,27 @@ kernel__erfc_slopes = rt.Formula(
         real="float64",
         numpy=numpy0__erfc_slopes,
         native=_native["k_erfc_slopes_30d9412fa3"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__erfc_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (-(x_tangent * np.exp(-(x * x)) * 1.1283791670955126),)
+
+
+kernel__erfc_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erfc_tangent,
+        native=_native["k_erfc_tangent_7a0b097531"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__erfc_tangent,
+        native=_native["k_erfc_tangent_fdce059b3f"],
     ),
 )
 
@@ -538,6 +580,27 @@ kernel__expit_slopes = rt.Formula(
         real="float64",
         numpy=numpy0__expit_slopes,
         native=_native["k_expit_slopes_b2143c807a"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__expit_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * rt.expit(-x) * rt.expit(x),)
+
+
+kernel__expit_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__expit_tangent,
+        native=_native["k_expit_tangent_c9865dd0a8"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__expit_tangent,
+        native=_native["k_expit_tangent_e264327cbe"],
     ),
 )
 
@@ -784,6 +847,71 @@ kernel__layer_norm_rows_backward = rt.Formula(
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
         native=_native["k_layer_norm_rows_backward_88762a2bd5"],
+    ),
+)
+
+
+# nn/normalization.yaml
+def numpy0__layer_norm_rows_tangent(
+    real: Any,
+    x: Any,
+    gamma: Any,
+    beta: Any,
+    epsilon: Any,
+    x_tangent: Any,
+    gamma_tangent: Any,
+    beta_tangent: Any,
+    n: Any,
+) -> Any:
+    t0 = x - rt.row_sum(x) / n
+    t1 = rt.row_sum(t0 * t0) / n + epsilon
+    t2 = 1 / np.sqrt(t1)
+    t3 = rt.spread(real(0.0), n)
+    t4 = x_tangent is not None
+    t5 = np.zeros(n, real) if x_tangent is None else x_tangent
+    t6 = rt.row_sum(t5) / n
+    t7 = t6 if t4 else real(0.0)
+    t8 = t5 - t6
+    t9 = rt.row_sum(t8 * t0)
+    t10 = (t9 + t9) / n
+    t11 = t10 if t4 else real(0.0)
+    t12 = t10 / t1 * -0.5 * t2 * t0 + t8 * t2
+    t13 = (np.zeros(n, real) if beta_tangent is None else beta_tangent) + ((np.zeros(n, real) if gamma_tangent is None else gamma_tangent) * (t0 * t2) if gamma_tangent is not None else t3)
+    t14 = t13 + (t12 * gamma if t4 else t3)
+    return (t14, t7, t11)
+
+
+def scalars1__layer_norm_rows_tangent(
+    x: Any,
+    gamma: Any,
+    beta: Any,
+    epsilon: Any,
+    x_tangent: Any,
+    gamma_tangent: Any,
+    beta_tangent: Any,
+    n: Any,
+) -> Any:
+    t0 = float(n)
+    t1 = float(epsilon)
+    t2 = x_tangent is not None
+    t3 = gamma_tangent is not None
+    return (t0, t1, t2, t3)
+
+
+kernel__layer_norm_rows_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__layer_norm_rows_tangent,
+        scalars=scalars1__layer_norm_rows_tangent,
+        native=_native["k_layer_norm_rows_tangent_77ab15273f"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__layer_norm_rows_tangent,
+        scalars=scalars1__layer_norm_rows_tangent,
+        native=_native["k_layer_norm_rows_tangent_bea05fecc1"],
     ),
 )
 
@@ -1097,6 +1225,36 @@ kernel__row_max_backward = rt.Formula(
 
 
 # numpy/reductions.yaml
+def numpy0__row_max_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
+    t0 = np.max(x, -1, keepdims=True)
+    t1 = x == t0
+    t2 = np.logical_or(t1, np.isnan(t0))
+    t3 = np.logical_and(t2, t1)
+    t4 = np.any(t3, -1, keepdims=True)
+    t5 = np.logical_and(t2, np.logical_not(t1))
+    t6 = np.any(t5, -1, keepdims=True)
+    t7 = rt.row_sum(np.where(t5, np.where(t6, x_tangent, 1.0), 0.0)) * np.max(np.where(t6, x, 1.0), -1, keepdims=True)
+    t8 = rt.row_sum(np.where(t3, np.where(t4, x_tangent, 1.0), 0.0)) / rt.row_sum(np.where(t1, real(1.0), 0.0))
+    return (np.where(t6, t7, 0.0) + np.where(t4, t8, 0.0),)
+
+
+kernel__row_max_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_max_tangent,
+        native=_native["k_row_max_tangent_b57c05c4a2"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__row_max_tangent,
+        native=_native["k_row_max_tangent_4add1a4870"],
+    ),
+)
+
+
+# numpy/reductions.yaml
 def numpy0__row_min(real: Any, x: Any, n: Any) -> Any:
     return (np.min(x, -1, keepdims=True),)
 
@@ -1140,6 +1298,36 @@ kernel__row_min_backward = rt.Formula(
         real="float64",
         numpy=numpy0__row_min_backward,
         native=_native["k_row_min_backward_f26d2880d4"],
+    ),
+)
+
+
+# numpy/reductions.yaml
+def numpy0__row_min_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
+    t0 = np.min(x, -1, keepdims=True)
+    t1 = x == t0
+    t2 = np.logical_or(t1, np.isnan(t0))
+    t3 = np.logical_and(t2, t1)
+    t4 = np.any(t3, -1, keepdims=True)
+    t5 = np.logical_and(t2, np.logical_not(t1))
+    t6 = np.any(t5, -1, keepdims=True)
+    t7 = rt.row_sum(np.where(t5, np.where(t6, x_tangent, 1.0), 0.0)) * np.min(np.where(t6, x, 1.0), -1, keepdims=True)
+    t8 = rt.row_sum(np.where(t3, np.where(t4, x_tangent, 1.0), 0.0)) / rt.row_sum(np.where(t1, real(1.0), 0.0))
+    return (np.where(t6, t7, 0.0) + np.where(t4, t8, 0.0),)
+
+
+kernel__row_min_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_min_tangent,
+        native=_native["k_row_min_tangent_1be5444dd0"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__row_min_tangent,
+        native=_native["k_row_min_tangent_3245163276"],
     ),
 )
 
@@ -1279,6 +1467,97 @@ kernel__row_prod_slopes = rt.Formula(
 )
 
 
+# numpy/reductions.yaml
+def numpy0__row_prod_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
+    t0 = np.isinf(x)
+    t1 = x == 0.0
+    t2 = np.where(t1, real(1.0), 0.0)
+    t3 = rt.row_sum(t2) - t2
+    t4 = t3 == 0.0
+    t5 = np.where(t1, 1.0, np.where(t0, np.sign(x), x))
+    t6 = np.prod(t5, -1, keepdims=True)
+    t7 = np.absolute(t6)
+    t8 = np.logical_and(t7 >= 1.1754943508222875e-38, t7 < np.inf)
+    t9 = np.sign(t5)
+    t10 = np.log(np.absolute(t5))
+    t11 = np.prod(t9, -1, keepdims=True) * t9 * np.exp(rt.row_sum(t10) - t10)
+    t12 = np.logical_and(t3 > 1.0, np.isnan(np.where(t8, t6 / t5, t11)))
+    t13 = np.where(t0, real(1.0), 0.0)
+    t14 = np.logical_not(t4)
+    t15 = np.logical_and(t14, np.logical_not(t12))
+    t16 = np.logical_or(t4, t15)
+    t17 = np.logical_and(t16, t8)
+    t18 = np.logical_and(t16, np.logical_not(t8))
+    t19 = np.any(t18, -1, keepdims=True)
+    t20 = np.logical_or(t18, t19)
+    t21 = np.any(t17, -1, keepdims=True)
+    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t1))
+    t23 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t22, t0), x, 1.0)), np.where(t22, x, 1.0)))
+    t24 = np.where(t20, t23, 1.0)
+    t25 = np.sign(t24)
+    t26 = np.log(np.absolute(t24))
+    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
+    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
+    t29 = np.where(t8, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
+    t30 = np.where(np.any(t14, -1, keepdims=True), x, 1.0)
+    t31 = np.where(t12, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -3.4028234663852886e+38), 3.4028234663852886e+38)) * np.where(t14, np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :-1] == 0, t30[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :0:-1] == 0, t30[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
+    t32 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
+    return (rt.row_sum(t32 * np.where(t4, t29, t31)),)
+
+
+def numpy1__row_prod_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
+    t0 = np.isinf(x)
+    t1 = x == 0.0
+    t2 = np.where(t1, real(1.0), 0.0)
+    t3 = rt.row_sum(t2) - t2
+    t4 = t3 == 0.0
+    t5 = np.where(t1, 1.0, np.where(t0, np.sign(x), x))
+    t6 = np.prod(t5, -1, keepdims=True)
+    t7 = np.absolute(t6)
+    t8 = np.logical_and(t7 >= 2.2250738585072014e-308, t7 < np.inf)
+    t9 = np.sign(t5)
+    t10 = np.log(np.absolute(t5))
+    t11 = np.prod(t9, -1, keepdims=True) * t9 * np.exp(rt.row_sum(t10) - t10)
+    t12 = np.logical_and(t3 > 1.0, np.isnan(np.where(t8, t6 / t5, t11)))
+    t13 = np.where(t0, real(1.0), 0.0)
+    t14 = np.logical_not(t4)
+    t15 = np.logical_and(t14, np.logical_not(t12))
+    t16 = np.logical_or(t4, t15)
+    t17 = np.logical_and(t16, t8)
+    t18 = np.logical_and(t16, np.logical_not(t8))
+    t19 = np.any(t18, -1, keepdims=True)
+    t20 = np.logical_or(t18, t19)
+    t21 = np.any(t17, -1, keepdims=True)
+    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t1))
+    t23 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t22, t0), x, 1.0)), np.where(t22, x, 1.0)))
+    t24 = np.where(t20, t23, 1.0)
+    t25 = np.sign(t24)
+    t26 = np.log(np.absolute(t24))
+    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
+    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
+    t29 = np.where(t8, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
+    t30 = np.where(np.any(t14, -1, keepdims=True), x, 1.0)
+    t31 = np.where(t12, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308)) * np.where(t14, np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :-1] == 0, t30[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :0:-1] == 0, t30[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
+    t32 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
+    return (rt.row_sum(t32 * np.where(t4, t29, t31)),)
+
+
+kernel__row_prod_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__row_prod_tangent,
+        native=_native["k_row_prod_tangent_9592fd8464"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy1__row_prod_tangent,
+        native=_native["k_row_prod_tangent_b1185af0cb"],
+    ),
+)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__scatter_add(x, indices, shape):
@@ -1410,13 +1689,58 @@ kernel__sinc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_slopes,
-        native=_native["k_sinc_slopes_55570da650"],
+        native=_native["k_sinc_slopes_defd583235"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_slopes,
-        native=_native["k_sinc_slopes_9ea8a09e7e"],
+        native=_native["k_sinc_slopes_f7a5455796"],
+    ),
+)
+
+
+# numpy/ufuncs.yaml
+def numpy0__sinc_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = np.absolute(x) < 0.1
+    t1 = 3.141592653589793 * x
+    t2 = np.logical_not(t0)
+    t3 = np.where(t2, t1, 1.0)
+    t4 = x_tangent * 3.141592653589793
+    t5 = np.where(t0, t1, 1.0)
+    t6 = t5 * t5
+    t7 = t6 / 20.0
+    t8 = t6 / 42.0
+    t9 = t6 / 72.0
+    t10 = t6 / 110.0
+    t11 = 1.0 - t6 / 156.0
+    t12 = 1.0 - t10 * t11
+    t13 = 1.0 - t9 * t12
+    t14 = 1.0 - t8 * t13
+    t15 = np.where(t0, t4, 1.0)
+    t16 = (t15 + t15) * t5
+    t17 = -(t16 / 156.0) * t10 + t16 / 110.0 * t11
+    t18 = -(-t17 * t9 + t16 / 72.0 * t12)
+    t19 = -(t18 * t8 + t16 / 42.0 * t13) * t7
+    t20 = -(t19 + t16 / 20.0 * t14) * (t6 / 6.0)
+    t21 = -(t20 + t16 / 6.0 * (1.0 - t7 * t14))
+    t22 = np.where(t2, t4, 1.0)
+    t23 = -(t22 / np.where(t2, t3, 1.0)) * (np.sin(t3) / t3)
+    return (np.where(t0, t21, 0.0) + np.where(t2, t23, 0.0) + np.where(t2, t22 * np.cos(t3) / t3, 0.0),)
+
+
+kernel__sinc_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__sinc_tangent,
+        native=_native["k_sinc_tangent_11374395b0"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__sinc_tangent,
+        native=_native["k_sinc_tangent_b84643d905"],
     ),
 )
 
@@ -2045,6 +2369,32 @@ kernel_gelu_slopes = rt.Formula(
 )
 
 
+# nn/activations.yaml
+def numpy0_gelu_tangent(real: Any, input: Any, input_tangent: Any) -> Any:
+    t0 = input * input
+    t1 = 1.5957691216057308 * (input + 0.044715 * (t0 * input))
+    t2 = rt.expit(t1)
+    t3 = (input_tangent * t0 + (input_tangent + input_tangent) * input * input) * 0.044715
+    t4 = (t3 + input_tangent) * 1.5957691216057308 * rt.expit(-t1) * t2
+    return (t4 * input + input_tangent * t2,)
+
+
+kernel_gelu_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_gelu_tangent,
+        native=_native["k_gelu_tangent_70c8002375"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_gelu_tangent,
+        native=_native["k_gelu_tangent_84dcecb7e5"],
+    ),
+)
+
+
 # array/windows.yaml
 @rt.no_type_check
 def numpy_im2col(x, ksizes, strides, dilations, pads):
@@ -2145,6 +2495,34 @@ kernel_log_softmax_backward = rt.Formula(
         real="float64",
         numpy=numpy0_log_softmax_backward,
         native=_native["k_log_softmax_backward_ce1b3b3894"],
+    ),
+)
+
+
+# nn/activations.yaml
+def numpy0_log_softmax_tangent(
+    real: Any,
+    logits: Any,
+    axis: Any,
+    logits_tangent: Any,
+    n: Any,
+) -> Any:
+    t0 = np.exp(logits - rt.stop_gradient(np.max(logits, -1, keepdims=True)))
+    return (logits_tangent - rt.row_sum(logits_tangent * t0) / rt.row_sum(t0),)
+
+
+kernel_log_softmax_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_log_softmax_tangent,
+        native=_native["k_log_softmax_tangent_3ff5908327"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_log_softmax_tangent,
+        native=_native["k_log_softmax_tangent_9f46304932"],
     ),
 )
 
@@ -2535,6 +2913,58 @@ kernel_rms_norm_backward = rt.Formula(
 )
 
 
+# nn/normalization.yaml
+def numpy0_rms_norm_tangent(
+    real: Any,
+    x: Any,
+    weight: Any,
+    eps: Any,
+    x_tangent: Any,
+    weight_tangent: Any,
+    n: Any,
+) -> Any:
+    t0 = rt.row_sum(x * x) / n + eps
+    t1 = 1 / np.sqrt(t0)
+    t2 = rt.spread(real(0.0), n)
+    t3 = np.zeros(n, real) if x_tangent is None else x_tangent
+    t4 = rt.row_sum(t3 * x) * (1.0 / t0)
+    t5 = (t4 + t4) / n * -0.5 * t1 * x + t3 * t1
+    return (((np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * t1) if weight_tangent is not None else t2) + (t5 * weight if x_tangent is not None else t2),)
+
+
+def scalars1_rms_norm_tangent(
+    x: Any,
+    weight: Any,
+    eps: Any,
+    x_tangent: Any,
+    weight_tangent: Any,
+    n: Any,
+) -> Any:
+    t0 = float(n)
+    t1 = float(eps)
+    t2 = x_tangent is not None
+    t3 = weight_tangent is not None
+    return (t0, t1, t2, t3)
+
+
+kernel_rms_norm_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0,),
+        real="float32",
+        numpy=numpy0_rms_norm_tangent,
+        scalars=scalars1_rms_norm_tangent,
+        native=_native["k_rms_norm_tangent_fa98f764d1"],
+    ),
+    rt.Variant(
+        rows=(1,),
+        real="float64",
+        numpy=numpy0_rms_norm_tangent,
+        scalars=scalars1_rms_norm_tangent,
+        native=_native["k_rms_norm_tangent_9d82f79a06"],
+    ),
+)
+
+
 # array/casting.yaml
 @rt.no_type_check
 def numpy_scalar_cast(input_x, input_y):
@@ -2630,6 +3060,28 @@ kernel_silu_slopes = rt.Formula(
 
 
 # nn/activations.yaml
+def numpy0_silu_tangent(real: Any, input: Any, input_tangent: Any) -> Any:
+    t0 = rt.expit(input)
+    return (input_tangent * rt.expit(-input) * t0 * input + input_tangent * t0,)
+
+
+kernel_silu_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_silu_tangent,
+        native=_native["k_silu_tangent_40ea6bd77b"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_silu_tangent,
+        native=_native["k_silu_tangent_4a1684cdfd"],
+    ),
+)
+
+
+# nn/activations.yaml
 def numpy0_softmax(real: Any, input: Any, axis: Any, n: Any) -> Any:
     t0 = np.exp(input - np.max(input, -1, keepdims=True))
     return (t0 / rt.row_sum(t0),)
@@ -2694,6 +3146,30 @@ kernel_softmax_backward = rt.Formula(
         real="float64",
         numpy=numpy1_softmax_backward,
         native=_native["k_softmax_backward_c0df0766fe"],
+    ),
+)
+
+
+# nn/activations.yaml
+def numpy0_softmax_tangent(real: Any, input: Any, axis: Any, input_tangent: Any, n: Any) -> Any:
+    t0 = np.exp(input - rt.stop_gradient(np.max(input, -1, keepdims=True)))
+    t1 = t0 / rt.row_sum(t0)
+    t2 = input_tangent * t1
+    return (t2 + -rt.row_sum(t2) * t1,)
+
+
+kernel_softmax_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_softmax_tangent,
+        native=_native["k_softmax_tangent_967860abc7"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_softmax_tangent,
+        native=_native["k_softmax_tangent_078a90ec8f"],
     ),
 )
 

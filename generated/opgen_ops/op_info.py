@@ -525,6 +525,24 @@ _erf_slopes = rt.OpInfo(
 )
 
 # numpy/ufuncs.yaml
+_erf_tangent = rt.OpInfo(
+    "_erf.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
 _erfc = rt.OpInfo(
     "_erfc",
     args=(
@@ -573,6 +591,24 @@ _erfc_slopes = rt.OpInfo(
     dtype_formats=[
         ("float16", "float16", "float32"),
         ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_erfc_tangent = rt.OpInfo(
+    "_erfc.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
@@ -661,6 +697,24 @@ _expit_slopes = rt.OpInfo(
     dtype_formats=[
         ("float16", "float16", "float32"),
         ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_expit_tangent = rt.OpInfo(
+    "_expit.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
@@ -956,6 +1010,31 @@ _layer_norm_rows_backward = rt.OpInfo(
         ("bfloat16", "bfloat16", "bfloat16", "float64", "float32", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32", "float64", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/normalization.yaml
+_layer_norm_rows_tangent = rt.OpInfo(
+    "_layer_norm_rows.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("gamma", "tensor", dims=("...", "n")),
+        rt.Arg("beta", "tensor", dims=("...", "n")),
+        rt.Arg("epsilon", "float", default=1e-07),
+        rt.Arg("x_tangent", "tensor", dims=("...", "n"), default=None),
+        rt.Arg("gamma_tangent", "tensor", dims=("...", "n"), default=None),
+        rt.Arg("beta_tangent", "tensor", dims=("...", "n"), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+        rt.Return("center", "tensor", dims=("...",)),
+        rt.Return("variance", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float64", "float16", "float16", "float16", "float16", "float32", "float32"),
+        ("bfloat16", "bfloat16", "bfloat16", "float64", "bfloat16", "bfloat16", "bfloat16", "bfloat16", "float32", "float32"),
+        ("float32", "float32", "float32", "float64", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
 
@@ -1433,6 +1512,24 @@ _row_max_backward = rt.OpInfo(
 )
 
 # numpy/reductions.yaml
+_row_max_tangent = rt.OpInfo(
+    "_row_max.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("x_tangent", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
 _row_min = rt.OpInfo(
     "_row_min",
     args=(
@@ -1458,6 +1555,24 @@ _row_min_backward = rt.OpInfo(
     ),
     returns=(
         rt.Return("x.grad", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_row_min_tangent = rt.OpInfo(
+    "_row_min.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("x_tangent", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
         ("float16", "float16", "float16"),
@@ -1516,6 +1631,24 @@ _row_prod_slopes = rt.OpInfo(
     dtype_formats=[
         ("float16", "float16", "float32"),
         ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/reductions.yaml
+_row_prod_tangent = rt.OpInfo(
+    "_row_prod.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("x_tangent", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
@@ -1618,6 +1751,24 @@ _sinc_slopes = rt.OpInfo(
     dtype_formats=[
         ("float16", "float16", "float32"),
         ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
+_sinc_tangent = rt.OpInfo(
+    "_sinc.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
@@ -2703,6 +2854,24 @@ gelu_slopes = rt.OpInfo(
     ],
 )
 
+# nn/activations.yaml
+gelu_tangent = rt.OpInfo(
+    "gelu.tangent",
+    args=(
+        rt.Arg("input", "tensor", dims=("...",)),
+        rt.Arg("input_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
 # array/windows.yaml
 im2col = rt.OpInfo(
     "im2col",
@@ -2845,6 +3014,25 @@ log_softmax_backward = rt.OpInfo(
     ),
     returns=(
         rt.Return("logits.grad", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float16", "int64", "float16", "float16"),
+        ("bfloat16", "int64", "bfloat16", "bfloat16"),
+        ("float32", "int64", "float32", "float32"),
+        ("float64", "int64", "float64", "float64"),
+    ],
+)
+
+# nn/activations.yaml
+log_softmax_tangent = rt.OpInfo(
+    "log_softmax.tangent",
+    args=(
+        rt.Arg("logits", "tensor", dims=("...", "n")),
+        rt.Arg("axis", "int", default=-1, prim_init=True),
+        rt.Arg("logits_tangent", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...", "n")),
     ),
     dtype_formats=[
         ("float16", "int64", "float16", "float16"),
@@ -3711,6 +3899,25 @@ rms_norm_backward = rt.OpInfo(
     ],
 )
 
+# nn/normalization.yaml
+rms_norm_tangent = rt.OpInfo(
+    "rms_norm.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("weight", "tensor", dims=("...", "n")),
+        rt.Arg("eps", "float", default=1e-06, prim_init=True),
+        rt.Arg("x_tangent", "tensor", dims=("...", "n"), default=None),
+        rt.Arg("weight_tangent", "tensor", dims=("...", "n"), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float32", "float32", "float64", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
 # array/casting.yaml
 scalar_cast = rt.OpInfo(
     "scalar_cast",
@@ -3825,6 +4032,24 @@ silu_slopes = rt.OpInfo(
 )
 
 # nn/activations.yaml
+silu_tangent = rt.OpInfo(
+    "silu.tangent",
+    args=(
+        rt.Arg("input", "tensor", dims=("...",)),
+        rt.Arg("input_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# nn/activations.yaml
 softmax = rt.OpInfo(
     "softmax",
     args=(
@@ -3860,6 +4085,25 @@ softmax_backward = rt.OpInfo(
         ("bfloat16", "tuple[int]", "bfloat16", "bfloat16", "bfloat16"),
         ("float32", "tuple[int]", "float32", "float32", "float32"),
         ("float64", "tuple[int]", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/activations.yaml
+softmax_tangent = rt.OpInfo(
+    "softmax.tangent",
+    args=(
+        rt.Arg("input", "tensor", dims=("...", "n")),
+        rt.Arg("axis", "tuple[int]", default=-1, prim_init=True, type_cast=("int",)),
+        rt.Arg("input_tangent", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float16", "tuple[int]", "float16", "float16"),
+        ("bfloat16", "tuple[int]", "bfloat16", "bfloat16"),
+        ("float32", "tuple[int]", "float32", "float32"),
+        ("float64", "tuple[int]", "float64", "float64"),
     ],
 )
 

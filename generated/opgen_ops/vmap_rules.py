@@ -97,6 +97,9 @@ vmap__erf_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 vmap__erf_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
+vmap__erf_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
 vmap__erfc = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
@@ -104,6 +107,9 @@ vmap__erfc_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__erfc_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__erfc_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__exp = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -119,6 +125,9 @@ vmap__expit_backward = rt.BroadcastVmap()  # the batch is one more loop dimensio
 
 # numpy/ufuncs.yaml
 vmap__expit_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__expit_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__expm1 = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -164,6 +173,9 @@ vmap__layer_norm_rows = rt.BroadcastVmap()  # the batch is one more loop dimensi
 
 # nn/normalization.yaml
 vmap__layer_norm_rows_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/normalization.yaml
+vmap__layer_norm_rows_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__log = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -235,10 +247,16 @@ vmap__row_max = rt.BroadcastVmap()  # the batch is one more loop dimension
 vmap__row_max_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/reductions.yaml
+vmap__row_max_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
 vmap__row_min = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/reductions.yaml
 vmap__row_min_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__row_min_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/reductions.yaml
 vmap__row_prod = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -248,6 +266,9 @@ vmap__row_prod_backward = rt.BroadcastVmap()  # the batch is one more loop dimen
 
 # numpy/reductions.yaml
 vmap__row_prod_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__row_prod_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sign = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -263,6 +284,9 @@ vmap__sinc_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sinc_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__sinc_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sinh = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -381,6 +405,9 @@ vmap_gelu_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 # nn/activations.yaml
 vmap_gelu_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# nn/activations.yaml
+vmap_gelu_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # array/windows.yaml
 vmap_im2col = rt.TracedVmap()  # traces the body, and loops if it cannot
 
@@ -398,6 +425,9 @@ vmap_log_softmax = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/activations.yaml
 vmap_log_softmax_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/activations.yaml
+vmap_log_softmax_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # array/filling.yaml
 vmap_masked_fill = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -483,6 +513,9 @@ vmap_rms_norm = rt.BroadcastVmap()  # the batch is one more loop dimension
 # nn/normalization.yaml
 vmap_rms_norm_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# nn/normalization.yaml
+vmap_rms_norm_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # array/casting.yaml
 vmap_scalar_cast = rt.TracedVmap()  # traces the body, and loops if it cannot
 
@@ -502,10 +535,16 @@ vmap_silu_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 vmap_silu_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/activations.yaml
+vmap_silu_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/activations.yaml
 vmap_softmax = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/activations.yaml
 vmap_softmax_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/activations.yaml
+vmap_softmax_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # array/joining.yaml
 vmap_split = rt.TracedVmap()  # traces the body, and loops if it cannot

@@ -125,10 +125,13 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, og
         og_transfer(layout, slot, self->data[slot], row, tile, 0);
         *held = (holding){source, tile->rows};
     }
-    if (og_adds(layout, slot) && self->held[slot].rows == 0)
-        memset(self->data[slot], 0, access->size * og_type_size[call->kernel->slots[slot].type]);
-    if (role == OG_OUTPUT && (call->kernel->flags & (OG_WHOLE_SLICES | OG_LOOPS)) == OG_WHOLE_SLICES) {
-        ptrdiff_t bytes = access->size * og_type_size[call->kernel->slots[slot].type];
+    /* A cython body's results start as zeros, and so do the sums that a kernel with loops adds to. */
+    int flags = call->kernel->flags;
+    int starts_as_zeros = flags & OG_LOOPS ? operand->summed : flags & OG_WHOLE_SLICES;
+    ptrdiff_t bytes = access->size * og_type_size[call->kernel->slots[slot].type];
+    if (og_adds(layout, slot)) {
+        if (self->held[slot].rows == 0) memset(self->data[slot], 0, bytes);
+    } else if (role == OG_OUTPUT && starts_as_zeros) {
         if (self->step[slot] == bytes) memset(self->data[slot], 0, bytes * tile->rows);
         else
             for (ptrdiff_t i = 0; i < tile->rows; i++)
@@ -158,6 +161,16 @@ static void end_streams(const job *job) {
 #endif
 }
 
+/* Whether the row of a sum can take further rows, from `next` on, before it is stored. A large one
+ * takes many, since storing it could otherwise cost more than they do. */
+static int takes_more(const og_layout *layout, int slot, ptrdiff_t added, ptrdiff_t next) {
+    const og_call *call = layout->call;
+    double work = added * og_row_cost(call, layout->row_size);
+    int is_large = call->kernel->flags & OG_LOOPS && work < 8.0 * layout->slots[slot].size;
+    return (added < FEWEST_ADDED || is_large) &&
+           (layout->slots[slot].flat || next % call->shape[call->ndim - 1]);
+}
+
 static void run_tiles(void *context, ptrdiff_t task, int index) {
     job *job = context;
     const og_call *call = job->layout.call;
@@ -180,7 +193,7 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
             if (og_adds(&job->layout, slot)) {
                 ptrdiff_t *added = &self.held[slot].rows;
                 *added += rows;
-                if (*added < FEWEST_ADDED && row + rows < end && (row + rows) % run) continue;
+                if (row + rows < end && takes_more(&job->layout, slot, *added, row + rows)) continue;
                 *added = 0;
             }
             store(job, &self, slot, row, &tile);
@@ -305,10 +318,10 @@ static void divide_work(job *job) {
     const og_layout *layout = &job->layout;
     const og_call *call = layout->call;
     int flags = call->kernel->flags;
-    double cost = flags & OG_LOOPS ? call->scalars[0].real : (double)layout->row_size * call->kernel->cost;
-    double tasks = layout->rows * cost / TASK_WORK;
+    double tasks = layout->rows * og_row_cost(call, layout->row_size) / TASK_WORK;
     job->segments = layout->segment < call->length ? CEIL_DIV(call->length, layout->segment) : 1;
-    job->workers = flags & OG_ONE_THREAD ? 1 : (int)MAX(1, MIN(call->threads, tasks));
+    /* The rows of one part of a sum run in order. */
+    job->workers = flags & OG_ONE_THREAD || call->whole ? 1 : (int)MAX(1, MIN(call->threads, tasks));
     /* A few slices that would leave threads idle run one by one, each on all threads. */
     int are_few = layout->rows < 4 * job->workers && layout->rows % job->workers;
     if (are_few && (flags & OG_OWN_THREADS || layout->rows == 1) && flags & OG_LOOPS) job->workers = 1;

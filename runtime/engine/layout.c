@@ -146,8 +146,17 @@ static ptrdiff_t column_rows(const og_layout *layout) {
 static int is_shared(const og_layout *layout, int slot) {
     const og_call *call = layout->call;
     const og_operand *operand = &call->operands[slot];
-    return operand->stride[call->ndim - 1] == 0 && !operand->summed &&
-           (layout->slots[slot].flat || !layout->spans_runs);
+    return operand->stride[call->ndim - 1] == 0 && (layout->slots[slot].flat || !layout->spans_runs);
+}
+
+/* True if the kernel can add all rows of a tile to one row of a summed result. */
+static int can_add(const og_layout *layout, int slot) {
+    const og_call *call = layout->call;
+    const og_operand *operand = &call->operands[slot];
+    if (!operand->summed || slot >= 64 || !is_shared(layout, slot)) return 0;
+    return call->kernel->flags & OG_LOOPS ||
+           (call->kernel->flags & OG_CAN_ADD && operand->core_ndim && !layout->by_columns &&
+            !layout->spans_runs && layout->segment == call->length);
 }
 
 /* The elements that one more row adds to a tile. A cython body may read little of an input that
@@ -156,9 +165,11 @@ static ptrdiff_t tiled_size(const og_layout *layout) {
     const og_call *call = layout->call;
     if (!(call->kernel->flags & OG_WHOLE_SLICES)) return layout->row_size;
     ptrdiff_t size = 1;
-    for (int slot = 0; slot < call->operand_count; slot++)
-        if (call->kernel->slots[slot].role != OG_INPUT || !is_shared(layout, slot))
+    for (int slot = 0; slot < call->operand_count; slot++) {
+        int is_table = call->kernel->slots[slot].role == OG_INPUT && is_shared(layout, slot);
+        if (!is_table && !is_idle(call, slot) && !can_add(layout, slot))
             size = MAX(size, layout->slots[slot].size);
+    }
     return size;
 }
 
@@ -185,10 +196,7 @@ static void choose_tile(og_layout *layout) {
         if (layout->spans_runs && !access->flat) access->direct = 0;
         if (call->kernel->slots[slot].role == OG_WORK) access->direct = 1;
         buffered |= !access->direct;
-        if (operand->summed && operand->core_ndim && operand->stride[call->ndim - 1] == 0 &&
-            (call->kernel->flags & OG_CAN_ADD) && !layout->by_columns && !layout->spans_runs &&
-            layout->segment == call->length)
-            layout->adding |= (uint64_t)1 << slot;
+        if (can_add(layout, slot)) layout->adding |= (uint64_t)1 << slot;
         /* Take every row that shares a cache line, or the line is fetched once for each. Two
          * lines are faster still, if the tile stays in the cache. */
         if (!layout->by_columns && !is_idle(call, slot) && is_transposed(call, operand) &&
@@ -198,7 +206,8 @@ static void choose_tile(og_layout *layout) {
             if (layout->spans_runs) layout->tile_rows = CEIL_DIV(layout->tile_rows, run) * run;
         }
     }
-    if (layout->adding) layout->tile_rows = MIN(layout->tile_rows, MOST_ADDED);
+    if (layout->adding && !layout->spans_runs)
+        layout->tile_rows = MIN(layout->tile_rows, MOST_ADDED);
     if (layout->segment < call->length) layout->tile_rows = 1;
     layout->longest_tile = layout->watched_rows = layout->tile_rows;
     if (layout->rows <= layout->tile_rows) {
@@ -230,7 +239,9 @@ static int place(og_layout *layout, int slot) {
     ptrdiff_t bytes = (in_columns ? layout->tile_rows : access->size) * og_type_size[about->type];
     /* Pad the pitch, since lines a power of two apart would compete for one cache set. */
     access->pitch = bytes % 1024 ? bytes : bytes + CACHE_LINE;
-    int one_row = is_work ? whole_slices : (about->is_row || whole_slices) && is_shared(layout, slot);
+    int one_row = is_work ? whole_slices
+                          : (about->is_row || whole_slices) && is_shared(layout, slot) &&
+                                !call->operands[slot].summed;
     if ((one_row && !in_columns) || og_adds(layout, slot)) access->pitch = 0;
     access->offset = layout->bytes;
     access->bytes = bytes + access->pitch * (lines - 1);

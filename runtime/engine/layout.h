@@ -45,6 +45,12 @@ typedef struct {
     ptrdiff_t bytes;     /* of buffers, per worker */
 } og_layout;
 
+/* What one row costs, in units of og_kernel.cost. */
+static inline double og_row_cost(const og_call *call, ptrdiff_t row_size) {
+    const og_kernel *kernel = call->kernel;
+    return kernel->flags & OG_LOOPS ? call->scalars[0].real : (double)row_size * kernel->cost;
+}
+
 static inline int og_adds(const og_layout *layout, int slot) {
     return slot < 64 && layout->adding >> slot & 1;
 }

@@ -14,6 +14,7 @@
  * depend on the number of threads. Where the parts own slices of a result, each finishes its own.
  * Otherwise each sums into a copy, and the copies are added in order. */
 #define MOST_COPIES 32
+#define MOST_COPIED 4e6    /* sums in all copies together, unless there are only two */
 #define WORK_PER_COPIED 32 /* least elements of the call per element of the copies */
 #define PART_WORK (4 * TASK_WORK)
 #define PART_BYTES 1024 /* least bytes that a part spans in its widest operand */
@@ -27,7 +28,8 @@ typedef struct job {
 } job;
 
 static ptrdiff_t size_of(const og_call *call, const og_operand *operand) {
-    ptrdiff_t size = operand->core_ndim ? operand->core_shape[0] : 1;
+    ptrdiff_t size = 1;
+    for (int dim = 0; dim < operand->core_ndim; dim++) size *= operand->core_shape[dim];
     for (int dim = 0; dim < call->ndim; dim++) size *= operand->stride[dim] ? call->shape[dim] : 1;
     return size;
 }
@@ -40,8 +42,11 @@ static ptrdiff_t slice_of(const og_call *call, const og_operand *operand, int di
 
 static job cut_along(const og_call *call, int dim) {
     job job = {.call = call, .dim = dim};
-    double elements = MAX(1, call->length);
-    for (int other = 0; other < call->ndim; other++) elements *= call->shape[other];
+    double rows = 1;
+    for (int other = 0; other < call->ndim; other++) rows *= call->shape[other];
+    double work = rows * og_row_cost(call, MAX(1, call->length));
+    int has_loops = call->kernel->flags & OG_LOOPS;
+    double elements = has_loops ? MAX(1, work / 4) : rows * MAX(1, call->length);
     job.elements = (ptrdiff_t)MIN(elements, 0x1p60);
     ptrdiff_t widest = 1;
     for (const og_operand *operand = call->operands; operand < call->operands + call->operand_count;
@@ -52,13 +57,12 @@ static job cut_along(const og_call *call, int dim) {
         job.sliced += slice;
         job.copied += slice ? 0 : size_of(call, operand);
     }
-    double work = elements * call->kernel->cost;
     double parts = MAX(work / PART_WORK, MIN(2, work / TASK_WORK));
     if (job.copied) {
-        double affordable = MAX(2, elements / WORK_PER_COPIED / job.copied);
+        double affordable = MAX(2, MIN(MOST_COPIED, elements / WORK_PER_COPIED) / job.copied);
         parts = MIN(parts, MIN(MOST_COPIES, affordable));
     }
-    parts = MIN(parts, call->shape[dim] / CEIL_DIV(PART_BYTES, widest));
+    parts = MIN(parts, call->shape[dim] / CEIL_DIV(has_loops ? CACHE_LINE : PART_BYTES, widest));
     ptrdiff_t even = parts < 2 ? 1 : (ptrdiff_t)parts & ~1;
     job.extent = CEIL_DIV(call->shape[dim], even);
     job.parts = CEIL_DIV(call->shape[dim], job.extent);
@@ -77,7 +81,8 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
     og_call call = *whole;
     og_operand operands[call.operand_count];
     ptrdiff_t first = part * job->extent, extent = MIN(job->extent, whole->shape[dim] - first);
-    call.operands = operands, call.threads = 1, call.whole = job->elements;
+    call.operands = operands, call.whole = job->elements;
+    if (job->parts > 1 || !(call.kernel->flags & OG_LOOPS)) call.threads = 1;
     call.shape[dim] = extent;
     double *copy = job->copies + part * job->copied, *slices = job->slices + worker * job->sliced;
     memset(copy, 0, job->copied * sizeof(double));
@@ -89,7 +94,8 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
             ptrdiff_t slice = slice_of(whole, operand, dim), size = size_of(whole, operand);
             int widening = sizeof(double) / og_type_size[operand->type];
             for (int other = 0; other < call.ndim; other++) operand->stride[other] *= widening;
-            operand->core_stride[0] *= widening;
+            for (int core = 0; core < operand->core_ndim; core++)
+                operand->core_stride[core] *= widening;
             operand->type = operand->declared = OG_FLOAT64;
             operand->data = (char *)(slice ? slices : copy);
             slices += slice * job->extent;

@@ -23,12 +23,14 @@ from ._core.dtypes import as_dtype
 from ._core.info import REQUIRED, Arg, OpInfo, Return
 from ._core.op_parts import Inferred, Result
 from ._engine import erf, erfc, expit
-from ._kernels.loops import LoopFormula, Memory, fail, steps
+from ._kernels.loops import LoopFormula
 from ._kernels.native import CythonBody, Formula, NativeKernels, Variant, whole
+from ._kernels.numpy_loops import Memory, fail, is_nonzero, steps
 from ._kernels.python import Declaration, NumpyBody
 from ._pinning import pin
 from ._transforms.formula_grad import FormulaGrad, traced_as
 from ._transforms.grad_rules import NoGrad, TracedGrad, WrittenGrad
+from ._transforms.loop_grad import LoopGrad
 from ._transforms.reverse import stop_gradient
 from ._transforms.vmap_rules import BroadcastVmap, LoopVmap, NoVmap, TracedVmap, WrittenVmap
 
@@ -38,12 +40,12 @@ Array = np.ndarray[Any, np.dtype[Any]]
 
 __all__ = [
     "REQUIRED", "Any", "Arg", "Array", "ArrayLike", "BroadcastVmap", "CythonBody", "DTypeLike",
-    "Declaration", "Formula", "FormulaGrad", "Inferred", "LoopFormula", "LoopVmap", "Memory",
-    "NativeKernels", "NoGrad", "NoVmap", "NumpyBody", "Op", "OpInfo", "Primitive", "Result",
-    "Return", "Sequence", "TracedGrad", "TracedVmap", "Variant", "WrittenGrad", "WrittenVmap",
-    "broadcast_shapes", "builtins", "erf", "erfc", "expit", "fail", "function_of", "import_helper",
-    "inf", "narrow", "no_type_check", "pin", "prod", "require", "require_revision", "row_sum",
-    "spread", "steps", "stop_gradient", "traced_as", "whole",
+    "Declaration", "Formula", "FormulaGrad", "Inferred", "LoopFormula", "LoopGrad", "LoopVmap",
+    "Memory", "NativeKernels", "NoGrad", "NoVmap", "NumpyBody", "Op", "OpInfo", "Primitive",
+    "Result", "Return", "Sequence", "TracedGrad", "TracedVmap", "Variant", "WrittenGrad",
+    "WrittenVmap", "broadcast_shapes", "builtins", "erf", "erfc", "expit", "fail", "function_of",
+    "import_helper", "inf", "is_nonzero", "narrow", "no_type_check", "pin", "prod", "require",
+    "require_revision", "row_sum", "spread", "steps", "stop_gradient", "traced_as", "whole",
 ]  # fmt: skip
 
 

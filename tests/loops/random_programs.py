@@ -9,7 +9,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
+import opgen
 from loops.as_python import run
+from loops.differences import assert_near, in_floats, noise
+from loops.duals import derivatives
 from loops.signatures import spec
 
 VECTORS = {"n": ["a", "b", "y"], "m": ["c"]}  # those that a program may change
@@ -33,13 +36,16 @@ ALIASING = ("in Python this would also change", "this would write to the argumen
 
 
 class Program:
-    def __init__(self, seed):
+    def __init__(self, seed, derivatives=None):
+        """With `derivatives`, the value of that key, it is in float64 and has more products."""
         self.random = random.Random(seed)
         self.dtype = self.pick("float64", "float64", "float32", "int64")
+        self.is_derived = derivatives is not None
+        self.dtype = "float64" if self.is_derived else self.dtype
         self.counters = []  # the open loops' variables, each with the dimension that it stays in
         self.numbers, self.depth, self.in_loop = iter(range(10**6)), 0, False
         self.has_views = self.random.random() < 0.2
-        self.updates = self.random.random() < 0.25  # whether x is written in place
+        self.updates = self.random.random() < 0.25 and not self.is_derived  # x is written in place
         pairs = self.block(self.random.randint(1, 4))
         self.formula, self.python = (
             START
@@ -54,6 +60,7 @@ class Program:
             f" -> y[n]{own} z[m,n]{own} s{own}{f' x[n]{own}' * self.updates}"
         )
         keys = {"args_signature": {"rw_write": "x"}} if self.updates else {}
+        keys |= {"derivatives": derivatives} if self.is_derived else {"non-differentiable": True}
         self.spec = spec(self.signature, self.formula, **keys)
 
     def pick(self, *options):
@@ -135,6 +142,7 @@ class Program:
             lambda: f"({self.vector(size, depth)} @ {self.array(size)} % 23)",
             lambda: self.generator(size, depth),
             lambda: self.guarded(size),
+            *[lambda: f"({self.scalar(depth)} * {self.scalar(0)} % 23)"] * 2 * self.is_derived,
         )
 
     def guarded(self, size):
@@ -199,6 +207,7 @@ class Program:
             lambda: f"(sum({self.matrix(depth)}, axis={axis}) % 23)",
             lambda: f"({self.matrix(depth)}{'.T' * (1 - axis)} @ {self.array(other)} % 23)",
             listed,
+            *[lambda: f"({same()} * {self.array(size)} % 23)"] * 2 * self.is_derived,
         )
 
     def matrix(self, depth=1):
@@ -316,3 +325,39 @@ def compared(program, function):
             np.testing.assert_array_equal(got, wanted, strict=True)
         count += expected is not None
     return count
+
+
+def derivatives_compared(program, function, second_orders=SIZES):
+    """Checks an op's derivatives against dual numbers, and gives the number of calls compared.
+
+    The second order, in all four ways, is checked for the sizes in `second_orders`.
+    """
+    count = 0
+    for sizes, (args, results) in zip(SIZES, program.calls(), strict=True):
+        if results is not None:
+            _compare_call(program, function, args, noise(results, 2), sizes in second_orders)
+            count += 1
+    return count
+
+
+def _compare_call(program, function, args, cotangents, at_second_order):
+    f, floats = in_floats(function, args)
+    along = noise(floats, 1)
+    expected = derivatives(program.signature, program.python, args, along, cotangents)
+
+    def forward(*values):
+        return opgen.jvp(f, [*values], along)[1]
+
+    def backward(*values):
+        return [*opgen.vjp(f, *values)[1](cotangents)]
+
+    checks = {
+        "tangent": (lambda: forward(*floats), 0),
+        "gradient": (lambda: backward(*floats), 2),
+        "forward twice": (lambda: opgen.jvp(forward, floats, along)[1], 1),
+        "forward over reverse": (lambda: opgen.jvp(backward, floats, along)[1], 3),
+        "reverse over forward": (lambda: opgen.vjp(forward, *floats)[1](cotangents), 3),
+        "reverse twice": (lambda: opgen.vjp(backward, *floats)[1](along), 3),
+    }
+    for name, (find, place) in [*checks.items()][: 6 if at_second_order else 2]:
+        assert_near(find(), expected[place], f"{name}, for {np.shape(args[2])}", 1e-9)

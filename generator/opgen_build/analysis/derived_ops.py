@@ -1,9 +1,10 @@
-"""Declares the private ops that compute a formula's gradient, with the core dimension last."""
+"""Declares the private ops that compute a formula's derivatives, with the core dimension last."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..formula.front_end.ops.lower import real_type
 from ..formula.ir.graph import kind_of
@@ -13,6 +14,7 @@ from ..spec.model import LOOP, Argument, Default, DtypeFormat, Export, OpSpec, R
 
 
 def _unused_name(op: OpSpec, name: str) -> str:
+    name = name.replace(".", "_")
     while name in op.dimensions or op.argument(name):
         name += "_"
     return name
@@ -39,6 +41,19 @@ def slope_prefix(op: OpSpec) -> str:
 
 def is_backward(op: OpSpec) -> bool:
     return op.name.endswith(".backward")
+
+
+def is_derivative(op: OpSpec) -> bool:
+    return op.name.endswith((".backward", ".tangent"))
+
+
+def _as_float(dtype: str, real: str) -> str:
+    return dtype if dtype in DTYPES and kind_of(dtype) == "f" else real
+
+
+def _argument(op: OpSpec, name: str, is_row: object, optional: bool = False) -> Argument:
+    default = Default(None, op.location) if optional else None
+    return Argument(name, op.location, _tensor(op, bool(is_row)), default)
 
 
 def can_save(op: OpSpec, index: int, formats: Sequence[int]) -> bool:
@@ -115,14 +130,8 @@ def backward_spec(
     Its results have the whole loop shape; the runtime sums over what was broadcast.
     """
 
-    def argument(name: str, is_row: object, optional: bool = False) -> Argument:
-        default = Default(None, op.location) if optional else None
-        return Argument(name, op.location, _tensor(op, bool(is_row)), default)
-
     def columns(dtype_format: DtypeFormat, real: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        def as_float(dtype: str) -> str:
-            return dtype if dtype in DTYPES and kind_of(dtype) == "f" else real
-
+        as_float = partial(_as_float, real=real)
         kept = (
             d for d, ret in zip(dtype_format.outputs, op.returns, strict=True) if ret.name in saved
         )
@@ -132,9 +141,32 @@ def backward_spec(
         inputs = (*kept, *[real] * len(slopes), *map(as_float, dtype_format.outputs))
         return inputs, tuple(map(as_float, wanted))
 
-    several = len(op.returns) > 1
+    several, argument = len(op.returns) > 1, partial(_argument, op)
     extra = [argument(result_name(op, r.name), r.type.core) for r in op.returns if r.name in saved]
     extra += [argument(name, is_row, optional=True) for name, is_row in slopes.items()]
     extra += [argument(cotangent_name(op, r.name), r.type.core, several) for r in op.returns]
     returns = {f"{arg.name}.grad": bool(arg.type.core) for arg in op.tensors if arg.name in wrt}
     return _derived(op, "backward", extra, returns, formats, columns)
+
+
+def tangent_spec(op: OpSpec, names: Mapping[str, str], formats: Sequence[int]) -> OpSpec:
+    """The op for forward mode. After the op's arguments it takes the tangents that `names` has."""
+
+    def columns(dtype_format: DtypeFormat, real: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        as_float, pairs = (
+            partial(_as_float, real=real),
+            zip(dtype_format.inputs, op.tensors, strict=True),
+        )
+        tangents = (dtype for dtype, arg in pairs if arg.name in names)
+        return tuple(map(as_float, tangents)), tuple(map(as_float, dtype_format.outputs))
+
+    given = (arg for arg in op.tensors if arg.name in names)
+    extra = [_argument(op, names[arg.name], arg.type.core, len(names) > 1) for arg in given]
+    # No argument need have a return's core dimension, so each keeps its own.
+    returns = tuple(
+        Return(
+            ret.name, op.location, replace(ret.type, dims=(Text(LOOP, op.location), *ret.type.core))
+        )
+        for ret in op.returns
+    )
+    return replace(_derived(op, "tangent", extra, {}, formats, columns), returns=returns)

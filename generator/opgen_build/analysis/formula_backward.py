@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..formula.derivatives.in_range import pull_back_in_range
 from ..formula.derivatives.pullback import Seed
@@ -30,6 +30,11 @@ def _is_float(dtype: str) -> bool:
     return dtype not in DTYPES or kind_of(dtype) == "f"  # an attribute may name a float
 
 
+def has_floats(dtype_format: DtypeFormat) -> bool:
+    """Whether floats go both in and out, so that there is a derivative."""
+    return any(map(_is_float, dtype_format.inputs)) and any(map(_is_float, dtype_format.outputs))
+
+
 @dataclass(frozen=True)
 class Backward:
     forward: Program
@@ -51,6 +56,10 @@ class Backward:
         zero = graph.const(0, graph.real)
         gradients = replaced(graph, [self.gradients.get(name, zero) for name in wrt], read)
         return self._program(spec, inputs, gradients)
+
+    def with_slopes(self) -> Program:
+        assert self.slopes is not None
+        return replace(self.forward, outputs={**self.forward.outputs, **self.slopes.saved})
 
     def from_slopes(self, spec: OpSpec, wrt: Sequence[str]) -> Program:
         assert self.slopes is not None
@@ -75,11 +84,13 @@ def _cheapest(
     program: Program,
     seeds: list[Seed],
     gradients: Mapping[str, Node],
+    stores_slopes: bool,
 ) -> tuple[dict[str, Node], Slopes | None]:
     """What the forward pass should leave for the backward one: returns, or else slopes."""
     graph, roots, chosen = program.graph, list(gradients.values()), {}
     inputs = {name: node for name, node in program.inputs.items() if node.type_kind == "f"}
     can_store = len(gradients) == len(inputs) and can_store_slopes(op, dtype_format)
+    can_store &= stores_slopes
     used = set(reachable(roots))
     if any(node.is_wide for node in used):
         cotangents = [seed.cotangent for seed in seeds]
@@ -136,11 +147,13 @@ def _seeds(dtype_format: DtypeFormat, program: Program, cotangents: Sequence[Nod
     ]
 
 
-def differentiate(op: OpSpec, dtype_format: DtypeFormat, lowered: Lowered) -> Backward | None:
+def differentiate(
+    op: OpSpec, dtype_format: DtypeFormat, lowered: Lowered, stores_slopes: bool
+) -> Backward | None:
     """Builds the backward pass. None if the dtype format has no floats to differentiate."""
     program, graph = lowered.program, lowered.program.graph
     inputs = {name: node for name, node in program.inputs.items() if node.type_kind == "f"}
-    if not inputs or not any(map(_is_float, dtype_format.outputs)):
+    if not has_floats(dtype_format):
         return None
     is_row = {cotangent_name(op, ret.name): bool(ret.type.core) for ret in op.returns}
     cotangents = {name: graph.input(name, graph.real, is_row[name]) for name in is_row}
@@ -154,6 +167,5 @@ def differentiate(op: OpSpec, dtype_format: DtypeFormat, lowered: Lowered) -> Ba
     gradients = {name: node for name, node in zip(inputs, found, strict=True) if node}
     if not gradients:
         return None
-    return Backward(
-        program, cotangents, gradients, *_cheapest(op, dtype_format, program, seeds, gradients)
-    )
+    kept = _cheapest(op, dtype_format, program, seeds, gradients, stores_slopes)
+    return Backward(program, cotangents, gradients, *kept)

@@ -12,9 +12,12 @@ from ..spec.library import Library
 from ..spec.model import OpSpec, Return
 from . import conditions, python_code
 from .cython_body import CythonKernel, prepare_cython
-from .formula_kernels import FormulaGrad, FormulaVariant, compile_formula
+from .formula_kernels import compile_formula
+from .formula_variants import FormulaVariant
 from .helpers import Helpers
+from .loop_grad import LoopGrad
 from .python_code import PythonCode, Scope, WrittenGrad
+from .row_grad import DerivedOp, RowGrad
 from .structure import check_structure
 from .table_grad import table_grad
 from .workload import affordable
@@ -41,7 +44,8 @@ class Op:
     numpy_results: tuple[str, ...] = ()
     vmap: str = "broadcast"  # or elementwise, trace, stub, loop, unsupported, written
     vmap_import: str = ""
-    formula_grad: FormulaGrad | None = None
+    row_grad: RowGrad | None = None
+    loop_grad: LoopGrad | None = None
     written_grad: WrittenGrad | None = None
     derived: bool = False  # whether it is a private op for another op's gradient
 
@@ -81,12 +85,16 @@ def analyse(library: Library, name: str, native: bool, report: Report) -> Packag
     for spec in sound:
         with report.attempt():
             ops.append(_analyse_op(Scope(spec, callees, helpers, report), callees))
-            for derived, variants in grad.ops if (grad := ops[-1].formula_grad) else ():
-                dims = (tuple(dim.value for dim in ret.type.core) for ret in derived.returns)
-                ops.append(
-                    Op(derived, tuple(map(ResultRule, dims)), formula=variants, derived=True)
-                )
+            ops += map(_derived_op, grad.ops if (grad := ops[-1].row_grad) else ())
     return Package(name, native, tuple(ops), helpers.files)
+
+
+def _derived_op(op: DerivedOp) -> Op:
+    cores = (ret.type.core for ret in op.spec.returns)
+    rules = (
+        ResultRule(tuple(conditions.dimension(op.spec, dim) for dim in core)) for core in cores
+    )
+    return Op(op.spec, tuple(rules), formula=op.variants, row_grad=op.grad, derived=True)
 
 
 def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
@@ -106,7 +114,8 @@ def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
     with report.attempt():
         if spec.formula and len(results) == len(spec.returns):
             compiled = compile_formula(spec, callees, report)
-            fields |= {"formula": compiled.variants, "formula_grad": compiled.grad}
+            kind = "loop_grad" if isinstance(compiled.grad, LoopGrad) else "row_grad"
+            fields |= {"formula": compiled.variants, kind: compiled.grad}
             requires += compiled.requires
             # Where every tensor is a row, an empty one leaves nothing to compute.
             only_rows = all(entry.type.core for entry in (*spec.tensors, *spec.returns))

@@ -29,9 +29,14 @@ def _bodies(op: OpSpec) -> Iterator[SpecError]:
         if part and not op.cython:
             message = f"`{name}` is only for a cython body"
             yield SpecError(part.location, message, "remove it, or add the body")
-    if op.grad and (op.in_place or not op.differentiable):
+    if op.derivatives and not op.formula:
+        message = "`derivatives` is only for a formula"
+        yield SpecError(op.derivatives.location, message, "remove it, or write the body as one")
+    asking = {"grad": op.grad, "derivatives": op.derivatives if op.compiled_orders else None}
+    for name, part in asking.items() if op.in_place or not op.differentiable else ():
         why = "works in place" if op.in_place else "is marked non-differentiable"
-        yield SpecError(op.grad.location, f"the op {why}, so it has no `grad`", "remove `grad`")
+        if part:
+            yield part.fault(f"the op {why}, so it has no `{name}`", f"remove `{name}`")
 
 
 def _argument_dimensions(op: OpSpec) -> Iterator[SpecError]:

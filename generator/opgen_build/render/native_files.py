@@ -74,7 +74,9 @@ def render_cython_stages(ops: Sequence[OpView], translated: str) -> str:
 
 
 def _formula_kernels(view: OpView) -> dict[str, CKernel | CLoopKernel]:
-    return {view.symbol(variant): variant.native for variant in view.op.formula if variant.native}
+    derived = view.op.loop_grad.kernels.values() if view.op.loop_grad else ()
+    variants = (variant for each in (view.op.formula, *derived) for variant in each)
+    return {view.symbol(variant): variant.native for variant in variants if variant.native}
 
 
 def render_formulas(package: PackageView) -> dict[str, str]:

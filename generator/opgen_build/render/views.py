@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..analysis.cython_body import CythonVariant
-from ..analysis.formula_kernels import FormulaVariant
+from ..analysis.formula_variants import FormulaVariant
 from ..analysis.helpers import in_import_order
 from ..analysis.package import Op, Package
 from ..formula.back_ends.numpy_code import PythonFunction
@@ -39,7 +39,6 @@ class OpView:
         self.passed = [arg for arg in op.spec.args if not arg.prim_init]
         self.method = Signatures(op.spec, {*classes, *(arg.name for arg in self.held)})
         self.source = op.spec.location.source.label
-        self.derived: list[OpView] = []  # its backward op, then the one that stores slopes
 
     def symbol(self, variant: FormulaVariant | CythonVariant) -> str:
         """Names a native kernel after its content, so that a stale binary cannot pass for it."""
@@ -66,7 +65,8 @@ class OpView:
                 parts.append(f"native=_native[{literal(self.symbol(variant))}]")
             declarations.append(
                 parts
-                + _keywords(whole=variant.whole, sequences=variant.sequences, dtypes=variant.dtypes)
+                + _keywords(whole=variant.whole, sequences=variant.sequences)
+                + _keywords(dtypes=variant.dtypes, shared=variant.shared)
             )
         return VariantSet(functions, declarations)
 
@@ -140,9 +140,22 @@ class OpView:
         return self.variant_set(self.op.formula)
 
     @cached_property
-    def tangents(self) -> VariantSet:
-        assert self.op.formula_grad is not None
-        return self.variant_set(self.op.formula_grad.tangents, "tangent_")
+    def derivatives(self) -> dict[str, VariantSet]:
+        """The kernels for the derivatives of a formula with loops."""
+        kernels = self.op.loop_grad.kernels if self.op.loop_grad else {}
+        return {name: self.variant_set(variants, f"{name}_") for name, variants in kernels.items()}
+
+    @property
+    def loop_grad_options(self) -> list[str]:
+        grad = self.op.loop_grad
+        assert grad is not None
+        return _keywords(
+            missing=dict(grad.missing),
+            saved=tuple(sorted(grad.saved)),
+            without=tuple(sorted(grad.without)),
+            is_written=grad.is_written,
+            calls_written=grad.calls_written,
+        )
 
     @property
     def sequences(self) -> dict[str, str]:
@@ -190,7 +203,8 @@ class PackageView:
                     name += "_"
             taken.add(name)
             self.ops.append(OpView(op, name, package.native, hidden, classes))
-            (self.written[-1].derived if op.derived else self.written).append(self.ops[-1])
+            self.written += [] if op.derived else self.ops[-1:]
+        self.names = {view.spec.name: view.name for view in self.ops}
         self.primitives = [view for view in self.written if view.spec.primitive.public]
 
     @cached_property

@@ -121,6 +121,7 @@ class OpSpec:
     grad: Text | None = None
     vmap: Text | None = None
     differentiable: bool = True
+    derivatives: Text | None = None
     view: bool = False
     examples: tuple[Text, ...] = ()
     labels: tuple[tuple[str, object], ...] = ()
@@ -149,6 +150,11 @@ class OpSpec:
     @property
     def checks_bounds(self) -> bool:
         return as_flag(self.boundscheck, "boundscheck") or not self.boundscheck
+
+    @property
+    def compiled_orders(self) -> int:
+        """How many orders of derivatives get native kernels."""
+        return int(self.derivatives.value) if self.derivatives else 1
 
     @property
     def is_native(self) -> bool:

@@ -21,8 +21,8 @@ METADATA_KEYS = ("dispatch", "graph_view", "bprop_expander", "composite")
 OP_KEYS = (
     "doc", "description", "args", "returns", "args_signature", "dtype_formats", "along",
     "requires", "formula", "cython", "numpy", "imports", "scratch", "extern", "grad", "vmap",
-    "non-differentiable", "examples", "function", "class", "labels", "view", "boundscheck",
-    *METADATA_KEYS,
+    "non-differentiable", "derivatives", "examples", "function", "class", "labels", "view",
+    "boundscheck", *METADATA_KEYS,
 )  # fmt: skip
 EXPORT_KEYS = ("name", "disable")
 VMAP_WORDS = ("elementwise", "loop", "unsupported")
@@ -180,6 +180,13 @@ def _located_flag(node: Node, what: str) -> Text:
     return as_text(node, what)
 
 
+def _orders(node: Node, what: str) -> Text:
+    if (text := as_text(node, what)).value not in ("0", "1", "2"):
+        hint = "it says how many orders are compiled; higher ones work too, more slowly"
+        raise text.fault("`derivatives` must be 0, 1 or 2", hint)
+    return text
+
+
 def _labels(node: Node, what: str) -> tuple[tuple[str, object], ...]:
     entries = as_table(node, what).entries
     return tuple((name, untyped_value(value)) for name, (_, value) in entries.items())
@@ -200,6 +207,7 @@ _INDEPENDENT: dict[str, tuple[str, Callable[[Node, str], object]]] = {
     "grad": ("grad", as_text),
     "vmap": ("vmap", _vmap),
     "non-differentiable": ("differentiable", lambda node, what: not as_flag(node, what)),
+    "derivatives": ("derivatives", _orders),
     "view": ("view", as_flag),
     "examples": ("examples", _texts),
     "labels": ("labels", _labels),

@@ -167,11 +167,9 @@ class Facts:
             return Rule("-", "None: the op works in place, so differentiating it raises.")
         if not (spec.tensors and floats):
             return Rule("-", "None: no floating result comes from a floating tensor.")
-        if self.op.has_loops:
-            return Rule("-", "None yet: differentiating a formula with indices or loops raises.")
         if spec.grad:
             return Rule("written", "Written in the spec.")
-        if self.op.formula_grad:
+        if self.op.row_grad or self.op.loop_grad:
             return Rule("derived (formula)", "Derived from the formula.")
         if spec.formula:
             return Rule("-", "None: the formula calls an op whose grad leaves it out.")
@@ -184,7 +182,7 @@ class Facts:
         source = {"written": self.spec.grad, "derived (tracing)": self.spec.numpy}
         if text := source.get(self.gradient.label):
             return text.value.strip("\n")
-        return derived_gradient(self.spec, self.library) if self.op.formula_grad else ""
+        return derived_gradient(self.spec, self.library) if self.op.row_grad else ""
 
 
 def _is_whole(dtype: str) -> bool:

@@ -19,7 +19,7 @@ def derived_gradient(op: OpSpec, library: Library) -> str:
     for dtype_format in sorted(op.formats, key=_floatness, reverse=True):
         with compiling(op):
             lowered = Lowering(op, dtype_format, False, library.callees, Report()).rows()
-            if backward := differentiate(op, dtype_format, lowered):
+            if backward := differentiate(op, dtype_format, lowered, stores_slopes=False):
                 return _text(op, backward)
     return ""
 

@@ -112,6 +112,10 @@ OP: Meanings = {
     "grad": (_TEXT, "Assigns x.grad, from the arguments, the returns and each cotangent y.grad."),
     "vmap": (_VMAP, f"The batching rule: {', '.join(VMAP_WORDS)}, or module.function."),
     "non-differentiable": (_FLAG, "The results count as constants."),
+    "derivatives": (
+        {"enum": [0, 1, 2]},
+        "How many orders of a formula's derivatives are compiled.",
+    ),
     "examples": (_TEXTS, "Calls for opgen verify and opgen bench: x=tensor[2, 3], axis=0."),
     "function": (_record(EXPORT_KEYS, EXPORT), "Renames or disables the op's function."),
     "class": (_record(EXPORT_KEYS, EXPORT), "Renames or disables the op's class."),

@@ -11,7 +11,7 @@ from ..analysis.package import Op, Package
 from ..diagnostics import Report, visible
 from ..formula.back_ends.loop_text import loops_text, sweeps_text
 from ..formula.front_end.ops.lower import Lowering
-from ..formula.scheduling.nests import schedule_loops
+from ..formula.scheduling.nests import made_explicit, schedule_loops
 from ..render.environment import render
 from ..render.native_files import render_cython, render_formulas
 from ..render.python_files import render_package
@@ -54,7 +54,7 @@ def loop_section(facts: Facts) -> str:
     with compiling(spec):
         lowering = Lowering(spec, spec.formats[-1], False, facts.library.callees, Report())
         if facts.op.has_loops:
-            text = loops_text(schedule_loops(lowering.loops()))
+            text = loops_text(schedule_loops(made_explicit(lowering.loops())))
         else:
             rows = {ret.name for ret in spec.returns if ret.type.core}
             text = sweeps_text(lowering.rows().program, rows, spec.parameters)
@@ -63,7 +63,7 @@ def loop_section(facts: Facts) -> str:
 
 def kernel_code(op: Op, package: Package) -> str:
     """What a build makes of this op, with the backward kernels of a formula."""
-    derived = {spec.name for spec, _ in op.formula_grad.ops} if op.formula_grad else ()
+    derived = {each.spec.name for each in op.row_grad.ops} if op.row_grad else ()
     own = (each for each in package.ops if each is op or each.spec.name in derived)
     view = PackageView(replace(package, ops=tuple(own), helpers={}))
     if op.formula:

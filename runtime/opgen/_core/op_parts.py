@@ -42,7 +42,6 @@ class Computes(Protocol[Call]):
 
     is_native: bool
     is_traceable: bool
-    why_untraceable: str
     can_run: bool
 
     def evaluate(self, call: Call, args: Sequence[Any]) -> Sequence[Any]: ...

@@ -66,6 +66,7 @@ class Variant(NamedTuple):
     # and the dtypes in which it takes the tensors and gives the new results.
     sequences: tuple[tuple[str, str], ...] = ()
     dtypes: tuple[str, ...] = ()
+    shared: tuple[int, ...] = ()  # the tensors that it takes to be the same for all slices
 
 
 def _variant(variants: Sequence[Variant], call: Call) -> Variant:
@@ -111,6 +112,12 @@ class Formula(Kernel):
     def real_type(self, call: Call) -> DType:
         return np.dtype(_variant(self.variants, call).real)
 
+    def scalars(self, call: Call) -> Sequence[Any]:
+        """The numbers that the kernel gets beside its arrays."""
+        scalars = _variant(self.variants, call).scalars
+        with _on_attributes(call):
+            return [*scalars(*call.operands, *call.dims)] if scalars else ()
+
     def checked_variant(self, call: Call) -> Variant:
         for ret, dtype in zip(call.info.returns, call.result_dtypes, strict=True):
             if dtype is not None and dtype.kind == "c":
@@ -121,8 +128,7 @@ class Formula(Kernel):
         variant = self.checked_variant(call)
         if variant.native is None:
             return super().plan(call, out)
-        with _on_attributes(call):
-            scalars = variant.scalars(*call.operands, *call.dims) if variant.scalars else ()
+        scalars = self.scalars(call)
         ports = input_ports(call, whole_slices=False)
         return launch(call, out, variant.native, ports, scalars, fits=self.fits)
 
@@ -146,7 +152,8 @@ class Formula(Kernel):
     ) -> Sequence[Any]:
         """Runs the formula's NumPy form.
 
-        With `tangents`, as (argument position, tangent) pairs, it gives the results' tangents.
+        With `tangents`, as (argument position, tangent) pairs, it gives the results' tangents. Only
+        packages of 0.1.0 need that.
         """
         info, variant = call.info, _variant(self.variants, call)
         real, has_rows = np.dtype(variant.real), row_length(call) is not None
@@ -216,6 +223,11 @@ class CythonBody(Kernel):
         assert self.reference is not None
         return self.reference.evaluate(call, args)
 
+    def scalars(self, call: Call) -> Any:
+        scalars = _variant(self.variants, call).scalars
+        with _on_attributes(call):
+            return scalars and scalars(*call.operands, *call.dims)
+
     def plan(self, call: Call, out: Any) -> Plan:
         info, variant = call.info, _variant(self.variants, call)
         assert variant.scalars is not None
@@ -227,7 +239,7 @@ class CythonBody(Kernel):
                     values[arg.name] = None if values[arg.name] is None else float(values[arg.name])
             scalars, _ = variant.scalars(*values.values())
             scalars = [s if isinstance(s, float) else whole(s, "int64") for s in scalars]
-            _, scratch = variant.scalars(*call.operands, *call.dims)
+            _, scratch = self.scalars(call)
             for name, dtype in self.sequences.items():
                 items = np.array(values[name] or (), dtype)
                 ports.append(Port(name, items.dtype, 1, fixed=items))

@@ -22,7 +22,6 @@ from .._engine import check_targets, may_overlap, packed
 class Kernel:
     is_native = False  # made from a formula or a cython body
     is_traceable = True
-    why_untraceable = ""  # if no key of its spec would help
     can_run = True
 
     def evaluate(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:

@@ -33,8 +33,6 @@ def cannot(call: Call, action: str, key: str, why: str) -> TraceError:
 
 @contextmanager
 def tracing_body(call: Call, action: str, key: str) -> Iterator[None]:
-    if why := call.op.kernel.why_untraceable:
-        raise TraceError(f"{call.info.name}: cannot {action}, since {why}")
     if not call.op.kernel.is_traceable:
         raise cannot(call, action, key, "it has no numpy body to trace")
     try:

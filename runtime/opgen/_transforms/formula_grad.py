@@ -15,6 +15,7 @@ from .._engine import KernelStep
 from .._kernels.launch import DROP, KEEP, Fit
 from .._kernels.native import Formula
 from .bodies import cannot
+from .differentiation import has_derivative
 from .grad_rules import GradRule, fitted_to_arguments
 
 
@@ -36,26 +37,28 @@ def _fitting(op: Op, fits: Sequence[Fit]) -> Op:
 
 
 class FormulaGrad(GradRule):
-    """A formula's derivatives: one fused backward op, and a NumPy function for forward mode."""
+    """A formula's derivatives: one fused backward op, and one for forward mode."""
 
     def __init__(
         self,
         backward: Callable[[], Op],
         wrt: Sequence[str],
-        tangents: Formula,
+        tangents: Formula | None = None,
         saved: Sequence[str] = (),
         with_slopes: Callable[[], Op] | None = None,
         slopes: Sequence[Sequence[str]] = (),
         nonlinear: Sequence[str] = (),
+        tangent: Callable[[], Op] | None = None,
     ) -> None:
         """The backward op gives the gradients in `wrt`. It may read the `saved` returns.
 
         Or it reads only slopes, which `with_slopes` gives after the returns. `slopes` names the
-        arguments that need each. `tangents` takes a tangent or None for each of `wrt` that is not
-        `nonlinear`.
+        arguments that need each. The `tangent` op takes a tangent or None for each of `wrt` that is
+        not `nonlinear`. Packages of 0.1.0 have a NumPy form for that, `tangents`.
         """
         self.backward, self.wrt, self.tangents, self.saved = backward, wrt, tangents, saved
         self.with_slopes, self.slopes, self.nonlinear = with_slopes, slopes, nonlinear
+        self.tangent = tangent
         self.kernels: dict[tuple[int, ...], _Kernels] = {}  # by the wanted arguments
         self.positions: list[int] = []  # of the arguments in `wrt`
         self.typed: list[int] = []  # the returns whose dtype an attribute may name
@@ -134,7 +137,14 @@ class FormulaGrad(GradRule):
             action = f"run in forward mode in '{info.args[min(lacking)].name}'"
             why = "its `grad` gives no gradient there that is linear in the cotangent"
             raise cannot(call, action, "a linear `grad`", why)
-        return self.tangents.evaluate(call, args, [(i, tangents.get(i)) for i in linear])
+        if self.tangents:
+            return self.tangents.evaluate(call, args, [(i, tangents.get(i)) for i in linear])
+        assert self.tangent is not None
+        pushed = self.tangent().bind(*args, *map(tangents.get, linear))
+        return [
+            cast(tangent, result.dtype) if has_derivative(result) else None
+            for tangent, result in zip(pushed, results, strict=True)
+        ]
 
 
 def traced_as(value: Any, op: Op, args: Sequence[Any], *, row: int, index: int) -> Any:

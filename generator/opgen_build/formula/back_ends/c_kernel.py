@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..ir import functions as fn
 from ..ir.graph import Level, Node, Program, itemsize
-from ..scheduling.stages import Stage, cost_of, schedule
+from ..scheduling.stages import Stage, schedule
 from .c_pieces import LongStageWriter, is_long
 from .c_stages import CStage, StageWriter
 from .c_values import Values, definitions
@@ -77,7 +77,9 @@ class _Emitter:
         self.nodes = list(dict.fromkeys(node for stage in self.stages for node in stage.nodes))
         self.values = Values(self.nodes)
         sweeps = [stage for stage in self.stages if stage.sweeps]
-        self.busiest = max(sweeps or self.stages, key=lambda stage: sum(map(cost_of, stage.nodes)))
+        self.busiest = max(
+            sweeps or self.stages, key=lambda stage: sum(node.cost for node in stage.nodes)
+        )
 
     def add_slot(self, key: Node | str, slot: Slot) -> None:
         self.slot_of[key] = len(self.slots)
@@ -97,7 +99,7 @@ class _Emitter:
             tuple((index, self.stage(stage, across_rows=True)) for index, stage in by_columns),
             tuple(sorted(definitions(self.nodes + totals))),
             widest,
-            (2 + sum(map(cost_of, work))) * widest // 4,
+            (2 + sum(node.cost for node in work)) * widest // 4,
             self.can_add,
             tuple(self.values.scalars),
         )

@@ -154,14 +154,31 @@ class LaneValues:
         dtype, name = _in_memory(access.buffer.type), self.name(access.buffer)
         self.vector_type(dtype)
         self.math.add(f"OG_ACCESS({dtype}, {c_type(dtype)})")
-        if access.offset in self.lanes.varying:
+        is_own = access.buffer in self.lanes.arrays
+        if access.offset in self.lanes.varying or (is_own and self.lanes.differs(access.offset)):
             self.math.add(f"OG_SCATTERED({dtype}, {c_type(dtype)})")
         return dtype, name, f"{name}_step" if self.lanes.has_own(access.buffer) else "0"
 
+    def own_place(self, access: Access) -> tuple[str, str]:
+        """The address of a vector in an array that has one for each element, and its guard."""
+        name, offset = self.name(access.buffer), self.name(access.offset)
+        guard = "" if access.is_proved else f"og_within({offset}, {name}_size)"
+        return f"{name} + {offset} * OG_LANES", guard
+
+    def among_lanes(self, access: Access) -> str:
+        """The arguments of a gather or a scatter in such an array."""
+        name = self.name(access.buffer)
+        return f"{name}, 1, {self.vector(access.offset)} * OG_LANES, {name}_size * OG_LANES"
+
     def load(self, access: Access) -> str:
         dtype, data, step = self.place(access)
-        offset = self.name(access.offset)
-        size = self.name(access.size)
+        if access.buffer in self.lanes.arrays:
+            if self.lanes.differs(access.offset):
+                return f"og_gather_{dtype}({self.among_lanes(access)}, lanes)"
+            place, guard = self.own_place(access)
+            loaded = f"og_load_{dtype}({place}, OG_LANES)"
+            return f"({guard} ? {loaded} : og_splat_{dtype}(0))" if guard else loaded
+        offset, size = self.name(access.offset), self.name(access.size)
         if access.offset in self.lanes.varying:
             return f"og_gather_{dtype}({data}, {step}, {offset}, {size}, lanes)"
         stride = self.stride(access.offset)
@@ -172,24 +189,54 @@ class LaneValues:
     def store(self, statement: Store) -> str:
         buffer, access, lanes = statement.buffer, access_of(statement), self.lanes
         if not access:
-            name = self.name(buffer)
-            if buffer not in lanes.variables:
-                return f"{name} = {self.name(statement.value)};"
-            value = self.vector(statement.value)
-            if self.mask:
-                value = f"og_where_{buffer.type}({self.mask}, {value}, {name})"
-            return f"{name} = {value};"
-        offset, size = self.name(access.offset), self.name(access.size)
+            return self.assignment(statement)
         if not lanes.strides:
-            sign = "-" * (buffer.type == "bool")
-            line = f"{self.name(buffer)}[{offset}] = {sign}{self.name(statement.value)};"
+            offset, size = self.name(access.offset), self.name(access.size)
+            value = "-" * (buffer.type == "bool") + self.name(statement.value)
+            line = f"{self.name(buffer)}[{offset}] {'+' * statement.adds}= {value};"
             return line if access.is_proved else f"if (og_within({offset}, {size})) {line}"
         (dtype, data, step), value = self.place(access), self.vector(statement.value)
         value = f"OG_CAST(uint8, -{value})" if buffer.type == "bool" else value
+        if buffer in lanes.arrays:
+            return self.own_store(access, dtype, value, statement.adds)
+        offset, size = self.name(access.offset), self.name(access.size)
         if access.offset in lanes.varying:
-            return f"og_scatter_{dtype}({data}, {step}, {offset}, {size}, {value}, {self.active});"
-        stride = self.stride(access.offset)
+            place = f"{data}, {step}, {offset}, {size}"
+            return f"og_scatter_{dtype}({place}, {value}, {self.active}, {statement.adds:d});"
+        stride, action = self.stride(access.offset), "add" if statement.adds else "put"
+        self.math.update([f"OG_ADDING({dtype}, {c_type(dtype)})"] * statement.adds)
         if access.is_proved and not self.mask:
-            return f"og_put_{dtype}({data} + {offset}, {stride} + {step}, {value}, lanes);"
+            return f"og_{action}_{dtype}({data} + {offset}, {stride} + {step}, {value}, lanes);"
         place = f"{data}, {step}, {offset}, {stride}, {size}"
-        return f"og_put_where_{dtype}({place}, {value}, {self.active});"
+        return f"og_{action}_where_{dtype}({place}, {value}, {self.active});"
+
+    def assignment(self, statement: Store) -> str:
+        """A store to a variable."""
+        buffer, name = statement.buffer, self.name(statement.buffer)
+        if buffer in self.lanes.variables:
+            value = f"{name} + " * statement.adds + self.vector(statement.value)
+            value = f"og_where_{buffer.type}({self.mask}, {value}, {name})" if self.mask else value
+            return f"{name} = {value};"
+        if statement.adds and self.lanes.strides and not self.lanes.is_local(buffer):
+            self.math.update(
+                f"OG_{kind}({buffer.type}, {c_type(buffer.type)})" for kind in ("ACCESS", "ADDING")
+            )
+            value = self.vector(statement.value)
+            return f"{name} += og_lane_sum_{buffer.type}({value}, {self.active});"
+        return f"{name} {'+' * statement.adds}= {self.name(statement.value)};"
+
+    def own_store(self, access: Access, dtype: str, value: str, adds: bool) -> str:
+        if self.lanes.differs(access.offset):
+            place = self.among_lanes(access)
+            return f"og_scatter_{dtype}({place}, {value}, {self.active}, {adds:d});"
+        place, guard = self.own_place(access)
+        old = f"og_load_{dtype}({place}, OG_LANES)"
+        value = f"{old} + {value}" if adds else value
+        value = f"og_where_{dtype}({self.mask}, {value}, {old})" if self.mask else value
+        return f"if ({guard}) " * bool(guard) + f"og_store_{dtype}({place}, {value}, OG_LANES);"
+
+    def extreme(self, node: Node, comparison: str) -> str:
+        """The largest or the smallest value of an integer among the lanes that count."""
+        if not self.lanes.differs(node):
+            return self.name(node)
+        return f"OG_EXTREME({self.vector(node)}, {self.active}, {comparison})"

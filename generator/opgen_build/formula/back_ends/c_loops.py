@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import assert_never
 
-from ..ir.buffers import Buffer
+from ..ir.buffers import Buffer, Role
 from ..ir.graph import Node
 from ..ir.kinds import Kind
 from ..ir.statements import (
@@ -27,16 +26,15 @@ from ..ir.statements import (
     is_over_slices,
     walk,
 )
-from ..scheduling.lanes import Lanes
-from ..scheduling.parallel import slice_work
+from ..scheduling.lanes import Lanes, small_size
+from ..scheduling.parallel import copied_sizes, slice_work
 from .c_functions import Nest
 from .c_kernel import Slot
 from .c_lanes import LaneValues, number_type
-from .c_totals import Accumulator, Code
+from .c_totals import Accumulator, Code, SharedSums
 from .c_values import c_text, c_type
 
 STAGE = "run_slices"
-_MOST_ON_STACK = 128  # elements of a temporary array
 _SURELY_SHORT = 64  # steps; an innermost loop of at most so many does not look for Ctrl-C
 
 
@@ -70,8 +68,12 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         *["OG_OWN_THREADS"] * has_threads,
         *["OG_ACROSS"] * is_across,
     ]
+    lets = (each.node for each in walk(program.body) if isinstance(each, Let))
+    unread = {port for port in program.ports if port.role is Role.INPUT}
+    unread -= {node.buffer for node in lets if node.op is Kind.READ}
     slots = tuple(
-        Slot(p.type, p.role.name.lower(), bool(shape)) for p, shape in program.ports.items()
+        Slot(port.type, "work" if port in unread else port.role.name.lower(), bool(shape))
+        for port, shape in program.ports.items()
     )
     values, functions = writer.values, tuple(writer.functions)
     content = repr((slots, functions, flags))
@@ -91,7 +93,7 @@ class _Writer:
         self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
         self.functions: list[Nest] = []
         self.on_heap: dict[str, None] = {}  # the current function's temporary arrays
-        self.numbers = itertools.count()
+        self.graph, self.numbers = program.graph, itertools.count()
 
     @contextmanager
     def function(self, head: str, fuel: str, last: Sequence[str] = ()) -> Iterator[Code]:
@@ -128,8 +130,8 @@ class _Writer:
         match statement:
             case Let(node):
                 return [*values.let(node)]
-            case Allocate(buffer, shape):
-                return [self.allocation(buffer, shape)]
+            case Allocate():
+                return self.allocation(statement)
             case Store():
                 return [values.store(statement)]
             case Swap(first, second):
@@ -144,29 +146,26 @@ class _Writer:
                 return self.branch(statement)
             case Loop():
                 with self.scope():
-                    return (
-                        self.shared(statement)
-                        if statement.work
-                        else self.loop(statement, "0", values.name(statement.extent))
-                    )
+                    if statement.work:
+                        return self.shared(statement)
+                    return self.loop(statement, *self.ends(statement))
         assert_never(statement)
 
-    def allocation(self, buffer: Buffer, shape: Sequence[Node]) -> str:
-        values, name = self.values, self.values.name(buffer, declares=True)
-        if not shape:
+    def allocation(self, statement: Allocate) -> Code:
+        values, buffer = self.values, statement.buffer
+        name, kind = values.name(buffer, declares=True), c_type(buffer.type)
+        if not statement.shape:
             is_vector = buffer in values.lanes.variables
             kind = values.vector_type(buffer.type) if is_vector else number_type(buffer.type)
-            return f"{kind} {name} = {{0}};"
-        known = [
-            max(size.value, 1)
-            if size.op is Kind.CONST and isinstance(size.value, int)
-            else math.inf
-            for size in shape
-        ]
-        if math.prod(known) <= _MOST_ON_STACK and not buffer.is_swapped:
-            return f"{c_type(buffer.type)} {name}[{math.prod(known)}];"
+            return [f"{kind} {name} = {{0}};"]
+        is_own = buffer in values.lanes.arrays
+        if size := small_size(statement):
+            lines = [f"{kind} {name}[{size}{' * OG_LANES' * is_own}];"]
+            return [*lines, *[f"const int64_t {name}_size = {size};"] * is_own]
         self.on_heap[name] = None
-        return f"OG_ALLOCATE({c_type(buffer.type)}, {name}, {', '.join(map(values.name, shape))});"
+        sizes = [*(values.extreme(size, ">") for size in statement.shape), *["OG_LANES"] * is_own]
+        room = f"const int64_t {name}_size = {name}_memory.bytes / sizeof({kind}) / OG_LANES;"
+        return [f"OG_ALLOCATE({kind}, {name}, {', '.join(sizes)});", *[room] * is_own]
 
     @contextmanager
     def masked(self) -> Iterator[str]:
@@ -209,6 +208,11 @@ class _Writer:
         result = result or self.values.name(total.variable)
         return Accumulator(self.values, total, result, next(self.numbers))
 
+    def ends(self, loop: Loop) -> tuple[str, str]:
+        if loop.window:
+            return self.values.name(loop.window[0]), self.values.name(loop.window[1])
+        return "0", self.values.name(loop.extent)
+
     def loop(self, loop: Loop, first: str, last: str, result: str = "") -> Code:
         """The steps from `first` up to `last`. A total goes to `result`, or to its variable."""
         values, counter = self.values, self.values.name(loop.counter, declares=True)
@@ -218,8 +222,14 @@ class _Writer:
             values.lanes = Lanes()
             return found
         if values.lanes.parts_ways(loop):
-            return self.until_all_end(loop)
+            return (
+                self.in_windows(loop)
+                if loop.window or loop.is_reversed
+                else self.until_all_end(loop)
+            )
         head = f"for (int64_t {counter} = {first}; {counter} < {last}; {counter}++) {{"
+        if loop.is_reversed:
+            head = f"for (int64_t {counter} = {last}; {counter}-- > {first};) {{"
         body = self.steps(loop)
         if total := loop.total:
             value = values.vector(total.operand)
@@ -252,14 +262,41 @@ class _Writer:
             body.append(f"{mask} &= ~{values.vector(loop.until)};")
         return [start, Nest(head, body)]
 
+    def in_windows(self, loop: Loop) -> Code:
+        """A loop over the steps that any lane takes, so that its counter is the same in each."""
+        values, counter, active = self.values, self.values.name(loop.counter), self.values.active
+        first, last = loop.window or (self.graph.const(0, "int64"), loop.extent)
+        low, high = values.extreme(first, "<"), values.extreme(last, ">")
+        here = values.splat(last.type, counter)
+        tests = (
+            f"OG_TEST({values.vector(end)} {comparison} {here})"
+            for end, comparison in ((first, "<="), (last, ">"))
+            if values.lanes.differs(end)
+        )
+        counts = " & ".join([active, *tests])
+        with self.masked() as mask:
+            body = [f"const og_bool {mask} = {counts};", f"if (!og_any({mask})) continue;"]
+            steps: Code = [*body, *self.steps(loop)]
+        end = f"{counter}_end"
+        head = f"{counter} = {low}, {end} = {high}; {counter} < {end}; {counter}++"
+        if loop.is_reversed:
+            head = f"{counter} = {high}, {end} = {low}; {counter}-- > {end};"
+        return [Nest(f"for (int64_t {head}) {{", steps)]
+
     def shared(self, loop: Loop) -> Code:
-        """A loop that threads can run in chunks. Those of a total are then joined in order."""
+        """A loop that threads can run in chunks. Their totals and sums are then joined in order."""
         assert loop.work is not None
         values, number, total = self.values, next(self.numbers), loop.total
-        given = self.outlined(loop, number)
-        sizes = f"{values.name(loop.extent)}, {values.scalar(loop.work)}"
-        unit = "OG_LANES" if loop.simd else "1"
-        call = f"OG_SHARE(run_chunk{number}, {given}, {sizes}, {unit}, {bool(total):d});"
+        sizes = {array: values.name(size) for array, size in copied_sizes(loop).items() if size}
+        sums = SharedSums(values, loop.shared_sums, sizes, number)
+        given, (first, last) = self.outlined(loop, number, sums), self.ends(loop)
+        work, unit = values.scalar(loop.work), "OG_LANES" if loop.simd else "1"
+        most = f"most{number}" if loop.shared_sums else "OG_MOST_CHUNKS" if total else "0"
+        call = f"OG_SHARE(run_chunk{number}, {given}, {first}, {last}, {work}, {unit}, {most});"
+        if loop.shared_sums:
+            self.on_heap |= dict.fromkeys(sums.copies.values())
+            before, chunks = sums.room(f"({last} - {first}) * {work}"), f"chunks{number}"
+            return [Nest("{", [*before, f"const int {chunks} = {call}", *sums.joined(chunks)])]
         if not total:
             return [call]
         dtype, parts = total.operand.type, f"parts{number}"
@@ -270,21 +307,22 @@ class _Writer:
         room = f"{number_type(dtype)} {parts}[OG_MOST_CHUNKS];"
         return [Nest("{", [room, f"const int chunks{number} = {call}", *joined])]
 
-    def outlined(self, loop: Loop, number: int) -> str:
+    def outlined(self, loop: Loop, number: int, sums: SharedSums) -> str:
         """Writes a loop as a function. The result points to the outer values that it reads."""
         values, struct, total = self.values, f"given{number}", loop.total
         outer = values.used, values.declared
-        values.used, values.declared = {}, set()
+        values.used, values.declared = {}, set(sums.names.values())
         head = f"OG_OUTLINE OG_CHUNK(run_chunk{number}) {{"
         with self.function(head, "*fuel_left", ["*fuel_left = fuel;"]) as body:
             steps = self.loop(loop, "first", "last", f"parts{number}[chunk]")
-            read, own = values.used, dict(values.used)
+            read, own = values.used, values.used | sums.members
             if total:
                 own[f"parts{number}"] = f"{number_type(total.operand.type)} *"
             members = [f"{kind}{name};" for name, kind in own.items()] or ["int none;"]
             self.functions.append(Nest("typedef struct {", members, f"}} {struct};"))
             source = f"((const {struct} *)given)"
-            body += [*(f"{kind}const {n} = {source}->{n};" for n, kind in own.items()), *steps]
+            body += (f"{kind}const {name} = {source}->{name};" for name, kind in own.items())
+            body += sums.around(steps)
         values.used, values.declared = outer
         values.used |= {name: kind for name, kind in read.items() if name not in values.declared}
         return f"(&({struct}){{{', '.join(own) or '0'}}})"

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from ..ir import functions as fn
+from ..ir.buffers import Buffer
 from ..ir.statements import Total
 from .c_functions import Nest, Statement
 from .c_lanes import LaneValues
@@ -62,3 +65,61 @@ class Accumulator:
             f"{self.result} = {'-' * (self.dtype == 'bool')}folded;",
         ]
         return [Nest("{", steps)]
+
+
+class SharedSums:
+    """The buffers that all chunks of a threaded loop add to.
+
+    The first chunk adds to an array itself, and each other one to a copy. For a variable, each has
+    a copy.
+    """
+
+    def __init__(
+        self,
+        values: LaneValues,
+        buffers: Sequence[Buffer],
+        sizes: Mapping[Buffer, str],
+        number: int,
+    ) -> None:
+        """`sizes` has those of the arrays, and `number` keeps the C names apart."""
+        self.sizes, self.most = sizes, f"most{number}"
+        self.names = {buffer: values.name(buffer) for buffer in buffers}
+        self.copies = {buffer: f"{name}_copies{number}" for buffer, name in self.names.items()}
+        self.members: dict[str, str] = {}  # what a chunk is given, each with its C type
+        for buffer, copies in self.copies.items():
+            self.members[copies] = pointer = f"{c_type(buffer.type)} *"
+            if buffer in sizes:
+                self.members |= {f"{copies}_first": pointer, f"{copies}_size": "int64_t "}
+
+    def room(self, work: str) -> Code:
+        """Chooses the most chunks, and allocates their copies."""
+        sizes = (f"(double){size} * sizeof({c_type(b.type)})" for b, size in self.sizes.items())
+        lines: Code = [f"const int {self.most} = og_most_copies({work}, {' + '.join(sizes) or 0});"]
+        for buffer, copies in self.copies.items():
+            kind, size = c_type(buffer.type), self.sizes.get(buffer)
+            shape = f"{self.most} - 1, {size}" if size else self.most
+            lines.append(f"OG_ALLOCATE({kind}, {copies}, {shape});")
+            if size:
+                lines.append(f"{kind} *const {copies}_first = {self.names[buffer]};")
+                lines.append(f"const int64_t {copies}_size = {size};")
+        return lines
+
+    def around(self, steps: Code) -> Code:
+        """A chunk's steps, with the buffers that they add to."""
+        before, after = Code(), Code()
+        for buffer, name in self.names.items():
+            kind, copies = c_type(buffer.type), self.copies[buffer]
+            if buffer in self.sizes:
+                before.append(f"{kind} *const {name} = OG_OWN_COPY({copies});")
+            else:
+                before.append(f"{kind} {name} = 0;")
+                after.append(f"{copies}[chunk] = {name};")
+        return [*before, *steps, *after]
+
+    def joined(self, chunks: str) -> Code:
+        return [
+            f"OG_JOIN_COPIES({name}, {self.copies[buffer]}, {chunks} - 1, {self.sizes[buffer]});"
+            if buffer in self.sizes
+            else f"for (int at = 0; at < {chunks}; at++) {name} += {self.copies[buffer]}[at];"
+            for buffer, name in self.names.items()
+        ]

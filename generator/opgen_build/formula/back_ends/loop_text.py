@@ -96,7 +96,7 @@ class _Printer:
 
     def element(self, item: Node | Store) -> str:
         name, access = self.name(item.buffer, item.buffer.name), access_of(item)
-        if not access or item.buffer.rank == item.buffer.loops:
+        if not access or not item.buffer.rank:
             return name
         return f"{name}[{self.text(access.offset)}{'' if access.is_proved else '?'}]"
 
@@ -116,7 +116,7 @@ class _Printer:
                     else []
                 )
             case Store(_, value):
-                return [f"{self.element(statement)} = {self.text(value)}"]
+                return [f"{self.element(statement)} {'+' * statement.adds}= {self.text(value)}"]
             case Swap(first, second):
                 return [f"swap({self.name(first, first.name)}, {self.name(second, second.name)})"]
             case Fail(fault):

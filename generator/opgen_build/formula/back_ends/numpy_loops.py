@@ -33,6 +33,9 @@ from ..ir.statements import (
 from ..scheduling.lanes import Lanes
 from .numpy_code import PythonFunction
 
+# How many steps of a SIMD loop run at once: fewer if each has arrays of its own.
+_MANY_TOGETHER, _FEW_TOGETHER = 16384, 128
+
 
 def emit_numpy_loops(program: LoopProgram, scalars: Sequence[Node]) -> PythonFunction:
     """A function of the number of slices, the C kernel's `scalars`, and each port's rt.Memory."""
@@ -76,7 +79,8 @@ class _Writer:
         self.mask = outer
 
     def place(self, access: Access) -> str:
-        return f"{self.slice if access.buffer.loops else 0}, {self.name(access.offset)}"
+        own = "lanes" if access.buffer in self.lanes.arrays else 0
+        return f"{self.slice if access.buffer.loops else own}, {self.name(access.offset)}"
 
     def statement(self, statement: Statement) -> list[str]:
         name = self.name
@@ -86,14 +90,16 @@ class _Writer:
             case Allocate(buffer, ()):
                 return [f"{name(buffer)} = {_dtype(buffer.type)}(0)"]
             case Allocate(buffer, shape):
-                sizes = ", ".join(map(name, shape))
+                sizes = ", ".join(map(name, shape)) + ", lanes=lanes" * bool(self.lanes.strides)
                 return [f"{name(buffer)} = rt.Memory.new({_dtype(buffer.type)}, {sizes})"]
-            case Store(buffer, value):
+            case Store(buffer, value, adds=adds):
                 if access := access_of(statement):
-                    return [
-                        f"{name(buffer)}.store({self.place(access)}, {name(value)}, {self.mask})"
-                    ]
-                return [self.assignment(buffer, name(value))]
+                    args = f"{self.place(access)}, {name(value)}, {self.mask}"
+                    return [f"{name(buffer)}.{'add' if adds else 'store'}({args})"]
+                if adds and self.lanes.strides and not self.lanes.is_local(buffer):
+                    total = f"np.sum(np.where({self.mask} & (lanes >= 0), {name(value)}, 0))"
+                    return [f"{name(buffer)} = {name(buffer)} + {total}"]
+                return [self.assignment(buffer, f"{name(buffer)} + " * adds + name(value))]
             case Swap(first, second):
                 return [f"{name(first)}, {name(second)} = {name(second)}, {name(first)}"]
             case Fail(fault, numbers):
@@ -164,28 +170,27 @@ class _Writer:
     def loop(self, loop: Loop) -> list[str]:
         counter, extent, total = self.name(loop.counter), self.name(loop.extent), loop.total
         self.slice = counter if is_over_slices(loop) else self.slice
+        ends, order = (
+            [*map(self.name, loop.window)] or [extent],
+            ", is_reversed=True" * loop.is_reversed,
+        )
         if loop.simd:
             self.lanes = Lanes(loop)
-            found = suite(f"for {counter} in rt.steps({extent}, together=True):", self.steps(loop))
+            body = self.steps(loop)
+            if any(re.search(r"\blanes\b", line) for line in body):
+                body.insert(0, f"lanes = np.arange(len({counter}))")
+            together = _FEW_TOGETHER if self.lanes.arrays else _MANY_TOGETHER
+            found = suite(
+                f"for {counter} in rt.steps({', '.join(ends)}, together={together}):", body
+            )
             self.lanes = Lanes()
         elif self.lanes.parts_ways(loop):
-            active = self.mask
-            with self.masked() as mask:
-                body = [
-                    f"{mask} = {mask} & ({counter} < {extent})",
-                    *suite(f"if not {mask}.any():", ["break"]),
-                ]
-                body += self.steps(loop)
-                body += [f"{mask} = {mask} & ~{self.name(loop.until)}"] if loop.until else []
-                found = [
-                    f"{mask} = {active}",
-                    *suite(f"for {counter} in rt.steps(np.max({extent})):", body),
-                ]
+            found = self.until_all_end(loop, ends, order)
         else:
             body = self.steps(loop) + (
                 suite(f"if {self.name(loop.until)}:", ["break"]) if loop.until else []
             )
-            found = suite(f"for {counter} in rt.steps({extent}):", body)
+            found = suite(f"for {counter} in rt.steps({', '.join(ends)}{order}):", body)
         if not re.search(rf"\b{counter}\b", "\n".join(found[1:])):
             found[0] = found[0].replace(counter, "_", 1)
         if not total:
@@ -196,6 +201,24 @@ class _Writer:
             f"{variable} = {self.name(start)}",
             *found,
             f"{variable} = {variable}.astype({_dtype(dtype)})",
+        ]
+
+    def until_all_end(self, loop: Loop, ends: Sequence[str], order: str) -> list[str]:
+        """A loop whose steps differ from lane to lane."""
+        counter, active = self.name(loop.counter), self.mask
+        tests = [*(f"({first} <= {counter})" for first in ends[:-1]), f"({counter} < {ends[-1]})"]
+        head = f"for {counter} in rt.steps({', '.join(ends)}, mask={active}{order}):"
+        with self.masked() as mask:
+            body = [
+                f"{mask} = {' & '.join([mask if loop.until else active, *tests])}",
+                *suite(f"if not {mask}.any():", ["break" if loop.until else "continue"]),
+                *self.steps(loop),
+            ]
+        if not loop.until:
+            return suite(head, body)
+        return [
+            f"{mask} = {active}",
+            *suite(head, [*body, f"{mask} = {mask} & ~{self.name(loop.until)}"]),
         ]
 
     def steps(self, loop: Loop) -> list[str]:

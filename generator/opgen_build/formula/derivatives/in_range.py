@@ -22,10 +22,10 @@ _PRODUCTS = (fn.MULTIPLY, fn.DIVIDE, fn.NEGATIVE)
 def pull_back_in_range(
     graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]
 ) -> list[Node | None]:
-    return _InRange(graph, seeds, inputs).run()
+    return InRange(graph, seeds, inputs).run()
 
 
-class _InRange(Pullback):
+class InRange(Pullback):
     def __init__(self, graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> None:
         super().__init__(graph, seeds, inputs)
         self.waiting: dict[Node, Quotient] = {}  # cotangents that are not yet divided

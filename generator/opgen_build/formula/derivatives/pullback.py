@@ -41,7 +41,7 @@ def is_square(node: Node) -> bool:
     return node.op is fn.MULTIPLY and node.args[0] is node.args[1]
 
 
-def _has_slope(node: Node, position: int) -> bool:
+def has_slope(node: Node, position: int) -> bool:
     if node.op is Kind.RULE:
         return position > 0
     return bool(node.op.slopes and node.op.slopes[position])
@@ -50,7 +50,8 @@ def _has_slope(node: Node, position: int) -> bool:
 class Pullback:
     def __init__(self, graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node]) -> None:
         self.graph, self.inputs = graph, inputs
-        self.order = reachable(seed.result for seed in seeds)
+        leaves = set(inputs)
+        self.order = reachable((seed.result for seed in seeds), leaves.__contains__)
         active = varying(self.order, inputs)
         self.seeds = [seed for seed in seeds if seed.result in active]
         roots: dict[Node, Node] = {}
@@ -59,9 +60,9 @@ class Pullback:
             roots[seed.result] = builder.apply(graph, "logical_or", earlier, seed.counts)
 
         def follows(node: Node, position: int) -> bool:
-            return node.args[position] in active and _has_slope(node, position)
+            return node.args[position] in active and has_slope(node, position)
 
-        self.live = Liveness(graph, roots, self.order, follows)
+        self.live = Liveness(graph, roots, self.order, follows, leaves=leaves)
         self.zero = graph.const(0, graph.real)
         self.totals: dict[Node, Node] = {}
         self.unknown: set[Node] = set()
@@ -107,7 +108,7 @@ class Pullback:
 
     def times_slope(self, node: Node, position: int, g: Node) -> Node:
         part = evaluate(self.graph, node.op.slopes[position], **node.operands, g=g, y=node)
-        return cast(self.graph, part, self.graph.real)
+        return cast(self.graph, part, self.graph.wider(node.args[position].type))
 
     def give(self, part: Node, node: Node, position: int) -> None:
         self.add(node.args[position], self.fitted(part, node, position))
@@ -123,7 +124,7 @@ class Pullback:
         broadcast along it.
         """
         # A written rule may have summed over the row itself.
-        is_row = (part if node.op is Kind.RULE else node).level == Level.ROW
+        is_row = self.graph.size and (part if node.op is Kind.RULE else node).level == Level.ROW
         if self.leaves_region(node, position):
             part = builder.where(self.graph, self.live.edges[node, position], part, self.zero)
         return self.row_sum(part) if is_row and node.args[position].level < Level.ROW else part

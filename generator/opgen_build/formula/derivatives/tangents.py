@@ -33,17 +33,25 @@ def transpose(
     gradients: Mapping[str, Node],
     cotangents: Sequence[Node],
     tangent_names: Mapping[str, str],
-) -> list[Node]:
-    """Each return's tangent. If there are several arguments' tangents, each may be None."""
-    graph, seeds = forward.graph, []
-    for name, gradient in gradients.items():
-        own, is_row = tangent_names[name], forward.inputs[name].level == Level.ROW
-        if len(tangent_names) > 1:
-            graph.optional.add(own)
-        tangent = graph.input(own, graph.real, is_row)
-        gradient = graph.spread(gradient) if is_row else gradient
-        seeds.append(Seed(gradient, tangent, cast(graph, graph.is_given(tangent), "bool")))
-    return [node for node in pull_back_in_range(graph, seeds, cotangents) if node]
+) -> Program:
+    """The program of the returns' tangents. If it takes several tangents, each may be None."""
+    graph, seeds, inputs = forward.graph, [], dict(forward.inputs)
+    graph.optional.update(tangent_names.values() if len(tangent_names) > 1 else ())
+    for name, own in tangent_names.items():
+        is_row = forward.inputs[name].level == Level.ROW
+        inputs[own] = tangent = graph.input(own, graph.real, is_row)
+        if gradient := gradients.get(name):
+            gradient = graph.spread(gradient) if is_row else gradient
+            seeds.append(Seed(gradient, tangent, cast(graph, graph.is_given(tangent), "bool")))
+    found = zip(
+        forward.outputs, cotangents, pull_back_in_range(graph, seeds, cotangents), strict=True
+    )
+    outputs = {
+        name: graph.spread(node) if model.level == Level.ROW else node
+        for name, model, node in found
+        if node
+    }
+    return Program(graph, inputs, outputs)
 
 
 def _for_all_cotangents(

@@ -57,6 +57,8 @@ class Context:
     row_nodes: set[Node] = field(default_factory=set)  # those known to fit the row form
     named_dtypes: set[str] = field(default_factory=set)  # by `astype` or `dtype=`
     statements_read: int = 0
+    rule_depth: int = 0  # how many written `grad`s inside one another become statements
+    has_written_grads: bool = False  # whether an inlined op has one
 
     @property
     def graph(self) -> Graph:

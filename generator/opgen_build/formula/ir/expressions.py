@@ -12,6 +12,7 @@ from functools import cache
 from . import builder
 from .functions import FUNCTIONS, REDUCTIONS, Typing
 from .graph import PY_BOOL, PY_INT, Graph, Level, Node
+from .indices import reduced, substituted
 from .kinds import Kind
 from .promotion import cast, float_type
 
@@ -40,6 +41,12 @@ _FLOAT_LIMITS = {
 }  # fmt: skip
 
 
+# Only a zero needs a product of its own. Among many, it has no derivative below the eighth order.
+_OTHER_ZEROS = """(
+    prod(a if a == 0 else 1.0) if a != 0 else 0.0 if sum(1.0 if a == 0 else 0.0) > 8 else others
+)"""
+
+
 @cache
 def parsed(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
@@ -48,6 +55,11 @@ def parsed(text: str) -> ast.expr:
 def evaluate(graph: Graph, text: str, **names: Node) -> Node:
     """Builds the nodes for one of the compiler's own expressions, such as a slope."""
     return _TableEvaluator(graph, names).value(parsed(text))
+
+
+def evaluate_over(graph: Graph, text: str, counters: Sequence[Node], **names: Node) -> Node:
+    """Like `evaluate`, with reductions that run over `counters` in place of the row."""
+    return _TableEvaluator(graph, names, counters).value(parsed(text))
 
 
 class Arithmetic:
@@ -126,9 +138,11 @@ class Arithmetic:
 class _TableEvaluator(Arithmetic):
     """Reads the little that the compiler's own expressions need: they have no arrays."""
 
-    def __init__(self, graph: Graph, names: Mapping[str, Node]) -> None:
+    def __init__(
+        self, graph: Graph, names: Mapping[str, Node], counters: Sequence[Node] = ()
+    ) -> None:
         super().__init__(graph)
-        self.names = dict(names)
+        self.names, self.counters = dict(names), counters
 
     def value(self, node: ast.expr) -> Node:
         match node:
@@ -153,10 +167,28 @@ class _TableEvaluator(Arithmetic):
             case ast.IfExp(test, yes, no) | ast.Call(ast.Name("where"), [test, yes, no]):
                 return self.choose(self.value(test), yes, no)
             case ast.Call(ast.Name(name), [operand]) if name in REDUCTIONS:
-                return builder.reduce(self.graph, name, self.value(operand))
+                return self.total(name, self.value(operand))
+            case ast.Call(ast.Name(name), [operand]) if self.counters and FUNCTIONS[name].mixes_row:
+                return self.other_zeros(self.value(operand))
             case ast.Call(ast.Name(name), args):
                 return self.call(name, [self.value(arg) for arg in args])
         raise AssertionError(ast.unparse(node))
+
+    def total(self, name: str, operand: Node) -> Node:
+        if not self.counters:
+            return builder.reduce(self.graph, name, operand)
+        for counter in reversed(self.counters):
+            operand = reduced(self.graph, REDUCTIONS[name], operand, counter)
+        return operand
+
+    def other_zeros(self, a: Node) -> Node:
+        """`_other_zeros` along a counter, as a product, so that it has derivatives."""
+        graph, [counter] = self.graph, self.counters
+        other = graph.counter(counter.args[0])
+        b = substituted(graph, a, {counter.number: other})
+        factor = evaluate(graph, "a if a == 0 and j != k else 1.0", a=b, j=counter, k=other)
+        others = reduced(graph, REDUCTIONS["prod"], factor, other)
+        return evaluate_over(graph, _OTHER_ZEROS, [counter], a=a, others=others)
 
     def lookup(self, name: str) -> Node:
         if name in self.names:

@@ -10,7 +10,7 @@ Formulas here may also use `:=`, private entries, and the floating type's limits
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -233,6 +233,12 @@ _ENTRIES = (
     _numpy("_other_zeros", 1, FLOAT, numpy=_OTHER_ZEROS, mixes_row=True,
            means={"f": "0.0 if sum(h := 1.0 if a == 0 else 0.0) > h else 1.0"}),
 
+    # These three serve the derivatives of loops. `_stop` is its operand, with no derivative.
+    _numpy("_stop", 1, SAME, numpy="rt.stop_gradient(a)", c={"f": "{a}"}),
+    # Whether a cotangent, or any derivative of it, is not 0. Where none is, its value is unused.
+    _numpy("_nonzero", 1, TEST, numpy="rt.is_nonzero(a)", c={"f": "{test}({a} != 0)"}),
+    # A test of a counter that holds but at the edges of its loop (see scheduling/edges.py).
+    Function("_inside", 1, LOGIC),
     _comparison("less", "<"),
     _comparison("less_equal", "<="),
     _comparison("greater", ">"),
@@ -354,8 +360,8 @@ REDUCTIONS = {
             "_least", "np.min(a, -1, keepdims=True)", "min", needs_elements="argmax or argmin"
         ),
         # For loops only: max and min that give the far end of the type's range for no elements.
-        Reduction("_largest", "", "max"),
-        Reduction("_smallest", "", "min"),
+        replace(_row_extreme("max"), name="_largest", numpy="", needs_elements=""),
+        replace(_row_extreme("min"), name="_smallest", numpy="", needs_elements=""),
     )
 }
 
@@ -374,6 +380,7 @@ WIDE, ROUNDED, WIDE_LOG, RATIO = _functions("_wide _rounded _log _ratio")
 EQUAL, NOT_EQUAL, LOGICAL_NOT = _functions("equal not_equal logical_not")
 LOGICAL_AND, LOGICAL_OR, LOGICAL_XOR = _functions("logical_and logical_or logical_xor")
 MAXIMUM, MINIMUM, WHOLE_PART = _functions("maximum minimum _int")
+STOP, NONZERO, INSIDE = _functions("_stop _nonzero _inside")
 FLOOR_DIVIDE, REMAINDER = _functions("floor_divide remainder")
 LESS, LESS_EQUAL, GREATER, GREATER_EQUAL = _functions("less less_equal greater greater_equal")
 COMPARISONS = LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, EQUAL, NOT_EQUAL

@@ -87,6 +87,16 @@ class Node:
         return self.contents[0]
 
     @property
+    def place(self) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
+        """The indices and the shape of a READ."""
+        return self.args[: len(self.args) // 2], self.args[len(self.args) // 2 :]
+
+    @property
+    def cost(self) -> int:
+        """About how long it takes in a kernel, in additions."""
+        return self.op.cost if isinstance(self.op, Function) and self.level > Level.HOST else 1
+
+    @property
     def operands(self) -> dict[str, Node]:
         """The operands, keyed `a`, `b` and `c` as in the table of functions."""
         return dict(zip("abc", self.args, strict=False))
@@ -233,6 +243,10 @@ class Graph:
         level = max([Level.EACH, *(arg.level for arg in (*indices, *shape))])
         return self.node(Kind.READ, (*indices, *shape), buffer.type, level, contents)
 
+    def wider(self, dtype: str) -> str:
+        """The type in which a derivative of such floats is computed."""
+        return "float64" if dtype == "float64" else self.real
+
     def reduction(self, op: Reduction, operand: Node, index: Node) -> Node:
         """The reduction over `index`, a POSITION. See also `reduced` in indices.py."""
         varies = operand.indices - {index.number} or index.args[0].indices
@@ -318,11 +332,16 @@ def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: Fa
     return sorted(seen, key=lambda node: node.id)
 
 
-def rewrite(roots: Sequence[Node], rebuild: Callable[[Node, list[Node]], Node]) -> list[Node]:
-    """Rebuilds every node from its rebuilt operands."""
-    new: dict[Node, Node] = {}
-    for node in reachable(roots):
-        new[node] = rebuild(node, [new[arg] for arg in node.args])
+def rewrite(
+    roots: Sequence[Node],
+    rebuild: Callable[[Node, list[Node]], Node],
+    done: dict[Node, Node] | None = None,
+) -> list[Node]:
+    """Rebuilds every node from its rebuilt operands. `done` keeps the results for another call."""
+    new = {} if done is None else done
+    for node in reachable(roots, new.__contains__):
+        if node not in new:
+            new[node] = rebuild(node, [new[arg] for arg in node.args])
     return [new[root] for root in roots]
 
 

@@ -57,8 +57,7 @@ def _rebuilt(graph: Graph, node: Node, args: Sequence[Node], values: Mapping[int
             assert graph.size is not None
             return graph.read((graph.argument(node), 0), [values[0]], [graph.size])
         case Kind.READ:
-            rank = node.buffer.rank
-            return graph.read(node.contents, args[:rank], args[rank:])
+            return graph.read(node.contents, args[: len(args) // 2], args[len(args) // 2 :])
         case Kind.POSITION:
             return graph.position(node.number, args[0])
         case Kind.SPREAD:

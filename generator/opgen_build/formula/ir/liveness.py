@@ -16,6 +16,7 @@ class Liveness:
 
     `edges[node, i]` is true where `node` counts and uses its operand i. `nodes[n]` is the union of
     the edges that lead to n. With `masks_only`, only the choices that np.where makes are branches.
+    An input, or one of the given `leaves`, counts everywhere; `leaves[n]` says where it is used.
     """
 
     def __init__(
@@ -25,14 +26,18 @@ class Liveness:
         order: Sequence[Node],
         follows: Callable[[Node, int], bool],
         masks_only: bool = False,
+        leaves: Collection[Node] = (),
     ) -> None:
         self.graph, self.masks_only = graph, masks_only
         self.always = graph.const(True, "bool")
         self.nodes = dict(roots)
         self.edges: dict[tuple[Node, int], Node] = {}
+        self.leaves: dict[Node, Node] = {}
         for node in reversed(order):
-            if node.op is Kind.INPUT:
+            if node.op is Kind.INPUT or node in leaves:
+                self.leaves[node] = self.nodes.get(node, graph.const(False, "bool"))
                 self.nodes[node] = self.always
+                continue
             for position, operand in enumerate(node.args if node in self.nodes else ()):
                 if follows(node, position):
                     edge = self.both(self.nodes[node], self.taken(node, position))
@@ -40,7 +45,8 @@ class Liveness:
                     if edge.level == Level.ROW and not is_value and mixes_row(graph, node):
                         edge = builder.reduce(graph, "_any", edge)
                     self.edges[node, position] = edge
-                    if edge.level == Level.ROW and operand.level == Level.EACH and operand.args:
+                    is_spread = edge.level == Level.ROW and operand.level == Level.EACH
+                    if graph.size and is_spread and operand.args:
                         edge = builder.reduce(graph, "_any", edge)
                     self.nodes[operand] = self.either(self.nodes.get(operand, edge), edge)
 

@@ -49,7 +49,7 @@ class Sizes:
         node = self.of(node)
         if node.may_fail:  # a polynomial leaves out the checks
             return node
-        return self._node(self._undivided(self.bounds.polynomial(node)))
+        return self.node_of(self._undivided(self.bounds.polynomial(node)))
 
     def _undivided(self, polynomial: Polynomial) -> Polynomial:
         """Puts `a` in place of `a // b * b + a % b`, as a reshaped array's offset has it."""
@@ -65,7 +65,7 @@ class Sizes:
     def _is_divisor(self, size: Polynomial) -> bool:
         return self.bounds.holds(plus(size, constant(-1)))
 
-    def _node(self, polynomial: Polynomial) -> Node:
+    def node_of(self, polynomial: Polynomial) -> Node:
         def total(terms: Iterable[tuple[Node, ...]]) -> Node | None:
             found = None
             for term in sorted(terms, key=lambda t: (polynomial[t] < 0, not t, [a.id for a in t])):
@@ -150,6 +150,14 @@ class Sizes:
             if not other.may_fail and self.bounds.at_most(low, high):
                 return chosen
         return self._apply(function, a, b)
+
+    def within(self, first: Node, last: Node, extent: Node) -> tuple[Node, ...]:
+        """The ends of a window, cut to a loop's extent. An int32 stays one, to take less room."""
+        if last.type == "int32" and extent.op is Kind.LITERAL and is_known(first, 0):
+            return self.graph.const(0, "int32"), builder.call(
+                self.graph, fn.MINIMUM, [last, extent]
+            )
+        return self.index(self.larger(first, 0)), self.index(self.smaller(last, extent))
 
     def steps(self, distance: Integer, step: Integer) -> Node:
         """How many of 0, step, 2 * step, ... lie below `distance`, for a positive step."""

@@ -41,6 +41,7 @@ class Store:
     value: Node
     indices: tuple[Node, ...] = ()
     shape: tuple[Node, ...] = ()
+    adds: bool = False  # whether the value is added to what is there, in any order
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,26 @@ class Fail:
 
 
 @dataclass(frozen=True)
+class WrittenRule:
+    """Marks an `if` that is always true as the call of an op with a written `grad`.
+
+    The first branch computes the outputs from the inputs. The other is the `grad`, which computes
+    the gradients from those and the cotangents. It is None for an input that it leaves out.
+    """
+
+    inputs: tuple[Buffer, ...]
+    outputs: tuple[Buffer, ...]
+    cotangents: tuple[Buffer, ...]
+    gradients: tuple[Buffer | None, ...]
+
+
+@dataclass(frozen=True)
 class If:
     condition: Node
     then: Block
     otherwise: Block = ()
     is_rare: bool = False  # whether `then` only ends the call with an error
+    rule: WrittenRule | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +98,11 @@ class Loop:
     body: Block
     until: Node | None = None
     total: Total | None = None
+    window: tuple[Node, ...] = ()  # if only some steps run: the first, and one past the last
+    is_reversed: bool = False  # whether it counts down
+    is_short: bool = False  # whether its window is expected to hold very few steps
     is_independent: bool = False  # whether its steps may run in any order, or at once
+    shared_sums: tuple[Buffer, ...] = ()  # those in which independent steps add to the same place
     simd: bool = False  # whether it runs one step in each lane of a vector
     work: Node | None = None  # if threads share its steps: about what one costs, in additions
 
@@ -106,6 +126,9 @@ class LoopProgram:
     bounds: Bounds  # what is known of the sizes
     checks: tuple[tuple[Node, str], ...] = ()  # as in `Program`
     certain: frozenset[Node] = frozenset()  # the host values that are in no branch on a tensor
+    row_size: Node | None = None  # `Graph.size` as the front end had it
+    is_derivative: bool = False
+    keeps_order: bool = False  # whether a sum must give the same bits wherever it is computed
 
 
 class Access(NamedTuple):
@@ -157,7 +180,8 @@ def operands(statement: Statement) -> list[Node]:
         case If(condition):
             return [condition]
         case Loop(counter, _, until, total=total):
-            return [node for node in (counter, until, total and total.operand) if node]
+            last = until, total.operand if total else None
+            return [counter, *statement.window, *(node for node in last if node)]
     assert_never(statement)
 
 
@@ -174,16 +198,21 @@ def with_operands(statement: Statement, new: Callable[[Node], Node]) -> Statemen
             return Allocate(buffer, (*map(new, shape),))
         case Fail(fault, numbers):
             return Fail(fault, (*map(new, numbers),))
-        case Store(buffer, value, indices, shape):
-            return Store(buffer, new(value), (*map(new, indices),), (*map(new, shape),))
+        case Store(buffer, value, indices, shape, adds):
+            return Store(buffer, new(value), (*map(new, indices),), (*map(new, shape),), adds)
         case Swap():
             return statement
-        case If(condition, then, otherwise):
-            return If(new(condition), inside(then), inside(otherwise), statement.is_rare)
+        case If(condition, then, otherwise, is_rare, rule):
+            return If(new(condition), inside(then), inside(otherwise), is_rare, rule)
         case Loop(counter, body, until):
             assert statement.total is None
-            until = until and new(until)
-            return replace(statement, counter=new(counter), body=inside(body), until=until)
+            return replace(
+                statement,
+                counter=new(counter),
+                body=inside(body),
+                until=until and new(until),
+                window=(*map(new, statement.window),),
+            )
     assert_never(statement)
 
 
@@ -201,6 +230,28 @@ def rewritten(block: Block, rewrite: Callable[[list[Node]], Sequence[Node]]) -> 
     roots = list(dict.fromkeys(node for each in walk(block) for node in operands(each)))
     new = dict(zip(roots, rewrite(roots), strict=True))
     return [with_operands(statement, new.__getitem__) for statement in block]
+
+
+def expanded_by(block: Block, expand: Callable[[Statement], Block]) -> list[Statement]:
+    """The block with each statement replaced by some others, the innermost first."""
+    inner = (with_blocks(each, lambda inside: expanded_by(inside, expand)) for each in block)
+    return [new for statement in inner for new in expand(statement)]
+
+
+def nested(counters: Sequence[Node], inside: Block) -> Block:
+    """Loops over the counters, the first outermost."""
+    for counter in reversed(counters):
+        inside = [Loop(counter, inside)]
+    return inside
+
+
+def read_by(block: Block) -> set[Buffer]:
+    """The buffers that a block reads, apart from the kernel's inputs."""
+    return {buffer for each in walk(block) for node in operands(each) for buffer, _ in node.reads}
+
+
+def declared(block: Block) -> set[Buffer]:
+    return {statement.buffer for statement in walk(block) if isinstance(statement, Allocate)}
 
 
 def written(block: Block) -> set[Buffer]:

@@ -7,11 +7,22 @@ from collections.abc import Collection
 from functools import partial, reduce
 
 from ..ir import builder
+from ..ir.dependence import is_addition
 from ..ir.graph import Graph, Node
 from ..ir.kinds import Kind
-from ..ir.statements import ENDLESS, Allocate, Block, If, Let, Loop, Statement, access_of, walk
-from .lanes import Lanes
-from .stages import cost_of
+from ..ir.statements import (
+    ENDLESS,
+    Allocate,
+    Block,
+    If,
+    Let,
+    Loop,
+    Statement,
+    Store,
+    access_of,
+    walk,
+)
+from .lanes import Lanes, fits_in_lanes
 
 # What the model assumes: the lanes of a vector, and the steps of a loop whose extent is not known.
 LANES = 8
@@ -26,6 +37,8 @@ _LATENCY = 3  # of a step that waits for the one before
 
 
 def _steps(loop: Loop, short: Collection[Node] = ()) -> float:
+    if loop.is_short:
+        return _SHORT_STEPS
     usual = _SHORT_STEPS if loop.extent in short else _USUAL_STEPS
     extent = loop.extent.value if loop.extent.op is Kind.CONST else usual
     assert isinstance(extent, int)
@@ -38,13 +51,19 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
         stride = lanes.strides.get(access.offset, 0)
         is_adjacent = stride in (0, 1) and access.offset not in lanes.varying
         if lanes.has_own(access.buffer):
-            is_adjacent = access.buffer.rank == 1
-        return 1 if is_adjacent else 1.5 * LANES
+            is_adjacent = not access.buffer.rank
+        elif access.buffer in lanes.arrays:
+            is_adjacent = not lanes.differs(access.offset)
+        elif is_addition(statement) and lanes.strides and not lanes.differs(access.offset):
+            return _FOLDING
+        return (1 if is_adjacent else 1.5 * LANES) * (1 + is_addition(statement))
+    if isinstance(item, Store) and item.adds and lanes.strides and not lanes.is_local(item.buffer):
+        return _FOLDING
     if not isinstance(item, Node) or item.op is Kind.READ:
         return 0
     if item not in lanes.varying:
-        return cost_of(item) / 4 if item.type == "int64" else cost_of(item)
-    return cost_of(item) * LANES if cost_of(item) >= _BY_LANE else cost_of(item)
+        return item.cost / 4 if item.type == "int64" else item.cost
+    return item.cost * LANES if item.cost >= _BY_LANE else item.cost
 
 
 def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> float:
@@ -74,10 +93,10 @@ def in_turn(loop: Loop, lanes: Lanes, short: Collection[Node] = ()) -> float:
 
 def on_vectors(loop: Loop, short: Collection[Node] = ()) -> float:
     """The cost of a loop with its steps in lanes. It is infinite if they cannot be."""
-    has_arrays = any(isinstance(each, Allocate) and each.shape for each in walk(loop.body))
-    if has_arrays or not loop.is_independent:
+    arrays = (each for each in walk(loop.body) if isinstance(each, Allocate) and each.shape)
+    if not (loop.is_independent and all(map(fits_in_lanes, arrays))):
         return math.inf
-    extra = _FOLDING * bool(loop.total) + _PARTIAL * (loop.extent in short)
+    extra = _FOLDING * bool(loop.total) + _PARTIAL * (loop.is_short or loop.extent in short)
     return math.ceil(_steps(loop, short) / LANES) * _step_cost(loop, Lanes(loop), short) + extra
 
 
@@ -102,6 +121,8 @@ def work_of(graph: Graph, block: Block, around: Loop | None = None) -> Node:
 def _extent(graph: Graph, loop: Loop, around: Loop | None) -> Node:
     """A loop's steps, or a guess. One like `range(i)` counts as long as the loop around it."""
     extent = loop.extent
+    if loop.is_short:
+        return graph.literal(_SHORT_STEPS)
     if extent.op is Kind.UNIFORM:
         return extent.args[0]
     if extent.op is Kind.CONST and extent.value != ENDLESS:

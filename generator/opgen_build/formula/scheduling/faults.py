@@ -54,7 +54,8 @@ class _Faults:
                 found.append(If(cast(self.graph, fails, "bool"), _certain(steps), is_rare=True))
             if isinstance(statement, If):
                 inside = self.block(statement.then), self.block(statement.otherwise)
-                found.append(If(self.plain[statement.condition], *inside, statement.is_rare))
+                condition = self.plain[statement.condition]
+                found.append(If(condition, *inside, statement.is_rare, statement.rule))
             elif isinstance(statement, Loop):
                 head = with_operands(replace(statement, body=()), self.plain.__getitem__)
                 assert isinstance(head, Loop)

@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
+import math
+
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.graph import Node
 from ..ir.kinds import Kind
 from ..ir.statements import Allocate, Block, If, Let, Loop, Store, is_over_slices
+
+_MOST_ON_STACK = 128  # elements of a temporary array
+
+
+def small_size(array: Allocate) -> int:
+    """The elements of an array that is known to be small and stays in one place. Else 0."""
+    if array.buffer.is_swapped or any(size.op is not Kind.CONST for size in array.shape):
+        return 0
+    size = math.prod(max(int(str(each.value)), 1) for each in array.shape)
+    return size if size <= _MOST_ON_STACK else 0
+
+
+def fits_in_lanes(array: Allocate) -> bool:
+    return bool(small_size(array)) or (array.buffer.fits_lanes and not array.buffer.is_swapped)
 
 
 class Lanes:
@@ -21,6 +37,7 @@ class Lanes:
         self.strides: dict[Node, int | None] = {}  # None for one that is known only in a call
         self.varying: set[Node] = set()
         self.variables: set[Buffer] = set()  # those that vary
+        self.arrays: set[Buffer] = set()  # those that the loop declares: each lane has its own
         self.is_over_slices = loop is not None and is_over_slices(loop)
         self._masks: dict[Buffer, int] = {}  # how many masks each variable was declared under
         found = -1
@@ -32,7 +49,10 @@ class Lanes:
         return node in self.varying or node in self.strides
 
     def parts_ways(self, loop: Loop) -> bool:
-        return self.differs(loop.extent) or self.differs(loop.until)
+        return any(map(self.differs, [*(loop.window or [loop.extent]), loop.until]))
+
+    def is_local(self, variable: Buffer) -> bool:
+        return variable in self._masks
 
     def has_own(self, buffer: Buffer) -> bool:
         """Whether each lane has its own slice of an array."""
@@ -43,9 +63,10 @@ class Lanes:
             match statement:
                 case Let(node):
                     self._note(node)
-                case Allocate(buffer):
+                case Allocate(buffer, shape):
                     self._masks[buffer] = masks
-                case Store(buffer, value, ()):
+                    self.arrays.update([buffer] if shape else [])
+                case Store(buffer, value, ()) if self.is_local(buffer):
                     if self.differs(value) or masks > self._masks[buffer]:
                         self.variables.add(buffer)
                 case If(condition, then, otherwise):
@@ -57,7 +78,7 @@ class Lanes:
 
     def _note(self, node: Node) -> None:
         is_own = node.op is Kind.READ and (
-            node.buffer in self.variables or self.has_own(node.buffer)
+            node.buffer in self.variables or node.buffer in self.arrays or self.has_own(node.buffer)
         )
         if not (is_own or any(map(self.differs, node.args))):
             return

@@ -12,7 +12,7 @@ from enum import Enum, auto
 
 from ..ir.graph import Level, Node, reachable
 from ..ir.kinds import Kind
-from .stages import Stage, cost_of
+from .stages import Stage
 
 # Thresholds, in units of Function.cost.
 _HEAVY = 16
@@ -86,11 +86,11 @@ def plan_loops(
 
 
 def _cost(nodes: Sequence[Node]) -> int:
-    return sum(map(cost_of, nodes))
+    return sum(node.cost for node in nodes)
 
 
 def _is_heavy(node: Node) -> bool:
-    return cost_of(node) >= _HEAVY
+    return node.cost >= _HEAVY
 
 
 def _lazily(nodes: Sequence[Node]) -> list[Node]:
@@ -113,7 +113,7 @@ def _split(nodes: Sequence[Node], results: Sequence[Node]) -> list[list[Node]]:
     chain: dict[Node, int] = {}  # the cost of the longest chain up to each node of this loop
     has_heavy = False
     for node in _lazily(nodes):
-        cost, lead = cost_of(node), max((chain.get(arg, 0) for arg in node.args), default=0)
+        cost, lead = node.cost, max((chain.get(arg, 0) for arg in node.args), default=0)
         if (has_heavy or lead > _LONGEST_LEAD) if _is_heavy(node) else lead + cost > _LONGEST_CHAIN:
             loops.append([])
             chain, lead, has_heavy = {}, 0, False

@@ -5,9 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..ir import functions as fn
+from ..ir.buffers import Buffer
 from ..ir.graph import Graph, Level, Node
 from ..ir.kinds import Kind
-from ..ir.statements import Block, If, Let, Loop, Statement, is_over_slices, walk, with_blocks
+from ..ir.statements import (
+    Block,
+    If,
+    Let,
+    Loop,
+    Statement,
+    access_of,
+    is_over_slices,
+    walk,
+    with_blocks,
+)
 from .costs import LANES, block_cost, in_turn, on_vectors, work_of
 from .lanes import Lanes
 
@@ -17,11 +28,11 @@ _LEAST_SHARED = 2**17  # a loop that is known to cost less never runs on threads
 _MOST_LEVELS = 2  # of threaded loops inside one another; the inner ones serve if the outer is short
 
 
-def in_parallel(graph: Graph, block: Block) -> Block:
+def in_parallel(graph: Graph, block: Block, keeps_order: bool) -> Block:
     """The program's block, which ends in the loop over slices, with its loops marked."""
     *before, slices = block
     assert isinstance(slices, Loop)
-    free, strict = _Choices(graph, reorders=True), _Choices(graph, reorders=False)
+    free, strict = _Choices(graph, reorders=not keeps_order), _Choices(graph, reorders=False)
     start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
     if on_vectors(slices) > _CLEAR_GAIN * in_turn(within, Lanes()):
         return [*start, within]
@@ -54,7 +65,7 @@ class _Choices:
     def may_split(self, loop: Loop) -> bool:
         total = loop.total
         rounds = total and total.reduction in (fn.SUM, fn.PROD) and total.operand.type_kind == "f"
-        return loop.is_independent and (self.reorders or not rounds)
+        return loop.is_independent and (self.reorders or not (rounds or loop.shared_sums))
 
     def on_simd(self, block: Block) -> Block:
         found: list[Statement] = []
@@ -103,10 +114,26 @@ class _Choices:
         is_scaled = loop.total and loop.total.reduction is fn.PROD  # its parts could overflow
         if is_scaled or not self.may_split(loop) or levels == _MOST_LEVELS:
             return False
+        if loop.is_short or not all(copied_sizes(loop).values()):
+            return False
         whole = work_of(self.graph, [loop]).value
         if isinstance(whole, float) and whole < _LEAST_SHARED:
             return False
         return not levels or any(isinstance(each, Loop) for each in walk(loop.body))
+
+
+def copied_sizes(loop: Loop) -> dict[Buffer, Node | None]:
+    """The size of each array among the loop's shared sums, of which each chunk needs a copy.
+
+    It is None where that is not known before the loop.
+    """
+    statements = [*walk(loop.body)]
+    inside = {each.node for each in statements if isinstance(each, Let)}
+    return {
+        access.buffer: None if access.size in inside else access.size
+        for access in map(access_of, statements)
+        if access and access.buffer in loop.shared_sums
+    }
 
 
 def slice_work(graph: Graph, block: Block) -> tuple[Node, bool]:

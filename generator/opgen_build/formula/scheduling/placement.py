@@ -13,7 +13,9 @@ from typing import assert_never
 
 from ..ir import builder
 from ..ir import functions as fn
+from ..ir.bounds import constant, plus
 from ..ir.buffers import Buffer, Role
+from ..ir.dependence import shared_sums
 from ..ir.functions import Function, Reduction
 from ..ir.graph import Graph, Level, Node, reachable
 from ..ir.indices import substituted, term_at
@@ -31,19 +33,19 @@ from ..ir.statements import (
     Store,
     Swap,
     Total,
+    nested,
     operands,
     written,
 )
-from .dependence import is_independent
+from ..ir.unrolling import unrolled
 from .scopes import Scope, Scopes
 from .tables import Table, Tables
-from .unrolling import unrolled
 
 _DEEPEST_CHOICE = 48  # in open scopes; a deeper one computes both sides
 
 
 def placed(program: LoopProgram) -> Block:
-    tables, counters = Tables(program.graph), dict[object, Node]()
+    tables, counters = Tables(program.graph, program.is_derivative), dict[object, Node]()
     while True:
         known, placement = len(tables.shared), _Placement(program, tables, counters)
         placement.block(program.body)
@@ -83,7 +85,8 @@ class _Placement:
     def __init__(self, program: LoopProgram, tables: Tables, counters: dict[object, Node]) -> None:
         """`counters` keeps those of reductions and tables the same from one run to the next."""
         self.graph, self.tables, self.counters = program.graph, tables, counters
-        self.scopes, self.sizes = Scopes(program.bounds), Sizes(program.graph, program.bounds)
+        self.scopes = Scopes(program.bounds, program.is_derivative)
+        self.sizes = Sizes(program.graph, program.bounds)
 
     def block(self, block: Block) -> None:
         for statement in block:
@@ -94,8 +97,10 @@ class _Placement:
         match statement:
             case Allocate(buffer, shape):
                 emit(Allocate(buffer, (*map(size, shape),)))
-            case Store(buffer, value, indices, shape):
-                emit(Store(buffer, self.value(value), self.access(buffer, indices, shape)))
+            case Store(buffer, value, indices, shape, adds):
+                emit(
+                    Store(buffer, self.value(value), self.access(buffer, indices, shape), (), adds)
+                )
             case Fail(fault, numbers):
                 line = [self.line(fault.line)] if fault.line else []
                 emit(Fail(replace(fault, line=0), (*map(size, [*numbers, *line]),)))
@@ -134,12 +139,27 @@ class _Placement:
 
         def inside() -> Loop:
             with self.scopes.proving() as bounds:
-                is_free = is_independent(self.graph, bounds, loop)
+                sums = shared_sums(self.graph, bounds, loop)
+            # Other loops run the rest of an independent loop's steps.
+            scope.runs_all = not loop.until and (not window or (sums == () and not loop.is_short))
             self.block(loop.body)
-            until = loop.until and self.value(loop.until)
-            return replace(loop, until=until, is_independent=is_free)
+            return replace(
+                loop,
+                until=loop.until and self.value(loop.until),
+                window=window,
+                is_reversed=loop.is_reversed and sums is None,
+                is_independent=sums is not None,
+                shared_sums=sums or (),
+            )
 
-        scope = Scope(loop.counter, None, written(loop.body), runs_all=not loop.until)
+        scope, window = Scope(loop.counter, None, written(loop.body)), tuple[Node, ...]()
+        if loop.window:
+            first, last = loop.window
+            with self.scopes.proving() as bounds:
+                window = self.sizes.within(first, last, loop.extent)
+                above = plus(bounds.difference(last, loop.counter), constant(-1))
+                scope.facts = [bounds.difference(loop.counter, first), above]
+            window = (*map(self.value, window),)
         return self.repeated(scope, inside)
 
     def repeated(self, scope: Scope, inside: Callable[[], Loop]) -> None:
@@ -147,7 +167,7 @@ class _Placement:
         assert scope.counter is not None
         number, extent = scope.counter.number, scope.counter.args[0]
         counter = self.graph.position(number, self.value(self.sizes.index(extent)))
-        scope.facts = self.scopes.bounds.implied(self.sizes.less(0, extent))
+        scope.facts += self.scopes.bounds.implied(self.sizes.less(0, extent))
         scope.known[scope.counter] = counter
         with self.scopes.entered(scope) as body:
             loop = inside()
@@ -240,8 +260,7 @@ class _Placement:
                 s.known[s.counter] for s in loops if s.counter and s.counter.number == node.number
             )
         if node.op is Kind.READ:
-            rank = len(node.args) // 2
-            return self.read(node.buffer, node.args[:rank], node.args[rank:], node.contents[1])
+            return self.read(node.buffer, *node.place, node.contents[1])
         if isinstance(node.op, Reduction):
             return self.total(node)
         is_given = node.op in (Kind.UNIFORM, Kind.SLICES)
@@ -296,9 +315,7 @@ class _Placement:
                 graph, node, {old.number: new for old, new in zip(table.counters, own, strict=True)}
             )
             self.tables.fillers.add(value)
-            fill: Statement = Store(buffer, value, tuple(own), shape)
-            for counter in reversed(own):
-                fill = Loop(counter, [fill])
+            fill = nested(own, [Store(buffer, value, tuple(own), shape)])
             with self.scopes.back_in(table.home):
-                self.block([Allocate(buffer, shape), fill])
+                self.block([Allocate(buffer, shape), *fill])
         return self.read(buffer, table.counters, shape)

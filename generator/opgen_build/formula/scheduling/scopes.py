@@ -28,8 +28,9 @@ class Scope:
 
 
 class Scopes:
-    def __init__(self, bounds: Bounds) -> None:
+    def __init__(self, bounds: Bounds, is_derivative: bool) -> None:
         self.bounds, self.open, self.size = bounds, [Scope()], 0
+        self.room = limits.DERIVATIVE_GROWTH if is_derivative else 1
 
     @property
     def top(self) -> int:
@@ -37,7 +38,7 @@ class Scopes:
 
     def emit(self, statement: Statement) -> None:
         self.size += 1
-        if self.size > limits.LOOP_STATEMENTS:
+        if self.size > self.room * limits.LOOP_STATEMENTS:
             message = f"the formula's loops have more than {limits.LOOP_STATEMENTS:,} steps"
             raise FormulaError(
                 message, "loop over a range in place of repeating code, or split the op"
@@ -48,7 +49,7 @@ class Scopes:
     def entered(self, scope: Scope) -> Iterator[list[Statement]]:
         self.open.append(scope)
         loops = sum(each.counter is not None for each in self.open) - 1  # one is over the slices
-        if loops > limits.LOOP_DEPTH or len(self.open) > 2 * limits.BLOCK_DEPTH:
+        if max(loops / limits.LOOP_DEPTH, len(self.open) / 2 / limits.BLOCK_DEPTH) > self.room:
             message = f"loops are nested more than {limits.LOOP_DEPTH} deep, with those over axes"
             raise FormulaError(message, "merge some of them, or assign a part to an array of zeros")
         yield scope.block

@@ -41,10 +41,6 @@ class Stage:
         return "map" if not self.sweeps else "keeping_sweep" if self.keeps else "sweep"
 
 
-def cost_of(node: Node) -> int:
-    return node.op.cost if isinstance(node.op, Function) and node.level > Level.HOST else 1
-
-
 def _scaled(node: Node) -> tuple[float, Node]:
     """Splits a float node into a constant factor (1 if it has none) and the rest."""
     for factor, rest in (node.args, node.args[::-1]) if node.op is fn.MULTIPLY else ():
@@ -91,9 +87,7 @@ def weight_of(graph: Graph, roots: list[Node]) -> int:
     """Roughly what an element of these results costs, with the memory that it reads."""
     nodes = reachable(in_basic_functions(graph, roots))
     busiest = max(node.level for node in nodes)
-    return sum(
-        _READ_COST if n.op is Kind.INPUT else cost_of(n) for n in nodes if n.level == busiest
-    )
+    return sum(_READ_COST if n.op is Kind.INPUT else n.cost for n in nodes if n.level == busiest)
 
 
 def schedule(program: Program, row_outputs: set[str]) -> list[Stage]:
@@ -115,9 +109,7 @@ def schedule(program: Program, row_outputs: set[str]) -> list[Stage]:
             totals[depth[node]].append(node)
             depth[node] += 1
         rows = [arg for arg in node.args if arg.level == Level.ROW]
-        cost[node] = (
-            cost_of(node) + sum(cost[arg] for arg in rows) if node.op is not Kind.INPUT else 0
-        )
+        cost[node] = node.cost + sum(cost[arg] for arg in rows) if node.op is not Kind.INPUT else 0
         cost[node] = min(cost[node], _RECOMPUTE_COST + 1)
 
     count = max([*depth.values(), *(depth[outputs[name]] + 1 for name in row_outputs)])

@@ -14,7 +14,6 @@ from ..ir.graph import Graph, Node, reachable
 from ..ir.indices import substituted
 from ..ir.kinds import Kind
 from .scopes import Scopes
-from .stages import cost_of
 
 _COSTLY = 4  # an operation on floats that takes longer than to read a table
 
@@ -29,8 +28,9 @@ class Table(NamedTuple):
 class Tables:
     """What is known about repeats. Placement runs again for as long as it finds more `shared`."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, spares_pairs: bool) -> None:
+        """If it `spares_pairs`, two loops never share a table with several axes."""
+        self.graph, self.spares_pairs = graph, spares_pairs
         self.shared: set[object] = set()
         self.fillers: set[Node] = set()  # the values that are being computed for a table
         self._costs: dict[Node, tuple[frozenset[int], frozenset[int] | None]] = {}
@@ -44,7 +44,7 @@ class Tables:
             reductions = [each for _, each in parts if each is not None]
             if isinstance(node.op, Reduction):
                 self._costs[node] = node.indices, node.indices
-            elif node.type_kind == "f" and cost_of(node) >= _COSTLY:
+            elif node.type_kind == "f" and node.cost >= _COSTLY:
                 self._costs[node] = (
                     node.indices,
                     frozenset().union(*reductions) if reductions else None,
@@ -93,6 +93,8 @@ class Tables:
     def is_newly_shared(self, scopes: Scopes, reduction: Node) -> bool:
         """Notes that a reduction is computed here. True if an earlier loop has computed it too."""
         for table in self.possible(scopes, reduction):
+            if self.spares_pairs and table.counters[1:]:
+                break
             seen = scopes.open[table.home].tables
             if table.key in seen:
                 self.shared.add(table.key)

@@ -87,6 +87,15 @@ OG_INLINE int og_first_active(og_bool mask) {
     return lane;
 }
 
+/* The value among the lanes of a mask that `beats` all others. */
+#define OG_EXTREME(vector, mask, beats)                                              \
+    ({                                                                               \
+        int64_t best = (vector)[og_first_active(mask)];                              \
+        for (int j = 0; j < OG_LANES; j++)                                           \
+            if ((mask)[j] && (vector)[j] beats best) best = (vector)[j];             \
+        best;                                                                        \
+    })
+
 /* Loads and stores. Lane j is at `offset + j * stride` of a slice with `size` elements, and its
  * slice starts at `data + j * step`. An offset that is out of range reads 0, and stores nothing. */
 #define OG_ACCESS(name, T)                                                                        \
@@ -138,9 +147,32 @@ OG_INLINE int og_first_active(og_bool mask) {
         return value;                                                                             \
     }                                                                                             \
     OG_INLINE void og_scatter_##name(T *data, int64_t step, og_int64 offsets, int64_t size,       \
-                                     og_##name value, og_bool mask) {                             \
+                                     og_##name value, og_bool mask, int adds) {                   \
         for (int j = 0; j < OG_LANES; j++)                                                        \
-            if (mask[j] && og_within(offsets[j], size)) data[j * step + offsets[j]] = value[j];   \
+            if (mask[j] && og_within(offsets[j], size))                                           \
+                data[j * step + offsets[j]] =                                                     \
+                    adds ? data[j * step + offsets[j]] + value[j] : value[j];                     \
+    }
+
+/* Like the stores of OG_ACCESS, but they add. All lanes may then have the same place. */
+#define OG_ADDING(name, T)                                                                        \
+    OG_INLINE og_##name og_lane_sum_##name##_join(og_##name a, og_##name b) { return a + b; }     \
+    OG_INLINE T og_lane_sum_##name(og_##name a, og_bool mask) {                                   \
+        a = og_where_##name(mask, a, og_splat_##name(0));                                         \
+        OG_FOLD_LANES(og_lane_sum_##name, OG_SWAPPED, name)                                       \
+        return a[0];                                                                              \
+    }                                                                                             \
+    OG_INLINE void og_add_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
+        if (stride == 0) *to += og_lane_sum_##name(value, og_active(lanes));                      \
+        else og_put_##name(to, stride, og_strided_##name(to, stride, lanes) + value, lanes);      \
+    }                                                                                             \
+    OG_INLINE void og_add_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
+                                       int64_t size, og_##name value, og_bool mask) {             \
+        if (!og_any(~mask) && og_all_within(offset, stride, size, OG_LANES))                      \
+            return og_add_##name(data + offset, stride + step, value, OG_LANES);                  \
+        for (int j = 0; j < OG_LANES; j++)                                                        \
+            if (mask[j] && og_within(offset + j * stride, size))                                  \
+                data[j * step + offset + j * stride] += value[j];                                 \
     }
 
 /* Threads share a loop in chunks. The chunks of a total depend on the sizes alone, and their
@@ -160,44 +192,64 @@ typedef struct {
     og_tile tile;
     og_chunk run;
     const void *given;
-    int64_t count, size;
+    int64_t first, last, size;
 } og_sharing;
 
 static __attribute__((unused)) void og_run_chunk(void *context, ptrdiff_t chunk, int worker) {
     const og_sharing *loop = context;
-    int64_t fuel = OG_FUEL, first = chunk * loop->size;
-    int64_t last = loop->count - first < loop->size ? loop->count : first + loop->size;
+    int64_t fuel = OG_FUEL, first = loop->first + chunk * loop->size;
+    int64_t last = loop->last - first < loop->size ? loop->last : first + loop->size;
     const char *outcome = loop->run(&loop->tile, loop->given, first, last, (int)chunk, &fuel);
     loop->tile.report(loop->tile.watch, outcome);
 }
 
-/* Runs a loop as several chunks, each a multiple of `unit` steps. Returns their number, or 0 if the
- * call should end. */
-OG_OUTLINE int og_share(const og_tile *tile, og_chunk run, const void *given, int64_t count,
-                        double work, int unit, int is_total) {
+/* Runs a loop as at `most` so many chunks, each a multiple of `unit` steps. Returns their number, or
+ * 0 if the call should end. */
+OG_OUTLINE int og_share(const og_tile *tile, og_chunk run, const void *given, int64_t first,
+                        int64_t last, double work, int unit, int most) {
+    int64_t count = last - first;
     double wanted = count * work / OG_CHUNK_WORK;
-    int most = is_total ? OG_MOST_CHUNKS : OG_CHUNKS_PER_THREAD * tile->threads;
     int64_t size = ((count - 1) / (wanted < most ? (int)wanted : most) / unit + 1) * unit;
-    og_sharing loop = {*tile, run, given, count, size};
+    og_sharing loop = {*tile, run, given, first, last, size};
     int chunks = (int)((count - 1) / size + 1);
     if (chunks > 1) loop.tile.threads = 1;
     tile->parallel(og_run_chunk, &loop, chunks, tile->threads, tile->watch);
     return tile->goes_on(tile->watch) ? chunks : 0;
 }
 
-/* Gives the number of chunks. */
-#define OG_SHARE(run, given, count, work, unit, is_total)                                     \
+/* Gives the number of chunks. If `most` is 0, that may depend on the number of threads. */
+#define OG_SHARE(run, given, first, last, work, unit, most)                                   \
     ({                                                                                        \
         int chunks = 1;                                                                       \
-        if (((is_total) || tile->threads > 1) && (count) * (work) >= 2 * OG_CHUNK_WORK) {     \
-            chunks = og_share(tile, run, given, count, work, unit, is_total);                 \
+        if (((most) ? (most) : tile->threads) > 1 && (last) > (first) &&                      \
+            ((last) - (first)) * (work) >= 2 * OG_CHUNK_WORK) {                               \
+            chunks = og_share(tile, run, given, first, last, work, unit,                      \
+                              (most) ? (most) : OG_CHUNKS_PER_THREAD * tile->threads);        \
             if (!chunks) OG_LEAVE(OG_STOPPED);                                                \
         } else {                                                                              \
             int64_t left = fuel;                                                              \
-            if ((outcome = run(tile, given, 0, count, 0, &left)) != OG_DONE) goto done;       \
+            if ((outcome = run(tile, given, first, last, 0, &left)) != OG_DONE) goto done;    \
             fuel = left;                                                                      \
         }                                                                                     \
         chunks;                                                                               \
     })
+
+/* Chunks that add to the same arrays each get a copy of them. There are few enough that the copies
+ * take little memory, and little time beside the loop's `work`. */
+#define OG_MOST_COPIES 16
+#define OG_COPIED_BYTES 32e6
+OG_INLINE int og_most_copies(double work, double bytes) {
+    double cheap = work / (OG_CHUNK_WORK * (1 + bytes / 4096));
+    double small = 2 + OG_COPIED_BYTES / (bytes + 1);
+    double most = cheap < small ? cheap : small;
+    return most < 2 ? 1 : most < OG_MOST_COPIES ? (int)most & ~1 : OG_MOST_COPIES;
+}
+#define OG_OWN_COPY(copies)                                                                   \
+    (chunk && copies##_size                                                                   \
+         ? memset(copies + (chunk - 1) * copies##_size, 0, copies##_size * sizeof *copies)    \
+         : (void *)copies##_first)
+#define OG_JOIN_COPIES(array, copies, count, size) \
+    for (int copy = 0; copy < (count); copy++)     \
+        for (int64_t at = 0; at < (size); at++) array[at] += copies[copy * (size) + at]
 
 #endif

@@ -129,8 +129,6 @@ def _check_differentiable(function: ArrayFunction, values: Sequence[Any]) -> Non
         )
     if any(jnp.issubdtype(value.dtype, jnp.complexfloating) for value in values):
         raise TraceError(f"{op.info.name}: complex values cannot be differentiated")
-    if op.grad.traces_body and (why := op.kernel.why_untraceable):
-        raise TraceError(f"{op.info.name}: cannot be differentiated, since {why}")
     if op.grad.traces_body and not op.kernel.is_traceable:
         raise TraceError(
             f"{op.info.name}: cannot be differentiated, since it has no numpy body to trace. "

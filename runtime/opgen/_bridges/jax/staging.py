@@ -23,10 +23,11 @@ from ..._core.info import LOOP
 from ..._core.labels import has_effects
 from ..._core.trace import Trace, each_tensor, with_tensors
 from ..._engine import Launch, XlaPlan, xla_handler
-from ..._kernels.native import CythonBody, Formula, _variant
+from ..._kernels.native import CythonBody, Formula
 from ..._numpy.tracer import Tracer
 from ..._transforms.batched_op import item_shapes
 from ..._transforms.bodies import is_untraceable
+from ..._transforms.derived_kernels import DerivedKernel
 from .functions import ArrayFunction
 from .numpy_ops import equivalent
 
@@ -65,13 +66,11 @@ def _in_jax(value: Any) -> Any:
 def _planned_launch(call: Call) -> tuple[Launch, bytes]:
     """The call's Launch, and its kernel's scalars, pickled since text would lose a NaN's sign."""
     kernel = call.op.kernel
-    if not isinstance(kernel, Formula | CythonBody):
+    if not isinstance(kernel, Formula | CythonBody | DerivedKernel):
         raise _NeedsPythonError
     if not isinstance(launch := kernel.plan(call, None), Launch):
         raise _NeedsPythonError
-    scalars = _variant(kernel.variants, call).scalars
-    with np.errstate(all="ignore"):
-        return launch, pickle.dumps(scalars and scalars(*call.operands, *call.dims))
+    return launch, pickle.dumps(kernel.scalars(call))
 
 
 def _aliases(call: Call, plan: XlaPlan, spare: Mapping[int, Any]) -> dict[int, int]:
@@ -81,7 +80,7 @@ def _aliases(call: Call, plan: XlaPlan, spare: Mapping[int, Any]) -> dict[int, i
     """
     outputs = [output for output in plan.outputs if output]
     is_elementwise = all(entry.dims == (LOOP,) for entry in call.info._tensors_and_returns)
-    if is_elementwise and isinstance(call.op.kernel, Formula) and len(outputs) == 1:
+    if is_elementwise and type(call.op.kernel) is Formula and len(outputs) == 1:
         for index, value in spare.items():
             if outputs[0] == (value.shape, value.dtype) and value.shape == call.loop:
                 return {plan.inputs.index(index): 0}

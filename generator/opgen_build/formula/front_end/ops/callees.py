@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ....diagnostics import AlreadyReportedError, misspelt
 from ....spec import code
@@ -33,15 +33,21 @@ from ..vocabulary import BUILT_INS
 from .results import HOST_TYPES
 
 
-def calls_back(frame: Frame, op: OpSpec) -> bool:
-    """Whether `op` calls the frame's op, directly or indirectly, or is that op itself."""
+def reached_from(op: OpSpec, ops: Mapping[str, OpSpec | None]) -> Iterator[OpSpec]:
+    """The op, and those that its formula calls, directly or indirectly."""
     seen, pending = {op.name}, [op.name]
     while pending:
-        if (caller := frame.context.ops.get(pending.pop())) and caller.formula:
-            called = {*re.findall(r"\bops\.(\w+)", caller.formula.value)} - seen
+        if caller := ops.get(pending.pop()):
+            yield caller
+            text = caller.formula.value if caller.formula else ""
+            called = {*re.findall(r"\bops\.(\w+)", text)} - seen
             seen |= called
             pending += called
-    return frame.op.name in seen
+
+
+def calls_back(frame: Frame, op: OpSpec) -> bool:
+    """Whether `op` calls the frame's op, or is that op itself."""
+    return any(each.name == frame.op.name for each in reached_from(op, frame.context.ops))
 
 
 def callee_named(frame: Frame, name: str) -> OpSpec:

@@ -32,10 +32,12 @@ from .callees import (
     calls_back,
     chosen_format,
     is_pointwise,
+    reached_from,
     result_dtype,
 )
 from .results import declared_shape, declared_size, run_formula, value_of_sizes
 from .rows import is_row_shaped, with_written_grad
+from .written_grad import with_rule
 
 
 def calls_op(frame: Frame, name: str, node: ast.Call) -> Value:
@@ -43,7 +45,8 @@ def calls_op(frame: Frame, name: str, node: ast.Call) -> Value:
     call = _Call(frame, callee, bound_arguments(frame, callee, node))
     parts = [(shape_of(value), element_of(value)) for value in call.args.values()]
     facts = (frozenset(fact.items()) for fact in writer.bounds.facts)
-    key = callee.name, call.axis, *parts, *writer.guards, writer.is_masked, *facts
+    state = writer.is_masked, frame.context.rule_depth
+    key = callee.name, call.axis, *parts, *writer.guards, *state, *facts
     if not (results := known.get(key)):
         with writer.writing() as draft:
             results = call.results()
@@ -165,6 +168,8 @@ class _Call:
     def results(self) -> Sequence[Numeric]:
         callee, writer, graph = self.callee, self.writer, self.graph
         names, conditions = self.checked()
+        self.context.has_written_grads |= bool(callee.grad)
+        follows_grad = callee.grad and self.context.rule_depth
         loop = common_shape(writer, [self.split(arg)[0] for arg in self.tensors])
         shapes = [
             tuple(
@@ -177,9 +182,10 @@ class _Call:
         def compute(counters: list[Node]) -> Sequence[Numeric]:
             for arg in self.tensors:
                 names[arg.name] = self.slice_of(arg, loop, counters)
-            return self.run(names, shapes, conditions, has_rule=not counters)
+            run = partial(self.run, names, shapes, conditions, has_rule=not counters)
+            return with_rule(self.context, callee, names, run) if follows_grad else run()
 
-        if loop and is_pointwise(callee, self.context.ops):
+        if loop and is_pointwise(callee, self.context.ops) and not self.reaches_rule():
             names |= {
                 arg.name: element_for(writer, self.args[arg.name], loop) for arg in self.tensors
             }
@@ -194,6 +200,12 @@ class _Call:
             else each
             for ret, each in zip(callee.returns, found, strict=True)
         ]
+
+    def reaches_rule(self) -> bool:
+        """Whether the call writes a `grad` as statements, which need a loop around them."""
+        return bool(self.context.rule_depth) and any(
+            op.grad for op in reached_from(self.callee, self.context.ops)
+        )
 
     def slice_of(self, arg: Argument, loop: tuple[Node, ...], counters: list[Node]) -> Numeric:
         value, (outer, core) = self.args[arg.name], self.split(arg)

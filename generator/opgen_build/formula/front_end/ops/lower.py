@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from ....diagnostics import Report, SpecError
-from ....spec.dtypes import COMPLEX
+from ....spec.dtypes import COMPLEX, DTYPES
 from ....spec.model import DtypeFormat, OpSpec
 from ...arrays.shaping import converted
 from ...arrays.storing import fill, stored
@@ -22,7 +22,7 @@ from ...ir.kinds import Kind
 from ...ir.promotion import cast
 from ...ir.statements import Allocate, LoopProgram, Store
 from ...stability.spellings import Stabilizer
-from ..frame import Context
+from ..frame import Context, rounded
 from .inline import calls_op, suggests_op
 from .optional import check_optional_uses, statement_roots
 from .results import (
@@ -34,10 +34,12 @@ from .results import (
     value_of_sizes,
 )
 from .rows import NeedsLoopsError, as_rows
+from .written_grad import with_rule
 
 # After lowering, the graph's node limit is multiplied by this. Later passes add a bounded number of
 # nodes for each written one.
 _GROWTH_LIMIT = 1000
+_RULE_DEPTH = 2  # the second derivative follows the `grad` of an op that a `grad` calls
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,10 @@ def real_type(dtype_format: DtypeFormat, op: OpSpec) -> str:
 
 
 class Lowering:
-    """Reads a formula. With `whole`, attributes of type `number` are integers."""
+    """Reads a formula. With `whole`, attributes of type `number` are integers.
+
+    With `follows_grads`, each written `grad` becomes statements too, for the derivatives of loops.
+    """
 
     def __init__(
         self,
@@ -64,6 +69,7 @@ class Lowering:
         whole: bool,
         ops: Mapping[str, OpSpec | None],
         report: Report,
+        follows_grads: bool = False,
     ) -> None:
         if complex_dtypes := set(COMPLEX) & set(dtype_format.dtypes):
             message = f"a formula cannot compute in {min(complex_dtypes)}"
@@ -79,8 +85,24 @@ class Lowering:
         self.ports: dict[Buffer, tuple[Node, ...]] = {}
         self.add_arguments(dtype_format, whole)
         shapes = [declared_shape(self.context, op, ret, self.names) for ret in op.returns]
-        self.results = run_formula(self.context, op, self.names, dtype_format.outputs, shapes)
+        run = partial(run_formula, self.context, op, self.names, dtype_format.outputs, shapes)
+        self.context.rule_depth = _RULE_DEPTH * follows_grads
+        self.results = self.ruled(run, dtype_format) if follows_grads and op.grad else run()
         self.graph.node_limit *= _GROWTH_LIMIT
+
+    def ruled(
+        self, run: Callable[[], dict[str, Numeric]], dtype_format: DtypeFormat
+    ) -> dict[str, Numeric]:
+        def compute() -> list[Numeric]:
+            return [
+                converted(self.writer, value, partial(rounded, self.graph, dtype=dtype))
+                if dtype in DTYPES and kind_of(dtype) != "f"
+                else value
+                for value, dtype in zip(run().values(), dtype_format.outputs, strict=True)
+            ]
+
+        results = with_rule(self.context, self.op, self.names, compute)
+        return {ret.name: value for ret, value in zip(self.op.returns, results, strict=True)}
 
     def add_arguments(self, dtype_format: DtypeFormat, whole: bool) -> None:
         op, graph, writer, names = self.op, self.graph, self.writer, self.names
@@ -154,8 +176,9 @@ class Lowering:
             s for s in finished(writer.draft) if not (isinstance(s, Allocate) and s.buffer in taken)
         ]
         check_optional_uses(self.context, statement_roots(body), self.graph.optional)
+        certain = frozenset(writer.certain)
         return LoopProgram(
-            self.graph, body, ports, writer.bounds, self.checks, frozenset(writer.certain)
+            self.graph, body, ports, writer.bounds, self.checks, certain, self.graph.size
         )
 
     def add_outputs(self, ports: dict[Buffer, tuple[Node, ...]]) -> set[Buffer]:

@@ -18,9 +18,9 @@ from ...ir.graph import Graph, Level, Node, OpResult, Rule, reachable
 from ...ir.indices import MOVED
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
-from ..body import flow_of
 from ..frame import Context
-from .results import body_of, row_dimension
+from .results import row_dimension
+from .written_grad import assigned_gradients
 
 
 class NeedsLoopsError(Exception):
@@ -59,21 +59,14 @@ def run_grad(
     context: Context, op: OpSpec, names: Mapping[str, Node], cotangents: Mapping[str, Node]
 ) -> dict[str, Node]:
     """The cotangents that a written `grad` assigns. `names` holds the returns too."""
-    assert op.grad is not None
     graph, rows = context.graph, {e.name for e in (*op.tensors, *op.returns) if e.type.core}
     given = {**names, **{f"{name}.grad": node for name, node in cotangents.items()}}
     values: dict[str, Value] = dict(given)
     for name, node in given.items():
         if graph.size and name.removesuffix(".grad") in rows and node.level > Level.HOST:
             values[name] = Array((graph.size,), node)
-    wanted = {f"{arg.name}.grad": arg.name for arg in op.tensors}
     with context.writer.writing() as draft:
-        body = body_of(context, op, op.grad, values, flow_of(op.grad, values, wanted))
-        body.run()
-        assigned = (name for name in wanted if name in body.targets and body.home_of(name))
-        found = {wanted[name]: body.numeric(body.lookup(name)) for name in assigned}
-    if not found:
-        raise op.grad.fault("`grad` assigns no gradient", "write `x.grad = ...`")
+        found = assigned_gradients(context, op, values)
     if finished(draft):
         raise NeedsLoopsError
     nodes = [cast(graph, node, graph.real) for node in as_rows(context, found).values()]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from ..ir import functions as fn
-from ..ir.functions import FUNCTIONS, Reduction
-from ..ir.graph import Graph, Node, reachable, rewrite
-from ..ir.indices import substituted, term_at
-from ..ir.sizes import is_known
-from ..ir.statements import Allocate, Block, If, Loop, Swap, operands, walk, with_operands, written
+from . import functions as fn
+from .functions import FUNCTIONS, Reduction
+from .graph import Graph, Node, reachable, rewrite
+from .indices import substituted, term_at
+from .sizes import is_known
+from .statements import Allocate, Block, If, Loop, Swap, read_by, walk, with_operands, written
 
 _SHORT = 4  # steps
 _MOST_STATEMENTS = 64  # for one loop, where an inner loop that stays counts as a quarter of these
@@ -42,21 +42,25 @@ def unrolled(graph: Graph, loop: Loop) -> Block | None:
     It must not read what it writes, since equal reads are one node.
     """
     steps = _steps(graph, loop.extent)
-    if not steps or loop.until or _size(graph, [loop]) > _MOST_STATEMENTS:
+    if not steps or loop.until or loop.window or _size(graph, [loop]) > _MOST_STATEMENTS:
         return None
-    inside = [*walk(loop.body)]
-    reads = {buffer for each in inside for node in operands(each) for buffer, _ in node.reads}
-    if reads & written(loop.body) or any(isinstance(each, Allocate | Swap) for each in inside):
+    has_memory = any(isinstance(each, Allocate | Swap) for each in walk(loop.body))
+    if has_memory or read_by(loop.body) & written(loop.body):
         return None
+    steps = steps[:: -1 if loop.is_reversed else 1]
     changes = (partial(substituted, graph, values={loop.counter.number: step}) for step in steps)
     return [with_operands(statement, change) for change in changes for statement in loop.body]
 
 
-def with_reductions_unrolled(graph: Graph, roots: Sequence[Node]) -> list[Node]:
+def with_reductions_unrolled(
+    graph: Graph, roots: Sequence[Node], only_sums: bool = False
+) -> list[Node]:
     def rebuild(node: Node, args: list[Node]) -> Node:
         node = graph.with_args(node, args)
         is_scaled = node.op is fn.PROD and node.type_kind == "f"  # so that no part overflows
-        if not isinstance(node.op, Reduction) or is_scaled or not (steps := _steps(graph, args[1])):
+        if not isinstance(node.op, Reduction) or is_scaled or (only_sums and node.op is not fn.SUM):
+            return node
+        if not (steps := _steps(graph, args[1])):
             return node
         term = reachable(args[:1], lambda each: node.number not in each.indices)
         if len(steps) * len(term) > _MOST_NODES:

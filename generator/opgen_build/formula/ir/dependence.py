@@ -5,28 +5,49 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
-from ..ir.bounds import Bounds, Polynomial, constant, plus, split
-from ..ir.buffers import Buffer
-from ..ir.graph import FIRST_COUNTER, Graph, Node, reachable
-from ..ir.indices import substituted
-from ..ir.kinds import Kind
-from ..ir.statements import Allocate, Loop, Store, Swap, is_over_slices, operands, walk, written
+from .bounds import Bounds, Polynomial, constant, plus, split
+from .buffers import Buffer
+from .graph import FIRST_COUNTER, Graph, Node, reachable
+from .indices import substituted
+from .kinds import Kind
+from .statements import (
+    Loop,
+    Statement,
+    Store,
+    Swap,
+    declared,
+    is_over_slices,
+    operands,
+    read_by,
+    walk,
+    written,
+)
 
 _MOST_PAIRS = 2000  # of accesses to compare
 
 
-def is_independent(graph: Graph, bounds: Bounds, loop: Loop) -> bool:
-    statements, changed = [*walk(loop.body)], written(loop.body)
+def shared_sums(graph: Graph, bounds: Bounds, loop: Loop) -> tuple[Buffer, ...] | None:
+    """The buffers in which several steps add to one place. None if the steps share more."""
     if loop.until or is_over_slices(loop):
-        return not loop.until
-    shared = changed - {each.buffer for each in statements if isinstance(each, Allocate)}
+        return None if loop.until else ()
+    shared = conflicts(graph, bounds, loop)
+    others = [s for s in walk(loop.body) if isinstance(s, Store | Swap) and not is_addition(s)]
+    if shared & (written(others) | read_by(loop.body)):
+        return None
+    return tuple(sorted(shared, key=lambda buffer: buffer.number))
+
+
+def is_addition(statement: Statement) -> bool:
+    return isinstance(statement, Store) and statement.adds
+
+
+def conflicts(graph: Graph, bounds: Bounds, loop: Loop) -> set[Buffer]:
+    """The buffers in which one step may write what another one touches."""
+    statements, changed = [*walk(loop.body)], written(loop.body)
+    shared = changed - declared(loop.body)
     stores = defaultdict[Buffer, set[tuple[Node, ...]]](set)
     accesses = defaultdict[Buffer, set[tuple[Node, ...]]](set)
     for statement in statements:
-        if isinstance(statement, Swap) and not shared.isdisjoint(
-            [statement.first, statement.second]
-        ):
-            return False
         if isinstance(statement, Store) and statement.buffer in shared:
             stores[statement.buffer].add((*statement.indices, *statement.shape))
     roots = (node for statement in statements for node in operands(statement))
@@ -34,15 +55,14 @@ def is_independent(graph: Graph, bounds: Bounds, loop: Loop) -> bool:
         if node.op is Kind.READ and node.buffer in shared:
             accesses[node.buffer].add(node.args)
     if sum(len(own) * len(own | accesses[buffer]) for buffer, own in stores.items()) > _MOST_PAIRS:
-        return False
+        return shared
     inner = {each.counter.number for each in statements if isinstance(each, Loop)}
     steps = _Steps(graph, bounds, loop.counter, inner, changed)
-    return all(
-        steps.are_apart(store, other)
+    return (shared & written([each for each in statements if isinstance(each, Swap)])) | {
+        buffer
         for buffer, own in stores.items()
-        for store in own
-        for other in own | accesses[buffer]
-    )
+        if not all(steps.are_apart(a, b) for a in own for b in own | accesses[buffer])
+    }
 
 
 class _Steps:

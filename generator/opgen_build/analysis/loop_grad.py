@@ -1,0 +1,91 @@
+"""The kernels that give the derivatives of a formula with indices or loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ..formula.derivatives.loops.forward import NonlinearError
+from ..formula.derivatives.loops.programs import Derivatives, Derived
+from ..formula.ir.graph import FormulaError
+from ..formula.ir.statements import LoopProgram
+from ..formula.scheduling.nests import made_explicit
+from ..spec.model import DtypeFormat, OpSpec
+from .formula_variants import FormulaVariant, loop_variant, merged
+
+_NONLINEAR = "a written `grad` is not linear in its cotangents"
+
+
+@dataclass(frozen=True)
+class LoopGrad:
+    """Its fields are the arguments of the runtime's class of this name."""
+
+    kernels: Mapping[str, tuple[FormulaVariant, ...]]
+    missing: Mapping[str, str]
+    saved: frozenset[str]
+    without: frozenset[str]
+    is_written: bool
+    calls_written: bool
+
+    def for_format(self, index: int, whole: tuple[str, ...]) -> LoopGrad:
+        kernels = {
+            name: (replace(variant, formats=(index,), whole=whole),)
+            for name, (variant,) in self.kernels.items()
+        }
+        return replace(self, kernels=kernels)
+
+    def joined(self, other: LoopGrad) -> LoopGrad:
+        missing = {**other.missing, **self.missing}
+        return LoopGrad(
+            {
+                name: merged([*self.kernels.get(name, ()), *other.kernels.get(name, ())])
+                for name in {**self.kernels, **other.kernels}
+                if name not in missing
+            },
+            missing,
+            self.saved | other.saved,
+            self.without | other.without,
+            self.is_written or other.is_written,
+            self.calls_written or other.calls_written,
+        )
+
+
+def derivatives_of(op: OpSpec, dtype_format: DtypeFormat, program: LoopProgram) -> Derivatives:
+    """`program` comes from the front end, with its written `grad`s as statements."""
+    taken = (*op.parameters, *(ret.name for ret in op.returns))
+    explicit = made_explicit(program, for_derivatives=True)
+    return Derivatives(explicit, len(op.tensors), taken, dtype_format.outputs, bool(op.grad))
+
+
+def loop_grad(op: OpSpec, dtype_format: DtypeFormat, program: LoopProgram) -> LoopGrad:
+    derivatives = derivatives_of(op, dtype_format, program)
+    programs, kernels, missing = dict[str, Derived](), {}, {}
+
+    def derive(name: str, make: Callable[[], Derived], order: int) -> None:
+        """A derivative that is too large raises when it is used, since the op is of use without."""
+        try:
+            found = make()
+            parameters = (*(arg.name for arg in op.args), *found.more, *op.dimensions, *found.flags)
+            is_native = order <= op.compiled_orders
+            kernels[name] = (loop_variant(op, found.finished(), parameters, is_native),)
+            programs[name] = found
+        except NonlinearError:
+            missing[name] = _NONLINEAR
+        except (FormulaError, RecursionError):
+            missing[name] = "the derivative is past the limits of a formula's size"
+
+    derive("backward", derivatives.backward, 1)
+    derive("tangent", derivatives.forward, 1)
+    # The NumPy form has no rules in it, so the next order cannot be found by running that.
+    calls_written = any(found.has_rules for found in programs.values())
+    for name, found in [*programs.items()] if calls_written or op.compiled_orders > 1 else ():
+        derive(f"{name}_tangent", partial(derivatives.tangent, found), 2)
+    saved = (
+        ret.name
+        for ret, port in zip(op.returns, derivatives.results, strict=True)
+        if any(found.reads(port) for found in programs.values())
+    )
+    without = frozenset(derivatives.without_gradient())
+    is_written = calls_written or bool(op.grad)
+    return LoopGrad(kernels, missing, frozenset(saved), without, is_written, calls_written)

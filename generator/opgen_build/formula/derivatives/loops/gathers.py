@@ -1,0 +1,261 @@
+"""Adds the cotangents of reads to the elements that were read.
+
+Where a read is shifted, as `x[i + 1]` and `x[i + j]` are, each element gathers its own part with
+the opposite shift. Any other read scatters its cotangent.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+from ...ir import builder
+from ...ir import functions as fn
+from ...ir.bounds import Polynomial, constant, plus, split, times
+from ...ir.functions import Reduction
+from ...ir.graph import Node, reachable
+from ...ir.indices import reduced, substituted
+from ...ir.kinds import Kind
+from ...ir.statements import Block, Loop
+from ..pullback import plus as added
+from .cotangents import Cotangent
+from .workspace import Counters, Workspace, only_if
+
+
+class Addition(NamedTuple):
+    """Loops that add a value to some elements of an array."""
+
+    loops: Sequence[Loop]  # with no bodies yet
+    value: Node
+    indices: tuple[Node, ...]
+    shape: tuple[Node, ...]
+    condition: Node
+    is_whole: bool  # whether it reaches each element exactly once
+
+    def around(self, inside: Block) -> Block:
+        inside = only_if(self.condition, inside)
+        for loop in reversed(self.loops):
+            inside = [Loop(loop.counter, inside, window=loop.window)]
+        return inside
+
+
+class _Inverse(NamedTuple):
+    """The steps that read one place along an axis."""
+
+    span: tuple[Polynomial, ...]  # the first place that is read, and one past the last
+    values: Mapping[int, Node]  # of the read's counters, by number
+    summed: Counters = ()  # if several steps read it: the counter that runs over them
+
+
+class _Gather(NamedTuple):
+    value: Node
+    spans: tuple[tuple[Polynomial, ...], ...]  # empty for an axis with a fixed index
+    is_total: tuple[bool, ...]  # whether the value is 0 by itself outside the span
+
+
+def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Addition]:
+    """For the reads of one buffer. An addition that reaches all elements comes first."""
+    groups, found = defaultdict[tuple[Any, ...], list[_Gather]](list), []
+    for read, cotangent in reads.items():
+        indices, shape = read.place
+        every = space.counters(shape)
+        places = [p if space.numbers_in(i) else i for p, i in zip(every, indices, strict=True)]
+        if gather := _gathered(space, read, cotangent, places):
+            ends = (_without_constant(end) for span in gather.spans for end in span)
+            groups[tuple(places), shape, *ends].append(gather)
+        else:
+            found.append(_scattered(space, read, cotangent))
+    for key, gathers in groups.items():
+        found += (_joined(space, key[0], key[1], near) for near in _overlapping(gathers))
+    return sorted(found, key=lambda addition: not addition.is_whole)
+
+
+def _without_constant(polynomial: Polynomial) -> frozenset[object]:
+    return frozenset(item for item in polynomial.items() if item[0])
+
+
+def _overlapping(gathers: Sequence[_Gather]) -> Iterator[Sequence[_Gather]]:
+    """Gathers can share a loop, unless their spans are so short that they may not meet."""
+    lengths = (plus(span[1], span[0], -1) for span in gathers[0].spans if span)
+    is_short = any(length.keys() <= {()} and length.get((), 0) < 8 for length in lengths)
+    groups = defaultdict[str, list[_Gather]](list)
+    for gather in gathers:
+        ends = [end.get((), 0) for span in gather.spans for end in span]
+        groups[repr(ends) * is_short].append(gather)
+    yield from groups.values()
+
+
+def _in_order(space: Workspace, counters: Counters, value: Node) -> Counters:
+    """Puts first the counters that a value's inner reductions vary with, so none is repeated."""
+    inner = [node for node in reachable([value]) if isinstance(node.op, Reduction)]
+    if space.is_ragged(counters):
+        return counters
+    return tuple(sorted(counters, key=lambda c: -sum(c.number in node.indices for node in inner)))
+
+
+def _scattered(space: Workspace, read: Node, cotangent: Cotangent) -> Addition:
+    (indices, shape), (value, counts, counters) = read.place, cotangent
+
+    def first_axis(counter: Node) -> int:
+        return next((at for at, i in enumerate(indices) if counter.number in i.indices), 0)
+
+    if not space.is_ragged(counters):
+        counters = _in_order(space, (*sorted(counters, key=first_axis),), value)
+    # In an untaken branch an index may be out of range, and so name another step's element.
+    condition = space.always if counts is space.always else space.in_range(indices, shape)
+    return Addition([Loop(c, ()) for c in counters], value, indices, shape, condition, False)
+
+
+def _gathered(
+    space: Workspace, read: Node, cotangent: Cotangent, places: Sequence[Node]
+) -> _Gather | None:
+    value, _, counters = cotangent
+    values, summed, spans = dict[int, Node](), Counters(), []
+    if space.is_ragged(counters):
+        return None
+    is_total = []
+    for index, size, place in zip(*read.place, places, strict=True):
+        own = [counter for counter in counters if counter.number in index.indices]
+        inverse = _inverse(space, index, size, own, place) if own else _Inverse((), {})
+        if inverse is None or values.keys() & inverse.values.keys():
+            return None
+        values |= inverse.values
+        summed += inverse.summed
+        spans.append(inverse.span)
+        is_total.append(bool(inverse.summed))
+    if len(values) < len(counters):
+        return None
+    value = substituted(space.graph, value, values)
+    for counter in reversed(summed):
+        value = reduced(space.graph, fn.SUM, value, counter)
+    return _Gather(value, tuple(spans), tuple(is_total))
+
+
+def _inside(space: Workspace, low: Node, high: Node) -> Node:
+    """The test `low < high`, which is expected to fail only near the ends of an axis."""
+    if space.bounds.at_most(space.sizes.of(low), space.sizes.of(high), gap=1):
+        return space.always
+    test = space.graph.node(fn.LESS, map(space.sizes.index, (low, high)), "bool")
+    return space.graph.node(fn.INSIDE, [test], "bool")
+
+
+def _inverse(
+    space: Workspace, index: Node, size: Node, counters: Sequence[Node], place: Node
+) -> _Inverse | None:
+    sizes, bounds = space.sizes, space.bounds
+    if len(counters) == 1 and (wrapped := _unwrapped(space, index, size, counters[0], place)):
+        return wrapped
+    rest, factors = bounds.polynomial(index), []
+    for counter in counters:
+        factor, rest = split(rest, counter)
+        factors.append(factor)
+    atoms = (atom for part in (rest, *factors) for term in part for atom in term)
+    if (
+        counters[2:]
+        or factors[0] not in (constant(1), constant(-1))
+        or any(map(space.numbers_in, atoms))
+    ):
+        return None
+    # A counter that lowers the index is counted from its other end.
+    lasts = [plus(bounds.polynomial(counter.args[0]), constant(-1)) for counter in counters]
+    flips = [not bounds.holds(factor) for factor in factors]
+    for at in (at for at, is_flipped in enumerate(flips) if is_flipped):
+        rest, factors[at] = plus(rest, times(factors[at], lasts[at])), plus({}, factors[at], -1)
+    reach = reduce(plus, map(times, factors, lasts), constant(1))
+    steps, summed = [sizes.subtract(place, sizes.node_of(rest))], Counters()
+    if counters[1:]:
+        is_apart = bounds.holds(plus(plus(factors[1], lasts[0], -1), constant(-1)))
+        if is_apart or not bounds.holds(plus(factors[1], constant(-1))):
+            return None
+        steps, summed = _pairs(space, steps[0], sizes.node_of(factors[1]), counters)
+    values = {
+        counter.number: sizes.index(sizes.subtract(sizes.node_of(last), step) if flip else step)
+        for counter, step, last, flip in zip(counters, steps, lasts, flips, strict=True)
+    }
+    return _Inverse((rest, plus(rest, reach)), values, summed)
+
+
+def _pairs(
+    space: Workspace, total: Node, stride: Node, counters: Sequence[Node]
+) -> tuple[list[Node], Counters]:
+    """The values of i and j for which `i + stride * j` is `total`, and their counter."""
+    sizes, (n, k) = space.sizes, (counter.args[0] for counter in counters)
+    before = sizes.subtract(sizes.multiply(stride, sizes.subtract(k, 1)), 1)
+    has_all = space.all_of([_inside(space, before, total), _inside(space, total, n)])
+    first = sizes.steps(sizes.add(sizes.subtract(total, n), 1), stride)
+    last = sizes.smaller(sizes.steps(sizes.add(total, 1), stride), k)
+    first, count = (
+        builder.where(space.graph, has_all, sizes.index(usual), sizes.index(other))
+        for usual, other in ((0, first), (k, sizes.larger(sizes.subtract(last, first), 0)))
+    )
+    counter = space.graph.counter(count)
+    j = sizes.add(first, counter)
+    return [sizes.subtract(total, sizes.multiply(stride, j)), j], (counter,)
+
+
+def _unwrapped(
+    space: Workspace, index: Node, size: Node, counter: Node, place: Node
+) -> _Inverse | None:
+    """The inverse of `(i + c) % n` along a whole axis, or of `i - c` counted from the end."""
+    graph, sizes, bounds = space.graph, space.sizes, space.bounds
+    while index.op is Kind.WHERE and bounds.equal(sizes.subtract(*index.args[1:]), size):
+        index = graph.node(fn.REMAINDER, (index.args[2], sizes.index(size)), "int64")
+    with bounds.assuming(bounds.implied(sizes.less(0, size))):
+        if index.op is not fn.REMAINDER or not bounds.equal(index.args[1], size):
+            return None
+    factor, shift = split(bounds.polynomial(index.args[0]), counter)
+    atoms = (atom for term in shift for atom in term)
+    if (
+        factor != constant(1)
+        or any(map(space.numbers_in, atoms))
+        or not bounds.equal(counter.args[0], size)
+    ):
+        return None
+    step = sizes.index(sizes.subtract(place, sizes.node_of(shift)))
+    is_plain = space.all_of([_inside(space, sizes.of(-1), step), _inside(space, step, size)])
+    value = builder.where(graph, is_plain, step, sizes.divide(step, size)[1])
+    return _Inverse(({}, bounds.polynomial(size)), {counter.number: value})
+
+
+def _joined(
+    space: Workspace, places: tuple[Node, ...], shape: tuple[Node, ...], gathers: Sequence[_Gather]
+) -> Addition:
+    """One nest for gathers whose spans differ by constants."""
+    sizes, bounds, tests = space.sizes, space.bounds, [list[Node]() for _ in gathers]
+    windows: dict[Node, tuple[Node, ...]] = {}
+    fixed = []
+    for axis, (place, size) in enumerate(zip(places, shape, strict=True)):
+        if not gathers[0].spans[axis]:
+            fixed.append((place, size))
+            continue
+        low, high = (
+            pick((gather.spans[axis][end] for gather in gathers), key=lambda p: p.get((), 0))
+            for end, pick in enumerate((min, max))
+        )
+        first, last = sizes.node_of(low), sizes.node_of(high)
+        # An axis that is read but for a few places is run whole, so that one pass sets all of it.
+        missed = plus(bounds.polynomial(size), plus(high, low, -1), -1)
+        is_whole = _is_about(space, missed) or (
+            bounds.at_most(first, sizes.of(0)) and bounds.at_most(size, last)
+        )
+        windows[place] = () if is_whole else (first, last)
+        for own, gather in zip(tests, gathers, strict=True):
+            start, stop = gather.spans[axis]
+            if not gather.is_total[axis] and (is_whole or start != low):
+                own.append(_inside(space, sizes.node_of(plus(start, constant(-1))), place))
+            if not gather.is_total[axis] and (is_whole or stop != high):
+                own.append(_inside(space, place, sizes.node_of(stop)))
+    parts = (
+        space.masked(space.all_of(own), g.value) for own, g in zip(tests, gathers, strict=True)
+    )
+    value = reduce(partial(added, space.graph), parts)
+    loops = [Loop(c, (), window=windows[c]) for c in _in_order(space, (*windows,), value)]
+    condition = space.in_range(*zip(*fixed, strict=True)) if fixed else space.always
+    return Addition(loops, value, places, shape, condition, not (fixed or any(windows.values())))
+
+
+def _is_about(space: Workspace, missed: Polynomial) -> bool:
+    """Whether a number of places is known to be small."""
+    return space.bounds.holds(plus(constant(8), missed, -1))

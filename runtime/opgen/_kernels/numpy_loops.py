@@ -1,0 +1,136 @@
+"""What the NumPy form of a formula with loops calls.
+
+It runs on plain numbers, or on those of `jvp`, for the derivatives that are not compiled.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._core.trace import Traced
+
+
+class Memory:
+    """An array's elements in C order, and where each slice starts among them.
+
+    A slice and an offset may be arrays, with one entry for each of the steps that run together.
+    """
+
+    def __init__(self, data: Any, starts: Any = (0,), size: int | None = None) -> None:
+        self._data, self._starts, self._size = data, starts, len(data) if size is None else size
+        # Once it holds values of a jvp: that trace, and a memory each for values and tangents.
+        self._pair: tuple[Any, Memory, Memory] | None = None
+
+    @classmethod
+    def new(cls, dtype: Any, *shape: Any, lanes: Any = (0,)) -> Memory:
+        """A temporary array. Each of the `lanes` has a slice, of the largest size among them."""
+        size = math.prod(max(int(np.max(each)), 0) for each in shape)
+        if size * len(lanes) >= 2**59:
+            raise MemoryError("there is no memory for its work arrays")
+        return cls(np.zeros(size * len(lanes), dtype), np.asarray(lanes) * size, size)
+
+    @classmethod
+    def _of(cls, array: Any, rank: int, loop: Sequence[int]) -> Memory:
+        if isinstance(array, Traced):
+            trace: Any = array.owner
+            memory = cls._of(trace.unwrapped(array), rank, loop)
+            if (tangent := trace.link(array)) is not None:
+                memory._pair = trace, copy.copy(memory), cls._of(tangent, rank, loop)
+            return memory
+        array = np.asarray(array)
+        outer = array.ndim - rank
+        array = array[(*(slice(None if step else 1) for step in array.strides[:outer]), ...)]
+        own, size = array.shape[:outer], math.prod(array.shape[outer:])
+        starts = np.arange(math.prod(own)).reshape(own) * size
+        return cls(array.reshape(-1), np.broadcast_to(starts, loop).reshape(-1), size)
+
+    def _from(self, position: int) -> _Shifted:
+        return _Shifted(self, position * (len(self._starts) > 1))
+
+    def _whole(self, shape: Sequence[int]) -> Any:
+        if not self._pair:
+            return self._data.reshape(shape)
+        trace, values, tangents = self._pair
+        return trace.paired(values._whole(shape), tangents._whole(shape))
+
+    def load(self, position: Any, offset: Any) -> Any:
+        """An offset that is out of range reads some other element."""
+        if self._pair:
+            trace, values, tangents = self._pair
+            return trace.paired(values.load(position, offset), tangents.load(position, offset))
+        if not self._size:
+            return np.zeros(np.broadcast(position, offset).shape, self._data.dtype)[()]
+        return self._data.take(self._starts[position] + offset, mode="clip")
+
+    def add(self, position: Any, offset: Any, value: Any, mask: Any) -> None:
+        self._write(position, offset, value, mask, adds=True)
+
+    def store(self, position: Any, offset: Any, value: Any, mask: Any) -> None:
+        self._write(position, offset, value, mask, adds=False)
+
+    def _write(self, position: Any, offset: Any, value: Any, mask: Any, adds: bool) -> None:
+        if isinstance(value, Traced) and (
+            not self._pair or value.owner.level > self._pair[0].level
+        ):
+            zeros = Memory(np.zeros_like(self._data), self._starts, self._size)
+            self._pair = value.owner, copy.copy(self), zeros
+        if self._pair:
+            trace, values, tangents = self._pair
+            tangent = trace.link(value)
+            values._write(position, offset, trace.unwrapped(value), mask, adds)
+            tangents._write(position, offset, 0.0 if tangent is None else tangent, mask, adds)
+            return
+        at, counts = self._starts[position] + offset, mask & (offset >= 0) & (offset < self._size)
+        if not (at.ndim or counts.ndim or np.ndim(value)):
+            if counts:
+                self._data[at] = self._data[at] + value if adds else value
+            return
+        at, value, counts = np.broadcast_arrays(at, value, counts)
+        if adds:
+            np.add.at(self._data, at[counts], value[counts])
+        else:
+            self._data[at[counts]] = value[counts]
+
+
+class _Shifted:
+    """A memory whose first slice is a later one of another."""
+
+    def __init__(self, memory: Memory, first: int) -> None:
+        self.load = lambda at, *rest: memory.load(at + first, *rest)
+        self.add = lambda at, *rest: memory.add(at + first, *rest)
+        self.store = lambda at, *rest: memory.store(at + first, *rest)
+
+
+def steps(
+    *ends: Any, together: int = 0, is_reversed: bool = False, mask: Any = True
+) -> Iterator[Any]:
+    """The values of a loop's counter: one by one, or so many `together` as arrays.
+
+    Ends that differ among lanes give the steps that any lane in the `mask` takes.
+    """
+    first, last = (0, *ends)[-2:]
+    if np.ndim(first) or np.ndim(last):
+        first, last, mask = np.broadcast_arrays(first, last, mask)
+        first, last = (first[mask].min(), last[mask].max()) if mask.any() else (0, 0)
+    if not together:
+        return map(np.int64, range(first, last)[:: -1 if is_reversed else 1])
+    return (np.arange(at, min(at + together, last)) for at in range(first, last, together))
+
+
+def is_nonzero(value: Any) -> Any:
+    """Whether a value, or any derivative that it carries, is not 0."""
+    if not isinstance(value, Traced):
+        return np.False_ if value is None else value != 0
+    trace: Any = value.owner
+    return is_nonzero(trace.unwrapped(value)) | is_nonzero(trace.link(value))
+
+
+def fail(kind: type[Exception], text: str, mask: Any, *numbers: Any) -> NoReturn:
+    """Raises an error, with the numbers of the first step where `mask` holds."""
+    mask, *values = np.broadcast_arrays(mask, *numbers)
+    raise kind(text.format(*(value[mask][0] for value in values)))

@@ -110,6 +110,27 @@ cdef class Port:
         return True
 
 
+cdef extern from "copying.h" nogil:
+    void og_copy(char *to, const char *source, ptrdiff_t size, int workers, og_watch *watch)
+
+
+def copied(cnp.ndarray array):
+    """`array.copy("K")`. A large one takes recycled memory, and all threads."""
+    cdef og_watch watch
+    cdef ptrdiff_t size = cnp.PyArray_NBYTES(array)
+    is_plain = type(array) is ndarray_type and not array.dtype.hasobject
+    if size < OG_LARGE_RESULT or not (is_plain and cnp.PyArray_IS_C_CONTIGUOUS(array)):
+        return array.copy("K")
+    cdef cnp.ndarray copy = Port("", array.dtype, 0, shape=(<object>array).shape).allocate([])
+    cdef int count = usable()
+    og_start_watch(&watch)
+    with nogil:
+        og_copy(cnp.PyArray_BYTES(copy), cnp.PyArray_BYTES(array), size, count, &watch)
+    if watch.outcome != OG_DONE:
+        raise failure("copy", &watch)
+    return copy
+
+
 cdef int type_code(cnp.dtype dtype) noexcept:
     cdef char kind = dtype.kind
     cdef int size = dtype.itemsize

@@ -182,7 +182,9 @@ class Facts:
         source = {"written": self.spec.grad, "derived (tracing)": self.spec.numpy}
         if text := source.get(self.gradient.label):
             return text.value.strip("\n")
-        return derived_gradient(self.spec, self.library) if self.op.row_grad else ""
+        loops = self.op.loop_grad
+        is_derived = self.op.row_grad or (loops and "backward" in loops.kernels)
+        return derived_gradient(self.spec, self.library, self.op.has_loops) if is_derived else ""
 
 
 def _is_whole(dtype: str) -> bool:

@@ -89,7 +89,10 @@ class DerivedKernel(Kernel):
         results = [len(ports) + at for at in self.outputs]
         for at, target in enumerate(self.targets):
             if at in self.outputs:
-                place: dict[str, Any] = {"shape": self.shape(call, at), "summed": self.is_summed(call, at)}
+                place: dict[str, Any] = {
+                    "shape": self.shape(call, at),
+                    "summed": self.is_summed(call, at),
+                }
                 rank = len(core_shape(call, target))
                 ports.append(Port("out", self.dtype(call, at), rank, writes=True, **place))
             else:

@@ -99,9 +99,9 @@ class _Family:
         self.rule, self.kernels, self.dtypes = rule, kernels, call.result_dtypes
         self.forward = _with_loops(call.op)
         self.info, self.ops = self.forward.info, dict[_Kind, Op]()
-        ports = _variant(call.op.kernel.variants, call).dtypes[-len(self.dtypes) :]  # type: ignore[attr-defined]
-        pairs = enumerate(zip(ports, self.dtypes, strict=True))
-        self.floats = tuple(at for at, (a, b) in pairs if a[0] == "f" and b and is_float(b))
+        # The tangent kernel writes to each of its results that is a float.
+        ports = kernels["tangent"].dtypes[-len(self.dtypes) :] if "tangent" in kernels else ()
+        self.floats = tuple(at for at, dtype in enumerate(ports) if dtype != "bool")
 
     def op(self, kind: _Kind) -> Op:
         return self.ops.get(kind) or self.ops.setdefault(kind, self.new_op(kind))
@@ -173,7 +173,8 @@ class _Family:
         unread = [None] * len(self.dtypes)
         saved = self.saved(args, results) if self.rule.is_written else unread
         given = *args, *saved, *map(tangents.get, self.info._tensors), *unread
-        found = self.op(_Kind(False, 1, self.floats)).bind(*given) if self.floats else ()
+        op = self.op(_Kind(False, 1, self.floats))
+        found = op.bind(*given) if self.floats else ()
         return [*map(dict(zip(self.floats, found, strict=True)).get, range(len(unread)))]
 
     def pulled(
@@ -233,7 +234,7 @@ def _like(operand: Any) -> Result:
 
 
 def _typed(result: Result, dtype: DType | None) -> Result:
-    return result._replace(dtype=lambda: dtype)
+    return result._replace(dtype=lambda: dtype if dtype and is_float(dtype) else np.dtype(float))
 
 
 def _broadcast(value: Any, shape: tuple[Any, ...]) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ from .snapshots import Snapshots, snapshot
 from .transformed import result_of
 
 _TREES = tuple, list, dict, type(None)
+_WORTH_A_SEARCH = 2**16  # bytes; a smaller result is copied sooner than the tape is searched
 
 
 # One entry of the tape: the function that gives its gradients, the call, its argument values, its
@@ -117,6 +118,23 @@ def linearized(
     return [*map(trace.unwrapped, outputs)], functools.partial(_backward, trace.tape, *links)
 
 
+def _out_of_reach(backward: Any, outputs: Sequence[Any]) -> Iterator[Any]:
+    """The outputs, for a caller who may write to them: copies, where the tape could read them."""
+    if not any(
+        type(output) is np.ndarray and output.nbytes >= _WORTH_A_SEARCH for output in outputs
+    ):
+        return map(snapshot, outputs)
+    (tape, _, links), unread = backward.args, set[int]()
+    for _, call, _, _, _, sources, result_links in tape:
+        unread.difference_update(leaves([*sources]))
+        if call.op.kernel.is_native:  # its results are new arrays
+            read = call.op.grad.results_read(call.info)
+            unread.update(link for at, link in enumerate(result_links) if at not in read)
+    is_free = (link is not None and link in unread and links.count(link) == 1 for link in links)
+    pairs = zip(outputs, is_free, strict=True)
+    return (each if free and type(each) is np.ndarray else snapshot(each) for each, free in pairs)
+
+
 def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
     if not has_aux:
         return result, None
@@ -138,12 +156,13 @@ def _vjp(
         return leaves(returned)
 
     outputs, backward = linearized(flat, values, [*given, *others])
-    result, aux = filled(returned, map(snapshot, outputs) if outlives else outputs)
+    result, aux = filled(returned, _out_of_reach(backward, outputs) if outlives else outputs)
     # Copy the nesting too, since the caller may change the lists and dicts that hold the arrays.
     primals_form, result_form = tree_map(lambda _: ..., (primals, result))
     # Take shapes from the originals, since the caller may reshape its copies in place.
     originals = outputs[: len(leaves(result))]
     models = [as_tensor(output, f"{name}: the function's result") for output in originals]
+    models = [model.view() if type(model) is np.ndarray else model for model in models]
     floats = [index for index, model in enumerate(models) if is_float(model.dtype)]
     what, in_use = f"{name}: the cotangent", [*values, *outputs]
 

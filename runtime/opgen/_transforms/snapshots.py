@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.trace import Traced
+from .._engine import copied
 from .batching import Batched
 
 _WORTH_SHARING = 4096  # bytes; a smaller array is copied each time
@@ -24,7 +25,7 @@ def snapshot(value: Any) -> Any:
         can_change = isinstance(value, Traced) and (value.sizes != () or value.memory is not None)
         return value.detached() if can_change else value
     if 0 not in value.strides:
-        return value.copy("K")
+        return copied(value)
     distinct = tuple(slice(None if stride else 1) for stride in value.strides)
     return np.broadcast_to(value[distinct].copy("K"), value.shape)
 

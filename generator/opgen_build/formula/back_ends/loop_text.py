@@ -151,9 +151,13 @@ class _Printer:
         return [f"{self.text(node)} = {text}"]
 
     def loop(self, loop: Loop) -> list[str]:
-        extent = ast.unparse(ast.parse(self.text(loop.extent)))  # with no brackets around it
+        # Parsing them again drops the brackets around each.
+        ends = (ast.unparse(ast.parse(self.text(end))) for end in loop.window or [loop.extent])
+        steps = f"range({', '.join(ends)})"
+        steps = f"reversed({steps})" if loop.is_reversed else steps
         is_endless = loop.extent.op is Kind.CONST and loop.extent.value == ENDLESS
-        head = "while True:" if is_endless else f"for {self.text(loop.counter)} in range({extent}):"
+        head = f"for {self.text(loop.counter)} in {steps}:"
+        head = "while True:" if is_endless and not loop.window else head
         body = [*self.block(loop.body)]
         if total := loop.total:
             name = self.name(total.variable, total.variable.name)

@@ -227,7 +227,8 @@ class _Writer:
             step, value = f"np.{total.reduction.step}", self.name(total.operand)
             if loop.simd:
                 values = f"np.broadcast_to({value}, {self.name(loop.counter)}.shape)"
-                value = f"{step}.reduce({values}, dtype={_dtype(_total_type(total.operand))})"
+                dtype = f", dtype={_dtype(_total_type(total.operand))}" * total.reduction.widens
+                value = f"{step}.reduce({values}{dtype})"
             lines.append(
                 self.assignment(total.variable, f"{step}({self.name(total.variable)}, {value})")
             )

@@ -38,7 +38,13 @@ typedef OG_VECTOR(int32_t) og_bool;
 typedef OG_VECTOR(int64_t) og_bool;
 #endif
 typedef og_bool og_bits_bool;
+#if OG_BYTES == 16 && OG_WIDEST == 8 && defined(__x86_64__) && !defined(__SSE4_2__)
+/* GCC 12 would merge such conditions into comparisons that SSE2 lacks, and then crash. */
+#define OG_TEST(comparison) \
+    ({ og_bool tested = OG_CAST(bool, comparison); __asm__("" : "+x"(tested)); tested; })
+#else
 #define OG_TEST(comparison) OG_CAST(bool, comparison)
+#endif
 
 /* A vector whose lane j is `expression`. */
 #define OG_LANEWISE(name, expression)                                  \

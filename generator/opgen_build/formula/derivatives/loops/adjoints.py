@@ -71,7 +71,9 @@ class Adjoints:
             condition = space.always
             if target := self.ports.get(adjoint):
                 is_own = builder.apply(space.graph, "logical_not", target.is_summed)
-                condition = space.all_of([target.is_wanted, is_own])
+                condition = space.all_of(
+                    [target.is_wanted, *[is_own] * bool(target.is_summed.args)]
+                )
             found += only_if(condition, space.cleared(adjoint))
             self.fresh.remove(adjoint)
         return found

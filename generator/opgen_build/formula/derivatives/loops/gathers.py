@@ -15,9 +15,10 @@ from ...ir import builder
 from ...ir import functions as fn
 from ...ir.bounds import Polynomial, constant, plus, split, times
 from ...ir.functions import Reduction
-from ...ir.graph import Node, reachable
+from ...ir.graph import Level, Node, reachable, rewrite
 from ...ir.indices import reduced, substituted
 from ...ir.kinds import Kind
+from ...ir.promotion import cast
 from ...ir.statements import Block, Loop
 from ..pullback import plus as added
 from .cotangents import Cotangent
@@ -53,6 +54,30 @@ class _Gather(NamedTuple):
     value: Node
     spans: tuple[tuple[Polynomial, ...], ...]  # empty for an axis with a fixed index
     is_total: tuple[bool, ...]  # whether the value is 0 by itself outside the span
+
+
+def with_rolls_as_reads(space: Workspace, value: Node, originals: dict[Node, Node]) -> Node:
+    """The value with one read for each choice between two that are a whole axis apart.
+
+    `originals` gets the choice for each, which is quicker to compute.
+    """
+
+    def rebuild(node: Node, args: list[Node]) -> Node:
+        new = space.graph.with_args(node, args)
+        if new.op is not Kind.WHERE or not (args[1].op is args[2].op is Kind.READ):
+            return new
+        (first, shape), (second, other) = args[1].place, args[2].place
+        axes = [at for at, pair in enumerate(zip(first, second, strict=False)) if len({*pair}) > 1]
+        if args[1].buffer is not args[2].buffer or shape != other or len(axes) != 1:
+            return new
+        [axis], indices = axes, [*first]
+        if not space.bounds.equal(space.sizes.subtract(first[axis], second[axis]), shape[axis]):
+            return new
+        indices[axis] = builder.where(space.graph, args[0], first[axis], second[axis])
+        originals[read := space.read(args[1].buffer, indices, shape)] = node
+        return read
+
+    return rewrite([value], rebuild)[0]
 
 
 def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Addition]:
@@ -127,10 +152,37 @@ def _gathered(
         is_total.append(bool(inverse.summed))
     if len(values) < len(counters):
         return None
-    value = substituted(space.graph, value, values)
+    value = _with_simple_indices(space, substituted(space.graph, value, values))
     for counter in reversed(summed):
         value = reduced(space.graph, fn.SUM, value, counter)
     return _Gather(value, tuple(spans), tuple(is_total))
+
+
+def _with_simple_indices(space: Workspace, value: Node) -> Node:
+    """Cancels the terms of indices, and drops the tests that they are then known to pass."""
+    graph, sizes = space.graph, space.sizes
+
+    def rebuild(node: Node, args: list[Node]) -> Node:
+        if node.level < Level.ROW:
+            return node
+        if node.op is Kind.WHERE:
+            is_known = args[0].op is Kind.CONST
+            return args[1 if args[0].value else 2] if is_known else graph.with_args(node, args)
+        if node.op in (fn.LOGICAL_AND, fn.LOGICAL_OR, fn.LOGICAL_NOT):
+            is_folded = node.op is fn.LOGICAL_NOT and args[0].op is Kind.CONST
+            return (
+                graph.const(not args[0].value, "bool")
+                if is_folded
+                else builder.call(graph, node.function, args)
+            )
+        if node.op is fn.LESS and args[0].type == "int64":
+            return cast(graph, sizes.less(*args), "bool")
+        node = graph.with_args(node, args)
+        is_sum = node.op in (fn.ADD, fn.SUBTRACT) and node.type == "int64"
+        return sizes.index(sizes.simplest(node)) if is_sum else node
+
+    marked = (node for node in reachable([value]) if node.op is fn.INSIDE)
+    return rewrite([value], rebuild, {node: node for node in marked})[0]
 
 
 def _inside(space: Workspace, low: Node, high: Node) -> Node:
@@ -213,10 +265,21 @@ def _unwrapped(
         or not bounds.equal(counter.args[0], size)
     ):
         return None
-    step = sizes.index(sizes.subtract(place, sizes.node_of(shift)))
+    step = sizes.index(sizes.subtract(place, sizes.node_of(_least_shift(space, shift, size))))
     is_plain = space.all_of([_inside(space, sizes.of(-1), step), _inside(space, step, size)])
     value = builder.where(graph, is_plain, step, sizes.divide(step, size)[1])
     return _Inverse(({}, bounds.polynomial(size)), {counter.number: value})
+
+
+def _least_shift(space: Workspace, shift: Polynomial, size: Node) -> Polynomial:
+    """The same shift around an axis, with `c % size` as `c` and with no whole turns."""
+    bounds, turn = space.bounds, space.bounds.polynomial(size)
+    for term, count in shift.items():
+        if len(term) == 1 and term[0].op is fn.REMAINDER:
+            with bounds.assuming(bounds.implied(space.sizes.less(0, size))):
+                if bounds.equal(term[0].args[1], size):
+                    shift = plus(shift, plus(bounds.polynomial(term[0].args[0]), {term: -1}), count)
+    return min((plus(shift, turn, turns) for turns in (0, 1, -1)), key=len)
 
 
 def _joined(
@@ -236,10 +299,7 @@ def _joined(
         )
         first, last = sizes.node_of(low), sizes.node_of(high)
         # An axis that is read but for a few places is run whole, so that one pass sets all of it.
-        missed = plus(bounds.polynomial(size), plus(high, low, -1), -1)
-        is_whole = _is_about(space, missed) or (
-            bounds.at_most(first, sizes.of(0)) and bounds.at_most(size, last)
-        )
+        is_whole = _is_few(space, low) and _is_few(space, plus(bounds.polynomial(size), high, -1))
         windows[place] = () if is_whole else (first, last)
         for own, gather in zip(tests, gathers, strict=True):
             start, stop = gather.spans[axis]
@@ -256,6 +316,6 @@ def _joined(
     return Addition(loops, value, places, shape, condition, not (fixed or any(windows.values())))
 
 
-def _is_about(space: Workspace, missed: Polynomial) -> bool:
+def _is_few(space: Workspace, missed: Polynomial) -> bool:
     """Whether a number of places is known to be small."""
     return space.bounds.holds(plus(constant(8), missed, -1))

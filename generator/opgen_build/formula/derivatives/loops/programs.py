@@ -13,9 +13,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ....spec.dtypes import DTYPES
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import PY_BOOL, Level, Node, reachable
+from ...ir.graph import PY_BOOL, Level, Node, kind_of, reachable
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
 from ...ir.statements import (
@@ -60,10 +61,12 @@ class Derived:
         nodes = reachable(node for each in walk(self.program.body) for node in operands(each))
         return any(node.op is Kind.READ and node.buffer is port for node in nodes)
 
+    def without_rules(self) -> Block:
+        return without_dead(_without_rules(self.program.body, lambda _: True), self.outputs)
+
     def finished(self) -> LoopProgram:
         """The program, ready for scheduling."""
-        body = without_dead(_without_rules(self.program.body, lambda _: True), self.outputs)
-        return replace(self.program, body=with_versions(self.program.graph, body))
+        return replace(self.program, body=with_versions(self.program.graph, self.without_rules()))
 
 
 class Derivatives:
@@ -89,6 +92,10 @@ class Derivatives:
         self.results = tuple(self.port(port, "result", port.type) for port in self.outputs)
         # A result of a narrower type has lost digits, and is computed again.
         self.exact = [at for at, dtype in enumerate(dtypes) if dtype == self.results[at].type]
+        # A kernel may give floats that its caller turns into integers.
+        self.whole = {
+            port for port, dtype in zip(self.outputs, dtypes, strict=True) if _is_whole(dtype)
+        }
         self.saved_rule: WrittenRule | None = None
         body = simplified(self.graph, without_errors(program.body))
         keeps_order = _has_ties_of_sums(body)
@@ -106,6 +113,9 @@ class Derivatives:
 
     def workspace(self, body: Block) -> Workspace:
         return Workspace(replace(self.program, body=body, ports=self.shapes))
+
+    def floats(self, ports: Iterable[Buffer]) -> list[Buffer]:
+        return [port for port in ports if port.type[0] == "f" and port not in self.whole]
 
     def name(self, wanted: str) -> str:
         while wanted in self.taken:
@@ -153,18 +163,18 @@ class Derivatives:
 
     def without_gradient(self) -> set[str]:
         """The arguments whose gradient a written `grad` on the way leaves out."""
-        activity = Activity(self.program.body, _floats(self.args))
+        activity = Activity(self.program.body, self.floats(self.args))
         return {port.name for port in activity.without_gradient(self.program.body)}
 
     def backward(self, is_plain: bool = False) -> Derived:
         """If it `is_plain`, every cotangent is given, and every gradient wanted and not summed."""
         space, body, local = self.inside(self.program.body, self.outputs)
         cotangents = [self.port(port, "cotangent") for port in self.outputs]
-        is_optional = len(_floats(self.outputs)) > 1 and not is_plain
+        is_optional = len(self.floats(self.outputs)) > 1 and not is_plain
         seeds = {
             local[port]: self.given(cotangent, is_optional)
             for port, cotangent in zip(self.outputs, cotangents, strict=True)
-            if port in _floats(self.outputs)
+            if port in self.floats(self.outputs)
         }
         saved = {local[self.outputs[at]]: self.results[at] for at in self.exact}
         gradients, flags, targets = self.targets(space, is_plain)
@@ -183,9 +193,11 @@ class Derivatives:
             wanted, summed = map(self.flag, flags[-2:])
             if is_plain:
                 wanted, summed = space.always, self.graph.const(False, "bool")
-            if arg in _floats(self.args):
+            if arg in self.floats(self.args):
                 targets[arg] = Target(
-                    gradients[-1], space.always if len(_floats(self.args)) == 1 else wanted, summed
+                    gradients[-1],
+                    space.always if len(self.floats(self.args)) == 1 else wanted,
+                    summed,
                 )
         return gradients, tuple(flags), targets
 
@@ -197,12 +209,17 @@ class Derivatives:
     def tangent(self, inner: Derived) -> Derived:
         space, body, local = self.inside(inner.program.body, inner.outputs)
         tangents = {port: self.port(port, "tangent") for port in inner.tensors}
-        outputs = [self.port(port, "pushed", role=Role.OUTPUT) for port in inner.outputs]
+        outputs = [
+            self.port(port, "pushed", "" if self.floats([port]) else "bool", Role.OUTPUT)
+            for port in inner.outputs
+        ]
         seeds = {
-            port: self.given(tangents[port]) for port in _floats(inner.tensors) if inner.reads(port)
+            port: self.given(tangents[port])
+            for port in self.floats(inner.tensors)
+            if inner.reads(port)
         }
         pairs = zip(inner.outputs, outputs, strict=True)
-        results = {local[port]: own for port, own in pairs if port in _floats(inner.outputs)}
+        results = {local[port]: own for port, own in pairs if port in self.floats(inner.outputs)}
         space.shapes |= self.shapes
         body = pushed_forward(space, body, seeds, results)
         found = self.derived(body, local, (*inner.tensors, *tangents.values()), outputs)
@@ -218,8 +235,8 @@ def _without_rules(block: Block, is_chosen: Callable[[WrittenRule], bool]) -> Bl
     return expanded_by(block, plain)
 
 
-def _floats(ports: Iterable[Buffer]) -> list[Buffer]:
-    return [port for port in ports if port.type[0] == "f"]
+def _is_whole(dtype: str) -> bool:
+    return dtype in DTYPES and kind_of(dtype) != "f"
 
 
 def _has_ties_of_sums(block: Block) -> bool:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
 from ...ir.expressions import evaluate
 from ...ir.functions import Reduction
@@ -14,7 +15,7 @@ from ...ir.kinds import Kind, Linearity
 from ...ir.statements import Allocate, Block, Statement, Store, nested
 from .adjoints import Adjoints
 from .cotangents import Cotangent, Cotangents
-from .gathers import additions
+from .gathers import additions, with_rolls_as_reads
 from .workspace import extents_of, is_extreme, only_if
 from .writes import Placed, Write, placed
 
@@ -25,21 +26,27 @@ def pulled_back(
     """It needs the values from before the region. `saved` has the results that a caller passes."""
     space, activity = adjoints.space, adjoints.activity
     writes = [placed(space, write) for write in region if adjoints.counts(write.store.buffer)]
+    rolled: dict[Node, Node] = {}
+    for at, write in enumerate(writes):
+        value = with_rolls_as_reads(space, write.store.value, rolled)
+        writes[at] = write._replace(store=replace(write.store, value=value))
     active = [write for write in writes if activity.of(write.store.value)]
     read = {buffer for write in active for buffer in activity.read_for(write.store.value)}
     cotangents = Cotangents(space, activity, adjoints.wanted)
     before, after = list[Statement](), list[Statement]()
-    cotangents.stored |= _saved_values(adjoints, active, saved)
+    cotangents.stored |= rolled | _saved_values(adjoints, active, saved)
     for write in active:
         store, adjoint = write.store, adjoints.of(write.store.buffer)
         g = space.read(adjoint, store.indices, store.shape)
         if store.buffer in read:  # its adjoint is about to change
             held, g = _held(adjoints, write, g)
             before += held
-        counts = space.all_of([write.condition, _counts(adjoints, store, g)])
+        is_used = _counts(adjoints, store, g)
+        counts = space.all_of([write.condition, is_used])
+        g = space.masked(write.condition if is_used.op is fn.NONZERO else counts, g)
         if write.condition is space.always or not write.condition.indices:
             cotangents.keep_values(store.value, write.counters, space.always)
-        cotangents.add(store.value, Cotangent(space.masked(counts, g), counts, write.counters))
+        cotangents.add(store.value, Cotangent(g, counts, write.counters))
     by_buffer = defaultdict[Buffer, dict[Node, Cotangent]](dict)
     for node, cotangent in cotangents.run().items():
         by_buffer[node.buffer][node] = cotangent

@@ -1,0 +1,72 @@
+"""What the gallery's derivatives cost, as multiples of the value alone, within one run.
+
+python benchmarks/derivative_costs.py [OP ...]
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gallery_bench.workloads import CALLS, normal
+
+import opgen
+import opgen_build
+
+GALLERY = Path(__file__).parent.parent / "examples" / "gallery" / "op_specs"
+ROUNDS = 15
+
+
+def median_seconds(runs: Sequence[Callable[[], Any]]) -> list[float]:
+    """They take turns, so that a change in load affects them all alike."""
+    samples: list[list[float]] = [[] for _ in runs]
+    for _ in range(ROUNDS):
+        for run, own in zip(runs, samples, strict=True):
+            run()  # so that each finds the caches as it left them
+            start = time.perf_counter()
+            run()
+            own.append(time.perf_counter() - start)
+    return [*map(statistics.median, samples)]
+
+
+def is_float(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
+def costs(op: Callable[..., Any], args: Sequence[Any]) -> list[float]:
+    """The times of the value, of `vjp` with its pullback, and of `jvp`, in all float arguments."""
+    places = [at for at, arg in enumerate(args) if is_float(arg)]
+
+    def function(*floats: Any) -> Any:
+        results = op(*(dict(enumerate(args)) | dict(zip(places, floats, strict=True))).values())
+        results = results if isinstance(results, tuple) else (results,)
+        return [each for each in results if each.dtype.kind == "f"]
+
+    primals = [args[at] for at in places]
+    tangents, cotangents = (
+        [normal(*a.shape) for a in each] for each in (primals, function(*primals))
+    )
+    return median_seconds(
+        [
+            lambda: function(*primals),
+            lambda: opgen.vjp(function, *primals)[1](cotangents),
+            lambda: opgen.jvp(function, primals, tangents),
+        ]
+    )
+
+
+def main(names: Sequence[str]) -> None:
+    ops = opgen_build.load(GALLERY)
+    print("| Op | Value, ms | With its gradient | With its tangent |\n|---|---|---|---|")
+    for name in names or CALLS:
+        value, backward, forward = costs(getattr(ops, name), CALLS[name]())
+        print(
+            f"| `{name}` | {value * 1e3:.1f} | {backward / value:.1f}x | {forward / value:.1f}x |"
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -9,6 +9,7 @@
 #include "layout.h"
 #include "poison.h"
 #include "pool.h"
+#include "recycle.h"
 #include "transfer.h"
 
 #define TASKS_PER_THREAD 16
@@ -61,7 +62,8 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
     return (og_tile){rows, start, length, self->data, self->step, call->scalars,
                      self->ahead, self->ahead_step, job->layout.adding, 0,
                      job->segments > 1, og_goes_on, call->watch,
-                     job->own_threads, og_parallel, og_report, og_python.fail};
+                     job->own_threads, og_parallel, og_report, og_python.fail,
+                     og_allocate, og_release};
 }
 
 /* Says what the kernel should prefetch for an operand whose tile starts at `source`. */

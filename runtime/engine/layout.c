@@ -8,6 +8,7 @@
 #define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
 #define LONGEST_TILE_WORK (1 << 26) /* in units of og_kernel.cost: a few milliseconds */
+#define PAGE 4096
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
 /* Rows are split by their length alone, so sums never depend on layout or thread count. */
@@ -123,6 +124,10 @@ static void inspect(const og_layout *layout, int slot) {
         access->flat &= continues(call, operand, dim, dim + 1);
         access->repeats &= operand->stride[dim] == 0;
     }
+    /* Lanes whose slices are whole pages apart would all store to one set of the cache. */
+    if (call->kernel->flags & OG_ACROSS && call->kernel->slots[slot].role == OG_OUTPUT &&
+        layout->rows >= FEW_ROWS && operand->stride[inner] % PAGE == 0 && access->size <= LONG_ROW)
+        access->direct = 0;
     int across_rows = layout->by_columns ||
                       (operand->core_ndim == 0 && !(call->kernel->flags & OG_WHOLE_SLICES));
     if (across_rows && layout->rows > 1 && operand->stride[inner] != item) access->direct = 0;

@@ -1,4 +1,4 @@
-/* An allocator for large results that keeps a few freed blocks for reuse. */
+/* An allocator for large results and temporary arrays that keeps a few freed blocks for reuse. */
 #include "recycle.h"
 
 #include <pthread.h>
@@ -48,8 +48,10 @@ static void *allocate(size_t size) {
 }
 
 void *og_allocate(void *context, size_t size) {
+    void *data;
+    if (size < OG_LARGE_RESULT) return posix_memalign(&data, 64, size) ? NULL : data;
     lock();
-    void *data = allocate(size);
+    data = allocate(size);
     unlock();
     return data;
 }

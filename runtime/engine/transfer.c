@@ -51,6 +51,10 @@ static void move_plane(plane buffer, plane array, const og_operand *operand, ptr
 static char *move_slice(og_run buffer, og_run array, const og_operand *operand, int dim,
                         int store) {
     ptrdiff_t count = operand->core_shape[dim];
+    /* Axes that are contiguous with each other count as one. */
+    for (; dim < operand->core_ndim - 1; count *= operand->core_shape[++dim])
+        if (operand->core_stride[dim] != operand->core_shape[dim + 1] * operand->core_stride[dim + 1])
+            break;
     array.stride = operand->core_stride[dim];
     if (dim == operand->core_ndim - 1) {
         move(buffer, array, operand, count, store);

@@ -101,7 +101,7 @@ class _Writer:
         yield body
         first = ["const char *outcome = OG_DONE;", f"int64_t fuel = {fuel};"]
         first += (f"og_memory {name}_memory = {{0}};" for name in self.on_heap)
-        freed = (f"free({name}_memory.data);" for name in self.on_heap)
+        freed = (f"og_free(tile, {name}_memory);" for name in self.on_heap)
         self.functions.append(
             Nest(head, [*first, Nest("{", body), "done:", *freed, *last, "return outcome;"])
         )

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from functools import partial, reduce
 
 from ..ir import builder
+from ..ir import functions as fn
 from ..ir.dependence import is_addition
 from ..ir.graph import Graph, Node
 from ..ir.kinds import Kind
@@ -108,14 +109,29 @@ def work_of(graph: Graph, block: Block, around: Loop | None = None) -> Node:
             each = work_of(graph, loop.body, loop)
             parts.append(builder.apply(graph, "multiply", _extent(graph, loop, around), each))
         elif isinstance(statement, If):
-            sides = () if statement.is_rare else (statement.then, statement.otherwise)
-            parts += (work_of(graph, side, around) for side in sides)
+            blocks = () if statement.is_rare else (statement.then, statement.otherwise)
+            sides, test = (
+                [work_of(graph, b, around) for b in blocks],
+                _on_host(graph, statement.condition),
+            )
+            is_chosen = test and any(side.op is not Kind.LITERAL for side in sides)
+            parts += [builder.where(graph, test, *sides)] if test and is_chosen else sides
         else:
             own += _own_cost(statement, Lanes())
     own += sum(part.value for part in parts if isinstance(part.value, float))
     varying = (part for part in parts if part.op is not Kind.LITERAL)
     fixed = graph.literal(float(round(min(own, 1e30))))
     return reduce(partial(builder.apply, graph, "add"), varying, fixed)
+
+
+def _on_host(graph: Graph, test: Node) -> Node | None:
+    """The same condition, if Python can decide it before the kernel runs."""
+    if test.op is Kind.UNIFORM or test.op is Kind.CONST:
+        return test.args[0] if test.args else graph.literal(test.value)
+    if test.op not in (fn.LOGICAL_AND, fn.LOGICAL_OR, fn.LOGICAL_NOT, fn.LESS):
+        return None
+    args = [found for arg in test.args if (found := _on_host(graph, arg))]
+    return builder.call(graph, test.function, args) if len(args) == len(test.args) else None
 
 
 def _extent(graph: Graph, loop: Loop, around: Loop | None) -> Node:

@@ -54,8 +54,8 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     graph, body = program.graph, _for_all_slices(program, with_edges_apart(program))
     for step in expanded, in_basic_functions, with_reductions_unrolled:
         body = rewritten(body, partial(step, graph))
-    body = placed(replace(program, body=body))
-    return replace(program, body=in_parallel(graph, body, program.keeps_order))
+    program = replace(program, body=placed(replace(program, body=body)))
+    return replace(program, body=in_parallel(program))
 
 
 def _for_all_slices(program: LoopProgram, body: Block) -> Block:

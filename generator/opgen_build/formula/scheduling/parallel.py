@@ -13,6 +13,7 @@ from ..ir.statements import (
     If,
     Let,
     Loop,
+    LoopProgram,
     Statement,
     access_of,
     is_over_slices,
@@ -23,16 +24,17 @@ from .costs import LANES, block_cost, in_turn, on_vectors, work_of
 from .lanes import Lanes
 
 _CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
+_PARTLY_FULL = 3  # how much slower the loops inside a vector are, if that is not full
 _FEW_SLICES = 4  # fewer do not fill enough of a vector
 _LEAST_SHARED = 2**17  # a loop that is known to cost less never runs on threads
 _MOST_LEVELS = 2  # of threaded loops inside one another; the inner ones serve if the outer is short
 
 
-def in_parallel(graph: Graph, block: Block, keeps_order: bool) -> Block:
+def in_parallel(program: LoopProgram) -> Block:
     """The program's block, which ends in the loop over slices, with its loops marked."""
-    *before, slices = block
+    graph, (*before, slices) = program.graph, program.body
     assert isinstance(slices, Loop)
-    free, strict = _Choices(graph, reorders=not keeps_order), _Choices(graph, reorders=False)
+    free, strict = (_Choices(program, reorders) for reorders in (not program.keeps_order, False))
     start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
     if on_vectors(slices) > _CLEAR_GAIN * in_turn(within, Lanes()):
         return [*start, within]
@@ -54,9 +56,13 @@ def _for_kernel(graph: Graph, work: Node) -> Node:
 
 
 class _Choices:
-    def __init__(self, graph: Graph, reorders: bool) -> None:
+    def __init__(self, program: LoopProgram, reorders: bool) -> None:
         """Unless it `reorders`, sums and products of floats take their terms in turn."""
-        self.graph, self.reorders = graph, reorders
+        self.graph, self.reorders, self.is_derivative = (
+            program.graph,
+            reorders,
+            program.is_derivative,
+        )
         self.versioned: set[Node] = set()  # the counters of the loops that have two versions
 
     def marked(self, block: Block) -> Block:
@@ -78,15 +84,19 @@ class _Choices:
     def versions(self, loop: Loop, inside: Statement) -> Block:
         """The loop on SIMD, or with SIMD loops `inside`, or both if a call must decide.
 
-        It must where the inner loops may be short, like the 3 of points in space.
+        It must where the inner loops may be short, like the 3 of points in space. A derivative
+        turns such loops inside out, so there the outer one may be.
         """
         assert isinstance(inside, Loop)
         if not self.may_split(loop):
             return [inside]
-        if on_vectors(loop) < in_turn(inside, Lanes()):
-            return [replace(loop, simd=True)]
         loops = [each for each in walk(inside.body) if isinstance(each, Loop)]
         extents = {each.extent for each in loops if each.simd}
+        if on_vectors(loop) < in_turn(inside, Lanes()):
+            if not (self.is_derivative and extents and self.may_be_short(loop, inside)):
+                return [replace(loop, simd=True)]
+            self.versioned.add(loop.counter)
+            return _if_below(self.graph, loop.extent, LANES, inside, replace(loop, simd=True))
         if len(extents) != 1 or any(each.counter in self.versioned for each in loops):
             return [inside]
         [extent] = extents
@@ -96,6 +106,12 @@ class _Choices:
             return [inside]
         self.versioned.add(loop.counter)
         return _if_below(self.graph, extent, LANES, replace(loop, simd=True), inside)
+
+    def may_be_short(self, loop: Loop, inside: Loop) -> bool:
+        """Whether a loop is over a dimension of its own, and would then do better `inside`."""
+        extent, short = loop.extent, [loop.extent]
+        is_named = extent.op is Kind.UNIFORM and extent.args[0].op is Kind.NAME and not loop.window
+        return is_named and in_turn(inside, Lanes(), short) <= _PARTLY_FULL * on_vectors(loop, short)
 
     def on_threads(self, block: Block, levels: int) -> Block:
         """Marks the outermost loops whose steps threads can share, below `levels` of such."""

@@ -71,6 +71,9 @@ typedef struct {
     void (*parallel)(void (*)(void *, ptrdiff_t, int), void *, ptrdiff_t, int, struct og_watch *);
     int (*report)(struct og_watch *, const char *);
     const char *(*fail)(int is_index, const char *text, int64_t, int64_t, int64_t);
+    /* Memory for temporary arrays, which the engine recycles. Their first argument is not used. */
+    void *(*allocate)(void *, size_t size);
+    void (*release)(void *, void *data, size_t size);
 } og_tile;
 
 /* In a stage: where the current `row` of a slot starts. */

@@ -43,7 +43,12 @@ typedef struct {
     size_t bytes;
 } og_memory;
 
-OG_OUTLINE int og_reserve(og_memory *memory, size_t item, int rank, const int64_t *shape) {
+OG_INLINE void og_free(const og_tile *tile, og_memory memory) {
+    if (memory.data) tile->release(NULL, memory.data, memory.bytes);
+}
+
+OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, int rank,
+                          const int64_t *shape) {
     size_t bytes = item;
     int is_huge = 0;
     for (int axis = 0; axis < rank; axis++) {
@@ -52,14 +57,14 @@ OG_OUTLINE int og_reserve(og_memory *memory, size_t item, int rank, const int64_
     }
     if (is_huge || bytes > PTRDIFF_MAX / 2) return 0;
     if (bytes <= memory->bytes) return 1;
-    free(memory->data);
-    *memory = (og_memory){NULL, bytes};
-    return !posix_memalign(&memory->data, 64, bytes);
+    og_free(tile, *memory);
+    *memory = (og_memory){tile->allocate(NULL, bytes), bytes};
+    return memory->data != NULL;
 }
 
 #define OG_ALLOCATE(T, name, ...)                                                   \
-    if (!og_reserve(&name##_memory, sizeof(T), sizeof((int64_t[]){__VA_ARGS__}) / 8, \
-                    (int64_t[]){__VA_ARGS__}))                                      \
+    if (!og_reserve(tile, &name##_memory, sizeof(T),                                \
+                    sizeof((int64_t[]){__VA_ARGS__}) / 8, (int64_t[]){__VA_ARGS__})) \
         OG_LEAVE(OG_OUT_OF_MEMORY);                                                 \
     T *name = name##_memory.data
 #define OG_SWAP(a, b)                                  \

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...ir import builder
 from ...ir.buffers import Buffer
 from ...ir.graph import Node
 from ...ir.promotion import cast
-from ...ir.statements import Block, If, Statement, Store
+from ...ir.statements import Block, If, Loop, Statement, Store, expanded_by
 from .activity import Activity, Sources
 from .gathers import Addition
-from .workspace import Workspace, only_if
+from .workspace import Workspace, extents_of, only_if
+from .writes import Write, writes_in
 
 
 class Target(NamedTuple):
@@ -92,9 +94,38 @@ class Adjoints:
             store = Store(adjoint, value, indices, shape, adds=True)
             return [*self.settled([adjoint]), *only_if(wanted, addition.around([store]))]
         self.fresh.remove(adjoint)
-        inside: Block = [Store(adjoint, value, indices, shape)]
-        if (target := self.ports.get(adjoint)) and target.is_summed.args:
-            held, value = space.variable("t", value)
-            sides = ([Store(adjoint, value, indices, shape, adds)] for adds in (True, False))
-            inside = [*held, If(target.is_summed, next(sides), next(sides))]
-        return only_if(wanted, addition.around(inside))
+        return only_if(wanted, addition.around(self.first(Store(adjoint, value, indices, shape))))
+
+    def first(self, store: Store) -> Block:
+        """The first addition to an element, which need not read it."""
+        if not ((target := self.ports.get(store.buffer)) and target.is_summed.args):
+            return [replace(store, adds=False)]
+        held, value = self.space.variable("t", store.value)
+        sides = ([replace(store, value=value, adds=adds)] for adds in (True, False))
+        return [*held, If(target.is_summed, next(sides), next(sides))]
+
+    def with_first_stores(self, loop: Loop, step: Block) -> Block:
+        """A step of a loop's backward pass, which sets the gradients that it reaches exactly once."""
+        chosen = []
+        for port in self.fresh.intersection(self.ports):
+            own = [write for write in writes_in(step) if write.store.buffer is port]
+            if len(own) == 1 and self.covers(own[0], loop):
+                chosen.append(own[0].store)
+                self.fresh.remove(port)
+
+        def changed(each: Statement) -> Block:
+            return self.first(each) if isinstance(each, Store) and each in chosen else [each]
+
+        return expanded_by(step, changed)
+
+    def covers(self, write: Write, outer: Loop) -> bool:
+        store, around = write.store, [outer, *(each for each, _ in write.path)]
+        loops = [each for each in around if isinstance(each, Loop)]
+        wanted = self.ports[store.buffer].is_wanted
+        return (
+            all(each.condition is wanted for each in around if isinstance(each, If))
+            and not any(loop.window or loop.until for loop in loops)
+            and len(loops) == len(store.indices)
+            and {*store.indices} == {loop.counter for loop in loops}
+            and all(map(self.space.bounds.equal, extents_of(store.indices), store.shape))
+        )

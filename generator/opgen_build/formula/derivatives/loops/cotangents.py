@@ -48,7 +48,7 @@ class Cotangents:
     ) -> None:
         self.space, self.graph, self.activity, self.wanted = space, space.graph, activity, wanted
         self.statements: list[Statement] = []  # they store what several sums need
-        self.stored: dict[Node, Node] = {}  # each node, in terms of what is stored
+        self.known: dict[Node, Node] = {}  # a cheaper form of some nodes, such as a stored one
         # The parts of each node's cotangent, by the counters that they are yet to be summed over.
         self.parts = defaultdict[Node, dict[Counters, Cotangent]](dict)
         self.depths: dict[Node, int] = {}
@@ -145,7 +145,7 @@ class Cotangents:
         """
 
         def is_leaf(node: Node) -> bool:
-            return node in self.stored or node in self.visited or isinstance(node.op, Reduction)
+            return node in self.visited or isinstance(node.op, Reduction)
 
         order, certain, spread = reachable([root], is_leaf), {root}, set[Node]()
         for node in reversed(order):
@@ -154,7 +154,7 @@ class Cotangents:
                 spread.update(arg for arg in node.args if arg.indices < node.indices)
         for node in order:
             own = _own(node, counters)
-            if node in self.stored or node in self.visited or node not in certain:
+            if node in self.visited or node not in certain:
                 continue
             self.visited.add(node)
             if isinstance(node.op, Reduction):
@@ -165,11 +165,11 @@ class Cotangents:
                 self.keep(node, value, own, condition)
 
     def keep(self, node: Node, value: Node, counters: Counters, condition: Node) -> None:
-        if not node.is_wide and self.space.can_store(counters):
-            [self.stored[node]] = self.store([value], counters, condition)
+        if node not in self.known and not node.is_wide and self.space.can_store(counters):
+            [self.known[node]] = self.store([value], counters, condition)
 
     def from_stored(self, value: Node) -> Node:
-        return rewrite([value], self.graph.with_args, dict(self.stored))[0]
+        return rewrite([value], self.graph.with_args, dict(self.known))[0]
 
     def through_reduction(self, node: Node) -> None:
         graph, (g, counts, own) = self.graph, self.total(node)

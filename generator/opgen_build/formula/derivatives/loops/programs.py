@@ -33,6 +33,7 @@ from ...ir.statements import (
 from .activity import Activity
 from .adjoints import Target
 from .forward import pushed_forward
+from .fusion import fused
 from .preparing import simplified, without_errors
 from .pruning import without_dead
 from .reverse import Given, pulled_back
@@ -66,7 +67,9 @@ class Derived:
 
     def finished(self) -> LoopProgram:
         """The program, ready for scheduling."""
-        return replace(self.program, body=with_versions(self.program.graph, self.without_rules()))
+        graph, bounds = self.program.graph, self.program.bounds
+        body = fused(graph, bounds, self.without_rules())
+        return replace(self.program, body=with_versions(graph, body))
 
 
 class Derivatives:

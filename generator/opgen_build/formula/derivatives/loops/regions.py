@@ -34,7 +34,7 @@ def pulled_back(
     read = {buffer for write in active for buffer in activity.read_for(write.store.value)}
     cotangents = Cotangents(space, activity, adjoints.wanted)
     before, after = list[Statement](), list[Statement]()
-    cotangents.stored |= rolled | _saved_values(adjoints, active, saved)
+    cotangents.known |= rolled | _saved_values(adjoints, active, saved)
     for write in active:
         store, adjoint = write.store, adjoints.of(write.store.buffer)
         g = space.read(adjoint, store.indices, store.shape)

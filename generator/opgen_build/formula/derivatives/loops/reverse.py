@@ -194,6 +194,8 @@ class _Reversal:
         )
         with adjoints.unknown():
             blocks = [*map(self.block, blocks)]
+        if isinstance(statement, Loop) and not statement.until:
+            blocks = [adjoints.with_first_stores(statement, blocks[0])]
         inside = [each for block in blocks for each in block]
         zeros = adjoints.settled(written(inside) | read_by(inside))
         if isinstance(statement, If):

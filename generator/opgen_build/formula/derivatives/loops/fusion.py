@@ -1,0 +1,83 @@
+"""Joins neighbouring loops and branches, of which a derivative has one for each part of a sum."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...ir.bounds import Bounds
+from ...ir.dependence import shared_sums
+from ...ir.functions import Reduction
+from ...ir.graph import Graph, Level, reachable
+from ...ir.statements import (
+    Allocate,
+    Block,
+    If,
+    Loop,
+    Statement,
+    Store,
+    operands,
+    walk,
+    with_blocks,
+)
+
+_MOST_STORES = 12  # in one loop, which must still fit the registers
+
+
+def fused(graph: Graph, bounds: Bounds, block: Block) -> Block:
+    found: list[Statement] = []
+    for statement in block:
+        is_movable = isinstance(statement, Allocate) and not any(n.reads for n in statement.shape)
+        if is_movable and found and not isinstance(found[-1], Allocate):
+            found.insert(-1, statement)  # so that it parts no two loops
+        elif found and (joined := _joined(graph, bounds, found[-1], statement)):
+            found[-1] = joined
+        else:
+            found.append(statement)
+    return [with_blocks(each, lambda inside: fused(graph, bounds, inside)) for each in found]
+
+
+def _is_choice_of_call(statement: Statement) -> bool:
+    """Whether it is a branch that is the same throughout a call, such as on a wanted gradient."""
+    return (
+        isinstance(statement, If)
+        and statement.condition.level == Level.UNIFORM
+        and not statement.is_rare
+    )
+
+
+def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -> Statement | None:
+    is_alike = (
+        isinstance(first, If) and isinstance(second, If) and first.condition is second.condition
+    )
+    if is_alike and _is_choice_of_call(first) and _is_choice_of_call(second):
+        assert isinstance(first, If) and isinstance(second, If)
+        return If(
+            first.condition, [*first.then, *second.then], [*first.otherwise, *second.otherwise]
+        )
+    a, b = _as_loop(first), _as_loop(second)
+    if not (a and b) or replace(a, body=()) != replace(b, body=()):
+        return None
+    both = replace(a, body=[*a.body, *b.body])
+    is_small = sum(isinstance(each, Store) for each in walk(both.body)) <= _MOST_STORES
+    return (
+        both
+        if is_small and _depth(a) == _depth(b) and shared_sums(graph, bounds, both) == ()
+        else None
+    )
+
+
+def _as_loop(statement: Statement) -> Loop | None:
+    """A nest with no reductions in it, with any choice of the call moved inside its first loop."""
+    if isinstance(statement, If) and _is_choice_of_call(statement) and not statement.otherwise:
+        loop = _as_loop(statement.then[0]) if len(statement.then) == 1 else None
+        return loop and replace(loop, body=[replace(statement, then=loop.body)])
+    if not isinstance(statement, Loop) or any(node.reads for node in operands(statement)):
+        return None
+    nodes = reachable(node for each in walk(statement.body) for node in operands(each))
+    return None if any(isinstance(node.op, Reduction) for node in nodes) else statement
+
+
+def _depth(statement: Statement) -> int:
+    if isinstance(statement, Loop):
+        return 1 + max(map(_depth, statement.body), default=0)
+    return max(map(_depth, statement.then), default=0) if isinstance(statement, If) else 0

@@ -93,11 +93,13 @@ class _Writer:
                 sizes = ", ".join(map(name, shape)) + ", lanes=lanes" * bool(self.lanes.strides)
                 return [f"{name(buffer)} = rt.Memory.new({_dtype(buffer.type)}, {sizes})"]
             case Store(buffer, value, adds=adds):
+                # Each lane adds, also where all have the same place and value.
+                each = f"{self.mask} & (lanes >= 0)" if adds and self.lanes.strides else self.mask
                 if access := access_of(statement):
-                    args = f"{self.place(access)}, {name(value)}, {self.mask}"
+                    args = f"{self.place(access)}, {name(value)}, {each}"
                     return [f"{name(buffer)}.{'add' if adds else 'store'}({args})"]
                 if adds and self.lanes.strides and not self.lanes.is_local(buffer):
-                    total = f"np.sum(np.where({self.mask} & (lanes >= 0), {name(value)}, 0))"
+                    total = f"np.sum(np.where({each}, {name(value)}, 0))"
                     return [f"{name(buffer)} = {name(buffer)} + {total}"]
                 return [self.assignment(buffer, f"{name(buffer)} + " * adds + name(value))]
             case Swap(first, second):

@@ -220,15 +220,6 @@ _cosh: rt.Op = rt.Op(
     grad_rules.grad__cosh,
 )
 
-# nn/ctc.yaml
-_ctc_loss_v2_grad: rt.Op = rt.Op(
-    op_info._ctc_loss_v2_grad,
-    infer.infer__ctc_loss_v2_grad,
-    kernels.kernel__ctc_loss_v2_grad,
-    vmap_rules.vmap__ctc_loss_v2_grad,
-    grad_rules.grad__ctc_loss_v2_grad,
-)
-
 # numpy/reductions.yaml
 _cumprod: rt.Op = rt.Op(
     op_info._cumprod,

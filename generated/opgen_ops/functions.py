@@ -361,48 +361,6 @@ def _cosh(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._cosh(x, out)
 
 
-# nn/ctc.yaml
-@rt.function_of(lambda: _ops._ctc_loss_v2_grad)
-def _ctc_loss_v2_grad(
-    log_alpha: rt.ArrayLike,
-    log_alpha_cotangent: rt.ArrayLike,
-    loss_cotangent: rt.ArrayLike,
-    targets: rt.ArrayLike,
-    input_lengths: rt.ArrayLike,
-    target_lengths: rt.ArrayLike,
-    blank: int,
-    c: int,
-    *,
-    out: rt.Array | None = None,
-) -> rt.Array:
-    """An op of its own, so that inference need not walk an unknown number of frames.
-
-    Args:
-        log_alpha: tensor[..., n, t, states]
-        log_alpha_cotangent: tensor[..., n, t, states]
-        loss_cotangent: tensor[..., n]
-        targets: tensor[..., n, s]
-        input_lengths: tensor[..., n]
-        target_lengths: tensor[..., n]
-        blank: int
-        c: int
-
-    Returns:
-        gradient: tensor[..., t, n, c]
-    """
-    return _ops._ctc_loss_v2_grad(
-        log_alpha,
-        log_alpha_cotangent,
-        loss_cotangent,
-        targets,
-        input_lengths,
-        target_lengths,
-        blank,
-        c,
-        out,
-    )
-
-
 # numpy/reductions.yaml
 @rt.function_of(lambda: _ops._cumprod)
 def _cumprod(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:

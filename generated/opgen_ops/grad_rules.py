@@ -2,11 +2,14 @@
 # mypy: disable-error-code="import-not-found, import-untyped"
 """How each op is differentiated."""
 
+from typing import Any
+
 import numpy as np
 
 from . import _ops
 from . import functions as ops
 from ._runtime import rt
+from .kernels import _native
 
 # numpy/elementwise.yaml
 grad__arange = rt.TracedGrad()
@@ -22,9 +25,6 @@ grad__argsort = rt.NoGrad()
 
 # numpy/ufuncs.yaml
 grad__ceil = rt.NoGrad()
-
-# nn/ctc.yaml
-grad__ctc_loss_v2_grad = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__erf_backward = rt.TracedGrad()
@@ -1355,36 +1355,6 @@ def pullback__where(_wanted, condition, a, b, y, y_grad):
 grad__where = rt.WrittenGrad(pullback__where)
 
 
-# nn/ctc.yaml
-@rt.no_type_check
-def pullback_ctc_loss_v2(
-    _wanted,
-    log_probs,
-    targets,
-    input_lengths,
-    target_lengths,
-    blank,
-    reduction,
-    zero_infinity,
-    t,
-    n,
-    c,
-    s,
-    neg_log_likelihood,
-    log_alpha,
-    neg_log_likelihood_grad,
-    log_alpha_grad,
-):
-    log_probs_grad = ops._ctc_loss_v2_grad(
-        log_alpha, log_alpha_grad, neg_log_likelihood_grad,
-        targets, input_lengths, target_lengths, blank, c,
-    )
-    return {"log_probs": log_probs_grad}
-
-
-grad_ctc_loss_v2 = rt.WrittenGrad(pullback_ctc_loss_v2)
-
-
 # debug/inspection.yaml
 @rt.no_type_check
 def pullback_dump_gradient(_wanted, path, x, input_output, output, output_grad):
@@ -1523,4 +1493,3417 @@ grad_softmax = rt.FormulaGrad(
     wrt=("input",),
     saved=("output",),
     tangent=lambda: _ops.softmax_tangent,
+)
+
+
+# nn/ctc.yaml
+@rt.no_type_check
+def backward_numpy0_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.bool_(scalars[1])
+    v14 = np.logical_not(v13)
+    v15 = np.int64(scalars[2])
+    v16 = np.int64(scalars[3])
+    v17 = np.int64(scalars[4])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[5])
+    v21 = np.int64(scalars[6])
+    v22 = np.int64(scalars[7])
+    _v23 = v16 * v22
+    v24 = np.bool_(scalars[8])
+    v25 = np.float32(0.0).astype(np.float64)
+    v26 = np.bool_(scalars[9])
+    v27 = np.int64(scalars[10])
+    v28 = v16 * v15
+    _v29 = v28 * v27
+    for v30 in rt.steps(v12):
+        if v14:
+            for v31 in rt.steps(v15):
+                v32 = v31 * v16
+                v33 = v17 < np.int64(8)
+                if v33:
+                    for v34 in rt.steps(v16, together=16384):
+                        v35 = v32 + v34
+                        v36 = v35 * v17
+                        for v37 in rt.steps(v17):
+                            v38 = v36 + v37
+                            b8.store(v30, v38, np.float32(0.0), True)
+                else:
+                    for v34 in rt.steps(v16):
+                        v35 = v32 + v34
+                        v36 = v35 * v17
+                        for v37 in rt.steps(v17, together=16384):
+                            v38 = v36 + v37
+                            b8.store(v30, v38, np.float32(0.0), True)
+        for v39 in rt.steps(v16):
+            b40 = rt.Memory.new(np.float64, v20)
+            b41 = rt.Memory.new(np.int64, v20)
+            for v42 in rt.steps(v20, together=16384):
+                b40.store(0, v42, np.float64(-np.inf), True)
+            b40.store(0, np.int64(2), np.float64(0.0), True)
+            for v43 in rt.steps(v20, together=16384):
+                b41.store(0, v43, v21, True)
+            v44 = b2.load(v30, v39)
+            v45 = v44.astype(np.int64)
+            v46 = np.minimum(v45, v15)
+            v47 = np.maximum(v46, np.int64(0))
+            v48 = b3.load(v30, v39)
+            v49 = v48.astype(np.int64)
+            v50 = np.minimum(v49, v22)
+            v51 = np.maximum(v50, np.int64(0))
+            v52 = np.int64(2) * v51
+            v53 = v52 + np.int64(1)
+            b54 = rt.Memory.new(np.float64, v47, v53)
+            v55 = v53 // np.int64(2)
+            v56 = v39 * v22
+            for v57 in rt.steps(v55, together=16384):
+                v58 = v56 + v57
+                v59 = b1.load(v30, v58)
+                v60 = v59.astype(np.int64)
+                v61 = np.int64(2) * v57
+                v62 = v61 + np.int64(3)
+                b41.store(0, v62, v60, True)
+            b63 = rt.Memory.new(np.float64, v20)
+            _v64 = v47 * v53
+            for v65 in rt.steps(v47):
+                b66 = rt.Memory.new(np.float64, v53)
+                v67 = v65 * v53
+                for v68 in rt.steps(v53, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = b40.load(0, v69)
+                    v71 = v67 + v68
+                    b54.store(0, v71, v70, True)
+                v72 = v65 * v16
+                v73 = v72 + v39
+                v74 = v73 * v17
+                for v75 in rt.steps(v53, together=16384):
+                    v76 = v75 + np.int64(2)
+                    v77 = v75 + np.int64(1)
+                    v78 = b41.load(0, v76)
+                    v79 = v78 < np.int64(0)
+                    v80 = v78 + v17
+                    v81 = np.where(v79, v80, v78)
+                    v82 = v74 + v81
+                    v83 = b0.load(v30, v82)
+                    v84 = b41.load(0, v75)
+                    v85 = v78 != v84
+                    v86 = b40.load(0, v75)
+                    v87 = np.where(v85, v86, np.float64(-np.inf))
+                    v88 = b40.load(0, v76)
+                    v89 = b40.load(0, v77)
+                    v90 = v83.astype(np.float64)
+                    v91 = np.maximum(v88, v89)
+                    v92 = v88 == v89
+                    v93 = v88 - v89
+                    v94 = np.absolute(v93)
+                    v95 = -v94
+                    v96 = np.where(v92, np.float64(0.0), v95)
+                    v97 = np.exp(v96)
+                    v98 = np.log1p(v97)
+                    v99 = v91 + v98
+                    v100 = np.maximum(v99, v87)
+                    v101 = v99 == v87
+                    v102 = v99 - v87
+                    v103 = np.absolute(v102)
+                    v104 = -v103
+                    v105 = np.where(v101, np.float64(0.0), v104)
+                    v106 = np.exp(v105)
+                    v107 = np.log1p(v106)
+                    v108 = v100 + v107
+                    v109 = v108 + v90
+                    v110 = v109 == np.float64(-np.inf)
+                    v111 = np.where(v110, np.float64(-np.inf), v109)
+                    b66.store(0, v75, v111, True)
+                for v112 in rt.steps(v53, together=16384):
+                    v113 = b66.load(0, v112)
+                    v114 = v112 + np.int64(2)
+                    b40.store(0, v114, v113, True)
+            for v115 in rt.steps(v20, together=16384):
+                b63.store(0, v115, np.float64(0.0), True)
+            v116 = b6.load(v30, v39)
+            v117 = v116 if v24 else np.float32(0.0)
+            v118 = v117.astype(np.float64)
+            v119 = -v118
+            v120 = v52 + np.int64(2)
+            v121 = b40.load(0, v53)
+            v122 = b40.load(0, v120)
+            v123 = v122 == v121
+            v124 = v122 - v121
+            v125 = np.maximum(v122, v121)
+            v126 = np.absolute(v124)
+            v127 = -v126
+            v128 = np.float64(0.0) if v123 else v127
+            v129 = np.exp(v128)
+            v130 = np.log1p(v129)
+            v131 = v125 + v130
+            v132 = -v131
+            v133 = v132 == np.float64(np.inf)
+            v134 = np.logical_not(v133)
+            v135 = np.logical_and(v24, v134)
+            v136 = np.absolute(v122)
+            v137 = v136 == np.float64(np.inf)
+            v138 = np.logical_and(v137, v123)
+            v139 = np.float64(0.0) if v138 else v124
+            v140 = v139 >= np.float64(0.0)
+            v141 = np.absolute(v139)
+            v142 = -v141
+            v143 = np.exp(v142)
+            v144 = np.float64(1.0) if v140 else v143
+            v145 = np.float64(1.0) + v143
+            v146 = v144 / v145
+            v147 = v119 * v146
+            v148 = v147 if v135 else v25
+            v149 = v53 + np.int64(1)
+            b63.add(0, v149, v148, True)
+            v150 = v121 - v122
+            v151 = np.float64(0.0) if v138 else v150
+            v152 = v151 >= np.float64(0.0)
+            v153 = np.absolute(v151)
+            v154 = -v153
+            v155 = np.exp(v154)
+            v156 = np.float64(1.0) if v152 else v155
+            v157 = np.float64(1.0) + v155
+            v158 = v156 / v157
+            v159 = v119 * v158
+            v160 = v159 if v135 else v25
+            b63.add(0, v53, v160, True)
+            v161 = v52 + np.int64(3)
+            v162 = v39 * v15
+            v163 = np.maximum(np.int64(2), v53)
+            for v65 in rt.steps(v47, is_reversed=True):
+                b164 = rt.Memory.new(np.float64, v53)
+                v67 = v65 * v53
+                for v68 in rt.steps(v53, together=16384):
+                    v71 = v67 + v68
+                    v165 = b54.load(0, v71)
+                    v69 = v68 + np.int64(2)
+                    b40.store(0, v69, v165, True)
+                v166 = v162 + v65
+                v167 = v166 * v27
+                for v115 in rt.steps(np.int64(2), v161, together=16384):
+                    lanes = np.arange(len(v115))
+                    v168 = v115 + np.int64(-2)
+                    v169 = v167 + v168
+                    v170 = b7.load(v30, v169)
+                    v171 = v170 if v26 else np.float32(0.0)
+                    v172 = v171.astype(np.float64)
+                    v173 = v172 if v26 else v25
+                    b63.add(0, v115, v173, True & (lanes >= 0))
+                b174 = rt.Memory.new(np.float64, v53)
+                b175 = rt.Memory.new(np.float64, v53)
+                b176 = rt.Memory.new(np.float64, v53)
+                for v68 in rt.steps(v53, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v177 = b63.load(0, v69)
+                    b164.store(0, v68, v177, True)
+                    b63.store(0, v69, np.float64(0.0), True)
+                    v178 = v68 + np.int64(1)
+                    v179 = b40.load(0, v69)
+                    v180 = b41.load(0, v69)
+                    v181 = b41.load(0, v68)
+                    v182 = v180 != v181
+                    v183 = b40.load(0, v68)
+                    v184 = np.where(v182, v183, np.float64(-np.inf))
+                    v185 = b40.load(0, v178)
+                    v186 = np.maximum(v179, v185)
+                    v187 = v179 == v185
+                    v188 = v179 - v185
+                    v189 = np.absolute(v188)
+                    v190 = -v189
+                    v191 = np.where(v187, np.float64(0.0), v190)
+                    v192 = np.exp(v191)
+                    v193 = np.log1p(v192)
+                    v194 = v186 + v193
+                    v195 = np.maximum(v194, v184)
+                    v196 = v194 == v184
+                    v197 = v194 - v184
+                    v198 = np.absolute(v197)
+                    v199 = -v198
+                    v200 = np.where(v196, np.float64(0.0), v199)
+                    v201 = np.exp(v200)
+                    v202 = np.log1p(v201)
+                    v203 = v195 + v202
+                    b174.store(0, v68, v203, True)
+                    b175.store(0, v68, v194, True)
+                    v204 = b164.load(0, v68)
+                    v205 = np.absolute(v194)
+                    v206 = v205 == np.float64(np.inf)
+                    v207 = np.logical_and(v206, v196)
+                    v208 = np.where(v207, np.float64(0.0), v197)
+                    v209 = v208 >= np.float64(0.0)
+                    v210 = np.absolute(v208)
+                    v211 = -v210
+                    v212 = np.exp(v211)
+                    v213 = np.where(v209, np.float64(1.0), v212)
+                    v214 = np.float64(1.0) + v212
+                    v215 = v213 / v214
+                    v216 = v204 * v215
+                    b176.store(0, v68, v216, True)
+                v72 = v65 * v16
+                v73 = v72 + v39
+                v74 = v73 * v17
+                for v68 in rt.steps(v53, together=16384):
+                    lanes = np.arange(len(v68))
+                    v69 = v68 + np.int64(2)
+                    v180 = b41.load(0, v69)
+                    v217 = v180 < np.int64(0)
+                    v218 = v180 + v17
+                    v219 = np.where(v217, v218, v180)
+                    v220 = v219 > np.int64(-1)
+                    v221 = v219 < v17
+                    v222 = np.logical_and(v220, v221)
+                    mask0 = True & v222
+                    if mask0.any():
+                        v223 = v74 + v219
+                        v224 = b0.load(v30, v223)
+                        v225 = v224.astype(np.float64)
+                        v226 = b164.load(0, v68)
+                        v227 = rt.is_nonzero(v226)
+                        v228 = b174.load(0, v68)
+                        v229 = v226.astype(np.float32)
+                        v230 = v228 + v225
+                        v231 = v230 == np.float64(-np.inf)
+                        v232 = np.logical_not(v231)
+                        v233 = np.logical_and(v227, v232)
+                        v234 = np.where(v233, v229, np.float32(0.0))
+                        b8.add(v30, v223, v234, mask0 & (lanes >= 0))
+                for v115 in rt.steps(np.int64(2), v53, together=16384):
+                    lanes = np.arange(len(v115))
+                    v168 = v115 + np.int64(-2)
+                    v235 = v115 + np.int64(-1)
+                    v236 = v115 + np.int64(1)
+                    v237 = v115 + np.int64(2)
+                    v238 = b40.load(0, v115)
+                    v239 = b41.load(0, v115)
+                    v240 = v239 < np.int64(0)
+                    v241 = v239 + v17
+                    v242 = np.where(v240, v241, v239)
+                    v243 = b40.load(0, v235)
+                    v244 = v238 == v243
+                    v245 = v238 - v243
+                    v246 = b40.load(0, v236)
+                    v247 = b41.load(0, v236)
+                    v248 = v247 < np.int64(0)
+                    v249 = v247 + v17
+                    v250 = np.where(v248, v249, v247)
+                    v251 = v246 == v238
+                    v252 = v238 - v246
+                    v253 = b41.load(0, v237)
+                    v254 = v253 < np.int64(0)
+                    v255 = v253 + v17
+                    v256 = np.where(v254, v255, v253)
+                    v257 = v253 != v239
+                    v258 = np.where(v257, v238, np.float64(-np.inf))
+                    v259 = b164.load(0, v168)
+                    v260 = rt.is_nonzero(v259)
+                    v261 = b174.load(0, v168)
+                    v262 = b176.load(0, v168)
+                    v263 = v74 + v242
+                    v264 = b0.load(v30, v263)
+                    v265 = v264.astype(np.float64)
+                    v266 = v261 + v265
+                    v267 = v266 == np.float64(-np.inf)
+                    v268 = np.logical_not(v267)
+                    v269 = np.logical_and(v260, v268)
+                    v270 = b164.load(0, v235)
+                    v271 = rt.is_nonzero(v270)
+                    v272 = b174.load(0, v235)
+                    v273 = b176.load(0, v235)
+                    v274 = v74 + v250
+                    v275 = b0.load(v30, v274)
+                    v276 = v275.astype(np.float64)
+                    v277 = v272 + v276
+                    v278 = v277 == np.float64(-np.inf)
+                    v279 = np.logical_not(v278)
+                    v280 = np.logical_and(v271, v279)
+                    v281 = v74 + v256
+                    v282 = b0.load(v30, v281)
+                    v283 = v282.astype(np.float64)
+                    v284 = b164.load(0, v115)
+                    v285 = rt.is_nonzero(v284)
+                    v286 = b174.load(0, v115)
+                    v287 = v286 + v283
+                    v288 = v287 == np.float64(-np.inf)
+                    v289 = np.logical_not(v288)
+                    v290 = np.logical_and(v285, v289)
+                    v291 = np.logical_and(v290, v257)
+                    v292 = b175.load(0, v115)
+                    v293 = v292 == v258
+                    v294 = v258 - v292
+                    v295 = np.absolute(v238)
+                    v296 = v295 == np.float64(np.inf)
+                    v297 = np.logical_and(v296, v244)
+                    v298 = np.where(v297, np.float64(0.0), v245)
+                    v299 = v298 >= np.float64(0.0)
+                    v300 = np.absolute(v298)
+                    v301 = -v300
+                    v302 = np.exp(v301)
+                    v303 = np.where(v299, np.float64(1.0), v302)
+                    v304 = np.float64(1.0) + v302
+                    v305 = v303 / v304
+                    v306 = np.absolute(v246)
+                    v307 = v306 == np.float64(np.inf)
+                    v308 = np.logical_and(v307, v251)
+                    v309 = np.where(v308, np.float64(0.0), v252)
+                    v310 = v309 >= np.float64(0.0)
+                    v311 = np.absolute(v309)
+                    v312 = -v311
+                    v313 = np.exp(v312)
+                    v314 = np.where(v310, np.float64(1.0), v313)
+                    v315 = np.float64(1.0) + v313
+                    v316 = v314 / v315
+                    v317 = v262 * v305
+                    v318 = np.where(v269, v317, v25)
+                    v319 = v273 * v316
+                    v320 = np.where(v280, v319, v25)
+                    v321 = np.absolute(v292)
+                    v322 = v321 == np.float64(np.inf)
+                    v323 = np.logical_and(v322, v293)
+                    v324 = np.where(v323, np.float64(0.0), v294)
+                    v325 = v324 >= np.float64(0.0)
+                    v326 = np.absolute(v324)
+                    v327 = -v326
+                    v328 = np.exp(v327)
+                    v329 = np.where(v325, np.float64(1.0), v328)
+                    v330 = np.float64(1.0) + v328
+                    v331 = v329 / v330
+                    v332 = v284 * v331
+                    v333 = np.where(v291, v332, v25)
+                    v334 = v318 + v320
+                    v335 = v334 + v333
+                    b63.add(0, v115, v335, True & (lanes >= 0))
+                for v336 in rt.steps(np.int64(0), np.int64(2)):
+                    v337 = v336 == np.int64(0)
+                    v338 = np.int64(0) if v337 else v163
+                    v339 = np.int64(2) if v337 else v161
+                    for v115 in rt.steps(v338, v339, together=16384):
+                        lanes = np.arange(len(v115))
+                        v168 = v115 + np.int64(-2)
+                        v235 = v115 + np.int64(-1)
+                        v236 = v115 + np.int64(1)
+                        v237 = v115 + np.int64(2)
+                        v340 = np.int64(1) < v115
+                        v341 = np.int64(0) < v115
+                        v238 = b40.load(0, v115)
+                        v239 = b41.load(0, v115)
+                        v240 = v239 < np.int64(0)
+                        v241 = v239 + v17
+                        v242 = np.where(v240, v241, v239)
+                        v342 = b40.load(0, v235)
+                        v343 = v238 == v342
+                        v344 = v238 - v342
+                        v345 = b40.load(0, v236)
+                        v346 = b41.load(0, v236)
+                        v347 = v346 < np.int64(0)
+                        v348 = v346 + v17
+                        v349 = np.where(v347, v348, v346)
+                        v350 = v345 == v238
+                        v351 = v238 - v345
+                        v352 = b41.load(0, v237)
+                        v353 = v352 < np.int64(0)
+                        v354 = v352 + v17
+                        v355 = np.where(v353, v354, v352)
+                        v356 = v352 != v239
+                        v357 = np.where(v356, v238, np.float64(-np.inf))
+                        v358 = v115 < v120
+                        v359 = v115 < v53
+                        v360 = b164.load(0, v168)
+                        v361 = rt.is_nonzero(v360)
+                        v362 = b174.load(0, v168)
+                        v363 = b176.load(0, v168)
+                        v263 = v74 + v242
+                        v264 = b0.load(v30, v263)
+                        v265 = v264.astype(np.float64)
+                        v364 = v362 + v265
+                        v365 = v364 == np.float64(-np.inf)
+                        v366 = np.logical_not(v365)
+                        v367 = np.logical_and(v361, v366)
+                        v368 = b164.load(0, v235)
+                        v369 = rt.is_nonzero(v368)
+                        v370 = b174.load(0, v235)
+                        v371 = b176.load(0, v235)
+                        v372 = v74 + v349
+                        v373 = b0.load(v30, v372)
+                        v374 = v373.astype(np.float64)
+                        v375 = v370 + v374
+                        v376 = v375 == np.float64(-np.inf)
+                        v377 = np.logical_not(v376)
+                        v378 = np.logical_and(v369, v377)
+                        v379 = v74 + v355
+                        v380 = b0.load(v30, v379)
+                        v381 = v380.astype(np.float64)
+                        v382 = b164.load(0, v115)
+                        v383 = rt.is_nonzero(v382)
+                        v384 = b174.load(0, v115)
+                        v385 = v384 + v381
+                        v386 = v385 == np.float64(-np.inf)
+                        v387 = np.logical_not(v386)
+                        v388 = np.logical_and(v383, v387)
+                        v389 = np.logical_and(v388, v356)
+                        v390 = b175.load(0, v115)
+                        v391 = v390 == v357
+                        v392 = v357 - v390
+                        v393 = np.logical_and(v341, v358)
+                        v295 = np.absolute(v238)
+                        v296 = v295 == np.float64(np.inf)
+                        v394 = np.logical_and(v296, v343)
+                        v395 = np.where(v394, np.float64(0.0), v344)
+                        v396 = v395 >= np.float64(0.0)
+                        v397 = np.absolute(v395)
+                        v398 = -v397
+                        v399 = np.exp(v398)
+                        v400 = np.where(v396, np.float64(1.0), v399)
+                        v401 = np.float64(1.0) + v399
+                        v402 = v400 / v401
+                        v403 = np.absolute(v345)
+                        v404 = v403 == np.float64(np.inf)
+                        v405 = np.logical_and(v404, v350)
+                        v406 = np.where(v405, np.float64(0.0), v351)
+                        v407 = v406 >= np.float64(0.0)
+                        v408 = np.absolute(v406)
+                        v409 = -v408
+                        v410 = np.exp(v409)
+                        v411 = np.where(v407, np.float64(1.0), v410)
+                        v412 = np.float64(1.0) + v410
+                        v413 = v411 / v412
+                        v414 = v363 * v402
+                        v415 = np.where(v367, v414, v25)
+                        v416 = v371 * v413
+                        v417 = np.where(v378, v416, v25)
+                        v418 = np.absolute(v390)
+                        v419 = v418 == np.float64(np.inf)
+                        v420 = np.logical_and(v419, v391)
+                        v421 = np.where(v420, np.float64(0.0), v392)
+                        v422 = v421 >= np.float64(0.0)
+                        v423 = np.absolute(v421)
+                        v424 = -v423
+                        v425 = np.exp(v424)
+                        v426 = np.where(v422, np.float64(1.0), v425)
+                        v427 = np.float64(1.0) + v425
+                        v428 = v426 / v427
+                        v429 = v382 * v428
+                        v430 = np.where(v389, v429, v25)
+                        v431 = np.where(v340, v415, np.float64(0.0))
+                        v432 = np.where(v393, v417, np.float64(0.0))
+                        v433 = v431 + v432
+                        v434 = np.where(v359, v430, np.float64(0.0))
+                        v435 = v433 + v434
+                        b63.add(0, v115, v435, True & (lanes >= 0))
+
+
+def backward_scalars1_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    neg_log_likelihood_cotangent: Any,
+    log_alpha_cotangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+    log_probs_is_wanted: Any,
+    log_probs_is_summed: Any,
+    targets_is_wanted: Any,
+    targets_is_summed: Any,
+    input_lengths_is_wanted: Any,
+    input_lengths_is_summed: Any,
+    target_lengths_is_wanted: Any,
+    target_lengths_is_summed: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(t0 + 1, "int64")
+    t9 = t4 * 2.0
+    t10 = neg_log_likelihood_cotangent is not None
+    t11 = log_alpha_cotangent is not None
+    t12 = 2.0 + c * 2.0
+    t13 = 1.0 + n * t12
+    t14 = 2.0 + (t13 if c < 8 else t13)
+    t15 = float(t14)
+    t16 = float(t12)
+    t17 = 137.0 + t9 + t9 + n * 4.0 + n * 10102.0
+    t18 = t17 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
+    t19 = float(t18)
+    t20 = 1.0 + (1.0 + t * t14 if not log_probs_is_summed else 1.0) + n * t18
+    t21 = float(t20)
+    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t16, t15, t19)
+
+
+@rt.no_type_check
+def backward_numpy2_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.bool_(scalars[1])
+    v14 = np.logical_not(v13)
+    v15 = np.int64(scalars[2])
+    v16 = np.int64(scalars[3])
+    v17 = np.int64(scalars[4])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[5])
+    v21 = np.int64(scalars[6])
+    v22 = np.int64(scalars[7])
+    _v23 = v16 * v22
+    v24 = np.bool_(scalars[8])
+    v25 = np.float32(0.0).astype(np.float64)
+    v26 = np.bool_(scalars[9])
+    v27 = np.int64(scalars[10])
+    v28 = v16 * v15
+    _v29 = v28 * v27
+    for v30 in rt.steps(v12):
+        if v14:
+            for v31 in rt.steps(v15):
+                v32 = v31 * v16
+                v33 = v17 < np.int64(8)
+                if v33:
+                    for v34 in rt.steps(v16, together=16384):
+                        v35 = v32 + v34
+                        v36 = v35 * v17
+                        for v37 in rt.steps(v17):
+                            v38 = v36 + v37
+                            b8.store(v30, v38, np.float32(0.0), True)
+                else:
+                    for v34 in rt.steps(v16):
+                        v35 = v32 + v34
+                        v36 = v35 * v17
+                        for v37 in rt.steps(v17, together=16384):
+                            v38 = v36 + v37
+                            b8.store(v30, v38, np.float32(0.0), True)
+        for v39 in rt.steps(v16):
+            b40 = rt.Memory.new(np.float64, v20)
+            b41 = rt.Memory.new(np.int64, v20)
+            for v42 in rt.steps(v20, together=16384):
+                b40.store(0, v42, np.float64(-np.inf), True)
+            b40.store(0, np.int64(2), np.float64(0.0), True)
+            for v43 in rt.steps(v20, together=16384):
+                b41.store(0, v43, v21, True)
+            v44 = b2.load(v30, v39)
+            v45 = np.minimum(v44, v15)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = b3.load(v30, v39)
+            v48 = np.minimum(v47, v22)
+            v49 = np.maximum(v48, np.int64(0))
+            v50 = np.int64(2) * v49
+            v51 = v50 + np.int64(1)
+            b52 = rt.Memory.new(np.float64, v46, v51)
+            v53 = v51 // np.int64(2)
+            v54 = v39 * v22
+            for v55 in rt.steps(v53, together=16384):
+                v56 = v54 + v55
+                v57 = b1.load(v30, v56)
+                v58 = np.int64(2) * v55
+                v59 = v58 + np.int64(3)
+                b41.store(0, v59, v57, True)
+            b60 = rt.Memory.new(np.float64, v20)
+            _v61 = v46 * v51
+            for v62 in rt.steps(v46):
+                b63 = rt.Memory.new(np.float64, v51)
+                v64 = v62 * v51
+                for v65 in rt.steps(v51, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v67 = b40.load(0, v66)
+                    v68 = v64 + v65
+                    b52.store(0, v68, v67, True)
+                v69 = v62 * v16
+                v70 = v69 + v39
+                v71 = v70 * v17
+                for v72 in rt.steps(v51, together=16384):
+                    v73 = v72 + np.int64(2)
+                    v74 = v72 + np.int64(1)
+                    v75 = b41.load(0, v73)
+                    v76 = v75 < np.int64(0)
+                    v77 = v75 + v17
+                    v78 = np.where(v76, v77, v75)
+                    v79 = v71 + v78
+                    v80 = b0.load(v30, v79)
+                    v81 = b41.load(0, v72)
+                    v82 = v75 != v81
+                    v83 = b40.load(0, v72)
+                    v84 = np.where(v82, v83, np.float64(-np.inf))
+                    v85 = b40.load(0, v73)
+                    v86 = b40.load(0, v74)
+                    v87 = v80.astype(np.float64)
+                    v88 = np.maximum(v85, v86)
+                    v89 = v85 == v86
+                    v90 = v85 - v86
+                    v91 = np.absolute(v90)
+                    v92 = -v91
+                    v93 = np.where(v89, np.float64(0.0), v92)
+                    v94 = np.exp(v93)
+                    v95 = np.log1p(v94)
+                    v96 = v88 + v95
+                    v97 = np.maximum(v96, v84)
+                    v98 = v96 == v84
+                    v99 = v96 - v84
+                    v100 = np.absolute(v99)
+                    v101 = -v100
+                    v102 = np.where(v98, np.float64(0.0), v101)
+                    v103 = np.exp(v102)
+                    v104 = np.log1p(v103)
+                    v105 = v97 + v104
+                    v106 = v105 + v87
+                    v107 = v106 == np.float64(-np.inf)
+                    v108 = np.where(v107, np.float64(-np.inf), v106)
+                    b63.store(0, v72, v108, True)
+                for v109 in rt.steps(v51, together=16384):
+                    v110 = b63.load(0, v109)
+                    v111 = v109 + np.int64(2)
+                    b40.store(0, v111, v110, True)
+            for v112 in rt.steps(v20, together=16384):
+                b60.store(0, v112, np.float64(0.0), True)
+            v113 = b6.load(v30, v39)
+            v114 = v113 if v24 else np.float32(0.0)
+            v115 = v114.astype(np.float64)
+            v116 = -v115
+            v117 = v50 + np.int64(2)
+            v118 = b40.load(0, v51)
+            v119 = b40.load(0, v117)
+            v120 = v119 == v118
+            v121 = v119 - v118
+            v122 = np.maximum(v119, v118)
+            v123 = np.absolute(v121)
+            v124 = -v123
+            v125 = np.float64(0.0) if v120 else v124
+            v126 = np.exp(v125)
+            v127 = np.log1p(v126)
+            v128 = v122 + v127
+            v129 = -v128
+            v130 = v129 == np.float64(np.inf)
+            v131 = np.logical_not(v130)
+            v132 = np.logical_and(v24, v131)
+            v133 = np.absolute(v119)
+            v134 = v133 == np.float64(np.inf)
+            v135 = np.logical_and(v134, v120)
+            v136 = np.float64(0.0) if v135 else v121
+            v137 = v136 >= np.float64(0.0)
+            v138 = np.absolute(v136)
+            v139 = -v138
+            v140 = np.exp(v139)
+            v141 = np.float64(1.0) if v137 else v140
+            v142 = np.float64(1.0) + v140
+            v143 = v141 / v142
+            v144 = v116 * v143
+            v145 = v144 if v132 else v25
+            v146 = v51 + np.int64(1)
+            b60.add(0, v146, v145, True)
+            v147 = v118 - v119
+            v148 = np.float64(0.0) if v135 else v147
+            v149 = v148 >= np.float64(0.0)
+            v150 = np.absolute(v148)
+            v151 = -v150
+            v152 = np.exp(v151)
+            v153 = np.float64(1.0) if v149 else v152
+            v154 = np.float64(1.0) + v152
+            v155 = v153 / v154
+            v156 = v116 * v155
+            v157 = v156 if v132 else v25
+            b60.add(0, v51, v157, True)
+            v158 = v50 + np.int64(3)
+            v159 = v39 * v15
+            v160 = np.maximum(np.int64(2), v51)
+            for v62 in rt.steps(v46, is_reversed=True):
+                b161 = rt.Memory.new(np.float64, v51)
+                v64 = v62 * v51
+                for v65 in rt.steps(v51, together=16384):
+                    v68 = v64 + v65
+                    v162 = b52.load(0, v68)
+                    v66 = v65 + np.int64(2)
+                    b40.store(0, v66, v162, True)
+                v163 = v159 + v62
+                v164 = v163 * v27
+                for v112 in rt.steps(np.int64(2), v158, together=16384):
+                    lanes = np.arange(len(v112))
+                    v165 = v112 + np.int64(-2)
+                    v166 = v164 + v165
+                    v167 = b7.load(v30, v166)
+                    v168 = v167 if v26 else np.float32(0.0)
+                    v169 = v168.astype(np.float64)
+                    v170 = v169 if v26 else v25
+                    b60.add(0, v112, v170, True & (lanes >= 0))
+                b171 = rt.Memory.new(np.float64, v51)
+                b172 = rt.Memory.new(np.float64, v51)
+                b173 = rt.Memory.new(np.float64, v51)
+                for v65 in rt.steps(v51, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v174 = b60.load(0, v66)
+                    b161.store(0, v65, v174, True)
+                    b60.store(0, v66, np.float64(0.0), True)
+                    v175 = v65 + np.int64(1)
+                    v176 = b40.load(0, v66)
+                    v177 = b41.load(0, v66)
+                    v178 = b41.load(0, v65)
+                    v179 = v177 != v178
+                    v180 = b40.load(0, v65)
+                    v181 = np.where(v179, v180, np.float64(-np.inf))
+                    v182 = b40.load(0, v175)
+                    v183 = np.maximum(v176, v182)
+                    v184 = v176 == v182
+                    v185 = v176 - v182
+                    v186 = np.absolute(v185)
+                    v187 = -v186
+                    v188 = np.where(v184, np.float64(0.0), v187)
+                    v189 = np.exp(v188)
+                    v190 = np.log1p(v189)
+                    v191 = v183 + v190
+                    v192 = np.maximum(v191, v181)
+                    v193 = v191 == v181
+                    v194 = v191 - v181
+                    v195 = np.absolute(v194)
+                    v196 = -v195
+                    v197 = np.where(v193, np.float64(0.0), v196)
+                    v198 = np.exp(v197)
+                    v199 = np.log1p(v198)
+                    v200 = v192 + v199
+                    b171.store(0, v65, v200, True)
+                    b172.store(0, v65, v191, True)
+                    v201 = b161.load(0, v65)
+                    v202 = np.absolute(v191)
+                    v203 = v202 == np.float64(np.inf)
+                    v204 = np.logical_and(v203, v193)
+                    v205 = np.where(v204, np.float64(0.0), v194)
+                    v206 = v205 >= np.float64(0.0)
+                    v207 = np.absolute(v205)
+                    v208 = -v207
+                    v209 = np.exp(v208)
+                    v210 = np.where(v206, np.float64(1.0), v209)
+                    v211 = np.float64(1.0) + v209
+                    v212 = v210 / v211
+                    v213 = v201 * v212
+                    b173.store(0, v65, v213, True)
+                v69 = v62 * v16
+                v70 = v69 + v39
+                v71 = v70 * v17
+                for v65 in rt.steps(v51, together=16384):
+                    lanes = np.arange(len(v65))
+                    v66 = v65 + np.int64(2)
+                    v177 = b41.load(0, v66)
+                    v214 = v177 < np.int64(0)
+                    v215 = v177 + v17
+                    v216 = np.where(v214, v215, v177)
+                    v217 = v216 > np.int64(-1)
+                    v218 = v216 < v17
+                    v219 = np.logical_and(v217, v218)
+                    mask0 = True & v219
+                    if mask0.any():
+                        v220 = v71 + v216
+                        v221 = b0.load(v30, v220)
+                        v222 = v221.astype(np.float64)
+                        v223 = b161.load(0, v65)
+                        v224 = rt.is_nonzero(v223)
+                        v225 = b171.load(0, v65)
+                        v226 = v223.astype(np.float32)
+                        v227 = v225 + v222
+                        v228 = v227 == np.float64(-np.inf)
+                        v229 = np.logical_not(v228)
+                        v230 = np.logical_and(v224, v229)
+                        v231 = np.where(v230, v226, np.float32(0.0))
+                        b8.add(v30, v220, v231, mask0 & (lanes >= 0))
+                for v112 in rt.steps(np.int64(2), v51, together=16384):
+                    lanes = np.arange(len(v112))
+                    v165 = v112 + np.int64(-2)
+                    v232 = v112 + np.int64(-1)
+                    v233 = v112 + np.int64(1)
+                    v234 = v112 + np.int64(2)
+                    v235 = b40.load(0, v112)
+                    v236 = b41.load(0, v112)
+                    v237 = v236 < np.int64(0)
+                    v238 = v236 + v17
+                    v239 = np.where(v237, v238, v236)
+                    v240 = b40.load(0, v232)
+                    v241 = v235 == v240
+                    v242 = v235 - v240
+                    v243 = b40.load(0, v233)
+                    v244 = b41.load(0, v233)
+                    v245 = v244 < np.int64(0)
+                    v246 = v244 + v17
+                    v247 = np.where(v245, v246, v244)
+                    v248 = v243 == v235
+                    v249 = v235 - v243
+                    v250 = b41.load(0, v234)
+                    v251 = v250 < np.int64(0)
+                    v252 = v250 + v17
+                    v253 = np.where(v251, v252, v250)
+                    v254 = v250 != v236
+                    v255 = np.where(v254, v235, np.float64(-np.inf))
+                    v256 = b161.load(0, v165)
+                    v257 = rt.is_nonzero(v256)
+                    v258 = b171.load(0, v165)
+                    v259 = b173.load(0, v165)
+                    v260 = v71 + v239
+                    v261 = b0.load(v30, v260)
+                    v262 = v261.astype(np.float64)
+                    v263 = v258 + v262
+                    v264 = v263 == np.float64(-np.inf)
+                    v265 = np.logical_not(v264)
+                    v266 = np.logical_and(v257, v265)
+                    v267 = b161.load(0, v232)
+                    v268 = rt.is_nonzero(v267)
+                    v269 = b171.load(0, v232)
+                    v270 = b173.load(0, v232)
+                    v271 = v71 + v247
+                    v272 = b0.load(v30, v271)
+                    v273 = v272.astype(np.float64)
+                    v274 = v269 + v273
+                    v275 = v274 == np.float64(-np.inf)
+                    v276 = np.logical_not(v275)
+                    v277 = np.logical_and(v268, v276)
+                    v278 = v71 + v253
+                    v279 = b0.load(v30, v278)
+                    v280 = v279.astype(np.float64)
+                    v281 = b161.load(0, v112)
+                    v282 = rt.is_nonzero(v281)
+                    v283 = b171.load(0, v112)
+                    v284 = v283 + v280
+                    v285 = v284 == np.float64(-np.inf)
+                    v286 = np.logical_not(v285)
+                    v287 = np.logical_and(v282, v286)
+                    v288 = np.logical_and(v287, v254)
+                    v289 = b172.load(0, v112)
+                    v290 = v289 == v255
+                    v291 = v255 - v289
+                    v292 = np.absolute(v235)
+                    v293 = v292 == np.float64(np.inf)
+                    v294 = np.logical_and(v293, v241)
+                    v295 = np.where(v294, np.float64(0.0), v242)
+                    v296 = v295 >= np.float64(0.0)
+                    v297 = np.absolute(v295)
+                    v298 = -v297
+                    v299 = np.exp(v298)
+                    v300 = np.where(v296, np.float64(1.0), v299)
+                    v301 = np.float64(1.0) + v299
+                    v302 = v300 / v301
+                    v303 = np.absolute(v243)
+                    v304 = v303 == np.float64(np.inf)
+                    v305 = np.logical_and(v304, v248)
+                    v306 = np.where(v305, np.float64(0.0), v249)
+                    v307 = v306 >= np.float64(0.0)
+                    v308 = np.absolute(v306)
+                    v309 = -v308
+                    v310 = np.exp(v309)
+                    v311 = np.where(v307, np.float64(1.0), v310)
+                    v312 = np.float64(1.0) + v310
+                    v313 = v311 / v312
+                    v314 = v259 * v302
+                    v315 = np.where(v266, v314, v25)
+                    v316 = v270 * v313
+                    v317 = np.where(v277, v316, v25)
+                    v318 = np.absolute(v289)
+                    v319 = v318 == np.float64(np.inf)
+                    v320 = np.logical_and(v319, v290)
+                    v321 = np.where(v320, np.float64(0.0), v291)
+                    v322 = v321 >= np.float64(0.0)
+                    v323 = np.absolute(v321)
+                    v324 = -v323
+                    v325 = np.exp(v324)
+                    v326 = np.where(v322, np.float64(1.0), v325)
+                    v327 = np.float64(1.0) + v325
+                    v328 = v326 / v327
+                    v329 = v281 * v328
+                    v330 = np.where(v288, v329, v25)
+                    v331 = v315 + v317
+                    v332 = v331 + v330
+                    b60.add(0, v112, v332, True & (lanes >= 0))
+                for v333 in rt.steps(np.int64(0), np.int64(2)):
+                    v334 = v333 == np.int64(0)
+                    v335 = np.int64(0) if v334 else v160
+                    v336 = np.int64(2) if v334 else v158
+                    for v112 in rt.steps(v335, v336, together=16384):
+                        lanes = np.arange(len(v112))
+                        v165 = v112 + np.int64(-2)
+                        v232 = v112 + np.int64(-1)
+                        v233 = v112 + np.int64(1)
+                        v234 = v112 + np.int64(2)
+                        v337 = np.int64(1) < v112
+                        v338 = np.int64(0) < v112
+                        v235 = b40.load(0, v112)
+                        v236 = b41.load(0, v112)
+                        v237 = v236 < np.int64(0)
+                        v238 = v236 + v17
+                        v239 = np.where(v237, v238, v236)
+                        v339 = b40.load(0, v232)
+                        v340 = v235 == v339
+                        v341 = v235 - v339
+                        v342 = b40.load(0, v233)
+                        v343 = b41.load(0, v233)
+                        v344 = v343 < np.int64(0)
+                        v345 = v343 + v17
+                        v346 = np.where(v344, v345, v343)
+                        v347 = v342 == v235
+                        v348 = v235 - v342
+                        v349 = b41.load(0, v234)
+                        v350 = v349 < np.int64(0)
+                        v351 = v349 + v17
+                        v352 = np.where(v350, v351, v349)
+                        v353 = v349 != v236
+                        v354 = np.where(v353, v235, np.float64(-np.inf))
+                        v355 = v112 < v117
+                        v356 = v112 < v51
+                        v357 = b161.load(0, v165)
+                        v358 = rt.is_nonzero(v357)
+                        v359 = b171.load(0, v165)
+                        v360 = b173.load(0, v165)
+                        v260 = v71 + v239
+                        v261 = b0.load(v30, v260)
+                        v262 = v261.astype(np.float64)
+                        v361 = v359 + v262
+                        v362 = v361 == np.float64(-np.inf)
+                        v363 = np.logical_not(v362)
+                        v364 = np.logical_and(v358, v363)
+                        v365 = b161.load(0, v232)
+                        v366 = rt.is_nonzero(v365)
+                        v367 = b171.load(0, v232)
+                        v368 = b173.load(0, v232)
+                        v369 = v71 + v346
+                        v370 = b0.load(v30, v369)
+                        v371 = v370.astype(np.float64)
+                        v372 = v367 + v371
+                        v373 = v372 == np.float64(-np.inf)
+                        v374 = np.logical_not(v373)
+                        v375 = np.logical_and(v366, v374)
+                        v376 = v71 + v352
+                        v377 = b0.load(v30, v376)
+                        v378 = v377.astype(np.float64)
+                        v379 = b161.load(0, v112)
+                        v380 = rt.is_nonzero(v379)
+                        v381 = b171.load(0, v112)
+                        v382 = v381 + v378
+                        v383 = v382 == np.float64(-np.inf)
+                        v384 = np.logical_not(v383)
+                        v385 = np.logical_and(v380, v384)
+                        v386 = np.logical_and(v385, v353)
+                        v387 = b172.load(0, v112)
+                        v388 = v387 == v354
+                        v389 = v354 - v387
+                        v390 = np.logical_and(v338, v355)
+                        v292 = np.absolute(v235)
+                        v293 = v292 == np.float64(np.inf)
+                        v391 = np.logical_and(v293, v340)
+                        v392 = np.where(v391, np.float64(0.0), v341)
+                        v393 = v392 >= np.float64(0.0)
+                        v394 = np.absolute(v392)
+                        v395 = -v394
+                        v396 = np.exp(v395)
+                        v397 = np.where(v393, np.float64(1.0), v396)
+                        v398 = np.float64(1.0) + v396
+                        v399 = v397 / v398
+                        v400 = np.absolute(v342)
+                        v401 = v400 == np.float64(np.inf)
+                        v402 = np.logical_and(v401, v347)
+                        v403 = np.where(v402, np.float64(0.0), v348)
+                        v404 = v403 >= np.float64(0.0)
+                        v405 = np.absolute(v403)
+                        v406 = -v405
+                        v407 = np.exp(v406)
+                        v408 = np.where(v404, np.float64(1.0), v407)
+                        v409 = np.float64(1.0) + v407
+                        v410 = v408 / v409
+                        v411 = v360 * v399
+                        v412 = np.where(v364, v411, v25)
+                        v413 = v368 * v410
+                        v414 = np.where(v375, v413, v25)
+                        v415 = np.absolute(v387)
+                        v416 = v415 == np.float64(np.inf)
+                        v417 = np.logical_and(v416, v388)
+                        v418 = np.where(v417, np.float64(0.0), v389)
+                        v419 = v418 >= np.float64(0.0)
+                        v420 = np.absolute(v418)
+                        v421 = -v420
+                        v422 = np.exp(v421)
+                        v423 = np.where(v419, np.float64(1.0), v422)
+                        v424 = np.float64(1.0) + v422
+                        v425 = v423 / v424
+                        v426 = v379 * v425
+                        v427 = np.where(v386, v426, v25)
+                        v428 = np.where(v337, v412, np.float64(0.0))
+                        v429 = np.where(v390, v414, np.float64(0.0))
+                        v430 = v428 + v429
+                        v431 = np.where(v356, v427, np.float64(0.0))
+                        v432 = v430 + v431
+                        b60.add(0, v112, v432, True & (lanes >= 0))
+
+
+def backward_scalars3_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    neg_log_likelihood_cotangent: Any,
+    log_alpha_cotangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+    log_probs_is_wanted: Any,
+    log_probs_is_summed: Any,
+    targets_is_wanted: Any,
+    targets_is_summed: Any,
+    input_lengths_is_wanted: Any,
+    input_lengths_is_summed: Any,
+    target_lengths_is_wanted: Any,
+    target_lengths_is_summed: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(t0 + 1, "int64")
+    t9 = t4 * 2.0
+    t10 = neg_log_likelihood_cotangent is not None
+    t11 = log_alpha_cotangent is not None
+    t12 = 2.0 + c * 2.0
+    t13 = 1.0 + n * t12
+    t14 = 2.0 + (t13 if c < 8 else t13)
+    t15 = float(t14)
+    t16 = float(t12)
+    t17 = 136.0 + t9 + t9 + n * 4.0 + n * 10102.0
+    t18 = t17 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
+    t19 = float(t18)
+    t20 = 1.0 + (1.0 + t * t14 if not log_probs_is_summed else 1.0) + n * t18
+    t21 = float(t20)
+    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t16, t15, t19)
+
+
+@rt.no_type_check
+def backward_numpy4_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.bool_(scalars[1])
+    v14 = np.logical_not(v13)
+    v15 = np.int64(scalars[2])
+    v16 = np.int64(scalars[3])
+    v17 = np.int64(scalars[4])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[5])
+    v21 = np.int64(scalars[6])
+    v22 = np.int64(scalars[7])
+    _v23 = v16 * v22
+    v24 = np.bool_(scalars[8])
+    v25 = np.bool_(scalars[9])
+    v26 = np.int64(scalars[10])
+    v27 = v16 * v15
+    _v28 = v27 * v26
+    for v29 in rt.steps(v12):
+        if v14:
+            for v30 in rt.steps(v15):
+                v31 = v30 * v16
+                v32 = v17 < np.int64(8)
+                if v32:
+                    for v33 in rt.steps(v16, together=16384):
+                        v34 = v31 + v33
+                        v35 = v34 * v17
+                        for v36 in rt.steps(v17):
+                            v37 = v35 + v36
+                            b8.store(v29, v37, np.float64(0.0), True)
+                else:
+                    for v33 in rt.steps(v16):
+                        v34 = v31 + v33
+                        v35 = v34 * v17
+                        for v36 in rt.steps(v17, together=16384):
+                            v37 = v35 + v36
+                            b8.store(v29, v37, np.float64(0.0), True)
+        for v38 in rt.steps(v16):
+            b39 = rt.Memory.new(np.float64, v20)
+            b40 = rt.Memory.new(np.int64, v20)
+            for v41 in rt.steps(v20, together=16384):
+                b39.store(0, v41, np.float64(-np.inf), True)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            for v42 in rt.steps(v20, together=16384):
+                b40.store(0, v42, v21, True)
+            v43 = b2.load(v29, v38)
+            v44 = v43.astype(np.int64)
+            v45 = np.minimum(v44, v15)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = b3.load(v29, v38)
+            v48 = v47.astype(np.int64)
+            v49 = np.minimum(v48, v22)
+            v50 = np.maximum(v49, np.int64(0))
+            v51 = np.int64(2) * v50
+            v52 = v51 + np.int64(1)
+            b53 = rt.Memory.new(np.float64, v46, v52)
+            v54 = v52 // np.int64(2)
+            v55 = v38 * v22
+            for v56 in rt.steps(v54, together=16384):
+                v57 = v55 + v56
+                v58 = b1.load(v29, v57)
+                v59 = v58.astype(np.int64)
+                v60 = np.int64(2) * v56
+                v61 = v60 + np.int64(3)
+                b40.store(0, v61, v59, True)
+            b62 = rt.Memory.new(np.float64, v20)
+            _v63 = v46 * v52
+            for v64 in rt.steps(v46):
+                b65 = rt.Memory.new(np.float64, v52)
+                v66 = v64 * v52
+                for v67 in rt.steps(v52, together=16384):
+                    v68 = v67 + np.int64(2)
+                    v69 = b39.load(0, v68)
+                    v70 = v66 + v67
+                    b53.store(0, v70, v69, True)
+                v71 = v64 * v16
+                v72 = v71 + v38
+                v73 = v72 * v17
+                for v74 in rt.steps(v52, together=16384):
+                    v75 = v74 + np.int64(2)
+                    v76 = v74 + np.int64(1)
+                    v77 = b40.load(0, v75)
+                    v78 = v77 < np.int64(0)
+                    v79 = v77 + v17
+                    v80 = np.where(v78, v79, v77)
+                    v81 = v73 + v80
+                    v82 = b0.load(v29, v81)
+                    v83 = b40.load(0, v74)
+                    v84 = v77 != v83
+                    v85 = b39.load(0, v74)
+                    v86 = np.where(v84, v85, np.float64(-np.inf))
+                    v87 = b39.load(0, v75)
+                    v88 = b39.load(0, v76)
+                    v89 = np.maximum(v87, v88)
+                    v90 = v87 == v88
+                    v91 = v87 - v88
+                    v92 = np.absolute(v91)
+                    v93 = -v92
+                    v94 = np.where(v90, np.float64(0.0), v93)
+                    v95 = np.exp(v94)
+                    v96 = np.log1p(v95)
+                    v97 = v89 + v96
+                    v98 = np.maximum(v97, v86)
+                    v99 = v97 == v86
+                    v100 = v97 - v86
+                    v101 = np.absolute(v100)
+                    v102 = -v101
+                    v103 = np.where(v99, np.float64(0.0), v102)
+                    v104 = np.exp(v103)
+                    v105 = np.log1p(v104)
+                    v106 = v98 + v105
+                    v107 = v106 + v82
+                    v108 = v107 == np.float64(-np.inf)
+                    v109 = np.where(v108, np.float64(-np.inf), v107)
+                    b65.store(0, v74, v109, True)
+                for v110 in rt.steps(v52, together=16384):
+                    v111 = b65.load(0, v110)
+                    v112 = v110 + np.int64(2)
+                    b39.store(0, v112, v111, True)
+            for v113 in rt.steps(v20, together=16384):
+                b62.store(0, v113, np.float64(0.0), True)
+            v114 = b6.load(v29, v38)
+            v115 = v114 if v24 else np.float64(0.0)
+            v116 = -v115
+            v117 = v51 + np.int64(2)
+            v118 = b39.load(0, v52)
+            v119 = b39.load(0, v117)
+            v120 = v119 == v118
+            v121 = v119 - v118
+            v122 = np.maximum(v119, v118)
+            v123 = np.absolute(v121)
+            v124 = -v123
+            v125 = np.float64(0.0) if v120 else v124
+            v126 = np.exp(v125)
+            v127 = np.log1p(v126)
+            v128 = v122 + v127
+            v129 = -v128
+            v130 = v129 == np.float64(np.inf)
+            v131 = np.logical_not(v130)
+            v132 = np.logical_and(v24, v131)
+            v133 = np.absolute(v119)
+            v134 = v133 == np.float64(np.inf)
+            v135 = np.logical_and(v134, v120)
+            v136 = np.float64(0.0) if v135 else v121
+            v137 = v136 >= np.float64(0.0)
+            v138 = np.absolute(v136)
+            v139 = -v138
+            v140 = np.exp(v139)
+            v141 = np.float64(1.0) if v137 else v140
+            v142 = np.float64(1.0) + v140
+            v143 = v141 / v142
+            v144 = v116 * v143
+            v145 = v144 if v132 else np.float64(0.0)
+            v146 = v52 + np.int64(1)
+            b62.add(0, v146, v145, True)
+            v147 = v118 - v119
+            v148 = np.float64(0.0) if v135 else v147
+            v149 = v148 >= np.float64(0.0)
+            v150 = np.absolute(v148)
+            v151 = -v150
+            v152 = np.exp(v151)
+            v153 = np.float64(1.0) if v149 else v152
+            v154 = np.float64(1.0) + v152
+            v155 = v153 / v154
+            v156 = v116 * v155
+            v157 = v156 if v132 else np.float64(0.0)
+            b62.add(0, v52, v157, True)
+            v158 = v51 + np.int64(3)
+            v159 = v38 * v15
+            v160 = np.maximum(np.int64(2), v52)
+            for v64 in rt.steps(v46, is_reversed=True):
+                b161 = rt.Memory.new(np.float64, v52)
+                v66 = v64 * v52
+                for v67 in rt.steps(v52, together=16384):
+                    v70 = v66 + v67
+                    v162 = b53.load(0, v70)
+                    v68 = v67 + np.int64(2)
+                    b39.store(0, v68, v162, True)
+                v163 = v159 + v64
+                v164 = v163 * v26
+                for v113 in rt.steps(np.int64(2), v158, together=16384):
+                    lanes = np.arange(len(v113))
+                    v165 = v113 + np.int64(-2)
+                    v166 = v164 + v165
+                    v167 = b7.load(v29, v166)
+                    v168 = v167 if v25 else np.float64(0.0)
+                    b62.add(0, v113, v168, True & (lanes >= 0))
+                b169 = rt.Memory.new(np.float64, v52)
+                b170 = rt.Memory.new(np.float64, v52)
+                b171 = rt.Memory.new(np.float64, v52)
+                for v67 in rt.steps(v52, together=16384):
+                    v68 = v67 + np.int64(2)
+                    v172 = b62.load(0, v68)
+                    b161.store(0, v67, v172, True)
+                    b62.store(0, v68, np.float64(0.0), True)
+                    v173 = v67 + np.int64(1)
+                    v174 = b39.load(0, v68)
+                    v175 = b40.load(0, v68)
+                    v176 = b40.load(0, v67)
+                    v177 = v175 != v176
+                    v178 = b39.load(0, v67)
+                    v179 = np.where(v177, v178, np.float64(-np.inf))
+                    v180 = b39.load(0, v173)
+                    v181 = np.maximum(v174, v180)
+                    v182 = v174 == v180
+                    v183 = v174 - v180
+                    v184 = np.absolute(v183)
+                    v185 = -v184
+                    v186 = np.where(v182, np.float64(0.0), v185)
+                    v187 = np.exp(v186)
+                    v188 = np.log1p(v187)
+                    v189 = v181 + v188
+                    v190 = np.maximum(v189, v179)
+                    v191 = v189 == v179
+                    v192 = v189 - v179
+                    v193 = np.absolute(v192)
+                    v194 = -v193
+                    v195 = np.where(v191, np.float64(0.0), v194)
+                    v196 = np.exp(v195)
+                    v197 = np.log1p(v196)
+                    v198 = v190 + v197
+                    b169.store(0, v67, v198, True)
+                    b170.store(0, v67, v189, True)
+                    v199 = b161.load(0, v67)
+                    v200 = np.absolute(v189)
+                    v201 = v200 == np.float64(np.inf)
+                    v202 = np.logical_and(v201, v191)
+                    v203 = np.where(v202, np.float64(0.0), v192)
+                    v204 = v203 >= np.float64(0.0)
+                    v205 = np.absolute(v203)
+                    v206 = -v205
+                    v207 = np.exp(v206)
+                    v208 = np.where(v204, np.float64(1.0), v207)
+                    v209 = np.float64(1.0) + v207
+                    v210 = v208 / v209
+                    v211 = v199 * v210
+                    b171.store(0, v67, v211, True)
+                v71 = v64 * v16
+                v72 = v71 + v38
+                v73 = v72 * v17
+                for v67 in rt.steps(v52, together=16384):
+                    lanes = np.arange(len(v67))
+                    v68 = v67 + np.int64(2)
+                    v175 = b40.load(0, v68)
+                    v212 = v175 < np.int64(0)
+                    v213 = v175 + v17
+                    v214 = np.where(v212, v213, v175)
+                    v215 = v214 > np.int64(-1)
+                    v216 = v214 < v17
+                    v217 = np.logical_and(v215, v216)
+                    mask0 = True & v217
+                    if mask0.any():
+                        v218 = v73 + v214
+                        v219 = b0.load(v29, v218)
+                        v220 = b161.load(0, v67)
+                        v221 = rt.is_nonzero(v220)
+                        v222 = b169.load(0, v67)
+                        v223 = v222 + v219
+                        v224 = v223 == np.float64(-np.inf)
+                        v225 = np.logical_not(v224)
+                        v226 = np.logical_and(v221, v225)
+                        v227 = np.where(v226, v220, np.float64(0.0))
+                        b8.add(v29, v218, v227, mask0 & (lanes >= 0))
+                for v113 in rt.steps(np.int64(2), v52, together=16384):
+                    lanes = np.arange(len(v113))
+                    v165 = v113 + np.int64(-2)
+                    v228 = v113 + np.int64(-1)
+                    v229 = v113 + np.int64(1)
+                    v230 = v113 + np.int64(2)
+                    v231 = b39.load(0, v113)
+                    v232 = b40.load(0, v113)
+                    v233 = v232 < np.int64(0)
+                    v234 = v232 + v17
+                    v235 = np.where(v233, v234, v232)
+                    v236 = b39.load(0, v228)
+                    v237 = v231 == v236
+                    v238 = v231 - v236
+                    v239 = b39.load(0, v229)
+                    v240 = b40.load(0, v229)
+                    v241 = v240 < np.int64(0)
+                    v242 = v240 + v17
+                    v243 = np.where(v241, v242, v240)
+                    v244 = v239 == v231
+                    v245 = v231 - v239
+                    v246 = b40.load(0, v230)
+                    v247 = v246 < np.int64(0)
+                    v248 = v246 + v17
+                    v249 = np.where(v247, v248, v246)
+                    v250 = v246 != v232
+                    v251 = np.where(v250, v231, np.float64(-np.inf))
+                    v252 = b161.load(0, v165)
+                    v253 = rt.is_nonzero(v252)
+                    v254 = b169.load(0, v165)
+                    v255 = b171.load(0, v165)
+                    v256 = v73 + v235
+                    v257 = b0.load(v29, v256)
+                    v258 = v254 + v257
+                    v259 = v258 == np.float64(-np.inf)
+                    v260 = np.logical_not(v259)
+                    v261 = np.logical_and(v253, v260)
+                    v262 = b161.load(0, v228)
+                    v263 = rt.is_nonzero(v262)
+                    v264 = b169.load(0, v228)
+                    v265 = b171.load(0, v228)
+                    v266 = v73 + v243
+                    v267 = b0.load(v29, v266)
+                    v268 = v264 + v267
+                    v269 = v268 == np.float64(-np.inf)
+                    v270 = np.logical_not(v269)
+                    v271 = np.logical_and(v263, v270)
+                    v272 = v73 + v249
+                    v273 = b0.load(v29, v272)
+                    v274 = b161.load(0, v113)
+                    v275 = rt.is_nonzero(v274)
+                    v276 = b169.load(0, v113)
+                    v277 = v276 + v273
+                    v278 = v277 == np.float64(-np.inf)
+                    v279 = np.logical_not(v278)
+                    v280 = np.logical_and(v275, v279)
+                    v281 = np.logical_and(v280, v250)
+                    v282 = b170.load(0, v113)
+                    v283 = v282 == v251
+                    v284 = v251 - v282
+                    v285 = np.absolute(v231)
+                    v286 = v285 == np.float64(np.inf)
+                    v287 = np.logical_and(v286, v237)
+                    v288 = np.where(v287, np.float64(0.0), v238)
+                    v289 = v288 >= np.float64(0.0)
+                    v290 = np.absolute(v288)
+                    v291 = -v290
+                    v292 = np.exp(v291)
+                    v293 = np.where(v289, np.float64(1.0), v292)
+                    v294 = np.float64(1.0) + v292
+                    v295 = v293 / v294
+                    v296 = np.absolute(v239)
+                    v297 = v296 == np.float64(np.inf)
+                    v298 = np.logical_and(v297, v244)
+                    v299 = np.where(v298, np.float64(0.0), v245)
+                    v300 = v299 >= np.float64(0.0)
+                    v301 = np.absolute(v299)
+                    v302 = -v301
+                    v303 = np.exp(v302)
+                    v304 = np.where(v300, np.float64(1.0), v303)
+                    v305 = np.float64(1.0) + v303
+                    v306 = v304 / v305
+                    v307 = v255 * v295
+                    v308 = np.where(v261, v307, np.float64(0.0))
+                    v309 = v265 * v306
+                    v310 = np.where(v271, v309, np.float64(0.0))
+                    v311 = np.absolute(v282)
+                    v312 = v311 == np.float64(np.inf)
+                    v313 = np.logical_and(v312, v283)
+                    v314 = np.where(v313, np.float64(0.0), v284)
+                    v315 = v314 >= np.float64(0.0)
+                    v316 = np.absolute(v314)
+                    v317 = -v316
+                    v318 = np.exp(v317)
+                    v319 = np.where(v315, np.float64(1.0), v318)
+                    v320 = np.float64(1.0) + v318
+                    v321 = v319 / v320
+                    v322 = v274 * v321
+                    v323 = np.where(v281, v322, np.float64(0.0))
+                    v324 = v308 + v310
+                    v325 = v324 + v323
+                    b62.add(0, v113, v325, True & (lanes >= 0))
+                for v326 in rt.steps(np.int64(0), np.int64(2)):
+                    v327 = v326 == np.int64(0)
+                    v328 = np.int64(0) if v327 else v160
+                    v329 = np.int64(2) if v327 else v158
+                    for v113 in rt.steps(v328, v329, together=16384):
+                        lanes = np.arange(len(v113))
+                        v165 = v113 + np.int64(-2)
+                        v228 = v113 + np.int64(-1)
+                        v229 = v113 + np.int64(1)
+                        v230 = v113 + np.int64(2)
+                        v330 = np.int64(1) < v113
+                        v331 = np.int64(0) < v113
+                        v231 = b39.load(0, v113)
+                        v232 = b40.load(0, v113)
+                        v233 = v232 < np.int64(0)
+                        v234 = v232 + v17
+                        v235 = np.where(v233, v234, v232)
+                        v332 = b39.load(0, v228)
+                        v333 = v231 == v332
+                        v334 = v231 - v332
+                        v335 = b39.load(0, v229)
+                        v336 = b40.load(0, v229)
+                        v337 = v336 < np.int64(0)
+                        v338 = v336 + v17
+                        v339 = np.where(v337, v338, v336)
+                        v340 = v335 == v231
+                        v341 = v231 - v335
+                        v342 = b40.load(0, v230)
+                        v343 = v342 < np.int64(0)
+                        v344 = v342 + v17
+                        v345 = np.where(v343, v344, v342)
+                        v346 = v342 != v232
+                        v347 = np.where(v346, v231, np.float64(-np.inf))
+                        v348 = v113 < v117
+                        v349 = v113 < v52
+                        v350 = b161.load(0, v165)
+                        v351 = rt.is_nonzero(v350)
+                        v352 = b169.load(0, v165)
+                        v353 = b171.load(0, v165)
+                        v256 = v73 + v235
+                        v257 = b0.load(v29, v256)
+                        v354 = v352 + v257
+                        v355 = v354 == np.float64(-np.inf)
+                        v356 = np.logical_not(v355)
+                        v357 = np.logical_and(v351, v356)
+                        v358 = b161.load(0, v228)
+                        v359 = rt.is_nonzero(v358)
+                        v360 = b169.load(0, v228)
+                        v361 = b171.load(0, v228)
+                        v362 = v73 + v339
+                        v363 = b0.load(v29, v362)
+                        v364 = v360 + v363
+                        v365 = v364 == np.float64(-np.inf)
+                        v366 = np.logical_not(v365)
+                        v367 = np.logical_and(v359, v366)
+                        v368 = v73 + v345
+                        v369 = b0.load(v29, v368)
+                        v370 = b161.load(0, v113)
+                        v371 = rt.is_nonzero(v370)
+                        v372 = b169.load(0, v113)
+                        v373 = v372 + v369
+                        v374 = v373 == np.float64(-np.inf)
+                        v375 = np.logical_not(v374)
+                        v376 = np.logical_and(v371, v375)
+                        v377 = np.logical_and(v376, v346)
+                        v378 = b170.load(0, v113)
+                        v379 = v378 == v347
+                        v380 = v347 - v378
+                        v381 = np.logical_and(v331, v348)
+                        v285 = np.absolute(v231)
+                        v286 = v285 == np.float64(np.inf)
+                        v382 = np.logical_and(v286, v333)
+                        v383 = np.where(v382, np.float64(0.0), v334)
+                        v384 = v383 >= np.float64(0.0)
+                        v385 = np.absolute(v383)
+                        v386 = -v385
+                        v387 = np.exp(v386)
+                        v388 = np.where(v384, np.float64(1.0), v387)
+                        v389 = np.float64(1.0) + v387
+                        v390 = v388 / v389
+                        v391 = np.absolute(v335)
+                        v392 = v391 == np.float64(np.inf)
+                        v393 = np.logical_and(v392, v340)
+                        v394 = np.where(v393, np.float64(0.0), v341)
+                        v395 = v394 >= np.float64(0.0)
+                        v396 = np.absolute(v394)
+                        v397 = -v396
+                        v398 = np.exp(v397)
+                        v399 = np.where(v395, np.float64(1.0), v398)
+                        v400 = np.float64(1.0) + v398
+                        v401 = v399 / v400
+                        v402 = v353 * v390
+                        v403 = np.where(v357, v402, np.float64(0.0))
+                        v404 = v361 * v401
+                        v405 = np.where(v367, v404, np.float64(0.0))
+                        v406 = np.absolute(v378)
+                        v407 = v406 == np.float64(np.inf)
+                        v408 = np.logical_and(v407, v379)
+                        v409 = np.where(v408, np.float64(0.0), v380)
+                        v410 = v409 >= np.float64(0.0)
+                        v411 = np.absolute(v409)
+                        v412 = -v411
+                        v413 = np.exp(v412)
+                        v414 = np.where(v410, np.float64(1.0), v413)
+                        v415 = np.float64(1.0) + v413
+                        v416 = v414 / v415
+                        v417 = v370 * v416
+                        v418 = np.where(v377, v417, np.float64(0.0))
+                        v419 = np.where(v330, v403, np.float64(0.0))
+                        v420 = np.where(v381, v405, np.float64(0.0))
+                        v421 = v419 + v420
+                        v422 = np.where(v349, v418, np.float64(0.0))
+                        v423 = v421 + v422
+                        b62.add(0, v113, v423, True & (lanes >= 0))
+
+
+def backward_scalars5_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    neg_log_likelihood_cotangent: Any,
+    log_alpha_cotangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+    log_probs_is_wanted: Any,
+    log_probs_is_summed: Any,
+    targets_is_wanted: Any,
+    targets_is_summed: Any,
+    input_lengths_is_wanted: Any,
+    input_lengths_is_summed: Any,
+    target_lengths_is_wanted: Any,
+    target_lengths_is_summed: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(t0 + 1, "int64")
+    t9 = t4 * 2.0
+    t10 = neg_log_likelihood_cotangent is not None
+    t11 = log_alpha_cotangent is not None
+    t12 = 2.0 + c * 2.0
+    t13 = 1.0 + n * t12
+    t14 = 2.0 + (t13 if c < 8 else t13)
+    t15 = float(t14)
+    t16 = float(t12)
+    t17 = 136.0 + t9 + t9 + n * 4.0 + n * 10002.0
+    t18 = t17 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
+    t19 = float(t18)
+    t20 = 1.0 + (1.0 + t * t14 if not log_probs_is_summed else 1.0) + n * t18
+    t21 = float(t20)
+    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t16, t15, t19)
+
+
+@rt.no_type_check
+def backward_numpy6_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.bool_(scalars[1])
+    v14 = np.logical_not(v13)
+    v15 = np.int64(scalars[2])
+    v16 = np.int64(scalars[3])
+    v17 = np.int64(scalars[4])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[5])
+    v21 = np.int64(scalars[6])
+    v22 = np.int64(scalars[7])
+    _v23 = v16 * v22
+    v24 = np.bool_(scalars[8])
+    v25 = np.bool_(scalars[9])
+    v26 = np.int64(scalars[10])
+    v27 = v16 * v15
+    _v28 = v27 * v26
+    for v29 in rt.steps(v12):
+        if v14:
+            for v30 in rt.steps(v15):
+                v31 = v30 * v16
+                v32 = v17 < np.int64(8)
+                if v32:
+                    for v33 in rt.steps(v16, together=16384):
+                        v34 = v31 + v33
+                        v35 = v34 * v17
+                        for v36 in rt.steps(v17):
+                            v37 = v35 + v36
+                            b8.store(v29, v37, np.float64(0.0), True)
+                else:
+                    for v33 in rt.steps(v16):
+                        v34 = v31 + v33
+                        v35 = v34 * v17
+                        for v36 in rt.steps(v17, together=16384):
+                            v37 = v35 + v36
+                            b8.store(v29, v37, np.float64(0.0), True)
+        for v38 in rt.steps(v16):
+            b39 = rt.Memory.new(np.float64, v20)
+            b40 = rt.Memory.new(np.int64, v20)
+            for v41 in rt.steps(v20, together=16384):
+                b39.store(0, v41, np.float64(-np.inf), True)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            for v42 in rt.steps(v20, together=16384):
+                b40.store(0, v42, v21, True)
+            v43 = b2.load(v29, v38)
+            v44 = np.minimum(v43, v15)
+            v45 = np.maximum(v44, np.int64(0))
+            v46 = b3.load(v29, v38)
+            v47 = np.minimum(v46, v22)
+            v48 = np.maximum(v47, np.int64(0))
+            v49 = np.int64(2) * v48
+            v50 = v49 + np.int64(1)
+            b51 = rt.Memory.new(np.float64, v45, v50)
+            v52 = v50 // np.int64(2)
+            v53 = v38 * v22
+            for v54 in rt.steps(v52, together=16384):
+                v55 = v53 + v54
+                v56 = b1.load(v29, v55)
+                v57 = np.int64(2) * v54
+                v58 = v57 + np.int64(3)
+                b40.store(0, v58, v56, True)
+            b59 = rt.Memory.new(np.float64, v20)
+            _v60 = v45 * v50
+            for v61 in rt.steps(v45):
+                b62 = rt.Memory.new(np.float64, v50)
+                v63 = v61 * v50
+                for v64 in rt.steps(v50, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = b39.load(0, v65)
+                    v67 = v63 + v64
+                    b51.store(0, v67, v66, True)
+                v68 = v61 * v16
+                v69 = v68 + v38
+                v70 = v69 * v17
+                for v71 in rt.steps(v50, together=16384):
+                    v72 = v71 + np.int64(2)
+                    v73 = v71 + np.int64(1)
+                    v74 = b40.load(0, v72)
+                    v75 = v74 < np.int64(0)
+                    v76 = v74 + v17
+                    v77 = np.where(v75, v76, v74)
+                    v78 = v70 + v77
+                    v79 = b0.load(v29, v78)
+                    v80 = b40.load(0, v71)
+                    v81 = v74 != v80
+                    v82 = b39.load(0, v71)
+                    v83 = np.where(v81, v82, np.float64(-np.inf))
+                    v84 = b39.load(0, v72)
+                    v85 = b39.load(0, v73)
+                    v86 = np.maximum(v84, v85)
+                    v87 = v84 == v85
+                    v88 = v84 - v85
+                    v89 = np.absolute(v88)
+                    v90 = -v89
+                    v91 = np.where(v87, np.float64(0.0), v90)
+                    v92 = np.exp(v91)
+                    v93 = np.log1p(v92)
+                    v94 = v86 + v93
+                    v95 = np.maximum(v94, v83)
+                    v96 = v94 == v83
+                    v97 = v94 - v83
+                    v98 = np.absolute(v97)
+                    v99 = -v98
+                    v100 = np.where(v96, np.float64(0.0), v99)
+                    v101 = np.exp(v100)
+                    v102 = np.log1p(v101)
+                    v103 = v95 + v102
+                    v104 = v103 + v79
+                    v105 = v104 == np.float64(-np.inf)
+                    v106 = np.where(v105, np.float64(-np.inf), v104)
+                    b62.store(0, v71, v106, True)
+                for v107 in rt.steps(v50, together=16384):
+                    v108 = b62.load(0, v107)
+                    v109 = v107 + np.int64(2)
+                    b39.store(0, v109, v108, True)
+            for v110 in rt.steps(v20, together=16384):
+                b59.store(0, v110, np.float64(0.0), True)
+            v111 = b6.load(v29, v38)
+            v112 = v111 if v24 else np.float64(0.0)
+            v113 = -v112
+            v114 = v49 + np.int64(2)
+            v115 = b39.load(0, v50)
+            v116 = b39.load(0, v114)
+            v117 = v116 == v115
+            v118 = v116 - v115
+            v119 = np.maximum(v116, v115)
+            v120 = np.absolute(v118)
+            v121 = -v120
+            v122 = np.float64(0.0) if v117 else v121
+            v123 = np.exp(v122)
+            v124 = np.log1p(v123)
+            v125 = v119 + v124
+            v126 = -v125
+            v127 = v126 == np.float64(np.inf)
+            v128 = np.logical_not(v127)
+            v129 = np.logical_and(v24, v128)
+            v130 = np.absolute(v116)
+            v131 = v130 == np.float64(np.inf)
+            v132 = np.logical_and(v131, v117)
+            v133 = np.float64(0.0) if v132 else v118
+            v134 = v133 >= np.float64(0.0)
+            v135 = np.absolute(v133)
+            v136 = -v135
+            v137 = np.exp(v136)
+            v138 = np.float64(1.0) if v134 else v137
+            v139 = np.float64(1.0) + v137
+            v140 = v138 / v139
+            v141 = v113 * v140
+            v142 = v141 if v129 else np.float64(0.0)
+            v143 = v50 + np.int64(1)
+            b59.add(0, v143, v142, True)
+            v144 = v115 - v116
+            v145 = np.float64(0.0) if v132 else v144
+            v146 = v145 >= np.float64(0.0)
+            v147 = np.absolute(v145)
+            v148 = -v147
+            v149 = np.exp(v148)
+            v150 = np.float64(1.0) if v146 else v149
+            v151 = np.float64(1.0) + v149
+            v152 = v150 / v151
+            v153 = v113 * v152
+            v154 = v153 if v129 else np.float64(0.0)
+            b59.add(0, v50, v154, True)
+            v155 = v49 + np.int64(3)
+            v156 = v38 * v15
+            v157 = np.maximum(np.int64(2), v50)
+            for v61 in rt.steps(v45, is_reversed=True):
+                b158 = rt.Memory.new(np.float64, v50)
+                v63 = v61 * v50
+                for v64 in rt.steps(v50, together=16384):
+                    v67 = v63 + v64
+                    v159 = b51.load(0, v67)
+                    v65 = v64 + np.int64(2)
+                    b39.store(0, v65, v159, True)
+                v160 = v156 + v61
+                v161 = v160 * v26
+                for v110 in rt.steps(np.int64(2), v155, together=16384):
+                    lanes = np.arange(len(v110))
+                    v162 = v110 + np.int64(-2)
+                    v163 = v161 + v162
+                    v164 = b7.load(v29, v163)
+                    v165 = v164 if v25 else np.float64(0.0)
+                    b59.add(0, v110, v165, True & (lanes >= 0))
+                b166 = rt.Memory.new(np.float64, v50)
+                b167 = rt.Memory.new(np.float64, v50)
+                b168 = rt.Memory.new(np.float64, v50)
+                for v64 in rt.steps(v50, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v169 = b59.load(0, v65)
+                    b158.store(0, v64, v169, True)
+                    b59.store(0, v65, np.float64(0.0), True)
+                    v170 = v64 + np.int64(1)
+                    v171 = b39.load(0, v65)
+                    v172 = b40.load(0, v65)
+                    v173 = b40.load(0, v64)
+                    v174 = v172 != v173
+                    v175 = b39.load(0, v64)
+                    v176 = np.where(v174, v175, np.float64(-np.inf))
+                    v177 = b39.load(0, v170)
+                    v178 = np.maximum(v171, v177)
+                    v179 = v171 == v177
+                    v180 = v171 - v177
+                    v181 = np.absolute(v180)
+                    v182 = -v181
+                    v183 = np.where(v179, np.float64(0.0), v182)
+                    v184 = np.exp(v183)
+                    v185 = np.log1p(v184)
+                    v186 = v178 + v185
+                    v187 = np.maximum(v186, v176)
+                    v188 = v186 == v176
+                    v189 = v186 - v176
+                    v190 = np.absolute(v189)
+                    v191 = -v190
+                    v192 = np.where(v188, np.float64(0.0), v191)
+                    v193 = np.exp(v192)
+                    v194 = np.log1p(v193)
+                    v195 = v187 + v194
+                    b166.store(0, v64, v195, True)
+                    b167.store(0, v64, v186, True)
+                    v196 = b158.load(0, v64)
+                    v197 = np.absolute(v186)
+                    v198 = v197 == np.float64(np.inf)
+                    v199 = np.logical_and(v198, v188)
+                    v200 = np.where(v199, np.float64(0.0), v189)
+                    v201 = v200 >= np.float64(0.0)
+                    v202 = np.absolute(v200)
+                    v203 = -v202
+                    v204 = np.exp(v203)
+                    v205 = np.where(v201, np.float64(1.0), v204)
+                    v206 = np.float64(1.0) + v204
+                    v207 = v205 / v206
+                    v208 = v196 * v207
+                    b168.store(0, v64, v208, True)
+                v68 = v61 * v16
+                v69 = v68 + v38
+                v70 = v69 * v17
+                for v64 in rt.steps(v50, together=16384):
+                    lanes = np.arange(len(v64))
+                    v65 = v64 + np.int64(2)
+                    v172 = b40.load(0, v65)
+                    v209 = v172 < np.int64(0)
+                    v210 = v172 + v17
+                    v211 = np.where(v209, v210, v172)
+                    v212 = v211 > np.int64(-1)
+                    v213 = v211 < v17
+                    v214 = np.logical_and(v212, v213)
+                    mask0 = True & v214
+                    if mask0.any():
+                        v215 = v70 + v211
+                        v216 = b0.load(v29, v215)
+                        v217 = b158.load(0, v64)
+                        v218 = rt.is_nonzero(v217)
+                        v219 = b166.load(0, v64)
+                        v220 = v219 + v216
+                        v221 = v220 == np.float64(-np.inf)
+                        v222 = np.logical_not(v221)
+                        v223 = np.logical_and(v218, v222)
+                        v224 = np.where(v223, v217, np.float64(0.0))
+                        b8.add(v29, v215, v224, mask0 & (lanes >= 0))
+                for v110 in rt.steps(np.int64(2), v50, together=16384):
+                    lanes = np.arange(len(v110))
+                    v162 = v110 + np.int64(-2)
+                    v225 = v110 + np.int64(-1)
+                    v226 = v110 + np.int64(1)
+                    v227 = v110 + np.int64(2)
+                    v228 = b39.load(0, v110)
+                    v229 = b40.load(0, v110)
+                    v230 = v229 < np.int64(0)
+                    v231 = v229 + v17
+                    v232 = np.where(v230, v231, v229)
+                    v233 = b39.load(0, v225)
+                    v234 = v228 == v233
+                    v235 = v228 - v233
+                    v236 = b39.load(0, v226)
+                    v237 = b40.load(0, v226)
+                    v238 = v237 < np.int64(0)
+                    v239 = v237 + v17
+                    v240 = np.where(v238, v239, v237)
+                    v241 = v236 == v228
+                    v242 = v228 - v236
+                    v243 = b40.load(0, v227)
+                    v244 = v243 < np.int64(0)
+                    v245 = v243 + v17
+                    v246 = np.where(v244, v245, v243)
+                    v247 = v243 != v229
+                    v248 = np.where(v247, v228, np.float64(-np.inf))
+                    v249 = b158.load(0, v162)
+                    v250 = rt.is_nonzero(v249)
+                    v251 = b166.load(0, v162)
+                    v252 = b168.load(0, v162)
+                    v253 = v70 + v232
+                    v254 = b0.load(v29, v253)
+                    v255 = v251 + v254
+                    v256 = v255 == np.float64(-np.inf)
+                    v257 = np.logical_not(v256)
+                    v258 = np.logical_and(v250, v257)
+                    v259 = b158.load(0, v225)
+                    v260 = rt.is_nonzero(v259)
+                    v261 = b166.load(0, v225)
+                    v262 = b168.load(0, v225)
+                    v263 = v70 + v240
+                    v264 = b0.load(v29, v263)
+                    v265 = v261 + v264
+                    v266 = v265 == np.float64(-np.inf)
+                    v267 = np.logical_not(v266)
+                    v268 = np.logical_and(v260, v267)
+                    v269 = v70 + v246
+                    v270 = b0.load(v29, v269)
+                    v271 = b158.load(0, v110)
+                    v272 = rt.is_nonzero(v271)
+                    v273 = b166.load(0, v110)
+                    v274 = v273 + v270
+                    v275 = v274 == np.float64(-np.inf)
+                    v276 = np.logical_not(v275)
+                    v277 = np.logical_and(v272, v276)
+                    v278 = np.logical_and(v277, v247)
+                    v279 = b167.load(0, v110)
+                    v280 = v279 == v248
+                    v281 = v248 - v279
+                    v282 = np.absolute(v228)
+                    v283 = v282 == np.float64(np.inf)
+                    v284 = np.logical_and(v283, v234)
+                    v285 = np.where(v284, np.float64(0.0), v235)
+                    v286 = v285 >= np.float64(0.0)
+                    v287 = np.absolute(v285)
+                    v288 = -v287
+                    v289 = np.exp(v288)
+                    v290 = np.where(v286, np.float64(1.0), v289)
+                    v291 = np.float64(1.0) + v289
+                    v292 = v290 / v291
+                    v293 = np.absolute(v236)
+                    v294 = v293 == np.float64(np.inf)
+                    v295 = np.logical_and(v294, v241)
+                    v296 = np.where(v295, np.float64(0.0), v242)
+                    v297 = v296 >= np.float64(0.0)
+                    v298 = np.absolute(v296)
+                    v299 = -v298
+                    v300 = np.exp(v299)
+                    v301 = np.where(v297, np.float64(1.0), v300)
+                    v302 = np.float64(1.0) + v300
+                    v303 = v301 / v302
+                    v304 = v252 * v292
+                    v305 = np.where(v258, v304, np.float64(0.0))
+                    v306 = v262 * v303
+                    v307 = np.where(v268, v306, np.float64(0.0))
+                    v308 = np.absolute(v279)
+                    v309 = v308 == np.float64(np.inf)
+                    v310 = np.logical_and(v309, v280)
+                    v311 = np.where(v310, np.float64(0.0), v281)
+                    v312 = v311 >= np.float64(0.0)
+                    v313 = np.absolute(v311)
+                    v314 = -v313
+                    v315 = np.exp(v314)
+                    v316 = np.where(v312, np.float64(1.0), v315)
+                    v317 = np.float64(1.0) + v315
+                    v318 = v316 / v317
+                    v319 = v271 * v318
+                    v320 = np.where(v278, v319, np.float64(0.0))
+                    v321 = v305 + v307
+                    v322 = v321 + v320
+                    b59.add(0, v110, v322, True & (lanes >= 0))
+                for v323 in rt.steps(np.int64(0), np.int64(2)):
+                    v324 = v323 == np.int64(0)
+                    v325 = np.int64(0) if v324 else v157
+                    v326 = np.int64(2) if v324 else v155
+                    for v110 in rt.steps(v325, v326, together=16384):
+                        lanes = np.arange(len(v110))
+                        v162 = v110 + np.int64(-2)
+                        v225 = v110 + np.int64(-1)
+                        v226 = v110 + np.int64(1)
+                        v227 = v110 + np.int64(2)
+                        v327 = np.int64(1) < v110
+                        v328 = np.int64(0) < v110
+                        v228 = b39.load(0, v110)
+                        v229 = b40.load(0, v110)
+                        v230 = v229 < np.int64(0)
+                        v231 = v229 + v17
+                        v232 = np.where(v230, v231, v229)
+                        v329 = b39.load(0, v225)
+                        v330 = v228 == v329
+                        v331 = v228 - v329
+                        v332 = b39.load(0, v226)
+                        v333 = b40.load(0, v226)
+                        v334 = v333 < np.int64(0)
+                        v335 = v333 + v17
+                        v336 = np.where(v334, v335, v333)
+                        v337 = v332 == v228
+                        v338 = v228 - v332
+                        v339 = b40.load(0, v227)
+                        v340 = v339 < np.int64(0)
+                        v341 = v339 + v17
+                        v342 = np.where(v340, v341, v339)
+                        v343 = v339 != v229
+                        v344 = np.where(v343, v228, np.float64(-np.inf))
+                        v345 = v110 < v114
+                        v346 = v110 < v50
+                        v347 = b158.load(0, v162)
+                        v348 = rt.is_nonzero(v347)
+                        v349 = b166.load(0, v162)
+                        v350 = b168.load(0, v162)
+                        v253 = v70 + v232
+                        v254 = b0.load(v29, v253)
+                        v351 = v349 + v254
+                        v352 = v351 == np.float64(-np.inf)
+                        v353 = np.logical_not(v352)
+                        v354 = np.logical_and(v348, v353)
+                        v355 = b158.load(0, v225)
+                        v356 = rt.is_nonzero(v355)
+                        v357 = b166.load(0, v225)
+                        v358 = b168.load(0, v225)
+                        v359 = v70 + v336
+                        v360 = b0.load(v29, v359)
+                        v361 = v357 + v360
+                        v362 = v361 == np.float64(-np.inf)
+                        v363 = np.logical_not(v362)
+                        v364 = np.logical_and(v356, v363)
+                        v365 = v70 + v342
+                        v366 = b0.load(v29, v365)
+                        v367 = b158.load(0, v110)
+                        v368 = rt.is_nonzero(v367)
+                        v369 = b166.load(0, v110)
+                        v370 = v369 + v366
+                        v371 = v370 == np.float64(-np.inf)
+                        v372 = np.logical_not(v371)
+                        v373 = np.logical_and(v368, v372)
+                        v374 = np.logical_and(v373, v343)
+                        v375 = b167.load(0, v110)
+                        v376 = v375 == v344
+                        v377 = v344 - v375
+                        v378 = np.logical_and(v328, v345)
+                        v282 = np.absolute(v228)
+                        v283 = v282 == np.float64(np.inf)
+                        v379 = np.logical_and(v283, v330)
+                        v380 = np.where(v379, np.float64(0.0), v331)
+                        v381 = v380 >= np.float64(0.0)
+                        v382 = np.absolute(v380)
+                        v383 = -v382
+                        v384 = np.exp(v383)
+                        v385 = np.where(v381, np.float64(1.0), v384)
+                        v386 = np.float64(1.0) + v384
+                        v387 = v385 / v386
+                        v388 = np.absolute(v332)
+                        v389 = v388 == np.float64(np.inf)
+                        v390 = np.logical_and(v389, v337)
+                        v391 = np.where(v390, np.float64(0.0), v338)
+                        v392 = v391 >= np.float64(0.0)
+                        v393 = np.absolute(v391)
+                        v394 = -v393
+                        v395 = np.exp(v394)
+                        v396 = np.where(v392, np.float64(1.0), v395)
+                        v397 = np.float64(1.0) + v395
+                        v398 = v396 / v397
+                        v399 = v350 * v387
+                        v400 = np.where(v354, v399, np.float64(0.0))
+                        v401 = v358 * v398
+                        v402 = np.where(v364, v401, np.float64(0.0))
+                        v403 = np.absolute(v375)
+                        v404 = v403 == np.float64(np.inf)
+                        v405 = np.logical_and(v404, v376)
+                        v406 = np.where(v405, np.float64(0.0), v377)
+                        v407 = v406 >= np.float64(0.0)
+                        v408 = np.absolute(v406)
+                        v409 = -v408
+                        v410 = np.exp(v409)
+                        v411 = np.where(v407, np.float64(1.0), v410)
+                        v412 = np.float64(1.0) + v410
+                        v413 = v411 / v412
+                        v414 = v367 * v413
+                        v415 = np.where(v374, v414, np.float64(0.0))
+                        v416 = np.where(v327, v400, np.float64(0.0))
+                        v417 = np.where(v378, v402, np.float64(0.0))
+                        v418 = v416 + v417
+                        v419 = np.where(v346, v415, np.float64(0.0))
+                        v420 = v418 + v419
+                        b59.add(0, v110, v420, True & (lanes >= 0))
+
+
+def backward_scalars7_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    neg_log_likelihood_cotangent: Any,
+    log_alpha_cotangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+    log_probs_is_wanted: Any,
+    log_probs_is_summed: Any,
+    targets_is_wanted: Any,
+    targets_is_summed: Any,
+    input_lengths_is_wanted: Any,
+    input_lengths_is_summed: Any,
+    target_lengths_is_wanted: Any,
+    target_lengths_is_summed: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(t0 + 1, "int64")
+    t9 = t4 * 2.0
+    t10 = neg_log_likelihood_cotangent is not None
+    t11 = log_alpha_cotangent is not None
+    t12 = 2.0 + c * 2.0
+    t13 = 1.0 + n * t12
+    t14 = 2.0 + (t13 if c < 8 else t13)
+    t15 = float(t14)
+    t16 = float(t12)
+    t17 = 135.0 + t9 + t9 + n * 4.0 + n * 10002.0
+    t18 = t17 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
+    t19 = float(t18)
+    t20 = 1.0 + (1.0 + t * t14 if not log_probs_is_summed else 1.0) + n * t18
+    t21 = float(t20)
+    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t16, t15, t19)
+
+
+@rt.no_type_check
+def tangent_numpy0_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+    b13: Any,
+) -> Any:
+    v14 = np.int64(slices)
+    v15 = np.int64(scalars[1])
+    v16 = np.int64(scalars[2])
+    v17 = np.int64(scalars[3])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[4])
+    v21 = np.int64(scalars[5])
+    v22 = np.int64(scalars[6])
+    _v23 = v15 * v22
+    v24 = np.int64(scalars[7])
+    v25 = np.float32(0.0).astype(np.float64)
+    v26 = v16 * v15
+    _v27 = v26 * v24
+    for v28 in rt.steps(v14):
+        for v29 in rt.steps(v15):
+            v30 = v29 * v16
+            v31 = v17 < np.int64(8)
+            if v31:
+                for v32 in rt.steps(v16, together=16384):
+                    v33 = v30 + v32
+                    v34 = v33 * v17
+                    for v35 in rt.steps(v17):
+                        v36 = v34 + v35
+                        b13.store(v28, v36, np.float32(0.0), True)
+            else:
+                for v32 in rt.steps(v16):
+                    v33 = v30 + v32
+                    v34 = v33 * v17
+                    for v35 in rt.steps(v17, together=16384):
+                        v36 = v34 + v35
+                        b13.store(v28, v36, np.float32(0.0), True)
+        for v37 in rt.steps(v15, together=16384):
+            b12.store(v28, v37, np.float32(0.0), True)
+        for v38 in rt.steps(v15):
+            b39 = rt.Memory.new(np.float64, v20)
+            b40 = rt.Memory.new(np.float64, v20)
+            for v41 in rt.steps(v20, together=16384):
+                b39.store(0, v41, np.float64(0.0), True)
+                b40.store(0, v41, np.float64(-np.inf), True)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            b42 = rt.Memory.new(np.int64, v20)
+            b40.store(0, np.int64(2), np.float64(0.0), True)
+            for v43 in rt.steps(v20, together=16384):
+                b42.store(0, v43, v21, True)
+            v44 = b3.load(v28, v38)
+            v45 = v44.astype(np.int64)
+            v46 = np.minimum(v45, v22)
+            v47 = np.maximum(v46, np.int64(0))
+            v48 = np.int64(2) * v47
+            v49 = v48 + np.int64(1)
+            v50 = v49 // np.int64(2)
+            v51 = v38 * v22
+            for v52 in rt.steps(v50, together=16384):
+                v53 = v51 + v52
+                v54 = b1.load(v28, v53)
+                v55 = v54.astype(np.int64)
+                v56 = np.int64(2) * v52
+                v57 = v56 + np.int64(3)
+                b42.store(0, v57, v55, True)
+            v58 = b2.load(v28, v38)
+            v59 = v58.astype(np.int64)
+            v60 = np.minimum(v59, v16)
+            v61 = np.maximum(v60, np.int64(0))
+            v62 = v38 * v16
+            for v63 in rt.steps(v61):
+                b64 = rt.Memory.new(np.float64, v49)
+                b65 = rt.Memory.new(np.float64, v49)
+                v66 = v63 * v15
+                v67 = v66 + v38
+                v68 = v67 * v24
+                for v69 in rt.steps(v49, together=16384):
+                    v70 = v69 + np.int64(2)
+                    v71 = v69 + np.int64(1)
+                    v72 = b42.load(0, v70)
+                    v73 = v72 < np.int64(0)
+                    v74 = v72 + v24
+                    v75 = np.where(v73, v74, v72)
+                    v76 = v68 + v75
+                    v77 = b0.load(v28, v76)
+                    v78 = b42.load(0, v69)
+                    v79 = v72 != v78
+                    v80 = b40.load(0, v69)
+                    v81 = np.where(v79, v80, np.float64(-np.inf))
+                    v82 = b40.load(0, v70)
+                    v83 = b40.load(0, v71)
+                    v84 = v77.astype(np.float64)
+                    v85 = b6.load(v28, v76)
+                    v86 = b39.load(0, v69)
+                    v87 = np.where(v79, v86, v25)
+                    v88 = b39.load(0, v70)
+                    v89 = b39.load(0, v71)
+                    v90 = v82 == v83
+                    v91 = v82 - v83
+                    v92 = v83 - v82
+                    v93 = v85.astype(np.float64)
+                    v94 = np.maximum(v82, v83)
+                    v95 = np.absolute(v91)
+                    v96 = -v95
+                    v97 = np.where(v90, np.float64(0.0), v96)
+                    v98 = np.exp(v97)
+                    v99 = np.log1p(v98)
+                    v100 = v94 + v99
+                    v101 = np.maximum(v100, v81)
+                    v102 = v100 == v81
+                    v103 = v100 - v81
+                    v104 = np.absolute(v103)
+                    v105 = -v104
+                    v106 = np.where(v102, np.float64(0.0), v105)
+                    v107 = np.exp(v106)
+                    v108 = np.log1p(v107)
+                    v109 = v101 + v108
+                    v110 = v109 + v84
+                    v111 = v110 == np.float64(-np.inf)
+                    v112 = np.absolute(v82)
+                    v113 = v112 == np.float64(np.inf)
+                    v114 = np.logical_and(v113, v90)
+                    v115 = np.where(v114, np.float64(0.0), v91)
+                    v116 = v115 >= np.float64(0.0)
+                    v117 = np.absolute(v115)
+                    v118 = -v117
+                    v119 = np.exp(v118)
+                    v120 = np.where(v116, np.float64(1.0), v119)
+                    v121 = np.float64(1.0) + v119
+                    v122 = v120 / v121
+                    v123 = v88 * v122
+                    v124 = np.where(v114, np.float64(0.0), v92)
+                    v125 = v124 >= np.float64(0.0)
+                    v126 = np.absolute(v124)
+                    v127 = -v126
+                    v128 = np.exp(v127)
+                    v129 = np.where(v125, np.float64(1.0), v128)
+                    v130 = np.float64(1.0) + v128
+                    v131 = v129 / v130
+                    v132 = v89 * v131
+                    v133 = v123 + v132
+                    v134 = np.absolute(v100)
+                    v135 = v134 == np.float64(np.inf)
+                    v136 = np.logical_and(v135, v102)
+                    v137 = np.where(v136, np.float64(0.0), v103)
+                    v138 = v137 >= np.float64(0.0)
+                    v139 = np.absolute(v137)
+                    v140 = -v139
+                    v141 = np.exp(v140)
+                    v142 = np.where(v138, np.float64(1.0), v141)
+                    v143 = np.float64(1.0) + v141
+                    v144 = v142 / v143
+                    v145 = v133 * v144
+                    v146 = v81 - v100
+                    v147 = np.where(v136, np.float64(0.0), v146)
+                    v148 = v147 >= np.float64(0.0)
+                    v149 = np.absolute(v147)
+                    v150 = -v149
+                    v151 = np.exp(v150)
+                    v152 = np.where(v148, np.float64(1.0), v151)
+                    v153 = np.float64(1.0) + v151
+                    v154 = v152 / v153
+                    v155 = v87 * v154
+                    v156 = v145 + v155
+                    v157 = v156 + v93
+                    v158 = np.where(v111, v25, v157)
+                    b64.store(0, v69, v158, True)
+                    v159 = np.where(v111, np.float64(-np.inf), v110)
+                    b65.store(0, v69, v159, True)
+                for v160 in rt.steps(v49, together=16384):
+                    v161 = b64.load(0, v160)
+                    v162 = v160 + np.int64(2)
+                    b39.store(0, v162, v161, True)
+                    v163 = b65.load(0, v160)
+                    b40.store(0, v162, v163, True)
+                v164 = v62 + v63
+                v165 = v164 * v17
+                for v166 in rt.steps(v49, together=16384):
+                    v167 = v166 + np.int64(2)
+                    v168 = b39.load(0, v167)
+                    v169 = v168.astype(np.float32)
+                    v170 = v165 + v166
+                    b13.store(v28, v170, v169, True)
+            v171 = v49 + np.int64(1)
+            v172 = b40.load(0, v171)
+            v173 = b40.load(0, v49)
+            v174 = v172 == v173
+            v175 = v172 - v173
+            v176 = v173 - v172
+            v177 = b39.load(0, v171)
+            v178 = b39.load(0, v49)
+            v179 = np.maximum(v172, v173)
+            v180 = np.absolute(v175)
+            v181 = -v180
+            v182 = np.float64(0.0) if v174 else v181
+            v183 = np.exp(v182)
+            v184 = np.log1p(v183)
+            v185 = v179 + v184
+            v186 = -v185
+            v187 = v186 == np.float64(np.inf)
+            v188 = np.absolute(v172)
+            v189 = v188 == np.float64(np.inf)
+            v190 = np.logical_and(v189, v174)
+            v191 = np.float64(0.0) if v190 else v175
+            v192 = v191 >= np.float64(0.0)
+            v193 = np.absolute(v191)
+            v194 = -v193
+            v195 = np.exp(v194)
+            v196 = np.float64(1.0) if v192 else v195
+            v197 = np.float64(1.0) + v195
+            v198 = v196 / v197
+            v199 = np.float64(0.0) if v190 else v176
+            v200 = v199 >= np.float64(0.0)
+            v201 = np.absolute(v199)
+            v202 = -v201
+            v203 = np.exp(v202)
+            v204 = np.float64(1.0) if v200 else v203
+            v205 = np.float64(1.0) + v203
+            v206 = v204 / v205
+            v207 = v177 * v198
+            v208 = v178 * v206
+            v209 = v207 + v208
+            v210 = -v209
+            v211 = v25 if v187 else v210
+            v212 = v211.astype(np.float32)
+            b12.store(v28, v38, v212, True)
+
+
+def tangent_scalars1_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    log_probs_tangent: Any,
+    targets_tangent: Any,
+    input_lengths_tangent: Any,
+    target_lengths_tangent: Any,
+    neg_log_likelihood_result_tangent: Any,
+    log_alpha_result_tangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = t0 + 1
+    t2 = rt.whole(n, "int64")
+    t3 = rt.whole(t, "int64")
+    t4 = rt.whole(s, "int64")
+    t5 = t0 + 3
+    t6 = rt.whole(blank, "int64")
+    t7 = rt.whole(t5, "int64")
+    t8 = rt.whole(c, "int64")
+    t9 = rt.whole(t1, "int64")
+    t10 = 2.0 + t1 * 2.0
+    t11 = 1.0 + t * t10
+    t12 = 2.0 + (t11 if t1 < 8 else t11)
+    t13 = float(t12)
+    t14 = float(t10)
+    t15 = 2.0
+    t16 = 132.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t17 = t16 + n * 23002.0
+    t18 = float(t17)
+    t19 = 1.0 + n * t12 + n * 2.0 + n * t17
+    t20 = float(t19)
+    return (t20, t2, t3, t9, t7, t6, t4, t8, t14, t13, t15, t18)
+
+
+@rt.no_type_check
+def tangent_numpy2_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+    b13: Any,
+) -> Any:
+    v14 = np.int64(slices)
+    v15 = np.int64(scalars[1])
+    v16 = np.int64(scalars[2])
+    v17 = np.int64(scalars[3])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[4])
+    v21 = np.int64(scalars[5])
+    v22 = np.int64(scalars[6])
+    _v23 = v15 * v22
+    v24 = np.int64(scalars[7])
+    v25 = np.float32(0.0).astype(np.float64)
+    v26 = v16 * v15
+    _v27 = v26 * v24
+    for v28 in rt.steps(v14):
+        for v29 in rt.steps(v15):
+            v30 = v29 * v16
+            v31 = v17 < np.int64(8)
+            if v31:
+                for v32 in rt.steps(v16, together=16384):
+                    v33 = v30 + v32
+                    v34 = v33 * v17
+                    for v35 in rt.steps(v17):
+                        v36 = v34 + v35
+                        b13.store(v28, v36, np.float32(0.0), True)
+            else:
+                for v32 in rt.steps(v16):
+                    v33 = v30 + v32
+                    v34 = v33 * v17
+                    for v35 in rt.steps(v17, together=16384):
+                        v36 = v34 + v35
+                        b13.store(v28, v36, np.float32(0.0), True)
+        for v37 in rt.steps(v15, together=16384):
+            b12.store(v28, v37, np.float32(0.0), True)
+        for v38 in rt.steps(v15):
+            b39 = rt.Memory.new(np.float64, v20)
+            b40 = rt.Memory.new(np.float64, v20)
+            for v41 in rt.steps(v20, together=16384):
+                b39.store(0, v41, np.float64(0.0), True)
+                b40.store(0, v41, np.float64(-np.inf), True)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            b42 = rt.Memory.new(np.int64, v20)
+            b40.store(0, np.int64(2), np.float64(0.0), True)
+            for v43 in rt.steps(v20, together=16384):
+                b42.store(0, v43, v21, True)
+            v44 = b3.load(v28, v38)
+            v45 = np.minimum(v44, v22)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = np.int64(2) * v46
+            v48 = v47 + np.int64(1)
+            v49 = v48 // np.int64(2)
+            v50 = v38 * v22
+            for v51 in rt.steps(v49, together=16384):
+                v52 = v50 + v51
+                v53 = b1.load(v28, v52)
+                v54 = np.int64(2) * v51
+                v55 = v54 + np.int64(3)
+                b42.store(0, v55, v53, True)
+            v56 = b2.load(v28, v38)
+            v57 = np.minimum(v56, v16)
+            v58 = np.maximum(v57, np.int64(0))
+            v59 = v38 * v16
+            for v60 in rt.steps(v58):
+                b61 = rt.Memory.new(np.float64, v48)
+                b62 = rt.Memory.new(np.float64, v48)
+                v63 = v60 * v15
+                v64 = v63 + v38
+                v65 = v64 * v24
+                for v66 in rt.steps(v48, together=16384):
+                    v67 = v66 + np.int64(2)
+                    v68 = v66 + np.int64(1)
+                    v69 = b42.load(0, v67)
+                    v70 = v69 < np.int64(0)
+                    v71 = v69 + v24
+                    v72 = np.where(v70, v71, v69)
+                    v73 = v65 + v72
+                    v74 = b0.load(v28, v73)
+                    v75 = b42.load(0, v66)
+                    v76 = v69 != v75
+                    v77 = b40.load(0, v66)
+                    v78 = np.where(v76, v77, np.float64(-np.inf))
+                    v79 = b40.load(0, v67)
+                    v80 = b40.load(0, v68)
+                    v81 = v74.astype(np.float64)
+                    v82 = b6.load(v28, v73)
+                    v83 = b39.load(0, v66)
+                    v84 = np.where(v76, v83, v25)
+                    v85 = b39.load(0, v67)
+                    v86 = b39.load(0, v68)
+                    v87 = v79 == v80
+                    v88 = v79 - v80
+                    v89 = v80 - v79
+                    v90 = v82.astype(np.float64)
+                    v91 = np.maximum(v79, v80)
+                    v92 = np.absolute(v88)
+                    v93 = -v92
+                    v94 = np.where(v87, np.float64(0.0), v93)
+                    v95 = np.exp(v94)
+                    v96 = np.log1p(v95)
+                    v97 = v91 + v96
+                    v98 = np.maximum(v97, v78)
+                    v99 = v97 == v78
+                    v100 = v97 - v78
+                    v101 = np.absolute(v100)
+                    v102 = -v101
+                    v103 = np.where(v99, np.float64(0.0), v102)
+                    v104 = np.exp(v103)
+                    v105 = np.log1p(v104)
+                    v106 = v98 + v105
+                    v107 = v106 + v81
+                    v108 = v107 == np.float64(-np.inf)
+                    v109 = np.absolute(v79)
+                    v110 = v109 == np.float64(np.inf)
+                    v111 = np.logical_and(v110, v87)
+                    v112 = np.where(v111, np.float64(0.0), v88)
+                    v113 = v112 >= np.float64(0.0)
+                    v114 = np.absolute(v112)
+                    v115 = -v114
+                    v116 = np.exp(v115)
+                    v117 = np.where(v113, np.float64(1.0), v116)
+                    v118 = np.float64(1.0) + v116
+                    v119 = v117 / v118
+                    v120 = v85 * v119
+                    v121 = np.where(v111, np.float64(0.0), v89)
+                    v122 = v121 >= np.float64(0.0)
+                    v123 = np.absolute(v121)
+                    v124 = -v123
+                    v125 = np.exp(v124)
+                    v126 = np.where(v122, np.float64(1.0), v125)
+                    v127 = np.float64(1.0) + v125
+                    v128 = v126 / v127
+                    v129 = v86 * v128
+                    v130 = v120 + v129
+                    v131 = np.absolute(v97)
+                    v132 = v131 == np.float64(np.inf)
+                    v133 = np.logical_and(v132, v99)
+                    v134 = np.where(v133, np.float64(0.0), v100)
+                    v135 = v134 >= np.float64(0.0)
+                    v136 = np.absolute(v134)
+                    v137 = -v136
+                    v138 = np.exp(v137)
+                    v139 = np.where(v135, np.float64(1.0), v138)
+                    v140 = np.float64(1.0) + v138
+                    v141 = v139 / v140
+                    v142 = v130 * v141
+                    v143 = v78 - v97
+                    v144 = np.where(v133, np.float64(0.0), v143)
+                    v145 = v144 >= np.float64(0.0)
+                    v146 = np.absolute(v144)
+                    v147 = -v146
+                    v148 = np.exp(v147)
+                    v149 = np.where(v145, np.float64(1.0), v148)
+                    v150 = np.float64(1.0) + v148
+                    v151 = v149 / v150
+                    v152 = v84 * v151
+                    v153 = v142 + v152
+                    v154 = v153 + v90
+                    v155 = np.where(v108, v25, v154)
+                    b61.store(0, v66, v155, True)
+                    v156 = np.where(v108, np.float64(-np.inf), v107)
+                    b62.store(0, v66, v156, True)
+                for v157 in rt.steps(v48, together=16384):
+                    v158 = b61.load(0, v157)
+                    v159 = v157 + np.int64(2)
+                    b39.store(0, v159, v158, True)
+                    v160 = b62.load(0, v157)
+                    b40.store(0, v159, v160, True)
+                v161 = v59 + v60
+                v162 = v161 * v17
+                for v163 in rt.steps(v48, together=16384):
+                    v164 = v163 + np.int64(2)
+                    v165 = b39.load(0, v164)
+                    v166 = v165.astype(np.float32)
+                    v167 = v162 + v163
+                    b13.store(v28, v167, v166, True)
+            v168 = v48 + np.int64(1)
+            v169 = b40.load(0, v168)
+            v170 = b40.load(0, v48)
+            v171 = v169 == v170
+            v172 = v169 - v170
+            v173 = v170 - v169
+            v174 = b39.load(0, v168)
+            v175 = b39.load(0, v48)
+            v176 = np.maximum(v169, v170)
+            v177 = np.absolute(v172)
+            v178 = -v177
+            v179 = np.float64(0.0) if v171 else v178
+            v180 = np.exp(v179)
+            v181 = np.log1p(v180)
+            v182 = v176 + v181
+            v183 = -v182
+            v184 = v183 == np.float64(np.inf)
+            v185 = np.absolute(v169)
+            v186 = v185 == np.float64(np.inf)
+            v187 = np.logical_and(v186, v171)
+            v188 = np.float64(0.0) if v187 else v172
+            v189 = v188 >= np.float64(0.0)
+            v190 = np.absolute(v188)
+            v191 = -v190
+            v192 = np.exp(v191)
+            v193 = np.float64(1.0) if v189 else v192
+            v194 = np.float64(1.0) + v192
+            v195 = v193 / v194
+            v196 = np.float64(0.0) if v187 else v173
+            v197 = v196 >= np.float64(0.0)
+            v198 = np.absolute(v196)
+            v199 = -v198
+            v200 = np.exp(v199)
+            v201 = np.float64(1.0) if v197 else v200
+            v202 = np.float64(1.0) + v200
+            v203 = v201 / v202
+            v204 = v174 * v195
+            v205 = v175 * v203
+            v206 = v204 + v205
+            v207 = -v206
+            v208 = v25 if v184 else v207
+            v209 = v208.astype(np.float32)
+            b12.store(v28, v38, v209, True)
+
+
+def tangent_scalars3_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    log_probs_tangent: Any,
+    targets_tangent: Any,
+    input_lengths_tangent: Any,
+    target_lengths_tangent: Any,
+    neg_log_likelihood_result_tangent: Any,
+    log_alpha_result_tangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = t0 + 1
+    t2 = rt.whole(n, "int64")
+    t3 = rt.whole(t, "int64")
+    t4 = rt.whole(s, "int64")
+    t5 = t0 + 3
+    t6 = rt.whole(blank, "int64")
+    t7 = rt.whole(t5, "int64")
+    t8 = rt.whole(c, "int64")
+    t9 = rt.whole(t1, "int64")
+    t10 = 2.0 + t1 * 2.0
+    t11 = 1.0 + t * t10
+    t12 = 2.0 + (t11 if t1 < 8 else t11)
+    t13 = float(t12)
+    t14 = float(t10)
+    t15 = 2.0
+    t16 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t17 = t16 + n * 23002.0
+    t18 = float(t17)
+    t19 = 1.0 + n * t12 + n * 2.0 + n * t17
+    t20 = float(t19)
+    return (t20, t2, t3, t9, t7, t6, t4, t8, t14, t13, t15, t18)
+
+
+@rt.no_type_check
+def tangent_numpy4_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+    b13: Any,
+) -> Any:
+    v14 = np.int64(slices)
+    v15 = np.int64(scalars[1])
+    v16 = np.int64(scalars[2])
+    v17 = np.int64(scalars[3])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[4])
+    v21 = np.int64(scalars[5])
+    v22 = np.int64(scalars[6])
+    _v23 = v15 * v22
+    v24 = np.int64(scalars[7])
+    v25 = v16 * v15
+    _v26 = v25 * v24
+    for v27 in rt.steps(v14):
+        for v28 in rt.steps(v15):
+            v29 = v28 * v16
+            v30 = v17 < np.int64(8)
+            if v30:
+                for v31 in rt.steps(v16, together=16384):
+                    v32 = v29 + v31
+                    v33 = v32 * v17
+                    for v34 in rt.steps(v17):
+                        v35 = v33 + v34
+                        b13.store(v27, v35, np.float64(0.0), True)
+            else:
+                for v31 in rt.steps(v16):
+                    v32 = v29 + v31
+                    v33 = v32 * v17
+                    for v34 in rt.steps(v17, together=16384):
+                        v35 = v33 + v34
+                        b13.store(v27, v35, np.float64(0.0), True)
+        for v36 in rt.steps(v15, together=16384):
+            b12.store(v27, v36, np.float64(0.0), True)
+        for v37 in rt.steps(v15):
+            b38 = rt.Memory.new(np.float64, v20)
+            b39 = rt.Memory.new(np.float64, v20)
+            for v40 in rt.steps(v20, together=16384):
+                b38.store(0, v40, np.float64(0.0), True)
+                b39.store(0, v40, np.float64(-np.inf), True)
+            b38.store(0, np.int64(2), np.float64(0.0), True)
+            b41 = rt.Memory.new(np.int64, v20)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            for v42 in rt.steps(v20, together=16384):
+                b41.store(0, v42, v21, True)
+            v43 = b3.load(v27, v37)
+            v44 = v43.astype(np.int64)
+            v45 = np.minimum(v44, v22)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = np.int64(2) * v46
+            v48 = v47 + np.int64(1)
+            v49 = v48 // np.int64(2)
+            v50 = v37 * v22
+            for v51 in rt.steps(v49, together=16384):
+                v52 = v50 + v51
+                v53 = b1.load(v27, v52)
+                v54 = v53.astype(np.int64)
+                v55 = np.int64(2) * v51
+                v56 = v55 + np.int64(3)
+                b41.store(0, v56, v54, True)
+            v57 = b2.load(v27, v37)
+            v58 = v57.astype(np.int64)
+            v59 = np.minimum(v58, v16)
+            v60 = np.maximum(v59, np.int64(0))
+            v61 = v37 * v16
+            for v62 in rt.steps(v60):
+                b63 = rt.Memory.new(np.float64, v48)
+                b64 = rt.Memory.new(np.float64, v48)
+                v65 = v62 * v15
+                v66 = v65 + v37
+                v67 = v66 * v24
+                for v68 in rt.steps(v48, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = v68 + np.int64(1)
+                    v71 = b41.load(0, v69)
+                    v72 = v71 < np.int64(0)
+                    v73 = v71 + v24
+                    v74 = np.where(v72, v73, v71)
+                    v75 = v67 + v74
+                    v76 = b0.load(v27, v75)
+                    v77 = b41.load(0, v68)
+                    v78 = v71 != v77
+                    v79 = b39.load(0, v68)
+                    v80 = np.where(v78, v79, np.float64(-np.inf))
+                    v81 = b39.load(0, v69)
+                    v82 = b39.load(0, v70)
+                    v83 = b6.load(v27, v75)
+                    v84 = b38.load(0, v68)
+                    v85 = np.where(v78, v84, np.float64(0.0))
+                    v86 = b38.load(0, v69)
+                    v87 = b38.load(0, v70)
+                    v88 = v81 == v82
+                    v89 = v81 - v82
+                    v90 = v82 - v81
+                    v91 = np.maximum(v81, v82)
+                    v92 = np.absolute(v89)
+                    v93 = -v92
+                    v94 = np.where(v88, np.float64(0.0), v93)
+                    v95 = np.exp(v94)
+                    v96 = np.log1p(v95)
+                    v97 = v91 + v96
+                    v98 = np.maximum(v97, v80)
+                    v99 = v97 == v80
+                    v100 = v97 - v80
+                    v101 = np.absolute(v100)
+                    v102 = -v101
+                    v103 = np.where(v99, np.float64(0.0), v102)
+                    v104 = np.exp(v103)
+                    v105 = np.log1p(v104)
+                    v106 = v98 + v105
+                    v107 = v106 + v76
+                    v108 = v107 == np.float64(-np.inf)
+                    v109 = np.absolute(v81)
+                    v110 = v109 == np.float64(np.inf)
+                    v111 = np.logical_and(v110, v88)
+                    v112 = np.where(v111, np.float64(0.0), v89)
+                    v113 = v112 >= np.float64(0.0)
+                    v114 = np.absolute(v112)
+                    v115 = -v114
+                    v116 = np.exp(v115)
+                    v117 = np.where(v113, np.float64(1.0), v116)
+                    v118 = np.float64(1.0) + v116
+                    v119 = v117 / v118
+                    v120 = v86 * v119
+                    v121 = np.where(v111, np.float64(0.0), v90)
+                    v122 = v121 >= np.float64(0.0)
+                    v123 = np.absolute(v121)
+                    v124 = -v123
+                    v125 = np.exp(v124)
+                    v126 = np.where(v122, np.float64(1.0), v125)
+                    v127 = np.float64(1.0) + v125
+                    v128 = v126 / v127
+                    v129 = v87 * v128
+                    v130 = v120 + v129
+                    v131 = np.absolute(v97)
+                    v132 = v131 == np.float64(np.inf)
+                    v133 = np.logical_and(v132, v99)
+                    v134 = np.where(v133, np.float64(0.0), v100)
+                    v135 = v134 >= np.float64(0.0)
+                    v136 = np.absolute(v134)
+                    v137 = -v136
+                    v138 = np.exp(v137)
+                    v139 = np.where(v135, np.float64(1.0), v138)
+                    v140 = np.float64(1.0) + v138
+                    v141 = v139 / v140
+                    v142 = v130 * v141
+                    v143 = v80 - v97
+                    v144 = np.where(v133, np.float64(0.0), v143)
+                    v145 = v144 >= np.float64(0.0)
+                    v146 = np.absolute(v144)
+                    v147 = -v146
+                    v148 = np.exp(v147)
+                    v149 = np.where(v145, np.float64(1.0), v148)
+                    v150 = np.float64(1.0) + v148
+                    v151 = v149 / v150
+                    v152 = v85 * v151
+                    v153 = v142 + v152
+                    v154 = v153 + v83
+                    v155 = np.where(v108, np.float64(0.0), v154)
+                    b63.store(0, v68, v155, True)
+                    v156 = np.where(v108, np.float64(-np.inf), v107)
+                    b64.store(0, v68, v156, True)
+                for v157 in rt.steps(v48, together=16384):
+                    v158 = b63.load(0, v157)
+                    v159 = v157 + np.int64(2)
+                    b38.store(0, v159, v158, True)
+                    v160 = b64.load(0, v157)
+                    b39.store(0, v159, v160, True)
+                v161 = v61 + v62
+                v162 = v161 * v17
+                for v163 in rt.steps(v48, together=16384):
+                    v164 = v163 + np.int64(2)
+                    v165 = b38.load(0, v164)
+                    v166 = v162 + v163
+                    b13.store(v27, v166, v165, True)
+            v167 = v48 + np.int64(1)
+            v168 = b39.load(0, v167)
+            v169 = b39.load(0, v48)
+            v170 = v168 == v169
+            v171 = v168 - v169
+            v172 = v169 - v168
+            v173 = b38.load(0, v167)
+            v174 = b38.load(0, v48)
+            v175 = np.maximum(v168, v169)
+            v176 = np.absolute(v171)
+            v177 = -v176
+            v178 = np.float64(0.0) if v170 else v177
+            v179 = np.exp(v178)
+            v180 = np.log1p(v179)
+            v181 = v175 + v180
+            v182 = -v181
+            v183 = v182 == np.float64(np.inf)
+            v184 = np.absolute(v168)
+            v185 = v184 == np.float64(np.inf)
+            v186 = np.logical_and(v185, v170)
+            v187 = np.float64(0.0) if v186 else v171
+            v188 = v187 >= np.float64(0.0)
+            v189 = np.absolute(v187)
+            v190 = -v189
+            v191 = np.exp(v190)
+            v192 = np.float64(1.0) if v188 else v191
+            v193 = np.float64(1.0) + v191
+            v194 = v192 / v193
+            v195 = np.float64(0.0) if v186 else v172
+            v196 = v195 >= np.float64(0.0)
+            v197 = np.absolute(v195)
+            v198 = -v197
+            v199 = np.exp(v198)
+            v200 = np.float64(1.0) if v196 else v199
+            v201 = np.float64(1.0) + v199
+            v202 = v200 / v201
+            v203 = v173 * v194
+            v204 = v174 * v202
+            v205 = v203 + v204
+            v206 = -v205
+            v207 = np.float64(0.0) if v183 else v206
+            b12.store(v27, v37, v207, True)
+
+
+def tangent_scalars5_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    log_probs_tangent: Any,
+    targets_tangent: Any,
+    input_lengths_tangent: Any,
+    target_lengths_tangent: Any,
+    neg_log_likelihood_result_tangent: Any,
+    log_alpha_result_tangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = t0 + 1
+    t2 = rt.whole(n, "int64")
+    t3 = rt.whole(t, "int64")
+    t4 = rt.whole(s, "int64")
+    t5 = t0 + 3
+    t6 = rt.whole(blank, "int64")
+    t7 = rt.whole(t5, "int64")
+    t8 = rt.whole(c, "int64")
+    t9 = rt.whole(t1, "int64")
+    t10 = 2.0 + t1 * 2.0
+    t11 = 1.0 + t * t10
+    t12 = 2.0 + (t11 if t1 < 8 else t11)
+    t13 = float(t12)
+    t14 = float(t10)
+    t15 = 2.0
+    t16 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t17 = t16 + n * 22802.0
+    t18 = float(t17)
+    t19 = 1.0 + n * t12 + n * 2.0 + n * t17
+    t20 = float(t19)
+    return (t20, t2, t3, t9, t7, t6, t4, t8, t14, t13, t15, t18)
+
+
+@rt.no_type_check
+def tangent_numpy6_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+    b13: Any,
+) -> Any:
+    v14 = np.int64(slices)
+    v15 = np.int64(scalars[1])
+    v16 = np.int64(scalars[2])
+    v17 = np.int64(scalars[3])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[4])
+    v21 = np.int64(scalars[5])
+    v22 = np.int64(scalars[6])
+    _v23 = v15 * v22
+    v24 = np.int64(scalars[7])
+    v25 = v16 * v15
+    _v26 = v25 * v24
+    for v27 in rt.steps(v14):
+        for v28 in rt.steps(v15):
+            v29 = v28 * v16
+            v30 = v17 < np.int64(8)
+            if v30:
+                for v31 in rt.steps(v16, together=16384):
+                    v32 = v29 + v31
+                    v33 = v32 * v17
+                    for v34 in rt.steps(v17):
+                        v35 = v33 + v34
+                        b13.store(v27, v35, np.float64(0.0), True)
+            else:
+                for v31 in rt.steps(v16):
+                    v32 = v29 + v31
+                    v33 = v32 * v17
+                    for v34 in rt.steps(v17, together=16384):
+                        v35 = v33 + v34
+                        b13.store(v27, v35, np.float64(0.0), True)
+        for v36 in rt.steps(v15, together=16384):
+            b12.store(v27, v36, np.float64(0.0), True)
+        for v37 in rt.steps(v15):
+            b38 = rt.Memory.new(np.float64, v20)
+            b39 = rt.Memory.new(np.float64, v20)
+            for v40 in rt.steps(v20, together=16384):
+                b38.store(0, v40, np.float64(0.0), True)
+                b39.store(0, v40, np.float64(-np.inf), True)
+            b38.store(0, np.int64(2), np.float64(0.0), True)
+            b41 = rt.Memory.new(np.int64, v20)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            for v42 in rt.steps(v20, together=16384):
+                b41.store(0, v42, v21, True)
+            v43 = b3.load(v27, v37)
+            v44 = np.minimum(v43, v22)
+            v45 = np.maximum(v44, np.int64(0))
+            v46 = np.int64(2) * v45
+            v47 = v46 + np.int64(1)
+            v48 = v47 // np.int64(2)
+            v49 = v37 * v22
+            for v50 in rt.steps(v48, together=16384):
+                v51 = v49 + v50
+                v52 = b1.load(v27, v51)
+                v53 = np.int64(2) * v50
+                v54 = v53 + np.int64(3)
+                b41.store(0, v54, v52, True)
+            v55 = b2.load(v27, v37)
+            v56 = np.minimum(v55, v16)
+            v57 = np.maximum(v56, np.int64(0))
+            v58 = v37 * v16
+            for v59 in rt.steps(v57):
+                b60 = rt.Memory.new(np.float64, v47)
+                b61 = rt.Memory.new(np.float64, v47)
+                v62 = v59 * v15
+                v63 = v62 + v37
+                v64 = v63 * v24
+                for v65 in rt.steps(v47, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v67 = v65 + np.int64(1)
+                    v68 = b41.load(0, v66)
+                    v69 = v68 < np.int64(0)
+                    v70 = v68 + v24
+                    v71 = np.where(v69, v70, v68)
+                    v72 = v64 + v71
+                    v73 = b0.load(v27, v72)
+                    v74 = b41.load(0, v65)
+                    v75 = v68 != v74
+                    v76 = b39.load(0, v65)
+                    v77 = np.where(v75, v76, np.float64(-np.inf))
+                    v78 = b39.load(0, v66)
+                    v79 = b39.load(0, v67)
+                    v80 = b6.load(v27, v72)
+                    v81 = b38.load(0, v65)
+                    v82 = np.where(v75, v81, np.float64(0.0))
+                    v83 = b38.load(0, v66)
+                    v84 = b38.load(0, v67)
+                    v85 = v78 == v79
+                    v86 = v78 - v79
+                    v87 = v79 - v78
+                    v88 = np.maximum(v78, v79)
+                    v89 = np.absolute(v86)
+                    v90 = -v89
+                    v91 = np.where(v85, np.float64(0.0), v90)
+                    v92 = np.exp(v91)
+                    v93 = np.log1p(v92)
+                    v94 = v88 + v93
+                    v95 = np.maximum(v94, v77)
+                    v96 = v94 == v77
+                    v97 = v94 - v77
+                    v98 = np.absolute(v97)
+                    v99 = -v98
+                    v100 = np.where(v96, np.float64(0.0), v99)
+                    v101 = np.exp(v100)
+                    v102 = np.log1p(v101)
+                    v103 = v95 + v102
+                    v104 = v103 + v73
+                    v105 = v104 == np.float64(-np.inf)
+                    v106 = np.absolute(v78)
+                    v107 = v106 == np.float64(np.inf)
+                    v108 = np.logical_and(v107, v85)
+                    v109 = np.where(v108, np.float64(0.0), v86)
+                    v110 = v109 >= np.float64(0.0)
+                    v111 = np.absolute(v109)
+                    v112 = -v111
+                    v113 = np.exp(v112)
+                    v114 = np.where(v110, np.float64(1.0), v113)
+                    v115 = np.float64(1.0) + v113
+                    v116 = v114 / v115
+                    v117 = v83 * v116
+                    v118 = np.where(v108, np.float64(0.0), v87)
+                    v119 = v118 >= np.float64(0.0)
+                    v120 = np.absolute(v118)
+                    v121 = -v120
+                    v122 = np.exp(v121)
+                    v123 = np.where(v119, np.float64(1.0), v122)
+                    v124 = np.float64(1.0) + v122
+                    v125 = v123 / v124
+                    v126 = v84 * v125
+                    v127 = v117 + v126
+                    v128 = np.absolute(v94)
+                    v129 = v128 == np.float64(np.inf)
+                    v130 = np.logical_and(v129, v96)
+                    v131 = np.where(v130, np.float64(0.0), v97)
+                    v132 = v131 >= np.float64(0.0)
+                    v133 = np.absolute(v131)
+                    v134 = -v133
+                    v135 = np.exp(v134)
+                    v136 = np.where(v132, np.float64(1.0), v135)
+                    v137 = np.float64(1.0) + v135
+                    v138 = v136 / v137
+                    v139 = v127 * v138
+                    v140 = v77 - v94
+                    v141 = np.where(v130, np.float64(0.0), v140)
+                    v142 = v141 >= np.float64(0.0)
+                    v143 = np.absolute(v141)
+                    v144 = -v143
+                    v145 = np.exp(v144)
+                    v146 = np.where(v142, np.float64(1.0), v145)
+                    v147 = np.float64(1.0) + v145
+                    v148 = v146 / v147
+                    v149 = v82 * v148
+                    v150 = v139 + v149
+                    v151 = v150 + v80
+                    v152 = np.where(v105, np.float64(0.0), v151)
+                    b60.store(0, v65, v152, True)
+                    v153 = np.where(v105, np.float64(-np.inf), v104)
+                    b61.store(0, v65, v153, True)
+                for v154 in rt.steps(v47, together=16384):
+                    v155 = b60.load(0, v154)
+                    v156 = v154 + np.int64(2)
+                    b38.store(0, v156, v155, True)
+                    v157 = b61.load(0, v154)
+                    b39.store(0, v156, v157, True)
+                v158 = v58 + v59
+                v159 = v158 * v17
+                for v160 in rt.steps(v47, together=16384):
+                    v161 = v160 + np.int64(2)
+                    v162 = b38.load(0, v161)
+                    v163 = v159 + v160
+                    b13.store(v27, v163, v162, True)
+            v164 = v47 + np.int64(1)
+            v165 = b39.load(0, v164)
+            v166 = b39.load(0, v47)
+            v167 = v165 == v166
+            v168 = v165 - v166
+            v169 = v166 - v165
+            v170 = b38.load(0, v164)
+            v171 = b38.load(0, v47)
+            v172 = np.maximum(v165, v166)
+            v173 = np.absolute(v168)
+            v174 = -v173
+            v175 = np.float64(0.0) if v167 else v174
+            v176 = np.exp(v175)
+            v177 = np.log1p(v176)
+            v178 = v172 + v177
+            v179 = -v178
+            v180 = v179 == np.float64(np.inf)
+            v181 = np.absolute(v165)
+            v182 = v181 == np.float64(np.inf)
+            v183 = np.logical_and(v182, v167)
+            v184 = np.float64(0.0) if v183 else v168
+            v185 = v184 >= np.float64(0.0)
+            v186 = np.absolute(v184)
+            v187 = -v186
+            v188 = np.exp(v187)
+            v189 = np.float64(1.0) if v185 else v188
+            v190 = np.float64(1.0) + v188
+            v191 = v189 / v190
+            v192 = np.float64(0.0) if v183 else v169
+            v193 = v192 >= np.float64(0.0)
+            v194 = np.absolute(v192)
+            v195 = -v194
+            v196 = np.exp(v195)
+            v197 = np.float64(1.0) if v193 else v196
+            v198 = np.float64(1.0) + v196
+            v199 = v197 / v198
+            v200 = v170 * v191
+            v201 = v171 * v199
+            v202 = v200 + v201
+            v203 = -v202
+            v204 = np.float64(0.0) if v180 else v203
+            b12.store(v27, v37, v204, True)
+
+
+def tangent_scalars7_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    log_probs_tangent: Any,
+    targets_tangent: Any,
+    input_lengths_tangent: Any,
+    target_lengths_tangent: Any,
+    neg_log_likelihood_result_tangent: Any,
+    log_alpha_result_tangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = t0 + 1
+    t2 = rt.whole(n, "int64")
+    t3 = rt.whole(t, "int64")
+    t4 = rt.whole(s, "int64")
+    t5 = t0 + 3
+    t6 = rt.whole(blank, "int64")
+    t7 = rt.whole(t5, "int64")
+    t8 = rt.whole(c, "int64")
+    t9 = rt.whole(t1, "int64")
+    t10 = 2.0 + t1 * 2.0
+    t11 = 1.0 + t * t10
+    t12 = 2.0 + (t11 if t1 < 8 else t11)
+    t13 = float(t12)
+    t14 = float(t10)
+    t15 = 2.0
+    t16 = 130.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t17 = t16 + n * 22802.0
+    t18 = float(t17)
+    t19 = 1.0 + n * t12 + n * 2.0 + n * t17
+    t20 = float(t19)
+    return (t20, t2, t3, t9, t7, t6, t4, t8, t14, t13, t15, t18)
+
+
+grad_ctc_loss_v2 = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(0, 2, 4),
+            real="float32",
+            numpy=backward_numpy0_ctc_loss_v2,
+            scalars=backward_scalars1_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_a18aed7dfb"],
+            dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(1, 3, 5),
+            real="float32",
+            numpy=backward_numpy2_ctc_loss_v2,
+            scalars=backward_scalars3_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_1e5455b3e7"],
+            dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(6,),
+            real="float64",
+            numpy=backward_numpy4_ctc_loss_v2,
+            scalars=backward_scalars5_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_b3858d9cfa"],
+            dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+        rt.Variant(
+            rows=(7,),
+            real="float64",
+            numpy=backward_numpy6_ctc_loss_v2,
+            scalars=backward_scalars7_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_5d543d0b80"],
+            dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(0, 2, 4),
+            real="float32",
+            numpy=tangent_numpy0_ctc_loss_v2,
+            scalars=tangent_scalars1_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_fd7dbb7014"],
+            dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(1, 3, 5),
+            real="float32",
+            numpy=tangent_numpy2_ctc_loss_v2,
+            scalars=tangent_scalars3_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_34b8c12a85"],
+            dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(6,),
+            real="float64",
+            numpy=tangent_numpy4_ctc_loss_v2,
+            scalars=tangent_scalars5_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_94e709e1aa"],
+            dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+        rt.Variant(
+            rows=(7,),
+            real="float64",
+            numpy=tangent_numpy6_ctc_loss_v2,
+            scalars=tangent_scalars7_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_7bfbc2d46c"],
+            dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
 )

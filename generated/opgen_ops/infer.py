@@ -173,25 +173,6 @@ def infer__cosh(x):
     return rt.Inferred(rt.Result())
 
 
-# nn/ctc.yaml
-@rt.no_type_check
-def infer__ctc_loss_v2_grad(
-    log_alpha,
-    log_alpha_cotangent,
-    loss_cotangent,
-    targets,
-    input_lengths,
-    target_lengths,
-    blank,
-    c,
-    n,
-    t,
-    states,
-    s,
-):
-    return rt.Inferred(rt.Result(core=lambda: (t, n, c)))
-
-
 # numpy/reductions.yaml
 @rt.no_type_check
 def infer__cumprod(x, n):

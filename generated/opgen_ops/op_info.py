@@ -373,29 +373,6 @@ _cosh = rt.OpInfo(
     ],
 )
 
-# nn/ctc.yaml
-_ctc_loss_v2_grad = rt.OpInfo(
-    "_ctc_loss_v2_grad",
-    args=(
-        rt.Arg("log_alpha", "tensor", dims=("...", "n", "t", "states")),
-        rt.Arg("log_alpha_cotangent", "tensor", dims=("...", "n", "t", "states")),
-        rt.Arg("loss_cotangent", "tensor", dims=("...", "n")),
-        rt.Arg("targets", "tensor", dims=("...", "n", "s")),
-        rt.Arg("input_lengths", "tensor", dims=("...", "n")),
-        rt.Arg("target_lengths", "tensor", dims=("...", "n")),
-        rt.Arg("blank", "int"),
-        rt.Arg("c", "int"),
-    ),
-    returns=(
-        rt.Return("gradient", "tensor", dims=("...", "t", "n", "c")),
-    ),
-    dtype_formats=[
-        ("float32", "float32", "float32", "int64", "int64", "int64", "int64", "int64", "float32"),
-        ("float64", "float64", "float64", "int64", "int64", "int64", "int64", "int64", "float64"),
-    ],
-    examples=("log_alpha=tensor[2, 4, 5], log_alpha_cotangent=tensor[2, 4, 5], loss_cotangent=tensor[2], targets=np.array([[1, 2], [2, 2]]), input_lengths=np.array([4, 3]), target_lengths=np.array([2, 1]), blank=0, c=3",),
-)
-
 # numpy/reductions.yaml
 _cumprod = rt.OpInfo(
     "_cumprod",

@@ -69,9 +69,6 @@ vmap__cos = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__cosh = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# nn/ctc.yaml
-vmap__ctc_loss_v2_grad = rt.BroadcastVmap()  # the batch is one more loop dimension
-
 # numpy/reductions.yaml
 vmap__cumprod = rt.BroadcastVmap()  # the batch is one more loop dimension
 

@@ -37,56 +37,29 @@ ctc_loss_v2:
     - bfloat16, index, index, index -> bfloat16, float32
     - float32, index, index, index -> float32, float32
     - float64, index, index, index -> float64, float64
-  # State k is at k + 2 in both, so that every state has three predecessors.
-  scratch:
-    row: float64[2 * s + 3]
-    labels: int64[2 * s + 3]
-  cython: |
-    cdef int64_t frames, size, i, frame, k
-    cdef double stay, step, skip, top, total
+  formula: |
+    log_alpha[:] = -inf
     for i in range(n):
-        frames, size = input_lengths[i], target_lengths[i]
+        frames, size = int(input_lengths[i]), int(target_lengths[i])
         if not 0 <= frames <= t:
             fail("input_lengths must lie between 0 and the number of frames in log_probs")
         if not 0 <= size <= s:
             fail("target_lengths must lie between 0 and the number of columns in targets")
-        for k in range(2 * s + 3):
-            row[k], labels[k] = 0 if k == 2 else -INFINITY, blank
-        for k in range(size):
-            labels[2 * k + 3] = targets[i, k]
-            if not 0 <= labels[2 * k + 3] < c or labels[2 * k + 3] == blank:
+        # State k is at k + 2 in both, so that every state has three predecessors.
+        labels, row = full(2 * s + 3, blank), full(2 * s + 3, -inf, float64)
+        row[2], states = 0, 2 * max(min(size, s), 0) + 1
+        for k in range(states // 2):
+            labels[2 * k + 3] = label = int(targets[i, k])
+            if not 0 <= label < c or label == blank:
                 fail("targets must be classes of log_probs other than the blank")
-        for frame in range(t):
-            for k in range(2 * s + 2, 1, -1):
-                if frame >= frames or k > 2 * size + 2:
-                    log_alpha[i, frame, k - 2] = -INFINITY
-                    continue
-                stay, step = row[k], row[k - 1]
-                skip = row[k - 2] if labels[k] != labels[k - 2] else -INFINITY
-                if step > stay:  # the largest goes first, and needs no exp
-                    stay, step = step, stay
-                if skip > stay:
-                    stay, skip = skip, stay
-                total = 1
-                if step != -INFINITY:
-                    total += exp(step - stay)
-                if skip != -INFINITY:
-                    total += exp(skip - stay)
-                row[k] = stay + log(total) + log_probs[frame, i, labels[k]]
-                log_alpha[i, frame, k - 2] = row[k]
-        stay, step = row[2 * size + 2], row[2 * size + 1]
-        top = max(stay, step, -1e308)
-        top += log(exp(stay - top) + exp(step - top))
-        neg_log_likelihood[i] = 0 if zero_infinity and top == -INFINITY else -top
-  imports: [ctc]
-  numpy: |
-    loss, log_alpha = ctc.forward(log_probs, targets, input_lengths, target_lengths, blank)
-    neg_log_likelihood = np.where(zero_infinity & (loss == np.inf), 0, loss)
-  grad: |
-    log_probs.grad = ops._ctc_loss_v2_grad(
-        log_alpha, log_alpha.grad, neg_log_likelihood.grad,
-        targets, input_lengths, target_lengths, blank, c,
-    )
+        for frame in range(min(frames, t)):
+            scores = log_probs[frame, i][labels[2:states + 2]].astype(float64)
+            skip = where(labels[2:states + 2] != labels[:states], row[:states], -inf)
+            total = logaddexp(logaddexp(row[2:states + 2], row[1:states + 1]), skip) + scores
+            row[2:states + 2] = where(total == -inf, -inf, total)
+            log_alpha[i, frame, :states] = row[2:states + 2]
+        loss = -logaddexp(row[states + 1], row[states])
+        neg_log_likelihood[i] = (0 if zero_infinity else inf) if loss == inf else loss
   examples:
     - >-
       log_probs=tensor[5, 2, 4], targets=np.array([[1, 1, 3], [2, 3, -1]]),
@@ -95,32 +68,3 @@ ctc_loss_v2:
       log_probs=tensor[3, 3, 3], targets=np.array([[0, 1], [1, 1], [0, 0]]),
       input_lengths=np.array([3, 2, 1]), target_lengths=np.array([2, 2, 0]),
       blank=2, zero_infinity=True
-
-_ctc_loss_v2_grad:
-  doc: An op of its own, so that inference need not walk an unknown number of frames.
-  args:
-    log_alpha: tensor[..., n, t, states]
-    log_alpha_cotangent: tensor[..., n, t, states]
-    loss_cotangent: tensor[..., n]
-    targets: tensor[..., n, s]
-    input_lengths: tensor[..., n]
-    target_lengths: tensor[..., n]
-    blank: int
-    c: int
-  returns:
-    gradient: tensor[..., t, n, c]
-  dtype_formats:
-    - float32, float32, float32, int64, int64, int64 -> float32
-    - float64, float64, float64, int64, int64, int64 -> float64
-  imports: [ctc]
-  numpy: |
-    labels = ctc.with_blanks(targets, blank)
-    by_state = ctc.backward(
-        log_alpha, log_alpha_cotangent, loss_cotangent, labels, input_lengths, target_lengths
-    )
-    gradient = np.swapaxes(by_state @ (labels[..., None] == np.arange(c)), -2, -3)
-  examples:
-    - >-
-      log_alpha=tensor[2, 4, 5], log_alpha_cotangent=tensor[2, 4, 5], loss_cotangent=tensor[2],
-      targets=np.array([[1, 2], [2, 2]]), input_lengths=np.array([4, 3]),
-      target_lengths=np.array([2, 1]), blank=0, c=3

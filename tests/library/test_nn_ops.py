@@ -112,8 +112,7 @@ def ctc_loss(request, builder):
     if request.param == "cython":
         return ops.ctc_loss_v2
     folder = ROOT / "op_specs" / "nn"
-    files = {"op_specs/ctc.py": (folder / "ctc.py").read_text()}
-    return builder((folder / "ctc.yaml").read_text(), native=False, files=files).ctc_loss_v2
+    return builder((folder / "ctc.yaml").read_text(), native=False).ctc_loss_v2
 
 
 def loss_by_enumeration(log_probs, target, blank):

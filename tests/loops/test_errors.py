@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-import torch
 
 import opgen
 from formulas.kit import assert_same
@@ -54,8 +53,6 @@ SPECS = {
     "rises": spec("x[n] -> y:bool", "y = any(x[i + 1] > x[i] for i in range(n))"),
     "some": spec("x[n] -> y[n-2]", "y = x[2:]", requires="n >= 3"),
     "positive": spec("x[n] -> y", "y = sum(ops.some(x[x > 0]))"),
-    "running": spec("x[n] -> y[n]", "y = cumsum(x)"),
-    "written": spec("x[n] -> y[n]", "y = cumsum(x)", grad="x.grad = flip(cumsum(flip(y.grad)))"),
 }
 X = np.arange(1.0, 41)
 
@@ -154,16 +151,3 @@ def test_infer_finds_sizes_that_differ(ops):
 def test_an_error_reaches_jax(ops):
     with jax.enable_x64(), pytest.raises(Exception, match="index 50 is out of range for size 40"):
         jax.jit(opgen.to_jax(ops.pick))(X, 50).block_until_ready()
-
-
-@pytest.mark.parametrize("name", ["running", "written"])
-def test_a_derivative_that_is_not_built_raises(ops, name):
-    function = getattr(ops, name)
-    for derive in (
-        lambda: opgen.grad(lambda x: function(x).sum())(X),
-        lambda: opgen.jvp(function, [X], [X]),
-        lambda: opgen.to_torch(function)(torch.tensor(X, requires_grad=True)).sum().backward(),
-        lambda: jax.grad(lambda x: opgen.to_jax(function)(x).sum())(X),
-    ):
-        with pytest.raises(TypeError, match="not built yet"), jax.enable_x64():
-            derive()

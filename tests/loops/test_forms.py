@@ -7,12 +7,20 @@ import torch
 
 import opgen
 from loops.as_python import assert_agree, draw, run
+from loops.differences import check_first_order
 from loops.forms import FORMS, SIZES
 from loops.signatures import parsed, spec
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", FORMS)]
 
-SPECS = {name: spec(signature, formula) for name, (signature, formula, _) in FORMS.items()}
+# Every form's derivatives run in NumPy. To spare the C compiler, only some are also native.
+COMPILED = {name for at, name in enumerate(FORMS) if at % 5 == 0 or name.startswith("examples")}
+SPECS = {
+    name: spec(signature, formula, derivatives=int(name in COMPILED))
+    for name, (signature, formula, _) in FORMS.items()
+}
+# Differences cannot check these: they round to narrow floats, or give NaN or sqrt(0).
+UNEVEN = ("arrays14", "along10", "reductions16")
 SMALL = SIZES[0][0]
 
 
@@ -33,6 +41,16 @@ def test_values(ops, name):
     for sizes, loop in SIZES:
         args = draw(signature, sizes, loop)
         assert_agree(getattr(ops, name)(*args), run(signature, python, *args))
+
+
+def test_derivatives(function, name):
+    signature, _, python = FORMS[name]
+    args, _, returns = parsed(signature)
+    dtypes = [{each.dtype for each in side if "float" in each.dtype} for side in (args, returns)]
+    if name in UNEVEN or dtypes != [{"float64"}] * 2:
+        pytest.skip("central differences need smooth float64 values")
+    for sizes, loop in SIZES:
+        check_first_order(function, signature, python, draw(signature, sizes, loop))
 
 
 def test_infer(function, name):

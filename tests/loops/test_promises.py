@@ -52,6 +52,8 @@ SPECS = {
     "endless": spec("x -> y", "y = x\nwhile y > 0:\n    y = y + sin(y) ** 2"),
     "counting": spec("k:int64 -> y", "y = sum(sin(i) for i in range(k))"),
 }
+# test_derivatives.py has the same promises for gradients.
+SPECS = {name: each | {"derivatives": int(name.startswith("row_"))} for name, each in SPECS.items()}
 RNG = np.random.default_rng(0)
 
 

@@ -1,11 +1,12 @@
 """Random programs against Python. OPGEN_PROGRAMS=100:200 runs those seeds instead."""
 
+import functools
 import os
 
 import pytest
 import yaml
 
-from loops.random_programs import ALIASING, Program, compared
+from loops.random_programs import ALIASING, SIZES, Program, compared, derivatives_compared
 from opgen import _engine
 from opgen_build.analysis.package import analyse
 from opgen_build.diagnostics import Report
@@ -14,6 +15,7 @@ from opgen_build.spec.library import read_library
 pytestmark = pytest.mark.slow
 
 SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "60").split(":")))
+DERIVED_SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "6:18").split(":")))
 BATCH = 20
 
 
@@ -25,25 +27,55 @@ def is_refused(program, path):
     return report.failures
 
 
+def built(builder, tmp_path, programs, native):
+    """The programs that are not refused, each with its op."""
+    kept = {
+        f"f{seed}": program
+        for seed, program in programs.items()
+        if not (program.has_views and is_refused(program, tmp_path / "f.yaml"))
+    }
+    specs = {name: program.spec for name, program in kept.items()}
+    ops = builder(yaml.safe_dump(specs, sort_keys=False, width=10**6), native=native)
+    return [(program, getattr(ops, name)) for name, program in kept.items()]
+
+
+def count_of(check, pairs, native):
+    calls = 0
+    for isa in _engine.ISAS if native else _engine.ISAS[-1:]:  # the last is the default
+        _engine.set_isa(isa)
+        for program, function in pairs:
+            try:
+                calls += check(program, function)
+            except Exception as error:
+                error.add_note(
+                    f"{function.__name__}, {isa}: {program.signature}\n{program.formula}"
+                )
+                raise
+    return calls
+
+
+def share_small_arrays(monkeypatch):
+    monkeypatch.setenv("CFLAGS", f"{os.environ.get('CFLAGS', '')} -DOG_CHUNK_WORK=16.0")
+
+
 @pytest.mark.parametrize("native", [False, True], ids=["numpy", "native"])
 @pytest.mark.parametrize("first", SEEDS[::BATCH])
 def test_random_programs_agree_with_python(builder, monkeypatch, tmp_path, first, native):
-    if first // BATCH % 2:  # even these small arrays are then shared among threads
-        monkeypatch.setenv("CFLAGS", f"{os.environ.get('CFLAGS', '')} -DOG_CHUNK_WORK=16.0")
-    programs = {f"f{seed}": Program(seed) for seed in range(first, min(first + BATCH, SEEDS.stop))}
-    kept = {
-        n: p
-        for n, p in programs.items()
-        if not (p.has_views and is_refused(p, tmp_path / "f.yaml"))
-    }
-    specs = {name: program.spec for name, program in kept.items()}
-    ops, calls = builder(yaml.safe_dump(specs, sort_keys=False, width=10**6), native=native), 0
-    for isa in _engine.ISAS if native else _engine.ISAS[-1:]:  # the last is the default
-        _engine.set_isa(isa)
-        for name, program in kept.items():
-            try:
-                calls += compared(program, getattr(ops, name))
-            except Exception as error:
-                error.add_note(f"{name} on {isa}: {program.signature}\n{program.formula}")
-                raise
-    assert calls >= 2 * len(programs)
+    if first // BATCH % 2:
+        share_small_arrays(monkeypatch)
+    programs = {seed: Program(seed) for seed in range(first, min(first + BATCH, SEEDS.stop))}
+    pairs = built(builder, tmp_path, programs, native)
+    assert count_of(compared, pairs, native) >= 2 * len(programs)
+
+
+@pytest.mark.parametrize("seed", DERIVED_SEEDS)
+def test_derivatives_agree_with_dual_numbers(builder, monkeypatch, tmp_path, seed):
+    """Both modes, and the second order in four ways. The seed says how many orders are compiled."""
+    orders = (0, 1, 0, 2, 0, 1)[seed % 6]
+    share_small_arrays(monkeypatch)
+    pairs = built(builder, tmp_path, {seed: Program(seed, orders)}, orders > 0)
+    check = functools.partial(
+        derivatives_compared, second_orders=SIZES if orders > 1 else SIZES[:3]
+    )
+    if not count_of(check, pairs, orders > 0):
+        pytest.skip("it is refused, or Python raises at every size")

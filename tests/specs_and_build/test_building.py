@@ -57,7 +57,7 @@ def test_check_writes_nothing(project):
     project.write(SPEC, op(formula="y = 3 * x"))
     before = stamps(project.root)
     result = run("build", "--no-native", "--check")
-    assert "generated/myops is out of date: grad_rules.py, kernels.py" in result.stderr
+    assert "generated/myops is out of date: kernels.py" in result.stderr
     assert (result.exit_code, stamps(project.root)) == (1, before)
 
 

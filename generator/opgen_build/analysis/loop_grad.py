@@ -11,6 +11,7 @@ from ..formula.derivatives.loops.programs import Derivatives, Derived
 from ..formula.ir.graph import FormulaError
 from ..formula.ir.statements import LoopProgram
 from ..formula.scheduling.nests import made_explicit
+from ..spec.dtypes import DTYPES
 from ..spec.model import DtypeFormat, OpSpec
 from .formula_variants import FormulaVariant, loop_variant, merged
 
@@ -55,7 +56,8 @@ def derivatives_of(op: OpSpec, dtype_format: DtypeFormat, program: LoopProgram) 
     """`program` comes from the front end, with its written `grad`s as statements."""
     taken = (*op.parameters, *(ret.name for ret in op.returns))
     explicit = made_explicit(program, for_derivatives=True)
-    return Derivatives(explicit, len(op.tensors), taken, dtype_format.outputs, bool(op.grad))
+    dtypes = [dtype if dtype in DTYPES else "" for dtype in dtype_format.outputs]
+    return Derivatives(explicit, len(op.tensors), taken, dtypes, bool(op.grad))
 
 
 def loop_grad(op: OpSpec, dtype_format: DtypeFormat, program: LoopProgram) -> LoopGrad:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import assert_never
 
-from ...python_text import suite
+from ...python_text import filled, suite
 from ..ir import builder
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
@@ -30,9 +30,10 @@ from ..ir.statements import (
     Store,
     Swap,
     rewritten,
+    whole_store,
     written,
 )
-from .formula_text import FormulaWriter
+from .formula_text import FormulaWriter, readable
 
 _LONGEST = 60  # characters; a longer operand gets a line of its own
 _MOST_INLINE = 14  # nodes in the term of a generator; a longer one is written as a loop
@@ -44,6 +45,7 @@ def statements_text(
 ) -> str:
     """`names` has those of the ports, and no temporary gets one that is `taken`."""
     block = rewritten(block, partial(rewrite, rebuild=partial(_plain, graph)))
+    block = rewritten(block, partial(readable, graph, cotangents=()))
     return "\n".join(_Writer(graph, names, taken).block(block, {}))
 
 
@@ -52,7 +54,7 @@ def _plain(graph: Graph, node: Node, args: Sequence[Node]) -> Node:
     if node.op in _UNSEEN:
         return args[0]
     if node.op is fn.NONZERO:
-        return graph.node(fn.NOT_EQUAL, (args[0], graph.const(0, args[0].type)), "bool")
+        return graph.const(True, "bool")
     if node.op is fn.ADD and (amount := _negated(graph, args[1])):
         return graph.node(fn.SUBTRACT, (args[0], amount), node.type, node.level)
     public = {fn.WIDE_LOG: fn.LOG, fn.RATIO: fn.DIVIDE}.get(node.op, node.op)  # type: ignore[arg-type]
@@ -83,6 +85,10 @@ class _Writer(FormulaWriter):
             self.buffers[buffer] = self.unused(buffer.name.replace(" ", "_").replace(".", "_"))
         return self.buffers[buffer]
 
+    def spelled(self, node: Node) -> ast.expr:
+        is_cut = node.op is Kind.CAST and node.args[0].type_kind == "f" and node.type_kind in "iu"
+        return filled("int(a)", self.values[node.args[0]]) if is_cut else super().spelled(node)
+
     def index_name(self, number: int) -> str:
         return self.indices[number]
 
@@ -100,7 +106,7 @@ class _Writer(FormulaWriter):
     def trees(
         self, roots: Sequence[Node], known: dict[Node, ast.expr], lines: list[str] | None
     ) -> list[ast.expr]:
-        """The roots as expressions. What is shared or long is assigned first, if there are `lines`."""
+        """The roots as expressions. Any `lines` get assignments of what is shared or long."""
 
         def is_leaf(node: Node) -> bool:
             return node in known or isinstance(node.op, Reduction) or node.op is Kind.POSITION
@@ -211,6 +217,8 @@ class _Writer(FormulaWriter):
                 assert_never(statement)
 
     def loop(self, loop: Loop, known: dict[Node, ast.expr], lines: list[str]) -> None:
+        if line := self.whole_assignment(loop):
+            return lines.append(line)
         steps = f"range({', '.join(self.texts(loop.window or [loop.extent], known, lines))})"
         steps = f"reversed({steps})" if loop.is_reversed else steps.replace(str(ENDLESS), "2**62")
         head, body = f"for {self.open(loop.counter)} in {steps}:", self.block(loop.body, known)
@@ -218,7 +226,16 @@ class _Writer(FormulaWriter):
             [test] = self.texts([loop.until], {}, body)
             body += suite(f"if {test}:", ["break"])
         del self.indices[loop.counter.number]
-        lines += suite(head, body)
+        return lines.extend(suite(head, body))
+
+    def whole_assignment(self, loop: Loop) -> str:
+        """One line for loops that fill an array with a number, or copy or add another to it."""
+        if not (store := whole_store(loop)):
+            return ""
+        value, start = store.value, f"{self.name(store.buffer)}[:] {'+' * store.adds}= "
+        if value.op is Kind.READ and value.place == (store.indices, store.shape):
+            return start + self.name(value.buffer)
+        return start + repr(value.value) if value.op is Kind.CONST else ""
 
 
 def _shown_args(node: Node) -> Sequence[Node]:

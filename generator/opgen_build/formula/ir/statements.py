@@ -245,6 +245,20 @@ def nested(counters: Sequence[Node], inside: Block) -> Block:
     return inside
 
 
+def whole_store(statement: Statement) -> Store | None:
+    """The one store of a statement that reaches each element of a buffer, in order."""
+    counters = []
+    while isinstance(statement, Loop) and len(statement.body) == 1:
+        if statement.window or statement.until:
+            return None
+        counters.append(statement.counter)
+        statement = statement.body[0]
+    if not isinstance(statement, Store) or [*statement.indices] != counters:
+        return None
+    places = zip(statement.indices, statement.shape, strict=True)
+    return statement if all(index.args[0] is size for index, size in places) else None
+
+
 def read_by(block: Block) -> set[Buffer]:
     """The buffers that a block reads, apart from the kernel's inputs."""
     return {buffer for each in walk(block) for node in operands(each) for buffer, _ in node.reads}

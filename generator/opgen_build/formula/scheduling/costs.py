@@ -67,12 +67,22 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
     return item.cost * LANES if item.cost >= _BY_LANE else item.cost
 
 
+def _compared_extent(test: Node) -> Node | None:
+    """The extent by which a test picks a loop's version. Python decides an author's such tests."""
+    is_one = test.op is fn.LESS and (test.args[0].op, test.args[1].op) == (Kind.UNIFORM, Kind.CONST)
+    return test.args[0] if is_one and test.args[1].value == LANES else None
+
+
 def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> float:
     """What a block costs with the SIMD loops that it has. Some extents may be taken as `short`."""
     total = 0.0
     for statement in block:
         if isinstance(loop := statement, Loop):
             total += on_vectors(loop, short) if loop.simd else in_turn(loop, lanes, short)
+        elif isinstance(statement, If) and (extent := _compared_extent(statement.condition)):
+            total += block_cost(
+                statement.then if extent in short else statement.otherwise, lanes, short
+            )
         elif isinstance(statement, If):
             then = () if statement.is_rare else statement.then
             sides = [block_cost(side, lanes, short) for side in (then, statement.otherwise)]

@@ -88,7 +88,8 @@ class _Choices:
         turns such loops inside out, so there the outer one may be.
         """
         assert isinstance(inside, Loop)
-        if not self.may_split(loop):
+        is_over_edges = loop.is_short and any(isinstance(s, Loop) and s.is_short for s in loop.body)
+        if is_over_edges or not self.may_split(loop):
             return [inside]
         loops = [each for each in walk(inside.body) if isinstance(each, Loop)]
         extents = {each.extent for each in loops if each.simd}
@@ -111,7 +112,8 @@ class _Choices:
         """Whether a loop is over a dimension of its own, and would then do better `inside`."""
         extent, short = loop.extent, [loop.extent]
         is_named = extent.op is Kind.UNIFORM and extent.args[0].op is Kind.NAME and not loop.window
-        return is_named and in_turn(inside, Lanes(), short) <= _PARTLY_FULL * on_vectors(loop, short)
+        gains = in_turn(inside, Lanes(), short) <= _PARTLY_FULL * on_vectors(loop, short)
+        return is_named and gains
 
     def on_threads(self, block: Block, levels: int) -> Block:
         """Marks the outermost loops whose steps threads can share, below `levels` of such."""

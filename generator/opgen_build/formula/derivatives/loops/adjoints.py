@@ -105,7 +105,7 @@ class Adjoints:
         return [*held, If(target.is_summed, next(sides), next(sides))]
 
     def with_first_stores(self, loop: Loop, step: Block) -> Block:
-        """A step of a loop's backward pass, which sets the gradients that it reaches exactly once."""
+        """A step of a loop's backward pass, which sets the gradients that it reaches once."""
         chosen = []
         for port in self.fresh.intersection(self.ports):
             own = [write for write in writes_in(step) if write.store.buffer is port]

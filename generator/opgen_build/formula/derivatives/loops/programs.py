@@ -13,7 +13,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ....spec.dtypes import DTYPES
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
 from ...ir.graph import PY_BOOL, Level, Node, kind_of, reachable
@@ -85,7 +84,8 @@ class Derivatives:
     ) -> None:
         """The first `count` ports of the explicit `program` are tensors. `taken` has its names.
 
-        The caller has the results in `dtypes`. If it `has_own_rule`, the op has a written `grad`.
+        The caller has the results in `dtypes`, of which those that a call chooses are empty. If it
+        `has_own_rule`, the op has a written `grad`.
         """
         self.graph, self.taken, ports = program.graph, set(taken), [*program.ports]
         self.shapes: Ports = dict(program.ports)
@@ -170,7 +170,7 @@ class Derivatives:
         return {port.name for port in activity.without_gradient(self.program.body)}
 
     def backward(self, is_plain: bool = False) -> Derived:
-        """If it `is_plain`, every cotangent is given, and every gradient wanted and not summed."""
+        """If it `is_plain`, it is for reading: all is given and wanted, with no checkpoints."""
         space, body, local = self.inside(self.program.body, self.outputs)
         cotangents = [self.port(port, "cotangent") for port in self.outputs]
         is_optional = len(self.floats(self.outputs)) > 1 and not is_plain
@@ -182,6 +182,7 @@ class Derivatives:
         saved = {local[self.outputs[at]]: self.results[at] for at in self.exact}
         gradients, flags, targets = self.targets(space, is_plain)
         space.shapes |= self.shapes
+        space.keeps_checkpoints = not is_plain
         body = pulled_back(space, body, seeds, targets, saved)
         found = self.derived(body, local, (*self.args, *self.results, *cotangents), gradients)
         return replace(found, flags=flags)
@@ -239,7 +240,7 @@ def _without_rules(block: Block, is_chosen: Callable[[WrittenRule], bool]) -> Bl
 
 
 def _is_whole(dtype: str) -> bool:
-    return dtype in DTYPES and kind_of(dtype) != "f"
+    return bool(dtype) and kind_of(dtype) != "f"
 
 
 def _has_ties_of_sums(block: Block) -> bool:

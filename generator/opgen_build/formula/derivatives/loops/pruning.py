@@ -19,6 +19,7 @@ from ...ir.statements import (
     operands,
     read_by,
     walk,
+    whole_store,
     written,
 )
 
@@ -39,18 +40,10 @@ def buffers_in(nodes: Iterable[Node]) -> set[Buffer]:
     return {buffer for node in nodes for buffer, _ in node.reads}
 
 
-def _whole_store(statement: Statement) -> Store | None:
-    """The one store of a statement that replaces all of a buffer."""
-    counters = []
-    while isinstance(statement, Loop) and len(statement.body) == 1 and not statement.window:
-        counters.append(statement.counter)
-        statement = statement.body[0]
+def _replacing_store(statement: Statement) -> Store | None:
     # A swapped buffer's size may come from a swap, which is then needed.
-    if not isinstance(statement, Store) or statement.adds or statement.buffer.is_swapped:
-        return None
-    places = zip(statement.indices, statement.shape, strict=True)
-    is_whole = [*statement.indices] == counters and all(i.args[0] is size for i, size in places)
-    return statement if is_whole else None
+    store = whole_store(statement)
+    return store if store and not (store.adds or store.buffer.is_swapped) else None
 
 
 def _has_effect(statement: Statement, live: set[Buffer]) -> bool:
@@ -83,7 +76,7 @@ class _Pruning:
         return kept[::-1]
 
     def statement(self, statement: Statement, live: set[Buffer]) -> Statement:
-        if (store := _whole_store(statement)) or (isinstance(statement, If) and statement.rule):
+        if (store := _replacing_store(statement)) or (isinstance(statement, If) and statement.rule):
             live.difference_update([store.buffer] if store else [])
             read = read_by([statement])
             if isinstance(statement, If) and (rule := statement.rule):

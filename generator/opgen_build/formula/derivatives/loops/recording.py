@@ -44,8 +44,8 @@ class Recording:
         self.is_small = math.prod(ends) < math.inf and all(self.is_few(row) for row in rows)
         is_brief = self.is_small and space.bounds.range_of(loop.extent)[1] <= _FEW_STEPS
         resized = any(piece.buffer in space.resizing for piece in self.pieces)
-        fits = not (loop.until or resized) and all(space.fits([loop.extent, *row]) for row in rows)
-        if not self.pieces or is_brief or fits:
+        fits = not space.keeps_checkpoints or all(space.fits([loop.extent, *row]) for row in rows)
+        if not self.pieces or is_brief or (fits and not (loop.until or resized)):
             self.record_all()
         else:
             self.record_in_stretches()

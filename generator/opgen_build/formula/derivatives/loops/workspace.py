@@ -30,6 +30,7 @@ class Workspace:
         arrays = {s.buffer: s.shape for s in walk(program.body) if isinstance(s, Allocate)}
         self.shapes: dict[Buffer, tuple[Node, ...]] = {**program.ports, **arrays}
         self.resizing: set[Buffer] = set()  # those whose shape is a variable that swaps change
+        self.keeps_checkpoints = True  # else a loop of known length records all its steps
         self._existing = {*self.shapes.values()}
         self._counters = defaultdict[Node, list[Node]](list)
         self._numbers: set[int] = set()

@@ -7,16 +7,14 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gallery_bench.workloads import CALLS, normal
+from gallery_bench.workloads import CALLS, GALLERY, normal
 
 import opgen
 import opgen_build
 
-GALLERY = Path(__file__).parent.parent / "examples" / "gallery" / "op_specs"
 ROUNDS = 15
 
 

@@ -1,10 +1,12 @@
 """A call of a realistic size for each op of the gallery that has a gradient."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+GALLERY = Path(__file__).parents[2] / "examples" / "gallery" / "op_specs"
 _RANDOM = np.random.default_rng(0)
 
 

@@ -2045,16 +2045,15 @@ def backward_scalars1_ctc_loss_v2(
     t10 = neg_log_likelihood_cotangent is not None
     t11 = log_alpha_cotangent is not None
     t12 = 2.0 + c * 2.0
-    t13 = 1.0 + n * t12
-    t14 = 2.0 + (t13 if c < 8 else t13)
-    t15 = float(t14)
-    t16 = float(t12)
-    t17 = 137.0 + t9 + t9 + n * 4.0 + n * 10102.0
-    t18 = t17 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
-    t19 = float(t18)
-    t20 = 1.0 + (1.0 + t * t14 if not log_probs_is_summed else 1.0) + n * t18
-    t21 = float(t20)
-    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t16, t15, t19)
+    t13 = 2.0 + (1.0 + n * t12)
+    t14 = float(t13)
+    t15 = float(t12)
+    t16 = 137.0 + t9 + t9 + n * 4.0 + n * 10102.0
+    t17 = t16 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
+    t18 = float(t17)
+    t19 = 1.0 + (1.0 + t * t13 if not log_probs_is_summed else 1.0) + n * t17
+    t20 = float(t19)
+    return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
 
 @rt.no_type_check
@@ -2602,16 +2601,15 @@ def backward_scalars3_ctc_loss_v2(
     t10 = neg_log_likelihood_cotangent is not None
     t11 = log_alpha_cotangent is not None
     t12 = 2.0 + c * 2.0
-    t13 = 1.0 + n * t12
-    t14 = 2.0 + (t13 if c < 8 else t13)
-    t15 = float(t14)
-    t16 = float(t12)
-    t17 = 136.0 + t9 + t9 + n * 4.0 + n * 10102.0
-    t18 = t17 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
-    t19 = float(t18)
-    t20 = 1.0 + (1.0 + t * t14 if not log_probs_is_summed else 1.0) + n * t18
-    t21 = float(t20)
-    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t16, t15, t19)
+    t13 = 2.0 + (1.0 + n * t12)
+    t14 = float(t13)
+    t15 = float(t12)
+    t16 = 136.0 + t9 + t9 + n * 4.0 + n * 10102.0
+    t17 = t16 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
+    t18 = float(t17)
+    t19 = 1.0 + (1.0 + t * t13 if not log_probs_is_summed else 1.0) + n * t17
+    t20 = float(t19)
+    return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
 
 @rt.no_type_check
@@ -3149,16 +3147,15 @@ def backward_scalars5_ctc_loss_v2(
     t10 = neg_log_likelihood_cotangent is not None
     t11 = log_alpha_cotangent is not None
     t12 = 2.0 + c * 2.0
-    t13 = 1.0 + n * t12
-    t14 = 2.0 + (t13 if c < 8 else t13)
-    t15 = float(t14)
-    t16 = float(t12)
-    t17 = 136.0 + t9 + t9 + n * 4.0 + n * 10002.0
-    t18 = t17 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
-    t19 = float(t18)
-    t20 = 1.0 + (1.0 + t * t14 if not log_probs_is_summed else 1.0) + n * t18
-    t21 = float(t20)
-    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t16, t15, t19)
+    t13 = 2.0 + (1.0 + n * t12)
+    t14 = float(t13)
+    t15 = float(t12)
+    t16 = 136.0 + t9 + t9 + n * 4.0 + n * 10002.0
+    t17 = t16 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
+    t18 = float(t17)
+    t19 = 1.0 + (1.0 + t * t13 if not log_probs_is_summed else 1.0) + n * t17
+    t20 = float(t19)
+    return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
 
 @rt.no_type_check
@@ -3693,16 +3690,15 @@ def backward_scalars7_ctc_loss_v2(
     t10 = neg_log_likelihood_cotangent is not None
     t11 = log_alpha_cotangent is not None
     t12 = 2.0 + c * 2.0
-    t13 = 1.0 + n * t12
-    t14 = 2.0 + (t13 if c < 8 else t13)
-    t15 = float(t14)
-    t16 = float(t12)
-    t17 = 135.0 + t9 + t9 + n * 4.0 + n * 10002.0
-    t18 = t17 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
-    t19 = float(t18)
-    t20 = 1.0 + (1.0 + t * t14 if not log_probs_is_summed else 1.0) + n * t18
-    t21 = float(t20)
-    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t16, t15, t19)
+    t13 = 2.0 + (1.0 + n * t12)
+    t14 = float(t13)
+    t15 = float(t12)
+    t16 = 135.0 + t9 + t9 + n * 4.0 + n * 10002.0
+    t17 = t16 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
+    t18 = float(t17)
+    t19 = 1.0 + (1.0 + t * t13 if not log_probs_is_summed else 1.0) + n * t17
+    t20 = float(t19)
+    return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
 
 @rt.no_type_check
@@ -3979,17 +3975,16 @@ def tangent_scalars1_ctc_loss_v2(
     t8 = rt.whole(c, "int64")
     t9 = rt.whole(t1, "int64")
     t10 = 2.0 + t1 * 2.0
-    t11 = 1.0 + t * t10
-    t12 = 2.0 + (t11 if t1 < 8 else t11)
-    t13 = float(t12)
-    t14 = float(t10)
-    t15 = 2.0
-    t16 = 132.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t17 = t16 + n * 23002.0
-    t18 = float(t17)
-    t19 = 1.0 + n * t12 + n * 2.0 + n * t17
-    t20 = float(t19)
-    return (t20, t2, t3, t9, t7, t6, t4, t8, t14, t13, t15, t18)
+    t11 = 2.0 + (1.0 + t * t10)
+    t12 = float(t11)
+    t13 = float(t10)
+    t14 = 2.0
+    t15 = 132.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t16 = t15 + n * 23002.0
+    t17 = float(t16)
+    t18 = 1.0 + n * t11 + n * 2.0 + n * t16
+    t19 = float(t18)
+    return (t19, t2, t3, t9, t7, t6, t4, t8, t13, t12, t14, t17)
 
 
 @rt.no_type_check
@@ -4263,17 +4258,16 @@ def tangent_scalars3_ctc_loss_v2(
     t8 = rt.whole(c, "int64")
     t9 = rt.whole(t1, "int64")
     t10 = 2.0 + t1 * 2.0
-    t11 = 1.0 + t * t10
-    t12 = 2.0 + (t11 if t1 < 8 else t11)
-    t13 = float(t12)
-    t14 = float(t10)
-    t15 = 2.0
-    t16 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t17 = t16 + n * 23002.0
-    t18 = float(t17)
-    t19 = 1.0 + n * t12 + n * 2.0 + n * t17
-    t20 = float(t19)
-    return (t20, t2, t3, t9, t7, t6, t4, t8, t14, t13, t15, t18)
+    t11 = 2.0 + (1.0 + t * t10)
+    t12 = float(t11)
+    t13 = float(t10)
+    t14 = 2.0
+    t15 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t16 = t15 + n * 23002.0
+    t17 = float(t16)
+    t18 = 1.0 + n * t11 + n * 2.0 + n * t16
+    t19 = float(t18)
+    return (t19, t2, t3, t9, t7, t6, t4, t8, t13, t12, t14, t17)
 
 
 @rt.no_type_check
@@ -4545,17 +4539,16 @@ def tangent_scalars5_ctc_loss_v2(
     t8 = rt.whole(c, "int64")
     t9 = rt.whole(t1, "int64")
     t10 = 2.0 + t1 * 2.0
-    t11 = 1.0 + t * t10
-    t12 = 2.0 + (t11 if t1 < 8 else t11)
-    t13 = float(t12)
-    t14 = float(t10)
-    t15 = 2.0
-    t16 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t17 = t16 + n * 22802.0
-    t18 = float(t17)
-    t19 = 1.0 + n * t12 + n * 2.0 + n * t17
-    t20 = float(t19)
-    return (t20, t2, t3, t9, t7, t6, t4, t8, t14, t13, t15, t18)
+    t11 = 2.0 + (1.0 + t * t10)
+    t12 = float(t11)
+    t13 = float(t10)
+    t14 = 2.0
+    t15 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t16 = t15 + n * 22802.0
+    t17 = float(t16)
+    t18 = 1.0 + n * t11 + n * 2.0 + n * t16
+    t19 = float(t18)
+    return (t19, t2, t3, t9, t7, t6, t4, t8, t13, t12, t14, t17)
 
 
 @rt.no_type_check
@@ -4824,17 +4817,16 @@ def tangent_scalars7_ctc_loss_v2(
     t8 = rt.whole(c, "int64")
     t9 = rt.whole(t1, "int64")
     t10 = 2.0 + t1 * 2.0
-    t11 = 1.0 + t * t10
-    t12 = 2.0 + (t11 if t1 < 8 else t11)
-    t13 = float(t12)
-    t14 = float(t10)
-    t15 = 2.0
-    t16 = 130.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t17 = t16 + n * 22802.0
-    t18 = float(t17)
-    t19 = 1.0 + n * t12 + n * 2.0 + n * t17
-    t20 = float(t19)
-    return (t20, t2, t3, t9, t7, t6, t4, t8, t14, t13, t15, t18)
+    t11 = 2.0 + (1.0 + t * t10)
+    t12 = float(t11)
+    t13 = float(t10)
+    t14 = 2.0
+    t15 = 130.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t16 = t15 + n * 22802.0
+    t17 = float(t16)
+    t18 = 1.0 + n * t11 + n * 2.0 + n * t16
+    t19 = float(t18)
+    return (t19, t2, t3, t9, t7, t6, t4, t8, t13, t12, t14, t17)
 
 
 grad_ctc_loss_v2 = rt.LoopGrad(

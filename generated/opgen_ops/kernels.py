@@ -2310,17 +2310,16 @@ def scalars1_ctc_loss_v2(
     t10 = rt.whole(t1, "int64")
     t11 = float(0 if zero_infinity else np.inf)
     t12 = 2.0 + t1 * 2.0
-    t13 = 1.0 + t * t12
-    t14 = 2.0 + (t13 if t1 < 8 else t13)
-    t15 = float(t14)
-    t16 = float(t12)
-    t17 = 2.0
-    t18 = t5 * 2.0
-    t19 = 81.0 + t18 + t18 + n * 12.0 + n * 10602.0
-    t20 = float(t19)
-    t21 = 1.0 + n * t14 + n * 2.0 + n * t19
-    t22 = float(t21)
-    return (t22, t2, t3, t10, t4, t7, t6, t8, t9, t11, t16, t15, t17, t20)
+    t13 = 2.0 + (1.0 + t * t12)
+    t14 = float(t13)
+    t15 = float(t12)
+    t16 = 2.0
+    t17 = t5 * 2.0
+    t18 = 79.0 + t17 + t17 + n * 11.0 + n * 10602.0
+    t19 = float(t18)
+    t20 = 1.0 + n * t13 + n * 2.0 + n * t18
+    t21 = float(t20)
+    return (t21, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t16, t19)
 
 
 @rt.no_type_check
@@ -2523,17 +2522,16 @@ def scalars3_ctc_loss_v2(
     t10 = rt.whole(t1, "int64")
     t11 = float(0 if zero_infinity else np.inf)
     t12 = 2.0 + t1 * 2.0
-    t13 = 1.0 + t * t12
-    t14 = 2.0 + (t13 if t1 < 8 else t13)
-    t15 = float(t14)
-    t16 = float(t12)
-    t17 = 2.0
-    t18 = t5 * 2.0
-    t19 = 80.0 + t18 + t18 + n * 12.0 + n * 10602.0
-    t20 = float(t19)
-    t21 = 1.0 + n * t14 + n * 2.0 + n * t19
-    t22 = float(t21)
-    return (t22, t2, t3, t10, t4, t7, t6, t8, t9, t11, t16, t15, t17, t20)
+    t13 = 2.0 + (1.0 + t * t12)
+    t14 = float(t13)
+    t15 = float(t12)
+    t16 = 2.0
+    t17 = t5 * 2.0
+    t18 = 78.0 + t17 + t17 + n * 11.0 + n * 10602.0
+    t19 = float(t18)
+    t20 = 1.0 + n * t13 + n * 2.0 + n * t18
+    t21 = float(t20)
+    return (t21, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t16, t19)
 
 
 @rt.no_type_check
@@ -2736,17 +2734,16 @@ def scalars5_ctc_loss_v2(
     t10 = rt.whole(t1, "int64")
     t11 = float(0 if zero_infinity else np.inf)
     t12 = 2.0 + t1 * 2.0
-    t13 = 1.0 + t * t12
-    t14 = 2.0 + (t13 if t1 < 8 else t13)
-    t15 = float(t14)
-    t16 = float(t12)
-    t17 = 2.0
-    t18 = t5 * 2.0
-    t19 = 80.0 + t18 + t18 + n * 12.0 + n * 10502.0
-    t20 = float(t19)
-    t21 = 1.0 + n * t14 + n * 2.0 + n * t19
-    t22 = float(t21)
-    return (t22, t2, t3, t10, t4, t7, t6, t8, t9, t11, t16, t15, t17, t20)
+    t13 = 2.0 + (1.0 + t * t12)
+    t14 = float(t13)
+    t15 = float(t12)
+    t16 = 2.0
+    t17 = t5 * 2.0
+    t18 = 78.0 + t17 + t17 + n * 11.0 + n * 10502.0
+    t19 = float(t18)
+    t20 = 1.0 + n * t13 + n * 2.0 + n * t18
+    t21 = float(t20)
+    return (t21, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t16, t19)
 
 
 @rt.no_type_check
@@ -2946,17 +2943,16 @@ def scalars7_ctc_loss_v2(
     t10 = rt.whole(t1, "int64")
     t11 = float(0 if zero_infinity else np.inf)
     t12 = 2.0 + t1 * 2.0
-    t13 = 1.0 + t * t12
-    t14 = 2.0 + (t13 if t1 < 8 else t13)
-    t15 = float(t14)
-    t16 = float(t12)
-    t17 = 2.0
-    t18 = t5 * 2.0
-    t19 = 79.0 + t18 + t18 + n * 12.0 + n * 10502.0
-    t20 = float(t19)
-    t21 = 1.0 + n * t14 + n * 2.0 + n * t19
-    t22 = float(t21)
-    return (t22, t2, t3, t10, t4, t7, t6, t8, t9, t11, t16, t15, t17, t20)
+    t13 = 2.0 + (1.0 + t * t12)
+    t14 = float(t13)
+    t15 = float(t12)
+    t16 = 2.0
+    t17 = t5 * 2.0
+    t18 = 77.0 + t17 + t17 + n * 11.0 + n * 10502.0
+    t19 = float(t18)
+    t20 = 1.0 + n * t13 + n * 2.0 + n * t18
+    t21 = float(t20)
+    return (t21, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t16, t19)
 
 
 kernel_ctc_loss_v2 = rt.LoopFormula(

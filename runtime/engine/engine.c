@@ -101,7 +101,12 @@ static void load(const job *job, const worker *self, int slot, ptrdiff_t row, og
      * kernel's loop. */
     self->ahead[slot] = (uintptr_t)self->data[slot];
     self->ahead_step[slot] = self->step[slot];
-    if (slot >= call->operand_count || !call->operands[slot].data) return;
+    if (slot >= call->operand_count) return;
+    if (!call->operands[slot].data) {
+        /* A kernel with loops skips a result that is not wanted, and needs no room for it. */
+        if (call->kernel->flags & OG_LOOPS) self->data[slot] = NULL, self->step[slot] = 0;
+        return;
+    }
 
     const og_operand *operand = &call->operands[slot];
     char *source = og_row_address(call, operand, row);

@@ -32,6 +32,10 @@ def in_floats(function, args):
     return restricted, [args[at] for at in places]
 
 
+def in_one(function, floats, at):
+    return lambda value: function(*floats[:at], value, *floats[at + 1 :])
+
+
 def difference(function, floats, directions, step=STEP):
     ahead, behind = (
         function(*(x + sign * step * d for x, d in zip(floats, directions, strict=True)))
@@ -64,3 +68,7 @@ def check_first_order(function, signature, python, args):
         alone = [each * (other == at) for other, each in enumerate(directions)]
         expected = inner(difference(reference, floats, alone), cotangents)
         assert_near([np.sum(gradients[at] * direction)], [expected], f"gradient {at}")
+        one = in_one(function, floats, at)
+        assert_near(opgen.vjp(one, floats[at])[1](cotangents), [gradients[at]], f"only {at}")
+        found = inner(opgen.jvp(one, [floats[at]], [direction])[1], cotangents)
+        assert_near([found], [expected], f"tangent of {at}")

@@ -11,7 +11,7 @@ import numpy as np
 
 import opgen
 from loops.as_python import run
-from loops.differences import assert_near, in_floats, noise
+from loops.differences import assert_near, in_floats, in_one, noise
 from loops.duals import derivatives
 from loops.signatures import spec
 
@@ -359,5 +359,8 @@ def _compare_call(program, function, args, cotangents, at_second_order):
         "reverse over forward": (lambda: opgen.vjp(forward, *floats)[1](cotangents), 3),
         "reverse twice": (lambda: opgen.vjp(backward, *floats)[1](along), 3),
     }
+    for at, value in enumerate(floats):  # a kernel skips the gradients that are not wanted
+        found = opgen.vjp(in_one(f, floats, at), value)[1](cotangents)
+        assert_near(found, [expected[2][at]], f"gradient {at} alone", 1e-9)
     for name, (find, place) in [*checks.items()][: 6 if at_second_order else 2]:
         assert_near(find(), expected[place], f"{name}, for {np.shape(args[2])}", 1e-9)

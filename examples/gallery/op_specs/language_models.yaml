@@ -75,6 +75,10 @@ selective_scan:
     for i in range(t):
         h = exp(delta[i] * a) * h + delta[i] * x[i] * b[i]
         y[i] = h @ c[i] + skip * x[i]
+  examples:
+    - >-
+      x=tensor[3, 37], delta=tensor[3, 37].in_range(0, 1), a=tensor[3, 19].in_range(-1, 0),
+      b=tensor[37, 19], c=tensor[37, 19], skip=tensor[3]
 
 quantize:
   doc: Symmetric int8 quantisation, with a scale for each group of neighbours.

@@ -255,7 +255,7 @@ def test_every_op_is_tested():
 
 
 def test_verify_passes():
-    opgen.testing.verify(ops)
+    assert not opgen.testing.verify(ops)  # which lists what it could not check
 
 
 def test_the_readme():

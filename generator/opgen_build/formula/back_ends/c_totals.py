@@ -82,8 +82,9 @@ class SharedSums:
         number: int,
     ) -> None:
         """`sizes` has those of the arrays, and `number` keeps the C names apart."""
-        self.sizes, self.most = sizes, f"most{number}"
-        self.names = {buffer: values.name(buffer) for buffer in buffers}
+        self.names, self.most = {buffer: values.name(buffer) for buffer in buffers}, f"most{number}"
+        # A gradient that is not wanted has no memory.
+        self.sizes = {each: f"({self.names[each]} ? {size} : 0)" for each, size in sizes.items()}
         self.copies = {buffer: f"{name}_copies{number}" for buffer, name in self.names.items()}
         self.members: dict[str, str] = {}  # what a chunk is given, each with its C type
         for buffer, copies in self.copies.items():

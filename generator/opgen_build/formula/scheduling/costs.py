@@ -124,8 +124,10 @@ def work_of(graph: Graph, block: Block, around: Loop | None = None) -> Node:
                 [work_of(graph, b, around) for b in blocks],
                 _on_host(graph, statement.condition),
             )
-            is_chosen = test and any(side.op is not Kind.LITERAL for side in sides)
-            parts += [builder.where(graph, test, *sides)] if test and is_chosen else sides
+            is_chosen = test and len({*sides}) > 1 and any(side.op is not Kind.LITERAL for side in sides)
+            if test and is_chosen:
+                sides = [builder.where(graph, test, *sides)]
+            parts += dict.fromkeys(sides)
         else:
             own += _own_cost(statement, Lanes())
     own += sum(part.value for part in parts if isinstance(part.value, float))

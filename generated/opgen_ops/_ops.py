@@ -545,6 +545,15 @@ _layer_norm_rows_tangent: rt.Op = rt.Op(
 )
 
 # numpy/ufuncs.yaml
+_ldexp: rt.Op = rt.Op(
+    op_info._ldexp,
+    infer.infer__ldexp,
+    kernels.kernel__ldexp,
+    vmap_rules.vmap__ldexp,
+    grad_rules.grad__ldexp,
+)
+
+# numpy/ufuncs.yaml
 _log: rt.Op = rt.Op(
     op_info._log,
     infer.infer__log,

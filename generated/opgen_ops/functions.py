@@ -740,6 +740,21 @@ def _layer_norm_rows(
 
 
 # numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._ldexp)
+def _ldexp(a: rt.ArrayLike, exponent: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _ldexp operator.
+
+    Args:
+        a: tensor[...]
+        exponent: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._ldexp(a, exponent, out)
+
+
+# numpy/ufuncs.yaml
 @rt.function_of(lambda: _ops._log)
 def _log(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     """The _log operator.

@@ -9,7 +9,8 @@ import numpy as np
 from . import _ops
 from . import functions as ops
 from ._runtime import rt
-from .kernels import _native
+
+_native = rt.NativeKernels(__package__)
 
 # numpy/elementwise.yaml
 grad__arange = rt.TracedGrad()
@@ -871,6 +872,16 @@ def pullback__hypot(_wanted, a, b, y, y_grad):
 
 
 grad__hypot = rt.WrittenGrad(pullback__hypot)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__ldexp(_wanted, a, exponent, y, y_grad):
+    a_grad = ops._ldexp(y_grad, exponent)
+    return {"a": a_grad}
+
+
+grad__ldexp = rt.WrittenGrad(pullback__ldexp)
 
 
 # numpy/ufuncs.yaml

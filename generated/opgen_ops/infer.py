@@ -416,6 +416,12 @@ def infer__layer_norm_rows_tangent(
 
 # numpy/ufuncs.yaml
 @rt.no_type_check
+def infer__ldexp(a, exponent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
 def infer__log(x):
     return rt.Inferred(rt.Result())
 

@@ -889,6 +889,16 @@ kernel__layer_norm_rows_tangent = rt.Formula(
 
 # numpy/ufuncs.yaml
 @rt.no_type_check
+def numpy__ldexp(a, exponent):
+    y = np.ldexp(a, exponent)
+    return (y,)
+
+
+kernel__ldexp = rt.NumpyBody(numpy__ldexp)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
 def numpy__log(x):
     y = np.log(x)
     return (y,)

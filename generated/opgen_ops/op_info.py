@@ -1016,6 +1016,28 @@ _layer_norm_rows_tangent = rt.OpInfo(
 )
 
 # numpy/ufuncs.yaml
+_ldexp = rt.OpInfo(
+    "_ldexp",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("exponent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "int32", "float16"),
+        ("float16", "int64", "float16"),
+        ("bfloat16", "int32", "bfloat16"),
+        ("bfloat16", "int64", "bfloat16"),
+        ("float32", "int32", "float32"),
+        ("float32", "int64", "float32"),
+        ("float64", "int32", "float64"),
+        ("float64", "int64", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
 _log = rt.OpInfo(
     "_log",
     args=(

@@ -175,6 +175,9 @@ vmap__layer_norm_rows_backward = rt.BroadcastVmap()  # the batch is one more loo
 vmap__layer_norm_rows_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
+vmap__ldexp = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
 vmap__log = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml

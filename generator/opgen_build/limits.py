@@ -27,7 +27,7 @@ BLOCK_DEPTH = 40  # loops, branches, generators and calls inside one another
 LOOP_DEPTH = 16  # loops inside one another, with those over the axes of arrays
 FORMULA_STATEMENTS = 20_000  # each time that one is read: after inlining, and again for its types
 LOOP_STATEMENTS = 20_000  # of the loop IR, where each operation is one
-DERIVATIVE_GROWTH = 3  # the factor on the limits of loops, for a derivative
+DERIVATIVE_GROWTH = 3  # the factor on the limits of loops and branches, for a derivative
 
 # A limit of a call: the largest core dimension of a formula with indices. With it, sums and
 # products of a few sizes are known not to wrap.

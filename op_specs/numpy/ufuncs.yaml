@@ -249,6 +249,16 @@ _nextafter:
   <<: *binary
   numpy: y = np.nextafter(a, b)
 
+_ldexp:
+  args:
+    a: tensor[...]
+    exponent: tensor[...]
+  returns:
+    y: tensor[...]
+  dtype_formats: floating, index -> floating
+  numpy: y = np.ldexp(a, exponent)
+  grad: a.grad = ops._ldexp(y.grad, exponent)
+
 _maximum:
   <<: *binary
   numpy: y = np.maximum(a, b)

@@ -9,7 +9,7 @@ commands:
     --loops: switch
 environment variables: [OMP_NUM_THREADS, OPGEN_GLIBC]
 spec keys:
-  op: [boundscheck]
+  op: [boundscheck, derivatives]
 spec language:
   formula functions: [all, any, argmax, argmin, argsort, array, bfloat16, bool, bool_, concatenate, cross,
     cumprod, cumsum, diff, dot, einsum, empty, empty_like, eye, fail, flip, float, float16, float32, float64,
@@ -46,15 +46,19 @@ spec language:
     LOOP_DEPTH: 16
     FORMULA_STATEMENTS: 20000
     LOOP_STATEMENTS: 20000
+    DERIVATIVE_GROWTH: 3
     LOOP_DIMENSION: 1099511627776
 opgen._abi1:
   REVISION: 2
+  FormulaGrad: (backward, wrt, tangents=None, saved=(), with_slopes=None, slopes=(), nonlinear=(), tangent=None)
   LoopFormula: (*variants, fits=())
+  LoopGrad: (*, missing=None, saved=(), without=(), is_written=False, calls_written=False, **kernels)
   Memory: (data, starts=(0,), size=None)
   Variant: (rows, real='', numpy=None, scalars=None, native=None, checked=None, whole=(), sequences=(),
-    dtypes=())
+    dtypes=(), shared=())
   fail: (kind, text, mask, *numbers)
-  steps: (count, together=False)
+  is_nonzero: (value)
+  steps: (*ends, together=0, is_reversed=False, mask=True)
 kernel table:
   OG_TABLE_VERSION: 2
   og_total:
@@ -75,3 +79,5 @@ kernel table:
   - void (*parallel)(void (*)(void *, ptrdiff_t, int), void *, ptrdiff_t, int, struct og_watch *) at 112
   - int (*report)(struct og_watch *, const char *) at 120
   - const char *(*fail)(int is_index, const char *text, int64_t, int64_t, int64_t) at 128
+  - void *(*allocate)(void *, size_t size) at 136
+  - void (*release)(void *, void *data, size_t size) at 144

@@ -32,7 +32,8 @@ def has_rows(seed):
 def spec(seed):
     args, returns = ("x: b w:?", "y: z") if has_rows(seed) else ("x b w?", "y z")
     dtypes = FLOATS if seed % 4 == 0 else "float64"
-    return op(random_formula(seed, has_rows(seed)), args, returns, dtypes, ATTRIBUTES)
+    found = op(random_formula(seed, has_rows(seed)), args, returns, dtypes, ATTRIBUTES)
+    return found | {"derivatives": (1, 2, 1, 1, 1, 0, 2, 1)[seed % 8]}
 
 
 SPECS = {f"formula{seed}": spec(seed) for seed in SEEDS} | CALLEES

@@ -39,6 +39,8 @@ SPECS = {
     ),
     "ties": spec("a[m,n] -> y z", "y, z = max(a), max(a[0, 0], a[0, 1], a[1, 1])"),
     "stable": spec("a[m,n] -> y[n]", "y = log(sum(exp(a), axis=0))"),
+    "scaled": spec("x[n] -> y[n]", "y = ldexp(flip(x) ** 3, 2)"),
+    "row": spec("x[n] w[n] -> y[n]", "y = softmax(x * w)", derivatives=2),
     "halving": spec("x -> y", "y = x\nwhile y > 1:\n    y = sqrt(y) / 2"),
     "embed": spec(
         "table[!m,d]:float32 ids[n]:int64 scale:float32 -> y[d]:float32",
@@ -137,6 +139,21 @@ def test_with_vmap_and_jacobians(ops, transform):
     x = X[:3, :3]
     expected = transform(jax, recurrence_in_jax)(x, W)
     assert_near([transform(opgen, ops.recurrence2)(x, W)], [expected], tolerance=1e-11)
+
+
+@pytest.mark.parametrize("outer", ["jacfwd", "jacrev"])
+@pytest.mark.parametrize("inner", ["jacfwd", "jacrev"])
+def test_the_second_order_of_a_row_is_compiled_too(native, outer, inner):
+    def twice(function):
+        return jax.jit(getattr(jax, outer)(getattr(jax, inner)(function), 1))
+
+    compiled = twice(opgen.to_jax(native.row))
+    assert "exponential" not in compiled.lower(X, X[0]).as_text()  # XLA computes none of it
+    assert_near([compiled(X, X[0])], [twice(lambda x, w: jax.nn.softmax(x * w))(X, X[0])])
+
+
+def test_ldexp_has_higher_orders(native):
+    assert_close(opgen.hessian(lambda x: native.scaled(x).sum())(W), np.diag(24 * W))
 
 
 def test_infer_with_unknown_sizes(native):

@@ -21,13 +21,8 @@ traced:
   returns: {y: tensor}
   imports: [scipy.special]
   numpy: y = scipy.special.y0(x)
-formula:
-  args: {x: tensor}
-  returns: {y: tensor}
-  dtype_formats: float64
-  formula: y = ldexp(x * x, 2) * sin(x)
 """
-LACKING = {"calls_a_ufunc": "j1", "calls_a_function": "i0", "calls_an_op": "y0", "formula": "ldexp"}
+LACKING = {"calls_a_ufunc": "j1", "calls_a_function": "i0", "calls_an_op": "y0"}
 
 
 def forward(f):

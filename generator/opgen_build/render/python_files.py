@@ -33,7 +33,6 @@ _IMPORTS = (
         "_ops": "from . import _ops",
         "ops": "from . import functions as ops",
         "rt": "from ._runtime import rt",
-        "_native": "from .kernels import _native",
     },
 )
 _SECTION_START = re.compile("^# ", re.MULTILINE)  # the comment that names an op's spec
@@ -59,7 +58,7 @@ def _used_names(text: str) -> set[str]:
 def _with_imports(text: str) -> str:
     if _IMPORT_MARK not in text:
         return text
-    used = _used_names(text) - ({"_native"} if "\n_native = " in text else set())
+    used = _used_names(text)
     groups = ("".join(f"{group[name]}\n" for name in group if name in used) for group in _IMPORTS)
     imports = "".join(f"\n{group}" for group in groups if group)
     return text.replace(_IMPORT_MARK, imports, 1)

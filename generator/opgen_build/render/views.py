@@ -231,6 +231,10 @@ class PackageView:
         return self.native and any(view.spec.is_native for view in self.ops)
 
     @cached_property
+    def has_native_loop_grads(self) -> bool:
+        return self.native and any(v.op.loop_grad and v.spec.compiled_orders for v in self.ops)
+
+    @cached_property
     def has_imports(self) -> bool:
         """Whether a spec names a module from outside the package, which may have no types."""
         statements = [view.op.vmap_import for view in self.ops]

@@ -37,7 +37,7 @@ _OTHERS = frozenset({
     "ufunc", "where", "astype", "copy", "full_like", "stop_gradient", "write",
     "concatenate", "gather", "scatter_add",
     "nonzero", "sum", "prod", "max", "min", "argmax", "argmin", "argsort", "cumsum", "cumprod",
-    "matmul", "arange", "stack", "unstack", "unslice", "borrow", "sinc",
+    "matmul", "arange", "stack", "unstack", "unslice", "borrow", "sinc", "ldexp",
 })  # fmt: skip
 NAMES = frozenset(f"_{name}" for name in (*UFUNCS, *_VIEWS, *_OTHERS))
 

@@ -103,7 +103,8 @@ def apply_ufunc(ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -
         return np.floor_divide(*inputs, **options), np.remainder(*inputs, **options)
     operands, results = loop_operands(ufunc, inputs, options.get("dtype"))
     same_floats = is_float(results[0]) and all(each.dtype == results[0] for each in operands)
-    if name in UFUNCS and same_floats and results[0].itemsize <= 8:
+    has_op = (name in UFUNCS and same_floats) or (ufunc is np.ldexp and is_float(results[0]))
+    if has_op and results[0].itemsize <= 8:
         return getattr(ops, name)(*operands)
     outputs = [ops.ufunc(tuple(operands), ufunc, *output) for output in enumerate(results)]
     return outputs[0] if len(outputs) == 1 else tuple(outputs)

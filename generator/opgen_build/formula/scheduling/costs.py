@@ -124,7 +124,9 @@ def work_of(graph: Graph, block: Block, around: Loop | None = None) -> Node:
                 [work_of(graph, b, around) for b in blocks],
                 _on_host(graph, statement.condition),
             )
-            is_chosen = test and len({*sides}) > 1 and any(side.op is not Kind.LITERAL for side in sides)
+            is_chosen = (
+                test and len({*sides}) > 1 and any(side.op is not Kind.LITERAL for side in sides)
+            )
             if test and is_chosen:
                 sides = [builder.where(graph, test, *sides)]
             parts += dict.fromkeys(sides)

@@ -112,6 +112,7 @@ weighted_bins:
   returns:
     y: tensor[..., 3]
   dtype_formats: float64, int64 -> float64
+  derivatives: 0
   formula: |
     for i in range(n // 2):
-        y[ids[i]] += cumsum(x)[i] * weights[i]
+        y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]

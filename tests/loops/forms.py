@@ -273,6 +273,14 @@ STATEMENTS = [
             x[i] = (c[i] - u[i, i + 1:] @ x[i + 1:]) / u[i, i]
         """,
     ),
+    (
+        "r[n] -> a[n]",
+        """
+        a[0] = 1
+        for k in range(1, n):
+            a[:k + 1] = a[:k + 1] + tanh(dot(a[:k], r[k:0:-1])) / k * a[:k + 1][::-1]
+        """,
+    ),
 ]
 
 _REDUCTIONS = """

@@ -9,6 +9,7 @@ from functools import partial, reduce
 from ..ir import builder
 from ..ir import functions as fn
 from ..ir.bounds import constant, plus, split
+from ..ir.dependence import shared_sums
 from ..ir.graph import Graph, Node, reachable, rewrite
 from ..ir.kinds import Kind
 from ..ir.sizes import Sizes
@@ -56,17 +57,18 @@ def _parts(sizes: Sizes, loop: Loop) -> Block:
     graph, counter = sizes.graph, loop.counter
     start, stop = loop.window or (sizes.of(0), loop.extent)
     starts, stops, tests = [start], [stop], []
+    inner = {each.counter.number for each in walk([loop]) if isinstance(each, Loop)}
     for test in _marked(loop.body):
         low, high = test.args[0].args  # it is `low < high`
         factor, rest = split(plus(sizes.bounds.difference(high, low), constant(-1)), counter)
-        is_outside = all(counter.number not in atom.indices for term in rest for atom in term)
+        is_outside = all(inner.isdisjoint(atom.indices) for term in rest for atom in term)
         if is_outside and factor in (constant(1), constant(-1)):
             tests.append(test)
             if factor == constant(1):
                 starts.append(sizes.node_of(plus({}, rest, -1)))
             else:
                 stops.append(sizes.node_of(plus(rest, constant(1))))
-    if not tests:
+    if not tests or shared_sums(graph, sizes.bounds, loop) is None:
         return [loop]
     first, last = reduce(sizes.larger, starts), reduce(sizes.smaller, stops)
     side = graph.counter(sizes.of(2), "side")
@@ -74,5 +76,5 @@ def _parts(sizes: Sizes, loop: Loop) -> Block:
     is_low = builder.apply(graph, "equal", side, sizes.of(0))
     window = tuple(builder.where(graph, is_low, *ends) for ends in zip(*sides, strict=True))
     edge = replace(loop, body=_unmarked(graph, loop.body, ()), window=window, is_short=True)
-    inner = replace(loop, body=_unmarked(graph, loop.body, tests), window=(first, last))
-    return [inner, Loop(side, [edge], window=(sizes.of(0), sizes.of(2)), is_short=True)]
+    middle = replace(loop, body=_unmarked(graph, loop.body, tests), window=(first, last))
+    return [middle, Loop(side, [edge], window=(sizes.of(0), sizes.of(2)), is_short=True)]

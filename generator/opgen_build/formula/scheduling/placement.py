@@ -255,10 +255,8 @@ class _Placement:
 
     def made(self, node: Node) -> Node:
         if node.op is Kind.POSITION:
-            loops = (scope for scope in self.scopes.open if scope.counter)
-            return next(
-                s.known[s.counter] for s in loops if s.counter and s.counter.number == node.number
-            )
+            counters = {s.counter.number: s.known[s.counter] for s in self.scopes.open if s.counter}
+            return counters[node.number]
         if node.op is Kind.READ:
             return self.read(node.buffer, *node.place, node.contents[1])
         if isinstance(node.op, Reduction):

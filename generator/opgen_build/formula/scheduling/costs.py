@@ -33,7 +33,7 @@ _USUAL_UNTIL = 8  # of one that can break
 
 _BY_LANE = 64  # a function this costly has no vector form
 _FOLDING = 12  # to join the lanes of a total
-_PARTIAL = 30  # to load and store a vector that is not full
+_PARTIAL = 15  # to load or store a vector that is not full
 _LATENCY = 3  # of a step that waits for the one before
 
 
@@ -67,7 +67,7 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
     return item.cost * LANES if item.cost >= _BY_LANE else item.cost
 
 
-def _compared_extent(test: Node) -> Node | None:
+def compared_extent(test: Node) -> Node | None:
     """The extent by which a test picks a loop's version. Python decides an author's such tests."""
     is_one = test.op is fn.LESS and (test.args[0].op, test.args[1].op) == (Kind.UNIFORM, Kind.CONST)
     return test.args[0] if is_one and test.args[1].value == LANES else None
@@ -79,7 +79,7 @@ def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> floa
     for statement in block:
         if isinstance(loop := statement, Loop):
             total += on_vectors(loop, short) if loop.simd else in_turn(loop, lanes, short)
-        elif isinstance(statement, If) and (extent := _compared_extent(statement.condition)):
+        elif isinstance(statement, If) and (extent := compared_extent(statement.condition)):
             total += block_cost(
                 statement.then if extent in short else statement.otherwise, lanes, short
             )
@@ -107,7 +107,10 @@ def on_vectors(loop: Loop, short: Collection[Node] = ()) -> float:
     arrays = (each for each in walk(loop.body) if isinstance(each, Allocate) and each.shape)
     if not (loop.is_independent and all(map(fits_in_lanes, arrays))):
         return math.inf
-    extra = _FOLDING * bool(loop.total) + _PARTIAL * (loop.is_short or loop.extent in short)
+    extra = _FOLDING * bool(loop.total)
+    if loop.is_short or loop.extent in short:
+        items = (each.node if isinstance(each, Let) else each for each in walk(loop.body))
+        extra += _PARTIAL * max(sum(access_of(item) is not None for item in items), 2)
     return math.ceil(_steps(loop, short) / LANES) * _step_cost(loop, Lanes(loop), short) + extra
 
 

@@ -20,7 +20,7 @@ from ..ir.statements import (
     walk,
     with_blocks,
 )
-from .costs import LANES, block_cost, in_turn, on_vectors, work_of
+from .costs import LANES, block_cost, compared_extent, in_turn, on_vectors, work_of
 from .lanes import Lanes
 
 _CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
@@ -63,7 +63,6 @@ class _Choices:
             reorders,
             program.is_derivative,
         )
-        self.versioned: set[Node] = set()  # the counters of the loops that have two versions
 
     def marked(self, block: Block) -> Block:
         return self.on_threads(self.on_simd(block), 0)
@@ -96,16 +95,15 @@ class _Choices:
         if on_vectors(loop) < in_turn(inside, Lanes()):
             if not (self.is_derivative and extents and self.may_be_short(loop, inside)):
                 return [replace(loop, simd=True)]
-            self.versioned.add(loop.counter)
             return _if_below(self.graph, loop.extent, LANES, inside, replace(loop, simd=True))
-        if len(extents) != 1 or any(each.counter in self.versioned for each in loops):
+        tests = (each.condition for each in walk(inside.body) if isinstance(each, If))
+        if len(extents) != 1 or any(map(compared_extent, tests)):  # versions are not nested
             return [inside]
         [extent] = extents
         is_known = extent.op is Kind.UNIFORM and Let(extent) not in walk(inside.body)
         gains = on_vectors(loop, extents) <= _CLEAR_GAIN * in_turn(inside, Lanes(), extents)
         if not (is_known and gains) or loop.extent is extent:
             return [inside]
-        self.versioned.add(loop.counter)
         return _if_below(self.graph, extent, LANES, replace(loop, simd=True), inside)
 
     def may_be_short(self, loop: Loop, inside: Loop) -> bool:
@@ -113,7 +111,8 @@ class _Choices:
         extent, short = loop.extent, [loop.extent]
         is_named = extent.op is Kind.UNIFORM and extent.args[0].op is Kind.NAME and not loop.window
         gains = in_turn(inside, Lanes(), short) <= _PARTLY_FULL * on_vectors(loop, short)
-        return is_named and gains
+        others = (each.extent for each in walk(loop.body) if isinstance(each, Loop))
+        return is_named and gains and extent not in others
 
     def on_threads(self, block: Block, levels: int) -> Block:
         """Marks the outermost loops whose steps threads can share, below `levels` of such."""

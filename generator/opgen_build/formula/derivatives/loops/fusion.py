@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from ...ir.bounds import Bounds
 from ...ir.dependence import shared_sums
-from ...ir.functions import Reduction
-from ...ir.graph import Graph, Level, reachable
+from ...ir.graph import Graph, Level
 from ...ir.statements import (
     Allocate,
     Block,
@@ -19,6 +18,7 @@ from ...ir.statements import (
     walk,
     with_blocks,
 )
+from .sibling_sums import share_work, sums_in
 
 _MOST_STORES = 12  # in one loop, which must still fit the registers
 
@@ -57,6 +57,9 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
     a, b = _as_loop(first), _as_loop(second)
     if not (a and b) or replace(a, body=()) != replace(b, body=()):
         return None
+    sums = [sums_in(each.body) for each in (a, b)]
+    if any(sums) and not (all(sums) and share_work(*sums)):
+        return None
     both = replace(a, body=[*a.body, *b.body])
     is_small = sum(isinstance(each, Store) for each in walk(both.body)) <= _MOST_STORES
     return (
@@ -67,14 +70,13 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
 
 
 def _as_loop(statement: Statement) -> Loop | None:
-    """A nest with no reductions in it, with any choice of the call moved inside its first loop."""
+    """A nest, with any choice of the call moved inside its first loop."""
     if isinstance(statement, If) and _is_choice_of_call(statement) and not statement.otherwise:
         loop = _as_loop(statement.then[0]) if len(statement.then) == 1 else None
         return loop and replace(loop, body=[replace(statement, then=loop.body)])
     if not isinstance(statement, Loop) or any(node.reads for node in operands(statement)):
         return None
-    nodes = reachable(node for each in walk(statement.body) for node in operands(each))
-    return None if any(isinstance(node.op, Reduction) for node in nodes) else statement
+    return statement
 
 
 def _depth(statement: Statement) -> int:

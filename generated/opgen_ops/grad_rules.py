@@ -1903,8 +1903,7 @@ def backward_numpy0_ctc_loss_v2(
                     v337 = v336 == np.int64(0)
                     v338 = np.int64(0) if v337 else v163
                     v339 = np.int64(2) if v337 else v161
-                    for v115 in rt.steps(v338, v339, together=16384):
-                        lanes = np.arange(len(v115))
+                    for v115 in rt.steps(v338, v339):
                         v168 = v115 + np.int64(-2)
                         v235 = v115 + np.int64(-1)
                         v236 = v115 + np.int64(1)
@@ -1915,7 +1914,7 @@ def backward_numpy0_ctc_loss_v2(
                         v239 = b41.load(0, v115)
                         v240 = v239 < np.int64(0)
                         v241 = v239 + v17
-                        v242 = np.where(v240, v241, v239)
+                        v242 = v241 if v240 else v239
                         v342 = b40.load(0, v235)
                         v343 = v238 == v342
                         v344 = v238 - v342
@@ -1923,15 +1922,15 @@ def backward_numpy0_ctc_loss_v2(
                         v346 = b41.load(0, v236)
                         v347 = v346 < np.int64(0)
                         v348 = v346 + v17
-                        v349 = np.where(v347, v348, v346)
+                        v349 = v348 if v347 else v346
                         v350 = v345 == v238
                         v351 = v238 - v345
                         v352 = b41.load(0, v237)
                         v353 = v352 < np.int64(0)
                         v354 = v352 + v17
-                        v355 = np.where(v353, v354, v352)
+                        v355 = v354 if v353 else v352
                         v356 = v352 != v239
-                        v357 = np.where(v356, v238, np.float64(-np.inf))
+                        v357 = v238 if v356 else np.float64(-np.inf)
                         v358 = v115 < v120
                         v359 = v115 < v53
                         v360 = b164.load(0, v168)
@@ -1974,48 +1973,48 @@ def backward_numpy0_ctc_loss_v2(
                         v295 = np.absolute(v238)
                         v296 = v295 == np.float64(np.inf)
                         v394 = np.logical_and(v296, v343)
-                        v395 = np.where(v394, np.float64(0.0), v344)
+                        v395 = np.float64(0.0) if v394 else v344
                         v396 = v395 >= np.float64(0.0)
                         v397 = np.absolute(v395)
                         v398 = -v397
                         v399 = np.exp(v398)
-                        v400 = np.where(v396, np.float64(1.0), v399)
+                        v400 = np.float64(1.0) if v396 else v399
                         v401 = np.float64(1.0) + v399
                         v402 = v400 / v401
                         v403 = np.absolute(v345)
                         v404 = v403 == np.float64(np.inf)
                         v405 = np.logical_and(v404, v350)
-                        v406 = np.where(v405, np.float64(0.0), v351)
+                        v406 = np.float64(0.0) if v405 else v351
                         v407 = v406 >= np.float64(0.0)
                         v408 = np.absolute(v406)
                         v409 = -v408
                         v410 = np.exp(v409)
-                        v411 = np.where(v407, np.float64(1.0), v410)
+                        v411 = np.float64(1.0) if v407 else v410
                         v412 = np.float64(1.0) + v410
                         v413 = v411 / v412
                         v414 = v363 * v402
-                        v415 = np.where(v367, v414, v25)
+                        v415 = v414 if v367 else v25
                         v416 = v371 * v413
-                        v417 = np.where(v378, v416, v25)
+                        v417 = v416 if v378 else v25
                         v418 = np.absolute(v390)
                         v419 = v418 == np.float64(np.inf)
                         v420 = np.logical_and(v419, v391)
-                        v421 = np.where(v420, np.float64(0.0), v392)
+                        v421 = np.float64(0.0) if v420 else v392
                         v422 = v421 >= np.float64(0.0)
                         v423 = np.absolute(v421)
                         v424 = -v423
                         v425 = np.exp(v424)
-                        v426 = np.where(v422, np.float64(1.0), v425)
+                        v426 = np.float64(1.0) if v422 else v425
                         v427 = np.float64(1.0) + v425
                         v428 = v426 / v427
                         v429 = v382 * v428
-                        v430 = np.where(v389, v429, v25)
-                        v431 = np.where(v340, v415, np.float64(0.0))
-                        v432 = np.where(v393, v417, np.float64(0.0))
+                        v430 = v429 if v389 else v25
+                        v431 = v415 if v340 else np.float64(0.0)
+                        v432 = v417 if v393 else np.float64(0.0)
                         v433 = v431 + v432
-                        v434 = np.where(v359, v430, np.float64(0.0))
+                        v434 = v430 if v359 else np.float64(0.0)
                         v435 = v433 + v434
-                        b63.add(0, v115, v435, True & (lanes >= 0))
+                        b63.add(0, v115, v435, True)
 
 
 def backward_scalars1_ctc_loss_v2(
@@ -2459,8 +2458,7 @@ def backward_numpy2_ctc_loss_v2(
                     v334 = v333 == np.int64(0)
                     v335 = np.int64(0) if v334 else v160
                     v336 = np.int64(2) if v334 else v158
-                    for v112 in rt.steps(v335, v336, together=16384):
-                        lanes = np.arange(len(v112))
+                    for v112 in rt.steps(v335, v336):
                         v165 = v112 + np.int64(-2)
                         v232 = v112 + np.int64(-1)
                         v233 = v112 + np.int64(1)
@@ -2471,7 +2469,7 @@ def backward_numpy2_ctc_loss_v2(
                         v236 = b41.load(0, v112)
                         v237 = v236 < np.int64(0)
                         v238 = v236 + v17
-                        v239 = np.where(v237, v238, v236)
+                        v239 = v238 if v237 else v236
                         v339 = b40.load(0, v232)
                         v340 = v235 == v339
                         v341 = v235 - v339
@@ -2479,15 +2477,15 @@ def backward_numpy2_ctc_loss_v2(
                         v343 = b41.load(0, v233)
                         v344 = v343 < np.int64(0)
                         v345 = v343 + v17
-                        v346 = np.where(v344, v345, v343)
+                        v346 = v345 if v344 else v343
                         v347 = v342 == v235
                         v348 = v235 - v342
                         v349 = b41.load(0, v234)
                         v350 = v349 < np.int64(0)
                         v351 = v349 + v17
-                        v352 = np.where(v350, v351, v349)
+                        v352 = v351 if v350 else v349
                         v353 = v349 != v236
-                        v354 = np.where(v353, v235, np.float64(-np.inf))
+                        v354 = v235 if v353 else np.float64(-np.inf)
                         v355 = v112 < v117
                         v356 = v112 < v51
                         v357 = b161.load(0, v165)
@@ -2530,48 +2528,48 @@ def backward_numpy2_ctc_loss_v2(
                         v292 = np.absolute(v235)
                         v293 = v292 == np.float64(np.inf)
                         v391 = np.logical_and(v293, v340)
-                        v392 = np.where(v391, np.float64(0.0), v341)
+                        v392 = np.float64(0.0) if v391 else v341
                         v393 = v392 >= np.float64(0.0)
                         v394 = np.absolute(v392)
                         v395 = -v394
                         v396 = np.exp(v395)
-                        v397 = np.where(v393, np.float64(1.0), v396)
+                        v397 = np.float64(1.0) if v393 else v396
                         v398 = np.float64(1.0) + v396
                         v399 = v397 / v398
                         v400 = np.absolute(v342)
                         v401 = v400 == np.float64(np.inf)
                         v402 = np.logical_and(v401, v347)
-                        v403 = np.where(v402, np.float64(0.0), v348)
+                        v403 = np.float64(0.0) if v402 else v348
                         v404 = v403 >= np.float64(0.0)
                         v405 = np.absolute(v403)
                         v406 = -v405
                         v407 = np.exp(v406)
-                        v408 = np.where(v404, np.float64(1.0), v407)
+                        v408 = np.float64(1.0) if v404 else v407
                         v409 = np.float64(1.0) + v407
                         v410 = v408 / v409
                         v411 = v360 * v399
-                        v412 = np.where(v364, v411, v25)
+                        v412 = v411 if v364 else v25
                         v413 = v368 * v410
-                        v414 = np.where(v375, v413, v25)
+                        v414 = v413 if v375 else v25
                         v415 = np.absolute(v387)
                         v416 = v415 == np.float64(np.inf)
                         v417 = np.logical_and(v416, v388)
-                        v418 = np.where(v417, np.float64(0.0), v389)
+                        v418 = np.float64(0.0) if v417 else v389
                         v419 = v418 >= np.float64(0.0)
                         v420 = np.absolute(v418)
                         v421 = -v420
                         v422 = np.exp(v421)
-                        v423 = np.where(v419, np.float64(1.0), v422)
+                        v423 = np.float64(1.0) if v419 else v422
                         v424 = np.float64(1.0) + v422
                         v425 = v423 / v424
                         v426 = v379 * v425
-                        v427 = np.where(v386, v426, v25)
-                        v428 = np.where(v337, v412, np.float64(0.0))
-                        v429 = np.where(v390, v414, np.float64(0.0))
+                        v427 = v426 if v386 else v25
+                        v428 = v412 if v337 else np.float64(0.0)
+                        v429 = v414 if v390 else np.float64(0.0)
                         v430 = v428 + v429
-                        v431 = np.where(v356, v427, np.float64(0.0))
+                        v431 = v427 if v356 else np.float64(0.0)
                         v432 = v430 + v431
-                        b60.add(0, v112, v432, True & (lanes >= 0))
+                        b60.add(0, v112, v432, True)
 
 
 def backward_scalars3_ctc_loss_v2(
@@ -3008,8 +3006,7 @@ def backward_numpy4_ctc_loss_v2(
                     v327 = v326 == np.int64(0)
                     v328 = np.int64(0) if v327 else v160
                     v329 = np.int64(2) if v327 else v158
-                    for v113 in rt.steps(v328, v329, together=16384):
-                        lanes = np.arange(len(v113))
+                    for v113 in rt.steps(v328, v329):
                         v165 = v113 + np.int64(-2)
                         v228 = v113 + np.int64(-1)
                         v229 = v113 + np.int64(1)
@@ -3020,7 +3017,7 @@ def backward_numpy4_ctc_loss_v2(
                         v232 = b40.load(0, v113)
                         v233 = v232 < np.int64(0)
                         v234 = v232 + v17
-                        v235 = np.where(v233, v234, v232)
+                        v235 = v234 if v233 else v232
                         v332 = b39.load(0, v228)
                         v333 = v231 == v332
                         v334 = v231 - v332
@@ -3028,15 +3025,15 @@ def backward_numpy4_ctc_loss_v2(
                         v336 = b40.load(0, v229)
                         v337 = v336 < np.int64(0)
                         v338 = v336 + v17
-                        v339 = np.where(v337, v338, v336)
+                        v339 = v338 if v337 else v336
                         v340 = v335 == v231
                         v341 = v231 - v335
                         v342 = b40.load(0, v230)
                         v343 = v342 < np.int64(0)
                         v344 = v342 + v17
-                        v345 = np.where(v343, v344, v342)
+                        v345 = v344 if v343 else v342
                         v346 = v342 != v232
-                        v347 = np.where(v346, v231, np.float64(-np.inf))
+                        v347 = v231 if v346 else np.float64(-np.inf)
                         v348 = v113 < v117
                         v349 = v113 < v52
                         v350 = b161.load(0, v165)
@@ -3076,48 +3073,48 @@ def backward_numpy4_ctc_loss_v2(
                         v285 = np.absolute(v231)
                         v286 = v285 == np.float64(np.inf)
                         v382 = np.logical_and(v286, v333)
-                        v383 = np.where(v382, np.float64(0.0), v334)
+                        v383 = np.float64(0.0) if v382 else v334
                         v384 = v383 >= np.float64(0.0)
                         v385 = np.absolute(v383)
                         v386 = -v385
                         v387 = np.exp(v386)
-                        v388 = np.where(v384, np.float64(1.0), v387)
+                        v388 = np.float64(1.0) if v384 else v387
                         v389 = np.float64(1.0) + v387
                         v390 = v388 / v389
                         v391 = np.absolute(v335)
                         v392 = v391 == np.float64(np.inf)
                         v393 = np.logical_and(v392, v340)
-                        v394 = np.where(v393, np.float64(0.0), v341)
+                        v394 = np.float64(0.0) if v393 else v341
                         v395 = v394 >= np.float64(0.0)
                         v396 = np.absolute(v394)
                         v397 = -v396
                         v398 = np.exp(v397)
-                        v399 = np.where(v395, np.float64(1.0), v398)
+                        v399 = np.float64(1.0) if v395 else v398
                         v400 = np.float64(1.0) + v398
                         v401 = v399 / v400
                         v402 = v353 * v390
-                        v403 = np.where(v357, v402, np.float64(0.0))
+                        v403 = v402 if v357 else np.float64(0.0)
                         v404 = v361 * v401
-                        v405 = np.where(v367, v404, np.float64(0.0))
+                        v405 = v404 if v367 else np.float64(0.0)
                         v406 = np.absolute(v378)
                         v407 = v406 == np.float64(np.inf)
                         v408 = np.logical_and(v407, v379)
-                        v409 = np.where(v408, np.float64(0.0), v380)
+                        v409 = np.float64(0.0) if v408 else v380
                         v410 = v409 >= np.float64(0.0)
                         v411 = np.absolute(v409)
                         v412 = -v411
                         v413 = np.exp(v412)
-                        v414 = np.where(v410, np.float64(1.0), v413)
+                        v414 = np.float64(1.0) if v410 else v413
                         v415 = np.float64(1.0) + v413
                         v416 = v414 / v415
                         v417 = v370 * v416
-                        v418 = np.where(v377, v417, np.float64(0.0))
-                        v419 = np.where(v330, v403, np.float64(0.0))
-                        v420 = np.where(v381, v405, np.float64(0.0))
+                        v418 = v417 if v377 else np.float64(0.0)
+                        v419 = v403 if v330 else np.float64(0.0)
+                        v420 = v405 if v381 else np.float64(0.0)
                         v421 = v419 + v420
-                        v422 = np.where(v349, v418, np.float64(0.0))
+                        v422 = v418 if v349 else np.float64(0.0)
                         v423 = v421 + v422
-                        b62.add(0, v113, v423, True & (lanes >= 0))
+                        b62.add(0, v113, v423, True)
 
 
 def backward_scalars5_ctc_loss_v2(
@@ -3551,8 +3548,7 @@ def backward_numpy6_ctc_loss_v2(
                     v324 = v323 == np.int64(0)
                     v325 = np.int64(0) if v324 else v157
                     v326 = np.int64(2) if v324 else v155
-                    for v110 in rt.steps(v325, v326, together=16384):
-                        lanes = np.arange(len(v110))
+                    for v110 in rt.steps(v325, v326):
                         v162 = v110 + np.int64(-2)
                         v225 = v110 + np.int64(-1)
                         v226 = v110 + np.int64(1)
@@ -3563,7 +3559,7 @@ def backward_numpy6_ctc_loss_v2(
                         v229 = b40.load(0, v110)
                         v230 = v229 < np.int64(0)
                         v231 = v229 + v17
-                        v232 = np.where(v230, v231, v229)
+                        v232 = v231 if v230 else v229
                         v329 = b39.load(0, v225)
                         v330 = v228 == v329
                         v331 = v228 - v329
@@ -3571,15 +3567,15 @@ def backward_numpy6_ctc_loss_v2(
                         v333 = b40.load(0, v226)
                         v334 = v333 < np.int64(0)
                         v335 = v333 + v17
-                        v336 = np.where(v334, v335, v333)
+                        v336 = v335 if v334 else v333
                         v337 = v332 == v228
                         v338 = v228 - v332
                         v339 = b40.load(0, v227)
                         v340 = v339 < np.int64(0)
                         v341 = v339 + v17
-                        v342 = np.where(v340, v341, v339)
+                        v342 = v341 if v340 else v339
                         v343 = v339 != v229
-                        v344 = np.where(v343, v228, np.float64(-np.inf))
+                        v344 = v228 if v343 else np.float64(-np.inf)
                         v345 = v110 < v114
                         v346 = v110 < v50
                         v347 = b158.load(0, v162)
@@ -3619,48 +3615,48 @@ def backward_numpy6_ctc_loss_v2(
                         v282 = np.absolute(v228)
                         v283 = v282 == np.float64(np.inf)
                         v379 = np.logical_and(v283, v330)
-                        v380 = np.where(v379, np.float64(0.0), v331)
+                        v380 = np.float64(0.0) if v379 else v331
                         v381 = v380 >= np.float64(0.0)
                         v382 = np.absolute(v380)
                         v383 = -v382
                         v384 = np.exp(v383)
-                        v385 = np.where(v381, np.float64(1.0), v384)
+                        v385 = np.float64(1.0) if v381 else v384
                         v386 = np.float64(1.0) + v384
                         v387 = v385 / v386
                         v388 = np.absolute(v332)
                         v389 = v388 == np.float64(np.inf)
                         v390 = np.logical_and(v389, v337)
-                        v391 = np.where(v390, np.float64(0.0), v338)
+                        v391 = np.float64(0.0) if v390 else v338
                         v392 = v391 >= np.float64(0.0)
                         v393 = np.absolute(v391)
                         v394 = -v393
                         v395 = np.exp(v394)
-                        v396 = np.where(v392, np.float64(1.0), v395)
+                        v396 = np.float64(1.0) if v392 else v395
                         v397 = np.float64(1.0) + v395
                         v398 = v396 / v397
                         v399 = v350 * v387
-                        v400 = np.where(v354, v399, np.float64(0.0))
+                        v400 = v399 if v354 else np.float64(0.0)
                         v401 = v358 * v398
-                        v402 = np.where(v364, v401, np.float64(0.0))
+                        v402 = v401 if v364 else np.float64(0.0)
                         v403 = np.absolute(v375)
                         v404 = v403 == np.float64(np.inf)
                         v405 = np.logical_and(v404, v376)
-                        v406 = np.where(v405, np.float64(0.0), v377)
+                        v406 = np.float64(0.0) if v405 else v377
                         v407 = v406 >= np.float64(0.0)
                         v408 = np.absolute(v406)
                         v409 = -v408
                         v410 = np.exp(v409)
-                        v411 = np.where(v407, np.float64(1.0), v410)
+                        v411 = np.float64(1.0) if v407 else v410
                         v412 = np.float64(1.0) + v410
                         v413 = v411 / v412
                         v414 = v367 * v413
-                        v415 = np.where(v374, v414, np.float64(0.0))
-                        v416 = np.where(v327, v400, np.float64(0.0))
-                        v417 = np.where(v378, v402, np.float64(0.0))
+                        v415 = v414 if v374 else np.float64(0.0)
+                        v416 = v400 if v327 else np.float64(0.0)
+                        v417 = v402 if v378 else np.float64(0.0)
                         v418 = v416 + v417
-                        v419 = np.where(v346, v415, np.float64(0.0))
+                        v419 = v415 if v346 else np.float64(0.0)
                         v420 = v418 + v419
-                        b59.add(0, v110, v420, True & (lanes >= 0))
+                        b59.add(0, v110, v420, True)
 
 
 def backward_scalars7_ctc_loss_v2(
@@ -4847,7 +4843,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_a18aed7dfb"],
+            native=_native["k_ctc_loss_v2_a9cb9879ec"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4855,7 +4851,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_1e5455b3e7"],
+            native=_native["k_ctc_loss_v2_99123f23ba"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4863,7 +4859,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_b3858d9cfa"],
+            native=_native["k_ctc_loss_v2_1f46602164"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4871,7 +4867,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_5d543d0b80"],
+            native=_native["k_ctc_loss_v2_96456fce1b"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],

@@ -112,6 +112,15 @@ class Sizes:
             return self.graph.literal(False)
         return self._apply(fn.LESS, a, b)
 
+    def required(self, test: Node) -> list[Polynomial]:
+        """The facts that follow from a condition. With `a % b == 0`, `a // b * b` is `a`."""
+        facts = self.bounds.implied(test)
+        if test.op is fn.EQUAL and test.args[0].op is fn.REMAINDER and is_known(test.args[1], 0):
+            a, b = test.args[0].args
+            whole = self._apply(fn.MULTIPLY, self._apply(fn.FLOOR_DIVIDE, a, b), b)
+            facts += self.bounds.implied(self._apply(fn.EQUAL, a, whole))
+        return facts
+
     def differ(self, a: Integer, b: Integer) -> Node:
         a, b = self.of(a), self.of(b)
         if self.bounds.equal(a, b):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ...ir.graph import Node
 from ...ir.promotion import cast
 from ...ir.statements import Block, If, Loop, Statement, Store, expanded_by
 from .activity import Activity, Sources
-from .gathers import Addition
+from .gathers import Addition, covering
 from .workspace import Workspace, extents_of, only_if
 from .writes import Write, writes_in
 
@@ -87,14 +87,18 @@ class Adjoints:
         yield
         self.fresh = outer
 
-    def add(self, adjoint: Buffer, addition: Addition, wanted: Node) -> Block:
-        space, (_, value, indices, shape, _, is_whole) = self.space, addition
-        value = cast(space.graph, value, adjoint.type)
-        if not (is_whole and adjoint in self.fresh):
-            store = Store(adjoint, value, indices, shape, adds=True)
-            return [*self.settled([adjoint]), *only_if(wanted, addition.around([store]))]
-        self.fresh.remove(adjoint)
-        return only_if(wanted, addition.around(self.first(Store(adjoint, value, indices, shape))))
+    def add(
+        self, adjoint: Buffer, found: Sequence[Addition], wanted: Callable[[Addition], Node]
+    ) -> Block:
+        first = covering(self.space, found) if adjoint in self.fresh else []
+        self.fresh.difference_update([adjoint] if first else [])
+        statements = [*self.settled([adjoint])]
+        for addition in (*first, *(a for a in found if all(a is not each for each in first))):
+            value = cast(self.space.graph, addition.value, adjoint.type)
+            store = Store(adjoint, value, addition.indices, addition.shape, adds=True)
+            inside = self.first(store) if any(addition is each for each in first) else [store]
+            statements += only_if(wanted(addition), addition.around(inside))
+        return statements
 
     def first(self, store: Store) -> Block:
         """The first addition to an element, which need not read it."""

@@ -22,7 +22,7 @@ from ...ir.promotion import cast
 from ...ir.statements import Block, Loop
 from ..pullback import plus as added
 from .cotangents import Cotangent
-from .workspace import Counters, Workspace, only_if
+from .workspace import FEW, Counters, Workspace, only_if
 
 
 class Addition(NamedTuple):
@@ -34,6 +34,7 @@ class Addition(NamedTuple):
     shape: tuple[Node, ...]
     condition: Node
     is_whole: bool  # whether it reaches each element exactly once
+    part: tuple[Node, ...] = ()  # if it is whole but along one axis: that counter, and its ends
 
     def around(self, inside: Block) -> Block:
         inside = only_if(self.condition, inside)
@@ -81,20 +82,58 @@ def with_rolls_as_reads(space: Workspace, value: Node, originals: dict[Node, Nod
 
 
 def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Addition]:
-    """For the reads of one buffer. An addition that reaches all elements comes first."""
+    """For the reads of one buffer."""
+    known: list[Polynomial] = []
     groups, found = defaultdict[tuple[Any, ...], list[_Gather]](list), []
     for read, cotangent in reads.items():
         indices, shape = read.place
         every = space.counters(shape)
         places = [p if space.numbers_in(i) else i for p, i in zip(every, indices, strict=True)]
         if gather := _gathered(space, read, cotangent, places):
+            sizes = [*map(space.bounds.polynomial, shape)]
+            spans = (tuple(_alike(space, e, sizes, known) for e in span) for span in gather.spans)
+            gather = gather._replace(spans=tuple(spans))
             ends = (_without_constant(end) for span in gather.spans for end in span)
             groups[tuple(places), shape, *ends].append(gather)
         else:
             found.append(_scattered(space, read, cotangent))
     for key, gathers in groups.items():
         found += (_joined(space, key[0], key[1], near) for near in _overlapping(gathers))
-    return sorted(found, key=lambda addition: not addition.is_whole)
+    return found
+
+
+def _alike(
+    space: Workspace, end: Polynomial, sizes: Sequence[Polynomial], known: list[Polynomial]
+) -> Polynomial:
+    """One spelling for the ends of spans that are known to be equal, as `d - d // 2` may be."""
+    for other in (*sizes, *known[:FEW]):
+        gap = plus(end, other, -1)
+        if gap.keys() - {()} and all(space.bounds.holds(plus({}, gap, sign)) for sign in (1, -1)):
+            return other
+    known += [] if end in known else [end]
+    return end
+
+
+def covering(space: Workspace, found: Sequence[Addition]) -> list[Addition]:
+    """Some of the additions that together reach each element exactly once, if there are such."""
+    if whole := [addition for addition in found if addition.is_whole]:
+        return whole[:1]
+    chain, reached = list[Addition](), space.sizes.of(0)
+    for _ in found:
+        is_next = (
+            each
+            for each in found
+            if each.part and all(each is not other for other in chain)
+            if not chain or (each.indices, each.part[0]) == (chain[0].indices, chain[0].part[0])
+            if space.bounds.equal(each.part[1], reached)
+            and space.bounds.at_most(each.part[1], each.part[2])
+        )
+        if not (addition := next(is_next, None)):
+            break
+        chain, (place, _, reached) = [*chain, addition], addition.part
+        if space.bounds.equal(reached, place.args[0]):
+            return chain
+    return []
 
 
 def _without_constant(polynomial: Polynomial) -> frozenset[object]:
@@ -313,7 +352,9 @@ def _joined(
     value = reduce(partial(added, space.graph), parts)
     loops = [Loop(c, (), window=windows[c]) for c in _in_order(space, (*windows,), value)]
     condition = space.in_range(*zip(*fixed, strict=True)) if fixed else space.always
-    return Addition(loops, value, places, shape, condition, not (fixed or any(windows.values())))
+    parts_of = [(place, *window) for place, window in windows.items() if window]
+    part = parts_of[0] if len(parts_of) == 1 and not fixed else ()
+    return Addition(loops, value, places, shape, condition, not (fixed or parts_of), part)
 
 
 def _is_few(space: Workspace, missed: Polynomial) -> bool:

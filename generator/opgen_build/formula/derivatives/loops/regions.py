@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
@@ -15,8 +16,8 @@ from ...ir.kinds import Kind, Linearity
 from ...ir.statements import Allocate, Block, Statement, Store, nested
 from .adjoints import Adjoints
 from .cotangents import Cotangent, Cotangents
-from .gathers import additions, with_rolls_as_reads
-from .workspace import extents_of, is_extreme, only_if
+from .gathers import Addition, additions, with_rolls_as_reads
+from .workspace import Workspace, extents_of, is_extreme, only_if
 from .writes import Placed, Write, placed
 
 
@@ -55,13 +56,19 @@ def pulled_back(
     found = [*before, *cotangents.statements]
     for buffer, reads in by_buffer.items():
         adjoint, wanted = adjoints.of(buffer), adjoints.wanted(activity.buffers[buffer])
-        for addition in additions(space, reads):
-            is_cheap = not addition.loops and adjoint.role is Role.TEMPORARY
-            is_cheap = is_cheap and not any(map(_is_reduction, reachable([addition.value])))
-            found += adjoints.add(adjoint, addition, space.always if is_cheap else wanted)
+        found += adjoints.add(
+            adjoint, additions(space, reads), partial(_when, space, adjoint, wanted)
+        )
     for write in writes:
         after += _cleared(adjoints, write) if write.store.buffer not in read else []
     return [*found, *after]
+
+
+def _when(space: Workspace, adjoint: Buffer, wanted: Node, addition: Addition) -> Node:
+    """When to make an addition. Testing would cost more than one to a temporary, with no loop."""
+    is_cheap = not addition.loops and adjoint.role is Role.TEMPORARY
+    is_cheap = is_cheap and not any(map(_is_reduction, reachable([addition.value])))
+    return space.always if is_cheap else wanted
 
 
 def _is_reduction(node: Node) -> bool:

@@ -96,9 +96,8 @@ def _passed_on(adjoints: Adjoints, source: Buffer, adjoint: Buffer, wanted: Node
     space = adjoints.space
     counters, shape = space.whole(adjoint)
     value, loops = space.read(source, counters, shape), [Loop(each, ()) for each in counters]
-    return adjoints.add(
-        adjoint, Addition(loops, value, counters, shape, space.always, True), wanted
-    )
+    addition = Addition(loops, value, counters, shape, space.always, True)
+    return adjoints.add(adjoint, [addition], lambda _: wanted)
 
 
 class _Step(NamedTuple):

@@ -143,7 +143,7 @@ class Lowering:
         for condition in op.requires:
             with suppress(SpecError):  # a call checks it, even if a formula could not
                 if test := value_of_sizes(context, op, condition, names):
-                    writer.bounds.facts += writer.bounds.implied(test)
+                    writer.bounds.facts += writer.sizes.required(test)
         writer.bounds.settle()
         writer.checks, writer.certain = [], set()
         context.uses.clear()

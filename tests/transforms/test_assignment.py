@@ -360,3 +360,27 @@ def test_a_body_that_assigns_to_its_argument_reaches_the_caller_under_vmap(my):
     with pytest.warns(UserWarning, match="vmap loops"):
         vmap(my.cleared_aside)(second)
     assert_array_equal([first, second], [BATCH * [[0], [1]]] * 2)
+
+
+PLAIN_USES = [np.asarray, np.unwrap, lambda z: float(z[0]), lambda z: np.array(z.tolist())]
+TRIPLED = {
+    "grad": lambda f, x: opgen.grad(lambda x: f(x).sum())(x) * x,
+    "jvp": lambda f, x: opgen.jvp(f, [x], [x])[1],
+    "vmap": lambda f, x: opgen.vmap(f)(np.stack([x, x + 1]))[0],
+    "grad of vmap": lambda f, x: opgen.grad(lambda x: opgen.vmap(f)(x[None]).sum())(x) * x,
+}
+
+
+@pytest.mark.parametrize("use", PLAIN_USES)
+@pytest.mark.parametrize("shape", [None, 3])
+@pytest.mark.parametrize("transform", TRIPLED)
+def test_a_new_array_is_plain_until_it_takes_a_traced_value(transform, shape, use):
+    def tripled(x, is_assigned=False):
+        z = np.ones_like(x, shape=shape)
+        z[0] = x[0] if is_assigned else 1
+        return x * use(z * 3)
+
+    x = np.arange(1.0, 4)
+    np.testing.assert_array_equal(TRIPLED[transform](tripled, x), 3 * x)
+    with pytest.raises(TypeError):
+        TRIPLED[transform](lambda x: tripled(x, True), x)

@@ -71,3 +71,10 @@ def ops_named(*names: str) -> frozenset[OpParts[Any]]:
     """The op objects with these names, for comparing with `call.op`."""
     module = importlib.import_module("opgen_ops._ops")
     return frozenset(getattr(module, f"_{name}") for name in names)
+
+
+def is_full_like(call: Any) -> bool:
+    """Whether it calls `full_like`, or the twin of it that vmap makes."""
+    return call.info.name == "_full_like" and any(
+        call.op.kernel is op.kernel for op in ops_named("full_like")
+    )

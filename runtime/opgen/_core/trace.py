@@ -106,6 +106,14 @@ class Traced(Shaped, TracedBase):
 TENSORS = np.ndarray, np.generic, Traced
 
 
+def concrete_inside(layer: Traced, value: Any, use: str) -> Any:
+    """The plain array of `value`, which `layer` wraps. It is read-only, as no trace sees writes."""
+    innermost((layer,))  # raises if it is out of date
+    view = np.asarray(value.concrete(use) if isinstance(value, Traced) else value).view()
+    view.flags.writeable = False
+    return view
+
+
 def as_array(value: Any) -> Any:
     """Makes a traced value of rank 0 act as a 0-d array, which `+=` changes, not as a scalar."""
     if isinstance(value, Traced) and value.sizes == () and value.memory is None:

@@ -13,6 +13,7 @@ from .._core.dims import TraceError, UnknownNumber
 from .._core.dtypes import as_dtype
 from .._core.numpy_ops import ops
 from .._core.trace import Traced, as_array, for_any_item
+from .._core.trees import tree_map
 from .arithmetic import apply_ufunc
 from .assignment import setitem
 from .in_place import updated
@@ -41,6 +42,13 @@ class _NoSuchAttributeError(TraceError, AttributeError):
     pass
 
 
+def _constant(value: Any) -> Any:
+    """The plain array of a value that is traced only so that it can take traced items."""
+    if isinstance(value, Traced) and not value.is_layer:
+        raise TraceError
+    return value.concrete("as a constant") if isinstance(value, Traced) else value
+
+
 class Tracer(Traced):
     """A traced value with ndarray's interface.
 
@@ -58,10 +66,15 @@ class Tracer(Traced):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function not in FUNCTIONS:
-            raise TraceError(
-                f"{self.owner.name} cannot trace {_named(function)}; write it with the functions "
-                "in docs/transforms.md, or make it an op with `shape`, `vmap` and `grad` rules"
-            )
+            try:
+                args, kwargs = tree_map(_constant, (args, kwargs))
+            except TraceError:
+                raise TraceError(
+                    f"{self.owner.name} cannot trace {_named(function)}; write it with the "
+                    "functions in docs/transforms.md, or make it an op with `shape`, `vmap` and "
+                    "`grad` rules"
+                ) from None
+            return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
         try:
             return FUNCTIONS[function](*args, **kwargs)
         except TypeError:

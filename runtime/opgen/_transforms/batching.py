@@ -15,9 +15,9 @@ from .._calls.operands import prepare, restore
 from .._core.dims import Dim, TraceError, differ
 from .._core.dtypes import as_dtype, is_numeric
 from .._core.foreign import as_plain, foreign_in, refuse_gradients
-from .._core.numpy_ops import ops
+from .._core.numpy_ops import is_full_like, ops
 from .._core.tensor_spec import sizes_of
-from .._core.trace import Trace, Traced, each_tensor, innermost, tensors_in
+from .._core.trace import Trace, Traced, concrete_inside, each_tensor, innermost, tensors_in
 from .._core.trees import filled, leaves, matched
 from .._engine import PlainView
 from .._numpy.assignment import outdate_separate_views
@@ -29,19 +29,27 @@ from .transformed import result_of
 
 
 class Batched(Tracer):
-    """A traced value that stands for one item of the batch `value`."""
+    """A traced value that stands for one item of the batch `value`.
+
+    One that `is_alike` in all items is traced only so that it can take traced items.
+    """
 
     is_layer = is_batched = True
 
-    def __init__(self, trace: Trace, value: Any) -> None:
-        self.owner, self.value = trace, value
+    def __init__(self, trace: Trace, value: Any, is_alike: bool = False) -> None:
+        self.owner, self.value, self.is_alike = trace, value, is_alike
         sizes = sizes_of(value)
         self.sizes, self.dtype = sizes and sizes[1:], as_dtype(value.dtype)
 
     def detached(self) -> Traced:
-        return Batched(self.owner, self.value)
+        return Batched(self.owner, self.value, self.is_alike)
 
     def concrete(self, use: str) -> Any:
+        if self.is_alike:
+            batch = concrete_inside(self, self.value, use)
+            # An op that works in place may have changed it since.
+            if len({item.tobytes() for item in batch}) == 1:
+                return batch[0, ...]
         raise TraceError(
             f"{self!r} differs between the items of a vmap, so it cannot be used {use}; "
             "use np.where, np.stack or another NumPy function on it. To index a table with it, "
@@ -95,8 +103,17 @@ class BatchTrace(Trace):
             return value.owner is self
         return isinstance(value, tuple | list) and any(map(self.is_mapped, value))
 
+    def differs(self, value: Any) -> bool:
+        """Whether the tensor, or any tensor of a sequence, may differ between the items."""
+        if isinstance(value, Batched):
+            return value.owner is self and not value.is_alike
+        return isinstance(value, tuple | list) and any(map(self.differs, value))
+
     def item(self, batch: Any) -> Any:
         return None if batch is None else Batched(self, batch)
+
+    def alike_item(self, batch: Any) -> Any:
+        return None if batch is None else Batched(self, batch, True)
 
     def stacked(self, value: Any) -> Any:
         """The whole batch, along axis 0. An unmapped value is repeated, without a copy."""
@@ -108,10 +125,12 @@ class BatchTrace(Trace):
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, values = call.info, prepare(call, args)
-        mapped = [False] * len(values)
+        mapped, item = [False] * len(values), self.alike_item
         for index in info._tensors:
             mapped[index] = self.is_mapped(values[index])
             if mapped[index]:
+                if self.differs(values[index]) and (index or not is_full_like(call)):
+                    item = self.item
                 values[index] = each_tensor(self.stacked, values[index])
         for index in info._written:
             self._check_written(call, index, args[index])
@@ -119,7 +138,7 @@ class BatchTrace(Trace):
         outputs, results = call.op.vmap.apply(call, values, mapped, self.size), []
         for index, (result, is_mapped) in enumerate(outputs):
             if index in info._tensor_returns and not info.returns[index].inplace:
-                result = each_tensor(self.item if is_mapped else shared, result)
+                result = each_tensor(item if is_mapped else shared, result)
             results.append(result)
         results = restore(call, args, results)
         if call.op.may_give_views:

@@ -13,9 +13,9 @@ from .._calls.operands import cast, prepare, restore
 from .._core.dims import Shape, TraceError, differ
 from .._core.dtypes import as_dtype, is_float, is_numeric
 from .._core.foreign import as_plain
-from .._core.numpy_ops import ops
+from .._core.numpy_ops import is_full_like, ops
 from .._core.tensor_spec import sizes_of
-from .._core.trace import TENSORS, Trace, Traced, ambient, each_tensor, innermost
+from .._core.trace import TENSORS, Trace, Traced, ambient, concrete_inside, each_tensor, innermost
 from .._core.trees import leaves
 from .._engine import are_alike, broadcast_view, unshared
 from .._numpy.registry import lacks_rank
@@ -41,6 +41,8 @@ class Differentiated(Tracer):
         return Differentiated(self.owner, self.value, self.link)
 
     def concrete(self, use: str) -> Any:
+        if self.link is None:
+            return concrete_inside(self, self.value, use)
         raise TraceError(
             f"{self!r} is being differentiated, and using it {use} would lose its gradient; use "
             "NumPy's functions on it, or opgen.stop_gradient if it should count as a constant"
@@ -72,6 +74,8 @@ class DifferentiatingTrace(Trace):
             values[index] = each_tensor(self.unwrapped, prepared[index])
             if leaves(link):
                 links[index] = link
+        if 0 in links and is_full_like(call):
+            del links[0]  # only its shape is read, and a tangent of zeros could turn into NaN
         if not links or rule.is_constant or not call.may_give_floats:
             results = call.op.bind(*values)
             if not links and not rule.is_constant:

@@ -10,7 +10,6 @@ import numpy as np
 from .._calls.call import Call
 from .._core.info import is_tensor
 from .._core.labels import watches_cotangents
-from .._core.numpy_ops import ops_named
 from .._core.trace import each_tensor, innermost
 from .._core.trees import filled, leaves, matched, tree_map
 from .._numpy.tracer import as_argument
@@ -44,8 +43,6 @@ class ForwardTrace(DifferentiatingTrace):
     def track(
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
-        if call.op in ops_named("full_like") and 1 not in links:
-            return [self.constant(results[0])]  # a tangent of zeros could turn into NaN
         pushed: Sequence[Any]
         if watches_cotangents(call.info):
             pushed = [links[min(links)]]

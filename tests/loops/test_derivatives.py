@@ -38,6 +38,11 @@ SPECS = {
         """,
     ),
     "ties": spec("a[m,n] -> y z", "y, z = max(a), max(a[0, 0], a[0, 1], a[1, 1])"),
+    "running": spec("x[n] -> y", "y = x[0]\nfor i in range(1, n):\n    y = max(y, x[i])"),
+    "lengths": spec("a[m,n] -> y z", "y, z = sum(norm(a, axis=1)), sum(std(a, axis=1))"),
+    "row_lengths": spec("x[n] -> y z", "y, z = norm(x), std(x)"),
+    "nested": spec("a[m,n] -> y", "y = logaddexp(logsumexp(a[0]), logsumexp(a[1:]))"),
+    "row_nested": spec("x[n] w -> y", "y = logaddexp(logsumexp(x), w)"),
     "stable": spec("a[m,n] -> y[n]", "y = log(sum(exp(a), axis=0))"),
     "scaled": spec("x[n] -> y[n]", "y = ldexp(flip(x) ** 3, 2)"),
     "row": spec("x[n] w[n] -> y[n]", "y = softmax(x * w)", derivatives=2),
@@ -62,6 +67,7 @@ SPECS = {
 }
 RNG = np.random.default_rng(0)
 X, W = RNG.normal(size=(5, 4)), RNG.normal(size=3)
+both_modes = pytest.mark.parametrize("jacobian", [opgen.jacfwd, opgen.jacrev])
 
 
 @pytest.fixture
@@ -188,6 +194,27 @@ def test_ties_share_evenly(ops):
     assert_close(first, (a == 2) / 4)
     assert_close(second, np.array([[1, 1, 0], [0, 1, 0]]) / 3)
     assert_close(opgen.jvp(ops.ties, [a], [np.arange(6.0).reshape(2, 3)])[1], [10 / 4, 5 / 3])
+
+
+@both_modes
+def test_a_running_maximum_splits_ties_at_each_step(ops, jacobian):
+    assert_close(jacobian(ops.running)(np.full(4, 2.0)), [1 / 8, 1 / 8, 1 / 4, 1 / 2])
+
+
+@both_modes
+def test_a_length_of_0_has_slope_0(ops, jacobian):
+    a = np.array([[0.0, 0], [3, 4]])
+    for lengths in (ops.lengths, lambda a: [each.sum() for each in ops.row_lengths(a)]):
+        of_norm, of_std = jacobian(lengths)(a)
+        assert_close(of_norm, [[0, 0], [0.6, 0.8]])
+        assert_close(of_std, [[0, 0], [-0.5, 0.5]])
+
+
+@both_modes
+def test_a_sum_of_no_weight_adds_nothing_to_another(ops, jacobian):
+    a = np.array([[-np.inf, -np.inf], [3, 4]])
+    assert_close(jacobian(ops.nested)(a), [[0, 0], scipy.special.softmax(a[1])])
+    assert_close(jacobian(ops.row_nested)(a[0], np.float64(1)), [0, 0])
 
 
 def test_stable_spellings_have_stable_gradients(ops):

@@ -65,9 +65,9 @@ def compile_formula(
     """Compiles a formula in the row form if it has one in every dtype format, and else as loops."""
     unread: dict[_Case, Lowering] = {}  # the one that had no row form need not be read again
 
-    def lowering(case: _Case, follows_grads: bool = False) -> Lowering:
+    def lowering(case: _Case, for_derivatives: bool = False) -> Lowering:
         found = unread.pop(case, None)
-        return found or Lowering(op, case[1], bool(case[2]), ops, report, follows_grads)
+        return found or Lowering(op, case[1], bool(case[2]), ops, report, for_derivatives)
 
     def rows(case: _Case) -> Lowered:
         unread[case] = lowering(case)
@@ -118,7 +118,8 @@ def _as_loops(op: OpSpec, lower: Callable[[_Case, bool], Lowering]) -> CompiledF
             continue
         outputs = (dtype.replace("bfloat16", "float16") for dtype in dtype_format.outputs)
         if (key := (variant, *outputs)) not in known:
-            if op.grad or lowering.context.has_written_grads:
+            context = lowering.context
+            if op.grad or context.has_written_grads or context.has_running_extremes:
                 program = lower(case, True).loops()
             else:
                 program = replace(program, checks=())

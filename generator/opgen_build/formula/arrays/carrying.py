@@ -273,8 +273,11 @@ def accumulated(
     head: Value,
     last: Value,
     carried: Collection[Buffer],
-) -> Numeric | None:
-    """A carried value after its loop, as a reduction. None unless each step only accumulates."""
+) -> tuple[Numeric, bool] | None:
+    """A carried value after its loop as a reduction, and whether that is an extreme of floats.
+
+    None unless each step only accumulates.
+    """
     if not (
         isinstance(first, Node | Array)
         and isinstance(head, Node | Array)
@@ -324,5 +327,6 @@ def accumulated(
     total = cast(graph, reduced(graph, op, wide, counter), before.type)
     start = cast(graph, element_of(broadcast_to(writer, first, shape)), before.type)
     if op is fn.SUM and is_known(start, 0):
-        return shaped(shape, total)
-    return shaped(shape, writer.apply(op.step, [start, total]))
+        return shaped(shape, total), False
+    is_extreme = op is not fn.SUM and before.type_kind == "f"
+    return shaped(shape, writer.apply(op.step, [start, total])), is_extreme

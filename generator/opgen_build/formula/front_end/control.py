@@ -374,7 +374,14 @@ class Repetition:
         """The carried values as reductions, if the loop does nothing but accumulate."""
         ends = zip(self.firsts, step.heads, step.lasts, strict=True)
         found = [accumulated(self.writer, step.counter, *each, carried) for each in ends]
-        return [each for each in found if each] if all(found) else None
+        if not all(found):
+            return None
+        context = self.frame.context
+        if any(is_extreme for _, is_extreme in filter(None, found)):
+            if context.is_for_derivatives:  # a reduction splits ties once, and a loop at each step
+                return None
+            context.has_running_extremes = True
+        return [value for value, _ in filter(None, found)]
 
     def emitted(self, step: _Step) -> list[Value]:
         writer = self.writer

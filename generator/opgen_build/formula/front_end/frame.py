@@ -59,6 +59,8 @@ class Context:
     statements_read: int = 0
     rule_depth: int = 0  # how many written `grad`s inside one another become statements
     has_written_grads: bool = False  # whether an inlined op has one
+    is_for_derivatives: bool = False  # whether this reading is the one that they are derived from
+    has_running_extremes: bool = False  # whether a loop of `y = max(y, ...)` became a reduction
 
     @property
     def graph(self) -> Graph:

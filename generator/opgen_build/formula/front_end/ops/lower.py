@@ -59,7 +59,8 @@ def real_type(dtype_format: DtypeFormat, op: OpSpec) -> str:
 class Lowering:
     """Reads a formula. With `whole`, attributes of type `number` are integers.
 
-    With `follows_grads`, each written `grad` becomes statements too, for the derivatives of loops.
+    `for_derivatives` of loops, each written `grad` becomes statements too, and a running maximum
+    stays a loop.
     """
 
     def __init__(
@@ -69,7 +70,7 @@ class Lowering:
         whole: bool,
         ops: Mapping[str, OpSpec | None],
         report: Report,
-        follows_grads: bool = False,
+        for_derivatives: bool = False,
     ) -> None:
         if complex_dtypes := set(COMPLEX) & set(dtype_format.dtypes):
             message = f"a formula cannot compute in {min(complex_dtypes)}"
@@ -86,8 +87,9 @@ class Lowering:
         self.add_arguments(dtype_format, whole)
         shapes = [declared_shape(self.context, op, ret, self.names) for ret in op.returns]
         run = partial(run_formula, self.context, op, self.names, dtype_format.outputs, shapes)
-        self.context.rule_depth = _RULE_DEPTH * follows_grads
-        self.results = self.ruled(run, dtype_format) if follows_grads and op.grad else run()
+        self.context.is_for_derivatives = for_derivatives
+        self.context.rule_depth = _RULE_DEPTH * for_derivatives
+        self.results = self.ruled(run, dtype_format) if for_derivatives and op.grad else run()
         self.graph.node_limit *= _GROWTH_LIMIT
 
     def ruled(
@@ -157,6 +159,8 @@ class Lowering:
         """The row form. It raises NeedsLoopsError if there is none."""
         graph, context = self.graph, self.context
         if finished(self.writer.draft) or (any(self.ports.values()) and not graph.size):
+            raise NeedsLoopsError
+        if context.has_running_extremes and self.op.differentiable and not self.op.grad:
             raise NeedsLoopsError
         outputs = as_rows(context, self.results)
         check_optional_uses(context, dict.fromkeys(outputs.values(), frozenset()), graph.optional)

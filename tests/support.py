@@ -11,6 +11,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 DESIGN_SPECS = Path(__file__).parent / "specs" / "design.yaml"
+# Compiling is most of the tests' time. So they build only the instruction sets that this machine
+# runs, and optimise only the best one.
+QUICK_BUILDS = (
+    "from opgen._engine import ISAS; from opgen_build.native import toolchain; "
+    "flags = toolchain._X86_ISAS; "
+    "toolchain._X86_ISAS = {i: flags[i] + ('-O0',) * (i != ISAS[-1]) for i in ISAS}"
+)
 
 
 def opgen(*args, cwd, env=None):
@@ -50,7 +57,9 @@ class Builder:
             (project / path).parent.mkdir(parents=True, exist_ok=True)
             (project / path).write_text(textwrap.dedent(text), encoding="utf-8")
         flags = [] if native else ["--no-native"]
-        done = opgen("build", "--package", project.name, *flags, cwd=project)
+        start = command_after("pass" if os.environ.get("OPGEN_FULL_BUILDS") else QUICK_BUILDS)
+        command = [*start, "build", "--package", project.name, *flags]
+        done = subprocess.run(command, cwd=project, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
 

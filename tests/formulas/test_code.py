@@ -48,7 +48,8 @@ def test_a_row_is_swept_as_seldom_as_its_data_flow_allows(analysed, formula, ret
 
 
 def test_a_backward_pass_is_fused(analysed):
-    _, backward = analysed({"f": op("y = x * rsqrt(mean(x * x)) * w", "x: w:", "y:")}).ops
+    ops = analysed({"f": op("y = x * rsqrt(mean(x * x)) * w", "x: w:", "y:")}).ops
+    _, backward, _tangent = ops
     assert sweeps(backward) == 2
 
 

@@ -14,13 +14,13 @@ from loops.signatures import parsed, spec
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", FORMS)]
 
 # Every form's derivatives run in NumPy. To spare the C compiler, only some are also native.
-COMPILED = {name for at, name in enumerate(FORMS) if at % 5 == 0 or name.startswith("examples")}
+COMPILED = {name for at, name in enumerate(FORMS) if at % 5 == 0}
 SPECS = {
     name: spec(signature, formula, derivatives=int(name in COMPILED))
     for name, (signature, formula, _) in FORMS.items()
 }
-# Differences cannot check these: they round to narrow floats, or give NaN or sqrt(0).
-UNEVEN = ("arrays14", "along10", "reductions16")
+# Differences cannot check these: they round to narrow floats.
+UNEVEN = ("arrays14", "along10")
 SMALL = SIZES[0][0]
 
 

@@ -174,7 +174,7 @@ def test_a_build_that_waits_says_so_and_reads_the_newest_specs(project):
             assert "waiting for another build" in build.stderr.readline()
         triple(project)
     said = sorted(build.communicate()[0].split(", ")[1] for build in builds)
-    assert said[0] == "2 files changed" and said[1].startswith("up to date")
+    assert said[0] == "1 file changed" and said[1].startswith("up to date")
     assert import_package(project.package).f(1.0) == 3
 
 

@@ -109,7 +109,8 @@ def test_reductions_of_long_doubles_have_gradients():
 
 def test_the_library_writes_no_gradient_of_a_ufunc():
     specs = yaml.safe_load((ROOT / "op_specs/numpy/ufuncs.yaml").read_text())
-    assert [name for name, spec in specs.items() if "grad" in spec] == ["_ufunc"]
+    # The gradient of `_ldexp` is the op itself, since an integer exponent is no float operand.
+    assert [name for name, spec in specs.items() if "grad" in spec] == ["_ufunc", "_ldexp"]
 
 
 def test_a_body_that_is_one_call_has_the_gradient_that_tracing_gives(builder):

@@ -32,6 +32,12 @@ def command_after(statements):
     return [sys.executable, "-c", f"import resource, runpy, signal; {statements}; {main}"]
 
 
+def build_quickly(project, *flags):
+    start = command_after("pass" if os.environ.get("OPGEN_FULL_BUILDS") else QUICK_BUILDS)
+    done = subprocess.run([*start, "build", *flags], cwd=project, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 class Builder:
     def __init__(self, folder):
         """All the processes of one test run have the same `folder`."""
@@ -57,10 +63,7 @@ class Builder:
             (project / path).parent.mkdir(parents=True, exist_ok=True)
             (project / path).write_text(textwrap.dedent(text), encoding="utf-8")
         flags = [] if native else ["--no-native"]
-        start = command_after("pass" if os.environ.get("OPGEN_FULL_BUILDS") else QUICK_BUILDS)
-        command = [*start, "build", "--package", project.name, *flags]
-        done = subprocess.run(command, cwd=project, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+        build_quickly(project, "--package", project.name, *flags)
 
 
 def python_with(package, code):

@@ -1,5 +1,6 @@
 """The generated code itself: its sweeps, its size, its text and its portability."""
 
+import os
 import platform
 import re
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
 from formulas import test_functions, test_gradients, test_language, test_reductions, test_stability
 from formulas.kit import op
@@ -103,9 +105,12 @@ def test_clang_compiles_the_kernels_without_warnings(sources, tmp_path):
     (platform.machine(), platform.libc_ver()[0]) != ("x86_64", "glibc") or not shutil.which("nm"),
     reason="libmvec is used on x86-64 with glibc",
 )
-def test_every_instruction_set_links_to_vector_functions(package_of):
+def test_every_instruction_set_links_to_vector_functions(builder, monkeypatch):
     """The linker gives a version only to the symbols that it finds."""
-    ops = package_of(test_functions, True)
+    monkeypatch.setenv("OPGEN_FULL_BUILDS", "1")
+    monkeypatch.setenv("CFLAGS", f"{os.environ.get('CFLAGS', '')} -O0")
+    specs = {name: spec | {"derivatives": 0} for name, spec in test_functions.SPECS.items()}
+    ops = builder(yaml.safe_dump(specs, sort_keys=False, width=10**6))
     binary = sys.modules[f"{ops.__name__}._native"].__file__
     listed = subprocess.run(["nm", "-Du", binary], capture_output=True, text=True, check=True)
     symbols = re.findall(r"(_ZGV\w+)(@GLIBC)?", listed.stdout)

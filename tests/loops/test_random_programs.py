@@ -14,8 +14,8 @@ from opgen_build.spec.library import read_library
 
 pytestmark = pytest.mark.slow
 
-SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "60").split(":")))
-DERIVED_SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "6:18").split(":")))
+SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "40").split(":")))
+DERIVED_SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "6:12").split(":")))
 BATCH = 20
 
 

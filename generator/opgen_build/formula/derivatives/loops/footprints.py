@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -74,9 +73,13 @@ class _Finder:
 
     def pieces(self, buffer: Buffer) -> list[Piece]:
         space, own = self.space, self.found.get(buffer, {None: None})
-        size = math.prod(space.bounds.range_of(each)[1] for each in space.shapes[buffer])
         is_all = any(piece is None or piece.is_whole for piece in own)
-        if is_all or size <= FEW or len(own) > FEW or buffer in space.resizing:
+        if (
+            is_all
+            or space.is_few(space.shapes[buffer])
+            or len(own) > FEW
+            or buffer in space.resizing
+        ):
             return [whole(space, buffer)]
         return [piece for piece in own if piece]
 

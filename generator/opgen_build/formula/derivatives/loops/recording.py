@@ -6,7 +6,6 @@ checkpoints, and each stretch between two of them is recorded just before it is 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -19,7 +18,7 @@ from ...ir.promotion import cast
 from ...ir.statements import Block, Loop, Statement, Store, declared, written
 from .footprints import Piece, Tape, footprint, whole
 from .pruning import pruned
-from .workspace import FEW, Workspace, extents_of, only_if
+from .workspace import Workspace, extents_of, only_if
 
 # Bytes of a record, past which there are checkpoints. A small state gets less, since each lane of a
 # vector may have a record of its own.
@@ -40,8 +39,7 @@ class Recording:
         self.backward: list[Statement] = []
         self.widths: dict[Buffer, Node] = {}
         rows = [extents_of(piece.counters) for piece in self.pieces]
-        ends = (space.bounds.range_of(size)[1] for row in rows for size in row)
-        self.is_small = math.prod(ends) < math.inf and all(self.is_few(row) for row in rows)
+        self.is_small = all(map(space.is_few, rows))
         is_brief = self.is_small and space.bounds.range_of(loop.extent)[1] <= _FEW_STEPS
         resized = any(piece.buffer in space.resizing for piece in self.pieces)
         fits = not space.keeps_checkpoints or all(space.fits([loop.extent, *row]) for row in rows)
@@ -49,9 +47,6 @@ class Recording:
             self.record_all()
         else:
             self.record_in_stretches()
-
-    def is_few(self, row: Sequence[Node]) -> bool:
-        return math.prod(self.space.bounds.range_of(size)[1] for size in row) <= FEW
 
     def counting(self) -> tuple[Block, Node]:
         """A statement for each step that counts the steps, and the count."""

@@ -6,7 +6,6 @@ through all of them from the last, and puts back what each overwrote before it p
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -36,7 +35,7 @@ from .gathers import Addition
 from .preparing import with_invariants_stored, with_lasting_shapes
 from .pruning import buffers_in, pruned
 from .recording import Recording
-from .workspace import FEW, Workspace, only_if
+from .workspace import Workspace, only_if
 from .writes import Write, can_join, flat_writes, is_written_once, writes_in
 
 
@@ -74,8 +73,7 @@ def pulled_back(
             adjoint = adjoints.of(result)
             start += [Allocate(adjoint, space.shapes[result]), *space.copied(cotangent, adjoint)]
     # The gradient of a very small argument is summed in a temporary, which can stay in registers.
-    sizes = {s: math.prod(space.bounds.range_of(n)[1] for n in space.shapes[s]) for s in targets}
-    small = [source for source in targets if sizes[source] <= FEW]
+    small = [source for source in targets if space.is_few(space.shapes[source])]
     for source in small:
         del adjoints.buffers[source]
         start += [

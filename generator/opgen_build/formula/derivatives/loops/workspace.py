@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -66,6 +67,10 @@ class Workspace:
             if not is_extreme(reduction):
                 break
         return own, term
+
+    def is_few(self, shape: Sequence[Node]) -> bool:
+        """Whether a shape is known to have very few elements."""
+        return math.prod(self.bounds.range_of(size)[1] for size in shape) <= FEW
 
     def fits(self, extents: Sequence[Node]) -> bool:
         """Whether an array of this shape is no larger than one that the formula has anyway."""

@@ -30,6 +30,10 @@ class Buffer:
     is_swapped: bool = False  # whether a Swap exchanges its memory for another's
     fits_lanes: bool = False  # whether each lane of a vector may have its own, whatever its size
 
+    def __hash__(self) -> int:
+        """Not its address, so that a set of buffers has the same order in every build."""
+        return self.number
+
     def __repr__(self) -> str:
         return f"buffer {self.number}"
 

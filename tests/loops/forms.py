@@ -282,6 +282,26 @@ STATEMENTS = [
         """,
     ),
 ]
+STATEMENTS += [
+    (
+        "x[n] -> y z",
+        """
+        for i in range(n):
+            while z < i:
+                z += 1
+                if x[i] < -1.5:
+                    break
+            else:
+                if x[i] > 1.2:
+                    y = x[i]
+                    break
+                continue
+            z += 0.5
+        else:
+            y = -x[0]
+        """,
+    ),
+]
 
 _REDUCTIONS = """
     sum prod mean max min argmax argmin any all var std norm logsumexp nansum nanmean nanvar nanstd
@@ -404,10 +424,25 @@ SCALARS = [
     ("x[n]:float32 -> y[n]:float32", "y = pad(x, 1)[2:] + roll(x, 1) * arange(n)"),
     ("x[n]:bool -> y[n]:bool s:int64", "y[1:] = x[1:] != x[:-1]\ns = sum(y) + argmax(x)"),
 ]
+# These compute in 16 bits, which rounds at every step.
+HALVES = [
+    (ROW, "h = x.astype(float16)\ny = (h * h + 0.1) / 3 - sqrt(abs(h)) + h * int8(3) * int16(3)"),
+    (
+        "x[n] -> y[n] s",
+        """
+        h, total = zeros(n, float16), float16(0)
+        for i in range(n):
+            h[i] = x[i] if x[i] > 0 else h[i - 1] + x[i]
+            total += h[i] * 100
+        h += x
+        y, s = sort(h) * 0.3 + cumsum(h), total + sum(h) + max(h) / 7 + h @ h
+        """,
+    ),
+]
 
 _GROUPS = (
     "EXAMPLES", "ARRAYS", "INDICES", "INDEX_NOTATION", "STATEMENTS", "REDUCTIONS", "ALONG",
-    "PRODUCTS", "MAKING", "SCALARS",
+    "PRODUCTS", "MAKING", "SCALARS", "HALVES",
 )  # fmt: skip
 FORMS = {
     f"{group.lower()}{number}": (signature, texts[0], texts[-1])

@@ -20,7 +20,7 @@ SPECS = {
     for name, (signature, formula, _) in FORMS.items()
 }
 # Differences cannot check these: they round to narrow floats.
-UNEVEN = ("arrays14", "along10")
+UNEVEN = ("arrays14", "along10", "halves0", "halves1")
 SMALL = SIZES[0][0]
 
 

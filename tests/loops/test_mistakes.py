@@ -54,8 +54,6 @@ FAULTS = [
      "start", "h = x[None]\nfor _ in range(k):\n    h = h * 2\ny = sum(h)"),
     ("for i in »prange(n): y[i] = 1", "unknown function", "range(...)",
      "for i in range(n): y[i] = 1"),
-    ("y = »zeros(n, float16)", "cannot hold float16", ".astype(float16)",
-     "y = zeros(n).astype(float16)"),
     ("p, q = »x.shape[1]\ny = p", "no item 1 among 1", "core dimensions", "p, q = a.shape\ny = p"),
     ("y += x[»i]", "'i' is only on the right", "`sum(x[i] for i in range(x.shape[0]))`",
      "y += sum(x[i] for i in range(x.shape[0]))"),

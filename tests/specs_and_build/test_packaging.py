@@ -63,6 +63,7 @@ close(ops.moving_sum(x, 2, axis=0), x[1:] + x[:-1], atol=1e-14)
 close(ops.bessel_j0(x), scipy.special.j0(x))
 close(ops.doubled(x), 2 * x)
 close(ops.running(x), x.cumsum(-1), atol=1e-14)
+close(opgen.grad(lambda x: ops.running(x).sum())(x), np.tile([4, 3, 2, 1], (3, 1)))
 close(ops.shifted(x), x + 7)
 close(opgen_ops.softmax(x), scipy.special.softmax(x, -1))
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from ..ir import builder
 from ..ir import functions as fn
 from ..ir.functions import Reduction
-from ..ir.graph import FormulaError, Node
+from ..ir.graph import FormulaError, Node, compute_type
 from ..ir.indices import reduced, substituted
 from ..ir.promotion import cast, common_type
 from .broadcasting import checked_shape, element_at, element_for, same_size
@@ -102,7 +102,7 @@ def _terms(pattern: str, operands: Sequence[Numeric]) -> tuple[list[list[str]], 
 def contracted(writer: Writer, pattern: str, operands: Sequence[Numeric]) -> Numeric:
     """np.einsum. It multiplies from the left, and sums over a label once no later term has it."""
     graph, (terms, result) = writer.graph, _terms(pattern, operands)
-    dtype = common_type(graph, [*map(element_of, operands)])
+    dtype = compute_type(promoted := common_type(graph, [*map(element_of, operands)]))
     met: dict[str, list[Node]] = {}
     for term, operand in zip(terms, operands, strict=True):
         for label, size in zip(term, shape_of(operand), strict=True):
@@ -135,7 +135,7 @@ def contracted(writer: Writer, pattern: str, operands: Sequence[Numeric]) -> Num
     axes = {
         counters[label].number: axis for label, axis in zip(result, writer.axes(shape), strict=True)
     }
-    element = writer.checked(substituted(graph, product, axes), checks)
+    element = writer.checked(substituted(graph, cast(graph, product, promoted), axes), checks)
     if shape and len(operands) == 1 and len(result) == len(extents):  # NumPy gives a view
         return Array(shape, element, memory_of(operands[0]), is_view=True)
     return shaped(shape, element)

@@ -16,7 +16,7 @@ from ..arrays.values import (
     Value,
     is_literal,
 )
-from ..ir.graph import FormulaError, Node, compute_type
+from ..ir.graph import FormulaError, Node
 from .frame import Frame
 
 _MOST_ELEMENTS = 2**62
@@ -73,13 +73,6 @@ def as_items(frame: Frame, value: Value) -> Sequence[Value]:
         count = min(constant(length, "a length"), 64)  # enough for any limit to refuse it
         return [item_at(frame.writer, value, [frame.writer.sizes.of(at)]) for at in range(count)]
     return [value]
-
-
-def as_stored_dtype(value: Value | None) -> str:
-    if (name := as_dtype(value)) != compute_type(name):
-        hint = f"leave the dtype out, and round where needed with .astype({name})"
-        raise FormulaError(f"a temporary array cannot hold {name}", hint)
-    return name
 
 
 def as_sizes(frame: Frame, shape: Value) -> list[Node]:

@@ -29,7 +29,17 @@ from ..arrays.values import (
 from ..arrays.writer import Draft, Writer
 from ..ir.buffers import Buffer, Role
 from ..ir.expressions import CONSTANTS
-from ..ir.graph import PY_BOOL, PY_INT, FormulaError, Graph, Level, Node, compute_type, kind_of
+from ..ir.graph import (
+    PY_BOOL,
+    PY_INT,
+    FormulaError,
+    Graph,
+    Level,
+    Node,
+    compute_type,
+    is_half,
+    kind_of,
+)
 from ..ir.kinds import Kind
 from ..ir.promotion import cast
 from ..ir.sizes import is_known
@@ -102,7 +112,7 @@ def typed(graph: Graph, node: Node, dtype: str) -> Node:
 
 def rounded(graph: Graph, node: Node, dtype: str) -> Node:
     """What a return of `dtype` holds once `node` is assigned to it."""
-    if dtype in ("float16", "bfloat16"):
+    if is_half(dtype):
         return graph.node(Kind.NARROW, (cast(graph, node, graph.real),), graph.real, value=dtype)
     if kind_of(dtype) == "f":
         return cast(graph, cast(graph, node, dtype), graph.real)
@@ -182,7 +192,7 @@ class Frame(ABC):
     def fitted(self, name: str, node: Node) -> Node:
         """An element for a return. One of 16 bits that is built up is rounded only at the end."""
         dtype = self.return_dtypes[name]
-        waits = name in self.flow.built_up and compute_type(dtype) != dtype
+        waits = name in self.flow.built_up and is_half(dtype)
         result = rounded(self.graph, node, self.graph.real if waits else dtype)
         self.unrounded[name, result] = node
         return result

@@ -6,6 +6,7 @@ The names of the flags hold a space, which keeps them apart from an author's.
 from __future__ import annotations
 
 import ast
+import copy
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -37,6 +38,25 @@ def _set(name: str, value: ast.expr | bool, where: ast.AST) -> ast.stmt:
 def _if(flag: str, then: list[ast.stmt], otherwise: list[ast.stmt], where: ast.AST) -> ast.stmt:
     test = ast.copy_location(ast.Name(flag, ast.Load()), where)
     return ast.copy_location(ast.If(test, then, otherwise), where)
+
+
+def _without_else(loop: ast.For | ast.While) -> list[ast.stmt]:
+    """A loop with no `else`, and then that branch, unless a `break` has set a flag."""
+    flag = f"broke at {loop.lineno}"
+
+    def flagged(statement: ast.stmt) -> list[ast.stmt]:
+        if isinstance(statement, ast.Break):
+            return [_set(flag, True, statement), statement]
+        if isinstance(statement, ast.If | ast.For | ast.While):
+            statement = copy.copy(statement)
+            statement.orelse = [new for each in statement.orelse for new in flagged(each)]
+            if isinstance(statement, ast.If):
+                statement.body = [new for each in statement.body for new in flagged(each)]
+        return [statement]
+
+    plain = copy.copy(loop)
+    plain.body, plain.orelse = [new for each in loop.body for new in flagged(each)], []
+    return [_set(flag, False, loop), plain, _if(flag, [], loop.orelse, loop)]
 
 
 def without_jumps(
@@ -94,9 +114,8 @@ def without_jumps(
                 )
                 new = ast.copy_location(ast.If(test, yes, no), node)
                 return [new], _Jumps(a.kinds | b.kinds, a.is_certain and b.is_certain), open_end
-            case ast.For(orelse=[first, *_]) | ast.While(orelse=[first, *_]):
-                hint = "set a flag before `break`, and test it after the loop"
-                raise fault(first, "a loop in a formula has no `else`", hint)
+            case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
+                return *block(_without_else(node), depth), None
             case ast.For() | ast.While():
                 return loop(node, depth)
         return [node], _Jumps(), None

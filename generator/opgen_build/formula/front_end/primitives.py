@@ -34,8 +34,8 @@ from ..ir import builder
 from ..ir import functions as fn
 from ..ir.expressions import evaluate
 from ..ir.functions import Reduction
-from ..ir.graph import PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Level, Node, compute_type
-from ..ir.kinds import Fault, Kind, as_fault_text
+from ..ir.graph import PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Level, Node, compute_type, is_half
+from ..ir.kinds import Fault, as_fault_text
 from ..ir.promotion import cast, float_type
 from ..ir.sizes import is_known
 from ..ir.statements import Fail
@@ -47,7 +47,6 @@ from .arguments import (
     as_items,
     as_scalar,
     as_sizes,
-    as_stored_dtype,
     constant,
     valid_size,
 )
@@ -67,6 +66,13 @@ def _named(name: str) -> Callable[[_Primitive], _Primitive]:
     return register
 
 
+def _dtype_of(frame: Frame, a: Value) -> str:
+    if isinstance(a, Items):  # only the items of one dtype can be 16-bit floats together
+        dtypes = {_dtype_of(frame, item) for item in a.values}
+        return dtypes.pop() if len(dtypes) == 1 else ""
+    return element_of(a.item if isinstance(a, Selection) else frame.numeric(a)).type
+
+
 def _reduced(
     op: Reduction, frame: Frame, a: Value, axis: Value | None = None, *,
     dtype: Value | None = None, keepdims: Value | None = None,
@@ -75,6 +81,9 @@ def _reduced(
     if dtype and as_dtype(dtype):
         a = _reduced(op, frame, _astype(frame, a, dtype), axis, keepdims=keepdims)
         return _astype(frame, a, dtype)
+    if is_half(own := _dtype_of(frame, a)):
+        wide = _reduced(op, frame, _floats(frame, a), axis, keepdims=keepdims)
+        return _astype(frame, wide, frame.graph.literal(own))
     if isinstance(a, Selection) and not keeps:
         rank = 1 + len(shape_of(a.item))
         if as_axes(axis, rank) == [0]:
@@ -150,7 +159,7 @@ def _float(frame: Frame, a: Value, /) -> Value:
 def _floats(frame: Frame, a: Value) -> Value:
     def convert(nodes: list[Node]) -> Node:
         if (node := nodes[0]).level > Level.HOST:
-            return cast(frame.graph, node, float_type(frame.graph, nodes))
+            return cast(frame.graph, node, compute_type(float_type(frame.graph, nodes)))
         is_float = node.type == PY_FLOAT
         return (
             node if is_float else frame.writer.apply("multiply", [node, frame.graph.literal(1.0)])
@@ -173,11 +182,7 @@ def _astype(frame: Frame, a: Value, dtype: Value) -> Value:
     graph, name = frame.graph, as_dtype(dtype) or frame.graph.real
 
     def convert(nodes: list[Node]) -> Node:
-        if compute_type(name) == name:
-            return cast(graph, typed(graph, nodes[0], name), name)
-        node = cast(graph, nodes[0], float_type(graph, nodes))
-        rounded = graph.node(Kind.NARROW, (node,), node.type, value=name)
-        return cast(graph, rounded, compute_type(name))
+        return cast(graph, typed(graph, nodes[0], name), name)
 
     frame.context.named_dtypes.add(name)
     value = a if isinstance(a, Selection) else frame.numeric(shaping.at_full_width(graph, a, name))
@@ -196,7 +201,7 @@ def _copy(frame: Frame, a: Value) -> Value:
 
 @_named("array")
 def _make_array(frame: Frame, a: Value, dtype: Value | None = None) -> Value:
-    found = frame.numeric(_astype(frame, a, dtype) if dtype and as_stored_dtype(dtype) else a)
+    found = frame.numeric(_astype(frame, a, dtype) if dtype and as_dtype(dtype) else a)
     if not isinstance(found, Array):
         return frame.writer.strong(unviewed(found))
     return Array(found.shape, found.element, parts=found.parts)

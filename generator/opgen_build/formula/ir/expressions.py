@@ -11,10 +11,10 @@ from functools import cache
 
 from . import builder
 from .functions import FUNCTIONS, REDUCTIONS, Typing
-from .graph import PY_BOOL, PY_INT, Graph, Level, Node
+from .graph import PY_BOOL, PY_INT, Graph, Level, Node, is_half
 from .indices import reduced, substituted
 from .kinds import Kind
-from .promotion import cast, float_type
+from .promotion import cast, common_type, float_type, widened_half
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 OPERATORS: dict[type, str] = {
@@ -100,6 +100,8 @@ class Arithmetic:
     def apply(self, name: str, args: Sequence[Node]) -> Node:
         function, graph = FUNCTIONS[name], self.graph
         on_host = all(arg.level == Level.HOST for arg in args)
+        if any(is_half(arg.type) for arg in args):
+            return self.on_halves(name, args)
         if function.macro:
             if function.typing is Typing.FLOAT:
                 one, dtype = graph.literal(1.0), float_type(graph, args)
@@ -115,6 +117,12 @@ class Arithmetic:
         elif function.typing in (Typing.SAME, Typing.WHOLE):
             args = [self.defused(arg) if self.meets_integers(arg, args) else arg for arg in args]
         return builder.call(graph, function, args)
+
+    def on_halves(self, name: str, args: Sequence[Node]) -> Node:
+        """A function of 16-bit floats. As in NumPy, it is computed in float32 and rounded."""
+        graph, dtype = self.graph, common_type(self.graph, args)
+        result = self.apply(name, [widened_half(graph, cast(graph, arg, dtype)) for arg in args])
+        return cast(graph, result, dtype) if result.type_kind == "f" else result
 
     def meets_integers(self, operand: Node, operands: Sequence[Node]) -> bool:
         """Whether `operand` is a Python integer that must fit in the other operands' dtype."""

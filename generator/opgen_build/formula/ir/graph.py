@@ -111,8 +111,12 @@ def itemsize(dtype: str) -> int:
     return int(dtype.lstrip(string.ascii_letters) or 8) // 8
 
 
+def is_half(dtype: str) -> bool:
+    return dtype in ("float16", "bfloat16")
+
+
 def compute_type(dtype: str) -> str:
-    return "float32" if dtype in ("float16", "bfloat16") else dtype
+    return "float32" if is_half(dtype) else dtype
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .graph import PY_OTHER, FormulaError, Graph, Level, Node, itemsize, kind_of
+from .graph import PY_OTHER, FormulaError, Graph, Level, Node, is_half, itemsize, kind_of
 from .kinds import Kind
 
 
@@ -25,8 +25,10 @@ def promote_types(types: Sequence[str], real: str) -> str:
         for kind in "fiu"
     }
     if widest["f"]:  # it is `real`, unless a formula names another dtype
-        holds_integers = max(widest["i"], widest["u"]) <= 2
-        return f"float{8 * max(widest['f'], 0 if holds_integers else itemsize(real))}"
+        floats, whole = {t for t in types if kind_of(t) == "f"}, max(widest["i"], widest["u"])
+        if len(floats) == 1 and whole <= 1:
+            return floats.pop()
+        return f"float{8 * max(widest['f'], 4 if whole <= 2 else itemsize(real))}"
     if widest["i"] and widest["u"] == 8:
         return real
     if widest["i"]:
@@ -54,6 +56,10 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
     if node.type == PY_OTHER and dtype != "bool":
         hint = "compare it, as in mode == 'sum', or take one item, as in weights[0]"
         raise FormulaError("only numbers can meet a tensor", hint)
+    if is_half(node.type) and node.op is Kind.CAST and not node.value:
+        return cast(graph, node.args[0], dtype)
+    if is_half(dtype):
+        return _as_half(graph, node, dtype)
     if node.op is Kind.LITERAL and isinstance(node.value, int | float):
         if kind_of(dtype) in "iu" and not holds(dtype, int(node.value)):
             hint = f"leave {dtype} out of dtype_formats, or in arithmetic write it as a float"
@@ -71,6 +77,17 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
         branches = (cast(graph, branch, dtype) for branch in node.args[1:])
         return graph.node(Kind.WHERE, (node.args[0], *branches), dtype)
     return graph.node(Kind.CAST, (node,), dtype)
+
+
+def _as_half(graph: Graph, node: Node, dtype: str) -> Node:
+    """A 16-bit float is a rounded float32, under a cast that only promotion sees."""
+    wide = cast(graph, node, "float32" if is_half(node.type) else float_type(graph, [node]))
+    rounded = graph.node(Kind.NARROW, (wide,), wide.type, value=dtype)
+    return graph.node(Kind.CAST, (cast(graph, rounded, "float32"),), dtype)
+
+
+def widened_half(graph: Graph, node: Node) -> Node:
+    return cast(graph, node, "float32") if is_half(node.type) else node
 
 
 def is_moderate(graph: Graph, factor: Node) -> bool:

@@ -8,9 +8,19 @@ from functools import partial
 
 from ..ir import functions as fn
 from ..ir.functions import Reduction
-from ..ir.graph import Level, Node, rewrite
+from ..ir.graph import Graph, Level, Node, compute_type, is_half, rewrite
 from ..ir.kinds import Kind
-from ..ir.statements import Block, Loop, LoopProgram, Statement, Store, expanded_by, rewritten
+from ..ir.promotion import cast
+from ..ir.statements import (
+    Block,
+    Loop,
+    LoopProgram,
+    Statement,
+    Store,
+    expanded_by,
+    rewritten,
+    written,
+)
 from ..ir.unrolling import with_reductions_unrolled
 from ..stability.expansion import expanded
 from ..stability.spellings import Stabilizer
@@ -36,6 +46,8 @@ def made_explicit(program: LoopProgram, for_derivatives: bool = False) -> LoopPr
             return graph.node(fn.STOP, args, node.type)
         if node.op in (Kind.SPREAD, Kind.RULE) or (node.op is Kind.CAST and node.value):
             return args[0]
+        if is_half(node.type) or (node.op is Kind.CAST and is_half(node.args[0].type)):
+            return _without_halves(graph, node, args)
         if isinstance(node.op, Reduction) and not args[1:]:
             assert size is not None
             return graph.reduction(node.op, args[0], graph.position(0, size))
@@ -44,9 +56,19 @@ def made_explicit(program: LoopProgram, for_derivatives: bool = False) -> LoopPr
             return graph.read((inputs[str(node.value)], 0), *place)
         return graph.with_args(node, args)
 
+    for buffer in written(program.body):
+        buffer.type = compute_type(buffer.type)
     body = rewritten(program.body, partial(rewrite, rebuild=rebuild))
     body = with_faults_as_statements(replace(program, body=body))
     return replace(program, body=rewritten(body, Stabilizer(graph)))
+
+
+def _without_halves(graph: Graph, node: Node, args: Sequence[Node]) -> Node:
+    """The front end has rounded each 16-bit float, so from here on a float32 holds it."""
+    dtype = compute_type(node.type)
+    if node.op is Kind.CAST:
+        return cast(graph, args[0], dtype)
+    return graph.node(node.op, args, dtype, node.level, node.value)
 
 
 def schedule_loops(program: LoopProgram) -> LoopProgram:

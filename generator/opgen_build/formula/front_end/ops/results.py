@@ -17,6 +17,7 @@ from ...arrays.writer import finished
 from ...ir.buffers import Role
 from ...ir.expressions import CONSTANTS
 from ...ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Level, Node, kind_of
+from ...ir.promotion import widened_half
 from ..body import Body, flow_of
 from ..frame import Context, Frame, typed
 from ..names import Flow
@@ -111,7 +112,8 @@ def _result(body: Body, ret: Return, shape: tuple[Node, ...]) -> Numeric:
         raise body.text.fault(f"the formula never assigns the return '{name}'", hint)
 
     def uncast(node: Node) -> Node:
-        return typed(graph, body.unrounded.get((name, node), node), body.return_dtypes[name])
+        node = widened_half(graph, body.unrounded.get((name, node), node))
+        return typed(graph, node, body.return_dtypes[name])
 
     with body.at(body.targets.get(name) or body.flow.body[-1]):
         value = body.numeric(body.if_set(name, body.current(body.names[name], name)))

@@ -14,7 +14,7 @@ from ...arrays.writer import finished
 from ...ir import builder
 from ...ir import functions as fn
 from ...ir.functions import Function, Reduction
-from ...ir.graph import Graph, Level, Node, OpResult, Rule, reachable
+from ...ir.graph import Graph, Level, Node, OpResult, Rule, is_half, reachable
 from ...ir.indices import MOVED
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
@@ -28,7 +28,7 @@ class NeedsLoopsError(Exception):
 
 
 def _fits(graph: Graph, node: Node) -> bool:
-    if node.op in (Kind.READ, Kind.CHECKED, fn.LARGEST, fn.SMALLEST):
+    if node.op in (Kind.READ, Kind.CHECKED, fn.LARGEST, fn.SMALLEST) or is_half(node.type):
         return False
     if node.op is Kind.POSITION:
         return not node.number and node.args[0] is graph.size

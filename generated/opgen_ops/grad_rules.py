@@ -1422,6 +1422,7 @@ grad__layer_norm_rows = rt.FormulaGrad(
     lambda: _ops._layer_norm_rows_backward,
     wrt=("x", "gamma", "beta"),
     saved=("variance",),
+    unread={"x": ("beta",), "gamma": ("gamma", "beta"), "beta": ("x", "gamma", "beta")},
     tangent=lambda: _ops._layer_norm_rows_tangent,
 )
 
@@ -1484,6 +1485,7 @@ grad_log_softmax = rt.FormulaGrad(
 grad_rms_norm = rt.FormulaGrad(
     lambda: _ops.rms_norm_backward,
     wrt=("x", "weight"),
+    unread={"weight": ("weight",)},
     tangent=lambda: _ops.rms_norm_tangent,
 )
 

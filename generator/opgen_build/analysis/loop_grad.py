@@ -28,6 +28,7 @@ class LoopGrad:
     without: frozenset[str]
     is_written: bool
     calls_written: bool
+    unread: Mapping[str, frozenset[str]]
 
     def for_format(self, index: int, whole: tuple[str, ...]) -> LoopGrad:
         kernels = {
@@ -49,6 +50,10 @@ class LoopGrad:
             self.without | other.without,
             self.is_written or other.is_written,
             self.calls_written or other.calls_written,
+            {
+                name: self.unread.get(name, each) & each
+                for name, each in {**self.unread, **other.unread}.items()
+            },
         )
 
 
@@ -90,4 +95,15 @@ def loop_grad(op: OpSpec, dtype_format: DtypeFormat, program: LoopProgram) -> Lo
     )
     without = frozenset(derivatives.without_gradient())
     is_written = calls_written or bool(op.grad)
-    return LoopGrad(kernels, missing, frozenset(saved), without, is_written, calls_written)
+    unread = {} if is_written or "backward" not in programs else _unread(op, programs["backward"])
+    return LoopGrad(kernels, missing, frozenset(saved), without, is_written, calls_written, unread)
+
+
+def _unread(op: OpSpec, backward: Derived) -> dict[str, frozenset[str]]:
+    """For each tensor, those whose values its gradient does not need."""
+    names = [arg.name for arg in op.tensors]
+    return {
+        name: frozenset(names) - {port.name for port in backward.read_for([gradient])}
+        for name, gradient in zip(names, backward.outputs, strict=True)
+        if gradient.type[0] == "f" and backward.writes(gradient)
+    }

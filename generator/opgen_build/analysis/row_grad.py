@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class RowGrad:
     saved: tuple[str, ...]  # the returns that it reads
     slopes: tuple[tuple[str, ...], ...]  # for each slope that it reads, the arguments that need it
     nonlinear: tuple[str, ...]  # arguments with no forward mode, as their `grad` is not linear
+    unread: Mapping[str, tuple[str, ...]]  # for an argument, those that its gradient ignores
 
     @property
     def ops(self) -> list[DerivedOp]:
@@ -116,7 +117,16 @@ class _Deriver:
             programs = [found.from_results(op, spec, wrt, saved) for found in passes]
         backward, users = self.compiled(spec, programs), tuple(each for _, each in needs.values())
         tangent, nonlinear = self.tangent()
-        return RowGrad(backward, with_slopes, tangent, wrt, saved, users, nonlinear)
+        unread = {} if slopes else self.unread(programs)
+        return RowGrad(backward, with_slopes, tangent, wrt, saved, users, nonlinear, unread)
+
+    def unread(self, programs: Sequence[Program]) -> dict[str, tuple[str, ...]]:
+        found = {name: [arg.name for arg in self.op.tensors] for name in self.wrt}
+        for program in programs:
+            for name, gradient in zip(self.wrt, program.outputs.values(), strict=True):
+                read = set(reachable([gradient]))
+                found[name] = [each for each in found[name] if program.inputs[each] not in read]
+        return {name: tuple(names) for name, names in found.items() if names}
 
     def tangent(self) -> tuple[DerivedOp | None, tuple[str, ...]]:
         """The op for forward mode, and the arguments in `wrt` that it leaves out."""

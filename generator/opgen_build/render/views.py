@@ -155,6 +155,7 @@ class OpView:
             without=tuple(sorted(grad.without)),
             is_written=grad.is_written,
             calls_written=grad.calls_written,
+            unread={name: tuple(sorted(each)) for name, each in grad.unread.items() if each},
         )
 
     @property

@@ -5,7 +5,7 @@ Higher layers implement these interfaces. `Call` stands for the class in `_calls
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from .._engine import Dispatcher
@@ -71,6 +71,7 @@ class Differentiates(Protocol[Call]):
 
     def trace(self, call: Call, traced: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]: ...
     def results_read(self, info: OpInfo) -> Sequence[int]: ...
+    def arguments_unread(self, info: OpInfo, wanted: Iterable[int]) -> Collection[int]: ...
     def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]: ...
     def linearized(
         self, call: Call, args: Sequence[Any], wanted: Sequence[int]

@@ -13,9 +13,9 @@ from .._core.dims import TraceError, UnknownNumber
 from .._core.dtypes import as_dtype
 from .._core.numpy_ops import ops
 from .._core.trace import Traced, as_array, for_any_item
-from .._core.trees import tree_map
 from .arithmetic import apply_ufunc
 from .assignment import setitem
+from .constants import are_constants, on_constants, plain
 from .in_place import updated
 from .indexing import subscript
 from .registry import FUNCTIONS, misfit, without_defaults
@@ -42,13 +42,6 @@ class _NoSuchAttributeError(TraceError, AttributeError):
     pass
 
 
-def _constant(value: Any) -> Any:
-    """The plain array of a value that is traced only so that it can take traced items."""
-    if isinstance(value, Traced) and not value.is_layer:
-        raise TraceError
-    return value.concrete("as a constant") if isinstance(value, Traced) else value
-
-
 class Tracer(Traced):
     """A traced value with ndarray's interface.
 
@@ -62,30 +55,30 @@ class Tracer(Traced):
         return f"the traced array {super().__repr__()}"
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        is_write = "out" in options or method == "at"
+        if is_write and are_constants((inputs, options)):
+            return on_constants(getattr(ufunc, method), inputs, options)
         return apply_ufunc(ufunc, method, *inputs, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function not in FUNCTIONS:
+        if function in FUNCTIONS:
             try:
-                args, kwargs = tree_map(_constant, (args, kwargs))
-            except TraceError:
-                raise TraceError(
-                    f"{self.owner.name} cannot trace {_named(function)}; write it with the "
-                    "functions in docs/transforms.md, or make it an op with `shape`, `vmap` and "
-                    "`grad` rules"
-                ) from None
-            return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
-        try:
-            return FUNCTIONS[function](*args, **kwargs)
-        except TypeError:
-            if not misfit(function, args, kwargs):
-                raise
-        args, kwargs = without_defaults(function, args, kwargs)
-        if reason := misfit(function, args, kwargs):
-            raise TraceError(
-                f"{self.owner.name} cannot trace this call of {_named(function)}: {reason}"
+                return FUNCTIONS[function](*args, **kwargs)
+            except TypeError:
+                if not misfit(function, args, kwargs):
+                    raise
+            args, kwargs = without_defaults(function, args, kwargs)
+            if not (reason := misfit(function, args, kwargs)):
+                return FUNCTIONS[function](*args, **kwargs)
+            refusal = f"this call of {_named(function)}: {reason}"
+        else:
+            refusal = (
+                f"{_named(function)}; write it with the functions in docs/transforms.md, or make "
+                "it an op with `shape`, `vmap` and `grad` rules"
             )
-        return FUNCTIONS[function](*args, **kwargs)
+        if not are_constants((args, kwargs)):
+            raise TraceError(f"{self.owner.name} cannot trace {refusal}")
+        return on_constants(function, args, kwargs)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:  # type: ignore[override]
         use = "as a plain array (by np.asarray, np.array, or indexing or filling a plain array)"
@@ -262,12 +255,16 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _refused(name: str) -> property:
-    """A property that raises, for an ndarray attribute that traced values lack.
+    """A property for an ndarray attribute that only constants have among traced values.
 
     `__getattr__` would do the same, but would slow down every other attribute.
     """
 
-    def refuse(self: Tracer) -> NoReturn:
+    def refuse(self: Tracer) -> Any:
+        if are_constants(self):
+            if callable(own := getattr(np.ndarray, name)):
+                return lambda *args, **kwargs: on_constants(own, (self, *args), kwargs)
+            return getattr(plain(self), name)
         raise _NoSuchAttributeError(
             f"a traced array has no attribute '{name}'; use a NumPy function"
         )

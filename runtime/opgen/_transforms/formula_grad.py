@@ -49,6 +49,7 @@ class FormulaGrad(GradRule):
         slopes: Sequence[Sequence[str]] = (),
         nonlinear: Sequence[str] = (),
         tangent: Callable[[], Op] | None = None,
+        unread: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         """The backward op gives the gradients in `wrt`. It may read the `saved` returns.
 
@@ -58,7 +59,7 @@ class FormulaGrad(GradRule):
         """
         self.backward, self.wrt, self.tangents, self.saved = backward, wrt, tangents, saved
         self.with_slopes, self.slopes, self.nonlinear = with_slopes, slopes, nonlinear
-        self.tangent = tangent
+        self.tangent, self.unread = tangent, unread or {}
         self.kernels: dict[tuple[int, ...], _Kernels] = {}  # by the wanted arguments
         self.positions: list[int] = []  # of the arguments in `wrt`
         self.typed: list[int] = []  # the returns whose dtype an attribute may name

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -109,6 +109,7 @@ def _any_seed(result: Any) -> Any:
 class GradRule:
     is_constant = False
     traces_body = False
+    unread: Mapping[str, Sequence[str]] = {}  # for an argument, those that its gradient ignores
 
     def linearized(
         self, call: Call, args: Sequence[Any], wanted: Sequence[int]
@@ -126,6 +127,13 @@ class GradRule:
     def results_read(self, info: OpInfo) -> Sequence[int]:
         """The returns that `pull_back` needs."""
         return range(len(info.returns))
+
+    def arguments_unread(self, info: OpInfo, wanted: Iterable[int]) -> Collection[int]:
+        """The arguments of which `pull_back` needs only the shapes and dtypes."""
+        if not self.unread:
+            return ()
+        each = ({*self.unread.get(info.args[index].name, ())} for index in wanted)
+        return [info._positions[name] for name in set.intersection(*each)]
 
     def trace(self, call: Call, traced: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
         raise NotImplementedError

@@ -34,6 +34,7 @@ class LoopGrad(GradRule):
         without: Sequence[str] = (),
         is_written: bool = False,
         calls_written: bool = False,
+        unread: Mapping[str, Sequence[str]] | None = None,
         **kernels: Sequence[Variant],
     ) -> None:
         """The `kernels` are `backward`, `tangent`, and either with `_tangent` for the next order.
@@ -48,6 +49,7 @@ class LoopGrad(GradRule):
             without,
         )
         self.is_written, self.calls_written = is_written, calls_written
+        self.unread = unread or {}
         self.families: dict[object, _Family] = {}
 
     def family(self, call: Call) -> _Family:

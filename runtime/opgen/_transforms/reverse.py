@@ -28,7 +28,7 @@ from .differentiation import (
     zeros_like,
 )
 from .pieces import is_indexing, piece
-from .snapshots import Snapshots, snapshot
+from .snapshots import Loans, Snapshots, snapshot
 from .transformed import result_of
 
 _TREES = tuple, list, dict, type(None)
@@ -45,22 +45,25 @@ def _hollow(value: Any) -> Any:
     return broadcast_view(np.zeros((), value.dtype), value.shape)
 
 
-def _kept(value: Any, link: int | None) -> Any:
-    """The value for the tape: a snapshot, unless it is traced and so out of the caller's reach."""
-    return snapshot(value) if link is None else value
-
-
 class ReverseTrace(DifferentiatingTrace):
     name = "grad"
 
-    def __init__(self) -> None:
+    def __init__(self, lasting: Loans | None = None) -> None:
+        """`lasting` has the borrowed primals, if the tape is played after the caller has run."""
         super().__init__()
+        self.lasting = lasting if lasting and lasting.arrays else None
         self.tape: list[_Step] = []
         self.constants = Snapshots()
         self.links = itertools.count()
 
     def tracked(self, value: Any) -> Any:
         return Differentiated(self, value, next(self.links)) if has_derivative(value) else value
+
+    def kept(self, value: Any, link: int | None) -> Any:
+        """A value for the tape: a snapshot, unless it is traced and out of the caller's reach."""
+        if link is None:
+            return snapshot(value)
+        return self.lasting.returned(value) if self.lasting else value
 
     def differentiated(
         self, call: Call, values: Sequence[Any], links: Mapping[int, Any]
@@ -79,15 +82,18 @@ class ReverseTrace(DifferentiatingTrace):
     ) -> Sequence[Any]:
         kept, kept_results = list(values), list(results)
         wrapped, result_links = list(results), [None] * len(results)
+        unread = call.op.grad.arguments_unread(call.info, links)
         for index in call.info._tensors:
-            if index in links:
-                kept[index] = each_tensor(_kept, values[index], links[index])
+            if index in unread and type(values[index]) is np.ndarray:
+                kept[index] = values[index].view()  # which the caller cannot reshape
+            elif index in links:
+                kept[index] = each_tensor(self.kept, values[index], links[index])
             else:
                 kept[index] = each_tensor(self.constants.of, values[index])
         for index in call.info._tensor_returns:
             wrapped[index] = each_tensor(self.tracked, results[index])
             result_links[index] = each_tensor(self.link, wrapped[index])
-            kept_results[index] = each_tensor(_kept, results[index], result_links[index])
+            kept_results[index] = each_tensor(self.kept, results[index], result_links[index])
         self.record(call, kept, kept_results, links, result_links)
         return wrapped
 
@@ -103,13 +109,16 @@ _backward = np.errstate(all="ignore")(play_backward)
 
 
 def linearized(
-    f: Callable[..., Sequence[Any]], primals: Sequence[Any], given: Sequence[Any] = ()
+    f: Callable[..., Sequence[Any]],
+    primals: Sequence[Any],
+    given: Sequence[Any] = (),
+    lasting: Loans | None = None,
 ) -> tuple[list[Any], Callable[[Sequence[Any]], list[Any]]]:
     """vjp on flat lists. None stands for zero, and so do seeds left off the end.
 
-    `given` has the caller's arrays, of which `primals` are copies, and then any others.
+    `given` has the caller's arrays, which `primals` stand for, and then any others.
     """
-    with ReverseTrace() as trace:
+    with ReverseTrace(lasting) as trace:
         inputs = [*map(trace.tracked, primals)]
         trace.arguments = inputs, given
         outputs = f(*inputs)
@@ -144,10 +153,19 @@ def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
 
 
 def _vjp(
-    f: Callable[..., Any], primals: Any, has_aux: bool, name: str, outlives: bool, others: Any = ()
+    f: Callable[..., Any],
+    primals: Any,
+    has_aux: bool,
+    name: str,
+    outlives: bool,
+    others: Any = (),
+    written_as: Any = None,
 ) -> tuple[Any, Callable[[Any], Any], Any]:
+    """`f` may stand for the caller's function, `written_as`, with some `others` as arguments."""
     given = leaves(primals)
-    values = [snapshot(as_tensor(leaf, f"{name}: the arguments")) for leaf in given]
+    tensors = [as_tensor(leaf, f"{name}: the arguments") for leaf in given]
+    loans = Loans(tensors, [written_as or f, others])
+    values = [*map(loans.taken, tensors)]
     returned: list[Any] = []
 
     def flat(*inputs: Any) -> list[Any]:
@@ -155,7 +173,8 @@ def _vjp(
         returned.extend(split_aux(f(*arguments), has_aux, name))
         return leaves(returned)
 
-    outputs, backward = linearized(flat, values, [*given, *others])
+    outputs, backward = linearized(flat, values, [*given, *others], loans if outlives else None)
+    outputs = [*map(loans.returned, outputs)] if loans.arrays else outputs
     result, aux = filled(returned, _out_of_reach(backward, outputs) if outlives else outputs)
     # Copy the nesting too, since the caller may change the lists and dicts that hold the arrays.
     primals_form, result_form = tree_map(lambda _: ..., (primals, result))
@@ -219,7 +238,7 @@ def value_and_grad(
             return fun(*given, **kwargs)
 
         others = [arg for place, arg in enumerate(args) if place not in chosen] + [*kwargs.values()]
-        result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", False, others)
+        result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", False, others, fun)
         scalar = None if isinstance(result, _TREES) else as_tensor(result, "")
         if scalar is None or sizes_of(scalar) or not is_float(scalar.dtype):
             came = type(result).__name__ if scalar is None else shaped(scalar)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from .._core.trace import Traced
 from .._engine import copied
 from .batching import Batched
+from .reach import may_reach
 
 _WORTH_SHARING = 4096  # bytes; a smaller array is copied each time
+_WORTH_BORROWING = 2**17  # bytes; a smaller primal is copied sooner than a function is searched
 
 
 def _is_writable_item(value: Any) -> bool:
@@ -46,3 +49,42 @@ class Snapshots:
         if earlier is None or value.itemsize > 8 or (earlier.view(bits) != value.view(bits)).any():
             earlier = self.latest[place] = snapshot(value)
         return earlier
+
+
+class Loans:
+    """The primals that a transform works on in place, since its function cannot write to them.
+
+    Each is copied only if something that outlasts the transform needs its values.
+    """
+
+    def __init__(self, primals: Sequence[Any], function: Sequence[Any]) -> None:
+        """`function` has the function, and the arguments that it gets beside the primals."""
+        large = [
+            each
+            for each in primals
+            if type(each) is np.ndarray
+            and each.nbytes >= _WORTH_BORROWING
+            and each.flags.c_contiguous
+        ]
+        self.arrays = large if large and not may_reach(function, large) else []
+        self.copies: dict[int, Any] = {}
+
+    def taken(self, primal: Any) -> Any:
+        """What the transform works on: a view, which the caller cannot reshape, or a copy."""
+        return primal.view() if any(primal is each for each in self.arrays) else snapshot(primal)
+
+    def returned(self, value: Any) -> Any:
+        """The value, or the same part of a copy if it lies in a borrowed array."""
+        if not isinstance(value, np.ndarray):
+            return value
+        for at, array in enumerate(self.arrays):
+            if not np.may_share_memory(value, array):
+                continue
+            low, high = np.lib.array_utils.byte_bounds(value)
+            if not 0 <= low - (start := array.ctypes.data) <= high - start <= array.nbytes:
+                continue  # it lies in another one, which overlaps this
+            if at not in self.copies:
+                self.copies[at] = copied(array)
+            offset = value.ctypes.data - start
+            return np.ndarray(value.shape, value.dtype, self.copies[at], offset, value.strides)
+        return value

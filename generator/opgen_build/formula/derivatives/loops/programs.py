@@ -29,6 +29,7 @@ from ...ir.statements import (
     expanded_by,
     operands,
     walk,
+    written,
 )
 from .activity import Activity
 from .adjoints import Target
@@ -60,8 +61,13 @@ class Derived:
         return any(isinstance(each, If) and each.rule for each in walk(self.program.body))
 
     def reads(self, port: Buffer) -> bool:
-        nodes = reachable(node for each in walk(self.program.body) for node in operands(each))
-        return any(node.op is Kind.READ and node.buffer is port for node in nodes)
+        return port in _buffers_read(self.program.body)
+
+    def writes(self, port: Buffer) -> bool:
+        return port in written(self.program.body)
+
+    def read_for(self, outputs: Iterable[Buffer]) -> set[Buffer]:
+        return _buffers_read(without_dead(self.program.body, outputs))
 
     def without_rules(self) -> Block:
         return without_dead(_without_rules(self.program.body, lambda _: True), self.outputs)
@@ -232,6 +238,11 @@ class Derivatives:
         body = pushed_forward(space, body, seeds, results)
         found = self.derived(body, local, (*inner.tensors, *tangents.values()), outputs)
         return replace(found, flags=inner.flags)
+
+
+def _buffers_read(block: Block) -> set[Buffer]:
+    nodes = reachable(node for each in walk(block) for node in operands(each))
+    return {node.buffer for node in nodes if node.op is Kind.READ}
 
 
 def _without_rules(block: Block, is_chosen: Callable[[WrittenRule], bool]) -> Block:

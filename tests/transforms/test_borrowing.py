@@ -1,0 +1,123 @@
+"""A large primal is copied only if a write could reach it, and the gradient is right either way."""
+
+import functools
+import sys
+import types
+
+import numpy as np
+import pytest
+
+import opgen_ops
+from opgen import grad, value_and_grad, vjp, vmap
+from opgen._transforms import snapshots
+
+SIZE = 2**16
+START = np.linspace(1, 2, SIZE)
+HOLDER = types.ModuleType("holder")
+
+
+class Owner:
+    def __init__(self, array):
+        self.array = array
+
+    def __call__(self):
+        self.array[:] = 0
+
+
+def through_a_global():
+    exposed[:] = 0  # noqa: F821
+
+
+def through_a_module():
+    HOLDER.array[:] = 0
+
+
+def through_an_import():
+    import holder
+
+    holder.array[:] = 0
+
+
+WRITERS = {
+    "closure": lambda a: lambda: a.fill(0),
+    "default": lambda a: lambda b=a: b.fill(0),
+    "method": lambda a: functools.partial(a.fill, 0),
+    "partial": lambda a: functools.partial(np.copyto, a, 0),
+    "nested item": lambda a: lambda items={"a": [(a,)]}: items["a"][0][0].fill(0),
+    "base of an empty view": lambda a: lambda part=a[:0]: part.base.fill(0),
+    "instance": Owner,
+    "memoryview": lambda a: lambda view=a.data: np.asarray(view).fill(0),
+    "global": lambda a: through_a_global,
+    "module": lambda a: through_a_module,
+    "import": lambda a: through_an_import,
+    "by name": lambda a: lambda: globals()["exposed"].fill(0),
+}
+
+
+@pytest.mark.parametrize("way", WRITERS)
+def test_a_write_by_the_function_changes_nothing(monkeypatch, way):
+    x = START.copy()
+    monkeypatch.setitem(globals(), "exposed", x)
+    monkeypatch.setitem(sys.modules, "holder", HOLDER)
+    monkeypatch.setattr(HOLDER, "array", x, raising=False)
+    write = WRITERS[way](x)
+
+    def f(x):
+        first = 2 * x
+        write()
+        return (first * x).sum()
+
+    np.testing.assert_array_equal(grad(f)(x), 4 * START)
+    assert not x.any()
+
+
+def test_a_write_through_another_argument_changes_nothing():
+    def f(x, alias):
+        square = x * x
+        alias[:] = 0
+        return square.sum()
+
+    x = START.copy()
+    np.testing.assert_array_equal(grad(f)(x, alias=x[::-1]), 2 * START)
+
+
+@pytest.mark.parametrize(
+    "f, expected",
+    [
+        (lambda x: x * x, 2 * START),
+        (lambda x: x[::-1] ** 3, 3 * START**2),
+        (lambda x: np.sin(x.reshape(2, -1).T), np.cos(START)),
+        (lambda x: x, np.ones(SIZE)),
+        (np.exp, np.exp(START)),
+        (vmap(lambda x: x * x), 2 * START),
+    ],
+)
+def test_a_write_before_the_pullback_changes_nothing(f, expected):
+    x = START.copy()
+    y, pullback = vjp(f, x)
+    kept = y.copy()
+    x[:] = 0
+    x.shape = 2, -1
+    np.testing.assert_array_equal(y, kept)
+    y[:] = 0
+    np.testing.assert_allclose(pullback(np.ones_like(y))[0], expected)
+
+
+def test_no_result_is_a_view_of_the_primal():
+    x = START.copy()
+    (_, aux), found = value_and_grad(lambda x: (x @ x, x[1:]), has_aux=True)(x)
+    assert not np.shares_memory(aux, x) and not np.shares_memory(found, x)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda x: vjp(opgen_ops.gelu, x),
+        lambda x: grad(lambda x: opgen_ops.softmax(x)[0])(x),
+    ],
+)
+def test_a_primal_that_is_safe_is_not_copied(monkeypatch, run):
+    sources, x = [], START.copy()
+    monkeypatch.setattr(snapshots, "copied", lambda array: sources.append(array) or array.copy())
+    run(x)
+    assert not any(np.shares_memory(source, x) for source in sources)

@@ -1547,19 +1547,21 @@ def backward_numpy0_ctc_loss_v2(
     _v29 = v28 * v27
     for v30 in rt.steps(v12):
         if v14:
-            for v31 in rt.steps(v15):
-                v32 = v31 * v16
-                v33 = v17 < np.int64(8)
-                if v33:
+            v31 = v17 < np.int64(8)
+            if v31:
+                for v32 in rt.steps(v15):
+                    v33 = v32 * v16
                     for v34 in rt.steps(v16, together=16384):
-                        v35 = v32 + v34
+                        v35 = v33 + v34
                         v36 = v35 * v17
                         for v37 in rt.steps(v17):
                             v38 = v36 + v37
                             b8.store(v30, v38, np.float32(0.0), True)
-                else:
+            else:
+                for v32 in rt.steps(v15):
+                    v33 = v32 * v16
                     for v34 in rt.steps(v16):
-                        v35 = v32 + v34
+                        v35 = v33 + v34
                         v36 = v35 * v17
                         for v37 in rt.steps(v17, together=16384):
                             v38 = v36 + v37
@@ -1567,7 +1569,9 @@ def backward_numpy0_ctc_loss_v2(
         for v39 in rt.steps(v16):
             b40 = rt.Memory.new(np.float64, v20)
             b41 = rt.Memory.new(np.int64, v20)
-            for v42 in rt.steps(v20, together=16384):
+            for v42 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b40.store(0, v42, np.float64(-np.inf), True)
+            for v42 in rt.steps(np.int64(3), v20, together=16384):
                 b40.store(0, v42, np.float64(-np.inf), True)
             b40.store(0, np.int64(2), np.float64(0.0), True)
             for v43 in rt.steps(v20, together=16384):
@@ -1905,7 +1909,8 @@ def backward_numpy0_ctc_loss_v2(
                     v337 = v336 == np.int64(0)
                     v338 = np.int64(0) if v337 else v163
                     v339 = np.int64(2) if v337 else v161
-                    for v115 in rt.steps(v338, v339):
+                    for v115 in rt.steps(v338, v339, together=16384):
+                        lanes = np.arange(len(v115))
                         v168 = v115 + np.int64(-2)
                         v235 = v115 + np.int64(-1)
                         v236 = v115 + np.int64(1)
@@ -1916,7 +1921,7 @@ def backward_numpy0_ctc_loss_v2(
                         v239 = b41.load(0, v115)
                         v240 = v239 < np.int64(0)
                         v241 = v239 + v17
-                        v242 = v241 if v240 else v239
+                        v242 = np.where(v240, v241, v239)
                         v342 = b40.load(0, v235)
                         v343 = v238 == v342
                         v344 = v238 - v342
@@ -1924,15 +1929,15 @@ def backward_numpy0_ctc_loss_v2(
                         v346 = b41.load(0, v236)
                         v347 = v346 < np.int64(0)
                         v348 = v346 + v17
-                        v349 = v348 if v347 else v346
+                        v349 = np.where(v347, v348, v346)
                         v350 = v345 == v238
                         v351 = v238 - v345
                         v352 = b41.load(0, v237)
                         v353 = v352 < np.int64(0)
                         v354 = v352 + v17
-                        v355 = v354 if v353 else v352
+                        v355 = np.where(v353, v354, v352)
                         v356 = v352 != v239
-                        v357 = v238 if v356 else np.float64(-np.inf)
+                        v357 = np.where(v356, v238, np.float64(-np.inf))
                         v358 = v115 < v120
                         v359 = v115 < v53
                         v360 = b164.load(0, v168)
@@ -1975,48 +1980,48 @@ def backward_numpy0_ctc_loss_v2(
                         v295 = np.absolute(v238)
                         v296 = v295 == np.float64(np.inf)
                         v394 = np.logical_and(v296, v343)
-                        v395 = np.float64(0.0) if v394 else v344
+                        v395 = np.where(v394, np.float64(0.0), v344)
                         v396 = v395 >= np.float64(0.0)
                         v397 = np.absolute(v395)
                         v398 = -v397
                         v399 = np.exp(v398)
-                        v400 = np.float64(1.0) if v396 else v399
+                        v400 = np.where(v396, np.float64(1.0), v399)
                         v401 = np.float64(1.0) + v399
                         v402 = v400 / v401
                         v403 = np.absolute(v345)
                         v404 = v403 == np.float64(np.inf)
                         v405 = np.logical_and(v404, v350)
-                        v406 = np.float64(0.0) if v405 else v351
+                        v406 = np.where(v405, np.float64(0.0), v351)
                         v407 = v406 >= np.float64(0.0)
                         v408 = np.absolute(v406)
                         v409 = -v408
                         v410 = np.exp(v409)
-                        v411 = np.float64(1.0) if v407 else v410
+                        v411 = np.where(v407, np.float64(1.0), v410)
                         v412 = np.float64(1.0) + v410
                         v413 = v411 / v412
                         v414 = v363 * v402
-                        v415 = v414 if v367 else v25
+                        v415 = np.where(v367, v414, v25)
                         v416 = v371 * v413
-                        v417 = v416 if v378 else v25
+                        v417 = np.where(v378, v416, v25)
                         v418 = np.absolute(v390)
                         v419 = v418 == np.float64(np.inf)
                         v420 = np.logical_and(v419, v391)
-                        v421 = np.float64(0.0) if v420 else v392
+                        v421 = np.where(v420, np.float64(0.0), v392)
                         v422 = v421 >= np.float64(0.0)
                         v423 = np.absolute(v421)
                         v424 = -v423
                         v425 = np.exp(v424)
-                        v426 = np.float64(1.0) if v422 else v425
+                        v426 = np.where(v422, np.float64(1.0), v425)
                         v427 = np.float64(1.0) + v425
                         v428 = v426 / v427
                         v429 = v382 * v428
-                        v430 = v429 if v389 else v25
-                        v431 = v415 if v340 else np.float64(0.0)
-                        v432 = v417 if v393 else np.float64(0.0)
+                        v430 = np.where(v389, v429, v25)
+                        v431 = np.where(v340, v415, np.float64(0.0))
+                        v432 = np.where(v393, v417, np.float64(0.0))
                         v433 = v431 + v432
-                        v434 = v430 if v359 else np.float64(0.0)
+                        v434 = np.where(v359, v430, np.float64(0.0))
                         v435 = v433 + v434
-                        b63.add(0, v115, v435, True)
+                        b63.add(0, v115, v435, True & (lanes >= 0))
 
 
 def backward_scalars1_ctc_loss_v2(
@@ -2057,14 +2062,14 @@ def backward_scalars1_ctc_loss_v2(
     t10 = neg_log_likelihood_cotangent is not None
     t11 = log_alpha_cotangent is not None
     t12 = 2.0 + c * 2.0
-    t13 = 2.0 + (1.0 + n * t12)
+    t13 = 1.0 + n * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 137.0 + t9 + t9 + n * 4.0 + n * 10102.0
+    t16 = 137.0 + t9 + t9 + t9 + n * 4.0 + n * 10102.0
     t17 = t16 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
     t18 = float(t17)
-    t19 = 1.0 + (1.0 + t * t13 if not log_probs_is_summed else 1.0) + n * t17
-    t20 = float(t19)
+    t19 = 1.0 + (2.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
+    t20 = float(t19 + n * t17)
     return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
 
@@ -2105,19 +2110,21 @@ def backward_numpy2_ctc_loss_v2(
     _v29 = v28 * v27
     for v30 in rt.steps(v12):
         if v14:
-            for v31 in rt.steps(v15):
-                v32 = v31 * v16
-                v33 = v17 < np.int64(8)
-                if v33:
+            v31 = v17 < np.int64(8)
+            if v31:
+                for v32 in rt.steps(v15):
+                    v33 = v32 * v16
                     for v34 in rt.steps(v16, together=16384):
-                        v35 = v32 + v34
+                        v35 = v33 + v34
                         v36 = v35 * v17
                         for v37 in rt.steps(v17):
                             v38 = v36 + v37
                             b8.store(v30, v38, np.float32(0.0), True)
-                else:
+            else:
+                for v32 in rt.steps(v15):
+                    v33 = v32 * v16
                     for v34 in rt.steps(v16):
-                        v35 = v32 + v34
+                        v35 = v33 + v34
                         v36 = v35 * v17
                         for v37 in rt.steps(v17, together=16384):
                             v38 = v36 + v37
@@ -2125,7 +2132,9 @@ def backward_numpy2_ctc_loss_v2(
         for v39 in rt.steps(v16):
             b40 = rt.Memory.new(np.float64, v20)
             b41 = rt.Memory.new(np.int64, v20)
-            for v42 in rt.steps(v20, together=16384):
+            for v42 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b40.store(0, v42, np.float64(-np.inf), True)
+            for v42 in rt.steps(np.int64(3), v20, together=16384):
                 b40.store(0, v42, np.float64(-np.inf), True)
             b40.store(0, np.int64(2), np.float64(0.0), True)
             for v43 in rt.steps(v20, together=16384):
@@ -2460,7 +2469,8 @@ def backward_numpy2_ctc_loss_v2(
                     v334 = v333 == np.int64(0)
                     v335 = np.int64(0) if v334 else v160
                     v336 = np.int64(2) if v334 else v158
-                    for v112 in rt.steps(v335, v336):
+                    for v112 in rt.steps(v335, v336, together=16384):
+                        lanes = np.arange(len(v112))
                         v165 = v112 + np.int64(-2)
                         v232 = v112 + np.int64(-1)
                         v233 = v112 + np.int64(1)
@@ -2471,7 +2481,7 @@ def backward_numpy2_ctc_loss_v2(
                         v236 = b41.load(0, v112)
                         v237 = v236 < np.int64(0)
                         v238 = v236 + v17
-                        v239 = v238 if v237 else v236
+                        v239 = np.where(v237, v238, v236)
                         v339 = b40.load(0, v232)
                         v340 = v235 == v339
                         v341 = v235 - v339
@@ -2479,15 +2489,15 @@ def backward_numpy2_ctc_loss_v2(
                         v343 = b41.load(0, v233)
                         v344 = v343 < np.int64(0)
                         v345 = v343 + v17
-                        v346 = v345 if v344 else v343
+                        v346 = np.where(v344, v345, v343)
                         v347 = v342 == v235
                         v348 = v235 - v342
                         v349 = b41.load(0, v234)
                         v350 = v349 < np.int64(0)
                         v351 = v349 + v17
-                        v352 = v351 if v350 else v349
+                        v352 = np.where(v350, v351, v349)
                         v353 = v349 != v236
-                        v354 = v235 if v353 else np.float64(-np.inf)
+                        v354 = np.where(v353, v235, np.float64(-np.inf))
                         v355 = v112 < v117
                         v356 = v112 < v51
                         v357 = b161.load(0, v165)
@@ -2530,48 +2540,48 @@ def backward_numpy2_ctc_loss_v2(
                         v292 = np.absolute(v235)
                         v293 = v292 == np.float64(np.inf)
                         v391 = np.logical_and(v293, v340)
-                        v392 = np.float64(0.0) if v391 else v341
+                        v392 = np.where(v391, np.float64(0.0), v341)
                         v393 = v392 >= np.float64(0.0)
                         v394 = np.absolute(v392)
                         v395 = -v394
                         v396 = np.exp(v395)
-                        v397 = np.float64(1.0) if v393 else v396
+                        v397 = np.where(v393, np.float64(1.0), v396)
                         v398 = np.float64(1.0) + v396
                         v399 = v397 / v398
                         v400 = np.absolute(v342)
                         v401 = v400 == np.float64(np.inf)
                         v402 = np.logical_and(v401, v347)
-                        v403 = np.float64(0.0) if v402 else v348
+                        v403 = np.where(v402, np.float64(0.0), v348)
                         v404 = v403 >= np.float64(0.0)
                         v405 = np.absolute(v403)
                         v406 = -v405
                         v407 = np.exp(v406)
-                        v408 = np.float64(1.0) if v404 else v407
+                        v408 = np.where(v404, np.float64(1.0), v407)
                         v409 = np.float64(1.0) + v407
                         v410 = v408 / v409
                         v411 = v360 * v399
-                        v412 = v411 if v364 else v25
+                        v412 = np.where(v364, v411, v25)
                         v413 = v368 * v410
-                        v414 = v413 if v375 else v25
+                        v414 = np.where(v375, v413, v25)
                         v415 = np.absolute(v387)
                         v416 = v415 == np.float64(np.inf)
                         v417 = np.logical_and(v416, v388)
-                        v418 = np.float64(0.0) if v417 else v389
+                        v418 = np.where(v417, np.float64(0.0), v389)
                         v419 = v418 >= np.float64(0.0)
                         v420 = np.absolute(v418)
                         v421 = -v420
                         v422 = np.exp(v421)
-                        v423 = np.float64(1.0) if v419 else v422
+                        v423 = np.where(v419, np.float64(1.0), v422)
                         v424 = np.float64(1.0) + v422
                         v425 = v423 / v424
                         v426 = v379 * v425
-                        v427 = v426 if v386 else v25
-                        v428 = v412 if v337 else np.float64(0.0)
-                        v429 = v414 if v390 else np.float64(0.0)
+                        v427 = np.where(v386, v426, v25)
+                        v428 = np.where(v337, v412, np.float64(0.0))
+                        v429 = np.where(v390, v414, np.float64(0.0))
                         v430 = v428 + v429
-                        v431 = v427 if v356 else np.float64(0.0)
+                        v431 = np.where(v356, v427, np.float64(0.0))
                         v432 = v430 + v431
-                        b60.add(0, v112, v432, True)
+                        b60.add(0, v112, v432, True & (lanes >= 0))
 
 
 def backward_scalars3_ctc_loss_v2(
@@ -2612,14 +2622,14 @@ def backward_scalars3_ctc_loss_v2(
     t10 = neg_log_likelihood_cotangent is not None
     t11 = log_alpha_cotangent is not None
     t12 = 2.0 + c * 2.0
-    t13 = 2.0 + (1.0 + n * t12)
+    t13 = 1.0 + n * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 136.0 + t9 + t9 + n * 4.0 + n * 10102.0
+    t16 = 136.0 + t9 + t9 + t9 + n * 4.0 + n * 10102.0
     t17 = t16 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
     t18 = float(t17)
-    t19 = 1.0 + (1.0 + t * t13 if not log_probs_is_summed else 1.0) + n * t17
-    t20 = float(t19)
+    t19 = 1.0 + (2.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
+    t20 = float(t19 + n * t17)
     return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
 
@@ -2659,19 +2669,21 @@ def backward_numpy4_ctc_loss_v2(
     _v28 = v27 * v26
     for v29 in rt.steps(v12):
         if v14:
-            for v30 in rt.steps(v15):
-                v31 = v30 * v16
-                v32 = v17 < np.int64(8)
-                if v32:
+            v30 = v17 < np.int64(8)
+            if v30:
+                for v31 in rt.steps(v15):
+                    v32 = v31 * v16
                     for v33 in rt.steps(v16, together=16384):
-                        v34 = v31 + v33
+                        v34 = v32 + v33
                         v35 = v34 * v17
                         for v36 in rt.steps(v17):
                             v37 = v35 + v36
                             b8.store(v29, v37, np.float64(0.0), True)
-                else:
+            else:
+                for v31 in rt.steps(v15):
+                    v32 = v31 * v16
                     for v33 in rt.steps(v16):
-                        v34 = v31 + v33
+                        v34 = v32 + v33
                         v35 = v34 * v17
                         for v36 in rt.steps(v17, together=16384):
                             v37 = v35 + v36
@@ -2679,7 +2691,9 @@ def backward_numpy4_ctc_loss_v2(
         for v38 in rt.steps(v16):
             b39 = rt.Memory.new(np.float64, v20)
             b40 = rt.Memory.new(np.int64, v20)
-            for v41 in rt.steps(v20, together=16384):
+            for v41 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b39.store(0, v41, np.float64(-np.inf), True)
+            for v41 in rt.steps(np.int64(3), v20, together=16384):
                 b39.store(0, v41, np.float64(-np.inf), True)
             b39.store(0, np.int64(2), np.float64(0.0), True)
             for v42 in rt.steps(v20, together=16384):
@@ -3008,7 +3022,8 @@ def backward_numpy4_ctc_loss_v2(
                     v327 = v326 == np.int64(0)
                     v328 = np.int64(0) if v327 else v160
                     v329 = np.int64(2) if v327 else v158
-                    for v113 in rt.steps(v328, v329):
+                    for v113 in rt.steps(v328, v329, together=16384):
+                        lanes = np.arange(len(v113))
                         v165 = v113 + np.int64(-2)
                         v228 = v113 + np.int64(-1)
                         v229 = v113 + np.int64(1)
@@ -3019,7 +3034,7 @@ def backward_numpy4_ctc_loss_v2(
                         v232 = b40.load(0, v113)
                         v233 = v232 < np.int64(0)
                         v234 = v232 + v17
-                        v235 = v234 if v233 else v232
+                        v235 = np.where(v233, v234, v232)
                         v332 = b39.load(0, v228)
                         v333 = v231 == v332
                         v334 = v231 - v332
@@ -3027,15 +3042,15 @@ def backward_numpy4_ctc_loss_v2(
                         v336 = b40.load(0, v229)
                         v337 = v336 < np.int64(0)
                         v338 = v336 + v17
-                        v339 = v338 if v337 else v336
+                        v339 = np.where(v337, v338, v336)
                         v340 = v335 == v231
                         v341 = v231 - v335
                         v342 = b40.load(0, v230)
                         v343 = v342 < np.int64(0)
                         v344 = v342 + v17
-                        v345 = v344 if v343 else v342
+                        v345 = np.where(v343, v344, v342)
                         v346 = v342 != v232
-                        v347 = v231 if v346 else np.float64(-np.inf)
+                        v347 = np.where(v346, v231, np.float64(-np.inf))
                         v348 = v113 < v117
                         v349 = v113 < v52
                         v350 = b161.load(0, v165)
@@ -3075,48 +3090,48 @@ def backward_numpy4_ctc_loss_v2(
                         v285 = np.absolute(v231)
                         v286 = v285 == np.float64(np.inf)
                         v382 = np.logical_and(v286, v333)
-                        v383 = np.float64(0.0) if v382 else v334
+                        v383 = np.where(v382, np.float64(0.0), v334)
                         v384 = v383 >= np.float64(0.0)
                         v385 = np.absolute(v383)
                         v386 = -v385
                         v387 = np.exp(v386)
-                        v388 = np.float64(1.0) if v384 else v387
+                        v388 = np.where(v384, np.float64(1.0), v387)
                         v389 = np.float64(1.0) + v387
                         v390 = v388 / v389
                         v391 = np.absolute(v335)
                         v392 = v391 == np.float64(np.inf)
                         v393 = np.logical_and(v392, v340)
-                        v394 = np.float64(0.0) if v393 else v341
+                        v394 = np.where(v393, np.float64(0.0), v341)
                         v395 = v394 >= np.float64(0.0)
                         v396 = np.absolute(v394)
                         v397 = -v396
                         v398 = np.exp(v397)
-                        v399 = np.float64(1.0) if v395 else v398
+                        v399 = np.where(v395, np.float64(1.0), v398)
                         v400 = np.float64(1.0) + v398
                         v401 = v399 / v400
                         v402 = v353 * v390
-                        v403 = v402 if v357 else np.float64(0.0)
+                        v403 = np.where(v357, v402, np.float64(0.0))
                         v404 = v361 * v401
-                        v405 = v404 if v367 else np.float64(0.0)
+                        v405 = np.where(v367, v404, np.float64(0.0))
                         v406 = np.absolute(v378)
                         v407 = v406 == np.float64(np.inf)
                         v408 = np.logical_and(v407, v379)
-                        v409 = np.float64(0.0) if v408 else v380
+                        v409 = np.where(v408, np.float64(0.0), v380)
                         v410 = v409 >= np.float64(0.0)
                         v411 = np.absolute(v409)
                         v412 = -v411
                         v413 = np.exp(v412)
-                        v414 = np.float64(1.0) if v410 else v413
+                        v414 = np.where(v410, np.float64(1.0), v413)
                         v415 = np.float64(1.0) + v413
                         v416 = v414 / v415
                         v417 = v370 * v416
-                        v418 = v417 if v377 else np.float64(0.0)
-                        v419 = v403 if v330 else np.float64(0.0)
-                        v420 = v405 if v381 else np.float64(0.0)
+                        v418 = np.where(v377, v417, np.float64(0.0))
+                        v419 = np.where(v330, v403, np.float64(0.0))
+                        v420 = np.where(v381, v405, np.float64(0.0))
                         v421 = v419 + v420
-                        v422 = v418 if v349 else np.float64(0.0)
+                        v422 = np.where(v349, v418, np.float64(0.0))
                         v423 = v421 + v422
-                        b62.add(0, v113, v423, True)
+                        b62.add(0, v113, v423, True & (lanes >= 0))
 
 
 def backward_scalars5_ctc_loss_v2(
@@ -3157,14 +3172,14 @@ def backward_scalars5_ctc_loss_v2(
     t10 = neg_log_likelihood_cotangent is not None
     t11 = log_alpha_cotangent is not None
     t12 = 2.0 + c * 2.0
-    t13 = 2.0 + (1.0 + n * t12)
+    t13 = 1.0 + n * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 136.0 + t9 + t9 + n * 4.0 + n * 10002.0
+    t16 = 136.0 + t9 + t9 + t9 + n * 4.0 + n * 10002.0
     t17 = t16 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
     t18 = float(t17)
-    t19 = 1.0 + (1.0 + t * t13 if not log_probs_is_summed else 1.0) + n * t17
-    t20 = float(t19)
+    t19 = 1.0 + (2.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
+    t20 = float(t19 + n * t17)
     return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
 
@@ -3204,19 +3219,21 @@ def backward_numpy6_ctc_loss_v2(
     _v28 = v27 * v26
     for v29 in rt.steps(v12):
         if v14:
-            for v30 in rt.steps(v15):
-                v31 = v30 * v16
-                v32 = v17 < np.int64(8)
-                if v32:
+            v30 = v17 < np.int64(8)
+            if v30:
+                for v31 in rt.steps(v15):
+                    v32 = v31 * v16
                     for v33 in rt.steps(v16, together=16384):
-                        v34 = v31 + v33
+                        v34 = v32 + v33
                         v35 = v34 * v17
                         for v36 in rt.steps(v17):
                             v37 = v35 + v36
                             b8.store(v29, v37, np.float64(0.0), True)
-                else:
+            else:
+                for v31 in rt.steps(v15):
+                    v32 = v31 * v16
                     for v33 in rt.steps(v16):
-                        v34 = v31 + v33
+                        v34 = v32 + v33
                         v35 = v34 * v17
                         for v36 in rt.steps(v17, together=16384):
                             v37 = v35 + v36
@@ -3224,7 +3241,9 @@ def backward_numpy6_ctc_loss_v2(
         for v38 in rt.steps(v16):
             b39 = rt.Memory.new(np.float64, v20)
             b40 = rt.Memory.new(np.int64, v20)
-            for v41 in rt.steps(v20, together=16384):
+            for v41 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b39.store(0, v41, np.float64(-np.inf), True)
+            for v41 in rt.steps(np.int64(3), v20, together=16384):
                 b39.store(0, v41, np.float64(-np.inf), True)
             b39.store(0, np.int64(2), np.float64(0.0), True)
             for v42 in rt.steps(v20, together=16384):
@@ -3550,7 +3569,8 @@ def backward_numpy6_ctc_loss_v2(
                     v324 = v323 == np.int64(0)
                     v325 = np.int64(0) if v324 else v157
                     v326 = np.int64(2) if v324 else v155
-                    for v110 in rt.steps(v325, v326):
+                    for v110 in rt.steps(v325, v326, together=16384):
+                        lanes = np.arange(len(v110))
                         v162 = v110 + np.int64(-2)
                         v225 = v110 + np.int64(-1)
                         v226 = v110 + np.int64(1)
@@ -3561,7 +3581,7 @@ def backward_numpy6_ctc_loss_v2(
                         v229 = b40.load(0, v110)
                         v230 = v229 < np.int64(0)
                         v231 = v229 + v17
-                        v232 = v231 if v230 else v229
+                        v232 = np.where(v230, v231, v229)
                         v329 = b39.load(0, v225)
                         v330 = v228 == v329
                         v331 = v228 - v329
@@ -3569,15 +3589,15 @@ def backward_numpy6_ctc_loss_v2(
                         v333 = b40.load(0, v226)
                         v334 = v333 < np.int64(0)
                         v335 = v333 + v17
-                        v336 = v335 if v334 else v333
+                        v336 = np.where(v334, v335, v333)
                         v337 = v332 == v228
                         v338 = v228 - v332
                         v339 = b40.load(0, v227)
                         v340 = v339 < np.int64(0)
                         v341 = v339 + v17
-                        v342 = v341 if v340 else v339
+                        v342 = np.where(v340, v341, v339)
                         v343 = v339 != v229
-                        v344 = v228 if v343 else np.float64(-np.inf)
+                        v344 = np.where(v343, v228, np.float64(-np.inf))
                         v345 = v110 < v114
                         v346 = v110 < v50
                         v347 = b158.load(0, v162)
@@ -3617,48 +3637,48 @@ def backward_numpy6_ctc_loss_v2(
                         v282 = np.absolute(v228)
                         v283 = v282 == np.float64(np.inf)
                         v379 = np.logical_and(v283, v330)
-                        v380 = np.float64(0.0) if v379 else v331
+                        v380 = np.where(v379, np.float64(0.0), v331)
                         v381 = v380 >= np.float64(0.0)
                         v382 = np.absolute(v380)
                         v383 = -v382
                         v384 = np.exp(v383)
-                        v385 = np.float64(1.0) if v381 else v384
+                        v385 = np.where(v381, np.float64(1.0), v384)
                         v386 = np.float64(1.0) + v384
                         v387 = v385 / v386
                         v388 = np.absolute(v332)
                         v389 = v388 == np.float64(np.inf)
                         v390 = np.logical_and(v389, v337)
-                        v391 = np.float64(0.0) if v390 else v338
+                        v391 = np.where(v390, np.float64(0.0), v338)
                         v392 = v391 >= np.float64(0.0)
                         v393 = np.absolute(v391)
                         v394 = -v393
                         v395 = np.exp(v394)
-                        v396 = np.float64(1.0) if v392 else v395
+                        v396 = np.where(v392, np.float64(1.0), v395)
                         v397 = np.float64(1.0) + v395
                         v398 = v396 / v397
                         v399 = v350 * v387
-                        v400 = v399 if v354 else np.float64(0.0)
+                        v400 = np.where(v354, v399, np.float64(0.0))
                         v401 = v358 * v398
-                        v402 = v401 if v364 else np.float64(0.0)
+                        v402 = np.where(v364, v401, np.float64(0.0))
                         v403 = np.absolute(v375)
                         v404 = v403 == np.float64(np.inf)
                         v405 = np.logical_and(v404, v376)
-                        v406 = np.float64(0.0) if v405 else v377
+                        v406 = np.where(v405, np.float64(0.0), v377)
                         v407 = v406 >= np.float64(0.0)
                         v408 = np.absolute(v406)
                         v409 = -v408
                         v410 = np.exp(v409)
-                        v411 = np.float64(1.0) if v407 else v410
+                        v411 = np.where(v407, np.float64(1.0), v410)
                         v412 = np.float64(1.0) + v410
                         v413 = v411 / v412
                         v414 = v367 * v413
-                        v415 = v414 if v374 else np.float64(0.0)
-                        v416 = v400 if v327 else np.float64(0.0)
-                        v417 = v402 if v378 else np.float64(0.0)
+                        v415 = np.where(v374, v414, np.float64(0.0))
+                        v416 = np.where(v327, v400, np.float64(0.0))
+                        v417 = np.where(v378, v402, np.float64(0.0))
                         v418 = v416 + v417
-                        v419 = v415 if v346 else np.float64(0.0)
+                        v419 = np.where(v346, v415, np.float64(0.0))
                         v420 = v418 + v419
-                        b59.add(0, v110, v420, True)
+                        b59.add(0, v110, v420, True & (lanes >= 0))
 
 
 def backward_scalars7_ctc_loss_v2(
@@ -3699,14 +3719,14 @@ def backward_scalars7_ctc_loss_v2(
     t10 = neg_log_likelihood_cotangent is not None
     t11 = log_alpha_cotangent is not None
     t12 = 2.0 + c * 2.0
-    t13 = 2.0 + (1.0 + n * t12)
+    t13 = 1.0 + n * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 135.0 + t9 + t9 + n * 4.0 + n * 10002.0
+    t16 = 135.0 + t9 + t9 + t9 + n * 4.0 + n * 10002.0
     t17 = t16 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
     t18 = float(t17)
-    t19 = 1.0 + (1.0 + t * t13 if not log_probs_is_summed else 1.0) + n * t17
-    t20 = float(t19)
+    t19 = 1.0 + (2.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
+    t20 = float(t19 + n * t17)
     return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
 
@@ -3744,212 +3764,212 @@ def tangent_numpy0_ctc_loss_v2(
     v26 = v16 * v15
     _v27 = v26 * v24
     for v28 in rt.steps(v14):
-        for v29 in rt.steps(v15):
-            v30 = v29 * v16
-            v31 = v17 < np.int64(8)
-            if v31:
+        v29 = v17 < np.int64(8)
+        if v29:
+            for v30 in rt.steps(v15):
+                v31 = v30 * v16
                 for v32 in rt.steps(v16, together=16384):
-                    v33 = v30 + v32
+                    v33 = v31 + v32
                     v34 = v33 * v17
                     for v35 in rt.steps(v17):
                         v36 = v34 + v35
                         b13.store(v28, v36, np.float32(0.0), True)
-            else:
+        else:
+            for v30 in rt.steps(v15):
+                v31 = v30 * v16
                 for v32 in rt.steps(v16):
-                    v33 = v30 + v32
+                    v33 = v31 + v32
                     v34 = v33 * v17
                     for v35 in rt.steps(v17, together=16384):
                         v36 = v34 + v35
                         b13.store(v28, v36, np.float32(0.0), True)
-        for v37 in rt.steps(v15, together=16384):
-            b12.store(v28, v37, np.float32(0.0), True)
-        for v38 in rt.steps(v15):
+        for v37 in rt.steps(v15):
+            b38 = rt.Memory.new(np.float64, v20)
             b39 = rt.Memory.new(np.float64, v20)
-            b40 = rt.Memory.new(np.float64, v20)
-            for v41 in rt.steps(v20, together=16384):
-                b39.store(0, v41, np.float64(0.0), True)
-                b40.store(0, v41, np.float64(-np.inf), True)
+            for v40 in rt.steps(v20, together=16384):
+                b38.store(0, v40, np.float64(0.0), True)
+                b39.store(0, v40, np.float64(-np.inf), True)
+            b38.store(0, np.int64(2), np.float64(0.0), True)
+            b41 = rt.Memory.new(np.int64, v20)
             b39.store(0, np.int64(2), np.float64(0.0), True)
-            b42 = rt.Memory.new(np.int64, v20)
-            b40.store(0, np.int64(2), np.float64(0.0), True)
-            for v43 in rt.steps(v20, together=16384):
-                b42.store(0, v43, v21, True)
-            v44 = b3.load(v28, v38)
-            v45 = v44.astype(np.int64)
-            v46 = np.minimum(v45, v22)
-            v47 = np.maximum(v46, np.int64(0))
-            v48 = np.int64(2) * v47
-            v49 = v48 + np.int64(1)
-            v50 = v49 // np.int64(2)
-            v51 = v38 * v22
-            for v52 in rt.steps(v50, together=16384):
-                v53 = v51 + v52
-                v54 = b1.load(v28, v53)
-                v55 = v54.astype(np.int64)
-                v56 = np.int64(2) * v52
-                v57 = v56 + np.int64(3)
-                b42.store(0, v57, v55, True)
-            v58 = b2.load(v28, v38)
-            v59 = v58.astype(np.int64)
-            v60 = np.minimum(v59, v16)
-            v61 = np.maximum(v60, np.int64(0))
-            v62 = v38 * v16
-            for v63 in rt.steps(v61):
-                b64 = rt.Memory.new(np.float64, v49)
-                b65 = rt.Memory.new(np.float64, v49)
-                v66 = v63 * v15
-                v67 = v66 + v38
-                v68 = v67 * v24
-                for v69 in rt.steps(v49, together=16384):
-                    v70 = v69 + np.int64(2)
-                    v71 = v69 + np.int64(1)
-                    v72 = b42.load(0, v70)
-                    v73 = v72 < np.int64(0)
-                    v74 = v72 + v24
-                    v75 = np.where(v73, v74, v72)
-                    v76 = v68 + v75
-                    v77 = b0.load(v28, v76)
-                    v78 = b42.load(0, v69)
-                    v79 = v72 != v78
-                    v80 = b40.load(0, v69)
-                    v81 = np.where(v79, v80, np.float64(-np.inf))
-                    v82 = b40.load(0, v70)
-                    v83 = b40.load(0, v71)
-                    v84 = v77.astype(np.float64)
-                    v85 = b6.load(v28, v76)
-                    v86 = b39.load(0, v69)
-                    v87 = np.where(v79, v86, v25)
-                    v88 = b39.load(0, v70)
-                    v89 = b39.load(0, v71)
-                    v90 = v82 == v83
-                    v91 = v82 - v83
-                    v92 = v83 - v82
-                    v93 = v85.astype(np.float64)
-                    v94 = np.maximum(v82, v83)
-                    v95 = np.absolute(v91)
-                    v96 = -v95
-                    v97 = np.where(v90, np.float64(0.0), v96)
-                    v98 = np.exp(v97)
-                    v99 = np.log1p(v98)
-                    v100 = v94 + v99
-                    v101 = np.maximum(v100, v81)
-                    v102 = v100 == v81
-                    v103 = v100 - v81
-                    v104 = np.absolute(v103)
-                    v105 = -v104
-                    v106 = np.where(v102, np.float64(0.0), v105)
-                    v107 = np.exp(v106)
-                    v108 = np.log1p(v107)
-                    v109 = v101 + v108
-                    v110 = v109 + v84
-                    v111 = v110 == np.float64(-np.inf)
-                    v112 = np.absolute(v82)
-                    v113 = v112 == np.float64(np.inf)
-                    v114 = np.logical_and(v113, v90)
-                    v115 = np.where(v114, np.float64(0.0), v91)
-                    v116 = v115 >= np.float64(0.0)
-                    v117 = np.absolute(v115)
-                    v118 = -v117
-                    v119 = np.exp(v118)
-                    v120 = np.where(v116, np.float64(1.0), v119)
-                    v121 = np.float64(1.0) + v119
-                    v122 = v120 / v121
-                    v123 = v88 * v122
-                    v124 = np.where(v114, np.float64(0.0), v92)
-                    v125 = v124 >= np.float64(0.0)
-                    v126 = np.absolute(v124)
-                    v127 = -v126
-                    v128 = np.exp(v127)
-                    v129 = np.where(v125, np.float64(1.0), v128)
-                    v130 = np.float64(1.0) + v128
-                    v131 = v129 / v130
-                    v132 = v89 * v131
-                    v133 = v123 + v132
-                    v134 = np.absolute(v100)
-                    v135 = v134 == np.float64(np.inf)
-                    v136 = np.logical_and(v135, v102)
-                    v137 = np.where(v136, np.float64(0.0), v103)
-                    v138 = v137 >= np.float64(0.0)
-                    v139 = np.absolute(v137)
-                    v140 = -v139
-                    v141 = np.exp(v140)
-                    v142 = np.where(v138, np.float64(1.0), v141)
-                    v143 = np.float64(1.0) + v141
-                    v144 = v142 / v143
-                    v145 = v133 * v144
-                    v146 = v81 - v100
-                    v147 = np.where(v136, np.float64(0.0), v146)
-                    v148 = v147 >= np.float64(0.0)
-                    v149 = np.absolute(v147)
-                    v150 = -v149
-                    v151 = np.exp(v150)
-                    v152 = np.where(v148, np.float64(1.0), v151)
-                    v153 = np.float64(1.0) + v151
-                    v154 = v152 / v153
-                    v155 = v87 * v154
-                    v156 = v145 + v155
-                    v157 = v156 + v93
-                    v158 = np.where(v111, v25, v157)
-                    b64.store(0, v69, v158, True)
-                    v159 = np.where(v111, np.float64(-np.inf), v110)
-                    b65.store(0, v69, v159, True)
-                for v160 in rt.steps(v49, together=16384):
-                    v161 = b64.load(0, v160)
-                    v162 = v160 + np.int64(2)
-                    b39.store(0, v162, v161, True)
-                    v163 = b65.load(0, v160)
-                    b40.store(0, v162, v163, True)
-                v164 = v62 + v63
-                v165 = v164 * v17
-                for v166 in rt.steps(v49, together=16384):
-                    v167 = v166 + np.int64(2)
-                    v168 = b39.load(0, v167)
-                    v169 = v168.astype(np.float32)
-                    v170 = v165 + v166
-                    b13.store(v28, v170, v169, True)
-            v171 = v49 + np.int64(1)
-            v172 = b40.load(0, v171)
-            v173 = b40.load(0, v49)
-            v174 = v172 == v173
-            v175 = v172 - v173
-            v176 = v173 - v172
-            v177 = b39.load(0, v171)
-            v178 = b39.load(0, v49)
-            v179 = np.maximum(v172, v173)
-            v180 = np.absolute(v175)
-            v181 = -v180
-            v182 = np.float64(0.0) if v174 else v181
-            v183 = np.exp(v182)
-            v184 = np.log1p(v183)
-            v185 = v179 + v184
-            v186 = -v185
-            v187 = v186 == np.float64(np.inf)
-            v188 = np.absolute(v172)
-            v189 = v188 == np.float64(np.inf)
-            v190 = np.logical_and(v189, v174)
-            v191 = np.float64(0.0) if v190 else v175
-            v192 = v191 >= np.float64(0.0)
-            v193 = np.absolute(v191)
-            v194 = -v193
-            v195 = np.exp(v194)
-            v196 = np.float64(1.0) if v192 else v195
-            v197 = np.float64(1.0) + v195
-            v198 = v196 / v197
-            v199 = np.float64(0.0) if v190 else v176
-            v200 = v199 >= np.float64(0.0)
-            v201 = np.absolute(v199)
-            v202 = -v201
-            v203 = np.exp(v202)
-            v204 = np.float64(1.0) if v200 else v203
-            v205 = np.float64(1.0) + v203
-            v206 = v204 / v205
-            v207 = v177 * v198
-            v208 = v178 * v206
-            v209 = v207 + v208
-            v210 = -v209
-            v211 = v25 if v187 else v210
-            v212 = v211.astype(np.float32)
-            b12.store(v28, v38, v212, True)
+            for v42 in rt.steps(v20, together=16384):
+                b41.store(0, v42, v21, True)
+            v43 = b3.load(v28, v37)
+            v44 = v43.astype(np.int64)
+            v45 = np.minimum(v44, v22)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = np.int64(2) * v46
+            v48 = v47 + np.int64(1)
+            v49 = v48 // np.int64(2)
+            v50 = v37 * v22
+            for v51 in rt.steps(v49, together=16384):
+                v52 = v50 + v51
+                v53 = b1.load(v28, v52)
+                v54 = v53.astype(np.int64)
+                v55 = np.int64(2) * v51
+                v56 = v55 + np.int64(3)
+                b41.store(0, v56, v54, True)
+            v57 = b2.load(v28, v37)
+            v58 = v57.astype(np.int64)
+            v59 = np.minimum(v58, v16)
+            v60 = np.maximum(v59, np.int64(0))
+            v61 = v37 * v16
+            for v62 in rt.steps(v60):
+                b63 = rt.Memory.new(np.float64, v48)
+                b64 = rt.Memory.new(np.float64, v48)
+                v65 = v62 * v15
+                v66 = v65 + v37
+                v67 = v66 * v24
+                for v68 in rt.steps(v48, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = v68 + np.int64(1)
+                    v71 = b41.load(0, v69)
+                    v72 = v71 < np.int64(0)
+                    v73 = v71 + v24
+                    v74 = np.where(v72, v73, v71)
+                    v75 = v67 + v74
+                    v76 = b0.load(v28, v75)
+                    v77 = b41.load(0, v68)
+                    v78 = v71 != v77
+                    v79 = b39.load(0, v68)
+                    v80 = np.where(v78, v79, np.float64(-np.inf))
+                    v81 = b39.load(0, v69)
+                    v82 = b39.load(0, v70)
+                    v83 = v76.astype(np.float64)
+                    v84 = b6.load(v28, v75)
+                    v85 = b38.load(0, v68)
+                    v86 = np.where(v78, v85, v25)
+                    v87 = b38.load(0, v69)
+                    v88 = b38.load(0, v70)
+                    v89 = v81 == v82
+                    v90 = v81 - v82
+                    v91 = v82 - v81
+                    v92 = v84.astype(np.float64)
+                    v93 = np.maximum(v81, v82)
+                    v94 = np.absolute(v90)
+                    v95 = -v94
+                    v96 = np.where(v89, np.float64(0.0), v95)
+                    v97 = np.exp(v96)
+                    v98 = np.log1p(v97)
+                    v99 = v93 + v98
+                    v100 = np.maximum(v99, v80)
+                    v101 = v99 == v80
+                    v102 = v99 - v80
+                    v103 = np.absolute(v102)
+                    v104 = -v103
+                    v105 = np.where(v101, np.float64(0.0), v104)
+                    v106 = np.exp(v105)
+                    v107 = np.log1p(v106)
+                    v108 = v100 + v107
+                    v109 = v108 + v83
+                    v110 = v109 == np.float64(-np.inf)
+                    v111 = np.absolute(v81)
+                    v112 = v111 == np.float64(np.inf)
+                    v113 = np.logical_and(v112, v89)
+                    v114 = np.where(v113, np.float64(0.0), v90)
+                    v115 = v114 >= np.float64(0.0)
+                    v116 = np.absolute(v114)
+                    v117 = -v116
+                    v118 = np.exp(v117)
+                    v119 = np.where(v115, np.float64(1.0), v118)
+                    v120 = np.float64(1.0) + v118
+                    v121 = v119 / v120
+                    v122 = v87 * v121
+                    v123 = np.where(v113, np.float64(0.0), v91)
+                    v124 = v123 >= np.float64(0.0)
+                    v125 = np.absolute(v123)
+                    v126 = -v125
+                    v127 = np.exp(v126)
+                    v128 = np.where(v124, np.float64(1.0), v127)
+                    v129 = np.float64(1.0) + v127
+                    v130 = v128 / v129
+                    v131 = v88 * v130
+                    v132 = v122 + v131
+                    v133 = np.absolute(v99)
+                    v134 = v133 == np.float64(np.inf)
+                    v135 = np.logical_and(v134, v101)
+                    v136 = np.where(v135, np.float64(0.0), v102)
+                    v137 = v136 >= np.float64(0.0)
+                    v138 = np.absolute(v136)
+                    v139 = -v138
+                    v140 = np.exp(v139)
+                    v141 = np.where(v137, np.float64(1.0), v140)
+                    v142 = np.float64(1.0) + v140
+                    v143 = v141 / v142
+                    v144 = v132 * v143
+                    v145 = v80 - v99
+                    v146 = np.where(v135, np.float64(0.0), v145)
+                    v147 = v146 >= np.float64(0.0)
+                    v148 = np.absolute(v146)
+                    v149 = -v148
+                    v150 = np.exp(v149)
+                    v151 = np.where(v147, np.float64(1.0), v150)
+                    v152 = np.float64(1.0) + v150
+                    v153 = v151 / v152
+                    v154 = v86 * v153
+                    v155 = v144 + v154
+                    v156 = v155 + v92
+                    v157 = np.where(v110, v25, v156)
+                    b63.store(0, v68, v157, True)
+                    v158 = np.where(v110, np.float64(-np.inf), v109)
+                    b64.store(0, v68, v158, True)
+                for v159 in rt.steps(v48, together=16384):
+                    v160 = b63.load(0, v159)
+                    v161 = v159 + np.int64(2)
+                    b38.store(0, v161, v160, True)
+                    v162 = b64.load(0, v159)
+                    b39.store(0, v161, v162, True)
+                v163 = v61 + v62
+                v164 = v163 * v17
+                for v165 in rt.steps(v48, together=16384):
+                    v166 = v165 + np.int64(2)
+                    v167 = b38.load(0, v166)
+                    v168 = v167.astype(np.float32)
+                    v169 = v164 + v165
+                    b13.store(v28, v169, v168, True)
+            v170 = v48 + np.int64(1)
+            v171 = b39.load(0, v170)
+            v172 = b39.load(0, v48)
+            v173 = v171 == v172
+            v174 = v171 - v172
+            v175 = v172 - v171
+            v176 = b38.load(0, v170)
+            v177 = b38.load(0, v48)
+            v178 = np.maximum(v171, v172)
+            v179 = np.absolute(v174)
+            v180 = -v179
+            v181 = np.float64(0.0) if v173 else v180
+            v182 = np.exp(v181)
+            v183 = np.log1p(v182)
+            v184 = v178 + v183
+            v185 = -v184
+            v186 = v185 == np.float64(np.inf)
+            v187 = np.absolute(v171)
+            v188 = v187 == np.float64(np.inf)
+            v189 = np.logical_and(v188, v173)
+            v190 = np.float64(0.0) if v189 else v174
+            v191 = v190 >= np.float64(0.0)
+            v192 = np.absolute(v190)
+            v193 = -v192
+            v194 = np.exp(v193)
+            v195 = np.float64(1.0) if v191 else v194
+            v196 = np.float64(1.0) + v194
+            v197 = v195 / v196
+            v198 = np.float64(0.0) if v189 else v175
+            v199 = v198 >= np.float64(0.0)
+            v200 = np.absolute(v198)
+            v201 = -v200
+            v202 = np.exp(v201)
+            v203 = np.float64(1.0) if v199 else v202
+            v204 = np.float64(1.0) + v202
+            v205 = v203 / v204
+            v206 = v176 * v197
+            v207 = v177 * v205
+            v208 = v206 + v207
+            v209 = -v208
+            v210 = v25 if v186 else v209
+            v211 = v210.astype(np.float32)
+            b12.store(v28, v37, v211, True)
 
 
 def tangent_scalars1_ctc_loss_v2(
@@ -3984,16 +4004,14 @@ def tangent_scalars1_ctc_loss_v2(
     t8 = rt.whole(c, "int64")
     t9 = rt.whole(t1, "int64")
     t10 = 2.0 + t1 * 2.0
-    t11 = 2.0 + (1.0 + t * t10)
+    t11 = 1.0 + t * t10
     t12 = float(t11)
     t13 = float(t10)
-    t14 = 2.0
-    t15 = 132.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t16 = t15 + n * 23002.0
-    t17 = float(t16)
-    t18 = 1.0 + n * t11 + n * 2.0 + n * t16
-    t19 = float(t18)
-    return (t19, t2, t3, t9, t7, t6, t4, t8, t13, t12, t14, t17)
+    t14 = 132.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t15 = t14 + n * 23002.0
+    t16 = float(t15)
+    t17 = float(2.0 + (1.0 + n * t11) + n * t15)
+    return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
 
 
 @rt.no_type_check
@@ -4030,209 +4048,209 @@ def tangent_numpy2_ctc_loss_v2(
     v26 = v16 * v15
     _v27 = v26 * v24
     for v28 in rt.steps(v14):
-        for v29 in rt.steps(v15):
-            v30 = v29 * v16
-            v31 = v17 < np.int64(8)
-            if v31:
+        v29 = v17 < np.int64(8)
+        if v29:
+            for v30 in rt.steps(v15):
+                v31 = v30 * v16
                 for v32 in rt.steps(v16, together=16384):
-                    v33 = v30 + v32
+                    v33 = v31 + v32
                     v34 = v33 * v17
                     for v35 in rt.steps(v17):
                         v36 = v34 + v35
                         b13.store(v28, v36, np.float32(0.0), True)
-            else:
+        else:
+            for v30 in rt.steps(v15):
+                v31 = v30 * v16
                 for v32 in rt.steps(v16):
-                    v33 = v30 + v32
+                    v33 = v31 + v32
                     v34 = v33 * v17
                     for v35 in rt.steps(v17, together=16384):
                         v36 = v34 + v35
                         b13.store(v28, v36, np.float32(0.0), True)
-        for v37 in rt.steps(v15, together=16384):
-            b12.store(v28, v37, np.float32(0.0), True)
-        for v38 in rt.steps(v15):
+        for v37 in rt.steps(v15):
+            b38 = rt.Memory.new(np.float64, v20)
             b39 = rt.Memory.new(np.float64, v20)
-            b40 = rt.Memory.new(np.float64, v20)
-            for v41 in rt.steps(v20, together=16384):
-                b39.store(0, v41, np.float64(0.0), True)
-                b40.store(0, v41, np.float64(-np.inf), True)
+            for v40 in rt.steps(v20, together=16384):
+                b38.store(0, v40, np.float64(0.0), True)
+                b39.store(0, v40, np.float64(-np.inf), True)
+            b38.store(0, np.int64(2), np.float64(0.0), True)
+            b41 = rt.Memory.new(np.int64, v20)
             b39.store(0, np.int64(2), np.float64(0.0), True)
-            b42 = rt.Memory.new(np.int64, v20)
-            b40.store(0, np.int64(2), np.float64(0.0), True)
-            for v43 in rt.steps(v20, together=16384):
-                b42.store(0, v43, v21, True)
-            v44 = b3.load(v28, v38)
-            v45 = np.minimum(v44, v22)
-            v46 = np.maximum(v45, np.int64(0))
-            v47 = np.int64(2) * v46
-            v48 = v47 + np.int64(1)
-            v49 = v48 // np.int64(2)
-            v50 = v38 * v22
-            for v51 in rt.steps(v49, together=16384):
-                v52 = v50 + v51
-                v53 = b1.load(v28, v52)
-                v54 = np.int64(2) * v51
-                v55 = v54 + np.int64(3)
-                b42.store(0, v55, v53, True)
-            v56 = b2.load(v28, v38)
-            v57 = np.minimum(v56, v16)
-            v58 = np.maximum(v57, np.int64(0))
-            v59 = v38 * v16
-            for v60 in rt.steps(v58):
-                b61 = rt.Memory.new(np.float64, v48)
-                b62 = rt.Memory.new(np.float64, v48)
-                v63 = v60 * v15
-                v64 = v63 + v38
-                v65 = v64 * v24
-                for v66 in rt.steps(v48, together=16384):
-                    v67 = v66 + np.int64(2)
-                    v68 = v66 + np.int64(1)
-                    v69 = b42.load(0, v67)
-                    v70 = v69 < np.int64(0)
-                    v71 = v69 + v24
-                    v72 = np.where(v70, v71, v69)
-                    v73 = v65 + v72
-                    v74 = b0.load(v28, v73)
-                    v75 = b42.load(0, v66)
-                    v76 = v69 != v75
-                    v77 = b40.load(0, v66)
-                    v78 = np.where(v76, v77, np.float64(-np.inf))
-                    v79 = b40.load(0, v67)
-                    v80 = b40.load(0, v68)
-                    v81 = v74.astype(np.float64)
-                    v82 = b6.load(v28, v73)
-                    v83 = b39.load(0, v66)
-                    v84 = np.where(v76, v83, v25)
-                    v85 = b39.load(0, v67)
-                    v86 = b39.load(0, v68)
-                    v87 = v79 == v80
-                    v88 = v79 - v80
-                    v89 = v80 - v79
-                    v90 = v82.astype(np.float64)
-                    v91 = np.maximum(v79, v80)
-                    v92 = np.absolute(v88)
-                    v93 = -v92
-                    v94 = np.where(v87, np.float64(0.0), v93)
-                    v95 = np.exp(v94)
-                    v96 = np.log1p(v95)
-                    v97 = v91 + v96
-                    v98 = np.maximum(v97, v78)
-                    v99 = v97 == v78
-                    v100 = v97 - v78
-                    v101 = np.absolute(v100)
-                    v102 = -v101
-                    v103 = np.where(v99, np.float64(0.0), v102)
-                    v104 = np.exp(v103)
-                    v105 = np.log1p(v104)
-                    v106 = v98 + v105
-                    v107 = v106 + v81
-                    v108 = v107 == np.float64(-np.inf)
-                    v109 = np.absolute(v79)
-                    v110 = v109 == np.float64(np.inf)
-                    v111 = np.logical_and(v110, v87)
-                    v112 = np.where(v111, np.float64(0.0), v88)
-                    v113 = v112 >= np.float64(0.0)
-                    v114 = np.absolute(v112)
-                    v115 = -v114
-                    v116 = np.exp(v115)
-                    v117 = np.where(v113, np.float64(1.0), v116)
-                    v118 = np.float64(1.0) + v116
-                    v119 = v117 / v118
-                    v120 = v85 * v119
-                    v121 = np.where(v111, np.float64(0.0), v89)
-                    v122 = v121 >= np.float64(0.0)
-                    v123 = np.absolute(v121)
-                    v124 = -v123
-                    v125 = np.exp(v124)
-                    v126 = np.where(v122, np.float64(1.0), v125)
-                    v127 = np.float64(1.0) + v125
-                    v128 = v126 / v127
-                    v129 = v86 * v128
-                    v130 = v120 + v129
-                    v131 = np.absolute(v97)
-                    v132 = v131 == np.float64(np.inf)
-                    v133 = np.logical_and(v132, v99)
-                    v134 = np.where(v133, np.float64(0.0), v100)
-                    v135 = v134 >= np.float64(0.0)
-                    v136 = np.absolute(v134)
-                    v137 = -v136
-                    v138 = np.exp(v137)
-                    v139 = np.where(v135, np.float64(1.0), v138)
-                    v140 = np.float64(1.0) + v138
-                    v141 = v139 / v140
-                    v142 = v130 * v141
-                    v143 = v78 - v97
-                    v144 = np.where(v133, np.float64(0.0), v143)
-                    v145 = v144 >= np.float64(0.0)
-                    v146 = np.absolute(v144)
-                    v147 = -v146
-                    v148 = np.exp(v147)
-                    v149 = np.where(v145, np.float64(1.0), v148)
-                    v150 = np.float64(1.0) + v148
-                    v151 = v149 / v150
-                    v152 = v84 * v151
-                    v153 = v142 + v152
-                    v154 = v153 + v90
-                    v155 = np.where(v108, v25, v154)
-                    b61.store(0, v66, v155, True)
-                    v156 = np.where(v108, np.float64(-np.inf), v107)
-                    b62.store(0, v66, v156, True)
-                for v157 in rt.steps(v48, together=16384):
-                    v158 = b61.load(0, v157)
-                    v159 = v157 + np.int64(2)
-                    b39.store(0, v159, v158, True)
-                    v160 = b62.load(0, v157)
-                    b40.store(0, v159, v160, True)
-                v161 = v59 + v60
-                v162 = v161 * v17
-                for v163 in rt.steps(v48, together=16384):
-                    v164 = v163 + np.int64(2)
-                    v165 = b39.load(0, v164)
-                    v166 = v165.astype(np.float32)
-                    v167 = v162 + v163
-                    b13.store(v28, v167, v166, True)
-            v168 = v48 + np.int64(1)
-            v169 = b40.load(0, v168)
-            v170 = b40.load(0, v48)
-            v171 = v169 == v170
-            v172 = v169 - v170
-            v173 = v170 - v169
-            v174 = b39.load(0, v168)
-            v175 = b39.load(0, v48)
-            v176 = np.maximum(v169, v170)
-            v177 = np.absolute(v172)
-            v178 = -v177
-            v179 = np.float64(0.0) if v171 else v178
-            v180 = np.exp(v179)
-            v181 = np.log1p(v180)
-            v182 = v176 + v181
-            v183 = -v182
-            v184 = v183 == np.float64(np.inf)
-            v185 = np.absolute(v169)
-            v186 = v185 == np.float64(np.inf)
-            v187 = np.logical_and(v186, v171)
-            v188 = np.float64(0.0) if v187 else v172
-            v189 = v188 >= np.float64(0.0)
-            v190 = np.absolute(v188)
-            v191 = -v190
-            v192 = np.exp(v191)
-            v193 = np.float64(1.0) if v189 else v192
-            v194 = np.float64(1.0) + v192
-            v195 = v193 / v194
-            v196 = np.float64(0.0) if v187 else v173
-            v197 = v196 >= np.float64(0.0)
-            v198 = np.absolute(v196)
-            v199 = -v198
-            v200 = np.exp(v199)
-            v201 = np.float64(1.0) if v197 else v200
-            v202 = np.float64(1.0) + v200
-            v203 = v201 / v202
-            v204 = v174 * v195
-            v205 = v175 * v203
-            v206 = v204 + v205
-            v207 = -v206
-            v208 = v25 if v184 else v207
-            v209 = v208.astype(np.float32)
-            b12.store(v28, v38, v209, True)
+            for v42 in rt.steps(v20, together=16384):
+                b41.store(0, v42, v21, True)
+            v43 = b3.load(v28, v37)
+            v44 = np.minimum(v43, v22)
+            v45 = np.maximum(v44, np.int64(0))
+            v46 = np.int64(2) * v45
+            v47 = v46 + np.int64(1)
+            v48 = v47 // np.int64(2)
+            v49 = v37 * v22
+            for v50 in rt.steps(v48, together=16384):
+                v51 = v49 + v50
+                v52 = b1.load(v28, v51)
+                v53 = np.int64(2) * v50
+                v54 = v53 + np.int64(3)
+                b41.store(0, v54, v52, True)
+            v55 = b2.load(v28, v37)
+            v56 = np.minimum(v55, v16)
+            v57 = np.maximum(v56, np.int64(0))
+            v58 = v37 * v16
+            for v59 in rt.steps(v57):
+                b60 = rt.Memory.new(np.float64, v47)
+                b61 = rt.Memory.new(np.float64, v47)
+                v62 = v59 * v15
+                v63 = v62 + v37
+                v64 = v63 * v24
+                for v65 in rt.steps(v47, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v67 = v65 + np.int64(1)
+                    v68 = b41.load(0, v66)
+                    v69 = v68 < np.int64(0)
+                    v70 = v68 + v24
+                    v71 = np.where(v69, v70, v68)
+                    v72 = v64 + v71
+                    v73 = b0.load(v28, v72)
+                    v74 = b41.load(0, v65)
+                    v75 = v68 != v74
+                    v76 = b39.load(0, v65)
+                    v77 = np.where(v75, v76, np.float64(-np.inf))
+                    v78 = b39.load(0, v66)
+                    v79 = b39.load(0, v67)
+                    v80 = v73.astype(np.float64)
+                    v81 = b6.load(v28, v72)
+                    v82 = b38.load(0, v65)
+                    v83 = np.where(v75, v82, v25)
+                    v84 = b38.load(0, v66)
+                    v85 = b38.load(0, v67)
+                    v86 = v78 == v79
+                    v87 = v78 - v79
+                    v88 = v79 - v78
+                    v89 = v81.astype(np.float64)
+                    v90 = np.maximum(v78, v79)
+                    v91 = np.absolute(v87)
+                    v92 = -v91
+                    v93 = np.where(v86, np.float64(0.0), v92)
+                    v94 = np.exp(v93)
+                    v95 = np.log1p(v94)
+                    v96 = v90 + v95
+                    v97 = np.maximum(v96, v77)
+                    v98 = v96 == v77
+                    v99 = v96 - v77
+                    v100 = np.absolute(v99)
+                    v101 = -v100
+                    v102 = np.where(v98, np.float64(0.0), v101)
+                    v103 = np.exp(v102)
+                    v104 = np.log1p(v103)
+                    v105 = v97 + v104
+                    v106 = v105 + v80
+                    v107 = v106 == np.float64(-np.inf)
+                    v108 = np.absolute(v78)
+                    v109 = v108 == np.float64(np.inf)
+                    v110 = np.logical_and(v109, v86)
+                    v111 = np.where(v110, np.float64(0.0), v87)
+                    v112 = v111 >= np.float64(0.0)
+                    v113 = np.absolute(v111)
+                    v114 = -v113
+                    v115 = np.exp(v114)
+                    v116 = np.where(v112, np.float64(1.0), v115)
+                    v117 = np.float64(1.0) + v115
+                    v118 = v116 / v117
+                    v119 = v84 * v118
+                    v120 = np.where(v110, np.float64(0.0), v88)
+                    v121 = v120 >= np.float64(0.0)
+                    v122 = np.absolute(v120)
+                    v123 = -v122
+                    v124 = np.exp(v123)
+                    v125 = np.where(v121, np.float64(1.0), v124)
+                    v126 = np.float64(1.0) + v124
+                    v127 = v125 / v126
+                    v128 = v85 * v127
+                    v129 = v119 + v128
+                    v130 = np.absolute(v96)
+                    v131 = v130 == np.float64(np.inf)
+                    v132 = np.logical_and(v131, v98)
+                    v133 = np.where(v132, np.float64(0.0), v99)
+                    v134 = v133 >= np.float64(0.0)
+                    v135 = np.absolute(v133)
+                    v136 = -v135
+                    v137 = np.exp(v136)
+                    v138 = np.where(v134, np.float64(1.0), v137)
+                    v139 = np.float64(1.0) + v137
+                    v140 = v138 / v139
+                    v141 = v129 * v140
+                    v142 = v77 - v96
+                    v143 = np.where(v132, np.float64(0.0), v142)
+                    v144 = v143 >= np.float64(0.0)
+                    v145 = np.absolute(v143)
+                    v146 = -v145
+                    v147 = np.exp(v146)
+                    v148 = np.where(v144, np.float64(1.0), v147)
+                    v149 = np.float64(1.0) + v147
+                    v150 = v148 / v149
+                    v151 = v83 * v150
+                    v152 = v141 + v151
+                    v153 = v152 + v89
+                    v154 = np.where(v107, v25, v153)
+                    b60.store(0, v65, v154, True)
+                    v155 = np.where(v107, np.float64(-np.inf), v106)
+                    b61.store(0, v65, v155, True)
+                for v156 in rt.steps(v47, together=16384):
+                    v157 = b60.load(0, v156)
+                    v158 = v156 + np.int64(2)
+                    b38.store(0, v158, v157, True)
+                    v159 = b61.load(0, v156)
+                    b39.store(0, v158, v159, True)
+                v160 = v58 + v59
+                v161 = v160 * v17
+                for v162 in rt.steps(v47, together=16384):
+                    v163 = v162 + np.int64(2)
+                    v164 = b38.load(0, v163)
+                    v165 = v164.astype(np.float32)
+                    v166 = v161 + v162
+                    b13.store(v28, v166, v165, True)
+            v167 = v47 + np.int64(1)
+            v168 = b39.load(0, v167)
+            v169 = b39.load(0, v47)
+            v170 = v168 == v169
+            v171 = v168 - v169
+            v172 = v169 - v168
+            v173 = b38.load(0, v167)
+            v174 = b38.load(0, v47)
+            v175 = np.maximum(v168, v169)
+            v176 = np.absolute(v171)
+            v177 = -v176
+            v178 = np.float64(0.0) if v170 else v177
+            v179 = np.exp(v178)
+            v180 = np.log1p(v179)
+            v181 = v175 + v180
+            v182 = -v181
+            v183 = v182 == np.float64(np.inf)
+            v184 = np.absolute(v168)
+            v185 = v184 == np.float64(np.inf)
+            v186 = np.logical_and(v185, v170)
+            v187 = np.float64(0.0) if v186 else v171
+            v188 = v187 >= np.float64(0.0)
+            v189 = np.absolute(v187)
+            v190 = -v189
+            v191 = np.exp(v190)
+            v192 = np.float64(1.0) if v188 else v191
+            v193 = np.float64(1.0) + v191
+            v194 = v192 / v193
+            v195 = np.float64(0.0) if v186 else v172
+            v196 = v195 >= np.float64(0.0)
+            v197 = np.absolute(v195)
+            v198 = -v197
+            v199 = np.exp(v198)
+            v200 = np.float64(1.0) if v196 else v199
+            v201 = np.float64(1.0) + v199
+            v202 = v200 / v201
+            v203 = v173 * v194
+            v204 = v174 * v202
+            v205 = v203 + v204
+            v206 = -v205
+            v207 = v25 if v183 else v206
+            v208 = v207.astype(np.float32)
+            b12.store(v28, v37, v208, True)
 
 
 def tangent_scalars3_ctc_loss_v2(
@@ -4267,16 +4285,14 @@ def tangent_scalars3_ctc_loss_v2(
     t8 = rt.whole(c, "int64")
     t9 = rt.whole(t1, "int64")
     t10 = 2.0 + t1 * 2.0
-    t11 = 2.0 + (1.0 + t * t10)
+    t11 = 1.0 + t * t10
     t12 = float(t11)
     t13 = float(t10)
-    t14 = 2.0
-    t15 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t16 = t15 + n * 23002.0
-    t17 = float(t16)
-    t18 = 1.0 + n * t11 + n * 2.0 + n * t16
-    t19 = float(t18)
-    return (t19, t2, t3, t9, t7, t6, t4, t8, t13, t12, t14, t17)
+    t14 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t15 = t14 + n * 23002.0
+    t16 = float(t15)
+    t17 = float(2.0 + (1.0 + n * t11) + n * t15)
+    return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
 
 
 @rt.no_type_check
@@ -4312,208 +4328,208 @@ def tangent_numpy4_ctc_loss_v2(
     v25 = v16 * v15
     _v26 = v25 * v24
     for v27 in rt.steps(v14):
-        for v28 in rt.steps(v15):
-            v29 = v28 * v16
-            v30 = v17 < np.int64(8)
-            if v30:
+        v28 = v17 < np.int64(8)
+        if v28:
+            for v29 in rt.steps(v15):
+                v30 = v29 * v16
                 for v31 in rt.steps(v16, together=16384):
-                    v32 = v29 + v31
+                    v32 = v30 + v31
                     v33 = v32 * v17
                     for v34 in rt.steps(v17):
                         v35 = v33 + v34
                         b13.store(v27, v35, np.float64(0.0), True)
-            else:
+        else:
+            for v29 in rt.steps(v15):
+                v30 = v29 * v16
                 for v31 in rt.steps(v16):
-                    v32 = v29 + v31
+                    v32 = v30 + v31
                     v33 = v32 * v17
                     for v34 in rt.steps(v17, together=16384):
                         v35 = v33 + v34
                         b13.store(v27, v35, np.float64(0.0), True)
-        for v36 in rt.steps(v15, together=16384):
-            b12.store(v27, v36, np.float64(0.0), True)
-        for v37 in rt.steps(v15):
+        for v36 in rt.steps(v15):
+            b37 = rt.Memory.new(np.float64, v20)
             b38 = rt.Memory.new(np.float64, v20)
-            b39 = rt.Memory.new(np.float64, v20)
-            for v40 in rt.steps(v20, together=16384):
-                b38.store(0, v40, np.float64(0.0), True)
-                b39.store(0, v40, np.float64(-np.inf), True)
+            for v39 in rt.steps(v20, together=16384):
+                b37.store(0, v39, np.float64(0.0), True)
+                b38.store(0, v39, np.float64(-np.inf), True)
+            b37.store(0, np.int64(2), np.float64(0.0), True)
+            b40 = rt.Memory.new(np.int64, v20)
             b38.store(0, np.int64(2), np.float64(0.0), True)
-            b41 = rt.Memory.new(np.int64, v20)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            for v42 in rt.steps(v20, together=16384):
-                b41.store(0, v42, v21, True)
-            v43 = b3.load(v27, v37)
-            v44 = v43.astype(np.int64)
-            v45 = np.minimum(v44, v22)
-            v46 = np.maximum(v45, np.int64(0))
-            v47 = np.int64(2) * v46
-            v48 = v47 + np.int64(1)
-            v49 = v48 // np.int64(2)
-            v50 = v37 * v22
-            for v51 in rt.steps(v49, together=16384):
-                v52 = v50 + v51
-                v53 = b1.load(v27, v52)
-                v54 = v53.astype(np.int64)
-                v55 = np.int64(2) * v51
-                v56 = v55 + np.int64(3)
-                b41.store(0, v56, v54, True)
-            v57 = b2.load(v27, v37)
-            v58 = v57.astype(np.int64)
-            v59 = np.minimum(v58, v16)
-            v60 = np.maximum(v59, np.int64(0))
-            v61 = v37 * v16
-            for v62 in rt.steps(v60):
-                b63 = rt.Memory.new(np.float64, v48)
-                b64 = rt.Memory.new(np.float64, v48)
-                v65 = v62 * v15
-                v66 = v65 + v37
-                v67 = v66 * v24
-                for v68 in rt.steps(v48, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v70 = v68 + np.int64(1)
-                    v71 = b41.load(0, v69)
-                    v72 = v71 < np.int64(0)
-                    v73 = v71 + v24
-                    v74 = np.where(v72, v73, v71)
-                    v75 = v67 + v74
-                    v76 = b0.load(v27, v75)
-                    v77 = b41.load(0, v68)
-                    v78 = v71 != v77
-                    v79 = b39.load(0, v68)
-                    v80 = np.where(v78, v79, np.float64(-np.inf))
-                    v81 = b39.load(0, v69)
-                    v82 = b39.load(0, v70)
-                    v83 = b6.load(v27, v75)
-                    v84 = b38.load(0, v68)
-                    v85 = np.where(v78, v84, np.float64(0.0))
-                    v86 = b38.load(0, v69)
-                    v87 = b38.load(0, v70)
-                    v88 = v81 == v82
-                    v89 = v81 - v82
-                    v90 = v82 - v81
-                    v91 = np.maximum(v81, v82)
-                    v92 = np.absolute(v89)
-                    v93 = -v92
-                    v94 = np.where(v88, np.float64(0.0), v93)
-                    v95 = np.exp(v94)
-                    v96 = np.log1p(v95)
-                    v97 = v91 + v96
-                    v98 = np.maximum(v97, v80)
-                    v99 = v97 == v80
-                    v100 = v97 - v80
-                    v101 = np.absolute(v100)
-                    v102 = -v101
-                    v103 = np.where(v99, np.float64(0.0), v102)
-                    v104 = np.exp(v103)
-                    v105 = np.log1p(v104)
-                    v106 = v98 + v105
-                    v107 = v106 + v76
-                    v108 = v107 == np.float64(-np.inf)
-                    v109 = np.absolute(v81)
-                    v110 = v109 == np.float64(np.inf)
-                    v111 = np.logical_and(v110, v88)
-                    v112 = np.where(v111, np.float64(0.0), v89)
-                    v113 = v112 >= np.float64(0.0)
-                    v114 = np.absolute(v112)
-                    v115 = -v114
-                    v116 = np.exp(v115)
-                    v117 = np.where(v113, np.float64(1.0), v116)
-                    v118 = np.float64(1.0) + v116
-                    v119 = v117 / v118
-                    v120 = v86 * v119
-                    v121 = np.where(v111, np.float64(0.0), v90)
-                    v122 = v121 >= np.float64(0.0)
-                    v123 = np.absolute(v121)
-                    v124 = -v123
-                    v125 = np.exp(v124)
-                    v126 = np.where(v122, np.float64(1.0), v125)
-                    v127 = np.float64(1.0) + v125
-                    v128 = v126 / v127
-                    v129 = v87 * v128
-                    v130 = v120 + v129
-                    v131 = np.absolute(v97)
-                    v132 = v131 == np.float64(np.inf)
-                    v133 = np.logical_and(v132, v99)
-                    v134 = np.where(v133, np.float64(0.0), v100)
-                    v135 = v134 >= np.float64(0.0)
-                    v136 = np.absolute(v134)
-                    v137 = -v136
-                    v138 = np.exp(v137)
-                    v139 = np.where(v135, np.float64(1.0), v138)
-                    v140 = np.float64(1.0) + v138
-                    v141 = v139 / v140
-                    v142 = v130 * v141
-                    v143 = v80 - v97
-                    v144 = np.where(v133, np.float64(0.0), v143)
-                    v145 = v144 >= np.float64(0.0)
-                    v146 = np.absolute(v144)
-                    v147 = -v146
-                    v148 = np.exp(v147)
-                    v149 = np.where(v145, np.float64(1.0), v148)
-                    v150 = np.float64(1.0) + v148
-                    v151 = v149 / v150
-                    v152 = v85 * v151
-                    v153 = v142 + v152
-                    v154 = v153 + v83
-                    v155 = np.where(v108, np.float64(0.0), v154)
-                    b63.store(0, v68, v155, True)
-                    v156 = np.where(v108, np.float64(-np.inf), v107)
-                    b64.store(0, v68, v156, True)
-                for v157 in rt.steps(v48, together=16384):
-                    v158 = b63.load(0, v157)
-                    v159 = v157 + np.int64(2)
-                    b38.store(0, v159, v158, True)
-                    v160 = b64.load(0, v157)
-                    b39.store(0, v159, v160, True)
-                v161 = v61 + v62
-                v162 = v161 * v17
-                for v163 in rt.steps(v48, together=16384):
-                    v164 = v163 + np.int64(2)
-                    v165 = b38.load(0, v164)
-                    v166 = v162 + v163
-                    b13.store(v27, v166, v165, True)
-            v167 = v48 + np.int64(1)
-            v168 = b39.load(0, v167)
-            v169 = b39.load(0, v48)
-            v170 = v168 == v169
-            v171 = v168 - v169
-            v172 = v169 - v168
-            v173 = b38.load(0, v167)
-            v174 = b38.load(0, v48)
-            v175 = np.maximum(v168, v169)
-            v176 = np.absolute(v171)
-            v177 = -v176
-            v178 = np.float64(0.0) if v170 else v177
-            v179 = np.exp(v178)
-            v180 = np.log1p(v179)
-            v181 = v175 + v180
-            v182 = -v181
-            v183 = v182 == np.float64(np.inf)
-            v184 = np.absolute(v168)
-            v185 = v184 == np.float64(np.inf)
-            v186 = np.logical_and(v185, v170)
-            v187 = np.float64(0.0) if v186 else v171
-            v188 = v187 >= np.float64(0.0)
-            v189 = np.absolute(v187)
-            v190 = -v189
-            v191 = np.exp(v190)
-            v192 = np.float64(1.0) if v188 else v191
-            v193 = np.float64(1.0) + v191
-            v194 = v192 / v193
-            v195 = np.float64(0.0) if v186 else v172
-            v196 = v195 >= np.float64(0.0)
-            v197 = np.absolute(v195)
-            v198 = -v197
-            v199 = np.exp(v198)
-            v200 = np.float64(1.0) if v196 else v199
-            v201 = np.float64(1.0) + v199
-            v202 = v200 / v201
-            v203 = v173 * v194
-            v204 = v174 * v202
-            v205 = v203 + v204
-            v206 = -v205
-            v207 = np.float64(0.0) if v183 else v206
-            b12.store(v27, v37, v207, True)
+            for v41 in rt.steps(v20, together=16384):
+                b40.store(0, v41, v21, True)
+            v42 = b3.load(v27, v36)
+            v43 = v42.astype(np.int64)
+            v44 = np.minimum(v43, v22)
+            v45 = np.maximum(v44, np.int64(0))
+            v46 = np.int64(2) * v45
+            v47 = v46 + np.int64(1)
+            v48 = v47 // np.int64(2)
+            v49 = v36 * v22
+            for v50 in rt.steps(v48, together=16384):
+                v51 = v49 + v50
+                v52 = b1.load(v27, v51)
+                v53 = v52.astype(np.int64)
+                v54 = np.int64(2) * v50
+                v55 = v54 + np.int64(3)
+                b40.store(0, v55, v53, True)
+            v56 = b2.load(v27, v36)
+            v57 = v56.astype(np.int64)
+            v58 = np.minimum(v57, v16)
+            v59 = np.maximum(v58, np.int64(0))
+            v60 = v36 * v16
+            for v61 in rt.steps(v59):
+                b62 = rt.Memory.new(np.float64, v47)
+                b63 = rt.Memory.new(np.float64, v47)
+                v64 = v61 * v15
+                v65 = v64 + v36
+                v66 = v65 * v24
+                for v67 in rt.steps(v47, together=16384):
+                    v68 = v67 + np.int64(2)
+                    v69 = v67 + np.int64(1)
+                    v70 = b40.load(0, v68)
+                    v71 = v70 < np.int64(0)
+                    v72 = v70 + v24
+                    v73 = np.where(v71, v72, v70)
+                    v74 = v66 + v73
+                    v75 = b0.load(v27, v74)
+                    v76 = b40.load(0, v67)
+                    v77 = v70 != v76
+                    v78 = b38.load(0, v67)
+                    v79 = np.where(v77, v78, np.float64(-np.inf))
+                    v80 = b38.load(0, v68)
+                    v81 = b38.load(0, v69)
+                    v82 = b6.load(v27, v74)
+                    v83 = b37.load(0, v67)
+                    v84 = np.where(v77, v83, np.float64(0.0))
+                    v85 = b37.load(0, v68)
+                    v86 = b37.load(0, v69)
+                    v87 = v80 == v81
+                    v88 = v80 - v81
+                    v89 = v81 - v80
+                    v90 = np.maximum(v80, v81)
+                    v91 = np.absolute(v88)
+                    v92 = -v91
+                    v93 = np.where(v87, np.float64(0.0), v92)
+                    v94 = np.exp(v93)
+                    v95 = np.log1p(v94)
+                    v96 = v90 + v95
+                    v97 = np.maximum(v96, v79)
+                    v98 = v96 == v79
+                    v99 = v96 - v79
+                    v100 = np.absolute(v99)
+                    v101 = -v100
+                    v102 = np.where(v98, np.float64(0.0), v101)
+                    v103 = np.exp(v102)
+                    v104 = np.log1p(v103)
+                    v105 = v97 + v104
+                    v106 = v105 + v75
+                    v107 = v106 == np.float64(-np.inf)
+                    v108 = np.absolute(v80)
+                    v109 = v108 == np.float64(np.inf)
+                    v110 = np.logical_and(v109, v87)
+                    v111 = np.where(v110, np.float64(0.0), v88)
+                    v112 = v111 >= np.float64(0.0)
+                    v113 = np.absolute(v111)
+                    v114 = -v113
+                    v115 = np.exp(v114)
+                    v116 = np.where(v112, np.float64(1.0), v115)
+                    v117 = np.float64(1.0) + v115
+                    v118 = v116 / v117
+                    v119 = v85 * v118
+                    v120 = np.where(v110, np.float64(0.0), v89)
+                    v121 = v120 >= np.float64(0.0)
+                    v122 = np.absolute(v120)
+                    v123 = -v122
+                    v124 = np.exp(v123)
+                    v125 = np.where(v121, np.float64(1.0), v124)
+                    v126 = np.float64(1.0) + v124
+                    v127 = v125 / v126
+                    v128 = v86 * v127
+                    v129 = v119 + v128
+                    v130 = np.absolute(v96)
+                    v131 = v130 == np.float64(np.inf)
+                    v132 = np.logical_and(v131, v98)
+                    v133 = np.where(v132, np.float64(0.0), v99)
+                    v134 = v133 >= np.float64(0.0)
+                    v135 = np.absolute(v133)
+                    v136 = -v135
+                    v137 = np.exp(v136)
+                    v138 = np.where(v134, np.float64(1.0), v137)
+                    v139 = np.float64(1.0) + v137
+                    v140 = v138 / v139
+                    v141 = v129 * v140
+                    v142 = v79 - v96
+                    v143 = np.where(v132, np.float64(0.0), v142)
+                    v144 = v143 >= np.float64(0.0)
+                    v145 = np.absolute(v143)
+                    v146 = -v145
+                    v147 = np.exp(v146)
+                    v148 = np.where(v144, np.float64(1.0), v147)
+                    v149 = np.float64(1.0) + v147
+                    v150 = v148 / v149
+                    v151 = v84 * v150
+                    v152 = v141 + v151
+                    v153 = v152 + v82
+                    v154 = np.where(v107, np.float64(0.0), v153)
+                    b62.store(0, v67, v154, True)
+                    v155 = np.where(v107, np.float64(-np.inf), v106)
+                    b63.store(0, v67, v155, True)
+                for v156 in rt.steps(v47, together=16384):
+                    v157 = b62.load(0, v156)
+                    v158 = v156 + np.int64(2)
+                    b37.store(0, v158, v157, True)
+                    v159 = b63.load(0, v156)
+                    b38.store(0, v158, v159, True)
+                v160 = v60 + v61
+                v161 = v160 * v17
+                for v162 in rt.steps(v47, together=16384):
+                    v163 = v162 + np.int64(2)
+                    v164 = b37.load(0, v163)
+                    v165 = v161 + v162
+                    b13.store(v27, v165, v164, True)
+            v166 = v47 + np.int64(1)
+            v167 = b38.load(0, v166)
+            v168 = b38.load(0, v47)
+            v169 = v167 == v168
+            v170 = v167 - v168
+            v171 = v168 - v167
+            v172 = b37.load(0, v166)
+            v173 = b37.load(0, v47)
+            v174 = np.maximum(v167, v168)
+            v175 = np.absolute(v170)
+            v176 = -v175
+            v177 = np.float64(0.0) if v169 else v176
+            v178 = np.exp(v177)
+            v179 = np.log1p(v178)
+            v180 = v174 + v179
+            v181 = -v180
+            v182 = v181 == np.float64(np.inf)
+            v183 = np.absolute(v167)
+            v184 = v183 == np.float64(np.inf)
+            v185 = np.logical_and(v184, v169)
+            v186 = np.float64(0.0) if v185 else v170
+            v187 = v186 >= np.float64(0.0)
+            v188 = np.absolute(v186)
+            v189 = -v188
+            v190 = np.exp(v189)
+            v191 = np.float64(1.0) if v187 else v190
+            v192 = np.float64(1.0) + v190
+            v193 = v191 / v192
+            v194 = np.float64(0.0) if v185 else v171
+            v195 = v194 >= np.float64(0.0)
+            v196 = np.absolute(v194)
+            v197 = -v196
+            v198 = np.exp(v197)
+            v199 = np.float64(1.0) if v195 else v198
+            v200 = np.float64(1.0) + v198
+            v201 = v199 / v200
+            v202 = v172 * v193
+            v203 = v173 * v201
+            v204 = v202 + v203
+            v205 = -v204
+            v206 = np.float64(0.0) if v182 else v205
+            b12.store(v27, v36, v206, True)
 
 
 def tangent_scalars5_ctc_loss_v2(
@@ -4548,16 +4564,14 @@ def tangent_scalars5_ctc_loss_v2(
     t8 = rt.whole(c, "int64")
     t9 = rt.whole(t1, "int64")
     t10 = 2.0 + t1 * 2.0
-    t11 = 2.0 + (1.0 + t * t10)
+    t11 = 1.0 + t * t10
     t12 = float(t11)
     t13 = float(t10)
-    t14 = 2.0
-    t15 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t16 = t15 + n * 22802.0
-    t17 = float(t16)
-    t18 = 1.0 + n * t11 + n * 2.0 + n * t16
-    t19 = float(t18)
-    return (t19, t2, t3, t9, t7, t6, t4, t8, t13, t12, t14, t17)
+    t14 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t15 = t14 + n * 22802.0
+    t16 = float(t15)
+    t17 = float(2.0 + (1.0 + n * t11) + n * t15)
+    return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
 
 
 @rt.no_type_check
@@ -4593,205 +4607,205 @@ def tangent_numpy6_ctc_loss_v2(
     v25 = v16 * v15
     _v26 = v25 * v24
     for v27 in rt.steps(v14):
-        for v28 in rt.steps(v15):
-            v29 = v28 * v16
-            v30 = v17 < np.int64(8)
-            if v30:
+        v28 = v17 < np.int64(8)
+        if v28:
+            for v29 in rt.steps(v15):
+                v30 = v29 * v16
                 for v31 in rt.steps(v16, together=16384):
-                    v32 = v29 + v31
+                    v32 = v30 + v31
                     v33 = v32 * v17
                     for v34 in rt.steps(v17):
                         v35 = v33 + v34
                         b13.store(v27, v35, np.float64(0.0), True)
-            else:
+        else:
+            for v29 in rt.steps(v15):
+                v30 = v29 * v16
                 for v31 in rt.steps(v16):
-                    v32 = v29 + v31
+                    v32 = v30 + v31
                     v33 = v32 * v17
                     for v34 in rt.steps(v17, together=16384):
                         v35 = v33 + v34
                         b13.store(v27, v35, np.float64(0.0), True)
-        for v36 in rt.steps(v15, together=16384):
-            b12.store(v27, v36, np.float64(0.0), True)
-        for v37 in rt.steps(v15):
+        for v36 in rt.steps(v15):
+            b37 = rt.Memory.new(np.float64, v20)
             b38 = rt.Memory.new(np.float64, v20)
-            b39 = rt.Memory.new(np.float64, v20)
-            for v40 in rt.steps(v20, together=16384):
-                b38.store(0, v40, np.float64(0.0), True)
-                b39.store(0, v40, np.float64(-np.inf), True)
+            for v39 in rt.steps(v20, together=16384):
+                b37.store(0, v39, np.float64(0.0), True)
+                b38.store(0, v39, np.float64(-np.inf), True)
+            b37.store(0, np.int64(2), np.float64(0.0), True)
+            b40 = rt.Memory.new(np.int64, v20)
             b38.store(0, np.int64(2), np.float64(0.0), True)
-            b41 = rt.Memory.new(np.int64, v20)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            for v42 in rt.steps(v20, together=16384):
-                b41.store(0, v42, v21, True)
-            v43 = b3.load(v27, v37)
-            v44 = np.minimum(v43, v22)
-            v45 = np.maximum(v44, np.int64(0))
-            v46 = np.int64(2) * v45
-            v47 = v46 + np.int64(1)
-            v48 = v47 // np.int64(2)
-            v49 = v37 * v22
-            for v50 in rt.steps(v48, together=16384):
-                v51 = v49 + v50
-                v52 = b1.load(v27, v51)
-                v53 = np.int64(2) * v50
-                v54 = v53 + np.int64(3)
-                b41.store(0, v54, v52, True)
-            v55 = b2.load(v27, v37)
-            v56 = np.minimum(v55, v16)
-            v57 = np.maximum(v56, np.int64(0))
-            v58 = v37 * v16
-            for v59 in rt.steps(v57):
-                b60 = rt.Memory.new(np.float64, v47)
-                b61 = rt.Memory.new(np.float64, v47)
-                v62 = v59 * v15
-                v63 = v62 + v37
-                v64 = v63 * v24
-                for v65 in rt.steps(v47, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v67 = v65 + np.int64(1)
-                    v68 = b41.load(0, v66)
-                    v69 = v68 < np.int64(0)
-                    v70 = v68 + v24
-                    v71 = np.where(v69, v70, v68)
-                    v72 = v64 + v71
-                    v73 = b0.load(v27, v72)
-                    v74 = b41.load(0, v65)
-                    v75 = v68 != v74
-                    v76 = b39.load(0, v65)
-                    v77 = np.where(v75, v76, np.float64(-np.inf))
-                    v78 = b39.load(0, v66)
-                    v79 = b39.load(0, v67)
-                    v80 = b6.load(v27, v72)
-                    v81 = b38.load(0, v65)
-                    v82 = np.where(v75, v81, np.float64(0.0))
-                    v83 = b38.load(0, v66)
-                    v84 = b38.load(0, v67)
-                    v85 = v78 == v79
-                    v86 = v78 - v79
-                    v87 = v79 - v78
-                    v88 = np.maximum(v78, v79)
-                    v89 = np.absolute(v86)
-                    v90 = -v89
-                    v91 = np.where(v85, np.float64(0.0), v90)
-                    v92 = np.exp(v91)
-                    v93 = np.log1p(v92)
-                    v94 = v88 + v93
-                    v95 = np.maximum(v94, v77)
-                    v96 = v94 == v77
-                    v97 = v94 - v77
-                    v98 = np.absolute(v97)
-                    v99 = -v98
-                    v100 = np.where(v96, np.float64(0.0), v99)
-                    v101 = np.exp(v100)
-                    v102 = np.log1p(v101)
-                    v103 = v95 + v102
-                    v104 = v103 + v73
-                    v105 = v104 == np.float64(-np.inf)
-                    v106 = np.absolute(v78)
-                    v107 = v106 == np.float64(np.inf)
-                    v108 = np.logical_and(v107, v85)
-                    v109 = np.where(v108, np.float64(0.0), v86)
-                    v110 = v109 >= np.float64(0.0)
-                    v111 = np.absolute(v109)
-                    v112 = -v111
-                    v113 = np.exp(v112)
-                    v114 = np.where(v110, np.float64(1.0), v113)
-                    v115 = np.float64(1.0) + v113
-                    v116 = v114 / v115
-                    v117 = v83 * v116
-                    v118 = np.where(v108, np.float64(0.0), v87)
-                    v119 = v118 >= np.float64(0.0)
-                    v120 = np.absolute(v118)
-                    v121 = -v120
-                    v122 = np.exp(v121)
-                    v123 = np.where(v119, np.float64(1.0), v122)
-                    v124 = np.float64(1.0) + v122
-                    v125 = v123 / v124
-                    v126 = v84 * v125
-                    v127 = v117 + v126
-                    v128 = np.absolute(v94)
-                    v129 = v128 == np.float64(np.inf)
-                    v130 = np.logical_and(v129, v96)
-                    v131 = np.where(v130, np.float64(0.0), v97)
-                    v132 = v131 >= np.float64(0.0)
-                    v133 = np.absolute(v131)
-                    v134 = -v133
-                    v135 = np.exp(v134)
-                    v136 = np.where(v132, np.float64(1.0), v135)
-                    v137 = np.float64(1.0) + v135
-                    v138 = v136 / v137
-                    v139 = v127 * v138
-                    v140 = v77 - v94
-                    v141 = np.where(v130, np.float64(0.0), v140)
-                    v142 = v141 >= np.float64(0.0)
-                    v143 = np.absolute(v141)
-                    v144 = -v143
-                    v145 = np.exp(v144)
-                    v146 = np.where(v142, np.float64(1.0), v145)
-                    v147 = np.float64(1.0) + v145
-                    v148 = v146 / v147
-                    v149 = v82 * v148
-                    v150 = v139 + v149
-                    v151 = v150 + v80
-                    v152 = np.where(v105, np.float64(0.0), v151)
-                    b60.store(0, v65, v152, True)
-                    v153 = np.where(v105, np.float64(-np.inf), v104)
-                    b61.store(0, v65, v153, True)
-                for v154 in rt.steps(v47, together=16384):
-                    v155 = b60.load(0, v154)
-                    v156 = v154 + np.int64(2)
-                    b38.store(0, v156, v155, True)
-                    v157 = b61.load(0, v154)
-                    b39.store(0, v156, v157, True)
-                v158 = v58 + v59
-                v159 = v158 * v17
-                for v160 in rt.steps(v47, together=16384):
-                    v161 = v160 + np.int64(2)
-                    v162 = b38.load(0, v161)
-                    v163 = v159 + v160
-                    b13.store(v27, v163, v162, True)
-            v164 = v47 + np.int64(1)
-            v165 = b39.load(0, v164)
-            v166 = b39.load(0, v47)
-            v167 = v165 == v166
-            v168 = v165 - v166
-            v169 = v166 - v165
-            v170 = b38.load(0, v164)
-            v171 = b38.load(0, v47)
-            v172 = np.maximum(v165, v166)
-            v173 = np.absolute(v168)
-            v174 = -v173
-            v175 = np.float64(0.0) if v167 else v174
-            v176 = np.exp(v175)
-            v177 = np.log1p(v176)
-            v178 = v172 + v177
-            v179 = -v178
-            v180 = v179 == np.float64(np.inf)
-            v181 = np.absolute(v165)
-            v182 = v181 == np.float64(np.inf)
-            v183 = np.logical_and(v182, v167)
-            v184 = np.float64(0.0) if v183 else v168
-            v185 = v184 >= np.float64(0.0)
-            v186 = np.absolute(v184)
-            v187 = -v186
-            v188 = np.exp(v187)
-            v189 = np.float64(1.0) if v185 else v188
-            v190 = np.float64(1.0) + v188
-            v191 = v189 / v190
-            v192 = np.float64(0.0) if v183 else v169
-            v193 = v192 >= np.float64(0.0)
-            v194 = np.absolute(v192)
-            v195 = -v194
-            v196 = np.exp(v195)
-            v197 = np.float64(1.0) if v193 else v196
-            v198 = np.float64(1.0) + v196
-            v199 = v197 / v198
-            v200 = v170 * v191
-            v201 = v171 * v199
-            v202 = v200 + v201
-            v203 = -v202
-            v204 = np.float64(0.0) if v180 else v203
-            b12.store(v27, v37, v204, True)
+            for v41 in rt.steps(v20, together=16384):
+                b40.store(0, v41, v21, True)
+            v42 = b3.load(v27, v36)
+            v43 = np.minimum(v42, v22)
+            v44 = np.maximum(v43, np.int64(0))
+            v45 = np.int64(2) * v44
+            v46 = v45 + np.int64(1)
+            v47 = v46 // np.int64(2)
+            v48 = v36 * v22
+            for v49 in rt.steps(v47, together=16384):
+                v50 = v48 + v49
+                v51 = b1.load(v27, v50)
+                v52 = np.int64(2) * v49
+                v53 = v52 + np.int64(3)
+                b40.store(0, v53, v51, True)
+            v54 = b2.load(v27, v36)
+            v55 = np.minimum(v54, v16)
+            v56 = np.maximum(v55, np.int64(0))
+            v57 = v36 * v16
+            for v58 in rt.steps(v56):
+                b59 = rt.Memory.new(np.float64, v46)
+                b60 = rt.Memory.new(np.float64, v46)
+                v61 = v58 * v15
+                v62 = v61 + v36
+                v63 = v62 * v24
+                for v64 in rt.steps(v46, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = v64 + np.int64(1)
+                    v67 = b40.load(0, v65)
+                    v68 = v67 < np.int64(0)
+                    v69 = v67 + v24
+                    v70 = np.where(v68, v69, v67)
+                    v71 = v63 + v70
+                    v72 = b0.load(v27, v71)
+                    v73 = b40.load(0, v64)
+                    v74 = v67 != v73
+                    v75 = b38.load(0, v64)
+                    v76 = np.where(v74, v75, np.float64(-np.inf))
+                    v77 = b38.load(0, v65)
+                    v78 = b38.load(0, v66)
+                    v79 = b6.load(v27, v71)
+                    v80 = b37.load(0, v64)
+                    v81 = np.where(v74, v80, np.float64(0.0))
+                    v82 = b37.load(0, v65)
+                    v83 = b37.load(0, v66)
+                    v84 = v77 == v78
+                    v85 = v77 - v78
+                    v86 = v78 - v77
+                    v87 = np.maximum(v77, v78)
+                    v88 = np.absolute(v85)
+                    v89 = -v88
+                    v90 = np.where(v84, np.float64(0.0), v89)
+                    v91 = np.exp(v90)
+                    v92 = np.log1p(v91)
+                    v93 = v87 + v92
+                    v94 = np.maximum(v93, v76)
+                    v95 = v93 == v76
+                    v96 = v93 - v76
+                    v97 = np.absolute(v96)
+                    v98 = -v97
+                    v99 = np.where(v95, np.float64(0.0), v98)
+                    v100 = np.exp(v99)
+                    v101 = np.log1p(v100)
+                    v102 = v94 + v101
+                    v103 = v102 + v72
+                    v104 = v103 == np.float64(-np.inf)
+                    v105 = np.absolute(v77)
+                    v106 = v105 == np.float64(np.inf)
+                    v107 = np.logical_and(v106, v84)
+                    v108 = np.where(v107, np.float64(0.0), v85)
+                    v109 = v108 >= np.float64(0.0)
+                    v110 = np.absolute(v108)
+                    v111 = -v110
+                    v112 = np.exp(v111)
+                    v113 = np.where(v109, np.float64(1.0), v112)
+                    v114 = np.float64(1.0) + v112
+                    v115 = v113 / v114
+                    v116 = v82 * v115
+                    v117 = np.where(v107, np.float64(0.0), v86)
+                    v118 = v117 >= np.float64(0.0)
+                    v119 = np.absolute(v117)
+                    v120 = -v119
+                    v121 = np.exp(v120)
+                    v122 = np.where(v118, np.float64(1.0), v121)
+                    v123 = np.float64(1.0) + v121
+                    v124 = v122 / v123
+                    v125 = v83 * v124
+                    v126 = v116 + v125
+                    v127 = np.absolute(v93)
+                    v128 = v127 == np.float64(np.inf)
+                    v129 = np.logical_and(v128, v95)
+                    v130 = np.where(v129, np.float64(0.0), v96)
+                    v131 = v130 >= np.float64(0.0)
+                    v132 = np.absolute(v130)
+                    v133 = -v132
+                    v134 = np.exp(v133)
+                    v135 = np.where(v131, np.float64(1.0), v134)
+                    v136 = np.float64(1.0) + v134
+                    v137 = v135 / v136
+                    v138 = v126 * v137
+                    v139 = v76 - v93
+                    v140 = np.where(v129, np.float64(0.0), v139)
+                    v141 = v140 >= np.float64(0.0)
+                    v142 = np.absolute(v140)
+                    v143 = -v142
+                    v144 = np.exp(v143)
+                    v145 = np.where(v141, np.float64(1.0), v144)
+                    v146 = np.float64(1.0) + v144
+                    v147 = v145 / v146
+                    v148 = v81 * v147
+                    v149 = v138 + v148
+                    v150 = v149 + v79
+                    v151 = np.where(v104, np.float64(0.0), v150)
+                    b59.store(0, v64, v151, True)
+                    v152 = np.where(v104, np.float64(-np.inf), v103)
+                    b60.store(0, v64, v152, True)
+                for v153 in rt.steps(v46, together=16384):
+                    v154 = b59.load(0, v153)
+                    v155 = v153 + np.int64(2)
+                    b37.store(0, v155, v154, True)
+                    v156 = b60.load(0, v153)
+                    b38.store(0, v155, v156, True)
+                v157 = v57 + v58
+                v158 = v157 * v17
+                for v159 in rt.steps(v46, together=16384):
+                    v160 = v159 + np.int64(2)
+                    v161 = b37.load(0, v160)
+                    v162 = v158 + v159
+                    b13.store(v27, v162, v161, True)
+            v163 = v46 + np.int64(1)
+            v164 = b38.load(0, v163)
+            v165 = b38.load(0, v46)
+            v166 = v164 == v165
+            v167 = v164 - v165
+            v168 = v165 - v164
+            v169 = b37.load(0, v163)
+            v170 = b37.load(0, v46)
+            v171 = np.maximum(v164, v165)
+            v172 = np.absolute(v167)
+            v173 = -v172
+            v174 = np.float64(0.0) if v166 else v173
+            v175 = np.exp(v174)
+            v176 = np.log1p(v175)
+            v177 = v171 + v176
+            v178 = -v177
+            v179 = v178 == np.float64(np.inf)
+            v180 = np.absolute(v164)
+            v181 = v180 == np.float64(np.inf)
+            v182 = np.logical_and(v181, v166)
+            v183 = np.float64(0.0) if v182 else v167
+            v184 = v183 >= np.float64(0.0)
+            v185 = np.absolute(v183)
+            v186 = -v185
+            v187 = np.exp(v186)
+            v188 = np.float64(1.0) if v184 else v187
+            v189 = np.float64(1.0) + v187
+            v190 = v188 / v189
+            v191 = np.float64(0.0) if v182 else v168
+            v192 = v191 >= np.float64(0.0)
+            v193 = np.absolute(v191)
+            v194 = -v193
+            v195 = np.exp(v194)
+            v196 = np.float64(1.0) if v192 else v195
+            v197 = np.float64(1.0) + v195
+            v198 = v196 / v197
+            v199 = v169 * v190
+            v200 = v170 * v198
+            v201 = v199 + v200
+            v202 = -v201
+            v203 = np.float64(0.0) if v179 else v202
+            b12.store(v27, v36, v203, True)
 
 
 def tangent_scalars7_ctc_loss_v2(
@@ -4826,16 +4840,14 @@ def tangent_scalars7_ctc_loss_v2(
     t8 = rt.whole(c, "int64")
     t9 = rt.whole(t1, "int64")
     t10 = 2.0 + t1 * 2.0
-    t11 = 2.0 + (1.0 + t * t10)
+    t11 = 1.0 + t * t10
     t12 = float(t11)
     t13 = float(t10)
-    t14 = 2.0
-    t15 = 130.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t16 = t15 + n * 22802.0
-    t17 = float(t16)
-    t18 = 1.0 + n * t11 + n * 2.0 + n * t16
-    t19 = float(t18)
-    return (t19, t2, t3, t9, t7, t6, t4, t8, t13, t12, t14, t17)
+    t14 = 130.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t15 = t14 + n * 22802.0
+    t16 = float(t15)
+    t17 = float(2.0 + (1.0 + n * t11) + n * t15)
+    return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
 
 
 grad_ctc_loss_v2 = rt.LoopGrad(
@@ -4845,7 +4857,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_a9cb9879ec"],
+            native=_native["k_ctc_loss_v2_ae478fabf7"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4853,7 +4865,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_99123f23ba"],
+            native=_native["k_ctc_loss_v2_fdb378c87c"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4861,7 +4873,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_1f46602164"],
+            native=_native["k_ctc_loss_v2_36ee77213c"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4869,7 +4881,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_96456fce1b"],
+            native=_native["k_ctc_loss_v2_7e40d6ddff"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -4879,7 +4891,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_fd7dbb7014"],
+            native=_native["k_ctc_loss_v2_37620a6117"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4887,7 +4899,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
             scalars=tangent_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_34b8c12a85"],
+            native=_native["k_ctc_loss_v2_10c82a5451"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4895,7 +4907,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy4_ctc_loss_v2,
             scalars=tangent_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_94e709e1aa"],
+            native=_native["k_ctc_loss_v2_7bf4d8ff53"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4903,7 +4915,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy6_ctc_loss_v2,
             scalars=tangent_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_7bfbc2d46c"],
+            native=_native["k_ctc_loss_v2_bbbe04ef83"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],

@@ -2144,154 +2144,156 @@ def numpy0_ctc_loss_v2(
     _v19 = v18 * v16
     v20 = np.float64(scalars[9])
     for v21 in rt.steps(v6):
-        for v22 in rt.steps(v7):
-            v23 = v22 * v8
-            v24 = v9 < np.int64(8)
-            if v24:
+        v22 = v9 < np.int64(8)
+        if v22:
+            for v23 in rt.steps(v7):
+                v24 = v23 * v8
                 for v25 in rt.steps(v8, together=16384):
-                    v26 = v23 + v25
+                    v26 = v24 + v25
                     v27 = v26 * v9
                     for v28 in rt.steps(v9):
                         v29 = v27 + v28
                         b5.store(v21, v29, np.float32(-np.inf), True)
-            else:
+        else:
+            for v23 in rt.steps(v7):
+                v24 = v23 * v8
                 for v25 in rt.steps(v8):
-                    v26 = v23 + v25
+                    v26 = v24 + v25
                     v27 = v26 * v9
                     for v28 in rt.steps(v9, together=16384):
                         v29 = v27 + v28
                         b5.store(v21, v29, np.float32(-np.inf), True)
-        for v30 in rt.steps(v7, together=16384):
-            b4.store(v21, v30, np.float32(0.0), True)
-        for v31 in rt.steps(v7):
-            v32 = b2.load(v21, v31)
-            v33 = v32.astype(np.int64)
-            v34 = v33 >= np.int64(0)
-            v35 = v33 <= v8
-            v36 = np.logical_and(v34, v35)
-            v37 = np.logical_not(v36)
-            if v37:
+        for v30 in rt.steps(v7):
+            v31 = b2.load(v21, v30)
+            v32 = v31.astype(np.int64)
+            v33 = v32 >= np.int64(0)
+            v34 = v32 <= v8
+            v35 = np.logical_and(v33, v34)
+            v36 = np.logical_not(v35)
+            if v36:
                 rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
-            v38 = b3.load(v21, v31)
-            v39 = v38.astype(np.int64)
-            v40 = v39 >= np.int64(0)
-            v41 = v39 <= v12
-            v42 = np.logical_and(v40, v41)
-            v43 = np.logical_not(v42)
-            if v43:
+            v37 = b3.load(v21, v30)
+            v38 = v37.astype(np.int64)
+            v39 = v38 >= np.int64(0)
+            v40 = v38 <= v12
+            v41 = np.logical_and(v39, v40)
+            v42 = np.logical_not(v41)
+            if v42:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
-            b44 = rt.Memory.new(np.float64, v13)
-            for v45 in rt.steps(v13, together=16384):
-                b44.store(0, v45, np.float64(-np.inf), True)
-            b44.store(0, np.int64(2), np.float64(0.0), True)
-            b46 = rt.Memory.new(np.int64, v13)
-            for v47 in rt.steps(v13, together=16384):
-                b46.store(0, v47, v14, True)
-            v48 = np.minimum(v39, v12)
-            v49 = np.maximum(v48, np.int64(0))
-            v50 = np.int64(2) * v49
-            v51 = v50 + np.int64(1)
-            v52 = v51 // np.int64(2)
-            v53 = v31 * v12
-            for v54 in rt.steps(v52, together=16384):
-                v55 = v53 + v54
-                v56 = b1.load(v21, v55)
-                v57 = v56.astype(np.int64)
-                v58 = np.int64(2) * v54
-                v59 = v58 + np.int64(3)
-                b46.store(0, v59, v57, True)
-                v60 = v57 >= np.int64(0)
-                v61 = v57 < v16
-                v62 = np.logical_and(v60, v61)
-                v63 = np.logical_not(v62)
-                v64 = v57 == v14
-                v65 = np.logical_or(v63, v64)
-                mask0 = True & v65
+            b43 = rt.Memory.new(np.float64, v13)
+            for v44 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b43.store(0, v44, np.float64(-np.inf), True)
+            for v44 in rt.steps(np.int64(3), v13, together=16384):
+                b43.store(0, v44, np.float64(-np.inf), True)
+            b43.store(0, np.int64(2), np.float64(0.0), True)
+            b45 = rt.Memory.new(np.int64, v13)
+            for v46 in rt.steps(v13, together=16384):
+                b45.store(0, v46, v14, True)
+            v47 = np.minimum(v38, v12)
+            v48 = np.maximum(v47, np.int64(0))
+            v49 = np.int64(2) * v48
+            v50 = v49 + np.int64(1)
+            v51 = v50 // np.int64(2)
+            v52 = v30 * v12
+            for v53 in rt.steps(v51, together=16384):
+                v54 = v52 + v53
+                v55 = b1.load(v21, v54)
+                v56 = v55.astype(np.int64)
+                v57 = np.int64(2) * v53
+                v58 = v57 + np.int64(3)
+                b45.store(0, v58, v56, True)
+                v59 = v56 >= np.int64(0)
+                v60 = v56 < v16
+                v61 = np.logical_and(v59, v60)
+                v62 = np.logical_not(v61)
+                v63 = v56 == v14
+                v64 = np.logical_or(v62, v63)
+                mask0 = True & v64
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v66 = np.minimum(v33, v8)
-            v67 = np.maximum(v66, np.int64(0))
-            v68 = v31 * v8
-            for v69 in rt.steps(v67):
-                b70 = rt.Memory.new(np.float64, v51)
-                v71 = v69 * v7
-                v72 = v71 + v31
-                v73 = v72 * v16
-                for v74 in rt.steps(v51, together=16384):
-                    v75 = v74 + np.int64(2)
-                    v76 = b46.load(0, v75)
-                    v77 = v76 < np.int64(0)
-                    v78 = v76 + v16
-                    v79 = v78 < np.int64(0)
-                    v80 = v17 < v76
-                    v81 = np.logical_or(v79, v80)
-                    v82 = np.where(v77, v78, v76)
-                    v83 = v73 + v82
-                    v84 = b0.load(v21, v83)
-                    v85 = b46.load(0, v74)
-                    v86 = v76 != v85
-                    v87 = b44.load(0, v74)
-                    v88 = np.where(v86, v87, np.float64(-np.inf))
-                    v89 = b44.load(0, v75)
-                    v90 = v74 + np.int64(1)
-                    v91 = b44.load(0, v90)
-                    v92 = v84.astype(np.float64)
-                    v93 = np.maximum(v89, v91)
-                    v94 = v89 == v91
-                    v95 = v89 - v91
-                    v96 = np.absolute(v95)
-                    v97 = -v96
-                    v98 = np.where(v94, np.float64(0.0), v97)
-                    v99 = np.exp(v98)
-                    v100 = np.log1p(v99)
-                    v101 = v93 + v100
-                    v102 = np.maximum(v101, v88)
-                    v103 = v101 == v88
-                    v104 = v101 - v88
-                    v105 = np.absolute(v104)
-                    v106 = -v105
-                    v107 = np.where(v103, np.float64(0.0), v106)
-                    v108 = np.exp(v107)
-                    v109 = np.log1p(v108)
-                    v110 = v102 + v109
-                    v111 = v110 + v92
-                    v112 = v111 == np.float64(-np.inf)
-                    v113 = np.where(v112, np.bool_(False), v81)
-                    v114 = np.logical_or(v81, v113)
-                    mask1 = True & v114
+            v65 = np.minimum(v32, v8)
+            v66 = np.maximum(v65, np.int64(0))
+            v67 = v30 * v8
+            for v68 in rt.steps(v66):
+                b69 = rt.Memory.new(np.float64, v50)
+                v70 = v68 * v7
+                v71 = v70 + v30
+                v72 = v71 * v16
+                for v73 in rt.steps(v50, together=16384):
+                    v74 = v73 + np.int64(2)
+                    v75 = b45.load(0, v74)
+                    v76 = v75 < np.int64(0)
+                    v77 = v75 + v16
+                    v78 = v77 < np.int64(0)
+                    v79 = v17 < v75
+                    v80 = np.logical_or(v78, v79)
+                    v81 = np.where(v76, v77, v75)
+                    v82 = v72 + v81
+                    v83 = b0.load(v21, v82)
+                    v84 = b45.load(0, v73)
+                    v85 = v75 != v84
+                    v86 = b43.load(0, v73)
+                    v87 = np.where(v85, v86, np.float64(-np.inf))
+                    v88 = b43.load(0, v74)
+                    v89 = v73 + np.int64(1)
+                    v90 = b43.load(0, v89)
+                    v91 = v83.astype(np.float64)
+                    v92 = np.maximum(v88, v90)
+                    v93 = v88 == v90
+                    v94 = v88 - v90
+                    v95 = np.absolute(v94)
+                    v96 = -v95
+                    v97 = np.where(v93, np.float64(0.0), v96)
+                    v98 = np.exp(v97)
+                    v99 = np.log1p(v98)
+                    v100 = v92 + v99
+                    v101 = np.maximum(v100, v87)
+                    v102 = v100 == v87
+                    v103 = v100 - v87
+                    v104 = np.absolute(v103)
+                    v105 = -v104
+                    v106 = np.where(v102, np.float64(0.0), v105)
+                    v107 = np.exp(v106)
+                    v108 = np.log1p(v107)
+                    v109 = v101 + v108
+                    v110 = v109 + v91
+                    v111 = v110 == np.float64(-np.inf)
+                    v112 = np.where(v111, np.bool_(False), v80)
+                    v113 = np.logical_or(v80, v112)
+                    mask1 = True & v113
                     if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v76, v16, np.int64(56))
-                    v115 = np.where(v112, np.float64(-np.inf), v111)
-                    b70.store(0, v74, v115, True)
-                for v116 in rt.steps(v51, together=16384):
-                    v117 = b70.load(0, v116)
-                    v118 = v116 + np.int64(2)
-                    b44.store(0, v118, v117, True)
-                v119 = v68 + v69
-                v120 = v119 * v9
-                for v121 in rt.steps(v51, together=16384):
-                    v122 = v121 + np.int64(2)
-                    v123 = b44.load(0, v122)
-                    v124 = v123.astype(np.float32)
-                    v125 = v120 + v121
-                    b5.store(v21, v125, v124, True)
-            v126 = v51 + np.int64(1)
-            v127 = b44.load(0, v126)
-            v128 = b44.load(0, v51)
-            v129 = np.maximum(v127, v128)
-            v130 = v127 == v128
-            v131 = v127 - v128
-            v132 = np.absolute(v131)
-            v133 = -v132
-            v134 = np.float64(0.0) if v130 else v133
-            v135 = np.exp(v134)
-            v136 = np.log1p(v135)
-            v137 = v129 + v136
-            v138 = -v137
-            v139 = v138 == np.float64(np.inf)
-            v140 = v20 if v139 else v138
-            v141 = v140.astype(np.float32)
-            b4.store(v21, v31, v141, True)
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v75, v16, np.int64(56))
+                    v114 = np.where(v111, np.float64(-np.inf), v110)
+                    b69.store(0, v73, v114, True)
+                for v115 in rt.steps(v50, together=16384):
+                    v116 = b69.load(0, v115)
+                    v117 = v115 + np.int64(2)
+                    b43.store(0, v117, v116, True)
+                v118 = v67 + v68
+                v119 = v118 * v9
+                for v120 in rt.steps(v50, together=16384):
+                    v121 = v120 + np.int64(2)
+                    v122 = b43.load(0, v121)
+                    v123 = v122.astype(np.float32)
+                    v124 = v119 + v120
+                    b5.store(v21, v124, v123, True)
+            v125 = v50 + np.int64(1)
+            v126 = b43.load(0, v125)
+            v127 = b43.load(0, v50)
+            v128 = np.maximum(v126, v127)
+            v129 = v126 == v127
+            v130 = v126 - v127
+            v131 = np.absolute(v130)
+            v132 = -v131
+            v133 = np.float64(0.0) if v129 else v132
+            v134 = np.exp(v133)
+            v135 = np.log1p(v134)
+            v136 = v128 + v135
+            v137 = -v136
+            v138 = v137 == np.float64(np.inf)
+            v139 = v20 if v138 else v137
+            v140 = v139.astype(np.float32)
+            b4.store(v21, v30, v140, True)
 
 
 def scalars1_ctc_loss_v2(
@@ -2320,16 +2322,14 @@ def scalars1_ctc_loss_v2(
     t10 = rt.whole(t1, "int64")
     t11 = float(0 if zero_infinity else np.inf)
     t12 = 2.0 + t1 * 2.0
-    t13 = 2.0 + (1.0 + t * t12)
+    t13 = 1.0 + t * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 2.0
-    t17 = t5 * 2.0
-    t18 = 79.0 + t17 + t17 + n * 11.0 + n * 10602.0
-    t19 = float(t18)
-    t20 = 1.0 + n * t13 + n * 2.0 + n * t18
-    t21 = float(t20)
-    return (t21, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t16, t19)
+    t16 = t5 * 2.0
+    t17 = 79.0 + t16 + t16 + t16 + n * 11.0 + n * 10602.0
+    t18 = float(t17)
+    t19 = float(2.0 + (1.0 + n * t13) + n * t17)
+    return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
 
 
 @rt.no_type_check
@@ -2359,151 +2359,153 @@ def numpy2_ctc_loss_v2(
     _v19 = v18 * v16
     v20 = np.float64(scalars[9])
     for v21 in rt.steps(v6):
-        for v22 in rt.steps(v7):
-            v23 = v22 * v8
-            v24 = v9 < np.int64(8)
-            if v24:
+        v22 = v9 < np.int64(8)
+        if v22:
+            for v23 in rt.steps(v7):
+                v24 = v23 * v8
                 for v25 in rt.steps(v8, together=16384):
-                    v26 = v23 + v25
+                    v26 = v24 + v25
                     v27 = v26 * v9
                     for v28 in rt.steps(v9):
                         v29 = v27 + v28
                         b5.store(v21, v29, np.float32(-np.inf), True)
-            else:
+        else:
+            for v23 in rt.steps(v7):
+                v24 = v23 * v8
                 for v25 in rt.steps(v8):
-                    v26 = v23 + v25
+                    v26 = v24 + v25
                     v27 = v26 * v9
                     for v28 in rt.steps(v9, together=16384):
                         v29 = v27 + v28
                         b5.store(v21, v29, np.float32(-np.inf), True)
-        for v30 in rt.steps(v7, together=16384):
-            b4.store(v21, v30, np.float32(0.0), True)
-        for v31 in rt.steps(v7):
-            v32 = b2.load(v21, v31)
-            v33 = v32 >= np.int64(0)
-            v34 = v32 <= v8
-            v35 = np.logical_and(v33, v34)
-            v36 = np.logical_not(v35)
-            if v36:
+        for v30 in rt.steps(v7):
+            v31 = b2.load(v21, v30)
+            v32 = v31 >= np.int64(0)
+            v33 = v31 <= v8
+            v34 = np.logical_and(v32, v33)
+            v35 = np.logical_not(v34)
+            if v35:
                 rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
-            v37 = b3.load(v21, v31)
-            v38 = v37 >= np.int64(0)
-            v39 = v37 <= v12
-            v40 = np.logical_and(v38, v39)
-            v41 = np.logical_not(v40)
-            if v41:
+            v36 = b3.load(v21, v30)
+            v37 = v36 >= np.int64(0)
+            v38 = v36 <= v12
+            v39 = np.logical_and(v37, v38)
+            v40 = np.logical_not(v39)
+            if v40:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
-            b42 = rt.Memory.new(np.float64, v13)
-            for v43 in rt.steps(v13, together=16384):
-                b42.store(0, v43, np.float64(-np.inf), True)
-            b42.store(0, np.int64(2), np.float64(0.0), True)
-            b44 = rt.Memory.new(np.int64, v13)
-            for v45 in rt.steps(v13, together=16384):
-                b44.store(0, v45, v14, True)
-            v46 = np.minimum(v37, v12)
-            v47 = np.maximum(v46, np.int64(0))
-            v48 = np.int64(2) * v47
-            v49 = v48 + np.int64(1)
-            v50 = v49 // np.int64(2)
-            v51 = v31 * v12
-            for v52 in rt.steps(v50, together=16384):
-                v53 = v51 + v52
-                v54 = b1.load(v21, v53)
-                v55 = np.int64(2) * v52
-                v56 = v55 + np.int64(3)
-                b44.store(0, v56, v54, True)
-                v57 = v54 >= np.int64(0)
-                v58 = v54 < v16
-                v59 = np.logical_and(v57, v58)
-                v60 = np.logical_not(v59)
-                v61 = v54 == v14
-                v62 = np.logical_or(v60, v61)
-                mask0 = True & v62
+            b41 = rt.Memory.new(np.float64, v13)
+            for v42 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b41.store(0, v42, np.float64(-np.inf), True)
+            for v42 in rt.steps(np.int64(3), v13, together=16384):
+                b41.store(0, v42, np.float64(-np.inf), True)
+            b41.store(0, np.int64(2), np.float64(0.0), True)
+            b43 = rt.Memory.new(np.int64, v13)
+            for v44 in rt.steps(v13, together=16384):
+                b43.store(0, v44, v14, True)
+            v45 = np.minimum(v36, v12)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = np.int64(2) * v46
+            v48 = v47 + np.int64(1)
+            v49 = v48 // np.int64(2)
+            v50 = v30 * v12
+            for v51 in rt.steps(v49, together=16384):
+                v52 = v50 + v51
+                v53 = b1.load(v21, v52)
+                v54 = np.int64(2) * v51
+                v55 = v54 + np.int64(3)
+                b43.store(0, v55, v53, True)
+                v56 = v53 >= np.int64(0)
+                v57 = v53 < v16
+                v58 = np.logical_and(v56, v57)
+                v59 = np.logical_not(v58)
+                v60 = v53 == v14
+                v61 = np.logical_or(v59, v60)
+                mask0 = True & v61
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v63 = np.minimum(v32, v8)
-            v64 = np.maximum(v63, np.int64(0))
-            v65 = v31 * v8
-            for v66 in rt.steps(v64):
-                b67 = rt.Memory.new(np.float64, v49)
-                v68 = v66 * v7
-                v69 = v68 + v31
-                v70 = v69 * v16
-                for v71 in rt.steps(v49, together=16384):
-                    v72 = v71 + np.int64(2)
-                    v73 = b44.load(0, v72)
-                    v74 = v73 < np.int64(0)
-                    v75 = v73 + v16
-                    v76 = v75 < np.int64(0)
-                    v77 = v17 < v73
-                    v78 = np.logical_or(v76, v77)
-                    v79 = np.where(v74, v75, v73)
-                    v80 = v70 + v79
-                    v81 = b0.load(v21, v80)
-                    v82 = b44.load(0, v71)
-                    v83 = v73 != v82
-                    v84 = b42.load(0, v71)
-                    v85 = np.where(v83, v84, np.float64(-np.inf))
-                    v86 = b42.load(0, v72)
-                    v87 = v71 + np.int64(1)
-                    v88 = b42.load(0, v87)
-                    v89 = v81.astype(np.float64)
-                    v90 = np.maximum(v86, v88)
-                    v91 = v86 == v88
-                    v92 = v86 - v88
-                    v93 = np.absolute(v92)
-                    v94 = -v93
-                    v95 = np.where(v91, np.float64(0.0), v94)
-                    v96 = np.exp(v95)
-                    v97 = np.log1p(v96)
-                    v98 = v90 + v97
-                    v99 = np.maximum(v98, v85)
-                    v100 = v98 == v85
-                    v101 = v98 - v85
-                    v102 = np.absolute(v101)
-                    v103 = -v102
-                    v104 = np.where(v100, np.float64(0.0), v103)
-                    v105 = np.exp(v104)
-                    v106 = np.log1p(v105)
-                    v107 = v99 + v106
-                    v108 = v107 + v89
-                    v109 = v108 == np.float64(-np.inf)
-                    v110 = np.where(v109, np.bool_(False), v78)
-                    v111 = np.logical_or(v78, v110)
-                    mask1 = True & v111
+            v62 = np.minimum(v31, v8)
+            v63 = np.maximum(v62, np.int64(0))
+            v64 = v30 * v8
+            for v65 in rt.steps(v63):
+                b66 = rt.Memory.new(np.float64, v48)
+                v67 = v65 * v7
+                v68 = v67 + v30
+                v69 = v68 * v16
+                for v70 in rt.steps(v48, together=16384):
+                    v71 = v70 + np.int64(2)
+                    v72 = b43.load(0, v71)
+                    v73 = v72 < np.int64(0)
+                    v74 = v72 + v16
+                    v75 = v74 < np.int64(0)
+                    v76 = v17 < v72
+                    v77 = np.logical_or(v75, v76)
+                    v78 = np.where(v73, v74, v72)
+                    v79 = v69 + v78
+                    v80 = b0.load(v21, v79)
+                    v81 = b43.load(0, v70)
+                    v82 = v72 != v81
+                    v83 = b41.load(0, v70)
+                    v84 = np.where(v82, v83, np.float64(-np.inf))
+                    v85 = b41.load(0, v71)
+                    v86 = v70 + np.int64(1)
+                    v87 = b41.load(0, v86)
+                    v88 = v80.astype(np.float64)
+                    v89 = np.maximum(v85, v87)
+                    v90 = v85 == v87
+                    v91 = v85 - v87
+                    v92 = np.absolute(v91)
+                    v93 = -v92
+                    v94 = np.where(v90, np.float64(0.0), v93)
+                    v95 = np.exp(v94)
+                    v96 = np.log1p(v95)
+                    v97 = v89 + v96
+                    v98 = np.maximum(v97, v84)
+                    v99 = v97 == v84
+                    v100 = v97 - v84
+                    v101 = np.absolute(v100)
+                    v102 = -v101
+                    v103 = np.where(v99, np.float64(0.0), v102)
+                    v104 = np.exp(v103)
+                    v105 = np.log1p(v104)
+                    v106 = v98 + v105
+                    v107 = v106 + v88
+                    v108 = v107 == np.float64(-np.inf)
+                    v109 = np.where(v108, np.bool_(False), v77)
+                    v110 = np.logical_or(v77, v109)
+                    mask1 = True & v110
                     if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v73, v16, np.int64(56))
-                    v112 = np.where(v109, np.float64(-np.inf), v108)
-                    b67.store(0, v71, v112, True)
-                for v113 in rt.steps(v49, together=16384):
-                    v114 = b67.load(0, v113)
-                    v115 = v113 + np.int64(2)
-                    b42.store(0, v115, v114, True)
-                v116 = v65 + v66
-                v117 = v116 * v9
-                for v118 in rt.steps(v49, together=16384):
-                    v119 = v118 + np.int64(2)
-                    v120 = b42.load(0, v119)
-                    v121 = v120.astype(np.float32)
-                    v122 = v117 + v118
-                    b5.store(v21, v122, v121, True)
-            v123 = v49 + np.int64(1)
-            v124 = b42.load(0, v123)
-            v125 = b42.load(0, v49)
-            v126 = np.maximum(v124, v125)
-            v127 = v124 == v125
-            v128 = v124 - v125
-            v129 = np.absolute(v128)
-            v130 = -v129
-            v131 = np.float64(0.0) if v127 else v130
-            v132 = np.exp(v131)
-            v133 = np.log1p(v132)
-            v134 = v126 + v133
-            v135 = -v134
-            v136 = v135 == np.float64(np.inf)
-            v137 = v20 if v136 else v135
-            v138 = v137.astype(np.float32)
-            b4.store(v21, v31, v138, True)
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v72, v16, np.int64(56))
+                    v111 = np.where(v108, np.float64(-np.inf), v107)
+                    b66.store(0, v70, v111, True)
+                for v112 in rt.steps(v48, together=16384):
+                    v113 = b66.load(0, v112)
+                    v114 = v112 + np.int64(2)
+                    b41.store(0, v114, v113, True)
+                v115 = v64 + v65
+                v116 = v115 * v9
+                for v117 in rt.steps(v48, together=16384):
+                    v118 = v117 + np.int64(2)
+                    v119 = b41.load(0, v118)
+                    v120 = v119.astype(np.float32)
+                    v121 = v116 + v117
+                    b5.store(v21, v121, v120, True)
+            v122 = v48 + np.int64(1)
+            v123 = b41.load(0, v122)
+            v124 = b41.load(0, v48)
+            v125 = np.maximum(v123, v124)
+            v126 = v123 == v124
+            v127 = v123 - v124
+            v128 = np.absolute(v127)
+            v129 = -v128
+            v130 = np.float64(0.0) if v126 else v129
+            v131 = np.exp(v130)
+            v132 = np.log1p(v131)
+            v133 = v125 + v132
+            v134 = -v133
+            v135 = v134 == np.float64(np.inf)
+            v136 = v20 if v135 else v134
+            v137 = v136.astype(np.float32)
+            b4.store(v21, v30, v137, True)
 
 
 def scalars3_ctc_loss_v2(
@@ -2532,16 +2534,14 @@ def scalars3_ctc_loss_v2(
     t10 = rt.whole(t1, "int64")
     t11 = float(0 if zero_infinity else np.inf)
     t12 = 2.0 + t1 * 2.0
-    t13 = 2.0 + (1.0 + t * t12)
+    t13 = 1.0 + t * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 2.0
-    t17 = t5 * 2.0
-    t18 = 78.0 + t17 + t17 + n * 11.0 + n * 10602.0
-    t19 = float(t18)
-    t20 = 1.0 + n * t13 + n * 2.0 + n * t18
-    t21 = float(t20)
-    return (t21, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t16, t19)
+    t16 = t5 * 2.0
+    t17 = 78.0 + t16 + t16 + t16 + n * 11.0 + n * 10602.0
+    t18 = float(t17)
+    t19 = float(2.0 + (1.0 + n * t13) + n * t17)
+    return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
 
 
 @rt.no_type_check
@@ -2571,151 +2571,153 @@ def numpy4_ctc_loss_v2(
     _v19 = v18 * v16
     v20 = np.float64(scalars[9])
     for v21 in rt.steps(v6):
-        for v22 in rt.steps(v7):
-            v23 = v22 * v8
-            v24 = v9 < np.int64(8)
-            if v24:
+        v22 = v9 < np.int64(8)
+        if v22:
+            for v23 in rt.steps(v7):
+                v24 = v23 * v8
                 for v25 in rt.steps(v8, together=16384):
-                    v26 = v23 + v25
+                    v26 = v24 + v25
                     v27 = v26 * v9
                     for v28 in rt.steps(v9):
                         v29 = v27 + v28
                         b5.store(v21, v29, np.float64(-np.inf), True)
-            else:
+        else:
+            for v23 in rt.steps(v7):
+                v24 = v23 * v8
                 for v25 in rt.steps(v8):
-                    v26 = v23 + v25
+                    v26 = v24 + v25
                     v27 = v26 * v9
                     for v28 in rt.steps(v9, together=16384):
                         v29 = v27 + v28
                         b5.store(v21, v29, np.float64(-np.inf), True)
-        for v30 in rt.steps(v7, together=16384):
-            b4.store(v21, v30, np.float64(0.0), True)
-        for v31 in rt.steps(v7):
-            v32 = b2.load(v21, v31)
-            v33 = v32.astype(np.int64)
-            v34 = v33 >= np.int64(0)
-            v35 = v33 <= v8
-            v36 = np.logical_and(v34, v35)
-            v37 = np.logical_not(v36)
-            if v37:
+        for v30 in rt.steps(v7):
+            v31 = b2.load(v21, v30)
+            v32 = v31.astype(np.int64)
+            v33 = v32 >= np.int64(0)
+            v34 = v32 <= v8
+            v35 = np.logical_and(v33, v34)
+            v36 = np.logical_not(v35)
+            if v36:
                 rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
-            v38 = b3.load(v21, v31)
-            v39 = v38.astype(np.int64)
-            v40 = v39 >= np.int64(0)
-            v41 = v39 <= v12
-            v42 = np.logical_and(v40, v41)
-            v43 = np.logical_not(v42)
-            if v43:
+            v37 = b3.load(v21, v30)
+            v38 = v37.astype(np.int64)
+            v39 = v38 >= np.int64(0)
+            v40 = v38 <= v12
+            v41 = np.logical_and(v39, v40)
+            v42 = np.logical_not(v41)
+            if v42:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
-            b44 = rt.Memory.new(np.float64, v13)
-            for v45 in rt.steps(v13, together=16384):
-                b44.store(0, v45, np.float64(-np.inf), True)
-            b44.store(0, np.int64(2), np.float64(0.0), True)
-            b46 = rt.Memory.new(np.int64, v13)
-            for v47 in rt.steps(v13, together=16384):
-                b46.store(0, v47, v14, True)
-            v48 = np.minimum(v39, v12)
-            v49 = np.maximum(v48, np.int64(0))
-            v50 = np.int64(2) * v49
-            v51 = v50 + np.int64(1)
-            v52 = v51 // np.int64(2)
-            v53 = v31 * v12
-            for v54 in rt.steps(v52, together=16384):
-                v55 = v53 + v54
-                v56 = b1.load(v21, v55)
-                v57 = v56.astype(np.int64)
-                v58 = np.int64(2) * v54
-                v59 = v58 + np.int64(3)
-                b46.store(0, v59, v57, True)
-                v60 = v57 >= np.int64(0)
-                v61 = v57 < v16
-                v62 = np.logical_and(v60, v61)
-                v63 = np.logical_not(v62)
-                v64 = v57 == v14
-                v65 = np.logical_or(v63, v64)
-                mask0 = True & v65
+            b43 = rt.Memory.new(np.float64, v13)
+            for v44 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b43.store(0, v44, np.float64(-np.inf), True)
+            for v44 in rt.steps(np.int64(3), v13, together=16384):
+                b43.store(0, v44, np.float64(-np.inf), True)
+            b43.store(0, np.int64(2), np.float64(0.0), True)
+            b45 = rt.Memory.new(np.int64, v13)
+            for v46 in rt.steps(v13, together=16384):
+                b45.store(0, v46, v14, True)
+            v47 = np.minimum(v38, v12)
+            v48 = np.maximum(v47, np.int64(0))
+            v49 = np.int64(2) * v48
+            v50 = v49 + np.int64(1)
+            v51 = v50 // np.int64(2)
+            v52 = v30 * v12
+            for v53 in rt.steps(v51, together=16384):
+                v54 = v52 + v53
+                v55 = b1.load(v21, v54)
+                v56 = v55.astype(np.int64)
+                v57 = np.int64(2) * v53
+                v58 = v57 + np.int64(3)
+                b45.store(0, v58, v56, True)
+                v59 = v56 >= np.int64(0)
+                v60 = v56 < v16
+                v61 = np.logical_and(v59, v60)
+                v62 = np.logical_not(v61)
+                v63 = v56 == v14
+                v64 = np.logical_or(v62, v63)
+                mask0 = True & v64
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v66 = np.minimum(v33, v8)
-            v67 = np.maximum(v66, np.int64(0))
-            v68 = v31 * v8
-            for v69 in rt.steps(v67):
-                b70 = rt.Memory.new(np.float64, v51)
-                v71 = v69 * v7
-                v72 = v71 + v31
-                v73 = v72 * v16
-                for v74 in rt.steps(v51, together=16384):
-                    v75 = v74 + np.int64(2)
-                    v76 = b46.load(0, v75)
-                    v77 = v76 < np.int64(0)
-                    v78 = v76 + v16
-                    v79 = v78 < np.int64(0)
-                    v80 = v17 < v76
-                    v81 = np.logical_or(v79, v80)
-                    v82 = np.where(v77, v78, v76)
-                    v83 = v73 + v82
-                    v84 = b0.load(v21, v83)
-                    v85 = b46.load(0, v74)
-                    v86 = v76 != v85
-                    v87 = b44.load(0, v74)
-                    v88 = np.where(v86, v87, np.float64(-np.inf))
-                    v89 = b44.load(0, v75)
-                    v90 = v74 + np.int64(1)
-                    v91 = b44.load(0, v90)
-                    v92 = np.maximum(v89, v91)
-                    v93 = v89 == v91
-                    v94 = v89 - v91
-                    v95 = np.absolute(v94)
-                    v96 = -v95
-                    v97 = np.where(v93, np.float64(0.0), v96)
-                    v98 = np.exp(v97)
-                    v99 = np.log1p(v98)
-                    v100 = v92 + v99
-                    v101 = np.maximum(v100, v88)
-                    v102 = v100 == v88
-                    v103 = v100 - v88
-                    v104 = np.absolute(v103)
-                    v105 = -v104
-                    v106 = np.where(v102, np.float64(0.0), v105)
-                    v107 = np.exp(v106)
-                    v108 = np.log1p(v107)
-                    v109 = v101 + v108
-                    v110 = v109 + v84
-                    v111 = v110 == np.float64(-np.inf)
-                    v112 = np.where(v111, np.bool_(False), v81)
-                    v113 = np.logical_or(v81, v112)
-                    mask1 = True & v113
+            v65 = np.minimum(v32, v8)
+            v66 = np.maximum(v65, np.int64(0))
+            v67 = v30 * v8
+            for v68 in rt.steps(v66):
+                b69 = rt.Memory.new(np.float64, v50)
+                v70 = v68 * v7
+                v71 = v70 + v30
+                v72 = v71 * v16
+                for v73 in rt.steps(v50, together=16384):
+                    v74 = v73 + np.int64(2)
+                    v75 = b45.load(0, v74)
+                    v76 = v75 < np.int64(0)
+                    v77 = v75 + v16
+                    v78 = v77 < np.int64(0)
+                    v79 = v17 < v75
+                    v80 = np.logical_or(v78, v79)
+                    v81 = np.where(v76, v77, v75)
+                    v82 = v72 + v81
+                    v83 = b0.load(v21, v82)
+                    v84 = b45.load(0, v73)
+                    v85 = v75 != v84
+                    v86 = b43.load(0, v73)
+                    v87 = np.where(v85, v86, np.float64(-np.inf))
+                    v88 = b43.load(0, v74)
+                    v89 = v73 + np.int64(1)
+                    v90 = b43.load(0, v89)
+                    v91 = np.maximum(v88, v90)
+                    v92 = v88 == v90
+                    v93 = v88 - v90
+                    v94 = np.absolute(v93)
+                    v95 = -v94
+                    v96 = np.where(v92, np.float64(0.0), v95)
+                    v97 = np.exp(v96)
+                    v98 = np.log1p(v97)
+                    v99 = v91 + v98
+                    v100 = np.maximum(v99, v87)
+                    v101 = v99 == v87
+                    v102 = v99 - v87
+                    v103 = np.absolute(v102)
+                    v104 = -v103
+                    v105 = np.where(v101, np.float64(0.0), v104)
+                    v106 = np.exp(v105)
+                    v107 = np.log1p(v106)
+                    v108 = v100 + v107
+                    v109 = v108 + v83
+                    v110 = v109 == np.float64(-np.inf)
+                    v111 = np.where(v110, np.bool_(False), v80)
+                    v112 = np.logical_or(v80, v111)
+                    mask1 = True & v112
                     if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v76, v16, np.int64(56))
-                    v114 = np.where(v111, np.float64(-np.inf), v110)
-                    b70.store(0, v74, v114, True)
-                for v115 in rt.steps(v51, together=16384):
-                    v116 = b70.load(0, v115)
-                    v117 = v115 + np.int64(2)
-                    b44.store(0, v117, v116, True)
-                v118 = v68 + v69
-                v119 = v118 * v9
-                for v120 in rt.steps(v51, together=16384):
-                    v121 = v120 + np.int64(2)
-                    v122 = b44.load(0, v121)
-                    v123 = v119 + v120
-                    b5.store(v21, v123, v122, True)
-            v124 = v51 + np.int64(1)
-            v125 = b44.load(0, v124)
-            v126 = b44.load(0, v51)
-            v127 = np.maximum(v125, v126)
-            v128 = v125 == v126
-            v129 = v125 - v126
-            v130 = np.absolute(v129)
-            v131 = -v130
-            v132 = np.float64(0.0) if v128 else v131
-            v133 = np.exp(v132)
-            v134 = np.log1p(v133)
-            v135 = v127 + v134
-            v136 = -v135
-            v137 = v136 == np.float64(np.inf)
-            v138 = v20 if v137 else v136
-            b4.store(v21, v31, v138, True)
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v75, v16, np.int64(56))
+                    v113 = np.where(v110, np.float64(-np.inf), v109)
+                    b69.store(0, v73, v113, True)
+                for v114 in rt.steps(v50, together=16384):
+                    v115 = b69.load(0, v114)
+                    v116 = v114 + np.int64(2)
+                    b43.store(0, v116, v115, True)
+                v117 = v67 + v68
+                v118 = v117 * v9
+                for v119 in rt.steps(v50, together=16384):
+                    v120 = v119 + np.int64(2)
+                    v121 = b43.load(0, v120)
+                    v122 = v118 + v119
+                    b5.store(v21, v122, v121, True)
+            v123 = v50 + np.int64(1)
+            v124 = b43.load(0, v123)
+            v125 = b43.load(0, v50)
+            v126 = np.maximum(v124, v125)
+            v127 = v124 == v125
+            v128 = v124 - v125
+            v129 = np.absolute(v128)
+            v130 = -v129
+            v131 = np.float64(0.0) if v127 else v130
+            v132 = np.exp(v131)
+            v133 = np.log1p(v132)
+            v134 = v126 + v133
+            v135 = -v134
+            v136 = v135 == np.float64(np.inf)
+            v137 = v20 if v136 else v135
+            b4.store(v21, v30, v137, True)
 
 
 def scalars5_ctc_loss_v2(
@@ -2744,16 +2746,14 @@ def scalars5_ctc_loss_v2(
     t10 = rt.whole(t1, "int64")
     t11 = float(0 if zero_infinity else np.inf)
     t12 = 2.0 + t1 * 2.0
-    t13 = 2.0 + (1.0 + t * t12)
+    t13 = 1.0 + t * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 2.0
-    t17 = t5 * 2.0
-    t18 = 78.0 + t17 + t17 + n * 11.0 + n * 10502.0
-    t19 = float(t18)
-    t20 = 1.0 + n * t13 + n * 2.0 + n * t18
-    t21 = float(t20)
-    return (t21, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t16, t19)
+    t16 = t5 * 2.0
+    t17 = 78.0 + t16 + t16 + t16 + n * 11.0 + n * 10502.0
+    t18 = float(t17)
+    t19 = float(2.0 + (1.0 + n * t13) + n * t17)
+    return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
 
 
 @rt.no_type_check
@@ -2783,148 +2783,150 @@ def numpy6_ctc_loss_v2(
     _v19 = v18 * v16
     v20 = np.float64(scalars[9])
     for v21 in rt.steps(v6):
-        for v22 in rt.steps(v7):
-            v23 = v22 * v8
-            v24 = v9 < np.int64(8)
-            if v24:
+        v22 = v9 < np.int64(8)
+        if v22:
+            for v23 in rt.steps(v7):
+                v24 = v23 * v8
                 for v25 in rt.steps(v8, together=16384):
-                    v26 = v23 + v25
+                    v26 = v24 + v25
                     v27 = v26 * v9
                     for v28 in rt.steps(v9):
                         v29 = v27 + v28
                         b5.store(v21, v29, np.float64(-np.inf), True)
-            else:
+        else:
+            for v23 in rt.steps(v7):
+                v24 = v23 * v8
                 for v25 in rt.steps(v8):
-                    v26 = v23 + v25
+                    v26 = v24 + v25
                     v27 = v26 * v9
                     for v28 in rt.steps(v9, together=16384):
                         v29 = v27 + v28
                         b5.store(v21, v29, np.float64(-np.inf), True)
-        for v30 in rt.steps(v7, together=16384):
-            b4.store(v21, v30, np.float64(0.0), True)
-        for v31 in rt.steps(v7):
-            v32 = b2.load(v21, v31)
-            v33 = v32 >= np.int64(0)
-            v34 = v32 <= v8
-            v35 = np.logical_and(v33, v34)
-            v36 = np.logical_not(v35)
-            if v36:
+        for v30 in rt.steps(v7):
+            v31 = b2.load(v21, v30)
+            v32 = v31 >= np.int64(0)
+            v33 = v31 <= v8
+            v34 = np.logical_and(v32, v33)
+            v35 = np.logical_not(v34)
+            if v35:
                 rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
-            v37 = b3.load(v21, v31)
-            v38 = v37 >= np.int64(0)
-            v39 = v37 <= v12
-            v40 = np.logical_and(v38, v39)
-            v41 = np.logical_not(v40)
-            if v41:
+            v36 = b3.load(v21, v30)
+            v37 = v36 >= np.int64(0)
+            v38 = v36 <= v12
+            v39 = np.logical_and(v37, v38)
+            v40 = np.logical_not(v39)
+            if v40:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
-            b42 = rt.Memory.new(np.float64, v13)
-            for v43 in rt.steps(v13, together=16384):
-                b42.store(0, v43, np.float64(-np.inf), True)
-            b42.store(0, np.int64(2), np.float64(0.0), True)
-            b44 = rt.Memory.new(np.int64, v13)
-            for v45 in rt.steps(v13, together=16384):
-                b44.store(0, v45, v14, True)
-            v46 = np.minimum(v37, v12)
-            v47 = np.maximum(v46, np.int64(0))
-            v48 = np.int64(2) * v47
-            v49 = v48 + np.int64(1)
-            v50 = v49 // np.int64(2)
-            v51 = v31 * v12
-            for v52 in rt.steps(v50, together=16384):
-                v53 = v51 + v52
-                v54 = b1.load(v21, v53)
-                v55 = np.int64(2) * v52
-                v56 = v55 + np.int64(3)
-                b44.store(0, v56, v54, True)
-                v57 = v54 >= np.int64(0)
-                v58 = v54 < v16
-                v59 = np.logical_and(v57, v58)
-                v60 = np.logical_not(v59)
-                v61 = v54 == v14
-                v62 = np.logical_or(v60, v61)
-                mask0 = True & v62
+            b41 = rt.Memory.new(np.float64, v13)
+            for v42 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b41.store(0, v42, np.float64(-np.inf), True)
+            for v42 in rt.steps(np.int64(3), v13, together=16384):
+                b41.store(0, v42, np.float64(-np.inf), True)
+            b41.store(0, np.int64(2), np.float64(0.0), True)
+            b43 = rt.Memory.new(np.int64, v13)
+            for v44 in rt.steps(v13, together=16384):
+                b43.store(0, v44, v14, True)
+            v45 = np.minimum(v36, v12)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = np.int64(2) * v46
+            v48 = v47 + np.int64(1)
+            v49 = v48 // np.int64(2)
+            v50 = v30 * v12
+            for v51 in rt.steps(v49, together=16384):
+                v52 = v50 + v51
+                v53 = b1.load(v21, v52)
+                v54 = np.int64(2) * v51
+                v55 = v54 + np.int64(3)
+                b43.store(0, v55, v53, True)
+                v56 = v53 >= np.int64(0)
+                v57 = v53 < v16
+                v58 = np.logical_and(v56, v57)
+                v59 = np.logical_not(v58)
+                v60 = v53 == v14
+                v61 = np.logical_or(v59, v60)
+                mask0 = True & v61
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v63 = np.minimum(v32, v8)
-            v64 = np.maximum(v63, np.int64(0))
-            v65 = v31 * v8
-            for v66 in rt.steps(v64):
-                b67 = rt.Memory.new(np.float64, v49)
-                v68 = v66 * v7
-                v69 = v68 + v31
-                v70 = v69 * v16
-                for v71 in rt.steps(v49, together=16384):
-                    v72 = v71 + np.int64(2)
-                    v73 = b44.load(0, v72)
-                    v74 = v73 < np.int64(0)
-                    v75 = v73 + v16
-                    v76 = v75 < np.int64(0)
-                    v77 = v17 < v73
-                    v78 = np.logical_or(v76, v77)
-                    v79 = np.where(v74, v75, v73)
-                    v80 = v70 + v79
-                    v81 = b0.load(v21, v80)
-                    v82 = b44.load(0, v71)
-                    v83 = v73 != v82
-                    v84 = b42.load(0, v71)
-                    v85 = np.where(v83, v84, np.float64(-np.inf))
-                    v86 = b42.load(0, v72)
-                    v87 = v71 + np.int64(1)
-                    v88 = b42.load(0, v87)
-                    v89 = np.maximum(v86, v88)
-                    v90 = v86 == v88
-                    v91 = v86 - v88
-                    v92 = np.absolute(v91)
-                    v93 = -v92
-                    v94 = np.where(v90, np.float64(0.0), v93)
-                    v95 = np.exp(v94)
-                    v96 = np.log1p(v95)
-                    v97 = v89 + v96
-                    v98 = np.maximum(v97, v85)
-                    v99 = v97 == v85
-                    v100 = v97 - v85
-                    v101 = np.absolute(v100)
-                    v102 = -v101
-                    v103 = np.where(v99, np.float64(0.0), v102)
-                    v104 = np.exp(v103)
-                    v105 = np.log1p(v104)
-                    v106 = v98 + v105
-                    v107 = v106 + v81
-                    v108 = v107 == np.float64(-np.inf)
-                    v109 = np.where(v108, np.bool_(False), v78)
-                    v110 = np.logical_or(v78, v109)
-                    mask1 = True & v110
+            v62 = np.minimum(v31, v8)
+            v63 = np.maximum(v62, np.int64(0))
+            v64 = v30 * v8
+            for v65 in rt.steps(v63):
+                b66 = rt.Memory.new(np.float64, v48)
+                v67 = v65 * v7
+                v68 = v67 + v30
+                v69 = v68 * v16
+                for v70 in rt.steps(v48, together=16384):
+                    v71 = v70 + np.int64(2)
+                    v72 = b43.load(0, v71)
+                    v73 = v72 < np.int64(0)
+                    v74 = v72 + v16
+                    v75 = v74 < np.int64(0)
+                    v76 = v17 < v72
+                    v77 = np.logical_or(v75, v76)
+                    v78 = np.where(v73, v74, v72)
+                    v79 = v69 + v78
+                    v80 = b0.load(v21, v79)
+                    v81 = b43.load(0, v70)
+                    v82 = v72 != v81
+                    v83 = b41.load(0, v70)
+                    v84 = np.where(v82, v83, np.float64(-np.inf))
+                    v85 = b41.load(0, v71)
+                    v86 = v70 + np.int64(1)
+                    v87 = b41.load(0, v86)
+                    v88 = np.maximum(v85, v87)
+                    v89 = v85 == v87
+                    v90 = v85 - v87
+                    v91 = np.absolute(v90)
+                    v92 = -v91
+                    v93 = np.where(v89, np.float64(0.0), v92)
+                    v94 = np.exp(v93)
+                    v95 = np.log1p(v94)
+                    v96 = v88 + v95
+                    v97 = np.maximum(v96, v84)
+                    v98 = v96 == v84
+                    v99 = v96 - v84
+                    v100 = np.absolute(v99)
+                    v101 = -v100
+                    v102 = np.where(v98, np.float64(0.0), v101)
+                    v103 = np.exp(v102)
+                    v104 = np.log1p(v103)
+                    v105 = v97 + v104
+                    v106 = v105 + v80
+                    v107 = v106 == np.float64(-np.inf)
+                    v108 = np.where(v107, np.bool_(False), v77)
+                    v109 = np.logical_or(v77, v108)
+                    mask1 = True & v109
                     if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v73, v16, np.int64(56))
-                    v111 = np.where(v108, np.float64(-np.inf), v107)
-                    b67.store(0, v71, v111, True)
-                for v112 in rt.steps(v49, together=16384):
-                    v113 = b67.load(0, v112)
-                    v114 = v112 + np.int64(2)
-                    b42.store(0, v114, v113, True)
-                v115 = v65 + v66
-                v116 = v115 * v9
-                for v117 in rt.steps(v49, together=16384):
-                    v118 = v117 + np.int64(2)
-                    v119 = b42.load(0, v118)
-                    v120 = v116 + v117
-                    b5.store(v21, v120, v119, True)
-            v121 = v49 + np.int64(1)
-            v122 = b42.load(0, v121)
-            v123 = b42.load(0, v49)
-            v124 = np.maximum(v122, v123)
-            v125 = v122 == v123
-            v126 = v122 - v123
-            v127 = np.absolute(v126)
-            v128 = -v127
-            v129 = np.float64(0.0) if v125 else v128
-            v130 = np.exp(v129)
-            v131 = np.log1p(v130)
-            v132 = v124 + v131
-            v133 = -v132
-            v134 = v133 == np.float64(np.inf)
-            v135 = v20 if v134 else v133
-            b4.store(v21, v31, v135, True)
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v72, v16, np.int64(56))
+                    v110 = np.where(v107, np.float64(-np.inf), v106)
+                    b66.store(0, v70, v110, True)
+                for v111 in rt.steps(v48, together=16384):
+                    v112 = b66.load(0, v111)
+                    v113 = v111 + np.int64(2)
+                    b41.store(0, v113, v112, True)
+                v114 = v64 + v65
+                v115 = v114 * v9
+                for v116 in rt.steps(v48, together=16384):
+                    v117 = v116 + np.int64(2)
+                    v118 = b41.load(0, v117)
+                    v119 = v115 + v116
+                    b5.store(v21, v119, v118, True)
+            v120 = v48 + np.int64(1)
+            v121 = b41.load(0, v120)
+            v122 = b41.load(0, v48)
+            v123 = np.maximum(v121, v122)
+            v124 = v121 == v122
+            v125 = v121 - v122
+            v126 = np.absolute(v125)
+            v127 = -v126
+            v128 = np.float64(0.0) if v124 else v127
+            v129 = np.exp(v128)
+            v130 = np.log1p(v129)
+            v131 = v123 + v130
+            v132 = -v131
+            v133 = v132 == np.float64(np.inf)
+            v134 = v20 if v133 else v132
+            b4.store(v21, v30, v134, True)
 
 
 def scalars7_ctc_loss_v2(
@@ -2953,16 +2955,14 @@ def scalars7_ctc_loss_v2(
     t10 = rt.whole(t1, "int64")
     t11 = float(0 if zero_infinity else np.inf)
     t12 = 2.0 + t1 * 2.0
-    t13 = 2.0 + (1.0 + t * t12)
+    t13 = 1.0 + t * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 2.0
-    t17 = t5 * 2.0
-    t18 = 77.0 + t17 + t17 + n * 11.0 + n * 10502.0
-    t19 = float(t18)
-    t20 = 1.0 + n * t13 + n * 2.0 + n * t18
-    t21 = float(t20)
-    return (t21, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t16, t19)
+    t16 = t5 * 2.0
+    t17 = 77.0 + t16 + t16 + t16 + n * 11.0 + n * 10502.0
+    t18 = float(t17)
+    t19 = float(2.0 + (1.0 + n * t13) + n * t17)
+    return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
 
 
 kernel_ctc_loss_v2 = rt.LoopFormula(
@@ -2971,7 +2971,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_f7c90bc850"],
+        native=_native["k_ctc_loss_v2_3213b1fdf2"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
     ),
     rt.Variant(
@@ -2979,7 +2979,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars3_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_950c6aaf06"],
+        native=_native["k_ctc_loss_v2_862b851370"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
     ),
     rt.Variant(
@@ -2987,7 +2987,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy4_ctc_loss_v2,
         scalars=scalars5_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_562665c36d"],
+        native=_native["k_ctc_loss_v2_0163de05ab"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
     ),
     rt.Variant(
@@ -2995,7 +2995,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy6_ctc_loss_v2,
         scalars=scalars7_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_dfd2971ac0"],
+        native=_native["k_ctc_loss_v2_4b2a53bba8"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
     ),
 )

@@ -8,7 +8,7 @@
 #define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
 #define LONGEST_TILE_WORK (1 << 26) /* in units of og_kernel.cost: a few milliseconds */
-#define PAGE 4096
+#define MOST_SLICES 4096
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
 /* Rows are split by their length alone, so sums never depend on layout or thread count. */
@@ -124,10 +124,6 @@ static void inspect(const og_layout *layout, int slot) {
         access->flat &= continues(call, operand, dim, dim + 1);
         access->repeats &= operand->stride[dim] == 0;
     }
-    /* Lanes whose slices are whole pages apart would all store to one set of the cache. */
-    if (call->kernel->flags & OG_ACROSS && call->kernel->slots[slot].role == OG_OUTPUT &&
-        layout->rows >= FEW_ROWS && operand->stride[inner] % PAGE == 0 && access->size <= LONG_ROW)
-        access->direct = 0;
     int across_rows = layout->by_columns ||
                       (operand->core_ndim == 0 && !(call->kernel->flags & OG_WHOLE_SLICES));
     if (across_rows && layout->rows > 1 && operand->stride[inner] != item) access->direct = 0;
@@ -220,6 +216,9 @@ static void choose_tile(og_layout *layout) {
         return;
     }
     double tile_work = (double)layout->tile_rows * layout->row_size * call->kernel->cost;
+    /* A kernel with loops watches for Ctrl-C itself, and may share work among a tile's slices. */
+    if (!buffered && call->kernel->flags & OG_LOOPS)
+        layout->longest_tile = MAX(layout->longest_tile, MOST_SLICES);
     if (!whole_slices) layout->watched_rows *= (ptrdiff_t)MAX(1, TASK_WORK / tile_work);
     if (!buffered && !whole_slices && !layout->by_columns && call->kernel->stage_count == 1 &&
         layout->segment == call->length) {

@@ -11,6 +11,7 @@ from ..ir import functions as fn
 from ..ir.functions import Reduction
 from ..ir.graph import FormulaError, Node, compute_type
 from ..ir.indices import reduced, substituted
+from ..ir.kinds import Kind
 from ..ir.promotion import cast, common_type
 from .broadcasting import checked_shape, element_at, element_for, same_size
 from .storing import Step, count_of, with_one_shape
@@ -28,6 +29,8 @@ def over_axes(
     writer: Writer, op: Reduction, array: Array, axes: Collection[int], keeps: bool
 ) -> Numeric:
     element, indices = builder.widened(writer.graph, op, array.element), writer.axes(array.shape)
+    if op is fn.SUM and element.type_kind == "f":
+        writer.graph.has_exact_sums |= element.op not in (Kind.READ, Kind.INPUT, fn.EXP)
     for axis in sorted(axes, reverse=True):
         size = array.shape[axis]
         is_checked = op.needs_elements and size is not writer.graph.size  # a row's is checked later

@@ -6,21 +6,23 @@ from collections.abc import Sequence
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer, Role
-from ..ir.functions import Function
+from ..ir.functions import COMPARISONS, Function
 from ..ir.graph import Level, Node, itemsize
 from ..ir.kinds import Kind
 from ..ir.statements import Access, Store, access_of
 from ..scheduling.lanes import Lanes
+from .c_copies import Axes, Work, declared, subscripts
 from .c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
 
 _ON_NUMBERS = {"test": "-", "each": "OG_ONE", "j": ""}
+_SMALL_STRIDE = 2**20
 
 
 def number_type(dtype: str) -> str:
     return "int" if dtype == "bool" else c_type(dtype)
 
 
-def _in_memory(dtype: str) -> str:
+def in_memory(dtype: str) -> str:
     return "uint8" if dtype == "bool" else dtype
 
 
@@ -37,21 +39,40 @@ class LaneValues:
         self.math: set[str] = set()  # the lines that define the functions that it calls
         self.widest = 4
         self.used: dict[str, str] = {}  # the C type of each name that the current function reads
-        self.declared: set[str] = set()
+        self.declared: dict[str, Axes] = {}  # the names that it has, with their arrays' axes
+        self.copies: Axes = ()  # the steps that run side by side here
+        self.panels: dict[Node, str] = {}  # the name of each read's panel
+        self.windows: dict[Node | Buffer, str] = {}  # as the arguments that lead to each
         self._names: dict[Node | Buffer, str] = {}
 
-    def name(self, item: Node | Buffer, declares: bool = False) -> str:
+    def stem(self, item: Node | Buffer) -> str:
+        letter = "v" if isinstance(item, Node) else "b"
+        return self._names.setdefault(item, f"{letter}{len(self._names)}")
+
+    def declare(self, item: Node | Buffer, axes: Axes = ()) -> str:
+        self.declared[self.stem(item)] = axes
+        return self.stem(item)
+
+    def axes(self, item: Node | Buffer) -> Axes:
+        return self.declared.get(self.stem(item), ())
+
+    def use(self, name: str, kind: str) -> str:
+        if name not in self.declared:
+            self.used[name] = kind
+        return name + subscripts(self.declared.get(name, ()))
+
+    def name(self, item: Node | Buffer) -> str:
         if isinstance(item, Node) and item.op is Kind.CONST:
             value = -bool(item.value) if item.type == "bool" else c_constant(item)
             return f"(({number_type(item.type)}){value})"
-        letter = "v" if isinstance(item, Node) else "b"
-        name = self._names.setdefault(item, f"{letter}{len(self._names)}")
-        if declares:
-            self.declared.add(name)
-        elif name not in self.declared:
-            is_array = isinstance(item, Buffer) and (item.rank or item.role is not Role.TEMPORARY)
-            self.used[name] = f"{c_type(item.type)} *" if is_array else f"{number_type(item.type)} "
-        return name
+        is_array = isinstance(item, Buffer) and (item.rank or item.role is not Role.TEMPORARY)
+        kind = f"{c_type(item.type)} *" if is_array else f"{number_type(item.type)} "
+        return self.use(self.stem(item), kind)
+
+    def transposing(self, dtype: str) -> None:
+        self.vector_type(dtype)
+        kinds = "ACCESS", "ADDING", "TRANSPOSED"
+        self.math.update(f"OG_{kind}({dtype}, {c_type(dtype)})" for kind in kinds)
 
     def scalar(self, node: Node) -> str:
         member = "real" if node.type_kind == "f" else "whole"
@@ -67,7 +88,11 @@ class LaneValues:
 
     def stride(self, node: Node) -> str:
         stride = self.lanes.strides.get(node, 0)
-        return f"{self.name(node)}_stride" if stride is None else str(stride)
+        return (
+            f"{self.stem(node)}_stride{subscripts(self.axes(node))}"
+            if stride is None
+            else str(stride)
+        )
 
     def lane(self, node: Node, j: str = "j") -> str:
         if node in self.lanes.strides:
@@ -85,14 +110,15 @@ class LaneValues:
     def active(self) -> str:
         return self.mask or "og_active(lanes)"
 
-    def let(self, node: Node) -> list[str]:
+    def let(self, node: Node) -> list[Work]:
         lanes = self.lanes
         if node in lanes.varying:
             value, kind = self.on_vectors(node), self.vector_type(node.type)
         else:
             value = self.on_numbers(node, [self.name(a) for a in node.args if a.level > Level.HOST])
             kind = number_type(node.type)
-        lines = [f"const {kind} {self.name(node, declares=True)} = {value};"]
+        axes = tuple(each for each in self.copies if each.lanes.differs(node))
+        found = [declared(kind, self.declare(node, axes), axes, value)]
         if lanes.strides.get(node, 0) is None:
             is_scaled = node.op is fn.MULTIPLY
             parts = [
@@ -100,8 +126,8 @@ class LaneValues:
                 for a in node.args
             ]
             stride = self.on_numbers(node, [f"({part})" for part in parts])
-            lines.append(f"const int64_t {self.stride(node)} = {stride};")
-        return lines
+            found.append(declared("int64_t", f"{self.stem(node)}_stride", axes, stride))
+        return found
 
     def on_numbers(self, node: Node, args: Sequence[str]) -> str:
         if access := access_of(node):
@@ -138,53 +164,96 @@ class LaneValues:
 
     def on_vectors(self, node: Node) -> str:
         if access := access_of(node):
-            loaded = self.load(access)
+            loaded = self.load(node, access)
             return f"OG_TEST({loaded} != 0)" if node.type == "bool" else loaded
         if node.op is Kind.READ:
             return self.name(node.buffer)
         if node.type != "int64" and self.lanes.varying.isdisjoint(node.args):
             # Indices stay out of vectors, where their 64 bits would halve the lanes of float32.
+            if found := self.of_rising(node):
+                return found
             each = self.on_numbers(node, [*map(self.lane, node.args)])
             return f"OG_LANEWISE({node.type}, {each})"
         self.math |= definitions([node])
         return on_vectors(node, [*map(self.vector, node.args)])
 
+    def of_rising(self, node: Node) -> str | None:
+        """A comparison or a conversion of indices that rise by small strides."""
+        strides = [self.lanes.strides.get(arg, 0) for arg in node.args]
+        small = [each for each in strides if each is not None and abs(each) < _SMALL_STRIDE]
+        if small != strides:
+            return None
+        if node.op is Kind.CAST and node.type != "bool":
+            self.vector_type(node.type)
+            return f"OG_INDEX_AS({node.type}, {self.name(node.args[0])}, {small[0]})"
+        if node.op not in COMPARISONS:
+            return None
+        gap = f"og_clamped_gap({', '.join(map(self.name, node.args))})"
+        return on_vectors(node, [f"OG_RISING({gap}, {small[0] - small[1]})", "0"])
+
+    def flush(self, port: Buffer) -> str:
+        """Stores what a port's window holds, if it has one."""
+        if port not in self.windows:
+            return ""
+        place = f"{self.name(port)}, {self.stem(port)}_step"
+        return f"og_flush_{in_memory(port.type)}({self.windows[port]}, {place}, lanes); "
+
     def place(self, access: Access) -> tuple[str, str, str]:
         """The type that an access has in memory, its array, and the step between lanes' slices."""
-        dtype, name = _in_memory(access.buffer.type), self.name(access.buffer)
+        dtype, name = in_memory(access.buffer.type), self.name(access.buffer)
         self.vector_type(dtype)
         self.math.add(f"OG_ACCESS({dtype}, {c_type(dtype)})")
         is_own = access.buffer in self.lanes.arrays
         if access.offset in self.lanes.varying or (is_own and self.lanes.differs(access.offset)):
             self.math.add(f"OG_SCATTERED({dtype}, {c_type(dtype)})")
-        return dtype, name, f"{name}_step" if self.lanes.has_own(access.buffer) else "0"
+        step = f"{self.stem(access.buffer)}_step"
+        return dtype, name, step if self.lanes.has_own(access.buffer) else "0"
 
     def own_place(self, access: Access) -> tuple[str, str]:
         """The address of a vector in an array that has one for each element, and its guard."""
         name, offset = self.name(access.buffer), self.name(access.offset)
-        guard = "" if access.is_proved else f"og_within({offset}, {name}_size)"
+        guard = "" if access.is_proved else f"og_within({offset}, {self.stem(access.buffer)}_size)"
         return f"{name} + {offset} * OG_LANES", guard
 
     def among_lanes(self, access: Access) -> str:
         """The arguments of a gather or a scatter in such an array."""
-        name = self.name(access.buffer)
-        return f"{name}, 1, {self.vector(access.offset)} * OG_LANES, {name}_size * OG_LANES"
+        name, size = self.name(access.buffer), f"{self.stem(access.buffer)}_size"
+        return f"{name}, 1, {self.vector(access.offset)} * OG_LANES, {size} * OG_LANES"
 
-    def load(self, access: Access) -> str:
+    def load(self, read: Node, access: Access) -> str:
+        if read in self.lanes.panels and not self.mask:
+            return self.from_panel(read)
         dtype, data, step = self.place(access)
+        is_sure = access.is_proved and not self.mask  # a proof may rest on a branch's condition
         if access.buffer in self.lanes.arrays:
             if self.lanes.differs(access.offset):
-                return f"og_gather_{dtype}({self.among_lanes(access)}, lanes)"
+                return f"og_gather_{dtype}({self.among_lanes(access)}, lanes, {is_sure:d})"
             place, guard = self.own_place(access)
             loaded = f"og_load_{dtype}({place}, OG_LANES)"
             return f"({guard} ? {loaded} : og_splat_{dtype}(0))" if guard else loaded
         offset, size = self.name(access.offset), self.name(access.size)
-        if access.offset in self.lanes.varying:
-            return f"og_gather_{dtype}({data}, {step}, {offset}, {size}, lanes)"
+        window = self.windows.get(read) or self.windows.get(access.buffer)
+        if window and not self.lanes.differs(access.offset):
+            how, last = ("seen", f"{size}, lanes") if read in self.windows else ("held", "lanes")
+            found = f"og_{how}_{dtype}({window}, {data}, {step}, {offset}, {last})"
+            guard = f"og_within({offset}, {size})"
+            return found if is_sure else f"({guard} ? {found} : og_splat_{dtype}(0))"
         stride = self.stride(access.offset)
-        if access.is_proved and not self.mask:  # a proof may rest on the condition of a branch
-            return f"og_strided_{dtype}({data} + {offset}, {stride} + {step}, lanes)"
-        return f"og_guarded_{dtype}({data}, {step}, {offset}, {stride}, {size}, lanes)"
+        if access.offset in self.lanes.varying:
+            found = f"og_gather_{dtype}({data}, {step}, {offset}, {size}, lanes, {is_sure:d})"
+        elif is_sure:
+            found = f"og_strided_{dtype}({data} + {offset}, {stride} + {step}, lanes)"
+        else:
+            found = f"og_guarded_{dtype}({data}, {step}, {offset}, {stride}, {size}, lanes)"
+        return f"({{ {self.flush(access.buffer)}{found}; }})" if window else found
+
+    def from_panel(self, read: Node) -> str:
+        (lane, *rows), name = self.lanes.panels[read].counters, self.panels[read]
+        self.vector_type(read.type)
+        address = f"{self.use(name, c_type(read.type) + ' *')} + {self.name(lane)}"
+        for row in rows:
+            address += f" + {self.name(row)} * {self.use(name + '_pitch', 'int64_t ')}"
+        return f"og_load_{read.type}({address}, lanes)"
 
     def store(self, statement: Store) -> str:
         buffer, access, lanes = statement.buffer, access_of(statement), self.lanes
@@ -198,7 +267,18 @@ class LaneValues:
         (dtype, data, step), value = self.place(access), self.vector(statement.value)
         value = f"OG_CAST(uint8, -{value})" if buffer.type == "bool" else value
         if buffer in lanes.arrays:
-            return self.own_store(access, dtype, value, statement.adds)
+            is_whole = buffer in lanes.short_ports and not statement.adds
+            note = f"{self.stem(buffer)}_adds = 0; " * is_whole
+            return note + self.own_store(access, dtype, value, statement.adds)
+        offset, size = self.name(access.offset), self.name(access.size)
+        if buffer in self.windows and not (self.mask or lanes.differs(access.offset)):
+            place = f"{self.windows[buffer]}, {data}, {step}, {offset}"
+            line = f"og_hold_{dtype}({place}, {value}, lanes, {statement.adds:d});"
+            return line if access.is_proved else f"if (og_within({offset}, {size})) {line}"
+        return self.flush(buffer) + self.direct_store(statement, access, value)
+
+    def direct_store(self, statement: Store, access: Access, value: str) -> str:
+        (dtype, data, step), lanes = self.place(access), self.lanes
         offset, size = self.name(access.offset), self.name(access.size)
         if access.offset in lanes.varying:
             place = f"{data}, {step}, {offset}, {size}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import assert_never
@@ -19,19 +19,24 @@ from ..ir.statements import (
     Let,
     Loop,
     LoopProgram,
+    Panel,
     Statement,
     Store,
     Swap,
-    Total,
+    computed_in,
     is_over_slices,
     walk,
+    written,
 )
 from ..scheduling.lanes import Lanes, small_size
 from ..scheduling.parallel import copied_sizes, slice_work
+from . import c_slices, c_totals
+from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined
 from .c_functions import Nest
 from .c_kernel import Slot
 from .c_lanes import LaneValues, number_type
-from .c_totals import Accumulator, Code, SharedSums
+from .c_panels import packed
+from .c_totals import Accumulator, SharedSums
 from .c_values import c_text, c_type
 
 STAGE = "run_slices"
@@ -57,7 +62,8 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         if steps := [f"tile->step[{at}]" for port, at in writer.slots.items() if not port.loops]:
             one_by_one = f"return og_one_by_one(tile, {STAGE}, {len(program.ports)});"
             body.append(f"if (tile->rows > 1 && ({' | '.join(steps)})) {one_by_one}")
-        body += (writer.port(port, "0") for port in program.ports if not port.loops)
+        shared = (port for port in program.ports if not port.loops)
+        body += joined((work for port in shared for work in writer.port(port, "0")), ())
         body += writer.block(program.body)
     is_across = any(
         isinstance(s, Loop) and s.simd and is_over_slices(s) for s in walk(program.body)
@@ -88,11 +94,28 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
     )
 
 
+def _parts_ways(lanes: Lanes, statement: Statement) -> bool:
+    if isinstance(statement, If):
+        return lanes.differs(statement.condition)
+    return lanes.parts_ways(statement) if isinstance(statement, Loop) else True
+
+
+def _panels_of(home: Loop) -> list[Panel]:
+    loops = (each for each in walk(home.body) if isinstance(each, Loop) and each.simd)
+    return [*{p.read: p for each in loops for p in each.panels if p.home is home.counter}.values()]
+
+
+def _has_threads(block: Block) -> bool:
+    return any(isinstance(each, Loop) and each.work for each in walk(block))
+
+
 class _Writer:
     def __init__(self, program: LoopProgram) -> None:
         self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
         self.functions: list[Nest] = []
         self.on_heap: dict[str, None] = {}  # the current function's temporary arrays
+        self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
+        self.in_strip: Node | None = None  # the counter of a loop that runs in strips
         self.graph, self.numbers = program.graph, itertools.count()
 
     @contextmanager
@@ -107,65 +130,109 @@ class _Writer:
         )
         self.on_heap = outer
 
-    def port(self, port: Buffer, position: str) -> str:
-        kind = c_type(port.type)
-        slot = self.slots[port]
-        name = self.values.name(port, declares=True)
-        address = f"tile->data[{slot}] + {position} * tile->step[{slot}]"
-        line = f"{kind} *const {name} = ({kind} *)({address});"
-        step = f" const int64_t {name}_step = tile->step[{slot}] / (ptrdiff_t)sizeof({kind});"
-        return line + step * self.values.lanes.has_own(port)
+    def address(self, port: Buffer, position: str) -> tuple[str, str]:
+        """Where a port's slice starts, and the elements from there to the next one."""
+        kind, slot = c_type(port.type), self.slots[port]
+        start = f"({kind} *)(tile->data[{slot}] + {position} * tile->step[{slot}])"
+        return start, f"tile->step[{slot}] / (ptrdiff_t)sizeof({kind})"
+
+    def port(self, port: Buffer, position: str) -> list[Work]:
+        values, (start, step) = self.values, self.address(port, position)
+        name = values.declare(port, values.copies)
+        found = [declared(f"{c_type(port.type)} *", name, values.copies, start, False)]
+        return found + [declared("int64_t", f"{name}_step", (), step)] * values.lanes.has_own(port)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        outer = set(self.values.declared)
+        outer = dict(self.values.declared)
         yield
         self.values.declared = outer
 
-    def block(self, block: Block) -> Code:
-        return [line for statement in block for line in self.statement(statement)]
+    @contextmanager
+    def side_by_side(self, copies: Axes) -> Iterator[None]:
+        outer, self.values.copies = self.values.copies, copies
+        with self.scope():
+            yield
+        self.values.copies = outer
 
-    def statement(self, statement: Statement) -> Code:
+    def block(
+        self, block: Block, first: Sequence[Work] = (), last: Callable[[], list[Work]] = list
+    ) -> Code:
+        """Its statements, between the work that comes `first` and `last`."""
+        found, works = Code(), [*first]
+        for statement in block:
+            if isinstance(statement, Let | Allocate | Store):
+                works += self.work(statement)
+            else:
+                found += [*joined(works, self.values.copies), *self.control(statement)]
+                works = []
+        return found + joined([*works, *last()], self.values.copies)
+
+    def work(self, statement: Let | Allocate | Store) -> list[Work]:
         values = self.values
-        match statement:
-            case Let(node):
-                return [*values.let(node)]
-            case Allocate():
-                return self.allocation(statement)
-            case Store():
-                return [values.store(statement)]
-            case Swap(first, second):
-                return [f"OG_SWAP({values.name(first)}, {values.name(second)});"]
-            case Fail(fault, numbers):
-                lane = f"og_first_active({values.active})"
-                given = ", ".join(
-                    [*(values.lane(each, lane) for each in numbers), "0", "0", "0"][:3]
-                )
-                return [f"OG_LEAVE(tile->fail({fault.is_index:d}, {c_text(fault.text)}, {given}));"]
-            case If():
-                return self.branch(statement)
-            case Loop():
-                with self.scope():
-                    if statement.work:
-                        return self.shared(statement)
-                    return self.loop(statement, *self.ends(statement))
-        assert_never(statement)
+        if isinstance(statement, Let):
+            return values.let(statement.node)
+        if isinstance(statement, Allocate):
+            return [self.allocation(statement)]
+        buffer = statement.buffer
+        axes = (
+            c for c in values.copies if c in values.axes(buffer) or not c.lanes.is_local(buffer)
+        )
+        return [Work((*axes,), [values.store(statement)])]
 
-    def allocation(self, statement: Allocate) -> Code:
-        values, buffer = self.values, statement.buffer
-        name, kind = values.name(buffer, declares=True), c_type(buffer.type)
+    def control(self, statement: Swap | Fail | If | Loop) -> Code:
+        """A statement that copies run together, or one by one where they part ways."""
+        values = self.values
+        apart = tuple(each for each in values.copies if _parts_ways(each.lanes, statement))
+        with self.side_by_side(tuple(each for each in values.copies if each not in apart)):
+            match statement:
+                case Swap(first, second):
+                    found: Code = [f"OG_SWAP({values.name(first)}, {values.name(second)});"]
+                case Fail():
+                    found = [self.failure(statement)]
+                case If():
+                    found = self.branch(statement)
+                case Loop():
+                    found = [*self.panels(statement), *self.whole_loop(statement)]
+                    found = [Nest("{", found)] if found[1:] else found
+                case _:
+                    assert_never(statement)
+        return for_each(apart, found)
+
+    def failure(self, statement: Fail) -> str:
+        values, fault = self.values, statement.fault
+        lane = f"og_first_active({values.active})"
+        given = [*(values.lane(each, lane) for each in statement.numbers), "0", "0", "0"][:3]
+        return (
+            f"OG_LEAVE(tile->fail({fault.is_index:d}, {c_text(fault.text)}, {', '.join(given)}));"
+        )
+
+    def allocation(self, statement: Allocate) -> Work:
+        values, buffer, kind = self.values, statement.buffer, c_type(statement.buffer.type)
         if not statement.shape:
             is_vector = buffer in values.lanes.variables
             kind = values.vector_type(buffer.type) if is_vector else number_type(buffer.type)
-            return [f"{kind} {name} = {{0}};"]
-        is_own = buffer in values.lanes.arrays
+            axes = tuple(each for each in values.copies if buffer in each.lanes.variables)
+            return declared(kind, values.declare(buffer, axes), axes, f"({kind}){{0}}", False)
+        name, is_own = values.declare(buffer, values.copies), buffer in values.lanes.arrays
         if size := small_size(statement):
-            lines = [f"{kind} {name}[{size}{' * OG_LANES' * is_own}];"]
-            return [*lines, *[f"const int64_t {name}_size = {size};"] * is_own]
+            copies = "".join(f"[{each.amount}]" for each in values.copies)
+            lines = [f"{kind} {name}{copies}[{size}{' * OG_LANES' * is_own}];"]
+            return Work((), (), [*lines, *[f"const int64_t {name}_size = {size};"] * is_own])
         self.on_heap[name] = None
         sizes = [*(values.extreme(size, ">") for size in statement.shape), *["OG_LANES"] * is_own]
         room = f"const int64_t {name}_size = {name}_memory.bytes / sizeof({kind}) / OG_LANES;"
-        return [f"OG_ALLOCATE({kind}, {name}, {', '.join(sizes)});", *[room] * is_own]
+        return Work((), [f"OG_ALLOCATE({kind}, {name}, {', '.join(sizes)});", *[room] * is_own])
+
+    def panels(self, home: Loop) -> Code:
+        """Makes the panels that belong before a loop."""
+        found, values = Code(), self.values
+        for panel in _panels_of(home):
+            name = values.panels[panel.read] = f"panel{next(self.numbers)}"
+            values.declared |= {name + end: () for end in ("", "_pitch", "_rows", "_is_made")}
+            self.on_heap[name] = None
+            found += packed(values, panel, home, name)
+        return found
 
     @contextmanager
     def masked(self) -> Iterator[str]:
@@ -192,58 +259,132 @@ class _Writer:
         with self.scope():
             return Nest(head, self.block(block))
 
-    def steps(self, loop: Loop) -> Code:
-        """A loop's body, which has its counter."""
-        counter, count = self.values.name(loop.counter), loop.extent.value
-        own = [port for port in self.slots if port.loops and is_over_slices(loop)]
-        body = [*(self.port(port, counter) for port in own), *self.block(loop.body)]
-        is_short = (
-            loop.extent.op is Kind.CONST and isinstance(count, int) and count <= _SURELY_SHORT
-        )
-        if not is_short or any(isinstance(each, Loop) for each in walk(loop.body)):
-            body.append("OG_STEP")
-        return body
+    def steps(
+        self, loop: Loop, first: Sequence[Work] = (), last: Callable[[], list[Work]] = list
+    ) -> Code:
+        """A loop's body. Its counter is known, or is declared `first`."""
+        values, before, after = self.values, [*first], list[Work]()
+        for port in (port for port in self.slots if port.loops and is_over_slices(loop)):
+            if port in values.lanes.short_ports:
+                place = self.address(port, values.name(loop.counter))
+                start, end = c_slices.short_slices(values, port, *place, port in written(loop.body))
+                before, after = before + start, after + end
+            else:
+                before += self.port(port, values.name(loop.counter))
+        if loop.simd and is_over_slices(loop):
+            start, end = c_slices.windows(values, loop)
+            before, after = before + start, after + end
+        body = self.block(loop.body, before, lambda: [*last(), *after])
+        count = loop.extent.value if loop.extent.op is Kind.CONST else None
+        is_short = bool(loop.totals) or (isinstance(count, int) and count <= _SURELY_SHORT)
+        is_plain = is_short and not any(isinstance(each, Loop) for each in walk(loop.body))
+        return body if is_plain else [*body, "OG_STEP"]
 
-    def accumulator(self, total: Total, result: str = "") -> Accumulator:
-        result = result or self.values.name(total.variable)
-        return Accumulator(self.values, total, result, next(self.numbers))
+    def accumulators(self, loop: Loop, parts: str = "") -> list[Accumulator]:
+        """Each goes to its variable, or to its array among a chunk's `parts`."""
+        values = self.values
+        return [
+            Accumulator(
+                values,
+                total,
+                f"{parts}_{at}[chunk]" if parts else values.name(total.variable),
+                next(self.numbers),
+            )
+            for at, total in enumerate(loop.totals)
+        ]
 
     def ends(self, loop: Loop) -> tuple[str, str]:
+        if loop.counter is self.in_strip:
+            return "strip", "strip_end"
         if loop.window:
             return self.values.name(loop.window[0]), self.values.name(loop.window[1])
         return "0", self.values.name(loop.extent)
 
-    def loop(self, loop: Loop, first: str, last: str, result: str = "") -> Code:
-        """The steps from `first` up to `last`. A total goes to `result`, or to its variable."""
-        values, counter = self.values, self.values.name(loop.counter, declares=True)
+    def whole_loop(self, loop: Loop) -> Code:
+        if loop.work and not self.is_in_rows:
+            return self.shared(loop)
+        return self.loop(loop, *self.ends(loop))
+
+    def loop(self, loop: Loop, first: str, last: str, parts: str = "") -> Code:
+        """The steps from `first` up to `last`."""
+        values = self.values
         if loop.simd:
             values.lanes = Lanes(loop)
-            found = self.on_vectors(loop, first, last, result)
-            values.lanes = Lanes()
+            found = self.on_vectors(loop, first, last, self.accumulators(loop, parts))
+            values.lanes, values.windows = Lanes(), {}
             return found
+        counter = values.declare(loop.counter)
         if values.lanes.parts_ways(loop):
-            return (
-                self.in_windows(loop)
-                if loop.window or loop.is_reversed
-                else self.until_all_end(loop)
-            )
+            is_free = loop.window or loop.is_reversed
+            return self.in_windows(loop) if is_free else self.until_all_end(loop)
+        if totals := self.accumulators(loop, parts):
+            body = self.steps(loop, last=lambda: [each.step() for each in totals])
+            return c_totals.in_turn(totals, counter, first, last, body, ["OG_STEP"])
+        if loop.together > 1 and not values.copies:
+            return self.in_strips(loop, first, last)
         head = f"for (int64_t {counter} = {first}; {counter} < {last}; {counter}++) {{"
         if loop.is_reversed:
             head = f"for (int64_t {counter} = {last}; {counter}-- > {first};) {{"
         body = self.steps(loop)
-        if total := loop.total:
-            value = values.vector(total.operand)
-            return self.accumulator(total, result).in_turn(head, counter, body, value)
         if loop.until:
             body.append(f"if ({values.name(loop.until)}) break;")
         return [Nest(head, body)]
 
-    def on_vectors(self, loop: Loop, first: str, last: str, result: str) -> Code:
-        body = [f"const int64_t {self.values.name(loop.counter)} = i;", *self.steps(loop)]
-        if total := loop.total:
-            value = self.values.vector(total.operand)
-            return self.accumulator(total, result).on_vectors(first, last, body, value)
-        return [Nest(f"OG_EACH_VECTOR({first}, {last},", body, ")")]
+    def in_strips(self, loop: Loop, first: str, last: str) -> Code:
+        """Rows side by side. All of them use one strip of a panel before any uses the next."""
+        inner, panels = [s for s in loop.body if not isinstance(s, Let)], _panels_of(loop)
+        while len(inner) == 1 and isinstance(inner[0], If) and not inner[0].otherwise:
+            inner = [each for each in inner[0].then if not isinstance(each, Let)]
+        simd = inner[0]
+        if inner[1:] or not (isinstance(simd, Loop) and panels) or simd.totals or simd.window:
+            return self.in_rows(loop, first, last)
+        if simd.extent in computed_in([loop]):
+            return self.in_rows(loop, first, last)
+        read, extent = panels[0].read, self.values.name(simd.extent)
+        rows, is_made = (
+            self.values.use(f"{self.values.panels[read]}_{each}", "int64_t ")
+            for each in ("rows", "is_made")
+        )
+        self.in_strip = simd.counter
+        end = f"const int64_t strip_end = {extent} - strip > width ? strip + width : {extent};"
+        body = [end, *self.in_rows(loop, first, last)]
+        self.in_strip = None
+        width = (
+            f"const int64_t width = {is_made} ? OG_STRIP({c_type(read.type)}, {rows}) : {extent};"
+        )
+        return [width, Nest(f"for (int64_t strip = 0; strip < {extent}; strip += width) {{", body)]
+
+    def in_rows(self, loop: Loop, first: str, last: str) -> Code:
+        """Runs steps side by side, unless they are so few that threads had better share each."""
+        values, count = self.values, f"OG_TOGETHER({loop.together})"
+        self.is_in_rows = True
+        with self.side_by_side(axes := (Copies("r", count, Lanes(loop, on_simd=False)),)):
+            counter = declared("int64_t", values.declare(loop.counter, axes), axes, "row + r")
+            groups = self.steps(loop, [counter])
+        self.is_in_rows = False
+        rest = self.steps(loop, [declared("int64_t", values.declare(loop.counter), (), "row")])
+        is_worth_it = f"{count} > 1"
+        if _has_threads(loop.body):
+            is_worth_it += f" && {last} - {first} >= {count} * tile->threads"
+        head = f"for (; {is_worth_it} && row <= {last} - {count}; row += {count}) {{"
+        return [
+            f"int64_t row = {first};",
+            Nest(head, groups),
+            Nest(f"for (; row < {last}; row++) {{", rest),
+        ]
+
+    def on_vectors(self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]) -> Code:
+        values, ends = self.values, "block, end" if totals else f"{first}, {last}"
+        own = (Copies("u", "vectors", values.lanes),) * (loop.together > 1)
+        count = f"OG_{'BESIDE_ROWS' if values.copies else 'TOGETHER'}({loop.together})"
+        with self.side_by_side(values.copies + own):
+            start = "i + u * OG_LANES" if own else "i"
+            counter = declared("int64_t", values.declare(loop.counter, own), own, start)
+            body = self.steps(loop, [counter], lambda: [t.step(is_in_lanes=True) for t in totals])
+        steps = Nest(
+            f"OG_EACH_GROUP({ends}, {count}," if own else f"OG_EACH_VECTOR({ends},", body, ")"
+        )
+        return c_totals.on_vectors(totals, first, last, steps) if totals else [steps]
 
     def until_all_end(self, loop: Loop) -> Code:
         """A loop that ends at another step in each lane."""
@@ -251,13 +392,13 @@ class _Writer:
         goes_on = f"og_splat_bool({counter} < {values.name(loop.extent)})"
         if values.lanes.differs(loop.extent):
             goes_on = f"OG_TEST({values.vector(loop.extent)} > {counter})"
+        totals = self.accumulators(loop)
         with self.masked() as mask:
-            start, body = f"og_bool {mask} = {active};", self.steps(loop)
+            start = f"og_bool {mask} = {active};"
+            body = self.steps(loop, last=lambda: [each.step(mask) for each in totals])
         head = f"for (int64_t {counter} = 0; og_any({mask} &= {goes_on}); {counter}++) {{"
-        if total := loop.total:
-            accumulator = self.accumulator(total)
-            value = accumulator.where(mask, values.vector(total.operand))
-            return [start, *accumulator.in_turn(head, counter, body, value)]
+        if totals:
+            return [start, *c_totals.in_turn_masked(totals, head, counter, [*body, "OG_STEP"])]
         if loop.until:
             body.append(f"{mask} &= ~{values.vector(loop.until)};")
         return [start, Nest(head, body)]
@@ -286,38 +427,45 @@ class _Writer:
     def shared(self, loop: Loop) -> Code:
         """A loop that threads can run in chunks. Their totals and sums are then joined in order."""
         assert loop.work is not None
-        values, number, total = self.values, next(self.numbers), loop.total
+        values, number, totals = self.values, next(self.numbers), loop.totals
         sizes = {array: values.name(size) for array, size in copied_sizes(loop).items() if size}
         sums = SharedSums(values, loop.shared_sums, sizes, number)
         given, (first, last) = self.outlined(loop, number, sums), self.ends(loop)
-        work, unit = values.scalar(loop.work), "OG_LANES" if loop.simd else "1"
-        most = f"most{number}" if loop.shared_sums else "OG_MOST_CHUNKS" if total else "0"
+        work, unit = values.scalar(loop.work), f"{loop.together} * OG_LANES"
+        if not loop.simd:  # its steps have no order, so the chunks may depend on the threads
+            has_enough = f"{last} - {first} >= {loop.together} * tile->threads"
+            unit = f"({has_enough} ? {loop.together} : 1)" if loop.together > 1 else "1"
+        most = f"most{number}" if loop.shared_sums else "OG_MOST_CHUNKS" if totals else "0"
         call = f"OG_SHARE(run_chunk{number}, {given}, {first}, {last}, {work}, {unit}, {most});"
         if loop.shared_sums:
             self.on_heap |= dict.fromkeys(sums.copies.values())
             before, chunks = sums.room(f"({last} - {first}) * {work}"), f"chunks{number}"
             return [Nest("{", [*before, f"const int {chunks} = {call}", *sums.joined(chunks)])]
-        if not total:
+        if not totals:
             return [call]
-        dtype, parts = total.operand.type, f"parts{number}"
-        head = f"for (int at = 0; at < chunks{number}; at++) {{"
-        joined = self.accumulator(total).in_turn(
-            head, "at", [], values.splat(dtype, f"{parts}[at]")
+        parts, joiners = (
+            [f"parts{number}_{at}" for at in range(len(totals))],
+            self.accumulators(loop),
         )
-        room = f"{number_type(dtype)} {parts}[OG_MOST_CHUNKS];"
-        return [Nest("{", [room, f"const int chunks{number} = {call}", *joined])]
+        pairs = [*zip(joiners, parts, strict=True)]
+        body: Code = [each.add(values.splat(each.dtype, f"{part}[at]")) for each, part in pairs]
+        return [
+            *(f"{number_type(each.dtype)} {part}[OG_MOST_CHUNKS];" for each, part in pairs),
+            f"const int chunks{number} = {call}",
+            *c_totals.in_turn(joiners, "at", "0", f"chunks{number}", body, []),
+        ]
 
     def outlined(self, loop: Loop, number: int, sums: SharedSums) -> str:
         """Writes a loop as a function. The result points to the outer values that it reads."""
-        values, struct, total = self.values, f"given{number}", loop.total
+        values, struct = self.values, f"given{number}"
         outer = values.used, values.declared
-        values.used, values.declared = {}, set(sums.names.values())
+        values.used, values.declared = {}, dict.fromkeys(sums.names.values(), ())
         head = f"OG_OUTLINE OG_CHUNK(run_chunk{number}) {{"
         with self.function(head, "*fuel_left", ["*fuel_left = fuel;"]) as body:
-            steps = self.loop(loop, "first", "last", f"parts{number}[chunk]")
+            steps = self.loop(loop, "first", "last", f"parts{number}")
             read, own = values.used, values.used | sums.members
-            if total:
-                own[f"parts{number}"] = f"{number_type(total.operand.type)} *"
+            for at, total in enumerate(loop.totals):
+                own[f"parts{number}_{at}"] = f"{number_type(total.operand.type)} *"
             members = [f"{kind}{name};" for name, kind in own.items()] or ["int none;"]
             self.functions.append(Nest("typedef struct {", members, f"}} {struct};"))
             source = f"((const {struct} *)given)"

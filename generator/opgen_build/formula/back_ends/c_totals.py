@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.statements import Total
-from .c_functions import Nest, Statement
+from .c_copies import Code, Work, declared, joined, subscripts
+from .c_functions import Nest
 from .c_lanes import LaneValues
 from .c_values import c_type, reduction_definition
 
-Code = list[Statement]
-_BLOCK = 16  # steps that are added plainly, as in a lane of a sweep
+# Steps that are added plainly: as in a lane of a sweep, or many more for a sum of products.
+_BLOCK, _LOOSE_BLOCK = 16, 256
+
+
+def _is_float_sum(total: Total) -> bool:
+    return total.reduction is fn.SUM and total.operand.type_kind == "f"
+
+
+def block_of(totals: Sequence[Total]) -> int:
+    """The steps after which a loop's sums are merged. 0 if it has none that round."""
+    return min(
+        (_LOOSE_BLOCK if t.is_loose else _BLOCK for t in totals if _is_float_sum(t)), default=0
+    )
 
 
 class Accumulator:
@@ -20,51 +32,120 @@ class Accumulator:
 
     def __init__(self, values: LaneValues, total: Total, result: str, number: int) -> None:
         self.values, self.total, self.result = values, total, result
-        self.dtype = total.operand.type
-        self.kind = f"og_{total.reduction.c}_{self.dtype}"
-        self.part, self.whole, self.merged = (f"{n}{number}" for n in ("part", "total", "merged"))
+        self.dtype, self.axes = total.operand.type, values.axes(total.variable)
+        self.kind, self.number = f"og_{total.reduction.c}_{self.dtype}", number
+        self.part, self.whole = (f"{n}{number}{subscripts(self.axes)}" for n in ("part", "total"))
         self.merge = f"{self.kind}_merge(&{self.whole}, {self.part})"
-        self.start = [
-            f"{self.kind} {self.whole} = {self.kind}_start();",
-            f"{self.kind}_part {self.part} = {self.kind}_identity();",
-        ]
+        self.clear = f"{self.part} = {self.kind}_identity()"
         values.vector_type(self.dtype)
         values.math.add(reduction_definition(total.reduction, self.dtype))
 
-    def in_turn(self, head: str, counter: str, body: Code, value: str) -> Code:
-        """A loop that takes in the vector `value` at each step. Each lane has its own total."""
-        kind, part, merged = self.kind, self.part, self.merged
-        body = [*body, f"{part} = {kind}_add({part}, {value}, OG_LANES);"]
+    def start(self, clears_whole: bool) -> list[Work]:
+        kind, number, axes = self.kind, self.number, self.axes
+        part = declared(f"{kind}_part", f"part{number}", axes, f"{kind}_identity()", False)
+        whole = declared(kind, f"total{number}", axes, f"{kind}_start()", False)
+        return [part, whole._replace(code=()) if axes and not clears_whole else whole]
+
+    def add(self, value: str, lanes: str = "OG_LANES") -> str:
+        return f"{self.part} = {self.kind}_add({self.part}, {value}, {lanes});"
+
+    def step(self, mask: str = "", is_in_lanes: bool = False) -> Work:
+        """Takes in a step's term, for the lanes of a mask. A product is not rounded first."""
+        values, term, dtype = self.values, self.total.operand, self.dtype
+        axes = tuple(c for c in values.copies if c in self.axes or is_in_lanes)
+        if _is_float_sum(self.total) and term.op is fn.MULTIPLY:
+            value = (
+                f"og_multiply_add_{dtype}({', '.join(map(values.vector, term.args))}, {self.part})"
+            )
+            if mask or is_in_lanes:
+                value = f"og_where_{dtype}({mask or 'og_active(lanes)'}, {value}, {self.part})"
+            return Work(axes, [f"{self.part} = {value};"])
+        value, nothing = values.vector(term), f"{self.kind}_value({self.kind}_identity())"
+        value = f"og_where_{dtype}({mask}, {value}, {nothing})" if mask else value
+        return Work(axes, [self.add(value, "lanes" if is_in_lanes else "OG_LANES")])
+
+    def merged(self, is_first: bool = False) -> list[Work]:
+        """What ends a block that others follow, where each lane has a total of its own."""
+        line = f"{self.whole} = ({self.kind}){{{self.part}}}" if is_first else self.merge
+        return [Work(self.axes, [f"{line}, {self.clear};"])] * _is_float_sum(self.total)
+
+    def completed(self, is_second: bool = False) -> list[Work]:
+        """What ends the last of several blocks. With two, compensation would change nothing."""
+        line = f"{self.merge}, {self.part} = {self.kind}_lanes({self.whole});"
+        line = f"{self.part} += {self.whole}.sum;" if is_second else line
+        return [Work(self.axes, [line])] * _is_float_sum(self.total)
+
+    def finish(self) -> Work:
         lane = "" if self.total.variable in self.values.lanes.variables else "[0]"
-        finish = f"{self.result} = {kind}_value({part}){lane};"
-        if self.total.reduction is not fn.SUM or self.total.operand.type_kind != "f":
-            return [self.start[1], Nest(head, body), finish]
-        is_full = f"OG_UNLIKELY(({counter} & {_BLOCK - 1}) == {_BLOCK - 1})"
-        body.append(f"if ({is_full}) {self.merge}, {part} = {kind}_identity(), {merged} = 1;")
-        last = f"if ({merged}) {self.merge}, {part} = {kind}_lanes({self.whole});"
-        return [*self.start, f"int {merged} = 0;", Nest(head, body), last, finish]
+        return Work(self.axes, [f"{self.result} = {self.kind}_value({self.part}){lane};"])
 
-    def where(self, mask: str, value: str) -> str:
-        """A value that leaves the totals of the lanes outside the mask as they are."""
-        return f"og_where_{self.dtype}({mask}, {value}, {self.kind}_value({self.kind}_identity()))"
+    def folded(self, is_long: str) -> Work:
+        """Joins the lanes of a loop on SIMD."""
+        kind, name = self.kind, f"folded{self.number}"
+        lanes = f"{is_long} ? {kind}_lanes({self.whole}) : {self.part}"
+        result = f"{self.result} = {'-' * (self.dtype == 'bool')}{name};"
+        lines = [f"{c_type(self.dtype)} {name};", f"{kind}_finish(tile, &{name}, {lanes});", result]
+        return Work(self.axes, lines)
 
-    def on_vectors(self, first: str, last: str, body: Code, value: str) -> Code:
-        """A loop with a step in each lane, whose lanes are joined at the end."""
-        kind, part, is_long = self.kind, self.part, f"{last} - {first} > OG_BLOCK"
-        body = [*body, f"{part} = {kind}_add({part}, {value}, lanes);"]
-        block: Code = [
-            f"const int64_t end = {last} - block > OG_BLOCK ? block + OG_BLOCK : {last};",
-            Nest("OG_EACH_VECTOR(block, end,", body, ")"),
-            f"if ({is_long}) {self.merge}, {part} = {kind}_identity();",
-        ]
-        steps: Code = [
-            *self.start,
-            Nest(f"for (int64_t block = {first}; block < {last}; block += OG_BLOCK) {{", block),
-            f"{c_type(self.dtype)} folded;",
-            f"{kind}_finish(tile, &folded, {is_long} ? {kind}_lanes({self.whole}) : {part});",
-            f"{self.result} = {'-' * (self.dtype == 'bool')}folded;",
-        ]
-        return [Nest("{", steps)]
+
+def in_turn(
+    totals: Sequence[Accumulator], counter: str, first: str, last: str, body: Code, step: Code
+) -> Code:
+    """A loop whose `body` takes in a term for each total. `step` follows each block of steps."""
+    copies, size = totals[0].values.copies, block_of([each.total for each in totals])
+
+    def each(works: Callable[[Accumulator], Iterable[Work]]) -> Code:
+        return joined((work for total in totals for work in works(total)), copies)
+
+    end, size = f"{counter}_end", size or _LOOSE_BLOCK
+    block: Code = [
+        f"const int64_t {end} = {last} - {counter} > {size} ? {counter} + {size} : {last};",
+        Nest(f"for (; {counter} < {end}; {counter}++) {{", body),
+        *step,
+        f"if ({counter} >= {last}) break;",
+        Nest(f"if ({counter} - {first} == {size}) {{", each(lambda t: t.merged(is_first=True))),
+        Nest("else {", each(Accumulator.merged)),
+    ]
+    return [
+        *each(lambda total: total.start(clears_whole=False)),
+        Nest(f"for (int64_t {counter} = {first};;) {{", block),
+        Nest(f"if (OG_UNLIKELY({last} - {first} > 2 * {size})) {{", each(Accumulator.completed)),
+        Nest(f"else if ({last} - {first} > {size}) {{", each(lambda t: t.completed(True))),
+        *each(lambda total: [total.finish()]),
+    ]
+
+
+def in_turn_masked(totals: Sequence[Accumulator], head: str, counter: str, body: Code) -> Code:
+    """The same, for a loop from 0 that ends at another step in each lane."""
+    copies, size = totals[0].values.copies, block_of([each.total for each in totals])
+    start, merged, last = (
+        joined((work for total in totals for work in works(total)), copies)
+        for works in (
+            lambda total: total.start(clears_whole=True),
+            Accumulator.merged,
+            lambda total: [*total.completed(), total.finish()],
+        )
+    )
+    merging = (
+        [Nest(f"if (OG_UNLIKELY({counter} % {size} == {size - 1})) {{", merged)] if size else []
+    )
+    return [*start, Nest(head, [*body, *merging]), *last]
+
+
+def on_vectors(totals: Sequence[Accumulator], first: str, last: str, steps: Nest) -> Code:
+    """A loop with a step in each lane. `steps` runs those from `block` up to `end`."""
+    copies, is_long = totals[0].values.copies, f"{last} - {first} > OG_BLOCK"
+    merged = joined((Work(each.axes, [f"{each.merge}, {each.clear};"]) for each in totals), copies)
+    block: Code = [
+        f"const int64_t end = {last} - block > OG_BLOCK ? block + OG_BLOCK : {last};",
+        steps,
+        Nest(f"if ({is_long}) {{", merged),
+    ]
+    return [
+        *joined((work for each in totals for work in each.start(clears_whole=True)), copies),
+        Nest(f"for (int64_t block = {first}; block < {last}; block += OG_BLOCK) {{", block),
+        *joined((each.folded(is_long) for each in totals), copies),
+    ]
 
 
 class SharedSums:

@@ -46,7 +46,7 @@ def _conversion(operand: Node, dtype: str, name: str) -> str:
     if operand.type_kind == "b":
         return f"OG_CAST({dtype}, -{name})"
     if operand.type_kind == "f" and not dtype.startswith("float"):
-        return f"OG_LANEWISE({dtype}, og_truncate({name}[j]))"
+        return f"OG_TRUNCATED({dtype}, {operand.type}, {name})"
     return f"OG_CAST({dtype}, {name})"
 
 

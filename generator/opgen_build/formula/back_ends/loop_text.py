@@ -57,9 +57,9 @@ def sweeps_text(program: Program, row_outputs: set[str], taken: Collection[str])
     return "\n".join(lines)
 
 
-def _how_it_runs(simd: bool, threads: bool) -> str:
+def _how_it_runs(simd: bool, threads: bool, more: str = "") -> str:
     ways = " and ".join(["SIMD"] * simd + ["threads"] * threads)
-    return f"  # {ways}" if ways else ""
+    return f"  # {', '.join(filter(None, [ways, more]))}" if ways or more else ""
 
 
 class _Printer:
@@ -159,10 +159,12 @@ class _Printer:
         head = f"for {self.text(loop.counter)} in {steps}:"
         head = "while True:" if is_endless and not loop.window else head
         body = [*self.block(loop.body)]
-        if total := loop.total:
+        for total in loop.totals:
             name = self.name(total.variable, total.variable.name)
             body.append(f"{name} = {total.reduction.c} of {self.text(total.operand)}")
         if loop.until:
             body.append(f"if {self.text(loop.until)}: break")
         is_shared = bool(loop.work) or loop.extent.op is Kind.SLICES
-        return suite(head + _how_it_runs(loop.simd, is_shared), body)
+        together = f"{loop.together} {'vectors' if loop.simd else 'steps'} at once"
+        how = _how_it_runs(loop.simd, is_shared, together * (loop.together > 1))
+        return suite(head + how, body)

@@ -170,7 +170,7 @@ class _Writer:
         return found
 
     def loop(self, loop: Loop) -> list[str]:
-        counter, extent, total = self.name(loop.counter), self.name(loop.extent), loop.total
+        counter, extent = self.name(loop.counter), self.name(loop.extent)
         self.slice = counter if is_over_slices(loop) else self.slice
         ends, order = (
             [*map(self.name, loop.window)] or [extent],
@@ -181,7 +181,9 @@ class _Writer:
             body = self.steps(loop)
             if any(re.search(r"\blanes\b", line) for line in body):
                 body.insert(0, f"lanes = np.arange(len({counter}))")
-            together = _FEW_TOGETHER if self.lanes.arrays else _MANY_TOGETHER
+            together = (
+                _FEW_TOGETHER if self.lanes.arrays - {*self.lanes.short_ports} else _MANY_TOGETHER
+            )
             found = suite(
                 f"for {counter} in rt.steps({', '.join(ends)}, together={together}):", body
             )
@@ -195,15 +197,12 @@ class _Writer:
             found = suite(f"for {counter} in rt.steps({', '.join(ends)}{order}):", body)
         if not re.search(rf"\b{counter}\b", "\n".join(found[1:])):
             found[0] = found[0].replace(counter, "_", 1)
-        if not total:
-            return found
-        variable, dtype = self.name(total.variable), total.operand.type
-        start = builder.identity(self.graph, total.reduction, _total_type(total.operand))
-        return [
-            f"{variable} = {self.name(start)}",
-            *found,
-            f"{variable} = {variable}.astype({_dtype(dtype)})",
-        ]
+        for total in loop.totals:
+            variable, dtype = self.name(total.variable), total.operand.type
+            start = builder.identity(self.graph, total.reduction, _total_type(total.operand))
+            found.insert(0, f"{variable} = {self.name(start)}")
+            found.append(f"{variable} = {variable}.astype({_dtype(dtype)})")
+        return found
 
     def until_all_end(self, loop: Loop, ends: Sequence[str], order: str) -> list[str]:
         """A loop whose steps differ from lane to lane."""
@@ -225,7 +224,7 @@ class _Writer:
 
     def steps(self, loop: Loop) -> list[str]:
         lines = self.block(loop.body)
-        if total := loop.total:
+        for total in loop.totals:
             step, value = f"np.{total.reduction.step}", self.name(total.operand)
             if loop.simd:
                 values = f"np.broadcast_to({value}, {self.name(loop.counter)}.shape)"

@@ -158,6 +158,8 @@ class Graph:
         # Rule 0, which has no derivative, is for constants.
         self.rules = [Rule(lambda _: [], mixes_row=False)]
         self.sweeps: dict[Node, int] = {}  # caches the sweep counts of sums.py
+        # Whether it has a `sum` of computed terms, which must be as accurate as that of a row.
+        self.has_exact_sums = False
         self.node_limit = limits.FORMULA_NODES
         self._nodes: dict[tuple[object, ...], Node] = {}
 

@@ -88,6 +88,18 @@ class Total:
     reduction: Reduction
     operand: Node
     variable: Buffer
+    is_loose: bool = False  # whether it is a sum of products, which may round more than others
+
+
+class Panel(NamedTuple):
+    """A read from a copy with the lanes' elements side by side. See scheduling/panels.py."""
+
+    read: Node
+    home: Node  # the counter of the loop before which it is made
+    counters: tuple[Node, ...]  # that of the lanes, and that of its rows if it has several
+    conditions: tuple[Node, ...]  # under which it is needed
+    is_adjacent: bool  # whether the array has the lanes side by side too
+    is_repeated: bool  # whether each slice reads it many times
 
 
 @dataclass(frozen=True)
@@ -97,7 +109,7 @@ class Loop:
     counter: Node
     body: Block
     until: Node | None = None
-    total: Total | None = None
+    totals: tuple[Total, ...] = ()
     window: tuple[Node, ...] = ()  # if only some steps run: the first, and one past the last
     is_reversed: bool = False  # whether it counts down
     is_short: bool = False  # whether its window is expected to hold very few steps
@@ -105,6 +117,8 @@ class Loop:
     shared_sums: tuple[Buffer, ...] = ()  # those in which independent steps add to the same place
     simd: bool = False  # whether it runs one step in each lane of a vector
     work: Node | None = None  # if threads share its steps: about what one costs, in additions
+    together: int = 1  # how many steps, or on SIMD how many vectors, it runs side by side
+    panels: tuple[Panel, ...] = ()  # that it reads if it runs on SIMD
 
     @property
     def extent(self) -> Node:
@@ -179,9 +193,9 @@ def operands(statement: Statement) -> list[Node]:
             return []
         case If(condition):
             return [condition]
-        case Loop(counter, _, until, total=total):
-            last = until, total.operand if total else None
-            return [counter, *statement.window, *(node for node in last if node)]
+        case Loop(counter, _, until, totals):
+            last = *([until] if until else []), *(total.operand for total in totals)
+            return [counter, *statement.window, *last]
     assert_never(statement)
 
 
@@ -205,7 +219,7 @@ def with_operands(statement: Statement, new: Callable[[Node], Node]) -> Statemen
         case If(condition, then, otherwise, is_rare, rule):
             return If(new(condition), inside(then), inside(otherwise), is_rare, rule)
         case Loop(counter, body, until):
-            assert statement.total is None
+            assert not statement.totals
             return replace(
                 statement,
                 counter=new(counter),
@@ -262,6 +276,13 @@ def whole_store(statement: Statement) -> Store | None:
 def read_by(block: Block) -> set[Buffer]:
     """The buffers that a block reads, apart from the kernel's inputs."""
     return {buffer for each in walk(block) for node in operands(each) for buffer, _ in node.reads}
+
+
+def computed_in(block: Block) -> set[Node]:
+    """The values and the counters of a block of the loop IR."""
+    statements = [*walk(block)]
+    counters = {each.counter for each in statements if isinstance(each, Loop)}
+    return counters | {each.node for each in statements if isinstance(each, Let)}
 
 
 def declared(block: Block) -> set[Buffer]:

@@ -33,7 +33,8 @@ _USUAL_UNTIL = 8  # of one that can break
 
 _BY_LANE = 64  # a function this costly has no vector form
 _FOLDING = 12  # to join the lanes of a total
-_PARTIAL = 15  # to load or store a vector that is not full
+_PARTIAL = 4  # to load or store a vector that is not full
+_TRANSPOSED = 4  # to load or store a vector with an element of each short slice
 _LATENCY = 3  # of a step that waits for the one before
 
 
@@ -51,7 +52,11 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
     if access := access_of(item):
         stride = lanes.strides.get(access.offset, 0)
         is_adjacent = stride in (0, 1) and access.offset not in lanes.varying
-        if lanes.has_own(access.buffer):
+        if isinstance(item, Node) and item in lanes.panels:
+            is_adjacent |= lanes.panels[item].is_repeated
+        elif access.buffer in lanes.short_ports and not lanes.differs(access.offset):
+            return _TRANSPOSED
+        elif lanes.has_own(access.buffer):
             is_adjacent = not access.buffer.rank
         elif access.buffer in lanes.arrays:
             is_adjacent = not lanes.differs(access.offset)
@@ -93,7 +98,7 @@ def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> floa
 
 
 def _step_cost(loop: Loop, lanes: Lanes, short: Collection[Node]) -> float:
-    waits = loop.total or not loop.is_independent
+    waits = loop.totals or not loop.is_independent
     return block_cost(loop.body, lanes, short) + (_LATENCY if waits else 1)
 
 
@@ -107,7 +112,7 @@ def on_vectors(loop: Loop, short: Collection[Node] = ()) -> float:
     arrays = (each for each in walk(loop.body) if isinstance(each, Allocate) and each.shape)
     if not (loop.is_independent and all(map(fits_in_lanes, arrays))):
         return math.inf
-    extra = _FOLDING * bool(loop.total)
+    extra = _FOLDING * len(loop.totals)
     if loop.is_short or loop.extent in short:
         items = (each.node if isinstance(each, Let) else each for each in walk(loop.body))
         extra += _PARTIAL * max(sum(access_of(item) is not None for item in items), 2)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.graph import Node
 from ..ir.kinds import Kind
-from ..ir.statements import Allocate, Block, If, Let, Loop, Store, is_over_slices
+from ..ir.statements import Allocate, Block, If, Let, Loop, Store, access_of, is_over_slices, walk
 
 _MOST_ON_STACK = 128  # elements of a temporary array
+_LONGEST_SHORT = 64  # elements of a slice
 
 
 def small_size(array: Allocate) -> int:
@@ -32,13 +34,17 @@ class Lanes:
     counts.
     """
 
-    def __init__(self, loop: Loop | None = None) -> None:
-        """With no loop, it describes code that has one lane."""
+    def __init__(self, loop: Loop | None = None, on_simd: bool = True) -> None:
+        """With no loop, it describes code that has one lane. Steps that are not `on_simd` only
+        run side by side."""
         self.strides: dict[Node, int | None] = {}  # None for one that is known only in a call
         self.varying: set[Node] = set()
         self.variables: set[Buffer] = set()  # those that vary
         self.arrays: set[Buffer] = set()  # those that the loop declares: each lane has its own
         self.is_over_slices = loop is not None and is_over_slices(loop)
+        self.panels = {panel.read: panel for panel in loop.panels} if loop else {}
+        self.short_ports = _short_ports(loop) if loop and on_simd and self.is_over_slices else {}
+        self.arrays |= self.short_ports.keys()
         self._masks: dict[Buffer, int] = {}  # how many masks each variable was declared under
         found = -1
         while loop and found < (found := len(self.varying) + len(self.variables)):
@@ -55,8 +61,8 @@ class Lanes:
         return variable in self._masks
 
     def has_own(self, buffer: Buffer) -> bool:
-        """Whether each lane has its own slice of an array."""
-        return self.is_over_slices and buffer.loops
+        """Whether each lane has its own slice of an array, and reaches it where it lies."""
+        return self.is_over_slices and buffer.loops and buffer not in self.short_ports
 
     def _visit(self, block: Block, masks: int) -> None:
         for statement in block:
@@ -71,10 +77,11 @@ class Lanes:
                         self.variables.add(buffer)
                 case If(condition, then, otherwise):
                     self._visit([*then, *otherwise], masks + self.differs(condition))
-                case Loop(_, body, total=total):
+                case Loop(_, body, totals=totals):
                     self._visit(body, masks + self.parts_ways(statement))
-                    if total and (self.differs(total.operand) or self.parts_ways(statement)):
-                        self.variables.add(total.variable)
+                    for total in totals:
+                        if self.differs(total.operand) or self.parts_ways(statement):
+                            self.variables.add(total.variable)
 
     def _note(self, node: Node) -> None:
         is_own = node.op is Kind.READ and (
@@ -102,6 +109,19 @@ class Lanes:
             self.strides[node] = None
         else:
             self.strides[node] = _small({fn.ADD: a + b, fn.SUBTRACT: a - b}.get(node.function, -a))
+
+
+def _short_ports(slices: Loop) -> dict[Buffer, int]:
+    """The size of each port whose slices are known to be short. See slices.py."""
+    sizes = defaultdict[Buffer, set[object]](set)
+    for each in walk(slices.body):
+        if (access := access_of(each.node if isinstance(each, Let) else each)) is not None:
+            sizes[access.buffer].add(access.size.value if access.size.op is Kind.CONST else None)
+    return {
+        port: size
+        for port, (size, *others) in sizes.items()
+        if port.loops and not others and isinstance(size, int) and 1 < size <= _LONGEST_SHORT
+    }
 
 
 def _small(stride: int) -> int | None:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from ..ir import functions as fn
+from ..ir.additions import as_addition
 from ..ir.functions import Reduction
 from ..ir.graph import Graph, Level, Node, compute_type, is_half, rewrite
 from ..ir.kinds import Kind
 from ..ir.promotion import cast
+from ..ir.sizes import Sizes
 from ..ir.statements import (
     Block,
     Loop,
@@ -26,9 +28,12 @@ from ..stability.expansion import expanded
 from ..stability.spellings import Stabilizer
 from .edges import with_edges_apart
 from .faults import with_faults_as_statements
+from .fills import without_dead_fills
+from .panels import with_panels
 from .parallel import in_parallel
 from .placement import placed
 from .stages import in_basic_functions
+from .tiles import tiled
 
 
 def made_explicit(program: LoopProgram, for_derivatives: bool = False) -> LoopProgram:
@@ -73,11 +78,16 @@ def _without_halves(graph: Graph, node: Node, args: Sequence[Node]) -> Node:
 
 def schedule_loops(program: LoopProgram) -> LoopProgram:
     """The loop IR of a program that has been made explicit."""
-    graph, body = program.graph, _for_all_slices(program, with_edges_apart(program))
+    graph, body = program.graph, program.body
+    if not program.is_derivative:
+        body = expanded_by(body, lambda statement: [as_addition(graph, statement)])
+    body = without_dead_fills(Sizes(graph, program.bounds), body)
+    body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
     for step in expanded, in_basic_functions, with_reductions_unrolled:
         body = rewritten(body, partial(step, graph))
     program = replace(program, body=placed(replace(program, body=body)))
-    return replace(program, body=in_parallel(program))
+    program = replace(program, body=with_panels(program.body))
+    return replace(program, body=tiled(in_parallel(program)))
 
 
 def _for_all_slices(program: LoopProgram, body: Block) -> Block:

@@ -9,6 +9,7 @@ from ..ir.buffers import Buffer
 from ..ir.graph import Graph, Level, Node
 from ..ir.kinds import Kind
 from ..ir.statements import (
+    Allocate,
     Block,
     If,
     Let,
@@ -51,6 +52,31 @@ def _if_below(graph: Graph, extent: Node, bound: int, then: Loop, otherwise: Loo
     return [Let(test), If(test, [then], [otherwise])]
 
 
+def _unswitched(block: Block) -> Block:
+    found: list[Statement] = []
+    for statement in block:
+        *tests, last = _as_versions(with_blocks(statement, _unswitched))
+        is_repeated = isinstance(last, Let) and compared_extent(last.node) and last in found
+        found += [*(test for test in tests if test not in found), *[last] * (not is_repeated)]
+    return found
+
+
+def _as_versions(statement: Statement) -> Block:
+    """A loop around nothing but two versions of another, as two versions of itself."""
+    if not isinstance(loop := statement, Loop) or loop.simd:
+        return [statement]
+    match [each for each in loop.body if not isinstance(each, Let | Allocate)]:
+        case [If(test) as choice] if compared_extent(test) and Let(test) in loop.body:
+            at, own = loop.body.index(choice), Let(test)
+            before = [each for each in loop.body[:at] if each != own]
+            then, otherwise = (
+                replace(loop, body=[*before, *side, *loop.body[at + 1 :]])
+                for side in (choice.then, choice.otherwise)
+            )
+            return [own, If(test, [then], [otherwise])]
+    return [statement]
+
+
 def _for_kernel(graph: Graph, work: Node) -> Node:
     return graph.node(Kind.UNIFORM, [work], "float64", Level.UNIFORM)
 
@@ -65,11 +91,11 @@ class _Choices:
         )
 
     def marked(self, block: Block) -> Block:
-        return self.on_threads(self.on_simd(block), 0)
+        return self.on_threads(_unswitched(self.on_simd(block)), 0)
 
     def may_split(self, loop: Loop) -> bool:
-        total = loop.total
-        rounds = total and total.reduction in (fn.SUM, fn.PROD) and total.operand.type_kind == "f"
+        floats = (total.reduction for total in loop.totals if total.operand.type_kind == "f")
+        rounds = not {fn.SUM, fn.PROD}.isdisjoint(floats)
         return loop.is_independent and (self.reorders or not (rounds or loop.shared_sums))
 
     def on_simd(self, block: Block) -> Block:
@@ -93,7 +119,8 @@ class _Choices:
         loops = [each for each in walk(inside.body) if isinstance(each, Loop)]
         extents = {each.extent for each in loops if each.simd}
         if on_vectors(loop) < in_turn(inside, Lanes()):
-            if not (self.is_derivative and extents and self.may_be_short(loop, inside)):
+            may_turn = self.is_derivative or not all(each.is_adjacent for each in loop.panels)
+            if not (may_turn and extents and self.may_be_short(loop, inside)):
                 return [replace(loop, simd=True)]
             return _if_below(self.graph, loop.extent, LANES, inside, replace(loop, simd=True))
         tests = (each.condition for each in walk(inside.body) if isinstance(each, If))
@@ -128,7 +155,7 @@ class _Choices:
         return with_blocks(statement, lambda block: self.on_threads(block, levels))
 
     def is_worth_threads(self, loop: Loop, levels: int) -> bool:
-        is_scaled = loop.total and loop.total.reduction is fn.PROD  # its parts could overflow
+        is_scaled = any(each.reduction is fn.PROD for each in loop.totals)  # a part may overflow
         if is_scaled or not self.may_split(loop) or levels == _MOST_LEVELS:
             return False
         if loop.is_short or not all(copied_sizes(loop).values()):

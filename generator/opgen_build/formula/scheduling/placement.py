@@ -6,7 +6,8 @@ choice that can skip one becomes a branch.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import assert_never
@@ -20,6 +21,7 @@ from ..ir.functions import Function, Reduction
 from ..ir.graph import Graph, Level, Node, reachable
 from ..ir.indices import substituted, term_at
 from ..ir.kinds import Kind
+from ..ir.promotion import holds
 from ..ir.sizes import Sizes, is_known
 from ..ir.statements import (
     Allocate,
@@ -38,6 +40,7 @@ from ..ir.statements import (
     written,
 )
 from ..ir.unrolling import unrolled
+from . import siblings
 from .scopes import Scope, Scopes
 from .tables import Table, Tables
 
@@ -75,6 +78,10 @@ def _without_unused(block: Block, used: set[Node]) -> Block:
 
 def _arithmetic(graph: Graph, function: Function, a: Node, b: Node) -> Node:
     """A sum or a product for an offset. It is left to the kernel, where it cannot raise."""
+    if isinstance(a.value, int) and isinstance(b.value, int) and a.op is b.op is Kind.CONST:
+        value = a.value * b.value if function is fn.MULTIPLY else a.value + b.value
+        if holds("int64", value):
+            return graph.const(value, "int64")
     for one, other in (a, b), (b, a):
         if is_known(one, 0) or (is_known(one, 1) and function is fn.MULTIPLY):
             return one if is_known(one, 0) and function is fn.MULTIPLY else other
@@ -87,10 +94,22 @@ class _Placement:
         self.graph, self.tables, self.counters = program.graph, tables, counters
         self.scopes = Scopes(program.bounds, program.is_derivative)
         self.sizes = Sizes(program.graph, program.bounds)
+        is_free = program.is_derivative and not program.keeps_order
+        self.is_loose = is_free or not program.graph.has_exact_sums
 
     def block(self, block: Block) -> None:
-        for statement in block:
+        for at, statement in enumerate(block):
+            if isinstance(statement, Store) and self.tables.has_reduction(statement.value):
+                self.expect(siblings.upcoming(block[at:]))
             self.statement(statement)
+            self.scopes.open[-1].upcoming.clear()
+
+    def expect(self, reductions: Iterable[Node]) -> None:
+        """Notes each in the scope where it will be computed, unless an open one has its index."""
+        scopes = self.scopes
+        numbers = {scope.counter.number for scope in scopes.open if scope.counter}
+        for node in (node for node in reductions if node.indices <= numbers):
+            scopes.open[scopes.home(scopes.depth(node))].upcoming[node] = None
 
     def statement(self, statement: Statement) -> None:
         emit, size = self.scopes.emit, lambda node: self.value(self.sizes.index(node))
@@ -122,10 +141,10 @@ class _Placement:
         if condition.op is Kind.CONST:
             return self.block(then if condition.value else otherwise)
         test, sides = self.value(condition), []
-        for holds, body in (True, then), (False, otherwise):
-            known = condition if holds else builder.apply(self.graph, "logical_not", condition)
-            facts = scopes.bounds.implied(condition, holds)
-            scope = Scope(None, known, written(body), is_rare=is_rare and holds, facts=facts)
+        for truth, body in (True, then), (False, otherwise):
+            known = condition if truth else builder.apply(self.graph, "logical_not", condition)
+            facts = scopes.bounds.implied(condition, truth)
+            scope = Scope(None, known, written(body), is_rare=is_rare and truth, facts=facts)
             with scopes.entered(scope) as block:
                 self.block(body)
             sides.append(block)
@@ -277,15 +296,49 @@ class _Placement:
     def total(self, node: Node) -> Node:
         if self.tables.is_newly_shared(self.scopes, node):
             return self.graph.const(0, node.type)  # this run is thrown away
-        counter, variable = self.counter(node, node.args[1]), self.graph.buffer("t", node.type, 0)
+        graph, scopes, counter = self.graph, self.scopes, self.counter(node, node.args[1])
+        group = [node, *self.partners(node, counter)]
+        variables = [graph.buffer("t", each.type, 0) for each in group]
 
         def inside() -> Loop:
-            total = Total(node.reduction, self.value(term_at(self.graph, node, counter)), variable)
-            return Loop(counter, (), total=total, is_independent=True)
+            terms = [term_at(graph, each, counter) for each in group]
+            self.expect(siblings.certain_reductions(terms))
+            parts = zip(group, [*map(self.value, terms)], variables, strict=True)
+            totals = tuple(
+                Total(each.reduction, term, variable, self.is_loose and term.op is fn.MULTIPLY)
+                for each, term, variable in parts
+            )
+            return Loop(counter, (), totals=totals, is_independent=True)
 
-        self.scopes.emit(Allocate(variable))
+        for variable in variables:
+            scopes.emit(Allocate(variable))
         self.repeated(Scope(counter, runs_all=True), inside)
-        return self.read(variable)
+        scopes.open[-1].known |= zip(group, map(self.read, variables), strict=True)
+        return scopes.open[-1].known[node]
+
+    def partners(self, node: Node, counter: Node) -> list[Node]:
+        """The reductions that are needed here too, and can be computed in the same loop."""
+        graph, scopes, tables = self.graph, self.scopes, self.tables
+        near = [
+            other
+            for other in scopes.open[-1].upcoming
+            if other is not node and not scopes.find(other)
+            if siblings.share_work(graph, node, other, counter)
+        ]
+        if not near or node in tables.fillers:
+            return []
+        certain = siblings.certain_reductions([term_at(graph, node, counter)])
+        for first in siblings.needed_first(graph, node, counter):
+            if first in certain:
+                self.value(first)
+        ready = (
+            other
+            for other in near
+            if not scopes.find(other) and not tables.chosen(scopes, other)
+            if all(map(scopes.find, siblings.needed_first(graph, other, counter)))
+        )
+        found = itertools.islice(ready, siblings.MOST_TOGETHER - 1)
+        return [other for other in found if not tables.is_newly_shared(scopes, other)]
 
     def hoisted(self, node: Node, home: int) -> Node:
         """Computes a value in an outer scope. A reduction keeps the conditions that it can."""

@@ -25,6 +25,7 @@ class Scope:
     known: dict[Node, Node] = field(default_factory=dict)  # the loop IR's node for each value
     lets: set[Node] = field(default_factory=set)
     tables: dict[object, Buffer | None] = field(default_factory=dict)  # see tables.py
+    upcoming: dict[Node, None] = field(default_factory=dict)  # reductions that it is sure to need
 
 
 class Scopes:

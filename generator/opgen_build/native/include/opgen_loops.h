@@ -11,7 +11,6 @@
 #include "opgen_vector.h"
 
 #define OG_ONE(name, expression) (expression)
-#define OG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define OG_LEAVE(result) do { outcome = (result); goto done; } while (0)
 
 /* The steps of loops between two checks of whether the call should end. */
@@ -74,14 +73,6 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
         a = a##_memory.data, b = b##_memory.data;      \
     } while (0)
 
-OG_INLINE int og_within(int64_t offset, int64_t size) { return (uint64_t)offset < (uint64_t)size; }
-
-/* Whether all the offsets `first + j * stride` of a vector are in range. */
-OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lanes) {
-    return og_within(stride + (INT64_C(1) << 48), INT64_C(1) << 49) && og_within(first, size) &&
-           og_within(first + (lanes - 1) * stride, size);
-}
-
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);
 }
@@ -101,83 +92,44 @@ OG_INLINE int og_first_active(og_bool mask) {
         best;                                                                        \
     })
 
-/* Loads and stores. Lane j is at `offset + j * stride` of a slice with `size` elements, and its
- * slice starts at `data + j * step`. An offset that is out of range reads 0, and stores nothing. */
-#define OG_ACCESS(name, T)                                                                        \
-    OG_INLINE og_##name og_strided_##name(const T *from, int64_t stride, int lanes) {             \
-        if (stride == 1) return og_load_##name(from, lanes);                                      \
-        og_##name value = og_splat_##name(*from);                                                 \
-        if (stride == 0) return value;                                                            \
-        if (lanes < OG_LANES) return OG_LANEWISE(name, from[j < lanes ? j * stride : 0]);         \
-        _Pragma("GCC unroll 16") for (int j = 1; j < OG_LANES; j++) value[j] = from[j * stride];  \
-        return value;                                                                             \
-    }                                                                                             \
-    OG_OUTLINE og_##name og_at_an_end_##name(const T *data, int64_t step, int64_t offset,         \
-                                             int64_t stride, int64_t size, int lanes) {           \
-        return OG_LANEWISE(name, j < lanes && og_within(offset + j * stride, size)                \
-                                     ? data[j * step + offset + j * stride] : 0);                 \
-    }                                                                                             \
-    OG_INLINE og_##name og_guarded_##name(const T *data, int64_t step, int64_t offset,            \
-                                          int64_t stride, int64_t size, int lanes) {              \
-        if (og_all_within(offset, stride, size, lanes))                                           \
-            return og_strided_##name(data + offset, stride + step, lanes);                        \
-        if (stride == 1 && (offset >= size || offset <= -lanes)) return og_splat_##name(0);       \
-        return og_at_an_end_##name(data, step, offset, stride, size, lanes);                      \
-    }                                                                                             \
-    OG_INLINE void og_put_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
-        if (stride == 1) return og_store_##name(to, value, lanes);                                \
-        if (lanes < OG_LANES) for (int j = 0; j < lanes; j++) to[j * stride] = value[j];          \
-        else _Pragma("GCC unroll 16") for (int j = 0; j < OG_LANES; j++) to[j * stride] = value[j]; \
-    }                                                                                             \
-    OG_INLINE void og_put_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
-                                       int64_t size, og_##name value, og_bool mask) {             \
-        if (!og_any(~mask) && og_all_within(offset, stride, size, OG_LANES))                      \
-            return og_put_##name(data + offset, stride + step, value, OG_LANES);                  \
-        for (int j = 0; j < OG_LANES; j++)                                                        \
-            if (mask[j] && og_within(offset + j * stride, size))                                  \
-                data[j * step + offset + j * stride] = value[j];                                  \
-    }
+#include "opgen_access.h"
+#include "opgen_transposed.h"
 
-/* The same for any offsets. Those of `x[i - 1]` or `x[(i + 1) % n]` are mostly neighbours. */
-#define OG_SCATTERED(name, T)                                                                     \
-    OG_INLINE og_##name og_gather_##name(const T *data, int64_t step, og_int64 offsets,           \
-                                         int64_t size, int lanes) {                               \
-        if (!og_any(offsets != og_positions(offsets[0], OG_LANES)))                               \
-            return og_guarded_##name(data, step, offsets[0], 1, size, lanes);                     \
-        og_##name value = {0};                                                                    \
-        const og_bool is_read = og_active(lanes) & ((og_uint64)offsets < (uint64_t)size);         \
-        if (og_any(~is_read)) return OG_LANEWISE(name, is_read[j] ? data[j * step + offsets[j]] : 0); \
-        _Pragma("GCC unroll 16")                                                                  \
-        for (int j = 0; j < OG_LANES; j++) value[j] = data[j * step + offsets[j]];                \
-        return value;                                                                             \
-    }                                                                                             \
-    OG_INLINE void og_scatter_##name(T *data, int64_t step, og_int64 offsets, int64_t size,       \
-                                     og_##name value, og_bool mask, int adds) {                   \
-        for (int j = 0; j < OG_LANES; j++)                                                        \
-            if (mask[j] && og_within(offsets[j], size))                                           \
-                data[j * step + offsets[j]] =                                                     \
-                    adds ? data[j * step + offsets[j]] + value[j] : value[j];                     \
-    }
+/* An index that rises by a small stride from lane to lane is compared and converted in 32 bits. */
+#define OG_RISING(first, stride) (OG_COUNTING(int32) * (stride) + (int32_t)(first))
+OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
+    int64_t gap;
+    if (__builtin_sub_overflow(a, b, &gap)) gap = a < b ? INT64_MIN : INT64_MAX;
+    return gap < -(1 << 30) ? -(1 << 30) : gap > 1 << 30 ? 1 << 30 : gap;
+}
+#define OG_INDEX_AS(name, first, stride)                                          \
+    (og_within((first) + (1 << 30), 1u << 31) ? OG_CAST(name, OG_RISING(first, stride)) \
+                                              : OG_LANEWISE(name, (first) + (int64_t)j * (stride)))
 
-/* Like the stores of OG_ACCESS, but they add. All lanes may then have the same place. */
-#define OG_ADDING(name, T)                                                                        \
-    OG_INLINE og_##name og_lane_sum_##name##_join(og_##name a, og_##name b) { return a + b; }     \
-    OG_INLINE T og_lane_sum_##name(og_##name a, og_bool mask) {                                   \
-        a = og_where_##name(mask, a, og_splat_##name(0));                                         \
-        OG_FOLD_LANES(og_lane_sum_##name, OG_SWAPPED, name)                                       \
-        return a[0];                                                                              \
-    }                                                                                             \
-    OG_INLINE void og_add_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
-        if (stride == 0) *to += og_lane_sum_##name(value, og_active(lanes));                      \
-        else og_put_##name(to, stride, og_strided_##name(to, stride, lanes) + value, lanes);      \
-    }                                                                                             \
-    OG_INLINE void og_add_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
-                                       int64_t size, og_##name value, og_bool mask) {             \
-        if (!og_any(~mask) && og_all_within(offset, stride, size, OG_LANES))                      \
-            return og_add_##name(data + offset, stride + step, value, OG_LANES);                  \
-        for (int j = 0; j < OG_LANES; j++)                                                        \
-            if (mask[j] && og_within(offset + j * stride, size))                                  \
-                data[j * step + offset + j * stride] += value[j];                                 \
+/* A loop may run several steps, or several vectors, side by side: their values are then arrays,
+ * which the compiler keeps in registers. Old x86 processors get none of that, to spare the build.
+ * With 16 registers, rows side by side leave room for half as many vectors. */
+#if OG_BYTES == 16 && defined(__x86_64__)
+#define OG_TOGETHER(count) 1
+#else
+#define OG_TOGETHER(count) (count)
+#endif
+#define OG_BESIDE_ROWS(count) (OG_BYTES == 32 ? ((count) + 1) / 2 : OG_TOGETHER(count))
+#define OG_EACH(copy, count) OG_UNROLLED for (int copy = 0; copy < (count); copy++)
+
+/* Runs the statements for `count` vectors at once, and then for each vector that is left. */
+#define OG_EACH_GROUP(first, last, count, ...)                                    \
+    {                                                                             \
+        ptrdiff_t i = (first);                                                    \
+        for (; (count) > 1 && i <= (last) - (count) * OG_LANES; i += (count) * OG_LANES) { \
+            enum { vectors = (count), lanes = OG_LANES };                         \
+            __VA_ARGS__                                                           \
+        }                                                                         \
+        for (; i < (last); i += OG_LANES) {                                       \
+            enum { vectors = 1 };                                                 \
+            const int lanes = (last) - i < OG_LANES ? (last) - i : OG_LANES;      \
+            __VA_ARGS__                                                           \
+        }                                                                         \
     }
 
 /* Threads share a loop in chunks. The chunks of a total depend on the sizes alone, and their

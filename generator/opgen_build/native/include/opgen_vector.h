@@ -23,6 +23,8 @@
 
 #define OG_INLINE static inline __attribute__((always_inline, unused))
 #define OG_OUTLINE static __attribute__((noinline, unused))
+#define OG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define OG_UNROLLED _Pragma("GCC unroll 16")
 #define OG_JOIN_(a, b) a##b
 #define OG_JOIN(a, b) OG_JOIN_(a, b)
 /* The build sets OG_ISA, which keeps apart the kernels compiled from one file. */
@@ -54,25 +56,44 @@ typedef og_bool og_bits_bool;
         lanewise;                                                      \
     })
 
-/* A vector whose lane j is lane j ^ bit of `a`. */
-#define OG_FOUR(j, bit) j ^ (bit), (j + 1) ^ (bit), (j + 2) ^ (bit), (j + 3) ^ (bit)
+/* A list of `each(j, more)` for every lane. */
+#define OG_TWO(each, j, more) each(j, more), each(j + 1, more)
+#define OG_FOUR(each, j, more) OG_TWO(each, j, more), OG_TWO(each, j + 2, more)
+#define OG_EIGHT(each, j, more) OG_FOUR(each, j, more), OG_FOUR(each, j + 4, more)
 #if OG_LANES == 2
-#define OG_PARTNERS(bit) 0 ^ (bit), 1 ^ (bit)
+#define OG_LIST(each, more) OG_TWO(each, 0, more)
 #elif OG_LANES == 4
-#define OG_PARTNERS(bit) OG_FOUR(0, bit)
+#define OG_LIST(each, more) OG_FOUR(each, 0, more)
 #elif OG_LANES == 8
-#define OG_PARTNERS(bit) OG_FOUR(0, bit), OG_FOUR(4, bit)
+#define OG_LIST(each, more) OG_EIGHT(each, 0, more)
 #else
-#define OG_PARTNERS(bit) OG_FOUR(0, bit), OG_FOUR(4, bit), OG_FOUR(8, bit), OG_FOUR(12, bit)
+#define OG_LIST(each, more) OG_EIGHT(each, 0, more), OG_EIGHT(each, 8, more)
 #endif
+#define OG_PARTNER(j, bit) (j) ^ (bit)
+#define OG_IN_LANE(lane, expression) ({ const int j = lane; expression; })
+
+/* Like OG_LANEWISE, for loads: the compiler then builds the vector in registers. */
+#define OG_WRITTEN_OUT(name, expression) ((og_##name){OG_LIST(OG_IN_LANE, expression)})
+/* 0, 1, 2 and so on, and one number in every lane, as integers of a type's width. */
+#define OG_COUNTING(name) ((og_bits_##name){OG_LIST(OG_PARTNER, 0)})
+#define OG_SMALL(name, number) ((og_bits_##name){0} + (__typeof__(((og_bits_##name){0})[0]))(number))
+
+/* In OG_SWAPPED, lane j is lane j ^ bit of `a`. In OG_SHUFFLED, `places` count on from a to b. */
 #if defined(__clang__)
-#define OG_SWAPPED(name, a, bit) __builtin_shufflevector(a, a, OG_PARTNERS(bit))
+#define OG_SWAPPED(name, a, bit) __builtin_shufflevector(a, a, OG_LIST(OG_PARTNER, bit))
+#define OG_SHUFFLED(name, a, b, places)                                    \
+    ({                                                                     \
+        const og_##name both[] = {a, b};                                   \
+        const og_bits_##name picks = (places) & (2 * OG_LANES - 1);        \
+        OG_WRITTEN_OUT(name, both[picks[j] / OG_LANES][picks[j] % OG_LANES]); \
+    })
 #else
-#define OG_SWAPPED(name, a, bit) __builtin_shuffle(a, (og_bits_##name){OG_PARTNERS(bit)})
+#define OG_SWAPPED(name, a, bit) __builtin_shuffle(a, (og_bits_##name){OG_LIST(OG_PARTNER, bit)})
+#define OG_SHUFFLED(name, a, b, places) __builtin_shuffle(a, b, places)
 #endif
 
 OG_INLINE og_bool og_splat_bool(int truth) { return (og_bool){0} - (truth != 0); }
-OG_INLINE og_bool og_first_lanes(int lanes) { return OG_TEST(OG_LANEWISE(bool, j) < lanes); }
+OG_INLINE og_bool og_first_lanes(int lanes) { return OG_TEST(OG_COUNTING(bool) < lanes); }
 OG_INLINE og_bool og_where_bool(og_bool c, og_bool a, og_bool b) { return (c & a) | (~c & b); }
 
 OG_INLINE int og_any(og_bool c) {
@@ -89,32 +110,74 @@ OG_INLINE int og_any(og_bool c) {
 #endif
 }
 
-#define OG_DEFINE_TYPE(name, T, Bits)                                                       \
+/* Loads and stores of some lanes, which touch no other memory. ASan cannot see into assembly. */
+#define OG_MOVED(T, data, offset) ((T *)((uintptr_t)(data) + (offset) * sizeof(T)))
+#if defined(__AVX2__) && !defined(__SANITIZE_ADDRESS__)
+#define OG_WIDE_MASKS OG_MASKS
+#else
+#define OG_WIDE_MASKS OG_NO_MASKS
+#endif
+#if OG_BYTES == 64
+#define OG_LOAD_MASKED(name, value, from, mask)                                             \
+    __asm__("vmovdqu32 %1, %0%{%2%}%{z%}" : "=v"(value)                                     \
+            : "m"(*(const og_##name *)(from)), "Yk"(OG_MASK_OF(name, mask)))
+#define OG_STORE_MASKED(name, to, value, mask) \
+    __asm__("vmovdqu32 %1, %0%{%2%}" : "+m"(*(og_##name *)(to)) : "v"(value), "Yk"(OG_MASK_OF(name, mask)))
+#define OG_MASK_OF(name, mask)                                                              \
+    ({                                                                                      \
+        uint16_t bits;                                                                      \
+        __asm__("vpmovd2m %1, %0" : "=Yk"(bits) : "v"(OG_CAST(bits_##name, mask)));         \
+        bits;                                                                               \
+    })
+#else
+#define OG_LOAD_MASKED(name, value, from, mask)       \
+    __asm__("vmaskmovps %1, %2, %0" : "=x"(value)     \
+            : "m"(*(const og_##name *)(from)), "x"(OG_CAST(bits_##name, mask)))
+#define OG_STORE_MASKED(name, to, value, mask)                  \
+    __asm__("vmaskmovps %1, %2, %0" : "+m"(*(og_##name *)(to))  \
+            : "x"(value), "x"(OG_CAST(bits_##name, mask)))
+#endif
+#define OG_MASKS(name, T)                                                                   \
+    OG_INLINE og_##name og_load_where_##name(const T *from, og_bool mask) {                 \
+        og_##name value;                                                                    \
+        OG_LOAD_MASKED(name, value, from, mask);                                            \
+        return value;                                                                       \
+    }                                                                                       \
+    OG_INLINE void og_store_where_##name(T *to, og_##name value, og_bool mask) {            \
+        OG_STORE_MASKED(name, to, value, mask);                                             \
+    }
+#define OG_NO_MASKS(name, T)                                                                \
+    OG_OUTLINE og_##name og_load_where_##name(const T *from, og_bool mask) {                \
+        return OG_LANEWISE(name, mask[j] ? *OG_MOVED(T, from, j) : 0);                      \
+    }                                                                                       \
+    OG_OUTLINE void og_store_where_##name(T *to, og_##name value, og_bool mask) {           \
+        for (int j = 0; j < OG_LANES; j++)                                                  \
+            if (mask[j]) to[j] = value[j];                                                  \
+    }
+
+#define OG_DEFINE_TYPE(name, T, Bits, MASKS)                                                \
     typedef OG_VECTOR(T) og_##name;                                                         \
     typedef OG_VECTOR(Bits) og_bits_##name;                                                 \
     /* Subtracting zero keeps the sign of -0.0, which adding it would lose. */              \
     OG_INLINE og_##name og_splat_##name(T value) { return value - (og_##name){0}; }         \
+    MASKS(name, T)                                                                          \
+    OG_INLINE og_##name og_where_##name(og_bool c, og_##name a, og_##name b) {              \
+        og_bits_##name mask = OG_CAST(bits_##name, c);                                      \
+        return (og_##name)((mask & (og_bits_##name)a) | (~mask & (og_bits_##name)b));       \
+    }                                                                                       \
     /* Idle lanes repeat a real element, which keeps them off the slow paths of libm. */    \
-    OG_OUTLINE og_##name og_load_part_##name(const T *from, int lanes) {                    \
-        return OG_LANEWISE(name, from[j < lanes ? j : 0]);                                  \
-    }                                                                                       \
-    OG_OUTLINE void og_store_part_##name(T *to, og_##name value, int lanes) {               \
-        for (int j = 0; j < OG_LANES - 1; j++)                                              \
-            if (j < lanes) to[j] = value[j];                                                \
-    }                                                                                       \
     OG_INLINE og_##name og_load_##name(const T *from, int lanes) {                          \
-        if (lanes < OG_LANES) return og_load_part_##name(from, lanes);                      \
         og_##name value;                                                                    \
+        if (lanes < OG_LANES) {                                                             \
+            const og_bool mask = og_first_lanes(lanes);                                     \
+            return og_where_##name(mask, og_load_where_##name(from, mask), og_splat_##name(*from)); \
+        }                                                                                   \
         memcpy(&value, from, sizeof value);                                                 \
         return value;                                                                       \
     }                                                                                       \
     OG_INLINE void og_store_##name(T *to, og_##name value, int lanes) {                     \
-        if (lanes < OG_LANES) og_store_part_##name(to, value, lanes);                       \
+        if (lanes < OG_LANES) og_store_where_##name(to, value, og_first_lanes(lanes));      \
         else memcpy(to, &value, sizeof value);                                              \
-    }                                                                                       \
-    OG_INLINE og_##name og_where_##name(og_bool c, og_##name a, og_##name b) {              \
-        og_bits_##name mask = OG_CAST(bits_##name, c);                                      \
-        return (og_##name)((mask & (og_bits_##name)a) | (~mask & (og_bits_##name)b));       \
     }                                                                                       \
     OG_INLINE og_##name og_maximum_##name(og_##name a, og_##name b) {                       \
         return og_where_##name(OG_TEST((a > b) | (a != a)), a, b);                          \
@@ -123,20 +186,20 @@ OG_INLINE int og_any(og_bool c) {
         return og_where_##name(OG_TEST((a < b) | (a != a)), a, b);                          \
     }
 
-OG_DEFINE_TYPE(int8, int8_t, int8_t)
-OG_DEFINE_TYPE(int16, int16_t, int16_t)
-OG_DEFINE_TYPE(int32, int32_t, int32_t)
-OG_DEFINE_TYPE(uint8, uint8_t, int8_t)
-OG_DEFINE_TYPE(uint16, uint16_t, int16_t)
-OG_DEFINE_TYPE(uint32, uint32_t, int32_t)
-OG_DEFINE_TYPE(float32, float, int32_t)
+OG_DEFINE_TYPE(int8, int8_t, int8_t, OG_NO_MASKS)
+OG_DEFINE_TYPE(int16, int16_t, int16_t, OG_NO_MASKS)
+OG_DEFINE_TYPE(int32, int32_t, int32_t, OG_WIDE_MASKS)
+OG_DEFINE_TYPE(uint8, uint8_t, int8_t, OG_NO_MASKS)
+OG_DEFINE_TYPE(uint16, uint16_t, int16_t, OG_NO_MASKS)
+OG_DEFINE_TYPE(uint32, uint32_t, int32_t, OG_WIDE_MASKS)
+OG_DEFINE_TYPE(float32, float, int32_t, OG_WIDE_MASKS)
 #if OG_WIDEST == 8
-OG_DEFINE_TYPE(int64, int64_t, int64_t)
-OG_DEFINE_TYPE(uint64, uint64_t, int64_t)
-OG_DEFINE_TYPE(float64, double, int64_t)
+OG_DEFINE_TYPE(int64, int64_t, int64_t, OG_WIDE_MASKS)
+OG_DEFINE_TYPE(uint64, uint64_t, int64_t, OG_WIDE_MASKS)
+OG_DEFINE_TYPE(float64, double, int64_t, OG_WIDE_MASKS)
 /* The positions of a vector's lanes. Idle lanes repeat the first, as in a load: a position past the
  * end could raise an error. */
-#define og_positions(first, lanes) (OG_LANEWISE(int64, j < (lanes) ? j : 0) + (int64_t)(first))
+#define og_positions(first, lanes) ((OG_COUNTING(int64) & og_first_lanes(lanes)) + (int64_t)(first))
 #endif
 
 /* A streaming store, which bypasses the caches and so does not first read the line from memory. */
@@ -168,6 +231,12 @@ OG_INLINE og_bool og_load_bool(const uint8_t *from, int lanes) {
 OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
     og_store_uint8(to, OG_CAST(uint8, -value), lanes);
 }
+
+/* Floats as integers. Those that 32 bits hold, every processor converts as a vector. */
+#define OG_TRUNCATED(name, real, a)                                   \
+    (OG_UNLIKELY(og_any(~OG_TEST(OG_ABS(real, a) < 0x1.fffffep30f)))  \
+         ? OG_LANEWISE(name, og_truncate((a)[j]))                     \
+         : OG_CAST(name, OG_CAST(int32, a)))
 
 #define OG_SIGN(name) ((og_bits_##name)og_splat_##name(-0.0))
 #define OG_COPYSIGN(name, a, b) \

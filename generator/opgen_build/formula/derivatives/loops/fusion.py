@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+from ...ir import functions as fn
 from ...ir.bounds import Bounds
 from ...ir.dependence import shared_sums
-from ...ir.graph import Graph, Level
+from ...ir.functions import Reduction
+from ...ir.graph import Graph, Level, Node, reachable
 from ...ir.statements import (
     Allocate,
     Block,
@@ -18,8 +21,8 @@ from ...ir.statements import (
     walk,
     with_blocks,
 )
-from .sibling_sums import share_work, sums_in
 
+_COSTLY = 4  # an operation that takes longer than a few additions
 _MOST_STORES = 12  # in one loop, which must still fit the registers
 
 
@@ -57,8 +60,8 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
     a, b = _as_loop(first), _as_loop(second)
     if not (a and b) or replace(a, body=()) != replace(b, body=()):
         return None
-    sums = [sums_in(each.body) for each in (a, b)]
-    if any(sums) and not (all(sums) and share_work(*sums)):
+    sums = [_sums_in(each.body) for each in (a, b)]
+    if any(sums) and _costly(sums[0]).isdisjoint(_costly(sums[1])):
         return None
     both = replace(a, body=[*a.body, *b.body])
     is_small = sum(isinstance(each, Store) for each in walk(both.body)) <= _MOST_STORES
@@ -83,3 +86,24 @@ def _depth(statement: Statement) -> int:
     if isinstance(statement, Loop):
         return 1 + max(map(_depth, statement.body), default=0)
     return max(map(_depth, statement.then), default=0) if isinstance(statement, If) else 0
+
+
+def _sums_in(block: Block) -> list[Node]:
+    """The outermost reductions of some statements."""
+    roots = (node for each in walk(block) for node in operands(each))
+    return [node for node in reachable(roots, _is_reduction) if _is_reduction(node)]
+
+
+def _is_reduction(node: Node) -> bool:
+    return isinstance(node.op, Reduction)
+
+
+def _costly(sums: Iterable[Node]) -> set[tuple[Node, Node]]:
+    """The costly nodes of each term, with the extent of its sum."""
+    return {
+        (node, total.args[1])
+        for total in sums
+        if total.op is fn.SUM and total.type_kind == "f" and not total.is_wide
+        for node in reachable(total.args[:1], _is_reduction)
+        if total.number in node.indices and node.type_kind == "f" and node.cost >= _COSTLY
+    }

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ...ir import builder
-from ...ir import functions as fn
+from ...ir.additions import as_addition
 from ...ir.buffers import Buffer
 from ...ir.functions import Reduction
 from ...ir.graph import FIRST_COUNTER, Graph, Node, reachable, replaced
@@ -56,21 +55,11 @@ def simplified(graph: Graph, block: Block) -> Block:
     def simpler(statement: Statement) -> Block:
         if isinstance(statement, Loop):
             return unrolled(graph, statement) or [statement]
-        return [_as_addition(graph, statement) if isinstance(statement, Store) else statement]
+        is_float = isinstance(statement, Store) and statement.value.type_kind == "f"
+        return [as_addition(graph, statement) if is_float else statement]
 
     block = expanded_by(renamed(graph, block, {}), simpler)
     return rewritten(block, partial(with_reductions_unrolled, graph, only_sums=True))
-
-
-def _as_addition(graph: Graph, store: Store) -> Store:
-    value, old = store.value, graph.read((store.buffer, 0), store.indices, store.shape)
-    if store.adds or value.type_kind != "f":
-        return store
-    if value.op is fn.ADD and old in value.args:
-        return replace(store, value=value.args[value.args[0] is old], adds=True)
-    if value.op is fn.SUBTRACT and value.args[0] is old:
-        return replace(store, value=builder.apply(graph, "negative", value.args[1]), adds=True)
-    return store
 
 
 def with_lasting_shapes(space: Workspace, block: Block) -> Block:

@@ -12,7 +12,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
@@ -38,7 +37,6 @@ from .fusion import fused
 from .preparing import simplified, without_errors
 from .pruning import without_dead
 from .reverse import Given, pulled_back
-from .sibling_sums import with_sums_joined
 from .versions import renamed, with_versions
 from .workspace import Workspace, is_extreme
 
@@ -76,8 +74,6 @@ class Derived:
         """The program, ready for scheduling."""
         graph, bounds = self.program.graph, self.program.bounds
         body = fused(graph, bounds, self.without_rules())
-        if not self.program.keeps_order:
-            body = expanded_by(body, partial(with_sums_joined, Workspace(self.program)))
         return replace(self.program, body=with_versions(graph, body))
 
 

@@ -1,0 +1,47 @@
+"""Writes how a loop with a slice in each lane gets at them (see scheduling/slices.py)."""
+
+from __future__ import annotations
+
+from ..ir.buffers import Buffer, Role
+from ..ir.graph import Node
+from ..ir.statements import Loop, written
+from ..scheduling.slices import windows_of
+from .c_copies import Work, declared
+from .c_lanes import LaneValues, in_memory
+from .c_values import c_type
+
+
+def short_slices(
+    values: LaneValues, port: Buffer, address: str, step: str, is_written: bool
+) -> tuple[list[Work], list[Work]]:
+    """What makes a short port an array of the lanes' own, and what stores that in the end."""
+    dtype, size, axes = in_memory(port.type), values.lanes.short_ports[port], values.copies
+    name, kind, length = values.declare(port, axes), c_type(dtype), f"{size} * OG_LANES"
+    own, sizes = values.name(port), "".join(f"[{each.amount}]" for each in axes)
+    values.transposing(dtype)
+    arrays = [f"{kind} {name}{sizes}[{length}], {name}_copy[{length}];"]
+    arrays.append(f"const int64_t {name}_size = {size};")
+    start = f"og_load_slices_{dtype}({own}, {name}_copy, {address}, {step}, {size}, lanes);"
+    if port.role is Role.OUTPUT:  # it is stored whole, or else only added to
+        start = f"memset({own}, 0, sizeof {own});"
+    before = [Work(axes, [start], arrays)]
+    if not is_written:
+        return before, []
+    before.append(declared("int", f"{name}_adds", (), f"{port.role is Role.OUTPUT:d}", False))
+    place = f"{address}, {step}, {own}, {name}_copy, {size}, lanes, {name}_adds"
+    return before, [Work(axes, [f"if ({address}) og_store_slices_{dtype}({place});"])]
+
+
+def windows(values: LaneValues, slices: Loop) -> tuple[list[Work], list[Work]]:
+    """What declares the loop's windows, and what empties them in the end."""
+    found, before, after = windows_of(slices, values.lanes), [], []
+    values.windows = {}
+    items: list[Node | Buffer] = [*found.reads, *found.ports]
+    for item in items:
+        buffer = item if isinstance(item, Buffer) else item.buffer
+        name, dtype = f"window{len(values.windows)}", in_memory(buffer.type)
+        values.windows[item] = f"&{name}, &{name}_lines"
+        values.transposing(dtype)
+        before.append(f"og_window {name} = {{OG_NO_WINDOW}}; og_lines_{dtype} {name}_lines;")
+        after += [values.flush(buffer)] if buffer in written(slices.body) else []
+    return [Work((), before)], [Work((), after)]

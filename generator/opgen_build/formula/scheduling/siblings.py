@@ -1,0 +1,66 @@
+"""Finds the reductions that can share one loop, as the 3 parts of a force do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ..ir import functions as fn
+from ..ir.buffers import Buffer
+from ..ir.functions import Reduction
+from ..ir.graph import Graph, Node, reachable
+from ..ir.indices import term_at
+from ..ir.kinds import Kind
+from ..ir.statements import Block, If, Store
+
+MOST_TOGETHER = 8
+_FARTHEST = 16  # statements that are looked ahead
+
+
+def is_reduction(node: Node) -> bool:
+    return isinstance(node.op, Reduction)
+
+
+def certain_reductions(roots: Iterable[Node], inside: bool = True) -> list[Node]:
+    """Those that are in no side of a choice, which may be there to skip them."""
+    found, pending = set[Node](), list(roots)
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            if inside or not is_reduction(node):
+                pending += node.args[:1] if node.op is Kind.WHERE else node.args
+    return sorted(filter(is_reduction, found), key=lambda node: node.id)
+
+
+def upcoming(block: Block) -> Iterator[Node]:
+    """The reductions of a block's first stores that can be computed before any of those."""
+    changed = set[Buffer]()
+    for statement in block[:_FARTHEST]:
+        if isinstance(statement, Store):
+            for node in certain_reductions([statement.value]):
+                yield from [node] * changed.isdisjoint(buffer for buffer, _ in node.reads)
+            changed.add(statement.buffer)
+        elif not (isinstance(statement, If) and statement.is_rare):
+            return
+
+
+def needed_first(graph: Graph, reduction: Node, counter: Node) -> list[Node]:
+    """The reductions in a term that are the same at each step, and so are computed before."""
+    term = term_at(graph, reduction, counter)
+    free = reduction.indices
+    inner = reachable([term], lambda node: is_reduction(node) and node.indices <= free)
+    return [node for node in inner if is_reduction(node) and node.indices <= free]
+
+
+def share_work(graph: Graph, first: Node, second: Node, counter: Node) -> bool:
+    """Whether two reductions run over one extent, and read or compute something alike."""
+    if first.args[1] is not second.args[1] or fn.PROD in (first.op, second.op):
+        return False
+    a, b = (
+        {
+            node
+            for node in reachable([term_at(graph, each, counter)])
+            if counter.number in node.indices and (node.op is Kind.READ or node.type_kind == "f")
+        }
+        for each in (first, second)
+    )
+    return not a.isdisjoint(b)

@@ -1,0 +1,136 @@
+/* Loads and stores of the kernels with loops.
+ *
+ * Lane j is at `offset + j * stride` of a slice with `size` elements, and its slice starts at
+ * `data + j * step`. An offset that is out of range reads 0, and stores nothing.
+ */
+#ifndef OPGEN_ACCESS_H
+#define OPGEN_ACCESS_H
+
+OG_INLINE int og_within(int64_t offset, int64_t size) { return (uint64_t)offset < (uint64_t)size; }
+
+/* Whether all the offsets `first + j * stride` of a vector are in range. */
+OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lanes) {
+    return og_within(stride + (INT64_C(1) << 48), INT64_C(1) << 49) && og_within(first, size) &&
+           og_within(first + (lanes - 1) * stride, size);
+}
+
+/* Whether shuffles can pick every `stride`-th element out of a few whole vectors. */
+#define OG_IS_NEAR(stride) \
+    (__builtin_constant_p(stride) ? (stride) > 1 && (stride) <= OG_LANES / 2 : (stride) == 2)
+
+#define OG_ACCESS(name, T)                                                                        \
+    /* The last vector is moved back, so that it reads nothing past the last lane's element. */   \
+    OG_INLINE og_##name og_every_##name(const T *from, int stride) {                              \
+        const og_bits_##name places = OG_COUNTING(name) * OG_SMALL(name, stride);                 \
+        og_##name value = og_load_##name(from, OG_LANES);                                         \
+        OG_UNROLLED for (int part = 1; part < stride; part++) {                                   \
+            const int start = part * OG_LANES - (part + 1 < stride ? 0 : stride - 1);             \
+            const og_bits_##name is_new = places >= OG_SMALL(name, part * OG_LANES);              \
+            const og_bits_##name old = part == 1 ? places : OG_COUNTING(name);                    \
+            value = OG_SHUFFLED(name, value, og_load_##name(from + start, OG_LANES),              \
+                (is_new & (OG_LANES | (places - OG_SMALL(name, start)))) | (~is_new & old));      \
+        }                                                                                         \
+        return value;                                                                             \
+    }                                                                                             \
+    OG_INLINE og_##name og_strided_##name(const T *from, int64_t stride, int lanes) {             \
+        if (stride == 1) return og_load_##name(from, lanes);                                      \
+        if (stride == 0) return og_splat_##name(*from);                                           \
+        if (lanes < OG_LANES) return OG_LANEWISE(name, from[j < lanes ? j * stride : 0]);         \
+        if (OG_IS_NEAR(stride))                                                                   \
+            return og_every_##name(from, __builtin_constant_p(stride) ? stride : 2);              \
+        if (stride == -1) return OG_SWAPPED(name, og_load_##name(from + 1 - OG_LANES, OG_LANES),  \
+                                            OG_LANES - 1);                                        \
+        return OG_WRITTEN_OUT(name, from[j * stride]);                                            \
+    }                                                                                             \
+    OG_OUTLINE og_##name og_at_an_end_##name(const T *data, int64_t step, int64_t offset,         \
+                                             int64_t stride, int64_t size, int lanes) {           \
+        if (stride == 1 && !step && offset > -OG_LANES && offset < size) {                        \
+            const int64_t end = size - offset < lanes ? size - offset : lanes;                    \
+            const og_bool is_read = og_first_lanes(end) & ~og_first_lanes(offset < 0 ? -offset : 0); \
+            return og_load_where_##name(OG_MOVED(T, data, offset), is_read);                      \
+        }                                                                                         \
+        return OG_LANEWISE(name, j < lanes && og_within(offset + j * stride, size)                \
+                                     ? data[j * step + offset + j * stride] : 0);                 \
+    }                                                                                             \
+    OG_INLINE og_##name og_guarded_##name(const T *data, int64_t step, int64_t offset,            \
+                                          int64_t stride, int64_t size, int lanes) {              \
+        if (og_all_within(offset, stride, size, lanes))                                           \
+            return og_strided_##name(data + offset, stride + step, lanes);                        \
+        if (stride == 1 && (offset >= size || offset <= -lanes)) return og_splat_##name(0);       \
+        return og_at_an_end_##name(data, step, offset, stride, size, lanes);                      \
+    }                                                                                             \
+    OG_INLINE void og_put_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
+        if (stride == 1) return og_store_##name(to, value, lanes);                                \
+        if (OG_BYTES == 64 && lanes == OG_LANES && stride == 2) {                                 \
+            const og_bool is_even = OG_TEST((OG_COUNTING(bool) & 1) == 0);                        \
+            const og_bits_##name half = OG_COUNTING(name) >> 1;                                   \
+            og_store_where_##name(to, OG_SHUFFLED(name, value, value, half), is_even);            \
+            value = OG_SHUFFLED(name, value, value, half + OG_LANES / 2);                         \
+            return og_store_where_##name(to + OG_LANES, value, is_even);                          \
+        }                                                                                         \
+        if (lanes < OG_LANES) for (int j = 0; j < lanes; j++) to[j * stride] = value[j];          \
+        else OG_UNROLLED for (int j = 0; j < OG_LANES; j++) to[j * stride] = value[j];            \
+    }                                                                                             \
+    OG_INLINE void og_put_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
+                                       int64_t size, og_##name value, og_bool mask) {             \
+        if (og_all_within(offset, stride, size, OG_LANES)) {                                      \
+            if (!og_any(~mask)) return og_put_##name(data + offset, stride + step, value, OG_LANES); \
+            if (stride + step == 1) return og_store_where_##name(data + offset, value, mask);     \
+        }                                                                                         \
+        for (int j = 0; j < OG_LANES; j++)                                                        \
+            if (mask[j] && og_within(offset + j * stride, size))                                  \
+                data[j * step + offset + j * stride] = value[j];                                  \
+    }
+
+/* The same for any offsets. */
+#define OG_SCATTERED(name, T)                                                                     \
+    OG_INLINE og_##name og_gather_##name(const T *data, int64_t step, og_int64 offsets,           \
+                                         int64_t size, int lanes, int is_proved) {                \
+        if (!is_proved || lanes < OG_LANES) {                                                     \
+            const og_bool is_read = og_active(lanes) & ((og_uint64)offsets < (uint64_t)size);     \
+            if (OG_UNLIKELY(og_any(~is_read)))                                                    \
+                return OG_LANEWISE(name, is_read[j] ? data[j * step + offsets[j]] : 0);           \
+        }                                                                                         \
+        const int64_t *places = OG_IN_MEMORY(int64_t, offsets);                                   \
+        return OG_WRITTEN_OUT(name, data[j * step + places[j]]);                                  \
+    }                                                                                             \
+    OG_INLINE void og_scatter_##name(T *data, int64_t step, og_int64 offsets, int64_t size,       \
+                                     og_##name value, og_bool mask, int adds) {                   \
+        const int64_t *places = OG_IN_MEMORY(int64_t, offsets);                                   \
+        const T *values = OG_IN_MEMORY(T, value);                                                 \
+        mask &= (og_uint64)offsets < (uint64_t)size;                                              \
+        if (!og_any(~mask)) {                                                                     \
+            OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
+                OG_PUT(data[j * step + places[j]], values[j], adds);                              \
+        } else {                                                                                  \
+            for (int j = 0; j < OG_LANES; j++)                                                    \
+                if (mask[j]) OG_PUT(data[j * step + places[j]], values[j], adds);                 \
+        }                                                                                         \
+    }
+#define OG_PUT(place, value, adds) (place = adds ? place + value : value)
+/* A variable's lanes as an array on the stack: to load one from there is quicker than to pick it
+ * out of a register. */
+#define OG_IN_MEMORY(T, vector) ({ __asm__("" : "+m"(vector)); (const T *)&vector; })
+
+/* Like the stores of OG_ACCESS, but they add. All lanes may then have the same place. */
+#define OG_ADDING(name, T)                                                                        \
+    OG_INLINE og_##name og_lane_sum_##name##_join(og_##name a, og_##name b) { return a + b; }     \
+    OG_INLINE T og_lane_sum_##name(og_##name a, og_bool mask) {                                   \
+        a = og_where_##name(mask, a, og_splat_##name(0));                                         \
+        OG_FOLD_LANES(og_lane_sum_##name, OG_SWAPPED, name)                                       \
+        return a[0];                                                                              \
+    }                                                                                             \
+    OG_INLINE void og_add_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
+        if (stride == 0) *to += og_lane_sum_##name(value, og_active(lanes));                      \
+        else og_put_##name(to, stride, og_strided_##name(to, stride, lanes) + value, lanes);      \
+    }                                                                                             \
+    OG_INLINE void og_add_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
+                                       int64_t size, og_##name value, og_bool mask) {             \
+        if (!og_any(~mask) && og_all_within(offset, stride, size, OG_LANES))                      \
+            return og_add_##name(data + offset, stride + step, value, OG_LANES);                  \
+        for (int j = 0; j < OG_LANES; j++)                                                        \
+            if (mask[j] && og_within(offset + j * stride, size))                                  \
+                data[j * step + offset + j * stride] += value[j];                                 \
+    }
+
+#endif

@@ -1,0 +1,187 @@
+/* Turns the elements of arrays into *lines*: vectors with one row, or one slice, in each lane.
+ *
+ * A kernel does that for a panel (see scheduling/panels.py), and where it has a slice in each lane.
+ */
+#ifndef OPGEN_TRANSPOSED_H
+#define OPGEN_TRANSPOSED_H
+
+/* A window holds up to 64 neighbouring elements of each lane's slice, from `first` on. One for
+ * reading has all of them. One for writing has those of `held`, which are still to be stored. */
+#define OG_WINDOW 64
+#define OG_NO_WINDOW (INT64_MIN / 2)
+
+#define OG_TRANSPOSED(name, T)                                                                    \
+    OG_INLINE void og_transpose_##name(og_##name *square) {                                       \
+        const og_bits_##name j = OG_COUNTING(name);                                               \
+        OG_UNROLLED for (int half = OG_LANES / 2; half; half /= 2) {                              \
+            const og_bits_##name bit = OG_SMALL(name, half), other = ((j & bit) != 0) & OG_LANES; \
+            OG_UNROLLED for (int at = 0; at < OG_LANES; at++) {                                   \
+                if (at & half) continue;                                                          \
+                const og_##name a = square[at], b = square[at + half];                            \
+                square[at] = OG_SHUFFLED(name, a, b, (j & ~bit) | other);                         \
+                square[at + half] = OG_SHUFFLED(name, a, b, j | bit | other);                     \
+            }                                                                                     \
+        }                                                                                         \
+    }                                                                                             \
+    /* Sets `to[j * to_step + k]` to `from[k * from_step + j]`, or adds it, for a whole square. */ \
+    OG_OUTLINE void og_turn_##name(T *to, int64_t to_step, const T *from, int64_t from_step,      \
+                                   int adds) {                                                    \
+        og_##name square[OG_LANES];                                                               \
+        OG_UNROLLED for (int k = 0; k < OG_LANES; k++, from += from_step)                         \
+            square[k] = og_load_##name(from, OG_LANES);                                           \
+        og_transpose_##name(square);                                                              \
+        OG_UNROLLED for (int j = 0; j < OG_LANES; j++, to += to_step)                             \
+            og_store_##name(to, adds ? og_load_##name(to, OG_LANES) + square[j] : square[j], OG_LANES); \
+    }                                                                                             \
+    /* Makes `count` lines, `pitch` elements apart. Idle lanes repeat the first. */               \
+    OG_OUTLINE void og_lines_of_##name(T *lines, int64_t pitch, const T *from, int64_t step,      \
+                                       int64_t count, int lanes) {                                \
+        if (lanes < OG_LANES || count < OG_LANES) {                                               \
+            for (int64_t at = 0; at < count; at++)                                                \
+                og_store_##name(lines + at * pitch, og_strided_##name(from + at, step, lanes), OG_LANES); \
+            return;                                                                               \
+        }                                                                                         \
+        for (int64_t at = 0; at < count; at += OG_LANES) {                                        \
+            const int64_t start = at + OG_LANES < count ? at : count - OG_LANES;                  \
+            og_turn_##name(lines + start * pitch, pitch, from + start, step, 0);                  \
+        }                                                                                         \
+    }                                                                                             \
+    /* Stores or adds those of 64 lines that are `held`. */                                       \
+    OG_OUTLINE void og_put_lines_##name(T *to, int64_t step, const T *lines, uint64_t held,       \
+                                        int lanes, int adds) {                                    \
+        const uint64_t square = (1 << OG_LANES) - 1;                                              \
+        while (held) {                                                                            \
+            const int at = __builtin_ctzll(held);                                                 \
+            const og_##name line = og_load_##name(lines + at * OG_LANES, OG_LANES);               \
+            const int is_whole = step && lanes == OG_LANES && (held >> at & square) == square;    \
+            if (is_whole) og_turn_##name(to + at, step, lines + at * OG_LANES, OG_LANES, adds);   \
+            else if (adds) og_add_##name(to + at, step, line, lanes);                             \
+            else og_put_##name(to + at, step, line, lanes);                                       \
+            held &= ~((is_whole ? square : 1) << at);                                             \
+        }                                                                                         \
+    }                                                                                             \
+                                                                                                  \
+    /* Short slices that lie back to back are whole vectors, in which each line is scattered. The  \
+     * slow paths work on a copy, so that the compiler can keep `lines` in registers. */          \
+    OG_INLINE og_##name og_picked_##name(const T *vectors, int count, og_bits_##name source,      \
+                                         og_bits_##name lane) {                                   \
+        og_##name value = og_load_##name(vectors, OG_LANES);                                      \
+        OG_UNROLLED for (int at = 1; at < count; at++) {                                          \
+            const og_bits_##name is_new = source == OG_SMALL(name, at);                           \
+            const og_bits_##name old = at == 1 ? lane : OG_COUNTING(name);                        \
+            value = OG_SHUFFLED(name, value, og_load_##name(vectors + at * OG_LANES, OG_LANES),   \
+                                (is_new & (lane + OG_LANES)) | (~is_new & old));                  \
+        }                                                                                         \
+        return value;                                                                             \
+    }                                                                                             \
+    OG_INLINE void og_load_slices_##name(T *lines, T *copy, const T *from, int64_t step,          \
+                                         int size, int lanes) {                                   \
+        if (OG_IS_PACKED(T, step, size, lanes)) {                                                 \
+            OG_UNROLLED for (int at = 0; at < size; at++) {                                       \
+                const og_bits_##name place = OG_COUNTING(name) * OG_SMALL(name, size) + OG_SMALL(name, at); \
+                og_##name line = og_picked_##name(from, size, place / OG_LANES, place % OG_LANES); \
+                og_store_##name(lines + at * OG_LANES, line, OG_LANES);                           \
+            }                                                                                     \
+            return;                                                                               \
+        }                                                                                         \
+        og_lines_of_##name(copy, OG_LANES, from, step, size, lanes);                              \
+        OG_COPY_LINES(name, lines, copy, size);                                                   \
+    }                                                                                             \
+    OG_INLINE void og_store_slices_##name(T *to, int64_t step, const T *lines, T *copy, int size, \
+                                          int lanes, int adds) {                                  \
+        if (OG_IS_PACKED(T, step, size, lanes) && !adds) {                                        \
+            OG_UNROLLED for (int at = 0; at < size; at++) {                                       \
+                const og_bits_##name place = OG_COUNTING(name) + OG_SMALL(name, at * OG_LANES);   \
+                const og_bits_##name count = OG_SMALL(name, size);                                \
+                og_##name part = og_picked_##name(lines, size, place % count, place / count);     \
+                og_store_##name(to + at * OG_LANES, part, OG_LANES);                              \
+            }                                                                                     \
+            return;                                                                               \
+        }                                                                                         \
+        OG_COPY_LINES(name, copy, lines, size);                                                   \
+        og_put_lines_##name(to, step, copy, UINT64_MAX >> (64 - size), lanes, adds);              \
+    }                                                                                             \
+                                                                                                  \
+    typedef struct {                                                                              \
+        og_##name lines[OG_WINDOW];                                                               \
+    } og_lines_##name;                                                                            \
+    OG_INLINE og_##name og_seen_##name(og_window *window, og_lines_##name *own, const T *data,    \
+                                       int64_t step, int64_t offset, int64_t size, int lanes) {   \
+        if (OG_UNLIKELY(!og_within(offset - window->first, OG_WINDOW))) {                         \
+            const int64_t first = window->first = offset & -OG_WINDOW;                            \
+            const int64_t count = size - first < OG_WINDOW ? size - first : OG_WINDOW;            \
+            og_lines_of_##name((T *)own, OG_LANES, data + first, step, count, lanes);             \
+        }                                                                                         \
+        return own->lines[offset - window->first];                                                \
+    }                                                                                             \
+    OG_INLINE void og_flush_##name(og_window *window, og_lines_##name *own, T *data, int64_t step, \
+                                   int lanes) {                                                   \
+        if (window->held)                                                                         \
+            og_put_lines_##name(data + window->first, step, (T *)own, window->held, lanes, window->adds); \
+        window->held = 0;                                                                         \
+    }                                                                                             \
+    /* Two additions to one element are not summed first, since that would round differently. */  \
+    OG_INLINE void og_hold_##name(og_window *window, og_lines_##name *own, T *data, int64_t step, \
+                                  int64_t offset, og_##name value, int lanes, int adds) {         \
+        const uint64_t bit = UINT64_C(1) << (offset & (OG_WINDOW - 1));                           \
+        if (OG_UNLIKELY(window->first != (offset & -OG_WINDOW) || window->adds != adds ||         \
+                        (adds && window->held & bit))) {                                          \
+            og_flush_##name(window, own, data, step, lanes);                                      \
+            window->first = offset & -OG_WINDOW, window->adds = adds;                             \
+        }                                                                                         \
+        own->lines[offset & (OG_WINDOW - 1)] = value, window->held |= bit;                        \
+    }                                                                                             \
+    OG_INLINE og_##name og_held_##name(og_window *window, og_lines_##name *own, T *data,          \
+                                       int64_t step, int64_t offset, int lanes) {                 \
+        const uint64_t at = offset - window->first;                                               \
+        if (at < OG_WINDOW && window->held >> at & 1) {                                           \
+            if (!window->adds) return own->lines[at];                                             \
+            og_flush_##name(window, own, data, step, lanes);                                      \
+        }                                                                                         \
+        return og_strided_##name(data + offset, step, lanes);                                     \
+    }                                                                                             \
+                                                                                                  \
+    /* Sets `to[row * pitch + j]` to `data[first + row * row_step + j * step]`, or to 0 where that \
+     * is out of range. */                                                                        \
+    OG_OUTLINE void og_pack_##name(T *to, int64_t pitch, const T *data, int64_t size, int64_t first, \
+                                   int64_t rows, int64_t row_step, int64_t count, int64_t step) { \
+        const int64_t last = first + (rows - 1) * row_step, reach = (count - 1) * step;           \
+        const int is_inside = og_within(first, size) && og_within(first + reach, size) &&         \
+                              og_within(last, size) && og_within(last + reach, size);             \
+        if (is_inside && step == 1)                                                               \
+            for (int64_t row = 0; row < rows; row++)                                              \
+                memcpy(to + row * pitch, data + first + row * row_step, count * sizeof(T));       \
+        else if (is_inside && (row_step == 1 || rows == 1))                                       \
+            for (int64_t j = 0; j < count; j += OG_LANES)                                         \
+                og_lines_of_##name(to + j, pitch, data + first + j * step, step, rows,            \
+                                   count - j < OG_LANES ? count - j : OG_LANES);                  \
+        else                                                                                      \
+            for (int64_t row = 0; row < rows; row++)                                              \
+                for (int64_t j = 0, at = first + row * row_step; j < count; j++, at += step)      \
+                    to[row * pitch + j] = og_within(at, size) ? data[at] : 0;                     \
+    }
+
+typedef struct {
+    int64_t first;
+    uint64_t held;
+    int adds;
+} og_window;
+
+/* Places are counted in integers of the type's own width, which bytes would overflow. */
+#define OG_IS_PACKED(T, step, size, lanes) \
+    (sizeof(T) > 1 && (size) <= 9 && (step) == (size) && (lanes) == OG_LANES)
+#define OG_COPY_LINES(name, to, from, count)        \
+    OG_UNROLLED for (int at = 0; at < (count); at++) \
+        og_store_##name(to + at * OG_LANES, og_load_##name(from + at * OG_LANES, OG_LANES), OG_LANES)
+
+/* A panel's rows are an odd number of vectors apart, so that they do not compete in the cache. */
+#define OG_PITCH(count) (((count) + OG_LANES - 1) / OG_LANES * OG_LANES | OG_LANES)
+/* Whether to copy rows that are contiguous already: they are read often, and do not overlap. */
+#define OG_IS_WORTH_A_COPY(repeats, rows, count, size)                           \
+    (OG_BYTES > 16 && (repeats) >= 24 && (rows) >= 8 && (count) >= 2 * OG_LANES && \
+     (double)(rows) * (count) <= (size) && (size) <= 1 << 24)
+/* How much of a panel's width a loop takes at once, so that this part stays in the L2 cache. */
+#define OG_STRIP(T, rows) \
+    ((((OG_BYTES * 4096) / (int64_t)sizeof(T) / ((rows) > 0 ? (rows) : 1) - 1) | (4 * OG_LANES - 1)) + 1 ?: 4 * OG_LANES)
+
+#endif

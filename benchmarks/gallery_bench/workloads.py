@@ -1,4 +1,4 @@
-"""A call of a realistic size for each op of the gallery that has a gradient."""
+"""A call of a realistic size for each op of the gallery."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +22,7 @@ def whole(top: int, *shape: int) -> Any:
     return _RANDOM.integers(0, top, shape)
 
 
+# The ops that have a gradient.
 CALLS: dict[str, Callable[[], tuple[Any, ...]]] = {
     "rope": lambda: (normal(16, 1024, 128), normal(1024, 64), normal(1024, 64)),
     "cross_entropy": lambda: (normal(256, 16384), whole(16384, 256)),
@@ -61,3 +62,13 @@ CALLS: dict[str, Callable[[], tuple[Any, ...]]] = {
     "bilinear": lambda: (normal(512, 512), between(0, 511, 10**6), between(0, 511, 10**6)),
     "sobel": lambda: (normal(2048, 2048),),
 }
+INTEGER_CALLS: dict[str, Callable[[], tuple[Any, ...]]] = {
+    "histogram": lambda: (between(-0.1, 1.1, 4_000_000), 256),
+    "nearest": lambda: (normal(1024, 8), normal(4096, 8), 8),
+}
+
+
+def repeatable_arguments(name: str) -> tuple[Any, ...]:
+    """The same values, whatever was drawn before."""
+    _RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+    return (CALLS | INTEGER_CALLS)[name]()

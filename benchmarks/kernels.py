@@ -3,26 +3,25 @@
 pip install --group bench
 python benchmarks/kernels.py --check    # fills the peers' compile caches, which is slow
 python benchmarks/kernels.py --chart kernels.svg
-python benchmarks/kernels.py --only softmax/float32/4M --peers none
+python benchmarks/kernels.py --only gallery/rope --peers none --no-check
+
+A case is named SECTION/WORKLOAD/DTYPE[/SIZE]/MEASURE. The measure is `value`, or `gradient` for
+the value and the gradient together.
 """
 
 import argparse
-import os
 import re
 import sys
 from pathlib import Path
 
-# The libraries read these as they load. The first two would hold NumPy's BLAS to older code.
-os.environ.pop("OPENBLAS_CORETYPE", None)
-os.environ.pop("OPENBLAS_L2_SIZE", None)
-# Huge pages for torch's large results, which NumPy and opgen ask for by default.
-os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+from kernel_bench import settings
 
-from kernel_bench import contestants, report, timing
-from kernel_bench.agreement import disagreement
-from kernel_bench.cases import Case, all_cases, make_inputs
-from kernel_bench.contestants import PEERS, Run
-from kernel_bench.contestants.with_numpy import reference
+settings.apply()  # before any library loads
+
+from kernel_bench import report, sections, timing  # noqa: E402
+from kernel_bench.agreement import disagreement  # noqa: E402
+from kernel_bench.case import Case, Run  # noqa: E402
+from kernel_bench.sections import PEERS, SECTIONS, all_cases  # noqa: E402
 
 
 def peer_list(text: str) -> list[str]:
@@ -37,9 +36,11 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("--only", default="", metavar="REGEX", help="cases such as softmax/float32/4M/backward")
+    add("--only", default="", metavar="REGEX", help="cases such as rows/softmax/float32/4M/value")
     add("--peers", type=peer_list, default=PEERS, help=f"none, or some of {','.join(PEERS)}")
-    add("--check", action="store_true", help="check that results agree, and time nothing")
+    checks = parser.add_mutually_exclusive_group().add_argument
+    checks("--check", action="store_true", help="check that results agree, and time nothing")
+    checks("--no-check", action="store_true", help="time without comparing with the reference")
     add("--all-peers", action="store_true", help="show every peer's time")
     add("--json", type=Path, metavar="FILE", help="write all times")
     add("--chart", type=Path, metavar="FILE", help="draw the ratios, as .svg or .png")
@@ -63,17 +64,19 @@ def settle_malloc() -> None:
     bytes(31 << 20)
 
 
-def checked_runs(case: Case, peers: list[str]) -> tuple[dict[str, list[Run]], list[str]]:
+def checked_runs(
+    case: Case, peers: list[str], check: bool
+) -> tuple[dict[str, list[Run]], list[str]]:
     """Each contestant's runs, compiled by a first call, and the faults in that call's results."""
-    inputs = make_inputs(case)
-    expected = reference(case, inputs)
-    names = ["opgen", *(peer for peer in peers if (peer == "copy") == (case.section == "memory"))]
-    runs = {name: contestants.load(name)(case, inputs) for name in names}
+    inputs = sections.make_inputs(case)
+    expected = sections.reference(case, inputs) if check else ()
+    names = ["opgen", *(peer for peer in peers if peer in SECTIONS[case.section].peers)]
+    runs = {name: sections.runs(name, case, inputs) for name in names}
     faults = []
     for name in names:
         for run in runs[name]:
             results = run()
-            if name != "copy" and (fault := disagreement(case, results, expected)):
+            if check and name != "copy" and (fault := disagreement(case, results, expected)):
                 faults.append(f"{case.name}: {name}: {fault}")
     return runs, faults
 
@@ -85,7 +88,7 @@ def main() -> int:
     for number, case in enumerate(options.cases, 1):
         if options.peers:
             print(f"[{number}/{len(options.cases)}] {case.name}", file=sys.stderr)
-        runs, faults = checked_runs(case, options.peers)
+        runs, faults = checked_runs(case, options.peers, not options.no_check)
         if faults:
             print(*faults, sep="\n", file=sys.stderr)
             failed += 1

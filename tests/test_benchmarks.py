@@ -23,6 +23,6 @@ def test_workloads_agree_with_hand_derived_numpy():
 
 
 def test_a_timed_case_is_reported(tmp_path):
-    case, file = "huber/float32/64K/backward", tmp_path / "times.json"
-    assert case in benchmark("--only", case, "--peers", "numpy", "--json", file)
+    case, file = "rows/huber/float32/64K/gradient", tmp_path / "times.json"
+    assert "| huber | float32 |" in benchmark("--only", case, "--peers", "numpy", "--json", file)
     assert set(json.loads(file.read_text())["seconds"][case]) == {"opgen", "numpy"}

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .cases import Case
-from .contestants import as_tuple
+from .case import Case, as_tuple, is_float
 
 # Relative to an element's size plus its array's mean size. Loose enough for a peer that sums a
 # million terms one by one, or rounds every step to 16 bits; a wrong formula is far outside.
@@ -20,21 +19,28 @@ def disagreement(case: Case, results: Any, reference: tuple[np.ndarray, ...]) ->
         return f"{len(results)} results instead of {len(reference)}"
     for index, (result, expected) in enumerate(zip(results, reference, strict=True)):
         dtype, shape = str(result.dtype).removeprefix("torch."), tuple(result.shape)
-        if (dtype, shape) != (case.dtype, expected.shape):
-            return f"result {index} is {dtype} {shape}, not {case.dtype} {expected.shape}"
-        if case.is_16_bit and hasattr(result, "float"):  # NumPy cannot read torch's bfloat16
-            result = result.float()
-        error = _relative_error(np.asarray(result).ravel(), expected.ravel())
-        if not error <= TOLERANCES[case.dtype]:
-            return f"result {index} is off by {error:.1e}"
+        wanted = case.dtype if is_float(expected) else expected.dtype.name
+        if (dtype, shape) != (wanted, expected.shape):
+            return f"result {index} is {dtype} {shape}, not {wanted} {expected.shape}"
+        if hasattr(result, "detach"):  # NumPy cannot read torch's bfloat16
+            result = result.detach().float() if case.is_16_bit else result.detach()
+        tolerance = TOLERANCES[case.dtype]
+        worst, wrong = _errors(np.asarray(result).ravel(), expected.ravel(), tolerance)
+        if not np.isfinite(worst) or wrong > case.outliers * expected.size:
+            return (
+                f"result {index} is off in {wrong} of {expected.size} places, by up to {worst:.1e}"
+            )
     return None
 
 
-def _relative_error(result: np.ndarray, expected: np.ndarray) -> float:
-    worst = []
+def _errors(result: np.ndarray, expected: np.ndarray, tolerance: float) -> tuple[float, int]:
+    """The largest relative error, and how many are beyond the tolerance."""
+    worst, wrong = [], 0
     for start in range(0, expected.size, BLOCK):
-        block = slice(start, start + BLOCK)
-        size = abs(expected[block])
-        error = abs(result[block].astype(np.float64) - expected[block])
-        worst.append(np.max(error / (size + size.mean())))
-    return float(np.max(worst))
+        wanted = expected[start : start + BLOCK].astype(np.float64, copy=False)
+        size = abs(wanted)
+        error = abs(result[start : start + BLOCK].astype(np.float64) - wanted)
+        error /= size + (size.mean() or 1)
+        worst.append(error.max())
+        wrong += error.size - np.count_nonzero(error <= tolerance)
+    return float(np.max(worst)), wrong

@@ -9,11 +9,15 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from .cases import Case
+from .case import Case
+from .sections import PEERS, SECTIONS
 
-LOSS = 0.9
-COPY_TARGET = 1.25
-LIBRARIES = ("opgen", "numpy", "scipy", "numexpr", "numba", "torch", "jax")
+MEASURES = {False: "Value", True: "Value and gradient"}
+LIBRARIES = ("opgen", "numpy", "scipy", "numexpr", "numba", "numbagg", "torch", "jax")
+LEGEND = (
+    "Each cell has the fastest peer's time over opgen's, that peer, and opgen's time in µs. "
+    'Ratios below the floor are bold, and "compile" is `torch.compile`.'
+)
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,16 @@ class Result:
         """Above 1, opgen is ahead."""
         return self.peers[self.fastest_peer] / self.ours
 
+    @property
+    def below_floor(self) -> bool:
+        return self.ratio < SECTIONS[self.case.section].floor
 
-def compared(results: list[Result], section: str) -> list[Result]:
-    return [result for result in results if result.case.section == section and result.peers]
+
+def by_section(results: list[Result]) -> dict[str, list[Result]]:
+    sections: dict[str, list[Result]] = {}
+    for result in results:
+        sections.setdefault(result.case.section, []).append(result)
+    return sections
 
 
 def geometric_mean(results: list[Result]) -> float:
@@ -41,11 +52,14 @@ def geometric_mean(results: list[Result]) -> float:
 
 
 def markdown(results: list[Result], all_peers: bool) -> str:
-    kernels = [result for result in results if result.case.section != "memory"]
-    memory = [result for result in results if result.case.section == "memory"]
-    parts = [_kernel_table(kernels, all_peers), _summary(kernels), _memory_table(memory)]
+    compared = [result for result in results if result.peers]
+    parts = [_summary(compared), LEGEND] if compared else ["Times are in µs."]
+    for name, own in by_section(results).items():
+        parts += [f"### {SECTIONS[name].title}", _section_table(own)]
+    if all_peers:
+        parts += ["### Every contestant's time in µs", _times_table(results)]
     about = "; ".join(f"{key}: {value}" for key, value in environment().items())
-    return "\n\n".join([*filter(None, parts), about])
+    return "\n\n".join([*parts, about])
 
 
 def write_json(results: list[Result], path: Path) -> None:
@@ -65,48 +79,48 @@ def environment() -> dict[str, str]:
     }
 
 
-def _kernel_table(results: list[Result], all_peers: bool) -> str:
-    peers = list(dict.fromkeys(peer for result in results for peer in result.peers))
-    shown = peers if all_peers else []
-    header = ["Case", "opgen (µs)"]
-    if peers:
-        header += ["Fastest peer", "Peer (µs)", "Peer / opgen", *shown]
+def _summary(results: list[Result]) -> str:
     rows = []
-    for result in results:
-        row = [result.case.name, _microseconds(result.ours)]
-        if result.peers:
-            peer = result.fastest_peer
-            row += [peer, _microseconds(result.peers[peer]), f"{result.ratio:.2f}"]
-            row += [_microseconds(result.peers.get(name)) for name in shown]
-        rows.append(row)
+    for name, own in by_section(results).items():
+        section = SECTIONS[name]
+        for gradient, measure in MEASURES.items():
+            if cases := [result for result in own if result.case.gradient == gradient]:
+                mean, below = geometric_mean(cases), sum(case.below_floor for case in cases)
+                figures = [f"{mean:.2f}x", str(len(cases)), f"{section.floor:.2g}x", str(below)]
+                rows.append([section.title, measure, *figures])
+    header = ["Section", "Measure", "Geometric mean", "Cases", "Floor", "Below it"]
     return _table(header, rows)
 
 
-def _summary(results: list[Result]) -> str:
-    lines = [
-        f"- Geometric mean, {section}: {geometric_mean(cases):.2f}x over {len(cases)} cases"
-        for section in ("forward", "backward")
-        if (cases := compared(results, section))
-    ]
-    if lines:
-        losses = [result for result in results if result.peers and result.ratio < LOSS]
-        lines.append(f"- Cases below {LOSS}x: {len(losses)}")
-        for result in sorted(losses, key=lambda result: result.ratio):
-            lines.append(f"  - {result.case.name}: {result.ratio:.2f}x of {result.fastest_peer}")
-    return "\n".join(lines)
-
-
-def _memory_table(results: list[Result]) -> str:
-    header = ["Memory-bound case", "opgen (µs)", "GB/s", "Copy (µs)", "opgen / copy"]
-    rows = []
+def _section_table(results: list[Result]) -> str:
+    """A row for each workload and dtype, a column for each measure and size."""
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    columns: dict[str, bool] = {}
     for result in results:
-        bandwidth = result.case.bytes_moved / result.ours / 1e9
-        row = [result.case.name, _microseconds(result.ours), f"{bandwidth:.1f}"]
-        if copy := result.peers.get("copy"):
-            verdict = "yes" if result.ours <= COPY_TARGET * copy else "no"
-            row += [_microseconds(copy), f"{result.ours / copy:.2f}", verdict]
-        rows.append(row)
-    return _table([*header, f"Within {COPY_TARGET}x"], rows)
+        case = result.case
+        column = ", ".join(filter(None, [MEASURES[case.gradient], case.size]))
+        columns[column] = case.gradient
+        rows.setdefault((case.title, case.dtype), {})[column] = _cell(result)
+    header = sorted(columns, key=columns.__getitem__)
+    lines = [[*row, *(cells.get(column, "") for column in header)] for row, cells in rows.items()]
+    return _table(["Workload", "dtype", *header], lines)
+
+
+def _cell(result: Result) -> str:
+    if not result.peers:
+        return _microseconds(result.ours)
+    ratio = f"{result.ratio:.{2 if result.ratio >= 0.1 else 3}f}"
+    shown = f"**{ratio}**" if result.below_floor else ratio
+    return f"{shown} {result.fastest_peer}, {_microseconds(result.ours)}"
+
+
+def _times_table(results: list[Result]) -> str:
+    peers = [peer for peer in PEERS if any(peer in result.peers for result in results)]
+    rows = [
+        [result.case.name, *map(_microseconds, [result.ours, *map(result.peers.get, peers)])]
+        for result in results
+    ]
+    return _table(["Case", "opgen", *peers], rows)
 
 
 def _microseconds(seconds: float | None) -> str:
@@ -114,10 +128,5 @@ def _microseconds(seconds: float | None) -> str:
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
-    if not rows:
-        return ""
-    rows = [row + [""] * (len(header) - len(row)) for row in [header, *rows]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    aligned = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in aligned)
+    first, *rest = (f"| {' | '.join(row)} |" for row in [header, *rows])
+    return "\n".join([first, "|---" * len(header) + "|", *rest])

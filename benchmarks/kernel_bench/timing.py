@@ -5,7 +5,7 @@ import statistics
 import sys
 import time
 
-from .contestants import Run
+from .case import Run
 
 ROUNDS = 5
 PAUSE = 0.01  # at least a scheduler tick, the step in which other threads' CPU time is counted

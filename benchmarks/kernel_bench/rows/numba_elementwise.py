@@ -5,30 +5,11 @@ Constants go through `real`, since a bare literal would make the arithmetic floa
 
 import math
 
-import numba
 import numpy as np
 from numba import prange
 
-from .. import constants as c
-
-Array = np.ndarray
-
-kernel = numba.njit(parallel=True, fastmath=True, error_model="numpy", cache=True)
-inline = numba.njit(inline="always", fastmath=True, error_model="numpy")
-
-
-@inline
-def share(part: int, parts: int, count: int) -> tuple[np.uint64, np.uint64]:
-    """A thread's bounds. Unsigned indices need no wraparound test, which would stop SIMD."""
-    return np.uint64(count * part // parts), np.uint64(count * (part + 1) // parts)
-
-
-@inline
-def add_up(partial: Array, total: Array) -> None:
-    total[:] = 0
-    for part in range(partial.shape[0]):
-        for j in range(total.size):
-            total[j] += partial[part, j]
+from ..libraries.with_numba import Array, add_up, inline, kernel, share
+from . import constants as c
 
 
 # GELU through the sigmoid, since libm's exp is several times faster than its tanh.

@@ -1,4 +1,4 @@
-"""NumPy, with SciPy's erf. In float64 this is also the reference."""
+"""NumPy, with SciPy's erf."""
 
 import functools
 from types import SimpleNamespace
@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import scipy.special
 
-from .. import constants as c
-from .. import forms
-from ..cases import Case, Inputs
-from . import Run, as_tuple
+from ..case import Inputs, Run, as_tuple
+from ..libraries import by_hand
+from . import constants as c
+from . import forms
+from .cases import RowCase
 
 Array = np.ndarray
 Arrays = tuple[Array, ...]
@@ -17,43 +18,28 @@ Arrays = tuple[Array, ...]
 XP = SimpleNamespace(**vars(np), erf=scipy.special.erf, rsqrt=lambda x: 1 / np.sqrt(x))
 
 
-def runs(case: Case, inputs: Inputs) -> list[Run]:
+def runs(case: RowCase, inputs: Inputs) -> list[Run]:
     if case.dtype == "bfloat16":
         return []
-    function, arguments = _function_and_arguments(case, inputs)
-    if case.dtype == "float16":  # NumPy's own float16 arithmetic converts at every step
+    if case.dtype != "float16":
+        return [run(case, case.operands(inputs), inputs.cotangents)]
 
-        def widened() -> list[Array]:
-            results = function(*(array.astype(np.float32) for array in arguments))
-            return [result.astype(np.float16) for result in as_tuple(results)]
+    def widened() -> list[Array]:  # NumPy's own float16 arithmetic converts at every step
+        operands, cotangents = (
+            [array.astype(np.float32) for array in arrays]
+            for arrays in (case.operands(inputs), inputs.cotangents)
+        )
+        return [each.astype(np.float16) for each in as_tuple(run(case, operands, cotangents)())]
 
-        return [widened]
-    return [functools.partial(function, *arguments)]
-
-
-def reference(case: Case, inputs: Inputs) -> Arrays:
-    stored = [array.astype(np.float64, copy=False) for array in inputs.stored]
-    cotangents = [array.astype(np.float64, copy=False) for array in inputs.cotangents]
-    function, arguments = _function_and_arguments(case, Inputs(stored, cotangents))
-    return as_tuple(function(*arguments))
+    return [widened]
 
 
-def backward_arguments(case: Case, inputs: Inputs) -> list[Array]:
-    """What a hand-derived gradient takes: operands, the result where it helps, cotangents."""
-    operands = inputs.operands(case)
-    if case.workload == "softmax":
-        operands = [forms.softmax(XP, *operands, **case.keywords)]
-    elif case.workload == "logsumexp":
-        operands.append(forms.logsumexp(XP, *operands, **case.keywords))
-    return operands + inputs.cotangents
-
-
-def _function_and_arguments(case: Case, inputs: Inputs) -> tuple[functools.partial, list[Array]]:
-    if case.backward:
-        gradient = globals()[f"{case.workload}_backward"]
-        return functools.partial(gradient, **case.keywords), backward_arguments(case, inputs)
-    form = getattr(forms, case.workload)
-    return functools.partial(form, XP, **case.keywords), inputs.operands(case)
+def run(case: RowCase, operands: list[Array], cotangents: list[Array]) -> Run:
+    forward = functools.partial(getattr(forms, case.workload), XP, **case.keywords)
+    backward = None
+    if case.gradient:
+        backward = functools.partial(globals()[f"{case.workload}_backward"], **case.keywords)
+    return by_hand.run(forward, backward, operands, cotangents, case.kept)
 
 
 def summed_like(gradient: Array, operand: Array) -> Array:

@@ -5,10 +5,8 @@ import math
 import numpy as np
 from numba import prange
 
-from .. import constants as c
-from .numba_elementwise import Array, add_up, inline, kernel, share
-
-PADDING = 32  # keeps the threads' partial sums in separate cache lines
+from ..libraries.with_numba import PADDING, Array, add_up, inline, kernel, share
+from . import constants as c
 
 
 @inline
@@ -57,8 +55,9 @@ def softmax(x: Array, y: Array) -> None:
             e = math.exp(x[i, j] - peak)
             y[i, j] = e
             total += e
+        scale = real(1) / total
         for j in range(x.shape[1]):
-            y[i, j] *= real(1) / total
+            y[i, j] *= scale
 
 
 @kernel
@@ -104,9 +103,11 @@ def softmax_axis0(x: Array, threads: int, y: Array) -> None:
                 e = math.exp(x[i, j] - peak[j])
                 y[i, j] = e
                 total[j] += e
+        for j in range(start, stop):
+            total[j] = x.dtype.type(1) / total[j]
         for i in range(x.shape[0]):
             for j in range(start, stop):
-                y[i, j] /= total[j]
+                y[i, j] *= total[j]
 
 
 @kernel

@@ -8,10 +8,11 @@ import numexpr
 import numpy as np
 import scipy.special
 
-from .. import constants
-from ..cases import Case, Inputs
-from . import Run
-from .with_numpy import backward_arguments, summed_like
+from ..case import Inputs, Run
+from ..libraries import by_hand
+from . import constants
+from .cases import RowCase
+from .with_numpy import summed_like
 
 # "arguments -> results", then steps. A step is one numexpr call, or one of `_numpy_steps`.
 PROGRAMS = {
@@ -124,29 +125,33 @@ PROGRAMS = {
 }
 
 
-def runs(case: Case, inputs: Inputs) -> list[Run]:
+def runs(case: RowCase, inputs: Inputs) -> list[Run]:
     if case.is_16_bit:
         return []
-    header, *lines = PROGRAMS[case.workload + "_backward" * case.backward].splitlines()
+    forward = _function(case.workload, case)
+    backward = _function(f"{case.workload}_backward", case) if case.gradient else None
+    return [by_hand.run(forward, backward, case.operands(inputs), inputs.cotangents, case.kept)]
+
+
+def _function(program: str, case: RowCase) -> Callable[..., list[np.ndarray]]:
+    header, *lines = PROGRAMS[program].splitlines()
     parameters, results = (names.split() for names in header.split("->"))
-    arguments = backward_arguments(case, inputs) if case.backward else inputs.operands(case)
     # A float literal would promote float32 to float64, so constants are typed variables.
     numbers = {name: value for name, value in vars(constants).items() if name.isupper()}
     numbers |= {"HALF": 0.5, "N": case.shape[1]}
     start = {name: np.array(value, case.dtype) for name, value in numbers.items()}
-    start |= dict(zip(parameters, arguments, strict=True))
     steps = [_step(line.strip().replace("0.5", "HALF"), case) for line in lines]
 
-    def run() -> list[np.ndarray]:
-        values = start.copy()
+    def function(*arguments: np.ndarray) -> list[np.ndarray]:
+        values = start | dict(zip(parameters, arguments, strict=True))
         for step in steps:
             step(values)
         return [values[name] for name in results]
 
-    return [run]
+    return function
 
 
-def _step(line: str, case: Case) -> Callable[[dict[str, np.ndarray]], None]:
+def _step(line: str, case: RowCase) -> Callable[[dict[str, np.ndarray]], None]:
     target, expression = line.split(" = ")
     call = re.fullmatch(r"(\w+)\(([\w, ]+)\)", expression)
     if call and (function := _numpy_steps(case.keywords.get("axis", -1)).get(call[1])):

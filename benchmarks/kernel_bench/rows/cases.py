@@ -1,10 +1,12 @@
 """Which cases there are, and their inputs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes
 import numpy as np
+
+from ..case import Case, Inputs
 
 SIZES = {"64K": 1 << 16, "4M": 1 << 22, "16M": 1 << 24}
 ROW = 1024
@@ -46,30 +48,10 @@ EXTRAS = [
 STREAMS = {"add": 3, "axpy": 3, "huber": 3, "adamw": 7}
 
 
-@dataclass(frozen=True)
-class Case:
-    workload: str
-    layout: str
-    dtype: str
-    size: str
-    section: str  # forward, backward or memory
-
-    @property
-    def name(self) -> str:
-        title = f"{self.workload}-{self.layout}" if self.layout else self.workload
-        return f"{title}/{self.dtype}/{self.size}/{self.section}"
-
-    @property
-    def backward(self) -> bool:
-        return self.section == "backward"
-
+class RowCase(Case):
     @property
     def in_place(self) -> bool:
         return self.workload == "adamw"
-
-    @property
-    def is_16_bit(self) -> bool:
-        return self.dtype.endswith("16")
 
     @property
     def keywords(self) -> dict[str, int]:
@@ -95,33 +77,33 @@ class Case:
         """The operand in a stored array of any library."""
         return array[:, ::2] if self.layout == "strided" else array
 
+    def operands(self, inputs: Inputs) -> list[np.ndarray]:
+        return [self.view(array.copy() if self.in_place else array) for array in inputs.arguments]
 
-@dataclass(frozen=True)
-class Inputs:
-    """Contiguous arrays. `Case.view` turns a stored one into an operand."""
-
-    stored: list[np.ndarray]
-    cotangents: list[np.ndarray]
-
-    def operands(self, case: Case) -> list[np.ndarray]:
-        return [case.view(array.copy() if case.in_place else array) for array in self.stored]
+    def kept(self, operands: Sequence[Any], results: Sequence[Any]) -> Sequence[Any]:
+        """What a hand-derived gradient takes: the operands, or the result where it helps."""
+        if self.workload == "softmax":
+            return results
+        return [*operands, *results] if self.workload == "logsumexp" else operands
 
 
-def all_cases() -> list[Case]:
+def all_cases() -> list[RowCase]:
     floats = ("float32", "float64")
     grid = [(name, "", dtype) for name in RANGES if name not in ("add", "axpy") for dtype in floats]
     cases = [
-        Case(workload, layout, dtype, size, section)
+        RowCase("rows", workload, layout, dtype, size, gradient)
         for workload, layout, dtype in grid + EXTRAS
         for size in ("64K", "4M")
-        for section in ("forward", "backward")
+        for gradient in (False, True)
     ]
-    cases = [case for case in cases if not (case.in_place and case.backward)]
+    cases = [case for case in cases if not (case.in_place and case.gradient)]
     # At 4M, a server's last-level cache holds much of the data.
-    return cases + [Case(name, "", dtype, "16M", "memory") for name in STREAMS for dtype in floats]
+    return cases + [
+        RowCase("memory", name, "", dtype, "16M") for name in STREAMS for dtype in floats
+    ]
 
 
-def make_inputs(case: Case) -> Inputs:
+def make_inputs(case: RowCase) -> Inputs:
     rng = np.random.default_rng(0)
     dtype = np.dtype(ml_dtypes.bfloat16 if case.dtype == "bfloat16" else case.dtype)
 
@@ -130,11 +112,11 @@ def make_inputs(case: Case) -> Inputs:
 
     shapes = zip(_stored_shapes(case), RANGES[case.workload], strict=True)
     stored = [uniform(shape, *bounds) for shape, bounds in shapes]
-    results = case.result_shapes if case.backward else []
+    results = case.result_shapes if case.gradient else []
     return Inputs(stored, [uniform(shape, -1, 1) for shape in results])
 
 
-def _stored_shapes(case: Case) -> list[tuple[int, ...]]:
+def _stored_shapes(case: RowCase) -> list[tuple[int, ...]]:
     rows, n = case.shape
     count = len(RANGES[case.workload])
     if case.layout == "strided":

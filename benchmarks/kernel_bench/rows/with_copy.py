@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from ..cases import Case, Inputs
-from . import Run
+from ..case import Inputs, Run
+from .cases import RowCase
 
 THREADS = numba.get_num_threads()
 POOL = ThreadPoolExecutor(THREADS)
@@ -18,7 +18,7 @@ def copy_in_a_loop(target: np.ndarray, source: np.ndarray) -> None:
         target[i] = source[i]
 
 
-def runs(case: Case, inputs: Inputs) -> list[Run]:
+def runs(case: RowCase, inputs: Inputs) -> list[Run]:
     source = np.ones(case.bytes_moved // 2 // 8, np.float64)
     target = np.ones_like(source)
     parts = np.array_split(target, THREADS), np.array_split(source, THREADS)

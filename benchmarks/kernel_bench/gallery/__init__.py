@@ -1,0 +1,1 @@
+"""Formulas with indices and loops: the ops of examples/gallery."""

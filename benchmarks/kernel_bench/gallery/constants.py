@@ -1,0 +1,11 @@
+"""The defaults of the gallery's ops, for the peers."""
+
+IGNORE_INDEX = -100
+EPS = 1e-5
+CAP, SLOPE = 30.0, 0.0
+SOFTENING = 0.1
+NEWTON_STEPS, NEWTON_TOLERANCE = 50, 1e-6
+ALPHA = 0.1
+LOW, HIGH = 0.0, 1.0
+PROCESS_NOISE, MEASUREMENT_NOISE = 0.01, 1.0
+POOL = 2

@@ -1,0 +1,1 @@
+"""How each library turns a function and its arguments into a run, in every section."""

@@ -1,0 +1,1 @@
+"""Matrix products and plain attention, against the libraries that are tuned for them."""

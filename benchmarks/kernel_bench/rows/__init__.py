@@ -1,0 +1,1 @@
+"""Elementwise and row formulas: the ops of ../workloads.yaml."""

@@ -14,8 +14,8 @@ from .numba_vectors import add_scaled, dot
 @kernel
 def rope(x: Array, cos: Array, sin: Array, y: Array) -> None:
     half = cos.shape[1]
-    for t in prange(x.shape[1]):
-        for head in range(x.shape[0]):
+    for head in prange(x.shape[0]):
+        for t in range(x.shape[1]):
             a, b, first, second = x[head, t], x[head, t, half:], y[head, t], y[head, t, half:]
             for j in range(half):
                 first[j] = a[j] * cos[t, j] - b[j] * sin[t, j]
@@ -25,20 +25,23 @@ def rope(x: Array, cos: Array, sin: Array, y: Array) -> None:
 
 @kernel
 def rope_backward(
-    x: Array, cos: Array, sin: Array, y: Array, dy: Array, dx: Array, dcos: Array, dsin: Array
-) -> None:
+    x: Array, cos: Array, sin: Array, y: Array, dy: Array,
+    threads: int, dx: Array, dcos: Array, dsin: Array,
+) -> None:  # fmt: skip
     half = cos.shape[1]
-    for t in prange(x.shape[1]):
-        dcos[t], dsin[t] = 0, 0
+    for part in prange(threads):
+        start, stop = share(part, threads, x.shape[1])
+        dcos[start:stop], dsin[start:stop] = 0, 0
         for head in range(x.shape[0]):
-            a, b, da, db = x[head, t], x[head, t, half:], dx[head, t], dx[head, t, half:]
-            first, second = dy[head, t], dy[head, t, half:]
-            for j in range(half):
-                da[j] = first[j] * cos[t, j] + second[j] * sin[t, j]
-                db[j] = second[j] * cos[t, j] - first[j] * sin[t, j]
-            for j in range(half):
-                dcos[t, j] += first[j] * a[j] + second[j] * b[j]
-                dsin[t, j] += second[j] * a[j] - first[j] * b[j]
+            for t in range(start, stop):
+                a, b, da, db = x[head, t], x[head, t, half:], dx[head, t], dx[head, t, half:]
+                first, second = dy[head, t], dy[head, t, half:]
+                for j in range(half):
+                    da[j] = first[j] * cos[t, j] + second[j] * sin[t, j]
+                    db[j] = second[j] * cos[t, j] - first[j] * sin[t, j]
+                for j in range(half):
+                    dcos[t, j] += first[j] * a[j] + second[j] * b[j]
+                    dsin[t, j] += second[j] * a[j] - first[j] * b[j]
 
 
 @kernel

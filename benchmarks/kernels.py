@@ -18,7 +18,7 @@ from kernel_bench import settings
 
 settings.apply()  # before any library loads
 
-from kernel_bench import report, sections, timing  # noqa: E402
+from kernel_bench import interference, report, sections, timing  # noqa: E402
 from kernel_bench.agreement import disagreement  # noqa: E402
 from kernel_bench.case import Case, Run  # noqa: E402
 from kernel_bench.sections import PEERS, SECTIONS, all_cases  # noqa: E402
@@ -93,8 +93,9 @@ def main() -> int:
             print(*faults, sep="\n", file=sys.stderr)
             failed += 1
         elif not options.check:
+            watch = interference.Watch()
             times = timing.median_times(runs)
-            results.append(report.Result(case, times.pop("opgen"), times))
+            results.append(report.Result(case, times.pop("opgen"), times, watch.disturbed()))
         del runs  # frees the arrays before the next case makes its own
     if results:
         print(report.markdown(results, options.all_peers))

@@ -25,6 +25,7 @@ class Result:
     case: Case
     ours: float
     peers: dict[str, float]
+    disturbed: bool  # by other processes
 
     @property
     def fastest_peer(self) -> str:
@@ -58,13 +59,17 @@ def markdown(results: list[Result], all_peers: bool) -> str:
         parts += [f"### {SECTIONS[name].title}", _section_table(own)]
     if all_peers:
         parts += ["### Every contestant's time in µs", _times_table(results)]
+    if disturbed := sum(result.disturbed for result in results):
+        parts.append(f"Other processes were busy in {disturbed} of {len(results)} cases, marked ?.")
     about = "; ".join(f"{key}: {value}" for key, value in environment().items())
     return "\n\n".join([*parts, about])
 
 
 def write_json(results: list[Result], path: Path) -> None:
     seconds = {result.case.name: {"opgen": result.ours, **result.peers} for result in results}
-    path.write_text(json.dumps({"environment": environment(), "seconds": seconds}, indent=2) + "\n")
+    disturbed = [result.case.name for result in results if result.disturbed]
+    document = {"environment": environment(), "seconds": seconds, "disturbed": disturbed}
+    path.write_text(json.dumps(document, indent=2) + "\n")
 
 
 def environment() -> dict[str, str]:
@@ -100,7 +105,9 @@ def _section_table(results: list[Result]) -> str:
         case = result.case
         column = ", ".join(filter(None, [MEASURES[case.gradient], case.size]))
         columns[column] = case.gradient
-        rows.setdefault((case.title, case.dtype), {})[column] = _cell(result)
+        rows.setdefault((case.title, case.dtype), {})[column] = (
+            _cell(result) + " ?" * result.disturbed
+        )
     header = sorted(columns, key=columns.__getitem__)
     lines = [[*row, *(cells.get(column, "") for column in header)] for row, cells in rows.items()]
     return _table(["Workload", "dtype", *header], lines)

@@ -29,6 +29,7 @@ class Work(NamedTuple):
     axes: Axes
     code: Sequence[Statement]
     declarations: Sequence[str] = ()
+    is_last: bool = False  # whether it waits for the work of all other copies
 
 
 def subscripts(axes: Axes) -> str:
@@ -51,6 +52,8 @@ def for_each(axes: Axes, code: Sequence[Statement]) -> Code:
 def joined(works: Iterable[Work], axes: Axes) -> Code:
     """Runs all that one copy does before the next, so that few values are live at once."""
     works = list(works)
+    if last := [work._replace(is_last=False) for work in works if work.is_last]:
+        return [*joined((work for work in works if not work.is_last), axes), *joined(last, axes)]
 
     def code(*own: Copies) -> Code:
         return [line for work in works if work.axes == own for line in work.code]

@@ -9,7 +9,7 @@ from ..ir.buffers import Buffer, Role
 from ..ir.functions import COMPARISONS, Function
 from ..ir.graph import Level, Node, itemsize
 from ..ir.kinds import Kind
-from ..ir.statements import Access, Store, access_of
+from ..ir.statements import Access, Store, access_of, product_in
 from ..scheduling.lanes import Lanes
 from .c_copies import Axes, Work, declared, subscripts
 from .c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
@@ -190,6 +190,16 @@ class LaneValues:
             return None
         gap = f"og_clamped_gap({', '.join(map(self.name, node.args))})"
         return on_vectors(node, [f"OG_RISING({gap}, {small[0] - small[1]})", "0"])
+
+    def sum_with(self, total: str, term: Node, mask: str = "") -> str:
+        """The vector `total` plus a term, in the lanes of a mask. A product is not rounded first."""
+        product, masks = product_in(term), [mask] * bool(mask)
+        found = f"{total} + {self.vector(term)}"
+        if product:
+            factors = ", ".join(map(self.vector, product.args))
+            found = f"og_multiply_add_{term.type}({factors}, {total})"
+            masks += [self.vector(term.args[0])] * (product is not term)
+        return f"og_where_{term.type}({' & '.join(masks)}, {found}, {total})" if masks else found
 
     def flush(self, port: Buffer) -> str:
         """Stores what a port's window holds, if it has one."""

@@ -23,20 +23,24 @@ from ..ir.statements import (
     Statement,
     Store,
     Swap,
+    access_of,
     computed_in,
     is_over_slices,
     walk,
     written,
 )
+from ..scheduling.costs import compared_extent
 from ..scheduling.lanes import Lanes, small_size
 from ..scheduling.parallel import copied_sizes, slice_work
+from ..scheduling.slices import rows_stored
+from ..scheduling.tiles import is_ragged, is_shared_by_rows
 from . import c_slices, c_totals
-from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined
+from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined, subscripts
 from .c_functions import Nest
 from .c_kernel import Slot
 from .c_lanes import LaneValues, number_type
 from .c_panels import packed
-from .c_totals import Accumulator, SharedSums
+from .c_totals import Accumulator, Rest, SharedSums
 from .c_values import c_text, c_type
 
 STAGE = "run_slices"
@@ -114,6 +118,8 @@ class _Writer:
         self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
         self.functions: list[Nest] = []
         self.on_heap: dict[str, None] = {}  # the current function's temporary arrays
+        self.short_extents: list[Node | None] = []  # those that a branch has found to be short
+        self.short_rows: dict[Buffer, tuple[str, str]] = {}  # each one's name, and its counter
         self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
         self.in_strip: Node | None = None  # the counter of a loop that runs in strips
         self.graph, self.numbers = program.graph, itertools.count()
@@ -161,6 +167,9 @@ class _Writer:
         """Its statements, between the work that comes `first` and `last`."""
         found, works = Code(), [*first]
         for statement in block:
+            if isinstance(statement, Allocate) and statement.shape and self.values.copies:
+                found += joined(works, self.values.copies)  # it needs the sizes of all copies
+                works = []
             if isinstance(statement, Let | Allocate | Store):
                 works += self.work(statement)
             else:
@@ -175,15 +184,71 @@ class _Writer:
         if isinstance(statement, Allocate):
             return [self.allocation(statement)]
         buffer = statement.buffer
+        if works := self.added_for_all_rows(statement) or self.held_in_row(statement):
+            return works
         axes = (
             c for c in values.copies if c in values.axes(buffer) or not c.lanes.is_local(buffer)
         )
         return [Work((*axes,), [values.store(statement)])]
 
+    def added_for_all_rows(self, store: Store) -> list[Work]:
+        """Rows side by side that add to one vector load it once, and store it once."""
+        values, access = self.values, access_of(store)
+        if not (access and values.copies and is_shared_by_rows(store, values.copies[0].lanes)):
+            return []
+        rows, *own = values.copies
+        if (
+            values.lanes is rows.lanes
+            or values.mask
+            or values.lanes.strides.get(access.offset) != 1
+        ):
+            return []
+        name, (dtype, data, _) = f"sum{next(self.numbers)}", values.place(access)
+        place, total = f"{data} + {values.name(access.offset)}", name + subscripts((*own,))
+        return [
+            declared(f"og_{dtype}", name, (*own,), f"og_load_{dtype}({place}, lanes)", False),
+            Work(values.copies, [f"{total} = {values.sum_with(total, store.value)};"]),
+            Work((*own,), [f"og_store_{dtype}({place}, {total}, lanes);"], is_last=True),
+        ]
+
+    def held_in_row(self, store: Store) -> list[Work]:
+        """A store in a short loop along each lane's row, which goes to memory after that loop."""
+        values, access = self.values, access_of(store)
+        if not access or store.buffer not in self.short_rows or values.mask:
+            return []
+        row, counter = self.short_rows[store.buffer]
+        place = f"{values.name(store.buffer)} + {values.name(access.offset)} - {counter}"
+        given = f"{counter}, {place}, {values.stride(access.offset)}, {values.vector(store.value)}"
+        line = f"OG_HOLD_IN_ROW({row}{subscripts(values.copies)}, {given}, {store.adds:d});"
+        return [Work(values.copies, [line])]
+
+    def with_short_rows(self, loop: Loop) -> Code:
+        values, before, after = self.values, list[Work](), list[Work]()
+        is_short = loop.extent in self.short_extents and not values.mask
+        for buffer in rows_stored(loop, values.lanes) if is_short else ():
+            name, own = f"row{next(self.numbers)}", subscripts(values.copies)
+            self.short_rows[buffer] = name, values.stem(loop.counter)
+            values.transposing(buffer.type)
+            sizes = "".join(f"[{each.amount}]" for each in values.copies)
+            start = f"og_row_{buffer.type} {name}{sizes};"
+            before.append(Work(values.copies, [f"{name}{own}.held = 0;"], [start]))
+            after.append(Work(values.copies, [f"OG_STORE_ROW({buffer.type}, {name}{own});"]))
+        found = self.whole_loop(loop)
+        self.short_rows = {} if before else self.short_rows
+        return [*joined(before, values.copies), *found, *joined(after, values.copies)]
+
     def control(self, statement: Swap | Fail | If | Loop) -> Code:
         """A statement that copies run together, or one by one where they part ways."""
         values = self.values
         apart = tuple(each for each in values.copies if _parts_ways(each.lanes, statement))
+        if (
+            isinstance(loop := statement, Loop)
+            and apart == values.copies[:1] != ()
+            and self.is_in_rows
+        ):
+            if apart[0].name == "r" and is_ragged(loop, apart[0].lanes) and not values.mask:
+                if not values.lanes.parts_ways(loop):
+                    return [Nest("{", [*self.panels(loop), *self.ragged(loop)])]
         with self.side_by_side(tuple(each for each in values.copies if each not in apart)):
             match statement:
                 case Swap(first, second):
@@ -193,7 +258,7 @@ class _Writer:
                 case If():
                     found = self.branch(statement)
                 case Loop():
-                    found = [*self.panels(statement), *self.whole_loop(statement)]
+                    found = [*self.panels(statement), *self.with_short_rows(statement)]
                     found = [Nest("{", found)] if found[1:] else found
                 case _:
                     assert_never(statement)
@@ -217,12 +282,27 @@ class _Writer:
         name, is_own = values.declare(buffer, values.copies), buffer in values.lanes.arrays
         if size := small_size(statement):
             copies = "".join(f"[{each.amount}]" for each in values.copies)
-            lines = [f"{kind} {name}{copies}[{size}{' * OG_LANES' * is_own}];"]
+            lines = [f"OG_ALIGNED {kind} {name}{copies}[{size}{' * OG_LANES' * is_own}];"]
             return Work((), (), [*lines, *[f"const int64_t {name}_size = {size};"] * is_own])
         self.on_heap[name] = None
+        if values.copies:
+            return self.allocation_for_rows(statement, name)
         sizes = [*(values.extreme(size, ">") for size in statement.shape), *["OG_LANES"] * is_own]
         room = f"const int64_t {name}_size = {name}_memory.bytes / sizeof({kind}) / OG_LANES;"
         return Work((), [f"OG_ALLOCATE({kind}, {name}, {', '.join(sizes)});", *[room] * is_own])
+
+    def allocation_for_rows(self, statement: Allocate, name: str) -> Work:
+        """One block, with a part for each row that is large enough for any."""
+        values, kind = self.values, c_type(statement.buffer.type)
+        [rows] = values.copies
+        sizes = ", ".join(
+            f"OG_AMONG_ROWS({values.name(s)}, {rows.amount}, >)" for s in statement.shape
+        )
+        return Work(
+            values.copies,
+            [f"OG_ALLOCATE_ROW({kind}, {name}, {rows.amount}, {sizes});"],
+            [f"{kind} *{name}[{rows.amount}];"],
+        )
 
     def panels(self, home: Loop) -> Code:
         """Makes the panels that belong before a loop."""
@@ -244,7 +324,10 @@ class _Writer:
         values, condition = self.values, self.values.name(statement.condition)
         test = "OG_UNLIKELY" * statement.is_rare
         if not values.lanes.differs(statement.condition):
+            outer = self.short_extents
+            self.short_extents = [*outer, compared_extent(statement.condition)]
             then = self.side(f"if ({test}({condition})) {{", statement.then)
+            self.short_extents = outer
             otherwise = [self.side("else {", statement.otherwise)] if statement.otherwise else []
             return [then, *otherwise]
         found, active = Code(), values.active
@@ -319,8 +402,8 @@ class _Writer:
             return self.in_windows(loop) if is_free else self.until_all_end(loop)
         if totals := self.accumulators(loop, parts):
             body = self.steps(loop, last=lambda: [each.step() for each in totals])
-            return c_totals.in_turn(totals, counter, first, last, body, ["OG_STEP"])
-        if loop.together > 1 and not values.copies:
+            return c_totals.in_turn(totals, counter, (first, last), body)
+        if loop.together > 1 and not self.is_in_rows:
             return self.in_strips(loop, first, last)
         head = f"for (int64_t {counter} = {first}; {counter} < {last}; {counter}++) {{"
         if loop.is_reversed:
@@ -329,6 +412,25 @@ class _Writer:
         if loop.until:
             body.append(f"if ({values.name(loop.until)}) break;")
         return [Nest(head, body)]
+
+    def ragged(self, loop: Loop) -> Code:
+        """Rows side by side run the steps that all of them take. Each then runs its own rest."""
+        values, (first, last), common = self.values, self.ends(loop), f"common{next(self.numbers)}"
+        rows, *others = values.copies
+        unit = "OG_LANES" if loop.simd else "1"
+        least = f"OG_AMONG_ROWS({last}, {rows.amount}, <)"
+        found: Code = [f"const int64_t {common} = OG_ROUNDED_DOWN({first}, {least}, {unit});"]
+        if loop.totals:
+            totals, counter = self.accumulators(loop), values.declare(loop.counter)
+            with self.scope():
+                body = self.steps(loop, last=lambda: [each.step() for each in totals])
+            with self.side_by_side((*others,)):
+                own = self.steps(loop, last=lambda: [each.step() for each in totals])
+            return found + c_totals.in_turn(totals, counter, (first, common), body, Rest(last, own))
+        with self.scope():
+            found.append(Nest("{", self.loop(loop, first, common)))
+        with self.side_by_side((*others,)):
+            return found + for_each((rows,), self.loop(loop, common, last))
 
     def in_strips(self, loop: Loop, first: str, last: str) -> Code:
         """Rows side by side. All of them use one strip of a panel before any uses the next."""
@@ -364,7 +466,7 @@ class _Writer:
         self.is_in_rows = False
         rest = self.steps(loop, [declared("int64_t", values.declare(loop.counter), (), "row")])
         is_worth_it = f"{count} > 1"
-        if _has_threads(loop.body):
+        if _has_threads(loop.body) and not loop.shared_sums:
             is_worth_it += f" && {last} - {first} >= {count} * tile->threads"
         head = f"for (; {is_worth_it} && row <= {last} - {count}; row += {count}) {{"
         return [
@@ -432,9 +534,10 @@ class _Writer:
         sums = SharedSums(values, loop.shared_sums, sizes, number)
         given, (first, last) = self.outlined(loop, number, sums), self.ends(loop)
         work, unit = values.scalar(loop.work), f"{loop.together} * OG_LANES"
-        if not loop.simd:  # its steps have no order, so the chunks may depend on the threads
+        if not loop.simd:
             has_enough = f"{last} - {first} >= {loop.together} * tile->threads"
             unit = f"({has_enough} ? {loop.together} : 1)" if loop.together > 1 else "1"
+            unit = str(loop.together) if loop.shared_sums else unit
         most = f"most{number}" if loop.shared_sums else "OG_MOST_CHUNKS" if totals else "0"
         call = f"OG_SHARE(run_chunk{number}, {given}, {first}, {last}, {work}, {unit}, {most});"
         if loop.shared_sums:
@@ -452,7 +555,7 @@ class _Writer:
         return [
             *(f"{number_type(each.dtype)} {part}[OG_MOST_CHUNKS];" for each, part in pairs),
             f"const int chunks{number} = {call}",
-            *c_totals.in_turn(joiners, "at", "0", f"chunks{number}", body, []),
+            *c_totals.in_turn(joiners, "at", ("0", f"chunks{number}"), body),
         ]
 
     def outlined(self, loop: Loop, number: int, sums: SharedSums) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from ..ir.buffers import Buffer, Role
 from ..ir.graph import Node
+from ..ir.kinds import Kind
 from ..ir.statements import Loop, written
+from ..scheduling.lanes import LONGEST_SHORT
 from ..scheduling.slices import windows_of
 from .c_copies import Work, declared
 from .c_lanes import LaneValues, in_memory
@@ -15,15 +17,16 @@ def short_slices(
     values: LaneValues, port: Buffer, address: str, step: str, is_written: bool
 ) -> tuple[list[Work], list[Work]]:
     """What makes a short port an array of the lanes' own, and what stores that in the end."""
-    dtype, size, axes = in_memory(port.type), values.lanes.short_ports[port], values.copies
-    name, kind, length = values.declare(port, axes), c_type(dtype), f"{size} * OG_LANES"
+    dtype, count, axes = in_memory(port.type), values.lanes.short_ports[port], values.copies
+    size, room = values.name(count), count.value if count.op is Kind.CONST else LONGEST_SHORT
+    name, kind, length = values.declare(port, axes), c_type(dtype), f"{room} * OG_LANES"
     own, sizes = values.name(port), "".join(f"[{each.amount}]" for each in axes)
     values.transposing(dtype)
-    arrays = [f"{kind} {name}{sizes}[{length}], {name}_copy[{length}];"]
+    arrays = [f"OG_ALIGNED {kind} {name}{sizes}[{length}], {name}_copy[{length}];"]
     arrays.append(f"const int64_t {name}_size = {size};")
     start = f"og_load_slices_{dtype}({own}, {name}_copy, {address}, {step}, {size}, lanes);"
     if port.role is Role.OUTPUT:  # it is stored whole, or else only added to
-        start = f"memset({own}, 0, sizeof {own});"
+        start = f"memset({own}, 0, {size} * OG_LANES * sizeof({kind}));"
     before = [Work(axes, [start], arrays)]
     if not is_written:
         return before, []

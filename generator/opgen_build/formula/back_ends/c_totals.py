@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
-from ..ir.statements import Total
-from .c_copies import Code, Work, declared, joined, subscripts
+from ..ir.statements import Total, product_in
+from .c_copies import Code, Work, declared, for_each, joined, subscripts
 from .c_functions import Nest
 from .c_lanes import LaneValues
 from .c_values import c_type, reduction_definition
@@ -53,13 +54,9 @@ class Accumulator:
         """Takes in a step's term, for the lanes of a mask. A product is not rounded first."""
         values, term, dtype = self.values, self.total.operand, self.dtype
         axes = tuple(c for c in values.copies if c in self.axes or is_in_lanes)
-        if _is_float_sum(self.total) and term.op is fn.MULTIPLY:
-            value = (
-                f"og_multiply_add_{dtype}({', '.join(map(values.vector, term.args))}, {self.part})"
-            )
-            if mask or is_in_lanes:
-                value = f"og_where_{dtype}({mask or 'og_active(lanes)'}, {value}, {self.part})"
-            return Work(axes, [f"{self.part} = {value};"])
+        if _is_float_sum(self.total) and product_in(term):
+            counts = mask or "og_active(lanes)" * is_in_lanes
+            return Work(axes, [f"{self.part} = {values.sum_with(self.part, term, counts)};"])
         value, nothing = values.vector(term), f"{self.kind}_value({self.kind}_identity())"
         value = f"og_where_{dtype}({mask}, {value}, {nothing})" if mask else value
         return Work(axes, [self.add(value, "lanes" if is_in_lanes else "OG_LANES")])
@@ -88,31 +85,56 @@ class Accumulator:
         return Work(self.axes, lines)
 
 
+class Rest(NamedTuple):
+    """The steps of a loop that only some of the rows side by side take."""
+
+    last: str
+    body: Code
+
+
 def in_turn(
-    totals: Sequence[Accumulator], counter: str, first: str, last: str, body: Code, step: Code
+    totals: Sequence[Accumulator],
+    counter: str,
+    ends: tuple[str, str],
+    body: Code,
+    rest: Rest | None = None,
 ) -> Code:
-    """A loop whose `body` takes in a term for each total. `step` follows each block of steps."""
+    """A loop whose `body` takes in a term for each total."""
+    first, last = ends
     copies, size = totals[0].values.copies, block_of([each.total for each in totals])
 
     def each(works: Callable[[Accumulator], Iterable[Work]]) -> Code:
-        return joined((work for total in totals for work in works(total)), copies)
+        found = (work for total in totals for work in works(total))
+        return joined(
+            (w._replace(axes=(*filter(copies.__contains__, w.axes),)) for w in found), copies
+        )
+
+    def merged() -> Code:
+        first_time = Nest(f"if ({counter} - {first} == {size}) {{", each(lambda t: t.merged(True)))
+        return [first_time, Nest("else {", each(Accumulator.merged))]
 
     end, size = f"{counter}_end", size or _LOOSE_BLOCK
     block: Code = [
         f"const int64_t {end} = {last} - {counter} > {size} ? {counter} + {size} : {last};",
         Nest(f"for (; {counter} < {end}; {counter}++) {{", body),
-        *step,
+        "OG_STEP",
         f"if ({counter} >= {last}) break;",
-        Nest(f"if ({counter} - {first} == {size}) {{", each(lambda t: t.merged(is_first=True))),
-        Nest("else {", each(Accumulator.merged)),
+        *merged(),
     ]
-    return [
-        *each(lambda total: total.start(clears_whole=False)),
-        Nest(f"for (int64_t {counter} = {first};;) {{", block),
+    found = each(lambda total: total.start(clears_whole=False))
+    found.append(Nest(f"for (int64_t {counter} = {first};;) {{", block))
+    ending = Code()
+    if rest:
+        copies, is_new = copies[1:], f"{counter} > {first} && ({counter} - {first}) % {size} == 0"
+        head = f"for (int64_t {counter} = {last}; {counter} < {rest.last}; {counter}++) {{"
+        steps = [Nest(f"if (OG_UNLIKELY({is_new})) {{", merged()), *rest.body, "OG_STEP"]
+        ending, last = [Nest(head, steps)], rest.last
+    ending += [
         Nest(f"if (OG_UNLIKELY({last} - {first} > 2 * {size})) {{", each(Accumulator.completed)),
         Nest(f"else if ({last} - {first} > {size}) {{", each(lambda t: t.completed(True))),
         *each(lambda total: [total.finish()]),
     ]
+    return found + for_each(totals[0].values.copies[:1] if rest else (), ending)
 
 
 def in_turn_masked(totals: Sequence[Accumulator], head: str, counter: str, body: Code) -> Code:

@@ -13,7 +13,7 @@ from typing import NamedTuple, assert_never
 
 from .bounds import Bounds
 from .buffers import Buffer
-from .functions import Reduction
+from .functions import MULTIPLY, Reduction
 from .graph import Graph, Node
 from .kinds import Fault, Kind
 
@@ -118,6 +118,7 @@ class Loop:
     simd: bool = False  # whether it runs one step in each lane of a vector
     work: Node | None = None  # if threads share its steps: about what one costs, in additions
     together: int = 1  # how many steps, or on SIMD how many vectors, it runs side by side
+    has_short_slices: bool = False  # whether a test before it has found all its ports to be short
     panels: tuple[Panel, ...] = ()  # that it reads if it runs on SIMD
 
     @property
@@ -163,6 +164,13 @@ def access_of(item: Node | Statement) -> Access | None:
     else:
         return None
     return Access(buffer, offset, size, bool(proved.value))
+
+
+def product_in(term: Node) -> Node | None:
+    """The product that a term of floats is, also where a condition makes it 0."""
+    is_masked = term.op is Kind.WHERE and term.args[2].op is Kind.CONST and term.args[2].value == 0
+    product = term.args[1] if is_masked else term
+    return product if product.op is MULTIPLY and term.type_kind == "f" else None
 
 
 def is_over_slices(loop: Loop) -> bool:

@@ -9,7 +9,7 @@ from functools import partial, reduce
 from ..ir import builder
 from ..ir import functions as fn
 from ..ir.dependence import is_addition
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Level, Node
 from ..ir.kinds import Kind
 from ..ir.statements import (
     ENDLESS,
@@ -78,6 +78,12 @@ def compared_extent(test: Node) -> Node | None:
     return test.args[0] if is_one and test.args[1].value == LANES else None
 
 
+def _is_seldom_run(branch: If) -> bool:
+    """Whether it only fills arrays, in some calls: as for a gradient that slices do not share."""
+    stores = (each for each in walk([branch]) if isinstance(each, Store))
+    return branch.condition.level == Level.UNIFORM and all(s.value.op is Kind.CONST for s in stores)
+
+
 def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> float:
     """What a block costs with the SIMD loops that it has. Some extents may be taken as `short`."""
     total = 0.0
@@ -88,6 +94,8 @@ def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> floa
             total += block_cost(
                 statement.then if extent in short else statement.otherwise, lanes, short
             )
+        elif isinstance(statement, If) and _is_seldom_run(statement):
+            total += 1
         elif isinstance(statement, If):
             then = () if statement.is_rare else statement.then
             sides = [block_cost(side, lanes, short) for side in (then, statement.otherwise)]
@@ -107,10 +115,10 @@ def in_turn(loop: Loop, lanes: Lanes, short: Collection[Node] = ()) -> float:
     return _steps(loop, short) * _step_cost(loop, lanes, short)
 
 
-def on_vectors(loop: Loop, short: Collection[Node] = ()) -> float:
+def on_vectors(loop: Loop, short: Collection[Node] = (), any_arrays: bool = False) -> float:
     """The cost of a loop with its steps in lanes. It is infinite if they cannot be."""
     arrays = (each for each in walk(loop.body) if isinstance(each, Allocate) and each.shape)
-    if not (loop.is_independent and all(map(fits_in_lanes, arrays))):
+    if not (loop.is_independent and (any_arrays or all(map(fits_in_lanes, arrays)))):
         return math.inf
     extra = _FOLDING * len(loop.totals)
     if loop.is_short or loop.extent in short:

@@ -73,7 +73,7 @@ def _names_in(nodes: Iterable[Node]) -> set[Node]:
 class _Edges:
     def __init__(self, program: LoopProgram) -> None:
         self.graph, self.bounds = program.graph, program.bounds
-        self.sizes = Sizes(program.graph, program.bounds)
+        self.sizes, self.is_derivative = Sizes(program.graph, program.bounds), program.is_derivative
         inputs = (shape for port, shape in program.ports.items() if port.role is not Role.OUTPUT)
         self.dimensions = _names_in(size for shape in inputs for size in shape)
 
@@ -149,7 +149,7 @@ class _Edges:
         for atom in dict.fromkeys(atom for term in rest for atom in term):
             if atom.op is Kind.POSITION and atom.number not in around:  # it takes its worst value
                 slope, rest = split(rest, atom)
-                if slope.keys() != {()}:
+                if slope.keys() != {()} or self.is_derivative:  # which turns loops inside out
                     return None
                 last = plus(self.bounds.polynomial(atom.args[0]), constant(-1))
                 rest = plus(rest, times(slope, last)) if slope[()] < 0 else rest

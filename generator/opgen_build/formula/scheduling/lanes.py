@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
@@ -12,7 +11,7 @@ from ..ir.kinds import Kind
 from ..ir.statements import Allocate, Block, If, Let, Loop, Store, access_of, is_over_slices, walk
 
 _MOST_ON_STACK = 128  # elements of a temporary array
-_LONGEST_SHORT = 64  # elements of a slice
+LONGEST_SHORT = 64  # elements of a slice
 
 
 def small_size(array: Allocate) -> int:
@@ -111,17 +110,25 @@ class Lanes:
             self.strides[node] = _small({fn.ADD: a + b, fn.SUBTRACT: a - b}.get(node.function, -a))
 
 
-def _short_ports(slices: Loop) -> dict[Buffer, int]:
+def _short_ports(slices: Loop) -> dict[Buffer, Node]:
     """The size of each port whose slices are known to be short. See slices.py."""
-    sizes = defaultdict[Buffer, set[object]](set)
+
+    def is_short(size: Node) -> bool:
+        count = size.value if size.op is Kind.CONST else None
+        is_known = isinstance(count, int) and 1 < count <= LONGEST_SHORT
+        return is_known or (slices.has_short_slices and count is None)
+
+    return {port: size for port, size in port_sizes(slices).items() if size and is_short(size)}
+
+
+def port_sizes(slices: Loop) -> dict[Buffer, Node | None]:
+    """The size of each port that has a slice for each step. None if its accesses disagree."""
+    found = dict[Buffer, Node | None]()
     for each in walk(slices.body):
-        if (access := access_of(each.node if isinstance(each, Let) else each)) is not None:
-            sizes[access.buffer].add(access.size.value if access.size.op is Kind.CONST else None)
-    return {
-        port: size
-        for port, (size, *others) in sizes.items()
-        if port.loops and not others and isinstance(size, int) and 1 < size <= _LONGEST_SHORT
-    }
+        access = access_of(each.node if isinstance(each, Let) else each)
+        if access and access.buffer.loops and found.setdefault(access.buffer, access.size):
+            found[access.buffer] = access.size if found[access.buffer] is access.size else None
+    return found
 
 
 def _small(stride: int) -> int | None:

@@ -83,11 +83,26 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
         body = expanded_by(body, lambda statement: [as_addition(graph, statement)])
     body = without_dead_fills(Sizes(graph, program.bounds), body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
-    for step in expanded, in_basic_functions, with_reductions_unrolled:
+    steps = expanded, in_basic_functions, with_reductions_unrolled
+    for step in (*steps, *[_with_plain_terms] * program.is_derivative):
         body = rewritten(body, partial(step, graph))
     program = replace(program, body=placed(replace(program, body=body)))
     program = replace(program, body=with_panels(program.body))
     return replace(program, body=tiled(in_parallel(program)))
+
+
+def _with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:
+    """Takes the exact factors -1 and 2 out of sums, which often leaves a sum of products."""
+
+    def rebuild(node: Node, args: list[Node]) -> Node:
+        term = args[0] if node.op is fn.SUM and node.type_kind == "f" else None
+        if term and (term.op is fn.NEGATIVE or (term.op is fn.ADD and len({*term.args}) == 1)):
+            total = rebuild(node, [term.args[0], args[1]])
+            parts = [graph.const(0, node.type), total] if term.op is fn.NEGATIVE else [total, total]
+            return graph.node(fn.SUBTRACT if term.op is fn.NEGATIVE else fn.ADD, parts, node.type)
+        return graph.with_args(node, args)
+
+    return rewrite(roots, rebuild)
 
 
 def _for_all_slices(program: LoopProgram, body: Block) -> Block:

@@ -73,13 +73,14 @@ def _panels(loop: Loop, around: Path) -> tuple[Panel, ...]:
 def _panel(read: Node, loop: Loop, path: Path, is_adjacent: bool) -> Panel | None:
     """The panel that is made before the first loop of `path`, if there can be one."""
     home, (offset, size, _) = path[0], read.args
-    if not isinstance(home, Loop) or home.is_short or home.counter.number in offset.indices:
+    terms = set(reachable([offset], lambda node: node.op is Kind.POSITION))
+    if not isinstance(home, Loop) or home.is_short or home.counter in terms:
         return None
     if read.buffer in written(home.body) or (read.buffer.loops and is_over_slices(home)):
         return None
     loops = [each for each in path if isinstance(each, Loop)]
     tests = [each for each in path if isinstance(each, Node)]
-    rows = [each for each in loops if each.counter.number in offset.indices and each is not loop]
+    rows = [each for each in loops if each.counter in terms and each is not loop]
     inside = computed_in([home])
     if rows[1:] or size in inside or any(t in inside or t.level > Level.UNIFORM for t in tests):
         return None
@@ -94,7 +95,7 @@ def _panel(read: Node, loop: Loop, path: Path, is_adjacent: bool) -> Panel | Non
         is_short = any(each.window for each in rows)
         if is_short or not all(_is_last_axis(offset, each) for each in rows):
             return None
-    repeats = (each for each in loops if each.counter.number not in offset.indices)
+    repeats = (each for each in loops if each.counter not in terms)
     is_repeated = any(
         not (is_over_slices(each) or each.is_short)
         for each in repeats

@@ -37,6 +37,7 @@ from ..ir.statements import (
     Total,
     nested,
     operands,
+    product_in,
     written,
 )
 from ..ir.unrolling import unrolled
@@ -305,7 +306,7 @@ class _Placement:
             self.expect(siblings.certain_reductions(terms))
             parts = zip(group, [*map(self.value, terms)], variables, strict=True)
             totals = tuple(
-                Total(each.reduction, term, variable, self.is_loose and term.op is fn.MULTIPLY)
+                Total(each.reduction, term, variable, self.is_loose and bool(product_in(term)))
                 for each, term, variable in parts
             )
             return Loop(counter, (), totals=totals, is_independent=True)

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..ir.buffers import Buffer, Role
-from ..ir.graph import Node
-from ..ir.statements import Block, If, Let, Loop, Store, access_of, written
+from ..ir.graph import Level, Node
+from ..ir.statements import Block, If, Let, Loop, Store, access_of, walk, written
 from .lanes import Lanes
 
 _FARTHEST = 8  # elements from one step of a walk to the next
@@ -28,6 +28,43 @@ def windows_of(slices: Loop, lanes: Lanes) -> Windows:
     reads = [each for each in walked if isinstance(each, Node) and each.buffer not in changed]
     ports = {each.buffer: None for each in walked if isinstance(each, Store)}
     return Windows(reads, [port for port in ports if port.role is not Role.INPUT])
+
+
+def rows_stored(loop: Loop, lanes: Lanes) -> list[Buffer]:
+    """The arrays that a loop stores along a row for each lane, one element a step, and no more."""
+    statements = [*walk(loop.body)]
+    if not lanes.strides or loop.window or lanes.parts_ways(loop) or lanes.is_over_slices:
+        return []
+    if any(isinstance(each, Loop) for each in statements):
+        return []
+    steps, tests = (
+        Lanes(loop, on_simd=False),
+        [s.condition for s in statements if isinstance(s, If)],
+    )
+    if any(test.level > Level.UNIFORM for test in tests):
+        return []
+
+    def is_along_rows(buffer: Buffer) -> bool:
+        own = {access_of(s) for s in statements if isinstance(s, Store) and s.buffer is buffer}
+        [access, *others] = own
+        if others or not (access and access.is_proved) or _most_stores(loop.body, buffer) > 1:
+            return False
+        is_apart = lanes.strides.get(access.offset, 1) != 1 and buffer not in lanes.arrays
+        return is_apart and steps.strides.get(access.offset) == 1 and buffer.type != "bool"
+
+    stored = dict.fromkeys(each.buffer for each in statements if isinstance(each, Store))
+    read = {s.node.buffer for s in statements if isinstance(s, Let) and access_of(s.node)}
+    return [buffer for buffer in stored if buffer not in read and is_along_rows(buffer)]
+
+
+def _most_stores(block: Block, buffer: Buffer) -> int:
+    """On any path through a block."""
+    return sum(
+        max(_most_stores(each.then, buffer), _most_stores(each.otherwise, buffer))
+        if isinstance(each, If)
+        else isinstance(each, Store) and each.buffer is buffer
+        for each in block
+    )
 
 
 def _walked(block: Block, lanes: Lanes, steps: Lanes) -> Iterator[Node | Store]:

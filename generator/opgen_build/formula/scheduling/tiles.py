@@ -17,8 +17,10 @@ from ..ir.statements import (
     Let,
     Loop,
     Statement,
+    Store,
     Swap,
     access_of,
+    is_over_slices,
     walk,
     with_blocks,
 )
@@ -60,24 +62,44 @@ def _cost(loop: Loop, lanes: Lanes) -> int:
 
 
 def _can_be_together(loop: Loop) -> bool:
-    arrays = (each for each in walk(loop.body) if isinstance(each, Allocate) and each.shape)
+    """Only rows may have arrays of any size, and only outside their inner loops."""
+    own = [] if loop.simd else [s for s in loop.body if isinstance(s, Allocate)]
+    arrays = (s for s in walk(loop.body) if isinstance(s, Allocate) and s.shape and s not in own)
     has_swaps = any(isinstance(each, Swap) for each in walk(loop.body))
     return loop.is_independent and not (loop.is_short or has_swaps) and all(map(small_size, arrays))
 
 
-def _in_step(block: Block, lanes: Lanes) -> Iterator[Loop]:
+def is_shared_by_rows(store: Store, rows: Lanes) -> bool:
+    """Whether a store adds to the same floats for all rows."""
+    access, buffer = access_of(store), store.buffer
+    if not (access and access.is_proved and store.adds) or store.value.type_kind != "f":
+        return False
+    return not (rows.differs(access.offset) or rows.has_own(buffer) or buffer in rows.arrays)
+
+
+def is_ragged(loop: Loop, rows: Lanes) -> bool:
+    """Whether rows gain by running a loop together, for as long as all of them take its steps."""
+    if not loop.is_independent or loop.is_short or (loop.simd and loop.totals):
+        return False
+    if not rows.parts_ways(loop) or any(map(rows.differs, loop.window[:1])):
+        return False
+    return _shares_vectors(loop, rows) if loop.simd else True
+
+
+def _in_step(block: Block, lanes: Lanes, may_be_ragged: bool = False) -> Iterator[Loop]:
     """The outermost loops that all steps would run together."""
     for statement in block:
-        if isinstance(statement, Loop) and not lanes.parts_ways(statement):
-            yield statement
+        if isinstance(loop := statement, Loop):
+            is_together = not lanes.parts_ways(loop) or (may_be_ragged and is_ragged(loop, lanes))
+            yield from [loop] * is_together
         elif isinstance(statement, If) and not lanes.differs(statement.condition):
             sides = [*(() if statement.is_rare else statement.then), *statement.otherwise]
-            yield from _in_step(sides, lanes)
+            yield from _in_step(sides, lanes, may_be_ragged)
 
 
 def _totals(loop: Loop, lanes: Lanes) -> int:
     """The most that are open at once."""
-    inner = (_totals(each, lanes) for each in _in_step(loop.body, lanes))
+    inner = (_totals(each, lanes) for each in _in_step(loop.body, lanes, may_be_ragged=True))
     return len(loop.totals) + max(inner, default=0)
 
 
@@ -92,21 +114,33 @@ def _vectors(loop: Loop) -> int:
 
 
 def _rows(loop: Loop) -> int:
-    if loop.totals or loop.shared_sums or not _can_be_together(loop):
+    # Rows that add to the same places change the order of a sum, as threads may too.
+    if loop.totals or (loop.shared_sums and not loop.work) or not _can_be_together(loop):
         return 1
-    rows = Lanes(loop)
-    inner = [each for each in _in_step(loop.body, rows) if each.simd]
-    if len(inner) != 1 or not _shares_vectors(inner[0], rows):
+    rows = Lanes(loop, on_simd=False)
+    inner = [*_in_step(loop.body, rows, may_be_ragged=True)]
+    inner += (
+        s
+        for outer in inner
+        if not outer.simd and outer.together == 1 and not outer.totals
+        for s in _in_step(outer.body, rows)
+    )
+    sharing = [each for each in inner if each.simd and _shares_vectors(each, rows)]
+    if not sharing or _cost(loop, rows) > _MOST_COST // 2:
         return 1
-    [simd] = inner
-    totals, cost = simd.together * _totals(simd, rows), simd.together * _cost(loop, rows)
-    most = _MOST_ROWS if simd.together > 1 else _MOST_VECTORS
+    if is_over_slices(loop) and any(isinstance(s, Allocate) and s.shape for s in loop.body):
+        return 1
+    totals = max(each.together * _totals(each, rows) for each in sharing)
+    cost = max(each.together * _cost(each, rows) for each in sharing)
+    most = _MOST_ROWS if any(each.together > 1 for each in sharing) else _MOST_VECTORS
     return max(1, min(most, _MOST_TOTALS // max(totals, 1), _MOST_COST // cost))
 
 
 def _shares_vectors(simd: Loop, rows: Lanes) -> bool:
-    """Whether a sum in or over a loop on SIMD reads a vector that is the same for all rows."""
-    lanes = Lanes(simd)
-    sums = (each for each in walk([simd]) if isinstance(each, Loop) and each.totals)
+    """Whether a loop on SIMD sums what it reads for all rows, or adds to the same for all."""
+    lanes, inside = Lanes(simd), [*walk([simd])]
+    sums = (each for each in inside if isinstance(each, Loop) and each.totals)
     reads = (each.node for loop in sums for each in loop.body if isinstance(each, Let))
-    return any(access_of(node) and lanes.differs(node) and not rows.differs(node) for node in reads)
+    return any(
+        access_of(node) and lanes.differs(node) and not rows.differs(node) for node in reads
+    ) or any(isinstance(each, Store) and is_shared_by_rows(each, rows) for each in inside)

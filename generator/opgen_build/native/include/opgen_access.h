@@ -96,21 +96,19 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
     }                                                                                             \
     OG_INLINE void og_scatter_##name(T *data, int64_t step, og_int64 offsets, int64_t size,       \
                                      og_##name value, og_bool mask, int adds) {                   \
-        const int64_t *places = OG_IN_MEMORY(int64_t, offsets);                                   \
-        const T *values = OG_IN_MEMORY(T, value);                                                 \
+        T spare = 0; /* takes what the other lanes store, which is quicker than a branch */       \
         mask &= (og_uint64)offsets < (uint64_t)size;                                              \
-        if (!og_any(~mask)) {                                                                     \
-            OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
-                OG_PUT(data[j * step + places[j]], values[j], adds);                              \
-        } else {                                                                                  \
-            for (int j = 0; j < OG_LANES; j++)                                                    \
-                if (mask[j]) OG_PUT(data[j * step + places[j]], values[j], adds);                 \
-        }                                                                                         \
+        og_uint64 addresses = (og_uint64)(offsets + OG_COUNTING(int64) * step) * sizeof(T);       \
+        addresses = og_where_uint64(mask, addresses + (uintptr_t)data, og_splat_uint64((uintptr_t)&spare)); \
+        T *const *places = OG_IN_MEMORY(T *, addresses);                                          \
+        const T *values = OG_IN_MEMORY(T, value);                                                 \
+        __asm__("" : : "r"(data), "r"(&spare) : "memory"); /* the addresses may lead to either */ \
+        OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                            \
+            *places[j] = adds ? *places[j] + values[j] : values[j];                               \
     }
-#define OG_PUT(place, value, adds) (place = adds ? place + value : value)
 /* A variable's lanes as an array on the stack: to load one from there is quicker than to pick it
  * out of a register. */
-#define OG_IN_MEMORY(T, vector) ({ __asm__("" : "+m"(vector)); (const T *)&vector; })
+#define OG_IN_MEMORY(T, vector) ({ __asm__("" : "+m"(vector)); (T const *)&vector; })
 
 /* Like the stores of OG_ACCESS, but they add. All lanes may then have the same place. */
 #define OG_ADDING(name, T)                                                                        \

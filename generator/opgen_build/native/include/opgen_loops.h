@@ -10,6 +10,7 @@
 
 #include "opgen_vector.h"
 
+#define OG_ALIGNED __attribute__((aligned(OG_BYTES)))
 #define OG_ONE(name, expression) (expression)
 #define OG_LEAVE(result) do { outcome = (result); goto done; } while (0)
 
@@ -116,6 +117,24 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
 #endif
 #define OG_BESIDE_ROWS(count) (OG_BYTES == 32 ? ((count) + 1) / 2 : OG_TOGETHER(count))
 #define OG_EACH(copy, count) OG_UNROLLED for (int copy = 0; copy < (count); copy++)
+#define OG_AMONG_ROWS(value, count, beats)                                     \
+    ({                                                                         \
+        int64_t best = 0;                                                      \
+        OG_EACH(r, count) best = !r || (value) beats best ? (value) : best;    \
+        best;                                                                  \
+    })
+#define OG_ROUNDED_DOWN(first, last, unit)                          \
+    ({                                                              \
+        const int64_t steps = (last) - (first);                     \
+        (first) + (steps > 0 ? steps - steps % (unit) : 0);         \
+    })
+/* The first row's turn allocates for all. Their parts start at cache lines. */
+#define OG_ALLOCATE_ROW(T, name, count, ...)                                                   \
+    if (!r && !og_reserve(tile, &name##_memory, sizeof(T), 1 + sizeof((int64_t[]){__VA_ARGS__}) / 8, \
+                          (int64_t[]){2 * (count), __VA_ARGS__}))                              \
+        OG_LEAVE(OG_OUT_OF_MEMORY);                                                            \
+    name[r] = OG_MOVED(T, name##_memory.data, r * og_part_size(name##_memory.bytes / (count)) / sizeof(T))
+OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (room / 2 + 63) & -64; }
 
 /* Runs the statements for `count` vectors at once, and then for each vector that is left. */
 #define OG_EACH_GROUP(first, last, count, ...)                                    \

@@ -23,46 +23,7 @@
             }                                                                                     \
         }                                                                                         \
     }                                                                                             \
-    /* Sets `to[j * to_step + k]` to `from[k * from_step + j]`, or adds it, for a whole square. */ \
-    OG_OUTLINE void og_turn_##name(T *to, int64_t to_step, const T *from, int64_t from_step,      \
-                                   int adds) {                                                    \
-        og_##name square[OG_LANES];                                                               \
-        OG_UNROLLED for (int k = 0; k < OG_LANES; k++, from += from_step)                         \
-            square[k] = og_load_##name(from, OG_LANES);                                           \
-        og_transpose_##name(square);                                                              \
-        OG_UNROLLED for (int j = 0; j < OG_LANES; j++, to += to_step)                             \
-            og_store_##name(to, adds ? og_load_##name(to, OG_LANES) + square[j] : square[j], OG_LANES); \
-    }                                                                                             \
-    /* Makes `count` lines, `pitch` elements apart. Idle lanes repeat the first. */               \
-    OG_OUTLINE void og_lines_of_##name(T *lines, int64_t pitch, const T *from, int64_t step,      \
-                                       int64_t count, int lanes) {                                \
-        if (lanes < OG_LANES || count < OG_LANES) {                                               \
-            for (int64_t at = 0; at < count; at++)                                                \
-                og_store_##name(lines + at * pitch, og_strided_##name(from + at, step, lanes), OG_LANES); \
-            return;                                                                               \
-        }                                                                                         \
-        for (int64_t at = 0; at < count; at += OG_LANES) {                                        \
-            const int64_t start = at + OG_LANES < count ? at : count - OG_LANES;                  \
-            og_turn_##name(lines + start * pitch, pitch, from + start, step, 0);                  \
-        }                                                                                         \
-    }                                                                                             \
-    /* Stores or adds those of 64 lines that are `held`. */                                       \
-    OG_OUTLINE void og_put_lines_##name(T *to, int64_t step, const T *lines, uint64_t held,       \
-                                        int lanes, int adds) {                                    \
-        const uint64_t square = (1 << OG_LANES) - 1;                                              \
-        while (held) {                                                                            \
-            const int at = __builtin_ctzll(held);                                                 \
-            const og_##name line = og_load_##name(lines + at * OG_LANES, OG_LANES);               \
-            const int is_whole = step && lanes == OG_LANES && (held >> at & square) == square;    \
-            if (is_whole) og_turn_##name(to + at, step, lines + at * OG_LANES, OG_LANES, adds);   \
-            else if (adds) og_add_##name(to + at, step, line, lanes);                             \
-            else og_put_##name(to + at, step, line, lanes);                                       \
-            held &= ~((is_whole ? square : 1) << at);                                             \
-        }                                                                                         \
-    }                                                                                             \
-                                                                                                  \
-    /* Short slices that lie back to back are whole vectors, in which each line is scattered. The  \
-     * slow paths work on a copy, so that the compiler can keep `lines` in registers. */          \
+    /* Short slices that lie back to back are whole vectors, in which each line is scattered. */  \
     OG_INLINE og_##name og_picked_##name(const T *vectors, int count, og_bits_##name source,      \
                                          og_bits_##name lane) {                                   \
         og_##name value = og_load_##name(vectors, OG_LANES);                                      \
@@ -74,32 +35,90 @@
         }                                                                                         \
         return value;                                                                             \
     }                                                                                             \
-    OG_INLINE void og_load_slices_##name(T *lines, T *copy, const T *from, int64_t step,          \
-                                         int size, int lanes) {                                   \
-        if (OG_IS_PACKED(T, step, size, lanes)) {                                                 \
-            OG_UNROLLED for (int at = 0; at < size; at++) {                                       \
-                const og_bits_##name place = OG_COUNTING(name) * OG_SMALL(name, size) + OG_SMALL(name, at); \
-                og_##name line = og_picked_##name(from, size, place / OG_LANES, place % OG_LANES); \
-                og_store_##name(lines + at * OG_LANES, line, OG_LANES);                           \
-            }                                                                                     \
-            return;                                                                               \
+    OG_INLINE void og_unpack_##name(T *lines, int64_t pitch, const T *from, int size) {           \
+        OG_UNROLLED for (int at = 0; at < size; at++) {                                           \
+            const og_bits_##name place = OG_COUNTING(name) * OG_SMALL(name, size) + OG_SMALL(name, at); \
+            const og_##name line = og_picked_##name(from, size, place / OG_LANES, place % OG_LANES); \
+            og_store_##name(lines + at * pitch, line, OG_LANES);                                  \
         }                                                                                         \
+    }                                                                                             \
+    OG_INLINE void og_repack_##name(T *to, const T *lines, int size, int adds) {                  \
+        OG_UNROLLED for (int at = 0; at < size; at++, to += OG_LANES) {                           \
+            const og_bits_##name place = OG_COUNTING(name) + OG_SMALL(name, at * OG_LANES);       \
+            const og_bits_##name count = OG_SMALL(name, size);                                    \
+            const og_##name part = og_picked_##name(lines, size, place % count, place / count);   \
+            og_store_##name(to, adds ? og_load_##name(to, OG_LANES) + part : part, OG_LANES);     \
+        }                                                                                         \
+    }                                                                                             \
+    /* Makes `count` lines, `pitch` elements apart. Idle lanes repeat the first. */               \
+    OG_OUTLINE void og_lines_of_##name(T *lines, int64_t pitch, const T *from, int64_t step,      \
+                                       int64_t count, int lanes) {                                \
+        if (OG_IS_PACKED(T, step, count, lanes))                                                  \
+            OG_FOR_SHORTEST(count, og_unpack_##name(lines, pitch, from, size))                    \
+        og_##name square[OG_LANES];                                                               \
+        for (; count > 0; count -= OG_LANES, from += OG_LANES, lines += OG_LANES * pitch) {       \
+            if (count < 3 || step == 0 || lanes < OG_LANES || (count < OG_LANES && !OG_HAS_MASKS(T))) { \
+                for (int at = 0; at < count && at < OG_LANES; at++)                               \
+                    og_store_##name(lines + at * pitch, og_strided_##name(from + at, step, lanes), OG_LANES); \
+                continue;                                                                         \
+            }                                                                                     \
+            const og_bool mask = og_first_lanes(count < OG_LANES ? count : OG_LANES);             \
+            OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
+                square[j] = OG_HAS_MASKS(T) ? og_load_where_##name(from + j * step, mask)         \
+                                            : og_load_##name(from + j * step, OG_LANES);          \
+            og_transpose_##name(square);                                                          \
+            OG_UNROLLED for (int at = 0; at < OG_LANES; at++)                                     \
+                if (at < count) og_store_##name(lines + at * pitch, square[at], OG_LANES);        \
+        }                                                                                         \
+    }                                                                                             \
+    /* Stores or adds those of 64 lines that are `held`. */                                       \
+    OG_OUTLINE void og_put_lines_##name(T *to, int64_t step, const T *lines, uint64_t held,       \
+                                        int lanes, int adds) {                                    \
+        if (OG_IS_PACKED(T, step, __builtin_ctzll(~held | 1024), lanes) && !(held >> step))       \
+            OG_FOR_SHORTEST(step, og_repack_##name(to, lines, size, adds))                        \
+        og_##name square[OG_LANES];                                                               \
+        while (held) {                                                                            \
+            const int at = __builtin_ctzll(held), run = __builtin_ctzll(~(held >> at) | 1 << OG_LANES); \
+            const int is_turned = lanes == OG_LANES && (step >= run || step <= -run) &&           \
+                                  (run == OG_LANES || (run > 2 && OG_HAS_MASKS(T)));              \
+            held &= ~(((UINT64_C(1) << (is_turned ? run : 1)) - 1) << at);                        \
+            if (!is_turned) {                                                                     \
+                const og_##name line = og_load_##name(lines + at * OG_LANES, OG_LANES);           \
+                if (adds) og_add_##name(to + at, step, line, lanes);                              \
+                else og_put_##name(to + at, step, line, lanes);                                   \
+                continue;                                                                         \
+            }                                                                                     \
+            OG_UNROLLED for (int k = 0; k < OG_LANES; k++)                                        \
+                square[k] = og_load_##name(lines + (at + (k < run ? k : 0)) * OG_LANES, OG_LANES); \
+            og_transpose_##name(square);                                                          \
+            if (adds) OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                              \
+                square[j] += og_load_##name(to + at + j * step, run);                             \
+            OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
+                og_store_##name(to + at + j * step, square[j], run);                              \
+        }                                                                                         \
+    }                                                                                             \
+    typedef struct {                                                                              \
+        og_##name lines[OG_SHORT];                                                                \
+        T *to;                                                                                    \
+        int64_t step;                                                                             \
+        int held, adds;                                                                           \
+    } og_row_##name;                                                                              \
+                                                                                                  \
+    /* The slow paths of these two work on a copy, so that `lines` can stay in registers. */      \
+    OG_INLINE void og_load_slices_##name(T *lines, T *copy, const T *from, int64_t step,          \
+                                         int64_t size, int lanes) {                               \
+        if (!__builtin_constant_p(size)) return og_lines_of_##name(lines, OG_LANES, from, step, size, lanes); \
+        if (OG_IS_PACKED(T, step, size, lanes)) return og_unpack_##name(lines, OG_LANES, from, size); \
         og_lines_of_##name(copy, OG_LANES, from, step, size, lanes);                              \
         OG_COPY_LINES(name, lines, copy, size);                                                   \
     }                                                                                             \
-    OG_INLINE void og_store_slices_##name(T *to, int64_t step, const T *lines, T *copy, int size, \
-                                          int lanes, int adds) {                                  \
-        if (OG_IS_PACKED(T, step, size, lanes) && !adds) {                                        \
-            OG_UNROLLED for (int at = 0; at < size; at++) {                                       \
-                const og_bits_##name place = OG_COUNTING(name) + OG_SMALL(name, at * OG_LANES);   \
-                const og_bits_##name count = OG_SMALL(name, size);                                \
-                og_##name part = og_picked_##name(lines, size, place % count, place / count);     \
-                og_store_##name(to + at * OG_LANES, part, OG_LANES);                              \
-            }                                                                                     \
-            return;                                                                               \
-        }                                                                                         \
+    OG_INLINE void og_store_slices_##name(T *to, int64_t step, const T *lines, T *copy,           \
+                                          int64_t size, int lanes, int adds) {                    \
+        const uint64_t all = size ? UINT64_MAX >> (64 - size) : 0;                                \
+        if (!__builtin_constant_p(size)) return og_put_lines_##name(to, step, lines, all, lanes, adds); \
+        if (OG_IS_PACKED(T, step, size, lanes) && !adds) return og_repack_##name(to, lines, size, 0); \
         OG_COPY_LINES(name, copy, lines, size);                                                   \
-        og_put_lines_##name(to, step, copy, UINT64_MAX >> (64 - size), lanes, adds);              \
+        og_put_lines_##name(to, step, copy, all, lanes, adds);                                    \
     }                                                                                             \
                                                                                                   \
     typedef struct {                                                                              \
@@ -170,9 +189,22 @@ typedef struct {
 /* Places are counted in integers of the type's own width, which bytes would overflow. */
 #define OG_IS_PACKED(T, step, size, lanes) \
     (sizeof(T) > 1 && (size) <= 9 && (step) == (size) && (lanes) == OG_LANES)
+#define OG_FOR_SHORTEST(count, action)                   \
+    switch (OG_BYTES > 16 ? (count) : 0) {               \
+    case 2: { enum { size = 2 }; return action; }        \
+    case 3: { enum { size = 3 }; return action; }        \
+    case 4: { enum { size = 4 }; return action; }        \
+    }
 #define OG_COPY_LINES(name, to, from, count)        \
     OG_UNROLLED for (int at = 0; at < (count); at++) \
         og_store_##name(to + at * OG_LANES, og_load_##name(from + at * OG_LANES, OG_LANES), OG_LANES)
+
+/* A loop of fewer than OG_SHORT steps, with a row in each lane, holds its lines until it ends. */
+#define OG_SHORT 8
+#define OG_HOLD_IN_ROW(row, at, place, stride, value, is_added) \
+    row.lines[at] = value, row.held |= 1 << (at), row.to = place, row.step = stride, row.adds = is_added
+#define OG_STORE_ROW(name, row) \
+    if (row.held) og_put_lines_##name(row.to, row.step, (void *)row.lines, row.held, lanes, row.adds)
 
 /* A panel's rows are an odd number of vectors apart, so that they do not compete in the cache. */
 #define OG_PITCH(count) (((count) + OG_LANES - 1) / OG_LANES * OG_LANES | OG_LANES)

@@ -114,8 +114,10 @@ OG_INLINE int og_any(og_bool c) {
 #define OG_MOVED(T, data, offset) ((T *)((uintptr_t)(data) + (offset) * sizeof(T)))
 #if defined(__AVX2__) && !defined(__SANITIZE_ADDRESS__)
 #define OG_WIDE_MASKS OG_MASKS
+#define OG_HAS_MASKS(T) (sizeof(T) >= 4)
 #else
 #define OG_WIDE_MASKS OG_NO_MASKS
+#define OG_HAS_MASKS(T) 0
 #endif
 #if OG_BYTES == 64
 #define OG_LOAD_MASKED(name, value, from, mask)                                             \

@@ -83,6 +83,7 @@ class Lowering:
             self.writer, report, ops, calls_op, suggests_op, Stabilizer(self.graph)
         )
         self.names: dict[str, Value] = {}
+        self.dtypes = {r.name: t for r, t in zip(op.returns, dtype_format.outputs, strict=True)}
         self.ports: dict[Buffer, tuple[Node, ...]] = {}
         self.add_arguments(dtype_format, whole)
         shapes = [declared_shape(self.context, op, ret, self.names) for ret in op.returns]
@@ -190,7 +191,9 @@ class Lowering:
         writer, taken = self.writer, set()
         whole = {s.buffer: s.shape for s in finished(writer.draft) if isinstance(s, Allocate)}
         for ret in (ret for ret in self.op.returns if not ret.inplace):
-            value = self.results[ret.name]
+            value, dtype = self.results[ret.name], self.dtypes[ret.name]
+            if dtype in DTYPES and kind_of(dtype) in "iu" and element_of(value).type_kind == "f":
+                value = converted(writer, value, partial(cast, self.graph, dtype=dtype))
             buffer, shape = value.buffer if isinstance(value, Array) else None, shape_of(value)
             if buffer and whole.get(buffer) == shape and not (buffer.is_swapped or buffer in taken):
                 taken.add(buffer)

@@ -20,6 +20,7 @@ import torch
 from torch.nn import functional
 
 import opgen
+import opgen_build
 import opgen_ops
 
 SHAPE = (64, 16)
@@ -30,6 +31,15 @@ plus:
   args: {a: tensor, b: tensor}
   returns: {y: tensor}
   numpy: y = np.add(a, b)
+"""
+LOOPS = """
+rope:
+  args: {x: "tensor[..., d]", cos: "tensor[..., d // 2]", sin: "tensor[..., d // 2]"}
+  returns: {y: "tensor[..., d]"}
+  requires: d % 2 == 0
+  formula: |
+    a, b = x[:d // 2], x[d // 2:]
+    y = concatenate([a * cos - b * sin, b * cos + a * sin])
 """
 
 Run = Callable[[], Any]
@@ -134,6 +144,43 @@ def median_times(*runs: Run) -> list[float]:
     return [statistics.median(samples) for samples in zip(*rounds, strict=True)]
 
 
+def own_rope(x: Any, cos: Any, sin: Any) -> Any:
+    a, b = x.chunk(2, -1)
+    return torch.cat([a * cos - b * sin, b * cos + a * sin], -1)
+
+
+def added_by_to_torch(op: Any, own: Any, *shapes: tuple[int, ...]) -> tuple[float, float]:
+    """Seconds more than the op on arrays takes; and with backward, than torch's cheapest op."""
+    function, tensors = opgen.to_torch(op), [torch.randn(shape) for shape in shapes]
+    arrays, seed = [tensor.numpy() for tensor in tensors], torch.randn(shapes[0])
+    leaves = [tensor.clone().requires_grad_() for tensor in tensors]
+
+    def gradients(result: Any, inputs: Any = leaves) -> Any:
+        return torch.autograd.grad(result, inputs, seed)
+
+    torch.testing.assert_close(function(*tensors), own(*tensors))
+    torch.testing.assert_close(gradients(function(*leaves)), gradients(own(*leaves)))
+    call, plain, with_backward, cheapest = median_times(
+        lambda: function(*tensors),
+        lambda: op(*arrays),
+        lambda: gradients(function(*leaves)),
+        lambda: gradients(torch.neg(leaves[0]), leaves[:1]),
+    )
+    return call - plain, with_backward - cheapest
+
+
+def print_bridge_costs() -> None:
+    print("| What `to_torch` adds, 2 x 8 | To a call (µs) | Target | With backward (µs) | Target |")
+    print("|---|---|---|---|---|")
+    for op, own, *shapes in (
+        (opgen_ops.gelu, lambda x: functional.gelu(x, approximate="tanh"), (2, 8)),
+        (opgen_ops.rms_norm, lambda x, w: torch.rms_norm(x, (8,), w, 1e-6), (2, 8), (8,)),
+        (opgen_build.load(LOOPS).rope, own_rope, (2, 8), (4,), (4,)),
+    ):
+        call, with_backward = added_by_to_torch(op, own, *shapes)
+        print(f"| `{op.__name__}` | {call * 1e6:.1f} | 10 | {with_backward * 1e6:.1f} | 40 |")
+
+
 def main() -> None:
     print("| float32 | opgen (µs) | Peer | Peer (µs) | opgen / peer | Target |")
     print("|---|---|---|---|---|---|")
@@ -142,6 +189,8 @@ def main() -> None:
         ours, theirs = median_times(case.ours, case.peer)
         times = f"{ours * 1e6:.2f} | {case.peer_name} | {theirs * 1e6:.2f} | {ours / theirs:.2f}"
         print(f"| {case.name} | {times} | {case.target} |")
+    print()
+    print_bridge_costs()
 
 
 if __name__ == "__main__":

@@ -170,6 +170,12 @@ cdef class Dispatcher:
         result = self.run(args + (None,))
         return (result,) if self.has_one_return else result or ()
 
+    def key_of(self, args):
+        """The key of a call without `out`, or None. It holds only while the attributes live."""
+        cdef Key key
+        if self.fill(&key, (*args, None)):
+            return PyBytes_FromStringAndSize(<char *>key.words, key.size * sizeof(int64_t))
+
     cdef inline object run(self, tuple args):
         cdef Key key
         if suspensions or not self.fill(&key, args):

@@ -13,6 +13,7 @@ from torch.testing import assert_close
 import opgen
 import opgen_ops
 from frameworks.torch_kit import compiled, draw, own_rms_norm
+from opgen._bridges.torch import arguments, dispatch
 from opgen._bridges.torch import versions as torch_versions
 from support import ROOT
 
@@ -37,8 +38,11 @@ def no_private_names(monkeypatch):
         return real(f"{name}_gone" if name in PRIVATE_NAMES else name)
 
     monkeypatch.setattr(pkgutil, "resolve_name", resolve)
-    torch_versions.private.cache_clear()
+    for cache in (caches := (torch_versions.private, dispatch.key_finder, arguments._unpacking)):
+        cache.cache_clear()
     yield
+    for cache in caches:
+        cache.cache_clear()
     torch.compiler.reset()
 
 

@@ -7,6 +7,7 @@ compiler does when it merges calls, their templates differ.
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 import uuid
@@ -22,9 +23,11 @@ from ..._core.dims import has_unknown
 from ..._core.dtypes import as_dtype, is_numeric, name_of
 from ..._core.info import REQUIRED, Arg, OpInfo, is_several, is_tensor
 from .arrays import DTYPE_NAMES
+from .versions import private
 
 # Placeholders in a template, for values that are passed separately.
 TENSOR, _INT, _FLOAT, _VARYING = "tensor", "int", "float", "varying"
+PLAIN_TENSORS = torch.Tensor, torch.nn.Parameter
 _SCALAR_TYPES = bool, int, float, complex, torch.SymInt, torch.SymFloat
 
 # Values of `any` attributes that JSON cannot hold. They are never freed, since a graph may need one
@@ -151,7 +154,7 @@ class Split:
                 f"{self.op}: '{arg.name}' is an attribute, so vmap cannot map over it; "
                 "give None for it in in_dims, or declare it as a tensor in the spec"
             )
-        if has_tangent(tensor) or (tensor.requires_grad and torch.is_grad_enabled()):
+        if any_tangent([tensor]) or (tensor.requires_grad and torch.is_grad_enabled()):
             raise TypeError(
                 f"{self.op}: '{arg.name}' is an attribute, so it has no gradient; "
                 "detach it, or declare it as a tensor in the spec"
@@ -184,7 +187,7 @@ def _is_traced(tensor: torch.Tensor) -> bool:
 
     Its stand-ins are subclasses. To mistake another subclass for one does no harm.
     """
-    return type(torch.func.debug_unwrap(tensor)) not in (torch.Tensor, torch.nn.Parameter)
+    return type(torch.func.debug_unwrap(tensor)) not in PLAIN_TENSORS
 
 
 def _is_mapped(tensor: torch.Tensor) -> bool:
@@ -192,24 +195,49 @@ def _is_mapped(tensor: torch.Tensor) -> bool:
     return torch.func.debug_unwrap(tensor).dim() > tensor.dim()
 
 
-def has_tangent(tensor: torch.Tensor) -> bool:
-    """Whether `tensor` has a forward-mode tangent.
+def any_tangent(tensors: Sequence[torch.Tensor]) -> bool:
+    """Whether one of the tensors has a forward-mode tangent.
 
-    It asks the tensor, since compiled code enters a dual level without telling Python.
+    It asks each tensor, since compiled code enters a dual level without telling Python.
     """
-    return not tensor.is_inference() and unpack_dual(tensor, level=0).tangent is not None
+    unpack = _unpacking()
+    for tensor in tensors:
+        if not tensor.is_inference() and unpack(tensor, level=0)[1] is not None:
+            return True
+    return False
 
 
-def sources_of(
-    arrays: Sequence[Any], numbers: Sequence[Any], varying: Sequence[Any]
-) -> Mapping[str, Iterator[Any]]:
-    """For each kind of placeholder in a template, the values that it stands for."""
-    both = iter(numbers)
-    return {TENSOR: iter(arrays), _INT: both, _FLOAT: both, _VARYING: iter(varying)}
+@functools.cache
+def _unpacking() -> Any:
+    """`unpack_dual`, or the function behind it, which takes a third of the time."""
+    try:
+        return private("torch:_unpack_dual")
+    except ImportError:
+        return unpack_dual
 
 
-def joined(template: Any, sources: Mapping[str, Iterator[Any]]) -> Any:
-    """Undoes the split of one argument."""
+def joiner(template: Sequence[Any], order: Sequence[int]) -> Callable[..., list[Any]]:
+    """A function that undoes a split, given its tensors, its numbers and those that vary."""
+    fixed: list[Any] = [None] * len(order)
+    steps = []
+    for index, part in zip(order, template, strict=True):
+        if isinstance(part, str | tuple | list):
+            steps.append((index, part))
+        else:
+            fixed[index] = part
+
+    def join(arrays: Sequence[Any], numbers: Sequence[Any], varying: Sequence[Any]) -> list[Any]:
+        args, both = fixed.copy(), iter(numbers)
+        sources = {TENSOR: iter(arrays), _INT: both, _FLOAT: both, _VARYING: iter(varying)}
+        for index, part in steps:
+            args[index] = next(sources[part]) if type(part) is str else _joined(part, sources)
+        return args
+
+    return join
+
+
+def _joined(template: Any, sources: Mapping[str, Iterator[Any]]) -> Any:
+    """One argument. `sources` has the values that each kind of placeholder stands for."""
     if isinstance(template, str):
         return next(sources[template])
     if not isinstance(template, tuple | list):
@@ -222,7 +250,7 @@ def joined(template: Any, sources: Mapping[str, Iterator[Any]]) -> Any:
     if kind == "dtype":
         return as_dtype(parts[0])
     if kind == "array":
-        dtype, shape, values = parts[0], parts[1], joined(parts[2], sources)
+        dtype, shape, values = parts[0], parts[1], _joined(parts[2], sources)
         if has_unknown(values):  # the contents of a tensor, while compiling
             return values if shape else values[0]
         return np.array(values, as_dtype(dtype)).reshape(shape)[()]
@@ -230,7 +258,7 @@ def joined(template: Any, sources: Mapping[str, Iterator[Any]]) -> Any:
         if parts[0] not in _objects:
             raise ValueError("an attribute of this graph is an object of another process")
         return _objects[parts[0]]
-    items = [joined(part, sources) for part in parts]
+    items = [_joined(part, sources) for part in parts]
     if kind in ("slice", "complex"):
         return (slice if kind == "slice" else complex)(*items)
     return dict(items) if kind == "dict" else items if kind == "list" else tuple(items)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from ..._core.dtypes import DType, as_dtype, name_of
+from ..._engine import borrowed, is_ordinary_result
 from ..ownership import can_be_given_away
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -19,32 +21,33 @@ _TORCH_DTYPES = {name: getattr(torch, name) for name in ("bool", *_INTEGERS, *_I
 DTYPE_NAMES = {dtype: name for name, dtype in _TORCH_DTYPES.items()}
 
 
+@functools.cache
+def numpy_dtype(dtype: torch.dtype) -> DType:
+    return as_dtype(DTYPE_NAMES[dtype])
+
+
 def torch_dtype(op: str, dtype: DType) -> torch.dtype:
-    if name_of(dtype) not in _TORCH_DTYPES:
+    found: torch.dtype | None = _TORCH_DTYPES.get(name_of(dtype))
+    if found is None:
         raise TypeError(f"{op}: a result is {dtype}, which torch does not have")
-    found: torch.dtype = _TORCH_DTYPES[name_of(dtype)]
     return found
 
 
-class _Lent:
-    """Wraps a tensor for np.from_dlpack, which then gives a read-only view.
+def as_arrays(tensors: Sequence[torch.Tensor], written: int = 0) -> list[Any]:
+    """Views of the tensors. All but the first `written` are read-only.
 
-    `Tensor.numpy` is avoided, since it would forbid resizing the tensor for good.
+    `Tensor.numpy` is avoided for those, since it would forbid resizing the tensor for good.
     """
-
-    __slots__ = ("tensor",)
-
-    def __init__(self, tensor: torch.Tensor) -> None:
-        self.tensor = tensor
-
-    def __dlpack__(self, **_: object) -> Any:
-        return to_dlpack(self.tensor)
+    arrays = [borrowed(to_dlpack(tensor), numpy_dtype(tensor.dtype)) for tensor in tensors]
+    if written:
+        arrays[:written] = map(_writable, tensors[:written])
+    return arrays
 
 
-def as_array(tensor: torch.Tensor, written: bool = False) -> Any:
+def _writable(tensor: torch.Tensor) -> Any:
     if tensor.dtype is torch.bfloat16:
-        return as_array(tensor.view(torch.int16), written).view(as_dtype("bfloat16"))
-    return tensor.detach().numpy() if written else np.from_dlpack(_Lent(tensor))
+        return _writable(tensor.view(torch.int16)).view(as_dtype("bfloat16"))
+    return tensor.detach().numpy()
 
 
 def memory_order(model: torch.Tensor, shape: Sequence[Any]) -> list[int] | None:
@@ -61,13 +64,28 @@ def memory_order(model: torch.Tensor, shape: Sequence[Any]) -> list[int] | None:
     return [*model.dim_order()]
 
 
-def as_tensor(op: str, arrays: list[Any], index: int, order: Sequence[int] | None) -> torch.Tensor:
-    """`arrays[index]` as a tensor, copied only if need be.
+@functools.lru_cache(maxsize=1024)
+def _real_order(
+    shape: tuple[int, ...], strides: tuple[int, ...]
+) -> tuple[list[int], list[int]] | None:
+    """`memory_order` for a real model, and its inverse. It takes torch long to work out."""
+    order = memory_order(torch.empty_strided(shape, strides, device="meta"), shape)
+    return (order, np.argsort(order).tolist()) if order else None
+
+
+def as_tensor(op: str, arrays: list[Any], index: int, model: torch.Tensor | None) -> torch.Tensor:
+    """`arrays[index]` as a tensor laid out like `model`, copied only if need be.
 
     The tensor is dense and shares its memory with nothing, since compiled code may overwrite it.
     """
-    if order:
-        arrays[index] = arrays[index].transpose(order)
+    is_in_c_order = model is None or model.is_contiguous()
+    if is_in_c_order and is_ordinary_result(arrays, index):
+        return torch.from_numpy(arrays[index])
+    orders = None
+    if model is not None and not is_in_c_order and model.shape == arrays[index].shape:
+        orders = _real_order(arrays[index].shape, model.stride())
+    if orders:
+        arrays[index] = arrays[index].transpose(orders[0])
     as_it_is = can_be_given_away(arrays, index)
     array = arrays[index]
     if not as_it_is:
@@ -75,8 +93,8 @@ def as_tensor(op: str, arrays: list[Any], index: int, order: Sequence[int] | Non
     dtype = torch_dtype(op, array.dtype)
     if 1 in array.shape:  # reset strides: an axis of size 1 may have any
         array = array.reshape(-1).reshape(array.shape)
-    if order:
-        array = array.transpose(np.argsort(order))
+    if orders:
+        array = array.transpose(orders[1])
     if not array.size:
         return torch.empty(array.shape, dtype=dtype, device="cpu")
     if dtype is torch.bfloat16:

@@ -10,9 +10,11 @@ import torch
 from torch.autograd.forward_ad import unpack_dual
 
 from ..._calls.op import Op
-from .arguments import has_tangent
+from .arguments import any_tangent
 from .functions import function_for, with_step
 from .versions import private
+
+_is_complex, _is_float = torch.Tensor.is_complex, torch.Tensor.is_floating_point
 
 
 class Operator(Protocol):
@@ -25,19 +27,33 @@ class Operator(Protocol):
     ) -> list[torch.Tensor]: ...
 
 
+class Differentiable(Protocol):
+    """A call, less its tensors."""
+
+    @property
+    def operator(self) -> Operator: ...
+    def results_to_keep(self, count: int) -> tuple[int, ...]: ...
+    def derivative(self, tensors: Sequence[torch.Tensor], *step: Any) -> list[torch.Tensor]: ...
+
+
 class Applied(NamedTuple):
     operator: Operator
     numbers: Sequence[Any]
     recipe: str
+
+    def results_to_keep(self, count: int) -> tuple[int, ...]:
+        return function_for(self.operator.op, self.recipe).results_to_keep(count)
 
     def derivative(self, tensors: Sequence[torch.Tensor], *step: Any) -> list[torch.Tensor]:
         return self.operator(tensors, self.numbers, with_step(self.recipe, *step))
 
 
 def is_differentiated(tensors: Sequence[torch.Tensor]) -> bool:
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-        return True
-    return any(map(has_tangent, tensors))
+    if torch.is_grad_enabled():
+        for tensor in tensors:
+            if tensor.requires_grad:
+                return True
+    return any_tangent(tensors)
 
 
 def recorded(
@@ -47,16 +63,30 @@ def recorded(
 
     `in_func` is true under a transform of torch.func.
     """
-    complex_inputs = [tensor for tensor in tensors if tensor.is_complex()]
-    if any(r.is_complex() for r in results) or is_differentiated(complex_inputs):
-        raise TypeError(
-            f"{applied.operator.op.info.name}: complex values cannot be differentiated; "
-            "detach the arguments, or call it under torch.no_grad()"
-        )
+    _refuse_complex(applied, tensors, results)
     if not in_func:
         return [*OpgenOp.apply(applied, results, *tensors)]
     with private("torch._functorch.utils:enable_single_level_autograd_function")():
         return [*_for_one_level().apply(applied, results, *tensors)]
+
+
+def recorded_plainly(
+    applied: Differentiable, tensors: Sequence[torch.Tensor], results: list[torch.Tensor]
+) -> Sequence[torch.Tensor]:
+    """`recorded`, for a call that torch.func has no part in."""
+    _refuse_complex(applied, tensors, results)
+    return _apply_without_func(applied, results, *tensors)  # type: ignore[no-any-return]
+
+
+def _refuse_complex(
+    applied: Differentiable, tensors: Sequence[torch.Tensor], results: Sequence[torch.Tensor]
+) -> None:
+    complex_inputs = [*filter(_is_complex, tensors)]
+    if any(map(_is_complex, results)) or (complex_inputs and is_differentiated(complex_inputs)):
+        raise TypeError(
+            f"{applied.operator.op.info.name}: complex values cannot be differentiated; "
+            "detach the arguments, or call it under torch.no_grad()"
+        )
 
 
 class OpgenOp(torch.autograd.Function):
@@ -69,29 +99,30 @@ class OpgenOp(torch.autograd.Function):
     apply: Any
 
     @staticmethod
-    def forward(ctx: Any, applied: Applied, results: list[torch.Tensor], *tensors: Any) -> Any:
-        kept = function_for(applied.operator.op, applied.recipe).results_to_keep(len(results))
-        ctx.applied, ctx.floats = applied, [result.is_floating_point() for result in results]
+    def forward(
+        ctx: Any, applied: Differentiable, results: list[torch.Tensor], *tensors: Any
+    ) -> Any:
+        kept = applied.results_to_keep(len(results))
+        ctx.applied, ctx.floats = applied, [*map(_is_float, results)]
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*tensors, *[results[index] for index in kept])
+        ctx.save_for_backward(*tensors, *map(results.__getitem__, kept))
         ctx.save_for_forward(*tensors)
         return tuple(results)
 
     @staticmethod
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, *cotangents: Any) -> Any:
-        needed = ctx.needs_input_grad[2:]
-        wanted = tuple(index for index, is_needed in enumerate(needed) if is_needed)
-        seeded = tuple(i for i, c in enumerate(cotangents) if c is not None and ctx.floats[i])
-        found: dict[int, Any] = {}
-        if seeded:
-            # Some ops, such as a sparse embedding, send a sparse cotangent.
-            seeds = [cotangents[index] for index in seeded]
-            seeds = [seed if seed.layout is torch.strided else seed.to_dense() for seed in seeds]
-            step = "vjp", len(cotangents), seeded, wanted
-            gradients = ctx.applied.derivative([*ctx.saved_tensors, *seeds], *step)
-            found = dict(zip(wanted, gradients, strict=True))
-        return None, None, *map(found.get, range(len(needed)))
+        needed, seeded, seeds = ctx.needs_input_grad, [], []
+        for index, seed in enumerate(cotangents):
+            if seed is not None and ctx.floats[index]:
+                seeded.append(index)
+                # Some ops, such as a sparse embedding, send a sparse cotangent.
+                seeds.append(seed if seed.layout is torch.strided else seed.to_dense())
+        if not seeds:
+            return (None,) * len(needed)
+        step = "vjp", len(cotangents), tuple(seeded), _positions(needed[2:])
+        gradients = iter(ctx.applied.derivative([*ctx.saved_tensors, *seeds], *step))
+        return tuple([next(gradients) if is_needed else None for is_needed in needed])
 
     @staticmethod
     def jvp(ctx: Any, _applied: None, _results: None, *tangents: Any) -> Any:
@@ -107,6 +138,15 @@ class OpgenOp(torch.autograd.Function):
             seeds = [tangents[index] for index in moving]
             pushed = ctx.applied.derivative([*primals, *seeds], "jvp", moving, wanted)
         return tuple(map(dict(zip(wanted, pushed, strict=True)).get, range(len(ctx.floats))))
+
+
+# `Function.apply` adds only the handling of torch.func to this.
+_apply_without_func: Any = super(torch.autograd.Function, OpgenOp).apply
+
+
+@functools.lru_cache(maxsize=1024)
+def _positions(flags: tuple[bool, ...]) -> tuple[int, ...]:
+    return tuple(index for index, flag in enumerate(flags) if flag)
 
 
 @functools.cache

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import inspect
+import operator
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -18,7 +21,8 @@ from ..._core.trace import each_tensor
 from .. import to_torch
 from ..source import Source
 from .arguments import Split, carrying_order
-from .functions import outline, recipe_of
+from .eager import eager_plan
+from .functions import gives_one_tensor, outline, recipe_of
 from .operator import library, operator_for, unused_name
 
 _SCHEMA_TYPES = {
@@ -71,7 +75,9 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
         self.__signature__ = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
         self.__name__ = self.__qualname__ = getattr(source.callable, "__name__", info.name)
         self.__doc__ = source.callable.__doc__
-        self._has_one_tensor = [(r.type, r.inplace) for r in info.returns] == [("tensor", "")]
+        self._rest = _values_after_positional(source)
+        self._eager_plan = functools.lru_cache(lambda *kinds: eager_plan(self._operator, kinds))
+        self._has_one_tensor = gives_one_tensor(info)
 
     def __repr__(self) -> str:
         return f"<torch op opgen::{self._operator.name}>"
@@ -85,24 +91,28 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
         return _uncompiled_call(self, args, kwargs)
 
     def _apply(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        info, values = self._info, self._source.bind(args, kwargs)
+        info, rest = self._info, None if kwargs else self._rest.get(len(args))
+        values = self._source.bind(args, kwargs) if rest is None else (*args, *rest)
+        plan = self._eager_plan(*map(type, values))
+        if plan is not None and (found := plan.run(values)) is not None:
+            return found
         split = Split(info, self._order, values)
         if split.varying and self._needs_values(split, values):
             split = Split(info, self._order, values, float)
+        call = split.tensors, split.numbers, recipe_of(split.template), split.written
+        if self._has_one_tensor:
+            tensors = self._operator(*call)
+            return tensors[0] if tensors else None
         # Start with a default: selective checkpointing may answer from its cache, and then no
         # kernel fills this list in.
         returns: list[Any] = [
             True for ret in info.returns if is_tensor(ret) and not is_several(ret)
         ]
-        token = outline.set(None if self._has_one_tensor else returns)
+        token = outline.set(returns)
         try:
-            tensors = self._operator(
-                split.tensors, split.numbers, recipe_of(split.template), split.written
-            )
+            tensors = self._operator(*call)
         finally:
             outline.reset(token)
-        if self._has_one_tensor:
-            return tensors[0] if tensors else None
         remaining = iter(tensors)
         results = [
             values[info._positions[ret.inplace]] if ret.inplace else _filled(ret, found, remaining)
@@ -148,6 +158,17 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
             library.define(f"{name}({', '.join(entries)}) -> ({returns})")
         library.impl(name, kernel, "CompositeImplicitAutograd")
         return getattr(torch.ops.opgen, name).default
+
+
+def _values_after_positional(source: Source) -> dict[int, list[Any]]:
+    """For each number of positional arguments that makes a whole call, the values that follow."""
+    marks, found = [object() for _ in source.op.info.args], {}
+    for count in range(len(marks) + 1):
+        with contextlib.suppress(TypeError):
+            values = source.bind(marks[:count], {})
+            if all(map(operator.is_, marks[:count], values)):
+                found[count] = values[count:]
+    return found
 
 
 def _has_example(value: torch.SymFloat | torch.Tensor) -> bool:

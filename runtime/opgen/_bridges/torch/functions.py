@@ -9,27 +9,22 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
-
-from ..._calls.call import Call
 from ..._calls.op import Op
-from ..._calls.operands import cast, prepare
 from ..._core.dims import UnknownSizeError, has_unknown
-from ..._core.info import is_several, is_tensor
+from ..._core.info import OpInfo, is_several, is_tensor
 from ..._core.labels import has_effects
 from ..._core.lazy import cached_property
 from ..._core.tensor_spec import Shaped
 from ..._core.trace import each_tensor, tensors_in
 from ..._transforms.batching import vmap
 from ..derivatives import Function, pulled_back, pushed_forward
-from .arguments import TENSOR, carrying_order, joined, sources_of
+from .arguments import TENSOR, carrying_order, joiner
+from .backward import Backward, Backwards, Place
 from .shapes import inferred, unknown_number
-
-_CALLS_KEPT = 64
 
 # Only tensors come back through the dispatcher. A caller that needs the rest of the returns puts
 # a list here, and finds them in it with True in place of each tensor.
@@ -45,6 +40,11 @@ def follows_layout(op: Op) -> bool:
     """
     keeps_order = op.kernel.is_native or op.is_elementwise
     return keeps_order and not op.info._written and not has_effects(op.info)
+
+
+def gives_one_tensor(info: OpInfo) -> bool:
+    """Whether the op's only return is a new tensor. Its calls need no `outline`."""
+    return [(ret.type, ret.inplace) for ret in info.returns] == [("tensor", "")]
 
 
 class ArrayFunction:
@@ -69,13 +69,17 @@ class ArrayFunction:
         self,
         arrays: Sequence[Any],
         numbers: Sequence[Any],
-        kept: Mapping[int, Any],
-        cotangents: Sequence[Any],
+        count: int,
+        seeded: Sequence[int],
         wanted: Sequence[int],
     ) -> list[Any]:
-        """The gradients of the `wanted` inputs. A cotangent that is None stands for zero."""
-        every = range(len(cotangents))
-        return pulled_back(self.again(numbers), arrays, wanted, every, cotangents)
+        """The gradients of the `wanted` inputs.
+
+        `arrays` are the inputs, the kept results, and the cotangents of the `seeded` results.
+        """
+        seeds = dict(zip(seeded, arrays[-len(seeded) :], strict=True))
+        inputs, every = arrays[: -len(seeded) - len(self.results_to_keep(count))], range(count)
+        return pulled_back(self.again(numbers), inputs, wanted, every, [*map(seeds.get, every)])
 
     def again(self, numbers: Sequence[Any]) -> Function:
         """This as a function of its arrays alone, for a derivative that runs it again."""
@@ -95,19 +99,18 @@ class OpCall(ArrayFunction):
         self.op, self.repeatable = op, not has_effects(op.info)
         self.parts = [*zip(carrying_order(op.info), template, strict=True)]
         self.given = [i for i in op.info._tensor_returns if not op.info.returns[i].inplace]
-        self.calls: dict[object, Call] = {}
+        self.join = joiner(template, carrying_order(op.info))
+        self.is_only_tensor = gives_one_tensor(op.info)
+        self.first_model = 0 if self._places and follows_layout(op) else None
+        self.backwards = Backwards()
 
     def arguments(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
-        varying = [
-            unknown_number(each.dtype) if isinstance(each, Shaped) else each.item()
-            for each in arrays[len(self._places) :]
-        ]
-        args, sources = [None] * len(self.parts), sources_of(arrays, numbers, varying)
-        for index, part in self.parts:
-            args[index] = joined(part, sources)
-        return args
+        return self.join(arrays, numbers, map(_number, arrays[len(self._places) :]))
 
     def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
+        if self.is_only_tensor:
+            result: Any = self.op(*self.arguments(arrays, numbers), None)
+            return [] if result is None else [result]
         results = self.op.bind(*self.arguments(arrays, numbers))
         if (wanted := outline.get()) is not None:
             wanted[:] = map(self._outlined, self.op.info.returns, results)
@@ -126,7 +129,7 @@ class OpCall(ArrayFunction):
         return inferred(self, inputs, numbers)
 
     def laid_out_like(self, result: int) -> int | None:
-        return 0 if self._places and follows_layout(self.op) else None
+        return self.first_model
 
     @cached_property
     def _has_a_rule(self) -> bool:
@@ -134,48 +137,38 @@ class OpCall(ArrayFunction):
         return plain and not self.op.grad.traces_body
 
     def results_to_keep(self, count: int) -> tuple[int, ...]:
-        if not self._has_a_rule or count != len(self.op.info.returns):
-            return ()
-        return tuple(self.op.grad.results_read(self.op.info))
+        return self._read_results if count == len(self.op.info.returns) else ()
+
+    @cached_property
+    def _read_results(self) -> tuple[int, ...]:
+        return tuple(self.op.grad.results_read(self.op.info)) if self._has_a_rule else ()
 
     def pull_back(
         self,
         arrays: Sequence[Any],
         numbers: Sequence[Any],
-        kept: Mapping[int, Any],
-        cotangents: Sequence[Any],
+        count: int,
+        seeded: Sequence[int],
         wanted: Sequence[int],
     ) -> list[Any]:
         """Uses the op's rule if it can, which copies no input and needs no second forward pass."""
-        if not self._has_a_rule or len(cotangents) != len(self.op.info.returns):
-            return super().pull_back(arrays, numbers, kept, cotangents, wanted)
-        args = self.arguments(arrays, numbers)
-        call, rule = self._call(args, arrays, numbers), self.op.grad
-        values, places = prepare(call, args), [self._places[index] for index in wanted]
-        positions = sorted({position for position, _ in places})
-
-        def core_last(index: int, value: Any) -> Any:
-            moves = value is not None and call.is_placed(index)
-            return np.moveaxis(value, call.axis, -1) if moves else value
-
-        seeds = [core_last(index, cotangent) for index, cotangent in enumerate(cotangents)]
-        with np.errstate(all="ignore"):
-            results = rule.linearized(call, values, positions) or [
-                core_last(index, kept.get(index)) for index in range(len(seeds))
-            ]
-            found = rule.gradients(call, values, results, seeds, positions)
-            gradients = []
-            for index, (position, item) in zip(wanted, places, strict=True):
-                gradient = found[position] if item is None else found[position][item]
-                if position in call.moved:
-                    gradient = np.moveaxis(gradient, -1, call.axis)
-                gradients.append(cast(gradient, arrays[index].dtype))
-        return gradients
+        if not self._has_a_rule or count != len(self.op.info.returns):
+            return super().pull_back(arrays, numbers, count, seeded, wanted)
+        kept = self._read_results
+        inputs = arrays[: -len(seeded) - len(kept)]
+        args = self.arguments(inputs, numbers)
+        varying = [each.tobytes() for each in inputs[len(self._places) :]]
+        outlines = [(type(array), array.shape, array.dtype) for array in inputs]
+        if (
+            backward := self.backwards.get(key := (*wanted, *outlines, *numbers, *varying))
+        ) is None:
+            backward = Backward(self.op, args, [self._places[index] for index in wanted])
+            self.backwards.keep(key, backward)
+        return backward(args, arrays[len(inputs) :], kept, seeded)
 
     @cached_property
-    def _places(self) -> list[tuple[int, int | None]]:
-        """For each tensor: its argument, and its index there if that is a tuple."""
-        places: list[tuple[int, int | None]] = []
+    def _places(self) -> list[Place]:
+        places: list[Place] = []
         for index, part in self.parts:
             if part == TENSOR:
                 places.append((index, None))
@@ -183,14 +176,9 @@ class OpCall(ArrayFunction):
                 places += [(index, at) for at, item in enumerate(part[1:]) if item == TENSOR]
         return places
 
-    def _call(self, args: Sequence[Any], arrays: Sequence[Any], numbers: Sequence[Any]) -> Call:
-        varying = [each.tobytes() for each in arrays[len(self._places) :]]
-        key = (*numbers, *varying, *[(array.shape, array.dtype) for array in arrays])
-        if (call := self.calls.get(key)) is None:
-            if len(self.calls) >= _CALLS_KEPT:
-                self.calls.clear()
-            call = self.calls[key] = Call(self.op, self.op.canonical(args))
-        return call
+
+def _number(varying: Any) -> Any:
+    return unknown_number(varying.dtype) if isinstance(varying, Shaped) else varying.item()
 
 
 class Pullback(ArrayFunction):
@@ -200,15 +188,10 @@ class Pullback(ArrayFunction):
         self, inner: ArrayFunction, count: int, seeded: Sequence[int], wanted: Sequence[int]
     ) -> None:
         self.op, self.inner, self.count = inner.op, inner, count
-        self.kept, self.seeded, self.wanted = inner.results_to_keep(count), seeded, wanted
+        self.seeded, self.wanted = seeded, wanted
 
     def __call__(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> list[Any]:
-        seeds_at = len(arrays) - len(self.seeded)
-        kept_at = seeds_at - len(self.kept)
-        kept = dict(zip(self.kept, arrays[kept_at:seeds_at], strict=True))
-        seeds = dict(zip(self.seeded, arrays[seeds_at:], strict=True))
-        cotangents = [*map(seeds.get, range(self.count))]
-        return self.inner.pull_back(arrays[:kept_at], numbers, kept, cotangents, self.wanted)
+        return self.inner.pull_back(arrays, numbers, self.count, self.seeded, self.wanted)
 
     def shapes(self, inputs: Sequence[Shaped], numbers: Sequence[Any]) -> list[Shaped]:
         return [inputs[index] for index in self.wanted]

@@ -14,12 +14,12 @@ from typing import Any
 import torch
 
 from ..._calls.op import Op
-from ..._core.dtypes import as_dtype
 from ..._core.info import is_several
 from ..._core.labels import draws_random, has_effects
 from ..._core.tensor_spec import Shaped
-from .arrays import DTYPE_NAMES, as_array, as_tensor, memory_order, torch_dtype
+from .arrays import as_arrays, as_tensor, memory_order, numpy_dtype, torch_dtype
 from .autograd import Applied, is_differentiated, recorded
+from .dispatch import is_plain
 from .functions import follows_layout, function_for, with_step
 from .versions import private
 
@@ -120,19 +120,19 @@ class Operator:
 
         return in_place
 
-    def _run(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
-        arrays = [as_array(tensor, index < written) for index, tensor in enumerate(tensors)]
+    def _run(
+        self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0
+    ) -> list[torch.Tensor]:
         function, results = function_for(self.op, recipe), []
-        found = function(arrays, numbers)
+        found = function(as_arrays(tensors, written), numbers)
         for index in range(len(found)):
-            model, order = function.laid_out_like(index), None
-            if model is not None and not tensors[model].is_contiguous():
-                order = memory_order(tensors[model], found[index].shape)
-            results.append(as_tensor(self.op.info.name, found, index, order))
+            place = function.laid_out_like(index)
+            model = None if place is None else tensors[place]
+            results.append(as_tensor(self.op.info.name, found, index, model))
         return results
 
     def inferred(self, tensors: Tensors, numbers: Any, recipe: str) -> list[Shaped]:
-        inputs = [Shaped(tuple(t.shape), as_dtype(DTYPE_NAMES[t.dtype])) for t in tensors]
+        inputs = [Shaped(tuple(t.shape), numpy_dtype(t.dtype)) for t in tensors]
         return function_for(self.op, recipe).shapes(inputs, numbers)
 
     def _fake(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
@@ -158,14 +158,14 @@ class Operator:
         return results
 
     def _below_autograd(self, keys: Any, *args: Any) -> Any:
-        if _is_plain(keys):
+        if is_plain(keys):
             return self.overload.redispatch(keys.remove(_Key.AutogradCPU), *args)
         below = keys & private("torch._C:_after_autograd_keyset")
         with private("torch._C:_AutoDispatchBelowAutograd")():
             return self.overload.redispatch(below, *args)
 
     def _autograd(self, keys: Any, tensors: Tensors, numbers: Any, recipe: str) -> Any:
-        if _is_plain(keys):
+        if is_plain(keys):
             results = self._run(tensors, numbers, recipe)  # skip the slow dispatcher
         else:
             results = self._below_autograd(keys, tensors, numbers, recipe)
@@ -185,7 +185,7 @@ class Operator:
     def _count_writes(self, keys: Any, written: Tensors, *rest: Any) -> Any:
         """Bumps the written tensors' versions, so a backward pass notices if it saved one."""
         torch.autograd.graph.increment_version(written)
-        if _is_plain(keys):
+        if is_plain(keys):
             return self._flat(self._run)(written, *rest)
         below = keys & private("torch._C:_after_ADInplaceOrView_keyset")
         return self.overload.redispatch(below, written, *rest)
@@ -240,12 +240,6 @@ class Operator:
 
 def _new_size() -> torch.SymInt:
     return torch.library.get_ctx().new_dynamic_size()
-
-
-def _is_plain(keys: Any) -> bool:
-    """Whether a call is on the CPU, with no mode or transform other than autograd."""
-    rest = keys.remove(_Key.AutogradCPU).remove(_Key.ADInplaceOrView)
-    return bool(rest.highestPriorityTypeId() == _Key.CPU)
 
 
 def _past_this_vmap() -> Any:

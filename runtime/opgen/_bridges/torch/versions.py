@@ -1,7 +1,7 @@
 """Which versions of torch the bridge works with, and its one way to their private names.
 
 Each name is looked up when it is needed, so a torch that lacks one loses only what needs it.
-An eager call and its backward pass need none.
+An eager call and its backward pass need none, and are only slower without them.
 """
 
 from __future__ import annotations

@@ -13,6 +13,7 @@
 #include "transfer.h"
 
 #define TASKS_PER_THREAD 16
+#define TINY_ELEMENTS 256
 #define BYTES_AHEAD 2048
 #define COLUMNS_AHEAD 6
 #define PARTIAL_BYTES ((ptrdiff_t)sizeof(og_scaled)) /* no partial total is larger */
@@ -388,8 +389,52 @@ static int run_call(og_call *call) {
     return 1;
 }
 
+/* Whether sweeps can work on the memory of an operand of a call that has one run of `rows`. */
+static int is_ready(const og_operand *operand, int type, ptrdiff_t rows, ptrdiff_t length) {
+    if (!operand->data || operand->type != type || operand->declared != type) return 0;
+    if (!operand->aligned || operand->swapped || operand->summed) return 0;
+    if (operand->core_ndim) return length == 1 || operand->core_stride[0] == og_type_size[type];
+    return rows == 1 || operand->stride[0] == og_type_size[type];
+}
+
+/* Runs sweeps over a few elements as one tile, since laying them out would take longer than they
+ * do. Returns 0, having done nothing, for any other call. */
+static int run_tiny(const og_call *call) {
+    const og_kernel *kernel = call->kernel;
+    if (call->ndim > 1 || kernel->flags & (OG_WHOLE_SLICES | OG_LOOPS)) return 0;
+    ptrdiff_t rows = call->ndim ? call->shape[0] : 1, length = call->length, used = 0;
+    if (rows < 1 || length < 1 || rows * length > TINY_ELEMENTS) return 0;
+    if (length > 1 && rows >= FEW_ROWS) return 0; /* faster by columns */
+    _Alignas(64) char buffers[4096];
+    char *data[kernel->slot_count];
+    ptrdiff_t step[kernel->slot_count];
+    uintptr_t ahead[kernel->slot_count];
+    for (int slot = 0; slot < kernel->slot_count; slot++) {
+        const og_slot *about = &kernel->slots[slot];
+        if (slot < call->operand_count) {
+            const og_operand *operand = &call->operands[slot];
+            if (!is_ready(operand, about->type, rows, length)) return 0;
+            data[slot] = operand->data;
+            step[slot] = rows > 1 ? operand->stride[0] : 0;
+        } else {
+            data[slot] = buffers + used;
+            step[slot] = (about->is_row ? length : 1) * og_type_size[about->type];
+            used += CEIL_DIV(rows * step[slot], CACHE_LINE) * CACHE_LINE;
+            if (used > (ptrdiff_t)sizeof buffers) return 0;
+        }
+        ahead[slot] = (uintptr_t)data[slot];
+    }
+    og_tile tile = {rows, 0, length, data, step, call->scalars, ahead, step, 0, 0, 0, og_goes_on,
+                    call->watch, 1, og_parallel, og_report, og_python.fail, og_allocate, og_release};
+    for (int stage = 0; stage < kernel->stage_count; stage++) {
+        const char *outcome = kernel->stages[stage].run(&tile);
+        if (outcome != OG_DONE && !og_report(call->watch, outcome)) break;
+    }
+    return 1;
+}
+
 void og_execute(og_call *call) {
     og_float_mode before = og_use_ieee();
-    if (!run_call(call)) og_report(call->watch, OG_OUT_OF_MEMORY);
+    if (!run_tiny(call) && !run_call(call)) og_report(call->watch, OG_OUT_OF_MEMORY);
     og_restore_mode(before);
 }

@@ -25,6 +25,7 @@ cdef extern from "recycle.h":
 cdef object recycling = og_new_handler()
 
 
+@cython.final
 cdef class Port:
     """One operand of a kernel.
 
@@ -183,6 +184,7 @@ cdef object failure(str op, og_watch *watch):
     return error
 
 
+@cython.final
 cdef class Launch:
     """A planned call of a native kernel. `results` says which port each return is."""
 
@@ -240,10 +242,12 @@ cdef class Launch:
 
     cdef object run(self, tuple args):
         cdef Port port
-        cdef list arrays = []
-        for port in self.ports:
+        cdef Py_ssize_t index
+        cdef list arrays = [None] * len(self.ports)
+        for index in range(len(self.ports)):
+            port = <Port>self.ports[index]
             value = port.given(args)
-            arrays.append(port.allocate(arrays) if value is None else port.as_array(value))
+            arrays[index] = port.allocate(arrays) if value is None else port.as_array(value)
         if self.target_names:
             self.separate(arrays)
         self.execute(arrays)

@@ -13,7 +13,7 @@
 #include "transfer.h"
 
 #define TASKS_PER_THREAD 16
-#define TINY_ELEMENTS 256
+#define TINY_SIZE 256 /* the most elements in a call that needs no layout */
 #define BYTES_AHEAD 2048
 #define COLUMNS_AHEAD 6
 #define PARTIAL_BYTES ((ptrdiff_t)sizeof(og_scaled)) /* no partial total is larger */
@@ -403,8 +403,8 @@ static int run_tiny(const og_call *call) {
     const og_kernel *kernel = call->kernel;
     if (call->ndim > 1 || kernel->flags & (OG_WHOLE_SLICES | OG_LOOPS)) return 0;
     ptrdiff_t rows = call->ndim ? call->shape[0] : 1, length = call->length, used = 0;
-    if (rows < 1 || length < 1 || rows * length > TINY_ELEMENTS) return 0;
-    if (length > 1 && rows >= FEW_ROWS) return 0; /* faster by columns */
+    if (rows < 1 || length < 1 || rows > TINY_SIZE || length > TINY_SIZE) return 0;
+    if (rows * length > TINY_SIZE || (length > 1 && rows >= FEW_ROWS)) return 0;
     _Alignas(64) char buffers[4096];
     char *data[kernel->slot_count];
     ptrdiff_t step[kernel->slot_count];
@@ -419,17 +419,22 @@ static int run_tiny(const og_call *call) {
         } else {
             data[slot] = buffers + used;
             step[slot] = (about->is_row ? length : 1) * og_type_size[about->type];
-            used += CEIL_DIV(rows * step[slot], CACHE_LINE) * CACHE_LINE;
+            used += CEIL_DIV(rows * step[slot] + OG_RED_ZONE, CACHE_LINE) * CACHE_LINE;
             if (used > (ptrdiff_t)sizeof buffers) return 0;
         }
         ahead[slot] = (uintptr_t)data[slot];
     }
+    og_poison(buffers, used);
+    for (int slot = call->operand_count; slot < kernel->slot_count; slot++)
+        og_unpoison(data[slot], rows * step[slot]);
     og_tile tile = {rows, 0, length, data, step, call->scalars, ahead, step, 0, 0, 0, og_goes_on,
-                    call->watch, 1, og_parallel, og_report, og_python.fail, og_allocate, og_release};
+                    call->watch, 1, og_parallel, og_report, og_python.fail,
+                    og_allocate, og_release};
     for (int stage = 0; stage < kernel->stage_count; stage++) {
         const char *outcome = kernel->stages[stage].run(&tile);
         if (outcome != OG_DONE && !og_report(call->watch, outcome)) break;
     }
+    og_unpoison(buffers, used);
     return 1;
 }
 

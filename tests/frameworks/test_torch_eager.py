@@ -104,6 +104,14 @@ def test_a_cotangent_may_be_lazy_or_have_a_tangent():
     assert_close(*found)
 
 
+def test_a_gradient_has_a_tangent_if_an_input_had_one():
+    x, w, seed = draw(2, 3, grad=True), draw(3), draw(2, 3)
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(w, w.cos())
+        found = [grad(function(x, dual), x, seed)[0] for function in (rms_norm, own_rms_norm)]
+        assert_close(*(forward_ad.unpack_dual(each).tangent for each in found))
+
+
 def test_a_write_to_a_saved_tensor_is_noticed():
     x, w = draw(2, 3, grad=True), draw(3)
     y = rms_norm(x, w)

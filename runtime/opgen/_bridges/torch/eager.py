@@ -13,7 +13,7 @@ import torch
 
 from ..._core.info import is_tensor
 from ..._engine import packed
-from .arguments import PLAIN_TENSORS, Split
+from .arguments import PLAIN_TENSORS, Split, any_tangent
 from .arrays import as_arrays, as_tensor
 from .autograd import Applied, is_differentiated, recorded_plainly
 from .backward import Backward, Backwards
@@ -93,19 +93,23 @@ class EagerPlan:
 class _EagerCall:
     """Stands in for `Applied`, which is made only for a derivative that is not ordinary."""
 
-    __slots__ = "operator", "plan", "values"
+    __slots__ = "has_tangents", "operator", "plan", "values"
 
     def __init__(self, plan: EagerPlan, values: Sequence[Any]) -> None:
         self.plan, self.operator, self.values = plan, plan.operator, values
+        self.has_tangents = False  # of the inputs; torch asks for the jvp at once if there are any
 
     def results_to_keep(self, count: int) -> tuple[int, ...]:
         return self.plan.kept
 
     def derivative(self, tensors: Tensors, *step: Any) -> list[torch.Tensor]:
         plan, info = self.plan, self.plan.op.info
-        is_ordinary = step[0] == "vjp" and plan.has_a_rule and key_finder()(tensors)
-        if is_ordinary and not is_differentiated(tensors):
-            return plan.gradients(self.values, tensors, *step[2:])
+        if step[0] == "jvp":
+            self.has_tangents = True
+        elif plan.has_a_rule and not self.has_tangents and not torch.is_grad_enabled():
+            _, _, seeded, wanted = step
+            if key_finder()(tensors) and not any_tangent(tensors[-len(seeded) :]):
+                return plan.gradients(self.values, tensors, seeded, wanted)
         split = Split(info, range(len(info.args)), plan.with_tensors(self.values, tensors))
         applied = Applied(self.operator, split.numbers, recipe_of(split.template))
         return applied.derivative(tensors, *step)

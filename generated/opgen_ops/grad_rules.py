@@ -4857,7 +4857,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_ae478fabf7"],
+            native=_native["k_ctc_loss_v2_1207045789"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4865,7 +4865,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_fdb378c87c"],
+            native=_native["k_ctc_loss_v2_757163fd58"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4873,7 +4873,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_36ee77213c"],
+            native=_native["k_ctc_loss_v2_9e314d0267"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4881,7 +4881,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_7e40d6ddff"],
+            native=_native["k_ctc_loss_v2_f7d29757be"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -4891,7 +4891,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_37620a6117"],
+            native=_native["k_ctc_loss_v2_4e0d1d4b29"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4899,7 +4899,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
             scalars=tangent_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_10c82a5451"],
+            native=_native["k_ctc_loss_v2_feb7022016"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4907,7 +4907,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy4_ctc_loss_v2,
             scalars=tangent_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_7bf4d8ff53"],
+            native=_native["k_ctc_loss_v2_ee0e6f978f"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4915,7 +4915,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy6_ctc_loss_v2,
             scalars=tangent_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_bbbe04ef83"],
+            native=_native["k_ctc_loss_v2_3abb105496"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],

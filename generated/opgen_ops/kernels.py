@@ -2971,7 +2971,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_3213b1fdf2"],
+        native=_native["k_ctc_loss_v2_02cb7276e8"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
     ),
     rt.Variant(
@@ -2979,7 +2979,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars3_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_862b851370"],
+        native=_native["k_ctc_loss_v2_8c3e92960b"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
     ),
     rt.Variant(
@@ -2987,7 +2987,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy4_ctc_loss_v2,
         scalars=scalars5_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_0163de05ab"],
+        native=_native["k_ctc_loss_v2_9867302b9a"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
     ),
     rt.Variant(
@@ -2995,7 +2995,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy6_ctc_loss_v2,
         scalars=scalars7_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_4b2a53bba8"],
+        native=_native["k_ctc_loss_v2_923bf38aa7"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
     ),
 )

@@ -32,7 +32,7 @@ _SEMANTICS = (
 )  # fmt: skip
 _AVX2 = ("-mavx2", "-mfma")
 _X86_ISAS = {
-    "baseline": (),
+    "baseline": ("-O1",),  # few processors run it, and this nearly halves its time to build
     "avx2": _AVX2,
     "avx512": (*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"),
 }

@@ -12,6 +12,7 @@ from ..scheduling.lanes import Lanes
 from .c_functions import Nest, Statement
 
 Code = list[Statement]
+ROW = "r"  # the index of rows that run side by side, which opgen_loops.h uses too
 
 
 class Copies(NamedTuple):
@@ -51,7 +52,8 @@ def for_each(axes: Axes, code: Sequence[Statement]) -> Code:
 
 def joined(works: Iterable[Work], axes: Axes) -> Code:
     """Runs all that one copy does before the next, so that few values are live at once."""
-    works = list(works)
+    # Along any other axis, the code around this has picked a copy.
+    works = [work._replace(axes=(*filter(axes.__contains__, work.axes),)) for work in works]
     if last := [work._replace(is_last=False) for work in works if work.is_last]:
         return [*joined((work for work in works if not work.is_last), axes), *joined(last, axes)]
 

@@ -9,7 +9,7 @@ from ..ir.buffers import Buffer, Role
 from ..ir.functions import COMPARISONS, Function
 from ..ir.graph import Level, Node, itemsize
 from ..ir.kinds import Kind
-from ..ir.statements import Access, Store, access_of, product_in
+from ..ir.statements import Access, Panel, Store, access_of, product_in
 from ..scheduling.lanes import Lanes
 from .c_copies import Axes, Work, declared, subscripts
 from .c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
@@ -41,7 +41,7 @@ class LaneValues:
         self.used: dict[str, str] = {}  # the C type of each name that the current function reads
         self.declared: dict[str, Axes] = {}  # the names that it has, with their arrays' axes
         self.copies: Axes = ()  # the steps that run side by side here
-        self.panels: dict[Node, str] = {}  # the name of each read's panel
+        self.panels: dict[Panel, str] = {}  # the name of each
         self.windows: dict[Node | Buffer, str] = {}  # as the arguments that lead to each
         self._names: dict[Node | Buffer, str] = {}
 
@@ -192,7 +192,7 @@ class LaneValues:
         return on_vectors(node, [f"OG_RISING({gap}, {small[0] - small[1]})", "0"])
 
     def sum_with(self, total: str, term: Node, mask: str = "") -> str:
-        """The vector `total` plus a term, in the lanes of a mask. A product is not rounded first."""
+        """A vector plus a term, in the lanes of a mask. A product is not rounded first."""
         product, masks = product_in(term), [mask] * bool(mask)
         found = f"{total} + {self.vector(term)}"
         if product:
@@ -231,7 +231,7 @@ class LaneValues:
         return f"{name}, 1, {self.vector(access.offset)} * OG_LANES, {size} * OG_LANES"
 
     def load(self, read: Node, access: Access) -> str:
-        if read in self.lanes.panels and not self.mask:
+        if self.lanes.panels.get(read) in self.panels and not self.mask:
             return self.from_panel(read)
         dtype, data, step = self.place(access)
         is_sure = access.is_proved and not self.mask  # a proof may rest on a branch's condition
@@ -258,7 +258,8 @@ class LaneValues:
         return f"({{ {self.flush(access.buffer)}{found}; }})" if window else found
 
     def from_panel(self, read: Node) -> str:
-        (lane, *rows), name = self.lanes.panels[read].counters, self.panels[read]
+        panel = self.lanes.panels[read]
+        (lane, *rows), name = panel.counters, self.panels[panel]
         self.vector_type(read.type)
         address = f"{self.use(name, c_type(read.type) + ' *')} + {self.name(lane)}"
         for row in rows:

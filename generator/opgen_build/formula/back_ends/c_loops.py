@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import assert_never
 
 from ..ir.buffers import Buffer, Role
-from ..ir.graph import Node
+from ..ir.graph import Node, reachable
 from ..ir.kinds import Kind
 from ..ir.statements import (
     Allocate,
@@ -19,31 +19,27 @@ from ..ir.statements import (
     Let,
     Loop,
     LoopProgram,
-    Panel,
     Statement,
     Store,
     Swap,
-    access_of,
-    computed_in,
     is_over_slices,
     walk,
     written,
 )
-from ..scheduling.costs import compared_extent
+from ..scheduling.costs import LANES, compared_extent
 from ..scheduling.lanes import Lanes, small_size
-from ..scheduling.parallel import copied_sizes, slice_work
-from ..scheduling.slices import rows_stored
-from ..scheduling.tiles import is_ragged, is_shared_by_rows
-from . import c_slices, c_totals
-from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined, subscripts
+from ..scheduling.parallel import slice_work
+from . import c_masks, c_rows, c_short, c_slices, c_threads, c_totals
+from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined
 from .c_functions import Nest
 from .c_kernel import Slot
 from .c_lanes import LaneValues, number_type
-from .c_panels import packed
-from .c_totals import Accumulator, Rest, SharedSums
+from .c_panels import packed, panels_before
+from .c_totals import Accumulator
 from .c_values import c_text, c_type
 
 STAGE = "run_slices"
+_FEW, _FEW_STATEMENTS = 8, 40  # a loop of so many steps and statements is unrolled
 _SURELY_SHORT = 64  # steps; an innermost loop of at most so many does not look for Ctrl-C
 
 
@@ -60,7 +56,7 @@ class CLoopKernel:
 
 
 def emit_c_loops(program: LoopProgram) -> CLoopKernel:
-    writer, (work, has_threads) = _Writer(program), slice_work(program.graph, program.body)
+    writer, (work, has_threads) = Writer(program), slice_work(program.graph, program.body)
     writer.values.scalar(work)
     with writer.function(f"static const char *{STAGE}(const og_tile *tile) {{", "OG_FUEL") as body:
         if steps := [f"tile->step[{at}]" for port, at in writer.slots.items() if not port.loops]:
@@ -104,21 +100,13 @@ def _parts_ways(lanes: Lanes, statement: Statement) -> bool:
     return lanes.parts_ways(statement) if isinstance(statement, Loop) else True
 
 
-def _panels_of(home: Loop) -> list[Panel]:
-    loops = (each for each in walk(home.body) if isinstance(each, Loop) and each.simd)
-    return [*{p.read: p for each in loops for p in each.panels if p.home is home.counter}.values()]
-
-
-def _has_threads(block: Block) -> bool:
-    return any(isinstance(each, Loop) and each.work for each in walk(block))
-
-
-class _Writer:
+class Writer:
     def __init__(self, program: LoopProgram) -> None:
         self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
         self.functions: list[Nest] = []
         self.on_heap: dict[str, None] = {}  # the current function's temporary arrays
-        self.short_extents: list[Node | None] = []  # those that a branch has found to be short
+        self.short_extents: list[Node] = []  # those that a branch has found to be short
+        self.known_extent: Node | None = None  # one of those, where it is a constant in C
         self.short_rows: dict[Buffer, tuple[str, str]] = {}  # each one's name, and its counter
         self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
         self.in_strip: Node | None = None  # the counter of a loop that runs in strips
@@ -184,71 +172,20 @@ class _Writer:
         if isinstance(statement, Allocate):
             return [self.allocation(statement)]
         buffer = statement.buffer
-        if works := self.added_for_all_rows(statement) or self.held_in_row(statement):
-            return works
+        for special in c_rows.added_for_all_rows, c_short.held_in_row:
+            if works := special(self, statement):
+                return works
         axes = (
             c for c in values.copies if c in values.axes(buffer) or not c.lanes.is_local(buffer)
         )
         return [Work((*axes,), [values.store(statement)])]
 
-    def added_for_all_rows(self, store: Store) -> list[Work]:
-        """Rows side by side that add to one vector load it once, and store it once."""
-        values, access = self.values, access_of(store)
-        if not (access and values.copies and is_shared_by_rows(store, values.copies[0].lanes)):
-            return []
-        rows, *own = values.copies
-        if (
-            values.lanes is rows.lanes
-            or values.mask
-            or values.lanes.strides.get(access.offset) != 1
-        ):
-            return []
-        name, (dtype, data, _) = f"sum{next(self.numbers)}", values.place(access)
-        place, total = f"{data} + {values.name(access.offset)}", name + subscripts((*own,))
-        return [
-            declared(f"og_{dtype}", name, (*own,), f"og_load_{dtype}({place}, lanes)", False),
-            Work(values.copies, [f"{total} = {values.sum_with(total, store.value)};"]),
-            Work((*own,), [f"og_store_{dtype}({place}, {total}, lanes);"], is_last=True),
-        ]
-
-    def held_in_row(self, store: Store) -> list[Work]:
-        """A store in a short loop along each lane's row, which goes to memory after that loop."""
-        values, access = self.values, access_of(store)
-        if not access or store.buffer not in self.short_rows or values.mask:
-            return []
-        row, counter = self.short_rows[store.buffer]
-        place = f"{values.name(store.buffer)} + {values.name(access.offset)} - {counter}"
-        given = f"{counter}, {place}, {values.stride(access.offset)}, {values.vector(store.value)}"
-        line = f"OG_HOLD_IN_ROW({row}{subscripts(values.copies)}, {given}, {store.adds:d});"
-        return [Work(values.copies, [line])]
-
-    def with_short_rows(self, loop: Loop) -> Code:
-        values, before, after = self.values, list[Work](), list[Work]()
-        is_short = loop.extent in self.short_extents and not values.mask
-        for buffer in rows_stored(loop, values.lanes) if is_short else ():
-            name, own = f"row{next(self.numbers)}", subscripts(values.copies)
-            self.short_rows[buffer] = name, values.stem(loop.counter)
-            values.transposing(buffer.type)
-            sizes = "".join(f"[{each.amount}]" for each in values.copies)
-            start = f"og_row_{buffer.type} {name}{sizes};"
-            before.append(Work(values.copies, [f"{name}{own}.held = 0;"], [start]))
-            after.append(Work(values.copies, [f"OG_STORE_ROW({buffer.type}, {name}{own});"]))
-        found = self.whole_loop(loop)
-        self.short_rows = {} if before else self.short_rows
-        return [*joined(before, values.copies), *found, *joined(after, values.copies)]
-
     def control(self, statement: Swap | Fail | If | Loop) -> Code:
         """A statement that copies run together, or one by one where they part ways."""
         values = self.values
         apart = tuple(each for each in values.copies if _parts_ways(each.lanes, statement))
-        if (
-            isinstance(loop := statement, Loop)
-            and apart == values.copies[:1] != ()
-            and self.is_in_rows
-        ):
-            if apart[0].name == "r" and is_ragged(loop, apart[0].lanes) and not values.mask:
-                if not values.lanes.parts_ways(loop):
-                    return [Nest("{", [*self.panels(loop), *self.ragged(loop)])]
+        if isinstance(statement, Loop) and c_rows.runs_ragged(self, statement, apart):
+            return [Nest("{", [*self.panels(statement), *c_rows.ragged(self, statement)])]
         with self.side_by_side(tuple(each for each in values.copies if each not in apart)):
             match statement:
                 case Swap(first, second):
@@ -258,7 +195,7 @@ class _Writer:
                 case If():
                     found = self.branch(statement)
                 case Loop():
-                    found = [*self.panels(statement), *self.with_short_rows(statement)]
+                    found = [*self.panels(statement), *c_short.with_short_rows(self, statement)]
                     found = [Nest("{", found)] if found[1:] else found
                 case _:
                     assert_never(statement)
@@ -268,9 +205,8 @@ class _Writer:
         values, fault = self.values, statement.fault
         lane = f"og_first_active({values.active})"
         given = [*(values.lane(each, lane) for each in statement.numbers), "0", "0", "0"][:3]
-        return (
-            f"OG_LEAVE(tile->fail({fault.is_index:d}, {c_text(fault.text)}, {', '.join(given)}));"
-        )
+        args = ", ".join([f"{fault.is_index:d}", c_text(fault.text), *given])
+        return f"OG_LEAVE(tile->fail({args}));"
 
     def allocation(self, statement: Allocate) -> Work:
         values, buffer, kind = self.values, statement.buffer, c_type(statement.buffer.type)
@@ -286,32 +222,23 @@ class _Writer:
             return Work((), (), [*lines, *[f"const int64_t {name}_size = {size};"] * is_own])
         self.on_heap[name] = None
         if values.copies:
-            return self.allocation_for_rows(statement, name)
+            return c_rows.allocation_for_rows(self, statement, name)
         sizes = [*(values.extreme(size, ">") for size in statement.shape), *["OG_LANES"] * is_own]
         room = f"const int64_t {name}_size = {name}_memory.bytes / sizeof({kind}) / OG_LANES;"
         return Work((), [f"OG_ALLOCATE({kind}, {name}, {', '.join(sizes)});", *[room] * is_own])
 
-    def allocation_for_rows(self, statement: Allocate, name: str) -> Work:
-        """One block, with a part for each row that is large enough for any."""
-        values, kind = self.values, c_type(statement.buffer.type)
-        [rows] = values.copies
-        sizes = ", ".join(
-            f"OG_AMONG_ROWS({values.name(s)}, {rows.amount}, >)" for s in statement.shape
-        )
-        return Work(
-            values.copies,
-            [f"OG_ALLOCATE_ROW({kind}, {name}, {rows.amount}, {sizes});"],
-            [f"{kind} *{name}[{rows.amount}];"],
-        )
-
     def panels(self, home: Loop) -> Code:
         """Makes the panels that belong before a loop."""
         found, values = Code(), self.values
-        for panel in _panels_of(home):
-            name = values.panels[panel.read] = f"panel{next(self.numbers)}"
+        for panel, needs in panels_before(home).items():
+            values.panels.pop(panel, None)
+            sources = [panel.read, home.extent, *panel.conditions]
+            if values.axes(panel.read.buffer) or any(map(values.axes, reachable(sources))):
+                continue  # each copy would need its own
+            name = values.panels[panel] = f"panel{next(self.numbers)}"
             values.declared |= {name + end: () for end in ("", "_pitch", "_rows", "_is_made")}
             self.on_heap[name] = None
-            found += packed(values, panel, home, name)
+            found += packed(values, panel, needs, home, name)
         return found
 
     @contextmanager
@@ -325,7 +252,9 @@ class _Writer:
         test = "OG_UNLIKELY" * statement.is_rare
         if not values.lanes.differs(statement.condition):
             outer = self.short_extents
-            self.short_extents = [*outer, compared_extent(statement.condition)]
+            extent = compared_extent(statement.condition)
+            if extent and statement.condition.args[1].value == LANES:
+                self.short_extents = [*outer, extent]
             then = self.side(f"if ({test}({condition})) {{", statement.then)
             self.short_extents = outer
             otherwise = [self.side("else {", statement.otherwise)] if statement.otherwise else []
@@ -361,7 +290,9 @@ class _Writer:
         count = loop.extent.value if loop.extent.op is Kind.CONST else None
         is_short = bool(loop.totals) or (isinstance(count, int) and count <= _SURELY_SHORT)
         is_plain = is_short and not any(isinstance(each, Loop) for each in walk(loop.body))
-        return body if is_plain else [*body, "OG_STEP"]
+        return (
+            body if is_plain or (self.is_unrolled(loop) and not loop.simd) else [*body, "OG_STEP"]
+        )
 
     def accumulators(self, loop: Loop, parts: str = "") -> list[Accumulator]:
         """Each goes to its variable, or to its array among a chunk's `parts`."""
@@ -385,7 +316,7 @@ class _Writer:
 
     def whole_loop(self, loop: Loop) -> Code:
         if loop.work and not self.is_in_rows:
-            return self.shared(loop)
+            return c_threads.shared(self, loop)
         return self.loop(loop, *self.ends(loop))
 
     def loop(self, loop: Loop, first: str, last: str, parts: str = "") -> Code:
@@ -393,87 +324,37 @@ class _Writer:
         values = self.values
         if loop.simd:
             values.lanes = Lanes(loop)
-            found = self.on_vectors(loop, first, last, self.accumulators(loop, parts))
+            found = c_short.for_each_size(self, loop, first, last, parts)
             values.lanes, values.windows = Lanes(), {}
             return found
         counter = values.declare(loop.counter)
         if values.lanes.parts_ways(loop):
             is_free = loop.window or loop.is_reversed
-            return self.in_windows(loop) if is_free else self.until_all_end(loop)
-        if totals := self.accumulators(loop, parts):
-            body = self.steps(loop, last=lambda: [each.step() for each in totals])
-            return c_totals.in_turn(totals, counter, (first, last), body)
-        if loop.together > 1 and not self.is_in_rows:
-            return self.in_strips(loop, first, last)
+            return c_masks.in_windows(self, loop) if is_free else c_masks.until_all_end(self, loop)
         head = f"for (int64_t {counter} = {first}; {counter} < {last}; {counter}++) {{"
         if loop.is_reversed:
             head = f"for (int64_t {counter} = {last}; {counter}-- > {first};) {{"
+        is_unrolled = self.is_unrolled(loop) and (first, last) == self.ends(loop)
+        head = "OG_UNROLLED " * is_unrolled + head
+        if totals := self.accumulators(loop, parts):
+            body = self.steps(loop, last=lambda: [each.step() for each in totals])
+            if is_unrolled:
+                return c_totals.in_one_block(totals, head, body)
+            return c_totals.in_turn(totals, counter, (first, last), body)
+        if loop.together > 1 and not self.is_in_rows:
+            return c_rows.in_strips(self, loop, first, last)
         body = self.steps(loop)
         if loop.until:
             body.append(f"if ({values.name(loop.until)}) break;")
         return [Nest(head, body)]
 
-    def ragged(self, loop: Loop) -> Code:
-        """Rows side by side run the steps that all of them take. Each then runs its own rest."""
-        values, (first, last), common = self.values, self.ends(loop), f"common{next(self.numbers)}"
-        rows, *others = values.copies
-        unit = "OG_LANES" if loop.simd else "1"
-        least = f"OG_AMONG_ROWS({last}, {rows.amount}, <)"
-        found: Code = [f"const int64_t {common} = OG_ROUNDED_DOWN({first}, {least}, {unit});"]
-        if loop.totals:
-            totals, counter = self.accumulators(loop), values.declare(loop.counter)
-            with self.scope():
-                body = self.steps(loop, last=lambda: [each.step() for each in totals])
-            with self.side_by_side((*others,)):
-                own = self.steps(loop, last=lambda: [each.step() for each in totals])
-            return found + c_totals.in_turn(totals, counter, (first, common), body, Rest(last, own))
-        with self.scope():
-            found.append(Nest("{", self.loop(loop, first, common)))
-        with self.side_by_side((*others,)):
-            return found + for_each((rows,), self.loop(loop, common, last))
-
-    def in_strips(self, loop: Loop, first: str, last: str) -> Code:
-        """Rows side by side. All of them use one strip of a panel before any uses the next."""
-        inner, panels = [s for s in loop.body if not isinstance(s, Let)], _panels_of(loop)
-        while len(inner) == 1 and isinstance(inner[0], If) and not inner[0].otherwise:
-            inner = [each for each in inner[0].then if not isinstance(each, Let)]
-        simd = inner[0]
-        if inner[1:] or not (isinstance(simd, Loop) and panels) or simd.totals or simd.window:
-            return self.in_rows(loop, first, last)
-        if simd.extent in computed_in([loop]):
-            return self.in_rows(loop, first, last)
-        read, extent = panels[0].read, self.values.name(simd.extent)
-        rows, is_made = (
-            self.values.use(f"{self.values.panels[read]}_{each}", "int64_t ")
-            for each in ("rows", "is_made")
-        )
-        self.in_strip = simd.counter
-        end = f"const int64_t strip_end = {extent} - strip > width ? strip + width : {extent};"
-        body = [end, *self.in_rows(loop, first, last)]
-        self.in_strip = None
-        width = (
-            f"const int64_t width = {is_made} ? OG_STRIP({c_type(read.type)}, {rows}) : {extent};"
-        )
-        return [width, Nest(f"for (int64_t strip = 0; strip < {extent}; strip += width) {{", body)]
-
-    def in_rows(self, loop: Loop, first: str, last: str) -> Code:
-        """Runs steps side by side, unless they are so few that threads had better share each."""
-        values, count = self.values, f"OG_TOGETHER({loop.together})"
-        self.is_in_rows = True
-        with self.side_by_side(axes := (Copies("r", count, Lanes(loop, on_simd=False)),)):
-            counter = declared("int64_t", values.declare(loop.counter, axes), axes, "row + r")
-            groups = self.steps(loop, [counter])
-        self.is_in_rows = False
-        rest = self.steps(loop, [declared("int64_t", values.declare(loop.counter), (), "row")])
-        is_worth_it = f"{count} > 1"
-        if _has_threads(loop.body) and not loop.shared_sums:
-            is_worth_it += f" && {last} - {first} >= {count} * tile->threads"
-        head = f"for (; {is_worth_it} && row <= {last} - {count}; row += {count}) {{"
-        return [
-            f"int64_t row = {first};",
-            Nest(head, groups),
-            Nest(f"for (; row < {last}; row++) {{", rest),
-        ]
+    def is_unrolled(self, loop: Loop) -> bool:
+        """Whether a loop is innermost or nearly so, and the C compiler knows it to be short."""
+        count = loop.extent.value if loop.extent.op is Kind.CONST else None
+        is_short = loop.extent is self.known_extent or (isinstance(count, int) and count <= _FEW)
+        inner = (each for each in loop.body if isinstance(each, Loop))
+        is_light = sum(1 for _ in walk(loop.body)) <= _FEW_STATEMENTS
+        return is_short and is_light and not loop.window and all(map(self.is_unrolled, inner))
 
     def on_vectors(self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]) -> Code:
         values, ends = self.values, "block, end" if totals else f"{first}, {last}"
@@ -487,93 +368,3 @@ class _Writer:
             f"OG_EACH_GROUP({ends}, {count}," if own else f"OG_EACH_VECTOR({ends},", body, ")"
         )
         return c_totals.on_vectors(totals, first, last, steps) if totals else [steps]
-
-    def until_all_end(self, loop: Loop) -> Code:
-        """A loop that ends at another step in each lane."""
-        values, counter, active = self.values, self.values.name(loop.counter), self.values.active
-        goes_on = f"og_splat_bool({counter} < {values.name(loop.extent)})"
-        if values.lanes.differs(loop.extent):
-            goes_on = f"OG_TEST({values.vector(loop.extent)} > {counter})"
-        totals = self.accumulators(loop)
-        with self.masked() as mask:
-            start = f"og_bool {mask} = {active};"
-            body = self.steps(loop, last=lambda: [each.step(mask) for each in totals])
-        head = f"for (int64_t {counter} = 0; og_any({mask} &= {goes_on}); {counter}++) {{"
-        if totals:
-            return [start, *c_totals.in_turn_masked(totals, head, counter, [*body, "OG_STEP"])]
-        if loop.until:
-            body.append(f"{mask} &= ~{values.vector(loop.until)};")
-        return [start, Nest(head, body)]
-
-    def in_windows(self, loop: Loop) -> Code:
-        """A loop over the steps that any lane takes, so that its counter is the same in each."""
-        values, counter, active = self.values, self.values.name(loop.counter), self.values.active
-        first, last = loop.window or (self.graph.const(0, "int64"), loop.extent)
-        low, high = values.extreme(first, "<"), values.extreme(last, ">")
-        here = values.splat(last.type, counter)
-        tests = (
-            f"OG_TEST({values.vector(end)} {comparison} {here})"
-            for end, comparison in ((first, "<="), (last, ">"))
-            if values.lanes.differs(end)
-        )
-        counts = " & ".join([active, *tests])
-        with self.masked() as mask:
-            body = [f"const og_bool {mask} = {counts};", f"if (!og_any({mask})) continue;"]
-            steps: Code = [*body, *self.steps(loop)]
-        end = f"{counter}_end"
-        head = f"{counter} = {low}, {end} = {high}; {counter} < {end}; {counter}++"
-        if loop.is_reversed:
-            head = f"{counter} = {high}, {end} = {low}; {counter}-- > {end};"
-        return [Nest(f"for (int64_t {head}) {{", steps)]
-
-    def shared(self, loop: Loop) -> Code:
-        """A loop that threads can run in chunks. Their totals and sums are then joined in order."""
-        assert loop.work is not None
-        values, number, totals = self.values, next(self.numbers), loop.totals
-        sizes = {array: values.name(size) for array, size in copied_sizes(loop).items() if size}
-        sums = SharedSums(values, loop.shared_sums, sizes, number)
-        given, (first, last) = self.outlined(loop, number, sums), self.ends(loop)
-        work, unit = values.scalar(loop.work), f"{loop.together} * OG_LANES"
-        if not loop.simd:
-            has_enough = f"{last} - {first} >= {loop.together} * tile->threads"
-            unit = f"({has_enough} ? {loop.together} : 1)" if loop.together > 1 else "1"
-            unit = str(loop.together) if loop.shared_sums else unit
-        most = f"most{number}" if loop.shared_sums else "OG_MOST_CHUNKS" if totals else "0"
-        call = f"OG_SHARE(run_chunk{number}, {given}, {first}, {last}, {work}, {unit}, {most});"
-        if loop.shared_sums:
-            self.on_heap |= dict.fromkeys(sums.copies.values())
-            before, chunks = sums.room(f"({last} - {first}) * {work}"), f"chunks{number}"
-            return [Nest("{", [*before, f"const int {chunks} = {call}", *sums.joined(chunks)])]
-        if not totals:
-            return [call]
-        parts, joiners = (
-            [f"parts{number}_{at}" for at in range(len(totals))],
-            self.accumulators(loop),
-        )
-        pairs = [*zip(joiners, parts, strict=True)]
-        body: Code = [each.add(values.splat(each.dtype, f"{part}[at]")) for each, part in pairs]
-        return [
-            *(f"{number_type(each.dtype)} {part}[OG_MOST_CHUNKS];" for each, part in pairs),
-            f"const int chunks{number} = {call}",
-            *c_totals.in_turn(joiners, "at", ("0", f"chunks{number}"), body),
-        ]
-
-    def outlined(self, loop: Loop, number: int, sums: SharedSums) -> str:
-        """Writes a loop as a function. The result points to the outer values that it reads."""
-        values, struct = self.values, f"given{number}"
-        outer = values.used, values.declared
-        values.used, values.declared = {}, dict.fromkeys(sums.names.values(), ())
-        head = f"OG_OUTLINE OG_CHUNK(run_chunk{number}) {{"
-        with self.function(head, "*fuel_left", ["*fuel_left = fuel;"]) as body:
-            steps = self.loop(loop, "first", "last", f"parts{number}")
-            read, own = values.used, values.used | sums.members
-            for at, total in enumerate(loop.totals):
-                own[f"parts{number}_{at}"] = f"{number_type(total.operand.type)} *"
-            members = [f"{kind}{name};" for name, kind in own.items()] or ["int none;"]
-            self.functions.append(Nest("typedef struct {", members, f"}} {struct};"))
-            source = f"((const {struct} *)given)"
-            body += (f"{kind}const {name} = {source}->{name};" for name, kind in own.items())
-            body += sums.around(steps)
-        values.used, values.declared = outer
-        values.used |= {name: kind for name, kind in read.items() if name not in values.declared}
-        return f"(&({struct}){{{', '.join(own) or '0'}}})"

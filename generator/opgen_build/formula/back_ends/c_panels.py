@@ -5,13 +5,37 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..ir.graph import Node
-from ..ir.statements import Loop, Panel, computed_in
+from ..ir.statements import Block, If, Loop, Panel, computed_in
+from ..scheduling.costs import compared_extent
 from .c_copies import Code
 from .c_lanes import LaneValues
 from .c_values import c_type
 
+Versions = tuple[
+    tuple[Node, bool], ...
+]  # the tests that pick a version of a loop, with their truth
 
-def packed(values: LaneValues, panel: Panel, home: Loop, name: str) -> Code:
+
+def panels_before(home: Loop) -> dict[Panel, list[Versions]]:
+    """The panels to make before a loop, each with the versions that read it."""
+    found: dict[Panel, list[Versions]] = {}
+
+    def visit(block: Block, versions: Versions) -> None:
+        for each in block:
+            if isinstance(each, Loop):
+                for panel in (p for p in each.panels if each.simd and p.home is home.counter):
+                    found.setdefault(panel, []).append(versions)
+                visit(each.body, versions)
+            elif isinstance(each, If):
+                for truth, side in (True, each.then), (False, each.otherwise):
+                    test = [(each.condition, truth)] if compared_extent(each.condition) else []
+                    visit(side, (*versions, *test))
+
+    visit(home.body, ())
+    return found
+
+
+def packed(values: LaneValues, panel: Panel, needs: list[Versions], home: Loop, name: str) -> Code:
     """Declares `name` and its pitch. They lead to the array itself if a copy is not worth it."""
     inside, (offset, size, _), read = computed_in([home]), panel.read.args, panel.read
 
@@ -33,6 +57,9 @@ def packed(values: LaneValues, panel: Panel, home: Loop, name: str) -> Code:
     kind, data, limit = c_type(read.type), values.name(read.buffer), values.name(size)
     rows, count, first = f"{name}_rows", f"{name}_count", f"{name}_first"
     tests = [f"{values.name(home.extent)} > 0", *map(values.name, panel.conditions)]
+    if all(needs):
+        each = (" && ".join("!" * (not truth) + at(t, {}) for t, truth in own) for own in needs)
+        tests.append(f"({' || '.join(each)})")
     if panel.is_adjacent:
         tests.append(f"OG_IS_WORTH_A_COPY({values.name(home.extent)}, {rows}, {count}, {limit})")
     values.transposing(read.type)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.statements import Total, product_in
-from .c_copies import Code, Work, declared, for_each, joined, subscripts
+from .c_copies import Axes, Code, Work, declared, for_each, joined, subscripts
 from .c_functions import Nest
 from .c_lanes import LaneValues
 from .c_values import c_type, reduction_definition
@@ -53,7 +53,9 @@ class Accumulator:
     def step(self, mask: str = "", is_in_lanes: bool = False) -> Work:
         """Takes in a step's term, for the lanes of a mask. A product is not rounded first."""
         values, term, dtype = self.values, self.total.operand, self.dtype
-        axes = tuple(c for c in values.copies if c in self.axes or is_in_lanes)
+        axes = tuple(
+            c for c in values.copies if c in self.axes or (is_in_lanes and c.lanes is values.lanes)
+        )
         if _is_float_sum(self.total) and product_in(term):
             counts = mask or "og_active(lanes)" * is_in_lanes
             return Work(axes, [f"{self.part} = {values.sum_with(self.part, term, counts)};"])
@@ -61,16 +63,23 @@ class Accumulator:
         value = f"og_where_{dtype}({mask}, {value}, {nothing})" if mask else value
         return Work(axes, [self.add(value, "lanes" if is_in_lanes else "OG_LANES")])
 
-    def merged(self, is_first: bool = False) -> list[Work]:
-        """What ends a block that others follow, where each lane has a total of its own."""
-        line = f"{self.whole} = ({self.kind}){{{self.part}}}" if is_first else self.merge
-        return [Work(self.axes, [f"{line}, {self.clear};"])] * _is_float_sum(self.total)
+    def merged(self, copies: Axes, is_first: str, is_last: bool = False) -> Code:
+        """What ends a block, where each lane has a total of its own.
 
-    def completed(self, is_second: bool = False) -> list[Work]:
-        """What ends the last of several blocks. With two, compensation would change nothing."""
-        line = f"{self.merge}, {self.part} = {self.kind}_lanes({self.whole});"
-        line = f"{self.part} += {self.whole}.sum;" if is_second else line
-        return [Work(self.axes, [line])] * _is_float_sum(self.total)
+        For copies it is a call, since written out it would be most of a kernel's code.
+        """
+        kind, part, axes = self.kind, self.part, tuple(c for c in self.axes if c in copies)
+        if not _is_float_sum(self.total):
+            return []
+        after = f"{part} = {kind}_lanes({self.whole});" if is_last else f"{self.clear};"
+        if not axes:
+            return [f"if ({is_first}) {self.whole} = {kind}_start();", f"{self.merge}, {after}"]
+        held, sizes = f"held{subscripts(axes)}", "".join(f"[{each.amount}]" for each in axes)
+        wholes = f"total{self.number}{subscripts(self.axes[: -len(axes)])}"
+        call = f"OG_MERGE_EACH({self.dtype}, {wholes}, held, {is_first}, {is_last:d});"
+        steps = [*for_each(axes, [f"{held} = {part};"]), call]
+        steps += for_each(axes, [f"{part} = {held};" if is_last else after])
+        return [Nest("{", [f"{kind}_part held{sizes};", *steps])]
 
     def finish(self) -> Work:
         lane = "" if self.total.variable in self.values.lanes.variables else "[0]"
@@ -104,21 +113,18 @@ def in_turn(
     copies, size = totals[0].values.copies, block_of([each.total for each in totals])
 
     def each(works: Callable[[Accumulator], Iterable[Work]]) -> Code:
-        found = (work for total in totals for work in works(total))
-        return joined(
-            (w._replace(axes=(*filter(copies.__contains__, w.axes),)) for w in found), copies
-        )
+        return joined((work for total in totals for work in works(total)), copies)
 
-    def merged() -> Code:
-        first_time = Nest(f"if ({counter} - {first} == {size}) {{", each(lambda t: t.merged(True)))
-        return [first_time, Nest("else {", each(Accumulator.merged))]
+    def merged(is_last: bool = False) -> Code:
+        is_first = "0" if is_last else f"{counter} - {first} == {size}"
+        return [line for total in totals for line in total.merged(copies, is_first, is_last)]
 
     end, size = f"{counter}_end", size or _LOOSE_BLOCK
     block: Code = [
         f"const int64_t {end} = {last} - {counter} > {size} ? {counter} + {size} : {last};",
         Nest(f"for (; {counter} < {end}; {counter}++) {{", body),
-        "OG_STEP",
         f"if ({counter} >= {last}) break;",
+        "OG_STEP",
         *merged(),
     ]
     found = each(lambda total: total.start(clears_whole=False))
@@ -127,31 +133,37 @@ def in_turn(
     if rest:
         copies, is_new = copies[1:], f"{counter} > {first} && ({counter} - {first}) % {size} == 0"
         head = f"for (int64_t {counter} = {last}; {counter} < {rest.last}; {counter}++) {{"
-        steps = [Nest(f"if (OG_UNLIKELY({is_new})) {{", merged()), *rest.body, "OG_STEP"]
+        steps = [Nest(f"if (OG_UNLIKELY({is_new})) {{", [*merged(), "OG_STEP"]), *rest.body]
         ending, last = [Nest(head, steps)], rest.last
-    ending += [
-        Nest(f"if (OG_UNLIKELY({last} - {first} > 2 * {size})) {{", each(Accumulator.completed)),
-        Nest(f"else if ({last} - {first} > {size}) {{", each(lambda t: t.completed(True))),
-        *each(lambda total: [total.finish()]),
-    ]
+    ending.append(Nest(f"if ({last} - {first} > {size}) {{", merged(is_last=True)))
+    ending += each(lambda total: [total.finish()])
     return found + for_each(totals[0].values.copies[:1] if rest else (), ending)
+
+
+def in_one_block(totals: Sequence[Accumulator], head: str, body: Code) -> Code:
+    copies = totals[0].values.copies
+    starts = (each.start(clears_whole=False)[0] for each in totals)
+    return [
+        *joined(starts, copies),
+        Nest(head, body),
+        *joined((t.finish() for t in totals), copies),
+    ]
 
 
 def in_turn_masked(totals: Sequence[Accumulator], head: str, counter: str, body: Code) -> Code:
     """The same, for a loop from 0 that ends at another step in each lane."""
     copies, size = totals[0].values.copies, block_of([each.total for each in totals])
-    start, merged, last = (
-        joined((work for total in totals for work in works(total)), copies)
-        for works in (
-            lambda total: total.start(clears_whole=True),
-            Accumulator.merged,
-            lambda total: [*total.completed(), total.finish()],
-        )
+    merged, last = (
+        [line for total in totals for line in total.merged(copies, "0", is_last)]
+        for is_last in (False, True)
     )
-    merging = (
-        [Nest(f"if (OG_UNLIKELY({counter} % {size} == {size - 1})) {{", merged)] if size else []
-    )
-    return [*start, Nest(head, [*body, *merging]), *last]
+    is_full = f"OG_UNLIKELY({counter} % {size} == {size - 1})"
+    return [
+        *joined((work for each in totals for work in each.start(clears_whole=True)), copies),
+        Nest(head, [*body, *[Nest(f"if ({is_full}) {{", merged)] * bool(size)]),
+        *last,
+        *joined((each.finish() for each in totals), copies),
+    ]
 
 
 def on_vectors(totals: Sequence[Accumulator], first: str, last: str, steps: Nest) -> Code:
@@ -161,7 +173,7 @@ def on_vectors(totals: Sequence[Accumulator], first: str, last: str, steps: Nest
     block: Code = [
         f"const int64_t end = {last} - block > OG_BLOCK ? block + OG_BLOCK : {last};",
         steps,
-        Nest(f"if ({is_long}) {{", merged),
+        Nest(f"if ({is_long}) {{", [*merged, "OG_STEP"]),
     ]
     return [
         *joined((work for each in totals for work in each.start(clears_whole=True)), copies),

@@ -372,6 +372,12 @@ def _places(frame: Frame, a: Value, axis: Value) -> Value:
     return Array(shape, frame.writer.axes(shape)[as_axis(constant(axis, "an axis"), len(shape))])
 
 
+@_named("_constant")
+def _constant(frame: Frame, a: Value) -> Value:
+    """The value, with no derivative."""
+    return converted(frame.writer, frame.numeric(a), frame.graph.constant)
+
+
 @_named("_once")
 def _once(frame: Frame, a: Value) -> Value:
     """The value, stored if reading an element again would repeat a reduction."""

@@ -27,6 +27,7 @@ from .lanes import Lanes, fits_in_lanes
 
 # What the model assumes: the lanes of a vector, and the steps of a loop whose extent is not known.
 LANES = 8
+SHORT_BESIDE_PANEL = 33  # a shorter inner loop is better run in turn, if a panel feeds the lanes
 _USUAL_STEPS = 100
 _SHORT_STEPS = 3  # of one that a call finds to be shorter than a vector
 _USUAL_UNTIL = 8  # of one that can break
@@ -35,6 +36,7 @@ _BY_LANE = 64  # a function this costly has no vector form
 _FOLDING = 12  # to join the lanes of a total
 _PARTIAL = 4  # to load or store a vector that is not full
 _TRANSPOSED = 4  # to load or store a vector with an element of each short slice
+_GATHERED, _SCATTERED = 1.5, 4  # for each lane
 _LATENCY = 3  # of a step that waits for the one before
 
 
@@ -62,20 +64,22 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
             is_adjacent = not lanes.differs(access.offset)
         elif is_addition(statement) and lanes.strides and not lanes.differs(access.offset):
             return _FOLDING
-        return (1 if is_adjacent else 1.5 * LANES) * (1 + is_addition(statement))
+        is_scatter = isinstance(item, Store) and access.offset in lanes.varying
+        apart = LANES * (_SCATTERED if is_scatter else _GATHERED)
+        return (1 if is_adjacent else apart) * (1 + is_addition(statement))
     if isinstance(item, Store) and item.adds and lanes.strides and not lanes.is_local(item.buffer):
         return _FOLDING
     if not isinstance(item, Node) or item.op is Kind.READ:
         return 0
     if item not in lanes.varying:
-        return item.cost / 4 if item.type == "int64" else item.cost
+        return item.cost / 4 if item.type in ("int64", "bool") else item.cost
     return item.cost * LANES if item.cost >= _BY_LANE else item.cost
 
 
 def compared_extent(test: Node) -> Node | None:
     """The extent by which a test picks a loop's version. Python decides an author's such tests."""
     is_one = test.op is fn.LESS and (test.args[0].op, test.args[1].op) == (Kind.UNIFORM, Kind.CONST)
-    return test.args[0] if is_one and test.args[1].value == LANES else None
+    return test.args[0] if is_one and test.args[1].value in (LANES, SHORT_BESIDE_PANEL) else None
 
 
 def _is_seldom_run(branch: If) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
 from ..ir import builder
 from ..ir import functions as fn
@@ -39,6 +39,7 @@ class _Faults:
         self.plain: dict[Node, Node] = {}  # each node, in a form that cannot raise
         self.fails: dict[Node, Node] = {}  # where using a node raises, if it can
         self.own: dict[Node, tuple[Node, Fail]] = {}  # the error of a node itself
+        self.joins: set[Node] = set()  # the nodes that `any_of` has made
         self.explained = 0
 
     def block(self, block: Block) -> list[Statement]:
@@ -65,8 +66,17 @@ class _Faults:
         return found
 
     def any_of(self, conditions: Iterable[Node | None]) -> Node | None:
-        given = [each for each in dict.fromkeys(conditions) if each and not is_known(each, False)]
-        return reduce(partial(builder.apply, self.graph, "logical_or"), given) if given else None
+        roots = [each for each in conditions if each and not is_known(each, False)]
+        given = [*dict.fromkeys(roots)]
+        if given[1:]:  # the same few tests come up through many operands
+            parts = reachable(given, lambda node: node not in self.joins)
+            given = [node for node in parts if node not in self.joins]
+        return reduce(self.joined, given) if given else None
+
+    def joined(self, a: Node, b: Node) -> Node:
+        found = builder.apply(self.graph, "logical_or", a, b)
+        self.joins.update([found] if found.args == (a, b) else [])
+        return found
 
     def study(self, roots: Iterable[Node]) -> None:
         graph = self.graph

@@ -56,6 +56,16 @@ class Lanes:
     def parts_ways(self, loop: Loop) -> bool:
         return any(map(self.differs, [*(loop.window or [loop.extent]), loop.until]))
 
+    def unknown_strides(self, loop: Loop) -> list[Node]:
+        """The offsets at which lanes are apart by what only a call knows, and have no panel."""
+        items = (each.node if isinstance(each, Let) else each for each in walk(loop.body))
+        own = (
+            access_of(each)
+            for each in items
+            if not (isinstance(each, Node) and each in self.panels)
+        )
+        return [each.offset for each in own if each and self.strides.get(each.offset, 0) is None]
+
     def is_local(self, variable: Buffer) -> bool:
         return variable in self._masks
 

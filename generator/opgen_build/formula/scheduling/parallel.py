@@ -24,7 +24,15 @@ from ..ir.statements import (
     walk,
     with_blocks,
 )
-from .costs import LANES, block_cost, compared_extent, in_turn, on_vectors, work_of
+from .costs import (
+    LANES,
+    SHORT_BESIDE_PANEL,
+    block_cost,
+    compared_extent,
+    in_turn,
+    on_vectors,
+    work_of,
+)
 from .lanes import LONGEST_SHORT, Lanes, fits_in_lanes, port_sizes
 
 _CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
@@ -53,7 +61,9 @@ def in_parallel(program: LoopProgram) -> Block:
             return [*start, *_if_any(graph, before, [is_few, *is_large], alone, across)]
         if tests := _tests_of_length(program, slices, arrays):
             across = replace(slices, simd=True, has_short_slices=True)
-            return [*start, *_if_any(graph, before, tests, within, across)]
+            short = {each.extent for each in walk(slices.body) if isinstance(each, Loop)}
+            if on_vectors(across, short, True) <= _CLEAR_GAIN * in_turn(within, Lanes(), short):
+                return [*start, *_if_any(graph, before, tests, within, across)]
     return [*start, within]
 
 
@@ -62,7 +72,7 @@ def _index(graph: Graph, value: int) -> Node:
 
 
 def _arrays_of_lanes(slices: Loop) -> list[tuple[Node, ...]] | None:
-    """The shapes that a call must check, for each lane to have its own arrays. None if it cannot."""
+    """The shapes that a call must check, for lanes to have their own arrays. None if it cannot."""
     inside, statements = computed_in([slices]), walk(slices.body)
     arrays = [s for s in statements if isinstance(s, Allocate) and s.shape and not fits_in_lanes(s)]
     if any(each.buffer.is_swapped or inside.intersection(each.shape) for each in arrays):
@@ -187,7 +197,9 @@ class _Choices:
         gains = on_vectors(loop, extents) <= _CLEAR_GAIN * in_turn(inside, Lanes(), extents)
         if not (is_known and gains) or loop.extent is extent:
             return [inside]
-        return _if_below(self.graph, extent, LANES, replace(loop, simd=True), inside)
+        is_fed = any(not panel.is_adjacent for panel in loop.panels)
+        bound = SHORT_BESIDE_PANEL if is_fed and not Lanes(loop).unknown_strides(loop) else LANES
+        return _if_below(self.graph, extent, bound, replace(loop, simd=True), inside)
 
     def may_be_short(self, loop: Loop, inside: Loop) -> bool:
         """Whether a loop is over a dimension of its own, and would then do better `inside`."""

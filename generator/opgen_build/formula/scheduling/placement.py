@@ -162,6 +162,7 @@ class _Placement:
                 sums = shared_sums(self.graph, bounds, loop)
             # Other loops run the rest of an independent loop's steps.
             scope.runs_all = not loop.until and (not window or (sums == () and not loop.is_short))
+            scope.is_in_order = sums is None
             self.block(loop.body)
             return replace(
                 loop,

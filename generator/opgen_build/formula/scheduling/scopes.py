@@ -19,6 +19,7 @@ class Scope:
     condition: Node | None = None  # if it is a branch: what holds there
     written: Collection[Buffer] = ()
     runs_all: bool = False  # whether it is a loop that takes every step of its extent
+    is_in_order: bool = False  # whether it is a loop whose steps depend on one another
     is_rare: bool = False
     facts: list[Polynomial] = field(default_factory=list)
     block: list[Statement] = field(default_factory=list)

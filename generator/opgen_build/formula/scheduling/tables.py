@@ -2,6 +2,7 @@
 
 A value is repeated if it varies with inner loops but not with an outer one, as the weights do in
 `softmax(s) @ v`. A reduction is also repeated if two loops need it, as in `s / max(s)`.
+One that a recurrence needs at each step is computed before it too, where it can run on SIMD.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ class Table(NamedTuple):
     counters: list[Node]  # one for each of its axes
     home: int  # the scope that holds it
     key: object  # equal for tables with equal contents
-    saves_a_loop: bool
+    saves_time: bool
 
 
 class Tables:
@@ -80,13 +81,17 @@ class Tables:
             )
             axes = {c.number: self.graph.position(at, c.args[0]) for at, c in enumerate(counters)}
             key = substituted(self.graph, node, axes), *(each.args[0] for each in counters)
-            yield Table(counters, home, key, any(s.counter for s in scopes.open[home + 1 : index]))
+            saves_a_loop = any(each.counter for each in scopes.open[home + 1 : index])
+            is_held_up = scope.is_in_order and not (counters[1:] or is_branched)
+            yield Table(
+                counters, home, key, saves_a_loop or (is_held_up and _is_of_row(node, counter))
+            )
 
     def chosen(self, scopes: Scopes, node: Node) -> Table | None:
         tables = [*self.possible(scopes, node)]
         made = (table for table in tables if scopes.open[table.home].tables.get(table.key))
         wanted = (
-            table for table in reversed(tables) if table.saves_a_loop or table.key in self.shared
+            table for table in reversed(tables) if table.saves_time or table.key in self.shared
         )
         return next(made, next(wanted, None))
 
@@ -101,6 +106,12 @@ class Tables:
                 return True
             seen[table.key] = None
         return False
+
+
+def _is_of_row(node: Node, counter: Node) -> bool:
+    """Whether a value is a reduction of a row that the counter picks."""
+    reads = (each for each in reachable([node]) if each.op is Kind.READ and each.buffer.rank > 1)
+    return isinstance(node.op, Reduction) and any(counter in each.args for each in reads)
 
 
 def _length_is_read(node: Node) -> bool:

@@ -108,8 +108,14 @@ def _vectors(loop: Loop) -> int:
     inner = [each for each in _in_step(loop.body, lanes) if each.totals or not each.is_independent]
     if not (inner and _can_be_together(loop)) or any(windows_of(loop, lanes)):
         return 1
-    totals = max(_totals(each, lanes) for each in inner)
-    most = min(_MOST_COST // 2 // _cost(loop, lanes), _MOST_TOTALS // 2 // max(totals, 1))
+    if lanes.unknown_strides(loop) or loop.has_short_slices:
+        return 1
+    totals, cost = (max(measure(each, lanes) for each in inner) for measure in (_totals, _cost))
+    most = min(
+        _MOST_COST // 2 // cost,
+        _MOST_COST // _cost(loop, lanes),
+        _MOST_TOTALS // 2 // max(totals, 1),
+    )
     return _MOST_VECTORS if most >= _MOST_VECTORS else 2 if most >= 2 else 1
 
 

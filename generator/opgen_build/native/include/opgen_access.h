@@ -14,10 +14,6 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
            og_within(first + (lanes - 1) * stride, size);
 }
 
-/* Whether shuffles can pick every `stride`-th element out of a few whole vectors. */
-#define OG_IS_NEAR(stride) \
-    (__builtin_constant_p(stride) ? (stride) > 1 && (stride) <= OG_LANES / 2 : (stride) == 2)
-
 #define OG_ACCESS(name, T)                                                                        \
     /* The last vector is moved back, so that it reads nothing past the last lane's element. */   \
     OG_INLINE og_##name og_every_##name(const T *from, int stride) {                              \
@@ -32,15 +28,19 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
         }                                                                                         \
         return value;                                                                             \
     }                                                                                             \
+    OG_OUTLINE og_##name og_far_apart_##name(const T *from, int64_t stride, int lanes) {          \
+        if (lanes < OG_LANES) return OG_LANEWISE(name, from[j < lanes ? j * stride : 0]);         \
+        return OG_WRITTEN_OUT(name, from[j * stride]);                                            \
+    }                                                                                             \
     OG_INLINE og_##name og_strided_##name(const T *from, int64_t stride, int lanes) {             \
         if (stride == 1) return og_load_##name(from, lanes);                                      \
         if (stride == 0) return og_splat_##name(*from);                                           \
-        if (lanes < OG_LANES) return OG_LANEWISE(name, from[j < lanes ? j * stride : 0]);         \
-        if (OG_IS_NEAR(stride))                                                                   \
-            return og_every_##name(from, __builtin_constant_p(stride) ? stride : 2);              \
-        if (stride == -1) return OG_SWAPPED(name, og_load_##name(from + 1 - OG_LANES, OG_LANES),  \
-                                            OG_LANES - 1);                                        \
-        return OG_WRITTEN_OUT(name, from[j * stride]);                                            \
+        if (__builtin_constant_p(stride) && lanes == OG_LANES) {                                  \
+            if (stride > 1 && stride <= OG_LANES / 2) return og_every_##name(from, stride);       \
+            if (stride == -1)                                                                     \
+                return OG_SWAPPED(name, og_load_##name(from + 1 - OG_LANES, OG_LANES), OG_LANES - 1); \
+        }                                                                                         \
+        return og_far_apart_##name(from, stride, lanes);                                          \
     }                                                                                             \
     OG_OUTLINE og_##name og_at_an_end_##name(const T *data, int64_t step, int64_t offset,         \
                                              int64_t stride, int64_t size, int lanes) {           \
@@ -54,13 +54,12 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
     }                                                                                             \
     OG_INLINE og_##name og_guarded_##name(const T *data, int64_t step, int64_t offset,            \
                                           int64_t stride, int64_t size, int lanes) {              \
-        if (og_all_within(offset, stride, size, lanes))                                           \
+        if (__builtin_expect(og_all_within(offset, stride, size, lanes), 1))                      \
             return og_strided_##name(data + offset, stride + step, lanes);                        \
         if (stride == 1 && (offset >= size || offset <= -lanes)) return og_splat_##name(0);       \
         return og_at_an_end_##name(data, step, offset, stride, size, lanes);                      \
     }                                                                                             \
-    OG_INLINE void og_put_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
-        if (stride == 1) return og_store_##name(to, value, lanes);                                \
+    OG_OUTLINE void og_put_apart_##name(T *to, int64_t stride, og_##name value, int lanes) {      \
         if (OG_BYTES == 64 && lanes == OG_LANES && stride == 2) {                                 \
             const og_bool is_even = OG_TEST((OG_COUNTING(bool) & 1) == 0);                        \
             const og_bits_##name half = OG_COUNTING(name) >> 1;                                   \
@@ -71,7 +70,11 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
         if (lanes < OG_LANES) for (int j = 0; j < lanes; j++) to[j * stride] = value[j];          \
         else OG_UNROLLED for (int j = 0; j < OG_LANES; j++) to[j * stride] = value[j];            \
     }                                                                                             \
-    OG_INLINE void og_put_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
+    OG_INLINE void og_put_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
+        if (stride == 1) og_store_##name(to, value, lanes);                                       \
+        else og_put_apart_##name(to, stride, value, lanes);                                       \
+    }                                                                                             \
+    OG_OUTLINE void og_put_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
                                        int64_t size, og_##name value, og_bool mask) {             \
         if (og_all_within(offset, stride, size, OG_LANES)) {                                      \
             if (!og_any(~mask)) return og_put_##name(data + offset, stride + step, value, OG_LANES); \
@@ -84,15 +87,17 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
 
 /* The same for any offsets. */
 #define OG_SCATTERED(name, T)                                                                     \
+    OG_OUTLINE og_##name og_gather_some_##name(const T *data, int64_t step, og_int64 offsets,     \
+                                               og_bool is_read) {                                 \
+        return OG_LANEWISE(name, is_read[j] ? data[j * step + offsets[j]] : 0);                   \
+    }                                                                                             \
     OG_INLINE og_##name og_gather_##name(const T *data, int64_t step, og_int64 offsets,           \
                                          int64_t size, int lanes, int is_proved) {                \
         if (!is_proved || lanes < OG_LANES) {                                                     \
             const og_bool is_read = og_active(lanes) & ((og_uint64)offsets < (uint64_t)size);     \
-            if (OG_UNLIKELY(og_any(~is_read)))                                                    \
-                return OG_LANEWISE(name, is_read[j] ? data[j * step + offsets[j]] : 0);           \
+            if (OG_UNLIKELY(og_any(~is_read))) return og_gather_some_##name(data, step, offsets, is_read); \
         }                                                                                         \
-        const int64_t *places = OG_IN_MEMORY(int64_t, offsets);                                   \
-        return OG_WRITTEN_OUT(name, data[j * step + places[j]]);                                  \
+        return OG_WRITTEN_OUT(name, data[j * step + offsets[j]]);                                 \
     }                                                                                             \
     OG_INLINE void og_scatter_##name(T *data, int64_t step, og_int64 offsets, int64_t size,       \
                                      og_##name value, og_bool mask, int adds) {                   \
@@ -100,15 +105,12 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
         mask &= (og_uint64)offsets < (uint64_t)size;                                              \
         og_uint64 addresses = (og_uint64)(offsets + OG_COUNTING(int64) * step) * sizeof(T);       \
         addresses = og_where_uint64(mask, addresses + (uintptr_t)data, og_splat_uint64((uintptr_t)&spare)); \
-        T *const *places = OG_IN_MEMORY(T *, addresses);                                          \
-        const T *values = OG_IN_MEMORY(T, value);                                                 \
         __asm__("" : : "r"(data), "r"(&spare) : "memory"); /* the addresses may lead to either */ \
-        OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                            \
-            *places[j] = adds ? *places[j] + values[j] : values[j];                               \
+        OG_UNROLLED for (int j = 0; j < OG_LANES; j++) {                                          \
+            T *place = (T *)(uintptr_t)addresses[j];                                              \
+            *place = adds ? *place + value[j] : value[j];                                         \
+        }                                                                                         \
     }
-/* A variable's lanes as an array on the stack: to load one from there is quicker than to pick it
- * out of a register. */
-#define OG_IN_MEMORY(T, vector) ({ __asm__("" : "+m"(vector)); (T const *)&vector; })
 
 /* Like the stores of OG_ACCESS, but they add. All lanes may then have the same place. */
 #define OG_ADDING(name, T)                                                                        \
@@ -122,7 +124,7 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
         if (stride == 0) *to += og_lane_sum_##name(value, og_active(lanes));                      \
         else og_put_##name(to, stride, og_strided_##name(to, stride, lanes) + value, lanes);      \
     }                                                                                             \
-    OG_INLINE void og_add_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
+    OG_OUTLINE void og_add_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
                                        int64_t size, og_##name value, og_bool mask) {             \
         if (!og_any(~mask) && og_all_within(offset, stride, size, OG_LANES))                      \
             return og_add_##name(data + offset, stride + step, value, OG_LANES);                  \

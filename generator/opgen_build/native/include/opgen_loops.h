@@ -117,6 +117,9 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
 #endif
 #define OG_BESIDE_ROWS(count) (OG_BYTES == 32 ? ((count) + 1) / 2 : OG_TOGETHER(count))
 #define OG_EACH(copy, count) OG_UNROLLED for (int copy = 0; copy < (count); copy++)
+#define OG_MERGE_EACH(name, totals, parts, is_first, is_last)                  \
+    og_sum_##name##_merge_each((void *)(totals), (void *)(parts), sizeof(parts) / sizeof(og_##name), \
+                               is_first, is_last)
 #define OG_AMONG_ROWS(value, count, beats)                                     \
     ({                                                                         \
         int64_t best = 0;                                                      \
@@ -135,6 +138,11 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
         OG_LEAVE(OG_OUT_OF_MEMORY);                                                            \
     name[r] = OG_MOVED(T, name##_memory.data, r * og_part_size(name##_memory.bytes / (count)) / sizeof(T))
 OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (room / 2 + 63) & -64; }
+
+/* Runs the statements with `size` as a constant, if it is 2 or 3. The block after it is for others. */
+#define OG_FOR_COMMON_SIZES(size, ...)                                       \
+    if (OG_TOGETHER(2) > 1 && size == 2) { enum { size = 2 }; __VA_ARGS__ }  \
+    else if (OG_TOGETHER(2) > 1 && size == 3) { enum { size = 3 }; __VA_ARGS__ } else
 
 /* Runs the statements for `count` vectors at once, and then for each vector that is left. */
 #define OG_EACH_GROUP(first, last, count, ...)                                    \

@@ -66,10 +66,24 @@ def footprint(
     return [piece for buffer in order for piece in pieces[buffer]]
 
 
+def unforeseen(space: Workspace, block: Block, buffers: Iterable[Buffer]) -> list[Buffer]:
+    """The large arrays in which a block writes a few elements that it finds as it runs."""
+    changed = written(block) - declared(block)
+    finder = _Finder(space, changed, None)
+    finder.visit(block, set(), [])
+    chosen = (finder.unforeseen - finder.swept).intersection(changed, buffers)
+    plain = (
+        each for each in chosen if not (each.is_swapped or buffers_in(space.shapes[each]) & changed)
+    )
+    return sorted(plain, key=lambda buffer: buffer.number)
+
+
 class _Finder:
     def __init__(self, space: Workspace, changed: Collection[Buffer], around: Loop | None) -> None:
         self.space, self.changed, self.around = space, changed, around
         self.found: dict[Buffer, dict[Piece | None, None]] = {}  # None stands for all elements
+        self.unforeseen: set[Buffer] = set()  # those with an index that the block computes
+        self.swept: set[Buffer] = set()  # those that it stores in a loop over a whole array
 
     def pieces(self, buffer: Buffer) -> list[Piece]:
         space, own = self.space, self.found.get(buffer, {None: None})
@@ -116,6 +130,11 @@ class _Finder:
         def can_run(number: int) -> bool:
             return is_steady(inner[number].extent) and space.fits([inner[number].extent])
 
+        if any(
+            not (loop.until or space.is_few([loop.extent])) and is_steady(loop.extent)
+            for loop in loops
+        ):
+            self.swept.add(store.buffer)
         if not all(map(is_steady, store.shape)):
             return None
         counters, values, indices = list[Node](), dict[int, Node](), []
@@ -127,6 +146,8 @@ class _Finder:
                     counters.append(values[number])
                 indices.append(substituted(space.graph, index, values))
             else:
+                is_found = not is_known(index) or any(inner[number].until for number in own)
+                self.unforeseen.update([store.buffer] * (is_found and not space.is_few([size])))
                 counters.append(space.counter(size, counters))
                 indices.append(counters[-1])
         return Piece(store.buffer, tuple(counters), tuple(indices), store.shape)

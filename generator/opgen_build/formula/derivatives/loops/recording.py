@@ -16,8 +16,9 @@ from ...ir.expressions import evaluate
 from ...ir.graph import Node, itemsize
 from ...ir.promotion import cast
 from ...ir.statements import Block, Loop, Statement, Store, declared, written
-from .footprints import Piece, Tape, footprint, whole
+from .footprints import Piece, Tape, footprint, unforeseen, whole
 from .pruning import pruned
+from .undoing import Log, Undo
 from .workspace import Workspace, extents_of, only_if
 
 # Bytes of a record, past which there are checkpoints. A small state gets less, since each lane of a
@@ -33,9 +34,15 @@ class Recording:
         self, space: Workspace, loop: Loop, step: Block, needs: Collection[Buffer]
     ) -> None:
         """`step` needs those buffers as they were when the loop's own step began."""
+        self.logs = [Log(space, buffer) for buffer in unforeseen(space, loop.body, needs)]
+        self.pieces = footprint(
+            space, loop.body, {*needs} - {log.buffer for log in self.logs}, loop
+        )
+        self.pieces += (whole(space, log.count.buffer) for log in self.logs)
+        for log in self.logs:
+            loop = replace(loop, body=log.noting(loop.body))
         self.space, self.loop, self.step = space, loop, step
-        self.pieces = footprint(space, loop.body, needs, loop)
-        self.forward: list[Statement] = []
+        self.forward = [each for log in self.logs for each in log.declarations]
         self.backward: list[Statement] = []
         self.widths: dict[Buffer, Node] = {}
         rows = [extents_of(piece.counters) for piece in self.pieces]
@@ -64,7 +71,10 @@ class Recording:
         # A step may write over a part of an array again, which earlier steps need as it was.
         again = {piece.buffer for piece in self.pieces if not piece.is_whole} & written(self.step)
         needs = {v for piece in self.pieces if piece.buffer in again for v in piece.needs}
-        body = [*tape.restores(row), *self.step, *tape.restores(row, only=again | needs)]
+        ends = [self.space.variable("noted", log.count) for log in self.logs]
+        undone = [log.undone(log.count, end) for log, (_, end) in zip(self.logs, ends, strict=True)]
+        body = [*(each for start, _ in ends for each in start), *tape.restores(row), *undone]
+        body += [*self.step, *tape.restores(row, only=again | needs), *undone]
         return Loop(self.loop.counter, body, window=window, is_reversed=True)
 
     def record_all(self) -> None:
@@ -93,8 +103,8 @@ class Recording:
             ]
         results = {node.buffer for node in (count, *self.widths.values())}
         trial = pruned([replace(loop, body=[*notes, *loop.body])], set(results))
-        undo = Tape(space, footprint(space, trial, written(trial) - results))
-        self.forward += [*undo.declarations, *undo.saves(), *trial, *undo.restores()]
+        undo = Undo(space, trial, written(trial) - results)
+        self.forward += [*undo.before(trial), *undo.restores()]
         return space.sizes.of(count)
 
     def bytes_of(self, pieces: Sequence[Piece]) -> Node:
@@ -110,11 +120,10 @@ class Recording:
 
     def record_in_stretches(self) -> None:
         space, graph, sizes, loop = self.space, self.space.graph, self.space.sizes, self.loop
-        plain, state = replace(loop, until=None), {piece.buffer for piece in self.pieces}
-        pruned([plain], state)
-        state = (state | {piece.buffer for piece in self.pieces}) & (
-            written(loop.body) - declared(loop.body)
-        )
+        logged = {log.buffer for log in self.logs}
+        plain, recorded = replace(loop, until=None), {p.buffer for p in self.pieces} | logged
+        pruned([plain], state := {*recorded})
+        state = (state | recorded) & (written(loop.body) - declared(loop.body))
         kept = [whole(space, buffer) for buffer in state]
         kept += (
             whole(space, v) for v in {v for p in kept for v in p.needs} & written(loop.body) - state
@@ -145,8 +154,15 @@ class Recording:
         is_last = builder.apply(graph, "logical_not", is_earlier)
         run = replace(plain, body=[*only_if(is_last, tape.saves(row)), *loop.body], window=window)
         self.forward += [*start, *counted, *tape.declarations, *checkpoints.declarations]
-        self.forward.append(Loop(stretch, [*only_if(is_earlier, checkpoints.saves(stretch)), run]))
-        parts = {piece.buffer for piece in self.pieces if not piece.is_whole}
+        emptied = [Store(log.count.buffer, sizes.index(0)) for log in self.logs]
+        saves = only_if(is_earlier, checkpoints.saves(stretch))
+        self.forward.append(Loop(stretch, [*emptied, *saves, run]))
+        parts = {piece.buffer for piece in self.pieces if not piece.is_whole} | logged
+        parts |= {
+            each
+            for log in self.logs
+            for each in (log.places, log.values, log.room.buffer, log.count.buffer)
+        }
         again = pruned([replace(run, body=[*tape.saves(row), *loop.body])], tape.buffers | parts)
         body = [*only_if(is_earlier, [*checkpoints.restores(stretch), *again])]
         self.backward.append(

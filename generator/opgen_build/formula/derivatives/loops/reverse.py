@@ -30,11 +30,11 @@ from ...ir.statements import (
 from . import regions
 from .activity import Activity
 from .adjoints import Adjoints, Target
-from .footprints import Tape, footprint
 from .gathers import Addition
 from .preparing import with_invariants_stored, with_lasting_shapes
 from .pruning import buffers_in, pruned
 from .recording import Recording
+from .undoing import Undo
 from .workspace import Workspace, only_if
 from .writes import Write, can_join, flat_writes, is_written_once, writes_in
 
@@ -161,16 +161,13 @@ class _Reversal:
             needed |= own
         forward = pruned(step.forward, needed)
         changed = written([*forward, *backward] if step.needs_results else forward)
-        tape = Tape(
-            self.space, footprint(self.space, original if step.needs_results else forward, changed)
-        )
-        needed |= {need for piece in tape.pieces for need in piece.needs}
-        needed |= {piece.buffer for piece in tape.pieces if piece.buffer.is_swapped}
-        forward = [*tape.declarations, *tape.saves(), *forward]
+        undo = Undo(self.space, original if step.needs_results else forward, changed)
+        needed |= {need for piece in undo.tape.pieces for need in piece.needs}
+        needed |= {piece.buffer for piece in undo.tape.pieces if piece.buffer.is_swapped}
         if step.needs_results:
-            return forward, [*backward, *tape.restores()]
+            return undo.before(forward), [*backward, *undo.restores()]
         needed |= own
-        return forward, [*tape.restores(), *backward]
+        return undo.before(forward), [*undo.restores(), *backward]
 
     def statement(self, statement: Statement) -> _Step:
         adjoints = self.adjoints

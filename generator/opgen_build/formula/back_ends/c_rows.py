@@ -1,0 +1,133 @@
+"""Writes the loops whose steps, the *rows*, run side by side (see scheduling/tiles.py)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..ir.statements import (
+    Allocate,
+    Block,
+    If,
+    Let,
+    Loop,
+    Store,
+    access_of,
+    computed_in,
+    walk,
+)
+from ..scheduling.lanes import Lanes
+from ..scheduling.tiles import is_ragged, is_shared_by_rows
+from . import c_totals
+from .c_copies import ROW, Axes, Code, Copies, Work, declared, for_each, subscripts
+from .c_functions import Nest
+from .c_panels import panels_before
+from .c_totals import Rest
+from .c_values import c_type
+
+if TYPE_CHECKING:
+    from .c_loops import Writer
+
+
+def in_strips(writer: Writer, loop: Loop, first: str, last: str) -> Code:
+    """Rows side by side. All of them use one strip of a panel before any uses the next."""
+    inner = [each for each in loop.body if not isinstance(each, Let)]
+    while len(inner) == 1 and isinstance(inner[0], If) and not inner[0].otherwise:
+        inner = [each for each in inner[0].then if not isinstance(each, Let)]
+    simd, panels = inner[0], [each for each in panels_before(loop) if each in writer.values.panels]
+    if inner[1:] or not (isinstance(simd, Loop) and simd.simd and panels):
+        return in_rows(writer, loop, first, last)
+    if simd.totals or simd.window or simd.shared_sums or simd.extent in computed_in([loop]):
+        return in_rows(writer, loop, first, last)
+    read, extent = panels[0].read, writer.values.name(simd.extent)
+    rows, is_made = (
+        writer.values.use(f"{writer.values.panels[panels[0]]}_{each}", "int64_t ")
+        for each in ("rows", "is_made")
+    )
+    writer.in_strip = simd.counter
+    end = f"const int64_t strip_end = {extent} - strip > width ? strip + width : {extent};"
+    body = [end, *in_rows(writer, loop, first, last)]
+    writer.in_strip = None
+    width = f"const int64_t width = {is_made} ? OG_STRIP({c_type(read.type)}, {rows}) : {extent};"
+    return [width, Nest(f"for (int64_t strip = 0; strip < {extent}; strip += width) {{", body)]
+
+
+def in_rows(writer: Writer, loop: Loop, first: str, last: str) -> Code:
+    """Runs steps side by side, unless they are so few that threads had better share each."""
+    values, count = writer.values, f"OG_TOGETHER({loop.together})"
+    writer.is_in_rows = True
+    with writer.side_by_side(axes := (Copies(ROW, count, Lanes(loop, on_simd=False)),)):
+        counter = declared("int64_t", values.declare(loop.counter, axes), axes, "row + r")
+        groups = writer.steps(loop, [counter])
+    writer.is_in_rows = False
+    rest = writer.steps(loop, [declared("int64_t", values.declare(loop.counter), (), "row")])
+    is_worth_it = f"{count} > 1"
+    if _has_threads(loop.body) and not loop.shared_sums:
+        is_worth_it += f" && {last} - {first} >= {count} * tile->threads"
+    head = f"for (; {is_worth_it} && row <= {last} - {count}; row += {count}) {{"
+    return [
+        f"int64_t row = {first};",
+        Nest(head, groups),
+        Nest(f"for (; row < {last}; row++) {{", rest),
+    ]
+
+
+def runs_ragged(writer: Writer, loop: Loop, apart: Axes) -> bool:
+    """Whether only the rows part ways at a loop, and still run a part of it together."""
+    values = writer.values
+    if not writer.is_in_rows or [each.name for each in apart] != [ROW] or values.mask:
+        return False
+    return is_ragged(loop, apart[0].lanes) and not values.lanes.parts_ways(loop)
+
+
+def ragged(writer: Writer, loop: Loop) -> Code:
+    """Rows side by side run the steps that all of them take. Each then runs its own rest."""
+    values, (first, last) = writer.values, writer.ends(loop)
+    common = f"common{next(writer.numbers)}"
+    rows, *others = values.copies
+    unit = "OG_LANES" if loop.simd else "1"
+    least = f"OG_AMONG_ROWS({last}, {rows.amount}, <)"
+    found: Code = [f"const int64_t {common} = OG_ROUNDED_DOWN({first}, {least}, {unit});"]
+    if loop.totals:
+        totals, counter = writer.accumulators(loop), values.declare(loop.counter)
+        with writer.scope():
+            body = writer.steps(loop, last=lambda: [each.step() for each in totals])
+        with writer.side_by_side((*others,)):
+            own = writer.steps(loop, last=lambda: [each.step() for each in totals])
+        return found + c_totals.in_turn(totals, counter, (first, common), body, Rest(last, own))
+    with writer.scope():
+        found.append(Nest("{", writer.loop(loop, first, common)))
+    with writer.side_by_side((*others,)):
+        return found + for_each((rows,), writer.loop(loop, common, last))
+
+
+def added_for_all_rows(writer: Writer, store: Store) -> list[Work]:
+    """Rows side by side that add to one vector load it once, and store it once."""
+    values, access = writer.values, access_of(store)
+    if not (access and values.copies and is_shared_by_rows(store, values.copies[0].lanes)):
+        return []
+    rows, *own = values.copies
+    if values.lanes is rows.lanes or values.mask or values.lanes.strides.get(access.offset) != 1:
+        return []
+    name, (dtype, data, _) = f"sum{next(writer.numbers)}", values.place(access)
+    place, total = f"{data} + {values.name(access.offset)}", name + subscripts((*own,))
+    return [
+        declared(f"og_{dtype}", name, (*own,), f"og_load_{dtype}({place}, lanes)", False),
+        Work(values.copies, [f"{total} = {values.sum_with(total, store.value)};"]),
+        Work((*own,), [f"og_store_{dtype}({place}, {total}, lanes);"], is_last=True),
+    ]
+
+
+def allocation_for_rows(writer: Writer, statement: Allocate, name: str) -> Work:
+    """One block, with a part for each row that is large enough for any."""
+    values, kind = writer.values, c_type(statement.buffer.type)
+    [rows] = values.copies
+    sizes = ", ".join(f"OG_AMONG_ROWS({values.name(s)}, {rows.amount}, >)" for s in statement.shape)
+    return Work(
+        values.copies,
+        [f"OG_ALLOCATE_ROW({kind}, {name}, {rows.amount}, {sizes});"],
+        [f"{kind} *{name}[{rows.amount}];"],
+    )
+
+
+def _has_threads(block: Block) -> bool:
+    return any(isinstance(each, Loop) and each.work for each in walk(block))

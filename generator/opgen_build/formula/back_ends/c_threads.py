@@ -1,0 +1,72 @@
+"""Writes a loop that threads share as a function, and the call that runs it in chunks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..ir.statements import (
+    Loop,
+)
+from ..scheduling.parallel import copied_sizes
+from . import c_totals
+from .c_copies import Code
+from .c_functions import Nest
+from .c_lanes import number_type
+from .c_totals import SharedSums
+
+if TYPE_CHECKING:
+    from .c_loops import Writer
+
+
+def shared(writer: Writer, loop: Loop) -> Code:
+    """A loop that threads can run in chunks. Their totals and sums are then joined in order."""
+    assert loop.work is not None
+    values, number, totals = writer.values, next(writer.numbers), loop.totals
+    sizes = {array: values.name(size) for array, size in copied_sizes(loop).items() if size}
+    sums = SharedSums(values, loop.shared_sums, sizes, number)
+    given, (first, last) = outlined(writer, loop, number, sums), writer.ends(loop)
+    work, unit = values.scalar(loop.work), f"{loop.together} * OG_LANES"
+    if not loop.simd:
+        has_enough = f"{last} - {first} >= {loop.together} * tile->threads"
+        unit = f"({has_enough} ? {loop.together} : 1)" if loop.together > 1 else "1"
+        unit = str(loop.together) if loop.shared_sums else unit
+    most = f"most{number}" if loop.shared_sums else "OG_MOST_CHUNKS" if totals else "0"
+    call = f"OG_SHARE(run_chunk{number}, {given}, {first}, {last}, {work}, {unit}, {most});"
+    if loop.shared_sums:
+        writer.on_heap |= dict.fromkeys(sums.copies.values())
+        before, chunks = sums.room(f"({last} - {first}) * {work}"), f"chunks{number}"
+        return [Nest("{", [*before, f"const int {chunks} = {call}", *sums.joined(chunks)])]
+    if not totals:
+        return [call]
+    parts, joiners = (
+        [f"parts{number}_{at}" for at in range(len(totals))],
+        writer.accumulators(loop),
+    )
+    pairs = [*zip(joiners, parts, strict=True)]
+    body: Code = [each.add(values.splat(each.dtype, f"{part}[at]")) for each, part in pairs]
+    return [
+        *(f"{number_type(each.dtype)} {part}[OG_MOST_CHUNKS];" for each, part in pairs),
+        f"const int chunks{number} = {call}",
+        *c_totals.in_turn(joiners, "at", ("0", f"chunks{number}"), body),
+    ]
+
+
+def outlined(writer: Writer, loop: Loop, number: int, sums: SharedSums) -> str:
+    """Writes a loop as a function. The result points to the outer values that it reads."""
+    values, struct = writer.values, f"given{number}"
+    outer = values.used, values.declared
+    values.used, values.declared = {}, dict.fromkeys(sums.names.values(), ())
+    head = f"OG_OUTLINE OG_CHUNK(run_chunk{number}) {{"
+    with writer.function(head, "*fuel_left", ["*fuel_left = fuel;"]) as body:
+        steps = writer.loop(loop, "first", "last", f"parts{number}")
+        read, own = values.used, values.used | sums.members
+        for at, total in enumerate(loop.totals):
+            own[f"parts{number}_{at}"] = f"{number_type(total.operand.type)} *"
+        members = [f"{kind}{name};" for name, kind in own.items()] or ["int none;"]
+        writer.functions.append(Nest("typedef struct {", members, f"}} {struct};"))
+        source = f"((const {struct} *)given)"
+        body += (f"{kind}const {name} = {source}->{name};" for name, kind in own.items())
+        body += sums.around(steps)
+    values.used, values.declared = outer
+    values.used |= {name: kind for name, kind in read.items() if name not in values.declared}
+    return f"(&({struct}){{{', '.join(own) or '0'}}})"

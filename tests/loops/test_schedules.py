@@ -1,0 +1,143 @@
+"""Tiles, panels, windows and split loops, at sizes on both sides of each of their thresholds."""
+
+import numpy as np
+import pytest
+
+import opgen
+from loops.as_python import assert_agree, draw, run
+from loops.differences import as_list, check_first_order, in_floats, noise
+from loops.signatures import parsed, spec
+
+pytestmark = pytest.mark.slow
+
+PRODUCTS = [
+    ((), 1, 600, 70), ((), 50, 257, 131), ((2,), 31, 17, 5), ((), 7, 0, 9), ((), 26, 1100, 200),
+    ((37,), 2, 2, 2), ((37,), 3, 4, 3), ((17,), 8, 8, 8), ((5,), 9, 1, 16), ((20,), 0, 3, 2),
+]  # fmt: skip
+LINES = [((37,), 200), ((16,), 64), ((5,), 7), ((), 130), ((19,), 1), ((33,), 0)]
+GRIDS = [((), 41, 70), ((3,), 5, 131), ((9,), 1, 2), ((), 0, 40), ((18,), 3, 3)]
+
+# Each has a signature, a formula, the names of its sizes, and their values after the loop's shape.
+CASES = {
+    "product": ("a[m,k] b[k,n] -> y[m,n]", "y = a @ b", "mkn", PRODUCTS),
+    "distances": (
+        "a[m,k] b[n,k] -> y[m,n]", "y = sum((a[:, None] - b) ** 2, axis=-1)", "mkn", PRODUCTS,
+    ),
+    "layer": (
+        "x[k] w[!k,n] v[!n,k] -> y[n]", "y = tanh(x @ w / 9) + v @ x", "kn",
+        [((50,), 40, 70), ((13,), 3, 300), ((), 300, 33), ((7,), 20, 1)],
+    ),
+    "triangle": (
+        "q[n,d] k[n,d] -> o[n,d]",
+        "for i in range(n):\n    o[i] = softmax(k[:i + 1] @ q[i] / 4) @ k[:i + 1]",
+        "nd", [((), 271, 70), ((2,), 29, 3), ((), 5, 33)],
+    ),
+    "siblings": (
+        "x[n,3] w[n] -> y[n,3]",
+        "for i in range(n):\n    y[i] = (w * exp(-sum((x - x[i]) ** 2, axis=1))) @ (x - x[i])",
+        "n", [((), 150), ((5,), 7)],
+    ),
+    "walk": (
+        "x[n] w[n,2] -> y[n] z[n,2]",
+        """
+        for i in range(n):
+            y[i] = x[i] + (0.5 * y[i - 1] if i > 0 else 0)
+            if x[i] > 0:
+                z[i, 0] = w[i, 1] * y[i]
+        for i in reversed(range(n - 1)):
+            z[i, 1] += sin(z[i + 1, 1]) + w[i, 0]
+        """,
+        "n", LINES,
+    ),
+    "short": (
+        "a[3] b[5,4] c[2] -> y[4,5] z[7]",
+        "y = b.T * a[0] + c[1]\nz = concatenate([a * c[0], b[2]])",
+        "", [((37,),), ((16,),), ((2,),)],
+    ),
+    "pool": (
+        "a[m,n] top=int -> y[m//top,n//top]",
+        """
+        for i in range(m // top):
+            for j in range(n // top):
+                y[i, j] = max(a[i * top:(i + 1) * top, j * top:(j + 1) * top])
+        """,
+        ["m", "n", "top"], [((2,), 2 * top + 1, 37 * top + 1, top) for top in (1, 2, 3, 5, 9)],
+    ),
+    "edges": (
+        "a[m,n] -> y[m,n] z[m,n]",
+        """
+        for i in range(m):
+            for j in range(n):
+                y[i, j] = a[(i + 1) % m, j - 1] * a[min(i + 2, m - 1), (j - 3 + n) % n]
+                y[i, j] += a[i, max(j - 2, 0)] if j != n - 1 and i > 0 else j
+        z[1:-1, 2:] = (roll(a, 2, 1) * pad(a, ((0, 0), (3, 0)))[:, :n])[1:-1, 2:]
+        """,
+        "mn", GRIDS,
+    ),
+    "nearest": (
+        "x[d] z[!n,d] -> y",
+        "for j in range(n):\n    y = 0.5 * sin(y) + sum((x - z[j]) ** 2)",
+        "nd", [((9,), 100, 8), ((), 70, 40), ((5,), 0, 3)],
+    ),
+    "stack": (
+        "x[n] -> y[n]",
+        """
+        count, top = zeros(n), 0
+        for value in x:
+            y[top], count[top] = value, 1
+            while top > 0 and y[top - 1] > y[top]:
+                both = count[top - 1] + count[top]
+                total = y[top - 1] * count[top - 1] + y[top] * count[top] * cos(y[top])
+                y[top - 1] = total / both
+                count[top - 1] = both
+                top -= 1
+            top += 1
+        """,
+        "n", [((), 300), ((5,), 20), ((), 0)],
+    ),
+}  # fmt: skip
+SPECS = {name: spec(signature, formula) for name, (signature, formula, _, _) in CASES.items()}
+
+
+def calls(name):
+    signature, _, names, sizes = CASES[name]
+    for loop, *values in sizes:
+        yield draw(signature, dict(zip(names, values, strict=True)), loop)
+
+
+@pytest.fixture
+def native(request, package_of):
+    return package_of(request.module, True)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_values(ops, name):
+    for args in calls(name):
+        assert_agree(getattr(ops, name)(*args), run(*CASES[name][:2], *args))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_derivatives(native, name):
+    for args in calls(name):
+        check_first_order(getattr(native, name), *CASES[name][:2], args)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_bits_depend_on_no_thread_count_and_no_other_slice(native, name):
+    before, function = opgen.get_num_threads(), getattr(native, name)
+    for args in calls(name):
+        restricted, floats = in_floats(function, args)
+        found = []
+        for threads in 1, 2, 5:
+            opgen.set_num_threads(threads)
+            results, pullback = opgen.vjp(restricted, *floats)
+            found.append([*results, *pullback(noise(results, 0))])
+        opgen.set_num_threads(before)
+        np.testing.assert_equal(found[1:], found[:-1])
+        tensors = parsed(CASES[name][0])[0]
+        if args[0].ndim > len(tensors[0].core):
+            last = [
+                arg[-1] if each.loops else arg for arg, each in zip(args, tensors, strict=False)
+            ]
+            alone = as_list(function(*last, *args[len(tensors) :]))
+            np.testing.assert_equal(alone, [each[-1] for each in found[0][: len(alone)]])

@@ -8,6 +8,7 @@
 #define TILE_ELEMENTS 2048 /* a few operands of this size stay in the L1 cache */
 #define SHORT_RUN 256      /* elements; shorter runs are gathered into one tile */
 #define LONGEST_TILE_WORK (1 << 26) /* in units of og_kernel.cost: a few milliseconds */
+#define SHORT_SLICES 64 /* elements of a run */
 #define MOST_SLICES 4096
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
@@ -189,6 +190,8 @@ static void choose_tile(og_layout *layout) {
         layout->tile_rows = CEIL_DIV(layout->tile_rows, FEW_ROWS) * FEW_ROWS;
         layout->spans_runs = call->ndim > 1 && run < FEW_ROWS && layout->spans_runs;
     }
+    /* Gathering runs into a tile costs more than a kernel with loops saves by it. */
+    if (call->kernel->flags & OG_LOOPS && run * layout->row_size >= SHORT_SLICES) layout->spans_runs = 0;
     if (layout->spans_runs) layout->tile_rows = MAX(run, layout->tile_rows - layout->tile_rows % run);
     int buffered = !whole_slices && call->kernel->slot_count > call->operand_count;
     for (int slot = 0; slot < call->operand_count; slot++) {

@@ -161,7 +161,7 @@ def test_ctrl_c_ends_any_loop(native, call):
     [
         ("laplacian", ["in range(h - 2):  # threads", "in range(w - 2):  # SIMD"]),
         ("kepler", ["in range(slices):  # SIMD and threads", "for _ in range(50):\n"]),
-        ("segment_sum", ["for i in range(n):\n", "check("]),
+        ("segment_sum", ["for i in range(n):  # threads", "check("]),
     ],
 )
 def test_show_says_which_loops_run_on_simd_and_on_threads(name, lines):

@@ -10,6 +10,7 @@ from ..cython_body.places import BodyLine, body_lines, copied
 from ..diagnostics import Location
 from ..formula.back_ends.c_functions import StageEntry, functions, stage_entries
 from ..formula.back_ends.c_kernel import CKernel
+from ..formula.back_ends.c_lanes import transposing_lines
 from ..formula.back_ends.c_loops import STAGE, CLoopKernel
 from ..spec.document import Text
 from .environment import render
@@ -81,7 +82,7 @@ def _formula_kernels(view: OpView) -> dict[str, CKernel | CLoopKernel]:
 
 def render_formulas(package: PackageView) -> dict[str, str]:
     """The C sources of the formulas: at least one per op, so that an edit recompiles little."""
-    files = {}
+    files, shared = {}, set[tuple[int, str]]()
     for view in package.ops:
         kernels = _formula_kernels(view)
         for widest in 4, 8:
@@ -110,6 +111,10 @@ def render_formulas(package: PackageView) -> dict[str, str]:
                     math=kernel.math,
                     header="opgen_loops.h",
                 )
+                shared.update((kernel.widest, dtype) for dtype in kernel.transposed)
+    for widest, dtype in sorted(shared):
+        text = render("transposing.c", widest=widest, lines=transposing_lines(dtype))
+        files[f"transposing_{dtype}_{widest}.c"] = text
     return files
 
 

@@ -26,6 +26,12 @@ def in_memory(dtype: str) -> str:
     return "uint8" if dtype == "bool" else dtype
 
 
+def transposing_lines(dtype: str) -> list[str]:
+    """What a kernel needs to turn elements into lines, and last what a package needs just once."""
+    kinds = "ACCESS", "ADDING", "TRANSPOSED", "TRANSPOSING"
+    return [f"OG_{kind}({dtype}, {c_type(dtype)})" for kind in kinds]
+
+
 class LaneValues:
     """The C names and expressions of one kernel.
 
@@ -37,6 +43,7 @@ class LaneValues:
         self.mask = ""  # the variable that says which lanes count, if they have parted ways
         self.scalars: dict[Node, int] = {}  # the values that the caller supplies
         self.math: set[str] = set()  # the lines that define the functions that it calls
+        self.transposed: set[str] = set()  # the dtypes for which it calls the shared ones
         self.widest = 4
         self.used: dict[str, str] = {}  # the C type of each name that the current function reads
         self.declared: dict[str, Axes] = {}  # the names that it has, with their arrays' axes
@@ -71,8 +78,8 @@ class LaneValues:
 
     def transposing(self, dtype: str) -> None:
         self.vector_type(dtype)
-        kinds = "ACCESS", "ADDING", "TRANSPOSED"
-        self.math.update(f"OG_{kind}({dtype}, {c_type(dtype)})" for kind in kinds)
+        self.transposed.add(dtype)
+        self.math.update(transposing_lines(dtype)[:-1])
 
     def scalar(self, node: Node) -> str:
         member = "real" if node.type_kind == "f" else "whole"

@@ -26,7 +26,7 @@ from ..ir.statements import (
     walk,
     written,
 )
-from ..scheduling.costs import LANES, compared_extent
+from ..scheduling.costs import short_extent
 from ..scheduling.lanes import Lanes, small_size
 from ..scheduling.parallel import slice_work
 from . import c_masks, c_rows, c_short, c_slices, c_threads, c_totals
@@ -52,6 +52,7 @@ class CLoopKernel:
     math: tuple[str, ...]
     widest: int
     scalars: tuple[Node, ...] = field(compare=False)
+    transposed: frozenset[str]  # the dtypes for which it calls the package's shared functions
     cost: int = 1  # the first scalar says what a slice costs
 
 
@@ -91,6 +92,7 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         (*sorted(values.math),),
         values.widest,
         (*values.scalars,),
+        frozenset(values.transposed),
     )
 
 
@@ -251,10 +253,10 @@ class Writer:
         values, condition = self.values, self.values.name(statement.condition)
         test = "OG_UNLIKELY" * statement.is_rare
         if not values.lanes.differs(statement.condition):
-            outer = self.short_extents
-            extent = compared_extent(statement.condition)
-            if extent and statement.condition.args[1].value == LANES:
-                self.short_extents = [*outer, extent]
+            outer, extent = self.short_extents, short_extent(statement.condition)
+            if extent and self.is_in_rows:  # rows run side by side only if it is not short
+                return [self.side("{", statement.otherwise)]
+            self.short_extents = [*outer, extent] if extent else outer
             then = self.side(f"if ({test}({condition})) {{", statement.then)
             self.short_extents = outer
             otherwise = [self.side("else {", statement.otherwise)] if statement.otherwise else []
@@ -364,7 +366,8 @@ class Writer:
             start = "i + u * OG_LANES" if own else "i"
             counter = declared("int64_t", values.declare(loop.counter, own), own, start)
             body = self.steps(loop, [counter], lambda: [t.step(is_in_lanes=True) for t in totals])
-        steps = Nest(
-            f"OG_EACH_GROUP({ends}, {count}," if own else f"OG_EACH_VECTOR({ends},", body, ")"
-        )
+        # A loop that is short, or seldom runs, needs no code of its own for whole vectors.
+        is_minor = loop.is_short or loop.has_short_slices
+        head = f"OG_EACH_GROUP({ends}, {count}," if own or is_minor else f"OG_EACH_VECTOR({ends},"
+        steps = Nest(head, body, ")")
         return c_totals.on_vectors(totals, first, last, steps) if totals else [steps]

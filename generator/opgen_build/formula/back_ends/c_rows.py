@@ -15,6 +15,7 @@ from ..ir.statements import (
     computed_in,
     walk,
 )
+from ..scheduling.costs import LANES, short_extent
 from ..scheduling.lanes import Lanes
 from ..scheduling.tiles import is_ragged, is_shared_by_rows
 from . import c_totals
@@ -60,7 +61,9 @@ def in_rows(writer: Writer, loop: Loop, first: str, last: str) -> Code:
         groups = writer.steps(loop, [counter])
     writer.is_in_rows = False
     rest = writer.steps(loop, [declared("int64_t", values.declare(loop.counter), (), "row")])
-    is_worth_it = f"{count} > 1"
+    tests = (each.condition for each in walk(loop.body) if isinstance(each, If))
+    extents = dict.fromkeys(filter(None, map(short_extent, tests)))
+    is_worth_it = " && ".join([f"{count} > 1", *(f"{values.name(e)} >= {LANES}" for e in extents)])
     if _has_threads(loop.body) and not loop.shared_sums:
         is_worth_it += f" && {last} - {first} >= {count} * tile->threads"
     head = f"for (; {is_worth_it} && row <= {last} - {count}; row += {count}) {{"

@@ -143,6 +143,7 @@ class LoopProgram:
     certain: frozenset[Node] = frozenset()  # the host values that are in no branch on a tensor
     row_size: Node | None = None  # `Graph.size` as the front end had it
     is_derivative: bool = False
+    is_tangent: bool = False  # whether it is forward mode, of a formula or of its backward pass
     keeps_order: bool = False  # whether a sum must give the same bits wherever it is computed
 
 

@@ -82,6 +82,11 @@ def compared_extent(test: Node) -> Node | None:
     return test.args[0] if is_one and test.args[1].value in (LANES, SHORT_BESIDE_PANEL) else None
 
 
+def short_extent(test: Node) -> Node | None:
+    """The extent that such a test finds to be shorter than a vector."""
+    return compared_extent(test) if compared_extent(test) and test.args[1].value == LANES else None
+
+
 def _is_seldom_run(branch: If) -> bool:
     """Whether it only fills arrays, in some calls: as for a gradient that slices do not share."""
     stores = (each for each in walk([branch]) if isinstance(each, Store))

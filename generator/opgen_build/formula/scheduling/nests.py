@@ -88,7 +88,9 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
         body = rewritten(body, partial(step, graph))
     program = replace(program, body=placed(replace(program, body=body)))
     program = replace(program, body=with_panels(program.body))
-    return replace(program, body=tiled(in_parallel(program)))
+    body = in_parallel(program)
+    # Tiles take much of a build's time, and forward mode is the one that fewest wait for.
+    return replace(program, body=body if program.is_tangent else tiled(body))
 
 
 def _with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:

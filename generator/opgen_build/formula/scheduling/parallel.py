@@ -96,7 +96,9 @@ def _tests_of_length(
     graph, statements, sizes = program.graph, [*walk(slices.body)], port_sizes(slices).values()
     extents = dict.fromkeys(each.extent for each in statements if isinstance(each, Loop))
     inside = computed_in([slices])
-    if len(statements) > _MOST_FOR_SHORT or any(size is None or size in inside for size in sizes):
+    if program.is_tangent or len(statements) > _MOST_FOR_SHORT:
+        return []
+    if any(size is None or size in inside for size in sizes):
         return []
     if inside.intersection(extents) or all(extent.op is Kind.CONST for extent in extents):
         return []

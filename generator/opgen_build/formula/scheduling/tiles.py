@@ -24,6 +24,7 @@ from ..ir.statements import (
     walk,
     with_blocks,
 )
+from .costs import short_extent
 from .lanes import Lanes, small_size
 from .slices import windows_of
 
@@ -93,7 +94,8 @@ def _in_step(block: Block, lanes: Lanes, may_be_ragged: bool = False) -> Iterato
             is_together = not lanes.parts_ways(loop) or (may_be_ragged and is_ragged(loop, lanes))
             yield from [loop] * is_together
         elif isinstance(statement, If) and not lanes.differs(statement.condition):
-            sides = [*(() if statement.is_rare else statement.then), *statement.otherwise]
+            is_left_out = statement.is_rare or short_extent(statement.condition)
+            sides = [*(() if is_left_out else statement.then), *statement.otherwise]
             yield from _in_step(sides, lanes, may_be_ragged)
 
 

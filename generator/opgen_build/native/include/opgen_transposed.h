@@ -11,18 +11,10 @@
 #define OG_NO_WINDOW (INT64_MIN / 2)
 
 #define OG_TRANSPOSED(name, T)                                                                    \
-    OG_INLINE void og_transpose_##name(og_##name *square) {                                       \
-        const og_bits_##name j = OG_COUNTING(name);                                               \
-        OG_UNROLLED for (int half = OG_LANES / 2; half; half /= 2) {                              \
-            const og_bits_##name bit = OG_SMALL(name, half), other = ((j & bit) != 0) & OG_LANES; \
-            OG_UNROLLED for (int at = 0; at < OG_LANES; at++) {                                   \
-                if (at & half) continue;                                                          \
-                const og_##name a = square[at], b = square[at + half];                            \
-                square[at] = OG_SHUFFLED(name, a, b, (j & ~bit) | other);                         \
-                square[at + half] = OG_SHUFFLED(name, a, b, j | bit | other);                     \
-            }                                                                                     \
-        }                                                                                         \
-    }                                                                                             \
+    void og_lines_of_##name(T *, int64_t, const T *, int64_t, int64_t, int) OG_SHARED(og_lines_of_##name); \
+    void og_put_lines_##name(T *, int64_t, const T *, uint64_t, int, int) OG_SHARED(og_put_lines_##name); \
+    void og_pack_##name(T *, int64_t, const T *, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t) \
+        OG_SHARED(og_pack_##name);                                                                \
     /* Short slices that lie back to back are whole vectors, in which each line is scattered. */  \
     OG_INLINE og_##name og_picked_##name(const T *vectors, int count, og_bits_##name source,      \
                                          og_bits_##name lane) {                                   \
@@ -48,53 +40,6 @@
             const og_bits_##name count = OG_SMALL(name, size);                                    \
             const og_##name part = og_picked_##name(lines, size, place % count, place / count);   \
             og_store_##name(to, adds ? og_load_##name(to, OG_LANES) + part : part, OG_LANES);     \
-        }                                                                                         \
-    }                                                                                             \
-    /* Makes `count` lines, `pitch` elements apart. Idle lanes repeat the first. */               \
-    OG_OUTLINE void og_lines_of_##name(T *lines, int64_t pitch, const T *from, int64_t step,      \
-                                       int64_t count, int lanes) {                                \
-        if (OG_IS_PACKED(T, step, count, lanes))                                                  \
-            OG_FOR_SHORTEST(count, og_unpack_##name(lines, pitch, from, size))                    \
-        og_##name square[OG_LANES];                                                               \
-        for (; count > 0; count -= OG_LANES, from += OG_LANES, lines += OG_LANES * pitch) {       \
-            if (count < 3 || step == 0 || lanes < OG_LANES || (count < OG_LANES && !OG_HAS_MASKS(T))) { \
-                for (int at = 0; at < count && at < OG_LANES; at++)                               \
-                    og_store_##name(lines + at * pitch, og_strided_##name(from + at, step, lanes), OG_LANES); \
-                continue;                                                                         \
-            }                                                                                     \
-            const og_bool mask = og_first_lanes(count < OG_LANES ? count : OG_LANES);             \
-            OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
-                square[j] = OG_HAS_MASKS(T) ? og_load_where_##name(from + j * step, mask)         \
-                                            : og_load_##name(from + j * step, OG_LANES);          \
-            og_transpose_##name(square);                                                          \
-            OG_UNROLLED for (int at = 0; at < OG_LANES; at++)                                     \
-                if (at < count) og_store_##name(lines + at * pitch, square[at], OG_LANES);        \
-        }                                                                                         \
-    }                                                                                             \
-    /* Stores or adds those of 64 lines that are `held`. */                                       \
-    OG_OUTLINE void og_put_lines_##name(T *to, int64_t step, const T *lines, uint64_t held,       \
-                                        int lanes, int adds) {                                    \
-        if (OG_IS_PACKED(T, step, __builtin_ctzll(~held | 1024), lanes) && !(held >> step))       \
-            OG_FOR_SHORTEST(step, og_repack_##name(to, lines, size, adds))                        \
-        og_##name square[OG_LANES];                                                               \
-        while (held) {                                                                            \
-            const int at = __builtin_ctzll(held), run = __builtin_ctzll(~(held >> at) | 1 << OG_LANES); \
-            const int is_turned = lanes == OG_LANES && (step >= run || step <= -run) &&           \
-                                  (run == OG_LANES || (run > 2 && OG_HAS_MASKS(T)));              \
-            held &= ~(((UINT64_C(1) << (is_turned ? run : 1)) - 1) << at);                        \
-            if (!is_turned) {                                                                     \
-                const og_##name line = og_load_##name(lines + at * OG_LANES, OG_LANES);           \
-                if (adds) og_add_##name(to + at, step, line, lanes);                              \
-                else og_put_##name(to + at, step, line, lanes);                                   \
-                continue;                                                                         \
-            }                                                                                     \
-            OG_UNROLLED for (int k = 0; k < OG_LANES; k++)                                        \
-                square[k] = og_load_##name(lines + (at + (k < run ? k : 0)) * OG_LANES, OG_LANES); \
-            og_transpose_##name(square);                                                          \
-            if (adds) OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                              \
-                square[j] += og_load_##name(to + at + j * step, run);                             \
-            OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
-                og_store_##name(to + at + j * step, square[j], run);                              \
         }                                                                                         \
     }                                                                                             \
     typedef struct {                                                                              \
@@ -158,11 +103,76 @@
             og_flush_##name(window, own, data, step, lanes);                                      \
         }                                                                                         \
         return og_strided_##name(data + offset, step, lanes);                                     \
+    }
+
+/* The three large functions are compiled once for a package, since each takes long. */
+#define OG_SHARED(function) \
+    __asm__(OG_TEXT(__USER_LABEL_PREFIX__) #function "_" OG_TEXT(OG_WIDEST) "_" OG_TEXT(OG_ISA))
+#define OG_TEXT(word) OG_TEXT_(word)
+#define OG_TEXT_(word) #word
+#define OG_TRANSPOSING(name, T)                                                                   \
+    OG_INLINE void og_transpose_##name(og_##name *square) {                                       \
+        const og_bits_##name j = OG_COUNTING(name);                                               \
+        OG_UNROLLED for (int half = OG_LANES / 2; half; half /= 2) {                              \
+            const og_bits_##name bit = OG_SMALL(name, half), other = ((j & bit) != 0) & OG_LANES; \
+            OG_UNROLLED for (int at = 0; at < OG_LANES; at++) {                                   \
+                if (at & half) continue;                                                          \
+                const og_##name a = square[at], b = square[at + half];                            \
+                square[at] = OG_SHUFFLED(name, a, b, (j & ~bit) | other);                         \
+                square[at + half] = OG_SHUFFLED(name, a, b, j | bit | other);                     \
+            }                                                                                     \
+        }                                                                                         \
     }                                                                                             \
-                                                                                                  \
+    /* Makes `count` lines, `pitch` elements apart. Idle lanes repeat the first. */               \
+    void og_lines_of_##name(T *lines, int64_t pitch, const T *from, int64_t step,      \
+                                       int64_t count, int lanes) {                                \
+        if (OG_IS_PACKED(T, step, count, lanes))                                                  \
+            OG_FOR_SHORTEST(count, og_unpack_##name(lines, pitch, from, size))                    \
+        og_##name square[OG_LANES];                                                               \
+        for (; count > 0; count -= OG_LANES, from += OG_LANES, lines += OG_LANES * pitch) {       \
+            if (count < 3 || step == 0 || lanes < OG_LANES || (count < OG_LANES && !OG_HAS_MASKS(T))) { \
+                for (int at = 0; at < count && at < OG_LANES; at++)                               \
+                    og_store_##name(lines + at * pitch, og_strided_##name(from + at, step, lanes), OG_LANES); \
+                continue;                                                                         \
+            }                                                                                     \
+            const og_bool mask = og_first_lanes(count < OG_LANES ? count : OG_LANES);             \
+            OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
+                square[j] = OG_HAS_MASKS(T) ? og_load_where_##name(from + j * step, mask)         \
+                                            : og_load_##name(from + j * step, OG_LANES);          \
+            og_transpose_##name(square);                                                          \
+            OG_UNROLLED for (int at = 0; at < OG_LANES; at++)                                     \
+                if (at < count) og_store_##name(lines + at * pitch, square[at], OG_LANES);        \
+        }                                                                                         \
+    }                                                                                             \
+    /* Stores or adds those of 64 lines that are `held`. */                                       \
+    void og_put_lines_##name(T *to, int64_t step, const T *lines, uint64_t held,       \
+                                        int lanes, int adds) {                                    \
+        if (OG_IS_PACKED(T, step, __builtin_ctzll(~held | 1024), lanes) && !(held >> step))       \
+            OG_FOR_SHORTEST(step, og_repack_##name(to, lines, size, adds))                        \
+        og_##name square[OG_LANES];                                                               \
+        while (held) {                                                                            \
+            const int at = __builtin_ctzll(held), run = __builtin_ctzll(~(held >> at) | 1 << OG_LANES); \
+            const int is_turned = lanes == OG_LANES && (step >= run || step <= -run) &&           \
+                                  (run == OG_LANES || (run > 2 && OG_HAS_MASKS(T)));              \
+            held &= ~(((UINT64_C(1) << (is_turned ? run : 1)) - 1) << at);                        \
+            if (!is_turned) {                                                                     \
+                const og_##name line = og_load_##name(lines + at * OG_LANES, OG_LANES);           \
+                if (adds) og_add_##name(to + at, step, line, lanes);                              \
+                else og_put_##name(to + at, step, line, lanes);                                   \
+                continue;                                                                         \
+            }                                                                                     \
+            OG_UNROLLED for (int k = 0; k < OG_LANES; k++)                                        \
+                square[k] = og_load_##name(lines + (at + (k < run ? k : 0)) * OG_LANES, OG_LANES); \
+            og_transpose_##name(square);                                                          \
+            if (adds) OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                              \
+                square[j] += og_load_##name(to + at + j * step, run);                             \
+            OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
+                og_store_##name(to + at + j * step, square[j], run);                              \
+        }                                                                                         \
+    }                                                                                             \
     /* Sets `to[row * pitch + j]` to `data[first + row * row_step + j * step]`, or to 0 where that \
      * is out of range. */                                                                        \
-    OG_OUTLINE void og_pack_##name(T *to, int64_t pitch, const T *data, int64_t size, int64_t first, \
+    void og_pack_##name(T *to, int64_t pitch, const T *data, int64_t size, int64_t first, \
                                    int64_t rows, int64_t row_step, int64_t count, int64_t step) { \
         const int64_t last = first + (rows - 1) * row_step, reach = (count - 1) * step;           \
         const int is_inside = og_within(first, size) && og_within(first + reach, size) &&         \

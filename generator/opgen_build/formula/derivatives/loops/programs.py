@@ -233,7 +233,7 @@ class Derivatives:
         space.shapes |= self.shapes
         body = pushed_forward(space, body, seeds, results)
         found = self.derived(body, local, (*inner.tensors, *tangents.values()), outputs)
-        return replace(found, flags=inner.flags)
+        return replace(found, program=replace(found.program, is_tangent=True), flags=inner.flags)
 
 
 def _buffers_read(block: Block) -> set[Buffer]:

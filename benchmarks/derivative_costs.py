@@ -37,9 +37,10 @@ def is_float(value: Any) -> bool:
 def costs(op: Callable[..., Any], args: Sequence[Any]) -> list[float]:
     """The times of the value, of `vjp` with its pullback, and of `jvp`, in all float arguments."""
     places = [at for at, arg in enumerate(args) if is_float(arg)]
+    others = {at: None if at in places else arg for at, arg in enumerate(args)}
 
     def function(*floats: Any) -> Any:
-        results = op(*(dict(enumerate(args)) | dict(zip(places, floats, strict=True))).values())
+        results = op(*(others | dict(zip(places, floats, strict=True))).values())
         results = results if isinstance(results, tuple) else (results,)
         return [each for each in results if each.dtype.kind == "f"]
 

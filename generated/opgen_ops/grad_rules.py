@@ -2065,10 +2065,10 @@ def backward_scalars1_ctc_loss_v2(
     t13 = 1.0 + n * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 137.0 + t9 + t9 + t9 + n * 4.0 + n * 10102.0
-    t17 = t16 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
+    t16 = 131.0 + t9 + t9 + t9 + n * 4.0 + n * 9702.0
+    t17 = t16 + t9 + n * (15096.0 + t4 * 8.0 + t4 * 128.0)
     t18 = float(t17)
-    t19 = 1.0 + (2.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
+    t19 = 1.0 + (1.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
     t20 = float(t19 + n * t17)
     return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
@@ -2625,10 +2625,10 @@ def backward_scalars3_ctc_loss_v2(
     t13 = 1.0 + n * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 136.0 + t9 + t9 + t9 + n * 4.0 + n * 10102.0
-    t17 = t16 + t9 + n * (16424.0 + t4 * 8.0 + t4 * 149.0)
+    t16 = 130.0 + t9 + t9 + t9 + n * 4.0 + n * 9702.0
+    t17 = t16 + t9 + n * (15096.0 + t4 * 8.0 + t4 * 128.0)
     t18 = float(t17)
-    t19 = 1.0 + (2.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
+    t19 = 1.0 + (1.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
     t20 = float(t19 + n * t17)
     return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
@@ -3175,10 +3175,10 @@ def backward_scalars5_ctc_loss_v2(
     t13 = 1.0 + n * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 136.0 + t9 + t9 + t9 + n * 4.0 + n * 10002.0
-    t17 = t16 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
+    t16 = 130.0 + t9 + t9 + t9 + n * 4.0 + n * 9702.0
+    t17 = t16 + t9 + n * (14870.0 + t4 * 6.0 + t4 * 124.0)
     t18 = float(t17)
-    t19 = 1.0 + (2.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
+    t19 = 1.0 + (1.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
     t20 = float(t19 + n * t17)
     return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
@@ -3722,10 +3722,10 @@ def backward_scalars7_ctc_loss_v2(
     t13 = 1.0 + n * t12
     t14 = float(t13)
     t15 = float(t12)
-    t16 = 135.0 + t9 + t9 + t9 + n * 4.0 + n * 10002.0
-    t17 = t16 + t9 + n * (16194.0 + t4 * 6.0 + t4 * 146.0)
+    t16 = 129.0 + t9 + t9 + t9 + n * 4.0 + n * 9702.0
+    t17 = t16 + t9 + n * (14870.0 + t4 * 6.0 + t4 * 124.0)
     t18 = float(t17)
-    t19 = 1.0 + (2.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
+    t19 = 1.0 + (1.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
     t20 = float(t19 + n * t17)
     return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
 
@@ -4007,10 +4007,10 @@ def tangent_scalars1_ctc_loss_v2(
     t11 = 1.0 + t * t10
     t12 = float(t11)
     t13 = float(t10)
-    t14 = 132.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t15 = t14 + n * 23002.0
+    t14 = 127.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t15 = t14 + n * 22102.0
     t16 = float(t15)
-    t17 = float(2.0 + (1.0 + n * t11) + n * t15)
+    t17 = float(1.0 + (1.0 + n * t11) + n * t15)
     return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
 
 
@@ -4253,50 +4253,8 @@ def tangent_numpy2_ctc_loss_v2(
             b12.store(v28, v37, v208, True)
 
 
-def tangent_scalars3_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    neg_log_likelihood_result: Any,
-    log_alpha_result: Any,
-    log_probs_tangent: Any,
-    targets_tangent: Any,
-    input_lengths_tangent: Any,
-    target_lengths_tangent: Any,
-    neg_log_likelihood_result_tangent: Any,
-    log_alpha_result_tangent: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(t1, "int64")
-    t10 = 2.0 + t1 * 2.0
-    t11 = 1.0 + t * t10
-    t12 = float(t11)
-    t13 = float(t10)
-    t14 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t15 = t14 + n * 23002.0
-    t16 = float(t15)
-    t17 = float(2.0 + (1.0 + n * t11) + n * t15)
-    return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
-
-
 @rt.no_type_check
-def tangent_numpy4_ctc_loss_v2(
+def tangent_numpy3_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -4532,7 +4490,7 @@ def tangent_numpy4_ctc_loss_v2(
             b12.store(v27, v36, v206, True)
 
 
-def tangent_scalars5_ctc_loss_v2(
+def tangent_scalars4_ctc_loss_v2(
     log_probs: Any,
     targets: Any,
     input_lengths: Any,
@@ -4567,15 +4525,15 @@ def tangent_scalars5_ctc_loss_v2(
     t11 = 1.0 + t * t10
     t12 = float(t11)
     t13 = float(t10)
-    t14 = 131.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t15 = t14 + n * 22802.0
+    t14 = 126.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t15 = t14 + n * 21902.0
     t16 = float(t15)
-    t17 = float(2.0 + (1.0 + n * t11) + n * t15)
+    t17 = float(1.0 + (1.0 + n * t11) + n * t15)
     return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
 
 
 @rt.no_type_check
-def tangent_numpy6_ctc_loss_v2(
+def tangent_numpy5_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -4808,48 +4766,6 @@ def tangent_numpy6_ctc_loss_v2(
             b12.store(v27, v36, v203, True)
 
 
-def tangent_scalars7_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    neg_log_likelihood_result: Any,
-    log_alpha_result: Any,
-    log_probs_tangent: Any,
-    targets_tangent: Any,
-    input_lengths_tangent: Any,
-    target_lengths_tangent: Any,
-    neg_log_likelihood_result_tangent: Any,
-    log_alpha_result_tangent: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(t1, "int64")
-    t10 = 2.0 + t1 * 2.0
-    t11 = 1.0 + t * t10
-    t12 = float(t11)
-    t13 = float(t10)
-    t14 = 130.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t15 = t14 + n * 22802.0
-    t16 = float(t15)
-    t17 = float(2.0 + (1.0 + n * t11) + n * t15)
-    return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
-
-
 grad_ctc_loss_v2 = rt.LoopGrad(
     backward=[
         rt.Variant(
@@ -4857,7 +4773,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_1207045789"],
+            native=_native["k_ctc_loss_v2_2e07cb5ba2"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4865,7 +4781,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_757163fd58"],
+            native=_native["k_ctc_loss_v2_14b90c6aa1"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4873,7 +4789,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_9e314d0267"],
+            native=_native["k_ctc_loss_v2_20d9ab6d08"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4881,7 +4797,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_f7d29757be"],
+            native=_native["k_ctc_loss_v2_f37c29c355"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -4891,31 +4807,31 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_4e0d1d4b29"],
+            native=_native["k_ctc_loss_v2_f8f7009ac9"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
             rows=(1, 3, 5),
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
-            scalars=tangent_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_feb7022016"],
+            scalars=tangent_scalars1_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_b3593c8ed5"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
             rows=(6,),
             real="float64",
-            numpy=tangent_numpy4_ctc_loss_v2,
-            scalars=tangent_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_ee0e6f978f"],
+            numpy=tangent_numpy3_ctc_loss_v2,
+            scalars=tangent_scalars4_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_651449d223"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
             rows=(7,),
             real="float64",
-            numpy=tangent_numpy6_ctc_loss_v2,
-            scalars=tangent_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_3abb105496"],
+            numpy=tangent_numpy5_ctc_loss_v2,
+            scalars=tangent_scalars4_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_2096b2fe61"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],

@@ -2326,9 +2326,9 @@ def scalars1_ctc_loss_v2(
     t14 = float(t13)
     t15 = float(t12)
     t16 = t5 * 2.0
-    t17 = 79.0 + t16 + t16 + t16 + n * 11.0 + n * 10602.0
+    t17 = 71.0 + t16 + t16 + t16 + n * 6.0 + n * 9902.0
     t18 = float(t17)
-    t19 = float(2.0 + (1.0 + n * t13) + n * t17)
+    t19 = float(1.0 + (1.0 + n * t13) + n * t17)
     return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
 
 
@@ -2508,44 +2508,8 @@ def numpy2_ctc_loss_v2(
             b4.store(v21, v30, v137, True)
 
 
-def scalars3_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(c - 1, "int64")
-    t10 = rt.whole(t1, "int64")
-    t11 = float(0 if zero_infinity else np.inf)
-    t12 = 2.0 + t1 * 2.0
-    t13 = 1.0 + t * t12
-    t14 = float(t13)
-    t15 = float(t12)
-    t16 = t5 * 2.0
-    t17 = 78.0 + t16 + t16 + t16 + n * 11.0 + n * 10602.0
-    t18 = float(t17)
-    t19 = float(2.0 + (1.0 + n * t13) + n * t17)
-    return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
-
-
 @rt.no_type_check
-def numpy4_ctc_loss_v2(
+def numpy3_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -2720,7 +2684,7 @@ def numpy4_ctc_loss_v2(
             b4.store(v21, v30, v137, True)
 
 
-def scalars5_ctc_loss_v2(
+def scalars4_ctc_loss_v2(
     log_probs: Any,
     targets: Any,
     input_lengths: Any,
@@ -2750,14 +2714,14 @@ def scalars5_ctc_loss_v2(
     t14 = float(t13)
     t15 = float(t12)
     t16 = t5 * 2.0
-    t17 = 78.0 + t16 + t16 + t16 + n * 11.0 + n * 10502.0
+    t17 = 70.0 + t16 + t16 + t16 + n * 6.0 + n * 9802.0
     t18 = float(t17)
-    t19 = float(2.0 + (1.0 + n * t13) + n * t17)
+    t19 = float(1.0 + (1.0 + n * t13) + n * t17)
     return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
 
 
 @rt.no_type_check
-def numpy6_ctc_loss_v2(
+def numpy5_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -2929,73 +2893,37 @@ def numpy6_ctc_loss_v2(
             b4.store(v21, v30, v134, True)
 
 
-def scalars7_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(c - 1, "int64")
-    t10 = rt.whole(t1, "int64")
-    t11 = float(0 if zero_infinity else np.inf)
-    t12 = 2.0 + t1 * 2.0
-    t13 = 1.0 + t * t12
-    t14 = float(t13)
-    t15 = float(t12)
-    t16 = t5 * 2.0
-    t17 = 77.0 + t16 + t16 + t16 + n * 11.0 + n * 10502.0
-    t18 = float(t17)
-    t19 = float(2.0 + (1.0 + n * t13) + n * t17)
-    return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
-
-
 kernel_ctc_loss_v2 = rt.LoopFormula(
     rt.Variant(
         rows=(0, 2, 4),
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_02cb7276e8"],
+        native=_native["k_ctc_loss_v2_04752b9a65"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
     ),
     rt.Variant(
         rows=(1, 3, 5),
         real="float32",
         numpy=numpy2_ctc_loss_v2,
-        scalars=scalars3_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_8c3e92960b"],
+        scalars=scalars1_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_ef1f424029"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
     ),
     rt.Variant(
         rows=(6,),
         real="float64",
-        numpy=numpy4_ctc_loss_v2,
-        scalars=scalars5_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_9867302b9a"],
+        numpy=numpy3_ctc_loss_v2,
+        scalars=scalars4_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_9b45279312"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
     ),
     rt.Variant(
         rows=(7,),
         real="float64",
-        numpy=numpy6_ctc_loss_v2,
-        scalars=scalars7_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_923bf38aa7"],
+        numpy=numpy5_ctc_loss_v2,
+        scalars=scalars4_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_9067c55b0d"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
     ),
 )

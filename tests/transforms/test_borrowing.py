@@ -11,7 +11,7 @@ import opgen_ops
 from opgen import grad, value_and_grad, vjp, vmap
 from opgen._transforms import snapshots
 
-SIZE = 2**16
+SIZE = 2**18
 START = np.linspace(1, 2, SIZE)
 HOLDER = types.ModuleType("holder")
 

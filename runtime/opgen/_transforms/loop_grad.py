@@ -51,10 +51,15 @@ class LoopGrad(GradRule):
         self.is_written, self.calls_written = is_written, calls_written
         self.unread = unread or {}
         self.families: dict[object, _Family] = {}
+        self.has_whole = any(each.whole for variants in kernels.values() for each in variants)
 
     def family(self, call: Call) -> _Family:
+        key: object = call.result_dtypes, call.format_index
+        if key in self.families:
+            return self.families[key]
         kernels = {name: _variant(variants, call) for name, variants in self.kernels.items()}
-        key = call.result_dtypes, *map(id, kernels.values())
+        if self.has_whole:  # the attributes choose among the variants too
+            key = key, *map(id, kernels.values())
         return self.families.get(key) or self.families.setdefault(key, _Family(self, call, kernels))
 
     def results_read(self, info: OpInfo) -> Sequence[int]:

@@ -13,7 +13,7 @@ from .batching import Batched
 from .reach import may_reach
 
 _WORTH_SHARING = 4096  # bytes; a smaller array is copied each time
-_WORTH_BORROWING = 2**17  # bytes; a smaller primal is copied sooner than a function is searched
+_WORTH_BORROWING = 2**21  # bytes; a smaller primal is copied sooner than a function is searched
 
 
 def _is_writable_item(value: Any) -> bool:

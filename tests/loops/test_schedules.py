@@ -49,6 +49,36 @@ CASES = {
         """,
         "n", LINES,
     ),
+    "twice": (
+        "a[m,n] b[m,n] -> y[n+1]",
+        """
+        for i in range(m):
+            for j in range(n):
+                y[j] += a[i, j]
+                y[j] += b[i, j]
+                y[j + 1] -= 2 * a[i, j]
+        """,
+        "mn", GRIDS,
+    ),
+    "either": (
+        "x[m] b[n,2] top=int -> y[m,n]",
+        """
+        for i in range(m):
+            for j in range(n):
+                if top > 0:
+                    y[i, j] = x[i] * b[j, 0]
+                else:
+                    y[i, j] = x[i] + b[j, 0]
+        """,
+        ("m", "n", "top"), [((), 40, 70, 0), ((), 40, 70, 1)],
+    ),
+    "unlimited": (
+        "x[n] top=int -> y[n]", "for i in range(n):\n    y[i] = x[i] if i > top else -x[i]",
+        ("n", "top"), [((), 100, 2), ((), 100, 2**63 - 1), ((), 100, -(2**63))],
+    ),
+    "long_rows": (
+        "a[m,k] b[n,k] -> y[m]", "y = sum((a @ b.T) ** 2, axis=1)", "mkn", [((), 8, 40, 20000)],
+    ),
     "short": (
         "a[3] b[5,4] c[2] -> y[4,5] z[7]",
         "y = b.T * a[0] + c[1]\nz = concatenate([a * c[0], b[2]])",

@@ -121,3 +121,13 @@ def test_a_primal_that_is_safe_is_not_copied(monkeypatch, run):
     monkeypatch.setattr(snapshots, "copied", lambda array: sources.append(array) or array.copy())
     run(x)
     assert not any(np.shares_memory(source, x) for source in sources)
+
+
+def test_a_write_to_an_integer_primal_stays_in_the_function():
+    def f(x, counts):
+        counts += 1
+        return x.sum()
+
+    counts = np.zeros(SIZE, np.int64)
+    vjp(f, np.ones(3), counts)
+    assert not counts.any()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ..formula.back_ends.c_kernel import CKernel, emit_c
-from ..formula.back_ends.c_loops import CLoopKernel, emit_c_loops
+from ..formula.back_ends.c_loops.c_writer import CLoopKernel, emit_c_loops
 from ..formula.back_ends.numpy_code import PythonFunction, emit_numpy, emit_scalars
 from ..formula.back_ends.numpy_loops import emit_numpy_loops
 from ..formula.back_ends.refusals import with_refusals

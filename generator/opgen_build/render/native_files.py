@@ -10,8 +10,8 @@ from ..cython_body.places import BodyLine, body_lines, copied
 from ..diagnostics import Location
 from ..formula.back_ends.c_functions import StageEntry, functions, stage_entries
 from ..formula.back_ends.c_kernel import CKernel
-from ..formula.back_ends.c_lanes import transposing_lines
-from ..formula.back_ends.c_loops import STAGE, CLoopKernel
+from ..formula.back_ends.c_loops.c_lanes import transposing_lines
+from ..formula.back_ends.c_loops.c_writer import STAGE, CLoopKernel
 from ..spec.document import Text
 from .environment import render
 from .views import OpView, PackageView

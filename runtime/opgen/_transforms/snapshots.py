@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._calls.reach import may_reach
 from .._core.trace import Traced
 from .._engine import copied
 from .batching import Batched
-from .reach import may_reach
 
 _WORTH_SHARING = 4096  # bytes; a smaller array is copied each time
 _WORTH_BORROWING = 2**21  # bytes; a smaller primal is copied sooner than a function is searched
@@ -63,6 +63,7 @@ class Loans:
             each
             for each in primals
             if type(each) is np.ndarray
+            and each.dtype.kind == "f"  # any other goes to the function as it is, to write to
             and each.nbytes >= _WORTH_BORROWING
             and each.flags.c_contiguous
         ]

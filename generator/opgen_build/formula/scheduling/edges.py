@@ -12,7 +12,7 @@ from ..ir import functions as fn
 from ..ir.bounds import Polynomial, constant, plus, split, times
 from ..ir.buffers import Role
 from ..ir.dependence import shared_sums
-from ..ir.graph import Graph, Node, reachable, rewrite
+from ..ir.graph import Graph, Level, Node, reachable, rewrite
 from ..ir.kinds import Kind
 from ..ir.sizes import Sizes
 from ..ir.statements import (
@@ -28,6 +28,7 @@ from ..ir.statements import (
 )
 
 _FEW_STEPS = 32  # a loop that is known to be this short is not split
+_FARTHEST = 2**62  # beyond the end of any loop
 
 
 class _Usual(NamedTuple):
@@ -101,7 +102,7 @@ class _Edges:
                 if all(ends):
                     values[node] = value
                     for is_start, place in filter(None, ends):
-                        (starts if is_start else stops).append(sizes.node_of(place))
+                        (starts if is_start else stops).append(self.in_range(sizes.node_of(place)))
                     break
         if not values or shared_sums(graph, self.bounds, loop) is None:
             return [loop]
@@ -114,6 +115,13 @@ class _Edges:
         edge = replace(loop, window=window, is_short=True)
         middle = replace(loop, body=_with_values(graph, loop.body, values), window=(first, last))
         return [middle, Loop(side, [edge], window=(sizes.of(0), sizes.of(2)), is_short=True)]
+
+    def in_range(self, place: Node) -> Node:
+        """A place that fits in int64, even if a parameter is `sys.maxsize` for "no limit"."""
+        if place.level is not Level.HOST or _names_in([place]) <= self.dimensions:
+            return place
+        low, high = self.sizes.of(-_FARTHEST), self.sizes.of(_FARTHEST)
+        return self.sizes.smaller(self.sizes.larger(place, low), high)
 
     def candidates(self, node: Node) -> Iterator[_Usual]:
         """Each simpler value that a node may have."""

@@ -6,6 +6,7 @@ before an outer loop that reads it again at each step, and changes no result.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -22,6 +23,7 @@ from ..ir.statements import (
     access_of,
     computed_in,
     is_over_slices,
+    walk,
     with_blocks,
     written,
 )
@@ -58,8 +60,10 @@ def _reads(block: Block, path: Path) -> Iterator[tuple[Node, Path]]:
 
 def _panels(loop: Loop, around: Path) -> tuple[Panel, ...]:
     found, lanes = dict[Node, Panel](), None
+    # A panel is made under the tests that lead to one read, so no other branch may count on it.
+    places = Counter(each.node for each in walk(loop.body) if isinstance(each, Let))
     for read, inside in _reads(loop.body, ()) if around and not is_over_slices(loop) else ():
-        if read.type == "bool" or loop.counter.number not in read.indices:
+        if places[read] > 1 or read.type == "bool" or loop.counter.number not in read.indices:
             continue
         lanes = lanes or Lanes(loop)
         if read.args[0] in lanes.strides:

@@ -38,11 +38,23 @@ def tiled(block: Block) -> Block:
         if isinstance(statement, Loop) and statement.simd:
             return replace(statement, together=_vectors(statement))
         statement = with_blocks(statement, tiled)
-        if isinstance(statement, Loop):
-            return replace(statement, together=_rows(statement))
+        if isinstance(statement, Loop) and (rows := _rows(statement)) > 1:
+            return replace(statement, together=rows, body=_with_whole_sums(statement.body))
         return statement
 
     return [*map(marked, block)]
+
+
+def _with_whole_sums(block: Block) -> Block:
+    """Rows side by side cannot cut a sum into chunks. So no row does, and all round alike."""
+
+    def whole(statement: Statement) -> Statement:
+        statement = with_blocks(statement, _with_whole_sums)
+        if isinstance(loop := statement, Loop) and loop.work and (loop.totals or loop.shared_sums):
+            return replace(loop, work=None, together=loop.together if loop.simd else 1)
+        return statement
+
+    return [*map(whole, block)]
 
 
 def _running(block: Block) -> Iterator[Statement]:

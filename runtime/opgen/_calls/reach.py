@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.op import Op
+from .op import Op
 
 _MOST_VISITED = 200  # objects; a longer search would cost as much as the copy that it may save
 _ATOMS = int, float, complex, str, bytes, range, type(None), np.dtype, np.number, np.bool_, np.ufunc

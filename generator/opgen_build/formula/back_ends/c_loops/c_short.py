@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ..ir.graph import reachable
-from ..ir.statements import (
+from ...ir.graph import reachable
+from ...ir.statements import (
     Loop,
     Store,
     access_of,
 )
-from ..scheduling.slices import rows_stored
+from ...scheduling.slices import rows_stored
+from ..c_functions import Nest
 from .c_copies import Code, Work, joined, subscripts
-from .c_functions import Nest
-
-if TYPE_CHECKING:
-    from .c_loops import Writer
+from .c_state import Writing
 
 
-def held_in_row(writer: Writer, store: Store) -> list[Work]:
+def held_in_row(writer: Writing, store: Store) -> list[Work]:
     """A store in a short loop along each lane's row, which goes to memory after that loop."""
     values, access = writer.values, access_of(store)
     if not access or store.buffer not in writer.short_rows or values.mask:
@@ -30,7 +26,7 @@ def held_in_row(writer: Writer, store: Store) -> list[Work]:
     return [Work(values.copies, [line])]
 
 
-def with_short_rows(writer: Writer, loop: Loop) -> Code:
+def with_short_rows(writer: Writing, loop: Loop) -> Code:
     values, before, after = writer.values, list[Work](), list[Work]()
     is_short = loop.extent in writer.short_extents and not values.mask
     for buffer in rows_stored(loop, values.lanes) if is_short else ():
@@ -46,7 +42,7 @@ def with_short_rows(writer: Writer, loop: Loop) -> Code:
     return [*joined(before, values.copies), *found, *joined(after, values.copies)]
 
 
-def for_each_size(writer: Writer, loop: Loop, first: str, last: str, parts: str) -> Code:
+def for_each_size(writer: Writing, loop: Loop, first: str, last: str, parts: str) -> Code:
     """A loop on SIMD, and copies for the commonest values of a short stride between lanes."""
     values = writer.values
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..ir.graph import Node
-from ..ir.statements import Block, If, Loop, Panel, computed_in
-from ..scheduling.costs import compared_extent
+from ...ir.graph import Node
+from ...ir.statements import Block, If, Loop, Panel, computed_in
+from ...scheduling.costs import compared_extent
+from ..c_values import c_type
 from .c_copies import Code
 from .c_lanes import LaneValues
-from .c_values import c_type
 
 Versions = tuple[
     tuple[Node, bool], ...

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..scheduling.lanes import Lanes
-from .c_functions import Nest, Statement
+from ...scheduling.lanes import Lanes
+from ..c_functions import Nest, Statement
 
 Code = list[Statement]
 ROW = "r"  # the index of rows that run side by side, which opgen_loops.h uses too

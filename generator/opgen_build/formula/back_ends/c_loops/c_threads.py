@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ..ir.statements import (
-    Loop,
-)
-from ..scheduling.parallel import copied_sizes
+from ...ir.statements import Loop
+from ...scheduling.parallel import copied_sizes
+from ..c_functions import Nest
 from . import c_totals
 from .c_copies import Code
-from .c_functions import Nest
 from .c_lanes import number_type
+from .c_state import Writing
 from .c_totals import SharedSums
 
-if TYPE_CHECKING:
-    from .c_loops import Writer
 
-
-def shared(writer: Writer, loop: Loop) -> Code:
+def shared(writer: Writing, loop: Loop) -> Code:
     """A loop that threads can run in chunks. Their totals and sums are then joined in order."""
     assert loop.work is not None
     values, number, totals = writer.values, next(writer.numbers), loop.totals
@@ -51,7 +45,7 @@ def shared(writer: Writer, loop: Loop) -> Code:
     ]
 
 
-def outlined(writer: Writer, loop: Loop, number: int, sums: SharedSums) -> str:
+def outlined(writer: Writing, loop: Loop, number: int, sums: SharedSums) -> str:
     """Writes a loop as a function. The result points to the outer values that it reads."""
     values, struct = writer.values, f"given{number}"
     outer = values.used, values.declared

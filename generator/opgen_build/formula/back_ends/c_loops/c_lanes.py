@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..ir import functions as fn
-from ..ir.buffers import Buffer, Role
-from ..ir.functions import COMPARISONS, Function
-from ..ir.graph import Level, Node, itemsize
-from ..ir.kinds import Kind
-from ..ir.statements import Access, Panel, Store, access_of, product_in
-from ..scheduling.lanes import Lanes
+from ...ir import functions as fn
+from ...ir.buffers import Buffer, Role
+from ...ir.functions import COMPARISONS, Function
+from ...ir.graph import Level, Node, itemsize
+from ...ir.kinds import Kind
+from ...ir.statements import Access, Panel, Store, access_of, product_in
+from ...scheduling.lanes import Lanes
+from ..c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
 from .c_copies import Axes, Work, declared, subscripts
-from .c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
 
 _ON_NUMBERS = {"test": "-", "each": "OG_ONE", "j": ""}
 _SMALL_STRIDE = 2**20

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..ir import functions as fn
-from ..ir.buffers import Buffer
-from ..ir.statements import Total, product_in
+from ...ir import functions as fn
+from ...ir.buffers import Buffer
+from ...ir.statements import Total, product_in
+from ..c_functions import Nest
+from ..c_values import c_type, reduction_definition
 from .c_copies import Axes, Code, Work, declared, for_each, joined, subscripts
-from .c_functions import Nest
 from .c_lanes import LaneValues
-from .c_values import c_type, reduction_definition
 
 # Steps that are added plainly: as in a lane of a sweep, or many more for a sum of products.
 _BLOCK, _LOOSE_BLOCK = 16, 256

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ..ir.statements import (
-    Loop,
-)
+from ...ir.statements import Loop
+from ..c_functions import Nest
 from . import c_totals
 from .c_copies import Code
-from .c_functions import Nest
-
-if TYPE_CHECKING:
-    from .c_loops import Writer
+from .c_state import Writing
 
 
-def until_all_end(writer: Writer, loop: Loop) -> Code:
+def until_all_end(writer: Writing, loop: Loop) -> Code:
     """A loop that ends at another step in each lane."""
     values, counter, active = writer.values, writer.values.name(loop.counter), writer.values.active
     goes_on = f"og_splat_bool({counter} < {values.name(loop.extent)})"
@@ -33,7 +27,7 @@ def until_all_end(writer: Writer, loop: Loop) -> Code:
     return [start, Nest(head, body)]
 
 
-def in_windows(writer: Writer, loop: Loop) -> Code:
+def in_windows(writer: Writing, loop: Loop) -> Code:
     """A loop over the steps that any lane takes, so that its counter is the same in each."""
     values, counter, active = writer.values, writer.values.name(loop.counter), writer.values.active
     first, last = loop.window or (writer.graph.const(0, "int64"), loop.extent)

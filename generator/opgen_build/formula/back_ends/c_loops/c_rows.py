@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ..ir.statements import (
+from ...ir.statements import (
     Allocate,
     Block,
     If,
@@ -15,21 +13,19 @@ from ..ir.statements import (
     computed_in,
     walk,
 )
-from ..scheduling.costs import LANES, short_extent
-from ..scheduling.lanes import Lanes
-from ..scheduling.tiles import is_ragged, is_shared_by_rows
+from ...scheduling.costs import LANES, short_extent
+from ...scheduling.lanes import Lanes
+from ...scheduling.tiles import is_ragged, is_shared_by_rows
+from ..c_functions import Nest
+from ..c_values import c_type
 from . import c_totals
 from .c_copies import ROW, Axes, Code, Copies, Work, declared, for_each, subscripts
-from .c_functions import Nest
 from .c_panels import panels_before
+from .c_state import Writing
 from .c_totals import Rest
-from .c_values import c_type
-
-if TYPE_CHECKING:
-    from .c_loops import Writer
 
 
-def in_strips(writer: Writer, loop: Loop, first: str, last: str) -> Code:
+def in_strips(writer: Writing, loop: Loop, first: str, last: str) -> Code:
     """Rows side by side. All of them use one strip of a panel before any uses the next."""
     inner = [each for each in loop.body if not isinstance(each, Let)]
     while len(inner) == 1 and isinstance(inner[0], If) and not inner[0].otherwise:
@@ -52,7 +48,7 @@ def in_strips(writer: Writer, loop: Loop, first: str, last: str) -> Code:
     return [width, Nest(f"for (int64_t strip = 0; strip < {extent}; strip += width) {{", body)]
 
 
-def in_rows(writer: Writer, loop: Loop, first: str, last: str) -> Code:
+def in_rows(writer: Writing, loop: Loop, first: str, last: str) -> Code:
     """Runs steps side by side, unless they are so few that threads had better share each."""
     values, count = writer.values, f"OG_TOGETHER({loop.together})"
     writer.is_in_rows = True
@@ -74,7 +70,7 @@ def in_rows(writer: Writer, loop: Loop, first: str, last: str) -> Code:
     ]
 
 
-def runs_ragged(writer: Writer, loop: Loop, apart: Axes) -> bool:
+def runs_ragged(writer: Writing, loop: Loop, apart: Axes) -> bool:
     """Whether only the rows part ways at a loop, and still run a part of it together."""
     values = writer.values
     if not writer.is_in_rows or [each.name for each in apart] != [ROW] or values.mask:
@@ -82,7 +78,7 @@ def runs_ragged(writer: Writer, loop: Loop, apart: Axes) -> bool:
     return is_ragged(loop, apart[0].lanes) and not values.lanes.parts_ways(loop)
 
 
-def ragged(writer: Writer, loop: Loop) -> Code:
+def ragged(writer: Writing, loop: Loop) -> Code:
     """Rows side by side run the steps that all of them take. Each then runs its own rest."""
     values, (first, last) = writer.values, writer.ends(loop)
     common = f"common{next(writer.numbers)}"
@@ -103,7 +99,7 @@ def ragged(writer: Writer, loop: Loop) -> Code:
         return found + for_each((rows,), writer.loop(loop, common, last))
 
 
-def added_for_all_rows(writer: Writer, store: Store) -> list[Work]:
+def added_for_all_rows(writer: Writing, store: Store) -> list[Work]:
     """Rows side by side that add to one vector load it once, and store it once."""
     values, access = writer.values, access_of(store)
     if not (access and values.copies and is_shared_by_rows(store, values.copies[0].lanes)):
@@ -120,7 +116,7 @@ def added_for_all_rows(writer: Writer, store: Store) -> list[Work]:
     ]
 
 
-def allocation_for_rows(writer: Writer, statement: Allocate, name: str) -> Work:
+def allocation_for_rows(writer: Writing, statement: Allocate, name: str) -> Work:
     """One block, with a part for each row that is large enough for any."""
     values, kind = writer.values, c_type(statement.buffer.type)
     [rows] = values.copies

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
-from ..ir.buffers import Buffer, Role
-from ..ir.graph import Node, reachable
-from ..ir.kinds import Kind
-from ..ir.statements import (
+from ...ir.buffers import Buffer, Role
+from ...ir.graph import Node, reachable
+from ...ir.kinds import Kind
+from ...ir.statements import (
     Allocate,
     Block,
     Fail,
@@ -26,17 +25,18 @@ from ..ir.statements import (
     walk,
     written,
 )
-from ..scheduling.costs import short_extent
-from ..scheduling.lanes import Lanes, small_size
-from ..scheduling.parallel import slice_work
+from ...scheduling.costs import short_extent
+from ...scheduling.lanes import Lanes, small_size
+from ...scheduling.parallel import slice_work
+from ..c_functions import Nest
+from ..c_kernel import Slot
+from ..c_values import c_text, c_type
 from . import c_masks, c_rows, c_short, c_slices, c_threads, c_totals
-from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined
-from .c_functions import Nest
-from .c_kernel import Slot
-from .c_lanes import LaneValues, number_type
+from .c_copies import Code, Copies, Work, declared, for_each, joined
+from .c_lanes import number_type
 from .c_panels import packed, panels_before
+from .c_state import Writing
 from .c_totals import Accumulator
-from .c_values import c_text, c_type
 
 STAGE = "run_slices"
 _FEW, _FEW_STATEMENTS = 8, 40  # a loop of so many steps and statements is unrolled
@@ -102,30 +102,7 @@ def _parts_ways(lanes: Lanes, statement: Statement) -> bool:
     return lanes.parts_ways(statement) if isinstance(statement, Loop) else True
 
 
-class Writer:
-    def __init__(self, program: LoopProgram) -> None:
-        self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
-        self.functions: list[Nest] = []
-        self.on_heap: dict[str, None] = {}  # the current function's temporary arrays
-        self.short_extents: list[Node] = []  # those that a branch has found to be short
-        self.known_extent: Node | None = None  # one of those, where it is a constant in C
-        self.short_rows: dict[Buffer, tuple[str, str]] = {}  # each one's name, and its counter
-        self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
-        self.in_strip: Node | None = None  # the counter of a loop that runs in strips
-        self.graph, self.numbers = program.graph, itertools.count()
-
-    @contextmanager
-    def function(self, head: str, fuel: str, last: Sequence[str] = ()) -> Iterator[Code]:
-        outer, self.on_heap, body = self.on_heap, {}, Code()
-        yield body
-        first = ["const char *outcome = OG_DONE;", f"int64_t fuel = {fuel};"]
-        first += (f"og_memory {name}_memory = {{0}};" for name in self.on_heap)
-        freed = (f"og_free(tile, {name}_memory);" for name in self.on_heap)
-        self.functions.append(
-            Nest(head, [*first, Nest("{", body), "done:", *freed, *last, "return outcome;"])
-        )
-        self.on_heap = outer
-
+class Writer(Writing):
     def address(self, port: Buffer, position: str) -> tuple[str, str]:
         """Where a port's slice starts, and the elements from there to the next one."""
         kind, slot = c_type(port.type), self.slots[port]
@@ -138,45 +115,35 @@ class Writer:
         found = [declared(f"{c_type(port.type)} *", name, values.copies, start, False)]
         return found + [declared("int64_t", f"{name}_step", (), step)] * values.lanes.has_own(port)
 
-    @contextmanager
-    def scope(self) -> Iterator[None]:
-        outer = dict(self.values.declared)
-        yield
-        self.values.declared = outer
-
-    @contextmanager
-    def side_by_side(self, copies: Axes) -> Iterator[None]:
-        outer, self.values.copies = self.values.copies, copies
-        with self.scope():
-            yield
-        self.values.copies = outer
-
     def block(
         self, block: Block, first: Sequence[Work] = (), last: Callable[[], list[Work]] = list
     ) -> Code:
         """Its statements, between the work that comes `first` and `last`."""
         found, works = Code(), [*first]
+        stores = Counter(each.buffer for each in block if isinstance(each, Store))
         for statement in block:
             if isinstance(statement, Allocate) and statement.shape and self.values.copies:
                 found += joined(works, self.values.copies)  # it needs the sizes of all copies
                 works = []
             if isinstance(statement, Let | Allocate | Store):
-                works += self.work(statement)
+                works += self.work(statement, stores)
             else:
                 found += [*joined(works, self.values.copies), *self.control(statement)]
                 works = []
         return found + joined([*works, *last()], self.values.copies)
 
-    def work(self, statement: Let | Allocate | Store) -> list[Work]:
+    def work(self, statement: Let | Allocate | Store, stores: Counter[Buffer]) -> list[Work]:
         values = self.values
         if isinstance(statement, Let):
             return values.let(statement.node)
         if isinstance(statement, Allocate):
             return [self.allocation(statement)]
         buffer = statement.buffer
-        for special in c_rows.added_for_all_rows, c_short.held_in_row:
-            if works := special(self, statement):
-                return works
+        # A sum that waits in a register would miss a second store to its array.
+        if stores[buffer] == 1 and (works := c_rows.added_for_all_rows(self, statement)):
+            return works
+        if works := c_short.held_in_row(self, statement):
+            return works
         axes = (
             c for c in values.copies if c in values.axes(buffer) or not c.lanes.is_local(buffer)
         )
@@ -243,12 +210,6 @@ class Writer:
             found += packed(values, panel, needs, home, name)
         return found
 
-    @contextmanager
-    def masked(self) -> Iterator[str]:
-        outer, self.values.mask = self.values.mask, f"mask{next(self.numbers)}"
-        yield self.values.mask
-        self.values.mask = outer
-
     def branch(self, statement: If) -> Code:
         values, condition = self.values, self.values.name(statement.condition)
         test = "OG_UNLIKELY" * statement.is_rare
@@ -295,26 +256,6 @@ class Writer:
         return (
             body if is_plain or (self.is_unrolled(loop) and not loop.simd) else [*body, "OG_STEP"]
         )
-
-    def accumulators(self, loop: Loop, parts: str = "") -> list[Accumulator]:
-        """Each goes to its variable, or to its array among a chunk's `parts`."""
-        values = self.values
-        return [
-            Accumulator(
-                values,
-                total,
-                f"{parts}_{at}[chunk]" if parts else values.name(total.variable),
-                next(self.numbers),
-            )
-            for at, total in enumerate(loop.totals)
-        ]
-
-    def ends(self, loop: Loop) -> tuple[str, str]:
-        if loop.counter is self.in_strip:
-            return "strip", "strip_end"
-        if loop.window:
-            return self.values.name(loop.window[0]), self.values.name(loop.window[1])
-        return "0", self.values.name(loop.extent)
 
     def whole_loop(self, loop: Loop) -> Code:
         if loop.work and not self.is_in_rows:

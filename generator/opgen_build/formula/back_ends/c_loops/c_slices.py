@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ..ir.buffers import Buffer, Role
-from ..ir.graph import Node
-from ..ir.kinds import Kind
-from ..ir.statements import Loop, written
-from ..scheduling.lanes import LONGEST_SHORT
-from ..scheduling.slices import windows_of
+from ...ir.buffers import Buffer, Role
+from ...ir.graph import Node
+from ...ir.kinds import Kind
+from ...ir.statements import Loop, written
+from ...scheduling.lanes import LONGEST_SHORT
+from ...scheduling.slices import windows_of
+from ..c_values import c_type
 from .c_copies import Work, declared
 from .c_lanes import LaneValues, in_memory
-from .c_values import c_type
 
 
 def short_slices(

@@ -1,0 +1,1 @@
+"""Writes the loop IR as C. Start at c_writer.py."""

@@ -1,0 +1,96 @@
+"""What the parts of the C writer share: where in a kernel it is, and the ways back into it."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from ...ir.buffers import Buffer
+from ...ir.graph import Node
+from ...ir.statements import Loop, LoopProgram
+from ..c_functions import Nest
+from .c_copies import Axes, Code, Work
+from .c_lanes import LaneValues
+from .c_totals import Accumulator
+
+
+class Writing(ABC):
+    def __init__(self, program: LoopProgram) -> None:
+        self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
+        self.functions: list[Nest] = []
+        self.on_heap: dict[str, None] = {}  # the current function's temporary arrays
+        self.short_extents: list[Node] = []  # those that a branch has found to be short
+        self.known_extent: Node | None = None  # one of those, where it is a constant in C
+        self.short_rows: dict[Buffer, tuple[str, str]] = {}  # each one's name, and its counter
+        self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
+        self.in_strip: Node | None = None  # the counter of a loop that runs in strips
+        self.graph, self.numbers = program.graph, itertools.count()
+
+    @contextmanager
+    def function(self, head: str, fuel: str, last: Sequence[str] = ()) -> Iterator[Code]:
+        outer, self.on_heap, body = self.on_heap, {}, Code()
+        yield body
+        first = ["const char *outcome = OG_DONE;", f"int64_t fuel = {fuel};"]
+        first += (f"og_memory {name}_memory = {{0}};" for name in self.on_heap)
+        freed = (f"og_free(tile, {name}_memory);" for name in self.on_heap)
+        self.functions.append(
+            Nest(head, [*first, Nest("{", body), "done:", *freed, *last, "return outcome;"])
+        )
+        self.on_heap = outer
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        outer = dict(self.values.declared)
+        yield
+        self.values.declared = outer
+
+    @contextmanager
+    def side_by_side(self, copies: Axes) -> Iterator[None]:
+        outer, self.values.copies = self.values.copies, copies
+        with self.scope():
+            yield
+        self.values.copies = outer
+
+    @contextmanager
+    def masked(self) -> Iterator[str]:
+        outer, self.values.mask = self.values.mask, f"mask{next(self.numbers)}"
+        yield self.values.mask
+        self.values.mask = outer
+
+    def accumulators(self, loop: Loop, parts: str = "") -> list[Accumulator]:
+        """Each goes to its variable, or to its array among a chunk's `parts`."""
+        values = self.values
+        return [
+            Accumulator(
+                values,
+                total,
+                f"{parts}_{at}[chunk]" if parts else values.name(total.variable),
+                next(self.numbers),
+            )
+            for at, total in enumerate(loop.totals)
+        ]
+
+    def ends(self, loop: Loop) -> tuple[str, str]:
+        if loop.counter is self.in_strip:
+            return "strip", "strip_end"
+        if loop.window:
+            return self.values.name(loop.window[0]), self.values.name(loop.window[1])
+        return "0", self.values.name(loop.extent)
+
+    @abstractmethod
+    def steps(
+        self, loop: Loop, first: Sequence[Work] = (), last: Callable[[], list[Work]] = list
+    ) -> Code: ...
+
+    @abstractmethod
+    def whole_loop(self, loop: Loop) -> Code: ...
+
+    @abstractmethod
+    def loop(self, loop: Loop, first: str, last: str, parts: str = "") -> Code: ...
+
+    @abstractmethod
+    def on_vectors(
+        self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]
+    ) -> Code: ...

@@ -50,9 +50,11 @@ spec language:
     LOOP_DIMENSION: 1099511627776
 opgen._abi1:
   REVISION: 2
-  FormulaGrad: (backward, wrt, tangents=None, saved=(), with_slopes=None, slopes=(), nonlinear=(), tangent=None)
+  FormulaGrad: (backward, wrt, tangents=None, saved=(), with_slopes=None, slopes=(), nonlinear=(), tangent=None,
+    unread=None)
   LoopFormula: (*variants, fits=())
-  LoopGrad: (*, missing=None, saved=(), without=(), is_written=False, calls_written=False, **kernels)
+  LoopGrad: (*, missing=None, saved=(), without=(), is_written=False, calls_written=False, unread=None,
+    **kernels)
   Memory: (data, starts=(0,), size=None)
   Variant: (rows, real='', numpy=None, scalars=None, native=None, checked=None, whole=(), sequences=(),
     dtypes=(), shared=())

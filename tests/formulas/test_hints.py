@@ -91,6 +91,7 @@ def test_no_hint_where_none_would_work(faults, text, hint):
 def test_no_function_of_a_library_is_taken_for_a_typo(library):
     names = [n for n in dir(library) if re.fullmatch("[a-z][a-z0-9_]*[a-z0-9]", n)]
     names = [n for n in names if n not in BUILT_INS and callable(getattr(library, n))]
+    names = [n for n in names if n != "expm1x"]  # importing numexpr adds it to NumPy
     assert names
     assert [name for name in names if "did you mean" in hints.instead_of(name)] == []
 

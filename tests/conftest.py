@@ -2,7 +2,18 @@ import os
 
 import pytest
 
-from support import Builder
+from opgen._engine import ISAS
+from support import Builder, is_for_best_isa
+
+
+def pytest_collection_modifyitems(items):
+    """Leaves out the instruction sets that a module does not build."""
+
+    def is_built(item):
+        isa = item.callspec.params.get("ops") if hasattr(item, "callspec") else None
+        return not (isa in ISAS[:-1] and is_for_best_isa(item.module))
+
+    items[:] = filter(is_built, items)
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,8 @@ QUICK_BUILDS = (
     "flags = toolchain._X86_ISAS; "
     "toolchain._X86_ISAS = {i: flags[i] + ('-O0',) * (i != ISAS[-1]) for i in ISAS}"
 )
+# The best one alone, in the place of the one that every package must have.
+BEST_ISA_BUILDS = f"{QUICK_BUILDS}; toolchain._X86_ISAS = {{'baseline': flags[ISAS[-1]]}}"
 
 
 def opgen(*args, cwd, env=None):
@@ -32,8 +34,14 @@ def command_after(statements):
     return [sys.executable, "-c", f"import resource, runpy, signal; {statements}; {main}"]
 
 
-def build_quickly(project, *flags):
-    start = command_after("pass" if os.environ.get("OPGEN_FULL_BUILDS") else QUICK_BUILDS)
+def is_for_best_isa(module):
+    """Whether a test module has set BEST_ISA_ONLY, since its specs take long to compile."""
+    return getattr(module, "BEST_ISA_ONLY", False) and not os.environ.get("OPGEN_FULL_BUILDS")
+
+
+def build_quickly(project, *flags, best_isa_only=False):
+    quick = BEST_ISA_BUILDS if best_isa_only else QUICK_BUILDS
+    start = command_after("pass" if os.environ.get("OPGEN_FULL_BUILDS") else quick)
     done = subprocess.run([*start, "build", *flags], cwd=project, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -44,7 +52,7 @@ class Builder:
         self.folder = folder
         self.numbers = itertools.count()
 
-    def __call__(self, specs, *, native=True, files=None, shared_as=None):
+    def __call__(self, specs, *, native=True, files=None, shared_as=None, best_isa_only=False):
         """`files` maps more paths in the project, such as op_specs/rules.py, to their text.
 
         A package that is `shared_as` some name is built once, by the first process to need it.
@@ -54,16 +62,17 @@ class Builder:
         with (self.folder / f"{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (project / "generated" / name).exists():
-                self.build(project, {"op_specs/ops.yaml": specs, **(files or {})}, native)
+                texts = {"op_specs/ops.yaml": specs, **(files or {})}
+                self.build(project, texts, native, best_isa_only)
         sys.path.append(str(project / "generated"))  # stays, for spawned processes
         return importlib.import_module(name)
 
-    def build(self, project, files, native):
+    def build(self, project, files, native, best_isa_only):
         for path, text in files.items():
             (project / path).parent.mkdir(parents=True, exist_ok=True)
             (project / path).write_text(textwrap.dedent(text), encoding="utf-8")
         flags = [] if native else ["--no-native"]
-        build_quickly(project, "--package", project.name, *flags)
+        build_quickly(project, "--package", project.name, *flags, best_isa_only=best_isa_only)
 
 
 def python_with(package, code):

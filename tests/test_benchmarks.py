@@ -1,6 +1,7 @@
 """The kernel benchmark still runs, and its formulas agree with their NumPy forms."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -13,7 +14,8 @@ pytestmark = pytest.mark.slow
 
 def benchmark(*args):
     command = [sys.executable, ROOT / "benchmarks" / "kernels.py", *args]
-    done = subprocess.run(command, capture_output=True, text=True)
+    unoptimised = os.environ | {"CFLAGS": "-O0"}  # which compiles much sooner
+    done = subprocess.run(command, capture_output=True, text=True, env=unoptimised)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

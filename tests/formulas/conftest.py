@@ -7,6 +7,7 @@ from opgen import _engine
 from opgen_build.analysis.package import analyse
 from opgen_build.diagnostics import Report
 from opgen_build.spec.library import read_library
+from support import is_for_best_isa
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +16,8 @@ def package_of(builder):
 
     @functools.cache
     def build(module, native):
-        return builder(yaml.safe_dump(module.SPECS, sort_keys=False, width=10**6), native=native)
+        specs = yaml.safe_dump(module.SPECS, sort_keys=False, width=10**6)
+        return builder(specs, native=native, best_isa_only=is_for_best_isa(module))
 
     return build
 

@@ -9,6 +9,7 @@ import opgen
 from formulas.kit import FLOATS, assert_close, assert_same, gradient, op, several
 
 pytestmark = pytest.mark.slow
+BEST_ISA_ONLY = True
 
 NORMS = [
     "x * rsqrt(mean(x * x))",

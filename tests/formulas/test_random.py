@@ -16,6 +16,7 @@ from formulas.kit import FLOATS, op
 from formulas.random_formulas import CALLEES, interpreter, random_formula
 
 pytestmark = pytest.mark.slow
+BEST_ISA_ONLY = True
 
 SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:8").split(":")))
 ATTRIBUTES = {

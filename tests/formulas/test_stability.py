@@ -11,6 +11,7 @@ import opgen
 from formulas.kit import FLOATS, assert_close, assert_same, constant, gradient, op, several
 
 pytestmark = pytest.mark.slow
+BEST_ISA_ONLY = True
 
 SPELLINGS = [
     "log(1 + x)", "log(x + 1)", "log(1 - x)",

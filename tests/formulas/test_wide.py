@@ -11,6 +11,7 @@ from formulas.kit import FLOATS, assert_close, assert_same, gradient, op
 from formulas.random_spellings import derivatives, opgen_derivatives, spec
 
 pytestmark = pytest.mark.slow
+BEST_ISA_ONLY = True
 
 INF = np.inf
 P, Q = "exp(x) / sum(exp(x))", "exp(z) / sum(exp(z))"

@@ -16,6 +16,7 @@ from loops.signatures import spec
 from support import run_with
 
 pytestmark = pytest.mark.slow
+BEST_ISA_ONLY = True
 
 RECURRENCE = """
 h = 0

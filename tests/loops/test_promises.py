@@ -15,6 +15,7 @@ from support import ROOT, run_with
 from support import opgen as command
 
 pytestmark = pytest.mark.slow
+BEST_ISA_ONLY = True
 
 ROWS = ["logsumexp", "softmax", "log_softmax", "var", "std", "norm"]
 SPECS = {

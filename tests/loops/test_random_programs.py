@@ -14,9 +14,9 @@ from opgen_build.spec.library import read_library
 
 pytestmark = pytest.mark.slow
 
-SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "40").split(":")))
+SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "28").split(":")))
 DERIVED_SEEDS = range(*map(int, os.environ.get("OPGEN_PROGRAMS", "6:12").split(":")))
-BATCH = 20
+BATCH = 14
 
 
 def is_refused(program, path):

@@ -18,6 +18,7 @@ def in_place(signature, formula, names):
     return spec(signature, formula, args_signature={"rw_write": names})
 
 
+BEST_ISA_ONLY = True
 SPECS = {
     "steps": along("x[n] -> y[n-1]", "y = diff(x, axis=axis)"),
     "shares": along("x[n] -> y[n]", "y = exp(x) / sum(exp(x))"),

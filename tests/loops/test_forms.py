@@ -14,7 +14,7 @@ from loops.signatures import parsed, spec
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", FORMS)]
 
 # Every form's derivatives run in NumPy. To spare the C compiler, only some are also native.
-COMPILED = {name for at, name in enumerate(FORMS) if at % 10 == 0}
+COMPILED = {name for at, name in enumerate(FORMS) if at % 5 == 0}
 SPECS = {
     name: spec(signature, formula, derivatives=int(name in COMPILED))
     for name, (signature, formula, _) in FORMS.items()

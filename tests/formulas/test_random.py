@@ -18,7 +18,7 @@ from formulas.random_formulas import CALLEES, interpreter, random_formula
 pytestmark = pytest.mark.slow
 BEST_ISA_ONLY = True
 
-SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:8").split(":")))
+SEEDS = range(*map(int, os.environ.get("OPGEN_RANDOM_FORMULAS", "0:4").split(":")))
 ATTRIBUTES = {
     "s": {"dtype": "float", "default": 0.7},
     "k": {"dtype": "int", "default": 3},

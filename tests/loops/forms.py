@@ -144,6 +144,7 @@ INDEX_NOTATION = [
 
 STATEMENTS = [
     (TO_SCALAR, "s = 2.0\nf = lambda v: v * s * n\ny = sum(f(s) + f(n) for s in x for n in x)"),
+    (TO_SCALAR, "s = 2\ng = (v * s for v in x if v > 0)\ns = 3\nif n > 1:\n    y = sum(g)"),
     (TO_SCALAR, "def at(f):\n    return f(2)\ny = sum(at(lambda k: k * s) for s in x)"),
     (
         "x[n] -> y:bool z:bool",

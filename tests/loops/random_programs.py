@@ -31,6 +31,8 @@ s = p + 3 * q + 5 * k + sum(w * (arange(len(w)) % 5 + 1))
 """
 # n, m and the loop dimensions: empty, odd, and longer than a vector.
 SIZES = [(0, 3, ()), (1, 1, (5,)), (3, 0, (2,)), (5, 4, (19,)), (19, 3, ()), (2, 17, (2,))]
+# Past the sizes of a tile. Only for programs that nest so little that Python is quick.
+LARGE_SIZES = [(70, 13, ()), (21, 37, ())]
 # The one refusal that a random program may meet, since it also writes through views.
 ALIASING = ("in Python this would also change", "this would write to the argument")
 
@@ -44,6 +46,7 @@ class Program:
         self.dtype = "float64" if self.is_derived else self.dtype
         self.counters = []  # the open loops' variables, each with the dimension that it stays in
         self.numbers, self.depth, self.in_loop = iter(range(10**6)), 0, False
+        self.deepest = 0  # the most counters that were open at once
         self.has_views = self.random.random() < 0.2
         self.updates = self.random.random() < 0.25 and not self.is_derived  # x is written in place
         pairs = self.block(self.random.randint(1, 4))
@@ -54,6 +57,7 @@ class Program:
             + END
             for side in (0, 1)
         )
+        self.sizes = SIZES + LARGE_SIZES * (self.deepest < 3 and not self.is_derived)
         own = f":{self.dtype}"
         self.signature = (
             f"x[n]{own} v[m]{own} g[{self.pick('', '', '!')}m,n]{own} ids[n]:int64 t=int"
@@ -72,6 +76,7 @@ class Program:
     @contextmanager
     def counting(self, *counters):
         self.counters += counters
+        self.deepest = max(self.deepest, len(self.counters))
         yield
         del self.counters[-len(counters) :]
 
@@ -221,6 +226,8 @@ class Program:
             lambda: f"{self.matrix(depth)}.T.reshape(m, n)",
             lambda: f"(cumsum({self.matrix(depth)}, axis={self.pick(0, 1)}) % 23)",
             lambda: f"tril({self.matrix(depth)}, {self.whole(0)})",
+            lambda: f"({self.matrix(depth)} @ (g.T @ {self.matrix(0)} % 5) % 23)",
+            lambda: f"(({self.matrix(0)} @ g.T % 5) @ {self.matrix(depth)} % 23)",
         )
 
     def block(self, count):
@@ -236,6 +243,8 @@ class Program:
         return [head, *((f"    {ours}", f"    {theirs}") for ours, theirs in body)]
 
     def statement(self):
+        if not self.counters and self.random.random() < 0.15:
+            return self.nest()
         if self.depth < 3 and self.random.random() < 0.55 - 0.13 * self.depth:
             return self.one_of(self.loop, self.loop, self.loop, self.branch, self.other_loop)
         if self.in_loop and self.random.random() < 0.1:
@@ -252,6 +261,38 @@ class Program:
         head = f"for {name} in {self.bounds(size)}:"
         with self.counting((name, size)):
             return self.under(head, is_loop=True)
+
+    def nest(self):
+        """Two loops whose steps are independent or only add, as tiles and panels need."""
+        i, j, inner = self.name(), self.name(), self.name()
+
+        def term():
+            along, down = (
+                self.pick(size, size, f"{own} + 1", f"{own}, {size}")
+                for own, size in ((j, "n"), (i, "m"))
+            )
+            return self.pick(
+                f"g[{i}, {j}]",
+                f"v[{i}] * x[{j}]",
+                f"g[{i}, {self.pick(f'ids[{j}]', f'{j} - 1', '0')}] * x[{j}]",
+                f"g[{j} % m, 0] - v[{i}]",
+                f"sum(g[{i}, {inner}] * x[{inner} - {j}] for {inner} in range({along})) % 23",
+                f"sum(g[{inner}, {j}] * v[{i} - {inner}] for {inner} in range({down})) % 23",
+            )
+
+        def store():
+            shared = self.pick(f"y[{j}]", f"y[{j}]", f"y[{j} - 1]", f"c[{i}]", "p")
+            own = f"{self.pick('h', 'z')}[{i}, {j}] {self.pick('=', '+=')}"
+            return f"{self.pick(own, shared + ' +=', shared + ' -=')} {term()}"
+
+        def choice():
+            test = self.pick("t > 1", f"v[{i}] > 1", f"{j} <= {i}", f"x[{j}] > 0")
+            return [f"if {test}:", f"    {store()}", "else:", f"    {store()}"]
+
+        steps = (self.pick([store()], [store()], choice()) for _ in range(self.pick(1, 2, 3)))
+        heads = [f"for {i} in range(m):", f"for {j} in range(n):"]
+        self.random.shuffle(heads)
+        return [heads[0], f"    {heads[1]}", *(f"        {line}" for s in steps for line in s)]
 
     def other_loop(self):
         name = self.name()
@@ -298,7 +339,7 @@ class Program:
     def calls(self):
         """Arguments, each with Python's results, or with None where Python raises."""
         rng = np.random.default_rng(self.random.getrandbits(32))
-        for n, m, loop in SIZES:
+        for n, m, loop in self.sizes:
             shapes = (*loop, n), (*loop, m), (*(() if "!" in self.signature else loop), m, n)
             args = [rng.integers(-4, 9, shape).astype(self.dtype) for shape in shapes]
             args += [rng.integers(-n, max(n, 1), (*loop, n)), int(rng.integers(-2, 5))]
@@ -333,7 +374,7 @@ def derivatives_compared(program, function, second_orders=SIZES):
     The second order, in all four ways, is checked for the sizes in `second_orders`.
     """
     count = 0
-    for sizes, (args, results) in zip(SIZES, program.calls(), strict=True):
+    for sizes, (args, results) in zip(program.sizes, program.calls(), strict=True):
         if results is not None:
             _compare_call(program, function, args, noise(results, 2), sizes in second_orders)
             count += 1

@@ -28,6 +28,25 @@ SPECS = {
         "x[n] ids[n]:int64 -> y[n]",
         "t = x[ids] + x + x[::-1]\ny[i] = t[i] + t[i] if ids[i] < n else -1",
     ),
+    "kept": spec(
+        "x[n] ids[m]:int64 limit:int64 -> y[m] z[m] w[m]",
+        """
+        a = x.copy()
+        before, heavy = a[ids], sum(x[ids][:, None] * x, axis=1)
+        a[0] = 0
+        y = where(ids < limit, before + a[1], -1)
+        z = where(ids < limit, heavy + heavy[::-1][::-1], -1)
+        last = 0
+        for i in range(m):
+            if i > 0 and ids[i - 1] < limit:
+                w[i] = last
+            last = x[ids[i]]
+        """,
+    ),
+    "carried": spec(
+        "x[n] k:int64 use:bool -> y",
+        "a, b = 0, 0\nfor i in range(k):\n    a, b = x[i], a\nif use:\n    y = b",
+    ),
     "whole": spec("x[n] -> y:int64", "y = int(x[0])"),
     "inverse": spec("x[n] -> y[n]", "y[i] = 1 / i"),
     "added": spec("x[n] w[m] -> y[n]", "y = x + w"),
@@ -81,6 +100,24 @@ def test_every_kind_of_access_is_checked(ops):
     ):
         with pytest.raises(IndexError, match=f"index {index} is out of range"):
             call()
+
+
+def test_a_stored_value_raises_only_where_a_branch_uses_it(ops):
+    ids = np.array([3, 99, 5, 40, 0])
+    y, z, w = ops.kept(X, ids, 40)
+    assert_same(y, np.array([6.0, -1, 8, -1, 3]))
+    assert_same(z, np.where(ids < 40, 2 * (ids + 1) * X.sum(), -1))
+    assert_same(w, np.array([0.0, 4, 0, 6, 0]))
+    with pytest.raises(IndexError, match="index 40 "):
+        ops.kept(X, ids, 41)
+    gradient = opgen.grad(lambda x: ops.kept(x, ids, 40)[2].sum())(X)
+    assert_same(gradient, np.isin(np.arange(40), [3, 5]) * 1.0)
+
+
+def test_an_error_travels_with_a_carried_value(ops):
+    assert (ops.carried(X, 41, True), ops.carried(X, 50, False)) == (40, 0)
+    with pytest.raises(IndexError, match=r"index 41 .*x\[i\]"):
+        ops.carried(X, 43, True)
 
 
 def test_a_read_that_is_not_used_raises_nothing(ops):

@@ -74,8 +74,8 @@ def _plain(frame: Frame, statement: Assignment) -> None:
         before = frame.names[name].value
         frame.check_write(name, before, only_views=not is_view(before))
     if isinstance(statement.value, ast.GeneratorExp) and any(map(name_of, targets)):
-        hint = "write a list comprehension, in [], or pass it straight to a function"
-        raise frame.fault(statement.value, "a generator cannot be kept under a name", hint)
+        message = "a named generator must be used once, in no loop, before its source changes"
+        raise frame.fault(statement.value, message, "write a list comprehension, in []")
     value = frame.value(_right_side(statement))
     if isinstance(before, Array) and isinstance(value, Array):
         value = _in_its_dtype(frame, before.element.type, value)

@@ -19,6 +19,7 @@ from . import calls, hints, operators
 from .assignment import assignment
 from .control import branch, chosen, logic
 from .frame import Closure, Frame
+from .generators import with_generators_inlined
 from .iteration import generated, loop
 from .jumps import RESULT, Repeat, without_jumps
 from .names import Flow, Function, base_of, name_of, parameters_of, targets_of
@@ -39,6 +40,7 @@ def flow_of(text: Text, given: Collection[str], results: Collection[str]) -> Flo
 def _text_flow(text: Text, given: frozenset[str], results: frozenset[str]) -> Flow:
     body = code.parse_statements(text).body
     try:
+        body = with_generators_inlined(body)
         return Flow(without_jumps(body, False, partial(_fault, text)), given, results)
     except RecursionError:
         raise code.too_deep(text) from None
@@ -49,6 +51,7 @@ def _function_flow(text: Text | None, node: Function) -> Flow:
     body = node.body
     if isinstance(body, ast.expr):
         body = [ast.copy_location(ast.Return(body), body)]
+    body = with_generators_inlined(body)
     return Flow(without_jumps(body, True, partial(_fault, text)), parameters_of(node), [RESULT])
 
 

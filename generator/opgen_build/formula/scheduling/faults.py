@@ -1,13 +1,14 @@
 """Turns the errors that values can raise into statements, so that every value is safe to compute.
 
 An error counts only where its value is used. Each statement first tests whether any of its errors
-does, and only then finds out which.
+does, and only then finds out which. A temporary that only branches read keeps its errors in
+*shadows* instead, and a read of it raises them.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -21,7 +22,20 @@ from ..ir.kinds import Fault, Kind, as_fault_text
 from ..ir.promotion import cast
 from ..ir.raising import attempted, error_of
 from ..ir.sizes import Sizes, is_known
-from ..ir.statements import Block, Fail, If, Loop, LoopProgram, Statement, operands, with_operands
+from ..ir.statements import (
+    Allocate,
+    Block,
+    Fail,
+    If,
+    Loop,
+    LoopProgram,
+    Statement,
+    Store,
+    operands,
+    with_operands,
+)
+from ..ir.uses import branches, stores_for_branches
+from .shadows import Shadows
 
 # Past these, an error is explained by its first possible cause.
 _MOST_EXPLAINED = 400
@@ -29,7 +43,10 @@ _DEEPEST_EXPLAINED = 16
 
 
 def with_faults_as_statements(program: LoopProgram) -> Block:
-    return _Faults(program).block(program.body)
+    stores, faults = stores_for_branches(program.body), _Faults(program)
+    values = {buffer: [store.value for store in own] for buffer, own in stores.items()}
+    faults.shadows = Shadows(program.graph, values, faults.errors_of)
+    return faults.block(faults.shadows.with_checked_reads(program.body))
 
 
 class _Faults:
@@ -41,6 +58,19 @@ class _Faults:
         self.own: dict[Node, tuple[Node, Fail]] = {}  # the error of a node itself
         self.joins: set[Node] = set()  # the nodes that `any_of` has made
         self.explained = 0
+        self.shadows = Shadows(self.graph, {}, self.errors_of)
+
+    def errors_of(self, roots: Sequence[Node]) -> list[Fail]:
+        self.study(roots)
+        return [self.own[node][1] for node in reachable(roots) if node in self.own]
+
+    def raising(self, roots: Sequence[Node]) -> list[If]:
+        """The statement that raises the first error of some values, if they can have one."""
+        if not (fails := self.any_of(map(self.fails.get, roots))):
+            return []
+        self.explained, done = 0, set[Node]()
+        steps = [step for root in roots for step in self.explanation(root, done, 0)]
+        return [If(cast(self.graph, fails, "bool"), _certain(steps), is_rare=True)]
 
     def block(self, block: Block) -> list[Statement]:
         found: list[Statement] = []
@@ -49,10 +79,8 @@ class _Faults:
             self.study(roots)
             if isinstance(statement, Loop):
                 roots = [statement.extent]  # `until` is a variable
-            if fails := self.any_of(map(self.fails.get, roots)):
-                self.explained, done = 0, set[Node]()
-                steps = [step for root in roots for step in self.explanation(root, done, 0)]
-                found.append(If(cast(self.graph, fails, "bool"), _certain(steps), is_rare=True))
+            waits = isinstance(statement, Store) and statement.buffer in self.shadows
+            found += self.raising(roots[waits:])
             if isinstance(statement, If):
                 inside = self.block(statement.then), self.block(statement.otherwise)
                 condition = self.plain[statement.condition]
@@ -62,7 +90,12 @@ class _Faults:
                 assert isinstance(head, Loop)
                 found.append(replace(head, body=self.block(statement.body)))
             else:
-                found.append(with_operands(statement, self.plain.__getitem__))
+                plain = with_operands(statement, self.plain.__getitem__)
+                if isinstance(plain, Store) and waits:
+                    found += self.shadows.recording(plain, self.raising(roots[:1]))
+                elif isinstance(plain, Allocate):
+                    found += self.shadows.allocated(plain)
+                found.append(plain)
         return found
 
     def any_of(self, conditions: Iterable[Node | None]) -> Node | None:
@@ -118,18 +151,10 @@ class _Faults:
             return node.type_kind == "f" and not is_moderate
         return True
 
-    def branches(self, node: Node) -> tuple[Node | None, Node | None] | None:
-        """What a choice uses where its first operand holds, and where it does not."""
-        if node.op is Kind.WHERE:
-            return node.args[1], node.args[2]
-        if node.op in (fn.LOGICAL_AND, fn.LOGICAL_OR):
-            return (node.args[1], None) if node.op is fn.LOGICAL_AND else (None, node.args[1])
-        return None
-
     def inherited(self, node: Node) -> Iterator[Node | None]:
         """Where the node raises because an operand does."""
         graph, fails = self.graph, self.fails.get
-        if sides := self.branches(node):
+        if sides := branches(node):
             yield fails(node.args[0])
             yes, no = ((side and fails(side)) or graph.literal(False) for side in sides)
             yield yes if yes is no else builder.where(graph, self.plain[node.args[0]], yes, no)
@@ -164,7 +189,7 @@ class _Faults:
 
         def is_leaf(node: Node) -> bool:
             is_plain = node not in self.fails or node in done
-            return is_plain or isinstance(node.op, Reduction) or bool(self.branches(node))
+            return is_plain or isinstance(node.op, Reduction) or bool(branches(node))
 
         found: list[Statement] = []
         for node in reachable([root], is_leaf):
@@ -188,7 +213,7 @@ class _Faults:
             return [
                 If(cast(graph, self.fails[node], "bool"), [cause if is_closed else Fail(vague)])
             ]
-        if sides := self.branches(node):
+        if sides := branches(node):
             first = self.explanation(node.args[0], done, depth + 1)
             yes, no = (self.explanation(side, {*done}, depth + 1) for side in sides)
             condition = cast(graph, self.plain[node.args[0]], "bool")

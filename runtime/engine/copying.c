@@ -6,7 +6,8 @@
 #include "layout.h"
 #include "pool.h"
 
-#define PIECE ((ptrdiff_t)256 << 10)
+/* Small enough that each thread copies the part that it will get of a kernel, and has it cached. */
+#define PIECE ((ptrdiff_t)32 << 10)
 
 typedef struct {
     char *to;

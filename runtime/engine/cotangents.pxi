@@ -76,23 +76,26 @@ cdef Total added(object earlier, object part):
 cdef class KernelStep:
     """`GradRule.gradients` for a step that is one call of `op`, where nothing is traced.
 
-    The op takes the arguments, the `saved` results and the cotangents. `places` has a wanted
-    argument's position among its results. Anything else goes to the rule's Python code.
+    The op takes the arguments, the `saved` results or None, and the cotangents. `places` has a
+    wanted argument's position among its results. Anything else goes to the rule's Python code.
     """
 
     cdef Dispatcher op
     cdef tuple saved
+    cdef Py_ssize_t last_saved
     cdef dict places
     cdef object general, fit
 
     def __init__(self, Dispatcher op, saved, dict places, general, fit):
         self.op, self.saved, self.places = op, tuple(saved), places
         self.general, self.fit = general, fit
+        self.last_saved = max([at for at in saved if at is not None], default=-1)
 
     def __call__(self, call, values, results, cotangents, wanted):
-        if suspensions or (self.saved and len(results) <= max(self.saved)):
+        if suspensions or len(results) <= self.last_saved:
             return self.general(call, values, results, cotangents, wanted)
-        cdef tuple operands = (*values, *[results[at] for at in self.saved], *cotangents, None)
+        saved = [None if at is None else results[at] for at in self.saved]
+        cdef tuple operands = (*values, *saved, *cotangents, None)
         if innermost_owner(operands, None) is not None:
             return self.general(call, values, results, cotangents, wanted)
         found = self.op.run(operands)

@@ -42,10 +42,11 @@ cdef class TracedPlan:
     cdef object call, op, ambient
     cdef list attributes
     cdef tuple tensors
+    cdef object recorder  # False until a trace that records has been asked for one
 
     def __init__(self, call, list attributes, tuple tensors, ambient):
         self.call, self.op, self.ambient = call, call.op, ambient
-        self.attributes, self.tensors = attributes, tensors
+        self.attributes, self.tensors, self.recorder = attributes, tensors, False
 
     def __call__(self, tuple given):
         cdef list args = list(self.attributes), tensors = []
@@ -53,11 +54,22 @@ cdef class TracedPlan:
             value = given[index]
             args[index] = tuple(value) if type(value) is list else value
             tensors.append(value)
-        trace = innermost_owner(tensors, self.ambient.get())
+        outer = self.ambient.get()
+        trace = innermost_owner(tensors, outer)
         branch = current_branch()
         if branch is not None and branch.level > trace.level:
             trace = branch
         trace.calls[self.op] += 1
+        if trace.records and outer is None and not suspensions:
+            with cython.critical_section(self):
+                recorder = self.recorder
+            if recorder is False:
+                recorder = trace.recorder(self.call, args)
+                with cython.critical_section(self):
+                    self.recorder = recorder
+            if recorder is not None:
+                if (results := (<Recorder?>recorder).run(trace, args)) is not None:
+                    return packed(results)
         return packed(trace.process(self.call, args))
 
 

@@ -49,6 +49,19 @@ class TracedPlan:
     ) -> None: ...
     def __call__(self, args: tuple[Any, ...]) -> Any: ...
 
+class Recorder:
+    def __init__(
+        self,
+        call: Any,
+        op: Dispatcher,
+        step: Any,
+        traced_type: type,
+        wanted: Iterable[int],
+        constants: dict[int, Any],
+        unread: Iterable[int],
+        hollow: list[Any] | None,
+    ) -> None: ...
+
 class Dispatcher:
     def __init__(self, kinds: str, return_count: int) -> None: ...
     def __call__(self, *args: Any) -> _Result: ...  # type: ignore[type-var]
@@ -70,7 +83,7 @@ class Pieces:
 
 class KernelStep:
     def __init__(
-        self, op: Dispatcher, saved: Sequence[int], places: dict[int, int], general: Any, fit: Any
+        self, op: Dispatcher, saved: Sequence[int | None], places: dict[int, int], general: Any, fit: Any
     ) -> None: ...
     def __call__(self, *step: Any) -> dict[int, Any]: ...
 

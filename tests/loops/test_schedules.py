@@ -60,6 +60,18 @@ CASES = {
         """,
         "mn", GRIDS,
     ),
+    "triangle": (
+        "v[m] x[n] -> y[n] z[m,n]",
+        """
+        for i in range(m):
+            for j in range(n):
+                if j <= i:
+                    z[i, j] += v[i] * x[j]
+                else:
+                    y[j] += v[i]
+        """,
+        "mn", GRIDS,
+    ),
     "either": (
         "x[m] b[n,2] top=int -> y[m,n]",
         """

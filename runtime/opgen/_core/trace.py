@@ -34,6 +34,7 @@ follow_branches(branch)
 class Trace:
     name: str  # the transform's name, for messages
     runs_kernels = False  # whether its results are the kernel's own, whatever the op declares
+    records = False  # whether it has `recorder`, which may give a quicker way than `process`
     # The leaves that the transformed function received, and the caller's leaves that they stand
     # for. The second sequence may end with extra arguments that are not traced.
     arguments: tuple[Sequence[Any], Sequence[Any]] = (), ()

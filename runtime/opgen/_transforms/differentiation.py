@@ -14,7 +14,6 @@ from .._core.dims import Shape, TraceError, differ
 from .._core.dtypes import as_dtype, is_float, is_numeric
 from .._core.foreign import as_plain
 from .._core.numpy_ops import is_full_like, ops
-from .._core.tensor_spec import sizes_of
 from .._core.trace import TENSORS, Trace, Traced, ambient, concrete_inside, each_tensor, innermost
 from .._core.trees import leaves
 from .._engine import are_alike, broadcast_view, unshared
@@ -22,6 +21,8 @@ from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .aliases import link_op_results, read_only_views
 from .inference import placeholder
+
+_USUAL = np.ndarray, np.float32, np.float64
 
 
 class Differentiated(Tracer):
@@ -34,7 +35,7 @@ class Differentiated(Tracer):
 
     def __init__(self, trace: Trace, value: Any, link: Any) -> None:
         self.owner, self.value, self.link = trace, value, link
-        self.sizes, dtype = sizes_of(value), value.dtype
+        self.sizes, dtype = value.sizes if isinstance(value, Traced) else value.shape, value.dtype
         self.dtype = dtype if dtype.isnative else as_dtype(dtype)
 
     def detached(self) -> Traced:
@@ -97,7 +98,12 @@ class DifferentiatingTrace(Trace):
     def differentiated(
         self, call: Call, values: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
-        results = call.op.bind(*values)
+        return self.attached(call, values, call.op.bind(*values), links)
+
+    def attached(
+        self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
+    ) -> Sequence[Any]:
+        """`track`, if any result has a derivative."""
         return (
             self.track(call, values, results, links) if _any_derivative(call, results) else results
         )
@@ -129,6 +135,8 @@ def has_derivative(value: Any) -> bool:
 
 
 def as_tensor(value: Any, what: str) -> Any:
+    if type(value) in _USUAL and (dtype := value.dtype).kind == "f" and dtype.isnative:
+        return np.asarray(value)
     if isinstance(value, Traced):
         innermost((value,))  # raises if it is out of date
         return value
@@ -166,6 +174,8 @@ def zeros_like(model: Any) -> Any:
 
 def fitted(model: Any, gradient: Any) -> Any:
     """Undoes broadcasting, and gives the dtype of `model`."""
+    if type(gradient) is np.ndarray and not gradient.ndim and gradient.dtype is model.dtype:
+        return _broadcast(gradient, model.shape) if model.shape else gradient  # that of a sum
     if is_masked(gradient):
         raise ValueError("it is a masked array; fill it with .filled(value)")
     gradient = cast(gradient, None)

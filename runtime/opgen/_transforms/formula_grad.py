@@ -90,14 +90,8 @@ class FormulaGrad(GradRule):
     def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
         return self.kernels_for(call, wanted).step
 
-    def linearized(
-        self, call: Call, args: Sequence[Any], wanted: Sequence[int]
-    ) -> Sequence[Any] | None:
-        if not self.slopes or innermost(args) is not None:
-            return None
-        kernels = self.kernels_for(call, wanted)
-        assert kernels.with_slopes is not None
-        return kernels.with_slopes.bind(*args)
+    def with_slopes_for(self, call: Call, wanted: Sequence[int]) -> Op | None:
+        return self.kernels_for(call, wanted).with_slopes if self.slopes else None
 
     def pull_back(
         self,

@@ -111,14 +111,19 @@ class GradRule:
     traces_body = False
     unread: Mapping[str, Sequence[str]] = {}  # for an argument, those that its gradient ignores
 
+    def with_slopes_for(self, call: Call, wanted: Sequence[int]) -> Op | None:
+        """The op for plain arrays that gives the results followed by all that `pull_back` needs.
+
+        `pull_back` then gets those as its results, with no data in the returns or the arguments.
+        """
+        return None
+
     def linearized(
         self, call: Call, args: Sequence[Any], wanted: Sequence[int]
     ) -> Sequence[Any] | None:
-        """The results followed by all that `pull_back` needs, if the op can give both at once.
-
-        `pull_back` then gets this as its results, with no data in the returns or the arguments.
-        """
-        return None
+        """What that op gives, if there is one and it can take these arguments."""
+        op = None if innermost(args) else self.with_slopes_for(call, wanted)
+        return op and op.bind(*args)
 
     def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
         """`gradients`, or something quicker that does the same for these wanted arguments."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +15,18 @@ from .._core.dtypes import DType, is_float
 from .._core.info import Arg, OpInfo, Return
 from .._core.numpy_ops import ops
 from .._core.op_parts import Inferred, Result
+from .._engine import KernelStep
 from .._kernels.launch import core_shape
 from .._kernels.native import Variant, _variant
 from .bodies import cannot
 from .derived_kernels import DerivedKernel
 from .differentiation import fitted
 from .forward import ForwardTrace
-from .grad_rules import GradRule, _no_rule
+from .grad_rules import GradRule, _no_rule, fitted_to_arguments
 from .inference import any_unknown
 from .vmap_rules import BroadcastVmap, Outputs, _lined_up, _with_loops
+
+_RECENT_CALLS = 64
 
 
 class LoopGrad(GradRule):
@@ -51,19 +55,26 @@ class LoopGrad(GradRule):
         self.is_written, self.calls_written = is_written, calls_written
         self.unread = unread or {}
         self.families: dict[object, _Family] = {}
-        self.has_whole = any(each.whole for variants in kernels.values() for each in variants)
+        self.family = functools.lru_cache(_RECENT_CALLS)(self.family_of)
 
-    def family(self, call: Call) -> _Family:
-        key: object = call.result_dtypes, call.format_index
-        if key in self.families:
-            return self.families[key]
+    def family_of(self, call: Call) -> _Family:
         kernels = {name: _variant(variants, call) for name, variants in self.kernels.items()}
-        if self.has_whole:  # the attributes choose among the variants too
-            key = key, *map(id, kernels.values())
+        key = call.result_dtypes, call.format_index, *map(id, kernels.values())
         return self.families.get(key) or self.families.setdefault(key, _Family(self, call, kernels))
 
     def results_read(self, info: OpInfo) -> Sequence[int]:
         return [index for index, ret in enumerate(info.returns) if ret.name in self.saved]
+
+    def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
+        info = call.info
+        if "backward" in self.missing or any(info.args[at].name in self.without for at in wanted):
+            return self.gradients
+        if any_unknown(call.operands):
+            return self.gradients
+        read, places = self.results_read(info), {index: at for at, index in enumerate(wanted)}
+        saved = [at if at in read else None for at in range(len(info.returns))]
+        op = self.family(call).backward_op(wanted)
+        return KernelStep(op, saved, places, self.gradients, fitted_to_arguments)
 
     def pull_back(
         self,
@@ -162,6 +173,9 @@ class _Family:
         found = results or (self.forward.bind(*args) if read else ())
         return [found[at] if at in read else None for at in range(len(self.dtypes))]
 
+    def backward_op(self, wanted: Sequence[int]) -> Op:
+        return self.op(_Kind(True, 0, tuple(map(self.info._tensors.index, wanted))))
+
     def backward(
         self,
         args: Sequence[Any],
@@ -169,7 +183,7 @@ class _Family:
         cotangents: Sequence[Any],
         wanted: Sequence[int],
     ) -> dict[int, Any]:
-        op = self.op(_Kind(True, 0, tuple(map(self.info._tensors.index, wanted))))
+        op = self.backward_op(wanted)
         return dict(
             zip(wanted, op.bind(*args, *self.saved(args, results), *cotangents), strict=True)
         )

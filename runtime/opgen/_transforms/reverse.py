@@ -12,11 +12,12 @@ import numpy as np
 from .._calls.call import Call
 from .._core.dtypes import is_float
 from .._core.foreign import refuse_gradients
-from .._core.numpy_ops import ops
+from .._core.info import is_several, is_tensor
+from .._core.numpy_ops import is_full_like, ops
 from .._core.tensor_spec import shaped, sizes_of
 from .._core.trace import Traced, ambient, each_tensor, innermost, with_tensors
 from .._core.trees import filled, leaves, matched, tree_map
-from .._engine import broadcast_view, play_backward
+from .._engine import Recorder, broadcast_view, play_backward
 from .._numpy.tracer import as_argument, as_python_would
 from .differentiation import (
     Differentiated,
@@ -46,7 +47,7 @@ def _hollow(value: Any) -> Any:
 
 
 class ReverseTrace(DifferentiatingTrace):
-    name = "grad"
+    name, records = "grad", True
 
     def __init__(self, lasting: Loans | None = None) -> None:
         """`lasting` has the borrowed primals, if the tape is played after the caller has run."""
@@ -64,6 +65,31 @@ class ReverseTrace(DifferentiatingTrace):
         if link is None:
             return snapshot(value)
         return self.lasting.returned(value) if self.lasting else value
+
+    def recorder(self, call: Call, args: Sequence[Any]) -> Recorder | None:
+        """A quicker `process` for all calls with the plan of this one, if that is plain enough."""
+        info, rule = call.info, call.op.grad
+        if info._written or call.axis != -1 or call.op.may_give_views or is_full_like(call):
+            return None
+        if rule.is_constant or rule.traces_body or not call.may_give_floats:
+            return None
+        if not all(is_tensor(each) for each in info.returns):
+            return None
+        if any(map(is_several, info._tensors_and_returns)):
+            return None
+        dtypes = {at: call.operands[at].dtype for at in info._tensors if args[at] is not None}
+        wanted = [at for at in dtypes if isinstance(args[at], Traced)]
+        if not all(is_float(dtypes[at]) and args[at].dtype is dtypes[at] for at in wanted):
+            return None
+        op, hollow = rule.with_slopes_for(call, wanted), None
+        if op:
+            if not all(dtype and is_float(dtype) for dtype in call.result_dtypes):
+                return None
+            hollow = with_tensors(info, _hollow, call.operands)
+        step = piece if is_indexing(call) else rule.step(call, wanted)
+        constants = {at: dtype for at, dtype in dtypes.items() if at not in wanted}
+        unread = rule.arguments_unread(info, wanted)
+        return Recorder(call, op or call.op, step, Differentiated, wanted, constants, unread, hollow)
 
     def differentiated(
         self, call: Call, values: Sequence[Any], links: Mapping[int, Any]
@@ -129,9 +155,10 @@ def linearized(
 
 def _out_of_reach(backward: Any, outputs: Sequence[Any]) -> Iterator[Any]:
     """The outputs, for a caller who may write to them: copies, where the tape could read them."""
-    if not any(
-        type(output) is np.ndarray and output.nbytes >= _WORTH_A_SEARCH for output in outputs
-    ):
+    for output in outputs:
+        if type(output) is np.ndarray and output.nbytes >= _WORTH_A_SEARCH:
+            break
+    else:
         return map(snapshot, outputs)
     (tape, _, links), unread = backward.args, set[int]()
     for _, call, _, _, _, sources, result_links in tape:
@@ -153,18 +180,16 @@ def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
 
 
 def _vjp(
-    f: Callable[..., Any],
-    primals: Any,
-    has_aux: bool,
-    name: str,
-    outlives: bool,
-    others: Any = (),
-    written_as: Any = None,
+    f: Callable[..., Any], primals: Any, has_aux: bool, caller: Sequence[Any] | None = None
 ) -> tuple[Any, Callable[[Any], Any], Any]:
-    """`f` may stand for the caller's function, `written_as`, with some `others` as arguments."""
-    given = leaves(primals)
-    tensors = [as_tensor(leaf, f"{name}: the arguments") for leaf in given]
-    loans = Loans(tensors, [written_as or f, others])
+    """The result, the pullback and the auxiliary result.
+
+    For `grad`, `f` stands for a `caller`'s function and then its other arguments. Its pullback is
+    played before the caller can write to anything.
+    """
+    name, given = "grad" if caller else "vjp", leaves(primals)
+    tensors = [*map(as_tensor, given, itertools.repeat(f"{name}: the arguments"))]
+    loans = Loans(tensors, caller or [f])
     values = [*map(loans.taken, tensors)]
     returned: list[Any] = []
 
@@ -173,16 +198,20 @@ def _vjp(
         returned.extend(split_aux(f(*arguments), has_aux, name))
         return leaves(returned)
 
-    outputs, backward = linearized(flat, values, [*given, *others], loans if outlives else None)
+    if caller:
+        outputs, backward = linearized(flat, values, [*given, *caller[1:]])
+    else:
+        outputs, backward = linearized(flat, values, given, loans)
     outputs = [*map(loans.returned, outputs)] if loans.arrays else outputs
-    result, aux = filled(returned, _out_of_reach(backward, outputs) if outlives else outputs)
+    result, aux = filled(returned, outputs if caller else _out_of_reach(backward, outputs))
     # Copy the nesting too, since the caller may change the lists and dicts that hold the arrays.
-    primals_form, result_form = tree_map(lambda _: ..., (primals, result))
+    primals_form, result_form = filled((primals, result), itertools.repeat(...))
     # Take shapes from the originals, since the caller may reshape its copies in place.
-    originals = outputs[: len(leaves(result))]
-    models = [as_tensor(output, f"{name}: the function's result") for output in originals]
-    models = [model.view() if type(model) is np.ndarray else model for model in models]
-    floats = [index for index, model in enumerate(models) if is_float(model.dtype)]
+    models, floats = outputs[: len(leaves(result))], []
+    for index, output in enumerate(models):
+        model = as_tensor(output, f"{name}: the function's result")
+        models[index] = model.view() if type(model) is np.ndarray else model
+        floats += [index] * is_float(model.dtype)
     what, in_use = f"{name}: the cotangent", [*values, *outputs]
 
     def pullback(cotangent: Any) -> Any:
@@ -203,7 +232,7 @@ def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[
 
     The pullback takes a cotangent like the result, and returns one for each primal.
     """
-    return _vjp(fun, primals, has_aux, "vjp", outlives=True)[: 3 if has_aux else 2]
+    return _vjp(fun, primals, has_aux)[: 3 if has_aux else 2]
 
 
 def value_and_grad(
@@ -218,13 +247,14 @@ def value_and_grad(
     @result_of(value_and_grad, fun, argnums, has_aux)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         try:
-            places = [range(len(args))[position] for position in positions]
+            places = [*map(range(len(args)).__getitem__, positions)]
         except IndexError:
             raise TypeError(
                 f"grad: argnums is {argnums}, but the call has {len(args)} positional arguments"
             ) from None
-        chosen = {place: args[place] for place in places}
-        primals = tuple(chosen.values())
+        others = dict(enumerate(args))
+        chosen = dict.fromkeys(places)
+        primals = tuple(map(others.pop, chosen))
         for leaf in leaves(primals):
             if not is_float(dtype := as_tensor(leaf, "grad: the arguments").dtype):
                 raise TypeError(
@@ -237,8 +267,8 @@ def value_and_grad(
                 given[place] = values[index]
             return fun(*given, **kwargs)
 
-        others = [arg for place, arg in enumerate(args) if place not in chosen] + [*kwargs.values()]
-        result, pullback, aux = _vjp(of_chosen, primals, has_aux, "grad", False, others, fun)
+        caller = [fun, *others.values(), *kwargs.values()]
+        result, pullback, aux = _vjp(of_chosen, primals, has_aux, caller)
         scalar = None if isinstance(result, _TREES) else as_tensor(result, "")
         if scalar is None or sizes_of(scalar) or not is_float(scalar.dtype):
             came = type(result).__name__ if scalar is None else shaped(scalar)

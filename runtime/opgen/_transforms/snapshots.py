@@ -22,13 +22,15 @@ def _is_writable_item(value: Any) -> bool:
 
 
 def snapshot(value: Any) -> Any:
+    if type(value) is np.ndarray and 0 not in value.strides:
+        return copied(value)
     if _is_writable_item(value):
         return Batched(value.owner, snapshot(value.value))
     if not isinstance(value, np.ndarray):
         can_change = isinstance(value, Traced) and (value.sizes != () or value.memory is not None)
         return value.detached() if can_change else value
     if 0 not in value.strides:
-        return copied(value)
+        return value.copy("K")
     distinct = tuple(slice(None if stride else 1) for stride in value.strides)
     return np.broadcast_to(value[distinct].copy("K"), value.shape)
 
@@ -40,7 +42,7 @@ class Snapshots:
         self.latest: dict[object, Any] = {}  # by the array's address and layout
 
     def of(self, value: Any) -> Any:
-        if _is_writable_item(value):
+        if type(value) is not np.ndarray and _is_writable_item(value):
             return Batched(value.owner, self.of(value.value))
         if type(value) is not np.ndarray or value.nbytes < _WORTH_SHARING or 0 in value.strides:
             return snapshot(value)
@@ -72,7 +74,7 @@ class Loans:
 
     def taken(self, primal: Any) -> Any:
         """What the transform works on: a view, which the caller cannot reshape, or a copy."""
-        return primal.view() if any(primal is each for each in self.arrays) else snapshot(primal)
+        return primal.view() if id(primal) in map(id, self.arrays) else snapshot(primal)
 
     def returned(self, value: Any) -> Any:
         """The value, or the same part of a copy if it lies in a borrowed array."""

@@ -164,13 +164,14 @@ class _Placement:
             scope.runs_all = not loop.until and (not window or (sums == () and not loop.is_short))
             scope.is_in_order = sums is None
             self.block(loop.body)
+            stored = written(scope.block)  # a branch that is never taken has gone
             return replace(
                 loop,
                 until=loop.until and self.value(loop.until),
                 window=window,
                 is_reversed=loop.is_reversed and sums is None,
                 is_independent=sums is not None,
-                shared_sums=sums or (),
+                shared_sums=(*filter(stored.__contains__, sums or ()),),
             )
 
         scope, window = Scope(loop.counter, None, written(loop.body)), tuple[Node, ...]()

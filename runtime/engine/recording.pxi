@@ -1,0 +1,72 @@
+# Records a call on the tape of reverse mode. In Python that would take longer than a small kernel.
+
+
+cdef bint are_floats(list values) except -1:
+    for value in values:
+        if type(value) is ndarray_type:
+            if not cnp.PyArray_ISFLOAT(<cnp.ndarray>value):
+                return False
+        elif not isinstance(value, cnp.floating):
+            return False
+    return True
+
+
+@cython.final
+cdef class Recorder:
+    """`ReverseTrace.process` for calls of one plan whose tensors are plain arrays underneath.
+
+    `reverse.py` works out its fields once. The arguments at `wanted` are traced, and `constants`
+    has the dtype of each other tensor. The tape keeps only the shapes of those that are `unread`.
+    If `op` gives slopes after its returns, the tape keeps those, and `hollow` for the arguments.
+    """
+
+    cdef Dispatcher op
+    cdef object call, step, traced_type, hollow
+    cdef list wanted
+    cdef dict constants
+    cdef frozenset unread
+    cdef Py_ssize_t count
+
+    def __init__(self, call, op, step, traced_type, wanted, constants, unread, hollow):
+        self.call, self.op, self.step, self.traced_type = call, op, step, traced_type
+        self.wanted, self.constants, self.unread = list(wanted), constants, frozenset(unread)
+        self.hollow, self.count = hollow, len(call.info.returns)
+
+    cdef list run(self, trace, list args):
+        """The traced results. None, with nothing done, if an argument needs the general way."""
+        cdef list values = list(self.call.operands), links = []
+        for index in self.wanted:
+            traced = args[index]
+            if type(traced) is not self.traced_type or traced.owner is not trace:
+                return None
+            values[index] = value = traced.value
+            links.append(link := traced.link)
+            if link is None or isinstance(value, TracedBase):
+                return None
+        for index, dtype in self.constants.items():
+            values[index] = np.asarray(args[index], dtype)
+        found = self.op.run((*values, None))
+        cdef list results = [found] if self.op.has_one_return else list(found)
+        if self.hollow is None and not are_floats(results):
+            return list(trace.attached(self.call, values, results, dict(zip(self.wanted, links))))
+        cdef list wrapped = results[: self.count], result_links = []
+        for index in range(self.count):
+            result_links.append(link := next(trace.links))
+            wrapped[index] = self.traced_type(trace, results[index], link)
+        if self.hollow is None:
+            self.keep(trace, values, results)
+        else:
+            values, results[: self.count] = self.hollow, [None] * self.count
+        trace.tape.append((self.step, self.call, values, results, self.wanted, links, result_links))
+        return wrapped
+
+    cdef int keep(self, trace, list values, list results) except -1:
+        """Leaves only what no write can change before the tape is played."""
+        for index in self.constants:
+            is_read = index not in self.unread
+            values[index] = trace.constants.of(values[index]) if is_read else values[index].view()
+        if (lasting := trace.lasting) is not None:
+            for index in self.wanted:
+                if index not in self.unread:
+                    values[index] = lasting.returned(values[index])
+            results[:] = map(lasting.returned, results)

@@ -12,14 +12,16 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 DESIGN_SPECS = Path(__file__).parent / "specs" / "design.yaml"
 # Compiling is most of the tests' time. So they build only the instruction sets that this machine
-# runs, and optimise only the best one.
+# runs, and optimise only the best one, at the `level` that is filled in.
 QUICK_BUILDS = (
     "from opgen._engine import ISAS; from opgen_build.native import toolchain; "
     "flags = toolchain._X86_ISAS; "
-    "toolchain._X86_ISAS = {i: flags[i] + ('-O0',) * (i != ISAS[-1]) for i in ISAS}"
+    "flags = {{i: (*flags[i], '{level}' if i == ISAS[-1] else '-O0') for i in ISAS}}; "
+    "toolchain._X86_ISAS = flags"
 )
 # The best one alone, in the place of the one that every package must have.
-BEST_ISA_BUILDS = f"{QUICK_BUILDS}; toolchain._X86_ISAS = {{'baseline': flags[ISAS[-1]]}}"
+BEST_ISA_BUILDS = QUICK_BUILDS + "; toolchain._X86_ISAS = {{'baseline': flags[ISAS[-1]]}}"
+LIGHTLY, AS_FOR_USERS = "-O1", "-O2"
 
 
 def opgen(*args, cwd, env=None):
@@ -39,8 +41,8 @@ def is_for_best_isa(module):
     return getattr(module, "BEST_ISA_ONLY", False) and not os.environ.get("OPGEN_FULL_BUILDS")
 
 
-def build_quickly(project, *flags, best_isa_only=False):
-    quick = BEST_ISA_BUILDS if best_isa_only else QUICK_BUILDS
+def build_quickly(project, *flags, best_isa_only=False, level=LIGHTLY):
+    quick = (BEST_ISA_BUILDS if best_isa_only else QUICK_BUILDS).format(level=level)
     start = command_after("pass" if os.environ.get("OPGEN_FULL_BUILDS") else quick)
     done = subprocess.run([*start, "build", *flags], cwd=project, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -52,10 +54,11 @@ class Builder:
         self.folder = folder
         self.numbers = itertools.count()
 
-    def __call__(self, specs, *, native=True, files=None, shared_as=None, best_isa_only=False):
+    def __call__(self, specs, *, native=True, files=None, shared_as=None, **how):
         """`files` maps more paths in the project, such as op_specs/rules.py, to their text.
 
         A package that is `shared_as` some name is built once, by the first process to need it.
+        `how` goes to `build_quickly`.
         """
         name = shared_as or f"ops_{os.getpid()}_{next(self.numbers)}"
         project = self.folder / name
@@ -63,16 +66,16 @@ class Builder:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (project / "generated" / name).exists():
                 texts = {"op_specs/ops.yaml": specs, **(files or {})}
-                self.build(project, texts, native, best_isa_only)
+                self.build(project, texts, native, how)
         sys.path.append(str(project / "generated"))  # stays, for spawned processes
         return importlib.import_module(name)
 
-    def build(self, project, files, native, best_isa_only):
+    def build(self, project, files, native, how):
         for path, text in files.items():
             (project / path).parent.mkdir(parents=True, exist_ok=True)
             (project / path).write_text(textwrap.dedent(text), encoding="utf-8")
         flags = [] if native else ["--no-native"]
-        build_quickly(project, "--package", project.name, *flags, best_isa_only=best_isa_only)
+        build_quickly(project, "--package", project.name, *flags, **how)
 
 
 def python_with(package, code):

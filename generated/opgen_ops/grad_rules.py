@@ -4773,7 +4773,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_2e07cb5ba2"],
+            native=_native["k_ctc_loss_v2_7a118a36dc"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4781,7 +4781,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_14b90c6aa1"],
+            native=_native["k_ctc_loss_v2_9e8aa96183"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4789,7 +4789,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_20d9ab6d08"],
+            native=_native["k_ctc_loss_v2_375bac999a"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4797,7 +4797,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_f37c29c355"],
+            native=_native["k_ctc_loss_v2_715a83d3d3"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -4807,7 +4807,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_f8f7009ac9"],
+            native=_native["k_ctc_loss_v2_e232073893"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4815,7 +4815,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_b3593c8ed5"],
+            native=_native["k_ctc_loss_v2_0b0cdf4645"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4823,7 +4823,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy3_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_651449d223"],
+            native=_native["k_ctc_loss_v2_cf3e5dfe31"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4831,7 +4831,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy5_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_2096b2fe61"],
+            native=_native["k_ctc_loss_v2_c33a774d75"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],

@@ -771,18 +771,17 @@ def numpy0__layer_norm_rows_backward(
     t2 = rt.spread(real(0.0), n)
     t3 = np.zeros(n, real) if y_cotangent is None else y_cotangent
     t4 = np.logical_or(np.bool_(variance_cotangent is not None), t1)
-    t5 = np.logical_or(np.logical_or(t1, t4), t4)
-    t6 = t3 * gamma
-    t7 = variance_result + epsilon
-    t8 = 1 / np.sqrt(t7)
-    t9 = (-0.5 * (rt.row_sum(t6 * t0) * t8) if t1 else real(0.0)) / (t7 if t1 else real(1.0))
-    t10 = ((real(0) if variance_cotangent is None else variance_cotangent) + t9) / n
-    t11 = t3 if t1 else t2
-    t12 = t3 * (t0 * t8) if t1 else t2
-    t13 = (t6 * t8 if t1 else t2) + ((t10 + t10) * t0 if t4 else t2)
-    t14 = ((real(0) if center_cotangent is None else center_cotangent) + rt.row_sum(-t13 if t5 else t2)) / n
-    t15 = (t13 if t5 else t2) + (t14 if np.logical_or(center_cotangent is not None, t5) else real(0.0))
-    return (t15, t12, t11)
+    t5 = t3 * gamma
+    t6 = variance_result + epsilon
+    t7 = 1 / np.sqrt(t6)
+    t8 = (-0.5 * (rt.row_sum(t5 * t0) * t7) if t1 else real(0.0)) / (t6 if t1 else real(1.0))
+    t9 = ((real(0) if variance_cotangent is None else variance_cotangent) + t8) / n
+    t10 = t3 if t1 else t2
+    t11 = t3 * (t0 * t7) if t1 else t2
+    t12 = (t5 * t7 if t1 else t2) + (t9 + t9) * t0
+    t13 = ((real(0) if center_cotangent is None else center_cotangent) + rt.row_sum(-t12 if t4 else t2)) / n
+    t14 = (t12 if t4 else t2) + (t13 if np.logical_or(center_cotangent is not None, t4) else real(0.0))
+    return (t14, t11, t10)
 
 
 def scalars1__layer_norm_rows_backward(
@@ -810,14 +809,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_7f1d93a2c7"],
+        native=_native["k_layer_norm_rows_backward_aec1860e96"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_88762a2bd5"],
+        native=_native["k_layer_norm_rows_backward_d8115a3d26"],
     ),
 )
 
@@ -1628,41 +1627,35 @@ def numpy0__sinc_slopes(real: Any, x: Any) -> Any:
     t6 = np.logical_and(t4, t2)
     t7 = np.logical_or(t6, t2)
     t8 = np.logical_or(t5, t0)
-    t9 = np.logical_or(t5, t8)
-    t10 = np.logical_or(t5, t9)
-    t11 = np.logical_or(t5, t10)
-    t12 = np.logical_or(t5, t11)
-    t13 = np.logical_or(np.logical_or(np.logical_or(np.logical_or(t12, t11), t10), t9), t8)
-    t14 = 3.141592653589793 * np.where(np.logical_or(np.logical_or(np.logical_or(np.logical_or(t4, t7), t7), t13), t13), x, 1.0)
-    t15 = np.where(t13, t14, 1.0)
-    t16 = t15 * t15
-    t17 = np.where(t8, t16, 1.0) / 6.0
-    t18 = np.where(t9, t16, 1.0) / 20.0
-    t19 = np.where(t10, t16, 1.0) / 42.0
-    t20 = np.where(t11, t16, 1.0) / 72.0
-    t21 = np.where(t12, t16, 1.0)
-    t22 = t21 / 110.0
-    t23 = 1.0 - t21 / 156.0
-    t24 = 1.0 - np.where(t11, t22, 1.0) * np.where(t11, t23, 1.0)
-    t25 = 1.0 - np.where(t10, t20, 1.0) * np.where(t10, t24, 1.0)
-    t26 = 1.0 - np.where(t9, t19, 1.0) * np.where(t9, t25, 1.0)
-    t27 = 1.0 - np.where(t8, t18, 1.0) * np.where(t8, t26, 1.0)
-    t28 = np.where(t7, t14, 1.0)
-    t29 = np.sin(t28) / t28
-    t30 = np.where(t0, 1.0 - np.where(t0, t17, 1.0) * np.where(t0, t27, 1.0), t29)
-    t31 = np.where(t6, t14, 1.0)
-    t32 = np.where(t2, -np.where(t6, t29, 1.0), 0.0) / np.where(t2, np.where(t4, t14, 1.0), 1.0)
-    t33 = -(t1 * np.where(t5, t17, 1.0))
-    t34 = -(t33 * np.where(t5, t18, 1.0))
-    t35 = -(t34 * np.where(t5, t19, 1.0))
-    t36 = -(t35 * np.where(t5, t20, 1.0))
-    t37 = -(t36 * np.where(t5, t22, 1.0)) / 156.0 + t36 * np.where(t5, t23, 1.0) / 110.0
-    t38 = t37 + t35 * np.where(t5, t24, 1.0) / 72.0 + t34 * np.where(t5, t25, 1.0) / 42.0
-    t39 = t38 + t33 * np.where(t5, t26, 1.0) / 20.0 + t1 * np.where(t5, t27, 1.0) / 6.0
-    t40 = np.where(t0, t39 * np.where(t5, t14, 1.0), 0.0)
-    t41 = t32 + np.where(t2, 1.0 / t31 * np.cos(t31), 0.0) + t40
-    t42 = np.where(t4, (t41 + t40) * 3.141592653589793 + 0.0, -0.0)
-    return (t30, t42)
+    t9 = 3.141592653589793 * np.where(np.logical_or(np.logical_or(t4, t7), t8), x, 1.0)
+    t10 = np.where(t8, t9, 1.0)
+    t11 = t10 * t10
+    t12 = t11 / 6.0
+    t13 = t11 / 20.0
+    t14 = t11 / 42.0
+    t15 = t11 / 72.0
+    t16 = t11 / 110.0
+    t17 = 1.0 - t11 / 156.0
+    t18 = 1.0 - t16 * t17
+    t19 = 1.0 - t15 * t18
+    t20 = 1.0 - t14 * t19
+    t21 = 1.0 - t13 * t20
+    t22 = np.where(t7, t9, 1.0)
+    t23 = np.sin(t22) / t22
+    t24 = np.where(t0, 1.0 - np.where(t0, t12, 1.0) * np.where(t0, t21, 1.0), t23)
+    t25 = np.where(t6, t9, 1.0)
+    t26 = np.where(t2, -np.where(t6, t23, 1.0), 0.0) / np.where(t2, np.where(t4, t9, 1.0), 1.0)
+    t27 = -(t1 * np.where(t5, t12, 1.0))
+    t28 = -(t27 * np.where(t5, t13, 1.0))
+    t29 = -(t28 * np.where(t5, t14, 1.0))
+    t30 = -(t29 * np.where(t5, t15, 1.0))
+    t31 = -(t30 * np.where(t5, t16, 1.0)) / 156.0 + t30 * np.where(t5, t17, 1.0) / 110.0
+    t32 = t31 + t29 * np.where(t5, t18, 1.0) / 72.0 + t28 * np.where(t5, t19, 1.0) / 42.0
+    t33 = t32 + t27 * np.where(t5, t20, 1.0) / 20.0 + t1 * np.where(t5, t21, 1.0) / 6.0
+    t34 = np.where(t0, t33 * np.where(t5, t9, 1.0), 0.0)
+    t35 = t26 + np.where(t2, 1.0 / t25 * np.cos(t25), 0.0) + t34
+    t36 = np.where(t4, (t35 + t34) * 3.141592653589793 + 0.0, -0.0)
+    return (t24, t36)
 
 
 kernel__sinc_slopes = rt.Formula(
@@ -2224,11 +2217,11 @@ def numpy0_ctc_loss_v2(
                     v75 = b45.load(0, v74)
                     v76 = v75 < np.int64(0)
                     v77 = v75 + v16
-                    v78 = v77 < np.int64(0)
-                    v79 = v17 < v75
-                    v80 = np.logical_or(v78, v79)
-                    v81 = np.where(v76, v77, v75)
-                    v82 = v72 + v81
+                    v78 = np.where(v76, v77, v75)
+                    v79 = v78 < np.int64(0)
+                    v80 = v17 < v78
+                    v81 = np.logical_or(v79, v80)
+                    v82 = v72 + v78
                     v83 = b0.load(v21, v82)
                     v84 = b45.load(0, v73)
                     v85 = v75 != v84
@@ -2258,8 +2251,8 @@ def numpy0_ctc_loss_v2(
                     v109 = v101 + v108
                     v110 = v109 + v91
                     v111 = v110 == np.float64(-np.inf)
-                    v112 = np.where(v111, np.bool_(False), v80)
-                    v113 = np.logical_or(v80, v112)
+                    v112 = np.where(v111, np.bool_(False), v81)
+                    v113 = np.logical_or(v81, v112)
                     mask1 = True & v113
                     if mask1.any():
                         rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v75, v16, np.int64(56))
@@ -2436,11 +2429,11 @@ def numpy2_ctc_loss_v2(
                     v72 = b43.load(0, v71)
                     v73 = v72 < np.int64(0)
                     v74 = v72 + v16
-                    v75 = v74 < np.int64(0)
-                    v76 = v17 < v72
-                    v77 = np.logical_or(v75, v76)
-                    v78 = np.where(v73, v74, v72)
-                    v79 = v69 + v78
+                    v75 = np.where(v73, v74, v72)
+                    v76 = v75 < np.int64(0)
+                    v77 = v17 < v75
+                    v78 = np.logical_or(v76, v77)
+                    v79 = v69 + v75
                     v80 = b0.load(v21, v79)
                     v81 = b43.load(0, v70)
                     v82 = v72 != v81
@@ -2470,8 +2463,8 @@ def numpy2_ctc_loss_v2(
                     v106 = v98 + v105
                     v107 = v106 + v88
                     v108 = v107 == np.float64(-np.inf)
-                    v109 = np.where(v108, np.bool_(False), v77)
-                    v110 = np.logical_or(v77, v109)
+                    v109 = np.where(v108, np.bool_(False), v78)
+                    v110 = np.logical_or(v78, v109)
                     mask1 = True & v110
                     if mask1.any():
                         rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v72, v16, np.int64(56))
@@ -2615,11 +2608,11 @@ def numpy3_ctc_loss_v2(
                     v75 = b45.load(0, v74)
                     v76 = v75 < np.int64(0)
                     v77 = v75 + v16
-                    v78 = v77 < np.int64(0)
-                    v79 = v17 < v75
-                    v80 = np.logical_or(v78, v79)
-                    v81 = np.where(v76, v77, v75)
-                    v82 = v72 + v81
+                    v78 = np.where(v76, v77, v75)
+                    v79 = v78 < np.int64(0)
+                    v80 = v17 < v78
+                    v81 = np.logical_or(v79, v80)
+                    v82 = v72 + v78
                     v83 = b0.load(v21, v82)
                     v84 = b45.load(0, v73)
                     v85 = v75 != v84
@@ -2648,8 +2641,8 @@ def numpy3_ctc_loss_v2(
                     v108 = v100 + v107
                     v109 = v108 + v83
                     v110 = v109 == np.float64(-np.inf)
-                    v111 = np.where(v110, np.bool_(False), v80)
-                    v112 = np.logical_or(v80, v111)
+                    v111 = np.where(v110, np.bool_(False), v81)
+                    v112 = np.logical_or(v81, v111)
                     mask1 = True & v112
                     if mask1.any():
                         rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v75, v16, np.int64(56))
@@ -2824,11 +2817,11 @@ def numpy5_ctc_loss_v2(
                     v72 = b43.load(0, v71)
                     v73 = v72 < np.int64(0)
                     v74 = v72 + v16
-                    v75 = v74 < np.int64(0)
-                    v76 = v17 < v72
-                    v77 = np.logical_or(v75, v76)
-                    v78 = np.where(v73, v74, v72)
-                    v79 = v69 + v78
+                    v75 = np.where(v73, v74, v72)
+                    v76 = v75 < np.int64(0)
+                    v77 = v17 < v75
+                    v78 = np.logical_or(v76, v77)
+                    v79 = v69 + v75
                     v80 = b0.load(v21, v79)
                     v81 = b43.load(0, v70)
                     v82 = v72 != v81
@@ -2857,8 +2850,8 @@ def numpy5_ctc_loss_v2(
                     v105 = v97 + v104
                     v106 = v105 + v80
                     v107 = v106 == np.float64(-np.inf)
-                    v108 = np.where(v107, np.bool_(False), v77)
-                    v109 = np.logical_or(v77, v108)
+                    v108 = np.where(v107, np.bool_(False), v78)
+                    v109 = np.logical_or(v78, v108)
                     mask1 = True & v109
                     if mask1.any():
                         rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v72, v16, np.int64(56))
@@ -2899,7 +2892,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_04752b9a65"],
+        native=_native["k_ctc_loss_v2_999d711cc1"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
     ),
     rt.Variant(
@@ -2907,7 +2900,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_ef1f424029"],
+        native=_native["k_ctc_loss_v2_a81546cdad"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
     ),
     rt.Variant(
@@ -2915,7 +2908,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy3_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_9b45279312"],
+        native=_native["k_ctc_loss_v2_bc9c36b90d"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
     ),
     rt.Variant(
@@ -2923,7 +2916,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy5_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_9067c55b0d"],
+        native=_native["k_ctc_loss_v2_b77111baee"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
     ),
 )

@@ -27,6 +27,7 @@ typedef struct {
     const ptrdiff_t *work_sizes; /* elements in each scratch array of a cython body */
     ptrdiff_t length;            /* of a formula's core dimension; 1 if it has none */
     ptrdiff_t whole;             /* elements in the call that this is a part of, or 0 */
+    ptrdiff_t parts;             /* how many parts that has */
     int threads, ndim;
     ptrdiff_t shape[OG_MAX_LOOP];
 } og_call;

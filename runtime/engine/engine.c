@@ -61,7 +61,8 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
     const og_call *call = job->layout.call;
     ptrdiff_t length = MIN(job->layout.segment, call->length - start);
     return (og_tile){rows, start, length, self->data, self->step, call->scalars,
-                     self->ahead, self->ahead_step, job->layout.adding, 0,
+                     self->ahead, self->ahead_step, job->layout.adding,
+                     call->kernel->flags & OG_LOOPS ? job->layout.streamed : 0,
                      job->segments > 1, og_goes_on, call->watch,
                      job->own_threads, og_parallel, og_report, og_python.fail,
                      og_allocate, og_release};

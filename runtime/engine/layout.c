@@ -17,9 +17,9 @@
 #define SEGMENT 8192
 
 /* Sizes of all operands together, from which they are prefetched (more than a core's own caches
- * hold) and from which results are streamed (more than the shared cache holds). */
+ * hold) and from which results are streamed (most of what the shared cache holds). */
 #define PREFETCHED_BYTES (4 << 20)
-#define STREAMED_BYTES (32 << 20)
+#define STREAMED_BYTES (24 << 20)
 
 /* Rows this short are swept by columns (a vector holds one position of several rows), as are longer
  * ones that are transposed in memory. */
@@ -271,11 +271,29 @@ static int can_stream(const og_layout *layout, int slot) {
            has_every_element(call, slot);
 }
 
+/* A kernel with loops streams what it can of the results that the engine allows. */
+static void weigh_slices(og_layout *layout) {
+    const og_call *call = layout->call;
+    double bytes = 0;
+    uint64_t results = 0;
+    for (int slot = 0; slot < MIN(call->operand_count, 64); slot++) {
+        const og_operand *operand = &call->operands[slot];
+        if (is_idle(call, slot) || operand->summed) continue;
+        double size = (double)layout->slots[slot].size * og_type_size[operand->type];
+        for (int dim = 0; dim < call->ndim; dim++) size *= operand->stride[dim] ? call->shape[dim] : 1;
+        bytes += size;
+        if (call->kernel->slots[slot].role == OG_OUTPUT && layout->slots[slot].direct)
+            results |= (uint64_t)1 << slot;
+    }
+    if (bytes * MAX(1, call->parts) >= STREAMED_BYTES) layout->streamed = results;
+}
+
 static void weigh(og_layout *layout) {
     const og_call *call = layout->call;
     double elements = call->whole ? call->whole : (double)layout->rows * layout->row_size;
     int item_bytes = 0;
     layout->is_large = layout->streamed = 0;
+    if (call->kernel->flags & OG_LOOPS) return weigh_slices(layout);
     if (elements < TILE_ELEMENTS || call->kernel->flags & OG_WHOLE_SLICES) return;
     layout->lead = -1;
     for (int slot = call->operand_count - 1; slot >= 0; slot--) {

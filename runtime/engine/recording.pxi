@@ -18,19 +18,24 @@ cdef class Recorder:
     `reverse.py` works out its fields once. The arguments at `wanted` are traced, and `constants`
     has the dtype of each other tensor. The tape keeps only the shapes of those that are `unread`.
     If `op` gives slopes after its returns, the tape keeps those, and `hollow` for the arguments.
+    `turns` has the transposition that brings an argument's core dimension last, and `turns_back`
+    that which puts a result's in its place.
     """
 
     cdef Dispatcher op
     cdef object call, step, traced_type, hollow
     cdef list wanted
-    cdef dict constants
+    cdef dict constants, turns, turns_back
     cdef frozenset unread
     cdef Py_ssize_t count
+    cdef bint gives_floats  # whether that is known before the call
 
-    def __init__(self, call, op, step, traced_type, wanted, constants, unread, hollow):
+    def __init__(self, call, op, step, traced_type, wanted, constants, unread, hollow, turns):
         self.call, self.op, self.step, self.traced_type = call, op, step, traced_type
         self.wanted, self.constants, self.unread = list(wanted), constants, frozenset(unread)
         self.hollow, self.count = hollow, len(call.info.returns)
+        self.turns, self.turns_back = turns
+        self.gives_floats = hollow is not None or call.axis != -1
 
     cdef list run(self, trace, list args):
         """The traced results. None, with nothing done, if an argument needs the general way."""
@@ -45,14 +50,18 @@ cdef class Recorder:
                 return None
         for index, dtype in self.constants.items():
             values[index] = np.asarray(args[index], dtype)
+        for index, order in self.turns.items():
+            values[index] = values[index].transpose(order)
         found = self.op.run((*values, None))
         cdef list results = [found] if self.op.has_one_return else list(found)
-        if self.hollow is None and not are_floats(results):
+        if not self.gives_floats and not are_floats(results):
             return list(trace.attached(self.call, values, results, dict(zip(self.wanted, links))))
         cdef list wrapped = results[: self.count], result_links = []
+        for index, order in self.turns_back.items():
+            wrapped[index] = wrapped[index].transpose(order)
         for index in range(self.count):
             result_links.append(link := next(trace.links))
-            wrapped[index] = self.traced_type(trace, results[index], link)
+            wrapped[index] = self.traced_type(trace, wrapped[index], link)
         if self.hollow is None:
             self.keep(trace, values, results)
         else:

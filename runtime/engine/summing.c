@@ -18,6 +18,7 @@
 #define WORK_PER_COPIED 32 /* least elements of the call per element of the copies */
 #define PART_WORK (4 * TASK_WORK)
 #define PART_BYTES 1024 /* least bytes that a part spans in its widest operand */
+#define STRETCH_BYTES 65536
 
 typedef struct job {
     const og_call *call;
@@ -63,6 +64,8 @@ static job cut_along(const og_call *call, int dim) {
         parts = MIN(parts, MIN(MOST_COPIES, affordable));
     }
     parts = MIN(parts, call->shape[dim] / CEIL_DIV(has_loops ? CACHE_LINE : PART_BYTES, widest));
+    if (has_loops) /* memory is read quickly only in long stretches */
+        parts = MIN(parts, MAX(8, (double)call->shape[dim] * widest / STRETCH_BYTES));
     ptrdiff_t even = parts < 2 ? 1 : (ptrdiff_t)parts & ~1;
     job.extent = CEIL_DIV(call->shape[dim], even);
     job.parts = CEIL_DIV(call->shape[dim], job.extent);
@@ -81,7 +84,7 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
     og_call call = *whole;
     og_operand operands[call.operand_count];
     ptrdiff_t first = part * job->extent, extent = MIN(job->extent, whole->shape[dim] - first);
-    call.operands = operands, call.whole = job->elements;
+    call.operands = operands, call.whole = job->elements, call.parts = job->parts;
     if (job->parts > 1 || !(call.kernel->flags & OG_LOOPS)) call.threads = 1;
     call.shape[dim] = extent;
     double *copy = job->copies + part * job->copied, *slices = job->slices + worker * job->sliced;

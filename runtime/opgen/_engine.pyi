@@ -60,6 +60,7 @@ class Recorder:
         constants: dict[int, Any],
         unread: Iterable[int],
         hollow: list[Any] | None,
+        turns: tuple[dict[int, Any], dict[int, Any]],
     ) -> None: ...
 
 class Dispatcher:
@@ -83,7 +84,12 @@ class Pieces:
 
 class KernelStep:
     def __init__(
-        self, op: Dispatcher, saved: Sequence[int | None], places: dict[int, int], general: Any, fit: Any
+        self,
+        op: Dispatcher,
+        saved: Sequence[int | None],
+        places: dict[int, int],
+        general: Any,
+        fit: Any,
     ) -> None: ...
     def __call__(self, *step: Any) -> dict[int, Any]: ...
 

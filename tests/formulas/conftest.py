@@ -7,7 +7,7 @@ from opgen import _engine
 from opgen_build.analysis.package import analyse
 from opgen_build.diagnostics import Report
 from opgen_build.spec.library import read_library
-from support import is_for_best_isa
+from support import LIGHTLY, is_for_best_isa
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +17,8 @@ def package_of(builder):
     @functools.cache
     def build(module, native):
         specs = yaml.safe_dump(module.SPECS, sort_keys=False, width=10**6)
-        return builder(specs, native=native, best_isa_only=is_for_best_isa(module))
+        level = getattr(module, "OPTIMISATION", LIGHTLY)
+        return builder(specs, native=native, best_isa_only=is_for_best_isa(module), level=level)
 
     return build
 

@@ -60,7 +60,7 @@ CASES = {
         """,
         "mn", GRIDS,
     ),
-    "triangle": (
+    "both_triangles": (
         "v[m] x[n] -> y[n] z[m,n]",
         """
         for i in range(m):
@@ -95,6 +95,15 @@ CASES = {
         "a[3] b[5,4] c[2] -> y[4,5] z[7]",
         "y = b.T * a[0] + c[1]\nz = concatenate([a * c[0], b[2]])",
         "", [((37,),), ((16,),), ((2,),)],
+    ),
+    "window": (
+        "a[m,n] w[k,d] -> y[m-k+1,n-d+1]",
+        """
+        for i in range(m - k + 1):
+            for j in range(n - d + 1):
+                y[i, j] = sum(a[i:i + k, j:j + d] * w)
+        """,
+        "mnkd", [((), 9, 40, 2, 5), ((2,), 21, 12, 3, 4)],
     ),
     "pool": (
         "a[m,n] top=int -> y[m//top,n//top]",
@@ -138,6 +147,7 @@ CASES = {
         "n", [((), 300), ((5,), 20), ((), 0)],
     ),
 }  # fmt: skip
+OPTIMISATION = "-O2"  # for the paths that only a constant takes
 SPECS = {name: spec(signature, formula) for name, (signature, formula, _, _) in CASES.items()}
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import opgen_ops
 from opgen import grad, value_and_grad, vjp, vmap
-from opgen._transforms import snapshots
+from opgen._transforms.tape import snapshots
 
 SIZE = 2**18
 START = np.linspace(1, 2, SIZE)

@@ -17,7 +17,7 @@ from .._core.tensor_spec import shaped, sizes_of
 from .._core.trace import TENSORS, Traced
 from .._core.trees import filled, leaves, matched, tree_map
 from .._numpy import registry
-from .._transforms.snapshots import snapshot
+from .._transforms.tape.snapshots import snapshot
 
 
 def tensor(value: Any, what: str) -> Any:

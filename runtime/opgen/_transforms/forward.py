@@ -24,8 +24,8 @@ from .differentiation import (
     zeros_like,
 )
 from .inference import any_unknown, placeholder
-from .pieces import is_indexing
 from .reverse import split_aux
+from .tape.pieces import is_indexing
 
 
 class ForwardTrace(DifferentiatingTrace):

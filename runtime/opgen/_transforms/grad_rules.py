@@ -123,7 +123,7 @@ class GradRule:
     ) -> Sequence[Any] | None:
         """What that op gives, if there is one and it can take these arguments."""
         op = None if innermost(args) else self.with_slopes_for(call, wanted)
-        return op and op.bind(*args)
+        return None if op is None else op.bind(*args)
 
     def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
         """`gradients`, or something quicker that does the same for these wanted arguments."""

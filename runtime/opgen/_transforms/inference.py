@@ -32,7 +32,7 @@ from .._engine import suspend_plans
 from .._numpy.tracer import Tracer, as_argument
 from .aliases import link_op_results
 from .bodies import traced_results, tracing_body
-from .snapshots import Snapshots
+from .tape.snapshots import Snapshots
 
 
 class _Fold:

@@ -12,12 +12,11 @@ import numpy as np
 from .._calls.call import Call
 from .._core.dtypes import is_float
 from .._core.foreign import refuse_gradients
-from .._core.info import is_several, is_tensor
-from .._core.numpy_ops import is_full_like, ops
+from .._core.numpy_ops import ops
 from .._core.tensor_spec import shaped, sizes_of
 from .._core.trace import Traced, ambient, each_tensor, innermost, with_tensors
 from .._core.trees import filled, leaves, matched, tree_map
-from .._engine import Recorder, broadcast_view, play_backward
+from .._engine import Recorder, play_backward
 from .._numpy.tracer import as_argument, as_python_would
 from .differentiation import (
     Differentiated,
@@ -28,8 +27,9 @@ from .differentiation import (
     like,
     zeros_like,
 )
-from .pieces import is_indexing, piece
-from .snapshots import Loans, Snapshots, snapshot
+from .tape.pieces import is_indexing, piece
+from .tape.recorders import hollow, recorder_for
+from .tape.snapshots import Loans, Snapshots, snapshot
 from .transformed import result_of
 
 _TREES = tuple, list, dict, type(None)
@@ -39,11 +39,6 @@ _WORTH_A_SEARCH = 2**16  # bytes; a smaller result is copied sooner than the tap
 # One entry of the tape: the function that gives its gradients, the call, its argument values, its
 # results, the positions of its traced arguments, their links, and the links of the results.
 _Step = tuple[Any, Call, Sequence[Any], Sequence[Any], Sequence[int], Iterable[Any], Sequence[Any]]
-
-
-def _hollow(value: Any) -> Any:
-    """A stand-in with the shape and dtype of `value`, so that the tape keeps no memory alive."""
-    return broadcast_view(np.zeros((), value.dtype), value.shape)
 
 
 class ReverseTrace(DifferentiatingTrace):
@@ -67,29 +62,7 @@ class ReverseTrace(DifferentiatingTrace):
         return self.lasting.returned(value) if self.lasting else value
 
     def recorder(self, call: Call, args: Sequence[Any]) -> Recorder | None:
-        """A quicker `process` for all calls with the plan of this one, if that is plain enough."""
-        info, rule = call.info, call.op.grad
-        if info._written or call.axis != -1 or call.op.may_give_views or is_full_like(call):
-            return None
-        if rule.is_constant or rule.traces_body or not call.may_give_floats:
-            return None
-        if not all(is_tensor(each) for each in info.returns):
-            return None
-        if any(map(is_several, info._tensors_and_returns)):
-            return None
-        dtypes = {at: call.operands[at].dtype for at in info._tensors if args[at] is not None}
-        wanted = [at for at in dtypes if isinstance(args[at], Traced)]
-        if not all(is_float(dtypes[at]) and args[at].dtype is dtypes[at] for at in wanted):
-            return None
-        op, hollow = rule.with_slopes_for(call, wanted), None
-        if op:
-            if not all(dtype and is_float(dtype) for dtype in call.result_dtypes):
-                return None
-            hollow = with_tensors(info, _hollow, call.operands)
-        step = piece if is_indexing(call) else rule.step(call, wanted)
-        constants = {at: dtype for at, dtype in dtypes.items() if at not in wanted}
-        unread = rule.arguments_unread(info, wanted)
-        return Recorder(call, op or call.op, step, Differentiated, wanted, constants, unread, hollow)
+        return recorder_for(call, args)
 
     def differentiated(
         self, call: Call, values: Sequence[Any], links: Mapping[int, Any]
@@ -99,7 +72,7 @@ class ReverseTrace(DifferentiatingTrace):
             return super().differentiated(call, values, links)
         count = len(call.info.returns)
         wrapped = [*map(self.tracked, found[:count])]
-        shapes, kept = with_tensors(call.info, _hollow, values), [None] * count + [*found[count:]]
+        shapes, kept = with_tensors(call.info, hollow, values), [None] * count + [*found[count:]]
         self.record(call, shapes, kept, links, [*map(self.link, wrapped)])
         return wrapped
 

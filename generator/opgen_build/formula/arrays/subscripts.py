@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..ir.buffers import Buffer
 from ..ir.graph import PY_OTHER, FormulaError, Level, Node
 from ..ir.indices import substituted
+from ..ir.kinds import Kind
 from ..ir.promotion import cast, integer_range
 from ..ir.sizes import is_known
 from ..ir.statements import Store
@@ -130,13 +131,17 @@ def _position(writer: Writer, index: Node, size: Node) -> tuple[Node, list[Check
     """An index that may count from the end, and its check."""
     sizes, index = writer.sizes, whole_number(writer, index, "an index")
     is_negative, wrapped = sizes.less(index, 0), sizes.add(index, size)
-    is_low = is_negative if is_known(is_negative, False) else sizes.less(wrapped, 0)
-    is_high = (
-        sizes.of(0) if is_known(is_negative, True) else sizes.less(sizes.subtract(size, 1), index)
-    )
+    place = sizes.index(sizes.where(is_negative, wrapped, index))
+    if index.op is Kind.READ and index.type == "int64":
+        # Its sum with the size may overflow, so only a test of the place itself proves anything.
+        fails = sizes.either(sizes.less(place, 0), sizes.less(sizes.subtract(size, 1), place))
+    else:
+        is_low = is_negative if is_known(is_negative, False) else sizes.less(wrapped, 0)
+        last = sizes.subtract(size, 1)
+        is_high = sizes.of(0) if is_known(is_negative, True) else sizes.less(last, index)
+        fails = sizes.either(is_low, is_high)
     message = "index {} is out of range for size {}"
-    checks = writer.check(sizes.either(is_low, is_high), message, index, size, is_index=True)
-    return sizes.index(sizes.where(is_negative, wrapped, index)), checks
+    return place, writer.check(fails, message, index, size, is_index=True)
 
 
 def is_mask(part: Part) -> bool:

@@ -60,6 +60,13 @@ class Writer(Arithmetic):
             self.certain.add(result)
         return result
 
+    def meets_integers(self, operand: Node, operands: Sequence[Node]) -> bool:
+        """Not if it is known to fit. Left as it is, it then still helps to prove indices."""
+        if not super().meets_integers(operand, operands):
+            return False
+        is_index = all(each.type in (PY_INT, "int64") for each in operands)
+        return not (is_index and max(map(abs, self.bounds.range_of(operand))) < 2**63)
+
     def strong(self, node: Node) -> Node:
         """The node with a dtype, as an element of an array needs."""
         if node.level > Level.HOST:

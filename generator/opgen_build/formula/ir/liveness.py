@@ -33,6 +33,9 @@ class Liveness:
         self.nodes = dict(roots)
         self.edges: dict[tuple[Node, int], Node] = {}
         self.leaves: dict[Node, Node] = {}
+        # The parts of each `a or b or ...`, and the one node for such parts in any order.
+        self.alternatives: dict[Node, frozenset[Node]] = {}
+        self.unions: dict[frozenset[Node], Node] = {}
         for node in reversed(order):
             if node.op is Kind.INPUT or node in leaves:
                 self.leaves[node] = self.nodes.get(node, graph.const(False, "bool"))
@@ -68,7 +71,13 @@ class Liveness:
         both_branches = a.op is b.op is fn.LOGICAL_AND and a.args[0] is b.args[0]
         if both_branches and _opposite(a.args[1], b.args[1]):
             return a.args[0]
-        return builder.apply(self.graph, "logical_or", a, b)
+        parts = [self.alternatives.get(each, frozenset([each])) for each in (a, b)]
+        if (both := parts[0] | parts[1]) in parts:
+            return (a, b)[parts.index(both)]
+        if both not in self.unions:
+            self.unions[both] = builder.apply(self.graph, "logical_or", a, b)
+            self.alternatives.setdefault(self.unions[both], both)
+        return self.unions[both]
 
     def leaves_region(self, node: Node, position: int) -> bool:
         """True if the operand also counts somewhere that this use of it does not."""

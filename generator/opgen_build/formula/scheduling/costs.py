@@ -87,7 +87,7 @@ def short_extent(test: Node) -> Node | None:
     return compared_extent(test) if compared_extent(test) and test.args[1].value == LANES else None
 
 
-def _is_seldom_run(branch: If) -> bool:
+def is_seldom_run(branch: If) -> bool:
     """Whether it only fills arrays, in some calls: as for a gradient that slices do not share."""
     stores = (each for each in walk([branch]) if isinstance(each, Store))
     return branch.condition.level == Level.UNIFORM and all(s.value.op is Kind.CONST for s in stores)
@@ -103,7 +103,7 @@ def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> floa
             total += block_cost(
                 statement.then if extent in short else statement.otherwise, lanes, short
             )
-        elif isinstance(statement, If) and _is_seldom_run(statement):
+        elif isinstance(statement, If) and is_seldom_run(statement):
             total += 1
         elif isinstance(statement, If):
             then = () if statement.is_rare else statement.then

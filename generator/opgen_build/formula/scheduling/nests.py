@@ -26,11 +26,11 @@ from ..ir.statements import (
 from ..ir.unrolling import with_reductions_unrolled
 from ..stability.expansion import expanded
 from ..stability.spellings import Stabilizer
+from .across import in_parallel
 from .edges import with_edges_apart
-from .faults import with_faults_as_statements
+from .errors.faults import with_faults_as_statements
 from .fills import without_dead_fills
 from .panels import with_panels
-from .parallel import in_parallel
 from .placement import placed
 from .stages import in_basic_functions
 from .tiles import tiled

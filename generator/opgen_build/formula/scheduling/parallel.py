@@ -1,14 +1,12 @@
-"""Chooses the loops that run on SIMD and on threads."""
+"""Chooses the loops of a slice that run on SIMD and on threads."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
-from ..ir.graph import Graph, Level, Node, reachable
+from ..ir.graph import Graph, Level, Node
 from ..ir.kinds import Kind
 from ..ir.statements import (
     Allocate,
@@ -19,7 +17,6 @@ from ..ir.statements import (
     LoopProgram,
     Statement,
     access_of,
-    computed_in,
     is_over_slices,
     walk,
     with_blocks,
@@ -33,91 +30,20 @@ from .costs import (
     on_vectors,
     work_of,
 )
-from .lanes import LONGEST_SHORT, Lanes, fits_in_lanes, port_sizes
+from .lanes import Lanes
 
-_CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
+CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
 _PARTLY_FULL = 3  # how much slower the loops inside a vector are, if that is not full
-_FEW_SLICES = 4  # fewer do not fill enough of a vector
-_LARGEST_IN_LANES = 4096  # elements of a temporary that each lane has its own of
-_MOST_FOR_SHORT = 100  # statements of a loop that gets a version for short slices
 _LEAST_SHARED = 2**17  # a loop that is known to cost less never runs on threads
 _MOST_LEVELS = 2  # of threaded loops inside one another; the inner ones serve if the outer is short
 
 
-def in_parallel(program: LoopProgram) -> Block:
-    """The program's block, which ends in the loop over slices, with its loops marked."""
-    graph, (*before, slices) = program.graph, program.body
-    assert isinstance(slices, Loop)
-    free, strict = (_Choices(program, reorders) for reorders in (not program.keeps_order, False))
-    start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
-    arrays = _arrays_of_lanes(slices)
-    if arrays is not None:
-        if on_vectors(slices, any_arrays=True) <= _CLEAR_GAIN * in_turn(within, Lanes()):
-            # A slice must give the same bits alone as among many, so neither reorders a total.
-            alone = replace(slices, body=strict.marked(slices.body))
-            is_few = graph.node(fn.LESS, (slices.extent, _index(graph, _FEW_SLICES)), "bool")
-            is_large = (_exceeds(graph, shape, _LARGEST_IN_LANES) for shape in arrays)
-            across = replace(slices, simd=True)
-            return [*start, *_if_any(graph, before, [is_few, *is_large], alone, across)]
-        if tests := _tests_of_length(program, slices, arrays):
-            across = replace(slices, simd=True, has_short_slices=True)
-            short = {each.extent for each in walk(slices.body) if isinstance(each, Loop)}
-            if on_vectors(across, short, True) <= _CLEAR_GAIN * in_turn(within, Lanes(), short):
-                return [*start, *_if_any(graph, before, tests, within, across)]
-    return [*start, within]
-
-
-def _index(graph: Graph, value: int) -> Node:
-    return graph.const(value, "int64")
-
-
-def _arrays_of_lanes(slices: Loop) -> list[tuple[Node, ...]] | None:
-    """The shapes that a call must check, for lanes to have their own arrays. None if it cannot."""
-    inside, statements = computed_in([slices]), walk(slices.body)
-    arrays = [s for s in statements if isinstance(s, Allocate) and s.shape and not fits_in_lanes(s)]
-    if any(each.buffer.is_swapped or inside.intersection(each.shape) for each in arrays):
-        return None
-    return [*dict.fromkeys(each.shape for each in arrays)]
-
-
-def _exceeds(graph: Graph, shape: Sequence[Node], most: int) -> Node:
-    sizes = (graph.node(Kind.CAST, [size], "float32") for size in shape)
-    size = reduce(lambda a, b: graph.node(fn.MULTIPLY, (a, b), "float32"), sizes)
-    return graph.node(fn.GREATER, (size, graph.const(most, "float32")), "bool")
-
-
-def _tests_of_length(
-    program: LoopProgram, slices: Loop, arrays: Sequence[Sequence[Node]]
-) -> list[Node]:
-    """Tests of which none holds if all sizes are as short as those of 3 x 3 matrices.
-
-    There are none if a version for that is not worth its code.
-    """
-    graph, statements, sizes = program.graph, [*walk(slices.body)], port_sizes(slices).values()
-    extents = dict.fromkeys(each.extent for each in statements if isinstance(each, Loop))
-    inside = computed_in([slices])
-    if program.is_tangent or len(statements) > _MOST_FOR_SHORT:
-        return []
-    if any(size is None or size in inside for size in sizes):
-        return []
-    if inside.intersection(extents) or all(extent.op is Kind.CONST for extent in extents):
-        return []
-    tests = [_exceeds(graph, [extent], LANES) for extent in extents]
-    tests += (_exceeds(graph, [size], LONGEST_SHORT) for size in sizes if size)
-    return [*dict.fromkeys([*tests, *(_exceeds(graph, shape, LONGEST_SHORT) for shape in arrays)])]
-
-
-def _if_any(graph: Graph, before: Block, tests: Sequence[Node], then: Loop, other: Loop) -> Block:
-    test = reduce(lambda a, b: graph.node(fn.LOGICAL_OR, (a, b), "bool"), tests)
-    known = computed_in(before)
-    new = reachable([test], lambda node: node in known or node.op is Kind.CONST)
-    lets = (Let(node) for node in new if node not in known and node.op is not Kind.CONST)
-    return [*lets, If(test, [then], [other])]
+def is_below(graph: Graph, extent: Node, bound: int) -> Node:
+    return graph.node(fn.LESS, (extent, graph.const(bound, "int64")), "bool")
 
 
 def _if_below(graph: Graph, extent: Node, bound: int, then: Loop, otherwise: Loop) -> Block:
-    test = graph.node(fn.LESS, (extent, graph.const(bound, "int64")), "bool")
-    return [Let(test), If(test, [then], [otherwise])]
+    return [Let(test := is_below(graph, extent, bound)), If(test, [then], [otherwise])]
 
 
 def _unswitched(block: Block) -> Block:
@@ -149,7 +75,7 @@ def _for_kernel(graph: Graph, work: Node) -> Node:
     return graph.node(Kind.UNIFORM, [work], "float64", Level.UNIFORM)
 
 
-class _Choices:
+class Choices:
     def __init__(self, program: LoopProgram, reorders: bool) -> None:
         """Unless it `reorders`, sums and products of floats take their terms in turn."""
         self.graph, self.reorders, self.is_derivative = (
@@ -196,7 +122,7 @@ class _Choices:
             return [inside]
         [extent] = extents
         is_known = extent.op is Kind.UNIFORM and Let(extent) not in walk(inside.body)
-        gains = on_vectors(loop, extents) <= _CLEAR_GAIN * in_turn(inside, Lanes(), extents)
+        gains = on_vectors(loop, extents) <= CLEAR_GAIN * in_turn(inside, Lanes(), extents)
         if not (is_known and gains) or loop.extent is extent:
             return [inside]
         is_fed = any(not panel.is_adjacent for panel in loop.panels)

@@ -43,6 +43,7 @@ from ..ir.statements import (
 from ..ir.unrolling import unrolled
 from . import siblings
 from .scopes import Scope, Scopes
+from .siblings import is_reduction
 from .tables import Table, Tables
 
 _DEEPEST_CHOICE = 48  # in open scopes; a deeper one computes both sides
@@ -87,6 +88,11 @@ def _arithmetic(graph: Graph, function: Function, a: Node, b: Node) -> Node:
         if is_known(one, 0) or (is_known(one, 1) and function is fn.MULTIPLY):
             return one if is_known(one, 0) and function is fn.MULTIPLY else other
     return graph.node(function, (a, b), "int64")
+
+
+def _squared_difference(node: Node) -> tuple[Node, ...]:
+    is_square = node.op is fn.MULTIPLY and node.args[0] is node.args[1]
+    return node.args[0].args if is_square and node.args[0].op is fn.SUBTRACT else ()
 
 
 class _Placement:
@@ -284,9 +290,15 @@ class _Placement:
         if isinstance(node.op, Reduction):
             return self.total(node)
         is_given = node.op in (Kind.UNIFORM, Kind.SLICES)
-        return self.let(
-            node if is_given else self.graph.with_args(node, map(self.value, node.args))
-        )
+        made = node if is_given else self.graph.with_args(node, map(self.value, node.args))
+        return self.let(self.as_known_square(made))
+
+    def as_known_square(self, node: Node) -> Node:
+        """The square of `a - b` as that of `b - a`, if that is here, as in a gradient of pairs."""
+        if pair := _squared_difference(node):
+            lets = self.scopes.open[-1].lets
+            return next((each for each in lets if _squared_difference(each) == pair[::-1]), node)
+        return node
 
     def choice(self, node: Node) -> Node:
         self.scopes.emit(Allocate(variable := self.graph.buffer("t", node.type, 0)))
@@ -330,15 +342,23 @@ class _Placement:
         ]
         if not near or node in tables.fillers:
             return []
-        certain = siblings.certain_reductions([term_at(graph, node, counter)])
-        for first in siblings.needed_first(graph, node, counter):
-            if first in certain:
+
+        def needed_first(reduction: Node) -> dict[Node, bool]:
+            parts = siblings.needed_first(graph, reduction, counter).items()
+            return {part: is_certain for part, is_certain in parts if tables.has_reduction(part)}
+
+        def is_ready(part: Node) -> bool:
+            below = reachable([part], lambda each: bool(scopes.find(each)) or is_reduction(each))
+            return all(map(scopes.find, filter(is_reduction, below)))
+
+        for first, is_certain in needed_first(node).items():
+            if is_certain:
                 self.value(first)
         ready = (
             other
             for other in near
             if not scopes.find(other) and not tables.chosen(scopes, other)
-            if all(map(scopes.find, siblings.needed_first(graph, other, counter)))
+            if all(map(is_ready, needed_first(other)))
         )
         found = itertools.islice(ready, siblings.MOST_TOGETHER - 1)
         return [other for other in found if not tables.is_newly_shared(scopes, other)]

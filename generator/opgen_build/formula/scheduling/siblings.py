@@ -43,12 +43,24 @@ def upcoming(block: Block) -> Iterator[Node]:
             return
 
 
-def needed_first(graph: Graph, reduction: Node, counter: Node) -> list[Node]:
-    """The reductions in a term that are the same at each step, and so are computed before."""
-    term = term_at(graph, reduction, counter)
-    free = reduction.indices
-    inner = reachable([term], lambda node: is_reduction(node) and node.indices <= free)
-    return [node for node in inner if is_reduction(node) and node.indices <= free]
+def needed_first(graph: Graph, reduction: Node, counter: Node) -> dict[Node, bool]:
+    """The parts of a term that are the same at each step, and so are computed before.
+
+    Each says whether it is certain, that is in no side of a choice.
+    """
+    found, seen = dict[Node, bool](), set[tuple[Node, bool]]()
+    pending = [(term_at(graph, reduction, counter), True)]
+    while pending:
+        node, is_certain = item = pending.pop()
+        if node.indices <= reduction.indices:
+            found[node] = is_certain or found.get(node, False)
+        elif item not in seen:
+            seen.add(item)
+            is_choice = node.op is Kind.WHERE
+            pending += (
+                (a, is_certain and not (is_choice and at)) for at, a in enumerate(node.args)
+            )
+    return dict(sorted(found.items(), key=lambda pair: pair[0].id))
 
 
 def share_work(graph: Graph, first: Node, second: Node, counter: Node) -> bool:

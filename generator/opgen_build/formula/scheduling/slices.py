@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..ir.buffers import Buffer, Role
 from ..ir.graph import Level, Node
 from ..ir.statements import Block, If, Let, Loop, Store, access_of, walk, written
+from .costs import is_seldom_run
 from .lanes import Lanes
 
 _FARTHEST = 8  # elements from one step of a walk to the next
@@ -77,5 +78,5 @@ def _walked(block: Block, lanes: Lanes, steps: Lanes) -> Iterator[Node | Store]:
                 yield item
         elif isinstance(item, Loop) and not item.is_short:
             yield from _walked(item.body, lanes, Lanes(item))
-        elif isinstance(item, If) and not item.is_rare:
+        elif isinstance(item, If) and not (item.is_rare or is_seldom_run(item)):
             yield from _walked([*item.then, *item.otherwise], lanes, steps)

@@ -142,7 +142,7 @@ def _rows(loop: Loop) -> int:
     inner += (
         s
         for outer in inner
-        if not outer.simd and outer.together == 1 and not outer.totals
+        if not outer.simd and outer.together == 1
         for s in _in_step(outer.body, rows)
     )
     sharing = [each for each in inner if each.simd and _shares_vectors(each, rows)]

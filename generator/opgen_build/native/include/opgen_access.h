@@ -40,6 +40,11 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
             if (stride == -1)                                                                     \
                 return OG_SWAPPED(name, og_load_##name(from + 1 - OG_LANES, OG_LANES), OG_LANES - 1); \
         }                                                                                         \
+        if (__builtin_constant_p(stride) && stride == -1 && OG_HAS_MASKS(T)) {                    \
+            const og_bool is_read = ~og_first_lanes(OG_LANES - lanes);                            \
+            const og_##name back = og_load_where_##name(OG_MOVED(T, from, 1 - OG_LANES), is_read); \
+            return OG_SWAPPED(name, og_where_##name(is_read, back, og_splat_##name(*from)), OG_LANES - 1); \
+        }                                                                                         \
         return og_far_apart_##name(from, stride, lanes);                                          \
     }                                                                                             \
     OG_OUTLINE og_##name og_at_an_end_##name(const T *data, int64_t step, int64_t offset,         \
@@ -73,6 +78,11 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
     OG_INLINE void og_put_##name(T *to, int64_t stride, og_##name value, int lanes) {             \
         if (stride == 1) og_store_##name(to, value, lanes);                                       \
         else og_put_apart_##name(to, stride, value, lanes);                                       \
+    }                                                                                             \
+    OG_INLINE void og_stream_##name(T *to, og_##name value, int lanes, int streams) {             \
+        const int is_whole = sizeof value == OG_BYTES && lanes == OG_LANES;                       \
+        if (streams && is_whole && !((uintptr_t)to % OG_BYTES)) OG_STREAMED(name, to, value);     \
+        else og_store_##name(to, value, lanes);                                                   \
     }                                                                                             \
     OG_OUTLINE void og_put_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
                                        int64_t size, og_##name value, og_bool mask) {             \

@@ -57,6 +57,7 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
     }
     if (is_huge || bytes > PTRDIFF_MAX / 2) return 0;
     if (bytes <= memory->bytes) return 1;
+    if (memory->data && bytes < 1 << 20) bytes *= 2; /* it may grow at each step */
     og_free(tile, *memory);
     *memory = (og_memory){tile->allocate(NULL, bytes), bytes};
     return memory->data != NULL;
@@ -159,6 +160,13 @@ OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (roo
         }                                                                         \
     }
 
+/* Runs a long loop in two blocks, of which the first ends where a streamed store is aligned. */
+#define OG_TO_A_LINE(streams, data, offset) \
+    ((streams) ? -((uintptr_t)(data) / sizeof *(data) + (offset)) % (64 / sizeof *(data)) : 0)
+#define OG_LEAD_AND_REST(first, last, lead)                                                  \
+    for (int64_t block = (first), end = (last) - block < 256 ? (last) : block + (int64_t)(lead); \
+         block < (last); block = end, end = (last))
+
 /* Threads share a loop in chunks. The chunks of a total depend on the sizes alone, and their
  * results are joined in order, so it has the same bits at any thread count. */
 #define OG_MOST_CHUNKS 256
@@ -171,6 +179,12 @@ OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (roo
     const char *name(const og_tile *tile, const void *given, int64_t first, int64_t last,  \
                      int chunk, int64_t *fuel_left)
 typedef OG_CHUNK((*og_chunk));
+/* A loop inside a recurrence is often short, and then also runs with no call. */
+#if OG_BYTES > 16 && defined(__OPTIMIZE__)
+#define OG_OFTEN_CALLED OG_INLINE
+#else
+#define OG_OFTEN_CALLED OG_OUTLINE
+#endif
 
 typedef struct {
     og_tile tile;
@@ -184,6 +198,9 @@ static __attribute__((unused)) void og_run_chunk(void *context, ptrdiff_t chunk,
     int64_t fuel = OG_FUEL, first = loop->first + chunk * loop->size;
     int64_t last = loop->last - first < loop->size ? loop->last : first + loop->size;
     const char *outcome = loop->run(&loop->tile, loop->given, first, last, (int)chunk, &fuel);
+#if defined(OG_STREAM)
+    if (loop->tile.streaming) __asm__ volatile("sfence" ::: "memory"); /* before it counts as done */
+#endif
     loop->tile.report(loop->tile.watch, outcome);
 }
 

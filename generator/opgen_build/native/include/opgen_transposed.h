@@ -12,7 +12,7 @@
 
 #define OG_TRANSPOSED(name, T)                                                                    \
     void og_lines_of_##name(T *, int64_t, const T *, int64_t, int64_t, int) OG_SHARED(og_lines_of_##name); \
-    void og_put_lines_##name(T *, int64_t, const T *, uint64_t, int, int) OG_SHARED(og_put_lines_##name); \
+    void og_put_lines_##name(T *, int64_t, const T *, uint64_t, int, int, int) OG_SHARED(og_put_lines_##name); \
     void og_pack_##name(T *, int64_t, const T *, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t) \
         OG_SHARED(og_pack_##name);                                                                \
     /* Short slices that lie back to back are whole vectors, in which each line is scattered. */  \
@@ -34,12 +34,13 @@
             og_store_##name(lines + at * pitch, line, OG_LANES);                                  \
         }                                                                                         \
     }                                                                                             \
-    OG_INLINE void og_repack_##name(T *to, const T *lines, int size, int adds) {                  \
+    OG_INLINE void og_repack_##name(T *to, const T *lines, int size, int adds, int streams) {     \
         OG_UNROLLED for (int at = 0; at < size; at++, to += OG_LANES) {                           \
             const og_bits_##name place = OG_COUNTING(name) + OG_SMALL(name, at * OG_LANES);       \
             const og_bits_##name count = OG_SMALL(name, size);                                    \
             const og_##name part = og_picked_##name(lines, size, place % count, place / count);   \
-            og_store_##name(to, adds ? og_load_##name(to, OG_LANES) + part : part, OG_LANES);     \
+            if (adds) og_store_##name(to, og_load_##name(to, OG_LANES) + part, OG_LANES);         \
+            else og_stream_##name(to, part, OG_LANES, streams);                                   \
         }                                                                                         \
     }                                                                                             \
     typedef struct {                                                                              \
@@ -58,12 +59,12 @@
         OG_COPY_LINES(name, lines, copy, size);                                                   \
     }                                                                                             \
     OG_INLINE void og_store_slices_##name(T *to, int64_t step, const T *lines, T *copy,           \
-                                          int64_t size, int lanes, int adds) {                    \
+                                          int64_t size, int lanes, int adds, int streams) {       \
         const uint64_t all = size ? UINT64_MAX >> (64 - size) : 0;                                \
-        if (!__builtin_constant_p(size)) return og_put_lines_##name(to, step, lines, all, lanes, adds); \
-        if (OG_IS_PACKED(T, step, size, lanes) && !adds) return og_repack_##name(to, lines, size, 0); \
+        if (!__builtin_constant_p(size)) return og_put_lines_##name(to, step, lines, all, lanes, adds, streams); \
+        if (OG_IS_PACKED(T, step, size, lanes) && !adds) return og_repack_##name(to, lines, size, 0, streams); \
         OG_COPY_LINES(name, copy, lines, size);                                                   \
-        og_put_lines_##name(to, step, copy, all, lanes, adds);                                    \
+        og_put_lines_##name(to, step, copy, all, lanes, adds, streams);                           \
     }                                                                                             \
                                                                                                   \
     typedef struct {                                                                              \
@@ -72,16 +73,19 @@
     OG_INLINE og_##name og_seen_##name(og_window *window, og_lines_##name *own, const T *data,    \
                                        int64_t step, int64_t offset, int64_t size, int lanes) {   \
         if (OG_UNLIKELY(!og_within(offset - window->first, OG_WINDOW))) {                         \
+            const int64_t onward = offset < window->first ? -OG_WINDOW : OG_WINDOW;               \
             const int64_t first = window->first = offset & -OG_WINDOW;                            \
             const int64_t count = size - first < OG_WINDOW ? size - first : OG_WINDOW;            \
             og_lines_of_##name((T *)own, OG_LANES, data + first, step, count, lanes);             \
+            og_fetch_window(data, step * sizeof(T), (first + onward) * sizeof(T), sizeof(T));     \
         }                                                                                         \
         return own->lines[offset - window->first];                                                \
     }                                                                                             \
     OG_INLINE void og_flush_##name(og_window *window, og_lines_##name *own, T *data, int64_t step, \
                                    int lanes) {                                                   \
         if (window->held)                                                                         \
-            og_put_lines_##name(data + window->first, step, (T *)own, window->held, lanes, window->adds); \
+            og_put_lines_##name(data + window->first, step, (T *)own, window->held, lanes,  \
+                                window->adds, window->streams);                                   \
         window->held = 0;                                                                         \
     }                                                                                             \
     /* Two additions to one element are not summed first, since that would round differently. */  \
@@ -146,9 +150,9 @@
     }                                                                                             \
     /* Stores or adds those of 64 lines that are `held`. */                                       \
     void og_put_lines_##name(T *to, int64_t step, const T *lines, uint64_t held,       \
-                                        int lanes, int adds) {                                    \
+                                        int lanes, int adds, int streams) {                       \
         if (OG_IS_PACKED(T, step, __builtin_ctzll(~held | 1024), lanes) && !(held >> step))       \
-            OG_FOR_SHORTEST(step, og_repack_##name(to, lines, size, adds))                        \
+            OG_FOR_SHORTEST(step, og_repack_##name(to, lines, size, adds, streams))               \
         og_##name square[OG_LANES];                                                               \
         while (held) {                                                                            \
             const int at = __builtin_ctzll(held), run = __builtin_ctzll(~(held >> at) | 1 << OG_LANES); \
@@ -167,7 +171,7 @@
             if (adds) OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                              \
                 square[j] += og_load_##name(to + at + j * step, run);                             \
             OG_UNROLLED for (int j = 0; j < OG_LANES; j++)                                        \
-                og_store_##name(to + at + j * step, square[j], run);                              \
+                og_stream_##name(to + at + j * step, square[j], run, streams && !adds);           \
         }                                                                                         \
     }                                                                                             \
     /* Sets `to[row * pitch + j]` to `data[first + row * row_step + j * step]`, or to 0 where that \
@@ -193,8 +197,15 @@
 typedef struct {
     int64_t first;
     uint64_t held;
-    int adds;
+    int adds, streams;
 } og_window;
+
+/* Prefetches the next window, since the processor follows only a few rows by itself. */
+OG_OUTLINE void og_fetch_window(const void *data, int64_t step, int64_t start, int64_t item) {
+    for (int j = 0; j < OG_LANES; j++)
+        for (int64_t at = 0; at < OG_WINDOW * item; at += 64)
+            __builtin_prefetch(OG_MOVED(char, data, j * step + start + at), 0, 2);
+}
 
 /* Places are counted in integers of the type's own width, which bytes would overflow. */
 #define OG_IS_PACKED(T, step, size, lanes) \
@@ -213,8 +224,12 @@ typedef struct {
 #define OG_SHORT 8
 #define OG_HOLD_IN_ROW(row, at, place, stride, value, is_added) \
     row.lines[at] = value, row.held |= 1 << (at), row.to = place, row.step = stride, row.adds = is_added
-#define OG_STORE_ROW(name, row) \
-    if (row.held) og_put_lines_##name(row.to, row.step, (void *)row.lines, row.held, lanes, row.adds)
+/* `size` is its length if that is a constant, and else 0. */
+#define OG_STORE_ROW(name, row, size)                                                          \
+    if (size && OG_IS_PACKED(*row.to, row.step, size, lanes) && row.held == (1 << size) - 1)   \
+        og_repack_##name(row.to, (void *)row.lines, size + !size, row.adds, 0);                \
+    else if (row.held)                                                                         \
+        og_put_lines_##name(row.to, row.step, (void *)row.lines, row.held, lanes, row.adds, 0)
 
 /* A panel's rows are an odd number of vectors apart, so that they do not compete in the cache. */
 #define OG_PITCH(count) (((count) + OG_LANES - 1) / OG_LANES * OG_LANES | OG_LANES)

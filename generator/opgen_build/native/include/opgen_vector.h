@@ -32,6 +32,21 @@
 
 #define OG_VECTOR(T) T __attribute__((vector_size(OG_LANES * sizeof(T))))
 #define OG_CAST(name, value) __builtin_convertvector(value, og_##name)
+/* Integers of 32 bits as those of 64. GCC 12 takes four instructions for that, where one will do. */
+#if OG_WIDEST == 8 && !defined(__clang__) && defined(__AVX2__) && OG_BYTES > 16
+#if OG_BYTES == 64
+#define OG_EXTENDED(half) __builtin_ia32_pmovsxdq512_mask(half, (OG_VECTOR(long long)){0}, -1)
+#else
+#define OG_EXTENDED(half) __builtin_ia32_pmovsxdq256(half)
+#endif
+#define OG_WIDENED(name, value)                                                   \
+    (sizeof(value) == sizeof(og_int32) && sizeof(og_##name) == OG_BYTES           \
+         ? (og_##name)OG_CAST(name, OG_EXTENDED(OG_CAST(int32, value))) : OG_CAST(name, value))
+#else
+#define OG_WIDENED(name, value) OG_CAST(name, value)
+#endif
+
+typedef OG_VECTOR(int32_t) og_int32;
 
 /* A condition is a lane of all ones or all zeros. */
 #if OG_WIDEST == 4
@@ -45,7 +60,7 @@ typedef og_bool og_bits_bool;
 #define OG_TEST(comparison) \
     ({ og_bool tested = OG_CAST(bool, comparison); __asm__("" : "+x"(tested)); tested; })
 #else
-#define OG_TEST(comparison) OG_CAST(bool, comparison)
+#define OG_TEST(comparison) ({ const __auto_type tested = (comparison); OG_WIDENED(bool, tested); })
 #endif
 
 /* A vector whose lane j is `expression`. */
@@ -157,14 +172,21 @@ OG_INLINE int og_any(og_bool c) {
             if (mask[j]) to[j] = value[j];                                                  \
     }
 
+#define OG_SAME_WIDTH(name, comparison) \
+    OG_CAST(bits_##name, __builtin_choose_expr(sizeof(og_##name) == OG_BYTES, OG_TEST(comparison), comparison))
 #define OG_DEFINE_TYPE(name, T, Bits, MASKS)                                                \
     typedef OG_VECTOR(T) og_##name;                                                         \
     typedef OG_VECTOR(Bits) og_bits_##name;                                                 \
     /* Subtracting zero keeps the sign of -0.0, which adding it would lose. */              \
     OG_INLINE og_##name og_splat_##name(T value) { return value - (og_##name){0}; }         \
     MASKS(name, T)                                                                          \
+    /* As a sum, GCC makes one instruction of it and the comparison's mask. */              \
+    OG_INLINE og_##name og_picked_by_##name(og_bits_##name c, og_##name a, og_##name b) {   \
+        return (og_##name)((c & (og_bits_##name)a) + (~c & (og_bits_##name)b));             \
+    }                                                                                       \
     OG_INLINE og_##name og_where_##name(og_bool c, og_##name a, og_##name b) {              \
         og_bits_##name mask = OG_CAST(bits_##name, c);                                      \
+        if (sizeof mask == sizeof c) return og_picked_by_##name(mask, a, b);                \
         return (og_##name)((mask & (og_bits_##name)a) | (~mask & (og_bits_##name)b));       \
     }                                                                                       \
     /* Idle lanes repeat a real element, which keeps them off the slow paths of libm. */    \
@@ -182,10 +204,10 @@ OG_INLINE int og_any(og_bool c) {
         else memcpy(to, &value, sizeof value);                                              \
     }                                                                                       \
     OG_INLINE og_##name og_maximum_##name(og_##name a, og_##name b) {                       \
-        return og_where_##name(OG_TEST((a > b) | (a != a)), a, b);                          \
+        return og_picked_by_##name(OG_SAME_WIDTH(name, (a > b) | (a != a)), a, b);          \
     }                                                                                       \
     OG_INLINE og_##name og_minimum_##name(og_##name a, og_##name b) {                       \
-        return og_where_##name(OG_TEST((a < b) | (a != a)), a, b);                          \
+        return og_picked_by_##name(OG_SAME_WIDTH(name, (a < b) | (a != a)), a, b);          \
     }
 
 OG_DEFINE_TYPE(int8, int8_t, int8_t, OG_NO_MASKS)
@@ -210,21 +232,19 @@ OG_DEFINE_TYPE(float64, double, int64_t, OG_WIDE_MASKS)
 #elif defined(__x86_64__) && OG_BYTES == 16
 #define OG_STREAM "movntps %1, %0"
 #endif
-#if defined(OG_STREAM) && defined(__SANITIZE_ADDRESS__) /* ASan cannot see into assembly */
-#define OG_SHOW_STORE(name, to, value) og_store_##name(to, value, OG_LANES)
+#if defined(OG_STREAM) && !defined(__SANITIZE_ADDRESS__) /* ASan cannot see into assembly */
+#define OG_STREAMED(name, to, value)                                             \
+    ({                                                                           \
+        union { og_##name own; og_bool line; } both = {value};                   \
+        __asm__(OG_STREAM : "=m"(*(og_bool *)(to)) : "x"(both.line));            \
+    })
 #else
-#define OG_SHOW_STORE(name, to, value)
+#define OG_STREAMED(name, to, value) og_store_##name(to, value, OG_LANES)
 #endif
-#if defined(OG_STREAM)
-#define OG_RESULT(name, slot, value)                                                \
-    if (sizeof(og_##name) == OG_BYTES && lanes == OG_LANES &&                       \
-        __builtin_expect(streams##slot, 0)) {                                       \
-        OG_SHOW_STORE(name, p##slot + i, value);                                    \
-        __asm__(OG_STREAM : "=m"(*(og_##name *)(p##slot + i)) : "x"(value));        \
-    } else og_store_##name(p##slot + i, value, lanes)
-#else
-#define OG_RESULT(name, slot, value) og_store_##name(p##slot + i, value, lanes)
-#endif
+#define OG_RESULT(name, slot, value)                                                          \
+    if (sizeof(og_##name) == OG_BYTES && lanes == OG_LANES && OG_UNLIKELY(streams##slot))     \
+        OG_STREAMED(name, p##slot + i, value);                                                \
+    else og_store_##name(p##slot + i, value, lanes)
 
 OG_INLINE og_bool og_load_bool(const uint8_t *from, int lanes) {
     return OG_TEST(og_load_uint8(from, lanes) != 0);
@@ -238,7 +258,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
 #define OG_TRUNCATED(name, real, a)                                   \
     (OG_UNLIKELY(og_any(~OG_TEST(OG_ABS(real, a) < 0x1.fffffep30f)))  \
          ? OG_LANEWISE(name, og_truncate((a)[j]))                     \
-         : OG_CAST(name, OG_CAST(int32, a)))
+         : ({ const og_int32 whole = OG_CAST(int32, a); OG_WIDENED(name, whole); }))
 
 #define OG_SIGN(name) ((og_bits_##name)og_splat_##name(-0.0))
 #define OG_COPYSIGN(name, a, b) \
@@ -256,7 +276,8 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
 #define OG_PREFETCH(T, slot, line) \
     if (fetches)                   \
         __builtin_prefetch((char *)(ahead##slot + (line) * ahead_step##slot + i * sizeof(T)))
-#define OG_STREAMS(slot) const int streams##slot = slot < 64 && tile->streaming >> slot % 64 & 1
+#define OG_IS_STREAMED(slot) (slot < 64 && tile->streaming >> slot % 64 & 1)
+#define OG_STREAMS(slot) const int streams##slot = OG_IS_STREAMED(slot)
 #define OG_ADDS(slot) const int adds##slot = tile->adding >> slot & 1
 
 /* A block: the vectors that a stage's loops take turns on, and that a reduction sums apart. */

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
@@ -50,6 +50,7 @@ class LaneValues:
         self.copies: Axes = ()  # the steps that run side by side here
         self.panels: dict[Panel, str] = {}  # the name of each
         self.windows: dict[Node | Buffer, str] = {}  # as the arguments that lead to each
+        self.streams: dict[Buffer, str] = {}  # whether a call streams each result that it may
         self._names: dict[Node | Buffer, str] = {}
 
     def stem(self, item: Node | Buffer) -> str:
@@ -168,6 +169,13 @@ class LaneValues:
         # It is computed in a vector, so that a value has the same bits in any loop.
         self.math |= definitions([node])
         return f"{on_vectors(node, [self.splat(node.type, arg) for arg in args])}[0]"
+
+    def spelled_out(self, node: Node, places: Mapping[Node, str], inside: Container[Node]) -> str:
+        """An integer from `inside` a loop, as it will be at some `places` of counters."""
+        if node in places or node not in inside:
+            return places.get(node) or self.name(node)
+        args = [self.spelled_out(arg, places, inside) for arg in node.args]
+        return f"({self.on_numbers(node, args)})"
 
     def on_vectors(self, node: Node) -> str:
         if access := access_of(node):
@@ -304,6 +312,9 @@ class LaneValues:
         stride, action = self.stride(access.offset), "add" if statement.adds else "put"
         self.math.update([f"OG_ADDING({dtype}, {c_type(dtype)})"] * statement.adds)
         if access.is_proved and not self.mask:
+            streams = self.streams.get(access.buffer)
+            if streams and (action, stride, step) == ("put", "1", "0"):
+                return f"og_stream_{dtype}({data} + {offset}, {value}, lanes, {streams});"
             return f"og_{action}_{dtype}({data} + {offset}, {stride} + {step}, {value}, lanes);"
         place = f"{data}, {step}, {offset}, {stride}, {size}"
         return f"og_{action}_where_{dtype}({place}, {value}, {self.active});"

@@ -40,9 +40,7 @@ def packed(values: LaneValues, panel: Panel, needs: list[Versions], home: Loop, 
     inside, (offset, size, _), read = computed_in([home]), panel.read.args, panel.read
 
     def at(node: Node, places: Mapping[Node, str]) -> str:
-        if node in places or node not in inside:
-            return places.get(node) or values.name(node)
-        return f"({values.on_numbers(node, [at(arg, places) for arg in node.args])})"
+        return values.spelled_out(node, places, inside)
 
     def most(counter: Node) -> str:
         """Its extent may change evenly from the first step of `home` to the last."""

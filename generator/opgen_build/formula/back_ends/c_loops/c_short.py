@@ -36,7 +36,8 @@ def with_short_rows(writer: Writing, loop: Loop) -> Code:
         sizes = "".join(f"[{each.amount}]" for each in values.copies)
         start = f"og_row_{buffer.type} {name}{sizes};"
         before.append(Work(values.copies, [f"{name}{own}.held = 0;"], [start]))
-        after.append(Work(values.copies, [f"OG_STORE_ROW({buffer.type}, {name}{own});"]))
+        size = values.name(loop.extent) if loop.extent is writer.known_extent else 0
+        after.append(Work(values.copies, [f"OG_STORE_ROW({buffer.type}, {name}{own}, {size});"]))
     found = writer.whole_loop(loop)
     writer.short_rows = {} if before else writer.short_rows
     return [*joined(before, values.copies), *found, *joined(after, values.copies)]

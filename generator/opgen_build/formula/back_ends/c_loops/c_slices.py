@@ -32,6 +32,7 @@ def short_slices(
         return before, []
     before.append(declared("int", f"{name}_adds", (), f"{port.role is Role.OUTPUT:d}", False))
     place = f"{address}, {step}, {own}, {name}_copy, {size}, lanes, {name}_adds"
+    place += f", {values.streams.get(port, 0)}"
     return before, [Work(axes, [f"if ({address}) og_store_slices_{dtype}({place});"])]
 
 
@@ -45,6 +46,7 @@ def windows(values: LaneValues, slices: Loop) -> tuple[list[Work], list[Work]]:
         name, dtype = f"window{len(values.windows)}", in_memory(buffer.type)
         values.windows[item] = f"&{name}, &{name}_lines"
         values.transposing(dtype)
-        before.append(f"og_window {name} = {{OG_NO_WINDOW}}; og_lines_{dtype} {name}_lines;")
+        start = f"{{OG_NO_WINDOW, .streams = {values.streams.get(buffer, 0)}}}"
+        before.append(f"og_window {name} = {start}; og_lines_{dtype} {name}_lines;")
         after += [values.flush(buffer)] if buffer in written(slices.body) else []
     return [Work((), before)], [Work((), after)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...ir.statements import Loop
+from ...ir.statements import Loop, walk
 from ...scheduling.parallel import copied_sizes
 from ..c_functions import Nest
 from . import c_totals
@@ -10,6 +10,8 @@ from .c_copies import Code
 from .c_lanes import number_type
 from .c_state import Writing
 from .c_totals import SharedSums
+
+_FEW_STATEMENTS = 40  # a call of a loop with so few may take as long as its steps
 
 
 def shared(writer: Writing, loop: Loop) -> Code:
@@ -50,7 +52,10 @@ def outlined(writer: Writing, loop: Loop, number: int, sums: SharedSums) -> str:
     values, struct = writer.values, f"given{number}"
     outer = values.used, values.declared
     values.used, values.declared = {}, dict.fromkeys(sums.names.values(), ())
-    head = f"OG_OUTLINE OG_CHUNK(run_chunk{number}) {{"
+    inside = [*walk(loop.body)]
+    is_light = len(inside) <= _FEW_STATEMENTS and not loop.window
+    is_hot = writer.is_in_recurrence and is_light and not any(isinstance(s, Loop) for s in inside)
+    head = f"OG_{'OFTEN_CALLED' if is_hot else 'OUTLINE'} OG_CHUNK(run_chunk{number}) {{"
     with writer.function(head, "*fuel_left", ["*fuel_left = fuel;"]) as body:
         steps = writer.loop(loop, "first", "last", f"parts{number}")
         read, own = values.used, values.used | sums.members

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
+from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
 from ...ir.graph import Node, reachable
 from ...ir.kinds import Kind
@@ -31,7 +32,7 @@ from ...scheduling.parallel import slice_work
 from ..c_functions import Nest
 from ..c_kernel import Slot
 from ..c_values import c_text, c_type
-from . import c_masks, c_rows, c_short, c_slices, c_threads, c_totals
+from . import c_masks, c_rows, c_short, c_slices, c_streams, c_threads, c_totals
 from .c_copies import Code, Copies, Work, declared, for_each, joined
 from .c_lanes import number_type
 from .c_panels import packed, panels_before
@@ -59,6 +60,8 @@ class CLoopKernel:
 def emit_c_loops(program: LoopProgram) -> CLoopKernel:
     writer, (work, has_threads) = Writer(program), slice_work(program.graph, program.body)
     writer.values.scalar(work)
+    streamed = c_streams.streamed_ports(program.body)
+    writer.values.streams = {port: f"OG_IS_STREAMED({writer.slots[port]})" for port in streamed}
     with writer.function(f"static const char *{STAGE}(const og_tile *tile) {{", "OG_FUEL") as body:
         if steps := [f"tile->step[{at}]" for port, at in writer.slots.items() if not port.loops]:
             one_by_one = f"return og_one_by_one(tile, {STAGE}, {len(program.ports)});"
@@ -100,6 +103,12 @@ def _parts_ways(lanes: Lanes, statement: Statement) -> bool:
     if isinstance(statement, If):
         return lanes.differs(statement.condition)
     return lanes.parts_ways(statement) if isinstance(statement, Loop) else True
+
+
+def _alternatives(test: Node) -> list[Node]:
+    """The parts of `a or b or ...`."""
+    parts = reachable([test], lambda node: node.op is not fn.LOGICAL_OR)
+    return [node for node in parts if node.op is not fn.LOGICAL_OR]
 
 
 class Writer(Writing):
@@ -218,6 +227,8 @@ class Writer(Writing):
             if extent and self.is_in_rows:  # rows run side by side only if it is not short
                 return [self.side("{", statement.otherwise)]
             self.short_extents = [*outer, extent] if extent else outer
+            if statement.is_rare:  # as jumps, its tests need not become numbers first
+                condition = " || ".join(map(values.name, _alternatives(statement.condition)))
             then = self.side(f"if ({test}({condition})) {{", statement.then)
             self.short_extents = outer
             otherwise = [self.side("else {", statement.otherwise)] if statement.otherwise else []
@@ -286,7 +297,8 @@ class Writer(Writing):
             return c_totals.in_turn(totals, counter, (first, last), body)
         if loop.together > 1 and not self.is_in_rows:
             return c_rows.in_strips(self, loop, first, last)
-        body = self.steps(loop)
+        outer, self.is_in_recurrence = self.is_in_recurrence, not loop.is_independent
+        body, self.is_in_recurrence = self.steps(loop), outer
         if loop.until:
             body.append(f"if ({values.name(loop.until)}) break;")
         return [Nest(head, body)]
@@ -300,7 +312,8 @@ class Writer(Writing):
         return is_short and is_light and not loop.window and all(map(self.is_unrolled, inner))
 
     def on_vectors(self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]) -> Code:
-        values, ends = self.values, "block, end" if totals else f"{first}, {last}"
+        values, lead = self.values, c_streams.steps_to_a_line(self.values, loop, first)
+        ends = "block, end" if totals or lead else f"{first}, {last}"
         own = (Copies("u", "vectors", values.lanes),) * (loop.together > 1)
         count = f"OG_{'BESIDE_ROWS' if values.copies else 'TOGETHER'}({loop.together})"
         with self.side_by_side(values.copies + own):
@@ -311,4 +324,6 @@ class Writer(Writing):
         is_minor = loop.is_short or loop.has_short_slices
         head = f"OG_EACH_GROUP({ends}, {count}," if own or is_minor else f"OG_EACH_VECTOR({ends},"
         steps = Nest(head, body, ")")
+        if lead:
+            return [Nest(f"OG_LEAD_AND_REST({first}, {last}, {lead}) {{", [steps])]
         return c_totals.on_vectors(totals, first, last, steps) if totals else [steps]

@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from ...ir import functions as fn
 from ...ir.bounds import Bounds
+from ...ir.buffers import Buffer
 from ...ir.dependence import shared_sums
 from ...ir.functions import Reduction
 from ...ir.graph import Graph, Level, Node, reachable
+from ...ir.kinds import Kind
 from ...ir.statements import (
     Allocate,
     Block,
@@ -61,7 +63,8 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
     if not (a and b) or replace(a, body=()) != replace(b, body=()):
         return None
     sums = [_sums_in(each.body) for each in (a, b)]
-    if any(sums) and _costly(sums[0]).isdisjoint(_costly(sums[1])):
+    is_alike = _reads(sums[0]) == _reads(sums[1])
+    if any(sums) and not is_alike and _costly(sums[0]).isdisjoint(_costly(sums[1])):
         return None
     both = replace(a, body=[*a.body, *b.body])
     is_small = sum(isinstance(each, Store) for each in walk(both.body)) <= _MOST_STORES
@@ -96,6 +99,16 @@ def _sums_in(block: Block) -> list[Node]:
 
 def _is_reduction(node: Node) -> bool:
     return isinstance(node.op, Reduction)
+
+
+def _reads(sums: Iterable[Node]) -> set[tuple[Buffer, Node]]:
+    """The arrays that each term reads along, with the extent of its sum."""
+    return {
+        (node.buffer, total.args[1])
+        for total in sums
+        for node in reachable(total.args[:1])
+        if node.op is Kind.READ and total.number in node.indices
+    }
 
 
 def _costly(sums: Iterable[Node]) -> set[tuple[Node, Node]]:

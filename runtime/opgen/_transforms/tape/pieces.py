@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.call import Call
-from .._core.numpy_ops import ops, ops_named
-from .._engine import Pieces
+from ..._calls.call import Call
+from ..._core.numpy_ops import ops, ops_named
+from ..._engine import Pieces
 
 
 def is_indexing(call: Call) -> bool:

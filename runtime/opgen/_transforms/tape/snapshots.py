@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.reach import may_reach
-from .._core.trace import Traced
-from .._engine import copied
-from .batching import Batched
+from ..._calls.reach import may_reach
+from ..._core.trace import Traced
+from ..._engine import copied
+from ..batching import Batched
 
 _WORTH_SHARING = 4096  # bytes; a smaller array is copied each time
 _WORTH_BORROWING = 2**21  # bytes; a smaller primal is copied sooner than a function is searched

@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ..ir import functions as fn
-from ..ir.buffers import Buffer
-from ..ir.graph import Graph, Node, rewrite
-from ..ir.kinds import Fault, Kind
-from ..ir.statements import Allocate, Block, Fail, If, Statement, Store, rewritten, with_blocks
+from ...ir import functions as fn
+from ...ir.buffers import Buffer
+from ...ir.graph import Graph, Node, rewrite
+from ...ir.kinds import Fault, Kind
+from ...ir.statements import Allocate, Block, Fail, If, Statement, Store, rewritten, with_blocks
 
 
 class Shadows:

@@ -12,17 +12,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
-from ..ir import builder
-from ..ir import functions as fn
-from ..ir.expressions import evaluate
-from ..ir.functions import BY_ZERO, Function, Reduction
-from ..ir.graph import PY_INT, Node, reachable
-from ..ir.indices import reduced, term_at
-from ..ir.kinds import Fault, Kind, as_fault_text
-from ..ir.promotion import cast
-from ..ir.raising import attempted, error_of
-from ..ir.sizes import Sizes, is_known
-from ..ir.statements import (
+from ...ir import builder
+from ...ir import functions as fn
+from ...ir.expressions import evaluate
+from ...ir.functions import BY_ZERO, Function, Reduction
+from ...ir.graph import PY_INT, Node, reachable
+from ...ir.indices import reduced, term_at
+from ...ir.kinds import Fault, Kind, as_fault_text
+from ...ir.promotion import cast
+from ...ir.raising import attempted, error_of
+from ...ir.sizes import Sizes, is_known
+from ...ir.statements import (
     Allocate,
     Block,
     Fail,
@@ -34,8 +34,8 @@ from ..ir.statements import (
     operands,
     with_operands,
 )
-from ..ir.uses import branches, stores_for_branches
 from .shadows import Shadows
+from .uses import branches, stores_for_branches
 
 # Past these, an error is explained by its first possible cause.
 _MOST_EXPLAINED = 400

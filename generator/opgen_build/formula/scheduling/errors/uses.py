@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from . import functions as fn
-from .buffers import Buffer, Role
-from .graph import Node
-from .kinds import Kind
-from .statements import Block, If, Loop, Statement, Store, operands
+from ...ir import functions as fn
+from ...ir.buffers import Buffer, Role
+from ...ir.graph import Node
+from ...ir.kinds import Kind
+from ...ir.statements import Block, If, Loop, Statement, Store, operands
 
 _Path = tuple[tuple[int, bool], ...]  # the `if` statements around a place, and the side of each
 

@@ -1,0 +1,66 @@
+"""Finds the results that may be *streamed*: stored past the caches, if a call is large.
+
+That saves reading each line from memory before it is written over.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...ir.buffers import Buffer, Role
+from ...ir.graph import itemsize
+from ...ir.kinds import Kind
+from ...ir.statements import (
+    Block,
+    If,
+    Let,
+    Loop,
+    Store,
+    access_of,
+    computed_in,
+    is_over_slices,
+    walk,
+)
+from .c_lanes import LaneValues
+
+
+def streamed_ports(block: Block) -> set[Buffer]:
+    """The results that loops set, and never read or add to."""
+    statements = [*walk(block)]
+    lets = (each.node for each in statements if isinstance(each, Let))
+    used = {node.buffer for node in lets if node.op is Kind.READ} | {*_added_to(block, False)}
+    return {
+        each.buffer
+        for each in statements
+        if isinstance(each, Store) and not each.adds and each.value.op is not Kind.CONST
+        if each.buffer.role is Role.OUTPUT and itemsize(each.buffer.type) >= 4
+    } - used
+
+
+def _added_to(block: Block, is_in_loop: bool) -> Iterator[Buffer]:
+    for statement in block:
+        match statement:
+            case If(_, [Store(first, adds=True)], [Store(second, adds=False)]) if first is second:
+                pass  # a gradient that slices may share, and that a call then does not stream
+            case If(_, then, otherwise):
+                yield from _added_to([*then, *otherwise], is_in_loop)
+            case Loop(_, body):
+                yield from _added_to(body, is_in_loop or not is_over_slices(statement))
+            case Store(buffer, adds=True) if is_in_loop:
+                yield buffer
+
+
+def steps_to_a_line(values: LaneValues, loop: Loop, first: str) -> str:
+    """The steps of a loop on SIMD before its streamed stores are aligned. Empty if it has none."""
+    if values.copies or loop.totals or loop.is_short or is_over_slices(loop):
+        return ""
+    inside = computed_in(loop.body)
+    inner = computed_in([each for each in walk(loop.body) if isinstance(each, Loop)])
+    for store in (each for each in walk(loop.body) if isinstance(each, Store)):
+        if (access := access_of(store)) and store.buffer in values.streams and not store.adds:
+            if values.lanes.strides.get(access.offset) != 1 or access.offset in inner:
+                continue
+            offset = values.spelled_out(access.offset, {loop.counter: first}, inside)
+            streams, data = values.streams[store.buffer], values.name(store.buffer)
+            return f"OG_TO_A_LINE({streams}, {data}, {offset})"
+    return ""

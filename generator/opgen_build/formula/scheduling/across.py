@@ -1,0 +1,93 @@
+"""Decides whether a kernel also gets a version with a slice in each lane, and when that runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+from ..ir import functions as fn
+from ..ir.graph import Graph, Node, itemsize, reachable
+from ..ir.kinds import Kind
+from ..ir.statements import Allocate, Block, If, Let, Loop, LoopProgram, computed_in, walk
+from .costs import LANES, in_turn, on_vectors
+from .lanes import LONGEST_SHORT, Lanes, fits_in_lanes, port_sizes
+from .parallel import CLEAR_GAIN, Choices, is_below
+
+_FEW_SLICES = 4  # fewer do not fill enough of a vector
+_LARGEST_IN_LANES = 4096  # elements of a temporary that each lane has its own of
+_MOST_FOR_SHORT = 100  # statements of a loop that gets a version for short slices
+
+
+def in_parallel(program: LoopProgram) -> Block:
+    """The program's block, which ends in the loop over slices, with its loops marked."""
+    graph, (*before, slices) = program.graph, program.body
+    assert isinstance(slices, Loop)
+    free, strict = (Choices(program, reorders) for reorders in (not program.keeps_order, False))
+    start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
+    arrays = _arrays_of_lanes(slices)
+    if arrays is not None:
+        if on_vectors(slices, any_arrays=True) <= CLEAR_GAIN * in_turn(within, Lanes()):
+            # A slice must give the same bits alone as among many, so neither reorders a total.
+            alone = replace(slices, body=strict.marked(slices.body))
+            is_few = is_below(graph, slices.extent, _FEW_SLICES)
+            is_large = (_exceeds(graph, shape, _LARGEST_IN_LANES) for shape in arrays)
+            across = replace(slices, simd=True)
+            return [*start, *_if_any(graph, before, [is_few, *is_large], alone, across)]
+        if tests := _tests_of_length(program, slices, arrays):
+            across = replace(slices, simd=True, has_short_slices=True)
+            short = {each.extent for each in walk(slices.body) if isinstance(each, Loop)}
+            gains = on_vectors(across, short, True) <= CLEAR_GAIN * in_turn(within, Lanes(), short)
+            if gains and _widest([across]) <= _widest([within]):
+                return [*start, *_if_any(graph, before, tests, within, across)]
+    return [*start, within]
+
+
+def _widest(block: Block) -> int:
+    """The bytes of the widest value in a vector. That sets the lanes of the whole kernel."""
+    loops = (each for each in walk(block) if isinstance(each, Loop) and each.simd)
+    return max([4, *(itemsize(node.type) for loop in loops for node in Lanes(loop).varying)])
+
+
+def _arrays_of_lanes(slices: Loop) -> list[tuple[Node, ...]] | None:
+    """The shapes that a call must check, for lanes to have their own arrays. None if it cannot."""
+    inside, statements = computed_in([slices]), walk(slices.body)
+    arrays = [s for s in statements if isinstance(s, Allocate) and s.shape and not fits_in_lanes(s)]
+    if any(each.buffer.is_swapped or inside.intersection(each.shape) for each in arrays):
+        return None
+    return [*dict.fromkeys(each.shape for each in arrays)]
+
+
+def _exceeds(graph: Graph, shape: Sequence[Node], most: int) -> Node:
+    sizes = (graph.node(Kind.CAST, [size], "float32") for size in shape)
+    size = reduce(lambda a, b: graph.node(fn.MULTIPLY, (a, b), "float32"), sizes)
+    return graph.node(fn.GREATER, (size, graph.const(most, "float32")), "bool")
+
+
+def _tests_of_length(
+    program: LoopProgram, slices: Loop, arrays: Sequence[Sequence[Node]]
+) -> list[Node]:
+    """Tests of which none holds if all sizes are as short as those of 3 x 3 matrices.
+
+    There are none if a version for that is not worth its code.
+    """
+    graph, statements, sizes = program.graph, [*walk(slices.body)], port_sizes(slices).values()
+    extents = dict.fromkeys(each.extent for each in statements if isinstance(each, Loop))
+    inside = computed_in([slices])
+    if program.is_tangent or len(statements) > _MOST_FOR_SHORT:
+        return []
+    if any(size is None or size in inside for size in sizes):
+        return []
+    if inside.intersection(extents) or all(extent.op is Kind.CONST for extent in extents):
+        return []
+    tests = [_exceeds(graph, [extent], LANES) for extent in extents]
+    tests += (_exceeds(graph, [size], LONGEST_SHORT) for size in sizes if size)
+    return [*dict.fromkeys([*tests, *(_exceeds(graph, shape, LONGEST_SHORT) for shape in arrays)])]
+
+
+def _if_any(graph: Graph, before: Block, tests: Sequence[Node], then: Loop, other: Loop) -> Block:
+    test = reduce(lambda a, b: graph.node(fn.LOGICAL_OR, (a, b), "bool"), tests)
+    known = computed_in(before)
+    new = reachable([test], lambda node: node in known or node.op is Kind.CONST)
+    lets = (Let(node) for node in new if node not in known and node.op is not Kind.CONST)
+    return [*lets, If(test, [then], [other])]

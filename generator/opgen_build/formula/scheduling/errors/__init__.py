@@ -1,0 +1,1 @@
+"""Decides where a kernel tests for errors, and raises them."""

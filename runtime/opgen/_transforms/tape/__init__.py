@@ -1,0 +1,1 @@
+"""What reverse mode keeps on its tape, and how."""

@@ -78,8 +78,8 @@ def small_calls() -> Iterator[Case]:
         return functional.gelu(torch.from_numpy(a), approximate="tanh")
 
     for name, ours, target, expected in (
-        ("`gelu`", lambda: gelu(a), "1.5", activated),
-        ("`rms_norm`", lambda: rms_norm(a, b), "1.5", normalized),
+        ("`gelu`", lambda: gelu(a), "1.3", activated),
+        ("`rms_norm`", lambda: rms_norm(a, b), "1.3", normalized),
         (
             "`rms_norm`, a new `eps` each call",
             lambda: rms_norm(a, b, next(epsilons)),
@@ -92,21 +92,18 @@ def small_calls() -> Iterator[Case]:
 
 
 def transforms(name: str, ours: Any, theirs: Any, *arrays: Any) -> Iterator[Case]:
-    """vmap maps the first array, and grad is taken in all of them."""
+    """vmap maps the first array. The gradient is in all of them, at 8 elements of each."""
     tensors = [*map(torch.from_numpy, arrays)]
     axes, argnums = (0, *[None] * (len(arrays) - 1)), tuple(range(len(arrays)))
-
-    def case(title: str, mine: Any, peer_name: str, peer: Any) -> Case:
-        title = f"{title}, {SHAPE[0]} x {SHAPE[1]}"
-        return Case(title, lambda: mine(*arrays), peer_name, lambda: peer(*tensors), "0.5")
-
-    yield case(f"`vmap({name})`", opgen.vmap(ours, axes), "`torch.vmap`", torch.vmap(theirs, axes))
-    yield case(
-        f"`grad` of summed `{name}`",
-        opgen.grad(lambda *args: ours(*args).sum(), argnums),
-        "`torch.func.grad`",
-        torch.func.grad(lambda *args: theirs(*args).sum(), argnums),
-    )
+    mine, peer = opgen.vmap(ours, axes), torch.vmap(theirs, axes)
+    title = f"`vmap({name})`, {SHAPE[0]} x {SHAPE[1]}"
+    yield Case(title, lambda: mine(*arrays), "`torch.vmap`", lambda: peer(*tensors), "0.5")
+    rows = [array.ravel()[:8].copy() for array in arrays]
+    short = [*map(torch.from_numpy, rows)]
+    both = opgen.value_and_grad(lambda *args: ours(*args).sum(), argnums)
+    in_torch = torch.func.grad_and_value(lambda *args: theirs(*args).sum(), argnums)
+    title = f"`value_and_grad` of summed `{name}`, 8 elements"
+    yield Case(title, lambda: both(*rows)[1], "`torch.func`", lambda: in_torch(*short)[0], "0.2")
 
 
 def cases() -> Iterator[Case]:
@@ -120,7 +117,7 @@ def cases() -> Iterator[Case]:
     yield from transforms(
         "rms_norm",
         opgen_ops.rms_norm,
-        lambda x, w: torch.rms_norm(x, SHAPE[1:], w, 1e-6),
+        lambda x, w: torch.rms_norm(x, w.shape, w, 1e-6),
         x,
         weight,
     )

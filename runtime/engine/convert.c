@@ -107,6 +107,34 @@ __attribute__((target("avx2"))) static void narrow_bfloat16(uint16_t *to, const 
     }
     for (; i < count; i++) to[i] = og_to_bfloat16(from[i]);
 }
+
+/* The same four on twice the lanes. Each gives the number of values that it has converted. */
+#define WIDE(name, To, From, step)                                                       \
+    __attribute__((target("avx512f"))) static ptrdiff_t name##_wide(To *to, const From *from, \
+                                                                    ptrdiff_t count) {   \
+        ptrdiff_t i = 0;                                                                 \
+        for (; i + 16 <= count; i += 16) { step }                                        \
+        return i;                                                                        \
+    }
+#define HALVES _mm256_loadu_si256((const __m256i *)(from + i))
+WIDE(widen_float16, float, uint16_t, _mm512_storeu_ps(to + i, _mm512_cvtph_ps(HALVES));)
+WIDE(widen_bfloat16, float, uint16_t,
+     _mm512_storeu_si512(to + i, _mm512_slli_epi32(_mm512_cvtepu16_epi32(HALVES), 16));)
+WIDE(narrow_float16, uint16_t, float,
+     _mm256_storeu_si256((__m256i *)(to + i),
+                         _mm512_cvtps_ph(_mm512_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));)
+WIDE(narrow_bfloat16, uint16_t, float,
+     typedef uint32_t words __attribute__((vector_size(64)));
+     __m512 floats = _mm512_loadu_ps(from + i);
+     if (_mm512_cmp_ps_mask(floats, floats, _CMP_UNORD_Q)) break; /* a NaN */
+     words a = (words)floats;
+     a = (a + 0x7fff + (a >> 16 & 1)) >> 16;
+     _mm256_storeu_si256((__m256i *)(to + i), _mm512_cvtepi32_epi16((__m512i)a));)
+#define CONVERT(name, To, From)                                                        \
+    {                                                                                  \
+        ptrdiff_t done = og_isa >= OG_AVX512 ? name##_wide(target, source, count) : 0; \
+        return name((To *)target + done, (const From *)source + done, count - done);   \
+    }
 #endif
 
 /* The cast from one type to any other. `real` reads the value as a number, `whole` as an integer,
@@ -131,10 +159,10 @@ static void cast(void *restrict target, int to, const void *restrict source, int
                  ptrdiff_t count) {
 #if defined(__x86_64__)
     if (og_isa >= OG_AVX2) {
-        if (from == OG_FLOAT16 && to == OG_FLOAT32) return widen_float16(target, source, count);
-        if (from == OG_FLOAT32 && to == OG_FLOAT16) return narrow_float16(target, source, count);
-        if (from == OG_BFLOAT16 && to == OG_FLOAT32) return widen_bfloat16(target, source, count);
-        if (from == OG_FLOAT32 && to == OG_BFLOAT16) return narrow_bfloat16(target, source, count);
+        if (from == OG_FLOAT16 && to == OG_FLOAT32) CONVERT(widen_float16, float, uint16_t)
+        if (from == OG_FLOAT32 && to == OG_FLOAT16) CONVERT(narrow_float16, uint16_t, float)
+        if (from == OG_BFLOAT16 && to == OG_FLOAT32) CONVERT(widen_bfloat16, float, uint16_t)
+        if (from == OG_FLOAT32 && to == OG_BFLOAT16) CONVERT(narrow_bfloat16, uint16_t, float)
     }
 #endif
     switch (from) {

@@ -15,7 +15,7 @@ cdef bint are_floats(list values) except -1:
 cdef class Recorder:
     """`ReverseTrace.process` for calls of one plan whose tensors are plain arrays underneath.
 
-    `reverse.py` works out its fields once. The arguments at `wanted` are traced, and `constants`
+    `recorders.py` works out its fields. The arguments at `wanted` are traced, and `constants`
     has the dtype of each other tensor. The tape keeps only the shapes of those that are `unread`.
     If `op` gives slopes after its returns, the tape keeps those, and `hollow` for the arguments.
     `turns` has the transposition that brings an argument's core dimension last, and `turns_back`

@@ -145,6 +145,15 @@ INDEX_NOTATION = [
 STATEMENTS = [
     (TO_SCALAR, "s = 2.0\nf = lambda v: v * s * n\ny = sum(f(s) + f(n) for s in x for n in x)"),
     (TO_SCALAR, "s = 2\ng = (v * s for v in x if v > 0)\ns = 3\nif n > 1:\n    y = sum(g)"),
+    (
+        GRID,
+        """
+        for i in range(n):
+            if not n >= 1:
+                y[:, ::2] = (a[:, 0][:, None] + a).T.reshape(m, n)[:, ::-2]
+        y += a
+        """,
+    ),
     (TO_SCALAR, "def at(f):\n    return f(2)\ny = sum(at(lambda k: k * s) for s in x)"),
     (
         "x[n] -> y:bool z:bool",

@@ -1,6 +1,7 @@
 """The derivatives of formulas with loops, against torch, JAX and values worked out by hand."""
 
 import itertools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +19,14 @@ from support import run_with
 pytestmark = pytest.mark.slow
 BEST_ISA_ONLY = True
 
+DRIFT = """
+y = x.copy()
+for s in range(steps):
+    k = s % n
+    while k % 3 != 0:
+        y[k] += 1e-4 * sin(y[k - 1])
+        k -= 1
+"""
 RECURRENCE = """
 h = 0
 for i in range(n):
@@ -62,6 +71,7 @@ SPECS = {
             y = y + c * (roll(y, 1, 0) - y) * cos(roll(y, -1, 1))
         """,
     ),
+    "drift": spec("x[n] steps=int -> y[n]", DRIFT),
     "pairs": spec(
         "x[d]:float32 z[!m,d]:float32 -> s:float32", "s = sum(1 / (1 + sum((x - z) ** 2, axis=-1)))"
     ),
@@ -272,6 +282,17 @@ def test_checkpoints_give_the_gradient_of_every_step(native):
 
     found = opgen.vjp(lambda u, c: native.grid_wave(u, c, steps), u, c)[1](u)
     assert_near(found, jax.vjp(in_jax, u, c)[1](u), tolerance=1e-9)
+
+
+def test_checkpoints_of_steps_that_find_out_where_they_write(native):
+    def in_python(x):
+        exec(DRIFT, names := {"x": [*x], "n": 7, "steps": 300_000, "sin": math.sin})
+        return np.array(names["y"])
+
+    x, along, seed = RNG.normal(size=(3, 7))
+    [found] = opgen.vjp(lambda x: native.drift(x, 300_000), x)[1](seed)
+    slope = (in_python(x + 1e-6 * along) - in_python(x - 1e-6 * along)) / 2e-6
+    np.testing.assert_allclose(found @ along, seed @ slope, 1e-4)
 
 
 @pytest.mark.parametrize(

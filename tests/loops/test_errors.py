@@ -43,6 +43,7 @@ SPECS = {
             last = x[ids[i]]
         """,
     ),
+    "missed": spec("x[n] ids[n]:int64 -> y[n]", "t = zeros(n)\nt[ids] = x\ny = where(x > 0, t, 0)"),
     "carried": spec(
         "x[n] k:int64 use:bool -> y",
         "a, b = 0, 0\nfor i in range(k):\n    a, b = x[i], a\nif use:\n    y = b",
@@ -112,6 +113,11 @@ def test_a_stored_value_raises_only_where_a_branch_uses_it(ops):
         ops.kept(X, ids, 41)
     gradient = opgen.grad(lambda x: ops.kept(x, ids, 40)[2].sum())(X)
     assert_same(gradient, np.isin(np.arange(40), [3, 5]) * 1.0)
+
+
+def test_a_store_out_of_range_raises_though_only_a_branch_reads_its_array(ops):
+    with pytest.raises(IndexError, match="index 99 "):
+        ops.missed(X[:3], np.array([0, 99, 2]))
 
 
 def test_an_error_travels_with_a_carried_value(ops):

@@ -13,6 +13,18 @@ SPECS = {
     "steps": spec("a[m,n] -> y[m,n-3]", "y = a[:, 3:] - 2 * a[:, :-3]"),
     "turned": spec("a[3] -> y[3]", "y = [a[1], a[2], 2 * a[0]]"),
     "running": spec("x[n] -> y[n]", "y = cumsum(x)"),
+    "summed": spec("x[n] -> y[n] s", "for i in range(n):\n    y[i] = 2 * x[i]\n    s += x[i]"),
+    "counted": spec(
+        "x[n] top=int -> y[4,n]",
+        """
+        for i in range(n):
+            k = 0
+            for j in range(top):
+                k = (k + j) % 4
+            y[k, i] = exp(x[i])
+        """,
+        derivatives=0,
+    ),
 }
 REFERENCES = {
     "steps": lambda a: a[:, 3:] - 2 * a[:, :-3],
@@ -56,3 +68,13 @@ def test_a_gradient(native):
     [found] = opgen.vjp(native.steps, np.zeros((1601, 1030)))[1](seed)
     expected = np.pad(seed, ((0, 0), (3, 0))) - 2 * np.pad(seed, ((0, 0), (0, 3)))
     np.testing.assert_array_equal(found, expected)
+
+
+def test_the_bits_of_a_sum_depend_on_no_address(native):
+    x = np.random.default_rng(0).normal(size=(2001, 1003))
+    np.testing.assert_array_equal(native.summed(x)[1][:9], [native.summed(v)[1] for v in x[:9]])
+
+
+def test_a_place_that_an_inner_loop_finds(native):
+    x = whole_numbers(700_001)
+    np.testing.assert_allclose(native.counted(x, 3), np.exp(x) * [[0], [0], [0], [1]], 1e-14)

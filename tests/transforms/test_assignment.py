@@ -391,13 +391,13 @@ def test_a_new_array_is_plain_until_it_takes_a_traced_value(transform, shape, us
     [
         "z.fill(3)", "np.add(z, 2, out=z)", "z = np.multiply([1, 1, 1], 3, z)", "np.copyto(z, 3)",
         "np.add.at(z, [0, 1, 2] * 2, 1)", "np.sum(np.ones((3, 3)), 0, out=z)", "z.put(range(3), 3)",
-        "np.putmask(z, z > 0, 3)",
+        "np.putmask(z, z > 0, 3)", "ops.rms_norm(z, z * 3, 0.0, out=z)", "ops.assign(z, z * 3)",
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("transform", TRIPLED)
 def test_numpy_may_write_constants_to_a_new_array(transform, text):
     def tripled(x):
-        exec(text, names := {"np": np, "z": np.ones_like(x, shape=3)})
+        exec(text, names := {"np": np, "ops": opgen_ops, "z": np.ones_like(x, shape=3)})
         return x * names["z"]
 
     x = np.arange(1.0, 4)

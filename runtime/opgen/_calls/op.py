@@ -13,7 +13,7 @@ from .._core.foreign import bridge, foreign_in
 from .._core.info import Arg, OpInfo, is_several, is_tensor
 from .._core.numpy_ops import NAMES
 from .._core.op_parts import Batches, Computes, Differentiates, Inferred, OpParts, Plan
-from .._core.trace import ambient, innermost
+from .._core.trace import Traced, ambient, innermost, tensors_in
 from .._engine import TracedPlan
 from .arguments import canonical
 from .call import Call
@@ -63,6 +63,9 @@ class Op(OpParts[Call]):
         masked = masked_among(self, tensors, out)
         call = Call(self, args)
         if trace := innermost([*tensors, out]):
+            for target in (each for each in tensors_in([out]) if isinstance(each, Traced)):
+                if (result := target.written_by(self, given)) is not NotImplemented:
+                    return result
             if out is not None or masked:
                 what = "a masked array" if masked else "out="
                 raise TraceError(f"{self.info.name}: {what} cannot be used under {trace.name}")

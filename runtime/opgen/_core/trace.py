@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -98,6 +98,10 @@ class Traced(Shaped, TracedBase):
             f"or view, which {self.owner.name} cannot follow; write a = a + b, or copy the view, "
             "or take it again after the write"
         )
+
+    def written_by(self, function: Callable[..., Any], args: Sequence[Any]) -> Any:
+        """Runs an op that writes to this value, if its `args` are constant. Else NotImplemented."""
+        return NotImplemented
 
     def concrete(self, use: str) -> Any:
         """The plain array, where using it cannot make the transform's result wrong."""

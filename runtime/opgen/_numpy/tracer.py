@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -79,6 +79,9 @@ class Tracer(Traced):
         if not are_constants((args, kwargs)):
             raise TraceError(f"{self.owner.name} cannot trace {refusal}")
         return on_constants(function, args, kwargs)
+
+    def written_by(self, function: Callable[..., Any], args: Sequence[Any]) -> Any:
+        return on_constants(function, args, {}) if are_constants(args) else NotImplemented
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:  # type: ignore[override]
         use = "as a plain array (by np.asarray, np.array, or indexing or filling a plain array)"

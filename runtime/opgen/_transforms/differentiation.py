@@ -17,6 +17,7 @@ from .._core.numpy_ops import is_full_like, ops
 from .._core.trace import TENSORS, Trace, Traced, ambient, concrete_inside, each_tensor, innermost
 from .._core.trees import leaves
 from .._engine import are_alike, broadcast_view, unshared
+from .._numpy.constants import are_constants, on_constants
 from .._numpy.registry import lacks_rank
 from .._numpy.tracer import Tracer
 from .aliases import link_op_results, read_only_views
@@ -64,6 +65,9 @@ class DifferentiatingTrace(Trace):
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         info, rule = call.info, call.op.grad
         if info._written:
+            if are_constants(args):
+                results: Sequence[Any] = on_constants(call.op.bind, args, {})
+                return results
             raise TraceError(
                 f"{info.name}: an op that works in place cannot be differentiated; "
                 f"call it outside {self.name}, or give it a twin that returns new arrays"

@@ -16,7 +16,7 @@ from .._core.numpy_ops import ops
 from .._core.tensor_spec import shaped, sizes_of
 from .._core.trace import Traced, ambient, each_tensor, innermost, with_tensors
 from .._core.trees import filled, leaves, matched, tree_map
-from .._engine import Recorder, play_backward
+from .._engine import play_backward
 from .._numpy.tracer import as_argument, as_python_would
 from .differentiation import (
     Differentiated,
@@ -43,6 +43,7 @@ _Step = tuple[Any, Call, Sequence[Any], Sequence[Any], Sequence[int], Iterable[A
 
 class ReverseTrace(DifferentiatingTrace):
     name, records = "grad", True
+    recorder = staticmethod(recorder_for)
 
     def __init__(self, lasting: Loans | None = None) -> None:
         """`lasting` has the borrowed primals, if the tape is played after the caller has run."""
@@ -60,9 +61,6 @@ class ReverseTrace(DifferentiatingTrace):
         if link is None:
             return snapshot(value)
         return self.lasting.returned(value) if self.lasting else value
-
-    def recorder(self, call: Call, args: Sequence[Any]) -> Recorder | None:
-        return recorder_for(call, args)
 
     def differentiated(
         self, call: Call, values: Sequence[Any], links: Mapping[int, Any]

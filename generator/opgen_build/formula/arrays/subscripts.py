@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import NamedTuple
 
@@ -268,7 +268,8 @@ def write(writer: Writer, target: Array, view: View, value: Numeric) -> None:
         view.gathers or not can_overwrite(buffer, place.indices, counters, [found])
     ):
         found = element(stored(writer, value))
-    found = writer.checked(cast(writer.graph, found, buffer.type), place.checks)
+    checks = [c._replace(fault=replace(c.fault, is_of_target=True)) for c in place.checks]
+    found = writer.checked(cast(writer.graph, found, buffer.type), checks)
     writer.emit(*nest(map(Step, counters), [Store(buffer, found, place.indices, target.shape)]))
     writer.touch([buffer])
 

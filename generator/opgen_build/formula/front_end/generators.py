@@ -6,7 +6,7 @@ import ast
 import copy
 from collections.abc import Iterator, Sequence
 
-from .names import Function, names_read
+from .names import Function, name_of, names_read, targets_of
 
 _REPEATED = ast.For | ast.While | ast.GeneratorExp | ast.ListComp | Function
 
@@ -41,9 +41,20 @@ def _blocks(node: ast.Module | ast.stmt) -> Iterator[list[ast.stmt]]:
 def _run_once(node: ast.AST) -> Iterator[ast.AST]:
     """The nodes in a statement that run at most once when it does."""
     yield node
-    if not isinstance(node, _REPEATED):
+    subscripts = (each.slice for each in targets_of(node) if isinstance(each, ast.Subscript))
+    may_be_a_loop = any(map(names_read, subscripts))  # in index notation
+    if not (isinstance(node, _REPEATED) or may_be_a_loop):
         for child in ast.iter_child_nodes(node):
             yield from _run_once(child)
+
+
+def _may_change(statement: ast.stmt, names: set[str]) -> bool:
+    """Whether it rebinds one of the names, or writes into any array."""
+    return any(
+        not name_of(target) or name_of(target) in names
+        for node in ast.walk(statement)
+        for target in ([node.target] if isinstance(node, ast.For) else targets_of(node))
+    )
 
 
 def _move(
@@ -54,16 +65,16 @@ def _move(
     value: ast.GeneratorExp,
 ) -> None:
     mentions = [node for node in ast.walk(whole) if isinstance(node, ast.Name) and node.id == name]
-    eager = set(names_read(value.generators[0].iter))  # Python reads these at the assignment
+    # Python reads these at the assignment, some of them perhaps through a def.
+    functions = (node for node in ast.walk(whole) if isinstance(node, Function))
+    eager = {*names_read(value.generators[0].iter)}.union(*map(names_read, functions))
     for later in block[block.index(statement) + 1 :] if len(mentions) == 2 else ():
-        names = (node for node in ast.walk(later) if isinstance(node, ast.Name))
-        rebinds = any(isinstance(each.ctx, ast.Store) and each.id in eager for each in names)
-        if rebinds and not isinstance(later, ast.Assign):
+        if isinstance(later, ast.If) and _may_change(later, eager):
             return
         for call in _run_once(later):
             if isinstance(call, ast.Call) and call.args and call.args[0] in mentions:
                 call.args[0] = value
                 block[block.index(statement)] = ast.copy_location(ast.Pass(), statement)
                 return
-        if rebinds:
+        if _may_change(later, eager):
             return

@@ -38,6 +38,7 @@ class Fault:
     text: str  # a format string, with {} for each number and then for the line
     line: int = 0  # in the spec's file, if the text quotes it
     is_index: bool = False  # whether it is an IndexError, and not a ValueError
+    is_of_target: bool = False  # whether it is about where a value is stored, and not the value
 
 
 def as_fault_text(text: str) -> str:

@@ -22,15 +22,13 @@ def _is_writable_item(value: Any) -> bool:
 
 
 def snapshot(value: Any) -> Any:
-    if type(value) is np.ndarray and 0 not in value.strides:
+    if isinstance(value, np.ndarray) and not (value.size and 0 in value.strides):
         return copied(value)
     if _is_writable_item(value):
         return Batched(value.owner, snapshot(value.value))
     if not isinstance(value, np.ndarray):
         can_change = isinstance(value, Traced) and (value.sizes != () or value.memory is not None)
         return value.detached() if can_change else value
-    if 0 not in value.strides:
-        return value.copy("K")
     distinct = tuple(slice(None if stride else 1) for stride in value.strides)
     return np.broadcast_to(value[distinct].copy("K"), value.shape)
 

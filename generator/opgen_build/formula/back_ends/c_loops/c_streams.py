@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import itemsize
+from ...ir.graph import Node, itemsize, reachable
 from ...ir.kinds import Kind
 from ...ir.statements import (
     Block,
@@ -52,14 +52,20 @@ def _added_to(block: Block, is_in_loop: bool) -> Iterator[Buffer]:
 
 def steps_to_a_line(values: LaneValues, loop: Loop, first: str) -> str:
     """The steps of a loop on SIMD before its streamed stores are aligned. Empty if it has none."""
-    if values.copies or loop.totals or loop.is_short or is_over_slices(loop):
+    if loop.totals or loop.shared_sums:  # their rounding would then depend on an address
+        return ""
+    if values.copies or loop.is_short or is_over_slices(loop):
         return ""
     inside = computed_in(loop.body)
-    inner = computed_in([each for each in walk(loop.body) if isinstance(each, Loop)])
+
+    def is_known_before(offset: Node) -> bool:
+        parts = inside.intersection(reachable([offset], lambda node: node not in inside))
+        return all(node.op not in (Kind.READ, Kind.POSITION) for node in parts)
+
     for store in (each for each in walk(loop.body) if isinstance(each, Store)):
-        if (access := access_of(store)) and store.buffer in values.streams and not store.adds:
-            if values.lanes.strides.get(access.offset) != 1 or access.offset in inner:
-                continue
+        if not (access := access_of(store)) or store.buffer not in values.streams or store.adds:
+            continue
+        if values.lanes.strides.get(access.offset) == 1 and is_known_before(access.offset):
             offset = values.spelled_out(access.offset, {loop.counter: first}, inside)
             streams, data = values.streams[store.buffer], values.name(store.buffer)
             return f"OG_TO_A_LINE({streams}, {data}, {offset})"

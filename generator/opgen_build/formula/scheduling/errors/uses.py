@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import Node
-from ...ir.kinds import Kind
+from ...ir.graph import Node, reachable
+from ...ir.kinds import Fault, Kind
 from ...ir.statements import Block, If, Loop, Statement, Store, operands
 
 _Path = tuple[tuple[int, bool], ...]  # the `if` statements around a place, and the side of each
@@ -53,7 +53,11 @@ def stores_for_branches(block: Block) -> dict[Buffer, list[Store]]:
 def _is_plain(store: Store) -> bool:
     buffer = store.buffer
     is_running = store.adds or any(each is buffer for each, _ in store.value.reads)
-    return buffer.role is Role.TEMPORARY and not (is_running or buffer.is_swapped)
+    if buffer.role is not Role.TEMPORARY or is_running or buffer.is_swapped:
+        return False
+    # Where a store misses its array, there is no element to keep the error.
+    checks = reachable([store.value], lambda node: node.op is not Kind.CHECKED)
+    return not any(isinstance(node.value, Fault) and node.value.is_of_target for node in checks)
 
 
 def _with_paths(block: Block, path: _Path) -> Iterator[tuple[Statement, _Path]]:

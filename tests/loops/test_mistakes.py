@@ -69,6 +69,8 @@ FAULTS = [
      "k = 1\nf = lambda: k\ng = [v for v in x[:f()]]\nk = 2\ny = sum(g)"),
     ("g = »(v for v in x)\nt[i] = x[i] + sum(g)\ny = t", "in no loop", "list comprehension",
      "g = [v for v in x]\nt[i] = x[i] + sum(g)\ny = t"),
+    ("b = 0\nfor v in x:\n    y += b\n    if v > 0:\n        b = 1\n    b = »u", "unknown name", "",
+     "b = 0\nfor v in x:\n    y += b\n    if v > 0:\n        b = 1\n    b = v"),
     ("t = x\ng = »(v for v in t)\nt = -x\ny = sum(g)", "must be used once", "list comprehension",
      "t = x\ng = [v for v in t]\nt = -x\ny = sum(g)"),
     ("t = x * 2\ndef f(v=t): return v\n»t[0] = 7\ny = f()", "also change 'f'", ".copy()",

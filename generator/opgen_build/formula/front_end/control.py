@@ -363,7 +363,11 @@ class Repetition:
                 for name, head in zip(self.names, heads, strict=True):
                     frame.bind(name, head, owns=True)
                 body(counter)
-                until = frame.current(frame.names[self.stop]) if self.stop else None
+                for name, head in zip(self.names, heads, strict=True):
+                    if faults and name not in frame.names:  # a faulty statement left it no value
+                        frame.bind(name, head)
+                stop = frame.names.get(self.stop)
+                until = frame.current(stop) if stop else None
                 lasts = self.held()
         finally:
             frame.names, frame.live, frame.postponed, frame.failed = outer

@@ -3,10 +3,13 @@
 import functools
 import os
 
+import numpy as np
 import pytest
 import yaml
 
+from loops.as_python import run
 from loops.random_programs import ALIASING, SIZES, Program, compared, derivatives_compared
+from loops.signatures import spec
 from opgen import _engine
 from opgen_build.analysis.package import analyse
 from opgen_build.diagnostics import Report
@@ -79,3 +82,27 @@ def test_derivatives_agree_with_dual_numbers(builder, monkeypatch, tmp_path, see
     )
     if not count_of(check, pairs, orders > 0):
         pytest.skip("it is refused, or Python raises at every size")
+
+
+def test_a_shared_loop_inside_another_joins_only_its_own_sums(builder, monkeypatch):
+    """Otherwise two threads lose each other's additions, in some of the calls."""
+    formula = """
+        c = v * 2
+        for i in range(m):
+            for j in range(n):
+                c[i] -= sum(g[i, k] * x[k - j] for k in range(n)) % 23
+                if x[j] > 0:
+                    y[j] -= sum(g[i, k] * x[k - j] for k in range(j, n)) % 23
+                else:
+                    y[j] -= g[j % m, 0]
+        z = c + 1
+        """
+    share_small_arrays(monkeypatch)
+    signature, rng = "x[n] v[m] g[m,n] -> z[m] y[n]", np.random.default_rng(0)
+    function = builder(
+        yaml.safe_dump({"f": spec(signature, formula, derivatives=0)}, sort_keys=False)
+    ).f
+    args = [rng.integers(-4, 9, shape).astype(float) for shape in (21, 37, (37, 21))]
+    expected = run(signature, formula, *args)
+    for _ in range(300):
+        np.testing.assert_equal(function(*args), tuple(expected))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 
 from ..ir.bounds import constant, plus
 from ..ir.graph import FormulaError, Level, Node
@@ -15,23 +14,11 @@ from .writer import Check, Writer
 _LARGE = 10**6
 
 
-def _large(writer: Writer) -> AbstractContextManager[None]:
-    bounds = writer.bounds
-    large = (plus(bounds.polynomial(size), constant(-_LARGE)) for size in writer.dimensions)
-    return bounds.assuming(large, alone=True)
-
-
-def _is_for_small_dimensions(writer: Writer) -> bool:
-    """Whether no call with large dimensions takes this branch."""
-    facts = writer.bounds.facts
-    with _large(writer):
-        return any(writer.bounds.holds(plus(constant(-1), fact, -1)) for fact in facts)
-
-
 def _for_large_dimensions(writer: Writer, a: Node, b: Node) -> bool | None:
     """Whether two sizes are equal once all the op's dimensions are large. None if it depends."""
     bounds = writer.bounds
-    with _large(writer):
+    large = (plus(bounds.polynomial(size), constant(-_LARGE)) for size in writer.dimensions)
+    with bounds.assuming(large, alone=True):
         if bounds.at_most(a, b, gap=1) or bounds.at_most(b, a, gap=1):
             return False
         return bounds.equal(a, b) or None
@@ -43,9 +30,7 @@ def same_size(writer: Writer, a: Node, b: Node) -> list[Check]:
     if is_known(differ, False):
         return []
     left, right = writer.describe(a), writer.describe(b)
-    if _for_large_dimensions(writer, a, b) is False and not (
-        writer.conditions and _is_for_small_dimensions(writer)
-    ):
+    if _for_large_dimensions(writer, a, b) is False:
         hint = "slice or declare them so that they are equal; only an axis of size 1 stretches"
         raise FormulaError(f"the sizes {left} and {right} do not match", hint)
     message = "the sizes {} and {} do not match"

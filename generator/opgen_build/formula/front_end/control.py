@@ -21,6 +21,7 @@ from ..arrays.carrying import (
 from ..arrays.shaping import elementwise
 from ..arrays.values import Array, Items, Tokens, Value, is_counter, memory_of, viewing
 from ..arrays.writer import Draft, Writer, finished
+from ..ir.bounds import constant, plus
 from ..ir.buffers import Buffer
 from ..ir.builder import truth
 from ..ir.graph import PY_INT, FormulaError, Graph, Level, Node, reachable
@@ -200,10 +201,19 @@ def _sharing(
     return [*map(frozenset, found)]
 
 
+def _is_ruled_out(writer: Writer, condition: Node, truth: bool) -> bool:
+    """Whether what is known of the sizes contradicts a side, in which anything could be proved."""
+    facts = writer.bounds.implied(condition, truth) if condition.level == Level.HOST else ()
+    return any(writer.bounds.holds(plus(constant(-1), fact, -1)) for fact in facts)
+
+
 def branch(frame: Frame, statement: ast.If) -> None:
     writer, condition, live = frame.writer, condition_of(frame, statement.test), frame.live
     if condition.op is Kind.LITERAL:
         return frame.execute(statement.body if condition.value else statement.orelse)
+    for side_taken, other in (True, statement.orelse), (False, statement.body):
+        if _is_ruled_out(writer, condition, side_taken):
+            return frame.execute(other)
     rebound, names = _prepared(frame, *frame.flow.changes(statement))
 
     def run(body: Sequence[ast.stmt]) -> list[Value]:

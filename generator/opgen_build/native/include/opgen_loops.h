@@ -249,8 +249,10 @@ OG_INLINE int og_most_copies(double work, double bytes) {
     (chunk && copies##_size                                                                   \
          ? memset(copies + (chunk - 1) * copies##_size, 0, copies##_size * sizeof *copies)    \
          : (void *)copies##_first)
-#define OG_JOIN_COPIES(array, copies, count, size) \
-    for (int copy = 0; copy < (count); copy++)     \
-        for (int64_t at = 0; at < (size); at++) array[at] += copies[copy * (size) + at]
+/* It leaves alone what the loop has not added to: other steps of a loop around it may be at work there. */
+#define OG_JOIN_COPIES(array, copies, count, size)                 \
+    for (int copy = 0; copy < (count); copy++)                     \
+        for (int64_t at = 0; at < (size); at++)                    \
+            if (copies[copy * (size) + at] != 0) array[at] += copies[copy * (size) + at]
 
 #endif

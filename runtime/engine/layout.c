@@ -279,9 +279,7 @@ static void weigh_slices(og_layout *layout) {
     for (int slot = 0; slot < MIN(call->operand_count, 64); slot++) {
         const og_operand *operand = &call->operands[slot];
         if (is_idle(call, slot) || operand->summed) continue;
-        double size = (double)layout->slots[slot].size * og_type_size[operand->type];
-        for (int dim = 0; dim < call->ndim; dim++) size *= operand->stride[dim] ? call->shape[dim] : 1;
-        bytes += size;
+        bytes += (double)og_size_of(call, operand) * og_type_size[operand->type];
         if (call->kernel->slots[slot].role == OG_OUTPUT && layout->slots[slot].direct)
             results |= (uint64_t)1 << slot;
     }

@@ -51,6 +51,14 @@ static inline double og_row_cost(const og_call *call, ptrdiff_t row_size) {
     return kernel->flags & OG_LOOPS ? call->scalars[0].real : (double)row_size * kernel->cost;
 }
 
+/* The elements of an operand, with each that is broadcast counted once. */
+static inline ptrdiff_t og_size_of(const og_call *call, const og_operand *operand) {
+    ptrdiff_t size = 1;
+    for (int dim = 0; dim < operand->core_ndim; dim++) size *= operand->core_shape[dim];
+    for (int dim = 0; dim < call->ndim; dim++) size *= operand->stride[dim] ? call->shape[dim] : 1;
+    return size;
+}
+
 static inline int og_adds(const og_layout *layout, int slot) {
     return slot < 64 && layout->adding >> slot & 1;
 }

@@ -28,17 +28,10 @@ typedef struct job {
     ptrdiff_t copied, sliced; /* sums in a part's copies, and in a worker's slices */
 } job;
 
-static ptrdiff_t size_of(const og_call *call, const og_operand *operand) {
-    ptrdiff_t size = 1;
-    for (int dim = 0; dim < operand->core_ndim; dim++) size *= operand->core_shape[dim];
-    for (int dim = 0; dim < call->ndim; dim++) size *= operand->stride[dim] ? call->shape[dim] : 1;
-    return size;
-}
-
 /* The elements for each index along `dim`, if they are contiguous; else 0. */
 static ptrdiff_t slice_of(const og_call *call, const og_operand *operand, int dim) {
     ptrdiff_t slice = operand->stride[dim] / og_type_size[operand->type];
-    return slice * call->shape[dim] == size_of(call, operand) ? slice : 0;
+    return slice * call->shape[dim] == og_size_of(call, operand) ? slice : 0;
 }
 
 static job cut_along(const og_call *call, int dim) {
@@ -56,7 +49,7 @@ static job cut_along(const og_call *call, int dim) {
         if (!operand->summed) continue;
         ptrdiff_t slice = slice_of(call, operand, dim);
         job.sliced += slice;
-        job.copied += slice ? 0 : size_of(call, operand);
+        job.copied += slice ? 0 : og_size_of(call, operand);
     }
     double parts = MAX(work / PART_WORK, MIN(2, work / TASK_WORK));
     if (job.copied) {
@@ -94,7 +87,7 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
         og_operand *operand = &operands[k];
         *operand = whole->operands[k];
         if (operand->summed) {
-            ptrdiff_t slice = slice_of(whole, operand, dim), size = size_of(whole, operand);
+            ptrdiff_t slice = slice_of(whole, operand, dim), size = og_size_of(whole, operand);
             int widening = sizeof(double) / og_type_size[operand->type];
             for (int other = 0; other < call.ndim; other++) operand->stride[other] *= widening;
             for (int core = 0; core < operand->core_ndim; core++)
@@ -126,7 +119,7 @@ static void join_copies(const job *job) {
     for (const og_operand *result = call->operands; result < call->operands + call->operand_count;
          result++) {
         if (!result->summed || slice_of(call, result, job->dim)) continue;
-        ptrdiff_t size = size_of(call, result);
+        ptrdiff_t size = og_size_of(call, result);
         og_convert(run_of(result->data, result->type), run_of(sums, OG_FLOAT64), size);
         sums += size;
     }

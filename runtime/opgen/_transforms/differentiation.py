@@ -14,6 +14,7 @@ from .._core.dims import Shape, TraceError, differ
 from .._core.dtypes import as_dtype, is_float, is_numeric
 from .._core.foreign import as_plain
 from .._core.numpy_ops import is_full_like, ops
+from .._core.tensor_spec import sizes_of
 from .._core.trace import TENSORS, Trace, Traced, ambient, concrete_inside, each_tensor, innermost
 from .._core.trees import leaves
 from .._engine import are_alike, broadcast_view, unshared
@@ -36,7 +37,7 @@ class Differentiated(Tracer):
 
     def __init__(self, trace: Trace, value: Any, link: Any) -> None:
         self.owner, self.value, self.link = trace, value, link
-        self.sizes, dtype = value.sizes if isinstance(value, Traced) else value.shape, value.dtype
+        self.sizes, dtype = sizes_of(value), value.dtype
         self.dtype = dtype if dtype.isnative else as_dtype(dtype)
 
     def detached(self) -> Traced:

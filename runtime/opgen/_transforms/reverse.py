@@ -126,10 +126,7 @@ def linearized(
 
 def _out_of_reach(backward: Any, outputs: Sequence[Any]) -> Iterator[Any]:
     """The outputs, for a caller who may write to them: copies, where the tape could read them."""
-    for output in outputs:
-        if type(output) is np.ndarray and output.nbytes >= _WORTH_A_SEARCH:
-            break
-    else:
+    if not any(type(each) is np.ndarray and each.nbytes >= _WORTH_A_SEARCH for each in outputs):
         return map(snapshot, outputs)
     (tape, _, links), unread = backward.args, set[int]()
     for _, call, _, _, _, sources, result_links in tape:
@@ -218,7 +215,7 @@ def value_and_grad(
     @result_of(value_and_grad, fun, argnums, has_aux)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         try:
-            places = [*map(range(len(args)).__getitem__, positions)]
+            places = [range(len(args))[position] for position in positions]
         except IndexError:
             raise TypeError(
                 f"grad: argnums is {argnums}, but the call has {len(args)} positional arguments"

@@ -202,15 +202,15 @@ def _sharing(
 
 
 def _is_ruled_out(writer: Writer, condition: Node, truth: bool) -> bool:
-    """Whether what is known of the sizes contradicts a side, in which anything could be proved."""
+    """Whether a side is never taken. In one that contradicts the sizes, anything can be proved."""
+    if condition.op is Kind.LITERAL:
+        return bool(condition.value) != truth
     facts = writer.bounds.implied(condition, truth) if condition.level == Level.HOST else ()
     return any(writer.bounds.holds(plus(constant(-1), fact, -1)) for fact in facts)
 
 
 def branch(frame: Frame, statement: ast.If) -> None:
     writer, condition, live = frame.writer, condition_of(frame, statement.test), frame.live
-    if condition.op is Kind.LITERAL:
-        return frame.execute(statement.body if condition.value else statement.orelse)
     for side_taken, other in (True, statement.orelse), (False, statement.body):
         if _is_ruled_out(writer, condition, side_taken):
             return frame.execute(other)

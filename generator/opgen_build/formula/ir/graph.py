@@ -322,6 +322,10 @@ def _union(a: frozenset[_T], b: frozenset[_T]) -> frozenset[_T]:
     return a if b <= a else a | b
 
 
+def is_reduction(node: Node) -> bool:
+    return isinstance(node.op, Reduction)
+
+
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:
     """The nodes that `roots` depend on, with each operand before its users.
 

@@ -18,7 +18,7 @@ from ..ir.bounds import constant, plus
 from ..ir.buffers import Buffer, Role
 from ..ir.dependence import shared_sums
 from ..ir.functions import Function, Reduction
-from ..ir.graph import Graph, Level, Node, reachable
+from ..ir.graph import Graph, Level, Node, is_reduction, reachable
 from ..ir.indices import substituted, term_at
 from ..ir.kinds import Kind
 from ..ir.promotion import holds
@@ -43,7 +43,6 @@ from ..ir.statements import (
 from ..ir.unrolling import unrolled
 from . import siblings
 from .scopes import Scope, Scopes
-from .siblings import is_reduction
 from .tables import Table, Tables
 
 _DEEPEST_CHOICE = 48  # in open scopes; a deeper one computes both sides

@@ -6,18 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
-from ..ir.functions import Reduction
-from ..ir.graph import Graph, Node, reachable
+from ..ir.graph import Graph, Node, is_reduction, reachable
 from ..ir.indices import term_at
 from ..ir.kinds import Kind
 from ..ir.statements import Block, If, Store
 
 MOST_TOGETHER = 8
 _FARTHEST = 16  # statements that are looked ahead
-
-
-def is_reduction(node: Node) -> bool:
-    return isinstance(node.op, Reduction)
 
 
 def certain_reductions(roots: Iterable[Node], inside: bool = True) -> list[Node]:

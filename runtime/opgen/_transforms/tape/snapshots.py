@@ -40,7 +40,7 @@ class Snapshots:
         self.latest: dict[object, Any] = {}  # by the array's address and layout
 
     def of(self, value: Any) -> Any:
-        if type(value) is not np.ndarray and _is_writable_item(value):
+        if _is_writable_item(value):
             return Batched(value.owner, self.of(value.value))
         if type(value) is not np.ndarray or value.nbytes < _WORTH_SHARING or 0 in value.strides:
             return snapshot(value)

@@ -25,7 +25,7 @@ class Writing(ABC):
         self.known_extent: Node | None = None  # one of those, where it is a constant in C
         self.short_rows: dict[Buffer, tuple[str, str]] = {}  # each one's name, and its counter
         self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
-        self.is_in_recurrence = False  # whether a loop around this place takes its steps in order
+        self.is_in_recurrence = False  # whether the nearest loop around takes its steps in order
         self.in_strip: Node | None = None  # the counter of a loop that runs in strips
         self.graph, self.numbers = program.graph, itertools.count()
 

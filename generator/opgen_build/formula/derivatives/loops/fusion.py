@@ -9,8 +9,7 @@ from ...ir import functions as fn
 from ...ir.bounds import Bounds
 from ...ir.buffers import Buffer
 from ...ir.dependence import shared_sums
-from ...ir.functions import Reduction
-from ...ir.graph import Graph, Level, Node, reachable
+from ...ir.graph import Graph, Level, Node, is_reduction, reachable
 from ...ir.kinds import Kind
 from ...ir.statements import (
     Allocate,
@@ -63,8 +62,8 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
     if not (a and b) or replace(a, body=()) != replace(b, body=()):
         return None
     sums = [_sums_in(each.body) for each in (a, b)]
-    is_alike = _reads(sums[0]) == _reads(sums[1])
-    if any(sums) and not is_alike and _costly(sums[0]).isdisjoint(_costly(sums[1])):
+    read_alike = _reads(sums[0]) == _reads(sums[1])
+    if any(sums) and not read_alike and _costly(sums[0]).isdisjoint(_costly(sums[1])):
         return None
     both = replace(a, body=[*a.body, *b.body])
     is_small = sum(isinstance(each, Store) for each in walk(both.body)) <= _MOST_STORES
@@ -94,11 +93,7 @@ def _depth(statement: Statement) -> int:
 def _sums_in(block: Block) -> list[Node]:
     """The outermost reductions of some statements."""
     roots = (node for each in walk(block) for node in operands(each))
-    return [node for node in reachable(roots, _is_reduction) if _is_reduction(node)]
-
-
-def _is_reduction(node: Node) -> bool:
-    return isinstance(node.op, Reduction)
+    return [node for node in reachable(roots, is_reduction) if is_reduction(node)]
 
 
 def _reads(sums: Iterable[Node]) -> set[tuple[Buffer, Node]]:
@@ -117,6 +112,6 @@ def _costly(sums: Iterable[Node]) -> set[tuple[Node, Node]]:
         (node, total.args[1])
         for total in sums
         if total.op is fn.SUM and total.type_kind == "f" and not total.is_wide
-        for node in reachable(total.args[:1], _is_reduction)
+        for node in reachable(total.args[:1], is_reduction)
         if total.number in node.indices and node.type_kind == "f" and node.cost >= _COSTLY
     }

@@ -10,8 +10,7 @@ from functools import partial
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
 from ...ir.expressions import evaluate
-from ...ir.functions import Reduction
-from ...ir.graph import Node, reachable
+from ...ir.graph import Node, is_reduction, reachable
 from ...ir.kinds import Kind, Linearity
 from ...ir.statements import Allocate, Block, Statement, Store, nested
 from .adjoints import Adjoints
@@ -67,12 +66,8 @@ def pulled_back(
 def _when(space: Workspace, adjoint: Buffer, wanted: Node, addition: Addition) -> Node:
     """When to make an addition. Testing would cost more than one to a temporary, with no loop."""
     is_cheap = not addition.loops and adjoint.role is Role.TEMPORARY
-    is_cheap = is_cheap and not any(map(_is_reduction, reachable([addition.value])))
+    is_cheap = is_cheap and not any(map(is_reduction, reachable([addition.value])))
     return space.always if is_cheap else wanted
-
-
-def _is_reduction(node: Node) -> bool:
-    return isinstance(node.op, Reduction)
 
 
 def _counts(adjoints: Adjoints, store: Store, g: Node) -> Node:
@@ -134,7 +129,7 @@ def _saved_values(
             is_worth_it = term.op is Kind.READ
         else:
             is_worth_it = any(
-                _is_reduction(n) or n.cost > 4 for n in reachable([term]) if n.type_kind == "f"
+                is_reduction(n) or n.cost > 4 for n in reachable([term]) if n.type_kind == "f"
             )
         is_final = store.buffer in saved and condition is space.always
         if is_final and is_worth_it and all(c.number in store.value.indices for c in counters):

@@ -35,7 +35,7 @@ from ...ir.statements import (
     with_operands,
 )
 from .shadows import Shadows
-from .uses import branches, stores_for_branches
+from .uses import branches, values_for_branches
 
 # Past these, an error is explained by its first possible cause.
 _MOST_EXPLAINED = 400
@@ -43,9 +43,7 @@ _DEEPEST_EXPLAINED = 16
 
 
 def with_faults_as_statements(program: LoopProgram) -> Block:
-    stores, faults = stores_for_branches(program.body), _Faults(program)
-    values = {buffer: [store.value for store in own] for buffer, own in stores.items()}
-    faults.shadows = Shadows(program.graph, values, faults.errors_of)
+    faults = _Faults(program)
     return faults.block(faults.shadows.with_checked_reads(program.body))
 
 
@@ -58,7 +56,7 @@ class _Faults:
         self.own: dict[Node, tuple[Node, Fail]] = {}  # the error of a node itself
         self.joins: set[Node] = set()  # the nodes that `any_of` has made
         self.explained = 0
-        self.shadows = Shadows(self.graph, {}, self.errors_of)
+        self.shadows = Shadows(self.graph, values_for_branches(program.body), self.errors_of)
 
     def errors_of(self, roots: Sequence[Node]) -> list[Fail]:
         self.study(roots)

@@ -23,8 +23,8 @@ def branches(node: Node) -> tuple[Node | None, Node | None] | None:
     return None
 
 
-def stores_for_branches(block: Block) -> dict[Buffer, list[Store]]:
-    """The temporaries that only branches read, or other such temporaries, each with its stores.
+def values_for_branches(block: Block) -> dict[Buffer, list[Node]]:
+    """The temporaries that only branches read, or other such temporaries, each with its values.
 
     One that is computed from itself, like a running total, is left out: it uses what it takes in.
     """
@@ -46,7 +46,7 @@ def stores_for_branches(block: Block) -> dict[Buffer, list[Store]]:
             waits = isinstance(statement, Store) and statement.buffer in found
             use(operands(statement)[waits:], path)
         if all(paths[buffer] for buffer in found):
-            return found
+            return {buffer: [store.value for store in own] for buffer, own in found.items()}
         found = {buffer: own for buffer, own in found.items() if paths[buffer]}
 
 

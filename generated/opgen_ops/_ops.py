@@ -130,6 +130,42 @@ _astype: rt.Op = rt.Op(
     grad_rules.grad__astype,
 )
 
+# numpy/special.yaml
+_betaln: rt.Op = rt.Op(
+    op_info._betaln,
+    infer.infer__betaln,
+    kernels.kernel__betaln,
+    vmap_rules.vmap__betaln,
+    grad_rules.grad__betaln,
+)
+
+# numpy/special.yaml
+_betaln_backward: rt.Op = rt.Op(
+    op_info._betaln_backward,
+    infer.infer__betaln_backward,
+    kernels.kernel__betaln_backward,
+    vmap_rules.vmap__betaln_backward,
+    grad_rules.grad__betaln_backward,
+)
+
+# numpy/special.yaml
+_betaln_slopes: rt.Op = rt.Op(
+    op_info._betaln_slopes,
+    infer.infer__betaln_slopes,
+    kernels.kernel__betaln_slopes,
+    vmap_rules.vmap__betaln_slopes,
+    grad_rules.grad__betaln_slopes,
+)
+
+# numpy/special.yaml
+_betaln_tangent: rt.Op = rt.Op(
+    op_info._betaln_tangent,
+    infer.infer__betaln_tangent,
+    kernels.kernel__betaln_tangent,
+    vmap_rules.vmap__betaln_tangent,
+    grad_rules.grad__betaln_tangent,
+)
+
 # numpy/elementwise.yaml
 _borrow: rt.Op = rt.Op(
     op_info._borrow,
@@ -265,7 +301,7 @@ _divide: rt.Op = rt.Op(
     grad_rules.grad__divide,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erf: rt.Op = rt.Op(
     op_info._erf,
     infer.infer__erf,
@@ -274,7 +310,7 @@ _erf: rt.Op = rt.Op(
     grad_rules.grad__erf,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erf_backward: rt.Op = rt.Op(
     op_info._erf_backward,
     infer.infer__erf_backward,
@@ -283,7 +319,7 @@ _erf_backward: rt.Op = rt.Op(
     grad_rules.grad__erf_backward,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erf_slopes: rt.Op = rt.Op(
     op_info._erf_slopes,
     infer.infer__erf_slopes,
@@ -292,7 +328,7 @@ _erf_slopes: rt.Op = rt.Op(
     grad_rules.grad__erf_slopes,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erf_tangent: rt.Op = rt.Op(
     op_info._erf_tangent,
     infer.infer__erf_tangent,
@@ -301,7 +337,7 @@ _erf_tangent: rt.Op = rt.Op(
     grad_rules.grad__erf_tangent,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erfc: rt.Op = rt.Op(
     op_info._erfc,
     infer.infer__erfc,
@@ -310,7 +346,7 @@ _erfc: rt.Op = rt.Op(
     grad_rules.grad__erfc,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erfc_backward: rt.Op = rt.Op(
     op_info._erfc_backward,
     infer.infer__erfc_backward,
@@ -319,7 +355,7 @@ _erfc_backward: rt.Op = rt.Op(
     grad_rules.grad__erfc_backward,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erfc_slopes: rt.Op = rt.Op(
     op_info._erfc_slopes,
     infer.infer__erfc_slopes,
@@ -328,13 +364,85 @@ _erfc_slopes: rt.Op = rt.Op(
     grad_rules.grad__erfc_slopes,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erfc_tangent: rt.Op = rt.Op(
     op_info._erfc_tangent,
     infer.infer__erfc_tangent,
     kernels.kernel__erfc_tangent,
     vmap_rules.vmap__erfc_tangent,
     grad_rules.grad__erfc_tangent,
+)
+
+# numpy/special.yaml
+_erfcx: rt.Op = rt.Op(
+    op_info._erfcx,
+    infer.infer__erfcx,
+    kernels.kernel__erfcx,
+    vmap_rules.vmap__erfcx,
+    grad_rules.grad__erfcx,
+)
+
+# numpy/special.yaml
+_erfcx_backward: rt.Op = rt.Op(
+    op_info._erfcx_backward,
+    infer.infer__erfcx_backward,
+    kernels.kernel__erfcx_backward,
+    vmap_rules.vmap__erfcx_backward,
+    grad_rules.grad__erfcx_backward,
+)
+
+# numpy/special.yaml
+_erfcx_slopes: rt.Op = rt.Op(
+    op_info._erfcx_slopes,
+    infer.infer__erfcx_slopes,
+    kernels.kernel__erfcx_slopes,
+    vmap_rules.vmap__erfcx_slopes,
+    grad_rules.grad__erfcx_slopes,
+)
+
+# numpy/special.yaml
+_erfcx_tangent: rt.Op = rt.Op(
+    op_info._erfcx_tangent,
+    infer.infer__erfcx_tangent,
+    kernels.kernel__erfcx_tangent,
+    vmap_rules.vmap__erfcx_tangent,
+    grad_rules.grad__erfcx_tangent,
+)
+
+# numpy/special.yaml
+_erfinv: rt.Op = rt.Op(
+    op_info._erfinv,
+    infer.infer__erfinv,
+    kernels.kernel__erfinv,
+    vmap_rules.vmap__erfinv,
+    grad_rules.grad__erfinv,
+)
+
+# numpy/special.yaml
+_erfinv_backward: rt.Op = rt.Op(
+    op_info._erfinv_backward,
+    infer.infer__erfinv_backward,
+    kernels.kernel__erfinv_backward,
+    vmap_rules.vmap__erfinv_backward,
+    grad_rules.grad__erfinv_backward,
+)
+
+# numpy/special.yaml
+_erfinv_slopes: rt.Op = rt.Op(
+    op_info._erfinv_slopes,
+    infer.infer__erfinv_slopes,
+    kernels.kernel__erfinv_slopes,
+    vmap_rules.vmap__erfinv_slopes,
+    grad_rules.grad__erfinv_slopes,
+)
+
+# numpy/special.yaml
+_erfinv_tangent: rt.Op = rt.Op(
+    op_info._erfinv_tangent,
+    infer.infer__erfinv_tangent,
+    kernels.kernel__erfinv_tangent,
+    vmap_rules.vmap__erfinv_tangent,
+    grad_rules.grad__erfinv_tangent,
 )
 
 # numpy/ufuncs.yaml
@@ -355,7 +463,7 @@ _exp2: rt.Op = rt.Op(
     grad_rules.grad__exp2,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _expit: rt.Op = rt.Op(
     op_info._expit,
     infer.infer__expit,
@@ -364,7 +472,7 @@ _expit: rt.Op = rt.Op(
     grad_rules.grad__expit,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _expit_backward: rt.Op = rt.Op(
     op_info._expit_backward,
     infer.infer__expit_backward,
@@ -373,7 +481,7 @@ _expit_backward: rt.Op = rt.Op(
     grad_rules.grad__expit_backward,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _expit_slopes: rt.Op = rt.Op(
     op_info._expit_slopes,
     infer.infer__expit_slopes,
@@ -382,7 +490,7 @@ _expit_slopes: rt.Op = rt.Op(
     grad_rules.grad__expit_slopes,
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _expit_tangent: rt.Op = rt.Op(
     op_info._expit_tangent,
     infer.infer__expit_tangent,
@@ -481,6 +589,78 @@ _full_like: rt.Op = rt.Op(
     grad_rules.grad__full_like,
 )
 
+# numpy/special.yaml
+_gamma: rt.Op = rt.Op(
+    op_info._gamma,
+    infer.infer__gamma,
+    kernels.kernel__gamma,
+    vmap_rules.vmap__gamma,
+    grad_rules.grad__gamma,
+)
+
+# numpy/special.yaml
+_gamma_backward: rt.Op = rt.Op(
+    op_info._gamma_backward,
+    infer.infer__gamma_backward,
+    kernels.kernel__gamma_backward,
+    vmap_rules.vmap__gamma_backward,
+    grad_rules.grad__gamma_backward,
+)
+
+# numpy/special.yaml
+_gamma_slopes: rt.Op = rt.Op(
+    op_info._gamma_slopes,
+    infer.infer__gamma_slopes,
+    kernels.kernel__gamma_slopes,
+    vmap_rules.vmap__gamma_slopes,
+    grad_rules.grad__gamma_slopes,
+)
+
+# numpy/special.yaml
+_gamma_tangent: rt.Op = rt.Op(
+    op_info._gamma_tangent,
+    infer.infer__gamma_tangent,
+    kernels.kernel__gamma_tangent,
+    vmap_rules.vmap__gamma_tangent,
+    grad_rules.grad__gamma_tangent,
+)
+
+# numpy/special.yaml
+_gammaln: rt.Op = rt.Op(
+    op_info._gammaln,
+    infer.infer__gammaln,
+    kernels.kernel__gammaln,
+    vmap_rules.vmap__gammaln,
+    grad_rules.grad__gammaln,
+)
+
+# numpy/special.yaml
+_gammaln_backward: rt.Op = rt.Op(
+    op_info._gammaln_backward,
+    infer.infer__gammaln_backward,
+    kernels.kernel__gammaln_backward,
+    vmap_rules.vmap__gammaln_backward,
+    grad_rules.grad__gammaln_backward,
+)
+
+# numpy/special.yaml
+_gammaln_slopes: rt.Op = rt.Op(
+    op_info._gammaln_slopes,
+    infer.infer__gammaln_slopes,
+    kernels.kernel__gammaln_slopes,
+    vmap_rules.vmap__gammaln_slopes,
+    grad_rules.grad__gammaln_slopes,
+)
+
+# numpy/special.yaml
+_gammaln_tangent: rt.Op = rt.Op(
+    op_info._gammaln_tangent,
+    infer.infer__gammaln_tangent,
+    kernels.kernel__gammaln_tangent,
+    vmap_rules.vmap__gammaln_tangent,
+    grad_rules.grad__gammaln_tangent,
+)
+
 # numpy/layout.yaml
 _gather: rt.Op = rt.Op(
     op_info._gather,
@@ -515,6 +695,150 @@ _hypot: rt.Op = rt.Op(
     kernels.kernel__hypot,
     vmap_rules.vmap__hypot,
     grad_rules.grad__hypot,
+)
+
+# numpy/special.yaml
+_i0e: rt.Op = rt.Op(
+    op_info._i0e,
+    infer.infer__i0e,
+    kernels.kernel__i0e,
+    vmap_rules.vmap__i0e,
+    grad_rules.grad__i0e,
+)
+
+# numpy/special.yaml
+_i0e_backward: rt.Op = rt.Op(
+    op_info._i0e_backward,
+    infer.infer__i0e_backward,
+    kernels.kernel__i0e_backward,
+    vmap_rules.vmap__i0e_backward,
+    grad_rules.grad__i0e_backward,
+)
+
+# numpy/special.yaml
+_i0e_slopes: rt.Op = rt.Op(
+    op_info._i0e_slopes,
+    infer.infer__i0e_slopes,
+    kernels.kernel__i0e_slopes,
+    vmap_rules.vmap__i0e_slopes,
+    grad_rules.grad__i0e_slopes,
+)
+
+# numpy/special.yaml
+_i0e_tangent: rt.Op = rt.Op(
+    op_info._i0e_tangent,
+    infer.infer__i0e_tangent,
+    kernels.kernel__i0e_tangent,
+    vmap_rules.vmap__i0e_tangent,
+    grad_rules.grad__i0e_tangent,
+)
+
+# numpy/special.yaml
+_i1e: rt.Op = rt.Op(
+    op_info._i1e,
+    infer.infer__i1e,
+    kernels.kernel__i1e,
+    vmap_rules.vmap__i1e,
+    grad_rules.grad__i1e,
+)
+
+# numpy/special.yaml
+_i1e_backward: rt.Op = rt.Op(
+    op_info._i1e_backward,
+    infer.infer__i1e_backward,
+    kernels.kernel__i1e_backward,
+    vmap_rules.vmap__i1e_backward,
+    grad_rules.grad__i1e_backward,
+)
+
+# numpy/special.yaml
+_i1e_slopes: rt.Op = rt.Op(
+    op_info._i1e_slopes,
+    infer.infer__i1e_slopes,
+    kernels.kernel__i1e_slopes,
+    vmap_rules.vmap__i1e_slopes,
+    grad_rules.grad__i1e_slopes,
+)
+
+# numpy/special.yaml
+_i1e_tangent: rt.Op = rt.Op(
+    op_info._i1e_tangent,
+    infer.infer__i1e_tangent,
+    kernels.kernel__i1e_tangent,
+    vmap_rules.vmap__i1e_tangent,
+    grad_rules.grad__i1e_tangent,
+)
+
+# numpy/special.yaml
+_j0: rt.Op = rt.Op(
+    op_info._j0,
+    infer.infer__j0,
+    kernels.kernel__j0,
+    vmap_rules.vmap__j0,
+    grad_rules.grad__j0,
+)
+
+# numpy/special.yaml
+_j0_backward: rt.Op = rt.Op(
+    op_info._j0_backward,
+    infer.infer__j0_backward,
+    kernels.kernel__j0_backward,
+    vmap_rules.vmap__j0_backward,
+    grad_rules.grad__j0_backward,
+)
+
+# numpy/special.yaml
+_j0_slopes: rt.Op = rt.Op(
+    op_info._j0_slopes,
+    infer.infer__j0_slopes,
+    kernels.kernel__j0_slopes,
+    vmap_rules.vmap__j0_slopes,
+    grad_rules.grad__j0_slopes,
+)
+
+# numpy/special.yaml
+_j0_tangent: rt.Op = rt.Op(
+    op_info._j0_tangent,
+    infer.infer__j0_tangent,
+    kernels.kernel__j0_tangent,
+    vmap_rules.vmap__j0_tangent,
+    grad_rules.grad__j0_tangent,
+)
+
+# numpy/special.yaml
+_j1: rt.Op = rt.Op(
+    op_info._j1,
+    infer.infer__j1,
+    kernels.kernel__j1,
+    vmap_rules.vmap__j1,
+    grad_rules.grad__j1,
+)
+
+# numpy/special.yaml
+_j1_backward: rt.Op = rt.Op(
+    op_info._j1_backward,
+    infer.infer__j1_backward,
+    kernels.kernel__j1_backward,
+    vmap_rules.vmap__j1_backward,
+    grad_rules.grad__j1_backward,
+)
+
+# numpy/special.yaml
+_j1_slopes: rt.Op = rt.Op(
+    op_info._j1_slopes,
+    infer.infer__j1_slopes,
+    kernels.kernel__j1_slopes,
+    vmap_rules.vmap__j1_slopes,
+    grad_rules.grad__j1_slopes,
+)
+
+# numpy/special.yaml
+_j1_tangent: rt.Op = rt.Op(
+    op_info._j1_tangent,
+    infer.infer__j1_tangent,
+    kernels.kernel__j1_tangent,
+    vmap_rules.vmap__j1_tangent,
+    grad_rules.grad__j1_tangent,
 )
 
 # nn/normalization.yaml
@@ -589,6 +913,42 @@ _log2: rt.Op = rt.Op(
     grad_rules.grad__log2,
 )
 
+# numpy/special.yaml
+_log_ndtr: rt.Op = rt.Op(
+    op_info._log_ndtr,
+    infer.infer__log_ndtr,
+    kernels.kernel__log_ndtr,
+    vmap_rules.vmap__log_ndtr,
+    grad_rules.grad__log_ndtr,
+)
+
+# numpy/special.yaml
+_log_ndtr_backward: rt.Op = rt.Op(
+    op_info._log_ndtr_backward,
+    infer.infer__log_ndtr_backward,
+    kernels.kernel__log_ndtr_backward,
+    vmap_rules.vmap__log_ndtr_backward,
+    grad_rules.grad__log_ndtr_backward,
+)
+
+# numpy/special.yaml
+_log_ndtr_slopes: rt.Op = rt.Op(
+    op_info._log_ndtr_slopes,
+    infer.infer__log_ndtr_slopes,
+    kernels.kernel__log_ndtr_slopes,
+    vmap_rules.vmap__log_ndtr_slopes,
+    grad_rules.grad__log_ndtr_slopes,
+)
+
+# numpy/special.yaml
+_log_ndtr_tangent: rt.Op = rt.Op(
+    op_info._log_ndtr_tangent,
+    infer.infer__log_ndtr_tangent,
+    kernels.kernel__log_ndtr_tangent,
+    vmap_rules.vmap__log_ndtr_tangent,
+    grad_rules.grad__log_ndtr_tangent,
+)
+
 # numpy/ufuncs.yaml
 _logaddexp: rt.Op = rt.Op(
     op_info._logaddexp,
@@ -605,6 +965,33 @@ _logaddexp2: rt.Op = rt.Op(
     kernels.kernel__logaddexp2,
     vmap_rules.vmap__logaddexp2,
     grad_rules.grad__logaddexp2,
+)
+
+# numpy/special.yaml
+_logit: rt.Op = rt.Op(
+    op_info._logit,
+    infer.infer__logit,
+    kernels.kernel__logit,
+    vmap_rules.vmap__logit,
+    grad_rules.grad__logit,
+)
+
+# numpy/special.yaml
+_logit_backward: rt.Op = rt.Op(
+    op_info._logit_backward,
+    infer.infer__logit_backward,
+    kernels.kernel__logit_backward,
+    vmap_rules.vmap__logit_backward,
+    grad_rules.grad__logit_backward,
+)
+
+# numpy/special.yaml
+_logit_tangent: rt.Op = rt.Op(
+    op_info._logit_tangent,
+    infer.infer__logit_tangent,
+    kernels.kernel__logit_tangent,
+    vmap_rules.vmap__logit_tangent,
+    grad_rules.grad__logit_tangent,
 )
 
 # numpy/reductions.yaml
@@ -661,6 +1048,78 @@ _multiply: rt.Op = rt.Op(
     grad_rules.grad__multiply,
 )
 
+# numpy/special.yaml
+_ndtr: rt.Op = rt.Op(
+    op_info._ndtr,
+    infer.infer__ndtr,
+    kernels.kernel__ndtr,
+    vmap_rules.vmap__ndtr,
+    grad_rules.grad__ndtr,
+)
+
+# numpy/special.yaml
+_ndtr_backward: rt.Op = rt.Op(
+    op_info._ndtr_backward,
+    infer.infer__ndtr_backward,
+    kernels.kernel__ndtr_backward,
+    vmap_rules.vmap__ndtr_backward,
+    grad_rules.grad__ndtr_backward,
+)
+
+# numpy/special.yaml
+_ndtr_slopes: rt.Op = rt.Op(
+    op_info._ndtr_slopes,
+    infer.infer__ndtr_slopes,
+    kernels.kernel__ndtr_slopes,
+    vmap_rules.vmap__ndtr_slopes,
+    grad_rules.grad__ndtr_slopes,
+)
+
+# numpy/special.yaml
+_ndtr_tangent: rt.Op = rt.Op(
+    op_info._ndtr_tangent,
+    infer.infer__ndtr_tangent,
+    kernels.kernel__ndtr_tangent,
+    vmap_rules.vmap__ndtr_tangent,
+    grad_rules.grad__ndtr_tangent,
+)
+
+# numpy/special.yaml
+_ndtri: rt.Op = rt.Op(
+    op_info._ndtri,
+    infer.infer__ndtri,
+    kernels.kernel__ndtri,
+    vmap_rules.vmap__ndtri,
+    grad_rules.grad__ndtri,
+)
+
+# numpy/special.yaml
+_ndtri_backward: rt.Op = rt.Op(
+    op_info._ndtri_backward,
+    infer.infer__ndtri_backward,
+    kernels.kernel__ndtri_backward,
+    vmap_rules.vmap__ndtri_backward,
+    grad_rules.grad__ndtri_backward,
+)
+
+# numpy/special.yaml
+_ndtri_slopes: rt.Op = rt.Op(
+    op_info._ndtri_slopes,
+    infer.infer__ndtri_slopes,
+    kernels.kernel__ndtri_slopes,
+    vmap_rules.vmap__ndtri_slopes,
+    grad_rules.grad__ndtri_slopes,
+)
+
+# numpy/special.yaml
+_ndtri_tangent: rt.Op = rt.Op(
+    op_info._ndtri_tangent,
+    infer.infer__ndtri_tangent,
+    kernels.kernel__ndtri_tangent,
+    vmap_rules.vmap__ndtri_tangent,
+    grad_rules.grad__ndtri_tangent,
+)
+
 # numpy/ufuncs.yaml
 _negative: rt.Op = rt.Op(
     op_info._negative,
@@ -688,6 +1147,42 @@ _nonzero: rt.Op = rt.Op(
     grad_rules.grad__nonzero,
 )
 
+# numpy/special.yaml
+_polygamma: rt.Op = rt.Op(
+    op_info._polygamma,
+    infer.infer__polygamma,
+    kernels.kernel__polygamma,
+    vmap_rules.vmap__polygamma,
+    grad_rules.grad__polygamma,
+)
+
+# numpy/special.yaml
+_polygamma_backward: rt.Op = rt.Op(
+    op_info._polygamma_backward,
+    infer.infer__polygamma_backward,
+    kernels.kernel__polygamma_backward,
+    vmap_rules.vmap__polygamma_backward,
+    grad_rules.grad__polygamma_backward,
+)
+
+# numpy/special.yaml
+_polygamma_slopes: rt.Op = rt.Op(
+    op_info._polygamma_slopes,
+    infer.infer__polygamma_slopes,
+    kernels.kernel__polygamma_slopes,
+    vmap_rules.vmap__polygamma_slopes,
+    grad_rules.grad__polygamma_slopes,
+)
+
+# numpy/special.yaml
+_polygamma_tangent: rt.Op = rt.Op(
+    op_info._polygamma_tangent,
+    infer.infer__polygamma_tangent,
+    kernels.kernel__polygamma_tangent,
+    vmap_rules.vmap__polygamma_tangent,
+    grad_rules.grad__polygamma_tangent,
+)
+
 # numpy/ufuncs.yaml
 _positive: rt.Op = rt.Op(
     op_info._positive,
@@ -713,6 +1208,42 @@ _prod: rt.Op = rt.Op(
     kernels.kernel__prod,
     vmap_rules.vmap__prod,
     grad_rules.grad__prod,
+)
+
+# numpy/special.yaml
+_psi: rt.Op = rt.Op(
+    op_info._psi,
+    infer.infer__psi,
+    kernels.kernel__psi,
+    vmap_rules.vmap__psi,
+    grad_rules.grad__psi,
+)
+
+# numpy/special.yaml
+_psi_backward: rt.Op = rt.Op(
+    op_info._psi_backward,
+    infer.infer__psi_backward,
+    kernels.kernel__psi_backward,
+    vmap_rules.vmap__psi_backward,
+    grad_rules.grad__psi_backward,
+)
+
+# numpy/special.yaml
+_psi_slopes: rt.Op = rt.Op(
+    op_info._psi_slopes,
+    infer.infer__psi_slopes,
+    kernels.kernel__psi_slopes,
+    vmap_rules.vmap__psi_slopes,
+    grad_rules.grad__psi_slopes,
+)
+
+# numpy/special.yaml
+_psi_tangent: rt.Op = rt.Op(
+    op_info._psi_tangent,
+    infer.infer__psi_tangent,
+    kernels.kernel__psi_tangent,
+    vmap_rules.vmap__psi_tangent,
+    grad_rules.grad__psi_tangent,
 )
 
 # numpy/ufuncs.yaml
@@ -1091,6 +1622,78 @@ _write: rt.Op = rt.Op(
     kernels.kernel__write,
     vmap_rules.vmap__write,
     grad_rules.grad__write,
+)
+
+# numpy/special.yaml
+_xlog1py: rt.Op = rt.Op(
+    op_info._xlog1py,
+    infer.infer__xlog1py,
+    kernels.kernel__xlog1py,
+    vmap_rules.vmap__xlog1py,
+    grad_rules.grad__xlog1py,
+)
+
+# numpy/special.yaml
+_xlog1py_backward: rt.Op = rt.Op(
+    op_info._xlog1py_backward,
+    infer.infer__xlog1py_backward,
+    kernels.kernel__xlog1py_backward,
+    vmap_rules.vmap__xlog1py_backward,
+    grad_rules.grad__xlog1py_backward,
+)
+
+# numpy/special.yaml
+_xlog1py_slopes: rt.Op = rt.Op(
+    op_info._xlog1py_slopes,
+    infer.infer__xlog1py_slopes,
+    kernels.kernel__xlog1py_slopes,
+    vmap_rules.vmap__xlog1py_slopes,
+    grad_rules.grad__xlog1py_slopes,
+)
+
+# numpy/special.yaml
+_xlog1py_tangent: rt.Op = rt.Op(
+    op_info._xlog1py_tangent,
+    infer.infer__xlog1py_tangent,
+    kernels.kernel__xlog1py_tangent,
+    vmap_rules.vmap__xlog1py_tangent,
+    grad_rules.grad__xlog1py_tangent,
+)
+
+# numpy/special.yaml
+_xlogy: rt.Op = rt.Op(
+    op_info._xlogy,
+    infer.infer__xlogy,
+    kernels.kernel__xlogy,
+    vmap_rules.vmap__xlogy,
+    grad_rules.grad__xlogy,
+)
+
+# numpy/special.yaml
+_xlogy_backward: rt.Op = rt.Op(
+    op_info._xlogy_backward,
+    infer.infer__xlogy_backward,
+    kernels.kernel__xlogy_backward,
+    vmap_rules.vmap__xlogy_backward,
+    grad_rules.grad__xlogy_backward,
+)
+
+# numpy/special.yaml
+_xlogy_slopes: rt.Op = rt.Op(
+    op_info._xlogy_slopes,
+    infer.infer__xlogy_slopes,
+    kernels.kernel__xlogy_slopes,
+    vmap_rules.vmap__xlogy_slopes,
+    grad_rules.grad__xlogy_slopes,
+)
+
+# numpy/special.yaml
+_xlogy_tangent: rt.Op = rt.Op(
+    op_info._xlogy_tangent,
+    infer.infer__xlogy_tangent,
+    kernels.kernel__xlogy_tangent,
+    vmap_rules.vmap__xlogy_tangent,
+    grad_rules.grad__xlogy_tangent,
 )
 
 # optim/adam.yaml

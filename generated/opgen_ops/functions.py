@@ -206,6 +206,21 @@ def _astype(x: rt.ArrayLike, dtype: rt.DTypeLike, *, out: rt.Array | None = None
     return _ops._astype(x, dtype, out)
 
 
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._betaln)
+def _betaln(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _betaln operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._betaln(a, b, out)
+
+
 # numpy/elementwise.yaml
 @rt.function_of(lambda: _ops._borrow)
 def _borrow(x: rt.ArrayLike, taken: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -432,7 +447,7 @@ def _divide(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) ->
     return _ops._divide(a, b, out)
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.function_of(lambda: _ops._erf)
 def _erf(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     """The _erf operator.
@@ -446,7 +461,7 @@ def _erf(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._erf(x, out)
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.function_of(lambda: _ops._erfc)
 def _erfc(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     """The _erfc operator.
@@ -458,6 +473,34 @@ def _erfc(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         y: tensor[...]
     """
     return _ops._erfc(x, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._erfcx)
+def _erfcx(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _erfcx operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._erfcx(x, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._erfinv)
+def _erfinv(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _erfinv operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._erfinv(x, out)
 
 
 # numpy/ufuncs.yaml
@@ -488,7 +531,7 @@ def _exp2(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._exp2(x, out)
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.function_of(lambda: _ops._expit)
 def _expit(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     """The _expit operator.
@@ -648,6 +691,34 @@ def _full_like(x: rt.ArrayLike, fill: rt.ArrayLike, *, out: rt.Array | None = No
     return _ops._full_like(x, fill, out)
 
 
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._gamma)
+def _gamma(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _gamma operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._gamma(x, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._gammaln)
+def _gammaln(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _gammaln operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._gammaln(x, out)
+
+
 # numpy/layout.yaml
 @rt.function_of(lambda: _ops._gather)
 def _gather(
@@ -711,6 +782,62 @@ def _hypot(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> 
         y: tensor[...]
     """
     return _ops._hypot(a, b, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._i0e)
+def _i0e(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _i0e operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._i0e(x, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._i1e)
+def _i1e(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _i1e operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._i1e(x, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._j0)
+def _j0(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _j0 operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._j0(x, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._j1)
+def _j1(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _j1 operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._j1(x, out)
 
 
 # nn/normalization.yaml
@@ -810,6 +937,20 @@ def _log2(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._log2(x, out)
 
 
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._log_ndtr)
+def _log_ndtr(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _log_ndtr operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._log_ndtr(x, out)
+
+
 # numpy/ufuncs.yaml
 @rt.function_of(lambda: _ops._logaddexp)
 def _logaddexp(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -838,6 +979,20 @@ def _logaddexp2(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None
         y: tensor[...]
     """
     return _ops._logaddexp2(a, b, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._logit)
+def _logit(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _logit operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._logit(x, out)
 
 
 # numpy/reductions.yaml
@@ -944,6 +1099,34 @@ def _multiply(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) 
     return _ops._multiply(a, b, out)
 
 
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._ndtr)
+def _ndtr(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _ndtr operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._ndtr(x, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._ndtri)
+def _ndtri(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _ndtri operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._ndtri(x, out)
+
+
 # numpy/ufuncs.yaml
 @rt.function_of(lambda: _ops._negative)
 def _negative(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -985,6 +1168,21 @@ def _nonzero(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         positions: tensor
     """
     return _ops._nonzero(x, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._polygamma)
+def _polygamma(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _polygamma operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._polygamma(a, b, out)
 
 
 # numpy/ufuncs.yaml
@@ -1036,6 +1234,20 @@ def _prod(
         y: tensor
     """
     return _ops._prod(x, axes, keepdims, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._psi)
+def _psi(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _psi operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._psi(x, out)
 
 
 # numpy/ufuncs.yaml
@@ -1552,6 +1764,36 @@ def _write(target: rt.Array, value: rt.ArrayLike) -> rt.Array:
         written: tensor[...], the array target
     """
     return _ops._write(target, value, None)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._xlog1py)
+def _xlog1py(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _xlog1py operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._xlog1py(a, b, out)
+
+
+# numpy/special.yaml
+@rt.function_of(lambda: _ops._xlogy)
+def _xlogy(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _xlogy operator.
+
+    Args:
+        a: tensor[...]
+        b: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._xlogy(a, b, out)
 
 
 # optim/adam.yaml

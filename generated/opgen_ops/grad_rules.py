@@ -24,34 +24,61 @@ grad__argmin = rt.NoGrad()
 # numpy/reductions.yaml
 grad__argsort = rt.NoGrad()
 
+# numpy/special.yaml
+grad__betaln_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__betaln_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__betaln_tangent = rt.TracedGrad()
+
 # numpy/ufuncs.yaml
 grad__ceil = rt.NoGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__erf_backward = rt.TracedGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__erf_slopes = rt.TracedGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__erf_tangent = rt.TracedGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__erfc_backward = rt.TracedGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__erfc_slopes = rt.TracedGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__erfc_tangent = rt.TracedGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
+grad__erfcx_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__erfcx_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__erfcx_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__erfinv_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__erfinv_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__erfinv_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
 grad__expit_backward = rt.TracedGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__expit_slopes = rt.TracedGrad()
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__expit_tangent = rt.TracedGrad()
 
 # array/searching.yaml
@@ -63,8 +90,62 @@ grad__floor = rt.NoGrad()
 # numpy/ufuncs.yaml
 grad__floor_divide = rt.NoGrad()
 
+# numpy/special.yaml
+grad__gamma_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__gamma_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__gamma_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__gammaln_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__gammaln_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__gammaln_tangent = rt.TracedGrad()
+
 # debug/inspection.yaml
 grad__hooked = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__i0e_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__i0e_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__i0e_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__i1e_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__i1e_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__i1e_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__j0_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__j0_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__j0_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__j1_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__j1_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__j1_tangent = rt.TracedGrad()
 
 # nn/normalization.yaml
 grad__layer_norm_rows_backward = rt.TracedGrad()
@@ -72,8 +153,59 @@ grad__layer_norm_rows_backward = rt.TracedGrad()
 # nn/normalization.yaml
 grad__layer_norm_rows_tangent = rt.TracedGrad()
 
+# numpy/special.yaml
+grad__log_ndtr_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__log_ndtr_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__log_ndtr_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__logit_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__logit_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__ndtr_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__ndtr_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__ndtr_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__ndtri_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__ndtri_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__ndtri_tangent = rt.TracedGrad()
+
 # numpy/layout.yaml
 grad__nonzero = rt.NoGrad()
+
+# numpy/special.yaml
+grad__polygamma_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__polygamma_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__polygamma_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__psi_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__psi_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__psi_tangent = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__rint = rt.NoGrad()
@@ -122,6 +254,24 @@ grad__vector = rt.TracedGrad()
 
 # numpy/elementwise.yaml
 grad__write = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__xlog1py_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__xlog1py_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__xlog1py_tangent = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__xlogy_backward = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__xlogy_slopes = rt.TracedGrad()
+
+# numpy/special.yaml
+grad__xlogy_tangent = rt.TracedGrad()
 
 # optim/adam.yaml
 grad_adam_weight_decay = rt.TracedGrad()
@@ -1387,7 +1537,17 @@ def pullback_insert_gradient_of(_wanted, f, x, output, output_grad):
 grad_insert_gradient_of = rt.WrittenGrad(pullback_insert_gradient_of)
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
+grad__betaln = rt.FormulaGrad(
+    lambda: _ops._betaln_backward,
+    wrt=("a", "b"),
+    with_slopes=lambda: _ops._betaln_slopes,
+    slopes=(("a",), ("b",)),
+    tangent=lambda: _ops._betaln_tangent,
+)
+
+
+# numpy/special.yaml
 grad__erf = rt.FormulaGrad(
     lambda: _ops._erf_backward,
     wrt=("x",),
@@ -1397,7 +1557,7 @@ grad__erf = rt.FormulaGrad(
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 grad__erfc = rt.FormulaGrad(
     lambda: _ops._erfc_backward,
     wrt=("x",),
@@ -1407,13 +1567,93 @@ grad__erfc = rt.FormulaGrad(
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
+grad__erfcx = rt.FormulaGrad(
+    lambda: _ops._erfcx_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._erfcx_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._erfcx_tangent,
+)
+
+
+# numpy/special.yaml
+grad__erfinv = rt.FormulaGrad(
+    lambda: _ops._erfinv_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._erfinv_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._erfinv_tangent,
+)
+
+
+# numpy/special.yaml
 grad__expit = rt.FormulaGrad(
     lambda: _ops._expit_backward,
     wrt=("x",),
     with_slopes=lambda: _ops._expit_slopes,
     slopes=(("x",),),
     tangent=lambda: _ops._expit_tangent,
+)
+
+
+# numpy/special.yaml
+grad__gamma = rt.FormulaGrad(
+    lambda: _ops._gamma_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._gamma_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._gamma_tangent,
+)
+
+
+# numpy/special.yaml
+grad__gammaln = rt.FormulaGrad(
+    lambda: _ops._gammaln_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._gammaln_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._gammaln_tangent,
+)
+
+
+# numpy/special.yaml
+grad__i0e = rt.FormulaGrad(
+    lambda: _ops._i0e_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._i0e_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._i0e_tangent,
+)
+
+
+# numpy/special.yaml
+grad__i1e = rt.FormulaGrad(
+    lambda: _ops._i1e_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._i1e_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._i1e_tangent,
+)
+
+
+# numpy/special.yaml
+grad__j0 = rt.FormulaGrad(
+    lambda: _ops._j0_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._j0_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._j0_tangent,
+)
+
+
+# numpy/special.yaml
+grad__j1 = rt.FormulaGrad(
+    lambda: _ops._j1_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._j1_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._j1_tangent,
 )
 
 
@@ -1424,6 +1664,64 @@ grad__layer_norm_rows = rt.FormulaGrad(
     saved=("variance",),
     unread={"x": ("beta",), "gamma": ("gamma", "beta"), "beta": ("x", "gamma", "beta")},
     tangent=lambda: _ops._layer_norm_rows_tangent,
+)
+
+
+# numpy/special.yaml
+grad__log_ndtr = rt.FormulaGrad(
+    lambda: _ops._log_ndtr_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._log_ndtr_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._log_ndtr_tangent,
+)
+
+
+# numpy/special.yaml
+grad__logit = rt.FormulaGrad(
+    lambda: _ops._logit_backward,
+    wrt=("x",),
+    tangent=lambda: _ops._logit_tangent,
+)
+
+
+# numpy/special.yaml
+grad__ndtr = rt.FormulaGrad(
+    lambda: _ops._ndtr_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._ndtr_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._ndtr_tangent,
+)
+
+
+# numpy/special.yaml
+grad__ndtri = rt.FormulaGrad(
+    lambda: _ops._ndtri_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._ndtri_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._ndtri_tangent,
+)
+
+
+# numpy/special.yaml
+grad__polygamma = rt.FormulaGrad(
+    lambda: _ops._polygamma_backward,
+    wrt=("a", "b"),
+    with_slopes=lambda: _ops._polygamma_slopes,
+    slopes=(("b",),),
+    tangent=lambda: _ops._polygamma_tangent,
+)
+
+
+# numpy/special.yaml
+grad__psi = rt.FormulaGrad(
+    lambda: _ops._psi_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops._psi_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops._psi_tangent,
 )
 
 
@@ -1460,6 +1758,26 @@ grad__sinc = rt.FormulaGrad(
     with_slopes=lambda: _ops._sinc_slopes,
     slopes=(("x",),),
     tangent=lambda: _ops._sinc_tangent,
+)
+
+
+# numpy/special.yaml
+grad__xlog1py = rt.FormulaGrad(
+    lambda: _ops._xlog1py_backward,
+    wrt=("a", "b"),
+    with_slopes=lambda: _ops._xlog1py_slopes,
+    slopes=(("a",), ("b",)),
+    tangent=lambda: _ops._xlog1py_tangent,
+)
+
+
+# numpy/special.yaml
+grad__xlogy = rt.FormulaGrad(
+    lambda: _ops._xlogy_backward,
+    wrt=("a", "b"),
+    with_slopes=lambda: _ops._xlogy_slopes,
+    slopes=(("a",), ("b",)),
+    tangent=lambda: _ops._xlogy_tangent,
 )
 
 
@@ -4773,7 +5091,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_7a118a36dc"],
+            native=_native["k_ctc_loss_v2_335dbf8808"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4781,7 +5099,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_9e8aa96183"],
+            native=_native["k_ctc_loss_v2_c5f5e4ec1a"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4789,7 +5107,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_375bac999a"],
+            native=_native["k_ctc_loss_v2_16c0555e17"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4797,7 +5115,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_715a83d3d3"],
+            native=_native["k_ctc_loss_v2_216cfad4ac"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -4807,7 +5125,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_e232073893"],
+            native=_native["k_ctc_loss_v2_d7c5390e58"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4815,7 +5133,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_0b0cdf4645"],
+            native=_native["k_ctc_loss_v2_29ae597631"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -4823,7 +5141,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy3_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_cf3e5dfe31"],
+            native=_native["k_ctc_loss_v2_094bf7fbac"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4831,7 +5149,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy5_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_c33a774d75"],
+            native=_native["k_ctc_loss_v2_ff93ea5d84"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],

@@ -105,6 +105,30 @@ def infer__astype(x, dtype):
     return rt.Inferred(rt.Result(dtype=lambda: dtype))
 
 
+# numpy/special.yaml
+@rt.no_type_check
+def infer__betaln(a, b):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__betaln_backward(a, b, slope0, slope1, y_cotangent):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__betaln_slopes(a, b):
+    return rt.Inferred(rt.Result(), rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__betaln_tangent(a, b, a_tangent, b_tangent):
+    return rt.Inferred(rt.Result())
+
+
 # numpy/elementwise.yaml
 @rt.no_type_check
 def infer__borrow(x, taken):
@@ -203,51 +227,99 @@ def infer__divide(a, b):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__erf(x):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__erf_backward(x, slope0, y_cotangent):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__erf_slopes(x):
     return rt.Inferred(rt.Result(), rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__erf_tangent(x, x_tangent):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__erfc(x):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__erfc_backward(x, slope0, y_cotangent):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__erfc_slopes(x):
     return rt.Inferred(rt.Result(), rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__erfc_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__erfcx(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__erfcx_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__erfcx_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__erfcx_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__erfinv(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__erfinv_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__erfinv_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__erfinv_tangent(x, x_tangent):
     return rt.Inferred(rt.Result())
 
 
@@ -263,25 +335,25 @@ def infer__exp2(x):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__expit(x):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__expit_backward(x, slope0, y_cotangent):
     return rt.Inferred(rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__expit_slopes(x):
     return rt.Inferred(rt.Result(), rt.Result())
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 @rt.no_type_check
 def infer__expit_tangent(x, x_tangent):
     return rt.Inferred(rt.Result())
@@ -347,6 +419,54 @@ def infer__full_like(x, fill):
     return rt.Inferred(rt.Result(dtype=lambda: fill.dtype))
 
 
+# numpy/special.yaml
+@rt.no_type_check
+def infer__gamma(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__gamma_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__gamma_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__gamma_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__gammaln(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__gammaln_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__gammaln_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__gammaln_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def infer__gather(x, indices):
@@ -370,6 +490,102 @@ def infer__hooked(f, x):
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__hypot(a, b):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__i0e(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__i0e_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__i0e_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__i0e_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__i1e(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__i1e_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__i1e_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__i1e_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__j0(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__j0_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__j0_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__j0_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__j1(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__j1_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__j1_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__j1_tangent(x, x_tangent):
     return rt.Inferred(rt.Result())
 
 
@@ -444,6 +660,30 @@ def infer__log2(x):
     return rt.Inferred(rt.Result())
 
 
+# numpy/special.yaml
+@rt.no_type_check
+def infer__log_ndtr(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__log_ndtr_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__log_ndtr_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__log_ndtr_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__logaddexp(a, b):
@@ -453,6 +693,24 @@ def infer__logaddexp(a, b):
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__logaddexp2(a, b):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__logit(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__logit_backward(x, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__logit_tangent(x, x_tangent):
     return rt.Inferred(rt.Result())
 
 
@@ -514,6 +772,54 @@ def infer__multiply(a, b):
     return rt.Inferred(rt.Result())
 
 
+# numpy/special.yaml
+@rt.no_type_check
+def infer__ndtr(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__ndtr_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__ndtr_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__ndtr_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__ndtri(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__ndtri_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__ndtri_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__ndtri_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__negative(x):
@@ -537,6 +843,30 @@ def infer__nonzero(x):
     )
 
 
+# numpy/special.yaml
+@rt.no_type_check
+def infer__polygamma(a, b):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__polygamma_backward(a, b, slope0, y_cotangent):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__polygamma_slopes(a, b):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__polygamma_tangent(a, b, a_tangent, b_tangent):
+    return rt.Inferred(rt.Result())
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__positive(x):
@@ -557,6 +887,30 @@ def infer__prod(x, axes, keepdims):
     return rt.Inferred(
         rt.Result(shape=lambda: shapes.reduced(x.shape, axes, keepdims), dtype=lambda: x.dtype),
     )
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__psi(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__psi_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__psi_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__psi_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -834,6 +1188,54 @@ def infer__where(condition, a, b):
 # numpy/elementwise.yaml
 @rt.no_type_check
 def infer__write(target, value):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__xlog1py(a, b):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__xlog1py_backward(a, b, slope0, slope1, y_cotangent):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__xlog1py_slopes(a, b):
+    return rt.Inferred(rt.Result(), rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__xlog1py_tangent(a, b, a_tangent, b_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__xlogy(a, b):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__xlogy_backward(a, b, slope0, slope1, y_cotangent):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__xlogy_slopes(a, b):
+    return rt.Inferred(rt.Result(), rt.Result(), rt.Result())
+
+
+# numpy/special.yaml
+@rt.no_type_check
+def infer__xlogy_tangent(a, b, a_tangent, b_tangent):
     return rt.Inferred(rt.Result())
 
 

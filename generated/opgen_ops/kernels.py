@@ -156,6 +156,114 @@ def numpy__astype(x, dtype):
 kernel__astype = rt.NumpyBody(numpy__astype)
 
 
+# numpy/special.yaml
+def numpy0__betaln(real: Any, a: Any, b: Any) -> Any:
+    return (rt.special.betaln(a, b),)
+
+
+kernel__betaln = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__betaln,
+        native=_native["k_betaln_91479c03e2"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__betaln,
+        native=_native["k_betaln_7a1b96c571"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__betaln_backward(
+    real: Any,
+    a: Any,
+    b: Any,
+    slope0: Any,
+    slope1: Any,
+    y_cotangent: Any,
+) -> Any:
+    t0 = y_cotangent * (real(0) if slope0 is None else slope0)
+    t1 = y_cotangent * (real(0) if slope1 is None else slope1)
+    return (t0, t1)
+
+
+kernel__betaln_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__betaln_backward,
+        native=_native["k_betaln_backward_27539c767a"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__betaln_backward,
+        native=_native["k_betaln_backward_b4b12281d2"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__betaln_slopes(real: Any, a: Any, b: Any) -> Any:
+    t0 = rt.special.betaln(a, b)
+    t1 = -real(1.0)
+    t2 = t1 * (rt.special.psi(a + b) - rt.special.psi(a))
+    t3 = t1 * (rt.special.psi(b + a) - rt.special.psi(b))
+    return (t0, t2, t3)
+
+
+kernel__betaln_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__betaln_slopes,
+        native=_native["k_betaln_slopes_6d9af1f21a"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__betaln_slopes,
+        native=_native["k_betaln_slopes_cc78ea9719"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__betaln_tangent(real: Any, a: Any, b: Any, a_tangent: Any, b_tangent: Any) -> Any:
+    t0 = a_tangent is not None
+    t1 = b_tangent is not None
+    t2 = ((real(0) if b_tangent is None else b_tangent) * (rt.special.psi(b + a) - rt.special.psi(b)) if t1 else real(0.0)) + ((real(0) if a_tangent is None else a_tangent) * (rt.special.psi(a + b) - rt.special.psi(a)) if t0 else real(0.0))
+    return (-t2 if np.logical_or(np.bool_(t1), t0) else real(0.0),)
+
+
+def scalars1__betaln_tangent(a: Any, b: Any, a_tangent: Any, b_tangent: Any) -> Any:
+    t0 = a_tangent is not None
+    t1 = b_tangent is not None
+    return (t0, t1)
+
+
+kernel__betaln_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__betaln_tangent,
+        scalars=scalars1__betaln_tangent,
+        native=_native["k_betaln_tangent_cafc800276"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__betaln_tangent,
+        scalars=scalars1__betaln_tangent,
+        native=_native["k_betaln_tangent_8d276e6bbd"],
+    ),
+)
+
+
 # numpy/elementwise.yaml
 @rt.no_type_check
 def numpy__borrow(x, taken):
@@ -308,7 +416,7 @@ def numpy__divide(a, b):
 kernel__divide = rt.NumpyBody(numpy__divide)
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__erf(real: Any, x: Any) -> Any:
     return (rt.erf(x),)
 
@@ -318,13 +426,13 @@ kernel__erf = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf,
-        native=_native["k_erf_0fdcbee116"],
+        native=_native["k_erf_5a25fce544"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_e90c348dea"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_631c1d6e1e"]),
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__erf_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
     return (y_cotangent * (real(0) if slope0 is None else slope0),)
 
@@ -345,7 +453,7 @@ kernel__erf_backward = rt.Formula(
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__erf_slopes(real: Any, x: Any) -> Any:
     t0 = rt.erf(x)
     t1 = 1.1283791670955126 * np.exp(-(x * x))
@@ -357,18 +465,18 @@ kernel__erf_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_f36b6c614d"],
+        native=_native["k_erf_slopes_5e166b6f06"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_447f65cef8"],
+        native=_native["k_erf_slopes_dc1939d788"],
     ),
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__erf_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
     return (x_tangent * np.exp(-(x * x)) * 1.1283791670955126,)
 
@@ -389,7 +497,7 @@ kernel__erf_tangent = rt.Formula(
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__erfc(real: Any, x: Any) -> Any:
     return (rt.erfc(x),)
 
@@ -399,13 +507,13 @@ kernel__erfc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc,
-        native=_native["k_erfc_3ccecd6fd8"],
+        native=_native["k_erfc_5d670b0f95"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_55e4b3a102"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_a83b1f5da3"]),
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__erfc_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
     return (y_cotangent * (real(0) if slope0 is None else slope0),)
 
@@ -426,7 +534,7 @@ kernel__erfc_backward = rt.Formula(
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__erfc_slopes(real: Any, x: Any) -> Any:
     t0 = rt.erfc(x)
     t1 = -real(1.0) * 1.1283791670955126 * np.exp(-(x * x))
@@ -438,18 +546,18 @@ kernel__erfc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_acd097d7bf"],
+        native=_native["k_erfc_slopes_3dc84acee3"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_30d9412fa3"],
+        native=_native["k_erfc_slopes_4fa089efd2"],
     ),
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__erfc_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
     return (-(x_tangent * np.exp(-(x * x)) * 1.1283791670955126),)
 
@@ -467,6 +575,158 @@ kernel__erfc_tangent = rt.Formula(
         numpy=numpy0__erfc_tangent,
         native=_native["k_erfc_tangent_fdce059b3f"],
     ),
+)
+
+
+# numpy/special.yaml
+def numpy0__erfcx(real: Any, x: Any) -> Any:
+    return (rt.special.erfcx(x),)
+
+
+kernel__erfcx = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erfcx,
+        native=_native["k_erfcx_fd8c85b674"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__erfcx,
+        native=_native["k_erfcx_6400425daf"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__erfcx_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__erfcx_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfcx_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfcx_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__erfcx_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.erfcx(x)
+    t1 = x > 2.0
+    t2 = np.logical_not(t1)
+    t3 = 1.0 / (np.where(t1, x, 1.0) + 8.0)
+    t4 = 1.0 - 20.0 * t3
+    t5 = -7.491983787703724e-07 + t4 * (2.5108775166042847e-07 + t4 * (-1.1652413348787668e-07 + t4 * 2.7610046562436973e-08))
+    t6 = 2.0014548404503455e-05 + t4 * (-7.65063663464928e-06 + t4 * (2.651304452139077e-06 + t4 * t5))
+    t7 = -0.0003029070560862327 + t4 * (0.00012773741133569546 + t4 * (-5.144967234627344e-05 + t4 * t6))
+    t8 = 0.003212928283804548 + t4 * (-0.001515920104699613 + t4 * (0.0006901024613007186 + t4 * t7))
+    t9 = -0.024860209963787676 + t4 * (0.013003155578161072 + t4 * (-0.006575265557414116 + t4 * t8))
+    t10 = 0.14180714022678736 + t4 * (-0.08212741546314073 + t4 * (0.045956081604596126 + t4 * t9))
+    t11 = -0.5854469665239413 + t4 * (0.379468867608524 + t4 * (-0.23632711196160058 + t4 * t10))
+    t12 = 1.5937557771789053 + t4 * (-1.2114444345918902 + t4 * (0.864083226102184 + t4 * t11))
+    t13 = -1.5511450952249084 + t4 * (2.0156003398943483 + t4 * (-1.922112591969396 + t4 * t12))
+    t14 = np.where(t1, t3 * t13 * t3, 2.0 * np.where(t2, x, 1.0) * np.where(t2, t0, 1.0) - 1.1283791670955126)
+    return (t0, t14)
+
+
+kernel__erfcx_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfcx_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfcx_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__erfcx_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = x > 2.0
+    t1 = 1.0 / (np.where(t0, x, 1.0) + 8.0)
+    t2 = 1.0 - 20.0 * t1
+    t3 = -7.491983787703724e-07 + t2 * (2.5108775166042847e-07 + t2 * (-1.1652413348787668e-07 + t2 * 2.7610046562436973e-08))
+    t4 = 2.0014548404503455e-05 + t2 * (-7.65063663464928e-06 + t2 * (2.651304452139077e-06 + t2 * t3))
+    t5 = -0.0003029070560862327 + t2 * (0.00012773741133569546 + t2 * (-5.144967234627344e-05 + t2 * t4))
+    t6 = 0.003212928283804548 + t2 * (-0.001515920104699613 + t2 * (0.0006901024613007186 + t2 * t5))
+    t7 = -0.024860209963787676 + t2 * (0.013003155578161072 + t2 * (-0.006575265557414116 + t2 * t6))
+    t8 = 0.14180714022678736 + t2 * (-0.08212741546314073 + t2 * (0.045956081604596126 + t2 * t7))
+    t9 = -0.5854469665239413 + t2 * (0.379468867608524 + t2 * (-0.23632711196160058 + t2 * t8))
+    t10 = 1.5937557771789053 + t2 * (-1.2114444345918902 + t2 * (0.864083226102184 + t2 * t9))
+    t11 = -1.5511450952249084 + t2 * (2.0156003398943483 + t2 * (-1.922112591969396 + t2 * t10))
+    t12 = np.where(np.logical_not(t0), x, 1.0)
+    t13 = np.where(t0, t1 * t11 * t1, 2.0 * t12 * rt.special.erfcx(t12) - 1.1283791670955126)
+    return (x_tangent * t13,)
+
+
+kernel__erfcx_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfcx_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfcx_tangent),
+)
+
+
+# numpy/special.yaml
+def numpy0__erfinv(real: Any, x: Any) -> Any:
+    return (rt.special.erfinv(x),)
+
+
+kernel__erfinv = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__erfinv,
+        native=_native["k_erfinv_5df0350ce9"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__erfinv,
+        native=_native["k_erfinv_01ef49dee9"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__erfinv_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__erfinv_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfinv_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfinv_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__erfinv_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.erfinv(x)
+    t1 = np.isinf(t0)
+    t2 = np.logical_not(t1)
+    t3 = x < 0.0
+    t4 = np.logical_and(t2, t3)
+    t5 = 0.8862269254527579 * rt.special.erfcx(np.where(t3, -np.where(t4, t0, 1.0), np.where(t2, t0, 1.0)))
+    t6 = np.where(t3, 1.0 + np.where(t4, x, 1.0), 1.0 - np.where(np.logical_and(t2, np.logical_not(t3)), x, 1.0))
+    t7 = np.where(t1, np.inf, t5 / t6)
+    return (t0, t7)
+
+
+kernel__erfinv_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfinv_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfinv_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__erfinv_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = np.isinf(rt.special.erfinv(x))
+    t1 = np.logical_not(t0)
+    t2 = x < 0.0
+    t3 = np.logical_and(t1, t2)
+    t4 = np.where(t2, 1.0 + np.where(t3, x, 1.0), 1.0 - np.where(np.logical_and(t1, np.logical_not(t2)), x, 1.0))
+    t5 = rt.special.erfinv(np.where(t1, x, 1.0))
+    t6 = 0.8862269254527579 * rt.special.erfcx(np.where(t2, -np.where(t3, t5, 1.0), np.where(t1, t5, 1.0)))
+    return (x_tangent * np.where(t0, np.inf, t6 / t4),)
+
+
+kernel__erfinv_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfinv_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfinv_tangent),
 )
 
 
@@ -490,7 +750,7 @@ def numpy__exp2(x):
 kernel__exp2 = rt.NumpyBody(numpy__exp2)
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__expit(real: Any, x: Any) -> Any:
     return (rt.expit(x),)
 
@@ -511,7 +771,7 @@ kernel__expit = rt.Formula(
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__expit_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
     return (y_cotangent * (real(0) if slope0 is None else slope0),)
 
@@ -532,7 +792,7 @@ kernel__expit_backward = rt.Formula(
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__expit_slopes(real: Any, x: Any) -> Any:
     t0 = rt.expit(x)
     t1 = t0 * rt.expit(-x)
@@ -555,7 +815,7 @@ kernel__expit_slopes = rt.Formula(
 )
 
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 def numpy0__expit_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
     return (x_tangent * rt.expit(-x) * rt.expit(x),)
 
@@ -678,6 +938,118 @@ def numpy__full_like(x, fill):
 kernel__full_like = rt.NumpyBody(numpy__full_like)
 
 
+# numpy/special.yaml
+def numpy0__gamma(real: Any, x: Any) -> Any:
+    return (rt.special.gamma(x),)
+
+
+kernel__gamma = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__gamma,
+        native=_native["k_gamma_8b13dbd296"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__gamma,
+        native=_native["k_gamma_13ba5a91b2"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__gamma_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__gamma_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gamma_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gamma_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__gamma_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.gamma(x)
+    t1 = t0 * rt.special.psi(x)
+    return (t0, t1)
+
+
+kernel__gamma_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gamma_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gamma_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__gamma_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * rt.special.psi(x) * rt.special.gamma(x),)
+
+
+kernel__gamma_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gamma_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gamma_tangent),
+)
+
+
+# numpy/special.yaml
+def numpy0__gammaln(real: Any, x: Any) -> Any:
+    return (rt.special.gammaln(x),)
+
+
+kernel__gammaln = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__gammaln,
+        native=_native["k_gammaln_316eda07b5"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__gammaln,
+        native=_native["k_gammaln_8143bcb677"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__gammaln_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__gammaln_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gammaln_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gammaln_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__gammaln_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.gammaln(x)
+    t1 = rt.special.psi(x)
+    return (t0, t1)
+
+
+kernel__gammaln_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gammaln_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gammaln_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__gammaln_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * rt.special.psi(x),)
+
+
+kernel__gammaln_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gammaln_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gammaln_tangent),
+)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__gather(x, indices):
@@ -718,6 +1090,312 @@ def numpy__hypot(a, b):
 
 
 kernel__hypot = rt.NumpyBody(numpy__hypot)
+
+
+# numpy/special.yaml
+def numpy0__i0e(real: Any, x: Any) -> Any:
+    return (rt.special.i0e(x),)
+
+
+kernel__i0e = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__i0e,
+        native=_native["k_i0e_21ffde845d"],
+    ),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i0e, native=_native["k_i0e_4fa99d46d2"]),
+)
+
+
+# numpy/special.yaml
+def numpy0__i0e_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__i0e_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i0e_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i0e_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__i0e_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.i0e(x)
+    t1 = np.sign(x)
+    t2 = np.absolute(x) > 2.0
+    t3 = np.logical_not(t2)
+    t4 = np.absolute(np.where(t2, x, 1.0)) + 8.0
+    t5 = 1.0 / t4
+    t6 = 1.0 - 20.0 * t5
+    t7 = -0.00025006094761997286 + t6 * (-0.00030969899348463615 + t6 * (2.252169025768503e-05 + t6 * 2.9524275023371373e-05))
+    t8 = -0.004580119809739099 + t6 * (0.0013130544927614845 + t6 * (0.0015138919845129903 + t6 * t7))
+    t9 = 0.010314006520334087 + t6 * (0.009600270618872543 + t6 * (-0.004355974147830011 + t6 * t8))
+    t10 = 0.017156298464509917 + t6 * (-0.01873915975314635 + t6 * (-0.014766032364987419 + t6 * t9))
+    t11 = -0.034632373150002435 + t6 * (-0.01514510363751159 + t6 * (0.02758922510049208 + t6 * t10))
+    t12 = -0.004831425142220021 + t6 * (0.03916478743306755 + t6 * (0.00993402524005739 + t6 * t11))
+    t13 = 0.045464929307689604 + t6 * (0.003782446457289034 + t6 * (-0.04230970062278445 + t6 * t12))
+    t14 = 0.03188493385037266 + t6 * (-0.04681697667734374 + t6 * (-0.011164868052721084 + t6 * t13))
+    t15 = 0.02153625186348782 + t6 * (-0.06280793066575323 + t6 * (0.034250641685667126 + t6 * t14))
+    t16 = 0.136571759863189 + t6 * (-0.1068909057783407 + t6 * (0.05025889208403324 + t6 * t15))
+    t17 = -0.19642741924393983 + t6 * (0.16937972224603126 + t6 * (-0.15223534278742654 + t6 * t16))
+    t18 = 0.35146339360947065 + t6 * (-0.28834541703561906 + t6 * (0.2360498274372012 + t6 * t17))
+    t19 = -0.44380778877818644 + t6 * (0.47048318281176504 + t6 * (-0.41881842964814536 + t6 * t18))
+    t20 = rt.special.i1e(np.where(t3, x, 1.0)) - np.where(t3, t1, 1.0) * np.where(t3, t0, 1.0)
+    t21 = np.where(t2, t5 * t19 * (1 / np.sqrt(t4)) * np.where(t2, t1, 1.0), t20)
+    return (t0, t21)
+
+
+kernel__i0e_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i0e_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i0e_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__i0e_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = np.sign(x)
+    t1 = np.absolute(x) > 2.0
+    t2 = np.logical_not(t1)
+    t3 = np.absolute(np.where(t1, x, 1.0)) + 8.0
+    t4 = 1.0 / t3
+    t5 = 1.0 - 20.0 * t4
+    t6 = -0.00025006094761997286 + t5 * (-0.00030969899348463615 + t5 * (2.252169025768503e-05 + t5 * 2.9524275023371373e-05))
+    t7 = -0.004580119809739099 + t5 * (0.0013130544927614845 + t5 * (0.0015138919845129903 + t5 * t6))
+    t8 = 0.010314006520334087 + t5 * (0.009600270618872543 + t5 * (-0.004355974147830011 + t5 * t7))
+    t9 = 0.017156298464509917 + t5 * (-0.01873915975314635 + t5 * (-0.014766032364987419 + t5 * t8))
+    t10 = -0.034632373150002435 + t5 * (-0.01514510363751159 + t5 * (0.02758922510049208 + t5 * t9))
+    t11 = -0.004831425142220021 + t5 * (0.03916478743306755 + t5 * (0.00993402524005739 + t5 * t10))
+    t12 = 0.045464929307689604 + t5 * (0.003782446457289034 + t5 * (-0.04230970062278445 + t5 * t11))
+    t13 = 0.03188493385037266 + t5 * (-0.04681697667734374 + t5 * (-0.011164868052721084 + t5 * t12))
+    t14 = 0.02153625186348782 + t5 * (-0.06280793066575323 + t5 * (0.034250641685667126 + t5 * t13))
+    t15 = 0.136571759863189 + t5 * (-0.1068909057783407 + t5 * (0.05025889208403324 + t5 * t14))
+    t16 = -0.19642741924393983 + t5 * (0.16937972224603126 + t5 * (-0.15223534278742654 + t5 * t15))
+    t17 = 0.35146339360947065 + t5 * (-0.28834541703561906 + t5 * (0.2360498274372012 + t5 * t16))
+    t18 = -0.44380778877818644 + t5 * (0.47048318281176504 + t5 * (-0.41881842964814536 + t5 * t17))
+    t19 = np.where(t2, x, 1.0)
+    t20 = np.where(t1, t4 * t18 * (1 / np.sqrt(t3)) * np.where(t1, t0, 1.0), rt.special.i1e(t19) - np.where(t2, t0, 1.0) * rt.special.i0e(t19))
+    return (x_tangent * t20,)
+
+
+kernel__i0e_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i0e_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i0e_tangent),
+)
+
+
+# numpy/special.yaml
+def numpy0__i1e(real: Any, x: Any) -> Any:
+    return (rt.special.i1e(x),)
+
+
+kernel__i1e = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__i1e,
+        native=_native["k_i1e_4a7cd2ac0c"],
+    ),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e, native=_native["k_i1e_a092f2193c"]),
+)
+
+
+# numpy/special.yaml
+def numpy0__i1e_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__i1e_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i1e_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__i1e_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.i1e(x)
+    t1 = np.absolute(x)
+    t2 = t1 > 2.0
+    t3 = np.logical_not(t2)
+    t4 = np.where(t2, t1, 1.0) + 8.0
+    t5 = 1.0 / t4
+    t6 = 1.0 - 20.0 * t5
+    t7 = 0.0002605626730029666 + t6 * (0.0003048740039277465 + t6 * (-2.351721135498176e-05 + t6 * -2.912432724082574e-05))
+    t8 = 0.004478841179213715 + t6 * (-0.0013647711751065936 + t6 * (-0.001486177271922318 + t6 * t7))
+    t9 = -0.010649944188932389 + t6 * (-0.009334299047222903 + t6 * (0.004514009711667612 + t6 * t8))
+    t10 = -0.01626706812599522 + t6 * (0.01926677371377318 + t6 * (0.014226841455736775 + t6 * t9))
+    t11 = 0.0352314120227153 + t6 * (0.013895005635142777 + t6 * (-0.028223666598107693 + t6 * t10))
+    t12 = 0.002963608589630819 + t6 * (-0.03963198641715844 + t6 * (-0.00836119749430296 + t6 * t11))
+    t13 = -0.04606321961049731 + t6 * (-0.0015862682278894797 + t6 * (0.04269604997114739 + t6 * t12))
+    t14 = -0.029241906180830068 + t6 * (0.04831812183134802 + t6 * (0.008591736429984126 + t6 * t13))
+    t15 = -0.015337707448630411 + t6 * (0.062065483014772375 + t6 * (-0.03787513682074087 + t6 * t14))
+    t16 = -0.12234294088543837 + t6 * (0.1073595395063488 + t6 * (-0.057335868527477594 + t6 * t15))
+    t17 = 0.07216018573757386 + t6 * (-0.09644398224101522 + t6 * (0.11441424740680621 + t6 * t16))
+    t18 = 0.08870231241011381 + t6 * (-0.01328962352733155 + t6 * (-0.03790203878174199 + t6 * t17))
+    t19 = -0.3869980454792343 + t6 * (0.31298119869652885 + t6 * (-0.1921134546019793 + t6 * t18))
+    t20 = np.where(t3, x, 1.0)
+    t21 = t20 * t20
+    t22 = 9.991549123491221e-27 + t21 * (1.3724655389411017e-29 + t21 * (1.6338875463584545e-32 + t21 * 1.7019661941233902e-35))
+    t23 = 1.4484516960385557e-18 + t21 * (3.2919356728148996e-21 + t21 * (6.234726653058522e-24 + t21 * t22))
+    t24 = 3.363930569334215e-11 + t21 * (1.5017547184527747e-13 + t21 * (5.214426105738801e-16 + t21 * t23))
+    t25 = 5.425347222222222e-05 + t21 * (6.781684027777778e-07 + t21 * (5.651403356481481e-09 + t21 * t24))
+    t26 = 0.5 + t21 * (0.0625 + t21 * (0.0026041666666666665 + t21 * t25))
+    t27 = rt.special.i0e(t20) - np.sign(t20) * np.where(t3, t0, 1.0) - np.exp(-np.where(t3, t1, 1.0)) * t26
+    t28 = np.where(t2, t5 * t19 * (1 / np.sqrt(t4)), t27)
+    return (t0, t28)
+
+
+kernel__i1e_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i1e_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__i1e_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = np.absolute(x)
+    t1 = t0 > 2.0
+    t2 = np.logical_not(t1)
+    t3 = np.where(t1, t0, 1.0) + 8.0
+    t4 = 1.0 / t3
+    t5 = 1.0 - 20.0 * t4
+    t6 = 0.0002605626730029666 + t5 * (0.0003048740039277465 + t5 * (-2.351721135498176e-05 + t5 * -2.912432724082574e-05))
+    t7 = 0.004478841179213715 + t5 * (-0.0013647711751065936 + t5 * (-0.001486177271922318 + t5 * t6))
+    t8 = -0.010649944188932389 + t5 * (-0.009334299047222903 + t5 * (0.004514009711667612 + t5 * t7))
+    t9 = -0.01626706812599522 + t5 * (0.01926677371377318 + t5 * (0.014226841455736775 + t5 * t8))
+    t10 = 0.0352314120227153 + t5 * (0.013895005635142777 + t5 * (-0.028223666598107693 + t5 * t9))
+    t11 = 0.002963608589630819 + t5 * (-0.03963198641715844 + t5 * (-0.00836119749430296 + t5 * t10))
+    t12 = -0.04606321961049731 + t5 * (-0.0015862682278894797 + t5 * (0.04269604997114739 + t5 * t11))
+    t13 = -0.029241906180830068 + t5 * (0.04831812183134802 + t5 * (0.008591736429984126 + t5 * t12))
+    t14 = -0.015337707448630411 + t5 * (0.062065483014772375 + t5 * (-0.03787513682074087 + t5 * t13))
+    t15 = -0.12234294088543837 + t5 * (0.1073595395063488 + t5 * (-0.057335868527477594 + t5 * t14))
+    t16 = 0.07216018573757386 + t5 * (-0.09644398224101522 + t5 * (0.11441424740680621 + t5 * t15))
+    t17 = 0.08870231241011381 + t5 * (-0.01328962352733155 + t5 * (-0.03790203878174199 + t5 * t16))
+    t18 = -0.3869980454792343 + t5 * (0.31298119869652885 + t5 * (-0.1921134546019793 + t5 * t17))
+    t19 = np.where(t2, x, 1.0)
+    t20 = t19 * t19
+    t21 = 9.991549123491221e-27 + t20 * (1.3724655389411017e-29 + t20 * (1.6338875463584545e-32 + t20 * 1.7019661941233902e-35))
+    t22 = 1.4484516960385557e-18 + t20 * (3.2919356728148996e-21 + t20 * (6.234726653058522e-24 + t20 * t21))
+    t23 = 3.363930569334215e-11 + t20 * (1.5017547184527747e-13 + t20 * (5.214426105738801e-16 + t20 * t22))
+    t24 = 5.425347222222222e-05 + t20 * (6.781684027777778e-07 + t20 * (5.651403356481481e-09 + t20 * t23))
+    t25 = 0.5 + t20 * (0.0625 + t20 * (0.0026041666666666665 + t20 * t24))
+    t26 = rt.special.i0e(t19) - np.sign(t19) * rt.special.i1e(t19) - np.exp(-np.where(t2, t0, 1.0)) * t25
+    return (x_tangent * np.where(t1, t4 * t18 * (1 / np.sqrt(t3)), t26),)
+
+
+kernel__i1e_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i1e_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e_tangent),
+)
+
+
+# numpy/special.yaml
+def numpy0__j0(real: Any, x: Any) -> Any:
+    return (rt.special.j0(x),)
+
+
+kernel__j0 = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j0, native=_native["k_j0_3bc780d58f"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j0, native=_native["k_j0_2e8042a95f"]),
+)
+
+
+# numpy/special.yaml
+def numpy0__j0_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__j0_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j0_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j0_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__j0_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.j0(x)
+    t1 = -real(1.0) * rt.special.j1(x)
+    return (t0, t1)
+
+
+kernel__j0_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j0_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j0_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__j0_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (-(x_tangent * rt.special.j1(x)),)
+
+
+kernel__j0_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j0_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j0_tangent),
+)
+
+
+# numpy/special.yaml
+def numpy0__j1(real: Any, x: Any) -> Any:
+    return (rt.special.j1(x),)
+
+
+kernel__j1 = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1, native=_native["k_j1_e360eec810"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1, native=_native["k_j1_d3e92749ab"]),
+)
+
+
+# numpy/special.yaml
+def numpy0__j1_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__j1_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__j1_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.j1(x)
+    t1 = np.absolute(x) > 2.0
+    t2 = np.where(np.logical_not(t1), x, 1.0)
+    t3 = t2 * t2
+    t4 = 9.991549123491221e-27 + t3 * (-1.3724655389411017e-29 + t3 * (1.6338875463584545e-32 + t3 * -1.7019661941233902e-35))
+    t5 = -1.4484516960385557e-18 + t3 * (3.2919356728148996e-21 + t3 * (-6.234726653058522e-24 + t3 * t4))
+    t6 = 3.363930569334215e-11 + t3 * (-1.5017547184527747e-13 + t3 * (5.214426105738801e-16 + t3 * t5))
+    t7 = -5.425347222222222e-05 + t3 * (6.781684027777778e-07 + t3 * (-5.651403356481481e-09 + t3 * t6))
+    t8 = 0.5 + t3 * (-0.0625 + t3 * (0.0026041666666666665 + t3 * t7))
+    t9 = rt.special.j0(x) - np.where(t1, np.where(t1, t0, 1.0) / np.where(t1, x, 1.0), t8)
+    return (t0, t9)
+
+
+kernel__j1_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__j1_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = np.absolute(x) > 2.0
+    t1 = np.where(t0, x, 1.0)
+    t2 = np.where(np.logical_not(t0), x, 1.0)
+    t3 = t2 * t2
+    t4 = 9.991549123491221e-27 + t3 * (-1.3724655389411017e-29 + t3 * (1.6338875463584545e-32 + t3 * -1.7019661941233902e-35))
+    t5 = -1.4484516960385557e-18 + t3 * (3.2919356728148996e-21 + t3 * (-6.234726653058522e-24 + t3 * t4))
+    t6 = 3.363930569334215e-11 + t3 * (-1.5017547184527747e-13 + t3 * (5.214426105738801e-16 + t3 * t5))
+    t7 = -5.425347222222222e-05 + t3 * (6.781684027777778e-07 + t3 * (-5.651403356481481e-09 + t3 * t6))
+    t8 = 0.5 + t3 * (-0.0625 + t3 * (0.0026041666666666665 + t3 * t7))
+    return (x_tangent * (rt.special.j0(x) - np.where(t0, rt.special.j1(t1) / t1, t8)),)
+
+
+kernel__j1_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1_tangent),
+)
 
 
 # nn/normalization.yaml
@@ -936,6 +1614,67 @@ def numpy__log2(x):
 kernel__log2 = rt.NumpyBody(numpy__log2)
 
 
+# numpy/special.yaml
+def numpy0__log_ndtr(real: Any, x: Any) -> Any:
+    return (rt.special.log_ndtr(x),)
+
+
+kernel__log_ndtr = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__log_ndtr,
+        native=_native["k_log_ndtr_6b69454bfd"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__log_ndtr,
+        native=_native["k_log_ndtr_1341b3da28"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__log_ndtr_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__log_ndtr_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__log_ndtr_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__log_ndtr_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__log_ndtr_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.log_ndtr(x)
+    t1 = x < 0.0
+    t2 = np.where(np.logical_not(t1), x, 1.0)
+    t3 = np.where(t1, 0.7978845608028655 / rt.special.erfcx(np.where(t1, x, 1.0) * -0.7071067811865475), np.exp(-0.5 * t2 * t2) * 0.39894228040143265 / rt.special.ndtr(t2))
+    return (t0, t3)
+
+
+kernel__log_ndtr_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__log_ndtr_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__log_ndtr_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__log_ndtr_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = x < 0.0
+    t1 = np.where(np.logical_not(t0), x, 1.0)
+    t2 = np.where(t0, 0.7978845608028655 / rt.special.erfcx(np.where(t0, x, 1.0) * -0.7071067811865475), np.exp(-0.5 * t1 * t1) * 0.39894228040143265 / rt.special.ndtr(t1))
+    return (x_tangent * t2,)
+
+
+kernel__log_ndtr_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__log_ndtr_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__log_ndtr_tangent),
+)
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def numpy__logaddexp(a, b):
@@ -954,6 +1693,49 @@ def numpy__logaddexp2(a, b):
 
 
 kernel__logaddexp2 = rt.NumpyBody(numpy__logaddexp2)
+
+
+# numpy/special.yaml
+def numpy0__logit(real: Any, x: Any) -> Any:
+    return (rt.special.logit(x),)
+
+
+kernel__logit = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__logit,
+        native=_native["k_logit_5adcf48400"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__logit,
+        native=_native["k_logit_11b014c77e"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__logit_backward(real: Any, x: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent / (x * (1.0 - x)),)
+
+
+kernel__logit_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__logit_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__logit_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__logit_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent / (x * (1.0 - x)),)
+
+
+kernel__logit_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__logit_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__logit_tangent),
+)
 
 
 # numpy/reductions.yaml
@@ -1024,6 +1806,125 @@ def numpy__multiply(a, b):
 kernel__multiply = rt.NumpyBody(numpy__multiply)
 
 
+# numpy/special.yaml
+def numpy0__ndtr(real: Any, x: Any) -> Any:
+    return (rt.special.ndtr(x),)
+
+
+kernel__ndtr = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__ndtr,
+        native=_native["k_ndtr_75e917ce49"],
+    ),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtr, native=_native["k_ndtr_af96513fb1"]),
+)
+
+
+# numpy/special.yaml
+def numpy0__ndtr_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__ndtr_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtr_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtr_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__ndtr_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.ndtr(x)
+    t1 = np.exp(-0.5 * x * x) * 0.39894228040143265
+    return (t0, t1)
+
+
+kernel__ndtr_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtr_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtr_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__ndtr_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * (np.exp(-0.5 * x * x) * 0.39894228040143265),)
+
+
+kernel__ndtr_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtr_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtr_tangent),
+)
+
+
+# numpy/special.yaml
+def numpy0__ndtri(real: Any, x: Any) -> Any:
+    return (rt.special.ndtri(x),)
+
+
+kernel__ndtri = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__ndtri,
+        native=_native["k_ndtri_fec0301ecb"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__ndtri,
+        native=_native["k_ndtri_d235cd3da7"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__ndtri_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__ndtri_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtri_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtri_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__ndtri_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.ndtri(x)
+    t1 = np.isinf(t0)
+    t2 = np.logical_not(t1)
+    t3 = x < 0.5
+    t4 = np.where(t3, -np.where(np.logical_and(t2, t3), t0, 1.0), np.where(t2, t0, 1.0)) * 0.7071067811865475
+    t5 = np.where(t3, np.where(t2, x, 1.0), 1.0 - np.where(np.logical_and(t2, np.logical_not(t3)), x, 1.0))
+    t6 = np.where(t1, np.inf, 1.2533141373155001 * rt.special.erfcx(t4) / t5)
+    return (t0, t6)
+
+
+kernel__ndtri_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtri_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtri_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__ndtri_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    t0 = np.isinf(rt.special.ndtri(x))
+    t1 = np.logical_not(t0)
+    t2 = x < 0.5
+    t3 = np.where(t1, x, 1.0)
+    t4 = rt.special.ndtri(t3)
+    t5 = np.where(t2, -np.where(np.logical_and(t1, t2), t4, 1.0), np.where(t1, t4, 1.0)) * 0.7071067811865475
+    t6 = 1.2533141373155001 * rt.special.erfcx(t5) / np.where(t2, t3, 1.0 - np.where(np.logical_and(t1, np.logical_not(t2)), x, 1.0))
+    return (x_tangent * np.where(t0, np.inf, t6),)
+
+
+kernel__ndtri_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtri_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtri_tangent),
+)
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def numpy__negative(x):
@@ -1054,6 +1955,63 @@ def numpy__nonzero(x):
 kernel__nonzero = rt.NumpyBody(numpy__nonzero)
 
 
+# numpy/special.yaml
+def numpy0__polygamma(real: Any, a: Any, b: Any) -> Any:
+    return (rt.special.polygamma(a, b),)
+
+
+kernel__polygamma = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__polygamma,
+        native=_native["k_polygamma_81fc45a50d"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__polygamma,
+        native=_native["k_polygamma_e1aaf84ff7"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__polygamma_backward(real: Any, a: Any, b: Any, slope0: Any, y_cotangent: Any) -> Any:
+    t0 = y_cotangent * (real(0) if slope0 is None else slope0)
+    return (real(0.0), t0)
+
+
+kernel__polygamma_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__polygamma_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__polygamma_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__polygamma_slopes(real: Any, a: Any, b: Any) -> Any:
+    t0 = rt.special.polygamma(a, b)
+    t1 = rt.special.polygamma(a + 1.0, b)
+    return (t0, t1)
+
+
+kernel__polygamma_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__polygamma_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__polygamma_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__polygamma_tangent(real: Any, a: Any, b: Any, a_tangent: Any, b_tangent: Any) -> Any:
+    return ((real(0) if b_tangent is None else b_tangent) * rt.special.polygamma(a + 1.0, b) if b_tangent is not None else real(0.0),)
+
+
+kernel__polygamma_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__polygamma_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__polygamma_tangent),
+)
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def numpy__positive(x):
@@ -1082,6 +2040,57 @@ def numpy__prod(x, axes, keepdims):
 
 
 kernel__prod = rt.NumpyBody(numpy__prod)
+
+
+# numpy/special.yaml
+def numpy0__psi(real: Any, x: Any) -> Any:
+    return (rt.special.psi(x),)
+
+
+kernel__psi = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__psi,
+        native=_native["k_psi_f07b37f1a3"],
+    ),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__psi, native=_native["k_psi_1338e69537"]),
+)
+
+
+# numpy/special.yaml
+def numpy0__psi_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel__psi_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__psi_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__psi_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__psi_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.psi(x)
+    t1 = rt.special.polygamma(1.0, x)
+    return (t0, t1)
+
+
+kernel__psi_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__psi_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__psi_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__psi_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * rt.special.polygamma(1.0, x),)
+
+
+kernel__psi_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__psi_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__psi_tangent),
+)
 
 
 # numpy/ufuncs.yaml
@@ -1586,9 +2595,9 @@ kernel__sinc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc,
-        native=_native["k_sinc_6956bff6db"],
+        native=_native["k_sinc_27a4191a6a"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__sinc, native=_native["k_sinc_e90352b176"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__sinc, native=_native["k_sinc_f097af5a3f"]),
 )
 
 
@@ -1663,13 +2672,13 @@ kernel__sinc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_slopes,
-        native=_native["k_sinc_slopes_defd583235"],
+        native=_native["k_sinc_slopes_d68fc83b4f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_slopes,
-        native=_native["k_sinc_slopes_f7a5455796"],
+        native=_native["k_sinc_slopes_4cc06a1987"],
     ),
 )
 
@@ -1708,13 +2717,13 @@ kernel__sinc_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_tangent,
-        native=_native["k_sinc_tangent_11374395b0"],
+        native=_native["k_sinc_tangent_0fefd20a62"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_tangent,
-        native=_native["k_sinc_tangent_b84643d905"],
+        native=_native["k_sinc_tangent_b4d355cedf"],
     ),
 )
 
@@ -1910,6 +2919,165 @@ def numpy__write(target, value):
 
 
 kernel__write = rt.NumpyBody(numpy__write)
+
+
+# numpy/special.yaml
+def numpy0__xlog1py(real: Any, a: Any, b: Any) -> Any:
+    t0 = np.where(np.logical_and(a == 0.0, np.logical_or(b <= -1.0, b == np.inf)), 0.0, b)
+    return (a * np.log1p(t0) + 0.0,)
+
+
+kernel__xlog1py = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__xlog1py,
+        native=_native["k_xlog1py_ff503a27ea"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__xlog1py,
+        native=_native["k_xlog1py_a35960f639"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__xlog1py_backward(
+    real: Any,
+    a: Any,
+    b: Any,
+    slope0: Any,
+    slope1: Any,
+    y_cotangent: Any,
+) -> Any:
+    t0 = y_cotangent * (real(0) if slope0 is None else slope0)
+    t1 = real(0) if slope1 is None else slope1
+    t2 = np.logical_and(t1 == 0.0, np.signbit(t1))
+    t3 = np.logical_not(t2)
+    t4 = np.where(t2, 0.0, np.where(t3, y_cotangent, 1.0) * np.where(t3, t1, 1.0))
+    return (t0, t4)
+
+
+kernel__xlog1py_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlog1py_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlog1py_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__xlog1py_slopes(real: Any, a: Any, b: Any) -> Any:
+    t0 = np.logical_and(a == 0.0, np.logical_or(b <= -1.0, b == np.inf))
+    t1 = np.where(t0, 0.0, b)
+    t2 = np.log1p(t1)
+    t3 = a * t2 + 0.0
+    t4 = np.logical_not(t0)
+    t5 = np.where(t4, np.bool_(True), False)
+    t6 = np.logical_and(t5, t4)
+    t7 = np.where(t4, np.where(t6, a, 1.0) / (1.0 + np.where(t6, t1, 1.0)), 0.0) + 0.0
+    t8 = np.where(t5, t7, -0.0)
+    return (t3, t2, t8)
+
+
+kernel__xlog1py_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlog1py_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlog1py_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__xlog1py_tangent(real: Any, a: Any, b: Any, a_tangent: Any, b_tangent: Any) -> Any:
+    t0 = np.logical_and(a == 0.0, np.logical_or(b <= -1.0, b == np.inf))
+    t1 = np.where(t0, 0.0, b)
+    t2 = np.logical_and(b_tangent is not None, np.logical_not(t0))
+    t3 = np.where(t2, real(0) if b_tangent is None else b_tangent, 1.0) / (1.0 + np.where(t2, t1, 1.0)) * np.where(t2, a, 1.0)
+    return (np.where(t2, t3, 0.0) + ((real(0) if a_tangent is None else a_tangent) * np.log1p(t1) if a_tangent is not None else real(0.0)),)
+
+
+kernel__xlog1py_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlog1py_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlog1py_tangent),
+)
+
+
+# numpy/special.yaml
+def numpy0__xlogy(real: Any, a: Any, b: Any) -> Any:
+    t0 = np.where(np.logical_and(a == 0.0, np.logical_or(b <= 0.0, b == np.inf)), 1.0, b)
+    return (a * np.log(t0) + 0.0,)
+
+
+kernel__xlogy = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__xlogy,
+        native=_native["k_xlogy_e96f021c54"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__xlogy,
+        native=_native["k_xlogy_c445fefc6a"],
+    ),
+)
+
+
+# numpy/special.yaml
+def numpy0__xlogy_backward(
+    real: Any,
+    a: Any,
+    b: Any,
+    slope0: Any,
+    slope1: Any,
+    y_cotangent: Any,
+) -> Any:
+    t0 = y_cotangent * (real(0) if slope0 is None else slope0)
+    t1 = real(0) if slope1 is None else slope1
+    t2 = np.logical_and(t1 == 0.0, np.signbit(t1))
+    t3 = np.logical_not(t2)
+    t4 = np.where(t2, 0.0, np.where(t3, y_cotangent, 1.0) * np.where(t3, t1, 1.0))
+    return (t0, t4)
+
+
+kernel__xlogy_backward = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlogy_backward),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlogy_backward),
+)
+
+
+# numpy/special.yaml
+def numpy0__xlogy_slopes(real: Any, a: Any, b: Any) -> Any:
+    t0 = np.logical_and(a == 0.0, np.logical_or(b <= 0.0, b == np.inf))
+    t1 = np.where(t0, 1.0, b)
+    t2 = np.log(t1)
+    t3 = a * t2 + 0.0
+    t4 = np.logical_not(t0)
+    t5 = np.where(t4, np.bool_(True), False)
+    t6 = np.logical_and(t5, t4)
+    t7 = np.where(t5, np.where(t4, np.where(t6, a, 1.0) / np.where(t6, t1, 1.0), 0.0) + 0.0, -0.0)
+    return (t3, t2, t7)
+
+
+kernel__xlogy_slopes = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlogy_slopes),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlogy_slopes),
+)
+
+
+# numpy/special.yaml
+def numpy0__xlogy_tangent(real: Any, a: Any, b: Any, a_tangent: Any, b_tangent: Any) -> Any:
+    t0 = np.logical_and(a == 0.0, np.logical_or(b <= 0.0, b == np.inf))
+    t1 = np.where(t0, 1.0, b)
+    t2 = np.logical_and(b_tangent is not None, np.logical_not(t0))
+    t3 = np.where(t2, real(0) if b_tangent is None else b_tangent, 1.0) / np.where(t2, t1, 1.0) * np.where(t2, a, 1.0)
+    return (np.where(t2, t3, 0.0) + ((real(0) if a_tangent is None else a_tangent) * np.log(t1) if a_tangent is not None else real(0.0)),)
+
+
+kernel__xlogy_tangent = rt.Formula(
+    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlogy_tangent),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlogy_tangent),
+)
 
 
 # optim/adam.yaml
@@ -2892,7 +4060,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_999d711cc1"],
+        native=_native["k_ctc_loss_v2_feebaf205e"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
     ),
     rt.Variant(
@@ -2900,7 +4068,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_a81546cdad"],
+        native=_native["k_ctc_loss_v2_55fb214d26"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
     ),
     rt.Variant(
@@ -2908,7 +4076,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy3_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_bc9c36b90d"],
+        native=_native["k_ctc_loss_v2_eb2d93a97c"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
     ),
     rt.Variant(
@@ -2916,7 +4084,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy5_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_b77111baee"],
+        native=_native["k_ctc_loss_v2_2feae748cc"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
     ),
 )

@@ -220,6 +220,86 @@ _astype = rt.OpInfo(
     ),
 )
 
+# numpy/special.yaml
+_betaln = rt.OpInfo(
+    "_betaln",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_betaln_backward = rt.OpInfo(
+    "_betaln.backward",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("slope1", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("a.grad", "tensor", dims=("...",)),
+        rt.Return("b.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32", "float32", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_betaln_slopes = rt.OpInfo(
+    "_betaln.slopes",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+        rt.Return("slope1", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float32", "float32"),
+        ("bfloat16", "bfloat16", "bfloat16", "float32", "float32"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_betaln_tangent = rt.OpInfo(
+    "_betaln.tangent",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+        rt.Arg("a_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("b_tangent", "tensor", dims=("...",), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
 # numpy/elementwise.yaml
 _borrow = rt.OpInfo(
     "_borrow",
@@ -447,7 +527,7 @@ _divide = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erf = rt.OpInfo(
     "_erf",
     args=(
@@ -464,7 +544,7 @@ _erf = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erf_backward = rt.OpInfo(
     "_erf.backward",
     args=(
@@ -483,7 +563,7 @@ _erf_backward = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erf_slopes = rt.OpInfo(
     "_erf.slopes",
     args=(
@@ -501,7 +581,7 @@ _erf_slopes = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erf_tangent = rt.OpInfo(
     "_erf.tangent",
     args=(
@@ -519,7 +599,7 @@ _erf_tangent = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erfc = rt.OpInfo(
     "_erfc",
     args=(
@@ -536,7 +616,7 @@ _erfc = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erfc_backward = rt.OpInfo(
     "_erfc.backward",
     args=(
@@ -555,7 +635,7 @@ _erfc_backward = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erfc_slopes = rt.OpInfo(
     "_erfc.slopes",
     args=(
@@ -573,9 +653,153 @@ _erfc_slopes = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _erfc_tangent = rt.OpInfo(
     "_erfc.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_erfcx = rt.OpInfo(
+    "_erfcx",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_erfcx_backward = rt.OpInfo(
+    "_erfcx.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_erfcx_slopes = rt.OpInfo(
+    "_erfcx.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_erfcx_tangent = rt.OpInfo(
+    "_erfcx.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_erfinv = rt.OpInfo(
+    "_erfinv",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_erfinv_backward = rt.OpInfo(
+    "_erfinv.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_erfinv_slopes = rt.OpInfo(
+    "_erfinv.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_erfinv_tangent = rt.OpInfo(
+    "_erfinv.tangent",
     args=(
         rt.Arg("x", "tensor", dims=("...",)),
         rt.Arg("x_tangent", "tensor", dims=("...",)),
@@ -625,7 +849,7 @@ _exp2 = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _expit = rt.OpInfo(
     "_expit",
     args=(
@@ -642,7 +866,7 @@ _expit = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _expit_backward = rt.OpInfo(
     "_expit.backward",
     args=(
@@ -661,7 +885,7 @@ _expit_backward = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _expit_slopes = rt.OpInfo(
     "_expit.slopes",
     args=(
@@ -679,7 +903,7 @@ _expit_slopes = rt.OpInfo(
     ],
 )
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 _expit_tangent = rt.OpInfo(
     "_expit.tangent",
     args=(
@@ -878,6 +1102,150 @@ _full_like = rt.OpInfo(
     ),
 )
 
+# numpy/special.yaml
+_gamma = rt.OpInfo(
+    "_gamma",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_gamma_backward = rt.OpInfo(
+    "_gamma.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_gamma_slopes = rt.OpInfo(
+    "_gamma.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_gamma_tangent = rt.OpInfo(
+    "_gamma.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_gammaln = rt.OpInfo(
+    "_gammaln",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_gammaln_backward = rt.OpInfo(
+    "_gammaln.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_gammaln_slopes = rt.OpInfo(
+    "_gammaln.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_gammaln_tangent = rt.OpInfo(
+    "_gammaln.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
 # numpy/layout.yaml
 _gather = rt.OpInfo(
     "_gather",
@@ -930,6 +1298,294 @@ _hypot = rt.OpInfo(
     args=(
         rt.Arg("a", "tensor", dims=("...",)),
         rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_i0e = rt.OpInfo(
+    "_i0e",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_i0e_backward = rt.OpInfo(
+    "_i0e.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_i0e_slopes = rt.OpInfo(
+    "_i0e.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_i0e_tangent = rt.OpInfo(
+    "_i0e.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_i1e = rt.OpInfo(
+    "_i1e",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_i1e_backward = rt.OpInfo(
+    "_i1e.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_i1e_slopes = rt.OpInfo(
+    "_i1e.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_i1e_tangent = rt.OpInfo(
+    "_i1e.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_j0 = rt.OpInfo(
+    "_j0",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_j0_backward = rt.OpInfo(
+    "_j0.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_j0_slopes = rt.OpInfo(
+    "_j0.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_j0_tangent = rt.OpInfo(
+    "_j0.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_j1 = rt.OpInfo(
+    "_j1",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_j1_backward = rt.OpInfo(
+    "_j1.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_j1_slopes = rt.OpInfo(
+    "_j1.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_j1_tangent = rt.OpInfo(
+    "_j1.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
     ),
     returns=(
         rt.Return("y", "tensor", dims=("...",)),
@@ -1105,6 +1761,78 @@ _log2 = rt.OpInfo(
     ],
 )
 
+# numpy/special.yaml
+_log_ndtr = rt.OpInfo(
+    "_log_ndtr",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_log_ndtr_backward = rt.OpInfo(
+    "_log_ndtr.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_log_ndtr_slopes = rt.OpInfo(
+    "_log_ndtr.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_log_ndtr_tangent = rt.OpInfo(
+    "_log_ndtr.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
 # numpy/ufuncs.yaml
 _logaddexp = rt.OpInfo(
     "_logaddexp",
@@ -1129,6 +1857,59 @@ _logaddexp2 = rt.OpInfo(
     args=(
         rt.Arg("a", "tensor", dims=("...",)),
         rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_logit = rt.OpInfo(
+    "_logit",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_logit_backward = rt.OpInfo(
+    "_logit.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_logit_tangent = rt.OpInfo(
+    "_logit.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
     ),
     returns=(
         rt.Return("y", "tensor", dims=("...",)),
@@ -1235,6 +2016,150 @@ _multiply = rt.OpInfo(
     ],
 )
 
+# numpy/special.yaml
+_ndtr = rt.OpInfo(
+    "_ndtr",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_ndtr_backward = rt.OpInfo(
+    "_ndtr.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_ndtr_slopes = rt.OpInfo(
+    "_ndtr.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_ndtr_tangent = rt.OpInfo(
+    "_ndtr.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_ndtri = rt.OpInfo(
+    "_ndtri",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_ndtri_backward = rt.OpInfo(
+    "_ndtri.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_ndtri_slopes = rt.OpInfo(
+    "_ndtri.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_ndtri_tangent = rt.OpInfo(
+    "_ndtri.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
 # numpy/ufuncs.yaml
 _negative = rt.OpInfo(
     "_negative",
@@ -1279,6 +2204,84 @@ _nonzero = rt.OpInfo(
     returns=(
         rt.Return("positions", "tensor"),
     ),
+)
+
+# numpy/special.yaml
+_polygamma = rt.OpInfo(
+    "_polygamma",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_polygamma_backward = rt.OpInfo(
+    "_polygamma.backward",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("a.grad", "tensor", dims=("...",)),
+        rt.Return("b.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "float32", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_polygamma_slopes = rt.OpInfo(
+    "_polygamma.slopes",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_polygamma_tangent = rt.OpInfo(
+    "_polygamma.tangent",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+        rt.Arg("a_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("b_tangent", "tensor", dims=("...",), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
 )
 
 # numpy/ufuncs.yaml
@@ -1328,6 +2331,78 @@ _prod = rt.OpInfo(
         rt.Return("y", "tensor"),
     ),
     examples=("x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False", "x=tensor[2, 3], axes=(-1,), keepdims=True"),
+)
+
+# numpy/special.yaml
+_psi = rt.OpInfo(
+    "_psi",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_psi_backward = rt.OpInfo(
+    "_psi.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_psi_slopes = rt.OpInfo(
+    "_psi.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_psi_tangent = rt.OpInfo(
+    "_psi.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
 )
 
 # numpy/ufuncs.yaml
@@ -2059,6 +3134,166 @@ _write = rt.OpInfo(
     returns=(
         rt.Return("written", "tensor", dims=("...",), inplace="target"),
     ),
+)
+
+# numpy/special.yaml
+_xlog1py = rt.OpInfo(
+    "_xlog1py",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_xlog1py_backward = rt.OpInfo(
+    "_xlog1py.backward",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("slope1", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("a.grad", "tensor", dims=("...",)),
+        rt.Return("b.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32", "float32", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_xlog1py_slopes = rt.OpInfo(
+    "_xlog1py.slopes",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+        rt.Return("slope1", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float32", "float32"),
+        ("bfloat16", "bfloat16", "bfloat16", "float32", "float32"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_xlog1py_tangent = rt.OpInfo(
+    "_xlog1py.tangent",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+        rt.Arg("a_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("b_tangent", "tensor", dims=("...",), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_xlogy = rt.OpInfo(
+    "_xlogy",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_xlogy_backward = rt.OpInfo(
+    "_xlogy.backward",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("slope1", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("a.grad", "tensor", dims=("...",)),
+        rt.Return("b.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32", "float32", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_xlogy_slopes = rt.OpInfo(
+    "_xlogy.slopes",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+        rt.Return("slope1", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float32", "float32"),
+        ("bfloat16", "bfloat16", "bfloat16", "float32", "float32"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# numpy/special.yaml
+_xlogy_tangent = rt.OpInfo(
+    "_xlogy.tangent",
+    args=(
+        rt.Arg("a", "tensor", dims=("...",)),
+        rt.Arg("b", "tensor", dims=("...",)),
+        rt.Arg("a_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("b_tangent", "tensor", dims=("...",), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
 )
 
 # optim/adam.yaml

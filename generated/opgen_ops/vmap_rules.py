@@ -48,6 +48,18 @@ vmap__argsort = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/elementwise.yaml
 vmap__astype = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/special.yaml
+vmap__betaln = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__betaln_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__betaln_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__betaln_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__cbrt = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -84,29 +96,53 @@ vmap__degrees = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__divide = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__erf = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__erf_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__erf_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__erf_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__erfc = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__erfc_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__erfc_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__erfc_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__erfcx = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__erfcx_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__erfcx_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__erfcx_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__erfinv = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__erfinv_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__erfinv_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__erfinv_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__exp = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -114,16 +150,16 @@ vmap__exp = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__exp2 = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__expit = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__expit_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__expit_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# numpy/ufuncs.yaml
+# numpy/special.yaml
 vmap__expit_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
@@ -156,6 +192,30 @@ vmap__fmod = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/elementwise.yaml
 vmap__full_like = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/special.yaml
+vmap__gamma = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__gamma_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__gamma_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__gamma_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__gammaln = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__gammaln_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__gammaln_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__gammaln_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__heaviside = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -164,6 +224,54 @@ vmap__hooked = rt.LoopVmap()
 
 # numpy/ufuncs.yaml
 vmap__hypot = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__i0e = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__i0e_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__i0e_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__i0e_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__i1e = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__i1e_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__i1e_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__i1e_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__j0 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__j0_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__j0_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__j0_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__j1 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__j1_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__j1_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__j1_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/normalization.yaml
 vmap__layer_norm_rows = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -189,11 +297,32 @@ vmap__log1p = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__log2 = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/special.yaml
+vmap__log_ndtr = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__log_ndtr_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__log_ndtr_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__log_ndtr_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__logaddexp = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__logaddexp2 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__logit = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__logit_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__logit_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/reductions.yaml
 vmap__matmul = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -207,6 +336,30 @@ vmap__minimum = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__multiply = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/special.yaml
+vmap__ndtr = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__ndtr_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__ndtr_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__ndtr_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__ndtri = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__ndtri_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__ndtri_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__ndtri_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__negative = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -216,11 +369,35 @@ vmap__nextafter = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/layout.yaml
 vmap__nonzero = rt.NoVmap()
 
+# numpy/special.yaml
+vmap__polygamma = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__polygamma_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__polygamma_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__polygamma_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__positive = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__power = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__psi = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__psi_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__psi_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__psi_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__rad2deg = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -323,6 +500,30 @@ vmap__where = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/elementwise.yaml
 vmap__write = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__xlog1py = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__xlog1py_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__xlog1py_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__xlog1py_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__xlogy = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__xlogy_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__xlogy_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/special.yaml
+vmap__xlogy_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # optim/adam.yaml
 vmap_adam_weight_decay = rt.BroadcastVmap()  # the batch is one more loop dimension

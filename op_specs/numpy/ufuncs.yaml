@@ -184,22 +184,6 @@ _sinc:
   returns: {y: tensor}
   formula: y = sinc(x)
 
-# SciPy's ufuncs of these names are traced as these too.
-_erf:
-  args: {x: tensor}
-  returns: {y: tensor}
-  formula: y = erf(x)
-
-_erfc:
-  args: {x: tensor}
-  returns: {y: tensor}
-  formula: y = erfc(x)
-
-_expit:
-  args: {x: tensor}
-  returns: {y: tensor}
-  formula: y = sigmoid(x)
-
 _add: &binary
   args:
     a: tensor[...]

@@ -1,33 +1,34 @@
-# Formula functions that NumPy lacks, as ufuncs over libm. They have SciPy's names.
+# The functions of special.c, as ufuncs.
 
-from libc cimport math
+from types import SimpleNamespace
 
 cnp.import_umath()
 
-cdef extern from "numpy/ufuncobject.h":
-    cnp.PyUFuncGenericFunction through_double "PyUFunc_f_f_As_d_d"
-    cnp.PyUFuncGenericFunction on_double "PyUFunc_d_d"
+cdef extern from "special.h":
+    ctypedef struct og_special_function:
+        char *name
+        int arity
+        void *loops[2]
+    og_special_function og_special_functions[]
 
-cdef cnp.PyUFuncGenericFunction loops[2]
-cdef char signatures[4]
-cdef void *functions[3][2]
-loops[0], loops[1] = through_double, on_double
-signatures[0] = signatures[1] = cnp.NPY_FLOAT
-signatures[2] = signatures[3] = cnp.NPY_DOUBLE
-
-
-cdef double logistic(double x) noexcept nogil:
-    cdef double small = math.exp(-math.fabs(x))
-    return (1 if x >= 0 else small) / (1 + small)
+# By the number of operands: their types and the result's, for each loop.
+cdef char signatures[3][6]
+cdef void *no_data[2]
 
 
-cdef make_ufunc(int index, void *function, char *name):
-    functions[index][0] = functions[index][1] = function
-    return cnp.PyUFunc_FromFuncAndData(
-        loops, functions[index], signatures, 2, 1, 1, -1, name, NULL, 0
-    )
+cdef dict special_ufuncs():
+    cdef og_special_function *each = og_special_functions
+    cdef int at
+    found = {}
+    while each.name:
+        for at in range(2 * each.arity + 2):
+            signatures[each.arity][at] = cnp.NPY_FLOAT if at <= each.arity else cnp.NPY_DOUBLE
+        found[each.name.decode()] = cnp.PyUFunc_FromFuncAndData(
+            <cnp.PyUFuncGenericFunction *>each.loops, no_data, signatures[each.arity],
+            2, each.arity, 1, -1, each.name, NULL, 0,
+        )
+        each += 1
+    return found
 
 
-erf = make_ufunc(0, <void *>math.erf, "erf")
-erfc = make_ufunc(1, <void *>math.erfc, "erfc")
-expit = make_ufunc(2, <void *>logistic, "expit")
+special = SimpleNamespace(**special_ufuncs())

@@ -22,7 +22,7 @@ from ._core.dims import broadcast_shapes
 from ._core.dtypes import as_dtype
 from ._core.info import REQUIRED, Arg, OpInfo, Return
 from ._core.op_parts import Inferred, Result
-from ._engine import erf, erfc, expit
+from ._engine import special
 from ._kernels.loops import LoopFormula
 from ._kernels.native import CythonBody, Formula, NativeKernels, Variant, whole
 from ._kernels.numpy_loops import Memory, fail, is_nonzero, steps
@@ -36,6 +36,7 @@ from ._transforms.vmap_rules import BroadcastVmap, LoopVmap, NoVmap, TracedVmap,
 
 REVISION = 2
 
+erf, erfc, expit = special.erf, special.erfc, special.expit
 Array = np.ndarray[Any, np.dtype[Any]]
 
 __all__ = [
@@ -45,7 +46,8 @@ __all__ = [
     "Result", "Return", "Sequence", "TracedGrad", "TracedVmap", "Variant", "WrittenGrad",
     "WrittenVmap", "broadcast_shapes", "builtins", "erf", "erfc", "expit", "fail", "function_of",
     "import_helper", "inf", "is_nonzero", "narrow", "no_type_check", "pin", "prod", "require",
-    "require_revision", "row_sum", "spread", "steps", "stop_gradient", "traced_as", "whole",
+    "require_revision", "row_sum", "special", "spread", "steps", "stop_gradient", "traced_as",
+    "whole",
 ]  # fmt: skip
 
 

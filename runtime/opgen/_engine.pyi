@@ -9,9 +9,7 @@ _Result = TypeVar("_Result")  # each generated function declares its own result 
 _Trace = TypeVar("_Trace")
 
 ISAS: tuple[str, ...]
-erf: np.ufunc
-erfc: np.ufunc
-expit: np.ufunc
+special: Any  # the ufuncs of special.c, as attributes
 
 def set_threads(count: int) -> None: ...
 def ask_for_threads(ask: Callable[[], int]) -> None: ...

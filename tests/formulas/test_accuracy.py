@@ -47,10 +47,11 @@ BINARY = {
 }
 FUNCTIONS = UNARY | BINARY
 CALLS = [f"{name}(a)" for name in UNARY] + [f"{name}(a, b)" for name in BINARY]
-OUR_OWN = ("exp", "log", "tanh")
+IN_NUMPY = [name for name in UNARY if hasattr(np, name)]
 SPECS = {
     "every": several(CALLS, "a b", FLOATS, make=constant),
-    "our_own": several([f"{name}(a)" for name in OUR_OWN], "a", "float32", make=constant),
+    # With no float64 beside it, a vector has twice the lanes.
+    "narrow": several([f"{name}(a)" for name in IN_NUMPY], "a", "float32", make=constant),
 }
 
 
@@ -95,9 +96,37 @@ def test_within_four_units_of_mpmath(ops, dtype):
     assert not faults
 
 
-def test_our_own_series_on_a_dense_sweep_of_float32(ops):
-    a = np.arange(0, 2**32, 4099).astype(np.uint32).view(np.float32)
+def test_a_dense_sweep_of_float32(ops):
+    a = np.arange(0, 2**32, 16411).astype(np.uint32).view(np.float32)
     with np.errstate(all="ignore"):
-        expected = [getattr(np, name)(a.astype(np.float64)) for name in OUR_OWN]
-    for name, actual, exact in zip(OUR_OWN, ops.our_own(a), expected, strict=True):
+        expected = [getattr(np, name)(a.astype(np.float64)) for name in IN_NUMPY]
+    for name, actual, exact in zip(IN_NUMPY, ops.narrow(a), expected, strict=True):
         assert ulps(actual, exact).max() <= 4, name
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_result_that_a_float_holds_is_exact(package_of, request, dtype):
+    def found(name, a, b=0):
+        every = package_of(request.module, True).every
+        return every(np.array(a, dtype), np.array(b, dtype))[[*FUNCTIONS].index(name)].tolist()
+
+    whole, digits = range(1, 200), range(11 if dtype == "float32" else 23)
+    assert found("log10", [10.0**k for k in digits]) == [*digits]
+    assert found("power", 10, digits) == [10.0**k for k in digits]
+    assert found("log2", [2.0**k for k in range(-140, 128)]) == [*range(-140, 128)]
+    assert found("exp2", range(-140, 128)) == [2.0**k for k in range(-140, 128)]
+    assert found("cbrt", [k**3 for k in whole]) == [*whole]
+    assert found("power", whole, 3) == [k**3 for k in whole]
+    assert found("power", [k * k for k in whole], 0.5) == [*whole]
+    assert found("hypot", [3 * k for k in whole], [4 * k for k in whole]) == [5 * k for k in whole]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_angles_next_to_the_multiples_of_a_right_one(ops, dtype):
+    counts = np.unique(np.geomspace(1, 2.0 ** np.finfo(dtype).nmant, 300).round())
+    with mpmath.workprec(200):
+        a = np.array([float(mpmath.pi / 2 * int(count)) for count in counts], dtype)
+        results = dict(zip(FUNCTIONS, ops.every(a, a), strict=True))
+        for name in "sin", "cos", "tan":
+            exact = (UNARY[name][0](float(angle)) for angle in a)
+            assert max(map(exact_ulps, results[name], exact)) <= 4, name

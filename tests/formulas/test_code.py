@@ -101,18 +101,11 @@ def test_clang_compiles_the_kernels_without_warnings(sources, tmp_path):
     assert done.returncode == 0, done.stderr.decode()[:4000]
 
 
-@pytest.mark.skipif(
-    (platform.machine(), platform.libc_ver()[0]) != ("x86_64", "glibc") or not shutil.which("nm"),
-    reason="libmvec is used on x86-64 with glibc",
-)
-def test_every_instruction_set_links_to_vector_functions(builder, monkeypatch):
-    """The linker gives a version only to the symbols that it finds."""
-    monkeypatch.setenv("OPGEN_FULL_BUILDS", "1")
-    monkeypatch.setenv("CFLAGS", f"{os.environ.get('CFLAGS', '')} -O0")
-    specs = {name: spec | {"derivatives": 0} for name, spec in test_functions.SPECS.items()}
-    ops = builder(yaml.safe_dump(specs, sort_keys=False, width=10**6))
+@pytest.mark.skipif(not shutil.which("nm"), reason="needs nm")
+def test_no_transcendental_function_comes_from_the_c_library(package_of):
+    """But for those of huge angles."""
+    ops = package_of(test_functions, True)
     binary = sys.modules[f"{ops.__name__}._native"].__file__
-    listed = subprocess.run(["nm", "-Du", binary], capture_output=True, text=True, check=True)
-    symbols = re.findall(r"(_ZGV\w+)(@GLIBC)?", listed.stdout)
-    assert {"_ZGVbN4v_sinf", "_ZGVdN4vv_pow", "_ZGVeN16v_sinf"} <= {name for name, _ in symbols}
-    assert [name for name, version in symbols if not version] == []
+    listed = subprocess.run(["nm", "-u", binary], capture_output=True, text=True, check=True)
+    pattern = r"\b(_ZGV\w+|(?:exp|log|pow|erf|cbrt|hypot|a?(?:sin|cos|tan))\w{0,3})\b"
+    assert set(re.findall(pattern, listed.stdout)) - {"sincos"} == {"sin", "cos", "tan"}

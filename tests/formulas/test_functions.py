@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 import scipy.special
 
-from formulas.kit import FLOATS, INTEGERS, ROW, constant, several, ulps
+from formulas.kit import FLOATS, INTEGERS, ROW, SPECIAL, constant, several, ulps
 from opgen_build.formula.ir.functions import FUNCTIONS, Typing
 
 pytestmark = pytest.mark.slow
 
 PUBLIC = {name: entry for name, entry in FUNCTIONS.items() if name[0] != "_"}
+PUBLIC = {name: entry for name, entry in PUBLIC.items() if entry.name not in SPECIAL}
 NAMES = [name for name, entry in PUBLIC.items() if entry.name == name]
 ON_FLOATS = [name for name in NAMES if PUBLIC[name].typing is not Typing.WHOLE]
 # These convert their operands and are then the same kernel, so a few stand for all.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import opgen
-from formulas.kit import FLOATS, assert_close, several
+from formulas.kit import FLOATS, SPECIAL, assert_close, several
 from opgen_build.formula.ir.functions import FUNCTIONS, Typing
 
 EXACT = {
@@ -50,7 +50,7 @@ TESTS = ("isposinf", "isneginf", "isclose")
 NAMES = [
     name
     for name, entry in FUNCTIONS.items()
-    if entry.name == name and name[0] != "_" and name not in TESTS
+    if entry.name == name and name[0] != "_" and name not in (*TESTS, *SPECIAL)
     if entry.typing in (Typing.SAME, Typing.FLOAT)
 ]
 CALLS = [f"{name}({', '.join(['a', 'b', '1.1'][: FUNCTIONS[name].arity])})" for name in NAMES]

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 LIBC, VERSION = platform.libc_ver()
 INSTALLED = int(VERSION.split(".")[1]) if LIBC == "glibc" else 0
-with_new_glibc = pytest.mark.skipif(INSTALLED < 35, reason="needs functions of glibc 2.35")
+with_new_glibc = pytest.mark.skipif(INSTALLED < 34, reason="needs functions of glibc 2.34")
 
 PROJECT = """
 [project]
@@ -53,7 +53,7 @@ def linked(project, source, *flags):
 def test_the_tag_follows_the_setting_and_so_does_the_binary(project, monkeypatch):
     project.write("pyproject.toml", PROJECT)
     project.write(SPEC, op(formula="y = erf(x) + x ** x", dtype_formats="float64"))
-    for setting, floor in ("", 35), ("2.28", 28), ("2.17", 17):
+    for setting, floor in ("", 28), ("2.31", 31), ("2.17", 17):
         monkeypatch.setenv("OPGEN_GLIBC", setting)
         (wheel,) = WheelBuilder(str(project.root)).build(versions=["standard"])
         assert wheel.endswith(f"-manylinux_2_{floor}_{platform.machine()}.whl")
@@ -86,7 +86,7 @@ def test_a_wheel_that_needs_another_library_is_not_manylinux(project):
     binary = linked(project, "extern int kept; int f(void) { return kept; }", "-L.", "-lkept")
     own, warnings = f"py3-none-linux_{platform.machine()}", []
     assert wheel_tag(lambda: own, [binary], warnings.append) == own
-    assert warnings == ["the wheel needs glibc 2.35 and libkept.so, which its tag cannot say"]
+    assert warnings == ["the wheel needs glibc 2.28 and libkept.so, which its tag cannot say"]
 
 
 @pytest.mark.parametrize("setting", ["28", "2.5", "2.28.1", "old"])

@@ -15,7 +15,7 @@ from ..diagnostics import BuildError
 @cache
 def _generator_digest() -> bytes:
     """A hash of opgen's and Python's versions, and of opgen's C headers."""
-    paths = sorted((Path(__file__).parent / "include").iterdir())
+    paths = sorted((Path(__file__).parent / "include").rglob("*.h"))
     versions = f"{__version__} {sys.version}"
     return hashlib.sha256(versions.encode() + b"".join(map(Path.read_bytes, paths))).digest()
 

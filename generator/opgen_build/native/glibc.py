@@ -12,7 +12,7 @@ import re
 from ..diagnostics import BuildError
 
 OLDEST = 17  # the first with `clock_gettime` in libc
-WITH_ALL_VECTOR_FUNCTIONS = 35  # see opgen_math.h
+USUAL = 28  # that of the common manylinux images
 # The parts of glibc that a manylinux wheel may use without bundling them, and GCC's own library.
 SYSTEM_LIBRARY = re.compile(r"(lib(c|m|mvec|pthread|dl|rt|util|gcc_s)|ld(-linux.*|64))\.so\.\d+")
 

@@ -72,7 +72,7 @@ class Toolchain:
         identity = repr((version, target, programs, [os.environ.get(name) for name in _VARIABLES]))
         flags, floor = _words("CFLAGS"), glibc.wanted()
         if floor is not None:
-            identity, flags = f"{identity} {floor}", (*flags, f"-DOG_OLDEST_GLIBC={floor}")
+            identity = f"{identity} {floor}"
         return cls(command, identity, target, flags, _words("LDFLAGS"), floor)
 
     @property

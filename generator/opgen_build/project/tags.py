@@ -40,7 +40,7 @@ def wheel_tag(
         return tag
     # Claim the usual oldest glibc even if the binaries need less, so an edit does not change the
     # tag.
-    usual = min(installed, glibc.wanted() or glibc.WITH_ALL_VECTOR_FUNCTIONS)
+    usual = min(installed, glibc.wanted() or glibc.USUAL)
     floor = max([usual, *(release for text in listings for release in glibc.needs(text).values())])
     libraries = {name for text in listings for name in _NEEDED_LIBRARY.findall(text)}
     if others := sorted(name for name in libraries if not glibc.SYSTEM_LIBRARY.fullmatch(name)):

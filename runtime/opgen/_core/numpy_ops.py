@@ -23,7 +23,9 @@ UFUNCS = frozenset({
     "trunc", "rint", "conjugate", "sqrt", "cbrt", "hypot", "exp", "exp2", "expm1", "log", "log2",
     "log10", "log1p", "logaddexp", "logaddexp2", "sin", "cos", "tan", "arcsin", "arccos",
     "arctan", "arctan2", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "degrees",
-    "radians", "deg2rad", "rad2deg", "erf", "erfc", "expit",
+    "radians", "deg2rad", "rad2deg", "erf", "erfc", "expit", "erfcx", "erfinv", "ndtr", "log_ndtr",
+    "ndtri", "logit", "gamma", "gammaln", "psi", "polygamma", "betaln", "xlogy", "xlog1py", "i0e",
+    "i1e", "j0", "j1",
 })  # fmt: skip
 # The ops that give views, and what each does to an array. Whether NumPy's reshape copies depends
 # on a memory layout that a traced value does not have, so it always counts as a view.

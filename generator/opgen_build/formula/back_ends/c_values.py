@@ -59,15 +59,8 @@ def reduction_definition(op: Reduction, dtype: str) -> str:
 
 
 def definitions(nodes: Sequence[Node]) -> set[str]:
-    """The lines that define the vector functions and reductions among `nodes`."""
-    lines = set()
-    for node in nodes:
-        if isinstance(node.op, Reduction):
-            lines.add(reduction_definition(node.op, node.type))
-        elif isinstance(node.op, Function) and node.type_kind == "f" and (libm := node.op.libm):
-            function = libm[0] + _suffix(node.type)
-            lines.add(f"OG_MATH{len(node.args)}({node.type}, {function}, {libm[1]})")
-    return lines
+    """The lines that define the reductions among `nodes`."""
+    return {reduction_definition(n.op, n.type) for n in nodes if isinstance(n.op, Reduction)}
 
 
 def form_of(node: Node) -> str:

@@ -40,8 +40,8 @@ def readable(graph: Graph, roots: Sequence[Node], cotangents: Collection[str]) -
     def rebuild(node: Node, args: list[Node]) -> Node:
         if node.op in (Kind.RULE, Kind.NARROW):
             return args[0]
-        if isinstance(node.op, Function) and node.op.mixes_row:
-            return evaluate(graph, node.op.means["f"], a=args[0])
+        if isinstance(node.op, Function) and node.op.shown:
+            return evaluate(graph, node.op.shown, **dict(zip("ab", args, strict=False)))
         if node.op is Kind.UNIFORM and args[0].op is Kind.GIVEN and args[0].value in cotangents:
             return graph.const(True, "bool")
         if node.op is Kind.WHERE and args[0].op is Kind.CONST:

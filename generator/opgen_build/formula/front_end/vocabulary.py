@@ -35,7 +35,8 @@ BUILT_INS = frozenset(
 
 _NOT_OF_NUMPY = """
     len range int float fail rsqrt sigmoid expit softplus erf erfc relu silu softmax log_softmax
-    logsumexp norm bfloat16
+    logsumexp norm bfloat16 lgamma gammaln gamma digamma polygamma betaln erfinv erfcx ndtr log_ndtr
+    ndtri logit xlogy xlog1py i0e i1e j0 j1
 """
 # For each module, the built-in function that each of its own is.
 FUNCTIONS_OF = {
@@ -45,8 +46,8 @@ FUNCTIONS_OF = {
     "np.linalg": _same("norm"),
     "math": _same("""
         acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh degrees erf erfc exp exp2
-        expm1 fabs gcd hypot isfinite isinf isnan lcm ldexp log10 log1p log2 nextafter prod
-        radians sin sinh sqrt tan tanh
+        expm1 fabs gamma gcd hypot isfinite isinf isnan lcm ldexp lgamma log10 log1p log2 nextafter
+        prod radians sin sinh sqrt tan tanh
     """)
     | {name: f"_math_{name}" for name in ("floor", "ceil", "fmod", "log")}
     | {"trunc": "int", "pow": "float_power"},

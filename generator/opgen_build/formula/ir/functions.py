@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
+from . import special_slopes
 from .kinds import Linearity
 
 
@@ -37,13 +38,12 @@ class Function:
     scalar: str = ""  # its C form for a single number, where a vector's would be slow
     means: Mapping[str, str] = field(default_factory=dict)  # a formula, for kinds with no C form
     macro: str = ""  # a formula that stands in for the call everywhere
+    shown: str = ""  # for a private entry: the formula that users see in its place
     float_macro: str = ""  # a formula that stands in for the call on float tensors only
     slopes: tuple[str, ...] = ()  # each operand's cotangent; empty where it is zero
     takes: tuple[str, ...] = ()  # for a choice, such as maximum: when each operand is chosen
     linearity: Linearity = Linearity.NONE
     raises: str = ""  # the error that the `python` form may raise
-    # Its name in libm, and the first glibc 2.x to vectorise it.
-    libm: tuple[str, int] | None = None
     cost: int = 1
     mixes_row: bool = False  # each element of the result depends on the operand's whole row
 
@@ -65,16 +65,16 @@ def _comparison(name: str, symbol: str) -> Function:
     return _operator(name, f"a {symbol} b", TEST, c={"fiu": f"{{test}}({{a}} {symbol} {{b}})"})
 
 
-def _libm(name: str, *slopes: str, since: int = 35, **forms: Any) -> Function:
-    c_name = name.replace("arc", "a")
-    call = f"og_{c_name}{{f}}({', '.join(['{a}', '{b}'][: len(slopes)])})"
-    forms.update(c={"f": call}, libm=(c_name, since), cost=16)
-    return _numpy(name, len(slopes), FLOAT, *slopes, **forms)
+def _math(name: str, *slopes: str, **forms: Any) -> Function:
+    """An entry for a function that opgen_math.h implements."""
+    call = f"og_{name.lstrip('_')}_{{t}}({', '.join(['{a}', '{b}'][: len(slopes)])})"
+    return _numpy(name, len(slopes), FLOAT, *slopes, **{"c": {"f": call}, "cost": 16, **forms})
 
 
-def _elementary(name: str, slope: str) -> Function:
-    """An entry for a function that opgen_elementary.h implements."""
-    return _numpy(name, 1, FLOAT, slope, c={"f": f"og_{name}_{{t}}({{a}})"}, cost=16)
+def _special(name: str, *slopes: str, ufunc: str = "", cost: int = 32) -> Function:
+    """The same, where NumPy lacks it. The engine has it as the `ufunc` of SciPy's name."""
+    numpy = f"rt.special.{ufunc or name}({', '.join('ab'[: len(slopes)])})"
+    return _math(name, *slopes, numpy=numpy, cost=cost)
 
 
 def _lanewise(function: str, arity: int = 2) -> str:
@@ -122,6 +122,7 @@ _SINC = """(
     ))))
     if abs(a) < 0.1 else sin(pi * a) / (pi * a)
 )"""
+_NO_OTHER_ZERO = "0.0 if sum(h := 1.0 if a == 0 else 0.0) > h else 1.0"
 # The NumPy form of `_other_zeros`. It multiplies the zeros before and after each element, so that
 # tracing it finds derivatives of every order.
 _PRODUCTS_BEFORE = (
@@ -150,8 +151,8 @@ _ENTRIES = (
            c={"f": _lanewise("fmod{f}"), "i": _lanewise("og_fmod_signed"),
               "u": _lanewise("og_remainder")}),
     _operator("power", "a ** b", SAME, _POWER_SLOPE, "0 if a == 0 or y == 0 else g * y * log(a)",
-              numpy="np.power(a, b)", libm=("pow", 22), cost=32, raises=_BAD_POWER,
-              c={"f": "og_pow{f}({a}, {b})", "iu": _lanewise("og_whole_power")}),
+              numpy="np.power(a, b)", cost=32, raises=_BAD_POWER,
+              c={"f": "og_power_{t}({a}, {b})", "iu": _lanewise("og_whole_power")}),
     # A power of attributes that gives NaN where Python's `**` would give a complex number.
     Function("_real_power", 2, FLOAT, raises=_BAD_POWER,
              python="np.nan if -np.inf < a < 0 and b % 1 > 0 else a ** b"),
@@ -182,31 +183,51 @@ _ENTRIES = (
     # Scaling the cotangent first keeps it in range where y cubed underflows.
     _numpy("rsqrt", 1, FLOAT, "-0.5 * (g * y) / a", numpy="1 / np.sqrt(a)",
            means={"f": "1 / sqrt(a)"}),
-    _libm("cbrt", "g / (3 * y) / y"),
-    _libm("hypot", "0 if y == 0 else g * (a / y)", "0 if y == 0 else g * (b / y)"),
-    _elementary("exp", "g * y"),
-    _libm("exp2", f"g * y * {_LN2}"),
-    _libm("expm1", "g * exp(a)"),
-    _elementary("log", "g / a"),
-    _libm("log2", f"g / a / {_LN2}"),
-    _libm("log10", f"g / a / {_LN10}"),
-    _libm("log1p", "g / (1 + a)"),
-    _libm("sin", "g * cos(a)", since=22),
-    _libm("cos", "-g * sin(a)", since=22),
-    _libm("tan", "g * (1 + y * y)"),
-    _libm("arcsin", "g / sqrt((1 - a) * (1 + a))"),
-    _libm("arccos", "-g / sqrt((1 - a) * (1 + a))"),
-    _libm("arctan", "g / (1 + a * a)"),
-    _libm("arctan2", "g * (b / hypot(a, b)) / hypot(a, b)", "-g * (a / hypot(a, b)) / hypot(a, b)"),
-    _libm("sinh", "g * cosh(a)"),
-    _libm("cosh", "g * sinh(a)"),
+    _math("cbrt", "g / (3 * y) / y"),
+    _math("hypot", "0 if y == 0 else g * (a / y)", "0 if y == 0 else g * (b / y)"),
+    _math("exp", "g * y"),
+    _math("exp2", f"g * y * {_LN2}"),
+    _math("expm1", "g * exp(a)"),
+    _math("log", "g / a"),
+    _math("log2", f"g / a / {_LN2}"),
+    _math("log10", f"g / a / {_LN10}"),
+    _math("log1p", "g / (1 + a)"),
+    _math("sin", "g * cos(a)"),
+    _math("cos", "-g * sin(a)"),
+    _math("tan", "g * (1 + y * y)"),
+    _math("arcsin", "g / sqrt((1 - a) * (1 + a))"),
+    _math("arccos", "-g / sqrt((1 - a) * (1 + a))"),
+    _math("arctan", "g / (1 + a * a)"),
+    _math("arctan2", "g * (b / hypot(a, b)) / hypot(a, b)", "-g * (a / hypot(a, b)) / hypot(a, b)"),
+    _math("sinh", "g * cosh(a)"),
+    _math("cosh", "g * sinh(a)"),
     # 1 - y * y has no correct digit left once y rounds to 1.
-    _elementary("tanh", "g * (4 * sigmoid(2 * a) * sigmoid(-(2 * a)))"),
-    _libm("arcsinh", "g / hypot(a, 1)"),
-    _libm("arccosh", "g / sqrt(a - 1) / sqrt(a + 1)"),
-    _libm("arctanh", "g / ((1 - a) * (1 + a))"),
-    _libm("erf", f"g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erf(a)"),
-    _libm("erfc", f"-g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erfc(a)"),
+    _math("tanh", "g * (4 * sigmoid(2 * a) * sigmoid(-(2 * a)))"),
+    _math("arcsinh", "g / hypot(a, 1)"),
+    _math("arccosh", "g / sqrt(a - 1) / sqrt(a + 1)"),
+    _math("arctanh", "g / ((1 - a) * (1 + a))"),
+    _math("erf", f"g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erf(a)"),
+    _math("erfc", f"-g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erfc(a)"),
+    _special("erfcx", special_slopes.ERFCX),
+    _special("erfinv", special_slopes.ERFINV),
+    _special("ndtr", special_slopes.NDTR),
+    _special("log_ndtr", special_slopes.LOG_NDTR),
+    _special("ndtri", special_slopes.NDTRI),
+    _special("logit", "g / (a * (1 - a))"),
+    _special("gamma", "g * y * digamma(a)", cost=64),
+    _special("lgamma", "g * digamma(a)", ufunc="gammaln"),
+    _special("digamma", "g * polygamma(1, a)", ufunc="psi"),
+    _special("polygamma", "", "g * polygamma(a + 1, b)", cost=96),
+    _special("betaln", "-g * _digamma_rise(a, b)", "-g * _digamma_rise(b, a)", cost=128),
+    _special("i0e", special_slopes.I0E),
+    _special("i1e", special_slopes.I1E),
+    _special("j0", "-g * j1(a)"),
+    _special("j1", special_slopes.J1),
+    # In C these two keep the digits that their plain forms lose.
+    _math("_bell", "-(g * y) * a", numpy="np.exp(-0.5 * a * a)", shown="exp(-0.5 * a * a)"),
+    _math("_digamma_rise", "g * (polygamma(1, a + b) - polygamma(1, a))", "g * polygamma(1, a + b)",
+          numpy="rt.special.psi(a + b) - rt.special.psi(a)", shown="digamma(a + b) - digamma(a)",
+          cost=32),
     _numpy("sigmoid", 1, FLOAT, "g * y * sigmoid(-a)", numpy="rt.expit(a)",
            means={"f": "(1 if a >= 0 else exp(-abs(a))) / (1 + exp(-abs(a)))"}),
     _numpy("softplus", 1, FLOAT, "g * sigmoid(a)", numpy="np.logaddexp(a, 0)",
@@ -230,8 +251,8 @@ _ENTRIES = (
     Function("_ratio", 2, FLOAT, slopes=("_ratio(g, b)", "_ratio(-(g * y), b)"), linearity=SCALES),
 
     # 0 where another element of the row is 0, and else 1. The slope of `prod` uses it.
-    _numpy("_other_zeros", 1, FLOAT, numpy=_OTHER_ZEROS, mixes_row=True,
-           means={"f": "0.0 if sum(h := 1.0 if a == 0 else 0.0) > h else 1.0"}),
+    _numpy("_other_zeros", 1, FLOAT, numpy=_OTHER_ZEROS, mixes_row=True, shown=_NO_OTHER_ZERO,
+           means={"f": _NO_OTHER_ZERO}),
 
     # These three serve the derivatives of loops. `_stop` is its operand, with no derivative.
     _numpy("_stop", 1, SAME, numpy="rt.stop_gradient(a)", c={"f": "{a}"}),
@@ -284,6 +305,9 @@ _ENTRIES = (
     _macro("spacing", 1, "nextafter(a, -inf if a < 0 else inf) - a", FLOAT),
     _macro("isclose", 2, "a == b or isfinite(b) and abs(a - b) <= 1e-8 + 1e-5 * abs(b)", FLOAT),
     _macro("relu", 1, "0 if a <= 0 else a"),
+    # Adding 0 gives a 0 in `a` a positive result, as SciPy does.
+    _macro("xlogy", 2, "a * log(1 if a == 0 and (b <= 0 or b == inf) else b) + 0", FLOAT),
+    _macro("xlog1py", 2, "a * log1p(0 if a == 0 and (b <= -1 or b == inf) else b) + 0", FLOAT),
     _macro("silu", 1, "a * sigmoid(a)", FLOAT),
     # A power of two that brings numbers up to `a` to where their squares are in range.
     _macro("_scale", 1, "shrinking if a > large else growing if a < small else 1.0", FLOAT),
@@ -295,7 +319,7 @@ _ENTRIES = (
 _SYNONYMS = {
     "abs": "absolute", "mod": "remainder", "pow": "power", "true_divide": "divide",
     "deg2rad": "radians", "rad2deg": "degrees", "fix": "trunc", "around": "round",
-    "conj": "positive", "conjugate": "positive", "expit": "sigmoid",
+    "conj": "positive", "conjugate": "positive", "expit": "sigmoid", "gammaln": "lgamma",
     "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
     "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
     "bitwise_not": "invert", "bitwise_invert": "invert",

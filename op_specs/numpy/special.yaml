@@ -1,0 +1,34 @@
+# The ufuncs of scipy.special, and the engine's own of the same names.
+
+_erf: &unary
+  args: {x: tensor}
+  returns: {y: tensor}
+  formula: y = erf(x)
+
+_erfc: {<<: *unary, formula: y = erfc(x)}
+_expit: {<<: *unary, formula: y = sigmoid(x)}
+
+# The derivatives of these run as NumPy code, which keeps installing short.
+_erfcx: &rare {<<: *unary, derivatives: 0, formula: y = erfcx(x)}
+_erfinv: {<<: *rare, formula: y = erfinv(x)}
+_ndtr: {<<: *rare, formula: y = ndtr(x)}
+_log_ndtr: {<<: *rare, formula: y = log_ndtr(x)}
+_ndtri: {<<: *rare, formula: y = ndtri(x)}
+_logit: {<<: *rare, formula: y = logit(x)}
+_gamma: {<<: *rare, formula: y = gamma(x)}
+_gammaln: {<<: *rare, formula: y = gammaln(x)}
+_psi: {<<: *rare, formula: y = digamma(x)}
+_i0e: {<<: *rare, formula: y = i0e(x)}
+_i1e: {<<: *rare, formula: y = i1e(x)}
+_j0: {<<: *rare, formula: y = j0(x)}
+_j1: {<<: *rare, formula: y = j1(x)}
+
+_xlogy: &binary
+  <<: *rare
+  args: {a: tensor, b: tensor}
+  formula: y = xlogy(a, b)
+
+_xlog1py: {<<: *binary, formula: "y = xlog1py(a, b)"}
+_polygamma: {<<: *binary, formula: "y = polygamma(a, b)"}
+# Only its native slope keeps its digits where one operand is far larger than the other.
+_betaln: {<<: *binary, derivatives: 1, formula: "y = betaln(a, b)"}

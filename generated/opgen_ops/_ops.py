@@ -166,6 +166,24 @@ _ceil: rt.Op = rt.Op(
     grad_rules.grad__ceil,
 )
 
+# numpy/linalg.yaml
+_cholesky: rt.Op = rt.Op(
+    op_info._cholesky,
+    infer.infer__cholesky,
+    kernels.kernel__cholesky,
+    vmap_rules.vmap__cholesky,
+    grad_rules.grad__cholesky,
+)
+
+# numpy/linalg.yaml
+_cofactors: rt.Op = rt.Op(
+    op_info._cofactors,
+    infer.infer__cofactors,
+    kernels.kernel__cofactors,
+    vmap_rules.vmap__cofactors,
+    grad_rules.grad__cofactors,
+)
+
 # numpy/layout.yaml
 _concatenate: rt.Op = rt.Op(
     op_info._concatenate,
@@ -182,6 +200,15 @@ _conjugate: rt.Op = rt.Op(
     kernels.kernel__conjugate,
     vmap_rules.vmap__conjugate,
     grad_rules.grad__conjugate,
+)
+
+# numpy/sequences.yaml
+_convolve: rt.Op = rt.Op(
+    op_info._convolve,
+    infer.infer__convolve,
+    kernels.kernel__convolve,
+    vmap_rules.vmap__convolve,
+    grad_rules.grad__convolve,
 )
 
 # numpy/elementwise.yaml
@@ -254,6 +281,15 @@ _degrees: rt.Op = rt.Op(
     kernels.kernel__degrees,
     vmap_rules.vmap__degrees,
     grad_rules.grad__degrees,
+)
+
+# numpy/linalg.yaml
+_det: rt.Op = rt.Op(
+    op_info._det,
+    infer.infer__det,
+    kernels.kernel__det,
+    vmap_rules.vmap__det,
+    grad_rules.grad__det,
 )
 
 # numpy/ufuncs.yaml
@@ -517,6 +553,15 @@ _hypot: rt.Op = rt.Op(
     grad_rules.grad__hypot,
 )
 
+# numpy/sequences.yaml
+_interp: rt.Op = rt.Op(
+    op_info._interp,
+    infer.infer__interp,
+    kernels.kernel__interp,
+    vmap_rules.vmap__interp,
+    grad_rules.grad__interp,
+)
+
 # nn/normalization.yaml
 _layer_norm_rows: rt.Op = rt.Op(
     op_info._layer_norm_rows,
@@ -659,6 +704,24 @@ _multiply: rt.Op = rt.Op(
     kernels.kernel__multiply,
     vmap_rules.vmap__multiply,
     grad_rules.grad__multiply,
+)
+
+# numpy/reductions.yaml
+_nanargmax: rt.Op = rt.Op(
+    op_info._nanargmax,
+    infer.infer__nanargmax,
+    kernels.kernel__nanargmax,
+    vmap_rules.vmap__nanargmax,
+    grad_rules.grad__nanargmax,
+)
+
+# numpy/reductions.yaml
+_nanargmin: rt.Op = rt.Op(
+    op_info._nanargmin,
+    infer.infer__nanargmin,
+    kernels.kernel__nanargmin,
+    vmap_rules.vmap__nanargmin,
+    grad_rules.grad__nanargmin,
 )
 
 # numpy/ufuncs.yaml
@@ -877,6 +940,15 @@ _scatter_add: rt.Op = rt.Op(
     grad_rules.grad__scatter_add,
 )
 
+# numpy/sequences.yaml
+_searchsorted: rt.Op = rt.Op(
+    op_info._searchsorted,
+    infer.infer__searchsorted,
+    kernels.kernel__searchsorted,
+    vmap_rules.vmap__searchsorted,
+    grad_rules.grad__searchsorted,
+)
+
 # numpy/ufuncs.yaml
 _sign: rt.Op = rt.Op(
     op_info._sign,
@@ -947,6 +1019,24 @@ _slice: rt.Op = rt.Op(
     kernels.kernel__slice,
     vmap_rules.vmap__slice,
     grad_rules.grad__slice,
+)
+
+# numpy/linalg.yaml
+_slogdet: rt.Op = rt.Op(
+    op_info._slogdet,
+    infer.infer__slogdet,
+    kernels.kernel__slogdet,
+    vmap_rules.vmap__slogdet,
+    grad_rules.grad__slogdet,
+)
+
+# numpy/linalg.yaml
+_solve: rt.Op = rt.Op(
+    op_info._solve,
+    infer.infer__solve,
+    kernels.kernel__solve,
+    vmap_rules.vmap__solve,
+    grad_rules.grad__solve,
 )
 
 # numpy/ufuncs.yaml

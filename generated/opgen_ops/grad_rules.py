@@ -72,6 +72,12 @@ grad__layer_norm_rows_backward = rt.TracedGrad()
 # nn/normalization.yaml
 grad__layer_norm_rows_tangent = rt.TracedGrad()
 
+# numpy/reductions.yaml
+grad__nanargmax = rt.NoGrad()
+
+# numpy/reductions.yaml
+grad__nanargmin = rt.NoGrad()
+
 # numpy/layout.yaml
 grad__nonzero = rt.NoGrad()
 
@@ -98,6 +104,9 @@ grad__row_prod_slopes = rt.TracedGrad()
 
 # numpy/reductions.yaml
 grad__row_prod_tangent = rt.TracedGrad()
+
+# numpy/sequences.yaml
+grad__searchsorted = rt.NoGrad()
 
 # numpy/ufuncs.yaml
 grad__sign = rt.NoGrad()
@@ -555,6 +564,35 @@ def pullback__cbrt(_wanted, x, y, y_grad):
 grad__cbrt = rt.WrittenGrad(pullback__cbrt)
 
 
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__cholesky(_wanted, a, n, y, y_grad):
+    from ._helpers import factors
+
+    a_grad = factors.through_cholesky(y, y_grad)
+    return {"a": a_grad}
+
+
+grad__cholesky = rt.WrittenGrad(pullback__cholesky)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__cofactors(_wanted, a, directions, y, y_grad):
+    a_grad = directions_grad = None
+    if "a" in _wanted:
+        a_grad = ops._cofactors(a, (*directions, y_grad))
+    if "directions" in _wanted:
+        directions_grad = [
+            ops._cofactors(a, (*directions[:at], y_grad, *directions[at + 1 :]))
+            for at in range(len(directions))
+        ]
+    return {"a": a_grad, "directions": directions_grad}
+
+
+grad__cofactors = rt.WrittenGrad(pullback__cofactors)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def pullback__concatenate(_wanted, parts, axis, y, y_grad):
@@ -576,6 +614,20 @@ def pullback__conjugate(_wanted, x, y, y_grad):
 
 
 grad__conjugate = rt.WrittenGrad(pullback__conjugate)
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def pullback__convolve(_wanted, a, v, start, length, n, k, y, y_grad):
+    a_grad = v_grad = None
+    if "a" in _wanted:
+        a_grad = ops._convolve(y_grad, v[..., ::-1], k - 1 - start, n)
+    if "v" in _wanted:
+        v_grad = ops._convolve(y_grad, a[..., ::-1], n - 1 - start, k)
+    return {"a": a_grad, "v": v_grad}
+
+
+grad__convolve = rt.WrittenGrad(pullback__convolve)
 
 
 # numpy/elementwise.yaml
@@ -664,6 +716,16 @@ def pullback__degrees(_wanted, x, y, y_grad):
 
 
 grad__degrees = rt.WrittenGrad(pullback__degrees)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__det(_wanted, a, n, y, y_grad):
+    a_grad = y_grad[..., None, None] * ops._cofactors(a, ())
+    return {"a": a_grad}
+
+
+grad__det = rt.WrittenGrad(pullback__det)
 
 
 # numpy/ufuncs.yaml
@@ -872,6 +934,25 @@ def pullback__hypot(_wanted, a, b, y, y_grad):
 
 
 grad__hypot = rt.WrittenGrad(pullback__hypot)
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def pullback__interp(_wanted, x, xp, fp, k, n, y, y_grad):
+    from ._helpers import lines
+
+    x_grad = xp_grad = fp_grad = None
+    segments = lines.Segments(x, xp, y.shape)
+    if "x" in _wanted:
+        x_grad = y_grad * segments.slopes(fp)
+    if "xp" in _wanted:
+        xp_grad = -segments.to_ends(y_grad * segments.slopes(fp), xp.shape)
+    if "fp" in _wanted:
+        fp_grad = segments.to_ends(y_grad, fp.shape)
+    return {"x": x_grad, "xp": xp_grad, "fp": fp_grad}
+
+
+grad__interp = rt.WrittenGrad(pullback__interp)
 
 
 # numpy/ufuncs.yaml
@@ -1232,6 +1313,35 @@ def pullback__slice(_wanted, x, key, y, y_grad):
 
 
 grad__slice = rt.WrittenGrad(pullback__slice)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__slogdet(_wanted, a, n, sign, logarithm, sign_grad, logarithm_grad):
+    from ._helpers import factors
+
+    a_grad = factors.through_slogdet(a, sign, sign_grad, logarithm_grad)
+    return {"a": a_grad}
+
+
+grad__slogdet = rt.WrittenGrad(pullback__slogdet)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__solve(_wanted, a, b, n, k, y, y_grad):
+    from ._helpers import slopes
+
+    a_grad = b_grad = None
+    back = ops._solve(a.mT, y_grad)
+    if "a" in _wanted:
+        a_grad = -(slopes.summed_products(back.mT, y.mT) if a.ndim == 2 else ops._matmul(back, y.mT))
+    if "b" in _wanted:
+        b_grad = back
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__solve = rt.WrittenGrad(pullback__solve)
 
 
 # numpy/ufuncs.yaml

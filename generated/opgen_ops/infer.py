@@ -133,6 +133,23 @@ def infer__ceil(x):
     return rt.Inferred(rt.Result())
 
 
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__cholesky(a, n):
+    return rt.Inferred(rt.Result(core=lambda: (n, n)))
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__cofactors(a, directions):
+    return rt.Inferred(
+        rt.Result(shape=lambda: rt.broadcast_shapes(a.shape, *(each.shape for each in directions)), dtype=lambda: a.dtype),
+        requires=(
+            (lambda: a.ndim >= 2, "a.ndim >= 2"),
+        ),
+    )
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def infer__concatenate(parts, axis):
@@ -147,6 +164,18 @@ def infer__concatenate(parts, axis):
 @rt.no_type_check
 def infer__conjugate(x):
     return rt.Inferred(rt.Result())
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def infer__convolve(a, v, start, length, n, k):
+    return rt.Inferred(
+        rt.Result(core=lambda: (length,), dtype=lambda: a.dtype),
+        requires=(
+            (lambda: 0 <= start < min(n, k), "0 <= start < min(n, k)"),
+            (lambda: max(n, k) <= start + length < n + k, "max(n, k) <= start + length < n + k"),
+        ),
+    )
 
 
 # numpy/elementwise.yaml
@@ -194,6 +223,12 @@ def infer__deg2rad(x):
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__degrees(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__det(a, n):
     return rt.Inferred(rt.Result())
 
 
@@ -373,6 +408,12 @@ def infer__hypot(a, b):
     return rt.Inferred(rt.Result())
 
 
+# numpy/sequences.yaml
+@rt.no_type_check
+def infer__interp(x, xp, fp, k, n):
+    return rt.Inferred(rt.Result(core=lambda: (k,)))
+
+
 # nn/normalization.yaml
 @rt.no_type_check
 def infer__layer_norm_rows(x, gamma, beta, epsilon, n):
@@ -512,6 +553,28 @@ def infer__minimum(a, b):
 @rt.no_type_check
 def infer__multiply(a, b):
     return rt.Inferred(rt.Result())
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__nanargmax(x, n):
+    return rt.Inferred(
+        rt.Result(dtype=lambda: np.intp),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__nanargmin(x, n):
+    return rt.Inferred(
+        rt.Result(dtype=lambda: np.intp),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
 
 
 # numpy/ufuncs.yaml
@@ -677,6 +740,12 @@ def infer__scatter_add(x, indices, shape):
     return rt.Inferred(rt.Result(shape=lambda: shape, dtype=lambda: x.dtype))
 
 
+# numpy/sequences.yaml
+@rt.no_type_check
+def infer__searchsorted(a, v, side, sorter, n, k):
+    return rt.Inferred(rt.Result(core=lambda: (k,), dtype=lambda: np.intp))
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__sign(x):
@@ -725,6 +794,18 @@ def infer__slice(x, key):
     from ._helpers import shapes
 
     return rt.Inferred(rt.Result(shape=lambda: shapes.sliced(x.shape, key), dtype=lambda: x.dtype))
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__slogdet(a, n):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__solve(a, b, n, k):
+    return rt.Inferred(rt.Result(core=lambda: (n, k)))
 
 
 # numpy/ufuncs.yaml

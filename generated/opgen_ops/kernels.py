@@ -198,6 +198,28 @@ def numpy__ceil(x):
 kernel__ceil = rt.NumpyBody(numpy__ceil)
 
 
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__cholesky(a, n):
+    y = np.linalg.cholesky(a)
+    return (y,)
+
+
+kernel__cholesky = rt.NumpyBody(numpy__cholesky)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__cofactors(a, directions):
+    from ._helpers import cofactors
+
+    y = cofactors.along(a, directions)
+    return (y,)
+
+
+kernel__cofactors = rt.NumpyBody(numpy__cofactors)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__concatenate(parts, axis):
@@ -216,6 +238,18 @@ def numpy__conjugate(x):
 
 
 kernel__conjugate = rt.NumpyBody(numpy__conjugate)
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def numpy__convolve(a, v, start, length, n, k):
+    from ._helpers import vectors
+
+    y = vectors.convolve(a, v, start, length)
+    return (y,)
+
+
+kernel__convolve = rt.NumpyBody(numpy__convolve)
 
 
 # numpy/elementwise.yaml
@@ -296,6 +330,16 @@ def numpy__degrees(x):
 
 
 kernel__degrees = rt.NumpyBody(numpy__degrees)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__det(a, n):
+    y = np.linalg.det(a)
+    return (y,)
+
+
+kernel__det = rt.NumpyBody(numpy__det)
 
 
 # numpy/ufuncs.yaml
@@ -720,6 +764,18 @@ def numpy__hypot(a, b):
 kernel__hypot = rt.NumpyBody(numpy__hypot)
 
 
+# numpy/sequences.yaml
+@rt.no_type_check
+def numpy__interp(x, xp, fp, k, n):
+    from ._helpers import vectors
+
+    y = vectors.looked_up(np.interp, x, [xp, fp], fp.dtype)
+    return (y,)
+
+
+kernel__interp = rt.NumpyBody(numpy__interp)
+
+
 # nn/normalization.yaml
 def numpy0__layer_norm_rows(real: Any, x: Any, gamma: Any, beta: Any, epsilon: Any, n: Any) -> Any:
     t0 = rt.row_sum(x) / n
@@ -1022,6 +1078,26 @@ def numpy__multiply(a, b):
 
 
 kernel__multiply = rt.NumpyBody(numpy__multiply)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__nanargmax(x, n):
+    y = np.nanargmax(x, -1)
+    return (y,)
+
+
+kernel__nanargmax = rt.NumpyBody(numpy__nanargmax)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__nanargmin(x, n):
+    y = np.nanargmin(x, -1)
+    return (y,)
+
+
+kernel__nanargmin = rt.NumpyBody(numpy__nanargmin)
 
 
 # numpy/ufuncs.yaml
@@ -1552,6 +1628,18 @@ def numpy__scatter_add(x, indices, shape):
 kernel__scatter_add = rt.NumpyBody(numpy__scatter_add)
 
 
+# numpy/sequences.yaml
+@rt.no_type_check
+def numpy__searchsorted(a, v, side, sorter, n, k):
+    from ._helpers import vectors
+
+    y = vectors.searchsorted(a, v, side, sorter)
+    return (y,)
+
+
+kernel__searchsorted = rt.NumpyBody(numpy__searchsorted)
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def numpy__sign(x):
@@ -1737,6 +1825,28 @@ def numpy__slice(x, key):
 
 
 kernel__slice = rt.NumpyBody(numpy__slice)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__slogdet(a, n):
+    sign, logarithm = np.linalg.slogdet(a)
+    return (sign, logarithm)
+
+
+kernel__slogdet = rt.NumpyBody(numpy__slogdet)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__solve(a, b, n, k):
+    from ._helpers import factors
+
+    y = factors.solve(a, b)
+    return (y,)
+
+
+kernel__solve = rt.NumpyBody(numpy__solve)
 
 
 # numpy/ufuncs.yaml

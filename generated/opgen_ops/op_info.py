@@ -280,6 +280,37 @@ _ceil = rt.OpInfo(
     ],
 )
 
+# numpy/linalg.yaml
+_cholesky = rt.OpInfo(
+    "_cholesky",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n", "n")),
+    ),
+    dtype_formats=[
+        ("float32", "float32"),
+        ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
+    ],
+    examples=("a=tensor[3, 1, 1].in_range(1, 2)",),
+)
+
+# numpy/linalg.yaml
+_cofactors = rt.OpInfo(
+    "_cofactors",
+    args=(
+        rt.Arg("a", "tensor"),
+        rt.Arg("directions", "tuple[tensor]"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("a=tensor[2, 3, 3], directions=(tensor[3, 3],)", "a=tensor[4, 4], directions=(tensor[4, 4], tensor[2, 4, 4])"),
+)
+
 # numpy/layout.yaml
 _concatenate = rt.OpInfo(
     "_concatenate",
@@ -308,6 +339,21 @@ _conjugate = rt.OpInfo(
         ("float32", "float32"),
         ("float64", "float64"),
     ],
+)
+
+# numpy/sequences.yaml
+_convolve = rt.OpInfo(
+    "_convolve",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n")),
+        rt.Arg("v", "tensor", dims=("...", "k")),
+        rt.Arg("start", "int"),
+        rt.Arg("length", "int"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "length")),
+    ),
+    examples=("a=tensor[2, 6], v=tensor[3], start=1, length=6", "a=tensor[2], v=tensor[7, 5], start=1, length=4"),
 )
 
 # numpy/elementwise.yaml
@@ -427,6 +473,24 @@ _degrees = rt.OpInfo(
         ("float32", "float32"),
         ("float64", "float64"),
     ],
+)
+
+# numpy/linalg.yaml
+_det = rt.OpInfo(
+    "_det",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float32", "float32"),
+        ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
+    ],
+    examples=("a=tensor[2, 3, 3]",),
 )
 
 # numpy/ufuncs.yaml
@@ -942,6 +1006,24 @@ _hypot = rt.OpInfo(
     ],
 )
 
+# numpy/sequences.yaml
+_interp = rt.OpInfo(
+    "_interp",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "k")),
+        rt.Arg("xp", "tensor", dims=("...", "n")),
+        rt.Arg("fp", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "k")),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64"),
+        ("float64", "float64", "complex128", "complex128"),
+    ],
+    examples=("x=tensor[2, 5].in_range(-2, 3), xp=[-1, 0.5, 2], fp=tensor[3]", "x=tensor[5].in_range(-2, 3), xp=[[-1, 0.5, 2], [0, 1, 4]], fp=tensor[3, 1, 3]"),
+)
+
 # nn/normalization.yaml
 _layer_norm_rows = rt.OpInfo(
     "_layer_norm_rows",
@@ -1233,6 +1315,28 @@ _multiply = rt.OpInfo(
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
+)
+
+# numpy/reductions.yaml
+_nanargmax = rt.OpInfo(
+    "_nanargmax",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+)
+
+# numpy/reductions.yaml
+_nanargmin = rt.OpInfo(
+    "_nanargmin",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
 )
 
 # numpy/ufuncs.yaml
@@ -1667,6 +1771,21 @@ _scatter_add = rt.OpInfo(
     examples=("x=tensor[3, 2, 2], indices=([[0], [2], [0]], [1, -1]), shape=(3, 4, 2)", "x=tensor[2], indices=([0, 2],), shape=(3, 2)"),
 )
 
+# numpy/sequences.yaml
+_searchsorted = rt.OpInfo(
+    "_searchsorted",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n")),
+        rt.Arg("v", "tensor", dims=("...", "k")),
+        rt.Arg("side", "str"),
+        rt.Arg("sorter", "tensor", dims=("...", "n"), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "k")),
+    ),
+    examples=('a=[[-1, 0, 1], [0, 0, 2]], v=tensor[4], side="right"',),
+)
+
 # numpy/ufuncs.yaml
 _sign = rt.OpInfo(
     "_sign",
@@ -1802,6 +1921,44 @@ _slice = rt.OpInfo(
     ),
     labels={"_only_picks": True},
     examples=("x=tensor[4, 3, 2], key=np.s_[::-2, None, 1, :]",),
+)
+
+# numpy/linalg.yaml
+_slogdet = rt.OpInfo(
+    "_slogdet",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n", "n")),
+    ),
+    returns=(
+        rt.Return("sign", "tensor", dims=("...",)),
+        rt.Return("logarithm", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+        ("complex64", "complex64", "float32"),
+        ("complex128", "complex128", "float64"),
+    ],
+    examples=("a=[[[3, 1], [-1, 2]], [[0, 2], [4, 1]]]",),
+)
+
+# numpy/linalg.yaml
+_solve = rt.OpInfo(
+    "_solve",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n", "n")),
+        rt.Arg("b", "tensor", dims=("...", "n", "k")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n", "k")),
+    ),
+    dtype_formats=[
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+        ("complex64", "complex64", "complex64"),
+        ("complex128", "complex128", "complex128"),
+    ],
+    examples=("a=[[3, 1], [-1, 2]], b=tensor[3, 2, 4]", "a=[[[3, 1], [-1, 2]], [[0, 2], [4, 1]]], b=tensor[2, 1]"),
 )
 
 # numpy/ufuncs.yaml

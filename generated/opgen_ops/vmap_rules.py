@@ -54,8 +54,17 @@ vmap__cbrt = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__ceil = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/linalg.yaml
+vmap__cholesky = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/linalg.yaml
+vmap__cofactors = rt.BroadcastVmap(elementwise=True)
+
 # numpy/ufuncs.yaml
 vmap__conjugate = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/sequences.yaml
+vmap__convolve = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/elementwise.yaml
 vmap__copy = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -80,6 +89,9 @@ vmap__deg2rad = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__degrees = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/linalg.yaml
+vmap__det = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__divide = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -165,6 +177,9 @@ vmap__hooked = rt.LoopVmap()
 # numpy/ufuncs.yaml
 vmap__hypot = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/sequences.yaml
+vmap__interp = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # nn/normalization.yaml
 vmap__layer_norm_rows = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -206,6 +221,12 @@ vmap__minimum = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__multiply = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__nanargmax = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__nanargmin = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__negative = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -270,6 +291,9 @@ vmap__row_prod_slopes = rt.BroadcastVmap()  # the batch is one more loop dimensi
 # numpy/reductions.yaml
 vmap__row_prod_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/sequences.yaml
+vmap__searchsorted = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__sign = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -290,6 +314,12 @@ vmap__sinc_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sinh = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/linalg.yaml
+vmap__slogdet = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/linalg.yaml
+vmap__solve = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sqrt = rt.BroadcastVmap()  # the batch is one more loop dimension

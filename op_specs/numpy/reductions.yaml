@@ -83,6 +83,14 @@ _argmin:
   <<: *position
   numpy: y = np.argmin(x, -1)
 
+_nanargmax:
+  <<: *position
+  numpy: y = np.nanargmax(x, -1)
+
+_nanargmin:
+  <<: *position
+  numpy: y = np.nanargmin(x, -1)
+
 _argsort:
   args:
     x: tensor[..., n]

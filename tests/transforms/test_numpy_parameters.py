@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from opgen import TensorSpec, infer, jvp, vjp, vmap
-from opgen._numpy.registry import FUNCTIONS
+from opgen._numpy.registry import all_functions
 
 SHAPES = [(), (3,), (1,), (0,), (3, 3), (2, 3), (1, 3), (3, 0), (2, 3, 4), (3, 3, 3), (2, 1, 3)]
 DTYPES = ["float64", "float32", "int8", "uint8", "bool", "complex128"]
@@ -23,6 +23,7 @@ AXIS = "{0 | 1 | -1 | -2 | 2 | np.int64(0) | None}"
 AXES = "{None | 0 | -1 | 1 | () | (0,) | (0, 1) | (1, 0) | (-1, 0) | (2, 0, 1) | (1, 2) | (0, 0)}"
 KEEP = "keepdims={False | True}"
 DTYPE = "{None | None | 'float32' | 'float64' | 'int32'}"
+HOLED = "np.where(y > 2.6, np.array(np.nan).astype(x.dtype), x)"
 ORDER = "{None | 1 | 2 | 3 | 0 | -1 | 0.5 | np.inf | -np.inf | 'fro' | 'f'}"
 CALLS = f"""
 np.sum(x, {AXES}, {DTYPE}, None, {{False | True}})
@@ -41,6 +42,19 @@ np.linalg.norm(x, {ORDER}, {AXES}, {{False | True}})
 np.linalg.vector_norm(x, ord={ORDER}, axis={AXES}, {KEEP})
 np.{{argmax | argmin}}(x, {AXIS}, {KEEP})
 np.{{cumsum | cumprod}}(x, {AXIS}, {DTYPE})
+np.{{nansum | nanprod | nanmean}}({HOLED}, {AXES}, {DTYPE}, None, {{False | True}})
+np.{{nansum | nanprod | nanmax | nanmin}}({HOLED}, {AXES}, {KEEP} {{ | , initial=2 | , initial=1.5}})
+np.{{nanvar | nanstd}}({HOLED}, {AXES}, {{None | 'float32'}}, {KEEP}, {{ | ddof=1 | correction=0.5 | mean=np.mean(y, keepdims=True)}})
+np.{{nanargmax | nanargmin}}({HOLED}, {AXIS}, {KEEP})
+np.{{nancumsum | nancumprod}}({HOLED}, {AXIS}, {DTYPE})
+np.linalg.{{inv | det | slogdet}}(x + 9 * np.eye(x.shape[-1], dtype=x.dtype))
+np.linalg.solve(x + 9 * np.eye(x.shape[-1], dtype=x.dtype), {{y | v | y[0] | y[..., :1] | [1, 2, 3]}})
+np.linalg.cholesky(x + x.mT + 20 * np.eye(x.shape[-1], dtype=x.dtype), upper={{False | True}})
+np.{{cross | linalg.cross}}({{x | x[..., :2]}}, {{y | v | v[:2] | [1, 2, 3]}} {{ | , axis=0 | , 0, -1, 0 | , axisc=-2}})
+np.interp({{x | 2}}, {{np.sort(v) | [1, 2, 3]}}, {{v | v * v}}, {{None | -1 | v[0]}}, {{None | 0.5}}, {{None | None | 1.7 | -v[1]}})
+np.convolve({{x | x.ravel() | [1, 2]}}, {{y | v | v[:2] | y.ravel()[:4]}} {{ | , 'full' | , 'same' | , mode='valid'}})
+np.searchsorted({{np.sort(v) | np.sort(y.ravel()) | [1, 2, 2]}}, x {{ | , 'left' | , side='right'}})
+v.searchsorted({{x | 2 | [1.5, 300]}}, {{'left' | 'right'}}, np.argsort(v))
 np.sort(x, {AXIS}, {{None | 'stable'}}, None)
 np.argsort(x, {AXIS}, stable=True)
 np.diff(x, {{0 | 1 | 2 | 5 | -1}}, {AXIS} {{ | , 1 | , y | , append=y | , prepend=0.5, append=2}})
@@ -229,4 +243,4 @@ def test_weights_that_sum_to_zero_are_refused_as_by_numpy():
 
 def test_every_function_has_a_call():
     named = set(re.findall(r"\w+", " ".join(CALLS)))
-    assert {function.__name__ for function in FUNCTIONS} <= named
+    assert {function.__name__ for function in all_functions()} <= named

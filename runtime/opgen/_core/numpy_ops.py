@@ -36,6 +36,8 @@ _VIEWS: dict[str, Callable[[Any, Any], Any]] = {
 _OTHERS = frozenset({
     "ufunc", "where", "astype", "copy", "full_like", "stop_gradient", "write",
     "concatenate", "gather", "scatter_add",
+    "solve", "cholesky", "det", "slogdet", "searchsorted", "interp", "convolve",
+    "nanargmax", "nanargmin",
     "nonzero", "sum", "prod", "max", "min", "argmax", "argmin", "argsort", "cumsum", "cumprod",
     "matmul", "arange", "stack", "unstack", "unslice", "borrow", "sinc", "ldexp",
 })  # fmt: skip

@@ -160,7 +160,7 @@ def var(
         raise ValueError("give ddof or correction, and not both")
     if dtype is None and a.dtype.kind in "biu":
         dtype = np.float64
-    squares = _squares(a - (np.mean(a, axis, dtype, keepdims=True) if mean is None else mean))
+    squares = squared(a - (np.mean(a, axis, dtype, keepdims=True) if mean is None else mean))
     freedom = _count(a, axis) - (correction or ddof)
     freedom = freedom if isinstance(freedom, UnknownNumber) else max(0.0, float(freedom))
     return _sum_over(squares, freedom, axis, as_dtype(dtype or squares.dtype), keepdims)
@@ -169,15 +169,15 @@ def var(
 @implements(np.std)
 @functools.wraps(var)  # for its signature
 def std(*args: Any, **options: Any) -> Any:
-    return _root(var(*args, **options), 2)
+    return safe_root(var(*args, **options), 2)
 
 
-def _squares(x: Any) -> Any:
+def squared(x: Any) -> Any:
     """abs(x) ** 2. Real x skips abs, whose slope of 0 at 0 would lose the second derivative."""
     return np.square(abs(x) if x.dtype.kind == "c" else x)
 
 
-def _root(total: Any, order: float) -> Any:
+def safe_root(total: Any, order: float) -> Any:
     """total ** (1 / order), with a slope of 0 at 0, so a norm has the gradient of abs and hypot."""
     is_zero = total == 0
     safe = np.where(is_zero, 1, total)
@@ -210,9 +210,9 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any
     if order == 0:
         return sum_(x != 0, axis, abs(x).dtype, keepdims=keepdims)
     is_even = order % 2 == 0 and x.dtype.kind != "c"
-    powers = _squares(x) if order == 2 else (x if is_even else abs(x)) ** order
+    powers = squared(x) if order == 2 else (x if is_even else abs(x)) ** order
     total = sum_(powers, axis, keepdims=keepdims)
-    return _root(total, order) if order > 1 else total ** (1 / order)
+    return safe_root(total, order) if order > 1 else total ** (1 / order)
 
 
 @implements(np.trace)
@@ -220,7 +220,7 @@ def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = 
     return sum_(diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
-def _position(name: str) -> Callable[..., Any]:
+def position_by(name: str) -> Callable[..., Any]:
     def position(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
         found = getattr(ops, name)(moveaxis(*with_axis(a, axis), -1))
         return expand_dims(found, axes_of(axis, a.ndim)) if keepdims and a.sizes != () else found
@@ -228,7 +228,7 @@ def _position(name: str) -> Callable[..., Any]:
     return position
 
 
-FUNCTIONS[np.argmax], FUNCTIONS[np.argmin] = _position("argmax"), _position("argmin")
+FUNCTIONS[np.argmax], FUNCTIONS[np.argmin] = position_by("argmax"), position_by("argmin")
 
 
 def _along_rows(op: Callable[[Any], Any], a: Any, axis: int | None) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,16 @@ from .._core.trace import Traced
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
+# The families that few programs use. They load on first use, to keep importing opgen quick.
+_LATE_FAMILIES = "linalg", "nans", "sequences"
+
+
+@functools.cache
+def all_functions() -> Mapping[Callable[..., Any], Callable[..., Any]]:
+    """`FUNCTIONS`, with the late families in it."""
+    for family in _LATE_FAMILIES:
+        importlib.import_module(f".{family}", __package__)
+    return FUNCTIONS
 
 
 def implements(*originals: Callable[..., Any]) -> Callable[[_Function], _Function]:

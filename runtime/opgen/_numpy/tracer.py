@@ -18,12 +18,12 @@ from .assignment import setitem
 from .constants import are_constants, on_constants, plain
 from .in_place import updated
 from .indexing import subscript
-from .registry import FUNCTIONS, misfit, without_defaults
+from .registry import FUNCTIONS, all_functions, misfit, without_defaults
 
 _METHODS = frozenset({
     "all", "any", "argmax", "argmin", "argsort", "copy", "cumprod", "cumsum", "diagonal", "dot",
     "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "squeeze", "std", "sum",
-    "swapaxes", "take", "trace", "var",
+    "swapaxes", "take", "trace", "var", "searchsorted",
 })  # fmt: skip
 _BINARY = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
@@ -61,7 +61,7 @@ class Tracer(Traced):
         return apply_ufunc(ufunc, method, *inputs, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function in FUNCTIONS:
+        if function in FUNCTIONS or function in all_functions():
             try:
                 return FUNCTIONS[function](*args, **kwargs)
             except TypeError:

@@ -202,6 +202,24 @@ _ceil: rt.Op = rt.Op(
     grad_rules.grad__ceil,
 )
 
+# numpy/linalg.yaml
+_cholesky: rt.Op = rt.Op(
+    op_info._cholesky,
+    infer.infer__cholesky,
+    kernels.kernel__cholesky,
+    vmap_rules.vmap__cholesky,
+    grad_rules.grad__cholesky,
+)
+
+# numpy/linalg.yaml
+_cofactors: rt.Op = rt.Op(
+    op_info._cofactors,
+    infer.infer__cofactors,
+    kernels.kernel__cofactors,
+    vmap_rules.vmap__cofactors,
+    grad_rules.grad__cofactors,
+)
+
 # numpy/layout.yaml
 _concatenate: rt.Op = rt.Op(
     op_info._concatenate,
@@ -218,6 +236,15 @@ _conjugate: rt.Op = rt.Op(
     kernels.kernel__conjugate,
     vmap_rules.vmap__conjugate,
     grad_rules.grad__conjugate,
+)
+
+# numpy/sequences.yaml
+_convolve: rt.Op = rt.Op(
+    op_info._convolve,
+    infer.infer__convolve,
+    kernels.kernel__convolve,
+    vmap_rules.vmap__convolve,
+    grad_rules.grad__convolve,
 )
 
 # numpy/elementwise.yaml
@@ -290,6 +317,15 @@ _degrees: rt.Op = rt.Op(
     kernels.kernel__degrees,
     vmap_rules.vmap__degrees,
     grad_rules.grad__degrees,
+)
+
+# numpy/linalg.yaml
+_det: rt.Op = rt.Op(
+    op_info._det,
+    infer.infer__det,
+    kernels.kernel__det,
+    vmap_rules.vmap__det,
+    grad_rules.grad__det,
 )
 
 # numpy/ufuncs.yaml
@@ -515,6 +551,15 @@ _fabs: rt.Op = rt.Op(
     kernels.kernel__fabs,
     vmap_rules.vmap__fabs,
     grad_rules.grad__fabs,
+)
+
+# numpy/fourier.yaml
+_fft: rt.Op = rt.Op(
+    op_info._fft,
+    infer.infer__fft,
+    kernels.kernel__fft,
+    vmap_rules.vmap__fft,
+    grad_rules.grad__fft,
 )
 
 # array/searching.yaml
@@ -767,6 +812,42 @@ _i1e_tangent: rt.Op = rt.Op(
     kernels.kernel__i1e_tangent,
     vmap_rules.vmap__i1e_tangent,
     grad_rules.grad__i1e_tangent,
+)
+
+# numpy/fourier.yaml
+_ifft: rt.Op = rt.Op(
+    op_info._ifft,
+    infer.infer__ifft,
+    kernels.kernel__ifft,
+    vmap_rules.vmap__ifft,
+    grad_rules.grad__ifft,
+)
+
+# numpy/ufuncs.yaml
+_imag: rt.Op = rt.Op(
+    op_info._imag,
+    infer.infer__imag,
+    kernels.kernel__imag,
+    vmap_rules.vmap__imag,
+    grad_rules.grad__imag,
+)
+
+# numpy/sequences.yaml
+_interp: rt.Op = rt.Op(
+    op_info._interp,
+    infer.infer__interp,
+    kernels.kernel__interp,
+    vmap_rules.vmap__interp,
+    grad_rules.grad__interp,
+)
+
+# numpy/fourier.yaml
+_irfft: rt.Op = rt.Op(
+    op_info._irfft,
+    infer.infer__irfft,
+    kernels.kernel__irfft,
+    vmap_rules.vmap__irfft,
+    grad_rules.grad__irfft,
 )
 
 # numpy/special.yaml
@@ -1048,6 +1129,24 @@ _multiply: rt.Op = rt.Op(
     grad_rules.grad__multiply,
 )
 
+# numpy/reductions.yaml
+_nanargmax: rt.Op = rt.Op(
+    op_info._nanargmax,
+    infer.infer__nanargmax,
+    kernels.kernel__nanargmax,
+    vmap_rules.vmap__nanargmax,
+    grad_rules.grad__nanargmax,
+)
+
+# numpy/reductions.yaml
+_nanargmin: rt.Op = rt.Op(
+    op_info._nanargmin,
+    infer.infer__nanargmin,
+    kernels.kernel__nanargmin,
+    vmap_rules.vmap__nanargmin,
+    grad_rules.grad__nanargmin,
+)
+
 # numpy/special.yaml
 _ndtr: rt.Op = rt.Op(
     op_info._ndtr,
@@ -1265,6 +1364,15 @@ _radians: rt.Op = rt.Op(
 )
 
 # numpy/ufuncs.yaml
+_real: rt.Op = rt.Op(
+    op_info._real,
+    infer.infer__real,
+    kernels.kernel__real,
+    vmap_rules.vmap__real,
+    grad_rules.grad__real,
+)
+
+# numpy/ufuncs.yaml
 _reciprocal: rt.Op = rt.Op(
     op_info._reciprocal,
     infer.infer__reciprocal,
@@ -1298,6 +1406,15 @@ _reshape: rt.Op = rt.Op(
     kernels.kernel__reshape,
     vmap_rules.vmap__reshape,
     grad_rules.grad__reshape,
+)
+
+# numpy/fourier.yaml
+_rfft: rt.Op = rt.Op(
+    op_info._rfft,
+    infer.infer__rfft,
+    kernels.kernel__rfft,
+    vmap_rules.vmap__rfft,
+    grad_rules.grad__rfft,
 )
 
 # numpy/ufuncs.yaml
@@ -1408,6 +1525,15 @@ _scatter_add: rt.Op = rt.Op(
     grad_rules.grad__scatter_add,
 )
 
+# numpy/sequences.yaml
+_searchsorted: rt.Op = rt.Op(
+    op_info._searchsorted,
+    infer.infer__searchsorted,
+    kernels.kernel__searchsorted,
+    vmap_rules.vmap__searchsorted,
+    grad_rules.grad__searchsorted,
+)
+
 # numpy/ufuncs.yaml
 _sign: rt.Op = rt.Op(
     op_info._sign,
@@ -1478,6 +1604,24 @@ _slice: rt.Op = rt.Op(
     kernels.kernel__slice,
     vmap_rules.vmap__slice,
     grad_rules.grad__slice,
+)
+
+# numpy/linalg.yaml
+_slogdet: rt.Op = rt.Op(
+    op_info._slogdet,
+    infer.infer__slogdet,
+    kernels.kernel__slogdet,
+    vmap_rules.vmap__slogdet,
+    grad_rules.grad__slogdet,
+)
+
+# numpy/linalg.yaml
+_solve: rt.Op = rt.Op(
+    op_info._solve,
+    infer.infer__solve,
+    kernels.kernel__solve,
+    vmap_rules.vmap__solve,
+    grad_rules.grad__solve,
 )
 
 # numpy/ufuncs.yaml

@@ -285,6 +285,41 @@ def _ceil(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._ceil(x, out)
 
 
+# numpy/linalg.yaml
+@rt.function_of(lambda: _ops._cholesky)
+def _cholesky(a: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """It reads the lower triangle, but its derivatives are those along Hermitian matrices.
+
+    Args:
+        a: tensor[..., n, n]
+
+    Returns:
+        y: tensor[..., n, n]
+    """
+    return _ops._cholesky(a, out)
+
+
+# numpy/linalg.yaml
+@rt.function_of(lambda: _ops._cofactors)
+def _cofactors(
+    a: rt.ArrayLike,
+    directions: rt.Sequence[rt.ArrayLike],
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The gradient of det, differentiated once along each of the directions.
+    Derivatives commute, so its own gradients are this op again.
+
+    Args:
+        a: tensor
+        directions: tuple[tensor]
+
+    Returns:
+        y: tensor
+    """
+    return _ops._cofactors(a, directions, out)
+
+
 # numpy/layout.yaml
 @rt.function_of(lambda: _ops._concatenate)
 def _concatenate(
@@ -317,6 +352,31 @@ def _conjugate(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         y: tensor[...]
     """
     return _ops._conjugate(x, out)
+
+
+# numpy/sequences.yaml
+@rt.function_of(lambda: _ops._convolve)
+def _convolve(
+    a: rt.ArrayLike,
+    v: rt.ArrayLike,
+    start: int,
+    length: int,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """A part of the full convolution, which includes that of the mode "valid".
+    The same holds for the parts that its gradients are.
+
+    Args:
+        a: tensor[..., n]
+        v: tensor[..., k]
+        start: int
+        length: int
+
+    Returns:
+        y: tensor[..., length]
+    """
+    return _ops._convolve(a, v, start, length, out)
 
 
 # numpy/elementwise.yaml
@@ -430,6 +490,20 @@ def _degrees(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         y: tensor[...]
     """
     return _ops._degrees(x, out)
+
+
+# numpy/linalg.yaml
+@rt.function_of(lambda: _ops._det)
+def _det(a: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _det operator.
+
+    Args:
+        a: tensor[..., n, n]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._det(a, out)
 
 
 # numpy/ufuncs.yaml
@@ -571,6 +645,30 @@ def _fabs(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         y: tensor[...]
     """
     return _ops._fabs(x, out)
+
+
+# numpy/fourier.yaml
+@rt.function_of(lambda: _ops._fft)
+def _fft(
+    x: rt.ArrayLike,
+    n: int,
+    norm: str,
+    dtype: rt.DTypeLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _fft operator.
+
+    Args:
+        x: tensor[..., m]
+        n: int
+        norm: str
+        dtype: TypeId
+
+    Returns:
+        y: tensor[..., n]
+    """
+    return _ops._fft(x, n, norm, dtype, out)
 
 
 # array/searching.yaml
@@ -810,6 +908,90 @@ def _i1e(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         y: tensor[...]
     """
     return _ops._i1e(x, out)
+
+
+# numpy/fourier.yaml
+@rt.function_of(lambda: _ops._ifft)
+def _ifft(
+    x: rt.ArrayLike,
+    n: int,
+    norm: str,
+    dtype: rt.DTypeLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _ifft operator.
+
+    Args:
+        x: tensor[..., m]
+        n: int
+        norm: str
+        dtype: TypeId
+
+    Returns:
+        y: tensor[..., n]
+    """
+    return _ops._ifft(x, n, norm, dtype, out)
+
+
+# numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._imag)
+def _imag(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _imag operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._imag(x, out)
+
+
+# numpy/sequences.yaml
+@rt.function_of(lambda: _ops._interp)
+def _interp(
+    x: rt.ArrayLike,
+    xp: rt.ArrayLike,
+    fp: rt.ArrayLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _interp operator.
+
+    Args:
+        x: tensor[..., k]
+        xp: tensor[..., n]
+        fp: tensor[..., n]
+
+    Returns:
+        y: tensor[..., k]
+    """
+    return _ops._interp(x, xp, fp, out)
+
+
+# numpy/fourier.yaml
+@rt.function_of(lambda: _ops._irfft)
+def _irfft(
+    x: rt.ArrayLike,
+    n: int,
+    norm: str,
+    dtype: rt.DTypeLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _irfft operator.
+
+    Args:
+        x: tensor[..., m]
+        n: int
+        norm: str
+        dtype: TypeId
+
+    Returns:
+        y: tensor[..., n]
+    """
+    return _ops._irfft(x, n, norm, dtype, out)
 
 
 # numpy/special.yaml
@@ -1099,6 +1281,34 @@ def _multiply(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) 
     return _ops._multiply(a, b, out)
 
 
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._nanargmax)
+def _nanargmax(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _nanargmax operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._nanargmax(x, out)
+
+
+# numpy/reductions.yaml
+@rt.function_of(lambda: _ops._nanargmin)
+def _nanargmin(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _nanargmin operator.
+
+    Args:
+        x: tensor[..., n]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._nanargmin(x, out)
+
+
 # numpy/special.yaml
 @rt.function_of(lambda: _ops._ndtr)
 def _ndtr(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -1279,6 +1489,20 @@ def _radians(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
 
 
 # numpy/ufuncs.yaml
+@rt.function_of(lambda: _ops._real)
+def _real(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _real operator.
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._real(x, out)
+
+
+# numpy/ufuncs.yaml
 @rt.function_of(lambda: _ops._reciprocal)
 def _reciprocal(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     """The _reciprocal operator.
@@ -1344,6 +1568,30 @@ def _reshape(x: rt.ArrayLike, shape: rt.Sequence[int], *, out: rt.Array | None =
         y: tensor
     """
     return _ops._reshape(x, shape, out)
+
+
+# numpy/fourier.yaml
+@rt.function_of(lambda: _ops._rfft)
+def _rfft(
+    x: rt.ArrayLike,
+    n: int,
+    norm: str,
+    dtype: rt.DTypeLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _rfft operator.
+
+    Args:
+        x: tensor[..., m]
+        n: int
+        norm: str
+        dtype: TypeId
+
+    Returns:
+        y: tensor[..., n // 2 + 1]
+    """
+    return _ops._rfft(x, n, norm, dtype, out)
 
 
 # numpy/ufuncs.yaml
@@ -1424,6 +1672,30 @@ def _scatter_add(
     return _ops._scatter_add(x, indices, shape, out)
 
 
+# numpy/sequences.yaml
+@rt.function_of(lambda: _ops._searchsorted)
+def _searchsorted(
+    a: rt.ArrayLike,
+    v: rt.ArrayLike,
+    side: str,
+    sorter: rt.ArrayLike | None = None,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _searchsorted operator.
+
+    Args:
+        a: tensor[..., n]
+        v: tensor[..., k]
+        side: str
+        sorter: tensor[..., n]
+
+    Returns:
+        y: tensor[..., k]
+    """
+    return _ops._searchsorted(a, v, side, sorter, out)
+
+
 # numpy/ufuncs.yaml
 @rt.function_of(lambda: _ops._sign)
 def _sign(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -1493,6 +1765,40 @@ def _slice(x: rt.ArrayLike, key: rt.Any, *, out: rt.Array | None = None) -> rt.A
         y: tensor
     """
     return _ops._slice(x, key, out)
+
+
+# numpy/linalg.yaml
+@rt.function_of(lambda: _ops._slogdet)
+def _slogdet(
+    a: rt.ArrayLike,
+    *,
+    out: rt.Sequence[rt.Array | None] | None = None,
+) -> tuple[rt.Array, rt.Array]:
+    """The _slogdet operator.
+
+    Args:
+        a: tensor[..., n, n]
+
+    Returns:
+        sign: tensor[...]
+        logarithm: tensor[...]
+    """
+    return _ops._slogdet(a, out)
+
+
+# numpy/linalg.yaml
+@rt.function_of(lambda: _ops._solve)
+def _solve(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _solve operator.
+
+    Args:
+        a: tensor[..., n, n]
+        b: tensor[..., n, k]
+
+    Returns:
+        y: tensor[..., n, k]
+    """
+    return _ops._solve(a, b, out)
 
 
 # numpy/ufuncs.yaml

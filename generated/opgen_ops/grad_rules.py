@@ -168,6 +168,12 @@ grad__logit_backward = rt.TracedGrad()
 # numpy/special.yaml
 grad__logit_tangent = rt.TracedGrad()
 
+# numpy/reductions.yaml
+grad__nanargmax = rt.NoGrad()
+
+# numpy/reductions.yaml
+grad__nanargmin = rt.NoGrad()
+
 # numpy/special.yaml
 grad__ndtr_backward = rt.TracedGrad()
 
@@ -231,6 +237,9 @@ grad__row_prod_slopes = rt.TracedGrad()
 # numpy/reductions.yaml
 grad__row_prod_tangent = rt.TracedGrad()
 
+# numpy/sequences.yaml
+grad__searchsorted = rt.NoGrad()
+
 # numpy/ufuncs.yaml
 grad__sign = rt.NoGrad()
 
@@ -245,6 +254,12 @@ grad__sinc_tangent = rt.TracedGrad()
 
 # numpy/elementwise.yaml
 grad__stop_gradient = rt.NoGrad()
+
+# numpy/ufuncs.yaml
+grad__tan = rt.TracedGrad()
+
+# numpy/ufuncs.yaml
+grad__tanh = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__trunc = rt.NoGrad()
@@ -568,7 +583,17 @@ grad_zeros_like = rt.TracedGrad()
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__absolute(_wanted, x, y, y_grad):
-    x_grad = y_grad * np.sign(x)
+    if x.dtype.kind == "c":
+        special = y == 0.0
+        if isinstance(special, np.ndarray | np.generic) and not special.any():
+            x_grad = y_grad * (np.conjugate(x) / y)
+        else:
+            t0 = y == 0.0
+            t1 = np.logical_not(t0)
+            t2 = np.where(t1, y_grad, 1.0) * (np.conjugate(np.where(t1, x, 1.0)) / np.where(t1, y, 1.0))
+            x_grad = np.where(t0, 0.0, t2)
+    else:
+        x_grad = y_grad * np.sign(x)
     return {"x": x_grad}
 
 
@@ -592,7 +617,10 @@ grad__add = rt.WrittenGrad(pullback__add)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arccos(_wanted, x, y, y_grad):
-    x_grad = -y_grad / np.sqrt((1.0 - x) * (1.0 + x))
+    if x.dtype.kind == "c":
+        x_grad = -y_grad / np.sin(y)
+    else:
+        x_grad = -y_grad / np.sqrt((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -602,7 +630,10 @@ grad__arccos = rt.WrittenGrad(pullback__arccos)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arccosh(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.sqrt(x - 1.0) / np.sqrt(x + 1.0)
+    if x.dtype.kind == "c":
+        x_grad = y_grad / np.sinh(y)
+    else:
+        x_grad = y_grad / np.sqrt(x - 1.0) / np.sqrt(x + 1.0)
     return {"x": x_grad}
 
 
@@ -612,7 +643,10 @@ grad__arccosh = rt.WrittenGrad(pullback__arccosh)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arcsin(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.sqrt((1.0 - x) * (1.0 + x))
+    if x.dtype.kind == "c":
+        x_grad = y_grad / np.cos(y)
+    else:
+        x_grad = y_grad / np.sqrt((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -622,7 +656,10 @@ grad__arcsin = rt.WrittenGrad(pullback__arcsin)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arcsinh(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.hypot(x, 1.0)
+    if x.dtype.kind == "c":
+        x_grad = y_grad / np.cosh(y)
+    else:
+        x_grad = y_grad / np.hypot(x, 1.0)
     return {"x": x_grad}
 
 
@@ -705,6 +742,35 @@ def pullback__cbrt(_wanted, x, y, y_grad):
 grad__cbrt = rt.WrittenGrad(pullback__cbrt)
 
 
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__cholesky(_wanted, a, n, y, y_grad):
+    from ._helpers import factors
+
+    a_grad = factors.through_cholesky(y, y_grad)
+    return {"a": a_grad}
+
+
+grad__cholesky = rt.WrittenGrad(pullback__cholesky)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__cofactors(_wanted, a, directions, y, y_grad):
+    a_grad = directions_grad = None
+    if "a" in _wanted:
+        a_grad = ops._cofactors(a, (*directions, y_grad))
+    if "directions" in _wanted:
+        directions_grad = [
+            ops._cofactors(a, (*directions[:at], y_grad, *directions[at + 1 :]))
+            for at in range(len(directions))
+        ]
+    return {"a": a_grad, "directions": directions_grad}
+
+
+grad__cofactors = rt.WrittenGrad(pullback__cofactors)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def pullback__concatenate(_wanted, parts, axis, y, y_grad):
@@ -721,11 +787,28 @@ grad__concatenate = rt.WrittenGrad(pullback__concatenate)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__conjugate(_wanted, x, y, y_grad):
-    x_grad = y_grad
+    if x.dtype.kind == "c":
+        x_grad = np.conjugate(y_grad)
+    else:
+        x_grad = y_grad
     return {"x": x_grad}
 
 
 grad__conjugate = rt.WrittenGrad(pullback__conjugate)
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def pullback__convolve(_wanted, a, v, start, length, n, k, y, y_grad):
+    a_grad = v_grad = None
+    if "a" in _wanted:
+        a_grad = ops._convolve(y_grad, v[..., ::-1], k - 1 - start, n)
+    if "v" in _wanted:
+        v_grad = ops._convolve(y_grad, a[..., ::-1], n - 1 - start, k)
+    return {"a": a_grad, "v": v_grad}
+
+
+grad__convolve = rt.WrittenGrad(pullback__convolve)
 
 
 # numpy/elementwise.yaml
@@ -816,6 +899,16 @@ def pullback__degrees(_wanted, x, y, y_grad):
 grad__degrees = rt.WrittenGrad(pullback__degrees)
 
 
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__det(_wanted, a, n, y, y_grad):
+    a_grad = y_grad[..., None, None] * ops._cofactors(a, ())
+    return {"a": a_grad}
+
+
+grad__det = rt.WrittenGrad(pullback__det)
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__divide(_wanted, a, b, y, y_grad):
@@ -870,38 +963,71 @@ def pullback__fabs(_wanted, x, y, y_grad):
 grad__fabs = rt.WrittenGrad(pullback__fabs)
 
 
+# numpy/fourier.yaml
+@rt.no_type_check
+def pullback__fft(_wanted, x, n, norm, dtype, m, y, y_grad):
+    from ._helpers import slopes
+
+    x_grad = slopes.resized(np.fft.fft(y_grad, norm=norm), m)
+    return {"x": x_grad}
+
+
+grad__fft = rt.WrittenGrad(pullback__fft)
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__float_power(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
-    if "a" in _wanted:
-        special = np.logical_or(b < 0.0, b == 0.0)
-        first = b < 0.0
-        if isinstance(special, np.ndarray | np.generic) and not special.any():
-            a_grad = y_grad * b * np.power(a, b - 1.0)
-        elif isinstance(first, np.ndarray | np.generic) and first.all():
-            a_grad = y_grad * y * b / a
-        else:
-            t0 = b < 0.0
-            t1 = b == 0.0
-            t2 = np.isinf(1.0 / a)
-            t3 = np.logical_not(t0)
-            t4 = np.logical_and(t3, t1)
-            t5 = np.logical_and(t3, np.logical_not(t1))
-            t6 = np.logical_or(t0, np.logical_and(t4, np.logical_not(t2)))
-            t7 = np.where(t5, b, 1.0)
-            t8 = np.where(t5, y_grad, 1.0) * t7 * np.power(np.where(t5, a, 1.0), t7 - 1.0)
-            t9 = np.where(t6, y_grad, 1.0) * np.where(t6, y, 1.0) * np.where(t6, b, 1.0) / np.where(t6, a, 1.0)
-            a_grad = np.where(t0, t9, np.where(t1, np.where(t2, 0.0, np.where(t4, t9, 1.0)), t8))
-    if "b" in _wanted:
-        special = np.logical_or(a == 0.0, y == 0.0)
-        if isinstance(special, np.ndarray | np.generic) and not special.any():
-            b_grad = y_grad * y * np.log(a)
-        else:
-            t0 = np.logical_or(a == 0.0, y == 0.0)
-            t1 = np.logical_not(t0)
-            t2 = np.where(t1, y_grad, 1.0) * np.where(t1, y, 1.0) * np.log(np.where(t1, a, 1.0))
-            b_grad = np.where(t0, 0.0, t2)
+    if a.dtype.kind == "c":
+        if "a" in _wanted:
+            special = b == 0.0
+            if isinstance(special, np.ndarray | np.generic) and not special.any():
+                a_grad = y_grad * b * np.power(a, b - 1.0)
+            else:
+                t0 = b == 0.0
+                t1 = np.logical_not(t0)
+                t2 = np.where(t1, b, 1.0)
+                t3 = np.where(t1, y_grad, 1.0) * t2 * np.power(np.where(t1, a, 1.0), t2 - 1.0)
+                a_grad = np.where(t0, 0.0, t3)
+        if "b" in _wanted:
+            special = a == 0.0
+            if isinstance(special, np.ndarray | np.generic) and not special.any():
+                b_grad = y_grad * y * np.log(a)
+            else:
+                t0 = a == 0.0
+                t1 = np.logical_not(t0)
+                t2 = np.where(t1, y_grad, 1.0) * np.where(t1, y, 1.0) * np.log(np.where(t1, a, 1.0))
+                b_grad = np.where(t0, 0.0, t2)
+    else:
+        if "a" in _wanted:
+            special = np.logical_or(b < 0.0, b == 0.0)
+            first = b < 0.0
+            if isinstance(special, np.ndarray | np.generic) and not special.any():
+                a_grad = y_grad * b * np.power(a, b - 1.0)
+            elif isinstance(first, np.ndarray | np.generic) and first.all():
+                a_grad = y_grad * y * b / a
+            else:
+                t0 = b < 0.0
+                t1 = b == 0.0
+                t2 = np.isinf(1.0 / a)
+                t3 = np.logical_not(t0)
+                t4 = np.logical_and(t3, t1)
+                t5 = np.logical_and(t3, np.logical_not(t1))
+                t6 = np.logical_or(t0, np.logical_and(t4, np.logical_not(t2)))
+                t7 = np.where(t5, b, 1.0)
+                t8 = np.where(t5, y_grad, 1.0) * t7 * np.power(np.where(t5, a, 1.0), t7 - 1.0)
+                t9 = np.where(t6, y_grad, 1.0) * np.where(t6, y, 1.0) * np.where(t6, b, 1.0) / np.where(t6, a, 1.0)
+                a_grad = np.where(t0, t9, np.where(t1, np.where(t2, 0.0, np.where(t4, t9, 1.0)), t8))
+        if "b" in _wanted:
+            special = np.logical_or(a == 0.0, y == 0.0)
+            if isinstance(special, np.ndarray | np.generic) and not special.any():
+                b_grad = y_grad * y * np.log(a)
+            else:
+                t0 = np.logical_or(a == 0.0, y == 0.0)
+                t1 = np.logical_not(t0)
+                t2 = np.where(t1, y_grad, 1.0) * np.where(t1, y, 1.0) * np.log(np.where(t1, a, 1.0))
+                b_grad = np.where(t0, 0.0, t2)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -1022,6 +1148,61 @@ def pullback__hypot(_wanted, a, b, y, y_grad):
 
 
 grad__hypot = rt.WrittenGrad(pullback__hypot)
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def pullback__ifft(_wanted, x, n, norm, dtype, m, y, y_grad):
+    from ._helpers import slopes
+
+    x_grad = slopes.resized(np.fft.ifft(y_grad, norm=norm), m)
+    return {"x": x_grad}
+
+
+grad__ifft = rt.WrittenGrad(pullback__ifft)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__imag(_wanted, x, y, y_grad):
+    x_grad = -1j * y_grad
+    return {"x": x_grad}
+
+
+grad__imag = rt.WrittenGrad(pullback__imag)
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def pullback__interp(_wanted, x, xp, fp, k, n, y, y_grad):
+    from ._helpers import lines
+
+    x_grad = xp_grad = fp_grad = None
+    segments = lines.Segments(x, xp, y.shape)
+    if "x" in _wanted:
+        x_grad = y_grad * segments.slopes(fp)
+    if "xp" in _wanted:
+        xp_grad = -segments.to_ends(y_grad * segments.slopes(fp), xp.shape)
+    if "fp" in _wanted:
+        fp_grad = segments.to_ends(y_grad, fp.shape)
+    return {"x": x_grad, "xp": xp_grad, "fp": fp_grad}
+
+
+grad__interp = rt.WrittenGrad(pullback__interp)
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def pullback__irfft(_wanted, x, n, norm, dtype, m, y, y_grad):
+    from ._helpers import slopes
+
+    is_twice = 2 * np.arange(n // 2 + 1) % n != 0
+    half = np.fft.ifft(y_grad, norm=norm)[..., : n // 2 + 1]
+    x_grad = slopes.resized(np.where(is_twice, 2 * half, half), m)
+    return {"x": x_grad}
+
+
+grad__irfft = rt.WrittenGrad(pullback__irfft)
 
 
 # numpy/ufuncs.yaml
@@ -1232,34 +1413,55 @@ grad__positive = rt.WrittenGrad(pullback__positive)
 @rt.no_type_check
 def pullback__power(_wanted, a, b, y, y_grad):
     a_grad = b_grad = None
-    if "a" in _wanted:
-        special = np.logical_or(b < 0.0, b == 0.0)
-        first = b < 0.0
-        if isinstance(special, np.ndarray | np.generic) and not special.any():
-            a_grad = y_grad * b * np.power(a, b - 1.0)
-        elif isinstance(first, np.ndarray | np.generic) and first.all():
-            a_grad = y_grad * y * b / a
-        else:
-            t0 = b < 0.0
-            t1 = b == 0.0
-            t2 = np.isinf(1.0 / a)
-            t3 = np.logical_not(t0)
-            t4 = np.logical_and(t3, t1)
-            t5 = np.logical_and(t3, np.logical_not(t1))
-            t6 = np.logical_or(t0, np.logical_and(t4, np.logical_not(t2)))
-            t7 = np.where(t5, b, 1.0)
-            t8 = np.where(t5, y_grad, 1.0) * t7 * np.power(np.where(t5, a, 1.0), t7 - 1.0)
-            t9 = np.where(t6, y_grad, 1.0) * np.where(t6, y, 1.0) * np.where(t6, b, 1.0) / np.where(t6, a, 1.0)
-            a_grad = np.where(t0, t9, np.where(t1, np.where(t2, 0.0, np.where(t4, t9, 1.0)), t8))
-    if "b" in _wanted:
-        special = np.logical_or(a == 0.0, y == 0.0)
-        if isinstance(special, np.ndarray | np.generic) and not special.any():
-            b_grad = y_grad * y * np.log(a)
-        else:
-            t0 = np.logical_or(a == 0.0, y == 0.0)
-            t1 = np.logical_not(t0)
-            t2 = np.where(t1, y_grad, 1.0) * np.where(t1, y, 1.0) * np.log(np.where(t1, a, 1.0))
-            b_grad = np.where(t0, 0.0, t2)
+    if a.dtype.kind == "c":
+        if "a" in _wanted:
+            special = b == 0.0
+            if isinstance(special, np.ndarray | np.generic) and not special.any():
+                a_grad = y_grad * b * np.power(a, b - 1.0)
+            else:
+                t0 = b == 0.0
+                t1 = np.logical_not(t0)
+                t2 = np.where(t1, b, 1.0)
+                t3 = np.where(t1, y_grad, 1.0) * t2 * np.power(np.where(t1, a, 1.0), t2 - 1.0)
+                a_grad = np.where(t0, 0.0, t3)
+        if "b" in _wanted:
+            special = a == 0.0
+            if isinstance(special, np.ndarray | np.generic) and not special.any():
+                b_grad = y_grad * y * np.log(a)
+            else:
+                t0 = a == 0.0
+                t1 = np.logical_not(t0)
+                t2 = np.where(t1, y_grad, 1.0) * np.where(t1, y, 1.0) * np.log(np.where(t1, a, 1.0))
+                b_grad = np.where(t0, 0.0, t2)
+    else:
+        if "a" in _wanted:
+            special = np.logical_or(b < 0.0, b == 0.0)
+            first = b < 0.0
+            if isinstance(special, np.ndarray | np.generic) and not special.any():
+                a_grad = y_grad * b * np.power(a, b - 1.0)
+            elif isinstance(first, np.ndarray | np.generic) and first.all():
+                a_grad = y_grad * y * b / a
+            else:
+                t0 = b < 0.0
+                t1 = b == 0.0
+                t2 = np.isinf(1.0 / a)
+                t3 = np.logical_not(t0)
+                t4 = np.logical_and(t3, t1)
+                t5 = np.logical_and(t3, np.logical_not(t1))
+                t6 = np.logical_or(t0, np.logical_and(t4, np.logical_not(t2)))
+                t7 = np.where(t5, b, 1.0)
+                t8 = np.where(t5, y_grad, 1.0) * t7 * np.power(np.where(t5, a, 1.0), t7 - 1.0)
+                t9 = np.where(t6, y_grad, 1.0) * np.where(t6, y, 1.0) * np.where(t6, b, 1.0) / np.where(t6, a, 1.0)
+                a_grad = np.where(t0, t9, np.where(t1, np.where(t2, 0.0, np.where(t4, t9, 1.0)), t8))
+        if "b" in _wanted:
+            special = np.logical_or(a == 0.0, y == 0.0)
+            if isinstance(special, np.ndarray | np.generic) and not special.any():
+                b_grad = y_grad * y * np.log(a)
+            else:
+                t0 = np.logical_or(a == 0.0, y == 0.0)
+                t1 = np.logical_not(t0)
+                t2 = np.where(t1, y_grad, 1.0) * np.where(t1, y, 1.0) * np.log(np.where(t1, a, 1.0))
+                b_grad = np.where(t0, 0.0, t2)
     return {"a": a_grad, "b": b_grad}
 
 
@@ -1271,7 +1473,7 @@ grad__power = rt.WrittenGrad(pullback__power)
 def pullback__prod(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.through_rows(ops._row_prod, x, y_grad, axes)
+    x_grad = slopes.through_rows(slopes.row_product, x, y_grad, axes)
     return {"x": x_grad}
 
 
@@ -1296,6 +1498,16 @@ def pullback__radians(_wanted, x, y, y_grad):
 
 
 grad__radians = rt.WrittenGrad(pullback__radians)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__real(_wanted, x, y, y_grad):
+    x_grad = y_grad
+    return {"x": x_grad}
+
+
+grad__real = rt.WrittenGrad(pullback__real)
 
 
 # numpy/ufuncs.yaml
@@ -1344,6 +1556,18 @@ def pullback__reshape(_wanted, x, shape, y, y_grad):
 grad__reshape = rt.WrittenGrad(pullback__reshape)
 
 
+# numpy/fourier.yaml
+@rt.no_type_check
+def pullback__rfft(_wanted, x, n, norm, dtype, m, y, y_grad):
+    from ._helpers import slopes
+
+    x_grad = slopes.resized(np.fft.fft(y_grad, n, norm=norm), m)
+    return {"x": x_grad}
+
+
+grad__rfft = rt.WrittenGrad(pullback__rfft)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def pullback__scatter_add(_wanted, x, indices, shape, y, y_grad):
@@ -1382,6 +1606,35 @@ def pullback__slice(_wanted, x, key, y, y_grad):
 
 
 grad__slice = rt.WrittenGrad(pullback__slice)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__slogdet(_wanted, a, n, sign, logarithm, sign_grad, logarithm_grad):
+    from ._helpers import factors
+
+    a_grad = factors.through_slogdet(a, sign, sign_grad, logarithm_grad)
+    return {"a": a_grad}
+
+
+grad__slogdet = rt.WrittenGrad(pullback__slogdet)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def pullback__solve(_wanted, a, b, n, k, y, y_grad):
+    from ._helpers import slopes
+
+    a_grad = b_grad = None
+    back = ops._solve(a.mT, y_grad)
+    if "a" in _wanted:
+        a_grad = -(slopes.summed_products(back.mT, y.mT) if a.ndim == 2 else ops._matmul(back, y.mT))
+    if "b" in _wanted:
+        b_grad = back
+    return {"a": a_grad, "b": b_grad}
+
+
+grad__solve = rt.WrittenGrad(pullback__solve)
 
 
 # numpy/ufuncs.yaml
@@ -1437,27 +1690,6 @@ def pullback__sum(_wanted, x, axes, keepdims, dtype, y, y_grad):
 
 
 grad__sum = rt.WrittenGrad(pullback__sum)
-
-
-# numpy/ufuncs.yaml
-@rt.no_type_check
-def pullback__tan(_wanted, x, y, y_grad):
-    x_grad = y_grad * (1.0 + y * y)
-    return {"x": x_grad}
-
-
-grad__tan = rt.WrittenGrad(pullback__tan)
-
-
-# numpy/ufuncs.yaml
-@rt.no_type_check
-def pullback__tanh(_wanted, x, y, y_grad):
-    t0 = 2.0 * x
-    x_grad = y_grad * (4.0 * ops._expit(t0) * ops._expit(-t0))
-    return {"x": x_grad}
-
-
-grad__tanh = rt.WrittenGrad(pullback__tanh)
 
 
 # numpy/layout.yaml

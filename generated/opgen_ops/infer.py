@@ -157,6 +157,23 @@ def infer__ceil(x):
     return rt.Inferred(rt.Result())
 
 
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__cholesky(a, n):
+    return rt.Inferred(rt.Result(core=lambda: (n, n)))
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__cofactors(a, directions):
+    return rt.Inferred(
+        rt.Result(shape=lambda: rt.broadcast_shapes(a.shape, *(each.shape for each in directions)), dtype=lambda: a.dtype),
+        requires=(
+            (lambda: a.ndim >= 2, "a.ndim >= 2"),
+        ),
+    )
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def infer__concatenate(parts, axis):
@@ -171,6 +188,18 @@ def infer__concatenate(parts, axis):
 @rt.no_type_check
 def infer__conjugate(x):
     return rt.Inferred(rt.Result())
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def infer__convolve(a, v, start, length, n, k):
+    return rt.Inferred(
+        rt.Result(core=lambda: (length,), dtype=lambda: a.dtype),
+        requires=(
+            (lambda: 0 <= start < min(n, k), "0 <= start < min(n, k)"),
+            (lambda: max(n, k) <= start + length < n + k, "max(n, k) <= start + length < n + k"),
+        ),
+    )
 
 
 # numpy/elementwise.yaml
@@ -218,6 +247,12 @@ def infer__deg2rad(x):
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__degrees(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__det(a, n):
     return rt.Inferred(rt.Result())
 
 
@@ -369,6 +404,17 @@ def infer__expm1(x):
 @rt.no_type_check
 def infer__fabs(x):
     return rt.Inferred(rt.Result())
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def infer__fft(x, n, norm, dtype, m):
+    return rt.Inferred(
+        rt.Result(core=lambda: (n,), dtype=lambda: dtype),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
 
 
 # array/searching.yaml
@@ -539,6 +585,40 @@ def infer__i1e_slopes(x):
 @rt.no_type_check
 def infer__i1e_tangent(x, x_tangent):
     return rt.Inferred(rt.Result())
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def infer__ifft(x, n, norm, dtype, m):
+    return rt.Inferred(
+        rt.Result(core=lambda: (n,), dtype=lambda: dtype),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def infer__imag(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def infer__interp(x, xp, fp, k, n):
+    return rt.Inferred(rt.Result(core=lambda: (k,)))
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def infer__irfft(x, n, norm, dtype, m):
+    return rt.Inferred(
+        rt.Result(core=lambda: (n,), dtype=lambda: dtype),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
 
 
 # numpy/special.yaml
@@ -772,6 +852,28 @@ def infer__multiply(a, b):
     return rt.Inferred(rt.Result())
 
 
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__nanargmax(x, n):
+    return rt.Inferred(
+        rt.Result(dtype=lambda: np.intp),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def infer__nanargmin(x, n):
+    return rt.Inferred(
+        rt.Result(dtype=lambda: np.intp),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
+
+
 # numpy/special.yaml
 @rt.no_type_check
 def infer__ndtr(x):
@@ -927,6 +1029,12 @@ def infer__radians(x):
 
 # numpy/ufuncs.yaml
 @rt.no_type_check
+def infer__real(x):
+    return rt.Inferred(rt.Result())
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
 def infer__reciprocal(x):
     return rt.Inferred(rt.Result())
 
@@ -947,6 +1055,17 @@ def infer__remainder(a, b):
 @rt.no_type_check
 def infer__reshape(x, shape):
     return rt.Inferred(rt.Result(shape=lambda: shape, dtype=lambda: x.dtype))
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def infer__rfft(x, n, norm, dtype, m):
+    return rt.Inferred(
+        rt.Result(core=lambda: (n // 2 + 1,), dtype=lambda: dtype),
+        requires=(
+            (lambda: n > 0, "n > 0"),
+        ),
+    )
 
 
 # numpy/ufuncs.yaml
@@ -1031,6 +1150,12 @@ def infer__scatter_add(x, indices, shape):
     return rt.Inferred(rt.Result(shape=lambda: shape, dtype=lambda: x.dtype))
 
 
+# numpy/sequences.yaml
+@rt.no_type_check
+def infer__searchsorted(a, v, side, sorter, n, k):
+    return rt.Inferred(rt.Result(core=lambda: (k,), dtype=lambda: np.intp))
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__sign(x):
@@ -1079,6 +1204,18 @@ def infer__slice(x, key):
     from ._helpers import shapes
 
     return rt.Inferred(rt.Result(shape=lambda: shapes.sliced(x.shape, key), dtype=lambda: x.dtype))
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__slogdet(a, n):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def infer__solve(a, b, n, k):
+    return rt.Inferred(rt.Result(core=lambda: (n, k)))
 
 
 # numpy/ufuncs.yaml

@@ -306,6 +306,28 @@ def numpy__ceil(x):
 kernel__ceil = rt.NumpyBody(numpy__ceil)
 
 
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__cholesky(a, n):
+    y = np.linalg.cholesky(a)
+    return (y,)
+
+
+kernel__cholesky = rt.NumpyBody(numpy__cholesky)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__cofactors(a, directions):
+    from ._helpers import cofactors
+
+    y = cofactors.along(a, directions)
+    return (y,)
+
+
+kernel__cofactors = rt.NumpyBody(numpy__cofactors)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__concatenate(parts, axis):
@@ -324,6 +346,18 @@ def numpy__conjugate(x):
 
 
 kernel__conjugate = rt.NumpyBody(numpy__conjugate)
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def numpy__convolve(a, v, start, length, n, k):
+    from ._helpers import vectors
+
+    y = vectors.convolve(a, v, start, length)
+    return (y,)
+
+
+kernel__convolve = rt.NumpyBody(numpy__convolve)
 
 
 # numpy/elementwise.yaml
@@ -404,6 +438,16 @@ def numpy__degrees(x):
 
 
 kernel__degrees = rt.NumpyBody(numpy__degrees)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__det(a, n):
+    y = np.linalg.det(a)
+    return (y,)
+
+
+kernel__det = rt.NumpyBody(numpy__det)
 
 
 # numpy/ufuncs.yaml
@@ -856,6 +900,16 @@ def numpy__fabs(x):
 kernel__fabs = rt.NumpyBody(numpy__fabs)
 
 
+# numpy/fourier.yaml
+@rt.no_type_check
+def numpy__fft(x, n, norm, dtype, m):
+    y = np.fft.fft(x, n, norm=norm)
+    return (y,)
+
+
+kernel__fft = rt.NumpyBody(numpy__fft)
+
+
 # array/searching.yaml
 @rt.no_type_check
 def numpy__first_equal(x, n):
@@ -1287,6 +1341,48 @@ kernel__i1e_tangent = rt.Formula(
     rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i1e_tangent),
     rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e_tangent),
 )
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def numpy__ifft(x, n, norm, dtype, m):
+    y = np.fft.ifft(x, n, norm=norm)
+    return (y,)
+
+
+kernel__ifft = rt.NumpyBody(numpy__ifft)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def numpy__imag(x):
+    y = x.imag
+    return (y,)
+
+
+kernel__imag = rt.NumpyBody(numpy__imag)
+
+
+# numpy/sequences.yaml
+@rt.no_type_check
+def numpy__interp(x, xp, fp, k, n):
+    from ._helpers import vectors
+
+    y = vectors.looked_up(np.interp, x, [xp, fp], fp.dtype)
+    return (y,)
+
+
+kernel__interp = rt.NumpyBody(numpy__interp)
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def numpy__irfft(x, n, norm, dtype, m):
+    y = np.fft.irfft(x, n, norm=norm)
+    return (y,)
+
+
+kernel__irfft = rt.NumpyBody(numpy__irfft)
 
 
 # numpy/special.yaml
@@ -1806,6 +1902,26 @@ def numpy__multiply(a, b):
 kernel__multiply = rt.NumpyBody(numpy__multiply)
 
 
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__nanargmax(x, n):
+    y = np.nanargmax(x, -1)
+    return (y,)
+
+
+kernel__nanargmax = rt.NumpyBody(numpy__nanargmax)
+
+
+# numpy/reductions.yaml
+@rt.no_type_check
+def numpy__nanargmin(x, n):
+    y = np.nanargmin(x, -1)
+    return (y,)
+
+
+kernel__nanargmin = rt.NumpyBody(numpy__nanargmin)
+
+
 # numpy/special.yaml
 def numpy0__ndtr(real: Any, x: Any) -> Any:
     return (rt.special.ndtr(x),)
@@ -2115,6 +2231,16 @@ kernel__radians = rt.NumpyBody(numpy__radians)
 
 # numpy/ufuncs.yaml
 @rt.no_type_check
+def numpy__real(x):
+    y = x.real
+    return (y,)
+
+
+kernel__real = rt.NumpyBody(numpy__real)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
 def numpy__reciprocal(x):
     y = np.reciprocal(x)
     return (y,)
@@ -2153,6 +2279,16 @@ def numpy__reshape(x, shape):
 
 
 kernel__reshape = rt.NumpyBody(numpy__reshape)
+
+
+# numpy/fourier.yaml
+@rt.no_type_check
+def numpy__rfft(x, n, norm, dtype, m):
+    y = np.fft.rfft(x, n, norm=norm)
+    return (y,)
+
+
+kernel__rfft = rt.NumpyBody(numpy__rfft)
 
 
 # numpy/ufuncs.yaml
@@ -2561,6 +2697,18 @@ def numpy__scatter_add(x, indices, shape):
 kernel__scatter_add = rt.NumpyBody(numpy__scatter_add)
 
 
+# numpy/sequences.yaml
+@rt.no_type_check
+def numpy__searchsorted(a, v, side, sorter, n, k):
+    from ._helpers import vectors
+
+    y = vectors.searchsorted(a, v, side, sorter)
+    return (y,)
+
+
+kernel__searchsorted = rt.NumpyBody(numpy__searchsorted)
+
+
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def numpy__sign(x):
@@ -2746,6 +2894,28 @@ def numpy__slice(x, key):
 
 
 kernel__slice = rt.NumpyBody(numpy__slice)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__slogdet(a, n):
+    sign, logarithm = np.linalg.slogdet(a)
+    return (sign, logarithm)
+
+
+kernel__slogdet = rt.NumpyBody(numpy__slogdet)
+
+
+# numpy/linalg.yaml
+@rt.no_type_check
+def numpy__solve(a, b, n, k):
+    from ._helpers import factors
+
+    y = factors.solve(a, b)
+    return (y,)
+
+
+kernel__solve = rt.NumpyBody(numpy__solve)
 
 
 # numpy/ufuncs.yaml

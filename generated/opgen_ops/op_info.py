@@ -19,6 +19,8 @@ _absolute = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "float32"),
+        ("complex128", "float64"),
     ],
 )
 
@@ -37,6 +39,8 @@ _add = rt.OpInfo(
         ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
+        ("complex64", "complex64", "complex64"),
+        ("complex128", "complex128", "complex128"),
     ],
 )
 
@@ -68,6 +72,8 @@ _arccos = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -85,6 +91,8 @@ _arccosh = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
     examples=("x=[1.5, 2.0, 7.0]",),
 )
@@ -103,6 +111,8 @@ _arcsin = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -120,6 +130,8 @@ _arcsinh = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -137,6 +149,8 @@ _arctan = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -172,6 +186,8 @@ _arctanh = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -360,6 +376,37 @@ _ceil = rt.OpInfo(
     ],
 )
 
+# numpy/linalg.yaml
+_cholesky = rt.OpInfo(
+    "_cholesky",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n", "n")),
+    ),
+    dtype_formats=[
+        ("float32", "float32"),
+        ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
+    ],
+    examples=("a=tensor[3, 1, 1].in_range(1, 2)",),
+)
+
+# numpy/linalg.yaml
+_cofactors = rt.OpInfo(
+    "_cofactors",
+    args=(
+        rt.Arg("a", "tensor"),
+        rt.Arg("directions", "tuple[tensor]"),
+    ),
+    returns=(
+        rt.Return("y", "tensor"),
+    ),
+    examples=("a=tensor[2, 3, 3], directions=(tensor[3, 3],)", "a=tensor[4, 4], directions=(tensor[4, 4], tensor[2, 4, 4])"),
+)
+
 # numpy/layout.yaml
 _concatenate = rt.OpInfo(
     "_concatenate",
@@ -387,7 +434,24 @@ _conjugate = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
+)
+
+# numpy/sequences.yaml
+_convolve = rt.OpInfo(
+    "_convolve",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n")),
+        rt.Arg("v", "tensor", dims=("...", "k")),
+        rt.Arg("start", "int"),
+        rt.Arg("length", "int"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "length")),
+    ),
+    examples=("a=tensor[2, 6], v=tensor[3], start=1, length=6", "a=tensor[2], v=tensor[7, 5], start=1, length=4"),
 )
 
 # numpy/elementwise.yaml
@@ -433,6 +497,8 @@ _cos = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -450,6 +516,8 @@ _cosh = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -509,6 +577,24 @@ _degrees = rt.OpInfo(
     ],
 )
 
+# numpy/linalg.yaml
+_det = rt.OpInfo(
+    "_det",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float32", "float32"),
+        ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
+    ],
+    examples=("a=tensor[2, 3, 3]",),
+)
+
 # numpy/ufuncs.yaml
 _divide = rt.OpInfo(
     "_divide",
@@ -524,6 +610,8 @@ _divide = rt.OpInfo(
         ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
+        ("complex64", "complex64", "complex64"),
+        ("complex128", "complex128", "complex128"),
     ],
 )
 
@@ -829,6 +917,8 @@ _exp = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -846,6 +936,8 @@ _exp2 = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -935,6 +1027,8 @@ _expm1 = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -953,6 +1047,21 @@ _fabs = rt.OpInfo(
         ("float32", "float32"),
         ("float64", "float64"),
     ],
+)
+
+# numpy/fourier.yaml
+_fft = rt.OpInfo(
+    "_fft",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "m")),
+        rt.Arg("n", "int"),
+        rt.Arg("norm", "str"),
+        rt.Arg("dtype", "TypeId"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+    ),
+    examples=('x=tensor[2, 5], n=6, norm="backward", dtype="complex128"', 'x=tensor[2, 5], n=3, norm="ortho", dtype="complex128"'),
 )
 
 # array/searching.yaml
@@ -998,6 +1107,8 @@ _float_power = rt.OpInfo(
         ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
+        ("complex64", "complex64", "complex64"),
+        ("complex128", "complex128", "complex128"),
     ],
 )
 
@@ -1454,6 +1565,69 @@ _i1e_tangent = rt.OpInfo(
     ],
 )
 
+# numpy/fourier.yaml
+_ifft = rt.OpInfo(
+    "_ifft",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "m")),
+        rt.Arg("n", "int"),
+        rt.Arg("norm", "str"),
+        rt.Arg("dtype", "TypeId"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+    ),
+    examples=('x=tensor[2, 5], n=6, norm="backward", dtype="complex128"', 'x=tensor[2, 5], n=3, norm="ortho", dtype="complex128"'),
+)
+
+# numpy/ufuncs.yaml
+_imag = rt.OpInfo(
+    "_imag",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("complex64", "float32"),
+        ("complex128", "float64"),
+    ],
+)
+
+# numpy/sequences.yaml
+_interp = rt.OpInfo(
+    "_interp",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "k")),
+        rt.Arg("xp", "tensor", dims=("...", "n")),
+        rt.Arg("fp", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "k")),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64"),
+        ("float64", "float64", "complex128", "complex128"),
+    ],
+    examples=("x=tensor[2, 5].in_range(-2, 3), xp=[-1, 0.5, 2], fp=tensor[3]", "x=tensor[5].in_range(-2, 3), xp=[[-1, 0.5, 2], [0, 1, 4]], fp=tensor[3, 1, 3]"),
+)
+
+# numpy/fourier.yaml
+_irfft = rt.OpInfo(
+    "_irfft",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "m")),
+        rt.Arg("n", "int"),
+        rt.Arg("norm", "str"),
+        rt.Arg("dtype", "TypeId"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+    ),
+    examples=('x=tensor[2, 5], n=6, norm="backward", dtype="float64"', 'x=tensor[2, 3], n=7, norm="forward", dtype="float64"'),
+)
+
 # numpy/special.yaml
 _j0 = rt.OpInfo(
     "_j0",
@@ -1707,6 +1881,8 @@ _log = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -1724,6 +1900,8 @@ _log10 = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -1741,6 +1919,8 @@ _log1p = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -1758,6 +1938,8 @@ _log2 = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -2013,7 +2195,31 @@ _multiply = rt.OpInfo(
         ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
+        ("complex64", "complex64", "complex64"),
+        ("complex128", "complex128", "complex128"),
     ],
+)
+
+# numpy/reductions.yaml
+_nanargmax = rt.OpInfo(
+    "_nanargmax",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+)
+
+# numpy/reductions.yaml
+_nanargmin = rt.OpInfo(
+    "_nanargmin",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
 )
 
 # numpy/special.yaml
@@ -2174,6 +2380,8 @@ _negative = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -2298,6 +2506,8 @@ _positive = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -2316,6 +2526,8 @@ _power = rt.OpInfo(
         ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
+        ("complex64", "complex64", "complex64"),
+        ("complex128", "complex128", "complex128"),
     ],
 )
 
@@ -2440,6 +2652,21 @@ _radians = rt.OpInfo(
 )
 
 # numpy/ufuncs.yaml
+_real = rt.OpInfo(
+    "_real",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("complex64", "float32"),
+        ("complex128", "float64"),
+    ],
+)
+
+# numpy/ufuncs.yaml
 _reciprocal = rt.OpInfo(
     "_reciprocal",
     args=(
@@ -2453,6 +2680,8 @@ _reciprocal = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -2531,6 +2760,21 @@ _reshape = rt.OpInfo(
     ),
     labels={"_only_picks": True},
     examples=("x=tensor[2, 3], shape=(3, 1, 2)",),
+)
+
+# numpy/fourier.yaml
+_rfft = rt.OpInfo(
+    "_rfft",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "m")),
+        rt.Arg("n", "int"),
+        rt.Arg("norm", "str"),
+        rt.Arg("dtype", "TypeId"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n // 2 + 1")),
+    ),
+    examples=('x=tensor[2, 5], n=6, norm="backward", dtype="complex128"', 'x=tensor[2, 5], n=3, norm="ortho", dtype="complex128"'),
 )
 
 # numpy/ufuncs.yaml
@@ -2742,6 +2986,21 @@ _scatter_add = rt.OpInfo(
     examples=("x=tensor[3, 2, 2], indices=([[0], [2], [0]], [1, -1]), shape=(3, 4, 2)", "x=tensor[2], indices=([0, 2],), shape=(3, 2)"),
 )
 
+# numpy/sequences.yaml
+_searchsorted = rt.OpInfo(
+    "_searchsorted",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n")),
+        rt.Arg("v", "tensor", dims=("...", "k")),
+        rt.Arg("side", "str"),
+        rt.Arg("sorter", "tensor", dims=("...", "n"), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "k")),
+    ),
+    examples=('a=[[-1, 0, 1], [0, 0, 2]], v=tensor[4], side="right"',),
+)
+
 # numpy/ufuncs.yaml
 _sign = rt.OpInfo(
     "_sign",
@@ -2773,6 +3032,8 @@ _sin = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -2862,6 +3123,8 @@ _sinh = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -2879,6 +3142,44 @@ _slice = rt.OpInfo(
     examples=("x=tensor[4, 3, 2], key=np.s_[::-2, None, 1, :]",),
 )
 
+# numpy/linalg.yaml
+_slogdet = rt.OpInfo(
+    "_slogdet",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n", "n")),
+    ),
+    returns=(
+        rt.Return("sign", "tensor", dims=("...",)),
+        rt.Return("logarithm", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+        ("complex64", "complex64", "float32"),
+        ("complex128", "complex128", "float64"),
+    ],
+    examples=("a=[[[3, 1], [-1, 2]], [[0, 2], [4, 1]]]",),
+)
+
+# numpy/linalg.yaml
+_solve = rt.OpInfo(
+    "_solve",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "n", "n")),
+        rt.Arg("b", "tensor", dims=("...", "n", "k")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n", "k")),
+    ),
+    dtype_formats=[
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+        ("complex64", "complex64", "complex64"),
+        ("complex128", "complex128", "complex128"),
+    ],
+    examples=("a=[[3, 1], [-1, 2]], b=tensor[3, 2, 4]", "a=[[[3, 1], [-1, 2]], [[0, 2], [4, 1]]], b=tensor[2, 1]"),
+)
+
 # numpy/ufuncs.yaml
 _sqrt = rt.OpInfo(
     "_sqrt",
@@ -2893,6 +3194,8 @@ _sqrt = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -2910,6 +3213,8 @@ _square = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -2952,6 +3257,8 @@ _subtract = rt.OpInfo(
         ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
+        ("complex64", "complex64", "complex64"),
+        ("complex128", "complex128", "complex128"),
     ],
 )
 
@@ -2984,6 +3291,8 @@ _tan = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 
@@ -3001,6 +3310,8 @@ _tanh = rt.OpInfo(
         ("bfloat16", "bfloat16"),
         ("float32", "float32"),
         ("float64", "float64"),
+        ("complex64", "complex64"),
+        ("complex128", "complex128"),
     ],
 )
 

@@ -66,8 +66,17 @@ vmap__cbrt = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__ceil = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/linalg.yaml
+vmap__cholesky = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/linalg.yaml
+vmap__cofactors = rt.BroadcastVmap(elementwise=True)
+
 # numpy/ufuncs.yaml
 vmap__conjugate = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/sequences.yaml
+vmap__convolve = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/elementwise.yaml
 vmap__copy = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -92,6 +101,9 @@ vmap__deg2rad = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__degrees = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/linalg.yaml
+vmap__det = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__divide = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -167,6 +179,9 @@ vmap__expm1 = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__fabs = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/fourier.yaml
+vmap__fft = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # array/searching.yaml
 vmap__first_equal = rt.NoVmap()
@@ -248,6 +263,18 @@ vmap__i1e_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/special.yaml
 vmap__i1e_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/fourier.yaml
+vmap__ifft = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
+vmap__imag = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/sequences.yaml
+vmap__interp = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/fourier.yaml
+vmap__irfft = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/special.yaml
 vmap__j0 = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -336,6 +363,12 @@ vmap__minimum = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__multiply = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/reductions.yaml
+vmap__nanargmax = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/reductions.yaml
+vmap__nanargmin = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/special.yaml
 vmap__ndtr = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -406,6 +439,9 @@ vmap__rad2deg = rt.BroadcastVmap()  # the batch is one more loop dimension
 vmap__radians = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
+vmap__real = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/ufuncs.yaml
 vmap__reciprocal = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # array/segments.yaml
@@ -413,6 +449,9 @@ vmap__reduce_rows = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__remainder = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/fourier.yaml
+vmap__rfft = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__rint = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -447,6 +486,9 @@ vmap__row_prod_slopes = rt.BroadcastVmap()  # the batch is one more loop dimensi
 # numpy/reductions.yaml
 vmap__row_prod_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# numpy/sequences.yaml
+vmap__searchsorted = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__sign = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -467,6 +509,12 @@ vmap__sinc_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sinh = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/linalg.yaml
+vmap__slogdet = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# numpy/linalg.yaml
+vmap__solve = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sqrt = rt.BroadcastVmap()  # the batch is one more loop dimension

@@ -36,7 +36,7 @@ _prod: &reduction
   imports: [shapes, slopes]
   numpy: y = np.multiply.reduce(x, axes, x.dtype, keepdims=keepdims)
   vmap: batching.prod
-  grad: x.grad = slopes.through_rows(ops._row_prod, x, y.grad, axes)
+  grad: x.grad = slopes.through_rows(slopes.row_product, x, y.grad, axes)
   examples:
     - x=tensor[2, 3, 4], axes=(-3, -1), keepdims=False
     - x=tensor[2, 3], axes=(-1,), keepdims=True

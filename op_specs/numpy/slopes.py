@@ -28,6 +28,22 @@ def summed_products(left: Any, right: Any) -> Any:
     return ops._matmul(left.reshape(rows, left.shape[-1]).T, right.reshape(rows, right.shape[-1]))
 
 
+def resized(rows: Any, size: int) -> Any:
+    """The rows, cut or padded with zeros."""
+    return np.pad(
+        rows[..., :size], [*[(0, 0)] * (rows.ndim - 1), (0, max(size - rows.shape[-1], 0))]
+    )
+
+
+def row_product(rows: Any) -> Any:
+    """The formula, whose gradient stays in range, is for floats."""
+    if rows.dtype.kind != "c":
+        return ops._row_prod(rows)
+    return np.cumprod(np.concatenate([np.ones((*rows.shape[:-1], 1), rows.dtype), rows], -1), -1)[
+        ..., -1
+    ]
+
+
 def through_rows(reduce_row: Any, x: Any, cotangent: Any, axes: tuple[int, ...]) -> Any:
     """The gradient of a reduction over `axes`, given the op that reduces one row."""
     if axes != (last := tuple(range(-len(axes), 0))):
@@ -35,7 +51,7 @@ def through_rows(reduce_row: Any, x: Any, cotangent: Any, axes: tuple[int, ...])
         return np.moveaxis(found, last, axes)
     outer = x.shape[: x.ndim - len(axes)]
     rows = x.reshape(*outer, math.prod(x.shape[len(outer) :]))
-    if x.dtype.itemsize > 8:  # formulas have no long double
+    if x.dtype == np.longdouble:  # formulas have no long double
         rows, cotangent = rows.astype(np.float64), cotangent.astype(np.float64)
     return opgen.vjp(reduce_row, rows)[1](cotangent.reshape(outer))[0].reshape(x.shape)
 

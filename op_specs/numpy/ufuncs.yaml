@@ -1,6 +1,6 @@
-# NumPy's ufuncs on floats. The runtime casts their operands as NumPy would, and sends other
-# dtypes and other ufuncs to _ufunc. A body that is one call needs no `grad`: the generator takes it
-# from the table of formula functions.
+# NumPy's ufuncs on floats and complex numbers. The runtime casts their operands as NumPy would, and
+# sends other dtypes and other ufuncs to _ufunc. A body that is one call needs no `grad`: the
+# generator takes it from the table of formula functions.
 
 _ufunc:
   args:
@@ -26,7 +26,7 @@ _negative: &unary
     x: tensor[...]
   returns:
     y: tensor[...]
-  dtype_formats: floating
+  dtype_formats: [floating, complex]
   numpy: y = np.negative(x)
 
 _positive:
@@ -36,6 +36,17 @@ _positive:
 _conjugate:
   <<: *unary
   numpy: y = np.conjugate(x)
+
+_real: &part
+  <<: *unary
+  dtype_formats: [complex64 -> float32, complex128 -> float64]
+  numpy: y = x.real
+  grad: x.grad = y.grad
+
+_imag:
+  <<: *part
+  numpy: y = x.imag
+  grad: x.grad = -1j * y.grad
 
 _reciprocal:
   <<: *unary
@@ -47,10 +58,12 @@ _square:
 
 _absolute:
   <<: *unary
+  dtype_formats: [floating, complex64 -> float32, complex128 -> float64]
   numpy: y = np.absolute(x)
 
-_fabs:
+_fabs: &real_unary
   <<: *unary
+  dtype_formats: floating
   numpy: y = np.fabs(x)
 
 _sqrt:
@@ -58,7 +71,7 @@ _sqrt:
   numpy: y = np.sqrt(x)
 
 _cbrt:
-  <<: *unary
+  <<: *real_unary
   numpy: y = np.cbrt(x)
 
 _exp:
@@ -139,19 +152,19 @@ _arctanh:
   numpy: y = np.arctanh(x)
 
 _degrees:
-  <<: *unary
+  <<: *real_unary
   numpy: y = np.degrees(x)
 
 _rad2deg:
-  <<: *unary
+  <<: *real_unary
   numpy: y = np.rad2deg(x)
 
 _radians:
-  <<: *unary
+  <<: *real_unary
   numpy: y = np.radians(x)
 
 _deg2rad:
-  <<: *unary
+  <<: *real_unary
   numpy: y = np.deg2rad(x)
 
 _sign: &step
@@ -190,7 +203,7 @@ _add: &binary
     b: tensor[...]
   returns:
     y: tensor[...]
-  dtype_formats: floating
+  dtype_formats: [floating, complex]
   numpy: y = np.add(a, b)
 
 _subtract:
@@ -213,24 +226,25 @@ _float_power:
   <<: *binary
   numpy: y = np.float_power(a, b)
 
-_remainder:
+_remainder: &real_binary
   <<: *binary
+  dtype_formats: floating
   numpy: y = np.remainder(a, b)
 
 _fmod:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.fmod(a, b)
 
 _copysign:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.copysign(a, b)
 
 _heaviside:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.heaviside(a, b)
 
 _nextafter:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.nextafter(a, b)
 
 _ldexp:
@@ -244,35 +258,35 @@ _ldexp:
   grad: a.grad = ops._ldexp(y.grad, exponent)
 
 _maximum:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.maximum(a, b)
 
 _minimum:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.minimum(a, b)
 
 _fmax:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.fmax(a, b)
 
 _fmin:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.fmin(a, b)
 
 _hypot:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.hypot(a, b)
 
 _arctan2:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.arctan2(a, b)
 
 _logaddexp:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.logaddexp(a, b)
 
 _logaddexp2:
-  <<: *binary
+  <<: *real_binary
   numpy: y = np.logaddexp2(a, b)
 
 _floor_divide:

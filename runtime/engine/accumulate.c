@@ -1,4 +1,4 @@
-/* Adds runs of float32 or float64 values to float64 sums. */
+/* Adds runs of float32 or float64 values to float64 sums, or complex ones part by part. */
 #include "accumulate.h"
 
 #define ADD_ALL(T)                                                                      \
@@ -30,4 +30,7 @@ OG_FOR_EACH_ISA(add_all, (og_run sums, og_run values, ptrdiff_t count), (sums, v
     }
 })
 
-void og_accumulate(og_run sums, og_run values, ptrdiff_t count) { add_all(sums, values, count); }
+void og_accumulate(og_run sums, og_run values, ptrdiff_t count) {
+    for (int part = 0; part <= og_is_complex(sums.type); part++)
+        add_all(og_part_of(sums, part), og_part_of(values, part), count);
+}

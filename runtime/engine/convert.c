@@ -187,23 +187,20 @@ static int is_plain(og_run run) {
     return run.stride == size && !run.swapped && (uintptr_t)run.data % size == 0;
 }
 
-static int is_complex(og_run run) { return run.type >= OG_COMPLEX64; }
-
-/* The real (0) or imaginary (1) parts of a run. */
-static og_run part_of(og_run run, int part) {
+og_run og_part_of(og_run run, int part) {
     static const uint8_t zero = 0;
-    if (!is_complex(run)) return part ? (og_run){(char *)&zero, 0, OG_UINT8, 0} : run;
+    if (!og_is_complex(run.type)) return part ? (og_run){(char *)&zero, 0, OG_UINT8, 0} : run;
     run.type = run.type == OG_COMPLEX64 ? OG_FLOAT32 : OG_FLOAT64;
     run.data += part * og_type_size[run.type];
     return run;
 }
 
 void og_convert(og_run to, og_run from, ptrdiff_t count) {
-    if (to.type == from.type && to.type != OG_BOOL && (to.swapped == from.swapped || !is_complex(to)))
+    if (to.type == from.type && to.type != OG_BOOL && (to.swapped == from.swapped || !og_is_complex(to.type)))
         return copy(to, from, count);
-    if (is_complex(to) || is_complex(from)) {
-        for (int part = 0; part <= is_complex(to); part++)
-            og_convert(part_of(to, part), part_of(from, part), count);
+    if (og_is_complex(to.type) || og_is_complex(from.type)) {
+        for (int part = 0; part <= og_is_complex(to.type); part++)
+            og_convert(og_part_of(to, part), og_part_of(from, part), count);
         return;
     }
     int plain_from = is_plain(from), plain_to = is_plain(to);

@@ -29,6 +29,11 @@ int og_best_isa(void);
 #define OG_FOR_EACH_ISA(name, parameters, arguments, ...) static void name parameters __VA_ARGS__
 #endif
 
+static inline int og_is_complex(int type) { return type >= OG_COMPLEX64; }
+
+/* The real (0) or imaginary (1) parts of a run. */
+og_run og_part_of(og_run run, int part);
+
 /* Copies `count` values, converting their type. A complex value that goes to a real type loses its
  * imaginary part. A bool becomes 0 or 1. */
 void og_convert(og_run to, og_run from, ptrdiff_t count);

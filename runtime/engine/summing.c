@@ -25,8 +25,16 @@ typedef struct job {
     int dim;
     ptrdiff_t elements, parts, extent; /* `extent` is a part's size along `dim` */
     double *copies, *slices;
-    ptrdiff_t copied, sliced; /* sums in a part's copies, and in a worker's slices */
+    ptrdiff_t copied, sliced; /* doubles in a part's copies, and in a worker's slices */
 } job;
+
+static int sum_type(const og_operand *operand) {
+    return og_is_complex(operand->type) ? OG_COMPLEX128 : OG_FLOAT64;
+}
+
+static ptrdiff_t doubles_in(const og_operand *operand, ptrdiff_t elements) {
+    return elements * (1 + og_is_complex(operand->type));
+}
 
 /* The elements for each index along `dim`, if they are contiguous; else 0. */
 static ptrdiff_t slice_of(const og_call *call, const og_operand *operand, int dim) {
@@ -48,8 +56,8 @@ static job cut_along(const og_call *call, int dim) {
         widest = MAX(widest, labs(operand->stride[dim]));
         if (!operand->summed) continue;
         ptrdiff_t slice = slice_of(call, operand, dim);
-        job.sliced += slice;
-        job.copied += slice ? 0 : og_size_of(call, operand);
+        job.sliced += doubles_in(operand, slice);
+        job.copied += slice ? 0 : doubles_in(operand, og_size_of(call, operand));
     }
     double parts = MAX(work / PART_WORK, MIN(2, work / TASK_WORK));
     if (job.copied) {
@@ -88,14 +96,14 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
         *operand = whole->operands[k];
         if (operand->summed) {
             ptrdiff_t slice = slice_of(whole, operand, dim), size = og_size_of(whole, operand);
-            int widening = sizeof(double) / og_type_size[operand->type];
+            int widening = og_type_size[sum_type(operand)] / og_type_size[operand->type];
             for (int other = 0; other < call.ndim; other++) operand->stride[other] *= widening;
             for (int core = 0; core < operand->core_ndim; core++)
                 operand->core_stride[core] *= widening;
-            operand->type = operand->declared = OG_FLOAT64;
+            operand->type = operand->declared = sum_type(operand);
             operand->data = (char *)(slice ? slices : copy);
-            slices += slice * job->extent;
-            copy += slice ? 0 : size;
+            slices += doubles_in(operand, slice * job->extent);
+            copy += slice ? 0 : doubles_in(operand, size);
             if (slice) continue;
         }
         if (operand->data) operand->data += first * operand->stride[dim];
@@ -106,7 +114,7 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
         if (!result->summed) continue;
         ptrdiff_t count = slice_of(whole, result, dim) * extent;
         og_convert(run_of(result->data + first * result->stride[dim], result->type),
-                   run_of(operands[k].data, OG_FLOAT64), count);
+                   run_of(operands[k].data, sum_type(result)), count);
     }
 }
 
@@ -120,8 +128,8 @@ static void join_copies(const job *job) {
          result++) {
         if (!result->summed || slice_of(call, result, job->dim)) continue;
         ptrdiff_t size = og_size_of(call, result);
-        og_convert(run_of(result->data, result->type), run_of(sums, OG_FLOAT64), size);
-        sums += size;
+        og_convert(run_of(result->data, result->type), run_of(sums, sum_type(result)), size);
+        sums += doubles_in(result, size);
     }
 }
 

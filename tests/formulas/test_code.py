@@ -1,14 +1,11 @@
 """The generated code itself: its sweeps, its size, its text and its portability."""
 
-import os
-import platform
 import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-import yaml
 
 from formulas import test_functions, test_gradients, test_language, test_reductions, test_stability
 from formulas.kit import op

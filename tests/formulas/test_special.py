@@ -134,7 +134,9 @@ def scale_near_zeros(call, is_slope, a):
         return 0
     if name == "gamma":
         return abs(mp.gamma(a)) * mp.log(3 - a) * is_slope
-    return 16 if name == "polygamma" else mp.log(3 - a)
+    return {"polygamma": 16, "lgamma": (1 - a) * mp.log(3 - a)}.get(
+        "digamma" if is_slope and name == "lgamma" else name, mp.log(3 - a)
+    )
 
 
 @functools.cache
@@ -174,7 +176,7 @@ def test_values_and_slopes_against_mpmath(ops, dtype, request):
         found = [("value", worst(call, False, value, values, operands), VALUE_BOUND)]
         for actual, exact in zip(pullback(np.ones_like(value)), slopes, strict=False):
             found.append(("slope", worst(call, True, actual, exact, operands), SLOPE_BOUND))
-        if is_numpy and "betaln" in call:  # its NumPy form subtracts two digammas
+        if is_numpy and call.startswith(("betaln", "ndtr", "log_ndtr")):  # see docs/formulas.md
             del found[1:]
         faults += [(call, kind, error) for kind, error, bound in found if error[0] > bound]
     assert not faults

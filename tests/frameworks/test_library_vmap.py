@@ -108,10 +108,7 @@ def test_nested_maps(name, library):
             assert_same(nested(*tree_map(tensor, none)), tree_map(lambda y: y[:0], expected))
 
 
-# The first example of cast gives complex values.
-@pytest.mark.parametrize(
-    "name", [n for n in SUBJECTS if n != "cast" and not SUBJECTS[n].op.grad.is_constant]
-)
+@pytest.mark.parametrize("name", [n for n in SUBJECTS if not SUBJECTS[n].op.grad.is_constant])
 def test_a_gradient_between_two_maps(name):
     call, inner, outer, args = next(problems(name))
     floats = [i for i, arg in enumerate(args) if jax.tree.leaves(arg)[0].dtype.kind == "f"]

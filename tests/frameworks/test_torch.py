@@ -185,8 +185,6 @@ def test_a_derivative_that_cannot_be_done_raises(package):
         to_torch(package.pooled)(x, 2).sum().backward()
     with pytest.raises(TypeError, match="product: cannot be differentiated in 'scale'"):
         to_torch(package.product)((x, x), x).sum().backward()
-    with pytest.raises(TypeError, match="add: complex values cannot be differentiated"):
-        to_torch(opgen_ops.add)(x, 1j)
 
 
 def test_one_graph_serves_every_size(package):

@@ -160,7 +160,6 @@ DTYPES = [
      "'x' is 'x' in place, so their dtypes cannot differ", "write int8"),
     (op("»f", "k: int", formula="y = k"), "no tensor argument decides the dtype of the result",
      "dtype_formats"),
-    (op(dtype_formats="»numeric", **SAME), "a formula cannot compute in complex64", "numpy body"),
 ]
 
 STRUCTURE = [
@@ -250,7 +249,7 @@ FORMULAS = [
     (formula("y = »sum(x)"), "sum() has nothing to reduce here", "core dimension"),
     (formula("y = »x[0]"), "a scalar cannot be indexed", "tensor[..., n]"),
     (formula("y = »x @ x"), "@ needs arrays, and gets a scalar", "write *"),
-    (formula("y = x * »1j"), "a formula cannot hold this constant", "real numbers"),
+    (formula("y = x * »b'1'"), "a formula cannot hold this constant", "numbers"),
     (formula("y = »{x}"), "a formula cannot hold this syntax", "cython body"),
     (formula("»import os"), "a formula cannot hold `import`", "remove it"),
     (formula("»y = x, x"), "2 values cannot go to 1 name", "name each"),
@@ -270,7 +269,7 @@ FORMULAS = [
     (formula("y = »x + 300", dtype_formats="int8"), "300 does not fit in int8", "as a float"),
     (formula("y = »x + 10 ** 400"), "the number is too large for a float", "inf"),
     (formula("y = x + »1 / 0"), "the constant cannot be computed: division by zero", "inf or nan"),
-    (formula("y = x + »(-1) ** 0.5"), "the constant is a complex number", "real"),
+    (formula("y = x + »(-1) ** 0.5"), "the constant is a complex number", "0j"),
     (formula("|\ny = x\nt = »y", "x: tensor; to: TypeId", dtype_formats="real -> to"),
      "'y' takes its dtype from an attribute, so it cannot be read back", "temporary"),
     (formula("y = x", grad="»t = 1"), "`grad` assigns no gradient", "x.grad = "),

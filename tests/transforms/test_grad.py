@@ -125,7 +125,7 @@ def test_nested_derivatives_do_not_confuse_their_variables():
         (lambda m: grad(np.sin)(1), TypeError, "floats, not int64"),
         (lambda m: grad(np.sin, 1)(1.0), TypeError, "argnums is 1"),
         (lambda m: grad(np.sin, has_aux=True)(1.0), TypeError, "a pair"),
-        (lambda m: grad(lambda x: abs(x * 1j))(1.0), TypeError, "complex"),
+        (lambda m: grad(lambda x: x * 1j)(1.0), TypeError, "holomorphic"),
         (lambda m: vjp(np.sin, X)[1](np.ones(2)), ValueError, r"the shape \(3,\), not \(2,\)"),
         (lambda m: jvp(np.sin, X, X), TypeError, "tuples or lists"),
         (lambda m: vjp(m.opaque, X), TypeError, "opaque: cannot be differentiated.*Add `grad`"),

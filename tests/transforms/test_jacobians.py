@@ -117,8 +117,8 @@ def test_pickling(name):
 @pytest.mark.parametrize(
     ("options", "x", "words"),
     [
-        ({"holomorphic": True}, X * 1j, "holomorphic=True needs complex values"),
-        ({}, X * 1j, "real numbers"),
+        ({"holomorphic": True}, X, "arguments and results must be complex"),
+        ({}, X * 1j, "must be real"),
         ({}, X.astype(int), "must hold floats, not int64"),
         ({"argnums": 1}, X, "has 1 positional"),
         ({"argnums": 0.5}, X, "an int or a sequence"),

@@ -17,7 +17,7 @@ SHAPES = [(), (3,), (1,), (0,), (3, 3), (2, 3), (1, 3), (3, 0), (2, 3, 4), (3, 3
 DTYPES = ["float64", "float32", "int8", "uint8", "bool", "complex128"]
 SAMPLES = 30  # of each call
 # What docs/transforms.md says cannot be traced.
-REFUSED = "parts of a complex value|norm with ord=2 over 2 axes"
+REFUSED = "norm with ord=2 over 2 axes"
 
 AXIS = "{0 | 1 | -1 | -2 | 2 | np.int64(0) | None}"
 AXES = "{None | 0 | -1 | 1 | () | (0,) | (0, 1) | (1, 0) | (-1, 0) | (2, 0, 1) | (1, 2) | (0, 0)}"

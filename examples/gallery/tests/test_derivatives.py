@@ -274,4 +274,6 @@ def test_every_op_with_floats_is_compared():
     assert {name for name in ops.__all__ if name.islower()} - CASES.keys() == {
         "histogram",
         "nearest",
+        "negative_binomial",  # test_fitting.py compares these two with JAX
+        "resonance",
     }

@@ -10,6 +10,7 @@ import pytest
 import scipy.integrate
 import scipy.ndimage
 import scipy.optimize
+import scipy.signal
 import scipy.spatial
 import scipy.stats
 import torch
@@ -248,6 +249,18 @@ def test_sobel(normal):
     image = normal(23, 41)
     expected = np.hypot(*(scipy.ndimage.sobel(image, axis, float) for axis in (0, 1)))
     assert_close(ops.sobel(image), expected[1:-1, 1:-1])
+
+
+def test_negative_binomial(normal):
+    features, weight, count = normal(37, 3), normal(3), RNG.poisson(3, 37).astype("int8")
+    expected = scipy.stats.nbinom.logpmf(count, 2.5, 2.5 / (2.5 + np.exp(features @ weight)))
+    assert_close(ops.negative_binomial(features, weight, count, 2.5), expected)
+
+
+def test_resonance(normal):
+    frequency = 3 * normal(37)
+    expected = scipy.signal.freqs([4], [1, 1.2, 4], frequency)[1] * np.exp(-0.5j * frequency)
+    assert_close(ops.resonance(frequency, 2, 0.3, 0.5), expected)
 
 
 def test_every_op_is_tested():

@@ -14,7 +14,7 @@ from ..formula.front_end.frame import rounded
 from ..formula.front_end.ops.lower import Lowered
 from ..formula.front_end.ops.optional import check_optional_uses
 from ..formula.front_end.ops.rows import run_grad, with_written_grad
-from ..formula.ir.graph import Graph, Level, Node, Program, kind_of, reachable, replaced
+from ..formula.ir.graph import Graph, Level, Node, Program, is_inexact, reachable, replaced
 from ..formula.ir.promotion import cast
 from ..formula.scheduling.stages import weight_of
 from ..spec.dtypes import DTYPES
@@ -27,7 +27,7 @@ _MOST_SAVED = 8  # most returns to consider saving; each costs a pass over the f
 
 
 def _is_float(dtype: str) -> bool:
-    return dtype not in DTYPES or kind_of(dtype) == "f"  # an attribute may name a float
+    return dtype not in DTYPES or is_inexact(dtype)  # an attribute may name a float
 
 
 def has_floats(dtype_format: DtypeFormat) -> bool:

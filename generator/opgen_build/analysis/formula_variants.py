@@ -81,6 +81,6 @@ def loop_variant(
         emit_scalars(on_host, native.scalars, parameters),
         native if is_native else None,
         sequences=tuple((port.name, port.type) for port in tuples),
-        dtypes=tuple(port.type for port in tensors),
+        dtypes=tuple(port.stored_type for port in tensors),
         shared=tuple(at for at, port in enumerate(tensors) if not port.loops),
     )

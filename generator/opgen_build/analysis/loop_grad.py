@@ -8,7 +8,7 @@ from functools import partial
 
 from ..formula.derivatives.loops.forward import NonlinearError
 from ..formula.derivatives.loops.programs import Derivatives, Derived
-from ..formula.ir.graph import FormulaError
+from ..formula.ir.graph import FormulaError, is_inexact
 from ..formula.ir.statements import LoopProgram
 from ..formula.scheduling.nests import made_explicit
 from ..spec.dtypes import DTYPES
@@ -105,5 +105,5 @@ def _unread(op: OpSpec, backward: Derived) -> dict[str, frozenset[str]]:
     return {
         name: frozenset(names) - {port.name for port in backward.read_for([gradient])}
         for name, gradient in zip(names, backward.outputs, strict=True)
-        if gradient.type[0] == "f" and backward.writes(gradient)
+        if is_inexact(gradient.type) and backward.writes(gradient)
     }

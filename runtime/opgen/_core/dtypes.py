@@ -48,6 +48,12 @@ def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or name_of(dtype) == "bfloat16"
 
 
+@lru_cache
+def is_inexact(dtype: DType) -> bool:
+    """Whether it is a float or a complex type, whose values have derivatives."""
+    return is_float(dtype) or dtype.kind == "c"
+
+
 def _rank(name: str) -> int:
     """Orders the kinds: bool, integer, float, complex."""
     return 2 if "float" in name else _KINDS.index(name[0].replace("u", "i"))

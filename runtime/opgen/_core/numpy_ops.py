@@ -27,6 +27,13 @@ UFUNCS = frozenset({
     "ndtri", "logit", "gamma", "gammaln", "psi", "polygamma", "betaln", "xlogy", "xlog1py", "i0e",
     "i1e", "j0", "j1",
 })  # fmt: skip
+# Those of them whose op takes complex numbers too.
+COMPLEX_UFUNCS = frozenset({
+    "add", "subtract", "multiply", "divide", "negative", "positive", "reciprocal", "square",
+    "power", "float_power", "absolute", "conjugate", "sqrt", "exp", "exp2", "expm1", "log", "log2",
+    "log10", "log1p", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh",
+    "arcsinh", "arccosh", "arctanh",
+})  # fmt: skip
 # The ops that give views, and what each does to an array. Whether NumPy's reshape copies depends
 # on a memory layout that a traced value does not have, so it always counts as a view.
 _VIEWS: dict[str, Callable[[Any, Any], Any]] = {
@@ -42,6 +49,7 @@ _OTHERS = frozenset({
     "nanargmax", "nanargmin",
     "nonzero", "sum", "prod", "max", "min", "argmax", "argmin", "argsort", "cumsum", "cumprod",
     "matmul", "arange", "stack", "unstack", "unslice", "borrow", "sinc", "ldexp",
+    "real", "imag", "fft", "ifft", "rfft", "irfft",
 })  # fmt: skip
 NAMES = frozenset(f"_{name}" for name in (*UFUNCS, *_VIEWS, *_OTHERS))
 

@@ -119,9 +119,13 @@ class Formula(Kernel):
             return [*scalars(*call.operands, *call.dims)] if scalars else ()
 
     def checked_variant(self, call: Call) -> Variant:
-        for ret, dtype in zip(call.info.returns, call.result_dtypes, strict=True):
-            if dtype is not None and dtype.kind == "c":
-                raise call.error(f"'{ret.name}' must be real in a formula, not {dtype}", TypeError)
+        declared = call.info.dtype_formats[call.format_index or 0][len(call.operands) :]
+        for ret, dtype, name in zip(call.info.returns, call.result_dtypes, declared, strict=True):
+            if dtype is not None and dtype.kind == "c" and name in call.info._positions:
+                why = (
+                    f"'{ret.name}' must be real in a formula, not {dtype}, as an attribute names it"
+                )
+                raise call.error(why, TypeError)
         return _variant(self.variants, call)
 
     def plan(self, call: Call, out: Any) -> Plan:

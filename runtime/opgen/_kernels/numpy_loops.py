@@ -23,6 +23,7 @@ class Memory:
 
     def __init__(self, data: Any, starts: Any = (0,), size: int | None = None) -> None:
         self._data, self._starts, self._size = data, starts, len(data) if size is None else size
+        self._is_paired = False  # whether it holds the parts of complex numbers, side by side
         # Once it holds values of a jvp: that trace, and a memory each for values and tangents.
         self._pair: tuple[Any, Memory, Memory] | None = None
 
@@ -43,18 +44,23 @@ class Memory:
                 memory._pair = trace, copy.copy(memory), cls._of(tangent, rank, loop)
             return memory
         array = np.asarray(array)
-        outer = array.ndim - rank
+        outer, is_paired = array.ndim - rank, array.dtype.kind == "c"
         array = array[(*(slice(None if step else 1) for step in array.strides[:outer]), ...)]
+        if is_paired:
+            array = array[..., None].view(array.real.dtype)
         own, size = array.shape[:outer], math.prod(array.shape[outer:])
         starts = np.arange(math.prod(own)).reshape(own) * size
-        return cls(array.reshape(-1), np.broadcast_to(starts, loop).reshape(-1), size)
+        memory = cls(array.reshape(-1), np.broadcast_to(starts, loop).reshape(-1), size)
+        memory._is_paired = is_paired
+        return memory
 
     def _from(self, position: int) -> _Shifted:
         return _Shifted(self, position * (len(self._starts) > 1))
 
     def _whole(self, shape: Sequence[int]) -> Any:
         if not self._pair:
-            return self._data.reshape(shape)
+            dtype = np.result_type(self._data, 1j) if self._is_paired else self._data.dtype
+            return self._data.view(dtype).reshape(shape)
         trace, values, tangents = self._pair
         return trace.paired(values._whole(shape), tangents._whole(shape))
 
@@ -77,7 +83,8 @@ class Memory:
         if isinstance(value, Traced) and (
             not self._pair or value.owner.level > self._pair[0].level
         ):
-            zeros = Memory(np.zeros_like(self._data), self._starts, self._size)
+            zeros = copy.copy(self)
+            zeros._data, zeros._pair = np.zeros_like(self._data), None
             self._pair = value.owner, copy.copy(self), zeros
         if self._pair:
             trace, values, tangents = self._pair

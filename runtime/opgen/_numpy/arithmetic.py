@@ -11,7 +11,7 @@ from .._calls.arguments import is_weak
 from .._calls.operands import cast
 from .._core.dims import TraceError
 from .._core.dtypes import DType, as_dtype, is_float, name_of, promote
-from .._core.numpy_ops import UFUNCS, ops
+from .._core.numpy_ops import COMPLEX_UFUNCS, UFUNCS, ops
 from .._core.trace import Traced, as_array, unchecked
 from .registry import FUNCTIONS, implements, tensor
 
@@ -104,7 +104,8 @@ def apply_ufunc(ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -
     operands, results = loop_operands(ufunc, inputs, options.get("dtype"))
     same_floats = is_float(results[0]) and all(each.dtype == results[0] for each in operands)
     has_op = (name in UFUNCS and same_floats) or (ufunc is np.ldexp and is_float(results[0]))
-    if has_op and results[0].itemsize <= 8:
+    is_complex = name in COMPLEX_UFUNCS and operands[0].dtype in (np.complex64, np.complex128)
+    if is_complex or (has_op and results[0].itemsize <= 8):
         return getattr(ops, name)(*operands)
     outputs = [ops.ufunc(tuple(operands), ufunc, *output) for output in enumerate(results)]
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -159,9 +160,14 @@ def round_(a: Any, decimals: int = 0) -> Any:
 
 @implements(np.nan_to_num)
 def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    if x.dtype.kind not in "fc":  # NumPy leaves bfloat16 alone too
+    if x.dtype.kind == "c":
+        parts = [
+            nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag)
+        ]
+        return parts[0] + 1j * parts[1]
+    if x.dtype.kind != "f":  # NumPy leaves bfloat16 alone too
         return ops.copy(x)
-    largest = np.finfo(real(x).dtype).max
+    largest = np.finfo(x.dtype).max
     high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
     nan, high, low = (cast(tensor(fill), x.dtype) for fill in (nan, high, low))
     return where(np.isnan(x), nan, where(x == np.inf, high, where(x == -np.inf, low, x)))
@@ -189,14 +195,18 @@ def sinc(x: Any) -> Any:
 
 @implements(np.real)
 def real(val: Any) -> Any:
-    if val.dtype.kind == "c":
-        raise TraceError("the parts of a complex value cannot be traced; pass them separately")
-    return val
+    return ops.real(val) if val.dtype.kind == "c" else val
 
 
 @implements(np.imag)
 def imag(val: Any) -> Any:
-    return np.zeros_like(real(val))
+    return ops.imag(val) if val.dtype.kind == "c" else np.zeros_like(val)
+
+
+@implements(np.angle)
+def angle(z: Any, deg: bool = False) -> Any:
+    radians = np.arctan2(imag(z) if z.dtype.kind == "c" else 0, real(z))
+    return radians * (180 / np.pi) if deg else radians
 
 
 @implements(np.full_like)

@@ -173,8 +173,8 @@ def std(*args: Any, **options: Any) -> Any:
 
 
 def squared(x: Any) -> Any:
-    """abs(x) ** 2. Real x skips abs, whose slope of 0 at 0 would lose the second derivative."""
-    return np.square(abs(x) if x.dtype.kind == "c" else x)
+    """abs(x) ** 2. It skips abs, whose slope of 0 at 0 would lose the second derivative."""
+    return np.square(x.real) + np.square(x.imag) if x.dtype.kind == "c" else np.square(x)
 
 
 def safe_root(total: Any, order: float) -> Any:

@@ -23,7 +23,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 # The families that few programs use. They load on first use, to keep importing opgen quick.
-_LATE_FAMILIES = "linalg", "nans", "sequences"
+_LATE_FAMILIES = "fourier", "linalg", "nans", "sequences"
 
 
 @functools.cache

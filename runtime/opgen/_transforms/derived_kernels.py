@@ -129,7 +129,9 @@ class DerivedKernel(Kernel):
             core = core_shape(call, target)
             shape = self.shape(call, at) if at in self.outputs else core
             # A long float32 sum stops growing.
-            zeros = np.zeros(shape, float if self.is_summed(call, at) else dtype)
+            zeros = np.zeros(
+                shape, np.result_type(dtype, float) if self.is_summed(call, at) else dtype
+            )
             outputs.append(Memory._of(zeros, len(core), call.loop))
         run_numpy_form(call, self.variant, self.scalars(call), inputs, outputs)
         return [outputs[at]._whole(self.shape(call, at)) for at in self.outputs]

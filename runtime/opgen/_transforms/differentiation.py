@@ -11,7 +11,7 @@ from .._calls.arguments import is_masked, shown
 from .._calls.call import Call
 from .._calls.operands import cast, prepare, restore
 from .._core.dims import Shape, TraceError, differ
-from .._core.dtypes import as_dtype, is_float, is_numeric
+from .._core.dtypes import as_dtype, is_inexact, is_numeric
 from .._core.foreign import as_plain
 from .._core.numpy_ops import is_full_like, ops
 from .._core.tensor_spec import sizes_of
@@ -28,7 +28,7 @@ _USUAL = np.ndarray, np.float32, np.float64
 
 
 class Differentiated(Tracer):
-    """A float whose derivative is tracked. `link` is the trace's own record of it.
+    """A value whose derivative is tracked. `link` is the trace's own record of it.
 
     With no link it is a constant, which is traced only so that it can take traced items.
     """
@@ -124,19 +124,28 @@ class DifferentiatingTrace(Trace):
 
 
 def _any_derivative(call: Call, results: Sequence[Any]) -> bool:
-    found = False
-    for index in call.info._tensor_returns:
-        for result in leaves(results[index]):
-            if is_float(result.dtype):
-                found = True
-            elif result.dtype.kind == "c":
-                name = call.info.name.lstrip("_")
-                raise TraceError(f"{name} gives complex values, which cannot be differentiated")
-    return found
+    tensors = leaves([results[index] for index in call.info._tensor_returns])
+    return any(is_inexact(result.dtype) for result in tensors)
 
 
 def has_derivative(value: Any) -> bool:
-    return isinstance(value, TENSORS) and is_float(value.dtype)
+    return isinstance(value, TENSORS) and is_inexact(value.dtype)
+
+
+def check_holomorphic(name: str, holomorphic: bool, values: Sequence[Any], seeded: str) -> None:
+    """Raises unless one unit seed for each element gives the whole derivative.
+
+    The `values` are the arguments and results if the function is `holomorphic`, and else only
+    need to hold those that are `seeded`.
+    """
+    are_complex = [as_tensor(value, name).dtype.kind == "c" for value in values]
+    if holomorphic and not all(are_complex):
+        raise TypeError(f"{name}: with holomorphic=True, arguments and results must be complex")
+    if any(are_complex) and not holomorphic:
+        raise TypeError(
+            f"{name}: the function's {seeded} must be real, unless you pass holomorphic=True; "
+            "use its real and imaginary parts, or vjp and jvp"
+        )
 
 
 def as_tensor(value: Any, what: str) -> Any:
@@ -149,8 +158,8 @@ def as_tensor(value: Any, what: str) -> Any:
         value = as_plain(value, f"{what} must hold plain arrays, but one")
     array = np.asarray(value)
     dtype = array.dtype
-    if (array is not value and is_masked(value)) or not is_numeric(dtype) or dtype.kind == "c":
-        raise TypeError(f"{what} must hold plain arrays of real numbers, not {shown(value)}")
+    if (array is not value and is_masked(value)) or not is_numeric(dtype):
+        raise TypeError(f"{what} must hold plain arrays of numbers, not {shown(value)}")
     return array if dtype.isnative else array.astype(as_dtype(dtype))
 
 
@@ -162,6 +171,8 @@ def like(value: Any, model: Any, what: str) -> Any:
     known = not lacks_rank(value) and not lacks_rank(model)
     if known and (value.ndim != model.ndim or any(map(differ, value.shape, model.shape))):
         raise ValueError(f"{what} must have the shape {model.shape}, not {value.shape}")
+    if value.dtype.kind == "c" != model.dtype.kind:
+        raise TypeError(f"{what} must be real, as its {model.dtype} value is, not {value.dtype}")
     return cast(value, model.dtype)
 
 
@@ -178,12 +189,14 @@ def zeros_like(model: Any) -> Any:
 
 
 def fitted(model: Any, gradient: Any) -> Any:
-    """Undoes broadcasting, and gives the dtype of `model`."""
+    """Undoes broadcasting, and gives the dtype of `model`. A float takes the real part."""
     if type(gradient) is np.ndarray and not gradient.ndim and gradient.dtype is model.dtype:
         return _broadcast(gradient, model.shape) if model.shape else gradient  # that of a sum
     if is_masked(gradient):
         raise ValueError("it is a masked array; fill it with .filled(value)")
     gradient = cast(gradient, None)
+    if gradient.dtype.kind == "c" != model.dtype.kind:
+        gradient = gradient.real
     shape, own = model.shape, gradient.shape
     if own != shape:
         extra = len(own) - len(shape)
@@ -193,7 +206,8 @@ def fitted(model: Any, gradient: Any) -> Any:
             if axis < extra or (size != 1 and shape[axis - extra] == 1)
         )
         if summed:  # in float64, since a long float32 sum across rows stops growing
-            gradient = np.sum(gradient, summed, dtype=np.float64, keepdims=True)
+            wide = complex if gradient.dtype.kind == "c" else float
+            gradient = np.sum(gradient, summed, dtype=wide, keepdims=True)
             gradient = gradient[(0,) * extra] if extra > 0 else gradient
         if gradient.shape != shape:
             gradient = _broadcast(gradient, shape)

@@ -222,8 +222,7 @@ class NoGrad(GradRule):
 
 
 def _is_inexact(value: Any) -> bool:
-    is_complex = hasattr(value, "dtype") and value.dtype.kind == "c"
-    return has_derivative(value) or is_complex or isinstance(value, float | complex)
+    return has_derivative(value) or isinstance(value, float | complex)
 
 
 class TracedGrad(GradRule):

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core.dtypes import is_float
+from .._core.dtypes import is_inexact
 from .._core.numpy_ops import ops
 from .._core.trees import filled, leaves
 from .batching import vmap
-from .differentiation import as_tensor, handed_over
+from .differentiation import as_tensor, check_holomorphic, handed_over
 from .forward import jvp
 from .reverse import split_aux, vjp
 from .transformed import result_of
@@ -29,7 +29,7 @@ _Mode = Callable[[str, _Function, Any], tuple[Any, _Blocks, Any]]
 def _tensors(tree: Any, what: str, only_floats: bool) -> list[Any]:
     tensors = [as_tensor(leaf, what) for leaf in leaves(tree)]
     for each in tensors:
-        if only_floats and not is_float(each.dtype):
+        if only_floats and not is_inexact(each.dtype):
             raise TypeError(f"{what} must hold floats, not {each.dtype}; convert with astype")
     return tensors
 
@@ -92,11 +92,6 @@ def _jacobian(
         raise TypeError(f"{name}: fun must be a function, not {fun!r}")
     if not all(isinstance(position, int | np.integer) for position in positions):
         raise TypeError(f"{name}: argnums is an int or a sequence of them, not {argnums!r}")
-    if holomorphic:
-        raise TypeError(
-            f"{name}: holomorphic=True needs complex values, which cannot be differentiated; "
-            "pass the real and imaginary parts separately"
-        )
 
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         if not all(-len(args) <= position < len(args) for position in positions):
@@ -117,6 +112,9 @@ def _jacobian(
             return each if isinstance(argnums, Sequence) else each[0]
 
         result, blocks, aux = mode(name, of_chosen, primals)
+        seeded = primals if mode is _by_columns else result
+        checked = leaves([primals, result] if holomorphic else seeded)
+        check_holomorphic(name, holomorphic, checked, "result" if seeded is result else "arguments")
         found = filled(result, map(nested, blocks))
         return (found, aux) if has_aux else found
 
@@ -130,7 +128,8 @@ def jacfwd(
 
     It nests like the result of `fun`, with the nesting of those arguments at each leaf. A block has
     the axes of the result's leaf and then those of the argument's. With `has_aux`, `fun` returns
-    (result, aux), and the new function returns (Jacobian, aux).
+    (result, aux), and the new function returns (Jacobian, aux). The arguments are real, unless `fun`
+    is `holomorphic`, with complex arguments and results.
     """
     options = argnums, has_aux, holomorphic
     return result_of(jacfwd, fun, *options)(_jacobian("jacfwd", _by_columns, fun, *options))
@@ -145,6 +144,7 @@ def jacrev(
 ) -> _Function:
     """Like `jacfwd`, by reverse mode, which is faster if the result has fewer elements.
 
+    Here it is the result that is real unless `fun` is `holomorphic`.
     With `allow_int`, an argument may hold integers or bools, whose blocks are zero.
     """
     options = argnums, has_aux, holomorphic, allow_int

@@ -11,7 +11,7 @@ import numpy as np
 from .._calls.call import Call
 from .._calls.op import Op
 from .._core.dims import TraceError, broadcast_shapes
-from .._core.dtypes import DType, is_float
+from .._core.dtypes import DType, is_inexact
 from .._core.info import Arg, OpInfo, Return
 from .._core.numpy_ops import ops
 from .._core.op_parts import Inferred, Result
@@ -255,7 +255,7 @@ def _like(operand: Any) -> Result:
 
 
 def _typed(result: Result, dtype: DType | None) -> Result:
-    return result._replace(dtype=lambda: dtype if dtype and is_float(dtype) else np.dtype(float))
+    return result._replace(dtype=lambda: dtype if dtype and is_inexact(dtype) else np.dtype(float))
 
 
 def _broadcast(value: Any, shape: tuple[Any, ...]) -> Any:
@@ -337,10 +337,17 @@ class _DerivedGrad(GradRule):
         for at in self.family.info._tensors:
             if self.family.info._tensors.index(at) in self.kind.outputs and self.kind.is_backward:
                 spread[at] = _broadcast(args[at], loop + core_shape(call, at))
-        for place in np.ndindex(core):
+
+        def along(place: tuple[int, ...], direction: complex) -> Any:
             unit = np.zeros(core, args[index].dtype)
-            unit[place] = 1
+            unit[place] = direction
             pairs = zip(self.push_forward(call, spread, (), {index: unit}), cotangents, strict=True)
             parts = (pushed * seed for pushed, seed in pairs if seed is not None)
-            columns.append(sum(np.sum(part, tuple(range(len(loop), part.ndim))) for part in parts))
+            return sum(np.sum(part.real, tuple(range(len(loop), part.ndim))) for part in parts)
+
+        for place in np.ndindex(core):
+            is_complex = args[index].dtype.kind == "c"
+            columns.append(
+                along(place, 1) - 1j * along(place, 1j) if is_complex else along(place, 1)
+            )
         return np.stack(columns, -1).reshape(loop + core) if columns else None

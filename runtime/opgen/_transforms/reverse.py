@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._calls.call import Call
-from .._core.dtypes import is_float
+from .._core.dtypes import is_inexact
 from .._core.foreign import refuse_gradients
 from .._core.numpy_ops import ops
 from .._core.tensor_spec import shaped, sizes_of
@@ -22,6 +22,7 @@ from .differentiation import (
     Differentiated,
     DifferentiatingTrace,
     as_tensor,
+    check_holomorphic,
     handed_over,
     has_derivative,
     like,
@@ -179,7 +180,7 @@ def _vjp(
     for index, output in enumerate(models):
         model = as_tensor(output, f"{name}: the function's result")
         models[index] = model.view() if type(model) is np.ndarray else model
-        floats += [index] * is_float(model.dtype)
+        floats += [index] * is_inexact(model.dtype)
     what, in_use = f"{name}: the cotangent", [*values, *outputs]
 
     def pullback(cotangent: Any) -> Any:
@@ -204,7 +205,10 @@ def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[
 
 
 def value_and_grad(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
 ) -> Callable[..., Any]:
     """Like `grad`, but the new function returns the pair (result of `fun`, gradient)."""
     several = isinstance(argnums, Sequence)
@@ -212,7 +216,7 @@ def value_and_grad(
     if not all(isinstance(position, int | np.integer) for position in positions):
         raise TypeError(f"grad: argnums is an int or a sequence of them, not {argnums!r}")
 
-    @result_of(value_and_grad, fun, argnums, has_aux)
+    @result_of(value_and_grad, fun, argnums, has_aux, holomorphic)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         try:
             places = [range(len(args))[position] for position in positions]
@@ -224,7 +228,7 @@ def value_and_grad(
         chosen = dict.fromkeys(places)
         primals = tuple(map(others.pop, chosen))
         for leaf in leaves(primals):
-            if not is_float(dtype := as_tensor(leaf, "grad: the arguments").dtype):
+            if not is_inexact(dtype := as_tensor(leaf, "grad: the arguments").dtype):
                 raise TypeError(
                     f"grad: can only differentiate in floats, not {dtype}; convert with astype"
                 )
@@ -238,11 +242,13 @@ def value_and_grad(
         caller = [fun, *others.values(), *kwargs.values()]
         result, pullback, aux = _vjp(of_chosen, primals, has_aux, caller)
         scalar = None if isinstance(result, _TREES) else as_tensor(result, "")
-        if scalar is None or sizes_of(scalar) or not is_float(scalar.dtype):
+        if scalar is None or sizes_of(scalar) or not is_inexact(scalar.dtype):
             came = type(result).__name__ if scalar is None else shaped(scalar)
             raise TypeError(
                 f"grad: the function must return one float scalar, not {came}; sum it, or use vjp"
             )
+        if holomorphic or scalar.dtype.kind == "c":
+            check_holomorphic("grad", holomorphic, [*leaves(primals), scalar], "result")
         found = dict(zip(chosen, pullback(np.array(1, scalar.dtype)), strict=True))
         gradients = tuple(map(found.__getitem__, places))
         value = (result, aux) if has_aux else result
@@ -252,15 +258,19 @@ def value_and_grad(
 
 
 def grad(
-    f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    f: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
 ) -> Callable[..., Any]:
     """A function that gives the gradient of the scalar `f` in the arguments at `argnums`.
 
     With `has_aux`, `f` returns (scalar, aux), and the new function returns (gradient, aux).
+    The scalar is real, unless `f` is `holomorphic`, with complex arguments and a complex result.
     """
-    both = value_and_grad(f, argnums, has_aux)
+    both = value_and_grad(f, argnums, has_aux, holomorphic)
 
-    @result_of(grad, f, argnums, has_aux)
+    @result_of(grad, f, argnums, has_aux, holomorphic)
     def gradient(*args: Any, **kwargs: Any) -> Any:
         value, found = both(*args, **kwargs)
         return (found, value[1]) if has_aux else found

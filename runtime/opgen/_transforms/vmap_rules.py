@@ -19,7 +19,7 @@ import numpy as np
 from .._calls.call import Call
 from .._calls.op import Op
 from .._core.dims import Dim, TraceError
-from .._core.dtypes import is_float
+from .._core.dtypes import is_inexact
 from .._core.info import LOOP, OpInfo, core_of, is_several, is_tensor
 from .._core.labels import has_effects
 from .._core.lazy import cached_property
@@ -229,7 +229,7 @@ class TracedVmap(OpaqueVmap):
         # A plain array cannot be indexed by a traced one. So if a mapped argument may be an index,
         # the unmapped ones are wrapped with `shared`.
         indexes = any(
-            not is_float(v.dtype)
+            not is_inexact(v.dtype)
             for v in tensors_in([a for a, m in zip(args, mapped, strict=True) if m])
         )
         with BatchTrace(size) as trace:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._core.dims import TraceError
-from .._core.dtypes import as_dtype, is_float
+from .._core.dtypes import is_inexact
 from .._core.info import is_tensor
 from .._core.trees import filled, leaves
 from .._transforms.forward import jvp
 from .._transforms.reverse import vjp
 from .checks import REFUSALS, Errors, Trial
-from .compare import TOLERANCES, error_between, is_array
+from .compare import TOLERANCES, error_between
 from .report import CannotCheckError, CheckFailedError, InconclusiveError, NotApplicableError
 
 # By the bytes of the narrowest float in a call: the step, and the relative error allowed.
@@ -27,7 +27,22 @@ _Function = Callable[..., list[Any]]
 
 
 def _floats(values: Any) -> list[Any]:
-    return [leaf for leaf in leaves(values) if hasattr(leaf, "dtype") and is_float(leaf.dtype)]
+    return [leaf for leaf in leaves(values) if hasattr(leaf, "dtype") and is_inexact(leaf.dtype)]
+
+
+def _widened(array: Any) -> Any:
+    return np.asarray(array, complex if array.dtype.kind == "c" else float)
+
+
+def _part_type(array: Any) -> Any:
+    return np.real(array).dtype
+
+
+def _random_like(trial: Trial, array: Any) -> Any:
+    values = np.array(trial.rng.uniform(-1, 1, array.shape))
+    if array.dtype.kind == "c":
+        values = np.array(values + 1j * trial.rng.uniform(-1, 1, array.shape))
+    return values.astype(array.dtype)
 
 
 def _in_one_argument(trial: Trial, args: Sequence[Any], index: int) -> _Function:
@@ -42,7 +57,7 @@ def _in_one_argument(trial: Trial, args: Sequence[Any], index: int) -> _Function
 def _dot(left: Sequence[Any], right: Sequence[Any]) -> tuple[float, float]:
     """The inner product where `right` is not 0, and the size that its errors scale with."""
     pairs = zip(left, right, strict=True)
-    terms = [np.where(b == 0, 0, np.asarray(a, float) * np.asarray(b, float)) for a, b in pairs]
+    terms = [np.where(b == 0, 0, (_widened(a) * _widened(b)).real) for a, b in pairs]
     return sum(float(t.sum()) for t in terms), sum(float(abs(t).sum()) for t in terms)
 
 
@@ -58,12 +73,11 @@ def _check_mode(trial: Trial, is_forward: bool) -> Errors:
     op, args = trial.op, trial.case.args
     if op.grad.is_constant or op.info._written:
         raise NotApplicableError("it works in place" if op.info._written else "non-differentiable")
-    arrays = [leaf for leaf in leaves([trial.results, args]) if is_array(leaf)]
     results = _floats(trial.results)
-    if not results or not trial.repeatable or any(array.dtype.kind == "c" for array in arrays):
-        raise NotApplicableError("it has no real floats to differentiate")
+    if not results or not trial.repeatable:
+        raise NotApplicableError("it has no floats to differentiate")
     if not any(_floats(args[index]) for index in op.info._tensors):
-        raise NotApplicableError("it has no real floats to differentiate")
+        raise NotApplicableError("it has no floats to differentiate")
     errors: list[tuple[str, float]] = []
     gaps = []
     for index in op.info._tensors:
@@ -86,17 +100,18 @@ def _check_argument(trial: Trial, index: int, results: list[Any], is_forward: bo
     """The relative error of the derivative in one argument. None if the op is not smooth there."""
     name, primals = trial.op.info.args[index].name, _floats(trial.case.args[index])
     function = _in_one_argument(trial, trial.case.args, index)
-    coarsest = min(array.dtype.itemsize for array in (*primals, *results))
+    types = [*map(_part_type, (*primals, *results))]
+    narrowest = min(types, key=lambda dtype: dtype.itemsize)
+    coarsest = narrowest.itemsize
     step, tolerance = _DIFFERENCES[coarsest]
     seeds, directions = (
-        [np.array(trial.rng.uniform(-1, 1, array.shape)).astype(array.dtype) for array in group]
-        for group in (results, primals)
+        [_random_like(trial, array) for array in group] for group in (results, primals)
     )
     for place, bounds in enumerate(trial.case.ranges(index)):
-        if bounds is not None:
+        if bounds is not None and primals[place].dtype.kind != "c":
             directions[place] = bounds.direction(primals[place], directions[place], step)
     for seed, result in zip(seeds, results, strict=True):
-        sizes = abs(np.asarray(result, float))
+        sizes = abs(_widened(result))
         seed[np.isinf(sizes)] = 0
         if seed.itemsize > 2:  # so that a large result cannot hide a small one
             seed /= sizes[np.isfinite(sizes)].max(initial=0) or 1
@@ -110,9 +125,8 @@ def _check_argument(trial: Trial, index: int, results: list[Any], is_forward: bo
     models = results if is_forward else primals
     if [(d.shape, d.dtype) for d in found] != [(model.shape, model.dtype) for model in models]:
         raise CheckFailedError(f"{mode} in '{name}' gives a wrong shape or dtype")
-    if any(np.isnan(result.astype(float)).any() for result in results):
+    if any(np.isnan(_widened(result)).any() for result in results):
         return None
-    narrowest = min([*primals, *results], key=lambda array: array.itemsize).dtype
     if coarsest < 8 and (wider := _in_float64(trial, index, derivatives)) is not None:
         error = max(map(error_between, found, wider), default=0)
         # Agreement is enough to pass. Rounding can flip a branch or a tie, so only finite
@@ -125,7 +139,7 @@ def _check_argument(trial: Trial, index: int, results: list[Any], is_forward: bo
     if expected is None or finer is None:
         return None
     size = _dot(results, seeds)[1]
-    noise = 4 * max(_EPSILONS[array.dtype.name] for array in (*primals, *results)) * size / step
+    noise = 4 * max(_EPSILONS[dtype.name] for dtype in types) * size / step
     slope, scale = _dot(found, seeds if is_forward else directions)
     scale = max(abs(expected[0]), scale if np.isfinite(scale) else 0, 1e-3 * size, 1e-300)
     allowed = tolerance * scale + noise
@@ -150,7 +164,7 @@ def _difference(
 
     def at(distance: float) -> float:
         pairs = zip(primals, directions, strict=True)
-        moved = (np.array(p + distance * d.astype(float)).astype(p.dtype) for p, d in pairs)
+        moved = (np.array(p + distance * _widened(d)).astype(p.dtype) for p, d in pairs)
         return _dot(function(*moved), seeds)[0]
 
     try:
@@ -167,11 +181,10 @@ def _in_float64(
 
     They are the reference for a narrow float, in which finite differences are poor.
     """
-    wide = as_dtype("float64")
-    args = trial.case.with_tensors(lambda a: a.astype(wide) if is_float(a.dtype) else a)
+    args = trial.case.with_tensors(lambda a: _widened(a).copy() if is_inexact(a.dtype) else a)
     function, primals = _in_one_argument(trial, args, index), leaves(args[index])
     try:
         results = function(*primals)
     except TypeError:  # the op has no such dtype format
         return None
-    return derivatives(function, primals) if all(r.dtype == wide for r in results) else None
+    return derivatives(function, primals) if all(_part_type(r) == float for r in results) else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.builder import identity
-from ..ir.graph import PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Level, Node, kind_of
+from ..ir.graph import PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Level, Node, is_inexact
 from ..ir.indices import reduced
 from ..ir.kinds import Kind
 from ..ir.promotion import cast, holds, promote_types
@@ -50,8 +50,8 @@ def holding_type(writer: Writer, elements: Collection[Node]) -> str:
     if any(node.type == PY_OTHER for node in weak):
         hint = "assign numbers here, and test the text where it is used"
         raise FormulaError("only numbers can change in a loop, or in a branch on a tensor", hint)
-    if kind_of(dtype) == "f" or any(node.type == PY_FLOAT for node in weak):
-        return dtype if kind_of(dtype) == "f" else real
+    if is_inexact(dtype) or any(node.type == PY_FLOAT for node in weak):
+        return dtype if is_inexact(dtype) else real
     for node in (node for node in weak if node.type == PY_INT and dtype != "uint64"):
         if dtype == "bool" or not (isinstance(node.value, int) and holds(dtype, node.value)):
             return writer.strong(node).type
@@ -323,7 +323,7 @@ def accumulated(
 
     if not (each := term(element_of(last))):
         return None
-    wide = each if op is not fn.SUM or each.type_kind == "f" else cast(graph, each, "int64")
+    wide = each if op is not fn.SUM or each.is_inexact else cast(graph, each, "int64")
     total = cast(graph, reduced(graph, op, wide, counter), before.type)
     start = cast(graph, element_of(broadcast_to(writer, first, shape)), before.type)
     if op is fn.SUM and is_known(start, 0):

@@ -29,7 +29,7 @@ def over_axes(
     writer: Writer, op: Reduction, array: Array, axes: Collection[int], keeps: bool
 ) -> Numeric:
     element, indices = builder.widened(writer.graph, op, array.element), writer.axes(array.shape)
-    if op is fn.SUM and element.type_kind == "f":
+    if op is fn.SUM and element.is_inexact:
         writer.graph.has_exact_sums |= element.op not in (Kind.READ, Kind.INPUT, fn.EXP)
     for axis in sorted(axes, reverse=True):
         size = array.shape[axis]

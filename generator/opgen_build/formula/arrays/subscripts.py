@@ -63,7 +63,7 @@ class View:
 
 
 def whole_number(writer: Writer, node: Node, what: str) -> Node:
-    if node.type_kind == "f" or node.type == PY_OTHER:
+    if node.is_inexact or node.type == PY_OTHER:
         hint = "convert it with int(...), or divide with //"
         raise FormulaError(f"{what} must be an integer", hint)
     if node.type == "uint64":  # a larger one would count from the end

@@ -25,6 +25,7 @@ _PUBLIC_NAMES = {
     "_least": "min",
     "_ldexp": "ldexp",
     "_int": "int",
+    "_complex": "complex",
 }
 _ON_HOST = {"1 if a is None else a": "a", "a is None": "raises(a)", "len(a) if b else 0": "len(a)"}
 # For a reduction of a row whose elements are all `a`; `b` is its length.
@@ -166,4 +167,4 @@ def _conversion(source: str, target: str) -> str:
         return "a != 0"
     if source == "b":
         return "1.0 if a else 0.0" if target == "f" else "1 if a else 0"
-    return "trunc(a)" if source == "f" != target else "a"
+    return "trunc(a)" if source == "f" and target in "iu" else "a"

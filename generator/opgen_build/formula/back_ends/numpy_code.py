@@ -83,6 +83,8 @@ def _plain(graph: Graph, node: Node, args: list[Node]) -> Node:
     """
 
     def weak(arg: Node) -> Node:
+        if arg.op is Kind.CONST and isinstance(arg.value, complex):
+            return graph.node(Kind.LITERAL, (), PY_FLOAT, Level.HOST, arg.value)
         if arg.op is Kind.CONST:
             return graph.literal(arg.value)
         if arg.op is not Kind.UNIFORM:

@@ -122,7 +122,7 @@ class _Writer(FormulaWriter):
             else:
                 self.values = values
                 value = self.spelled(node)
-            text, is_float = ast.unparse(value), node.type_kind == "f"
+            text, is_float = ast.unparse(value), node.is_inexact
             is_compound = "(" in text or (" " in text and node.op is not Kind.READ)
             is_shared = uses[node] > 1 and is_compound and (is_float or len(text) > 20)
             is_long = len(text) > _LONGEST and node not in roots and uses[node]

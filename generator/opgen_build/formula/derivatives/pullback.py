@@ -16,7 +16,7 @@ from ..ir.expressions import evaluate
 from ..ir.graph import Graph, Level, Node, reachable
 from ..ir.kinds import Kind
 from ..ir.liveness import Liveness, mixes_row, varying
-from ..ir.promotion import cast
+from ..ir.promotion import as_derivative
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,8 @@ class Pullback:
                 self.give(part, node, position)
 
     def times_slope(self, node: Node, position: int, g: Node) -> Node:
-        part = evaluate(self.graph, node.op.slopes[position], **node.operands, g=g, y=node)
-        return cast(self.graph, part, self.graph.wider(node.args[position].type))
+        part = evaluate(self.graph, node.slopes[position], **node.operands, g=g, y=node)
+        return as_derivative(self.graph, part, node.args[position].type)
 
     def give(self, part: Node, node: Node, position: int) -> None:
         self.add(node.args[position], self.fitted(part, node, position))

@@ -43,7 +43,7 @@ Cotangent = Node | Quotient
 
 def can_defer(node: Node) -> bool:
     """Whether a Quotient can pass through `node` without being divided."""
-    if node.is_wide:
+    if node.is_wide or node.type_kind == "c":
         return False
     if node.op is fn.POWER:
         exponent = node.args[1].value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...spec.dtypes import COMPLEX, DTYPES
+from ...spec.dtypes import DTYPES
 from ..arrays import shaping
 from ..arrays.broadcasting import item_at
 from ..arrays.shaping import axis_number, check_rank
@@ -48,8 +48,8 @@ def as_axes(axis: Value | None, rank: int) -> list[int]:
 
 def as_dtype(value: Value | None) -> str:
     name = constant(value, "a dtype")
-    if name is not None and (name not in DTYPES or name in COMPLEX):
-        raise FormulaError("this is not a real dtype", "write one such as int32, or x.dtype")
+    if name is not None and name not in DTYPES:
+        raise FormulaError("this is not a dtype", "write one such as int32, or x.dtype")
     return name or ""
 
 

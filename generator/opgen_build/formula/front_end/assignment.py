@@ -95,7 +95,7 @@ def _in_its_dtype(frame: Frame, dtype: str, value: Array) -> Numeric:
     found = value.element.type
     if found == dtype or dtype not in frame.context.named_dtypes:
         return value
-    if "buif".index(kind_of(found)) > "buif".index(kind_of(dtype)):
+    if "buifc".index(kind_of(found)) > "buifc".index(kind_of(dtype)):
         hint = "write it as `a = a + b`, which may change the dtype"
         raise FormulaError(f"this gives {found}, which an array of {dtype} cannot take", hint)
     return converted(frame.writer, value, partial(cast, frame.graph, dtype=dtype))

@@ -180,7 +180,7 @@ class Body(Frame):
 
     def expression(self, node: ast.expr) -> Value:
         match node:
-            case ast.Constant(bool() | int() | float() | str() | None as constant):
+            case ast.Constant(bool() | int() | float() | complex() | str() | None as constant):
                 return self.graph.literal(constant)
             case ast.Name(name):
                 return self.used(node, self.lookup(name))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ...diagnostics import counted
@@ -52,6 +53,8 @@ def attribute(frame: Frame, node: ast.Attribute) -> Value:
             hint = f"call it: {module}.{name}(...)" if name in vocabulary.BUILT_INS else ""
             raise FormulaError(f"a formula has no {module}.{name}", hint or "write its value")
         return graph.literal(constants[name])
+    if name in ("real", "imag"):
+        return frame.call(name, [frame.value(node.value)], {})
     if name not in ("shape", "ndim", "size", "dtype", "T"):
         hint = f"call it: .{name}(...)" if name in vocabulary.METHODS else hints.for_member(name)
         raise FormulaError(f"a formula has no .{name}", hint)
@@ -196,7 +199,10 @@ def built_in(
     if len(args) != arity or name not in FUNCTIONS:
         message = f"{name}() takes {counted(arity, 'argument')}, not {len(args)}"
         raise FormulaError(message, hints.usage(name, arity))
-    return elementwise(frame.writer, partial(frame.writer.call, name), operands(frame, args))
+    result = elementwise(frame.writer, partial(frame.writer.call, name), operands(frame, args))
+    if name in ("real", "imag") and isinstance(args[0], Array) and isinstance(result, Array):
+        return replace(result, memory=args[0].memory, is_view=True)  # as NumPy gives it
+    return result
 
 
 def _bind(

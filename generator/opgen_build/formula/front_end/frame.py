@@ -38,7 +38,9 @@ from ..ir.graph import (
     Node,
     compute_type,
     is_half,
+    is_inexact,
     kind_of,
+    part_type,
 )
 from ..ir.kinds import Kind
 from ..ir.promotion import cast
@@ -107,15 +109,19 @@ def typed(graph: Graph, node: Node, dtype: str) -> Node:
     if node.type == PY_BOOL or (node.type == PY_INT and dtype in DTYPES and kind_of(dtype) in "iu"):
         return cast(graph, node, compute_type(dtype) if node.type == PY_INT else "bool")
     is_whole = node.type == PY_INT and dtype not in DTYPES
-    return cast(graph, node, "int64" if is_whole else dtype if dtype == "float64" else graph.real)
+    return cast(
+        graph,
+        node,
+        "int64" if is_whole else "float64" if part_type(dtype) == "float64" else graph.real,
+    )
 
 
 def rounded(graph: Graph, node: Node, dtype: str) -> Node:
     """What a return of `dtype` holds once `node` is assigned to it."""
     if is_half(dtype):
         return graph.node(Kind.NARROW, (cast(graph, node, graph.real),), graph.real, value=dtype)
-    if kind_of(dtype) == "f":
-        return cast(graph, cast(graph, node, dtype), graph.real)
+    if is_inexact(dtype):
+        return cast(graph, cast(graph, node, dtype), graph.own_type(dtype))
     return cast(graph, typed(graph, node, dtype), dtype)
 
 

@@ -74,10 +74,10 @@ NUMBERS = {"e": "exp(1)", "tau": "2 * pi"}
 # many are one letter away from a built-in function.
 _LACKING = """
     accumulate acot acoth addr arccot arccoth arcsec arcsech asec asech bin bitwise_nand bitwise_nor
-    cond conv cosd cosdg coshm cosm cosm1 cov cummax cummin det digamma erfcinv erfcx erfi erfinv
-    exit exp1 expi expm expn fft frexp gamma gammaln i0 insert inv isin isnat isqrt lgamma
+    cond conv cosd cosdg coshm cosm cosm1 cov cummax cummin det erfcinv erfi
+    exit exp1 expi expm expn fft frexp i0 insert inv isin isnat isqrt
     logcumsumexp logical_nand logical_nor logm long map mode modf nancumprod nancumsum nanmedian
-    ndtri percentile pmax pmean pmin print psum quantile radian scan signm sind sinhm sinm smm sqrtm
+    percentile pmax pmean pmin print psum quantile radian scan signm sind sinhm sinm smm sqrtm
     tand tanhm tanm topk uint unique
     dft intc intp le lqn msort rrelu short str svd vars
 """
@@ -138,7 +138,7 @@ _SYNTAX: dict[type, tuple[str, str]] = {
     ast.With: ("`with`", "remove it; a formula gives no warnings"),
     ast.Match: ("`match`", "write `if` and `elif`"),
     ast.Expr: ("an expression that is not assigned", "write `y = ...`"),
-    ast.Constant: ("this constant", "formulas have real numbers, bools, text and None"),
+    ast.Constant: ("this constant", "formulas have numbers, bools, text and None"),
 }
 
 

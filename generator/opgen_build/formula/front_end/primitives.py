@@ -34,7 +34,17 @@ from ..ir import builder
 from ..ir import functions as fn
 from ..ir.expressions import evaluate
 from ..ir.functions import Reduction
-from ..ir.graph import PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Level, Node, compute_type, is_half
+from ..ir.graph import (
+    PY_FLOAT,
+    PY_INT,
+    PY_OTHER,
+    FormulaError,
+    Level,
+    Node,
+    compute_type,
+    is_half,
+    kind_of,
+)
 from ..ir.kinds import Fault, as_fault_text
 from ..ir.promotion import cast, float_type
 from ..ir.sizes import is_known
@@ -84,6 +94,12 @@ def _reduced(
     if is_half(own := _dtype_of(frame, a)):
         wide = _reduced(op, frame, _floats(frame, a), axis, keepdims=keepdims)
         return _astype(frame, wide, frame.graph.literal(own))
+    if op is fn.PROD and kind_of(own or element_of(frame.numeric(a)).type) == "c":
+        if isinstance(a, Selection):
+            return frame.call("_product_of_items", [a], {})
+        return frame.call(
+            "_product", [a, axis or frame.graph.literal(None), frame.graph.literal(keeps)], {}
+        )
     if isinstance(a, Selection) and not keeps:
         rank = 1 + len(shape_of(a.item))
         if as_axes(axis, rank) == [0]:
@@ -152,7 +168,10 @@ def _float(frame: Frame, a: Value, /) -> Value:
             return frame.graph.literal(float(a.value))
         except ValueError:
             raise FormulaError("this text is not a number", "write inf or nan") from None
-    return _floats(frame, as_scalar(frame, a, "float"))
+    node = as_scalar(frame, a, "float")
+    return (
+        cast(frame.graph, node, frame.graph.real) if node.type_kind == "c" else _floats(frame, node)
+    )
 
 
 @_named("_floats")

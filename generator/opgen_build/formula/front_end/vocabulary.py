@@ -6,7 +6,7 @@ import ast
 import math
 from pathlib import Path
 
-from ...spec.dtypes import COMPLEX, DTYPES
+from ...spec.dtypes import DTYPES
 from ..ir.functions import FUNCTIONS
 
 _TEXT = Path(__file__).with_name("array_functions.formula").read_text("utf-8")
@@ -17,8 +17,8 @@ def _same(names: str) -> dict[str, str]:
     return {name: name for name in names.split()}
 
 
-_DTYPES = {name: name for name in DTYPES if name not in COMPLEX} | {"bool_": "bool"}
-DTYPE_NAMES = _DTYPES | {"int": "int64", "float": "float64"}
+_DTYPES = {name: name for name in DTYPES} | {"bool_": "bool"}
+DTYPE_NAMES = _DTYPES | {"int": "int64", "float": "float64", "complex": "complex128"}
 MODULES = {"np": "np", "numpy": "np", "math": "math"}
 
 REDUCING = _same("""
@@ -34,7 +34,7 @@ BUILT_INS = frozenset(
 )
 
 _NOT_OF_NUMPY = """
-    len range int float fail rsqrt sigmoid expit softplus erf erfc relu silu softmax log_softmax
+    len range int float complex fail rsqrt sigmoid expit softplus erf erfc relu silu softmax log_softmax
     logsumexp norm bfloat16 lgamma gammaln gamma digamma polygamma betaln erfinv erfcx ndtr log_ndtr
     ndtri logit xlogy xlog1py i0e i1e j0 j1
 """
@@ -59,4 +59,5 @@ CONSTANTS_OF: dict[str, dict[str, object]] = {
 }
 METHODS = _same("""
     sum prod mean max min argmax argmin any all var std cumsum cumprod argsort dot trace clip round
+    conj conjugate
 """) | {name: f"_{name}" for name in ("copy", "astype", "reshape", "transpose")}

@@ -29,6 +29,16 @@ class Buffer:
     is_fixed: bool = False  # whether it is a variable that is assigned only once
     is_swapped: bool = False  # whether a Swap exchanges its memory for another's
     fits_lanes: bool = False  # whether each lane of a vector may have its own, whatever its size
+    is_paired: bool = False  # whether it is a port of complex numbers, with their parts as an axis
+
+    @property
+    def stored_type(self) -> str:
+        """The dtype of the caller's array."""
+        return (
+            {"float32": "complex64", "float64": "complex128"}[self.type]
+            if self.is_paired
+            else self.type
+        )
 
     def __hash__(self) -> int:
         """Not its address, so that a set of buffers has the same order in every build."""

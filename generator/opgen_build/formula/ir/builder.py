@@ -11,7 +11,20 @@ from typing import Any
 from ... import limits
 from . import functions as fn
 from .functions import FUNCTIONS, REDUCTIONS, Function, Reduction, Typing
-from .graph import PY_BOOL, PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Graph, Level, Node, kind_of
+from .graph import (
+    PY_BOOL,
+    PY_FLOAT,
+    PY_INT,
+    PY_OTHER,
+    FormulaError,
+    Graph,
+    Level,
+    Node,
+    complex_type,
+    compute_type,
+    kind_of,
+    part_type,
+)
 from .kinds import Kind, Linearity
 from .promotion import cast, common_type, float_type, holds, integer_range
 
@@ -29,14 +42,24 @@ _MIRRORED = {
 }  # fmt: skip
 # Exponents that become repeated products. Each product adds at most half a unit in the last place.
 _UNROLLED_POWERS = range(1, 5)
+_MULTIPLIED_POWERS = 100  # NumPy multiplies out the whole powers of a complex number below this
+# Python computes these of complex constants, such as `2j * pi`, with all of a float64's digits.
+_EXACT_FOLDS = fn.ADD, fn.SUBTRACT, fn.MULTIPLY, fn.NEGATIVE
 
 
 def call(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
     """The node for `function(*args)`, with its operands promoted. `function` is not a macro."""
     if function.name in _MIRRORED and args[0].op is Kind.LITERAL is not args[1].op:
         function, args = FUNCTIONS[_MIRRORED[function.name]], args[::-1]  # 0 < x is x > 0
+    if function is fn.COMPLEX:
+        real = compute_type(part_type(float_type(graph, args)))
+        return graph.node(function, (cast(graph, arg, real) for arg in args), complex_type(real))
     if all(arg.level == Level.HOST for arg in args):
         return _on_host(graph, function, args)
+    if any(arg.type_kind == "c" for arg in args) and function.typing is not Typing.LOGIC:
+        return _on_complex(graph, function, args)
+    if function in (fn.REAL, fn.CONJUGATE, fn.IMAG):
+        return graph.const(0, args[0].type) if function is fn.IMAG else args[0]
     if function.typing is Typing.TEST and len(args) == 2:
         return _compare(graph, function, *args)
     dtype = common_type(graph, args)
@@ -79,7 +102,9 @@ def truth(graph: Graph, node: Node) -> Node:
 
 def widened(graph: Graph, op: Reduction, operand: Node) -> Node:
     """The operand of a reduction, in the type in which that accumulates."""
-    if op.widens and operand.type_kind != "f":
+    if operand.type_kind == "c" and op is not fn.SUM:
+        raise _unordered()
+    if op.widens and not operand.is_inexact:
         return cast(graph, operand, "uint64" if operand.type_kind == "u" else "int64")
     return operand
 
@@ -97,6 +122,44 @@ def reduce(graph: Graph, name: str, operand: Node) -> Node:
     assert operand.level == Level.ROW
     operand = widened(graph, REDUCTIONS[name], operand)
     return graph.node(REDUCTIONS[name], (operand,), operand.type, Level.EACH)
+
+
+def _unordered() -> FormulaError:
+    return FormulaError("complex numbers have no order", "compare abs(...) or real(...) of them")
+
+
+def _on_complex(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
+    if not function.serves("c"):
+        if function.name in _MIRRORED or function.takes:
+            raise _unordered()
+        hint = "apply it to real(...), imag(...) or abs(...)"
+        raise FormulaError(f"{function.name.lstrip('_')} takes no complex numbers", hint)
+    dtype = common_type(graph, args)
+    a, *_ = args = [cast(graph, arg, dtype) for arg in args]
+    if (
+        function is fn.POWER
+        and isinstance(power := args[1].value, float)
+        and args[1].op is Kind.CONST
+    ):
+        if power == 0.5:
+            return apply(graph, "sqrt", a)
+        if abs(power) < _MULTIPLIED_POWERS and power.is_integer():
+            return _whole_power(graph, a, int(power))
+    if function in _EXACT_FOLDS and all(arg.op is Kind.CONST for arg in args):
+        return graph.const(_FOLDS[function.name](*(complex(_number(n)) for n in args)), dtype)
+    if function in (fn.ABSOLUTE, fn.REAL, fn.IMAG):
+        dtype = part_type(dtype)
+    return graph.node(function, args, "bool" if function.typing is Typing.TEST else dtype)
+
+
+def _whole_power(graph: Graph, base: Node, power: int) -> Node:
+    if power < 0:
+        return apply(graph, "divide", graph.literal(1), _whole_power(graph, base, -power))
+    if power < 2:
+        return base if power else graph.const(1, base.type)
+    half = _whole_power(graph, base, power // 2)
+    square = apply(graph, "multiply", half, half)
+    return apply(graph, "multiply", square, base) if power % 2 else square
 
 
 def _needs_integers(function: Function, args: Sequence[Node]) -> FormulaError:
@@ -248,7 +311,8 @@ def _fold(name: str, values: Sequence[Any]) -> object:
         message = f"the constant cannot be computed: {error.args[-1]}"
         raise FormulaError(message, "write inf or nan if that is meant") from None
     if isinstance(result, complex):
-        raise FormulaError("the constant is a complex number", "formulas have only real numbers")
+        hint = "if that is meant, make the base complex, as in (-8 + 0j) ** (1 / 3)"
+        raise FormulaError("the constant is a complex number", hint)
     if isinstance(result, int) and result.bit_length() > limits.CONSTANT_BITS:
         raise too_large
     return result

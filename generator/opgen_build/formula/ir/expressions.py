@@ -11,7 +11,7 @@ from functools import cache
 
 from . import builder
 from .functions import FUNCTIONS, REDUCTIONS, Typing
-from .graph import PY_BOOL, PY_INT, Graph, Level, Node, is_half
+from .graph import PY_BOOL, PY_INT, Graph, Level, Node, is_half, part_type
 from .indices import reduced, substituted
 from .kinds import Kind
 from .promotion import cast, common_type, float_type, widened_half
@@ -127,7 +127,7 @@ class Arithmetic:
     def meets_integers(self, operand: Node, operands: Sequence[Node]) -> bool:
         """Whether `operand` is a Python integer that must fit in the other operands' dtype."""
         on_host = all(node.level == Level.HOST for node in operands)
-        return operand.type == PY_INT and not on_host and all(n.type_kind != "f" for n in operands)
+        return operand.type == PY_INT and not on_host and not any(n.is_inexact for n in operands)
 
     def defused(self, operand: Node) -> Node:
         """`operand` where this branch is taken, and a harmless 1 where it is not.
@@ -158,6 +158,8 @@ class _TableEvaluator(Arithmetic):
                 return self.graph.literal(constant)
             case ast.Name(name):
                 return self.lookup(name)
+            case ast.Tuple(steps):
+                return [*map(self.value, steps)][-1]
             case ast.NamedExpr(ast.Name(name), value):
                 self.names[name] = self.value(value)
                 return self.names[name]
@@ -201,9 +203,9 @@ class _TableEvaluator(Arithmetic):
     def lookup(self, name: str) -> Node:
         if name in self.names:
             return self.names[name]
-        limits = _FLOAT_LIMITS.get(self.names["a"].type if "a" in self.names else "")
-        if limits and name in ("growing", "shrinking"):
-            return self.graph.const(limits[name], self.names["a"].type)
+        real = part_type(self.names["a"].type) if "a" in self.names else ""
+        if (limits := _FLOAT_LIMITS.get(real)) and name in ("growing", "shrinking"):
+            return self.graph.const(limits[name], real)
         return self.graph.literal((CONSTANTS | (limits or _FLOAT_LIMITS[self.graph.real]))[name])
 
     def logic(self, conjunction: bool, operands: Sequence[ast.expr]) -> Node:

@@ -5,6 +5,9 @@ cotangent `g`. In C, `{t}` is the operands' type and `{f}` is libm's suffix for 
 fills in `{test}`, `{each}` and `{j}`, so that one form serves a vector and a single number.
 Formulas here may also use `:=`, private entries, and the floating type's limits: `tiny`,
 `huge` and the others that expressions.py lists.
+
+complex_forms.py has the entries' forms for complex operands. A complex cotangent is multiplied by
+the plain derivative, with no conjugate, as in JAX. Most slopes so serve floats and complex numbers.
 """
 
 from __future__ import annotations
@@ -14,7 +17,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-from . import special_slopes
+from . import complex_forms, special_slopes
 from .kinds import Linearity
 
 
@@ -48,6 +51,8 @@ class Function:
     mixes_row: bool = False  # each element of the result depends on the operand's whole row
 
     def serves(self, kind: str) -> bool:
+        if kind == "c":
+            return self.name in complex_forms.FORMS
         return any(kind in kinds for kinds in (*self.c, *self.means))
 
 
@@ -260,6 +265,11 @@ _ENTRIES = (
     _numpy("_nonzero", 1, TEST, numpy="rt.is_nonzero(a)", c={"f": "{test}({a} != 0)"}),
     # A test of a counter that holds but at the edges of its loop (see scheduling/edges.py).
     Function("_inside", 1, LOGIC),
+    # complex_forms.py has these for complex operands. For any other, no call of them is made.
+    _numpy("real", 1, SAME, "g", python="a", linearity=CONVERTS),
+    _numpy("imag", 1, SAME, "g", python="a.imag", linearity=CONVERTS),
+    _numpy("conjugate", 1, SAME, "g", python="a", linearity=CONVERTS),
+    Function("_complex", 2, FLOAT, slopes=("g", "g * 1j"), linearity=ADDS),
     _comparison("less", "<"),
     _comparison("less_equal", "<="),
     _comparison("greater", ">"),
@@ -291,6 +301,7 @@ _ENTRIES = (
     ),
 
     _macro("positive", 1, "a"),
+    _macro("angle", 1, "arctan2(imag(a), real(a))"),
     _macro("square", 1, "a * a"),
     _macro("reciprocal", 1, "1 / a"),
     _macro("fabs", 1, "abs(a)", FLOAT),
@@ -319,7 +330,7 @@ _ENTRIES = (
 _SYNONYMS = {
     "abs": "absolute", "mod": "remainder", "pow": "power", "true_divide": "divide",
     "deg2rad": "radians", "rad2deg": "degrees", "fix": "trunc", "around": "round",
-    "conj": "positive", "conjugate": "positive", "expit": "sigmoid", "gammaln": "lgamma",
+    "conj": "conjugate", "expit": "sigmoid", "gammaln": "lgamma",
     "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
     "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
     "bitwise_not": "invert", "bitwise_invert": "invert",
@@ -404,6 +415,7 @@ WIDE, ROUNDED, WIDE_LOG, RATIO = _functions("_wide _rounded _log _ratio")
 EQUAL, NOT_EQUAL, LOGICAL_NOT = _functions("equal not_equal logical_not")
 LOGICAL_AND, LOGICAL_OR, LOGICAL_XOR = _functions("logical_and logical_or logical_xor")
 MAXIMUM, MINIMUM, WHOLE_PART = _functions("maximum minimum _int")
+COMPLEX, REAL, IMAG, CONJUGATE = _functions("_complex real imag conjugate")
 STOP, NONZERO, INSIDE = _functions("_stop _nonzero _inside")
 FLOOR_DIVIDE, REMAINDER = _functions("floor_divide remainder")
 LESS, LESS_EQUAL, GREATER, GREATER_EQUAL = _functions("less less_equal greater greater_equal")

@@ -10,6 +10,7 @@ from enum import IntEnum
 from typing import Any, TypeVar
 
 from ... import limits
+from . import complex_forms
 from .buffers import Buffer, Contents, Role
 from .functions import ROUNDED, WIDE, Function, Reduction
 from .kinds import Kind
@@ -63,6 +64,10 @@ class Node:
         return kind_of(self.type)
 
     @property
+    def is_inexact(self) -> bool:
+        return is_inexact(self.type)
+
+    @property
     def function(self) -> Function:
         assert isinstance(self.op, Function)
         return self.op
@@ -97,6 +102,11 @@ class Node:
         return self.op.cost if isinstance(self.op, Function) and self.level > Level.HOST else 1
 
     @property
+    def slopes(self) -> tuple[str, ...]:
+        is_complex = isinstance(self.op, Function) and self.args[0].type_kind == "c"
+        return (is_complex and complex_forms.SLOPES.get(self.op.name)) or self.op.slopes
+
+    @property
     def operands(self) -> dict[str, Node]:
         """The operands, keyed `a`, `b` and `c` as in the table of functions."""
         return dict(zip("abc", self.args, strict=False))
@@ -105,6 +115,20 @@ class Node:
 def kind_of(dtype: str) -> str:
     """NumPy's letter for a dtype's kind."""
     return "f" if dtype == "bfloat16" else dtype.removeprefix("py-")[0]
+
+
+def is_inexact(dtype: str) -> bool:
+    """Whether it is a float or a complex type, whose values have derivatives."""
+    return kind_of(dtype) in "fc"
+
+
+def part_type(dtype: str) -> str:
+    """The type of a value's real part."""
+    return {"complex64": "float32", "complex128": "float64"}.get(dtype, dtype)
+
+
+def complex_type(real: str) -> str:
+    return "complex128" if real == "float64" else "complex64"
 
 
 def itemsize(dtype: str) -> int:
@@ -249,9 +273,15 @@ class Graph:
         level = max([Level.EACH, *(arg.level for arg in (*indices, *shape))])
         return self.node(Kind.READ, (*indices, *shape), buffer.type, level, contents)
 
+    def own_type(self, dtype: str) -> str:
+        """The type in which the formula has a tensor that is declared with `dtype`."""
+        return {"f": self.real, "c": complex_type(self.real)}.get(kind_of(dtype), dtype)
+
     def wider(self, dtype: str) -> str:
-        """The type in which a derivative of such floats is computed."""
-        return "float64" if dtype == "float64" else self.real
+        """The type in which a derivative of such values is computed."""
+        if part_type(dtype) == "float64":
+            return dtype
+        return complex_type(self.real) if kind_of(dtype) == "c" else self.real
 
     def reduction(self, op: Reduction, operand: Node, index: Node) -> Node:
         """The reduction over `index`, a POSITION. See also `reduced` in indices.py."""
@@ -271,17 +301,20 @@ class Graph:
         return self.reduction(op, operand, self.position(model.number, self.extent_of(model)))
 
     def literal(self, value: object) -> Node:
+        if isinstance(value, complex):  # only kernels compute with these
+            return self.const(value, complex_type(self.real))
         dtype = {bool: PY_BOOL, int: PY_INT, float: PY_FLOAT}.get(type(value), PY_OTHER)
         return self.node(Kind.LITERAL, (), dtype, Level.HOST, value)
 
-    def const(self, value: float, dtype: str) -> Node:
-        convert = {"b": bool, "f": float}.get(kind_of(dtype), int)
-        return self.node(Kind.CONST, (), dtype, Level.UNIFORM, convert(value))
+    def const(self, value: complex, dtype: str) -> Node:
+        if not isinstance(value, complex):
+            value = (float if is_inexact(dtype) else bool if dtype == "bool" else int)(value)
+        return self.node(Kind.CONST, (), dtype, Level.UNIFORM, value)
 
     def input(self, name: str, dtype: str, is_row: bool) -> Node:
         """The node for an input tensor. Every float input has the formula's floating type."""
-        dtype = self.real if kind_of(dtype) == "f" else dtype
-        return self.node(Kind.INPUT, (), dtype, Level.ROW if is_row else Level.EACH, name)
+        level = Level.ROW if is_row else Level.EACH
+        return self.node(Kind.INPUT, (), self.own_type(dtype), level, name)
 
     def spread(self, node: Node) -> Node:
         if node.level == Level.ROW or self.size is None:

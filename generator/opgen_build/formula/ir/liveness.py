@@ -97,7 +97,7 @@ def varying(order: Sequence[Node], sources: Collection[Node]) -> set[Node]:
     """The floats among `order` that depend on `sources` through floats."""
     found = set(sources)
     for node in order:
-        if node.type_kind == "f" and any(arg in found for arg in node.args):
+        if node.is_inexact and any(arg in found for arg in node.args):
             found.add(node)
     return found
 
@@ -130,7 +130,7 @@ def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
 
     roots = without_rules(graph, roots, is_traced)
     order = reachable(roots)
-    inputs = [node for node in order if node.op is Kind.INPUT and node.type_kind == "f"]
+    inputs = [node for node in order if node.op is Kind.INPUT and node.is_inexact]
     floats = varying(order, inputs)
     always = graph.const(True, "bool")
 

@@ -4,7 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .graph import PY_OTHER, FormulaError, Graph, Level, Node, is_half, itemsize, kind_of
+from .functions import REAL
+from .graph import (
+    PY_OTHER,
+    FormulaError,
+    Graph,
+    Level,
+    Node,
+    complex_type,
+    is_half,
+    is_inexact,
+    itemsize,
+    kind_of,
+    part_type,
+)
 from .kinds import Kind
 
 
@@ -20,6 +33,8 @@ def holds(dtype: str, value: int) -> bool:
 
 
 def promote_types(types: Sequence[str], real: str) -> str:
+    if "c" in map(kind_of, types):
+        return complex_type(promote_types([*map(part_type, types)], real))
     widest = {
         kind: max((itemsize(dtype) for dtype in types if kind_of(dtype) == kind), default=0)
         for kind in "fiu"
@@ -39,7 +54,7 @@ def promote_types(types: Sequence[str], real: str) -> str:
 def common_type(graph: Graph, operands: Sequence[Node]) -> str:
     strong = promote_types([node.type for node in operands if node.level > Level.HOST], graph.real)
     weak = {node.type_kind for node in operands if node.level == Level.HOST}
-    if "f" in weak and kind_of(strong) != "f":
+    if "f" in weak and not is_inexact(strong):
         return graph.real
     return "int64" if "i" in weak and strong == "bool" else strong
 
@@ -47,7 +62,7 @@ def common_type(graph: Graph, operands: Sequence[Node]) -> str:
 def float_type(graph: Graph, operands: Sequence[Node]) -> str:
     """The type in which a function of floats takes these operands."""
     dtype = common_type(graph, operands)
-    return dtype if kind_of(dtype) == "f" else graph.real
+    return dtype if is_inexact(dtype) else graph.real
 
 
 def cast(graph: Graph, node: Node, dtype: str) -> Node:
@@ -56,6 +71,11 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
     if node.type == PY_OTHER and dtype != "bool":
         hint = "compare it, as in mode == 'sum', or take one item, as in weights[0]"
         raise FormulaError("only numbers can meet a tensor", hint)
+    if node.type_kind == "c" and kind_of(dtype) not in "cb":
+        hint = "take real(...) or abs(...) of it, or give its target a complex dtype"
+        raise FormulaError(f"a complex number cannot become {dtype}", hint)
+    if kind_of(dtype) == "c":
+        return _as_complex(graph, node, dtype)
     if is_half(node.type) and node.op is Kind.CAST and not node.value:
         return cast(graph, node.args[0], dtype)
     if is_half(dtype):
@@ -77,6 +97,20 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
         branches = (cast(graph, branch, dtype) for branch in node.args[1:])
         return graph.node(Kind.WHERE, (node.args[0], *branches), dtype)
     return graph.node(Kind.CAST, (node,), dtype)
+
+
+def _as_complex(graph: Graph, node: Node, dtype: str) -> Node:
+    node = node if node.type_kind == "c" else cast(graph, node, part_type(dtype))
+    if node.op is Kind.CONST and isinstance(node.value, float | complex):
+        return graph.const(node.value, dtype)
+    return graph.node(Kind.CAST, (node,), dtype)
+
+
+def as_derivative(graph: Graph, node: Node, dtype: str) -> Node:
+    """A tangent or a cotangent for a value of `dtype`. That of a float is the real part."""
+    if node.type_kind == "c" != kind_of(dtype):
+        node = graph.node(REAL, (node,), part_type(node.type))
+    return cast(graph, node, graph.wider(dtype))
 
 
 def _as_half(graph: Graph, node: Node, dtype: str) -> Node:

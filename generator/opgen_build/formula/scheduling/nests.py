@@ -27,6 +27,7 @@ from ..ir.unrolling import with_reductions_unrolled
 from ..stability.expansion import expanded
 from ..stability.spellings import Stabilizer
 from .across import in_parallel
+from .complex_parts import in_parts
 from .edges import with_edges_apart
 from .errors.faults import with_faults_as_statements
 from .fills import without_dead_fills
@@ -47,7 +48,7 @@ def made_explicit(program: LoopProgram, for_derivatives: bool = False) -> LoopPr
     inputs, size = {port.name: port for port in reversed([*program.ports])}, program.row_size
 
     def rebuild(node: Node, args: Sequence[Node]) -> Node:
-        if for_derivatives and (node.op, node.value, node.type_kind) == (Kind.RULE, 0, "f"):
+        if for_derivatives and (node.op, node.value) == (Kind.RULE, 0) and node.is_inexact:
             return graph.node(fn.STOP, args, node.type)
         if node.op in (Kind.SPREAD, Kind.RULE) or (node.op is Kind.CAST and node.value):
             return args[0]
@@ -81,7 +82,8 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     graph, body = program.graph, program.body
     if not program.is_derivative:
         body = expanded_by(body, lambda statement: [as_addition(graph, statement)])
-    body = without_dead_fills(Sizes(graph, program.bounds), body)
+    program = in_parts(replace(program, body=body))
+    body = without_dead_fills(Sizes(graph, program.bounds), program.body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
     steps = expanded, in_basic_functions, with_reductions_unrolled
     for step in (*steps, *[_with_plain_terms] * program.is_derivative):

@@ -115,7 +115,7 @@ def _batch(inputs: Sequence[Any], axes: Sequence[int | None], *, function: Array
     return results, [0] * len(results)
 
 
-def _check_differentiable(function: ArrayFunction, values: Sequence[Any]) -> None:
+def _check_differentiable(function: ArrayFunction) -> None:
     """Raises if tracing already shows that the op has no derivative.
 
     The op's own rule finds any other problem when it runs.
@@ -127,8 +127,6 @@ def _check_differentiable(function: ArrayFunction, values: Sequence[Any]) -> Non
             "derivative would run it again; pass its random draws in as a tensor, or its "
             "inputs through jax.lax.stop_gradient"
         )
-    if any(jnp.issubdtype(value.dtype, jnp.complexfloating) for value in values):
-        raise TraceError(f"{op.info.name}: complex values cannot be differentiated")
     if op.grad.traces_body and not op.kernel.is_traceable:
         raise TraceError(
             f"{op.info.name}: cannot be differentiated, since it has no numpy body to trace. "
@@ -146,9 +144,7 @@ def _jvp(inputs: Sequence[Any], tangents: Sequence[Any], *, function: ArrayFunct
     )
     moving = tuple(place for place, result in enumerate(results) if _is_inexact(result))
     if wanted and moving and not function.op.grad.is_constant:
-        _check_differentiable(
-            function, [*map(jax.typeof, (*(inputs[i] for i in wanted), *results))]
-        )
+        _check_differentiable(function)
         operands = [*inputs, *(tangents[place] for place in wanted)]
         found = bind(tangent(function, wanted, moving), operands)
         for place, value in zip(moving, found, strict=True):
@@ -175,7 +171,7 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, function: ArrayFunction)
     else:
         wanted, moving = linear, seeded
         point = [ad.zeros_like_aval(v.aval) if ad.is_undefined_primal(v) else v for v in inputs]
-        _check_differentiable(function, [*gradients, *function.results])
+        _check_differentiable(function)
     seeds = [cotangents[place] for place in seeded]
     found = bind(pullback(function, wanted, moving, gradients), point + seeds)
     return [*map(dict(zip(linear, found, strict=True)).get, range(len(inputs)))]

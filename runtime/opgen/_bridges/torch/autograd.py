@@ -63,7 +63,6 @@ def recorded(
 
     `in_func` is true under a transform of torch.func.
     """
-    _refuse_complex(applied, tensors, results)
     if not in_func:
         return [*OpgenOp.apply(applied, results, *tensors)]
     with private("torch._functorch.utils:enable_single_level_autograd_function")():
@@ -74,19 +73,12 @@ def recorded_plainly(
     applied: Differentiable, tensors: Sequence[torch.Tensor], results: list[torch.Tensor]
 ) -> Sequence[torch.Tensor]:
     """`recorded`, for a call that torch.func has no part in."""
-    _refuse_complex(applied, tensors, results)
     return _apply_without_func(applied, results, *tensors)  # type: ignore[no-any-return]
 
 
-def _refuse_complex(
-    applied: Differentiable, tensors: Sequence[torch.Tensor], results: Sequence[torch.Tensor]
-) -> None:
-    complex_inputs = [*filter(_is_complex, tensors)]
-    if any(map(_is_complex, results)) or (complex_inputs and is_differentiated(complex_inputs)):
-        raise TypeError(
-            f"{applied.operator.op.info.name}: complex values cannot be differentiated; "
-            "detach the arguments, or call it under torch.no_grad()"
-        )
+def _conjugated(tensor: torch.Tensor) -> torch.Tensor:
+    """torch's cotangents are the conjugates of ours, which are JAX's."""
+    return tensor.conj().resolve_conj() if _is_complex(tensor) else tensor
 
 
 class OpgenOp(torch.autograd.Function):
@@ -103,7 +95,10 @@ class OpgenOp(torch.autograd.Function):
         ctx: Any, applied: Differentiable, results: list[torch.Tensor], *tensors: Any
     ) -> Any:
         kept = applied.results_to_keep(len(results))
-        ctx.applied, ctx.floats = applied, [*map(_is_float, results)]
+        ctx.applied, ctx.floats = (
+            applied,
+            [_is_float(each) or _is_complex(each) for each in results],
+        )
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*tensors, *map(results.__getitem__, kept))
         ctx.save_for_forward(*tensors)
@@ -117,11 +112,11 @@ class OpgenOp(torch.autograd.Function):
             if seed is not None and ctx.floats[index]:
                 seeded.append(index)
                 # Some ops, such as a sparse embedding, send a sparse cotangent.
-                seeds.append(seed if seed.layout is torch.strided else seed.to_dense())
+                seeds.append(_conjugated(seed if seed.layout is torch.strided else seed.to_dense()))
         if not seeds:
             return (None,) * len(needed)
         step = "vjp", len(cotangents), tuple(seeded), _positions(needed[2:])
-        gradients = iter(ctx.applied.derivative([*ctx.saved_tensors, *seeds], *step))
+        gradients = map(_conjugated, ctx.applied.derivative([*ctx.saved_tensors, *seeds], *step))
         return tuple([next(gradients) if is_needed else None for is_needed in needed])
 
     @staticmethod

@@ -82,7 +82,7 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
     unread = {port for port in program.ports if port.role is Role.INPUT}
     unread -= {node.buffer for node in lets if node.op is Kind.READ}
     slots = tuple(
-        Slot(port.type, "work" if port in unread else port.role.name.lower(), bool(shape))
+        Slot(port.stored_type, "work" if port in unread else port.role.name.lower(), bool(shape))
         for port, shape in program.ports.items()
     )
     values, functions = writer.values, tuple(writer.functions)

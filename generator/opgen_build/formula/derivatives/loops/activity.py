@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from ...ir.buffers import Buffer
 from ...ir.functions import Reduction
-from ...ir.graph import Node, reachable
+from ...ir.graph import Node, is_inexact, reachable
 from ...ir.kinds import Kind
 from ...ir.statements import Block, If, Store, Swap, operands, walk
 from ..pullback import has_slope
@@ -17,11 +17,9 @@ Sources = frozenset[Buffer]
 
 def varying_operands(node: Node) -> Iterator[tuple[int, Node]]:
     """The operands that a float's derivative comes from, with their positions."""
-    if node.type_kind == "f":
+    if node.is_inexact:
         args = node.args[:1] if isinstance(node.op, Reduction) else node.args
-        yield from (
-            (at, a) for at, a in enumerate(args) if a.type_kind == "f" and has_slope(node, at)
-        )
+        yield from ((at, a) for at, a in enumerate(args) if a.is_inexact and has_slope(node, at))
 
 
 class Activity:
@@ -52,7 +50,7 @@ class Activity:
                 case If(_, then, otherwise, _, None):
                     yield from self._flows([*then, *otherwise])
                 case If(rule=rule) if rule:
-                    yield from ((out, rule.inputs) for out in rule.outputs if out.type[0] == "f")
+                    yield from ((out, rule.inputs) for out in rule.outputs if is_inexact(out.type))
                 case _:
                     yield from self._flows(getattr(statement, "body", ()))
 
@@ -60,7 +58,7 @@ class Activity:
         """The buffers whose elements a value has a derivative in."""
         for node in () if root in self._read else reachable([root], self._read.__contains__):
             if node not in self._read:
-                own = [node.buffer] if node.op is Kind.READ and node.type_kind == "f" else []
+                own = [node.buffer] if node.op is Kind.READ and node.is_inexact else []
                 parts = (self._read[arg] for _, arg in varying_operands(node))
                 self._read[node] = frozenset(own).union(*parts)
         return self._read[root]
@@ -83,6 +81,6 @@ def is_linear(block: Block, varied: Iterable[Buffer]) -> bool:
     roots = [(each, node) for each in walk(block) for node in operands(each)]
     for node in reachable(node for _, node in roots):
         uses = [bool(activity.of(arg)) for arg in node.args]
-        if any(uses) and not (node.type_kind == "f" and node.op.linearity.holds(uses)):
+        if any(uses) and not (node.is_inexact and node.op.linearity.holds(uses)):
             return False
     return True

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...ir import builder
 from ...ir.buffers import Buffer
-from ...ir.graph import Node
+from ...ir.graph import Node, is_inexact
 from ...ir.promotion import cast
 from ...ir.statements import Block, If, Loop, Statement, Store, expanded_by
 from .activity import Activity, Sources
@@ -48,7 +48,7 @@ class Adjoints:
         return self.buffers[buffer]
 
     def is_active(self, buffer: Buffer) -> bool:
-        return bool(self.activity.buffers[buffer]) and buffer.type[0] == "f"
+        return bool(self.activity.buffers[buffer]) and is_inexact(buffer.type)
 
     def counts(self, buffer: Buffer) -> bool:
         """Whether a buffer may have a cotangent that is not 0."""

@@ -243,9 +243,7 @@ def _is_costly(root: Node, counters: Counters, known: Iterable[Node] = ()) -> bo
         return node in known or node.op is Kind.READ or not _spans(node, counters)
 
     nodes = (node for node in reachable([root], is_free) if not is_free(node))
-    return any(
-        isinstance(n.op, Reduction) or (n.type_kind == "f" and _cost(n) >= _COSTLY) for n in nodes
-    )
+    return any(isinstance(n.op, Reduction) or (n.is_inexact and _cost(n) >= _COSTLY) for n in nodes)
 
 
 def _cost(node: Node) -> int:

@@ -14,7 +14,7 @@ from ...ir.functions import Reduction
 from ...ir.graph import Node, reachable
 from ...ir.indices import reduced, term_at
 from ...ir.kinds import Kind, Linearity
-from ...ir.promotion import cast
+from ...ir.promotion import as_derivative, cast
 from ...ir.statements import (
     Allocate,
     Block,
@@ -175,9 +175,7 @@ class _Tangents:
                 names = {**value.operands, "y": value, "g": g}
                 # The table's slope of `_rounded` is for cotangents, which go the other way.
                 part = (
-                    g
-                    if node.op is fn.ROUNDED
-                    else evaluate(graph, node.op.slopes[position], **names)
+                    g if node.op is fn.ROUNDED else evaluate(graph, node.slopes[position], **names)
                 )
                 tests = [evaluate(graph, node.op.takes[position], **names)] if node.op.takes else []
                 is_exact = arg.op is Kind.READ and node.op.linearity is Linearity.SUM
@@ -185,7 +183,7 @@ class _Tangents:
                     tests.append(self.is_given(self.activity.of(arg)))
                 parts.append(space.masked(space.all_of(tests), part))
         total = reduce(partial(plus, graph), parts)
-        return total if node.is_wide else cast(graph, rounded(graph, total), graph.wider(node.type))
+        return total if node.is_wide else as_derivative(graph, rounded(graph, total), node.type)
 
     def of_reduction(self, node: Node, value: Node) -> Node | None:
         graph, counters, term = self.graph, list[Node](), node

@@ -111,7 +111,7 @@ def _costly(sums: Iterable[Node]) -> set[tuple[Node, Node]]:
     return {
         (node, total.args[1])
         for total in sums
-        if total.op is fn.SUM and total.type_kind == "f" and not total.is_wide
+        if total.op is fn.SUM and total.is_inexact and not total.is_wide
         for node in reachable(total.args[:1], is_reduction)
-        if total.number in node.indices and node.type_kind == "f" and node.cost >= _COSTLY
+        if total.number in node.indices and node.is_inexact and node.cost >= _COSTLY
     }

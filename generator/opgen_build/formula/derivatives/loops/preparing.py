@@ -55,7 +55,7 @@ def simplified(graph: Graph, block: Block) -> Block:
     def simpler(statement: Statement) -> Block:
         if isinstance(statement, Loop):
             return unrolled(graph, statement) or [statement]
-        is_float = isinstance(statement, Store) and statement.value.type_kind == "f"
+        is_float = isinstance(statement, Store) and statement.value.is_inexact
         return [as_addition(graph, statement) if is_float else statement]
 
     block = expanded_by(renamed(graph, block, {}), simpler)

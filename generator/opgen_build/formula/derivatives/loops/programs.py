@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import PY_BOOL, Level, Node, kind_of, reachable
+from ...ir.graph import PY_BOOL, Level, Node, is_inexact, reachable
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
 from ...ir.statements import (
@@ -124,7 +124,7 @@ class Derivatives:
         return Workspace(replace(self.program, body=body, ports=self.shapes))
 
     def floats(self, ports: Iterable[Buffer]) -> list[Buffer]:
-        return [port for port in ports if port.type[0] == "f" and port not in self.whole]
+        return [port for port in ports if is_inexact(port.type) and port not in self.whole]
 
     def name(self, wanted: str) -> str:
         while wanted in self.taken:
@@ -251,11 +251,11 @@ def _without_rules(block: Block, is_chosen: Callable[[WrittenRule], bool]) -> Bl
 
 
 def _is_whole(dtype: str) -> bool:
-    return bool(dtype) and kind_of(dtype) != "f"
+    return bool(dtype) and not is_inexact(dtype)
 
 
 def _has_ties_of_sums(block: Block) -> bool:
     """Whether a derivative finds the largest of some sums again, by comparing them with `==`."""
     nodes = reachable(node for each in walk(block) for node in operands(each))
-    terms = reachable(node.args[0] for node in nodes if is_extreme(node) and node.type_kind == "f")
-    return any(node.op in (fn.SUM, fn.PROD) and node.type_kind == "f" for node in terms)
+    terms = reachable(node.args[0] for node in nodes if is_extreme(node) and node.is_inexact)
+    return any(node.op in (fn.SUM, fn.PROD) and node.is_inexact for node in terms)

@@ -85,7 +85,9 @@ def _counts(adjoints: Adjoints, store: Store, g: Node) -> Node:
 
 def _has_constant_slopes(node: Node) -> bool:
     if node.op.linearity is Linearity.PRODUCT:
-        return any(arg.op is Kind.CONST and abs(float(str(arg.value))) < 1e30 for arg in node.args)
+        return any(
+            arg.op is Kind.CONST and abs(complex(str(arg.value))) < 1e30 for arg in node.args
+        )
     return node.op.linearity in (Linearity.SUM, Linearity.CHOICE, Linearity.CONVERSION)
 
 
@@ -129,7 +131,7 @@ def _saved_values(
             is_worth_it = term.op is Kind.READ
         else:
             is_worth_it = any(
-                is_reduction(n) or n.cost > 4 for n in reachable([term]) if n.type_kind == "f"
+                is_reduction(n) or n.cost > 4 for n in reachable([term]) if n.is_inexact
             )
         is_final = store.buffer in saved and condition is space.always
         if is_final and is_worth_it and all(c.number in store.value.indices for c in counters):

@@ -22,6 +22,7 @@ from ...ir.graph import (
     Graph,
     Level,
     Node,
+    is_inexact,
     kind_of,
 )
 from ...ir.kinds import Kind
@@ -123,16 +124,17 @@ def chosen_format(graph: Graph, callee: OpSpec, args: Sequence[Node]) -> DtypeFo
     def misfit(dtype_format: DtypeFormat) -> tuple[int, int] | None:
         casts = widths = 0
         for node, dtype in zip(args, dtype_format.inputs, strict=True):
-            wanted = graph.real if kind_of(dtype) == "f" else dtype
+            wanted = graph.own_type(dtype)
             if node.level == Level.HOST:
-                fits = node.type != PY_FLOAT or wanted == graph.real
+                fits = node.type != PY_FLOAT or is_inexact(wanted)
+                casts += kind_of(wanted) == "c"
             else:
-                is_float = node.type_kind == kind_of(dtype) == "f"
+                is_float = node.is_inexact and node.type_kind == kind_of(dtype)
                 fits = is_float or promote_types([node.type, wanted], graph.real) == wanted
                 casts += node.type != wanted
             if not fits:
                 return None
-            widths += kind_of(dtype) == "f" and dtype != graph.real
+            widths += dtype != wanted
         return casts, widths
 
     fitting = [
@@ -149,7 +151,7 @@ def chosen_format(graph: Graph, callee: OpSpec, args: Sequence[Node]) -> DtypeFo
 
 def result_dtype(graph: Graph, dtype: str, args: Mapping[str, Value]) -> str:
     if dtype in DTYPES:
-        return graph.real if kind_of(dtype) == "f" else dtype
+        return graph.own_type(dtype)
     chosen = constant(args[dtype], "a dtype") if is_literal(args[dtype]) else None
     if chosen not in DTYPES or kind_of(chosen) == "c":
         raise FormulaError(f"'{dtype}' must be a real dtype's name here", "write 'int32'")

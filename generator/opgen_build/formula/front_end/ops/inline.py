@@ -16,7 +16,7 @@ from ...arrays.storing import mapped
 from ...arrays.values import Array, Items, Numeric, Value, element_of, is_counter, shape_of, shaped
 from ...arrays.writer import finished
 from ...ir import builder
-from ...ir.graph import FormulaError, Level, Node, kind_of
+from ...ir.graph import FormulaError, Level, Node
 from ...ir.indices import MOVED
 from ...ir.kinds import Kind, as_fault_text
 from ...ir.promotion import cast
@@ -91,7 +91,7 @@ class _Call:
         elements = [element_of(self.args[arg.name]) for arg in callee.tensors]
         self.format = chosen_format(self.graph, callee, elements)
         for arg, dtype in zip(callee.tensors, self.format.inputs, strict=True):
-            wanted = self.graph.real if kind_of(dtype) == "f" else dtype
+            wanted = self.graph.own_type(dtype)
             if arg in self.tensors:
                 convert = partial(cast, self.graph, dtype=wanted)
                 self.args[arg.name] = converted(self.writer, self.args[arg.name], convert)

@@ -17,7 +17,17 @@ from ...arrays.values import Array, Numeric, Value, element_of, shape_of
 from ...arrays.writer import Writer, finished
 from ...back_ends.formula_text import size_text
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import PY_INT, PY_OTHER, Graph, Level, Node, Program, kind_of
+from ...ir.graph import (
+    PY_INT,
+    PY_OTHER,
+    Graph,
+    Level,
+    Node,
+    Program,
+    is_inexact,
+    kind_of,
+    part_type,
+)
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
 from ...ir.statements import Allocate, LoopProgram, Store
@@ -52,7 +62,7 @@ class Lowered:
 def real_type(dtype_format: DtypeFormat, op: OpSpec) -> str:
     attributes = {arg.name for arg in op.attributes}
     dtypes = [dtype for dtype in dtype_format.dtypes if dtype not in attributes]
-    floats = {dtype for dtype in dtypes if kind_of(dtype) == "f"}
+    floats = {part_type(dtype) for dtype in dtypes if is_inexact(dtype)}
     return "float32" if floats and "float64" not in floats else "float64"
 
 
@@ -72,10 +82,6 @@ class Lowering:
         report: Report,
         for_derivatives: bool = False,
     ) -> None:
-        if complex_dtypes := set(COMPLEX) & set(dtype_format.dtypes):
-            message = f"a formula cannot compute in {min(complex_dtypes)}"
-            hint = "use `real` or `floating`, or a numpy body"
-            raise SpecError(dtype_format.location, message, hint)
         self.op, self.graph = op, Graph(real_type(dtype_format, op))
         self.graph.optional.update(arg.name for arg in op.args if arg.optional)
         self.writer = Writer(self.graph, partial(size_text, self.graph))
@@ -84,6 +90,7 @@ class Lowering:
         )
         self.names: dict[str, Value] = {}
         self.dtypes = {r.name: t for r, t in zip(op.returns, dtype_format.outputs, strict=True)}
+        self.has_complex = not set(COMPLEX).isdisjoint(dtype_format.dtypes)
         self.ports: dict[Buffer, tuple[Node, ...]] = {}
         self.add_arguments(dtype_format, whole)
         shapes = [declared_shape(self.context, op, ret, self.names) for ret in op.returns]
@@ -99,7 +106,7 @@ class Lowering:
         def compute() -> list[Numeric]:
             return [
                 converted(self.writer, value, partial(rounded, self.graph, dtype=dtype))
-                if dtype in DTYPES and kind_of(dtype) != "f"
+                if dtype in DTYPES and not is_inexact(dtype)
                 else value
                 for value, dtype in zip(run().values(), dtype_format.outputs, strict=True)
             ]
@@ -111,7 +118,7 @@ class Lowering:
         op, graph, writer, names = self.op, self.graph, self.writer, self.names
         context = self.context
         for arg, dtype in zip(op.tensors, dtype_format.inputs, strict=True):
-            dtype = graph.real if kind_of(dtype) == "f" else dtype
+            dtype = graph.own_type(dtype)
             buffer = graph.arguments[arg.name] = graph.buffer(arg.name, dtype, len(arg.type.core))
             buffer.role, buffer.loops = Role.UPDATED if arg.written else Role.INPUT, arg.type.loops
             graph.input(arg.name, dtype, bool(arg.type.core))  # so that they are the first nodes
@@ -161,6 +168,8 @@ class Lowering:
         graph, context = self.graph, self.context
         if finished(self.writer.draft) or (any(self.ports.values()) and not graph.size):
             raise NeedsLoopsError
+        if self.has_complex:
+            raise NeedsLoopsError
         if context.has_running_extremes and self.op.differentiable and not self.op.grad:
             raise NeedsLoopsError
         outputs = as_rows(context, self.results)
@@ -194,6 +203,10 @@ class Lowering:
             value, dtype = self.results[ret.name], self.dtypes[ret.name]
             if dtype in DTYPES and kind_of(dtype) in "iu" and element_of(value).type_kind == "f":
                 value = converted(writer, value, partial(cast, self.graph, dtype=dtype))
+            if dtype in COMPLEX and element_of(value).type_kind != "c":
+                value = converted(
+                    writer, value, partial(cast, self.graph, dtype=self.graph.own_type(dtype))
+                )
             buffer, shape = value.buffer if isinstance(value, Array) else None, shape_of(value)
             if buffer and whole.get(buffer) == shape and not (buffer.is_swapped or buffer in taken):
                 taken.add(buffer)

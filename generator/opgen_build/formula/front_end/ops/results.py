@@ -16,8 +16,8 @@ from ...arrays.values import Array, Numeric, Value, element_of, shaped
 from ...arrays.writer import finished
 from ...ir.buffers import Role
 from ...ir.expressions import CONSTANTS
-from ...ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Level, Node, kind_of
-from ...ir.promotion import widened_half
+from ...ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Level, Node
+from ...ir.promotion import cast, widened_half
 from ..body import Body, flow_of
 from ..frame import Context, Frame, typed
 from ..names import Flow
@@ -95,8 +95,8 @@ def run_formula(
     body.caller, body.return_dtypes = caller, dict(zip(returns, dtypes, strict=True))
     for (name, dtype), shape in zip(body.return_dtypes.items(), shapes, strict=True):
         if name not in names and name not in CONSTANTS and name in body.flow.live_first:
-            is_float = dtype not in DTYPES or kind_of(dtype) == "f"
-            body.bind(name, shaped(shape, graph.const(0, graph.real if is_float else dtype)))
+            zero = graph.const(0, graph.own_type(dtype) if dtype in DTYPES else graph.real)
+            body.bind(name, shaped(shape, zero))
     body.run()
     return {
         ret.name: _result(body, ret, shape) for ret, shape in zip(op.returns, shapes, strict=True)
@@ -113,6 +113,8 @@ def _result(body: Body, ret: Return, shape: tuple[Node, ...]) -> Numeric:
 
     def uncast(node: Node) -> Node:
         node = widened_half(graph, body.unrounded.get((name, node), node))
+        if node.type_kind == "c" and body.return_dtypes[name] not in DTYPES:
+            return cast(graph, node, graph.real)  # raises, since an attribute names a real dtype
         return typed(graph, node, body.return_dtypes[name])
 
     with body.at(body.targets.get(name) or body.flow.body[-1]):

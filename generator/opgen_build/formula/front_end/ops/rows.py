@@ -30,6 +30,8 @@ class NeedsLoopsError(Exception):
 def _fits(graph: Graph, node: Node) -> bool:
     if node.op in (Kind.READ, Kind.CHECKED, fn.LARGEST, fn.SMALLEST) or is_half(node.type):
         return False
+    if node.type_kind == "c":
+        return False
     if node.op is Kind.POSITION:
         return not node.number and node.args[0] is graph.size
     is_other_float = node.level > Level.HOST and node.type_kind == "f" and node.type != graph.real

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from ....spec.model import OpSpec
 from ...arrays.broadcasting import broadcast_to
+from ...arrays.shaping import converted
 from ...arrays.storing import fill
 from ...arrays.values import Array, Numeric, Value, element_of, shape_of, shaped
 from ...arrays.writer import Writer, finished
 from ...ir import builder
 from ...ir import functions as fn
 from ...ir.buffers import Buffer
-from ...ir.graph import Node
+from ...ir.graph import Node, is_inexact
 from ...ir.indices import reduced
 from ...ir.promotion import cast
 from ...ir.statements import Allocate, Block, If, Statement, WrittenRule
@@ -37,8 +39,9 @@ def assigned_gradients(
         if (
             name in body.flow.live_first and name in body.flow.assigned
         ):  # like a return, it starts as zeros
-            shape = shape_of(value) if isinstance(value := names[arg], Array) else ()
-            body.bind(name, shaped(shape, context.graph.const(0, context.graph.real)))
+            value, graph = body.numeric(names[arg]), context.graph
+            zero = graph.const(0, graph.own_type(graph.wider(element_of(value).type)))
+            body.bind(name, shaped(shape_of(value), zero))
     body.run()
     for name, arg in wanted.items():
         if name in body.flow.assigned and body.home_of(name):
@@ -61,7 +64,7 @@ def with_rule(
     floats = {
         name: value
         for name, value in given.items()
-        if isinstance(value, Node | Array) and element_of(value).type_kind == "f"
+        if isinstance(value, Node | Array) and element_of(value).is_inexact
     }
     # Only derivatives pass through these copies, so they are never stored.
     inputs = [_like(writer, name, value) for name, value in floats.items()]
@@ -80,7 +83,7 @@ def with_rule(
     for ret, output, cotangent in zip(op.returns, outputs, cotangents, strict=True):
         zeros = shaped(output.shape, graph.const(0, graph.real))
         seen[f"{ret.name}.grad"] = (
-            _read(writer, cotangent) if output.buffer.type[0] == "f" else zeros
+            _read(writer, cotangent) if is_inexact(output.buffer.type) else zeros
         )
 
     def fitted(name: str, gradient: Numeric) -> Numeric:
@@ -119,8 +122,7 @@ def _block(context: Context, rule_depth: int) -> Iterator[Block]:
 
 def _like(writer: Writer, name: str, value: Numeric, is_derivative: bool = False) -> Allocate:
     dtype, shape = writer.strong(element_of(value)).type, shape_of(value)
-    dtype = writer.graph.wider(dtype) if is_derivative and dtype[0] == "f" else dtype
-    dtype = writer.graph.real if is_derivative and dtype[0] != "f" else dtype
+    dtype = writer.graph.wider(dtype) if is_derivative else dtype
     return Allocate(writer.graph.buffer(name, dtype, len(shape)), shape)
 
 
@@ -142,10 +144,12 @@ def _where_given(writer: Writer, value: Numeric, arg: Numeric) -> Numeric:
 
 def _fitted(writer: Writer, gradient: Numeric, arg: Numeric) -> Numeric:
     """A gradient in the shape of its argument. That of a scalar is summed."""
+    if element_of(gradient).type_kind == "c" != element_of(arg).type_kind:
+        gradient = converted(writer, gradient, partial(builder.apply, writer.graph, "real"))
     if shape := shape_of(arg):
         return _where_given(writer, broadcast_to(writer, gradient, shape), arg)
     total = element_of(gradient)
-    total = total if total.type == "float64" else cast(writer.graph, total, writer.graph.real)
+    total = cast(writer.graph, total, writer.graph.wider(total.type))
     for axis in reversed(writer.axes(shape_of(gradient))):
         total = reduced(writer.graph, fn.SUM, total, axis)
     return _where_given(writer, total, arg)

@@ -9,7 +9,7 @@ OG_INLINE Real F(stirling_rest)(Real x) {
 /* For -1/2 < x < 2.5: gamma(x) = exp(result) / divisor. */
 OG_INLINE Real F(lgamma_near_two)(Real x, Real *divisor) {
     Real t = x - IF(x < K(0.5), K(0), IF(x < K(1.5), K(1), K(2)));
-    *divisor = IF(x < K(0.5), FMA(x, x, x), IF(x < K(1.5), x, K(1)));
+    *divisor = IF(x < K(0.5), x * (x + 1), IF(x < K(1.5), x, K(1)));
     return SERIES(t, LGAMMA) * t;
 }
 

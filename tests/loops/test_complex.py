@@ -1,0 +1,292 @@
+"""Complex numbers in formulas, against NumPy for values and JAX for derivatives."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+import yaml
+
+import opgen.testing
+import opgen_build
+from formulas.kit import assert_close, constant, op, several
+
+pytestmark = pytest.mark.slow
+BEST_ISA_ONLY, OPTIMISATION = True, "-O0"
+
+DTYPES = ["complex64", "complex128"]
+UNARY = """
+    negative conj real imag abs angle square reciprocal sqrt exp exp2 expm1 log log2 log10 log1p
+    sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh
+""".split()
+CALLS = [f"{name}(a)" for name in UNARY]
+CALLS += ["a + b", "a - b", "a * b", "a / b", "a ** b", "a ** 5", "a ** -2", "2.5 ** a"]
+CUTS = ["sqrt(1 - a)", "sqrt(-1 * a)", "log(a * a - 4)", "sqrt(2 / a)", "a ** 0.5"]
+VECTORS = "a: b:"
+# Each gives one complex number from the vectors a and b. The text runs on NumPy's and JAX's arrays.
+PROGRAMS = {
+    "products": "y = a @ b + sum(a * conj(b)) + mean(a[::2]) + prod(a) + prod(outer(a, b)[:2, 1:3], axis=0)[1]",
+    "spreads": "y = var(a) + 1j * std(b) + norm(a - b) + cumsum(a)[2] * cumprod(b)[-1]",
+    "horner": "y = 0\nfor c in a:\n    y = y * b[0] + c",
+    "escape": "y = a[0]\nfor _ in range(9):\n    if abs(y) > 3:\n        break\n    y = y * y + b[0]",
+    "swaps": "u, v = a, b\nfor _ in range(n):\n    u, v = 0.5 * roll(u, 1) * v.conj() + 1j * v, u\ny = u[1]",
+    "transform": "y = sum(sum(a * exp(-2j * pi * k * arange(n) / n)) * b[k] for k in range(n))",
+    "parts": "y = sum(where(a.real > 0, a, b.imag) * (b.real + 1j * a.imag))",
+}
+
+
+def in_formats(returns):
+    return [f"complex{2 * bits}, complex{2 * bits} -> {returns.format(bits)}" for bits in (32, 64)]
+
+
+SPECS = {
+    "values": several(CALLS + CUTS, "a b", DTYPES, make=constant),
+    "slopes": several(CALLS, "a b", "complex128"),
+    "tests": several(
+        ["a == b", "a != b", "isnan(a)", "isinf(a)", "isfinite(a)", "bool(a)"],
+        "a b",
+        in_formats(", ".join(["bool"] * 6)),
+    ),
+    **{name: op(text, VECTORS, dtypes="complex128") for name, text in PROGRAMS.items()},
+    "scaled": op("y = a * b", "a: b", "y:", ["float32", *DTYPES], derivatives=2),
+    "gain": op("y = abs(1 / (1 + 1j * w * tau))", "w tau", dtypes="float32"),
+    "turned": op(
+        "y = r * exp(complex(0, angle))", "r angle", dtypes="float64, float64 -> complex128"
+    ),
+    "squared": op("a[i] = a[i] * a[i] + b[i]", VECTORS, "a:", DTYPES),
+    "ruled": op("y = a * a", "a", dtypes="complex128", grad="a.grad = 1j * y.grad * a * a"),
+    "calls": op("y = sum(ops.scaled(a, 2j)) + ops.ruled(a[0])", "a:", dtypes="complex128"),
+}
+SPECS["squared"] |= {
+    "args_signature": {"rw_write": "a"},
+    "returns": {"a": {"dtype": "tensor[..., n]", "inplace": "a"}},
+}
+
+
+def drawn(*shape, dtype="complex128", seed=0):
+    parts = np.random.default_rng(seed).normal(size=(2, *shape))
+    return (parts[0] + 1j * parts[1]).astype(dtype)
+
+
+def from_parts(real, imag, dtype):
+    return np.array([*itertools.starmap(complex, itertools.product(real, imag))], dtype)
+
+
+def as_python(text, xp, **names):
+    names |= {name: getattr(xp, name) for name in dir(xp) if name not in ("bool", "sum")}
+    names |= {"norm": xp.linalg.norm, "sum": lambda v: xp.sum(v) if hasattr(v, "shape") else sum(v)}
+    if xp is jnp:  # the slope of JAX's own has the wrong sign where the real part is negative
+        names["arccosh"] = lambda a: jnp.log(a + jnp.sqrt(a + 1) * jnp.sqrt(a - 1))
+    exec(text, names)
+    return names["y"]
+
+
+def assert_near(actual, expected, units, note):
+    """Relative to the magnitude, since one part may be the difference of larger terms."""
+    info = np.finfo(actual.dtype)
+    with np.errstate(all="ignore"):
+        counts = abs(expected) < info.max
+        wrong = counts & ~(abs(actual - expected) <= units * (info.eps * abs(expected) + info.tiny))
+    assert not wrong.any(), (
+        note,
+        np.flatnonzero(wrong)[:3],
+        actual[wrong][:3],
+        expected[wrong][:3],
+    )
+
+
+def expected_values(calls, a, b):
+    with np.errstate(all="ignore"):
+        a, b = (each.astype(np.clongdouble) for each in (a, b))
+        # NumPy's log1p loses the digits of a small operand.
+        forms = {"log1p(a)": "where(abs(a) < 0.5, 2 * arctanh(a / (2 + a)), log1p(a))"}
+        return [as_python(f"y = {forms.get(call, call)}", np, a=a, b=b) for call in calls]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_values_across_the_range(ops, dtype):
+    random, top = np.random.default_rng(1), np.finfo(dtype).maxexp - 3
+    sizes = np.exp2(random.uniform(-1, 1, (2, 3000)) * random.choice([2, 20, top], (2, 3000)))
+    a, b = (drawn(2, 3000) * sizes).astype(dtype)
+    for call, actual, exact in zip(
+        CALLS, ops.values(a, b), expected_values(CALLS, a, b), strict=False
+    ):
+        counts = np.full(len(a), True)
+        if "**" in call or call == "exp2(a)":  # these round an exponent or a power on the way
+            counts = (abs(np.log(abs(a))) < 1) & (abs(b) < 2)
+        assert_near(actual[counts], exact[counts], 16 if "**" in call else 6, call)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_signed_zero_picks_the_side_of_each_cut(ops, dtype):
+    along = [-3, -1.5, -0.25, 0.25, 1.5, 3]
+    a = np.concatenate(
+        [from_parts(along, [0.0, -0.0], dtype), from_parts([0.0, -0.0], along, dtype)]
+    )
+    b = np.full_like(a, 0.25)
+    found = zip(CALLS + CUTS, ops.values(a, b), expected_values(CALLS + CUTS, a, b), strict=True)
+    for call, actual, exact in found:
+        assert_near(actual, exact, 16, call)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_abs_division_and_roots_stay_in_range(ops, dtype):
+    info = np.finfo(dtype)
+    sizes = [0, 3 * info.smallest_subnormal, info.tiny, 1, -0.7 * info.max, info.max]
+    a, b = np.array([*itertools.product(from_parts(sizes, sizes, dtype)[1:], repeat=2)]).T
+    results = dict(zip(CALLS, ops.values(a, b), strict=False))
+    calls = ["abs(a)", "a / b", "sqrt(a)", "log(a)"]
+    for call, exact in zip(calls, expected_values(calls, a, b), strict=True):
+        assert_near(results[call], exact, 6, call)
+
+
+def test_tests_and_division_by_zero(ops):
+    a = from_parts(*[[0, 1, np.inf, np.nan]] * 2, "complex128")
+    b = np.roll(a, 1)
+    b[:6] = a[:6]
+    expected = a == b, a != b, np.isnan(a), np.isinf(a), np.isfinite(a), a.astype(bool)
+    np.testing.assert_array_equal(ops.tests(a, b), expected)
+    with np.errstate(all="ignore"):
+        quotient = ops.values(a[:2], np.zeros(2, complex))[CALLS.index("a / b")]
+        np.testing.assert_array_equal(quotient.view(float), (a[:2] / 0j).view(float))
+
+
+def check_derivatives(ours, theirs, *args, orders=2):
+    """Both modes, and then both modes of the pullback."""
+    with jax.enable_x64(True):
+        expected, pullback = jax.vjp(theirs, *args)
+        seed = jax.tree.map(lambda y: drawn(*y.shape, seed=5), expected)
+        seed = jax.tree.map(lambda s, y: s if y.dtype.kind == "c" else s.real, seed, expected)
+        tangents = tuple(drawn(*x.shape, seed=7) if x.dtype.kind == "c" else x[::-1] for x in args)
+        wanted = expected, pullback(seed), jax.jvp(theirs, args, tangents)[1]
+    value, own = opgen.vjp(ours, *args)
+    found = value, own(seed), opgen.jvp(ours, args, tangents)[1]
+    for at, pair in enumerate(zip(jax.tree.leaves(found), jax.tree.leaves(wanted), strict=True)):
+        assert pair[0].dtype == pair[1].dtype
+        assert_close(*pair, 1e-10, 1e-12, f"item {at}")
+    if orders > 1:
+        check_derivatives(
+            lambda *args: opgen.vjp(ours, *args)[1](seed),
+            lambda *args: jax.vjp(theirs, *args)[1](seed),
+            *args,
+            orders=orders - 1,
+        )
+
+
+def test_the_derivatives_of_each_function(ops):
+    def theirs(a, b):
+        return tuple(as_python(f"y = {call}", jnp, a=a, b=b) + 0j for call in CALLS)
+
+    a = np.concatenate([drawn(5), [0.4, -0.3j + 0.1, 0.6j]])  # the axes are where forms change
+    check_derivatives(ops.slopes, theirs, a, drawn(8, seed=1))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_programs_with_their_derivatives(ops, name):
+    def theirs(a, b):
+        return jnp.stack([as_python(PROGRAMS[name], jnp, a=row, b=b, n=5) for row in a])
+
+    check_derivatives(getattr(ops, name), theirs, drawn(2, 5), drawn(5, seed=1))
+
+
+def test_floats_on_either_side(ops):
+    w, tau = np.float32([0, 0.5, 30]), np.float32(0.1)
+    assert_close(ops.gain(w, tau), 1 / np.hypot(1, w * tau), 1e-6)
+    slope = opgen.grad(lambda tau: ops.gain(w, tau).sum())(tau)
+    assert slope.dtype == "float32"
+    assert_close(slope, np.sum(-w * w * tau / np.hypot(1, w * tau) ** 3), 1e-5)
+    r = np.array([1.0, -2, 3])
+    check_derivatives(ops.turned, lambda r, angle: r * jnp.exp(1j * angle), r, r / 4)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_layouts_casts_and_sums_over_many_slices(ops, dtype):
+    a, b = drawn(300, 2 * 67, dtype=dtype)[:, ::-2], drawn(dtype=dtype)
+    for operands in (a, b), (a.T, a[0]), (a.real, b), (a, 2.5), (a.real.astype("f"), 1j):
+        expected = (
+            operands[0] * np.expand_dims(operands[1], -1)
+            if np.ndim(operands[1])
+            else np.multiply(*operands)
+        )
+        assert ops.scaled(*operands).dtype == expected.dtype
+        assert_close(ops.scaled(*operands), expected, 1e-6)
+    out = np.zeros((67, 300), "complex128").T
+    assert_close(ops.scaled(a, b, out=out), a * b, 1e-6)
+    seed = drawn(300, 67, dtype=dtype, seed=2)
+    gradients = opgen.vjp(ops.scaled, a[0], a[:, 0])[1](seed)
+    assert_close(gradients[0], a[:, 0] @ seed, 1e-4, 1e-4)
+    assert_close(gradients[1], seed @ a[0], 1e-4, 1e-4)
+    assert_close(opgen.vjp(ops.scaled, a, b)[1](seed)[1], np.sum(a * seed), 1e-4)
+
+
+def test_a_store_reads_both_old_parts(ops):
+    a, b = drawn(2, 3, 19)
+    expected = a * a + b
+    assert ops.squared(a, b) is a
+    assert_close(a, expected)
+
+
+def test_a_native_second_order(ops):
+    check_derivatives(ops.scaled, lambda a, b: a * b[..., None], drawn(3, 4), drawn(3, seed=1))
+
+
+def test_a_written_grad_holds_in_a_caller_too(ops):
+    a = drawn(4)
+    gradient = opgen.grad(ops.calls, holomorphic=True)
+    assert_close(gradient(a), 2j + 1j * a * a * [1, 0, 0, 0])
+    assert_close(opgen.jvp(ops.ruled, [a], [a])[1], 1j * a**3)
+    assert_close(opgen.vjp(gradient, a)[1](a)[0], 2j * a * a * [1, 0, 0, 0])
+
+
+@pytest.fixture
+def native(package_of, request):
+    return package_of(request.module, True)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_torch_gets_its_own_convention(native):
+    args = [torch.tensor(drawn(5, seed=seed), requires_grad=True) for seed in (0, 1)]
+    function = opgen.to_torch(native.parts)
+    assert torch.autograd.gradcheck(function, args, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(function, args)
+    r = torch.tensor([1.0, 2.0], dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(opgen.to_torch(native.turned), (r, r / 3))
+
+
+def test_jax_compiles_it_with_no_callback(native):
+    def loss(function):
+        return jax.jit(jax.grad(lambda a, b: abs(function(a, b)).sum(), (0, 1)))
+
+    a, b = drawn(3, 4, dtype="complex64"), drawn(dtype="complex64")
+    ours = loss(opgen.to_jax(native.scaled))
+    assert "callback" not in ours.lower(a, b).as_text()
+    for actual, expected in zip(ours(a, b), loss(jnp.multiply)(a, b), strict=True):
+        assert_close(actual, expected, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["horner", "scaled", "turned"])
+def test_verify_checks_both_modes(native, name):
+    report = str(opgen.testing.verify(getattr(native, name)))
+    assert "no floats" not in report
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y = sum(a * 1j)", "a complex number cannot become float64"),
+        ("t = zeros(n)\nt[0] = 1j\ny = sum(t)", "a complex number cannot become float64"),
+        ("y = int(a[0] * 1j)", "a complex number cannot become int64"),
+        ("y = float(a[0] * 1j)", "a complex number cannot become float64"),
+        ("y = a[1j]", "must be an integer"),
+        ("y = a[0] * 1j > 0", "complex numbers have no order"),
+        ("y = abs(max(a * 1j))", "complex numbers have no order"),
+        ("y = abs(relu(a[0] + 0j))", "complex numbers have no order"),
+        ("y = abs(erf(a[0] + 0j))", "erf takes no complex numbers"),
+        ("z = a * 1j\nr = z.real\nr[0] = 1\ny = abs(z[0])", "would also change 'z'"),
+    ],
+)
+def test_what_has_no_complex_meaning_is_refused(formula, message):
+    with pytest.raises(ValueError, match=message):
+        opgen_build.load(yaml.safe_dump({"f": op(formula, "a:")}))

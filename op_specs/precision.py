@@ -51,3 +51,8 @@ def integer_mean(x: Any, over: tuple[int, ...] | None, keepdims: bool) -> Any:
     whole, rest = (part.sum(over, keepdims=keepdims) for part in parts)
     floor = np.add(whole, rest // count)
     return floor + ((floor < 0) & (rest % count != 0))
+
+
+def wrapping(x: Any) -> Any:
+    """Integers as int64. Its sums and products wrap to those of any other, so one kernel serves."""
+    return x.astype(np.int64, copy=False) if x.dtype.kind in "iu" else x

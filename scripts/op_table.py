@@ -1,5 +1,6 @@
 """Prints docs/ops.md, the table of the standard library."""
 
+from collections import Counter
 from pathlib import Path
 
 from opgen_build.analysis.package import analyse
@@ -17,6 +18,9 @@ examples, and `op_info.dtype_formats` on a class lists its dtypes. Classes that 
 [follow its signatures and results](mindspore.md). In a clone, `opgen show OP` describes one op, and
 `opgen docs` prints the full reference.
 
+Of the {total} ops, {formulas} are formulas. Another {around} run on private formulas, inside a few
+lines of NumPy that arrange the axes or pick a kernel. The rest are NumPy code or call those.
+
 A derived rule comes from the op's signature, from its formula, or from tracing its `numpy` body.
 A written one is in the spec. A dash means that the op has no tensor to map or no gradient.
 
@@ -28,7 +32,9 @@ def table() -> str:
     report = Report()
     library = read_library([Path(__file__).parent.parent / "op_specs"], report)
     ops = [op for op in analyse(library, "opgen_ops", True, report).ops if op.spec.primitive.public]
-    lines = [HEAD]
+    kinds = Counter(Facts(op, library).kernel for op in ops)
+    around = kinds["numpy, around a native op"]
+    lines = [HEAD.format(total=len(ops), formulas=kinds["formula"], around=around)]
     for op in sorted(ops, key=lambda op: op.spec.primitive.name.lower()):
         facts = Facts(op, library)
         names = f"`{op.spec.primitive.name}`", f"`{op.spec.function.name}`"

@@ -24,8 +24,35 @@ grad__argmin = rt.NoGrad()
 # numpy/reductions.yaml
 grad__argsort = rt.NoGrad()
 
+# math/histogram.yaml
+grad__bin_counts = rt.NoGrad()
+
 # numpy/ufuncs.yaml
 grad__ceil = rt.NoGrad()
+
+# array/segments.yaml
+grad__complex_segment_prod = rt.TracedGrad()
+
+# array/segments.yaml
+grad__complex_segment_sum = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_backward = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_slopes = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_tangent = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_without_powers_backward = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_without_powers_slopes = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_without_powers_tangent = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__erf_backward = rt.TracedGrad()
@@ -66,14 +93,47 @@ grad__floor_divide = rt.NoGrad()
 # debug/inspection.yaml
 grad__hooked = rt.TracedGrad()
 
+# nn/resampling.yaml
+grad__in_pixels_backward = rt.TracedGrad()
+
+# nn/resampling.yaml
+grad__in_pixels_slopes = rt.TracedGrad()
+
+# nn/resampling.yaml
+grad__in_pixels_tangent = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__kl_terms_backward = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__kl_terms_slopes = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__kl_terms_tangent = rt.TracedGrad()
+
 # nn/normalization.yaml
 grad__layer_norm_rows_backward = rt.TracedGrad()
 
 # nn/normalization.yaml
 grad__layer_norm_rows_tangent = rt.TracedGrad()
 
+# nn/losses.yaml
+grad__logistic_terms_backward = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__logistic_terms_slopes = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__logistic_terms_tangent = rt.TracedGrad()
+
 # numpy/layout.yaml
 grad__nonzero = rt.NoGrad()
+
+# array/windows.yaml
+grad__picked = rt.NoGrad()
+
+# nn/losses.yaml
+grad__reduced_loss = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__rint = rt.NoGrad()
@@ -99,6 +159,9 @@ grad__row_prod_slopes = rt.TracedGrad()
 # numpy/reductions.yaml
 grad__row_prod_tangent = rt.TracedGrad()
 
+# array/segments.yaml
+grad__segment_extreme = rt.NoGrad()
+
 # numpy/ufuncs.yaml
 grad__sign = rt.NoGrad()
 
@@ -110,6 +173,15 @@ grad__sinc_slopes = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__sinc_tangent = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__smooth_l1_terms_backward = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__smooth_l1_terms_slopes = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__smooth_l1_terms_tangent = rt.TracedGrad()
 
 # numpy/elementwise.yaml
 grad__stop_gradient = rt.NoGrad()
@@ -153,6 +225,9 @@ grad_assign = rt.TracedGrad()
 # math/matrices.yaml
 grad_batch_mat_mul = rt.TracedGrad()
 
+# nn/losses.yaml
+grad_binary_cross_entropy_with_logits = rt.TracedGrad()
+
 # array/shaping.yaml
 grad_broadcast_gradient_args = rt.TracedGrad()
 
@@ -162,11 +237,23 @@ grad_broadcast_to = rt.TracedGrad()
 # array/casting.yaml
 grad_cast = rt.TracedGrad()
 
+# math/vectors.yaml
+grad_cdist = rt.TracedGrad()
+
 # array/windows.yaml
 grad_col2im = rt.TracedGrad()
 
 # array/joining.yaml
 grad_concat = rt.TracedGrad()
+
+# math/vectors.yaml
+grad_cross = rt.TracedGrad()
+
+# math/running.yaml
+grad_cum_prod = rt.TracedGrad()
+
+# math/running.yaml
+grad_cum_sum = rt.TracedGrad()
 
 # array/diagonals.yaml
 grad_diag = rt.TracedGrad()
@@ -201,8 +288,17 @@ grad_gelu_slopes = rt.TracedGrad()
 # nn/activations.yaml
 grad_gelu_tangent = rt.TracedGrad()
 
-# array/windows.yaml
-grad_im2col = rt.TracedGrad()
+# nn/resampling.yaml
+grad_grid_sampler_2d = rt.TracedGrad()
+
+# nn/normalization.yaml
+grad_group_norm = rt.TracedGrad()
+
+# math/histogram.yaml
+grad_histogram_fixed_width = rt.NoGrad()
+
+# nn/losses.yaml
+grad_kl_div_loss = rt.TracedGrad()
 
 # nn/normalization.yaml
 grad_layer_norm = rt.TracedGrad()
@@ -245,6 +341,9 @@ grad_mod = rt.TracedGrad()
 
 # math/arithmetic.yaml
 grad_mul = rt.TracedGrad()
+
+# nn/losses.yaml
+grad_nllloss = rt.TracedGrad()
 
 # array/searching.yaml
 grad_non_zero = rt.NoGrad()
@@ -321,6 +420,9 @@ grad_silu_slopes = rt.TracedGrad()
 # nn/activations.yaml
 grad_silu_tangent = rt.TracedGrad()
 
+# nn/losses.yaml
+grad_smooth_l1_loss = rt.TracedGrad()
+
 # nn/activations.yaml
 grad_softmax_backward = rt.TracedGrad()
 
@@ -395,12 +497,6 @@ grad_unique = rt.TracedGrad()
 
 # array/searching.yaml
 grad_unique_consecutive = rt.TracedGrad()
-
-# array/segments.yaml
-grad_unsorted_segment_max = rt.TracedGrad()
-
-# array/segments.yaml
-grad_unsorted_segment_min = rt.TracedGrad()
 
 # array/segments.yaml
 grad_unsorted_segment_prod = rt.TracedGrad()
@@ -1158,18 +1254,6 @@ def pullback__reciprocal(_wanted, x, y, y_grad):
 grad__reciprocal = rt.WrittenGrad(pullback__reciprocal)
 
 
-# array/segments.yaml
-@rt.no_type_check
-def pullback__reduce_rows(_wanted, x, ids, count, ufunc, n, m, y, y_grad):
-    from ._helpers import segments
-
-    x_grad = segments.gradient(x, ids, y, y_grad, ufunc)
-    return {"x": x_grad}
-
-
-grad__reduce_rows = rt.WrittenGrad(pullback__reduce_rows)
-
-
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__remainder(_wanted, a, b, y, y_grad):
@@ -1377,6 +1461,16 @@ def pullback_dump_gradient(_wanted, path, x, input_output, output, output_grad):
 grad_dump_gradient = rt.WrittenGrad(pullback_dump_gradient)
 
 
+# array/windows.yaml
+@rt.no_type_check
+def pullback_im2col(_wanted, x, ksizes, strides, dilations, pads, y, y_grad):
+    x_grad = ops.col2im(y_grad, x.shape[2:], ksizes, dilations, pads, strides)
+    return {"x": x_grad}
+
+
+grad_im2col = rt.WrittenGrad(pullback_im2col)
+
+
 # debug/inspection.yaml
 @rt.no_type_check
 def pullback_insert_gradient_of(_wanted, f, x, output, output_grad):
@@ -1385,6 +1479,54 @@ def pullback_insert_gradient_of(_wanted, f, x, output, output_grad):
 
 
 grad_insert_gradient_of = rt.WrittenGrad(pullback_insert_gradient_of)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def pullback_unsorted_segment_max(_wanted, input_x, segment_ids, num_segments, y, y_grad):
+    from ._helpers import positions
+
+    ties = input_x == positions.spread(y, segment_ids)
+    counts = ops.unsorted_segment_sum(ties.astype(np.int64), segment_ids, num_segments)
+    input_x_grad = np.where(ties, positions.spread(y_grad / np.maximum(counts, 1), segment_ids), 0)
+    return {"input_x": input_x_grad}
+
+
+grad_unsorted_segment_max = rt.WrittenGrad(pullback_unsorted_segment_max)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def pullback_unsorted_segment_min(_wanted, input_x, segment_ids, num_segments, y, y_grad):
+    from ._helpers import positions
+
+    ties = input_x == positions.spread(y, segment_ids)
+    counts = ops.unsorted_segment_sum(ties.astype(np.int64), segment_ids, num_segments)
+    input_x_grad = np.where(ties, positions.spread(y_grad / np.maximum(counts, 1), segment_ids), 0)
+    return {"input_x": input_x_grad}
+
+
+grad_unsorted_segment_min = rt.WrittenGrad(pullback_unsorted_segment_min)
+
+
+# math/vectors.yaml
+grad__distance = rt.FormulaGrad(
+    lambda: _ops._distance_backward,
+    wrt=("a", "b"),
+    with_slopes=lambda: _ops._distance_slopes,
+    slopes=(("a",), ("b",)),
+    tangent=lambda: _ops._distance_tangent,
+)
+
+
+# math/vectors.yaml
+grad__distance_without_powers = rt.FormulaGrad(
+    lambda: _ops._distance_without_powers_backward,
+    wrt=("a", "b"),
+    with_slopes=lambda: _ops._distance_without_powers_slopes,
+    slopes=(("a", "b"),),
+    tangent=lambda: _ops._distance_without_powers_tangent,
+)
 
 
 # numpy/ufuncs.yaml
@@ -1417,6 +1559,26 @@ grad__expit = rt.FormulaGrad(
 )
 
 
+# nn/resampling.yaml
+grad__in_pixels = rt.FormulaGrad(
+    lambda: _ops._in_pixels_backward,
+    wrt=("coordinate",),
+    with_slopes=lambda: _ops._in_pixels_slopes,
+    slopes=(("coordinate",),),
+    tangent=lambda: _ops._in_pixels_tangent,
+)
+
+
+# nn/losses.yaml
+grad__kl_terms = rt.FormulaGrad(
+    lambda: _ops._kl_terms_backward,
+    wrt=("logits", "labels"),
+    with_slopes=lambda: _ops._kl_terms_slopes,
+    slopes=(("logits",), ("labels",)),
+    tangent=lambda: _ops._kl_terms_tangent,
+)
+
+
 # nn/normalization.yaml
 grad__layer_norm_rows = rt.FormulaGrad(
     lambda: _ops._layer_norm_rows_backward,
@@ -1424,6 +1586,16 @@ grad__layer_norm_rows = rt.FormulaGrad(
     saved=("variance",),
     unread={"x": ("beta",), "gamma": ("gamma", "beta"), "beta": ("x", "gamma", "beta")},
     tangent=lambda: _ops._layer_norm_rows_tangent,
+)
+
+
+# nn/losses.yaml
+grad__logistic_terms = rt.FormulaGrad(
+    lambda: _ops._logistic_terms_backward,
+    wrt=("x", "target", "weight", "positive"),
+    with_slopes=lambda: _ops._logistic_terms_slopes,
+    slopes=(("x",), ("target",), ("weight",), ("positive",)),
+    tangent=lambda: _ops._logistic_terms_tangent,
 )
 
 
@@ -1460,6 +1632,16 @@ grad__sinc = rt.FormulaGrad(
     with_slopes=lambda: _ops._sinc_slopes,
     slopes=(("x",),),
     tangent=lambda: _ops._sinc_tangent,
+)
+
+
+# nn/losses.yaml
+grad__smooth_l1_terms = rt.FormulaGrad(
+    lambda: _ops._smooth_l1_terms_backward,
+    wrt=("prediction", "target"),
+    with_slopes=lambda: _ops._smooth_l1_terms_slopes,
+    slopes=(("prediction", "target"),),
+    tangent=lambda: _ops._smooth_l1_terms_tangent,
 )
 
 
@@ -1506,6 +1688,2966 @@ grad_softmax = rt.FormulaGrad(
     wrt=("input",),
     saved=("output",),
     tangent=lambda: _ops.softmax_tangent,
+)
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def backward_numpy0__cross_rows(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.bool_(scalars[1])
+    v8 = np.bool_(scalars[2])
+    v9 = np.bool_(scalars[3])
+    v10 = np.bool_(scalars[4])
+    v11 = v6 < np.int64(4)
+    if v11:
+        for v12 in rt.steps(v6):
+            b13 = rt.Memory.new(np.float32, np.int64(3))
+            b14 = rt.Memory.new(np.float32, np.int64(3))
+            b13.store(0, np.int64(0), np.float32(0.0), True)
+            b13.store(0, np.int64(1), np.float32(0.0), True)
+            b13.store(0, np.int64(2), np.float32(0.0), True)
+            v15 = b1.load(v12, np.int64(0))
+            v16 = b1.load(v12, np.int64(2))
+            v17 = b3.load(v12, np.int64(0))
+            v18 = b3.load(v12, np.int64(2))
+            v19 = -v18
+            v20 = v19 * v15
+            v21 = v17 * v16
+            v22 = v20 + v21
+            b13.add(0, np.int64(1), v22, True)
+            v23 = b1.load(v12, np.int64(1))
+            v24 = b3.load(v12, np.int64(1))
+            v25 = v24 * v15
+            v26 = -v17
+            v27 = v26 * v23
+            v28 = v25 + v27
+            b13.add(0, np.int64(2), v28, True)
+            v29 = v18 * v23
+            v30 = -v24
+            v31 = v30 * v16
+            v32 = v29 + v31
+            b13.add(0, np.int64(0), v32, True)
+            b14.store(0, np.int64(0), np.float32(0.0), True)
+            b14.store(0, np.int64(1), np.float32(0.0), True)
+            b14.store(0, np.int64(2), np.float32(0.0), True)
+            v33 = b0.load(v12, np.int64(0))
+            v34 = b0.load(v12, np.int64(1))
+            v35 = v30 * v33
+            v36 = v17 * v34
+            v37 = v35 + v36
+            b14.add(0, np.int64(2), v37, True)
+            v38 = b0.load(v12, np.int64(2))
+            v39 = v18 * v33
+            v40 = v26 * v38
+            v41 = v39 + v40
+            b14.add(0, np.int64(1), v41, True)
+            v42 = v19 * v34
+            v43 = v24 * v38
+            v44 = v42 + v43
+            b14.add(0, np.int64(0), v44, True)
+            for v45 in rt.steps(np.int64(3), together=16384):
+                lanes = np.arange(len(v45))
+                if v7:
+                    b46 = np.float32(0)
+                    v47 = b13.load(0, v45)
+                    b46 = v47
+                    if v8:
+                        v48 = b46
+                        b4.add(v12, v45, v48, True & (lanes >= 0))
+                    else:
+                        v48 = b46
+                        b4.store(v12, v45, v48, True)
+                if v9:
+                    b49 = np.float32(0)
+                    v50 = b14.load(0, v45)
+                    b49 = v50
+                    if v10:
+                        v51 = b49
+                        b5.add(v12, v45, v51, True & (lanes >= 0))
+                    else:
+                        v51 = b49
+                        b5.store(v12, v45, v51, True)
+    else:
+        for v12 in rt.steps(v6, together=128):
+            lanes = np.arange(len(v12))
+            b13 = rt.Memory.new(np.float32, np.int64(3), lanes=lanes)
+            b14 = rt.Memory.new(np.float32, np.int64(3), lanes=lanes)
+            b13.store(lanes, np.int64(0), np.float32(0.0), True)
+            b13.store(lanes, np.int64(1), np.float32(0.0), True)
+            b13.store(lanes, np.int64(2), np.float32(0.0), True)
+            v15 = b1.load(v12, np.int64(0))
+            v16 = b1.load(v12, np.int64(2))
+            v17 = b3.load(v12, np.int64(0))
+            v18 = b3.load(v12, np.int64(2))
+            v19 = -v18
+            v20 = v19 * v15
+            v21 = v17 * v16
+            v22 = v20 + v21
+            b13.add(lanes, np.int64(1), v22, True & (lanes >= 0))
+            v23 = b1.load(v12, np.int64(1))
+            v24 = b3.load(v12, np.int64(1))
+            v25 = v24 * v15
+            v26 = -v17
+            v27 = v26 * v23
+            v28 = v25 + v27
+            b13.add(lanes, np.int64(2), v28, True & (lanes >= 0))
+            v29 = v18 * v23
+            v30 = -v24
+            v31 = v30 * v16
+            v32 = v29 + v31
+            b13.add(lanes, np.int64(0), v32, True & (lanes >= 0))
+            b14.store(lanes, np.int64(0), np.float32(0.0), True)
+            b14.store(lanes, np.int64(1), np.float32(0.0), True)
+            b14.store(lanes, np.int64(2), np.float32(0.0), True)
+            v33 = b0.load(v12, np.int64(0))
+            v34 = b0.load(v12, np.int64(1))
+            v35 = v30 * v33
+            v36 = v17 * v34
+            v37 = v35 + v36
+            b14.add(lanes, np.int64(2), v37, True & (lanes >= 0))
+            v38 = b0.load(v12, np.int64(2))
+            v39 = v18 * v33
+            v40 = v26 * v38
+            v41 = v39 + v40
+            b14.add(lanes, np.int64(1), v41, True & (lanes >= 0))
+            v42 = v19 * v34
+            v43 = v24 * v38
+            v44 = v42 + v43
+            b14.add(lanes, np.int64(0), v44, True & (lanes >= 0))
+            for v45 in rt.steps(np.int64(3)):
+                if v7:
+                    b46 = np.float32(0)
+                    v47 = b13.load(lanes, v45)
+                    b46 = v47
+                    if v8:
+                        v48 = b46
+                        b4.add(v12, v45, v48, True & (lanes >= 0))
+                    else:
+                        v48 = b46
+                        b4.store(v12, v45, v48, True)
+                if v9:
+                    b49 = np.float32(0)
+                    v50 = b14.load(lanes, v45)
+                    b49 = v50
+                    if v10:
+                        v51 = b49
+                        b5.add(v12, v45, v51, True & (lanes >= 0))
+                    else:
+                        v51 = b49
+                        b5.store(v12, v45, v51, True)
+
+
+def backward_scalars1__cross_rows(
+    a: Any,
+    b: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    a_is_wanted: Any,
+    a_is_summed: Any,
+    b_is_wanted: Any,
+    b_is_summed: Any,
+) -> Any:
+    t0 = 100.0
+    return (t0, a_is_wanted, a_is_summed, b_is_wanted, b_is_summed)
+
+
+@rt.no_type_check
+def backward_numpy2__cross_rows(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.bool_(scalars[1])
+    v8 = np.bool_(scalars[2])
+    v9 = np.bool_(scalars[3])
+    v10 = np.bool_(scalars[4])
+    v11 = v6 < np.int64(4)
+    if v11:
+        for v12 in rt.steps(v6):
+            b13 = rt.Memory.new(np.float64, np.int64(3))
+            b14 = rt.Memory.new(np.float64, np.int64(3))
+            b13.store(0, np.int64(0), np.float64(0.0), True)
+            b13.store(0, np.int64(1), np.float64(0.0), True)
+            b13.store(0, np.int64(2), np.float64(0.0), True)
+            v15 = b1.load(v12, np.int64(0))
+            v16 = b1.load(v12, np.int64(2))
+            v17 = b3.load(v12, np.int64(0))
+            v18 = b3.load(v12, np.int64(2))
+            v19 = -v18
+            v20 = v19 * v15
+            v21 = v17 * v16
+            v22 = v20 + v21
+            b13.add(0, np.int64(1), v22, True)
+            v23 = b1.load(v12, np.int64(1))
+            v24 = b3.load(v12, np.int64(1))
+            v25 = v24 * v15
+            v26 = -v17
+            v27 = v26 * v23
+            v28 = v25 + v27
+            b13.add(0, np.int64(2), v28, True)
+            v29 = v18 * v23
+            v30 = -v24
+            v31 = v30 * v16
+            v32 = v29 + v31
+            b13.add(0, np.int64(0), v32, True)
+            b14.store(0, np.int64(0), np.float64(0.0), True)
+            b14.store(0, np.int64(1), np.float64(0.0), True)
+            b14.store(0, np.int64(2), np.float64(0.0), True)
+            v33 = b0.load(v12, np.int64(0))
+            v34 = b0.load(v12, np.int64(1))
+            v35 = v30 * v33
+            v36 = v17 * v34
+            v37 = v35 + v36
+            b14.add(0, np.int64(2), v37, True)
+            v38 = b0.load(v12, np.int64(2))
+            v39 = v18 * v33
+            v40 = v26 * v38
+            v41 = v39 + v40
+            b14.add(0, np.int64(1), v41, True)
+            v42 = v19 * v34
+            v43 = v24 * v38
+            v44 = v42 + v43
+            b14.add(0, np.int64(0), v44, True)
+            for v45 in rt.steps(np.int64(3), together=16384):
+                lanes = np.arange(len(v45))
+                if v7:
+                    b46 = np.float64(0)
+                    v47 = b13.load(0, v45)
+                    b46 = v47
+                    if v8:
+                        v48 = b46
+                        b4.add(v12, v45, v48, True & (lanes >= 0))
+                    else:
+                        v48 = b46
+                        b4.store(v12, v45, v48, True)
+                if v9:
+                    b49 = np.float64(0)
+                    v50 = b14.load(0, v45)
+                    b49 = v50
+                    if v10:
+                        v51 = b49
+                        b5.add(v12, v45, v51, True & (lanes >= 0))
+                    else:
+                        v51 = b49
+                        b5.store(v12, v45, v51, True)
+    else:
+        for v12 in rt.steps(v6, together=128):
+            lanes = np.arange(len(v12))
+            b13 = rt.Memory.new(np.float64, np.int64(3), lanes=lanes)
+            b14 = rt.Memory.new(np.float64, np.int64(3), lanes=lanes)
+            b13.store(lanes, np.int64(0), np.float64(0.0), True)
+            b13.store(lanes, np.int64(1), np.float64(0.0), True)
+            b13.store(lanes, np.int64(2), np.float64(0.0), True)
+            v15 = b1.load(v12, np.int64(0))
+            v16 = b1.load(v12, np.int64(2))
+            v17 = b3.load(v12, np.int64(0))
+            v18 = b3.load(v12, np.int64(2))
+            v19 = -v18
+            v20 = v19 * v15
+            v21 = v17 * v16
+            v22 = v20 + v21
+            b13.add(lanes, np.int64(1), v22, True & (lanes >= 0))
+            v23 = b1.load(v12, np.int64(1))
+            v24 = b3.load(v12, np.int64(1))
+            v25 = v24 * v15
+            v26 = -v17
+            v27 = v26 * v23
+            v28 = v25 + v27
+            b13.add(lanes, np.int64(2), v28, True & (lanes >= 0))
+            v29 = v18 * v23
+            v30 = -v24
+            v31 = v30 * v16
+            v32 = v29 + v31
+            b13.add(lanes, np.int64(0), v32, True & (lanes >= 0))
+            b14.store(lanes, np.int64(0), np.float64(0.0), True)
+            b14.store(lanes, np.int64(1), np.float64(0.0), True)
+            b14.store(lanes, np.int64(2), np.float64(0.0), True)
+            v33 = b0.load(v12, np.int64(0))
+            v34 = b0.load(v12, np.int64(1))
+            v35 = v30 * v33
+            v36 = v17 * v34
+            v37 = v35 + v36
+            b14.add(lanes, np.int64(2), v37, True & (lanes >= 0))
+            v38 = b0.load(v12, np.int64(2))
+            v39 = v18 * v33
+            v40 = v26 * v38
+            v41 = v39 + v40
+            b14.add(lanes, np.int64(1), v41, True & (lanes >= 0))
+            v42 = v19 * v34
+            v43 = v24 * v38
+            v44 = v42 + v43
+            b14.add(lanes, np.int64(0), v44, True & (lanes >= 0))
+            for v45 in rt.steps(np.int64(3)):
+                if v7:
+                    b46 = np.float64(0)
+                    v47 = b13.load(lanes, v45)
+                    b46 = v47
+                    if v8:
+                        v48 = b46
+                        b4.add(v12, v45, v48, True & (lanes >= 0))
+                    else:
+                        v48 = b46
+                        b4.store(v12, v45, v48, True)
+                if v9:
+                    b49 = np.float64(0)
+                    v50 = b14.load(lanes, v45)
+                    b49 = v50
+                    if v10:
+                        v51 = b49
+                        b5.add(v12, v45, v51, True & (lanes >= 0))
+                    else:
+                        v51 = b49
+                        b5.store(v12, v45, v51, True)
+
+
+@rt.no_type_check
+def tangent_numpy0__cross_rows(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.bool_(scalars[1])
+    v9 = np.bool_(scalars[2])
+    v10 = v7 < np.int64(4)
+    if v10:
+        for v11 in rt.steps(v7):
+            v12 = b0.load(v11, np.int64(1))
+            v13 = b0.load(v11, np.int64(2))
+            v14 = b1.load(v11, np.int64(1))
+            v15 = b1.load(v11, np.int64(2))
+            v16 = b3.load(v11, np.int64(1))
+            v17 = b3.load(v11, np.int64(2))
+            v18 = b4.load(v11, np.int64(1))
+            v19 = b4.load(v11, np.int64(2))
+            v20 = v16 * v15
+            v21 = v20 if v8 else np.float32(0.0)
+            v22 = v19 * v12
+            v23 = v22 if v9 else np.float32(0.0)
+            v24 = v21 + v23
+            v25 = v17 * v14
+            v26 = v25 if v8 else np.float32(0.0)
+            v27 = v18 * v13
+            v28 = v27 if v9 else np.float32(0.0)
+            v29 = v26 + v28
+            v30 = v24 - v29
+            b6.store(v11, np.int64(0), v30, True)
+            v31 = b0.load(v11, np.int64(0))
+            v32 = b1.load(v11, np.int64(0))
+            v33 = b3.load(v11, np.int64(0))
+            v34 = b4.load(v11, np.int64(0))
+            v35 = v17 * v32
+            v36 = v35 if v8 else np.float32(0.0)
+            v37 = v34 * v13
+            v38 = v37 if v9 else np.float32(0.0)
+            v39 = v36 + v38
+            v40 = v33 * v15
+            v41 = v40 if v8 else np.float32(0.0)
+            v42 = v19 * v31
+            v43 = v42 if v9 else np.float32(0.0)
+            v44 = v41 + v43
+            v45 = v39 - v44
+            b6.store(v11, np.int64(1), v45, True)
+            v46 = v33 * v14
+            v47 = v46 if v8 else np.float32(0.0)
+            v48 = v18 * v31
+            v49 = v48 if v9 else np.float32(0.0)
+            v50 = v47 + v49
+            v51 = v16 * v32
+            v52 = v51 if v8 else np.float32(0.0)
+            v53 = v34 * v12
+            v54 = v53 if v9 else np.float32(0.0)
+            v55 = v52 + v54
+            v56 = v50 - v55
+            b6.store(v11, np.int64(2), v56, True)
+    else:
+        for v11 in rt.steps(v7, together=16384):
+            v12 = b0.load(v11, np.int64(1))
+            v13 = b0.load(v11, np.int64(2))
+            v14 = b1.load(v11, np.int64(1))
+            v15 = b1.load(v11, np.int64(2))
+            v16 = b3.load(v11, np.int64(1))
+            v17 = b3.load(v11, np.int64(2))
+            v18 = b4.load(v11, np.int64(1))
+            v19 = b4.load(v11, np.int64(2))
+            v20 = v16 * v15
+            v21 = v20 if v8 else np.float32(0.0)
+            v22 = v19 * v12
+            v23 = v22 if v9 else np.float32(0.0)
+            v24 = v21 + v23
+            v25 = v17 * v14
+            v26 = v25 if v8 else np.float32(0.0)
+            v27 = v18 * v13
+            v28 = v27 if v9 else np.float32(0.0)
+            v29 = v26 + v28
+            v30 = v24 - v29
+            b6.store(v11, np.int64(0), v30, True)
+            v31 = b0.load(v11, np.int64(0))
+            v32 = b1.load(v11, np.int64(0))
+            v33 = b3.load(v11, np.int64(0))
+            v34 = b4.load(v11, np.int64(0))
+            v35 = v17 * v32
+            v36 = v35 if v8 else np.float32(0.0)
+            v37 = v34 * v13
+            v38 = v37 if v9 else np.float32(0.0)
+            v39 = v36 + v38
+            v40 = v33 * v15
+            v41 = v40 if v8 else np.float32(0.0)
+            v42 = v19 * v31
+            v43 = v42 if v9 else np.float32(0.0)
+            v44 = v41 + v43
+            v45 = v39 - v44
+            b6.store(v11, np.int64(1), v45, True)
+            v46 = v33 * v14
+            v47 = v46 if v8 else np.float32(0.0)
+            v48 = v18 * v31
+            v49 = v48 if v9 else np.float32(0.0)
+            v50 = v47 + v49
+            v51 = v16 * v32
+            v52 = v51 if v8 else np.float32(0.0)
+            v53 = v34 * v12
+            v54 = v53 if v9 else np.float32(0.0)
+            v55 = v52 + v54
+            v56 = v50 - v55
+            b6.store(v11, np.int64(2), v56, True)
+
+
+def tangent_scalars1__cross_rows(
+    a: Any,
+    b: Any,
+    y_result: Any,
+    a_tangent: Any,
+    b_tangent: Any,
+    y_result_tangent: Any,
+) -> Any:
+    t0 = a_tangent is not None
+    t1 = b_tangent is not None
+    t2 = 49.0
+    return (t2, t0, t1)
+
+
+@rt.no_type_check
+def tangent_numpy2__cross_rows(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.bool_(scalars[1])
+    v9 = np.bool_(scalars[2])
+    v10 = v7 < np.int64(4)
+    if v10:
+        for v11 in rt.steps(v7):
+            v12 = b0.load(v11, np.int64(1))
+            v13 = b0.load(v11, np.int64(2))
+            v14 = b1.load(v11, np.int64(1))
+            v15 = b1.load(v11, np.int64(2))
+            v16 = b3.load(v11, np.int64(1))
+            v17 = b3.load(v11, np.int64(2))
+            v18 = b4.load(v11, np.int64(1))
+            v19 = b4.load(v11, np.int64(2))
+            v20 = v16 * v15
+            v21 = v20 if v8 else np.float64(0.0)
+            v22 = v19 * v12
+            v23 = v22 if v9 else np.float64(0.0)
+            v24 = v21 + v23
+            v25 = v17 * v14
+            v26 = v25 if v8 else np.float64(0.0)
+            v27 = v18 * v13
+            v28 = v27 if v9 else np.float64(0.0)
+            v29 = v26 + v28
+            v30 = v24 - v29
+            b6.store(v11, np.int64(0), v30, True)
+            v31 = b0.load(v11, np.int64(0))
+            v32 = b1.load(v11, np.int64(0))
+            v33 = b3.load(v11, np.int64(0))
+            v34 = b4.load(v11, np.int64(0))
+            v35 = v17 * v32
+            v36 = v35 if v8 else np.float64(0.0)
+            v37 = v34 * v13
+            v38 = v37 if v9 else np.float64(0.0)
+            v39 = v36 + v38
+            v40 = v33 * v15
+            v41 = v40 if v8 else np.float64(0.0)
+            v42 = v19 * v31
+            v43 = v42 if v9 else np.float64(0.0)
+            v44 = v41 + v43
+            v45 = v39 - v44
+            b6.store(v11, np.int64(1), v45, True)
+            v46 = v33 * v14
+            v47 = v46 if v8 else np.float64(0.0)
+            v48 = v18 * v31
+            v49 = v48 if v9 else np.float64(0.0)
+            v50 = v47 + v49
+            v51 = v16 * v32
+            v52 = v51 if v8 else np.float64(0.0)
+            v53 = v34 * v12
+            v54 = v53 if v9 else np.float64(0.0)
+            v55 = v52 + v54
+            v56 = v50 - v55
+            b6.store(v11, np.int64(2), v56, True)
+    else:
+        for v11 in rt.steps(v7, together=16384):
+            v12 = b0.load(v11, np.int64(1))
+            v13 = b0.load(v11, np.int64(2))
+            v14 = b1.load(v11, np.int64(1))
+            v15 = b1.load(v11, np.int64(2))
+            v16 = b3.load(v11, np.int64(1))
+            v17 = b3.load(v11, np.int64(2))
+            v18 = b4.load(v11, np.int64(1))
+            v19 = b4.load(v11, np.int64(2))
+            v20 = v16 * v15
+            v21 = v20 if v8 else np.float64(0.0)
+            v22 = v19 * v12
+            v23 = v22 if v9 else np.float64(0.0)
+            v24 = v21 + v23
+            v25 = v17 * v14
+            v26 = v25 if v8 else np.float64(0.0)
+            v27 = v18 * v13
+            v28 = v27 if v9 else np.float64(0.0)
+            v29 = v26 + v28
+            v30 = v24 - v29
+            b6.store(v11, np.int64(0), v30, True)
+            v31 = b0.load(v11, np.int64(0))
+            v32 = b1.load(v11, np.int64(0))
+            v33 = b3.load(v11, np.int64(0))
+            v34 = b4.load(v11, np.int64(0))
+            v35 = v17 * v32
+            v36 = v35 if v8 else np.float64(0.0)
+            v37 = v34 * v13
+            v38 = v37 if v9 else np.float64(0.0)
+            v39 = v36 + v38
+            v40 = v33 * v15
+            v41 = v40 if v8 else np.float64(0.0)
+            v42 = v19 * v31
+            v43 = v42 if v9 else np.float64(0.0)
+            v44 = v41 + v43
+            v45 = v39 - v44
+            b6.store(v11, np.int64(1), v45, True)
+            v46 = v33 * v14
+            v47 = v46 if v8 else np.float64(0.0)
+            v48 = v18 * v31
+            v49 = v48 if v9 else np.float64(0.0)
+            v50 = v47 + v49
+            v51 = v16 * v32
+            v52 = v51 if v8 else np.float64(0.0)
+            v53 = v34 * v12
+            v54 = v53 if v9 else np.float64(0.0)
+            v55 = v52 + v54
+            v56 = v50 - v55
+            b6.store(v11, np.int64(2), v56, True)
+
+
+grad__cross_rows = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(1,),
+            real="float32",
+            numpy=backward_numpy0__cross_rows,
+            scalars=backward_scalars1__cross_rows,
+            native=_native["k_cross_rows_6714c00638"],
+            dtypes=("float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=backward_numpy2__cross_rows,
+            scalars=backward_scalars1__cross_rows,
+            native=_native["k_cross_rows_55c00c48f0"],
+            dtypes=("float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(1,),
+            real="float32",
+            numpy=tangent_numpy0__cross_rows,
+            scalars=tangent_scalars1__cross_rows,
+            native=_native["k_cross_rows_e7f2ffb470"],
+            dtypes=("float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=tangent_numpy2__cross_rows,
+            scalars=tangent_scalars1__cross_rows,
+            native=_native["k_cross_rows_a1bdcbad54"],
+            dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    unread={"a": ("a",), "b": ("b",)},
+)
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def backward_numpy0__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+) -> Any:
+    v10 = np.int64(slices)
+    v11 = np.bool_(scalars[1])
+    v12 = np.bool_(scalars[2])
+    v13 = np.bool_(scalars[3])
+    v14 = np.bool_(scalars[4])
+    v15 = np.logical_not(v14)
+    v16 = np.logical_and(v13, v15)
+    v17 = np.int64(scalars[5])
+    v18 = np.int64(scalars[6])
+    v19 = np.bool_(scalars[7])
+    v20 = np.bool_(scalars[8])
+    v21 = np.logical_not(v20)
+    v22 = np.logical_and(v19, v21)
+    for v23 in rt.steps(v10):
+        b24 = np.float32(0)
+        b25 = np.float32(0)
+        v26 = b5.load(v23, np.int64(0))
+        v27 = v26 if v11 else np.float32(0.0)
+        b24 = v27
+        v28 = b6.load(v23, np.int64(0))
+        v29 = v28 if v12 else np.float32(0.0)
+        b25 = v29
+        if v16:
+            for v30 in rt.steps(v17, together=16384):
+                b9.store(v23, v30, np.float32(0.0), True)
+        if v13:
+            v31 = b1.load(v23, np.int64(0))
+            v32 = v31 < np.int64(0)
+            v33 = v31 + v17
+            v34 = v33 if v32 else v31
+            v35 = v34 > np.int64(-1)
+            v36 = v34 < v17
+            v37 = np.logical_and(v35, v36)
+            if v37:
+                v38 = b24
+                v39 = rt.is_nonzero(v38)
+                v40 = b25
+                v41 = v31 != v18
+                v42 = b0.load(v23, v34)
+                v43 = np.logical_and(v41, v39)
+                v44 = v38 if v41 else np.float32(0.0)
+                v45 = v40 if v41 else np.float32(0.0)
+                v46 = v44 * v42
+                v47 = -v46
+                v48 = v47 if v43 else np.float32(0.0)
+                v49 = v45 + v48
+                b9.add(v23, v34, v49, True)
+        if v22:
+            for v30 in rt.steps(v17, together=16384):
+                b7.store(v23, v30, np.float32(0.0), True)
+        if v19:
+            v31 = b1.load(v23, np.int64(0))
+            v32 = v31 < np.int64(0)
+            v33 = v31 + v17
+            v34 = v33 if v32 else v31
+            v35 = v34 > np.int64(-1)
+            v36 = v34 < v17
+            v37 = np.logical_and(v35, v36)
+            if v37:
+                v38 = b24
+                v39 = rt.is_nonzero(v38)
+                v41 = v31 != v18
+                v50 = b2.load(v23, v34)
+                v51 = -v50
+                v43 = np.logical_and(v41, v39)
+                v44 = v38 if v41 else np.float32(0.0)
+                v52 = v44 * v51
+                v53 = v52 if v43 else np.float32(0.0)
+                b7.add(v23, v34, v53, True)
+
+
+def backward_scalars1__label_losses(
+    logits: Any,
+    label: Any,
+    weight: Any,
+    ignore_index: Any,
+    loss_result: Any,
+    used_result: Any,
+    loss_cotangent: Any,
+    used_cotangent: Any,
+    c: Any,
+    logits_is_wanted: Any,
+    logits_is_summed: Any,
+    label_is_wanted: Any,
+    label_is_summed: Any,
+    weight_is_wanted: Any,
+    weight_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(ignore_index, "int64")
+    t1 = rt.whole(c, "int64")
+    t2 = loss_cotangent is not None
+    t3 = used_cotangent is not None
+    t4 = 1.0 + c * 2.0
+    t5 = 2.0
+    t6 = 37.0 + (t4 if weight_is_wanted and (not weight_is_summed) else 1.0) + (t4 if logits_is_wanted and (not logits_is_summed) else 1.0)
+    t7 = float(t6)
+    return (t7, t2, t3, weight_is_wanted, weight_is_summed, t1, t0, logits_is_wanted, logits_is_summed, t5)
+
+
+@rt.no_type_check
+def backward_numpy2__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+) -> Any:
+    v10 = np.int64(slices)
+    v11 = np.bool_(scalars[1])
+    v12 = np.bool_(scalars[2])
+    v13 = np.bool_(scalars[3])
+    v14 = np.bool_(scalars[4])
+    v15 = np.logical_not(v14)
+    v16 = np.logical_and(v13, v15)
+    v17 = np.int64(scalars[5])
+    v18 = np.int64(scalars[6])
+    v19 = np.bool_(scalars[7])
+    v20 = np.bool_(scalars[8])
+    v21 = np.logical_not(v20)
+    v22 = np.logical_and(v19, v21)
+    for v23 in rt.steps(v10):
+        b24 = np.float64(0)
+        b25 = np.float64(0)
+        v26 = b5.load(v23, np.int64(0))
+        v27 = v26 if v11 else np.float64(0.0)
+        b24 = v27
+        v28 = b6.load(v23, np.int64(0))
+        v29 = v28 if v12 else np.float64(0.0)
+        b25 = v29
+        if v16:
+            for v30 in rt.steps(v17, together=16384):
+                b9.store(v23, v30, np.float64(0.0), True)
+        if v13:
+            v31 = b1.load(v23, np.int64(0))
+            v32 = v31 < np.int64(0)
+            v33 = v31 + v17
+            v34 = v33 if v32 else v31
+            v35 = v34 > np.int64(-1)
+            v36 = v34 < v17
+            v37 = np.logical_and(v35, v36)
+            if v37:
+                v38 = b24
+                v39 = rt.is_nonzero(v38)
+                v40 = b25
+                v41 = v31 != v18
+                v42 = b0.load(v23, v34)
+                v43 = np.logical_and(v41, v39)
+                v44 = v38 if v41 else np.float64(0.0)
+                v45 = v40 if v41 else np.float64(0.0)
+                v46 = v44 * v42
+                v47 = -v46
+                v48 = v47 if v43 else np.float64(0.0)
+                v49 = v45 + v48
+                b9.add(v23, v34, v49, True)
+        if v22:
+            for v30 in rt.steps(v17, together=16384):
+                b7.store(v23, v30, np.float64(0.0), True)
+        if v19:
+            v31 = b1.load(v23, np.int64(0))
+            v32 = v31 < np.int64(0)
+            v33 = v31 + v17
+            v34 = v33 if v32 else v31
+            v35 = v34 > np.int64(-1)
+            v36 = v34 < v17
+            v37 = np.logical_and(v35, v36)
+            if v37:
+                v38 = b24
+                v39 = rt.is_nonzero(v38)
+                v41 = v31 != v18
+                v50 = b2.load(v23, v34)
+                v51 = -v50
+                v43 = np.logical_and(v41, v39)
+                v44 = v38 if v41 else np.float64(0.0)
+                v52 = v44 * v51
+                v53 = v52 if v43 else np.float64(0.0)
+                b7.add(v23, v34, v53, True)
+
+
+@rt.no_type_check
+def tangent_numpy0__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.int64(scalars[1])
+    v14 = np.int64(scalars[2])
+    v15 = np.bool_(scalars[3])
+    v16 = np.bool_(scalars[4])
+    v17 = v12 < np.int64(4)
+    if v17:
+        for v18 in rt.steps(v12):
+            b19 = np.float32(0)
+            b20 = np.float32(0)
+            v21 = b1.load(v18, np.int64(0))
+            v22 = v21 != v13
+            if v22:
+                v23 = v21 < np.int64(0)
+                v24 = v21 + v14
+                v25 = v24 if v23 else v21
+                v26 = b2.load(v18, v25)
+                v27 = b0.load(v18, v25)
+                v28 = -v26
+                v29 = b7.load(v18, v25)
+                v30 = b5.load(v18, v25)
+                v31 = -v29
+                v32 = v31 * v27
+                v33 = v32 if v16 else np.float32(0.0)
+                v34 = v30 * v28
+                v35 = v34 if v15 else np.float32(0.0)
+                v36 = v33 + v35
+                b19 = v36
+                b20 = v29
+            else:
+                b19 = np.float32(0.0)
+                b20 = np.float32(0.0)
+            v37 = b19
+            b10.store(v18, np.int64(0), v37, True)
+            v38 = b20
+            b11.store(v18, np.int64(0), v38, True)
+    else:
+        for v18 in rt.steps(v12, together=16384):
+            b19 = np.float32(0)
+            b20 = np.float32(0)
+            v21 = b1.load(v18, np.int64(0))
+            v22 = v21 != v13
+            mask0 = True & v22
+            if mask0.any():
+                v23 = v21 < np.int64(0)
+                v24 = v21 + v14
+                v25 = np.where(v23, v24, v21)
+                v26 = b2.load(v18, v25)
+                v27 = b0.load(v18, v25)
+                v28 = -v26
+                v29 = b7.load(v18, v25)
+                v30 = b5.load(v18, v25)
+                v31 = -v29
+                v32 = v31 * v27
+                v33 = v32 if v16 else np.float32(0.0)
+                v34 = v30 * v28
+                v35 = v34 if v15 else np.float32(0.0)
+                v36 = v33 + v35
+                b19 = np.where(mask0, v36, b19)
+                b20 = np.where(mask0, v29, b20)
+            mask1 = True & ~v22
+            if mask1.any():
+                b19 = np.where(mask1, np.float32(0.0), b19)
+                b20 = np.where(mask1, np.float32(0.0), b20)
+            v37 = b19
+            b10.store(v18, np.int64(0), v37, True)
+            v38 = b20
+            b11.store(v18, np.int64(0), v38, True)
+
+
+def tangent_scalars1__label_losses(
+    logits: Any,
+    label: Any,
+    weight: Any,
+    ignore_index: Any,
+    loss_result: Any,
+    used_result: Any,
+    logits_tangent: Any,
+    label_tangent: Any,
+    weight_tangent: Any,
+    loss_result_tangent: Any,
+    used_result_tangent: Any,
+    c: Any,
+) -> Any:
+    t0 = rt.whole(ignore_index, "int64")
+    t1 = rt.whole(c, "int64")
+    t2 = logits_tangent is not None
+    t3 = weight_tangent is not None
+    t4 = 18.0
+    return (t4, t0, t1, t2, t3)
+
+
+@rt.no_type_check
+def tangent_numpy2__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.int64(scalars[1])
+    v14 = np.int64(scalars[2])
+    v15 = np.bool_(scalars[3])
+    v16 = np.bool_(scalars[4])
+    v17 = v12 < np.int64(4)
+    if v17:
+        for v18 in rt.steps(v12):
+            b19 = np.float64(0)
+            b20 = np.float64(0)
+            v21 = b1.load(v18, np.int64(0))
+            v22 = v21 != v13
+            if v22:
+                v23 = v21 < np.int64(0)
+                v24 = v21 + v14
+                v25 = v24 if v23 else v21
+                v26 = b2.load(v18, v25)
+                v27 = b0.load(v18, v25)
+                v28 = -v26
+                v29 = b7.load(v18, v25)
+                v30 = b5.load(v18, v25)
+                v31 = -v29
+                v32 = v31 * v27
+                v33 = v32 if v16 else np.float64(0.0)
+                v34 = v30 * v28
+                v35 = v34 if v15 else np.float64(0.0)
+                v36 = v33 + v35
+                b19 = v36
+                b20 = v29
+            else:
+                b19 = np.float64(0.0)
+                b20 = np.float64(0.0)
+            v37 = b19
+            b10.store(v18, np.int64(0), v37, True)
+            v38 = b20
+            b11.store(v18, np.int64(0), v38, True)
+    else:
+        for v18 in rt.steps(v12, together=16384):
+            b19 = np.float64(0)
+            b20 = np.float64(0)
+            v21 = b1.load(v18, np.int64(0))
+            v22 = v21 != v13
+            mask0 = True & v22
+            if mask0.any():
+                v23 = v21 < np.int64(0)
+                v24 = v21 + v14
+                v25 = np.where(v23, v24, v21)
+                v26 = b2.load(v18, v25)
+                v27 = b0.load(v18, v25)
+                v28 = -v26
+                v29 = b7.load(v18, v25)
+                v30 = b5.load(v18, v25)
+                v31 = -v29
+                v32 = v31 * v27
+                v33 = v32 if v16 else np.float64(0.0)
+                v34 = v30 * v28
+                v35 = v34 if v15 else np.float64(0.0)
+                v36 = v33 + v35
+                b19 = np.where(mask0, v36, b19)
+                b20 = np.where(mask0, v29, b20)
+            mask1 = True & ~v22
+            if mask1.any():
+                b19 = np.where(mask1, np.float64(0.0), b19)
+                b20 = np.where(mask1, np.float64(0.0), b20)
+            v37 = b19
+            b10.store(v18, np.int64(0), v37, True)
+            v38 = b20
+            b11.store(v18, np.int64(0), v38, True)
+
+
+grad__label_losses = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(0,),
+            real="float32",
+            numpy=backward_numpy0__label_losses,
+            scalars=backward_scalars1__label_losses,
+            native=_native["k_label_losses_d173026432"],
+            dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(1,),
+            real="float64",
+            numpy=backward_numpy2__label_losses,
+            scalars=backward_scalars1__label_losses,
+            native=_native["k_label_losses_b0ec401d1d"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(0,),
+            real="float32",
+            numpy=tangent_numpy0__label_losses,
+            scalars=tangent_scalars1__label_losses,
+            native=_native["k_label_losses_8d7b1ef9ce"],
+            dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(1,),
+            real="float64",
+            numpy=tangent_numpy2__label_losses,
+            scalars=tangent_scalars1__label_losses,
+            native=_native["k_label_losses_aa145717ea"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    unread={"logits": ("logits",), "weight": ("weight",)},
+)
+
+
+# math/running.yaml
+@rt.no_type_check
+def backward_numpy0__running(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any) -> Any:
+    v4 = np.int64(slices)
+    v5 = np.int64(scalars[1])
+    v6 = np.float32(scalars[2])
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.bool_(scalars[5])
+    v10 = np.bool_(scalars[6])
+    v11 = np.logical_not(v10)
+    v12 = np.bool_(scalars[7])
+    v13 = np.logical_not(v12)
+    v14 = np.logical_not(v9)
+    v15 = v4 < np.int64(4)
+    if v15:
+        for v16 in rt.steps(v4):
+            b17 = rt.Memory.new(np.float32, v5)
+            b18 = np.float32(0)
+            for v19 in rt.steps(v5, together=16384):
+                v20 = b2.load(v16, v19)
+                b17.store(0, v19, v20, True)
+            b21 = rt.Memory.new(np.float32, v5)
+            b18 = v6
+            b22 = np.float32(0)
+            for v23 in rt.steps(v5):
+                v24 = b18
+                b21.store(0, v23, v24, True)
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                v27 = b0.load(v16, v26)
+                v28 = v24 * v27
+                v29 = v24 + v27
+                v30 = v28 if v9 else v29
+                b18 = v30
+            if v11:
+                for v19 in rt.steps(v5, together=16384):
+                    b3.store(v16, v19, np.float32(0.0), True)
+            b22 = np.float32(0.0)
+            for v23 in rt.steps(v5, is_reversed=True):
+                b31 = np.float32(0)
+                v32 = b21.load(0, v23)
+                b18 = v32
+                v33 = b22
+                b31 = v33
+                v34 = np.int64(-1) * v23
+                v35 = v34 + v7
+                v36 = v35 if v8 else v23
+                v37 = b31
+                v38 = rt.is_nonzero(v37)
+                v39 = b17.load(0, v36)
+                v40 = rt.is_nonzero(v39)
+                v41 = np.logical_and(v40, v12)
+                v42 = np.logical_and(v40, v13)
+                v43 = np.logical_or(v38, v42)
+                v44 = np.logical_and(v43, v9)
+                v45 = np.logical_and(v43, v14)
+                v46 = v39 if v41 else np.float32(0.0)
+                v47 = v39 if v42 else np.float32(0.0)
+                v48 = v37 + v47
+                v49 = v48 if v45 else np.float32(0.0)
+                v50 = v46 + v49
+                v51 = b0.load(v16, v36)
+                v52 = v48 * v51
+                v53 = v52 if v44 else np.float32(0.0)
+                v54 = v50 + v53
+                b22 = v54
+                v55 = b18
+                v56 = v48 * v55
+                v57 = v56 if v44 else np.float32(0.0)
+                v58 = v49 + v57
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                b3.add(v16, v26, v58, True)
+                b17.store(0, v26, np.float32(0.0), True)
+    else:
+        for v16 in rt.steps(v4, together=128):
+            lanes = np.arange(len(v16))
+            b17 = rt.Memory.new(np.float32, v5, lanes=lanes)
+            b18 = np.float32(0)
+            for v19 in rt.steps(v5):
+                v20 = b2.load(v16, v19)
+                b17.store(lanes, v19, v20, True)
+            b21 = rt.Memory.new(np.float32, v5, lanes=lanes)
+            b18 = v6
+            b22 = np.float32(0)
+            for v23 in rt.steps(v5):
+                v24 = b18
+                b21.store(lanes, v23, v24, True)
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                v27 = b0.load(v16, v26)
+                v28 = v24 * v27
+                v29 = v24 + v27
+                v30 = v28 if v9 else v29
+                b18 = v30
+            if v11:
+                for v19 in rt.steps(v5):
+                    b3.store(v16, v19, np.float32(0.0), True)
+            b22 = np.float32(0.0)
+            for v23 in rt.steps(v5, is_reversed=True):
+                b31 = np.float32(0)
+                v32 = b21.load(lanes, v23)
+                b18 = v32
+                v33 = b22
+                b31 = v33
+                v34 = np.int64(-1) * v23
+                v35 = v34 + v7
+                v36 = v35 if v8 else v23
+                v37 = b31
+                v38 = rt.is_nonzero(v37)
+                v39 = b17.load(lanes, v36)
+                v40 = rt.is_nonzero(v39)
+                v41 = np.logical_and(v40, v12)
+                v42 = np.logical_and(v40, v13)
+                v43 = np.logical_or(v38, v42)
+                v44 = np.logical_and(v43, v9)
+                v45 = np.logical_and(v43, v14)
+                v46 = np.where(v41, v39, np.float32(0.0))
+                v47 = np.where(v42, v39, np.float32(0.0))
+                v48 = v37 + v47
+                v49 = np.where(v45, v48, np.float32(0.0))
+                v50 = v46 + v49
+                v51 = b0.load(v16, v36)
+                v52 = v48 * v51
+                v53 = np.where(v44, v52, np.float32(0.0))
+                v54 = v50 + v53
+                b22 = v54
+                v55 = b18
+                v56 = v48 * v55
+                v57 = np.where(v44, v56, np.float32(0.0))
+                v58 = v49 + v57
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                b3.add(v16, v26, v58, True & (lanes >= 0))
+                b17.store(lanes, v26, np.float32(0.0), True)
+
+
+def backward_scalars1__running(
+    x: Any,
+    is_product: Any,
+    exclusive: Any,
+    reverse: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    n: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n - 1, "int64")
+    t1 = rt.whole(n, "int64")
+    t2 = float(1 if is_product else 0)
+    t3 = 2.0
+    t4 = 3.0
+    t5 = 1.0 + n * 3.0 + n * 6.0 + (1.0 + n * 2.0 if not x_is_summed else 1.0)
+    t6 = float(t5 + n * 21.0)
+    return (t6, t1, t2, t0, reverse, is_product, x_is_summed, exclusive, t4, t3)
+
+
+@rt.no_type_check
+def backward_numpy2__running(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any) -> Any:
+    v4 = np.int64(slices)
+    v5 = np.int64(scalars[1])
+    v6 = np.float64(scalars[2])
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.bool_(scalars[5])
+    v10 = np.bool_(scalars[6])
+    v11 = np.logical_not(v10)
+    v12 = np.bool_(scalars[7])
+    v13 = np.logical_not(v12)
+    v14 = np.logical_not(v9)
+    v15 = v4 < np.int64(4)
+    if v15:
+        for v16 in rt.steps(v4):
+            b17 = rt.Memory.new(np.float64, v5)
+            b18 = np.float64(0)
+            for v19 in rt.steps(v5, together=16384):
+                v20 = b2.load(v16, v19)
+                b17.store(0, v19, v20, True)
+            b21 = rt.Memory.new(np.float64, v5)
+            b18 = v6
+            b22 = np.float64(0)
+            for v23 in rt.steps(v5):
+                v24 = b18
+                b21.store(0, v23, v24, True)
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                v27 = b0.load(v16, v26)
+                v28 = v24 * v27
+                v29 = v24 + v27
+                v30 = v28 if v9 else v29
+                b18 = v30
+            if v11:
+                for v19 in rt.steps(v5, together=16384):
+                    b3.store(v16, v19, np.float64(0.0), True)
+            b22 = np.float64(0.0)
+            for v23 in rt.steps(v5, is_reversed=True):
+                b31 = np.float64(0)
+                v32 = b21.load(0, v23)
+                b18 = v32
+                v33 = b22
+                b31 = v33
+                v34 = np.int64(-1) * v23
+                v35 = v34 + v7
+                v36 = v35 if v8 else v23
+                v37 = b31
+                v38 = rt.is_nonzero(v37)
+                v39 = b17.load(0, v36)
+                v40 = rt.is_nonzero(v39)
+                v41 = np.logical_and(v40, v12)
+                v42 = np.logical_and(v40, v13)
+                v43 = np.logical_or(v38, v42)
+                v44 = np.logical_and(v43, v9)
+                v45 = np.logical_and(v43, v14)
+                v46 = v39 if v41 else np.float64(0.0)
+                v47 = v39 if v42 else np.float64(0.0)
+                v48 = v37 + v47
+                v49 = v48 if v45 else np.float64(0.0)
+                v50 = v46 + v49
+                v51 = b0.load(v16, v36)
+                v52 = v48 * v51
+                v53 = v52 if v44 else np.float64(0.0)
+                v54 = v50 + v53
+                b22 = v54
+                v55 = b18
+                v56 = v48 * v55
+                v57 = v56 if v44 else np.float64(0.0)
+                v58 = v49 + v57
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                b3.add(v16, v26, v58, True)
+                b17.store(0, v26, np.float64(0.0), True)
+    else:
+        for v16 in rt.steps(v4, together=128):
+            lanes = np.arange(len(v16))
+            b17 = rt.Memory.new(np.float64, v5, lanes=lanes)
+            b18 = np.float64(0)
+            for v19 in rt.steps(v5):
+                v20 = b2.load(v16, v19)
+                b17.store(lanes, v19, v20, True)
+            b21 = rt.Memory.new(np.float64, v5, lanes=lanes)
+            b18 = v6
+            b22 = np.float64(0)
+            for v23 in rt.steps(v5):
+                v24 = b18
+                b21.store(lanes, v23, v24, True)
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                v27 = b0.load(v16, v26)
+                v28 = v24 * v27
+                v29 = v24 + v27
+                v30 = v28 if v9 else v29
+                b18 = v30
+            if v11:
+                for v19 in rt.steps(v5):
+                    b3.store(v16, v19, np.float64(0.0), True)
+            b22 = np.float64(0.0)
+            for v23 in rt.steps(v5, is_reversed=True):
+                b31 = np.float64(0)
+                v32 = b21.load(lanes, v23)
+                b18 = v32
+                v33 = b22
+                b31 = v33
+                v34 = np.int64(-1) * v23
+                v35 = v34 + v7
+                v36 = v35 if v8 else v23
+                v37 = b31
+                v38 = rt.is_nonzero(v37)
+                v39 = b17.load(lanes, v36)
+                v40 = rt.is_nonzero(v39)
+                v41 = np.logical_and(v40, v12)
+                v42 = np.logical_and(v40, v13)
+                v43 = np.logical_or(v38, v42)
+                v44 = np.logical_and(v43, v9)
+                v45 = np.logical_and(v43, v14)
+                v46 = np.where(v41, v39, np.float64(0.0))
+                v47 = np.where(v42, v39, np.float64(0.0))
+                v48 = v37 + v47
+                v49 = np.where(v45, v48, np.float64(0.0))
+                v50 = v46 + v49
+                v51 = b0.load(v16, v36)
+                v52 = v48 * v51
+                v53 = np.where(v44, v52, np.float64(0.0))
+                v54 = v50 + v53
+                b22 = v54
+                v55 = b18
+                v56 = v48 * v55
+                v57 = np.where(v44, v56, np.float64(0.0))
+                v58 = v49 + v57
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                b3.add(v16, v26, v58, True & (lanes >= 0))
+                b17.store(lanes, v26, np.float64(0.0), True)
+
+
+@rt.no_type_check
+def tangent_numpy0__running(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+) -> Any:
+    v5 = np.int64(slices)
+    v6 = np.int64(scalars[1])
+    v7 = np.float32(scalars[2])
+    v8 = np.int64(scalars[3])
+    v9 = np.bool_(scalars[4])
+    v10 = np.bool_(scalars[5])
+    v11 = np.bool_(scalars[6])
+    v12 = v5 < np.int64(4)
+    if v12:
+        for v13 in rt.steps(v5):
+            b14 = np.float32(0)
+            b15 = np.float32(0)
+            for v16 in rt.steps(v6, together=16384):
+                b4.store(v13, v16, np.float32(0.0), True)
+            b14 = np.float32(0.0)
+            b15 = v7
+            for v17 in rt.steps(v6):
+                v18 = v8 - v17
+                v19 = v18 if v9 else v17
+                v20 = b15
+                v21 = b14
+                v22 = b0.load(v13, v19)
+                v23 = b2.load(v13, v19)
+                v24 = v21 * v22
+                v25 = v23 * v20
+                v26 = v24 + v25
+                v27 = v21 + v23
+                v28 = v26 if v10 else v27
+                v29 = v21 if v11 else v28
+                b4.store(v13, v19, v29, True)
+                b14 = v28
+                v30 = v20 * v22
+                v31 = v20 + v22
+                v32 = v30 if v10 else v31
+                b15 = v32
+    else:
+        for v13 in rt.steps(v5, together=16384):
+            b14 = np.float32(0)
+            b15 = np.float32(0)
+            for v16 in rt.steps(v6):
+                b4.store(v13, v16, np.float32(0.0), True)
+            b14 = np.float32(0.0)
+            b15 = v7
+            for v17 in rt.steps(v6):
+                v18 = v8 - v17
+                v19 = v18 if v9 else v17
+                v20 = b15
+                v21 = b14
+                v22 = b0.load(v13, v19)
+                v23 = b2.load(v13, v19)
+                v24 = v21 * v22
+                v25 = v23 * v20
+                v26 = v24 + v25
+                v27 = v21 + v23
+                v28 = v26 if v10 else v27
+                v29 = v21 if v11 else v28
+                b4.store(v13, v19, v29, True)
+                b14 = v28
+                v30 = v20 * v22
+                v31 = v20 + v22
+                v32 = v30 if v10 else v31
+                b15 = v32
+
+
+def tangent_scalars1__running(
+    x: Any,
+    is_product: Any,
+    exclusive: Any,
+    reverse: Any,
+    y_result: Any,
+    x_tangent: Any,
+    y_result_tangent: Any,
+    n: Any,
+) -> Any:
+    t0 = rt.whole(n - 1, "int64")
+    t1 = rt.whole(n, "int64")
+    t2 = float(1 if is_product else 0)
+    t3 = 2.0
+    t4 = float(1.0 + n * 2.0 + n * 14.0)
+    return (t4, t1, t2, t0, reverse, is_product, exclusive, t3)
+
+
+@rt.no_type_check
+def tangent_numpy2__running(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+) -> Any:
+    v5 = np.int64(slices)
+    v6 = np.int64(scalars[1])
+    v7 = np.float64(scalars[2])
+    v8 = np.int64(scalars[3])
+    v9 = np.bool_(scalars[4])
+    v10 = np.bool_(scalars[5])
+    v11 = np.bool_(scalars[6])
+    v12 = v5 < np.int64(4)
+    if v12:
+        for v13 in rt.steps(v5):
+            b14 = np.float64(0)
+            b15 = np.float64(0)
+            for v16 in rt.steps(v6, together=16384):
+                b4.store(v13, v16, np.float64(0.0), True)
+            b14 = np.float64(0.0)
+            b15 = v7
+            for v17 in rt.steps(v6):
+                v18 = v8 - v17
+                v19 = v18 if v9 else v17
+                v20 = b15
+                v21 = b14
+                v22 = b0.load(v13, v19)
+                v23 = b2.load(v13, v19)
+                v24 = v21 * v22
+                v25 = v23 * v20
+                v26 = v24 + v25
+                v27 = v21 + v23
+                v28 = v26 if v10 else v27
+                v29 = v21 if v11 else v28
+                b4.store(v13, v19, v29, True)
+                b14 = v28
+                v30 = v20 * v22
+                v31 = v20 + v22
+                v32 = v30 if v10 else v31
+                b15 = v32
+    else:
+        for v13 in rt.steps(v5, together=16384):
+            b14 = np.float64(0)
+            b15 = np.float64(0)
+            for v16 in rt.steps(v6):
+                b4.store(v13, v16, np.float64(0.0), True)
+            b14 = np.float64(0.0)
+            b15 = v7
+            for v17 in rt.steps(v6):
+                v18 = v8 - v17
+                v19 = v18 if v9 else v17
+                v20 = b15
+                v21 = b14
+                v22 = b0.load(v13, v19)
+                v23 = b2.load(v13, v19)
+                v24 = v21 * v22
+                v25 = v23 * v20
+                v26 = v24 + v25
+                v27 = v21 + v23
+                v28 = v26 if v10 else v27
+                v29 = v21 if v11 else v28
+                b4.store(v13, v19, v29, True)
+                b14 = v28
+                v30 = v20 * v22
+                v31 = v20 + v22
+                v32 = v30 if v10 else v31
+                b15 = v32
+
+
+grad__running = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(1,),
+            real="float32",
+            numpy=backward_numpy0__running,
+            scalars=backward_scalars1__running,
+            native=_native["k_running_f7b904cf6c"],
+            dtypes=("float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=backward_numpy2__running,
+            scalars=backward_scalars1__running,
+            native=_native["k_running_8f47060935"],
+            dtypes=("float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(1,),
+            real="float32",
+            numpy=tangent_numpy0__running,
+            scalars=tangent_scalars1__running,
+            native=_native["k_running_acc4ffacc2"],
+            dtypes=("float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=tangent_numpy2__running,
+            scalars=tangent_scalars1__running,
+            native=_native["k_running_ca0cd74864"],
+            dtypes=("float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+)
+
+
+# nn/resampling.yaml
+@rt.no_type_check
+def backward_numpy0__sampled(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+) -> Any:
+    v8 = np.int64(slices)
+    v9 = np.bool_(scalars[1])
+    v10 = np.bool_(scalars[2])
+    v11 = np.logical_not(v10)
+    v12 = np.logical_and(v9, v11)
+    v13 = np.int64(scalars[3])
+    v14 = np.int64(scalars[4])
+    _v15 = v13 * v14
+    v16 = np.int64(scalars[5])
+    v17 = np.bool_(scalars[6])
+    v18 = np.float64(scalars[7])
+    v19 = np.float64(scalars[8])
+    v20 = np.logical_not(v17)
+    v21 = np.bool_(scalars[9])
+    v22 = np.bool_(scalars[10])
+    v23 = np.bool_(scalars[11])
+    v24 = np.bool_(scalars[12])
+    for v25 in rt.steps(v8):
+        if v12:
+            v26 = v14 < np.int64(8)
+            if v26:
+                for v27 in rt.steps(v13, together=16384):
+                    v28 = v27 * v14
+                    for v29 in rt.steps(v14):
+                        v30 = v28 + v29
+                        b5.store(v25, v30, np.float64(0.0), True)
+            else:
+                for v27 in rt.steps(v13):
+                    v28 = v27 * v14
+                    for v29 in rt.steps(v14, together=16384):
+                        v30 = v28 + v29
+                        b5.store(v25, v30, np.float64(0.0), True)
+        if v9:
+            for v31 in rt.steps(v16, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v44 = v37.astype(np.int64)
+                v45 = v43.astype(np.int64)
+                v46 = v44 < np.int64(0)
+                v47 = v44 + v13
+                v48 = np.where(v46, v47, v44)
+                v49 = v45 < np.int64(0)
+                v50 = v45 + v14
+                v51 = np.where(v49, v50, v45)
+                v52 = v48 > np.int64(-1)
+                v53 = v48 < v13
+                v54 = v51 > np.int64(-1)
+                v55 = v51 < v14
+                v56 = np.logical_and(v52, v53)
+                v57 = np.logical_and(v56, v54)
+                v58 = np.logical_and(v57, v55)
+                mask0 = True & v58
+                if mask0.any():
+                    v59 = v32 - v37
+                    v60 = v38 - v43
+                    v61 = v37 >= np.float64(0.0)
+                    v62 = v37 < v18
+                    v63 = np.logical_and(v61, v62)
+                    v64 = v43 >= np.float64(0.0)
+                    v65 = v43 < v19
+                    v66 = np.logical_and(v64, v65)
+                    v67 = np.logical_and(v63, v66)
+                    v68 = np.float64(1.0) - v60
+                    v69 = np.float64(1.0) - v59
+                    v70 = b4.load(v25, v31)
+                    v71 = v70 if v17 else np.float64(0.0)
+                    v72 = v70 * v69
+                    v73 = v72 * v68
+                    v74 = v73 if v20 else np.float64(0.0)
+                    v75 = v71 + v74
+                    v76 = np.where(v67, v75, np.float64(0.0))
+                    v77 = v48 * v14
+                    v78 = v77 + v51
+                    b5.add(v25, v78, v76, mask0 & (lanes >= 0))
+            for v31 in rt.steps(v16, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v44 = v37.astype(np.int64)
+                v79 = v43 + np.float64(1.0)
+                v80 = v79.astype(np.int64)
+                v46 = v44 < np.int64(0)
+                v47 = v44 + v13
+                v48 = np.where(v46, v47, v44)
+                v81 = v80 < np.int64(0)
+                v82 = v80 + v14
+                v83 = np.where(v81, v82, v80)
+                v52 = v48 > np.int64(-1)
+                v53 = v48 < v13
+                v56 = np.logical_and(v52, v53)
+                v84 = v83 > np.int64(-1)
+                v85 = v83 < v14
+                v86 = np.logical_and(v56, v84)
+                v87 = np.logical_and(v86, v85)
+                mask1 = True & v87
+                if mask1.any():
+                    v59 = v32 - v37
+                    v60 = v38 - v43
+                    v61 = v37 >= np.float64(0.0)
+                    v62 = v37 < v18
+                    v63 = np.logical_and(v61, v62)
+                    v88 = v79 >= np.float64(0.0)
+                    v89 = v79 < v19
+                    v90 = np.logical_and(v88, v89)
+                    v91 = np.logical_and(v63, v90)
+                    v69 = np.float64(1.0) - v59
+                    v70 = b4.load(v25, v31)
+                    v92 = np.logical_and(v20, v91)
+                    v72 = v70 * v69
+                    v93 = v72 * v60
+                    v94 = np.where(v92, v93, np.float64(0.0))
+                    v77 = v48 * v14
+                    v95 = v77 + v83
+                    b5.add(v25, v95, v94, mask1 & (lanes >= 0))
+            for v31 in rt.steps(v16, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v45 = v43.astype(np.int64)
+                v96 = v37 + np.float64(1.0)
+                v97 = v96.astype(np.int64)
+                v49 = v45 < np.int64(0)
+                v50 = v45 + v14
+                v51 = np.where(v49, v50, v45)
+                v98 = v97 < np.int64(0)
+                v99 = v97 + v13
+                v100 = np.where(v98, v99, v97)
+                v54 = v51 > np.int64(-1)
+                v55 = v51 < v14
+                v101 = v100 > np.int64(-1)
+                v102 = v100 < v13
+                v103 = np.logical_and(v101, v102)
+                v104 = np.logical_and(v103, v54)
+                v105 = np.logical_and(v104, v55)
+                mask2 = True & v105
+                if mask2.any():
+                    v59 = v32 - v37
+                    v60 = v38 - v43
+                    v64 = v43 >= np.float64(0.0)
+                    v65 = v43 < v19
+                    v66 = np.logical_and(v64, v65)
+                    v68 = np.float64(1.0) - v60
+                    v106 = v96 >= np.float64(0.0)
+                    v107 = v96 < v18
+                    v108 = np.logical_and(v106, v107)
+                    v109 = np.logical_and(v108, v66)
+                    v70 = b4.load(v25, v31)
+                    v110 = np.logical_and(v20, v109)
+                    v111 = v70 * v59
+                    v112 = v111 * v68
+                    v113 = np.where(v110, v112, np.float64(0.0))
+                    v114 = v100 * v14
+                    v115 = v114 + v51
+                    b5.add(v25, v115, v113, mask2 & (lanes >= 0))
+            for v31 in rt.steps(v16, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v79 = v43 + np.float64(1.0)
+                v80 = v79.astype(np.int64)
+                v96 = v37 + np.float64(1.0)
+                v97 = v96.astype(np.int64)
+                v81 = v80 < np.int64(0)
+                v82 = v80 + v14
+                v83 = np.where(v81, v82, v80)
+                v98 = v97 < np.int64(0)
+                v99 = v97 + v13
+                v100 = np.where(v98, v99, v97)
+                v84 = v83 > np.int64(-1)
+                v85 = v83 < v14
+                v101 = v100 > np.int64(-1)
+                v102 = v100 < v13
+                v103 = np.logical_and(v101, v102)
+                v116 = np.logical_and(v103, v84)
+                v117 = np.logical_and(v116, v85)
+                mask3 = True & v117
+                if mask3.any():
+                    v59 = v32 - v37
+                    v60 = v38 - v43
+                    v88 = v79 >= np.float64(0.0)
+                    v89 = v79 < v19
+                    v90 = np.logical_and(v88, v89)
+                    v106 = v96 >= np.float64(0.0)
+                    v107 = v96 < v18
+                    v108 = np.logical_and(v106, v107)
+                    v118 = np.logical_and(v108, v90)
+                    v70 = b4.load(v25, v31)
+                    v119 = np.logical_and(v20, v118)
+                    v111 = v70 * v59
+                    v120 = v111 * v60
+                    v121 = np.where(v119, v120, np.float64(0.0))
+                    v114 = v100 * v14
+                    v122 = v114 + v83
+                    b5.add(v25, v122, v121, mask3 & (lanes >= 0))
+        for v31 in rt.steps(v16, together=16384):
+            lanes = np.arange(len(v31))
+            if v21:
+                b123 = np.float64(0)
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v60 = v38 - v43
+                v61 = v37 >= np.float64(0.0)
+                v62 = v37 < v18
+                v63 = np.logical_and(v61, v62)
+                v64 = v43 >= np.float64(0.0)
+                v65 = v43 < v19
+                v66 = np.logical_and(v64, v65)
+                v67 = np.logical_and(v63, v66)
+                v44 = v37.astype(np.int64)
+                v45 = v43.astype(np.int64)
+                v68 = np.float64(1.0) - v60
+                v79 = v43 + np.float64(1.0)
+                v88 = v79 >= np.float64(0.0)
+                v89 = v79 < v19
+                v90 = np.logical_and(v88, v89)
+                v91 = np.logical_and(v63, v90)
+                v80 = v79.astype(np.int64)
+                v96 = v37 + np.float64(1.0)
+                v106 = v96 >= np.float64(0.0)
+                v107 = v96 < v18
+                v108 = np.logical_and(v106, v107)
+                v109 = np.logical_and(v108, v66)
+                v97 = v96.astype(np.int64)
+                v118 = np.logical_and(v108, v90)
+                v46 = v44 < np.int64(0)
+                v47 = v44 + v13
+                v48 = np.where(v46, v47, v44)
+                v49 = v45 < np.int64(0)
+                v50 = v45 + v14
+                v51 = np.where(v49, v50, v45)
+                v77 = v48 * v14
+                v78 = v77 + v51
+                v124 = b0.load(v25, v78)
+                v125 = np.where(v67, v124, np.float64(0.0))
+                v126 = v68 * v125
+                v81 = v80 < np.int64(0)
+                v82 = v80 + v14
+                v83 = np.where(v81, v82, v80)
+                v95 = v77 + v83
+                v127 = b0.load(v25, v95)
+                v128 = np.where(v91, v127, np.float64(0.0))
+                v129 = v60 * v128
+                v130 = v126 + v129
+                v98 = v97 < np.int64(0)
+                v99 = v97 + v13
+                v100 = np.where(v98, v99, v97)
+                v114 = v100 * v14
+                v115 = v114 + v51
+                v131 = b0.load(v25, v115)
+                v132 = np.where(v109, v131, np.float64(0.0))
+                v133 = v68 * v132
+                v122 = v114 + v83
+                v134 = b0.load(v25, v122)
+                v135 = np.where(v118, v134, np.float64(0.0))
+                v136 = v60 * v135
+                v137 = v133 + v136
+                v70 = b4.load(v25, v31)
+                v138 = v70 * v137
+                v139 = v70 * v130
+                v140 = v138 - v139
+                v141 = v140 if v20 else np.float64(0.0)
+                b123 = v141
+                if v22:
+                    v142 = b123
+                    b7.add(v25, v31, v142, True & (lanes >= 0))
+                else:
+                    v142 = b123
+                    b7.store(v25, v31, v142, True)
+            if v23:
+                b143 = np.float64(0)
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v59 = v32 - v37
+                v61 = v37 >= np.float64(0.0)
+                v62 = v37 < v18
+                v63 = np.logical_and(v61, v62)
+                v64 = v43 >= np.float64(0.0)
+                v65 = v43 < v19
+                v66 = np.logical_and(v64, v65)
+                v67 = np.logical_and(v63, v66)
+                v44 = v37.astype(np.int64)
+                v45 = v43.astype(np.int64)
+                v79 = v43 + np.float64(1.0)
+                v88 = v79 >= np.float64(0.0)
+                v89 = v79 < v19
+                v90 = np.logical_and(v88, v89)
+                v91 = np.logical_and(v63, v90)
+                v80 = v79.astype(np.int64)
+                v96 = v37 + np.float64(1.0)
+                v106 = v96 >= np.float64(0.0)
+                v107 = v96 < v18
+                v108 = np.logical_and(v106, v107)
+                v109 = np.logical_and(v108, v66)
+                v97 = v96.astype(np.int64)
+                v118 = np.logical_and(v108, v90)
+                v69 = np.float64(1.0) - v59
+                v46 = v44 < np.int64(0)
+                v47 = v44 + v13
+                v48 = np.where(v46, v47, v44)
+                v49 = v45 < np.int64(0)
+                v50 = v45 + v14
+                v51 = np.where(v49, v50, v45)
+                v77 = v48 * v14
+                v78 = v77 + v51
+                v124 = b0.load(v25, v78)
+                v125 = np.where(v67, v124, np.float64(0.0))
+                v81 = v80 < np.int64(0)
+                v82 = v80 + v14
+                v83 = np.where(v81, v82, v80)
+                v95 = v77 + v83
+                v127 = b0.load(v25, v95)
+                v128 = np.where(v91, v127, np.float64(0.0))
+                v98 = v97 < np.int64(0)
+                v99 = v97 + v13
+                v100 = np.where(v98, v99, v97)
+                v114 = v100 * v14
+                v115 = v114 + v51
+                v131 = b0.load(v25, v115)
+                v132 = np.where(v109, v131, np.float64(0.0))
+                v122 = v114 + v83
+                v134 = b0.load(v25, v122)
+                v135 = np.where(v118, v134, np.float64(0.0))
+                v70 = b4.load(v25, v31)
+                v111 = v70 * v59
+                v72 = v70 * v69
+                v144 = v111 * v135
+                v145 = v111 * v132
+                v146 = v72 * v128
+                v147 = v144 + v146
+                v148 = v72 * v125
+                v149 = v145 + v148
+                v150 = v147 - v149
+                v151 = v150 if v20 else np.float64(0.0)
+                b143 = v151
+                if v24:
+                    v152 = b143
+                    b6.add(v25, v31, v152, True & (lanes >= 0))
+                else:
+                    v152 = b143
+                    b6.store(v25, v31, v152, True)
+
+
+def backward_scalars1__sampled(
+    image: Any,
+    x: Any,
+    y: Any,
+    nearest: Any,
+    samples_result: Any,
+    samples_cotangent: Any,
+    h: Any,
+    w: Any,
+    n: Any,
+    image_is_wanted: Any,
+    image_is_summed: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    y_is_wanted: Any,
+    y_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = float(h)
+    t2 = float(w)
+    t3 = rt.whole(h, "int64")
+    t4 = rt.whole(w, "int64")
+    t5 = 1.0 + w * 2.0
+    t6 = float(t5)
+    t7 = 34.0
+    t8 = n * 31.0
+    t9 = 31.0
+    t10 = 32.0
+    t11 = 103.0
+    t12 = 1.0 + (1.0 + h * t5) if image_is_wanted and (not image_is_summed) else 1.0
+    t13 = 1.0 + n * 34.0 + t8 + t8 + n * 32.0
+    t14 = float(1.0 + t12 + (t13 if image_is_wanted else 1.0) + n * 103.0)
+    return (t14, image_is_wanted, image_is_summed, t3, t4, t0, nearest, t1, t2, y_is_wanted, y_is_summed, x_is_wanted, x_is_summed, t6, t7, t9, t10, t11)
+
+
+@rt.no_type_check
+def tangent_numpy0__sampled(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+) -> Any:
+    v9 = np.int64(slices)
+    v10 = np.int64(scalars[1])
+    v11 = np.bool_(scalars[2])
+    v12 = np.float64(scalars[3])
+    v13 = np.float64(scalars[4])
+    v14 = np.int64(scalars[5])
+    v15 = np.int64(scalars[6])
+    v16 = np.bool_(scalars[7])
+    v17 = np.bool_(scalars[8])
+    v18 = np.bool_(scalars[9])
+    v19 = np.logical_or(v16, v17)
+    _v20 = v14 * v15
+    for v21 in rt.steps(v9):
+        for v22 in rt.steps(v10, together=16384):
+            v23 = b2.load(v21, v22)
+            v24 = np.copysign(np.float64(0.5), v23)
+            v25 = v23 + v24
+            v26 = np.trunc(v25)
+            v27 = np.floor(v23)
+            v28 = v26 if v11 else v27
+            v29 = b1.load(v21, v22)
+            v30 = np.copysign(np.float64(0.5), v29)
+            v31 = v29 + v30
+            v32 = np.trunc(v31)
+            v33 = np.floor(v29)
+            v34 = v32 if v11 else v33
+            v35 = v23 - v28
+            v36 = v29 - v34
+            v37 = v28 >= np.float64(0.0)
+            v38 = v28 < v12
+            v39 = np.logical_and(v37, v38)
+            v40 = v34 >= np.float64(0.0)
+            v41 = v34 < v13
+            v42 = np.logical_and(v40, v41)
+            v43 = np.logical_and(v39, v42)
+            v44 = v28.astype(np.int64)
+            v45 = v34.astype(np.int64)
+            v46 = np.float64(1.0) - v36
+            v47 = v34 + np.float64(1.0)
+            v48 = v47 >= np.float64(0.0)
+            v49 = v47 < v13
+            v50 = np.logical_and(v48, v49)
+            v51 = np.logical_and(v39, v50)
+            v52 = v47.astype(np.int64)
+            v53 = v28 + np.float64(1.0)
+            v54 = v53 >= np.float64(0.0)
+            v55 = v53 < v12
+            v56 = np.logical_and(v54, v55)
+            v57 = np.logical_and(v56, v42)
+            v58 = v53.astype(np.int64)
+            v59 = np.logical_and(v56, v50)
+            v60 = np.float64(1.0) - v35
+            v61 = v44 < np.int64(0)
+            v62 = v44 + v14
+            v63 = np.where(v61, v62, v44)
+            v64 = v45 < np.int64(0)
+            v65 = v45 + v15
+            v66 = np.where(v64, v65, v45)
+            v67 = v63 * v15
+            v68 = v67 + v66
+            v69 = b0.load(v21, v68)
+            v70 = np.where(v43, v69, np.float64(0.0))
+            v71 = v46 * v70
+            v72 = v52 < np.int64(0)
+            v73 = v52 + v15
+            v74 = np.where(v72, v73, v52)
+            v75 = v67 + v74
+            v76 = b0.load(v21, v75)
+            v77 = np.where(v51, v76, np.float64(0.0))
+            v78 = v36 * v77
+            v79 = v71 + v78
+            v80 = v58 < np.int64(0)
+            v81 = v58 + v14
+            v82 = np.where(v80, v81, v58)
+            v83 = v82 * v15
+            v84 = v83 + v66
+            v85 = b0.load(v21, v84)
+            v86 = np.where(v57, v85, np.float64(0.0))
+            v87 = v46 * v86
+            v88 = v83 + v74
+            v89 = b0.load(v21, v88)
+            v90 = np.where(v59, v89, np.float64(0.0))
+            v91 = v36 * v90
+            v92 = v87 + v91
+            v93 = b6.load(v21, v22)
+            v94 = b5.load(v21, v22)
+            v95 = -v94
+            v96 = -v93
+            v97 = b4.load(v21, v68)
+            v98 = np.where(v43, v97, np.float64(0.0))
+            v99 = v95 * v70
+            v100 = v99 if v17 else np.float64(0.0)
+            v101 = v98 * v46
+            v102 = v101 if v16 else np.float64(0.0)
+            v103 = v100 + v102
+            v104 = b4.load(v21, v75)
+            v105 = np.where(v51, v104, np.float64(0.0))
+            v106 = v94 * v77
+            v107 = v106 if v17 else np.float64(0.0)
+            v108 = v105 * v36
+            v109 = v108 if v16 else np.float64(0.0)
+            v110 = v107 + v109
+            v111 = v103 + v110
+            v112 = b4.load(v21, v84)
+            v113 = np.where(v57, v112, np.float64(0.0))
+            v114 = v95 * v86
+            v115 = v114 if v17 else np.float64(0.0)
+            v116 = v113 * v46
+            v117 = v116 if v16 else np.float64(0.0)
+            v118 = v115 + v117
+            v119 = b4.load(v21, v88)
+            v120 = np.where(v59, v119, np.float64(0.0))
+            v121 = v94 * v90
+            v122 = v121 if v17 else np.float64(0.0)
+            v123 = v120 * v36
+            v124 = v123 if v16 else np.float64(0.0)
+            v125 = v122 + v124
+            v126 = v118 + v125
+            v127 = v96 * v79
+            v128 = v127 if v18 else np.float64(0.0)
+            v129 = v111 * v60
+            v130 = v129 if v19 else np.float64(0.0)
+            v131 = v128 + v130
+            v132 = v93 * v92
+            v133 = v132 if v18 else np.float64(0.0)
+            v134 = v126 * v35
+            v135 = v134 if v19 else np.float64(0.0)
+            v136 = v133 + v135
+            v137 = v131 + v136
+            v138 = v98 if v16 else np.float64(0.0)
+            v139 = v138 if v11 else v137
+            b8.store(v21, v22, v139, True)
+
+
+def tangent_scalars1__sampled(
+    image: Any,
+    x: Any,
+    y: Any,
+    nearest: Any,
+    samples_result: Any,
+    image_tangent: Any,
+    x_tangent: Any,
+    y_tangent: Any,
+    samples_result_tangent: Any,
+    h: Any,
+    w: Any,
+    n: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = float(h)
+    t2 = float(w)
+    t3 = rt.whole(h, "int64")
+    t4 = rt.whole(w, "int64")
+    t5 = image_tangent is not None
+    t6 = x_tangent is not None
+    t7 = y_tangent is not None
+    t8 = 90.0
+    t9 = float(1.0 + n * 90.0)
+    return (t9, t0, nearest, t1, t2, t3, t4, t5, t6, t7, t8)
+
+
+grad__sampled = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(0,),
+            real="float64",
+            numpy=backward_numpy0__sampled,
+            scalars=backward_scalars1__sampled,
+            native=_native["k_sampled_3583c8cdaa"],
+            dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(0,),
+            real="float64",
+            numpy=tangent_numpy0__sampled,
+            scalars=tangent_scalars1__sampled,
+            native=_native["k_sampled_33aff4adae"],
+            dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    unread={"image": ("image",)},
+)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def backward_numpy0__segment_prod(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.int64(scalars[1])
+    v8 = np.int64(scalars[2])
+    _v9 = v7 * v8
+    v10 = np.int64(scalars[3])
+    v11 = np.bool_(scalars[4])
+    _v12 = v10 * v8
+    v13 = np.bool_(scalars[5])
+    v14 = np.bool_(scalars[6])
+    v15 = np.logical_not(v14)
+    for v16 in rt.steps(v6):
+        b17 = rt.Memory.new(np.float64, v7, v8)
+        b18 = rt.Memory.new(np.float64, v7, v8)
+        for v19 in rt.steps(v7):
+            v20 = v19 * v8
+            for v21 in rt.steps(v8, together=16384):
+                v22 = v20 + v21
+                v23 = b3.load(v16, v22)
+                b18.store(0, v22, v23, True)
+        b24 = rt.Memory.new(np.float64, v10)
+        b25 = rt.Memory.new(np.float64, v10, v8)
+        v26 = v8 < np.int64(8)
+        if v26:
+            for v27 in rt.steps(v7, together=16384):
+                v28 = v27 * v8
+                for v29 in rt.steps(v8):
+                    v30 = v28 + v29
+                    b17.store(0, v30, np.float64(1.0), True)
+        else:
+            for v27 in rt.steps(v7):
+                v28 = v27 * v8
+                for v29 in rt.steps(v8, together=16384):
+                    v30 = v28 + v29
+                    b17.store(0, v30, np.float64(1.0), True)
+        for v31 in rt.steps(v10):
+            v32 = b1.load(v16, v31)
+            v33 = v32 > np.int64(-1)
+            v34 = v32 < v7
+            v35 = np.logical_and(v33, v34)
+            v36 = np.logical_and(v35, v11)
+            if v36:
+                v37 = v32 * v8
+                v38 = b17.load(0, v37)
+                b24.store(0, v31, v38, True)
+            v37 = v32 * v8
+            v39 = v31 * v8
+            for v21 in rt.steps(v8, together=16384):
+                if v35:
+                    v40 = v37 + v21
+                    v41 = b17.load(0, v40)
+                    v42 = v39 + v21
+                    b25.store(0, v42, v41, True)
+            v43 = v32 >= np.int64(0)
+            v44 = np.logical_and(v43, v13)
+            if v44:
+                v45 = b0.load(v16, v39)
+                v46 = b17.load(0, v37)
+                v47 = v46 * v45
+                b17.store(0, v37, v47, True)
+            else:
+                if v43:
+                    for v48 in rt.steps(v8, together=16384):
+                        v49 = v39 + v48
+                        v50 = b0.load(v16, v49)
+                        v51 = v37 + v48
+                        v52 = b17.load(0, v51)
+                        v53 = v52 * v50
+                        b17.store(0, v51, v53, True)
+        if v15:
+            v26 = v8 < np.int64(8)
+            if v26:
+                for v54 in rt.steps(v10, together=16384):
+                    v55 = v54 * v8
+                    for v21 in rt.steps(v8):
+                        v56 = v55 + v21
+                        b4.store(v16, v56, np.float64(0.0), True)
+            else:
+                for v54 in rt.steps(v10):
+                    v55 = v54 * v8
+                    for v21 in rt.steps(v8, together=16384):
+                        v56 = v55 + v21
+                        b4.store(v16, v56, np.float64(0.0), True)
+        for v31 in rt.steps(v10, is_reversed=True):
+            v32 = b1.load(v16, v31)
+            v33 = v32 > np.int64(-1)
+            v34 = v32 < v7
+            v35 = np.logical_and(v33, v34)
+            v36 = np.logical_and(v35, v11)
+            if v36:
+                v57 = b24.load(0, v31)
+                v37 = v32 * v8
+                b17.store(0, v37, v57, True)
+            b58 = np.float64(0)
+            v39 = v31 * v8
+            v37 = v32 * v8
+            for v21 in rt.steps(v8, together=16384):
+                if v35:
+                    v42 = v39 + v21
+                    v59 = b25.load(0, v42)
+                    v40 = v37 + v21
+                    b17.store(0, v40, v59, True)
+            b60 = rt.Memory.new(np.float64, v8)
+            v61 = b18.load(0, v37)
+            b58 = v61
+            for v21 in rt.steps(v8, together=16384):
+                v40 = v37 + v21
+                v62 = b18.load(0, v40)
+                b60.store(0, v21, v62, True)
+            v43 = v32 >= np.int64(0)
+            v44 = np.logical_and(v43, v13)
+            if v44:
+                b18.store(0, v37, np.float64(0.0), True)
+            v63 = np.logical_not(v44)
+            v64 = np.logical_and(v63, v43)
+            for v21 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v21))
+                if v64:
+                    v40 = v37 + v21
+                    b18.store(0, v40, np.float64(0.0), True)
+                if v35:
+                    v65 = b60.load(0, v21)
+                    v66 = rt.is_nonzero(v65)
+                    v42 = v39 + v21
+                    v67 = b0.load(v16, v42)
+                    v68 = np.logical_and(v64, v66)
+                    v69 = v65 if v64 else np.float64(0.0)
+                    v70 = v69 * v67
+                    v71 = np.where(v68, v70, np.float64(0.0))
+                    v40 = v37 + v21
+                    b18.add(0, v40, v71, True & (lanes >= 0))
+            if v36:
+                v72 = b58
+                v73 = rt.is_nonzero(v72)
+                v45 = b0.load(v16, v39)
+                v74 = np.logical_and(v44, v73)
+                v75 = v72 if v44 else np.float64(0.0)
+                v76 = v75 * v45
+                v77 = v76 if v74 else np.float64(0.0)
+                b18.add(0, v37, v77, True)
+            for v21 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v21))
+                v65 = b60.load(0, v21)
+                v66 = rt.is_nonzero(v65)
+                v68 = np.logical_and(v64, v66)
+                v69 = v65 if v64 else np.float64(0.0)
+                v40 = v37 + v21
+                v78 = b17.load(0, v40)
+                v79 = v69 * v78
+                v80 = np.where(v68, v79, np.float64(0.0))
+                v42 = v39 + v21
+                b4.add(v16, v42, v80, True & (lanes >= 0))
+            if v11:
+                v72 = b58
+                v73 = rt.is_nonzero(v72)
+                v74 = np.logical_and(v44, v73)
+                v75 = v72 if v44 else np.float64(0.0)
+                v81 = b17.load(0, v37)
+                v82 = v75 * v81
+                v83 = v82 if v74 else np.float64(0.0)
+                b4.add(v16, v39, v83, True)
+
+
+def backward_scalars1__segment_prod(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 2.0
+    t5 = float(t4)
+    t6 = m * 6.0
+    t7 = 6.0
+    t8 = m > 0
+    t9 = m * 3.0
+    t10 = 1.0 + t9
+    t11 = float(t10)
+    t12 = 3.0
+    t13 = 14.0
+    t14 = 9.0
+    t15 = 30.0 + t6 + t9 + m * 14.0 + m * 9.0
+    t16 = 1.0 + count * t10 + (1.0 + count * t4) + n * (13.0 + t6 + (2.0 + (1.0 + t6)))
+    t17 = t16 + (1.0 + (1.0 + n * t4) if not x_is_summed else 1.0)
+    t18 = float(t17 + n * t15)
+    return (t18, t2, t3, t0, t8, t1, x_is_summed, t11, t5, t7, t12, t13, t14)
+
+
+@rt.no_type_check
+def tangent_numpy0__segment_prod(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.int64(scalars[1])
+    v9 = np.int64(scalars[2])
+    _v10 = v8 * v9
+    v11 = np.int64(scalars[3])
+    v12 = np.bool_(scalars[4])
+    _v13 = v11 * v9
+    for v14 in rt.steps(v7):
+        b15 = rt.Memory.new(np.float64, v8, v9)
+        for v16 in rt.steps(v8):
+            v17 = v16 * v9
+            for v18 in rt.steps(v9, together=16384):
+                v19 = v17 + v18
+                b6.store(v14, v19, np.float64(0.0), True)
+                b15.store(0, v19, np.float64(1.0), True)
+        for v20 in rt.steps(v11):
+            v21 = b1.load(v14, v20)
+            v22 = v21 >= np.int64(0)
+            v23 = np.logical_and(v22, v12)
+            if v23:
+                v24 = v20 * v9
+                v25 = b0.load(v14, v24)
+                v26 = b3.load(v14, v24)
+                v27 = v21 * v9
+                v28 = b15.load(0, v27)
+                v29 = b6.load(v14, v27)
+                v30 = v29 * v25
+                v31 = v26 * v28
+                v32 = v30 + v31
+                b6.store(v14, v27, v32, True)
+                v33 = v28 * v25
+                b15.store(0, v27, v33, True)
+            else:
+                if v22:
+                    v24 = v20 * v9
+                    v27 = v21 * v9
+                    for v34 in rt.steps(v9, together=16384):
+                        v35 = v24 + v34
+                        v36 = b0.load(v14, v35)
+                        v37 = b3.load(v14, v35)
+                        v38 = v27 + v34
+                        v39 = b15.load(0, v38)
+                        v40 = b6.load(v14, v38)
+                        v41 = v40 * v36
+                        v42 = v37 * v39
+                        v43 = v41 + v42
+                        b6.store(v14, v38, v43, True)
+                        v44 = v39 * v36
+                        b15.store(0, v38, v44, True)
+
+
+def tangent_scalars1__segment_prod(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 3.0
+    t5 = float(t4)
+    t6 = 12.0
+    t7 = 1.0 + count * t4 + n * (14.0 + (2.0 + (2.0 + m * 12.0)))
+    t8 = float(t7)
+    return (t8, t2, t3, t0, t1, t5, t6)
+
+
+grad__segment_prod = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=backward_numpy0__segment_prod,
+            scalars=backward_scalars1__segment_prod,
+            native=_native["k_segment_prod_f1ba400799"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=tangent_numpy0__segment_prod,
+            scalars=tangent_scalars1__segment_prod,
+            native=_native["k_segment_prod_b5abe20af8"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def backward_numpy0__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.int64(scalars[1])
+    v8 = np.int64(scalars[2])
+    v9 = np.bool_(scalars[3])
+    v10 = np.int64(scalars[4])
+    v11 = v10 * v8
+    v12 = np.bool_(scalars[5])
+    v13 = v7 * v8
+    v14 = np.bool_(scalars[6])
+    v15 = v8.astype(np.float32)
+    v16 = v15 > np.float32(8.0)
+    v17 = v7.astype(np.float32)
+    v18 = v17 > np.float32(8.0)
+    v19 = v11.astype(np.float32)
+    v20 = v19 > np.float32(64.0)
+    v21 = v17 > np.float32(64.0)
+    v22 = v13.astype(np.float32)
+    v23 = v22 > np.float32(64.0)
+    v24 = np.logical_or(v18, v16)
+    v25 = np.logical_or(v24, v21)
+    v26 = np.logical_or(v25, v20)
+    v27 = np.logical_or(v26, v23)
+    if v27:
+        for v28 in rt.steps(v6):
+            for v29 in rt.steps(v7):
+                v30 = b1.load(v28, v29)
+                v31 = v30 >= np.int64(0)
+                v32 = np.logical_and(v31, v9)
+                v33 = np.logical_not(v32)
+                v34 = np.logical_and(v33, v31)
+                v35 = v30 * v8
+                v36 = v29 * v8
+                for v37 in rt.steps(v8, together=16384):
+                    lanes = np.arange(len(v37))
+                    b38 = np.float64(0)
+                    v39 = v35 + v37
+                    v40 = b3.load(v28, v39)
+                    v41 = v40 if v34 else np.float64(0.0)
+                    b38 = v41
+                    if v12:
+                        v42 = b38
+                        v43 = v36 + v37
+                        b4.add(v28, v43, v42, True & (lanes >= 0))
+                    else:
+                        v42 = b38
+                        v43 = v36 + v37
+                        b4.store(v28, v43, v42, True)
+            for v29 in rt.steps(v7, together=16384):
+                lanes = np.arange(len(v29))
+                if v14:
+                    v30 = b1.load(v28, v29)
+                    v31 = v30 >= np.int64(0)
+                    v32 = np.logical_and(v31, v9)
+                    v35 = v30 * v8
+                    v44 = b3.load(v28, v35)
+                    v45 = np.where(v32, v44, np.float64(0.0))
+                    v36 = v29 * v8
+                    b4.add(v28, v36, v45, True & (lanes >= 0))
+    else:
+        for v28 in rt.steps(v6, together=16384):
+            lanes = np.arange(len(v28))
+            for v29 in rt.steps(v7):
+                v30 = b1.load(v28, v29)
+                v31 = v30 >= np.int64(0)
+                v32 = np.logical_and(v31, v9)
+                v33 = np.logical_not(v32)
+                v34 = np.logical_and(v33, v31)
+                v35 = v30 * v8
+                v36 = v29 * v8
+                for v37 in rt.steps(v8):
+                    b38 = np.float64(0)
+                    v39 = v35 + v37
+                    v40 = b3.load(v28, v39)
+                    v41 = np.where(v34, v40, np.float64(0.0))
+                    b38 = v41
+                    if v12:
+                        v42 = b38
+                        v43 = v36 + v37
+                        b4.add(v28, v43, v42, True & (lanes >= 0))
+                    else:
+                        v42 = b38
+                        v43 = v36 + v37
+                        b4.store(v28, v43, v42, True)
+            for v29 in rt.steps(v7):
+                if v14:
+                    v30 = b1.load(v28, v29)
+                    v31 = v30 >= np.int64(0)
+                    v32 = np.logical_and(v31, v9)
+                    v35 = v30 * v8
+                    v44 = b3.load(v28, v35)
+                    v45 = np.where(v32, v44, np.float64(0.0))
+                    v36 = v29 * v8
+                    b4.add(v28, v36, v45, True & (lanes >= 0))
+
+
+def backward_scalars1__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = m > 0
+    t5 = 4.0 + m * 8.0
+    t6 = float(t5)
+    t7 = 9.0
+    t8 = float(1.0 + n * t5 + n * 9.0)
+    return (t8, t0, t3, t1, t2, x_is_summed, t4, t6, t7)
+
+
+@rt.no_type_check
+def tangent_numpy0__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.int64(scalars[1])
+    v9 = np.int64(scalars[2])
+    _v10 = v8 * v9
+    v11 = np.int64(scalars[3])
+    v12 = np.bool_(scalars[4])
+    _v13 = v11 * v9
+    for v14 in rt.steps(v7):
+        v15 = v9 < np.int64(8)
+        if v15:
+            for v16 in rt.steps(v8, together=16384):
+                v17 = v16 * v9
+                for v18 in rt.steps(v9):
+                    v19 = v17 + v18
+                    b6.store(v14, v19, np.float64(0.0), True)
+        else:
+            for v16 in rt.steps(v8):
+                v17 = v16 * v9
+                for v18 in rt.steps(v9, together=16384):
+                    v19 = v17 + v18
+                    b6.store(v14, v19, np.float64(0.0), True)
+        for v20 in rt.steps(v11):
+            v21 = b1.load(v14, v20)
+            v22 = v21 >= np.int64(0)
+            v23 = np.logical_and(v22, v12)
+            if v23:
+                v24 = v20 * v9
+                v25 = b3.load(v14, v24)
+                v26 = v21 * v9
+                b6.add(v14, v26, v25, True)
+            else:
+                if v22:
+                    v24 = v20 * v9
+                    v26 = v21 * v9
+                    for v27 in rt.steps(v9, together=16384):
+                        lanes = np.arange(len(v27))
+                        v28 = v24 + v27
+                        v29 = b3.load(v14, v28)
+                        v30 = v26 + v27
+                        b6.add(v14, v30, v29, True & (lanes >= 0))
+
+
+def tangent_scalars1__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 2.0
+    t5 = float(t4)
+    t6 = 6.0 + (2.0 + (2.0 + m * 4.0))
+    t7 = float(t6)
+    t8 = float(1.0 + (1.0 + count * t4) + n * t6)
+    return (t8, t2, t3, t0, t1, t5, t7)
+
+
+@rt.no_type_check
+def backward_tangent_numpy0__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+) -> Any:
+    v10 = np.int64(slices)
+    v11 = np.int64(scalars[1])
+    v12 = np.int64(scalars[2])
+    v13 = np.bool_(scalars[3])
+    v14 = np.int64(scalars[4])
+    _v15 = v14 * v12
+    v16 = np.bool_(scalars[5])
+    _v17 = v11 * v12
+    v18 = np.bool_(scalars[6])
+    for v19 in rt.steps(v10):
+        for v20 in rt.steps(v11):
+            v21 = b1.load(v19, v20)
+            v22 = v21 >= np.int64(0)
+            v23 = np.logical_and(v22, v13)
+            v24 = np.logical_not(v23)
+            v25 = np.logical_and(v24, v22)
+            v26 = v21 * v12
+            v27 = v20 * v12
+            for v28 in rt.steps(v12, together=16384):
+                lanes = np.arange(len(v28))
+                b29 = np.float64(0)
+                v30 = v26 + v28
+                v31 = b7.load(v19, v30)
+                v32 = v31 if v25 else np.float64(0.0)
+                b29 = v32
+                if v16:
+                    v33 = b29
+                    v34 = v27 + v28
+                    b8.add(v19, v34, v33, True & (lanes >= 0))
+                else:
+                    v33 = b29
+                    v34 = v27 + v28
+                    b8.store(v19, v34, v33, True)
+        for v20 in rt.steps(v11, together=16384):
+            lanes = np.arange(len(v20))
+            if v18:
+                v21 = b1.load(v19, v20)
+                v22 = v21 >= np.int64(0)
+                v23 = np.logical_and(v22, v13)
+                v26 = v21 * v12
+                v35 = b7.load(v19, v26)
+                v36 = np.where(v23, v35, np.float64(0.0))
+                v27 = v20 * v12
+                b8.add(v19, v27, v36, True & (lanes >= 0))
+
+
+def backward_tangent_scalars1__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    x_tangent_: Any,
+    ids_tangent_: Any,
+    y_result_tangent_: Any,
+    y_cotangent_tangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = m > 0
+    t5 = 4.0 + m * 8.0
+    t6 = float(t5)
+    t7 = 9.0
+    t8 = float(1.0 + n * t5 + n * 9.0)
+    return (t8, t0, t3, t1, t2, x_is_summed, t4, t6, t7)
+
+
+@rt.no_type_check
+def tangent_tangent_numpy0__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+) -> Any:
+    v13 = np.int64(slices)
+    v14 = np.int64(scalars[1])
+    v15 = np.int64(scalars[2])
+    _v16 = v14 * v15
+    v17 = np.int64(scalars[3])
+    v18 = np.bool_(scalars[4])
+    _v19 = v17 * v15
+    for v20 in rt.steps(v13):
+        v21 = v15 < np.int64(8)
+        if v21:
+            for v22 in rt.steps(v14, together=16384):
+                v23 = v22 * v15
+                for v24 in rt.steps(v15):
+                    v25 = v23 + v24
+                    b12.store(v20, v25, np.float64(0.0), True)
+        else:
+            for v22 in rt.steps(v14):
+                v23 = v22 * v15
+                for v24 in rt.steps(v15, together=16384):
+                    v25 = v23 + v24
+                    b12.store(v20, v25, np.float64(0.0), True)
+        for v26 in rt.steps(v17):
+            v27 = b1.load(v20, v26)
+            v28 = v27 >= np.int64(0)
+            v29 = np.logical_and(v28, v18)
+            if v29:
+                v30 = v26 * v15
+                v31 = b9.load(v20, v30)
+                v32 = v27 * v15
+                b12.add(v20, v32, v31, True)
+            else:
+                if v28:
+                    v30 = v26 * v15
+                    v32 = v27 * v15
+                    for v33 in rt.steps(v15, together=16384):
+                        lanes = np.arange(len(v33))
+                        v34 = v30 + v33
+                        v35 = b9.load(v20, v34)
+                        v36 = v32 + v33
+                        b12.add(v20, v36, v35, True & (lanes >= 0))
+
+
+def tangent_tangent_scalars1__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    x_tangent__: Any,
+    ids_tangent__: Any,
+    y_result_tangent__: Any,
+    x_tangent_tangent: Any,
+    ids_tangent_tangent: Any,
+    y_result_tangent_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 2.0
+    t5 = float(t4)
+    t6 = 6.0 + (2.0 + (2.0 + m * 4.0))
+    t7 = float(t6)
+    t8 = float(1.0 + (1.0 + count * t4) + n * t6)
+    return (t8, t2, t3, t0, t1, t5, t7)
+
+
+grad__segment_sum = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=backward_numpy0__segment_sum,
+            scalars=backward_scalars1__segment_sum,
+            native=_native["k_segment_sum_cdd31cc117"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=tangent_numpy0__segment_sum,
+            scalars=tangent_scalars1__segment_sum,
+            native=_native["k_segment_sum_53ccefe39c"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    backward_tangent=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=backward_tangent_numpy0__segment_sum,
+            scalars=backward_tangent_scalars1__segment_sum,
+            native=_native["k_segment_sum_251146e4e2"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent_tangent=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=tangent_tangent_numpy0__segment_sum,
+            scalars=tangent_tangent_scalars1__segment_sum,
+            native=_native["k_segment_sum_1b89e62736"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    unread={"x": ("x",)},
 )
 
 

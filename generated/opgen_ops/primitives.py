@@ -317,6 +317,51 @@ class BatchMatMul(rt.Primitive, op=_ops.batch_mat_mul):
         return _ops.batch_mat_mul(x, y, self.transpose_a, self.transpose_b, out)
 
 
+# nn/losses.yaml
+class BCEWithLogitsLoss(rt.Primitive, op=_ops.binary_cross_entropy_with_logits):
+    """The cross entropy of the probabilities `target` and `sigmoid(input)`, without overflow.
+
+    `weight` scales each loss, and `posWeight` the part of it that comes from the positive class.
+    Both broadcast to the input. `reduction` is "none", "sum" or "mean".
+
+    >>> binary_cross_entropy_with_logits(np.array([-999.0, 999.0]), np.zeros(2))
+    np.float64(499.5)
+
+    Args:
+        input: tensor
+        target: tensor
+        weight: tensor
+        posWeight: tensor
+        reduction: str
+
+    Returns:
+        out: tensor
+    """
+
+    reduction: str
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure(reduction)
+
+    def __call__(
+        self,
+        input: rt.ArrayLike,
+        target: rt.ArrayLike,
+        weight: rt.ArrayLike | None = None,
+        posWeight: rt.ArrayLike | None = None,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.binary_cross_entropy_with_logits(
+            input,
+            target,
+            weight,
+            posWeight,
+            self.reduction,
+            out,
+        )
+
+
 # array/shaping.yaml
 class BroadcastGradientArgs(rt.Primitive, op=_ops.broadcast_gradient_args):
     """For two shapes that broadcast, the axes of the result to sum over for each one's gradient.
@@ -391,6 +436,41 @@ class Cast(rt.Primitive, op=_ops.cast):
         out: rt.Array | None = None,
     ) -> rt.Array:
         return _ops.cast(input_x, dtype, out)
+
+
+# math/vectors.yaml
+class Cdist(rt.Primitive, op=_ops.cdist):
+    """The distance, in the `p`-norm, of each row of `x1` from each row of `x2`.
+
+    `p=0` counts the elements that differ, and `p=inf` takes the largest difference. The axes before
+    the last two broadcast. Between equal rows the gradient is 0.
+
+    >>> cdist(np.array([[0.0, 0.0], [3.0, 0.0]]), np.array([[3.0, 4.0]]))
+    array([[5.],
+           [4.]])
+
+    Args:
+        x1: tensor[..., m, d]
+        x2: tensor[..., n, d]
+        p: float
+
+    Returns:
+        output: tensor[..., m, n]
+    """
+
+    p: float
+
+    def __init__(self, p: float = 2.0) -> None:
+        self._configure(p)
+
+    def __call__(
+        self,
+        x1: rt.ArrayLike,
+        x2: rt.ArrayLike,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.cdist(x1, x2, self.p, out)
 
 
 # array/windows.yaml
@@ -477,6 +557,37 @@ class Concat(rt.Primitive, op=_ops.concat):
         return _ops.concat(tensors, self.axis, out)
 
 
+# math/vectors.yaml
+class Cross(rt.Primitive, op=_ops.cross):
+    """The cross products of the 3-vectors along `dim`, which by default is the first axis of size 3.
+
+    >>> cross(np.array([1, 0, 0]), np.array([0, 2, 0]))
+    array([0, 0, 2])
+
+    Args:
+        input: tensor
+        other: tensor
+        dim: int
+
+    Returns:
+        output: tensor
+    """
+
+    dim: int
+
+    def __init__(self, dim: int = -65530) -> None:
+        self._configure(dim)
+
+    def __call__(
+        self,
+        input: rt.ArrayLike,
+        other: rt.ArrayLike,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.cross(input, other, self.dim, out)
+
+
 # nn/ctc.yaml
 class CTCLossV2(rt.Primitive, op=_ops.ctc_loss_v2):
     """The connectionist temporal classification loss of each of `n` sequences.
@@ -542,6 +653,64 @@ class CTCLossV2(rt.Primitive, op=_ops.ctc_loss_v2):
             self.zero_infinity,
             out,
         )
+
+
+# math/running.yaml
+class CumProd(rt.Primitive, op=_ops.cum_prod):
+    """The running product along an axis, with the options of `cum_sum`.
+
+    The gradient is exact at zeros.
+
+    >>> cum_prod(np.array([2, 3, 4]), 0), cum_prod(np.array([2, 3, 4]), 0, exclusive=True)
+    (array([ 2,  6, 24]), array([1, 2, 6]))
+
+    Args:
+        x: tensor[..., n]
+        axis: int
+        exclusive: bool
+        reverse: bool
+
+    Returns:
+        output: tensor[..., n]
+    """
+
+    exclusive: bool
+    reverse: bool
+
+    def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
+        self._configure(exclusive, reverse)
+
+    def __call__(self, x: rt.ArrayLike, axis: int, *, out: rt.Array | None = None) -> rt.Array:
+        return _ops.cum_prod(x, axis, self.exclusive, self.reverse, out)
+
+
+# math/running.yaml
+class CumSum(rt.Primitive, op=_ops.cum_sum):
+    """The running sum along an axis, from its end with `reverse`.
+
+    With `exclusive`, an element is left out of its own sum. The dtype stays, so integers wrap.
+
+    >>> cum_sum(np.array([1, 2, 3]), 0), cum_sum(np.array([1, 2, 3]), 0, True, True)
+    (array([1, 3, 6]), array([5, 3, 0]))
+
+    Args:
+        input: tensor[..., n]
+        axis: int
+        exclusive: bool
+        reverse: bool
+
+    Returns:
+        output: tensor[..., n]
+    """
+
+    exclusive: bool
+    reverse: bool
+
+    def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
+        self._configure(exclusive, reverse)
+
+    def __call__(self, input: rt.ArrayLike, axis: int, *, out: rt.Array | None = None) -> rt.Array:
+        return _ops.cum_sum(input, axis, self.exclusive, self.reverse, out)
 
 
 # array/diagonals.yaml
@@ -802,6 +971,131 @@ class GeLU(rt.Primitive, op=_ops.gelu):
         return _ops.gelu(input, out)
 
 
+# nn/resampling.yaml
+class GridSampler2D(rt.Primitive, op=_ops.grid_sampler_2d):
+    """Samples images (N, C, H, W) at the points of `grid`, which is (N, rows, columns, 2).
+
+    A point is (x, y), where -1 and 1 are the image's outer edges, or with `align_corners` the
+    centres of its outer pixels. `interpolation_mode` is "bilinear" or "nearest", which rounds a
+    half away from zero. Outside the image, `padding_mode` gives "zeros", the nearest pixel on the
+    "border", or a "reflection" about -1 and 1.
+
+    >>> image, points = np.array([[[[0.0, 4.0]]]]), np.array([[[[0.0, 0.0], [1.0, 0.0]]]])
+    >>> grid_sampler_2d(image, points, padding_mode="border")
+    array([[[[2., 4.]]]])
+
+    Args:
+        input_x: tensor[..., c, h, w]
+        grid: tensor[..., rows, columns, 2]
+        interpolation_mode: str
+        padding_mode: str
+        align_corners: bool
+
+    Returns:
+        output: tensor[..., c, rows, columns]
+    """
+
+    interpolation_mode: str
+    padding_mode: str
+    align_corners: bool
+
+    def __init__(
+        self,
+        interpolation_mode: str = "bilinear",
+        padding_mode: str = "zeros",
+        align_corners: bool = False,
+    ) -> None:
+        self._configure(interpolation_mode, padding_mode, align_corners)
+
+    def __call__(
+        self,
+        input_x: rt.ArrayLike,
+        grid: rt.ArrayLike,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.grid_sampler_2d(
+            input_x,
+            grid,
+            self.interpolation_mode,
+            self.padding_mode,
+            self.align_corners,
+            out,
+        )
+
+
+# nn/normalization.yaml
+class GroupNorm(rt.Primitive, op=_ops.group_norm):
+    """Standardises each of `num_groups` groups of channels in an input (N, C, ...).
+
+    `weight` and `bias` then scale and shift each channel. Each group's mean and
+    `1 / sqrt(variance + eps)` come back too, as (N, num_groups).
+
+    >>> group_norm(np.array([[1.0, 5.0, 0.0, 8.0]]), 2, eps=0)
+    (array([[-1.,  1., -1.,  1.]]), array([[3., 4.]]), array([[0.5 , 0.25]]))
+
+    Args:
+        input: tensor
+        num_groups: int
+        weight: tensor
+        bias: tensor
+        eps: float
+
+    Returns:
+        out: tensor
+        meanOut: tensor
+        rstdOut: tensor
+    """
+
+    def __call__(
+        self,
+        input: rt.ArrayLike,
+        num_groups: int,
+        weight: rt.ArrayLike | None = None,
+        bias: rt.ArrayLike | None = None,
+        eps: float = 1e-05,
+        *,
+        out: rt.Sequence[rt.Array | None] | None = None,
+    ) -> tuple[rt.Array, rt.Array, rt.Array]:
+        return _ops.group_norm(input, num_groups, weight, bias, eps, out)
+
+
+# math/histogram.yaml
+class HistogramFixedWidth(rt.Primitive, op=_ops.histogram_fixed_width):
+    """Counts all the elements of `x` in `nbins` equal bins, from `range[0]` up to `range[1]`.
+
+    A bin includes its lower edge. Values outside the range count in the first or the last bin,
+    and NaN in none. `dtype` can only be "int32".
+
+    >>> histogram_fixed_width(np.array([-9.0, 1.0, 1.5, 3.0]), np.array([0.0, 3.0]), 3)
+    array([1, 2, 1], dtype=int32)
+
+    Args:
+        x: tensor
+        range: tensor[2]
+        nbins: int
+        dtype: str
+
+    Returns:
+        y: tensor[nbins]
+    """
+
+    nbins: int
+    dtype: str
+
+    def __init__(self, nbins: int, dtype: str = "int32") -> None:
+        self._configure(nbins, dtype)
+
+    def __call__(
+        self,
+        x: rt.ArrayLike,
+        range: rt.ArrayLike,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.histogram_fixed_width(x, range, self.nbins, self.dtype, out)
+
+
 # array/windows.yaml
 class Im2Col(rt.Primitive, op=_ops.im2col):
     """The sliding windows of images (N, C, H, W), as (N, C, elements of a window, windows).
@@ -870,6 +1164,41 @@ class InsertGradientOf(rt.Primitive, op=_ops.insert_gradient_of):
 
     def __call__(self, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         return _ops.insert_gradient_of(self.f, x, out)
+
+
+# nn/losses.yaml
+class KLDivLoss(rt.Primitive, op=_ops.kl_div_loss):
+    """`labels * (log(labels) - logits)`, or 0 where `labels` is not positive.
+
+    `reduction` is "none", "sum", "mean", or "batchmean", which divides the sum by the size of the
+    first axis. For rows of log probabilities and of probabilities, that is their mean
+    Kullback-Leibler divergence.
+
+    >>> kl_div_loss(np.log([0.5, 0.5]), np.array([1.0, 0.0]), "none").round(4)
+    array([0.6931, 0.    ])
+
+    Args:
+        logits: tensor
+        labels: tensor
+        reduction: str
+
+    Returns:
+        output: tensor
+    """
+
+    reduction: str
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure(reduction)
+
+    def __call__(
+        self,
+        logits: rt.ArrayLike,
+        labels: rt.ArrayLike,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.kl_div_loss(logits, labels, self.reduction, out)
 
 
 # nn/normalization.yaml
@@ -1282,6 +1611,45 @@ class Mul(rt.Primitive, op=_ops.mul):
         out: rt.Array | None = None,
     ) -> rt.Array:
         return _ops.mul(input, other, out)
+
+
+# nn/losses.yaml
+class NLLLoss(rt.Primitive, op=_ops.nllloss):
+    """Minus each row's log probability at its label, times that class's `weight`.
+
+    Also gives the sum of the weights that were used, by which "mean" divides. A row labelled
+    `ignore_index` counts for nothing. `reduction` is "none", "sum" or "mean".
+
+    >>> nllloss(np.array([[-1.0, -2.0], [-3.0, -6.0]]), np.array([0, 1]), np.array([3.0, 1.0]))
+    (np.float64(2.25), np.float64(4.0))
+
+    Args:
+        logits: tensor[n, c]
+        labels: tensor[n]
+        weight: tensor[c]
+        reduction: str
+        ignore_index: int
+
+    Returns:
+        loss: tensor
+        total_weight: tensor
+    """
+
+    reduction: str
+    ignore_index: int
+
+    def __init__(self, reduction: str = "mean", ignore_index: int = -100) -> None:
+        self._configure(reduction, ignore_index)
+
+    def __call__(
+        self,
+        logits: rt.ArrayLike,
+        labels: rt.ArrayLike,
+        weight: rt.ArrayLike,
+        *,
+        out: rt.Sequence[rt.Array | None] | None = None,
+    ) -> tuple[rt.Array, rt.Array]:
+        return _ops.nllloss(logits, labels, weight, self.reduction, self.ignore_index, out)
 
 
 # array/searching.yaml
@@ -1909,6 +2277,42 @@ class SiLU(rt.Primitive, op=_ops.silu):
 
     def __call__(self, input: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         return _ops.silu(input, out)
+
+
+# nn/losses.yaml
+class SmoothL1Loss(rt.Primitive, op=_ops.smooth_l1_loss):
+    """The distance of `prediction` from `target`, rounded off to a parabola below `beta`.
+
+    A distance `d` gives `d * d / (2 * beta)` there, and `d - beta / 2` elsewhere. `reduction` is
+    "none", "sum" or "mean".
+
+    >>> smooth_l1_loss(np.array([0.5, -3.0]), np.zeros(2))
+    array([0.125, 2.5  ])
+
+    Args:
+        prediction: tensor
+        target: tensor
+        beta: float
+        reduction: str
+
+    Returns:
+        output: tensor
+    """
+
+    beta: float | bool
+    reduction: str
+
+    def __init__(self, beta: float | bool = 1.0, reduction: str = "none") -> None:
+        self._configure(beta, reduction)
+
+    def __call__(
+        self,
+        prediction: rt.ArrayLike,
+        target: rt.ArrayLike,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.smooth_l1_loss(prediction, target, self.beta, self.reduction, out)
 
 
 # nn/activations.yaml

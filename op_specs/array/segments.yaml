@@ -18,7 +18,9 @@ unsorted_segment_sum: &segments
     - num_segments >= 0
   dtype_formats: numeric, index -> numeric
   imports: [segments]
-  numpy: y = segments.reduced(input_x, segment_ids, num_segments, "add")
+  numpy: |
+    add = ops._complex_segment_sum if input_x.dtype.kind == "c" else ops._segment_sum
+    y = segments.reduced(add, input_x, segment_ids, num_segments)
   examples:
     - input_x=tensor[5, 2], segment_ids=[2, 0, 2, -1, 2], num_segments=4
     - input_x=tensor[2, 2], segment_ids=[[1, 0], [1, 1]], num_segments=2
@@ -32,7 +34,9 @@ unsorted_segment_prod:
 
     >>> unsorted_segment_prod(np.array([5, 2, 3, 4]), np.array([2, 0, 2, -1]), 3)
     array([ 2,  1, 15])
-  numpy: y = segments.reduced(input_x, segment_ids, num_segments, "multiply")
+  numpy: |
+    multiply = ops._complex_segment_prod if input_x.dtype.kind == "c" else ops._segment_prod
+    y = segments.reduced(multiply, input_x, segment_ids, num_segments)
 
 unsorted_segment_max:
   <<: *segments
@@ -45,7 +49,15 @@ unsorted_segment_max:
     >>> unsorted_segment_max(np.int8([1, 2, 3, 4]), np.array([2, 0, 2, -1]), 3)
     array([   2, -128,    3], dtype=int8)
   dtype_formats: real, index -> real
-  numpy: y = segments.reduced(input_x, segment_ids, num_segments, "maximum")
+  imports: [positions, segments]
+  numpy: |
+    start = segments.limit(input_x.dtype, "min")
+    y = segments.reduced(ops._segment_extreme, input_x, segment_ids, num_segments, start, True)
+  # A derived gradient would halve at each tie, and so favour the last one.
+  grad: &even_split |
+    ties = input_x == positions.spread(y, segment_ids)
+    counts = ops.unsorted_segment_sum(ties.astype(np.int64), segment_ids, num_segments)
+    input_x.grad = np.where(ties, positions.spread(y.grad / np.maximum(counts, 1), segment_ids), 0)
 
 unsorted_segment_min:
   <<: *segments
@@ -58,21 +70,84 @@ unsorted_segment_min:
     >>> unsorted_segment_min(np.int8([1, 2, 3, 4]), np.array([2, 0, 2, -1]), 3)
     array([  2, 127,   1], dtype=int8)
   dtype_formats: real, index -> real
-  numpy: y = segments.reduced(input_x, segment_ids, num_segments, "minimum")
+  imports: [positions, segments]
+  numpy: |
+    start = segments.limit(input_x.dtype, "max")
+    y = segments.reduced(ops._segment_extreme, input_x, segment_ids, num_segments, start, False)
+  grad: *even_split
 
-_reduce_rows:
-  doc: Combines the rows that share an id, with the ufunc of that name.
-  args:
+_segment_sum: &of_rows
+  args: &rows
     x: tensor[..., n, m]
     ids: tensor[..., n]
     count: int
-    ufunc: str
   returns:
     y: tensor[..., count, m]
-  dtype_formats: numeric, index -> numeric
-  imports: [segments]
-  numpy: y = segments.reduce_rows(x, ids, count, ufunc)
-  grad: x.grad = segments.gradient(x, ids, y, y.grad, ufunc)
+  # Narrower dtypes are cast to these. That saves kernels, and keeps long sums from stalling.
+  dtype_formats:
+    - int64, int64 -> int64
+    - uint64, int64 -> uint64
+    - float64, int64 -> float64
+  derivatives: 2
+  # A loop over one column costs several times as much as its one step.
+  formula: |
+    for i in range(n):
+        if ids[i] >= 0 and m == 1:
+            y[ids[i], 0] += x[i, 0]
+        elif ids[i] >= 0:
+            y[ids[i]] += x[i]
+  examples: &two_batches
+    - x=tensor[2, 4, 3], ids=[1, -1, 1, 0], count=3
+    - x=tensor[3, 2], ids=[[1, 1, 1], [0, -1, 0]], count=2
+
+_segment_prod:
+  <<: *of_rows
+  derivatives: 1
+  formula: |
+    y[:] = 1
+    for i in range(n):
+        if ids[i] >= 0 and m == 1:
+            y[ids[i], 0] *= x[i, 0]
+        elif ids[i] >= 0:
+            y[ids[i]] *= x[i]
+
+_segment_extreme:
+  args: {<<: *rows, start: tensor, largest: bool}
+  returns:
+    y: tensor[..., count, m]
+  dtype_formats:
+    - int64, int64, int64 -> int64
+    - uint64, int64, uint64 -> uint64
+    - float64, int64, float64 -> float64
+  non-differentiable: true
+  formula: |
+    def better(a, b):
+        return maximum(a, b) if largest else minimum(a, b)
+
+    y[:] = start
+    for i in range(n):
+        if ids[i] >= 0 and m == 1:
+            y[ids[i], 0] = better(y[ids[i], 0], x[i, 0])
+        elif ids[i] >= 0:
+            y[ids[i]] = better(y[ids[i]], x[i])
   examples:
-    - x=tensor[2, 4, 3], ids=[1, -1, 1, 0], count=3, ufunc="add"
-    - x=tensor[3, 2], ids=[[1, 1, 1], [0, -1, 0]], count=2, ufunc="multiply"
+    - x=tensor[2, 4, 3], ids=[1, -1, 1, 0], count=3, start=0, largest=True
+
+_complex_segment_sum: &of_complex_rows
+  args: *rows
+  returns:
+    y: tensor[..., count, m]
+  dtype_formats: complex128, int64 -> complex128
+  numpy: y = ops._segment_sum(np.ascontiguousarray(x).view(float), ids, count).view(complex)
+  examples: *two_batches
+
+_complex_segment_prod:
+  <<: *of_complex_rows
+  # ufunc.at is fast only on flat arrays.
+  numpy: |
+    loop = np.broadcast_shapes(x.shape[:-2], ids.shape[:-1])
+    x, ids = np.broadcast_to(x, (*loop, n, m)), np.broadcast_to(ids, (*loop, n))
+    y, kept = np.ones((*loop, count, m), complex), ids >= 0
+    places = np.arange(y.size).reshape(y.shape)[(*np.nonzero(kept)[:-1], ids[kept])]
+    with np.errstate(all="ignore"):
+        np.multiply.at(y.ravel(), places.ravel(), x[kept].ravel())

@@ -26,8 +26,14 @@ im2col:
   dtype_formats: any
   imports: [positions]
   numpy: |
-    rows, columns = positions.windows(x.shape[2:], ksizes, strides, dilations, pads)
-    y = np.pad(x, ((0, 0), (0, 0), (pads[0],) * 2, (pads[-1],) * 2))[:, :, rows, columns]
+    places = positions.windows(x.shape[2:], ksizes, strides, dilations, pads)
+    pixels = x.reshape(*x.shape[:2], x.shape[2] * x.shape[3])
+    if x.dtype.kind in "biuc":
+        y = positions.spread(pixels, places, 2)
+    else:
+        y = ops._picked(pixels, places.ravel()).reshape(*x.shape[:2], *places.shape)
+  # This serves every order, so _picked needs no kernels for derivatives.
+  grad: x.grad = ops.col2im(y.grad, x.shape[2:], ksizes, dilations, pads, strides)
   examples:
     - x=tensor[2, 2, 3, 4], ksizes=2
     - x=tensor[1, 2, 4, 3], ksizes=(2, 3), strides=(2, 1), dilations=(2, 1), pads=(1, 0)
@@ -59,16 +65,28 @@ col2im:
     - min(kernel_size + dilation + stride) > 0
     - min(output_size + padding) >= 0
   dtype_formats: numeric
-  imports: [positions]
+  imports: [math, positions]
   numpy: |
-    (height, width), top, left = output_size, padding[0], padding[-1]
-    rows, columns = positions.windows(output_size, kernel_size, stride, dilation, padding)
-    positions.check_shape("x", x.shape, (*x.shape[:2], *rows.shape))
-    padded = height + 2 * top, width + 2 * left, *x.shape[:2]
-    images = ops._scatter_add(x.transpose(2, 3, 0, 1), (rows, columns), padded)
-    y = images[ops._arange(height)[:, None] + top, ops._arange(width) + left].transpose(2, 3, 0, 1)
+    places = positions.windows(output_size, kernel_size, stride, dilation, padding)
+    positions.check_shape("x", x.shape, (*x.shape[:2], *places.shape))
+    pixels = ops.unsorted_segment_sum(x.transpose(2, 3, 0, 1), places, math.prod(output_size))
+    y = pixels.transpose(1, 2, 0).reshape(*x.shape[:2], *output_size)
   examples:
     - x=tensor[2, 2, 4, 6], output_size=(3, 4), kernel_size=2
     - >-
       x=tensor[1, 2, 6, 2], output_size=(4, 3), kernel_size=(2, 3), stride=(2, 1),
       dilation=(2, 1), padding=(1, 0)
+
+_picked:
+  args:
+    x: tensor[..., n]
+    places: tensor[m]
+  returns:
+    y: tensor[..., m]
+  dtype_formats:
+    - float32, int64 -> float32
+    - float64, int64 -> float64
+  non-differentiable: true
+  formula: y[i] = x[places[i]] if 0 <= places[i] < n else 0
+  examples:
+    - x=tensor[2, 3], places=[2, -1, 0, 2]

@@ -77,3 +77,45 @@ _layer_norm_rows:
     spread = mean(deviation * deviation)
     y = deviation * rsqrt(spread + epsilon) * gamma + beta
     center, variance = middle, spread
+
+group_norm:
+  doc: |
+    Standardises each of `num_groups` groups of channels in an input (N, C, ...).
+
+    `weight` and `bias` then scale and shift each channel. Each group's mean and
+    `1 / sqrt(variance + eps)` come back too, as (N, num_groups).
+
+    >>> group_norm(np.array([[1.0, 5.0, 0.0, 8.0]]), 2, eps=0)
+    (array([[-1.,  1., -1.,  1.]]), array([[3., 4.]]), array([[0.5 , 0.25]]))
+  args:
+    input: tensor
+    num_groups: int
+    weight: &per_channel {dtype: tensor, default: None}
+    bias: *per_channel
+    eps: {dtype: float, default: 1e-5}
+  returns:
+    out: tensor
+    meanOut: tensor
+    rstdOut: tensor
+  requires:
+    - input.ndim > 1
+    - num_groups > 0 and input.shape[1] % num_groups == 0
+    - weight is None or weight.shape == input.shape[1:2]
+    - bias is None or bias.shape == input.shape[1:2]
+  dtype_formats: floating
+  imports: [math]
+  numpy: |
+    channels, places = input.shape[1], math.prod(input.shape[2:])
+    groups = num_groups, channels // num_groups * places
+
+    def rows(values, default):
+        if values is None:
+            return ops._broadcast_to(input.dtype.type(default), groups)
+        return ops._broadcast_to(values[:, None], (channels, places)).reshape(groups)
+
+    x = input.reshape(input.shape[0], *groups)
+    y, meanOut, variance = ops._layer_norm_rows(x, rows(weight, 1), rows(bias, 0), eps)
+    out, rstdOut = y.reshape(input.shape), (variance + eps) ** -0.5
+  examples:
+    - input=tensor[2, 4, 3], num_groups=2, weight=tensor[4], bias=tensor[4]
+    - input=tensor[2, 3, 2, 2], num_groups=1, eps=0.1

@@ -83,3 +83,102 @@ kernel table:
   - const char *(*fail)(int is_index, const char *text, int64_t, int64_t, int64_t) at 128
   - void *(*allocate)(void *, size_t size) at 136
   - void (*release)(void *, void *data, size_t size) at 144
+opgen_ops:
+  BCEWithLogitsLoss:
+    __init__: (reduction='mean')
+    __call__: (self, input, target, weight=None, posWeight=None, *, out=None)
+  binary_cross_entropy_with_logits:
+    call: (input, target, weight=None, posWeight=None, reduction='mean', *, out=None)
+    returns: tensor
+    rows: [float16, bfloat16, float32, float64]
+  Cdist:
+    __init__: (p=2.0)
+    __call__: (self, x1, x2, *, out=None)
+  cdist:
+    call: (x1, x2, p=2.0, *, out=None)
+    returns: tensor
+    rows: [float16, bfloat16, float32, float64]
+  Cross:
+    __init__: (dim=-65530)
+    __call__: (self, input, other, *, out=None)
+  cross:
+    call: (input, other, dim=-65530, *, out=None)
+    returns: tensor
+    rows: [int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16, float32, float64]
+  cum_prod:
+    call: (x, axis, exclusive=False, reverse=False, *, out=None)
+    returns: tensor
+    rows: [int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16, float32, float64]
+  cum_sum:
+    call: (input, axis, exclusive=False, reverse=False, *, out=None)
+    returns: tensor
+    rows: [int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16, float32, float64]
+  CumProd:
+    __init__: (exclusive=False, reverse=False)
+    __call__: (self, x, axis, *, out=None)
+  CumSum:
+    __init__: (exclusive=False, reverse=False)
+    __call__: (self, input, axis, *, out=None)
+  grid_sampler_2d:
+    call: (input_x, grid, interpolation_mode='bilinear', padding_mode='zeros', align_corners=False, *,
+      out=None)
+    returns: tensor
+    rows: [float16, bfloat16, float32, float64]
+  GridSampler2D:
+    __init__: (interpolation_mode='bilinear', padding_mode='zeros', align_corners=False)
+    __call__: (self, input_x, grid, *, out=None)
+  group_norm:
+    call: (input, num_groups, weight=None, bias=None, eps=1e-05, *, out=None)
+    returns: tensor, tensor, tensor
+    rows: [float16, bfloat16, float32, float64]
+  GroupNorm:
+    __init__: ()
+    __call__: (self, input, num_groups, weight=None, bias=None, eps=1e-05, *, out=None)
+  histogram_fixed_width:
+    call: (x, range, nbins, dtype='int32', *, out=None)
+    returns: tensor
+    rows:
+    - int8 int8 int32
+    - int16 int16 int32
+    - int32
+    - int64 int64 int32
+    - uint8 uint8 int32
+    - uint16 uint16 int32
+    - uint32 uint32 int32
+    - uint64 uint64 int32
+    - float16 float16 int32
+    - bfloat16 bfloat16 int32
+    - float32 float32 int32
+    - float64 float64 int32
+  HistogramFixedWidth:
+    __init__: (nbins, dtype='int32')
+    __call__: (self, x, range, *, out=None)
+  kl_div_loss:
+    call: (logits, labels, reduction='mean', *, out=None)
+    returns: tensor
+    rows: [float16, bfloat16, float32, float64]
+  KLDivLoss:
+    __init__: (reduction='mean')
+    __call__: (self, logits, labels, *, out=None)
+  NLLLoss:
+    __init__: (reduction='mean', ignore_index=-100)
+    __call__: (self, logits, labels, weight, *, out=None)
+  nllloss:
+    call: (logits, labels, weight, reduction='mean', ignore_index=-100, *, out=None)
+    returns: tensor, tensor
+    rows:
+    - float16 int32 float16 float16 float16
+    - float16 int64 float16 float16 float16
+    - bfloat16 int32 bfloat16 bfloat16 bfloat16
+    - bfloat16 int64 bfloat16 bfloat16 bfloat16
+    - float32 int32 float32 float32 float32
+    - float32 int64 float32 float32 float32
+    - float64 int32 float64 float64 float64
+    - float64 int64 float64 float64 float64
+  smooth_l1_loss:
+    call: (prediction, target, beta=1.0, reduction='none', *, out=None)
+    returns: tensor
+    rows: [float16, bfloat16, float32, float64]
+  SmoothL1Loss:
+    __init__: (beta=1.0, reduction='none')
+    __call__: (self, prediction, target, *, out=None)

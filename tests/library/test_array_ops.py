@@ -6,6 +6,7 @@ import jax
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
 
 import opgen
 import opgen_ops as ops
@@ -455,3 +456,51 @@ def test_bad_arguments_name_the_op(call):
     op, *args = call
     with pytest.raises((ValueError, TypeError, IndexError), match=f"^{op.__name__}: "):
         op(*args)
+
+
+@pytest.mark.parametrize("name", SEGMENT_OPS)
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i4", "u4", "i8", "u8"])
+def test_segments_of_integers_are_exact_and_wrap(name, dtype, rng):
+    limits = np.iinfo(dtype)
+    x, ids = rng.integers(limits.min, limits.max, (20, 3), dtype), rng.integers(-1, 3, 20, "i4")
+    options = {"max": {"initial": limits.min}, "min": {"initial": limits.max}}.get(name, {})
+    expected = [getattr(np, name)(x[ids == i], 0, **options).astype(dtype) for i in range(4)]
+    assert_same(SEGMENT_OPS[name](x, ids, 4), np.stack(expected))
+
+
+@pytest.mark.parametrize("name", ["sum", "prod"])
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_segments_of_complex_numbers(name, dtype, rng):
+    x, ids = (
+        (rng.integers(-3, 4, (2, 6, 3, 2)) @ [1, 1j]).astype(dtype),
+        rng.integers(-1, 3, (2, 6)),
+    )
+    expected = np.array(
+        [[getattr(np, name)(x[b, ids[b] == i], 0) for i in range(4)] for b in range(2)]
+    )
+    assert_same(opgen.vmap(lambda x, ids: SEGMENT_OPS[name](x, ids, 4))(x, ids), expected)
+    with pytest.raises(IndexError, match=f"^unsorted_segment_{name}: "):
+        SEGMENT_OPS[name](x[0], np.arange(6), 5)
+
+
+@pytest.mark.parametrize("name", SEGMENT_OPS)
+def test_an_id_is_checked_also_where_its_slice_is_empty(name):
+    with pytest.raises(IndexError, match=f"^unsorted_segment_{name}: "):
+        SEGMENT_OPS[name](np.ones((2, 0)), [0, 3], 3)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u8", "f2", ml_dtypes.bfloat16, "f4", "f8", "c8"])
+def test_windows_of_any_dtype_against_torch(dtype, rng):
+    x = rng.integers(9, size=(2, 3, 4, 5))
+    options = {"kernel_size": (2, 3), "dilation": (2, 1), "padding": (1, 2), "stride": (1, 2)}
+    columns = torch.nn.functional.unfold(torch.tensor(x).double(), **options)
+    images = torch.nn.functional.fold(columns, (4, 5), **options)
+    found = ops.im2col(x.astype(dtype), (2, 3), (1, 2), (2, 1), (1, 2))
+    assert_same(found, columns.numpy().reshape(2, 3, 6, -1).astype(dtype))
+    assert_same(ops.col2im(found, (4, 5), **options), images.numpy().astype(dtype))
+
+
+def test_windows_of_an_image_that_is_all_padding():
+    assert_same(ops.im2col(np.ones((1, 1, 0, 2)), 2, pads=1), np.zeros((1, 1, 4, 3)))
+    assert_same(ops.im2col(np.ones((1, 1, 2, 0), int), 2, pads=1), np.zeros((1, 1, 4, 3), int))
+    assert ops.col2im(np.ones((1, 1, 4, 3)), (2, 0), 2, padding=1).shape == (1, 1, 2, 0)

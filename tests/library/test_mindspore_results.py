@@ -13,8 +13,9 @@ from support import ROOT
 
 TOLERANCES = {"float16": 1e-2, "float32": 1e-5, "float64": 1e-9}
 CALLS = defaultdict(list)
-for line in (ROOT / "tests" / "data" / "mindspore_results.jsonl").read_text().splitlines():
-    CALLS[json.loads(line)["op"]].append(json.loads(line))
+for path in sorted((ROOT / "tests" / "data").glob("mindspore_*.jsonl")):
+    for call in map(json.loads, path.read_text().splitlines()):
+        CALLS[call["op"]].append(call)
 CLASSES = sorted(CALLS)
 
 

@@ -16,7 +16,7 @@ from support import ROOT
 FUNCTIONS = [name for name in opgen_ops.__all__ if name.islower()]
 SIGNATURES = re.findall(
     r"^\| (\w+) \| ops\S* \| (.*?) \| `(.*?)`",
-    (ROOT / "tests" / "data" / "mindspore_signatures.md").read_text(),
+    "".join(path.read_text() for path in sorted((ROOT / "tests" / "data").glob("*.md"))),
     re.MULTILINE,
 )
 

@@ -60,17 +60,24 @@ def slice_key(rank: int, begin: Shape, end: Shape, strides: Shape, masks: Sequen
     return (*key[:at], *[slice(None)] * spare, *key[at + 1 :])
 
 
-def windows(image: Shape, kernel: Shape, strides: Shape, dilations: Shape, pads: Shape) -> Shape:
-    """Rows and columns in the padded image, each as (elements of a window, windows)."""
-    lines = []
+def windows(image: Shape, kernel: Shape, strides: Shape, dilations: Shape, pads: Shape) -> Any:
+    """Places in the flattened image, as (elements of a window, windows). Padding is negative."""
+    lines, outside = [], -image[0] * image[1] - 1  # no sum with that reaches 0
     for axis in (0, -1):
         room = image[axis] + 2 * pads[axis] - dilations[axis] * (kernel[axis] - 1) - 1
         if isinstance(room, int) and room < 0:
             raise ValueError(f"a window must fit in the padded image, but does not in {image}")
-        starts = strides[axis] * ops._arange(room // strides[axis] + 1)
-        lines.append(dilations[axis] * np.arange(kernel[axis])[:, None] + starts)
-    rows, columns = np.broadcast_arrays(lines[0][:, None, :, None], lines[1][:, None])
-    return tuple(each.reshape(kernel[0] * kernel[-1], -1) for each in (rows, columns))
+        starts = strides[axis] * ops._arange(room // strides[axis] + 1) - pads[axis]
+        line = dilations[axis] * np.arange(kernel[axis])[:, None] + starts
+        lines.append(np.where((line >= 0) & (line < image[axis]), line, outside))
+    places = lines[0][:, None, :, None] * image[1] + lines[1][:, None]
+    return places.reshape(kernel[0] * kernel[-1], -1)
+
+
+def spread(x: Any, indices: Any, axis: int = 0) -> Any:
+    """For each index its slice along the axis, or zeros if it is negative."""
+    spare = [(0, int(each == axis)) for each in range(x.ndim)]
+    return ops.gather(np.pad(x, spare), np.maximum(indices, -1), axis)
 
 
 def band(lower: int, upper: int, length: Any, rows: Any, columns: Any, align: str) -> Any:

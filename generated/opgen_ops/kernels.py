@@ -189,7 +189,7 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
             if v29:
                 rt.fail(ValueError, "range must be finite, and rise", True)
             for v30 in rt.steps(v5, together=16384):
-                b3.store(v22, v30, np.int32(0), True)
+                b3.store(v22, v30, np.int64(0), True)
             for v31 in rt.steps(v6, together=16384):
                 lanes = np.arange(len(v31))
                 v32 = b0.load(v22, v31)
@@ -225,7 +225,7 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
                         rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v40, v5, np.int64(43))
                     v52 = v40 < np.int64(0)
                     v53 = np.where(v52, v45, v40)
-                    b3.add(v22, v53, np.int32(1), mask0 & (lanes >= 0))
+                    b3.add(v22, v53, np.int64(1), mask0 & (lanes >= 0))
     else:
         for v22 in rt.steps(v4, together=16384):
             lanes = np.arange(len(v22))
@@ -240,7 +240,7 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
             if mask4.any():
                 rt.fail(ValueError, "range must be finite, and rise", mask4)
             for v30 in rt.steps(v5):
-                b3.store(v22, v30, np.int32(0), True)
+                b3.store(v22, v30, np.int64(0), True)
             for v31 in rt.steps(v6):
                 v32 = b0.load(v22, v31)
                 v33 = np.not_equal(v32, v32)
@@ -275,7 +275,7 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
                         rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask6, v40, v5, np.int64(43))
                     v52 = v40 < np.int64(0)
                     v53 = np.where(v52, v45, v40)
-                    b3.add(v22, v53, np.int32(1), mask5 & (lanes >= 0))
+                    b3.add(v22, v53, np.int64(1), mask5 & (lanes >= 0))
 
 
 def scalars1__bin_counts(x: Any, low: Any, high: Any, bins: Any, n: Any) -> Any:
@@ -297,8 +297,8 @@ kernel__bin_counts = rt.LoopFormula(
         real="float64",
         numpy=numpy0__bin_counts,
         scalars=scalars1__bin_counts,
-        native=_native["k_bin_counts_a2d0820831"],
-        dtypes=("float64", "float64", "float64", "int32"),
+        native=_native["k_bin_counts_07dc96850c"],
+        dtypes=("float64", "float64", "float64", "int64"),
     ),
 )
 
@@ -496,14 +496,6 @@ kernel__cross_rows = rt.LoopFormula(
     ),
     rt.Variant(
         rows=(1,),
-        real="float32",
-        numpy=numpy0__cross_rows,
-        scalars=scalars2__cross_rows,
-        native=_native["k_cross_rows_26c2d5aa3e"],
-        dtypes=("float32", "float32", "float32"),
-    ),
-    rt.Variant(
-        rows=(2,),
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars2__cross_rows,
@@ -618,12 +610,7 @@ def numpy0__distance_backward(
 
 
 kernel__distance_backward = rt.Formula(
-    rt.Variant(
-        rows=(0,),
-        real="float64",
-        numpy=numpy0__distance_backward,
-        native=_native["k_distance_backward_e1c05ca005"],
-    ),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__distance_backward),
 )
 
 
@@ -688,28 +675,8 @@ def numpy0__distance_slopes(real: Any, a: Any, b: Any, p: Any, d: Any) -> Any:
     return (t42, t53, t52)
 
 
-def scalars1__distance_slopes(a: Any, b: Any, p: Any, d: Any) -> Any:
-    t0 = p == np.inf
-    t1 = 1 if t0 else p
-    t2 = float(t1)
-    t3 = p == 0
-    try:
-        t4 = 1 / (t1 if p != np.inf else 1)
-    except (ArithmeticError, ValueError):
-        t4 = None
-    t8 = float(1 if t4 is None else t4)
-    t9 = t4 is None
-    return (t2, t3, t0, t8, t9)
-
-
 kernel__distance_slopes = rt.Formula(
-    rt.Variant(
-        rows=(0,),
-        real="float64",
-        numpy=numpy0__distance_slopes,
-        scalars=scalars1__distance_slopes,
-        native=_native["k_distance_slopes_a88fc54eca"],
-    ),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__distance_slopes),
 )
 
 
@@ -799,36 +766,8 @@ def numpy0__distance_tangent(
     return (t72 + np.where(t41, t66, 0.0),)
 
 
-def scalars1__distance_tangent(
-    a: Any,
-    b: Any,
-    p: Any,
-    a_tangent: Any,
-    b_tangent: Any,
-    d: Any,
-) -> Any:
-    t0 = p == np.inf
-    t1 = 1 if t0 else p
-    t2 = float(t1)
-    t3 = p == 0
-    try:
-        t4 = 1 / (t1 if p != np.inf else 1)
-    except (ArithmeticError, ValueError):
-        t4 = None
-    t8 = float(1 if t4 is None else t4)
-    t9 = a_tangent is not None
-    t10 = b_tangent is not None
-    return (t2, t0, t9, t10, t3, t8)
-
-
 kernel__distance_tangent = rt.Formula(
-    rt.Variant(
-        rows=(0,),
-        real="float64",
-        numpy=numpy0__distance_tangent,
-        scalars=scalars1__distance_tangent,
-        native=_native["k_distance_tangent_5a4e02f6b6"],
-    ),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__distance_tangent),
 )
 
 
@@ -847,13 +786,6 @@ def scalars1__distance_without_powers(a: Any, b: Any, p: Any, d: Any) -> Any:
 kernel__distance_without_powers = rt.Formula(
     rt.Variant(
         rows=(0,),
-        real="float32",
-        numpy=numpy0__distance_without_powers,
-        scalars=scalars1__distance_without_powers,
-        native=_native["k_distance_without_powers_35227b2ed1"],
-    ),
-    rt.Variant(
-        rows=(1,),
         real="float64",
         numpy=numpy0__distance_without_powers,
         scalars=scalars1__distance_without_powers,
@@ -883,12 +815,6 @@ def numpy0__distance_without_powers_backward(
 kernel__distance_without_powers_backward = rt.Formula(
     rt.Variant(
         rows=(0,),
-        real="float32",
-        numpy=numpy0__distance_without_powers_backward,
-        native=_native["k_distance_without_powers_backward_708d66679a"],
-    ),
-    rt.Variant(
-        rows=(1,),
         real="float64",
         numpy=numpy0__distance_without_powers_backward,
         native=_native["k_distance_without_powers_backward_598bf8ca5e"],
@@ -928,13 +854,6 @@ def scalars1__distance_without_powers_slopes(a: Any, b: Any, p: Any, d: Any) -> 
 kernel__distance_without_powers_slopes = rt.Formula(
     rt.Variant(
         rows=(0,),
-        real="float32",
-        numpy=numpy0__distance_without_powers_slopes,
-        scalars=scalars1__distance_without_powers_slopes,
-        native=_native["k_distance_without_powers_slopes_3b19c82046"],
-    ),
-    rt.Variant(
-        rows=(1,),
         real="float64",
         numpy=numpy0__distance_without_powers_slopes,
         scalars=scalars1__distance_without_powers_slopes,
@@ -990,13 +909,6 @@ def scalars1__distance_without_powers_tangent(
 kernel__distance_without_powers_tangent = rt.Formula(
     rt.Variant(
         rows=(0,),
-        real="float32",
-        numpy=numpy0__distance_without_powers_tangent,
-        scalars=scalars1__distance_without_powers_tangent,
-        native=_native["k_distance_without_powers_tangent_d6fddda5ec"],
-    ),
-    rt.Variant(
-        rows=(1,),
         real="float64",
         numpy=numpy0__distance_without_powers_tangent,
         scalars=scalars1__distance_without_powers_tangent,
@@ -1480,12 +1392,7 @@ def numpy0__in_pixels_backward(
 
 
 kernel__in_pixels_backward = rt.Formula(
-    rt.Variant(
-        rows=(0,),
-        real="float64",
-        numpy=numpy0__in_pixels_backward,
-        native=_native["k_in_pixels_backward_89a13847ca"],
-    ),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__in_pixels_backward),
 )
 
 
@@ -1521,29 +1428,8 @@ def numpy0__in_pixels_slopes(
     return (t9, t20)
 
 
-def scalars1__in_pixels_slopes(
-    coordinate: Any,
-    size: Any,
-    padding_mode: Any,
-    align_corners: Any,
-) -> Any:
-    t0 = size - 1
-    t1 = padding_mode == "reflection"
-    t2 = float(t0 if align_corners else size)
-    t3 = float(0 if align_corners else -0.5)
-    t4 = float(t0)
-    t5 = padding_mode != "zeros"
-    return (t1, t2, t3, t4, t5)
-
-
 kernel__in_pixels_slopes = rt.Formula(
-    rt.Variant(
-        rows=(0,),
-        real="float64",
-        numpy=numpy0__in_pixels_slopes,
-        scalars=scalars1__in_pixels_slopes,
-        native=_native["k_in_pixels_slopes_31492989c1"],
-    ),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__in_pixels_slopes),
 )
 
 
@@ -1589,30 +1475,8 @@ def numpy0__in_pixels_tangent(
     return (t29 + np.where(t20, t27, 0.0),)
 
 
-def scalars1__in_pixels_tangent(
-    coordinate: Any,
-    size: Any,
-    padding_mode: Any,
-    align_corners: Any,
-    coordinate_tangent: Any,
-) -> Any:
-    t0 = size - 1
-    t1 = padding_mode == "reflection"
-    t2 = float(t0 if align_corners else size)
-    t3 = float(0 if align_corners else -0.5)
-    t4 = float(t0)
-    t5 = padding_mode != "zeros"
-    return (t1, t2, t3, t4, t5)
-
-
 kernel__in_pixels_tangent = rt.Formula(
-    rt.Variant(
-        rows=(0,),
-        real="float64",
-        numpy=numpy0__in_pixels_tangent,
-        scalars=scalars1__in_pixels_tangent,
-        native=_native["k_in_pixels_tangent_f480515371"],
-    ),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__in_pixels_tangent),
 )
 
 
@@ -3100,61 +2964,6 @@ def scalars1__running(x: Any, is_product: Any, exclusive: Any, reverse: Any, n: 
 def numpy2__running(slices: Any, scalars: Any, b0: Any, b1: Any) -> Any:
     v2 = np.int64(slices)
     v3 = np.int64(scalars[1])
-    v4 = np.float32(scalars[2])
-    v5 = np.int64(scalars[3])
-    v6 = np.bool_(scalars[4])
-    v7 = np.bool_(scalars[5])
-    v8 = np.bool_(scalars[6])
-    v9 = v2 < np.int64(4)
-    if v9:
-        for v10 in rt.steps(v2):
-            for v11 in rt.steps(v3, together=16384):
-                b1.store(v10, v11, np.float32(0.0), True)
-            b12 = np.float32(0)
-            b12 = v4
-            for v13 in rt.steps(v3):
-                v14 = b12
-                v15 = v5 - v13
-                v16 = v15 if v6 else v13
-                v17 = b0.load(v10, v16)
-                v18 = v14 * v17
-                v19 = v14 + v17
-                v20 = v18 if v7 else v19
-                v21 = v14 if v8 else v20
-                b1.store(v10, v16, v21, True)
-                b12 = v20
-    else:
-        for v10 in rt.steps(v2, together=16384):
-            for v11 in rt.steps(v3):
-                b1.store(v10, v11, np.float32(0.0), True)
-            b12 = np.float32(0)
-            b12 = v4
-            for v13 in rt.steps(v3):
-                v14 = b12
-                v15 = v5 - v13
-                v16 = v15 if v6 else v13
-                v17 = b0.load(v10, v16)
-                v18 = v14 * v17
-                v19 = v14 + v17
-                v20 = v18 if v7 else v19
-                v21 = v14 if v8 else v20
-                b1.store(v10, v16, v21, True)
-                b12 = v20
-
-
-def scalars3__running(x: Any, is_product: Any, exclusive: Any, reverse: Any, n: Any) -> Any:
-    t0 = rt.whole(n - 1, "int64")
-    t1 = rt.whole(n, "int64")
-    t2 = float(1 if is_product else 0)
-    t3 = 2.0
-    t4 = float(1.0 + n * 2.0 + n * 8.0)
-    return (t4, t1, t2, t0, reverse, is_product, exclusive, t3)
-
-
-@rt.no_type_check
-def numpy4__running(slices: Any, scalars: Any, b0: Any, b1: Any) -> Any:
-    v2 = np.int64(slices)
-    v3 = np.int64(scalars[1])
     v4 = np.float64(scalars[2])
     v5 = np.int64(scalars[3])
     v6 = np.bool_(scalars[4])
@@ -3197,6 +3006,15 @@ def numpy4__running(slices: Any, scalars: Any, b0: Any, b1: Any) -> Any:
                 b12 = v20
 
 
+def scalars3__running(x: Any, is_product: Any, exclusive: Any, reverse: Any, n: Any) -> Any:
+    t0 = rt.whole(n - 1, "int64")
+    t1 = rt.whole(n, "int64")
+    t2 = float(1 if is_product else 0)
+    t3 = 2.0
+    t4 = float(1.0 + n * 2.0 + n * 8.0)
+    return (t4, t1, t2, t0, reverse, is_product, exclusive, t3)
+
+
 kernel__running = rt.LoopFormula(
     rt.Variant(
         rows=(0,),
@@ -3208,16 +3026,8 @@ kernel__running = rt.LoopFormula(
     ),
     rt.Variant(
         rows=(1,),
-        real="float32",
-        numpy=numpy2__running,
-        scalars=scalars3__running,
-        native=_native["k_running_7b1088fe48"],
-        dtypes=("float32", "float32"),
-    ),
-    rt.Variant(
-        rows=(2,),
         real="float64",
-        numpy=numpy4__running,
+        numpy=numpy2__running,
         scalars=scalars3__running,
         native=_native["k_running_745eddd5a1"],
         dtypes=("float64", "float64"),
@@ -3345,73 +3155,73 @@ def numpy0__sampled(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: An
                     if mask1.any():
                         mask2 = mask1 & v39
                         if mask2.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask2, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask2, np.int64(78))
                         mask3 = mask1 & v44
                         if mask3.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask3, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask3, np.int64(78))
                         mask4 = mask1 & v69
                         if mask4.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask4, v35, v9, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask4, v35, v9, np.int64(78))
                         mask5 = mask1 & v74
                         if mask5.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask5, v40, v11, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask5, v40, v11, np.int64(78))
                 else:
                     mask6 = mask0 & v34
                     if mask6.any():
                         mask7 = mask6 & v39
                         if mask7.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask7, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask7, np.int64(78))
                         mask8 = mask6 & v44
                         if mask8.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask8, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask8, np.int64(78))
                         mask9 = mask6 & v69
                         if mask9.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask9, v35, v9, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask9, v35, v9, np.int64(78))
                         mask10 = mask6 & v74
                         if mask10.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask10, v40, v11, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask10, v40, v11, np.int64(78))
                     mask11 = mask0 & v49
                     if mask11.any():
                         mask12 = mask11 & v39
                         if mask12.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask12, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask12, np.int64(78))
                         mask13 = mask11 & v54
                         if mask13.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask13, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask13, np.int64(78))
                         mask14 = mask11 & v69
                         if mask14.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask14, v35, v9, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask14, v35, v9, np.int64(78))
                         mask15 = mask11 & v85
                         if mask15.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask15, v50, v11, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask15, v50, v11, np.int64(78))
                     mask16 = mask0 & v59
                     if mask16.any():
                         mask17 = mask16 & v44
                         if mask17.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask17, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask17, np.int64(78))
                         mask18 = mask16 & v64
                         if mask18.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask18, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask18, np.int64(78))
                         mask19 = mask16 & v97
                         if mask19.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask19, v60, v9, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask19, v60, v9, np.int64(78))
                         mask20 = mask16 & v74
                         if mask20.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask20, v40, v11, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask20, v40, v11, np.int64(78))
                     mask21 = mask0 & v65
                     if mask21.any():
                         mask22 = mask21 & v54
                         if mask22.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask22, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask22, np.int64(78))
                         mask23 = mask21 & v64
                         if mask23.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask23, np.int64(77))
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask23, np.int64(78))
                         mask24 = mask21 & v97
                         if mask24.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask24, v60, v9, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask24, v60, v9, np.int64(78))
                         mask25 = mask21 & v85
                         if mask25.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask25, v50, v11, np.int64(77))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask25, v50, v11, np.int64(78))
             v114 = v16 - v21
             v115 = v22 - v27
             v116 = np.float64(1.0) - v115
@@ -3470,7 +3280,7 @@ kernel__sampled = rt.LoopFormula(
         real="float64",
         numpy=numpy0__sampled,
         scalars=scalars1__sampled,
-        native=_native["k_sampled_801bb3cf71"],
+        native=_native["k_sampled_7e42a68320"],
         dtypes=("float64", "float64", "float64", "float64"),
     ),
 )
@@ -4928,84 +4738,79 @@ def numpy0_ctc_loss_v2(
             v67 = v30 * v8
             for v68 in rt.steps(v66):
                 b69 = rt.Memory.new(np.float64, v50)
-                v70 = v68 * v7
-                v71 = v70 + v30
-                v72 = v71 * v16
-                for v73 in rt.steps(v50, together=16384):
-                    v74 = v73 + np.int64(2)
-                    v75 = b45.load(0, v74)
-                    v76 = v75 < np.int64(0)
-                    v77 = v75 + v16
-                    v78 = np.where(v76, v77, v75)
-                    v79 = v78 < np.int64(0)
-                    v80 = v17 < v78
-                    v81 = np.logical_or(v79, v80)
-                    v82 = v72 + v78
-                    v83 = b0.load(v21, v82)
-                    v84 = b45.load(0, v73)
-                    v85 = v75 != v84
-                    v86 = b43.load(0, v73)
-                    v87 = np.where(v85, v86, np.float64(-np.inf))
-                    v88 = b43.load(0, v74)
-                    v89 = v73 + np.int64(1)
-                    v90 = b43.load(0, v89)
-                    v91 = v83.astype(np.float64)
-                    v92 = np.maximum(v88, v90)
-                    v93 = v88 == v90
-                    v94 = v88 - v90
-                    v95 = np.absolute(v94)
-                    v96 = -v95
-                    v97 = np.where(v93, np.float64(0.0), v96)
-                    v98 = np.exp(v97)
-                    v99 = np.log1p(v98)
-                    v100 = v92 + v99
-                    v101 = np.maximum(v100, v87)
-                    v102 = v100 == v87
-                    v103 = v100 - v87
-                    v104 = np.absolute(v103)
-                    v105 = -v104
-                    v106 = np.where(v102, np.float64(0.0), v105)
-                    v107 = np.exp(v106)
-                    v108 = np.log1p(v107)
-                    v109 = v101 + v108
-                    v110 = v109 + v91
-                    v111 = v110 == np.float64(-np.inf)
-                    v112 = np.where(v111, np.bool_(False), v81)
-                    v113 = np.logical_or(v81, v112)
-                    mask1 = True & v113
-                    if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v75, v16, np.int64(56))
-                    v114 = np.where(v111, np.float64(-np.inf), v110)
-                    b69.store(0, v73, v114, True)
+                b70 = rt.Memory.new(np.float64, v50)
+                for v71 in rt.steps(v50, together=16384):
+                    v72 = v71 + np.int64(2)
+                    v73 = b43.load(0, v72)
+                    v74 = v71 + np.int64(1)
+                    v75 = b43.load(0, v74)
+                    v76 = np.maximum(v73, v75)
+                    v77 = v73 == v75
+                    v78 = v73 - v75
+                    v79 = np.absolute(v78)
+                    v80 = -v79
+                    v81 = np.where(v77, np.float64(0.0), v80)
+                    v82 = np.exp(v81)
+                    v83 = np.log1p(v82)
+                    v84 = v76 + v83
+                    b69.store(0, v71, v84, True)
+                    v85 = b45.load(0, v72)
+                    v86 = b45.load(0, v71)
+                    v87 = v85 != v86
+                    v88 = b43.load(0, v71)
+                    v89 = np.where(v87, v88, np.float64(-np.inf))
+                    b70.store(0, v71, v89, True)
+                v90 = v68 * v7
+                v91 = v90 + v30
+                v92 = v91 * v16
+                for v93 in rt.steps(v50, together=16384):
+                    v94 = v93 + np.int64(2)
+                    v95 = b45.load(0, v94)
+                    v96 = np.maximum(v95, np.int64(0))
+                    v97 = np.minimum(v96, v17)
+                    v98 = v92 + v97
+                    v99 = b0.load(v21, v98)
+                    v100 = b69.load(0, v93)
+                    v101 = b70.load(0, v93)
+                    v102 = v99.astype(np.float64)
+                    v103 = np.maximum(v100, v101)
+                    v104 = v100 == v101
+                    v105 = v100 - v101
+                    v106 = np.absolute(v105)
+                    v107 = -v106
+                    v108 = np.where(v104, np.float64(0.0), v107)
+                    v109 = np.exp(v108)
+                    v110 = np.log1p(v109)
+                    v111 = v103 + v110
+                    v112 = v111 + v102
+                    b43.store(0, v94, v112, True)
+                v113 = v67 + v68
+                v114 = v113 * v9
                 for v115 in rt.steps(v50, together=16384):
-                    v116 = b69.load(0, v115)
-                    v117 = v115 + np.int64(2)
-                    b43.store(0, v117, v116, True)
-                v118 = v67 + v68
-                v119 = v118 * v9
-                for v120 in rt.steps(v50, together=16384):
-                    v121 = v120 + np.int64(2)
-                    v122 = b43.load(0, v121)
-                    v123 = v122.astype(np.float32)
-                    v124 = v119 + v120
-                    b5.store(v21, v124, v123, True)
-            v125 = v50 + np.int64(1)
-            v126 = b43.load(0, v125)
-            v127 = b43.load(0, v50)
-            v128 = np.maximum(v126, v127)
-            v129 = v126 == v127
-            v130 = v126 - v127
-            v131 = np.absolute(v130)
-            v132 = -v131
-            v133 = np.float64(0.0) if v129 else v132
-            v134 = np.exp(v133)
-            v135 = np.log1p(v134)
-            v136 = v128 + v135
-            v137 = -v136
-            v138 = v137 == np.float64(np.inf)
-            v139 = v20 if v138 else v137
-            v140 = v139.astype(np.float32)
-            b4.store(v21, v30, v140, True)
+                    v116 = v115 + np.int64(2)
+                    v117 = b43.load(0, v116)
+                    v118 = v117 == np.float64(-np.inf)
+                    v119 = np.where(v118, np.float64(-np.inf), v117)
+                    v120 = v119.astype(np.float32)
+                    v121 = v114 + v115
+                    b5.store(v21, v121, v120, True)
+            v122 = v50 + np.int64(1)
+            v123 = b43.load(0, v122)
+            v124 = b43.load(0, v50)
+            v125 = np.maximum(v123, v124)
+            v126 = v123 == v124
+            v127 = v123 - v124
+            v128 = np.absolute(v127)
+            v129 = -v128
+            v130 = np.float64(0.0) if v126 else v129
+            v131 = np.exp(v130)
+            v132 = np.log1p(v131)
+            v133 = v125 + v132
+            v134 = -v133
+            v135 = v134 == np.float64(np.inf)
+            v136 = v20 if v135 else v134
+            v137 = v136.astype(np.float32)
+            b4.store(v21, v30, v137, True)
 
 
 def scalars1_ctc_loss_v2(
@@ -5038,7 +4843,7 @@ def scalars1_ctc_loss_v2(
     t14 = float(t13)
     t15 = float(t12)
     t16 = t5 * 2.0
-    t17 = 71.0 + t16 + t16 + t16 + n * 6.0 + n * 9902.0
+    t17 = 71.0 + t16 + t16 + t16 + n * 6.0 + n * 10102.0
     t18 = float(t17)
     t19 = float(1.0 + (1.0 + n * t13) + n * t17)
     return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
@@ -5140,84 +4945,79 @@ def numpy2_ctc_loss_v2(
             v64 = v30 * v8
             for v65 in rt.steps(v63):
                 b66 = rt.Memory.new(np.float64, v48)
-                v67 = v65 * v7
-                v68 = v67 + v30
-                v69 = v68 * v16
-                for v70 in rt.steps(v48, together=16384):
-                    v71 = v70 + np.int64(2)
-                    v72 = b43.load(0, v71)
-                    v73 = v72 < np.int64(0)
-                    v74 = v72 + v16
-                    v75 = np.where(v73, v74, v72)
-                    v76 = v75 < np.int64(0)
-                    v77 = v17 < v75
-                    v78 = np.logical_or(v76, v77)
-                    v79 = v69 + v75
-                    v80 = b0.load(v21, v79)
-                    v81 = b43.load(0, v70)
-                    v82 = v72 != v81
-                    v83 = b41.load(0, v70)
-                    v84 = np.where(v82, v83, np.float64(-np.inf))
-                    v85 = b41.load(0, v71)
-                    v86 = v70 + np.int64(1)
-                    v87 = b41.load(0, v86)
-                    v88 = v80.astype(np.float64)
-                    v89 = np.maximum(v85, v87)
-                    v90 = v85 == v87
-                    v91 = v85 - v87
-                    v92 = np.absolute(v91)
-                    v93 = -v92
-                    v94 = np.where(v90, np.float64(0.0), v93)
-                    v95 = np.exp(v94)
-                    v96 = np.log1p(v95)
-                    v97 = v89 + v96
-                    v98 = np.maximum(v97, v84)
-                    v99 = v97 == v84
-                    v100 = v97 - v84
-                    v101 = np.absolute(v100)
-                    v102 = -v101
-                    v103 = np.where(v99, np.float64(0.0), v102)
-                    v104 = np.exp(v103)
-                    v105 = np.log1p(v104)
-                    v106 = v98 + v105
-                    v107 = v106 + v88
-                    v108 = v107 == np.float64(-np.inf)
-                    v109 = np.where(v108, np.bool_(False), v78)
-                    v110 = np.logical_or(v78, v109)
-                    mask1 = True & v110
-                    if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v72, v16, np.int64(56))
-                    v111 = np.where(v108, np.float64(-np.inf), v107)
-                    b66.store(0, v70, v111, True)
+                b67 = rt.Memory.new(np.float64, v48)
+                for v68 in rt.steps(v48, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = b41.load(0, v69)
+                    v71 = v68 + np.int64(1)
+                    v72 = b41.load(0, v71)
+                    v73 = np.maximum(v70, v72)
+                    v74 = v70 == v72
+                    v75 = v70 - v72
+                    v76 = np.absolute(v75)
+                    v77 = -v76
+                    v78 = np.where(v74, np.float64(0.0), v77)
+                    v79 = np.exp(v78)
+                    v80 = np.log1p(v79)
+                    v81 = v73 + v80
+                    b66.store(0, v68, v81, True)
+                    v82 = b43.load(0, v69)
+                    v83 = b43.load(0, v68)
+                    v84 = v82 != v83
+                    v85 = b41.load(0, v68)
+                    v86 = np.where(v84, v85, np.float64(-np.inf))
+                    b67.store(0, v68, v86, True)
+                v87 = v65 * v7
+                v88 = v87 + v30
+                v89 = v88 * v16
+                for v90 in rt.steps(v48, together=16384):
+                    v91 = v90 + np.int64(2)
+                    v92 = b43.load(0, v91)
+                    v93 = np.maximum(v92, np.int64(0))
+                    v94 = np.minimum(v93, v17)
+                    v95 = v89 + v94
+                    v96 = b0.load(v21, v95)
+                    v97 = b66.load(0, v90)
+                    v98 = b67.load(0, v90)
+                    v99 = v96.astype(np.float64)
+                    v100 = np.maximum(v97, v98)
+                    v101 = v97 == v98
+                    v102 = v97 - v98
+                    v103 = np.absolute(v102)
+                    v104 = -v103
+                    v105 = np.where(v101, np.float64(0.0), v104)
+                    v106 = np.exp(v105)
+                    v107 = np.log1p(v106)
+                    v108 = v100 + v107
+                    v109 = v108 + v99
+                    b41.store(0, v91, v109, True)
+                v110 = v64 + v65
+                v111 = v110 * v9
                 for v112 in rt.steps(v48, together=16384):
-                    v113 = b66.load(0, v112)
-                    v114 = v112 + np.int64(2)
-                    b41.store(0, v114, v113, True)
-                v115 = v64 + v65
-                v116 = v115 * v9
-                for v117 in rt.steps(v48, together=16384):
-                    v118 = v117 + np.int64(2)
-                    v119 = b41.load(0, v118)
-                    v120 = v119.astype(np.float32)
-                    v121 = v116 + v117
-                    b5.store(v21, v121, v120, True)
-            v122 = v48 + np.int64(1)
-            v123 = b41.load(0, v122)
-            v124 = b41.load(0, v48)
-            v125 = np.maximum(v123, v124)
-            v126 = v123 == v124
-            v127 = v123 - v124
-            v128 = np.absolute(v127)
-            v129 = -v128
-            v130 = np.float64(0.0) if v126 else v129
-            v131 = np.exp(v130)
-            v132 = np.log1p(v131)
-            v133 = v125 + v132
-            v134 = -v133
-            v135 = v134 == np.float64(np.inf)
-            v136 = v20 if v135 else v134
-            v137 = v136.astype(np.float32)
-            b4.store(v21, v30, v137, True)
+                    v113 = v112 + np.int64(2)
+                    v114 = b41.load(0, v113)
+                    v115 = v114 == np.float64(-np.inf)
+                    v116 = np.where(v115, np.float64(-np.inf), v114)
+                    v117 = v116.astype(np.float32)
+                    v118 = v111 + v112
+                    b5.store(v21, v118, v117, True)
+            v119 = v48 + np.int64(1)
+            v120 = b41.load(0, v119)
+            v121 = b41.load(0, v48)
+            v122 = np.maximum(v120, v121)
+            v123 = v120 == v121
+            v124 = v120 - v121
+            v125 = np.absolute(v124)
+            v126 = -v125
+            v127 = np.float64(0.0) if v123 else v126
+            v128 = np.exp(v127)
+            v129 = np.log1p(v128)
+            v130 = v122 + v129
+            v131 = -v130
+            v132 = v131 == np.float64(np.inf)
+            v133 = v20 if v132 else v131
+            v134 = v133.astype(np.float32)
+            b4.store(v21, v30, v134, True)
 
 
 @rt.no_type_check
@@ -5319,81 +5119,76 @@ def numpy3_ctc_loss_v2(
             v67 = v30 * v8
             for v68 in rt.steps(v66):
                 b69 = rt.Memory.new(np.float64, v50)
-                v70 = v68 * v7
-                v71 = v70 + v30
-                v72 = v71 * v16
-                for v73 in rt.steps(v50, together=16384):
-                    v74 = v73 + np.int64(2)
-                    v75 = b45.load(0, v74)
-                    v76 = v75 < np.int64(0)
-                    v77 = v75 + v16
-                    v78 = np.where(v76, v77, v75)
-                    v79 = v78 < np.int64(0)
-                    v80 = v17 < v78
-                    v81 = np.logical_or(v79, v80)
-                    v82 = v72 + v78
-                    v83 = b0.load(v21, v82)
-                    v84 = b45.load(0, v73)
-                    v85 = v75 != v84
-                    v86 = b43.load(0, v73)
-                    v87 = np.where(v85, v86, np.float64(-np.inf))
-                    v88 = b43.load(0, v74)
-                    v89 = v73 + np.int64(1)
-                    v90 = b43.load(0, v89)
-                    v91 = np.maximum(v88, v90)
-                    v92 = v88 == v90
-                    v93 = v88 - v90
-                    v94 = np.absolute(v93)
-                    v95 = -v94
-                    v96 = np.where(v92, np.float64(0.0), v95)
-                    v97 = np.exp(v96)
-                    v98 = np.log1p(v97)
-                    v99 = v91 + v98
-                    v100 = np.maximum(v99, v87)
-                    v101 = v99 == v87
-                    v102 = v99 - v87
-                    v103 = np.absolute(v102)
-                    v104 = -v103
-                    v105 = np.where(v101, np.float64(0.0), v104)
-                    v106 = np.exp(v105)
-                    v107 = np.log1p(v106)
-                    v108 = v100 + v107
-                    v109 = v108 + v83
-                    v110 = v109 == np.float64(-np.inf)
-                    v111 = np.where(v110, np.bool_(False), v81)
-                    v112 = np.logical_or(v81, v111)
-                    mask1 = True & v112
-                    if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v75, v16, np.int64(56))
-                    v113 = np.where(v110, np.float64(-np.inf), v109)
-                    b69.store(0, v73, v113, True)
+                b70 = rt.Memory.new(np.float64, v50)
+                for v71 in rt.steps(v50, together=16384):
+                    v72 = v71 + np.int64(2)
+                    v73 = b43.load(0, v72)
+                    v74 = v71 + np.int64(1)
+                    v75 = b43.load(0, v74)
+                    v76 = np.maximum(v73, v75)
+                    v77 = v73 == v75
+                    v78 = v73 - v75
+                    v79 = np.absolute(v78)
+                    v80 = -v79
+                    v81 = np.where(v77, np.float64(0.0), v80)
+                    v82 = np.exp(v81)
+                    v83 = np.log1p(v82)
+                    v84 = v76 + v83
+                    b69.store(0, v71, v84, True)
+                    v85 = b45.load(0, v72)
+                    v86 = b45.load(0, v71)
+                    v87 = v85 != v86
+                    v88 = b43.load(0, v71)
+                    v89 = np.where(v87, v88, np.float64(-np.inf))
+                    b70.store(0, v71, v89, True)
+                v90 = v68 * v7
+                v91 = v90 + v30
+                v92 = v91 * v16
+                for v93 in rt.steps(v50, together=16384):
+                    v94 = v93 + np.int64(2)
+                    v95 = b45.load(0, v94)
+                    v96 = np.maximum(v95, np.int64(0))
+                    v97 = np.minimum(v96, v17)
+                    v98 = v92 + v97
+                    v99 = b0.load(v21, v98)
+                    v100 = b69.load(0, v93)
+                    v101 = b70.load(0, v93)
+                    v102 = np.maximum(v100, v101)
+                    v103 = v100 == v101
+                    v104 = v100 - v101
+                    v105 = np.absolute(v104)
+                    v106 = -v105
+                    v107 = np.where(v103, np.float64(0.0), v106)
+                    v108 = np.exp(v107)
+                    v109 = np.log1p(v108)
+                    v110 = v102 + v109
+                    v111 = v110 + v99
+                    b43.store(0, v94, v111, True)
+                v112 = v67 + v68
+                v113 = v112 * v9
                 for v114 in rt.steps(v50, together=16384):
-                    v115 = b69.load(0, v114)
-                    v116 = v114 + np.int64(2)
-                    b43.store(0, v116, v115, True)
-                v117 = v67 + v68
-                v118 = v117 * v9
-                for v119 in rt.steps(v50, together=16384):
-                    v120 = v119 + np.int64(2)
-                    v121 = b43.load(0, v120)
-                    v122 = v118 + v119
-                    b5.store(v21, v122, v121, True)
-            v123 = v50 + np.int64(1)
-            v124 = b43.load(0, v123)
-            v125 = b43.load(0, v50)
-            v126 = np.maximum(v124, v125)
-            v127 = v124 == v125
-            v128 = v124 - v125
-            v129 = np.absolute(v128)
-            v130 = -v129
-            v131 = np.float64(0.0) if v127 else v130
-            v132 = np.exp(v131)
-            v133 = np.log1p(v132)
-            v134 = v126 + v133
-            v135 = -v134
-            v136 = v135 == np.float64(np.inf)
-            v137 = v20 if v136 else v135
-            b4.store(v21, v30, v137, True)
+                    v115 = v114 + np.int64(2)
+                    v116 = b43.load(0, v115)
+                    v117 = v116 == np.float64(-np.inf)
+                    v118 = np.where(v117, np.float64(-np.inf), v116)
+                    v119 = v113 + v114
+                    b5.store(v21, v119, v118, True)
+            v120 = v50 + np.int64(1)
+            v121 = b43.load(0, v120)
+            v122 = b43.load(0, v50)
+            v123 = np.maximum(v121, v122)
+            v124 = v121 == v122
+            v125 = v121 - v122
+            v126 = np.absolute(v125)
+            v127 = -v126
+            v128 = np.float64(0.0) if v124 else v127
+            v129 = np.exp(v128)
+            v130 = np.log1p(v129)
+            v131 = v123 + v130
+            v132 = -v131
+            v133 = v132 == np.float64(np.inf)
+            v134 = v20 if v133 else v132
+            b4.store(v21, v30, v134, True)
 
 
 def scalars4_ctc_loss_v2(
@@ -5426,7 +5221,7 @@ def scalars4_ctc_loss_v2(
     t14 = float(t13)
     t15 = float(t12)
     t16 = t5 * 2.0
-    t17 = 70.0 + t16 + t16 + t16 + n * 6.0 + n * 9802.0
+    t17 = 70.0 + t16 + t16 + t16 + n * 6.0 + n * 9902.0
     t18 = float(t17)
     t19 = float(1.0 + (1.0 + n * t13) + n * t17)
     return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
@@ -5528,81 +5323,76 @@ def numpy5_ctc_loss_v2(
             v64 = v30 * v8
             for v65 in rt.steps(v63):
                 b66 = rt.Memory.new(np.float64, v48)
-                v67 = v65 * v7
-                v68 = v67 + v30
-                v69 = v68 * v16
-                for v70 in rt.steps(v48, together=16384):
-                    v71 = v70 + np.int64(2)
-                    v72 = b43.load(0, v71)
-                    v73 = v72 < np.int64(0)
-                    v74 = v72 + v16
-                    v75 = np.where(v73, v74, v72)
-                    v76 = v75 < np.int64(0)
-                    v77 = v17 < v75
-                    v78 = np.logical_or(v76, v77)
-                    v79 = v69 + v75
-                    v80 = b0.load(v21, v79)
-                    v81 = b43.load(0, v70)
-                    v82 = v72 != v81
-                    v83 = b41.load(0, v70)
-                    v84 = np.where(v82, v83, np.float64(-np.inf))
-                    v85 = b41.load(0, v71)
-                    v86 = v70 + np.int64(1)
-                    v87 = b41.load(0, v86)
-                    v88 = np.maximum(v85, v87)
-                    v89 = v85 == v87
-                    v90 = v85 - v87
-                    v91 = np.absolute(v90)
-                    v92 = -v91
-                    v93 = np.where(v89, np.float64(0.0), v92)
-                    v94 = np.exp(v93)
-                    v95 = np.log1p(v94)
-                    v96 = v88 + v95
-                    v97 = np.maximum(v96, v84)
-                    v98 = v96 == v84
-                    v99 = v96 - v84
-                    v100 = np.absolute(v99)
-                    v101 = -v100
-                    v102 = np.where(v98, np.float64(0.0), v101)
-                    v103 = np.exp(v102)
-                    v104 = np.log1p(v103)
-                    v105 = v97 + v104
-                    v106 = v105 + v80
-                    v107 = v106 == np.float64(-np.inf)
-                    v108 = np.where(v107, np.bool_(False), v78)
-                    v109 = np.logical_or(v78, v108)
-                    mask1 = True & v109
-                    if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v72, v16, np.int64(56))
-                    v110 = np.where(v107, np.float64(-np.inf), v106)
-                    b66.store(0, v70, v110, True)
+                b67 = rt.Memory.new(np.float64, v48)
+                for v68 in rt.steps(v48, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = b41.load(0, v69)
+                    v71 = v68 + np.int64(1)
+                    v72 = b41.load(0, v71)
+                    v73 = np.maximum(v70, v72)
+                    v74 = v70 == v72
+                    v75 = v70 - v72
+                    v76 = np.absolute(v75)
+                    v77 = -v76
+                    v78 = np.where(v74, np.float64(0.0), v77)
+                    v79 = np.exp(v78)
+                    v80 = np.log1p(v79)
+                    v81 = v73 + v80
+                    b66.store(0, v68, v81, True)
+                    v82 = b43.load(0, v69)
+                    v83 = b43.load(0, v68)
+                    v84 = v82 != v83
+                    v85 = b41.load(0, v68)
+                    v86 = np.where(v84, v85, np.float64(-np.inf))
+                    b67.store(0, v68, v86, True)
+                v87 = v65 * v7
+                v88 = v87 + v30
+                v89 = v88 * v16
+                for v90 in rt.steps(v48, together=16384):
+                    v91 = v90 + np.int64(2)
+                    v92 = b43.load(0, v91)
+                    v93 = np.maximum(v92, np.int64(0))
+                    v94 = np.minimum(v93, v17)
+                    v95 = v89 + v94
+                    v96 = b0.load(v21, v95)
+                    v97 = b66.load(0, v90)
+                    v98 = b67.load(0, v90)
+                    v99 = np.maximum(v97, v98)
+                    v100 = v97 == v98
+                    v101 = v97 - v98
+                    v102 = np.absolute(v101)
+                    v103 = -v102
+                    v104 = np.where(v100, np.float64(0.0), v103)
+                    v105 = np.exp(v104)
+                    v106 = np.log1p(v105)
+                    v107 = v99 + v106
+                    v108 = v107 + v96
+                    b41.store(0, v91, v108, True)
+                v109 = v64 + v65
+                v110 = v109 * v9
                 for v111 in rt.steps(v48, together=16384):
-                    v112 = b66.load(0, v111)
-                    v113 = v111 + np.int64(2)
-                    b41.store(0, v113, v112, True)
-                v114 = v64 + v65
-                v115 = v114 * v9
-                for v116 in rt.steps(v48, together=16384):
-                    v117 = v116 + np.int64(2)
-                    v118 = b41.load(0, v117)
-                    v119 = v115 + v116
-                    b5.store(v21, v119, v118, True)
-            v120 = v48 + np.int64(1)
-            v121 = b41.load(0, v120)
-            v122 = b41.load(0, v48)
-            v123 = np.maximum(v121, v122)
-            v124 = v121 == v122
-            v125 = v121 - v122
-            v126 = np.absolute(v125)
-            v127 = -v126
-            v128 = np.float64(0.0) if v124 else v127
-            v129 = np.exp(v128)
-            v130 = np.log1p(v129)
-            v131 = v123 + v130
-            v132 = -v131
-            v133 = v132 == np.float64(np.inf)
-            v134 = v20 if v133 else v132
-            b4.store(v21, v30, v134, True)
+                    v112 = v111 + np.int64(2)
+                    v113 = b41.load(0, v112)
+                    v114 = v113 == np.float64(-np.inf)
+                    v115 = np.where(v114, np.float64(-np.inf), v113)
+                    v116 = v110 + v111
+                    b5.store(v21, v116, v115, True)
+            v117 = v48 + np.int64(1)
+            v118 = b41.load(0, v117)
+            v119 = b41.load(0, v48)
+            v120 = np.maximum(v118, v119)
+            v121 = v118 == v119
+            v122 = v118 - v119
+            v123 = np.absolute(v122)
+            v124 = -v123
+            v125 = np.float64(0.0) if v121 else v124
+            v126 = np.exp(v125)
+            v127 = np.log1p(v126)
+            v128 = v120 + v127
+            v129 = -v128
+            v130 = v129 == np.float64(np.inf)
+            v131 = v20 if v130 else v129
+            b4.store(v21, v30, v131, True)
 
 
 kernel_ctc_loss_v2 = rt.LoopFormula(
@@ -5611,7 +5401,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_999d711cc1"],
+        native=_native["k_ctc_loss_v2_b6b21c64be"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
     ),
     rt.Variant(
@@ -5619,7 +5409,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_a81546cdad"],
+        native=_native["k_ctc_loss_v2_e8f1e6e1c9"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
     ),
     rt.Variant(
@@ -5627,7 +5417,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy3_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_bc9c36b90d"],
+        native=_native["k_ctc_loss_v2_428b4da0d5"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
     ),
     rt.Variant(
@@ -5635,7 +5425,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy5_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_b77111baee"],
+        native=_native["k_ctc_loss_v2_503d4227eb"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
     ),
 )

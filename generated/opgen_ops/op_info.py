@@ -233,7 +233,7 @@ _bin_counts = rt.OpInfo(
         rt.Return("counts", "tensor", dims=("...", "bins")),
     ),
     dtype_formats=[
-        ("float64", "float64", "float64", "int64", "int32"),
+        ("float64", "float64", "float64", "int64", "int64"),
     ],
     examples=("x=tensor[2, 9], low=-1, high=1, bins=3",),
 )
@@ -437,7 +437,6 @@ _cross_rows = rt.OpInfo(
     ),
     dtype_formats=[
         ("int64", "int64", "int64"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -582,7 +581,6 @@ _distance_without_powers = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float32", "float32", "float64", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -602,7 +600,6 @@ _distance_without_powers_backward = rt.OpInfo(
         rt.Return("b.grad", "tensor", dims=("...", "d")),
     ),
     dtype_formats=[
-        ("float32", "float32", "float64", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -620,7 +617,6 @@ _distance_without_powers_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...", "d")),
     ),
     dtype_formats=[
-        ("float32", "float32", "float64", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -639,7 +635,6 @@ _distance_without_powers_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float32", "float32", "float64", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -2143,7 +2138,6 @@ _running = rt.OpInfo(
     ),
     dtype_formats=[
         ("int64", "bool", "bool", "bool", "int64"),
-        ("float32", "bool", "bool", "bool", "float32"),
         ("float64", "bool", "bool", "bool", "float64"),
     ],
 )

@@ -443,7 +443,8 @@ class Cdist(rt.Primitive, op=_ops.cdist):
     """The distance, in the `p`-norm, of each row of `x1` from each row of `x2`.
 
     `p=0` counts the elements that differ, and `p=inf` takes the largest difference. The axes before
-    the last two broadcast. Between equal rows the gradient is 0.
+    the last two broadcast. Between equal rows the gradient is 0. Unless `p` is 1 or 2, it takes
+    memory for all the differences.
 
     >>> cdist(np.array([[0.0, 0.0], [3.0, 0.0]]), np.array([[3.0, 4.0]]))
     array([[5.],
@@ -688,7 +689,8 @@ class CumProd(rt.Primitive, op=_ops.cum_prod):
 class CumSum(rt.Primitive, op=_ops.cum_sum):
     """The running sum along an axis, from its end with `reverse`.
 
-    With `exclusive`, an element is left out of its own sum. The dtype stays, so integers wrap.
+    With `exclusive`, an element is left out of its own sum. The dtype stays, so integers wrap
+    around. Floats are added up in double precision.
 
     >>> cum_sum(np.array([1, 2, 3]), 0), cum_sum(np.array([1, 2, 3]), 0, True, True)
     (array([1, 3, 6]), array([5, 3, 0]))

@@ -32,7 +32,7 @@ _bin_counts:
   returns:
     counts: tensor[..., bins]
   requires: bins > 0
-  dtype_formats: float64, float64, float64 -> int32
+  dtype_formats: float64, float64, float64 -> int64
   non-differentiable: true
   # Multiplying before dividing keeps a whole number on an edge in its bin.
   formula: |

@@ -2,7 +2,8 @@ cum_sum: &running
   doc: |
     The running sum along an axis, from its end with `reverse`.
 
-    With `exclusive`, an element is left out of its own sum. The dtype stays, so integers wrap.
+    With `exclusive`, an element is left out of its own sum. The dtype stays, so integers wrap
+    around. Floats are added up in double precision.
 
     >>> cum_sum(np.array([1, 2, 3]), 0), cum_sum(np.array([1, 2, 3]), 0, True, True)
     (array([1, 3, 6]), array([5, 3, 0]))
@@ -48,7 +49,7 @@ _running:
     reverse: bool
   returns:
     y: tensor[..., n]
-  dtype_formats: [int64, float32, float64]
+  dtype_formats: [int64, float64]
   formula: |
     total = 1 if is_product else 0
     for step in range(n):

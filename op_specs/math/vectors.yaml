@@ -3,7 +3,8 @@ cdist:
     The distance, in the `p`-norm, of each row of `x1` from each row of `x2`.
 
     `p=0` counts the elements that differ, and `p=inf` takes the largest difference. The axes before
-    the last two broadcast. Between equal rows the gradient is 0.
+    the last two broadcast. Between equal rows the gradient is 0. Unless `p` is 1 or 2, it takes
+    memory for all the differences.
 
     >>> cdist(np.array([[0.0, 0.0], [3.0, 0.0]]), np.array([[3.0, 4.0]]))
     array([[5.],
@@ -32,6 +33,7 @@ _distance: &distance
   returns:
     y: tensor
   dtype_formats: float64
+  derivatives: 0  # few use them, and they are slow to build
   # An infinite exponent would put NaN into second derivatives.
   formula: |
     gaps, exponent = abs(a - b), 1 if p == inf else p
@@ -41,7 +43,7 @@ _distance: &distance
 _distance_without_powers:
   <<: *distance
   doc: For a `p` of 1 or 2. A row formula computes all its branches, and powers are slow.
-  dtype_formats: [float32, float64]
+  derivatives: 1
   formula: |
     total = sum((a - b) ** 2 if p == 2 else abs(a - b))
     y = sqrt(total) if p == 2 and total != 0 else total
@@ -78,5 +80,5 @@ _cross_rows:
     b: tensor[..., 3]
   returns:
     y: tensor[..., 3]
-  dtype_formats: [int64, float32, float64]
+  dtype_formats: [int64, float64]
   formula: y = cross(a, b)

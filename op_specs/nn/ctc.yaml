@@ -53,11 +53,16 @@ ctc_loss_v2:
             if not 0 <= label < c or label == blank:
                 fail("targets must be classes of log_probs other than the blank")
         for frame in range(min(frames, t)):
-            scores = log_probs[frame, i][labels[2:states + 2]].astype(float64)
-            skip = where(labels[2:states + 2] != labels[:states], row[:states], -inf)
-            total = logaddexp(logaddexp(row[2:states + 2], row[1:states + 1]), skip) + scores
-            row[2:states + 2] = where(total == -inf, -inf, total)
-            log_alpha[i, frame, :states] = row[2:states + 2]
+            near, far = zeros(states, float64), zeros(states, float64)
+            for k in range(states):
+                near[k] = logaddexp(row[k + 2], row[k + 1])
+                far[k] = row[k] if labels[k + 2] != labels[k] else -inf
+            for k in range(states):
+                # The labels were checked. The clip shows that to the compiler.
+                score = log_probs[frame, i, clip(labels[k + 2], 0, c - 1)]
+                row[k + 2] = logaddexp(near[k], far[k]) + score
+            reached = row[2:states + 2]
+            log_alpha[i, frame, :states] = where(reached == -inf, -inf, reached)
         loss = -logaddexp(row[states + 1], row[states])
         neg_log_likelihood[i] = (0 if zero_infinity else inf) if loss == inf else loss
   examples:

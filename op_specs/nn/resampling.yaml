@@ -49,6 +49,7 @@ _in_pixels:
   returns:
     place: tensor
   dtype_formats: float64
+  derivatives: 0  # they cost little beside those of _sampled
   formula: |
     low, span = (0, size - 1) if align_corners else (-0.5, size)
     part = (coordinate + 1) / 2

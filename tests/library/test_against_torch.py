@@ -1,4 +1,4 @@
-"""The losses, GroupNorm, sampling, distances and running totals, with torch as the reference."""
+"""The losses, GroupNorm, sampling, distances, running totals and special functions."""
 
 import itertools
 
@@ -105,6 +105,7 @@ def cases():
                 running(*total, *flags),
                 [x],
             )
+    yield "erfinv", ops.Erfinv(), torch.erfinv, [np.array([-0.9921875, -0.5, 0, 0.125, 0.875])]
 
 
 def sampling_cases():
@@ -156,6 +157,20 @@ def test_narrow_floats(ours, theirs, args, dtype, tolerance):
     value, pullback = opgen.vjp(ours, *args)
     assert {each.dtype for each in (value, *pullback(np.ones_like(value)))} == {np.dtype(dtype)}
     assert_close(value, theirs(*(torch.tensor(np.float64(x)) for x in args)).numpy(), tolerance)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f2", 1e-2), ("f4", 1e-5), ("f8", 1e-7)])
+@pytest.mark.parametrize("name", ["lgamma", "digamma"])
+def test_gamma_functions_and_their_slopes(name, dtype, tolerance):
+    """torch's own derivative of digamma has only some eight digits."""
+    x = np.array([-2.5, -0.25, 0.125, 1.5, 7, 40], dtype)
+    expected, pull = torch.func.vjp(getattr(torch, name), torch.tensor(np.float64(x)))
+    value, pullback = opgen.vjp(getattr(ops, name), x)
+    assert value.dtype == dtype
+    assert_close(value, expected.numpy(), tolerance)
+    assert_close(
+        pullback(np.ones_like(x))[0], pull(torch.ones_like(expected))[0].numpy(), tolerance
+    )
 
 
 @pytest.mark.parametrize("bins", [1, 7, 64])

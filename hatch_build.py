@@ -78,13 +78,18 @@ def _compile(toolchain: Toolchain, cache: Cache, binary: Path) -> None:
 
 
 class EngineHook(hook.OpgenHook):
-    other_binaries = (ENGINE,)
-
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        with reporting():
-            compile_engine()
         build_data["artifacts"].append(f"/{ENGINE.relative_to(ROOT)}")
-        super().initialize(version, build_data)
+        # The engine and the library both start with work for one core, so they overlap.
+        with ThreadPoolExecutor(1) as pool:
+            self.engine = pool.submit(compile_engine)
+            super().initialize(version, build_data)
+            self.other_binaries()
+
+    def other_binaries(self) -> list[Path]:
+        with reporting():
+            self.engine.result()
+        return [ENGINE]
 
 
 if __name__ == "__main__":

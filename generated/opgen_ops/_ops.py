@@ -166,6 +166,15 @@ _betaln_tangent: rt.Op = rt.Op(
     grad_rules.grad__betaln_tangent,
 )
 
+# math/histogram.yaml
+_bin_counts: rt.Op = rt.Op(
+    op_info._bin_counts,
+    infer.infer__bin_counts,
+    kernels.kernel__bin_counts,
+    vmap_rules.vmap__bin_counts,
+    grad_rules.grad__bin_counts,
+)
+
 # numpy/elementwise.yaml
 _borrow: rt.Op = rt.Op(
     op_info._borrow,
@@ -283,6 +292,15 @@ _cosh: rt.Op = rt.Op(
     grad_rules.grad__cosh,
 )
 
+# math/vectors.yaml
+_cross_rows: rt.Op = rt.Op(
+    op_info._cross_rows,
+    infer.infer__cross_rows,
+    kernels.kernel__cross_rows,
+    vmap_rules.vmap__cross_rows,
+    grad_rules.grad__cross_rows,
+)
+
 # numpy/reductions.yaml
 _cumprod: rt.Op = rt.Op(
     op_info._cumprod,
@@ -326,6 +344,78 @@ _det: rt.Op = rt.Op(
     kernels.kernel__det,
     vmap_rules.vmap__det,
     grad_rules.grad__det,
+)
+
+# math/vectors.yaml
+_distance: rt.Op = rt.Op(
+    op_info._distance,
+    infer.infer__distance,
+    kernels.kernel__distance,
+    vmap_rules.vmap__distance,
+    grad_rules.grad__distance,
+)
+
+# math/vectors.yaml
+_distance_backward: rt.Op = rt.Op(
+    op_info._distance_backward,
+    infer.infer__distance_backward,
+    kernels.kernel__distance_backward,
+    vmap_rules.vmap__distance_backward,
+    grad_rules.grad__distance_backward,
+)
+
+# math/vectors.yaml
+_distance_slopes: rt.Op = rt.Op(
+    op_info._distance_slopes,
+    infer.infer__distance_slopes,
+    kernels.kernel__distance_slopes,
+    vmap_rules.vmap__distance_slopes,
+    grad_rules.grad__distance_slopes,
+)
+
+# math/vectors.yaml
+_distance_tangent: rt.Op = rt.Op(
+    op_info._distance_tangent,
+    infer.infer__distance_tangent,
+    kernels.kernel__distance_tangent,
+    vmap_rules.vmap__distance_tangent,
+    grad_rules.grad__distance_tangent,
+)
+
+# math/vectors.yaml
+_distance_without_powers: rt.Op = rt.Op(
+    op_info._distance_without_powers,
+    infer.infer__distance_without_powers,
+    kernels.kernel__distance_without_powers,
+    vmap_rules.vmap__distance_without_powers,
+    grad_rules.grad__distance_without_powers,
+)
+
+# math/vectors.yaml
+_distance_without_powers_backward: rt.Op = rt.Op(
+    op_info._distance_without_powers_backward,
+    infer.infer__distance_without_powers_backward,
+    kernels.kernel__distance_without_powers_backward,
+    vmap_rules.vmap__distance_without_powers_backward,
+    grad_rules.grad__distance_without_powers_backward,
+)
+
+# math/vectors.yaml
+_distance_without_powers_slopes: rt.Op = rt.Op(
+    op_info._distance_without_powers_slopes,
+    infer.infer__distance_without_powers_slopes,
+    kernels.kernel__distance_without_powers_slopes,
+    vmap_rules.vmap__distance_without_powers_slopes,
+    grad_rules.grad__distance_without_powers_slopes,
+)
+
+# math/vectors.yaml
+_distance_without_powers_tangent: rt.Op = rt.Op(
+    op_info._distance_without_powers_tangent,
+    infer.infer__distance_without_powers_tangent,
+    kernels.kernel__distance_without_powers_tangent,
+    vmap_rules.vmap__distance_without_powers_tangent,
+    grad_rules.grad__distance_without_powers_tangent,
 )
 
 # numpy/ufuncs.yaml
@@ -832,6 +922,42 @@ _imag: rt.Op = rt.Op(
     grad_rules.grad__imag,
 )
 
+# nn/resampling.yaml
+_in_pixels: rt.Op = rt.Op(
+    op_info._in_pixels,
+    infer.infer__in_pixels,
+    kernels.kernel__in_pixels,
+    vmap_rules.vmap__in_pixels,
+    grad_rules.grad__in_pixels,
+)
+
+# nn/resampling.yaml
+_in_pixels_backward: rt.Op = rt.Op(
+    op_info._in_pixels_backward,
+    infer.infer__in_pixels_backward,
+    kernels.kernel__in_pixels_backward,
+    vmap_rules.vmap__in_pixels_backward,
+    grad_rules.grad__in_pixels_backward,
+)
+
+# nn/resampling.yaml
+_in_pixels_slopes: rt.Op = rt.Op(
+    op_info._in_pixels_slopes,
+    infer.infer__in_pixels_slopes,
+    kernels.kernel__in_pixels_slopes,
+    vmap_rules.vmap__in_pixels_slopes,
+    grad_rules.grad__in_pixels_slopes,
+)
+
+# nn/resampling.yaml
+_in_pixels_tangent: rt.Op = rt.Op(
+    op_info._in_pixels_tangent,
+    infer.infer__in_pixels_tangent,
+    kernels.kernel__in_pixels_tangent,
+    vmap_rules.vmap__in_pixels_tangent,
+    grad_rules.grad__in_pixels_tangent,
+)
+
 # numpy/sequences.yaml
 _interp: rt.Op = rt.Op(
     op_info._interp,
@@ -920,6 +1046,51 @@ _j1_tangent: rt.Op = rt.Op(
     kernels.kernel__j1_tangent,
     vmap_rules.vmap__j1_tangent,
     grad_rules.grad__j1_tangent,
+)
+
+# nn/losses.yaml
+_kl_terms: rt.Op = rt.Op(
+    op_info._kl_terms,
+    infer.infer__kl_terms,
+    kernels.kernel__kl_terms,
+    vmap_rules.vmap__kl_terms,
+    grad_rules.grad__kl_terms,
+)
+
+# nn/losses.yaml
+_kl_terms_backward: rt.Op = rt.Op(
+    op_info._kl_terms_backward,
+    infer.infer__kl_terms_backward,
+    kernels.kernel__kl_terms_backward,
+    vmap_rules.vmap__kl_terms_backward,
+    grad_rules.grad__kl_terms_backward,
+)
+
+# nn/losses.yaml
+_kl_terms_slopes: rt.Op = rt.Op(
+    op_info._kl_terms_slopes,
+    infer.infer__kl_terms_slopes,
+    kernels.kernel__kl_terms_slopes,
+    vmap_rules.vmap__kl_terms_slopes,
+    grad_rules.grad__kl_terms_slopes,
+)
+
+# nn/losses.yaml
+_kl_terms_tangent: rt.Op = rt.Op(
+    op_info._kl_terms_tangent,
+    infer.infer__kl_terms_tangent,
+    kernels.kernel__kl_terms_tangent,
+    vmap_rules.vmap__kl_terms_tangent,
+    grad_rules.grad__kl_terms_tangent,
+)
+
+# nn/losses.yaml
+_label_losses: rt.Op = rt.Op(
+    op_info._label_losses,
+    infer.infer__label_losses,
+    kernels.kernel__label_losses,
+    vmap_rules.vmap__label_losses,
+    grad_rules.grad__label_losses,
 )
 
 # nn/normalization.yaml
@@ -1046,6 +1217,42 @@ _logaddexp2: rt.Op = rt.Op(
     kernels.kernel__logaddexp2,
     vmap_rules.vmap__logaddexp2,
     grad_rules.grad__logaddexp2,
+)
+
+# nn/losses.yaml
+_logistic_terms: rt.Op = rt.Op(
+    op_info._logistic_terms,
+    infer.infer__logistic_terms,
+    kernels.kernel__logistic_terms,
+    vmap_rules.vmap__logistic_terms,
+    grad_rules.grad__logistic_terms,
+)
+
+# nn/losses.yaml
+_logistic_terms_backward: rt.Op = rt.Op(
+    op_info._logistic_terms_backward,
+    infer.infer__logistic_terms_backward,
+    kernels.kernel__logistic_terms_backward,
+    vmap_rules.vmap__logistic_terms_backward,
+    grad_rules.grad__logistic_terms_backward,
+)
+
+# nn/losses.yaml
+_logistic_terms_slopes: rt.Op = rt.Op(
+    op_info._logistic_terms_slopes,
+    infer.infer__logistic_terms_slopes,
+    kernels.kernel__logistic_terms_slopes,
+    vmap_rules.vmap__logistic_terms_slopes,
+    grad_rules.grad__logistic_terms_slopes,
+)
+
+# nn/losses.yaml
+_logistic_terms_tangent: rt.Op = rt.Op(
+    op_info._logistic_terms_tangent,
+    infer.infer__logistic_terms_tangent,
+    kernels.kernel__logistic_terms_tangent,
+    vmap_rules.vmap__logistic_terms_tangent,
+    grad_rules.grad__logistic_terms_tangent,
 )
 
 # numpy/special.yaml
@@ -1246,6 +1453,15 @@ _nonzero: rt.Op = rt.Op(
     grad_rules.grad__nonzero,
 )
 
+# array/windows.yaml
+_picked: rt.Op = rt.Op(
+    op_info._picked,
+    infer.infer__picked,
+    kernels.kernel__picked,
+    vmap_rules.vmap__picked,
+    grad_rules.grad__picked,
+)
+
 # numpy/special.yaml
 _polygamma: rt.Op = rt.Op(
     op_info._polygamma,
@@ -1381,13 +1597,13 @@ _reciprocal: rt.Op = rt.Op(
     grad_rules.grad__reciprocal,
 )
 
-# array/segments.yaml
-_reduce_rows: rt.Op = rt.Op(
-    op_info._reduce_rows,
-    infer.infer__reduce_rows,
-    kernels.kernel__reduce_rows,
-    vmap_rules.vmap__reduce_rows,
-    grad_rules.grad__reduce_rows,
+# nn/losses.yaml
+_reduced_loss: rt.Op = rt.Op(
+    op_info._reduced_loss,
+    infer.infer__reduced_loss,
+    kernels.kernel__reduced_loss,
+    vmap_rules.vmap__reduced_loss,
+    grad_rules.grad__reduced_loss,
 )
 
 # numpy/ufuncs.yaml
@@ -1516,6 +1732,24 @@ _row_prod_tangent: rt.Op = rt.Op(
     grad_rules.grad__row_prod_tangent,
 )
 
+# math/running.yaml
+_running: rt.Op = rt.Op(
+    op_info._running,
+    infer.infer__running,
+    kernels.kernel__running,
+    vmap_rules.vmap__running,
+    grad_rules.grad__running,
+)
+
+# nn/resampling.yaml
+_sampled: rt.Op = rt.Op(
+    op_info._sampled,
+    infer.infer__sampled,
+    kernels.kernel__sampled,
+    vmap_rules.vmap__sampled,
+    grad_rules.grad__sampled,
+)
+
 # numpy/layout.yaml
 _scatter_add: rt.Op = rt.Op(
     op_info._scatter_add,
@@ -1532,6 +1766,33 @@ _searchsorted: rt.Op = rt.Op(
     kernels.kernel__searchsorted,
     vmap_rules.vmap__searchsorted,
     grad_rules.grad__searchsorted,
+)
+
+# array/segments.yaml
+_segment_extreme: rt.Op = rt.Op(
+    op_info._segment_extreme,
+    infer.infer__segment_extreme,
+    kernels.kernel__segment_extreme,
+    vmap_rules.vmap__segment_extreme,
+    grad_rules.grad__segment_extreme,
+)
+
+# array/segments.yaml
+_segment_prod: rt.Op = rt.Op(
+    op_info._segment_prod,
+    infer.infer__segment_prod,
+    kernels.kernel__segment_prod,
+    vmap_rules.vmap__segment_prod,
+    grad_rules.grad__segment_prod,
+)
+
+# array/segments.yaml
+_segment_sum: rt.Op = rt.Op(
+    op_info._segment_sum,
+    infer.infer__segment_sum,
+    kernels.kernel__segment_sum,
+    vmap_rules.vmap__segment_sum,
+    grad_rules.grad__segment_sum,
 )
 
 # numpy/ufuncs.yaml
@@ -1613,6 +1874,42 @@ _slogdet: rt.Op = rt.Op(
     kernels.kernel__slogdet,
     vmap_rules.vmap__slogdet,
     grad_rules.grad__slogdet,
+)
+
+# nn/losses.yaml
+_smooth_l1_terms: rt.Op = rt.Op(
+    op_info._smooth_l1_terms,
+    infer.infer__smooth_l1_terms,
+    kernels.kernel__smooth_l1_terms,
+    vmap_rules.vmap__smooth_l1_terms,
+    grad_rules.grad__smooth_l1_terms,
+)
+
+# nn/losses.yaml
+_smooth_l1_terms_backward: rt.Op = rt.Op(
+    op_info._smooth_l1_terms_backward,
+    infer.infer__smooth_l1_terms_backward,
+    kernels.kernel__smooth_l1_terms_backward,
+    vmap_rules.vmap__smooth_l1_terms_backward,
+    grad_rules.grad__smooth_l1_terms_backward,
+)
+
+# nn/losses.yaml
+_smooth_l1_terms_slopes: rt.Op = rt.Op(
+    op_info._smooth_l1_terms_slopes,
+    infer.infer__smooth_l1_terms_slopes,
+    kernels.kernel__smooth_l1_terms_slopes,
+    vmap_rules.vmap__smooth_l1_terms_slopes,
+    grad_rules.grad__smooth_l1_terms_slopes,
+)
+
+# nn/losses.yaml
+_smooth_l1_terms_tangent: rt.Op = rt.Op(
+    op_info._smooth_l1_terms_tangent,
+    infer.infer__smooth_l1_terms_tangent,
+    kernels.kernel__smooth_l1_terms_tangent,
+    vmap_rules.vmap__smooth_l1_terms_tangent,
+    grad_rules.grad__smooth_l1_terms_tangent,
 )
 
 # numpy/linalg.yaml
@@ -1930,6 +2227,15 @@ batch_mat_mul: rt.Op = rt.Op(
     grad_rules.grad_batch_mat_mul,
 )
 
+# nn/losses.yaml
+binary_cross_entropy_with_logits: rt.Op = rt.Op(
+    op_info.binary_cross_entropy_with_logits,
+    infer.infer_binary_cross_entropy_with_logits,
+    kernels.kernel_binary_cross_entropy_with_logits,
+    vmap_rules.vmap_binary_cross_entropy_with_logits,
+    grad_rules.grad_binary_cross_entropy_with_logits,
+)
+
 # array/shaping.yaml
 broadcast_gradient_args: rt.Op = rt.Op(
     op_info.broadcast_gradient_args,
@@ -1957,6 +2263,15 @@ cast: rt.Op = rt.Op(
     grad_rules.grad_cast,
 )
 
+# math/vectors.yaml
+cdist: rt.Op = rt.Op(
+    op_info.cdist,
+    infer.infer_cdist,
+    kernels.kernel_cdist,
+    vmap_rules.vmap_cdist,
+    grad_rules.grad_cdist,
+)
+
 # array/windows.yaml
 col2im: rt.Op = rt.Op(
     op_info.col2im,
@@ -1975,6 +2290,15 @@ concat: rt.Op = rt.Op(
     grad_rules.grad_concat,
 )
 
+# math/vectors.yaml
+cross: rt.Op = rt.Op(
+    op_info.cross,
+    infer.infer_cross,
+    kernels.kernel_cross,
+    vmap_rules.vmap_cross,
+    grad_rules.grad_cross,
+)
+
 # nn/ctc.yaml
 ctc_loss_v2: rt.Op = rt.Op(
     op_info.ctc_loss_v2,
@@ -1984,6 +2308,24 @@ ctc_loss_v2: rt.Op = rt.Op(
     grad_rules.grad_ctc_loss_v2,
 )
 
+# math/running.yaml
+cum_prod: rt.Op = rt.Op(
+    op_info.cum_prod,
+    infer.infer_cum_prod,
+    kernels.kernel_cum_prod,
+    vmap_rules.vmap_cum_prod,
+    grad_rules.grad_cum_prod,
+)
+
+# math/running.yaml
+cum_sum: rt.Op = rt.Op(
+    op_info.cum_sum,
+    infer.infer_cum_sum,
+    kernels.kernel_cum_sum,
+    vmap_rules.vmap_cum_sum,
+    grad_rules.grad_cum_sum,
+)
+
 # array/diagonals.yaml
 diag: rt.Op = rt.Op(
     op_info.diag,
@@ -1991,6 +2333,42 @@ diag: rt.Op = rt.Op(
     kernels.kernel_diag,
     vmap_rules.vmap_diag,
     grad_rules.grad_diag,
+)
+
+# math/special.yaml
+digamma: rt.Op = rt.Op(
+    op_info.digamma,
+    infer.infer_digamma,
+    kernels.kernel_digamma,
+    vmap_rules.vmap_digamma,
+    grad_rules.grad_digamma,
+)
+
+# math/special.yaml
+digamma_backward: rt.Op = rt.Op(
+    op_info.digamma_backward,
+    infer.infer_digamma_backward,
+    kernels.kernel_digamma_backward,
+    vmap_rules.vmap_digamma_backward,
+    grad_rules.grad_digamma_backward,
+)
+
+# math/special.yaml
+digamma_slopes: rt.Op = rt.Op(
+    op_info.digamma_slopes,
+    infer.infer_digamma_slopes,
+    kernels.kernel_digamma_slopes,
+    vmap_rules.vmap_digamma_slopes,
+    grad_rules.grad_digamma_slopes,
+)
+
+# math/special.yaml
+digamma_tangent: rt.Op = rt.Op(
+    op_info.digamma_tangent,
+    infer.infer_digamma_tangent,
+    kernels.kernel_digamma_tangent,
+    vmap_rules.vmap_digamma_tangent,
+    grad_rules.grad_digamma_tangent,
 )
 
 # math/arithmetic.yaml
@@ -2009,6 +2387,42 @@ dump_gradient: rt.Op = rt.Op(
     kernels.kernel_dump_gradient,
     vmap_rules.vmap_dump_gradient,
     grad_rules.grad_dump_gradient,
+)
+
+# math/special.yaml
+erfinv: rt.Op = rt.Op(
+    op_info.erfinv,
+    infer.infer_erfinv,
+    kernels.kernel_erfinv,
+    vmap_rules.vmap_erfinv,
+    grad_rules.grad_erfinv,
+)
+
+# math/special.yaml
+erfinv_backward: rt.Op = rt.Op(
+    op_info.erfinv_backward,
+    infer.infer_erfinv_backward,
+    kernels.kernel_erfinv_backward,
+    vmap_rules.vmap_erfinv_backward,
+    grad_rules.grad_erfinv_backward,
+)
+
+# math/special.yaml
+erfinv_slopes: rt.Op = rt.Op(
+    op_info.erfinv_slopes,
+    infer.infer_erfinv_slopes,
+    kernels.kernel_erfinv_slopes,
+    vmap_rules.vmap_erfinv_slopes,
+    grad_rules.grad_erfinv_slopes,
+)
+
+# math/special.yaml
+erfinv_tangent: rt.Op = rt.Op(
+    op_info.erfinv_tangent,
+    infer.infer_erfinv_tangent,
+    kernels.kernel_erfinv_tangent,
+    vmap_rules.vmap_erfinv_tangent,
+    grad_rules.grad_erfinv_tangent,
 )
 
 # array/shaping.yaml
@@ -2101,6 +2515,33 @@ gelu_tangent: rt.Op = rt.Op(
     grad_rules.grad_gelu_tangent,
 )
 
+# nn/resampling.yaml
+grid_sampler_2d: rt.Op = rt.Op(
+    op_info.grid_sampler_2d,
+    infer.infer_grid_sampler_2d,
+    kernels.kernel_grid_sampler_2d,
+    vmap_rules.vmap_grid_sampler_2d,
+    grad_rules.grad_grid_sampler_2d,
+)
+
+# nn/normalization.yaml
+group_norm: rt.Op = rt.Op(
+    op_info.group_norm,
+    infer.infer_group_norm,
+    kernels.kernel_group_norm,
+    vmap_rules.vmap_group_norm,
+    grad_rules.grad_group_norm,
+)
+
+# math/histogram.yaml
+histogram_fixed_width: rt.Op = rt.Op(
+    op_info.histogram_fixed_width,
+    infer.infer_histogram_fixed_width,
+    kernels.kernel_histogram_fixed_width,
+    vmap_rules.vmap_histogram_fixed_width,
+    grad_rules.grad_histogram_fixed_width,
+)
+
 # array/windows.yaml
 im2col: rt.Op = rt.Op(
     op_info.im2col,
@@ -2119,6 +2560,15 @@ insert_gradient_of: rt.Op = rt.Op(
     grad_rules.grad_insert_gradient_of,
 )
 
+# nn/losses.yaml
+kl_div_loss: rt.Op = rt.Op(
+    op_info.kl_div_loss,
+    infer.infer_kl_div_loss,
+    kernels.kernel_kl_div_loss,
+    vmap_rules.vmap_kl_div_loss,
+    grad_rules.grad_kl_div_loss,
+)
+
 # nn/normalization.yaml
 layer_norm: rt.Op = rt.Op(
     op_info.layer_norm,
@@ -2135,6 +2585,42 @@ less_equal: rt.Op = rt.Op(
     kernels.kernel_less_equal,
     vmap_rules.vmap_less_equal,
     grad_rules.grad_less_equal,
+)
+
+# math/special.yaml
+lgamma: rt.Op = rt.Op(
+    op_info.lgamma,
+    infer.infer_lgamma,
+    kernels.kernel_lgamma,
+    vmap_rules.vmap_lgamma,
+    grad_rules.grad_lgamma,
+)
+
+# math/special.yaml
+lgamma_backward: rt.Op = rt.Op(
+    op_info.lgamma_backward,
+    infer.infer_lgamma_backward,
+    kernels.kernel_lgamma_backward,
+    vmap_rules.vmap_lgamma_backward,
+    grad_rules.grad_lgamma_backward,
+)
+
+# math/special.yaml
+lgamma_slopes: rt.Op = rt.Op(
+    op_info.lgamma_slopes,
+    infer.infer_lgamma_slopes,
+    kernels.kernel_lgamma_slopes,
+    vmap_rules.vmap_lgamma_slopes,
+    grad_rules.grad_lgamma_slopes,
+)
+
+# math/special.yaml
+lgamma_tangent: rt.Op = rt.Op(
+    op_info.lgamma_tangent,
+    infer.infer_lgamma_tangent,
+    kernels.kernel_lgamma_tangent,
+    vmap_rules.vmap_lgamma_tangent,
+    grad_rules.grad_lgamma_tangent,
 )
 
 # nn/activations.yaml
@@ -2252,6 +2738,15 @@ mul: rt.Op = rt.Op(
     kernels.kernel_mul,
     vmap_rules.vmap_mul,
     grad_rules.grad_mul,
+)
+
+# nn/losses.yaml
+nllloss: rt.Op = rt.Op(
+    op_info.nllloss,
+    infer.infer_nllloss,
+    kernels.kernel_nllloss,
+    vmap_rules.vmap_nllloss,
+    grad_rules.grad_nllloss,
 )
 
 # array/searching.yaml
@@ -2495,6 +2990,15 @@ silu_tangent: rt.Op = rt.Op(
     kernels.kernel_silu_tangent,
     vmap_rules.vmap_silu_tangent,
     grad_rules.grad_silu_tangent,
+)
+
+# nn/losses.yaml
+smooth_l1_loss: rt.Op = rt.Op(
+    op_info.smooth_l1_loss,
+    infer.infer_smooth_l1_loss,
+    kernels.kernel_smooth_l1_loss,
+    vmap_rules.vmap_smooth_l1_loss,
+    grad_rules.grad_smooth_l1_loss,
 )
 
 # nn/activations.yaml

@@ -221,6 +221,30 @@ def _betaln(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) ->
     return _ops._betaln(a, b, out)
 
 
+# math/histogram.yaml
+@rt.function_of(lambda: _ops._bin_counts)
+def _bin_counts(
+    x: rt.ArrayLike,
+    low: rt.ArrayLike,
+    high: rt.ArrayLike,
+    bins: int,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _bin_counts operator.
+
+    Args:
+        x: tensor[..., n]
+        low: tensor[...]
+        high: tensor[...]
+        bins: int
+
+    Returns:
+        counts: tensor[..., bins]
+    """
+    return _ops._bin_counts(x, low, high, bins, out)
+
+
 # numpy/elementwise.yaml
 @rt.function_of(lambda: _ops._borrow)
 def _borrow(x: rt.ArrayLike, taken: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -436,6 +460,21 @@ def _cosh(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._cosh(x, out)
 
 
+# math/vectors.yaml
+@rt.function_of(lambda: _ops._cross_rows)
+def _cross_rows(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _cross_rows operator.
+
+    Args:
+        a: tensor[..., 3]
+        b: tensor[..., 3]
+
+    Returns:
+        y: tensor[..., 3]
+    """
+    return _ops._cross_rows(a, b, out)
+
+
 # numpy/reductions.yaml
 @rt.function_of(lambda: _ops._cumprod)
 def _cumprod(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -504,6 +543,50 @@ def _det(a: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         y: tensor[...]
     """
     return _ops._det(a, out)
+
+
+# math/vectors.yaml
+@rt.function_of(lambda: _ops._distance)
+def _distance(
+    a: rt.ArrayLike,
+    b: rt.ArrayLike,
+    p: float = 2.0,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _distance operator.
+
+    Args:
+        a: tensor[..., d]
+        b: tensor[..., d]
+        p: float
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._distance(a, b, p, out)
+
+
+# math/vectors.yaml
+@rt.function_of(lambda: _ops._distance_without_powers)
+def _distance_without_powers(
+    a: rt.ArrayLike,
+    b: rt.ArrayLike,
+    p: float = 2.0,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """For a `p` of 1 or 2. A row formula computes all its branches, and powers are slow.
+
+    Args:
+        a: tensor[..., d]
+        b: tensor[..., d]
+        p: float
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops._distance_without_powers(a, b, p, out)
 
 
 # numpy/ufuncs.yaml
@@ -948,6 +1031,30 @@ def _imag(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._imag(x, out)
 
 
+# nn/resampling.yaml
+@rt.function_of(lambda: _ops._in_pixels)
+def _in_pixels(
+    coordinate: rt.ArrayLike,
+    size: int,
+    padding_mode: str,
+    align_corners: bool,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _in_pixels operator.
+
+    Args:
+        coordinate: tensor[...]
+        size: int
+        padding_mode: str
+        align_corners: bool
+
+    Returns:
+        place: tensor[...]
+    """
+    return _ops._in_pixels(coordinate, size, padding_mode, align_corners, out)
+
+
 # numpy/sequences.yaml
 @rt.function_of(lambda: _ops._interp)
 def _interp(
@@ -1020,6 +1127,51 @@ def _j1(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         y: tensor[...]
     """
     return _ops._j1(x, out)
+
+
+# nn/losses.yaml
+@rt.function_of(lambda: _ops._kl_terms)
+def _kl_terms(
+    logits: rt.ArrayLike,
+    labels: rt.ArrayLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _kl_terms operator.
+
+    Args:
+        logits: tensor[...]
+        labels: tensor[...]
+
+    Returns:
+        loss: tensor[...]
+    """
+    return _ops._kl_terms(logits, labels, out)
+
+
+# nn/losses.yaml
+@rt.function_of(lambda: _ops._label_losses)
+def _label_losses(
+    logits: rt.ArrayLike,
+    label: rt.ArrayLike,
+    weight: rt.ArrayLike,
+    ignore_index: int,
+    *,
+    out: rt.Sequence[rt.Array | None] | None = None,
+) -> tuple[rt.Array, rt.Array]:
+    """The _label_losses operator.
+
+    Args:
+        logits: tensor[..., c]
+        label: tensor[...]
+        weight: tensor[..., c]
+        ignore_index: int
+
+    Returns:
+        loss: tensor[...]
+        used: tensor[...]
+    """
+    return _ops._label_losses(logits, label, weight, ignore_index, out)
 
 
 # nn/normalization.yaml
@@ -1161,6 +1313,30 @@ def _logaddexp2(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None
         y: tensor[...]
     """
     return _ops._logaddexp2(a, b, out)
+
+
+# nn/losses.yaml
+@rt.function_of(lambda: _ops._logistic_terms)
+def _logistic_terms(
+    x: rt.ArrayLike,
+    target: rt.ArrayLike,
+    weight: rt.ArrayLike,
+    positive: rt.ArrayLike,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _logistic_terms operator.
+
+    Args:
+        x: tensor[...]
+        target: tensor[...]
+        weight: tensor[...]
+        positive: tensor[...]
+
+    Returns:
+        loss: tensor[...]
+    """
+    return _ops._logistic_terms(x, target, weight, positive, out)
 
 
 # numpy/special.yaml
@@ -1380,6 +1556,21 @@ def _nonzero(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._nonzero(x, out)
 
 
+# array/windows.yaml
+@rt.function_of(lambda: _ops._picked)
+def _picked(x: rt.ArrayLike, places: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The _picked operator.
+
+    Args:
+        x: tensor[..., n]
+        places: tensor[m]
+
+    Returns:
+        y: tensor[..., m]
+    """
+    return _ops._picked(x, places, out)
+
+
 # numpy/special.yaml
 @rt.function_of(lambda: _ops._polygamma)
 def _polygamma(a: rt.ArrayLike, b: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -1516,28 +1707,26 @@ def _reciprocal(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._reciprocal(x, out)
 
 
-# array/segments.yaml
-@rt.function_of(lambda: _ops._reduce_rows)
-def _reduce_rows(
-    x: rt.ArrayLike,
-    ids: rt.ArrayLike,
-    count: int,
-    ufunc: str,
+# nn/losses.yaml
+@rt.function_of(lambda: _ops._reduced_loss)
+def _reduced_loss(
+    losses: rt.ArrayLike,
+    reduction: str,
+    count: rt.ArrayLike,
     *,
     out: rt.Array | None = None,
 ) -> rt.Array:
-    """Combines the rows that share an id, with the ufunc of that name.
+    """The losses, their sum, or for any other reduction their sum divided by `count`.
 
     Args:
-        x: tensor[..., n, m]
-        ids: tensor[..., n]
-        count: int
-        ufunc: str
+        losses: tensor
+        reduction: str
+        count: tensor
 
     Returns:
-        y: tensor[..., count, m]
+        y: tensor
     """
-    return _ops._reduce_rows(x, ids, count, ufunc, out)
+    return _ops._reduced_loss(losses, reduction, count, out)
 
 
 # numpy/ufuncs.yaml
@@ -1650,6 +1839,54 @@ def _row_prod(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops._row_prod(x, out)
 
 
+# math/running.yaml
+@rt.function_of(lambda: _ops._running)
+def _running(
+    x: rt.ArrayLike,
+    is_product: bool,
+    exclusive: bool,
+    reverse: bool,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _running operator.
+
+    Args:
+        x: tensor[..., n]
+        is_product: bool
+        exclusive: bool
+        reverse: bool
+
+    Returns:
+        y: tensor[..., n]
+    """
+    return _ops._running(x, is_product, exclusive, reverse, out)
+
+
+# nn/resampling.yaml
+@rt.function_of(lambda: _ops._sampled)
+def _sampled(
+    image: rt.ArrayLike,
+    x: rt.ArrayLike,
+    y: rt.ArrayLike,
+    nearest: bool,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _sampled operator.
+
+    Args:
+        image: tensor[..., h, w]
+        x: tensor[..., n]
+        y: tensor[..., n]
+        nearest: bool
+
+    Returns:
+        samples: tensor[..., n]
+    """
+    return _ops._sampled(image, x, y, nearest, out)
+
+
 # numpy/layout.yaml
 @rt.function_of(lambda: _ops._scatter_add)
 def _scatter_add(
@@ -1694,6 +1931,76 @@ def _searchsorted(
         y: tensor[..., k]
     """
     return _ops._searchsorted(a, v, side, sorter, out)
+
+
+# array/segments.yaml
+@rt.function_of(lambda: _ops._segment_extreme)
+def _segment_extreme(
+    x: rt.ArrayLike,
+    ids: rt.ArrayLike,
+    count: int,
+    start: rt.ArrayLike,
+    largest: bool,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _segment_extreme operator.
+
+    Args:
+        x: tensor[..., n, m]
+        ids: tensor[..., n]
+        count: int
+        start: tensor[...]
+        largest: bool
+
+    Returns:
+        y: tensor[..., count, m]
+    """
+    return _ops._segment_extreme(x, ids, count, start, largest, out)
+
+
+# array/segments.yaml
+@rt.function_of(lambda: _ops._segment_prod)
+def _segment_prod(
+    x: rt.ArrayLike,
+    ids: rt.ArrayLike,
+    count: int,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _segment_prod operator.
+
+    Args:
+        x: tensor[..., n, m]
+        ids: tensor[..., n]
+        count: int
+
+    Returns:
+        y: tensor[..., count, m]
+    """
+    return _ops._segment_prod(x, ids, count, out)
+
+
+# array/segments.yaml
+@rt.function_of(lambda: _ops._segment_sum)
+def _segment_sum(
+    x: rt.ArrayLike,
+    ids: rt.ArrayLike,
+    count: int,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _segment_sum operator.
+
+    Args:
+        x: tensor[..., n, m]
+        ids: tensor[..., n]
+        count: int
+
+    Returns:
+        y: tensor[..., count, m]
+    """
+    return _ops._segment_sum(x, ids, count, out)
 
 
 # numpy/ufuncs.yaml
@@ -1784,6 +2091,28 @@ def _slogdet(
         logarithm: tensor[...]
     """
     return _ops._slogdet(a, out)
+
+
+# nn/losses.yaml
+@rt.function_of(lambda: _ops._smooth_l1_terms)
+def _smooth_l1_terms(
+    prediction: rt.ArrayLike,
+    target: rt.ArrayLike,
+    beta: float = 1.0,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The _smooth_l1_terms operator.
+
+    Args:
+        prediction: tensor[...]
+        target: tensor[...]
+        beta: float
+
+    Returns:
+        loss: tensor[...]
+    """
+    return _ops._smooth_l1_terms(prediction, target, beta, out)
 
 
 # numpy/linalg.yaml
@@ -2375,6 +2704,38 @@ def batch_mat_mul(
     return _ops.batch_mat_mul(x, y, transpose_a, transpose_b, out)
 
 
+# nn/losses.yaml
+@rt.function_of(lambda: _ops.binary_cross_entropy_with_logits)
+def binary_cross_entropy_with_logits(
+    input: rt.ArrayLike,
+    target: rt.ArrayLike,
+    weight: rt.ArrayLike | None = None,
+    posWeight: rt.ArrayLike | None = None,
+    reduction: str = "mean",
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The cross entropy of the probabilities `target` and `sigmoid(input)`, without overflow.
+
+    `weight` scales each loss, and `posWeight` the part of it that comes from the positive class.
+    Both broadcast to the input. `reduction` is "none", "sum" or "mean".
+
+    >>> binary_cross_entropy_with_logits(np.array([-999.0, 999.0]), np.zeros(2))
+    np.float64(499.5)
+
+    Args:
+        input: tensor
+        target: tensor
+        weight: tensor
+        posWeight: tensor
+        reduction: str
+
+    Returns:
+        out: tensor
+    """
+    return _ops.binary_cross_entropy_with_logits(input, target, weight, posWeight, reduction, out)
+
+
 # array/shaping.yaml
 @rt.function_of(lambda: _ops.broadcast_gradient_args)
 def broadcast_gradient_args(
@@ -2441,6 +2802,36 @@ def cast(input_x: rt.ArrayLike, dtype: rt.DTypeLike, *, out: rt.Array | None = N
     return _ops.cast(input_x, dtype, out)
 
 
+# math/vectors.yaml
+@rt.function_of(lambda: _ops.cdist)
+def cdist(
+    x1: rt.ArrayLike,
+    x2: rt.ArrayLike,
+    p: float = 2.0,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The distance, in the `p`-norm, of each row of `x1` from each row of `x2`.
+
+    `p=0` counts the elements that differ, and `p=inf` takes the largest difference. The axes before
+    the last two broadcast. Between equal rows the gradient is 0. Unless `p` is 1 or 2, it takes
+    memory for all the differences.
+
+    >>> cdist(np.array([[0.0, 0.0], [3.0, 0.0]]), np.array([[3.0, 4.0]]))
+    array([[5.],
+           [4.]])
+
+    Args:
+        x1: tensor[..., m, d]
+        x2: tensor[..., n, d]
+        p: float
+
+    Returns:
+        output: tensor[..., m, n]
+    """
+    return _ops.cdist(x1, x2, p, out)
+
+
 # array/windows.yaml
 @rt.function_of(lambda: _ops.col2im)
 def col2im(
@@ -2499,6 +2890,31 @@ def concat(
     return _ops.concat(tensors, axis, out)
 
 
+# math/vectors.yaml
+@rt.function_of(lambda: _ops.cross)
+def cross(
+    input: rt.ArrayLike,
+    other: rt.ArrayLike,
+    dim: int = -65530,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The cross products of the 3-vectors along `dim`, which by default is the first axis of size 3.
+
+    >>> cross(np.array([1, 0, 0]), np.array([0, 2, 0]))
+    array([0, 0, 2])
+
+    Args:
+        input: tensor
+        other: tensor
+        dim: int
+
+    Returns:
+        output: tensor
+    """
+    return _ops.cross(input, other, dim, out)
+
+
 # nn/ctc.yaml
 @rt.function_of(lambda: _ops.ctc_loss_v2)
 def ctc_loss_v2(
@@ -2555,6 +2971,65 @@ def ctc_loss_v2(
     )
 
 
+# math/running.yaml
+@rt.function_of(lambda: _ops.cum_prod)
+def cum_prod(
+    x: rt.ArrayLike,
+    axis: int,
+    exclusive: bool = False,
+    reverse: bool = False,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The running product along an axis, with the options of `cum_sum`.
+
+    The gradient is exact at zeros.
+
+    >>> cum_prod(np.array([2, 3, 4]), 0), cum_prod(np.array([2, 3, 4]), 0, exclusive=True)
+    (array([ 2,  6, 24]), array([1, 2, 6]))
+
+    Args:
+        x: tensor[..., n]
+        axis: int
+        exclusive: bool
+        reverse: bool
+
+    Returns:
+        output: tensor[..., n]
+    """
+    return _ops.cum_prod(x, axis, exclusive, reverse, out)
+
+
+# math/running.yaml
+@rt.function_of(lambda: _ops.cum_sum)
+def cum_sum(
+    input: rt.ArrayLike,
+    axis: int,
+    exclusive: bool = False,
+    reverse: bool = False,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The running sum along an axis, from its end with `reverse`.
+
+    With `exclusive`, an element is left out of its own sum. The dtype stays, so integers wrap
+    around. Floats are added up in double precision.
+
+    >>> cum_sum(np.array([1, 2, 3]), 0), cum_sum(np.array([1, 2, 3]), 0, True, True)
+    (array([1, 3, 6]), array([5, 3, 0]))
+
+    Args:
+        input: tensor[..., n]
+        axis: int
+        exclusive: bool
+        reverse: bool
+
+    Returns:
+        output: tensor[..., n]
+    """
+    return _ops.cum_sum(input, axis, exclusive, reverse, out)
+
+
 # array/diagonals.yaml
 @rt.function_of(lambda: _ops.diag)
 def diag(input: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -2571,6 +3046,23 @@ def diag(input: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         output: tensor
     """
     return _ops.diag(input, out)
+
+
+# math/special.yaml
+@rt.function_of(lambda: _ops.digamma)
+def digamma(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The derivative of `lgamma`.
+
+    >>> digamma(np.array([1.0, 2.0])).round(4)
+    array([-0.5772,  0.4228])
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops.digamma(x, out)
 
 
 # math/arithmetic.yaml
@@ -2617,6 +3109,23 @@ def dump_gradient(
         output: tensor
     """
     return _ops.dump_gradient(path, x, input_output, out)
+
+
+# math/special.yaml
+@rt.function_of(lambda: _ops.erfinv)
+def erfinv(input: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The inverse of the error function. It is infinite at -1 and 1, and NaN beyond them.
+
+    >>> erfinv(np.array([-0.5, 0.9])).round(4)
+    array([-0.4769,  1.1631])
+
+    Args:
+        input: tensor[...]
+
+    Returns:
+        output: tensor[...]
+    """
+    return _ops.erfinv(input, out)
 
 
 # array/shaping.yaml
@@ -2787,6 +3296,105 @@ def gelu(input: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
     return _ops.gelu(input, out)
 
 
+# nn/resampling.yaml
+@rt.function_of(lambda: _ops.grid_sampler_2d)
+def grid_sampler_2d(
+    input_x: rt.ArrayLike,
+    grid: rt.ArrayLike,
+    interpolation_mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """Samples images (N, C, H, W) at the points of `grid`, which is (N, rows, columns, 2).
+
+    A point is (x, y), where -1 and 1 are the image's outer edges, or with `align_corners` the
+    centres of its outer pixels. `interpolation_mode` is "bilinear" or "nearest", which rounds a
+    half away from zero. Outside the image, `padding_mode` gives "zeros", the nearest pixel on the
+    "border", or a "reflection" about -1 and 1.
+
+    >>> image, points = np.array([[[[0.0, 4.0]]]]), np.array([[[[0.0, 0.0], [1.0, 0.0]]]])
+    >>> grid_sampler_2d(image, points, padding_mode="border")
+    array([[[[2., 4.]]]])
+
+    Args:
+        input_x: tensor[..., c, h, w]
+        grid: tensor[..., rows, columns, 2]
+        interpolation_mode: str
+        padding_mode: str
+        align_corners: bool
+
+    Returns:
+        output: tensor[..., c, rows, columns]
+    """
+    return _ops.grid_sampler_2d(input_x, grid, interpolation_mode, padding_mode, align_corners, out)
+
+
+# nn/normalization.yaml
+@rt.function_of(lambda: _ops.group_norm)
+def group_norm(
+    input: rt.ArrayLike,
+    num_groups: int,
+    weight: rt.ArrayLike | None = None,
+    bias: rt.ArrayLike | None = None,
+    eps: float = 1e-05,
+    *,
+    out: rt.Sequence[rt.Array | None] | None = None,
+) -> tuple[rt.Array, rt.Array, rt.Array]:
+    """Standardises each of `num_groups` groups of channels in an input (N, C, ...).
+
+    `weight` and `bias` then scale and shift each channel. Each group's mean and
+    `1 / sqrt(variance + eps)` come back too, as (N, num_groups).
+
+    >>> group_norm(np.array([[1.0, 5.0, 0.0, 8.0]]), 2, eps=0)
+    (array([[-1.,  1., -1.,  1.]]), array([[3., 4.]]), array([[0.5 , 0.25]]))
+
+    Args:
+        input: tensor
+        num_groups: int
+        weight: tensor
+        bias: tensor
+        eps: float
+
+    Returns:
+        out: tensor
+        meanOut: tensor
+        rstdOut: tensor
+    """
+    return _ops.group_norm(input, num_groups, weight, bias, eps, out)
+
+
+# math/histogram.yaml
+@rt.function_of(lambda: _ops.histogram_fixed_width)
+def histogram_fixed_width(
+    x: rt.ArrayLike,
+    range: rt.ArrayLike,
+    nbins: int,
+    dtype: str = "int32",
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """Counts all the elements of `x` in `nbins` equal bins, from `range[0]` up to `range[1]`.
+
+    A bin includes its lower edge. Values outside the range count in the first or the last bin,
+    and NaN in none. `dtype` can only be "int32".
+
+    >>> histogram_fixed_width(np.array([-9.0, 1.0, 1.5, 3.0]), np.array([0.0, 3.0]), 3)
+    array([1, 2, 1], dtype=int32)
+
+    Args:
+        x: tensor
+        range: tensor[2]
+        nbins: int
+        dtype: str
+
+    Returns:
+        y: tensor[nbins]
+    """
+    return _ops.histogram_fixed_width(x, range, nbins, dtype, out)
+
+
 # array/windows.yaml
 @rt.function_of(lambda: _ops.im2col)
 def im2col(
@@ -2842,6 +3450,35 @@ def insert_gradient_of(f: rt.Any, x: rt.ArrayLike, *, out: rt.Array | None = Non
         output: tensor
     """
     return _ops.insert_gradient_of(f, x, out)
+
+
+# nn/losses.yaml
+@rt.function_of(lambda: _ops.kl_div_loss)
+def kl_div_loss(
+    logits: rt.ArrayLike,
+    labels: rt.ArrayLike,
+    reduction: str = "mean",
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """`labels * (log(labels) - logits)`, or 0 where `labels` is not positive.
+
+    `reduction` is "none", "sum", "mean", or "batchmean", which divides the sum by the size of the
+    first axis. For rows of log probabilities and of probabilities, that is their mean
+    Kullback-Leibler divergence.
+
+    >>> kl_div_loss(np.log([0.5, 0.5]), np.array([1.0, 0.0]), "none").round(4)
+    array([0.6931, 0.    ])
+
+    Args:
+        logits: tensor
+        labels: tensor
+        reduction: str
+
+    Returns:
+        output: tensor
+    """
+    return _ops.kl_div_loss(logits, labels, reduction, out)
 
 
 # nn/normalization.yaml
@@ -2901,6 +3538,25 @@ def less_equal(
         output: tensor[...]
     """
     return _ops.less_equal(input, other, out)
+
+
+# math/special.yaml
+@rt.function_of(lambda: _ops.lgamma)
+def lgamma(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+    """The logarithm of the gamma function's absolute value. It is infinite at 0, -1, -2 and so on.
+
+    An int32 tensor gives float32.
+
+    >>> lgamma(np.array([0.5, 5.0])).round(4)
+    array([0.5724, 3.1781])
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+    return _ops.lgamma(x, out)
 
 
 # nn/activations.yaml
@@ -3167,6 +3823,39 @@ def mul(input: rt.ArrayLike, other: rt.ArrayLike, *, out: rt.Array | None = None
         output: tensor[...]
     """
     return _ops.mul(input, other, out)
+
+
+# nn/losses.yaml
+@rt.function_of(lambda: _ops.nllloss)
+def nllloss(
+    logits: rt.ArrayLike,
+    labels: rt.ArrayLike,
+    weight: rt.ArrayLike,
+    reduction: str = "mean",
+    ignore_index: int = -100,
+    *,
+    out: rt.Sequence[rt.Array | None] | None = None,
+) -> tuple[rt.Array, rt.Array]:
+    """Minus each row's log probability at its label, times that class's `weight`.
+
+    Also gives the sum of the weights that were used, by which "mean" divides. A row labelled
+    `ignore_index` counts for nothing. `reduction` is "none", "sum" or "mean".
+
+    >>> nllloss(np.array([[-1.0, -2.0], [-3.0, -6.0]]), np.array([0, 1]), np.array([3.0, 1.0]))
+    (np.float64(2.25), np.float64(4.0))
+
+    Args:
+        logits: tensor[n, c]
+        labels: tensor[n]
+        weight: tensor[c]
+        reduction: str
+        ignore_index: int
+
+    Returns:
+        loss: tensor
+        total_weight: tensor
+    """
+    return _ops.nllloss(logits, labels, weight, reduction, ignore_index, out)
 
 
 # array/searching.yaml
@@ -3697,6 +4386,36 @@ def silu(input: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         output: tensor[...]
     """
     return _ops.silu(input, out)
+
+
+# nn/losses.yaml
+@rt.function_of(lambda: _ops.smooth_l1_loss)
+def smooth_l1_loss(
+    prediction: rt.ArrayLike,
+    target: rt.ArrayLike,
+    beta: float | bool = 1.0,
+    reduction: str = "none",
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """The distance of `prediction` from `target`, rounded off to a parabola below `beta`.
+
+    A distance `d` gives `d * d / (2 * beta)` there, and `d - beta / 2` elsewhere. `reduction` is
+    "none", "sum" or "mean".
+
+    >>> smooth_l1_loss(np.array([0.5, -3.0]), np.zeros(2))
+    array([0.125, 2.5  ])
+
+    Args:
+        prediction: tensor
+        target: tensor
+        beta: float
+        reduction: str
+
+    Returns:
+        output: tensor
+    """
+    return _ops.smooth_l1_loss(prediction, target, beta, reduction, out)
 
 
 # nn/activations.yaml

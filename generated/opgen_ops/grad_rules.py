@@ -33,8 +33,29 @@ grad__betaln_slopes = rt.TracedGrad()
 # numpy/special.yaml
 grad__betaln_tangent = rt.TracedGrad()
 
+# math/histogram.yaml
+grad__bin_counts = rt.NoGrad()
+
 # numpy/ufuncs.yaml
 grad__ceil = rt.NoGrad()
+
+# math/vectors.yaml
+grad__distance_backward = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_slopes = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_tangent = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_without_powers_backward = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_without_powers_slopes = rt.TracedGrad()
+
+# math/vectors.yaml
+grad__distance_without_powers_tangent = rt.TracedGrad()
 
 # numpy/special.yaml
 grad__erf_backward = rt.TracedGrad()
@@ -129,6 +150,15 @@ grad__i1e_slopes = rt.TracedGrad()
 # numpy/special.yaml
 grad__i1e_tangent = rt.TracedGrad()
 
+# nn/resampling.yaml
+grad__in_pixels_backward = rt.TracedGrad()
+
+# nn/resampling.yaml
+grad__in_pixels_slopes = rt.TracedGrad()
+
+# nn/resampling.yaml
+grad__in_pixels_tangent = rt.TracedGrad()
+
 # numpy/special.yaml
 grad__j0_backward = rt.TracedGrad()
 
@@ -147,6 +177,15 @@ grad__j1_slopes = rt.TracedGrad()
 # numpy/special.yaml
 grad__j1_tangent = rt.TracedGrad()
 
+# nn/losses.yaml
+grad__kl_terms_backward = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__kl_terms_slopes = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__kl_terms_tangent = rt.TracedGrad()
+
 # nn/normalization.yaml
 grad__layer_norm_rows_backward = rt.TracedGrad()
 
@@ -161,6 +200,15 @@ grad__log_ndtr_slopes = rt.TracedGrad()
 
 # numpy/special.yaml
 grad__log_ndtr_tangent = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__logistic_terms_backward = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__logistic_terms_slopes = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__logistic_terms_tangent = rt.TracedGrad()
 
 # numpy/special.yaml
 grad__logit_backward = rt.TracedGrad()
@@ -195,6 +243,9 @@ grad__ndtri_tangent = rt.TracedGrad()
 # numpy/layout.yaml
 grad__nonzero = rt.NoGrad()
 
+# array/windows.yaml
+grad__picked = rt.NoGrad()
+
 # numpy/special.yaml
 grad__polygamma_backward = rt.TracedGrad()
 
@@ -212,6 +263,9 @@ grad__psi_slopes = rt.TracedGrad()
 
 # numpy/special.yaml
 grad__psi_tangent = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__reduced_loss = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__rint = rt.NoGrad()
@@ -240,6 +294,9 @@ grad__row_prod_tangent = rt.TracedGrad()
 # numpy/sequences.yaml
 grad__searchsorted = rt.NoGrad()
 
+# array/segments.yaml
+grad__segment_extreme = rt.NoGrad()
+
 # numpy/ufuncs.yaml
 grad__sign = rt.NoGrad()
 
@@ -252,14 +309,17 @@ grad__sinc_slopes = rt.TracedGrad()
 # numpy/ufuncs.yaml
 grad__sinc_tangent = rt.TracedGrad()
 
+# nn/losses.yaml
+grad__smooth_l1_terms_backward = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__smooth_l1_terms_slopes = rt.TracedGrad()
+
+# nn/losses.yaml
+grad__smooth_l1_terms_tangent = rt.TracedGrad()
+
 # numpy/elementwise.yaml
 grad__stop_gradient = rt.NoGrad()
-
-# numpy/ufuncs.yaml
-grad__tan = rt.TracedGrad()
-
-# numpy/ufuncs.yaml
-grad__tanh = rt.TracedGrad()
 
 # numpy/ufuncs.yaml
 grad__trunc = rt.NoGrad()
@@ -318,6 +378,9 @@ grad_assign = rt.TracedGrad()
 # math/matrices.yaml
 grad_batch_mat_mul = rt.TracedGrad()
 
+# nn/losses.yaml
+grad_binary_cross_entropy_with_logits = rt.TracedGrad()
+
 # array/shaping.yaml
 grad_broadcast_gradient_args = rt.TracedGrad()
 
@@ -327,17 +390,47 @@ grad_broadcast_to = rt.TracedGrad()
 # array/casting.yaml
 grad_cast = rt.TracedGrad()
 
+# math/vectors.yaml
+grad_cdist = rt.TracedGrad()
+
 # array/windows.yaml
 grad_col2im = rt.TracedGrad()
 
 # array/joining.yaml
 grad_concat = rt.TracedGrad()
 
+# math/vectors.yaml
+grad_cross = rt.TracedGrad()
+
+# math/running.yaml
+grad_cum_prod = rt.TracedGrad()
+
+# math/running.yaml
+grad_cum_sum = rt.TracedGrad()
+
 # array/diagonals.yaml
 grad_diag = rt.TracedGrad()
 
+# math/special.yaml
+grad_digamma_backward = rt.TracedGrad()
+
+# math/special.yaml
+grad_digamma_slopes = rt.TracedGrad()
+
+# math/special.yaml
+grad_digamma_tangent = rt.TracedGrad()
+
 # math/arithmetic.yaml
 grad_div_no_nan = rt.TracedGrad()
+
+# math/special.yaml
+grad_erfinv_backward = rt.TracedGrad()
+
+# math/special.yaml
+grad_erfinv_slopes = rt.TracedGrad()
+
+# math/special.yaml
+grad_erfinv_tangent = rt.TracedGrad()
 
 # array/shaping.yaml
 grad_expand_dims = rt.TracedGrad()
@@ -366,14 +459,32 @@ grad_gelu_slopes = rt.TracedGrad()
 # nn/activations.yaml
 grad_gelu_tangent = rt.TracedGrad()
 
-# array/windows.yaml
-grad_im2col = rt.TracedGrad()
+# nn/resampling.yaml
+grad_grid_sampler_2d = rt.TracedGrad()
+
+# nn/normalization.yaml
+grad_group_norm = rt.TracedGrad()
+
+# math/histogram.yaml
+grad_histogram_fixed_width = rt.NoGrad()
+
+# nn/losses.yaml
+grad_kl_div_loss = rt.TracedGrad()
 
 # nn/normalization.yaml
 grad_layer_norm = rt.TracedGrad()
 
 # math/comparisons.yaml
 grad_less_equal = rt.NoGrad()
+
+# math/special.yaml
+grad_lgamma_backward = rt.TracedGrad()
+
+# math/special.yaml
+grad_lgamma_slopes = rt.TracedGrad()
+
+# math/special.yaml
+grad_lgamma_tangent = rt.TracedGrad()
 
 # nn/activations.yaml
 grad_log_softmax_backward = rt.TracedGrad()
@@ -410,6 +521,9 @@ grad_mod = rt.TracedGrad()
 
 # math/arithmetic.yaml
 grad_mul = rt.TracedGrad()
+
+# nn/losses.yaml
+grad_nllloss = rt.TracedGrad()
 
 # array/searching.yaml
 grad_non_zero = rt.NoGrad()
@@ -486,6 +600,9 @@ grad_silu_slopes = rt.TracedGrad()
 # nn/activations.yaml
 grad_silu_tangent = rt.TracedGrad()
 
+# nn/losses.yaml
+grad_smooth_l1_loss = rt.TracedGrad()
+
 # nn/activations.yaml
 grad_softmax_backward = rt.TracedGrad()
 
@@ -560,12 +677,6 @@ grad_unique = rt.TracedGrad()
 
 # array/searching.yaml
 grad_unique_consecutive = rt.TracedGrad()
-
-# array/segments.yaml
-grad_unsorted_segment_max = rt.TracedGrad()
-
-# array/segments.yaml
-grad_unsorted_segment_min = rt.TracedGrad()
 
 # array/segments.yaml
 grad_unsorted_segment_prod = rt.TracedGrad()
@@ -1520,18 +1631,6 @@ def pullback__reciprocal(_wanted, x, y, y_grad):
 grad__reciprocal = rt.WrittenGrad(pullback__reciprocal)
 
 
-# array/segments.yaml
-@rt.no_type_check
-def pullback__reduce_rows(_wanted, x, ids, count, ufunc, n, m, y, y_grad):
-    from ._helpers import segments
-
-    x_grad = segments.gradient(x, ids, y, y_grad, ufunc)
-    return {"x": x_grad}
-
-
-grad__reduce_rows = rt.WrittenGrad(pullback__reduce_rows)
-
-
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__remainder(_wanted, a, b, y, y_grad):
@@ -1692,6 +1791,40 @@ def pullback__sum(_wanted, x, axes, keepdims, dtype, y, y_grad):
 grad__sum = rt.WrittenGrad(pullback__sum)
 
 
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__tan(_wanted, x, y, y_grad):
+    if x.dtype.kind == "c":
+        t0 = 1j * x
+        t1 = np.real(t0) < 0.0
+        t2 = np.exp(2.0 * np.where(t1, t0, -np.where(np.logical_not(t1), t0, 1.0)))
+        t3 = 1.0 + t2
+        x_grad = y_grad * (4.0 * t2 / (t3 * t3))
+    else:
+        x_grad = y_grad * (1.0 + y * y)
+    return {"x": x_grad}
+
+
+grad__tan = rt.WrittenGrad(pullback__tan)
+
+
+# numpy/ufuncs.yaml
+@rt.no_type_check
+def pullback__tanh(_wanted, x, y, y_grad):
+    if x.dtype.kind == "c":
+        t0 = np.real(x) < 0.0
+        t1 = np.exp(2.0 * np.where(t0, x, -np.where(np.logical_not(t0), x, 1.0)))
+        t2 = 1.0 + t1
+        x_grad = y_grad * (4.0 * t1 / (t2 * t2))
+    else:
+        t0 = 2.0 * x
+        x_grad = y_grad * (4.0 * ops._expit(t0) * ops._expit(-t0))
+    return {"x": x_grad}
+
+
+grad__tanh = rt.WrittenGrad(pullback__tanh)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def pullback__transpose(_wanted, x, axes, y, y_grad):
@@ -1759,6 +1892,16 @@ def pullback_dump_gradient(_wanted, path, x, input_output, output, output_grad):
 grad_dump_gradient = rt.WrittenGrad(pullback_dump_gradient)
 
 
+# array/windows.yaml
+@rt.no_type_check
+def pullback_im2col(_wanted, x, ksizes, strides, dilations, pads, y, y_grad):
+    x_grad = ops.col2im(y_grad, x.shape[2:], ksizes, dilations, pads, strides)
+    return {"x": x_grad}
+
+
+grad_im2col = rt.WrittenGrad(pullback_im2col)
+
+
 # debug/inspection.yaml
 @rt.no_type_check
 def pullback_insert_gradient_of(_wanted, f, x, output, output_grad):
@@ -1769,6 +1912,34 @@ def pullback_insert_gradient_of(_wanted, f, x, output, output_grad):
 grad_insert_gradient_of = rt.WrittenGrad(pullback_insert_gradient_of)
 
 
+# array/segments.yaml
+@rt.no_type_check
+def pullback_unsorted_segment_max(_wanted, input_x, segment_ids, num_segments, y, y_grad):
+    from ._helpers import positions
+
+    ties = input_x == positions.spread(y, segment_ids)
+    counts = ops.unsorted_segment_sum(ties.astype(np.int64), segment_ids, num_segments)
+    input_x_grad = np.where(ties, positions.spread(y_grad / np.maximum(counts, 1), segment_ids), 0)
+    return {"input_x": input_x_grad}
+
+
+grad_unsorted_segment_max = rt.WrittenGrad(pullback_unsorted_segment_max)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def pullback_unsorted_segment_min(_wanted, input_x, segment_ids, num_segments, y, y_grad):
+    from ._helpers import positions
+
+    ties = input_x == positions.spread(y, segment_ids)
+    counts = ops.unsorted_segment_sum(ties.astype(np.int64), segment_ids, num_segments)
+    input_x_grad = np.where(ties, positions.spread(y_grad / np.maximum(counts, 1), segment_ids), 0)
+    return {"input_x": input_x_grad}
+
+
+grad_unsorted_segment_min = rt.WrittenGrad(pullback_unsorted_segment_min)
+
+
 # numpy/special.yaml
 grad__betaln = rt.FormulaGrad(
     lambda: _ops._betaln_backward,
@@ -1776,6 +1947,26 @@ grad__betaln = rt.FormulaGrad(
     with_slopes=lambda: _ops._betaln_slopes,
     slopes=(("a",), ("b",)),
     tangent=lambda: _ops._betaln_tangent,
+)
+
+
+# math/vectors.yaml
+grad__distance = rt.FormulaGrad(
+    lambda: _ops._distance_backward,
+    wrt=("a", "b"),
+    with_slopes=lambda: _ops._distance_slopes,
+    slopes=(("a",), ("b",)),
+    tangent=lambda: _ops._distance_tangent,
+)
+
+
+# math/vectors.yaml
+grad__distance_without_powers = rt.FormulaGrad(
+    lambda: _ops._distance_without_powers_backward,
+    wrt=("a", "b"),
+    with_slopes=lambda: _ops._distance_without_powers_slopes,
+    slopes=(("a", "b"),),
+    tangent=lambda: _ops._distance_without_powers_tangent,
 )
 
 
@@ -1869,6 +2060,16 @@ grad__i1e = rt.FormulaGrad(
 )
 
 
+# nn/resampling.yaml
+grad__in_pixels = rt.FormulaGrad(
+    lambda: _ops._in_pixels_backward,
+    wrt=("coordinate",),
+    with_slopes=lambda: _ops._in_pixels_slopes,
+    slopes=(("coordinate",),),
+    tangent=lambda: _ops._in_pixels_tangent,
+)
+
+
 # numpy/special.yaml
 grad__j0 = rt.FormulaGrad(
     lambda: _ops._j0_backward,
@@ -1889,6 +2090,16 @@ grad__j1 = rt.FormulaGrad(
 )
 
 
+# nn/losses.yaml
+grad__kl_terms = rt.FormulaGrad(
+    lambda: _ops._kl_terms_backward,
+    wrt=("logits", "labels"),
+    with_slopes=lambda: _ops._kl_terms_slopes,
+    slopes=(("logits",), ("labels",)),
+    tangent=lambda: _ops._kl_terms_tangent,
+)
+
+
 # nn/normalization.yaml
 grad__layer_norm_rows = rt.FormulaGrad(
     lambda: _ops._layer_norm_rows_backward,
@@ -1906,6 +2117,16 @@ grad__log_ndtr = rt.FormulaGrad(
     with_slopes=lambda: _ops._log_ndtr_slopes,
     slopes=(("x",),),
     tangent=lambda: _ops._log_ndtr_tangent,
+)
+
+
+# nn/losses.yaml
+grad__logistic_terms = rt.FormulaGrad(
+    lambda: _ops._logistic_terms_backward,
+    wrt=("x", "target", "weight", "positive"),
+    with_slopes=lambda: _ops._logistic_terms_slopes,
+    slopes=(("x",), ("target",), ("weight",), ("positive",)),
+    tangent=lambda: _ops._logistic_terms_tangent,
 )
 
 
@@ -1993,6 +2214,16 @@ grad__sinc = rt.FormulaGrad(
 )
 
 
+# nn/losses.yaml
+grad__smooth_l1_terms = rt.FormulaGrad(
+    lambda: _ops._smooth_l1_terms_backward,
+    wrt=("prediction", "target"),
+    with_slopes=lambda: _ops._smooth_l1_terms_slopes,
+    slopes=(("prediction", "target"),),
+    tangent=lambda: _ops._smooth_l1_terms_tangent,
+)
+
+
 # numpy/special.yaml
 grad__xlog1py = rt.FormulaGrad(
     lambda: _ops._xlog1py_backward,
@@ -2013,6 +2244,26 @@ grad__xlogy = rt.FormulaGrad(
 )
 
 
+# math/special.yaml
+grad_digamma = rt.FormulaGrad(
+    lambda: _ops.digamma_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops.digamma_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops.digamma_tangent,
+)
+
+
+# math/special.yaml
+grad_erfinv = rt.FormulaGrad(
+    lambda: _ops.erfinv_backward,
+    wrt=("input",),
+    with_slopes=lambda: _ops.erfinv_slopes,
+    slopes=(("input",),),
+    tangent=lambda: _ops.erfinv_tangent,
+)
+
+
 # nn/activations.yaml
 grad_gelu = rt.FormulaGrad(
     lambda: _ops.gelu_backward,
@@ -2020,6 +2271,16 @@ grad_gelu = rt.FormulaGrad(
     with_slopes=lambda: _ops.gelu_slopes,
     slopes=(("input",),),
     tangent=lambda: _ops.gelu_tangent,
+)
+
+
+# math/special.yaml
+grad_lgamma = rt.FormulaGrad(
+    lambda: _ops.lgamma_backward,
+    wrt=("x",),
+    with_slopes=lambda: _ops.lgamma_slopes,
+    slopes=(("x",),),
+    tangent=lambda: _ops.lgamma_tangent,
 )
 
 
@@ -2059,6 +2320,3571 @@ grad_softmax = rt.FormulaGrad(
 )
 
 
+# math/vectors.yaml
+@rt.no_type_check
+def backward_numpy0__cross_rows(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.bool_(scalars[1])
+    v8 = np.bool_(scalars[2])
+    v9 = np.bool_(scalars[3])
+    v10 = np.bool_(scalars[4])
+    v11 = v6 < np.int64(4)
+    if v11:
+        for v12 in rt.steps(v6):
+            b13 = rt.Memory.new(np.float64, np.int64(3))
+            b14 = rt.Memory.new(np.float64, np.int64(3))
+            b13.store(0, np.int64(0), np.float64(0.0), True)
+            b13.store(0, np.int64(1), np.float64(0.0), True)
+            b13.store(0, np.int64(2), np.float64(0.0), True)
+            v15 = b1.load(v12, np.int64(0))
+            v16 = b1.load(v12, np.int64(2))
+            v17 = b3.load(v12, np.int64(0))
+            v18 = b3.load(v12, np.int64(2))
+            v19 = -v18
+            v20 = v19 * v15
+            v21 = v17 * v16
+            v22 = v20 + v21
+            b13.add(0, np.int64(1), v22, True)
+            v23 = b1.load(v12, np.int64(1))
+            v24 = b3.load(v12, np.int64(1))
+            v25 = v24 * v15
+            v26 = -v17
+            v27 = v26 * v23
+            v28 = v25 + v27
+            b13.add(0, np.int64(2), v28, True)
+            v29 = v18 * v23
+            v30 = -v24
+            v31 = v30 * v16
+            v32 = v29 + v31
+            b13.add(0, np.int64(0), v32, True)
+            b14.store(0, np.int64(0), np.float64(0.0), True)
+            b14.store(0, np.int64(1), np.float64(0.0), True)
+            b14.store(0, np.int64(2), np.float64(0.0), True)
+            v33 = b0.load(v12, np.int64(0))
+            v34 = b0.load(v12, np.int64(1))
+            v35 = v30 * v33
+            v36 = v17 * v34
+            v37 = v35 + v36
+            b14.add(0, np.int64(2), v37, True)
+            v38 = b0.load(v12, np.int64(2))
+            v39 = v18 * v33
+            v40 = v26 * v38
+            v41 = v39 + v40
+            b14.add(0, np.int64(1), v41, True)
+            v42 = v19 * v34
+            v43 = v24 * v38
+            v44 = v42 + v43
+            b14.add(0, np.int64(0), v44, True)
+            for v45 in rt.steps(np.int64(3), together=16384):
+                lanes = np.arange(len(v45))
+                if v7:
+                    b46 = np.float64(0)
+                    v47 = b13.load(0, v45)
+                    b46 = v47
+                    if v8:
+                        v48 = b46
+                        b4.add(v12, v45, v48, True & (lanes >= 0))
+                    else:
+                        v48 = b46
+                        b4.store(v12, v45, v48, True)
+                if v9:
+                    b49 = np.float64(0)
+                    v50 = b14.load(0, v45)
+                    b49 = v50
+                    if v10:
+                        v51 = b49
+                        b5.add(v12, v45, v51, True & (lanes >= 0))
+                    else:
+                        v51 = b49
+                        b5.store(v12, v45, v51, True)
+    else:
+        for v12 in rt.steps(v6, together=128):
+            lanes = np.arange(len(v12))
+            b13 = rt.Memory.new(np.float64, np.int64(3), lanes=lanes)
+            b14 = rt.Memory.new(np.float64, np.int64(3), lanes=lanes)
+            b13.store(lanes, np.int64(0), np.float64(0.0), True)
+            b13.store(lanes, np.int64(1), np.float64(0.0), True)
+            b13.store(lanes, np.int64(2), np.float64(0.0), True)
+            v15 = b1.load(v12, np.int64(0))
+            v16 = b1.load(v12, np.int64(2))
+            v17 = b3.load(v12, np.int64(0))
+            v18 = b3.load(v12, np.int64(2))
+            v19 = -v18
+            v20 = v19 * v15
+            v21 = v17 * v16
+            v22 = v20 + v21
+            b13.add(lanes, np.int64(1), v22, True & (lanes >= 0))
+            v23 = b1.load(v12, np.int64(1))
+            v24 = b3.load(v12, np.int64(1))
+            v25 = v24 * v15
+            v26 = -v17
+            v27 = v26 * v23
+            v28 = v25 + v27
+            b13.add(lanes, np.int64(2), v28, True & (lanes >= 0))
+            v29 = v18 * v23
+            v30 = -v24
+            v31 = v30 * v16
+            v32 = v29 + v31
+            b13.add(lanes, np.int64(0), v32, True & (lanes >= 0))
+            b14.store(lanes, np.int64(0), np.float64(0.0), True)
+            b14.store(lanes, np.int64(1), np.float64(0.0), True)
+            b14.store(lanes, np.int64(2), np.float64(0.0), True)
+            v33 = b0.load(v12, np.int64(0))
+            v34 = b0.load(v12, np.int64(1))
+            v35 = v30 * v33
+            v36 = v17 * v34
+            v37 = v35 + v36
+            b14.add(lanes, np.int64(2), v37, True & (lanes >= 0))
+            v38 = b0.load(v12, np.int64(2))
+            v39 = v18 * v33
+            v40 = v26 * v38
+            v41 = v39 + v40
+            b14.add(lanes, np.int64(1), v41, True & (lanes >= 0))
+            v42 = v19 * v34
+            v43 = v24 * v38
+            v44 = v42 + v43
+            b14.add(lanes, np.int64(0), v44, True & (lanes >= 0))
+            for v45 in rt.steps(np.int64(3)):
+                if v7:
+                    b46 = np.float64(0)
+                    v47 = b13.load(lanes, v45)
+                    b46 = v47
+                    if v8:
+                        v48 = b46
+                        b4.add(v12, v45, v48, True & (lanes >= 0))
+                    else:
+                        v48 = b46
+                        b4.store(v12, v45, v48, True)
+                if v9:
+                    b49 = np.float64(0)
+                    v50 = b14.load(lanes, v45)
+                    b49 = v50
+                    if v10:
+                        v51 = b49
+                        b5.add(v12, v45, v51, True & (lanes >= 0))
+                    else:
+                        v51 = b49
+                        b5.store(v12, v45, v51, True)
+
+
+def backward_scalars1__cross_rows(
+    a: Any,
+    b: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    a_is_wanted: Any,
+    a_is_summed: Any,
+    b_is_wanted: Any,
+    b_is_summed: Any,
+) -> Any:
+    t0 = 100.0
+    return (t0, a_is_wanted, a_is_summed, b_is_wanted, b_is_summed)
+
+
+@rt.no_type_check
+def tangent_numpy0__cross_rows(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.bool_(scalars[1])
+    v9 = np.bool_(scalars[2])
+    v10 = v7 < np.int64(4)
+    if v10:
+        for v11 in rt.steps(v7):
+            v12 = b0.load(v11, np.int64(1))
+            v13 = b0.load(v11, np.int64(2))
+            v14 = b1.load(v11, np.int64(1))
+            v15 = b1.load(v11, np.int64(2))
+            v16 = b3.load(v11, np.int64(1))
+            v17 = b3.load(v11, np.int64(2))
+            v18 = b4.load(v11, np.int64(1))
+            v19 = b4.load(v11, np.int64(2))
+            v20 = v16 * v15
+            v21 = v20 if v8 else np.float64(0.0)
+            v22 = v19 * v12
+            v23 = v22 if v9 else np.float64(0.0)
+            v24 = v21 + v23
+            v25 = v17 * v14
+            v26 = v25 if v8 else np.float64(0.0)
+            v27 = v18 * v13
+            v28 = v27 if v9 else np.float64(0.0)
+            v29 = v26 + v28
+            v30 = v24 - v29
+            b6.store(v11, np.int64(0), v30, True)
+            v31 = b0.load(v11, np.int64(0))
+            v32 = b1.load(v11, np.int64(0))
+            v33 = b3.load(v11, np.int64(0))
+            v34 = b4.load(v11, np.int64(0))
+            v35 = v17 * v32
+            v36 = v35 if v8 else np.float64(0.0)
+            v37 = v34 * v13
+            v38 = v37 if v9 else np.float64(0.0)
+            v39 = v36 + v38
+            v40 = v33 * v15
+            v41 = v40 if v8 else np.float64(0.0)
+            v42 = v19 * v31
+            v43 = v42 if v9 else np.float64(0.0)
+            v44 = v41 + v43
+            v45 = v39 - v44
+            b6.store(v11, np.int64(1), v45, True)
+            v46 = v33 * v14
+            v47 = v46 if v8 else np.float64(0.0)
+            v48 = v18 * v31
+            v49 = v48 if v9 else np.float64(0.0)
+            v50 = v47 + v49
+            v51 = v16 * v32
+            v52 = v51 if v8 else np.float64(0.0)
+            v53 = v34 * v12
+            v54 = v53 if v9 else np.float64(0.0)
+            v55 = v52 + v54
+            v56 = v50 - v55
+            b6.store(v11, np.int64(2), v56, True)
+    else:
+        for v11 in rt.steps(v7, together=16384):
+            v12 = b0.load(v11, np.int64(1))
+            v13 = b0.load(v11, np.int64(2))
+            v14 = b1.load(v11, np.int64(1))
+            v15 = b1.load(v11, np.int64(2))
+            v16 = b3.load(v11, np.int64(1))
+            v17 = b3.load(v11, np.int64(2))
+            v18 = b4.load(v11, np.int64(1))
+            v19 = b4.load(v11, np.int64(2))
+            v20 = v16 * v15
+            v21 = v20 if v8 else np.float64(0.0)
+            v22 = v19 * v12
+            v23 = v22 if v9 else np.float64(0.0)
+            v24 = v21 + v23
+            v25 = v17 * v14
+            v26 = v25 if v8 else np.float64(0.0)
+            v27 = v18 * v13
+            v28 = v27 if v9 else np.float64(0.0)
+            v29 = v26 + v28
+            v30 = v24 - v29
+            b6.store(v11, np.int64(0), v30, True)
+            v31 = b0.load(v11, np.int64(0))
+            v32 = b1.load(v11, np.int64(0))
+            v33 = b3.load(v11, np.int64(0))
+            v34 = b4.load(v11, np.int64(0))
+            v35 = v17 * v32
+            v36 = v35 if v8 else np.float64(0.0)
+            v37 = v34 * v13
+            v38 = v37 if v9 else np.float64(0.0)
+            v39 = v36 + v38
+            v40 = v33 * v15
+            v41 = v40 if v8 else np.float64(0.0)
+            v42 = v19 * v31
+            v43 = v42 if v9 else np.float64(0.0)
+            v44 = v41 + v43
+            v45 = v39 - v44
+            b6.store(v11, np.int64(1), v45, True)
+            v46 = v33 * v14
+            v47 = v46 if v8 else np.float64(0.0)
+            v48 = v18 * v31
+            v49 = v48 if v9 else np.float64(0.0)
+            v50 = v47 + v49
+            v51 = v16 * v32
+            v52 = v51 if v8 else np.float64(0.0)
+            v53 = v34 * v12
+            v54 = v53 if v9 else np.float64(0.0)
+            v55 = v52 + v54
+            v56 = v50 - v55
+            b6.store(v11, np.int64(2), v56, True)
+
+
+def tangent_scalars1__cross_rows(
+    a: Any,
+    b: Any,
+    y_result: Any,
+    a_tangent: Any,
+    b_tangent: Any,
+    y_result_tangent: Any,
+) -> Any:
+    t0 = a_tangent is not None
+    t1 = b_tangent is not None
+    t2 = 49.0
+    return (t2, t0, t1)
+
+
+grad__cross_rows = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(1,),
+            real="float64",
+            numpy=backward_numpy0__cross_rows,
+            scalars=backward_scalars1__cross_rows,
+            native=_native["k_cross_rows_55c00c48f0"],
+            dtypes=("float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(1,),
+            real="float64",
+            numpy=tangent_numpy0__cross_rows,
+            scalars=tangent_scalars1__cross_rows,
+            native=_native["k_cross_rows_a1bdcbad54"],
+            dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    unread={"a": ("a",), "b": ("b",)},
+)
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def backward_numpy0__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+) -> Any:
+    v10 = np.int64(slices)
+    v11 = np.bool_(scalars[1])
+    v12 = np.bool_(scalars[2])
+    v13 = np.bool_(scalars[3])
+    v14 = np.bool_(scalars[4])
+    v15 = np.logical_not(v14)
+    v16 = np.logical_and(v13, v15)
+    v17 = np.int64(scalars[5])
+    v18 = np.int64(scalars[6])
+    v19 = np.bool_(scalars[7])
+    v20 = np.bool_(scalars[8])
+    v21 = np.logical_not(v20)
+    v22 = np.logical_and(v19, v21)
+    for v23 in rt.steps(v10):
+        b24 = np.float32(0)
+        b25 = np.float32(0)
+        v26 = b5.load(v23, np.int64(0))
+        v27 = v26 if v11 else np.float32(0.0)
+        b24 = v27
+        v28 = b6.load(v23, np.int64(0))
+        v29 = v28 if v12 else np.float32(0.0)
+        b25 = v29
+        if v16:
+            for v30 in rt.steps(v17, together=16384):
+                b9.store(v23, v30, np.float32(0.0), True)
+        if v13:
+            v31 = b1.load(v23, np.int64(0))
+            v32 = v31 < np.int64(0)
+            v33 = v31 + v17
+            v34 = v33 if v32 else v31
+            v35 = v34 > np.int64(-1)
+            v36 = v34 < v17
+            v37 = np.logical_and(v35, v36)
+            if v37:
+                v38 = b24
+                v39 = rt.is_nonzero(v38)
+                v40 = b25
+                v41 = v31 != v18
+                v42 = b0.load(v23, v34)
+                v43 = np.logical_and(v41, v39)
+                v44 = v38 if v41 else np.float32(0.0)
+                v45 = v40 if v41 else np.float32(0.0)
+                v46 = v44 * v42
+                v47 = -v46
+                v48 = v47 if v43 else np.float32(0.0)
+                v49 = v45 + v48
+                b9.add(v23, v34, v49, True)
+        if v22:
+            for v30 in rt.steps(v17, together=16384):
+                b7.store(v23, v30, np.float32(0.0), True)
+        if v19:
+            v31 = b1.load(v23, np.int64(0))
+            v32 = v31 < np.int64(0)
+            v33 = v31 + v17
+            v34 = v33 if v32 else v31
+            v35 = v34 > np.int64(-1)
+            v36 = v34 < v17
+            v37 = np.logical_and(v35, v36)
+            if v37:
+                v38 = b24
+                v39 = rt.is_nonzero(v38)
+                v41 = v31 != v18
+                v50 = b2.load(v23, v34)
+                v51 = -v50
+                v43 = np.logical_and(v41, v39)
+                v44 = v38 if v41 else np.float32(0.0)
+                v52 = v44 * v51
+                v53 = v52 if v43 else np.float32(0.0)
+                b7.add(v23, v34, v53, True)
+
+
+def backward_scalars1__label_losses(
+    logits: Any,
+    label: Any,
+    weight: Any,
+    ignore_index: Any,
+    loss_result: Any,
+    used_result: Any,
+    loss_cotangent: Any,
+    used_cotangent: Any,
+    c: Any,
+    logits_is_wanted: Any,
+    logits_is_summed: Any,
+    label_is_wanted: Any,
+    label_is_summed: Any,
+    weight_is_wanted: Any,
+    weight_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(ignore_index, "int64")
+    t1 = rt.whole(c, "int64")
+    t2 = loss_cotangent is not None
+    t3 = used_cotangent is not None
+    t4 = 1.0 + c * 2.0
+    t5 = 2.0
+    t6 = 37.0 + (t4 if weight_is_wanted and (not weight_is_summed) else 1.0) + (t4 if logits_is_wanted and (not logits_is_summed) else 1.0)
+    t7 = float(t6)
+    return (t7, t2, t3, weight_is_wanted, weight_is_summed, t1, t0, logits_is_wanted, logits_is_summed, t5)
+
+
+@rt.no_type_check
+def backward_numpy2__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+) -> Any:
+    v10 = np.int64(slices)
+    v11 = np.bool_(scalars[1])
+    v12 = np.bool_(scalars[2])
+    v13 = np.bool_(scalars[3])
+    v14 = np.bool_(scalars[4])
+    v15 = np.logical_not(v14)
+    v16 = np.logical_and(v13, v15)
+    v17 = np.int64(scalars[5])
+    v18 = np.int64(scalars[6])
+    v19 = np.bool_(scalars[7])
+    v20 = np.bool_(scalars[8])
+    v21 = np.logical_not(v20)
+    v22 = np.logical_and(v19, v21)
+    for v23 in rt.steps(v10):
+        b24 = np.float64(0)
+        b25 = np.float64(0)
+        v26 = b5.load(v23, np.int64(0))
+        v27 = v26 if v11 else np.float64(0.0)
+        b24 = v27
+        v28 = b6.load(v23, np.int64(0))
+        v29 = v28 if v12 else np.float64(0.0)
+        b25 = v29
+        if v16:
+            for v30 in rt.steps(v17, together=16384):
+                b9.store(v23, v30, np.float64(0.0), True)
+        if v13:
+            v31 = b1.load(v23, np.int64(0))
+            v32 = v31 < np.int64(0)
+            v33 = v31 + v17
+            v34 = v33 if v32 else v31
+            v35 = v34 > np.int64(-1)
+            v36 = v34 < v17
+            v37 = np.logical_and(v35, v36)
+            if v37:
+                v38 = b24
+                v39 = rt.is_nonzero(v38)
+                v40 = b25
+                v41 = v31 != v18
+                v42 = b0.load(v23, v34)
+                v43 = np.logical_and(v41, v39)
+                v44 = v38 if v41 else np.float64(0.0)
+                v45 = v40 if v41 else np.float64(0.0)
+                v46 = v44 * v42
+                v47 = -v46
+                v48 = v47 if v43 else np.float64(0.0)
+                v49 = v45 + v48
+                b9.add(v23, v34, v49, True)
+        if v22:
+            for v30 in rt.steps(v17, together=16384):
+                b7.store(v23, v30, np.float64(0.0), True)
+        if v19:
+            v31 = b1.load(v23, np.int64(0))
+            v32 = v31 < np.int64(0)
+            v33 = v31 + v17
+            v34 = v33 if v32 else v31
+            v35 = v34 > np.int64(-1)
+            v36 = v34 < v17
+            v37 = np.logical_and(v35, v36)
+            if v37:
+                v38 = b24
+                v39 = rt.is_nonzero(v38)
+                v41 = v31 != v18
+                v50 = b2.load(v23, v34)
+                v51 = -v50
+                v43 = np.logical_and(v41, v39)
+                v44 = v38 if v41 else np.float64(0.0)
+                v52 = v44 * v51
+                v53 = v52 if v43 else np.float64(0.0)
+                b7.add(v23, v34, v53, True)
+
+
+@rt.no_type_check
+def tangent_numpy0__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.int64(scalars[1])
+    v14 = np.int64(scalars[2])
+    v15 = np.bool_(scalars[3])
+    v16 = np.bool_(scalars[4])
+    v17 = v12 < np.int64(4)
+    if v17:
+        for v18 in rt.steps(v12):
+            b19 = np.float32(0)
+            b20 = np.float32(0)
+            v21 = b1.load(v18, np.int64(0))
+            v22 = v21 != v13
+            if v22:
+                v23 = v21 < np.int64(0)
+                v24 = v21 + v14
+                v25 = v24 if v23 else v21
+                v26 = b2.load(v18, v25)
+                v27 = b0.load(v18, v25)
+                v28 = -v26
+                v29 = b7.load(v18, v25)
+                v30 = b5.load(v18, v25)
+                v31 = -v29
+                v32 = v31 * v27
+                v33 = v32 if v16 else np.float32(0.0)
+                v34 = v30 * v28
+                v35 = v34 if v15 else np.float32(0.0)
+                v36 = v33 + v35
+                b19 = v36
+                b20 = v29
+            else:
+                b19 = np.float32(0.0)
+                b20 = np.float32(0.0)
+            v37 = b19
+            b10.store(v18, np.int64(0), v37, True)
+            v38 = b20
+            b11.store(v18, np.int64(0), v38, True)
+    else:
+        for v18 in rt.steps(v12, together=16384):
+            b19 = np.float32(0)
+            b20 = np.float32(0)
+            v21 = b1.load(v18, np.int64(0))
+            v22 = v21 != v13
+            mask0 = True & v22
+            if mask0.any():
+                v23 = v21 < np.int64(0)
+                v24 = v21 + v14
+                v25 = np.where(v23, v24, v21)
+                v26 = b2.load(v18, v25)
+                v27 = b0.load(v18, v25)
+                v28 = -v26
+                v29 = b7.load(v18, v25)
+                v30 = b5.load(v18, v25)
+                v31 = -v29
+                v32 = v31 * v27
+                v33 = v32 if v16 else np.float32(0.0)
+                v34 = v30 * v28
+                v35 = v34 if v15 else np.float32(0.0)
+                v36 = v33 + v35
+                b19 = np.where(mask0, v36, b19)
+                b20 = np.where(mask0, v29, b20)
+            mask1 = True & ~v22
+            if mask1.any():
+                b19 = np.where(mask1, np.float32(0.0), b19)
+                b20 = np.where(mask1, np.float32(0.0), b20)
+            v37 = b19
+            b10.store(v18, np.int64(0), v37, True)
+            v38 = b20
+            b11.store(v18, np.int64(0), v38, True)
+
+
+def tangent_scalars1__label_losses(
+    logits: Any,
+    label: Any,
+    weight: Any,
+    ignore_index: Any,
+    loss_result: Any,
+    used_result: Any,
+    logits_tangent: Any,
+    label_tangent: Any,
+    weight_tangent: Any,
+    loss_result_tangent: Any,
+    used_result_tangent: Any,
+    c: Any,
+) -> Any:
+    t0 = rt.whole(ignore_index, "int64")
+    t1 = rt.whole(c, "int64")
+    t2 = logits_tangent is not None
+    t3 = weight_tangent is not None
+    t4 = 18.0
+    return (t4, t0, t1, t2, t3)
+
+
+@rt.no_type_check
+def tangent_numpy2__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.int64(scalars[1])
+    v14 = np.int64(scalars[2])
+    v15 = np.bool_(scalars[3])
+    v16 = np.bool_(scalars[4])
+    v17 = v12 < np.int64(4)
+    if v17:
+        for v18 in rt.steps(v12):
+            b19 = np.float64(0)
+            b20 = np.float64(0)
+            v21 = b1.load(v18, np.int64(0))
+            v22 = v21 != v13
+            if v22:
+                v23 = v21 < np.int64(0)
+                v24 = v21 + v14
+                v25 = v24 if v23 else v21
+                v26 = b2.load(v18, v25)
+                v27 = b0.load(v18, v25)
+                v28 = -v26
+                v29 = b7.load(v18, v25)
+                v30 = b5.load(v18, v25)
+                v31 = -v29
+                v32 = v31 * v27
+                v33 = v32 if v16 else np.float64(0.0)
+                v34 = v30 * v28
+                v35 = v34 if v15 else np.float64(0.0)
+                v36 = v33 + v35
+                b19 = v36
+                b20 = v29
+            else:
+                b19 = np.float64(0.0)
+                b20 = np.float64(0.0)
+            v37 = b19
+            b10.store(v18, np.int64(0), v37, True)
+            v38 = b20
+            b11.store(v18, np.int64(0), v38, True)
+    else:
+        for v18 in rt.steps(v12, together=16384):
+            b19 = np.float64(0)
+            b20 = np.float64(0)
+            v21 = b1.load(v18, np.int64(0))
+            v22 = v21 != v13
+            mask0 = True & v22
+            if mask0.any():
+                v23 = v21 < np.int64(0)
+                v24 = v21 + v14
+                v25 = np.where(v23, v24, v21)
+                v26 = b2.load(v18, v25)
+                v27 = b0.load(v18, v25)
+                v28 = -v26
+                v29 = b7.load(v18, v25)
+                v30 = b5.load(v18, v25)
+                v31 = -v29
+                v32 = v31 * v27
+                v33 = v32 if v16 else np.float64(0.0)
+                v34 = v30 * v28
+                v35 = v34 if v15 else np.float64(0.0)
+                v36 = v33 + v35
+                b19 = np.where(mask0, v36, b19)
+                b20 = np.where(mask0, v29, b20)
+            mask1 = True & ~v22
+            if mask1.any():
+                b19 = np.where(mask1, np.float64(0.0), b19)
+                b20 = np.where(mask1, np.float64(0.0), b20)
+            v37 = b19
+            b10.store(v18, np.int64(0), v37, True)
+            v38 = b20
+            b11.store(v18, np.int64(0), v38, True)
+
+
+grad__label_losses = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(0,),
+            real="float32",
+            numpy=backward_numpy0__label_losses,
+            scalars=backward_scalars1__label_losses,
+            native=_native["k_label_losses_d173026432"],
+            dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(1,),
+            real="float64",
+            numpy=backward_numpy2__label_losses,
+            scalars=backward_scalars1__label_losses,
+            native=_native["k_label_losses_b0ec401d1d"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(0,),
+            real="float32",
+            numpy=tangent_numpy0__label_losses,
+            scalars=tangent_scalars1__label_losses,
+            native=_native["k_label_losses_8d7b1ef9ce"],
+            dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ),
+        rt.Variant(
+            rows=(1,),
+            real="float64",
+            numpy=tangent_numpy2__label_losses,
+            scalars=tangent_scalars1__label_losses,
+            native=_native["k_label_losses_aa145717ea"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    unread={"logits": ("logits",), "weight": ("weight",)},
+)
+
+
+# math/running.yaml
+@rt.no_type_check
+def backward_numpy0__running(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any) -> Any:
+    v4 = np.int64(slices)
+    v5 = np.int64(scalars[1])
+    v6 = np.float64(scalars[2])
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.bool_(scalars[5])
+    v10 = np.bool_(scalars[6])
+    v11 = np.logical_not(v10)
+    v12 = np.bool_(scalars[7])
+    v13 = np.logical_not(v12)
+    v14 = np.logical_not(v9)
+    v15 = v4 < np.int64(4)
+    if v15:
+        for v16 in rt.steps(v4):
+            b17 = rt.Memory.new(np.float64, v5)
+            b18 = np.float64(0)
+            for v19 in rt.steps(v5, together=16384):
+                v20 = b2.load(v16, v19)
+                b17.store(0, v19, v20, True)
+            b21 = rt.Memory.new(np.float64, v5)
+            b18 = v6
+            b22 = np.float64(0)
+            for v23 in rt.steps(v5):
+                v24 = b18
+                b21.store(0, v23, v24, True)
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                v27 = b0.load(v16, v26)
+                v28 = v24 * v27
+                v29 = v24 + v27
+                v30 = v28 if v9 else v29
+                b18 = v30
+            if v11:
+                for v19 in rt.steps(v5, together=16384):
+                    b3.store(v16, v19, np.float64(0.0), True)
+            b22 = np.float64(0.0)
+            for v23 in rt.steps(v5, is_reversed=True):
+                b31 = np.float64(0)
+                v32 = b21.load(0, v23)
+                b18 = v32
+                v33 = b22
+                b31 = v33
+                v34 = np.int64(-1) * v23
+                v35 = v34 + v7
+                v36 = v35 if v8 else v23
+                v37 = b31
+                v38 = rt.is_nonzero(v37)
+                v39 = b17.load(0, v36)
+                v40 = rt.is_nonzero(v39)
+                v41 = np.logical_and(v40, v12)
+                v42 = np.logical_and(v40, v13)
+                v43 = np.logical_or(v38, v42)
+                v44 = np.logical_and(v43, v9)
+                v45 = np.logical_and(v43, v14)
+                v46 = v39 if v41 else np.float64(0.0)
+                v47 = v39 if v42 else np.float64(0.0)
+                v48 = v37 + v47
+                v49 = v48 if v45 else np.float64(0.0)
+                v50 = v46 + v49
+                v51 = b0.load(v16, v36)
+                v52 = v48 * v51
+                v53 = v52 if v44 else np.float64(0.0)
+                v54 = v50 + v53
+                b22 = v54
+                v55 = b18
+                v56 = v48 * v55
+                v57 = v56 if v44 else np.float64(0.0)
+                v58 = v49 + v57
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                b3.add(v16, v26, v58, True)
+                b17.store(0, v26, np.float64(0.0), True)
+    else:
+        for v16 in rt.steps(v4, together=128):
+            lanes = np.arange(len(v16))
+            b17 = rt.Memory.new(np.float64, v5, lanes=lanes)
+            b18 = np.float64(0)
+            for v19 in rt.steps(v5):
+                v20 = b2.load(v16, v19)
+                b17.store(lanes, v19, v20, True)
+            b21 = rt.Memory.new(np.float64, v5, lanes=lanes)
+            b18 = v6
+            b22 = np.float64(0)
+            for v23 in rt.steps(v5):
+                v24 = b18
+                b21.store(lanes, v23, v24, True)
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                v27 = b0.load(v16, v26)
+                v28 = v24 * v27
+                v29 = v24 + v27
+                v30 = v28 if v9 else v29
+                b18 = v30
+            if v11:
+                for v19 in rt.steps(v5):
+                    b3.store(v16, v19, np.float64(0.0), True)
+            b22 = np.float64(0.0)
+            for v23 in rt.steps(v5, is_reversed=True):
+                b31 = np.float64(0)
+                v32 = b21.load(lanes, v23)
+                b18 = v32
+                v33 = b22
+                b31 = v33
+                v34 = np.int64(-1) * v23
+                v35 = v34 + v7
+                v36 = v35 if v8 else v23
+                v37 = b31
+                v38 = rt.is_nonzero(v37)
+                v39 = b17.load(lanes, v36)
+                v40 = rt.is_nonzero(v39)
+                v41 = np.logical_and(v40, v12)
+                v42 = np.logical_and(v40, v13)
+                v43 = np.logical_or(v38, v42)
+                v44 = np.logical_and(v43, v9)
+                v45 = np.logical_and(v43, v14)
+                v46 = np.where(v41, v39, np.float64(0.0))
+                v47 = np.where(v42, v39, np.float64(0.0))
+                v48 = v37 + v47
+                v49 = np.where(v45, v48, np.float64(0.0))
+                v50 = v46 + v49
+                v51 = b0.load(v16, v36)
+                v52 = v48 * v51
+                v53 = np.where(v44, v52, np.float64(0.0))
+                v54 = v50 + v53
+                b22 = v54
+                v55 = b18
+                v56 = v48 * v55
+                v57 = np.where(v44, v56, np.float64(0.0))
+                v58 = v49 + v57
+                v25 = v7 - v23
+                v26 = v25 if v8 else v23
+                b3.add(v16, v26, v58, True & (lanes >= 0))
+                b17.store(lanes, v26, np.float64(0.0), True)
+
+
+def backward_scalars1__running(
+    x: Any,
+    is_product: Any,
+    exclusive: Any,
+    reverse: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    n: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n - 1, "int64")
+    t1 = rt.whole(n, "int64")
+    t2 = float(1 if is_product else 0)
+    t3 = 2.0
+    t4 = 3.0
+    t5 = 1.0 + n * 3.0 + n * 6.0 + (1.0 + n * 2.0 if not x_is_summed else 1.0)
+    t6 = float(t5 + n * 21.0)
+    return (t6, t1, t2, t0, reverse, is_product, x_is_summed, exclusive, t4, t3)
+
+
+@rt.no_type_check
+def tangent_numpy0__running(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+) -> Any:
+    v5 = np.int64(slices)
+    v6 = np.int64(scalars[1])
+    v7 = np.float64(scalars[2])
+    v8 = np.int64(scalars[3])
+    v9 = np.bool_(scalars[4])
+    v10 = np.bool_(scalars[5])
+    v11 = np.bool_(scalars[6])
+    v12 = v5 < np.int64(4)
+    if v12:
+        for v13 in rt.steps(v5):
+            b14 = np.float64(0)
+            b15 = np.float64(0)
+            for v16 in rt.steps(v6, together=16384):
+                b4.store(v13, v16, np.float64(0.0), True)
+            b14 = np.float64(0.0)
+            b15 = v7
+            for v17 in rt.steps(v6):
+                v18 = v8 - v17
+                v19 = v18 if v9 else v17
+                v20 = b15
+                v21 = b14
+                v22 = b0.load(v13, v19)
+                v23 = b2.load(v13, v19)
+                v24 = v21 * v22
+                v25 = v23 * v20
+                v26 = v24 + v25
+                v27 = v21 + v23
+                v28 = v26 if v10 else v27
+                v29 = v21 if v11 else v28
+                b4.store(v13, v19, v29, True)
+                b14 = v28
+                v30 = v20 * v22
+                v31 = v20 + v22
+                v32 = v30 if v10 else v31
+                b15 = v32
+    else:
+        for v13 in rt.steps(v5, together=16384):
+            b14 = np.float64(0)
+            b15 = np.float64(0)
+            for v16 in rt.steps(v6):
+                b4.store(v13, v16, np.float64(0.0), True)
+            b14 = np.float64(0.0)
+            b15 = v7
+            for v17 in rt.steps(v6):
+                v18 = v8 - v17
+                v19 = v18 if v9 else v17
+                v20 = b15
+                v21 = b14
+                v22 = b0.load(v13, v19)
+                v23 = b2.load(v13, v19)
+                v24 = v21 * v22
+                v25 = v23 * v20
+                v26 = v24 + v25
+                v27 = v21 + v23
+                v28 = v26 if v10 else v27
+                v29 = v21 if v11 else v28
+                b4.store(v13, v19, v29, True)
+                b14 = v28
+                v30 = v20 * v22
+                v31 = v20 + v22
+                v32 = v30 if v10 else v31
+                b15 = v32
+
+
+def tangent_scalars1__running(
+    x: Any,
+    is_product: Any,
+    exclusive: Any,
+    reverse: Any,
+    y_result: Any,
+    x_tangent: Any,
+    y_result_tangent: Any,
+    n: Any,
+) -> Any:
+    t0 = rt.whole(n - 1, "int64")
+    t1 = rt.whole(n, "int64")
+    t2 = float(1 if is_product else 0)
+    t3 = 2.0
+    t4 = float(1.0 + n * 2.0 + n * 14.0)
+    return (t4, t1, t2, t0, reverse, is_product, exclusive, t3)
+
+
+grad__running = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(1,),
+            real="float64",
+            numpy=backward_numpy0__running,
+            scalars=backward_scalars1__running,
+            native=_native["k_running_8f47060935"],
+            dtypes=("float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(1,),
+            real="float64",
+            numpy=tangent_numpy0__running,
+            scalars=tangent_scalars1__running,
+            native=_native["k_running_ca0cd74864"],
+            dtypes=("float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+)
+
+
+# nn/resampling.yaml
+@rt.no_type_check
+def backward_numpy0__sampled(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+) -> Any:
+    v8 = np.int64(slices)
+    v9 = np.bool_(scalars[1])
+    v10 = np.bool_(scalars[2])
+    v11 = np.logical_not(v10)
+    v12 = np.logical_and(v9, v11)
+    v13 = np.int64(scalars[3])
+    v14 = np.int64(scalars[4])
+    _v15 = v13 * v14
+    v16 = np.int64(scalars[5])
+    v17 = np.bool_(scalars[6])
+    v18 = np.float64(scalars[7])
+    v19 = np.float64(scalars[8])
+    v20 = np.logical_not(v17)
+    v21 = np.bool_(scalars[9])
+    v22 = np.bool_(scalars[10])
+    v23 = np.bool_(scalars[11])
+    v24 = np.bool_(scalars[12])
+    for v25 in rt.steps(v8):
+        if v12:
+            v26 = v14 < np.int64(8)
+            if v26:
+                for v27 in rt.steps(v13, together=16384):
+                    v28 = v27 * v14
+                    for v29 in rt.steps(v14):
+                        v30 = v28 + v29
+                        b5.store(v25, v30, np.float64(0.0), True)
+            else:
+                for v27 in rt.steps(v13):
+                    v28 = v27 * v14
+                    for v29 in rt.steps(v14, together=16384):
+                        v30 = v28 + v29
+                        b5.store(v25, v30, np.float64(0.0), True)
+        if v9:
+            for v31 in rt.steps(v16, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v44 = v37.astype(np.int64)
+                v45 = v43.astype(np.int64)
+                v46 = v44 < np.int64(0)
+                v47 = v44 + v13
+                v48 = np.where(v46, v47, v44)
+                v49 = v45 < np.int64(0)
+                v50 = v45 + v14
+                v51 = np.where(v49, v50, v45)
+                v52 = v48 > np.int64(-1)
+                v53 = v48 < v13
+                v54 = v51 > np.int64(-1)
+                v55 = v51 < v14
+                v56 = np.logical_and(v52, v53)
+                v57 = np.logical_and(v56, v54)
+                v58 = np.logical_and(v57, v55)
+                mask0 = True & v58
+                if mask0.any():
+                    v59 = v32 - v37
+                    v60 = v38 - v43
+                    v61 = v37 >= np.float64(0.0)
+                    v62 = v37 < v18
+                    v63 = np.logical_and(v61, v62)
+                    v64 = v43 >= np.float64(0.0)
+                    v65 = v43 < v19
+                    v66 = np.logical_and(v64, v65)
+                    v67 = np.logical_and(v63, v66)
+                    v68 = np.float64(1.0) - v60
+                    v69 = np.float64(1.0) - v59
+                    v70 = b4.load(v25, v31)
+                    v71 = v70 if v17 else np.float64(0.0)
+                    v72 = v70 * v69
+                    v73 = v72 * v68
+                    v74 = v73 if v20 else np.float64(0.0)
+                    v75 = v71 + v74
+                    v76 = np.where(v67, v75, np.float64(0.0))
+                    v77 = v48 * v14
+                    v78 = v77 + v51
+                    b5.add(v25, v78, v76, mask0 & (lanes >= 0))
+            for v31 in rt.steps(v16, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v44 = v37.astype(np.int64)
+                v79 = v43 + np.float64(1.0)
+                v80 = v79.astype(np.int64)
+                v46 = v44 < np.int64(0)
+                v47 = v44 + v13
+                v48 = np.where(v46, v47, v44)
+                v81 = v80 < np.int64(0)
+                v82 = v80 + v14
+                v83 = np.where(v81, v82, v80)
+                v52 = v48 > np.int64(-1)
+                v53 = v48 < v13
+                v56 = np.logical_and(v52, v53)
+                v84 = v83 > np.int64(-1)
+                v85 = v83 < v14
+                v86 = np.logical_and(v56, v84)
+                v87 = np.logical_and(v86, v85)
+                mask1 = True & v87
+                if mask1.any():
+                    v59 = v32 - v37
+                    v60 = v38 - v43
+                    v61 = v37 >= np.float64(0.0)
+                    v62 = v37 < v18
+                    v63 = np.logical_and(v61, v62)
+                    v88 = v79 >= np.float64(0.0)
+                    v89 = v79 < v19
+                    v90 = np.logical_and(v88, v89)
+                    v91 = np.logical_and(v63, v90)
+                    v69 = np.float64(1.0) - v59
+                    v70 = b4.load(v25, v31)
+                    v92 = np.logical_and(v20, v91)
+                    v72 = v70 * v69
+                    v93 = v72 * v60
+                    v94 = np.where(v92, v93, np.float64(0.0))
+                    v77 = v48 * v14
+                    v95 = v77 + v83
+                    b5.add(v25, v95, v94, mask1 & (lanes >= 0))
+            for v31 in rt.steps(v16, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v45 = v43.astype(np.int64)
+                v96 = v37 + np.float64(1.0)
+                v97 = v96.astype(np.int64)
+                v49 = v45 < np.int64(0)
+                v50 = v45 + v14
+                v51 = np.where(v49, v50, v45)
+                v98 = v97 < np.int64(0)
+                v99 = v97 + v13
+                v100 = np.where(v98, v99, v97)
+                v54 = v51 > np.int64(-1)
+                v55 = v51 < v14
+                v101 = v100 > np.int64(-1)
+                v102 = v100 < v13
+                v103 = np.logical_and(v101, v102)
+                v104 = np.logical_and(v103, v54)
+                v105 = np.logical_and(v104, v55)
+                mask2 = True & v105
+                if mask2.any():
+                    v59 = v32 - v37
+                    v60 = v38 - v43
+                    v64 = v43 >= np.float64(0.0)
+                    v65 = v43 < v19
+                    v66 = np.logical_and(v64, v65)
+                    v68 = np.float64(1.0) - v60
+                    v106 = v96 >= np.float64(0.0)
+                    v107 = v96 < v18
+                    v108 = np.logical_and(v106, v107)
+                    v109 = np.logical_and(v108, v66)
+                    v70 = b4.load(v25, v31)
+                    v110 = np.logical_and(v20, v109)
+                    v111 = v70 * v59
+                    v112 = v111 * v68
+                    v113 = np.where(v110, v112, np.float64(0.0))
+                    v114 = v100 * v14
+                    v115 = v114 + v51
+                    b5.add(v25, v115, v113, mask2 & (lanes >= 0))
+            for v31 in rt.steps(v16, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v79 = v43 + np.float64(1.0)
+                v80 = v79.astype(np.int64)
+                v96 = v37 + np.float64(1.0)
+                v97 = v96.astype(np.int64)
+                v81 = v80 < np.int64(0)
+                v82 = v80 + v14
+                v83 = np.where(v81, v82, v80)
+                v98 = v97 < np.int64(0)
+                v99 = v97 + v13
+                v100 = np.where(v98, v99, v97)
+                v84 = v83 > np.int64(-1)
+                v85 = v83 < v14
+                v101 = v100 > np.int64(-1)
+                v102 = v100 < v13
+                v103 = np.logical_and(v101, v102)
+                v116 = np.logical_and(v103, v84)
+                v117 = np.logical_and(v116, v85)
+                mask3 = True & v117
+                if mask3.any():
+                    v59 = v32 - v37
+                    v60 = v38 - v43
+                    v88 = v79 >= np.float64(0.0)
+                    v89 = v79 < v19
+                    v90 = np.logical_and(v88, v89)
+                    v106 = v96 >= np.float64(0.0)
+                    v107 = v96 < v18
+                    v108 = np.logical_and(v106, v107)
+                    v118 = np.logical_and(v108, v90)
+                    v70 = b4.load(v25, v31)
+                    v119 = np.logical_and(v20, v118)
+                    v111 = v70 * v59
+                    v120 = v111 * v60
+                    v121 = np.where(v119, v120, np.float64(0.0))
+                    v114 = v100 * v14
+                    v122 = v114 + v83
+                    b5.add(v25, v122, v121, mask3 & (lanes >= 0))
+        for v31 in rt.steps(v16, together=16384):
+            lanes = np.arange(len(v31))
+            if v21:
+                b123 = np.float64(0)
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v60 = v38 - v43
+                v61 = v37 >= np.float64(0.0)
+                v62 = v37 < v18
+                v63 = np.logical_and(v61, v62)
+                v64 = v43 >= np.float64(0.0)
+                v65 = v43 < v19
+                v66 = np.logical_and(v64, v65)
+                v67 = np.logical_and(v63, v66)
+                v44 = v37.astype(np.int64)
+                v45 = v43.astype(np.int64)
+                v68 = np.float64(1.0) - v60
+                v79 = v43 + np.float64(1.0)
+                v88 = v79 >= np.float64(0.0)
+                v89 = v79 < v19
+                v90 = np.logical_and(v88, v89)
+                v91 = np.logical_and(v63, v90)
+                v80 = v79.astype(np.int64)
+                v96 = v37 + np.float64(1.0)
+                v106 = v96 >= np.float64(0.0)
+                v107 = v96 < v18
+                v108 = np.logical_and(v106, v107)
+                v109 = np.logical_and(v108, v66)
+                v97 = v96.astype(np.int64)
+                v118 = np.logical_and(v108, v90)
+                v46 = v44 < np.int64(0)
+                v47 = v44 + v13
+                v48 = np.where(v46, v47, v44)
+                v49 = v45 < np.int64(0)
+                v50 = v45 + v14
+                v51 = np.where(v49, v50, v45)
+                v77 = v48 * v14
+                v78 = v77 + v51
+                v124 = b0.load(v25, v78)
+                v125 = np.where(v67, v124, np.float64(0.0))
+                v126 = v68 * v125
+                v81 = v80 < np.int64(0)
+                v82 = v80 + v14
+                v83 = np.where(v81, v82, v80)
+                v95 = v77 + v83
+                v127 = b0.load(v25, v95)
+                v128 = np.where(v91, v127, np.float64(0.0))
+                v129 = v60 * v128
+                v130 = v126 + v129
+                v98 = v97 < np.int64(0)
+                v99 = v97 + v13
+                v100 = np.where(v98, v99, v97)
+                v114 = v100 * v14
+                v115 = v114 + v51
+                v131 = b0.load(v25, v115)
+                v132 = np.where(v109, v131, np.float64(0.0))
+                v133 = v68 * v132
+                v122 = v114 + v83
+                v134 = b0.load(v25, v122)
+                v135 = np.where(v118, v134, np.float64(0.0))
+                v136 = v60 * v135
+                v137 = v133 + v136
+                v70 = b4.load(v25, v31)
+                v138 = v70 * v137
+                v139 = v70 * v130
+                v140 = v138 - v139
+                v141 = v140 if v20 else np.float64(0.0)
+                b123 = v141
+                if v22:
+                    v142 = b123
+                    b7.add(v25, v31, v142, True & (lanes >= 0))
+                else:
+                    v142 = b123
+                    b7.store(v25, v31, v142, True)
+            if v23:
+                b143 = np.float64(0)
+                v32 = b2.load(v25, v31)
+                v33 = np.copysign(np.float64(0.5), v32)
+                v34 = v32 + v33
+                v35 = np.trunc(v34)
+                v36 = np.floor(v32)
+                v37 = v35 if v17 else v36
+                v38 = b1.load(v25, v31)
+                v39 = np.copysign(np.float64(0.5), v38)
+                v40 = v38 + v39
+                v41 = np.trunc(v40)
+                v42 = np.floor(v38)
+                v43 = v41 if v17 else v42
+                v59 = v32 - v37
+                v61 = v37 >= np.float64(0.0)
+                v62 = v37 < v18
+                v63 = np.logical_and(v61, v62)
+                v64 = v43 >= np.float64(0.0)
+                v65 = v43 < v19
+                v66 = np.logical_and(v64, v65)
+                v67 = np.logical_and(v63, v66)
+                v44 = v37.astype(np.int64)
+                v45 = v43.astype(np.int64)
+                v79 = v43 + np.float64(1.0)
+                v88 = v79 >= np.float64(0.0)
+                v89 = v79 < v19
+                v90 = np.logical_and(v88, v89)
+                v91 = np.logical_and(v63, v90)
+                v80 = v79.astype(np.int64)
+                v96 = v37 + np.float64(1.0)
+                v106 = v96 >= np.float64(0.0)
+                v107 = v96 < v18
+                v108 = np.logical_and(v106, v107)
+                v109 = np.logical_and(v108, v66)
+                v97 = v96.astype(np.int64)
+                v118 = np.logical_and(v108, v90)
+                v69 = np.float64(1.0) - v59
+                v46 = v44 < np.int64(0)
+                v47 = v44 + v13
+                v48 = np.where(v46, v47, v44)
+                v49 = v45 < np.int64(0)
+                v50 = v45 + v14
+                v51 = np.where(v49, v50, v45)
+                v77 = v48 * v14
+                v78 = v77 + v51
+                v124 = b0.load(v25, v78)
+                v125 = np.where(v67, v124, np.float64(0.0))
+                v81 = v80 < np.int64(0)
+                v82 = v80 + v14
+                v83 = np.where(v81, v82, v80)
+                v95 = v77 + v83
+                v127 = b0.load(v25, v95)
+                v128 = np.where(v91, v127, np.float64(0.0))
+                v98 = v97 < np.int64(0)
+                v99 = v97 + v13
+                v100 = np.where(v98, v99, v97)
+                v114 = v100 * v14
+                v115 = v114 + v51
+                v131 = b0.load(v25, v115)
+                v132 = np.where(v109, v131, np.float64(0.0))
+                v122 = v114 + v83
+                v134 = b0.load(v25, v122)
+                v135 = np.where(v118, v134, np.float64(0.0))
+                v70 = b4.load(v25, v31)
+                v111 = v70 * v59
+                v72 = v70 * v69
+                v144 = v111 * v135
+                v145 = v111 * v132
+                v146 = v72 * v128
+                v147 = v144 + v146
+                v148 = v72 * v125
+                v149 = v145 + v148
+                v150 = v147 - v149
+                v151 = v150 if v20 else np.float64(0.0)
+                b143 = v151
+                if v24:
+                    v152 = b143
+                    b6.add(v25, v31, v152, True & (lanes >= 0))
+                else:
+                    v152 = b143
+                    b6.store(v25, v31, v152, True)
+
+
+def backward_scalars1__sampled(
+    image: Any,
+    x: Any,
+    y: Any,
+    nearest: Any,
+    samples_result: Any,
+    samples_cotangent: Any,
+    h: Any,
+    w: Any,
+    n: Any,
+    image_is_wanted: Any,
+    image_is_summed: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    y_is_wanted: Any,
+    y_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = float(h)
+    t2 = float(w)
+    t3 = rt.whole(h, "int64")
+    t4 = rt.whole(w, "int64")
+    t5 = 1.0 + w * 2.0
+    t6 = float(t5)
+    t7 = 34.0
+    t8 = n * 31.0
+    t9 = 31.0
+    t10 = 32.0
+    t11 = 103.0
+    t12 = 1.0 + (1.0 + h * t5) if image_is_wanted and (not image_is_summed) else 1.0
+    t13 = 1.0 + n * 34.0 + t8 + t8 + n * 32.0
+    t14 = float(1.0 + t12 + (t13 if image_is_wanted else 1.0) + n * 103.0)
+    return (t14, image_is_wanted, image_is_summed, t3, t4, t0, nearest, t1, t2, y_is_wanted, y_is_summed, x_is_wanted, x_is_summed, t6, t7, t9, t10, t11)
+
+
+@rt.no_type_check
+def tangent_numpy0__sampled(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+) -> Any:
+    v9 = np.int64(slices)
+    v10 = np.int64(scalars[1])
+    v11 = np.bool_(scalars[2])
+    v12 = np.float64(scalars[3])
+    v13 = np.float64(scalars[4])
+    v14 = np.int64(scalars[5])
+    v15 = np.int64(scalars[6])
+    v16 = np.bool_(scalars[7])
+    v17 = np.bool_(scalars[8])
+    v18 = np.bool_(scalars[9])
+    v19 = np.logical_or(v16, v17)
+    _v20 = v14 * v15
+    for v21 in rt.steps(v9):
+        for v22 in rt.steps(v10, together=16384):
+            v23 = b2.load(v21, v22)
+            v24 = np.copysign(np.float64(0.5), v23)
+            v25 = v23 + v24
+            v26 = np.trunc(v25)
+            v27 = np.floor(v23)
+            v28 = v26 if v11 else v27
+            v29 = b1.load(v21, v22)
+            v30 = np.copysign(np.float64(0.5), v29)
+            v31 = v29 + v30
+            v32 = np.trunc(v31)
+            v33 = np.floor(v29)
+            v34 = v32 if v11 else v33
+            v35 = v23 - v28
+            v36 = v29 - v34
+            v37 = v28 >= np.float64(0.0)
+            v38 = v28 < v12
+            v39 = np.logical_and(v37, v38)
+            v40 = v34 >= np.float64(0.0)
+            v41 = v34 < v13
+            v42 = np.logical_and(v40, v41)
+            v43 = np.logical_and(v39, v42)
+            v44 = v28.astype(np.int64)
+            v45 = v34.astype(np.int64)
+            v46 = np.float64(1.0) - v36
+            v47 = v34 + np.float64(1.0)
+            v48 = v47 >= np.float64(0.0)
+            v49 = v47 < v13
+            v50 = np.logical_and(v48, v49)
+            v51 = np.logical_and(v39, v50)
+            v52 = v47.astype(np.int64)
+            v53 = v28 + np.float64(1.0)
+            v54 = v53 >= np.float64(0.0)
+            v55 = v53 < v12
+            v56 = np.logical_and(v54, v55)
+            v57 = np.logical_and(v56, v42)
+            v58 = v53.astype(np.int64)
+            v59 = np.logical_and(v56, v50)
+            v60 = np.float64(1.0) - v35
+            v61 = v44 < np.int64(0)
+            v62 = v44 + v14
+            v63 = np.where(v61, v62, v44)
+            v64 = v45 < np.int64(0)
+            v65 = v45 + v15
+            v66 = np.where(v64, v65, v45)
+            v67 = v63 * v15
+            v68 = v67 + v66
+            v69 = b0.load(v21, v68)
+            v70 = np.where(v43, v69, np.float64(0.0))
+            v71 = v46 * v70
+            v72 = v52 < np.int64(0)
+            v73 = v52 + v15
+            v74 = np.where(v72, v73, v52)
+            v75 = v67 + v74
+            v76 = b0.load(v21, v75)
+            v77 = np.where(v51, v76, np.float64(0.0))
+            v78 = v36 * v77
+            v79 = v71 + v78
+            v80 = v58 < np.int64(0)
+            v81 = v58 + v14
+            v82 = np.where(v80, v81, v58)
+            v83 = v82 * v15
+            v84 = v83 + v66
+            v85 = b0.load(v21, v84)
+            v86 = np.where(v57, v85, np.float64(0.0))
+            v87 = v46 * v86
+            v88 = v83 + v74
+            v89 = b0.load(v21, v88)
+            v90 = np.where(v59, v89, np.float64(0.0))
+            v91 = v36 * v90
+            v92 = v87 + v91
+            v93 = b6.load(v21, v22)
+            v94 = b5.load(v21, v22)
+            v95 = -v94
+            v96 = -v93
+            v97 = b4.load(v21, v68)
+            v98 = np.where(v43, v97, np.float64(0.0))
+            v99 = v95 * v70
+            v100 = v99 if v17 else np.float64(0.0)
+            v101 = v98 * v46
+            v102 = v101 if v16 else np.float64(0.0)
+            v103 = v100 + v102
+            v104 = b4.load(v21, v75)
+            v105 = np.where(v51, v104, np.float64(0.0))
+            v106 = v94 * v77
+            v107 = v106 if v17 else np.float64(0.0)
+            v108 = v105 * v36
+            v109 = v108 if v16 else np.float64(0.0)
+            v110 = v107 + v109
+            v111 = v103 + v110
+            v112 = b4.load(v21, v84)
+            v113 = np.where(v57, v112, np.float64(0.0))
+            v114 = v95 * v86
+            v115 = v114 if v17 else np.float64(0.0)
+            v116 = v113 * v46
+            v117 = v116 if v16 else np.float64(0.0)
+            v118 = v115 + v117
+            v119 = b4.load(v21, v88)
+            v120 = np.where(v59, v119, np.float64(0.0))
+            v121 = v94 * v90
+            v122 = v121 if v17 else np.float64(0.0)
+            v123 = v120 * v36
+            v124 = v123 if v16 else np.float64(0.0)
+            v125 = v122 + v124
+            v126 = v118 + v125
+            v127 = v96 * v79
+            v128 = v127 if v18 else np.float64(0.0)
+            v129 = v111 * v60
+            v130 = v129 if v19 else np.float64(0.0)
+            v131 = v128 + v130
+            v132 = v93 * v92
+            v133 = v132 if v18 else np.float64(0.0)
+            v134 = v126 * v35
+            v135 = v134 if v19 else np.float64(0.0)
+            v136 = v133 + v135
+            v137 = v131 + v136
+            v138 = v98 if v16 else np.float64(0.0)
+            v139 = v138 if v11 else v137
+            b8.store(v21, v22, v139, True)
+
+
+def tangent_scalars1__sampled(
+    image: Any,
+    x: Any,
+    y: Any,
+    nearest: Any,
+    samples_result: Any,
+    image_tangent: Any,
+    x_tangent: Any,
+    y_tangent: Any,
+    samples_result_tangent: Any,
+    h: Any,
+    w: Any,
+    n: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = float(h)
+    t2 = float(w)
+    t3 = rt.whole(h, "int64")
+    t4 = rt.whole(w, "int64")
+    t5 = image_tangent is not None
+    t6 = x_tangent is not None
+    t7 = y_tangent is not None
+    t8 = 90.0
+    t9 = float(1.0 + n * 90.0)
+    return (t9, t0, nearest, t1, t2, t3, t4, t5, t6, t7, t8)
+
+
+grad__sampled = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(0,),
+            real="float64",
+            numpy=backward_numpy0__sampled,
+            scalars=backward_scalars1__sampled,
+            native=_native["k_sampled_3583c8cdaa"],
+            dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(0,),
+            real="float64",
+            numpy=tangent_numpy0__sampled,
+            scalars=tangent_scalars1__sampled,
+            native=_native["k_sampled_33aff4adae"],
+            dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+    ],
+    unread={"image": ("image",)},
+)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def backward_numpy0__segment_prod(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.int64(scalars[1])
+    v8 = np.int64(scalars[2])
+    _v9 = v7 * v8
+    v10 = np.int64(scalars[3])
+    v11 = np.bool_(scalars[4])
+    _v12 = v10 * v8
+    v13 = np.bool_(scalars[5])
+    v14 = np.bool_(scalars[6])
+    v15 = np.logical_not(v14)
+    for v16 in rt.steps(v6):
+        b17 = rt.Memory.new(np.float64, v7, v8)
+        b18 = rt.Memory.new(np.float64, v7, v8)
+        for v19 in rt.steps(v7):
+            v20 = v19 * v8
+            for v21 in rt.steps(v8, together=16384):
+                v22 = v20 + v21
+                v23 = b3.load(v16, v22)
+                b18.store(0, v22, v23, True)
+        b24 = rt.Memory.new(np.float64, v10)
+        b25 = rt.Memory.new(np.float64, v10, v8)
+        v26 = v8 < np.int64(8)
+        if v26:
+            for v27 in rt.steps(v7, together=16384):
+                v28 = v27 * v8
+                for v29 in rt.steps(v8):
+                    v30 = v28 + v29
+                    b17.store(0, v30, np.float64(1.0), True)
+        else:
+            for v27 in rt.steps(v7):
+                v28 = v27 * v8
+                for v29 in rt.steps(v8, together=16384):
+                    v30 = v28 + v29
+                    b17.store(0, v30, np.float64(1.0), True)
+        for v31 in rt.steps(v10):
+            v32 = b1.load(v16, v31)
+            v33 = v32 > np.int64(-1)
+            v34 = v32 < v7
+            v35 = np.logical_and(v33, v34)
+            v36 = np.logical_and(v35, v11)
+            if v36:
+                v37 = v32 * v8
+                v38 = b17.load(0, v37)
+                b24.store(0, v31, v38, True)
+            v37 = v32 * v8
+            v39 = v31 * v8
+            for v21 in rt.steps(v8, together=16384):
+                if v35:
+                    v40 = v37 + v21
+                    v41 = b17.load(0, v40)
+                    v42 = v39 + v21
+                    b25.store(0, v42, v41, True)
+            v43 = v32 >= np.int64(0)
+            v44 = np.logical_and(v43, v13)
+            if v44:
+                v45 = b0.load(v16, v39)
+                v46 = b17.load(0, v37)
+                v47 = v46 * v45
+                b17.store(0, v37, v47, True)
+            else:
+                if v43:
+                    for v48 in rt.steps(v8, together=16384):
+                        v49 = v39 + v48
+                        v50 = b0.load(v16, v49)
+                        v51 = v37 + v48
+                        v52 = b17.load(0, v51)
+                        v53 = v52 * v50
+                        b17.store(0, v51, v53, True)
+        if v15:
+            v26 = v8 < np.int64(8)
+            if v26:
+                for v54 in rt.steps(v10, together=16384):
+                    v55 = v54 * v8
+                    for v21 in rt.steps(v8):
+                        v56 = v55 + v21
+                        b4.store(v16, v56, np.float64(0.0), True)
+            else:
+                for v54 in rt.steps(v10):
+                    v55 = v54 * v8
+                    for v21 in rt.steps(v8, together=16384):
+                        v56 = v55 + v21
+                        b4.store(v16, v56, np.float64(0.0), True)
+        for v31 in rt.steps(v10, is_reversed=True):
+            v32 = b1.load(v16, v31)
+            v33 = v32 > np.int64(-1)
+            v34 = v32 < v7
+            v35 = np.logical_and(v33, v34)
+            v36 = np.logical_and(v35, v11)
+            if v36:
+                v57 = b24.load(0, v31)
+                v37 = v32 * v8
+                b17.store(0, v37, v57, True)
+            b58 = np.float64(0)
+            v39 = v31 * v8
+            v37 = v32 * v8
+            for v21 in rt.steps(v8, together=16384):
+                if v35:
+                    v42 = v39 + v21
+                    v59 = b25.load(0, v42)
+                    v40 = v37 + v21
+                    b17.store(0, v40, v59, True)
+            b60 = rt.Memory.new(np.float64, v8)
+            v61 = b18.load(0, v37)
+            b58 = v61
+            for v21 in rt.steps(v8, together=16384):
+                v40 = v37 + v21
+                v62 = b18.load(0, v40)
+                b60.store(0, v21, v62, True)
+            v43 = v32 >= np.int64(0)
+            v44 = np.logical_and(v43, v13)
+            if v44:
+                b18.store(0, v37, np.float64(0.0), True)
+            v63 = np.logical_not(v44)
+            v64 = np.logical_and(v63, v43)
+            for v21 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v21))
+                if v64:
+                    v40 = v37 + v21
+                    b18.store(0, v40, np.float64(0.0), True)
+                if v35:
+                    v65 = b60.load(0, v21)
+                    v66 = rt.is_nonzero(v65)
+                    v42 = v39 + v21
+                    v67 = b0.load(v16, v42)
+                    v68 = np.logical_and(v64, v66)
+                    v69 = v65 if v64 else np.float64(0.0)
+                    v70 = v69 * v67
+                    v71 = np.where(v68, v70, np.float64(0.0))
+                    v40 = v37 + v21
+                    b18.add(0, v40, v71, True & (lanes >= 0))
+            if v36:
+                v72 = b58
+                v73 = rt.is_nonzero(v72)
+                v45 = b0.load(v16, v39)
+                v74 = np.logical_and(v44, v73)
+                v75 = v72 if v44 else np.float64(0.0)
+                v76 = v75 * v45
+                v77 = v76 if v74 else np.float64(0.0)
+                b18.add(0, v37, v77, True)
+            for v21 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v21))
+                v65 = b60.load(0, v21)
+                v66 = rt.is_nonzero(v65)
+                v68 = np.logical_and(v64, v66)
+                v69 = v65 if v64 else np.float64(0.0)
+                v40 = v37 + v21
+                v78 = b17.load(0, v40)
+                v79 = v69 * v78
+                v80 = np.where(v68, v79, np.float64(0.0))
+                v42 = v39 + v21
+                b4.add(v16, v42, v80, True & (lanes >= 0))
+            if v11:
+                v72 = b58
+                v73 = rt.is_nonzero(v72)
+                v74 = np.logical_and(v44, v73)
+                v75 = v72 if v44 else np.float64(0.0)
+                v81 = b17.load(0, v37)
+                v82 = v75 * v81
+                v83 = v82 if v74 else np.float64(0.0)
+                b4.add(v16, v39, v83, True)
+
+
+def backward_scalars1__segment_prod(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 2.0
+    t5 = float(t4)
+    t6 = m * 6.0
+    t7 = 6.0
+    t8 = m > 0
+    t9 = m * 3.0
+    t10 = 1.0 + t9
+    t11 = float(t10)
+    t12 = 3.0
+    t13 = 14.0
+    t14 = 9.0
+    t15 = 30.0 + t6 + t9 + m * 14.0 + m * 9.0
+    t16 = 1.0 + count * t10 + (1.0 + count * t4) + n * (13.0 + t6 + (2.0 + (1.0 + t6)))
+    t17 = t16 + (1.0 + (1.0 + n * t4) if not x_is_summed else 1.0)
+    t18 = float(t17 + n * t15)
+    return (t18, t2, t3, t0, t8, t1, x_is_summed, t11, t5, t7, t12, t13, t14)
+
+
+@rt.no_type_check
+def backward_numpy2__segment_prod(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.int64(scalars[1])
+    v8 = np.int64(scalars[2])
+    v9 = v7 * v8
+    _v10 = v9 * np.int64(2)
+    v11 = np.int64(scalars[3])
+    v12 = np.bool_(scalars[4])
+    v13 = v11 * v8
+    v14 = np.bool_(scalars[5])
+    _v15 = v13 * np.int64(2)
+    v16 = np.bool_(scalars[6])
+    v17 = np.logical_not(v16)
+    for v18 in rt.steps(v6):
+        b19 = rt.Memory.new(np.float64, v7, v8)
+        b20 = rt.Memory.new(np.float64, v7, v8)
+        b21 = rt.Memory.new(np.float64, v7, v8)
+        b22 = rt.Memory.new(np.float64, v7, v8)
+        v23 = v8 < np.int64(8)
+        if v23:
+            for v24 in rt.steps(v7, together=16384):
+                v25 = v24 * v8
+                for v26 in rt.steps(v8):
+                    v27 = v25 + v26
+                    v28 = v27 * np.int64(2)
+                    v29 = b3.load(v18, v28)
+                    b21.store(0, v27, v29, True)
+                    v30 = v28 + np.int64(1)
+                    v31 = b3.load(v18, v30)
+                    b22.store(0, v27, v31, True)
+        else:
+            for v24 in rt.steps(v7):
+                v25 = v24 * v8
+                for v26 in rt.steps(v8, together=16384):
+                    v27 = v25 + v26
+                    v28 = v27 * np.int64(2)
+                    v29 = b3.load(v18, v28)
+                    b21.store(0, v27, v29, True)
+                    v30 = v28 + np.int64(1)
+                    v31 = b3.load(v18, v30)
+                    b22.store(0, v27, v31, True)
+        b32 = rt.Memory.new(np.float64, v11)
+        b33 = rt.Memory.new(np.float64, v11)
+        b34 = rt.Memory.new(np.float64, v11, v8)
+        b35 = rt.Memory.new(np.float64, v11, v8)
+        for v36 in rt.steps(v7):
+            v37 = v36 * v8
+            for v38 in rt.steps(v8, together=16384):
+                v39 = v37 + v38
+                b19.store(0, v39, np.float64(1.0), True)
+                b20.store(0, v39, np.float64(0.0), True)
+        for v40 in rt.steps(v11):
+            v41 = b1.load(v18, v40)
+            v42 = v41 > np.int64(-1)
+            v43 = v41 < v7
+            v44 = np.logical_and(v42, v43)
+            v45 = np.logical_and(v44, v12)
+            if v45:
+                v46 = v41 * v8
+                v47 = b19.load(0, v46)
+                b32.store(0, v40, v47, True)
+                v48 = b20.load(0, v46)
+                b33.store(0, v40, v48, True)
+            v46 = v41 * v8
+            v49 = v40 * v8
+            for v26 in rt.steps(v8, together=16384):
+                if v44:
+                    v50 = v46 + v26
+                    v51 = b19.load(0, v50)
+                    v52 = v49 + v26
+                    b34.store(0, v52, v51, True)
+                    v53 = b20.load(0, v50)
+                    b35.store(0, v52, v53, True)
+            v54 = v41 >= np.int64(0)
+            v55 = np.logical_and(v54, v14)
+            if v55:
+                b56 = np.float64(0)
+                v57 = v49 * np.int64(2)
+                v58 = b0.load(v18, v57)
+                v59 = v57 + np.int64(1)
+                v60 = b0.load(v18, v59)
+                v61 = b19.load(0, v46)
+                v62 = b20.load(0, v46)
+                v63 = v61 * v60
+                v64 = v62 * v58
+                v65 = v63 + v64
+                b56 = v65
+                v66 = v61 * v58
+                v67 = v62 * v60
+                v68 = v66 - v67
+                b19.store(0, v46, v68, True)
+                v69 = b56
+                b20.store(0, v46, v69, True)
+            else:
+                if v54:
+                    for v70 in rt.steps(v8, together=16384):
+                        b71 = np.float64(0)
+                        v72 = v49 + v70
+                        v73 = v72 * np.int64(2)
+                        v74 = b0.load(v18, v73)
+                        v75 = v73 + np.int64(1)
+                        v76 = b0.load(v18, v75)
+                        v77 = v46 + v70
+                        v78 = b19.load(0, v77)
+                        v79 = b20.load(0, v77)
+                        v80 = v78 * v76
+                        v81 = v79 * v74
+                        v82 = v80 + v81
+                        b71 = v82
+                        v83 = v78 * v74
+                        v84 = v79 * v76
+                        v85 = v83 - v84
+                        b19.store(0, v77, v85, True)
+                        v86 = b71
+                        b20.store(0, v77, v86, True)
+        if v17:
+            v87 = v11 < np.int64(8)
+            if v87:
+                for v88 in rt.steps(v11):
+                    v89 = v88 * v8
+                    for v26 in rt.steps(v8, together=16384):
+                        v90 = v89 + v26
+                        v91 = v90 * np.int64(2)
+                        b4.store(v18, v91, np.float64(0.0), True)
+                        v92 = v91 + np.int64(1)
+                        b4.store(v18, v92, np.float64(0.0), True)
+            else:
+                for v88 in rt.steps(v11, together=16384):
+                    v89 = v88 * v8
+                    for v26 in rt.steps(v8):
+                        v90 = v89 + v26
+                        v91 = v90 * np.int64(2)
+                        b4.store(v18, v91, np.float64(0.0), True)
+                        v92 = v91 + np.int64(1)
+                        b4.store(v18, v92, np.float64(0.0), True)
+        for v40 in rt.steps(v11, is_reversed=True):
+            v41 = b1.load(v18, v40)
+            v42 = v41 > np.int64(-1)
+            v43 = v41 < v7
+            v44 = np.logical_and(v42, v43)
+            v45 = np.logical_and(v44, v12)
+            if v45:
+                v93 = b32.load(0, v40)
+                v46 = v41 * v8
+                b19.store(0, v46, v93, True)
+                v94 = b33.load(0, v40)
+                b20.store(0, v46, v94, True)
+            b95 = np.float64(0)
+            b96 = np.float64(0)
+            v49 = v40 * v8
+            v46 = v41 * v8
+            for v26 in rt.steps(v8, together=16384):
+                if v44:
+                    v52 = v49 + v26
+                    v97 = b34.load(0, v52)
+                    v50 = v46 + v26
+                    b19.store(0, v50, v97, True)
+                    v98 = b35.load(0, v52)
+                    b20.store(0, v50, v98, True)
+            b99 = rt.Memory.new(np.float64, v8)
+            b100 = rt.Memory.new(np.float64, v8)
+            v101 = b21.load(0, v46)
+            b95 = v101
+            v102 = b22.load(0, v46)
+            b96 = v102
+            for v26 in rt.steps(v8, together=16384):
+                v50 = v46 + v26
+                v103 = b21.load(0, v50)
+                b99.store(0, v26, v103, True)
+                v104 = b22.load(0, v50)
+                b100.store(0, v26, v104, True)
+            v54 = v41 >= np.int64(0)
+            v55 = np.logical_and(v54, v14)
+            if v55:
+                b21.store(0, v46, np.float64(0.0), True)
+                b22.store(0, v46, np.float64(0.0), True)
+            v105 = np.logical_not(v55)
+            v106 = np.logical_and(v105, v54)
+            for v26 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v26))
+                if v106:
+                    v50 = v46 + v26
+                    b21.store(0, v50, np.float64(0.0), True)
+                    b22.store(0, v50, np.float64(0.0), True)
+                if v44:
+                    v107 = b99.load(0, v26)
+                    v108 = b100.load(0, v26)
+                    v109 = rt.is_nonzero(v107)
+                    v110 = rt.is_nonzero(v108)
+                    v111 = np.logical_or(v109, v110)
+                    v52 = v49 + v26
+                    v112 = v52 * np.int64(2)
+                    v113 = b0.load(v18, v112)
+                    v114 = v112 + np.int64(1)
+                    v115 = b0.load(v18, v114)
+                    v116 = np.logical_and(v106, v111)
+                    v117 = v107 if v106 else np.float64(0.0)
+                    v118 = v108 if v106 else np.float64(0.0)
+                    v119 = v117 * v113
+                    v120 = v118 * v115
+                    v121 = v119 - v120
+                    v122 = np.where(v116, v121, np.float64(0.0))
+                    v50 = v46 + v26
+                    b21.add(0, v50, v122, True & (lanes >= 0))
+                    v123 = v117 * v115
+                    v124 = v118 * v113
+                    v125 = v123 + v124
+                    v126 = np.where(v116, v125, np.float64(0.0))
+                    b22.add(0, v50, v126, True & (lanes >= 0))
+            if v45:
+                v127 = b95
+                v128 = b96
+                v129 = rt.is_nonzero(v127)
+                v130 = rt.is_nonzero(v128)
+                v131 = np.logical_or(v129, v130)
+                v57 = v49 * np.int64(2)
+                v58 = b0.load(v18, v57)
+                v59 = v57 + np.int64(1)
+                v60 = b0.load(v18, v59)
+                v132 = np.logical_and(v55, v131)
+                v133 = v127 if v55 else np.float64(0.0)
+                v134 = v128 if v55 else np.float64(0.0)
+                v135 = v133 * v58
+                v136 = v134 * v60
+                v137 = v135 - v136
+                v138 = v137 if v132 else np.float64(0.0)
+                b21.add(0, v46, v138, True)
+                v139 = v133 * v60
+                v140 = v134 * v58
+                v141 = v139 + v140
+                v142 = v141 if v132 else np.float64(0.0)
+                b22.add(0, v46, v142, True)
+            for v26 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v26))
+                v107 = b99.load(0, v26)
+                v108 = b100.load(0, v26)
+                v109 = rt.is_nonzero(v107)
+                v110 = rt.is_nonzero(v108)
+                v111 = np.logical_or(v109, v110)
+                v116 = np.logical_and(v106, v111)
+                v117 = v107 if v106 else np.float64(0.0)
+                v118 = v108 if v106 else np.float64(0.0)
+                v50 = v46 + v26
+                v143 = b19.load(0, v50)
+                v144 = b20.load(0, v50)
+                v145 = v117 * v143
+                v146 = v118 * v144
+                v147 = v145 - v146
+                v148 = np.where(v116, v147, np.float64(0.0))
+                v52 = v49 + v26
+                v112 = v52 * np.int64(2)
+                b4.add(v18, v112, v148, True & (lanes >= 0))
+                v149 = v117 * v144
+                v150 = v118 * v143
+                v151 = v149 + v150
+                v152 = np.where(v116, v151, np.float64(0.0))
+                v114 = v112 + np.int64(1)
+                b4.add(v18, v114, v152, True & (lanes >= 0))
+            if v12:
+                v127 = b95
+                v128 = b96
+                v129 = rt.is_nonzero(v127)
+                v130 = rt.is_nonzero(v128)
+                v131 = np.logical_or(v129, v130)
+                v132 = np.logical_and(v55, v131)
+                v133 = v127 if v55 else np.float64(0.0)
+                v134 = v128 if v55 else np.float64(0.0)
+                v153 = b19.load(0, v46)
+                v154 = b20.load(0, v46)
+                v155 = v133 * v153
+                v156 = v134 * v154
+                v157 = v155 - v156
+                v158 = v157 if v132 else np.float64(0.0)
+                v57 = v49 * np.int64(2)
+                b4.add(v18, v57, v158, True)
+                v159 = v133 * v154
+                v160 = v134 * v153
+                v161 = v159 + v160
+                v162 = v161 if v132 else np.float64(0.0)
+                v59 = v57 + np.int64(1)
+                b4.add(v18, v59, v162, True)
+
+
+def backward_scalars3__segment_prod(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 4.0
+    t5 = float(t4)
+    t6 = 14.0
+    t7 = m > 0
+    t8 = 1.0 + m * 6.0
+    t9 = float(t8)
+    t10 = 1.0 + m * 3.0
+    t11 = float(t10)
+    t12 = m * 8.0
+    t13 = 8.0
+    t14 = 5.0
+    t15 = 27.0
+    t16 = 21.0
+    t17 = n * (24.0 + t12 + (2.0 + (1.0 + m * 14.0)))
+    t18 = 54.0 + t12 + m * 5.0 + m * 27.0 + m * 21.0
+    t19 = 1.0 + (1.0 + count * t8) + count * t10 + t17
+    t20 = t19 + (1.0 + (1.0 + n * t4) if not x_is_summed else 1.0)
+    t21 = float(t20 + n * t18)
+    return (t21, t2, t3, t0, t7, t1, x_is_summed, t9, t11, t13, t6, t5, t14, t15, t16)
+
+
+@rt.no_type_check
+def tangent_numpy0__segment_prod(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.int64(scalars[1])
+    v9 = np.int64(scalars[2])
+    _v10 = v8 * v9
+    v11 = np.int64(scalars[3])
+    v12 = np.bool_(scalars[4])
+    _v13 = v11 * v9
+    for v14 in rt.steps(v7):
+        b15 = rt.Memory.new(np.float64, v8, v9)
+        for v16 in rt.steps(v8):
+            v17 = v16 * v9
+            for v18 in rt.steps(v9, together=16384):
+                v19 = v17 + v18
+                b6.store(v14, v19, np.float64(0.0), True)
+                b15.store(0, v19, np.float64(1.0), True)
+        for v20 in rt.steps(v11):
+            v21 = b1.load(v14, v20)
+            v22 = v21 >= np.int64(0)
+            v23 = np.logical_and(v22, v12)
+            if v23:
+                v24 = v20 * v9
+                v25 = b0.load(v14, v24)
+                v26 = b3.load(v14, v24)
+                v27 = v21 * v9
+                v28 = b15.load(0, v27)
+                v29 = b6.load(v14, v27)
+                v30 = v29 * v25
+                v31 = v26 * v28
+                v32 = v30 + v31
+                b6.store(v14, v27, v32, True)
+                v33 = v28 * v25
+                b15.store(0, v27, v33, True)
+            else:
+                if v22:
+                    v24 = v20 * v9
+                    v27 = v21 * v9
+                    for v34 in rt.steps(v9, together=16384):
+                        v35 = v24 + v34
+                        v36 = b0.load(v14, v35)
+                        v37 = b3.load(v14, v35)
+                        v38 = v27 + v34
+                        v39 = b15.load(0, v38)
+                        v40 = b6.load(v14, v38)
+                        v41 = v40 * v36
+                        v42 = v37 * v39
+                        v43 = v41 + v42
+                        b6.store(v14, v38, v43, True)
+                        v44 = v39 * v36
+                        b15.store(0, v38, v44, True)
+
+
+def tangent_scalars1__segment_prod(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 3.0
+    t5 = float(t4)
+    t6 = 12.0
+    t7 = 1.0 + count * t4 + n * (14.0 + (2.0 + (2.0 + m * 12.0)))
+    t8 = float(t7)
+    return (t8, t2, t3, t0, t1, t5, t6)
+
+
+@rt.no_type_check
+def tangent_numpy2__segment_prod(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.int64(scalars[1])
+    v9 = np.int64(scalars[2])
+    v10 = v8 * v9
+    _v11 = v10 * np.int64(2)
+    v12 = np.int64(scalars[3])
+    v13 = np.bool_(scalars[4])
+    v14 = v12 * v9
+    _v15 = v14 * np.int64(2)
+    for v16 in rt.steps(v7):
+        b17 = rt.Memory.new(np.float64, v8, v9)
+        b18 = rt.Memory.new(np.float64, v8, v9)
+        v19 = v9 < np.int64(8)
+        if v19:
+            for v20 in rt.steps(v8, together=16384):
+                v21 = v20 * v9
+                for v22 in rt.steps(v9):
+                    v23 = v21 + v22
+                    v24 = v23 * np.int64(2)
+                    b6.store(v16, v24, np.float64(0.0), True)
+                    v25 = v24 + np.int64(1)
+                    b6.store(v16, v25, np.float64(0.0), True)
+                    b17.store(0, v23, np.float64(1.0), True)
+                    b18.store(0, v23, np.float64(0.0), True)
+        else:
+            for v20 in rt.steps(v8):
+                v21 = v20 * v9
+                for v22 in rt.steps(v9, together=16384):
+                    v23 = v21 + v22
+                    v24 = v23 * np.int64(2)
+                    b6.store(v16, v24, np.float64(0.0), True)
+                    v25 = v24 + np.int64(1)
+                    b6.store(v16, v25, np.float64(0.0), True)
+                    b17.store(0, v23, np.float64(1.0), True)
+                    b18.store(0, v23, np.float64(0.0), True)
+        for v26 in rt.steps(v12):
+            v27 = b1.load(v16, v26)
+            v28 = v27 >= np.int64(0)
+            v29 = np.logical_and(v28, v13)
+            if v29:
+                b30 = np.float64(0)
+                v31 = v26 * v9
+                v32 = v31 * np.int64(2)
+                v33 = b0.load(v16, v32)
+                v34 = v32 + np.int64(1)
+                v35 = b0.load(v16, v34)
+                v36 = b3.load(v16, v32)
+                v37 = b3.load(v16, v34)
+                v38 = v27 * v9
+                v39 = b17.load(0, v38)
+                v40 = b18.load(0, v38)
+                v41 = v38 * np.int64(2)
+                v42 = b6.load(v16, v41)
+                v43 = v41 + np.int64(1)
+                v44 = b6.load(v16, v43)
+                v45 = v42 * v35
+                v46 = v44 * v33
+                v47 = v45 + v46
+                v48 = v36 * v40
+                v49 = v37 * v39
+                v50 = v48 + v49
+                v51 = v47 + v50
+                b30 = v51
+                v52 = v42 * v33
+                v53 = v44 * v35
+                v54 = v52 - v53
+                v55 = v36 * v39
+                v56 = v37 * v40
+                v57 = v55 - v56
+                v58 = v54 + v57
+                b6.store(v16, v41, v58, True)
+                v59 = b30
+                b6.store(v16, v43, v59, True)
+                b60 = np.float64(0)
+                v61 = v39 * v35
+                v62 = v40 * v33
+                v63 = v61 + v62
+                b60 = v63
+                v64 = v39 * v33
+                v65 = v40 * v35
+                v66 = v64 - v65
+                b17.store(0, v38, v66, True)
+                v67 = b60
+                b18.store(0, v38, v67, True)
+            else:
+                if v28:
+                    v31 = v26 * v9
+                    v38 = v27 * v9
+                    for v68 in rt.steps(v9, together=16384):
+                        b69 = np.float64(0)
+                        v70 = v31 + v68
+                        v71 = v70 * np.int64(2)
+                        v72 = b0.load(v16, v71)
+                        v73 = v71 + np.int64(1)
+                        v74 = b0.load(v16, v73)
+                        v75 = b3.load(v16, v71)
+                        v76 = b3.load(v16, v73)
+                        v77 = v38 + v68
+                        v78 = b17.load(0, v77)
+                        v79 = b18.load(0, v77)
+                        v80 = v77 * np.int64(2)
+                        v81 = b6.load(v16, v80)
+                        v82 = v80 + np.int64(1)
+                        v83 = b6.load(v16, v82)
+                        v84 = v81 * v74
+                        v85 = v83 * v72
+                        v86 = v84 + v85
+                        v87 = v75 * v79
+                        v88 = v76 * v78
+                        v89 = v87 + v88
+                        v90 = v86 + v89
+                        b69 = v90
+                        v91 = v81 * v72
+                        v92 = v83 * v74
+                        v93 = v91 - v92
+                        v94 = v75 * v78
+                        v95 = v76 * v79
+                        v96 = v94 - v95
+                        v97 = v93 + v96
+                        b6.store(v16, v80, v97, True)
+                        v98 = b69
+                        b6.store(v16, v82, v98, True)
+                        b99 = np.float64(0)
+                        v100 = v78 * v74
+                        v101 = v79 * v72
+                        v102 = v100 + v101
+                        b99 = v102
+                        v103 = v78 * v72
+                        v104 = v79 * v74
+                        v105 = v103 - v104
+                        b17.store(0, v77, v105, True)
+                        v106 = b99
+                        b18.store(0, v77, v106, True)
+
+
+def tangent_scalars3__segment_prod(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 6.0
+    t5 = float(t4)
+    t6 = 34.0
+    t7 = 1.0 + (1.0 + count * t4) + n * (36.0 + (2.0 + (2.0 + m * 34.0)))
+    t8 = float(t7)
+    return (t8, t2, t3, t0, t1, t5, t6)
+
+
+grad__segment_prod = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=backward_numpy0__segment_prod,
+            scalars=backward_scalars1__segment_prod,
+            native=_native["k_segment_prod_f1ba400799"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
+        ),
+        rt.Variant(
+            rows=(3,),
+            real="float64",
+            numpy=backward_numpy2__segment_prod,
+            scalars=backward_scalars3__segment_prod,
+            native=_native["k_segment_prod_fb17dacded"],
+            dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=tangent_numpy0__segment_prod,
+            scalars=tangent_scalars1__segment_prod,
+            native=_native["k_segment_prod_b5abe20af8"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+        rt.Variant(
+            rows=(3,),
+            real="float64",
+            numpy=tangent_numpy2__segment_prod,
+            scalars=tangent_scalars3__segment_prod,
+            native=_native["k_segment_prod_c67759d000"],
+            dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
+        ),
+    ],
+)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def backward_numpy0__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.int64(scalars[1])
+    v8 = np.int64(scalars[2])
+    v9 = np.bool_(scalars[3])
+    v10 = np.int64(scalars[4])
+    v11 = v10 * v8
+    v12 = np.bool_(scalars[5])
+    v13 = v7 * v8
+    v14 = np.bool_(scalars[6])
+    v15 = v8.astype(np.float32)
+    v16 = v15 > np.float32(8.0)
+    v17 = v7.astype(np.float32)
+    v18 = v17 > np.float32(8.0)
+    v19 = v11.astype(np.float32)
+    v20 = v19 > np.float32(64.0)
+    v21 = v17 > np.float32(64.0)
+    v22 = v13.astype(np.float32)
+    v23 = v22 > np.float32(64.0)
+    v24 = np.logical_or(v18, v16)
+    v25 = np.logical_or(v24, v21)
+    v26 = np.logical_or(v25, v20)
+    v27 = np.logical_or(v26, v23)
+    if v27:
+        for v28 in rt.steps(v6):
+            for v29 in rt.steps(v7):
+                v30 = b1.load(v28, v29)
+                v31 = v30 >= np.int64(0)
+                v32 = np.logical_and(v31, v9)
+                v33 = np.logical_not(v32)
+                v34 = np.logical_and(v33, v31)
+                v35 = v30 * v8
+                v36 = v29 * v8
+                for v37 in rt.steps(v8, together=16384):
+                    lanes = np.arange(len(v37))
+                    b38 = np.float64(0)
+                    v39 = v35 + v37
+                    v40 = b3.load(v28, v39)
+                    v41 = v40 if v34 else np.float64(0.0)
+                    b38 = v41
+                    if v12:
+                        v42 = b38
+                        v43 = v36 + v37
+                        b4.add(v28, v43, v42, True & (lanes >= 0))
+                    else:
+                        v42 = b38
+                        v43 = v36 + v37
+                        b4.store(v28, v43, v42, True)
+            for v29 in rt.steps(v7, together=16384):
+                lanes = np.arange(len(v29))
+                if v14:
+                    v30 = b1.load(v28, v29)
+                    v31 = v30 >= np.int64(0)
+                    v32 = np.logical_and(v31, v9)
+                    v35 = v30 * v8
+                    v44 = b3.load(v28, v35)
+                    v45 = np.where(v32, v44, np.float64(0.0))
+                    v36 = v29 * v8
+                    b4.add(v28, v36, v45, True & (lanes >= 0))
+    else:
+        for v28 in rt.steps(v6, together=16384):
+            lanes = np.arange(len(v28))
+            for v29 in rt.steps(v7):
+                v30 = b1.load(v28, v29)
+                v31 = v30 >= np.int64(0)
+                v32 = np.logical_and(v31, v9)
+                v33 = np.logical_not(v32)
+                v34 = np.logical_and(v33, v31)
+                v35 = v30 * v8
+                v36 = v29 * v8
+                for v37 in rt.steps(v8):
+                    b38 = np.float64(0)
+                    v39 = v35 + v37
+                    v40 = b3.load(v28, v39)
+                    v41 = np.where(v34, v40, np.float64(0.0))
+                    b38 = v41
+                    if v12:
+                        v42 = b38
+                        v43 = v36 + v37
+                        b4.add(v28, v43, v42, True & (lanes >= 0))
+                    else:
+                        v42 = b38
+                        v43 = v36 + v37
+                        b4.store(v28, v43, v42, True)
+            for v29 in rt.steps(v7):
+                if v14:
+                    v30 = b1.load(v28, v29)
+                    v31 = v30 >= np.int64(0)
+                    v32 = np.logical_and(v31, v9)
+                    v35 = v30 * v8
+                    v44 = b3.load(v28, v35)
+                    v45 = np.where(v32, v44, np.float64(0.0))
+                    v36 = v29 * v8
+                    b4.add(v28, v36, v45, True & (lanes >= 0))
+
+
+def backward_scalars1__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = m > 0
+    t5 = 4.0 + m * 8.0
+    t6 = float(t5)
+    t7 = 9.0
+    t8 = float(1.0 + n * t5 + n * 9.0)
+    return (t8, t0, t3, t1, t2, x_is_summed, t4, t6, t7)
+
+
+@rt.no_type_check
+def backward_numpy2__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+) -> Any:
+    v6 = np.int64(slices)
+    v7 = np.int64(scalars[1])
+    v8 = np.int64(scalars[2])
+    v9 = np.bool_(scalars[3])
+    v10 = np.int64(scalars[4])
+    v11 = v10 * v8
+    v12 = v11 * np.int64(2)
+    v13 = np.bool_(scalars[5])
+    v14 = v7 * v8
+    v15 = v14 * np.int64(2)
+    v16 = np.bool_(scalars[6])
+    v17 = v8.astype(np.float32)
+    v18 = v17 > np.float32(8.0)
+    v19 = v7.astype(np.float32)
+    v20 = v19 > np.float32(8.0)
+    v21 = v12.astype(np.float32)
+    v22 = v21 > np.float32(64.0)
+    v23 = v19 > np.float32(64.0)
+    v24 = v15.astype(np.float32)
+    v25 = v24 > np.float32(64.0)
+    v26 = np.logical_or(v20, v18)
+    v27 = np.logical_or(v26, v23)
+    v28 = np.logical_or(v27, v22)
+    v29 = np.logical_or(v28, v25)
+    if v29:
+        for v30 in rt.steps(v6):
+            v31 = v8 < np.int64(8)
+            if v31:
+                for v32 in rt.steps(v7, together=16384):
+                    lanes = np.arange(len(v32))
+                    v33 = b1.load(v30, v32)
+                    v34 = v33 >= np.int64(0)
+                    v35 = np.logical_and(v34, v9)
+                    v36 = np.logical_not(v35)
+                    v37 = np.logical_and(v36, v34)
+                    v38 = v33 * v8
+                    v39 = v32 * v8
+                    for v40 in rt.steps(v8):
+                        b41 = np.float64(0)
+                        b42 = np.float64(0)
+                        v43 = v38 + v40
+                        v44 = v43 * np.int64(2)
+                        v45 = b3.load(v30, v44)
+                        v46 = np.where(v37, v45, np.float64(0.0))
+                        b41 = v46
+                        v47 = v44 + np.int64(1)
+                        v48 = b3.load(v30, v47)
+                        v49 = np.where(v37, v48, np.float64(0.0))
+                        b42 = v49
+                        if v13:
+                            v50 = b41
+                            v51 = v39 + v40
+                            v52 = v51 * np.int64(2)
+                            b4.add(v30, v52, v50, True & (lanes >= 0))
+                            v53 = b42
+                            v54 = v52 + np.int64(1)
+                            b4.add(v30, v54, v53, True & (lanes >= 0))
+                        else:
+                            v50 = b41
+                            v51 = v39 + v40
+                            v52 = v51 * np.int64(2)
+                            b4.store(v30, v52, v50, True)
+                            v53 = b42
+                            v54 = v52 + np.int64(1)
+                            b4.store(v30, v54, v53, True)
+            else:
+                for v32 in rt.steps(v7):
+                    v33 = b1.load(v30, v32)
+                    v34 = v33 >= np.int64(0)
+                    v35 = np.logical_and(v34, v9)
+                    v36 = np.logical_not(v35)
+                    v37 = np.logical_and(v36, v34)
+                    v38 = v33 * v8
+                    v39 = v32 * v8
+                    for v40 in rt.steps(v8, together=16384):
+                        lanes = np.arange(len(v40))
+                        b41 = np.float64(0)
+                        b42 = np.float64(0)
+                        v43 = v38 + v40
+                        v44 = v43 * np.int64(2)
+                        v45 = b3.load(v30, v44)
+                        v46 = v45 if v37 else np.float64(0.0)
+                        b41 = v46
+                        v47 = v44 + np.int64(1)
+                        v48 = b3.load(v30, v47)
+                        v49 = v48 if v37 else np.float64(0.0)
+                        b42 = v49
+                        if v13:
+                            v50 = b41
+                            v51 = v39 + v40
+                            v52 = v51 * np.int64(2)
+                            b4.add(v30, v52, v50, True & (lanes >= 0))
+                            v53 = b42
+                            v54 = v52 + np.int64(1)
+                            b4.add(v30, v54, v53, True & (lanes >= 0))
+                        else:
+                            v50 = b41
+                            v51 = v39 + v40
+                            v52 = v51 * np.int64(2)
+                            b4.store(v30, v52, v50, True)
+                            v53 = b42
+                            v54 = v52 + np.int64(1)
+                            b4.store(v30, v54, v53, True)
+            for v32 in rt.steps(v7, together=16384):
+                lanes = np.arange(len(v32))
+                if v16:
+                    v33 = b1.load(v30, v32)
+                    v34 = v33 >= np.int64(0)
+                    v35 = np.logical_and(v34, v9)
+                    v38 = v33 * v8
+                    v55 = v38 * np.int64(2)
+                    v56 = b3.load(v30, v55)
+                    v57 = np.where(v35, v56, np.float64(0.0))
+                    v39 = v32 * v8
+                    v58 = v39 * np.int64(2)
+                    b4.add(v30, v58, v57, True & (lanes >= 0))
+                    v59 = v55 + np.int64(1)
+                    v60 = b3.load(v30, v59)
+                    v61 = np.where(v35, v60, np.float64(0.0))
+                    v62 = v58 + np.int64(1)
+                    b4.add(v30, v62, v61, True & (lanes >= 0))
+    else:
+        for v30 in rt.steps(v6, together=16384):
+            lanes = np.arange(len(v30))
+            for v32 in rt.steps(v7):
+                v33 = b1.load(v30, v32)
+                v34 = v33 >= np.int64(0)
+                v35 = np.logical_and(v34, v9)
+                v36 = np.logical_not(v35)
+                v37 = np.logical_and(v36, v34)
+                v38 = v33 * v8
+                v39 = v32 * v8
+                for v40 in rt.steps(v8):
+                    b41 = np.float64(0)
+                    b42 = np.float64(0)
+                    v43 = v38 + v40
+                    v44 = v43 * np.int64(2)
+                    v45 = b3.load(v30, v44)
+                    v46 = np.where(v37, v45, np.float64(0.0))
+                    b41 = v46
+                    v47 = v44 + np.int64(1)
+                    v48 = b3.load(v30, v47)
+                    v49 = np.where(v37, v48, np.float64(0.0))
+                    b42 = v49
+                    if v13:
+                        v50 = b41
+                        v51 = v39 + v40
+                        v52 = v51 * np.int64(2)
+                        b4.add(v30, v52, v50, True & (lanes >= 0))
+                        v53 = b42
+                        v54 = v52 + np.int64(1)
+                        b4.add(v30, v54, v53, True & (lanes >= 0))
+                    else:
+                        v50 = b41
+                        v51 = v39 + v40
+                        v52 = v51 * np.int64(2)
+                        b4.store(v30, v52, v50, True)
+                        v53 = b42
+                        v54 = v52 + np.int64(1)
+                        b4.store(v30, v54, v53, True)
+            for v32 in rt.steps(v7):
+                if v16:
+                    v33 = b1.load(v30, v32)
+                    v34 = v33 >= np.int64(0)
+                    v35 = np.logical_and(v34, v9)
+                    v38 = v33 * v8
+                    v55 = v38 * np.int64(2)
+                    v56 = b3.load(v30, v55)
+                    v57 = np.where(v35, v56, np.float64(0.0))
+                    v39 = v32 * v8
+                    v58 = v39 * np.int64(2)
+                    b4.add(v30, v58, v57, True & (lanes >= 0))
+                    v59 = v55 + np.int64(1)
+                    v60 = b3.load(v30, v59)
+                    v61 = np.where(v35, v60, np.float64(0.0))
+                    v62 = v58 + np.int64(1)
+                    b4.add(v30, v62, v61, True & (lanes >= 0))
+
+
+def backward_scalars3__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = m > 0
+    t5 = 4.0 + m * 16.0
+    t6 = float(t5)
+    t7 = 14.0
+    t8 = float(1.0 + (1.0 + n * t5) + n * 14.0)
+    return (t8, t0, t3, t1, t2, x_is_summed, t4, t6, t7)
+
+
+@rt.no_type_check
+def tangent_numpy0__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.int64(scalars[1])
+    v9 = np.int64(scalars[2])
+    _v10 = v8 * v9
+    v11 = np.int64(scalars[3])
+    v12 = np.bool_(scalars[4])
+    _v13 = v11 * v9
+    for v14 in rt.steps(v7):
+        v15 = v9 < np.int64(8)
+        if v15:
+            for v16 in rt.steps(v8, together=16384):
+                v17 = v16 * v9
+                for v18 in rt.steps(v9):
+                    v19 = v17 + v18
+                    b6.store(v14, v19, np.float64(0.0), True)
+        else:
+            for v16 in rt.steps(v8):
+                v17 = v16 * v9
+                for v18 in rt.steps(v9, together=16384):
+                    v19 = v17 + v18
+                    b6.store(v14, v19, np.float64(0.0), True)
+        for v20 in rt.steps(v11):
+            v21 = b1.load(v14, v20)
+            v22 = v21 >= np.int64(0)
+            v23 = np.logical_and(v22, v12)
+            if v23:
+                v24 = v20 * v9
+                v25 = b3.load(v14, v24)
+                v26 = v21 * v9
+                b6.add(v14, v26, v25, True)
+            else:
+                if v22:
+                    v24 = v20 * v9
+                    v26 = v21 * v9
+                    for v27 in rt.steps(v9, together=16384):
+                        lanes = np.arange(len(v27))
+                        v28 = v24 + v27
+                        v29 = b3.load(v14, v28)
+                        v30 = v26 + v27
+                        b6.add(v14, v30, v29, True & (lanes >= 0))
+
+
+def tangent_scalars1__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 2.0
+    t5 = float(t4)
+    t6 = 6.0 + (2.0 + (2.0 + m * 4.0))
+    t7 = float(t6)
+    t8 = float(1.0 + (1.0 + count * t4) + n * t6)
+    return (t8, t2, t3, t0, t1, t5, t7)
+
+
+@rt.no_type_check
+def tangent_numpy2__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+) -> Any:
+    v7 = np.int64(slices)
+    v8 = np.int64(scalars[1])
+    v9 = np.int64(scalars[2])
+    v10 = v8 * v9
+    _v11 = v10 * np.int64(2)
+    v12 = np.int64(scalars[3])
+    v13 = np.bool_(scalars[4])
+    v14 = v12 * v9
+    _v15 = v14 * np.int64(2)
+    for v16 in rt.steps(v7):
+        v17 = v8 < np.int64(8)
+        if v17:
+            for v18 in rt.steps(v8):
+                v19 = v18 * v9
+                for v20 in rt.steps(v9, together=16384):
+                    v21 = v19 + v20
+                    v22 = v21 * np.int64(2)
+                    b6.store(v16, v22, np.float64(0.0), True)
+                    v23 = v22 + np.int64(1)
+                    b6.store(v16, v23, np.float64(0.0), True)
+        else:
+            for v18 in rt.steps(v8, together=16384):
+                v19 = v18 * v9
+                for v20 in rt.steps(v9):
+                    v21 = v19 + v20
+                    v22 = v21 * np.int64(2)
+                    b6.store(v16, v22, np.float64(0.0), True)
+                    v23 = v22 + np.int64(1)
+                    b6.store(v16, v23, np.float64(0.0), True)
+        for v24 in rt.steps(v12):
+            v25 = b1.load(v16, v24)
+            v26 = v25 >= np.int64(0)
+            v27 = np.logical_and(v26, v13)
+            if v27:
+                v28 = v24 * v9
+                v29 = v28 * np.int64(2)
+                v30 = b3.load(v16, v29)
+                v31 = v25 * v9
+                v32 = v31 * np.int64(2)
+                b6.add(v16, v32, v30, True)
+                v33 = v29 + np.int64(1)
+                v34 = b3.load(v16, v33)
+                v35 = v32 + np.int64(1)
+                b6.add(v16, v35, v34, True)
+            else:
+                if v26:
+                    v28 = v24 * v9
+                    v31 = v25 * v9
+                    for v36 in rt.steps(v9):
+                        v37 = v28 + v36
+                        v38 = v37 * np.int64(2)
+                        v39 = b3.load(v16, v38)
+                        v40 = v31 + v36
+                        v41 = v40 * np.int64(2)
+                        b6.add(v16, v41, v39, True)
+                        v42 = v38 + np.int64(1)
+                        v43 = b3.load(v16, v42)
+                        v44 = v41 + np.int64(1)
+                        b6.add(v16, v44, v43, True)
+
+
+def tangent_scalars3__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 4.0
+    t5 = float(t4)
+    t6 = 10.0 + (2.0 + (2.0 + m * 8.0))
+    t7 = float(t6)
+    t8 = float(1.0 + (1.0 + count * t4) + n * t6)
+    return (t8, t2, t3, t0, t1, t5, t7)
+
+
+@rt.no_type_check
+def backward_tangent_numpy0__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+) -> Any:
+    v10 = np.int64(slices)
+    v11 = np.int64(scalars[1])
+    v12 = np.int64(scalars[2])
+    v13 = np.bool_(scalars[3])
+    v14 = np.int64(scalars[4])
+    _v15 = v14 * v12
+    v16 = np.bool_(scalars[5])
+    _v17 = v11 * v12
+    v18 = np.bool_(scalars[6])
+    for v19 in rt.steps(v10):
+        for v20 in rt.steps(v11):
+            v21 = b1.load(v19, v20)
+            v22 = v21 >= np.int64(0)
+            v23 = np.logical_and(v22, v13)
+            v24 = np.logical_not(v23)
+            v25 = np.logical_and(v24, v22)
+            v26 = v21 * v12
+            v27 = v20 * v12
+            for v28 in rt.steps(v12, together=16384):
+                lanes = np.arange(len(v28))
+                b29 = np.float64(0)
+                v30 = v26 + v28
+                v31 = b7.load(v19, v30)
+                v32 = v31 if v25 else np.float64(0.0)
+                b29 = v32
+                if v16:
+                    v33 = b29
+                    v34 = v27 + v28
+                    b8.add(v19, v34, v33, True & (lanes >= 0))
+                else:
+                    v33 = b29
+                    v34 = v27 + v28
+                    b8.store(v19, v34, v33, True)
+        for v20 in rt.steps(v11, together=16384):
+            lanes = np.arange(len(v20))
+            if v18:
+                v21 = b1.load(v19, v20)
+                v22 = v21 >= np.int64(0)
+                v23 = np.logical_and(v22, v13)
+                v26 = v21 * v12
+                v35 = b7.load(v19, v26)
+                v36 = np.where(v23, v35, np.float64(0.0))
+                v27 = v20 * v12
+                b8.add(v19, v27, v36, True & (lanes >= 0))
+
+
+def backward_tangent_scalars1__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    x_tangent_: Any,
+    ids_tangent_: Any,
+    y_result_tangent_: Any,
+    y_cotangent_tangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = m > 0
+    t5 = 4.0 + m * 8.0
+    t6 = float(t5)
+    t7 = 9.0
+    t8 = float(1.0 + n * t5 + n * 9.0)
+    return (t8, t0, t3, t1, t2, x_is_summed, t4, t6, t7)
+
+
+@rt.no_type_check
+def backward_tangent_numpy2__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+) -> Any:
+    v10 = np.int64(slices)
+    v11 = np.int64(scalars[1])
+    v12 = np.int64(scalars[2])
+    v13 = np.bool_(scalars[3])
+    v14 = np.int64(scalars[4])
+    v15 = v14 * v12
+    _v16 = v15 * np.int64(2)
+    v17 = np.bool_(scalars[5])
+    v18 = v11 * v12
+    _v19 = v18 * np.int64(2)
+    v20 = np.bool_(scalars[6])
+    for v21 in rt.steps(v10):
+        v22 = v12 < np.int64(8)
+        if v22:
+            for v23 in rt.steps(v11, together=16384):
+                lanes = np.arange(len(v23))
+                v24 = b1.load(v21, v23)
+                v25 = v24 >= np.int64(0)
+                v26 = np.logical_and(v25, v13)
+                v27 = np.logical_not(v26)
+                v28 = np.logical_and(v27, v25)
+                v29 = v24 * v12
+                v30 = v23 * v12
+                for v31 in rt.steps(v12):
+                    b32 = np.float64(0)
+                    b33 = np.float64(0)
+                    v34 = v29 + v31
+                    v35 = v34 * np.int64(2)
+                    v36 = b7.load(v21, v35)
+                    v37 = np.where(v28, v36, np.float64(0.0))
+                    b32 = v37
+                    v38 = v35 + np.int64(1)
+                    v39 = b7.load(v21, v38)
+                    v40 = np.where(v28, v39, np.float64(0.0))
+                    b33 = v40
+                    if v17:
+                        v41 = b32
+                        v42 = v30 + v31
+                        v43 = v42 * np.int64(2)
+                        b8.add(v21, v43, v41, True & (lanes >= 0))
+                        v44 = b33
+                        v45 = v43 + np.int64(1)
+                        b8.add(v21, v45, v44, True & (lanes >= 0))
+                    else:
+                        v41 = b32
+                        v42 = v30 + v31
+                        v43 = v42 * np.int64(2)
+                        b8.store(v21, v43, v41, True)
+                        v44 = b33
+                        v45 = v43 + np.int64(1)
+                        b8.store(v21, v45, v44, True)
+        else:
+            for v23 in rt.steps(v11):
+                v24 = b1.load(v21, v23)
+                v25 = v24 >= np.int64(0)
+                v26 = np.logical_and(v25, v13)
+                v27 = np.logical_not(v26)
+                v28 = np.logical_and(v27, v25)
+                v29 = v24 * v12
+                v30 = v23 * v12
+                for v31 in rt.steps(v12, together=16384):
+                    lanes = np.arange(len(v31))
+                    b32 = np.float64(0)
+                    b33 = np.float64(0)
+                    v34 = v29 + v31
+                    v35 = v34 * np.int64(2)
+                    v36 = b7.load(v21, v35)
+                    v37 = v36 if v28 else np.float64(0.0)
+                    b32 = v37
+                    v38 = v35 + np.int64(1)
+                    v39 = b7.load(v21, v38)
+                    v40 = v39 if v28 else np.float64(0.0)
+                    b33 = v40
+                    if v17:
+                        v41 = b32
+                        v42 = v30 + v31
+                        v43 = v42 * np.int64(2)
+                        b8.add(v21, v43, v41, True & (lanes >= 0))
+                        v44 = b33
+                        v45 = v43 + np.int64(1)
+                        b8.add(v21, v45, v44, True & (lanes >= 0))
+                    else:
+                        v41 = b32
+                        v42 = v30 + v31
+                        v43 = v42 * np.int64(2)
+                        b8.store(v21, v43, v41, True)
+                        v44 = b33
+                        v45 = v43 + np.int64(1)
+                        b8.store(v21, v45, v44, True)
+        for v23 in rt.steps(v11, together=16384):
+            lanes = np.arange(len(v23))
+            if v20:
+                v24 = b1.load(v21, v23)
+                v25 = v24 >= np.int64(0)
+                v26 = np.logical_and(v25, v13)
+                v29 = v24 * v12
+                v46 = v29 * np.int64(2)
+                v47 = b7.load(v21, v46)
+                v48 = np.where(v26, v47, np.float64(0.0))
+                v30 = v23 * v12
+                v49 = v30 * np.int64(2)
+                b8.add(v21, v49, v48, True & (lanes >= 0))
+                v50 = v46 + np.int64(1)
+                v51 = b7.load(v21, v50)
+                v52 = np.where(v26, v51, np.float64(0.0))
+                v53 = v49 + np.int64(1)
+                b8.add(v21, v53, v52, True & (lanes >= 0))
+
+
+def backward_tangent_scalars3__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    y_cotangent: Any,
+    x_tangent_: Any,
+    ids_tangent_: Any,
+    y_result_tangent_: Any,
+    y_cotangent_tangent: Any,
+    n: Any,
+    m: Any,
+    x_is_wanted: Any,
+    x_is_summed: Any,
+    ids_is_wanted: Any,
+    ids_is_summed: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = m > 0
+    t5 = 4.0 + m * 16.0
+    t6 = float(t5)
+    t7 = 14.0
+    t8 = float(1.0 + (1.0 + n * t5) + n * 14.0)
+    return (t8, t0, t3, t1, t2, x_is_summed, t4, t6, t7)
+
+
+@rt.no_type_check
+def tangent_tangent_numpy0__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+) -> Any:
+    v13 = np.int64(slices)
+    v14 = np.int64(scalars[1])
+    v15 = np.int64(scalars[2])
+    _v16 = v14 * v15
+    v17 = np.int64(scalars[3])
+    v18 = np.bool_(scalars[4])
+    _v19 = v17 * v15
+    for v20 in rt.steps(v13):
+        v21 = v15 < np.int64(8)
+        if v21:
+            for v22 in rt.steps(v14, together=16384):
+                v23 = v22 * v15
+                for v24 in rt.steps(v15):
+                    v25 = v23 + v24
+                    b12.store(v20, v25, np.float64(0.0), True)
+        else:
+            for v22 in rt.steps(v14):
+                v23 = v22 * v15
+                for v24 in rt.steps(v15, together=16384):
+                    v25 = v23 + v24
+                    b12.store(v20, v25, np.float64(0.0), True)
+        for v26 in rt.steps(v17):
+            v27 = b1.load(v20, v26)
+            v28 = v27 >= np.int64(0)
+            v29 = np.logical_and(v28, v18)
+            if v29:
+                v30 = v26 * v15
+                v31 = b9.load(v20, v30)
+                v32 = v27 * v15
+                b12.add(v20, v32, v31, True)
+            else:
+                if v28:
+                    v30 = v26 * v15
+                    v32 = v27 * v15
+                    for v33 in rt.steps(v15, together=16384):
+                        lanes = np.arange(len(v33))
+                        v34 = v30 + v33
+                        v35 = b9.load(v20, v34)
+                        v36 = v32 + v33
+                        b12.add(v20, v36, v35, True & (lanes >= 0))
+
+
+def tangent_tangent_scalars1__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    x_tangent__: Any,
+    ids_tangent__: Any,
+    y_result_tangent__: Any,
+    x_tangent_tangent: Any,
+    ids_tangent_tangent: Any,
+    y_result_tangent_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 2.0
+    t5 = float(t4)
+    t6 = 6.0 + (2.0 + (2.0 + m * 4.0))
+    t7 = float(t6)
+    t8 = float(1.0 + (1.0 + count * t4) + n * t6)
+    return (t8, t2, t3, t0, t1, t5, t7)
+
+
+@rt.no_type_check
+def tangent_tangent_numpy2__segment_sum(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+) -> Any:
+    v13 = np.int64(slices)
+    v14 = np.int64(scalars[1])
+    v15 = np.int64(scalars[2])
+    v16 = v14 * v15
+    _v17 = v16 * np.int64(2)
+    v18 = np.int64(scalars[3])
+    v19 = np.bool_(scalars[4])
+    v20 = v18 * v15
+    _v21 = v20 * np.int64(2)
+    for v22 in rt.steps(v13):
+        v23 = v14 < np.int64(8)
+        if v23:
+            for v24 in rt.steps(v14):
+                v25 = v24 * v15
+                for v26 in rt.steps(v15, together=16384):
+                    v27 = v25 + v26
+                    v28 = v27 * np.int64(2)
+                    b12.store(v22, v28, np.float64(0.0), True)
+                    v29 = v28 + np.int64(1)
+                    b12.store(v22, v29, np.float64(0.0), True)
+        else:
+            for v24 in rt.steps(v14, together=16384):
+                v25 = v24 * v15
+                for v26 in rt.steps(v15):
+                    v27 = v25 + v26
+                    v28 = v27 * np.int64(2)
+                    b12.store(v22, v28, np.float64(0.0), True)
+                    v29 = v28 + np.int64(1)
+                    b12.store(v22, v29, np.float64(0.0), True)
+        for v30 in rt.steps(v18):
+            v31 = b1.load(v22, v30)
+            v32 = v31 >= np.int64(0)
+            v33 = np.logical_and(v32, v19)
+            if v33:
+                v34 = v30 * v15
+                v35 = v34 * np.int64(2)
+                v36 = b9.load(v22, v35)
+                v37 = v31 * v15
+                v38 = v37 * np.int64(2)
+                b12.add(v22, v38, v36, True)
+                v39 = v35 + np.int64(1)
+                v40 = b9.load(v22, v39)
+                v41 = v38 + np.int64(1)
+                b12.add(v22, v41, v40, True)
+            else:
+                if v32:
+                    v34 = v30 * v15
+                    v37 = v31 * v15
+                    for v42 in rt.steps(v15):
+                        v43 = v34 + v42
+                        v44 = v43 * np.int64(2)
+                        v45 = b9.load(v22, v44)
+                        v46 = v37 + v42
+                        v47 = v46 * np.int64(2)
+                        b12.add(v22, v47, v45, True)
+                        v48 = v44 + np.int64(1)
+                        v49 = b9.load(v22, v48)
+                        v50 = v47 + np.int64(1)
+                        b12.add(v22, v50, v49, True)
+
+
+def tangent_tangent_scalars3__segment_sum(
+    x: Any,
+    ids: Any,
+    count: Any,
+    y_result: Any,
+    x_tangent: Any,
+    ids_tangent: Any,
+    y_result_tangent: Any,
+    x_tangent__: Any,
+    ids_tangent__: Any,
+    y_result_tangent__: Any,
+    x_tangent_tangent: Any,
+    ids_tangent_tangent: Any,
+    y_result_tangent_tangent: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(m, "int64")
+    t4 = 1.0 + m * 4.0
+    t5 = float(t4)
+    t6 = 10.0 + (2.0 + (2.0 + m * 8.0))
+    t7 = float(t6)
+    t8 = float(1.0 + (1.0 + count * t4) + n * t6)
+    return (t8, t2, t3, t0, t1, t5, t7)
+
+
+grad__segment_sum = rt.LoopGrad(
+    backward=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=backward_numpy0__segment_sum,
+            scalars=backward_scalars1__segment_sum,
+            native=_native["k_segment_sum_cdd31cc117"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
+        ),
+        rt.Variant(
+            rows=(3,),
+            real="float64",
+            numpy=backward_numpy2__segment_sum,
+            scalars=backward_scalars3__segment_sum,
+            native=_native["k_segment_sum_f42f06fbf7"],
+            dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
+        ),
+    ],
+    tangent=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=tangent_numpy0__segment_sum,
+            scalars=tangent_scalars1__segment_sum,
+            native=_native["k_segment_sum_53ccefe39c"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+        rt.Variant(
+            rows=(3,),
+            real="float64",
+            numpy=tangent_numpy2__segment_sum,
+            scalars=tangent_scalars3__segment_sum,
+            native=_native["k_segment_sum_5d65ce5a1e"],
+            dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
+        ),
+    ],
+    backward_tangent=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=backward_tangent_numpy0__segment_sum,
+            scalars=backward_tangent_scalars1__segment_sum,
+            native=_native["k_segment_sum_251146e4e2"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+        rt.Variant(
+            rows=(3,),
+            real="float64",
+            numpy=backward_tangent_numpy2__segment_sum,
+            scalars=backward_tangent_scalars3__segment_sum,
+            native=_native["k_segment_sum_43cd7aea8a"],
+            dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64", "complex128", "complex128", "complex128", "float64"),
+        ),
+    ],
+    tangent_tangent=[
+        rt.Variant(
+            rows=(2,),
+            real="float64",
+            numpy=tangent_tangent_numpy0__segment_sum,
+            scalars=tangent_tangent_scalars1__segment_sum,
+            native=_native["k_segment_sum_1b89e62736"],
+            dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+        ),
+        rt.Variant(
+            rows=(3,),
+            real="float64",
+            numpy=tangent_tangent_numpy2__segment_sum,
+            scalars=tangent_tangent_scalars3__segment_sum,
+            native=_native["k_segment_sum_ae267905ec"],
+            dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128"),
+        ),
+    ],
+    unread={"x": ("x",)},
+)
+
+
 # nn/ctc.yaml
 @rt.no_type_check
 def backward_numpy0_ctc_loss_v2(
@@ -2089,10 +5915,991 @@ def backward_numpy0_ctc_loss_v2(
     v21 = np.int64(scalars[6])
     v22 = np.int64(scalars[7])
     _v23 = v16 * v22
-    v24 = np.bool_(scalars[8])
-    v25 = np.float32(0.0).astype(np.float64)
-    v26 = np.bool_(scalars[9])
-    v27 = np.int64(scalars[10])
+    v24 = np.int64(scalars[8])
+    v25 = np.bool_(scalars[9])
+    v26 = np.float32(0.0).astype(np.float64)
+    v27 = np.bool_(scalars[10])
+    v28 = np.int64(scalars[11])
+    v29 = v16 * v15
+    _v30 = v29 * v28
+    for v31 in rt.steps(v12):
+        if v14:
+            v32 = v17 < np.int64(8)
+            if v32:
+                for v33 in rt.steps(v15):
+                    v34 = v33 * v16
+                    for v35 in rt.steps(v16, together=16384):
+                        v36 = v34 + v35
+                        v37 = v36 * v17
+                        for v38 in rt.steps(v17):
+                            v39 = v37 + v38
+                            b8.store(v31, v39, np.float32(0.0), True)
+            else:
+                for v33 in rt.steps(v15):
+                    v34 = v33 * v16
+                    for v35 in rt.steps(v16):
+                        v36 = v34 + v35
+                        v37 = v36 * v17
+                        for v38 in rt.steps(v17, together=16384):
+                            v39 = v37 + v38
+                            b8.store(v31, v39, np.float32(0.0), True)
+        for v40 in rt.steps(v16):
+            b41 = rt.Memory.new(np.float64, v20)
+            b42 = rt.Memory.new(np.int64, v20)
+            for v43 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b41.store(0, v43, np.float64(-np.inf), True)
+            for v43 in rt.steps(np.int64(3), v20, together=16384):
+                b41.store(0, v43, np.float64(-np.inf), True)
+            b41.store(0, np.int64(2), np.float64(0.0), True)
+            for v44 in rt.steps(v20, together=16384):
+                b42.store(0, v44, v21, True)
+            v45 = b2.load(v31, v40)
+            v46 = v45.astype(np.int64)
+            v47 = np.minimum(v46, v15)
+            v48 = np.maximum(v47, np.int64(0))
+            v49 = b3.load(v31, v40)
+            v50 = v49.astype(np.int64)
+            v51 = np.minimum(v50, v22)
+            v52 = np.maximum(v51, np.int64(0))
+            v53 = np.int64(2) * v52
+            v54 = v53 + np.int64(1)
+            b55 = rt.Memory.new(np.float64, v48, v54)
+            v56 = v54 // np.int64(2)
+            v57 = v40 * v22
+            for v58 in rt.steps(v56, together=16384):
+                v59 = v57 + v58
+                v60 = b1.load(v31, v59)
+                v61 = v60.astype(np.int64)
+                v62 = np.int64(2) * v58
+                v63 = v62 + np.int64(3)
+                b42.store(0, v63, v61, True)
+            b64 = rt.Memory.new(np.float64, v20)
+            _v65 = v48 * v54
+            for v66 in rt.steps(v48):
+                b67 = rt.Memory.new(np.float64, v54)
+                v68 = v66 * v54
+                for v69 in rt.steps(v54, together=16384):
+                    v70 = v69 + np.int64(2)
+                    v71 = b41.load(0, v70)
+                    v72 = v68 + v69
+                    b55.store(0, v72, v71, True)
+                b73 = rt.Memory.new(np.float64, v54)
+                for v74 in rt.steps(v54, together=16384):
+                    v75 = v74 + np.int64(2)
+                    v76 = v74 + np.int64(1)
+                    v77 = b41.load(0, v75)
+                    v78 = b41.load(0, v76)
+                    v79 = np.maximum(v77, v78)
+                    v80 = v77 == v78
+                    v81 = v77 - v78
+                    v82 = np.absolute(v81)
+                    v83 = -v82
+                    v84 = np.where(v80, np.float64(0.0), v83)
+                    v85 = np.exp(v84)
+                    v86 = np.log1p(v85)
+                    v87 = v79 + v86
+                    b67.store(0, v74, v87, True)
+                    v88 = b42.load(0, v75)
+                    v89 = b42.load(0, v74)
+                    v90 = v88 != v89
+                    v91 = b41.load(0, v74)
+                    v92 = np.where(v90, v91, np.float64(-np.inf))
+                    b73.store(0, v74, v92, True)
+                v93 = v66 * v16
+                v94 = v93 + v40
+                v95 = v94 * v17
+                for v96 in rt.steps(v54, together=16384):
+                    v97 = v96 + np.int64(2)
+                    v98 = b42.load(0, v97)
+                    v99 = np.maximum(v98, np.int64(0))
+                    v100 = np.minimum(v99, v24)
+                    v101 = v95 + v100
+                    v102 = b0.load(v31, v101)
+                    v103 = b67.load(0, v96)
+                    v104 = b73.load(0, v96)
+                    v105 = v102.astype(np.float64)
+                    v106 = np.maximum(v103, v104)
+                    v107 = v103 == v104
+                    v108 = v103 - v104
+                    v109 = np.absolute(v108)
+                    v110 = -v109
+                    v111 = np.where(v107, np.float64(0.0), v110)
+                    v112 = np.exp(v111)
+                    v113 = np.log1p(v112)
+                    v114 = v106 + v113
+                    v115 = v114 + v105
+                    b41.store(0, v97, v115, True)
+            for v116 in rt.steps(v20, together=16384):
+                b64.store(0, v116, np.float64(0.0), True)
+            v117 = b6.load(v31, v40)
+            v118 = v117 if v25 else np.float32(0.0)
+            v119 = v118.astype(np.float64)
+            v120 = -v119
+            v121 = v53 + np.int64(2)
+            v122 = b41.load(0, v54)
+            v123 = b41.load(0, v121)
+            v124 = v123 == v122
+            v125 = v123 - v122
+            v126 = np.maximum(v123, v122)
+            v127 = np.absolute(v125)
+            v128 = -v127
+            v129 = np.float64(0.0) if v124 else v128
+            v130 = np.exp(v129)
+            v131 = np.log1p(v130)
+            v132 = v126 + v131
+            v133 = -v132
+            v134 = v133 == np.float64(np.inf)
+            v135 = np.logical_not(v134)
+            v136 = np.logical_and(v25, v135)
+            v137 = np.absolute(v123)
+            v138 = v137 == np.float64(np.inf)
+            v139 = np.logical_and(v138, v124)
+            v140 = np.float64(0.0) if v139 else v125
+            v141 = v140 >= np.float64(0.0)
+            v142 = np.absolute(v140)
+            v143 = -v142
+            v144 = np.exp(v143)
+            v145 = np.float64(1.0) if v141 else v144
+            v146 = np.float64(1.0) + v144
+            v147 = v145 / v146
+            v148 = v120 * v147
+            v149 = v148 if v136 else v26
+            v150 = v54 + np.int64(1)
+            b64.add(0, v150, v149, True)
+            v151 = v122 - v123
+            v152 = np.float64(0.0) if v139 else v151
+            v153 = v152 >= np.float64(0.0)
+            v154 = np.absolute(v152)
+            v155 = -v154
+            v156 = np.exp(v155)
+            v157 = np.float64(1.0) if v153 else v156
+            v158 = np.float64(1.0) + v156
+            v159 = v157 / v158
+            v160 = v120 * v159
+            v161 = v160 if v136 else v26
+            b64.add(0, v54, v161, True)
+            v162 = v53 + np.int64(3)
+            v163 = v40 * v15
+            v164 = np.maximum(np.int64(2), v54)
+            for v66 in rt.steps(v48, is_reversed=True):
+                b67 = rt.Memory.new(np.float64, v54)
+                b73 = rt.Memory.new(np.float64, v54)
+                v68 = v66 * v54
+                for v69 in rt.steps(v54, together=16384):
+                    v72 = v68 + v69
+                    v165 = b55.load(0, v72)
+                    v70 = v69 + np.int64(2)
+                    b41.store(0, v70, v165, True)
+                b166 = rt.Memory.new(np.float64, v54)
+                for v74 in rt.steps(v54, together=16384):
+                    v75 = v74 + np.int64(2)
+                    v76 = v74 + np.int64(1)
+                    v167 = b41.load(0, v75)
+                    v168 = b41.load(0, v76)
+                    v169 = np.maximum(v167, v168)
+                    v170 = v167 == v168
+                    v171 = v167 - v168
+                    v172 = np.absolute(v171)
+                    v173 = -v172
+                    v174 = np.where(v170, np.float64(0.0), v173)
+                    v175 = np.exp(v174)
+                    v176 = np.log1p(v175)
+                    v177 = v169 + v176
+                    b67.store(0, v74, v177, True)
+                    v88 = b42.load(0, v75)
+                    v89 = b42.load(0, v74)
+                    v90 = v88 != v89
+                    v178 = b41.load(0, v74)
+                    v179 = np.where(v90, v178, np.float64(-np.inf))
+                    b73.store(0, v74, v179, True)
+                for v69 in rt.steps(v54, together=16384):
+                    v70 = v69 + np.int64(2)
+                    v180 = b41.load(0, v70)
+                    b166.store(0, v69, v180, True)
+                b181 = rt.Memory.new(np.float64, v54)
+                b182 = rt.Memory.new(np.float64, v54)
+                v93 = v66 * v16
+                v94 = v93 + v40
+                v95 = v94 * v17
+                for v96 in rt.steps(v54, together=16384):
+                    v97 = v96 + np.int64(2)
+                    v98 = b42.load(0, v97)
+                    v99 = np.maximum(v98, np.int64(0))
+                    v100 = np.minimum(v99, v24)
+                    v101 = v95 + v100
+                    v102 = b0.load(v31, v101)
+                    v105 = v102.astype(np.float64)
+                    v183 = b67.load(0, v96)
+                    v184 = b73.load(0, v96)
+                    v185 = np.maximum(v183, v184)
+                    v186 = v183 == v184
+                    v187 = v183 - v184
+                    v188 = np.absolute(v187)
+                    v189 = -v188
+                    v190 = np.where(v186, np.float64(0.0), v189)
+                    v191 = np.exp(v190)
+                    v192 = np.log1p(v191)
+                    v193 = v185 + v192
+                    v194 = v193 + v105
+                    b41.store(0, v97, v194, True)
+                v195 = v163 + v66
+                v196 = v195 * v28
+                for v116 in rt.steps(np.int64(2), v162, together=16384):
+                    lanes = np.arange(len(v116))
+                    v197 = v116 + np.int64(-2)
+                    v198 = b41.load(0, v116)
+                    v199 = v198 == np.float64(-np.inf)
+                    v200 = np.logical_not(v199)
+                    v201 = np.logical_and(v27, v200)
+                    v202 = v196 + v197
+                    v203 = b7.load(v31, v202)
+                    v204 = v203 if v27 else np.float32(0.0)
+                    v205 = v204.astype(np.float64)
+                    v206 = np.where(v201, v205, v26)
+                    b64.add(0, v116, v206, True & (lanes >= 0))
+                for v69 in rt.steps(v54, together=16384):
+                    v207 = b166.load(0, v69)
+                    v70 = v69 + np.int64(2)
+                    b41.store(0, v70, v207, True)
+                    v208 = b67.load(0, v69)
+                    v209 = b73.load(0, v69)
+                    v210 = b64.load(0, v70)
+                    v211 = rt.is_nonzero(v210)
+                    v212 = v208 == v209
+                    v213 = v208 - v209
+                    v214 = np.absolute(v208)
+                    v215 = v214 == np.float64(np.inf)
+                    v216 = np.logical_and(v215, v212)
+                    v217 = np.where(v216, np.float64(0.0), v213)
+                    v218 = v217 >= np.float64(0.0)
+                    v219 = np.absolute(v217)
+                    v220 = -v219
+                    v221 = np.exp(v220)
+                    v222 = np.where(v218, np.float64(1.0), v221)
+                    v223 = np.float64(1.0) + v221
+                    v224 = v222 / v223
+                    v225 = v210 * v224
+                    v226 = np.where(v211, v225, v26)
+                    b181.store(0, v69, v226, True)
+                    v227 = v209 - v208
+                    v228 = np.where(v216, np.float64(0.0), v227)
+                    v229 = v228 >= np.float64(0.0)
+                    v230 = np.absolute(v228)
+                    v231 = -v230
+                    v232 = np.exp(v231)
+                    v233 = np.where(v229, np.float64(1.0), v232)
+                    v234 = np.float64(1.0) + v232
+                    v235 = v233 / v234
+                    v236 = v210 * v235
+                    v237 = np.where(v211, v236, v26)
+                    b182.store(0, v69, v237, True)
+                for v69 in rt.steps(v54):
+                    v70 = v69 + np.int64(2)
+                    v210 = b64.load(0, v70)
+                    v211 = rt.is_nonzero(v210)
+                    v238 = v210.astype(np.float32)
+                    v239 = v238 if v211 else np.float32(0.0)
+                    v240 = b42.load(0, v70)
+                    v241 = np.maximum(v240, np.int64(0))
+                    v242 = np.minimum(v241, v24)
+                    v243 = v95 + v242
+                    b8.add(v31, v243, v239, True)
+                for v69 in rt.steps(v54, together=16384):
+                    v70 = v69 + np.int64(2)
+                    b64.store(0, v70, np.float64(0.0), True)
+                for v116 in rt.steps(np.int64(2), v54, together=16384):
+                    lanes = np.arange(len(v116))
+                    v197 = v116 + np.int64(-2)
+                    v244 = v116 + np.int64(-1)
+                    v245 = v116 + np.int64(1)
+                    v246 = v116 + np.int64(2)
+                    v247 = b41.load(0, v116)
+                    v248 = b41.load(0, v244)
+                    v249 = v247 == v248
+                    v250 = v247 - v248
+                    v251 = b41.load(0, v245)
+                    v252 = v251 == v247
+                    v253 = v247 - v251
+                    v254 = b42.load(0, v246)
+                    v255 = b42.load(0, v116)
+                    v256 = v254 != v255
+                    v257 = b181.load(0, v197)
+                    v258 = rt.is_nonzero(v257)
+                    v259 = b181.load(0, v244)
+                    v260 = rt.is_nonzero(v259)
+                    v261 = b182.load(0, v116)
+                    v262 = np.where(v256, v261, v26)
+                    v263 = np.absolute(v247)
+                    v264 = v263 == np.float64(np.inf)
+                    v265 = np.logical_and(v264, v249)
+                    v266 = np.where(v265, np.float64(0.0), v250)
+                    v267 = v266 >= np.float64(0.0)
+                    v268 = np.absolute(v266)
+                    v269 = -v268
+                    v270 = np.exp(v269)
+                    v271 = np.where(v267, np.float64(1.0), v270)
+                    v272 = np.float64(1.0) + v270
+                    v273 = v271 / v272
+                    v274 = np.absolute(v251)
+                    v275 = v274 == np.float64(np.inf)
+                    v276 = np.logical_and(v275, v252)
+                    v277 = np.where(v276, np.float64(0.0), v253)
+                    v278 = v277 >= np.float64(0.0)
+                    v279 = np.absolute(v277)
+                    v280 = -v279
+                    v281 = np.exp(v280)
+                    v282 = np.where(v278, np.float64(1.0), v281)
+                    v283 = np.float64(1.0) + v281
+                    v284 = v282 / v283
+                    v285 = v257 * v273
+                    v286 = np.where(v258, v285, v26)
+                    v287 = v259 * v284
+                    v288 = np.where(v260, v287, v26)
+                    v289 = v286 + v288
+                    v290 = v289 + v262
+                    b64.add(0, v116, v290, True & (lanes >= 0))
+                for v291 in rt.steps(np.int64(0), np.int64(2)):
+                    v292 = v291 == np.int64(0)
+                    v293 = np.int64(0) if v292 else v164
+                    v294 = np.int64(2) if v292 else v162
+                    for v116 in rt.steps(v293, v294, together=16384):
+                        lanes = np.arange(len(v116))
+                        v197 = v116 + np.int64(-2)
+                        v244 = v116 + np.int64(-1)
+                        v245 = v116 + np.int64(1)
+                        v246 = v116 + np.int64(2)
+                        v295 = np.int64(1) < v116
+                        v296 = np.int64(0) < v116
+                        v247 = b41.load(0, v116)
+                        v297 = b41.load(0, v244)
+                        v298 = v247 == v297
+                        v299 = v247 - v297
+                        v300 = b41.load(0, v245)
+                        v301 = v300 == v247
+                        v302 = v247 - v300
+                        v303 = b42.load(0, v246)
+                        v255 = b42.load(0, v116)
+                        v304 = v303 != v255
+                        v305 = v116 < v121
+                        v306 = v116 < v54
+                        v307 = b181.load(0, v197)
+                        v308 = rt.is_nonzero(v307)
+                        v309 = b181.load(0, v244)
+                        v310 = rt.is_nonzero(v309)
+                        v311 = b182.load(0, v116)
+                        v312 = np.where(v304, v311, v26)
+                        v313 = np.logical_and(v296, v305)
+                        v314 = np.where(v306, v312, np.float64(0.0))
+                        v263 = np.absolute(v247)
+                        v264 = v263 == np.float64(np.inf)
+                        v315 = np.logical_and(v264, v298)
+                        v316 = np.where(v315, np.float64(0.0), v299)
+                        v317 = v316 >= np.float64(0.0)
+                        v318 = np.absolute(v316)
+                        v319 = -v318
+                        v320 = np.exp(v319)
+                        v321 = np.where(v317, np.float64(1.0), v320)
+                        v322 = np.float64(1.0) + v320
+                        v323 = v321 / v322
+                        v324 = np.absolute(v300)
+                        v325 = v324 == np.float64(np.inf)
+                        v326 = np.logical_and(v325, v301)
+                        v327 = np.where(v326, np.float64(0.0), v302)
+                        v328 = v327 >= np.float64(0.0)
+                        v329 = np.absolute(v327)
+                        v330 = -v329
+                        v331 = np.exp(v330)
+                        v332 = np.where(v328, np.float64(1.0), v331)
+                        v333 = np.float64(1.0) + v331
+                        v334 = v332 / v333
+                        v335 = v307 * v323
+                        v336 = np.where(v308, v335, v26)
+                        v337 = v309 * v334
+                        v338 = np.where(v310, v337, v26)
+                        v339 = np.where(v295, v336, np.float64(0.0))
+                        v340 = np.where(v313, v338, np.float64(0.0))
+                        v341 = v339 + v340
+                        v342 = v341 + v314
+                        b64.add(0, v116, v342, True & (lanes >= 0))
+                for v69 in rt.steps(v54, together=16384):
+                    v72 = v68 + v69
+                    v165 = b55.load(0, v72)
+                    v70 = v69 + np.int64(2)
+                    b41.store(0, v70, v165, True)
+
+
+def backward_scalars1_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    neg_log_likelihood_cotangent: Any,
+    log_alpha_cotangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+    log_probs_is_wanted: Any,
+    log_probs_is_summed: Any,
+    targets_is_wanted: Any,
+    targets_is_summed: Any,
+    input_lengths_is_wanted: Any,
+    input_lengths_is_summed: Any,
+    target_lengths_is_wanted: Any,
+    target_lengths_is_summed: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = t4 * 2.0
+    t11 = neg_log_likelihood_cotangent is not None
+    t12 = log_alpha_cotangent is not None
+    t13 = 2.0 + c * 2.0
+    t14 = 1.0 + n * t13
+    t15 = float(t14)
+    t16 = float(t13)
+    t17 = 131.0 + t10 + t10 + t10 + n * 4.0 + n * 9902.0
+    t18 = t17 + t10 + n * (19028.0 + t4 * 9.0 + t4 * 76.0)
+    t19 = float(t18)
+    t20 = 1.0 + (1.0 + (1.0 + t * t14) if not log_probs_is_summed else 1.0)
+    t21 = float(t20 + n * t18)
+    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t8, t11, t12, t9, t16, t15, t19)
+
+
+@rt.no_type_check
+def backward_numpy2_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.bool_(scalars[1])
+    v14 = np.logical_not(v13)
+    v15 = np.int64(scalars[2])
+    v16 = np.int64(scalars[3])
+    v17 = np.int64(scalars[4])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[5])
+    v21 = np.int64(scalars[6])
+    v22 = np.int64(scalars[7])
+    _v23 = v16 * v22
+    v24 = np.int64(scalars[8])
+    v25 = np.bool_(scalars[9])
+    v26 = np.float32(0.0).astype(np.float64)
+    v27 = np.bool_(scalars[10])
+    v28 = np.int64(scalars[11])
+    v29 = v16 * v15
+    _v30 = v29 * v28
+    for v31 in rt.steps(v12):
+        if v14:
+            v32 = v17 < np.int64(8)
+            if v32:
+                for v33 in rt.steps(v15):
+                    v34 = v33 * v16
+                    for v35 in rt.steps(v16, together=16384):
+                        v36 = v34 + v35
+                        v37 = v36 * v17
+                        for v38 in rt.steps(v17):
+                            v39 = v37 + v38
+                            b8.store(v31, v39, np.float32(0.0), True)
+            else:
+                for v33 in rt.steps(v15):
+                    v34 = v33 * v16
+                    for v35 in rt.steps(v16):
+                        v36 = v34 + v35
+                        v37 = v36 * v17
+                        for v38 in rt.steps(v17, together=16384):
+                            v39 = v37 + v38
+                            b8.store(v31, v39, np.float32(0.0), True)
+        for v40 in rt.steps(v16):
+            b41 = rt.Memory.new(np.float64, v20)
+            b42 = rt.Memory.new(np.int64, v20)
+            for v43 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b41.store(0, v43, np.float64(-np.inf), True)
+            for v43 in rt.steps(np.int64(3), v20, together=16384):
+                b41.store(0, v43, np.float64(-np.inf), True)
+            b41.store(0, np.int64(2), np.float64(0.0), True)
+            for v44 in rt.steps(v20, together=16384):
+                b42.store(0, v44, v21, True)
+            v45 = b2.load(v31, v40)
+            v46 = np.minimum(v45, v15)
+            v47 = np.maximum(v46, np.int64(0))
+            v48 = b3.load(v31, v40)
+            v49 = np.minimum(v48, v22)
+            v50 = np.maximum(v49, np.int64(0))
+            v51 = np.int64(2) * v50
+            v52 = v51 + np.int64(1)
+            b53 = rt.Memory.new(np.float64, v47, v52)
+            v54 = v52 // np.int64(2)
+            v55 = v40 * v22
+            for v56 in rt.steps(v54, together=16384):
+                v57 = v55 + v56
+                v58 = b1.load(v31, v57)
+                v59 = np.int64(2) * v56
+                v60 = v59 + np.int64(3)
+                b42.store(0, v60, v58, True)
+            b61 = rt.Memory.new(np.float64, v20)
+            _v62 = v47 * v52
+            for v63 in rt.steps(v47):
+                b64 = rt.Memory.new(np.float64, v52)
+                v65 = v63 * v52
+                for v66 in rt.steps(v52, together=16384):
+                    v67 = v66 + np.int64(2)
+                    v68 = b41.load(0, v67)
+                    v69 = v65 + v66
+                    b53.store(0, v69, v68, True)
+                b70 = rt.Memory.new(np.float64, v52)
+                for v71 in rt.steps(v52, together=16384):
+                    v72 = v71 + np.int64(2)
+                    v73 = v71 + np.int64(1)
+                    v74 = b41.load(0, v72)
+                    v75 = b41.load(0, v73)
+                    v76 = np.maximum(v74, v75)
+                    v77 = v74 == v75
+                    v78 = v74 - v75
+                    v79 = np.absolute(v78)
+                    v80 = -v79
+                    v81 = np.where(v77, np.float64(0.0), v80)
+                    v82 = np.exp(v81)
+                    v83 = np.log1p(v82)
+                    v84 = v76 + v83
+                    b64.store(0, v71, v84, True)
+                    v85 = b42.load(0, v72)
+                    v86 = b42.load(0, v71)
+                    v87 = v85 != v86
+                    v88 = b41.load(0, v71)
+                    v89 = np.where(v87, v88, np.float64(-np.inf))
+                    b70.store(0, v71, v89, True)
+                v90 = v63 * v16
+                v91 = v90 + v40
+                v92 = v91 * v17
+                for v93 in rt.steps(v52, together=16384):
+                    v94 = v93 + np.int64(2)
+                    v95 = b42.load(0, v94)
+                    v96 = np.maximum(v95, np.int64(0))
+                    v97 = np.minimum(v96, v24)
+                    v98 = v92 + v97
+                    v99 = b0.load(v31, v98)
+                    v100 = b64.load(0, v93)
+                    v101 = b70.load(0, v93)
+                    v102 = v99.astype(np.float64)
+                    v103 = np.maximum(v100, v101)
+                    v104 = v100 == v101
+                    v105 = v100 - v101
+                    v106 = np.absolute(v105)
+                    v107 = -v106
+                    v108 = np.where(v104, np.float64(0.0), v107)
+                    v109 = np.exp(v108)
+                    v110 = np.log1p(v109)
+                    v111 = v103 + v110
+                    v112 = v111 + v102
+                    b41.store(0, v94, v112, True)
+            for v113 in rt.steps(v20, together=16384):
+                b61.store(0, v113, np.float64(0.0), True)
+            v114 = b6.load(v31, v40)
+            v115 = v114 if v25 else np.float32(0.0)
+            v116 = v115.astype(np.float64)
+            v117 = -v116
+            v118 = v51 + np.int64(2)
+            v119 = b41.load(0, v52)
+            v120 = b41.load(0, v118)
+            v121 = v120 == v119
+            v122 = v120 - v119
+            v123 = np.maximum(v120, v119)
+            v124 = np.absolute(v122)
+            v125 = -v124
+            v126 = np.float64(0.0) if v121 else v125
+            v127 = np.exp(v126)
+            v128 = np.log1p(v127)
+            v129 = v123 + v128
+            v130 = -v129
+            v131 = v130 == np.float64(np.inf)
+            v132 = np.logical_not(v131)
+            v133 = np.logical_and(v25, v132)
+            v134 = np.absolute(v120)
+            v135 = v134 == np.float64(np.inf)
+            v136 = np.logical_and(v135, v121)
+            v137 = np.float64(0.0) if v136 else v122
+            v138 = v137 >= np.float64(0.0)
+            v139 = np.absolute(v137)
+            v140 = -v139
+            v141 = np.exp(v140)
+            v142 = np.float64(1.0) if v138 else v141
+            v143 = np.float64(1.0) + v141
+            v144 = v142 / v143
+            v145 = v117 * v144
+            v146 = v145 if v133 else v26
+            v147 = v52 + np.int64(1)
+            b61.add(0, v147, v146, True)
+            v148 = v119 - v120
+            v149 = np.float64(0.0) if v136 else v148
+            v150 = v149 >= np.float64(0.0)
+            v151 = np.absolute(v149)
+            v152 = -v151
+            v153 = np.exp(v152)
+            v154 = np.float64(1.0) if v150 else v153
+            v155 = np.float64(1.0) + v153
+            v156 = v154 / v155
+            v157 = v117 * v156
+            v158 = v157 if v133 else v26
+            b61.add(0, v52, v158, True)
+            v159 = v51 + np.int64(3)
+            v160 = v40 * v15
+            v161 = np.maximum(np.int64(2), v52)
+            for v63 in rt.steps(v47, is_reversed=True):
+                b64 = rt.Memory.new(np.float64, v52)
+                b70 = rt.Memory.new(np.float64, v52)
+                v65 = v63 * v52
+                for v66 in rt.steps(v52, together=16384):
+                    v69 = v65 + v66
+                    v162 = b53.load(0, v69)
+                    v67 = v66 + np.int64(2)
+                    b41.store(0, v67, v162, True)
+                b163 = rt.Memory.new(np.float64, v52)
+                for v71 in rt.steps(v52, together=16384):
+                    v72 = v71 + np.int64(2)
+                    v73 = v71 + np.int64(1)
+                    v164 = b41.load(0, v72)
+                    v165 = b41.load(0, v73)
+                    v166 = np.maximum(v164, v165)
+                    v167 = v164 == v165
+                    v168 = v164 - v165
+                    v169 = np.absolute(v168)
+                    v170 = -v169
+                    v171 = np.where(v167, np.float64(0.0), v170)
+                    v172 = np.exp(v171)
+                    v173 = np.log1p(v172)
+                    v174 = v166 + v173
+                    b64.store(0, v71, v174, True)
+                    v85 = b42.load(0, v72)
+                    v86 = b42.load(0, v71)
+                    v87 = v85 != v86
+                    v175 = b41.load(0, v71)
+                    v176 = np.where(v87, v175, np.float64(-np.inf))
+                    b70.store(0, v71, v176, True)
+                for v66 in rt.steps(v52, together=16384):
+                    v67 = v66 + np.int64(2)
+                    v177 = b41.load(0, v67)
+                    b163.store(0, v66, v177, True)
+                b178 = rt.Memory.new(np.float64, v52)
+                b179 = rt.Memory.new(np.float64, v52)
+                v90 = v63 * v16
+                v91 = v90 + v40
+                v92 = v91 * v17
+                for v93 in rt.steps(v52, together=16384):
+                    v94 = v93 + np.int64(2)
+                    v95 = b42.load(0, v94)
+                    v96 = np.maximum(v95, np.int64(0))
+                    v97 = np.minimum(v96, v24)
+                    v98 = v92 + v97
+                    v99 = b0.load(v31, v98)
+                    v102 = v99.astype(np.float64)
+                    v180 = b64.load(0, v93)
+                    v181 = b70.load(0, v93)
+                    v182 = np.maximum(v180, v181)
+                    v183 = v180 == v181
+                    v184 = v180 - v181
+                    v185 = np.absolute(v184)
+                    v186 = -v185
+                    v187 = np.where(v183, np.float64(0.0), v186)
+                    v188 = np.exp(v187)
+                    v189 = np.log1p(v188)
+                    v190 = v182 + v189
+                    v191 = v190 + v102
+                    b41.store(0, v94, v191, True)
+                v192 = v160 + v63
+                v193 = v192 * v28
+                for v113 in rt.steps(np.int64(2), v159, together=16384):
+                    lanes = np.arange(len(v113))
+                    v194 = v113 + np.int64(-2)
+                    v195 = b41.load(0, v113)
+                    v196 = v195 == np.float64(-np.inf)
+                    v197 = np.logical_not(v196)
+                    v198 = np.logical_and(v27, v197)
+                    v199 = v193 + v194
+                    v200 = b7.load(v31, v199)
+                    v201 = v200 if v27 else np.float32(0.0)
+                    v202 = v201.astype(np.float64)
+                    v203 = np.where(v198, v202, v26)
+                    b61.add(0, v113, v203, True & (lanes >= 0))
+                for v66 in rt.steps(v52, together=16384):
+                    v204 = b163.load(0, v66)
+                    v67 = v66 + np.int64(2)
+                    b41.store(0, v67, v204, True)
+                    v205 = b64.load(0, v66)
+                    v206 = b70.load(0, v66)
+                    v207 = b61.load(0, v67)
+                    v208 = rt.is_nonzero(v207)
+                    v209 = v205 == v206
+                    v210 = v205 - v206
+                    v211 = np.absolute(v205)
+                    v212 = v211 == np.float64(np.inf)
+                    v213 = np.logical_and(v212, v209)
+                    v214 = np.where(v213, np.float64(0.0), v210)
+                    v215 = v214 >= np.float64(0.0)
+                    v216 = np.absolute(v214)
+                    v217 = -v216
+                    v218 = np.exp(v217)
+                    v219 = np.where(v215, np.float64(1.0), v218)
+                    v220 = np.float64(1.0) + v218
+                    v221 = v219 / v220
+                    v222 = v207 * v221
+                    v223 = np.where(v208, v222, v26)
+                    b178.store(0, v66, v223, True)
+                    v224 = v206 - v205
+                    v225 = np.where(v213, np.float64(0.0), v224)
+                    v226 = v225 >= np.float64(0.0)
+                    v227 = np.absolute(v225)
+                    v228 = -v227
+                    v229 = np.exp(v228)
+                    v230 = np.where(v226, np.float64(1.0), v229)
+                    v231 = np.float64(1.0) + v229
+                    v232 = v230 / v231
+                    v233 = v207 * v232
+                    v234 = np.where(v208, v233, v26)
+                    b179.store(0, v66, v234, True)
+                for v66 in rt.steps(v52):
+                    v67 = v66 + np.int64(2)
+                    v207 = b61.load(0, v67)
+                    v208 = rt.is_nonzero(v207)
+                    v235 = v207.astype(np.float32)
+                    v236 = v235 if v208 else np.float32(0.0)
+                    v237 = b42.load(0, v67)
+                    v238 = np.maximum(v237, np.int64(0))
+                    v239 = np.minimum(v238, v24)
+                    v240 = v92 + v239
+                    b8.add(v31, v240, v236, True)
+                for v66 in rt.steps(v52, together=16384):
+                    v67 = v66 + np.int64(2)
+                    b61.store(0, v67, np.float64(0.0), True)
+                for v113 in rt.steps(np.int64(2), v52, together=16384):
+                    lanes = np.arange(len(v113))
+                    v194 = v113 + np.int64(-2)
+                    v241 = v113 + np.int64(-1)
+                    v242 = v113 + np.int64(1)
+                    v243 = v113 + np.int64(2)
+                    v244 = b41.load(0, v113)
+                    v245 = b41.load(0, v241)
+                    v246 = v244 == v245
+                    v247 = v244 - v245
+                    v248 = b41.load(0, v242)
+                    v249 = v248 == v244
+                    v250 = v244 - v248
+                    v251 = b42.load(0, v243)
+                    v252 = b42.load(0, v113)
+                    v253 = v251 != v252
+                    v254 = b178.load(0, v194)
+                    v255 = rt.is_nonzero(v254)
+                    v256 = b178.load(0, v241)
+                    v257 = rt.is_nonzero(v256)
+                    v258 = b179.load(0, v113)
+                    v259 = np.where(v253, v258, v26)
+                    v260 = np.absolute(v244)
+                    v261 = v260 == np.float64(np.inf)
+                    v262 = np.logical_and(v261, v246)
+                    v263 = np.where(v262, np.float64(0.0), v247)
+                    v264 = v263 >= np.float64(0.0)
+                    v265 = np.absolute(v263)
+                    v266 = -v265
+                    v267 = np.exp(v266)
+                    v268 = np.where(v264, np.float64(1.0), v267)
+                    v269 = np.float64(1.0) + v267
+                    v270 = v268 / v269
+                    v271 = np.absolute(v248)
+                    v272 = v271 == np.float64(np.inf)
+                    v273 = np.logical_and(v272, v249)
+                    v274 = np.where(v273, np.float64(0.0), v250)
+                    v275 = v274 >= np.float64(0.0)
+                    v276 = np.absolute(v274)
+                    v277 = -v276
+                    v278 = np.exp(v277)
+                    v279 = np.where(v275, np.float64(1.0), v278)
+                    v280 = np.float64(1.0) + v278
+                    v281 = v279 / v280
+                    v282 = v254 * v270
+                    v283 = np.where(v255, v282, v26)
+                    v284 = v256 * v281
+                    v285 = np.where(v257, v284, v26)
+                    v286 = v283 + v285
+                    v287 = v286 + v259
+                    b61.add(0, v113, v287, True & (lanes >= 0))
+                for v288 in rt.steps(np.int64(0), np.int64(2)):
+                    v289 = v288 == np.int64(0)
+                    v290 = np.int64(0) if v289 else v161
+                    v291 = np.int64(2) if v289 else v159
+                    for v113 in rt.steps(v290, v291, together=16384):
+                        lanes = np.arange(len(v113))
+                        v194 = v113 + np.int64(-2)
+                        v241 = v113 + np.int64(-1)
+                        v242 = v113 + np.int64(1)
+                        v243 = v113 + np.int64(2)
+                        v292 = np.int64(1) < v113
+                        v293 = np.int64(0) < v113
+                        v244 = b41.load(0, v113)
+                        v294 = b41.load(0, v241)
+                        v295 = v244 == v294
+                        v296 = v244 - v294
+                        v297 = b41.load(0, v242)
+                        v298 = v297 == v244
+                        v299 = v244 - v297
+                        v300 = b42.load(0, v243)
+                        v252 = b42.load(0, v113)
+                        v301 = v300 != v252
+                        v302 = v113 < v118
+                        v303 = v113 < v52
+                        v304 = b178.load(0, v194)
+                        v305 = rt.is_nonzero(v304)
+                        v306 = b178.load(0, v241)
+                        v307 = rt.is_nonzero(v306)
+                        v308 = b179.load(0, v113)
+                        v309 = np.where(v301, v308, v26)
+                        v310 = np.logical_and(v293, v302)
+                        v311 = np.where(v303, v309, np.float64(0.0))
+                        v260 = np.absolute(v244)
+                        v261 = v260 == np.float64(np.inf)
+                        v312 = np.logical_and(v261, v295)
+                        v313 = np.where(v312, np.float64(0.0), v296)
+                        v314 = v313 >= np.float64(0.0)
+                        v315 = np.absolute(v313)
+                        v316 = -v315
+                        v317 = np.exp(v316)
+                        v318 = np.where(v314, np.float64(1.0), v317)
+                        v319 = np.float64(1.0) + v317
+                        v320 = v318 / v319
+                        v321 = np.absolute(v297)
+                        v322 = v321 == np.float64(np.inf)
+                        v323 = np.logical_and(v322, v298)
+                        v324 = np.where(v323, np.float64(0.0), v299)
+                        v325 = v324 >= np.float64(0.0)
+                        v326 = np.absolute(v324)
+                        v327 = -v326
+                        v328 = np.exp(v327)
+                        v329 = np.where(v325, np.float64(1.0), v328)
+                        v330 = np.float64(1.0) + v328
+                        v331 = v329 / v330
+                        v332 = v304 * v320
+                        v333 = np.where(v305, v332, v26)
+                        v334 = v306 * v331
+                        v335 = np.where(v307, v334, v26)
+                        v336 = np.where(v292, v333, np.float64(0.0))
+                        v337 = np.where(v310, v335, np.float64(0.0))
+                        v338 = v336 + v337
+                        v339 = v338 + v311
+                        b61.add(0, v113, v339, True & (lanes >= 0))
+                for v66 in rt.steps(v52, together=16384):
+                    v69 = v65 + v66
+                    v162 = b53.load(0, v69)
+                    v67 = v66 + np.int64(2)
+                    b41.store(0, v67, v162, True)
+
+
+def backward_scalars3_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    neg_log_likelihood_cotangent: Any,
+    log_alpha_cotangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+    log_probs_is_wanted: Any,
+    log_probs_is_summed: Any,
+    targets_is_wanted: Any,
+    targets_is_summed: Any,
+    input_lengths_is_wanted: Any,
+    input_lengths_is_summed: Any,
+    target_lengths_is_wanted: Any,
+    target_lengths_is_summed: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = t4 * 2.0
+    t11 = neg_log_likelihood_cotangent is not None
+    t12 = log_alpha_cotangent is not None
+    t13 = 2.0 + c * 2.0
+    t14 = 1.0 + n * t13
+    t15 = float(t14)
+    t16 = float(t13)
+    t17 = 130.0 + t10 + t10 + t10 + n * 4.0 + n * 9902.0
+    t18 = t17 + t10 + n * (19028.0 + t4 * 9.0 + t4 * 76.0)
+    t19 = float(t18)
+    t20 = 1.0 + (1.0 + (1.0 + t * t14) if not log_probs_is_summed else 1.0)
+    t21 = float(t20 + n * t18)
+    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t8, t11, t12, t9, t16, t15, t19)
+
+
+@rt.no_type_check
+def backward_numpy4_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+) -> Any:
+    v12 = np.int64(slices)
+    v13 = np.bool_(scalars[1])
+    v14 = np.logical_not(v13)
+    v15 = np.int64(scalars[2])
+    v16 = np.int64(scalars[3])
+    v17 = np.int64(scalars[4])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[5])
+    v21 = np.int64(scalars[6])
+    v22 = np.int64(scalars[7])
+    _v23 = v16 * v22
+    v24 = np.int64(scalars[8])
+    v25 = np.bool_(scalars[9])
+    v26 = np.bool_(scalars[10])
+    v27 = np.int64(scalars[11])
     v28 = v16 * v15
     _v29 = v28 * v27
     for v30 in rt.steps(v12):
@@ -2106,7 +6913,7 @@ def backward_numpy0_ctc_loss_v2(
                         v36 = v35 * v17
                         for v37 in rt.steps(v17):
                             v38 = v36 + v37
-                            b8.store(v30, v38, np.float32(0.0), True)
+                            b8.store(v30, v38, np.float64(0.0), True)
             else:
                 for v32 in rt.steps(v15):
                     v33 = v32 * v16
@@ -2115,7 +6922,7 @@ def backward_numpy0_ctc_loss_v2(
                         v36 = v35 * v17
                         for v37 in rt.steps(v17, together=16384):
                             v38 = v36 + v37
-                            b8.store(v30, v38, np.float32(0.0), True)
+                            b8.store(v30, v38, np.float64(0.0), True)
         for v39 in rt.steps(v16):
             b40 = rt.Memory.new(np.float64, v20)
             b41 = rt.Memory.new(np.int64, v20)
@@ -2156,425 +6963,347 @@ def backward_numpy0_ctc_loss_v2(
                     v70 = b40.load(0, v69)
                     v71 = v67 + v68
                     b54.store(0, v71, v70, True)
-                v72 = v65 * v16
-                v73 = v72 + v39
-                v74 = v73 * v17
-                for v75 in rt.steps(v53, together=16384):
-                    v76 = v75 + np.int64(2)
-                    v77 = v75 + np.int64(1)
-                    v78 = b41.load(0, v76)
-                    v79 = v78 < np.int64(0)
-                    v80 = v78 + v17
-                    v81 = np.where(v79, v80, v78)
-                    v82 = v74 + v81
-                    v83 = b0.load(v30, v82)
-                    v84 = b41.load(0, v75)
-                    v85 = v78 != v84
-                    v86 = b40.load(0, v75)
-                    v87 = np.where(v85, v86, np.float64(-np.inf))
-                    v88 = b40.load(0, v76)
-                    v89 = b40.load(0, v77)
-                    v90 = v83.astype(np.float64)
-                    v91 = np.maximum(v88, v89)
-                    v92 = v88 == v89
-                    v93 = v88 - v89
-                    v94 = np.absolute(v93)
-                    v95 = -v94
-                    v96 = np.where(v92, np.float64(0.0), v95)
-                    v97 = np.exp(v96)
-                    v98 = np.log1p(v97)
-                    v99 = v91 + v98
-                    v100 = np.maximum(v99, v87)
-                    v101 = v99 == v87
-                    v102 = v99 - v87
-                    v103 = np.absolute(v102)
-                    v104 = -v103
-                    v105 = np.where(v101, np.float64(0.0), v104)
-                    v106 = np.exp(v105)
-                    v107 = np.log1p(v106)
-                    v108 = v100 + v107
-                    v109 = v108 + v90
-                    v110 = v109 == np.float64(-np.inf)
-                    v111 = np.where(v110, np.float64(-np.inf), v109)
-                    b66.store(0, v75, v111, True)
-                for v112 in rt.steps(v53, together=16384):
-                    v113 = b66.load(0, v112)
-                    v114 = v112 + np.int64(2)
-                    b40.store(0, v114, v113, True)
-            for v115 in rt.steps(v20, together=16384):
-                b63.store(0, v115, np.float64(0.0), True)
-            v116 = b6.load(v30, v39)
-            v117 = v116 if v24 else np.float32(0.0)
-            v118 = v117.astype(np.float64)
-            v119 = -v118
-            v120 = v52 + np.int64(2)
-            v121 = b40.load(0, v53)
-            v122 = b40.load(0, v120)
-            v123 = v122 == v121
-            v124 = v122 - v121
-            v125 = np.maximum(v122, v121)
-            v126 = np.absolute(v124)
-            v127 = -v126
-            v128 = np.float64(0.0) if v123 else v127
-            v129 = np.exp(v128)
-            v130 = np.log1p(v129)
-            v131 = v125 + v130
-            v132 = -v131
-            v133 = v132 == np.float64(np.inf)
-            v134 = np.logical_not(v133)
-            v135 = np.logical_and(v24, v134)
-            v136 = np.absolute(v122)
-            v137 = v136 == np.float64(np.inf)
-            v138 = np.logical_and(v137, v123)
-            v139 = np.float64(0.0) if v138 else v124
-            v140 = v139 >= np.float64(0.0)
-            v141 = np.absolute(v139)
-            v142 = -v141
-            v143 = np.exp(v142)
-            v144 = np.float64(1.0) if v140 else v143
-            v145 = np.float64(1.0) + v143
-            v146 = v144 / v145
-            v147 = v119 * v146
-            v148 = v147 if v135 else v25
-            v149 = v53 + np.int64(1)
-            b63.add(0, v149, v148, True)
-            v150 = v121 - v122
-            v151 = np.float64(0.0) if v138 else v150
-            v152 = v151 >= np.float64(0.0)
-            v153 = np.absolute(v151)
-            v154 = -v153
-            v155 = np.exp(v154)
-            v156 = np.float64(1.0) if v152 else v155
-            v157 = np.float64(1.0) + v155
-            v158 = v156 / v157
-            v159 = v119 * v158
-            v160 = v159 if v135 else v25
-            b63.add(0, v53, v160, True)
-            v161 = v52 + np.int64(3)
-            v162 = v39 * v15
-            v163 = np.maximum(np.int64(2), v53)
+                b72 = rt.Memory.new(np.float64, v53)
+                for v73 in rt.steps(v53, together=16384):
+                    v74 = v73 + np.int64(2)
+                    v75 = v73 + np.int64(1)
+                    v76 = b40.load(0, v74)
+                    v77 = b40.load(0, v75)
+                    v78 = np.maximum(v76, v77)
+                    v79 = v76 == v77
+                    v80 = v76 - v77
+                    v81 = np.absolute(v80)
+                    v82 = -v81
+                    v83 = np.where(v79, np.float64(0.0), v82)
+                    v84 = np.exp(v83)
+                    v85 = np.log1p(v84)
+                    v86 = v78 + v85
+                    b66.store(0, v73, v86, True)
+                    v87 = b41.load(0, v74)
+                    v88 = b41.load(0, v73)
+                    v89 = v87 != v88
+                    v90 = b40.load(0, v73)
+                    v91 = np.where(v89, v90, np.float64(-np.inf))
+                    b72.store(0, v73, v91, True)
+                v92 = v65 * v16
+                v93 = v92 + v39
+                v94 = v93 * v17
+                for v95 in rt.steps(v53, together=16384):
+                    v96 = v95 + np.int64(2)
+                    v97 = b41.load(0, v96)
+                    v98 = np.maximum(v97, np.int64(0))
+                    v99 = np.minimum(v98, v24)
+                    v100 = v94 + v99
+                    v101 = b0.load(v30, v100)
+                    v102 = b66.load(0, v95)
+                    v103 = b72.load(0, v95)
+                    v104 = np.maximum(v102, v103)
+                    v105 = v102 == v103
+                    v106 = v102 - v103
+                    v107 = np.absolute(v106)
+                    v108 = -v107
+                    v109 = np.where(v105, np.float64(0.0), v108)
+                    v110 = np.exp(v109)
+                    v111 = np.log1p(v110)
+                    v112 = v104 + v111
+                    v113 = v112 + v101
+                    b40.store(0, v96, v113, True)
+            for v114 in rt.steps(v20, together=16384):
+                b63.store(0, v114, np.float64(0.0), True)
+            v115 = b6.load(v30, v39)
+            v116 = v115 if v25 else np.float64(0.0)
+            v117 = -v116
+            v118 = v52 + np.int64(2)
+            v119 = b40.load(0, v53)
+            v120 = b40.load(0, v118)
+            v121 = v120 == v119
+            v122 = v120 - v119
+            v123 = np.maximum(v120, v119)
+            v124 = np.absolute(v122)
+            v125 = -v124
+            v126 = np.float64(0.0) if v121 else v125
+            v127 = np.exp(v126)
+            v128 = np.log1p(v127)
+            v129 = v123 + v128
+            v130 = -v129
+            v131 = v130 == np.float64(np.inf)
+            v132 = np.logical_not(v131)
+            v133 = np.logical_and(v25, v132)
+            v134 = np.absolute(v120)
+            v135 = v134 == np.float64(np.inf)
+            v136 = np.logical_and(v135, v121)
+            v137 = np.float64(0.0) if v136 else v122
+            v138 = v137 >= np.float64(0.0)
+            v139 = np.absolute(v137)
+            v140 = -v139
+            v141 = np.exp(v140)
+            v142 = np.float64(1.0) if v138 else v141
+            v143 = np.float64(1.0) + v141
+            v144 = v142 / v143
+            v145 = v117 * v144
+            v146 = v145 if v133 else np.float64(0.0)
+            v147 = v53 + np.int64(1)
+            b63.add(0, v147, v146, True)
+            v148 = v119 - v120
+            v149 = np.float64(0.0) if v136 else v148
+            v150 = v149 >= np.float64(0.0)
+            v151 = np.absolute(v149)
+            v152 = -v151
+            v153 = np.exp(v152)
+            v154 = np.float64(1.0) if v150 else v153
+            v155 = np.float64(1.0) + v153
+            v156 = v154 / v155
+            v157 = v117 * v156
+            v158 = v157 if v133 else np.float64(0.0)
+            b63.add(0, v53, v158, True)
+            v159 = v52 + np.int64(3)
+            v160 = v39 * v15
+            v161 = np.maximum(np.int64(2), v53)
             for v65 in rt.steps(v47, is_reversed=True):
-                b164 = rt.Memory.new(np.float64, v53)
+                b66 = rt.Memory.new(np.float64, v53)
+                b72 = rt.Memory.new(np.float64, v53)
                 v67 = v65 * v53
                 for v68 in rt.steps(v53, together=16384):
                     v71 = v67 + v68
-                    v165 = b54.load(0, v71)
+                    v162 = b54.load(0, v71)
                     v69 = v68 + np.int64(2)
-                    b40.store(0, v69, v165, True)
-                v166 = v162 + v65
-                v167 = v166 * v27
-                for v115 in rt.steps(np.int64(2), v161, together=16384):
-                    lanes = np.arange(len(v115))
-                    v168 = v115 + np.int64(-2)
-                    v169 = v167 + v168
-                    v170 = b7.load(v30, v169)
-                    v171 = v170 if v26 else np.float32(0.0)
-                    v172 = v171.astype(np.float64)
-                    v173 = v172 if v26 else v25
-                    b63.add(0, v115, v173, True & (lanes >= 0))
-                b174 = rt.Memory.new(np.float64, v53)
-                b175 = rt.Memory.new(np.float64, v53)
-                b176 = rt.Memory.new(np.float64, v53)
+                    b40.store(0, v69, v162, True)
+                b163 = rt.Memory.new(np.float64, v53)
+                for v73 in rt.steps(v53, together=16384):
+                    v74 = v73 + np.int64(2)
+                    v75 = v73 + np.int64(1)
+                    v164 = b40.load(0, v74)
+                    v165 = b40.load(0, v75)
+                    v166 = np.maximum(v164, v165)
+                    v167 = v164 == v165
+                    v168 = v164 - v165
+                    v169 = np.absolute(v168)
+                    v170 = -v169
+                    v171 = np.where(v167, np.float64(0.0), v170)
+                    v172 = np.exp(v171)
+                    v173 = np.log1p(v172)
+                    v174 = v166 + v173
+                    b66.store(0, v73, v174, True)
+                    v87 = b41.load(0, v74)
+                    v88 = b41.load(0, v73)
+                    v89 = v87 != v88
+                    v175 = b40.load(0, v73)
+                    v176 = np.where(v89, v175, np.float64(-np.inf))
+                    b72.store(0, v73, v176, True)
                 for v68 in rt.steps(v53, together=16384):
                     v69 = v68 + np.int64(2)
-                    v177 = b63.load(0, v69)
-                    b164.store(0, v68, v177, True)
+                    v177 = b40.load(0, v69)
+                    b163.store(0, v68, v177, True)
+                b178 = rt.Memory.new(np.float64, v53)
+                b179 = rt.Memory.new(np.float64, v53)
+                v92 = v65 * v16
+                v93 = v92 + v39
+                v94 = v93 * v17
+                for v95 in rt.steps(v53, together=16384):
+                    v96 = v95 + np.int64(2)
+                    v97 = b41.load(0, v96)
+                    v98 = np.maximum(v97, np.int64(0))
+                    v99 = np.minimum(v98, v24)
+                    v100 = v94 + v99
+                    v101 = b0.load(v30, v100)
+                    v180 = b66.load(0, v95)
+                    v181 = b72.load(0, v95)
+                    v182 = np.maximum(v180, v181)
+                    v183 = v180 == v181
+                    v184 = v180 - v181
+                    v185 = np.absolute(v184)
+                    v186 = -v185
+                    v187 = np.where(v183, np.float64(0.0), v186)
+                    v188 = np.exp(v187)
+                    v189 = np.log1p(v188)
+                    v190 = v182 + v189
+                    v191 = v190 + v101
+                    b40.store(0, v96, v191, True)
+                v192 = v160 + v65
+                v193 = v192 * v27
+                for v114 in rt.steps(np.int64(2), v159, together=16384):
+                    lanes = np.arange(len(v114))
+                    v194 = v114 + np.int64(-2)
+                    v195 = b40.load(0, v114)
+                    v196 = v195 == np.float64(-np.inf)
+                    v197 = np.logical_not(v196)
+                    v198 = np.logical_and(v26, v197)
+                    v199 = v193 + v194
+                    v200 = b7.load(v30, v199)
+                    v201 = v200 if v26 else np.float64(0.0)
+                    v202 = np.where(v198, v201, np.float64(0.0))
+                    b63.add(0, v114, v202, True & (lanes >= 0))
+                for v68 in rt.steps(v53, together=16384):
+                    v203 = b163.load(0, v68)
+                    v69 = v68 + np.int64(2)
+                    b40.store(0, v69, v203, True)
+                for v68 in rt.steps(v53):
+                    v69 = v68 + np.int64(2)
+                    v204 = b63.load(0, v69)
+                    v205 = rt.is_nonzero(v204)
+                    v206 = v204 if v205 else np.float64(0.0)
+                    v207 = b41.load(0, v69)
+                    v208 = np.maximum(v207, np.int64(0))
+                    v209 = np.minimum(v208, v24)
+                    v210 = v94 + v209
+                    b8.add(v30, v210, v206, True)
+                for v68 in rt.steps(v53, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v211 = b66.load(0, v68)
+                    v212 = b72.load(0, v68)
+                    v213 = b63.load(0, v69)
+                    v214 = rt.is_nonzero(v213)
+                    v215 = v211 == v212
+                    v216 = v211 - v212
+                    v217 = np.absolute(v211)
+                    v218 = v217 == np.float64(np.inf)
+                    v219 = np.logical_and(v218, v215)
+                    v220 = np.where(v219, np.float64(0.0), v216)
+                    v221 = v220 >= np.float64(0.0)
+                    v222 = np.absolute(v220)
+                    v223 = -v222
+                    v224 = np.exp(v223)
+                    v225 = np.where(v221, np.float64(1.0), v224)
+                    v226 = np.float64(1.0) + v224
+                    v227 = v225 / v226
+                    v228 = v213 * v227
+                    v229 = np.where(v214, v228, np.float64(0.0))
+                    b178.store(0, v68, v229, True)
+                    v230 = v212 - v211
+                    v231 = np.where(v219, np.float64(0.0), v230)
+                    v232 = v231 >= np.float64(0.0)
+                    v233 = np.absolute(v231)
+                    v234 = -v233
+                    v235 = np.exp(v234)
+                    v236 = np.where(v232, np.float64(1.0), v235)
+                    v237 = np.float64(1.0) + v235
+                    v238 = v236 / v237
+                    v239 = v213 * v238
+                    v240 = np.where(v214, v239, np.float64(0.0))
+                    b179.store(0, v68, v240, True)
                     b63.store(0, v69, np.float64(0.0), True)
-                    v178 = v68 + np.int64(1)
-                    v179 = b40.load(0, v69)
-                    v180 = b41.load(0, v69)
-                    v181 = b41.load(0, v68)
-                    v182 = v180 != v181
-                    v183 = b40.load(0, v68)
-                    v184 = np.where(v182, v183, np.float64(-np.inf))
-                    v185 = b40.load(0, v178)
-                    v186 = np.maximum(v179, v185)
-                    v187 = v179 == v185
-                    v188 = v179 - v185
-                    v189 = np.absolute(v188)
-                    v190 = -v189
-                    v191 = np.where(v187, np.float64(0.0), v190)
-                    v192 = np.exp(v191)
-                    v193 = np.log1p(v192)
-                    v194 = v186 + v193
-                    v195 = np.maximum(v194, v184)
-                    v196 = v194 == v184
-                    v197 = v194 - v184
-                    v198 = np.absolute(v197)
-                    v199 = -v198
-                    v200 = np.where(v196, np.float64(0.0), v199)
-                    v201 = np.exp(v200)
-                    v202 = np.log1p(v201)
-                    v203 = v195 + v202
-                    b174.store(0, v68, v203, True)
-                    b175.store(0, v68, v194, True)
-                    v204 = b164.load(0, v68)
-                    v205 = np.absolute(v194)
-                    v206 = v205 == np.float64(np.inf)
-                    v207 = np.logical_and(v206, v196)
-                    v208 = np.where(v207, np.float64(0.0), v197)
-                    v209 = v208 >= np.float64(0.0)
-                    v210 = np.absolute(v208)
-                    v211 = -v210
-                    v212 = np.exp(v211)
-                    v213 = np.where(v209, np.float64(1.0), v212)
-                    v214 = np.float64(1.0) + v212
-                    v215 = v213 / v214
-                    v216 = v204 * v215
-                    b176.store(0, v68, v216, True)
-                v72 = v65 * v16
-                v73 = v72 + v39
-                v74 = v73 * v17
+                for v114 in rt.steps(np.int64(2), v53, together=16384):
+                    lanes = np.arange(len(v114))
+                    v194 = v114 + np.int64(-2)
+                    v241 = v114 + np.int64(-1)
+                    v242 = v114 + np.int64(1)
+                    v243 = v114 + np.int64(2)
+                    v244 = b40.load(0, v114)
+                    v245 = b40.load(0, v241)
+                    v246 = v244 == v245
+                    v247 = v244 - v245
+                    v248 = b40.load(0, v242)
+                    v249 = v248 == v244
+                    v250 = v244 - v248
+                    v251 = b41.load(0, v243)
+                    v252 = b41.load(0, v114)
+                    v253 = v251 != v252
+                    v254 = b178.load(0, v194)
+                    v255 = rt.is_nonzero(v254)
+                    v256 = b178.load(0, v241)
+                    v257 = rt.is_nonzero(v256)
+                    v258 = b179.load(0, v114)
+                    v259 = np.where(v253, v258, np.float64(0.0))
+                    v260 = np.absolute(v244)
+                    v261 = v260 == np.float64(np.inf)
+                    v262 = np.logical_and(v261, v246)
+                    v263 = np.where(v262, np.float64(0.0), v247)
+                    v264 = v263 >= np.float64(0.0)
+                    v265 = np.absolute(v263)
+                    v266 = -v265
+                    v267 = np.exp(v266)
+                    v268 = np.where(v264, np.float64(1.0), v267)
+                    v269 = np.float64(1.0) + v267
+                    v270 = v268 / v269
+                    v271 = np.absolute(v248)
+                    v272 = v271 == np.float64(np.inf)
+                    v273 = np.logical_and(v272, v249)
+                    v274 = np.where(v273, np.float64(0.0), v250)
+                    v275 = v274 >= np.float64(0.0)
+                    v276 = np.absolute(v274)
+                    v277 = -v276
+                    v278 = np.exp(v277)
+                    v279 = np.where(v275, np.float64(1.0), v278)
+                    v280 = np.float64(1.0) + v278
+                    v281 = v279 / v280
+                    v282 = v254 * v270
+                    v283 = np.where(v255, v282, np.float64(0.0))
+                    v284 = v256 * v281
+                    v285 = np.where(v257, v284, np.float64(0.0))
+                    v286 = v283 + v285
+                    v287 = v286 + v259
+                    b63.add(0, v114, v287, True & (lanes >= 0))
+                for v288 in rt.steps(np.int64(0), np.int64(2)):
+                    v289 = v288 == np.int64(0)
+                    v290 = np.int64(0) if v289 else v161
+                    v291 = np.int64(2) if v289 else v159
+                    for v114 in rt.steps(v290, v291, together=16384):
+                        lanes = np.arange(len(v114))
+                        v194 = v114 + np.int64(-2)
+                        v241 = v114 + np.int64(-1)
+                        v242 = v114 + np.int64(1)
+                        v243 = v114 + np.int64(2)
+                        v292 = np.int64(1) < v114
+                        v293 = np.int64(0) < v114
+                        v244 = b40.load(0, v114)
+                        v294 = b40.load(0, v241)
+                        v295 = v244 == v294
+                        v296 = v244 - v294
+                        v297 = b40.load(0, v242)
+                        v298 = v297 == v244
+                        v299 = v244 - v297
+                        v300 = b41.load(0, v243)
+                        v252 = b41.load(0, v114)
+                        v301 = v300 != v252
+                        v302 = v114 < v118
+                        v303 = v114 < v53
+                        v304 = b178.load(0, v194)
+                        v305 = rt.is_nonzero(v304)
+                        v306 = b178.load(0, v241)
+                        v307 = rt.is_nonzero(v306)
+                        v308 = b179.load(0, v114)
+                        v309 = np.where(v301, v308, np.float64(0.0))
+                        v310 = np.logical_and(v293, v302)
+                        v311 = np.where(v303, v309, np.float64(0.0))
+                        v260 = np.absolute(v244)
+                        v261 = v260 == np.float64(np.inf)
+                        v312 = np.logical_and(v261, v295)
+                        v313 = np.where(v312, np.float64(0.0), v296)
+                        v314 = v313 >= np.float64(0.0)
+                        v315 = np.absolute(v313)
+                        v316 = -v315
+                        v317 = np.exp(v316)
+                        v318 = np.where(v314, np.float64(1.0), v317)
+                        v319 = np.float64(1.0) + v317
+                        v320 = v318 / v319
+                        v321 = np.absolute(v297)
+                        v322 = v321 == np.float64(np.inf)
+                        v323 = np.logical_and(v322, v298)
+                        v324 = np.where(v323, np.float64(0.0), v299)
+                        v325 = v324 >= np.float64(0.0)
+                        v326 = np.absolute(v324)
+                        v327 = -v326
+                        v328 = np.exp(v327)
+                        v329 = np.where(v325, np.float64(1.0), v328)
+                        v330 = np.float64(1.0) + v328
+                        v331 = v329 / v330
+                        v332 = v304 * v320
+                        v333 = np.where(v305, v332, np.float64(0.0))
+                        v334 = v306 * v331
+                        v335 = np.where(v307, v334, np.float64(0.0))
+                        v336 = np.where(v292, v333, np.float64(0.0))
+                        v337 = np.where(v310, v335, np.float64(0.0))
+                        v338 = v336 + v337
+                        v339 = v338 + v311
+                        b63.add(0, v114, v339, True & (lanes >= 0))
                 for v68 in rt.steps(v53, together=16384):
-                    lanes = np.arange(len(v68))
+                    v71 = v67 + v68
+                    v162 = b54.load(0, v71)
                     v69 = v68 + np.int64(2)
-                    v180 = b41.load(0, v69)
-                    v217 = v180 < np.int64(0)
-                    v218 = v180 + v17
-                    v219 = np.where(v217, v218, v180)
-                    v220 = v219 > np.int64(-1)
-                    v221 = v219 < v17
-                    v222 = np.logical_and(v220, v221)
-                    mask0 = True & v222
-                    if mask0.any():
-                        v223 = v74 + v219
-                        v224 = b0.load(v30, v223)
-                        v225 = v224.astype(np.float64)
-                        v226 = b164.load(0, v68)
-                        v227 = rt.is_nonzero(v226)
-                        v228 = b174.load(0, v68)
-                        v229 = v226.astype(np.float32)
-                        v230 = v228 + v225
-                        v231 = v230 == np.float64(-np.inf)
-                        v232 = np.logical_not(v231)
-                        v233 = np.logical_and(v227, v232)
-                        v234 = np.where(v233, v229, np.float32(0.0))
-                        b8.add(v30, v223, v234, mask0 & (lanes >= 0))
-                for v115 in rt.steps(np.int64(2), v53, together=16384):
-                    lanes = np.arange(len(v115))
-                    v168 = v115 + np.int64(-2)
-                    v235 = v115 + np.int64(-1)
-                    v236 = v115 + np.int64(1)
-                    v237 = v115 + np.int64(2)
-                    v238 = b40.load(0, v115)
-                    v239 = b41.load(0, v115)
-                    v240 = v239 < np.int64(0)
-                    v241 = v239 + v17
-                    v242 = np.where(v240, v241, v239)
-                    v243 = b40.load(0, v235)
-                    v244 = v238 == v243
-                    v245 = v238 - v243
-                    v246 = b40.load(0, v236)
-                    v247 = b41.load(0, v236)
-                    v248 = v247 < np.int64(0)
-                    v249 = v247 + v17
-                    v250 = np.where(v248, v249, v247)
-                    v251 = v246 == v238
-                    v252 = v238 - v246
-                    v253 = b41.load(0, v237)
-                    v254 = v253 < np.int64(0)
-                    v255 = v253 + v17
-                    v256 = np.where(v254, v255, v253)
-                    v257 = v253 != v239
-                    v258 = np.where(v257, v238, np.float64(-np.inf))
-                    v259 = b164.load(0, v168)
-                    v260 = rt.is_nonzero(v259)
-                    v261 = b174.load(0, v168)
-                    v262 = b176.load(0, v168)
-                    v263 = v74 + v242
-                    v264 = b0.load(v30, v263)
-                    v265 = v264.astype(np.float64)
-                    v266 = v261 + v265
-                    v267 = v266 == np.float64(-np.inf)
-                    v268 = np.logical_not(v267)
-                    v269 = np.logical_and(v260, v268)
-                    v270 = b164.load(0, v235)
-                    v271 = rt.is_nonzero(v270)
-                    v272 = b174.load(0, v235)
-                    v273 = b176.load(0, v235)
-                    v274 = v74 + v250
-                    v275 = b0.load(v30, v274)
-                    v276 = v275.astype(np.float64)
-                    v277 = v272 + v276
-                    v278 = v277 == np.float64(-np.inf)
-                    v279 = np.logical_not(v278)
-                    v280 = np.logical_and(v271, v279)
-                    v281 = v74 + v256
-                    v282 = b0.load(v30, v281)
-                    v283 = v282.astype(np.float64)
-                    v284 = b164.load(0, v115)
-                    v285 = rt.is_nonzero(v284)
-                    v286 = b174.load(0, v115)
-                    v287 = v286 + v283
-                    v288 = v287 == np.float64(-np.inf)
-                    v289 = np.logical_not(v288)
-                    v290 = np.logical_and(v285, v289)
-                    v291 = np.logical_and(v290, v257)
-                    v292 = b175.load(0, v115)
-                    v293 = v292 == v258
-                    v294 = v258 - v292
-                    v295 = np.absolute(v238)
-                    v296 = v295 == np.float64(np.inf)
-                    v297 = np.logical_and(v296, v244)
-                    v298 = np.where(v297, np.float64(0.0), v245)
-                    v299 = v298 >= np.float64(0.0)
-                    v300 = np.absolute(v298)
-                    v301 = -v300
-                    v302 = np.exp(v301)
-                    v303 = np.where(v299, np.float64(1.0), v302)
-                    v304 = np.float64(1.0) + v302
-                    v305 = v303 / v304
-                    v306 = np.absolute(v246)
-                    v307 = v306 == np.float64(np.inf)
-                    v308 = np.logical_and(v307, v251)
-                    v309 = np.where(v308, np.float64(0.0), v252)
-                    v310 = v309 >= np.float64(0.0)
-                    v311 = np.absolute(v309)
-                    v312 = -v311
-                    v313 = np.exp(v312)
-                    v314 = np.where(v310, np.float64(1.0), v313)
-                    v315 = np.float64(1.0) + v313
-                    v316 = v314 / v315
-                    v317 = v262 * v305
-                    v318 = np.where(v269, v317, v25)
-                    v319 = v273 * v316
-                    v320 = np.where(v280, v319, v25)
-                    v321 = np.absolute(v292)
-                    v322 = v321 == np.float64(np.inf)
-                    v323 = np.logical_and(v322, v293)
-                    v324 = np.where(v323, np.float64(0.0), v294)
-                    v325 = v324 >= np.float64(0.0)
-                    v326 = np.absolute(v324)
-                    v327 = -v326
-                    v328 = np.exp(v327)
-                    v329 = np.where(v325, np.float64(1.0), v328)
-                    v330 = np.float64(1.0) + v328
-                    v331 = v329 / v330
-                    v332 = v284 * v331
-                    v333 = np.where(v291, v332, v25)
-                    v334 = v318 + v320
-                    v335 = v334 + v333
-                    b63.add(0, v115, v335, True & (lanes >= 0))
-                for v336 in rt.steps(np.int64(0), np.int64(2)):
-                    v337 = v336 == np.int64(0)
-                    v338 = np.int64(0) if v337 else v163
-                    v339 = np.int64(2) if v337 else v161
-                    for v115 in rt.steps(v338, v339, together=16384):
-                        lanes = np.arange(len(v115))
-                        v168 = v115 + np.int64(-2)
-                        v235 = v115 + np.int64(-1)
-                        v236 = v115 + np.int64(1)
-                        v237 = v115 + np.int64(2)
-                        v340 = np.int64(1) < v115
-                        v341 = np.int64(0) < v115
-                        v238 = b40.load(0, v115)
-                        v239 = b41.load(0, v115)
-                        v240 = v239 < np.int64(0)
-                        v241 = v239 + v17
-                        v242 = np.where(v240, v241, v239)
-                        v342 = b40.load(0, v235)
-                        v343 = v238 == v342
-                        v344 = v238 - v342
-                        v345 = b40.load(0, v236)
-                        v346 = b41.load(0, v236)
-                        v347 = v346 < np.int64(0)
-                        v348 = v346 + v17
-                        v349 = np.where(v347, v348, v346)
-                        v350 = v345 == v238
-                        v351 = v238 - v345
-                        v352 = b41.load(0, v237)
-                        v353 = v352 < np.int64(0)
-                        v354 = v352 + v17
-                        v355 = np.where(v353, v354, v352)
-                        v356 = v352 != v239
-                        v357 = np.where(v356, v238, np.float64(-np.inf))
-                        v358 = v115 < v120
-                        v359 = v115 < v53
-                        v360 = b164.load(0, v168)
-                        v361 = rt.is_nonzero(v360)
-                        v362 = b174.load(0, v168)
-                        v363 = b176.load(0, v168)
-                        v263 = v74 + v242
-                        v264 = b0.load(v30, v263)
-                        v265 = v264.astype(np.float64)
-                        v364 = v362 + v265
-                        v365 = v364 == np.float64(-np.inf)
-                        v366 = np.logical_not(v365)
-                        v367 = np.logical_and(v361, v366)
-                        v368 = b164.load(0, v235)
-                        v369 = rt.is_nonzero(v368)
-                        v370 = b174.load(0, v235)
-                        v371 = b176.load(0, v235)
-                        v372 = v74 + v349
-                        v373 = b0.load(v30, v372)
-                        v374 = v373.astype(np.float64)
-                        v375 = v370 + v374
-                        v376 = v375 == np.float64(-np.inf)
-                        v377 = np.logical_not(v376)
-                        v378 = np.logical_and(v369, v377)
-                        v379 = v74 + v355
-                        v380 = b0.load(v30, v379)
-                        v381 = v380.astype(np.float64)
-                        v382 = b164.load(0, v115)
-                        v383 = rt.is_nonzero(v382)
-                        v384 = b174.load(0, v115)
-                        v385 = v384 + v381
-                        v386 = v385 == np.float64(-np.inf)
-                        v387 = np.logical_not(v386)
-                        v388 = np.logical_and(v383, v387)
-                        v389 = np.logical_and(v388, v356)
-                        v390 = b175.load(0, v115)
-                        v391 = v390 == v357
-                        v392 = v357 - v390
-                        v393 = np.logical_and(v341, v358)
-                        v295 = np.absolute(v238)
-                        v296 = v295 == np.float64(np.inf)
-                        v394 = np.logical_and(v296, v343)
-                        v395 = np.where(v394, np.float64(0.0), v344)
-                        v396 = v395 >= np.float64(0.0)
-                        v397 = np.absolute(v395)
-                        v398 = -v397
-                        v399 = np.exp(v398)
-                        v400 = np.where(v396, np.float64(1.0), v399)
-                        v401 = np.float64(1.0) + v399
-                        v402 = v400 / v401
-                        v403 = np.absolute(v345)
-                        v404 = v403 == np.float64(np.inf)
-                        v405 = np.logical_and(v404, v350)
-                        v406 = np.where(v405, np.float64(0.0), v351)
-                        v407 = v406 >= np.float64(0.0)
-                        v408 = np.absolute(v406)
-                        v409 = -v408
-                        v410 = np.exp(v409)
-                        v411 = np.where(v407, np.float64(1.0), v410)
-                        v412 = np.float64(1.0) + v410
-                        v413 = v411 / v412
-                        v414 = v363 * v402
-                        v415 = np.where(v367, v414, v25)
-                        v416 = v371 * v413
-                        v417 = np.where(v378, v416, v25)
-                        v418 = np.absolute(v390)
-                        v419 = v418 == np.float64(np.inf)
-                        v420 = np.logical_and(v419, v391)
-                        v421 = np.where(v420, np.float64(0.0), v392)
-                        v422 = v421 >= np.float64(0.0)
-                        v423 = np.absolute(v421)
-                        v424 = -v423
-                        v425 = np.exp(v424)
-                        v426 = np.where(v422, np.float64(1.0), v425)
-                        v427 = np.float64(1.0) + v425
-                        v428 = v426 / v427
-                        v429 = v382 * v428
-                        v430 = np.where(v389, v429, v25)
-                        v431 = np.where(v340, v415, np.float64(0.0))
-                        v432 = np.where(v393, v417, np.float64(0.0))
-                        v433 = v431 + v432
-                        v434 = np.where(v359, v430, np.float64(0.0))
-                        v435 = v433 + v434
-                        b63.add(0, v115, v435, True & (lanes >= 0))
+                    b40.store(0, v69, v162, True)
 
 
-def backward_scalars1_ctc_loss_v2(
+def backward_scalars5_ctc_loss_v2(
     log_probs: Any,
     targets: Any,
     input_lengths: Any,
@@ -2607,24 +7336,25 @@ def backward_scalars1_ctc_loss_v2(
     t5 = rt.whole(blank, "int64")
     t6 = rt.whole(t4, "int64")
     t7 = rt.whole(c, "int64")
-    t8 = rt.whole(t0 + 1, "int64")
-    t9 = t4 * 2.0
-    t10 = neg_log_likelihood_cotangent is not None
-    t11 = log_alpha_cotangent is not None
-    t12 = 2.0 + c * 2.0
-    t13 = 1.0 + n * t12
-    t14 = float(t13)
-    t15 = float(t12)
-    t16 = 131.0 + t9 + t9 + t9 + n * 4.0 + n * 9702.0
-    t17 = t16 + t9 + n * (15096.0 + t4 * 8.0 + t4 * 128.0)
-    t18 = float(t17)
-    t19 = 1.0 + (1.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
-    t20 = float(t19 + n * t17)
-    return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = t4 * 2.0
+    t11 = neg_log_likelihood_cotangent is not None
+    t12 = log_alpha_cotangent is not None
+    t13 = 2.0 + c * 2.0
+    t14 = 1.0 + n * t13
+    t15 = float(t14)
+    t16 = float(t13)
+    t17 = 130.0 + t10 + t10 + t10 + n * 4.0 + n * 9802.0
+    t18 = t17 + t10 + n * (18828.0 + t4 * 8.0 + t4 * 76.0)
+    t19 = float(t18)
+    t20 = 1.0 + (1.0 + (1.0 + t * t14) if not log_probs_is_summed else 1.0)
+    t21 = float(t20 + n * t18)
+    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t8, t11, t12, t9, t16, t15, t19)
 
 
 @rt.no_type_check
-def backward_numpy2_ctc_loss_v2(
+def backward_numpy6_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -2652,10 +7382,10 @@ def backward_numpy2_ctc_loss_v2(
     v21 = np.int64(scalars[6])
     v22 = np.int64(scalars[7])
     _v23 = v16 * v22
-    v24 = np.bool_(scalars[8])
-    v25 = np.float32(0.0).astype(np.float64)
-    v26 = np.bool_(scalars[9])
-    v27 = np.int64(scalars[10])
+    v24 = np.int64(scalars[8])
+    v25 = np.bool_(scalars[9])
+    v26 = np.bool_(scalars[10])
+    v27 = np.int64(scalars[11])
     v28 = v16 * v15
     _v29 = v28 * v27
     for v30 in rt.steps(v12):
@@ -2669,7 +7399,7 @@ def backward_numpy2_ctc_loss_v2(
                         v36 = v35 * v17
                         for v37 in rt.steps(v17):
                             v38 = v36 + v37
-                            b8.store(v30, v38, np.float32(0.0), True)
+                            b8.store(v30, v38, np.float64(0.0), True)
             else:
                 for v32 in rt.steps(v15):
                     v33 = v32 * v16
@@ -2678,7 +7408,7 @@ def backward_numpy2_ctc_loss_v2(
                         v36 = v35 * v17
                         for v37 in rt.steps(v17, together=16384):
                             v38 = v36 + v37
-                            b8.store(v30, v38, np.float32(0.0), True)
+                            b8.store(v30, v38, np.float64(0.0), True)
         for v39 in rt.steps(v16):
             b40 = rt.Memory.new(np.float64, v20)
             b41 = rt.Memory.new(np.int64, v20)
@@ -2716,1519 +7446,344 @@ def backward_numpy2_ctc_loss_v2(
                     v67 = b40.load(0, v66)
                     v68 = v64 + v65
                     b52.store(0, v68, v67, True)
-                v69 = v62 * v16
-                v70 = v69 + v39
-                v71 = v70 * v17
-                for v72 in rt.steps(v51, together=16384):
-                    v73 = v72 + np.int64(2)
-                    v74 = v72 + np.int64(1)
-                    v75 = b41.load(0, v73)
-                    v76 = v75 < np.int64(0)
-                    v77 = v75 + v17
-                    v78 = np.where(v76, v77, v75)
-                    v79 = v71 + v78
-                    v80 = b0.load(v30, v79)
-                    v81 = b41.load(0, v72)
-                    v82 = v75 != v81
-                    v83 = b40.load(0, v72)
-                    v84 = np.where(v82, v83, np.float64(-np.inf))
-                    v85 = b40.load(0, v73)
-                    v86 = b40.load(0, v74)
-                    v87 = v80.astype(np.float64)
-                    v88 = np.maximum(v85, v86)
-                    v89 = v85 == v86
-                    v90 = v85 - v86
-                    v91 = np.absolute(v90)
-                    v92 = -v91
-                    v93 = np.where(v89, np.float64(0.0), v92)
-                    v94 = np.exp(v93)
-                    v95 = np.log1p(v94)
-                    v96 = v88 + v95
-                    v97 = np.maximum(v96, v84)
-                    v98 = v96 == v84
-                    v99 = v96 - v84
-                    v100 = np.absolute(v99)
-                    v101 = -v100
-                    v102 = np.where(v98, np.float64(0.0), v101)
-                    v103 = np.exp(v102)
-                    v104 = np.log1p(v103)
-                    v105 = v97 + v104
-                    v106 = v105 + v87
-                    v107 = v106 == np.float64(-np.inf)
-                    v108 = np.where(v107, np.float64(-np.inf), v106)
-                    b63.store(0, v72, v108, True)
-                for v109 in rt.steps(v51, together=16384):
-                    v110 = b63.load(0, v109)
-                    v111 = v109 + np.int64(2)
-                    b40.store(0, v111, v110, True)
-            for v112 in rt.steps(v20, together=16384):
-                b60.store(0, v112, np.float64(0.0), True)
-            v113 = b6.load(v30, v39)
-            v114 = v113 if v24 else np.float32(0.0)
-            v115 = v114.astype(np.float64)
-            v116 = -v115
-            v117 = v50 + np.int64(2)
-            v118 = b40.load(0, v51)
-            v119 = b40.load(0, v117)
-            v120 = v119 == v118
-            v121 = v119 - v118
-            v122 = np.maximum(v119, v118)
-            v123 = np.absolute(v121)
-            v124 = -v123
-            v125 = np.float64(0.0) if v120 else v124
-            v126 = np.exp(v125)
-            v127 = np.log1p(v126)
-            v128 = v122 + v127
-            v129 = -v128
-            v130 = v129 == np.float64(np.inf)
-            v131 = np.logical_not(v130)
-            v132 = np.logical_and(v24, v131)
-            v133 = np.absolute(v119)
-            v134 = v133 == np.float64(np.inf)
-            v135 = np.logical_and(v134, v120)
-            v136 = np.float64(0.0) if v135 else v121
-            v137 = v136 >= np.float64(0.0)
-            v138 = np.absolute(v136)
-            v139 = -v138
-            v140 = np.exp(v139)
-            v141 = np.float64(1.0) if v137 else v140
-            v142 = np.float64(1.0) + v140
-            v143 = v141 / v142
-            v144 = v116 * v143
-            v145 = v144 if v132 else v25
-            v146 = v51 + np.int64(1)
-            b60.add(0, v146, v145, True)
-            v147 = v118 - v119
-            v148 = np.float64(0.0) if v135 else v147
-            v149 = v148 >= np.float64(0.0)
-            v150 = np.absolute(v148)
-            v151 = -v150
-            v152 = np.exp(v151)
-            v153 = np.float64(1.0) if v149 else v152
-            v154 = np.float64(1.0) + v152
-            v155 = v153 / v154
-            v156 = v116 * v155
-            v157 = v156 if v132 else v25
-            b60.add(0, v51, v157, True)
-            v158 = v50 + np.int64(3)
-            v159 = v39 * v15
-            v160 = np.maximum(np.int64(2), v51)
+                b69 = rt.Memory.new(np.float64, v51)
+                for v70 in rt.steps(v51, together=16384):
+                    v71 = v70 + np.int64(2)
+                    v72 = v70 + np.int64(1)
+                    v73 = b40.load(0, v71)
+                    v74 = b40.load(0, v72)
+                    v75 = np.maximum(v73, v74)
+                    v76 = v73 == v74
+                    v77 = v73 - v74
+                    v78 = np.absolute(v77)
+                    v79 = -v78
+                    v80 = np.where(v76, np.float64(0.0), v79)
+                    v81 = np.exp(v80)
+                    v82 = np.log1p(v81)
+                    v83 = v75 + v82
+                    b63.store(0, v70, v83, True)
+                    v84 = b41.load(0, v71)
+                    v85 = b41.load(0, v70)
+                    v86 = v84 != v85
+                    v87 = b40.load(0, v70)
+                    v88 = np.where(v86, v87, np.float64(-np.inf))
+                    b69.store(0, v70, v88, True)
+                v89 = v62 * v16
+                v90 = v89 + v39
+                v91 = v90 * v17
+                for v92 in rt.steps(v51, together=16384):
+                    v93 = v92 + np.int64(2)
+                    v94 = b41.load(0, v93)
+                    v95 = np.maximum(v94, np.int64(0))
+                    v96 = np.minimum(v95, v24)
+                    v97 = v91 + v96
+                    v98 = b0.load(v30, v97)
+                    v99 = b63.load(0, v92)
+                    v100 = b69.load(0, v92)
+                    v101 = np.maximum(v99, v100)
+                    v102 = v99 == v100
+                    v103 = v99 - v100
+                    v104 = np.absolute(v103)
+                    v105 = -v104
+                    v106 = np.where(v102, np.float64(0.0), v105)
+                    v107 = np.exp(v106)
+                    v108 = np.log1p(v107)
+                    v109 = v101 + v108
+                    v110 = v109 + v98
+                    b40.store(0, v93, v110, True)
+            for v111 in rt.steps(v20, together=16384):
+                b60.store(0, v111, np.float64(0.0), True)
+            v112 = b6.load(v30, v39)
+            v113 = v112 if v25 else np.float64(0.0)
+            v114 = -v113
+            v115 = v50 + np.int64(2)
+            v116 = b40.load(0, v51)
+            v117 = b40.load(0, v115)
+            v118 = v117 == v116
+            v119 = v117 - v116
+            v120 = np.maximum(v117, v116)
+            v121 = np.absolute(v119)
+            v122 = -v121
+            v123 = np.float64(0.0) if v118 else v122
+            v124 = np.exp(v123)
+            v125 = np.log1p(v124)
+            v126 = v120 + v125
+            v127 = -v126
+            v128 = v127 == np.float64(np.inf)
+            v129 = np.logical_not(v128)
+            v130 = np.logical_and(v25, v129)
+            v131 = np.absolute(v117)
+            v132 = v131 == np.float64(np.inf)
+            v133 = np.logical_and(v132, v118)
+            v134 = np.float64(0.0) if v133 else v119
+            v135 = v134 >= np.float64(0.0)
+            v136 = np.absolute(v134)
+            v137 = -v136
+            v138 = np.exp(v137)
+            v139 = np.float64(1.0) if v135 else v138
+            v140 = np.float64(1.0) + v138
+            v141 = v139 / v140
+            v142 = v114 * v141
+            v143 = v142 if v130 else np.float64(0.0)
+            v144 = v51 + np.int64(1)
+            b60.add(0, v144, v143, True)
+            v145 = v116 - v117
+            v146 = np.float64(0.0) if v133 else v145
+            v147 = v146 >= np.float64(0.0)
+            v148 = np.absolute(v146)
+            v149 = -v148
+            v150 = np.exp(v149)
+            v151 = np.float64(1.0) if v147 else v150
+            v152 = np.float64(1.0) + v150
+            v153 = v151 / v152
+            v154 = v114 * v153
+            v155 = v154 if v130 else np.float64(0.0)
+            b60.add(0, v51, v155, True)
+            v156 = v50 + np.int64(3)
+            v157 = v39 * v15
+            v158 = np.maximum(np.int64(2), v51)
             for v62 in rt.steps(v46, is_reversed=True):
-                b161 = rt.Memory.new(np.float64, v51)
+                b63 = rt.Memory.new(np.float64, v51)
+                b69 = rt.Memory.new(np.float64, v51)
                 v64 = v62 * v51
                 for v65 in rt.steps(v51, together=16384):
                     v68 = v64 + v65
-                    v162 = b52.load(0, v68)
+                    v159 = b52.load(0, v68)
                     v66 = v65 + np.int64(2)
-                    b40.store(0, v66, v162, True)
-                v163 = v159 + v62
-                v164 = v163 * v27
-                for v112 in rt.steps(np.int64(2), v158, together=16384):
-                    lanes = np.arange(len(v112))
-                    v165 = v112 + np.int64(-2)
-                    v166 = v164 + v165
-                    v167 = b7.load(v30, v166)
-                    v168 = v167 if v26 else np.float32(0.0)
-                    v169 = v168.astype(np.float64)
-                    v170 = v169 if v26 else v25
-                    b60.add(0, v112, v170, True & (lanes >= 0))
-                b171 = rt.Memory.new(np.float64, v51)
-                b172 = rt.Memory.new(np.float64, v51)
-                b173 = rt.Memory.new(np.float64, v51)
+                    b40.store(0, v66, v159, True)
+                b160 = rt.Memory.new(np.float64, v51)
+                for v70 in rt.steps(v51, together=16384):
+                    v71 = v70 + np.int64(2)
+                    v72 = v70 + np.int64(1)
+                    v161 = b40.load(0, v71)
+                    v162 = b40.load(0, v72)
+                    v163 = np.maximum(v161, v162)
+                    v164 = v161 == v162
+                    v165 = v161 - v162
+                    v166 = np.absolute(v165)
+                    v167 = -v166
+                    v168 = np.where(v164, np.float64(0.0), v167)
+                    v169 = np.exp(v168)
+                    v170 = np.log1p(v169)
+                    v171 = v163 + v170
+                    b63.store(0, v70, v171, True)
+                    v84 = b41.load(0, v71)
+                    v85 = b41.load(0, v70)
+                    v86 = v84 != v85
+                    v172 = b40.load(0, v70)
+                    v173 = np.where(v86, v172, np.float64(-np.inf))
+                    b69.store(0, v70, v173, True)
                 for v65 in rt.steps(v51, together=16384):
                     v66 = v65 + np.int64(2)
-                    v174 = b60.load(0, v66)
-                    b161.store(0, v65, v174, True)
+                    v174 = b40.load(0, v66)
+                    b160.store(0, v65, v174, True)
+                b175 = rt.Memory.new(np.float64, v51)
+                b176 = rt.Memory.new(np.float64, v51)
+                v89 = v62 * v16
+                v90 = v89 + v39
+                v91 = v90 * v17
+                for v92 in rt.steps(v51, together=16384):
+                    v93 = v92 + np.int64(2)
+                    v94 = b41.load(0, v93)
+                    v95 = np.maximum(v94, np.int64(0))
+                    v96 = np.minimum(v95, v24)
+                    v97 = v91 + v96
+                    v98 = b0.load(v30, v97)
+                    v177 = b63.load(0, v92)
+                    v178 = b69.load(0, v92)
+                    v179 = np.maximum(v177, v178)
+                    v180 = v177 == v178
+                    v181 = v177 - v178
+                    v182 = np.absolute(v181)
+                    v183 = -v182
+                    v184 = np.where(v180, np.float64(0.0), v183)
+                    v185 = np.exp(v184)
+                    v186 = np.log1p(v185)
+                    v187 = v179 + v186
+                    v188 = v187 + v98
+                    b40.store(0, v93, v188, True)
+                v189 = v157 + v62
+                v190 = v189 * v27
+                for v111 in rt.steps(np.int64(2), v156, together=16384):
+                    lanes = np.arange(len(v111))
+                    v191 = v111 + np.int64(-2)
+                    v192 = b40.load(0, v111)
+                    v193 = v192 == np.float64(-np.inf)
+                    v194 = np.logical_not(v193)
+                    v195 = np.logical_and(v26, v194)
+                    v196 = v190 + v191
+                    v197 = b7.load(v30, v196)
+                    v198 = v197 if v26 else np.float64(0.0)
+                    v199 = np.where(v195, v198, np.float64(0.0))
+                    b60.add(0, v111, v199, True & (lanes >= 0))
+                for v65 in rt.steps(v51, together=16384):
+                    v200 = b160.load(0, v65)
+                    v66 = v65 + np.int64(2)
+                    b40.store(0, v66, v200, True)
+                for v65 in rt.steps(v51):
+                    v66 = v65 + np.int64(2)
+                    v201 = b60.load(0, v66)
+                    v202 = rt.is_nonzero(v201)
+                    v203 = v201 if v202 else np.float64(0.0)
+                    v204 = b41.load(0, v66)
+                    v205 = np.maximum(v204, np.int64(0))
+                    v206 = np.minimum(v205, v24)
+                    v207 = v91 + v206
+                    b8.add(v30, v207, v203, True)
+                for v65 in rt.steps(v51, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v208 = b63.load(0, v65)
+                    v209 = b69.load(0, v65)
+                    v210 = b60.load(0, v66)
+                    v211 = rt.is_nonzero(v210)
+                    v212 = v208 == v209
+                    v213 = v208 - v209
+                    v214 = np.absolute(v208)
+                    v215 = v214 == np.float64(np.inf)
+                    v216 = np.logical_and(v215, v212)
+                    v217 = np.where(v216, np.float64(0.0), v213)
+                    v218 = v217 >= np.float64(0.0)
+                    v219 = np.absolute(v217)
+                    v220 = -v219
+                    v221 = np.exp(v220)
+                    v222 = np.where(v218, np.float64(1.0), v221)
+                    v223 = np.float64(1.0) + v221
+                    v224 = v222 / v223
+                    v225 = v210 * v224
+                    v226 = np.where(v211, v225, np.float64(0.0))
+                    b175.store(0, v65, v226, True)
+                    v227 = v209 - v208
+                    v228 = np.where(v216, np.float64(0.0), v227)
+                    v229 = v228 >= np.float64(0.0)
+                    v230 = np.absolute(v228)
+                    v231 = -v230
+                    v232 = np.exp(v231)
+                    v233 = np.where(v229, np.float64(1.0), v232)
+                    v234 = np.float64(1.0) + v232
+                    v235 = v233 / v234
+                    v236 = v210 * v235
+                    v237 = np.where(v211, v236, np.float64(0.0))
+                    b176.store(0, v65, v237, True)
                     b60.store(0, v66, np.float64(0.0), True)
-                    v175 = v65 + np.int64(1)
-                    v176 = b40.load(0, v66)
-                    v177 = b41.load(0, v66)
-                    v178 = b41.load(0, v65)
-                    v179 = v177 != v178
-                    v180 = b40.load(0, v65)
-                    v181 = np.where(v179, v180, np.float64(-np.inf))
-                    v182 = b40.load(0, v175)
-                    v183 = np.maximum(v176, v182)
-                    v184 = v176 == v182
-                    v185 = v176 - v182
-                    v186 = np.absolute(v185)
-                    v187 = -v186
-                    v188 = np.where(v184, np.float64(0.0), v187)
-                    v189 = np.exp(v188)
-                    v190 = np.log1p(v189)
-                    v191 = v183 + v190
-                    v192 = np.maximum(v191, v181)
-                    v193 = v191 == v181
-                    v194 = v191 - v181
-                    v195 = np.absolute(v194)
-                    v196 = -v195
-                    v197 = np.where(v193, np.float64(0.0), v196)
-                    v198 = np.exp(v197)
-                    v199 = np.log1p(v198)
-                    v200 = v192 + v199
-                    b171.store(0, v65, v200, True)
-                    b172.store(0, v65, v191, True)
-                    v201 = b161.load(0, v65)
-                    v202 = np.absolute(v191)
-                    v203 = v202 == np.float64(np.inf)
-                    v204 = np.logical_and(v203, v193)
-                    v205 = np.where(v204, np.float64(0.0), v194)
-                    v206 = v205 >= np.float64(0.0)
-                    v207 = np.absolute(v205)
-                    v208 = -v207
-                    v209 = np.exp(v208)
-                    v210 = np.where(v206, np.float64(1.0), v209)
-                    v211 = np.float64(1.0) + v209
-                    v212 = v210 / v211
-                    v213 = v201 * v212
-                    b173.store(0, v65, v213, True)
-                v69 = v62 * v16
-                v70 = v69 + v39
-                v71 = v70 * v17
+                for v111 in rt.steps(np.int64(2), v51, together=16384):
+                    lanes = np.arange(len(v111))
+                    v191 = v111 + np.int64(-2)
+                    v238 = v111 + np.int64(-1)
+                    v239 = v111 + np.int64(1)
+                    v240 = v111 + np.int64(2)
+                    v241 = b40.load(0, v111)
+                    v242 = b40.load(0, v238)
+                    v243 = v241 == v242
+                    v244 = v241 - v242
+                    v245 = b40.load(0, v239)
+                    v246 = v245 == v241
+                    v247 = v241 - v245
+                    v248 = b41.load(0, v240)
+                    v249 = b41.load(0, v111)
+                    v250 = v248 != v249
+                    v251 = b175.load(0, v191)
+                    v252 = rt.is_nonzero(v251)
+                    v253 = b175.load(0, v238)
+                    v254 = rt.is_nonzero(v253)
+                    v255 = b176.load(0, v111)
+                    v256 = np.where(v250, v255, np.float64(0.0))
+                    v257 = np.absolute(v241)
+                    v258 = v257 == np.float64(np.inf)
+                    v259 = np.logical_and(v258, v243)
+                    v260 = np.where(v259, np.float64(0.0), v244)
+                    v261 = v260 >= np.float64(0.0)
+                    v262 = np.absolute(v260)
+                    v263 = -v262
+                    v264 = np.exp(v263)
+                    v265 = np.where(v261, np.float64(1.0), v264)
+                    v266 = np.float64(1.0) + v264
+                    v267 = v265 / v266
+                    v268 = np.absolute(v245)
+                    v269 = v268 == np.float64(np.inf)
+                    v270 = np.logical_and(v269, v246)
+                    v271 = np.where(v270, np.float64(0.0), v247)
+                    v272 = v271 >= np.float64(0.0)
+                    v273 = np.absolute(v271)
+                    v274 = -v273
+                    v275 = np.exp(v274)
+                    v276 = np.where(v272, np.float64(1.0), v275)
+                    v277 = np.float64(1.0) + v275
+                    v278 = v276 / v277
+                    v279 = v251 * v267
+                    v280 = np.where(v252, v279, np.float64(0.0))
+                    v281 = v253 * v278
+                    v282 = np.where(v254, v281, np.float64(0.0))
+                    v283 = v280 + v282
+                    v284 = v283 + v256
+                    b60.add(0, v111, v284, True & (lanes >= 0))
+                for v285 in rt.steps(np.int64(0), np.int64(2)):
+                    v286 = v285 == np.int64(0)
+                    v287 = np.int64(0) if v286 else v158
+                    v288 = np.int64(2) if v286 else v156
+                    for v111 in rt.steps(v287, v288, together=16384):
+                        lanes = np.arange(len(v111))
+                        v191 = v111 + np.int64(-2)
+                        v238 = v111 + np.int64(-1)
+                        v239 = v111 + np.int64(1)
+                        v240 = v111 + np.int64(2)
+                        v289 = np.int64(1) < v111
+                        v290 = np.int64(0) < v111
+                        v241 = b40.load(0, v111)
+                        v291 = b40.load(0, v238)
+                        v292 = v241 == v291
+                        v293 = v241 - v291
+                        v294 = b40.load(0, v239)
+                        v295 = v294 == v241
+                        v296 = v241 - v294
+                        v297 = b41.load(0, v240)
+                        v249 = b41.load(0, v111)
+                        v298 = v297 != v249
+                        v299 = v111 < v115
+                        v300 = v111 < v51
+                        v301 = b175.load(0, v191)
+                        v302 = rt.is_nonzero(v301)
+                        v303 = b175.load(0, v238)
+                        v304 = rt.is_nonzero(v303)
+                        v305 = b176.load(0, v111)
+                        v306 = np.where(v298, v305, np.float64(0.0))
+                        v307 = np.logical_and(v290, v299)
+                        v308 = np.where(v300, v306, np.float64(0.0))
+                        v257 = np.absolute(v241)
+                        v258 = v257 == np.float64(np.inf)
+                        v309 = np.logical_and(v258, v292)
+                        v310 = np.where(v309, np.float64(0.0), v293)
+                        v311 = v310 >= np.float64(0.0)
+                        v312 = np.absolute(v310)
+                        v313 = -v312
+                        v314 = np.exp(v313)
+                        v315 = np.where(v311, np.float64(1.0), v314)
+                        v316 = np.float64(1.0) + v314
+                        v317 = v315 / v316
+                        v318 = np.absolute(v294)
+                        v319 = v318 == np.float64(np.inf)
+                        v320 = np.logical_and(v319, v295)
+                        v321 = np.where(v320, np.float64(0.0), v296)
+                        v322 = v321 >= np.float64(0.0)
+                        v323 = np.absolute(v321)
+                        v324 = -v323
+                        v325 = np.exp(v324)
+                        v326 = np.where(v322, np.float64(1.0), v325)
+                        v327 = np.float64(1.0) + v325
+                        v328 = v326 / v327
+                        v329 = v301 * v317
+                        v330 = np.where(v302, v329, np.float64(0.0))
+                        v331 = v303 * v328
+                        v332 = np.where(v304, v331, np.float64(0.0))
+                        v333 = np.where(v289, v330, np.float64(0.0))
+                        v334 = np.where(v307, v332, np.float64(0.0))
+                        v335 = v333 + v334
+                        v336 = v335 + v308
+                        b60.add(0, v111, v336, True & (lanes >= 0))
                 for v65 in rt.steps(v51, together=16384):
-                    lanes = np.arange(len(v65))
+                    v68 = v64 + v65
+                    v159 = b52.load(0, v68)
                     v66 = v65 + np.int64(2)
-                    v177 = b41.load(0, v66)
-                    v214 = v177 < np.int64(0)
-                    v215 = v177 + v17
-                    v216 = np.where(v214, v215, v177)
-                    v217 = v216 > np.int64(-1)
-                    v218 = v216 < v17
-                    v219 = np.logical_and(v217, v218)
-                    mask0 = True & v219
-                    if mask0.any():
-                        v220 = v71 + v216
-                        v221 = b0.load(v30, v220)
-                        v222 = v221.astype(np.float64)
-                        v223 = b161.load(0, v65)
-                        v224 = rt.is_nonzero(v223)
-                        v225 = b171.load(0, v65)
-                        v226 = v223.astype(np.float32)
-                        v227 = v225 + v222
-                        v228 = v227 == np.float64(-np.inf)
-                        v229 = np.logical_not(v228)
-                        v230 = np.logical_and(v224, v229)
-                        v231 = np.where(v230, v226, np.float32(0.0))
-                        b8.add(v30, v220, v231, mask0 & (lanes >= 0))
-                for v112 in rt.steps(np.int64(2), v51, together=16384):
-                    lanes = np.arange(len(v112))
-                    v165 = v112 + np.int64(-2)
-                    v232 = v112 + np.int64(-1)
-                    v233 = v112 + np.int64(1)
-                    v234 = v112 + np.int64(2)
-                    v235 = b40.load(0, v112)
-                    v236 = b41.load(0, v112)
-                    v237 = v236 < np.int64(0)
-                    v238 = v236 + v17
-                    v239 = np.where(v237, v238, v236)
-                    v240 = b40.load(0, v232)
-                    v241 = v235 == v240
-                    v242 = v235 - v240
-                    v243 = b40.load(0, v233)
-                    v244 = b41.load(0, v233)
-                    v245 = v244 < np.int64(0)
-                    v246 = v244 + v17
-                    v247 = np.where(v245, v246, v244)
-                    v248 = v243 == v235
-                    v249 = v235 - v243
-                    v250 = b41.load(0, v234)
-                    v251 = v250 < np.int64(0)
-                    v252 = v250 + v17
-                    v253 = np.where(v251, v252, v250)
-                    v254 = v250 != v236
-                    v255 = np.where(v254, v235, np.float64(-np.inf))
-                    v256 = b161.load(0, v165)
-                    v257 = rt.is_nonzero(v256)
-                    v258 = b171.load(0, v165)
-                    v259 = b173.load(0, v165)
-                    v260 = v71 + v239
-                    v261 = b0.load(v30, v260)
-                    v262 = v261.astype(np.float64)
-                    v263 = v258 + v262
-                    v264 = v263 == np.float64(-np.inf)
-                    v265 = np.logical_not(v264)
-                    v266 = np.logical_and(v257, v265)
-                    v267 = b161.load(0, v232)
-                    v268 = rt.is_nonzero(v267)
-                    v269 = b171.load(0, v232)
-                    v270 = b173.load(0, v232)
-                    v271 = v71 + v247
-                    v272 = b0.load(v30, v271)
-                    v273 = v272.astype(np.float64)
-                    v274 = v269 + v273
-                    v275 = v274 == np.float64(-np.inf)
-                    v276 = np.logical_not(v275)
-                    v277 = np.logical_and(v268, v276)
-                    v278 = v71 + v253
-                    v279 = b0.load(v30, v278)
-                    v280 = v279.astype(np.float64)
-                    v281 = b161.load(0, v112)
-                    v282 = rt.is_nonzero(v281)
-                    v283 = b171.load(0, v112)
-                    v284 = v283 + v280
-                    v285 = v284 == np.float64(-np.inf)
-                    v286 = np.logical_not(v285)
-                    v287 = np.logical_and(v282, v286)
-                    v288 = np.logical_and(v287, v254)
-                    v289 = b172.load(0, v112)
-                    v290 = v289 == v255
-                    v291 = v255 - v289
-                    v292 = np.absolute(v235)
-                    v293 = v292 == np.float64(np.inf)
-                    v294 = np.logical_and(v293, v241)
-                    v295 = np.where(v294, np.float64(0.0), v242)
-                    v296 = v295 >= np.float64(0.0)
-                    v297 = np.absolute(v295)
-                    v298 = -v297
-                    v299 = np.exp(v298)
-                    v300 = np.where(v296, np.float64(1.0), v299)
-                    v301 = np.float64(1.0) + v299
-                    v302 = v300 / v301
-                    v303 = np.absolute(v243)
-                    v304 = v303 == np.float64(np.inf)
-                    v305 = np.logical_and(v304, v248)
-                    v306 = np.where(v305, np.float64(0.0), v249)
-                    v307 = v306 >= np.float64(0.0)
-                    v308 = np.absolute(v306)
-                    v309 = -v308
-                    v310 = np.exp(v309)
-                    v311 = np.where(v307, np.float64(1.0), v310)
-                    v312 = np.float64(1.0) + v310
-                    v313 = v311 / v312
-                    v314 = v259 * v302
-                    v315 = np.where(v266, v314, v25)
-                    v316 = v270 * v313
-                    v317 = np.where(v277, v316, v25)
-                    v318 = np.absolute(v289)
-                    v319 = v318 == np.float64(np.inf)
-                    v320 = np.logical_and(v319, v290)
-                    v321 = np.where(v320, np.float64(0.0), v291)
-                    v322 = v321 >= np.float64(0.0)
-                    v323 = np.absolute(v321)
-                    v324 = -v323
-                    v325 = np.exp(v324)
-                    v326 = np.where(v322, np.float64(1.0), v325)
-                    v327 = np.float64(1.0) + v325
-                    v328 = v326 / v327
-                    v329 = v281 * v328
-                    v330 = np.where(v288, v329, v25)
-                    v331 = v315 + v317
-                    v332 = v331 + v330
-                    b60.add(0, v112, v332, True & (lanes >= 0))
-                for v333 in rt.steps(np.int64(0), np.int64(2)):
-                    v334 = v333 == np.int64(0)
-                    v335 = np.int64(0) if v334 else v160
-                    v336 = np.int64(2) if v334 else v158
-                    for v112 in rt.steps(v335, v336, together=16384):
-                        lanes = np.arange(len(v112))
-                        v165 = v112 + np.int64(-2)
-                        v232 = v112 + np.int64(-1)
-                        v233 = v112 + np.int64(1)
-                        v234 = v112 + np.int64(2)
-                        v337 = np.int64(1) < v112
-                        v338 = np.int64(0) < v112
-                        v235 = b40.load(0, v112)
-                        v236 = b41.load(0, v112)
-                        v237 = v236 < np.int64(0)
-                        v238 = v236 + v17
-                        v239 = np.where(v237, v238, v236)
-                        v339 = b40.load(0, v232)
-                        v340 = v235 == v339
-                        v341 = v235 - v339
-                        v342 = b40.load(0, v233)
-                        v343 = b41.load(0, v233)
-                        v344 = v343 < np.int64(0)
-                        v345 = v343 + v17
-                        v346 = np.where(v344, v345, v343)
-                        v347 = v342 == v235
-                        v348 = v235 - v342
-                        v349 = b41.load(0, v234)
-                        v350 = v349 < np.int64(0)
-                        v351 = v349 + v17
-                        v352 = np.where(v350, v351, v349)
-                        v353 = v349 != v236
-                        v354 = np.where(v353, v235, np.float64(-np.inf))
-                        v355 = v112 < v117
-                        v356 = v112 < v51
-                        v357 = b161.load(0, v165)
-                        v358 = rt.is_nonzero(v357)
-                        v359 = b171.load(0, v165)
-                        v360 = b173.load(0, v165)
-                        v260 = v71 + v239
-                        v261 = b0.load(v30, v260)
-                        v262 = v261.astype(np.float64)
-                        v361 = v359 + v262
-                        v362 = v361 == np.float64(-np.inf)
-                        v363 = np.logical_not(v362)
-                        v364 = np.logical_and(v358, v363)
-                        v365 = b161.load(0, v232)
-                        v366 = rt.is_nonzero(v365)
-                        v367 = b171.load(0, v232)
-                        v368 = b173.load(0, v232)
-                        v369 = v71 + v346
-                        v370 = b0.load(v30, v369)
-                        v371 = v370.astype(np.float64)
-                        v372 = v367 + v371
-                        v373 = v372 == np.float64(-np.inf)
-                        v374 = np.logical_not(v373)
-                        v375 = np.logical_and(v366, v374)
-                        v376 = v71 + v352
-                        v377 = b0.load(v30, v376)
-                        v378 = v377.astype(np.float64)
-                        v379 = b161.load(0, v112)
-                        v380 = rt.is_nonzero(v379)
-                        v381 = b171.load(0, v112)
-                        v382 = v381 + v378
-                        v383 = v382 == np.float64(-np.inf)
-                        v384 = np.logical_not(v383)
-                        v385 = np.logical_and(v380, v384)
-                        v386 = np.logical_and(v385, v353)
-                        v387 = b172.load(0, v112)
-                        v388 = v387 == v354
-                        v389 = v354 - v387
-                        v390 = np.logical_and(v338, v355)
-                        v292 = np.absolute(v235)
-                        v293 = v292 == np.float64(np.inf)
-                        v391 = np.logical_and(v293, v340)
-                        v392 = np.where(v391, np.float64(0.0), v341)
-                        v393 = v392 >= np.float64(0.0)
-                        v394 = np.absolute(v392)
-                        v395 = -v394
-                        v396 = np.exp(v395)
-                        v397 = np.where(v393, np.float64(1.0), v396)
-                        v398 = np.float64(1.0) + v396
-                        v399 = v397 / v398
-                        v400 = np.absolute(v342)
-                        v401 = v400 == np.float64(np.inf)
-                        v402 = np.logical_and(v401, v347)
-                        v403 = np.where(v402, np.float64(0.0), v348)
-                        v404 = v403 >= np.float64(0.0)
-                        v405 = np.absolute(v403)
-                        v406 = -v405
-                        v407 = np.exp(v406)
-                        v408 = np.where(v404, np.float64(1.0), v407)
-                        v409 = np.float64(1.0) + v407
-                        v410 = v408 / v409
-                        v411 = v360 * v399
-                        v412 = np.where(v364, v411, v25)
-                        v413 = v368 * v410
-                        v414 = np.where(v375, v413, v25)
-                        v415 = np.absolute(v387)
-                        v416 = v415 == np.float64(np.inf)
-                        v417 = np.logical_and(v416, v388)
-                        v418 = np.where(v417, np.float64(0.0), v389)
-                        v419 = v418 >= np.float64(0.0)
-                        v420 = np.absolute(v418)
-                        v421 = -v420
-                        v422 = np.exp(v421)
-                        v423 = np.where(v419, np.float64(1.0), v422)
-                        v424 = np.float64(1.0) + v422
-                        v425 = v423 / v424
-                        v426 = v379 * v425
-                        v427 = np.where(v386, v426, v25)
-                        v428 = np.where(v337, v412, np.float64(0.0))
-                        v429 = np.where(v390, v414, np.float64(0.0))
-                        v430 = v428 + v429
-                        v431 = np.where(v356, v427, np.float64(0.0))
-                        v432 = v430 + v431
-                        b60.add(0, v112, v432, True & (lanes >= 0))
-
-
-def backward_scalars3_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    neg_log_likelihood_result: Any,
-    log_alpha_result: Any,
-    neg_log_likelihood_cotangent: Any,
-    log_alpha_cotangent: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-    log_probs_is_wanted: Any,
-    log_probs_is_summed: Any,
-    targets_is_wanted: Any,
-    targets_is_summed: Any,
-    input_lengths_is_wanted: Any,
-    input_lengths_is_summed: Any,
-    target_lengths_is_wanted: Any,
-    target_lengths_is_summed: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = rt.whole(n, "int64")
-    t2 = rt.whole(t, "int64")
-    t3 = rt.whole(s, "int64")
-    t4 = t0 + 3
-    t5 = rt.whole(blank, "int64")
-    t6 = rt.whole(t4, "int64")
-    t7 = rt.whole(c, "int64")
-    t8 = rt.whole(t0 + 1, "int64")
-    t9 = t4 * 2.0
-    t10 = neg_log_likelihood_cotangent is not None
-    t11 = log_alpha_cotangent is not None
-    t12 = 2.0 + c * 2.0
-    t13 = 1.0 + n * t12
-    t14 = float(t13)
-    t15 = float(t12)
-    t16 = 130.0 + t9 + t9 + t9 + n * 4.0 + n * 9702.0
-    t17 = t16 + t9 + n * (15096.0 + t4 * 8.0 + t4 * 128.0)
-    t18 = float(t17)
-    t19 = 1.0 + (1.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
-    t20 = float(t19 + n * t17)
-    return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
-
-
-@rt.no_type_check
-def backward_numpy4_ctc_loss_v2(
-    slices: Any,
-    scalars: Any,
-    b0: Any,
-    b1: Any,
-    b2: Any,
-    b3: Any,
-    b4: Any,
-    b5: Any,
-    b6: Any,
-    b7: Any,
-    b8: Any,
-    b9: Any,
-    b10: Any,
-    b11: Any,
-) -> Any:
-    v12 = np.int64(slices)
-    v13 = np.bool_(scalars[1])
-    v14 = np.logical_not(v13)
-    v15 = np.int64(scalars[2])
-    v16 = np.int64(scalars[3])
-    v17 = np.int64(scalars[4])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[5])
-    v21 = np.int64(scalars[6])
-    v22 = np.int64(scalars[7])
-    _v23 = v16 * v22
-    v24 = np.bool_(scalars[8])
-    v25 = np.bool_(scalars[9])
-    v26 = np.int64(scalars[10])
-    v27 = v16 * v15
-    _v28 = v27 * v26
-    for v29 in rt.steps(v12):
-        if v14:
-            v30 = v17 < np.int64(8)
-            if v30:
-                for v31 in rt.steps(v15):
-                    v32 = v31 * v16
-                    for v33 in rt.steps(v16, together=16384):
-                        v34 = v32 + v33
-                        v35 = v34 * v17
-                        for v36 in rt.steps(v17):
-                            v37 = v35 + v36
-                            b8.store(v29, v37, np.float64(0.0), True)
-            else:
-                for v31 in rt.steps(v15):
-                    v32 = v31 * v16
-                    for v33 in rt.steps(v16):
-                        v34 = v32 + v33
-                        v35 = v34 * v17
-                        for v36 in rt.steps(v17, together=16384):
-                            v37 = v35 + v36
-                            b8.store(v29, v37, np.float64(0.0), True)
-        for v38 in rt.steps(v16):
-            b39 = rt.Memory.new(np.float64, v20)
-            b40 = rt.Memory.new(np.int64, v20)
-            for v41 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b39.store(0, v41, np.float64(-np.inf), True)
-            for v41 in rt.steps(np.int64(3), v20, together=16384):
-                b39.store(0, v41, np.float64(-np.inf), True)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            for v42 in rt.steps(v20, together=16384):
-                b40.store(0, v42, v21, True)
-            v43 = b2.load(v29, v38)
-            v44 = v43.astype(np.int64)
-            v45 = np.minimum(v44, v15)
-            v46 = np.maximum(v45, np.int64(0))
-            v47 = b3.load(v29, v38)
-            v48 = v47.astype(np.int64)
-            v49 = np.minimum(v48, v22)
-            v50 = np.maximum(v49, np.int64(0))
-            v51 = np.int64(2) * v50
-            v52 = v51 + np.int64(1)
-            b53 = rt.Memory.new(np.float64, v46, v52)
-            v54 = v52 // np.int64(2)
-            v55 = v38 * v22
-            for v56 in rt.steps(v54, together=16384):
-                v57 = v55 + v56
-                v58 = b1.load(v29, v57)
-                v59 = v58.astype(np.int64)
-                v60 = np.int64(2) * v56
-                v61 = v60 + np.int64(3)
-                b40.store(0, v61, v59, True)
-            b62 = rt.Memory.new(np.float64, v20)
-            _v63 = v46 * v52
-            for v64 in rt.steps(v46):
-                b65 = rt.Memory.new(np.float64, v52)
-                v66 = v64 * v52
-                for v67 in rt.steps(v52, together=16384):
-                    v68 = v67 + np.int64(2)
-                    v69 = b39.load(0, v68)
-                    v70 = v66 + v67
-                    b53.store(0, v70, v69, True)
-                v71 = v64 * v16
-                v72 = v71 + v38
-                v73 = v72 * v17
-                for v74 in rt.steps(v52, together=16384):
-                    v75 = v74 + np.int64(2)
-                    v76 = v74 + np.int64(1)
-                    v77 = b40.load(0, v75)
-                    v78 = v77 < np.int64(0)
-                    v79 = v77 + v17
-                    v80 = np.where(v78, v79, v77)
-                    v81 = v73 + v80
-                    v82 = b0.load(v29, v81)
-                    v83 = b40.load(0, v74)
-                    v84 = v77 != v83
-                    v85 = b39.load(0, v74)
-                    v86 = np.where(v84, v85, np.float64(-np.inf))
-                    v87 = b39.load(0, v75)
-                    v88 = b39.load(0, v76)
-                    v89 = np.maximum(v87, v88)
-                    v90 = v87 == v88
-                    v91 = v87 - v88
-                    v92 = np.absolute(v91)
-                    v93 = -v92
-                    v94 = np.where(v90, np.float64(0.0), v93)
-                    v95 = np.exp(v94)
-                    v96 = np.log1p(v95)
-                    v97 = v89 + v96
-                    v98 = np.maximum(v97, v86)
-                    v99 = v97 == v86
-                    v100 = v97 - v86
-                    v101 = np.absolute(v100)
-                    v102 = -v101
-                    v103 = np.where(v99, np.float64(0.0), v102)
-                    v104 = np.exp(v103)
-                    v105 = np.log1p(v104)
-                    v106 = v98 + v105
-                    v107 = v106 + v82
-                    v108 = v107 == np.float64(-np.inf)
-                    v109 = np.where(v108, np.float64(-np.inf), v107)
-                    b65.store(0, v74, v109, True)
-                for v110 in rt.steps(v52, together=16384):
-                    v111 = b65.load(0, v110)
-                    v112 = v110 + np.int64(2)
-                    b39.store(0, v112, v111, True)
-            for v113 in rt.steps(v20, together=16384):
-                b62.store(0, v113, np.float64(0.0), True)
-            v114 = b6.load(v29, v38)
-            v115 = v114 if v24 else np.float64(0.0)
-            v116 = -v115
-            v117 = v51 + np.int64(2)
-            v118 = b39.load(0, v52)
-            v119 = b39.load(0, v117)
-            v120 = v119 == v118
-            v121 = v119 - v118
-            v122 = np.maximum(v119, v118)
-            v123 = np.absolute(v121)
-            v124 = -v123
-            v125 = np.float64(0.0) if v120 else v124
-            v126 = np.exp(v125)
-            v127 = np.log1p(v126)
-            v128 = v122 + v127
-            v129 = -v128
-            v130 = v129 == np.float64(np.inf)
-            v131 = np.logical_not(v130)
-            v132 = np.logical_and(v24, v131)
-            v133 = np.absolute(v119)
-            v134 = v133 == np.float64(np.inf)
-            v135 = np.logical_and(v134, v120)
-            v136 = np.float64(0.0) if v135 else v121
-            v137 = v136 >= np.float64(0.0)
-            v138 = np.absolute(v136)
-            v139 = -v138
-            v140 = np.exp(v139)
-            v141 = np.float64(1.0) if v137 else v140
-            v142 = np.float64(1.0) + v140
-            v143 = v141 / v142
-            v144 = v116 * v143
-            v145 = v144 if v132 else np.float64(0.0)
-            v146 = v52 + np.int64(1)
-            b62.add(0, v146, v145, True)
-            v147 = v118 - v119
-            v148 = np.float64(0.0) if v135 else v147
-            v149 = v148 >= np.float64(0.0)
-            v150 = np.absolute(v148)
-            v151 = -v150
-            v152 = np.exp(v151)
-            v153 = np.float64(1.0) if v149 else v152
-            v154 = np.float64(1.0) + v152
-            v155 = v153 / v154
-            v156 = v116 * v155
-            v157 = v156 if v132 else np.float64(0.0)
-            b62.add(0, v52, v157, True)
-            v158 = v51 + np.int64(3)
-            v159 = v38 * v15
-            v160 = np.maximum(np.int64(2), v52)
-            for v64 in rt.steps(v46, is_reversed=True):
-                b161 = rt.Memory.new(np.float64, v52)
-                v66 = v64 * v52
-                for v67 in rt.steps(v52, together=16384):
-                    v70 = v66 + v67
-                    v162 = b53.load(0, v70)
-                    v68 = v67 + np.int64(2)
-                    b39.store(0, v68, v162, True)
-                v163 = v159 + v64
-                v164 = v163 * v26
-                for v113 in rt.steps(np.int64(2), v158, together=16384):
-                    lanes = np.arange(len(v113))
-                    v165 = v113 + np.int64(-2)
-                    v166 = v164 + v165
-                    v167 = b7.load(v29, v166)
-                    v168 = v167 if v25 else np.float64(0.0)
-                    b62.add(0, v113, v168, True & (lanes >= 0))
-                b169 = rt.Memory.new(np.float64, v52)
-                b170 = rt.Memory.new(np.float64, v52)
-                b171 = rt.Memory.new(np.float64, v52)
-                for v67 in rt.steps(v52, together=16384):
-                    v68 = v67 + np.int64(2)
-                    v172 = b62.load(0, v68)
-                    b161.store(0, v67, v172, True)
-                    b62.store(0, v68, np.float64(0.0), True)
-                    v173 = v67 + np.int64(1)
-                    v174 = b39.load(0, v68)
-                    v175 = b40.load(0, v68)
-                    v176 = b40.load(0, v67)
-                    v177 = v175 != v176
-                    v178 = b39.load(0, v67)
-                    v179 = np.where(v177, v178, np.float64(-np.inf))
-                    v180 = b39.load(0, v173)
-                    v181 = np.maximum(v174, v180)
-                    v182 = v174 == v180
-                    v183 = v174 - v180
-                    v184 = np.absolute(v183)
-                    v185 = -v184
-                    v186 = np.where(v182, np.float64(0.0), v185)
-                    v187 = np.exp(v186)
-                    v188 = np.log1p(v187)
-                    v189 = v181 + v188
-                    v190 = np.maximum(v189, v179)
-                    v191 = v189 == v179
-                    v192 = v189 - v179
-                    v193 = np.absolute(v192)
-                    v194 = -v193
-                    v195 = np.where(v191, np.float64(0.0), v194)
-                    v196 = np.exp(v195)
-                    v197 = np.log1p(v196)
-                    v198 = v190 + v197
-                    b169.store(0, v67, v198, True)
-                    b170.store(0, v67, v189, True)
-                    v199 = b161.load(0, v67)
-                    v200 = np.absolute(v189)
-                    v201 = v200 == np.float64(np.inf)
-                    v202 = np.logical_and(v201, v191)
-                    v203 = np.where(v202, np.float64(0.0), v192)
-                    v204 = v203 >= np.float64(0.0)
-                    v205 = np.absolute(v203)
-                    v206 = -v205
-                    v207 = np.exp(v206)
-                    v208 = np.where(v204, np.float64(1.0), v207)
-                    v209 = np.float64(1.0) + v207
-                    v210 = v208 / v209
-                    v211 = v199 * v210
-                    b171.store(0, v67, v211, True)
-                v71 = v64 * v16
-                v72 = v71 + v38
-                v73 = v72 * v17
-                for v67 in rt.steps(v52, together=16384):
-                    lanes = np.arange(len(v67))
-                    v68 = v67 + np.int64(2)
-                    v175 = b40.load(0, v68)
-                    v212 = v175 < np.int64(0)
-                    v213 = v175 + v17
-                    v214 = np.where(v212, v213, v175)
-                    v215 = v214 > np.int64(-1)
-                    v216 = v214 < v17
-                    v217 = np.logical_and(v215, v216)
-                    mask0 = True & v217
-                    if mask0.any():
-                        v218 = v73 + v214
-                        v219 = b0.load(v29, v218)
-                        v220 = b161.load(0, v67)
-                        v221 = rt.is_nonzero(v220)
-                        v222 = b169.load(0, v67)
-                        v223 = v222 + v219
-                        v224 = v223 == np.float64(-np.inf)
-                        v225 = np.logical_not(v224)
-                        v226 = np.logical_and(v221, v225)
-                        v227 = np.where(v226, v220, np.float64(0.0))
-                        b8.add(v29, v218, v227, mask0 & (lanes >= 0))
-                for v113 in rt.steps(np.int64(2), v52, together=16384):
-                    lanes = np.arange(len(v113))
-                    v165 = v113 + np.int64(-2)
-                    v228 = v113 + np.int64(-1)
-                    v229 = v113 + np.int64(1)
-                    v230 = v113 + np.int64(2)
-                    v231 = b39.load(0, v113)
-                    v232 = b40.load(0, v113)
-                    v233 = v232 < np.int64(0)
-                    v234 = v232 + v17
-                    v235 = np.where(v233, v234, v232)
-                    v236 = b39.load(0, v228)
-                    v237 = v231 == v236
-                    v238 = v231 - v236
-                    v239 = b39.load(0, v229)
-                    v240 = b40.load(0, v229)
-                    v241 = v240 < np.int64(0)
-                    v242 = v240 + v17
-                    v243 = np.where(v241, v242, v240)
-                    v244 = v239 == v231
-                    v245 = v231 - v239
-                    v246 = b40.load(0, v230)
-                    v247 = v246 < np.int64(0)
-                    v248 = v246 + v17
-                    v249 = np.where(v247, v248, v246)
-                    v250 = v246 != v232
-                    v251 = np.where(v250, v231, np.float64(-np.inf))
-                    v252 = b161.load(0, v165)
-                    v253 = rt.is_nonzero(v252)
-                    v254 = b169.load(0, v165)
-                    v255 = b171.load(0, v165)
-                    v256 = v73 + v235
-                    v257 = b0.load(v29, v256)
-                    v258 = v254 + v257
-                    v259 = v258 == np.float64(-np.inf)
-                    v260 = np.logical_not(v259)
-                    v261 = np.logical_and(v253, v260)
-                    v262 = b161.load(0, v228)
-                    v263 = rt.is_nonzero(v262)
-                    v264 = b169.load(0, v228)
-                    v265 = b171.load(0, v228)
-                    v266 = v73 + v243
-                    v267 = b0.load(v29, v266)
-                    v268 = v264 + v267
-                    v269 = v268 == np.float64(-np.inf)
-                    v270 = np.logical_not(v269)
-                    v271 = np.logical_and(v263, v270)
-                    v272 = v73 + v249
-                    v273 = b0.load(v29, v272)
-                    v274 = b161.load(0, v113)
-                    v275 = rt.is_nonzero(v274)
-                    v276 = b169.load(0, v113)
-                    v277 = v276 + v273
-                    v278 = v277 == np.float64(-np.inf)
-                    v279 = np.logical_not(v278)
-                    v280 = np.logical_and(v275, v279)
-                    v281 = np.logical_and(v280, v250)
-                    v282 = b170.load(0, v113)
-                    v283 = v282 == v251
-                    v284 = v251 - v282
-                    v285 = np.absolute(v231)
-                    v286 = v285 == np.float64(np.inf)
-                    v287 = np.logical_and(v286, v237)
-                    v288 = np.where(v287, np.float64(0.0), v238)
-                    v289 = v288 >= np.float64(0.0)
-                    v290 = np.absolute(v288)
-                    v291 = -v290
-                    v292 = np.exp(v291)
-                    v293 = np.where(v289, np.float64(1.0), v292)
-                    v294 = np.float64(1.0) + v292
-                    v295 = v293 / v294
-                    v296 = np.absolute(v239)
-                    v297 = v296 == np.float64(np.inf)
-                    v298 = np.logical_and(v297, v244)
-                    v299 = np.where(v298, np.float64(0.0), v245)
-                    v300 = v299 >= np.float64(0.0)
-                    v301 = np.absolute(v299)
-                    v302 = -v301
-                    v303 = np.exp(v302)
-                    v304 = np.where(v300, np.float64(1.0), v303)
-                    v305 = np.float64(1.0) + v303
-                    v306 = v304 / v305
-                    v307 = v255 * v295
-                    v308 = np.where(v261, v307, np.float64(0.0))
-                    v309 = v265 * v306
-                    v310 = np.where(v271, v309, np.float64(0.0))
-                    v311 = np.absolute(v282)
-                    v312 = v311 == np.float64(np.inf)
-                    v313 = np.logical_and(v312, v283)
-                    v314 = np.where(v313, np.float64(0.0), v284)
-                    v315 = v314 >= np.float64(0.0)
-                    v316 = np.absolute(v314)
-                    v317 = -v316
-                    v318 = np.exp(v317)
-                    v319 = np.where(v315, np.float64(1.0), v318)
-                    v320 = np.float64(1.0) + v318
-                    v321 = v319 / v320
-                    v322 = v274 * v321
-                    v323 = np.where(v281, v322, np.float64(0.0))
-                    v324 = v308 + v310
-                    v325 = v324 + v323
-                    b62.add(0, v113, v325, True & (lanes >= 0))
-                for v326 in rt.steps(np.int64(0), np.int64(2)):
-                    v327 = v326 == np.int64(0)
-                    v328 = np.int64(0) if v327 else v160
-                    v329 = np.int64(2) if v327 else v158
-                    for v113 in rt.steps(v328, v329, together=16384):
-                        lanes = np.arange(len(v113))
-                        v165 = v113 + np.int64(-2)
-                        v228 = v113 + np.int64(-1)
-                        v229 = v113 + np.int64(1)
-                        v230 = v113 + np.int64(2)
-                        v330 = np.int64(1) < v113
-                        v331 = np.int64(0) < v113
-                        v231 = b39.load(0, v113)
-                        v232 = b40.load(0, v113)
-                        v233 = v232 < np.int64(0)
-                        v234 = v232 + v17
-                        v235 = np.where(v233, v234, v232)
-                        v332 = b39.load(0, v228)
-                        v333 = v231 == v332
-                        v334 = v231 - v332
-                        v335 = b39.load(0, v229)
-                        v336 = b40.load(0, v229)
-                        v337 = v336 < np.int64(0)
-                        v338 = v336 + v17
-                        v339 = np.where(v337, v338, v336)
-                        v340 = v335 == v231
-                        v341 = v231 - v335
-                        v342 = b40.load(0, v230)
-                        v343 = v342 < np.int64(0)
-                        v344 = v342 + v17
-                        v345 = np.where(v343, v344, v342)
-                        v346 = v342 != v232
-                        v347 = np.where(v346, v231, np.float64(-np.inf))
-                        v348 = v113 < v117
-                        v349 = v113 < v52
-                        v350 = b161.load(0, v165)
-                        v351 = rt.is_nonzero(v350)
-                        v352 = b169.load(0, v165)
-                        v353 = b171.load(0, v165)
-                        v256 = v73 + v235
-                        v257 = b0.load(v29, v256)
-                        v354 = v352 + v257
-                        v355 = v354 == np.float64(-np.inf)
-                        v356 = np.logical_not(v355)
-                        v357 = np.logical_and(v351, v356)
-                        v358 = b161.load(0, v228)
-                        v359 = rt.is_nonzero(v358)
-                        v360 = b169.load(0, v228)
-                        v361 = b171.load(0, v228)
-                        v362 = v73 + v339
-                        v363 = b0.load(v29, v362)
-                        v364 = v360 + v363
-                        v365 = v364 == np.float64(-np.inf)
-                        v366 = np.logical_not(v365)
-                        v367 = np.logical_and(v359, v366)
-                        v368 = v73 + v345
-                        v369 = b0.load(v29, v368)
-                        v370 = b161.load(0, v113)
-                        v371 = rt.is_nonzero(v370)
-                        v372 = b169.load(0, v113)
-                        v373 = v372 + v369
-                        v374 = v373 == np.float64(-np.inf)
-                        v375 = np.logical_not(v374)
-                        v376 = np.logical_and(v371, v375)
-                        v377 = np.logical_and(v376, v346)
-                        v378 = b170.load(0, v113)
-                        v379 = v378 == v347
-                        v380 = v347 - v378
-                        v381 = np.logical_and(v331, v348)
-                        v285 = np.absolute(v231)
-                        v286 = v285 == np.float64(np.inf)
-                        v382 = np.logical_and(v286, v333)
-                        v383 = np.where(v382, np.float64(0.0), v334)
-                        v384 = v383 >= np.float64(0.0)
-                        v385 = np.absolute(v383)
-                        v386 = -v385
-                        v387 = np.exp(v386)
-                        v388 = np.where(v384, np.float64(1.0), v387)
-                        v389 = np.float64(1.0) + v387
-                        v390 = v388 / v389
-                        v391 = np.absolute(v335)
-                        v392 = v391 == np.float64(np.inf)
-                        v393 = np.logical_and(v392, v340)
-                        v394 = np.where(v393, np.float64(0.0), v341)
-                        v395 = v394 >= np.float64(0.0)
-                        v396 = np.absolute(v394)
-                        v397 = -v396
-                        v398 = np.exp(v397)
-                        v399 = np.where(v395, np.float64(1.0), v398)
-                        v400 = np.float64(1.0) + v398
-                        v401 = v399 / v400
-                        v402 = v353 * v390
-                        v403 = np.where(v357, v402, np.float64(0.0))
-                        v404 = v361 * v401
-                        v405 = np.where(v367, v404, np.float64(0.0))
-                        v406 = np.absolute(v378)
-                        v407 = v406 == np.float64(np.inf)
-                        v408 = np.logical_and(v407, v379)
-                        v409 = np.where(v408, np.float64(0.0), v380)
-                        v410 = v409 >= np.float64(0.0)
-                        v411 = np.absolute(v409)
-                        v412 = -v411
-                        v413 = np.exp(v412)
-                        v414 = np.where(v410, np.float64(1.0), v413)
-                        v415 = np.float64(1.0) + v413
-                        v416 = v414 / v415
-                        v417 = v370 * v416
-                        v418 = np.where(v377, v417, np.float64(0.0))
-                        v419 = np.where(v330, v403, np.float64(0.0))
-                        v420 = np.where(v381, v405, np.float64(0.0))
-                        v421 = v419 + v420
-                        v422 = np.where(v349, v418, np.float64(0.0))
-                        v423 = v421 + v422
-                        b62.add(0, v113, v423, True & (lanes >= 0))
-
-
-def backward_scalars5_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    neg_log_likelihood_result: Any,
-    log_alpha_result: Any,
-    neg_log_likelihood_cotangent: Any,
-    log_alpha_cotangent: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-    log_probs_is_wanted: Any,
-    log_probs_is_summed: Any,
-    targets_is_wanted: Any,
-    targets_is_summed: Any,
-    input_lengths_is_wanted: Any,
-    input_lengths_is_summed: Any,
-    target_lengths_is_wanted: Any,
-    target_lengths_is_summed: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = rt.whole(n, "int64")
-    t2 = rt.whole(t, "int64")
-    t3 = rt.whole(s, "int64")
-    t4 = t0 + 3
-    t5 = rt.whole(blank, "int64")
-    t6 = rt.whole(t4, "int64")
-    t7 = rt.whole(c, "int64")
-    t8 = rt.whole(t0 + 1, "int64")
-    t9 = t4 * 2.0
-    t10 = neg_log_likelihood_cotangent is not None
-    t11 = log_alpha_cotangent is not None
-    t12 = 2.0 + c * 2.0
-    t13 = 1.0 + n * t12
-    t14 = float(t13)
-    t15 = float(t12)
-    t16 = 130.0 + t9 + t9 + t9 + n * 4.0 + n * 9702.0
-    t17 = t16 + t9 + n * (14870.0 + t4 * 6.0 + t4 * 124.0)
-    t18 = float(t17)
-    t19 = 1.0 + (1.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
-    t20 = float(t19 + n * t17)
-    return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
-
-
-@rt.no_type_check
-def backward_numpy6_ctc_loss_v2(
-    slices: Any,
-    scalars: Any,
-    b0: Any,
-    b1: Any,
-    b2: Any,
-    b3: Any,
-    b4: Any,
-    b5: Any,
-    b6: Any,
-    b7: Any,
-    b8: Any,
-    b9: Any,
-    b10: Any,
-    b11: Any,
-) -> Any:
-    v12 = np.int64(slices)
-    v13 = np.bool_(scalars[1])
-    v14 = np.logical_not(v13)
-    v15 = np.int64(scalars[2])
-    v16 = np.int64(scalars[3])
-    v17 = np.int64(scalars[4])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[5])
-    v21 = np.int64(scalars[6])
-    v22 = np.int64(scalars[7])
-    _v23 = v16 * v22
-    v24 = np.bool_(scalars[8])
-    v25 = np.bool_(scalars[9])
-    v26 = np.int64(scalars[10])
-    v27 = v16 * v15
-    _v28 = v27 * v26
-    for v29 in rt.steps(v12):
-        if v14:
-            v30 = v17 < np.int64(8)
-            if v30:
-                for v31 in rt.steps(v15):
-                    v32 = v31 * v16
-                    for v33 in rt.steps(v16, together=16384):
-                        v34 = v32 + v33
-                        v35 = v34 * v17
-                        for v36 in rt.steps(v17):
-                            v37 = v35 + v36
-                            b8.store(v29, v37, np.float64(0.0), True)
-            else:
-                for v31 in rt.steps(v15):
-                    v32 = v31 * v16
-                    for v33 in rt.steps(v16):
-                        v34 = v32 + v33
-                        v35 = v34 * v17
-                        for v36 in rt.steps(v17, together=16384):
-                            v37 = v35 + v36
-                            b8.store(v29, v37, np.float64(0.0), True)
-        for v38 in rt.steps(v16):
-            b39 = rt.Memory.new(np.float64, v20)
-            b40 = rt.Memory.new(np.int64, v20)
-            for v41 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b39.store(0, v41, np.float64(-np.inf), True)
-            for v41 in rt.steps(np.int64(3), v20, together=16384):
-                b39.store(0, v41, np.float64(-np.inf), True)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            for v42 in rt.steps(v20, together=16384):
-                b40.store(0, v42, v21, True)
-            v43 = b2.load(v29, v38)
-            v44 = np.minimum(v43, v15)
-            v45 = np.maximum(v44, np.int64(0))
-            v46 = b3.load(v29, v38)
-            v47 = np.minimum(v46, v22)
-            v48 = np.maximum(v47, np.int64(0))
-            v49 = np.int64(2) * v48
-            v50 = v49 + np.int64(1)
-            b51 = rt.Memory.new(np.float64, v45, v50)
-            v52 = v50 // np.int64(2)
-            v53 = v38 * v22
-            for v54 in rt.steps(v52, together=16384):
-                v55 = v53 + v54
-                v56 = b1.load(v29, v55)
-                v57 = np.int64(2) * v54
-                v58 = v57 + np.int64(3)
-                b40.store(0, v58, v56, True)
-            b59 = rt.Memory.new(np.float64, v20)
-            _v60 = v45 * v50
-            for v61 in rt.steps(v45):
-                b62 = rt.Memory.new(np.float64, v50)
-                v63 = v61 * v50
-                for v64 in rt.steps(v50, together=16384):
-                    v65 = v64 + np.int64(2)
-                    v66 = b39.load(0, v65)
-                    v67 = v63 + v64
-                    b51.store(0, v67, v66, True)
-                v68 = v61 * v16
-                v69 = v68 + v38
-                v70 = v69 * v17
-                for v71 in rt.steps(v50, together=16384):
-                    v72 = v71 + np.int64(2)
-                    v73 = v71 + np.int64(1)
-                    v74 = b40.load(0, v72)
-                    v75 = v74 < np.int64(0)
-                    v76 = v74 + v17
-                    v77 = np.where(v75, v76, v74)
-                    v78 = v70 + v77
-                    v79 = b0.load(v29, v78)
-                    v80 = b40.load(0, v71)
-                    v81 = v74 != v80
-                    v82 = b39.load(0, v71)
-                    v83 = np.where(v81, v82, np.float64(-np.inf))
-                    v84 = b39.load(0, v72)
-                    v85 = b39.load(0, v73)
-                    v86 = np.maximum(v84, v85)
-                    v87 = v84 == v85
-                    v88 = v84 - v85
-                    v89 = np.absolute(v88)
-                    v90 = -v89
-                    v91 = np.where(v87, np.float64(0.0), v90)
-                    v92 = np.exp(v91)
-                    v93 = np.log1p(v92)
-                    v94 = v86 + v93
-                    v95 = np.maximum(v94, v83)
-                    v96 = v94 == v83
-                    v97 = v94 - v83
-                    v98 = np.absolute(v97)
-                    v99 = -v98
-                    v100 = np.where(v96, np.float64(0.0), v99)
-                    v101 = np.exp(v100)
-                    v102 = np.log1p(v101)
-                    v103 = v95 + v102
-                    v104 = v103 + v79
-                    v105 = v104 == np.float64(-np.inf)
-                    v106 = np.where(v105, np.float64(-np.inf), v104)
-                    b62.store(0, v71, v106, True)
-                for v107 in rt.steps(v50, together=16384):
-                    v108 = b62.load(0, v107)
-                    v109 = v107 + np.int64(2)
-                    b39.store(0, v109, v108, True)
-            for v110 in rt.steps(v20, together=16384):
-                b59.store(0, v110, np.float64(0.0), True)
-            v111 = b6.load(v29, v38)
-            v112 = v111 if v24 else np.float64(0.0)
-            v113 = -v112
-            v114 = v49 + np.int64(2)
-            v115 = b39.load(0, v50)
-            v116 = b39.load(0, v114)
-            v117 = v116 == v115
-            v118 = v116 - v115
-            v119 = np.maximum(v116, v115)
-            v120 = np.absolute(v118)
-            v121 = -v120
-            v122 = np.float64(0.0) if v117 else v121
-            v123 = np.exp(v122)
-            v124 = np.log1p(v123)
-            v125 = v119 + v124
-            v126 = -v125
-            v127 = v126 == np.float64(np.inf)
-            v128 = np.logical_not(v127)
-            v129 = np.logical_and(v24, v128)
-            v130 = np.absolute(v116)
-            v131 = v130 == np.float64(np.inf)
-            v132 = np.logical_and(v131, v117)
-            v133 = np.float64(0.0) if v132 else v118
-            v134 = v133 >= np.float64(0.0)
-            v135 = np.absolute(v133)
-            v136 = -v135
-            v137 = np.exp(v136)
-            v138 = np.float64(1.0) if v134 else v137
-            v139 = np.float64(1.0) + v137
-            v140 = v138 / v139
-            v141 = v113 * v140
-            v142 = v141 if v129 else np.float64(0.0)
-            v143 = v50 + np.int64(1)
-            b59.add(0, v143, v142, True)
-            v144 = v115 - v116
-            v145 = np.float64(0.0) if v132 else v144
-            v146 = v145 >= np.float64(0.0)
-            v147 = np.absolute(v145)
-            v148 = -v147
-            v149 = np.exp(v148)
-            v150 = np.float64(1.0) if v146 else v149
-            v151 = np.float64(1.0) + v149
-            v152 = v150 / v151
-            v153 = v113 * v152
-            v154 = v153 if v129 else np.float64(0.0)
-            b59.add(0, v50, v154, True)
-            v155 = v49 + np.int64(3)
-            v156 = v38 * v15
-            v157 = np.maximum(np.int64(2), v50)
-            for v61 in rt.steps(v45, is_reversed=True):
-                b158 = rt.Memory.new(np.float64, v50)
-                v63 = v61 * v50
-                for v64 in rt.steps(v50, together=16384):
-                    v67 = v63 + v64
-                    v159 = b51.load(0, v67)
-                    v65 = v64 + np.int64(2)
-                    b39.store(0, v65, v159, True)
-                v160 = v156 + v61
-                v161 = v160 * v26
-                for v110 in rt.steps(np.int64(2), v155, together=16384):
-                    lanes = np.arange(len(v110))
-                    v162 = v110 + np.int64(-2)
-                    v163 = v161 + v162
-                    v164 = b7.load(v29, v163)
-                    v165 = v164 if v25 else np.float64(0.0)
-                    b59.add(0, v110, v165, True & (lanes >= 0))
-                b166 = rt.Memory.new(np.float64, v50)
-                b167 = rt.Memory.new(np.float64, v50)
-                b168 = rt.Memory.new(np.float64, v50)
-                for v64 in rt.steps(v50, together=16384):
-                    v65 = v64 + np.int64(2)
-                    v169 = b59.load(0, v65)
-                    b158.store(0, v64, v169, True)
-                    b59.store(0, v65, np.float64(0.0), True)
-                    v170 = v64 + np.int64(1)
-                    v171 = b39.load(0, v65)
-                    v172 = b40.load(0, v65)
-                    v173 = b40.load(0, v64)
-                    v174 = v172 != v173
-                    v175 = b39.load(0, v64)
-                    v176 = np.where(v174, v175, np.float64(-np.inf))
-                    v177 = b39.load(0, v170)
-                    v178 = np.maximum(v171, v177)
-                    v179 = v171 == v177
-                    v180 = v171 - v177
-                    v181 = np.absolute(v180)
-                    v182 = -v181
-                    v183 = np.where(v179, np.float64(0.0), v182)
-                    v184 = np.exp(v183)
-                    v185 = np.log1p(v184)
-                    v186 = v178 + v185
-                    v187 = np.maximum(v186, v176)
-                    v188 = v186 == v176
-                    v189 = v186 - v176
-                    v190 = np.absolute(v189)
-                    v191 = -v190
-                    v192 = np.where(v188, np.float64(0.0), v191)
-                    v193 = np.exp(v192)
-                    v194 = np.log1p(v193)
-                    v195 = v187 + v194
-                    b166.store(0, v64, v195, True)
-                    b167.store(0, v64, v186, True)
-                    v196 = b158.load(0, v64)
-                    v197 = np.absolute(v186)
-                    v198 = v197 == np.float64(np.inf)
-                    v199 = np.logical_and(v198, v188)
-                    v200 = np.where(v199, np.float64(0.0), v189)
-                    v201 = v200 >= np.float64(0.0)
-                    v202 = np.absolute(v200)
-                    v203 = -v202
-                    v204 = np.exp(v203)
-                    v205 = np.where(v201, np.float64(1.0), v204)
-                    v206 = np.float64(1.0) + v204
-                    v207 = v205 / v206
-                    v208 = v196 * v207
-                    b168.store(0, v64, v208, True)
-                v68 = v61 * v16
-                v69 = v68 + v38
-                v70 = v69 * v17
-                for v64 in rt.steps(v50, together=16384):
-                    lanes = np.arange(len(v64))
-                    v65 = v64 + np.int64(2)
-                    v172 = b40.load(0, v65)
-                    v209 = v172 < np.int64(0)
-                    v210 = v172 + v17
-                    v211 = np.where(v209, v210, v172)
-                    v212 = v211 > np.int64(-1)
-                    v213 = v211 < v17
-                    v214 = np.logical_and(v212, v213)
-                    mask0 = True & v214
-                    if mask0.any():
-                        v215 = v70 + v211
-                        v216 = b0.load(v29, v215)
-                        v217 = b158.load(0, v64)
-                        v218 = rt.is_nonzero(v217)
-                        v219 = b166.load(0, v64)
-                        v220 = v219 + v216
-                        v221 = v220 == np.float64(-np.inf)
-                        v222 = np.logical_not(v221)
-                        v223 = np.logical_and(v218, v222)
-                        v224 = np.where(v223, v217, np.float64(0.0))
-                        b8.add(v29, v215, v224, mask0 & (lanes >= 0))
-                for v110 in rt.steps(np.int64(2), v50, together=16384):
-                    lanes = np.arange(len(v110))
-                    v162 = v110 + np.int64(-2)
-                    v225 = v110 + np.int64(-1)
-                    v226 = v110 + np.int64(1)
-                    v227 = v110 + np.int64(2)
-                    v228 = b39.load(0, v110)
-                    v229 = b40.load(0, v110)
-                    v230 = v229 < np.int64(0)
-                    v231 = v229 + v17
-                    v232 = np.where(v230, v231, v229)
-                    v233 = b39.load(0, v225)
-                    v234 = v228 == v233
-                    v235 = v228 - v233
-                    v236 = b39.load(0, v226)
-                    v237 = b40.load(0, v226)
-                    v238 = v237 < np.int64(0)
-                    v239 = v237 + v17
-                    v240 = np.where(v238, v239, v237)
-                    v241 = v236 == v228
-                    v242 = v228 - v236
-                    v243 = b40.load(0, v227)
-                    v244 = v243 < np.int64(0)
-                    v245 = v243 + v17
-                    v246 = np.where(v244, v245, v243)
-                    v247 = v243 != v229
-                    v248 = np.where(v247, v228, np.float64(-np.inf))
-                    v249 = b158.load(0, v162)
-                    v250 = rt.is_nonzero(v249)
-                    v251 = b166.load(0, v162)
-                    v252 = b168.load(0, v162)
-                    v253 = v70 + v232
-                    v254 = b0.load(v29, v253)
-                    v255 = v251 + v254
-                    v256 = v255 == np.float64(-np.inf)
-                    v257 = np.logical_not(v256)
-                    v258 = np.logical_and(v250, v257)
-                    v259 = b158.load(0, v225)
-                    v260 = rt.is_nonzero(v259)
-                    v261 = b166.load(0, v225)
-                    v262 = b168.load(0, v225)
-                    v263 = v70 + v240
-                    v264 = b0.load(v29, v263)
-                    v265 = v261 + v264
-                    v266 = v265 == np.float64(-np.inf)
-                    v267 = np.logical_not(v266)
-                    v268 = np.logical_and(v260, v267)
-                    v269 = v70 + v246
-                    v270 = b0.load(v29, v269)
-                    v271 = b158.load(0, v110)
-                    v272 = rt.is_nonzero(v271)
-                    v273 = b166.load(0, v110)
-                    v274 = v273 + v270
-                    v275 = v274 == np.float64(-np.inf)
-                    v276 = np.logical_not(v275)
-                    v277 = np.logical_and(v272, v276)
-                    v278 = np.logical_and(v277, v247)
-                    v279 = b167.load(0, v110)
-                    v280 = v279 == v248
-                    v281 = v248 - v279
-                    v282 = np.absolute(v228)
-                    v283 = v282 == np.float64(np.inf)
-                    v284 = np.logical_and(v283, v234)
-                    v285 = np.where(v284, np.float64(0.0), v235)
-                    v286 = v285 >= np.float64(0.0)
-                    v287 = np.absolute(v285)
-                    v288 = -v287
-                    v289 = np.exp(v288)
-                    v290 = np.where(v286, np.float64(1.0), v289)
-                    v291 = np.float64(1.0) + v289
-                    v292 = v290 / v291
-                    v293 = np.absolute(v236)
-                    v294 = v293 == np.float64(np.inf)
-                    v295 = np.logical_and(v294, v241)
-                    v296 = np.where(v295, np.float64(0.0), v242)
-                    v297 = v296 >= np.float64(0.0)
-                    v298 = np.absolute(v296)
-                    v299 = -v298
-                    v300 = np.exp(v299)
-                    v301 = np.where(v297, np.float64(1.0), v300)
-                    v302 = np.float64(1.0) + v300
-                    v303 = v301 / v302
-                    v304 = v252 * v292
-                    v305 = np.where(v258, v304, np.float64(0.0))
-                    v306 = v262 * v303
-                    v307 = np.where(v268, v306, np.float64(0.0))
-                    v308 = np.absolute(v279)
-                    v309 = v308 == np.float64(np.inf)
-                    v310 = np.logical_and(v309, v280)
-                    v311 = np.where(v310, np.float64(0.0), v281)
-                    v312 = v311 >= np.float64(0.0)
-                    v313 = np.absolute(v311)
-                    v314 = -v313
-                    v315 = np.exp(v314)
-                    v316 = np.where(v312, np.float64(1.0), v315)
-                    v317 = np.float64(1.0) + v315
-                    v318 = v316 / v317
-                    v319 = v271 * v318
-                    v320 = np.where(v278, v319, np.float64(0.0))
-                    v321 = v305 + v307
-                    v322 = v321 + v320
-                    b59.add(0, v110, v322, True & (lanes >= 0))
-                for v323 in rt.steps(np.int64(0), np.int64(2)):
-                    v324 = v323 == np.int64(0)
-                    v325 = np.int64(0) if v324 else v157
-                    v326 = np.int64(2) if v324 else v155
-                    for v110 in rt.steps(v325, v326, together=16384):
-                        lanes = np.arange(len(v110))
-                        v162 = v110 + np.int64(-2)
-                        v225 = v110 + np.int64(-1)
-                        v226 = v110 + np.int64(1)
-                        v227 = v110 + np.int64(2)
-                        v327 = np.int64(1) < v110
-                        v328 = np.int64(0) < v110
-                        v228 = b39.load(0, v110)
-                        v229 = b40.load(0, v110)
-                        v230 = v229 < np.int64(0)
-                        v231 = v229 + v17
-                        v232 = np.where(v230, v231, v229)
-                        v329 = b39.load(0, v225)
-                        v330 = v228 == v329
-                        v331 = v228 - v329
-                        v332 = b39.load(0, v226)
-                        v333 = b40.load(0, v226)
-                        v334 = v333 < np.int64(0)
-                        v335 = v333 + v17
-                        v336 = np.where(v334, v335, v333)
-                        v337 = v332 == v228
-                        v338 = v228 - v332
-                        v339 = b40.load(0, v227)
-                        v340 = v339 < np.int64(0)
-                        v341 = v339 + v17
-                        v342 = np.where(v340, v341, v339)
-                        v343 = v339 != v229
-                        v344 = np.where(v343, v228, np.float64(-np.inf))
-                        v345 = v110 < v114
-                        v346 = v110 < v50
-                        v347 = b158.load(0, v162)
-                        v348 = rt.is_nonzero(v347)
-                        v349 = b166.load(0, v162)
-                        v350 = b168.load(0, v162)
-                        v253 = v70 + v232
-                        v254 = b0.load(v29, v253)
-                        v351 = v349 + v254
-                        v352 = v351 == np.float64(-np.inf)
-                        v353 = np.logical_not(v352)
-                        v354 = np.logical_and(v348, v353)
-                        v355 = b158.load(0, v225)
-                        v356 = rt.is_nonzero(v355)
-                        v357 = b166.load(0, v225)
-                        v358 = b168.load(0, v225)
-                        v359 = v70 + v336
-                        v360 = b0.load(v29, v359)
-                        v361 = v357 + v360
-                        v362 = v361 == np.float64(-np.inf)
-                        v363 = np.logical_not(v362)
-                        v364 = np.logical_and(v356, v363)
-                        v365 = v70 + v342
-                        v366 = b0.load(v29, v365)
-                        v367 = b158.load(0, v110)
-                        v368 = rt.is_nonzero(v367)
-                        v369 = b166.load(0, v110)
-                        v370 = v369 + v366
-                        v371 = v370 == np.float64(-np.inf)
-                        v372 = np.logical_not(v371)
-                        v373 = np.logical_and(v368, v372)
-                        v374 = np.logical_and(v373, v343)
-                        v375 = b167.load(0, v110)
-                        v376 = v375 == v344
-                        v377 = v344 - v375
-                        v378 = np.logical_and(v328, v345)
-                        v282 = np.absolute(v228)
-                        v283 = v282 == np.float64(np.inf)
-                        v379 = np.logical_and(v283, v330)
-                        v380 = np.where(v379, np.float64(0.0), v331)
-                        v381 = v380 >= np.float64(0.0)
-                        v382 = np.absolute(v380)
-                        v383 = -v382
-                        v384 = np.exp(v383)
-                        v385 = np.where(v381, np.float64(1.0), v384)
-                        v386 = np.float64(1.0) + v384
-                        v387 = v385 / v386
-                        v388 = np.absolute(v332)
-                        v389 = v388 == np.float64(np.inf)
-                        v390 = np.logical_and(v389, v337)
-                        v391 = np.where(v390, np.float64(0.0), v338)
-                        v392 = v391 >= np.float64(0.0)
-                        v393 = np.absolute(v391)
-                        v394 = -v393
-                        v395 = np.exp(v394)
-                        v396 = np.where(v392, np.float64(1.0), v395)
-                        v397 = np.float64(1.0) + v395
-                        v398 = v396 / v397
-                        v399 = v350 * v387
-                        v400 = np.where(v354, v399, np.float64(0.0))
-                        v401 = v358 * v398
-                        v402 = np.where(v364, v401, np.float64(0.0))
-                        v403 = np.absolute(v375)
-                        v404 = v403 == np.float64(np.inf)
-                        v405 = np.logical_and(v404, v376)
-                        v406 = np.where(v405, np.float64(0.0), v377)
-                        v407 = v406 >= np.float64(0.0)
-                        v408 = np.absolute(v406)
-                        v409 = -v408
-                        v410 = np.exp(v409)
-                        v411 = np.where(v407, np.float64(1.0), v410)
-                        v412 = np.float64(1.0) + v410
-                        v413 = v411 / v412
-                        v414 = v367 * v413
-                        v415 = np.where(v374, v414, np.float64(0.0))
-                        v416 = np.where(v327, v400, np.float64(0.0))
-                        v417 = np.where(v378, v402, np.float64(0.0))
-                        v418 = v416 + v417
-                        v419 = np.where(v346, v415, np.float64(0.0))
-                        v420 = v418 + v419
-                        b59.add(0, v110, v420, True & (lanes >= 0))
+                    b40.store(0, v66, v159, True)
 
 
 def backward_scalars7_ctc_loss_v2(
@@ -4264,20 +7819,21 @@ def backward_scalars7_ctc_loss_v2(
     t5 = rt.whole(blank, "int64")
     t6 = rt.whole(t4, "int64")
     t7 = rt.whole(c, "int64")
-    t8 = rt.whole(t0 + 1, "int64")
-    t9 = t4 * 2.0
-    t10 = neg_log_likelihood_cotangent is not None
-    t11 = log_alpha_cotangent is not None
-    t12 = 2.0 + c * 2.0
-    t13 = 1.0 + n * t12
-    t14 = float(t13)
-    t15 = float(t12)
-    t16 = 129.0 + t9 + t9 + t9 + n * 4.0 + n * 9702.0
-    t17 = t16 + t9 + n * (14870.0 + t4 * 6.0 + t4 * 124.0)
-    t18 = float(t17)
-    t19 = 1.0 + (1.0 + (1.0 + t * t13) if not log_probs_is_summed else 1.0)
-    t20 = float(t19 + n * t17)
-    return (t20, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t10, t11, t8, t15, t14, t18)
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = t4 * 2.0
+    t11 = neg_log_likelihood_cotangent is not None
+    t12 = log_alpha_cotangent is not None
+    t13 = 2.0 + c * 2.0
+    t14 = 1.0 + n * t13
+    t15 = float(t14)
+    t16 = float(t13)
+    t17 = 129.0 + t10 + t10 + t10 + n * 4.0 + n * 9802.0
+    t18 = t17 + t10 + n * (18828.0 + t4 * 8.0 + t4 * 76.0)
+    t19 = float(t18)
+    t20 = 1.0 + (1.0 + (1.0 + t * t14) if not log_probs_is_summed else 1.0)
+    t21 = float(t20 + n * t18)
+    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t8, t11, t12, t9, t16, t15, t19)
 
 
 @rt.no_type_check
@@ -4309,10 +7865,560 @@ def tangent_numpy0_ctc_loss_v2(
     v21 = np.int64(scalars[5])
     v22 = np.int64(scalars[6])
     _v23 = v15 * v22
+    v24 = np.float32(0.0).astype(np.float64)
+    v25 = np.int64(scalars[7])
+    v26 = np.int64(scalars[8])
+    v27 = v16 * v15
+    _v28 = v27 * v26
+    for v29 in rt.steps(v14):
+        v30 = v17 < np.int64(8)
+        if v30:
+            for v31 in rt.steps(v15):
+                v32 = v31 * v16
+                for v33 in rt.steps(v16, together=16384):
+                    v34 = v32 + v33
+                    v35 = v34 * v17
+                    for v36 in rt.steps(v17):
+                        v37 = v35 + v36
+                        b13.store(v29, v37, np.float32(0.0), True)
+        else:
+            for v31 in rt.steps(v15):
+                v32 = v31 * v16
+                for v33 in rt.steps(v16):
+                    v34 = v32 + v33
+                    v35 = v34 * v17
+                    for v36 in rt.steps(v17, together=16384):
+                        v37 = v35 + v36
+                        b13.store(v29, v37, np.float32(0.0), True)
+        for v38 in rt.steps(v15):
+            b39 = rt.Memory.new(np.float64, v20)
+            b40 = rt.Memory.new(np.float64, v20)
+            for v41 in rt.steps(v20, together=16384):
+                b39.store(0, v41, np.float64(0.0), True)
+                b40.store(0, v41, np.float64(-np.inf), True)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            b42 = rt.Memory.new(np.int64, v20)
+            b40.store(0, np.int64(2), np.float64(0.0), True)
+            for v43 in rt.steps(v20, together=16384):
+                b42.store(0, v43, v21, True)
+            v44 = b3.load(v29, v38)
+            v45 = v44.astype(np.int64)
+            v46 = np.minimum(v45, v22)
+            v47 = np.maximum(v46, np.int64(0))
+            v48 = np.int64(2) * v47
+            v49 = v48 + np.int64(1)
+            v50 = v49 // np.int64(2)
+            v51 = v38 * v22
+            for v52 in rt.steps(v50, together=16384):
+                v53 = v51 + v52
+                v54 = b1.load(v29, v53)
+                v55 = v54.astype(np.int64)
+                v56 = np.int64(2) * v52
+                v57 = v56 + np.int64(3)
+                b42.store(0, v57, v55, True)
+            v58 = b2.load(v29, v38)
+            v59 = v58.astype(np.int64)
+            v60 = np.minimum(v59, v16)
+            v61 = np.maximum(v60, np.int64(0))
+            v62 = v38 * v16
+            for v63 in rt.steps(v61):
+                b64 = rt.Memory.new(np.float64, v49)
+                b65 = rt.Memory.new(np.float64, v49)
+                b66 = rt.Memory.new(np.float64, v49)
+                b67 = rt.Memory.new(np.float64, v49)
+                for v68 in rt.steps(v49, together=16384):
+                    b64.store(0, v68, np.float64(0.0), True)
+                    b65.store(0, v68, np.float64(0.0), True)
+                for v69 in rt.steps(v49, together=16384):
+                    b66.store(0, v69, np.float64(0.0), True)
+                    b67.store(0, v69, np.float64(0.0), True)
+                for v70 in rt.steps(v49, together=16384):
+                    v71 = v70 + np.int64(2)
+                    v72 = v70 + np.int64(1)
+                    v73 = b40.load(0, v71)
+                    v74 = b40.load(0, v72)
+                    v75 = b39.load(0, v71)
+                    v76 = b39.load(0, v72)
+                    v77 = v73 == v74
+                    v78 = v73 - v74
+                    v79 = v74 - v73
+                    v80 = np.absolute(v73)
+                    v81 = v80 == np.float64(np.inf)
+                    v82 = np.logical_and(v81, v77)
+                    v83 = np.where(v82, np.float64(0.0), v78)
+                    v84 = v83 >= np.float64(0.0)
+                    v85 = np.absolute(v83)
+                    v86 = -v85
+                    v87 = np.exp(v86)
+                    v88 = np.where(v84, np.float64(1.0), v87)
+                    v89 = np.float64(1.0) + v87
+                    v90 = v88 / v89
+                    v91 = v75 * v90
+                    v92 = np.where(v82, np.float64(0.0), v79)
+                    v93 = v92 >= np.float64(0.0)
+                    v94 = np.absolute(v92)
+                    v95 = -v94
+                    v96 = np.exp(v95)
+                    v97 = np.where(v93, np.float64(1.0), v96)
+                    v98 = np.float64(1.0) + v96
+                    v99 = v97 / v98
+                    v100 = v76 * v99
+                    v101 = v91 + v100
+                    b64.store(0, v70, v101, True)
+                    v102 = np.maximum(v73, v74)
+                    v103 = np.absolute(v78)
+                    v104 = -v103
+                    v105 = np.where(v77, np.float64(0.0), v104)
+                    v106 = np.exp(v105)
+                    v107 = np.log1p(v106)
+                    v108 = v102 + v107
+                    b65.store(0, v70, v108, True)
+                    v109 = b42.load(0, v71)
+                    v110 = b42.load(0, v70)
+                    v111 = v109 != v110
+                    v112 = b39.load(0, v70)
+                    v113 = np.where(v111, v112, v24)
+                    b66.store(0, v70, v113, True)
+                    v114 = b40.load(0, v70)
+                    v115 = np.where(v111, v114, np.float64(-np.inf))
+                    b67.store(0, v70, v115, True)
+                v116 = v63 * v15
+                v117 = v116 + v38
+                v118 = v117 * v26
+                for v119 in rt.steps(v49, together=16384):
+                    v120 = v119 + np.int64(2)
+                    v121 = b42.load(0, v120)
+                    v122 = np.maximum(v121, np.int64(0))
+                    v123 = np.minimum(v122, v25)
+                    v124 = b65.load(0, v119)
+                    v125 = b67.load(0, v119)
+                    v126 = v118 + v123
+                    v127 = b6.load(v29, v126)
+                    v128 = b64.load(0, v119)
+                    v129 = b66.load(0, v119)
+                    v130 = v124 == v125
+                    v131 = v124 - v125
+                    v132 = v125 - v124
+                    v133 = v127.astype(np.float64)
+                    v134 = np.absolute(v124)
+                    v135 = v134 == np.float64(np.inf)
+                    v136 = np.logical_and(v135, v130)
+                    v137 = np.where(v136, np.float64(0.0), v131)
+                    v138 = v137 >= np.float64(0.0)
+                    v139 = np.absolute(v137)
+                    v140 = -v139
+                    v141 = np.exp(v140)
+                    v142 = np.where(v138, np.float64(1.0), v141)
+                    v143 = np.float64(1.0) + v141
+                    v144 = v142 / v143
+                    v145 = v128 * v144
+                    v146 = np.where(v136, np.float64(0.0), v132)
+                    v147 = v146 >= np.float64(0.0)
+                    v148 = np.absolute(v146)
+                    v149 = -v148
+                    v150 = np.exp(v149)
+                    v151 = np.where(v147, np.float64(1.0), v150)
+                    v152 = np.float64(1.0) + v150
+                    v153 = v151 / v152
+                    v154 = v129 * v153
+                    v155 = v145 + v154
+                    v156 = v155 + v133
+                    b39.store(0, v120, v156, True)
+                    v157 = b0.load(v29, v126)
+                    v158 = v157.astype(np.float64)
+                    v159 = np.maximum(v124, v125)
+                    v160 = np.absolute(v131)
+                    v161 = -v160
+                    v162 = np.where(v130, np.float64(0.0), v161)
+                    v163 = np.exp(v162)
+                    v164 = np.log1p(v163)
+                    v165 = v159 + v164
+                    v166 = v165 + v158
+                    b40.store(0, v120, v166, True)
+                v167 = v62 + v63
+                v168 = v167 * v17
+                for v169 in rt.steps(v49, together=16384):
+                    v170 = v169 + np.int64(2)
+                    v171 = b40.load(0, v170)
+                    v172 = v171 == np.float64(-np.inf)
+                    v173 = b39.load(0, v170)
+                    v174 = np.where(v172, v24, v173)
+                    v175 = v174.astype(np.float32)
+                    v176 = v168 + v169
+                    b13.store(v29, v176, v175, True)
+            v177 = v49 + np.int64(1)
+            v178 = b40.load(0, v177)
+            v179 = b40.load(0, v49)
+            v180 = v178 == v179
+            v181 = v178 - v179
+            v182 = v179 - v178
+            v183 = b39.load(0, v177)
+            v184 = b39.load(0, v49)
+            v185 = np.maximum(v178, v179)
+            v186 = np.absolute(v181)
+            v187 = -v186
+            v188 = np.float64(0.0) if v180 else v187
+            v189 = np.exp(v188)
+            v190 = np.log1p(v189)
+            v191 = v185 + v190
+            v192 = -v191
+            v193 = v192 == np.float64(np.inf)
+            v194 = np.absolute(v178)
+            v195 = v194 == np.float64(np.inf)
+            v196 = np.logical_and(v195, v180)
+            v197 = np.float64(0.0) if v196 else v181
+            v198 = v197 >= np.float64(0.0)
+            v199 = np.absolute(v197)
+            v200 = -v199
+            v201 = np.exp(v200)
+            v202 = np.float64(1.0) if v198 else v201
+            v203 = np.float64(1.0) + v201
+            v204 = v202 / v203
+            v205 = np.float64(0.0) if v196 else v182
+            v206 = v205 >= np.float64(0.0)
+            v207 = np.absolute(v205)
+            v208 = -v207
+            v209 = np.exp(v208)
+            v210 = np.float64(1.0) if v206 else v209
+            v211 = np.float64(1.0) + v209
+            v212 = v210 / v211
+            v213 = v183 * v204
+            v214 = v184 * v212
+            v215 = v213 + v214
+            v216 = -v215
+            v217 = v24 if v193 else v216
+            v218 = v217.astype(np.float32)
+            b12.store(v29, v38, v218, True)
+
+
+def tangent_scalars1_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    log_probs_tangent: Any,
+    targets_tangent: Any,
+    input_lengths_tangent: Any,
+    target_lengths_tangent: Any,
+    neg_log_likelihood_result_tangent: Any,
+    log_alpha_result_tangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = t0 + 1
+    t2 = rt.whole(n, "int64")
+    t3 = rt.whole(t, "int64")
+    t4 = rt.whole(s, "int64")
+    t5 = t0 + 3
+    t6 = rt.whole(blank, "int64")
+    t7 = rt.whole(t5, "int64")
+    t8 = rt.whole(c, "int64")
+    t9 = rt.whole(c - 1, "int64")
+    t10 = rt.whole(t1, "int64")
+    t11 = 2.0 + t1 * 2.0
+    t12 = 1.0 + t * t11
+    t13 = float(t12)
+    t14 = float(t11)
+    t15 = 127.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t16 = t15 + n * 23202.0
+    t17 = float(t16)
+    t18 = float(1.0 + (1.0 + n * t12) + n * t16)
+    return (t18, t2, t3, t10, t7, t6, t4, t9, t8, t14, t13, t17)
+
+
+@rt.no_type_check
+def tangent_numpy2_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+    b13: Any,
+) -> Any:
+    v14 = np.int64(slices)
+    v15 = np.int64(scalars[1])
+    v16 = np.int64(scalars[2])
+    v17 = np.int64(scalars[3])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[4])
+    v21 = np.int64(scalars[5])
+    v22 = np.int64(scalars[6])
+    _v23 = v15 * v22
+    v24 = np.float32(0.0).astype(np.float64)
+    v25 = np.int64(scalars[7])
+    v26 = np.int64(scalars[8])
+    v27 = v16 * v15
+    _v28 = v27 * v26
+    for v29 in rt.steps(v14):
+        v30 = v17 < np.int64(8)
+        if v30:
+            for v31 in rt.steps(v15):
+                v32 = v31 * v16
+                for v33 in rt.steps(v16, together=16384):
+                    v34 = v32 + v33
+                    v35 = v34 * v17
+                    for v36 in rt.steps(v17):
+                        v37 = v35 + v36
+                        b13.store(v29, v37, np.float32(0.0), True)
+        else:
+            for v31 in rt.steps(v15):
+                v32 = v31 * v16
+                for v33 in rt.steps(v16):
+                    v34 = v32 + v33
+                    v35 = v34 * v17
+                    for v36 in rt.steps(v17, together=16384):
+                        v37 = v35 + v36
+                        b13.store(v29, v37, np.float32(0.0), True)
+        for v38 in rt.steps(v15):
+            b39 = rt.Memory.new(np.float64, v20)
+            b40 = rt.Memory.new(np.float64, v20)
+            for v41 in rt.steps(v20, together=16384):
+                b39.store(0, v41, np.float64(0.0), True)
+                b40.store(0, v41, np.float64(-np.inf), True)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            b42 = rt.Memory.new(np.int64, v20)
+            b40.store(0, np.int64(2), np.float64(0.0), True)
+            for v43 in rt.steps(v20, together=16384):
+                b42.store(0, v43, v21, True)
+            v44 = b3.load(v29, v38)
+            v45 = np.minimum(v44, v22)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = np.int64(2) * v46
+            v48 = v47 + np.int64(1)
+            v49 = v48 // np.int64(2)
+            v50 = v38 * v22
+            for v51 in rt.steps(v49, together=16384):
+                v52 = v50 + v51
+                v53 = b1.load(v29, v52)
+                v54 = np.int64(2) * v51
+                v55 = v54 + np.int64(3)
+                b42.store(0, v55, v53, True)
+            v56 = b2.load(v29, v38)
+            v57 = np.minimum(v56, v16)
+            v58 = np.maximum(v57, np.int64(0))
+            v59 = v38 * v16
+            for v60 in rt.steps(v58):
+                b61 = rt.Memory.new(np.float64, v48)
+                b62 = rt.Memory.new(np.float64, v48)
+                b63 = rt.Memory.new(np.float64, v48)
+                b64 = rt.Memory.new(np.float64, v48)
+                for v65 in rt.steps(v48, together=16384):
+                    b61.store(0, v65, np.float64(0.0), True)
+                    b62.store(0, v65, np.float64(0.0), True)
+                for v66 in rt.steps(v48, together=16384):
+                    b63.store(0, v66, np.float64(0.0), True)
+                    b64.store(0, v66, np.float64(0.0), True)
+                for v67 in rt.steps(v48, together=16384):
+                    v68 = v67 + np.int64(2)
+                    v69 = v67 + np.int64(1)
+                    v70 = b40.load(0, v68)
+                    v71 = b40.load(0, v69)
+                    v72 = b39.load(0, v68)
+                    v73 = b39.load(0, v69)
+                    v74 = v70 == v71
+                    v75 = v70 - v71
+                    v76 = v71 - v70
+                    v77 = np.absolute(v70)
+                    v78 = v77 == np.float64(np.inf)
+                    v79 = np.logical_and(v78, v74)
+                    v80 = np.where(v79, np.float64(0.0), v75)
+                    v81 = v80 >= np.float64(0.0)
+                    v82 = np.absolute(v80)
+                    v83 = -v82
+                    v84 = np.exp(v83)
+                    v85 = np.where(v81, np.float64(1.0), v84)
+                    v86 = np.float64(1.0) + v84
+                    v87 = v85 / v86
+                    v88 = v72 * v87
+                    v89 = np.where(v79, np.float64(0.0), v76)
+                    v90 = v89 >= np.float64(0.0)
+                    v91 = np.absolute(v89)
+                    v92 = -v91
+                    v93 = np.exp(v92)
+                    v94 = np.where(v90, np.float64(1.0), v93)
+                    v95 = np.float64(1.0) + v93
+                    v96 = v94 / v95
+                    v97 = v73 * v96
+                    v98 = v88 + v97
+                    b61.store(0, v67, v98, True)
+                    v99 = np.maximum(v70, v71)
+                    v100 = np.absolute(v75)
+                    v101 = -v100
+                    v102 = np.where(v74, np.float64(0.0), v101)
+                    v103 = np.exp(v102)
+                    v104 = np.log1p(v103)
+                    v105 = v99 + v104
+                    b62.store(0, v67, v105, True)
+                    v106 = b42.load(0, v68)
+                    v107 = b42.load(0, v67)
+                    v108 = v106 != v107
+                    v109 = b39.load(0, v67)
+                    v110 = np.where(v108, v109, v24)
+                    b63.store(0, v67, v110, True)
+                    v111 = b40.load(0, v67)
+                    v112 = np.where(v108, v111, np.float64(-np.inf))
+                    b64.store(0, v67, v112, True)
+                v113 = v60 * v15
+                v114 = v113 + v38
+                v115 = v114 * v26
+                for v116 in rt.steps(v48, together=16384):
+                    v117 = v116 + np.int64(2)
+                    v118 = b42.load(0, v117)
+                    v119 = np.maximum(v118, np.int64(0))
+                    v120 = np.minimum(v119, v25)
+                    v121 = b62.load(0, v116)
+                    v122 = b64.load(0, v116)
+                    v123 = v115 + v120
+                    v124 = b6.load(v29, v123)
+                    v125 = b61.load(0, v116)
+                    v126 = b63.load(0, v116)
+                    v127 = v121 == v122
+                    v128 = v121 - v122
+                    v129 = v122 - v121
+                    v130 = v124.astype(np.float64)
+                    v131 = np.absolute(v121)
+                    v132 = v131 == np.float64(np.inf)
+                    v133 = np.logical_and(v132, v127)
+                    v134 = np.where(v133, np.float64(0.0), v128)
+                    v135 = v134 >= np.float64(0.0)
+                    v136 = np.absolute(v134)
+                    v137 = -v136
+                    v138 = np.exp(v137)
+                    v139 = np.where(v135, np.float64(1.0), v138)
+                    v140 = np.float64(1.0) + v138
+                    v141 = v139 / v140
+                    v142 = v125 * v141
+                    v143 = np.where(v133, np.float64(0.0), v129)
+                    v144 = v143 >= np.float64(0.0)
+                    v145 = np.absolute(v143)
+                    v146 = -v145
+                    v147 = np.exp(v146)
+                    v148 = np.where(v144, np.float64(1.0), v147)
+                    v149 = np.float64(1.0) + v147
+                    v150 = v148 / v149
+                    v151 = v126 * v150
+                    v152 = v142 + v151
+                    v153 = v152 + v130
+                    b39.store(0, v117, v153, True)
+                    v154 = b0.load(v29, v123)
+                    v155 = v154.astype(np.float64)
+                    v156 = np.maximum(v121, v122)
+                    v157 = np.absolute(v128)
+                    v158 = -v157
+                    v159 = np.where(v127, np.float64(0.0), v158)
+                    v160 = np.exp(v159)
+                    v161 = np.log1p(v160)
+                    v162 = v156 + v161
+                    v163 = v162 + v155
+                    b40.store(0, v117, v163, True)
+                v164 = v59 + v60
+                v165 = v164 * v17
+                for v166 in rt.steps(v48, together=16384):
+                    v167 = v166 + np.int64(2)
+                    v168 = b40.load(0, v167)
+                    v169 = v168 == np.float64(-np.inf)
+                    v170 = b39.load(0, v167)
+                    v171 = np.where(v169, v24, v170)
+                    v172 = v171.astype(np.float32)
+                    v173 = v165 + v166
+                    b13.store(v29, v173, v172, True)
+            v174 = v48 + np.int64(1)
+            v175 = b40.load(0, v174)
+            v176 = b40.load(0, v48)
+            v177 = v175 == v176
+            v178 = v175 - v176
+            v179 = v176 - v175
+            v180 = b39.load(0, v174)
+            v181 = b39.load(0, v48)
+            v182 = np.maximum(v175, v176)
+            v183 = np.absolute(v178)
+            v184 = -v183
+            v185 = np.float64(0.0) if v177 else v184
+            v186 = np.exp(v185)
+            v187 = np.log1p(v186)
+            v188 = v182 + v187
+            v189 = -v188
+            v190 = v189 == np.float64(np.inf)
+            v191 = np.absolute(v175)
+            v192 = v191 == np.float64(np.inf)
+            v193 = np.logical_and(v192, v177)
+            v194 = np.float64(0.0) if v193 else v178
+            v195 = v194 >= np.float64(0.0)
+            v196 = np.absolute(v194)
+            v197 = -v196
+            v198 = np.exp(v197)
+            v199 = np.float64(1.0) if v195 else v198
+            v200 = np.float64(1.0) + v198
+            v201 = v199 / v200
+            v202 = np.float64(0.0) if v193 else v179
+            v203 = v202 >= np.float64(0.0)
+            v204 = np.absolute(v202)
+            v205 = -v204
+            v206 = np.exp(v205)
+            v207 = np.float64(1.0) if v203 else v206
+            v208 = np.float64(1.0) + v206
+            v209 = v207 / v208
+            v210 = v180 * v201
+            v211 = v181 * v209
+            v212 = v210 + v211
+            v213 = -v212
+            v214 = v24 if v190 else v213
+            v215 = v214.astype(np.float32)
+            b12.store(v29, v38, v215, True)
+
+
+@rt.no_type_check
+def tangent_numpy3_ctc_loss_v2(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+    b5: Any,
+    b6: Any,
+    b7: Any,
+    b8: Any,
+    b9: Any,
+    b10: Any,
+    b11: Any,
+    b12: Any,
+    b13: Any,
+) -> Any:
+    v14 = np.int64(slices)
+    v15 = np.int64(scalars[1])
+    v16 = np.int64(scalars[2])
+    v17 = np.int64(scalars[3])
+    v18 = v15 * v16
+    _v19 = v18 * v17
+    v20 = np.int64(scalars[4])
+    v21 = np.int64(scalars[5])
+    v22 = np.int64(scalars[6])
+    _v23 = v15 * v22
     v24 = np.int64(scalars[7])
-    v25 = np.float32(0.0).astype(np.float64)
+    v25 = np.int64(scalars[8])
     v26 = v16 * v15
-    _v27 = v26 * v24
+    _v27 = v26 * v25
     for v28 in rt.steps(v14):
         v29 = v17 < np.int64(8)
         if v29:
@@ -4323,7 +8429,7 @@ def tangent_numpy0_ctc_loss_v2(
                     v34 = v33 * v17
                     for v35 in rt.steps(v17):
                         v36 = v34 + v35
-                        b13.store(v28, v36, np.float32(0.0), True)
+                        b13.store(v28, v36, np.float64(0.0), True)
         else:
             for v30 in rt.steps(v15):
                 v31 = v30 * v16
@@ -4332,7 +8438,7 @@ def tangent_numpy0_ctc_loss_v2(
                     v34 = v33 * v17
                     for v35 in rt.steps(v17, together=16384):
                         v36 = v34 + v35
-                        b13.store(v28, v36, np.float32(0.0), True)
+                        b13.store(v28, v36, np.float64(0.0), True)
         for v37 in rt.steps(v15):
             b38 = rt.Memory.new(np.float64, v20)
             b39 = rt.Memory.new(np.float64, v20)
@@ -4367,677 +8473,167 @@ def tangent_numpy0_ctc_loss_v2(
             for v62 in rt.steps(v60):
                 b63 = rt.Memory.new(np.float64, v48)
                 b64 = rt.Memory.new(np.float64, v48)
-                v65 = v62 * v15
-                v66 = v65 + v37
-                v67 = v66 * v24
+                b65 = rt.Memory.new(np.float64, v48)
+                b66 = rt.Memory.new(np.float64, v48)
+                for v67 in rt.steps(v48, together=16384):
+                    b63.store(0, v67, np.float64(0.0), True)
+                    b64.store(0, v67, np.float64(0.0), True)
                 for v68 in rt.steps(v48, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v70 = v68 + np.int64(1)
-                    v71 = b41.load(0, v69)
-                    v72 = v71 < np.int64(0)
-                    v73 = v71 + v24
-                    v74 = np.where(v72, v73, v71)
-                    v75 = v67 + v74
-                    v76 = b0.load(v28, v75)
-                    v77 = b41.load(0, v68)
-                    v78 = v71 != v77
-                    v79 = b39.load(0, v68)
-                    v80 = np.where(v78, v79, np.float64(-np.inf))
-                    v81 = b39.load(0, v69)
-                    v82 = b39.load(0, v70)
-                    v83 = v76.astype(np.float64)
-                    v84 = b6.load(v28, v75)
-                    v85 = b38.load(0, v68)
-                    v86 = np.where(v78, v85, v25)
-                    v87 = b38.load(0, v69)
-                    v88 = b38.load(0, v70)
-                    v89 = v81 == v82
-                    v90 = v81 - v82
-                    v91 = v82 - v81
-                    v92 = v84.astype(np.float64)
-                    v93 = np.maximum(v81, v82)
-                    v94 = np.absolute(v90)
-                    v95 = -v94
-                    v96 = np.where(v89, np.float64(0.0), v95)
-                    v97 = np.exp(v96)
-                    v98 = np.log1p(v97)
-                    v99 = v93 + v98
-                    v100 = np.maximum(v99, v80)
-                    v101 = v99 == v80
-                    v102 = v99 - v80
-                    v103 = np.absolute(v102)
-                    v104 = -v103
-                    v105 = np.where(v101, np.float64(0.0), v104)
-                    v106 = np.exp(v105)
-                    v107 = np.log1p(v106)
-                    v108 = v100 + v107
-                    v109 = v108 + v83
-                    v110 = v109 == np.float64(-np.inf)
-                    v111 = np.absolute(v81)
-                    v112 = v111 == np.float64(np.inf)
-                    v113 = np.logical_and(v112, v89)
-                    v114 = np.where(v113, np.float64(0.0), v90)
-                    v115 = v114 >= np.float64(0.0)
-                    v116 = np.absolute(v114)
-                    v117 = -v116
-                    v118 = np.exp(v117)
-                    v119 = np.where(v115, np.float64(1.0), v118)
-                    v120 = np.float64(1.0) + v118
-                    v121 = v119 / v120
-                    v122 = v87 * v121
-                    v123 = np.where(v113, np.float64(0.0), v91)
-                    v124 = v123 >= np.float64(0.0)
-                    v125 = np.absolute(v123)
-                    v126 = -v125
-                    v127 = np.exp(v126)
-                    v128 = np.where(v124, np.float64(1.0), v127)
-                    v129 = np.float64(1.0) + v127
-                    v130 = v128 / v129
-                    v131 = v88 * v130
-                    v132 = v122 + v131
-                    v133 = np.absolute(v99)
-                    v134 = v133 == np.float64(np.inf)
-                    v135 = np.logical_and(v134, v101)
-                    v136 = np.where(v135, np.float64(0.0), v102)
-                    v137 = v136 >= np.float64(0.0)
-                    v138 = np.absolute(v136)
-                    v139 = -v138
-                    v140 = np.exp(v139)
-                    v141 = np.where(v137, np.float64(1.0), v140)
-                    v142 = np.float64(1.0) + v140
-                    v143 = v141 / v142
-                    v144 = v132 * v143
-                    v145 = v80 - v99
-                    v146 = np.where(v135, np.float64(0.0), v145)
-                    v147 = v146 >= np.float64(0.0)
-                    v148 = np.absolute(v146)
-                    v149 = -v148
-                    v150 = np.exp(v149)
-                    v151 = np.where(v147, np.float64(1.0), v150)
-                    v152 = np.float64(1.0) + v150
-                    v153 = v151 / v152
-                    v154 = v86 * v153
-                    v155 = v144 + v154
-                    v156 = v155 + v92
-                    v157 = np.where(v110, v25, v156)
-                    b63.store(0, v68, v157, True)
-                    v158 = np.where(v110, np.float64(-np.inf), v109)
-                    b64.store(0, v68, v158, True)
-                for v159 in rt.steps(v48, together=16384):
-                    v160 = b63.load(0, v159)
-                    v161 = v159 + np.int64(2)
-                    b38.store(0, v161, v160, True)
-                    v162 = b64.load(0, v159)
-                    b39.store(0, v161, v162, True)
-                v163 = v61 + v62
-                v164 = v163 * v17
-                for v165 in rt.steps(v48, together=16384):
-                    v166 = v165 + np.int64(2)
-                    v167 = b38.load(0, v166)
-                    v168 = v167.astype(np.float32)
-                    v169 = v164 + v165
-                    b13.store(v28, v169, v168, True)
-            v170 = v48 + np.int64(1)
-            v171 = b39.load(0, v170)
-            v172 = b39.load(0, v48)
-            v173 = v171 == v172
-            v174 = v171 - v172
-            v175 = v172 - v171
-            v176 = b38.load(0, v170)
-            v177 = b38.load(0, v48)
-            v178 = np.maximum(v171, v172)
-            v179 = np.absolute(v174)
-            v180 = -v179
-            v181 = np.float64(0.0) if v173 else v180
-            v182 = np.exp(v181)
-            v183 = np.log1p(v182)
-            v184 = v178 + v183
-            v185 = -v184
-            v186 = v185 == np.float64(np.inf)
-            v187 = np.absolute(v171)
-            v188 = v187 == np.float64(np.inf)
-            v189 = np.logical_and(v188, v173)
-            v190 = np.float64(0.0) if v189 else v174
-            v191 = v190 >= np.float64(0.0)
-            v192 = np.absolute(v190)
-            v193 = -v192
-            v194 = np.exp(v193)
-            v195 = np.float64(1.0) if v191 else v194
-            v196 = np.float64(1.0) + v194
-            v197 = v195 / v196
-            v198 = np.float64(0.0) if v189 else v175
-            v199 = v198 >= np.float64(0.0)
-            v200 = np.absolute(v198)
-            v201 = -v200
-            v202 = np.exp(v201)
-            v203 = np.float64(1.0) if v199 else v202
-            v204 = np.float64(1.0) + v202
-            v205 = v203 / v204
-            v206 = v176 * v197
-            v207 = v177 * v205
-            v208 = v206 + v207
-            v209 = -v208
-            v210 = v25 if v186 else v209
-            v211 = v210.astype(np.float32)
-            b12.store(v28, v37, v211, True)
-
-
-def tangent_scalars1_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    neg_log_likelihood_result: Any,
-    log_alpha_result: Any,
-    log_probs_tangent: Any,
-    targets_tangent: Any,
-    input_lengths_tangent: Any,
-    target_lengths_tangent: Any,
-    neg_log_likelihood_result_tangent: Any,
-    log_alpha_result_tangent: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(t1, "int64")
-    t10 = 2.0 + t1 * 2.0
-    t11 = 1.0 + t * t10
-    t12 = float(t11)
-    t13 = float(t10)
-    t14 = 127.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t15 = t14 + n * 22102.0
-    t16 = float(t15)
-    t17 = float(1.0 + (1.0 + n * t11) + n * t15)
-    return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
-
-
-@rt.no_type_check
-def tangent_numpy2_ctc_loss_v2(
-    slices: Any,
-    scalars: Any,
-    b0: Any,
-    b1: Any,
-    b2: Any,
-    b3: Any,
-    b4: Any,
-    b5: Any,
-    b6: Any,
-    b7: Any,
-    b8: Any,
-    b9: Any,
-    b10: Any,
-    b11: Any,
-    b12: Any,
-    b13: Any,
-) -> Any:
-    v14 = np.int64(slices)
-    v15 = np.int64(scalars[1])
-    v16 = np.int64(scalars[2])
-    v17 = np.int64(scalars[3])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[4])
-    v21 = np.int64(scalars[5])
-    v22 = np.int64(scalars[6])
-    _v23 = v15 * v22
-    v24 = np.int64(scalars[7])
-    v25 = np.float32(0.0).astype(np.float64)
-    v26 = v16 * v15
-    _v27 = v26 * v24
-    for v28 in rt.steps(v14):
-        v29 = v17 < np.int64(8)
-        if v29:
-            for v30 in rt.steps(v15):
-                v31 = v30 * v16
-                for v32 in rt.steps(v16, together=16384):
-                    v33 = v31 + v32
-                    v34 = v33 * v17
-                    for v35 in rt.steps(v17):
-                        v36 = v34 + v35
-                        b13.store(v28, v36, np.float32(0.0), True)
-        else:
-            for v30 in rt.steps(v15):
-                v31 = v30 * v16
-                for v32 in rt.steps(v16):
-                    v33 = v31 + v32
-                    v34 = v33 * v17
-                    for v35 in rt.steps(v17, together=16384):
-                        v36 = v34 + v35
-                        b13.store(v28, v36, np.float32(0.0), True)
-        for v37 in rt.steps(v15):
-            b38 = rt.Memory.new(np.float64, v20)
-            b39 = rt.Memory.new(np.float64, v20)
-            for v40 in rt.steps(v20, together=16384):
-                b38.store(0, v40, np.float64(0.0), True)
-                b39.store(0, v40, np.float64(-np.inf), True)
-            b38.store(0, np.int64(2), np.float64(0.0), True)
-            b41 = rt.Memory.new(np.int64, v20)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            for v42 in rt.steps(v20, together=16384):
-                b41.store(0, v42, v21, True)
-            v43 = b3.load(v28, v37)
-            v44 = np.minimum(v43, v22)
-            v45 = np.maximum(v44, np.int64(0))
-            v46 = np.int64(2) * v45
-            v47 = v46 + np.int64(1)
-            v48 = v47 // np.int64(2)
-            v49 = v37 * v22
-            for v50 in rt.steps(v48, together=16384):
-                v51 = v49 + v50
-                v52 = b1.load(v28, v51)
-                v53 = np.int64(2) * v50
-                v54 = v53 + np.int64(3)
-                b41.store(0, v54, v52, True)
-            v55 = b2.load(v28, v37)
-            v56 = np.minimum(v55, v16)
-            v57 = np.maximum(v56, np.int64(0))
-            v58 = v37 * v16
-            for v59 in rt.steps(v57):
-                b60 = rt.Memory.new(np.float64, v47)
-                b61 = rt.Memory.new(np.float64, v47)
-                v62 = v59 * v15
-                v63 = v62 + v37
-                v64 = v63 * v24
-                for v65 in rt.steps(v47, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v67 = v65 + np.int64(1)
-                    v68 = b41.load(0, v66)
-                    v69 = v68 < np.int64(0)
-                    v70 = v68 + v24
-                    v71 = np.where(v69, v70, v68)
-                    v72 = v64 + v71
-                    v73 = b0.load(v28, v72)
-                    v74 = b41.load(0, v65)
-                    v75 = v68 != v74
-                    v76 = b39.load(0, v65)
-                    v77 = np.where(v75, v76, np.float64(-np.inf))
-                    v78 = b39.load(0, v66)
-                    v79 = b39.load(0, v67)
-                    v80 = v73.astype(np.float64)
-                    v81 = b6.load(v28, v72)
-                    v82 = b38.load(0, v65)
-                    v83 = np.where(v75, v82, v25)
-                    v84 = b38.load(0, v66)
-                    v85 = b38.load(0, v67)
-                    v86 = v78 == v79
-                    v87 = v78 - v79
-                    v88 = v79 - v78
-                    v89 = v81.astype(np.float64)
-                    v90 = np.maximum(v78, v79)
-                    v91 = np.absolute(v87)
-                    v92 = -v91
-                    v93 = np.where(v86, np.float64(0.0), v92)
-                    v94 = np.exp(v93)
-                    v95 = np.log1p(v94)
-                    v96 = v90 + v95
-                    v97 = np.maximum(v96, v77)
-                    v98 = v96 == v77
-                    v99 = v96 - v77
-                    v100 = np.absolute(v99)
-                    v101 = -v100
-                    v102 = np.where(v98, np.float64(0.0), v101)
-                    v103 = np.exp(v102)
-                    v104 = np.log1p(v103)
-                    v105 = v97 + v104
-                    v106 = v105 + v80
-                    v107 = v106 == np.float64(-np.inf)
-                    v108 = np.absolute(v78)
-                    v109 = v108 == np.float64(np.inf)
-                    v110 = np.logical_and(v109, v86)
-                    v111 = np.where(v110, np.float64(0.0), v87)
-                    v112 = v111 >= np.float64(0.0)
-                    v113 = np.absolute(v111)
-                    v114 = -v113
-                    v115 = np.exp(v114)
-                    v116 = np.where(v112, np.float64(1.0), v115)
-                    v117 = np.float64(1.0) + v115
-                    v118 = v116 / v117
-                    v119 = v84 * v118
-                    v120 = np.where(v110, np.float64(0.0), v88)
-                    v121 = v120 >= np.float64(0.0)
-                    v122 = np.absolute(v120)
-                    v123 = -v122
-                    v124 = np.exp(v123)
-                    v125 = np.where(v121, np.float64(1.0), v124)
-                    v126 = np.float64(1.0) + v124
-                    v127 = v125 / v126
-                    v128 = v85 * v127
-                    v129 = v119 + v128
-                    v130 = np.absolute(v96)
-                    v131 = v130 == np.float64(np.inf)
-                    v132 = np.logical_and(v131, v98)
-                    v133 = np.where(v132, np.float64(0.0), v99)
-                    v134 = v133 >= np.float64(0.0)
-                    v135 = np.absolute(v133)
-                    v136 = -v135
-                    v137 = np.exp(v136)
-                    v138 = np.where(v134, np.float64(1.0), v137)
-                    v139 = np.float64(1.0) + v137
-                    v140 = v138 / v139
-                    v141 = v129 * v140
-                    v142 = v77 - v96
-                    v143 = np.where(v132, np.float64(0.0), v142)
-                    v144 = v143 >= np.float64(0.0)
-                    v145 = np.absolute(v143)
-                    v146 = -v145
-                    v147 = np.exp(v146)
-                    v148 = np.where(v144, np.float64(1.0), v147)
-                    v149 = np.float64(1.0) + v147
-                    v150 = v148 / v149
-                    v151 = v83 * v150
-                    v152 = v141 + v151
-                    v153 = v152 + v89
-                    v154 = np.where(v107, v25, v153)
-                    b60.store(0, v65, v154, True)
-                    v155 = np.where(v107, np.float64(-np.inf), v106)
-                    b61.store(0, v65, v155, True)
-                for v156 in rt.steps(v47, together=16384):
-                    v157 = b60.load(0, v156)
-                    v158 = v156 + np.int64(2)
-                    b38.store(0, v158, v157, True)
-                    v159 = b61.load(0, v156)
-                    b39.store(0, v158, v159, True)
-                v160 = v58 + v59
-                v161 = v160 * v17
-                for v162 in rt.steps(v47, together=16384):
-                    v163 = v162 + np.int64(2)
-                    v164 = b38.load(0, v163)
-                    v165 = v164.astype(np.float32)
-                    v166 = v161 + v162
-                    b13.store(v28, v166, v165, True)
-            v167 = v47 + np.int64(1)
-            v168 = b39.load(0, v167)
-            v169 = b39.load(0, v47)
-            v170 = v168 == v169
-            v171 = v168 - v169
-            v172 = v169 - v168
-            v173 = b38.load(0, v167)
-            v174 = b38.load(0, v47)
-            v175 = np.maximum(v168, v169)
-            v176 = np.absolute(v171)
-            v177 = -v176
-            v178 = np.float64(0.0) if v170 else v177
-            v179 = np.exp(v178)
-            v180 = np.log1p(v179)
-            v181 = v175 + v180
-            v182 = -v181
-            v183 = v182 == np.float64(np.inf)
-            v184 = np.absolute(v168)
-            v185 = v184 == np.float64(np.inf)
-            v186 = np.logical_and(v185, v170)
-            v187 = np.float64(0.0) if v186 else v171
-            v188 = v187 >= np.float64(0.0)
-            v189 = np.absolute(v187)
-            v190 = -v189
-            v191 = np.exp(v190)
-            v192 = np.float64(1.0) if v188 else v191
-            v193 = np.float64(1.0) + v191
-            v194 = v192 / v193
-            v195 = np.float64(0.0) if v186 else v172
-            v196 = v195 >= np.float64(0.0)
-            v197 = np.absolute(v195)
-            v198 = -v197
-            v199 = np.exp(v198)
-            v200 = np.float64(1.0) if v196 else v199
-            v201 = np.float64(1.0) + v199
-            v202 = v200 / v201
-            v203 = v173 * v194
-            v204 = v174 * v202
-            v205 = v203 + v204
-            v206 = -v205
-            v207 = v25 if v183 else v206
-            v208 = v207.astype(np.float32)
-            b12.store(v28, v37, v208, True)
-
-
-@rt.no_type_check
-def tangent_numpy3_ctc_loss_v2(
-    slices: Any,
-    scalars: Any,
-    b0: Any,
-    b1: Any,
-    b2: Any,
-    b3: Any,
-    b4: Any,
-    b5: Any,
-    b6: Any,
-    b7: Any,
-    b8: Any,
-    b9: Any,
-    b10: Any,
-    b11: Any,
-    b12: Any,
-    b13: Any,
-) -> Any:
-    v14 = np.int64(slices)
-    v15 = np.int64(scalars[1])
-    v16 = np.int64(scalars[2])
-    v17 = np.int64(scalars[3])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[4])
-    v21 = np.int64(scalars[5])
-    v22 = np.int64(scalars[6])
-    _v23 = v15 * v22
-    v24 = np.int64(scalars[7])
-    v25 = v16 * v15
-    _v26 = v25 * v24
-    for v27 in rt.steps(v14):
-        v28 = v17 < np.int64(8)
-        if v28:
-            for v29 in rt.steps(v15):
-                v30 = v29 * v16
-                for v31 in rt.steps(v16, together=16384):
-                    v32 = v30 + v31
-                    v33 = v32 * v17
-                    for v34 in rt.steps(v17):
-                        v35 = v33 + v34
-                        b13.store(v27, v35, np.float64(0.0), True)
-        else:
-            for v29 in rt.steps(v15):
-                v30 = v29 * v16
-                for v31 in rt.steps(v16):
-                    v32 = v30 + v31
-                    v33 = v32 * v17
-                    for v34 in rt.steps(v17, together=16384):
-                        v35 = v33 + v34
-                        b13.store(v27, v35, np.float64(0.0), True)
-        for v36 in rt.steps(v15):
-            b37 = rt.Memory.new(np.float64, v20)
-            b38 = rt.Memory.new(np.float64, v20)
-            for v39 in rt.steps(v20, together=16384):
-                b37.store(0, v39, np.float64(0.0), True)
-                b38.store(0, v39, np.float64(-np.inf), True)
-            b37.store(0, np.int64(2), np.float64(0.0), True)
-            b40 = rt.Memory.new(np.int64, v20)
-            b38.store(0, np.int64(2), np.float64(0.0), True)
-            for v41 in rt.steps(v20, together=16384):
-                b40.store(0, v41, v21, True)
-            v42 = b3.load(v27, v36)
-            v43 = v42.astype(np.int64)
-            v44 = np.minimum(v43, v22)
-            v45 = np.maximum(v44, np.int64(0))
-            v46 = np.int64(2) * v45
-            v47 = v46 + np.int64(1)
-            v48 = v47 // np.int64(2)
-            v49 = v36 * v22
-            for v50 in rt.steps(v48, together=16384):
-                v51 = v49 + v50
-                v52 = b1.load(v27, v51)
-                v53 = v52.astype(np.int64)
-                v54 = np.int64(2) * v50
-                v55 = v54 + np.int64(3)
-                b40.store(0, v55, v53, True)
-            v56 = b2.load(v27, v36)
-            v57 = v56.astype(np.int64)
-            v58 = np.minimum(v57, v16)
-            v59 = np.maximum(v58, np.int64(0))
-            v60 = v36 * v16
-            for v61 in rt.steps(v59):
-                b62 = rt.Memory.new(np.float64, v47)
-                b63 = rt.Memory.new(np.float64, v47)
-                v64 = v61 * v15
-                v65 = v64 + v36
-                v66 = v65 * v24
-                for v67 in rt.steps(v47, together=16384):
-                    v68 = v67 + np.int64(2)
-                    v69 = v67 + np.int64(1)
-                    v70 = b40.load(0, v68)
-                    v71 = v70 < np.int64(0)
-                    v72 = v70 + v24
-                    v73 = np.where(v71, v72, v70)
-                    v74 = v66 + v73
-                    v75 = b0.load(v27, v74)
-                    v76 = b40.load(0, v67)
-                    v77 = v70 != v76
-                    v78 = b38.load(0, v67)
-                    v79 = np.where(v77, v78, np.float64(-np.inf))
-                    v80 = b38.load(0, v68)
-                    v81 = b38.load(0, v69)
-                    v82 = b6.load(v27, v74)
-                    v83 = b37.load(0, v67)
-                    v84 = np.where(v77, v83, np.float64(0.0))
-                    v85 = b37.load(0, v68)
-                    v86 = b37.load(0, v69)
-                    v87 = v80 == v81
-                    v88 = v80 - v81
-                    v89 = v81 - v80
-                    v90 = np.maximum(v80, v81)
-                    v91 = np.absolute(v88)
-                    v92 = -v91
-                    v93 = np.where(v87, np.float64(0.0), v92)
-                    v94 = np.exp(v93)
-                    v95 = np.log1p(v94)
-                    v96 = v90 + v95
-                    v97 = np.maximum(v96, v79)
-                    v98 = v96 == v79
-                    v99 = v96 - v79
-                    v100 = np.absolute(v99)
-                    v101 = -v100
-                    v102 = np.where(v98, np.float64(0.0), v101)
-                    v103 = np.exp(v102)
-                    v104 = np.log1p(v103)
-                    v105 = v97 + v104
-                    v106 = v105 + v75
-                    v107 = v106 == np.float64(-np.inf)
-                    v108 = np.absolute(v80)
-                    v109 = v108 == np.float64(np.inf)
-                    v110 = np.logical_and(v109, v87)
-                    v111 = np.where(v110, np.float64(0.0), v88)
-                    v112 = v111 >= np.float64(0.0)
-                    v113 = np.absolute(v111)
-                    v114 = -v113
-                    v115 = np.exp(v114)
-                    v116 = np.where(v112, np.float64(1.0), v115)
-                    v117 = np.float64(1.0) + v115
-                    v118 = v116 / v117
-                    v119 = v85 * v118
-                    v120 = np.where(v110, np.float64(0.0), v89)
-                    v121 = v120 >= np.float64(0.0)
-                    v122 = np.absolute(v120)
-                    v123 = -v122
-                    v124 = np.exp(v123)
-                    v125 = np.where(v121, np.float64(1.0), v124)
-                    v126 = np.float64(1.0) + v124
-                    v127 = v125 / v126
-                    v128 = v86 * v127
-                    v129 = v119 + v128
-                    v130 = np.absolute(v96)
-                    v131 = v130 == np.float64(np.inf)
-                    v132 = np.logical_and(v131, v98)
-                    v133 = np.where(v132, np.float64(0.0), v99)
-                    v134 = v133 >= np.float64(0.0)
-                    v135 = np.absolute(v133)
-                    v136 = -v135
-                    v137 = np.exp(v136)
-                    v138 = np.where(v134, np.float64(1.0), v137)
-                    v139 = np.float64(1.0) + v137
-                    v140 = v138 / v139
-                    v141 = v129 * v140
-                    v142 = v79 - v96
-                    v143 = np.where(v132, np.float64(0.0), v142)
-                    v144 = v143 >= np.float64(0.0)
-                    v145 = np.absolute(v143)
-                    v146 = -v145
-                    v147 = np.exp(v146)
-                    v148 = np.where(v144, np.float64(1.0), v147)
-                    v149 = np.float64(1.0) + v147
-                    v150 = v148 / v149
-                    v151 = v84 * v150
-                    v152 = v141 + v151
-                    v153 = v152 + v82
-                    v154 = np.where(v107, np.float64(0.0), v153)
-                    b62.store(0, v67, v154, True)
-                    v155 = np.where(v107, np.float64(-np.inf), v106)
-                    b63.store(0, v67, v155, True)
-                for v156 in rt.steps(v47, together=16384):
-                    v157 = b62.load(0, v156)
-                    v158 = v156 + np.int64(2)
-                    b37.store(0, v158, v157, True)
-                    v159 = b63.load(0, v156)
-                    b38.store(0, v158, v159, True)
-                v160 = v60 + v61
-                v161 = v160 * v17
-                for v162 in rt.steps(v47, together=16384):
-                    v163 = v162 + np.int64(2)
-                    v164 = b37.load(0, v163)
-                    v165 = v161 + v162
-                    b13.store(v27, v165, v164, True)
-            v166 = v47 + np.int64(1)
-            v167 = b38.load(0, v166)
-            v168 = b38.load(0, v47)
-            v169 = v167 == v168
-            v170 = v167 - v168
-            v171 = v168 - v167
-            v172 = b37.load(0, v166)
-            v173 = b37.load(0, v47)
-            v174 = np.maximum(v167, v168)
-            v175 = np.absolute(v170)
-            v176 = -v175
-            v177 = np.float64(0.0) if v169 else v176
-            v178 = np.exp(v177)
-            v179 = np.log1p(v178)
-            v180 = v174 + v179
-            v181 = -v180
-            v182 = v181 == np.float64(np.inf)
-            v183 = np.absolute(v167)
-            v184 = v183 == np.float64(np.inf)
-            v185 = np.logical_and(v184, v169)
-            v186 = np.float64(0.0) if v185 else v170
-            v187 = v186 >= np.float64(0.0)
-            v188 = np.absolute(v186)
-            v189 = -v188
-            v190 = np.exp(v189)
-            v191 = np.float64(1.0) if v187 else v190
-            v192 = np.float64(1.0) + v190
-            v193 = v191 / v192
-            v194 = np.float64(0.0) if v185 else v171
-            v195 = v194 >= np.float64(0.0)
-            v196 = np.absolute(v194)
-            v197 = -v196
-            v198 = np.exp(v197)
-            v199 = np.float64(1.0) if v195 else v198
-            v200 = np.float64(1.0) + v198
-            v201 = v199 / v200
-            v202 = v172 * v193
-            v203 = v173 * v201
-            v204 = v202 + v203
-            v205 = -v204
-            v206 = np.float64(0.0) if v182 else v205
-            b12.store(v27, v36, v206, True)
+                    b65.store(0, v68, np.float64(0.0), True)
+                    b66.store(0, v68, np.float64(0.0), True)
+                for v69 in rt.steps(v48, together=16384):
+                    v70 = v69 + np.int64(2)
+                    v71 = v69 + np.int64(1)
+                    v72 = b39.load(0, v70)
+                    v73 = b39.load(0, v71)
+                    v74 = b38.load(0, v70)
+                    v75 = b38.load(0, v71)
+                    v76 = v72 == v73
+                    v77 = v72 - v73
+                    v78 = v73 - v72
+                    v79 = np.absolute(v72)
+                    v80 = v79 == np.float64(np.inf)
+                    v81 = np.logical_and(v80, v76)
+                    v82 = np.where(v81, np.float64(0.0), v77)
+                    v83 = v82 >= np.float64(0.0)
+                    v84 = np.absolute(v82)
+                    v85 = -v84
+                    v86 = np.exp(v85)
+                    v87 = np.where(v83, np.float64(1.0), v86)
+                    v88 = np.float64(1.0) + v86
+                    v89 = v87 / v88
+                    v90 = v74 * v89
+                    v91 = np.where(v81, np.float64(0.0), v78)
+                    v92 = v91 >= np.float64(0.0)
+                    v93 = np.absolute(v91)
+                    v94 = -v93
+                    v95 = np.exp(v94)
+                    v96 = np.where(v92, np.float64(1.0), v95)
+                    v97 = np.float64(1.0) + v95
+                    v98 = v96 / v97
+                    v99 = v75 * v98
+                    v100 = v90 + v99
+                    b63.store(0, v69, v100, True)
+                    v101 = np.maximum(v72, v73)
+                    v102 = np.absolute(v77)
+                    v103 = -v102
+                    v104 = np.where(v76, np.float64(0.0), v103)
+                    v105 = np.exp(v104)
+                    v106 = np.log1p(v105)
+                    v107 = v101 + v106
+                    b64.store(0, v69, v107, True)
+                    v108 = b41.load(0, v70)
+                    v109 = b41.load(0, v69)
+                    v110 = v108 != v109
+                    v111 = b38.load(0, v69)
+                    v112 = np.where(v110, v111, np.float64(0.0))
+                    b65.store(0, v69, v112, True)
+                    v113 = b39.load(0, v69)
+                    v114 = np.where(v110, v113, np.float64(-np.inf))
+                    b66.store(0, v69, v114, True)
+                v115 = v62 * v15
+                v116 = v115 + v37
+                v117 = v116 * v25
+                for v118 in rt.steps(v48, together=16384):
+                    v119 = v118 + np.int64(2)
+                    v120 = b41.load(0, v119)
+                    v121 = np.maximum(v120, np.int64(0))
+                    v122 = np.minimum(v121, v24)
+                    v123 = b64.load(0, v118)
+                    v124 = b66.load(0, v118)
+                    v125 = v117 + v122
+                    v126 = b6.load(v28, v125)
+                    v127 = b63.load(0, v118)
+                    v128 = b65.load(0, v118)
+                    v129 = v123 == v124
+                    v130 = v123 - v124
+                    v131 = v124 - v123
+                    v132 = np.absolute(v123)
+                    v133 = v132 == np.float64(np.inf)
+                    v134 = np.logical_and(v133, v129)
+                    v135 = np.where(v134, np.float64(0.0), v130)
+                    v136 = v135 >= np.float64(0.0)
+                    v137 = np.absolute(v135)
+                    v138 = -v137
+                    v139 = np.exp(v138)
+                    v140 = np.where(v136, np.float64(1.0), v139)
+                    v141 = np.float64(1.0) + v139
+                    v142 = v140 / v141
+                    v143 = v127 * v142
+                    v144 = np.where(v134, np.float64(0.0), v131)
+                    v145 = v144 >= np.float64(0.0)
+                    v146 = np.absolute(v144)
+                    v147 = -v146
+                    v148 = np.exp(v147)
+                    v149 = np.where(v145, np.float64(1.0), v148)
+                    v150 = np.float64(1.0) + v148
+                    v151 = v149 / v150
+                    v152 = v128 * v151
+                    v153 = v143 + v152
+                    v154 = v153 + v126
+                    b38.store(0, v119, v154, True)
+                    v155 = b0.load(v28, v125)
+                    v156 = np.maximum(v123, v124)
+                    v157 = np.absolute(v130)
+                    v158 = -v157
+                    v159 = np.where(v129, np.float64(0.0), v158)
+                    v160 = np.exp(v159)
+                    v161 = np.log1p(v160)
+                    v162 = v156 + v161
+                    v163 = v162 + v155
+                    b39.store(0, v119, v163, True)
+                v164 = v61 + v62
+                v165 = v164 * v17
+                for v166 in rt.steps(v48, together=16384):
+                    v167 = v166 + np.int64(2)
+                    v168 = b39.load(0, v167)
+                    v169 = v168 == np.float64(-np.inf)
+                    v170 = b38.load(0, v167)
+                    v171 = np.where(v169, np.float64(0.0), v170)
+                    v172 = v165 + v166
+                    b13.store(v28, v172, v171, True)
+            v173 = v48 + np.int64(1)
+            v174 = b39.load(0, v173)
+            v175 = b39.load(0, v48)
+            v176 = v174 == v175
+            v177 = v174 - v175
+            v178 = v175 - v174
+            v179 = b38.load(0, v173)
+            v180 = b38.load(0, v48)
+            v181 = np.maximum(v174, v175)
+            v182 = np.absolute(v177)
+            v183 = -v182
+            v184 = np.float64(0.0) if v176 else v183
+            v185 = np.exp(v184)
+            v186 = np.log1p(v185)
+            v187 = v181 + v186
+            v188 = -v187
+            v189 = v188 == np.float64(np.inf)
+            v190 = np.absolute(v174)
+            v191 = v190 == np.float64(np.inf)
+            v192 = np.logical_and(v191, v176)
+            v193 = np.float64(0.0) if v192 else v177
+            v194 = v193 >= np.float64(0.0)
+            v195 = np.absolute(v193)
+            v196 = -v195
+            v197 = np.exp(v196)
+            v198 = np.float64(1.0) if v194 else v197
+            v199 = np.float64(1.0) + v197
+            v200 = v198 / v199
+            v201 = np.float64(0.0) if v192 else v178
+            v202 = v201 >= np.float64(0.0)
+            v203 = np.absolute(v201)
+            v204 = -v203
+            v205 = np.exp(v204)
+            v206 = np.float64(1.0) if v202 else v205
+            v207 = np.float64(1.0) + v205
+            v208 = v206 / v207
+            v209 = v179 * v200
+            v210 = v180 * v208
+            v211 = v209 + v210
+            v212 = -v211
+            v213 = np.float64(0.0) if v189 else v212
+            b12.store(v28, v37, v213, True)
 
 
 def tangent_scalars4_ctc_loss_v2(
@@ -5070,16 +8666,17 @@ def tangent_scalars4_ctc_loss_v2(
     t6 = rt.whole(blank, "int64")
     t7 = rt.whole(t5, "int64")
     t8 = rt.whole(c, "int64")
-    t9 = rt.whole(t1, "int64")
-    t10 = 2.0 + t1 * 2.0
-    t11 = 1.0 + t * t10
-    t12 = float(t11)
-    t13 = float(t10)
-    t14 = 126.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t15 = t14 + n * 21902.0
-    t16 = float(t15)
-    t17 = float(1.0 + (1.0 + n * t11) + n * t15)
-    return (t17, t2, t3, t9, t7, t6, t4, t8, t13, t12, t16)
+    t9 = rt.whole(c - 1, "int64")
+    t10 = rt.whole(t1, "int64")
+    t11 = 2.0 + t1 * 2.0
+    t12 = 1.0 + t * t11
+    t13 = float(t12)
+    t14 = float(t11)
+    t15 = 126.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
+    t16 = t15 + n * 22902.0
+    t17 = float(t16)
+    t18 = float(1.0 + (1.0 + n * t12) + n * t16)
+    return (t18, t2, t3, t10, t7, t6, t4, t9, t8, t14, t13, t17)
 
 
 @rt.no_type_check
@@ -5112,208 +8709,221 @@ def tangent_numpy5_ctc_loss_v2(
     v22 = np.int64(scalars[6])
     _v23 = v15 * v22
     v24 = np.int64(scalars[7])
-    v25 = v16 * v15
-    _v26 = v25 * v24
-    for v27 in rt.steps(v14):
-        v28 = v17 < np.int64(8)
-        if v28:
-            for v29 in rt.steps(v15):
-                v30 = v29 * v16
-                for v31 in rt.steps(v16, together=16384):
-                    v32 = v30 + v31
-                    v33 = v32 * v17
-                    for v34 in rt.steps(v17):
-                        v35 = v33 + v34
-                        b13.store(v27, v35, np.float64(0.0), True)
+    v25 = np.int64(scalars[8])
+    v26 = v16 * v15
+    _v27 = v26 * v25
+    for v28 in rt.steps(v14):
+        v29 = v17 < np.int64(8)
+        if v29:
+            for v30 in rt.steps(v15):
+                v31 = v30 * v16
+                for v32 in rt.steps(v16, together=16384):
+                    v33 = v31 + v32
+                    v34 = v33 * v17
+                    for v35 in rt.steps(v17):
+                        v36 = v34 + v35
+                        b13.store(v28, v36, np.float64(0.0), True)
         else:
-            for v29 in rt.steps(v15):
-                v30 = v29 * v16
-                for v31 in rt.steps(v16):
-                    v32 = v30 + v31
-                    v33 = v32 * v17
-                    for v34 in rt.steps(v17, together=16384):
-                        v35 = v33 + v34
-                        b13.store(v27, v35, np.float64(0.0), True)
-        for v36 in rt.steps(v15):
-            b37 = rt.Memory.new(np.float64, v20)
+            for v30 in rt.steps(v15):
+                v31 = v30 * v16
+                for v32 in rt.steps(v16):
+                    v33 = v31 + v32
+                    v34 = v33 * v17
+                    for v35 in rt.steps(v17, together=16384):
+                        v36 = v34 + v35
+                        b13.store(v28, v36, np.float64(0.0), True)
+        for v37 in rt.steps(v15):
             b38 = rt.Memory.new(np.float64, v20)
-            for v39 in rt.steps(v20, together=16384):
-                b37.store(0, v39, np.float64(0.0), True)
-                b38.store(0, v39, np.float64(-np.inf), True)
-            b37.store(0, np.int64(2), np.float64(0.0), True)
-            b40 = rt.Memory.new(np.int64, v20)
+            b39 = rt.Memory.new(np.float64, v20)
+            for v40 in rt.steps(v20, together=16384):
+                b38.store(0, v40, np.float64(0.0), True)
+                b39.store(0, v40, np.float64(-np.inf), True)
             b38.store(0, np.int64(2), np.float64(0.0), True)
-            for v41 in rt.steps(v20, together=16384):
-                b40.store(0, v41, v21, True)
-            v42 = b3.load(v27, v36)
-            v43 = np.minimum(v42, v22)
-            v44 = np.maximum(v43, np.int64(0))
-            v45 = np.int64(2) * v44
-            v46 = v45 + np.int64(1)
-            v47 = v46 // np.int64(2)
-            v48 = v36 * v22
-            for v49 in rt.steps(v47, together=16384):
-                v50 = v48 + v49
-                v51 = b1.load(v27, v50)
-                v52 = np.int64(2) * v49
-                v53 = v52 + np.int64(3)
-                b40.store(0, v53, v51, True)
-            v54 = b2.load(v27, v36)
-            v55 = np.minimum(v54, v16)
-            v56 = np.maximum(v55, np.int64(0))
-            v57 = v36 * v16
-            for v58 in rt.steps(v56):
-                b59 = rt.Memory.new(np.float64, v46)
-                b60 = rt.Memory.new(np.float64, v46)
-                v61 = v58 * v15
-                v62 = v61 + v36
-                v63 = v62 * v24
-                for v64 in rt.steps(v46, together=16384):
-                    v65 = v64 + np.int64(2)
-                    v66 = v64 + np.int64(1)
-                    v67 = b40.load(0, v65)
-                    v68 = v67 < np.int64(0)
-                    v69 = v67 + v24
-                    v70 = np.where(v68, v69, v67)
-                    v71 = v63 + v70
-                    v72 = b0.load(v27, v71)
-                    v73 = b40.load(0, v64)
-                    v74 = v67 != v73
-                    v75 = b38.load(0, v64)
-                    v76 = np.where(v74, v75, np.float64(-np.inf))
-                    v77 = b38.load(0, v65)
-                    v78 = b38.load(0, v66)
-                    v79 = b6.load(v27, v71)
-                    v80 = b37.load(0, v64)
-                    v81 = np.where(v74, v80, np.float64(0.0))
-                    v82 = b37.load(0, v65)
-                    v83 = b37.load(0, v66)
-                    v84 = v77 == v78
-                    v85 = v77 - v78
-                    v86 = v78 - v77
-                    v87 = np.maximum(v77, v78)
-                    v88 = np.absolute(v85)
-                    v89 = -v88
-                    v90 = np.where(v84, np.float64(0.0), v89)
-                    v91 = np.exp(v90)
-                    v92 = np.log1p(v91)
-                    v93 = v87 + v92
-                    v94 = np.maximum(v93, v76)
-                    v95 = v93 == v76
-                    v96 = v93 - v76
-                    v97 = np.absolute(v96)
-                    v98 = -v97
-                    v99 = np.where(v95, np.float64(0.0), v98)
-                    v100 = np.exp(v99)
-                    v101 = np.log1p(v100)
-                    v102 = v94 + v101
-                    v103 = v102 + v72
-                    v104 = v103 == np.float64(-np.inf)
-                    v105 = np.absolute(v77)
-                    v106 = v105 == np.float64(np.inf)
-                    v107 = np.logical_and(v106, v84)
-                    v108 = np.where(v107, np.float64(0.0), v85)
-                    v109 = v108 >= np.float64(0.0)
-                    v110 = np.absolute(v108)
-                    v111 = -v110
-                    v112 = np.exp(v111)
-                    v113 = np.where(v109, np.float64(1.0), v112)
-                    v114 = np.float64(1.0) + v112
-                    v115 = v113 / v114
-                    v116 = v82 * v115
-                    v117 = np.where(v107, np.float64(0.0), v86)
-                    v118 = v117 >= np.float64(0.0)
-                    v119 = np.absolute(v117)
-                    v120 = -v119
-                    v121 = np.exp(v120)
-                    v122 = np.where(v118, np.float64(1.0), v121)
-                    v123 = np.float64(1.0) + v121
-                    v124 = v122 / v123
-                    v125 = v83 * v124
-                    v126 = v116 + v125
-                    v127 = np.absolute(v93)
-                    v128 = v127 == np.float64(np.inf)
-                    v129 = np.logical_and(v128, v95)
-                    v130 = np.where(v129, np.float64(0.0), v96)
-                    v131 = v130 >= np.float64(0.0)
-                    v132 = np.absolute(v130)
-                    v133 = -v132
-                    v134 = np.exp(v133)
-                    v135 = np.where(v131, np.float64(1.0), v134)
-                    v136 = np.float64(1.0) + v134
-                    v137 = v135 / v136
-                    v138 = v126 * v137
-                    v139 = v76 - v93
-                    v140 = np.where(v129, np.float64(0.0), v139)
-                    v141 = v140 >= np.float64(0.0)
-                    v142 = np.absolute(v140)
-                    v143 = -v142
-                    v144 = np.exp(v143)
-                    v145 = np.where(v141, np.float64(1.0), v144)
-                    v146 = np.float64(1.0) + v144
-                    v147 = v145 / v146
-                    v148 = v81 * v147
-                    v149 = v138 + v148
-                    v150 = v149 + v79
-                    v151 = np.where(v104, np.float64(0.0), v150)
-                    b59.store(0, v64, v151, True)
-                    v152 = np.where(v104, np.float64(-np.inf), v103)
-                    b60.store(0, v64, v152, True)
-                for v153 in rt.steps(v46, together=16384):
-                    v154 = b59.load(0, v153)
-                    v155 = v153 + np.int64(2)
-                    b37.store(0, v155, v154, True)
-                    v156 = b60.load(0, v153)
-                    b38.store(0, v155, v156, True)
-                v157 = v57 + v58
-                v158 = v157 * v17
-                for v159 in rt.steps(v46, together=16384):
-                    v160 = v159 + np.int64(2)
-                    v161 = b37.load(0, v160)
-                    v162 = v158 + v159
-                    b13.store(v27, v162, v161, True)
-            v163 = v46 + np.int64(1)
-            v164 = b38.load(0, v163)
-            v165 = b38.load(0, v46)
-            v166 = v164 == v165
-            v167 = v164 - v165
-            v168 = v165 - v164
-            v169 = b37.load(0, v163)
-            v170 = b37.load(0, v46)
-            v171 = np.maximum(v164, v165)
-            v172 = np.absolute(v167)
-            v173 = -v172
-            v174 = np.float64(0.0) if v166 else v173
-            v175 = np.exp(v174)
-            v176 = np.log1p(v175)
-            v177 = v171 + v176
-            v178 = -v177
-            v179 = v178 == np.float64(np.inf)
-            v180 = np.absolute(v164)
-            v181 = v180 == np.float64(np.inf)
-            v182 = np.logical_and(v181, v166)
-            v183 = np.float64(0.0) if v182 else v167
-            v184 = v183 >= np.float64(0.0)
-            v185 = np.absolute(v183)
-            v186 = -v185
-            v187 = np.exp(v186)
-            v188 = np.float64(1.0) if v184 else v187
-            v189 = np.float64(1.0) + v187
-            v190 = v188 / v189
-            v191 = np.float64(0.0) if v182 else v168
-            v192 = v191 >= np.float64(0.0)
-            v193 = np.absolute(v191)
-            v194 = -v193
-            v195 = np.exp(v194)
-            v196 = np.float64(1.0) if v192 else v195
-            v197 = np.float64(1.0) + v195
-            v198 = v196 / v197
-            v199 = v169 * v190
-            v200 = v170 * v198
-            v201 = v199 + v200
-            v202 = -v201
-            v203 = np.float64(0.0) if v179 else v202
-            b12.store(v27, v36, v203, True)
+            b41 = rt.Memory.new(np.int64, v20)
+            b39.store(0, np.int64(2), np.float64(0.0), True)
+            for v42 in rt.steps(v20, together=16384):
+                b41.store(0, v42, v21, True)
+            v43 = b3.load(v28, v37)
+            v44 = np.minimum(v43, v22)
+            v45 = np.maximum(v44, np.int64(0))
+            v46 = np.int64(2) * v45
+            v47 = v46 + np.int64(1)
+            v48 = v47 // np.int64(2)
+            v49 = v37 * v22
+            for v50 in rt.steps(v48, together=16384):
+                v51 = v49 + v50
+                v52 = b1.load(v28, v51)
+                v53 = np.int64(2) * v50
+                v54 = v53 + np.int64(3)
+                b41.store(0, v54, v52, True)
+            v55 = b2.load(v28, v37)
+            v56 = np.minimum(v55, v16)
+            v57 = np.maximum(v56, np.int64(0))
+            v58 = v37 * v16
+            for v59 in rt.steps(v57):
+                b60 = rt.Memory.new(np.float64, v47)
+                b61 = rt.Memory.new(np.float64, v47)
+                b62 = rt.Memory.new(np.float64, v47)
+                b63 = rt.Memory.new(np.float64, v47)
+                for v64 in rt.steps(v47, together=16384):
+                    b60.store(0, v64, np.float64(0.0), True)
+                    b61.store(0, v64, np.float64(0.0), True)
+                for v65 in rt.steps(v47, together=16384):
+                    b62.store(0, v65, np.float64(0.0), True)
+                    b63.store(0, v65, np.float64(0.0), True)
+                for v66 in rt.steps(v47, together=16384):
+                    v67 = v66 + np.int64(2)
+                    v68 = v66 + np.int64(1)
+                    v69 = b39.load(0, v67)
+                    v70 = b39.load(0, v68)
+                    v71 = b38.load(0, v67)
+                    v72 = b38.load(0, v68)
+                    v73 = v69 == v70
+                    v74 = v69 - v70
+                    v75 = v70 - v69
+                    v76 = np.absolute(v69)
+                    v77 = v76 == np.float64(np.inf)
+                    v78 = np.logical_and(v77, v73)
+                    v79 = np.where(v78, np.float64(0.0), v74)
+                    v80 = v79 >= np.float64(0.0)
+                    v81 = np.absolute(v79)
+                    v82 = -v81
+                    v83 = np.exp(v82)
+                    v84 = np.where(v80, np.float64(1.0), v83)
+                    v85 = np.float64(1.0) + v83
+                    v86 = v84 / v85
+                    v87 = v71 * v86
+                    v88 = np.where(v78, np.float64(0.0), v75)
+                    v89 = v88 >= np.float64(0.0)
+                    v90 = np.absolute(v88)
+                    v91 = -v90
+                    v92 = np.exp(v91)
+                    v93 = np.where(v89, np.float64(1.0), v92)
+                    v94 = np.float64(1.0) + v92
+                    v95 = v93 / v94
+                    v96 = v72 * v95
+                    v97 = v87 + v96
+                    b60.store(0, v66, v97, True)
+                    v98 = np.maximum(v69, v70)
+                    v99 = np.absolute(v74)
+                    v100 = -v99
+                    v101 = np.where(v73, np.float64(0.0), v100)
+                    v102 = np.exp(v101)
+                    v103 = np.log1p(v102)
+                    v104 = v98 + v103
+                    b61.store(0, v66, v104, True)
+                    v105 = b41.load(0, v67)
+                    v106 = b41.load(0, v66)
+                    v107 = v105 != v106
+                    v108 = b38.load(0, v66)
+                    v109 = np.where(v107, v108, np.float64(0.0))
+                    b62.store(0, v66, v109, True)
+                    v110 = b39.load(0, v66)
+                    v111 = np.where(v107, v110, np.float64(-np.inf))
+                    b63.store(0, v66, v111, True)
+                v112 = v59 * v15
+                v113 = v112 + v37
+                v114 = v113 * v25
+                for v115 in rt.steps(v47, together=16384):
+                    v116 = v115 + np.int64(2)
+                    v117 = b41.load(0, v116)
+                    v118 = np.maximum(v117, np.int64(0))
+                    v119 = np.minimum(v118, v24)
+                    v120 = b61.load(0, v115)
+                    v121 = b63.load(0, v115)
+                    v122 = v114 + v119
+                    v123 = b6.load(v28, v122)
+                    v124 = b60.load(0, v115)
+                    v125 = b62.load(0, v115)
+                    v126 = v120 == v121
+                    v127 = v120 - v121
+                    v128 = v121 - v120
+                    v129 = np.absolute(v120)
+                    v130 = v129 == np.float64(np.inf)
+                    v131 = np.logical_and(v130, v126)
+                    v132 = np.where(v131, np.float64(0.0), v127)
+                    v133 = v132 >= np.float64(0.0)
+                    v134 = np.absolute(v132)
+                    v135 = -v134
+                    v136 = np.exp(v135)
+                    v137 = np.where(v133, np.float64(1.0), v136)
+                    v138 = np.float64(1.0) + v136
+                    v139 = v137 / v138
+                    v140 = v124 * v139
+                    v141 = np.where(v131, np.float64(0.0), v128)
+                    v142 = v141 >= np.float64(0.0)
+                    v143 = np.absolute(v141)
+                    v144 = -v143
+                    v145 = np.exp(v144)
+                    v146 = np.where(v142, np.float64(1.0), v145)
+                    v147 = np.float64(1.0) + v145
+                    v148 = v146 / v147
+                    v149 = v125 * v148
+                    v150 = v140 + v149
+                    v151 = v150 + v123
+                    b38.store(0, v116, v151, True)
+                    v152 = b0.load(v28, v122)
+                    v153 = np.maximum(v120, v121)
+                    v154 = np.absolute(v127)
+                    v155 = -v154
+                    v156 = np.where(v126, np.float64(0.0), v155)
+                    v157 = np.exp(v156)
+                    v158 = np.log1p(v157)
+                    v159 = v153 + v158
+                    v160 = v159 + v152
+                    b39.store(0, v116, v160, True)
+                v161 = v58 + v59
+                v162 = v161 * v17
+                for v163 in rt.steps(v47, together=16384):
+                    v164 = v163 + np.int64(2)
+                    v165 = b39.load(0, v164)
+                    v166 = v165 == np.float64(-np.inf)
+                    v167 = b38.load(0, v164)
+                    v168 = np.where(v166, np.float64(0.0), v167)
+                    v169 = v162 + v163
+                    b13.store(v28, v169, v168, True)
+            v170 = v47 + np.int64(1)
+            v171 = b39.load(0, v170)
+            v172 = b39.load(0, v47)
+            v173 = v171 == v172
+            v174 = v171 - v172
+            v175 = v172 - v171
+            v176 = b38.load(0, v170)
+            v177 = b38.load(0, v47)
+            v178 = np.maximum(v171, v172)
+            v179 = np.absolute(v174)
+            v180 = -v179
+            v181 = np.float64(0.0) if v173 else v180
+            v182 = np.exp(v181)
+            v183 = np.log1p(v182)
+            v184 = v178 + v183
+            v185 = -v184
+            v186 = v185 == np.float64(np.inf)
+            v187 = np.absolute(v171)
+            v188 = v187 == np.float64(np.inf)
+            v189 = np.logical_and(v188, v173)
+            v190 = np.float64(0.0) if v189 else v174
+            v191 = v190 >= np.float64(0.0)
+            v192 = np.absolute(v190)
+            v193 = -v192
+            v194 = np.exp(v193)
+            v195 = np.float64(1.0) if v191 else v194
+            v196 = np.float64(1.0) + v194
+            v197 = v195 / v196
+            v198 = np.float64(0.0) if v189 else v175
+            v199 = v198 >= np.float64(0.0)
+            v200 = np.absolute(v198)
+            v201 = -v200
+            v202 = np.exp(v201)
+            v203 = np.float64(1.0) if v199 else v202
+            v204 = np.float64(1.0) + v202
+            v205 = v203 / v204
+            v206 = v176 * v197
+            v207 = v177 * v205
+            v208 = v206 + v207
+            v209 = -v208
+            v210 = np.float64(0.0) if v186 else v209
+            b12.store(v28, v37, v210, True)
 
 
 grad_ctc_loss_v2 = rt.LoopGrad(
@@ -5323,7 +8933,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_335dbf8808"],
+            native=_native["k_ctc_loss_v2_126eac7d16"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -5331,7 +8941,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_c5f5e4ec1a"],
+            native=_native["k_ctc_loss_v2_5b8d4772dd"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -5339,7 +8949,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_16c0555e17"],
+            native=_native["k_ctc_loss_v2_2d4f260681"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -5347,7 +8957,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_216cfad4ac"],
+            native=_native["k_ctc_loss_v2_1723a646b5"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -5357,7 +8967,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_d7c5390e58"],
+            native=_native["k_ctc_loss_v2_7795feed18"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -5365,7 +8975,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_29ae597631"],
+            native=_native["k_ctc_loss_v2_789ed5203e"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -5373,7 +8983,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy3_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_094bf7fbac"],
+            native=_native["k_ctc_loss_v2_df35afbfff"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -5381,7 +8991,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy5_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_ff93ea5d84"],
+            native=_native["k_ctc_loss_v2_8acb3cb88c"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],

@@ -129,6 +129,17 @@ def infer__betaln_tangent(a, b, a_tangent, b_tangent):
     return rt.Inferred(rt.Result())
 
 
+# math/histogram.yaml
+@rt.no_type_check
+def infer__bin_counts(x, low, high, bins, n):
+    return rt.Inferred(
+        rt.Result(core=lambda: (bins,)),
+        requires=(
+            (lambda: bins > 0, "bins > 0"),
+        ),
+    )
+
+
 # numpy/elementwise.yaml
 @rt.no_type_check
 def infer__borrow(x, taken):
@@ -226,6 +237,12 @@ def infer__cosh(x):
     return rt.Inferred(rt.Result())
 
 
+# math/vectors.yaml
+@rt.no_type_check
+def infer__cross_rows(a, b):
+    return rt.Inferred(rt.Result(core=lambda: (3,)))
+
+
 # numpy/reductions.yaml
 @rt.no_type_check
 def infer__cumprod(x, n):
@@ -253,6 +270,59 @@ def infer__degrees(x):
 # numpy/linalg.yaml
 @rt.no_type_check
 def infer__det(a, n):
+    return rt.Inferred(rt.Result())
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer__distance(a, b, p, d):
+    return rt.Inferred(
+        rt.Result(),
+        requires=(
+            (lambda: d > 0, "d > 0, since an empty row has no max"),
+        ),
+    )
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer__distance_backward(a, b, p, slope0, slope1, y_cotangent, d):
+    return rt.Inferred(rt.Result(core=lambda: (d,)), rt.Result(core=lambda: (d,)))
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer__distance_slopes(a, b, p, d):
+    return rt.Inferred(rt.Result(), rt.Result(core=lambda: (d,)), rt.Result(core=lambda: (d,)))
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer__distance_tangent(a, b, p, a_tangent, b_tangent, d):
+    return rt.Inferred(rt.Result())
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer__distance_without_powers(a, b, p, d):
+    return rt.Inferred(rt.Result())
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer__distance_without_powers_backward(a, b, p, slope0, y_cotangent, d):
+    return rt.Inferred(rt.Result(core=lambda: (d,)), rt.Result(core=lambda: (d,)))
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer__distance_without_powers_slopes(a, b, p, d):
+    return rt.Inferred(rt.Result(), rt.Result(core=lambda: (d,)))
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer__distance_without_powers_tangent(a, b, p, a_tangent, b_tangent, d):
     return rt.Inferred(rt.Result())
 
 
@@ -604,6 +674,37 @@ def infer__imag(x):
     return rt.Inferred(rt.Result())
 
 
+# nn/resampling.yaml
+@rt.no_type_check
+def infer__in_pixels(coordinate, size, padding_mode, align_corners):
+    return rt.Inferred(rt.Result())
+
+
+# nn/resampling.yaml
+@rt.no_type_check
+def infer__in_pixels_backward(
+    coordinate,
+    size,
+    padding_mode,
+    align_corners,
+    slope0,
+    place_cotangent,
+):
+    return rt.Inferred(rt.Result())
+
+
+# nn/resampling.yaml
+@rt.no_type_check
+def infer__in_pixels_slopes(coordinate, size, padding_mode, align_corners):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# nn/resampling.yaml
+@rt.no_type_check
+def infer__in_pixels_tangent(coordinate, size, padding_mode, align_corners, coordinate_tangent):
+    return rt.Inferred(rt.Result())
+
+
 # numpy/sequences.yaml
 @rt.no_type_check
 def infer__interp(x, xp, fp, k, n):
@@ -667,6 +768,36 @@ def infer__j1_slopes(x):
 @rt.no_type_check
 def infer__j1_tangent(x, x_tangent):
     return rt.Inferred(rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__kl_terms(logits, labels):
+    return rt.Inferred(rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__kl_terms_backward(logits, labels, slope0, slope1, loss_cotangent):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__kl_terms_slopes(logits, labels):
+    return rt.Inferred(rt.Result(), rt.Result(), rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__kl_terms_tangent(logits, labels, logits_tangent, labels_tangent):
+    return rt.Inferred(rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__label_losses(logits, label, weight, ignore_index, c):
+    return rt.Inferred(rt.Result(), rt.Result())
 
 
 # nn/normalization.yaml
@@ -773,6 +904,49 @@ def infer__logaddexp(a, b):
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def infer__logaddexp2(a, b):
+    return rt.Inferred(rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__logistic_terms(x, target, weight, positive):
+    return rt.Inferred(rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__logistic_terms_backward(
+    x,
+    target,
+    weight,
+    positive,
+    slope0,
+    slope1,
+    slope2,
+    slope3,
+    loss_cotangent,
+):
+    return rt.Inferred(rt.Result(), rt.Result(), rt.Result(), rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__logistic_terms_slopes(x, target, weight, positive):
+    return rt.Inferred(rt.Result(), rt.Result(), rt.Result(), rt.Result(), rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__logistic_terms_tangent(
+    x,
+    target,
+    weight,
+    positive,
+    x_tangent,
+    target_tangent,
+    weight_tangent,
+    positive_tangent,
+):
     return rt.Inferred(rt.Result())
 
 
@@ -945,6 +1119,12 @@ def infer__nonzero(x):
     )
 
 
+# array/windows.yaml
+@rt.no_type_check
+def infer__picked(x, places, n, m):
+    return rt.Inferred(rt.Result(core=lambda: (m,)))
+
+
 # numpy/special.yaml
 @rt.no_type_check
 def infer__polygamma(a, b):
@@ -1039,10 +1219,10 @@ def infer__reciprocal(x):
     return rt.Inferred(rt.Result())
 
 
-# array/segments.yaml
+# nn/losses.yaml
 @rt.no_type_check
-def infer__reduce_rows(x, ids, count, ufunc, n, m):
-    return rt.Inferred(rt.Result(core=lambda: (count, m)))
+def infer__reduced_loss(losses, reduction, count):
+    return rt.Inferred(rt.Result())
 
 
 # numpy/ufuncs.yaml
@@ -1144,6 +1324,18 @@ def infer__row_prod_tangent(x, x_tangent, n):
     return rt.Inferred(rt.Result())
 
 
+# math/running.yaml
+@rt.no_type_check
+def infer__running(x, is_product, exclusive, reverse, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# nn/resampling.yaml
+@rt.no_type_check
+def infer__sampled(image, x, y, nearest, h, w, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def infer__scatter_add(x, indices, shape):
@@ -1154,6 +1346,24 @@ def infer__scatter_add(x, indices, shape):
 @rt.no_type_check
 def infer__searchsorted(a, v, side, sorter, n, k):
     return rt.Inferred(rt.Result(core=lambda: (k,), dtype=lambda: np.intp))
+
+
+# array/segments.yaml
+@rt.no_type_check
+def infer__segment_extreme(x, ids, count, start, largest, n, m):
+    return rt.Inferred(rt.Result(core=lambda: (count, m)))
+
+
+# array/segments.yaml
+@rt.no_type_check
+def infer__segment_prod(x, ids, count, n, m):
+    return rt.Inferred(rt.Result(core=lambda: (count, m)))
+
+
+# array/segments.yaml
+@rt.no_type_check
+def infer__segment_sum(x, ids, count, n, m):
+    return rt.Inferred(rt.Result(core=lambda: (count, m)))
 
 
 # numpy/ufuncs.yaml
@@ -1210,6 +1420,30 @@ def infer__slice(x, key):
 @rt.no_type_check
 def infer__slogdet(a, n):
     return rt.Inferred(rt.Result(), rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__smooth_l1_terms(prediction, target, beta):
+    return rt.Inferred(rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__smooth_l1_terms_backward(prediction, target, beta, slope0, loss_cotangent):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__smooth_l1_terms_slopes(prediction, target, beta):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer__smooth_l1_terms_tangent(prediction, target, beta, prediction_tangent, target_tangent):
+    return rt.Inferred(rt.Result())
 
 
 # numpy/linalg.yaml
@@ -1495,6 +1729,18 @@ def infer_batch_mat_mul(x, y, transpose_a, transpose_b, m, k, p, n):
     )
 
 
+# nn/losses.yaml
+@rt.no_type_check
+def infer_binary_cross_entropy_with_logits(input, target, weight, posWeight, reduction):
+    return rt.Inferred(
+        rt.Result(),
+        requires=(
+            (lambda: input.shape == target.shape, "input.shape == target.shape"),
+            (lambda: reduction in ("none", "sum", "mean"), 'reduction in ("none", "sum", "mean")'),
+        ),
+    )
+
+
 # array/shaping.yaml
 @rt.no_type_check
 def infer_broadcast_gradient_args(x_shape, y_shape):
@@ -1530,6 +1776,17 @@ def infer_broadcast_to(input, shape):
 @rt.no_type_check
 def infer_cast(input_x, dtype):
     return rt.Inferred(rt.Result())
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def infer_cdist(x1, x2, p, m, d, n):
+    return rt.Inferred(
+        rt.Result(core=lambda: (m, n)),
+        requires=(
+            (lambda: p >= 0, "p >= 0"),
+        ),
+    )
 
 
 # array/windows.yaml
@@ -1572,6 +1829,25 @@ def infer_concat(tensors, axis):
     )
 
 
+# math/vectors.yaml
+@rt.no_type_check
+def infer_cross(input, other, dim):
+    return rt.Inferred(
+        rt.Result(),
+        requires=(
+            (lambda: input.shape == other.shape, "input.shape == other.shape"),
+            (
+                lambda: dim == -65530 or -input.ndim <= dim < input.ndim,
+                "dim == -65530 or -input.ndim <= dim < input.ndim",
+            ),
+            (
+                lambda: 3 in input.shape if dim == -65530 else input.shape[dim] == 3,
+                "(3 in input.shape if dim == -65530 else input.shape[dim] == 3)",
+            ),
+        ),
+    )
+
+
 # nn/ctc.yaml
 @rt.no_type_check
 def infer_ctc_loss_v2(
@@ -1597,6 +1873,18 @@ def infer_ctc_loss_v2(
     )
 
 
+# math/running.yaml
+@rt.no_type_check
+def infer_cum_prod(x, axis, exclusive, reverse, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
+# math/running.yaml
+@rt.no_type_check
+def infer_cum_sum(input, axis, exclusive, reverse, n):
+    return rt.Inferred(rt.Result(core=lambda: (n,)))
+
+
 # array/diagonals.yaml
 @rt.no_type_check
 def infer_diag(input):
@@ -1606,6 +1894,30 @@ def infer_diag(input):
             (lambda: input.ndim > 0, "input.ndim > 0"),
         ),
     )
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_digamma(x):
+    return rt.Inferred(rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_digamma_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_digamma_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_digamma_tangent(x, x_tangent):
+    return rt.Inferred(rt.Result())
 
 
 # math/arithmetic.yaml
@@ -1623,6 +1935,30 @@ def infer_dump_gradient(path, x, input_output):
             (lambda: input_output in ("in", "out"), 'input_output in ("in", "out")'),
         ),
     )
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_erfinv(input):
+    return rt.Inferred(rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_erfinv_backward(input, slope0, output_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_erfinv_slopes(input):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_erfinv_tangent(input, input_tangent):
+    return rt.Inferred(rt.Result())
 
 
 # array/shaping.yaml
@@ -1736,6 +2072,74 @@ def infer_gelu_tangent(input, input_tangent):
     return rt.Inferred(rt.Result())
 
 
+# nn/resampling.yaml
+@rt.no_type_check
+def infer_grid_sampler_2d(
+    input_x,
+    grid,
+    interpolation_mode,
+    padding_mode,
+    align_corners,
+    c,
+    h,
+    w,
+    rows,
+    columns,
+):
+    return rt.Inferred(
+        rt.Result(core=lambda: (c, rows, columns)),
+        requires=(
+            (lambda: input_x.ndim == grid.ndim == 4, "input_x.ndim == grid.ndim == 4"),
+            (lambda: input_x.shape[0] == grid.shape[0], "input_x.shape[0] == grid.shape[0]"),
+            (
+                lambda: interpolation_mode in ("bilinear", "nearest"),
+                'interpolation_mode in ("bilinear", "nearest")',
+            ),
+            (
+                lambda: padding_mode in ("zeros", "border", "reflection"),
+                'padding_mode in ("zeros", "border", "reflection")',
+            ),
+        ),
+    )
+
+
+# nn/normalization.yaml
+@rt.no_type_check
+def infer_group_norm(input, num_groups, weight, bias, eps):
+    return rt.Inferred(
+        rt.Result(),
+        rt.Result(),
+        rt.Result(),
+        requires=(
+            (lambda: input.ndim > 1, "input.ndim > 1"),
+            (
+                lambda: num_groups > 0 and input.shape[1] % num_groups == 0,
+                "num_groups > 0 and input.shape[1] % num_groups == 0",
+            ),
+            (
+                lambda: weight is None or weight.shape == input.shape[1:2],
+                "weight is None or weight.shape == input.shape[1:2]",
+            ),
+            (
+                lambda: bias is None or bias.shape == input.shape[1:2],
+                "bias is None or bias.shape == input.shape[1:2]",
+            ),
+        ),
+    )
+
+
+# math/histogram.yaml
+@rt.no_type_check
+def infer_histogram_fixed_width(x, range, nbins, dtype):
+    return rt.Inferred(
+        rt.Result(core=lambda: (nbins,)),
+        requires=(
+            (lambda: nbins > 0, "nbins > 0"),
+            (lambda: dtype == "int32", 'dtype == "int32"'),
+        ),
+    )
+
+
 # array/windows.yaml
 @rt.no_type_check
 def infer_im2col(x, ksizes, strides, dilations, pads):
@@ -1760,6 +2164,25 @@ def infer_im2col(x, ksizes, strides, dilations, pads):
 @rt.no_type_check
 def infer_insert_gradient_of(f, x):
     return rt.Inferred(rt.Result(shape=lambda: x.shape, dtype=lambda: x.dtype))
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer_kl_div_loss(logits, labels, reduction):
+    return rt.Inferred(
+        rt.Result(),
+        requires=(
+            (lambda: logits.shape == labels.shape, "logits.shape == labels.shape"),
+            (
+                lambda: reduction in ("none", "sum", "mean", "batchmean"),
+                'reduction in ("none", "sum", "mean", "batchmean")',
+            ),
+            (
+                lambda: reduction != "batchmean" or logits.ndim > 0,
+                'reduction != "batchmean" or logits.ndim > 0',
+            ),
+        ),
+    )
 
 
 # nn/normalization.yaml
@@ -1790,6 +2213,30 @@ def infer_layer_norm(input_x, gamma, beta, begin_norm_axis, begin_params_axis, e
 # math/comparisons.yaml
 @rt.no_type_check
 def infer_less_equal(input, other):
+    return rt.Inferred(rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_lgamma(x):
+    return rt.Inferred(rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_lgamma_backward(x, slope0, y_cotangent):
+    return rt.Inferred(rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_lgamma_slopes(x):
+    return rt.Inferred(rt.Result(), rt.Result())
+
+
+# math/special.yaml
+@rt.no_type_check
+def infer_lgamma_tangent(x, x_tangent):
     return rt.Inferred(rt.Result())
 
 
@@ -1916,6 +2363,18 @@ def infer_mod(x, y):
 @rt.no_type_check
 def infer_mul(input, other):
     return rt.Inferred(rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer_nllloss(logits, labels, weight, reduction, ignore_index, n, c):
+    return rt.Inferred(
+        rt.Result(),
+        rt.Result(),
+        requires=(
+            (lambda: reduction in ("none", "sum", "mean"), 'reduction in ("none", "sum", "mean")'),
+        ),
+    )
 
 
 # array/searching.yaml
@@ -2141,6 +2600,19 @@ def infer_silu_slopes(input):
 @rt.no_type_check
 def infer_silu_tangent(input, input_tangent):
     return rt.Inferred(rt.Result())
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def infer_smooth_l1_loss(prediction, target, beta, reduction):
+    return rt.Inferred(
+        rt.Result(),
+        requires=(
+            (lambda: prediction.shape == target.shape, "prediction.shape == target.shape"),
+            (lambda: beta > 0, "beta > 0"),
+            (lambda: reduction in ("none", "sum", "mean"), 'reduction in ("none", "sum", "mean")'),
+        ),
+    )
 
 
 # nn/activations.yaml

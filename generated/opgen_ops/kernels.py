@@ -264,6 +264,153 @@ kernel__betaln_tangent = rt.Formula(
 )
 
 
+# math/histogram.yaml
+@rt.no_type_check
+def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any) -> Any:
+    v4 = np.int64(slices)
+    v5 = np.int64(scalars[1])
+    v6 = np.int64(scalars[2])
+    v7 = np.float64(scalars[3])
+    v8 = np.float64(scalars[4])
+    v9 = np.int64(scalars[5])
+    v10 = v5.astype(np.float32)
+    v11 = v10 > np.float32(8.0)
+    v12 = v6.astype(np.float32)
+    v13 = v12 > np.float32(8.0)
+    v14 = np.int64(1).astype(np.float32)
+    v15 = v14 > np.float32(64.0)
+    v16 = v10 > np.float32(64.0)
+    v17 = v12 > np.float32(64.0)
+    v18 = np.logical_or(v11, v13)
+    v19 = np.logical_or(v18, v15)
+    v20 = np.logical_or(v19, v16)
+    v21 = np.logical_or(v20, v17)
+    if v21:
+        for v22 in rt.steps(v4):
+            v23 = b1.load(v22, np.int64(0))
+            v24 = b2.load(v22, np.int64(0))
+            v25 = v24 - v23
+            v26 = v25 > np.float64(0.0)
+            v27 = v25 < np.float64(np.inf)
+            v28 = np.logical_and(v26, v27)
+            v29 = np.logical_not(v28)
+            if v29:
+                rt.fail(ValueError, "range must be finite, and rise", True)
+            for v30 in rt.steps(v5, together=16384):
+                b3.store(v22, v30, np.int64(0), True)
+            for v31 in rt.steps(v6, together=16384):
+                lanes = np.arange(len(v31))
+                v32 = b0.load(v22, v31)
+                v33 = np.not_equal(v32, v32)
+                v34 = np.logical_not(v33)
+                mask0 = True & v34
+                if mask0.any():
+                    v35 = v32 - v23
+                    v36 = v35 * v7
+                    v37 = v36 / v25
+                    v38 = np.maximum(v37, np.float64(0.0))
+                    v39 = np.minimum(v38, v8)
+                    v40 = v39.astype(np.int64)
+                    v41 = v39 >= np.float64(-9.223372036854776e+18)
+                    v42 = v39 < np.float64(9.223372036854776e+18)
+                    v43 = np.logical_and(v41, v42)
+                    v44 = np.logical_not(v43)
+                    v45 = v40 + v5
+                    v46 = v45 < np.int64(0)
+                    v47 = v9 < v40
+                    v48 = np.logical_or(v46, v47)
+                    v49 = np.where(v46, np.bool_(False), v44)
+                    v50 = np.logical_or(v44, v48)
+                    v51 = np.logical_or(v50, v49)
+                    mask1 = mask0 & v51
+                    if mask1.any():
+                        mask2 = mask1 & v44
+                        if mask2.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(clip((value - low) * bins / (high - low), 0, bins - 1))` at math/histogram.yaml:{}", mask2, np.int64(43))
+                        mask3 = mask1 & v48
+                        if mask3.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask3, v40, v5, np.int64(43))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v40, v5, np.int64(43))
+                    v52 = v40 < np.int64(0)
+                    v53 = np.where(v52, v45, v40)
+                    b3.add(v22, v53, np.int64(1), mask0 & (lanes >= 0))
+    else:
+        for v22 in rt.steps(v4, together=16384):
+            lanes = np.arange(len(v22))
+            v23 = b1.load(v22, np.int64(0))
+            v24 = b2.load(v22, np.int64(0))
+            v25 = v24 - v23
+            v26 = v25 > np.float64(0.0)
+            v27 = v25 < np.float64(np.inf)
+            v28 = np.logical_and(v26, v27)
+            v29 = np.logical_not(v28)
+            mask4 = True & v29
+            if mask4.any():
+                rt.fail(ValueError, "range must be finite, and rise", mask4)
+            for v30 in rt.steps(v5):
+                b3.store(v22, v30, np.int64(0), True)
+            for v31 in rt.steps(v6):
+                v32 = b0.load(v22, v31)
+                v33 = np.not_equal(v32, v32)
+                v34 = np.logical_not(v33)
+                mask5 = True & v34
+                if mask5.any():
+                    v35 = v32 - v23
+                    v36 = v35 * v7
+                    v37 = v36 / v25
+                    v38 = np.maximum(v37, np.float64(0.0))
+                    v39 = np.minimum(v38, v8)
+                    v40 = v39.astype(np.int64)
+                    v41 = v39 >= np.float64(-9.223372036854776e+18)
+                    v42 = v39 < np.float64(9.223372036854776e+18)
+                    v43 = np.logical_and(v41, v42)
+                    v44 = np.logical_not(v43)
+                    v45 = v40 + v5
+                    v46 = v45 < np.int64(0)
+                    v47 = v9 < v40
+                    v48 = np.logical_or(v46, v47)
+                    v49 = np.where(v46, np.bool_(False), v44)
+                    v50 = np.logical_or(v44, v48)
+                    v51 = np.logical_or(v50, v49)
+                    mask6 = mask5 & v51
+                    if mask6.any():
+                        mask7 = mask6 & v44
+                        if mask7.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(clip((value - low) * bins / (high - low), 0, bins - 1))` at math/histogram.yaml:{}", mask7, np.int64(43))
+                        mask8 = mask6 & v48
+                        if mask8.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask8, v40, v5, np.int64(43))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask6, v40, v5, np.int64(43))
+                    v52 = v40 < np.int64(0)
+                    v53 = np.where(v52, v45, v40)
+                    b3.add(v22, v53, np.int64(1), mask5 & (lanes >= 0))
+
+
+def scalars1__bin_counts(x: Any, low: Any, high: Any, bins: Any, n: Any) -> Any:
+    t0 = float(bins)
+    t1 = bins - 1
+    t2 = float(t1)
+    t3 = rt.whole(bins, "int64")
+    t4 = rt.whole(t1, "int64")
+    t5 = rt.whole(n, "int64")
+    t6 = 2.0
+    t7 = 18.0
+    t8 = float(6.0 + bins * 2.0 + n * 18.0)
+    return (t8, t3, t5, t0, t2, t4, t6, t7)
+
+
+kernel__bin_counts = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__bin_counts,
+        scalars=scalars1__bin_counts,
+        native=_native["k_bin_counts_07dc96850c"],
+        dtypes=("float64", "float64", "float64", "int64"),
+    ),
+)
+
+
 # numpy/elementwise.yaml
 @rt.no_type_check
 def numpy__borrow(x, taken):
@@ -400,6 +547,81 @@ def numpy__cosh(x):
 kernel__cosh = rt.NumpyBody(numpy__cosh)
 
 
+# math/vectors.yaml
+@rt.no_type_check
+def numpy0__cross_rows(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = v3 < np.int64(4)
+    if v4:
+        for v5 in rt.steps(v3):
+            v6 = b0.load(v5, np.int64(1))
+            v7 = b0.load(v5, np.int64(2))
+            v8 = b1.load(v5, np.int64(1))
+            v9 = b1.load(v5, np.int64(2))
+            v10 = v6 * v9
+            v11 = v7 * v8
+            v12 = v10 - v11
+            b2.store(v5, np.int64(0), v12, True)
+            v13 = b0.load(v5, np.int64(0))
+            v14 = b1.load(v5, np.int64(0))
+            v15 = v7 * v14
+            v16 = v13 * v9
+            v17 = v15 - v16
+            b2.store(v5, np.int64(1), v17, True)
+            v18 = v13 * v8
+            v19 = v6 * v14
+            v20 = v18 - v19
+            b2.store(v5, np.int64(2), v20, True)
+    else:
+        for v5 in rt.steps(v3, together=16384):
+            v6 = b0.load(v5, np.int64(1))
+            v7 = b0.load(v5, np.int64(2))
+            v8 = b1.load(v5, np.int64(1))
+            v9 = b1.load(v5, np.int64(2))
+            v10 = v6 * v9
+            v11 = v7 * v8
+            v12 = v10 - v11
+            b2.store(v5, np.int64(0), v12, True)
+            v13 = b0.load(v5, np.int64(0))
+            v14 = b1.load(v5, np.int64(0))
+            v15 = v7 * v14
+            v16 = v13 * v9
+            v17 = v15 - v16
+            b2.store(v5, np.int64(1), v17, True)
+            v18 = v13 * v8
+            v19 = v6 * v14
+            v20 = v18 - v19
+            b2.store(v5, np.int64(2), v20, True)
+
+
+def scalars1__cross_rows(a: Any, b: Any) -> Any:
+    return (12.0,)
+
+
+def scalars2__cross_rows(a: Any, b: Any) -> Any:
+    return (19.0,)
+
+
+kernel__cross_rows = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__cross_rows,
+        scalars=scalars1__cross_rows,
+        native=_native["k_cross_rows_8df61a3687"],
+        dtypes=("int64", "int64", "int64"),
+    ),
+    rt.Variant(
+        rows=(1,),
+        real="float64",
+        numpy=numpy0__cross_rows,
+        scalars=scalars2__cross_rows,
+        native=_native["k_cross_rows_48854bcd7c"],
+        dtypes=("float64", "float64", "float64"),
+    ),
+)
+
+
 # numpy/reductions.yaml
 @rt.no_type_check
 def numpy__cumprod(x, n):
@@ -448,6 +670,378 @@ def numpy__det(a, n):
 
 
 kernel__det = rt.NumpyBody(numpy__det)
+
+
+# math/vectors.yaml
+def numpy0__distance(real: Any, a: Any, b: Any, p: Any, d: Any) -> Any:
+    t0 = np.absolute(a - b)
+    t1 = p == np.inf
+    t2 = 1 if t1 else p
+    try:
+        t3 = 1 / (t2 if p != np.inf else 1)
+    except (ArithmeticError, ValueError):
+        t3 = None
+    t7 = rt.row_sum(np.where(t0 == 0.0, 0.0, np.power(t0, t2)))
+    t8 = np.logical_or(p == 0, t7 == 0.0)
+    t9 = np.logical_and(t3 is None, np.logical_and(np.logical_not(np.bool_(t1)), np.logical_not(t8)))
+    if isinstance(t9, np.ndarray | np.generic) and t9.any():
+        raise ValueError("division by zero, computing with its attributes")
+    return (np.max(t0, -1, keepdims=True) if t1 else np.where(t8, t7, np.power(t7, 1 if t3 is None else t3)),)
+
+
+def scalars1__distance(a: Any, b: Any, p: Any, d: Any) -> Any:
+    t0 = p == np.inf
+    t1 = 1 if t0 else p
+    t2 = float(t1)
+    t3 = p == 0
+    try:
+        t4 = 1 / (t1 if p != np.inf else 1)
+    except (ArithmeticError, ValueError):
+        t4 = None
+    t8 = float(1 if t4 is None else t4)
+    t9 = t4 is None
+    return (t2, t3, t0, t8, t9)
+
+
+kernel__distance = rt.Formula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__distance,
+        scalars=scalars1__distance,
+        native=_native["k_distance_08c54a5d25"],
+    ),
+)
+
+
+# math/vectors.yaml
+def numpy0__distance_backward(
+    real: Any,
+    a: Any,
+    b: Any,
+    p: Any,
+    slope0: Any,
+    slope1: Any,
+    y_cotangent: Any,
+    d: Any,
+) -> Any:
+    t0 = np.zeros(d, real) if slope0 is None else slope0
+    t1 = np.logical_and(t0 == 0.0, np.signbit(t0))
+    t2 = np.zeros(d, real) if slope1 is None else slope1
+    t3 = np.logical_and(t2 == 0.0, np.signbit(t2))
+    t4 = np.logical_not(t3)
+    t5 = np.logical_not(t1)
+    t6 = np.where(t1, 0.0, np.where(t5, y_cotangent, 1.0) * np.where(t5, t0, 1.0))
+    t7 = np.where(t3, 0.0, np.where(t4, y_cotangent, 1.0) * np.where(t4, t2, 1.0))
+    return (t6, t7)
+
+
+kernel__distance_backward = rt.Formula(
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__distance_backward),
+)
+
+
+# math/vectors.yaml
+def numpy0__distance_slopes(real: Any, a: Any, b: Any, p: Any, d: Any) -> Any:
+    t0 = a - b
+    t1 = np.absolute(t0)
+    t2 = p == np.inf
+    t3 = 1 if t2 else p
+    t4 = real(t3)
+    t5 = np.max(t1, -1, keepdims=True)
+    t6 = np.logical_not(np.bool_(t2))
+    try:
+        t7 = 1 / (t3 if p != np.inf else 1)
+    except (ArithmeticError, ValueError):
+        t7 = None
+    t11 = 1 if t7 is None else t7
+    t12 = real(t11)
+    t13 = t1 == 0.0
+    t14 = rt.row_sum(np.where(t13, 0.0, np.power(t1, t3)))
+    t15 = np.logical_or(p == 0, t14 == 0.0)
+    t16 = np.logical_not(t15)
+    t17 = np.logical_and(t6, t16)
+    t18 = np.logical_and(t7 is None, t17)
+    t19 = t1 == t5
+    t20 = np.logical_and(t6, t15)
+    t21 = np.logical_not(t13)
+    t22 = np.logical_and(t6, t21)
+    t23 = np.logical_and(t2, np.logical_or(t19, np.isnan(t5)))
+    t24 = np.logical_or(t23, t22)
+    t25 = np.isinf(1.0 / t14)
+    t26 = t4 < 0.0
+    t27 = t4 == 0.0
+    t28 = np.isinf(1.0 / t1)
+    t29 = t12 < 0.0
+    t30 = t12 == 0.0
+    t31 = np.logical_or(np.where(t20, np.bool_(True), False), np.where(t17, np.bool_(True) if t29 else np.where(t25, np.bool_(False), True) if t30 else np.bool_(True), False))
+    t32 = np.logical_or(np.where(t23, np.bool_(True), False), np.where(t22, np.where(t26, t31, np.where(t27, np.where(t28, False, t31), t31)), False))
+    t33 = np.where(t24, t32, False)
+    t34 = np.logical_and(t33, t24)
+    t35 = np.logical_and(t34, t22)
+    t36 = np.logical_and(np.any(t35, -1, keepdims=True), t17)
+    t37 = np.logical_or(t36, t16)
+    t38 = np.logical_or(np.logical_or(t36, t15), t37)
+    t39 = np.power(np.where(np.logical_or(t35, np.logical_and(t38, t21)), t1, 1.0), t3)
+    t40 = rt.row_sum(np.where(t13, 0.0, np.where(t38, t39, 1.0)))
+    t41 = np.power(np.where(t37, t40, 1.0), t11)
+    t42 = t5 if t2 else np.where(t15, t40, t41)
+    t43 = np.where(t35, t1, 1.0)
+    t44 = np.where(t19, 1.0 / rt.row_sum(np.where(t19, real(1.0), 0.0)), np.where(np.logical_and(t34, t23), t5, 1.0))
+    t45 = np.where(t36, t40, 1.0)
+    t46 = np.where(t36, t41, 1.0) * t11 / t45
+    t47 = np.where(t25, 0.0, np.where(t36, t46, 1.0)) if t30 else t11 * np.power(t45, t12 - 1.0)
+    t48 = np.where(t20, real(1.0), 0.0) + np.where(t17, t46 if t29 else t47, 0.0)
+    t49 = np.where(t35, t48, 1.0) * np.where(t35, t39, 1.0) * t3 / t43
+    t50 = np.where(t28, 0.0, np.where(t35, t49, 1.0)) if t27 else np.where(t35, t48 * t3, 1.0) * np.power(t43, t4 - 1.0)
+    t51 = (np.where(t23, t44, 0.0) + np.where(t22, t49 if t26 else t50, 0.0)) * np.sign(np.where(t34, t0, 1.0))
+    t52 = np.where(t33, np.where(t24, -t51, 0.0) + 0.0, -0.0)
+    t53 = np.where(t33, np.where(t24, t51, 0.0) + 0.0, -0.0)
+    if isinstance(t18, np.ndarray | np.generic) and t18.any():
+        raise ValueError("division by zero, computing with its attributes")
+    return (t42, t53, t52)
+
+
+kernel__distance_slopes = rt.Formula(
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__distance_slopes),
+)
+
+
+# math/vectors.yaml
+def numpy0__distance_tangent(
+    real: Any,
+    a: Any,
+    b: Any,
+    p: Any,
+    a_tangent: Any,
+    b_tangent: Any,
+    d: Any,
+) -> Any:
+    t0 = np.absolute(a - b)
+    t1 = p == np.inf
+    t2 = 1 if t1 else p
+    t3 = real(t2)
+    t4 = np.max(t0, -1, keepdims=True)
+    t5 = np.logical_not(np.bool_(t1))
+    try:
+        t6 = 1 / (t2 if p != np.inf else 1)
+    except (ArithmeticError, ValueError):
+        t6 = None
+    t10 = 1 if t6 is None else t6
+    t11 = real(t10)
+    t12 = t0 == 0.0
+    t13 = rt.row_sum(np.where(t12, 0.0, np.power(t0, t2)))
+    t14 = np.logical_or(p == 0, t13 == 0.0)
+    t15 = t0 == t4
+    t16 = np.logical_not(t12)
+    t17 = np.logical_and(t5, t16)
+    t18 = np.logical_and(t1, np.logical_or(t15, np.isnan(t4)))
+    t19 = np.logical_or(t18, t17)
+    t20 = t3 < 0.0
+    t21 = t3 == 0.0
+    t22 = t11 < 0.0
+    t23 = t11 == 0.0
+    t24 = np.logical_and(b_tangent is not None, t19)
+    t25 = np.logical_and(a_tangent is not None, t19)
+    t26 = np.logical_or(t25, t24)
+    t27 = np.logical_and(t26, t17)
+    t28 = np.logical_and(t27, t20)
+    t29 = np.logical_and(t27, np.logical_not(t20))
+    t30 = np.logical_and(t29, np.logical_not(t21))
+    t31 = np.any(t30, -1, keepdims=True)
+    t32 = np.logical_and(np.logical_and(t29, t21), np.logical_not(np.isinf(1.0 / t0)))
+    t33 = np.logical_or(t28, t32)
+    t34 = np.logical_or(t31, np.any(t33, -1, keepdims=True))
+    t35 = np.logical_and(t26, t18)
+    t36 = np.logical_and(t35, t15)
+    t37 = np.any(t36, -1, keepdims=True)
+    t38 = np.logical_and(t35, np.logical_not(t15))
+    t39 = np.any(t38, -1, keepdims=True)
+    t40 = np.logical_and(t34, np.logical_and(t5, np.logical_not(t14)))
+    t41 = np.logical_and(t34, np.logical_and(t5, t14))
+    t42 = np.logical_and(t40, t22)
+    t43 = np.logical_and(t40, np.logical_not(t22))
+    t44 = np.logical_and(t43, np.logical_not(t23))
+    t45 = np.logical_and(np.logical_and(t43, t23), np.logical_not(np.isinf(1.0 / t13)))
+    t46 = np.logical_or(t42, t45)
+    t47 = np.logical_or(np.logical_or(np.logical_or(np.logical_and(t46, t45), t44), np.logical_and(t46, t42)), t41)
+    t48 = np.logical_and(t47, t33)
+    t49 = np.logical_and(np.logical_and(t47, t31), t30)
+    t50 = np.logical_or(np.logical_or(np.logical_or(np.logical_and(t39, t38), np.logical_and(t37, t36)), np.logical_and(t48, t32)), t49)
+    t51 = np.logical_or(t50, np.logical_and(t48, t28))
+    t52 = np.logical_or(t46, t44)
+    t53 = np.logical_or(t48, np.logical_and(t52, t16))
+    t54 = np.logical_or(np.logical_or(np.logical_or(t48, t49), t39), t53)
+    t55 = np.logical_or(t51, t54)
+    t56 = np.where(t55, a, 1.0) - np.where(t55, b, 1.0)
+    t57 = np.absolute(np.where(t54, t56, 1.0))
+    t58 = np.power(np.where(t53, t57, 1.0), t2)
+    t59 = rt.row_sum(np.where(t12, 0.0, np.where(t52, t58, 1.0)))
+    t60 = np.where(t46, t59, 1.0)
+    t61 = np.where(t25, np.where(t51, np.zeros(d, real) if a_tangent is None else a_tangent, 1.0), 0.0) + np.where(t24, -np.where(np.logical_and(t51, t24), np.zeros(d, real) if b_tangent is None else b_tangent, 1.0), 0.0)
+    t62 = t61 * np.sign(np.where(t51, t56, 1.0))
+    t63 = np.where(t48, t62, 1.0)
+    t64 = np.where(t30, np.where(t49, t62, 1.0) * np.power(np.where(t49, t57, 1.0), t3 - 1.0), 0.0)
+    t65 = (np.where(t28, t63, 0.0) + np.where(t32, t63, 0.0)) / np.where(t48, t57, 1.0) * t2
+    t66 = np.where(t31, rt.row_sum(t64) * t2, 0.0) + rt.row_sum(np.where(t33, t65 * np.where(t48, t58, 1.0), 0.0))
+    t67 = rt.row_sum(np.where(t38, np.where(t39, t62, 1.0), 0.0)) * np.max(np.where(t39, t57, 1.0), -1, keepdims=True)
+    t68 = rt.row_sum(np.where(t36, np.where(t37, t62, 1.0), 0.0)) / rt.row_sum(np.where(t15, real(1.0), 0.0))
+    t69 = np.where(t46, t66, 1.0)
+    t70 = np.where(t44, t66, 1.0) * np.power(np.where(t44, t59, 1.0), t11 - 1.0) * t10
+    t71 = (np.where(t42, t69, 0.0) + np.where(t45, t69, 0.0)) / t60 * t10 * np.power(t60, t10)
+    t72 = np.where(t39, t67, 0.0) + np.where(t37, t68, 0.0) + np.where(t44, t70, 0.0) + np.where(t46, t71, 0.0)
+    return (t72 + np.where(t41, t66, 0.0),)
+
+
+kernel__distance_tangent = rt.Formula(
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__distance_tangent),
+)
+
+
+# math/vectors.yaml
+def numpy0__distance_without_powers(real: Any, a: Any, b: Any, p: Any, d: Any) -> Any:
+    t0 = p == 2
+    t1 = a - b
+    t2 = rt.row_sum(t1 * t1 if t0 else np.absolute(t1))
+    return (np.where(np.logical_and(t0, t2 != 0.0), np.sqrt(t2), t2),)
+
+
+def scalars1__distance_without_powers(a: Any, b: Any, p: Any, d: Any) -> Any:
+    return (p == 2,)
+
+
+kernel__distance_without_powers = rt.Formula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__distance_without_powers,
+        scalars=scalars1__distance_without_powers,
+        native=_native["k_distance_without_powers_cd15b17a6c"],
+    ),
+)
+
+
+# math/vectors.yaml
+def numpy0__distance_without_powers_backward(
+    real: Any,
+    a: Any,
+    b: Any,
+    p: Any,
+    slope0: Any,
+    y_cotangent: Any,
+    d: Any,
+) -> Any:
+    t0 = np.zeros(d, real) if slope0 is None else slope0
+    t1 = np.logical_and(t0 == 0.0, np.signbit(t0))
+    t2 = np.logical_not(t1)
+    t3 = np.where(t1, 0.0, np.where(t2, y_cotangent, 1.0) * np.where(t2, t0, 1.0))
+    t4 = -t3
+    return (t3, t4)
+
+
+kernel__distance_without_powers_backward = rt.Formula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__distance_without_powers_backward,
+        native=_native["k_distance_without_powers_backward_598bf8ca5e"],
+    ),
+)
+
+
+# math/vectors.yaml
+def numpy0__distance_without_powers_slopes(real: Any, a: Any, b: Any, p: Any, d: Any) -> Any:
+    t0 = p == 2
+    t1 = a - b
+    t2 = np.logical_and(t0, rt.row_sum(t1 * t1 if t0 else np.absolute(t1)) != 0.0)
+    t3 = np.logical_not(np.bool_(t0))
+    t4 = rt.spread(real(0.0), d)
+    t5 = np.logical_not(t2)
+    t6 = np.logical_or(np.where(t5, np.bool_(True), False), np.where(t2, np.bool_(True), False))
+    t7 = np.logical_or(t6 if t3 else np.bool_(False), t6 if t0 else np.bool_(False))
+    t8 = np.logical_or(np.logical_and(t7, t2), t2)
+    t9 = np.logical_or(t5, t8)
+    t10 = np.logical_or(t7, t9)
+    t11 = np.where(t10, a, 1.0) - np.where(t10, b, 1.0)
+    t12 = np.where(t9, t11, 1.0)
+    t13 = rt.row_sum(t12 * t12 if t0 else np.absolute(t12))
+    t14 = np.sqrt(np.where(t8, t13, 1.0))
+    t15 = np.where(t2, t14, t13)
+    t16 = np.where(t7, t11, 1.0)
+    t17 = np.where(t5, real(1.0), 0.0) + np.where(t2, real(0.5), 0.0) / np.where(t2, np.where(t7, t14, 1.0), 1.0)
+    t18 = (t17 * np.sign(t16) if t3 else t4) + ((t17 + t17) * t16 if t0 else t4)
+    t19 = np.where(t7, t18 + 0.0, -0.0)
+    return (t15, t19)
+
+
+def scalars1__distance_without_powers_slopes(a: Any, b: Any, p: Any, d: Any) -> Any:
+    return (p == 2,)
+
+
+kernel__distance_without_powers_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__distance_without_powers_slopes,
+        scalars=scalars1__distance_without_powers_slopes,
+        native=_native["k_distance_without_powers_slopes_371531cc0d"],
+    ),
+)
+
+
+# math/vectors.yaml
+def numpy0__distance_without_powers_tangent(
+    real: Any,
+    a: Any,
+    b: Any,
+    p: Any,
+    a_tangent: Any,
+    b_tangent: Any,
+    d: Any,
+) -> Any:
+    t0 = p == 2
+    t1 = a - b
+    t2 = np.logical_and(t0, rt.row_sum(t1 * t1 if t0 else np.absolute(t1)) != 0.0)
+    t3 = rt.spread(real(0.0), d)
+    t4 = b_tangent is not None
+    t5 = np.logical_or(np.bool_(a_tangent is not None), t4)
+    t6 = np.logical_and(t5, t2)
+    t7 = np.logical_and(t6, t2)
+    t8 = np.logical_or(t5, t7)
+    t9 = np.where(t8, a, 1.0) - np.where(t8, b, 1.0)
+    t10 = np.where(t7, t9, 1.0)
+    t11 = np.where(t2, np.sqrt(rt.row_sum(t10 * t10 if t0 else np.absolute(t10))), 1.0)
+    t12 = np.where(t5, t9, 1.0)
+    t13 = np.where(t5, np.zeros(d, real) if a_tangent is None else a_tangent, 1.0) + (-np.where(t5, np.zeros(d, real) if b_tangent is None else b_tangent, 1.0) if t4 else t3)
+    t14 = rt.row_sum(t13 * t12) if np.logical_and(t5, t0) else real(0.0)
+    t15 = t13 * np.sign(t12) if np.logical_and(t5, np.logical_not(np.bool_(t0))) else t3
+    t16 = t14 + t14 + rt.row_sum(t15)
+    return (np.where(t6, np.where(t6, t16, 1.0) / t11 * 0.5, 0.0) + np.where(np.logical_and(t5, np.logical_not(t2)), t16, 0.0),)
+
+
+def scalars1__distance_without_powers_tangent(
+    a: Any,
+    b: Any,
+    p: Any,
+    a_tangent: Any,
+    b_tangent: Any,
+    d: Any,
+) -> Any:
+    t0 = p == 2
+    t1 = a_tangent is not None
+    t2 = b_tangent is not None
+    return (t0, t1, t2)
+
+
+kernel__distance_without_powers_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__distance_without_powers_tangent,
+        scalars=scalars1__distance_without_powers_tangent,
+        native=_native["k_distance_without_powers_tangent_c2e291b878"],
+    ),
+)
 
 
 # numpy/ufuncs.yaml
@@ -1363,6 +1957,147 @@ def numpy__imag(x):
 kernel__imag = rt.NumpyBody(numpy__imag)
 
 
+# nn/resampling.yaml
+def numpy0__in_pixels(
+    real: Any,
+    coordinate: Any,
+    size: Any,
+    padding_mode: Any,
+    align_corners: Any,
+) -> Any:
+    t0 = size - 1
+    t1 = (coordinate + 1.0) / 2.0
+    t2 = np.absolute(t1 - 2.0 * np.rint(t1 / 2.0)) if padding_mode == "reflection" else t1
+    t3 = (0 if align_corners else -0.5) + t2 * (t0 if align_corners else size)
+    return (np.minimum(np.maximum(t3, 0.0), t0) if padding_mode != "zeros" else t3,)
+
+
+def scalars1__in_pixels(coordinate: Any, size: Any, padding_mode: Any, align_corners: Any) -> Any:
+    t0 = size - 1
+    t1 = padding_mode == "reflection"
+    t2 = float(t0 if align_corners else size)
+    t3 = float(0 if align_corners else -0.5)
+    t4 = float(t0)
+    t5 = padding_mode != "zeros"
+    return (t1, t2, t3, t4, t5)
+
+
+kernel__in_pixels = rt.Formula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__in_pixels,
+        scalars=scalars1__in_pixels,
+        native=_native["k_in_pixels_23167b8fb9"],
+    ),
+)
+
+
+# nn/resampling.yaml
+def numpy0__in_pixels_backward(
+    real: Any,
+    coordinate: Any,
+    size: Any,
+    padding_mode: Any,
+    align_corners: Any,
+    slope0: Any,
+    place_cotangent: Any,
+) -> Any:
+    t0 = real(0) if slope0 is None else slope0
+    t1 = np.logical_and(t0 == 0.0, np.signbit(t0))
+    t2 = np.logical_not(t1)
+    return (np.where(t1, 0.0, np.where(t2, place_cotangent, 1.0) * np.where(t2, t0, 1.0)),)
+
+
+kernel__in_pixels_backward = rt.Formula(
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__in_pixels_backward),
+)
+
+
+# nn/resampling.yaml
+def numpy0__in_pixels_slopes(
+    real: Any,
+    coordinate: Any,
+    size: Any,
+    padding_mode: Any,
+    align_corners: Any,
+) -> Any:
+    t0 = size - 1
+    t1 = t0 if align_corners else size
+    t2 = padding_mode == "reflection"
+    t3 = padding_mode != "zeros"
+    t4 = np.logical_not(np.bool_(t3))
+    t5 = (coordinate + 1.0) / 2.0
+    t6 = t5 - 2.0 * np.rint(t5 / 2.0)
+    t7 = (0 if align_corners else -0.5) + (np.absolute(t6) if t2 else t5) * t1
+    t8 = np.maximum(t7, 0.0)
+    t9 = np.minimum(t8, t0) if t3 else t7
+    t10 = np.logical_and(np.logical_and(t3, np.logical_not(t8 > t0)), np.logical_not(t7 < 0.0))
+    t11 = np.logical_or(t4, t10)
+    t12 = np.logical_and(t11, t2)
+    t13 = np.logical_and(t11, np.logical_not(np.bool_(t2)))
+    t14 = np.where(t8 == t0, real(0.5), 1.0)
+    t15 = np.logical_or(np.bool_(True) if t4 else np.bool_(False), np.where(t10, np.bool_(True), False))
+    t16 = (real(1.0) if t4 else real(0.0)) + np.where(t10, np.where(t7 == 0.0, 0.5 * t14, t14), 0.0)
+    t17 = t16 * t1
+    t18 = np.where(t11, np.logical_or(np.where(t13, t15, False), np.where(t12, t15, False)), False)
+    t19 = np.where(t12, t17 * np.sign(np.where(np.logical_and(np.logical_and(t18, t11), t12), t6, 1.0)), 0.0)
+    t20 = np.where(t18, np.where(t11, (np.where(t13, t17, 0.0) + t19) / 2.0, 0.0) + 0.0, -0.0)
+    return (t9, t20)
+
+
+kernel__in_pixels_slopes = rt.Formula(
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__in_pixels_slopes),
+)
+
+
+# nn/resampling.yaml
+def numpy0__in_pixels_tangent(
+    real: Any,
+    coordinate: Any,
+    size: Any,
+    padding_mode: Any,
+    align_corners: Any,
+    coordinate_tangent: Any,
+) -> Any:
+    t0 = size - 1
+    t1 = t0 if align_corners else size
+    t2 = padding_mode == "reflection"
+    t3 = padding_mode != "zeros"
+    t4 = np.logical_not(np.bool_(t3))
+    t5 = (coordinate + 1.0) / 2.0
+    t6 = np.absolute(t5 - 2.0 * np.rint(t5 / 2.0)) if t2 else t5
+    t7 = (0 if align_corners else -0.5) + t6 * t1
+    t8 = np.maximum(t7, 0.0)
+    t9 = np.logical_and(np.logical_and(t3, np.logical_not(t8 > t0)), np.logical_not(t7 < 0.0))
+    t10 = np.logical_or(t4, t9)
+    t11 = t8 == t0
+    t12 = t7 == 0.0
+    t13 = np.logical_and(t10, np.logical_and(t10, np.logical_not(np.bool_(t2))))
+    t14 = np.logical_and(t10, np.logical_and(t10, t2))
+    t15 = np.logical_or(t14, t13)
+    t16 = np.logical_and(t15, t9)
+    t17 = np.logical_and(t16, t12)
+    t18 = np.logical_and(t16, np.logical_not(t12))
+    t19 = np.logical_and(t16, t11)
+    t20 = np.logical_and(t15, t4)
+    t21 = np.logical_and(t16, t17)
+    t22 = np.logical_or(np.logical_or(t20, t21), np.logical_and(t16, t18))
+    t23 = np.logical_and(t22, t14)
+    t24 = (np.where(t23, coordinate, 1.0) + 1.0) / 2.0
+    t25 = np.where(np.logical_or(np.logical_and(t22, t13), t23), coordinate_tangent, 1.0) / 2.0
+    t26 = np.where(t23, t25, 1.0) * np.sign(t24 - 2.0 * np.rint(t24 / 2.0))
+    t27 = (np.where(t14, t26, 0.0) + np.where(t13, np.where(t22, t25, 1.0), 0.0)) * t1
+    t28 = np.where(t18, np.where(t16, t27, 1.0), 0.0) + np.where(t17, np.where(t21, t27, 1.0) * 0.5, 0.0)
+    t29 = np.where(np.logical_and(t16, np.logical_not(t11)), t28, 0.0) + np.where(t19, np.where(t19, t28, 1.0) * 0.5, 0.0)
+    return (t29 + np.where(t20, t27, 0.0),)
+
+
+kernel__in_pixels_tangent = rt.Formula(
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__in_pixels_tangent),
+)
+
+
 # numpy/sequences.yaml
 @rt.no_type_check
 def numpy__interp(x, xp, fp, k, n):
@@ -1491,6 +2226,370 @@ def numpy0__j1_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 kernel__j1_tangent = rt.Formula(
     rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1_tangent),
     rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1_tangent),
+)
+
+
+# nn/losses.yaml
+def numpy0__kl_terms(real: Any, logits: Any, labels: Any) -> Any:
+    return (np.where(labels <= 0.0, 0.0, labels * (np.log(labels) - logits)),)
+
+
+kernel__kl_terms = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__kl_terms,
+        native=_native["k_kl_terms_60e759f52a"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__kl_terms,
+        native=_native["k_kl_terms_d4fa4871c9"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__kl_terms_backward(
+    real: Any,
+    logits: Any,
+    labels: Any,
+    slope0: Any,
+    slope1: Any,
+    loss_cotangent: Any,
+) -> Any:
+    t0 = real(0) if slope0 is None else slope0
+    t1 = real(0) if slope1 is None else slope1
+    t2 = np.logical_and(t0 == 0.0, np.signbit(t0))
+    t3 = np.logical_and(t1 == 0.0, np.signbit(t1))
+    t4 = np.logical_not(t3)
+    t5 = np.logical_not(t2)
+    t6 = np.where(t2, 0.0, np.where(t5, loss_cotangent, 1.0) * np.where(t5, t0, 1.0))
+    t7 = np.where(t3, 0.0, np.where(t4, loss_cotangent, 1.0) * np.where(t4, t1, 1.0))
+    return (t6, t7)
+
+
+kernel__kl_terms_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__kl_terms_backward,
+        native=_native["k_kl_terms_backward_05acf3cf8a"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__kl_terms_backward,
+        native=_native["k_kl_terms_backward_46503a024d"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__kl_terms_slopes(real: Any, logits: Any, labels: Any) -> Any:
+    t0 = labels <= 0.0
+    t1 = np.logical_not(t0)
+    t2 = np.where(t1, np.bool_(True), False)
+    t3 = np.logical_and(t2, t1)
+    t4 = np.logical_or(t3, t1)
+    t5 = np.log(np.where(t4, labels, 1.0)) - np.where(t4, logits, 1.0)
+    t6 = np.where(t0, 0.0, np.where(t1, labels, 1.0) * np.where(t1, t5, 1.0))
+    t7 = np.where(t3, labels, 1.0)
+    t8 = np.where(t2, np.where(t1, -t7, 0.0) + 0.0, -0.0)
+    t9 = np.where(t1, np.where(t2, t5, 1.0), 0.0) + np.where(t1, t7 / t7, 0.0) + 0.0
+    t10 = np.where(t2, t9, -0.0)
+    return (t6, t8, t10)
+
+
+kernel__kl_terms_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__kl_terms_slopes,
+        native=_native["k_kl_terms_slopes_67d55fa4b2"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__kl_terms_slopes,
+        native=_native["k_kl_terms_slopes_3d636929a4"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__kl_terms_tangent(
+    real: Any,
+    logits: Any,
+    labels: Any,
+    logits_tangent: Any,
+    labels_tangent: Any,
+) -> Any:
+    t0 = np.logical_not(labels <= 0.0)
+    t1 = real(0) if labels_tangent is None else labels_tangent
+    t2 = np.logical_and(labels_tangent is not None, t0)
+    t3 = np.logical_and(logits_tangent is not None, t0)
+    t4 = np.logical_or(t2, t3)
+    t5 = np.logical_and(t4, t2)
+    t6 = np.where(t2, np.where(t5, t1, 1.0) / np.where(t5, labels, 1.0), 0.0) + np.where(t3, -np.where(np.logical_and(t4, t3), real(0) if logits_tangent is None else logits_tangent, 1.0), 0.0)
+    t7 = np.where(t2, t1, 1.0) * (np.log(np.where(t2, labels, 1.0)) - np.where(t2, logits, 1.0))
+    return (np.where(t4, t6 * np.where(t4, labels, 1.0), 0.0) + np.where(t2, t7, 0.0),)
+
+
+def scalars1__kl_terms_tangent(
+    logits: Any,
+    labels: Any,
+    logits_tangent: Any,
+    labels_tangent: Any,
+) -> Any:
+    t0 = logits_tangent is not None
+    t1 = labels_tangent is not None
+    return (t0, t1)
+
+
+kernel__kl_terms_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__kl_terms_tangent,
+        scalars=scalars1__kl_terms_tangent,
+        native=_native["k_kl_terms_tangent_bdb0c38c28"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__kl_terms_tangent,
+        scalars=scalars1__kl_terms_tangent,
+        native=_native["k_kl_terms_tangent_9a0b754adf"],
+    ),
+)
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def numpy0__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+) -> Any:
+    v5 = np.int64(slices)
+    v6 = np.int64(scalars[1])
+    v7 = np.int64(scalars[2])
+    v8 = np.int64(scalars[3])
+    v9 = v5 < np.int64(4)
+    if v9:
+        for v10 in rt.steps(v5):
+            b11 = np.float32(0)
+            b12 = np.float32(0)
+            v13 = b1.load(v10, np.int64(0))
+            v14 = v13 != v6
+            if v14:
+                v15 = v13 >= np.int64(0)
+                v16 = v13 < v7
+                v17 = np.logical_and(v15, v16)
+                v18 = np.logical_not(v17)
+                if v18:
+                    rt.fail(ValueError, "labels must be classes of logits, or ignore_index", True)
+                v19 = v13 + v7
+                v20 = v19 < np.int64(0)
+                v21 = v8 < v13
+                v22 = np.logical_or(v20, v21)
+                if v22:
+                    if v22:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `weight[label]` at nn/losses.yaml:{}", True, v13, v7, np.int64(46))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `logits[label]` at nn/losses.yaml:{}", True, v13, v7, np.int64(46))
+                v23 = v13 < np.int64(0)
+                v24 = v19 if v23 else v13
+                v25 = b2.load(v10, v24)
+                v26 = b0.load(v10, v24)
+                v27 = -v25
+                v28 = v27 * v26
+                b11 = v28
+                if v22:
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `weight[label]` at nn/losses.yaml:{}", True, v13, v7, np.int64(46))
+                b12 = v25
+            else:
+                b11 = np.float32(0.0)
+                b12 = np.float32(0.0)
+            v29 = b11
+            b3.store(v10, np.int64(0), v29, True)
+            v30 = b12
+            b4.store(v10, np.int64(0), v30, True)
+    else:
+        for v10 in rt.steps(v5, together=16384):
+            b11 = np.float32(0)
+            b12 = np.float32(0)
+            v13 = b1.load(v10, np.int64(0))
+            v14 = v13 != v6
+            mask0 = True & v14
+            if mask0.any():
+                v15 = v13 >= np.int64(0)
+                v16 = v13 < v7
+                v17 = np.logical_and(v15, v16)
+                v18 = np.logical_not(v17)
+                mask1 = mask0 & v18
+                if mask1.any():
+                    rt.fail(ValueError, "labels must be classes of logits, or ignore_index", mask1)
+                v19 = v13 + v7
+                v20 = v19 < np.int64(0)
+                v21 = v8 < v13
+                v22 = np.logical_or(v20, v21)
+                mask2 = mask0 & v22
+                if mask2.any():
+                    mask3 = mask2 & v22
+                    if mask3.any():
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `weight[label]` at nn/losses.yaml:{}", mask3, v13, v7, np.int64(46))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `logits[label]` at nn/losses.yaml:{}", mask2, v13, v7, np.int64(46))
+                v23 = v13 < np.int64(0)
+                v24 = np.where(v23, v19, v13)
+                v25 = b2.load(v10, v24)
+                v26 = b0.load(v10, v24)
+                v27 = -v25
+                v28 = v27 * v26
+                b11 = np.where(mask0, v28, b11)
+                mask4 = mask0 & v22
+                if mask4.any():
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `weight[label]` at nn/losses.yaml:{}", mask4, v13, v7, np.int64(46))
+                b12 = np.where(mask0, v25, b12)
+            mask5 = True & ~v14
+            if mask5.any():
+                b11 = np.where(mask5, np.float32(0.0), b11)
+                b12 = np.where(mask5, np.float32(0.0), b12)
+            v29 = b11
+            b3.store(v10, np.int64(0), v29, True)
+            v30 = b12
+            b4.store(v10, np.int64(0), v30, True)
+
+
+def scalars1__label_losses(logits: Any, label: Any, weight: Any, ignore_index: Any, c: Any) -> Any:
+    t0 = rt.whole(ignore_index, "int64")
+    t1 = rt.whole(c, "int64")
+    t2 = rt.whole(c - 1, "int64")
+    t3 = 13.0
+    return (t3, t0, t1, t2)
+
+
+@rt.no_type_check
+def numpy2__label_losses(
+    slices: Any,
+    scalars: Any,
+    b0: Any,
+    b1: Any,
+    b2: Any,
+    b3: Any,
+    b4: Any,
+) -> Any:
+    v5 = np.int64(slices)
+    v6 = np.int64(scalars[1])
+    v7 = np.int64(scalars[2])
+    v8 = np.int64(scalars[3])
+    v9 = v5 < np.int64(4)
+    if v9:
+        for v10 in rt.steps(v5):
+            b11 = np.float64(0)
+            b12 = np.float64(0)
+            v13 = b1.load(v10, np.int64(0))
+            v14 = v13 != v6
+            if v14:
+                v15 = v13 >= np.int64(0)
+                v16 = v13 < v7
+                v17 = np.logical_and(v15, v16)
+                v18 = np.logical_not(v17)
+                if v18:
+                    rt.fail(ValueError, "labels must be classes of logits, or ignore_index", True)
+                v19 = v13 + v7
+                v20 = v19 < np.int64(0)
+                v21 = v8 < v13
+                v22 = np.logical_or(v20, v21)
+                if v22:
+                    if v22:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `weight[label]` at nn/losses.yaml:{}", True, v13, v7, np.int64(46))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `logits[label]` at nn/losses.yaml:{}", True, v13, v7, np.int64(46))
+                v23 = v13 < np.int64(0)
+                v24 = v19 if v23 else v13
+                v25 = b2.load(v10, v24)
+                v26 = b0.load(v10, v24)
+                v27 = -v25
+                v28 = v27 * v26
+                b11 = v28
+                if v22:
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `weight[label]` at nn/losses.yaml:{}", True, v13, v7, np.int64(46))
+                b12 = v25
+            else:
+                b11 = np.float64(0.0)
+                b12 = np.float64(0.0)
+            v29 = b11
+            b3.store(v10, np.int64(0), v29, True)
+            v30 = b12
+            b4.store(v10, np.int64(0), v30, True)
+    else:
+        for v10 in rt.steps(v5, together=16384):
+            b11 = np.float64(0)
+            b12 = np.float64(0)
+            v13 = b1.load(v10, np.int64(0))
+            v14 = v13 != v6
+            mask0 = True & v14
+            if mask0.any():
+                v15 = v13 >= np.int64(0)
+                v16 = v13 < v7
+                v17 = np.logical_and(v15, v16)
+                v18 = np.logical_not(v17)
+                mask1 = mask0 & v18
+                if mask1.any():
+                    rt.fail(ValueError, "labels must be classes of logits, or ignore_index", mask1)
+                v19 = v13 + v7
+                v20 = v19 < np.int64(0)
+                v21 = v8 < v13
+                v22 = np.logical_or(v20, v21)
+                mask2 = mask0 & v22
+                if mask2.any():
+                    mask3 = mask2 & v22
+                    if mask3.any():
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `weight[label]` at nn/losses.yaml:{}", mask3, v13, v7, np.int64(46))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `logits[label]` at nn/losses.yaml:{}", mask2, v13, v7, np.int64(46))
+                v23 = v13 < np.int64(0)
+                v24 = np.where(v23, v19, v13)
+                v25 = b2.load(v10, v24)
+                v26 = b0.load(v10, v24)
+                v27 = -v25
+                v28 = v27 * v26
+                b11 = np.where(mask0, v28, b11)
+                mask4 = mask0 & v22
+                if mask4.any():
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `weight[label]` at nn/losses.yaml:{}", mask4, v13, v7, np.int64(46))
+                b12 = np.where(mask0, v25, b12)
+            mask5 = True & ~v14
+            if mask5.any():
+                b11 = np.where(mask5, np.float64(0.0), b11)
+                b12 = np.where(mask5, np.float64(0.0), b12)
+            v29 = b11
+            b3.store(v10, np.int64(0), v29, True)
+            v30 = b12
+            b4.store(v10, np.int64(0), v30, True)
+
+
+kernel__label_losses = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float32",
+        numpy=numpy0__label_losses,
+        scalars=scalars1__label_losses,
+        native=_native["k_label_losses_67e409f3cc"],
+        dtypes=("float32", "int64", "float32", "float32", "float32"),
+    ),
+    rt.Variant(
+        rows=(1,),
+        real="float64",
+        numpy=numpy2__label_losses,
+        scalars=scalars1__label_losses,
+        native=_native["k_label_losses_d3aa8210dd"],
+        dtypes=("float64", "int64", "float64", "float64", "float64"),
+    ),
 )
 
 
@@ -1791,6 +2890,167 @@ def numpy__logaddexp2(a, b):
 kernel__logaddexp2 = rt.NumpyBody(numpy__logaddexp2)
 
 
+# nn/losses.yaml
+def numpy0__logistic_terms(real: Any, x: Any, target: Any, weight: Any, positive: Any) -> Any:
+    t0 = positive * target * np.logaddexp(-x, 0) + (1.0 - target) * np.logaddexp(x, 0)
+    return (weight * t0,)
+
+
+kernel__logistic_terms = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__logistic_terms,
+        native=_native["k_logistic_terms_27ae3ab22d"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__logistic_terms,
+        native=_native["k_logistic_terms_c6999183d7"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__logistic_terms_backward(
+    real: Any,
+    x: Any,
+    target: Any,
+    weight: Any,
+    positive: Any,
+    slope0: Any,
+    slope1: Any,
+    slope2: Any,
+    slope3: Any,
+    loss_cotangent: Any,
+) -> Any:
+    t0 = loss_cotangent * (real(0) if slope0 is None else slope0)
+    t1 = loss_cotangent * (real(0) if slope1 is None else slope1)
+    t2 = loss_cotangent * (real(0) if slope2 is None else slope2)
+    t3 = loss_cotangent * (real(0) if slope3 is None else slope3)
+    return (t0, t1, t2, t3)
+
+
+kernel__logistic_terms_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__logistic_terms_backward,
+        native=_native["k_logistic_terms_backward_8931e06d7e"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__logistic_terms_backward,
+        native=_native["k_logistic_terms_backward_88e46086b2"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__logistic_terms_slopes(
+    real: Any,
+    x: Any,
+    target: Any,
+    weight: Any,
+    positive: Any,
+) -> Any:
+    t0 = positive * target
+    t1 = -x
+    t2 = np.logaddexp(t1, 0)
+    t3 = np.logaddexp(x, 0)
+    t4 = 1.0 - target
+    t5 = t0 * t2 + t4 * t3
+    t6 = weight * t5
+    t7 = weight * t2
+    t8 = -(weight * t3) + t7 * positive
+    t9 = t7 * target
+    t10 = weight * t4 * rt.expit(x) - weight * t0 * rt.expit(t1)
+    return (t6, t10, t8, t5, t9)
+
+
+kernel__logistic_terms_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__logistic_terms_slopes,
+        native=_native["k_logistic_terms_slopes_9eccefc739"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__logistic_terms_slopes,
+        native=_native["k_logistic_terms_slopes_d0ea91fbe1"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__logistic_terms_tangent(
+    real: Any,
+    x: Any,
+    target: Any,
+    weight: Any,
+    positive: Any,
+    x_tangent: Any,
+    target_tangent: Any,
+    weight_tangent: Any,
+    positive_tangent: Any,
+) -> Any:
+    t0 = positive * target
+    t1 = -x
+    t2 = np.logaddexp(t1, 0)
+    t3 = np.logaddexp(x, 0)
+    t4 = 1.0 - target
+    t5 = real(0) if x_tangent is None else x_tangent
+    t6 = x_tangent is not None
+    t7 = real(0) if target_tangent is None else target_tangent
+    t8 = target_tangent is not None
+    t9 = positive_tangent is not None
+    t10 = np.logical_or(np.bool_(t8), t9)
+    t11 = (t7 * positive if t8 else real(0.0)) + ((real(0) if positive_tangent is None else positive_tangent) * target if t9 else real(0.0))
+    t12 = (-t5 * rt.expit(t1) * t0 if t6 else real(0.0)) + (t11 * t2 if t10 else real(0.0))
+    t13 = t12 + (t5 * rt.expit(x) * t4 if t6 else real(0.0)) + (-t7 * t3 if t8 else real(0.0))
+    t14 = (real(0) if weight_tangent is None else weight_tangent) * (t0 * t2 + t4 * t3) if weight_tangent is not None else real(0.0)
+    return ((t13 * weight if np.logical_or(t6, t10) else real(0.0)) + t14,)
+
+
+def scalars1__logistic_terms_tangent(
+    x: Any,
+    target: Any,
+    weight: Any,
+    positive: Any,
+    x_tangent: Any,
+    target_tangent: Any,
+    weight_tangent: Any,
+    positive_tangent: Any,
+) -> Any:
+    t0 = x_tangent is not None
+    t1 = target_tangent is not None
+    t2 = weight_tangent is not None
+    t3 = positive_tangent is not None
+    return (t0, t1, t2, t3)
+
+
+kernel__logistic_terms_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__logistic_terms_tangent,
+        scalars=scalars1__logistic_terms_tangent,
+        native=_native["k_logistic_terms_tangent_f6feb98eed"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__logistic_terms_tangent,
+        scalars=scalars1__logistic_terms_tangent,
+        native=_native["k_logistic_terms_tangent_1cfab14b94"],
+    ),
+)
+
+
 # numpy/special.yaml
 def numpy0__logit(real: Any, x: Any) -> Any:
     return (rt.special.logit(x),)
@@ -2071,6 +3331,105 @@ def numpy__nonzero(x):
 kernel__nonzero = rt.NumpyBody(numpy__nonzero)
 
 
+# array/windows.yaml
+@rt.no_type_check
+def numpy0__picked(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    v6 = v4.astype(np.float32)
+    v7 = v6 > np.float32(8.0)
+    v8 = v5.astype(np.float32)
+    v9 = v8 > np.float32(64.0)
+    v10 = v6 > np.float32(64.0)
+    v11 = np.logical_or(v7, v9)
+    v12 = np.logical_or(v11, v10)
+    if v12:
+        for v13 in rt.steps(v3):
+            for v14 in rt.steps(v4, together=16384):
+                v15 = b1.load(0, v14)
+                v16 = v15 >= np.int64(0)
+                v17 = v15 < v5
+                v18 = np.logical_and(v16, v17)
+                v19 = b0.load(v13, v15)
+                v20 = np.where(v18, v19, np.float32(0.0))
+                b2.store(v13, v14, v20, True)
+    else:
+        for v13 in rt.steps(v3, together=16384):
+            for v14 in rt.steps(v4):
+                v15 = b1.load(0, v14)
+                v16 = v15 >= np.int64(0)
+                v17 = v15 < v5
+                v18 = np.logical_and(v16, v17)
+                v19 = b0.load(v13, v15)
+                v20 = v19 if v18 else np.float32(0.0)
+                b2.store(v13, v14, v20, True)
+
+
+def scalars1__picked(x: Any, places: Any, n: Any, m: Any) -> Any:
+    t0 = rt.whole(m, "int64")
+    t1 = rt.whole(n, "int64")
+    t2 = 6.0
+    t3 = float(1.0 + m * 6.0)
+    return (t3, t0, t1, t2)
+
+
+@rt.no_type_check
+def numpy2__picked(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    v6 = v4.astype(np.float32)
+    v7 = v6 > np.float32(8.0)
+    v8 = v5.astype(np.float32)
+    v9 = v8 > np.float32(64.0)
+    v10 = v6 > np.float32(64.0)
+    v11 = np.logical_or(v7, v9)
+    v12 = np.logical_or(v11, v10)
+    if v12:
+        for v13 in rt.steps(v3):
+            for v14 in rt.steps(v4, together=16384):
+                v15 = b1.load(0, v14)
+                v16 = v15 >= np.int64(0)
+                v17 = v15 < v5
+                v18 = np.logical_and(v16, v17)
+                v19 = b0.load(v13, v15)
+                v20 = np.where(v18, v19, np.float64(0.0))
+                b2.store(v13, v14, v20, True)
+    else:
+        for v13 in rt.steps(v3, together=16384):
+            for v14 in rt.steps(v4):
+                v15 = b1.load(0, v14)
+                v16 = v15 >= np.int64(0)
+                v17 = v15 < v5
+                v18 = np.logical_and(v16, v17)
+                v19 = b0.load(v13, v15)
+                v20 = v19 if v18 else np.float64(0.0)
+                b2.store(v13, v14, v20, True)
+
+
+kernel__picked = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float32",
+        numpy=numpy0__picked,
+        scalars=scalars1__picked,
+        native=_native["k_picked_f5eaec5d23"],
+        dtypes=("float32", "int64", "float32"),
+        shared=(1,),
+    ),
+    rt.Variant(
+        rows=(1,),
+        real="float64",
+        numpy=numpy2__picked,
+        scalars=scalars1__picked,
+        native=_native["k_picked_09ed45e653"],
+        dtypes=("float64", "int64", "float64"),
+        shared=(1,),
+    ),
+)
+
+
 # numpy/special.yaml
 def numpy0__polygamma(real: Any, a: Any, b: Any) -> Any:
     return (rt.special.polygamma(a, b),)
@@ -2249,16 +3608,17 @@ def numpy__reciprocal(x):
 kernel__reciprocal = rt.NumpyBody(numpy__reciprocal)
 
 
-# array/segments.yaml
+# nn/losses.yaml
 @rt.no_type_check
-def numpy__reduce_rows(x, ids, count, ufunc, n, m):
-    from ._helpers import segments
-
-    y = segments.reduce_rows(x, ids, count, ufunc)
+def numpy__reduced_loss(losses, reduction, count):
+    y = losses if reduction == "none" else np.sum(losses, dtype=np.float64)
+    if reduction not in ("none", "sum"):
+        with np.errstate(all="ignore"):  # the mean of nothing is NaN
+            y = y / count
     return (y,)
 
 
-kernel__reduce_rows = rt.NumpyBody(numpy__reduce_rows)
+kernel__reduced_loss = rt.NumpyBody(numpy__reduced_loss)
 
 
 # numpy/ufuncs.yaml
@@ -2683,6 +4043,369 @@ kernel__row_prod_tangent = rt.Formula(
 )
 
 
+# math/running.yaml
+@rt.no_type_check
+def numpy0__running(slices: Any, scalars: Any, b0: Any, b1: Any) -> Any:
+    v2 = np.int64(slices)
+    v3 = np.int64(scalars[1])
+    v4 = np.int64(scalars[2])
+    v5 = np.int64(scalars[3])
+    v6 = np.bool_(scalars[4])
+    v7 = np.bool_(scalars[5])
+    v8 = np.bool_(scalars[6])
+    for v9 in rt.steps(v2):
+        for v10 in rt.steps(v3, together=16384):
+            b1.store(v9, v10, np.int64(0), True)
+        b11 = np.int64(0)
+        b11 = v4
+        for v12 in rt.steps(v3):
+            v13 = b11
+            v14 = v5 - v12
+            v15 = v14 if v6 else v12
+            v16 = b0.load(v9, v15)
+            v17 = v13 * v16
+            v18 = v13 + v16
+            v19 = v17 if v7 else v18
+            v20 = v13 if v8 else v19
+            b1.store(v9, v15, v20, True)
+            b11 = v19
+
+
+def scalars1__running(x: Any, is_product: Any, exclusive: Any, reverse: Any, n: Any) -> Any:
+    t0 = rt.whole(1 if is_product else 0, "int64")
+    t1 = rt.whole(n - 1, "int64")
+    t2 = rt.whole(n, "int64")
+    t3 = 2.0
+    t4 = float(1.0 + n * 2.0 + n * 4.0)
+    return (t4, t2, t0, t1, reverse, is_product, exclusive, t3)
+
+
+@rt.no_type_check
+def numpy2__running(slices: Any, scalars: Any, b0: Any, b1: Any) -> Any:
+    v2 = np.int64(slices)
+    v3 = np.int64(scalars[1])
+    v4 = np.float64(scalars[2])
+    v5 = np.int64(scalars[3])
+    v6 = np.bool_(scalars[4])
+    v7 = np.bool_(scalars[5])
+    v8 = np.bool_(scalars[6])
+    v9 = v2 < np.int64(4)
+    if v9:
+        for v10 in rt.steps(v2):
+            for v11 in rt.steps(v3, together=16384):
+                b1.store(v10, v11, np.float64(0.0), True)
+            b12 = np.float64(0)
+            b12 = v4
+            for v13 in rt.steps(v3):
+                v14 = b12
+                v15 = v5 - v13
+                v16 = v15 if v6 else v13
+                v17 = b0.load(v10, v16)
+                v18 = v14 * v17
+                v19 = v14 + v17
+                v20 = v18 if v7 else v19
+                v21 = v14 if v8 else v20
+                b1.store(v10, v16, v21, True)
+                b12 = v20
+    else:
+        for v10 in rt.steps(v2, together=16384):
+            for v11 in rt.steps(v3):
+                b1.store(v10, v11, np.float64(0.0), True)
+            b12 = np.float64(0)
+            b12 = v4
+            for v13 in rt.steps(v3):
+                v14 = b12
+                v15 = v5 - v13
+                v16 = v15 if v6 else v13
+                v17 = b0.load(v10, v16)
+                v18 = v14 * v17
+                v19 = v14 + v17
+                v20 = v18 if v7 else v19
+                v21 = v14 if v8 else v20
+                b1.store(v10, v16, v21, True)
+                b12 = v20
+
+
+def scalars3__running(x: Any, is_product: Any, exclusive: Any, reverse: Any, n: Any) -> Any:
+    t0 = rt.whole(n - 1, "int64")
+    t1 = rt.whole(n, "int64")
+    t2 = float(1 if is_product else 0)
+    t3 = 2.0
+    t4 = float(1.0 + n * 2.0 + n * 8.0)
+    return (t4, t1, t2, t0, reverse, is_product, exclusive, t3)
+
+
+kernel__running = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__running,
+        scalars=scalars1__running,
+        native=_native["k_running_6f16c0b409"],
+        dtypes=("int64", "int64"),
+    ),
+    rt.Variant(
+        rows=(1,),
+        real="float64",
+        numpy=numpy2__running,
+        scalars=scalars3__running,
+        native=_native["k_running_745eddd5a1"],
+        dtypes=("float64", "float64"),
+    ),
+)
+
+
+# nn/resampling.yaml
+@rt.no_type_check
+def numpy0__sampled(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any) -> Any:
+    v4 = np.int64(slices)
+    v5 = np.int64(scalars[1])
+    v6 = np.bool_(scalars[2])
+    v7 = np.float64(scalars[3])
+    v8 = np.float64(scalars[4])
+    v9 = np.int64(scalars[5])
+    v10 = np.int64(scalars[6])
+    v11 = np.int64(scalars[7])
+    v12 = np.int64(scalars[8])
+    _v13 = v9 * v11
+    for v14 in rt.steps(v4):
+        for v15 in rt.steps(v5, together=16384):
+            v16 = b2.load(v14, v15)
+            v17 = np.copysign(np.float64(0.5), v16)
+            v18 = v16 + v17
+            v19 = np.trunc(v18)
+            v20 = np.floor(v16)
+            v21 = v19 if v6 else v20
+            v22 = b1.load(v14, v15)
+            v23 = np.copysign(np.float64(0.5), v22)
+            v24 = v22 + v23
+            v25 = np.trunc(v24)
+            v26 = np.floor(v22)
+            v27 = v25 if v6 else v26
+            v28 = v21 >= np.float64(0.0)
+            v29 = v21 < v7
+            v30 = np.logical_and(v28, v29)
+            v31 = v27 >= np.float64(0.0)
+            v32 = v27 < v8
+            v33 = np.logical_and(v31, v32)
+            v34 = np.logical_and(v30, v33)
+            v35 = v21.astype(np.int64)
+            v36 = v21 >= np.float64(-9.223372036854776e+18)
+            v37 = v21 < np.float64(9.223372036854776e+18)
+            v38 = np.logical_and(v36, v37)
+            v39 = np.logical_not(v38)
+            v40 = v27.astype(np.int64)
+            v41 = v27 >= np.float64(-9.223372036854776e+18)
+            v42 = v27 < np.float64(9.223372036854776e+18)
+            v43 = np.logical_and(v41, v42)
+            v44 = np.logical_not(v43)
+            v45 = v27 + np.float64(1.0)
+            v46 = v45 >= np.float64(0.0)
+            v47 = v45 < v8
+            v48 = np.logical_and(v46, v47)
+            v49 = np.logical_and(v30, v48)
+            v50 = v45.astype(np.int64)
+            v51 = v45 >= np.float64(-9.223372036854776e+18)
+            v52 = v45 < np.float64(9.223372036854776e+18)
+            v53 = np.logical_and(v51, v52)
+            v54 = np.logical_not(v53)
+            v55 = v21 + np.float64(1.0)
+            v56 = v55 >= np.float64(0.0)
+            v57 = v55 < v7
+            v58 = np.logical_and(v56, v57)
+            v59 = np.logical_and(v58, v33)
+            v60 = v55.astype(np.int64)
+            v61 = v55 >= np.float64(-9.223372036854776e+18)
+            v62 = v55 < np.float64(9.223372036854776e+18)
+            v63 = np.logical_and(v61, v62)
+            v64 = np.logical_not(v63)
+            v65 = np.logical_and(v58, v48)
+            v66 = v35 + v9
+            v67 = v66 < np.int64(0)
+            v68 = v10 < v35
+            v69 = np.logical_or(v67, v68)
+            v70 = np.where(v67, np.bool_(False), v39)
+            v71 = v40 + v11
+            v72 = v71 < np.int64(0)
+            v73 = v12 < v40
+            v74 = np.logical_or(v72, v73)
+            v75 = np.where(v72, np.bool_(False), v44)
+            v76 = np.logical_or(v39, v44)
+            v77 = np.logical_or(v76, v69)
+            v78 = np.logical_or(v77, v70)
+            v79 = np.logical_or(v78, v74)
+            v80 = np.logical_or(v79, v75)
+            v81 = np.where(v34, v80, np.bool_(False))
+            v82 = v50 + v11
+            v83 = v82 < np.int64(0)
+            v84 = v12 < v50
+            v85 = np.logical_or(v83, v84)
+            v86 = np.where(v83, np.bool_(False), v54)
+            v87 = np.logical_or(v39, v54)
+            v88 = np.logical_or(v87, v69)
+            v89 = np.logical_or(v88, v70)
+            v90 = np.logical_or(v89, v85)
+            v91 = np.logical_or(v90, v86)
+            v92 = np.where(v49, v91, np.bool_(False))
+            v93 = np.logical_or(v81, v92)
+            v94 = v60 + v9
+            v95 = v94 < np.int64(0)
+            v96 = v10 < v60
+            v97 = np.logical_or(v95, v96)
+            v98 = np.where(v95, np.bool_(False), v64)
+            v99 = np.logical_or(v44, v64)
+            v100 = np.logical_or(v99, v74)
+            v101 = np.logical_or(v100, v75)
+            v102 = np.logical_or(v101, v97)
+            v103 = np.logical_or(v102, v98)
+            v104 = np.where(v59, v103, np.bool_(False))
+            v105 = np.logical_or(v54, v64)
+            v106 = np.logical_or(v105, v85)
+            v107 = np.logical_or(v106, v86)
+            v108 = np.logical_or(v107, v97)
+            v109 = np.logical_or(v108, v98)
+            v110 = np.where(v65, v109, np.bool_(False))
+            v111 = np.logical_or(v93, v104)
+            v112 = np.logical_or(v111, v110)
+            v113 = v81 if v6 else v112
+            mask0 = True & v113
+            if mask0.any():
+                if v6:
+                    mask1 = mask0 & v34
+                    if mask1.any():
+                        mask2 = mask1 & v39
+                        if mask2.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask2, np.int64(78))
+                        mask3 = mask1 & v44
+                        if mask3.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask3, np.int64(78))
+                        mask4 = mask1 & v69
+                        if mask4.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask4, v35, v9, np.int64(78))
+                        mask5 = mask1 & v74
+                        if mask5.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask5, v40, v11, np.int64(78))
+                else:
+                    mask6 = mask0 & v34
+                    if mask6.any():
+                        mask7 = mask6 & v39
+                        if mask7.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask7, np.int64(78))
+                        mask8 = mask6 & v44
+                        if mask8.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask8, np.int64(78))
+                        mask9 = mask6 & v69
+                        if mask9.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask9, v35, v9, np.int64(78))
+                        mask10 = mask6 & v74
+                        if mask10.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask10, v40, v11, np.int64(78))
+                    mask11 = mask0 & v49
+                    if mask11.any():
+                        mask12 = mask11 & v39
+                        if mask12.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask12, np.int64(78))
+                        mask13 = mask11 & v54
+                        if mask13.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask13, np.int64(78))
+                        mask14 = mask11 & v69
+                        if mask14.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask14, v35, v9, np.int64(78))
+                        mask15 = mask11 & v85
+                        if mask15.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask15, v50, v11, np.int64(78))
+                    mask16 = mask0 & v59
+                    if mask16.any():
+                        mask17 = mask16 & v44
+                        if mask17.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask17, np.int64(78))
+                        mask18 = mask16 & v64
+                        if mask18.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask18, np.int64(78))
+                        mask19 = mask16 & v97
+                        if mask19.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask19, v60, v9, np.int64(78))
+                        mask20 = mask16 & v74
+                        if mask20.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask20, v40, v11, np.int64(78))
+                    mask21 = mask0 & v65
+                    if mask21.any():
+                        mask22 = mask21 & v54
+                        if mask22.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(column)` at nn/resampling.yaml:{}", mask22, np.int64(78))
+                        mask23 = mask21 & v64
+                        if mask23.any():
+                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask23, np.int64(78))
+                        mask24 = mask21 & v97
+                        if mask24.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask24, v60, v9, np.int64(78))
+                        mask25 = mask21 & v85
+                        if mask25.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask25, v50, v11, np.int64(78))
+            v114 = v16 - v21
+            v115 = v22 - v27
+            v116 = np.float64(1.0) - v115
+            v117 = np.float64(1.0) - v114
+            v118 = v35 < np.int64(0)
+            v119 = np.where(v118, v66, v35)
+            v120 = v40 < np.int64(0)
+            v121 = np.where(v120, v71, v40)
+            v122 = v119 * v11
+            v123 = v122 + v121
+            v124 = b0.load(v14, v123)
+            v125 = np.where(v34, v124, np.float64(0.0))
+            v126 = v116 * v125
+            v127 = v50 < np.int64(0)
+            v128 = np.where(v127, v82, v50)
+            v129 = v122 + v128
+            v130 = b0.load(v14, v129)
+            v131 = np.where(v49, v130, np.float64(0.0))
+            v132 = v115 * v131
+            v133 = v126 + v132
+            v134 = v60 < np.int64(0)
+            v135 = np.where(v134, v94, v60)
+            v136 = v135 * v11
+            v137 = v136 + v121
+            v138 = b0.load(v14, v137)
+            v139 = np.where(v59, v138, np.float64(0.0))
+            v140 = v116 * v139
+            v141 = v136 + v128
+            v142 = b0.load(v14, v141)
+            v143 = np.where(v65, v142, np.float64(0.0))
+            v144 = v115 * v143
+            v145 = v140 + v144
+            v146 = v117 * v133
+            v147 = v114 * v145
+            v148 = v146 + v147
+            v149 = v125 if v6 else v148
+            b3.store(v14, v15, v149, True)
+
+
+def scalars1__sampled(image: Any, x: Any, y: Any, nearest: Any, h: Any, w: Any, n: Any) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = float(h)
+    t2 = float(w)
+    t3 = rt.whole(h, "int64")
+    t4 = rt.whole(h - 1, "int64")
+    t5 = rt.whole(w, "int64")
+    t6 = rt.whole(w - 1, "int64")
+    t7 = 62.0
+    t8 = float(1.0 + n * 62.0)
+    return (t8, t0, nearest, t1, t2, t3, t4, t5, t6, t7)
+
+
+kernel__sampled = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__sampled,
+        scalars=scalars1__sampled,
+        native=_native["k_sampled_7e42a68320"],
+        dtypes=("float64", "float64", "float64", "float64"),
+    ),
+)
+
+
 # numpy/layout.yaml
 @rt.no_type_check
 def numpy__scatter_add(x, indices, shape):
@@ -2707,6 +4430,879 @@ def numpy__searchsorted(a, v, side, sorter, n, k):
 
 
 kernel__searchsorted = rt.NumpyBody(numpy__searchsorted)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def numpy0__segment_extreme(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any) -> Any:
+    v4 = np.int64(slices)
+    v5 = np.int64(scalars[1])
+    v6 = np.int64(scalars[2])
+    _v7 = v5 * v6
+    v8 = np.int64(scalars[3])
+    v9 = np.bool_(scalars[4])
+    v10 = np.int64(scalars[5])
+    v11 = np.bool_(scalars[6])
+    _v12 = v8 * v6
+    for v13 in rt.steps(v4):
+        v14 = b2.load(v13, np.int64(0))
+        v15 = v6 < np.int64(8)
+        if v15:
+            for v16 in rt.steps(v5, together=16384):
+                v17 = v16 * v6
+                for v18 in rt.steps(v6):
+                    v19 = v17 + v18
+                    b3.store(v13, v19, v14, True)
+        else:
+            for v16 in rt.steps(v5):
+                v17 = v16 * v6
+                for v18 in rt.steps(v6, together=16384):
+                    v19 = v17 + v18
+                    b3.store(v13, v19, v14, True)
+        for v20 in rt.steps(v8):
+            v21 = b1.load(v13, v20)
+            v22 = v21 >= np.int64(0)
+            v23 = np.logical_and(v22, v9)
+            if v23:
+                v24 = v10 < v21
+                if v24:
+                    v11 = np.bool_(scalars[6])
+                    if v11:
+                        if v24:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v21, v5, np.int64(127))
+                    else:
+                        if v24:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v21, v5, np.int64(127))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] = better(y[ids[i], 0], x[i, 0])` at array/segments.yaml:{}", True, v21, v5, np.int64(127))
+                v25 = v21 * v6
+                v26 = b3.load(v13, v25)
+                v27 = v20 * v6
+                v28 = b0.load(v13, v27)
+                v29 = np.maximum(v26, v28)
+                v30 = np.minimum(v26, v28)
+                v31 = v29 if v11 else v30
+                b3.store(v13, v25, v31, True)
+            else:
+                if v22:
+                    v24 = v10 < v21
+                    v25 = v21 * v6
+                    v27 = v20 * v6
+                    for v32 in rt.steps(v6, together=16384):
+                        if v24:
+                            if v11:
+                                if v24:
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v21, v5, np.int64(129))
+                            else:
+                                if v24:
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v21, v5, np.int64(129))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] = better(y[ids[i]], x[i])` at array/segments.yaml:{}", True, v21, v5, np.int64(129))
+                        v33 = v25 + v32
+                        v34 = b3.load(v13, v33)
+                        v35 = v27 + v32
+                        v36 = b0.load(v13, v35)
+                        v37 = np.maximum(v34, v36)
+                        v38 = np.minimum(v34, v36)
+                        v39 = v37 if v11 else v38
+                        b3.store(v13, v33, v39, True)
+
+
+def scalars1__segment_extreme(
+    x: Any,
+    ids: Any,
+    count: Any,
+    start: Any,
+    largest: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(count - 1, "int64")
+    t4 = rt.whole(m, "int64")
+    t5 = 1.0 + m * 2.0
+    t6 = float(t5)
+    t7 = 5.0
+    t8 = 2.0 + (1.0 + count * t5) + n * (8.0 + (2.0 + (2.0 + m * 5.0)))
+    t9 = float(t8)
+    return (t9, t2, t4, t0, t1, t3, largest, t6, t7)
+
+
+def scalars2__segment_extreme(
+    x: Any,
+    ids: Any,
+    count: Any,
+    start: Any,
+    largest: Any,
+    n: Any,
+    m: Any,
+) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(count - 1, "int64")
+    t4 = rt.whole(m, "int64")
+    t5 = 1.0 + m * 2.0
+    t6 = float(t5)
+    t7 = 8.0
+    t8 = 2.0 + (1.0 + count * t5) + n * (10.0 + (2.0 + (2.0 + m * 8.0)))
+    t9 = float(t8)
+    return (t9, t2, t4, t0, t1, t3, largest, t6, t7)
+
+
+kernel__segment_extreme = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__segment_extreme,
+        scalars=scalars1__segment_extreme,
+        native=_native["k_segment_extreme_10be1758c0"],
+        dtypes=("int64", "int64", "int64", "int64"),
+    ),
+    rt.Variant(
+        rows=(1,),
+        real="float64",
+        numpy=numpy0__segment_extreme,
+        scalars=scalars2__segment_extreme,
+        native=_native["k_segment_extreme_2eca212a5b"],
+        dtypes=("uint64", "int64", "uint64", "uint64"),
+    ),
+    rt.Variant(
+        rows=(2,),
+        real="float64",
+        numpy=numpy0__segment_extreme,
+        scalars=scalars2__segment_extreme,
+        native=_native["k_segment_extreme_d2f2a50318"],
+        dtypes=("float64", "int64", "float64", "float64"),
+    ),
+)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def numpy0__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    _v6 = v4 * v5
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.int64(scalars[5])
+    _v10 = v7 * v5
+    for v11 in rt.steps(v3):
+        v12 = v5 < np.int64(8)
+        if v12:
+            for v13 in rt.steps(v4, together=16384):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.int64(1), True)
+        else:
+            for v13 in rt.steps(v4):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5, together=16384):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.int64(1), True)
+        for v17 in rt.steps(v7):
+            v18 = b1.load(v11, v17)
+            v19 = v18 >= np.int64(0)
+            v20 = np.logical_and(v19, v8)
+            if v20:
+                v21 = v9 < v18
+                if v21:
+                    if v21:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
+                v22 = v18 * v5
+                v23 = b2.load(v11, v22)
+                v24 = v17 * v5
+                v25 = b0.load(v11, v24)
+                v26 = v23 * v25
+                b2.store(v11, v22, v26, True)
+            else:
+                if v19:
+                    v21 = v9 < v18
+                    v22 = v18 * v5
+                    v24 = v17 * v5
+                    for v27 in rt.steps(v5, together=16384):
+                        if v21:
+                            if v21:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
+                        v28 = v22 + v27
+                        v29 = b2.load(v11, v28)
+                        v30 = v24 + v27
+                        v31 = b0.load(v11, v30)
+                        v32 = v29 * v31
+                        b2.store(v11, v28, v32, True)
+
+
+def scalars1__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(count - 1, "int64")
+    t4 = rt.whole(m, "int64")
+    t5 = 1.0 + m * 2.0
+    t6 = float(t5)
+    t7 = 5.0
+    t8 = 1.0 + (1.0 + count * t5) + n * (8.0 + (2.0 + (2.0 + m * 5.0)))
+    t9 = float(t8)
+    return (t9, t2, t4, t0, t1, t3, t6, t7)
+
+
+@rt.no_type_check
+def numpy2__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    _v6 = v4 * v5
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.int64(scalars[5])
+    _v10 = v7 * v5
+    for v11 in rt.steps(v3):
+        v12 = v5 < np.int64(8)
+        if v12:
+            for v13 in rt.steps(v4, together=16384):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.uint64(1), True)
+        else:
+            for v13 in rt.steps(v4):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5, together=16384):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.uint64(1), True)
+        for v17 in rt.steps(v7):
+            v18 = b1.load(v11, v17)
+            v19 = v18 >= np.int64(0)
+            v20 = np.logical_and(v19, v8)
+            if v20:
+                v21 = v9 < v18
+                if v21:
+                    if v21:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
+                v22 = v18 * v5
+                v23 = b2.load(v11, v22)
+                v24 = v17 * v5
+                v25 = b0.load(v11, v24)
+                v26 = v23 * v25
+                b2.store(v11, v22, v26, True)
+            else:
+                if v19:
+                    v21 = v9 < v18
+                    v22 = v18 * v5
+                    v24 = v17 * v5
+                    for v27 in rt.steps(v5, together=16384):
+                        if v21:
+                            if v21:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
+                        v28 = v22 + v27
+                        v29 = b2.load(v11, v28)
+                        v30 = v24 + v27
+                        v31 = b0.load(v11, v30)
+                        v32 = v29 * v31
+                        b2.store(v11, v28, v32, True)
+
+
+def scalars3__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(count - 1, "int64")
+    t4 = rt.whole(m, "int64")
+    t5 = 1.0 + m * 2.0
+    t6 = float(t5)
+    t7 = 6.0
+    t8 = 1.0 + (1.0 + count * t5) + n * (8.0 + (2.0 + (2.0 + m * 6.0)))
+    t9 = float(t8)
+    return (t9, t2, t4, t0, t1, t3, t6, t7)
+
+
+@rt.no_type_check
+def numpy4__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    _v6 = v4 * v5
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.int64(scalars[5])
+    _v10 = v7 * v5
+    for v11 in rt.steps(v3):
+        v12 = v5 < np.int64(8)
+        if v12:
+            for v13 in rt.steps(v4, together=16384):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.float64(1.0), True)
+        else:
+            for v13 in rt.steps(v4):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5, together=16384):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.float64(1.0), True)
+        for v17 in rt.steps(v7):
+            v18 = b1.load(v11, v17)
+            v19 = v18 >= np.int64(0)
+            v20 = np.logical_and(v19, v8)
+            if v20:
+                v21 = v9 < v18
+                if v21:
+                    if v21:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
+                v22 = v18 * v5
+                v23 = b2.load(v11, v22)
+                v24 = v17 * v5
+                v25 = b0.load(v11, v24)
+                v26 = v23 * v25
+                b2.store(v11, v22, v26, True)
+            else:
+                if v19:
+                    v21 = v9 < v18
+                    v22 = v18 * v5
+                    v24 = v17 * v5
+                    for v27 in rt.steps(v5, together=16384):
+                        if v21:
+                            if v21:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
+                        v28 = v22 + v27
+                        v29 = b2.load(v11, v28)
+                        v30 = v24 + v27
+                        v31 = b0.load(v11, v30)
+                        v32 = v29 * v31
+                        b2.store(v11, v28, v32, True)
+
+
+@rt.no_type_check
+def numpy5__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    v6 = v4 * v5
+    v7 = v6 * np.int64(2)
+    v8 = np.int64(scalars[3])
+    v9 = np.bool_(scalars[4])
+    v10 = np.int64(scalars[5])
+    v11 = v8 * v5
+    v12 = v11 * np.int64(2)
+    v13 = v4.astype(np.float32)
+    v14 = v13 > np.float32(8.0)
+    v15 = v5.astype(np.float32)
+    v16 = v15 > np.float32(8.0)
+    v17 = v8.astype(np.float32)
+    v18 = v17 > np.float32(8.0)
+    v19 = v7.astype(np.float32)
+    v20 = v19 > np.float32(64.0)
+    v21 = v17 > np.float32(64.0)
+    v22 = v12.astype(np.float32)
+    v23 = v22 > np.float32(64.0)
+    v24 = np.logical_or(v14, v16)
+    v25 = np.logical_or(v24, v18)
+    v26 = np.logical_or(v25, v20)
+    v27 = np.logical_or(v26, v21)
+    v28 = np.logical_or(v27, v23)
+    if v28:
+        for v29 in rt.steps(v3):
+            for v30 in rt.steps(v4, together=16384):
+                v31 = v30 * v5
+                for v32 in rt.steps(v5):
+                    v33 = v31 + v32
+                    v34 = v33 * np.int64(2)
+                    b2.store(v29, v34, np.float64(1.0), True)
+                    v35 = v34 + np.int64(1)
+                    b2.store(v29, v35, np.float64(0.0), True)
+            for v36 in rt.steps(v8):
+                v37 = b1.load(v29, v36)
+                v38 = v37 >= np.int64(0)
+                v39 = np.logical_and(v38, v9)
+                if v39:
+                    v40 = v10 < v37
+                    if v40:
+                        if v40:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v37, v4, np.int64(107))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v37, v4, np.int64(107))
+                    b41 = np.float64(0)
+                    v42 = v36 * v5
+                    v43 = v42 * np.int64(2)
+                    v44 = b0.load(v29, v43)
+                    v45 = v43 + np.int64(1)
+                    v46 = b0.load(v29, v45)
+                    v47 = v37 * v5
+                    v48 = v47 * np.int64(2)
+                    v49 = b2.load(v29, v48)
+                    v50 = v48 + np.int64(1)
+                    v51 = b2.load(v29, v50)
+                    v52 = v49 * v46
+                    v53 = v51 * v44
+                    v54 = v52 + v53
+                    b41 = v54
+                    v55 = v49 * v44
+                    v56 = v51 * v46
+                    v57 = v55 - v56
+                    b2.store(v29, v48, v57, True)
+                    v58 = b41
+                    b2.store(v29, v50, v58, True)
+                else:
+                    if v38:
+                        v40 = v10 < v37
+                        v42 = v36 * v5
+                        v47 = v37 * v5
+                        for v59 in rt.steps(v5, together=16384):
+                            if v40:
+                                if v40:
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v37, v4, np.int64(109))
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v37, v4, np.int64(109))
+                            b60 = np.float64(0)
+                            v61 = v42 + v59
+                            v62 = v61 * np.int64(2)
+                            v63 = b0.load(v29, v62)
+                            v64 = v62 + np.int64(1)
+                            v65 = b0.load(v29, v64)
+                            v66 = v47 + v59
+                            v67 = v66 * np.int64(2)
+                            v68 = b2.load(v29, v67)
+                            v69 = v67 + np.int64(1)
+                            v70 = b2.load(v29, v69)
+                            v71 = v68 * v65
+                            v72 = v70 * v63
+                            v73 = v71 + v72
+                            b60 = v73
+                            v74 = v68 * v63
+                            v75 = v70 * v65
+                            v76 = v74 - v75
+                            b2.store(v29, v67, v76, True)
+                            v77 = b60
+                            b2.store(v29, v69, v77, True)
+    else:
+        for v29 in rt.steps(v3, together=16384):
+            for v30 in rt.steps(v4):
+                v31 = v30 * v5
+                for v32 in rt.steps(v5):
+                    v33 = v31 + v32
+                    v34 = v33 * np.int64(2)
+                    b2.store(v29, v34, np.float64(1.0), True)
+                    v35 = v34 + np.int64(1)
+                    b2.store(v29, v35, np.float64(0.0), True)
+            for v36 in rt.steps(v8):
+                v37 = b1.load(v29, v36)
+                v38 = v37 >= np.int64(0)
+                v39 = np.logical_and(v38, v9)
+                mask0 = True & v39
+                if mask0.any():
+                    v40 = v10 < v37
+                    mask1 = mask0 & v40
+                    if mask1.any():
+                        mask2 = mask1 & v40
+                        if mask2.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", mask2, v37, v4, np.int64(107))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", mask1, v37, v4, np.int64(107))
+                    b41 = np.float64(0)
+                    v42 = v36 * v5
+                    v43 = v42 * np.int64(2)
+                    v44 = b0.load(v29, v43)
+                    v45 = v43 + np.int64(1)
+                    v46 = b0.load(v29, v45)
+                    v47 = v37 * v5
+                    v48 = v47 * np.int64(2)
+                    v49 = b2.load(v29, v48)
+                    v50 = v48 + np.int64(1)
+                    v51 = b2.load(v29, v50)
+                    v52 = v49 * v46
+                    v53 = v51 * v44
+                    v54 = v52 + v53
+                    b41 = np.where(mask0, v54, b41)
+                    v55 = v49 * v44
+                    v56 = v51 * v46
+                    v57 = v55 - v56
+                    b2.store(v29, v48, v57, mask0)
+                    v58 = b41
+                    b2.store(v29, v50, v58, mask0)
+                mask3 = True & ~v39
+                if mask3.any():
+                    mask4 = mask3 & v38
+                    if mask4.any():
+                        v40 = v10 < v37
+                        v42 = v36 * v5
+                        v47 = v37 * v5
+                        for v59 in rt.steps(v5):
+                            mask5 = mask4 & v40
+                            if mask5.any():
+                                mask6 = mask5 & v40
+                                if mask6.any():
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", mask6, v37, v4, np.int64(109))
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", mask5, v37, v4, np.int64(109))
+                            b60 = np.float64(0)
+                            v61 = v42 + v59
+                            v62 = v61 * np.int64(2)
+                            v63 = b0.load(v29, v62)
+                            v64 = v62 + np.int64(1)
+                            v65 = b0.load(v29, v64)
+                            v66 = v47 + v59
+                            v67 = v66 * np.int64(2)
+                            v68 = b2.load(v29, v67)
+                            v69 = v67 + np.int64(1)
+                            v70 = b2.load(v29, v69)
+                            v71 = v68 * v65
+                            v72 = v70 * v63
+                            v73 = v71 + v72
+                            b60 = np.where(mask4, v73, b60)
+                            v74 = v68 * v63
+                            v75 = v70 * v65
+                            v76 = v74 - v75
+                            b2.store(v29, v67, v76, mask4)
+                            v77 = b60
+                            b2.store(v29, v69, v77, mask4)
+
+
+def scalars6__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(count - 1, "int64")
+    t4 = rt.whole(m, "int64")
+    t5 = 1.0 + m * 4.0
+    t6 = float(t5)
+    t7 = 14.0
+    t8 = 1.0 + count * t5 + n * (18.0 + (2.0 + (2.0 + m * 14.0)))
+    t9 = float(t8)
+    return (t9, t2, t4, t0, t1, t3, t6, t7)
+
+
+kernel__segment_prod = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__segment_prod,
+        scalars=scalars1__segment_prod,
+        native=_native["k_segment_prod_00c330d4dd"],
+        dtypes=("int64", "int64", "int64"),
+    ),
+    rt.Variant(
+        rows=(1,),
+        real="float64",
+        numpy=numpy2__segment_prod,
+        scalars=scalars3__segment_prod,
+        native=_native["k_segment_prod_5236b65a61"],
+        dtypes=("uint64", "int64", "uint64"),
+    ),
+    rt.Variant(
+        rows=(2,),
+        real="float64",
+        numpy=numpy4__segment_prod,
+        scalars=scalars3__segment_prod,
+        native=_native["k_segment_prod_e371153e1b"],
+        dtypes=("float64", "int64", "float64"),
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy5__segment_prod,
+        scalars=scalars6__segment_prod,
+        native=_native["k_segment_prod_6cd5cf0130"],
+        dtypes=("complex128", "int64", "complex128"),
+    ),
+)
+
+
+# array/segments.yaml
+@rt.no_type_check
+def numpy0__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    _v6 = v4 * v5
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.int64(scalars[5])
+    _v10 = v7 * v5
+    for v11 in rt.steps(v3):
+        v12 = v5 < np.int64(8)
+        if v12:
+            for v13 in rt.steps(v4, together=16384):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.int64(0), True)
+        else:
+            for v13 in rt.steps(v4):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5, together=16384):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.int64(0), True)
+        for v17 in rt.steps(v7):
+            v18 = b1.load(v11, v17)
+            v19 = v18 >= np.int64(0)
+            v20 = np.logical_and(v19, v8)
+            if v20:
+                v21 = v9 < v18
+                if v21:
+                    if v21:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
+                v22 = v17 * v5
+                v23 = b0.load(v11, v22)
+                v24 = v18 * v5
+                b2.add(v11, v24, v23, True)
+            else:
+                if v19:
+                    v21 = v9 < v18
+                    v22 = v17 * v5
+                    v24 = v18 * v5
+                    for v25 in rt.steps(v5, together=16384):
+                        lanes = np.arange(len(v25))
+                        if v21:
+                            if v21:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
+                        v26 = v22 + v25
+                        v27 = b0.load(v11, v26)
+                        v28 = v24 + v25
+                        b2.add(v11, v28, v27, True & (lanes >= 0))
+
+
+def scalars1__segment_sum(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(count - 1, "int64")
+    t4 = rt.whole(m, "int64")
+    t5 = 1.0 + m * 2.0
+    t6 = float(t5)
+    t7 = 8.0 + (2.0 + (2.0 + m * 4.0))
+    t8 = float(t7)
+    t9 = float(1.0 + (1.0 + count * t5) + n * t7)
+    return (t9, t2, t4, t0, t1, t3, t6, t8)
+
+
+@rt.no_type_check
+def numpy2__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    _v6 = v4 * v5
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.int64(scalars[5])
+    _v10 = v7 * v5
+    for v11 in rt.steps(v3):
+        v12 = v5 < np.int64(8)
+        if v12:
+            for v13 in rt.steps(v4, together=16384):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.uint64(0), True)
+        else:
+            for v13 in rt.steps(v4):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5, together=16384):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.uint64(0), True)
+        for v17 in rt.steps(v7):
+            v18 = b1.load(v11, v17)
+            v19 = v18 >= np.int64(0)
+            v20 = np.logical_and(v19, v8)
+            if v20:
+                v21 = v9 < v18
+                if v21:
+                    if v21:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
+                v22 = v17 * v5
+                v23 = b0.load(v11, v22)
+                v24 = v18 * v5
+                b2.add(v11, v24, v23, True)
+            else:
+                if v19:
+                    v21 = v9 < v18
+                    v22 = v17 * v5
+                    v24 = v18 * v5
+                    for v25 in rt.steps(v5, together=16384):
+                        lanes = np.arange(len(v25))
+                        if v21:
+                            if v21:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
+                        v26 = v22 + v25
+                        v27 = b0.load(v11, v26)
+                        v28 = v24 + v25
+                        b2.add(v11, v28, v27, True & (lanes >= 0))
+
+
+@rt.no_type_check
+def numpy3__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    _v6 = v4 * v5
+    v7 = np.int64(scalars[3])
+    v8 = np.bool_(scalars[4])
+    v9 = np.int64(scalars[5])
+    _v10 = v7 * v5
+    for v11 in rt.steps(v3):
+        v12 = v5 < np.int64(8)
+        if v12:
+            for v13 in rt.steps(v4, together=16384):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.float64(0.0), True)
+        else:
+            for v13 in rt.steps(v4):
+                v14 = v13 * v5
+                for v15 in rt.steps(v5, together=16384):
+                    v16 = v14 + v15
+                    b2.store(v11, v16, np.float64(0.0), True)
+        for v17 in rt.steps(v7):
+            v18 = b1.load(v11, v17)
+            v19 = v18 >= np.int64(0)
+            v20 = np.logical_and(v19, v8)
+            if v20:
+                v21 = v9 < v18
+                if v21:
+                    if v21:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
+                v22 = v17 * v5
+                v23 = b0.load(v11, v22)
+                v24 = v18 * v5
+                b2.add(v11, v24, v23, True)
+            else:
+                if v19:
+                    v21 = v9 < v18
+                    v22 = v17 * v5
+                    v24 = v18 * v5
+                    for v25 in rt.steps(v5, together=16384):
+                        lanes = np.arange(len(v25))
+                        if v21:
+                            if v21:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
+                        v26 = v22 + v25
+                        v27 = b0.load(v11, v26)
+                        v28 = v24 + v25
+                        b2.add(v11, v28, v27, True & (lanes >= 0))
+
+
+@rt.no_type_check
+def numpy4__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
+    v3 = np.int64(slices)
+    v4 = np.int64(scalars[1])
+    v5 = np.int64(scalars[2])
+    v6 = v4 * v5
+    _v7 = v6 * np.int64(2)
+    v8 = np.int64(scalars[3])
+    v9 = np.bool_(scalars[4])
+    v10 = np.int64(scalars[5])
+    v11 = v8 * v5
+    _v12 = v11 * np.int64(2)
+    for v13 in rt.steps(v3):
+        for v14 in rt.steps(v4, together=16384):
+            v15 = v14 * v5
+            for v16 in rt.steps(v5):
+                v17 = v15 + v16
+                v18 = v17 * np.int64(2)
+                b2.store(v13, v18, np.float64(0.0), True)
+                v19 = v18 + np.int64(1)
+                b2.store(v13, v19, np.float64(0.0), True)
+        for v20 in rt.steps(v8):
+            v21 = b1.load(v13, v20)
+            v22 = v21 >= np.int64(0)
+            v23 = np.logical_and(v22, v9)
+            if v23:
+                v24 = v10 < v21
+                if v24:
+                    if v24:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v21, v4, np.int64(93))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v21, v4, np.int64(93))
+                v25 = v20 * v5
+                v26 = v25 * np.int64(2)
+                v27 = b0.load(v13, v26)
+                v28 = v21 * v5
+                v29 = v28 * np.int64(2)
+                b2.add(v13, v29, v27, True)
+                v30 = v26 + np.int64(1)
+                v31 = b0.load(v13, v30)
+                v32 = v29 + np.int64(1)
+                b2.add(v13, v32, v31, True)
+            else:
+                if v22:
+                    v24 = v10 < v21
+                    v25 = v20 * v5
+                    v28 = v21 * v5
+                    for v33 in rt.steps(v5):
+                        if v24:
+                            if v24:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v21, v4, np.int64(95))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v21, v4, np.int64(95))
+                        v34 = v25 + v33
+                        v35 = v34 * np.int64(2)
+                        v36 = b0.load(v13, v35)
+                        v37 = v28 + v33
+                        v38 = v37 * np.int64(2)
+                        b2.add(v13, v38, v36, True)
+                        v39 = v35 + np.int64(1)
+                        v40 = b0.load(v13, v39)
+                        v41 = v38 + np.int64(1)
+                        b2.add(v13, v41, v40, True)
+
+
+def scalars5__segment_sum(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
+    t0 = rt.whole(n, "int64")
+    t1 = m == 1
+    t2 = rt.whole(count, "int64")
+    t3 = rt.whole(count - 1, "int64")
+    t4 = rt.whole(m, "int64")
+    t5 = 1.0 + m * 4.0
+    t6 = float(t5)
+    t7 = 12.0 + (2.0 + (2.0 + m * 8.0))
+    t8 = float(t7)
+    t9 = float(1.0 + count * t5 + n * t7)
+    return (t9, t2, t4, t0, t1, t3, t6, t8)
+
+
+kernel__segment_sum = rt.LoopFormula(
+    rt.Variant(
+        rows=(0,),
+        real="float64",
+        numpy=numpy0__segment_sum,
+        scalars=scalars1__segment_sum,
+        native=_native["k_segment_sum_dc52f6fe5b"],
+        dtypes=("int64", "int64", "int64"),
+    ),
+    rt.Variant(
+        rows=(1,),
+        real="float64",
+        numpy=numpy2__segment_sum,
+        scalars=scalars1__segment_sum,
+        native=_native["k_segment_sum_0b79f36955"],
+        dtypes=("uint64", "int64", "uint64"),
+    ),
+    rt.Variant(
+        rows=(2,),
+        real="float64",
+        numpy=numpy3__segment_sum,
+        scalars=scalars1__segment_sum,
+        native=_native["k_segment_sum_4863975cae"],
+        dtypes=("float64", "int64", "float64"),
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy4__segment_sum,
+        scalars=scalars5__segment_sum,
+        native=_native["k_segment_sum_19d72aba1f"],
+        dtypes=("complex128", "int64", "complex128"),
+    ),
+)
 
 
 # numpy/ufuncs.yaml
@@ -2904,6 +5500,166 @@ def numpy__slogdet(a, n):
 
 
 kernel__slogdet = rt.NumpyBody(numpy__slogdet)
+
+
+# nn/losses.yaml
+def numpy0__smooth_l1_terms(real: Any, prediction: Any, target: Any, beta: Any) -> Any:
+    t0 = prediction - target
+    t1 = np.absolute(t0)
+    return (np.where(t1 < beta, 0.5 * t0 * (t0 / beta), t1 - 0.5 * beta),)
+
+
+def scalars1__smooth_l1_terms(prediction: Any, target: Any, beta: Any) -> Any:
+    t0 = float(beta)
+    t1 = float(0.5 * beta)
+    return (t0, t1)
+
+
+kernel__smooth_l1_terms = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__smooth_l1_terms,
+        scalars=scalars1__smooth_l1_terms,
+        native=_native["k_smooth_l1_terms_b4ecb238cd"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__smooth_l1_terms,
+        scalars=scalars1__smooth_l1_terms,
+        native=_native["k_smooth_l1_terms_63278422d9"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__smooth_l1_terms_backward(
+    real: Any,
+    prediction: Any,
+    target: Any,
+    beta: Any,
+    slope0: Any,
+    loss_cotangent: Any,
+) -> Any:
+    t0 = real(0) if slope0 is None else slope0
+    t1 = np.logical_and(t0 == 0.0, np.signbit(t0))
+    t2 = np.logical_not(t1)
+    t3 = np.where(t1, 0.0, np.where(t2, loss_cotangent, 1.0) * np.where(t2, t0, 1.0))
+    t4 = -t3
+    return (t3, t4)
+
+
+kernel__smooth_l1_terms_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__smooth_l1_terms_backward,
+        native=_native["k_smooth_l1_terms_backward_3c72970b56"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__smooth_l1_terms_backward,
+        native=_native["k_smooth_l1_terms_backward_411983d290"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__smooth_l1_terms_slopes(real: Any, prediction: Any, target: Any, beta: Any) -> Any:
+    t0 = np.absolute(prediction - target) < beta
+    t1 = np.logical_not(t0)
+    t2 = np.logical_or(np.where(t0, np.bool_(True), False), np.where(t1, np.bool_(True), False))
+    t3 = np.logical_and(t2, t1)
+    t4 = np.logical_and(t2, t0)
+    t5 = np.logical_or(t4, t0)
+    t6 = np.logical_or(np.logical_or(t3, t5), t1)
+    t7 = np.where(t6, prediction, 1.0) - np.where(t6, target, 1.0)
+    t8 = np.where(t5, t7, 1.0)
+    t9 = 0.5 * t8
+    t10 = t8 / beta
+    t11 = np.where(t0, np.where(t0, t9, 1.0) * np.where(t0, t10, 1.0), np.absolute(np.where(t1, t7, 1.0)) - 0.5 * beta)
+    t12 = np.where(t0, np.where(t4, t9, 1.0) / beta, 0.0) + np.where(t0, np.where(t4, t10, 1.0) * 0.5, 0.0)
+    t13 = np.where(t2, t12 + np.where(t1, np.sign(np.where(t3, t7, 1.0)), 0.0) + 0.0, -0.0)
+    return (t11, t13)
+
+
+def scalars1__smooth_l1_terms_slopes(prediction: Any, target: Any, beta: Any) -> Any:
+    t0 = float(beta)
+    t1 = float(0.5 * beta)
+    return (t0, t1)
+
+
+kernel__smooth_l1_terms_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__smooth_l1_terms_slopes,
+        scalars=scalars1__smooth_l1_terms_slopes,
+        native=_native["k_smooth_l1_terms_slopes_13e0edb938"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__smooth_l1_terms_slopes,
+        scalars=scalars1__smooth_l1_terms_slopes,
+        native=_native["k_smooth_l1_terms_slopes_faf4f4a19b"],
+    ),
+)
+
+
+# nn/losses.yaml
+def numpy0__smooth_l1_terms_tangent(
+    real: Any,
+    prediction: Any,
+    target: Any,
+    beta: Any,
+    prediction_tangent: Any,
+    target_tangent: Any,
+) -> Any:
+    t0 = np.absolute(prediction - target) < beta
+    t1 = target_tangent is not None
+    t2 = np.logical_or(np.bool_(prediction_tangent is not None), t1)
+    t3 = np.logical_and(t2, np.logical_not(t0))
+    t4 = np.logical_and(t2, t0)
+    t5 = (prediction if t2 else real(1.0)) - (target if t2 else real(1.0))
+    t6 = np.where(t4, t5, 1.0)
+    t7 = ((real(0) if prediction_tangent is None else prediction_tangent) if t2 else real(1.0)) + (-((real(0) if target_tangent is None else target_tangent) if t2 else real(1.0)) if t1 else real(0.0))
+    t8 = np.where(t4, t7, 1.0)
+    t9 = np.where(t3, np.where(t3, t7, 1.0) * np.sign(np.where(t3, t5, 1.0)), 0.0) + np.where(t4, t8 / beta * (0.5 * t6), 0.0)
+    return (t9 + np.where(t4, t8 * 0.5 * (t6 / beta), 0.0),)
+
+
+def scalars1__smooth_l1_terms_tangent(
+    prediction: Any,
+    target: Any,
+    beta: Any,
+    prediction_tangent: Any,
+    target_tangent: Any,
+) -> Any:
+    t0 = float(beta)
+    t1 = prediction_tangent is not None
+    t2 = target_tangent is not None
+    return (t0, t1, t2)
+
+
+kernel__smooth_l1_terms_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0__smooth_l1_terms_tangent,
+        scalars=scalars1__smooth_l1_terms_tangent,
+        native=_native["k_smooth_l1_terms_tangent_d90286598a"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0__smooth_l1_terms_tangent,
+        scalars=scalars1__smooth_l1_terms_tangent,
+        native=_native["k_smooth_l1_terms_tangent_8635208871"],
+    ),
+)
 
 
 # numpy/linalg.yaml
@@ -3386,6 +6142,17 @@ def numpy_batch_mat_mul(x, y, transpose_a, transpose_b, m, k, p, n):
 kernel_batch_mat_mul = rt.NumpyBody(numpy_batch_mat_mul)
 
 
+# nn/losses.yaml
+@rt.no_type_check
+def numpy_binary_cross_entropy_with_logits(input, target, weight, posWeight, reduction):
+    scales = (1 if w is None else ops._broadcast_to(w, input.shape) for w in (weight, posWeight))
+    out = ops._reduced_loss(ops._logistic_terms(input, target, *scales), reduction, input.size)
+    return (out,)
+
+
+kernel_binary_cross_entropy_with_logits = rt.NumpyBody(numpy_binary_cross_entropy_with_logits)
+
+
 # array/shaping.yaml
 @rt.no_type_check
 def numpy_broadcast_gradient_args(x_shape, y_shape):
@@ -3420,17 +6187,28 @@ def numpy_cast(input_x, dtype):
 kernel_cast = rt.NumpyBody(numpy_cast)
 
 
+# math/vectors.yaml
+@rt.no_type_check
+def numpy_cdist(x1, x2, p, m, d, n):
+    distance = ops._distance_without_powers if p in (1, 2) or d == 0 else ops._distance
+    output = distance(x1[..., :, None, :], x2[..., None, :, :], p)
+    return (output,)
+
+
+kernel_cdist = rt.NumpyBody(numpy_cdist)
+
+
 # array/windows.yaml
 @rt.no_type_check
 def numpy_col2im(x, output_size, kernel_size, dilation, padding, stride):
+    import math
+
     from ._helpers import positions
 
-    (height, width), top, left = output_size, padding[0], padding[-1]
-    rows, columns = positions.windows(output_size, kernel_size, stride, dilation, padding)
-    positions.check_shape("x", x.shape, (*x.shape[:2], *rows.shape))
-    padded = height + 2 * top, width + 2 * left, *x.shape[:2]
-    images = ops._scatter_add(x.transpose(2, 3, 0, 1), (rows, columns), padded)
-    y = images[ops._arange(height)[:, None] + top, ops._arange(width) + left].transpose(2, 3, 0, 1)
+    places = positions.windows(output_size, kernel_size, stride, dilation, padding)
+    positions.check_shape("x", x.shape, (*x.shape[:2], *places.shape))
+    pixels = ops.unsorted_segment_sum(x.transpose(2, 3, 0, 1), places, math.prod(output_size))
+    y = pixels.transpose(1, 2, 0).reshape(*x.shape[:2], *output_size)
     return (y,)
 
 
@@ -3445,6 +6223,20 @@ def numpy_concat(tensors, axis):
 
 
 kernel_concat = rt.NumpyBody(numpy_concat)
+
+
+# math/vectors.yaml
+@rt.no_type_check
+def numpy_cross(input, other, dim):
+    from ._helpers import precision
+
+    axis = input.shape.index(3) if dim == -65530 else dim
+    a, b = (np.moveaxis(precision.wrapping(x), axis, -1) for x in (input, other))
+    output = np.moveaxis(ops._cross_rows(a, b), -1, axis)
+    return (output,)
+
+
+kernel_cross = rt.NumpyBody(numpy_cross)
 
 
 # nn/ctc.yaml
@@ -3547,84 +6339,79 @@ def numpy0_ctc_loss_v2(
             v67 = v30 * v8
             for v68 in rt.steps(v66):
                 b69 = rt.Memory.new(np.float64, v50)
-                v70 = v68 * v7
-                v71 = v70 + v30
-                v72 = v71 * v16
-                for v73 in rt.steps(v50, together=16384):
-                    v74 = v73 + np.int64(2)
-                    v75 = b45.load(0, v74)
-                    v76 = v75 < np.int64(0)
-                    v77 = v75 + v16
-                    v78 = np.where(v76, v77, v75)
-                    v79 = v78 < np.int64(0)
-                    v80 = v17 < v78
-                    v81 = np.logical_or(v79, v80)
-                    v82 = v72 + v78
-                    v83 = b0.load(v21, v82)
-                    v84 = b45.load(0, v73)
-                    v85 = v75 != v84
-                    v86 = b43.load(0, v73)
-                    v87 = np.where(v85, v86, np.float64(-np.inf))
-                    v88 = b43.load(0, v74)
-                    v89 = v73 + np.int64(1)
-                    v90 = b43.load(0, v89)
-                    v91 = v83.astype(np.float64)
-                    v92 = np.maximum(v88, v90)
-                    v93 = v88 == v90
-                    v94 = v88 - v90
-                    v95 = np.absolute(v94)
-                    v96 = -v95
-                    v97 = np.where(v93, np.float64(0.0), v96)
-                    v98 = np.exp(v97)
-                    v99 = np.log1p(v98)
-                    v100 = v92 + v99
-                    v101 = np.maximum(v100, v87)
-                    v102 = v100 == v87
-                    v103 = v100 - v87
-                    v104 = np.absolute(v103)
-                    v105 = -v104
-                    v106 = np.where(v102, np.float64(0.0), v105)
-                    v107 = np.exp(v106)
-                    v108 = np.log1p(v107)
-                    v109 = v101 + v108
-                    v110 = v109 + v91
-                    v111 = v110 == np.float64(-np.inf)
-                    v112 = np.where(v111, np.bool_(False), v81)
-                    v113 = np.logical_or(v81, v112)
-                    mask1 = True & v113
-                    if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v75, v16, np.int64(56))
-                    v114 = np.where(v111, np.float64(-np.inf), v110)
-                    b69.store(0, v73, v114, True)
+                b70 = rt.Memory.new(np.float64, v50)
+                for v71 in rt.steps(v50, together=16384):
+                    v72 = v71 + np.int64(2)
+                    v73 = b43.load(0, v72)
+                    v74 = v71 + np.int64(1)
+                    v75 = b43.load(0, v74)
+                    v76 = np.maximum(v73, v75)
+                    v77 = v73 == v75
+                    v78 = v73 - v75
+                    v79 = np.absolute(v78)
+                    v80 = -v79
+                    v81 = np.where(v77, np.float64(0.0), v80)
+                    v82 = np.exp(v81)
+                    v83 = np.log1p(v82)
+                    v84 = v76 + v83
+                    b69.store(0, v71, v84, True)
+                    v85 = b45.load(0, v72)
+                    v86 = b45.load(0, v71)
+                    v87 = v85 != v86
+                    v88 = b43.load(0, v71)
+                    v89 = np.where(v87, v88, np.float64(-np.inf))
+                    b70.store(0, v71, v89, True)
+                v90 = v68 * v7
+                v91 = v90 + v30
+                v92 = v91 * v16
+                for v93 in rt.steps(v50, together=16384):
+                    v94 = v93 + np.int64(2)
+                    v95 = b45.load(0, v94)
+                    v96 = np.maximum(v95, np.int64(0))
+                    v97 = np.minimum(v96, v17)
+                    v98 = v92 + v97
+                    v99 = b0.load(v21, v98)
+                    v100 = b69.load(0, v93)
+                    v101 = b70.load(0, v93)
+                    v102 = v99.astype(np.float64)
+                    v103 = np.maximum(v100, v101)
+                    v104 = v100 == v101
+                    v105 = v100 - v101
+                    v106 = np.absolute(v105)
+                    v107 = -v106
+                    v108 = np.where(v104, np.float64(0.0), v107)
+                    v109 = np.exp(v108)
+                    v110 = np.log1p(v109)
+                    v111 = v103 + v110
+                    v112 = v111 + v102
+                    b43.store(0, v94, v112, True)
+                v113 = v67 + v68
+                v114 = v113 * v9
                 for v115 in rt.steps(v50, together=16384):
-                    v116 = b69.load(0, v115)
-                    v117 = v115 + np.int64(2)
-                    b43.store(0, v117, v116, True)
-                v118 = v67 + v68
-                v119 = v118 * v9
-                for v120 in rt.steps(v50, together=16384):
-                    v121 = v120 + np.int64(2)
-                    v122 = b43.load(0, v121)
-                    v123 = v122.astype(np.float32)
-                    v124 = v119 + v120
-                    b5.store(v21, v124, v123, True)
-            v125 = v50 + np.int64(1)
-            v126 = b43.load(0, v125)
-            v127 = b43.load(0, v50)
-            v128 = np.maximum(v126, v127)
-            v129 = v126 == v127
-            v130 = v126 - v127
-            v131 = np.absolute(v130)
-            v132 = -v131
-            v133 = np.float64(0.0) if v129 else v132
-            v134 = np.exp(v133)
-            v135 = np.log1p(v134)
-            v136 = v128 + v135
-            v137 = -v136
-            v138 = v137 == np.float64(np.inf)
-            v139 = v20 if v138 else v137
-            v140 = v139.astype(np.float32)
-            b4.store(v21, v30, v140, True)
+                    v116 = v115 + np.int64(2)
+                    v117 = b43.load(0, v116)
+                    v118 = v117 == np.float64(-np.inf)
+                    v119 = np.where(v118, np.float64(-np.inf), v117)
+                    v120 = v119.astype(np.float32)
+                    v121 = v114 + v115
+                    b5.store(v21, v121, v120, True)
+            v122 = v50 + np.int64(1)
+            v123 = b43.load(0, v122)
+            v124 = b43.load(0, v50)
+            v125 = np.maximum(v123, v124)
+            v126 = v123 == v124
+            v127 = v123 - v124
+            v128 = np.absolute(v127)
+            v129 = -v128
+            v130 = np.float64(0.0) if v126 else v129
+            v131 = np.exp(v130)
+            v132 = np.log1p(v131)
+            v133 = v125 + v132
+            v134 = -v133
+            v135 = v134 == np.float64(np.inf)
+            v136 = v20 if v135 else v134
+            v137 = v136.astype(np.float32)
+            b4.store(v21, v30, v137, True)
 
 
 def scalars1_ctc_loss_v2(
@@ -3657,7 +6444,7 @@ def scalars1_ctc_loss_v2(
     t14 = float(t13)
     t15 = float(t12)
     t16 = t5 * 2.0
-    t17 = 71.0 + t16 + t16 + t16 + n * 6.0 + n * 9902.0
+    t17 = 71.0 + t16 + t16 + t16 + n * 6.0 + n * 10102.0
     t18 = float(t17)
     t19 = float(1.0 + (1.0 + n * t13) + n * t17)
     return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
@@ -3759,84 +6546,79 @@ def numpy2_ctc_loss_v2(
             v64 = v30 * v8
             for v65 in rt.steps(v63):
                 b66 = rt.Memory.new(np.float64, v48)
-                v67 = v65 * v7
-                v68 = v67 + v30
-                v69 = v68 * v16
-                for v70 in rt.steps(v48, together=16384):
-                    v71 = v70 + np.int64(2)
-                    v72 = b43.load(0, v71)
-                    v73 = v72 < np.int64(0)
-                    v74 = v72 + v16
-                    v75 = np.where(v73, v74, v72)
-                    v76 = v75 < np.int64(0)
-                    v77 = v17 < v75
-                    v78 = np.logical_or(v76, v77)
-                    v79 = v69 + v75
-                    v80 = b0.load(v21, v79)
-                    v81 = b43.load(0, v70)
-                    v82 = v72 != v81
-                    v83 = b41.load(0, v70)
-                    v84 = np.where(v82, v83, np.float64(-np.inf))
-                    v85 = b41.load(0, v71)
-                    v86 = v70 + np.int64(1)
-                    v87 = b41.load(0, v86)
-                    v88 = v80.astype(np.float64)
-                    v89 = np.maximum(v85, v87)
-                    v90 = v85 == v87
-                    v91 = v85 - v87
-                    v92 = np.absolute(v91)
-                    v93 = -v92
-                    v94 = np.where(v90, np.float64(0.0), v93)
-                    v95 = np.exp(v94)
-                    v96 = np.log1p(v95)
-                    v97 = v89 + v96
-                    v98 = np.maximum(v97, v84)
-                    v99 = v97 == v84
-                    v100 = v97 - v84
-                    v101 = np.absolute(v100)
-                    v102 = -v101
-                    v103 = np.where(v99, np.float64(0.0), v102)
-                    v104 = np.exp(v103)
-                    v105 = np.log1p(v104)
-                    v106 = v98 + v105
-                    v107 = v106 + v88
-                    v108 = v107 == np.float64(-np.inf)
-                    v109 = np.where(v108, np.bool_(False), v78)
-                    v110 = np.logical_or(v78, v109)
-                    mask1 = True & v110
-                    if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v72, v16, np.int64(56))
-                    v111 = np.where(v108, np.float64(-np.inf), v107)
-                    b66.store(0, v70, v111, True)
+                b67 = rt.Memory.new(np.float64, v48)
+                for v68 in rt.steps(v48, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = b41.load(0, v69)
+                    v71 = v68 + np.int64(1)
+                    v72 = b41.load(0, v71)
+                    v73 = np.maximum(v70, v72)
+                    v74 = v70 == v72
+                    v75 = v70 - v72
+                    v76 = np.absolute(v75)
+                    v77 = -v76
+                    v78 = np.where(v74, np.float64(0.0), v77)
+                    v79 = np.exp(v78)
+                    v80 = np.log1p(v79)
+                    v81 = v73 + v80
+                    b66.store(0, v68, v81, True)
+                    v82 = b43.load(0, v69)
+                    v83 = b43.load(0, v68)
+                    v84 = v82 != v83
+                    v85 = b41.load(0, v68)
+                    v86 = np.where(v84, v85, np.float64(-np.inf))
+                    b67.store(0, v68, v86, True)
+                v87 = v65 * v7
+                v88 = v87 + v30
+                v89 = v88 * v16
+                for v90 in rt.steps(v48, together=16384):
+                    v91 = v90 + np.int64(2)
+                    v92 = b43.load(0, v91)
+                    v93 = np.maximum(v92, np.int64(0))
+                    v94 = np.minimum(v93, v17)
+                    v95 = v89 + v94
+                    v96 = b0.load(v21, v95)
+                    v97 = b66.load(0, v90)
+                    v98 = b67.load(0, v90)
+                    v99 = v96.astype(np.float64)
+                    v100 = np.maximum(v97, v98)
+                    v101 = v97 == v98
+                    v102 = v97 - v98
+                    v103 = np.absolute(v102)
+                    v104 = -v103
+                    v105 = np.where(v101, np.float64(0.0), v104)
+                    v106 = np.exp(v105)
+                    v107 = np.log1p(v106)
+                    v108 = v100 + v107
+                    v109 = v108 + v99
+                    b41.store(0, v91, v109, True)
+                v110 = v64 + v65
+                v111 = v110 * v9
                 for v112 in rt.steps(v48, together=16384):
-                    v113 = b66.load(0, v112)
-                    v114 = v112 + np.int64(2)
-                    b41.store(0, v114, v113, True)
-                v115 = v64 + v65
-                v116 = v115 * v9
-                for v117 in rt.steps(v48, together=16384):
-                    v118 = v117 + np.int64(2)
-                    v119 = b41.load(0, v118)
-                    v120 = v119.astype(np.float32)
-                    v121 = v116 + v117
-                    b5.store(v21, v121, v120, True)
-            v122 = v48 + np.int64(1)
-            v123 = b41.load(0, v122)
-            v124 = b41.load(0, v48)
-            v125 = np.maximum(v123, v124)
-            v126 = v123 == v124
-            v127 = v123 - v124
-            v128 = np.absolute(v127)
-            v129 = -v128
-            v130 = np.float64(0.0) if v126 else v129
-            v131 = np.exp(v130)
-            v132 = np.log1p(v131)
-            v133 = v125 + v132
-            v134 = -v133
-            v135 = v134 == np.float64(np.inf)
-            v136 = v20 if v135 else v134
-            v137 = v136.astype(np.float32)
-            b4.store(v21, v30, v137, True)
+                    v113 = v112 + np.int64(2)
+                    v114 = b41.load(0, v113)
+                    v115 = v114 == np.float64(-np.inf)
+                    v116 = np.where(v115, np.float64(-np.inf), v114)
+                    v117 = v116.astype(np.float32)
+                    v118 = v111 + v112
+                    b5.store(v21, v118, v117, True)
+            v119 = v48 + np.int64(1)
+            v120 = b41.load(0, v119)
+            v121 = b41.load(0, v48)
+            v122 = np.maximum(v120, v121)
+            v123 = v120 == v121
+            v124 = v120 - v121
+            v125 = np.absolute(v124)
+            v126 = -v125
+            v127 = np.float64(0.0) if v123 else v126
+            v128 = np.exp(v127)
+            v129 = np.log1p(v128)
+            v130 = v122 + v129
+            v131 = -v130
+            v132 = v131 == np.float64(np.inf)
+            v133 = v20 if v132 else v131
+            v134 = v133.astype(np.float32)
+            b4.store(v21, v30, v134, True)
 
 
 @rt.no_type_check
@@ -3938,81 +6720,76 @@ def numpy3_ctc_loss_v2(
             v67 = v30 * v8
             for v68 in rt.steps(v66):
                 b69 = rt.Memory.new(np.float64, v50)
-                v70 = v68 * v7
-                v71 = v70 + v30
-                v72 = v71 * v16
-                for v73 in rt.steps(v50, together=16384):
-                    v74 = v73 + np.int64(2)
-                    v75 = b45.load(0, v74)
-                    v76 = v75 < np.int64(0)
-                    v77 = v75 + v16
-                    v78 = np.where(v76, v77, v75)
-                    v79 = v78 < np.int64(0)
-                    v80 = v17 < v78
-                    v81 = np.logical_or(v79, v80)
-                    v82 = v72 + v78
-                    v83 = b0.load(v21, v82)
-                    v84 = b45.load(0, v73)
-                    v85 = v75 != v84
-                    v86 = b43.load(0, v73)
-                    v87 = np.where(v85, v86, np.float64(-np.inf))
-                    v88 = b43.load(0, v74)
-                    v89 = v73 + np.int64(1)
-                    v90 = b43.load(0, v89)
-                    v91 = np.maximum(v88, v90)
-                    v92 = v88 == v90
-                    v93 = v88 - v90
-                    v94 = np.absolute(v93)
-                    v95 = -v94
-                    v96 = np.where(v92, np.float64(0.0), v95)
-                    v97 = np.exp(v96)
-                    v98 = np.log1p(v97)
-                    v99 = v91 + v98
-                    v100 = np.maximum(v99, v87)
-                    v101 = v99 == v87
-                    v102 = v99 - v87
-                    v103 = np.absolute(v102)
-                    v104 = -v103
-                    v105 = np.where(v101, np.float64(0.0), v104)
-                    v106 = np.exp(v105)
-                    v107 = np.log1p(v106)
-                    v108 = v100 + v107
-                    v109 = v108 + v83
-                    v110 = v109 == np.float64(-np.inf)
-                    v111 = np.where(v110, np.bool_(False), v81)
-                    v112 = np.logical_or(v81, v111)
-                    mask1 = True & v112
-                    if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v75, v16, np.int64(56))
-                    v113 = np.where(v110, np.float64(-np.inf), v109)
-                    b69.store(0, v73, v113, True)
+                b70 = rt.Memory.new(np.float64, v50)
+                for v71 in rt.steps(v50, together=16384):
+                    v72 = v71 + np.int64(2)
+                    v73 = b43.load(0, v72)
+                    v74 = v71 + np.int64(1)
+                    v75 = b43.load(0, v74)
+                    v76 = np.maximum(v73, v75)
+                    v77 = v73 == v75
+                    v78 = v73 - v75
+                    v79 = np.absolute(v78)
+                    v80 = -v79
+                    v81 = np.where(v77, np.float64(0.0), v80)
+                    v82 = np.exp(v81)
+                    v83 = np.log1p(v82)
+                    v84 = v76 + v83
+                    b69.store(0, v71, v84, True)
+                    v85 = b45.load(0, v72)
+                    v86 = b45.load(0, v71)
+                    v87 = v85 != v86
+                    v88 = b43.load(0, v71)
+                    v89 = np.where(v87, v88, np.float64(-np.inf))
+                    b70.store(0, v71, v89, True)
+                v90 = v68 * v7
+                v91 = v90 + v30
+                v92 = v91 * v16
+                for v93 in rt.steps(v50, together=16384):
+                    v94 = v93 + np.int64(2)
+                    v95 = b45.load(0, v94)
+                    v96 = np.maximum(v95, np.int64(0))
+                    v97 = np.minimum(v96, v17)
+                    v98 = v92 + v97
+                    v99 = b0.load(v21, v98)
+                    v100 = b69.load(0, v93)
+                    v101 = b70.load(0, v93)
+                    v102 = np.maximum(v100, v101)
+                    v103 = v100 == v101
+                    v104 = v100 - v101
+                    v105 = np.absolute(v104)
+                    v106 = -v105
+                    v107 = np.where(v103, np.float64(0.0), v106)
+                    v108 = np.exp(v107)
+                    v109 = np.log1p(v108)
+                    v110 = v102 + v109
+                    v111 = v110 + v99
+                    b43.store(0, v94, v111, True)
+                v112 = v67 + v68
+                v113 = v112 * v9
                 for v114 in rt.steps(v50, together=16384):
-                    v115 = b69.load(0, v114)
-                    v116 = v114 + np.int64(2)
-                    b43.store(0, v116, v115, True)
-                v117 = v67 + v68
-                v118 = v117 * v9
-                for v119 in rt.steps(v50, together=16384):
-                    v120 = v119 + np.int64(2)
-                    v121 = b43.load(0, v120)
-                    v122 = v118 + v119
-                    b5.store(v21, v122, v121, True)
-            v123 = v50 + np.int64(1)
-            v124 = b43.load(0, v123)
-            v125 = b43.load(0, v50)
-            v126 = np.maximum(v124, v125)
-            v127 = v124 == v125
-            v128 = v124 - v125
-            v129 = np.absolute(v128)
-            v130 = -v129
-            v131 = np.float64(0.0) if v127 else v130
-            v132 = np.exp(v131)
-            v133 = np.log1p(v132)
-            v134 = v126 + v133
-            v135 = -v134
-            v136 = v135 == np.float64(np.inf)
-            v137 = v20 if v136 else v135
-            b4.store(v21, v30, v137, True)
+                    v115 = v114 + np.int64(2)
+                    v116 = b43.load(0, v115)
+                    v117 = v116 == np.float64(-np.inf)
+                    v118 = np.where(v117, np.float64(-np.inf), v116)
+                    v119 = v113 + v114
+                    b5.store(v21, v119, v118, True)
+            v120 = v50 + np.int64(1)
+            v121 = b43.load(0, v120)
+            v122 = b43.load(0, v50)
+            v123 = np.maximum(v121, v122)
+            v124 = v121 == v122
+            v125 = v121 - v122
+            v126 = np.absolute(v125)
+            v127 = -v126
+            v128 = np.float64(0.0) if v124 else v127
+            v129 = np.exp(v128)
+            v130 = np.log1p(v129)
+            v131 = v123 + v130
+            v132 = -v131
+            v133 = v132 == np.float64(np.inf)
+            v134 = v20 if v133 else v132
+            b4.store(v21, v30, v134, True)
 
 
 def scalars4_ctc_loss_v2(
@@ -4045,7 +6822,7 @@ def scalars4_ctc_loss_v2(
     t14 = float(t13)
     t15 = float(t12)
     t16 = t5 * 2.0
-    t17 = 70.0 + t16 + t16 + t16 + n * 6.0 + n * 9802.0
+    t17 = 70.0 + t16 + t16 + t16 + n * 6.0 + n * 9902.0
     t18 = float(t17)
     t19 = float(1.0 + (1.0 + n * t13) + n * t17)
     return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
@@ -4147,81 +6924,76 @@ def numpy5_ctc_loss_v2(
             v64 = v30 * v8
             for v65 in rt.steps(v63):
                 b66 = rt.Memory.new(np.float64, v48)
-                v67 = v65 * v7
-                v68 = v67 + v30
-                v69 = v68 * v16
-                for v70 in rt.steps(v48, together=16384):
-                    v71 = v70 + np.int64(2)
-                    v72 = b43.load(0, v71)
-                    v73 = v72 < np.int64(0)
-                    v74 = v72 + v16
-                    v75 = np.where(v73, v74, v72)
-                    v76 = v75 < np.int64(0)
-                    v77 = v17 < v75
-                    v78 = np.logical_or(v76, v77)
-                    v79 = v69 + v75
-                    v80 = b0.load(v21, v79)
-                    v81 = b43.load(0, v70)
-                    v82 = v72 != v81
-                    v83 = b41.load(0, v70)
-                    v84 = np.where(v82, v83, np.float64(-np.inf))
-                    v85 = b41.load(0, v71)
-                    v86 = v70 + np.int64(1)
-                    v87 = b41.load(0, v86)
-                    v88 = np.maximum(v85, v87)
-                    v89 = v85 == v87
-                    v90 = v85 - v87
-                    v91 = np.absolute(v90)
-                    v92 = -v91
-                    v93 = np.where(v89, np.float64(0.0), v92)
-                    v94 = np.exp(v93)
-                    v95 = np.log1p(v94)
-                    v96 = v88 + v95
-                    v97 = np.maximum(v96, v84)
-                    v98 = v96 == v84
-                    v99 = v96 - v84
-                    v100 = np.absolute(v99)
-                    v101 = -v100
-                    v102 = np.where(v98, np.float64(0.0), v101)
-                    v103 = np.exp(v102)
-                    v104 = np.log1p(v103)
-                    v105 = v97 + v104
-                    v106 = v105 + v80
-                    v107 = v106 == np.float64(-np.inf)
-                    v108 = np.where(v107, np.bool_(False), v78)
-                    v109 = np.logical_or(v78, v108)
-                    mask1 = True & v109
-                    if mask1.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `log_probs[frame, i][labels[2:states + 2]]` at nn/ctc.yaml:{}", mask1, v72, v16, np.int64(56))
-                    v110 = np.where(v107, np.float64(-np.inf), v106)
-                    b66.store(0, v70, v110, True)
+                b67 = rt.Memory.new(np.float64, v48)
+                for v68 in rt.steps(v48, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = b41.load(0, v69)
+                    v71 = v68 + np.int64(1)
+                    v72 = b41.load(0, v71)
+                    v73 = np.maximum(v70, v72)
+                    v74 = v70 == v72
+                    v75 = v70 - v72
+                    v76 = np.absolute(v75)
+                    v77 = -v76
+                    v78 = np.where(v74, np.float64(0.0), v77)
+                    v79 = np.exp(v78)
+                    v80 = np.log1p(v79)
+                    v81 = v73 + v80
+                    b66.store(0, v68, v81, True)
+                    v82 = b43.load(0, v69)
+                    v83 = b43.load(0, v68)
+                    v84 = v82 != v83
+                    v85 = b41.load(0, v68)
+                    v86 = np.where(v84, v85, np.float64(-np.inf))
+                    b67.store(0, v68, v86, True)
+                v87 = v65 * v7
+                v88 = v87 + v30
+                v89 = v88 * v16
+                for v90 in rt.steps(v48, together=16384):
+                    v91 = v90 + np.int64(2)
+                    v92 = b43.load(0, v91)
+                    v93 = np.maximum(v92, np.int64(0))
+                    v94 = np.minimum(v93, v17)
+                    v95 = v89 + v94
+                    v96 = b0.load(v21, v95)
+                    v97 = b66.load(0, v90)
+                    v98 = b67.load(0, v90)
+                    v99 = np.maximum(v97, v98)
+                    v100 = v97 == v98
+                    v101 = v97 - v98
+                    v102 = np.absolute(v101)
+                    v103 = -v102
+                    v104 = np.where(v100, np.float64(0.0), v103)
+                    v105 = np.exp(v104)
+                    v106 = np.log1p(v105)
+                    v107 = v99 + v106
+                    v108 = v107 + v96
+                    b41.store(0, v91, v108, True)
+                v109 = v64 + v65
+                v110 = v109 * v9
                 for v111 in rt.steps(v48, together=16384):
-                    v112 = b66.load(0, v111)
-                    v113 = v111 + np.int64(2)
-                    b41.store(0, v113, v112, True)
-                v114 = v64 + v65
-                v115 = v114 * v9
-                for v116 in rt.steps(v48, together=16384):
-                    v117 = v116 + np.int64(2)
-                    v118 = b41.load(0, v117)
-                    v119 = v115 + v116
-                    b5.store(v21, v119, v118, True)
-            v120 = v48 + np.int64(1)
-            v121 = b41.load(0, v120)
-            v122 = b41.load(0, v48)
-            v123 = np.maximum(v121, v122)
-            v124 = v121 == v122
-            v125 = v121 - v122
-            v126 = np.absolute(v125)
-            v127 = -v126
-            v128 = np.float64(0.0) if v124 else v127
-            v129 = np.exp(v128)
-            v130 = np.log1p(v129)
-            v131 = v123 + v130
-            v132 = -v131
-            v133 = v132 == np.float64(np.inf)
-            v134 = v20 if v133 else v132
-            b4.store(v21, v30, v134, True)
+                    v112 = v111 + np.int64(2)
+                    v113 = b41.load(0, v112)
+                    v114 = v113 == np.float64(-np.inf)
+                    v115 = np.where(v114, np.float64(-np.inf), v113)
+                    v116 = v110 + v111
+                    b5.store(v21, v116, v115, True)
+            v117 = v48 + np.int64(1)
+            v118 = b41.load(0, v117)
+            v119 = b41.load(0, v48)
+            v120 = np.maximum(v118, v119)
+            v121 = v118 == v119
+            v122 = v118 - v119
+            v123 = np.absolute(v122)
+            v124 = -v123
+            v125 = np.float64(0.0) if v121 else v124
+            v126 = np.exp(v125)
+            v127 = np.log1p(v126)
+            v128 = v120 + v127
+            v129 = -v128
+            v130 = v129 == np.float64(np.inf)
+            v131 = v20 if v130 else v129
+            b4.store(v21, v30, v131, True)
 
 
 kernel_ctc_loss_v2 = rt.LoopFormula(
@@ -4230,7 +7002,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_feebaf205e"],
+        native=_native["k_ctc_loss_v2_d6209694b0"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
     ),
     rt.Variant(
@@ -4238,7 +7010,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_55fb214d26"],
+        native=_native["k_ctc_loss_v2_155ecb4730"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
     ),
     rt.Variant(
@@ -4246,7 +7018,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy3_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_eb2d93a97c"],
+        native=_native["k_ctc_loss_v2_92eba6743e"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
     ),
     rt.Variant(
@@ -4254,10 +7026,34 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy5_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_2feae748cc"],
+        native=_native["k_ctc_loss_v2_70403e66fe"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
     ),
 )
+
+
+# math/running.yaml
+@rt.no_type_check
+def numpy_cum_prod(x, axis, exclusive, reverse, n):
+    from ._helpers import precision
+
+    output = ops._running(precision.wrapping(x), True, exclusive, reverse)
+    return (output,)
+
+
+kernel_cum_prod = rt.NumpyBody(numpy_cum_prod)
+
+
+# math/running.yaml
+@rt.no_type_check
+def numpy_cum_sum(input, axis, exclusive, reverse, n):
+    from ._helpers import precision
+
+    output = ops._running(precision.wrapping(input), False, exclusive, reverse)
+    return (output,)
+
+
+kernel_cum_sum = rt.NumpyBody(numpy_cum_sum)
 
 
 # array/diagonals.yaml
@@ -4268,6 +7064,92 @@ def numpy_diag(input):
 
 
 kernel_diag = rt.NumpyBody(numpy_diag)
+
+
+# math/special.yaml
+def numpy0_digamma(real: Any, x: Any) -> Any:
+    return (rt.special.psi(x),)
+
+
+kernel_digamma = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_digamma,
+        native=_native["k_digamma_b0e94d66de"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_digamma,
+        native=_native["k_digamma_253bf54073"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_digamma_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel_digamma_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_digamma_backward,
+        native=_native["k_digamma_backward_72252c5893"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_digamma_backward,
+        native=_native["k_digamma_backward_967a0de863"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_digamma_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.psi(x)
+    t1 = rt.special.polygamma(1.0, x)
+    return (t0, t1)
+
+
+kernel_digamma_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_digamma_slopes,
+        native=_native["k_digamma_slopes_eb11d28270"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_digamma_slopes,
+        native=_native["k_digamma_slopes_3113123be9"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_digamma_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * rt.special.polygamma(1.0, x),)
+
+
+kernel_digamma_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_digamma_tangent,
+        native=_native["k_digamma_tangent_c86ba20b4d"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_digamma_tangent,
+        native=_native["k_digamma_tangent_2e85f121c5"],
+    ),
+)
 
 
 # math/arithmetic.yaml
@@ -4289,6 +7171,105 @@ def numpy_dump_gradient(path, x, input_output):
 
 
 kernel_dump_gradient = rt.NumpyBody(numpy_dump_gradient)
+
+
+# math/special.yaml
+def numpy0_erfinv(real: Any, input: Any) -> Any:
+    return (rt.special.erfinv(input),)
+
+
+kernel_erfinv = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_erfinv,
+        native=_native["k_erfinv_43600f4fe0"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_erfinv,
+        native=_native["k_erfinv_ee45756d3c"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_erfinv_backward(real: Any, input: Any, slope0: Any, output_cotangent: Any) -> Any:
+    return (output_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel_erfinv_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_erfinv_backward,
+        native=_native["k_erfinv_backward_4099e8a967"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_erfinv_backward,
+        native=_native["k_erfinv_backward_d729df4b51"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_erfinv_slopes(real: Any, input: Any) -> Any:
+    t0 = rt.special.erfinv(input)
+    t1 = np.isinf(t0)
+    t2 = np.logical_not(t1)
+    t3 = input < 0.0
+    t4 = np.logical_and(t2, t3)
+    t5 = 0.8862269254527579 * rt.special.erfcx(np.where(t3, -np.where(t4, t0, 1.0), np.where(t2, t0, 1.0)))
+    t6 = np.where(t3, 1.0 + np.where(t4, input, 1.0), 1.0 - np.where(np.logical_and(t2, np.logical_not(t3)), input, 1.0))
+    t7 = np.where(t1, np.inf, t5 / t6)
+    return (t0, t7)
+
+
+kernel_erfinv_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_erfinv_slopes,
+        native=_native["k_erfinv_slopes_988177ebc0"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_erfinv_slopes,
+        native=_native["k_erfinv_slopes_2f4a0c08cf"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_erfinv_tangent(real: Any, input: Any, input_tangent: Any) -> Any:
+    t0 = np.isinf(rt.special.erfinv(input))
+    t1 = np.logical_not(t0)
+    t2 = input < 0.0
+    t3 = np.logical_and(t1, t2)
+    t4 = np.where(t2, 1.0 + np.where(t3, input, 1.0), 1.0 - np.where(np.logical_and(t1, np.logical_not(t2)), input, 1.0))
+    t5 = rt.special.erfinv(np.where(t1, input, 1.0))
+    t6 = 0.8862269254527579 * rt.special.erfcx(np.where(t2, -np.where(t3, t5, 1.0), np.where(t1, t5, 1.0)))
+    return (input_tangent * np.where(t0, np.inf, t6 / t4),)
+
+
+kernel_erfinv_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_erfinv_tangent,
+        native=_native["k_erfinv_tangent_3f2555c70f"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_erfinv_tangent,
+        native=_native["k_erfinv_tangent_eb98ff99ff"],
+    ),
+)
 
 
 # array/shaping.yaml
@@ -4457,13 +7438,74 @@ kernel_gelu_tangent = rt.Formula(
 )
 
 
+# nn/resampling.yaml
+@rt.no_type_check
+def numpy_grid_sampler_2d(
+    input_x,
+    grid,
+    interpolation_mode,
+    padding_mode,
+    align_corners,
+    c,
+    h,
+    w,
+    rows,
+    columns,
+):
+    points = grid.reshape(*grid.shape[:-3], 1, rows * columns, 2)  # the same for all channels
+    x = ops._in_pixels(points[..., 0], w, padding_mode, align_corners)
+    y = ops._in_pixels(points[..., 1], h, padding_mode, align_corners)
+    samples = ops._sampled(input_x, x, y, interpolation_mode == "nearest")
+    output = samples.reshape(*samples.shape[:-1], rows, columns)
+    return (output,)
+
+
+kernel_grid_sampler_2d = rt.NumpyBody(numpy_grid_sampler_2d)
+
+
+# nn/normalization.yaml
+@rt.no_type_check
+def numpy_group_norm(input, num_groups, weight, bias, eps):
+    import math
+
+    channels, places = input.shape[1], math.prod(input.shape[2:])
+    groups = num_groups, channels // num_groups * places
+
+    def rows(values, default):
+        if values is None:
+            return ops._broadcast_to(input.dtype.type(default), groups)
+        return ops._broadcast_to(values[:, None], (channels, places)).reshape(groups)
+
+    x = input.reshape(input.shape[0], *groups)
+    y, meanOut, variance = ops._layer_norm_rows(x, rows(weight, 1), rows(bias, 0), eps)
+    out, rstdOut = y.reshape(input.shape), (variance + eps) ** -0.5
+    return (out, meanOut, rstdOut)
+
+
+kernel_group_norm = rt.NumpyBody(numpy_group_norm)
+
+
+# math/histogram.yaml
+@rt.no_type_check
+def numpy_histogram_fixed_width(x, range, nbins, dtype):
+    y = ops._bin_counts(x.ravel(), range[0], range[1], nbins)
+    return (y,)
+
+
+kernel_histogram_fixed_width = rt.NumpyBody(numpy_histogram_fixed_width)
+
+
 # array/windows.yaml
 @rt.no_type_check
 def numpy_im2col(x, ksizes, strides, dilations, pads):
     from ._helpers import positions
 
-    rows, columns = positions.windows(x.shape[2:], ksizes, strides, dilations, pads)
-    y = np.pad(x, ((0, 0), (0, 0), (pads[0],) * 2, (pads[-1],) * 2))[:, :, rows, columns]
+    places = positions.windows(x.shape[2:], ksizes, strides, dilations, pads)
+    pixels = x.reshape(*x.shape[:2], x.shape[2] * x.shape[3])
+    if x.dtype.kind in "biuc":
+        y = positions.spread(pixels, places, 2)
+    else:
+        y = ops._picked(pixels, places.ravel()).reshape(*x.shape[:2], *places.shape)
     return (y,)
 
 
@@ -4478,6 +7520,17 @@ def numpy_insert_gradient_of(f, x):
 
 
 kernel_insert_gradient_of = rt.NumpyBody(numpy_insert_gradient_of)
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def numpy_kl_div_loss(logits, labels, reduction):
+    count = logits.shape[0] if reduction == "batchmean" else logits.size
+    output = ops._reduced_loss(ops._kl_terms(logits, labels), reduction, count)
+    return (output,)
+
+
+kernel_kl_div_loss = rt.NumpyBody(numpy_kl_div_loss)
 
 
 # nn/normalization.yaml
@@ -4509,6 +7562,102 @@ def numpy_less_equal(input, other):
 
 
 kernel_less_equal = rt.NumpyBody(numpy_less_equal)
+
+
+# math/special.yaml
+def numpy0_lgamma(real: Any, x: Any) -> Any:
+    return (rt.special.gammaln(x),)
+
+
+def numpy1_lgamma(real: Any, x: Any) -> Any:
+    return (rt.special.gammaln(x.astype(real)),)
+
+
+kernel_lgamma = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_lgamma,
+        native=_native["k_lgamma_b7d05f79cc"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_lgamma,
+        native=_native["k_lgamma_6fee8f5437"],
+    ),
+    rt.Variant(
+        rows=(4,),
+        real="float32",
+        numpy=numpy1_lgamma,
+        native=_native["k_lgamma_ff99e36e72"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_lgamma_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any:
+    return (y_cotangent * (real(0) if slope0 is None else slope0),)
+
+
+kernel_lgamma_backward = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_lgamma_backward,
+        native=_native["k_lgamma_backward_95e8726a07"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_lgamma_backward,
+        native=_native["k_lgamma_backward_007045aa2f"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_lgamma_slopes(real: Any, x: Any) -> Any:
+    t0 = rt.special.gammaln(x)
+    t1 = rt.special.psi(x)
+    return (t0, t1)
+
+
+kernel_lgamma_slopes = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_lgamma_slopes,
+        native=_native["k_lgamma_slopes_f04c847545"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_lgamma_slopes,
+        native=_native["k_lgamma_slopes_46d66a9457"],
+    ),
+)
+
+
+# math/special.yaml
+def numpy0_lgamma_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
+    return (x_tangent * rt.special.psi(x),)
+
+
+kernel_lgamma_tangent = rt.Formula(
+    rt.Variant(
+        rows=(0, 1, 2),
+        real="float32",
+        numpy=numpy0_lgamma_tangent,
+        native=_native["k_lgamma_tangent_2ceab8cf4c"],
+    ),
+    rt.Variant(
+        rows=(3,),
+        real="float64",
+        numpy=numpy0_lgamma_tangent,
+        native=_native["k_lgamma_tangent_f6305a0f9e"],
+    ),
+)
 
 
 # nn/activations.yaml
@@ -4700,6 +7849,18 @@ def numpy_mul(input, other):
 
 
 kernel_mul = rt.NumpyBody(numpy_mul)
+
+
+# nn/losses.yaml
+@rt.no_type_check
+def numpy_nllloss(logits, labels, weight, reduction, ignore_index, n, c):
+    loss, weights = ops._label_losses(logits, labels, weight, ignore_index)
+    total_weight = np.sum(weights, dtype=np.float64)
+    loss = ops._reduced_loss(loss, reduction, total_weight)
+    return (loss, total_weight)
+
+
+kernel_nllloss = rt.NumpyBody(numpy_nllloss)
 
 
 # array/searching.yaml
@@ -5143,6 +8304,17 @@ kernel_silu_tangent = rt.Formula(
 )
 
 
+# nn/losses.yaml
+@rt.no_type_check
+def numpy_smooth_l1_loss(prediction, target, beta, reduction):
+    losses = ops._smooth_l1_terms(prediction, target, beta)
+    output = ops._reduced_loss(losses, reduction, target.size)
+    return (output,)
+
+
+kernel_smooth_l1_loss = rt.NumpyBody(numpy_smooth_l1_loss)
+
+
 # nn/activations.yaml
 def numpy0_softmax(real: Any, input: Any, axis: Any, n: Any) -> Any:
     t0 = np.exp(input - np.max(input, -1, keepdims=True))
@@ -5545,7 +8717,8 @@ kernel_unique_consecutive = rt.NumpyBody(numpy_unique_consecutive)
 def numpy_unsorted_segment_max(input_x, segment_ids, num_segments):
     from ._helpers import segments
 
-    y = segments.reduced(input_x, segment_ids, num_segments, "maximum")
+    start = segments.limit(input_x.dtype, "min")
+    y = segments.reduced(ops._segment_extreme, input_x, segment_ids, num_segments, start, True)
     return (y,)
 
 
@@ -5557,7 +8730,8 @@ kernel_unsorted_segment_max = rt.NumpyBody(numpy_unsorted_segment_max)
 def numpy_unsorted_segment_min(input_x, segment_ids, num_segments):
     from ._helpers import segments
 
-    y = segments.reduced(input_x, segment_ids, num_segments, "minimum")
+    start = segments.limit(input_x.dtype, "max")
+    y = segments.reduced(ops._segment_extreme, input_x, segment_ids, num_segments, start, False)
     return (y,)
 
 
@@ -5569,7 +8743,7 @@ kernel_unsorted_segment_min = rt.NumpyBody(numpy_unsorted_segment_min)
 def numpy_unsorted_segment_prod(input_x, segment_ids, num_segments):
     from ._helpers import segments
 
-    y = segments.reduced(input_x, segment_ids, num_segments, "multiply")
+    y = segments.reduced(ops._segment_prod, input_x, segment_ids, num_segments)
     return (y,)
 
 
@@ -5581,7 +8755,7 @@ kernel_unsorted_segment_prod = rt.NumpyBody(numpy_unsorted_segment_prod)
 def numpy_unsorted_segment_sum(input_x, segment_ids, num_segments):
     from ._helpers import segments
 
-    y = segments.reduced(input_x, segment_ids, num_segments, "add")
+    y = segments.reduced(ops._segment_sum, input_x, segment_ids, num_segments)
     return (y,)
 
 

@@ -316,6 +316,24 @@ _betaln_tangent = rt.OpInfo(
     ],
 )
 
+# math/histogram.yaml
+_bin_counts = rt.OpInfo(
+    "_bin_counts",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("low", "tensor", dims=("...",)),
+        rt.Arg("high", "tensor", dims=("...",)),
+        rt.Arg("bins", "int"),
+    ),
+    returns=(
+        rt.Return("counts", "tensor", dims=("...", "bins")),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "int64", "int64"),
+    ],
+    examples=("x=tensor[2, 9], low=-1, high=1, bins=3",),
+)
+
 # numpy/elementwise.yaml
 _borrow = rt.OpInfo(
     "_borrow",
@@ -521,6 +539,22 @@ _cosh = rt.OpInfo(
     ],
 )
 
+# math/vectors.yaml
+_cross_rows = rt.OpInfo(
+    "_cross_rows",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "3")),
+        rt.Arg("b", "tensor", dims=("...", "3")),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "3")),
+    ),
+    dtype_formats=[
+        ("int64", "int64", "int64"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
 # numpy/reductions.yaml
 _cumprod = rt.OpInfo(
     "_cumprod",
@@ -593,6 +627,148 @@ _det = rt.OpInfo(
         ("complex128", "complex128"),
     ],
     examples=("a=tensor[2, 3, 3]",),
+)
+
+# math/vectors.yaml
+_distance = rt.OpInfo(
+    "_distance",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "d")),
+        rt.Arg("b", "tensor", dims=("...", "d")),
+        rt.Arg("p", "float", default=2.0),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/vectors.yaml
+_distance_backward = rt.OpInfo(
+    "_distance.backward",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "d")),
+        rt.Arg("b", "tensor", dims=("...", "d")),
+        rt.Arg("p", "float", default=2.0),
+        rt.Arg("slope0", "tensor", dims=("...", "d"), default=None),
+        rt.Arg("slope1", "tensor", dims=("...", "d"), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("a.grad", "tensor", dims=("...", "d")),
+        rt.Return("b.grad", "tensor", dims=("...", "d")),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/vectors.yaml
+_distance_slopes = rt.OpInfo(
+    "_distance.slopes",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "d")),
+        rt.Arg("b", "tensor", dims=("...", "d")),
+        rt.Arg("p", "float", default=2.0),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...", "d")),
+        rt.Return("slope1", "tensor", dims=("...", "d")),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/vectors.yaml
+_distance_tangent = rt.OpInfo(
+    "_distance.tangent",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "d")),
+        rt.Arg("b", "tensor", dims=("...", "d")),
+        rt.Arg("p", "float", default=2.0),
+        rt.Arg("a_tangent", "tensor", dims=("...", "d"), default=None),
+        rt.Arg("b_tangent", "tensor", dims=("...", "d"), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/vectors.yaml
+_distance_without_powers = rt.OpInfo(
+    "_distance_without_powers",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "d")),
+        rt.Arg("b", "tensor", dims=("...", "d")),
+        rt.Arg("p", "float", default=2.0),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/vectors.yaml
+_distance_without_powers_backward = rt.OpInfo(
+    "_distance_without_powers.backward",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "d")),
+        rt.Arg("b", "tensor", dims=("...", "d")),
+        rt.Arg("p", "float", default=2.0),
+        rt.Arg("slope0", "tensor", dims=("...", "d"), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("a.grad", "tensor", dims=("...", "d")),
+        rt.Return("b.grad", "tensor", dims=("...", "d")),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/vectors.yaml
+_distance_without_powers_slopes = rt.OpInfo(
+    "_distance_without_powers.slopes",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "d")),
+        rt.Arg("b", "tensor", dims=("...", "d")),
+        rt.Arg("p", "float", default=2.0),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...", "d")),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/vectors.yaml
+_distance_without_powers_tangent = rt.OpInfo(
+    "_distance_without_powers.tangent",
+    args=(
+        rt.Arg("a", "tensor", dims=("...", "d")),
+        rt.Arg("b", "tensor", dims=("...", "d")),
+        rt.Arg("p", "float", default=2.0),
+        rt.Arg("a_tangent", "tensor", dims=("...", "d"), default=None),
+        rt.Arg("b_tangent", "tensor", dims=("...", "d"), default=None),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
 )
 
 # numpy/ufuncs.yaml
@@ -1595,6 +1771,79 @@ _imag = rt.OpInfo(
     ],
 )
 
+# nn/resampling.yaml
+_in_pixels = rt.OpInfo(
+    "_in_pixels",
+    args=(
+        rt.Arg("coordinate", "tensor", dims=("...",)),
+        rt.Arg("size", "int"),
+        rt.Arg("padding_mode", "str"),
+        rt.Arg("align_corners", "bool"),
+    ),
+    returns=(
+        rt.Return("place", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float64", "int64", "str", "bool", "float64"),
+    ],
+    examples=('coordinate=tensor[5], size=4, padding_mode="reflection", align_corners=False',),
+)
+
+# nn/resampling.yaml
+_in_pixels_backward = rt.OpInfo(
+    "_in_pixels.backward",
+    args=(
+        rt.Arg("coordinate", "tensor", dims=("...",)),
+        rt.Arg("size", "int"),
+        rt.Arg("padding_mode", "str"),
+        rt.Arg("align_corners", "bool"),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("place_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("coordinate.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float64", "int64", "str", "bool", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/resampling.yaml
+_in_pixels_slopes = rt.OpInfo(
+    "_in_pixels.slopes",
+    args=(
+        rt.Arg("coordinate", "tensor", dims=("...",)),
+        rt.Arg("size", "int"),
+        rt.Arg("padding_mode", "str"),
+        rt.Arg("align_corners", "bool"),
+    ),
+    returns=(
+        rt.Return("place", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float64", "int64", "str", "bool", "float64", "float64"),
+    ],
+)
+
+# nn/resampling.yaml
+_in_pixels_tangent = rt.OpInfo(
+    "_in_pixels.tangent",
+    args=(
+        rt.Arg("coordinate", "tensor", dims=("...",)),
+        rt.Arg("size", "int"),
+        rt.Arg("padding_mode", "str"),
+        rt.Arg("align_corners", "bool"),
+        rt.Arg("coordinate_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("place", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float64", "int64", "str", "bool", "float64", "float64"),
+    ],
+)
+
 # numpy/sequences.yaml
 _interp = rt.OpInfo(
     "_interp",
@@ -1770,6 +2019,106 @@ _j1_tangent = rt.OpInfo(
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
+)
+
+# nn/losses.yaml
+_kl_terms = rt.OpInfo(
+    "_kl_terms",
+    args=(
+        rt.Arg("logits", "tensor", dims=("...",)),
+        rt.Arg("labels", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_kl_terms_backward = rt.OpInfo(
+    "_kl_terms.backward",
+    args=(
+        rt.Arg("logits", "tensor", dims=("...",)),
+        rt.Arg("labels", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("slope1", "tensor", dims=("...",), default=None),
+        rt.Arg("loss_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("logits.grad", "tensor", dims=("...",)),
+        rt.Return("labels.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32", "float32", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_kl_terms_slopes = rt.OpInfo(
+    "_kl_terms.slopes",
+    args=(
+        rt.Arg("logits", "tensor", dims=("...",)),
+        rt.Arg("labels", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+        rt.Return("slope1", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float32", "float32"),
+        ("bfloat16", "bfloat16", "bfloat16", "float32", "float32"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_kl_terms_tangent = rt.OpInfo(
+    "_kl_terms.tangent",
+    args=(
+        rt.Arg("logits", "tensor", dims=("...",)),
+        rt.Arg("labels", "tensor", dims=("...",)),
+        rt.Arg("logits_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("labels_tangent", "tensor", dims=("...",), default=None),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_label_losses = rt.OpInfo(
+    "_label_losses",
+    args=(
+        rt.Arg("logits", "tensor", dims=("...", "c")),
+        rt.Arg("label", "tensor", dims=("...",)),
+        rt.Arg("weight", "tensor", dims=("...", "c")),
+        rt.Arg("ignore_index", "int"),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+        rt.Return("used", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float32", "int64", "float32", "int64", "float32", "float32"),
+        ("float64", "int64", "float64", "int64", "float64", "float64"),
+    ],
+    examples=("logits=tensor[3, 4], label=[3, -1, 0], weight=tensor[4], ignore_index=-1",),
 )
 
 # nn/normalization.yaml
@@ -2048,6 +2397,102 @@ _logaddexp2 = rt.OpInfo(
         ("bfloat16", "bfloat16", "bfloat16"),
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_logistic_terms = rt.OpInfo(
+    "_logistic_terms",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("target", "tensor", dims=("...",)),
+        rt.Arg("weight", "tensor", dims=("...",)),
+        rt.Arg("positive", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_logistic_terms_backward = rt.OpInfo(
+    "_logistic_terms.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("target", "tensor", dims=("...",)),
+        rt.Arg("weight", "tensor", dims=("...",)),
+        rt.Arg("positive", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("slope1", "tensor", dims=("...",), default=None),
+        rt.Arg("slope2", "tensor", dims=("...",), default=None),
+        rt.Arg("slope3", "tensor", dims=("...",), default=None),
+        rt.Arg("loss_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+        rt.Return("target.grad", "tensor", dims=("...",)),
+        rt.Return("weight.grad", "tensor", dims=("...",)),
+        rt.Return("positive.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float32", "float32", "float32", "float32", "float16", "float16", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "float32", "float32", "float32", "float32", "bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_logistic_terms_slopes = rt.OpInfo(
+    "_logistic_terms.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("target", "tensor", dims=("...",)),
+        rt.Arg("weight", "tensor", dims=("...",)),
+        rt.Arg("positive", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+        rt.Return("slope1", "tensor", dims=("...",)),
+        rt.Return("slope2", "tensor", dims=("...",)),
+        rt.Return("slope3", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float16", "float32", "float32", "float32", "float32"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16", "float32", "float32", "float32", "float32"),
+        ("float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_logistic_terms_tangent = rt.OpInfo(
+    "_logistic_terms.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("target", "tensor", dims=("...",)),
+        rt.Arg("weight", "tensor", dims=("...",)),
+        rt.Arg("positive", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("target_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("weight_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("positive_tangent", "tensor", dims=("...",), default=None),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "float16", "float16", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
 
@@ -2414,6 +2859,23 @@ _nonzero = rt.OpInfo(
     ),
 )
 
+# array/windows.yaml
+_picked = rt.OpInfo(
+    "_picked",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("places", "tensor", dims=("m",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "m")),
+    ),
+    dtype_formats=[
+        ("float32", "int64", "float32"),
+        ("float64", "int64", "float64"),
+    ],
+    examples=("x=tensor[2, 3], places=[2, -1, 0, 2]",),
+)
+
 # numpy/special.yaml
 _polygamma = rt.OpInfo(
     "_polygamma",
@@ -2685,49 +3147,24 @@ _reciprocal = rt.OpInfo(
     ],
 )
 
-# array/segments.yaml
-_reduce_rows = rt.OpInfo(
-    "_reduce_rows",
+# nn/losses.yaml
+_reduced_loss = rt.OpInfo(
+    "_reduced_loss",
     args=(
-        rt.Arg("x", "tensor", dims=("...", "n", "m")),
-        rt.Arg("ids", "tensor", dims=("...", "n")),
-        rt.Arg("count", "int"),
-        rt.Arg("ufunc", "str"),
+        rt.Arg("losses", "tensor"),
+        rt.Arg("reduction", "str"),
+        rt.Arg("count", "tensor"),
     ),
     returns=(
-        rt.Return("y", "tensor", dims=("...", "count", "m")),
+        rt.Return("y", "tensor"),
     ),
     dtype_formats=[
-        ("int8", "int32", "int64", "str", "int8"),
-        ("int8", "int64", "int64", "str", "int8"),
-        ("int16", "int32", "int64", "str", "int16"),
-        ("int16", "int64", "int64", "str", "int16"),
-        ("int32", "int32", "int64", "str", "int32"),
-        ("int32", "int64", "int64", "str", "int32"),
-        ("int64", "int32", "int64", "str", "int64"),
-        ("int64", "int64", "int64", "str", "int64"),
-        ("uint8", "int32", "int64", "str", "uint8"),
-        ("uint8", "int64", "int64", "str", "uint8"),
-        ("uint16", "int32", "int64", "str", "uint16"),
-        ("uint16", "int64", "int64", "str", "uint16"),
-        ("uint32", "int32", "int64", "str", "uint32"),
-        ("uint32", "int64", "int64", "str", "uint32"),
-        ("uint64", "int32", "int64", "str", "uint64"),
-        ("uint64", "int64", "int64", "str", "uint64"),
-        ("float16", "int32", "int64", "str", "float16"),
-        ("float16", "int64", "int64", "str", "float16"),
-        ("bfloat16", "int32", "int64", "str", "bfloat16"),
-        ("bfloat16", "int64", "int64", "str", "bfloat16"),
-        ("float32", "int32", "int64", "str", "float32"),
-        ("float32", "int64", "int64", "str", "float32"),
-        ("float64", "int32", "int64", "str", "float64"),
-        ("float64", "int64", "int64", "str", "float64"),
-        ("complex64", "int32", "int64", "str", "complex64"),
-        ("complex64", "int64", "int64", "str", "complex64"),
-        ("complex128", "int32", "int64", "str", "complex128"),
-        ("complex128", "int64", "int64", "str", "complex128"),
+        ("float16", "str", "float64", "float16"),
+        ("bfloat16", "str", "float64", "bfloat16"),
+        ("float32", "str", "float64", "float32"),
+        ("float64", "str", "float64", "float64"),
     ],
-    examples=('x=tensor[2, 4, 3], ids=[1, -1, 1, 0], count=3, ufunc="add"', 'x=tensor[3, 2], ids=[[1, 1, 1], [0, -1, 0]], count=2, ufunc="multiply"'),
+    examples=('losses=tensor[2, 3], reduction="mean", count=tensor.in_range(1, 6)',),
 )
 
 # numpy/ufuncs.yaml
@@ -2972,6 +3409,41 @@ _row_prod_tangent = rt.OpInfo(
     ],
 )
 
+# math/running.yaml
+_running = rt.OpInfo(
+    "_running",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("is_product", "bool"),
+        rt.Arg("exclusive", "bool"),
+        rt.Arg("reverse", "bool"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("int64", "bool", "bool", "bool", "int64"),
+        ("float64", "bool", "bool", "bool", "float64"),
+    ],
+)
+
+# nn/resampling.yaml
+_sampled = rt.OpInfo(
+    "_sampled",
+    args=(
+        rt.Arg("image", "tensor", dims=("...", "h", "w")),
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("y", "tensor", dims=("...", "n")),
+        rt.Arg("nearest", "bool"),
+    ),
+    returns=(
+        rt.Return("samples", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("float64", "float64", "float64", "bool", "float64"),
+    ],
+)
+
 # numpy/layout.yaml
 _scatter_add = rt.OpInfo(
     "_scatter_add",
@@ -2999,6 +3471,67 @@ _searchsorted = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...", "k")),
     ),
     examples=('a=[[-1, 0, 1], [0, 0, 2]], v=tensor[4], side="right"',),
+)
+
+# array/segments.yaml
+_segment_extreme = rt.OpInfo(
+    "_segment_extreme",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n", "m")),
+        rt.Arg("ids", "tensor", dims=("...", "n")),
+        rt.Arg("count", "int"),
+        rt.Arg("start", "tensor", dims=("...",)),
+        rt.Arg("largest", "bool"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "count", "m")),
+    ),
+    dtype_formats=[
+        ("int64", "int64", "int64", "int64", "bool", "int64"),
+        ("uint64", "int64", "int64", "uint64", "bool", "uint64"),
+        ("float64", "int64", "int64", "float64", "bool", "float64"),
+    ],
+    examples=("x=tensor[2, 4, 3], ids=[1, -1, 1, 0], count=3, start=0, largest=True",),
+)
+
+# array/segments.yaml
+_segment_prod = rt.OpInfo(
+    "_segment_prod",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n", "m")),
+        rt.Arg("ids", "tensor", dims=("...", "n")),
+        rt.Arg("count", "int"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "count", "m")),
+    ),
+    dtype_formats=[
+        ("int64", "int64", "int64", "int64"),
+        ("uint64", "int64", "int64", "uint64"),
+        ("float64", "int64", "int64", "float64"),
+        ("complex128", "int64", "int64", "complex128"),
+    ],
+    examples=("x=tensor[2, 4, 3], ids=[1, -1, 1, 0], count=3", "x=tensor[3, 2], ids=[[1, 1, 1], [0, -1, 0]], count=2"),
+)
+
+# array/segments.yaml
+_segment_sum = rt.OpInfo(
+    "_segment_sum",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n", "m")),
+        rt.Arg("ids", "tensor", dims=("...", "n")),
+        rt.Arg("count", "int"),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...", "count", "m")),
+    ),
+    dtype_formats=[
+        ("int64", "int64", "int64", "int64"),
+        ("uint64", "int64", "int64", "uint64"),
+        ("float64", "int64", "int64", "float64"),
+        ("complex128", "int64", "int64", "complex128"),
+    ],
+    examples=("x=tensor[2, 4, 3], ids=[1, -1, 1, 0], count=3", "x=tensor[3, 2], ids=[[1, 1, 1], [0, -1, 0]], count=2"),
 )
 
 # numpy/ufuncs.yaml
@@ -3159,6 +3692,88 @@ _slogdet = rt.OpInfo(
         ("complex128", "complex128", "float64"),
     ],
     examples=("a=[[[3, 1], [-1, 2]], [[0, 2], [4, 1]]]",),
+)
+
+# nn/losses.yaml
+_smooth_l1_terms = rt.OpInfo(
+    "_smooth_l1_terms",
+    args=(
+        rt.Arg("prediction", "tensor", dims=("...",)),
+        rt.Arg("target", "tensor", dims=("...",)),
+        rt.Arg("beta", "float", default=1.0),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float64", "float16"),
+        ("bfloat16", "bfloat16", "float64", "bfloat16"),
+        ("float32", "float32", "float64", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_smooth_l1_terms_backward = rt.OpInfo(
+    "_smooth_l1_terms.backward",
+    args=(
+        rt.Arg("prediction", "tensor", dims=("...",)),
+        rt.Arg("target", "tensor", dims=("...",)),
+        rt.Arg("beta", "float", default=1.0),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("loss_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("prediction.grad", "tensor", dims=("...",)),
+        rt.Return("target.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float64", "float32", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "float64", "float32", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float64", "float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_smooth_l1_terms_slopes = rt.OpInfo(
+    "_smooth_l1_terms.slopes",
+    args=(
+        rt.Arg("prediction", "tensor", dims=("...",)),
+        rt.Arg("target", "tensor", dims=("...",)),
+        rt.Arg("beta", "float", default=1.0),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float64", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float64", "bfloat16", "float32"),
+        ("float32", "float32", "float64", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64"),
+    ],
+)
+
+# nn/losses.yaml
+_smooth_l1_terms_tangent = rt.OpInfo(
+    "_smooth_l1_terms.tangent",
+    args=(
+        rt.Arg("prediction", "tensor", dims=("...",)),
+        rt.Arg("target", "tensor", dims=("...",)),
+        rt.Arg("beta", "float", default=1.0),
+        rt.Arg("prediction_tangent", "tensor", dims=("...",), default=None),
+        rt.Arg("target_tangent", "tensor", dims=("...",), default=None),
+    ),
+    returns=(
+        rt.Return("loss", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float64", "float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "float64", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float64", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
 )
 
 # numpy/linalg.yaml
@@ -3887,6 +4502,28 @@ batch_mat_mul = rt.OpInfo(
     examples=("x=tensor[2, 2, 3], y=tensor[2, 3, 4]", "x=tensor[2, 1, 3, 2], y=tensor[3, 4, 3], transpose_a=True, transpose_b=True"),
 )
 
+# nn/losses.yaml
+binary_cross_entropy_with_logits = rt.OpInfo(
+    "binary_cross_entropy_with_logits",
+    args=(
+        rt.Arg("input", "tensor"),
+        rt.Arg("target", "tensor"),
+        rt.Arg("weight", "tensor", default=None),
+        rt.Arg("posWeight", "tensor", default=None),
+        rt.Arg("reduction", "str", default="mean", prim_init=True),
+    ),
+    returns=(
+        rt.Return("out", "tensor"),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16", "float16", "str", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "str", "bfloat16"),
+        ("float32", "float32", "float32", "float32", "str", "float32"),
+        ("float64", "float64", "float64", "float64", "str", "float64"),
+    ],
+    examples=("input=tensor[2, 3], target=tensor[2, 3].in_range(0, 1), weight=tensor[2, 1], posWeight=tensor[3]", 'input=tensor[4], target=tensor[4].in_range(0, 1), reduction="none"'),
+)
+
 # array/shaping.yaml
 broadcast_gradient_args = rt.OpInfo(
     "broadcast_gradient_args",
@@ -3962,6 +4599,26 @@ cast = rt.OpInfo(
     examples=('input_x=tensor[2, 3], dtype="complex128"',),
 )
 
+# math/vectors.yaml
+cdist = rt.OpInfo(
+    "cdist",
+    args=(
+        rt.Arg("x1", "tensor", dims=("...", "m", "d")),
+        rt.Arg("x2", "tensor", dims=("...", "n", "d")),
+        rt.Arg("p", "float", default=2.0, prim_init=True),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...", "m", "n")),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float64", "float16"),
+        ("bfloat16", "bfloat16", "float64", "bfloat16"),
+        ("float32", "float32", "float64", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+    examples=("x1=tensor[2, 3, 4], x2=tensor[2, 2, 4]", "x1=tensor[3, 2], x2=tensor[4, 2], p=1.5", "x1=tensor[2, 3], x2=tensor[2, 3], p=np.inf"),
+)
+
 # array/windows.yaml
 col2im = rt.OpInfo(
     "col2im",
@@ -4025,6 +4682,34 @@ concat = rt.OpInfo(
     examples=("tensors=(tensor[2, 3], tensor[1, 3])", "tensors=(tensor[3, 3], tensor[3, 0], tensor[3, 2]), axis=-1"),
 )
 
+# math/vectors.yaml
+cross = rt.OpInfo(
+    "cross",
+    args=(
+        rt.Arg("input", "tensor"),
+        rt.Arg("other", "tensor"),
+        rt.Arg("dim", "int", default=-65530, prim_init=True),
+    ),
+    returns=(
+        rt.Return("output", "tensor"),
+    ),
+    dtype_formats=[
+        ("int8", "int8", "int64", "int8"),
+        ("int16", "int16", "int64", "int16"),
+        ("int32", "int32", "int64", "int32"),
+        ("int64", "int64", "int64", "int64"),
+        ("uint8", "uint8", "int64", "uint8"),
+        ("uint16", "uint16", "int64", "uint16"),
+        ("uint32", "uint32", "int64", "uint32"),
+        ("uint64", "uint64", "int64", "uint64"),
+        ("float16", "float16", "int64", "float16"),
+        ("bfloat16", "bfloat16", "int64", "bfloat16"),
+        ("float32", "float32", "int64", "float32"),
+        ("float64", "float64", "int64", "float64"),
+    ],
+    examples=("input=tensor[2, 3, 3], other=tensor[2, 3, 3]", "input=tensor[3, 3], other=tensor[3, 3], dim=-1"),
+)
+
 # nn/ctc.yaml
 ctc_loss_v2 = rt.OpInfo(
     "ctc_loss_v2",
@@ -4054,6 +4739,66 @@ ctc_loss_v2 = rt.OpInfo(
     examples=("log_probs=tensor[5, 2, 4], targets=np.array([[1, 1, 3], [2, 3, -1]]), input_lengths=np.array([5, 4]), target_lengths=np.array([3, 2])", "log_probs=tensor[3, 3, 3], targets=np.array([[0, 1], [1, 1], [0, 0]]), input_lengths=np.array([3, 2, 1]), target_lengths=np.array([2, 2, 0]), blank=2, zero_infinity=True"),
 )
 
+# math/running.yaml
+cum_prod = rt.OpInfo(
+    "cum_prod",
+    args=(
+        rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("axis", "int"),
+        rt.Arg("exclusive", "bool", default=False, prim_init=True),
+        rt.Arg("reverse", "bool", default=False, prim_init=True),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("int8", "int64", "bool", "bool", "int8"),
+        ("int16", "int64", "bool", "bool", "int16"),
+        ("int32", "int64", "bool", "bool", "int32"),
+        ("int64", "int64", "bool", "bool", "int64"),
+        ("uint8", "int64", "bool", "bool", "uint8"),
+        ("uint16", "int64", "bool", "bool", "uint16"),
+        ("uint32", "int64", "bool", "bool", "uint32"),
+        ("uint64", "int64", "bool", "bool", "uint64"),
+        ("float16", "int64", "bool", "bool", "float16"),
+        ("bfloat16", "int64", "bool", "bool", "bfloat16"),
+        ("float32", "int64", "bool", "bool", "float32"),
+        ("float64", "int64", "bool", "bool", "float64"),
+    ],
+    along="axis",
+    examples=("x=tensor[3, 4], axis=0", "x=tensor[2, 5], axis=-1, exclusive=True, reverse=True"),
+)
+
+# math/running.yaml
+cum_sum = rt.OpInfo(
+    "cum_sum",
+    args=(
+        rt.Arg("input", "tensor", dims=("...", "n")),
+        rt.Arg("axis", "int"),
+        rt.Arg("exclusive", "bool", default=False, prim_init=True),
+        rt.Arg("reverse", "bool", default=False, prim_init=True),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...", "n")),
+    ),
+    dtype_formats=[
+        ("int8", "int64", "bool", "bool", "int8"),
+        ("int16", "int64", "bool", "bool", "int16"),
+        ("int32", "int64", "bool", "bool", "int32"),
+        ("int64", "int64", "bool", "bool", "int64"),
+        ("uint8", "int64", "bool", "bool", "uint8"),
+        ("uint16", "int64", "bool", "bool", "uint16"),
+        ("uint32", "int64", "bool", "bool", "uint32"),
+        ("uint64", "int64", "bool", "bool", "uint64"),
+        ("float16", "int64", "bool", "bool", "float16"),
+        ("bfloat16", "int64", "bool", "bool", "bfloat16"),
+        ("float32", "int64", "bool", "bool", "float32"),
+        ("float64", "int64", "bool", "bool", "float64"),
+    ],
+    along="axis",
+    examples=("input=tensor[3, 4], axis=0", "input=tensor[2, 5], axis=-1, exclusive=True, reverse=True"),
+)
+
 # array/diagonals.yaml
 diag = rt.OpInfo(
     "diag",
@@ -4081,6 +4826,78 @@ diag = rt.OpInfo(
         ("complex128", "complex128"),
     ],
     examples=("input=tensor[3]", "input=tensor[2, 3]"),
+)
+
+# math/special.yaml
+digamma = rt.OpInfo(
+    "digamma",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# math/special.yaml
+digamma_backward = rt.OpInfo(
+    "digamma.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/special.yaml
+digamma_slopes = rt.OpInfo(
+    "digamma.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# math/special.yaml
+digamma_tangent = rt.OpInfo(
+    "digamma.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
 )
 
 # math/arithmetic.yaml
@@ -4116,6 +4933,78 @@ dump_gradient = rt.OpInfo(
     ),
     labels={"side_effect_backprop_mem": True},
     examples=('path=__import__("io").BytesIO(), x=tensor[2, 3]',),
+)
+
+# math/special.yaml
+erfinv = rt.OpInfo(
+    "erfinv",
+    args=(
+        rt.Arg("input", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+    ],
+)
+
+# math/special.yaml
+erfinv_backward = rt.OpInfo(
+    "erfinv.backward",
+    args=(
+        rt.Arg("input", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("output_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("input.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/special.yaml
+erfinv_slopes = rt.OpInfo(
+    "erfinv.slopes",
+    args=(
+        rt.Arg("input", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# math/special.yaml
+erfinv_tangent = rt.OpInfo(
+    "erfinv.tangent",
+    args=(
+        rt.Arg("input", "tensor", dims=("...",)),
+        rt.Arg("input_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
 )
 
 # array/shaping.yaml
@@ -4417,6 +5306,81 @@ gelu_tangent = rt.OpInfo(
     ],
 )
 
+# nn/resampling.yaml
+grid_sampler_2d = rt.OpInfo(
+    "grid_sampler_2d",
+    args=(
+        rt.Arg("input_x", "tensor", dims=("...", "c", "h", "w")),
+        rt.Arg("grid", "tensor", dims=("...", "rows", "columns", "2")),
+        rt.Arg("interpolation_mode", "str", default="bilinear", prim_init=True),
+        rt.Arg("padding_mode", "str", default="zeros", prim_init=True),
+        rt.Arg("align_corners", "bool", default=False, prim_init=True),
+    ),
+    returns=(
+        rt.Return("output", "tensor", dims=("...", "c", "rows", "columns")),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "str", "str", "bool", "float16"),
+        ("bfloat16", "bfloat16", "str", "str", "bool", "bfloat16"),
+        ("float32", "float32", "str", "str", "bool", "float32"),
+        ("float64", "float64", "str", "str", "bool", "float64"),
+    ],
+    examples=("input_x=tensor[2, 2, 3, 4], grid=tensor[2, 2, 3, 2].in_range(-1.3, 1.3)", 'input_x=tensor[1, 2, 3, 2], grid=tensor[1, 3, 1, 2], padding_mode="reflection", align_corners=True', 'input_x=tensor[1, 1, 2, 3], grid=tensor[1, 2, 2, 2], interpolation_mode="nearest", padding_mode="border"'),
+)
+
+# nn/normalization.yaml
+group_norm = rt.OpInfo(
+    "group_norm",
+    args=(
+        rt.Arg("input", "tensor"),
+        rt.Arg("num_groups", "int"),
+        rt.Arg("weight", "tensor", default=None),
+        rt.Arg("bias", "tensor", default=None),
+        rt.Arg("eps", "float", default=1e-05),
+    ),
+    returns=(
+        rt.Return("out", "tensor"),
+        rt.Return("meanOut", "tensor"),
+        rt.Return("rstdOut", "tensor"),
+    ),
+    dtype_formats=[
+        ("float16", "int64", "float16", "float16", "float64", "float16", "float16", "float16"),
+        ("bfloat16", "int64", "bfloat16", "bfloat16", "float64", "bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "int64", "float32", "float32", "float64", "float32", "float32", "float32"),
+        ("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64"),
+    ],
+    examples=("input=tensor[2, 4, 3], num_groups=2, weight=tensor[4], bias=tensor[4]", "input=tensor[2, 3, 2, 2], num_groups=1, eps=0.1"),
+)
+
+# math/histogram.yaml
+histogram_fixed_width = rt.OpInfo(
+    "histogram_fixed_width",
+    args=(
+        rt.Arg("x", "tensor"),
+        rt.Arg("range", "tensor", dims=("2",)),
+        rt.Arg("nbins", "int", prim_init=True),
+        rt.Arg("dtype", "str", default="int32", prim_init=True),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("nbins",)),
+    ),
+    dtype_formats=[
+        ("int8", "int8", "int64", "str", "int32"),
+        ("int16", "int16", "int64", "str", "int32"),
+        ("int32", "int32", "int64", "str", "int32"),
+        ("int64", "int64", "int64", "str", "int32"),
+        ("uint8", "uint8", "int64", "str", "int32"),
+        ("uint16", "uint16", "int64", "str", "int32"),
+        ("uint32", "uint32", "int64", "str", "int32"),
+        ("uint64", "uint64", "int64", "str", "int32"),
+        ("float16", "float16", "int64", "str", "int32"),
+        ("bfloat16", "bfloat16", "int64", "str", "int32"),
+        ("float32", "float32", "int64", "str", "int32"),
+        ("float64", "float64", "int64", "str", "int32"),
+    ],
+    examples=("x=tensor[3, 4], range=[0, 2], nbins=3",),
+)
+
 # array/windows.yaml
 im2col = rt.OpInfo(
     "im2col",
@@ -4462,6 +5426,26 @@ insert_gradient_of = rt.OpInfo(
     ),
     labels={"side_effect_backprop_mem": True},
     examples=("f=np.positive, x=tensor[2, 3]",),
+)
+
+# nn/losses.yaml
+kl_div_loss = rt.OpInfo(
+    "kl_div_loss",
+    args=(
+        rt.Arg("logits", "tensor"),
+        rt.Arg("labels", "tensor"),
+        rt.Arg("reduction", "str", default="mean", prim_init=True),
+    ),
+    returns=(
+        rt.Return("output", "tensor"),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "str", "float16"),
+        ("bfloat16", "bfloat16", "str", "bfloat16"),
+        ("float32", "float32", "str", "float32"),
+        ("float64", "float64", "str", "float64"),
+    ],
+    examples=('logits=tensor[2, 3], labels=tensor[2, 3].in_range(0.1, 1), reduction="batchmean"', 'logits=tensor[4], labels=tensor[4].in_range(0.1, 1), reduction="none"'),
 )
 
 # nn/normalization.yaml
@@ -4527,6 +5511,79 @@ less_equal = rt.OpInfo(
         ("int64", "uint16", "bool"),
         ("int64", "uint32", "bool"),
         ("int64", "uint64", "bool"),
+    ],
+)
+
+# math/special.yaml
+lgamma = rt.OpInfo(
+    "lgamma",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16"),
+        ("bfloat16", "bfloat16"),
+        ("float32", "float32"),
+        ("float64", "float64"),
+        ("int32", "float32"),
+    ],
+)
+
+# math/special.yaml
+lgamma_backward = rt.OpInfo(
+    "lgamma.backward",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("slope0", "tensor", dims=("...",), default=None),
+        rt.Arg("y_cotangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("x.grad", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float32", "float16", "float16"),
+        ("bfloat16", "float32", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
+    ],
+)
+
+# math/special.yaml
+lgamma_slopes = rt.OpInfo(
+    "lgamma.slopes",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+        rt.Return("slope0", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float32"),
+        ("bfloat16", "bfloat16", "float32"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
+    ],
+)
+
+# math/special.yaml
+lgamma_tangent = rt.OpInfo(
+    "lgamma.tangent",
+    args=(
+        rt.Arg("x", "tensor", dims=("...",)),
+        rt.Arg("x_tangent", "tensor", dims=("...",)),
+    ),
+    returns=(
+        rt.Return("y", "tensor", dims=("...",)),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float16"),
+        ("bfloat16", "bfloat16", "bfloat16"),
+        ("float32", "float32", "float32"),
+        ("float64", "float64", "float64"),
     ],
 )
 
@@ -4881,6 +5938,33 @@ mul = rt.OpInfo(
         ("complex64", "complex64", "complex64"),
         ("complex128", "complex128", "complex128"),
     ],
+)
+
+# nn/losses.yaml
+nllloss = rt.OpInfo(
+    "nllloss",
+    args=(
+        rt.Arg("logits", "tensor", dims=("n", "c")),
+        rt.Arg("labels", "tensor", dims=("n",)),
+        rt.Arg("weight", "tensor", dims=("c",)),
+        rt.Arg("reduction", "str", default="mean", prim_init=True),
+        rt.Arg("ignore_index", "int", default=-100, prim_init=True),
+    ),
+    returns=(
+        rt.Return("loss", "tensor"),
+        rt.Return("total_weight", "tensor"),
+    ),
+    dtype_formats=[
+        ("float16", "int32", "float16", "str", "int64", "float16", "float16"),
+        ("float16", "int64", "float16", "str", "int64", "float16", "float16"),
+        ("bfloat16", "int32", "bfloat16", "str", "int64", "bfloat16", "bfloat16"),
+        ("bfloat16", "int64", "bfloat16", "str", "int64", "bfloat16", "bfloat16"),
+        ("float32", "int32", "float32", "str", "int64", "float32", "float32"),
+        ("float32", "int64", "float32", "str", "int64", "float32", "float32"),
+        ("float64", "int32", "float64", "str", "int64", "float64", "float64"),
+        ("float64", "int64", "float64", "str", "int64", "float64", "float64"),
+    ],
+    examples=("logits=tensor[4, 3], labels=[2, 0, -100, 2], weight=tensor[3].in_range(0.5, 2)", 'logits=tensor[3, 2], labels=[0, 1, 0], weight=tensor[2], reduction="none", ignore_index=1'),
 )
 
 # array/searching.yaml
@@ -5592,6 +6676,27 @@ silu_tangent = rt.OpInfo(
         ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
+)
+
+# nn/losses.yaml
+smooth_l1_loss = rt.OpInfo(
+    "smooth_l1_loss",
+    args=(
+        rt.Arg("prediction", "tensor"),
+        rt.Arg("target", "tensor"),
+        rt.Arg("beta", "float", default=1.0, prim_init=True, type_cast=("int", "bool")),
+        rt.Arg("reduction", "str", default="none", prim_init=True),
+    ),
+    returns=(
+        rt.Return("output", "tensor"),
+    ),
+    dtype_formats=[
+        ("float16", "float16", "float64", "str", "float16"),
+        ("bfloat16", "bfloat16", "float64", "str", "bfloat16"),
+        ("float32", "float32", "float64", "str", "float32"),
+        ("float64", "float64", "float64", "str", "float64"),
+    ],
+    examples=("prediction=tensor[2, 3], target=tensor[2, 3]", 'prediction=tensor[5], target=tensor[5], beta=0.5, reduction="mean"'),
 )
 
 # nn/activations.yaml

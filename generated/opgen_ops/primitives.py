@@ -734,6 +734,24 @@ class Diag(rt.Primitive, op=_ops.diag):
         return _ops.diag(input, out)
 
 
+# math/special.yaml
+class Digamma(rt.Primitive, op=_ops.digamma):
+    """The derivative of `lgamma`.
+
+    >>> digamma(np.array([1.0, 2.0])).round(4)
+    array([-0.5772,  0.4228])
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+
+    def __call__(self, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+        return _ops.digamma(x, out)
+
+
 # math/arithmetic.yaml
 class DivNoNan(rt.Primitive, op=_ops.div_no_nan):
     """`x1 / x2`, but 0 where `x2` is 0. Both gradients are 0 there too.
@@ -787,6 +805,24 @@ class DumpGradient(rt.Primitive, op=_ops.dump_gradient):
         out: rt.Array | None = None,
     ) -> rt.Array:
         return _ops.dump_gradient(path, x, input_output, out)
+
+
+# math/special.yaml
+class Erfinv(rt.Primitive, op=_ops.erfinv):
+    """The inverse of the error function. It is infinite at -1 and 1, and NaN beyond them.
+
+    >>> erfinv(np.array([-0.5, 0.9])).round(4)
+    array([-0.4769,  1.1631])
+
+    Args:
+        input: tensor[...]
+
+    Returns:
+        output: tensor[...]
+    """
+
+    def __call__(self, input: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+        return _ops.erfinv(input, out)
 
 
 # array/shaping.yaml
@@ -1281,6 +1317,26 @@ class LessEqual(rt.Primitive, op=_ops.less_equal):
         out: rt.Array | None = None,
     ) -> rt.Array:
         return _ops.less_equal(input, other, out)
+
+
+# math/special.yaml
+class Lgamma(rt.Primitive, op=_ops.lgamma):
+    """The logarithm of the gamma function's absolute value. It is infinite at 0, -1, -2 and so on.
+
+    An int32 tensor gives float32.
+
+    >>> lgamma(np.array([0.5, 5.0])).round(4)
+    array([0.5724, 3.1781])
+
+    Args:
+        x: tensor[...]
+
+    Returns:
+        y: tensor[...]
+    """
+
+    def __call__(self, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
+        return _ops.lgamma(x, out)
 
 
 # nn/activations.yaml

@@ -60,6 +60,9 @@ vmap__betaln_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/special.yaml
 vmap__betaln_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# math/histogram.yaml
+vmap__bin_counts = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/ufuncs.yaml
 vmap__cbrt = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -90,6 +93,9 @@ vmap__cos = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__cosh = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# math/vectors.yaml
+vmap__cross_rows = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/reductions.yaml
 vmap__cumprod = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -104,6 +110,30 @@ vmap__degrees = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/linalg.yaml
 vmap__det = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/vectors.yaml
+vmap__distance = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/vectors.yaml
+vmap__distance_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/vectors.yaml
+vmap__distance_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/vectors.yaml
+vmap__distance_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/vectors.yaml
+vmap__distance_without_powers = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/vectors.yaml
+vmap__distance_without_powers_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/vectors.yaml
+vmap__distance_without_powers_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/vectors.yaml
+vmap__distance_without_powers_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__divide = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -270,6 +300,18 @@ vmap__ifft = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__imag = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# nn/resampling.yaml
+vmap__in_pixels = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/resampling.yaml
+vmap__in_pixels_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/resampling.yaml
+vmap__in_pixels_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/resampling.yaml
+vmap__in_pixels_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/sequences.yaml
 vmap__interp = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -299,6 +341,21 @@ vmap__j1_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/special.yaml
 vmap__j1_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__kl_terms = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__kl_terms_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__kl_terms_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__kl_terms_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__label_losses = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/normalization.yaml
 vmap__layer_norm_rows = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -341,6 +398,18 @@ vmap__logaddexp = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__logaddexp2 = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__logistic_terms = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__logistic_terms_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__logistic_terms_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__logistic_terms_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/special.yaml
 vmap__logit = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -402,6 +471,9 @@ vmap__nextafter = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/layout.yaml
 vmap__nonzero = rt.NoVmap()
 
+# array/windows.yaml
+vmap__picked = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/special.yaml
 vmap__polygamma = rt.BroadcastVmap()  # the batch is one more loop dimension
 
@@ -444,8 +516,8 @@ vmap__real = rt.BroadcastVmap()  # the batch is one more loop dimension
 # numpy/ufuncs.yaml
 vmap__reciprocal = rt.BroadcastVmap()  # the batch is one more loop dimension
 
-# array/segments.yaml
-vmap__reduce_rows = rt.BroadcastVmap()  # the batch is one more loop dimension
+# nn/losses.yaml
+vmap__reduced_loss = rt.TracedVmap()  # traces the body, and loops if it cannot
 
 # numpy/ufuncs.yaml
 vmap__remainder = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -486,8 +558,23 @@ vmap__row_prod_slopes = rt.BroadcastVmap()  # the batch is one more loop dimensi
 # numpy/reductions.yaml
 vmap__row_prod_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# math/running.yaml
+vmap__running = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/resampling.yaml
+vmap__sampled = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # numpy/sequences.yaml
 vmap__searchsorted = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# array/segments.yaml
+vmap__segment_extreme = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# array/segments.yaml
+vmap__segment_prod = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# array/segments.yaml
+vmap__segment_sum = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/ufuncs.yaml
 vmap__sign = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -512,6 +599,18 @@ vmap__sinh = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/linalg.yaml
 vmap__slogdet = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__smooth_l1_terms = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__smooth_l1_terms_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__smooth_l1_terms_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap__smooth_l1_terms_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/linalg.yaml
 vmap__solve = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -600,6 +699,9 @@ vmap_assign = rt.BroadcastVmap()  # the batch is one more loop dimension
 # math/matrices.yaml
 vmap_batch_mat_mul = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# nn/losses.yaml
+vmap_binary_cross_entropy_with_logits = rt.TracedVmap()  # traces the body, and loops if it cannot
+
 # array/shaping.yaml
 vmap_broadcast_gradient_args = rt.TracedVmap()  # traces the body, and loops if it cannot
 
@@ -609,23 +711,59 @@ vmap_broadcast_to = rt.TracedVmap()  # traces the body, and loops if it cannot
 # array/casting.yaml
 vmap_cast = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# math/vectors.yaml
+vmap_cdist = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # array/windows.yaml
 vmap_col2im = rt.TracedVmap()  # traces the body, and loops if it cannot
 
 # array/joining.yaml
 vmap_concat = rt.TracedVmap()  # traces the body, and loops if it cannot
 
+# math/vectors.yaml
+vmap_cross = rt.TracedVmap()  # traces the body, and loops if it cannot
+
 # nn/ctc.yaml
 vmap_ctc_loss_v2 = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# math/running.yaml
+vmap_cum_prod = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/running.yaml
+vmap_cum_sum = rt.BroadcastVmap()  # the batch is one more loop dimension
+
 # array/diagonals.yaml
 vmap_diag = rt.TracedVmap()  # traces the body, and loops if it cannot
+
+# math/special.yaml
+vmap_digamma = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_digamma_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_digamma_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_digamma_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # math/arithmetic.yaml
 vmap_div_no_nan = rt.BroadcastVmap(elementwise=True)
 
 # debug/inspection.yaml
 vmap_dump_gradient = rt.BroadcastVmap(elementwise=True)
+
+# math/special.yaml
+vmap_erfinv = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_erfinv_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_erfinv_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_erfinv_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # array/shaping.yaml
 vmap_expand_dims = rt.TracedVmap()  # traces the body, and loops if it cannot
@@ -657,17 +795,41 @@ vmap_gelu_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 # nn/activations.yaml
 vmap_gelu_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
+# nn/resampling.yaml
+vmap_grid_sampler_2d = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/normalization.yaml
+vmap_group_norm = rt.TracedVmap()  # traces the body, and loops if it cannot
+
+# math/histogram.yaml
+vmap_histogram_fixed_width = rt.TracedVmap()  # traces the body, and loops if it cannot
+
 # array/windows.yaml
 vmap_im2col = rt.TracedVmap()  # traces the body, and loops if it cannot
 
 # debug/inspection.yaml
 vmap_insert_gradient_of = rt.TracedVmap()  # traces the body, and loops if it cannot
 
+# nn/losses.yaml
+vmap_kl_div_loss = rt.TracedVmap()  # traces the body, and loops if it cannot
+
 # nn/normalization.yaml
 vmap_layer_norm = rt.TracedVmap()  # traces the body, and loops if it cannot
 
 # math/comparisons.yaml
 vmap_less_equal = rt.BroadcastVmap(elementwise=True)
+
+# math/special.yaml
+vmap_lgamma = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_lgamma_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_lgamma_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# math/special.yaml
+vmap_lgamma_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/activations.yaml
 vmap_log_softmax = rt.BroadcastVmap()  # the batch is one more loop dimension
@@ -707,6 +869,9 @@ vmap_mod = rt.BroadcastVmap(elementwise=True)
 
 # math/arithmetic.yaml
 vmap_mul = rt.BroadcastVmap(elementwise=True)
+
+# nn/losses.yaml
+vmap_nllloss = rt.TracedVmap()  # traces the body, and loops if it cannot
 
 # array/searching.yaml
 vmap_non_zero = rt.NoVmap()
@@ -785,6 +950,9 @@ vmap_silu_slopes = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # nn/activations.yaml
 vmap_silu_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+
+# nn/losses.yaml
+vmap_smooth_l1_loss = rt.TracedVmap()  # traces the body, and loops if it cannot
 
 # nn/activations.yaml
 vmap_softmax = rt.BroadcastVmap()  # the batch is one more loop dimension

@@ -8,8 +8,8 @@ _erf: &unary
 _erfc: {<<: *unary, formula: y = erfc(x)}
 _expit: {<<: *unary, formula: y = sigmoid(x)}
 
-# The derivatives of these run as NumPy code, which keeps installing short.
-_erfcx: &rare {<<: *unary, derivatives: 0, formula: y = erfcx(x)}
+# To keep installing short, these have one kernel, and their derivatives run as NumPy code.
+_erfcx: &rare {<<: *unary, dtype_formats: float64, derivatives: 0, formula: y = erfcx(x)}
 _erfinv: {<<: *rare, formula: y = erfinv(x)}
 _ndtr: {<<: *rare, formula: y = ndtr(x)}
 _log_ndtr: {<<: *rare, formula: y = log_ndtr(x)}

@@ -5,6 +5,9 @@
 #include <fenv.h>
 
 #define OG_WIDEST 8
+#define OG_WITH_BESSEL 1
+#define OG_WITH_GAMMA 1
+#define OG_WITH_GAUSSIAN 1
 #include "opgen_vector.h"
 
 typedef og_float64 on_vectors(og_float64 a, og_float64 b);

@@ -24,7 +24,10 @@ _SELECTIONS = ("include", "only-include", "packages")
 
 class OpgenHook(BuildHookInterface[Any]):
     PLUGIN_NAME = "opgen"
-    other_binaries: tuple[Path, ...] = ()  # in the wheel, beside the package's
+
+    def other_binaries(self) -> list[Path]:
+        """Those in the wheel beside the package's."""
+        return []
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._held = contextlib.ExitStack()
@@ -64,7 +67,7 @@ class OpgenHook(BuildHookInterface[Any]):
             build_data["force_include_editable"].update(forced)
         elif binaries := [place.folder / name for name in files if name.endswith(EXTENSION_SUFFIX)]:
             own_tag = self.build_config.builder.get_best_matching_tag
-            tag = wheel_tag(own_tag, [*binaries, *self.other_binaries], self._warn)
+            tag = wheel_tag(own_tag, [*binaries, *self.other_binaries()], self._warn)
             build_data["pure_python"] = False
             build_data.setdefault("tag", tag)  # an earlier hook of the project may have chosen one
             for folder in config.c.library_dirs:

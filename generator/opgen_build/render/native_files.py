@@ -80,6 +80,12 @@ def _formula_kernels(view: OpView) -> dict[str, CKernel | CLoopKernel]:
     return {view.symbol(variant): variant.native for variant in variants if variant.native}
 
 
+def _around_the_header(lines: Sequence[str]) -> dict[str, list[str]]:
+    """The macros that the header reads, and the lines that need it."""
+    wanted = [line for line in lines if line.startswith("#define OG_WITH_")]
+    return {"wanted": wanted, "math": [line for line in lines if line not in wanted]}
+
+
 def render_formulas(package: PackageView) -> dict[str, str]:
     """The C sources of the formulas: at least one per op, so that an edit recompiles little."""
     files, shared = {}, set[tuple[int, str]]()
@@ -97,7 +103,7 @@ def render_formulas(package: PackageView) -> dict[str, str]:
                     op=view,
                     kernels=parts,
                     widest=widest,
-                    math=math,
+                    **_around_the_header(math),
                     header="opgen_vector.h",
                 )
         for symbol, kernel in kernels.items():
@@ -108,7 +114,7 @@ def render_formulas(package: PackageView) -> dict[str, str]:
                     op=view,
                     kernels=whole,
                     widest=kernel.widest,
-                    math=kernel.math,
+                    **_around_the_header(kernel.math),
                     header="opgen_loops.h",
                 )
                 shared.update((kernel.widest, dtype) for dtype in kernel.transposed)

@@ -106,7 +106,7 @@ def apply_ufunc(ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -
     has_op = (name in UFUNCS and same_floats) or (ufunc is np.ldexp and is_float(results[0]))
     is_complex = name in COMPLEX_UFUNCS and operands[0].dtype in (np.complex64, np.complex128)
     if is_complex or (has_op and results[0].itemsize <= 8):
-        return getattr(ops, name)(*operands)
+        return cast(getattr(ops, name)(*operands), results[0])
     outputs = [ops.ufunc(tuple(operands), ufunc, *output) for output in enumerate(results)]
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
 

@@ -59,8 +59,14 @@ def reduction_definition(op: Reduction, dtype: str) -> str:
 
 
 def definitions(nodes: Sequence[Node]) -> set[str]:
-    """The lines that define the reductions among `nodes`."""
-    return {reduction_definition(n.op, n.type) for n in nodes if isinstance(n.op, Reduction)}
+    """The lines that define the vector functions and reductions among `nodes`."""
+    lines = set()
+    for node in nodes:
+        if isinstance(node.op, Reduction):
+            lines.add(reduction_definition(node.op, node.type))
+        elif isinstance(node.op, Function) and node.op.family and node.type_kind == "f":
+            lines.add(f"#define OG_WITH_{node.op.family.upper()} 1")
+    return lines
 
 
 def form_of(node: Node) -> str:

@@ -47,6 +47,7 @@ class Function:
     takes: tuple[str, ...] = ()  # for a choice, such as maximum: when each operand is chosen
     linearity: Linearity = Linearity.NONE
     raises: str = ""  # the error that the `python` form may raise
+    family: str = ""  # the header in native/include/math/ that has its C form for floats
     cost: int = 1
     mixes_row: bool = False  # each element of the result depends on the operand's whole row
 
@@ -70,16 +71,18 @@ def _comparison(name: str, symbol: str) -> Function:
     return _operator(name, f"a {symbol} b", TEST, c={"fiu": f"{{test}}({{a}} {symbol} {{b}})"})
 
 
-def _math(name: str, *slopes: str, **forms: Any) -> Function:
+def _math(family: str, name: str, *slopes: str, **forms: Any) -> Function:
     """An entry for a function that opgen_math.h implements."""
     call = f"og_{name.lstrip('_')}_{{t}}({', '.join(['{a}', '{b}'][: len(slopes)])})"
-    return _numpy(name, len(slopes), FLOAT, *slopes, **{"c": {"f": call}, "cost": 16, **forms})
+    return _numpy(
+        name, len(slopes), FLOAT, *slopes, family=family, **{"c": {"f": call}, "cost": 16, **forms}
+    )
 
 
-def _special(name: str, *slopes: str, ufunc: str = "", cost: int = 32) -> Function:
+def _special(family: str, name: str, *slopes: str, ufunc: str = "", cost: int = 32) -> Function:
     """The same, where NumPy lacks it. The engine has it as the `ufunc` of SciPy's name."""
     numpy = f"rt.special.{ufunc or name}({', '.join('ab'[: len(slopes)])})"
-    return _math(name, *slopes, numpy=numpy, cost=cost)
+    return _math(family, name, *slopes, numpy=numpy, cost=cost)
 
 
 def _lanewise(function: str, arity: int = 2) -> str:
@@ -109,6 +112,8 @@ def _macro(name: str, arity: int, formula: str, typing: Typing = Typing.SAME) ->
 
 
 SAME, FLOAT, WHOLE, TEST, LOGIC = Typing
+EXPONENTIALS, POWERS, ANGLES = "exponentials", "powers", "angles"
+GAUSSIAN, GAMMA, BESSEL = "gaussian", "gamma", "bessel"
 ADDS, SCALES, CONVERTS = Linearity.SUM, Linearity.SCALING, Linearity.CONVERSION
 _LN2, _LN10, _TWO_BY_ROOT_PI = "0.6931471805599453", "2.302585092994046", "1.1283791670955126"
 BY_ZERO, _BAD_SHIFT = "division by zero", "a shift count is negative or too large"
@@ -156,7 +161,7 @@ _ENTRIES = (
            c={"f": _lanewise("fmod{f}"), "i": _lanewise("og_fmod_signed"),
               "u": _lanewise("og_remainder")}),
     _operator("power", "a ** b", SAME, _POWER_SLOPE, "0 if a == 0 or y == 0 else g * y * log(a)",
-              numpy="np.power(a, b)", cost=32, raises=_BAD_POWER,
+              numpy="np.power(a, b)", family=POWERS, cost=32, raises=_BAD_POWER,
               c={"f": "og_power_{t}({a}, {b})", "iu": _lanewise("og_whole_power")}),
     # A power of attributes that gives NaN where Python's `**` would give a complex number.
     Function("_real_power", 2, FLOAT, raises=_BAD_POWER,
@@ -188,49 +193,49 @@ _ENTRIES = (
     # Scaling the cotangent first keeps it in range where y cubed underflows.
     _numpy("rsqrt", 1, FLOAT, "-0.5 * (g * y) / a", numpy="1 / np.sqrt(a)",
            means={"f": "1 / sqrt(a)"}),
-    _math("cbrt", "g / (3 * y) / y"),
-    _math("hypot", "0 if y == 0 else g * (a / y)", "0 if y == 0 else g * (b / y)"),
-    _math("exp", "g * y"),
-    _math("exp2", f"g * y * {_LN2}"),
-    _math("expm1", "g * exp(a)"),
-    _math("log", "g / a"),
-    _math("log2", f"g / a / {_LN2}"),
-    _math("log10", f"g / a / {_LN10}"),
-    _math("log1p", "g / (1 + a)"),
-    _math("sin", "g * cos(a)"),
-    _math("cos", "-g * sin(a)"),
-    _math("tan", "g * (1 + y * y)"),
-    _math("arcsin", "g / sqrt((1 - a) * (1 + a))"),
-    _math("arccos", "-g / sqrt((1 - a) * (1 + a))"),
-    _math("arctan", "g / (1 + a * a)"),
-    _math("arctan2", "g * (b / hypot(a, b)) / hypot(a, b)", "-g * (a / hypot(a, b)) / hypot(a, b)"),
-    _math("sinh", "g * cosh(a)"),
-    _math("cosh", "g * sinh(a)"),
+    _math(POWERS, "cbrt", "g / (3 * y) / y"),
+    _math(POWERS, "hypot", "0 if y == 0 else g * (a / y)", "0 if y == 0 else g * (b / y)"),
+    _math(EXPONENTIALS, "exp", "g * y"),
+    _math(EXPONENTIALS, "exp2", f"g * y * {_LN2}"),
+    _math(EXPONENTIALS, "expm1", "g * exp(a)"),
+    _math(EXPONENTIALS, "log", "g / a"),
+    _math(EXPONENTIALS, "log2", f"g / a / {_LN2}"),
+    _math(EXPONENTIALS, "log10", f"g / a / {_LN10}"),
+    _math(EXPONENTIALS, "log1p", "g / (1 + a)"),
+    _math(ANGLES, "sin", "g * cos(a)"),
+    _math(ANGLES, "cos", "-g * sin(a)"),
+    _math(ANGLES, "tan", "g * (1 + y * y)"),
+    _math(ANGLES, "arcsin", "g / sqrt((1 - a) * (1 + a))"),
+    _math(ANGLES, "arccos", "-g / sqrt((1 - a) * (1 + a))"),
+    _math(ANGLES, "arctan", "g / (1 + a * a)"),
+    _math(ANGLES, "arctan2", "g * (b / hypot(a, b)) / hypot(a, b)", "-g * (a / hypot(a, b)) / hypot(a, b)"),
+    _math(EXPONENTIALS, "sinh", "g * cosh(a)"),
+    _math(EXPONENTIALS, "cosh", "g * sinh(a)"),
     # 1 - y * y has no correct digit left once y rounds to 1.
-    _math("tanh", "g * (4 * sigmoid(2 * a) * sigmoid(-(2 * a)))"),
-    _math("arcsinh", "g / hypot(a, 1)"),
-    _math("arccosh", "g / sqrt(a - 1) / sqrt(a + 1)"),
-    _math("arctanh", "g / ((1 - a) * (1 + a))"),
-    _math("erf", f"g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erf(a)"),
-    _math("erfc", f"-g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erfc(a)"),
-    _special("erfcx", special_slopes.ERFCX),
-    _special("erfinv", special_slopes.ERFINV),
-    _special("ndtr", special_slopes.NDTR),
-    _special("log_ndtr", special_slopes.LOG_NDTR),
-    _special("ndtri", special_slopes.NDTRI),
-    _special("logit", "g / (a * (1 - a))"),
-    _special("gamma", "g * y * digamma(a)", cost=64),
-    _special("lgamma", "g * digamma(a)", ufunc="gammaln"),
-    _special("digamma", "g * polygamma(1, a)", ufunc="psi"),
-    _special("polygamma", "", "g * polygamma(a + 1, b)", cost=96),
-    _special("betaln", "-g * _digamma_rise(a, b)", "-g * _digamma_rise(b, a)", cost=128),
-    _special("i0e", special_slopes.I0E),
-    _special("i1e", special_slopes.I1E),
-    _special("j0", "-g * j1(a)"),
-    _special("j1", special_slopes.J1),
+    _math(EXPONENTIALS, "tanh", "g * (4 * sigmoid(2 * a) * sigmoid(-(2 * a)))"),
+    _math(EXPONENTIALS, "arcsinh", "g / hypot(a, 1)"),
+    _math(EXPONENTIALS, "arccosh", "g / sqrt(a - 1) / sqrt(a + 1)"),
+    _math(EXPONENTIALS, "arctanh", "g / ((1 - a) * (1 + a))"),
+    _math(GAUSSIAN, "erf", f"g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erf(a)"),
+    _math(GAUSSIAN, "erfc", f"-g * {_TWO_BY_ROOT_PI} * exp(-(a * a))", numpy="rt.erfc(a)"),
+    _special(GAUSSIAN, "erfcx", special_slopes.ERFCX),
+    _special(GAUSSIAN, "erfinv", special_slopes.ERFINV),
+    _special(GAUSSIAN, "ndtr", special_slopes.NDTR),
+    _special(GAUSSIAN, "log_ndtr", special_slopes.LOG_NDTR),
+    _special(GAUSSIAN, "ndtri", special_slopes.NDTRI),
+    _special(EXPONENTIALS, "logit", "g / (a * (1 - a))"),
+    _special(GAMMA, "gamma", "g * y * digamma(a)", cost=64),
+    _special(GAMMA, "lgamma", "g * digamma(a)", ufunc="gammaln"),
+    _special(GAMMA, "digamma", "g * polygamma(1, a)", ufunc="psi"),
+    _special(GAMMA, "polygamma", "", "g * polygamma(a + 1, b)", cost=96),
+    _special(GAMMA, "betaln", "-g * _digamma_rise(a, b)", "-g * _digamma_rise(b, a)", cost=128),
+    _special(BESSEL, "i0e", special_slopes.I0E),
+    _special(BESSEL, "i1e", special_slopes.I1E),
+    _special(BESSEL, "j0", "-g * j1(a)"),
+    _special(BESSEL, "j1", special_slopes.J1),
     # In C these two keep the digits that their plain forms lose.
-    _math("_bell", "-(g * y) * a", numpy="np.exp(-0.5 * a * a)", shown="exp(-0.5 * a * a)"),
-    _math("_digamma_rise", "g * (polygamma(1, a + b) - polygamma(1, a))", "g * polygamma(1, a + b)",
+    _math(GAUSSIAN, "_bell", "-(g * y) * a", numpy="np.exp(-0.5 * a * a)", shown="exp(-0.5 * a * a)"),
+    _math(GAMMA, "_digamma_rise", "g * (polygamma(1, a + b) - polygamma(1, a))", "g * polygamma(1, a + b)",
           numpy="rt.special.psi(a + b) - rt.special.psi(a)", shown="digamma(a + b) - digamma(a)",
           cost=32),
     _numpy("sigmoid", 1, FLOAT, "g * y * sigmoid(-a)", numpy="rt.expit(a)",

@@ -11,7 +11,7 @@ from ...ir.graph import Level, Node, itemsize
 from ...ir.kinds import Kind
 from ...ir.statements import Access, Panel, Store, access_of, product_in
 from ...scheduling.lanes import Lanes
-from ..c_values import c_constant, c_type, filled_form, form_of, on_vectors
+from ..c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
 from .c_copies import Axes, Work, declared, subscripts
 
 _ON_NUMBERS = {"test": "-", "each": "OG_ONE", "j": ""}
@@ -167,6 +167,7 @@ class LaneValues:
         if node.op.scalar:
             return filled_form(node, node.op.scalar, args, _ON_NUMBERS)
         # It is computed in a vector, so that a value has the same bits in any loop.
+        self.math |= definitions([node])
         return f"{on_vectors(node, [self.splat(node.type, arg) for arg in args])}[0]"
 
     def spelled_out(self, node: Node, places: Mapping[Node, str], inside: Container[Node]) -> str:
@@ -188,6 +189,7 @@ class LaneValues:
                 return found
             each = self.on_numbers(node, [*map(self.lane, node.args)])
             return f"OG_LANEWISE({node.type}, {each})"
+        self.math |= definitions([node])
         return on_vectors(node, [*map(self.vector, node.args)])
 
     def of_rising(self, node: Node) -> str | None:

@@ -89,12 +89,25 @@ OG_INLINE Real F(excess)(Real a, Real b, Real c) {
     return a1 * b1 - c + a1 * b2 + a2 * b1 + a2 * b2;
 }
 
+/* A kernel file names the families that it needs, since reading all would double its time to build. */
+#if OG_WITH_EXPONENTIALS || OG_WITH_POWERS || OG_WITH_GAUSSIAN || OG_WITH_GAMMA || OG_WITH_BESSEL
 #include "exponentials.h"
-#include "powers.h"
+#endif
+#if OG_WITH_ANGLES || OG_WITH_GAMMA || OG_WITH_BESSEL
 #include "angles.h"
+#endif
+#if OG_WITH_POWERS
+#include "powers.h"
+#endif
+#if OG_WITH_GAUSSIAN
 #include "gaussian.h"
+#endif
+#if OG_WITH_GAMMA
 #include "gamma.h"
+#endif
+#if OG_WITH_BESSEL
 #include "bessel.h"
+#endif
 
 #undef PICK
 #undef F

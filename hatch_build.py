@@ -56,19 +56,21 @@ def compile_engine() -> None:
 
 def _compile(toolchain: Toolchain, cache: Cache, binary: Path) -> None:
     scratch = binary.parent
-    flags = ["-O3", f"-I{ENGINE_SOURCES}", f"-I{np.get_include()}", *PYTHON_INCLUDES]
+    flags = [f"-I{ENGINE_SOURCES}", f"-I{np.get_include()}", *PYTHON_INCLUDES]
     flags += ["-DNDEBUG", "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION"]
     flags += ["-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION"]  # the default moves with NumPy's version
     flags += [f"-ffile-prefix-map={path}=." for path in (ENGINE_SOURCES, scratch)]
 
     def compile_one(source: Path) -> Path:
+        level = "-O2" if source.suffix == ".pyx" else "-O3"  # Cython's C has no loops to vectorise
         if source.suffix == ".pyx":
             translated = scratch / "_engine.c"
             cython = [sys.executable, "-m", "cython", "--module-name", "opgen._engine"]
             run([*cython, str(source), "-o", str(translated)], "translating the engine")
             source = translated
         output = scratch / f"{source.stem}.o"
-        run([*toolchain.compiler(flags), "-c", str(source), "-o", str(output)], "compiling")
+        command = toolchain.compiler([level, *flags])
+        run([*command, "-c", str(source), "-o", str(output)], "compiling")
         return output
 
     sources = [ENGINE_SOURCES / "_engine.pyx", *sorted(ENGINE_SOURCES.glob("*.c"))]

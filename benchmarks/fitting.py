@@ -42,7 +42,8 @@ def compare(
     times = median_times(
         {"opgen": [lambda: own(*args)], "jax": [lambda: jax.block_until_ready(peer(*on_device))]}
     )
-    return f"{times['opgen'] * 1e3:.1f} | {times['jax'] * 1e3:.1f} | {times['jax'] / times['opgen']:.2f}x"
+    own_time, peer_time = times["opgen"] * 1e3, times["jax"] * 1e3
+    return f"{own_time:.1f} | {peer_time:.1f} | {peer_time / own_time:.2f}x"
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ GENERATOR = Path(__file__).parents[1] / "generator" / "opgen_build"
 NOTICE = "Written by scripts/fit_series.py. A polynomial has its lowest power first."
 EXP_REST = log(2) / 2 * mpf("1.01")  # an argument is reduced by a rounded quotient
 ANGLE_REST = pi / 4 * mpf("1.02")
-LARGEST_S = (sqrt(2) - 1) / (sqrt(2) + 1)
+TOP = ((sqrt(2) - 1) / (sqrt(2) + 1)) ** 2  # of s * s, where a logarithm is 2 atanh(s)
 DIGAMMA_ZERO = mp.findroot(mp.digamma, 1.46) - 1
 
 
@@ -52,23 +52,28 @@ def stirling_rest(x):
     return mp.loggamma(x) - (x - 0.5) * log(x) + x - log(2 * pi) / 2
 
 
+def digamma_rest(x):
+    return (log(x) - mp.digamma(x)) * x * x - x / 2
+
+
 # fmt: off
 # A function, its interval, and the number of terms for float32 and for float64.
 SERIES = {
     "EXP": (lambda r: mp.hyp1f1(1, 3, r) / 2, (-EXP_REST, EXP_REST), 5, 10),
-    "LOG": (of_root(lambda s: 2 * (mp.atanh(s) - s) / s**3), (0, LARGEST_S**2), 3, 7),
-    "LOG_TAIL": (of_root(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5), (0, LARGEST_S**2), 3, 8),
+    "LOG": (of_root(lambda s: 2 * (mp.atanh(s) - s) / s**3), (0, TOP), 3, 7),
+    "LOG_TAIL": (of_root(lambda s: 2 * (mp.atanh(s) - s) / s**5 - 2 / s**2 / 3), (0, TOP), 3, 8),
     "SINH": (of_root(lambda x: (mp.sinh(x) - x) / x**3), (0, 1), 3, 7),
     "SIN": (of_root(lambda x: (mp.sin(x) - x) / x**3), (0, ANGLE_REST**2), 3, 6),
     "COS": (of_root(lambda x: (mp.cos(x) - 1) / x**2), (0, ANGLE_REST**2), 4, 7),
     "ARCTAN": (of_root(lambda x: (mp.atan(x) - x) / x**3), (0, 1), 8, 20),
     "ARCSIN": (of_root(lambda x: (mp.asin(x) - x) / x**3), (0, 0.25), 5, 12),
+    "ERF": (lambda t: mp.erf(x := sqrt(t + 2)) / x, (-2, 2), 10, 17),
     "ERFCX": (unsqueezed(lambda x: (1 / erfcx(x) - 1) / (2 * x), 3), (-1, 1), 12, 27),
     "ERFINV": (lambda t: erfinv_ratio(t + 3), (-3, 3), 11, 24),
     "STIRLING": (of_inverse_root(lambda x: stirling_rest(x) * x), (0, 0.16), 4, 13),
-    "LGAMMA": (lambda t: mp.loggamma(2 + t) / t if abs(t) > 1e-30 else 1 - mp.euler, (-0.5, 0.5), 9, 18),
+    "LGAMMA": (lambda t: mp.loggamma(2 + t) / t if t else 1 - mp.euler, (-0.5, 0.5), 9, 18),
     "DIGAMMA": (lambda t: mp.digamma(t + 1.5) / (t + 0.5 - DIGAMMA_ZERO), (-0.5, 0.5), 10, 22),
-    "DIGAMMA_TAIL": (of_inverse_root(lambda x: (log(x) - mp.digamma(x)) * x * x - x / 2), (0, 0.25), 5, 17),
+    "DIGAMMA_TAIL": (of_inverse_root(digamma_rest), (0, 0.25), 5, 17),
     "I0": (of_root(lambda x: (besseli(0, x) - 1) / x**2), (0, 64), 10, 15),
     "I1": (of_root(lambda x: (besseli(1, x) / x - 0.5) / x**2), (0, 64), 9, 14),
     "I0_TAIL": (lambda t: ive(0, x := 16 / (t + 1)) * sqrt(x), (-1, 1), 6, 23),
@@ -90,9 +95,11 @@ TAILS = {
 
 
 def fitted(function, interval, count, weight=None):
-    """Through Chebyshev's points. With a weight for the errors, by least squares on more of them."""
+    """Through Chebyshev's points. With a weight for errors, by least squares on more of them."""
     (low, high), size = map(mpf, interval), 200 if weight else count
-    points = [low + (high - low) * mp.sinpi((k + 0.5) / mpf(2 * size)) ** 2 for k in range(size)]
+    points = [
+        (low + high + (low - high) * mp.cospi((k + 0.5) / mpf(size))) / 2 for k in range(size)
+    ]
     weights = [weight(x) if weight else 1 for x in points]
     rows = [[w * x**k for k in range(count)] for x, w in zip(points, weights, strict=True)]
     goals = [w * function(x) for x, w in zip(points, weights, strict=True)]
@@ -101,9 +108,7 @@ def fitted(function, interval, count, weight=None):
 
 def fitted_for_erf(last, count):
     """An error counts by what it does to erf."""
-    return fitted(
-        lambda x: log(erfc(x)) / x + 1, (0, last), count, lambda x: x * erfc(x) / mp.erf(x)
-    )
+    return fitted(lambda t: log(erfc(t + 2)), (0, last - 2), count, lambda t: erfc(t + 2))
 
 
 def in_parts(number, *digits):
@@ -119,7 +124,7 @@ def in_parts(number, *digits):
 def lists(is_wide):
     digits = 53 if is_wide else 24
     yield from ((name, fitted(f, at, counts[is_wide])) for name, (f, at, *counts) in SERIES.items())
-    yield "ERF", fitted_for_erf(*((6, 24) if is_wide else (4, 8)))
+    yield "ERF_TAIL", fitted_for_erf(*((6, 13) if is_wide else (4, 5)))
     yield "BERNOULLI", [mp.bernoulli(k) / mp.factorial(k) for k in range(2, 10 + 8 * is_wide, 2)]
     yield "HALF_PI", in_parts(pi / 2, *[digits] * 3)
     yield "HALF_PI_IN_SHORT_PARTS", in_parts(pi / 2, *[digits // 2] * 4, digits)

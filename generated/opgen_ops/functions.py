@@ -1798,31 +1798,18 @@ def _rint(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
 
 
 # numpy/reductions.yaml
-@rt.function_of(lambda: _ops._row_max)
-def _row_max(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
-    """The _row_max operator.
+@rt.function_of(lambda: _ops._row_extreme)
+def _row_extreme(x: rt.ArrayLike, sign: float = 1.0, *, out: rt.Array | None = None) -> rt.Array:
+    """The maximum for a sign of 1, and the minimum for -1.
 
     Args:
         x: tensor[..., n]
+        sign: float
 
     Returns:
         y: tensor[...]
     """
-    return _ops._row_max(x, out)
-
-
-# numpy/reductions.yaml
-@rt.function_of(lambda: _ops._row_min)
-def _row_min(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
-    """The _row_min operator.
-
-    Args:
-        x: tensor[..., n]
-
-    Returns:
-        y: tensor[...]
-    """
-    return _ops._row_min(x, out)
+    return _ops._row_extreme(x, sign, out)
 
 
 # numpy/reductions.yaml

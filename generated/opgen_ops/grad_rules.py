@@ -271,16 +271,10 @@ grad__reduced_loss = rt.TracedGrad()
 grad__rint = rt.NoGrad()
 
 # numpy/reductions.yaml
-grad__row_max_backward = rt.TracedGrad()
+grad__row_extreme_backward = rt.TracedGrad()
 
 # numpy/reductions.yaml
-grad__row_max_tangent = rt.TracedGrad()
-
-# numpy/reductions.yaml
-grad__row_min_backward = rt.TracedGrad()
-
-# numpy/reductions.yaml
-grad__row_min_tangent = rt.TracedGrad()
+grad__row_extreme_tangent = rt.TracedGrad()
 
 # numpy/reductions.yaml
 grad__row_prod_backward = rt.TracedGrad()
@@ -728,10 +722,7 @@ grad__add = rt.WrittenGrad(pullback__add)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arccos(_wanted, x, y, y_grad):
-    if x.dtype.kind == "c":
-        x_grad = -y_grad / np.sin(y)
-    else:
-        x_grad = -y_grad / np.sqrt((1.0 - x) * (1.0 + x))
+    x_grad = -y_grad / np.sin(y) if x.dtype.kind == "c" else -y_grad / np.sqrt((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -741,10 +732,7 @@ grad__arccos = rt.WrittenGrad(pullback__arccos)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arccosh(_wanted, x, y, y_grad):
-    if x.dtype.kind == "c":
-        x_grad = y_grad / np.sinh(y)
-    else:
-        x_grad = y_grad / np.sqrt(x - 1.0) / np.sqrt(x + 1.0)
+    x_grad = y_grad / np.sinh(y) if x.dtype.kind == "c" else y_grad / np.sqrt(x - 1.0) / np.sqrt(x + 1.0)
     return {"x": x_grad}
 
 
@@ -754,10 +742,7 @@ grad__arccosh = rt.WrittenGrad(pullback__arccosh)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arcsin(_wanted, x, y, y_grad):
-    if x.dtype.kind == "c":
-        x_grad = y_grad / np.cos(y)
-    else:
-        x_grad = y_grad / np.sqrt((1.0 - x) * (1.0 + x))
+    x_grad = y_grad / np.cos(y) if x.dtype.kind == "c" else y_grad / np.sqrt((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -767,10 +752,7 @@ grad__arcsin = rt.WrittenGrad(pullback__arcsin)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arcsinh(_wanted, x, y, y_grad):
-    if x.dtype.kind == "c":
-        x_grad = y_grad / np.cosh(y)
-    else:
-        x_grad = y_grad / np.hypot(x, 1.0)
+    x_grad = y_grad / np.cosh(y) if x.dtype.kind == "c" else y_grad / np.hypot(x, 1.0)
     return {"x": x_grad}
 
 
@@ -898,10 +880,7 @@ grad__concatenate = rt.WrittenGrad(pullback__concatenate)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__conjugate(_wanted, x, y, y_grad):
-    if x.dtype.kind == "c":
-        x_grad = np.conjugate(y_grad)
-    else:
-        x_grad = y_grad
+    x_grad = np.conjugate(y_grad) if x.dtype.kind == "c" else y_grad
     return {"x": x_grad}
 
 
@@ -1425,7 +1404,7 @@ grad__matmul = rt.WrittenGrad(pullback__matmul)
 def pullback__max(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.through_rows(ops._row_max, x, y_grad, axes)
+    x_grad = slopes.through_rows(ops._row_extreme, x, y_grad, axes)
     return {"x": x_grad}
 
 
@@ -1451,7 +1430,7 @@ grad__maximum = rt.WrittenGrad(pullback__maximum)
 def pullback__min(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.through_rows(ops._row_min, x, y_grad, axes)
+    x_grad = slopes.through_rows(lambda rows: ops._row_extreme(rows, -1), x, y_grad, axes)
     return {"x": x_grad}
 
 
@@ -2179,18 +2158,10 @@ grad__psi = rt.FormulaGrad(
 
 
 # numpy/reductions.yaml
-grad__row_max = rt.FormulaGrad(
-    lambda: _ops._row_max_backward,
+grad__row_extreme = rt.FormulaGrad(
+    lambda: _ops._row_extreme_backward,
     wrt=("x",),
-    tangent=lambda: _ops._row_max_tangent,
-)
-
-
-# numpy/reductions.yaml
-grad__row_min = rt.FormulaGrad(
-    lambda: _ops._row_min_backward,
-    wrt=("x",),
-    tangent=lambda: _ops._row_min_tangent,
+    tangent=lambda: _ops._row_extreme_tangent,
 )
 
 
@@ -2629,7 +2600,7 @@ grad__cross_rows = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__cross_rows,
             scalars=backward_scalars1__cross_rows,
-            native=_native["k_cross_rows_55c00c48f0"],
+            native=_native["k_cross_rows_6d0f4ee038"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -2639,7 +2610,7 @@ grad__cross_rows = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__cross_rows,
             scalars=tangent_scalars1__cross_rows,
-            native=_native["k_cross_rows_a1bdcbad54"],
+            native=_native["k_cross_rows_dd8ba933fb"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -3051,7 +3022,7 @@ grad__label_losses = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0__label_losses,
             scalars=backward_scalars1__label_losses,
-            native=_native["k_label_losses_d173026432"],
+            native=_native["k_label_losses_82ee14a0eb"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -3059,7 +3030,7 @@ grad__label_losses = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__label_losses,
             scalars=backward_scalars1__label_losses,
-            native=_native["k_label_losses_b0ec401d1d"],
+            native=_native["k_label_losses_ada0458228"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -3069,7 +3040,7 @@ grad__label_losses = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0__label_losses,
             scalars=tangent_scalars1__label_losses,
-            native=_native["k_label_losses_8d7b1ef9ce"],
+            native=_native["k_label_losses_60436dba6f"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -3077,7 +3048,7 @@ grad__label_losses = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__label_losses,
             scalars=tangent_scalars1__label_losses,
-            native=_native["k_label_losses_aa145717ea"],
+            native=_native["k_label_losses_ece458a59e"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -3343,7 +3314,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__running,
             scalars=backward_scalars1__running,
-            native=_native["k_running_8f47060935"],
+            native=_native["k_running_d67a0c4559"],
             dtypes=("float64", "float64", "float64", "float64"),
         ),
     ],
@@ -3353,7 +3324,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__running,
             scalars=tangent_scalars1__running,
-            native=_native["k_running_ca0cd74864"],
+            native=_native["k_running_1f23582539"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -3994,7 +3965,7 @@ grad__sampled = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__sampled,
             scalars=backward_scalars1__sampled,
-            native=_native["k_sampled_3583c8cdaa"],
+            native=_native["k_sampled_0e63cf20a4"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -4004,7 +3975,7 @@ grad__sampled = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__sampled,
             scalars=tangent_scalars1__sampled,
-            native=_native["k_sampled_33aff4adae"],
+            native=_native["k_sampled_324920f1bd"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -4815,7 +4786,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__segment_prod,
             scalars=backward_scalars1__segment_prod,
-            native=_native["k_segment_prod_f1ba400799"],
+            native=_native["k_segment_prod_326fb40dc2"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4823,7 +4794,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_prod,
             scalars=backward_scalars3__segment_prod,
-            native=_native["k_segment_prod_fb17dacded"],
+            native=_native["k_segment_prod_ca9a3fed13"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
         ),
     ],
@@ -4833,7 +4804,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__segment_prod,
             scalars=tangent_scalars1__segment_prod,
-            native=_native["k_segment_prod_b5abe20af8"],
+            native=_native["k_segment_prod_ce2446223a"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -4841,7 +4812,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__segment_prod,
             scalars=tangent_scalars3__segment_prod,
-            native=_native["k_segment_prod_c67759d000"],
+            native=_native["k_segment_prod_ef8e7c1f86"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
         ),
     ],
@@ -5815,7 +5786,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__segment_sum,
             scalars=backward_scalars1__segment_sum,
-            native=_native["k_segment_sum_cdd31cc117"],
+            native=_native["k_segment_sum_57ccd50265"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -5823,7 +5794,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_sum,
             scalars=backward_scalars3__segment_sum,
-            native=_native["k_segment_sum_f42f06fbf7"],
+            native=_native["k_segment_sum_a3fe7ca4a6"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
         ),
     ],
@@ -5833,7 +5804,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__segment_sum,
             scalars=tangent_scalars1__segment_sum,
-            native=_native["k_segment_sum_53ccefe39c"],
+            native=_native["k_segment_sum_8774b564d6"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -5841,7 +5812,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__segment_sum,
             scalars=tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_5d65ce5a1e"],
+            native=_native["k_segment_sum_740b4db9f5"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
         ),
     ],
@@ -5851,7 +5822,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy0__segment_sum,
             scalars=backward_tangent_scalars1__segment_sum,
-            native=_native["k_segment_sum_251146e4e2"],
+            native=_native["k_segment_sum_d07a5e4a40"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -5859,7 +5830,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy2__segment_sum,
             scalars=backward_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_43cd7aea8a"],
+            native=_native["k_segment_sum_34d444bee7"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64", "complex128", "complex128", "complex128", "float64"),
         ),
     ],
@@ -5869,7 +5840,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_tangent_numpy0__segment_sum,
             scalars=tangent_tangent_scalars1__segment_sum,
-            native=_native["k_segment_sum_1b89e62736"],
+            native=_native["k_segment_sum_c0a890143e"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -5877,7 +5848,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_tangent_numpy2__segment_sum,
             scalars=tangent_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_ae267905ec"],
+            native=_native["k_segment_sum_07df9f8af9"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128"),
         ),
     ],
@@ -8933,7 +8904,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_126eac7d16"],
+            native=_native["k_ctc_loss_v2_062670dcfe"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -8941,7 +8912,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_5b8d4772dd"],
+            native=_native["k_ctc_loss_v2_535f71d66e"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -8949,7 +8920,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_2d4f260681"],
+            native=_native["k_ctc_loss_v2_338f44c4b7"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -8957,7 +8928,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_1723a646b5"],
+            native=_native["k_ctc_loss_v2_450f654736"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],
@@ -8967,7 +8938,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_7795feed18"],
+            native=_native["k_ctc_loss_v2_59314f2e4b"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -8975,7 +8946,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_789ed5203e"],
+            native=_native["k_ctc_loss_v2_eb31b8fecb"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ),
         rt.Variant(
@@ -8983,7 +8954,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy3_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_df35afbfff"],
+            native=_native["k_ctc_loss_v2_b87cfef466"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
         rt.Variant(
@@ -8991,7 +8962,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy5_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_8acb3cb88c"],
+            native=_native["k_ctc_loss_v2_664216bbe0"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
         ),
     ],

@@ -1256,7 +1256,7 @@ def infer__rint(x):
 
 # numpy/reductions.yaml
 @rt.no_type_check
-def infer__row_max(x, n):
+def infer__row_extreme(x, sign, n):
     return rt.Inferred(
         rt.Result(),
         requires=(
@@ -1267,36 +1267,13 @@ def infer__row_max(x, n):
 
 # numpy/reductions.yaml
 @rt.no_type_check
-def infer__row_max_backward(x, y_cotangent, n):
+def infer__row_extreme_backward(x, sign, y_cotangent, n):
     return rt.Inferred(rt.Result(core=lambda: (n,)))
 
 
 # numpy/reductions.yaml
 @rt.no_type_check
-def infer__row_max_tangent(x, x_tangent, n):
-    return rt.Inferred(rt.Result())
-
-
-# numpy/reductions.yaml
-@rt.no_type_check
-def infer__row_min(x, n):
-    return rt.Inferred(
-        rt.Result(),
-        requires=(
-            (lambda: n > 0, "n > 0, since an empty row has no min"),
-        ),
-    )
-
-
-# numpy/reductions.yaml
-@rt.no_type_check
-def infer__row_min_backward(x, y_cotangent, n):
-    return rt.Inferred(rt.Result(core=lambda: (n,)))
-
-
-# numpy/reductions.yaml
-@rt.no_type_check
-def infer__row_min_tangent(x, x_tangent, n):
+def infer__row_extreme_tangent(x, sign, x_tangent, n):
     return rt.Inferred(rt.Result())
 
 

@@ -163,13 +163,7 @@ def numpy0__betaln(real: Any, a: Any, b: Any) -> Any:
 
 kernel__betaln = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__betaln,
-        native=_native["k_betaln_91479c03e2"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__betaln,
         native=_native["k_betaln_7a1b96c571"],
@@ -193,13 +187,7 @@ def numpy0__betaln_backward(
 
 kernel__betaln_backward = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__betaln_backward,
-        native=_native["k_betaln_backward_27539c767a"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__betaln_backward,
         native=_native["k_betaln_backward_b4b12281d2"],
@@ -218,13 +206,7 @@ def numpy0__betaln_slopes(real: Any, a: Any, b: Any) -> Any:
 
 kernel__betaln_slopes = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__betaln_slopes,
-        native=_native["k_betaln_slopes_6d9af1f21a"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__betaln_slopes,
         native=_native["k_betaln_slopes_cc78ea9719"],
@@ -248,14 +230,7 @@ def scalars1__betaln_tangent(a: Any, b: Any, a_tangent: Any, b_tangent: Any) -> 
 
 kernel__betaln_tangent = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__betaln_tangent,
-        scalars=scalars1__betaln_tangent,
-        native=_native["k_betaln_tangent_cafc800276"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__betaln_tangent,
         scalars=scalars1__betaln_tangent,
@@ -405,7 +380,7 @@ kernel__bin_counts = rt.LoopFormula(
         real="float64",
         numpy=numpy0__bin_counts,
         scalars=scalars1__bin_counts,
-        native=_native["k_bin_counts_07dc96850c"],
+        native=_native["k_bin_counts_6d778334f1"],
         dtypes=("float64", "float64", "float64", "int64"),
     ),
 )
@@ -608,7 +583,7 @@ kernel__cross_rows = rt.LoopFormula(
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars1__cross_rows,
-        native=_native["k_cross_rows_8df61a3687"],
+        native=_native["k_cross_rows_645bff304a"],
         dtypes=("int64", "int64", "int64"),
     ),
     rt.Variant(
@@ -616,7 +591,7 @@ kernel__cross_rows = rt.LoopFormula(
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars2__cross_rows,
-        native=_native["k_cross_rows_48854bcd7c"],
+        native=_native["k_cross_rows_708041d1d5"],
         dtypes=("float64", "float64", "float64"),
     ),
 )
@@ -743,63 +718,77 @@ kernel__distance_backward = rt.Formula(
 
 # math/vectors.yaml
 def numpy0__distance_slopes(real: Any, a: Any, b: Any, p: Any, d: Any) -> Any:
-    t0 = a - b
-    t1 = np.absolute(t0)
-    t2 = p == np.inf
-    t3 = 1 if t2 else p
-    t4 = real(t3)
-    t5 = np.max(t1, -1, keepdims=True)
-    t6 = np.logical_not(np.bool_(t2))
+    t0 = np.absolute(a - b)
+    t1 = p == np.inf
+    t2 = 1 if t1 else p
+    t3 = real(t2)
+    t4 = np.max(t0, -1, keepdims=True)
+    t5 = np.logical_not(np.bool_(t1))
     try:
-        t7 = 1 / (t3 if p != np.inf else 1)
+        t6 = 1 / (t2 if p != np.inf else 1)
     except (ArithmeticError, ValueError):
-        t7 = None
-    t11 = 1 if t7 is None else t7
-    t12 = real(t11)
-    t13 = t1 == 0.0
-    t14 = rt.row_sum(np.where(t13, 0.0, np.power(t1, t3)))
-    t15 = np.logical_or(p == 0, t14 == 0.0)
-    t16 = np.logical_not(t15)
-    t17 = np.logical_and(t6, t16)
-    t18 = np.logical_and(t7 is None, t17)
-    t19 = t1 == t5
-    t20 = np.logical_and(t6, t15)
-    t21 = np.logical_not(t13)
-    t22 = np.logical_and(t6, t21)
-    t23 = np.logical_and(t2, np.logical_or(t19, np.isnan(t5)))
-    t24 = np.logical_or(t23, t22)
-    t25 = np.isinf(1.0 / t14)
-    t26 = t4 < 0.0
-    t27 = t4 == 0.0
-    t28 = np.isinf(1.0 / t1)
-    t29 = t12 < 0.0
-    t30 = t12 == 0.0
-    t31 = np.logical_or(np.where(t20, np.bool_(True), False), np.where(t17, np.bool_(True) if t29 else np.where(t25, np.bool_(False), True) if t30 else np.bool_(True), False))
-    t32 = np.logical_or(np.where(t23, np.bool_(True), False), np.where(t22, np.where(t26, t31, np.where(t27, np.where(t28, False, t31), t31)), False))
-    t33 = np.where(t24, t32, False)
-    t34 = np.logical_and(t33, t24)
-    t35 = np.logical_and(t34, t22)
-    t36 = np.logical_and(np.any(t35, -1, keepdims=True), t17)
-    t37 = np.logical_or(t36, t16)
-    t38 = np.logical_or(np.logical_or(t36, t15), t37)
-    t39 = np.power(np.where(np.logical_or(t35, np.logical_and(t38, t21)), t1, 1.0), t3)
-    t40 = rt.row_sum(np.where(t13, 0.0, np.where(t38, t39, 1.0)))
-    t41 = np.power(np.where(t37, t40, 1.0), t11)
-    t42 = t5 if t2 else np.where(t15, t40, t41)
-    t43 = np.where(t35, t1, 1.0)
-    t44 = np.where(t19, 1.0 / rt.row_sum(np.where(t19, real(1.0), 0.0)), np.where(np.logical_and(t34, t23), t5, 1.0))
-    t45 = np.where(t36, t40, 1.0)
-    t46 = np.where(t36, t41, 1.0) * t11 / t45
-    t47 = np.where(t25, 0.0, np.where(t36, t46, 1.0)) if t30 else t11 * np.power(t45, t12 - 1.0)
-    t48 = np.where(t20, real(1.0), 0.0) + np.where(t17, t46 if t29 else t47, 0.0)
-    t49 = np.where(t35, t48, 1.0) * np.where(t35, t39, 1.0) * t3 / t43
-    t50 = np.where(t28, 0.0, np.where(t35, t49, 1.0)) if t27 else np.where(t35, t48 * t3, 1.0) * np.power(t43, t4 - 1.0)
-    t51 = (np.where(t23, t44, 0.0) + np.where(t22, t49 if t26 else t50, 0.0)) * np.sign(np.where(t34, t0, 1.0))
-    t52 = np.where(t33, np.where(t24, -t51, 0.0) + 0.0, -0.0)
-    t53 = np.where(t33, np.where(t24, t51, 0.0) + 0.0, -0.0)
-    if isinstance(t18, np.ndarray | np.generic) and t18.any():
+        t6 = None
+    t10 = 1 if t6 is None else t6
+    t11 = real(t10)
+    t12 = t0 == 0.0
+    t13 = rt.row_sum(np.where(t12, 0.0, np.power(t0, t2)))
+    t14 = np.logical_or(p == 0, t13 == 0.0)
+    t15 = np.logical_and(t5, np.logical_not(t14))
+    t16 = np.logical_and(t6 is None, t15)
+    t17 = t0 == t4
+    t18 = np.logical_and(t5, t14)
+    t19 = np.logical_not(t12)
+    t20 = np.logical_and(t5, t19)
+    t21 = np.logical_and(t1, np.logical_or(t17, np.isnan(t4)))
+    t22 = np.logical_or(t21, t20)
+    t23 = np.isinf(1.0 / t13)
+    t24 = t3 < 0.0
+    t25 = t3 == 0.0
+    t26 = np.isinf(1.0 / t0)
+    t27 = t11 < 0.0
+    t28 = t11 == 0.0
+    t29 = np.logical_or(np.where(t18, np.bool_(True), False), np.where(t15, np.bool_(True) if t27 else np.where(t23, np.bool_(False), True) if t28 else np.bool_(True), False))
+    t30 = np.logical_or(np.where(t21, np.bool_(True), False), np.where(t20, np.where(t24, t29, np.where(t25, np.where(t26, False, t29), t29)), False))
+    t31 = np.where(t22, t30, False)
+    t32 = np.logical_and(t31, t22)
+    t33 = np.logical_and(t32, t20)
+    t34 = np.logical_and(t33, np.logical_not(t24))
+    t35 = np.logical_and(t34, t25)
+    t36 = np.logical_and(t34, np.logical_not(t25))
+    t37 = np.any(t36, -1, keepdims=True)
+    t38 = np.logical_or(np.logical_and(t33, t24), np.logical_and(t35, np.logical_not(t26)))
+    t39 = np.logical_and(np.logical_or(t37, np.any(t38, -1, keepdims=True)), t15)
+    t40 = np.logical_and(t39, np.logical_not(t27))
+    t41 = np.logical_and(t40, t28)
+    t42 = np.logical_and(t40, np.logical_not(t28))
+    t43 = np.logical_or(np.logical_and(t39, t27), np.logical_and(t41, np.logical_not(t23)))
+    t44 = np.logical_and(t32, t21)
+    t45 = np.logical_or(np.any(np.logical_and(t44, np.logical_not(t17)), -1, keepdims=True), t1)
+    t46 = np.logical_or(t43, t15)
+    t47 = np.logical_or(np.logical_or(np.logical_or(t43, t42), t18), t46)
+    t48 = np.logical_or(t38, np.logical_and(t47, t19))
+    t49 = np.logical_or(np.logical_or(np.logical_or(t38, t36), t45), t48)
+    t50 = np.logical_or(t32, t49)
+    t51 = np.where(t50, a, 1.0) - np.where(t50, b, 1.0)
+    t52 = np.absolute(np.where(t49, t51, 1.0))
+    t53 = np.power(np.where(t48, t52, 1.0), t2)
+    t54 = rt.row_sum(np.where(t12, 0.0, np.where(t47, t53, 1.0)))
+    t55 = np.max(np.where(t45, t52, 1.0), -1, keepdims=True)
+    t56 = np.power(np.where(t46, t54, 1.0), t10)
+    t57 = t55 if t1 else np.where(t14, t54, t56)
+    t58 = np.where(t21, np.where(t17, 1.0 / rt.row_sum(np.where(t17, real(1.0), 0.0)), np.where(t44, t55, 1.0)), 0.0)
+    t59 = np.where(t43, t56, 1.0) * t10 / np.where(t43, t54, 1.0)
+    t60 = np.where(t23, 0.0, np.where(t41, t59, 1.0)) if t28 else t10 * np.power(np.where(t42, t54, 1.0), t11 - 1.0)
+    t61 = np.where(t18, real(1.0), 0.0) + np.where(t15, np.where(t39, t59, 1.0) if t27 else t60, 0.0)
+    t62 = np.where(t38, t61, 1.0) * np.where(t38, t53, 1.0) * t2 / np.where(t38, t52, 1.0)
+    t63 = np.where(t36, np.where(t37, t61, 1.0) * t2, 1.0) * np.power(np.where(t36, t52, 1.0), t3 - 1.0)
+    t64 = np.where(t20, np.where(t33, t62, 1.0) if t24 else np.where(t26, 0.0, np.where(t35, t62, 1.0)) if t25 else t63, 0.0)
+    t65 = (t58 + t64) * np.sign(np.where(t32, t51, 1.0))
+    t66 = np.where(t31, np.where(t22, -t65, 0.0) + 0.0, -0.0)
+    t67 = np.where(t31, np.where(t22, t65, 0.0) + 0.0, -0.0)
+    if isinstance(t16, np.ndarray | np.generic) and t16.any():
         raise ValueError("division by zero, computing with its attributes")
-    return (t42, t53, t52)
+    return (t57, t67, t66)
 
 
 kernel__distance_slopes = rt.Formula(
@@ -959,19 +948,23 @@ def numpy0__distance_without_powers_slopes(real: Any, a: Any, b: Any, p: Any, d:
     t5 = np.logical_not(t2)
     t6 = np.logical_or(np.where(t5, np.bool_(True), False), np.where(t2, np.bool_(True), False))
     t7 = np.logical_or(t6 if t3 else np.bool_(False), t6 if t0 else np.bool_(False))
-    t8 = np.logical_or(np.logical_and(t7, t2), t2)
-    t9 = np.logical_or(t5, t8)
-    t10 = np.logical_or(t7, t9)
-    t11 = np.where(t10, a, 1.0) - np.where(t10, b, 1.0)
-    t12 = np.where(t9, t11, 1.0)
-    t13 = rt.row_sum(t12 * t12 if t0 else np.absolute(t12))
-    t14 = np.sqrt(np.where(t8, t13, 1.0))
-    t15 = np.where(t2, t14, t13)
-    t16 = np.where(t7, t11, 1.0)
-    t17 = np.where(t5, real(1.0), 0.0) + np.where(t2, real(0.5), 0.0) / np.where(t2, np.where(t7, t14, 1.0), 1.0)
-    t18 = (t17 * np.sign(t16) if t3 else t4) + ((t17 + t17) * t16 if t0 else t4)
-    t19 = np.where(t7, t18 + 0.0, -0.0)
-    return (t15, t19)
+    t8 = np.logical_and(t7, t0)
+    t9 = np.logical_and(t7, t3)
+    t10 = np.logical_or(np.logical_and(t7, t2), t2)
+    t11 = np.logical_or(t5, t10)
+    t12 = np.logical_and(t11, t0)
+    t13 = np.logical_and(t11, t3)
+    t14 = np.logical_or(np.logical_or(t7, t13), t12)
+    t15 = np.where(t14, a, 1.0) - np.where(t14, b, 1.0)
+    t16 = np.where(t12, t15, 1.0)
+    t17 = rt.row_sum(t16 * t16 if t0 else np.absolute(np.where(t13, t15, 1.0)))
+    t18 = np.sqrt(np.where(t10, t17, 1.0))
+    t19 = np.where(t2, t18, t17)
+    t20 = np.where(t5, real(1.0), 0.0) + np.where(t2, real(0.5), 0.0) / np.where(t2, np.where(t7, t18, 1.0), 1.0)
+    t21 = np.where(t8, t20, 1.0)
+    t22 = (np.where(t9, t20, 1.0) * np.sign(np.where(t9, t15, 1.0)) if t3 else t4) + ((t21 + t21) * np.where(t8, t15, 1.0) if t0 else t4)
+    t23 = np.where(t7, t22 + 0.0, -0.0)
+    return (t19, t23)
 
 
 def scalars1__distance_without_powers_slopes(a: Any, b: Any, p: Any, d: Any) -> Any:
@@ -1002,21 +995,24 @@ def numpy0__distance_without_powers_tangent(
     t0 = p == 2
     t1 = a - b
     t2 = np.logical_and(t0, rt.row_sum(t1 * t1 if t0 else np.absolute(t1)) != 0.0)
-    t3 = rt.spread(real(0.0), d)
-    t4 = b_tangent is not None
-    t5 = np.logical_or(np.bool_(a_tangent is not None), t4)
-    t6 = np.logical_and(t5, t2)
-    t7 = np.logical_and(t6, t2)
-    t8 = np.logical_or(t5, t7)
-    t9 = np.where(t8, a, 1.0) - np.where(t8, b, 1.0)
-    t10 = np.where(t7, t9, 1.0)
-    t11 = np.where(t2, np.sqrt(rt.row_sum(t10 * t10 if t0 else np.absolute(t10))), 1.0)
-    t12 = np.where(t5, t9, 1.0)
-    t13 = np.where(t5, np.zeros(d, real) if a_tangent is None else a_tangent, 1.0) + (-np.where(t5, np.zeros(d, real) if b_tangent is None else b_tangent, 1.0) if t4 else t3)
-    t14 = rt.row_sum(t13 * t12) if np.logical_and(t5, t0) else real(0.0)
-    t15 = t13 * np.sign(t12) if np.logical_and(t5, np.logical_not(np.bool_(t0))) else t3
-    t16 = t14 + t14 + rt.row_sum(t15)
-    return (np.where(t6, np.where(t6, t16, 1.0) / t11 * 0.5, 0.0) + np.where(np.logical_and(t5, np.logical_not(t2)), t16, 0.0),)
+    t3 = np.logical_not(np.bool_(t0))
+    t4 = rt.spread(real(0.0), d)
+    t5 = b_tangent is not None
+    t6 = np.logical_or(np.bool_(a_tangent is not None), t5)
+    t7 = np.logical_and(t6, t0)
+    t8 = np.logical_and(t6, t3)
+    t9 = np.logical_and(t6, t2)
+    t10 = np.logical_and(t9, t2)
+    t11 = np.logical_and(t10, t0)
+    t12 = np.logical_and(t10, t3)
+    t13 = np.logical_or(np.logical_or(np.logical_or(np.logical_and(t6, t8), np.logical_and(t6, t7)), t12), t11)
+    t14 = np.where(t13, a, 1.0) - np.where(t13, b, 1.0)
+    t15 = np.where(t11, t14, 1.0)
+    t16 = np.sqrt(rt.row_sum(t15 * t15 if t0 else np.absolute(np.where(t12, t14, 1.0))))
+    t17 = (np.zeros(d, real) if a_tangent is None else a_tangent) + (-(np.zeros(d, real) if b_tangent is None else b_tangent) if t5 else t4)
+    t18 = rt.row_sum(t17 * t14) if t7 else real(0.0)
+    t19 = t18 + t18 + rt.row_sum(t17 * np.sign(t14) if t8 else t4)
+    return (np.where(t9, np.where(t9, t19, 1.0) / np.where(t2, t16, 1.0) * 0.5, 0.0) + np.where(np.logical_and(t6, np.logical_not(t2)), t19, 0.0),)
 
 
 def scalars1__distance_without_powers_tangent(
@@ -1223,13 +1219,7 @@ def numpy0__erfcx(real: Any, x: Any) -> Any:
 
 kernel__erfcx = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__erfcx,
-        native=_native["k_erfcx_fd8c85b674"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__erfcx,
         native=_native["k_erfcx_6400425daf"],
@@ -1243,8 +1233,7 @@ def numpy0__erfcx_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> 
 
 
 kernel__erfcx_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfcx_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfcx_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__erfcx_backward),
 )
 
 
@@ -1269,8 +1258,7 @@ def numpy0__erfcx_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__erfcx_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfcx_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfcx_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__erfcx_slopes),
 )
 
 
@@ -1294,8 +1282,7 @@ def numpy0__erfcx_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__erfcx_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfcx_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfcx_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__erfcx_tangent),
 )
 
 
@@ -1306,13 +1293,7 @@ def numpy0__erfinv(real: Any, x: Any) -> Any:
 
 kernel__erfinv = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__erfinv,
-        native=_native["k_erfinv_5df0350ce9"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__erfinv,
         native=_native["k_erfinv_01ef49dee9"],
@@ -1326,8 +1307,7 @@ def numpy0__erfinv_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) ->
 
 
 kernel__erfinv_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfinv_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfinv_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__erfinv_backward),
 )
 
 
@@ -1345,8 +1325,7 @@ def numpy0__erfinv_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__erfinv_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfinv_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfinv_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__erfinv_slopes),
 )
 
 
@@ -1363,8 +1342,7 @@ def numpy0__erfinv_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__erfinv_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__erfinv_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfinv_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__erfinv_tangent),
 )
 
 
@@ -1593,13 +1571,7 @@ def numpy0__gamma(real: Any, x: Any) -> Any:
 
 kernel__gamma = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__gamma,
-        native=_native["k_gamma_8b13dbd296"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__gamma,
         native=_native["k_gamma_13ba5a91b2"],
@@ -1613,8 +1585,7 @@ def numpy0__gamma_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> 
 
 
 kernel__gamma_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gamma_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gamma_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__gamma_backward),
 )
 
 
@@ -1626,8 +1597,7 @@ def numpy0__gamma_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__gamma_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gamma_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gamma_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__gamma_slopes),
 )
 
 
@@ -1637,8 +1607,7 @@ def numpy0__gamma_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__gamma_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gamma_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gamma_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__gamma_tangent),
 )
 
 
@@ -1649,13 +1618,7 @@ def numpy0__gammaln(real: Any, x: Any) -> Any:
 
 kernel__gammaln = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__gammaln,
-        native=_native["k_gammaln_316eda07b5"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__gammaln,
         native=_native["k_gammaln_8143bcb677"],
@@ -1669,8 +1632,7 @@ def numpy0__gammaln_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -
 
 
 kernel__gammaln_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gammaln_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gammaln_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__gammaln_backward),
 )
 
 
@@ -1682,8 +1644,7 @@ def numpy0__gammaln_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__gammaln_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gammaln_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gammaln_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__gammaln_slopes),
 )
 
 
@@ -1693,8 +1654,7 @@ def numpy0__gammaln_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__gammaln_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__gammaln_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__gammaln_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__gammaln_tangent),
 )
 
 
@@ -1746,13 +1706,7 @@ def numpy0__i0e(real: Any, x: Any) -> Any:
 
 
 kernel__i0e = rt.Formula(
-    rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__i0e,
-        native=_native["k_i0e_21ffde845d"],
-    ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i0e, native=_native["k_i0e_4fa99d46d2"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i0e, native=_native["k_i0e_4fa99d46d2"]),
 )
 
 
@@ -1762,8 +1716,7 @@ def numpy0__i0e_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> An
 
 
 kernel__i0e_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i0e_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i0e_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i0e_backward),
 )
 
 
@@ -1795,8 +1748,7 @@ def numpy0__i0e_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__i0e_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i0e_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i0e_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i0e_slopes),
 )
 
 
@@ -1827,8 +1779,7 @@ def numpy0__i0e_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__i0e_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i0e_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i0e_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i0e_tangent),
 )
 
 
@@ -1838,13 +1789,7 @@ def numpy0__i1e(real: Any, x: Any) -> Any:
 
 
 kernel__i1e = rt.Formula(
-    rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__i1e,
-        native=_native["k_i1e_4a7cd2ac0c"],
-    ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e, native=_native["k_i1e_a092f2193c"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i1e, native=_native["k_i1e_a092f2193c"]),
 )
 
 
@@ -1854,8 +1799,7 @@ def numpy0__i1e_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> An
 
 
 kernel__i1e_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i1e_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i1e_backward),
 )
 
 
@@ -1894,8 +1838,7 @@ def numpy0__i1e_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__i1e_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i1e_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i1e_slopes),
 )
 
 
@@ -1932,8 +1875,7 @@ def numpy0__i1e_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__i1e_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__i1e_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__i1e_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i1e_tangent),
 )
 
 
@@ -2023,27 +1965,35 @@ def numpy0__in_pixels_slopes(
     align_corners: Any,
 ) -> Any:
     t0 = size - 1
-    t1 = t0 if align_corners else size
-    t2 = padding_mode == "reflection"
-    t3 = padding_mode != "zeros"
-    t4 = np.logical_not(np.bool_(t3))
-    t5 = (coordinate + 1.0) / 2.0
-    t6 = t5 - 2.0 * np.rint(t5 / 2.0)
-    t7 = (0 if align_corners else -0.5) + (np.absolute(t6) if t2 else t5) * t1
-    t8 = np.maximum(t7, 0.0)
-    t9 = np.minimum(t8, t0) if t3 else t7
-    t10 = np.logical_and(np.logical_and(t3, np.logical_not(t8 > t0)), np.logical_not(t7 < 0.0))
-    t11 = np.logical_or(t4, t10)
-    t12 = np.logical_and(t11, t2)
-    t13 = np.logical_and(t11, np.logical_not(np.bool_(t2)))
-    t14 = np.where(t8 == t0, real(0.5), 1.0)
-    t15 = np.logical_or(np.bool_(True) if t4 else np.bool_(False), np.where(t10, np.bool_(True), False))
-    t16 = (real(1.0) if t4 else real(0.0)) + np.where(t10, np.where(t7 == 0.0, 0.5 * t14, t14), 0.0)
-    t17 = t16 * t1
-    t18 = np.where(t11, np.logical_or(np.where(t13, t15, False), np.where(t12, t15, False)), False)
-    t19 = np.where(t12, t17 * np.sign(np.where(np.logical_and(np.logical_and(t18, t11), t12), t6, 1.0)), 0.0)
-    t20 = np.where(t18, np.where(t11, (np.where(t13, t17, 0.0) + t19) / 2.0, 0.0) + 0.0, -0.0)
-    return (t9, t20)
+    t1 = 0 if align_corners else -0.5
+    t2 = t0 if align_corners else size
+    t3 = padding_mode == "reflection"
+    t4 = padding_mode != "zeros"
+    t5 = np.logical_not(np.bool_(t4))
+    t6 = np.logical_not(np.bool_(t3))
+    t7 = (coordinate + 1.0) / 2.0
+    t8 = np.absolute(t7 - 2.0 * np.rint(t7 / 2.0)) if t3 else t7
+    t9 = t1 + t8 * t2
+    t10 = np.maximum(t9, 0.0)
+    t11 = np.logical_and(np.logical_and(t4, np.logical_not(t10 > t0)), np.logical_not(t9 < 0.0))
+    t12 = np.logical_or(t5, t11)
+    t13 = np.logical_and(t12, t3)
+    t14 = np.logical_and(t12, t6)
+    t15 = np.where(t10 == t0, real(0.5), 1.0)
+    t16 = np.logical_or(np.bool_(True) if t5 else np.bool_(False), np.where(t11, np.bool_(True), False))
+    t17 = (real(1.0) if t5 else real(0.0)) + np.where(t11, np.where(t9 == 0.0, 0.5 * t15, t15), 0.0)
+    t18 = t17 * t2
+    t19 = np.where(t12, np.logical_or(np.where(t14, t16, False), np.where(t13, t16, False)), False)
+    t20 = np.logical_and(np.logical_and(t19, t12), t13)
+    t21 = np.logical_or(t20, t3)
+    t22 = (np.where(np.logical_or(t6, t21), coordinate, 1.0) + 1.0) / 2.0
+    t23 = np.where(t21, t22, 1.0)
+    t24 = t23 - 2.0 * np.rint(t23 / 2.0)
+    t25 = t1 + (np.absolute(t24) if t3 else t22) * t2
+    t26 = np.minimum(np.maximum(t25, 0.0), t0) if t4 else t25
+    t27 = np.where(t14, t18, 0.0) + np.where(t13, t18 * np.sign(np.where(t20, t24, 1.0)), 0.0)
+    t28 = np.where(t19, np.where(t12, t27 / 2.0, 0.0) + 0.0, -0.0)
+    return (t26, t28)
 
 
 kernel__in_pixels_slopes = rt.Formula(
@@ -2126,8 +2076,7 @@ def numpy0__j0(real: Any, x: Any) -> Any:
 
 
 kernel__j0 = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j0, native=_native["k_j0_3bc780d58f"]),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j0, native=_native["k_j0_2e8042a95f"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j0, native=_native["k_j0_2e8042a95f"]),
 )
 
 
@@ -2137,8 +2086,7 @@ def numpy0__j0_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any
 
 
 kernel__j0_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j0_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j0_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j0_backward),
 )
 
 
@@ -2150,8 +2098,7 @@ def numpy0__j0_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__j0_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j0_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j0_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j0_slopes),
 )
 
 
@@ -2161,8 +2108,7 @@ def numpy0__j0_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__j0_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j0_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j0_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j0_tangent),
 )
 
 
@@ -2172,8 +2118,7 @@ def numpy0__j1(real: Any, x: Any) -> Any:
 
 
 kernel__j1 = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1, native=_native["k_j1_e360eec810"]),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1, native=_native["k_j1_d3e92749ab"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j1, native=_native["k_j1_d3e92749ab"]),
 )
 
 
@@ -2183,8 +2128,7 @@ def numpy0__j1_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> Any
 
 
 kernel__j1_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j1_backward),
 )
 
 
@@ -2204,8 +2148,7 @@ def numpy0__j1_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__j1_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j1_slopes),
 )
 
 
@@ -2224,8 +2167,7 @@ def numpy0__j1_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__j1_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__j1_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__j1_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j1_tangent),
 )
 
 
@@ -2579,7 +2521,7 @@ kernel__label_losses = rt.LoopFormula(
         real="float32",
         numpy=numpy0__label_losses,
         scalars=scalars1__label_losses,
-        native=_native["k_label_losses_67e409f3cc"],
+        native=_native["k_label_losses_06ce521a38"],
         dtypes=("float32", "int64", "float32", "float32", "float32"),
     ),
     rt.Variant(
@@ -2587,7 +2529,7 @@ kernel__label_losses = rt.LoopFormula(
         real="float64",
         numpy=numpy2__label_losses,
         scalars=scalars1__label_losses,
-        native=_native["k_label_losses_d3aa8210dd"],
+        native=_native["k_label_losses_3f1294670e"],
         dtypes=("float64", "int64", "float64", "float64", "float64"),
     ),
 )
@@ -2816,13 +2758,7 @@ def numpy0__log_ndtr(real: Any, x: Any) -> Any:
 
 kernel__log_ndtr = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__log_ndtr,
-        native=_native["k_log_ndtr_6b69454bfd"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__log_ndtr,
         native=_native["k_log_ndtr_1341b3da28"],
@@ -2836,8 +2772,7 @@ def numpy0__log_ndtr_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) 
 
 
 kernel__log_ndtr_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__log_ndtr_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__log_ndtr_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__log_ndtr_backward),
 )
 
 
@@ -2851,8 +2786,7 @@ def numpy0__log_ndtr_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__log_ndtr_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__log_ndtr_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__log_ndtr_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__log_ndtr_slopes),
 )
 
 
@@ -2865,8 +2799,7 @@ def numpy0__log_ndtr_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__log_ndtr_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__log_ndtr_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__log_ndtr_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__log_ndtr_tangent),
 )
 
 
@@ -3058,13 +2991,7 @@ def numpy0__logit(real: Any, x: Any) -> Any:
 
 kernel__logit = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__logit,
-        native=_native["k_logit_5adcf48400"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__logit,
         native=_native["k_logit_11b014c77e"],
@@ -3078,8 +3005,7 @@ def numpy0__logit_backward(real: Any, x: Any, y_cotangent: Any) -> Any:
 
 
 kernel__logit_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__logit_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__logit_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__logit_backward),
 )
 
 
@@ -3089,8 +3015,7 @@ def numpy0__logit_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__logit_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__logit_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__logit_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__logit_tangent),
 )
 
 
@@ -3188,13 +3113,7 @@ def numpy0__ndtr(real: Any, x: Any) -> Any:
 
 
 kernel__ndtr = rt.Formula(
-    rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__ndtr,
-        native=_native["k_ndtr_75e917ce49"],
-    ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtr, native=_native["k_ndtr_af96513fb1"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtr, native=_native["k_ndtr_af96513fb1"]),
 )
 
 
@@ -3204,8 +3123,7 @@ def numpy0__ndtr_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> A
 
 
 kernel__ndtr_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtr_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtr_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtr_backward),
 )
 
 
@@ -3217,8 +3135,7 @@ def numpy0__ndtr_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__ndtr_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtr_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtr_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtr_slopes),
 )
 
 
@@ -3228,8 +3145,7 @@ def numpy0__ndtr_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__ndtr_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtr_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtr_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtr_tangent),
 )
 
 
@@ -3240,13 +3156,7 @@ def numpy0__ndtri(real: Any, x: Any) -> Any:
 
 kernel__ndtri = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__ndtri,
-        native=_native["k_ndtri_fec0301ecb"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__ndtri,
         native=_native["k_ndtri_d235cd3da7"],
@@ -3260,8 +3170,7 @@ def numpy0__ndtri_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> 
 
 
 kernel__ndtri_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtri_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtri_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtri_backward),
 )
 
 
@@ -3278,8 +3187,7 @@ def numpy0__ndtri_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__ndtri_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtri_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtri_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtri_slopes),
 )
 
 
@@ -3296,8 +3204,7 @@ def numpy0__ndtri_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__ndtri_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__ndtri_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__ndtri_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtri_tangent),
 )
 
 
@@ -3414,7 +3321,7 @@ kernel__picked = rt.LoopFormula(
         real="float32",
         numpy=numpy0__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_f5eaec5d23"],
+        native=_native["k_picked_4f7b9a2142"],
         dtypes=("float32", "int64", "float32"),
         shared=(1,),
     ),
@@ -3423,7 +3330,7 @@ kernel__picked = rt.LoopFormula(
         real="float64",
         numpy=numpy2__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_09ed45e653"],
+        native=_native["k_picked_92e652658a"],
         dtypes=("float64", "int64", "float64"),
         shared=(1,),
     ),
@@ -3437,13 +3344,7 @@ def numpy0__polygamma(real: Any, a: Any, b: Any) -> Any:
 
 kernel__polygamma = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__polygamma,
-        native=_native["k_polygamma_81fc45a50d"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__polygamma,
         native=_native["k_polygamma_e1aaf84ff7"],
@@ -3458,8 +3359,7 @@ def numpy0__polygamma_backward(real: Any, a: Any, b: Any, slope0: Any, y_cotange
 
 
 kernel__polygamma_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__polygamma_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__polygamma_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__polygamma_backward),
 )
 
 
@@ -3471,8 +3371,7 @@ def numpy0__polygamma_slopes(real: Any, a: Any, b: Any) -> Any:
 
 
 kernel__polygamma_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__polygamma_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__polygamma_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__polygamma_slopes),
 )
 
 
@@ -3482,8 +3381,7 @@ def numpy0__polygamma_tangent(real: Any, a: Any, b: Any, a_tangent: Any, b_tange
 
 
 kernel__polygamma_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__polygamma_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__polygamma_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__polygamma_tangent),
 )
 
 
@@ -3523,13 +3421,7 @@ def numpy0__psi(real: Any, x: Any) -> Any:
 
 
 kernel__psi = rt.Formula(
-    rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__psi,
-        native=_native["k_psi_f07b37f1a3"],
-    ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__psi, native=_native["k_psi_1338e69537"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__psi, native=_native["k_psi_1338e69537"]),
 )
 
 
@@ -3539,8 +3431,7 @@ def numpy0__psi_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any) -> An
 
 
 kernel__psi_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__psi_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__psi_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__psi_backward),
 )
 
 
@@ -3552,8 +3443,7 @@ def numpy0__psi_slopes(real: Any, x: Any) -> Any:
 
 
 kernel__psi_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__psi_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__psi_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__psi_slopes),
 )
 
 
@@ -3563,8 +3453,7 @@ def numpy0__psi_tangent(real: Any, x: Any, x_tangent: Any) -> Any:
 
 
 kernel__psi_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__psi_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__psi_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__psi_tangent),
 )
 
 
@@ -3662,157 +3551,105 @@ kernel__rint = rt.NumpyBody(numpy__rint)
 
 
 # numpy/reductions.yaml
-def numpy0__row_max(real: Any, x: Any, n: Any) -> Any:
-    return (np.max(x, -1, keepdims=True),)
+def numpy0__row_extreme(real: Any, x: Any, sign: Any, n: Any) -> Any:
+    return (sign * np.max(sign * x, -1, keepdims=True),)
 
 
-kernel__row_max = rt.Formula(
+def scalars1__row_extreme(x: Any, sign: Any, n: Any) -> Any:
+    return (float(sign),)
+
+
+kernel__row_extreme = rt.Formula(
     rt.Variant(
         rows=(0, 1, 2),
         real="float32",
-        numpy=numpy0__row_max,
-        native=_native["k_row_max_a0a577f50e"],
+        numpy=numpy0__row_extreme,
+        scalars=scalars1__row_extreme,
+        native=_native["k_row_extreme_91d9f6b3b2"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
-        numpy=numpy0__row_max,
-        native=_native["k_row_max_b6c8729484"],
+        numpy=numpy0__row_extreme,
+        scalars=scalars1__row_extreme,
+        native=_native["k_row_extreme_049a6d8efe"],
     ),
 )
 
 
 # numpy/reductions.yaml
-def numpy0__row_max_backward(real: Any, x: Any, y_cotangent: Any, n: Any) -> Any:
-    t0 = np.max(x, -1, keepdims=True)
-    t1 = x == t0
-    t2 = np.logical_or(t1, np.isnan(t0))
-    t3 = np.any(np.logical_and(t2, np.logical_not(t1)), -1, keepdims=True)
-    t4 = np.where(np.any(np.logical_and(t2, t1), -1, keepdims=True), y_cotangent, 1.0) / rt.row_sum(np.where(t1, real(1.0), 0.0))
-    t5 = np.where(t1, np.where(t2, t4, 1.0), np.where(t2, np.where(t3, y_cotangent, 1.0) * np.max(np.where(t3, x, 1.0), -1, keepdims=True), 1.0))
-    return (np.where(t2, t5, 0.0),)
+def numpy0__row_extreme_backward(real: Any, x: Any, sign: Any, y_cotangent: Any, n: Any) -> Any:
+    t0 = sign * x
+    t1 = np.max(t0, -1, keepdims=True)
+    t2 = t0 == t1
+    t3 = np.logical_or(t2, np.isnan(t1))
+    t4 = np.any(np.logical_and(t3, t2), -1, keepdims=True)
+    t5 = np.any(np.logical_and(t3, np.logical_not(t2)), -1, keepdims=True)
+    t6 = np.where(np.logical_or(t5, t4), y_cotangent, 1.0) * sign
+    t7 = np.where(t3, np.where(t5, t6, 1.0) * np.max(sign * np.where(t5, x, 1.0), -1, keepdims=True), 1.0)
+    t8 = np.where(t2, np.where(t3, np.where(t4, t6, 1.0) / rt.row_sum(np.where(t2, real(1.0), 0.0)), 1.0), t7)
+    return (np.where(t3, t8 * sign, 0.0),)
 
 
-kernel__row_max_backward = rt.Formula(
+def scalars1__row_extreme_backward(x: Any, sign: Any, y_cotangent: Any, n: Any) -> Any:
+    return (float(sign),)
+
+
+kernel__row_extreme_backward = rt.Formula(
     rt.Variant(
         rows=(0, 1, 2),
         real="float32",
-        numpy=numpy0__row_max_backward,
-        native=_native["k_row_max_backward_cae663e32b"],
+        numpy=numpy0__row_extreme_backward,
+        scalars=scalars1__row_extreme_backward,
+        native=_native["k_row_extreme_backward_12af1871e2"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
-        numpy=numpy0__row_max_backward,
-        native=_native["k_row_max_backward_9a1ddc485a"],
+        numpy=numpy0__row_extreme_backward,
+        scalars=scalars1__row_extreme_backward,
+        native=_native["k_row_extreme_backward_c06f3cd1a4"],
     ),
 )
 
 
 # numpy/reductions.yaml
-def numpy0__row_max_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
-    t0 = np.max(x, -1, keepdims=True)
-    t1 = x == t0
-    t2 = np.logical_or(t1, np.isnan(t0))
-    t3 = np.logical_and(t2, t1)
-    t4 = np.any(t3, -1, keepdims=True)
-    t5 = np.logical_and(t2, np.logical_not(t1))
-    t6 = np.any(t5, -1, keepdims=True)
-    t7 = rt.row_sum(np.where(t5, np.where(t6, x_tangent, 1.0), 0.0)) * np.max(np.where(t6, x, 1.0), -1, keepdims=True)
-    t8 = rt.row_sum(np.where(t3, np.where(t4, x_tangent, 1.0), 0.0)) / rt.row_sum(np.where(t1, real(1.0), 0.0))
-    return (np.where(t6, t7, 0.0) + np.where(t4, t8, 0.0),)
+def numpy0__row_extreme_tangent(real: Any, x: Any, sign: Any, x_tangent: Any, n: Any) -> Any:
+    t0 = sign * x
+    t1 = np.max(t0, -1, keepdims=True)
+    t2 = t0 == t1
+    t3 = np.logical_or(t2, np.isnan(t1))
+    t4 = np.logical_and(t3, t2)
+    t5 = np.any(t4, -1, keepdims=True)
+    t6 = np.logical_and(t3, np.logical_not(t2))
+    t7 = np.any(t6, -1, keepdims=True)
+    t8 = np.logical_or(t7, t5)
+    t9 = np.logical_and(t8, t5)
+    t10 = np.logical_and(t8, t7)
+    t11 = np.where(np.logical_or(np.logical_and(t10, t6), np.logical_and(t9, t4)), x_tangent, 1.0) * sign
+    t12 = rt.row_sum(np.where(t6, np.where(t10, t11, 1.0), 0.0)) * np.max(sign * np.where(t10, x, 1.0), -1, keepdims=True)
+    t13 = rt.row_sum(np.where(t4, np.where(t9, t11, 1.0), 0.0)) / rt.row_sum(np.where(t2, real(1.0), 0.0))
+    return (np.where(t8, (np.where(t7, t12, 0.0) + np.where(t5, t13, 0.0)) * sign, 0.0),)
 
 
-kernel__row_max_tangent = rt.Formula(
+def scalars1__row_extreme_tangent(x: Any, sign: Any, x_tangent: Any, n: Any) -> Any:
+    return (float(sign),)
+
+
+kernel__row_extreme_tangent = rt.Formula(
     rt.Variant(
         rows=(0, 1, 2),
         real="float32",
-        numpy=numpy0__row_max_tangent,
-        native=_native["k_row_max_tangent_b57c05c4a2"],
+        numpy=numpy0__row_extreme_tangent,
+        scalars=scalars1__row_extreme_tangent,
+        native=_native["k_row_extreme_tangent_56ebccc72b"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
-        numpy=numpy0__row_max_tangent,
-        native=_native["k_row_max_tangent_4add1a4870"],
-    ),
-)
-
-
-# numpy/reductions.yaml
-def numpy0__row_min(real: Any, x: Any, n: Any) -> Any:
-    return (np.min(x, -1, keepdims=True),)
-
-
-kernel__row_min = rt.Formula(
-    rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__row_min,
-        native=_native["k_row_min_8f138f36e1"],
-    ),
-    rt.Variant(
-        rows=(3,),
-        real="float64",
-        numpy=numpy0__row_min,
-        native=_native["k_row_min_a398e08a72"],
-    ),
-)
-
-
-# numpy/reductions.yaml
-def numpy0__row_min_backward(real: Any, x: Any, y_cotangent: Any, n: Any) -> Any:
-    t0 = np.min(x, -1, keepdims=True)
-    t1 = x == t0
-    t2 = np.logical_or(t1, np.isnan(t0))
-    t3 = np.any(np.logical_and(t2, np.logical_not(t1)), -1, keepdims=True)
-    t4 = np.where(np.any(np.logical_and(t2, t1), -1, keepdims=True), y_cotangent, 1.0) / rt.row_sum(np.where(t1, real(1.0), 0.0))
-    t5 = np.where(t1, np.where(t2, t4, 1.0), np.where(t2, np.where(t3, y_cotangent, 1.0) * np.min(np.where(t3, x, 1.0), -1, keepdims=True), 1.0))
-    return (np.where(t2, t5, 0.0),)
-
-
-kernel__row_min_backward = rt.Formula(
-    rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__row_min_backward,
-        native=_native["k_row_min_backward_ba2bc33b28"],
-    ),
-    rt.Variant(
-        rows=(3,),
-        real="float64",
-        numpy=numpy0__row_min_backward,
-        native=_native["k_row_min_backward_f26d2880d4"],
-    ),
-)
-
-
-# numpy/reductions.yaml
-def numpy0__row_min_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
-    t0 = np.min(x, -1, keepdims=True)
-    t1 = x == t0
-    t2 = np.logical_or(t1, np.isnan(t0))
-    t3 = np.logical_and(t2, t1)
-    t4 = np.any(t3, -1, keepdims=True)
-    t5 = np.logical_and(t2, np.logical_not(t1))
-    t6 = np.any(t5, -1, keepdims=True)
-    t7 = rt.row_sum(np.where(t5, np.where(t6, x_tangent, 1.0), 0.0)) * np.min(np.where(t6, x, 1.0), -1, keepdims=True)
-    t8 = rt.row_sum(np.where(t3, np.where(t4, x_tangent, 1.0), 0.0)) / rt.row_sum(np.where(t1, real(1.0), 0.0))
-    return (np.where(t6, t7, 0.0) + np.where(t4, t8, 0.0),)
-
-
-kernel__row_min_tangent = rt.Formula(
-    rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__row_min_tangent,
-        native=_native["k_row_min_tangent_1be5444dd0"],
-    ),
-    rt.Variant(
-        rows=(3,),
-        real="float64",
-        numpy=numpy0__row_min_tangent,
-        native=_native["k_row_min_tangent_3245163276"],
+        numpy=numpy0__row_extreme_tangent,
+        scalars=scalars1__row_extreme_tangent,
+        native=_native["k_row_extreme_tangent_47e428b8b5"],
     ),
 )
 
@@ -3824,13 +3661,7 @@ def numpy0__row_prod(real: Any, x: Any, n: Any) -> Any:
 
 kernel__row_prod = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__row_prod,
-        native=_native["k_row_prod_c76cdf0b5a"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__row_prod,
         native=_native["k_row_prod_036182958d"],
@@ -3845,13 +3676,7 @@ def numpy0__row_prod_backward(real: Any, x: Any, slope0: Any, y_cotangent: Any, 
 
 kernel__row_prod_backward = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__row_prod_backward,
-        native=_native["k_row_prod_backward_8b02e48dcd"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_backward,
         native=_native["k_row_prod_backward_b5a096591e"],
@@ -3861,44 +3686,6 @@ kernel__row_prod_backward = rt.Formula(
 
 # numpy/reductions.yaml
 def numpy0__row_prod_slopes(real: Any, x: Any, n: Any) -> Any:
-    t0 = np.prod(x, -1, keepdims=True)
-    t1 = np.isinf(x)
-    t2 = x == 0.0
-    t3 = np.where(t2, real(1.0), 0.0)
-    t4 = rt.row_sum(t3) - t3
-    t5 = t4 == 0.0
-    t6 = np.where(t2, 1.0, np.where(t1, np.sign(x), x))
-    t7 = np.prod(t6, -1, keepdims=True)
-    t8 = np.absolute(t7)
-    t9 = np.logical_and(t8 >= 1.1754943508222875e-38, t8 < np.inf)
-    t10 = np.sign(t6)
-    t11 = np.log(np.absolute(t6))
-    t12 = np.prod(t10, -1, keepdims=True) * t10 * np.exp(rt.row_sum(t11) - t11)
-    t13 = np.logical_and(t4 > 1.0, np.isnan(np.where(t9, t7 / t6, t12)))
-    t14 = np.where(t1, real(1.0), 0.0)
-    t15 = np.logical_not(t5)
-    t16 = np.logical_and(t15, np.logical_not(t13))
-    t17 = np.logical_or(t5, t16)
-    t18 = np.logical_and(t17, t9)
-    t19 = np.logical_and(t17, np.logical_not(t9))
-    t20 = np.any(t19, -1, keepdims=True)
-    t21 = np.logical_or(t19, t20)
-    t22 = np.any(t18, -1, keepdims=True)
-    t23 = np.logical_and(np.logical_or(np.logical_or(t21, t18), t22), np.logical_not(t2))
-    t24 = np.where(t2, 1.0, np.where(t1, np.sign(np.where(np.logical_and(t23, t1), x, 1.0)), np.where(t23, x, 1.0)))
-    t25 = np.where(t21, t24, 1.0)
-    t26 = np.sign(t25)
-    t27 = np.log(np.absolute(t25))
-    t28 = np.exp(np.where(t19, rt.row_sum(np.where(t20, t27, 1.0)), 1.0) - np.where(t19, t27, 1.0))
-    t29 = np.where(t19, np.prod(np.where(t20, t26, 1.0), -1, keepdims=True), 1.0) * np.where(t19, t26, 1.0) * t28
-    t30 = np.where(t9, np.where(t18, np.prod(np.where(t22, t24, 1.0), -1, keepdims=True), 1.0) / np.where(t18, t24, 1.0), t29)
-    t31 = np.where(np.any(t15, -1, keepdims=True), x, 1.0)
-    t32 = np.where(t13, 0.0, np.minimum(np.maximum(np.where(t16, t30, 1.0), -3.4028234663852886e+38), 3.4028234663852886e+38)) * np.where(t15, np.cumprod(np.concatenate([np.ones_like(t31[..., :1]), np.where(t31[..., :-1] == 0, t31[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t31[..., :1]), np.where(t31[..., :0:-1] == 0, t31[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
-    t33 = np.where(t5, t30, t32) * np.where(np.logical_and(t4 < 2.0, rt.row_sum(t14) > t14), real(np.inf), 1.0)
-    return (t0, t33)
-
-
-def numpy1__row_prod_slopes(real: Any, x: Any, n: Any) -> Any:
     t0 = np.prod(x, -1, keepdims=True)
     t1 = np.isinf(x)
     t2 = x == 0.0
@@ -3938,15 +3725,9 @@ def numpy1__row_prod_slopes(real: Any, x: Any, n: Any) -> Any:
 
 kernel__row_prod_slopes = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__row_prod_slopes,
-        native=_native["k_row_prod_slopes_7296b19f6c"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
-        numpy=numpy1__row_prod_slopes,
+        numpy=numpy0__row_prod_slopes,
         native=_native["k_row_prod_slopes_9b864bf3b8"],
     ),
 )
@@ -3954,43 +3735,6 @@ kernel__row_prod_slopes = rt.Formula(
 
 # numpy/reductions.yaml
 def numpy0__row_prod_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
-    t0 = np.isinf(x)
-    t1 = x == 0.0
-    t2 = np.where(t1, real(1.0), 0.0)
-    t3 = rt.row_sum(t2) - t2
-    t4 = t3 == 0.0
-    t5 = np.where(t1, 1.0, np.where(t0, np.sign(x), x))
-    t6 = np.prod(t5, -1, keepdims=True)
-    t7 = np.absolute(t6)
-    t8 = np.logical_and(t7 >= 1.1754943508222875e-38, t7 < np.inf)
-    t9 = np.sign(t5)
-    t10 = np.log(np.absolute(t5))
-    t11 = np.prod(t9, -1, keepdims=True) * t9 * np.exp(rt.row_sum(t10) - t10)
-    t12 = np.logical_and(t3 > 1.0, np.isnan(np.where(t8, t6 / t5, t11)))
-    t13 = np.where(t0, real(1.0), 0.0)
-    t14 = np.logical_not(t4)
-    t15 = np.logical_and(t14, np.logical_not(t12))
-    t16 = np.logical_or(t4, t15)
-    t17 = np.logical_and(t16, t8)
-    t18 = np.logical_and(t16, np.logical_not(t8))
-    t19 = np.any(t18, -1, keepdims=True)
-    t20 = np.logical_or(t18, t19)
-    t21 = np.any(t17, -1, keepdims=True)
-    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t1))
-    t23 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t22, t0), x, 1.0)), np.where(t22, x, 1.0)))
-    t24 = np.where(t20, t23, 1.0)
-    t25 = np.sign(t24)
-    t26 = np.log(np.absolute(t24))
-    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
-    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
-    t29 = np.where(t8, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
-    t30 = np.where(np.any(t14, -1, keepdims=True), x, 1.0)
-    t31 = np.where(t12, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -3.4028234663852886e+38), 3.4028234663852886e+38)) * np.where(t14, np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :-1] == 0, t30[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :0:-1] == 0, t30[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
-    t32 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
-    return (rt.row_sum(t32 * np.where(t4, t29, t31)),)
-
-
-def numpy1__row_prod_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
     t0 = np.isinf(x)
     t1 = x == 0.0
     t2 = np.where(t1, real(1.0), 0.0)
@@ -4029,15 +3773,9 @@ def numpy1__row_prod_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
 
 kernel__row_prod_tangent = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__row_prod_tangent,
-        native=_native["k_row_prod_tangent_9592fd8464"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
-        numpy=numpy1__row_prod_tangent,
+        numpy=numpy0__row_prod_tangent,
         native=_native["k_row_prod_tangent_b1185af0cb"],
     ),
 )
@@ -4141,7 +3879,7 @@ kernel__running = rt.LoopFormula(
         real="float64",
         numpy=numpy0__running,
         scalars=scalars1__running,
-        native=_native["k_running_6f16c0b409"],
+        native=_native["k_running_a375bc54e9"],
         dtypes=("int64", "int64"),
     ),
     rt.Variant(
@@ -4149,7 +3887,7 @@ kernel__running = rt.LoopFormula(
         real="float64",
         numpy=numpy2__running,
         scalars=scalars3__running,
-        native=_native["k_running_745eddd5a1"],
+        native=_native["k_running_28bbd0c02c"],
         dtypes=("float64", "float64"),
     ),
 )
@@ -4400,7 +4138,7 @@ kernel__sampled = rt.LoopFormula(
         real="float64",
         numpy=numpy0__sampled,
         scalars=scalars1__sampled,
-        native=_native["k_sampled_7e42a68320"],
+        native=_native["k_sampled_e5905f6b2b"],
         dtypes=("float64", "float64", "float64", "float64"),
     ),
 )
@@ -4556,7 +4294,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars1__segment_extreme,
-        native=_native["k_segment_extreme_10be1758c0"],
+        native=_native["k_segment_extreme_15fc18102e"],
         dtypes=("int64", "int64", "int64", "int64"),
     ),
     rt.Variant(
@@ -4564,7 +4302,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars2__segment_extreme,
-        native=_native["k_segment_extreme_2eca212a5b"],
+        native=_native["k_segment_extreme_3d5b874327"],
         dtypes=("uint64", "int64", "uint64", "uint64"),
     ),
     rt.Variant(
@@ -4572,7 +4310,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars2__segment_extreme,
-        native=_native["k_segment_extreme_d2f2a50318"],
+        native=_native["k_segment_extreme_1fbcaec0ff"],
         dtypes=("float64", "int64", "float64", "float64"),
     ),
 )
@@ -4982,7 +4720,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_prod,
         scalars=scalars1__segment_prod,
-        native=_native["k_segment_prod_00c330d4dd"],
+        native=_native["k_segment_prod_6a230f9630"],
         dtypes=("int64", "int64", "int64"),
     ),
     rt.Variant(
@@ -4990,7 +4728,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy2__segment_prod,
         scalars=scalars3__segment_prod,
-        native=_native["k_segment_prod_5236b65a61"],
+        native=_native["k_segment_prod_ee674a1455"],
         dtypes=("uint64", "int64", "uint64"),
     ),
     rt.Variant(
@@ -4998,7 +4736,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_prod,
         scalars=scalars3__segment_prod,
-        native=_native["k_segment_prod_e371153e1b"],
+        native=_native["k_segment_prod_2fe2394326"],
         dtypes=("float64", "int64", "float64"),
     ),
     rt.Variant(
@@ -5006,7 +4744,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy5__segment_prod,
         scalars=scalars6__segment_prod,
-        native=_native["k_segment_prod_6cd5cf0130"],
+        native=_native["k_segment_prod_5f6a201eda"],
         dtypes=("complex128", "int64", "complex128"),
     ),
 )
@@ -5275,7 +5013,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_dc52f6fe5b"],
+        native=_native["k_segment_sum_fc3153757d"],
         dtypes=("int64", "int64", "int64"),
     ),
     rt.Variant(
@@ -5283,7 +5021,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy2__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_0b79f36955"],
+        native=_native["k_segment_sum_3c70b21599"],
         dtypes=("uint64", "int64", "uint64"),
     ),
     rt.Variant(
@@ -5291,7 +5029,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy3__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_4863975cae"],
+        native=_native["k_segment_sum_07b97fb132"],
         dtypes=("float64", "int64", "float64"),
     ),
     rt.Variant(
@@ -5299,7 +5037,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_sum,
         scalars=scalars5__segment_sum,
-        native=_native["k_segment_sum_19d72aba1f"],
+        native=_native["k_segment_sum_22a57b8d44"],
         dtypes=("complex128", "int64", "complex128"),
     ),
 )
@@ -5618,17 +5356,17 @@ def numpy0__smooth_l1_terms_tangent(
     prediction_tangent: Any,
     target_tangent: Any,
 ) -> Any:
-    t0 = np.absolute(prediction - target) < beta
-    t1 = target_tangent is not None
-    t2 = np.logical_or(np.bool_(prediction_tangent is not None), t1)
-    t3 = np.logical_and(t2, np.logical_not(t0))
-    t4 = np.logical_and(t2, t0)
-    t5 = (prediction if t2 else real(1.0)) - (target if t2 else real(1.0))
-    t6 = np.where(t4, t5, 1.0)
-    t7 = ((real(0) if prediction_tangent is None else prediction_tangent) if t2 else real(1.0)) + (-((real(0) if target_tangent is None else target_tangent) if t2 else real(1.0)) if t1 else real(0.0))
-    t8 = np.where(t4, t7, 1.0)
-    t9 = np.where(t3, np.where(t3, t7, 1.0) * np.sign(np.where(t3, t5, 1.0)), 0.0) + np.where(t4, t8 / beta * (0.5 * t6), 0.0)
-    return (t9 + np.where(t4, t8 * 0.5 * (t6 / beta), 0.0),)
+    t0 = prediction - target
+    t1 = np.absolute(t0) < beta
+    t2 = target_tangent is not None
+    t3 = np.logical_or(np.bool_(prediction_tangent is not None), t2)
+    t4 = np.logical_and(t3, np.logical_not(t1))
+    t5 = np.logical_and(t3, t1)
+    t6 = (real(0) if prediction_tangent is None else prediction_tangent) + (-(real(0) if target_tangent is None else target_tangent) if t2 else real(0.0))
+    t7 = np.where(t5, t0, 1.0)
+    t8 = np.where(t5, t6, 1.0)
+    t9 = np.where(t4, np.where(t4, t6, 1.0) * np.sign(np.where(t4, t0, 1.0)), 0.0) + np.where(t5, t8 / beta * (0.5 * t7), 0.0)
+    return (t9 + np.where(t5, t8 * 0.5 * (t7 / beta), 0.0),)
 
 
 def scalars1__smooth_l1_terms_tangent(
@@ -5855,13 +5593,7 @@ def numpy0__xlog1py(real: Any, a: Any, b: Any) -> Any:
 
 kernel__xlog1py = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__xlog1py,
-        native=_native["k_xlog1py_ff503a27ea"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__xlog1py,
         native=_native["k_xlog1py_a35960f639"],
@@ -5887,8 +5619,7 @@ def numpy0__xlog1py_backward(
 
 
 kernel__xlog1py_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlog1py_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlog1py_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__xlog1py_backward),
 )
 
 
@@ -5907,23 +5638,22 @@ def numpy0__xlog1py_slopes(real: Any, a: Any, b: Any) -> Any:
 
 
 kernel__xlog1py_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlog1py_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlog1py_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__xlog1py_slopes),
 )
 
 
 # numpy/special.yaml
 def numpy0__xlog1py_tangent(real: Any, a: Any, b: Any, a_tangent: Any, b_tangent: Any) -> Any:
     t0 = np.logical_and(a == 0.0, np.logical_or(b <= -1.0, b == np.inf))
-    t1 = np.where(t0, 0.0, b)
+    t1 = a_tangent is not None
     t2 = np.logical_and(b_tangent is not None, np.logical_not(t0))
-    t3 = np.where(t2, real(0) if b_tangent is None else b_tangent, 1.0) / (1.0 + np.where(t2, t1, 1.0)) * np.where(t2, a, 1.0)
-    return (np.where(t2, t3, 0.0) + ((real(0) if a_tangent is None else a_tangent) * np.log1p(t1) if a_tangent is not None else real(0.0)),)
+    t3 = np.where(t0, 0.0, np.where(np.logical_or(t2, t1), b, 1.0))
+    t4 = np.where(t2, real(0) if b_tangent is None else b_tangent, 1.0) / (1.0 + np.where(t2, t3, 1.0)) * np.where(t2, a, 1.0)
+    return (np.where(t2, t4, 0.0) + ((real(0) if a_tangent is None else a_tangent) * np.log1p(t3) if t1 else real(0.0)),)
 
 
 kernel__xlog1py_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlog1py_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlog1py_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__xlog1py_tangent),
 )
 
 
@@ -5935,13 +5665,7 @@ def numpy0__xlogy(real: Any, a: Any, b: Any) -> Any:
 
 kernel__xlogy = rt.Formula(
     rt.Variant(
-        rows=(0, 1, 2),
-        real="float32",
-        numpy=numpy0__xlogy,
-        native=_native["k_xlogy_e96f021c54"],
-    ),
-    rt.Variant(
-        rows=(3,),
+        rows=(0,),
         real="float64",
         numpy=numpy0__xlogy,
         native=_native["k_xlogy_c445fefc6a"],
@@ -5967,8 +5691,7 @@ def numpy0__xlogy_backward(
 
 
 kernel__xlogy_backward = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlogy_backward),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlogy_backward),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__xlogy_backward),
 )
 
 
@@ -5986,23 +5709,22 @@ def numpy0__xlogy_slopes(real: Any, a: Any, b: Any) -> Any:
 
 
 kernel__xlogy_slopes = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlogy_slopes),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlogy_slopes),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__xlogy_slopes),
 )
 
 
 # numpy/special.yaml
 def numpy0__xlogy_tangent(real: Any, a: Any, b: Any, a_tangent: Any, b_tangent: Any) -> Any:
     t0 = np.logical_and(a == 0.0, np.logical_or(b <= 0.0, b == np.inf))
-    t1 = np.where(t0, 1.0, b)
+    t1 = a_tangent is not None
     t2 = np.logical_and(b_tangent is not None, np.logical_not(t0))
-    t3 = np.where(t2, real(0) if b_tangent is None else b_tangent, 1.0) / np.where(t2, t1, 1.0) * np.where(t2, a, 1.0)
-    return (np.where(t2, t3, 0.0) + ((real(0) if a_tangent is None else a_tangent) * np.log(t1) if a_tangent is not None else real(0.0)),)
+    t3 = np.where(t0, 1.0, np.where(np.logical_or(t2, t1), b, 1.0))
+    t4 = np.where(t2, real(0) if b_tangent is None else b_tangent, 1.0) / np.where(t2, t3, 1.0) * np.where(t2, a, 1.0)
+    return (np.where(t2, t4, 0.0) + ((real(0) if a_tangent is None else a_tangent) * np.log(t3) if t1 else real(0.0)),)
 
 
 kernel__xlogy_tangent = rt.Formula(
-    rt.Variant(rows=(0, 1, 2), real="float32", numpy=numpy0__xlogy_tangent),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__xlogy_tangent),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__xlogy_tangent),
 )
 
 
@@ -7002,7 +6724,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_d6209694b0"],
+        native=_native["k_ctc_loss_v2_985249e6d3"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
     ),
     rt.Variant(
@@ -7010,7 +6732,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_155ecb4730"],
+        native=_native["k_ctc_loss_v2_ff7c6a834c"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
     ),
     rt.Variant(
@@ -7018,7 +6740,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy3_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_92eba6743e"],
+        native=_native["k_ctc_loss_v2_927091b9a0"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
     ),
     rt.Variant(
@@ -7026,7 +6748,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy5_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_70403e66fe"],
+        native=_native["k_ctc_loss_v2_869bfc915c"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
     ),
 )

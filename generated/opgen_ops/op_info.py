@@ -247,9 +247,6 @@ _betaln = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -269,9 +266,6 @@ _betaln_backward = rt.OpInfo(
         rt.Return("b.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32", "float32", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -289,9 +283,6 @@ _betaln_slopes = rt.OpInfo(
         rt.Return("slope1", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float32", "float32"),
-        ("bfloat16", "bfloat16", "bfloat16", "float32", "float32"),
-        ("float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -309,9 +300,6 @@ _betaln_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -945,9 +933,6 @@ _erfcx = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -964,9 +949,6 @@ _erfcx_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -982,9 +964,6 @@ _erfcx_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1000,9 +979,6 @@ _erfcx_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1017,9 +993,6 @@ _erfinv = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -1036,9 +1009,6 @@ _erfinv_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -1054,9 +1024,6 @@ _erfinv_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1072,9 +1039,6 @@ _erfinv_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1399,9 +1363,6 @@ _gamma = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -1418,9 +1379,6 @@ _gamma_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -1436,9 +1394,6 @@ _gamma_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1454,9 +1409,6 @@ _gamma_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1471,9 +1423,6 @@ _gammaln = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -1490,9 +1439,6 @@ _gammaln_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -1508,9 +1454,6 @@ _gammaln_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1526,9 +1469,6 @@ _gammaln_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1607,9 +1547,6 @@ _i0e = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -1626,9 +1563,6 @@ _i0e_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -1644,9 +1578,6 @@ _i0e_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1662,9 +1593,6 @@ _i0e_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1679,9 +1607,6 @@ _i1e = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -1698,9 +1623,6 @@ _i1e_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -1716,9 +1638,6 @@ _i1e_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1734,9 +1653,6 @@ _i1e_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1887,9 +1803,6 @@ _j0 = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -1906,9 +1819,6 @@ _j0_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -1924,9 +1834,6 @@ _j0_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1942,9 +1849,6 @@ _j0_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -1959,9 +1863,6 @@ _j1 = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -1978,9 +1879,6 @@ _j1_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -1996,9 +1894,6 @@ _j1_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2014,9 +1909,6 @@ _j1_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2302,9 +2194,6 @@ _log_ndtr = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -2321,9 +2210,6 @@ _log_ndtr_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -2339,9 +2225,6 @@ _log_ndtr_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2357,9 +2240,6 @@ _log_ndtr_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2506,9 +2386,6 @@ _logit = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -2524,9 +2401,6 @@ _logit_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2542,9 +2416,6 @@ _logit_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2677,9 +2548,6 @@ _ndtr = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -2696,9 +2564,6 @@ _ndtr_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -2714,9 +2579,6 @@ _ndtr_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2732,9 +2594,6 @@ _ndtr_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2749,9 +2608,6 @@ _ndtri = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -2768,9 +2624,6 @@ _ndtri_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -2786,9 +2639,6 @@ _ndtri_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2804,9 +2654,6 @@ _ndtri_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2887,9 +2734,6 @@ _polygamma = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -2908,9 +2752,6 @@ _polygamma_backward = rt.OpInfo(
         rt.Return("b.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "float32", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -2927,9 +2768,6 @@ _polygamma_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -2947,9 +2785,6 @@ _polygamma_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -3017,9 +2852,6 @@ _psi = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -3036,9 +2868,6 @@ _psi_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -3054,9 +2883,6 @@ _psi_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -3072,9 +2898,6 @@ _psi_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -3232,108 +3055,58 @@ _rint = rt.OpInfo(
 )
 
 # numpy/reductions.yaml
-_row_max = rt.OpInfo(
-    "_row_max",
+_row_extreme = rt.OpInfo(
+    "_row_extreme",
     args=(
         rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("sign", "float", default=1.0),
     ),
     returns=(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
-        ("float64", "float64"),
+        ("float16", "float64", "float16"),
+        ("bfloat16", "float64", "bfloat16"),
+        ("float32", "float64", "float32"),
+        ("float64", "float64", "float64"),
     ],
 )
 
 # numpy/reductions.yaml
-_row_max_backward = rt.OpInfo(
-    "_row_max.backward",
+_row_extreme_backward = rt.OpInfo(
+    "_row_extreme.backward",
     args=(
         rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("sign", "float", default=1.0),
         rt.Arg("y_cotangent", "tensor", dims=("...",)),
     ),
     returns=(
         rt.Return("x.grad", "tensor", dims=("...", "n")),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
-        ("float64", "float64", "float64"),
+        ("float16", "float64", "float16", "float16"),
+        ("bfloat16", "float64", "bfloat16", "bfloat16"),
+        ("float32", "float64", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
     ],
 )
 
 # numpy/reductions.yaml
-_row_max_tangent = rt.OpInfo(
-    "_row_max.tangent",
+_row_extreme_tangent = rt.OpInfo(
+    "_row_extreme.tangent",
     args=(
         rt.Arg("x", "tensor", dims=("...", "n")),
+        rt.Arg("sign", "float", default=1.0),
         rt.Arg("x_tangent", "tensor", dims=("...", "n")),
     ),
     returns=(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
-        ("float64", "float64", "float64"),
-    ],
-)
-
-# numpy/reductions.yaml
-_row_min = rt.OpInfo(
-    "_row_min",
-    args=(
-        rt.Arg("x", "tensor", dims=("...", "n")),
-    ),
-    returns=(
-        rt.Return("y", "tensor", dims=("...",)),
-    ),
-    dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
-        ("float64", "float64"),
-    ],
-)
-
-# numpy/reductions.yaml
-_row_min_backward = rt.OpInfo(
-    "_row_min.backward",
-    args=(
-        rt.Arg("x", "tensor", dims=("...", "n")),
-        rt.Arg("y_cotangent", "tensor", dims=("...",)),
-    ),
-    returns=(
-        rt.Return("x.grad", "tensor", dims=("...", "n")),
-    ),
-    dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
-        ("float64", "float64", "float64"),
-    ],
-)
-
-# numpy/reductions.yaml
-_row_min_tangent = rt.OpInfo(
-    "_row_min.tangent",
-    args=(
-        rt.Arg("x", "tensor", dims=("...", "n")),
-        rt.Arg("x_tangent", "tensor", dims=("...", "n")),
-    ),
-    returns=(
-        rt.Return("y", "tensor", dims=("...",)),
-    ),
-    dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
-        ("float64", "float64", "float64"),
+        ("float16", "float64", "float16", "float16"),
+        ("bfloat16", "float64", "bfloat16", "bfloat16"),
+        ("float32", "float64", "float32", "float32"),
+        ("float64", "float64", "float64", "float64"),
     ],
 )
 
@@ -3347,9 +3120,6 @@ _row_prod = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16"),
-        ("bfloat16", "bfloat16"),
-        ("float32", "float32"),
         ("float64", "float64"),
     ],
 )
@@ -3366,9 +3136,6 @@ _row_prod_backward = rt.OpInfo(
         rt.Return("x.grad", "tensor", dims=("...", "n")),
     ),
     dtype_formats=[
-        ("float16", "float32", "float16", "float16"),
-        ("bfloat16", "float32", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64"),
     ],
 )
@@ -3384,9 +3151,6 @@ _row_prod_slopes = rt.OpInfo(
         rt.Return("slope0", "tensor", dims=("...", "n")),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32"),
-        ("bfloat16", "bfloat16", "float32"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -3402,9 +3166,6 @@ _row_prod_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -4073,9 +3834,6 @@ _xlog1py = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -4095,9 +3853,6 @@ _xlog1py_backward = rt.OpInfo(
         rt.Return("b.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32", "float32", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -4115,9 +3870,6 @@ _xlog1py_slopes = rt.OpInfo(
         rt.Return("slope1", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float32", "float32"),
-        ("bfloat16", "bfloat16", "bfloat16", "float32", "float32"),
-        ("float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -4135,9 +3887,6 @@ _xlog1py_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -4153,9 +3902,6 @@ _xlogy = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32"),
         ("float64", "float64", "float64"),
     ],
 )
@@ -4175,9 +3921,6 @@ _xlogy_backward = rt.OpInfo(
         rt.Return("b.grad", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float32", "float32", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -4195,9 +3938,6 @@ _xlogy_slopes = rt.OpInfo(
         rt.Return("slope1", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float32", "float32"),
-        ("bfloat16", "bfloat16", "bfloat16", "float32", "float32"),
-        ("float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64"),
     ],
 )
@@ -4215,9 +3955,6 @@ _xlogy_tangent = rt.OpInfo(
         rt.Return("y", "tensor", dims=("...",)),
     ),
     dtype_formats=[
-        ("float16", "float16", "float16", "float16", "float16"),
-        ("bfloat16", "bfloat16", "bfloat16", "bfloat16", "bfloat16"),
-        ("float32", "float32", "float32", "float32", "float32"),
         ("float64", "float64", "float64", "float64", "float64"),
     ],
 )

@@ -529,22 +529,13 @@ vmap__rfft = rt.BroadcastVmap()  # the batch is one more loop dimension
 vmap__rint = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/reductions.yaml
-vmap__row_max = rt.BroadcastVmap()  # the batch is one more loop dimension
+vmap__row_extreme = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/reductions.yaml
-vmap__row_max_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
+vmap__row_extreme_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/reductions.yaml
-vmap__row_max_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
-
-# numpy/reductions.yaml
-vmap__row_min = rt.BroadcastVmap()  # the batch is one more loop dimension
-
-# numpy/reductions.yaml
-vmap__row_min_backward = rt.BroadcastVmap()  # the batch is one more loop dimension
-
-# numpy/reductions.yaml
-vmap__row_min_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
+vmap__row_extreme_tangent = rt.BroadcastVmap()  # the batch is one more loop dimension
 
 # numpy/reductions.yaml
 vmap__row_prod = rt.BroadcastVmap()  # the batch is one more loop dimension

@@ -46,13 +46,14 @@ _max: &extreme
   requires: all(x.shape[axis] > 0 for axis in axes)
   numpy: y = np.maximum.reduce(x, axes, keepdims=keepdims)
   vmap: batching.max_
-  grad: x.grad = slopes.through_rows(ops._row_max, x, y.grad, axes)
+  grad: x.grad = slopes.through_rows(ops._row_extreme, x, y.grad, axes)
 
 _min:
   <<: *extreme
   numpy: y = np.minimum.reduce(x, axes, keepdims=keepdims)
   vmap: batching.min_
-  grad: x.grad = slopes.through_rows(ops._row_min, x, y.grad, axes)
+  grad: |
+    x.grad = slopes.through_rows(lambda rows: ops._row_extreme(rows, -1), x, y.grad, axes)
 
 # The three above have NumPy's values, and the gradients of these formulas.
 _row_prod: &of_a_row
@@ -60,15 +61,17 @@ _row_prod: &of_a_row
     x: tensor[..., n]
   returns:
     y: tensor[...]
+  dtype_formats: float64  # it is slow to build
   formula: y = prod(x)
 
-_row_max:
+_row_extreme:
   <<: *of_a_row
-  formula: y = max(x)
-
-_row_min:
-  <<: *of_a_row
-  formula: y = min(x)
+  doc: The maximum for a sign of 1, and the minimum for -1.
+  args:
+    x: tensor[..., n]
+    sign: {dtype: float, default: 1}
+  dtype_formats: floating
+  formula: y = sign * max(sign * x)
 
 _argmax: &position
   args:

@@ -10,7 +10,7 @@ import importlib
 from collections.abc import Sequence
 from math import inf, prod
 from types import ModuleType
-from typing import Any, no_type_check
+from typing import TYPE_CHECKING, Any, no_type_check
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -30,9 +30,11 @@ from ._kernels.python import Declaration, NumpyBody
 from ._pinning import pin
 from ._transforms.formula_grad import FormulaGrad, traced_as
 from ._transforms.grad_rules import NoGrad, TracedGrad, WrittenGrad
-from ._transforms.loop_grad import LoopGrad
 from ._transforms.reverse import stop_gradient
 from ._transforms.vmap_rules import BroadcastVmap, LoopVmap, NoVmap, TracedVmap, WrittenVmap
+
+if TYPE_CHECKING:
+    from ._transforms.loop_grad import LoopGrad
 
 REVISION = 2
 
@@ -49,6 +51,13 @@ __all__ = [
     "require_revision", "row_sum", "special", "spread", "steps", "stop_gradient", "traced_as",
     "whole",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """Only gradient rules need `LoopGrad`, and importing a package does not load those."""
+    if name != "LoopGrad":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("._transforms.loop_grad", __package__).LoopGrad
 
 
 def require_revision(needed: int, package: str | None) -> None:

@@ -1,9 +1,11 @@
 # What was added since the last release, by scripts/record-compatibility additions.
 opgen:
   get_num_threads: ()
+  grad: (f, argnums=0, has_aux=False, holomorphic=False)
   hessian: (fun, argnums=0, has_aux=False, holomorphic=False)
   jacfwd: (fun, argnums=0, has_aux=False, holomorphic=False)
   jacrev: (fun, argnums=0, has_aux=False, holomorphic=False, allow_int=False)
+  value_and_grad: (fun, argnums=0, has_aux=False, holomorphic=False)
 commands:
   opgen show:
     --loops: switch
@@ -11,34 +13,36 @@ environment variables: [OMP_NUM_THREADS, OPGEN_GLIBC]
 spec keys:
   op: [boundscheck, derivatives]
 spec language:
-  formula functions: [all, any, argmax, argmin, argsort, array, bfloat16, bool, bool_, concatenate, cross,
-    cumprod, cumsum, diff, dot, einsum, empty, empty_like, eye, fail, flip, float, float16, float32, float64,
-    full, full_like, int, int16, int32, int64, int8, interp, len, linspace, log_softmax, logsumexp, nanmax,
-    nanmean, nanmin, nanstd, nansum, nanvar, norm, ones, ones_like, outer, pad, range, relu, reshape,
-    roll, searchsorted, silu, softmax, sort, stack, std, trace, transpose, tril, triu, uint16, uint32,
-    uint64, uint8, var, zeros, zeros_like]
-  formula methods: [all, any, argmax, argmin, argsort, astype, clip, copy, cumprod, cumsum, dot, max,
-    mean, min, prod, reshape, round, std, sum, trace, transpose, var]
+  formula functions: [all, angle, any, argmax, argmin, argsort, array, betaln, bfloat16, bool, bool_,
+    complex, complex128, complex64, concatenate, cross, cumprod, cumsum, diff, digamma, dot, einsum, empty,
+    empty_like, erfcx, erfinv, eye, fail, flip, float, float16, float32, float64, full, full_like, gamma,
+    gammaln, i0e, i1e, imag, int, int16, int32, int64, int8, interp, j0, j1, len, lgamma, linspace, log_ndtr,
+    log_softmax, logit, logsumexp, nanmax, nanmean, nanmin, nanstd, nansum, nanvar, ndtr, ndtri, norm,
+    ones, ones_like, outer, pad, polygamma, range, real, relu, reshape, roll, searchsorted, silu, softmax,
+    sort, stack, std, trace, transpose, tril, triu, uint16, uint32, uint64, uint8, var, xlog1py, xlogy,
+    zeros, zeros_like]
+  formula methods: [all, any, argmax, argmin, argsort, astype, clip, conj, conjugate, copy, cumprod, cumsum,
+    dot, max, mean, min, prod, reshape, round, std, sum, trace, transpose, var]
   formula functions of modules:
-    np: [abs, absolute, acos, acosh, add, all, amax, amin, any, arange, arccos, arccosh, arcsin, arcsinh,
-      arctan, arctan2, arctanh, argmax, argmin, argsort, around, array, asarray, asin, asinh, atan, atan2,
-      atanh, bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift,
-      bitwise_xor, bool, bool_, cbrt, ceil, clip, concatenate, conj, conjugate, copy, copysign, cos, cosh,
-      cross, cumprod, cumsum, deg2rad, degrees, diff, divide, dot, einsum, empty, empty_like, equal, exp,
-      exp2, expm1, eye, fabs, fix, flip, float16, float32, float64, float_power, floor, floor_divide,
-      fmax, fmin, fmod, full, full_like, gcd, greater, greater_equal, heaviside, hypot, int16, int32,
-      int64, int8, interp, invert, isclose, isfinite, isinf, isnan, isneginf, isposinf, lcm, ldexp, left_shift,
-      less, less_equal, linspace, log, log10, log1p, log2, logaddexp, logaddexp2, logical_and, logical_not,
-      logical_or, logical_xor, matmul, max, maximum, mean, min, minimum, mod, multiply, nan_to_num, nanmax,
-      nanmean, nanmin, nanstd, nansum, nanvar, negative, nextafter, not_equal, ones, ones_like, outer,
-      pad, positive, pow, power, prod, rad2deg, radians, reciprocal, remainder, reshape, right_shift,
-      rint, roll, round, searchsorted, sign, signbit, sin, sinc, sinh, sort, spacing, sqrt, square, stack,
-      std, subtract, sum, tan, tanh, trace, transpose, tril, triu, true_divide, trunc, uint16, uint32,
-      uint64, uint8, var, where, zeros, zeros_like]
+    np: [abs, absolute, acos, acosh, add, all, amax, amin, angle, any, arange, arccos, arccosh, arcsin,
+      arcsinh, arctan, arctan2, arctanh, argmax, argmin, argsort, around, array, asarray, asin, asinh,
+      atan, atan2, atanh, bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift,
+      bitwise_xor, bool, bool_, cbrt, ceil, clip, complex128, complex64, concatenate, conj, conjugate,
+      copy, copysign, cos, cosh, cross, cumprod, cumsum, deg2rad, degrees, diff, divide, dot, einsum,
+      empty, empty_like, equal, exp, exp2, expm1, eye, fabs, fix, flip, float16, float32, float64, float_power,
+      floor, floor_divide, fmax, fmin, fmod, full, full_like, gcd, greater, greater_equal, heaviside,
+      hypot, imag, int16, int32, int64, int8, interp, invert, isclose, isfinite, isinf, isnan, isneginf,
+      isposinf, lcm, ldexp, left_shift, less, less_equal, linspace, log, log10, log1p, log2, logaddexp,
+      logaddexp2, logical_and, logical_not, logical_or, logical_xor, matmul, max, maximum, mean, min,
+      minimum, mod, multiply, nan_to_num, nanmax, nanmean, nanmin, nanstd, nansum, nanvar, negative, nextafter,
+      not_equal, ones, ones_like, outer, pad, positive, pow, power, prod, rad2deg, radians, real, reciprocal,
+      remainder, reshape, right_shift, rint, roll, round, searchsorted, sign, signbit, sin, sinc, sinh,
+      sort, spacing, sqrt, square, stack, std, subtract, sum, tan, tanh, trace, transpose, tril, triu,
+      true_divide, trunc, uint16, uint32, uint64, uint8, var, where, zeros, zeros_like]
     np.linalg: [norm]
     math: [acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, ceil, copysign, cos, cosh, degrees, erf,
-      erfc, exp, exp2, expm1, fabs, floor, fmod, gcd, hypot, isfinite, isinf, isnan, lcm, ldexp, log,
-      log10, log1p, log2, nextafter, pow, prod, radians, sin, sinh, sqrt, tan, tanh, trunc]
+      erfc, exp, exp2, expm1, fabs, floor, fmod, gamma, gcd, hypot, isfinite, isinf, isnan, lcm, ldexp,
+      lgamma, log, log10, log1p, log2, nextafter, pow, prod, radians, sin, sinh, sqrt, tan, tanh, trunc]
   tensors in examples:
     in_range: (self, low, high, dtype=None)
   limits:
@@ -60,6 +64,7 @@ opgen._abi1:
     dtypes=(), shared=())
   fail: (kind, text, mask, *numbers)
   is_nonzero: (value)
+  special: present
   steps: (*ends, together=0, is_reversed=False, mask=True)
 kernel table:
   OG_TABLE_VERSION: 2
@@ -119,6 +124,20 @@ opgen_ops:
   CumSum:
     __init__: (exclusive=False, reverse=False)
     __call__: (self, input, axis, *, out=None)
+  Digamma:
+    __init__: ()
+    __call__: (self, x, *, out=None)
+  digamma:
+    call: (x, *, out=None)
+    returns: tensor
+    rows: [float16, bfloat16, float32, float64]
+  Erfinv:
+    __init__: ()
+    __call__: (self, input, *, out=None)
+  erfinv:
+    call: (input, *, out=None)
+    returns: tensor
+    rows: [float16, bfloat16, float32, float64]
   grid_sampler_2d:
     call: (input_x, grid, interpolation_mode='bilinear', padding_mode='zeros', align_corners=False, *,
       out=None)
@@ -160,6 +179,18 @@ opgen_ops:
   KLDivLoss:
     __init__: (reduction='mean')
     __call__: (self, logits, labels, *, out=None)
+  Lgamma:
+    __init__: ()
+    __call__: (self, x, *, out=None)
+  lgamma:
+    call: (x, *, out=None)
+    returns: tensor
+    rows:
+    - float16
+    - bfloat16
+    - float32
+    - float64
+    - int32 float32
   NLLLoss:
     __init__: (reduction='mean', ignore_index=-100)
     __call__: (self, logits, labels, weight, *, out=None)

@@ -10,9 +10,11 @@ INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 # The functions that test_special.py covers, each with the name of SciPy's.
 SPECIAL = {"lgamma": "gammaln"} | {
     name: name
-    for name in """gamma digamma polygamma betaln erfinv erfcx ndtr log_ndtr ndtri logit xlogy xlog1py
-    i0e i1e j0 j1""".split()
-}
+    for name in (
+        "gamma", "digamma", "polygamma", "betaln", "erfinv", "erfcx", "ndtr", "log_ndtr", "ndtri",
+        "logit", "xlogy", "xlog1py", "i0e", "i1e", "j0", "j1",
+    )
+}  # fmt: skip
 
 
 def op(formula, args="x", returns="y", dtypes="float64", attributes=None, **keys):

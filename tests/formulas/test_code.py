@@ -58,7 +58,7 @@ def test_equal_subexpressions_are_computed_once(analysed):
         "g": op("y = sin(x + 1)"),
     }
     compiled = analysed(specs).ops[0]
-    assert sum("og_sin(" in line for line in c_lines(compiled)) == 1
+    assert sum("og_sin_float64(" in line for line in c_lines(compiled)) == 1
     assert sum(line.count("np.sin(") for line in compiled.formula[0].numpy.lines) == 1
 
 

@@ -44,6 +44,10 @@ SPECS = {
         "x:",
         "y: z",
     ),
+    "p_norm": op(
+        "y = max(x) if p == inf else sum(0 if x == 0 else x ** p) ** (1 / p)", "x:",
+        attributes={"p": "float"},
+    ),
     "power": op("y = x ** p", "x p"),
     "powers": several(["x ** 0", "x ** 1", "x ** 3", "x ** 5", "x ** k"], attributes={"k": "int"}),
     "norms": several(NORMS, "x:", "float32", row=True),
@@ -120,6 +124,12 @@ def test_an_untaken_branch_does_not_poison_higher_orders(ops):
     assert_close(slope(first, x), [0, 0, -1 / 256])
     assert_close(gradient(lambda x: slope(nth(ops.branches, 0), x), x), [0, 0, -1 / 256])
     assert_close(gradient(lambda x: gradient(first, x), x), [0, 0, 3 / 8192])
+
+
+def test_a_branch_that_an_attribute_rules_out_does_not_poison_higher_orders(ops):
+    second = opgen.jacrev(opgen.jacrev(ops.p_norm))
+    assert_close(second(np.array([3.0, 4]), np.inf), np.zeros((2, 2)))
+    assert_close(second(np.array([3.0, 4]), 2.0), np.array([[16, -12], [-12, 9]]) / 125)
 
 
 def test_an_untaken_branch_does_not_poison_a_row(ops):

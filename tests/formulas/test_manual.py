@@ -27,6 +27,8 @@ def test_its_examples_work(builder):
     x = np.array([0.4, 3, 200])
     assert_close(ops.layer_norm(x, x, eps=0), (x - x.mean()) / x.std() + x)
     assert_close(gradient(ops.quantize, x), [1, 1, 0])
+    assert_close(ops.poisson([0.0, 3], 2.0), np.log([1, 8 / 6]) - 2)
+    assert_close(ops.low_pass(x, 0.5), 2 / (2 + 1j * x))
 
 
 def test_the_examples_of_loops_work(builder):

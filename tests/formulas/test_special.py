@@ -1,4 +1,4 @@
-"""The special functions and their derivatives, against mpmath across their range and SciPy at its ends."""
+"""Special functions and their derivatives, against mpmath across their range and SciPy at ends."""
 
 import functools
 import itertools
@@ -101,7 +101,9 @@ EXACT = {
         lambda a, b: a * mp.log1p(b), lambda a, b: mp.log1p(b), lambda a, b: a / (1 + b),
     ),
     "i0e(a)": (
-        [ANYWHERE], lambda a: scaled_bessel(0, abs(a)), lambda a: mp.sign(a) * scaled_bessel(1, abs(a))
+        [ANYWHERE],
+        lambda a: scaled_bessel(0, abs(a)),
+        lambda a: mp.sign(a) * scaled_bessel(1, abs(a))
     ),
     "i1e(a)": ([ANYWHERE], i1e, lambda a: scaled_bessel(1, abs(a)) + scaled_bessel(2, abs(a))),
     "j0(a)": ([ANYWHERE], mp.j0, lambda a: -j1(a)),

@@ -17,21 +17,22 @@ pytestmark = pytest.mark.slow
 BEST_ISA_ONLY, OPTIMISATION = True, "-O0"
 
 DTYPES = ["complex64", "complex128"]
-UNARY = """
+NAMES = """
     negative conj real imag abs angle square reciprocal sqrt exp exp2 expm1 log log2 log10 log1p
     sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh
-""".split()
-CALLS = [f"{name}(a)" for name in UNARY]
+"""
+CALLS = [f"{name}(a)" for name in NAMES.split()]
 CALLS += ["a + b", "a - b", "a * b", "a / b", "a ** b", "a ** 5", "a ** -2", "2.5 ** a"]
 CUTS = ["sqrt(1 - a)", "sqrt(-1 * a)", "log(a * a - 4)", "sqrt(2 / a)", "a ** 0.5"]
 VECTORS = "a: b:"
 # Each gives one complex number from the vectors a and b. The text runs on NumPy's and JAX's arrays.
 PROGRAMS = {
-    "products": "y = a @ b + sum(a * conj(b)) + mean(a[::2]) + prod(a) + prod(outer(a, b)[:2, 1:3], axis=0)[1]",
+    "products": "y = a @ b + sum(a * conj(b)) + mean(a[::2])",
+    "factors": "y = prod(a) + prod(outer(a, b)[:2, 1:3], axis=0)[1]",
     "spreads": "y = var(a) + 1j * std(b) + norm(a - b) + cumsum(a)[2] * cumprod(b)[-1]",
     "horner": "y = 0\nfor c in a:\n    y = y * b[0] + c",
-    "escape": "y = a[0]\nfor _ in range(9):\n    if abs(y) > 3:\n        break\n    y = y * y + b[0]",
-    "swaps": "u, v = a, b\nfor _ in range(n):\n    u, v = 0.5 * roll(u, 1) * v.conj() + 1j * v, u\ny = u[1]",
+    "escape": "y = a[0]\nfor c in b:\n    if abs(y) > 3:\n        break\n    y = y * y + c",
+    "swaps": "u, v = a, b\nfor _ in range(n):\n    u, v = roll(u, 1) * v.conj() / 2j, u\ny = u[1]",
     "transform": "y = sum(sum(a * exp(-2j * pi * k * arange(n) / n)) * b[k] for k in range(n))",
     "parts": "y = sum(where(a.real > 0, a, b.imag) * (b.real + 1j * a.imag))",
 }

@@ -17,9 +17,18 @@ from ..spec.yaml_reader import read_bytes
 # Matches an encoding comment in the first two lines, which must say UTF-8 in the copy.
 _ENCODING = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 
+_FROM_HELPERS = "from ._helpers import "
+
 
 def in_import_order(statements: Iterable[str]) -> list[str]:
-    return sorted(set(statements), key=lambda s: (s[:7] != "import ", s[:5] != "from ", s))
+    """The statements as linters want them: in order, and with one for all helpers."""
+    found = set(statements)
+    helpers = {each for each in found if each.startswith(_FROM_HELPERS)}
+    if names := sorted(
+        {n for each in helpers for n in each.removeprefix(_FROM_HELPERS).split(", ")}
+    ):
+        found = found - helpers | {_FROM_HELPERS + ", ".join(names)}
+    return sorted(found, key=lambda s: (s[:7] != "import ", s[:5] != "from ", s))
 
 
 class Helpers:
@@ -34,7 +43,7 @@ class Helpers:
         if not self.adopt(top, module.location.source.path.parent, module):
             return f"import {module.value}"
         if top == module.value:
-            return f"from ._helpers import {top}"
+            return _FROM_HELPERS + top
         return f'{top} = rt.import_helper(__package__, "{module.value}")'
 
     def adopt(self, name: str, beside: Path, wanted_by: Text) -> bool:

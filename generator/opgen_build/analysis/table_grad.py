@@ -54,9 +54,17 @@ def table_grad(op: OpSpec, ops: Mapping[str, OpSpec | None]) -> WrittenGrad | No
         return None
     text, gradients = texts[0], {name: f"{name}_grad" for name in op.parameters}
     if texts[1:]:
-        text = f'if {names[0]}.dtype.kind == "c":\n{indented(text)}\nelse:\n{indented(texts[1])}'
+        text = _either(f'{names[0]}.dtype.kind == "c"', *texts)
     unset = tuple(gradients.values()) if len(gradients) > 1 else ()
     return WrittenGrad(PythonCode(text, (), frozenset(called)), (names[-1],), gradients, unset)
+
+
+def _either(test: str, yes: str, no: str) -> str:
+    """Code that runs one of two blocks. Linters ask for an expression, where that can do it."""
+    (target, _, first), (_, _, second) = yes.partition(" = "), no.partition(" = ")
+    if "\n" not in yes + no:
+        return f"{target} = {first} if {test} else {second}"
+    return f"if {test}:\n{indented(yes)}\nelse:\n{indented(no)}"
 
 
 def _text(

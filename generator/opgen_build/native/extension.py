@@ -58,7 +58,9 @@ class ExtensionBuilder:
             jobs = [pool.submit(self.module_object, report), pool.submit(self.compile, table, [])]
             for path in self.settings.sources:
                 jobs.append(pool.submit(self.compile, path, ["-O2", *includes], True))
-            for name, text in native_files.render_formulas(self.package).items():
+            # The longest go first, so that no core waits long at the end.
+            formulas = native_files.render_formulas(self.package).items()
+            for name, text in sorted(formulas, key=lambda each: -len(each[1])):
                 source = self.cache.text(Path(name).stem, ".c", text)
                 for isa, flags in isas.items():
                     jobs.append(

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..analysis.cython_body import CythonFunction
 from ..cython_body.places import BodyLine, body_lines, copied
 from ..diagnostics import Location
-from ..formula.back_ends.c_functions import StageEntry, functions, stage_entries
+from ..formula.back_ends.c_functions import Nest, StageEntry, functions, stage_entries
 from ..formula.back_ends.c_kernel import CKernel
 from ..formula.back_ends.c_loops.c_lanes import transposing_lines
 from ..formula.back_ends.c_loops.c_writer import STAGE, CLoopKernel
@@ -16,6 +18,7 @@ from ..spec.document import Text
 from .environment import render
 from .views import OpView, PackageView
 
+_FILE_CHARACTERS = 40_000  # about a second of compiling
 _ORIGIN_MARK = "\0"  # starts a line that comes from a spec; no code may hold a NUL
 _INDENT = "    "
 
@@ -80,44 +83,58 @@ def _formula_kernels(view: OpView) -> dict[str, CKernel | CLoopKernel]:
     return {view.symbol(variant): variant.native for variant in variants if variant.native}
 
 
-def _around_the_header(lines: Sequence[str]) -> dict[str, list[str]]:
-    """The macros that the header reads, and the lines that need it."""
+class _Part(NamedTuple):
+    symbol: str
+    kernel: CKernel | CLoopKernel
+    functions: Sequence[Nest]
+    stages: Sequence[StageEntry]
+
+
+def _part(symbol: str, kernel: CKernel | CLoopKernel) -> _Part:
+    if isinstance(kernel, CLoopKernel):
+        return _Part(symbol, kernel, kernel.functions, [StageEntry(STAGE, "sweep")])
+    return _Part(symbol, kernel, functions(symbol, kernel), stage_entries(symbol, kernel))
+
+
+def _in_batches(parts: Iterable[_Part]) -> list[list[_Part]]:
+    """Small kernels share a file, since starting the compiler takes as long as one of them."""
+    batches, size = list[list[_Part]](), _FILE_CHARACTERS
+    for part in parts:
+        own = len(repr(part.functions))
+        if (size := size + own) > _FILE_CHARACTERS:
+            batches.append([])
+            size = own
+        batches[-1].append(part)
+    return batches
+
+
+def _formula_file(op: OpView, parts: Sequence[_Part]) -> str:
+    lines = sorted({line for part in parts for line in part.kernel.math})
     wanted = [line for line in lines if line.startswith("#define OG_WITH_")]
-    return {"wanted": wanted, "math": [line for line in lines if line not in wanted]}
+    has_loops = any(isinstance(part.kernel, CLoopKernel) for part in parts)
+    return render(
+        "formula.c",
+        op=op,
+        kernels=parts,
+        widest=parts[0].kernel.widest,
+        wanted=wanted,
+        header="opgen_loops.h" if has_loops else "opgen_vector.h",
+        math=[line for line in lines if line not in wanted],
+    )
 
 
 def render_formulas(package: PackageView) -> dict[str, str]:
     """The C sources of the formulas: at least one per op, so that an edit recompiles little."""
     files, shared = {}, set[tuple[int, str]]()
-    for view in package.ops:
-        kernels = _formula_kernels(view)
+    # An op's derived ops follow it, with its name before a dot.
+    for _, group in itertools.groupby(package.ops, lambda view: view.spec.name.partition(".")[0]):
+        views = [*group]
+        kernels = [pair for view in views for pair in _formula_kernels(view).items()]
         for widest in 4, 8:
-            rows = {
-                s: k for s, k in kernels.items() if isinstance(k, CKernel) and k.widest == widest
-            }
-            if rows:
-                math = sorted({line for kernel in rows.values() for line in kernel.math})
-                parts = [(s, k, functions(s, k), stage_entries(s, k)) for s, k in rows.items()]
-                files[f"{next(iter(rows))}.c"] = render(
-                    "formula.c",
-                    op=view,
-                    kernels=parts,
-                    widest=widest,
-                    **_around_the_header(math),
-                    header="opgen_vector.h",
-                )
-        for symbol, kernel in kernels.items():
-            if isinstance(kernel, CLoopKernel):
-                whole = [(symbol, kernel, kernel.functions, [StageEntry(STAGE, "sweep")])]
-                files[f"{symbol}.c"] = render(
-                    "formula.c",
-                    op=view,
-                    kernels=whole,
-                    widest=kernel.widest,
-                    **_around_the_header(kernel.math),
-                    header="opgen_loops.h",
-                )
-                shared.update((kernel.widest, dtype) for dtype in kernel.transposed)
+            parts = (_part(symbol, kernel) for symbol, kernel in kernels if kernel.widest == widest)
+            files |= {f"{b[0].symbol}.c": _formula_file(views[0], b) for b in _in_batches(parts)}
+        loops = (kernel for _, kernel in kernels if isinstance(kernel, CLoopKernel))
+        shared.update((kernel.widest, dtype) for kernel in loops for dtype in kernel.transposed)
     for widest, dtype in sorted(shared):
         text = render("transposing.c", widest=widest, lines=transposing_lines(dtype))
         files[f"transposing_{dtype}_{widest}.c"] = text

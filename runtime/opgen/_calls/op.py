@@ -31,7 +31,7 @@ class Op(OpParts[Call]):
         infer: Callable[..., Inferred],
         kernel: Computes[Call],
         vmap: Batches[Call],
-        grad: Differentiates[Call],
+        grad: Differentiates[Call] | str,
     ) -> None:
         super().__init__(info, infer, kernel, vmap, grad)
         # The ops behind NumPy's functions are exempt: _core/numpy_ops.py tracks their views.

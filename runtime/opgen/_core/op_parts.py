@@ -5,12 +5,14 @@ Higher layers implement these interfaces. `Call` stands for the class in `_calls
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from .._engine import Dispatcher
 from .dims import Shape
 from .info import LOOP, OpInfo, core_of, is_several, is_tensor
+from .lazy import cached_property
 
 Call = TypeVar("Call", contravariant=True)
 
@@ -104,17 +106,27 @@ class OpParts(Dispatcher, Generic[Call]):
         infer: Callable[..., Inferred],
         kernel: Computes[Call],
         vmap: Batches[Call],
-        grad: Differentiates[Call],
+        grad: Differentiates[Call] | str,
     ) -> None:
+        """A `grad` that is text names the rule in the package's `grad_rules`."""
         kinds = ["a" if not is_tensor(a) else "s" if is_several(a) else "t" for a in info.args]
         for index in info._free_numbers:
             kinds[index] = "n"
         super().__init__("".join(kinds) + "s", len(info.returns))
-        self.info, self.infer, self.kernel, self.vmap, self.grad = info, infer, kernel, vmap, grad
+        self.info, self.infer, self.kernel, self.vmap, self._grad = info, infer, kernel, vmap, grad
         self.chosen_formats: dict[object, int] = {}  # caches the format's index by a call's dtypes
 
     def __repr__(self) -> str:
         return f"<op {self.info.name}>"
+
+    @cached_property
+    def grad(self) -> Differentiates[Call]:
+        """The rules load on first use, since they are the largest part of a package."""
+        if not isinstance(self._grad, str):
+            return self._grad
+        rules = importlib.import_module("..grad_rules", self.infer.__module__)
+        rule: Differentiates[Call] = getattr(rules, self._grad)
+        return rule
 
     @property
     def home(self) -> tuple[str, str]:

@@ -128,8 +128,8 @@ def jacfwd(
 
     It nests like the result of `fun`, with the nesting of those arguments at each leaf. A block has
     the axes of the result's leaf and then those of the argument's. With `has_aux`, `fun` returns
-    (result, aux), and the new function returns (Jacobian, aux). The arguments are real, unless `fun`
-    is `holomorphic`, with complex arguments and results.
+    (result, aux), and the new function returns (Jacobian, aux). The arguments are real, unless
+    `fun` is `holomorphic`, with complex arguments and results.
     """
     options = argnums, has_aux, holomorphic
     return result_of(jacfwd, fun, *options)(_jacobian("jacfwd", _by_columns, fun, *options))

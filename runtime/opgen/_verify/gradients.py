@@ -187,4 +187,6 @@ def _in_float64(
         results = function(*primals)
     except TypeError:  # the op has no such dtype format
         return None
-    return derivatives(function, primals) if all(_part_type(r) == float for r in results) else None
+    return (
+        derivatives(function, primals) if all(_part_type(r) == "float64" for r in results) else None
+    )

@@ -34,9 +34,9 @@ BUILT_INS = frozenset(
 )
 
 _NOT_OF_NUMPY = """
-    len range int float complex fail rsqrt sigmoid expit softplus erf erfc relu silu softmax log_softmax
-    logsumexp norm bfloat16 lgamma gammaln gamma digamma polygamma betaln erfinv erfcx ndtr log_ndtr
-    ndtri logit xlogy xlog1py i0e i1e j0 j1
+    len range int float complex fail rsqrt sigmoid expit softplus erf erfc relu silu softmax
+    log_softmax logsumexp norm bfloat16 lgamma gammaln gamma digamma polygamma betaln erfinv erfcx
+    ndtr log_ndtr ndtri logit xlogy xlog1py i0e i1e j0 j1
 """
 # For each module, the built-in function that each of its own is.
 FUNCTIONS_OF = {

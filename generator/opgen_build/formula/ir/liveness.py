@@ -15,7 +15,7 @@ class Liveness:
     """For each node, the condition under which it counts, i.e. lies in a branch that is taken.
 
     `edges[node, i]` is true where `node` counts and uses its operand i. `nodes[n]` is the union of
-    the edges that lead to n. With `masks_only`, only the choices that np.where makes are branches.
+    the edges that lead to n. With `masks_only`, only choices are branches, and not `max`.
     An input, or one of the given `leaves`, counts everywhere; `leaves[n]` says where it is used.
     """
 
@@ -54,7 +54,7 @@ class Liveness:
                     self.nodes[operand] = self.either(self.nodes.get(operand, edge), edge)
 
     def taken(self, node: Node, position: int) -> Node:
-        if self.masks_only and (node.op is not Kind.WHERE or node.args[0].level == Level.UNIFORM):
+        if self.masks_only and node.op is not Kind.WHERE:
             return self.always
         takes = node.op.takes[position] if node.op.takes else ""
         return evaluate(self.graph, takes, **node.operands, y=node) if takes else self.always
@@ -148,7 +148,7 @@ def guard_branches(graph: Graph, roots: Sequence[Node]) -> list[Node]:
                 # An op that mixes a row reads all of it, and gives meaningful values all along it.
                 counts = live.edges[node, position] if mixes_row(graph, node) else live.nodes[node]
                 is_border = live.leaves_region(node, position) or mixes_row(graph, operand)
-                if counts is not always and is_border:
+                if is_border and counts.level != Level.UNIFORM:  # else Python picks the branch
                     args[position] = builder.where(graph, counts, args[position], graph.literal(1))
         if node.op is Kind.WHERE and node.level == Level.ROW and args[0].level == Level.UNIFORM:
             args[1:] = map(graph.spread, args[1:])  # so that Python can pick one whole branch

@@ -30,6 +30,8 @@
 /* The build sets OG_ISA, which keeps apart the kernels compiled from one file. */
 #define OG_EXPORT(name) OG_JOIN(name##_, OG_ISA)
 
+/* The file sets OG_KERNEL before each kernel, which keeps apart the names of their functions. */
+#define OG_OWN(name) OG_JOIN(OG_KERNEL, _##name)
 #define OG_VECTOR(T) T __attribute__((vector_size(OG_LANES * sizeof(T))))
 #define OG_CAST(name, value) __builtin_convertvector(value, og_##name)
 /* Integers of 32 bits as those of 64. GCC 12 takes four instructions for that, where one will do. */

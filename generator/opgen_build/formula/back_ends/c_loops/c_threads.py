@@ -27,7 +27,7 @@ def shared(writer: Writing, loop: Loop) -> Code:
         unit = f"({has_enough} ? {loop.together} : 1)" if loop.together > 1 else "1"
         unit = str(loop.together) if loop.shared_sums else unit
     most = f"most{number}" if loop.shared_sums else "OG_MOST_CHUNKS" if totals else "0"
-    call = f"OG_SHARE(run_chunk{number}, {given}, {first}, {last}, {work}, {unit}, {most});"
+    call = f"OG_SHARE(OG_OWN(run_chunk{number}), {given}, {first}, {last}, {work}, {unit}, {most});"
     if loop.shared_sums:
         writer.on_heap |= dict.fromkeys(sums.copies.values())
         before, chunks = sums.room(f"({last} - {first}) * {work}"), f"chunks{number}"
@@ -49,13 +49,13 @@ def shared(writer: Writing, loop: Loop) -> Code:
 
 def outlined(writer: Writing, loop: Loop, number: int, sums: SharedSums) -> str:
     """Writes a loop as a function. The result points to the outer values that it reads."""
-    values, struct = writer.values, f"given{number}"
+    values, struct = writer.values, f"OG_OWN(given{number})"
     outer = values.used, values.declared
     values.used, values.declared = {}, dict.fromkeys(sums.names.values(), ())
     inside = [*walk(loop.body)]
     is_light = len(inside) <= _FEW_STATEMENTS and not loop.window
     is_hot = writer.is_in_recurrence and is_light and not any(isinstance(s, Loop) for s in inside)
-    head = f"OG_{'OFTEN_CALLED' if is_hot else 'OUTLINE'} OG_CHUNK(run_chunk{number}) {{"
+    head = f"OG_{'OFTEN_CALLED' if is_hot else 'OUTLINE'} OG_CHUNK(OG_OWN(run_chunk{number})) {{"
     with writer.function(head, "*fuel_left", ["*fuel_left = fuel;"]) as body:
         steps = writer.loop(loop, "first", "last", f"parts{number}")
         read, own = values.used, values.used | sums.members

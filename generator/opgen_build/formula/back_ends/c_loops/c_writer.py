@@ -39,7 +39,7 @@ from .c_panels import packed, panels_before
 from .c_state import Writing
 from .c_totals import Accumulator
 
-STAGE = "run_slices"
+STAGE = "OG_OWN(run_slices)"
 _FEW, _FEW_STATEMENTS = 8, 40  # a loop of so many steps and statements is unrolled
 _SURELY_SHORT = 64  # steps; an innermost loop of at most so many does not look for Ctrl-C
 

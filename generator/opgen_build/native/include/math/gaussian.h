@@ -8,10 +8,13 @@ OG_INLINE Real F(exp_of_square)(Real x, double factor) {
 
 OG_LONG Real F(bell)(Real x) { return F(exp_of_square)(x, -0.5); }
 
-/* The series gives log(erfc(x)) / x. */
+/* The second series gives log(erfc(x)). */
 OG_INLINE Real F(erf)(Real x) {
+    Real y = SERIES(FMA(x, x, K(-2)), ERF) * x;
+    og_bool is_tail = OG_TEST(ABS(x) > 2);
+    if (!og_any(is_tail)) return y;
     Real size = IF(ABS(x) > K(PICK(4, 6)), K(PICK(4, 6)), ABS(x));
-    return WITH_SIGN(ABS(F(expm1_normal)(FMA(SERIES(size, ERF), size, -size))), x);
+    return WHERE(is_tail, WITH_SIGN(1 - F(exp)(SERIES(size - 2, ERF_TAIL)), x), y);
 }
 
 /* 1 / (2 erfcx(x)) for x >= 0, which never overflows. */

@@ -196,8 +196,9 @@ def test_poles_ends_and_whole_numbers_are_scipys(ops, dtype):
     for call, actual in zip(EXACT, ops.every(a.astype(dtype), b.astype(dtype)), strict=True):
         with np.errstate(all="ignore"):
             expected = with_scipy(call, a, b)
-        # SciPy has no rule there, and gives whatever its steps come to.
-        counts = np.isfinite(a + b) & (a * b != 0) & (a + b != 0) if "betaln" in call else a == a
+            is_usual = np.isfinite(a + b) & (a * b != 0) & (a + b != 0)
+        # SciPy has no rule at the others, and gives whatever its steps come to.
+        counts = is_usual if "betaln" in call else a == a
         if "polygamma" in call:
             counts = (a >= 0) | ((a == -0.5) & ("1" in call))
         assert_close(actual[counts], expected[counts], 32 * np.finfo(dtype).eps, 1e-15, call)

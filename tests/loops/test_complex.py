@@ -253,7 +253,7 @@ def test_torch_gets_its_own_convention(native):
     assert torch.autograd.gradcheck(function, args, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(function, args)
     r = torch.tensor([1.0, 2.0], dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(opgen.to_torch(native.turned), (r, r / 3))
+    assert torch.autograd.gradcheck(opgen.to_torch(native.turned), (r, (r / 3).detach().requires_grad_()))
 
 
 def test_jax_compiles_it_with_no_callback(native):

@@ -98,14 +98,10 @@ def test_a_float_takes_no_complex_tangent():
         opgen.jvp(np.sin, [B.real], [B])
 
 
-def test_a_write_through_a_part_cannot_go_unseen():
-    def write(z):
-        z = z.copy()
-        z.real[0] = 0
-        return abs(z).sum()
-
-    with pytest.raises((TypeError, ValueError)):
-        opgen.grad(write)(B)
+@pytest.mark.parametrize("write", ["z.real[0] = 0\ny = abs(z)", "y = z.imag\nz[0] = 0"])
+def test_a_write_through_a_part_cannot_go_unseen(write):
+    with pytest.raises(TypeError, match="overwr|writ"):
+        opgen.grad(lambda z: as_python(write, np, z=z.copy()).sum())(B)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")

@@ -193,14 +193,21 @@ def sinc(x: Any) -> Any:
     return np.sin(angle) / angle
 
 
+def _as_part_of(whole: Any, part: Any) -> Any:
+    """In a plain call the part is a view, so after a write to either the other cannot be read."""
+    if isinstance(part, Traced) and (whole.sizes != () or whole.memory is not None):
+        part.region().memory.may_lie_in(whole.region().memory)
+    return part
+
+
 @implements(np.real)
 def real(val: Any) -> Any:
-    return ops.real(val) if val.dtype.kind == "c" else val
+    return _as_part_of(val, ops.real(val)) if val.dtype.kind == "c" else val
 
 
 @implements(np.imag)
 def imag(val: Any) -> Any:
-    return ops.imag(val) if val.dtype.kind == "c" else np.zeros_like(val)
+    return _as_part_of(val, ops.imag(val)) if val.dtype.kind == "c" else np.zeros_like(val)
 
 
 @implements(np.angle)

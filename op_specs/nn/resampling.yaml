@@ -56,8 +56,8 @@ _in_pixels:
     if padding_mode == "reflection":
         part = abs(part - 2 * rint(part / 2))
     place = low + part * span
-    if padding_mode != "zeros":
-        place = clip(place, 0, size - 1)
+    if padding_mode != "zeros":  # unlike clip, this gives the edge itself no slope
+        place = 0 if place <= 0 else size - 1 if place >= size - 1 else place
   examples:
     - coordinate=tensor[5], size=4, padding_mode="reflection", align_corners=False
 

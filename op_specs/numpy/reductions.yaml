@@ -46,14 +46,13 @@ _max: &extreme
   requires: all(x.shape[axis] > 0 for axis in axes)
   numpy: y = np.maximum.reduce(x, axes, keepdims=keepdims)
   vmap: batching.max_
-  grad: x.grad = slopes.through_rows(ops._row_extreme, x, y.grad, axes)
+  grad: x.grad = slopes.through_extremes(x, y.grad, axes, 1)
 
 _min:
   <<: *extreme
   numpy: y = np.minimum.reduce(x, axes, keepdims=keepdims)
   vmap: batching.min_
-  grad: |
-    x.grad = slopes.through_rows(lambda rows: ops._row_extreme(rows, -1), x, y.grad, axes)
+  grad: x.grad = slopes.through_extremes(x, y.grad, axes, -1)
 
 # The three above have NumPy's values, and the gradients of these formulas.
 _row_prod: &of_a_row

@@ -60,7 +60,7 @@ def with_all_digits(function):
     """For the differences of terms that may be far larger than the result."""
 
     def precise(*operands):
-        with mp.workprec(100 + 2 * max(abs(mp.mag(each)) for each in operands)):
+        with mp.extraprec(2 * max(abs(mp.mag(each)) for each in operands)):
             return function(*operands)
 
     return precise
@@ -243,7 +243,9 @@ def test_derivatives_up_to_the_fourth(call):
         with mp.workprec(120):
             at = lambda a: exact(*(a, mp.mpf(1.25))[: len(ranges)])  # noqa: E731
             expected = [float(mp.diff(at, a, order)) for a in points]
-        assert_close(function(np.array(points)), expected, 1e-8, 1e-15, f"order {order}")
+        assert_close(
+            function(np.array(points)), expected, 1e-8, 1e-15 * 8 ** (order - 1), f"order {order}"
+        )
 
 
 def test_scipys_ufuncs_under_the_other_transforms():

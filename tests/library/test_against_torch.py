@@ -237,6 +237,15 @@ def test_a_mean_of_many_16_bit_losses_does_not_overflow():
     assert ops.smooth_l1_loss(x, 0 * x, reduction="mean") == 2.5
 
 
+@pytest.mark.parametrize("padding", ["border", "reflection"])
+def test_the_slope_on_the_edge_of_an_image(padding):
+    image, grid = np.arange(9.0).reshape(1, 1, 3, 3), np.array([[[[-1.0, -1], [1, 1], [1, 0.5]]]])
+    found = opgen.grad(lambda g: ops.grid_sampler_2d(image, g, "bilinear", padding, True).sum())
+    points = torch.tensor(grid, requires_grad=True)
+    functional.grid_sample(torch.tensor(image), points, "bilinear", padding, True).sum().backward()
+    np.testing.assert_allclose(found(grid), points.grad)
+
+
 def test_points_far_outside_an_image():
     image, grid = np.arange(1.0, 5).reshape(1, 1, 2, 2), np.array([[[[1e300, 1], [-1e19, -1]]]])
     for mode in "bilinear", "nearest":

@@ -56,6 +56,7 @@ SPECS = {
     "turned": op(
         "y = r * exp(complex(0, angle))", "r angle", dtypes="float64, float64 -> complex128"
     ),
+    "raised": op("y = a ** k", "a", dtypes="complex128", attributes={"k": "number"}),
     "squared": op("a[i] = a[i] * a[i] + b[i]", VECTORS, "a:", DTYPES),
     "ruled": op("y = a * a", "a", dtypes="complex128", grad="a.grad = 1j * y.grad * a * a"),
     "calls": op("y = sum(ops.scaled(a, 2j)) + ops.ruled(a[0])", "a:", dtypes="complex128"),
@@ -222,6 +223,14 @@ def test_layouts_casts_and_sums_over_many_slices(ops, dtype):
     assert_close(opgen.vjp(ops.scaled, a, b)[1](seed)[1], np.sum(a * seed), 1e-4)
 
 
+@pytest.mark.parametrize("k", [0, 2, 13, -3, 99, 8.0, 0.5, 100])
+def test_a_whole_power_of_a_real_number_is_real(ops, k):
+    a = np.array([-1, -2, 1 + 1j, 0.3 - 0.7j])
+    assert_close(ops.raised(a, k), a**k, 1e-13)
+    assert ops.raised(a, k)[:2].imag.any() == (k in (0.5, 100))
+    assert_close(opgen.jvp(lambda a: ops.raised(a, k), [a], [a])[1], k * a**k, 1e-13)
+
+
 def test_a_store_reads_both_old_parts(ops):
     a, b = drawn(2, 3, 19)
     expected = a * a + b
@@ -253,7 +262,9 @@ def test_torch_gets_its_own_convention(native):
     assert torch.autograd.gradcheck(function, args, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(function, args)
     r = torch.tensor([1.0, 2.0], dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(opgen.to_torch(native.turned), (r, (r / 3).detach().requires_grad_()))
+    assert torch.autograd.gradcheck(
+        opgen.to_torch(native.turned), (r, (r / 3).detach().requires_grad_())
+    )
 
 
 def test_jax_compiles_it_with_no_callback(native):
@@ -281,9 +292,9 @@ def test_verify_checks_both_modes(native, name):
         ("y = int(a[0] * 1j)", "a complex number cannot become int64"),
         ("y = float(a[0] * 1j)", "a complex number cannot become float64"),
         ("y = a[1j]", "must be an integer"),
-        ("y = a[0] * 1j > 0", "complex numbers have no order"),
-        ("y = abs(max(a * 1j))", "complex numbers have no order"),
-        ("y = abs(relu(a[0] + 0j))", "complex numbers have no order"),
+        ("y = a[0] * 1j > 0", "complex numbers, which have no order"),
+        ("y = abs(max(a * 1j))", "complex numbers, which have no order"),
+        ("y = abs(relu(a[0] + 0j))", "complex numbers, which have no order"),
         ("y = abs(erf(a[0] + 0j))", "erf takes no complex numbers"),
         ("z = a * 1j\nr = z.real\nr[0] = 1\ny = abs(z[0])", "would also change 'z'"),
     ],

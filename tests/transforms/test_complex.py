@@ -100,7 +100,7 @@ def test_a_float_takes_no_complex_tangent():
 
 @pytest.mark.parametrize("write", ["z.real[0] = 0\ny = abs(z)", "y = z.imag\nz[0] = 0"])
 def test_a_write_through_a_part_cannot_go_unseen(write):
-    with pytest.raises(TypeError, match="overwr|writ"):
+    with pytest.raises(TypeError, match="through another name or view"):
         opgen.grad(lambda z: as_python(write, np, z=z.copy()).sum())(B)
 
 

@@ -157,7 +157,7 @@ class Facts:
     def gradient(self) -> Rule:
         spec = self.spec
         floats = not spec.formats or any(
-            "float" in "".join(dtype_format.inputs)
+            not all(map(_is_whole, dtype_format.inputs))
             and not all(map(_is_whole, dtype_format.outputs))
             for dtype_format in spec.formats
         )

@@ -125,7 +125,9 @@ def reduce(graph: Graph, name: str, operand: Node) -> Node:
 
 
 def _unordered() -> FormulaError:
-    return FormulaError("complex numbers have no order", "compare abs(...) or real(...) of them")
+    return FormulaError(
+        "this compares complex numbers, which have no order", "use abs(...) or real(...) of them"
+    )
 
 
 def _on_complex(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
@@ -134,7 +136,7 @@ def _on_complex(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
             raise _unordered()
         hint = "apply it to real(...), imag(...) or abs(...)"
         raise FormulaError(f"{function.name.lstrip('_')} takes no complex numbers", hint)
-    dtype = common_type(graph, args)
+    dtype, last = common_type(graph, args), args[-1]
     a, *_ = args = [cast(graph, arg, dtype) for arg in args]
     if (
         function is fn.POWER
@@ -145,6 +147,9 @@ def _on_complex(graph: Graph, function: Function, args: Sequence[Node]) -> Node:
             return apply(graph, "sqrt", a)
         if abs(power) < _MULTIPLIED_POWERS and power.is_integer():
             return _whole_power(graph, a, int(power))
+    elif function is fn.POWER and (last.level == Level.HOST or not last.is_inexact):
+        general = graph.node(function, args, dtype)
+        return _whole_power_or(graph, a, cast(graph, last, part_type(dtype)), general)
     if function in _EXACT_FOLDS and all(arg.op is Kind.CONST for arg in args):
         return graph.const(_FOLDS[function.name](*(complex(_number(n)) for n in args)), dtype)
     if function in (fn.ABSOLUTE, fn.REAL, fn.IMAG):
@@ -160,6 +165,23 @@ def _whole_power(graph: Graph, base: Node, power: int) -> Node:
     half = _whole_power(graph, base, power // 2)
     square = apply(graph, "multiply", half, half)
     return apply(graph, "multiply", square, base) if power % 2 else square
+
+
+def _whole_power_or(graph: Graph, base: Node, power: Node, general: Node) -> Node:
+    """Multiplies out an exponent that turns out to be small and whole. It has no derivative."""
+    zero, one, two, most = map(graph.literal, (0, 1, 2, _MULTIPLIED_POWERS))
+    size = rest = apply(graph, "absolute", power)
+    product = graph.const(1, base.type)
+    for _ in range(_MULTIPLIED_POWERS.bit_length()):
+        half = apply(graph, "floor", apply(graph, "divide", rest, two))
+        is_odd = apply(graph, "less", apply(graph, "add", half, half), rest)
+        product = where(graph, is_odd, apply(graph, "multiply", product, base), product)
+        base, rest = apply(graph, "multiply", base, base), half
+    inverse = apply(graph, "divide", one, product)
+    product = where(graph, apply(graph, "less", power, zero), inverse, product)
+    is_whole = apply(graph, "equal", apply(graph, "floor", size), size)
+    counts = apply(graph, "logical_and", is_whole, apply(graph, "less", size, most))
+    return where(graph, counts, product, general)
 
 
 def _needs_integers(function: Function, args: Sequence[Node]) -> FormulaError:

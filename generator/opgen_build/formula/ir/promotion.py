@@ -72,7 +72,7 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
         hint = "compare it, as in mode == 'sum', or take one item, as in weights[0]"
         raise FormulaError("only numbers can meet a tensor", hint)
     if node.type_kind == "c" and kind_of(dtype) not in "cb":
-        hint = "take real(...) or abs(...) of it, or give its target a complex dtype"
+        hint = "take real(...) or abs(...), or make its target complex, as in dtype_formats"
         raise FormulaError(f"a complex number cannot become {dtype}", hint)
     if kind_of(dtype) == "c":
         return _as_complex(graph, node, dtype)

@@ -140,6 +140,9 @@ OG_LONG Real F(betaln)(Real a, Real b) {
         rests += F(stirling_rest)(p) + FMA(log, K(-0.5), K(0.9189385332046728));
         y = WHERE(are_large, FMA(K(0.5) - p, F(log1p)(q / p), rests - q * growth), y);
     }
-    if (og_any(are_small)) y = WHERE(are_small, own + (F(lgamma)(q) - F(lgamma)(sum)), y);
+    if (og_any(are_small)) {
+        Real other = F(lgamma)(q); /* the poles of p and q outweigh that of their sum */
+        y = WHERE(are_small, own + IF(other == K(INFINITY), other, other - F(lgamma)(sum)), y);
+    }
     return WHERE(OG_TEST(q == K(INFINITY)) & OG_TEST(p > 0), -q, y);
 }

@@ -1404,7 +1404,7 @@ grad__matmul = rt.WrittenGrad(pullback__matmul)
 def pullback__max(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.through_rows(ops._row_extreme, x, y_grad, axes)
+    x_grad = slopes.through_extremes(x, y_grad, axes, 1)
     return {"x": x_grad}
 
 
@@ -1430,7 +1430,7 @@ grad__maximum = rt.WrittenGrad(pullback__maximum)
 def pullback__min(_wanted, x, axes, keepdims, y, y_grad):
     from ._helpers import slopes
 
-    x_grad = slopes.through_rows(lambda rows: ops._row_extreme(rows, -1), x, y_grad, axes)
+    x_grad = slopes.through_extremes(x, y_grad, axes, -1)
     return {"x": x_grad}
 
 

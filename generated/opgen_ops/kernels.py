@@ -1908,20 +1908,50 @@ def numpy0__in_pixels(
     align_corners: Any,
 ) -> Any:
     t0 = size - 1
-    t1 = (coordinate + 1.0) / 2.0
-    t2 = np.absolute(t1 - 2.0 * np.rint(t1 / 2.0)) if padding_mode == "reflection" else t1
-    t3 = (0 if align_corners else -0.5) + t2 * (t0 if align_corners else size)
-    return (np.minimum(np.maximum(t3, 0.0), t0) if padding_mode != "zeros" else t3,)
+    t1 = padding_mode != "zeros"
+    try:
+        t2 = float(t0 if align_corners else size)
+    except (ArithmeticError, ValueError):
+        t2 = None
+    try:
+        t6 = float(t0)
+    except (ArithmeticError, ValueError):
+        t6 = None
+    t10 = 1 if t6 is None else t6
+    t11 = (coordinate + 1.0) / 2.0
+    t12 = np.absolute(t11 - 2.0 * np.rint(t11 / 2.0)) if padding_mode == "reflection" else t11
+    t13 = (0 if align_corners else -0.5) + t12 * (1 if t2 is None else t2)
+    t14 = t13 <= 0.0
+    t15 = t13 >= t10
+    t16 = np.logical_and(t1, np.logical_not(t14))
+    t17 = np.logical_or(np.logical_or(np.logical_not(np.bool_(t1)), np.logical_and(t16, np.logical_not(t15))), t16)
+    t18 = np.logical_and(t2 is None, np.logical_or(t17, t1))
+    if isinstance(t18, np.ndarray | np.generic) and t18.any():
+        raise ValueError("int too large to convert to float, computing with its attributes")
+    t21 = np.logical_and(t6 is None, t16)
+    if isinstance(t21, np.ndarray | np.generic) and t21.any():
+        raise ValueError("int too large to convert to float, computing with its attributes")
+    return (np.where(t14, 0.0, np.where(t15, t10, t13)) if t1 else t13,)
 
 
 def scalars1__in_pixels(coordinate: Any, size: Any, padding_mode: Any, align_corners: Any) -> Any:
     t0 = size - 1
     t1 = padding_mode == "reflection"
-    t2 = float(t0 if align_corners else size)
-    t3 = float(0 if align_corners else -0.5)
-    t4 = float(t0)
-    t5 = padding_mode != "zeros"
-    return (t1, t2, t3, t4, t5)
+    t2 = float(0 if align_corners else -0.5)
+    t3 = padding_mode != "zeros"
+    try:
+        t4 = float(t0 if align_corners else size)
+    except (ArithmeticError, ValueError):
+        t4 = None
+    t8 = float(1 if t4 is None else t4)
+    try:
+        t9 = float(t0)
+    except (ArithmeticError, ValueError):
+        t9 = None
+    t13 = float(1 if t9 is None else t9)
+    t14 = t4 is None
+    t15 = t9 is None
+    return (t1, t2, t3, t8, t13, t14, t15)
 
 
 kernel__in_pixels = rt.Formula(
@@ -1930,7 +1960,7 @@ kernel__in_pixels = rt.Formula(
         real="float64",
         numpy=numpy0__in_pixels,
         scalars=scalars1__in_pixels,
-        native=_native["k_in_pixels_23167b8fb9"],
+        native=_native["k_in_pixels_1cfd73e2e8"],
     ),
 )
 
@@ -1966,34 +1996,48 @@ def numpy0__in_pixels_slopes(
 ) -> Any:
     t0 = size - 1
     t1 = 0 if align_corners else -0.5
-    t2 = t0 if align_corners else size
-    t3 = padding_mode == "reflection"
-    t4 = padding_mode != "zeros"
-    t5 = np.logical_not(np.bool_(t4))
-    t6 = np.logical_not(np.bool_(t3))
-    t7 = (coordinate + 1.0) / 2.0
-    t8 = np.absolute(t7 - 2.0 * np.rint(t7 / 2.0)) if t3 else t7
-    t9 = t1 + t8 * t2
-    t10 = np.maximum(t9, 0.0)
-    t11 = np.logical_and(np.logical_and(t4, np.logical_not(t10 > t0)), np.logical_not(t9 < 0.0))
-    t12 = np.logical_or(t5, t11)
-    t13 = np.logical_and(t12, t3)
-    t14 = np.logical_and(t12, t6)
-    t15 = np.where(t10 == t0, real(0.5), 1.0)
-    t16 = np.logical_or(np.bool_(True) if t5 else np.bool_(False), np.where(t11, np.bool_(True), False))
-    t17 = (real(1.0) if t5 else real(0.0)) + np.where(t11, np.where(t9 == 0.0, 0.5 * t15, t15), 0.0)
-    t18 = t17 * t2
-    t19 = np.where(t12, np.logical_or(np.where(t14, t16, False), np.where(t13, t16, False)), False)
-    t20 = np.logical_and(np.logical_and(t19, t12), t13)
-    t21 = np.logical_or(t20, t3)
-    t22 = (np.where(np.logical_or(t6, t21), coordinate, 1.0) + 1.0) / 2.0
-    t23 = np.where(t21, t22, 1.0)
-    t24 = t23 - 2.0 * np.rint(t23 / 2.0)
-    t25 = t1 + (np.absolute(t24) if t3 else t22) * t2
-    t26 = np.minimum(np.maximum(t25, 0.0), t0) if t4 else t25
-    t27 = np.where(t14, t18, 0.0) + np.where(t13, t18 * np.sign(np.where(t20, t24, 1.0)), 0.0)
-    t28 = np.where(t19, np.where(t12, t27 / 2.0, 0.0) + 0.0, -0.0)
-    return (t26, t28)
+    t2 = padding_mode == "reflection"
+    t3 = padding_mode != "zeros"
+    t4 = np.logical_not(np.bool_(t3))
+    try:
+        t5 = float(t0 if align_corners else size)
+    except (ArithmeticError, ValueError):
+        t5 = None
+    t9 = 1 if t5 is None else t5
+    try:
+        t10 = float(t0)
+    except (ArithmeticError, ValueError):
+        t10 = None
+    t14 = 1 if t10 is None else t10
+    t15 = (coordinate + 1.0) / 2.0
+    t16 = np.absolute(t15 - 2.0 * np.rint(t15 / 2.0)) if t2 else t15
+    t17 = t1 + t16 * t9
+    t18 = t17 <= 0.0
+    t19 = t17 >= t14
+    t20 = np.logical_and(t3, np.logical_not(t18))
+    t21 = np.logical_and(t20, np.logical_not(t19))
+    t22 = np.logical_or(t4, t21)
+    t23 = np.logical_and(t5 is None, np.logical_or(np.logical_or(t22, t20), t3))
+    t24 = np.logical_and(t10 is None, t20)
+    t25 = np.logical_and(t22, t2)
+    t26 = np.logical_and(t22, np.logical_not(np.bool_(t2)))
+    t27 = np.logical_or(np.bool_(True) if t4 else np.bool_(False), np.where(t21, np.bool_(True), False))
+    t28 = ((real(1.0) if t4 else real(0.0)) + np.where(t21, real(1.0), 0.0)) * t9
+    t29 = np.where(t22, np.logical_or(np.where(t26, t27, False), np.where(t25, t27, False)), False)
+    t30 = np.logical_and(np.logical_and(t29, t22), t25)
+    t31 = np.logical_or(t30, t25)
+    t32 = (np.where(np.logical_or(t26, t31), coordinate, 1.0) + 1.0) / 2.0
+    t33 = np.where(t31, t32, 1.0)
+    t34 = t33 - 2.0 * np.rint(t33 / 2.0)
+    t35 = t1 + (np.absolute(np.where(t25, t34, 1.0)) if t2 else np.where(t22, t32, 1.0)) * t9
+    if isinstance(t23, np.ndarray | np.generic) and t23.any():
+        raise ValueError("int too large to convert to float, computing with its attributes")
+    t38 = np.where(t18, 0.0, np.where(t19, t14, np.where(t20, t35, 1.0))) if t3 else t35
+    if isinstance(t24, np.ndarray | np.generic) and t24.any():
+        raise ValueError("int too large to convert to float, computing with its attributes")
+    t41 = np.where(t26, t28, 0.0) + np.where(t25, t28 * np.sign(np.where(t30, t34, 1.0)), 0.0)
+    t42 = np.where(t29, np.where(t22, t41 / 2.0, 0.0) + 0.0, -0.0)
+    return (t38, t42)
 
 
 kernel__in_pixels_slopes = rt.Formula(
@@ -2011,36 +2055,35 @@ def numpy0__in_pixels_tangent(
     coordinate_tangent: Any,
 ) -> Any:
     t0 = size - 1
-    t1 = t0 if align_corners else size
-    t2 = padding_mode == "reflection"
-    t3 = padding_mode != "zeros"
-    t4 = np.logical_not(np.bool_(t3))
-    t5 = (coordinate + 1.0) / 2.0
-    t6 = np.absolute(t5 - 2.0 * np.rint(t5 / 2.0)) if t2 else t5
-    t7 = (0 if align_corners else -0.5) + t6 * t1
-    t8 = np.maximum(t7, 0.0)
-    t9 = np.logical_and(np.logical_and(t3, np.logical_not(t8 > t0)), np.logical_not(t7 < 0.0))
-    t10 = np.logical_or(t4, t9)
-    t11 = t8 == t0
-    t12 = t7 == 0.0
-    t13 = np.logical_and(t10, np.logical_and(t10, np.logical_not(np.bool_(t2))))
-    t14 = np.logical_and(t10, np.logical_and(t10, t2))
-    t15 = np.logical_or(t14, t13)
-    t16 = np.logical_and(t15, t9)
-    t17 = np.logical_and(t16, t12)
-    t18 = np.logical_and(t16, np.logical_not(t12))
-    t19 = np.logical_and(t16, t11)
-    t20 = np.logical_and(t15, t4)
-    t21 = np.logical_and(t16, t17)
-    t22 = np.logical_or(np.logical_or(t20, t21), np.logical_and(t16, t18))
-    t23 = np.logical_and(t22, t14)
-    t24 = (np.where(t23, coordinate, 1.0) + 1.0) / 2.0
-    t25 = np.where(np.logical_or(np.logical_and(t22, t13), t23), coordinate_tangent, 1.0) / 2.0
-    t26 = np.where(t23, t25, 1.0) * np.sign(t24 - 2.0 * np.rint(t24 / 2.0))
-    t27 = (np.where(t14, t26, 0.0) + np.where(t13, np.where(t22, t25, 1.0), 0.0)) * t1
-    t28 = np.where(t18, np.where(t16, t27, 1.0), 0.0) + np.where(t17, np.where(t21, t27, 1.0) * 0.5, 0.0)
-    t29 = np.where(np.logical_and(t16, np.logical_not(t11)), t28, 0.0) + np.where(t19, np.where(t19, t28, 1.0) * 0.5, 0.0)
-    return (t29 + np.where(t20, t27, 0.0),)
+    t1 = padding_mode == "reflection"
+    t2 = padding_mode != "zeros"
+    t3 = np.logical_not(np.bool_(t2))
+    try:
+        t4 = float(t0 if align_corners else size)
+    except (ArithmeticError, ValueError):
+        t4 = None
+    t8 = 1 if t4 is None else t4
+    try:
+        t9 = float(t0)
+    except (ArithmeticError, ValueError):
+        t9 = None
+    t13 = (coordinate + 1.0) / 2.0
+    t14 = np.absolute(t13 - 2.0 * np.rint(t13 / 2.0)) if t1 else t13
+    t15 = (0 if align_corners else -0.5) + t14 * t8
+    t16 = np.logical_and(np.logical_and(t2, np.logical_not(t15 <= 0.0)), np.logical_not(t15 >= (1 if t9 is None else t9)))
+    t17 = np.logical_or(t3, t16)
+    t18 = np.logical_and(t17, np.logical_and(t17, np.logical_not(np.bool_(t1))))
+    t19 = np.logical_and(t17, np.logical_and(t17, t1))
+    t20 = np.logical_or(t19, t18)
+    t21 = np.logical_and(t20, t16)
+    t22 = np.logical_and(t20, t3)
+    t23 = np.logical_or(t22, t21)
+    t24 = np.logical_and(t23, t19)
+    t25 = (np.where(t24, coordinate, 1.0) + 1.0) / 2.0
+    t26 = np.where(np.logical_or(np.logical_and(t23, t18), t24), coordinate_tangent, 1.0) / 2.0
+    t27 = np.where(t24, t26, 1.0) * np.sign(t25 - 2.0 * np.rint(t25 / 2.0))
+    t28 = (np.where(t19, t27, 0.0) + np.where(t18, np.where(t23, t26, 1.0), 0.0)) * t8
+    return (np.where(t21, t28, 0.0) + np.where(t22, t28, 0.0),)
 
 
 kernel__in_pixels_tangent = rt.Formula(

@@ -56,6 +56,12 @@ def through_rows(reduce_row: Any, x: Any, cotangent: Any, axes: tuple[int, ...])
     return opgen.vjp(reduce_row, rows)[1](cotangent.reshape(outer))[0].reshape(x.shape)
 
 
+def through_extremes(x: Any, cotangent: Any, axes: tuple[int, ...], sign: int) -> Any:
+    if x.dtype.kind == "c":
+        raise TypeError("complex numbers have no order, and so their extreme has no derivative")
+    return through_rows(lambda rows: ops._row_extreme(rows, sign), x, cotangent, axes)
+
+
 def _shifted(rows: Any, steps: int, fill: int) -> Any:
     return np.concatenate([np.full_like(rows[..., :steps], fill), rows[..., :-steps]], -1)
 

@@ -150,7 +150,7 @@ def main():
     for name, (function, count) in TAILS.items():
         numbers = fitted(unsqueezed(function, 8, 2), (-1, 1), count)
         lines += [f"{name} = (", *wrapped("    ", numbers, 17), ")  # fmt: skip"]
-    (GENERATOR / "formula/ir/fits.py").write_text("\n".join([*lines, ""]))
+    (GENERATOR / "formula/ir/forms/fits.py").write_text("\n".join([*lines, ""]))
 
 
 if __name__ == "__main__":

@@ -13,13 +13,15 @@ from support import ROOT
 # For each folder, its parts from the bottom up. A part imports only its own layer and those below.
 LAYERS = {
     "opgen_build": [
-        {"", "_loaded", "limits", "diagnostics", "files", "python_text"},
+        {"", "limits", "diagnostics", "files", "python_text"},
         {"spec"},
         {"formula", "cython_body"},
         {"analysis"},
         {"render"},
         {"native"},
         {"config", "fingerprint", "manifest", "output", "last_build", "build"},
+        {"on_demand"},
+        {"_loaded", "functions", "loading_whole"},
         {"console", "loading", "project", "tools", "cli", "__main__"},
     ],
     "opgen_build.formula": [
@@ -46,6 +48,7 @@ LAYERS = {
     ],
 }
 HOMES = {"opgen_build": "generator", "opgen": "runtime"}
+ON_FIRST_CALL = {"opgen_build.loading", "opgen_build.functions.function_op"}  # of `load` and `op`
 MOST_MODULES = 18
 ENGINE = "opgen._engine"
 BUILD_TOOLS = {"yaml", "jinja2", "click", "Cython"}
@@ -91,13 +94,13 @@ def test_a_layer_imports_only_those_below(folder):
     inside = {pair for pair in pairs if all(f"{end}.".startswith(f"{folder}.") for end in pair)}
     assert {part(end, depth) for pair in inside for end in pair} >= level.keys() - {"", "__main__"}
     upward = {(a, b) for a, b in inside if level[part(b, depth)] > level[part(a, depth)]}
-    assert upward <= {("opgen_build", "opgen_build.loading")}  # `load`, when it is called
+    assert upward <= {("opgen_build", each) for each in ON_FIRST_CALL}
 
 
 @pytest.mark.parametrize("package", HOMES)
 def test_no_modules_import_each_other(package):
     graph = imports(HOMES[package], package)
-    graph[package] -= {"opgen_build.loading"}
+    graph[package] -= ON_FIRST_CALL
     assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(graph)
 
 

@@ -1,21 +1,27 @@
-"""The parent of every package that `load` makes. Pickles name it, so its name is kept for good.
+"""The parent of every package that `load` or `op` makes. Pickles name it, so its name is kept.
 
-Its search path is in the user's cache, where any process of that user finds the same packages.
+Its packages are in the user's cache, where any process of that user finds the same ones.
 """
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
+import sys
+from collections.abc import Callable
+
+from .on_demand import packages, store
+from .on_demand.kernels import Kernels as kernels_of  # noqa: F401  (for the packages)
+
+__path__ = [str(store.cache_folder() / "packages")]
+sys.meta_path.append(packages.Finder())
 
 
-def cache_folder() -> Path:
-    chosen = os.environ.get("XDG_CACHE_HOME", "")
-    return Path(chosen if os.path.isabs(chosen) else Path.home() / ".cache", "opgen")
+def gradient_rules_of(package: str) -> Callable[[str], object]:
+    """The `__getattr__` of a package's `grad_rules`, which builds each rule on first use."""
 
+    def rule(name: str) -> object:
+        if not name.startswith("grad_"):
+            raise AttributeError(name)
+        rules = packages.derivatives_of(package.rpartition(".")[2], name.removeprefix("grad_"))
+        return getattr(rules, name)
 
-def packages_folder() -> Path:
-    return cache_folder() / "packages"
-
-
-__path__ = [str(packages_folder())]
+    return rule

@@ -13,7 +13,7 @@ from typing import Any
 
 from .diagnostics import BuildError, suggest
 from .native.settings import REFUSED_FLAGS, CSettings
-from .spec.library import spec_folders
+from .spec.finding import spec_folders
 
 SETTINGS = ("specs", "output", "package", "c")
 TAKEN_PACKAGES = frozenset({"opgen", "opgen_build", "numpy", *sys.stdlib_module_names})

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .config import Config
 from .files import content_hash
 from .native.cache import digest
-from .spec.library import spec_files, spec_folders
+from .spec.finding import spec_files, spec_folders
 
 _TOOLS = ("Cython", "Jinja2", "PyYAML")
 

@@ -1,65 +1,48 @@
-"""`opgen_build.load`: an ordinary build in the cache, and a copy of it that never changes.
-
-Python cannot load a binary twice, so the copy is named by its content.
-"""
+"""`opgen_build.load`."""
 
 from __future__ import annotations
 
-import importlib
 import os
 import re
-import shutil
 import textwrap
-import warnings
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from . import _loaded
-from .build import built
-from .config import Config, load_config
-from .diagnostics import AlreadyReportedError, BuildError, Diagnostic, Report, counted
-from .files import PARTIAL, content_hash, write_whole
-from .fingerprint import own_fingerprint
-from .native.cache import digest
-from .output import Destination
+from . import limits
+from .diagnostics import BuildError
+from .on_demand import packages, store
+from .spec.finding import spec_files
 
-_PACKAGE = "loaded"
 _YAML_MARK = re.compile(r"\n|: |^{")  # one of these is in any spec, and hardly in a path
-_IMPORTED_GENERATOR = own_fingerprint()
 
 
 def load(given: str | os.PathLike[str]) -> ModuleType:
-    source, report = _path_or_text(given), Report()
-    # Otherwise the imported code would meet newer templates and headers.
-    if own_fingerprint() != _IMPORTED_GENERATOR:
-        raise RuntimeError("load: opgen has changed since this process imported it; restart Python")
-    root = _project_above(source if isinstance(source, Path) else Path.cwd())
-    _loaded.cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    kind = "paths" if isinstance(source, Path) else "texts"
-    workspace = _loaded.cache_folder() / kind / digest(source, root)
-    text_file = workspace / "specs" / "text.yaml"
+    source = _path_or_text(given)
+    store.require_same_generator()
+    if texts := _texts(source):
+        name, recipe = f"spec_{store.digest(texts)}", packages.Recipe(texts)
+        with suppress(store.NotOnDemandError):
+            packages.built(name, recipe)
+            packages.keep(name, recipe)
+            return packages.imported(name)
+    from .loading_whole import load_whole  # here, since it imports the compiler
 
-    def shown(diagnostic: Diagnostic) -> str:
-        return str(diagnostic).replace(str(text_file), "<text>")
+    return load_whole(source)
 
-    try:
-        if isinstance(source, Path):
-            config = load_config(root or workspace, [source], workspace, _PACKAGE)
-        else:
-            config = _prepare_text(source, text_file, root, workspace)
-        with built(config, report):
-            name = _publish(Destination(workspace, _PACKAGE))
-    except AlreadyReportedError:
-        found = report.diagnostics()
-        errors = counted(sum(one.severity == "error" for one in found), "error")
-        raise ValueError("\n".join([f"found {errors}", *map(shown, found)])) from None
-    except BuildError as error:
-        raise RuntimeError("\n".join([str(error), *map(shown, report.diagnostics())])) from None
-    for warning in report.diagnostics():
-        warnings.warn(shown(warning), stacklevel=3)
-    return _imported(name)
+
+def _texts(source: Path | str) -> dict[str, str]:
+    """The text of each spec file, by its label. Empty if a build is to say what is wrong."""
+    if isinstance(source, str):
+        data = source.encode(errors="surrogatepass")
+        return {"text.yaml": data.decode(errors="surrogateescape")}
+    with suppress(BuildError, OSError):
+        found = [*spec_files([source])]
+        if all(path.is_file() and path.stat().st_size <= limits.FILE_BYTES for path, _ in found):
+            return {
+                label: path.read_bytes().decode(errors="surrogateescape") for path, label in found
+            }
+    return {}
 
 
 def _path_or_text(given: object) -> Path | str:
@@ -70,56 +53,3 @@ def _path_or_text(given: object) -> Path | str:
     if isinstance(given, str) and _YAML_MARK.search(given):
         return textwrap.dedent(given)
     raise FileNotFoundError(f"load: there is no spec file or folder {os.fspath(given)!r}")
-
-
-def _project_above(path: Path) -> Path | None:
-    folders = (path, *path.parents)
-    return next((f for f in folders if os.path.isfile(f / "pyproject.toml")), None)
-
-
-def _prepare_text(text: str, file: Path, root: Path | None, workspace: Path) -> Config:
-    if not file.parent.exists():
-        _borrow_objects(workspace)
-    data = text.encode(errors="surrogatepass")
-    if not file.exists() or file.read_bytes() != data:
-        write_whole(file, data, inside=workspace)
-    config = load_config(root or workspace, [file], workspace, _PACKAGE)
-    # The workspace holds no header, and its name would keep objects from being reused.
-    folders = (folder for folder in config.c.include_dirs if not folder.is_relative_to(workspace))
-    return replace(config, c=replace(config.c, include_dirs=(*folders, Path.cwd())))
-
-
-def _borrow_objects(workspace: Path) -> None:
-    """Seeds the workspace with the compiled objects of the text that was loaded last.
-
-    New text is mostly an edit of that. Objects are named by content, so any are safe to reuse.
-    """
-    with suppress(OSError):  # another process may be pruning them
-        own = Destination(workspace, _PACKAGE).objects
-        earlier = workspace.parent.glob(f"*/{_PACKAGE}")
-        if last := max(earlier, key=os.path.getmtime, default=None):
-            theirs = Destination(last.parent, _PACKAGE).objects
-            unfinished = shutil.ignore_patterns(f"{PARTIAL}*")
-            shutil.copytree(theirs, own, ignore=unfinished, copy_function=os.link)
-
-
-def _publish(place: Destination) -> str:
-    """Copies the package to a folder named by its content, and returns that name.
-
-    `__init__.py` goes last, so that no pickle finds the ops of a partial copy.
-    """
-    files, _ = place.survey()
-    hashes = {file: content_hash(place.folder / file) for file in files}
-    name = f"ops_{digest(hashes)}"
-    for file in sorted(files, key=lambda file: file == "__init__.py"):
-        target = _loaded.packages_folder() / name / file
-        if content_hash(target) != hashes[file]:
-            write_whole(target, (place.folder / file).read_bytes())
-    return name
-
-
-def _imported(name: str) -> ModuleType:
-    if (folder := str(_loaded.packages_folder())) not in _loaded.__path__:
-        _loaded.__path__.insert(0, folder)
-    importlib.invalidate_caches()
-    return importlib.import_module(f"{_loaded.__name__}.{name}")

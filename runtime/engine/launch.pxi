@@ -201,7 +201,7 @@ cdef class Launch:
         self.op, self.ports, self.results = op, tuple(ports), tuple(results)
         self.without_scalars = op, kernel, self.ports, self.results, loop, length
         if callable(kernel):  # it is compiled on first use, for this processor
-            kernel = kernel(ISAS[-1])
+            kernel = kernel(ISAS[og_best_isa()])
         self.entry = <const og_entry *>PyCapsule_GetPointer(kernel, "opgen.kernel")
         self.target_names = tuple([port.name for port in ports if port.writes and port.source >= 0])
         self.sums = any([port.summed for port in ports])

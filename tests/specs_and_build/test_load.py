@@ -1,5 +1,6 @@
 """`opgen_build.load`, as a notebook uses it."""
 
+import os
 import pickle
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 
 import opgen
 from opgen_build import load
+from opgen_build.on_demand import store
 from specs_and_build.project import SPEC, edit_unnoticed, op
 
 X = np.array([1.0, 2.0])
@@ -50,7 +52,7 @@ def test_edited_text_gives_a_new_kernel_and_the_old_one_lives(project):
 
 def test_the_same_text_is_not_read_again(monkeypatch):
     first = load(SCALED)
-    monkeypatch.delattr("opgen_build.build.read_library")
+    monkeypatch.delattr("opgen_build.on_demand.generating.read_library")
     assert load(SCALED) is first
 
 
@@ -140,6 +142,54 @@ def test_a_damaged_cache_is_mended(project, monkeypatch):
 
 def test_an_opgen_that_was_upgraded_under_the_process_builds_nothing(monkeypatch):
     load(op(numpy="y = x"))
-    monkeypatch.setattr("opgen_build.loading.own_fingerprint", lambda: "another")
+    monkeypatch.setattr("opgen_build.on_demand.store.STAMP", "another")
     with pytest.raises(RuntimeError, match="restart Python"):
         load(op(numpy="y = x"))
+
+
+def compiled(root):
+    return len([*root.glob("opgen/kernels/[!p]*/*.so")])
+
+
+@pytest.mark.slow
+def test_only_what_is_called_is_compiled(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(root := project.root / "cache"))
+    ops = load(op(formula="y = x ** 3 + 1") + op("g", formula="y = x - 7"))
+    assert compiled(root) == 0
+    assert (ops.f(X).tolist(), compiled(root)) == ([2, 9], 1)
+    assert (ops.f(X.astype("float32")).tolist(), compiled(root)) == ([2, 9], 2)
+    assert (opgen.jvp(ops.f, [X], [X])[1].tolist(), compiled(root)) == ([3, 24], 3)
+    shutil.rmtree(root)
+    assert ops.g(X).tolist() == [-6, -5]
+    assert opgen.grad(ops.g)(3.0) == 1
+
+
+@pytest.mark.slow
+def test_a_full_cache_drops_the_oldest_and_pickles_still_open(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(root := project.root / "cache"))
+    kept = []
+    for day in range(3):
+        kept.append(load(op(dtype_formats="float64", formula=f"y = x + {100 + day}")).f)
+        kept[-1](X)
+        for path in root.glob("opgen/*/*"):
+            if path.stat().st_mtime > 10**6:
+                os.utime(path, (0, day * 86400))
+    folders = sorted(root.glob("opgen/[bk]*/*"), key=os.path.getmtime)
+    newest = [path for path in folders if path.stat().st_mtime == 2 * 86400]
+    size = sum(each.stat().st_size for path in newest for each in (path, *path.rglob("*")))
+    monkeypatch.setattr(store, "LIMIT", size + 100)
+    (root / "opgen" / "measured").unlink()
+    store.trim()
+    assert {*root.glob("opgen/[bk]*/*")} == {*newest}
+    code = "import pickle, sys; print(*(f(1.0) for f in pickle.load(sys.stdin.buffer)))"
+    assert python(code, pickle.dumps(kept)) == "101.0 102.0 103.0"
+
+
+@pytest.mark.slow
+def test_a_damaged_kernel_is_compiled_again(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(root := project.root / "cache"))
+    code = f"import opgen_build; print(opgen_build.load({SCALED!r}).f(3.0))"
+    assert python(code) == "9.0"
+    for path in root.glob("opgen/kernels/*/*.so"):
+        path.write_bytes(path.read_bytes()[:1000])
+    assert python(code) == "9.0"

@@ -10,6 +10,7 @@ from functools import reduce
 
 from ..diagnostics import Report
 from ..formula.back_ends.numpy_code import emit_conditions
+from ..formula.front_end.ops.callees import reached_from
 from ..formula.front_end.ops.lower import Lowered, Lowering
 from ..formula.front_end.ops.rows import NeedsLoopsError
 from ..formula.ir.functions import Reduction
@@ -34,6 +35,7 @@ class CompiledFormula:
     grad: RowGrad | LoopGrad | None
     # The conditions of the ops that it calls, as Python and as text.
     requires: tuple[tuple[str, str], ...]
+    is_grad_deferred: bool
 
 
 def _cases(op: OpSpec) -> Iterator[_Case]:
@@ -60,9 +62,15 @@ def compiling(op: OpSpec) -> Iterator[None]:
 
 
 def compile_formula(
-    op: OpSpec, ops: Mapping[str, OpSpec | None], report: Report
+    op: OpSpec, ops: Mapping[str, OpSpec | None], report: Report, defers: bool
 ) -> CompiledFormula:
-    """Compiles a formula in the row form if it has one in every dtype format, and else as loops."""
+    """Compiles a formula in the row form if it has one in every dtype format, and else as loops.
+
+    If it `defers`, it leaves the derivatives out, unless a written `grad` needs checking.
+    """
+    defers = (
+        defers and _has_derivatives(op) and not any(o.grad for o in (op, *reached_from(op, ops)))
+    )
     unread: dict[_Case, Lowering] = {}  # the one that had no row form need not be read again
 
     def lowering(case: _Case, for_derivatives: bool = False) -> Lowering:
@@ -77,11 +85,11 @@ def compile_formula(
 
     with compiling(op):
         with suppress(NeedsLoopsError):
-            return _as_rows(op, rows)
-        return _as_loops(op, lowering)
+            return _as_rows(op, rows, defers)
+        return _as_loops(op, lowering, defers)
 
 
-def _as_rows(op: OpSpec, lower: Callable[[_Case], Lowered]) -> CompiledFormula:
+def _as_rows(op: OpSpec, lower: Callable[[_Case], Lowered], defers: bool) -> CompiledFormula:
     forward, cases, needs_elements = [], [], ""
     requires: dict[tuple[str, str], None] = {}
     for index, dtype_format, whole in _cases(op):
@@ -95,15 +103,17 @@ def _as_rows(op: OpSpec, lower: Callable[[_Case], Lowered]) -> CompiledFormula:
         for node in reachable(program.outputs.values()):
             if isinstance(node.op, Reduction) and node.op.needs_elements:
                 needs_elements = node.op.needs_elements
-    grad = row_grad(op, cases, op.compiled_orders) if _has_derivatives(op) else None
-    return CompiledFormula(merged(forward), needs_elements, grad, tuple(requires))
+    grad = row_grad(op, cases, op.compiled_orders) if _has_derivatives(op) and not defers else None
+    return CompiledFormula(merged(forward), needs_elements, grad, tuple(requires), defers)
 
 
 def _has_derivatives(op: OpSpec) -> bool:
     return op.differentiable and not op.in_place
 
 
-def _as_loops(op: OpSpec, lower: Callable[[_Case, bool], Lowering]) -> CompiledFormula:
+def _as_loops(
+    op: OpSpec, lower: Callable[[_Case, bool], Lowering], defers: bool
+) -> CompiledFormula:
     variants, grads, requires = [], [], dict[tuple[str, str], None]()
     known: dict[object, LoopGrad] = {}  # the formats of 16 bits share their derivatives
     for case in _cases(op):
@@ -114,7 +124,7 @@ def _as_loops(op: OpSpec, lower: Callable[[_Case, bool], Lowering]) -> CompiledF
         explicit = made_explicit(replace(program, checks=()) if conditions else program)
         variant = loop_variant(op, explicit, op.parameters)
         variants.append(replace(variant, formats=(index,), whole=whole))
-        if not (_has_derivatives(op) and has_floats(dtype_format)):
+        if defers or not (_has_derivatives(op) and has_floats(dtype_format)):
             continue
         outputs = (dtype.replace("bfloat16", "float16") for dtype in dtype_format.outputs)
         if (key := (variant, *outputs)) not in known:
@@ -126,4 +136,4 @@ def _as_loops(op: OpSpec, lower: Callable[[_Case, bool], Lowering]) -> CompiledF
             known[key] = loop_grad(op, dtype_format, program)
         grads.append(known[key].for_format(index, whole))
     grad = reduce(LoopGrad.joined, grads) if grads else None
-    return CompiledFormula(merged(variants), "", grad, tuple(requires))
+    return CompiledFormula(merged(variants), "", grad, tuple(requires), defers)

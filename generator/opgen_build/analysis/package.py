@@ -47,6 +47,7 @@ class Op:
     row_grad: RowGrad | None = None
     loop_grad: LoopGrad | None = None
     written_grad: WrittenGrad | None = None
+    is_grad_deferred: bool = False  # whether another package has it, which is built on first use
     derived: bool = False  # whether it is a private op for another op's gradient
 
     @property
@@ -66,10 +67,16 @@ class Package:
     native: bool
     ops: tuple[Op, ...]
     helpers: Mapping[str, str] = field(default_factory=dict)
+    is_on_demand: bool = False  # whether its kernels are compiled on first use
 
 
-def analyse(library: Library, name: str, native: bool, report: Report) -> Package:
-    """Analyses the library's ops. Those with faults are reported and left out."""
+def analyse(
+    library: Library, name: str, native: bool, report: Report, defers: bool = False, only: str = ""
+) -> Package:
+    """Analyses the library's ops, or `only` one. Those with faults are reported and left out.
+
+    If it `defers`, derivatives are left for later where they can be.
+    """
     sound = []
     for spec in library.ops:
         failures = report.failures
@@ -82,9 +89,9 @@ def analyse(library: Library, name: str, native: bool, report: Report) -> Packag
     callees |= {key: op if op.name in usable else None for key, op in library.callees.items()}
     helpers = Helpers(library.folders)
     ops: list[Op] = []
-    for spec in sound:
+    for spec in (spec for spec in sound if only in ("", spec.name)):
         with report.attempt():
-            ops.append(_analyse_op(Scope(spec, callees, helpers, report), callees))
+            ops.append(_analyse_op(Scope(spec, callees, helpers, report), callees, defers))
             ops += map(_derived_op, grad.ops if (grad := ops[-1].row_grad) else ())
     return Package(name, native, tuple(ops), helpers.files)
 
@@ -97,7 +104,7 @@ def _derived_op(op: DerivedOp) -> Op:
     return Op(op.spec, tuple(rules), formula=op.variants, row_grad=op.grad, derived=True)
 
 
-def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
+def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None], defers: bool) -> Op:
     spec, report = scope.op, scope.report
     failures = report.failures
     has_rules = any(ret.shape or ret.result_type for ret in spec.returns)
@@ -113,9 +120,10 @@ def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None]) -> Op:
             results.append(_result_rule(scope, ret))
     with report.attempt():
         if spec.formula and len(results) == len(spec.returns):
-            compiled = compile_formula(spec, callees, report)
+            compiled = compile_formula(spec, callees, report, defers)
             kind = "loop_grad" if isinstance(compiled.grad, LoopGrad) else "row_grad"
             fields |= {"formula": compiled.variants, kind: compiled.grad}
+            fields["is_grad_deferred"] = compiled.is_grad_deferred
             requires += compiled.requires
             # Where every tensor is a row, an empty one leaves nothing to compute.
             only_rows = all(entry.type.core for entry in (*spec.tensors, *spec.returns))

@@ -10,6 +10,7 @@ from dataclasses import replace
 from ..diagnostics import Report, SpecError, suggest
 from ..spec import code
 from ..spec.document import Text
+from ..spec.dtypes import DTYPES
 from ..spec.model import OpSpec
 from ..spec.names import ARGUMENT_NAMES, check_name, rename_hint
 from ..spec.signature import argument_named
@@ -32,6 +33,17 @@ def _bodies(op: OpSpec) -> Iterator[SpecError]:
     if op.derivatives and not op.formula:
         message = "`derivatives` is only for a formula"
         yield SpecError(op.derivatives.location, message, "remove it, or write the body as one")
+    if op.as_python and not op.formula:
+        yield SpecError(op.location, "`as_python` is only for a formula", "remove it")
+    if op.as_python and {d for each in op.formats for d in each.dtypes} - (
+        {*DTYPES} - {"bfloat16"}
+    ):
+        hint = "list NumPy's own dtypes in dtype_formats, and no attribute"
+        yield SpecError(op.formats[0].location, "`as_python` has no rules for this dtype", hint)
+    for each in op.formats if op.as_python else ():
+        if any(a.written and d == "float16" for a, d in zip(op.tensors, each.inputs, strict=True)):
+            hint = "convert it to float32, or return a new array"
+            yield SpecError(each.location, "`as_python` cannot write to float16 in place", hint)
     asking = {"grad": op.grad, "derivatives": op.derivatives if op.compiled_orders else None}
     for name, part in asking.items() if op.in_place or not op.differentiable else ():
         why = "works in place" if op.in_place else "is marked non-differentiable"

@@ -108,7 +108,7 @@ def _in_batches(parts: Iterable[_Part]) -> list[list[_Part]]:
     return batches
 
 
-def _formula_file(op: OpView, parts: Sequence[_Part]) -> str:
+def _formula_file(op: OpView, parts: Sequence[_Part], last_lines: Sequence[str] = ()) -> str:
     lines = sorted({line for part in parts for line in part.kernel.math})
     wanted = [line for line in lines if line.startswith("#define OG_WITH_")]
     has_loops = any(isinstance(part.kernel, CLoopKernel) for part in parts)
@@ -119,13 +119,13 @@ def _formula_file(op: OpView, parts: Sequence[_Part]) -> str:
         widest=parts[0].kernel.widest,
         wanted=wanted,
         header="opgen_loops.h" if has_loops else "opgen_vector.h",
-        math=[line for line in lines if line not in wanted],
+        math=[*(line for line in lines if line not in wanted), *last_lines],
     )
 
 
 def render_formulas(package: PackageView) -> dict[str, str]:
     """The C sources of the formulas: at least one per op, so that an edit recompiles little."""
-    files, shared = {}, set[tuple[int, str]]()
+    files, shared = dict[str, str](), set[tuple[int, str]]()
     # An op's derived ops follow it, with its name before a dot.
     for _, group in itertools.groupby(package.ops, lambda view: view.spec.name.partition(".")[0]):
         views = [*group]
@@ -138,6 +138,18 @@ def render_formulas(package: PackageView) -> dict[str, str]:
     for widest, dtype in sorted(shared):
         text = render("transposing.c", widest=widest, lines=transposing_lines(dtype))
         files[f"transposing_{dtype}_{widest}.c"] = text
+    return files
+
+
+def render_each_kernel(package: PackageView) -> dict[str, str]:
+    """For each kernel of a formula, by its symbol: a C file that needs no other."""
+    files = {}
+    for view in package.ops:
+        for symbol, kernel in _formula_kernels(view).items():
+            dtypes = sorted(kernel.transposed) if isinstance(kernel, CLoopKernel) else ()
+            shared = [transposing_lines(dtype)[-1] for dtype in dtypes]
+            text = _formula_file(view, [_part(symbol, kernel)], shared)
+            files[symbol] = text + render("kernel_entry.c", symbol=symbol)
     return files
 
 

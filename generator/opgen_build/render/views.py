@@ -132,6 +132,11 @@ class OpView:
         return in_import_order(statement for part in parts for statement in part.imports)
 
     @property
+    def has_grad_rule(self) -> bool:
+        op = self.op
+        return bool(op.row_grad or op.loop_grad or op.written_grad or op.is_grad_deferred)
+
+    @property
     def formula_class(self) -> str:
         return "LoopFormula" if self.op.has_loops else "Formula"
 
@@ -234,6 +239,10 @@ class PackageView:
     @cached_property
     def has_native_loop_grads(self) -> bool:
         return self.native and any(v.op.loop_grad and v.spec.compiled_orders for v in self.ops)
+
+    @cached_property
+    def has_deferred_grads(self) -> bool:
+        return any(view.op.is_grad_deferred for view in self.ops)
 
     @cached_property
     def has_imports(self) -> bool:

@@ -122,6 +122,7 @@ class OpSpec:
     vmap: Text | None = None
     differentiable: bool = True
     derivatives: Text | None = None
+    as_python: bool = False
     view: bool = False
     examples: tuple[Text, ...] = ()
     labels: tuple[tuple[str, object], ...] = ()

@@ -22,7 +22,7 @@ OP_KEYS = (
     "doc", "description", "args", "returns", "args_signature", "dtype_formats", "along",
     "requires", "formula", "cython", "numpy", "imports", "scratch", "extern", "grad", "vmap",
     "non-differentiable", "derivatives", "examples", "function", "class", "labels", "view",
-    "boundscheck", *METADATA_KEYS,
+    "boundscheck", "as_python", *METADATA_KEYS,
 )  # fmt: skip
 EXPORT_KEYS = ("name", "disable")
 VMAP_WORDS = ("elementwise", "loop", "unsupported")
@@ -208,6 +208,7 @@ _INDEPENDENT: dict[str, tuple[str, Callable[[Node, str], object]]] = {
     "vmap": ("vmap", _vmap),
     "non-differentiable": ("differentiable", lambda node, what: not as_flag(node, what)),
     "derivatives": ("derivatives", _orders),
+    "as_python": ("as_python", as_flag),
     "view": ("view", as_flag),
     "examples": ("examples", _texts),
     "labels": ("labels", _labels),

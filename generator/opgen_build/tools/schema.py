@@ -112,6 +112,7 @@ OP: Meanings = {
     "grad": (_TEXT, "Assigns x.grad, from the arguments, the returns and each cotangent y.grad."),
     "vmap": (_VMAP, f"The batching rule: {', '.join(VMAP_WORDS)}, or module.function."),
     "non-differentiable": (_FLAG, "The results count as constants."),
+    "as_python": (_FLAG, "The formula has the dtypes and the meaning that Python gives its text."),
     "derivatives": (
         {"enum": [0, 1, 2]},
         "How many orders of a formula's derivatives are compiled.",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,3 +74,21 @@ def _snapshot(value: Any) -> Any:
     if type(value) is dict:
         return {key: _snapshot(item) for key, item in value.items()}
     return value.copy() if type(value) is np.ndarray else value
+
+
+class FamilyFunction:
+    """An op of a Python function, whose generated functions each go through a bridge."""
+
+    def __init__(self, family: Any, bridge: Callable[[Any], Callable[..., Any]]) -> None:
+        self._family, self._bridge, self._convert = family, bridge, functools.cache(bridge)
+        self.__name__ = self.__qualname__ = family.__name__
+        self.__doc__, self.__signature__ = family.__doc__, inspect.signature(family)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._bridge, (self._family,)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._apply(args, kwargs)
+
+    def _apply(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        return self._family._call_through(self._convert, args, dict(kwargs))

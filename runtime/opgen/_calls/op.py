@@ -113,6 +113,11 @@ def _suits_a_plan(arg: Arg, given: Any, converted: Any) -> bool:
     return True
 
 
+def is_family(value: object) -> bool:
+    """Whether it is an op of a Python function, which picks a generated function for each call."""
+    return hasattr(type(value), "_call_through")
+
+
 def as_written(doc: str | None) -> str | None:
     """A generated docstring without its indentation, which Python keeps before 3.13."""
     return doc.replace("\n    ", "\n") if doc and doc.endswith("\n    ") else doc

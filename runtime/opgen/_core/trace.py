@@ -76,6 +76,11 @@ class Traced(Shaped, TracedBase):
     is_layer = False  # whether it wraps, as `value`, the value that outer transforms see
     is_batched = False
 
+    @property
+    def requires_grad(self) -> bool:
+        """Whether a running transform differentiates it. `op` asks that of torch's tensors too."""
+        return any(getattr(layer, "link", None) is not None for layer in layers(self))
+
     def region(self) -> Region:
         region = self.memory or Region(Memory(self.sizes))
         if self.sizes != ():  # a view of a scalar is a copy

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._calls.call import Call
-from .._calls.op import Op
+from .._calls.op import Op, is_family
 from .._core.trees import leaves
 from .._kernels.native import CythonBody, checking_bounds
 from . import checks
@@ -53,6 +53,8 @@ class Subject:
 
 
 def subjects_of(target: Any) -> list[Subject]:
+    if is_family(target):
+        return [found for each in target._generated_functions() for found in subjects_of(each)]
     module = (
         target.__name__ if isinstance(target, ModuleType) else getattr(target, "__module__", "")
     )

@@ -30,7 +30,11 @@ def same_size(writer: Writer, a: Node, b: Node) -> list[Check]:
     if is_known(differ, False):
         return []
     left, right = writer.describe(a), writer.describe(b)
-    if _for_large_dimensions(writer, a, b) is False:
+    if writer.graph.as_python:  # its author declared no sizes, and may count on `n` being 3
+        never_match = writer.bounds.at_most(a, b, gap=1) or writer.bounds.at_most(b, a, gap=1)
+    else:
+        never_match = _for_large_dimensions(writer, a, b) is False
+    if never_match:
         hint = "slice or declare them so that they are equal; only an axis of size 1 stretches"
         raise FormulaError(f"the sizes {left} and {right} do not match", hint)
     message = "the sizes {} and {} do not match"

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.builder import identity
-from ..ir.graph import PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Level, Node, is_inexact
+from ..ir.graph import PY_OTHER, FormulaError, Level, Node, complex_type, is_inexact, part_type
 from ..ir.indices import reduced
 from ..ir.kinds import Kind
-from ..ir.promotion import cast, holds, promote_types
+from ..ir.promotion import cast, holds, is_weak, promote_types, unmarked
 from ..ir.sizes import is_known
 from ..ir.statements import Allocate, Swap
 from .broadcasting import broadcast_to, element_at
@@ -45,17 +45,38 @@ _ACCUMULATIONS = {
 
 def holding_type(writer: Writer, elements: Collection[Node]) -> str:
     """The one dtype that holds all of these values."""
-    real, weak = writer.graph.real, [node for node in elements if node.level == Level.HOST]
-    dtype = promote_types([node.type for node in elements if node.level > Level.HOST], real)
+    real, weak = writer.graph.real, [*filter(is_weak, elements)]
+    dtype = promote_types([node.type for node in elements if not is_weak(node)], real)
     if any(node.type == PY_OTHER for node in weak):
         hint = "assign numbers here, and test the text where it is used"
         raise FormulaError("only numbers can change in a loop, or in a branch on a tensor", hint)
-    if is_inexact(dtype) or any(node.type == PY_FLOAT for node in weak):
+    if any(node.type_kind == "c" for node in weak):
+        return complex_type(part_type(dtype) if is_inexact(dtype) else real)
+    if is_inexact(dtype) or any(node.type_kind == "f" for node in weak):
         return dtype if is_inexact(dtype) else real
-    for node in (node for node in weak if node.type == PY_INT and dtype != "uint64"):
-        if dtype == "bool" or not (isinstance(node.value, int) and holds(dtype, node.value)):
+    for node in (node for node in weak if node.type_kind == "i" and dtype != "uint64"):
+        fits = writer.follows_python  # as in NumPy, where one that does not raises
+        if isinstance(node.value, int) and dtype != "bool":
+            fits = holds(dtype, node.value)
+        if dtype == "bool" or not fits:
             return writer.strong(node).type
     return dtype
+
+
+def check_alike(writer: Writer, yes: Value, no: Value) -> None:
+    """Where Python's rules hold, neither of two branches is broadcast to the other.
+
+    A bool may stand for a name that has no value yet.
+    """
+    if not writer.follows_python:
+        return
+    if isinstance(yes, Items) and isinstance(no, Items):
+        for pair in zip(yes.values, no.values, strict=False):
+            check_alike(writer, *pair)
+    scalars = [side for side in (yes, no) if isinstance(side, Node)]
+    if len(scalars) == 1 and scalars[0].type_kind != "b":
+        hint = "give both the same shape, as with np.full or np.zeros"
+        raise FormulaError("a value is a scalar on one path, and not on another", hint)
 
 
 @dataclass(frozen=True)
@@ -66,6 +87,7 @@ class Form:
     shape: tuple[Node | None, ...]  # None for a size that changes
     is_list: bool = False
     is_view: bool = False
+    is_weak: bool = False  # whether all are numbers of Python's
 
 
 Forms = Form | tuple["Forms", ...]  # a tuple that is carried has a variable for each item
@@ -112,7 +134,9 @@ def form_of(writer: Writer, values: Sequence[Value], is_outside: Callable[[Node]
         for sizes in zip(*(array.shape for array in arrays), strict=True)
     )
     dtype = holding_type(writer, [*map(element_of, leaves)])
-    return Form(dtype, shape, any(a.is_list for a in arrays), any(a.is_view for a in arrays))
+    is_list, is_view = any(a.is_list for a in arrays), any(a.is_view for a in arrays)
+    are_weak = writer.follows_python and all(is_weak(element_of(leaf)) for leaf in leaves)
+    return Form(dtype, shape, is_list, is_view, are_weak)
 
 
 def either(writer: Writer, condition: Node, yes: Value, no: Value, is_statement: bool) -> Value:
@@ -120,6 +144,7 @@ def either(writer: Writer, condition: Node, yes: Value, no: Value, is_statement:
     if yes is no:
         return yes
     yes, no = settled(writer, yes), settled(writer, no)
+    check_alike(writer, yes, no)
     if (length := _are_tuples([yes, no])) is not None:
         pairs = ((_item(yes, at), _item(no, at)) for at in range(length))
         return Items(tuple(either(writer, condition, *pair, is_statement) for pair in pairs))
@@ -147,8 +172,8 @@ def either(writer: Writer, condition: Node, yes: Value, no: Value, is_statement:
         elements.append(element_at(writer, side, indices))
     if is_statement and any(node.level > Level.HOST for node in (condition, *elements)):
         dtype = holding_type(writer, elements)
-        elements = [cast(writer.graph, element, dtype) for element in elements]
-    element = writer.where(condition, *elements)
+        elements = [writer.fitted(element, dtype) for element in elements]
+    element = writer.like(writer.where(condition, *elements), *map(element_of, sides))
     memory = memory_of(sides[0]) | memory_of(sides[1])
     if not shape:
         return viewing(writer.graph, element, memory) if memory else element
@@ -184,9 +209,10 @@ class Variable:
             return Items(tuple(values))
         shape = [size or next(nodes_in(next(values))) for size in self.form.shape]
         found = self.writer.contents(self.buffer, shape)
-        if isinstance(found, Array):
-            return replace(found, is_list=self.form.is_list, is_view=self.form.is_view)
-        return found
+        element = self.writer.number(element_of(found)) if self.form.is_weak else element_of(found)
+        if not isinstance(found, Array):
+            return element
+        return replace(found, element=element, is_list=self.form.is_list, is_view=self.form.is_view)
 
     def moves(self, value: Value) -> Iterator[_Move]:
         """What it takes to give the variable a settled value."""
@@ -197,12 +223,12 @@ class Variable:
             return
         leaf, own = numeric(writer, value), self.value
         assert isinstance(own, Node | Array)
-        leaf = converted(writer, leaf, lambda node: cast(writer.graph, node, form.type))
+        leaf = converted(writer, leaf, lambda node: writer.fitted(node, form.type))
         sizes = shape_of(leaf) or [writer.sizes.of(0)] * len(form.shape)
         leaf = broadcast_to(
             writer, leaf, [size or new for size, new in zip(form.shape, sizes, strict=True)]
         )
-        if element_of(leaf) is not element_of(own) or shape_of(leaf) != shape_of(own):
+        if element_of(leaf) is not unmarked(element_of(own)) or shape_of(leaf) != shape_of(own):
             yield _Move(self.buffer, leaf, resizes=None in form.shape)
             changing = (new for size, new in zip(form.shape, sizes, strict=True) if size is None)
             for item, new in zip(self.items, changing, strict=True):
@@ -284,12 +310,12 @@ def accumulated(
         and isinstance(last, Node | Array)
     ):
         return None
-    graph, before, shape = writer.graph, element_of(head), shape_of(head)
+    graph, before, shape = writer.graph, unmarked(element_of(head)), shape_of(head)
 
     def is_carried(node: Node) -> bool:
         return any(buffer in carried for buffer, _ in node.reads)
 
-    chain, node = [], element_of(last)
+    chain, node = [], unmarked(element_of(last))
     while node.op is Kind.WHERE or node.op in _ACCUMULATIONS:
         chain.append(node)
         inner = (arg for arg in node.args if is_carried(arg) and arg is not before)
@@ -321,12 +347,13 @@ def accumulated(
                 found = other if is_alone else writer.apply(node.function.name, [rest, other])
         return seen.setdefault(node, found)
 
-    if not (each := term(element_of(last))):
+    if not (each := term(unmarked(element_of(last)))):
         return None
     wide = each if op is not fn.SUM or each.is_inexact else cast(graph, each, "int64")
     total = cast(graph, reduced(graph, op, wide, counter), before.type)
     start = cast(graph, element_of(broadcast_to(writer, first, shape)), before.type)
     if op is fn.SUM and is_known(start, 0):
-        return shaped(shape, total), False
+        return shaped(shape, writer.like(total, element_of(head))), False
     is_extreme = op is not fn.SUM and before.type_kind == "f"
-    return shaped(shape, writer.apply(op.step, [start, total])), is_extreme
+    total = writer.like(writer.apply(op.step, [start, total]), element_of(head))
+    return shaped(shape, total), is_extreme

@@ -38,8 +38,9 @@ def numeric(writer: Writer, value: Value) -> Numeric:
         case Items(refusal=FormulaError() as error):
             raise error
         case Items(values):
-            array = stacked(writer, [numeric(writer, each) for each in values])
-            return replace(array, memory=memory_of(value), is_list=True)
+            array = stacked(writer, items := [numeric(writer, each) for each in values])
+            element = writer.like(array.element, *map(element_of, items))
+            return replace(array, element=element, memory=memory_of(value), is_list=True)
         case Selection():
             return compacted(writer, value)
         case Opaque():

@@ -72,7 +72,7 @@ def _stored_array(writer: Writer, value: Array, name: str) -> Array:
     shape = (*map(writer.lasting, value.shape),)
     buffer = writer.allocate(name, value.element.type, shape)
     fill(writer, buffer, shape, value)
-    element = element_of(writer.contents(buffer, shape))
+    element = writer.like(element_of(writer.contents(buffer, shape)), value.element)
     return replace(value, shape=shape, element=element, buffer=buffer, parts=None)
 
 

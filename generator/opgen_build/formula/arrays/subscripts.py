@@ -11,7 +11,7 @@ from ..ir.buffers import Buffer
 from ..ir.graph import PY_OTHER, FormulaError, Level, Node
 from ..ir.indices import substituted
 from ..ir.kinds import Kind
-from ..ir.promotion import cast, integer_range
+from ..ir.promotion import cast, integer_range, unmarked
 from ..ir.sizes import is_known
 from ..ir.statements import Store
 from .broadcasting import (
@@ -63,6 +63,7 @@ class View:
 
 
 def whole_number(writer: Writer, node: Node, what: str) -> Node:
+    node = unmarked(node)
     if node.is_inexact or node.type == PY_OTHER:
         hint = "convert it with int(...), or divide with //"
         raise FormulaError(f"{what} must be an integer", hint)

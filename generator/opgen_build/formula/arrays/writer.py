@@ -12,9 +12,9 @@ from ..ir import builder
 from ..ir.bounds import Bounds
 from ..ir.buffers import Buffer
 from ..ir.expressions import Arithmetic
-from ..ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Graph, Level, Node
+from ..ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Graph, Level, Node, kind_of
 from ..ir.kinds import Fault, Kind, as_fault_text
-from ..ir.promotion import cast
+from ..ir.promotion import as_weak, cast, holds, integer_range, is_weak, unmarked
 from ..ir.sizes import Sizes
 from ..ir.statements import Allocate, Fail, If, Statement, Store
 from .values import Array, Numeric, Value, nodes_in
@@ -51,6 +51,7 @@ class Writer(Arithmetic):
         self.certain: set[Node] = set()  # the host values that Python computes in any case
         # The source text that is being compiled, the name of its file, and its line there.
         self.place: Callable[[], tuple[str, str, int]] = lambda: ("", "", 0)
+        self.follows_python = False  # whether this text is that of an op with `as_python`
         self._writes = itertools.count(1)
         self._depth = 0
 
@@ -75,6 +76,27 @@ class Writer(Arithmetic):
             return cast(self.graph, node, "uint64")
         default = self.graph.real if node.type == PY_FLOAT else "int64"
         return cast(self.graph, node, _DEFAULT_TYPES.get(node.type, default))
+
+    def number(self, node: Node) -> Node:
+        """A value that Python would have as a number of its own, and not as NumPy's."""
+        return as_weak(self.graph, node) if self.follows_python else node
+
+    def like(self, node: Node, *models: Node) -> Node:
+        """The node, as a number of Python's if all the models are such."""
+        return self.number(node) if all(map(is_weak, models)) else node
+
+    def fitted(self, node: Node, dtype: str) -> Node:
+        """A cast, which raises if a number of Python's is out of an integer type's range."""
+        value = unmarked(node)
+        if value is node or value.type_kind != "i" or kind_of(dtype) not in "iu":
+            return cast(self.graph, node, dtype)
+        if all(holds(dtype, end) for end in self.bounds.range_of(value)):
+            return cast(self.graph, value, dtype)
+        low, high = integer_range(dtype)
+        less = self.sizes.less
+        fails = self.sizes.either(less(value, low), less(min(high, 2**63 - 1), value))
+        checks = self.check(fails, f"{{}} does not fit in {dtype}", value)
+        return self.checked(cast(self.graph, value, dtype), checks)
 
     def axis(self, number: int, size: Node) -> Node:
         """The index of an array's axis."""
@@ -136,13 +158,13 @@ class Writer(Arithmetic):
         value = self.strong(value)
         buffer = self.allocate(name, value.type)
         buffer.is_fixed = True
-        self.emit(Store(buffer, value))
-        return self.element(buffer)
+        self.emit(Store(buffer, unmarked(value)))
+        return self.like(self.element(buffer), value)
 
     def lasting(self, size: Node) -> Node:
         """The same size, in a form that no later write changes."""
         is_fixed = all(buffer.is_fixed for buffer, _ in size.reads)
-        return size if is_fixed else self.variable("size", size)
+        return size if is_fixed else unmarked(self.variable("size", size))
 
     def element(
         self, buffer: Buffer, indices: Sequence[Node] = (), shape: Sequence[Node] = ()
@@ -174,17 +196,19 @@ class Writer(Arithmetic):
         return [Check(cast(self.graph, fails, "bool"), (*map(self.sizes.index, numbers),), fault)]
 
     def checked(self, value: Node, checks: Iterable[Check]) -> Node:
+        if unmarked(value) is not value:
+            return as_weak(self.graph, self.checked(unmarked(value), checks))
         for fails, numbers, fault in checks:
             args = self.strong(value), fails, *numbers
             value = self.graph.node(Kind.CHECKED, args, args[0].type, value=fault)
         return value
 
-    def require(self, holds: Node, text: str) -> None:
+    def require(self, test: Node, text: str) -> None:
         """Has Python check a host condition, if this branch is taken. It is a fact from here on."""
-        self.bounds.facts += self.bounds.implied(holds)
+        self.bounds.facts += self.bounds.implied(test)
         for guard in self.guards:
-            holds = builder.where(self.graph, guard, holds, self.graph.literal(True))
-        self.checks.append((holds, text))
+            test = builder.where(self.graph, guard, test, self.graph.literal(True))
+        self.checks.append((test, text))
 
     def demand(
         self, fails: Node, wanted: Callable[[], str], message: str, *numbers: Node

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import assert_never
 
+from ... import limits
 from ...python_text import filled
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
@@ -150,10 +151,10 @@ class FormulaWriter:
         return None
 
 
-def size_text(graph: Graph, size: Node) -> str:
-    """A size in a few words, for a message."""
+def size_text(graph: Graph, size: Node, in_full: bool = False) -> str:
+    """A size in a few words, for a message. `in_full`, it may be as long as a spec allows."""
     writer, nodes = FormulaWriter(graph, {}, ()), reachable([size])
-    if len(nodes) > _MOST_QUOTED:
+    if len(nodes) > (limits.EXPRESSION_DEPTH if in_full else _MOST_QUOTED):
         return "(a computed size)"
     for node in nodes:
         writer.rows.add(node)

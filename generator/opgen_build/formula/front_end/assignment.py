@@ -32,6 +32,8 @@ Assignment = ast.Assign | ast.AugAssign
 
 
 def assignment(frame: Frame, statement: Assignment) -> None:
+    if frame.writer.follows_python:  # which has no index notation
+        return _plain(frame, statement)
     subscripts = [target for target in targets_of(statement) if isinstance(target, ast.Subscript)]
     names = [n for target in subscripts for part in _chain(target) for n in names_read(part.slice)]
     for name in names:
@@ -51,9 +53,8 @@ def assignment(frame: Frame, statement: Assignment) -> None:
             ):
                 raise frame.fault(part, *hints.only_on_the_right(name, node, statement))
     if free and frame.failed.isdisjoint(free):
-        _IndexNotation(frame, statement, subscripts, free).run()
-    else:
-        _plain(frame, statement)
+        return _IndexNotation(frame, statement, subscripts, free).run()
+    return _plain(frame, statement)
 
 
 def _chain(target: ast.expr) -> list[ast.Subscript]:
@@ -72,13 +73,15 @@ def _plain(frame: Frame, statement: Assignment) -> None:
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
     if isinstance(statement, ast.AugAssign) and (name := name_of(statement.target)) in frame.names:
         before = frame.names[name].value
-        frame.check_write(name, before, only_views=not is_view(before))
+        frame.check_write(name, before, not (is_view(before) or frame.writer.follows_python))
     if isinstance(statement.value, ast.GeneratorExp) and any(map(name_of, targets)):
         message = "a named generator must be used once, in no loop, before its source changes"
         raise frame.fault(statement.value, message, "write a list comprehension, in []")
     value = frame.value(_right_side(statement))
     if isinstance(before, Array) and isinstance(value, Array):
         value = _in_its_dtype(frame, before.element.type, value)
+        if frame.writer.follows_python and not before.is_list:
+            value = broadcast_to(frame.writer, value, before.shape)
     pairs = [pair for target in targets for pair in _paired(frame, target, value)]
     # A write may change what a later value reads, as in `a[i], a[j] = a[j], a[i]`.
     bindings = [frame.binding(item) for _, item in pairs]
@@ -93,7 +96,7 @@ def _plain(frame: Frame, statement: Assignment) -> None:
 def _in_its_dtype(frame: Frame, dtype: str, value: Array) -> Numeric:
     """The result of `a += b`. As in NumPy it has a's dtype, if the formula has named that."""
     found = value.element.type
-    if found == dtype or dtype not in frame.context.named_dtypes:
+    if found == dtype or not (dtype in frame.context.named_dtypes or frame.writer.follows_python):
         return value
     if "buifc".index(kind_of(found)) > "buifc".index(kind_of(dtype)):
         hint = "write it as `a = a + b`, which may change the dtype"
@@ -180,6 +183,8 @@ def _overwrite(frame: Frame, name: str, array: Array, value: Numeric) -> None:
 def _write(frame: Frame, target: ast.Subscript, value: Value, is_augmented: bool) -> None:
     writer, (name, array) = frame.writer, _destination(frame, target)
     value = at_full_width(frame.graph, value, array.element.type)
+    if is_augmented and isinstance(value, Array) and writer.follows_python:
+        value = _in_its_dtype(frame, array.element.type, value)
     first, *rest = subscripts = [parts_for(frame, each) for each in _chain(target)]
     if (
         not rest

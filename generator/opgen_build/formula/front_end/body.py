@@ -22,6 +22,7 @@ from .frame import Closure, Frame
 from .generators import with_generators_inlined
 from .iteration import generated, loop
 from .jumps import RESULT, Repeat, without_jumps
+from .lending import Writers, with_writes_in_place, writers_in
 from .names import Flow, Function, base_of, name_of, parameters_of, targets_of
 from .subscripting import subscripted, tuple_as_array
 
@@ -37,25 +38,34 @@ def flow_of(text: Text, given: Collection[str], results: Collection[str]) -> Flo
 
 
 @lru_cache(maxsize=256)
+def writers_of(text: Text | None) -> Writers:
+    """The array functions have no text, and write to no argument."""
+    return writers_in(code.parse_statements(text).body) if text else {}
+
+
+@lru_cache(maxsize=256)
 def _text_flow(text: Text, given: frozenset[str], results: frozenset[str]) -> Flow:
     body = code.parse_statements(text).body
     try:
-        body = with_generators_inlined(body)
-        return Flow(without_jumps(body, False, partial(_fault, text)), given, results)
+        body = without_jumps(with_generators_inlined(body), False, partial(_fault, text))
+        return Flow(body, given, results, writers_of(text))
     except RecursionError:
         raise code.too_deep(text) from None
 
 
 @lru_cache(maxsize=256)
-def _function_flow(text: Text | None, node: Function) -> Flow:
+def _function_flow(text: Text | None, node: Function, lent: frozenset[str]) -> Flow:
     body = node.body
     if isinstance(body, ast.expr):
         body = [ast.copy_location(ast.Return(body), body)]
-    body = with_generators_inlined(body)
-    return Flow(without_jumps(body, True, partial(_fault, text)), parameters_of(node), [RESULT])
+    body = with_writes_in_place(with_generators_inlined(body), lent)
+    body = without_jumps(body, True, partial(_fault, text))
+    return Flow(body, parameters_of(node), [RESULT, *lent], writers_of(text))
 
 
 class Body(Frame):
+    function: Function | None = None  # the def that this is a call of
+
     def run(self) -> None:
         """Reads a whole formula. It reports each faulty statement, and skips its dependents."""
         assert self.text is not None
@@ -112,6 +122,8 @@ class Body(Frame):
         if self.context.statements_read > limits.FORMULA_STATEMENTS:
             message = f"the formula grows to more than {limits.FORMULA_STATEMENTS:,} statements"
             raise FormulaError(message, "loop over a range, nest fewer calls, or split the op")
+        if node in self.flow.lent:
+            self.lend(node)
         match node:
             case ast.Assign() | ast.AugAssign():
                 assignment(self, node)
@@ -129,6 +141,18 @@ class Body(Frame):
             case _:
                 raise FormulaError(*hints.lacking_syntax(node))
 
+    def lend(self, statement: ast.stmt) -> None:
+        """Readies the arrays that the statement's call may write to."""
+        assert isinstance(statement, ast.Assign | ast.Expr)
+        lent = {key: name for key, name in self.flow.lent[statement].items() if self.can_lend(name)}
+        for name in lent.values():
+            self.check_write(name, self.lookup(name))
+            self.own(name)
+        self.loans[statement.value] = lent
+
+    def operate(self, name: str, values: Sequence[Value]) -> Value:
+        return operators.applied(self, name, *values)
+
     def closure(self, node: Function) -> Closure:
         args = node.args
         if args.vararg or args.kwarg or getattr(node, "decorator_list", None):
@@ -144,25 +168,29 @@ class Body(Frame):
         return Closure(node, self, defaults, own)
 
     def call(
-        self, function: Closure | str, args: Sequence[Value], keywords: Mapping[str, Value]
+        self,
+        function: Closure | str,
+        args: Sequence[Value],
+        keywords: Mapping[str, Value],
+        lent: Collection[str] = (),
     ) -> Value:
         if isinstance(function, str):
             return calls.built_in(self, function, args, keywords)
-        node, home, caller = function.node, function.frame, self.caller
-        chain: list[Frame] = [self]
-        while caller:
-            chain.append(caller)
+        node, home = function.node, function.frame
+        caller: Frame | None = self
+        while isinstance(caller, Body):
+            if caller.function is node:
+                raise FormulaError("a def in a formula cannot call itself", "write a loop")
             caller = caller.caller
-        flow = _function_flow(home.text, node)
-        if any(frame.flow.body is flow.body for frame in chain):
-            raise FormulaError("a def in a formula cannot call itself", "write a loop")
-        frame = Body(self.context, home.op, home.text, flow)
-        frame.parent, frame.caller = home, self
+        assert isinstance(home, Body)
+        flow = _function_flow(home.text, node, frozenset(lent))
+        frame = type(home)(self.context, home.op, home.text, flow)
+        frame.parent, frame.caller, frame.function = home, self, node
         with self.writer.nested(), home.as_seen_by(function):
             for name, value in calls.bound(function, args, keywords).items():
-                frame.bind(
-                    name, replace(value, is_view=True) if isinstance(value, Array) else value
-                )
+                given = replace(value, is_view=True) if isinstance(value, Array) else value
+                frame.bind(name, given, owns=name in lent)
+                frame.names[name].is_lent = name in lent
             frame.execute(flow.body)
         return frame.lookup(RESULT) if frame.home_of(RESULT) is frame else self.graph.literal(None)
 

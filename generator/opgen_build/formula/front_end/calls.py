@@ -35,19 +35,19 @@ def spliced(frame: Frame, nodes: Sequence[ast.expr]) -> Iterator[Value]:
             raise frame.fault(node, "`*` needs a tuple that is written out", "pass each item")
 
 
-def _module_of(frame: Frame, node: ast.expr) -> str:
+def module_of(frame: Frame, node: ast.expr) -> str:
     """`np`, `np.linalg` or `math`, if the node is one of those."""
     match node:
         case ast.Name(name) if name in vocabulary.MODULES and not frame.home_of(name):
             return vocabulary.MODULES[name]
-        case ast.Attribute(owner, "linalg") if _module_of(frame, owner) == "np":
+        case ast.Attribute(owner, "linalg") if module_of(frame, owner) == "np":
             return "np.linalg"
     return ""
 
 
 def attribute(frame: Frame, node: ast.Attribute) -> Value:
     graph, name = frame.graph, node.attr
-    if module := _module_of(frame, node.value):
+    if module := module_of(frame, node.value):
         constants = CONSTANTS | vocabulary.CONSTANTS_OF[module]
         if name not in constants:
             hint = f"call it: {module}.{name}(...)" if name in vocabulary.BUILT_INS else ""
@@ -81,7 +81,9 @@ def called(frame: Frame, node: ast.Call) -> Value:
     match function:
         case ast.Attribute(ast.Name("ops"), name):
             return frame.context.calls_op(frame, name, node)
-        case ast.Attribute(owner, name) if module := _module_of(frame, owner):
+        case ast.Attribute(ast.Attribute(owner, name), "outer") if module_of(frame, owner) == "np":
+            return _outer(frame, name, node)
+        case ast.Attribute(owner, name) if module := module_of(frame, owner):
             if name not in vocabulary.FUNCTIONS_OF[module]:
                 qualified = f"{module}.{name}"
                 hint = _instead_of(frame, qualified if hints.is_known(qualified) else name, node)
@@ -95,32 +97,46 @@ def called(frame: Frame, node: ast.Call) -> Value:
                     f"a formula has no {'.' if is_method else ''}{name}() here", hint
                 )
             args, name = [frame.value(owner)], vocabulary.METHODS[name]
-        case ast.Name(name) if not _is_def(frame, name):
+        case ast.Name(name) if not is_def(frame, name):
             if name not in vocabulary.BUILT_INS and frame.text:
                 raise FormulaError(f"unknown function '{name}'", _instead_of(frame, name, node))
         case _:
             if not isinstance(closure := frame.value(function), Closure):
                 raise FormulaError("this is not a function", "to multiply, write *")
-            return frame.call(closure, [*spliced(frame, node.args)], _keywords(frame, node))
+            args, lent = [*spliced(frame, node.args)], frame.loans.get(node, ())
+            return frame.call(closure, args, keywords_of(frame, node), lent)
     if name == "where" and len(node.args) == 3 and not node.keywords:
         test, yes, no = node.args
         sides = partial(frame.value, yes), partial(frame.value, no)
         return chosen(frame, frame.value(test), *sides, broadcasts=True)
     args += spliced(frame, node.args)
-    keywords = _keywords(frame, node)
+    keywords = keywords_of(frame, node)
     if name in vocabulary.REDUCING and node.args and not isinstance(function, ast.Attribute):
         return _bare_reduction(frame, name, node, args, keywords)
     is_product_of_math = name == "prod" and name_of(getattr(function, "value", node)) == "math"
     if name in vocabulary.REDUCING and (is_product_of_math or _gets_generator(node)):
-        keywords = _over_items(frame, args, keywords)
+        keywords = over_items(frame, args, keywords)
     return frame.call(name, args, keywords)
 
 
-def _keywords(frame: Frame, node: ast.Call) -> dict[str, Value]:
+def _outer(frame: Frame, name: str, node: ast.Call) -> Value:
+    args = [*spliced(frame, node.args)]
+    if (
+        name not in FUNCTIONS.keys() & vocabulary.FUNCTIONS_OF["np"]
+        or len(args) != 2
+        or node.keywords
+    ):
+        raise FormulaError("a formula has no such outer()", "write it as np.add.outer(a, b)")
+    return frame.call(
+        name, [frame.call("_outer_operand", args, {}), frame.call("array", args[1:], {})], {}
+    )
+
+
+def keywords_of(frame: Frame, node: ast.Call) -> dict[str, Value]:
     return {str(keyword.arg): frame.value(keyword.value) for keyword in node.keywords}
 
 
-def _is_def(frame: Frame, name: str) -> bool:
+def is_def(frame: Frame, name: str) -> bool:
     """Whether a called name is the author's. One that holds a number never hides a function."""
     home = frame.home_of(name)
     has_failed = name in frame.failed and name not in vocabulary.BUILT_INS
@@ -143,7 +159,7 @@ def _gets_generator(node: ast.Call) -> bool:
     return bool(node.args) and isinstance(node.args[0], ast.GeneratorExp)
 
 
-def _over_items(frame: Frame, args: list[Value], keywords: dict[str, Value]) -> dict[str, Value]:
+def over_items(frame: Frame, args: list[Value], keywords: dict[str, Value]) -> dict[str, Value]:
     """The keywords with which a reduction runs over items, and keeps the axes that those have."""
     first = args[0] if args else None
     if isinstance(first, Selection):
@@ -168,7 +184,7 @@ def _bare_reduction(
         raise FormulaError(f"{name}() takes its axis by name", f"write {name}(a, axis=...)")
     is_list = isinstance(args[0], Items) or (isinstance(args[0], Array) and args[0].is_list)
     if _gets_generator(node) or (name == "sum" and is_list):
-        keywords = _over_items(frame, args, keywords)
+        keywords = over_items(frame, args, keywords)
     stops_early = name in ("any", "all") and _gets_generator(node) and not keywords
     return frame.call(f"_{name}_in_turn" if stops_early else name, args, keywords)
 

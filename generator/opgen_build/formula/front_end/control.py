@@ -13,6 +13,7 @@ from ..arrays.carrying import (
     Variable,
     accumulated,
     assign_together,
+    check_alike,
     declared_in,
     either,
     form_of,
@@ -64,6 +65,8 @@ def _through_variables(
     for side in sides:
         with writer.writing(side.draft):
             side.values = [settled(writer, value) for value in side.values]
+    for pair in zip(*(side.values for side in sides), strict=True):
+        check_alike(writer, *pair)
     changed = written([statement for side in sides for statement in finished(side.draft)])
 
     def is_outside(size: Node) -> bool:
@@ -118,8 +121,8 @@ def chosen(
             memory = frozenset([object()]).union(*map(memory_of, values))
             return _with_memory(frame.graph, result, memory)
         are_plain = all(isinstance(value, Node) and not memory_of(value) for value in values)
-        if not (broadcasts or are_plain):
-            return either(writer, condition, values[0], values[1], is_statement=False)
+        if not broadcasts and (writer.follows_python or not are_plain):
+            return either(writer, condition, values[0], values[1], writer.follows_python)
         writer.emit(*(side.draft for side in sides))
         writer.versions |= sides[0].versions | sides[1].versions
     else:
@@ -146,9 +149,10 @@ def logic(frame: Frame, is_and: bool, left: Value, right: Callable[[], Value]) -
 
 
 def condition_of(frame: Frame, test: ast.expr) -> Node:
-    value = frame.value(test)
+    value = frame.test(test)
     if not isinstance(value, Node):
-        hint = "write any(...) or all(...), or choose by element with `a if condition else b`"
+        choice = "np.where" if frame.writer.follows_python else "`a if condition else b`"
+        hint = f"write any(...) or all(...), or choose by element with {choice}"
         raise frame.fault(test, "this condition is an array, and must be a scalar", hint)
     if value.level > Level.HOST:
         return cast(frame.graph, value, "bool")
@@ -214,7 +218,7 @@ def branch(frame: Frame, statement: ast.If) -> None:
     for side_taken, other in (True, statement.orelse), (False, statement.body):
         if _is_ruled_out(writer, condition, side_taken):
             return frame.execute(other)
-    rebound, names = _prepared(frame, *frame.flow.changes(statement))
+    rebound, names = _prepared(frame, *frame.changes(statement))
 
     def run(body: Sequence[ast.stmt]) -> list[Value]:
         before = dict(frame.names)

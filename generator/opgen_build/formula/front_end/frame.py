@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -87,6 +87,7 @@ class Binding:
     place: Draft
     depth: int  # how many branches and loops were open there
     owns: bool = False  # whether writes to the name go straight to the value's buffer
+    is_lent: bool = False  # whether that buffer is the caller's, who has checked the writes
     subscripts: set[ast.expr] = field(default_factory=set)  # those that have read it
 
 
@@ -149,6 +150,8 @@ class Frame(ABC):
         self.held: list[Binding] = []  # values with no name, such as what a loop runs over
         # In a loop, faults wait here: they may go once its variables have their types and ranks.
         self.postponed: list[Exception] | None = None
+        self.loans: dict[ast.expr, Collection[str]] = {}  # a call, and the parameters it may write
+        self.is_in_index = False
 
     @abstractmethod
     def value(self, node: ast.expr) -> Value: ...
@@ -158,9 +161,21 @@ class Frame(ABC):
 
     @abstractmethod
     def call(
-        self, function: Closure | str, args: Sequence[Value], keywords: Mapping[str, Value]
+        self,
+        function: Closure | str,
+        args: Sequence[Value],
+        keywords: Mapping[str, Value],
+        lent: Collection[str] = (),
     ) -> Value:
-        """Calls a def, or the array function of that name."""
+        """Calls a def, or the array function of that name. A def may write to what is `lent`."""
+
+    @abstractmethod
+    def operate(self, name: str, values: Sequence[Value]) -> Value:
+        """The result of an operator, by the name of its function."""
+
+    def test(self, node: ast.expr) -> Value:
+        """The value of a condition, of which only the truth counts."""
+        return self.value(node)
 
     @abstractmethod
     def library_function(self, node: Function) -> Closure: ...
@@ -262,9 +277,8 @@ class Frame(ABC):
     def current(self, binding: Binding, name: str = "t") -> Value:
         value = binding.value
         if binding.owns and isinstance(value, Array) and value.buffer:
-            return replace(
-                value, element=element_of(self.writer.contents(value.buffer, value.shape))
-            )
+            element = element_of(self.writer.contents(value.buffer, value.shape))
+            return replace(value, element=self.writer.like(element, value.element))
         if self.writer.is_stale(value):
             self.store_early(binding, name, only_if_stale=True)
         return binding.value
@@ -320,7 +334,7 @@ class Frame(ABC):
             hint = f"it is a function: write {name}(...)"
         raise FormulaError(f"unknown name '{name}'", hint)
 
-    def others(self, name: str = "") -> Iterator[tuple[str, Value]]:
+    def others(self, name: str = "", of_callers: bool = True) -> Iterator[tuple[str, Value]]:
         """The values that may be read later, apart from that of `name`, each with its label."""
         for other in sorted(self.live - {name}):
             if other in self.names:
@@ -330,21 +344,31 @@ class Frame(ABC):
             yield from (
                 ("a loop's array or a value on the right", binding.value) for binding in frame.held
             )
-            if frame := frame.caller:
+            if frame := frame.caller if of_callers else None:
                 yield from ((f"'{other}'", binding.value) for other, binding in frame.names.items())
 
     def check_write(self, name: str, value: Value, only_views: bool = False) -> None:
         """Raises if in Python a write to this value would also change one that is read later."""
-        memory = memory_of(value)
+        memory, is_lent = memory_of(value), name in self.names and self.names[name].is_lent
         for argument, tokens in () if only_views else self.context.arguments.items():
             if not memory.isdisjoint(tokens):
                 hint = f"write `{name} = {name}.copy()` first, or list '{argument}' under rw_write"
                 raise FormulaError(f"this would write to the argument '{argument}'", hint)
-        for label, other in self.others(name):
+        for label, other in self.others(name, not is_lent):
             is_spared = only_views and isinstance(other, Array) and not other.is_view
             if not is_spared and not memory.isdisjoint(memory_of(other)):
                 message = f"in Python this would also change {label}, which is read later"
                 raise FormulaError(message, "make it with .copy(), or write through one name")
+
+    def can_lend(self, name: str) -> bool:
+        """Not if a def also reads the array by this name, and so might not see the writes."""
+        value = self.names[name].value if self.home_of(name) is self else None
+        return isinstance(value, Array) and not value.is_list and name not in self.flow.enclosed
+
+    def changes(self, statement: ast.stmt) -> tuple[list[str], list[str]]:
+        """The names that a whole statement gives new values, and those that it writes into."""
+        rebound, changed = self.flow.changes(statement)
+        return rebound, [*changed, *filter(self.can_lend, self.flow.lent_in(statement))]
 
     def own(self, name: str) -> Array:
         """Gives a name's array a buffer that writes can go to."""

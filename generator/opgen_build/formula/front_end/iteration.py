@@ -103,7 +103,8 @@ class _Source:
             )
         if not self.kind:
             return item_at(self.frame.writer, self.array, [index])
-        count = [self.sizes.index(self.sizes.add(self.start, index))] * (self.kind == "enumerate")
+        place = self.frame.writer.number(self.sizes.index(self.sizes.add(self.start, index)))
+        count = [place] * (self.kind == "enumerate")
         return Items((*count, *(source.item(index) for source in self.inner)))
 
 
@@ -163,7 +164,7 @@ def loop(frame: Frame, statement: Repeat) -> None:
                 step(replace(item, is_view=True) if isinstance(item, Array) else item)
     else:
         with frame.holding(source.held() if source else []):
-            repetition = Repetition(frame, *frame.flow.changes(statement), statement.stop)
+            repetition = Repetition(frame, *frame.changes(statement), statement.stop)
             repetition.run(begin, lambda counter: step(source.item(counter) if source else None))
     if not statement.stop:
         frame.finished.update(map(name_of, leaves(target)))
@@ -196,6 +197,8 @@ def generated(frame: Frame, node: ast.GeneratorExp | ast.ListComp) -> Value:
             for test in clause.ifs:
                 enter(writer.strong(condition_of(frame, test)))
         item = frame.numeric(frame.value(node.elt))
+        if isinstance(item, Node) and writer.follows_python:
+            item = writer.like(writer.strong(item), item)
     steps = [Step(head, finished(draft)) for head, draft in heads]
     is_stack = isinstance(node, ast.ListComp) and isinstance(item, Array)
     if len(steps) == 1 or is_stack or any(step.body for step in steps):

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Collection, Iterator, Sequence
 
 from .jumps import Repeat
+from .lending import Writers, lent_by
 
 Function = ast.FunctionDef | ast.Lambda
 
@@ -43,7 +44,7 @@ def targets_of(statement: ast.AST) -> list[ast.expr]:
     match statement:
         case ast.Assign(targets):
             return [*leaves(*targets)]
-        case ast.AugAssign(target) | Repeat(target=ast.expr() as target):
+        case ast.AugAssign(target) | ast.For(target) | Repeat(target=ast.expr() as target):
             return [*leaves(target)]
         case ast.FunctionDef(name):
             return [ast.Name(name, ast.Store())]
@@ -104,11 +105,17 @@ class Flow:
     """
 
     def __init__(
-        self, body: list[ast.stmt], given: Collection[str], results: Collection[str]
+        self,
+        body: list[ast.stmt],
+        given: Collection[str],
+        results: Collection[str],
+        writers: Writers | None = None,
     ) -> None:
         self.body, statements = body, [*_statements(body)]
         targets = [target for statement in statements for target in targets_of(statement)]
         self.assigned = {name_of(base_of(target)) for target in targets}
+        # For each statement that calls a def which writes: its parameters, and the names they get.
+        self.lent = {s: found for s in statements if (found := lent_by(s, writers or {}))}
         self._whole = {*given, *results, *map(name_of, targets)}
         looped = (
             t
@@ -147,6 +154,9 @@ class Flow:
                 found[is_write][name_of(base_of(target))] = None
         return [*found[0]], [*found[1]]
 
+    def lent_in(self, *statements: ast.stmt) -> list[str]:
+        return [name for s in _statements(statements) for name in self.lent.get(s, {}).values()]
+
     def _block(self, body: Sequence[ast.stmt], live: set[str], records: bool) -> set[str]:
         """Turns the names that are live after a block into those that are before it."""
         for statement in reversed(body):
@@ -158,7 +168,7 @@ class Flow:
             is_plain = isinstance(statement, ast.Assign) and all(
                 map(name_of, targets_of(statement))
             )
-            if records and not is_plain:
+            if records and (not is_plain or statement in self.lent):
                 self.live_after[statement] = frozenset(live | self.enclosed)
             if isinstance(statement, Repeat):
                 if records:

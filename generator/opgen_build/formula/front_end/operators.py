@@ -36,7 +36,7 @@ def applied(frame: Frame, name: str, *values: Value) -> Value:
 def unary(frame: Frame, op: ast.unaryop, value: Value) -> Value:
     if isinstance(op, ast.Not) and not isinstance(value, Node) and _is_sequence(frame, value):
         raise FormulaError("`not` of a list tests whether it is empty", "write len(...) == 0")
-    return applied(frame, OPERATORS[type(op)], value)
+    return frame.operate(OPERATORS[type(op)], [value])
 
 
 def binary(frame: Frame, op: ast.operator, left: Value, right: Value) -> Value:
@@ -48,15 +48,12 @@ def binary(frame: Frame, op: ast.operator, left: Value, right: Value) -> Value:
             return _written_out(left.values + right.values, 1, left.is_list)
         raise FormulaError("in Python, + joins these two lists", hint)
     for items, count in ((left, right), (right, left)) if isinstance(op, ast.Mult) else ():
-        if (
-            _is_sequence(frame, items)
-            and isinstance(count, Node)
-            and count.type in (PY_INT, "int64")
-        ):
-            if isinstance(items, Items) and is_literal(count) and isinstance(count.value, int):
-                return _written_out(items.values, count.value, items.is_list)
+        is_count = isinstance(count, Node) and count.type in (PY_INT, "int64")
+        if is_count and _is_sequence(frame, items):
+            if isinstance(items, Items) and isinstance(count, Node) and is_literal(count):
+                return _written_out(items.values, int(str(count.value)), items.is_list)
             raise FormulaError("in Python, * repeats this list", hint)
-    return applied(frame, OPERATORS[type(op)], left, right)
+    return frame.operate(OPERATORS[type(op)], [left, right])
 
 
 def _written_out(values: tuple[Value, ...], count: int, is_list: bool) -> Items:
@@ -100,7 +97,7 @@ def _compared(frame: Frame, op: ast.cmpop, left: Value, right: Value) -> Value:
     if not are_attributes and all(is_weak):
         hint = "compare their items, or write array(...) to compare element by element"
         raise FormulaError("a formula does not compare whole lists or tuples", hint)
-    return applied(frame, OPERATORS[type(op)], left, right)
+    return frame.operate(OPERATORS[type(op)], [left, right])
 
 
 def _is_given(frame: Frame, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Value:

@@ -353,6 +353,11 @@ def _kind(frame: Frame, a: Value) -> Value:
     return frame.graph.literal("o" if node.type == PY_OTHER else node.type_kind)
 
 
+@_named("_is_array")
+def _is_array(frame: Frame, a: Value) -> Value:
+    return frame.graph.literal(isinstance(a, Array) and not a.is_list)
+
+
 @_named("_real")
 def _real(frame: Frame, dtype: Value) -> Value:
     return frame.graph.literal(as_dtype(dtype) or frame.graph.real)

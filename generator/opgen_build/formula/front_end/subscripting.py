@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import reduce
 
 from ..arrays.storing import is_worth_storing
-from ..arrays.subscripts import Part, Slice, read
+from ..arrays.subscripts import Part, Slice, range_length, read, whole_number
 from ..arrays.values import Array, Items, Value, element_of, is_counter, is_literal
 from ..ir.buffers import Role
 from ..ir.graph import PY_BOOL, PY_INT, PY_OTHER, FormulaError, Level, Node, reachable
@@ -17,6 +17,14 @@ from .names import parts_of
 
 
 def parts_for(frame: Frame, node: ast.Subscript) -> list[Part]:
+    outer, frame.is_in_index = frame.is_in_index, True
+    try:
+        return _parts(frame, node)
+    finally:
+        frame.is_in_index = outer
+
+
+def _parts(frame: Frame, node: ast.Subscript) -> list[Part]:
     def given(node: ast.expr | None) -> Value | None:
         value = frame.value(node) if node else None
         return None if isinstance(value, Node) and value is frame.graph.literal(None) else value
@@ -44,7 +52,26 @@ def parts_for(frame: Frame, node: ast.Subscript) -> list[Part]:
     return found
 
 
+def _grid(frame: Frame, parts: list[Part]) -> Value:
+    writer, one, starts, lengths = frame.writer, frame.writer.sizes.of(1), [], []
+    for part in parts:
+        if not isinstance(part, Slice) or part.step or not part.stop:
+            raise FormulaError(
+                "np.mgrid takes slices such as 0:n", "write np.meshgrid of two vectors"
+            )
+        ends = part.start or writer.sizes.of(0), part.stop
+        start, stop = (whole_number(writer, end, "the bound of a grid") for end in ends)
+        starts.append(start)
+        lengths.append(range_length(writer, start, stop, one))
+    return frame.call("_grid", [Items(tuple(starts)), Items(tuple(lengths))], {})
+
+
 def subscripted(frame: Frame, node: ast.Subscript) -> Value:
+    match node.value:
+        case ast.Attribute(ast.Name("np" | "numpy" as module), "mgrid") if not frame.home_of(
+            module
+        ):
+            return _grid(frame, parts_for(frame, node))
     value, parts = frame.value(node.value), parts_for(frame, node)
     only = parts[0] if len(parts) == 1 else None
     if (
@@ -164,7 +191,7 @@ def tuple_as_array(frame: Frame, items: Node) -> Value:
         ).type
         buffer = frame.graph.buffer(str(items.value), dtype, 1)
         buffer.role, length = Role.INPUT, tuple_length(frame, items)
-        element = element_of(writer.contents(buffer, [length]))
+        element = writer.number(element_of(writer.contents(buffer, [length])))
         context.tuples[items] = Array((length,), element, is_list=True, buffer=buffer)
         context.arguments[buffer.name] = context.tuples[items].memory
     return context.tuples[items]

@@ -9,12 +9,17 @@ from pathlib import Path
 from ...spec.dtypes import DTYPES
 from ..ir.functions import FUNCTIONS
 
-_TEXT = Path(__file__).with_name("array_functions.formula").read_text("utf-8")
+_FILES = "array_functions.formula", "module_functions.formula"
+_TEXT = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in _FILES)
 LIBRARY = {node.name: node for node in ast.parse(_TEXT).body if isinstance(node, ast.FunctionDef)}
 
 
 def _same(names: str) -> dict[str, str]:
     return {name: name for name in names.split()}
+
+
+def _of_module(prefix: str) -> dict[str, str]:
+    return {name.removeprefix(prefix): name for name in LIBRARY if name.startswith(prefix)}
 
 
 _DTYPES = {name: name for name in DTYPES} | {"bool_": "bool"}
@@ -41,9 +46,10 @@ _NOT_OF_NUMPY = """
 # For each module, the built-in function that each of its own is.
 FUNCTIONS_OF = {
     "np": {name: name for name in BUILT_INS.difference(_NOT_OF_NUMPY.split())}
-    | {"reciprocal": "_numpy_reciprocal", "bool": "bool_", "matmul": "_matmul", "copy": "_copy"}
-    | {"amax": "max", "amin": "min", "asarray": "array"},
-    "np.linalg": _same("norm"),
+    | _of_module("_numpy_")
+    | {"bool": "bool_", "matmul": "_matmul", "copy": "_copy", "amax": "max", "amin": "min"}
+    | {"ndarray": "empty"},
+    "np.linalg": _same("norm") | _of_module("_linalg_"),
     "math": _same("""
         acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh degrees erf erfc exp exp2
         expm1 fabs gamma gcd hypot isfinite isinf isnan lcm ldexp lgamma log10 log1p log2 nextafter
@@ -60,4 +66,5 @@ CONSTANTS_OF: dict[str, dict[str, object]] = {
 METHODS = _same("""
     sum prod mean max min argmax argmin any all var std cumsum cumprod argsort dot trace clip round
     conj conjugate
-""") | {name: f"_{name}" for name in ("copy", "astype", "reshape", "transpose")}
+""") | {name: f"_{name}" for name in ("copy", "astype", "reshape", "transpose", "flatten")}
+METHODS |= {name: f"_numpy_{name}" for name in ("ravel", "squeeze", "swapaxes", "repeat")}

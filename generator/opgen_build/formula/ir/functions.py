@@ -6,7 +6,7 @@ fills in `{test}`, `{each}` and `{j}`, so that one form serves a vector and a si
 Formulas here may also use `:=`, private entries, and the floating type's limits: `tiny`,
 `huge` and the others that expressions.py lists.
 
-complex_forms.py has the entries' forms for complex operands. A complex cotangent is multiplied by
+forms/ has the entries' forms for complex operands. A complex cotangent is multiplied by
 the plain derivative, with no conjugate, as in JAX. Most slopes so serve floats and complex numbers.
 """
 
@@ -17,7 +17,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-from . import complex_forms, special_slopes
+from .forms import complex_forms, special_slopes
 from .kinds import Linearity
 
 
@@ -272,7 +272,7 @@ _ENTRIES = (
     _numpy("_nonzero", 1, TEST, numpy="rt.is_nonzero(a)", c={"f": "{test}({a} != 0)"}),
     # A test of a counter that holds but at the edges of its loop (see scheduling/edges.py).
     Function("_inside", 1, LOGIC),
-    # complex_forms.py has these for complex operands. For any other, no call of them is made.
+    # forms/complex_forms.py has these for complex operands. For any other, no call of them is made.
     _numpy("real", 1, SAME, "g", python="a", linearity=CONVERTS),
     _numpy("imag", 1, SAME, "g", python="a.imag", linearity=CONVERTS),
     _numpy("conjugate", 1, SAME, "g", python="a", linearity=CONVERTS),

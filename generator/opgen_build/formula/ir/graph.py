@@ -10,8 +10,8 @@ from enum import IntEnum
 from typing import Any, TypeVar
 
 from ... import limits
-from . import complex_forms
 from .buffers import Buffer, Contents, Role
+from .forms import complex_forms
 from .functions import ROUNDED, WIDE, Function, Reduction
 from .kinds import Kind
 
@@ -171,6 +171,7 @@ class Graph:
 
     def __init__(self, real: str) -> None:
         self.real = real  # the floating type in which the whole formula computes
+        self.as_python = False  # whether its op has that key, and so each tensor its own type
         # The length of the core dimension, if the op has just one. What only runs along it has a
         # short form, the row form: INPUT in place of READ, and reductions with one operand.
         self.size: Node | None = None
@@ -275,6 +276,8 @@ class Graph:
 
     def own_type(self, dtype: str) -> str:
         """The type in which the formula has a tensor that is declared with `dtype`."""
+        if self.as_python:
+            return compute_type(dtype)
         return {"f": self.real, "c": complex_type(self.real)}.get(kind_of(dtype), dtype)
 
     def wider(self, dtype: str) -> str:

@@ -20,6 +20,8 @@ from .graph import (
 )
 from .kinds import Kind
 
+_WEAK = "weak"
+
 
 def integer_range(dtype: str) -> tuple[int, int]:
     count = 1 << 8 * itemsize(dtype)
@@ -65,7 +67,24 @@ def float_type(graph: Graph, operands: Sequence[Node]) -> str:
     return dtype if is_inexact(dtype) else graph.real
 
 
+def as_weak(graph: Graph, node: Node) -> Node:
+    """Marks a value that the kernel computes as one of Python's numbers, such as a loop's variable.
+
+    The mark is a cast to its own type, which only the front end heeds. Any other cast drops it.
+    """
+    return node if is_weak(node) else graph.node(Kind.CAST, (node,), node.type, value=_WEAK)
+
+
+def is_weak(node: Node) -> bool:
+    return node.level == Level.HOST or unmarked(node) is not node
+
+
+def unmarked(node: Node) -> Node:
+    return node.args[0] if node.op is Kind.CAST and node.value == _WEAK else node
+
+
 def cast(graph: Graph, node: Node, dtype: str) -> Node:
+    node = unmarked(node)
     if node.type == dtype:
         return node
     if node.type == PY_OTHER and dtype != "bool":

@@ -14,8 +14,8 @@ from ..derivatives.loops.versions import renamed, with_versions
 from ..ir import builder
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
-from ..ir.complex_forms import FORMS
 from ..ir.expressions import evaluate
+from ..ir.forms.complex_forms import FORMS
 from ..ir.functions import Function
 from ..ir.graph import Node, kind_of, part_type, reachable
 from ..ir.kinds import Kind

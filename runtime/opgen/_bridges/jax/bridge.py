@@ -13,7 +13,7 @@ import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
 from ..._calls.arguments import canonical, is_masked, is_weak, shown
-from ..._calls.op import Op
+from ..._calls.op import Op, is_family
 from ..._calls.operand_dtypes import typed_operands
 from ..._calls.operands import cast
 from ..._core.dims import TraceError, UnknownNumber, has_unknown
@@ -28,7 +28,7 @@ from ..._transforms.inference import abstractly
 from .. import to_jax
 from ..bound import BoundOp, flat_tensors
 from ..derivatives import replaced
-from ..source import Source
+from ..source import FamilyFunction, Source
 from .functions import ArrayFunction
 from .meshes import mesh_of, resharded, result_splits
 from .primitive import bind_split, on_host, to_device
@@ -42,6 +42,8 @@ with jax.core.eval_context():
 
 
 def bridge(given: Any) -> Callable[..., Any]:
+    if is_family(given):
+        return FamilyFunction(given, to_jax)
     source = Source(given, "to_jax", keeps_out=True)
     info = source.op.info
     if info._written:

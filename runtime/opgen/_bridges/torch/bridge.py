@@ -13,13 +13,14 @@ from typing import Any
 import torch
 
 from ..._calls.arguments import passed_type, type_parts
+from ..._calls.op import is_family
 from ..._calls.primitive import Primitive
 from ..._core.info import Arg, Return, is_several, is_tensor
 from ..._core.lazy import cached_property
 from ..._core.tensor_spec import Shaped
 from ..._core.trace import each_tensor
 from .. import to_torch
-from ..source import Source
+from ..source import FamilyFunction, Source
 from .arguments import Split, carrying_order
 from .eager import eager_plan
 from .functions import gives_one_tensor, outline, recipe_of
@@ -33,12 +34,15 @@ _SCHEMA_TYPES = {
 # A base class only because torch.library.opcheck takes no other kind of callable.
 _CustomOp: Any = getattr(torch.library, "CustomOpDef", object)
 
-_functions: dict[str, TorchFunction] = {}
+_functions: dict[str, TorchFunction | _TorchFamily] = {}
 _registering = threading.Lock()
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
 def bridge(given: Any) -> Callable[..., Any]:
+    if is_family(given):
+        key = f"family {id(given)}"
+        return _functions.setdefault(key, _TorchFamily(key, given))
     source = Source(given, "to_torch", keeps_out=False)
     info, held = source.op.info, source.held
     with _registering:
@@ -62,9 +66,20 @@ def opgen_call(key: str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _uncompiled_call(function: TorchFunction, args: Any, kwargs: Any) -> Any:
+def _uncompiled_call(function: TorchFunction | _TorchFamily, args: Any, kwargs: Any) -> Any:
     """Runs the call with Dynamo off. After a graph break, Dynamo would trace opgen itself."""
     return function._apply(args, kwargs)
+
+
+class _TorchFamily(FamilyFunction):
+    def __init__(self, key: str, family: Any) -> None:
+        super().__init__(family, to_torch)
+        self._key = key
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling():
+            return opgen_call(self._key, *args, **kwargs)
+        return _uncompiled_call(self, args, kwargs)
 
 
 class TorchFunction(_CustomOp):  # type: ignore[misc]

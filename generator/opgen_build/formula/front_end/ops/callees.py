@@ -67,6 +67,9 @@ def callee_named(frame: Frame, name: str) -> OpSpec:
     if callee.formula is None or callee.in_place:
         why = "works in place" if callee.formula else "has no formula"
         raise FormulaError(f"a formula cannot call '{name}', which {why}", "use a numpy body")
+    if callee.as_python or frame.op.as_python:
+        message = "an op with `as_python` has rules of its own, so it neither calls nor is called"
+        raise FormulaError(message, "copy its formula into a def, or use a numpy body")
     return callee
 
 

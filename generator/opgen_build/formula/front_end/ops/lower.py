@@ -3,45 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from ....diagnostics import Report, SpecError
+from ....diagnostics import Report
 from ....spec.dtypes import COMPLEX, DTYPES
 from ....spec.model import DtypeFormat, OpSpec
 from ...arrays.shaping import converted
 from ...arrays.storing import fill, stored
 from ...arrays.subscripts import view_of, write
-from ...arrays.values import Array, Numeric, Value, element_of, shape_of
-from ...arrays.writer import Writer, finished
-from ...back_ends.formula_text import size_text
+from ...arrays.values import Array, Numeric, element_of, shape_of
+from ...arrays.writer import finished
 from ...ir.buffers import Buffer, Role
 from ...ir.graph import (
-    PY_INT,
-    PY_OTHER,
-    Graph,
-    Level,
     Node,
     Program,
     is_inexact,
     kind_of,
     part_type,
+    reachable,
 )
-from ...ir.kinds import Kind
 from ...ir.promotion import cast
-from ...ir.statements import Allocate, LoopProgram, Store
-from ...stability.spellings import Stabilizer
+from ...ir.statements import Allocate, LoopProgram, Store, operands, walk
 from ..frame import Context, rounded
-from .inline import calls_op, suggests_op
 from .optional import check_optional_uses, statement_roots
+from .reading import Reading
 from .results import (
-    HOST_TYPES,
     declared_shape,
-    declared_size,
-    row_dimension,
     run_formula,
-    value_of_sizes,
 )
 from .rows import NeedsLoopsError, as_rows
 from .written_grad import with_rule
@@ -66,7 +55,7 @@ def real_type(dtype_format: DtypeFormat, op: OpSpec) -> str:
     return "float32" if floats and "float64" not in floats else "float64"
 
 
-class Lowering:
+class Lowering(Reading):
     """Reads a formula. With `whole`, attributes of type `number` are integers.
 
     `for_derivatives` of loops, each written `grad` becomes statements too, and a running maximum
@@ -82,23 +71,31 @@ class Lowering:
         report: Report,
         for_derivatives: bool = False,
     ) -> None:
-        self.op, self.graph = op, Graph(real_type(dtype_format, op))
-        self.graph.optional.update(arg.name for arg in op.args if arg.optional)
-        self.writer = Writer(self.graph, partial(size_text, self.graph))
-        self.context = Context(
-            self.writer, report, ops, calls_op, suggests_op, Stabilizer(self.graph)
-        )
-        self.names: dict[str, Value] = {}
         self.dtypes = {r.name: t for r, t in zip(op.returns, dtype_format.outputs, strict=True)}
-        self.has_complex = not set(COMPLEX).isdisjoint(dtype_format.dtypes)
-        self.ports: dict[Buffer, tuple[Node, ...]] = {}
-        self.add_arguments(dtype_format, whole)
+        real = real_type(dtype_format, op)
+        # Python's rules are a float64 formula's. Float32 gives the same types if none is float64.
+        for each in dict.fromkeys(["float64", real] if op.as_python else [real]):
+            super().__init__(op, dtype_format, whole, ops, report, each)
+            self.read(dtype_format, for_derivatives)
+            if each == real or self.has_float64():
+                break
+        floats = {part_type(dtype) for dtype in dtype_format.dtypes if is_inexact(dtype)}
+        self.needs_loops = not set(COMPLEX).isdisjoint(dtype_format.dtypes)
+        self.needs_loops |= op.as_python and bool(floats - {self.graph.real})
+        self.graph.node_limit *= _GROWTH_LIMIT
+
+    def read(self, dtype_format: DtypeFormat, for_derivatives: bool) -> None:
+        op = self.op
         shapes = [declared_shape(self.context, op, ret, self.names) for ret in op.returns]
         run = partial(run_formula, self.context, op, self.names, dtype_format.outputs, shapes)
         self.context.is_for_derivatives = for_derivatives
         self.context.rule_depth = _RULE_DEPTH * for_derivatives
         self.results = self.ruled(run, dtype_format) if for_derivatives and op.grad else run()
-        self.graph.node_limit *= _GROWTH_LIMIT
+
+    def has_float64(self) -> bool:
+        roots = [node for each in walk(finished(self.writer.draft)) for node in operands(each)]
+        roots += map(element_of, self.results.values())
+        return any(part_type(node.type) == "float64" for node in reachable(roots))
 
     def ruled(
         self, run: Callable[[], dict[str, Numeric]], dtype_format: DtypeFormat
@@ -114,50 +111,6 @@ class Lowering:
         results = with_rule(self.context, self.op, self.names, compute)
         return {ret.name: value for ret, value in zip(self.op.returns, results, strict=True)}
 
-    def add_arguments(self, dtype_format: DtypeFormat, whole: bool) -> None:
-        op, graph, writer, names = self.op, self.graph, self.writer, self.names
-        context = self.context
-        for arg, dtype in zip(op.tensors, dtype_format.inputs, strict=True):
-            dtype = graph.own_type(dtype)
-            buffer = graph.arguments[arg.name] = graph.buffer(arg.name, dtype, len(arg.type.core))
-            buffer.role, buffer.loops = Role.UPDATED if arg.written else Role.INPUT, arg.type.loops
-            graph.input(arg.name, dtype, bool(arg.type.core))  # so that they are the first nodes
-        writer.dimensions = [
-            graph.node(Kind.NAME, (), PY_INT, Level.HOST, n) for n in op.dimensions
-        ]
-        names |= zip(op.dimensions, writer.dimensions, strict=True)
-        for arg in op.attributes:
-            dtype = HOST_TYPES.get(arg.passed_type.base, PY_OTHER)
-            dtype = PY_INT if whole and arg.type.base == "number" else dtype
-            node = graph.node(
-                Kind.NAME, (), PY_OTHER if arg.type.container else dtype, Level.HOST, arg.name
-            )
-            if op.along and op.along.value == arg.name:  # a call moves that axis to the end
-                node = graph.literal((-1,) if arg.type.container else -1)
-            names[arg.name] = node
-            if arg.type.container:
-                context.items[node] = dtype
-        if dimension := row_dimension(op):
-            graph.size = declared_size(context, op, dimension, names)
-        dims = [dim for entry in (*op.tensors, *op.returns) for dim in entry.type.core]
-        for dim in sorted(dims, key=lambda dim: not dim.value.isidentifier()):
-            writer.bounds.declare(declared_size(context, op, dim, names))
-        for arg in op.tensors:
-            buffer = graph.arguments[arg.name]
-            self.ports[buffer] = declared_shape(context, op, arg, names)
-            names[arg.name] = value = writer.contents(buffer, self.ports[buffer])
-            if isinstance(value, Array) and not any(
-                r.name == r.inplace == arg.name for r in op.returns
-            ):
-                context.arguments[arg.name] = value.memory
-        for condition in op.requires:
-            with suppress(SpecError):  # a call checks it, even if a formula could not
-                if test := value_of_sizes(context, op, condition, names):
-                    writer.bounds.facts += writer.sizes.required(test)
-        writer.bounds.settle()
-        writer.checks, writer.certain = [], set()
-        context.uses.clear()
-
     @property
     def checks(self) -> tuple[tuple[Node, str], ...]:
         always = self.graph.literal(True)
@@ -168,7 +121,7 @@ class Lowering:
         graph, context = self.graph, self.context
         if finished(self.writer.draft) or (any(self.ports.values()) and not graph.size):
             raise NeedsLoopsError
-        if self.has_complex:
+        if self.needs_loops:
             raise NeedsLoopsError
         if context.has_running_extremes and self.op.differentiable and not self.op.grad:
             raise NeedsLoopsError

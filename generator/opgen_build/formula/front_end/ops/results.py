@@ -17,10 +17,11 @@ from ...arrays.writer import finished
 from ...ir.buffers import Role
 from ...ir.expressions import CONSTANTS
 from ...ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Level, Node
-from ...ir.promotion import cast, widened_half
+from ...ir.promotion import cast, unmarked, widened_half
 from ..body import Body, flow_of
 from ..frame import Context, Frame, typed
 from ..names import Flow
+from ..python.body import PythonBody
 
 HOST_TYPES = {"bool": PY_BOOL, "int": PY_INT, "float": PY_FLOAT, "number": PY_FLOAT}
 
@@ -35,7 +36,7 @@ def row_dimension(op: OpSpec) -> Text | None:
 def body_of(
     context: Context, op: OpSpec, text: Text, names: Mapping[str, Value], flow: Flow
 ) -> Body:
-    body = Body(context, op, text, flow)
+    body = (PythonBody if context.writer.follows_python else Body)(context, op, text, flow)
     for name, value in names.items():
         is_updated = isinstance(value, Array) and value.buffer and value.buffer.role is Role.UPDATED
         body.bind(name, value, owns=bool(is_updated))
@@ -106,13 +107,15 @@ def run_formula(
 def _result(body: Body, ret: Return, shape: tuple[Node, ...]) -> Numeric:
     assert body.text is not None
     name, graph = ret.name, body.graph
-    if name not in body.flow.assigned or not body.home_of(name):
+    if name not in {*body.flow.assigned, *body.flow.lent_in(*body.flow.body)} or not body.home_of(
+        name
+    ):
         near = suggest(name, [*body.targets], " ").replace("did you mean", "is that")
         hint = near.strip() or f"add `{name} = ...`"
         raise body.text.fault(f"the formula never assigns the return '{name}'", hint)
 
     def uncast(node: Node) -> Node:
-        node = widened_half(graph, body.unrounded.get((name, node), node))
+        node = widened_half(graph, unmarked(body.unrounded.get((name, node), node)))
         if node.type_kind == "c" and body.return_dtypes[name] not in DTYPES:
             return cast(graph, node, graph.real)  # raises, since an attribute names a real dtype
         return typed(graph, node, body.return_dtypes[name])

@@ -1,0 +1,1 @@
+"""What `npbench.py` needs to run the kernels of an NPBench checkout."""

@@ -1,0 +1,1 @@
+"""Long expressions that the table of functions refers to."""

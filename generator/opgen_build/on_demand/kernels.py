@@ -1,0 +1,62 @@
+"""Compiles one kernel for this processor, or finds it in the cache, and loads it."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import os
+from functools import cache, partial
+from pathlib import Path
+
+from .. import files
+from ..diagnostics import BuildError
+from . import packages, store
+
+_SETTINGS = "CC", "CFLAGS", "LDFLAGS"
+_CAPSULE_NAME = b"opgen.kernel"  # a capsule points at its name, so this must stay alive
+_new_capsule = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))
+
+
+class Kernels:
+    """A package's kernels, each as a function from an instruction set to what the engine runs."""
+
+    def __init__(self, package: str) -> None:
+        self.name = package.rpartition(".")[2]
+
+    def __getitem__(self, symbol: str) -> object:
+        return cache(partial(_capsule, self.name, symbol))
+
+
+def _capsule(package: str, symbol: str, isa: str) -> object:
+    source = _source(package, symbol)
+    key = store.digest(
+        files.content_hash(source), isa, store.STAMP, *map(os.environ.get, _SETTINGS)
+    )
+    folder = store.cache_folder() / "kernels" / key
+    # A binary is named by its content, so that a damaged one is never loaded.
+    whole = (path for path in folder.glob("*.so") if files.content_hash(path) == path.stem)
+    binary = next(whole, None) or _compiled(source, isa, folder)
+    store.mark_as_used(folder)
+    entry = ctypes.c_char.in_dll(ctypes.CDLL(str(binary)), "opgen_entry")
+    return _new_capsule(ctypes.addressof(entry), _CAPSULE_NAME, None)
+
+
+def _source(package: str, symbol: str) -> Path:
+    folder = packages.built(package)
+    assert folder is not None
+    return folder / f"{symbol}.c"
+
+
+def _compiled(source: Path, isa: str, folder: Path) -> Path:
+    store.require_same_generator()
+    from ..native.one_kernel import compile_kernel  # here, since a cached kernel needs none of it
+
+    try:
+        data = compile_kernel(source, isa, store.folder("kernels") / "probes")
+    except BuildError as error:
+        raise RuntimeError(str(error)) from None
+    files.write_whole(binary := folder / f"{hashlib.sha256(data).hexdigest()}.so", data)
+    store.trim()
+    return binary

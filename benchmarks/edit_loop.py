@@ -30,14 +30,12 @@ BODIES = {
 }
 START = "import time, numpy as np, opgen\nx = np.ones(9)\n"
 TIMED = "start = time.perf_counter()\n{}\nf(x, x)\nprint(time.perf_counter() - start)\n"
-SPEC = (
-    "f: {args: {x: tensor, w: tensor}, returns: {y: tensor}, formula: y = tanh(x * EDIT) + x * x}"
-)
+SPEC = "f: {args: {x: tensor, w: tensor}, returns: {y: tensor}, formula: y = tanh(x * EDIT) + x*x}"
 
 
 def seconds(folder: str, script: str) -> list[float]:
     Path(folder, "edits.py").write_text(script)
-    variables = os.environ | {"XDG_CACHE_HOME": folder}
+    variables = os.environ | {"XDG_CACHE_HOME": folder, "PYTHONDONTWRITEBYTECODE": ""}
     output = subprocess.check_output([sys.executable, "edits.py"], cwd=folder, env=variables)
     return [*map(float, output.split())]
 
@@ -48,13 +46,13 @@ def script(definition: str, edits: int) -> str:
 
 
 def main() -> None:
-    print(
-        "| Function | First, s | An edit, s | Numba's first | Its edit | Ratio | From the cache, ms |"
-    )
+    print("| Function | First, s | Edit, s | Numba's first | Its edit | Ratio | Cached, ms |")
     print("|---" * 7 + "|")
     functions = {name: f"def f(x, w):\n    {body}" for name, body in BODIES.items()}
     cases = [(name, f"from opgen_build import op\n@op\n{f}", f) for name, f in functions.items()]
     loaded = f"from opgen_build import load\nf = load({SPEC!r}).f"
+    with tempfile.TemporaryDirectory() as folder:
+        seconds(folder, script(cases[0][1], 1))  # so that Python has its byte code
     for name, ours, plain in *cases, ("`load`, elementwise", loaded, functions["elementwise"]):
         with tempfile.TemporaryDirectory() as folder:
             first, *edits = seconds(folder, script(ours, EDITS))

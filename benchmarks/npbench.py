@@ -3,10 +3,6 @@
 python benchmarks/npbench.py CHECKOUT [--check] [--specs] [--gradients] [--only NAME ...]
 """
 
-from kernel_bench import settings
-
-settings.apply()
-
 import argparse
 import statistics
 import subprocess
@@ -16,9 +12,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from npbench_suite.kernels import Kernel, agrees, kernels_in
+from kernel_bench import settings
 
-from opgen_build import op
+settings.apply()  # before any library loads
+
+from npbench_suite.kernels import Kernel, agrees, kernels_in  # noqa: E402
+
+from opgen_build import op  # noqa: E402
 
 
 def working_op(kernel: Kernel) -> Callable[..., Any] | None:
@@ -60,8 +60,8 @@ def print_times(working: Sequence[tuple[Kernel, Callable[..., Any]]]) -> None:
         times = times_of(kernel, function)
         own, peer = times.pop("opgen"), min(times, key=times.__getitem__)
         ratios.append(times[peer] / own)
-        print(f"| `{kernel.name}` | {own * 1e3:.3g} | {peer} | {ratios[-1]:.2f}× |", flush=True)
-    print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.2f}×")
+        print(f"| `{kernel.name}` | {own * 1e3:.3g} | {peer} | {ratios[-1]:.2f}x |", flush=True)
+    print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.2f}x")
 
 
 def main() -> None:

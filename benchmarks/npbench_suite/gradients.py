@@ -51,7 +51,7 @@ def compare(kernel: Kernel) -> str:
         sys.exit(f"the gradient of {kernel.name} differs from JAX's")
     times = median_times({"opgen": (own, lambda: arrays), "jax": (peer, lambda: others)})
     own_time, peer_time = times["opgen"] * 1e3, times["jax"] * 1e3
-    return f"{own_time:.3g} | {peer_time:.3g} | {peer_time / own_time:.2f}×"
+    return f"{own_time:.3g} | {peer_time:.3g} | {peer_time / own_time:.2f}x"
 
 
 def print_gradients(kernels: Sequence[Kernel]) -> None:

@@ -6,12 +6,14 @@ opgen:
   jacfwd: (fun, argnums=0, has_aux=False, holomorphic=False)
   jacrev: (fun, argnums=0, has_aux=False, holomorphic=False, allow_int=False)
   value_and_grad: (fun, argnums=0, has_aux=False, holomorphic=False)
+opgen_build:
+  op: (function_or_signature, /)
 commands:
   opgen show:
     --loops: switch
 environment variables: [OMP_NUM_THREADS, OPGEN_GLIBC]
 spec keys:
-  op: [boundscheck, derivatives]
+  op: [as_python, boundscheck, derivatives]
 spec language:
   formula functions: [all, angle, any, argmax, argmin, argsort, array, betaln, bfloat16, bool, bool_,
     complex, complex128, complex64, concatenate, cross, cumprod, cumsum, diff, digamma, dot, einsum, empty,
@@ -22,24 +24,27 @@ spec language:
     sort, stack, std, trace, transpose, tril, triu, uint16, uint32, uint64, uint8, var, xlog1py, xlogy,
     zeros, zeros_like]
   formula methods: [all, any, argmax, argmin, argsort, astype, clip, conj, conjugate, copy, cumprod, cumsum,
-    dot, max, mean, min, prod, reshape, round, std, sum, trace, transpose, var]
+    dot, flatten, max, mean, min, prod, ravel, repeat, reshape, round, squeeze, std, sum, swapaxes, trace,
+    transpose, var]
   formula functions of modules:
     np: [abs, absolute, acos, acosh, add, all, amax, amin, angle, any, arange, arccos, arccosh, arcsin,
       arcsinh, arctan, arctan2, arctanh, argmax, argmin, argsort, around, array, asarray, asin, asinh,
       atan, atan2, atanh, bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift,
       bitwise_xor, bool, bool_, cbrt, ceil, clip, complex128, complex64, concatenate, conj, conjugate,
-      copy, copysign, cos, cosh, cross, cumprod, cumsum, deg2rad, degrees, diff, divide, dot, einsum,
-      empty, empty_like, equal, exp, exp2, expm1, eye, fabs, fix, flip, float16, float32, float64, float_power,
-      floor, floor_divide, fmax, fmin, fmod, full, full_like, gcd, greater, greater_equal, heaviside,
-      hypot, imag, int16, int32, int64, int8, interp, invert, isclose, isfinite, isinf, isnan, isneginf,
-      isposinf, lcm, ldexp, left_shift, less, less_equal, linspace, log, log10, log1p, log2, logaddexp,
-      logaddexp2, logical_and, logical_not, logical_or, logical_xor, matmul, max, maximum, mean, min,
-      minimum, mod, multiply, nan_to_num, nanmax, nanmean, nanmin, nanstd, nansum, nanvar, negative, nextafter,
-      not_equal, ones, ones_like, outer, pad, positive, pow, power, prod, rad2deg, radians, real, reciprocal,
-      remainder, reshape, right_shift, rint, roll, round, searchsorted, sign, signbit, sin, sinc, sinh,
-      sort, spacing, sqrt, square, stack, std, subtract, sum, tan, tanh, trace, transpose, tril, triu,
-      true_divide, trunc, uint16, uint32, uint64, uint8, var, where, zeros, zeros_like]
-    np.linalg: [norm]
+      copy, copysign, cos, cosh, count_nonzero, cov, cross, cumprod, cumsum, deg2rad, degrees, diag, diff,
+      divide, dot, einsum, empty, empty_like, equal, exp, exp2, expand_dims, expm1, eye, fabs, fix, flip,
+      float16, float32, float64, float_power, floor, floor_divide, fmax, fmin, fmod, full, full_like,
+      gcd, greater, greater_equal, heaviside, histogram, hstack, hypot, identity, imag, int16, int32,
+      int64, int8, interp, invert, isclose, isfinite, isinf, isnan, isneginf, isposinf, lcm, ldexp, left_shift,
+      less, less_equal, linspace, log, log10, log1p, log2, logaddexp, logaddexp2, logical_and, logical_not,
+      logical_or, logical_xor, matmul, max, maximum, mean, meshgrid, min, minimum, mod, moveaxis, multiply,
+      nan_to_num, nanmax, nanmean, nanmin, nanstd, nansum, nanvar, ndarray, negative, nextafter, not_equal,
+      ones, ones_like, outer, pad, positive, pow, power, prod, rad2deg, radians, ravel, real, reciprocal,
+      remainder, repeat, reshape, right_shift, rint, roll, round, searchsorted, shape, sign, signbit,
+      sin, sinc, sinh, sort, spacing, sqrt, square, squeeze, stack, std, subtract, sum, swapaxes, tan,
+      tanh, tile, trace, transpose, tril, triu, true_divide, trunc, uint16, uint32, uint64, uint8, var,
+      vdot, vstack, where, zeros, zeros_like]
+    np.linalg: [cholesky, det, inv, norm, solve]
     math: [acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, ceil, copysign, cos, cosh, degrees, erf,
       erfc, exp, exp2, expm1, fabs, floor, fmod, gamma, gcd, hypot, isfinite, isinf, isnan, lcm, ldexp,
       lgamma, log, log10, log1p, log2, nextafter, pow, prod, radians, sin, sinh, sqrt, tan, tanh, trunc]

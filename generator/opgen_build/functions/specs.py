@@ -43,7 +43,7 @@ class Request:
     doc: str
     in_place: bool  # whether the op writes to arguments, or else returns their new values
     # For each tensor's core axes, numbers that are equal where the sizes are taken to be.
-    groups: Sequence[Sequence[int]] = ()
+    groups: Sequence[Sequence[object]] = ()
 
 
 class Spec:

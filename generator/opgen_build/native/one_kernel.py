@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+from ..files import content_hash
 from .arithmetic import build_probe, try_loading
-from .cache import Cache
+from .cache import Cache, digest
 from .toolchain import Toolchain, run
 
 
-def compile_kernel(source: Path, isa: str, probes: Path) -> bytes:
-    toolchain = Toolchain.find()
+def compile_kernel(source: Path, isa: str, shared: Path) -> bytes:
+    """The files beside `source` with its stem are the same for many kernels, and go to `shared`."""
+    toolchain, cache = Toolchain.find(), Cache(shared)
     flags = ["-O2", "-pipe", f"-DOG_ISA={isa}", *toolchain.isas.get(isa, ())]
+
+    def write(path: Path, output: Path) -> None:
+        run([*toolchain.compiler(flags), "-c", str(path), "-o", str(output)], f"compiling {path}")
+
+    def cached(path: Path) -> Path:
+        name = f"{digest(content_hash(path), toolchain.key(flags))}.o"
+        return cache.make(name, partial(write, path))
+
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
-        probe = pool.submit(build_probe, toolchain, [], Cache(probes))
-        compiled, binary = Path(folder, "kernel.o"), Path(folder, "kernel.so")
-        run(
-            [*toolchain.compiler(flags), "-c", str(source), "-o", str(compiled)],
-            f"compiling {source}",
-        )
-        toolchain.link([compiled], [], binary)
+        probe = pool.submit(build_probe, toolchain, [], cache)
+        others = pool.map(cached, source.parent.glob(f"{source.stem}.*.c"))
+        write(source, compiled := Path(folder, "kernel.o"))
+        toolchain.link([compiled, *others], [], binary := Path(folder, "kernel.so"))
         try_loading(binary, probe.result())
         return binary.read_bytes()

@@ -62,7 +62,7 @@ def generated(
     if found := report.diagnostics():
         raise NotOnDemandError("\n".join(map(str, found)).replace(f"{folder}/", ""))
     view = PackageView(replace(package, is_on_demand=True))
-    sources = {f"{symbol}.c": text.encode() for symbol, text in render_each_kernel(view).items()}
+    sources = {name: text.encode() for name, text in render_each_kernel(view).items()}
     try:
         if sources:
             Toolchain.find()

@@ -53,8 +53,9 @@ def _compiled(source: Path, isa: str, folder: Path) -> Path:
     store.require_same_generator()
     from ..native.one_kernel import compile_kernel  # here, since a cached kernel needs none of it
 
+    store.mark_as_used(shared := store.folder("kernels") / "parts")
     try:
-        data = compile_kernel(source, isa, store.folder("kernels") / "probes")
+        data = compile_kernel(source, isa, shared)
     except BuildError as error:
         raise RuntimeError(str(error)) from None
     files.write_whole(binary := folder / f"{hashlib.sha256(data).hexdigest()}.so", data)

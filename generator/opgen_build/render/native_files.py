@@ -108,7 +108,7 @@ def _in_batches(parts: Iterable[_Part]) -> list[list[_Part]]:
     return batches
 
 
-def _formula_file(op: OpView, parts: Sequence[_Part], last_lines: Sequence[str] = ()) -> str:
+def _formula_file(op: OpView, parts: Sequence[_Part]) -> str:
     lines = sorted({line for part in parts for line in part.kernel.math})
     wanted = [line for line in lines if line.startswith("#define OG_WITH_")]
     has_loops = any(isinstance(part.kernel, CLoopKernel) for part in parts)
@@ -119,7 +119,7 @@ def _formula_file(op: OpView, parts: Sequence[_Part], last_lines: Sequence[str] 
         widest=parts[0].kernel.widest,
         wanted=wanted,
         header="opgen_loops.h" if has_loops else "opgen_vector.h",
-        math=[*(line for line in lines if line not in wanted), *last_lines],
+        math=[line for line in lines if line not in wanted],
     )
 
 
@@ -136,21 +136,24 @@ def render_formulas(package: PackageView) -> dict[str, str]:
         loops = (kernel for _, kernel in kernels if isinstance(kernel, CLoopKernel))
         shared.update((kernel.widest, dtype) for kernel in loops for dtype in kernel.transposed)
     for widest, dtype in sorted(shared):
-        text = render("transposing.c", widest=widest, lines=transposing_lines(dtype))
-        files[f"transposing_{dtype}_{widest}.c"] = text
+        files[f"transposing_{dtype}_{widest}.c"] = _transposing_file(widest, dtype)
     return files
 
 
 def render_each_kernel(package: PackageView) -> dict[str, str]:
-    """For each kernel of a formula, by its symbol: a C file that needs no other."""
+    """For each kernel of a formula: `SYMBOL.c`, and as `SYMBOL.*.c` the files that it needs."""
     files = {}
     for view in package.ops:
         for symbol, kernel in _formula_kernels(view).items():
-            dtypes = sorted(kernel.transposed) if isinstance(kernel, CLoopKernel) else ()
-            shared = [transposing_lines(dtype)[-1] for dtype in dtypes]
-            text = _formula_file(view, [_part(symbol, kernel)], shared)
-            files[symbol] = text + render("kernel_entry.c", symbol=symbol)
+            text = _formula_file(view, [_part(symbol, kernel)])
+            files[f"{symbol}.c"] = text + render("kernel_entry.c", symbol=symbol)
+            for dtype in kernel.transposed if isinstance(kernel, CLoopKernel) else ():
+                files[f"{symbol}.{dtype}.c"] = _transposing_file(kernel.widest, dtype)
     return files
+
+
+def _transposing_file(widest: int, dtype: str) -> str:
+    return render("transposing.c", widest=widest, lines=transposing_lines(dtype))
 
 
 def render_table(package: PackageView, isas: Sequence[str]) -> str:

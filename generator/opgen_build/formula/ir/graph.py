@@ -171,6 +171,7 @@ class Graph:
 
     def __init__(self, real: str) -> None:
         self.real = real  # the floating type in which the whole formula computes
+        self.has_batches = True  # False if no argument has `...`, so that a call has one slice
         self.as_python = False  # whether its op has that key, and so each tensor its own type
         # The length of the core dimension, if the op has just one. What only runs along it has a
         # short form, the row form: INPUT in place of READ, and reductions with one operand.

@@ -26,7 +26,7 @@ def in_parallel(program: LoopProgram) -> Block:
     free, strict = (Choices(program, reorders) for reorders in (not program.keeps_order, False))
     start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
     arrays = _arrays_of_lanes(slices)
-    if arrays is not None:
+    if arrays is not None and graph.has_batches:
         if on_vectors(slices, any_arrays=True) <= CLEAR_GAIN * in_turn(within, Lanes()):
             # A slice must give the same bits alone as among many, so neither reorders a total.
             alone = replace(slices, body=strict.marked(slices.body))

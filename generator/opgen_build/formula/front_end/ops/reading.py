@@ -45,11 +45,13 @@ class Reading:
 
     def add_arguments(self, dtype_format: DtypeFormat, whole: bool) -> None:
         op, graph, writer, names = self.op, self.graph, self.writer, self.names
-        context = self.context
+        context, graph.has_batches = self.context, any(arg.type.loops for arg in op.tensors)
         for arg, dtype in zip(op.tensors, dtype_format.inputs, strict=True):
             dtype = graph.own_type(dtype)
             buffer = graph.arguments[arg.name] = graph.buffer(arg.name, dtype, len(arg.type.core))
-            buffer.role, buffer.loops = Role.UPDATED if arg.written else Role.INPUT, arg.type.loops
+            buffer.role = Role.UPDATED if arg.written else Role.INPUT
+            # With one slice, what is computed once for all slices would only cost a copy.
+            buffer.loops = arg.type.loops or not graph.has_batches
             graph.input(arg.name, dtype, bool(arg.type.core))  # so that they are the first nodes
         writer.dimensions = [
             graph.node(Kind.NAME, (), PY_INT, Level.HOST, n) for n in op.dimensions

@@ -6,9 +6,7 @@ import ctypes
 import fcntl
 import hashlib
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,6 +60,8 @@ def partial(path: Path, inside: Path | None = None) -> Iterator[Path]:
 
     No two calls share a place, since a compiler can outlive the build that started it.
     """
+    import tempfile  # here and below, since a start from the cache only reads
+
     folder = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=inside or path.parent))
     try:
         yield folder / path.name
@@ -83,6 +83,8 @@ def write_whole(path: Path, data: bytes, inside: Path | None = None) -> None:
 
 def remove(path: Path) -> None:
     """Removes a file or folder if it can, and ignores errors."""
+    import shutil
+
     shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
         path.unlink()

@@ -46,7 +46,7 @@ SAME = {
     "small integers wrap": ("u, k", """
         h = k
         for i in range(len(u)):
-            h = h * 31 + u[i] + i
+            h = u[0] * h + u[i] + i
         return h, sum(u), u.sum(), u + 100, u / 2, np.sqrt(u), u * 1.5
     """),
     "Python's bools add": ("x", """
@@ -80,6 +80,7 @@ SAME = {
     "nested results": ("x", "return x + 1, (x[0], None, [x[1:], 2]), x"),
     "in place": ("x, y, s", "x += y\ny[1:] = x[:-1]\ns *= x\nfor _ in y:\n    x /= 2\nreturn x"),
     "written and then rebound": ("x", "x[0] = 5\nx = x * 2\nx[1] = 7\nreturn x"),
+    "a gathered row is a copy": ("x, ids", "t = x[ids]\nt[0] = 1\nreturn t"),
     "a copy is not the argument": ("x, k", "x = x.copy()\nx[0] = 1\nk += 1\nreturn x * k"),
     "helpers that write": ("x", """
         def swap(a, i, j):
@@ -98,6 +99,23 @@ SAME = {
             moves += place
         swap(before, 0, 1)
         return before, moves
+    """),
+    "named rows": ("m, x, k", """
+        for i in range(len(m)):
+            j = 1
+            row = m[i, j:]
+            j = 0
+            row[0] = m[i, 2] + m[j, 1]
+            row *= row[0]
+            row[1:] += m[i, 1]
+        return m.sum()
+    """),
+    "everyday idioms": ("s, x, ids", """
+        assert x.shape == s.shape and x.shape != (len(x), 1)
+        x[ids] -= 1
+        total = np.zeros((), np.float32)
+        total += x[0]
+        return total, np.finfo(s.dtype).eps * s, sum(x[i] * 2**-i for i in range(len(x)))
     """),
     "out, fill": ("x, y", "np.multiply(x, x, x)\nt = np.empty(6)\nt.fill(2)\nnp.add(x, t, out=y)"),
     "axes of size 1": ("r, one", "return r * one, one @ r[:1], one.T"),
@@ -154,6 +172,11 @@ REFUSED = {
     "def g(a):\n    a[0] = 9\n    return 1\nreturn x[0] + g(x)": "would also change",
     "def g(a):\n    a[0] = 9\n    return x[0]\nreturn g(x)": "would also change",
     "for _ in range(k):\n    x, y = y, x\n    x[0] += 1": "would also change",
+    "t = x.conj()\nt *= 2\nreturn t": "would also change",
+    "t = np.float64(x)\nt *= 2\nreturn t": "would also change",
+    "m = np.outer(x, y)\nd = np.diag(m)\nm[0, 0] = 1\nreturn d": "would also change",
+    "s = np.array(0.0)\nt = s\ns += x[0]\nreturn t": "would also change",
+    "t = x[ids]\nt[0] = 1\nr = y[1:]\ny = x * 1\nr[0] = 2\nreturn t": "would also change",
     "return x[x > 0]": "shape of a result is not known",
     "return x if x > 0 else 0": "np.where",
     "return x > 0 and y > 0": "must be a scalar",
@@ -174,6 +197,9 @@ REFUSED = {
 RAISES = {
     "a, b = 0, 1\nfor _ in range(40 * k):\n    a, b = b, a + b\nreturn a": "outgrows 64 bits",
     "p = 1\nfor i in range(1, 10 * k):\n    p *= i\nreturn p % 7": "outgrows 64 bits",
+    "b = ids[0].astype(np.uint8) if k < 0 else 255\nreturn (b + 1) / 2": "on some paths",
+    "return max(ids[0].astype(np.uint8), 16) * 20": "on some paths",
+    "b = 10**9\nfor e in ids:\n    if e > 9:\n        b = e\nreturn b * 3": "on some paths",
     "return sum(1 / i for i in range(k))": "divide by zero",
     "return max(x * np.nan)": "meets a NaN",
     "return sum(ids[0].astype(np.int8) + 100 * i for i in range(k))": "200 does not fit in int8",

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..files import content_hash
 from .arithmetic import build_probe, try_loading
 from .cache import Cache, digest
-from .toolchain import Toolchain, run
+from .toolchain import Toolchain, named_files, run
 
 
 def compile_kernel(source: Path, isa: str, shared: Path) -> bytes:
@@ -30,5 +30,7 @@ def compile_kernel(source: Path, isa: str, shared: Path) -> bytes:
         others = pool.map(cached, source.parent.glob(f"{source.stem}.*.c"))
         write(source, compiled := Path(folder, "kernel.o"))
         toolchain.link([compiled, *others], [], binary := Path(folder, "kernel.so"))
-        try_loading(binary, probe.result())
+        # What could spoil arithmetic is in the compiler and its flags, and so is tried once.
+        tried = f"tried-{digest(toolchain, named_files(toolchain.link_flags))}"
+        cache.make(tried, lambda path: path.write_text(f"{try_loading(binary, probe.result())}\n"))
         return binary.read_bytes()

@@ -112,6 +112,7 @@ def check_loops(ops):
     assert ops.weighted_bins([1.0, 2, 4, 8], [2, 0], (10, 100)).tolist() == [500, 0, 10]
     with pytest.raises(IndexError):
         ops.weighted_bins([1.0, 2], [3], (1,))
+    assert ops.wrapped_total(np.array([9, 100, 100], np.uint8)) == 300 % 256 // 2
     assert not opgen.testing.verify(ops.weighted_bins)  # its NumPy form and its derivatives agree
 
 

@@ -12,7 +12,7 @@ from ..ir.builder import identity
 from ..ir.graph import PY_OTHER, FormulaError, Level, Node, complex_type, is_inexact, part_type
 from ..ir.indices import reduced
 from ..ir.kinds import Kind
-from ..ir.promotion import cast, holds, is_weak, promote_types, unmarked
+from ..ir.promotion import cast, holds, is_weak, marked, promote_types, unmarked
 from ..ir.sizes import is_known
 from ..ir.statements import Allocate, Swap
 from .broadcasting import broadcast_to, element_at
@@ -87,7 +87,7 @@ class Form:
     shape: tuple[Node | None, ...]  # None for a size that changes
     is_list: bool = False
     is_view: bool = False
-    is_weak: bool = False  # whether all are numbers of Python's
+    mark: str = ""  # whether all or some are numbers of Python's
 
 
 Forms = Form | tuple["Forms", ...]  # a tuple that is carried has a variable for each item
@@ -135,8 +135,8 @@ def form_of(writer: Writer, values: Sequence[Value], is_outside: Callable[[Node]
     )
     dtype = holding_type(writer, [*map(element_of, leaves)])
     is_list, is_view = any(a.is_list for a in arrays), any(a.is_view for a in arrays)
-    are_weak = writer.follows_python and all(is_weak(element_of(leaf)) for leaf in leaves)
-    return Form(dtype, shape, is_list, is_view, are_weak)
+    mark = writer.mark_for(dtype, map(element_of, leaves))
+    return Form(dtype, shape, is_list, is_view, mark)
 
 
 def either(writer: Writer, condition: Node, yes: Value, no: Value, is_statement: bool) -> Value:
@@ -209,7 +209,7 @@ class Variable:
             return Items(tuple(values))
         shape = [size or next(nodes_in(next(values))) for size in self.form.shape]
         found = self.writer.contents(self.buffer, shape)
-        element = self.writer.number(element_of(found)) if self.form.is_weak else element_of(found)
+        element = marked(self.writer.graph, element_of(found), self.form.mark)
         if not isinstance(found, Array):
             return element
         return replace(found, element=element, is_list=self.form.is_list, is_view=self.form.is_view)

@@ -14,7 +14,17 @@ from ..ir.buffers import Buffer
 from ..ir.expressions import Arithmetic
 from ..ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Graph, Level, Node, kind_of
 from ..ir.kinds import Fault, Kind, as_fault_text
-from ..ir.promotion import as_weak, cast, holds, integer_range, is_weak, unmarked
+from ..ir.promotion import (
+    MIXED,
+    WEAK,
+    cast,
+    holds,
+    integer_range,
+    is_weak,
+    mark_of,
+    marked,
+    unmarked,
+)
 from ..ir.sizes import Sizes
 from ..ir.statements import Allocate, Fail, If, Statement, Store
 from .values import Array, Numeric, Value, nodes_in
@@ -79,16 +89,27 @@ class Writer(Arithmetic):
 
     def number(self, node: Node) -> Node:
         """A value that Python would have as a number of its own, and not as NumPy's."""
-        return as_weak(self.graph, node) if self.follows_python else node
+        return marked(self.graph, node, WEAK) if self.follows_python else node
+
+    def mark_for(self, dtype: str, models: Iterable[Node]) -> str:
+        """The mark of a value that may be any of the models."""
+        marks = {*map(mark_of, models)} if self.follows_python else {""}
+        if marks <= {WEAK} or marks == {""}:
+            return "".join(marks)
+        return MIXED if kind_of(dtype) in "iu" and dtype != "int64" else ""
 
     def like(self, node: Node, *models: Node) -> Node:
-        """The node, as a number of Python's if all the models are such."""
-        return self.number(node) if all(map(is_weak, models)) else node
+        return marked(self.graph, node, self.mark_for(node.type, models))
 
     def fitted(self, node: Node, dtype: str) -> Node:
         """A cast, which raises if a number of Python's is out of an integer type's range."""
         value = unmarked(node)
-        if value is node or value.type_kind != "i" or kind_of(dtype) not in "iu":
+        if (
+            value is node
+            or not is_weak(node)
+            or value.type_kind != "i"
+            or kind_of(dtype) not in "iu"
+        ):
             return cast(self.graph, node, dtype)
         if all(holds(dtype, end) for end in self.bounds.range_of(value)):
             return cast(self.graph, value, dtype)
@@ -197,7 +218,7 @@ class Writer(Arithmetic):
 
     def checked(self, value: Node, checks: Iterable[Check]) -> Node:
         if unmarked(value) is not value:
-            return as_weak(self.graph, self.checked(unmarked(value), checks))
+            return marked(self.graph, self.checked(unmarked(value), checks), mark_of(value))
         for fails, numbers, fault in checks:
             args = self.strong(value), fails, *numbers
             value = self.graph.node(Kind.CHECKED, args, args[0].type, value=fault)

@@ -14,7 +14,17 @@ from ..arrays.carrying import holding_type
 from ..arrays.shaping import at_full_width, converted, item_of
 from ..arrays.storing import Step, mapped, tabulated
 from ..arrays.subscripts import Slice, detached, is_mask, selected, view_of, write
-from ..arrays.values import Array, Items, Numeric, Value, element_of, is_view, shape_of
+from ..arrays.values import (
+    Array,
+    Items,
+    Numeric,
+    Value,
+    element_of,
+    is_view,
+    memory_of,
+    shape_of,
+    viewing,
+)
 from ..arrays.writer import finished
 from ..ir.expressions import CONSTANTS
 from ..ir.graph import FormulaError, Node, kind_of
@@ -82,6 +92,11 @@ def _plain(frame: Frame, statement: Assignment) -> None:
         value = _in_its_dtype(frame, before.element.type, value)
         if frame.writer.follows_python and not before.is_list:
             value = broadcast_to(frame.writer, value, before.shape)
+    elif frame.writer.follows_python and isinstance(before, Node) and is_view(before):
+        kept = broadcast_to(
+            frame.writer, _in_its_dtype(frame, before.type, frame.numeric(value)), ()
+        )
+        value = viewing(frame.graph, element_of(kept), memory_of(before))
     pairs = [pair for target in targets for pair in _paired(frame, target, value)]
     # A write may change what a later value reads, as in `a[i], a[j] = a[j], a[i]`.
     bindings = [frame.binding(item) for _, item in pairs]
@@ -93,9 +108,9 @@ def _plain(frame: Frame, statement: Assignment) -> None:
             _assign(frame, target, frame.current(bindings[at]))
 
 
-def _in_its_dtype(frame: Frame, dtype: str, value: Array) -> Numeric:
+def _in_its_dtype(frame: Frame, dtype: str, value: Numeric) -> Numeric:
     """The result of `a += b`. As in NumPy it has a's dtype, if the formula has named that."""
-    found = value.element.type
+    found = element_of(value).type
     if found == dtype or not (dtype in frame.context.named_dtypes or frame.writer.follows_python):
         return value
     if "buifc".index(kind_of(found)) > "buifc".index(kind_of(dtype)):
@@ -206,8 +221,10 @@ def _write(frame: Frame, target: ast.Subscript, value: Value, is_augmented: bool
             return _overwrite(
                 frame, name, array, tabulated(writer, [*map(Step, lead.steps[:-1])], [element])[0]
             )
-    if is_augmented and any(
-        isinstance(p, Array) and not is_mask(p) for parts in subscripts for p in parts
+    if (
+        is_augmented
+        and not writer.follows_python
+        and any(isinstance(p, Array) and not is_mask(p) for parts in subscripts for p in parts)
     ):
         hint = f"write one element, as in `{name}[ids[i]] += x[i]`, which adds once for each index"
         raise FormulaError("NumPy would drop the repeated indices of this index array", hint)

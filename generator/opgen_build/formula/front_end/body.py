@@ -19,11 +19,12 @@ from . import calls, hints, operators
 from .assignment import assignment
 from .control import branch, chosen, logic
 from .frame import Closure, Frame
-from .generators import with_generators_inlined
 from .iteration import generated, loop
-from .jumps import RESULT, Repeat, without_jumps
-from .lending import Writers, with_writes_in_place, writers_in
 from .names import Flow, Function, base_of, name_of, parameters_of, targets_of
+from .rewrites.generators import with_generators_inlined
+from .rewrites.jumps import RESULT, Repeat, without_jumps
+from .rewrites.lending import Writers, with_writes_in_place, writers_in
+from .rewrites.named_views import with_views_spelled_out
 from .subscripting import subscripted, tuple_as_array
 
 _LONGEST_QUOTE = 60  # characters of a formula, in a message of its kernel
@@ -38,14 +39,20 @@ def flow_of(text: Text, given: Collection[str], results: Collection[str]) -> Flo
 
 
 @lru_cache(maxsize=256)
+def _statements(text: Text) -> list[ast.stmt]:
+    code.parse_statements(text)  # which checks it, and gives a tree that must not be changed
+    return with_views_spelled_out(code.parse_in_place_of(text, text.value).body)
+
+
+@lru_cache(maxsize=256)
 def writers_of(text: Text | None) -> Writers:
     """The array functions have no text, and write to no argument."""
-    return writers_in(code.parse_statements(text).body) if text else {}
+    return writers_in(_statements(text)) if text else {}
 
 
 @lru_cache(maxsize=256)
 def _text_flow(text: Text, given: frozenset[str], results: frozenset[str]) -> Flow:
-    body = code.parse_statements(text).body
+    body = _statements(text)
     try:
         body = without_jumps(with_generators_inlined(body), False, partial(_fault, text))
         return Flow(body, given, results, writers_of(text))

@@ -231,7 +231,7 @@ def _bind(
             f"{p.name}=..." if p.default is not p.empty or p.kind is p.KEYWORD_ONLY else p.name
             for p in signature.parameters.values()
         )
-        name = name.lstrip("_")
+        name = name.removeprefix("_numpy").removeprefix("_linalg").lstrip("_")
         raise FormulaError(f"{name}(): {error}", f"write {name}({', '.join(shown)})") from None
 
 

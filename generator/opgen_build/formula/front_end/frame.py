@@ -358,7 +358,9 @@ class Frame(ABC):
             is_spared = only_views and isinstance(other, Array) and not other.is_view
             if not is_spared and not memory.isdisjoint(memory_of(other)):
                 message = f"in Python this would also change {label}, which is read later"
-                raise FormulaError(message, "make it with .copy(), or write through one name")
+                raise FormulaError(
+                    message, "write through one name, or to keep them apart use .copy()"
+                )
 
     def can_lend(self, name: str) -> bool:
         """Not if a def also reads the array by this name, and so might not see the writes."""

@@ -18,8 +18,8 @@ from ..ir.graph import FormulaError, Node
 from ..ir.statements import ENDLESS
 from .control import Repetition, condition_of
 from .frame import Binding, Frame
-from .jumps import Repeat
 from .names import leaves, name_of
+from .rewrites.jumps import Repeat
 
 _USAGES = {
     "enumerate": "enumerate(a), or enumerate(a, start)",

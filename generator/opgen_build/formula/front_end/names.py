@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterator, Sequence
 
-from .jumps import Repeat
-from .lending import Writers, lent_by
+from .rewrites.jumps import Repeat
+from .rewrites.lending import Writers, lent_by
 
 Function = ast.FunctionDef | ast.Lambda
 

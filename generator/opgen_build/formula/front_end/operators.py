@@ -92,6 +92,13 @@ def comparison(frame: Frame, node: ast.Compare) -> Value:
 
 
 def _compared(frame: Frame, op: ast.cmpop, left: Value, right: Value) -> Value:
+    if isinstance(left, Items) and isinstance(right, Items) and isinstance(op, ast.Eq | ast.NotEq):
+        items = [*left.values, *right.values]
+        if not (left.is_list or right.is_list) and all(isinstance(item, Node) for item in items):
+            same: Value = frame.graph.literal(len(left.values) == len(right.values))
+            for pair in zip(left.values, right.values, strict=False):
+                same = logic(frame, True, same, partial(frame.operate, "equal", pair))
+            return same if isinstance(op, ast.Eq) else frame.operate("logical_not", [same])
     are_attributes = isinstance(left, Node) and isinstance(right, Node)
     is_weak = (_is_sequence(frame, v) or isinstance(v, Node) for v in (left, right))
     if not are_attributes and all(is_weak):

@@ -48,7 +48,7 @@ FUNCTIONS_OF = {
     "np": {name: name for name in BUILT_INS.difference(_NOT_OF_NUMPY.split())}
     | _of_module("_numpy_")
     | {"bool": "bool_", "matmul": "_matmul", "copy": "_copy", "amax": "max", "amin": "min"}
-    | {"ndarray": "empty"},
+    | {"ndarray": "empty", "ascontiguousarray": "_numpy_asarray"},
     "np.linalg": _same("norm") | _of_module("_linalg_"),
     "math": _same("""
         acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh degrees erf erfc exp exp2
@@ -65,6 +65,6 @@ CONSTANTS_OF: dict[str, dict[str, object]] = {
 }
 METHODS = _same("""
     sum prod mean max min argmax argmin any all var std cumsum cumprod argsort dot trace clip round
-    conj conjugate
 """) | {name: f"_{name}" for name in ("copy", "astype", "reshape", "transpose", "flatten")}
+METHODS |= {"conj": "_conjugate", "conjugate": "_conjugate"}
 METHODS |= {name: f"_numpy_{name}" for name in ("ravel", "squeeze", "swapaxes", "repeat")}

@@ -148,8 +148,24 @@ class Bounds:
 
     def holds(self, polynomial: Polynomial) -> bool:
         """Whether a polynomial with whole values is certain not to be negative."""
+        if self._follows(polynomial, self.facts):
+            return True
+        more = [found for fact in self.facts if (found := self._unclipped(fact))]
+        return bool(more) and self._follows(polynomial, [*more, *self.facts])
+
+    def _follows(self, polynomial: Polynomial, facts: Sequence[Polynomial]) -> bool:
         self._steps = _MOST_STEPS
-        return self._holds(polynomial, self.facts)
+        return self._holds(polynomial, facts)
+
+    def _unclipped(self, fact: Polynomial) -> Polynomial | None:
+        """`a >= b` from `max(a, 0) >= max(b, 0)`, as of two slices, once the first is not empty."""
+        if sorted(fact.values()) != [-1, 1] or any(len(term) != 1 for term in fact):
+            return None
+        low, high = ({term: 1} for term in sorted(fact, key=fact.__getitem__))
+        a, b = self._if_positive(high), self._if_positive(low)
+        if a == high or not self._follows(plus(high, constant(-1)), self.facts):
+            return None
+        return plus(a, b, -1)
 
     def _study(self, root: Node) -> None:
         def is_leaf(node: Node) -> bool:

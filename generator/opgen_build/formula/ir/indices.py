@@ -15,7 +15,7 @@ from . import functions as fn
 from .functions import Reduction
 from .graph import Graph, Level, Node, reachable
 from .kinds import Kind
-from .promotion import as_weak, cast, holds, unmarked
+from .promotion import cast, holds, mark_of, marked, unmarked
 
 MOVED = "moved"  # the `value` of a RULE whose written derivative is for other positions
 _FOLDS: dict[object, Callable[..., Any]] = {
@@ -54,7 +54,7 @@ def substituted(graph: Graph, root: Node, values: Mapping[int, Node]) -> Node:
 def _rebuilt(graph: Graph, node: Node, args: Sequence[Node], values: Mapping[int, Node]) -> Node:
     match node.op:
         case Kind.CAST if unmarked(node) is not node:
-            return as_weak(graph, args[0])
+            return marked(graph, args[0], mark_of(node))
         case Kind.INPUT:
             assert graph.size is not None
             return graph.read((graph.argument(node), 0), [values[0]], [graph.size])

@@ -20,7 +20,9 @@ from .graph import (
 )
 from .kinds import Kind
 
-_WEAK = "weak"
+# Marks on a value that the kernel computes. It is one of Python's numbers, such as a loop's
+# variable, or else it is a small integer of NumPy's on some paths and Python's on others.
+WEAK, MIXED = "weak", "mixed"
 
 
 def integer_range(dtype: str) -> tuple[int, int]:
@@ -67,20 +69,25 @@ def float_type(graph: Graph, operands: Sequence[Node]) -> str:
     return dtype if is_inexact(dtype) else graph.real
 
 
-def as_weak(graph: Graph, node: Node) -> Node:
-    """Marks a value that the kernel computes as one of Python's numbers, such as a loop's variable.
+def marked(graph: Graph, node: Node, mark: str) -> Node:
+    """A mark is a cast to the node's own type, which only the front end heeds. A cast drops it."""
+    if not mark or node.level == Level.HOST:
+        return node
+    return graph.node(Kind.CAST, (unmarked(node),), node.type, value=mark)
 
-    The mark is a cast to its own type, which only the front end heeds. Any other cast drops it.
-    """
-    return node if is_weak(node) else graph.node(Kind.CAST, (node,), node.type, value=_WEAK)
+
+def mark_of(node: Node) -> str:
+    if node.level == Level.HOST:
+        return WEAK
+    return node.value if node.op is Kind.CAST and isinstance(node.value, str) else ""
 
 
 def is_weak(node: Node) -> bool:
-    return node.level == Level.HOST or unmarked(node) is not node
+    return mark_of(node) == WEAK
 
 
 def unmarked(node: Node) -> Node:
-    return node.args[0] if node.op is Kind.CAST and node.value == _WEAK else node
+    return node.args[0] if node.op is Kind.CAST and mark_of(node) else node
 
 
 def cast(graph: Graph, node: Node, dtype: str) -> Node:

@@ -116,3 +116,12 @@ weighted_bins:
   formula: |
     for i in range(n // 2):
         y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]
+
+wrapped_total:
+  args:
+    x: tensor[..., n]
+  returns:
+    total: tensor
+  dtype_formats: uint8
+  as_python: true
+  formula: total = sum(x[i] * i for i in range(n)) // 2

@@ -10,19 +10,19 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from ...arrays.shaping import elementwise
-from ...arrays.values import Array, Items, Selection, Value, element_of
+from ...arrays.values import Array, Items, Selection, Value, element_of, new_memory, viewing
 from ...ir.functions import FUNCTIONS
 from ...ir.graph import PY_OTHER, FormulaError, Level, Node, part_type
-from ...ir.promotion import cast, is_weak, unmarked
+from ...ir.promotion import cast, is_weak, mark_of, unmarked
 from .. import calls, vocabulary
-from ..arguments import as_scalar
+from ..arguments import as_dtype, as_scalar
 from ..body import Body
 from ..control import chosen, condition_of, logic
 from ..frame import Closure
 from ..names import Flow
 from .built_ins import BUILT_INS_OF_PYTHON, at_python_width
-from .numbers import among_themselves, meeting
-from .ufuncs import loop_types
+from .numbers import among_themselves, meeting, unless_it_wraps
+from .ufuncs import limit_of, loop_types
 
 # Functions whose floats have the precision of their operand's, whatever they count or scale with.
 _MEANS = frozenset({
@@ -30,6 +30,10 @@ _MEANS = frozenset({
     "nanvar", "norm", "softmax", "std", "var",
 })  # fmt: skip
 _OF_SCIPY = "softmax", "log_softmax", "logsumexp"
+_MAKE_ARRAYS = frozenset({
+    "array", "asarray", "empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros",
+    "zeros_like",
+})  # fmt: skip
 _TAKE_WEAK = "where", "clip"  # as elementwise functions do; the others first make arrays
 
 
@@ -93,6 +97,10 @@ class PythonBody(Body):
                         "Python cannot chain comparisons of arrays", "join them with &"
                     )
                 return found
+            case ast.Attribute(
+                ast.Call(ast.Attribute(owner, "finfo" | "iinfo" as kind), [of], []), name
+            ) if calls.module_of(self, owner) == "np":
+                return limit_of(self.graph, kind, as_dtype(self.value(of)), name)
             case ast.Attribute(owner, "real" | "imag" as name):
                 whole = self.value(owner)
                 part = self.call(name, [whole], {})
@@ -168,7 +176,11 @@ class PythonBody(Body):
                 raise FormulaError(
                     "the dtype of a bool's power depends on the exponent", "convert it"
                 )
-            return super().operate(name, self.operands(name, values))
+            found = super().operate(name, self.operands(name, values))
+            nodes = [value for value in values if isinstance(value, Node) and mark_of(value)]
+            if len(nodes) == len(values) and isinstance(found, Node):
+                return unless_it_wraps(self.writer, name, nodes, found)
+            return found
         if all(node.level == Level.HOST for node in nodes):
             return super().operate(name, nodes)
         if any(node.type == PY_OTHER for node in nodes):
@@ -198,6 +210,8 @@ class PythonBody(Body):
     ) -> Value:
         if not isinstance(function, str):
             return super().call(function, args, keywords, lent)
+        if function in vocabulary.DTYPE_NAMES and len(args) == 1 and isinstance(args[0], Array):
+            function, args = "_numpy_asarray", [*args, self.graph.literal(function.rstrip("_"))]
         name, dtype = function.removeprefix("_numpy_"), ""
         if (name in FUNCTIONS or name in _TAKE_WEAK) and not keywords:
             none = self.graph.literal(None)
@@ -217,7 +231,10 @@ class PythonBody(Body):
             return found
         if name in _MEANS and nodes and nodes[0].is_inexact and (result := _element(found)):
             dtype = nodes[0].type if result.type_kind == "c" else part_type(nodes[0].type)
-        return self.converted(self.of_numpy(found), dtype)
+        found = self.converted(self.of_numpy(found), dtype)
+        if name in _MAKE_ARRAYS and isinstance(found, Node):  # `+=` changes one with no axes too
+            return viewing(self.graph, found, new_memory())
+        return found
 
 
 class _Plain(Body):

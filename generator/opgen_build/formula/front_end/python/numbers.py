@@ -12,7 +12,7 @@ from ...ir.expressions import evaluate
 from ...ir.functions import FUNCTIONS, Typing
 from ...ir.graph import Level, Node, complex_type, compute_type, kind_of, part_type
 from ...ir.kinds import Kind
-from ...ir.promotion import cast, is_weak, promote_types, unmarked
+from ...ir.promotion import MIXED, cast, integer_range, is_weak, marked, promote_types, unmarked
 
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 _KEEP_BOOLS = "bitwise_and", "bitwise_or", "bitwise_xor", "logical_not"
@@ -22,6 +22,7 @@ _ESTIMATES = {
     "add": "a + b", "subtract": "a - b", "multiply": "a * b", "power": "a ** b",
     "left_shift": "0 if a == 0 else a * exp2(b)",
 }  # fmt: skip
+_UNARY = {"negative": "-a", "invert": "-1 - a", "absolute": "abs(a)"}
 _USUAL_SIZE = 2**30  # of a dimension. Products of two such counters need no check.
 _SMALL_STEP = 2**31  # adding no more than this takes billions of steps to overflow
 
@@ -38,7 +39,12 @@ def meeting(
 
     def met(node: Node) -> Node:
         own, other = _RANKS.get(node.type_kind), _RANKS[kind_of(dtype)]
-        if unmarked(node) is node or own is None or (own == other == 1 and by_value):
+        if (
+            node.level == Level.HOST
+            or not is_weak(node)
+            or own is None
+            or (own == other == 1 and by_value)
+        ):
             return unmarked(node)
         if own == 3 and other == 2:
             return cast(writer.graph, node, complex_type(compute_type(part_type(dtype))))
@@ -53,6 +59,8 @@ def among_themselves(writer: Writer, name: str, operands: Sequence[Node], checks
     graph, args = writer.graph, [*map(unmarked, operands)]
     if name not in _KEEP_BOOLS and FUNCTIONS[name].typing is not Typing.TEST:
         args = [cast(graph, arg, "int64") if arg.type == "bool" else arg for arg in args]
+    if name == "power" and args[1].op is fn.NEGATIVE and not args[0].is_inexact:
+        args[0] = cast(graph, args[0], graph.real)  # as in `2 ** -i`
     result = writer.apply(name, args)
     if not checks or result.level == Level.HOST:
         return writer.number(result)
@@ -65,6 +73,23 @@ def among_themselves(writer: Writer, name: str, operands: Sequence[Node], checks
         message = "a Python int outgrows 64 bits; to let it wrap, make it a np.uint64"
         result = writer.checked(result, writer.check(fails, message))
     return writer.number(result)
+
+
+def unless_it_wraps(writer: Writer, name: str, operands: Sequence[Node], result: Node) -> Node:
+    """For operands that may all be Python's ints. Those and NumPy's agree until a result wraps."""
+    if result.type_kind not in "iu":
+        return result
+    if estimate := (_ESTIMATES | _UNARY).get(name):
+        low, high = integer_range(result.type)
+        floats = (cast(writer.graph, node, "float64") for node in operands)
+        test = f"not {low}.0 <= ({estimate}) <= {high}.0"
+        fails = evaluate(writer.graph, test, **dict(zip("ab", floats, strict=False)))
+        message = (
+            f"a {result.type} wraps, which on some paths is a Python int and would not; "
+            f"make it an int(...) or a np.{result.type}(...) on all"
+        )
+        result = writer.checked(result, writer.check(fails, message))
+    return marked(writer.graph, result, MIXED)
 
 
 def _is_nonzero(writer: Writer, node: Node) -> bool:

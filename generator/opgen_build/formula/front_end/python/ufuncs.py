@@ -1,4 +1,4 @@
-"""The dtypes in which NumPy computes an elementwise function, as NumPy itself tells them."""
+"""Asks NumPy for the dtypes in which it computes an elementwise function, and for limits."""
 
 from __future__ import annotations
 
@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.graph import PY_BOOL, PY_FLOAT, PY_INT, PY_OTHER, FormulaError, Level, Node, itemsize
+from ...ir.graph import (
+    PY_BOOL,
+    PY_FLOAT,
+    PY_INT,
+    PY_OTHER,
+    FormulaError,
+    Graph,
+    Level,
+    Node,
+    itemsize,
+)
+from ...ir.promotion import cast
 from ..vocabulary import FUNCTIONS_OF
 
 _WEAK = {PY_BOOL: np.dtype(bool), PY_INT: int, PY_FLOAT: float}
@@ -37,3 +48,14 @@ def loop_types(name: str, operands: Sequence[Node]) -> list[str]:
     pairs = zip(operands, types, strict=True)
     keeps = result == "bool"  # a test of integers goes by their values
     return [*("" if keeps or node.level == Level.HOST else dtype for node, dtype in pairs), result]
+
+
+def limit_of(graph: Graph, kind: str, dtype: str, name: str) -> Node:
+    """A member of `np.finfo` or `np.iinfo`."""
+    try:
+        value = getattr(getattr(np, kind)(dtype), name)
+        if isinstance(value, np.floating):
+            return cast(graph, graph.literal(float(value)), value.dtype.name)
+        return graph.literal(int(value))
+    except (AttributeError, TypeError, ValueError):
+        raise FormulaError(f"np.{kind} of {dtype} has no such number", "write its value") from None

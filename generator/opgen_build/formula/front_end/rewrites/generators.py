@@ -6,7 +6,7 @@ import ast
 import copy
 from collections.abc import Iterator, Sequence
 
-from .names import Function, name_of, names_read, targets_of
+from ..names import Function, name_of, names_read, targets_of
 
 _REPEATED = ast.For | ast.While | ast.GeneratorExp | ast.ListComp | Function
 

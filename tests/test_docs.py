@@ -55,7 +55,7 @@ def test_python_and_toml_parse(page):
 def test_the_architecture_names_files_that_exist():
     text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     named = set(re.findall(r"`([\w/]+(?:\.py|\.c|\.pxi|/))`", text))
-    folders = "generator", "runtime", "generated", "op_specs", "templates", "tests"
+    folders = "generator", "runtime", "generated", "op_specs", "templates", "tests", "scripts"
     paths = [path for folder in folders for path in (ROOT / folder, *(ROOT / folder).rglob("*"))]
     assert len(named) > 50
     assert {name for name in named if not any(path.match(name) for path in paths)} == set()

@@ -1475,7 +1475,7 @@ kernel__fabs = rt.NumpyBody(numpy__fabs)
 # numpy/fourier.yaml
 @rt.no_type_check
 def numpy__fft(x, n, norm, dtype, m):
-    y = np.fft.fft(x, n, norm=norm)
+    y = np.fft.fft(x, n, norm=norm).astype(dtype, copy=False)
     return (y,)
 
 
@@ -1882,7 +1882,7 @@ kernel__i1e_tangent = rt.Formula(
 # numpy/fourier.yaml
 @rt.no_type_check
 def numpy__ifft(x, n, norm, dtype, m):
-    y = np.fft.ifft(x, n, norm=norm)
+    y = np.fft.ifft(x, n, norm=norm).astype(dtype, copy=False)
     return (y,)
 
 
@@ -2106,7 +2106,7 @@ kernel__interp = rt.NumpyBody(numpy__interp)
 # numpy/fourier.yaml
 @rt.no_type_check
 def numpy__irfft(x, n, norm, dtype, m):
-    y = np.fft.irfft(x, n, norm=norm)
+    y = np.fft.irfft(x, n, norm=norm).astype(dtype, copy=False)
     return (y,)
 
 
@@ -3576,7 +3576,7 @@ kernel__reshape = rt.NumpyBody(numpy__reshape)
 # numpy/fourier.yaml
 @rt.no_type_check
 def numpy__rfft(x, n, norm, dtype, m):
-    y = np.fft.rfft(x, n, norm=norm)
+    y = np.fft.rfft(x, n, norm=norm).astype(dtype, copy=False)
     return (y,)
 
 

@@ -115,7 +115,7 @@ def test_a_gradient_between_two_maps(name):
 
     def loss(*tensors):
         results = jax.tree.leaves(call(getattr(opgen_ops, name))(*tensors))
-        return sum(np.sin(np.where(np.isfinite(y), y, 0)).sum() for y in results)
+        return sum(np.sin(np.where(np.isfinite(y), y, 0)).sum().real for y in results)
 
     def between(vmap):
         return vmap(opgen.grad(lambda *a: vmap(loss, inner)(*a).sum(), floats), outer)(*args)

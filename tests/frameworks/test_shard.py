@@ -137,7 +137,7 @@ def test_a_killed_worker_costs_no_result(tmp_path):
         (lambda: opgen.shard(lambda x: None)(LAZY), TypeError, "nothing would ever run it"),
         (lambda: opgen.shard(lambda x: assign(x, 0))(LAZY), TypeError, "assign works in place"),
         (lambda: opgen.shard(opgen.vmap(assign))(LAZY, LAZY), TypeError, "works in place"),
-        (lambda: opgen.shard(np.fft.fft)(LAZY), TypeError, "opgen.Morph can declare them"),
+        (lambda: opgen.shard(np.fft.fftshift)(LAZY), TypeError, "opgen.Morph can declare them"),
         (lambda: opgen.shard(rms_norm, (0, None))(LAZY, W[1:]), ValueError, "rms_norm: 'weight'"),
         (lambda: opgen.grad(opgen.shard(rms_norm))(W, LAZY), TypeError, "put shard outermost"),
     ],

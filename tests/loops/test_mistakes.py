@@ -43,7 +43,7 @@ FAULTS = [
     ("t = []\nfor v in x:\n    »t.append(v)\ny = t", ".append()", "list comprehension",
      "t = [v for v in x]\ny = t"),
     ("»x.sort()\ny = x", ".sort()", "a = sort(a)", "x = sort(x)\ny = x"),
-    ("y = »a.flatten()[0]", ".flatten()", "a.reshape(-1)", "y = a.reshape(-1)[0]"),
+    ("y = »a.view()[0]", ".view()", "a.reshape(...)", "y = a.reshape(-1)[0]"),
     ("y = »[0.0] * n", "* repeats this list", "full(n, value)", "y = full(n, 0.0)"),
     ("»assert n > 0\ny = x", "`assert`", 'fail("text")', 'if not n > 0: fail("text")\ny = x'),
     ("»return x", "only a def", "assign to the op's returns", "y = x"),

@@ -199,7 +199,8 @@ def test_the_whole_way(author, opgen_wheel, tmp_path):
     shutil.rmtree(source)
 
     (wheel,) = tmp_path.glob("my_ops_v2-0.1.0-*.whl")
-    assert wheel.name.split("-")[2:] == opgen_wheel.name.split("-")[2:]
+    assert wheel.name.split("-")[2:4] == opgen_wheel.name.split("-")[2:4]
+    assert wheel.name.split("-")[4] <= opgen_wheel.name.split("-")[4]  # only the engine has threads
     assert packages(wheel) == {"my_ops_v2"}
     shipped = {name: data for name, data in contents(wheel).items() if "METADATA" not in name}
     assert "my_ops_v2/py.typed" in shipped

@@ -96,7 +96,7 @@ def test_rules(project, keys, expected):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("rms_norm", ["Kernel, in C", "the kernels of rms_norm.backward", "og_kernel OG_EXPORT("]),
+        ("rms_norm", ["Kernel, in C", "k_rms_norm_backward_", "og_kernel OG_EXPORT("]),
         ("moving_sum", ["Kernel, in Cython", "_og_float32 total =", "nogil"]),
         ("bessel_j0", ["Kernel, in NumPy", "def numpy_bessel_j0(x):"]),
     ],

@@ -12,8 +12,8 @@ calls_a_ufunc: &op
   dtype_formats: float64
   imports: [scipy.special]
   vmap: elementwise
-  numpy: y = scipy.special.j0(x)
-  grad: x.grad = -y.grad * scipy.special.j1(x)
+  numpy: y = scipy.special.y0(x)
+  grad: x.grad = -y.grad * scipy.special.y1(x)
 calls_a_function: {<<: *op, grad: x.grad = y.grad * np.i0(x)}
 calls_an_op: {<<: *op, grad: x.grad = y.grad * ops.traced(x)}
 traced:
@@ -22,7 +22,7 @@ traced:
   imports: [scipy.special]
   numpy: y = scipy.special.y0(x)
 """
-LACKING = {"calls_a_ufunc": "j1", "calls_a_function": "i0", "calls_an_op": "y0"}
+LACKING = {"calls_a_ufunc": "y1", "calls_a_function": "i0", "calls_an_op": "y0"}
 
 
 def forward(f):

@@ -184,8 +184,8 @@ def test_any_ufunc_is_traced_for_infer_and_vmap():
     )
     spec = opgen.infer(scipy.special.j0, TensorSpec(("n", 2), "float32"))
     assert spec == TensorSpec(("n", 2), "float32")
-    with pytest.raises(TypeError, match="no gradient for the ufunc j0"):
-        opgen.grad(scipy.special.j0)(1.0)
+    with pytest.raises(TypeError, match="no gradient for the ufunc y0"):
+        opgen.grad(scipy.special.y0)(1.0)
 
 
 def test_scipy_functions_that_formulas_have_are_differentiated():

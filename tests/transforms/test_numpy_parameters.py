@@ -28,6 +28,8 @@ ORDER = "{None | 1 | 2 | 3 | 0 | -1 | 0.5 | np.inf | -np.inf | 'fro' | 'f'}"
 CALLS = f"""
 np.sum(x, {AXES}, {DTYPE}, None, {{False | True}})
 np.prod(x, {AXES}, {DTYPE}, {KEEP})
+np.angle(x.astype(float) + 1j * y, {{False | True}})
+np.fft.{{fft | ifft | rfft | irfft}}(x, {{None | 2 | 5}}, {{0 | -1}}, {{None | 'ortho' | 'forward'}})
 np.mean(x, {AXES}, {DTYPE}, {KEEP})
 np.{{sum | prod | max | min | amax | amin}}(x, {AXES}, {KEEP}, initial={{2 | 0 | 1.5}})
 np.{{max | min | ptp | any | all | count_nonzero}}(x, {AXES}, {KEEP})

@@ -22,7 +22,7 @@ ELEMENTWISE = {
     if (function := getattr(np, name, None) or getattr(scipy.special, name, None))
     and function.__name__ == name
     and (name in UFUNCS or function in TRACED)
-    and name != "isclose"
+    and name not in ("isclose", "polygamma")  # SciPy's is no ufunc
 }
 ROWS = [name for name in (*REDUCTIONS, "mean") if not name.startswith("_")]
 
@@ -70,7 +70,9 @@ def check(formulas, name, points, seed):
 @pytest.mark.parametrize("name", [*ELEMENTWISE, *ROWS])
 def test_a_formula_and_numpy_agree(formulas, name):
     count = 3 if name in ROWS else FUNCTIONS[name].arity
-    check(formulas, name, np.array([*itertools.product(POINTS, repeat=count)]), -3.0)
+    # Far out, the slopes of betaln cancel in NumPy, as docs/formulas.md says.
+    points = [each for each in POINTS if name != "betaln" or each not in (1e-200, 1e200)]
+    check(formulas, name, np.array([*itertools.product(points, repeat=count)]), -3.0)
 
 
 @pytest.mark.parametrize("name", ["power", "hypot", "maximum", "fmin", "heaviside", "max"])
@@ -110,7 +112,8 @@ def test_reductions_of_long_doubles_have_gradients():
 def test_the_library_writes_no_gradient_of_a_ufunc():
     specs = yaml.safe_load((ROOT / "op_specs/numpy/ufuncs.yaml").read_text())
     # The gradient of `_ldexp` is the op itself, since an integer exponent is no float operand.
-    assert [name for name, spec in specs.items() if "grad" in spec] == ["_ufunc", "_ldexp"]
+    written = [name for name, spec in specs.items() if "grad" in spec]
+    assert written == ["_ufunc", "_real", "_imag", "_ldexp"]  # the parts are no ufuncs
 
 
 def test_a_body_that_is_one_call_has_the_gradient_that_tracing_gives(builder):

@@ -44,7 +44,7 @@ def add_to_plain(x):
         (assign_into, r"write x = x.copy\(\) first"),
         (fill_plain, "as a plain array.*np.zeros_like of a traced value"),
         (add_to_plain, r"write a = a \+ x"),
-        (np.fft.fft, "cannot trace numpy.fft.fft"),
+        (np.fft.fftshift, "cannot trace numpy.fft.fftshift"),
         (lambda x: np.sum(x, where=True), "cannot trace this call of numpy.sum"),
         (lambda x: np.add(x, 1, where=True), "where="),
         (lambda x: np.add.at(x, 0, 1), "cannot be traced"),

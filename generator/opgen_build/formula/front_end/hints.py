@@ -75,6 +75,7 @@ _LACKING = """
     logcumsumexp logical_nand logical_nor logm long map mode modf nancumprod nancumsum nanmedian
     percentile pmax pmean pmin print psum quantile radian scan signm sind sinhm sinm smm sqrtm
     tand tanhm tanm topk uint unique
+    bdtr bdtri fdtr fdtri gdtr i1 igamma k0 k0e k1 k1e nbdtr nbdtri pdtr pdtri rgamma y0 y1
     dft intc intp le lqn msort rrelu short str svd vars
 """
 LACKING = frozenset(_LACKING.split())

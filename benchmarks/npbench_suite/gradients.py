@@ -19,7 +19,6 @@ OUTPUTS = {
     "arc_distance": None,
     "atax": None,
     "gemm": ("C", 0),
-    "hdiff": ("out_field", 0),
     "jacobi_2d": ("A", 0),
     "trisolv": ("x", 0),
 }

@@ -72,8 +72,8 @@ def is_close(actual: Any, expected: Any) -> bool:
     return bool(np.linalg.norm(expected - actual) < 1e-5 * np.linalg.norm(expected))
 
 
-def agrees(actual: Sequence[Any], expected: Sequence[Any], in_dtype: bool = True) -> bool:
-    """The suite itself does not compare dtypes."""
-    pairs = [*zip(map(np.asarray, actual), map(np.asarray, expected), strict=False)]
-    same_types = not in_dtype or all(a.dtype == b.dtype for a, b in pairs)
-    return len(actual) == len(expected) and same_types and all(is_close(*pair) for pair in pairs)
+def agrees(actual: Sequence[Any], expected: Sequence[Any]) -> bool:
+    """In their dtypes too, which the suite does not ask for."""
+    pairs = zip(map(np.asarray, actual), map(np.asarray, expected), strict=False)
+    are_close = all(a.dtype == b.dtype and is_close(a, b) for a, b in pairs)
+    return len(actual) == len(expected) and are_close

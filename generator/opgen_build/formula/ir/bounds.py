@@ -84,6 +84,7 @@ class Bounds:
         self._polynomials: dict[Node, Polynomial] = {}
         self._declared: dict[Node, Range] = {}
         self._lasting: list[Polynomial] = []  # the facts that hold throughout the formula
+        self._more: tuple[list[Polynomial], list[Polynomial]] = [], []  # facts, and what follows
         self._steps = 0
 
     def declare(self, size: Node) -> None:
@@ -150,7 +151,11 @@ class Bounds:
         """Whether a polynomial with whole values is certain not to be negative."""
         if self._follows(polynomial, self.facts):
             return True
-        more = [found for fact in self.facts if (found := self._unclipped(fact))]
+        if not any(atom.op is Kind.POSITION for term in polynomial for atom in term):
+            return False  # the second try is worth its time only for an index
+        if self._more[0] != self.facts:
+            self._more = [*self.facts], [*filter(None, map(self._unclipped, self.facts))]
+        more = self._more[1]
         return bool(more) and self._follows(polynomial, [*more, *self.facts])
 
     def _follows(self, polynomial: Polynomial, facts: Sequence[Polynomial]) -> bool:

@@ -2736,6 +2736,7 @@ _polygamma = rt.OpInfo(
     dtype_formats=[
         ("float64", "float64", "float64"),
     ],
+    examples=("a=2, b=tensor[3].in_range(0.5, 4)",),
 )
 
 # numpy/special.yaml

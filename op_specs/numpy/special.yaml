@@ -29,6 +29,10 @@ _xlogy: &binary
   formula: y = xlogy(a, b)
 
 _xlog1py: {<<: *binary, formula: "y = xlog1py(a, b)"}
-_polygamma: {<<: *binary, formula: "y = polygamma(a, b)"}
+_polygamma:
+  <<: *binary
+  formula: y = polygamma(a, b)
+  examples:
+    - a=2, b=tensor[3].in_range(0.5, 4)
 # Only its native slope keeps its digits where one operand is far larger than the other.
 _betaln: {<<: *binary, derivatives: 1, formula: "y = betaln(a, b)"}

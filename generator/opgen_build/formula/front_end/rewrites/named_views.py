@@ -11,9 +11,9 @@ _FUNCTIONS = ast.FunctionDef, ast.Lambda
 
 def with_views_spelled_out(body: list[ast.stmt]) -> list[ast.stmt]:
     """It changes the statements in place. A view that it cannot follow is refused later."""
-    scopes = [ast.Module(body, []), *(n for n in _nodes(body) if isinstance(n, ast.FunctionDef))]
+    scopes = [body, *(n.body for n in _nodes(body) if isinstance(n, ast.FunctionDef))]
     for scope in scopes:
-        _in_block(scope.body, scope.body)
+        _in_block(scope, scope)
     return body
 
 

@@ -22,7 +22,7 @@ def test_a_regression_of_counts_by_newtons_method():
         size, mean = jnp.exp(p[3]), jnp.exp(features @ p[:3])
         return jax.scipy.stats.nbinom.logpmf(counts, size, size / (size + mean)).sum()
 
-    p = np.array([1.0, 0, 0, 0])
+    p = np.array([0.9, 0.4, -0.2, 1.0])  # from far away, whole steps overshoot
     for _ in range(8):
         gradient, hessian = opgen.grad(ours)(p), opgen.hessian(ours)(p)
         with jax.enable_x64(True):

@@ -122,7 +122,7 @@ class _Parts:
                 return args[0].args if args[0].type_kind == "c" else (args[0], graph.literal(0))
             case Kind.WHERE:
                 sides = zip(args[1].args, args[2].args, strict=True)
-                return [builder.where(graph, args[0], *each) for each in sides]
+                return [a if a is b else builder.where(graph, args[0], a, b) for a, b in sides]
             case fn.SUM:
                 return [graph.reduced_like(node, fn.SUM, part) for part in args[0].args]
         raise AssertionError(f"{node.op.name} has no complex form")

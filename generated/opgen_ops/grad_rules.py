@@ -2602,6 +2602,7 @@ grad__cross_rows = rt.LoopGrad(
             scalars=backward_scalars1__cross_rows,
             native=_native["k_cross_rows_6d0f4ee038"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("backward_scalars0__cross_rows", "backward_arrays1__cross_rows"),
         ),
     ],
     tangent=[
@@ -2612,6 +2613,7 @@ grad__cross_rows = rt.LoopGrad(
             scalars=tangent_scalars1__cross_rows,
             native=_native["k_cross_rows_dd8ba933fb"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_scalars0__cross_rows", "tangent_arrays1__cross_rows"),
         ),
     ],
     unread={"a": ("a",), "b": ("b",)},
@@ -3024,6 +3026,7 @@ grad__label_losses = rt.LoopGrad(
             scalars=backward_scalars1__label_losses,
             native=_native["k_label_losses_82ee14a0eb"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+            arrays=("backward_scalars0__label_losses", "backward_arrays1__label_losses"),
         ),
         rt.Variant(
             rows=(1,),
@@ -3032,6 +3035,7 @@ grad__label_losses = rt.LoopGrad(
             scalars=backward_scalars1__label_losses,
             native=_native["k_label_losses_ada0458228"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("backward_scalars0__label_losses", "backward_arrays2__label_losses"),
         ),
     ],
     tangent=[
@@ -3042,6 +3046,7 @@ grad__label_losses = rt.LoopGrad(
             scalars=tangent_scalars1__label_losses,
             native=_native["k_label_losses_60436dba6f"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+            arrays=("tangent_scalars0__label_losses", "tangent_arrays1__label_losses"),
         ),
         rt.Variant(
             rows=(1,),
@@ -3050,6 +3055,7 @@ grad__label_losses = rt.LoopGrad(
             scalars=tangent_scalars1__label_losses,
             native=_native["k_label_losses_ece458a59e"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_scalars0__label_losses", "tangent_arrays2__label_losses"),
         ),
     ],
     unread={"logits": ("logits",), "weight": ("weight",)},
@@ -3316,6 +3322,7 @@ grad__running = rt.LoopGrad(
             scalars=backward_scalars1__running,
             native=_native["k_running_d67a0c4559"],
             dtypes=("float64", "float64", "float64", "float64"),
+            arrays=("backward_scalars0__running", "backward_arrays1__running"),
         ),
     ],
     tangent=[
@@ -3326,6 +3333,7 @@ grad__running = rt.LoopGrad(
             scalars=tangent_scalars1__running,
             native=_native["k_running_1f23582539"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_scalars0__running", "tangent_arrays1__running"),
         ),
     ],
 )
@@ -3967,6 +3975,7 @@ grad__sampled = rt.LoopGrad(
             scalars=backward_scalars1__sampled,
             native=_native["k_sampled_0e63cf20a4"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("backward_scalars0__sampled", "backward_arrays1__sampled"),
         ),
     ],
     tangent=[
@@ -3977,6 +3986,7 @@ grad__sampled = rt.LoopGrad(
             scalars=tangent_scalars1__sampled,
             native=_native["k_sampled_324920f1bd"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_scalars0__sampled", "tangent_arrays1__sampled"),
         ),
     ],
     unread={"image": ("image",)},
@@ -4788,6 +4798,7 @@ grad__segment_prod = rt.LoopGrad(
             scalars=backward_scalars1__segment_prod,
             native=_native["k_segment_prod_326fb40dc2"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
+            arrays=("backward_scalars0__segment_prod", "backward_arrays1__segment_prod"),
         ),
         rt.Variant(
             rows=(3,),
@@ -4796,6 +4807,7 @@ grad__segment_prod = rt.LoopGrad(
             scalars=backward_scalars3__segment_prod,
             native=_native["k_segment_prod_ca9a3fed13"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
+            arrays=("backward_scalars0__segment_prod", "backward_arrays2__segment_prod"),
         ),
     ],
     tangent=[
@@ -4806,6 +4818,7 @@ grad__segment_prod = rt.LoopGrad(
             scalars=tangent_scalars1__segment_prod,
             native=_native["k_segment_prod_ce2446223a"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_scalars0__segment_prod", "tangent_arrays1__segment_prod"),
         ),
         rt.Variant(
             rows=(3,),
@@ -4814,6 +4827,7 @@ grad__segment_prod = rt.LoopGrad(
             scalars=tangent_scalars3__segment_prod,
             native=_native["k_segment_prod_ef8e7c1f86"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
+            arrays=("tangent_scalars0__segment_prod", "tangent_arrays2__segment_prod"),
         ),
     ],
 )
@@ -5788,6 +5802,7 @@ grad__segment_sum = rt.LoopGrad(
             scalars=backward_scalars1__segment_sum,
             native=_native["k_segment_sum_57ccd50265"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
+            arrays=("backward_scalars0__segment_sum", "backward_arrays1__segment_sum"),
         ),
         rt.Variant(
             rows=(3,),
@@ -5796,6 +5811,7 @@ grad__segment_sum = rt.LoopGrad(
             scalars=backward_scalars3__segment_sum,
             native=_native["k_segment_sum_a3fe7ca4a6"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
+            arrays=("backward_scalars0__segment_sum", "backward_arrays2__segment_sum"),
         ),
     ],
     tangent=[
@@ -5806,6 +5822,7 @@ grad__segment_sum = rt.LoopGrad(
             scalars=tangent_scalars1__segment_sum,
             native=_native["k_segment_sum_8774b564d6"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_scalars0__segment_sum", "tangent_arrays1__segment_sum"),
         ),
         rt.Variant(
             rows=(3,),
@@ -5814,6 +5831,7 @@ grad__segment_sum = rt.LoopGrad(
             scalars=tangent_scalars3__segment_sum,
             native=_native["k_segment_sum_740b4db9f5"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
+            arrays=("tangent_scalars0__segment_sum", "tangent_arrays2__segment_sum"),
         ),
     ],
     backward_tangent=[
@@ -5824,6 +5842,7 @@ grad__segment_sum = rt.LoopGrad(
             scalars=backward_tangent_scalars1__segment_sum,
             native=_native["k_segment_sum_d07a5e4a40"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays1__segment_sum"),
         ),
         rt.Variant(
             rows=(3,),
@@ -5832,6 +5851,7 @@ grad__segment_sum = rt.LoopGrad(
             scalars=backward_tangent_scalars3__segment_sum,
             native=_native["k_segment_sum_34d444bee7"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64", "complex128", "complex128", "complex128", "float64"),
+            arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays2__segment_sum"),
         ),
     ],
     tangent_tangent=[
@@ -5842,6 +5862,7 @@ grad__segment_sum = rt.LoopGrad(
             scalars=tangent_tangent_scalars1__segment_sum,
             native=_native["k_segment_sum_c0a890143e"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_tangent_scalars0__segment_sum", "tangent_tangent_arrays1__segment_sum"),
         ),
         rt.Variant(
             rows=(3,),
@@ -5850,6 +5871,7 @@ grad__segment_sum = rt.LoopGrad(
             scalars=tangent_tangent_scalars3__segment_sum,
             native=_native["k_segment_sum_07df9f8af9"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128"),
+            arrays=("tangent_tangent_scalars0__segment_sum", "tangent_tangent_arrays2__segment_sum"),
         ),
     ],
     unread={"x": ("x",)},
@@ -8906,6 +8928,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             scalars=backward_scalars1_ctc_loss_v2,
             native=_native["k_ctc_loss_v2_062670dcfe"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+            arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays1_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(1, 3, 5),
@@ -8914,6 +8937,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             scalars=backward_scalars3_ctc_loss_v2,
             native=_native["k_ctc_loss_v2_535f71d66e"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+            arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays2_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(6,),
@@ -8922,6 +8946,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             scalars=backward_scalars5_ctc_loss_v2,
             native=_native["k_ctc_loss_v2_338f44c4b7"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(7,),
@@ -8930,6 +8955,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             scalars=backward_scalars7_ctc_loss_v2,
             native=_native["k_ctc_loss_v2_450f654736"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),
     ],
     tangent=[
@@ -8940,6 +8966,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             scalars=tangent_scalars1_ctc_loss_v2,
             native=_native["k_ctc_loss_v2_59314f2e4b"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+            arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays1_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(1, 3, 5),
@@ -8948,6 +8975,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             scalars=tangent_scalars1_ctc_loss_v2,
             native=_native["k_ctc_loss_v2_eb31b8fecb"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
+            arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays2_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(6,),
@@ -8956,6 +8984,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             scalars=tangent_scalars4_ctc_loss_v2,
             native=_native["k_ctc_loss_v2_b87cfef466"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays3_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(7,),
@@ -8964,6 +8993,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             scalars=tangent_scalars4_ctc_loss_v2,
             native=_native["k_ctc_loss_v2_664216bbe0"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
+            arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays4_ctc_loss_v2"),
         ),
     ],
 )

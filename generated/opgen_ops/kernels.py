@@ -382,6 +382,7 @@ kernel__bin_counts = rt.LoopFormula(
         scalars=scalars1__bin_counts,
         native=_native["k_bin_counts_6d778334f1"],
         dtypes=("float64", "float64", "float64", "int64"),
+        arrays=("scalars0__bin_counts", "arrays1__bin_counts"),
     ),
 )
 
@@ -585,6 +586,7 @@ kernel__cross_rows = rt.LoopFormula(
         scalars=scalars1__cross_rows,
         native=_native["k_cross_rows_645bff304a"],
         dtypes=("int64", "int64", "int64"),
+        arrays=("scalars0__cross_rows", "arrays1__cross_rows"),
     ),
     rt.Variant(
         rows=(1,),
@@ -593,6 +595,7 @@ kernel__cross_rows = rt.LoopFormula(
         scalars=scalars2__cross_rows,
         native=_native["k_cross_rows_708041d1d5"],
         dtypes=("float64", "float64", "float64"),
+        arrays=("scalars0__cross_rows", "arrays1__cross_rows"),
     ),
 )
 
@@ -2566,6 +2569,7 @@ kernel__label_losses = rt.LoopFormula(
         scalars=scalars1__label_losses,
         native=_native["k_label_losses_06ce521a38"],
         dtypes=("float32", "int64", "float32", "float32", "float32"),
+        arrays=("scalars0__label_losses", "arrays1__label_losses"),
     ),
     rt.Variant(
         rows=(1,),
@@ -2574,6 +2578,7 @@ kernel__label_losses = rt.LoopFormula(
         scalars=scalars1__label_losses,
         native=_native["k_label_losses_3f1294670e"],
         dtypes=("float64", "int64", "float64", "float64", "float64"),
+        arrays=("scalars0__label_losses", "arrays2__label_losses"),
     ),
 )
 
@@ -3367,6 +3372,7 @@ kernel__picked = rt.LoopFormula(
         native=_native["k_picked_4f7b9a2142"],
         dtypes=("float32", "int64", "float32"),
         shared=(1,),
+        arrays=("scalars0__picked", "arrays1__picked"),
     ),
     rt.Variant(
         rows=(1,),
@@ -3376,6 +3382,7 @@ kernel__picked = rt.LoopFormula(
         native=_native["k_picked_92e652658a"],
         dtypes=("float64", "int64", "float64"),
         shared=(1,),
+        arrays=("scalars0__picked", "arrays2__picked"),
     ),
 )
 
@@ -3924,6 +3931,7 @@ kernel__running = rt.LoopFormula(
         scalars=scalars1__running,
         native=_native["k_running_a375bc54e9"],
         dtypes=("int64", "int64"),
+        arrays=("scalars0__running", "arrays1__running"),
     ),
     rt.Variant(
         rows=(1,),
@@ -3932,6 +3940,7 @@ kernel__running = rt.LoopFormula(
         scalars=scalars3__running,
         native=_native["k_running_28bbd0c02c"],
         dtypes=("float64", "float64"),
+        arrays=("scalars2__running", "arrays3__running"),
     ),
 )
 
@@ -4183,6 +4192,7 @@ kernel__sampled = rt.LoopFormula(
         scalars=scalars1__sampled,
         native=_native["k_sampled_e5905f6b2b"],
         dtypes=("float64", "float64", "float64", "float64"),
+        arrays=("scalars0__sampled", "arrays1__sampled"),
     ),
 )
 
@@ -4339,6 +4349,7 @@ kernel__segment_extreme = rt.LoopFormula(
         scalars=scalars1__segment_extreme,
         native=_native["k_segment_extreme_15fc18102e"],
         dtypes=("int64", "int64", "int64", "int64"),
+        arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
     rt.Variant(
         rows=(1,),
@@ -4347,6 +4358,7 @@ kernel__segment_extreme = rt.LoopFormula(
         scalars=scalars2__segment_extreme,
         native=_native["k_segment_extreme_3d5b874327"],
         dtypes=("uint64", "int64", "uint64", "uint64"),
+        arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
     rt.Variant(
         rows=(2,),
@@ -4355,6 +4367,7 @@ kernel__segment_extreme = rt.LoopFormula(
         scalars=scalars2__segment_extreme,
         native=_native["k_segment_extreme_1fbcaec0ff"],
         dtypes=("float64", "int64", "float64", "float64"),
+        arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
 )
 
@@ -4765,6 +4778,7 @@ kernel__segment_prod = rt.LoopFormula(
         scalars=scalars1__segment_prod,
         native=_native["k_segment_prod_6a230f9630"],
         dtypes=("int64", "int64", "int64"),
+        arrays=("scalars0__segment_prod", "arrays1__segment_prod"),
     ),
     rt.Variant(
         rows=(1,),
@@ -4773,6 +4787,7 @@ kernel__segment_prod = rt.LoopFormula(
         scalars=scalars3__segment_prod,
         native=_native["k_segment_prod_ee674a1455"],
         dtypes=("uint64", "int64", "uint64"),
+        arrays=("scalars0__segment_prod", "arrays2__segment_prod"),
     ),
     rt.Variant(
         rows=(2,),
@@ -4781,6 +4796,7 @@ kernel__segment_prod = rt.LoopFormula(
         scalars=scalars3__segment_prod,
         native=_native["k_segment_prod_2fe2394326"],
         dtypes=("float64", "int64", "float64"),
+        arrays=("scalars0__segment_prod", "arrays3__segment_prod"),
     ),
     rt.Variant(
         rows=(3,),
@@ -4789,6 +4805,7 @@ kernel__segment_prod = rt.LoopFormula(
         scalars=scalars6__segment_prod,
         native=_native["k_segment_prod_5f6a201eda"],
         dtypes=("complex128", "int64", "complex128"),
+        arrays=("scalars0__segment_prod", "arrays4__segment_prod"),
     ),
 )
 
@@ -5058,6 +5075,7 @@ kernel__segment_sum = rt.LoopFormula(
         scalars=scalars1__segment_sum,
         native=_native["k_segment_sum_fc3153757d"],
         dtypes=("int64", "int64", "int64"),
+        arrays=("scalars0__segment_sum", "arrays1__segment_sum"),
     ),
     rt.Variant(
         rows=(1,),
@@ -5066,6 +5084,7 @@ kernel__segment_sum = rt.LoopFormula(
         scalars=scalars1__segment_sum,
         native=_native["k_segment_sum_3c70b21599"],
         dtypes=("uint64", "int64", "uint64"),
+        arrays=("scalars0__segment_sum", "arrays2__segment_sum"),
     ),
     rt.Variant(
         rows=(2,),
@@ -5074,6 +5093,7 @@ kernel__segment_sum = rt.LoopFormula(
         scalars=scalars1__segment_sum,
         native=_native["k_segment_sum_07b97fb132"],
         dtypes=("float64", "int64", "float64"),
+        arrays=("scalars0__segment_sum", "arrays3__segment_sum"),
     ),
     rt.Variant(
         rows=(3,),
@@ -5082,6 +5102,7 @@ kernel__segment_sum = rt.LoopFormula(
         scalars=scalars5__segment_sum,
         native=_native["k_segment_sum_22a57b8d44"],
         dtypes=("complex128", "int64", "complex128"),
+        arrays=("scalars0__segment_sum", "arrays4__segment_sum"),
     ),
 )
 
@@ -6769,6 +6790,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         scalars=scalars1_ctc_loss_v2,
         native=_native["k_ctc_loss_v2_985249e6d3"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
+        arrays=("scalars0_ctc_loss_v2", "arrays1_ctc_loss_v2"),
     ),
     rt.Variant(
         rows=(1, 3, 5),
@@ -6777,6 +6799,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         scalars=scalars1_ctc_loss_v2,
         native=_native["k_ctc_loss_v2_ff7c6a834c"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
+        arrays=("scalars0_ctc_loss_v2", "arrays2_ctc_loss_v2"),
     ),
     rt.Variant(
         rows=(6,),
@@ -6785,6 +6808,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         scalars=scalars4_ctc_loss_v2,
         native=_native["k_ctc_loss_v2_927091b9a0"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
+        arrays=("scalars0_ctc_loss_v2", "arrays3_ctc_loss_v2"),
     ),
     rt.Variant(
         rows=(7,),
@@ -6793,6 +6817,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         scalars=scalars4_ctc_loss_v2,
         native=_native["k_ctc_loss_v2_869bfc915c"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
+        arrays=("scalars0_ctc_loss_v2", "arrays4_ctc_loss_v2"),
     ),
 )
 

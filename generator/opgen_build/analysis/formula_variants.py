@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from ..formula.back_ends.array_form.writer import emit_array_form
 from ..formula.back_ends.c_kernel import CKernel, emit_c
 from ..formula.back_ends.c_loops.c_writer import CLoopKernel, emit_c_loops
 from ..formula.back_ends.numpy_code import PythonFunction, emit_numpy, emit_scalars
 from ..formula.back_ends.numpy_loops import emit_numpy_loops
 from ..formula.back_ends.refusals import with_refusals
 from ..formula.ir.buffers import Role
-from ..formula.ir.graph import Program
+from ..formula.ir.graph import FormulaError, Program
 from ..formula.ir.liveness import guard_branches, without_rules
 from ..formula.ir.statements import LoopProgram
 from ..formula.scheduling.nests import schedule_loops
@@ -31,6 +32,7 @@ class FormulaVariant:
     sequences: tuple[tuple[str, str], ...] = ()  # these three are as in the runtime's Variant
     dtypes: tuple[str, ...] = ()
     shared: tuple[int, ...] = ()
+    arrays: tuple[PythonFunction, ...] = ()  # its array form: the scalars, and the statements
 
 
 def merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
@@ -69,7 +71,7 @@ def loop_variant(
     op: OpSpec, program: LoopProgram, parameters: Sequence[str], is_native: bool = True
 ) -> FormulaVariant:
     """The kernel of an explicit program with loops. Its scalars come from the `parameters`."""
-    program = schedule_loops(program)
+    explicit, program = program, schedule_loops(program)
     native, on_host = emit_c_loops(program), Program(program.graph, {}, {}, program.checks)
     attributes = {arg.name for arg in op.attributes}
     tuples = [p for p in program.ports if p.name in attributes and p.role is Role.INPUT]
@@ -83,4 +85,13 @@ def loop_variant(
         sequences=tuple((port.name, port.type) for port in tuples),
         dtypes=tuple(port.stored_type for port in tensors),
         shared=tuple(at for at, port in enumerate(tensors) if not port.loops),
+        arrays=_array_form(explicit, parameters),
     )
+
+
+def _array_form(program: LoopProgram, parameters: Sequence[str]) -> tuple[PythonFunction, ...]:
+    """Nothing if it would take the formula past a limit, since the op is of use without."""
+    try:
+        return emit_array_form(program, parameters)
+    except (FormulaError, RecursionError):
+        return ()

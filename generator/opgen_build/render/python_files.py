@@ -67,7 +67,8 @@ def _with_imports(text: str) -> str:
 def render_package(package: PackageView) -> dict[str, str]:
     """The text of each of the package's files, by path inside the package."""
     files = {"py.typed": ""}
-    modules = (*MODULES, *(["_helpers/__init__.py"] if package.package.helpers else []))
+    modules = [*MODULES, *["__array_forms.py"] * package.has_loops]
+    modules += ["_helpers/__init__.py"] * bool(package.package.helpers)
     for name in modules:
         text = render(name.replace("/__init__", ""), package=package, revision=RUNTIME_REVISION)
         files[name] = _with_imports(text)

@@ -26,6 +26,7 @@ class VariantSet:
     """Formula variants, with one definition for each distinct Python function."""
 
     functions: dict[PythonFunction, str]
+    array_forms: dict[PythonFunction, str]  # more of them, which a package loads on first use
     declarations: list[list[str]]  # the arguments of each rt.Variant
 
 
@@ -50,10 +51,12 @@ class OpView:
         return f"k_{stem}_{hashlib.sha256((self.name + content).encode()).hexdigest()[:10]}"
 
     def variant_set(self, variants: Sequence[FormulaVariant], prefix: str = "") -> VariantSet:
-        functions: dict[PythonFunction, str] = {}
+        functions, forms = dict[PythonFunction, str](), dict[PythonFunction, str]()
 
-        def named(function: PythonFunction, kind: str) -> str:
-            return functions.setdefault(function, f"{prefix}{kind}{len(functions)}_{self.name}")
+        def named(
+            function: PythonFunction, kind: str, among: dict[PythonFunction, str] = functions
+        ) -> str:
+            return among.setdefault(function, f"{prefix}{kind}{len(among)}_{self.name}")
 
         declarations = []
         for variant in variants:
@@ -63,12 +66,13 @@ class OpView:
                 parts.append(f"scalars={named(variant.scalars, 'scalars')}")
             if self.native and variant.native:
                 parts.append(f"native=_native[{literal(self.symbol(variant))}]")
+            arrays = tuple(map(named, variant.arrays, ("scalars", "arrays"), (forms, forms)))
             declarations.append(
                 parts
                 + _keywords(whole=variant.whole, sequences=variant.sequences)
-                + _keywords(dtypes=variant.dtypes, shared=variant.shared)
+                + _keywords(dtypes=variant.dtypes, shared=variant.shared, arrays=arrays)
             )
-        return VariantSet(functions, declarations)
+        return VariantSet(functions, forms, declarations)
 
     @property
     def arguments(self) -> list[str]:
@@ -239,6 +243,10 @@ class PackageView:
     @cached_property
     def has_native_loop_grads(self) -> bool:
         return self.native and any(v.op.loop_grad and v.spec.compiled_orders for v in self.ops)
+
+    @cached_property
+    def has_loops(self) -> bool:
+        return any(view.op.has_loops for view in self.ops)
 
     @cached_property
     def has_deferred_grads(self) -> bool:

@@ -8,17 +8,25 @@ from types import ModuleType
 from typing import Any
 
 
-def to_torch(op: Callable[..., Any]) -> Callable[..., Any]:
-    """The op, or primitive instance, as a registered PyTorch op on CPU tensors."""
+def to_torch(op: Callable[..., Any], native: bool = True) -> Callable[..., Any]:
+    """The op, or primitive instance, as a function of PyTorch's tensors.
+
+    On the CPU it is a registered op that runs opgen's kernels. On any other device, and there too
+    if `native` is False, it runs as torch's own operations.
+    """
     # Check the version first, since an older torch would fail to import the bridge.
     _part("torch", "versions").require_supported()
-    function: Callable[..., Any] = _part("torch", "bridge").bridge(op)
+    function: Callable[..., Any] = _part("torch", "bridge").bridge(op, bool(native))
     return function
 
 
-def to_jax(op: Callable[..., Any]) -> Callable[..., Any]:
-    """The op, or primitive instance, as a function that JAX can trace and transform."""
-    function: Callable[..., Any] = _part("jax", "bridge").bridge(op)
+def to_jax(op: Callable[..., Any], native: bool = True) -> Callable[..., Any]:
+    """The op, or primitive instance, as a function that JAX can trace and transform.
+
+    On the CPU it runs opgen's kernels. On any other device, and there too if `native` is False, it
+    runs as JAX's own operations.
+    """
+    function: Callable[..., Any] = _part("jax", "bridge").bridge(op, bool(native))
     return function
 
 

@@ -18,8 +18,8 @@ from .._calls.primitive import Primitive
 class Source:
     """The op behind a generated function or instance, and how to bind a call's arguments to it."""
 
-    def __init__(self, given: Any, bridge: str, keeps_out: bool) -> None:
-        self.op = _op_of(given, bridge)
+    def __init__(self, given: Any, bridge: str, native: bool, keeps_out: bool) -> None:
+        self.op, self.is_native = _op_of(given, bridge), native
         info = self.op.info
         self.held: dict[str, Any] = {}  # a snapshot of an instance's attributes
         if isinstance(given, Primitive):
@@ -79,13 +79,14 @@ def _snapshot(value: Any) -> Any:
 class FamilyFunction:
     """An op of a Python function, whose generated functions each go through a bridge."""
 
-    def __init__(self, family: Any, bridge: Callable[[Any], Callable[..., Any]]) -> None:
-        self._family, self._bridge, self._convert = family, bridge, functools.cache(bridge)
+    def __init__(self, family: Any, bridge: Callable[..., Any], native: bool) -> None:
+        self._family, self._bridge, self._is_native = family, bridge, native
+        self._convert = functools.cache(functools.partial(bridge, native=native))
         self.__name__ = self.__qualname__ = family.__name__
         self.__doc__, self.__signature__ = family.__doc__, inspect.signature(family)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._bridge, (self._family,)
+        return self._bridge, (self._family, self._is_native)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._apply(args, kwargs)

@@ -72,7 +72,7 @@ def run_numpy_form(
     assert loop is not None
     ranks = [len(core_shape(call, index)) for index in tensors]
     memories = [Memory._of(array, rank, loop) for array, rank in zip(inputs, ranks, strict=True)]
-    memories += [*map(Memory, _sequences(call, variant).values()), *outputs]
+    memories += [*map(Memory, sequences(call, variant).values()), *outputs]
     count, is_mapped = math.prod(loop), any(inputs[at].ndim > ranks[at] for at in variant.shared)
     with np.errstate(all="ignore"), call.naming_errors():
         for position in range(count if is_mapped else 0):
@@ -82,10 +82,10 @@ def run_numpy_form(
 
 
 def sequence_ports(call: Call, variant: Variant) -> list[Port]:
-    return [Port(name, a.dtype, 1, fixed=a) for name, a in _sequences(call, variant).items()]
+    return [Port(name, a.dtype, 1, fixed=a) for name, a in sequences(call, variant).items()]
 
 
-def _sequences(call: Call, variant: Variant) -> dict[str, Any]:
+def sequences(call: Call, variant: Variant) -> dict[str, Any]:
     """The tuple attributes that the kernel gets as arrays."""
     values = call.values
     with _on_attributes(call):

@@ -67,6 +67,7 @@ class Variant(NamedTuple):
     sequences: tuple[tuple[str, str], ...] = ()
     dtypes: tuple[str, ...] = ()
     shared: tuple[int, ...] = ()  # the tensors that it takes to be the same for all slices
+    arrays: tuple[str, ...] = ()  # its functions in `__array_forms`: for the scalars, and the rest
 
 
 def _variant(variants: Sequence[Variant], call: Call) -> Variant:
@@ -112,9 +113,9 @@ class Formula(Kernel):
     def real_type(self, call: Call) -> DType:
         return np.dtype(_variant(self.variants, call).real)
 
-    def scalars(self, call: Call) -> Sequence[Any]:
-        """The numbers that the kernel gets beside its arrays."""
-        scalars = _variant(self.variants, call).scalars
+    def scalars(self, call: Call, function: Callable[..., Any] | None = None) -> Sequence[Any]:
+        """The numbers that the kernel gets beside its arrays, or those of another `function`."""
+        scalars = function or _variant(self.variants, call).scalars
         with _on_attributes(call):
             return [*scalars(*call.operands, *call.dims)] if scalars else ()
 

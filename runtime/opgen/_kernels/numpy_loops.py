@@ -131,7 +131,7 @@ def steps(
 
 def is_nonzero(value: Any) -> Any:
     """Whether a value, or any derivative that it carries, is not 0."""
-    if not isinstance(value, Traced):
+    if not (isinstance(value, Traced) and value.is_layer):
         return np.False_ if value is None else value != 0
     trace: Any = value.owner
     return is_nonzero(trace.unwrapped(value)) | is_nonzero(trace.link(value))

@@ -7,7 +7,7 @@ too. Each further order takes a tangent for every tensor before it. Any of these
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,8 +61,9 @@ class DerivedKernel(Kernel):
         size = math.prod(call.loop + core_shape(call, self.targets[at]))
         return at in self.outputs and math.prod(self.shape(call, at)) < size
 
-    def scalars(self, call: Call) -> Sequence[Any]:
-        assert self.variant.scalars is not None
+    def scalars(self, call: Call, function: Callable[..., Any] | None = None) -> Sequence[Any]:
+        scalars = function or self.variant.scalars
+        assert scalars is not None
         traced = len(call.info._tensors) - len(self.variant.dtypes) + len(self.targets)
         flags = (
             flag
@@ -71,7 +72,7 @@ class DerivedKernel(Kernel):
         )
         with _on_attributes(call):
             operands = call.operands[: len(call.operands) - traced]
-            return [*self.variant.scalars(*operands, *call.dims, *flags)]
+            return [*scalars(*operands, *call.dims, *flags)]
 
     def plan(self, call: Call, out: Any) -> Plan:
         info, variant, ports = call.info, self.variant, []

@@ -52,7 +52,7 @@ def _with_unread_marked(lines: Sequence[str]) -> tuple[str, ...]:
     return tuple(target.sub(lambda m: m[0] if m[2] in read else f"{m[1]}_{m[2]}", s) for s in lines)
 
 
-def _dtype(name: str) -> str:
+def dtype_text(name: str) -> str:
     return "np.bool_" if name == "bool" else f"np.{name}"
 
 
@@ -64,7 +64,7 @@ class _Writer:
 
     def name(self, item: Node | Buffer) -> str:
         if isinstance(item, Node) and item.op is Kind.CONST:
-            return f"{_dtype(item.type)}({literal(item.value)})"
+            return f"{dtype_text(item.type)}({literal(item.value)})"
         return self.names.setdefault(
             item, f"{'v' if isinstance(item, Node) else 'b'}{len(self.names)}"
         )
@@ -88,10 +88,10 @@ class _Writer:
             case Let(node):
                 return [f"{name(node)} = {self.expression(node)}"]
             case Allocate(buffer, ()):
-                return [f"{name(buffer)} = {_dtype(buffer.type)}(0)"]
+                return [f"{name(buffer)} = {dtype_text(buffer.type)}(0)"]
             case Allocate(buffer, shape):
                 sizes = ", ".join(map(name, shape)) + ", lanes=lanes" * bool(self.lanes.strides)
-                return [f"{name(buffer)} = rt.Memory.new({_dtype(buffer.type)}, {sizes})"]
+                return [f"{name(buffer)} = rt.Memory.new({dtype_text(buffer.type)}, {sizes})"]
             case Store(buffer, value, adds=adds):
                 # Each lane adds, also where all have the same place and value.
                 each = f"{self.mask} & (lanes >= 0)" if adds and self.lanes.strides else self.mask
@@ -130,13 +130,13 @@ class _Writer:
             case Kind.SLICES:
                 return "np.int64(slices)"
             case Kind.UNIFORM:
-                return f"{_dtype(node.type)}(scalars[{self.scalars[node]}])"
+                return f"{dtype_text(node.type)}(scalars[{self.scalars[node]}])"
             case Kind.WHERE:
                 template = (
                     "np.where(a, b, c)" if self.lanes.differs(node.args[0]) else "b if a else c"
                 )
             case Kind.CAST:
-                template = f"a.astype({_dtype(node.type)})"
+                template = f"a.astype({dtype_text(node.type)})"
             case Kind.NARROW:
                 template = f'rt.narrow(a, "{node.value}")'
             case _:
@@ -201,7 +201,7 @@ class _Writer:
             variable, dtype = self.name(total.variable), total.operand.type
             start = builder.identity(self.graph, total.reduction, _total_type(total.operand))
             found.insert(0, f"{variable} = {self.name(start)}")
-            found.append(f"{variable} = {variable}.astype({_dtype(dtype)})")
+            found.append(f"{variable} = {variable}.astype({dtype_text(dtype)})")
         return found
 
     def until_all_end(self, loop: Loop, ends: Sequence[str], order: str) -> list[str]:
@@ -228,7 +228,7 @@ class _Writer:
             step, value = f"np.{total.reduction.step}", self.name(total.operand)
             if loop.simd:
                 values = f"np.broadcast_to({value}, {self.name(loop.counter)}.shape)"
-                dtype = f", dtype={_dtype(_total_type(total.operand))}" * total.reduction.widens
+                dtype = f", dtype={dtype_text(_total_type(total.operand))}" * total.reduction.widens
                 value = f"{step}.reduce({values}{dtype})"
             lines.append(
                 self.assignment(total.variable, f"{step}({self.name(total.variable)}, {value})")

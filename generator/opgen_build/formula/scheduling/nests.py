@@ -77,16 +77,21 @@ def _without_halves(graph: Graph, node: Node, args: Sequence[Node]) -> Node:
     return graph.node(node.op, args, dtype, node.level, node.value)
 
 
+def in_floats(program: LoopProgram) -> LoopProgram:
+    """An explicit program with its additions marked, and two floats for each complex number."""
+    body = program.body
+    if not program.is_derivative:
+        body = expanded_by(body, lambda statement: [as_addition(program.graph, statement)])
+    return in_parts(replace(program, body=body))
+
+
 def schedule_loops(program: LoopProgram) -> LoopProgram:
     """The loop IR of a program that has been made explicit."""
-    graph, body = program.graph, program.body
-    if not program.is_derivative:
-        body = expanded_by(body, lambda statement: [as_addition(graph, statement)])
-    program = in_parts(replace(program, body=body))
+    graph, program = program.graph, in_floats(program)
     body = without_dead_fills(Sizes(graph, program.bounds), program.body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
     steps = expanded, in_basic_functions, with_reductions_unrolled
-    for step in (*steps, *[_with_plain_terms] * program.is_derivative):
+    for step in (*steps, *[with_plain_terms] * program.is_derivative):
         body = rewritten(body, partial(step, graph))
     program = replace(program, body=placed(replace(program, body=body)))
     program = replace(program, body=with_panels(program.body))
@@ -95,7 +100,7 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     return replace(program, body=body if program.is_tangent else tiled(body))
 
 
-def _with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:
+def with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     """Takes the exact factors -1 and 2 out of sums, which often leaves a sum of products."""
 
     def rebuild(node: Node, args: list[Node]) -> Node:

@@ -31,7 +31,7 @@ from ..derivatives import replaced
 from ..source import FamilyFunction, Source
 from .functions import ArrayFunction
 from .meshes import mesh_of, resharded, result_splits
-from .primitive import bind_split, on_host, to_device
+from .primitive import bind_split, on_host, platform_of, to_device
 
 _SHARED_DTYPES = {"bfloat16", *(np.dtype(code).name for code in "?bhiqBHIQefdFD")}
 # A Python scalar for each dtype kind; any other kind gets a float.
@@ -41,10 +41,10 @@ with jax.core.eval_context():
     _UNTRANSFORMED = get_opaque_trace_state()
 
 
-def bridge(given: Any) -> Callable[..., Any]:
+def bridge(given: Any, native: bool) -> Callable[..., Any]:
     if is_family(given):
-        return FamilyFunction(given, to_jax)
-    source = Source(given, "to_jax", keeps_out=True)
+        return FamilyFunction(given, to_jax, native)
+    source = Source(given, "to_jax", native, keeps_out=True)
     info = source.op.info
     if info._written:
         raise TypeError(
@@ -64,12 +64,13 @@ class JaxFunction:
         return f"<JAX op {self.__name__}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return to_jax, (self._source.callable,)
+        return to_jax, (self._source.callable, self._source.is_native)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         op = self._source.op
         pairs = zip(op.info.args, self._source.bind(args, kwargs), strict=True)
-        return packed(_call(op, [_argument(op, arg, value) for arg, value in pairs]))
+        values = [_argument(op, arg, value) for arg, value in pairs]
+        return packed(_call(op, values, self._source.is_native))
 
 
 def _argument(op: Op, arg: Arg, value: Any) -> Any:
@@ -180,7 +181,7 @@ def _described(op: Op, run: Callable[..., list[Any]], arrays: Sequence[Any]) -> 
     return results
 
 
-def _call(op: Op, args: Sequence[Any]) -> list[Any]:
+def _call(op: Op, args: Sequence[Any], is_native: bool) -> list[Any]:
     arrays, run, places = _arrays_in(op, args), _on_arrays(op, args), op.info._tensor_returns
     has_tracers = any(isinstance(array, jax.core.Tracer) for array in arrays)
 
@@ -204,12 +205,13 @@ def _call(op: Op, args: Sequence[Any]) -> list[Any]:
             values = [resharded(value, split, mesh) for value, split in pairs]
         return with_values(results, values)
 
-    if not has_tracers and get_opaque_trace_state() == _UNTRANSFORMED:
+    may_run_now = not has_tracers and (not arrays or (is_native and platform_of(arrays) == "cpu"))
+    if may_run_now and get_opaque_trace_state() == _UNTRANSFORMED:
         return run_now()
     try:
         results = _described(op, run, arrays)
     except TraceError:
-        if has_tracers or has_effects(op.info):  # under jit, effects would happen only once
+        if not may_run_now or has_effects(op.info):  # under jit, effects would happen only once
             raise
         return run_now()
     narrow = jax.dtypes.canonicalize_dtype
@@ -219,6 +221,7 @@ def _call(op: Op, args: Sequence[Any]) -> list[Any]:
         flat,
         [Shaped(each.shape, narrow(each.dtype)) for each in tensors_of(results)],
         may_compile=op.kernel.is_native and not has_effects(op.info),
+        is_native=is_native,
     )
     # A call with effects stays inside a loop only if it has an input (see effects.py), so give it a
     # dummy one, which `run` ignores.

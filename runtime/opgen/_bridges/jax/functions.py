@@ -7,7 +7,7 @@ gives another such function, so derivatives of any order need nothing more.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ class ArrayFunction:
     body: Callable[..., Sequence[Any]]
     results: Sequence[Shaped]
     may_compile: bool  # whether it may be lowered to native kernels and XLA's own operations
+    is_native: bool  # whether the CPU runs opgen's kernels, and not JAX's operations
     # Set by `tangent`: the original function, and the places of its inputs and results that have
     # tangents.
     tangent_of: tuple[ArrayFunction, Places, Places] | None = None
@@ -57,6 +58,7 @@ def batched(function: ArrayFunction, axes: Sequence[int | None], size: int) -> A
         [Shaped((size, *result.shape), result.dtype) for result in function.results],
         # Compiling a loop would unroll it.
         function.may_compile and not isinstance(function.op.vmap, LoopVmap),
+        function.is_native,
     )
 
 
@@ -68,9 +70,8 @@ def tangent(function: ArrayFunction, wanted: Places, moving: Places) -> ArrayFun
         return pushed_forward(function, inputs, wanted, moving, tangents)
 
     results = [function.results[place] for place in moving]
-    origin = function, wanted, moving
-    name = f"jvp({function})"
-    return ArrayFunction(name, function.op, body, results, function.may_compile, origin)
+    origin, name = (function, wanted, moving), f"jvp({function})"
+    return replace(function, name=name, body=body, results=results, tangent_of=origin)
 
 
 def pullback(
@@ -82,4 +83,4 @@ def pullback(
         inputs, cotangents = values[: -len(moving)], values[-len(moving) :]
         return pulled_back(function, inputs, wanted, moving, cotangents)
 
-    return ArrayFunction(f"vjp({function})", function.op, body, gradients, function.may_compile)
+    return replace(function, name=f"vjp({function})", body=body, results=gradients, tangent_of=None)

@@ -26,6 +26,7 @@ from ..._transforms.vmap_rules import NoVmap
 from ..ownership import can_be_given_away
 from .callback import call_back
 from .effects import await_earlier_effects, effects_of, partly_evaluate
+from .framework import in_jax
 from .functions import ArrayFunction, batched, pullback, tangent
 from .meshes import Split, gathered, mesh_of, resharded, split_of
 from .staging import compiled
@@ -53,6 +54,13 @@ def bind(function: ArrayFunction, inputs: Sequence[Any]) -> list[Any]:
     return list(_primitive.bind(*inputs, function=function))
 
 
+def platform_of(values: Sequence[Any]) -> str:
+    """Where an eager call runs: on the CPU only if all its arrays are there."""
+    arrays = (value for value in values if isinstance(value, jax.Array))
+    platforms = {device.platform for array in arrays for device in array.sharding.device_set}
+    return min(platforms - {"cpu"}, default="cpu")
+
+
 def on_host(op: Op, values: Sequence[Any]) -> list[Any]:
     """The inputs of an eager call, as NumPy arrays. JAX may pass Python scalars too."""
     if has_effects(op.info):
@@ -77,6 +85,8 @@ def to_device(results: list[Any], mesh: Any) -> list[Any]:
 
 def _run_now(*inputs: Any, function: ArrayFunction) -> list[Any]:
     """Runs the primitive outside jit, where nothing is compiled and errors are the op's own."""
+    if (platform := platform_of(inputs)) != "cpu" or not function.is_native:
+        return in_jax(function, platform, [jnp.asarray(v, jax.typeof(v).dtype) for v in inputs])
     arrays = on_host(function.op, inputs)
     return to_device(function(*arrays), mesh_of(inputs))
 
@@ -90,17 +100,27 @@ def _abstract(*inputs: Any, function: ArrayFunction) -> tuple[list[Any], Any]:
     return results, effects_of(function)
 
 
-def _lower_to_callback(context: Any, *operands: Any, function: ArrayFunction) -> Any:
-    return mlir.lower_fun(lambda *inputs: call_back(function, inputs))(context, *operands)
+def _lower(context: Any, *operands: Any, function: ArrayFunction) -> Any:
+    platform = " or ".join(context.platforms or context.module_context.platforms)
+    with jax.enable_x64(True):
+        models = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in context.avals_in]
+        program = jax.make_jaxpr(lambda *inputs: in_jax(function, platform, inputs))(*models)
+        return _lower_program(context, operands, program)
+
+
+def _lower_program(context: Any, operands: Sequence[Any], program: Any) -> Any:
+    # It was traced for plain arrays, so drop what shard_map adds to the inputs' types.
+    plain = context.replace(avals_in=program.in_avals)
+    return mlir.lower_fun(jaxpr_as_fun(program))(plain, *operands)
 
 
 def _lower_for_cpu(context: Any, *operands: Any, function: ArrayFunction) -> Any:
+    if not function.is_native:
+        return _lower(context, *operands, function=function)
     with jax.enable_x64(True):  # inside, an op may use 64-bit types as it always does
         if program := compiled(function, context.avals_in):
-            # It was traced for plain arrays, so drop what shard_map adds to the inputs' types.
-            plain = context.replace(avals_in=program.in_avals)
-            return mlir.lower_fun(jaxpr_as_fun(program))(plain, *operands)
-    return _lower_to_callback(context, *operands, function=function)
+            return _lower_program(context, operands, program)
+    return mlir.lower_fun(lambda *inputs: call_back(function, inputs))(context, *operands)
 
 
 def _batch(inputs: Sequence[Any], axes: Sequence[int | None], *, function: ArrayFunction) -> Any:
@@ -179,7 +199,7 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, function: ArrayFunction)
 
 _primitive.def_impl(_run_now)
 _primitive.def_effectful_abstract_eval(_abstract)
-mlir.register_lowering(_primitive, _lower_to_callback, cacheable=False)
+mlir.register_lowering(_primitive, _lower, cacheable=False)
 mlir.register_lowering(_primitive, _lower_for_cpu, platform="cpu", cacheable=False)
 batching.primitive_batchers[_primitive] = _batch
 partial_eval.custom_partial_eval_rules[_primitive] = partial(partly_evaluate, _primitive)

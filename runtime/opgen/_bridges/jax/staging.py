@@ -1,4 +1,4 @@
-"""Turns an array function into a JAX program with no Python in it, where that can be done.
+"""Turns an array function into a JAX program for the CPU with no Python in it, where it can.
 
 The function runs on opgen's traced values, each of which holds a JAX tracer. Each op that it comes
 down to is a native kernel, called through XLA's FFI, or one of the ops behind NumPy's functions.
@@ -14,53 +14,49 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from ..._calls.call import Call
-from ..._calls.operands import prepare
 from ..._core.info import LOOP
 from ..._core.labels import has_effects
-from ..._core.trace import Trace, each_tensor, with_tensors
+from ..._core.numpy_ops import UFUNCS
+from ..._core.trace import tensors_in
 from ..._engine import Launch, XlaPlan, xla_handler
 from ..._kernels.native import CythonBody, Formula
-from ..._numpy.tracer import Tracer
-from ..._transforms.batched_op import item_shapes
 from ..._transforms.bodies import is_untraceable
 from ..._transforms.derived_kernels import DerivedKernel
+from ..devices.namespace import equivalent, numpy_op_of
+from ..devices.staged import Staged, StagingTrace
+from .framework import Jax
 from .functions import ArrayFunction
-from .numpy_ops import equivalent
 
 _TARGET = "opgen_launch"
 jax.ffi.register_ffi_target(_TARGET, xla_handler(), platform="cpu")
+
+# Gathering and scattering are left out, since XLA does not check indices.
+_EXACT_OPS = frozenset({
+    *(name for name in UFUNCS if hasattr(np, name)), "where", "astype", "copy", "stop_gradient",
+    "full_like", "reshape", "transpose", "broadcast_to", "concatenate", "stack", "unstack", "slice",
+    "unslice", "sum", "prod", "max", "min", "argmax", "argmin", "cumsum", "cumprod", "matmul",
+})  # fmt: skip
+# The ufuncs on which NumPy and JAX agree, for operands of any real type.
+_EXACT_UFUNCS = (
+    np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.isnan,
+    np.isinf, np.isfinite, np.signbit, np.logical_and, np.logical_or, np.logical_xor,
+    np.logical_not, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.add, np.subtract,
+    np.multiply, np.negative, np.positive, np.absolute, np.sign, np.square, np.maximum, np.minimum,
+)  # fmt: skip
 
 
 class _NeedsPythonError(Exception):
     pass
 
 
-class _Staged(Tracer):
-    def __init__(
-        self, trace: _StagingTrace, shape: tuple[int, ...], dtype: Any, value: Any
-    ) -> None:
-        self.owner, self.sizes, self.dtype = trace, shape, dtype
-        self.value, self.is_read = value, False
-        trace.made.append(self)
-
-    def detached(self) -> _Staged:
-        assert isinstance(self.owner, _StagingTrace)
-        copy = self.owner.staged(_in_jax(self))
-        copy.is_read = True  # a launch's result may take over its state, by `x[i] = v`
-        return copy
-
-
-def _in_jax(value: Any) -> Any:
-    if isinstance(value, _Staged):
-        value.is_read = True
-        return value.value
-    array = np.asarray(value)  # a constant; a broadcast one is stored unexpanded
-    distinct = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
-    return jnp.broadcast_to(jnp.array(distinct), array.shape)
+def _is_exact_in_xla(name: str, call: Call) -> bool:
+    """Whether XLA gives what NumPy does for one of the ops behind NumPy's functions."""
+    operands = tensors_in(call.operands[index] for index in call.info._tensors)
+    is_known = call.values["ufunc"] in _EXACT_UFUNCS if name == "ufunc" else name in _EXACT_OPS
+    return is_known and all(each.dtype.kind != "c" for each in operands)
 
 
 def _planned_launch(call: Call) -> tuple[Launch, bytes]:
@@ -98,38 +94,26 @@ def _run(
     return [next(results) if output else None for output in plan.outputs]
 
 
-class _StagingTrace(Trace):
+class _CpuTrace(StagingTrace):
     name = "jit"
     runs_kernels = True
 
     def __init__(self, unread: Sequence[Sequence[int]]) -> None:
         """`unread` is what `unread_results` gave after an earlier run of the same function."""
-        super().__init__()
+        super().__init__(Jax())
         self.unread = iter(unread)
-        self.launched: list[list[_Staged | None]] = []
-        self.made: list[_Staged] = []
-
-    def __exit__(self, *_: object) -> None:
-        super().__exit__()
-        for each in self.made:  # or JAX's tracers would linger in reference cycles
-            each.value = None
-
-    def staged(self, value: Any) -> _Staged:
-        return _Staged(self, value.shape, value.dtype, value)
-
-    def staged_like(self, value: Any, model: Any) -> _Staged:
-        return self.staged(value.astype(model.dtype))
+        self.launched: list[list[Staged | None]] = []
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
         if call.info._written or has_effects(call.info):
             raise _NeedsPythonError
-        if function := equivalent(call):
-            values = with_tensors(call.info, _in_jax, prepare(call, args))
-            return [each_tensor(self.staged_like, function(*values), item_shapes(call)[0])]
+        name = numpy_op_of(call)
+        if (function := equivalent(name)) and _is_exact_in_xla(name, call):
+            return self.by_equivalent(function, call, args)
         self.launched.append(self.launch(call, args))
         return self.launched[-1]
 
-    def launch(self, call: Call, args: Sequence[Any]) -> list[_Staged | None]:
+    def launch(self, call: Call, args: Sequence[Any]) -> list[Staged | None]:
         (launch, scalars), given = _planned_launch(call), list(args)
         fresh = {
             id(each)
@@ -141,11 +125,13 @@ class _StagingTrace(Trace):
         for index in call.info._tensors:
             if (value := args[index]) is not None:
                 dtype = call.operands[index].dtype
-                given[index] = _in_jax(value if self.owns(value) else np.asarray(value, dtype))
+                given[index] = self.array_of(
+                    value if self.owns(value) else np.asarray(value, dtype)
+                )
         declared = XlaPlan(launch, given, ()).outputs
         values = _run(call, XlaPlan(launch, given, next(self.unread, ())), scalars, given, spare)
         pairs = zip(declared, values, strict=True)
-        return [output and _Staged(self, *output, value) for output, value in pairs]
+        return [output and Staged(self, *output, value) for output, value in pairs]
 
     def unread_results(self) -> list[list[int]]:
         """For each launch that is needed, its unread returns, since XLA drops only whole calls."""
@@ -159,11 +145,11 @@ class _StagingTrace(Trace):
 def _traced(
     function: ArrayFunction, inputs: Sequence[Any], unread: Sequence[Sequence[int]]
 ) -> tuple[Any, list[list[int]]]:
-    trace = _StagingTrace(unread)
+    trace = _CpuTrace(unread)
 
     def program(*values: Any) -> list[Any]:
         with trace:
-            return [*map(_in_jax, function(*map(trace.staged, values)))]
+            return [*map(trace.array_of, function(*(trace.staged(v, v.dtype) for v in values)))]
 
     models = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in inputs]
     with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):

@@ -89,8 +89,6 @@ class Split:
             if type(value) in _SCALAR_TYPES:
                 return self._value(arg, value)
             raise self._refusal(arg, "a torch tensor or a Python number", value)
-        if not value.is_cpu and not value.is_meta:
-            raise ValueError(f"{self.op}: '{arg.name}' must be on the CPU, not on {value.device}")
         if value.is_nested or value.layout is not torch.strided:
             came = "nested" if value.is_nested else value.layout
             raise TypeError(f"{self.op}: '{arg.name}' must be a dense tensor, but is {came}")

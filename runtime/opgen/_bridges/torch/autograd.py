@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import torch
 from torch.autograd.forward_ad import unpack_dual
@@ -20,8 +21,8 @@ _is_complex, _is_float = torch.Tensor.is_complex, torch.Tensor.is_floating_point
 class Operator(Protocol):
     """The interface of `Operator` in `operator.py`, which imports this module."""
 
-    op: Op
-
+    @property
+    def op(self) -> Op: ...
     def __call__(
         self, tensors: Sequence[torch.Tensor], numbers: Sequence[Any], recipe: str, /
     ) -> list[torch.Tensor]: ...
@@ -36,7 +37,8 @@ class Differentiable(Protocol):
     def derivative(self, tensors: Sequence[torch.Tensor], *step: Any) -> list[torch.Tensor]: ...
 
 
-class Applied(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Applied:
     operator: Operator
     numbers: Sequence[Any]
     recipe: str
@@ -54,6 +56,13 @@ def is_differentiated(tensors: Sequence[torch.Tensor]) -> bool:
             if tensor.requires_grad:
                 return True
     return any_tangent(tensors)
+
+
+def refuse_differentiation(op: Op) -> TypeError:
+    return TypeError(
+        f"{op.info.name}: an op that works in place cannot be differentiated; "
+        "call it under torch.no_grad(), or detach its arguments"
+    )
 
 
 def recorded(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-import operator
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -39,14 +38,14 @@ _registering = threading.Lock()
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def bridge(given: Any) -> Callable[..., Any]:
+def bridge(given: Any, native: bool) -> Callable[..., Any]:
     if is_family(given):
-        key = f"family {id(given)}"
-        return _functions.setdefault(key, _TorchFamily(key, given))
-    source = Source(given, "to_torch", keeps_out=False)
+        key = f"family {id(given)} {native}"
+        return _functions.setdefault(key, _TorchFamily(key, given, native))
+    source = Source(given, "to_torch", native, keeps_out=False)
     info, held = source.op.info, source.held
     with _registering:
-        key = operator_for(source.op).name
+        key = operator_for(source.op).name + " composite" * (not native)
         if isinstance(given, Primitive):
             positions = [info._positions[name] for name in held]
             split = Split(info, positions, [held.get(arg.name) for arg in info.args])
@@ -72,8 +71,8 @@ def _uncompiled_call(function: TorchFunction | _TorchFamily, args: Any, kwargs: 
 
 
 class _TorchFamily(FamilyFunction):
-    def __init__(self, key: str, family: Any) -> None:
-        super().__init__(family, to_torch)
+    def __init__(self, key: str, family: Any, native: bool) -> None:
+        super().__init__(family, to_torch, native)
         self._key = key
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -98,7 +97,7 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
         return f"<torch op opgen::{self._operator.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return to_torch, (self._source.callable,)
+        return to_torch, (self._source.callable, self._source.is_native)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
@@ -108,15 +107,17 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
     def _apply(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         info, rest = self._info, None if kwargs else self._rest.get(len(args))
         values = self._source.bind(args, kwargs) if rest is None else (*args, *rest)
-        plan = self._eager_plan(*map(type, values))
+        plan = self._eager_plan(*map(type, values)) if self._source.is_native else None
         if plan is not None and (found := plan.run(values)) is not None:
             return found
         split = Split(info, self._order, values)
-        if split.varying and self._needs_values(split, values):
+        is_native = self._source.is_native and all(tensor.is_cpu for tensor in split.tensors)
+        operator: Any = self._operator if is_native or not split.tensors else self._composite
+        if split.varying and (operator is not self._operator or self._needs_values(split, values)):
             split = Split(info, self._order, values, float)
         call = split.tensors, split.numbers, recipe_of(split.template), split.written
         if self._has_one_tensor:
-            tensors = self._operator(*call)
+            tensors = operator(*call)
             return tensors[0] if tensors else None
         # Start with a default: selective checkpointing may answer from its cache, and then no
         # kernel fills this list in.
@@ -125,7 +126,7 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
         ]
         token = outline.set(returns)
         try:
-            tensors = self._operator(*call)
+            tensors = operator(*call)
         finally:
             outline.reset(token)
         remaining = iter(tensors)
@@ -134,6 +135,12 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
             for ret, found in zip(info.returns, returns, strict=True)
         ]
         return results[0] if len(results) == 1 else tuple(results) or None
+
+    @cached_property
+    def _composite(self) -> Any:
+        from .composite import Composite  # here, since only this path needs array-api-compat
+
+        return Composite(self._source.op, self._source.is_native)
 
     def _needs_values(self, split: Split, values: Sequence[Any]) -> bool:
         """Whether inference depends on the numbers that vary, which must then be constants."""
@@ -181,7 +188,7 @@ def _values_after_positional(source: Source) -> dict[int, list[Any]]:
     for count in range(len(marks) + 1):
         with contextlib.suppress(TypeError):
             values = source.bind(marks[:count], {})
-            if all(map(operator.is_, marks[:count], values)):
+            if all(mark is value for mark, value in zip(marks[:count], values, strict=False)):
                 found[count] = values[count:]
     return found
 

@@ -18,7 +18,7 @@ from ..._core.info import is_several
 from ..._core.labels import draws_random, has_effects
 from ..._core.tensor_spec import Shaped
 from .arrays import as_arrays, as_tensor, memory_order, numpy_dtype, torch_dtype
-from .autograd import Applied, is_differentiated, recorded
+from .autograd import Applied, is_differentiated, recorded, refuse_differentiation
 from .dispatch import is_plain
 from .functions import follows_layout, function_for, with_step
 from .versions import private
@@ -176,10 +176,7 @@ class Operator:
 
     def _refuse_autograd(self, keys: Any, written: Tensors, tensors: Tensors, *rest: Any) -> Any:
         if is_differentiated([*written, *tensors]):
-            raise TypeError(
-                f"{self.op.info.name}: an op that works in place cannot be differentiated; "
-                "call it under torch.no_grad(), or detach its arguments"
-            )
+            raise refuse_differentiation(self.op)
         return self._below_autograd(keys, written, tensors, *rest)
 
     def _count_writes(self, keys: Any, written: Tensors, *rest: Any) -> Any:

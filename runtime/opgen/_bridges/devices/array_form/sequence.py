@@ -1,0 +1,134 @@
+"""Runs a loop whose steps depend on one another, each step for all slices at once."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..framework import UnsupportedError
+from .buffers import Buffer, have_one_shape
+from .fields import Field
+from .operands import Operand, as_linear, from_field, is_known, may_hold
+
+if TYPE_CHECKING:
+    from .frame import Frame
+
+MOST_STEPS = 2**30  # a bound that is larger only tells the range of an integer type
+_FEW_STEPS = 64  # so many cost less than waiting for the device to say that none is left
+_FEW_TO_TRACE = 2**16  # the most that are written out where the device cannot be asked
+_INDEX = np.dtype(np.int64)
+
+
+class Steps:
+    def __init__(
+        self,
+        frame: Frame,
+        first: Operand,
+        last: Operand,
+        backward: bool,
+        may_stop: bool,
+        body: Callable[[Operand], Any],
+    ) -> None:
+        self.frame, self.first, self.last, self.body = frame, first, last, body
+        self.low, self.high = as_linear(first).low(), as_linear(last).high()
+        self.backward, self.may_stop, self.framework = backward, may_stop, frame.stage.framework
+
+    def run(self, changes: Sequence[Buffer]) -> None:
+        if self.framework.has_loops and self.high - self.low > 1:
+            self.compiled(changes)
+        else:
+            self.in_python()
+
+    def step(self, index: Operand, goes_on: Operand) -> Operand:
+        """Runs one step where it is due, and gives `goes_on` without the slices that stop."""
+        frame = self.frame
+        tests = (
+            frame.apply(np.greater_equal, index, self.first),
+            frame.apply(np.less, index, self.last),
+        )
+        is_due = frame.all_of(goes_on, *tests)
+        if not may_hold(is_due):
+            return goes_on
+        with frame.only_where(is_due):
+            stops = self.body(index)
+        if not self.may_stop:
+            return goes_on
+        return frame.all_of(goes_on, frame.apply(np.logical_not, frame.all_of(is_due, stops)))
+
+    def any_left(self, index: Operand, goes_on: Operand) -> Operand:
+        """Whether any slice has a step from `index` on."""
+        frame = self.frame
+        ahead = (np.greater_equal, self.first) if self.backward else (np.less, self.last)
+        is_open = frame.apply(np.less, self.first, self.last)
+        left = frame.all_of(
+            goes_on, is_open, frame.apply(ahead[0], index, ahead[1]), *frame.conditions
+        )
+        return left if is_known(left) else Field(np.any(left.array))
+
+    def start(self) -> Any:
+        """The earliest step that any slice takes."""
+        frame = self.frame
+        own = frame.apply(np.subtract, self.last, np.int64(1)) if self.backward else self.first
+        if is_known(own):
+            return own
+        far_end = np.int64(self.low - 1 if self.backward else self.high)
+        is_open = frame.all_of(frame.apply(np.less, self.first, self.last), *frame.conditions)
+        array = frame.field(frame.where(is_open, own, far_end)).array
+        return np.max(array) if self.backward else np.min(array)
+
+    def in_python(self) -> None:
+        stage, goes_on = self.frame.stage, np.True_
+        steps, count = range(self.low, self.high), self.high - self.low
+        asks = count > _FEW_STEPS and self.framework.can_be_read
+        if asks and self.backward and not is_known(self.last):
+            steps = range(self.low, int(stage.trace.array_of(self.start())) + 1)
+        for index in map(np.int64, reversed(steps) if self.backward else steps):
+            is_uncertain = not all(map(is_known, (goes_on, self.first, self.last)))
+            if not may_hold(goes_on):
+                break
+            if asks and (is_uncertain or (self.frame.conditions and count > _FEW_TO_TRACE)):
+                if not stage.trace.array_of(self.frame.field(self.any_left(index, goes_on)).array):
+                    break
+            elif is_uncertain and count > _FEW_TO_TRACE:
+                raise UnsupportedError(
+                    "only its data can say when one of its loops ends, and the tensors hold none "
+                    "now; give the loop a limit, as in `for _ in range(100)` with a `break`"
+                )
+            goes_on = self.step(index, goes_on)
+
+    def compiled(self, changes: Sequence[Buffer]) -> None:
+        """One loop of the framework. Its state has fixed shapes, so it has every axis."""
+        frame, stage = self.frame, self.frame.stage
+        is_left, index, goes_on = (
+            Buffer(t, (), a) for t, a in ((bool, ()), (_INDEX, ()), (bool, frame.axes))
+        )
+        carried = [is_left, index, goes_on, *changes]
+        models, start = [*map(copy.copy, carried)], from_field(Field(self.start()))
+
+        def state(at: Operand, going: Operand) -> list[list[Any]]:
+            is_left.contents, index.contents, goes_on.contents = self.any_left(at, going), at, going
+            if not all(map(have_one_shape, carried, models)):
+                raise UnsupportedError("a loop changes the size of an array")
+            arrays = (stage.spread(frame.field(b.contents), b.outer + b.dims) for b in carried)
+            return [*map(stage.parts, arrays)]
+
+        def take(flat: Sequence[Any]) -> None:
+            remaining = iter(flat)
+            for buffer, parts in zip(carried, initial, strict=True):
+                array = stage.joined(itertools.islice(remaining, len(parts)), buffer.dtype)
+                facts = (self.low, self.high - 1) * (buffer is index)
+                buffer.assign(from_field(Field(array, buffer.outer + buffer.dims), *facts))
+
+        def step(flat: Sequence[Any]) -> list[Any]:
+            take(flat)
+            at = index.contents
+            going = self.step(at, goes_on.contents if self.may_stop else np.True_)
+            after = frame.field(at).array + (-1 if self.backward else 1)
+            return [*itertools.chain(*state(from_field(Field(after)), going))]
+
+        initial = state(start, np.True_)
+        take(self.framework.while_loop(step, [*itertools.chain(*initial)]))

@@ -1,0 +1,59 @@
+"""JAX, as a framework that runs ops with its own operations (see `devices/`)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jax.scipy.special
+
+from ..._core.dtypes import DType, as_dtype
+from ..devices.framework import Framework, Key
+from ..devices.trace import in_framework
+from .functions import ArrayFunction
+
+
+class Jax(Framework):
+    xp, special, has_loops = jnp, jax.scipy.special, True
+
+    def __init__(self, platform: str = "cpu") -> None:
+        self.place = f"on {platform} with JAX's operations"
+
+    def dtype(self, dtype: DType) -> Any:
+        return dtype
+
+    @contextmanager
+    def settings(self) -> Iterator[None]:
+        with (
+            jax.enable_x64(True),  # inside, an op may use 64-bit types as it always does
+            jax.numpy_rank_promotion("allow"),
+            jax.numpy_dtype_promotion("standard"),
+            jax.default_matmul_precision("highest"),
+        ):
+            yield
+
+    def constant(self, array: Any) -> Any:
+        return jnp.array(array)
+
+    def complex(self, real: Any, imag: Any) -> Any:
+        return jax.lax.complex(real, imag)
+
+    def copy(self, array: Any) -> Any:
+        return array
+
+    def updated(self, array: Any, key: Key, value: Any, adds: bool, spare: int | None) -> Any:
+        return (array.at[key].add if adds else array.at[key].set)(value, mode="drop")
+
+    def while_loop(
+        self, step: Callable[[Sequence[Any]], Sequence[Any]], state: Sequence[Any]
+    ) -> Sequence[Any]:
+        return jax.lax.while_loop(lambda each: each[0], step, state)
+
+
+def in_jax(function: ArrayFunction, platform: str, inputs: Sequence[Any]) -> list[Any]:
+    """The function, as JAX's own operations."""
+    dtypes = [as_dtype(each.dtype) for each in inputs]
+    return in_framework(Jax(platform), function.op.info.name, function, inputs, dtypes)

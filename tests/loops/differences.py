@@ -27,7 +27,7 @@ def in_floats(function, args):
 
     def restricted(*floats):
         given = dict(enumerate(args)) | dict(zip(places, floats, strict=True))
-        return [each for each in as_list(function(*given.values())) if each.dtype.kind == "f"]
+        return [each for each in as_list(function(*given.values())) if "float" in str(each.dtype)]
 
     return restricted, [args[at] for at in places]
 
@@ -46,29 +46,30 @@ def difference(function, floats, directions, step=STEP):
 
 
 def inner(first, second):
-    return sum(np.sum(a * b) for a, b in zip(first, second, strict=True))
+    return sum(np.sum(np.asarray(a) * np.asarray(b)) for a, b in zip(first, second, strict=True))
 
 
 def assert_near(actual, expected, note="", tolerance=1e-5):
     for got, wanted in zip(actual, expected, strict=True):
-        assert np.shape(got) == np.shape(wanted), note
+        got, wanted = np.asarray(got), np.asarray(wanted)
+        assert got.shape == wanted.shape, note
         scale = np.max(np.abs(wanted), initial=1, where=np.isfinite(wanted))
         np.testing.assert_allclose(got, wanted, tolerance, tolerance * scale, err_msg=note)
 
 
-def check_first_order(function, signature, python, args):
+def check_first_order(function, signature, python, args, using=opgen):
     """The tangent against Python, and the gradient of each argument along a direction."""
     reference, floats = in_floats(lambda *values: run(signature, python, *values), args)
     function, results = in_floats(function, args)[0], reference(*floats)
     directions, cotangents = noise(floats, 1), noise(results, 2)
-    gradients = opgen.vjp(function, *floats)[1](cotangents)
+    gradients = using.vjp(function, *floats)[1](cotangents)
     expected = difference(reference, floats, directions)
-    assert_near(opgen.jvp(function, floats, directions)[1], expected, "tangent")
+    assert_near(using.jvp(function, floats, directions)[1], expected, "tangent")
     for at, direction in enumerate(directions):
         alone = [each * (other == at) for other, each in enumerate(directions)]
         expected = inner(difference(reference, floats, alone), cotangents)
-        assert_near([np.sum(gradients[at] * direction)], [expected], f"gradient {at}")
+        assert_near([inner([gradients[at]], [direction])], [expected], f"gradient {at}")
         one = in_one(function, floats, at)
-        assert_near(opgen.vjp(one, floats[at])[1](cotangents), [gradients[at]], f"only {at}")
-        found = inner(opgen.jvp(one, [floats[at]], [direction])[1], cotangents)
+        assert_near(using.vjp(one, floats[at])[1](cotangents), [gradients[at]], f"only {at}")
+        found = inner(using.jvp(one, [floats[at]], [direction])[1], cotangents)
         assert_near([found], [expected], f"tangent of {at}")

@@ -363,12 +363,12 @@ def compared(program, function):
                 raise
             continue
         for got, wanted in zip(actual, expected or (), strict=False):
-            np.testing.assert_array_equal(got, wanted, strict=True)
+            np.testing.assert_array_equal(np.asarray(got), wanted, strict=True)
         count += expected is not None
     return count
 
 
-def derivatives_compared(program, function, second_orders=SIZES):
+def derivatives_compared(program, function, second_orders=SIZES, using=opgen):
     """Checks an op's derivatives against dual numbers, and gives the number of calls compared.
 
     The second order, in all four ways, is checked for the sizes in `second_orders`.
@@ -376,32 +376,33 @@ def derivatives_compared(program, function, second_orders=SIZES):
     count = 0
     for sizes, (args, results) in zip(program.sizes, program.calls(), strict=True):
         if results is not None:
-            _compare_call(program, function, args, noise(results, 2), sizes in second_orders)
+            cotangents = noise(results, 2)
+            _compare_call(program, function, args, cotangents, sizes in second_orders, using)
             count += 1
     return count
 
 
-def _compare_call(program, function, args, cotangents, at_second_order):
+def _compare_call(program, function, args, cotangents, at_second_order, using):
     f, floats = in_floats(function, args)
     along = noise(floats, 1)
     expected = derivatives(program.signature, program.python, args, along, cotangents)
 
     def forward(*values):
-        return opgen.jvp(f, [*values], along)[1]
+        return using.jvp(f, [*values], along)[1]
 
     def backward(*values):
-        return [*opgen.vjp(f, *values)[1](cotangents)]
+        return [*using.vjp(f, *values)[1](cotangents)]
 
     checks = {
         "tangent": (lambda: forward(*floats), 0),
         "gradient": (lambda: backward(*floats), 2),
-        "forward twice": (lambda: opgen.jvp(forward, floats, along)[1], 1),
-        "forward over reverse": (lambda: opgen.jvp(backward, floats, along)[1], 3),
-        "reverse over forward": (lambda: opgen.vjp(forward, *floats)[1](cotangents), 3),
-        "reverse twice": (lambda: opgen.vjp(backward, *floats)[1](along), 3),
+        "forward twice": (lambda: using.jvp(forward, floats, along)[1], 1),
+        "forward over reverse": (lambda: using.jvp(backward, floats, along)[1], 3),
+        "reverse over forward": (lambda: using.vjp(forward, *floats)[1](cotangents), 3),
+        "reverse twice": (lambda: using.vjp(backward, *floats)[1](along), 3),
     }
     for at, value in enumerate(floats):  # a kernel skips the gradients that are not wanted
-        found = opgen.vjp(in_one(f, floats, at), value)[1](cotangents)
+        found = using.vjp(in_one(f, floats, at), value)[1](cotangents)
         assert_near(found, [expected[2][at]], f"gradient {at} alone", 1e-9)
     for name, (find, place) in [*checks.items()][: 6 if at_second_order else 2]:
         assert_near(find(), expected[place], f"{name}, for {np.shape(args[2])}", 1e-9)

@@ -46,6 +46,8 @@ class _DeviceTrace(StagingTrace):
             results = formula_results(self, kernel, call, prepared)
         else:
             results = self.traced(call, prepared)
+        if call.info._in_place_returns:  # another result may be the argument, as it was
+            results = [each_tensor(_detached, each) for each in results]
         for index, position in call.info._in_place_returns:
             each_tensor(_assign, args[position], results[index])
         return restore(call, args, results)
@@ -63,9 +65,12 @@ class _DeviceTrace(StagingTrace):
             raise
 
 
+def _detached(value: Any) -> Any:
+    return value.detached() if isinstance(value, Staged) else value
+
+
 def _assign(target: Any, value: Any) -> None:
-    if value is not target:
-        target[...] = value
+    target[...] = value
 
 
 def in_framework(

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..framework import Key
 from .fields import Axis, Field, in_order, reshaped, shape_of
-from .operands import Arithmetic, Operand, as_linear, from_field, is_known, varies_along
+from .operands import Arithmetic, Operand, as_linear, bounds_of, from_field, is_known, varies_along
 
 _ZERO = np.int64(0)
 
@@ -98,7 +98,7 @@ def _place(arithmetic: Arithmetic, axes: Sequence[Axis], picks: dict[Axis, Opera
     return _Place(tuple(map(entry, axes)), found_axes, looked_up)
 
 
-def _nearest(arithmetic: Arithmetic, picks: dict[Axis, Operand]) -> dict[Axis, Operand]:
+def nearest(arithmetic: Arithmetic, picks: dict[Axis, Operand]) -> dict[Axis, Operand]:
     return {dim: arithmetic.clamped(at, _ZERO, np.int64(dim.size - 1)) for dim, at in picks.items()}
 
 
@@ -121,17 +121,19 @@ def load(arithmetic: Arithmetic, buffer: Buffer, indices: Sequence[Operand]) -> 
         return buffer.dtype.type(0)
     if not picks:
         return buffer.contents
-    field = arithmetic.field(buffer.contents)
+    field, bounds = arithmetic.field(buffer.contents), bounds_of(buffer.contents)
     if (names := _covering(picks, axes)) and not buffer.is_private:
-        return from_field(field.renamed(names))
-    place = _place(arithmetic, field.axes, _nearest(arithmetic, picks))
+        return from_field(field.renamed(names), *bounds)
+    place = _place(arithmetic, field.axes, nearest(arithmetic, picks))
     is_exposed = buffer.is_private and not place.looked_up  # a slice would see later writes
 
     def picked(array: Any) -> Any:
         return stage.framework.copy(array[place.key]) if is_exposed else array[place.key]
 
     kept = tuple(axis for axis in place.axes if axis)
-    return from_field(Field(reshaped(stage.linear(picked, field.array), shape_of(kept)), kept))
+    return from_field(
+        Field(reshaped(stage.linear(picked, field.array), shape_of(kept)), kept), *bounds
+    )
 
 
 def inside(arithmetic: Arithmetic, buffer: Buffer, indices: Sequence[Operand]) -> Operand:
@@ -160,19 +162,12 @@ def write(
             value = arithmetic.apply(np.add, old, value) if adds and not is_zero else value
             value = arithmetic.where(mask, value, old)
         if names and not is_known(value):
-            value = from_field(arithmetic.field(value).renamed({a: d for d, a in names.items()}))
+            field = arithmetic.field(value).renamed({axis: dim for dim, axis in names.items()})
+            value = from_field(field, *bounds_of(value))
         return buffer.assign(value)
-    stage, picks, spare = arithmetic.stage, _nearest(arithmetic, picks), None
+    stage, picks, spare = arithmetic.stage, nearest(arithmetic, picks), None
     if not is_known(mask):
-        # Steps that are masked may share a place with one that is not. They then go past the end.
-        scattered = (
-            dim
-            for dim, index in picks.items()
-            if not (
-                as_linear(index).as_slice(dim.size) or {*varies_along(index)} <= {*buffer.outer}
-            )
-        )
-        if spare := next(scattered, None):
+        if spare := _crowded(buffer, picks, mask):  # those steps then go past its end
             picks[spare] = arithmetic.where(mask, picks[spare], np.int64(spare.size))
         else:
             value = arithmetic.where(mask, value, load(arithmetic, buffer, indices))
@@ -188,6 +183,16 @@ def write(
     return buffer.assign(
         from_field(Field(stage.linear(updated, field.array, new), field.axes)), True
     )
+
+
+def _crowded(buffer: Buffer, picks: dict[Axis, Operand], mask: Operand) -> Axis | None:
+    """A dimension along which a masked step may have the place of one that is not."""
+    apart = {*buffer.outer}
+    for dim, index in picks.items():
+        if not (as_linear(index).as_slice(dim.size) or {*varies_along(index)} <= {*buffer.outer}):
+            return dim
+        apart.update(varies_along(index))
+    return None if {*varies_along(mask)} <= apart else buffer.dims[0]
 
 
 def _writable(arithmetic: Arithmetic, buffer: Buffer, operands: Sequence[Operand]) -> Field:

@@ -40,6 +40,9 @@ class Field(NamedTuple):
 
     array: Any  # a traced value, or with no axes perhaps a NumPy scalar
     axes: tuple[Axis, ...] = ()
+    fact: Any = (
+        None  # for a comparison of integers: a Linear that is at least 0 just where it holds
+    )
 
     def along(self, axes: Sequence[Axis | None]) -> Any:
         """The array with these axes, of size 1 where it lacks one."""

@@ -88,6 +88,7 @@ class Frame(Arithmetic):
         with self._element(array, indices, writes=True) as (buffer, indices):
             mask = self.all_of(self._mask_for(buffer, indices), where)
             if may_hold(mask):
+                indices = [*buffers.nearest(self, buffer.picks(indices)).values()]
                 apart = {*buffer.outer, *(axis for each in indices for axis in varies_along(each))}
                 value = sums.summed(self, factors, mask, [a for a in self.axes if a not in apart])
                 buffers.write(self, buffer, indices, value, np.True_, adds=True)

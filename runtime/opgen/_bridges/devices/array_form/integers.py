@@ -8,29 +8,26 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .fields import Axis, Field
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 _DEEPEST = 4  # choices inside one another that a bound looks into; each triples its cost
-_numbers = itertools.count()
 
 
+@dataclass(eq=False)
 class Term:
     """An integer that is no sum of others: a loop's counter, or what some operation gave."""
 
-    def __init__(
-        self,
-        source: Axis | Field,
-        low: int = LOWEST,
-        high: int = HIGHEST,
-        choices: Sequence[Linear] = (),
-        picks: Callable[..., int] | None = None,
-    ) -> None:
-        """It may be one of some `choices`, which `min` or `max` `picks`, or else a condition."""
-        self.source, self.low, self.high = source, low, high
-        self.choices, self.picks, self.number = choices, picks, next(_numbers)
+    source: Axis | Field
+    low: int = LOWEST
+    high: int = HIGHEST
+    choices: Sequence[Linear] = ()  # it may be one of these
+    picks: Callable[..., int] | None = None  # `min` or `max`, if no condition chooses among them
+    unwrapped: Linear | None = None  # what it is, wherever that fits in 64 bits
+    number: int = field(default_factory=itertools.count().__next__)
 
 
 class Linear(NamedTuple):
@@ -65,6 +62,18 @@ class Linear(NamedTuple):
         is_least = term.picks is (min if factor > 0 else max)
         return min(plain, min(found) if is_least else max(found))
 
+    def bounds(self, fact: Linear | None = None) -> tuple[int, int]:
+        """Its least and its greatest value, where `fact >= 0`."""
+        low, high = self.low(), self.high()
+        if fact is None:
+            return low, high
+        low, high = max(low, self.plus(fact, -1).low()), min(high, self.plus(fact).high())
+        term = next(iter(self.terms), None)
+        if term and term.unwrapped and self == (0, {term: 1}):
+            inner = term.unwrapped.bounds(fact)
+            return (max(low, inner[0]), min(high, inner[1])) if fits(*inner) else (low, high)
+        return low, high
+
     def as_slice(self, size: int) -> tuple[Axis, slice] | None:
         """The axis and the slice, if it rises evenly along one axis and stays below `size`."""
         if len(self.terms) != 1:
@@ -76,6 +85,11 @@ class Linear(NamedTuple):
 
 
 ZERO = Linear(0, {})
+
+
+def fits(low: int, high: int) -> bool:
+    """Whether an int64 with these bounds has not wrapped around."""
+    return low >= LOWEST and high <= HIGHEST
 
 
 def counter(axis: Axis) -> Linear:

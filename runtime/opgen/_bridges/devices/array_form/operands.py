@@ -11,16 +11,17 @@ import numpy as np
 
 from ...._calls.operands import cast
 from .fields import Axis, Field, Stage, elementwise, in_order
-from .integers import HIGHEST, LOWEST, ZERO, Linear, Term
+from .integers import LOWEST, ZERO, Linear, Term, fits
 
 # A NumPy scalar if it is known. Else a Linear if it is an int64, and a Field if not.
 Operand = Any
 
-_ORDERS: dict[object, Callable[[int, int], bool]] = {
-    np.less: operator.lt,
-    np.less_equal: operator.le,
-    np.greater: operator.gt,
-    np.greater_equal: operator.ge,
+# For each order: the sign of `a - b`, and what is added to it, to be at least 0 where it holds.
+_ORDERS: dict[object, tuple[int, int]] = {
+    np.less: (-1, -1),
+    np.less_equal: (-1, 0),
+    np.greater: (1, -1),
+    np.greater_equal: (1, 0),
 }
 
 
@@ -40,11 +41,20 @@ def from_linear(linear: Linear) -> Operand:
     return linear if linear.terms else np.int64(linear.start)
 
 
-def from_field(field: Field, *facts: Any) -> Operand:
-    """The `facts` about an int64 are those that `Term` takes."""
+def from_field(field: Field, *bounds: int, **facts: Any) -> Operand:
+    """The other arguments say what is known of an int64, as for a `Term`."""
     if is_known(field.array):
         return field.array
-    return Linear(0, {Term(field, *facts): 1}) if field.array.dtype == np.int64 else field
+    is_index = field.array.dtype == np.int64
+    return Linear(0, {Term(field, *bounds, **facts): 1}) if is_index else field
+
+
+def bounds_of(*operands: Operand) -> tuple[int, ...]:
+    """Bounds that hold for them all, if they are int64."""
+    if not _is_index(operands[0]):
+        return ()
+    lows, highs = zip(*(as_linear(each).bounds() for each in operands), strict=True)
+    return min(lows), max(highs)
 
 
 def varies_along(operand: Operand) -> tuple[Axis, ...]:
@@ -58,11 +68,6 @@ def varies_along(operand: Operand) -> tuple[Axis, ...]:
 
 def _is_index(operand: Operand) -> bool:
     return isinstance(operand, Linear | np.int64)
-
-
-def _fits(low: int, high: int) -> bool:
-    """Whether an int64 with these bounds has not wrapped around."""
-    return low >= LOWEST and high <= HIGHEST
 
 
 class Arithmetic:
@@ -94,45 +99,48 @@ class Arithmetic:
 
     def on_indices(self, function: Callable[..., Any], operands: Any) -> Operand:
         a, b = as_linear(operands[0]), as_linear(operands[-1])
-        facts: tuple[Any, ...] = ()
-        if (exact := _linear_result(function, a, b)) and _fits(exact.low(), exact.high()):
-            numbers = exact.start, *exact.terms.values()
-            if _fits(min(numbers), max(numbers)):
-                return from_linear(exact)
-        elif function in (*_ORDERS, np.equal, np.not_equal, np.minimum, np.maximum):
-            gap = a.plus(b, -1)
-            low, high = gap.low(), gap.high()
-            if function in _ORDERS:
-                if (holds := _ORDERS[function](low, 0)) == _ORDERS[function](high, 0):
-                    return np.bool_(holds)
-            elif function in (np.equal, np.not_equal):
-                if low == high or low > 0 or high < 0:
-                    return function(low == high == 0, True)
-            elif low >= 0 or high <= 0:
-                return operands[(low >= 0) == (function is np.minimum)]
-            else:
-                picks = min if function is np.minimum else max
-                facts = picks(a.low(), b.low()), picks(a.high(), b.high()), (a, b), picks
-        elif function is np.remainder and b.low() > 0:
-            if a.low() >= 0 and a.high() < b.low():
-                return operands[0]
-            facts = 0, b.high() - 1
-        elif function is np.multiply or (function is np.floor_divide and b.low() > 0):
+
+        def unknown(*bounds: int, **facts: Any) -> Operand:
+            return from_field(self.computed(function, *operands), *bounds, **facts)
+
+        if exact := _linear_result(function, a, b):
+            numbers = exact.start, *exact.terms.values(), *exact.bounds()
+            return (
+                from_linear(exact) if fits(min(numbers), max(numbers)) else unknown(unwrapped=exact)
+            )
+        if function in _ORDERS:
+            sign, shift = _ORDERS[function]
+            low, high = (fact := Linear(shift, {}).plus(a.plus(b, -1), sign)).bounds()
+            return np.bool_(low >= 0) if low >= 0 or high < 0 else unknown()._replace(fact=fact)
+        if function in (np.equal, np.not_equal):
+            low, high = a.plus(b, -1).bounds()
+            is_decided = low == high or low > 0 or high < 0
+            return function(low == high == 0, True) if is_decided else unknown()
+        if function in (np.minimum, np.maximum):
+            (low, high), picks = a.plus(b, -1).bounds(), min if function is np.minimum else max
+            if low >= 0 or high <= 0:
+                return operands[(low >= 0) == (picks is min)]
+            return unknown(*map(picks, a.bounds(), b.bounds()), choices=(a, b), picks=picks)
+        if function is np.remainder and b.low() > 0:
+            return operands[0] if a.low() >= 0 and a.high() < b.low() else unknown(0, b.high() - 1)
+        if function is np.multiply or (function is np.floor_divide and b.low() > 0):
             combined = operator.mul if function is np.multiply else operator.floordiv
-            ends = [combined(x, y) for x in (a.low(), a.high()) for y in (b.low(), b.high())]
-            facts = (min(ends), max(ends)) if _fits(min(ends), max(ends)) else ()
-        elif function is np.absolute and a.low() > LOWEST:
-            facts = 0, max(-a.low(), a.high())
-        return from_field(self.computed(function, *operands), *facts)
+            ends = sorted(combined(x, y) for x in a.bounds() for y in b.bounds())
+            return unknown(ends[0], ends[-1]) if fits(ends[0], ends[-1]) else unknown()
+        if function is np.absolute and a.low() > LOWEST:
+            return unknown(0, max(-a.low(), a.high()))
+        return unknown()
 
     def where(self, condition: Operand, a: Operand, b: Operand) -> Operand:
         if is_known(condition):
             return a if condition else b
-        facts: tuple[Any, ...] = ()
-        if _is_index(a):
-            sides = as_linear(a), as_linear(b)
-            facts = min(map(Linear.low, sides)), max(map(Linear.high, sides)), sides
-        return from_field(self.computed(np.where, condition, a, b), *facts)
+        found = self.computed(np.where, condition, a, b)
+        if not _is_index(a):
+            return found
+        sides, fact = (as_linear(a), as_linear(b)), condition.fact
+        opposite = fact and Linear(-1, {}).plus(fact, -1)
+        lows, highs = zip(*map(Linear.bounds, sides, (fact, opposite)), strict=True)
+        return from_field(found, min(lows), max(highs), choices=sides)
 
     def cast(self, operand: Operand, dtype: Any) -> Operand:
         field = self.field(operand)

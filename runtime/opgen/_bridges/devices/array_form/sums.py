@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ...._calls.operands import cast
 from .fields import Axis, Field, in_order, reshaped, shape_of
-from .integers import Linear
-from .operands import Arithmetic, Operand, from_field, may_hold, varies_along
+from .integers import Linear, fits
+from .operands import Arithmetic, Operand, bounds_of, from_field, may_hold, varies_along
 
 
 def reduced(
@@ -31,7 +32,11 @@ def reduced(
     else:
         array = step.reduce(array, axis=places)
     kept = tuple(axis for axis in order if axis not in axes)
-    return from_field(Field(array.astype(field.array.dtype, copy=False), kept))
+    bounds = () if step is np.multiply else bounds_of(term)
+    if bounds and step is np.add:
+        low, high = (math.prod(shape_of(axes)) * bound for bound in bounds)
+        bounds = (low, high) if fits(low, high) else ()
+    return from_field(Field(cast(array, field.array.dtype), kept), *bounds)
 
 
 def _in_pairs(step: np.ufunc, array: Any) -> Any:

@@ -74,7 +74,6 @@ def test_repeated_labels_and_attrs(ops):
     ("call", "words"),
     [
         (lambda ops: ops.add(F, S), "add: 'y' is a Series beside a DataFrame"),
-        (lambda ops: ops.centre(F, S), "centre: 'x' is a pandas DataFrame.*to_numpy"),
         (lambda ops: ops.flipped(S), "flipped: 'x' is a pandas Series.*any shape"),
         (lambda ops: ops.axpy([S, T]), "axpy: an item of 'x' is a pandas Series"),
         (lambda ops: ops.axpy(S, out=np.empty(3)), "axpy: 'x' is a pandas Series.*out="),

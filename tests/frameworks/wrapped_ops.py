@@ -61,6 +61,16 @@ weigh:
   returns: {y: "tensor[..., n]"}
   along: axis
   formula: y = x * weight
+smoothed:
+  args: {x: "tensor[..., n]", taps: "tensor[k]"}
+  returns: {y: "tensor[..., n]"}
+  dtype_formats: float64
+  numpy: y = np.apply_along_axis(np.convolve, -1, x, taps)[..., :n]
+scaled:
+  args: {x: "tensor[..., n]", by: "tensor[...]", axis: {dtype: int, default: -1}}
+  returns: {y: "tensor[..., n]"}
+  along: axis
+  formula: y = by * x / max(x)
 product:
   args: {a: "tensor[..., m, k]", b: "tensor[..., k, n]"}
   returns: {c: "tensor[..., m, n]"}

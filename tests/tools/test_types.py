@@ -28,6 +28,9 @@ assert_type(Split()(x, (1, 2), None), tuple[Array, Array])
 rms_norm(x, x, epsilon=1e-5)  # call-arg
 rms_norm(x)  # call-arg
 rms_norm(x, x, eps="small")  # arg-type
+moving_sum(x, 2, axis="time")
+MovingSum(2, "time")
+moving_sum(x, "time")  # arg-type
 moving_sum(x, 1.5)  # arg-type
 split(x, sizes=["a"])  # list-item
 RmsNorm(epsilon=1e-5)  # call-arg

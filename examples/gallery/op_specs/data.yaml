@@ -3,8 +3,10 @@ ewma:
   args:
     x: tensor[..., n]
     alpha: {dtype: float, default: 0.1}
+    axis: {dtype: int, default: -1}
   returns:
     y: tensor[..., n]
+  along: axis
   formula: |
     level = nan
     for i in range(n):

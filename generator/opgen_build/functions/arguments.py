@@ -53,6 +53,10 @@ def kind_of(value: Any, rank: int | None, label: str) -> Kind:
         return Constant("TypeId", str(constant_text(value)))
     if hasattr(value, "dtype") and hasattr(value, "shape"):
         return _tensor(value, rank, label)
+    if is_dataset(value) and rank is not None:
+        dtypes = [each.dtype for each in value.values() if each.ndim >= rank]
+        numeric = [dtype for dtype in dtypes if dtype.name in _DTYPES]
+        return Tensor(np.result_type(*numeric or [float]).name, (False,) * rank)
     if isinstance(value, complex):  # which no attribute can be
         return Tensor("complex128", (), is_number=True)
     if name := _type_name(value):
@@ -70,6 +74,11 @@ def kind_of(value: Any, rank: int | None, label: str) -> Kind:
     )
 
 
+def is_dataset(value: object) -> bool:
+    """Whether it is xarray's Dataset, whose variables all go to one build."""
+    return hasattr(type(value), "data_vars")
+
+
 def _type_name(value: object) -> str:
     if isinstance(value, np.generic):
         return ""
@@ -77,8 +86,16 @@ def _type_name(value: object) -> str:
     return next(found, _OF_TORCH.get(type(value).__name__, ""))
 
 
+def _dtype_of(value: Any, rank: int | None) -> str:
+    if hasattr(value.dtype, "na_value") and hasattr(value.dtype, "numpy_dtype"):  # of pandas
+        own = value.dtype.numpy_dtype
+        has_nan = rank != 0 and own.kind in "iu" and value.isna().any()  # as a row op gets it
+        return "float64" if has_nan else str(own.name)
+    return getattr(value.dtype, "name", None) or str(value.dtype).removeprefix("torch.")
+
+
 def _tensor(value: Any, rank: int | None, label: str) -> Tensor:
-    dtype = getattr(value.dtype, "name", None) or str(value.dtype).removeprefix("torch.")
+    dtype = _dtype_of(value, rank)
     if dtype not in _DTYPES or isinstance(value, np.matrix):
         what = "a np.matrix" if dtype in _DTYPES else dtype
         raise TypeError(f"{label} is {what}, which an op cannot take; convert it first")

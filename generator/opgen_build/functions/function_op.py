@@ -17,7 +17,7 @@ import numpy as np
 from ..diagnostics import Location, Source
 from ..on_demand import packages, store
 from . import signature as signatures
-from .arguments import Tensor, key_of, kind_of
+from .arguments import Tensor, is_dataset, key_of, kind_of
 from .source import source_of
 from .spelling import OF_SCIPY, constant_text
 from .translation import Table, Translation, translated
@@ -91,7 +91,8 @@ class FunctionOp:
             values = [given.get(name, ()) for name in self._parameters]
         for at, rank in enumerate(self._core_ranks):
             is_number = not rank and isinstance(values[at], _NUMBERS)
-            if not (hasattr(values[at], "dtype") or is_number or values[at] is None):
+            is_array = hasattr(values[at], "dtype") or is_dataset(values[at])
+            if not (is_array or is_number or values[at] is None):
                 values[at] = np.asarray(values[at])
         return values
 

@@ -32,6 +32,8 @@ class Signatures:
         options = [own, *arg.type_cast]
         if arg.handler.startswith("to_"):
             options += ["int", "tuple[int]"]
+        if self.op.along and self.op.along.value == arg.name:  # also the name of a dimension
+            options += ["str", *["tuple[str]"] * bool(arg.type.container)]
         if own == "tensor":
             options = [own]
         if "float" in options or "number" in options:  # type checkers take an int for a float

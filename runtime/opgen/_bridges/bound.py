@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._calls.op import Op
-from .._core.info import Arg, is_several, is_tensor, loops
+from .._core.info import Arg, core_of, is_several, is_tensor, loops
 from .._core.trace import tensors_in, with_tensors
 from .._engine import packed
 from .ownership import is_new
@@ -67,13 +67,37 @@ class BoundOp:
         """The start of an error message about a tensor: the op's name and the argument's."""
         return f"{self.op.info.name}: '{self.parameters[position].name}'"
 
-    def along_last_axis(self) -> BoundOp:
-        """The same op with `along` set to -1, for tensors whose core dimension was moved last."""
+    @property
+    def leader(self) -> int:
+        """The position of the first tensor with a core dimension, on which `along` counts."""
+        return next((at for at, arg in enumerate(self.parameters) if core_of(arg.dims)), 0)
+
+    @property
+    def axis(self) -> Any:
+        """The one axis that `along` gives: a number or a name."""
+        info = self.op.info
+        given = self.template[info._positions[info.along]]
+        if isinstance(given, tuple) and len(given) != 1:
+            raise ValueError(f"{info.name}: '{info.along}' must name exactly one axis, not {given}")
+        return given[0] if isinstance(given, tuple) else given
+
+    @property
+    def axis_name(self) -> str | None:
+        """The name of a dimension, if `along` gives one."""
+        axis = self.axis if self.op.info.along else None
+        return axis if isinstance(axis, str) else None
+
+    def along_axis(self, axis: int) -> BoundOp:
+        """The same op with another value for `along`, if it has that."""
         info, args = self.op.info, list(self.template)
         if info.along:
             position = info._positions[info.along]
-            args[position] = (-1,) if isinstance(args[position], tuple) else -1
+            args[position] = (axis,) if isinstance(args[position], tuple) else axis
         return BoundOp(self.op, args)
+
+    def along_last_axis(self) -> BoundOp:
+        """The same op for tensors whose core dimension was moved last."""
+        return self.along_axis(-1)
 
 
 def why_not_by_slices(op: Op) -> str:

@@ -13,17 +13,15 @@ from .._core.foreign import library_of
 from .._engine import packed
 from .bound import BoundOp
 
-_KEEP_MISSING = (
-    pd.arrays.BooleanArray, pd.arrays.IntegerArray, pd.arrays.FloatingArray,
-    pd.arrays.NumpyExtensionArray, pd.arrays.SparseArray,
-)  # fmt: skip
+NULLABLE = pd.arrays.BooleanArray, pd.arrays.IntegerArray, pd.arrays.FloatingArray
+_KEEP_MISSING = *NULLABLE, pd.arrays.NumpyExtensionArray, pd.arrays.SparseArray
 
 
 def apply(wrapper: Any, bound: BoundOp, tensors: Sequence[Any]) -> Any:
     frames = [value for value in tensors if isinstance(value, pd.DataFrame)]
     for position, value in enumerate(tensors):
-        if fault := _fault(value, bool(frames)):
-            raise TypeError(f"{bound.label(position)} {fault}")
+        if why := fault(value, bool(frames)):
+            raise TypeError(f"{bound.label(position)} {why}")
     if any(library_of(value) == "xarray" for value in tensors):
         return NotImplemented
     if any(map(_has_own_dtypes, frames)) and "other" not in map(library_of, tensors):
@@ -39,7 +37,8 @@ def apply(wrapper: Any, bound: BoundOp, tensors: Sequence[Any]) -> Any:
     return type(wrapper).__array_ufunc__(wrapper, bound, "__call__", *tensors)
 
 
-def _fault(value: Any, beside_frame: bool) -> str:
+def fault(value: Any, beside_frame: bool) -> str:
+    """Why a tensor cannot take part in a call on pandas objects, or "" if it can."""
     if library_of(value) == "dask":
         return "is lazy, and pandas would compute it; call its .compute() first"
     if is_masked(value):

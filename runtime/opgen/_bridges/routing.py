@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._calls.arguments import canonical, readable
+from .._calls.axis_names import is_named, nothing_is_named, with_names
 from .._calls.op import Op
 from .._core.foreign import FRAMEWORKS, bridge, described, library_of, refusal, refuse_gradients
 from .._core.info import Arg, is_several, is_tensor
@@ -27,7 +28,10 @@ def call(op: Op, given: Sequence[Any]) -> Any:
     refuse_gradients(out, f"{info.name}: 'out'")
     for target in filter(_is_wrapper, tensors_in([out])):
         raise TypeError(f"{info.name}: 'out' must be a plain array, not {described(target)}")
-    args = [_checked(info.name, *pair) for pair in zip(info.args, given[:-1], strict=True)]
+    args = [
+        with_names(arg, value) if is_named(info, arg, value) else _checked(info.name, arg, value)
+        for arg, value in zip(info.args, given[:-1], strict=True)
+    ]
     tensors = flat_tensors(op, args)
     first = next((position for position, t in enumerate(tensors) if _is_wrapper(t)), None)
     if first is None:
@@ -110,6 +114,12 @@ def _offer(wrapper: Any, bound: BoundOp, tensors: Sequence[Any]) -> Any:
 def _with_cores(bound: BoundOp, tensors: Sequence[Any]) -> Any:
     libraries = [*map(library_of, tensors)]
     for position, library in enumerate(libraries):
-        if library in ("pandas", "polars", "other"):
+        if library in ("polars", "other"):
             raise refusal(bound.label(position), tensors[position], "but the op is not elementwise")
-    return bridge("xarray" if "xarray" in libraries else "dask.chunks").apply(bound, tensors)
+    if "pandas" in libraries:
+        return bridge("pandas_rows").apply(bound, tensors)
+    if "xarray" in libraries:
+        return bridge("xarray_datasets").apply(bound, tensors)
+    if bound.axis_name is not None:
+        raise nothing_is_named(bound.op.info, bound.axis_name)
+    return bridge("dask.chunks").apply(bound, tensors)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._calls.axis_names import nothing_is_named
 from .._core.foreign import described, library_of
 from .._core.info import Return, core_of, loops
 from .._engine import packed
@@ -21,8 +22,7 @@ def apply(bound: BoundOp, tensors: Sequence[Any]) -> Any:
     cores = [core_of(arg.dims) for arg in bound.parameters]
     for position, value in enumerate(tensors):
         _check(bound, position, value, len(cores[position]))
-    leader = next((position for position, core in enumerate(cores) if core), 0)
-    along = _along(bound, leader, tensors[leader]) if info.along and any(cores) else None
+    along = _along(bound, tensors) if info.along and any(cores) else None
     inputs = [_core_names(bound, at, value, along) for at, value in enumerate(tensors)]
     known = _names_by_dimension(bound, cores, inputs)
     outputs = [_result_names(ret, known) for ret in info.returns]
@@ -52,7 +52,8 @@ def apply(bound: BoundOp, tensors: Sequence[Any]) -> Any:
         if len(only) == len(names) == 1 and names[0] != only[0]:
             result = _renamed(result, names[0], only[0])
         if along is not None:
-            order = (name for name in tensors[leader].dims if name in result.dims)
+            first = next(value for value, own in zip(tensors, inputs, strict=True) if own)
+            order = (name for name in first.dims if name in result.dims)
             result = result.transpose(..., *order)
         finished.append(result)
     return packed(finished)
@@ -72,25 +73,28 @@ def _check(bound: BoundOp, position: int, value: Any, core_rank: int) -> None:
             )
     elif not isinstance(value, xr.DataArray | xr.Variable):
         raise TypeError(
-            f"{what} is {described(value)}, which has no order of dimensions to find the core "
-            "ones by; pass a DataArray, or use its .map"
+            f"{what} is {described(value)}, which has no dimensions of its own to find the core "
+            "ones among; pass a DataArray or a Dataset"
         )
     if np.ndim(value) < core_rank:
         dims = ", ".join(bound.parameters[position].dims or ())
         raise ValueError(f"{what} must have the shape [{dims}], not {np.shape(value)}")
 
 
-def _along(bound: BoundOp, position: int, leader: Any) -> Hashable | None:
-    """The name of the dimension that `along` points to, if that tensor has names."""
-    info = bound.op.info
-    given = bound.template[info._positions[info.along]]
-    axes = given if isinstance(given, tuple) else (given,)
-    if len(axes) != 1 or not -leader.ndim <= axes[0] < leader.ndim:
+def _along(bound: BoundOp, tensors: Sequence[Any]) -> Hashable | None:
+    """The name of the dimension that `along` gives. None for an axis of a plain array."""
+    info, leader = bound.op.info, tensors[bound.leader]
+    if (name := bound.axis_name) is not None:
+        pairs = zip(bound.parameters, tensors, strict=True)
+        if not any(core_of(arg.dims) and _is_labelled(value) for arg, value in pairs):
+            raise nothing_is_named(info, name)
+        return name
+    if not -leader.ndim <= bound.axis < leader.ndim:
         raise ValueError(
-            f"{bound.label(position)} has rank {leader.ndim}, and '{info.along}' must name one "
-            f"of its axes, not {given}"
+            f"{bound.label(bound.leader)} has rank {leader.ndim}, and '{info.along}' must name "
+            f"one of its axes, not {bound.axis}"
         )
-    return leader.dims[axes[0]] if _is_labelled(leader) else None
+    return leader.dims[bound.axis] if _is_labelled(leader) else None
 
 
 def _core_names(bound: BoundOp, position: int, value: Any, along: Hashable | None) -> _Names:
@@ -122,15 +126,15 @@ def _names_by_dimension(
             earlier = known.setdefault(dimension, own)
             if not (own <= earlier or earlier <= own):
                 raise ValueError(
-                    f"{bound.label(position)} has {_listed(own)} as the core dimension "
-                    f"{dimension}, where an earlier argument has {_listed(earlier)}; core "
+                    f"{bound.label(position)} has {listed(own)} as the core dimension "
+                    f"{dimension}, where an earlier argument has {listed(earlier)}; core "
                     "dimensions come last, so transpose or rename one of them"
                 )
             earlier |= own
     return known
 
 
-def _listed(names: set[Hashable]) -> str:
+def listed(names: set[Hashable]) -> str:
     return " and ".join(sorted(map(repr, names)))
 
 

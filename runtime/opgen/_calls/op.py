@@ -16,6 +16,7 @@ from .._core.op_parts import Batches, Computes, Differentiates, Inferred, OpPart
 from .._core.trace import Traced, ambient, innermost, tensors_in
 from .._engine import TracedPlan
 from .arguments import canonical
+from .axis_names import is_named, nothing_is_named
 from .call import Call
 from .masks import masked_among, with_masks
 
@@ -44,8 +45,12 @@ class Op(OpParts[Call]):
         return _imported, (module, name)
 
     def canonical(self, given: Sequence[Any]) -> list[Any]:
-        pairs = zip(self.info.args, given, strict=True)
-        return [canonical(self.info.name, arg, value) for arg, value in pairs]
+        info, found = self.info, []
+        for arg, value in zip(info.args, given, strict=True):
+            if info.along and is_named(info, arg, value):
+                raise nothing_is_named(info, value)
+            found.append(canonical(info.name, arg, value))
+        return found
 
     def dispatch(self, given: tuple[Any, ...], key: tuple[bytes, bytes] | None) -> Any:
         """Handles a call that has no remembered plan yet.

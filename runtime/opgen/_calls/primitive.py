@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 from .._core.info import REQUIRED
 from .arguments import canonical, readable
+from .axis_names import is_named, with_names
 from .op import Op, as_written
 
 
@@ -58,9 +59,12 @@ class Primitive:
                     setattr(cls, arg.name, arg.default)
 
     def _configure(self, *values: Any) -> None:
-        name, held = self._op.info.name, (arg for arg in self._op.info.args if arg.prim_init)
-        for arg, value in zip(held, values, strict=True):
-            setattr(self, arg.name, canonical(name, arg, readable(name, arg, value)))
+        info = self._op.info
+        for arg, value in zip((arg for arg in info.args if arg.prim_init), values, strict=True):
+            if is_named(info, arg, value):
+                setattr(self, arg.name, with_names(arg, value))
+            else:
+                setattr(self, arg.name, canonical(info.name, arg, readable(info.name, arg, value)))
 
     def clone(self) -> Self:
         """A copy with attributes and labels of its own."""

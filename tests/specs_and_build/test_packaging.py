@@ -1,10 +1,13 @@
 """From opgen's sdist to its wheel, and from `opgen init` to a wheel that needs no compiler.
 
-pip never reaches an index here: each environment borrows the libraries of the running one.
+No installer reaches an index here: the libraries come from the running environment.
 """
 
 import hashlib
+import importlib.metadata
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,6 +19,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from uv import find_uv_bin
 
 from specs_and_build.project import edit_unnoticed, op
 from support import DESIGN_SPECS, ROOT
@@ -49,23 +54,19 @@ import numpy as np
 import my_ops_v2 as ops, opgen, opgen_ops
 
 assert not {"yaml", "jinja2", "click", "Cython", "opgen_build"} & set(sys.modules)
-import scipy.special
-
 assert not any(map(shutil.which, ["cc", "gcc", "clang"]))
 for module in ops, opgen, opgen_ops:
     assert module.__file__.startswith(sys.prefix), module
 close = np.testing.assert_allclose
 x = np.linspace(-3, 3, 12).reshape(3, 4)
-gate = scipy.special.expit(x)
-close(ops.swish(x), x * gate)
+close(ops.swish(x), x / (1 + np.exp(-x)))
 close(ops.gelu(x), 0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))))
 close(ops.moving_sum(x, 2, axis=0), x[1:] + x[:-1], atol=1e-14)
-close(ops.bessel_j0(x), scipy.special.j0(x))
 close(ops.doubled(x), 2 * x)
 close(ops.running(x), x.cumsum(-1), atol=1e-14)
 close(opgen.grad(lambda x: ops.running(x).sum())(x), np.tile([4, 3, 2, 1], (3, 1)))
 close(ops.shifted(x), x + 7)
-close(opgen_ops.softmax(x), scipy.special.softmax(x, -1))
+close(opgen_ops.softmax(x), np.exp(x) / np.exp(x).sum(-1, keepdims=True))
 
 w, rms = x[0], np.sqrt(np.mean(x * x, -1, keepdims=True) + 1e-6)
 close(ops.rms_norm(x, w), x / rms * w)
@@ -75,10 +76,16 @@ close(opgen.grad(lambda x: ops.rms_norm(x, w).sum())(x), slope, atol=1e-12)
 close(opgen.vmap(opgen.grad(lambda row: ops.rms_norm(row, w).sum()))(x), slope, atol=1e-12)
 print(*sorted(name for name in sys.modules if name.endswith("._native")))
 """
+USE_SCIPY = """
+import my_ops_v2 as ops, numpy as np, scipy.special
+np.testing.assert_allclose(ops.bessel_j0(np.arange(4.0)), scipy.special.j0(np.arange(4.0)))
+"""
 
 
 def attempt(*command, cwd, **variables):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    ignored = "PYTHONPATH", "PIP_", "UV_"
+    environment = {k: value for k, value in os.environ.items() if not k.startswith(ignored)}
+    environment |= {"PIP_CONFIG_FILE": os.devnull, "UV_NO_CONFIG": "1", "UV_NO_CACHE": "1"}
     return subprocess.run(
         command, cwd=cwd, env=environment | variables, capture_output=True, text=True
     )
@@ -119,7 +126,7 @@ class Environment:
         self.bin, self.python = prefix / "bin", prefix / "bin" / "python"
         site = Path(sysconfig.get_path("purelib", "venv", {"base": prefix}))
         # Lends the libraries. The .pth files there, which lead to this checkout, are not read.
-        (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+        (site / "libraries.pth").write_text(str(Path(pytest.__file__).parents[1]))
         self.install(*wheels, cwd=prefix, PATH=str(self.bin))
 
     def install(self, *what, cwd, **variables):
@@ -176,7 +183,50 @@ def test_opgens_own_wheel(opgen_wheel):
         assert not [name for name, data in files.items() if bytes(place) in data]
 
 
-def test_the_whole_way(author, opgen_wheel, tmp_path):
+def pack(folder, name, version, tag, files):
+    """Writes a wheel. `files` has the bytes for each path, but for those of WHEEL and RECORD."""
+    stem = f"{name.replace('-', '_')}-{version}"
+    info = next(path for path in files if path.endswith(".dist-info/METADATA")).rpartition("/")[0]
+    files = files | {f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n"}
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    with zipfile.ZipFile(folder / f"{stem}-{tag}.whl", "w") as archive:
+        for path, data in files.items():
+            archive.writestr(path, data)
+
+
+def pack_installed(folder, requirements):
+    """Makes wheels again of the installed libraries that those need, but for their tests."""
+    for needed in map(Requirement, requirements or ()):
+        if needed.marker is None or needed.marker.evaluate({"extra": ""}):
+            library = importlib.metadata.distribution(needed.name)
+            left_out = {"..", "__pycache__", "tests", "RECORD", "INSTALLER", "direct_url.json"}
+            files = {str(f): f.read_binary() for f in library.files if not left_out & {*f.parts}}
+            tag = re.search(r"^Tag: (.*)", library.read_text("WHEEL"), re.MULTILINE)[1]
+            pack(folder, library.name, library.version, tag, files)
+            pack_installed(folder, library.requires)
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    """A folder in place of an index: opgen's dependencies, and another project called opgen."""
+    folder = tmp_path_factory.mktemp("index")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    pack_installed(folder, project["dependencies"])
+    stranger = {"opgen-99.dist-info/METADATA": "Metadata-Version: 2.1\nName: opgen\nVersion: 99\n"}
+    pack(folder, "opgen", "99", "py3-none-any", stranger)
+    return folder
+
+
+def documented(start):
+    """The command of the section on sharing a wheel that starts so, without that start."""
+    section = (ROOT / "docs/packaging.md").read_text().split("## Sharing a wheel")[1]
+    return re.search(rf"^{start} (.*)", section.split("\n## ")[0], re.MULTILINE)[1]
+
+
+@pytest.fixture(scope="module")
+def dist(author, opgen_wheel, index, tmp_path_factory):
+    """The folder that an author sends. The project, and the place that it names, are gone."""
+    tmp_path = tmp_path_factory.mktemp("project")
     (tmp_path / "a folder").mkdir()
     project = author.init("My-Ops.v2", tmp_path / "a folder")
     settings = (project / "pyproject.toml").read_text()
@@ -184,6 +234,8 @@ def test_the_whole_way(author, opgen_wheel, tmp_path):
     requirement = f"opgen @ {opgen_wheel.as_uri()}#sha256={checksum}"
     assert requirement in tomllib.loads(settings)["build-system"]["requires"]
     assert tomllib.loads(settings)["project"]["dependencies"] == [requirement]
+    origin = Path(shutil.copy(opgen_wheel, tmp_path))
+    settings = settings.replace(opgen_wheel.as_uri(), origin.as_uri())
     files = {
         "pyproject.toml": settings + '[tool.opgen.c]\nsources = ["c/twice.c"]\n',
         "op_specs/design.yaml": DESIGN_SPECS.read_text(),
@@ -195,10 +247,16 @@ def test_the_whole_way(author, opgen_wheel, tmp_path):
     write(project, files)
     source = unpacked(author.build("sdist", project), tmp_path / "source")
     shutil.rmtree(project)
-    call(author.python, "-m", "pip", "wheel", *OFFLINE, "-w", tmp_path, ".", cwd=source)
+    local = "--no-index", "--find-links", index, "--no-build-isolation", "--no-cache-dir"
+    call(author.python, "-m", "pip", "wheel", *local, *documented("pip wheel").split(), cwd=source)
+    folder = (source / "dist").rename(tmp_path / "dist")
     shutil.rmtree(source)
+    origin.unlink()
+    return folder
 
-    (wheel,) = tmp_path.glob("my_ops_v2-0.1.0-*.whl")
+
+def test_a_projects_wheel(dist, opgen_wheel, tmp_path):
+    (wheel,) = dist.glob("my_ops_v2-0.1.0-*.whl")
     assert wheel.name.split("-")[2:4] == opgen_wheel.name.split("-")[2:4]
     assert wheel.name.split("-")[4] <= opgen_wheel.name.split("-")[4]  # only the engine has threads
     assert packages(wheel) == {"my_ops_v2"}
@@ -208,7 +266,29 @@ def test_the_whole_way(author, opgen_wheel, tmp_path):
         assert not [name for name, data in shipped.items() if bytes(place) in data]
 
     user = Environment(tmp_path / "user", opgen_wheel, wheel)
-    printed = call(user.python, "-W", "error", "-c", USE, cwd=tmp_path, PATH=str(user.bin))
+    call(user.python, "-W", "error", "-c", USE_SCIPY, cwd=tmp_path, PATH=str(user.bin))
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv pip"])
+def test_sharing_a_wheel(installer, dist, index, tmp_path):
+    """In an empty environment, with no compiler on the path."""
+    venv.create(tmp_path)
+    python = tmp_path / "bin/python"
+    start = {"pip": [sys.executable, "-m", "pip"], "uv pip": [find_uv_bin(), "pip"]}[installer]
+    there = {"PIP_PYTHON": str(python), "UV_PYTHON": str(python), "UV_OFFLINE": "1"}
+    there |= {"PIP_COMPILE": "0", "PATH": str(python.parent), "cwd": dist.parent}
+
+    by_name = attempt(
+        *start, "install", "--no-index", "-f", dist, "-f", index, "my-ops.v2", **there
+    )
+    # It goes to the URL, and never takes the other project for opgen.
+    assert by_name.returncode and f"{dist.parent}/opgen-" in by_name.stderr
+    assert not [*tmp_path.glob("lib/*/site-packages/opgen*")]
+
+    command = f"{shlex.join(start)} install {documented(f'{installer} install')}"
+    call("/bin/sh", "-c", command, **there)
+    call(*start, "check", **there)
+    printed = call(python, "-W", "error", "-c", USE, **there)
     assert printed == "my_ops_v2._native opgen_ops._native\n"
 
 

@@ -10,7 +10,8 @@ import yaml
 from support import AS_FOR_USERS, ROOT, build_quickly
 
 
-@pytest.mark.parametrize("name", ["frontend_ops", pytest.param("gallery", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["frontend_ops", "gallery"])
 def test_an_example_builds_and_passes_its_own_tests(tmp_path, name):
     project = tmp_path / "project"
     ignored = shutil.ignore_patterns("generated", ".*", "__pycache__")

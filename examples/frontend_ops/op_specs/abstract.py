@@ -52,6 +52,16 @@ def is_known(size: Any) -> bool:
     return isinstance(size, numbers.Integral) and int(size) >= 0
 
 
+def check_items(tensor: Any, wanted: tuple[Any, ...] | None) -> None:
+    """Raises if the slices along the first axis cannot have that shape, where -1 is any size."""
+    if wanted is None or (shape := sizes(tensor)) is None:
+        return
+    pairs = zip(shape[1:], wanted, strict=False)
+    gaps = [own - size for own, size in pairs if size != -1]
+    if len(shape) != len(wanted) + 1 or any(isinstance(gap, int) and gap for gap in gaps):
+        raise ValueError(f"the items have the shape {shape[1:]}, not {wanted}")
+
+
 def exact_quotient(a: Any, b: Any) -> Any:
     """An unknown size passes, since it may divide."""
     if b == 0 or (isinstance(a, int) and isinstance(b, int) and a % b):

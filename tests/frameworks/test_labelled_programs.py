@@ -64,10 +64,10 @@ def test_an_op_of_a_function():
         return np.cumsum(x)
 
     frame = FRAME.fillna(0)
+    dataset = frame.to_xarray().assign(crs=7)  # first, so that it starts a build
+    expected = frame.cumsum().to_xarray().assign(crs=7)
+    xr.testing.assert_allclose(running(dataset.chunk()).compute(), expected)
     assert_frame_equal(frame.groupby(KEYS).transform(running), frame.groupby(KEYS).cumsum())
     gaps = pd.Series([1, 2, None], list("xyz"), "Int64", "gaps")
     assert_series_equal(running(gaps), gaps.cumsum().astype("Float64"))
     assert_series_equal(running(gaps[:2]), gaps[:2].cumsum())
-    dataset = frame.to_xarray().assign(crs=7)
-    expected = frame.cumsum().to_xarray().assign(crs=7)
-    xr.testing.assert_allclose(running(dataset.chunk()).compute(), expected)

@@ -156,7 +156,7 @@ class FunctionOp:
         tensors = (
             v
             for v, k in zip(values, self._kinds(values).values(), strict=True)
-            if isinstance(k, Tensor)
+            if isinstance(k, Tensor) and not is_dataset(v)
         )
         shapes = [[*map(str, np.shape(tensor))] for tensor in tensors]
         sizes = [size for shape in shapes for size in shape]

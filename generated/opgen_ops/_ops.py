@@ -3001,6 +3001,15 @@ softmax_tangent: rt.Op = rt.Op(
     "grad_softmax_tangent",
 )
 
+# array/indexing.yaml
+sparse_gather_v2: rt.Op = rt.Op(
+    op_info.sparse_gather_v2,
+    infer.infer_sparse_gather_v2,
+    kernels.kernel_sparse_gather_v2,
+    vmap_rules.vmap_sparse_gather_v2,
+    "grad_sparse_gather_v2",
+)
+
 # array/joining.yaml
 split: rt.Op = rt.Op(
     op_info.split,

@@ -4428,6 +4428,40 @@ def softmax(
     return _ops.softmax(input, axis, out)
 
 
+# array/indexing.yaml
+@rt.function_of(lambda: _ops.sparse_gather_v2)
+def sparse_gather_v2(
+    input_params: rt.ArrayLike,
+    input_indices: rt.ArrayLike,
+    axis: int | rt.Array,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
+    """Picks slices along an axis as `gather` does, with a sparse gradient for axis 0.
+
+    That gradient is an `opgen.RowTensor` of the rows that were picked, and finding it neither
+    copies nor reads the rest of the table.
+
+    >>> import opgen
+    >>> table = np.arange(8.0).reshape(4, 2)
+    >>> sparse_gather_v2(table, np.array([3, 1]), 0)
+    array([[6., 7.],
+           [2., 3.]])
+    >>> found = opgen.grad(lambda t: (SparseGatherV2()(t, [3, 1], 0) ** 2).sum())(table)
+    >>> found.indices.tolist(), found.values.tolist(), found.dense_shape
+    ([3, 1], [[12.0, 14.0], [4.0, 6.0]], (4, 2))
+
+    Args:
+        input_params: tensor
+        input_indices: tensor
+        axis: int
+
+    Returns:
+        output: tensor
+    """
+    return _ops.sparse_gather_v2(input_params, input_indices, axis, out)
+
+
 # array/joining.yaml
 @rt.function_of(lambda: _ops.split)
 def split(input_x: rt.ArrayLike, axis: int = 0, output_num: int = 1) -> tuple[rt.Array, ...]:

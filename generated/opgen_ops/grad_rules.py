@@ -1891,6 +1891,18 @@ def pullback_insert_gradient_of(_wanted, f, x, output, output_grad):
 grad_insert_gradient_of = rt.WrittenGrad(pullback_insert_gradient_of)
 
 
+# array/indexing.yaml
+@rt.no_type_check
+def pullback_sparse_gather_v2(_wanted, input_params, input_indices, axis, output, output_grad):
+    from ._helpers import sparse_rows
+
+    input_params_grad = sparse_rows.gradient(output_grad, input_indices, input_params.shape, axis)
+    return {"input_params": input_params_grad}
+
+
+grad_sparse_gather_v2 = rt.WrittenGrad(pullback_sparse_gather_v2)
+
+
 # array/segments.yaml
 @rt.no_type_check
 def pullback_unsorted_segment_max(_wanted, input_x, segment_ids, num_segments, y, y_grad):

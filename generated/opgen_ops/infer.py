@@ -2610,6 +2610,20 @@ def infer_softmax_tangent(input, axis, input_tangent, n):
     return rt.Inferred(rt.Result(core=lambda: (n,)))
 
 
+# array/indexing.yaml
+@rt.no_type_check
+def infer_sparse_gather_v2(input_params, input_indices, axis):
+    return rt.Inferred(
+        rt.Result(shape=lambda: input_params.shape[:axis] + input_indices.shape + input_params.shape[axis:][1:]),
+        requires=(
+            (
+                lambda: -input_params.ndim <= axis < input_params.ndim,
+                "-input_params.ndim <= axis < input_params.ndim",
+            ),
+        ),
+    )
+
+
 # array/joining.yaml
 @rt.no_type_check
 def infer_split(input_x, axis, output_num):

@@ -8198,6 +8198,16 @@ kernel_softmax_tangent = rt.Formula(
 )
 
 
+# array/indexing.yaml
+@rt.no_type_check
+def numpy_sparse_gather_v2(input_params, input_indices, axis):
+    output = input_params[(*[slice(None)] * (axis % input_params.ndim), input_indices)]
+    return (output,)
+
+
+kernel_sparse_gather_v2 = rt.NumpyBody(numpy_sparse_gather_v2)
+
+
 # array/joining.yaml
 @rt.no_type_check
 def numpy_split(input_x, axis, output_num):

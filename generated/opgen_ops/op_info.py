@@ -6495,6 +6495,53 @@ softmax_tangent = rt.OpInfo(
     ],
 )
 
+# array/indexing.yaml
+sparse_gather_v2 = rt.OpInfo(
+    "sparse_gather_v2",
+    args=(
+        rt.Arg("input_params", "tensor"),
+        rt.Arg("input_indices", "tensor"),
+        rt.Arg("axis", "int", type_cast=("tensor",)),
+    ),
+    returns=(
+        rt.Return("output", "tensor"),
+    ),
+    dtype_formats=[
+        ("bool", "int32", "int64", "bool"),
+        ("bool", "int64", "int64", "bool"),
+        ("int8", "int32", "int64", "int8"),
+        ("int8", "int64", "int64", "int8"),
+        ("int16", "int32", "int64", "int16"),
+        ("int16", "int64", "int64", "int16"),
+        ("int32", "int32", "int64", "int32"),
+        ("int32", "int64", "int64", "int32"),
+        ("int64", "int32", "int64", "int64"),
+        ("int64", "int64", "int64", "int64"),
+        ("uint8", "int32", "int64", "uint8"),
+        ("uint8", "int64", "int64", "uint8"),
+        ("uint16", "int32", "int64", "uint16"),
+        ("uint16", "int64", "int64", "uint16"),
+        ("uint32", "int32", "int64", "uint32"),
+        ("uint32", "int64", "int64", "uint32"),
+        ("uint64", "int32", "int64", "uint64"),
+        ("uint64", "int64", "int64", "uint64"),
+        ("float16", "int32", "int64", "float16"),
+        ("float16", "int64", "int64", "float16"),
+        ("bfloat16", "int32", "int64", "bfloat16"),
+        ("bfloat16", "int64", "int64", "bfloat16"),
+        ("float32", "int32", "int64", "float32"),
+        ("float32", "int64", "int64", "float32"),
+        ("float64", "int32", "int64", "float64"),
+        ("float64", "int64", "int64", "float64"),
+        ("complex64", "int32", "int64", "complex64"),
+        ("complex64", "int64", "int64", "complex64"),
+        ("complex128", "int32", "int64", "complex128"),
+        ("complex128", "int64", "int64", "complex128"),
+    ],
+    labels={"sparse_grad": "input_params"},
+    examples=("input_params=tensor[4, 3], input_indices=[2, 0, -2], axis=0", "input_params=tensor[4, 2], input_indices=[[3, 0], [1, 1]], axis=-2", "input_params=tensor[2, 3, 2], input_indices=[[2], [0]], axis=1"),
+)
+
 # array/joining.yaml
 split = rt.OpInfo(
     "split",

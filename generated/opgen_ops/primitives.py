@@ -2397,6 +2397,42 @@ class Softmax(rt.Primitive, op=_ops.softmax):
         return _ops.softmax(input, self.axis, out)
 
 
+# array/indexing.yaml
+class SparseGatherV2(rt.Primitive, op=_ops.sparse_gather_v2):
+    """Picks slices along an axis as `gather` does, with a sparse gradient for axis 0.
+
+    That gradient is an `opgen.RowTensor` of the rows that were picked, and finding it neither
+    copies nor reads the rest of the table.
+
+    >>> import opgen
+    >>> table = np.arange(8.0).reshape(4, 2)
+    >>> sparse_gather_v2(table, np.array([3, 1]), 0)
+    array([[6., 7.],
+           [2., 3.]])
+    >>> found = opgen.grad(lambda t: (SparseGatherV2()(t, [3, 1], 0) ** 2).sum())(table)
+    >>> found.indices.tolist(), found.values.tolist(), found.dense_shape
+    ([3, 1], [[12.0, 14.0], [4.0, 6.0]], (4, 2))
+
+    Args:
+        input_params: tensor
+        input_indices: tensor
+        axis: int
+
+    Returns:
+        output: tensor
+    """
+
+    def __call__(
+        self,
+        input_params: rt.ArrayLike,
+        input_indices: rt.ArrayLike,
+        axis: int | rt.Array,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
+        return _ops.sparse_gather_v2(input_params, input_indices, axis, out)
+
+
 # array/joining.yaml
 class Split(rt.Primitive, op=_ops.split):
     """Cuts a tensor into `output_num` equal parts along an axis. The parts are views.

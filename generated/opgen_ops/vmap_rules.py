@@ -1172,6 +1172,14 @@ def vmap_random_poisson() -> Any:
     return draws.random_poisson
 
 
+# array/indexing.yaml
+@rt.WrittenVmap
+def vmap_sparse_gather_v2() -> Any:
+    from ._helpers import sparse_rows
+
+    return sparse_rows.batched
+
+
 # debug/inspection.yaml
 @rt.WrittenVmap
 def vmap_tensor_dump() -> Any:

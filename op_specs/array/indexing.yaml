@@ -35,6 +35,44 @@ gather:
     - input_params=tensor[2, 3, 2], input_indices=[[2], [0]], axis=-2
     - input_params=tensor[2, 3, 4], input_indices=[[3, 0], [1, 1]], axis=2, batch_dims=1
 
+sparse_gather_v2:
+  doc: |
+    Picks slices along an axis as `gather` does, with a sparse gradient for axis 0.
+
+    That gradient is an `opgen.RowTensor` of the rows that were picked, and finding it neither
+    copies nor reads the rest of the table.
+
+    >>> import opgen
+    >>> table = np.arange(8.0).reshape(4, 2)
+    >>> sparse_gather_v2(table, np.array([3, 1]), 0)
+    array([[6., 7.],
+           [2., 3.]])
+    >>> found = opgen.grad(lambda t: (SparseGatherV2()(t, [3, 1], 0) ** 2).sum())(table)
+    >>> found.indices.tolist(), found.values.tolist(), found.dense_shape
+    ([3, 1], [[12.0, 14.0], [4.0, 6.0]], (4, 2))
+  args:
+    input_params: tensor
+    input_indices: tensor
+    axis: {dtype: int, type_cast: tensor}
+  returns:
+    output:
+      dtype: tensor
+      shape: >-
+        input_params.shape[:axis] + input_indices.shape + input_params.shape[axis:][1:]
+  requires: -input_params.ndim <= axis < input_params.ndim
+  dtype_formats: any, index -> any
+  labels:
+    sparse_grad: input_params
+  imports: [sparse_rows]
+  numpy: output = input_params[(*[slice(None)] * (axis % input_params.ndim), input_indices)]
+  vmap: sparse_rows.batched
+  grad: |
+    input_params.grad = sparse_rows.gradient(output.grad, input_indices, input_params.shape, axis)
+  examples:
+    - input_params=tensor[4, 3], input_indices=[2, 0, -2], axis=0
+    - input_params=tensor[4, 2], input_indices=[[3, 0], [1, 1]], axis=-2
+    - input_params=tensor[2, 3, 2], input_indices=[[2], [0]], axis=1
+
 gather_d:
   doc: |
     Picks an element for each index, whose own position gives the coordinates other than `dim`.

@@ -27,6 +27,10 @@ cdef class Pieces:
         return self.place(tuple(self.parts), tuple(self.keys), self.shape)
 
 
+cdef class RowsBase:
+    """Marks `RowTensor`, the cotangent that is zero outside some rows, which loads on first use."""
+
+
 cdef class Total:
     """The sum of the cotangents of a value that is used more than once.
 
@@ -36,11 +40,17 @@ cdef class Total:
     cdef list sums  # partial sums: one for each set bit of `count`, of that many parts
     cdef size_t count
     cdef Pieces pieces
+    cdef list rows  # the parts that are RowTensors, which are joined once, at the end
 
     def __cinit__(self):
         self.sums = []
 
     cdef int add(self, object part) except -1:
+        if isinstance(part, RowsBase):
+            if self.rows is None:
+                self.rows = []
+            self.rows.append(part)
+            return 0
         if type(part) is Pieces:
             if self.pieces is None:
                 self.pieces = part
@@ -56,6 +66,12 @@ cdef class Total:
         self.count += 1
 
     cdef object whole(self):
+        """A RowTensor if all the parts are, and else an array."""
+        if self.rows is not None:
+            rows = self.rows[0]._joined(self.rows)
+            if not self.sums and self.pieces is None:
+                return rows
+            self.sums.append(np.asarray(rows))
         total = self.sums.pop() if self.pieces is None else self.pieces.placed()
         while self.sums:
             total = self.sums.pop() + total
@@ -107,19 +123,20 @@ cdef class KernelStep:
         return gradients if fits else self.fit(call, values, gradients, wanted)
 
 
-def play_backward(list tape, inputs, outputs, seeds):
+def play_backward(list tape, inputs, outputs, seeds, bint keeps_rows=False):
     """The cotangent for each link among `inputs`, or None where it is zero.
 
     A link names a tracked value, and is None for a constant. A sequence of tensors has a tuple of
-    them. The steps of the tape are described in `reverse.py`.
+    them. The steps of the tape are described in `reverse.py`. A step gets only arrays, and so does
+    the caller, unless it `keeps_rows`.
     """
     cdef dict totals = {}
     accumulate(totals, outputs, seeds)
     for gradients, call, values, results, wanted, sources, links in reversed(tape):
         if any_total(totals, links):
-            found = gradients(call, values, results, take(totals, links), wanted)
+            found = gradients(call, values, results, take(totals, links, False), wanted)
             accumulate(totals, sources, found.values())
-    return take(totals, inputs)
+    return take(totals, inputs, keeps_rows)
 
 
 cdef int accumulate(dict totals, links, parts) except -1:
@@ -142,12 +159,14 @@ cdef bint any_total(dict totals, links) except -1:
     return False
 
 
-cdef list take(dict totals, links):
+cdef list take(dict totals, links, bint keeps_rows):
     cdef list found = []
     for link in links:
-        total = tuple(take(totals, link)) if type(link) is tuple else totals.pop(link, None)
+        total = tuple(take(totals, link, False)) if type(link) is tuple else totals.pop(link, None)
         if type(total) is Total:
             total = (<Total>total).whole()
+        if not keeps_rows and isinstance(total, RowsBase):
+            total = np.asarray(total)
         found.append((<Pieces>total).placed() if type(total) is Pieces else total)
     return found
 
@@ -195,6 +214,8 @@ def unshared(values, in_use, copy_traced):
             value = value[()] if cnp.PyArray_NDIM(value) == 0 else value
         elif isinstance(value, TracedBase):
             value = copy_traced(value)
+        elif isinstance(value, RowsBase):
+            value = value._joined([value])  # in new arrays
         fresh.append(value)
     return fresh
 

@@ -40,10 +40,13 @@ cdef class Recorder:
     cdef list run(self, trace, list args):
         """The traced results. None, with nothing done, if an argument needs the general way."""
         cdef list values = list(self.call.operands), links = []
+        deferred = trace.deferred
         for index in self.wanted:
             traced = args[index]
             if type(traced) is not self.traced_type or traced.owner is not trace:
                 return None
+            if deferred and id(traced.value) in deferred:
+                trace.settle(traced)
             values[index] = value = traced.value
             links.append(link := traced.link)
             if link is None or isinstance(value, TracedBase):

@@ -71,6 +71,30 @@ def test_a_write_by_the_function_changes_nothing(monkeypatch, way):
     assert not x.any()
 
 
+@pytest.mark.parametrize("size", [2**12, SIZE])
+@pytest.mark.parametrize("first", [np.square, np.flip, opgen_ops.Softmax(), lambda x: x > 0])
+def test_a_primal_within_reach_is_copied_for_its_first_op(size, first):
+    for _ in range(2):  # the second call has a plan
+        x = START[:size].copy()
+
+        def f(traced, x=x):
+            first(traced)
+            x[:] = 0
+            return (traced * traced).sum(), traced
+
+        (_, aux), found = value_and_grad(f, has_aux=True)(x)
+        np.testing.assert_array_equal(found, 2 * START[:size])
+        np.testing.assert_array_equal(aux, START[:size])
+
+
+def test_a_primal_that_no_op_takes_is_copied_if_it_is_returned():
+    x = START[: 2**12].copy()
+    (y, unused), pullback = vjp(lambda x, z: (x, 0.0), x, x)
+    found = pullback((y, unused))
+    assert not any(np.shares_memory(each, x) for each in (y, *found))
+    np.testing.assert_array_equal(found, [x, 0 * x])
+
+
 def test_a_write_through_another_argument_changes_nothing():
     def f(x, alias):
         square = x * x

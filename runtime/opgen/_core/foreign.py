@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engine import RowsBase
 from .dims import UnknownNumber
 from .tensor_spec import Shaped
 
@@ -38,7 +39,7 @@ def library_of(value: object) -> str:
     It is "other" for a wrapper of an unknown library, and "" if the value is not foreign.
     """
     kind = type(value)
-    if kind in _plain_types or isinstance(value, Shaped | UnknownNumber):
+    if kind in _plain_types or isinstance(value, Shaped | UnknownNumber | RowsBase):
         return ""
     homes = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
     if hasattr(kind, "__array__") and homes & {"torch", "jax", "jaxlib"}:

@@ -19,6 +19,12 @@ def watches_cotangents(info: OpInfo) -> bool:
     return bool(info.labels.get("side_effect_backprop_mem"))
 
 
+def sparse_argument(info: OpInfo) -> int | None:
+    """The position of the table, if the op's `grad` makes a RowTensor from that one's shape."""
+    name = info.labels.get("sparse_grad")
+    return info._positions.get(name) if isinstance(name, str) else None
+
+
 def only_picks(info: OpInfo) -> bool:
     """Whether the op only selects elements of its first argument, with no arithmetic."""
     return bool(info.labels.get("_only_picks"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from .._calls.call import Call
 from .._calls.op import Op
 from .._core.dims import TraceError
 from .._core.info import Arg, OpInfo, Return, is_tensor
-from .._core.labels import has_effects, has_no_gradient
+from .._core.labels import has_effects, has_no_gradient, sparse_argument
 from .._core.op_parts import Inferred, Result
-from .._core.trace import each_tensor, innermost, is_mapped, tensors_in
-from .._engine import are_alike
+from .._core.tensor_spec import Shaped, sizes_of
+from .._core.trace import Traced, ambient, each_tensor, innermost, is_mapped, tensors_in
+from .._engine import RowsBase, are_alike
 from .._kernels.python import NumpyBody
 from .bodies import cannot, is_untraceable, traced_results, tracing_body
 from .differentiation import fitted, has_derivative, zeros_like
@@ -96,10 +97,23 @@ def _fit(call: Call, index: int, gradient: Any, arg: Any) -> Any:
     if gradient is None:
         raise _no_rule(call, index)
     try:
-        return each_tensor(fitted, arg, gradient)
+        return each_tensor(_fitted, arg, gradient)
     except ValueError as error:
         message = f"'{name}.grad' does not fit '{name}', {call.operands[index]}: {error}"
         raise call.error(message) from None
+
+
+def _fitted(arg: Any, gradient: Any) -> Any:
+    """A RowTensor stays one, unless an outer transform traces its argument."""
+    if not isinstance(gradient, RowsBase) or isinstance(arg, Traced) or ambient.get():
+        return fitted(arg, gradient)
+    rows: Any = gradient
+    if rows.shape != arg.shape:  # the argument may have been broadcast
+        return fitted(arg, rows)
+    if rows.dtype == arg.dtype:
+        return rows
+    is_real = rows.dtype.kind == "c" != arg.dtype.kind
+    return (rows._with(rows.values.real) if is_real else rows).astype(arg.dtype)
 
 
 def _any_seed(result: Any) -> Any:
@@ -270,9 +284,25 @@ def _seed(result: Any, cotangent: Any) -> Any:
     return zeros_like(result) if cotangent is None else cotangent
 
 
+class _Table(Shaped):
+    """What a `grad` sees of the argument that `sparse_grad` names. No copy of it was kept."""
+
+    def _no_data(self, *_: object, **__: object) -> NoReturn:
+        raise ValueError(
+            "its `grad` may read only the shape and dtype of the argument that the label "
+            "sparse_grad names; remove the label, and that argument is copied for it"
+        )
+
+    __array__ = __getitem__ = __index__ = __bool__ = _no_data
+
+
 class WrittenGrad(GradRule):
     def __init__(self, function: Callable[..., Mapping[str, Any]]) -> None:
         self.function = function
+
+    def arguments_unread(self, info: OpInfo, wanted: Iterable[int]) -> Collection[int]:
+        place = sparse_argument(info)
+        return [place] if place is not None and [*wanted] == [place] else ()
 
     def pull_back(
         self,
@@ -296,6 +326,9 @@ class WrittenGrad(GradRule):
 
     def evaluate(self, call: Call, values: Sequence[Any], wanted: Sequence[int]) -> dict[int, Any]:
         names = {call.info.args[index].name: index for index in wanted}
+        for place in self.arguments_unread(call.info, wanted):
+            table = each_tensor(lambda each: _Table(sizes_of(each), each.dtype), values[place])
+            values = [*values[:place], table, *values[place + 1 :]]
         try:
             found = self.function(names, *values)
         except Exception as error:

@@ -12,9 +12,10 @@ import numpy as np
 from .._calls.call import Call
 from .._core.dtypes import is_inexact
 from .._core.foreign import refuse_gradients
+from .._core.labels import sparse_argument
 from .._core.numpy_ops import ops
 from .._core.tensor_spec import shaped, sizes_of
-from .._core.trace import Traced, ambient, each_tensor, innermost, with_tensors
+from .._core.trace import Traced, ambient, each_tensor, innermost, tensors_in, with_tensors
 from .._core.trees import filled, leaves, matched, tree_map
 from .._engine import play_backward
 from .._numpy.tracer import as_argument, as_python_would
@@ -46,10 +47,11 @@ class ReverseTrace(DifferentiatingTrace):
     name, records = "grad", True
     recorder = staticmethod(recorder_for)
 
-    def __init__(self, lasting: Loans | None = None) -> None:
-        """`lasting` has the borrowed primals, if the tape is played after the caller has run."""
+    def __init__(self, loans: Loans | None = None, lasts: bool = False) -> None:
+        """The tape `lasts` if it is played after the caller has run."""
         super().__init__()
-        self.lasting = lasting if lasting and lasting.arrays else None
+        self.loans, self.deferred = loans, loans.deferred if loans else None
+        self.lasting = loans if lasts and loans and loans.arrays else None
         self.tape: list[_Step] = []
         self.constants = Snapshots()
         self.links = itertools.count()
@@ -62,6 +64,30 @@ class ReverseTrace(DifferentiatingTrace):
         if link is None:
             return snapshot(value)
         return self.lasting.returned(value) if self.lasting else value
+
+    def settle(self, tensor: Any) -> None:
+        """Moves a deferred primal to its copy, since an op is about to take it."""
+        if self.loans and self.owns(tensor):
+            tensor.value = self.loans.settled(tensor.value)
+
+    def table_of(self, call: Call, args: Sequence[Any]) -> Any:
+        """The argument whose rows the call gathers, if the tape needs none of its values."""
+        if (place := sparse_argument(call.info)) is None or self.link(args[place]) is None:
+            return None
+        wanted = (at for at in call.info._tensors if leaves(each_tensor(self.link, args[at])))
+        return args[place] if place in call.op.grad.arguments_unread(call.info, wanted) else None
+
+    def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
+        if not self.loans or call.op.grad.traces_body:  # the ops of a body come here themselves
+            return super().process(call, args)
+        table = self.table_of(call, args)
+        for tensor in tensors_in(args) if self.deferred else ():
+            if tensor is not table:
+                self.settle(tensor)
+        if table is not None:
+            table.value = self.loans.current(table.value)
+            self.loans.tables.add(id(table.value))
+        return super().process(call, args)
 
     def differentiated(
         self, call: Call, values: Sequence[Any], links: Mapping[int, Any]
@@ -78,6 +104,8 @@ class ReverseTrace(DifferentiatingTrace):
     def track(
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:
+        if self.loans and (place := sparse_argument(call.info)) is not None:
+            results = tree_map(functools.partial(_apart, values[place]), results)
         kept, kept_results = list(values), list(results)
         wrapped, result_links = list(results), [None] * len(results)
         unread = call.op.grad.arguments_unread(call.info, links)
@@ -103,6 +131,12 @@ class ReverseTrace(DifferentiatingTrace):
         self.tape.append((step, call, values, results, wanted, links.values(), result_links))
 
 
+def _apart(table: Any, result: Any) -> Any:
+    """A copy of the result, if it is a view of a table that the caller may write to."""
+    are_arrays = isinstance(table, np.ndarray) and isinstance(result, np.ndarray)
+    return snapshot(result) if are_arrays and np.may_share_memory(table, result) else result
+
+
 _backward = np.errstate(all="ignore")(play_backward)
 
 
@@ -110,13 +144,14 @@ def linearized(
     f: Callable[..., Sequence[Any]],
     primals: Sequence[Any],
     given: Sequence[Any] = (),
-    lasting: Loans | None = None,
-) -> tuple[list[Any], Callable[[Sequence[Any]], list[Any]]]:
+    loans: Loans | None = None,
+    lasts: bool = False,
+) -> tuple[list[Any], Callable[..., list[Any]]]:
     """vjp on flat lists. None stands for zero, and so do seeds left off the end.
 
     `given` has the caller's arrays, which `primals` stand for, and then any others.
     """
-    with ReverseTrace(lasting) as trace:
+    with ReverseTrace(loans, lasts) as trace:
         inputs = [*map(trace.tracked, primals)]
         trace.arguments = inputs, given
         outputs = f(*inputs)
@@ -148,6 +183,17 @@ def split_aux(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
     return result[0], result[1]
 
 
+def _no_gradient(primal: Any, is_table: bool) -> Any:
+    """The gradient in a primal that no cotangent has reached."""
+    if type(primal) is not np.ndarray or ambient.get():
+        return zeros_like(primal)
+    if not is_table or not primal.ndim:
+        return np.zeros(primal.shape, primal.dtype)
+    from .._core.row_tensor import RowTensor  # here, since few programs need it
+
+    return RowTensor((), primal[:0], primal.shape)
+
+
 def _vjp(
     f: Callable[..., Any], primals: Any, has_aux: bool, caller: Sequence[Any] | None = None
 ) -> tuple[Any, Callable[[Any], Any], Any]:
@@ -168,9 +214,10 @@ def _vjp(
         return leaves(returned)
 
     if caller:
-        outputs, backward = linearized(flat, values, [*given, *caller[1:]])
+        outputs, backward = linearized(flat, values, [*given, *caller[1:]], loans)
     else:
-        outputs, backward = linearized(flat, values, given, loans)
+        outputs, backward = linearized(flat, values, given, loans, lasts=True)
+    outputs = [*map(loans.settled, outputs)] if loans.deferred else outputs
     outputs = [*map(loans.returned, outputs)] if loans.arrays else outputs
     result, aux = filled(returned, outputs if caller else _out_of_reach(backward, outputs))
     # Copy the nesting too, since the caller may change the lists and dicts that hold the arrays.
@@ -181,16 +228,16 @@ def _vjp(
         model = as_tensor(output, f"{name}: the function's result")
         models[index] = model.view() if type(model) is np.ndarray else model
         floats += [index] * is_inexact(model.dtype)
-    what, in_use = f"{name}: the cotangent", [*values, *outputs]
+    what, in_use = f"{name}: the cotangent", [*values, *loans.deferred.values(), *outputs]
 
     def pullback(cotangent: Any) -> Any:
         parts, seeds = matched(result_form, cotangent, what), [None] * len(models)
         for index in floats:
             seeds[index] = like(parts[index], models[index], what)
-        gradients = backward(seeds)
+        gradients = backward(seeds, True)
         for index, gradient in enumerate(gradients):
             if gradient is None:
-                gradients[index] = zeros_like(values[index])
+                gradients[index] = _no_gradient(values[index], id(values[index]) in loans.tables)
         return filled(primals_form, handed_over(gradients, seeds + in_use))
 
     return result, pullback, aux

@@ -10,6 +10,7 @@ import numpy as np
 from ..._calls.call import Call
 from ..._core.dtypes import is_float
 from ..._core.info import is_several, is_tensor
+from ..._core.labels import sparse_argument
 from ..._core.numpy_ops import is_full_like
 from ..._core.trace import Traced, with_tensors
 from ..._engine import Recorder, broadcast_view
@@ -28,6 +29,8 @@ def _is_plain(call: Call) -> bool:
     """Whether the op makes new tensors from single ones, and has a rule for their gradients."""
     info, rule = call.info, call.op.grad
     if info._written or call.op.may_give_views or is_full_like(call):
+        return False
+    if sparse_argument(info) is not None:
         return False
     if rule.is_constant or rule.traces_body or not call.may_give_floats:
         return False

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..._calls.reach import may_reach
+from ..._core.dtypes import is_inexact
 from ..._core.trace import Traced
 from ..._engine import copied
 from ..batching import Batched
 
 _WORTH_SHARING = 4096  # bytes; a smaller array is copied each time
+_WORTH_DEFERRING = 2**15  # bytes; a smaller primal is copied before the function starts
 _WORTH_BORROWING = 2**21  # bytes; a smaller primal is copied sooner than a function is searched
 
 
@@ -52,9 +54,11 @@ class Snapshots:
 
 
 class Loans:
-    """The primals that a transform works on in place, since its function cannot write to them.
+    """The primals that a transform works on in place, for good or at first.
 
-    Each is copied only if something that outlasts the transform needs its values.
+    One that its function cannot write to is *borrowed*: it is copied only if something that
+    outlasts the transform needs its values. Any other is *deferred*: it is copied when an op first
+    takes it. A sparse gather does not count, so a table that has no other use is never copied.
     """
 
     def __init__(self, primals: Sequence[Any], function: Sequence[Any]) -> None:
@@ -69,10 +73,30 @@ class Loans:
         ]
         self.arrays = large if large and not may_reach(function, large) else []
         self.copies: dict[int, Any] = {}
+        # By the id of a deferred primal's view: the view, until its copy takes its place.
+        self.deferred: dict[int, Any] = {}
+        self.tables: set[int] = set()  # the ids of the arrays that a sparse gather has taken
 
     def taken(self, primal: Any) -> Any:
         """What the transform works on: a view, which the caller cannot reshape, or a copy."""
-        return primal.view() if id(primal) in map(id, self.arrays) else snapshot(primal)
+        if type(primal) is not np.ndarray or primal.nbytes < _WORTH_DEFERRING:
+            return snapshot(primal)
+        if not is_inexact(primal.dtype):  # it goes to the function as it is, to write to
+            return snapshot(primal)
+        view = primal.view()
+        if id(primal) not in map(id, self.arrays):
+            self.deferred[id(view)] = view
+        return view
+
+    def current(self, value: Any) -> Any:
+        """The copy of a deferred primal, if it has one yet. Else the value."""
+        return self.deferred.get(id(value), value)
+
+    def settled(self, value: Any) -> Any:
+        """The copy of a deferred primal, which is made only once. Else the value."""
+        if self.deferred.get(id(value)) is value is not None:
+            self.deferred[id(value)] = snapshot(value)
+        return self.current(value)
 
     def returned(self, value: Any) -> Any:
         """The value, or the same part of a copy if it lies in a borrowed array."""

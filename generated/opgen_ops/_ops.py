@@ -2515,6 +2515,15 @@ histogram_fixed_width: rt.Op = rt.Op(
     "grad_histogram_fixed_width",
 )
 
+# debug/summaries.yaml
+histogram_summary: rt.Op = rt.Op(
+    op_info.histogram_summary,
+    infer.infer_histogram_summary,
+    kernels.kernel_histogram_summary,
+    vmap_rules.vmap_histogram_summary,
+    "grad_histogram_summary",
+)
+
 # array/windows.yaml
 im2col: rt.Op = rt.Op(
     op_info.im2col,
@@ -2522,6 +2531,15 @@ im2col: rt.Op = rt.Op(
     kernels.kernel_im2col,
     vmap_rules.vmap_im2col,
     "grad_im2col",
+)
+
+# debug/summaries.yaml
+image_summary: rt.Op = rt.Op(
+    op_info.image_summary,
+    infer.infer_image_summary,
+    kernels.kernel_image_summary,
+    vmap_rules.vmap_image_summary,
+    "grad_image_summary",
 )
 
 # debug/inspection.yaml
@@ -2911,6 +2929,15 @@ scalar_cast: rt.Op = rt.Op(
     "grad_scalar_cast",
 )
 
+# debug/summaries.yaml
+scalar_summary: rt.Op = rt.Op(
+    op_info.scalar_summary,
+    infer.infer_scalar_summary,
+    kernels.kernel_scalar_summary,
+    vmap_rules.vmap_scalar_summary,
+    "grad_scalar_summary",
+)
+
 # array/casting.yaml
 scalar_to_tensor: rt.Op = rt.Op(
     op_info.scalar_to_tensor,
@@ -3116,6 +3143,15 @@ tensor_shape: rt.Op = rt.Op(
     kernels.kernel_tensor_shape,
     vmap_rules.vmap_tensor_shape,
     "grad_tensor_shape",
+)
+
+# debug/summaries.yaml
+tensor_summary: rt.Op = rt.Op(
+    op_info.tensor_summary,
+    infer.infer_tensor_summary,
+    kernels.kernel_tensor_summary,
+    vmap_rules.vmap_tensor_summary,
+    "grad_tensor_summary",
 )
 
 # array/joining.yaml

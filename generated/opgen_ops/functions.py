@@ -3382,6 +3382,22 @@ def histogram_fixed_width(
     return _ops.histogram_fixed_width(x, range, nbins, dtype, out)
 
 
+# debug/summaries.yaml
+@rt.function_of(lambda: _ops.histogram_summary)
+def histogram_summary(name: str, value: rt.ArrayLike) -> None:
+    """Gives the open `opgen.SummaryRecord` a histogram of the finite elements of `value`.
+
+    With none open it does nothing. Under vmap there is one histogram of the whole batch.
+
+    >>> histogram_summary("weights", np.linspace(-1, 1, 100))
+
+    Args:
+        name: str
+        value: tensor
+    """
+    _ops.histogram_summary(name, value, None)
+
+
 # array/windows.yaml
 @rt.function_of(lambda: _ops.im2col)
 def im2col(
@@ -3414,6 +3430,24 @@ def im2col(
         y: tensor
     """
     return _ops.im2col(x, ksizes, strides, dilations, pads, out)
+
+
+# debug/summaries.yaml
+@rt.function_of(lambda: _ops.image_summary)
+def image_summary(name: str, value: rt.ArrayLike) -> None:
+    """Gives the open `opgen.SummaryRecord` some images, as one picture with eight to a row.
+
+    `value` has the axes (image, channel, height, width), and its channels are grey, RGB or RGBA.
+    Floats go from 0 to 1 and integers from 0 to 255, and both are clipped. With no record open it
+    does nothing. Under vmap the picture has the images of all items.
+
+    >>> image_summary("inputs", np.zeros((2, 3, 8, 8)))
+
+    Args:
+        name: str
+        value: tensor
+    """
+    _ops.image_summary(name, value, None)
 
 
 # debug/inspection.yaml
@@ -4310,6 +4344,22 @@ def scalar_cast(input_x: float | rt.Array, input_y: rt.DTypeLike) -> float:
     return _ops.scalar_cast(input_x, input_y, None)
 
 
+# debug/summaries.yaml
+@rt.function_of(lambda: _ops.scalar_summary)
+def scalar_summary(name: str, value: rt.ArrayLike) -> None:
+    """Gives one number to the open `opgen.SummaryRecord`, for a curve. With none open it does nothing.
+
+    Under vmap it gives the number of each item.
+
+    >>> scalar_summary("loss", 0.25)
+
+    Args:
+        name: str
+        value: tensor
+    """
+    _ops.scalar_summary(name, value, None)
+
+
 # array/casting.yaml
 @rt.function_of(lambda: _ops.scalar_to_tensor)
 def scalar_to_tensor(
@@ -4794,6 +4844,22 @@ def tensor_shape(input_x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Ar
         output: tensor
     """
     return _ops.tensor_shape(input_x, out)
+
+
+# debug/summaries.yaml
+@rt.function_of(lambda: _ops.tensor_summary)
+def tensor_summary(name: str, value: rt.ArrayLike) -> None:
+    """Gives the open `opgen.SummaryRecord` all of `value`. With none open it does nothing.
+
+    Under vmap it gives the whole batch, which comes first. bfloat16 is written as float32.
+
+    >>> tensor_summary("logits", np.eye(2))
+
+    Args:
+        name: str
+        value: tensor
+    """
+    _ops.tensor_summary(name, value, None)
 
 
 # array/joining.yaml

@@ -462,6 +462,12 @@ grad_group_norm = rt.TracedGrad()
 # math/histogram.yaml
 grad_histogram_fixed_width = rt.NoGrad()
 
+# debug/summaries.yaml
+grad_histogram_summary = rt.NoGrad()
+
+# debug/summaries.yaml
+grad_image_summary = rt.NoGrad()
+
 # nn/losses.yaml
 grad_kl_div_loss = rt.TracedGrad()
 
@@ -579,6 +585,9 @@ grad_rms_norm_tangent = rt.TracedGrad()
 # array/casting.yaml
 grad_scalar_cast = rt.TracedGrad()
 
+# debug/summaries.yaml
+grad_scalar_summary = rt.NoGrad()
+
 # array/casting.yaml
 grad_scalar_to_tensor = rt.TracedGrad()
 
@@ -638,6 +647,9 @@ grad_tensor_scatter_update = rt.TracedGrad()
 
 # array/shaping.yaml
 grad_tensor_shape = rt.NoGrad()
+
+# debug/summaries.yaml
+grad_tensor_summary = rt.NoGrad()
 
 # array/joining.yaml
 grad_tile = rt.TracedGrad()

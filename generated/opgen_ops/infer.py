@@ -2117,6 +2117,16 @@ def infer_histogram_fixed_width(x, range, nbins, dtype):
     )
 
 
+# debug/summaries.yaml
+@rt.no_type_check
+def infer_histogram_summary(name, value):
+    return rt.Inferred(
+        requires=(
+            (lambda: len(name) > 0, "len(name) > 0"),
+        ),
+    )
+
+
 # array/windows.yaml
 @rt.no_type_check
 def infer_im2col(x, ksizes, strides, dilations, pads):
@@ -2133,6 +2143,20 @@ def infer_im2col(x, ksizes, strides, dilations, pads):
                 "min(ksizes + strides + dilations) > 0",
             ),
             (lambda: min(pads) >= 0, "min(pads) >= 0"),
+        ),
+    )
+
+
+# debug/summaries.yaml
+@rt.no_type_check
+def infer_image_summary(name, value):
+    return rt.Inferred(
+        requires=(
+            (lambda: len(name) > 0, "len(name) > 0"),
+            (
+                lambda: value.ndim == 4 and value.shape[1] in (1, 3, 4),
+                "value.ndim == 4 and value.shape[1] in (1, 3, 4)",
+            ),
         ),
     )
 
@@ -2543,6 +2567,17 @@ def infer_scalar_cast(input_x, input_y):
     )
 
 
+# debug/summaries.yaml
+@rt.no_type_check
+def infer_scalar_summary(name, value):
+    return rt.Inferred(
+        requires=(
+            (lambda: len(name) > 0, "len(name) > 0"),
+            (lambda: value.size == 1, "value.size == 1"),
+        ),
+    )
+
+
 # array/casting.yaml
 @rt.no_type_check
 def infer_scalar_to_tensor(x, dtype):
@@ -2806,6 +2841,16 @@ def infer_tensor_scatter_update(input_x, indices, update):
 @rt.no_type_check
 def infer_tensor_shape(input_x):
     return rt.Inferred(rt.Result())
+
+
+# debug/summaries.yaml
+@rt.no_type_check
+def infer_tensor_summary(name, value):
+    return rt.Inferred(
+        requires=(
+            (lambda: len(name) > 0, "len(name) > 0"),
+        ),
+    )
 
 
 # array/joining.yaml

@@ -7285,6 +7285,18 @@ def numpy_histogram_fixed_width(x, range, nbins, dtype):
 kernel_histogram_fixed_width = rt.NumpyBody(numpy_histogram_fixed_width)
 
 
+# debug/summaries.yaml
+@rt.no_type_check
+def numpy_histogram_summary(name, value):
+    from ._helpers import summaries
+
+    summaries.send("histogram", name, value)
+    return ()
+
+
+kernel_histogram_summary = rt.NumpyBody(numpy_histogram_summary)
+
+
 # array/windows.yaml
 @rt.no_type_check
 def numpy_im2col(x, ksizes, strides, dilations, pads):
@@ -7300,6 +7312,18 @@ def numpy_im2col(x, ksizes, strides, dilations, pads):
 
 
 kernel_im2col = rt.NumpyBody(numpy_im2col)
+
+
+# debug/summaries.yaml
+@rt.no_type_check
+def numpy_image_summary(name, value):
+    from ._helpers import summaries
+
+    summaries.send("image", name, value)
+    return ()
+
+
+kernel_image_summary = rt.NumpyBody(numpy_image_summary)
 
 
 # debug/inspection.yaml
@@ -7991,6 +8015,18 @@ def numpy_scalar_cast(input_x, input_y):
 kernel_scalar_cast = rt.NumpyBody(numpy_scalar_cast)
 
 
+# debug/summaries.yaml
+@rt.no_type_check
+def numpy_scalar_summary(name, value):
+    from ._helpers import summaries
+
+    summaries.send("scalar", name, value)
+    return ()
+
+
+kernel_scalar_summary = rt.NumpyBody(numpy_scalar_summary)
+
+
 # array/casting.yaml
 @rt.no_type_check
 def numpy_scalar_to_tensor(x, dtype):
@@ -8375,6 +8411,18 @@ def numpy_tensor_shape(input_x):
 
 
 kernel_tensor_shape = rt.NumpyBody(numpy_tensor_shape)
+
+
+# debug/summaries.yaml
+@rt.no_type_check
+def numpy_tensor_summary(name, value):
+    from ._helpers import summaries
+
+    summaries.send("tensor", name, value)
+    return ()
+
+
+kernel_tensor_summary = rt.NumpyBody(numpy_tensor_summary)
 
 
 # array/joining.yaml

@@ -5119,6 +5119,34 @@ histogram_fixed_width = rt.OpInfo(
     examples=("x=tensor[3, 4], range=[0, 2], nbins=3",),
 )
 
+# debug/summaries.yaml
+histogram_summary = rt.OpInfo(
+    "histogram_summary",
+    args=(
+        rt.Arg("name", "str"),
+        rt.Arg("value", "tensor"),
+    ),
+    returns=(
+    ),
+    dtype_formats=[
+        ("str", "int8"),
+        ("str", "int16"),
+        ("str", "int32"),
+        ("str", "int64"),
+        ("str", "uint8"),
+        ("str", "uint16"),
+        ("str", "uint32"),
+        ("str", "uint64"),
+        ("str", "float16"),
+        ("str", "bfloat16"),
+        ("str", "float32"),
+        ("str", "float64"),
+        ("str", "bool"),
+    ],
+    labels={"side_effect_io": True},
+    examples=('name="weights", value=tensor[2, 3]',),
+)
+
 # array/windows.yaml
 im2col = rt.OpInfo(
     "im2col",
@@ -5150,6 +5178,34 @@ im2col = rt.OpInfo(
         ("complex128", "tuple[int]", "tuple[int]", "tuple[int]", "tuple[int]", "complex128"),
     ],
     examples=("x=tensor[2, 2, 3, 4], ksizes=2", "x=tensor[1, 2, 4, 3], ksizes=(2, 3), strides=(2, 1), dilations=(2, 1), pads=(1, 0)"),
+)
+
+# debug/summaries.yaml
+image_summary = rt.OpInfo(
+    "image_summary",
+    args=(
+        rt.Arg("name", "str"),
+        rt.Arg("value", "tensor"),
+    ),
+    returns=(
+    ),
+    dtype_formats=[
+        ("str", "int8"),
+        ("str", "int16"),
+        ("str", "int32"),
+        ("str", "int64"),
+        ("str", "uint8"),
+        ("str", "uint16"),
+        ("str", "uint32"),
+        ("str", "uint64"),
+        ("str", "float16"),
+        ("str", "bfloat16"),
+        ("str", "float32"),
+        ("str", "float64"),
+        ("str", "bool"),
+    ],
+    labels={"side_effect_io": True},
+    examples=('name="inputs", value=tensor[2, 3, 4, 5]',),
 )
 
 # debug/inspection.yaml
@@ -6298,6 +6354,34 @@ scalar_cast = rt.OpInfo(
     examples=('input_x=-2.7, input_y="int32"', 'input_x=3, input_y="float32"'),
 )
 
+# debug/summaries.yaml
+scalar_summary = rt.OpInfo(
+    "scalar_summary",
+    args=(
+        rt.Arg("name", "str"),
+        rt.Arg("value", "tensor"),
+    ),
+    returns=(
+    ),
+    dtype_formats=[
+        ("str", "int8"),
+        ("str", "int16"),
+        ("str", "int32"),
+        ("str", "int64"),
+        ("str", "uint8"),
+        ("str", "uint16"),
+        ("str", "uint32"),
+        ("str", "uint64"),
+        ("str", "float16"),
+        ("str", "bfloat16"),
+        ("str", "float32"),
+        ("str", "float64"),
+        ("str", "bool"),
+    ],
+    labels={"side_effect_io": True},
+    examples=('name="loss", value=tensor[1]',),
+)
+
 # array/casting.yaml
 scalar_to_tensor = rt.OpInfo(
     "scalar_to_tensor",
@@ -6899,6 +6983,36 @@ tensor_shape = rt.OpInfo(
         ("complex128", "int64"),
     ],
     examples=("input_x=tensor[2, 3]",),
+)
+
+# debug/summaries.yaml
+tensor_summary = rt.OpInfo(
+    "tensor_summary",
+    args=(
+        rt.Arg("name", "str"),
+        rt.Arg("value", "tensor"),
+    ),
+    returns=(
+    ),
+    dtype_formats=[
+        ("str", "bool"),
+        ("str", "int8"),
+        ("str", "int16"),
+        ("str", "int32"),
+        ("str", "int64"),
+        ("str", "uint8"),
+        ("str", "uint16"),
+        ("str", "uint32"),
+        ("str", "uint64"),
+        ("str", "float16"),
+        ("str", "bfloat16"),
+        ("str", "float32"),
+        ("str", "float64"),
+        ("str", "complex64"),
+        ("str", "complex128"),
+    ],
+    labels={"side_effect_io": True},
+    examples=('name="logits", value=tensor[2, 3]',),
 )
 
 # array/joining.yaml

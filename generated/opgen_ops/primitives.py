@@ -1134,6 +1134,23 @@ class HistogramFixedWidth(rt.Primitive, op=_ops.histogram_fixed_width):
         return _ops.histogram_fixed_width(x, range, self.nbins, self.dtype, out)
 
 
+# debug/summaries.yaml
+class HistogramSummary(rt.Primitive, op=_ops.histogram_summary):
+    """Gives the open `opgen.SummaryRecord` a histogram of the finite elements of `value`.
+
+    With none open it does nothing. Under vmap there is one histogram of the whole batch.
+
+    >>> histogram_summary("weights", np.linspace(-1, 1, 100))
+
+    Args:
+        name: str
+        value: tensor
+    """
+
+    def __call__(self, name: str, value: rt.ArrayLike) -> None:
+        _ops.histogram_summary(name, value, None)
+
+
 # array/windows.yaml
 class Im2Col(rt.Primitive, op=_ops.im2col):
     """The sliding windows of images (N, C, H, W), as (N, C, elements of a window, windows).
@@ -1173,6 +1190,25 @@ class Im2Col(rt.Primitive, op=_ops.im2col):
 
     def __call__(self, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         return _ops.im2col(x, self.ksizes, self.strides, self.dilations, self.pads, out)
+
+
+# debug/summaries.yaml
+class ImageSummary(rt.Primitive, op=_ops.image_summary):
+    """Gives the open `opgen.SummaryRecord` some images, as one picture with eight to a row.
+
+    `value` has the axes (image, channel, height, width), and its channels are grey, RGB or RGBA.
+    Floats go from 0 to 1 and integers from 0 to 255, and both are clipped. With no record open it
+    does nothing. Under vmap the picture has the images of all items.
+
+    >>> image_summary("inputs", np.zeros((2, 3, 8, 8)))
+
+    Args:
+        name: str
+        value: tensor
+    """
+
+    def __call__(self, name: str, value: rt.ArrayLike) -> None:
+        _ops.image_summary(name, value, None)
 
 
 # debug/inspection.yaml
@@ -2267,6 +2303,23 @@ class ScalarCast(rt.Primitive, op=_ops.scalar_cast):
         return _ops.scalar_cast(input_x, input_y, None)
 
 
+# debug/summaries.yaml
+class ScalarSummary(rt.Primitive, op=_ops.scalar_summary):
+    """Gives one number to the open `opgen.SummaryRecord`, for a curve. With none open it does nothing.
+
+    Under vmap it gives the number of each item.
+
+    >>> scalar_summary("loss", 0.25)
+
+    Args:
+        name: str
+        value: tensor
+    """
+
+    def __call__(self, name: str, value: rt.ArrayLike) -> None:
+        _ops.scalar_summary(name, value, None)
+
+
 # array/casting.yaml
 class ScalarToTensor(rt.Primitive, op=_ops.scalar_to_tensor):
     """A Python number as a tensor of rank 0.
@@ -2825,6 +2878,23 @@ class TensorShape(rt.Primitive, op=_ops.tensor_shape):
 
     def __call__(self, input_x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
         return _ops.tensor_shape(input_x, out)
+
+
+# debug/summaries.yaml
+class TensorSummary(rt.Primitive, op=_ops.tensor_summary):
+    """Gives the open `opgen.SummaryRecord` all of `value`. With none open it does nothing.
+
+    Under vmap it gives the whole batch, which comes first. bfloat16 is written as float32.
+
+    >>> tensor_summary("logits", np.eye(2))
+
+    Args:
+        name: str
+        value: tensor
+    """
+
+    def __call__(self, name: str, value: rt.ArrayLike) -> None:
+        _ops.tensor_summary(name, value, None)
 
 
 # array/joining.yaml

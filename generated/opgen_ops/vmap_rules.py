@@ -795,8 +795,14 @@ vmap_group_norm = rt.TracedVmap()  # traces the body, and loops if it cannot
 # math/histogram.yaml
 vmap_histogram_fixed_width = rt.TracedVmap()  # traces the body, and loops if it cannot
 
+# debug/summaries.yaml
+vmap_histogram_summary = rt.BroadcastVmap(elementwise=True)
+
 # array/windows.yaml
 vmap_im2col = rt.TracedVmap()  # traces the body, and loops if it cannot
+
+# debug/summaries.yaml
+vmap_image_summary = rt.BroadcastVmap(elementwise=True)
 
 # debug/inspection.yaml
 vmap_insert_gradient_of = rt.TracedVmap()  # traces the body, and loops if it cannot
@@ -924,6 +930,9 @@ vmap_rms_norm_tangent = rt.BroadcastVmap()  # the batch is one more loop dimensi
 # array/casting.yaml
 vmap_scalar_cast = rt.TracedVmap()  # traces the body, and loops if it cannot
 
+# debug/summaries.yaml
+vmap_scalar_summary = rt.BroadcastVmap(elementwise=True)
+
 # array/casting.yaml
 vmap_scalar_to_tensor = rt.TracedVmap()  # traces the body, and loops if it cannot
 
@@ -986,6 +995,9 @@ vmap_tensor_scatter_update = rt.TracedVmap()  # traces the body, and loops if it
 
 # array/shaping.yaml
 vmap_tensor_shape = rt.TracedVmap()  # traces the body, and loops if it cannot
+
+# debug/summaries.yaml
+vmap_tensor_summary = rt.BroadcastVmap(elementwise=True)
 
 # array/joining.yaml
 vmap_tile = rt.TracedVmap()  # traces the body, and loops if it cannot

@@ -1,6 +1,6 @@
 """The private ops behind NumPy's functions. They are specs in op_specs/numpy/.
 
-This is the runtime's only import of generated code, and it is put off until the first trace.
+These are the runtime's only imports of generated code, and each is put off until it is needed.
 """
 
 from __future__ import annotations
@@ -83,6 +83,11 @@ def ops_named(*names: str) -> frozenset[OpParts[Any]]:
     """The op objects with these names, for comparing with `call.op`."""
     module = importlib.import_module("opgen_ops._ops")
     return frozenset(getattr(module, f"_{name}") for name in names)
+
+
+def summary_listeners() -> Any:
+    """The list of those to whom the summary ops send their values: see op_specs/debug/."""
+    return importlib.import_module("opgen_ops._helpers.summaries").listeners
 
 
 def is_full_like(call: Any) -> bool:

@@ -1,0 +1,1 @@
+"""Writes the values of the summary ops as TensorBoard events."""

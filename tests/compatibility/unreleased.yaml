@@ -1,5 +1,16 @@
 # What was added since the last release, by scripts/record-compatibility additions.
 opgen:
+  RowTensor:
+    __init__: (indices, values, dense_shape)
+    astype: (self, dtype)
+    dense_shape: present
+    dtype: present
+    indices: present
+    shape: present
+    values: present
+  SummaryRecord:
+    __init__: (log_dir)
+    record: (self, step)
   get_num_threads: ()
   grad: (f, argnums=0, has_aux=False, holomorphic=False)
   hessian: (fun, argnums=0, has_aux=False, holomorphic=False)
@@ -12,6 +23,8 @@ commands:
   opgen show:
     --loops: switch
 environment variables: [OMP_NUM_THREADS, OPGEN_GLIBC]
+distribution:
+  extras: [tensorboard]
 spec keys:
   op: [as_python, boundscheck, derivatives]
 spec language:
@@ -174,9 +187,25 @@ opgen_ops:
     - bfloat16 bfloat16 int32
     - float32 float32 int32
     - float64 float64 int32
+  histogram_summary:
+    call: (name, value)
+    returns: ''
+    rows: [int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16, float32, float64,
+      bool]
   HistogramFixedWidth:
     __init__: (nbins, dtype='int32')
     __call__: (self, x, range, *, out=None)
+  HistogramSummary:
+    __init__: ()
+    __call__: (self, name, value)
+  image_summary:
+    call: (name, value)
+    returns: ''
+    rows: [int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16, float32, float64,
+      bool]
+  ImageSummary:
+    __init__: ()
+    __call__: (self, name, value)
   kl_div_loss:
     call: (logits, labels, reduction='mean', *, out=None)
     returns: tensor
@@ -211,6 +240,14 @@ opgen_ops:
     - float32 int64 float32 float32 float32
     - float64 int32 float64 float64 float64
     - float64 int64 float64 float64 float64
+  scalar_summary:
+    call: (name, value)
+    returns: ''
+    rows: [int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16, float32, float64,
+      bool]
+  ScalarSummary:
+    __init__: ()
+    __call__: (self, name, value)
   smooth_l1_loss:
     call: (prediction, target, beta=1.0, reduction='none', *, out=None)
     returns: tensor
@@ -218,3 +255,24 @@ opgen_ops:
   SmoothL1Loss:
     __init__: (beta=1.0, reduction='none')
     __call__: (self, prediction, target, *, out=None)
+  sparse_gather_v2:
+    call: (input_params, input_indices, axis, *, out=None)
+    returns: tensor
+    rows: [bool int32 bool, bool int64 bool, int8 int32 int8, int8 int64 int8, int16 int32 int16, int16
+        int64 int16, int32, int32 int64 int32, int64 int32 int64, int64, uint8 int32 uint8, uint8 int64
+        uint8, uint16 int32 uint16, uint16 int64 uint16, uint32 int32 uint32, uint32 int64 uint32, uint64
+        int32 uint64, uint64 int64 uint64, float16 int32 float16, float16 int64 float16, bfloat16 int32
+        bfloat16, bfloat16 int64 bfloat16, float32 int32 float32, float32 int64 float32, float64 int32
+        float64, float64 int64 float64, complex64 int32 complex64, complex64 int64 complex64, complex128
+        int32 complex128, complex128 int64 complex128]
+  SparseGatherV2:
+    __init__: ()
+    __call__: (self, input_params, input_indices, axis, *, out=None)
+  tensor_summary:
+    call: (name, value)
+    returns: ''
+    rows: [bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16, float32,
+      float64, complex64, complex128]
+  TensorSummary:
+    __init__: ()
+    __call__: (self, name, value)

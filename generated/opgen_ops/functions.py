@@ -2512,7 +2512,7 @@ def addn(x: rt.Sequence[rt.ArrayLike], *, out: rt.Array | None = None) -> rt.Arr
 @rt.function_of(lambda: _ops.argmax)
 def argmax(
     input_x: rt.ArrayLike,
-    axis: int = -1,
+    axis: int | str = -1,
     output_type: rt.DTypeLike = np.int32,
     *,
     out: rt.Array | None = None,
@@ -2565,7 +2565,7 @@ def argmax_with_value(
 @rt.function_of(lambda: _ops.argmin)
 def argmin(
     x: rt.ArrayLike,
-    axis: int = -1,
+    axis: int | str = -1,
     output_type: rt.DTypeLike = np.int32,
     *,
     out: rt.Array | None = None,
@@ -2962,7 +2962,7 @@ def ctc_loss_v2(
 @rt.function_of(lambda: _ops.cum_prod)
 def cum_prod(
     x: rt.ArrayLike,
-    axis: int,
+    axis: int | str,
     exclusive: bool = False,
     reverse: bool = False,
     *,
@@ -2991,7 +2991,7 @@ def cum_prod(
 @rt.function_of(lambda: _ops.cum_sum)
 def cum_sum(
     input: rt.ArrayLike,
-    axis: int,
+    axis: int | str,
     exclusive: bool = False,
     reverse: bool = False,
     *,
@@ -3582,7 +3582,12 @@ def lgamma(x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
 
 # nn/activations.yaml
 @rt.function_of(lambda: _ops.log_softmax)
-def log_softmax(logits: rt.ArrayLike, axis: int = -1, *, out: rt.Array | None = None) -> rt.Array:
+def log_softmax(
+    logits: rt.ArrayLike,
+    axis: int | str = -1,
+    *,
+    out: rt.Array | None = None,
+) -> rt.Array:
     """The logarithm of softmax along one axis, without overflow.
 
     >>> log_softmax(np.array([0.0, 1000.0]))
@@ -4459,7 +4464,7 @@ def smooth_l1_loss(
 @rt.function_of(lambda: _ops.softmax)
 def softmax(
     input: rt.ArrayLike,
-    axis: rt.Sequence[int] | int = -1,
+    axis: rt.Sequence[int] | int | str | rt.Sequence[str] = -1,
     *,
     out: rt.Array | None = None,
 ) -> rt.Array:

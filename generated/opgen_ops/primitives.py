@@ -127,10 +127,10 @@ class Argmax(rt.Primitive, op=_ops.argmax):
         output: tensor[...]
     """
 
-    axis: int
+    axis: int | str
     output_type: rt.DTypeLike
 
-    def __init__(self, axis: int = -1, output_type: rt.DTypeLike = np.int32) -> None:
+    def __init__(self, axis: int | str = -1, output_type: rt.DTypeLike = np.int32) -> None:
         self._configure(axis, output_type)
 
     def __call__(self, input_x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -187,10 +187,10 @@ class Argmin(rt.Primitive, op=_ops.argmin):
         output: tensor[...]
     """
 
-    axis: int
+    axis: int | str
     output_type: rt.DTypeLike
 
-    def __init__(self, axis: int = -1, output_type: rt.DTypeLike = np.int32) -> None:
+    def __init__(self, axis: int | str = -1, output_type: rt.DTypeLike = np.int32) -> None:
         self._configure(axis, output_type)
 
     def __call__(self, x: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -681,7 +681,13 @@ class CumProd(rt.Primitive, op=_ops.cum_prod):
     def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
         self._configure(exclusive, reverse)
 
-    def __call__(self, x: rt.ArrayLike, axis: int, *, out: rt.Array | None = None) -> rt.Array:
+    def __call__(
+        self,
+        x: rt.ArrayLike,
+        axis: int | str,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
         return _ops.cum_prod(x, axis, self.exclusive, self.reverse, out)
 
 
@@ -711,7 +717,13 @@ class CumSum(rt.Primitive, op=_ops.cum_sum):
     def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
         self._configure(exclusive, reverse)
 
-    def __call__(self, input: rt.ArrayLike, axis: int, *, out: rt.Array | None = None) -> rt.Array:
+    def __call__(
+        self,
+        input: rt.ArrayLike,
+        axis: int | str,
+        *,
+        out: rt.Array | None = None,
+    ) -> rt.Array:
         return _ops.cum_sum(input, axis, self.exclusive, self.reverse, out)
 
 
@@ -1390,9 +1402,9 @@ class LogSoftmax(rt.Primitive, op=_ops.log_softmax):
         output: tensor[..., n]
     """
 
-    axis: int
+    axis: int | str
 
-    def __init__(self, axis: int = -1) -> None:
+    def __init__(self, axis: int | str = -1) -> None:
         self._configure(axis)
 
     def __call__(self, logits: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:
@@ -2441,9 +2453,9 @@ class Softmax(rt.Primitive, op=_ops.softmax):
         output: tensor[..., n]
     """
 
-    axis: rt.Sequence[int] | int
+    axis: rt.Sequence[int] | int | str | rt.Sequence[str]
 
-    def __init__(self, axis: rt.Sequence[int] | int = -1) -> None:
+    def __init__(self, axis: rt.Sequence[int] | int | str | rt.Sequence[str] = -1) -> None:
         self._configure(axis)
 
     def __call__(self, input: rt.ArrayLike, *, out: rt.Array | None = None) -> rt.Array:

@@ -27,6 +27,10 @@ class Framework:
     has_loops = False  # whether it has `while_loop`
     can_be_read = False  # whether its arrays hold values now, and do not only stand for them
 
+    def refusal(self, op_name: str, error: Exception) -> DeviceError:
+        why = str(error).removeprefix(f"{op_name}: ")
+        return DeviceError(f"{op_name}: cannot run {self.place}, since {why}")
+
     def dtype(self, dtype: DType) -> Any:
         raise NotImplementedError
 

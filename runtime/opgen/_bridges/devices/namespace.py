@@ -52,7 +52,7 @@ def _cbrt(on: Framework, x: Any) -> Any:
     return on.xp.copysign(on.xp.abs(x) ** (1 / 3), x)
 
 
-_IF_LACKING = {"gamma": _gamma, "betaln": _betaln, "cbrt": _cbrt}
+_IF_LACKING: dict[str, Callable[..., Any]] = {"gamma": _gamma, "betaln": _betaln, "cbrt": _cbrt}
 
 
 def _elementwise(name: str, on: Framework, *operands: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ class Staged(Tracer):
 
     def __init__(self, trace: StagingTrace, shape: Sequence[int], dtype: DType, array: Any) -> None:
         self.owner, self.sizes, self.dtype, self.array = trace, tuple(shape), dtype, array
+        trace.alive[id(self)] = self
 
     def detached(self) -> Staged:
         copy = self.owner.staged(self.owner.array_of(self), self.dtype)
@@ -34,6 +36,12 @@ class StagingTrace(Trace):
     def __init__(self, framework: Framework) -> None:
         super().__init__()
         self.framework = framework
+        self.alive = weakref.WeakValueDictionary[int, Staged]()
+
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        for each in [*self.alive.values()]:  # or arrays would linger in reference cycles
+            each.array = None
 
     def staged(self, array: Any, dtype: DType) -> Staged:
         return Staged(self, [*map(int, array.shape)], dtype, array)

@@ -20,7 +20,7 @@ from ..._kernels.loops import LoopFormula
 from ..._transforms.bodies import is_untraceable, traced_results
 from ..._transforms.derived_kernels import DerivedKernel
 from .array_form.ports import derivative_results, formula_results
-from .framework import DeviceError, Framework, UnsupportedError
+from .framework import Framework, UnsupportedError
 from .namespace import VIEWS, equivalent, numpy_op_of
 from .staged import Staged, StagingTrace
 
@@ -86,8 +86,7 @@ def in_framework(
             found = function(*map(trace.staged, arrays, dtypes))
             return [_handed_over(trace, value) for value in found]
     except (UnsupportedError, TraceError) as error:
-        why = str(error).removeprefix(f"{op_name}: ")
-        raise DeviceError(f"{op_name}: cannot run {framework.place}, since {why}") from error
+        raise framework.refusal(op_name, error) from error
 
 
 def _handed_over(trace: _DeviceTrace, value: Any) -> Any:

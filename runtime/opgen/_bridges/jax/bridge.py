@@ -29,6 +29,7 @@ from .. import to_jax
 from ..bound import BoundOp, flat_tensors
 from ..derivatives import replaced
 from ..source import FamilyFunction, Source
+from .framework import Jax
 from .functions import ArrayFunction
 from .meshes import mesh_of, resharded, result_splits
 from .primitive import bind_split, on_host, platform_of, to_device
@@ -210,8 +211,10 @@ def _call(op: Op, args: Sequence[Any], is_native: bool) -> list[Any]:
         return run_now()
     try:
         results = _described(op, run, arrays)
-    except TraceError:
-        if not may_run_now or has_effects(op.info):  # under jit, effects would happen only once
+    except TraceError as error:
+        if not (has_tracers or may_run_now):
+            raise Jax(platform_of(arrays)).refusal(op.info.name, error) from error
+        if has_tracers or has_effects(op.info):  # under jit, effects would happen only once
             raise
         return run_now()
     narrow = jax.dtypes.canonicalize_dtype

@@ -15,6 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive, jaxpr_as_fun
+from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import ad, batching, mlir, partial_eval
 
 from ..._calls.op import Op
@@ -56,7 +58,7 @@ def bind(function: ArrayFunction, inputs: Sequence[Any]) -> list[Any]:
 
 def platform_of(values: Sequence[Any]) -> str:
     """Where an eager call runs: on the CPU only if all its arrays are there."""
-    arrays = (value for value in values if isinstance(value, jax.Array))
+    arrays: list[Any] = [value for value in values if isinstance(value, jax.Array)]
     platforms = {device.platform for array in arrays for device in array.sharding.device_set}
     return min(platforms - {"cpu"}, default="cpu")
 
@@ -101,26 +103,31 @@ def _abstract(*inputs: Any, function: ArrayFunction) -> tuple[list[Any], Any]:
 
 
 def _lower(context: Any, *operands: Any, function: ArrayFunction) -> Any:
+    """A program for several platforms has JAX's operations on all, the CPU included."""
     platform = " or ".join(context.platforms or context.module_context.platforms)
-    with jax.enable_x64(True):
-        models = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in context.avals_in]
-        program = jax.make_jaxpr(lambda *inputs: in_jax(function, platform, inputs))(*models)
-        return _lower_program(context, operands, program)
-
-
-def _lower_program(context: Any, operands: Sequence[Any], program: Any) -> Any:
-    # It was traced for plain arrays, so drop what shard_map adds to the inputs' types.
-    plain = context.replace(avals_in=program.in_avals)
-    return mlir.lower_fun(jaxpr_as_fun(program))(plain, *operands)
-
-
-def _lower_for_cpu(context: Any, *operands: Any, function: ArrayFunction) -> Any:
-    if not function.is_native:
-        return _lower(context, *operands, function=function)
     with jax.enable_x64(True):  # inside, an op may use 64-bit types as it always does
-        if program := compiled(function, context.avals_in):
-            return _lower_program(context, operands, program)
+        if platform == "cpu" and function.is_native:
+            program = compiled(function, context.avals_in)
+        else:
+            models = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in context.avals_in]
+            program = jax.make_jaxpr(lambda *inputs: in_jax(function, platform, inputs))(*models)
+        if program:
+            return mlir.lower_fun(jaxpr_as_fun(program))(_inner(context, program), *operands)
     return mlir.lower_fun(lambda *inputs: call_back(function, inputs))(context, *operands)
+
+
+def _inner(context: Any, program: Any) -> Any:
+    """The context for lowering a program in 64-bit mode."""
+    # It was traced for plain arrays, so drop what shard_map adds to the inputs' types.
+    inner = context.replace(avals_in=program.in_avals)
+    if context.dim_var_values:
+        # An export for several platforms passes the platform's number to each of its functions, in
+        # the default integer type. So those of the two modes cannot be shared.
+        wide = ir.RankedTensorType.get((), ir.IntegerType.get_signless(64))
+        inner.dim_var_values = [stablehlo.convert(wide, each) for each in context.dim_var_values]
+        caches = {"lowering_cache": {}, "cached_primitive_lowerings": {}}
+        inner.module_context = context.module_context.replace(**caches)
+    return inner
 
 
 def _batch(inputs: Sequence[Any], axes: Sequence[int | None], *, function: ArrayFunction) -> Any:
@@ -200,7 +207,6 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, function: ArrayFunction)
 _primitive.def_impl(_run_now)
 _primitive.def_effectful_abstract_eval(_abstract)
 mlir.register_lowering(_primitive, _lower, cacheable=False)
-mlir.register_lowering(_primitive, _lower_for_cpu, platform="cpu", cacheable=False)
 batching.primitive_batchers[_primitive] = _batch
 partial_eval.custom_partial_eval_rules[_primitive] = partial(partly_evaluate, _primitive)
 ad.primitive_jvps[_primitive] = _jvp

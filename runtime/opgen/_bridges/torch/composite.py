@@ -14,6 +14,7 @@ from .arrays import numpy_dtype
 from .autograd import Applied, OpgenOp, is_differentiated, refuse_differentiation
 from .framework import Torch
 from .functions import function_for, with_step
+from .legacy_vmap import is_legacy_batched, legacy_vmap
 from .operator import Tensors, operator_for
 
 
@@ -28,6 +29,8 @@ class Composite(NamedTuple):
     ) -> list[torch.Tensor]:
         # Sizes are Python's integers in here, so the compiler takes them as constants.
         numbers = [int(each) if isinstance(each, torch.SymInt) else each for each in numbers]
+        if any(map(is_legacy_batched, tensors)):
+            return [*legacy_vmap(self, tensors, numbers, recipe, written)]
         if not written:
             return [*_Node.apply(Applied(self, numbers, recipe), None, *tensors)]
         if is_differentiated(tensors):

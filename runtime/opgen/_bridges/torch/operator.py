@@ -21,6 +21,7 @@ from .arrays import as_arrays, as_tensor, memory_order, numpy_dtype, torch_dtype
 from .autograd import Applied, is_differentiated, recorded, refuse_differentiation
 from .dispatch import is_plain
 from .functions import follows_layout, function_for, with_step
+from .legacy_vmap import legacy_vmap
 from .versions import private
 
 Tensors = Sequence[torch.Tensor]
@@ -79,7 +80,7 @@ class Operator:
         library.impl(self.name, self._flat(self._run), "CompositeExplicitAutograd")
         torch.library.register_fake(self.overload, self._flat(self._fake), lib=library)
         torch.library.register_vmap(self.overload, self._vmap, lib=library)
-        library.impl(self.name, self._flat(self._legacy_vmap), "Batched")
+        library.impl(self.name, self._flat(functools.partial(legacy_vmap, self)), "Batched")
         if draws_random(info):  # this dispatch key is reached even if no tensor is mapped
             library.impl(self.name, self._flat(self._random_vmap), "FuncTorchVmapMode")
         if info._written:
@@ -220,20 +221,6 @@ class Operator:
             private("torch._C._functorch:_add_batch_dim")(result, 0, level) for result in results
         ]
 
-    def _legacy_vmap(self, tensors: Tensors, numbers: Any, recipe: str, written: int = 0) -> Any:
-        """The rule for torch's older vmap, behind `is_grads_batched` and `vectorize=True`."""
-        private("torch._C:_vmapmode_increment_nesting")()
-        level = private("torch._C:_vmapmode_decrement_nesting")()
-        while level and not any(_has_legacy_level(tensor, level) for tensor in tensors):
-            level -= 1
-        axes = tuple(0 if _has_legacy_level(tensor, level) else None for tensor in tensors)
-        plain = [
-            tensor if axis is None else _legacy_batch(tensor, level, 0)
-            for tensor, axis in zip(tensors, axes, strict=True)
-        ]
-        results = self(plain, numbers, with_step(recipe, "vmap", axes), written)
-        return [private("torch:_add_batch_dim")(result, 0, level) for result in results]
-
 
 def _new_size() -> torch.SymInt:
     return torch.library.get_ctx().new_dynamic_size()
@@ -243,19 +230,6 @@ def _past_this_vmap() -> Any:
     """Calls made in this context go on to the transforms further out."""
     keys = torch.DispatchKeySet(_Key.FuncTorchVmapMode)
     return private("torch._C:_ExcludeDispatchKeyGuard")(keys)
-
-
-def _legacy_batch(tensor: torch.Tensor, level: int, size: int) -> Any:
-    """The tensor with its batch of that level first."""
-    return private("torch:_remove_batch_dim")(tensor, level, size, 0)
-
-
-def _has_legacy_level(tensor: torch.Tensor, level: int) -> bool:
-    """Whether the older vmap at `level` maps `tensor`.
-
-    Unbatching uses the size that is asked for only if the tensor has no batch of its own.
-    """
-    return len({_legacy_batch(tensor, level, size).shape[0] for size in (1, 2)}) == 1
 
 
 operator_for = functools.cache(Operator)

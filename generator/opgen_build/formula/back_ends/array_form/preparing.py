@@ -28,7 +28,7 @@ def prepared(program: LoopProgram) -> LoopProgram:
     """An explicit program in plain floats, with its independent loops marked."""
     program = in_floats(program)
     graph, results = program.graph, [p for p in program.ports if p.role is not Role.INPUT]
-    body = without_dead(_with_early_errors(program.body, True), results)
+    body: Block = without_dead(_with_early_errors(program.body, True), results)
     for step in (expanded, *[with_plain_terms] * program.is_derivative):
         body = rewritten(body, partial(step, graph))
 

@@ -104,7 +104,7 @@ def nearest(arithmetic: Arithmetic, picks: dict[Axis, Operand]) -> dict[Axis, Op
 
 def _covering(picks: dict[Axis, Operand], others: Sequence[Axis]) -> dict[Axis, Axis] | None:
     """The axis that runs along each dimension, if together they reach each element once."""
-    found = {}
+    found: dict[Axis, Axis] = {}
     for dim, index in picks.items():
         axis, part = as_linear(index).as_slice(dim.size) or (None, None)
         if axis is None or part != slice(0, dim.size, 1) or axis in (*others, *found.values()):

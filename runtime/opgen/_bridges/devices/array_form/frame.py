@@ -17,10 +17,9 @@ import numpy as np
 from ..framework import UnsupportedError
 from . import buffers, sums
 from .buffers import Buffer, have_one_shape
-from .fields import Axis, Stage
+from .fields import Axis
 from .integers import counter
 from .operands import (
-    Arithmetic,
     Operand,
     as_linear,
     from_linear,
@@ -28,6 +27,7 @@ from .operands import (
     may_hold,
     varies_along,
 )
+from .scopes import Scope
 from .sequence import MOST_STEPS, Steps
 
 Array = Buffer | tuple[Buffer, Sequence[Operand]]  # a buffer, or one as seen in some shape
@@ -42,11 +42,7 @@ class Span(NamedTuple):
     mask: Operand
 
 
-class Frame(Arithmetic):
-    def __init__(self, stage: Stage, axes: Sequence[Axis]) -> None:
-        super().__init__(stage)
-        self.axes, self.conditions = [*axes], list[Operand]()
-
+class Frame(Scope):
     def new(self, dtype: Any, *shape: Operand) -> Buffer:
         if any(as_linear(size).high() > MOST_STEPS for size in shape if not is_known(size)):
             raise UnsupportedError("the size of one of its arrays depends on the data")
@@ -141,14 +137,6 @@ class Frame(Arithmetic):
         if not span.axis.size:
             return start
         return sums.reduced(self, step, self.where(span.mask, term, start), [span.axis], in_order)
-
-    @contextmanager
-    def only_where(self, condition: Operand, *axes: Axis) -> Iterator[None]:
-        before = self.axes, self.conditions
-        self.axes = [*self.axes, *axes]
-        self.conditions = self.conditions + [condition] * (not is_known(condition))
-        yield
-        self.axes, self.conditions = before
 
     def when(self, condition: Operand) -> Callable[[Callable[[], None]], None]:
         def run(body: Callable[[], None]) -> None:

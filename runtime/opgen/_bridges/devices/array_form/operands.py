@@ -41,7 +41,7 @@ def from_linear(linear: Linear) -> Operand:
     return linear if linear.terms else np.int64(linear.start)
 
 
-def from_field(field: Field, *bounds: int, **facts: Any) -> Operand:
+def from_field(field: Field, *bounds: Any, **facts: Any) -> Operand:
     """The other arguments say what is known of an int64, as for a `Term`."""
     if is_known(field.array):
         return field.array

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from ..framework import UnsupportedError
 from .buffers import Buffer, have_one_shape
 from .fields import Field
 from .operands import Operand, as_linear, from_field, is_known, may_hold
-
-if TYPE_CHECKING:
-    from .frame import Frame
+from .scopes import Scope
 
 MOST_STEPS = 2**30  # a bound that is larger only tells the range of an integer type
 _FEW_STEPS = 64  # so many cost less than waiting for the device to say that none is left
@@ -26,16 +24,16 @@ _INDEX = np.dtype(np.int64)
 class Steps:
     def __init__(
         self,
-        frame: Frame,
+        scope: Scope,
         first: Operand,
         last: Operand,
         backward: bool,
         may_stop: bool,
         body: Callable[[Operand], Any],
     ) -> None:
-        self.frame, self.first, self.last, self.body = frame, first, last, body
+        self.scope, self.first, self.last, self.body = scope, first, last, body
         self.low, self.high = as_linear(first).low(), as_linear(last).high()
-        self.backward, self.may_stop, self.framework = backward, may_stop, frame.stage.framework
+        self.backward, self.may_stop, self.framework = backward, may_stop, scope.stage.framework
 
     def run(self, changes: Sequence[Buffer]) -> None:
         if self.framework.has_loops and self.high - self.low > 1:
@@ -45,43 +43,43 @@ class Steps:
 
     def step(self, index: Operand, goes_on: Operand) -> Operand:
         """Runs one step where it is due, and gives `goes_on` without the slices that stop."""
-        frame = self.frame
+        scope = self.scope
         tests = (
-            frame.apply(np.greater_equal, index, self.first),
-            frame.apply(np.less, index, self.last),
+            scope.apply(np.greater_equal, index, self.first),
+            scope.apply(np.less, index, self.last),
         )
-        is_due = frame.all_of(goes_on, *tests)
+        is_due = scope.all_of(goes_on, *tests)
         if not may_hold(is_due):
             return goes_on
-        with frame.only_where(is_due):
+        with scope.only_where(is_due):
             stops = self.body(index)
         if not self.may_stop:
             return goes_on
-        return frame.all_of(goes_on, frame.apply(np.logical_not, frame.all_of(is_due, stops)))
+        return scope.all_of(goes_on, scope.apply(np.logical_not, scope.all_of(is_due, stops)))
 
     def any_left(self, index: Operand, goes_on: Operand) -> Operand:
         """Whether any slice has a step from `index` on."""
-        frame = self.frame
+        scope = self.scope
         ahead = (np.greater_equal, self.first) if self.backward else (np.less, self.last)
-        is_open = frame.apply(np.less, self.first, self.last)
-        left = frame.all_of(
-            goes_on, is_open, frame.apply(ahead[0], index, ahead[1]), *frame.conditions
+        is_open = scope.apply(np.less, self.first, self.last)
+        left = scope.all_of(
+            goes_on, is_open, scope.apply(ahead[0], index, ahead[1]), *scope.conditions
         )
         return left if is_known(left) else Field(np.any(left.array))
 
     def start(self) -> Any:
         """The earliest step that any slice takes."""
-        frame = self.frame
-        own = frame.apply(np.subtract, self.last, np.int64(1)) if self.backward else self.first
+        scope = self.scope
+        own = scope.apply(np.subtract, self.last, np.int64(1)) if self.backward else self.first
         if is_known(own):
             return own
         far_end = np.int64(self.low - 1 if self.backward else self.high)
-        is_open = frame.all_of(frame.apply(np.less, self.first, self.last), *frame.conditions)
-        array = frame.field(frame.where(is_open, own, far_end)).array
+        is_open = scope.all_of(scope.apply(np.less, self.first, self.last), *scope.conditions)
+        array = scope.field(scope.where(is_open, own, far_end)).array
         return np.max(array) if self.backward else np.min(array)
 
     def in_python(self) -> None:
-        stage, goes_on = self.frame.stage, np.True_
+        stage, goes_on = self.scope.stage, np.True_
         steps, count = range(self.low, self.high), self.high - self.low
         asks = count > _FEW_STEPS and self.framework.can_be_read
         if asks and self.backward and not is_known(self.last):
@@ -90,8 +88,8 @@ class Steps:
             is_uncertain = not all(map(is_known, (goes_on, self.first, self.last)))
             if not may_hold(goes_on):
                 break
-            if asks and (is_uncertain or (self.frame.conditions and count > _FEW_TO_TRACE)):
-                if not stage.trace.array_of(self.frame.field(self.any_left(index, goes_on)).array):
+            if asks and (is_uncertain or (self.scope.conditions and count > _FEW_TO_TRACE)):
+                if not stage.trace.array_of(self.scope.field(self.any_left(index, goes_on)).array):
                     break
             elif is_uncertain and count > _FEW_TO_TRACE:
                 raise UnsupportedError(
@@ -102,9 +100,9 @@ class Steps:
 
     def compiled(self, changes: Sequence[Buffer]) -> None:
         """One loop of the framework. Its state has fixed shapes, so it has every axis."""
-        frame, stage = self.frame, self.frame.stage
+        scope, stage = self.scope, self.scope.stage
         is_left, index, goes_on = (
-            Buffer(t, (), a) for t, a in ((bool, ()), (_INDEX, ()), (bool, frame.axes))
+            Buffer(t, (), a) for t, a in ((bool, ()), (_INDEX, ()), (bool, scope.axes))
         )
         carried = [is_left, index, goes_on, *changes]
         models, start = [*map(copy.copy, carried)], from_field(Field(self.start()))
@@ -113,7 +111,7 @@ class Steps:
             is_left.contents, index.contents, goes_on.contents = self.any_left(at, going), at, going
             if not all(map(have_one_shape, carried, models)):
                 raise UnsupportedError("a loop changes the size of an array")
-            arrays = (stage.spread(frame.field(b.contents), b.outer + b.dims) for b in carried)
+            arrays = (stage.spread(scope.field(b.contents), b.outer + b.dims) for b in carried)
             return [*map(stage.parts, arrays)]
 
         def take(flat: Sequence[Any]) -> None:
@@ -127,7 +125,7 @@ class Steps:
             take(flat)
             at = index.contents
             going = self.step(at, goes_on.contents if self.may_stop else np.True_)
-            after = frame.field(at).array + (-1 if self.backward else 1)
+            after = scope.field(at).array + (-1 if self.backward else 1)
             return [*itertools.chain(*state(from_field(Field(after)), going))]
 
         initial = state(start, np.True_)

@@ -60,8 +60,9 @@ def summed(
 
 
 def _zero_like(operand: Operand) -> Operand:
-    dtype = np.int64 if isinstance(operand, Linear) else getattr(operand, "array", operand).dtype
-    return np.zeros((), dtype)[()]
+    if isinstance(operand, Linear):
+        return np.int64(0)
+    return (operand.array if isinstance(operand, Field) else operand).dtype.type(0)
 
 
 def _are_matrices(a: Operand, b: Operand, mask: Operand, axes: Sequence[Axis]) -> bool:

@@ -1,12 +1,14 @@
 """What the NumPy form of a formula with loops calls.
 
-It runs on plain numbers, or on those of `jvp`, for the derivatives that are not compiled.
+It runs on plain numbers, or on those of `jvp` and `jet`, for the derivatives that are not compiled.
 """
 
 from __future__ import annotations
 
 import copy
+import functools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -24,8 +26,9 @@ class Memory:
     def __init__(self, data: Any, starts: Any = (0,), size: int | None = None) -> None:
         self._data, self._starts, self._size = data, starts, len(data) if size is None else size
         self._is_paired = False  # whether it holds the parts of complex numbers, side by side
-        # Once it holds values of a jvp: that trace, and a memory each for values and tangents.
-        self._pair: tuple[Any, Memory, Memory] | None = None
+        # Once it holds traced values: their trace, and a memory for each of their parts, which are
+        # the value and then its derivatives.
+        self._traced: tuple[Any, list[Memory]] | None = None
 
     @classmethod
     def new(cls, dtype: Any, *shape: Any, lanes: Any = (0,)) -> Memory:
@@ -39,9 +42,11 @@ class Memory:
     def _of(cls, array: Any, rank: int, loop: Sequence[int]) -> Memory:
         if isinstance(array, Traced):
             trace: Any = array.owner
-            memory = cls._of(trace.unwrapped(array), rank, loop)
-            if (tangent := trace.link(array)) is not None:
-                memory._pair = trace, copy.copy(memory), cls._of(tangent, rank, loop)
+            value, *others = trace.parts(array)
+            memory = cls._of(value, rank, loop)
+            if trace.link(array) is not None:
+                parts = (memory._zeros() if p is None else cls._of(p, rank, loop) for p in others)
+                memory._traced = trace, [copy.copy(memory), *parts]
             return memory
         array = np.asarray(array)
         outer, is_paired = array.ndim - rank, array.dtype.kind == "c"
@@ -54,21 +59,26 @@ class Memory:
         memory._is_paired = is_paired
         return memory
 
+    def _zeros(self) -> Memory:
+        zeros = copy.copy(self)
+        zeros._data, zeros._traced = np.zeros_like(self._data), None
+        return zeros
+
     def _from(self, position: int) -> _Shifted:
         return _Shifted(self, position * (len(self._starts) > 1))
 
     def _whole(self, shape: Sequence[int]) -> Any:
-        if not self._pair:
+        if not self._traced:
             dtype = np.result_type(self._data, 1j) if self._is_paired else self._data.dtype
             return self._data.view(dtype).reshape(shape)
-        trace, values, tangents = self._pair
-        return trace.paired(values._whole(shape), tangents._whole(shape))
+        trace, memories = self._traced
+        return trace.joined([memory._whole(shape) for memory in memories])
 
     def load(self, position: Any, offset: Any) -> Any:
         """An offset that is out of range reads some other element."""
-        if self._pair:
-            trace, values, tangents = self._pair
-            return trace.paired(values.load(position, offset), tangents.load(position, offset))
+        if self._traced:
+            trace, memories = self._traced
+            return trace.joined([memory.load(position, offset) for memory in memories])
         if not self._size:
             return np.zeros(np.broadcast(position, offset).shape, self._data.dtype)[()]
         return self._data.take(self._starts[position] + offset, mode="clip")
@@ -81,16 +91,15 @@ class Memory:
 
     def _write(self, position: Any, offset: Any, value: Any, mask: Any, adds: bool) -> None:
         if isinstance(value, Traced) and (
-            not self._pair or value.owner.level > self._pair[0].level
+            not self._traced or value.owner.level > self._traced[0].level
         ):
-            zeros = copy.copy(self)
-            zeros._data, zeros._pair = np.zeros_like(self._data), None
-            self._pair = value.owner, copy.copy(self), zeros
-        if self._pair:
-            trace, values, tangents = self._pair
-            tangent = trace.link(value)
-            values._write(position, offset, trace.unwrapped(value), mask, adds)
-            tangents._write(position, offset, 0.0 if tangent is None else tangent, mask, adds)
+            owner: Any = value.owner
+            zeros = (self._zeros() for _ in owner.parts(value)[1:])
+            self._traced = owner, [copy.copy(self), *zeros]
+        if self._traced:
+            trace, memories = self._traced
+            for memory, part in zip(memories, trace.parts(value), strict=True):
+                memory._write(position, offset, 0.0 if part is None else part, mask, adds)
             return
         at, counts = self._starts[position] + offset, mask & (offset >= 0) & (offset < self._size)
         if not (at.ndim or counts.ndim or np.ndim(value)):
@@ -134,7 +143,7 @@ def is_nonzero(value: Any) -> Any:
     if not (isinstance(value, Traced) and value.is_layer):
         return np.False_ if value is None else value != 0
     trace: Any = value.owner
-    return is_nonzero(trace.unwrapped(value)) | is_nonzero(trace.link(value))
+    return functools.reduce(operator.or_, map(is_nonzero, trace.parts(value)))
 
 
 def fail(kind: type[Exception], text: str, mask: Any, *numbers: Any) -> NoReturn:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._calls.call import Call
+from .._calls.operands import cast
 from .._core.dims import Shape
 from .._core.dtypes import DType
 from .._core.op_parts import Plan
@@ -106,7 +107,8 @@ class DerivedKernel(Kernel):
         found = self.pushed(call, [args[index] for index in call.info._tensors], self.traced_orders)
         with np.errstate(all="ignore"):
             pairs = zip(self.outputs, found, strict=True)
-            return [np.asarray(value, self.dtype(call, at))[()] for at, value in pairs]
+            typed = [cast(value, self.dtype(call, at)) for at, value in pairs]
+        return [value[()] if isinstance(value, np.ndarray) else value for value in typed]
 
     def pushed(self, call: Call, tensors: Sequence[Any], orders: int) -> list[Any]:
         if not orders:

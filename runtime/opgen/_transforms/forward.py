@@ -40,6 +40,13 @@ class ForwardTrace(DifferentiatingTrace):
             else value
         )
 
+    def parts(self, value: Any) -> list[Any]:
+        """The value as outer transforms see it, and then its tangent. None stands for zero."""
+        return [self.unwrapped(value), self.link(value)]
+
+    def joined(self, parts: Sequence[Any]) -> Any:
+        return self.paired(*parts)
+
     def track(
         self, call: Call, values: Sequence[Any], results: Sequence[Any], links: Mapping[int, Any]
     ) -> Sequence[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -164,8 +164,8 @@ class _Family:
             for at in kind.outputs
         )
         declared = OpInfo(info.name, args=(*info.args, *more), returns=returns)
-        vmap = _DerivedVmap([targets[at] for at in kind.outputs] if kind.is_backward else [])
-        return Op(declared, infer, kernel, vmap, _DerivedGrad(self, kind))
+        vmap = DerivedVmap([targets[at] for at in kind.outputs] if kind.is_backward else [])
+        return Op(declared, infer, kernel, vmap, DerivedGrad(self, kind))
 
     def saved(self, args: Sequence[Any], results: Sequence[Any] | None) -> list[Any]:
         """The results that the kernels read, which are computed if they are not given."""
@@ -262,7 +262,7 @@ def _broadcast(value: Any, shape: tuple[Any, ...]) -> Any:
     return value if value.shape == shape else ops.broadcast_to(value, shape)
 
 
-class _DerivedVmap(BroadcastVmap):
+class DerivedVmap(BroadcastVmap):
     """Each item gets gradients of its own, so the `targets` are repeated where they are shared."""
 
     def __init__(self, targets: Sequence[int]) -> None:
@@ -285,16 +285,24 @@ class _DerivedVmap(BroadcastVmap):
         return [(result, True) for result in results]
 
 
-class _DerivedGrad(GradRule):
+class DerivedGrad(GradRule):
     def __init__(self, family: _Family, kind: _Kind) -> None:
         self.family, self.kind = family, kind
+
+    def check_covers(self, call: Call, wanted: Iterable[int]) -> None:
+        for index in {*wanted} & {*self.family.info._tensors}:
+            if call.info.args[index].name in self.family.rule.without:
+                raise _no_rule(call, index)
+
+    def form_serves(self, call: Call, wanted: Iterable[int]) -> bool:
+        """Whether tracing the NumPy form gives the derivatives. It would miss a callee's `grad`."""
+        self.check_covers(call, wanted)
+        return not self.family.rule.calls_written
 
     def push_forward(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]
     ) -> Sequence[Any]:
-        for index in tangents.keys() & self.family.info._tensors:
-            if call.info.args[index].name in self.family.rule.without:
-                raise _no_rule(call, index)
+        self.check_covers(call, tangents)
         op = self.family.op(self.kind.plus(1))
         return op.bind(*args, *map(tangents.get, call.info._tensors))
 

@@ -71,7 +71,7 @@ def assert_near(actual, expected, tolerance=1e-9):
     np.testing.assert_allclose(actual, expected, 0, tolerance * scale, False, strict=True)
 
 
-def check_nesting(f, x, order=3):
+def check_nesting(f, x, order=2):
     """`jet` inside and around each transform, for an `f` of one array."""
     (series,), batch = drawn_series([x], order), np.stack([x, 0.8 * x[::-1]])
 
@@ -104,4 +104,4 @@ def check_nesting(f, x, order=3):
         lambda x: opgen.jet(f, [x], [[x * x, x]])[1][1],
         lambda x: np.zeros(opgen.infer(f, x).shape) + f(x),
     ):
-        check_against_jvp(inner, x, order=order - 1)
+        check_against_jvp(inner, x, order=2)

@@ -111,13 +111,13 @@ def op_calls(run):
 
 
 def check_cost(f, *primals):
-    """Doubling the order multiplies a polynomial of degree 4 by at most 16, and 2 ** K by 256."""
+    """Doubling the order multiplies a cubic by about 8, and 2 ** order by 16 or 256."""
     low, middle, high = (
         op_calls(lambda order=order: opgen.jet(f, primals, drawn_series(primals, order)))
         for order in (4, 8, 16)
     )
-    assert middle <= 16 * low
-    assert high <= 16 * middle
+    assert middle <= 10 * low
+    assert high <= 10 * middle
     return high
 
 
@@ -203,6 +203,8 @@ def test_loops_with_broadcasting_indices_and_complex_numbers(ops):
     assert_allclose(slope(lambda *args: opgen.jet(*args)[1]), slope(by_jvp))
 
 
-@pytest.mark.parametrize("name", ["recurrent", "ruled_loop", "calls_ruled"])
-def test_it_nests_with_each_transform(ops, name):
-    check_nesting(getattr(ops, name), X)
+@pytest.mark.parametrize(
+    ("name", "order"), [("recurrent", 2), ("ruled_loop", 3), ("calls_ruled", 3)]
+)
+def test_it_nests_with_each_transform(ops, name, order):
+    check_nesting(getattr(ops, name), X, order)

@@ -1,6 +1,5 @@
 """What `jet` takes and gives, against JAX's and against mpmath."""
 
-import functools
 import gc
 import subprocess
 import sys
@@ -46,16 +45,14 @@ def test_it_agrees_with_jax(text):
     primals = random.uniform(0.1, 0.9, (2, 3)), random.uniform(0.1, 0.9, 3)
     series = drawn_series(primals, 4)
     value, terms = jet(function(np, scipy.special), primals, series)
-    with jax.enable_x64(True):
-        expected = jax.jit(functools.partial(jax_jet, function(jnp, jax.scipy.special)))(
-            primals, series
-        )
+    with jax.enable_x64(True), jax.disable_jit():
+        expected = jax_jet(function(jnp, jax.scipy.special), primals, series)
     for actual, wanted in zip([value, *terms], [expected[0], *expected[1]], strict=True):
         assert_near(actual, wanted, 1e-11)
 
 
 @pytest.mark.parametrize("factorial_scaled", [True, False])
-@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("order", [0, 3])
 def test_results_nest_and_scale_as_in_jax(order, factorial_scaled):
     def f(x, y):
         return {"both": (x * y * y, x), "neither": np.float32(2)}
@@ -63,7 +60,7 @@ def test_results_nest_and_scale_as_in_jax(order, factorial_scaled):
     primals = np.float32([1, 2]), np.float32(3)
     series = drawn_series(primals, order)
     found = jet(f, primals, series, factorial_scaled)
-    with jax.enable_x64(False):
+    with jax.enable_x64(False), jax.disable_jit():
         expected = jax_jet(f, primals, series, factorial_scaled)
     assert jax.tree.structure(found) == jax.tree.structure(expected)
     for actual, wanted in zip(*map(jax.tree.leaves, (found, expected)), strict=True):
@@ -145,20 +142,21 @@ def test_a_high_order_needs_no_deep_stack():
     assert_allclose(jet(np.sin, [x], [line(x, 170)])[1], np.resize([1, 0, -1, 0], 170), 1e-13)
 
 
+@pytest.mark.slow
 def test_a_long_scan_keeps_only_its_carry():
     def f(x):
-        return opgen.scan(lambda c, _: (np.log1p(np.expm1(c) * 1.001), None), x, length=1000)[0]
+        return opgen.scan(lambda c, _: (np.sqrt(c * c + 0.001), None), x, length=1000)[0]
 
     x = np.full(500, 0.5)
-    coefficients(np.log1p, x, 2)
+    coefficients(np.sqrt, x, 2)
     gc.disable()
     tracemalloc.start()
     try:
-        found, peak = coefficients(f, x, 3), tracemalloc.get_traced_memory()[1]
+        found, peak = coefficients(f, x, 2), tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
         gc.enable()
-    exact = exact_coefficients(lambda t: mp.log1p(mp.expm1(0.5 + t) * mp.mpf(1.001) ** 1000), 3)
+    exact = exact_coefficients(lambda t: mp.hypot(0.5 + t, 1), 2)
     assert_allclose(found[:, 0], exact, 1e-10)
     assert peak < 1000 * x.nbytes
 

@@ -59,8 +59,8 @@ def uneven(x):
 
 NESTED = {
     "network": lambda x: np.tanh(opgen_ops.rms_norm(x @ np.tri(3), x)),
-    "powers": lambda x: scipy.special.gammaln(x) ** x[0] / x.max(),
-    "polynomials": lambda x: np.linalg.det(np.outer(x, x * x) + np.diag(x)) * x.prod(keepdims=True),
+    "powers": lambda x: scipy.special.gammaln(x) ** x[0] / x.prod(),
+    "polynomials": lambda x: np.linalg.det(np.outer(x, x * x) + np.diag(x)) * x,
     "solve": lambda x: np.linalg.solve(np.diag(x) + x, x[[2, 0, 0]]),
     "control": uneven,
 }

@@ -1,6 +1,7 @@
-"""Complex numbers in formulas, against NumPy for values and JAX for derivatives."""
+"""Complex numbers in formulas, against NumPy for values and JAX for derivatives.
 
-import itertools
+formulas/test_complex_accuracy.py has each function by itself.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -11,19 +12,12 @@ import yaml
 
 import opgen.testing
 import opgen_build
-from formulas.kit import assert_close, constant, op, several
+from formulas.kit import assert_close, op, several
+from formulas.test_complex_accuracy import DTYPES, drawn, from_parts
 
 pytestmark = pytest.mark.slow
 BEST_ISA_ONLY, OPTIMISATION = True, "-O0"
 
-DTYPES = ["complex64", "complex128"]
-NAMES = """
-    negative conj real imag abs angle square reciprocal sqrt exp exp2 expm1 log log2 log10 log1p
-    sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh
-"""
-CALLS = [f"{name}(a)" for name in NAMES.split()]
-CALLS += ["a + b", "a - b", "a * b", "a / b", "a ** b", "a ** 5", "a ** -2", "2.5 ** a"]
-CUTS = ["sqrt(1 - a)", "sqrt(-1 * a)", "log(a * a - 4)", "sqrt(2 / a)", "a ** 0.5"]
 VECTORS = "a: b:"
 # Each gives one complex number from the vectors a and b. The text runs on NumPy's and JAX's arrays.
 PROGRAMS = {
@@ -43,8 +37,6 @@ def in_formats(returns):
 
 
 SPECS = {
-    "values": several(CALLS + CUTS, "a b", DTYPES, make=constant),
-    "slopes": several(CALLS, "a b", "complex128"),
     "tests": several(
         ["a == b", "a != b", "isnan(a)", "isinf(a)", "isfinite(a)", "bool(a)"],
         "a b",
@@ -67,15 +59,6 @@ SPECS["squared"] |= {
 }
 
 
-def drawn(*shape, dtype="complex128", seed=0):
-    parts = np.random.default_rng(seed).normal(size=(2, *shape))
-    return (parts[0] + 1j * parts[1]).astype(dtype)
-
-
-def from_parts(real, imag, dtype):
-    return np.array([*itertools.starmap(complex, itertools.product(real, imag))], dtype)
-
-
 def as_python(text, xp, **names):
     names |= {name: getattr(xp, name) for name in dir(xp) if name not in ("bool", "sum")}
     names |= {"norm": xp.linalg.norm, "sum": lambda v: xp.sum(v) if hasattr(v, "shape") else sum(v)}
@@ -85,74 +68,12 @@ def as_python(text, xp, **names):
     return names["y"]
 
 
-def assert_near(actual, expected, units, note):
-    """Relative to the magnitude, since one part may be the difference of larger terms."""
-    info = np.finfo(actual.dtype)
-    with np.errstate(all="ignore"):
-        counts = abs(expected) < info.max
-        wrong = counts & ~(abs(actual - expected) <= units * (info.eps * abs(expected) + info.tiny))
-    assert not wrong.any(), (
-        note,
-        np.flatnonzero(wrong)[:3],
-        actual[wrong][:3],
-        expected[wrong][:3],
-    )
-
-
-def expected_values(calls, a, b):
-    with np.errstate(all="ignore"):
-        a, b = (each.astype(np.clongdouble) for each in (a, b))
-        # NumPy's log1p loses the digits of a small operand.
-        forms = {"log1p(a)": "where(abs(a) < 0.5, 2 * arctanh(a / (2 + a)), log1p(a))"}
-        return [as_python(f"y = {forms.get(call, call)}", np, a=a, b=b) for call in calls]
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_values_across_the_range(ops, dtype):
-    random, top = np.random.default_rng(1), np.finfo(dtype).maxexp - 3
-    sizes = np.exp2(random.uniform(-1, 1, (2, 3000)) * random.choice([2, 20, top], (2, 3000)))
-    a, b = (drawn(2, 3000) * sizes).astype(dtype)
-    for call, actual, exact in zip(
-        CALLS, ops.values(a, b), expected_values(CALLS, a, b), strict=False
-    ):
-        counts = np.full(len(a), True)
-        if "**" in call or call == "exp2(a)":  # these round an exponent or a power on the way
-            counts = (abs(np.log(abs(a))) < 1) & (abs(b) < 2)
-        assert_near(actual[counts], exact[counts], 16 if "**" in call else 6, call)
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_a_signed_zero_picks_the_side_of_each_cut(ops, dtype):
-    along = [-3, -1.5, -0.25, 0.25, 1.5, 3]
-    a = np.concatenate(
-        [from_parts(along, [0.0, -0.0], dtype), from_parts([0.0, -0.0], along, dtype)]
-    )
-    b = np.full_like(a, 0.25)
-    found = zip(CALLS + CUTS, ops.values(a, b), expected_values(CALLS + CUTS, a, b), strict=True)
-    for call, actual, exact in found:
-        assert_near(actual, exact, 16, call)
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_abs_division_and_roots_stay_in_range(ops, dtype):
-    info = np.finfo(dtype)
-    sizes = [0, 3 * info.smallest_subnormal, info.tiny, 1, -0.7 * info.max, info.max]
-    a, b = np.array([*itertools.product(from_parts(sizes, sizes, dtype)[1:], repeat=2)]).T
-    results = dict(zip(CALLS, ops.values(a, b), strict=False))
-    calls = ["abs(a)", "a / b", "sqrt(a)", "log(a)"]
-    for call, exact in zip(calls, expected_values(calls, a, b), strict=True):
-        assert_near(results[call], exact, 6, call)
-
-
-def test_tests_and_division_by_zero(ops):
+def test_tests(ops):
     a = from_parts(*[[0, 1, np.inf, np.nan]] * 2, "complex128")
     b = np.roll(a, 1)
     b[:6] = a[:6]
     expected = a == b, a != b, np.isnan(a), np.isinf(a), np.isfinite(a), a.astype(bool)
     np.testing.assert_array_equal(ops.tests(a, b), expected)
-    with np.errstate(all="ignore"):
-        quotient = ops.values(a[:2], np.zeros(2, complex))[CALLS.index("a / b")]
-        np.testing.assert_array_equal(quotient.view(float), (a[:2] / 0j).view(float))
 
 
 def check_derivatives(ours, theirs, *args, orders=2):
@@ -175,14 +96,6 @@ def check_derivatives(ours, theirs, *args, orders=2):
             *args,
             orders=orders - 1,
         )
-
-
-def test_the_derivatives_of_each_function(ops):
-    def theirs(a, b):
-        return tuple(as_python(f"y = {call}", jnp, a=a, b=b) + 0j for call in CALLS)
-
-    a = np.concatenate([drawn(5), [0.4, -0.3j + 0.1, 0.6j]])  # the axes are where forms change
-    check_derivatives(ops.slopes, theirs, a, drawn(8, seed=1))
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -27,7 +27,7 @@ def test_linear_algebra_and_vectors(text):
 
 
 @pytest.mark.parametrize(
-    "text", complex_values.CALLS + complex_values.FOURIER + complex_values.OTHERS
+    "text", complex_values.IN_NUMPY + complex_values.FOURIER + complex_values.OTHERS
 )
 def test_complex_values(text):
     check_against_jvp(complex_values.function_of(text, np), complex_values.A, complex_values.B)

@@ -9,7 +9,8 @@ import torch
 import opgen
 import opgen_ops
 from formulas.kit import assert_close
-from loops.test_complex import CALLS, as_python, check_derivatives, drawn
+from formulas.test_complex_accuracy import IN_NUMPY, drawn
+from loops.test_complex import as_python, check_derivatives
 from opgen import TensorSpec
 
 FOURIER = [
@@ -33,7 +34,7 @@ def function_of(text, xp):
 
 def test_the_elementwise_functions():
     def every(xp):
-        return lambda a, b: [function_of(call, xp)(a, b) for call in CALLS]
+        return lambda a, b: [function_of(call, xp)(a, b) for call in IN_NUMPY]
 
     check_derivatives(every(np), every(jnp), A[0], B)
 

@@ -128,11 +128,21 @@ FORMS = {
     "_nonzero": "_nonzero(x) or _nonzero(y)",
 }
 
-# 1 / cosh(z) ** 2, from the exponential that cannot overflow.
-_SECH_SQUARED = "g * (4 * (e := exp(2 * ({0} if real({0}) < 0 else -({0})))) / (1 + e) ** 2)"
+# 1 / cosh(z) ** 2. Far out, where the square may overflow, one exponential is all of it.
+_SECH_SQUARED = """g * (
+    4 * exp(2 * ({0} if real({0}) < 0 else -({0}))) if abs(real({0})) > 20 else 1 / cosh({0}) ** 2
+)"""
 
-# The slopes that differ from those for floats. Those of the inverses use the result, and so take
-# its side of a branch cut.
+# Division by the roots of a number and of 1 + a. Their product would cancel near ±1, or overflow.
+# Subtracting 1 keeps the sign of a zero imaginary part, which adding it would lose.
+_BY_ROOTS = "g / sqrt({}) / sqrt(-(-a - 1))"
+# A product with 1j loses that sign too, so on the cut the result tells the side.
+_ARCSINH_SLOPE = """g * (
+    -s if imag(s := 1 / (sqrt(1 + 1j * a) * sqrt(1 - 1j * a))) * real(y) * imag(y) > 0
+    and real(a) == 0 else s
+)"""
+
+# The slopes that differ from those for floats.
 SLOPES = {
     "real": ("g",),
     "imag": ("g * -1j",),
@@ -141,8 +151,10 @@ SLOPES = {
     "power": ("0 if b == 0 else g * b * a ** (b - 1)", "0 if a == 0 else g * y * log(a)"),
     "tan": (_SECH_SQUARED.format("1j * a"),),
     "tanh": (_SECH_SQUARED.format("a"),),
-    "arcsin": ("g / cos(y)",),
-    "arccos": ("-g / sin(y)",),
-    "arcsinh": ("g / cosh(y)",),
-    "arccosh": ("g / sinh(y)",),
+    "arcsin": (_BY_ROOTS.format("-(a - 1)"),),
+    "arccos": ("-" + _BY_ROOTS.format("-(a - 1)"),),
+    "arctan": ("g / (a - 1j) / (a + 1j)",),
+    "arcsinh": (_ARCSINH_SLOPE,),
+    "arccosh": (_BY_ROOTS.format("a - 1"),),
+    "arctanh": ("g / (1 - a) / (1 + a)",),
 }

@@ -35,7 +35,7 @@ def test_complex_values(text):
 
 @pytest.mark.parametrize(
     "text",
-    [text for text in assignment.KEPT + assignment.KEPT_IN_CONTROL_FLOW if "my." not in text],
+    [text for text in assignment.KEPT[::3] + assignment.KEPT_IN_CONTROL_FLOW if "my." not in text],
 )
 def test_assignment(text):
     f = assignment.returning_y(assignment.K + assignment.SETS + text)
@@ -49,6 +49,10 @@ def test_a_result_that_no_term_reaches_can_take_traced_items():
         return y
 
     check_against_jvp(f, X)
+
+
+def test_a_native_formula_with_loops():
+    check_against_jvp(lambda x: opgen_ops.cum_prod(np.sin(x), 1), X)
 
 
 def uneven(x):

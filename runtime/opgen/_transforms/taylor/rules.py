@@ -191,11 +191,8 @@ def _sole_branch(values: Sequence[Any], result: Any) -> int | None:
     if isinstance(condition, Traced) or condition.all() != condition.any():
         return None
     taken = 1 if condition.all() else 2
-    return (
-        taken
-        if (values[taken].shape, values[taken].dtype) == (result.shape, result.dtype)
-        else None
-    )
+    branch = values[taken]
+    return taken if (branch.shape, branch.dtype) == (result.shape, result.dtype) else None
 
 
 def _key(call: Call, values: Sequence[Any], links: Links) -> Hashable:

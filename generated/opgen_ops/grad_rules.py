@@ -734,7 +734,7 @@ grad__add = rt.WrittenGrad(pullback__add)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arccos(_wanted, x, y, y_grad):
-    x_grad = -y_grad / np.sin(y) if x.dtype.kind == "c" else -y_grad / np.sqrt((1.0 - x) * (1.0 + x))
+    x_grad = -y_grad / np.sqrt(-(x - 1.0)) / np.sqrt(-(-x - 1.0)) if x.dtype.kind == "c" else -y_grad / np.sqrt((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -744,7 +744,7 @@ grad__arccos = rt.WrittenGrad(pullback__arccos)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arccosh(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.sinh(y) if x.dtype.kind == "c" else y_grad / np.sqrt(x - 1.0) / np.sqrt(x + 1.0)
+    x_grad = y_grad / np.sqrt(x - 1.0) / np.sqrt(-(-x - 1.0)) if x.dtype.kind == "c" else y_grad / np.sqrt(x - 1.0) / np.sqrt(x + 1.0)
     return {"x": x_grad}
 
 
@@ -754,7 +754,7 @@ grad__arccosh = rt.WrittenGrad(pullback__arccosh)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arcsin(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.cos(y) if x.dtype.kind == "c" else y_grad / np.sqrt((1.0 - x) * (1.0 + x))
+    x_grad = y_grad / np.sqrt(-(x - 1.0)) / np.sqrt(-(-x - 1.0)) if x.dtype.kind == "c" else y_grad / np.sqrt((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -764,7 +764,14 @@ grad__arcsin = rt.WrittenGrad(pullback__arcsin)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arcsinh(_wanted, x, y, y_grad):
-    x_grad = y_grad / np.cosh(y) if x.dtype.kind == "c" else y_grad / np.hypot(x, 1.0)
+    if x.dtype.kind == "c":
+        t0 = 1j * x
+        t1 = 1.0 / (np.sqrt(1.0 + t0) * np.sqrt(1.0 - t0))
+        t2 = np.imag(t1) * np.real(y) * np.imag(y) > 0.0
+        t3 = np.logical_and(t2, np.real(x) == 0.0)
+        x_grad = y_grad * np.where(t3, -np.where(t3, t1, 1.0), t1)
+    else:
+        x_grad = y_grad / np.hypot(x, 1.0)
     return {"x": x_grad}
 
 
@@ -774,7 +781,7 @@ grad__arcsinh = rt.WrittenGrad(pullback__arcsinh)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arctan(_wanted, x, y, y_grad):
-    x_grad = y_grad / (1.0 + x * x)
+    x_grad = y_grad / (x - 1j) / (x + 1j) if x.dtype.kind == "c" else y_grad / (1.0 + x * x)
     return {"x": x_grad}
 
 
@@ -800,7 +807,7 @@ grad__arctan2 = rt.WrittenGrad(pullback__arctan2)
 # numpy/ufuncs.yaml
 @rt.no_type_check
 def pullback__arctanh(_wanted, x, y, y_grad):
-    x_grad = y_grad / ((1.0 - x) * (1.0 + x))
+    x_grad = y_grad / (1.0 - x) / (1.0 + x) if x.dtype.kind == "c" else y_grad / ((1.0 - x) * (1.0 + x))
     return {"x": x_grad}
 
 
@@ -1786,11 +1793,15 @@ grad__sum = rt.WrittenGrad(pullback__sum)
 @rt.no_type_check
 def pullback__tan(_wanted, x, y, y_grad):
     if x.dtype.kind == "c":
-        t0 = 1j * x
-        t1 = np.real(t0) < 0.0
-        t2 = np.exp(2.0 * np.where(t1, t0, -np.where(np.logical_not(t1), t0, 1.0)))
-        t3 = 1.0 + t2
-        x_grad = y_grad * (4.0 * t2 / (t3 * t3))
+        t0 = np.real(1j * x)
+        t1 = np.absolute(t0) > 20.0
+        t2 = t0 < 0.0
+        t3 = np.logical_not(t1)
+        t4 = np.logical_and(t1, np.logical_not(t2))
+        t5 = 1j * np.where(np.logical_or(np.logical_or(t3, np.logical_and(t1, t2)), t4), x, 1.0)
+        t6 = np.exp(2.0 * np.where(t2, np.where(t1, t5, 1.0), -np.where(t4, t5, 1.0)))
+        t7 = np.cosh(np.where(t3, t5, 1.0))
+        x_grad = y_grad * np.where(t1, 4.0 * t6, 1.0 / (t7 * t7))
     else:
         x_grad = y_grad * (1.0 + y * y)
     return {"x": x_grad}
@@ -1803,10 +1814,13 @@ grad__tan = rt.WrittenGrad(pullback__tan)
 @rt.no_type_check
 def pullback__tanh(_wanted, x, y, y_grad):
     if x.dtype.kind == "c":
-        t0 = np.real(x) < 0.0
-        t1 = np.exp(2.0 * np.where(t0, x, -np.where(np.logical_not(t0), x, 1.0)))
-        t2 = 1.0 + t1
-        x_grad = y_grad * (4.0 * t1 / (t2 * t2))
+        t0 = np.real(x)
+        t1 = np.absolute(t0) > 20.0
+        t2 = t0 < 0.0
+        t3 = np.where(t2, np.where(t1, x, 1.0), -np.where(np.logical_and(t1, np.logical_not(t2)), x, 1.0))
+        t4 = np.cosh(np.where(np.logical_not(t1), x, 1.0))
+        t5 = np.where(t1, 4.0 * np.exp(2.0 * t3), 1.0 / (t4 * t4))
+        x_grad = y_grad * t5
     else:
         t0 = 2.0 * x
         x_grad = y_grad * (4.0 * ops._expit(t0) * ops._expit(-t0))

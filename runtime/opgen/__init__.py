@@ -15,6 +15,7 @@ from ._transforms.forward import jvp
 from ._transforms.inference import infer
 from ._transforms.jacobians import hessian, jacfwd, jacrev
 from ._transforms.reverse import grad, stop_gradient, value_and_grad, vjp
+from ._transforms.taylor import jet
 
 if _typing.TYPE_CHECKING:
     from ._bridges.tensorboard.record import SummaryRecord
@@ -36,6 +37,7 @@ __all__ = [
     "infer",
     "jacfwd",
     "jacrev",
+    "jet",
     "jvp",
     "scan",
     "set_num_threads",

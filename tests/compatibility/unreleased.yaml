@@ -16,6 +16,9 @@ opgen:
   hessian: (fun, argnums=0, has_aux=False, holomorphic=False)
   jacfwd: (fun, argnums=0, has_aux=False, holomorphic=False)
   jacrev: (fun, argnums=0, has_aux=False, holomorphic=False, allow_int=False)
+  jet: (fun, primals, series, factorial_scaled=True)
+  to_jax: (op, native=True)
+  to_torch: (op, native=True)
   value_and_grad: (fun, argnums=0, has_aux=False, holomorphic=False)
 opgen_build:
   op: (function_or_signature, /)
@@ -79,7 +82,7 @@ opgen._abi1:
     **kernels)
   Memory: (data, starts=(0,), size=None)
   Variant: (rows, real='', numpy=None, scalars=None, native=None, checked=None, whole=(), sequences=(),
-    dtypes=(), shared=())
+    dtypes=(), shared=(), arrays=())
   fail: (kind, text, mask, *numbers)
   is_nonzero: (value)
   special: present

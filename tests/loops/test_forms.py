@@ -9,6 +9,7 @@ import opgen
 from loops.as_python import assert_agree, draw, run
 from loops.differences import check_first_order
 from loops.forms import FORMS, SIZES
+from loops.frameworks import InJax, InTorch
 from loops.signatures import parsed, spec
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", FORMS)]
@@ -23,6 +24,8 @@ SPECS = {
 # Differences cannot check these: they round to narrow floats.
 UNEVEN = ("arrays14", "along10", "halves0", "halves1")
 SMALL = SIZES[0][0]
+# The data decides a size in these, or in their gradients, so torch and JAX cannot run them.
+UNSIZED, UNSIZED_GRADIENTS = (), ()
 
 
 @pytest.fixture

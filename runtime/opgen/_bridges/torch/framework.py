@@ -54,7 +54,8 @@ class Torch(Framework):
     def updated(self, array: Any, key: Key, value: Any, adds: bool, spare: int | None) -> Any:
         if spare is not None:
             longer = torch.cat([array, array.narrow(spare, 0, 1)], spare)
-            return self.updated(longer, key, value, adds, None).narrow(spare, 0, array.shape[spare])
+            self.updated(longer, key, value, adds, None)
+            return array.copy_(longer.narrow(spare, 0, array.shape[spare]))
         indices = [each if isinstance(each, torch.Tensor) else None for each in key]
         part = array[
             tuple(k if i is None else slice(None) for k, i in zip(key, indices, strict=True))

@@ -46,6 +46,8 @@ class Field(NamedTuple):
 
     def along(self, axes: Sequence[Axis | None]) -> Any:
         """The array with these axes, of size 1 where it lacks one."""
+        if axes == self.axes:
+            return self.array
         order = tuple(self.axes.index(axis) for axis in axes if axis in self.axes)
         assert len(order) == len(self.axes)
         is_sorted = order == tuple(range(len(order)))
@@ -58,8 +60,9 @@ class Field(NamedTuple):
 
 def axes_of(*fields: Field) -> tuple[Axis, ...]:
     """The axes of them all. The order of one that has them all stays, to spare a transpose."""
-    axes = in_order(axis for field in fields for axis in field.axes)
-    return next((field.axes for field in fields if len(field.axes) == len(axes)), axes)
+    most = max((field.axes for field in fields), key=len)
+    has_all = all(axis in most for field in fields for axis in field.axes)
+    return most if has_all else in_order(axis for field in fields for axis in field.axes)
 
 
 def elementwise(function: Callable[..., Any], *fields: Field) -> Field:
@@ -102,8 +105,7 @@ class Stage:
         found = [value]
         for jvp in reversed(self.jvps) if value.dtype.kind in "fc" else ():
             zeros = np.broadcast_to(value.dtype.type(0), value.shape)
-            pairs = ((jvp.unwrapped(each), jvp.link(each)) for each in found)
-            found = [zeros if part is None else part for pair in pairs for part in pair]
+            found = [zeros if part is None else part for each in found for part in jvp.parts(each)]
         return [*map(self.trace.array_of, found)]
 
     def joined(self, parts: Iterable[Any], dtype: DType) -> Any:

@@ -89,7 +89,7 @@ class Arithmetic:
 
     def apply(self, function: Callable[..., Any], *operands: Operand) -> Operand:
         if all(map(is_known, operands)):
-            return from_field(self.computed(function, *operands))
+            return function(*operands)[()]
         if function in (np.logical_and, np.logical_or) and any(map(is_known, operands)):
             known, other = operands if is_known(operands[0]) else operands[::-1]
             return other if known == (function is np.logical_and) else known

@@ -71,6 +71,8 @@ class _Run:
 
     def result(self, buffer: Buffer, shape: Shape, dtype: Any) -> Any:
         array = self.stage.spread(self.frame.field(buffer.contents), buffer.outer + buffer.dims)
+        if buffer.is_private and array is self.frame.field(buffer.contents).array:
+            array.is_new = True
         if dtype.kind == "c":
             join = self.stage.framework.complex
             array = self.stage.linear(join, array[..., 0], array[..., 1], dtype=dtype)

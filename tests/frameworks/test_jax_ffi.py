@@ -11,7 +11,7 @@ import pytest
 
 import opgen
 from opgen_build.native.toolchain import Toolchain
-from opgen_ops import gelu
+from opgen_ops import SmoothL1Loss, gelu
 from support import ROOT
 
 # Each of our structs, XLA's name for it, and our fields beside theirs.
@@ -105,3 +105,12 @@ def test_another_process_with_two_devices_names_the_same_plan():
     assert done.returncode == 0, done.stderr
     here = jax.jit(opgen.to_jax(gelu)).lower(np.ones(6, "float32")).as_text()
     assert re.search(r'plan = ".*?"', here)[0] in done.stdout
+
+
+def test_a_body_that_arranges_axes_for_a_formula_needs_no_python():
+    x, target = np.float32([[0.5, -3], [2, 1]]), np.float32([[0, 0], [0, 1]])
+    loss = opgen.to_jax(SmoothL1Loss(reduction="mean"))
+    compiled = jax.jit(jax.value_and_grad(loss))
+    assert "callback" not in compiled.lower(x, target).as_text()
+    value, gradient = compiled(x, target)
+    assert (value, gradient.tolist()) == (4.125 / 4, [[0.125, -0.25], [0.25, 0]])

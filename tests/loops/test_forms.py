@@ -1,5 +1,7 @@
 """Every form gives what Python does: on each kernel, under transforms, and through the bridges."""
 
+from contextlib import nullcontext
+
 import jax
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import opgen
 from loops.as_python import assert_agree, draw, run
 from loops.differences import check_first_order
 from loops.forms import FORMS, SIZES
-from loops.frameworks import InJax, InTorch
+from loops.frameworks import InTorch
 from loops.signatures import parsed, spec
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", FORMS)]
@@ -25,7 +27,8 @@ SPECS = {
 UNEVEN = ("arrays14", "along10", "halves0", "halves1")
 SMALL = SIZES[0][0]
 # The data decides a size in these, or in their gradients, so torch and JAX cannot run them.
-UNSIZED, UNSIZED_GRADIENTS = (), ()
+UNSIZED = ("indices5", "statements23")
+UNSIZED_GRADIENTS = ("statements22", "statements36", "along3", "along12")
 
 
 @pytest.fixture
@@ -47,11 +50,15 @@ def test_values(ops, name):
         assert_agree(getattr(ops, name)(*args), run(signature, python, *args))
 
 
+def is_smooth(name):
+    args, _, returns = parsed(FORMS[name][0])
+    dtypes = [{each.dtype for each in side if "float" in each.dtype} for side in (args, returns)]
+    return name not in UNEVEN and dtypes == [{"float64"}] * 2
+
+
 def test_derivatives(function, name):
     signature, _, python = FORMS[name]
-    args, _, returns = parsed(signature)
-    dtypes = [{each.dtype for each in side if "float" in each.dtype} for side in (args, returns)]
-    if name in UNEVEN or dtypes != [{"float64"}] * 2:
+    if not is_smooth(name):
         pytest.skip("central differences need smooth float64 values")
     for sizes, loop in SIZES:
         check_first_order(function, signature, python, draw(signature, sizes, loop))
@@ -82,6 +89,17 @@ def test_vmap(function, name):
 def test_torch(function, name):
     tensors, attributes, expected = call_of(name, (3,))
     assert_agree(opgen.to_torch(function)(*map(torch.tensor, tensors), *attributes), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_as_torchs_operations(function, name):
+    signature, _, python = FORMS[name]
+    args, converted = draw(signature, SMALL, (2,)), InTorch.op(function)
+    is_refused = name in (*UNSIZED, *UNSIZED_GRADIENTS)
+    with pytest.raises(TypeError, match="depends on the data") if is_refused else nullcontext():
+        assert_agree(converted(*args), run(signature, python, *args))
+        if is_smooth(name) and (is_refused or name in COMPILED):
+            check_first_order(converted, signature, python, args, InTorch)
 
 
 def test_jax(function, name):

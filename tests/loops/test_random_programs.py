@@ -2,12 +2,14 @@
 
 import functools
 import os
+import re
 
 import numpy as np
 import pytest
 import yaml
 
 from loops.as_python import run
+from loops.frameworks import InJax, InTorch
 from loops.random_programs import ALIASING, SIZES, Program, compared, derivatives_compared
 from loops.signatures import spec
 from opgen import _engine
@@ -57,6 +59,17 @@ def count_of(check, pairs, native):
     return calls
 
 
+def compared_on_devices(program, function):
+    """As torch's operations, and some as JAX's, for small sizes. A size may depend on the data."""
+    using = InJax if function.__name__.endswith("0") and not program.updates else InTorch
+    program.sizes = SIZES[3:4] if using is InJax else SIZES[:4]
+    try:
+        return compared(program, using.op(function))
+    except TypeError as error:
+        assert re.search("depends on the data|changes the size", str(error))
+        return 0
+
+
 def share_small_arrays(monkeypatch):
     monkeypatch.setenv("CFLAGS", f"{os.environ.get('CFLAGS', '')} -DOG_CHUNK_WORK=16.0")
 
@@ -69,6 +82,8 @@ def test_random_programs_agree_with_python(builder, monkeypatch, tmp_path, first
     programs = {seed: Program(seed) for seed in range(first, min(first + BATCH, SEEDS.stop))}
     pairs = built(builder, tmp_path, programs, native)
     assert count_of(compared, pairs, native) >= 2 * len(programs)
+    if not native:
+        assert count_of(compared_on_devices, pairs, native) >= len(programs)
 
 
 @pytest.mark.parametrize("seed", DERIVED_SEEDS)

@@ -33,6 +33,7 @@ from .framework import Jax
 from .functions import ArrayFunction
 from .meshes import mesh_of, resharded, result_splits
 from .primitive import bind_split, on_host, platform_of, to_device
+from .staging import calls_ops
 
 _SHARED_DTYPES = {"bfloat16", *(np.dtype(code).name for code in "?bhiqBHIQefdFD")}
 # A Python scalar for each dtype kind; any other kind gets a float.
@@ -223,7 +224,7 @@ def _call(op: Op, args: Sequence[Any], is_native: bool) -> list[Any]:
         op,
         flat,
         [Shaped(each.shape, narrow(each.dtype)) for each in tensors_of(results)],
-        may_compile=op.kernel.is_native and not has_effects(op.info),
+        may_compile=(op.kernel.is_native or calls_ops(op)) and not has_effects(op.info),
         is_native=is_native,
     )
     # A call with effects stays inside a loop only if it has an input (see effects.py), so give it a

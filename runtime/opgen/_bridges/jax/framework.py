@@ -45,6 +45,12 @@ class Jax(Framework):
         return array
 
     def updated(self, array: Any, key: Key, value: Any, adds: bool, spare: int | None) -> Any:
+        # XLA can crash on a scatter that has no indices, as one to the whole array would.
+        if not any(isinstance(each, jax.Array) for each in key):
+            part = array[key]
+            if part.size == array.size:
+                whole = part + value if adds else jnp.broadcast_to(value, part.shape)
+                return whole.reshape(array.shape)
         return (array.at[key].add if adds else array.at[key].set)(value, mode="drop")
 
     def while_loop(

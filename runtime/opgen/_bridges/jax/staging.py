@@ -17,13 +17,16 @@ import jax
 import numpy as np
 
 from ..._calls.call import Call
+from ..._calls.operands import prepare, restore
 from ..._core.info import LOOP
 from ..._core.labels import has_effects
 from ..._core.numpy_ops import UFUNCS
+from ..._core.op_parts import OpParts
 from ..._core.trace import tensors_in
 from ..._engine import Launch, XlaPlan, xla_handler
 from ..._kernels.native import CythonBody, Formula
-from ..._transforms.bodies import is_untraceable
+from ..._kernels.python import NumpyBody
+from ..._transforms.bodies import is_untraceable, traced_results
 from ..._transforms.derived_kernels import DerivedKernel
 from ..devices.namespace import equivalent, numpy_op_of
 from ..devices.staged import Staged, StagingTrace
@@ -57,6 +60,11 @@ def _is_exact_in_xla(name: str, call: Call) -> bool:
     operands = tensors_in(call.operands[index] for index in call.info._tensors)
     is_known = call.values["ufunc"] in _EXACT_UFUNCS if name == "ufunc" else name in _EXACT_OPS
     return is_known and all(each.dtype.kind != "c" for each in operands)
+
+
+def calls_ops(op: OpParts[Call]) -> bool:
+    """Whether it has a `numpy` body that calls other ops, and so may only arrange their axes."""
+    return isinstance(op.kernel, NumpyBody) and "ops" in op.kernel.body.__code__.co_names
 
 
 def _planned_launch(call: Call) -> tuple[Launch, bytes]:
@@ -98,10 +106,10 @@ class _CpuTrace(StagingTrace):
     name = "jit"
     runs_kernels = True
 
-    def __init__(self, unread: Sequence[Sequence[int]]) -> None:
+    def __init__(self, unread: Sequence[Sequence[int]], follows_bodies: bool) -> None:
         """`unread` is what `unread_results` gave after an earlier run of the same function."""
         super().__init__(Jax())
-        self.unread = iter(unread)
+        self.unread, self.follows_bodies = iter(unread), follows_bodies
         self.launched: list[list[Staged | None]] = []
 
     def process(self, call: Call, args: Sequence[Any]) -> Sequence[Any]:
@@ -110,6 +118,8 @@ class _CpuTrace(StagingTrace):
         name = numpy_op_of(call)
         if (function := equivalent(name)) and _is_exact_in_xla(name, call):
             return self.by_equivalent(function, call, args)
+        if self.follows_bodies and not name and isinstance(call.op.kernel, NumpyBody):
+            return restore(call, args, traced_results(call, prepare(call, args)))
         self.launched.append(self.launch(call, args))
         return self.launched[-1]
 
@@ -145,7 +155,7 @@ class _CpuTrace(StagingTrace):
 def _traced(
     function: ArrayFunction, inputs: Sequence[Any], unread: Sequence[Sequence[int]]
 ) -> tuple[Any, list[list[int]]]:
-    trace = _CpuTrace(unread)
+    trace = _CpuTrace(unread, calls_ops(function.op))
 
     def program(*values: Any) -> list[Any]:
         with trace:

@@ -50,7 +50,7 @@ def row(name: str, op: Callable[..., Any], device: torch.device, compiles: bool)
     cotangents = [torch.randn_like(y) for y in as_tuple(ours[0](*operands)) if is_float(y)]
     times = milliseconds([run(each, operands, cotangents) for each in (*ours, *theirs)], device)
     peer, own = min(times[len(ours) :]), [*times[: len(ours)], None][: 1 + compiles]
-    cells = [f"{each:.1f} ({peer / each:.2f}×)" if each else "" for each in own]
+    cells = [f"{each:.1f} ({peer / each:.2f}x)" if each else "" for each in own]
     return f"| `{name}` | {peer:.1f} | {' | '.join(cells)} |"
 
 

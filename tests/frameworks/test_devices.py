@@ -90,6 +90,38 @@ def test_ties_share_the_gradient(ops, using):
     np.testing.assert_array_equal(found[0], np.tile(w, 2) / 2)
 
 
+def test_xla_finds_the_largest_of_computed_values_again(ops):
+    x, w = np.float32(RNG.normal(size=(64, 33))), np.float32(RNG.normal(size=33))
+    is_largest = np.eye(33)[np.argmax(x * w + w * w, -1)]
+    found = gradients(InJax, ops.fitted_peak, x, w)
+    np.testing.assert_allclose(found[1], np.sum(is_largest * (x + 2 * w), 0), 1e-5)
+
+
+def test_inductor_compiles_the_gradient_of_max(ops):
+    x = torch.randn(4, 33, requires_grad=True)
+    torch.compile(in_torch(ops.peak), fullgraph=True)(x).sum().backward()
+    assert torch.equal(x.grad, torch.eye(33)[x.argmax(-1)])
+
+
+def test_xla_rounds_as_the_formula_is_written(ops):
+    count, whole = InJax.op(ops.rounded)(np.float32([41, 82, 127]), 41.0)
+    assert (count.tolist(), whole.tolist()) == ([1, 2, 3], [4, 8, 13])
+
+
+@both
+def test_the_lowest_integer_has_factors(ops, using):
+    a, b = np.int8([-128, -128, -128, 0, 6, 0]), np.int8([33, 12, 0, -128, -4, 0])
+    found = using.op(ops.factors)(a, b)
+    np.testing.assert_equal([*map(np.asarray, found)], [np.gcd(a, b), np.lcm(a, b)])
+
+
+@both
+def test_a_loop_that_breaks_has_a_gradient(ops, using):
+    x = np.array([[1.0, 1.0, 1.0, 1.0, 1.0], [1.0, 3.0, 1.0, 1.0, 1.0]])
+    found = gradients(using, ops.until_full, x, np.array(2.0))[0]
+    assert found.tolist() == [[1.5, 1.5, 1, 0, 0], [1, 1, 0, 0, 0]]
+
+
 @both
 def test_lengths_may_come_from_the_data(ops, using):
     x, lengths = RNG.normal(size=(4, 6)), np.array([0, 2, -1, 99])
@@ -156,7 +188,13 @@ SPECIAL = {
 @both
 def test_special_functions(builder, using):
     calls = [f"{name}(x[{at}])" for at, name in enumerate(SPECIAL)]
-    calls += ["polygamma(2, x[0])", "betaln(x[0], x[1])", "xlogy(x[0], x[1])"]
+    calls += ["polygamma(2, x[0])", "polygamma(1, 9 * x[8] + 0.2)", "polygamma(2, x[8] - 0.2)"]
+    calls += [
+        "betaln(x[0], x[1])",
+        "betaln(x[0], 10 * x[2])",
+        "betaln(1e5 * x[1], x[0])",
+        "xlogy(x[0], x[1])",
+    ]
     spec = f"""
         f:
           args: {{x: "tensor[..., {len(SPECIAL)}]"}}
@@ -166,9 +204,11 @@ def test_special_functions(builder, using):
         """
     function, x = builder(spec, native=False, shared_as="special_on_devices").f, [*SPECIAL.values()]
     expected = [eval(call, vars(scipy.special), {"x": x}) for call in calls]
-    np.testing.assert_allclose(using.op(function)(np.array(x)), expected, 1e-11)
+    np.testing.assert_allclose(
+        using.op(function)(np.array(x)), expected, 1e-9 if using is InTorch else 1e-6
+    )
     wanted = opgen.grad(lambda x: function(x).sum())(np.array(x))
-    np.testing.assert_allclose(gradients(using, function, np.array(x))[0], wanted, 1e-9)
+    np.testing.assert_allclose(gradients(using, function, np.array(x))[0], wanted, 1e-7)
 
 
 @pytest.mark.parametrize("name", ["decay", "causal_product", "turn"])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ..formula.back_ends.array_form.writer import emit_array_form
 from ..formula.derivatives.loops.forward import NonlinearError
 from ..formula.derivatives.loops.programs import Derivatives, Derived
 from ..formula.ir.graph import FormulaError, is_inexact
@@ -69,13 +71,14 @@ def loop_grad(op: OpSpec, dtype_format: DtypeFormat, program: LoopProgram) -> Lo
     derivatives = derivatives_of(op, dtype_format, program)
     programs, kernels, missing = dict[str, Derived](), {}, {}
 
+    def parameters(found: Derived) -> tuple[str, ...]:
+        return *(arg.name for arg in op.args), *found.more, *op.dimensions, *found.flags
+
     def derive(name: str, make: Callable[[], Derived], order: int) -> None:
         """A derivative that is too large raises when it is used, since the op is of use without."""
         try:
-            found = make()
-            parameters = (*(arg.name for arg in op.args), *found.more, *op.dimensions, *found.flags)
-            is_native = order <= op.compiled_orders
-            kernels[name] = (loop_variant(op, found.finished(), parameters, is_native),)
+            found, is_native = make(), order <= op.compiled_orders
+            kernels[name] = (loop_variant(op, found.finished(), parameters(found), is_native),)
             programs[name] = found
         except NonlinearError:
             missing[name] = _NONLINEAR
@@ -88,6 +91,15 @@ def loop_grad(op: OpSpec, dtype_format: DtypeFormat, program: LoopProgram) -> Lo
     calls_written = any(found.has_rules for found in programs.values())
     for name, found in [*programs.items()] if calls_written or op.compiled_orders > 1 else ():
         derive(f"{name}_tangent", partial(derivatives.tangent, found), 2)
+    if "backward" in programs and programs["backward"].counts_steps_first:
+        # A framework must know every size beforehand, so its array forms come from another program.
+        with suppress(FormulaError, RecursionError):
+            found = derivatives.backward(records_whole_breaks=True)
+            for name in (name for name in ("backward", "backward_tangent") if name in kernels):
+                found = found if name == "backward" else derivatives.tangent(found)
+                arrays = emit_array_form(found.finished(), parameters(found))
+                kernels[name] = (replace(kernels[name][0], arrays=arrays),)
+                programs[f"{name} as arrays"] = found
     saved = (
         ret.name
         for ret, port in zip(op.returns, derivatives.results, strict=True)

@@ -60,6 +60,33 @@ decay:
     for i in range(n):
         y[i] = level = tanh(rate * level + x[i])
 
+until_full:
+  args: {x: "tensor[..., n]", level: tensor}
+  returns: {y: tensor}
+  formula: |
+    for i in range(n):
+        if y > level:
+            break
+        y = y * y / 2 + x[i]
+
+fitted_peak:
+  args: {x: "tensor[..., n]", w: "tensor[..., n]"}
+  returns: {y: tensor}
+  dtype_formats: float32
+  formula: y = max(x * w + w * w)
+
+rounded:
+  args: {x: tensor, step: float}
+  returns: {count: tensor, whole: tensor}
+  dtype_formats: float32
+  formula: count, whole = floor(x / step), (x / 10 + 12582912.0) - 12582912.0
+
+factors:
+  args: {a: tensor, b: tensor}
+  returns: {common: tensor, multiple: tensor}
+  dtype_formats: int8
+  formula: common, multiple = gcd(a, b), lcm(a, b)
+
 halvings:
   args: {x: tensor}
   returns: {count: tensor}

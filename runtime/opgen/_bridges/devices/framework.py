@@ -38,6 +38,10 @@ class Framework:
         """A context in which it computes with the dtypes that it is given."""
         raise NotImplementedError
 
+    def as_written(self, name: str, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        """Applies its function for a ufunc, so that its compiler leaves the rounding as it is."""
+        return function(*operands)
+
     def constant(self, array: Any) -> Any:
         raise NotImplementedError
 

@@ -6,7 +6,6 @@ A formula's NumPy form, a `numpy` body and a rule all come down to these ops.
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,68 +14,15 @@ import numpy as np
 from ..._calls.call import Call
 from ..._core.dtypes import DType
 from ..._core.numpy_ops import NAMES, UFUNCS, ops_named
-from .framework import Framework, UnsupportedError
+from .framework import Framework
+from .ufuncs import any_ufunc, by_name
 
-# NumPy's and SciPy's names, where the frameworks have others.
-_RENAMED = {
-    "absolute": "abs", "fabs": "abs", "conjugate": "conj", "rint": "round", "power": "pow",
-    "float_power": "pow", "degrees": "rad2deg", "radians": "deg2rad", "invert": "bitwise_invert",
-    "left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift", "psi": "digamma",
-    "j0": "bessel_j0", "j1": "bessel_j1",
-}  # fmt: skip
 # The ops that may give a view of an argument.
 VIEWS = frozenset({
     "astype", "broadcast_to", "conjugate", "copy", "full_like", "imag", "positive", "real",
     "reshape", "slice", "stop_gradient", "transpose", "ufunc", "unstack", "sum", "prod", "max",
     "min",
 })  # fmt: skip
-
-
-def _gamma(on: Framework, x: Any) -> Any:
-    xp, size = on.xp, on.xp.exp(on.special.gammaln(x))
-    signed = xp.where(xp.signbit(x) & ((xp.floor(x) % 2 == 1) | (x == 0)), -size, size)
-    return xp.where((x < 0) & (x == xp.floor(x)), math.nan, signed)
-
-
-def _polygamma(on: Framework, n: Any, x: Any) -> Any:
-    """By the zeta function, since the frameworks' own take the order as an integer."""
-    size = on.xp.exp(on.special.gammaln(n + 1)) * on.special.zeta(n + 1, x)
-    return on.xp.where(n == 0, on.special.digamma(x), on.xp.where(n % 2 == 0, -size, size))
-
-
-def _betaln(on: Framework, a: Any, b: Any) -> Any:
-    return on.special.gammaln(a) + on.special.gammaln(b) - on.special.gammaln(a + b)
-
-
-def _cbrt(on: Framework, x: Any) -> Any:
-    return on.xp.copysign(on.xp.abs(x) ** (1 / 3), x)
-
-
-_IF_LACKING: dict[str, Callable[..., Any]] = {"gamma": _gamma, "betaln": _betaln, "cbrt": _cbrt}
-
-
-def _elementwise(name: str, on: Framework, *operands: Any) -> Any:
-    for module in on.xp, on.special:
-        if function := getattr(module, _RENAMED.get(name, name), None):
-            return function(*operands)
-    if name not in _IF_LACKING:
-        raise UnsupportedError(f"it needs {name}, which {on.special.__name__} lacks")
-    return _IF_LACKING[name](on, *operands)
-
-
-def _ufunc(on: Framework, inputs: Sequence[Any], ufunc: np.ufunc, output: int, dtype: DType) -> Any:
-    """The ufuncs that have no op of their own, and all those on integers."""
-    xp, first = on.xp, inputs[0]
-    if ufunc.nout > 1:
-        raise UnsupportedError(f"it needs {ufunc.__name__}, which has several results")
-    if dtype.kind in "bu" and ufunc is np.absolute:
-        return first
-    if dtype.kind in "iu" and ufunc in (np.floor_divide, np.remainder, np.fmod):
-        # torch raises for a divisor of 0, which an untaken branch may have.
-        divisor = xp.where(is_zero := inputs[1] == 0, xp.ones_like(inputs[1]), inputs[1])
-        found = _elementwise(ufunc.__name__, on, first, divisor)
-        return xp.where(is_zero, xp.zeros_like(found), found)
-    return _elementwise(ufunc.__name__, on, *inputs)
 
 
 def _sum(on: Framework, x: Any, axes: tuple[int, ...], keepdims: bool, dtype: DType) -> Any:
@@ -86,6 +32,7 @@ def _sum(on: Framework, x: Any, axes: tuple[int, ...], keepdims: bool, dtype: DT
     """
     exact = dtype.kind in "biu" or (dtype.itemsize > 2 and axes == tuple(range(-len(axes), 0)))
     total = dtype if exact else np.dtype(complex if dtype.kind == "c" else float)
+    total = np.dtype(int) if dtype.kind == "b" else total
     return on.xp.sum(x, axis=axes, dtype=on.dtype(total), keepdims=keepdims)
 
 
@@ -146,15 +93,14 @@ def _fourier(name: str, on: Framework, x: Any, n: int, norm: str, dtype: DType) 
 
 
 def _ordered(on: Framework, x: Any) -> Any:
-    """torch cannot search bools."""
-    return on.xp.astype(x, on.xp.int8) if x.dtype == on.xp.bool else x
+    """torch cannot search bools, and its compiler fails on some reductions of them."""
+    return on.xp.astype(x, on.xp.int32) if x.dtype == on.xp.bool else x
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: functools.partial(_elementwise, name) for name in (*UFUNCS, "real", "imag", "ldexp")},
+    **{name: functools.partial(by_name, name) for name in (*UFUNCS, "real", "imag", "ldexp")},
     **{name: functools.partial(_fourier, name) for name in ("fft", "ifft", "rfft", "irfft")},
-    "polygamma": _polygamma,
-    "ufunc": _ufunc,
+    "ufunc": any_ufunc,
     "where": lambda on, condition, a, b: on.xp.where(condition, a, b),
     "astype": lambda on, x, dtype: x,  # every result is cast
     "copy": lambda on, x: x,
@@ -172,8 +118,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "scatter_add": _scatter_add,
     "sum": _sum,
     "prod": lambda on, x, axes, keeps: on.xp.prod(x, axis=axes, dtype=x.dtype, keepdims=keeps),
-    "max": lambda on, x, axes, keeps: on.xp.max(x, axis=axes, keepdims=keeps),
-    "min": lambda on, x, axes, keeps: on.xp.min(x, axis=axes, keepdims=keeps),
+    "max": lambda on, x, axes, keeps: on.xp.max(_ordered(on, x), axis=axes, keepdims=keeps),
+    "min": lambda on, x, axes, keeps: on.xp.min(_ordered(on, x), axis=axes, keepdims=keeps),
     "argmax": lambda on, x: on.xp.argmax(_ordered(on, x), axis=-1),
     "argmin": lambda on, x: on.xp.argmin(_ordered(on, x), axis=-1),
     "argsort": lambda on, x: on.xp.argsort(_ordered(on, x), axis=-1, stable=True),

@@ -36,7 +36,8 @@ class _DeviceTrace(StagingTrace):
                 each.is_new = True
             return results
         if name and not kernel.is_native:
-            raise UnsupportedError(f"it needs NumPy's {name}, which the array API standard lacks")
+            use = " (as a mask in an index does)" * (name == "nonzero")
+            raise UnsupportedError(f"it needs NumPy's {name}{use}, which opgen has only on the CPU")
         if has_effects(call.info):
             raise UnsupportedError(f"{call.info.name} has side effects, or draws random numbers")
         prepared = prepare(call, args)

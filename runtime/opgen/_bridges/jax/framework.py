@@ -59,7 +59,28 @@ class Jax(Framework):
         return jax.lax.while_loop(lambda each: each[0], step, state)
 
 
+class _JaxAlone(Jax):
+    """JAX, where it runs all of a formula.
+
+    XLA would fuse a product with a sum, divide by a reciprocal, and merge constants. It does so
+    unevenly, and the gradient of `max` would not find the largest element in a second copy of its
+    operand. A choice that depends on the data and changes only a NaN stands in the way of all that.
+    """
+
+    def as_written(self, name: str, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        first, last = operands[0], operands[-1]
+        if not jnp.issubdtype(first.dtype, jnp.floating):
+            return function(*operands)
+        if name == "divide":
+            return first / jnp.where(jnp.isnan(first), first, last)
+        found = function(*operands)
+        adds_a_number = name in ("add", "subtract") and not (first.ndim and last.ndim)
+        if adds_a_number or name in ("multiply", "square"):
+            return jax.lax.select(jax.lax.eq(found, found), found, jax.lax.neg(found))
+        return found
+
+
 def in_jax(function: ArrayFunction, platform: str, inputs: Sequence[Any]) -> list[Any]:
     """The function, as JAX's own operations."""
     dtypes = [as_dtype(each.dtype) for each in inputs]
-    return in_framework(Jax(platform), function.op.info.name, function, inputs, dtypes)
+    return in_framework(_JaxAlone(platform), function.op.info.name, function, inputs, dtypes)

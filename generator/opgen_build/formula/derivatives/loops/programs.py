@@ -53,6 +53,7 @@ class Derived:
     outputs: tuple[Buffer, ...]
     more: tuple[str, ...]  # the names of the tensors that follow the op's arguments
     flags: tuple[str, ...] = ()  # for each gradient: whether it is wanted, and whether summed
+    counts_steps_first: bool = False  # whether a trial run of a loop gives the size of its record
 
     @property
     def has_rules(self) -> bool:
@@ -175,8 +176,11 @@ class Derivatives:
         activity = Activity(self.program.body, self.floats(self.args))
         return {port.name for port in activity.without_gradient(self.program.body)}
 
-    def backward(self, is_plain: bool = False) -> Derived:
-        """If it `is_plain`, it is for reading: all is given and wanted, with no checkpoints."""
+    def backward(self, is_plain: bool = False, records_whole_breaks: bool = False) -> Derived:
+        """If it `is_plain`, it is for reading: all is given and wanted, with no checkpoints.
+
+        The other option is that of `Workspace`.
+        """
         space, body, local = self.inside(self.program.body, self.outputs)
         cotangents = [self.port(port, "cotangent") for port in self.outputs]
         is_optional = len(self.floats(self.outputs)) > 1 and not is_plain
@@ -188,10 +192,10 @@ class Derivatives:
         saved = {local[self.outputs[at]]: self.results[at] for at in self.exact}
         gradients, flags, targets = self.targets(space, is_plain)
         space.shapes |= self.shapes
-        space.keeps_checkpoints = not is_plain
+        space.keeps_checkpoints, space.records_whole_breaks = not is_plain, records_whole_breaks
         body = pulled_back(space, body, seeds, targets, saved)
         found = self.derived(body, local, (*self.args, *self.results, *cotangents), gradients)
-        return replace(found, flags=flags)
+        return replace(found, flags=flags, counts_steps_first=space.counts_steps_first)
 
     def targets(
         self, space: Workspace, is_plain: bool = False

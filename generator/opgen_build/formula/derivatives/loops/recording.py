@@ -15,7 +15,8 @@ from ...ir.buffers import Buffer
 from ...ir.expressions import evaluate
 from ...ir.graph import Node, itemsize
 from ...ir.promotion import cast
-from ...ir.statements import Block, Loop, Statement, Store, declared, written
+from ...ir.sizes import is_known
+from ...ir.statements import ENDLESS, Block, Loop, Statement, Store, declared, written
 from .footprints import Piece, Tape, footprint, unforeseen, whole
 from .pruning import pruned
 from .undoing import Log, Undo
@@ -50,9 +51,12 @@ class Recording:
         is_brief = self.is_small and space.bounds.range_of(loop.extent)[1] <= _FEW_STEPS
         resized = any(piece.buffer in space.resizing for piece in self.pieces)
         fits = not space.keeps_checkpoints or all(space.fits([loop.extent, *row]) for row in rows)
-        if not self.pieces or is_brief or (fits and not (loop.until or resized)):
+        is_limited = space.records_whole_breaks and not is_known(loop.extent, ENDLESS)
+        has_room = (is_limited if loop.until else fits) and not resized
+        if not self.pieces or is_brief or has_room:
             self.record_all()
         else:
+            space.counts_steps_first |= bool(loop.until)
             self.record_in_stretches()
 
     def counting(self) -> tuple[Block, Node]:

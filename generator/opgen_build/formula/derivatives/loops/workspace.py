@@ -32,6 +32,9 @@ class Workspace:
         self.shapes: dict[Buffer, tuple[Node, ...]] = {**program.ports, **arrays}
         self.resizing: set[Buffer] = set()  # those whose shape is a variable that swaps change
         self.keeps_checkpoints = True  # else a loop of known length records all its steps
+        # Whether a loop with a `break` gets a record for all the steps that it might take.
+        self.records_whole_breaks = False
+        self.counts_steps_first = False  # whether one has got a trial run instead
         self._existing = {*self.shapes.values()}
         self._counters = defaultdict[Node, list[Node]](list)
         self._numbers: set[int] = set()

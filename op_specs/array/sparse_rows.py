@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+# isort: split
 import opgen
 
 from . import ops

@@ -1,6 +1,5 @@
 """The generated code itself: its sweeps, its size, its text and its portability."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -98,13 +97,3 @@ def test_clang_compiles_the_kernels_without_warnings(sources, tmp_path):
     flags += "-Wno-unused-variable", "-Wno-tautological-compare"
     done = subprocess.run(["clang", *flags, "-c", *sources], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()[:4000]
-
-
-@pytest.mark.skipif(not shutil.which("nm"), reason="needs nm")
-def test_no_transcendental_function_comes_from_the_c_library(package_of):
-    """But for those of huge angles."""
-    ops = package_of(test_functions, True)
-    binary = sys.modules[f"{ops.__name__}._native"].__file__
-    listed = subprocess.run(["nm", "-u", binary], capture_output=True, text=True, check=True)
-    pattern = r"\b(_ZGV\w+|(?:exp|log|pow|erf|cbrt|hypot|a?(?:sin|cos|tan))\w{0,3})\b"
-    assert set(re.findall(pattern, listed.stdout)) - {"sincos"} == {"sin", "cos", "tan"}

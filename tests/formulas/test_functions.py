@@ -2,6 +2,9 @@
 
 import itertools
 import re
+import shutil
+import subprocess
+import sys
 
 import mpmath
 import numpy as np
@@ -159,3 +162,13 @@ def test_a_synonym_means_the_same_in_numpy(name):
     np.testing.assert_array_equal(
         reference(name, *operands), reference(PUBLIC[name].name, *operands)
     )
+
+
+@pytest.mark.skipif(not shutil.which("nm"), reason="needs nm")
+def test_no_transcendental_function_comes_from_the_c_library(request, package_of):
+    """But for those of huge angles."""
+    ops = package_of(request.module, True)
+    binary = sys.modules[f"{ops.__name__}._native"].__file__
+    listed = subprocess.run(["nm", "-u", binary], capture_output=True, text=True, check=True)
+    pattern = r"\b(_ZGV\w+|(?:exp|log|pow|erf|cbrt|hypot|a?(?:sin|cos|tan))\w{0,3})\b"
+    assert set(re.findall(pattern, listed.stdout)) - {"sincos"} == {"sin", "cos", "tan"}

@@ -374,6 +374,7 @@ def test_an_exported_program_needs_nothing_of_ours(ops, platforms):
         jax.export.export(jax.jit(opgen.to_jax(ops.branching)), platforms=platforms)(x)
 
 
+@jax.enable_x64(False)
 def test_jax_needs_no_64_bit_mode(ops):
     x, ids = np.float32([[1, 2, 4], [3, 1, 0]]), np.int32([2, 0])
     for function in lambda f: f, jax.jit:

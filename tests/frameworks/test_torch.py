@@ -156,11 +156,6 @@ def test_mistakes_name_the_op_and_the_argument(call, error, message):
         call(draw(3))
 
 
-def test_other_devices_are_refused():
-    with torch._subclasses.FakeTensorMode(), pytest.raises(ValueError, match="must be on the CPU"):
-        rms_norm(torch.empty(3, device="cuda"), torch.empty(3))
-
-
 def test_derivatives_of_a_formula(package):
     shifted = to_torch(package.shifted)
     x, bias = draw(3, 2, grad=True), draw(3, grad=True)

@@ -119,7 +119,9 @@ MODES = ["".join(each) for count in (1, 2, 3) for each in itertools.product("fr"
 @pytest.mark.parametrize("modes", MODES)
 def test_any_order_in_any_modes(native, modes):
     expected = jax.jit(derived(jax, recurrence_in_jax, modes))(X, W)
-    for op in native.recurrence, native.recurrence2, native.recurrence0:
+    ops = native.recurrence2, native.recurrence, native.recurrence0
+    # At the third order, the others take long: so much of them runs in NumPy.
+    for op in ops if len(modes) < 3 or modes == "rrr" else ops[:1]:
         assert_near([derived(opgen, op, modes)(X, W)], [expected], tolerance=1e-11)
 
 

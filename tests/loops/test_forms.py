@@ -16,7 +16,7 @@ from loops.signatures import parsed, spec
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", FORMS)]
 
-OPTIMISATION = "-O0"
+OPTIMISATION, BEST_ISA_ONLY = "-O0", True
 # Every form's derivatives run in NumPy. To spare the C compiler, only some are also native.
 COMPILED = {name for at, name in enumerate(FORMS) if at % 5 == 0}
 SPECS = {

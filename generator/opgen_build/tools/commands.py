@@ -65,7 +65,7 @@ def show_command(op: str, specs: tuple[Path, ...], kernel: bool, loops: bool) ->
     with reporting() as report:
         library = sound_library(specs, report)
         name = find_op(op, library).name
-        package = sound_package(library, "unnamed", report)
+        package = sound_package(library, "unnamed", report, only=name)
     facts = Facts(next(each for each in package.ops if each.spec.name == name), library)
     extras = loop_section(facts) if loops else "", kernel_code(facts.op, package) if kernel else ""
     _print(page(facts) + "".join(extras))

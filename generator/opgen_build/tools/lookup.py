@@ -27,8 +27,8 @@ def sound_library(specs: Sequence[Path], report: Report, warns: bool = True) -> 
     return library
 
 
-def sound_package(library: Library, name: str, report: Report) -> Package:
-    package = analyse(library, name, True, report)
+def sound_package(library: Library, name: str, report: Report, only: str = "") -> Package:
+    package = analyse(library, name, True, report, only=only)
     if report.failures:
         raise AlreadyReportedError
     return package

@@ -125,7 +125,7 @@ def _inner(context: Any, program: Any) -> Any:
         # the default integer type. So those of the two modes cannot be shared.
         wide = ir.RankedTensorType.get((), ir.IntegerType.get_signless(64))
         inner.dim_var_values = [stablehlo.convert(wide, each) for each in context.dim_var_values]
-        caches = {"lowering_cache": {}, "cached_primitive_lowerings": {}}
+        caches: dict[str, Any] = {"lowering_cache": {}, "cached_primitive_lowerings": {}}
         inner.module_context = context.module_context.replace(**caches)
     return inner
 

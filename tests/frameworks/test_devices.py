@@ -170,12 +170,21 @@ def test_a_numpy_body_is_traced(ops, using):
     [
         ("compiled", [np.ones(2)], "compiled has neither a formula nor a numpy body"),
         ("branching", [np.ones(2)], "the body of branching cannot be traced .*`if`"),
-        ("ragged", [np.ones(2), np.array(3)], "the size of one of its arrays depends on the data"),
     ],
 )
 def test_a_refusal_names_the_op_the_device_and_the_reason(ops, using, name, args, reason):
     with pytest.raises(TypeError, match=f"^{name}: cannot run on cpu with .*, since {reason}"):
         using.op(getattr(ops, name))(*args)
+
+
+def test_only_eager_torch_can_ask_the_data_for_a_size(ops):
+    x, sizes = np.array([[2.0, 5.0], [3.0, 7.0]]), np.array([3, 5])
+    assert InTorch.op(ops.ragged)(x, sizes).tolist() == [6, 15]
+    with pytest.raises(TypeError, match=r"^ragged: cannot run .* arrays depends on the data"):
+        InJax.op(ops.ragged)(x, sizes)
+    x = torch.tensor([1.0, 2.0, 1e6], dtype=torch.float64, requires_grad=True)
+    in_torch(ops.root)(x).sum().backward()
+    torch.testing.assert_close(x.grad[1:], 0.5 / x[1:].sqrt())
 
 
 SPECIAL = {
@@ -340,6 +349,17 @@ def test_the_compiler_sees_only_torchs_operations(ops):
         each[0].sum().backward()
     torch.testing.assert_close(*([p.grad for p in each.parameters()] for each in modules))
     assert "opgen" not in torch.export.export(modules[1], (x,)).graph_module.code
+
+
+@pytest.mark.parametrize("name", ["root", "decay"])
+def test_a_loop_that_cannot_be_written_out_stays_eager_in_a_compiled_graph(ops, name):
+    args = (draw(2, 300).abs().requires_grad_(), 0.5)[: 1 + (name == "decay")]
+    found = [
+        f(*args)
+        for f in (compiled(in_torch(getattr(ops, name))), opgen.to_torch(getattr(ops, name)))
+    ]
+    torch.testing.assert_close(*found)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), args[0]) for y in found))
 
 
 def test_compiled_calls_follow_new_sizes_and_attributes():

@@ -1,7 +1,5 @@
 """Every form gives what Python does: on each kernel, under transforms, and through the bridges."""
 
-from contextlib import nullcontext
-
 import jax
 import numpy as np
 import pytest
@@ -26,9 +24,6 @@ SPECS = {
 # Differences cannot check these: they round to narrow floats.
 UNEVEN = ("arrays14", "along10", "halves0", "halves1")
 SMALL = SIZES[0][0]
-# The data decides a size in these, or in their gradients, so torch and JAX cannot run them.
-UNSIZED = ("indices5", "statements23")
-UNSIZED_GRADIENTS = ("statements22", "statements36", "along3", "along12")
 
 
 @pytest.fixture
@@ -95,11 +90,9 @@ def test_torch(function, name):
 def test_as_torchs_operations(function, name):
     signature, _, python = FORMS[name]
     args, converted = draw(signature, SMALL, (2,)), InTorch.op(function)
-    is_refused = name in (*UNSIZED, *UNSIZED_GRADIENTS)
-    with pytest.raises(TypeError, match="depends on the data") if is_refused else nullcontext():
-        assert_agree(converted(*args), run(signature, python, *args))
-        if is_smooth(name) and (is_refused or name in COMPILED):
-            check_first_order(converted, signature, python, args, InTorch)
+    assert_agree(converted(*args), run(signature, python, *args))
+    if is_smooth(name) and (name in COMPILED or "while" in python):
+        check_first_order(converted, signature, python, args, InTorch)
 
 
 def test_jax(function, name):

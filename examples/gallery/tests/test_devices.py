@@ -20,7 +20,7 @@ ARGUMENTS = {name: args for name, (_, args) in CASES.items()} | {
     "nearest": (normal(5, 3), normal(12, 3), 4),
     "negative_binomial": (normal(9, 3), normal(3), between(0, 9, 9), between(1, 5, 9)),
     "resonance": tuple(between(0.5, 2, 4, 7)),
-    # The compiler gets each step of a loop, so these are short.
+    # Short loops, so that the compiler gets their steps.
     "selective_scan": (
         normal(2, 4),
         between(0, 1, 2, 4),
@@ -35,7 +35,17 @@ ARGUMENTS = {name: args for name, (_, args) in CASES.items()} | {
     "drawdown": (between(1, 2, 3, 5),),
 }
 BACKEND = os.environ.get("TORCH_BACKEND")
-TRACED = {"attention", "conv2d", "cross_entropy", "ewma", "quantize", "resonance", "segment_sum"}
+TRACED = {
+    "attention",
+    "conv2d",
+    "cross_entropy",
+    "ewma",
+    "kepler",
+    "nearest",
+    "quantize",
+    "resonance",
+    "segment_sum",
+}
 each_op = pytest.mark.parametrize("name", ARGUMENTS)
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 
@@ -70,18 +80,12 @@ def test_eager_torch(name):
     assert_native(results_and_gradients(function, name, by_autograd, torch.tensor), name)
 
 
-@pytest.mark.parametrize("name", sorted({*ARGUMENTS} - {"nearest"} if BACKEND else TRACED))
+@pytest.mark.parametrize("name", sorted(ARGUMENTS if BACKEND else TRACED))
 def test_compiled_torch(name):
     torch.compiler.reset()
     function = opgen.to_torch(getattr(ops, name), native=False)
     function = torch.compile(function, fullgraph=True, backend=BACKEND or "aot_eager")
     assert_native(results_and_gradients(function, name, by_autograd, torch.tensor), name)
-
-
-def test_torch_cannot_compile_a_while_loop():
-    function = torch.compile(opgen.to_torch(ops.nearest, native=False), fullgraph=True)
-    with pytest.raises(Exception, match=r"nearest: cannot run on cpu .* give the loop a limit"):
-        function(*map(torch.tensor, ARGUMENTS["nearest"][:2]), 4)
 
 
 @each_op

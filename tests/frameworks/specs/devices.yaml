@@ -87,6 +87,15 @@ factors:
   dtype_formats: int8
   formula: common, multiple = gcd(a, b), lcm(a, b)
 
+root:
+  args: {x: tensor}
+  returns: {y: tensor}
+  dtype_formats: float64
+  formula: |
+    y = x
+    while abs(y * y - x) > 1e-13 * x:
+        y = (y + x / y) / 2
+
 halvings:
   args: {x: tensor}
   returns: {count: tensor}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -15,6 +16,10 @@ class UnsupportedError(Exception):
     """The framework cannot run some part of an op. The text says why, after "since"."""
 
 
+class EagerOnlyError(UnsupportedError):
+    """It can run that part, but only step by step on real arrays."""
+
+
 class DeviceError(TypeError, ValueError):
     """The same, as the user sees it. It is a ValueError too, as for any other wrong device."""
 
@@ -26,6 +31,7 @@ class Framework:
     place: str  # for messages, as in "cannot run on cuda:0"
     has_loops = False  # whether it has `while_loop`
     can_be_read = False  # whether its arrays hold values now, and do not only stand for them
+    longest_loop = math.inf  # in operations; a compiler would take too long over more
 
     def refusal(self, op_name: str, error: Exception) -> DeviceError:
         why = str(error).removeprefix(f"{op_name}: ")

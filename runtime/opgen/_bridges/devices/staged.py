@@ -25,6 +25,7 @@ class Staged(Tracer):
     def __init__(self, trace: StagingTrace, shape: Sequence[int], dtype: DType, array: Any) -> None:
         self.owner, self.sizes, self.dtype, self.array = trace, tuple(shape), dtype, array
         trace.alive[id(self)] = self
+        trace.operations += 1
 
     def detached(self) -> Staged:
         copy = self.owner.staged(self.owner.array_of(self), self.dtype)
@@ -35,7 +36,7 @@ class Staged(Tracer):
 class StagingTrace(Trace):
     def __init__(self, framework: Framework) -> None:
         super().__init__()
-        self.framework = framework
+        self.framework, self.operations = framework, 0
         self.alive = weakref.WeakValueDictionary[int, Staged]()
 
     def __exit__(self, *_: object) -> None:

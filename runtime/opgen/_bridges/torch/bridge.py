@@ -21,6 +21,7 @@ from ..._core.trace import each_tensor
 from .. import to_torch
 from ..source import FamilyFunction, Source
 from .arguments import Split, carrying_order
+from .composite import Composite
 from .eager import eager_plan
 from .functions import gives_one_tensor, outline, recipe_of
 from .operator import library, operator_for, unused_name
@@ -91,6 +92,7 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
         self.__doc__ = source.callable.__doc__
         self._rest = _values_after_positional(source)
         self._eager_plan = functools.lru_cache(lambda *kinds: eager_plan(self._operator, kinds))
+        self._composite = Composite(source.op, source.is_native)
         self._has_one_tensor = gives_one_tensor(info)
 
     def __repr__(self) -> str:
@@ -135,12 +137,6 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
             for ret, found in zip(info.returns, returns, strict=True)
         ]
         return results[0] if len(results) == 1 else tuple(results) or None
-
-    @cached_property
-    def _composite(self) -> Any:
-        from .composite import Composite  # here, since only this path needs array-api-compat
-
-        return Composite(self._source.op, self._source.is_native)
 
     def _needs_values(self, split: Split, values: Sequence[Any]) -> bool:
         """Whether inference depends on the numbers that vary, which must then be constants."""

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from ..._calls.op import Op
-from ..devices.framework import DeviceError
+from ..devices.framework import DeviceError, EagerOnlyError
 from ..devices.trace import in_framework
-from .arrays import numpy_dtype
+from .arrays import numpy_dtype, torch_dtype
 from .autograd import Applied, OpgenOp, is_differentiated, refuse_differentiation
 from .framework import Torch
 from .functions import function_for, with_step
 from .legacy_vmap import is_legacy_batched, legacy_vmap
-from .operator import Tensors, operator_for
+from .operator import Tensors, library, operator_for, operators
+
+_LONGEST_LOOP = 1000  # operations that a loop may give the compiler, which takes minutes over more
 
 
 class Composite(NamedTuple):
@@ -48,10 +51,18 @@ class Composite(NamedTuple):
             return [*function([*targets, *values[written:]], numbers), *targets]
 
         dtypes = [numpy_dtype(each.dtype) for each in tensors]
-        moved = [each.to(device) for each in tensors]
+        moved, framework = [each.to(device) for each in tensors], Torch(name, device, tensors)
+        may_defer = framework.is_traced and not written
+        framework.longest_loop = _LONGEST_LOOP if may_defer else math.inf
         try:
-            found = in_framework(Torch(name, device, tensors), name, results, moved, dtypes)
-        except DeviceError:
+            found = in_framework(framework, name, results, moved, dtypes)
+        except DeviceError as error:
+            if may_defer and isinstance(error.__cause__, EagerOnlyError):
+                return [
+                    *torch.ops.opgen.step_by_step(
+                        moved, numbers, operator_for(self.op).name, recipe
+                    )
+                ]
             if not (self.is_native and device.type == "meta"):
                 raise
             # Shapes are all that is asked for, and inference has those for any op.
@@ -59,6 +70,22 @@ class Composite(NamedTuple):
         for target in reversed(tensors[:written]):
             target.copy_(found.pop())
         return found
+
+
+def _step_by_step(tensors: Tensors, numbers: Any, name: str, recipe: str) -> list[torch.Tensor]:
+    """A custom op, which keeps a call out of a compiled graph. It then runs as an eager one."""
+    found = Composite(operators[name].op, is_native=False).run(tensors, numbers, recipe)
+    return [each.contiguous() for each in found]
+
+
+def _shapes(tensors: Tensors, numbers: Any, name: str, recipe: str) -> list[torch.Tensor]:
+    results = operators[name].inferred(tensors, numbers, recipe)
+    return [tensors[0].new_empty(r.shape, dtype=torch_dtype(name, r.dtype)) for r in results]
+
+
+library.define("step_by_step(Tensor[] tensors, Scalar[] numbers, str op, str recipe) -> Tensor[]")
+library.impl("step_by_step", _step_by_step, "CompositeExplicitAutograd")
+torch.library.register_fake("opgen::step_by_step", _shapes, lib=library)
 
 
 def _device_of(op_name: str, tensors: Tensors) -> torch.device:

@@ -24,8 +24,8 @@ class Torch(Framework):
     def __init__(self, op_name: str, device: torch.device, tensors: Sequence[torch.Tensor]) -> None:
         self.op_name, self.device = op_name, device
         self.place = f"on {device} with torch's operations"
-        # The compiler's stand-ins are subclasses.
-        self.can_be_read = device.type != "meta" and all(type(t) in PLAIN_TENSORS for t in tensors)
+        self.is_traced = any(type(each) not in PLAIN_TENSORS for each in tensors)  # by its compiler
+        self.can_be_read = device.type != "meta" and not self.is_traced
 
     def dtype(self, dtype: DType) -> Any:
         lacks_it = self.device.type == "mps" and name_of(dtype) in _NARROWER  # Apple's GPUs

@@ -30,6 +30,8 @@ _Key = torch.DispatchKey
 
 library: Any = torch.library.Library("opgen", "FRAGMENT")  # type: ignore[no-untyped-call]
 
+operators: dict[str, Operator] = {}  # by name
+
 
 def unused_name(stem: str) -> str:
     stem = re.sub(r"\W", "_", stem, flags=re.ASCII)
@@ -60,6 +62,7 @@ class Operator:
     def __init__(self, op: Op) -> None:
         info = op.info
         self.op, self.name = op, unused_name(_stable_name(op))
+        operators[self.name] = self
         written, returns = "", "Tensor[]"
         fresh = [info.returns[i] for i in info._tensor_returns if not info.returns[i].inplace]
         # The compiler cannot take a list from an op that mutates.

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..framework import UnsupportedError
+from ..framework import EagerOnlyError, UnsupportedError
 from . import buffers, sums
 from .buffers import Buffer, have_one_shape
 from .fields import Axis
@@ -44,9 +44,18 @@ class Span(NamedTuple):
 
 class Frame(Scope):
     def new(self, dtype: Any, *shape: Operand) -> Buffer:
-        if any(as_linear(size).high() > MOST_STEPS for size in shape if not is_known(size)):
-            raise UnsupportedError("the size of one of its arrays depends on the data")
-        return Buffer(dtype, shape, self.axes, len(self.conditions))
+        sizes = [self._bounded(size, "the size of one of its arrays") for size in shape]
+        return Buffer(dtype, sizes, self.axes, len(self.conditions))
+
+    def _bounded(self, size: Operand, what: str) -> Operand:
+        """The size, with a bound. If only the data has one, the device is asked for it."""
+        if is_known(size) or size.high() <= MOST_STEPS:
+            return size
+        if not self.stage.framework.can_be_read:
+            raise EagerOnlyError(f"{what} depends on the data")
+        used = self.field(self.where(self.all_of(*self.conditions), size, _ZERO))
+        largest = int(self.stage.trace.array_of(np.max(used.array)))
+        return self.apply(np.minimum, size, np.int64(largest))
 
     @contextmanager
     def _element(
@@ -112,8 +121,8 @@ class Frame(Scope):
             raise kind(text.format(*numbers))
 
     def span(self, extent: Operand) -> Span:
-        if not (found := self._span(_ZERO, extent)):
-            raise UnsupportedError("the length of one of its reductions depends on the data")
+        found = self._span(_ZERO, self._bounded(extent, "the length of one of its reductions"))
+        assert found is not None
         return found
 
     def _span(self, first: Operand, last: Operand) -> Span | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..framework import UnsupportedError
+from ..framework import EagerOnlyError, UnsupportedError
 from .buffers import Buffer, have_one_shape
 from .fields import Field
 from .operands import Operand, as_linear, from_field, is_known, may_hold
@@ -81,9 +81,11 @@ class Steps:
     def in_python(self) -> None:
         stage, goes_on = self.scope.stage, np.True_
         steps, count = range(self.low, self.high), self.high - self.low
+        longest = self.framework.longest_loop
         asks = count > _FEW_STEPS and self.framework.can_be_read
-        if asks and self.backward and not is_known(self.last):
-            steps = range(self.low, int(stage.trace.array_of(self.start())) + 1)
+        if asks and not is_known(self.last if self.backward else self.first):
+            start = int(stage.trace.array_of(self.start()))
+            steps = range(self.low, start + 1) if self.backward else range(start, self.high)
         for index in map(np.int64, reversed(steps) if self.backward else steps):
             is_uncertain = not all(map(is_known, (goes_on, self.first, self.last)))
             if not may_hold(goes_on):
@@ -92,11 +94,13 @@ class Steps:
                 if not stage.trace.array_of(self.scope.field(self.any_left(index, goes_on)).array):
                     break
             elif is_uncertain and count > _FEW_TO_TRACE:
-                raise UnsupportedError(
+                raise EagerOnlyError(
                     "only its data can say when one of its loops ends, and the tensors hold none "
                     "now; give the loop a limit, as in `for _ in range(100)` with a `break`"
                 )
-            goes_on = self.step(index, goes_on)
+            before, goes_on = stage.trace.operations, self.step(index, goes_on)
+            if (stage.trace.operations - before) * min(count, _FEW_TO_TRACE) > longest:
+                raise EagerOnlyError("one of its loops is too long to write out")
 
     def compiled(self, changes: Sequence[Buffer]) -> None:
         """One loop of the framework. Its state has fixed shapes, so it has every axis."""

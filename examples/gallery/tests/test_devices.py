@@ -47,7 +47,7 @@ TRACED = {
     "segment_sum",
 }
 each_op = pytest.mark.parametrize("name", ARGUMENTS)
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(torch.jit.script|complex operators)")
 
 
 def results_and_gradients(function, name, vjp, convert=lambda array: array):

@@ -48,14 +48,15 @@ def gradients(using, function, *floats):
 
 
 class Operations(TorchDispatchMode):
-    """Notes the name of each of torch's operations, and the largest tensor that one gives."""
+    """Notes the names and the number of torch's operations, and the largest tensor of any."""
 
     def __init__(self):
         super().__init__()
-        self.names, self.largest = set(), 0
+        self.names, self.largest, self.count = set(), 0, 0
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         self.names.add(function.name())
+        self.count += 1
         result = function(*args, **kwargs or {})
         if isinstance(result, torch.Tensor) and not function.is_view:
             self.largest = max(self.largest, result.numel())
@@ -280,6 +281,24 @@ def test_temporaries_are_no_larger_than_they_must_be(ops):
     with Operations() as seen:
         opgen.to_torch(ops.causal_product)(a, v)
     assert seen.largest == 100 * 100
+
+
+def test_a_running_count_costs_the_same_at_every_step(ops):
+    counts = []
+    for length in 50, 200:
+        with Operations() as seen:
+            in_torch(ops.packed)(torch.ones(length, device="meta"))
+        counts.append(seen.count)
+    assert counts[1] < 4.5 * counts[0]
+
+
+def test_a_subclass_of_tensor_may_run_a_long_loop(ops):
+    class Tagged(torch.Tensor):
+        pass
+
+    x = draw(300)
+    found = in_torch(ops.decay)(x.as_subclass(Tagged), 0.5)
+    np.testing.assert_allclose(found, ops.decay(x.numpy(), 0.5))
 
 
 def test_autocast_changes_nothing(ops):

@@ -96,6 +96,15 @@ root:
     while abs(y * y - x) > 1e-13 * x:
         y = (y + x / y) / 2
 
+packed:
+  args: {x: "tensor[..., n]"}
+  returns: {y: "tensor[..., n]"}
+  formula: |
+    count = 0
+    for value in x:
+        y[count] = value
+        count += value > 0
+
 halvings:
   args: {x: tensor}
   returns: {count: tensor}

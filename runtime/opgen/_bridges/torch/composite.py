@@ -11,6 +11,7 @@ import torch
 from ..._calls.op import Op
 from ..devices.framework import DeviceError, EagerOnlyError
 from ..devices.trace import in_framework
+from .arguments import PLAIN_TENSORS
 from .arrays import numpy_dtype, torch_dtype
 from .autograd import Applied, OpgenOp, is_differentiated, refuse_differentiation
 from .framework import Torch
@@ -26,6 +27,7 @@ class Composite(NamedTuple):
 
     op: Op
     is_native: bool  # whether only the device asks for this
+    may_be_traced: bool = True
 
     def __call__(
         self, tensors: Tensors, numbers: Sequence[Any], recipe: str, written: int = 0
@@ -51,8 +53,10 @@ class Composite(NamedTuple):
             return [*function([*targets, *values[written:]], numbers), *targets]
 
         dtypes = [numpy_dtype(each.dtype) for each in tensors]
-        moved, framework = [each.to(device) for each in tensors], Torch(name, device, tensors)
-        may_defer = framework.is_traced and not written
+        # The compiler's stand-ins are subclasses. To mistake another for one does no harm.
+        is_traced = self.may_be_traced and any(type(t) not in PLAIN_TENSORS for t in tensors)
+        moved, framework = [each.to(device) for each in tensors], Torch(name, device, is_traced)
+        may_defer = is_traced and not written
         framework.longest_loop = _LONGEST_LOOP if may_defer else math.inf
         try:
             found = in_framework(framework, name, results, moved, dtypes)
@@ -74,8 +78,8 @@ class Composite(NamedTuple):
 
 def _step_by_step(tensors: Tensors, numbers: Any, name: str, recipe: str) -> list[torch.Tensor]:
     """A custom op, which keeps a call out of a compiled graph. It then runs as an eager one."""
-    found = Composite(operators[name].op, is_native=False).run(tensors, numbers, recipe)
-    return [each.contiguous() for each in found]
+    eager = Composite(operators[name].op, is_native=False, may_be_traced=False)
+    return [each.contiguous() for each in eager.run(tensors, numbers, recipe)]
 
 
 def _shapes(tensors: Tensors, numbers: Any, name: str, recipe: str) -> list[torch.Tensor]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import array_api_compat.torch
@@ -12,7 +12,6 @@ import torch
 
 from ..._core.dtypes import DType, name_of
 from ..devices.framework import Framework, Key, UnsupportedError
-from .arguments import PLAIN_TENSORS
 from .arrays import torch_dtype
 
 _NARROWER = {"float64": torch.float32, "complex128": torch.complex64}
@@ -21,11 +20,11 @@ _NARROWER = {"float64": torch.float32, "complex128": torch.complex64}
 class Torch(Framework):
     xp, special = array_api_compat.torch, torch.special
 
-    def __init__(self, op_name: str, device: torch.device, tensors: Sequence[torch.Tensor]) -> None:
+    def __init__(self, op_name: str, device: torch.device, is_traced: bool) -> None:
+        """It `is_traced` while the compiler runs it on stand-ins."""
         self.op_name, self.device = op_name, device
         self.place = f"on {device} with torch's operations"
-        self.is_traced = any(type(each) not in PLAIN_TENSORS for each in tensors)  # by its compiler
-        self.can_be_read = device.type != "meta" and not self.is_traced
+        self.can_be_read = device.type != "meta" and not is_traced
 
     def dtype(self, dtype: DType) -> Any:
         lacks_it = self.device.type == "mps" and name_of(dtype) in _NARROWER  # Apple's GPUs

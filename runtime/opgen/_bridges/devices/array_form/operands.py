@@ -16,6 +16,7 @@ from .integers import LOWEST, ZERO, Linear, Term, fits
 # A NumPy scalar if it is known. Else a Linear if it is an int64, and a Field if not.
 Operand = Any
 
+_MOST_TERMS = 6  # of a sum that is left undone; a running count would grow with each step
 # For each order: the sign of `a - b`, and what is added to it, to be at least 0 where it holds.
 _ORDERS: dict[object, tuple[int, int]] = {
     np.less: (-1, -1),
@@ -105,8 +106,10 @@ class Arithmetic:
 
         if exact := _linear_result(function, a, b):
             numbers = exact.start, *exact.terms.values(), *exact.bounds()
+            if not fits(min(numbers), max(numbers)):
+                return unknown(unwrapped=exact)
             return (
-                from_linear(exact) if fits(min(numbers), max(numbers)) else unknown(unwrapped=exact)
+                unknown(*exact.bounds()) if len(exact.terms) > _MOST_TERMS else from_linear(exact)
             )
         if function in _ORDERS:
             sign, shift = _ORDERS[function]

@@ -425,6 +425,12 @@ def test_jax_needs_no_64_bit_mode(ops):
         assert (y.tolist(), counts.dtype) == ([4, 1], np.int32)
 
 
+def test_an_op_with_no_tensor_draws_anew_in_every_run():
+    normal = opgen.to_jax(opgen_ops.standard_normal, native=False)
+    run = jax.jit(lambda: normal((8,)))
+    assert (run() != run()).all()
+
+
 def test_jax_names_the_device_for_a_size_that_depends_on_the_data():
     with pytest.raises(TypeError, match=r"^unique: cannot run on cpu .*, since the shape of"):
         opgen.to_jax(opgen_ops.unique, native=False)(np.ones(3, np.float32))

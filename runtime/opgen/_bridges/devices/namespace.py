@@ -72,7 +72,7 @@ def _in_range(on: Framework, indices: Sequence[Any], shape: Sequence[int]) -> tu
     given = xp.broadcast_arrays(*(xp.astype(each, xp.int64) for each in indices))
     for index, size in zip(given, shape, strict=False):
         index = xp.where(index < 0, index + size, index)[None]
-        nearest.append(xp.clip(index, 0, size - 1))
+        nearest.append(xp.where(index < 0, 0, xp.where(index < size, index, size - 1)))
         inside.append(index == nearest[-1])
     return tuple(nearest), functools.reduce(xp.logical_and, inside)
 

@@ -226,9 +226,10 @@ def _call(op: Op, args: Sequence[Any], is_native: bool) -> list[Any]:
         [Shaped(each.shape, narrow(each.dtype)) for each in tensors_of(results)],
         may_compile=(op.kernel.is_native or calls_ops(op)) and not has_effects(op.info),
         is_native=is_native,
+        stays_on_host=has_effects(op.info) and not arrays,
     )
     # A call with effects stays inside a loop only if it has an input (see effects.py), so give it a
     # dummy one, which `run` ignores.
-    anchor = [np.False_] if has_effects(op.info) and not arrays else []
+    anchor = [np.False_] if function.stays_on_host else []
     splits = result_splits(flat, arrays, function.results)
     return with_values(results, bind_split(function, arrays + anchor, splits))

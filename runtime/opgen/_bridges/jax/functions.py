@@ -30,6 +30,7 @@ class ArrayFunction:
     results: Sequence[Shaped]
     may_compile: bool  # whether it may be lowered to native kernels and XLA's own operations
     is_native: bool  # whether the CPU runs opgen's kernels, and not JAX's operations
+    stays_on_host: bool  # whether it is a callback on any device, having effects and no arrays
     # Set by `tangent`: the original function, and the places of its inputs and results that have
     # tangents.
     tangent_of: tuple[ArrayFunction, Places, Places] | None = None
@@ -51,14 +52,14 @@ class ArrayFunction:
 
 def batched(function: ArrayFunction, axes: Sequence[int | None], size: int) -> ArrayFunction:
     """The vmap of `function`. Every result has the batch first."""
-    return ArrayFunction(
-        f"vmap({function})",
-        function.op,
-        vmap(lambda *inputs: function(*inputs), tuple(axes)),
-        [Shaped((size, *result.shape), result.dtype) for result in function.results],
+    return replace(
+        function,
+        name=f"vmap({function})",
+        body=vmap(lambda *inputs: function(*inputs), tuple(axes)),
+        results=[Shaped((size, *result.shape), result.dtype) for result in function.results],
         # Compiling a loop would unroll it.
-        function.may_compile and not isinstance(function.op.vmap, LoopVmap),
-        function.is_native,
+        may_compile=function.may_compile and not isinstance(function.op.vmap, LoopVmap),
+        tangent_of=None,
     )
 
 

@@ -85,9 +85,13 @@ def to_device(results: list[Any], mesh: Any) -> list[Any]:
     return moved
 
 
+def _uses_the_host(function: ArrayFunction, platform: str) -> bool:
+    return function.stays_on_host or (platform == "cpu" and function.is_native)
+
+
 def _run_now(*inputs: Any, function: ArrayFunction) -> list[Any]:
     """Runs the primitive outside jit, where nothing is compiled and errors are the op's own."""
-    if (platform := platform_of(inputs)) != "cpu" or not function.is_native:
+    if not _uses_the_host(function, platform := platform_of(inputs)):
         return in_jax(function, platform, [jnp.asarray(v, jax.typeof(v).dtype) for v in inputs])
     arrays = on_host(function.op, inputs)
     return to_device(function(*arrays), mesh_of(inputs))
@@ -106,7 +110,7 @@ def _lower(context: Any, *operands: Any, function: ArrayFunction) -> Any:
     """A program for several platforms has JAX's operations on all, the CPU included."""
     platform = " or ".join(context.platforms or context.module_context.platforms)
     with jax.enable_x64(True):  # inside, an op may use 64-bit types as it always does
-        if platform == "cpu" and function.is_native:
+        if _uses_the_host(function, platform):
             program = compiled(function, context.avals_in)
         else:
             models = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in context.avals_in]

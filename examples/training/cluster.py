@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -62,7 +63,9 @@ def _upload_package(client: Any) -> None:
     """The workers of a given cluster need opgen, but not this folder."""
     here = Path(__file__).parent
     with tempfile.TemporaryDirectory() as folder:
-        client.upload_file(shutil.make_archive(f"{folder}/training", "zip", here.parent, here.name))
+        # A new name, since Python remembers what an archive of an earlier run held.
+        name = f"{folder}/training-{uuid.uuid4().hex}"
+        client.upload_file(shutil.make_archive(name, "zip", here.parent, here.name))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Below the limits, four times the spec is at most four times the work and the output."""
 
+import gc
 import itertools
 import json
 import sys
@@ -53,11 +54,13 @@ SHAPES = {
 def cost(*command):
     """Calls of Python and C functions, and characters printed."""
     counter = itertools.count()
+    gc.disable()  # or the finalizers of other tests' objects would count
     sys.setprofile(lambda *event: next(counter))
     try:
         result = run(*command)
     finally:
         sys.setprofile(None)
+        gc.enable()
     return next(counter), len(result.output)
 
 

@@ -25,6 +25,18 @@ def content_hash(path: Path) -> str | None:
         return None
 
 
+def generator_files() -> Iterator[os.DirEntry[str]]:
+    """The generator's own code, templates and headers, in no order."""
+    folders = [os.path.dirname(__file__)]
+    for folder in folders:
+        for entry in os.scandir(folder):
+            if entry.is_file():
+                yield entry
+            # It follows links, since in a checkout the templates are behind one.
+            elif entry.is_dir() and entry.name != "__pycache__":
+                folders.append(entry.path)
+
+
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
     """Adds the file's name to an OSError, since Python leaves it out when a write fails."""

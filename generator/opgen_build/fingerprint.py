@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .config import Config
-from .files import content_hash
+from .files import content_hash, generator_files
 from .native.cache import digest
 from .spec.finding import spec_files, spec_folders
 
@@ -35,16 +35,15 @@ def fingerprint(config: Config) -> Fingerprint | None:
         config.c.link_flags,  # these hold absolute paths
         [label for _, label in specs],
         [(str(path), content_hash(path)) for path in paths],
-        own_fingerprint(),
+        _generator_hashes(),
         [found.version for tool in _TOOLS for found in distributions(name=tool)],
     )
     return Fingerprint(content, times)
 
 
-def own_fingerprint() -> str:
-    """A hash of the generator's code, templates and headers, as they are on disk."""
-    own = Path(__file__).parent
-    return digest([(p.relative_to(own), content_hash(p)) for p in sorted(_files_below(own))])
+def _generator_hashes() -> list[tuple[Path, str | None]]:
+    own, paths = Path(__file__).parent, sorted(map(Path, generator_files()))
+    return [(path.relative_to(own), content_hash(path)) for path in paths]
 
 
 def _possible_helpers(folders: Iterable[Path]) -> Iterator[Path]:
@@ -55,10 +54,3 @@ def _possible_helpers(folders: Iterable[Path]) -> Iterator[Path]:
                 yield entry
             elif os.path.isfile(entry / "__init__.py"):
                 yield from entry.rglob("*.py")
-
-
-def _files_below(folder: Path) -> Iterator[Path]:
-    # In a checkout, the templates are behind a link.
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        yield from (Path(parent, name) for name in names)

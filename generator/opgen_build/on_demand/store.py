@@ -6,11 +6,10 @@ import hashlib
 import os
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..files import remove
+from ..files import generator_files, remove
 
 LIMIT = 512 * 2**20  # bytes
 # What can be built again. Pickles need the other folders, `specs` and `packages`.
@@ -37,18 +36,10 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
-def _files_below(path: str) -> Iterator[tuple[str, os.stat_result]]:
-    for entry in os.scandir(path):
-        if not entry.is_dir():
-            yield entry.path, entry.stat()
-        elif entry.name != "__pycache__":
-            yield from _files_below(entry.path)
-
-
 def _generator_stamp() -> str:
     """Sizes and times, since reading every file would slow down a start from the cache."""
-    files = _files_below(os.path.dirname(os.path.dirname(__file__)))
-    return digest(sys.version, sorted((p, s.st_size, s.st_mtime_ns) for p, s in files))
+    found = ((file.path, file.stat()) for file in generator_files())
+    return digest(sys.version, sorted((path, s.st_size, s.st_mtime_ns) for path, s in found))
 
 
 STAMP = _generator_stamp()

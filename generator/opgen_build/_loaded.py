@@ -8,10 +8,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 
-from .on_demand import packages, store
+from .on_demand import packages
 from .on_demand.kernels import Kernels as kernels_of  # noqa: F401  (for the packages)
 
-__path__ = [str(store.cache_folder() / "packages")]
+__path__: list[str] = []  # it makes this module a package, whose contents the finder knows
 sys.meta_path.append(packages.Finder())
 
 

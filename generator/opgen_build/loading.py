@@ -23,7 +23,8 @@ def load(given: str | os.PathLike[str]) -> ModuleType:
     if texts := _texts(source):
         name, recipe = f"spec_{store.digest(texts)}", packages.Recipe(texts)
         with suppress(store.NotOnDemandError):
-            packages.built(name, recipe)
+            if not packages.recipe_of(name):  # else the import checks the package, or builds it
+                packages.built(name, recipe)
             packages.keep(name, recipe)
             return packages.imported(name)
     from .loading_whole import load_whole  # here, since it imports the compiler

@@ -14,13 +14,12 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from . import _loaded
 from .build import built
 from .config import Config, load_config
 from .diagnostics import AlreadyReportedError, BuildError, Diagnostic, Report, counted
 from .files import PARTIAL, content_hash, write_whole
 from .native.cache import digest
-from .on_demand import store
+from .on_demand import packages, store
 from .output import Destination
 
 _PACKAGE = "loaded"
@@ -53,7 +52,8 @@ def load_whole(source: Path | str) -> ModuleType:
         warnings.warn(shown(warning), stacklevel=4)
     store.mark_as_used(workspace)
     store.trim()
-    return _imported(name)
+    importlib.invalidate_caches()  # the copy may have been mended since Python listed it
+    return packages.imported(name)
 
 
 def _project_above(path: Path) -> Path | None:
@@ -96,14 +96,7 @@ def _publish(place: Destination) -> str:
     hashes = {file: content_hash(place.folder / file) for file in files}
     name = f"ops_{digest(hashes)}"
     for file in sorted(files, key=lambda file: file == "__init__.py"):
-        target = store.folder("packages") / name / file
+        target = packages.folder_of_copy(name) / file
         if content_hash(target) != hashes[file]:
             write_whole(target, (place.folder / file).read_bytes())
     return name
-
-
-def _imported(name: str) -> ModuleType:
-    if (folder := str(store.folder("packages"))) not in _loaded.__path__:
-        _loaded.__path__.insert(0, folder)
-    importlib.invalidate_caches()
-    return importlib.import_module(f"{_loaded.__name__}.{name}")

@@ -186,6 +186,26 @@ def test_a_full_cache_drops_the_oldest_and_pickles_still_open(project, monkeypat
 
 
 @pytest.mark.slow
+def test_a_start_from_the_cache_checks_its_package_once():
+    code = (
+        "import opgen_build, sys; opened = [];"
+        "sys.addaudithook(lambda event, args: event == 'open' and opened.append(str(args[0])));"
+        f"print(opgen_build.load({SCALED!r}).f(3.0), sum(p.endswith('/checksum') for p in opened))"
+    )
+    python(code)
+    assert python(code) == "9.0 1"
+
+
+@pytest.mark.slow
+def test_a_source_that_is_damaged_after_the_load_is_not_compiled(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(root := project.root / "cache"))
+    ops = load(op(dtype_formats="float64", formula="y = x - 31"))
+    [source] = root.glob("opgen/builds/*/*.c")
+    source.write_text(source.read_text().replace("31.0", "32.0"))
+    assert ops.f(X).tolist() == [-30, -29]
+
+
+@pytest.mark.slow
 def test_a_damaged_kernel_is_compiled_again(project, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(root := project.root / "cache"))
     code = f"import opgen_build; print(opgen_build.load({SCALED!r}).f(3.0))"

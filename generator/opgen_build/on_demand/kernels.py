@@ -30,30 +30,33 @@ class Kernels:
 
 
 def _capsule(package: str, symbol: str, isa: str) -> object:
-    source = _source(package, symbol)
-    key = store.digest(
-        files.content_hash(source), isa, store.STAMP, *map(os.environ.get, _SETTINGS)
-    )
-    folder = store.cache_folder() / "kernels" / key
-    # A binary is named by its content, so that a damaged one is never loaded.
-    whole = (path for path in folder.glob("*.so") if files.content_hash(path) == path.stem)
-    binary = next(whole, None) or _compiled(source, isa, folder)
-    store.mark_as_used(folder)
+    source = packages.folder_of(package) / f"{symbol}.c"
+    if not (binary := _cached(source, isa)):
+        packages.built(package)  # which mends the source, if that is gone or damaged
+        binary = _cached(source, isa) or _compiled(source, isa)
+    store.mark_as_used(binary.parent)
     entry = ctypes.c_char.in_dll(ctypes.CDLL(str(binary)), "opgen_entry")
     return _new_capsule(ctypes.addressof(entry), _CAPSULE_NAME, None)
 
 
-def _source(package: str, symbol: str) -> Path:
-    folder = packages.built(package)
-    assert folder is not None
-    return folder / f"{symbol}.c"
+def _folder_for(source: Path, isa: str) -> Path:
+    settings = map(os.environ.get, _SETTINGS)
+    key = store.digest(files.content_hash(source), isa, store.STAMP, *settings)
+    return store.cache_folder() / "kernels" / key
 
 
-def _compiled(source: Path, isa: str, folder: Path) -> Path:
+def _cached(source: Path, isa: str) -> Path | None:
+    """A binary is named by its content, so that a damaged one is never loaded."""
+    binaries = _folder_for(source, isa).glob("*.so")
+    return next((path for path in binaries if files.content_hash(path) == path.stem), None)
+
+
+def _compiled(source: Path, isa: str) -> Path:
     store.require_same_generator()
     from ..native.one_kernel import compile_kernel  # here, since a cached kernel needs none of it
 
     store.mark_as_used(shared := store.folder("kernels") / "parts")
+    folder = _folder_for(source, isa)
     try:
         data = compile_kernel(source, isa, shared)
     except BuildError as error:

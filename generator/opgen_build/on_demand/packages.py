@@ -1,7 +1,8 @@
-"""Makes a package from a recipe: the text of specs that need no other file.
+"""The packages in the user's cache, and how an import finds them.
 
-A package is named after its recipe, which is all that a pickle needs. Its Python is generated at
-its import, the derivatives of an op at their first use, and each kernel at its first call.
+Most are made from a recipe: the text of specs that need no other file. Such a package is named
+after its recipe, which is all that a pickle needs. Its Python is generated at its import, the
+derivatives of an op at their first use, and each kernel at its first call.
 """
 
 from __future__ import annotations
@@ -69,13 +70,22 @@ def _checksum(folder: Path) -> bytes:
     return store.digest([(path.name, files.content_hash(path)) for path in paths]).encode()
 
 
+def folder_of(name: str) -> Path:
+    """Where a package with a recipe is built. The folder may be missing or damaged."""
+    return store.cache_folder() / "builds" / store.digest(name, store.STAMP)
+
+
+def folder_of_copy(name: str) -> Path:
+    """Where a package with no recipe is kept for good; see loading_whole.py."""
+    return store.cache_folder() / "packages" / name
+
+
 def built(name: str, recipe: Recipe | None = None) -> Path | None:
     """The folder of a package, which is generated unless it is whole. None with no recipe."""
     stem, _, op = name.partition(_OF_DERIVATIVES)
     if not (recipe := recipe or recipe_of(stem)):
         return None
-    folder = store.cache_folder() / "builds" / store.digest(name, store.STAMP)
-    if _is_whole(folder):
+    if _is_whole(folder := folder_of(name)):
         store.mark_as_used(folder)
         return folder
     store.require_same_generator()
@@ -100,7 +110,11 @@ def _is_whole(folder: Path) -> bool:
 
 
 class Finder:
+    """Tells Python's import where the packages under PARENT are."""
+
     def find_spec(self, module: str, path: object, target: object = None) -> ModuleSpec | None:
         parent, _, name = module.rpartition(".")
-        folder = built(name) if parent == PARENT else None
-        return spec_from_file_location(module, folder / "__init__.py") if folder else None
+        if parent != PARENT:
+            return None
+        init = (built(name) or folder_of_copy(name)) / "__init__.py"
+        return spec_from_file_location(module, init) if init.is_file() else None

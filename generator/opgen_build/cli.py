@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import subprocess
-import sys
 from pathlib import Path
 
 import click
 
 from . import __version__, build
 from .config import import_name, load_config
-from .console import SPECS, build_aloud, build_options, reporting
+from .console import SPECS, build_aloud, build_options, reporting, run_apart
 from .diagnostics import BuildError, counted
 from .tools.commands import COMMANDS
 
@@ -75,12 +73,7 @@ def verify_command(
 ) -> None:
     """Build the package, and test every op on inputs drawn from its spec."""
     folder = build_aloud(specs, output, package, not no_native)
-    # In its own process, since it runs the authors' code, which may crash.
-    checks = [sys.executable, "-P", "-m", "opgen._verify", str(folder)]
-    status = subprocess.run(checks, check=False).returncode
-    if status < 0:
-        click.echo(f"opgen: error: a kernel crashed with signal {-status}", err=True)
-    sys.exit(status != 0)
+    run_apart("a kernel", "-m", "opgen._verify", str(folder))
 
 
 for command in COMMANDS:

@@ -1,13 +1,14 @@
-"""What the commands share: options, and the reporting of faults and progress."""
+"""What the commands share: options, and the reporting of faults, progress and crashes."""
 
 from __future__ import annotations
 
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 
@@ -40,8 +41,7 @@ def reporting() -> Iterator[Report]:
     try:
         yield report
     except AlreadyReportedError:
-        errors = sum(found.severity == "error" for found in report.diagnostics())
-        failure = f"found {counted(errors, 'error')}"
+        failure = report.verdict()
     except (BuildError, OSError) as error:
         failure = f"error: {error}"
     for diagnostic in report.diagnostics():
@@ -74,3 +74,11 @@ def build_aloud(
         f"{work if busy else 'up to date'} ({time.perf_counter() - start:.1f} s)"
     )
     return folder
+
+
+def run_apart(culprit: str, *arguments: str) -> NoReturn:
+    """Runs another Python, since the authors' code may crash, and exits with 1 if that fails."""
+    status = subprocess.run([sys.executable, "-P", *arguments], check=False).returncode
+    if status < 0:
+        click.echo(f"opgen: error: {culprit} crashed with signal {-status}", err=True)
+    sys.exit(status != 0)

@@ -139,6 +139,10 @@ class Report:
         except AlreadyReportedError:
             self.failures += 1
 
+    def verdict(self) -> str:
+        errors = sum(found.severity == "error" for found in self._found)
+        return f"found {counted(errors, 'error')}"
+
     def diagnostics(self) -> list[Diagnostic]:
         return sorted(
             self._found, key=lambda d: (d.location.source.path, d.location.line, d.location.column)

@@ -16,7 +16,7 @@ from types import ModuleType
 
 from .build import built
 from .config import Config, load_config
-from .diagnostics import AlreadyReportedError, BuildError, Diagnostic, Report, counted
+from .diagnostics import AlreadyReportedError, BuildError, Diagnostic, Report
 from .files import PARTIAL, content_hash, write_whole
 from .native.cache import digest
 from .on_demand import packages, store
@@ -35,6 +35,9 @@ def load_whole(source: Path | str) -> ModuleType:
     def shown(diagnostic: Diagnostic) -> str:
         return str(diagnostic).replace(str(text_file), "<text>")
 
+    def with_faults(head: str) -> str:
+        return "\n".join([head, *map(shown, report.diagnostics())])
+
     try:
         if isinstance(source, Path):
             config = load_config(root or workspace, [source], workspace, _PACKAGE)
@@ -43,11 +46,9 @@ def load_whole(source: Path | str) -> ModuleType:
         with built(config, report):
             name = _publish(Destination(workspace, _PACKAGE))
     except AlreadyReportedError:
-        found = report.diagnostics()
-        errors = counted(sum(one.severity == "error" for one in found), "error")
-        raise ValueError("\n".join([f"found {errors}", *map(shown, found)])) from None
+        raise ValueError(with_faults(report.verdict())) from None
     except BuildError as error:
-        raise RuntimeError("\n".join([str(error), *map(shown, report.diagnostics())])) from None
+        raise RuntimeError(with_faults(str(error))) from None
     for warning in report.diagnostics():
         warnings.warn(shown(warning), stacklevel=4)
     store.mark_as_used(workspace)

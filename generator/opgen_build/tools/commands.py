@@ -6,14 +6,13 @@ Each imports its own modules, so that `opgen build` pays for none of them.
 from __future__ import annotations
 
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import click
 
 from ..config import load_config
-from ..console import SPECS, build_aloud, build_options, reporting
+from ..console import SPECS, build_aloud, build_options, reporting, run_apart
 from ..diagnostics import BuildError
 
 # Runs the benchmark with no tracebacks: any error is from a spec's code or the environment.
@@ -88,12 +87,7 @@ def bench_command(
         if not (spec.is_native or spec.numpy):
             raise BuildError(f"'{spec.name}' has no body to time; add formula, cython or numpy")
     folder = build_aloud(specs, output, package, not no_native)
-    # In its own process, since it runs the authors' code, which may crash.
-    command = [sys.executable, "-P", "-c", _BENCH, str(folder), spec.function.name]
-    status = subprocess.run(command, check=False).returncode
-    if status < 0:
-        click.echo(f"opgen: error: '{spec.name}' crashed with signal {-status}", err=True)
-    sys.exit(status != 0)
+    run_apart(f"'{spec.name}'", "-c", _BENCH, str(folder), spec.function.name)
 
 
 @click.command("docs")

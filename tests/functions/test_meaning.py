@@ -273,6 +273,44 @@ def test_constants_and_functions_from_outside():
     assert_as_plain(op(defined(text)), *given("x, u, k"))
 
 
+def test_arrays_that_properties_make_stay_apart():
+    text = """
+        class Layer:
+            weights = property(lambda self: np.full(6, 2.0))
+            biases = property(lambda self: np.full(6, 10.0))
+
+        layer = Layer()
+
+        def f(x):
+            return x * layer.weights + layer.biases
+    """
+    assert_as_plain(op(defined(text)), *given("x"))
+
+
+def test_no_variable_hides_a_function_from_outside():
+    text = """
+        from scipy import special
+
+        def scale(a):
+            return 2 * a
+
+        def stretched(a, scale=1.0, math=0.0):
+            return a * scale + math
+
+        def spread(a, gamma):
+            return special.gamma(a) * gamma
+
+        def f(x):
+            def erf(a):
+                return 1 - special.erf(a)
+
+            gamma = lambda a: 2 * a
+            return (scale(x), stretched(x, scale=3.0, math=1.0), erf(x), spread(x, gamma=0.5),
+                    gamma(x) + special.gamma(x))
+    """
+    assert_as_plain(op(defined(text)), *given("x"))
+
+
 def test_a_function_that_was_written_for_numba():
     text = """
         @numba.njit

@@ -7,6 +7,7 @@ import builtins
 import copy
 import inspect
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -44,6 +45,7 @@ class Translation(NamedTuple):
 def translated(function: FunctionType, source: Source) -> Translation:
     unit = _Unit({function.__code__.co_filename: source})
     name, lines, places = unit.define(function, keeps_defaults=False), [], list[Location]()
+    unit.rename_hiding_variables()
     for node, home in unit.defs:
         text = ast.unparse(node)
         pairs = zip(_statements(ast.parse(text).body[0]), _statements(node), strict=True)
@@ -78,8 +80,25 @@ class _Unit:
         self.defs: list[tuple[ast.FunctionDef, Source]] = []
         self.tables: dict[str, Table] = {}
         self.names: dict[int, str] = {}  # of each function and table, by its id
+        self.held: list[object] = []  # those, since another object may get the id of a freed one
         self.taken = {*_RESERVED, *OF_SCIPY, *dir(builtins)}
         self.variables: set[str] = set()
+        # For each of the authors' names: the nodes that spell it, each with the field that does.
+        self.mentions = defaultdict[str, list[tuple[ast.AST, str]]](list)
+        self.hidden: set[str] = set()  # the names that we wrote where a variable has them too
+
+    def name_for(self, value: object, wanted: str) -> str:
+        self.held.append(value)
+        self.names[id(value)] = self.fresh(wanted)
+        return self.names[id(value)]
+
+    def rename_hiding_variables(self) -> None:
+        """Renames those that would hide a name of ours, in all defs, so that keywords still fit."""
+        ours = {*_RESERVED, *self.names.values(), *self.hidden}
+        for name in sorted(ours & self.variables):
+            new = self.fresh(name)
+            for node, field in self.mentions[name]:
+                setattr(node, field, new)
 
     def fresh(self, wanted: str) -> str:
         wanted = wanted.lstrip("_") if wanted.lstrip("_").isidentifier() else "function"
@@ -96,7 +115,7 @@ class _Unit:
         source = self.sources.get(file) or self.sources.setdefault(file, source_of(function))
         found = copy.deepcopy(definition_of(function, source))
         self.variables.update(*(_bound_in(n) for n in ast.walk(found) if isinstance(n, _SCOPES)))
-        name = self.names[id(function)] = self.fresh(function.__name__)
+        name = self.name_for(function, function.__name__)
         if found.args.vararg or found.args.kwarg:
             raise refusal(source, found, "an op takes no *args or **kwargs", "name each parameter")
         body = found.body
@@ -108,7 +127,11 @@ class _Unit:
             ast.parse(f"def {name}({', '.join(parameters)}): 0").body[0], found
         )
         assert isinstance(node, ast.FunctionDef)
-        node.body = body
+        why = f"inside an op, {function.__name__}() takes just its core dimensions"
+        checks = (
+            f"assert {p}.ndim == {n}, {why!r}" for p, n in zip(parameters, ranks, strict=False)
+        )
+        node.body = [*(_at(ast.parse(check).body[0], found) for check in checks), *body]
         reader.visit(node)
         for (key, parameter), arg in zip(parameters.items(), [*node.args.args], strict=True):
             has_default = keeps_defaults and parameter.default is not parameter.empty
@@ -119,10 +142,6 @@ class _Unit:
                 node.args.kw_defaults.append(default)
             elif default:
                 node.args.defaults.append(default)
-        for arg, rank in zip(node.args.args, ranks, strict=False):
-            why = f"inside an op, {function.__name__}() takes just its core dimensions"
-            check = ast.parse(f"if {arg.arg}.ndim != {rank}: fail({why!r})").body[0]
-            node.body.insert(0, _at(check, found))
         self.defs.append((node, source))
         return name
 
@@ -139,22 +158,20 @@ class _Reader(ast.NodeTransformer):
     def __init__(self, unit: _Unit, function: FunctionType, source: Source) -> None:
         self.unit, self.function, self.source = unit, function, source
         self.bound: set[str] = set()
-        self.renamed: dict[str, str] = {}
 
-    def local(self, name: str) -> str:
-        """A variable's name in the formula, where it must not hide one that we write."""
-        is_ours = name in _RESERVED or name in self.unit.names.values()
-        if is_ours and name not in self.renamed:
-            self.renamed[name] = self.unit.fresh(name)
-        return self.renamed.get(name, name)
+    def mention(self, node: ast.AST, field: str) -> None:
+        self.unit.mentions[getattr(node, field)].append((node, field))
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         outer = self.bound
         if isinstance(node, ast.FunctionDef):
-            node.name, node.returns = self.local(node.name) if outer else node.name, None
+            if outer:
+                self.mention(node, "name")
+            node.returns = None
             node.body = plain_statements(node.body, self.function_of, self.source)
         elif isinstance(node, ast.arg):
-            node.arg, node.annotation = self.local(node.arg), None
+            self.mention(node, "arg")
+            node.annotation = None
         if isinstance(node, ast.FunctionDef | ast.Lambda):  # defaults belong to the outer scope
             args = node.args
             defaults: Any = [
@@ -210,7 +227,7 @@ class _Reader(ast.NodeTransformer):
             node.func = _at(ast.Name("fail", ast.Load()), node)
             return node
         if isinstance(node, ast.Name) and node.id in self.bound:
-            node.id = self.local(node.id)
+            self.mention(node, "id")
             return node
         is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         if isinstance(node, ast.expr) and is_read and (found := self.outside(node)) is not _MISSING:
@@ -218,20 +235,27 @@ class _Reader(ast.NodeTransformer):
         if isinstance(node, ast.Attribute) and isinstance(self.outside(node.value), ModuleType):
             message = f"there is no {ast.unparse(node)}"
             raise refusal(self.source, node, message, "check its spelling and its import")
-        if isinstance(node, ast.Call) and (found := self.outside(node.func)) is not _MISSING:
-            called, node.func = (
-                self.spelled(found, ast.unparse(node.func), node, True),
-                ast.Constant(0),
-            )
+        return self.call(node) if isinstance(node, ast.Call) else self.generic_visit(node)
+
+    def call(self, node: ast.Call) -> ast.AST:
+        if (function := self.outside(node.func)) is _MISSING:
+            calls_a_def = not isinstance(node.func, ast.Attribute)
+            self.generic_visit(node)
+        else:
+            called = self.spelled(function, ast.unparse(node.func), node, is_called=True)
+            calls_a_def = ast.unparse(called) in self.unit.names.values()
+            node.func = ast.Constant(0)
             self.generic_visit(node)
             node.func = called
-            return node
-        return self.generic_visit(node)
+        for keyword in node.keywords if calls_a_def else ():
+            self.mention(keyword, "arg")
+        return node
 
     def spelled(self, value: Any, shown: str, node: ast.AST, is_called: bool = False) -> ast.expr:
         ways = (function_text, constant_text) if is_called else (constant_text, function_text)
         text = ways[0](value) or ways[1](value) or self.defined(value, shown, node)
         found: ast.expr = _at(ast.parse(text, mode="eval").body, node)
+        self.unit.hidden |= {n.id for n in ast.walk(found) if isinstance(n, ast.Name)} & self.bound
         return found
 
     def defined(self, value: Any, shown: str, node: ast.AST) -> str:
@@ -241,7 +265,7 @@ class _Reader(ast.NodeTransformer):
                 message = f"{shown} is not a real array of at most {_MOST_ELEMENTS:,} elements"
                 raise refusal(self.source, node, message, "pass it as an argument")
             if id(value) not in unit.names:
-                name = unit.names[id(value)] = unit.fresh(shown)
+                name = unit.name_for(value, shown)
                 items = value.astype(float if value.dtype.kind == "f" else np.int64).ravel()
                 unit.tables[name] = Table(value.dtype.name, value.shape, (*items.tolist(),))
             return unit.names[id(value)]

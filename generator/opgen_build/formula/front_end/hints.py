@@ -6,7 +6,10 @@ import ast
 
 from ...diagnostics import misspelt
 from .names import name_of, parts_of
-from .vocabulary import BUILT_INS
+from .vocabulary import BUILT_INS, FUNCTIONS_OF
+
+# The functions that a formula has only after their module's name.
+_QUALIFIED = {name: f"{m}.{name}" for m in ("np.linalg", "np") for name in FUNCTIONS_OF[m]}
 
 # Functions of Python, NumPy, SciPy and PyTorch, each with a formula that means the same.
 _EQUIVALENTS = {
@@ -25,11 +28,10 @@ _EQUIVALENTS = {
     "hardswish hard_swish": "a * clip(a / 6 + 0.5, 0, 1)",
     "logsigmoid log_sigmoid log_expit": "-softplus(-a)",
     "logsoftmax": "log_softmax(a)",
-    "inner vdot vecdot": "sum(a * b)",
-    "matmul": "a @ b",
-    "cat hstack append": "concatenate([a, b])",
-    "ravel flatten": "a.reshape(-1)",
-    "copy clone": "a.copy()",
+    "inner vecdot": "sum(a * b)",
+    "cat append": "concatenate([a, b])",
+    "flatten": "a.reshape(-1)",
+    "clone": "a.copy()",
     "sorted": "sort(a)",
     "median": "(sort(a)[(len(a) - 1) // 2] + sort(a)[len(a) // 2]) / 2",
     "cumulative_sum": "cumsum(a)",
@@ -38,10 +40,7 @@ _EQUIVALENTS = {
     "for i in range(len(a) + len(b) - 1)]",
     "average fmean": "mean(a)",
     "fsum": "sum(a)",
-    "amax": "max(a)",
-    "amin": "min(a)",
     "ptp": "max(a) - min(a)",
-    "count_nonzero": "sum(a != 0)",
     "nanprod": "prod(1 if isnan(a) else a)",
     "clamp": "clip(a, b, c)",
     "lerp": "a + c * (b - a)",
@@ -70,8 +69,8 @@ NUMBERS = {"e": "exp(1)", "tau": "2 * pi"}
 # many are one letter away from a built-in function.
 _LACKING = """
     accumulate acot acoth addr arccot arccoth arcsec arcsech asec asech bin bitwise_nand bitwise_nor
-    cond conv cosd cosdg coshm cosm cosm1 cov cummax cummin det erfcinv erfi
-    exit exp1 expi expm expn fft frexp i0 insert inv isin isnat isqrt
+    cond conv cosd cosdg coshm cosm cosm1 cummax cummin erfcinv erfi
+    exit exp1 expi expm expn fft frexp i0 insert isin isnat isqrt
     logcumsumexp logical_nand logical_nor logm long map mode modf nancumprod nancumsum nanmedian
     percentile pmax pmean pmin print psum quantile radian scan signm sind sinhm sinm smm sqrtm
     tand tanhm tanm topk uint unique
@@ -95,19 +94,16 @@ _USAGES = {
 # How to do without other functions, and without methods.
 _WAYS = {
     "take gather take_along_axis index_select": "index with the array, as in a[indices]",
-    "swapaxes moveaxis permute": "write a.transpose(...), with the axes in their new order",
-    "expand_dims unsqueeze": "index with None, as in a[:, None]",
-    "squeeze": "index that axis with 0, as in a[:, 0]",
-    "broadcast_to tile": "write full(shape, a), and reshape that",
-    "repeat": "index with repeats, as in a[arange(len(a) * k) // k]",
-    "vstack column_stack dstack": "write stack([a, b], axis=...)",
+    "permute": "write a.transpose(...), with the axes in their new order",
+    "unsqueeze": "index with None, as in a[:, None]",
+    "broadcast_to": "write full(shape, a)",
+    "column_stack dstack": "write stack([a, b], axis=...)",
     "split chunk array_split": "slice it, as in a[:k], a[k:]",
-    "diag diagonal": "write [a[i, i] for i in range(len(a))], or eye(len(a)) * a",
-    "identity": "write eye(n)",
+    "diagonal": "write np.diag(a)",
     "tri": "write tril(ones((m, n)))",
     "fill": "write a[:] = value, or full_like(a, value)",
     "nonzero flatnonzero": "write arange(len(a))[a != 0]",
-    "bincount histogram at": "add in index notation, as in y[ids[i]] += 1",
+    "bincount at": "add in index notation, as in y[ids[i]] += 1",
     "divmod": "write a // b, a % b",
     "list tuple": "write [item for item in a]",
     "prange": "write range(...); opgen finds the loops that threads can share",
@@ -164,14 +160,14 @@ def only_on_the_right(
 
 
 def is_known(name: str) -> bool:
-    """Whether `name` is a function of another library, and so is not a typo."""
-    return name.lower() in {*EQUIVALENTS, *LACKING, *WAYS}
+    """Whether `name` is a function of some library, and so is not a typo."""
+    return name in _QUALIFIED or name.lower() in {*EQUIVALENTS, *LACKING, *WAYS}
 
 
 def instead_of(name: str) -> str:
     """A hint on what to write in place of the function `name`. Empty if there is none."""
-    if name in BUILT_INS:
-        return f"write {name}(...)"
+    if name in BUILT_INS or name in _QUALIFIED:
+        return f"write {name if name in BUILT_INS else _QUALIFIED[name]}(...)"
     if not is_known(name):
         near = misspelt(name, BUILT_INS)
         return f"did you mean '{near}'?" if near else ""

@@ -23,7 +23,7 @@ from .iteration import generated, loop
 from .names import Flow, Function, base_of, name_of, parameters_of, targets_of
 from .rewrites.generators import with_generators_inlined
 from .rewrites.jumps import RESULT, Repeat, without_jumps
-from .rewrites.lending import Writers, with_writes_in_place, writers_in
+from .rewrites.lending import Writers, lent_by, with_writes_in_place, writers_in
 from .rewrites.named_views import with_views_spelled_out
 from .subscripting import subscripted, tuple_as_array
 
@@ -55,7 +55,7 @@ def _text_flow(text: Text, given: frozenset[str], results: frozenset[str]) -> Fl
     body = _statements(text)
     try:
         body = without_jumps(with_generators_inlined(body), False, partial(_fault, text))
-        return Flow(body, given, results, writers_of(text))
+        return Flow(body, given, results, partial(lent_by, writers=writers_of(text)))
     except RecursionError:
         raise code.too_deep(text) from None
 
@@ -67,7 +67,8 @@ def _function_flow(text: Text | None, node: Function, lent: frozenset[str]) -> F
         body = [ast.copy_location(ast.Return(body), body)]
     body = with_writes_in_place(with_generators_inlined(body), lent)
     body = without_jumps(body, True, partial(_fault, text))
-    return Flow(body, parameters_of(node), [RESULT, *lent], writers_of(text))
+    lends = partial(lent_by, writers=writers_of(text))
+    return Flow(body, parameters_of(node), [RESULT, *lent], lends)
 
 
 class Body(Frame):

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from .rewrites.jumps import Repeat
-from .rewrites.lending import Writers, lent_by
 
 Function = ast.FunctionDef | ast.Lambda
 
@@ -109,13 +108,13 @@ class Flow:
         body: list[ast.stmt],
         given: Collection[str],
         results: Collection[str],
-        writers: Writers | None = None,
+        lent_by: Callable[[ast.stmt], Mapping[str, str]] = lambda _: {},
     ) -> None:
         self.body, statements = body, [*_statements(body)]
         targets = [target for statement in statements for target in targets_of(statement)]
         self.assigned = {name_of(base_of(target)) for target in targets}
         # For each statement that calls a def which writes: its parameters, and the names they get.
-        self.lent = {s: found for s in statements if (found := lent_by(s, writers or {}))}
+        self.lent = {s: found for s in statements if (found := lent_by(s))}
         self._whole = {*given, *results, *map(name_of, targets)}
         looped = (
             t

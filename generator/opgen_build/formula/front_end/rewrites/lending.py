@@ -7,6 +7,8 @@ import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ..names import base_of, name_of, parameters_of
+
 
 class Written(NamedTuple):
     positional: Sequence[str]  # a def's parameters
@@ -23,8 +25,7 @@ def writers_in(body: Sequence[ast.stmt]) -> Writers:
         before = dict(found)
         for node in defs:
             positional = [arg.arg for arg in (*node.args.posonlyargs, *node.args.args)]
-            given = {*positional, *(arg.arg for arg in node.args.kwonlyargs)}
-            if names := _written(node.body, given, found):
+            if names := _written(node.body, {*parameters_of(node)}, found):
                 earlier = found.get(node.name, Written((), frozenset())).names
                 found[node.name] = Written(positional, earlier | names)
         if found == before:
@@ -65,22 +66,17 @@ def _written(body: Iterable[ast.stmt], given: set[str], writers: Writers) -> fro
             case ast.Assign(targets):
                 nodes = [node for target in targets for node in ast.walk(target)]
                 stored = [node for node in nodes if isinstance(getattr(node, "ctx", 0), ast.Store)]
-                found |= given & {_base(node) for node in stored if isinstance(node, ast.Subscript)}
+                parts = (node for node in stored if isinstance(node, ast.Subscript))
+                found |= given & {name_of(base_of(part)) for part in parts}
                 given -= {node.id for node in stored if isinstance(node, ast.Name)}
             case ast.AugAssign(target):
-                found |= given & {_base(target)}
+                found |= given & {name_of(base_of(target))}
             case ast.If() | ast.For() | ast.While():
                 first, second = {*given}, {*given}
                 found |= _written(statement.body, first, writers)
                 found |= _written(statement.orelse, second, writers)
                 given &= first | second if isinstance(statement, ast.If) else given
     return frozenset(found)
-
-
-def _base(target: ast.AST) -> str:
-    while isinstance(target, ast.Subscript):
-        target = target.value
-    return target.id if isinstance(target, ast.Name) else ""
 
 
 def with_writes_in_place(body: Sequence[ast.stmt], lent: Collection[str]) -> list[ast.stmt]:

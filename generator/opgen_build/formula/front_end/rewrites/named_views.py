@@ -6,7 +6,7 @@ import ast
 import copy
 from collections.abc import Iterable, Iterator
 
-_FUNCTIONS = ast.FunctionDef, ast.Lambda
+from ..names import Function, parts_of
 
 
 def with_views_spelled_out(body: list[ast.stmt]) -> list[ast.stmt]:
@@ -30,9 +30,8 @@ def _in_block(block: list[ast.stmt], scope: list[ast.stmt]) -> None:
     while at < len(block):
         match statement := block[at]:
             case ast.Assign([ast.Name(name)], ast.Subscript(ast.Name(base)) as view):
-                if _can_follow(name, base, rest := block[at + 1 :], scope) and _is_view(
-                    view, scope
-                ):
+                rest = block[at + 1 :]
+                if _can_follow(name, base, rest, scope) and _is_view(view, scope):
                     block[at : at + 1] = [*_held_indices(name, view)]
                     for each in rest:
                         _Substitution(name, view).visit(each)
@@ -55,7 +54,7 @@ def _can_follow(name: str, base: str, rest: list[ast.stmt], scope: list[ast.stmt
     return (
         len(own) + 1 == len(_uses(name, scope))
         and not any(isinstance(node.ctx, ast.Store) for node in rebinding)
-        and not _uses(name, (node for node in _nodes(rest) if isinstance(node, _FUNCTIONS)))
+        and not _uses(name, (node for node in _nodes(rest) if isinstance(node, Function)))
     )
 
 
@@ -83,8 +82,7 @@ def _is_view(view: ast.Subscript, scope: list[ast.stmt]) -> bool:
         return isinstance(node, ast.Constant | ast.Slice)
 
     assert isinstance(view.value, ast.Name)
-    parts = view.slice.elts if isinstance(view.slice, ast.Tuple) else [view.slice]
-    return all(map(is_scalar, parts)) and lists.isdisjoint(assignments(view.value))
+    return all(map(is_scalar, parts_of(view))) and lists.isdisjoint(assignments(view.value))
 
 
 def _held_indices(name: str, view: ast.Subscript) -> Iterator[ast.stmt]:

@@ -30,23 +30,31 @@ def _bodies(op: OpSpec) -> Iterator[SpecError]:
         if part and not op.cython:
             message = f"`{name}` is only for a cython body"
             yield SpecError(part.location, message, "remove it, or add the body")
-    if op.derivatives and not op.formula:
-        message = "`derivatives` is only for a formula"
-        yield SpecError(op.derivatives.location, message, "remove it, or write the body as one")
-    if op.as_python and not op.formula:
+
+
+def _as_python(op: OpSpec) -> Iterator[SpecError]:
+    if not op.as_python:
+        return
+    if not op.formula:
         yield SpecError(op.location, "`as_python` is only for a formula", "remove it")
-    if op.as_python and {d for each in op.formats for d in each.dtypes} - (
-        {*DTYPES} - {"bfloat16"}
-    ):
+    if any(d not in DTYPES or d == "bfloat16" for each in op.formats for d in each.dtypes):
         hint = "list NumPy's own dtypes in dtype_formats, and no attribute"
         yield SpecError(op.formats[0].location, "`as_python` has no rules for this dtype", hint)
-    for each in op.formats if op.as_python else ():
+    for each in op.formats:
         if any(a.written and d == "float16" for a, d in zip(op.tensors, each.inputs, strict=True)):
             hint = "convert it to float32, or return a new array"
             yield SpecError(each.location, "`as_python` cannot write to float16 in place", hint)
+
+
+def _derivatives(op: OpSpec) -> Iterator[SpecError]:
+    if op.derivatives and not op.formula:
+        message = "`derivatives` is only for a formula"
+        yield SpecError(op.derivatives.location, message, "remove it, or write the body as one")
+    if op.differentiable and not op.in_place:
+        return
+    why = "works in place" if op.in_place else "is marked non-differentiable"
     asking = {"grad": op.grad, "derivatives": op.derivatives if op.compiled_orders else None}
-    for name, part in asking.items() if op.in_place or not op.differentiable else ():
-        why = "works in place" if op.in_place else "is marked non-differentiable"
+    for name, part in asking.items():
         if part:
             yield part.fault(f"the op {why}, so it has no `{name}`", f"remove `{name}`")
 
@@ -159,7 +167,7 @@ def _examples(op: OpSpec) -> Iterator[SpecError]:
 
 
 _CHECKS: tuple[Callable[[OpSpec], Iterator[SpecError]], ...] = (
-    _bodies, _argument_dimensions, _returns, _along, _examples,
+    _bodies, _as_python, _derivatives, _argument_dimensions, _returns, _along, _examples,
 )  # fmt: skip
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -50,15 +49,13 @@ def _cases(op: OpSpec) -> Iterator[_Case]:
 def compiling(op: OpSpec) -> Iterator[None]:
     """Gives the compiler room on the stack, and its errors the place of the op's formula."""
     assert op.formula is not None
-    sys.setrecursionlimit(sys.getrecursionlimit() + _EXTRA_FRAMES)
     try:
-        yield
+        with code.more_stack(_EXTRA_FRAMES):
+            yield
     except FormulaError as error:
         raise op.formula.fault(error.message, error.hint) from None
     except RecursionError:
         raise code.too_deep(op.formula) from None
-    finally:
-        sys.setrecursionlimit(sys.getrecursionlimit() - _EXTRA_FRAMES)
 
 
 def compile_formula(
@@ -68,19 +65,20 @@ def compile_formula(
 
     If it `defers`, it leaves the derivatives out, unless a written `grad` needs checking.
     """
-    defers = (
-        defers and _has_derivatives(op) and not any(o.grad for o in (op, *reached_from(op, ops)))
-    )
-    unread: dict[_Case, Lowering] = {}  # the one that had no row form need not be read again
+    defers = defers and _has_derivatives(op)
+    defers = defers and not any(each.grad for each in (op, *reached_from(op, ops)))
+    # The reading that turned out to have no row form, which serves again for the loops.
+    spare: dict[_Case, Lowering] = {}
 
     def lowering(case: _Case, for_derivatives: bool = False) -> Lowering:
-        found = unread.pop(case, None)
-        return found or Lowering(op, case[1], bool(case[2]), ops, report, for_derivatives)
+        _, dtype_format, whole = case
+        found = spare.pop(case, None)
+        return found or Lowering(op, dtype_format, bool(whole), ops, report, for_derivatives)
 
     def rows(case: _Case) -> Lowered:
-        unread[case] = lowering(case)
-        found = unread[case].rows()
-        del unread[case]
+        spare[case] = lowering(case)
+        found = spare[case].rows()
+        del spare[case]
         return found
 
     with compiling(op):

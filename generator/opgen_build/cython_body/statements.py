@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
 from .. import limits
+from ..spec.code import more_stack
 from .arithmetic import EXACT, LOW_BITS, converted
 from .c_types import INT, INT128, PENDING, UINT64, UNKNOWN, Number, Pointer, Type, View, holding_all
 from .expressions import SIGNS, Expressions, c_string
@@ -38,14 +38,10 @@ class Statements(Expressions):
 
         A local's type comes from all of its assignments.
         """
-        frames = sys.getrecursionlimit()
-        sys.setrecursionlimit(frames + _FRAMES_PER_LEVEL * limits.BODY_DEPTH)
-        try:
+        with more_stack(_FRAMES_PER_LEVEL * limits.BODY_DEPTH):
             lines = self.one_pass()
             while not self.names.settle():
                 lines = self.one_pass()
-        finally:
-            sys.setrecursionlimit(frames)
         return body_lines([*self.names.cdef_statements(), *self.temporaries, *lines])
 
     def one_pass(self) -> list[str]:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import ast
 import keyword
 import re
+import sys
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 from .. import limits
@@ -30,6 +33,16 @@ def fault(text: Text, node: ast.AST, message: str, hint: str) -> SpecError:
 def too_deep(text: Text, offset: int = 0) -> SpecError:
     hint = "name its parts in several statements"
     return text.fault("the expression is nested too deeply", hint, offset)
+
+
+@contextmanager
+def more_stack(frames: int) -> Iterator[None]:
+    """Raises Python's limit on recursion, by an amount, since another thread may do so too."""
+    sys.setrecursionlimit(sys.getrecursionlimit() + frames)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(sys.getrecursionlimit() - frames)
 
 
 def check_depth(text: Text, tree: ast.AST, limit: int) -> None:

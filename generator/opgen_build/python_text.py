@@ -8,7 +8,7 @@ import math
 import re
 import symtable
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 
 def as_tuple(items: Iterable[str]) -> str:
@@ -114,6 +114,13 @@ def global_names(code: str) -> set[str]:
             if symbol.is_referenced() and (falls_back or symbol.is_global()):
                 names.add(symbol.get_name())
     return names
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """The name, with as many underscores after it as make it free."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def suite(head: str, lines: Iterable[str]) -> list[str]:

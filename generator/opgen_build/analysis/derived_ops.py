@@ -8,16 +8,14 @@ from functools import partial
 
 from ..formula.front_end.ops.lower import real_type
 from ..formula.ir.graph import kind_of
+from ..python_text import unused
 from ..spec.document import Text
 from ..spec.dtypes import DTYPES
 from ..spec.model import LOOP, Argument, Default, DtypeFormat, Export, OpSpec, Return, ValueType
 
 
 def _unused_name(op: OpSpec, name: str) -> str:
-    name = name.replace(".", "_")
-    while name in op.dimensions or op.argument(name):
-        name += "_"
-    return name
+    return unused(name.replace(".", "_"), op.parameters)
 
 
 def cotangent_name(op: OpSpec, name: str) -> str:

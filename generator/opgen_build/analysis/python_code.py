@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from .. import limits
 from ..diagnostics import Report, SpecError, nearest, suggest
-from ..python_text import expression, global_names, indented, parsed
+from ..python_text import expression, global_names, indented, parsed, unused
 from ..spec import code
 from ..spec.document import Text
 from ..spec.model import OpSpec
@@ -136,9 +136,7 @@ def written_grad(scope: Scope, text: Text) -> WrittenGrad:
     taken = {*op.parameters, *returns, *(n.id for n in ast.walk(tree) if isinstance(n, ast.Name))}
     local = {}
     for name in (*(arg.name for arg in op.args), *returns):
-        local[name] = f"{name}_grad"
-        while local[name] in taken:
-            local[name] += "_"
+        local[name] = unused(f"{name}_grad", taken)
         taken.add(local[name])
 
     uses = list(_grad_uses(tree, local))

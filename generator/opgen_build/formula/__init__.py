@@ -1,1 +1,1 @@
-"""The formula compiler: text, to a typed graph, to NumPy and C."""
+"""The formula compiler: text, to a typed graph and statements, to NumPy and C."""

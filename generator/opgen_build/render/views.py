@@ -14,7 +14,7 @@ from ..analysis.formula_variants import FormulaVariant
 from ..analysis.helpers import in_import_order
 from ..analysis.package import Op, Package
 from ..formula.back_ends.numpy_code import PythonFunction
-from ..python_text import as_tuple, literal
+from ..python_text import as_tuple, literal, unused
 from ..spec.model import Argument, Declared, Return
 from .signatures import Signatures, default_text
 
@@ -206,11 +206,7 @@ class PackageView:
         self.ops: list[OpView] = []
         self.written: list[OpView] = []
         for op in package.ops:
-            name = op.spec.name
-            if op.derived:
-                name = name.replace(".", "_")
-                while name in taken:
-                    name += "_"
+            name = unused(op.spec.name.replace(".", "_"), taken) if op.derived else op.spec.name
             taken.add(name)
             self.ops.append(OpView(op, name, package.native, hidden, classes))
             self.written += [] if op.derived else self.ops[-1:]

@@ -1,1 +1,1 @@
-"""Writes a graph as NumPy code, and a schedule as C."""
+"""Writes graphs, stages and loops as NumPy code, as C, and as text for people to read."""

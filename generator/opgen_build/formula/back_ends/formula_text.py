@@ -139,8 +139,11 @@ class FormulaWriter:
     def index_name(self, number: int) -> str:
         return self.graph.counter_names.get(number) or f"i{number}"
 
+    def name(self, buffer: Buffer) -> str:
+        return buffer.name
+
     def element(self, buffer: Buffer, indices: Sequence[ast.expr]) -> ast.expr:
-        name = ast.Name(buffer.name)
+        name = ast.Name(self.name(buffer))
         index = indices[0] if len(indices) == 1 else ast.Tuple([*indices])
         return ast.Subscript(name, index) if indices else name
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import assert_never
 
-from ...python_text import expression, filled, literal
+from ...python_text import expression, filled, literal, unused
 from ..ir import functions as fn
 from ..ir.functions import Function, Reduction
 from ..ir.graph import (
@@ -74,6 +74,10 @@ def emit_conditions(program: Program, names: Sequence[str]) -> list[tuple[str, s
             return None
         writer.values[node] = writer.spelled(node)
     return [(_text(writer.values[test]), text) for test, text in program.checks]
+
+
+def dtype_text(name: str) -> str:
+    return "np.bool_" if name == "bool" else f"np.{name}"
 
 
 def _plain(graph: Graph, node: Node, args: list[Node]) -> Node:
@@ -165,9 +169,7 @@ class _Writer:
         self.lines: list[str] = []
 
     def fresh(self, name: str) -> str:
-        while name in self.taken:
-            name += "_"
-        self.taken.add(name)
+        self.taken.add(name := unused(name, self.taken))
         return name
 
     def function(self, roots: Sequence[Node], parameters: tuple[str, ...]) -> PythonFunction:
@@ -219,9 +221,7 @@ class _Writer:
         self.values[node] = ast.Name(name)
 
     def dtype(self, dtype: str) -> str:
-        if dtype == self.program.graph.real:
-            return "real"
-        return "np.bool_" if dtype == "bool" else f"np.{dtype}"
+        return "real" if dtype == self.program.graph.real else dtype_text(dtype)
 
     def spelled(self, node: Node) -> ast.expr:
         args, dtype = [self.values[arg] for arg in node.args], self.dtype(node.type)

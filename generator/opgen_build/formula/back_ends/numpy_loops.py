@@ -31,7 +31,7 @@ from ..ir.statements import (
     is_over_slices,
 )
 from ..scheduling.lanes import Lanes
-from .numpy_code import PythonFunction
+from .numpy_code import PythonFunction, dtype_text
 
 # How many steps of a SIMD loop run at once: fewer if each has arrays of its own.
 _MANY_TOGETHER, _FEW_TOGETHER = 16384, 128
@@ -50,10 +50,6 @@ def _with_unread_marked(lines: Sequence[str]) -> tuple[str, ...]:
     target = re.compile(r"^( *(?:for )?)([bv]\d+)(?= = | in )")
     read = {word for line in lines for word in re.findall(r"\w+", target.sub("", line))}
     return tuple(target.sub(lambda m: m[0] if m[2] in read else f"{m[1]}_{m[2]}", s) for s in lines)
-
-
-def dtype_text(name: str) -> str:
-    return "np.bool_" if name == "bool" else f"np.{name}"
 
 
 class _Writer:

@@ -98,11 +98,6 @@ class _Writer(FormulaWriter):
         self.indices[counter.number] = next(n for n in names if n.isidentifier() and n not in busy)
         return self.indices[counter.number]
 
-    def element(self, buffer: Buffer, indices: Sequence[ast.expr]) -> ast.expr:
-        name = ast.Name(self.name(buffer))
-        index = indices[0] if len(indices) == 1 else ast.Tuple([*indices])
-        return ast.Subscript(name, index) if indices else name
-
     def trees(
         self, roots: Sequence[Node], known: dict[Node, ast.expr], lines: list[str] | None
     ) -> list[ast.expr]:
@@ -177,12 +172,10 @@ class _Writer(FormulaWriter):
         lines, known = list[str](), dict(outer)
         for statement in block:
             changed = written([statement])
-            unchanged = {
-                n: v for n, v in known.items() if changed.isdisjoint(b for b, _ in n.reads)
-            }
-            known = unchanged if isinstance(statement, Loop) else known
+            if isinstance(statement, Loop):  # whose later steps see what the first has written
+                known = _unchanged(known, changed)
             self.statement(statement, known, lines)
-            known = {n: v for n, v in known.items() if changed.isdisjoint(b for b, _ in n.reads)}
+            known = _unchanged(known, changed)
         return lines
 
     def statement(
@@ -236,6 +229,10 @@ class _Writer(FormulaWriter):
         if value.op is Kind.READ and value.place == (store.indices, store.shape):
             return start + self.name(value.buffer)
         return start + repr(value.value) if value.op is Kind.CONST else ""
+
+
+def _unchanged(known: Mapping[Node, ast.expr], changed: set[Buffer]) -> dict[Node, ast.expr]:
+    return {n: v for n, v in known.items() if changed.isdisjoint(b for b, _ in n.reads)}
 
 
 def _shown_args(node: Node) -> Sequence[Node]:

@@ -1,7 +1,7 @@
 """Writes statements as a Python function, the array form.
 
-The function's first parameter, `f`, is the runtime's `Frame` (_bridges/devices/frame.py). The body
-of a loop or a branch is a function too, since JAX needs one for its loops.
+The function's first parameter, `f`, is the runtime's `Frame` (in _bridges/devices/array_form/). The
+body of a loop or a branch is a function too, since JAX needs one for its loops.
 """
 
 from __future__ import annotations
@@ -36,8 +36,7 @@ from ...ir.statements import (
     product_in,
     written,
 )
-from ..numpy_code import PythonFunction, emit_scalars
-from ..numpy_loops import dtype_text
+from ..numpy_code import PythonFunction, dtype_text, emit_scalars
 from .preparing import prepared
 
 _LONGEST = 72  # characters; a longer value gets a line of its own

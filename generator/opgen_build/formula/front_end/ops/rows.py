@@ -1,6 +1,6 @@
 """The row form: a formula that is only elementwise, or reduces along one core dimension.
 
-It is a graph with no statements. Such a formula has derivatives, and runs as sweeps along rows.
+It is a graph with no statements. Such a formula runs as sweeps along rows.
 """
 
 from __future__ import annotations
@@ -37,10 +37,8 @@ def _fits(graph: Graph, node: Node) -> bool:
     is_other_float = node.level > Level.HOST and node.type_kind == "f" and node.type != graph.real
     if is_other_float and (isinstance(node.op, Function | Reduction) or node.op is Kind.WHERE):
         return False
-    return not (isinstance(node.op, Reduction) and node.args[1:]) and (node.op, node.value) != (
-        Kind.RULE,
-        MOVED,
-    )
+    is_along_other_axis = isinstance(node.op, Reduction) and node.args[1:]
+    return not is_along_other_axis and (node.op, node.value) != (Kind.RULE, MOVED)
 
 
 def is_row_shaped(graph: Graph, values: Iterable[Numeric]) -> bool:

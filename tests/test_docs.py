@@ -18,11 +18,18 @@ from click.testing import CliRunner
 from opgen_build.cli import main
 from support import ROOT
 
-TUTORIAL = ROOT / "docs" / "tutorial.md"
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+GUIDE = ROOT / "docs" / "guide"
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+AT_A_TERMINAL = [GUIDE / "shipping.md", GUIDE / "speed.md"]
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
 # It needs an index and minutes. tests/specs_and_build/test_packaging.py builds such a wheel.
-SLOW_STEP = "pip wheel --no-deps --wheel-dir dist .\n"
+SLOW_STEP = "pip wheel -w dist .\n"
+
+
+@pytest.fixture(autouse=True)
+def unoptimised(monkeypatch):
+    """Kernels compile much sooner so, and no page prints a time."""
+    monkeypatch.setenv("CFLAGS", "-O0")
 
 
 def blocks(page):
@@ -30,17 +37,35 @@ def blocks(page):
     return [(language, textwrap.dedent(text)) for _, language, text in found]
 
 
-def each_page(marker, but=None):
-    pages = [page for page in PAGES if marker in page.read_text(encoding="utf-8") and page != but]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+def each_page(marker, but=()):
+    """The guide's pages are slow, since each compiles ops."""
+    pages = [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.parent == GUIDE else [])
+        for page in PAGES
+        if marker in page.read_text(encoding="utf-8") and page not in but
+    ]
+    return pytest.mark.parametrize("page", pages)
 
 
-@each_page(">>>", but=TUTORIAL)
+@each_page(">>>", but=AT_A_TERMINAL)
 def test_sessions_in_the_docs_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     text = page.read_text(encoding="utf-8").replace("\n```", "\n\n```")  # a fence is not output
     example = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
-    assert doctest.DocTestRunner().run(example).failed == 0
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    # torch.compile leaves names among the globals, and fails later if they are gone.
+    assert runner.run(example, clear_globs=False).failed == 0
+
+
+@pytest.mark.slow
+def test_the_numba_kernel_of_the_guide_gives_what_its_op_does():
+    pytest.importorskip("numba")
+    (_, kernel), (_, session) = blocks(GUIDE / "numba.md")
+    # In a process of its own, since Numba's threads would outlive the test.
+    call = "print(round(energy(np.array([[0.0, 0], [3, 0], [0, 4]])), 4))"
+    printed = subprocess.check_output([sys.executable, "-c", kernel + call], text=True)
+    assert printed == f"{1 / 3 + 1 / 4 + 1 / 5:.4f}\n"
+    assert printed in session
 
 
 @each_page("```")
@@ -68,7 +93,7 @@ def ops_defined(text):
     return {name for name, keys in entries if isinstance(keys, dict) and "returns" in keys}
 
 
-@each_page("```yaml", but=TUTORIAL)
+@each_page("```yaml", but=AT_A_TERMINAL)
 @pytest.mark.slow
 def test_whole_specs_have_no_faults(page, tmp_path, monkeypatch):
     """A spec may call the ops above it on its page, or define one of them anew."""
@@ -84,7 +109,7 @@ def test_whole_specs_have_no_faults(page, tmp_path, monkeypatch):
 
 
 class Reader:
-    """Does what the tutorial says, with a terminal and a Python prompt."""
+    """Does what a page of the guide says, with a terminal and a Python prompt."""
 
     def __init__(self, folder):
         self.folder, self.session = folder, []
@@ -104,7 +129,7 @@ class Reader:
             return
         shell = ["sh", "-c", f"{self.commands}; {command} 2>&1"]
         done = subprocess.run(shell, cwd=self.folder, capture_output=True, text=True)
-        assert done.returncode == (": error: " in expected), done.stdout
+        assert done.returncode == 0, done.stdout
         assert doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS), (
             done.stdout
         )
@@ -124,9 +149,10 @@ class Reader:
 
 
 @pytest.mark.slow
-def test_the_tutorial_works_in_order(tmp_path):
+@pytest.mark.parametrize("page", AT_A_TERMINAL, ids=lambda page: page.name)
+def test_the_guide_works_in_order(page, tmp_path, monkeypatch):
     reader = Reader(tmp_path)
-    for language, text in blocks(TUTORIAL):
+    for language, text in blocks(page):
         if language == "python":
             assert text.startswith(">>>")
             reader.session.append(text)

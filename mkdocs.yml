@@ -7,6 +7,7 @@ theme:
   name: readthedocs
   highlightjs: false  # it would come from the network, so Pygments colours the code
 extra_css: [style.css]
+extra_javascript: [search.js]
 
 markdown_extensions:
   - toc: {permalink: "#"}

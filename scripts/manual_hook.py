@@ -50,6 +50,7 @@ def page_text(root: Path, path: str) -> str:
     if path == "docs/gallery.md":
         return "\n\n".join([text, *gallery(root)])
     if path.endswith(".md"):
+        text = text.replace("```python\n>>>", "```pycon\n>>>")  # so output is not coloured as code
         # In a table's code, GitHub needs \| for a bar, and MkDocs would show the backslash.
         return re.sub(r"`[^`\n]+`", lambda code: code[0].replace(r"\|", "|"), text)
     return f"# `{path}`\n\n````{Path(path).suffix.removeprefix('.')}\n{text}\n````\n"

@@ -7,14 +7,12 @@ import re
 import shutil
 import subprocess
 import sys
-from functools import cache, partial
+from functools import cache
 
-import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
-import opgen
 from compatibility import frozen
+from compatibility.cases import check_derivatives, check_values
 from opgen import _abi1
 from support import opgen as run_opgen
 
@@ -57,40 +55,14 @@ def ops(request, release):
     return sys.modules.get(name) or frozen.import_file(name, package / "__init__.py")
 
 
-def slopes(function, x, step=1e-5):
-    """By central differences, with the result's axes last."""
-    steps = step * np.eye(len(x))
-    return np.stack([function(x + h) - function(x - h) for h in steps]) / (2 * step)
-
-
 @each_case
 def test_calls_inference_and_vmap(release, name, ops):
-    case, x, w = release.program.CASES[name], release.program.X, release.program.W
-    call, expected = partial(case.call, ops), case.reference(x)
-    assert_allclose(call(x), expected, strict=True)
-    inferred = opgen.infer(call, opgen.TensorSpec(x.shape, x.dtype))
-    assert (inferred.shape, inferred.dtype) == (expected.shape, expected.dtype)
-    batch = np.stack([x, w, x * w], axis=1)
-    assert_allclose(opgen.vmap(call, 1)(batch), [*map(case.reference, batch.T)], strict=True)
+    check_values(release.program, name, ops)
 
 
 @each_case
 def test_gradients_to_second_order(release, name, ops):
-    case, x, w = release.program.CASES[name], release.program.X, release.program.W
-    call, smooth = partial(case.call, ops), case.same_slopes or case.reference
-    weights = np.resize(w, smooth(x).shape)
-
-    def weighted(function):
-        return lambda x: (function(x) * weights).sum()
-
-    gradient = opgen.grad(weighted(call))
-    assert_allclose(gradient(x), slopes(weighted(smooth), x), atol=1e-7)
-    tangent = opgen.jvp(call, (x,), (w,))[1]
-    assert_allclose(tangent, np.tensordot(w, slopes(smooth, x), 1), atol=1e-7)
-    smooth = release.program.SECOND_SLOPES.get(name, smooth)
-    curvature = slopes(partial(slopes, weighted(smooth), step=1e-4), x, 1e-4) @ w
-    assert_allclose(opgen.grad(lambda x: gradient(x) @ w)(x), curvature, atol=1e-5)
-    assert_allclose(opgen.jvp(gradient, (x,), (w,))[1], curvature, atol=1e-5)
+    check_derivatives(release.program, name, ops)
 
 
 @each(lambda program: [name for name in vars(program) if name.startswith("check_")])

@@ -402,3 +402,50 @@ def test_numpy_may_write_constants_to_a_new_array(transform, text):
 
     x = np.arange(1.0, 4)
     np.testing.assert_array_equal(TRIPLED[transform](tripled, x), 3 * x)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "z.T[0] = 5", "z.ravel()[::3] = 5", "z.flat[::3] = 5", "z.view()[0] = 5", "w = z; w += 2",
+        "np.asarray(z)[0] = 5", "row = z[0]; z[0, 0] = 5; z = z * row", "for row in z: row += 1",
+        "z[0, 0] = 5; z[0, 0], z[1, 1] = z[1, 1], z[0, 0]", "z = z + 1; z.reshape(-1)[0] = 5",
+        "x = x * z; z.fill(5)", "row = z[0]; row.fill(5); z[1] = x[1]",
+        "z = opgen.scan(lambda c, _: (z.fill(c[0, 0] + 1) or z, z), z, length=2)[1][0]",
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("mode", ["jvp", "grad", "jvp of grad", "grad of grad"])
+def test_all_views_of_a_constant_see_a_write_of_constants(mode, text):
+    def f(x):
+        exec(text, names := {"np": np, "opgen": opgen, "x": x, "z": np.ones_like(x)})
+        return (names["x"] ** 2 * names["z"]).sum()
+
+    def along(function):  # exact enough for a cubic
+        return lambda x: (function(x + 1e-4 * way) - function(x - 1e-4 * way)) / 2e-4
+
+    x, way = np.array([[1.0, 2], [3, 4]]), np.array([[1.0, -2], [0.5, 3]])
+    slopes = {
+        "jvp": lambda f: lambda x: jvp(f, [x], [way])[1],
+        "grad": lambda f: lambda x: (grad(f)(x) * way).sum(),
+    }
+    found = expected = f
+    for name in mode.split(" of ")[::-1]:
+        found, expected = slopes[name](found), along(expected)
+    assert_allclose(found(x), expected(x), 1e-5)
+
+
+def test_a_plain_view_of_a_constant_keeps_it_from_taking_a_traced_item():
+    def f(x, view):
+        z = np.zeros_like(x)
+        kept = view(z)[1:]
+        z[0] = x[0]
+        return z.sum() + kept.sum()
+
+    with pytest.raises(TypeError, match="while a plain view of it exists"):
+        grad(f)(np.ones(3), np.asarray)
+    assert_array_equal(grad(f)(np.ones(3), np.array), [1, 0, 0])
+
+
+def test_a_new_array_that_all_items_share_needs_no_axis():
+    found = vmap(lambda x: np.ones_like(x, shape=2), out_axes=None)(np.eye(3))
+    assert_array_equal(found, np.ones(2), strict=True)

@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
-from .dims import UnknownSizeError
+from .dims import TraceError, UnknownSizeError
 
 # A mark that can be undone: its memory, its elements, their marks before, and its time.
 _Undo = tuple["Memory", Any, Any, int]
@@ -34,9 +35,16 @@ class Memory:
     # Memories that this one may be a part of, at an unknown place, and those that may be its parts.
     sources: tuple[Memory, ...] = ()
     parts: list[Memory] | None = None
+    has_copies = False  # whether one of its views may hold a copy of its elements
+    lent: WeakSet[object] | None = None  # stands for the plain views of it that can be written to
 
     def __init__(self, shape: Any) -> None:
         self.shape = shape
+
+    @property
+    def is_one_array(self) -> bool:
+        """Whether all its values really lie in one array, and would see a write to that."""
+        return self.marks is None and not (self.has_copies or self.sources or self.parts)
 
     def mark(self, elements: Any, lasts: bool = False) -> None:
         """Marks elements as overwritten: True for all, or positions in the flat array.
@@ -45,6 +53,11 @@ class Memory:
         """
         if self.marks is True:
             return
+        if self.lent:
+            raise TraceError(
+                "an array cannot take a traced value while a plain view of it exists, as from "
+                "np.asarray or .flat; take a copy with np.array instead"
+            )
         self.time += 1
         if self.marks is None and elements is not True:
             self.marks = np.zeros(math.prod(self.shape), np.intp)
@@ -100,7 +113,14 @@ class Region:
         self.origin: tuple[Any, Any] | None = None  # the array and key, if indexing gave the view
         self.positions: Any = None
 
-    def view(self, pick: Callable[[Any, Any], Any], argument: Any, writable: bool = True) -> Region:
+    def view(
+        self,
+        pick: Callable[[Any, Any], Any],
+        argument: Any,
+        writable: bool = True,
+        may_be_a_copy: bool = True,
+    ) -> Region:
+        self.memory.has_copies |= may_be_a_copy
         pick = pick if self.is_exact else everything
         view = Region(self.memory, self, pick, argument, writable and self.is_writable)
         view.is_exact = self.is_exact

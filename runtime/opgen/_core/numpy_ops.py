@@ -58,7 +58,7 @@ def _view(function: Callable[..., Any], pick: Callable[..., Any], x: Any, argume
     if not isinstance(x, Traced):
         return function(x, argument)
     view = function(unchecked(x), argument)
-    view.memory = x.region().view(pick, argument, pick is not np.broadcast_to)
+    view.memory = x.region().view(pick, argument, pick is not np.broadcast_to, may_be_a_copy=False)
     return view
 
 

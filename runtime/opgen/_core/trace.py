@@ -77,6 +77,11 @@ class Traced(Shaped, TracedBase):
     is_batched = False
 
     @property
+    def is_constant(self) -> bool:
+        """Whether its trace takes derivatives, but follows none for this value."""
+        return False
+
+    @property
     def requires_grad(self) -> bool:
         """Whether a running transform differentiates it. `op` asks that of torch's tensors too."""
         return any(getattr(layer, "link", None) is not None for layer in layers(self))
@@ -136,6 +141,8 @@ def as_scalar(value: Any) -> Any:
     if isinstance(value, Traced) and value.sizes == () and value.memory is not None:
         if value.memory.overwritten:
             raise value.why_unusable()
+        if value.is_constant:  # its data may be a view, which a later write would reach
+            return value.detached()
         value.memory = None
     return value
 

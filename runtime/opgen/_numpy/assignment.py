@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from .._core.dims import TraceError
@@ -9,6 +10,7 @@ from .._core.memory import Memory, Region, everything
 from .._core.numpy_ops import ops
 from .._core.trace import Traced, ambient, branch, layers
 from .._core.trees import leaves
+from .constants import are_constants, is_written_in_place, on_constants
 from .in_place import follows_writes_to
 from .keys import Key, parsed
 from .registry import lacks_rank
@@ -18,6 +20,9 @@ from .scattering import assigned
 def setitem(x: Traced, given: Any, value: Any) -> None:
     if x.sizes == () and x.memory is None:
         raise TypeError(f"{x!r} stands for a scalar, which has no items to assign; use np.copy")
+    if is_written_in_place(x) and are_constants((given, value)):
+        on_constants(operator.setitem, (x, given, value), {})
+        return
     region = x.region()
     if not region.is_writable:
         raise ValueError(f"cannot assign to {x!r}, which is read-only")

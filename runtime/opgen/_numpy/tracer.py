@@ -15,7 +15,7 @@ from .._core.numpy_ops import ops
 from .._core.trace import Traced, as_array, for_any_item
 from .arithmetic import apply_ufunc
 from .assignment import setitem
-from .constants import are_constants, on_constants, plain
+from .constants import are_constants, is_written_in_place, lent, on_constants, plain
 from .in_place import updated
 from .indexing import subscript
 from .registry import FUNCTIONS, all_functions, misfit, without_defaults
@@ -85,7 +85,9 @@ class Tracer(Traced):
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:  # type: ignore[override]
         use = "as a plain array (by np.asarray, np.array, or indexing or filling a plain array)"
-        return np.array(self._for_plain(use), dtype, copy=copy)
+        return np.array(
+            lent(self) if is_written_in_place(self) else self._for_plain(use), dtype, copy=copy
+        )
 
     def _for_plain(self, use: str) -> Any:
         """`concrete`, for the conversions that NumPy makes for `plain[i] = self`."""
@@ -267,7 +269,7 @@ def _refused(name: str) -> property:
         if are_constants(self):
             if callable(own := getattr(np.ndarray, name)):
                 return lambda *args, **kwargs: on_constants(own, (self, *args), kwargs)
-            return getattr(plain(self), name)
+            return getattr(lent(self) if is_written_in_place(self) else plain(self), name)
         raise _NoSuchAttributeError(
             f"a traced array has no attribute '{name}'; use a NumPy function"
         )
@@ -288,6 +290,8 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
 
 def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
     def method(self: Tracer, other: Any) -> Any:
+        if is_written_in_place(self) and are_constants(other):
+            return on_constants(ufunc, (self, other), {"out": self})
         result = _operate(ufunc, self, other)
         is_scalar = self.sizes == () and self.memory is None  # `+=` rebinds a NumPy scalar too
         return result if is_scalar else updated(self, result, ufunc.__name__)

@@ -47,14 +47,18 @@ class Batched(Tracer):
     def concrete(self, use: str) -> Any:
         if self.is_alike:
             batch = concrete_inside(self, self.value, use)
-            # An op that works in place may have changed it since.
-            if len({item.tobytes() for item in batch}) == 1:
+            if _has_equal_items(batch):
                 return batch[0, ...]
         raise TraceError(
             f"{self!r} differs between the items of a vmap, so it cannot be used {use}; "
             "use np.where, np.stack or another NumPy function on it. To index a table with it, "
             "pass the table as an argument whose in_axes is None"
         )
+
+
+def _has_equal_items(batch: Any) -> bool:
+    """Checks a batch that `is_alike`, which an op that works in place may have changed since."""
+    return len({item.tobytes() for item in batch}) == 1
 
 
 class _Shared(PlainView):
@@ -276,9 +280,12 @@ def _holds_numbers(result: Any) -> bool:
 
 def _batch_out(trace: BatchTrace, value: Any, axis: Any) -> Any:
     if axis is None:
-        if trace.is_mapped(value):
+        if not trace.is_mapped(value):
+            return plain(value)
+        batch = value.value
+        if not (value.is_alike and type(batch) is np.ndarray and _has_equal_items(batch)):
             raise ValueError("vmap: out_axes is None for a result that differs between the items")
-        return plain(value)
+        return batch[0].copy()
     _check_axis(axis, "out_axes")
     if trace.is_mapped(value):
         stacked = value.value

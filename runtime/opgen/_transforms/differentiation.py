@@ -40,8 +40,15 @@ class Differentiated(Tracer):
         self.sizes, dtype = sizes_of(value), value.dtype
         self.dtype = dtype if dtype.isnative else as_dtype(dtype)
 
+    @property
+    def is_constant(self) -> bool:
+        return self.link is None
+
     def detached(self) -> Traced:
-        return Differentiated(self.owner, self.value, self.link)
+        value = self.value
+        if self.link is None:  # constants are written to in place
+            value = value.detached() if isinstance(value, Traced) else value.copy("K")
+        return Differentiated(self.owner, value, self.link)
 
     def concrete(self, use: str) -> Any:
         if self.link is None:

@@ -9,7 +9,7 @@ import pytest
 
 import opgen_ops
 from opgen import grad, value_and_grad, vjp, vmap
-from opgen._transforms.tape import snapshots
+from opgen._transforms.tape import loans, snapshots
 
 SIZE = 2**18
 START = np.linspace(1, 2, SIZE)
@@ -55,25 +55,26 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("way", WRITERS)
-def test_a_write_by_the_function_changes_nothing(monkeypatch, way):
-    x = START.copy()
+@pytest.mark.parametrize("size", [2**12, SIZE])
+def test_a_write_by_the_function_changes_nothing(monkeypatch, size, way):
+    x = START[:size].copy()
     monkeypatch.setitem(globals(), "exposed", x)
     monkeypatch.setitem(sys.modules, "holder", HOLDER)
     monkeypatch.setattr(HOLDER, "array", x, raising=False)
     write = WRITERS[way](x)
 
     def f(x):
-        first = 2 * x
         write()
-        return (first * x).sum()
+        return (2 * x * x).sum()
 
-    np.testing.assert_array_equal(grad(f)(x), 4 * START)
+    np.testing.assert_array_equal(grad(f)(x), 4 * START[:size])
     assert not x.any()
 
 
 @pytest.mark.parametrize("size", [2**12, SIZE])
 @pytest.mark.parametrize("first", [np.square, np.flip, opgen_ops.Softmax(), lambda x: x > 0])
-def test_a_primal_within_reach_is_copied_for_its_first_op(size, first):
+def test_what_may_be_a_table_is_copied_for_its_first_op(monkeypatch, size, first):
+    monkeypatch.setattr(loans, "_known_tables", {((size,), START.dtype)})
     for _ in range(2):  # the second call has a plan
         x = START[:size].copy()
 
@@ -87,7 +88,8 @@ def test_a_primal_within_reach_is_copied_for_its_first_op(size, first):
         np.testing.assert_array_equal(aux, START[:size])
 
 
-def test_a_primal_that_no_op_takes_is_copied_if_it_is_returned():
+def test_a_primal_that_no_op_takes_is_copied_if_it_is_returned(monkeypatch):
+    monkeypatch.setattr(loans, "_known_tables", {((2**12,), START.dtype)})
     x = START[: 2**12].copy()
     (y, unused), pullback = vjp(lambda x, z: (x, 0.0), x, x)
     found = pullback((y, unused))
@@ -142,7 +144,8 @@ def test_no_result_is_a_view_of_the_primal():
 )
 def test_a_primal_that_is_safe_is_not_copied(monkeypatch, run):
     sources, x = [], START.copy()
-    monkeypatch.setattr(snapshots, "copied", lambda array: sources.append(array) or array.copy())
+    for module in loans, snapshots:
+        monkeypatch.setattr(module, "copied", lambda array: sources.append(array) or array.copy())
     run(x)
     assert not any(np.shares_memory(source, x) for source in sources)
 

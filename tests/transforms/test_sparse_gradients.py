@@ -211,6 +211,19 @@ def test_memory_does_not_grow_with_the_table(step, layout):
     assert small < 10_000 * 8 * 4
 
 
+@pytest.mark.parametrize("layout", TABLES)
+@pytest.mark.parametrize("step", STEPS)
+def test_the_first_step_copies_no_large_table(monkeypatch, step, layout):
+    monkeypatch.setattr("opgen._transforms.tape.loans._known_tables", set())
+    model = Model(TABLES[layout](10**6))
+    tracemalloc.start()
+    try:
+        STEPS[step](model)
+        assert tracemalloc.get_traced_memory()[1] < model.weights["table"].nbytes / 4
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_table_that_no_pass_could_get_through():
     """It has 2**50 rows, so any copy, scan or array of zeros would fail or never end."""
     model = Model(np.broadcast_to(np.float32(0), (2**50, 8)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._transforms.differentiation import zeros_like
 from .._transforms.forward import jvp
-from .._transforms.reverse import linearized
+from .._transforms.tape.trace import linearized
 
 Function = Callable[..., Sequence[Any]]
 

@@ -1,15 +1,16 @@
-"""Decides whether a function could write to an array, other than through its traced arguments.
+"""Searches what a function can get at, other than through its traced arguments.
 
-It could if it can get at the array: by a closure, a global, a default, or an item of those. What
-cannot be looked into, such as an instance of a class, counts as a way to every array.
+That is its closure, the globals that it names, its defaults, and the items of those.
 """
 
 from __future__ import annotations
 
 import dis
 import functools
+import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -29,20 +30,54 @@ _UNKNOWN = object()
 
 
 def may_reach(roots: Sequence[Any], arrays: Sequence[Any]) -> bool:
-    pending, seen = list(roots), set[int]()
-    while pending:
-        item = pending.pop()
-        if isinstance(item, (*_ATOMS, Op)) or id(item) in seen:
+    """What cannot be searched in full, such as an instance, counts as a way to every array."""
+    return any(
+        item is _UNKNOWN or (_is_plain_array(item) and any(_may_overlap(item, a) for a in arrays))
+        for item in _reached(roots)
+    )
+
+
+def ops_in_sight(roots: Sequence[Any]) -> Iterator[Op]:
+    """The ops that a short search finds. The function may call others."""
+    return (item for item in _reached(roots) if isinstance(item, Op))
+
+
+def _reached(roots: Sequence[Any]) -> Iterator[Any]:
+    """The objects, nearest first, with `_UNKNOWN` wherever there may be more."""
+    pending, seen = deque(roots), dict[int, Any]()
+    while pending and len(seen) <= _MOST_VISITED:
+        item = pending.popleft()
+        if isinstance(item, _ATOMS) or id(item) in seen:
             continue
-        seen.add(id(item))
-        if type(item) is np.ndarray and not item.dtype.hasobject:
-            if any(_may_overlap(item, array) for array in arrays):
-                return True
-        elif (inside := _referents(item)) is None or len(seen) > _MOST_VISITED:
-            return True
-        else:
-            pending += inside
-    return False
+        seen[id(item)] = item  # kept alive, so that no other gets its id
+        yield item
+        if isinstance(item, Op) or _is_plain_array(item):
+            continue
+        if (inside := _referents(item)) is None:
+            yield _UNKNOWN
+            inside = _members(item)
+        pending += inside
+    if pending:
+        yield _UNKNOWN
+
+
+def _is_plain_array(item: Any) -> bool:
+    return type(item) is np.ndarray and not item.dtype.hasobject
+
+
+def _members(item: Any) -> Iterable[Any]:
+    """Some of what a method, a class or an instance leads to. It runs none of their code."""
+    kind = type(item)
+    if kind is MethodType:
+        return item.__func__, item.__self__
+    if issubclass(kind, ModuleType):
+        return ()
+    try:
+        own = object.__getattribute__(item, "__dict__").values()
+    except AttributeError:
+        return ()
+    is_class = issubclass(kind, type)
+    return *itertools.islice(own, _MOST_VISITED), *(item.__bases__ if is_class else [kind])
 
 
 def _may_overlap(reached: Any, array: Any) -> bool:

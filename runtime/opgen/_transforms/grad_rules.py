@@ -20,7 +20,7 @@ from .._kernels.python import NumpyBody
 from .bodies import cannot, is_untraceable, traced_results, tracing_body
 from .differentiation import fitted, has_derivative, zeros_like
 from .inference import any_unknown, placeholder
-from .reverse import linearized
+from .tape.trace import linearized
 
 _ACTION = "be differentiated"
 

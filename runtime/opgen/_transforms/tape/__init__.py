@@ -1,1 +1,1 @@
-"""What reverse mode keeps on its tape, and how."""
+"""The trace of reverse mode, and what it keeps on its tape."""

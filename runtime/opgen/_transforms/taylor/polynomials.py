@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._core.numpy_ops import ops
 from ..forward import jvp
-from ..reverse import linearized
+from ..tape.trace import linearized
 
 _MOST_ROWS = 12  # of a matrix whose determinant is expanded; its minors number 2 ** rows
 

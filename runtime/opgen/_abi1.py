@@ -28,13 +28,13 @@ from ._kernels.native import CythonBody, Formula, NativeKernels, Variant, whole
 from ._kernels.numpy_loops import Memory, fail, is_nonzero, steps
 from ._kernels.python import Declaration, NumpyBody
 from ._pinning import pin
-from ._transforms.formula_grad import FormulaGrad, traced_as
-from ._transforms.grad_rules import NoGrad, TracedGrad, WrittenGrad
-from ._transforms.reverse import stop_gradient
 from ._transforms.vmap_rules import BroadcastVmap, LoopVmap, NoVmap, TracedVmap, WrittenVmap
 
 if TYPE_CHECKING:
+    from ._transforms.formula_grad import FormulaGrad, traced_as
+    from ._transforms.grad_rules import NoGrad, TracedGrad, WrittenGrad
     from ._transforms.loop_grad import LoopGrad
+    from ._transforms.reverse import stop_gradient
 
 REVISION = 2
 
@@ -53,11 +53,23 @@ __all__ = [
 ]  # fmt: skip
 
 
+# The names that a plain call does not need, each with its module under `_transforms`.
+_LAZY = {
+    "FormulaGrad": "formula_grad",
+    "LoopGrad": "loop_grad",
+    "NoGrad": "grad_rules",
+    "TracedGrad": "grad_rules",
+    "WrittenGrad": "grad_rules",
+    "stop_gradient": "reverse",
+    "traced_as": "formula_grad",
+}
+
+
 def __getattr__(name: str) -> Any:
-    """Only gradient rules need `LoopGrad`, and importing a package does not load those."""
-    if name != "LoopGrad":
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module("._transforms.loop_grad", __package__).LoopGrad
+    module = importlib.import_module(f"._transforms.{_LAZY[name]}", __package__)
+    return globals().setdefault(name, getattr(module, name))
 
 
 def require_revision(needed: int, package: str | None) -> None:

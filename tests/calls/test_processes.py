@@ -134,6 +134,7 @@ def test_calls_load_no_build_tools_and_nothing_slow(native):
         ops.gelu(np.ones(2, "f2")), ops.moving_sum(np.ones(2, "i1"), 1), ops.convert_cython(1, "f4")
         unwanted = {"yaml", "jinja2", "click", "Cython", "opgen_build", "ml_dtypes", "numpy.ma"}
         unwanted |= {"torch", "jax", "pandas", "xarray", "dask", "opgen._bridges.routing"}
+        unwanted |= {"opgen._numpy", "opgen._control", "opgen._transforms.batching"}
         ops.gelu([1.0, 2.0])
         print(unwanted & set(sys.modules), ops.convert_cython(1, "bfloat16").dtype)
     """

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._calls.arguments import is_masked
-from .._core.foreign import library_of
+from .._core.foreign import is_masked, library_of
 from .._engine import packed
 from .bound import BoundOp
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from .._core.dims import Dim, TraceError, UnknownNumber
 from .._core.dtypes import WEAK_DEFAULTS, DType, as_dtype, is_numeric
-from .._core.foreign import as_plain, foreign_in, refuse_gradients, refuse_hidden_masks
-from .._core.foreign import is_masked as is_masked
+from .._core.foreign import as_plain, foreign_in, is_masked, refuse_gradients, refuse_hidden_masks
 from .._core.info import REQUIRED, Arg, is_several, is_tensor
 from .._core.tensor_spec import TensorSpec
 from .._core.trace import Traced

@@ -13,11 +13,11 @@ import numpy as np
 
 from .._core.dims import UnknownNumber
 from .._core.dtypes import DType
+from .._core.foreign import is_masked
 from .._core.info import is_several
 from .._core.numpy_ops import ops
 from .._core.tensor_spec import Shaped
 from .._core.trace import Traced, each_tensor
-from .arguments import is_masked
 from .call import Call
 
 _WITH_ASTYPE: Any = Traced, np.generic

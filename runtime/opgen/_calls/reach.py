@@ -66,7 +66,7 @@ def _is_plain_array(item: Any) -> bool:
 
 
 def _members(item: Any) -> Iterable[Any]:
-    """Some of what a method, a class or an instance leads to. It runs none of their code."""
+    """Some of what a method, a class or an instance leads to."""
     kind = type(item)
     if kind is MethodType:
         return item.__func__, item.__self__

@@ -16,7 +16,7 @@ from .._core.dims import TraceError
 from .._core.labels import only_picks, watches_cotangents
 from .._core.numpy_ops import ops
 from .._core.trace import Trace, Traced, branch, layers, tensors_in, with_tensors
-from .._numpy.tracer import weak_like
+from .._numpy.scalars import weak_like
 from .._transforms.aliases import link_op_results
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.arguments import is_masked, is_weak, shown
+from .._calls.arguments import is_weak, shown
 from .._calls.operands import cast
 from .._core.dims import differ
 from .._core.dtypes import as_dtype, is_numeric
-from .._core.foreign import as_plain
+from .._core.foreign import as_plain, is_masked
 from .._core.numpy_ops import ops
 from .._core.tensor_spec import shaped, sizes_of
 from .._core.trace import TENSORS, Traced

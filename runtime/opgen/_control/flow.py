@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.arguments import is_masked, is_weak, shown
+from .._calls.arguments import is_weak, shown
 from .._core.dims import Dim, TraceError, UnknownNumber, differ
 from .._core.dtypes import is_numeric
+from .._core.foreign import is_masked
 from .._core.memory import Memory, release, writes_held_back
 from .._core.numpy_ops import ops
 from .._core.tensor_spec import Shaped, shaped, sizes_of
 from .._core.trace import Traced, ambient, innermost, is_mapped, of_all_items, unchecked
 from .._core.trees import filled, leaves, tree_map
 from .._numpy.registry import lacks_rank
-from .._numpy.tracer import weak_like
+from .._numpy.scalars import weak_like
 from .._transforms.aliases import may_be_one_of
 from .._transforms.bodies import is_untraceable
 from .._transforms.differentiation import zeros_like

@@ -23,7 +23,7 @@ from .._core.trace import TENSORS, Traced, ambient, layers
 from .._core.trees import leaves, matched, tree_map
 from .._kernels.python import NumpyBody
 from .._numpy.registry import tensor
-from .._numpy.tracer import weak_like
+from .._numpy.scalars import weak_like
 from .._transforms.bodies import is_untraceable
 from .._transforms.differentiation import Differentiated, zeros_like
 from .._transforms.grad_rules import TracedGrad, WrittenGrad

@@ -14,7 +14,7 @@ from .._core.dims import Shape
 from .._core.op_parts import Plan
 from .._engine import Port
 from .launch import core_shape, input_ports, launch
-from .native import Formula, Variant, _on_attributes, _variant
+from .native import Formula, Variant, _variant, on_attributes
 from .numpy_loops import Memory
 from .python import Kernel
 
@@ -88,5 +88,5 @@ def sequence_ports(call: Call, variant: Variant) -> list[Port]:
 def sequences(call: Call, variant: Variant) -> dict[str, Any]:
     """The tuple attributes that the kernel gets as arrays."""
     values = call.values
-    with _on_attributes(call):
+    with on_attributes(call):
         return {name: np.array(values[name] or (), dtype) for name, dtype in variant.sequences}

@@ -91,7 +91,7 @@ def _variant(variants: Sequence[Variant], call: Call) -> Variant:
 
 
 @contextmanager
-def _on_attributes(call: Call) -> Iterator[None]:
+def on_attributes(call: Call) -> Iterator[None]:
     """A context for computing with attributes, which reports an ArithmeticError as the op's.
 
     Python's arithmetic raises where NumPy's would not.
@@ -116,7 +116,7 @@ class Formula(Kernel):
     def scalars(self, call: Call, function: Callable[..., Any] | None = None) -> Sequence[Any]:
         """The numbers that the kernel gets beside its arrays, or those of another `function`."""
         scalars = function or _variant(self.variants, call).scalars
-        with _on_attributes(call):
+        with on_attributes(call):
             return [*scalars(*call.operands, *call.dims)] if scalars else ()
 
     def checked_variant(self, call: Call) -> Variant:
@@ -173,7 +173,7 @@ class Formula(Kernel):
             value = cast(value, real if is_float(value.dtype) else as_dtype(value.dtype))
             return value[..., None] if has_rows and not core_of(info.args[index].dims) else value
 
-        with _on_attributes(call):
+        with on_attributes(call):
             computed = variant.numpy(
                 real.type,
                 *starmap(widened, enumerate(args)),
@@ -230,7 +230,7 @@ class CythonBody(Kernel):
 
     def scalars(self, call: Call) -> Any:
         scalars = _variant(self.variants, call).scalars
-        with _on_attributes(call):
+        with on_attributes(call):
             return scalars and scalars(*call.operands, *call.dims)
 
     def plan(self, call: Call, out: Any) -> Plan:
@@ -238,7 +238,7 @@ class CythonBody(Kernel):
         assert variant.scalars is not None
         ports, values = input_ports(call, whole_slices=True), call.values
         sizes = [size for index in info._tensors for size in core_shape(call, index)]
-        with _on_attributes(call):
+        with on_attributes(call):
             for arg in info.args:
                 if arg.type == "number" and arg.name not in variant.whole:
                     values[arg.name] = None if values[arg.name] is None else float(values[arg.name])

@@ -18,7 +18,7 @@ from .arithmetic import common_dtype
 from .indexing import diagonal, take_along_axis
 from .layout import expand_dims, moveaxis, ravel, squeeze
 from .registry import FUNCTIONS, axes_of, implements, lacks_rank, tensor, with_axis
-from .tracer import weak_like
+from .scalars import weak_like
 
 
 @functools.cache

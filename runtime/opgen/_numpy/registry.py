@@ -12,9 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .._calls.arguments import is_masked
 from .._core.dims import TraceError, UnknownNumber
-from .._core.foreign import as_plain
+from .._core.foreign import as_plain, is_masked
 from .._core.numpy_ops import ops
 from .._core.tensor_spec import sizes_of
 from .._core.trace import Traced
@@ -22,15 +21,15 @@ from .._core.trace import Traced
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
-# The families that few programs use. They load on first use, to keep importing opgen quick.
+# The families that few programs use, which load on first use. `tracer.py` imports the others.
 _LATE_FAMILIES = "fourier", "linalg", "nans", "sequences"
 
 
 @functools.cache
 def all_functions() -> Mapping[Callable[..., Any], Callable[..., Any]]:
-    """`FUNCTIONS`, with the late families in it."""
-    for family in _LATE_FAMILIES:
-        importlib.import_module(f".{family}", __package__)
+    """`FUNCTIONS`, with every family in it."""
+    for module in "tracer", *_LATE_FAMILIES:
+        importlib.import_module(f".{module}", __package__)
     return FUNCTIONS
 
 

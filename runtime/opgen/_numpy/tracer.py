@@ -8,17 +8,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._calls.arguments import is_weak
 from .._core.dims import TraceError, UnknownNumber
 from .._core.dtypes import as_dtype
 from .._core.numpy_ops import ops
-from .._core.trace import Traced, as_array, for_any_item
+from .._core.trace import Traced, for_any_item
+from . import contraction, reductions  # noqa: F401  (they register their functions)
 from .arithmetic import apply_ufunc
 from .assignment import setitem
 from .constants import are_constants, is_written_in_place, lent, on_constants, plain
 from .in_place import updated
 from .indexing import subscript
 from .registry import FUNCTIONS, all_functions, misfit, without_defaults
+from .scalars import as_python_would, weak_like
 
 _METHODS = frozenset({
     "all", "any", "argmax", "argmin", "argsort", "copy", "cumprod", "cumsum", "diagonal", "dot",
@@ -204,31 +205,6 @@ class Tracer(Traced):
 
 def _named(function: Any) -> str:
     return f"{function.__module__}.{function.__name__}"
-
-
-def weak_like(value: Any, *sources: Any) -> Any:
-    """Marks a traced number as a Python scalar, if all its `sources` are Python scalars."""
-    if all(map(is_weak, sources)) and isinstance(value, Traced) and value.dtype in (float, int):
-        value.stand_in = 1.0 if value.dtype == float else 1
-    return value
-
-
-def as_argument(value: Any, given: Any) -> Any:
-    """Makes the traced `value` act as `given` does: as a Python number, a scalar or an array."""
-    if isinstance(given, np.ndarray) or (isinstance(given, Traced) and given.memory is not None):
-        return as_array(value)
-    return weak_like(value, given)
-
-
-def as_python_would(result: Any, *operands: Any) -> Any:
-    """Makes `result` a Python number if all the operands are. A bool stays NumPy's."""
-    if not all(map(is_weak, operands)):
-        return result
-    if isinstance(result, tuple):
-        return tuple(as_python_would(item) for item in result)
-    if isinstance(result, Traced):
-        return weak_like(result)
-    return result.item() if result.dtype in (float, int) else result
 
 
 def _power_of_ints(base: Any, exponent: Any) -> Any:

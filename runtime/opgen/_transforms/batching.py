@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.arguments import is_masked, is_weak, unsupported_dtype
+from .._calls.arguments import is_weak, unsupported_dtype
 from .._calls.call import Call
 from .._calls.operands import prepare, restore
 from .._core.dims import Dim, TraceError, differ
 from .._core.dtypes import as_dtype, is_numeric
-from .._core.foreign import as_plain, foreign_in, refuse_gradients
+from .._core.foreign import as_plain, foreign_in, is_masked, refuse_gradients
 from .._core.numpy_ops import is_full_like, ops
 from .._core.tensor_spec import sizes_of
 from .._core.trace import Trace, Traced, concrete_inside, each_tensor, innermost, tensors_in

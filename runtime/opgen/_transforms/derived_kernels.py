@@ -20,7 +20,7 @@ from .._core.op_parts import Plan
 from .._engine import Launch, Port
 from .._kernels.launch import core_shape
 from .._kernels.loops import as_port, run_numpy_form, sequence_ports
-from .._kernels.native import Variant, _on_attributes
+from .._kernels.native import Variant, on_attributes
 from .._kernels.numpy_loops import Memory
 from .._kernels.python import Kernel
 from .forward import ForwardTrace
@@ -71,7 +71,7 @@ class DerivedKernel(Kernel):
             for at in range(len(self.targets) * self.is_backward)
             for flag in (at in self.outputs, self.is_summed(call, at))
         )
-        with _on_attributes(call):
+        with on_attributes(call):
             operands = call.operands[: len(call.operands) - traced]
             return [*scalars(*operands, *call.dims, *flags)]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.arguments import is_masked, shown
+from .._calls.arguments import shown
 from .._calls.call import Call
 from .._calls.operands import cast, prepare, restore
 from .._core.dims import Shape, TraceError, differ
 from .._core.dtypes import as_dtype, is_inexact, is_numeric
-from .._core.foreign import as_plain
+from .._core.foreign import as_plain, is_masked
 from .._core.numpy_ops import is_full_like, ops
 from .._core.tensor_spec import sizes_of
 from .._core.trace import TENSORS, Trace, Traced, ambient, concrete_inside, each_tensor, innermost

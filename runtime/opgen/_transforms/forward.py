@@ -12,7 +12,7 @@ from .._core.info import is_tensor
 from .._core.labels import watches_cotangents
 from .._core.trace import each_tensor, innermost
 from .._core.trees import filled, leaves, matched, tree_map
-from .._numpy.tracer import as_argument
+from .._numpy.scalars import as_argument
 from .aliases import link_transform_results
 from .differentiation import (
     Differentiated,

@@ -29,7 +29,8 @@ from .._core.trace import (
 )
 from .._core.trees import filled, leaves, tree_map
 from .._engine import suspend_plans
-from .._numpy.tracer import Tracer, as_argument
+from .._numpy.scalars import as_argument
+from .._numpy.tracer import Tracer
 from .aliases import link_op_results
 from .bodies import traced_results, tracing_body
 from .tape.snapshots import Snapshots

@@ -14,7 +14,7 @@ from .._core.numpy_ops import ops
 from .._core.tensor_spec import shaped, sizes_of
 from .._core.trace import Traced, ambient
 from .._core.trees import filled, leaves, matched, tree_map
-from .._numpy.tracer import as_argument, as_python_would
+from .._numpy.scalars import as_argument, as_python_would
 from .differentiation import (
     as_tensor,
     check_holomorphic,

@@ -2,6 +2,8 @@
 
 A rule gets prepared arguments, of which the `mapped` ones have the batch first. For each return
 it gives a value, and whether that has the batch first.
+
+Every package makes its rules when it is imported, so they import the traces only when they run.
 """
 
 from __future__ import annotations
@@ -27,8 +29,6 @@ from .._core.numpy_ops import ops
 from .._core.op_parts import Inferred, OpParts
 from .._core.tensor_spec import Shaped
 from .._core.trace import Traced, ambient, each_tensor, innermost, tensors_in, with_tensors
-from .batched_op import batched_op, item_shapes
-from .batching import BatchTrace, plain, shared
 from .bodies import is_untraceable, traced_results
 
 Outputs = list[tuple[Any, bool]]
@@ -126,6 +126,8 @@ class OpaqueVmap(VmapRule):
             and (outputs := self.directly(call, args, mapped, size)) is not None
         ):
             return outputs
+        from .batched_op import batched_op
+
         whole = batched_op(call, mapped, size, self.run, _NestedVmap(self, call, mapped, size))
         return [(result, True) for result in whole.bind(*args)]
 
@@ -179,6 +181,8 @@ def _depth_in_opgen() -> int:
 
 def _some_item(call: Call) -> Sequence[Any]:
     """The results of one item of an empty batch: inferred, or else computed from zeros."""
+    from .batched_op import item_shapes
+
     try:
         return item_shapes(call)
     except TraceError:
@@ -225,6 +229,8 @@ class TracedVmap(OpaqueVmap):
         return self.loop.run(call, args, mapped, size)
 
     def trace(self, call: Call, args: Sequence[Any], mapped: Sequence[bool], size: Any) -> Outputs:
+        from .batching import BatchTrace, plain, shared
+
         info, values = call.info, list(args)
         # A plain array cannot be indexed by a traced one. So if a mapped argument may be an index,
         # the unmapped ones are wrapped with `shared`.

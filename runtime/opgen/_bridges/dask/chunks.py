@@ -12,11 +12,11 @@ import numpy as np
 from dask.array.chunk_types import is_valid_array_chunk
 from dask.base import tokenize
 
-from ..._calls.arguments import is_masked, is_weak, unsupported_dtype
+from ..._calls.arguments import is_weak, unsupported_dtype
 from ..._calls.call import Call
 from ..._core.dims import Dim, broadcast_shapes
 from ..._core.dtypes import DType, as_dtype, is_numeric
-from ..._core.foreign import described, library_of, refusal
+from ..._core.foreign import described, is_masked, library_of, refusal
 from ..._core.info import core_of
 from ..._core.labels import has_effects
 from ..._core.tensor_spec import Shaped

@@ -11,11 +11,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ..._calls.arguments import is_masked, is_weak, shown
+from ..._calls.arguments import is_weak, shown
 from ..._calls.op import Op
 from ..._core.dims import Dim, TraceError, differ
 from ..._core.dtypes import as_dtype
-from ..._core.foreign import as_plain
+from ..._core.foreign import as_plain, is_masked
 from ..._core.tensor_spec import Shaped, shaped
 from ..._core.trace import Traced
 from ..._core.trees import filled, leaves, matched

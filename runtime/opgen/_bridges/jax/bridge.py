@@ -12,13 +12,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
-from ..._calls.arguments import canonical, is_masked, is_weak, shown
+from ..._calls.arguments import canonical, is_weak, shown
 from ..._calls.op import Op, is_family
 from ..._calls.operand_dtypes import typed_operands
 from ..._calls.operands import cast
 from ..._core.dims import TraceError, UnknownNumber, has_unknown
 from ..._core.dtypes import name_of
-from ..._core.foreign import foreign_in, library_of, refuse_gradients, refuse_hidden_masks
+from ..._core.foreign import (
+    foreign_in,
+    is_masked,
+    library_of,
+    refuse_gradients,
+    refuse_hidden_masks,
+)
 from ..._core.info import Arg, is_several, is_tensor
 from ..._core.labels import has_effects
 from ..._core.tensor_spec import Shaped, shaped

@@ -12,7 +12,7 @@ from ..._calls.operands import cast
 from ..._core.dtypes import is_inexact
 from ..._core.trace import innermost
 from ..._core.trees import filled, leaves, matched
-from ..._numpy.tracer import as_argument
+from ..._numpy.scalars import as_argument
 from ..aliases import link_transform_results
 from ..differentiation import as_tensor, handed_over, like, zeros_like
 from .loops import recurrence_for
@@ -62,8 +62,17 @@ def _term(term: Any, value: Any, k: int) -> Any:
 
 
 def jet(
-    fun: Callable[..., Any], primals: Any, series: Any, factorial_scaled: bool
+    fun: Callable[..., Any],
+    primals: Sequence[Any],
+    series: Sequence[Sequence[Any]],
+    factorial_scaled: bool = True,
 ) -> tuple[Any, Any]:
+    """Returns `fun(*primals)` and its first K derivatives along a curve through the primals.
+
+    `series` has the curve's first K derivatives for each primal. The second result nests like the
+    first, with a list of K derivatives in place of each array. Unless `factorial_scaled`, both hold
+    Taylor coefficients: the k-th derivative divided by k!.
+    """
     order, given = _order(primals, series, factorial_scaled), leaves(primals)
     values = [as_tensor(leaf, "jet: the primals") for leaf in given]
     for value in values:

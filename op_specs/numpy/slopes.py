@@ -39,9 +39,8 @@ def row_product(rows: Any) -> Any:
     """The formula, whose gradient stays in range, is for floats."""
     if rows.dtype.kind != "c":
         return ops._row_prod(rows)
-    return np.cumprod(np.concatenate([np.ones((*rows.shape[:-1], 1), rows.dtype), rows], -1), -1)[
-        ..., -1
-    ]
+    ones = np.ones((*rows.shape[:-1], 1), rows.dtype)  # for an empty row
+    return np.cumprod(np.concatenate([ones, rows], -1), -1)[..., -1]
 
 
 def through_rows(reduce_row: Any, x: Any, cotangent: Any, axes: tuple[int, ...]) -> Any:

@@ -11,7 +11,7 @@ import yaml
 
 from opgen import grad, jvp, vjp
 from opgen._core.numpy_ops import UFUNCS
-from opgen._numpy.registry import FUNCTIONS as TRACED
+from opgen._numpy.registry import all_functions
 from opgen_build.formula.ir.functions import FUNCTIONS, REDUCTIONS
 from support import ROOT
 
@@ -21,7 +21,7 @@ ELEMENTWISE = {
     for name in FUNCTIONS
     if (function := getattr(np, name, None) or getattr(scipy.special, name, None))
     and function.__name__ == name
-    and (name in UFUNCS or function in TRACED)
+    and (name in UFUNCS or function in all_functions())
     and name not in ("isclose", "polygamma")  # SciPy's is no ufunc
 }
 ROWS = [name for name in (*REDUCTIONS, "mean") if not name.startswith("_")]

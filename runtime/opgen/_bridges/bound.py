@@ -22,7 +22,7 @@ def flat_tensors(op: Op, args: Sequence[Any]) -> list[Any]:
 class BoundOp:
     """An op with fixed attributes, called with its `flat_tensors`. It keeps no tensor alive."""
 
-    signature = identity = None
+    signature = identity = None  # as on a ufunc, like `nin`, `nout` and `nargs`
 
     def __init__(self, op: Op, args: Sequence[Any]) -> None:
         self.op = op

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._core.trees import replaced
 from .._transforms.differentiation import zeros_like
 from .._transforms.forward import jvp
 from .._transforms.tape.trace import linearized
 
 Function = Callable[..., Sequence[Any]]
-
-
-def replaced(values: Sequence[Any], places: Iterable[int], others: Iterable[Any]) -> list[Any]:
-    return [*(dict(enumerate(values)) | dict(zip(places, others, strict=True))).values()]
 
 
 def _restricted(

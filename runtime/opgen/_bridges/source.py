@@ -19,6 +19,7 @@ class Source:
     """The op behind a generated function or instance, and how to bind a call's arguments to it."""
 
     def __init__(self, given: Any, bridge: str, native: bool, keeps_out: bool) -> None:
+        """`bridge` is a name for messages. With `keeps_out`, a call may pass `out=None`."""
         self.op, self.is_native = _op_of(given, bridge), native
         info = self.op.info
         self.held: dict[str, Any] = {}  # a snapshot of an instance's attributes

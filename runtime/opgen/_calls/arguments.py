@@ -40,9 +40,15 @@ def type_parts(kind: str) -> tuple[str, str]:
 
 
 def is_weak(value: object) -> bool:
+    """Whether it is a Python number or stands for one, and so adapts to an array's dtype."""
     if isinstance(value, Traced):
         return value.stand_in is not None
     return type(value) in WEAK_DEFAULTS or isinstance(value, UnknownNumber)
+
+
+def dtype_or_scalar(value: Any) -> Any:
+    """What a tensor counts as in promotion: its dtype, or a Python scalar if it is weak."""
+    return getattr(value, "stand_in", value) if is_weak(value) else as_dtype(value.dtype)
 
 
 def readable(op: str, arg: Arg, value: Any) -> Any:

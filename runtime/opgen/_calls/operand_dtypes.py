@@ -12,7 +12,7 @@ from .._core.info import OpInfo
 from .._core.op_parts import OpParts
 from .._core.tensor_spec import Shaped, sizes_of
 from .._core.trace import each_tensor, tensors_in
-from .arguments import is_weak
+from .arguments import dtype_or_scalar, is_weak
 
 _FORMATS_SHOWN = 24
 _FORMATS_REMEMBERED = 4096
@@ -25,7 +25,7 @@ _Given = dict[int, Any]
 def typed_operands(op: OpParts[Any], args: Sequence[Any]) -> tuple[int | None, list[Any]]:
     """The index of the format, if the op has any, and `args` as the kernel will see them."""
     info, format_index, operands = op.info, None, list(args)
-    given = {i: each_tensor(_given, args[i]) for i in info._tensors if args[i] is not None}
+    given = {i: each_tensor(dtype_or_scalar, args[i]) for i in info._tensors if args[i] is not None}
     for group in info.dtype_groups:
         _promote_group(info, [i for name in group if (i := info._positions[name]) in given], given)
     if info.dtype_formats:
@@ -50,10 +50,6 @@ def typed_operands(op: OpParts[Any], args: Sequence[Any]) -> tuple[int | None, l
             lambda value, dtype, index=index: describe(index, value, dtype), args[index], dtypes
         )
     return format_index, operands
-
-
-def _given(value: Any) -> Any:
-    return getattr(value, "stand_in", value) if is_weak(value) else as_dtype(value.dtype)
 
 
 def _promote_group(info: OpInfo, members: list[int], given: _Given) -> None:

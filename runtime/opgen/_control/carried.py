@@ -14,7 +14,7 @@ from .._core.dtypes import as_dtype, is_numeric
 from .._core.foreign import as_plain, is_masked
 from .._core.numpy_ops import ops
 from .._core.tensor_spec import shaped, sizes_of
-from .._core.trace import TENSORS, Traced
+from .._core.trace import TENSORS, Traced, is_scalar
 from .._core.trees import filled, leaves, matched, tree_map
 from .._numpy import registry
 from .._transforms.tape.snapshots import snapshot
@@ -39,7 +39,7 @@ def tensor(value: Any, what: str) -> Any:
 
 def _copied(value: Any) -> Any:
     if isinstance(value, Traced):
-        return value if value.sizes == () and value.memory is None else ops.copy(value)
+        return value if is_scalar(value) else ops.copy(value)
     return value.copy("K") if isinstance(value, np.ndarray) else value
 
 

@@ -21,6 +21,7 @@ REQUIRED: Any = _Required()
 
 
 def core_of(dims: tuple[str, ...] | None) -> tuple[str, ...]:
+    """The core dimensions: the declared ones, without `...`."""
     return dims[dims[:1] == (LOOP,) :] if dims else ()
 
 
@@ -65,6 +66,7 @@ def is_tensor(entry: Arg | Return) -> bool:
 
 
 def is_several(entry: Arg | Return) -> bool:
+    """Whether it is a tuple or a list."""
     return "[" in entry.type
 
 

@@ -203,5 +203,6 @@ def writes_held_back(held: list[tuple[Memory, Any]]) -> Iterator[None]:
 
 
 def release(held: list[tuple[Memory, Any]]) -> None:
+    """Makes the marks that `writes_held_back` has collected."""
     for memory, elements in held:
         memory.mark(elements)

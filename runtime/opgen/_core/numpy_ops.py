@@ -90,8 +90,15 @@ def summary_listeners() -> Any:
     return importlib.import_module("opgen_ops._helpers.summaries").listeners
 
 
+def numpy_op_of(call: Any) -> str:
+    """The name of the op behind a NumPy function, if the call runs the kernel of one. Else "".
+
+    Names cannot tell: a user's op may have the same one, and a rule may wrap ours in its own op.
+    """
+    name = call.info.name
+    is_ours = name in NAMES and any(call.op.kernel is op.kernel for op in ops_named(name[1:]))
+    return name[1:] if is_ours else ""
+
+
 def is_full_like(call: Any) -> bool:
-    """Whether it calls `full_like`, or the twin of it that vmap makes."""
-    return call.info.name == "_full_like" and any(
-        call.op.kernel is op.kernel for op in ops_named("full_like")
-    )
+    return call.info.name == "_full_like" and bool(numpy_op_of(call))

@@ -32,6 +32,8 @@ follow_branches(branch)
 
 
 class Trace:
+    """A running transform. It takes the calls in which it owns the innermost traced value."""
+
     name: str  # the transform's name, for messages
     runs_kernels = False  # whether its results are the kernel's own, whatever the op declares
     records = False  # whether it has `recorder`, which may give a quicker way than `process`
@@ -129,9 +131,14 @@ def concrete_inside(layer: Traced, value: Any, use: str) -> Any:
     return view
 
 
+def is_scalar(value: Traced) -> bool:
+    """Whether it stands for a NumPy scalar or a Python number, which no write can change."""
+    return value.sizes == () and value.memory is None
+
+
 def as_array(value: Any) -> Any:
     """Makes a traced value of rank 0 act as a 0-d array, which `+=` changes, not as a scalar."""
-    if isinstance(value, Traced) and value.sizes == () and value.memory is None:
+    if isinstance(value, Traced) and is_scalar(value):
         value.memory = Region(Memory(()))
     return value
 
@@ -161,6 +168,7 @@ def layers(value: Any) -> Iterator[Any]:
 
 
 def of_all_items(value: Any) -> Any:
+    """The last of the value's `layers`: its data, with an axis in front for each vmap."""
     while isinstance(value, Traced) and value.is_layer:
         value = value.value  # type: ignore[attr-defined]
     return value

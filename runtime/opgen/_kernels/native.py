@@ -77,9 +77,8 @@ def _variant(variants: Sequence[Variant], call: Call) -> Variant:
         return value.kind in "iu" if isinstance(value, np.dtype) else not isinstance(value, float)
 
     chosen = call.values
-    if (
-        call.format_index is not None
-    ):  # a TypeId that is None stands for the dtype that the format gives
+    if call.format_index is not None:
+        # A TypeId that is None stands for the dtype that the format gives.
         outputs = call.info.dtype_formats[call.format_index][len(call.operands) :]
         chosen |= dict(zip(outputs, call.result_dtypes, strict=True))
     return next(

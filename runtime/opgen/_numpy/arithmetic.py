@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.arguments import is_weak
+from .._calls.arguments import dtype_or_scalar, is_weak
 from .._calls.operands import cast
 from .._core.dims import TraceError
 from .._core.dtypes import DType, as_dtype, is_float, name_of, promote
 from .._core.numpy_ops import COMPLEX_UFUNCS, UFUNCS, ops
-from .._core.trace import Traced, as_array, unchecked
+from .._core.trace import Traced, as_array, is_scalar, unchecked
 from .registry import FUNCTIONS, implements, tensor
 
 # The functions that a ufunc's methods amount to.
@@ -33,12 +33,8 @@ def _operand(value: Any) -> Any:
     return value if is_weak(value) else tensor(value)
 
 
-def _dtype_or_scalar(value: Any) -> Any:
-    return getattr(value, "stand_in", value) if is_weak(value) else as_dtype(value.dtype)
-
-
 def common_dtype(*values: Any) -> DType:
-    return promote([_dtype_or_scalar(_operand(value)) for value in values])
+    return promote([dtype_or_scalar(_operand(value)) for value in values])
 
 
 def promoted(*values: Any) -> list[Any]:
@@ -195,7 +191,7 @@ def sinc(x: Any) -> Any:
 
 def _as_part_of(whole: Any, part: Any) -> Any:
     """In a plain call the part is a view, so after a write to either the other cannot be read."""
-    if isinstance(part, Traced) and (whole.sizes != () or whole.memory is not None):
+    if isinstance(part, Traced) and not is_scalar(whole):
         part.region().memory.may_lie_in(whole.region().memory)
     return part
 
@@ -244,7 +240,7 @@ def ones_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None)
 
 @implements(np.result_type)
 def result_type(*values: Any) -> DType:
-    return np.result_type(*(_dtype_or_scalar(v) if isinstance(v, Traced) else v for v in values))
+    return np.result_type(*(dtype_or_scalar(v) if isinstance(v, Traced) else v for v in values))
 
 
 FUNCTIONS[np.iscomplexobj] = lambda x: x.dtype.kind == "c"

@@ -8,7 +8,7 @@ from typing import Any
 from .._core.dims import TraceError
 from .._core.memory import Memory, Region, everything
 from .._core.numpy_ops import ops
-from .._core.trace import Traced, ambient, branch, layers
+from .._core.trace import Traced, ambient, branch, is_scalar, layers
 from .._core.trees import leaves
 from .constants import are_constants, is_written_in_place, on_constants
 from .in_place import follows_writes_to
@@ -18,7 +18,7 @@ from .scattering import assigned
 
 
 def setitem(x: Traced, given: Any, value: Any) -> None:
-    if x.sizes == () and x.memory is None:
+    if is_scalar(x):
         raise TypeError(f"{x!r} stands for a scalar, which has no items to assign; use np.copy")
     if is_written_in_place(x) and are_constants((given, value)):
         on_constants(operator.setitem, (x, given, value), {})

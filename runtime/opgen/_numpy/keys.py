@@ -10,7 +10,7 @@ import numpy as np
 from .._calls.operands import cast
 from .._core.dims import Dim, Shape, differ
 from .._core.memory import Region
-from .._core.trace import Traced
+from .._core.trace import Traced, is_scalar
 from .registry import tensor
 
 _ALL = slice(None)
@@ -36,10 +36,7 @@ class Key(NamedTuple):
     @property
     def gives_view(self) -> bool:
         """Whether a plain call would only slice. A traced scalar stands for an int there."""
-        return all(
-            isinstance(each, Traced) and each.sizes == () and each.memory is None
-            for each in self.arrays
-        )
+        return all(isinstance(each, Traced) and is_scalar(each) for each in self.arrays)
 
     def is_like(self, other: Key) -> bool:
         """Whether both keys certainly give the same view."""

@@ -11,7 +11,7 @@ import numpy as np
 from .._core.dims import TraceError, UnknownNumber
 from .._core.dtypes import as_dtype
 from .._core.numpy_ops import ops
-from .._core.trace import Traced, for_any_item
+from .._core.trace import Traced, for_any_item, is_scalar
 from . import contraction, reductions  # noqa: F401  (they register their functions)
 from .arithmetic import apply_ufunc
 from .assignment import setitem
@@ -269,8 +269,8 @@ def _augmented(ufunc: np.ufunc) -> Callable[..., Any]:
         if is_written_in_place(self) and are_constants(other):
             return on_constants(ufunc, (self, other), {"out": self})
         result = _operate(ufunc, self, other)
-        is_scalar = self.sizes == () and self.memory is None  # `+=` rebinds a NumPy scalar too
-        return result if is_scalar else updated(self, result, ufunc.__name__)
+        # `+=` rebinds a NumPy scalar too.
+        return result if is_scalar(self) else updated(self, result, ufunc.__name__)
 
     return method
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._calls.call import Call
-from .._core.trace import Traced, each_tensor, of_all_items, tensors_in
+from .._core.trace import Traced, each_tensor, is_scalar, of_all_items, tensors_in
 
 
 def link_op_results(call: Call, args: Sequence[Any], results: Sequence[Any]) -> None:
@@ -77,7 +77,7 @@ def may_be_one_of(result: Any, sources: Iterable[Any]) -> None:
 
 def _is_array(value: Any) -> bool:
     """Whether `value` is traced and stands for an array, and not for an immutable scalar."""
-    return isinstance(value, Traced) and (value.sizes != () or value.memory is not None)
+    return isinstance(value, Traced) and not is_scalar(value)
 
 
 def _share_memory(a: Any, b: Any) -> bool:

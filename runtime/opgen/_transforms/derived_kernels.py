@@ -37,7 +37,7 @@ class DerivedKernel(Kernel):
         outputs: Sequence[int],
         is_backward: bool,
     ) -> None:
-        """It is the tangent of `variant`, so many `traced_orders` over.
+        """The kernel is `variant`, differentiated `traced_orders` more times by jvp.
 
         Each result of the variant has the core shape of the argument at its place in `targets`.
         The op returns those at `outputs`. A gradient has all of its argument's shape.
@@ -58,6 +58,7 @@ class DerivedKernel(Kernel):
         return dtype
 
     def is_summed(self, call: Call, at: int) -> bool:
+        """Whether that result is the gradient of a broadcast argument, which slices share."""
         assert call.loop is not None
         size = math.prod(call.loop + core_shape(call, self.targets[at]))
         return at in self.outputs and math.prod(self.shape(call, at)) < size
@@ -111,6 +112,7 @@ class DerivedKernel(Kernel):
         return [value[()] if isinstance(value, np.ndarray) else value for value in typed]
 
     def pushed(self, call: Call, tensors: Sequence[Any], orders: int) -> list[Any]:
+        """Runs the NumPy form under so many jvps. The tensors' second half are tangents."""
         if not orders:
             return self.in_numpy(call, tensors)
         half = len(tensors) // 2

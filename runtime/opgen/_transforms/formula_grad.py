@@ -55,7 +55,8 @@ class FormulaGrad(GradRule):
 
         Or it reads only slopes, which `with_slopes` gives after the returns. `slopes` names the
         arguments that need each. The `tangent` op takes a tangent or None for each of `wrt` that is
-        not `nonlinear`. Packages of 0.1.0 have a NumPy form for that, `tangents`.
+        not `nonlinear`. Packages of 0.1.0 have a NumPy form for that, `tangents`. `unread` is as in
+        `GradRule`.
         """
         self.backward, self.wrt, self.tangents, self.saved = backward, wrt, tangents, saved
         self.with_slopes, self.slopes, self.nonlinear = with_slopes, slopes, nonlinear
@@ -77,8 +78,7 @@ class FormulaGrad(GradRule):
         saved = (*self.results_read(info), *range(len(info.returns), len(fits)))
         step: Callable[..., dict[int, Any]] = self.gradients
         if not self.typed and names.issubset(self.wrt):
-            # Call the kernel from compiled code: on small arrays, Python would take most of the
-            # time.
+            # Call the kernel from compiled code: on small arrays, Python takes most of the time.
             places = {index: self.positions.index(index) for index in wanted}
             step = KernelStep(backward, saved, places, self.gradients, fitted_to_arguments)
         with_slopes = self.with_slopes and _fitting(self.with_slopes(), fits)
@@ -115,11 +115,8 @@ class FormulaGrad(GradRule):
         assert isinstance(call.op.kernel, Formula)
         info, seeds = call.info, list(cotangents)
         for index in self.typed:
-            named = (
-                info.dtype_formats[call.format_index or 0][len(info.args) + index]
-                in info._positions
-            )
-            if named and seeds[index] is not None:
+            declared = info.dtype_formats[call.format_index or 0][len(info.args) + index]
+            if declared in info._positions and seeds[index] is not None:
                 seeds[index] = cast(seeds[index], call.op.kernel.real_type(call))
         return seeds
 

@@ -15,6 +15,7 @@ from .._core.labels import has_effects, has_no_gradient, sparse_argument
 from .._core.op_parts import Inferred, Result
 from .._core.tensor_spec import Shaped, sizes_of
 from .._core.trace import Traced, ambient, each_tensor, innermost, is_mapped, tensors_in
+from .._core.trees import replaced
 from .._engine import RowsBase, are_alike
 from .._kernels.python import NumpyBody
 from .bodies import cannot, is_untraceable, traced_results, tracing_body
@@ -112,8 +113,9 @@ def _fitted(arg: Any, gradient: Any) -> Any:
         return fitted(arg, rows)
     if rows.dtype == arg.dtype:
         return rows
-    is_real = rows.dtype.kind == "c" != arg.dtype.kind
-    return (rows._with(rows.values.real) if is_real else rows).astype(arg.dtype)
+    if rows.dtype.kind == "c" != arg.dtype.kind:
+        rows = rows._with(rows.values.real)
+    return rows.astype(arg.dtype)
 
 
 def _any_seed(result: Any) -> Any:
@@ -123,7 +125,8 @@ def _any_seed(result: Any) -> Any:
 class GradRule:
     is_constant = False
     traces_body = False
-    unread: Mapping[str, Sequence[str]] = {}  # for an argument, those that its gradient ignores
+    # By the name of an argument: the arguments whose values its gradient does not need.
+    unread: Mapping[str, Sequence[str]] = {}
 
     def with_slopes_for(self, call: Call, wanted: Sequence[int]) -> Op | None:
         """The op for plain arrays that gives the results followed by all that `pull_back` needs.
@@ -268,8 +271,7 @@ class TracedGrad(GradRule):
         chosen = [args[index] for index in wanted]
 
         def body(*flat: Any) -> list[Any]:
-            given = dict(enumerate(args)) | dict(zip(wanted, _regrouped(chosen, flat), strict=True))
-            return [*tensors_in(call.op.bind(*given.values()))]
+            return [*tensors_in(call.op.bind(*replaced(args, wanted, _regrouped(chosen, flat))))]
 
         primals = [*tensors_in(chosen)]
         found = linearized(body, primals)[1]([*tensors_in(cotangents)])
@@ -350,7 +352,7 @@ class WrittenGrad(GradRule):
         returns = tuple(Return(f"{info.args[i].name}.grad", info.args[i].type) for i in wanted)
 
         def body(*tensors: Any) -> list[Any]:
-            given = [*(dict(enumerate(values)) | dict(zip(places, tensors, strict=True))).values()]
+            given = replaced(values, places, tensors)
             found = self.evaluate(call, [*given[:count], *call.dims, *given[count:]], wanted)
             return [*fitted_to_arguments(call, given, found, wanted).values()]
 

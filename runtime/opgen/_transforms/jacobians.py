@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.dtypes import is_inexact
 from .._core.numpy_ops import ops
-from .._core.trees import filled, leaves
+from .._core.trees import filled, leaves, replaced
 from .batching import vmap
 from .differentiation import as_tensor, check_holomorphic, handed_over
 from .forward import jvp
@@ -103,7 +103,7 @@ def _jacobian(
         _tensors(primals, f"{name}: the arguments", not allow_int)
 
         def of_chosen(chosen: dict[int, Any]) -> tuple[Any, Any]:
-            returned = fun(*(dict(enumerate(args)) | chosen).values(), **kwargs)
+            returned = fun(*replaced(args, chosen, chosen.values()), **kwargs)
             return split_aux(returned, has_aux, name)
 
         def nested(blocks: Sequence[Any]) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.arguments import passed_type
+from .._calls.arguments import passed_type, type_parts
 from .._calls.op import Op
 from .._core.dtypes import DType, as_dtype, is_float
 from .._core.info import REQUIRED, Arg, OpInfo, core_of, is_several, is_tensor, loops, size_of
@@ -215,8 +215,7 @@ class Drawer:
     def attribute(self, arg: Arg, keep_default: bool) -> Any:
         if arg.default is not REQUIRED and (keep_default or self.rng.random() < 0.15):
             return arg.default
-        kind = passed_type(arg)
-        container, _, base = kind.rstrip("]").rpartition("[")
+        container, base = type_parts(passed_type(arg))
         default = [] if arg.default is REQUIRED or container else [arg.default]
         choices: dict[str, Sequence[Any]] = {
             "int": [-2, -1, 0, 1, 1, 2, 2, 3, *self.numbers],

@@ -19,7 +19,7 @@ from .._core.labels import draws_random
 from .._core.op_parts import Computes
 from .._core.tensor_spec import TensorSpec
 from .._core.trace import each_tensor
-from .._core.trees import leaves
+from .._core.trees import leaves, replaced
 from .._kernels.native import Formula
 from .._kernels.python import Kernel
 from .._transforms.batching import vmap
@@ -236,8 +236,7 @@ def _compare_with_loop(trial: Trial, mapped: Sequence[int], size: int, axis: int
     in_axes = [axis if index in mapped else None for index in op.info._tensors]
 
     def of_tensors(*tensors: Any) -> list[Any]:
-        given = dict(enumerate(args)) | dict(zip(op.info._tensors, tensors, strict=True))
-        results = op.bind(*given.values())
+        results = op.bind(*replaced(args, op.info._tensors, tensors))
         return [results[index] for index in kept]
 
     expected = [each_tensor(stacked, *(results[index] for results in looped)) for index in kept]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.dtypes import is_float
+from .._core.dtypes import is_inexact
 from .._core.trees import leaves
 from .failures import shortened
 from .report import CheckFailedError
@@ -49,7 +49,7 @@ def agree(
         elif (a.shape, a.dtype) != (b.shape, b.dtype):
             found = (f"{each.dtype}{list(each.shape)}" for each in (a, b))
             raise CheckFailedError(f"{what} gives {next(found)}, and {reference} {next(found)}")
-        elif values and (is_float(b.dtype) or b.dtype.kind == "c"):
+        elif values and is_inexact(b.dtype):
             error = error_between(a, b)
             errors[b.dtype.name] = max(error, errors.get(b.dtype.name, 0))
             same = error <= TOLERANCES.get(b.dtype.name, _DOUBLE_TOLERANCE)

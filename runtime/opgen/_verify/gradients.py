@@ -74,9 +74,8 @@ def _check_mode(trial: Trial, is_forward: bool) -> Errors:
     if op.grad.is_constant or op.info._written:
         raise NotApplicableError("it works in place" if op.info._written else "non-differentiable")
     results = _floats(trial.results)
-    if not results or not trial.repeatable:
-        raise NotApplicableError("it has no floats to differentiate")
-    if not any(_floats(args[index]) for index in op.info._tensors):
+    takes_floats = any(_floats(args[index]) for index in op.info._tensors)
+    if not (takes_floats and results and trial.repeatable):
         raise NotApplicableError("it has no floats to differentiate")
     errors: list[tuple[str, float]] = []
     gaps = []

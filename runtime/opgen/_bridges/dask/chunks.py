@@ -20,7 +20,8 @@ from ..._core.foreign import described, is_masked, library_of, refusal
 from ..._core.info import core_of
 from ..._core.labels import has_effects
 from ..._core.tensor_spec import Shaped
-from ..._engine import leaves, packed
+from ..._core.trees import leaves
+from ..._engine import packed
 from ..._kernels.threads import on_one_thread
 from ..._transforms.inference import abstractly, declared_dtype
 from ..bound import BoundOp

@@ -18,7 +18,7 @@ from ..._core.dtypes import as_dtype
 from ..._core.foreign import as_plain, is_masked
 from ..._core.tensor_spec import Shaped, shaped
 from ..._core.trace import Traced
-from ..._core.trees import filled, leaves, matched
+from ..._core.trees import filled, leaves, matched, replaced
 from ..._kernels.threads import on_one_thread
 from ..._transforms.inference import abstractly
 from .chunks import is_array, shape_of
@@ -35,8 +35,7 @@ class _Task:
         self.dtypes: list[Any] = []  # of the results
 
     def with_arrays(self, arguments: Any, arrays: Sequence[Any]) -> Any:
-        values = dict(enumerate(leaves(arguments))) | dict(zip(self.places, arrays, strict=True))
-        return filled(arguments, values.values())
+        return filled(arguments, replaced(leaves(arguments), self.places, arrays))
 
     def apply(self, *arrays: Any) -> Any:
         args, kwargs = self.with_arrays(self.arguments, arrays)

@@ -21,7 +21,7 @@ class EagerOnlyError(UnsupportedError):
 
 
 class DeviceError(TypeError, ValueError):
-    """The same, as the user sees it. It is a ValueError too, as for any other wrong device."""
+    """Either of those, as the user sees it. It is a ValueError too, as for a wrong device."""
 
 
 class Framework:

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._calls.call import Call
 from ..._core.dtypes import DType
-from ..._core.numpy_ops import NAMES, UFUNCS, ops_named
+from ..._core.numpy_ops import UFUNCS
 from .framework import Framework
 from .ufuncs import any_ufunc, by_name
 
@@ -142,17 +141,6 @@ def _stacked_alike(on: Framework, *stacks: Any) -> list[Any]:
 def _from_lower_half(on: Framework, a: Any) -> Any:
     """NumPy reads only that half, and JAX would take the mean of both."""
     return on.xp.tril(a) + on.xp.conj(on.xp.tril(a, k=-1)).mT
-
-
-def numpy_op_of(call: Call) -> str:
-    """The name of the op behind a NumPy function, if the call runs the kernel of one. Else "".
-
-    Names cannot tell: a user's op may have the same one, and a rule may wrap ours in an op of its
-    own.
-    """
-    name = call.info.name
-    is_ours = name in NAMES and any(call.op.kernel is op.kernel for op in ops_named(name[1:]))
-    return name[1:] if is_ours else ""
 
 
 def equivalent(name: str) -> Callable[..., Any] | None:

@@ -19,7 +19,7 @@ from .framework import Framework
 
 class Staged(Tracer):
     owner: StagingTrace
-    is_read = False
+    is_read = False  # whether anything has taken its array
     is_new = False  # whether its array shares its memory with no other
 
     def __init__(self, trace: StagingTrace, shape: Sequence[int], dtype: DType, array: Any) -> None:
@@ -29,7 +29,7 @@ class Staged(Tracer):
 
     def detached(self) -> Staged:
         copy = self.owner.staged(self.owner.array_of(self), self.dtype)
-        copy.is_read = True  # a launch's result may take over its state, by `x[i] = v`
+        copy.is_read = True  # `x[i] = v` may turn a kernel's result into this value
         return copy
 
 

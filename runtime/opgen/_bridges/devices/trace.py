@@ -15,13 +15,14 @@ from ..._calls.operands import prepare, restore
 from ..._core.dims import TraceError
 from ..._core.dtypes import DType
 from ..._core.labels import has_effects
+from ..._core.numpy_ops import numpy_op_of
 from ..._core.trace import each_tensor, tensors_in
 from ..._kernels.loops import LoopFormula
 from ..._transforms.bodies import is_untraceable, traced_results
 from ..._transforms.derived_kernels import DerivedKernel
 from .array_form.ports import derivative_results, formula_results
 from .framework import Framework, UnsupportedError
-from .namespace import VIEWS, equivalent, numpy_op_of
+from .namespace import VIEWS, equivalent
 from .staged import Staged, StagingTrace
 
 

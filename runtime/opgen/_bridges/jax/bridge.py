@@ -29,11 +29,11 @@ from ..._core.info import Arg, is_several, is_tensor
 from ..._core.labels import has_effects
 from ..._core.tensor_spec import Shaped, shaped
 from ..._core.trace import Traced, with_tensors
-from ..._engine import filled, leaves, packed, tree_map
+from ..._core.trees import filled, leaves, replaced, tree_map
+from ..._engine import packed
 from ..._transforms.inference import abstractly
 from .. import to_jax
 from ..bound import BoundOp, flat_tensors
-from ..derivatives import replaced
 from ..source import FamilyFunction, Source
 from .framework import Jax
 from .functions import ArrayFunction

@@ -20,7 +20,7 @@ from ..._calls.call import Call
 from ..._calls.operands import prepare, restore
 from ..._core.info import LOOP
 from ..._core.labels import has_effects
-from ..._core.numpy_ops import UFUNCS
+from ..._core.numpy_ops import UFUNCS, numpy_op_of
 from ..._core.op_parts import OpParts
 from ..._core.trace import tensors_in
 from ..._engine import Launch, XlaPlan, xla_handler
@@ -28,7 +28,7 @@ from ..._kernels.native import CythonBody, Formula
 from ..._kernels.python import NumpyBody
 from ..._transforms.bodies import is_untraceable, traced_results
 from ..._transforms.derived_kernels import DerivedKernel
-from ..devices.namespace import equivalent, numpy_op_of
+from ..devices.namespace import equivalent
 from ..devices.staged import Staged, StagingTrace
 from .framework import Jax
 from .functions import ArrayFunction

@@ -15,8 +15,6 @@ from ..._core.numpy_ops import summary_listeners
 class SummaryRecord:
     """A context in which the summary ops are heard. It writes a new event file in `log_dir`."""
 
-    __module__ = "opgen"
-
     def __init__(self, log_dir: str | os.PathLike[str]) -> None:
         if not isinstance(log_dir, str | os.PathLike) or not os.fspath(log_dir):
             raise TypeError(f"SummaryRecord: log_dir must name a folder, not {log_dir!r}")

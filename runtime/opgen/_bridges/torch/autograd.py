@@ -104,10 +104,8 @@ class OpgenOp(torch.autograd.Function):
         ctx: Any, applied: Differentiable, results: list[torch.Tensor], *tensors: Any
     ) -> Any:
         kept = applied.results_to_keep(len(results))
-        ctx.applied, ctx.floats = (
-            applied,
-            [_is_float(each) or _is_complex(each) for each in results],
-        )
+        ctx.applied = applied
+        ctx.floats = [_is_float(each) or _is_complex(each) for each in results]
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*tensors, *map(results.__getitem__, kept))
         ctx.save_for_forward(*tensors)

@@ -25,7 +25,8 @@ class Backward:
         self.positions = sorted({position for position, _ in wanted})
         self.step = op.grad.step(call, self.positions)
         self.wanted = [(*place, _at(args, *place).dtype) for place in wanted]
-        self.attributes = [arg for arg in args if type(arg) is str]  # a key has their addresses
+        # The key of this plan holds the addresses of its strings, so they must stay alive.
+        self.strings = [arg for arg in args if type(arg) is str]
         self.needs_preparing = bool(call.moved) or not all(
             args[index] is None
             or (type(args[index]) is np.ndarray and args[index].dtype is call.operands[index].dtype)

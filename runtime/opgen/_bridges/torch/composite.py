@@ -62,11 +62,8 @@ class Composite(NamedTuple):
             found = in_framework(framework, name, results, moved, dtypes)
         except DeviceError as error:
             if may_defer and isinstance(error.__cause__, EagerOnlyError):
-                return [
-                    *torch.ops.opgen.step_by_step(
-                        moved, numbers, operator_for(self.op).name, recipe
-                    )
-                ]
+                registered = operator_for(self.op).name
+                return [*torch.ops.opgen.step_by_step(moved, numbers, registered, recipe)]
             if not (self.is_native and device.type == "meta"):
                 raise
             # Shapes are all that is asked for, and inference has those for any op.

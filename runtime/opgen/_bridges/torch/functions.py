@@ -159,9 +159,8 @@ class OpCall(ArrayFunction):
         args = self.arguments(inputs, numbers)
         varying = [each.tobytes() for each in inputs[len(self._places) :]]
         outlines = [(type(array), array.shape, array.dtype) for array in inputs]
-        if (
-            backward := self.backwards.get(key := (*wanted, *outlines, *numbers, *varying))
-        ) is None:
+        key = *wanted, *outlines, *numbers, *varying
+        if (backward := self.backwards.get(key)) is None:
             backward = Backward(self.op, args, [self._places[index] for index in wanted])
             self.backwards.keep(key, backward)
         return backward(args, arrays[len(inputs) :], kept, seeded)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.trace import Traced
+from ..._core.trace import Traced, is_scalar
 from ..._engine import copied
 from ..batching import Batched
 
@@ -24,8 +24,7 @@ def snapshot(value: Any) -> Any:
     if _is_writable_item(value):
         return Batched(value.owner, snapshot(value.value))
     if not isinstance(value, np.ndarray):
-        can_change = isinstance(value, Traced) and (value.sizes != () or value.memory is not None)
-        return value.detached() if can_change else value
+        return value.detached() if isinstance(value, Traced) and not is_scalar(value) else value
     distinct = tuple(slice(None if stride else 1) for stride in value.strides)
     return np.broadcast_to(value[distinct].copy("K"), value.shape)
 

@@ -81,8 +81,9 @@ def jet(
                 f"jet: can only differentiate in floats, not {value.dtype}; convert with astype, "
                 "or pass a constant by a closure"
             )
+    kind: Any = type(primals)  # a tuple or a list
     columns = [
-        matched(primals, type(primals)(each[k] for each in series), f"jet: the terms {k + 1}")
+        matched(primals, kind(each[k] for each in series), f"jet: the terms {k + 1}")
         for k in range(order)
     ]
     seeds = [

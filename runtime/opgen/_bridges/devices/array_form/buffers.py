@@ -18,7 +18,7 @@ class Buffer:
     def __init__(
         self, dtype: Any, shape: Sequence[Operand], outer: Sequence[Axis], depth: int = 0
     ) -> None:
-        """Each step of the `outer` axes has one. So many conditions held when it was made."""
+        """Each step of the `outer` axes has its own. `depth` counts the conditions around it."""
         self.dtype, self.outer, self.depth = np.dtype(dtype), tuple(outer), depth
         # Where a size varies, the dimension has room for the largest.
         self.shape, self.dims = shape, tuple(Axis(max(as_linear(s).high(), 0)) for s in shape)

@@ -40,9 +40,8 @@ class Field(NamedTuple):
 
     array: Any  # a traced value, or with no axes perhaps a NumPy scalar
     axes: tuple[Axis, ...] = ()
-    fact: Any = (
-        None  # for a comparison of integers: a Linear that is at least 0 just where it holds
-    )
+    # For a comparison of integers: a Linear that is at least 0 just where it holds.
+    fact: Any = None
 
     def along(self, axes: Sequence[Axis | None]) -> Any:
         """The array with these axes, of size 1 where it lacks one."""

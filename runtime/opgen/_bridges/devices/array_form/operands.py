@@ -76,7 +76,7 @@ class Arithmetic:
         self.stage = stage
 
     def field(self, operand: Operand) -> Field:
-        """It keeps nothing for another call, as an array made inside a loop of JAX ends with it."""
+        """The operand's values. They are not cached: an array made in JAX's loop ends with it."""
         if not isinstance(operand, Linear):
             return Field(operand) if is_known(operand) else operand
         parts = [Field(np.int64(operand.start))] if operand.start else []

@@ -71,7 +71,8 @@ def test_the_program_runs(release, name, ops):
 
 
 @each_release
-def test_pickles_open(release, ops):
+def test_pickles_open(release, ops, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "function builds"))
     found = frozen.Unpickler(release.pickles["program"], ops.__name__).load()
     release.program.verify_stored(ops, found)
 
@@ -115,6 +116,7 @@ def runtime_uses(package):
 @each_release
 def test_generated_code_has_one_way_to_the_runtime(release, rebuilt):
     imports, names = runtime_uses(rebuilt(release) / "generated" / frozen.PACKAGE)
+    imports.discard(("grad_rules.py", "import opgen"))  # which a spec asks for under `imports`
     assert imports == {("_runtime.py", "from opgen import _abi1 as rt")}
     assert names <= set(_abi1.__all__)
 

@@ -1,5 +1,6 @@
 """A program that uses the sample, and what it must get. Each release keeps its own copy."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,11 +11,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opgen
 import opgen.testing
+import opgen_build
 import opgen_ops
 
 X = np.array([0.3, -1.2, 0.7, 1.9])
 W = np.array([1.5, 0.2, -0.4, 0.9])
-erf = np.vectorize(math.erf)
+erf, lgamma = np.vectorize(math.erf), np.vectorize(math.lgamma)
 
 
 class Case(NamedTuple):
@@ -31,6 +33,31 @@ def gate(x, scale=0.5):
 
 def shares(x, axis=-1):
     return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+
+
+def recur(x):
+    return np.array([*itertools.accumulate(x, lambda h, item: item * (1 + h))])
+
+
+def turned(x):
+    z = x + 1j * x**2
+    return z * z[::-1].conj() + 1j
+
+
+@opgen_build.op("(n)->()")
+def ramp(x, slope=2.0):
+    total = 0.0
+    for i in range(len(x)):
+        total += slope * i * x[i]
+    return total
+
+
+def closed_over(table):
+    @opgen_build.op
+    def weighted(x):
+        return np.sum(x * table)
+
+    return weighted
 
 
 CASES = {
@@ -57,6 +84,20 @@ CASES = {
     "traced": Case(lambda ops, x: ops.chain((x, W))[0], lambda x: gate(np.r_[x, W])),
     "written rules": Case(lambda ops, x: ops.running_square(x), lambda x: np.cumsum(x**2)),
     "loop": Case(lambda ops, x: ops.halves(x)[1] ** 3, lambda x: x[2:] ** 3),
+    "slices": Case(lambda ops, x: ops.smooth(x), lambda x: x[2:] * x[1:-1] - x[:-2] ** 3),
+    "recurrence": Case(lambda ops, x: ops.recur(x), recur),
+    "while": Case(
+        lambda ops, x: ops.halved(x), lambda x: x * x / 2 ** np.maximum(np.frexp(x * x)[1], 0)
+    ),
+    "matrix product": Case(
+        lambda ops, x: ops.gram(x.reshape(2, 2)), lambda x: x.reshape(2, 2) @ x.reshape(2, 2).T
+    ),
+    "scatter": Case(
+        lambda ops, x: ops.weighted_bins(x, [2, 0], (10, 100)),
+        lambda x: np.array([100 * x[:2] @ abs(x[:2]), 0, 10 * x[0] * abs(x[0])]),
+    ),
+    "complex": Case(lambda ops, x: ops.turn(x + 1j * x**2).imag, lambda x: turned(x).imag),
+    "special": Case(lambda ops, x: ops.log_factorial(x + 2), lambda x: lgamma(x + 3)),
 }
 # The second derivative of this one has the callee's result as a constant too.
 SECOND_SLOPES = {"constant callee": lambda x: x**3 / 6}
@@ -116,6 +157,20 @@ def check_loops(ops):
     assert not opgen.testing.verify(ops.weighted_bins)  # its NumPy form and its derivatives agree
 
 
+def check_other_orders_and_errors_of_loops(ops):
+    assert_allclose(opgen.hessian(lambda x: ops.smooth(x)[0])(X)[0], [-6 * X[0], 0, 0, 0])
+    terms = opgen.jet(ops.smooth, (X,), ((W, 0 * W, 0 * W),))[1]
+    assert_allclose(terms[2], -6 * W[:-2] ** 3)
+    with pytest.raises(ValueError):
+        ops.halved(np.inf)
+
+
+def check_sparse_gradients(ops):
+    found = opgen.grad(lambda table: ops.bag(table, [2, 0, 2]) @ W)(np.ones((3, 4)))
+    assert isinstance(found, opgen.RowTensor)
+    assert_allclose(np.asarray(found), np.outer([1, 0, 2], W))
+
+
 def check_declarations(ops):
     assert not {"hypotenuse", "Hypotenuse", "_constant"} & set(ops.__all__)
     assert ops.declared.__doc__.startswith("An op without a body.")
@@ -163,6 +218,9 @@ def stored(ops):
         "op_info": ops.Gate.op_info,
         "specs": [opgen.TensorSpec(("n", None, 3), "bfloat16"), opgen.TensorSpec((4,), "f8", X)],
         "morph": opgen.Morph(ops.gate, tuple, np.dtype),
+        "rows": opgen.RowTensor([2, 0], X.reshape(2, 2), (3, 2)),
+        "op by name": ramp,
+        "op with its formula": closed_over(W),
         "library": [opgen_ops.gelu, opgen_ops.Softmax(axis=0)],
         "opgen": {name: getattr(opgen, name) for name in opgen.__all__},
     }
@@ -180,6 +238,10 @@ def verify_stored(ops, found):
     assert (named.shape, named.dtype.name, named.value) == (("n", None, 3), "bfloat16", None)
     assert_array_equal(known.value, X, strict=True)
     assert_allclose(found["morph"](X), gate(X))
+    assert_array_equal(np.asarray(found["rows"]), [X[2:], [0, 0], X[:2]])
+    assert found["op by name"] is ramp
+    assert_allclose(ramp(np.stack([X, W])), 2 * np.stack([X, W]) @ np.arange(4))
+    assert_allclose(found["op with its formula"](X), X @ W)
     assert found["library"][0] is opgen_ops.gelu
     assert_allclose(found["library"][1](np.outer(X, W)), shares(np.outer(X, W), 0))
     assert all(value is getattr(opgen, name) for name, value in found["opgen"].items())

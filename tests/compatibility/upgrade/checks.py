@@ -92,7 +92,8 @@ def opened(request):
     return SimpleNamespace(**pickle.loads(STORED[request.param]))
 
 
-def test_pickles_of_packages(opened):
+def test_pickles_of_packages(opened, monkeypatch):
+    monkeypatch.delenv("CC")  # each release builds the ops of functions anew
     program.verify_stored(sample, opened.program)
     assert all(value is getattr(opgen_ops, name) for name, value in opened.library.items())
 
@@ -119,3 +120,5 @@ def test_pickles_of_transforms():
     (value, aux), gradient = found["value_and_grad"](X)
     assert_allclose([value, *aux, *gradient], [X @ X, *gate(X, 2), *(2 * X)])
     assert_allclose(found["shard"](da.from_array(X, 2)).compute(), gate(X, 2))
+    for name in found.keys() & {"jacfwd", "jacrev", "hessian"}:
+        assert_allclose(found[name](2.0), 12)  # both the first and the second slope of a cube

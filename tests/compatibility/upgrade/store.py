@@ -36,6 +36,8 @@ transforms = {
     "value_and_grad": opgen.value_and_grad(lambda x: (np.sum(x * x), gate(x)), has_aux=True),
     "shard": opgen.shard(gate),
 }
+for name in {"jacfwd", "jacrev", "hessian"} & {*opgen.__all__}:
+    transforms[name] = getattr(opgen, name)(from_text.cube)
 stored = {"pickle": pickle.dumps(kinds), "cloudpickle": cloudpickle.dumps(kinds)}
 stored["transforms"] = cloudpickle.dumps(transforms)
 Path(os.environ["STORED"]).write_bytes(pickle.dumps(stored))

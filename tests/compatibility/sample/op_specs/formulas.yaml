@@ -104,24 +104,11 @@ accumulate:
   dtype_formats: int32
   formula: updated = total + times * x
 
-weighted_bins:
+log_factorial:
   args:
-    x: tensor[..., n]
-    ids: tensor[..., n // 2]
-    weights: tuple[float]
+    x: tensor
   returns:
-    y: tensor[..., 3]
-  dtype_formats: float64, int64 -> float64
+    y: tensor
+  dtype_formats: float64
   derivatives: 0
-  formula: |
-    for i in range(n // 2):
-        y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]
-
-wrapped_total:
-  args:
-    x: tensor[..., n]
-  returns:
-    total: tensor
-  dtype_formats: uint8
-  as_python: true
-  formula: total = sum(x[i] * i for i in range(n)) // 2
+  formula: y = lgamma(x + 1)

@@ -83,6 +83,19 @@ echo:
     y: any
   numpy: y = size, flag, extra, rates
 
+bag:
+  args:
+    table: tensor
+    ids: tensor
+  returns:
+    y: tensor
+  labels: {sparse_grad: table}
+  imports: [opgen]
+  numpy: y = table[ids].sum(0)
+  grad: table.grad = opgen.RowTensor(ids, np.stack([y.grad] * len(ids)), table.shape)
+  examples:
+    - table=tensor[3, 2], ids=tensor[4].in_range(0, 3, dtype="int64")
+
 declared:
   args:
     x: tensor

@@ -165,6 +165,21 @@ def check_other_orders_and_errors_of_loops(ops):
         ops.halved(np.inf)
 
 
+def check_array_forms(ops):
+    torch = pytest.importorskip("torch")
+    for op, x, others in [
+        (ops.smooth, X, ()),
+        (ops.recur, X, ()),
+        (ops.halved, X, ()),
+        (ops.gram, X.reshape(2, 2), ()),
+        (ops.turn, X + 1j * W, ()),
+        (ops.weighted_bins, X, (torch.tensor([2, 0]), (10, 100))),
+    ]:
+        tensor, call = torch.tensor(x, requires_grad=True), opgen.to_torch(op, native=False)
+        assert_allclose(call(tensor, *others).detach(), op(x, *others))
+        assert torch.autograd.gradcheck(call, (tensor, *others), fast_mode=True)
+
+
 def check_sparse_gradients(ops):
     found = opgen.grad(lambda table: ops.bag(table, [2, 0, 2]) @ W)(np.ones((3, 4)))
     assert isinstance(found, opgen.RowTensor)

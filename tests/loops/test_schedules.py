@@ -49,6 +49,17 @@ CASES = {
         """,
         "n", LINES,
     ),
+    "whole_arrays": (
+        "a[m,n] b[m,n] -> y[m,n] z[2,m,n]",
+        """
+        y = a * sum(a * b) / (1 + sum(a * a)) + sum(a * b[::-1]) / 99
+        for p in range(2):
+            z[p] = sin(y + p)
+            for i in range(m):
+                z[p, i, :1] += sum(z[p]) / 999
+        """,
+        "mn", GRIDS,
+    ),
     "twice": (
         "a[m,n] b[m,n] -> y[n+1]",
         """

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import reduce
+from itertools import takewhile
 
-from .bounds import Bounds, Polynomial, constant, plus, split
+from .bounds import Bounds, Polynomial, constant, plus, split, times
 from .buffers import Buffer
 from .graph import FIRST_COUNTER, Graph, Node, reachable
 from .indices import substituted
@@ -88,10 +90,15 @@ class _Steps:
 
     def are_apart(self, a: tuple[Node, ...], b: tuple[Node, ...]) -> bool:
         """Whether two accesses, as indices and shape, differ at any two steps."""
-        rank = len(a) // 2
-        is_alike = len(a) == len(b) and all(map(self.bounds.equal, a[rank:], b[rank:]))
-        pairs = [*zip(a[:rank], b, strict=False)] if is_alike else []
+        axes = self.common_axes(a[len(a) // 2 :], b[len(b) // 2 :])
+        pairs = zip(a[:axes], b, strict=False)
         return any(self.own_their_places(*pair) or self.never_meet(*pair) for pair in pairs)
+
+    def common_axes(self, a: tuple[Node, ...], b: tuple[Node, ...]) -> int:
+        """How many of their first axes two shapes of one array have alike."""
+        count = len([*takewhile(bool, map(self.bounds.equal, a, b))])
+        rests = (reduce(times, map(self.bounds.polynomial, s[count:]), constant(1)) for s in (a, b))
+        return count if next(rests) == next(rests) else 0
 
     def own_their_places(self, a: Node, b: Node) -> bool:
         """Whether both are `stride * counter + start + rest`, with both rests below the stride."""

@@ -80,9 +80,18 @@ def _tests_of_length(
         return []
     if inside.intersection(extents) or all(extent.op is Kind.CONST for extent in extents):
         return []
-    tests = [_exceeds(graph, [extent], LANES) for extent in extents]
-    tests += (_exceeds(graph, [size], LONGEST_SHORT) for size in sizes if size)
-    return [*dict.fromkeys([*tests, *(_exceeds(graph, shape, LONGEST_SHORT) for shape in arrays)])]
+    most = dict.fromkeys([*((size,) for size in sizes if size), *map(tuple, arrays)], LONGEST_SHORT)
+    most |= {(each,): 2 * LANES if _is_area(each) else LANES for each in extents}
+    return [
+        _exceeds(graph, shape, bound)
+        for shape, bound in most.items()
+        if not (len(shape) == 1 and program.bounds.range_of(shape[0])[1] <= bound)
+    ]
+
+
+def _is_area(extent: Node) -> bool:
+    """Whether a loop goes through several axes at once."""
+    return extent.op is Kind.UNIFORM and extent.args[0].op is fn.MULTIPLY
 
 
 def _if_any(graph: Graph, before: Block, tests: Sequence[Node], then: Loop, other: Loop) -> Block:

@@ -8,6 +8,7 @@ from functools import partial
 
 from ..ir import functions as fn
 from ..ir.additions import as_addition
+from ..ir.flattening import flattened
 from ..ir.functions import Reduction
 from ..ir.graph import Graph, Level, Node, compute_type, is_half, rewrite
 from ..ir.kinds import Kind
@@ -93,7 +94,8 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     steps = expanded, in_basic_functions, with_reductions_unrolled
     for step in (*steps, *[with_plain_terms] * program.is_derivative):
         body = rewritten(body, partial(step, graph))
-    program = replace(program, body=placed(replace(program, body=body)))
+    program = replace(program, body=flattened(replace(program, body=body)))
+    program = replace(program, body=placed(program))
     program = replace(program, body=with_panels(program.body))
     body = in_parallel(program)
     # Tiles take much of a build's time, and forward mode is the one that fewest wait for.

@@ -249,10 +249,22 @@ OG_INLINE int og_most_copies(double work, double bytes) {
     (chunk && copies##_size                                                                   \
          ? memset(copies + (chunk - 1) * copies##_size, 0, copies##_size * sizeof *copies)    \
          : (void *)copies##_first)
-/* It leaves alone what the loop has not added to: other steps of a loop around it may be at work there. */
-#define OG_JOIN_COPIES(array, copies, count, size)                 \
-    for (int copy = 0; copy < (count); copy++)                     \
-        for (int64_t at = 0; at < (size); at++)                    \
-            if (copies[copy * (size) + at] != 0) array[at] += copies[copy * (size) + at]
+/* It leaves alone what the loop has not added to: other steps of a loop around it may be at work
+ * there. Most vectors of a copy have no zero, or nothing else. */
+#define OG_JOIN_COPIES(T, array, copies, count, size)                                        \
+    for (int copy = 0; copy < (count); copy++) {                                             \
+        typedef T line __attribute__((vector_size(OG_BYTES), aligned(1)));                   \
+        const int64_t length = (size), width = OG_BYTES / sizeof(T);                         \
+        const T *const own = copies + copy * length;                                         \
+        for (int64_t at = 0; at < length; at += width) {                                     \
+            if (sizeof(T) >= 4 && length - at >= width) {                                    \
+                const line part = *(const line *)(own + at);                                 \
+                if (!og_any((og_bool)(part != 0))) continue;                                 \
+                if (!og_any((og_bool)(part == 0))) { *(line *)(array + at) += part; continue; } \
+            }                                                                                \
+            for (int64_t j = at; j < at + width && j < length; j++)                          \
+                if (own[j] != 0) array[j] += own[j];                                         \
+        }                                                                                    \
+    }
 
 #endif

@@ -234,7 +234,8 @@ class SharedSums:
 
     def joined(self, chunks: str) -> Code:
         return [
-            f"OG_JOIN_COPIES({name}, {self.copies[buffer]}, {chunks} - 1, {self.sizes[buffer]});"
+            f"OG_JOIN_COPIES({c_type(buffer.type)}, {name}, {self.copies[buffer]}, {chunks} - 1, "
+            f"{self.sizes[buffer]});"
             if buffer in self.sizes
             else f"for (int at = 0; at < {chunks}; at++) {name} += {self.copies[buffer]}[at];"
             for buffer, name in self.names.items()

@@ -159,6 +159,9 @@ class Cotangents:
             self.visited.add(node)
             if isinstance(node.op, Reduction):
                 inner, term = self.space.opened(node, own)
+                while term.op is node.op is not fn.PROD:  # no derivative needs the partial results
+                    more, term = self.space.opened(term, own + inner)
+                    inner += more
                 self.keep_values(term, own + inner, condition)
                 self.keep(node, self.summed(node.op, self.from_stored(term), inner), own, condition)
             elif node in spread and own and _is_costly(value := self.from_stored(node), own):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 
+from ....diagnostics import SpecError
 from ...arrays.shaping import elementwise
 from ...arrays.values import Array, Items, Selection, Value, element_of, new_memory, viewing
 from ...ir.functions import FUNCTIONS
@@ -21,6 +22,7 @@ from ..control import chosen, condition_of, logic
 from ..frame import Closure
 from ..names import Flow
 from .built_ins import BUILT_INS_OF_PYTHON, at_python_width
+from .hints import for_a_function
 from .numbers import among_themselves, meeting, unless_it_wraps
 from .ufuncs import limit_of, loop_types
 
@@ -63,6 +65,26 @@ class PythonBody(Body):
         frame = _Plain(self.context, self.op, None, Flow([], (), ()))
         frame.caller = self
         return frame
+
+    def fault(self, node: ast.AST, message: str, hint: str) -> SpecError | FormulaError:
+        return super().fault(node, message, for_a_function(hint))
+
+    def lend(self, statement: ast.stmt) -> None:
+        """Only what may be written. A write to the rest is refused in the def, if it is reached."""
+        assert isinstance(statement, ast.Assign | ast.Expr)
+        lent = {key: name for key, name in self.flow.lent[statement].items() if self.is_free(name)}
+        for name in lent.values():
+            self.own(name)
+        self.loans[statement.value] = lent
+
+    def is_free(self, name: str) -> bool:
+        if not self.can_lend(name):
+            return False
+        try:
+            self.check_write(name, self.lookup(name))
+        except FormulaError:
+            return False
+        return True
 
     def test(self, node: ast.expr) -> Value:
         match node:

@@ -131,7 +131,10 @@ class _Checker:
             node.id = "rt.inf"
             return
         if name not in self.names:
-            hint = suggest(name, self.names, "use an attribute, or a dimension of an argument")
+            hint = "use an attribute, or a dimension of an argument"
+            if self.integer:
+                hint += f" that stands alone; for [{name} + 1], declare [size] and use size - 1"
+            hint = suggest(name, self.names, hint)
             raise self.fault(node, f"unknown name '{name}'", hint)
         arg = self.op.argument(name)
         if arg and arg.type.is_tensor and not arg.type.container:

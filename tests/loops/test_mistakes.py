@@ -102,6 +102,8 @@ TOO_LARGE = [
     ("\n".join(["def f0(v): return sum(v)", *DOUBLING, "y = f30(x)"]), "more than 20,000"),
     ("y = sum([0] * 10**9)", "more than 20,000 items"),
     ("t = [x] * 1\n" + "t = t + t\n" * 40 + "y = sum(t)", "more than 20,000 items"),
+    ("t = x\n" + "t = t, t\n" * 40 + "y = x", "more than 20,000 items"),
+    (f"y = x * 0x{'f' * 5000}", "more than 4096 bits"),
     (f"y = sum(x[{'None, ' * 16}:])", "more than 16 axes"),
 ]
 

@@ -18,7 +18,7 @@ from ..diagnostics import Location, Source
 from ..on_demand import packages, store
 from . import signature as signatures
 from .arguments import Tensor, is_dataset, key_of, kind_of
-from .source import source_of
+from .source import reading, source_of
 from .spelling import OF_SCIPY, constant_text
 from .translation import Table, Translation, translated
 
@@ -174,7 +174,8 @@ class FunctionOp:
         """Made once, so that every build has the same constants."""
         if self._translation is None:
             assert isinstance(self.__wrapped__, FunctionType)
-            self._translation = translated(self.__wrapped__, self._source)
+            with reading(self.__wrapped__, self._source):
+                self._translation = translated(self.__wrapped__, self._source)
         return self._translation
 
     def _build(

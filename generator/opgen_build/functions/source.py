@@ -8,15 +8,21 @@ import dis
 import linecache
 import os
 import sys
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType
 
+from .. import limits
 from ..diagnostics import Diagnostic, Location, Source
+from ..python_text import parsed
+from .spelling import is_within_limits
 
 Definition = ast.FunctionDef | ast.Lambda
 _ANNOTATIONS = __future__.annotations.compiler_flag
+_EXTRA_FRAMES = 4000  # of Python's stack: reading takes up to six for each level of an expression
 _NAMING = frozenset({*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hascompare})
 
 
@@ -38,6 +44,21 @@ def place_of(source: Source, node: ast.AST) -> Location:
     return Location(source, getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1)
 
 
+@contextmanager
+def reading(function: FunctionType, source: Source) -> Iterator[None]:
+    """Gives room on the stack, and refuses a function that needs more."""
+    sys.setrecursionlimit(sys.getrecursionlimit() + _EXTRA_FRAMES)
+    try:
+        yield
+    except RecursionError:
+        place = Location(source, function.__code__.co_firstlineno, 1)
+        message = "an expression, a constant or a chain of calls is nested too deeply"
+        hint = "name an expression's parts in several statements"
+        raise TypeError(str(Diagnostic(place, message, hint))) from None
+    finally:
+        sys.setrecursionlimit(sys.getrecursionlimit() - _EXTRA_FRAMES)
+
+
 def definition_of(function: FunctionType, source: Source) -> Definition:
     code, name = function.__code__, function.__name__
     if not source.text:
@@ -46,7 +67,7 @@ def definition_of(function: FunctionType, source: Source) -> Definition:
         )
     for statement in _statements(source.text):
         holds_it = _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0)
-        if holds_it and (found := _matching(statement, code)):
+        if holds_it and (found := _matching(statement, code, source)):
             return found
     raise TypeError(
         f"op cannot find {name}() in {source.path}, which has changed since Python read it; "
@@ -57,7 +78,7 @@ def definition_of(function: FunctionType, source: Source) -> Definition:
 @lru_cache(maxsize=16)
 def _statements(text: str) -> list[ast.stmt]:
     try:
-        return ast.parse(text).body
+        return parsed(text).body
     except (SyntaxError, ValueError):
         return []
 
@@ -66,7 +87,7 @@ def _first_line(node: ast.stmt | ast.expr) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
-def _matching(statement: ast.stmt, code: CodeType) -> Definition | None:
+def _matching(statement: ast.stmt, code: CodeType, source: Source) -> Definition | None:
     """The definition in a statement that compiles to `code`."""
     nodes = [
         node
@@ -75,6 +96,10 @@ def _matching(statement: ast.stmt, code: CodeType) -> Definition | None:
         if getattr(node, "name", "<lambda>") == code.co_name
     ]
     for node in nodes:
+        for each in ast.walk(node):  # Python cannot write a huge integer as text again
+            if isinstance(each, ast.Constant) and not is_within_limits(each.value):
+                message = f"the constant has more than {limits.CONSTANT_BITS} bits"
+                raise refusal(source, each, message, "no float holds it either; write np.inf")
         # pytest rewrites `assert`, and gives its own variables such names.
         if any(name.startswith("@py") for name in code.co_varnames):
             return node
@@ -91,7 +116,9 @@ def _compiled(node: Definition, like: CodeType) -> CodeType:
     outer.body[0].body = [own]
     if isinstance(node, ast.FunctionDef) and node.name not in like.co_freevars:
         outer.body[0].body.insert(0, ast.copy_location(ast.Global([node.name]), node))
-    found: CodeType = compile(outer, "", "exec", like.co_flags & _ANNOTATIONS, dont_inherit=True)
+    flags = like.co_flags & _ANNOTATIONS
+    with warnings.catch_warnings(action="ignore"):  # Python gave them when it read the file
+        found: CodeType = compile(outer, "", "exec", flags, dont_inherit=True)
     for _ in range(2):
         found = [each for each in found.co_consts if isinstance(each, CodeType)][-1]
     return found

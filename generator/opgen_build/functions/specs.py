@@ -7,7 +7,7 @@ import itertools
 import math
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -154,7 +154,13 @@ class Spec:
         )  # fmt: skip
 
     def probed(self) -> Findings:
-        updated = probing.updated_parameters(self.op, self.main.name)
+        report = Report()
+        with report.attempt(), compiling(self.op):
+            self.check_arguments(probing.updated_parameters(self.op, self.main.name))
+            return probing.probe(self.op, self.result, report)
+        raise TypeError("\n".join(map(str, report.diagnostics())))
+
+    def check_arguments(self, updated: Collection[str]) -> None:
         for arg, (name, kind) in zip(self.main.args.args, self.kinds.items(), strict=True):
             if isinstance(kind, Tensor) and kind.is_array and arg.arg in updated:
                 message = f"'{name}' has no axes, so an op cannot update it in place"
@@ -162,10 +168,6 @@ class Spec:
             if isinstance(kind, Tensor) and len(kind.ones) > limits.CORE_DIMENSIONS:
                 message = f"'{name}' has more than {limits.CORE_DIMENSIONS} core axes"
                 raise self.refusal(message, "merge some, or give a signature")
-        report = Report()
-        with report.attempt(), compiling(self.op):
-            return probing.probe(self.op, self.result, report)
-        raise TypeError("\n".join(map(str, report.diagnostics())))
 
     def declared_outputs(self, result: Result) -> Iterator[tuple[str, ...] | None]:
         outputs = self.request.signature and self.request.signature.outputs

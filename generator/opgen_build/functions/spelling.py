@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .. import limits
+
 _OF_PYTHON = frozenset({
     "abs", "all", "any", "bool", "complex", "divmod", "enumerate", "float", "int", "len", "max",
     "min", "pow", "range", "reversed", "round", "sum", "zip",
@@ -27,11 +29,28 @@ def dtype_name(value: object) -> str:
     if not (is_type or isinstance(value, np.dtype)):
         return ""
     found: Any = value
-    return str(np.dtype(found).name)
+    try:
+        return str(np.dtype(found).name)
+    except TypeError:  # an abstract type, such as np.floating
+        return ""
+
+
+def is_within_limits(value: object) -> bool:
+    """Whether a constant has few enough items, at all depths, and its integers few enough bits."""
+    found = [value]
+    for each in found:
+        if isinstance(each, tuple | list):
+            found += each[: limits.FORMULA_NODES + 1]
+        is_huge = isinstance(each, int) and each.bit_length() > limits.CONSTANT_BITS
+        if is_huge or len(found) - 1 > limits.FORMULA_NODES:
+            return False
+    return True
 
 
 def constant_text(value: object) -> str | None:
     """None if the value is not a constant that a formula can hold."""
+    if not is_within_limits(value):
+        return None
     if isinstance(value, np.number | np.bool_):
         return f"{constant_text(value.dtype)}({constant_text(value.item())})"
     if name := dtype_name(value):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ... import limits
 from ..ir.buffers import Buffer
 from ..ir.graph import FormulaError, Graph, Node
 from ..ir.kinds import Kind
@@ -46,6 +47,18 @@ class Items:
     is_list: bool = False
     memory: Tokens = field(default_factory=new_memory)
     refusal: FormulaError | None = None  # if it may not be used as an array
+    size: int = field(init=False)  # its items at all depths, which each `t = t, t` doubles
+
+    def __post_init__(self) -> None:
+        inner = sum(each.size for each in self.values if isinstance(each, Items))
+        object.__setattr__(self, "size", check_item_count(len(self.values) + inner))
+
+
+def check_item_count(count: int) -> int:
+    if count > limits.FORMULA_NODES:
+        message = f"a list has more than {limits.FORMULA_NODES:,} items"
+        raise FormulaError(message, "make an array, as with full(n, value)")
+    return count
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from ...diagnostics import AlreadyReportedError, Location, Report, SpecError, suggest
 from ...spec import code
@@ -98,7 +98,7 @@ class Closure(Opaque):
     defaults: Mapping[str, Binding]
     own_names: Mapping[str, Binding]  # the variables of the generators that it was written in
 
-    @property
+    @cached_property  # a default may be a closure, whose defaults are closures in turn
     def memory(self) -> Tokens:
         return frozenset().union(*(memory_of(each.value) for each in self.defaults.values()))
 

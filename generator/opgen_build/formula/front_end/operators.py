@@ -6,9 +6,8 @@ import ast
 from collections.abc import Sequence
 from functools import partial
 
-from ... import limits
 from ..arrays.shaping import elementwise
-from ..arrays.values import Array, Items, Value, element_of, is_literal
+from ..arrays.values import Array, Items, Value, check_item_count, element_of, is_literal
 from ..ir.expressions import OPERATORS
 from ..ir.graph import PY_INT, FormulaError, Level, Node
 from .control import logic
@@ -57,9 +56,7 @@ def binary(frame: Frame, op: ast.operator, left: Value, right: Value) -> Value:
 
 
 def _written_out(values: tuple[Value, ...], count: int, is_list: bool) -> Items:
-    if max(1, len(values)) * abs(count) > limits.FORMULA_NODES:
-        message = f"a list has more than {limits.FORMULA_NODES:,} items"
-        raise FormulaError(message, "make an array, as with full(n, value)")
+    check_item_count(max(1, len(values)) * abs(count))
     if count > 1 and not all(isinstance(value, Node) for value in values):
         raise FormulaError("in Python, these items would be one list", "write zeros((m, n))")
     return Items(values * count, is_list)

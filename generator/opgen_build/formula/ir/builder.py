@@ -24,6 +24,7 @@ from .graph import (
     compute_type,
     kind_of,
     part_type,
+    too_many_bits,
 )
 from .kinds import Kind, Linearity
 from .promotion import cast, common_type, float_type, holds, integer_range
@@ -319,14 +320,10 @@ def _looks_negative(node: Node) -> bool:
 
 
 def _fold(name: str, values: Sequence[Any]) -> object:
-    too_large = FormulaError(
-        f"the constant has more than {limits.CONSTANT_BITS} bits",
-        "no float holds it either; write inf",
-    )
     if name in ("power", "left_shift") and all(isinstance(value, int) for value in values):
         growth = abs(values[0]).bit_length() - 1 if name == "power" else 1
         if growth * values[1] > limits.CONSTANT_BITS:
-            raise too_large
+            raise too_many_bits()
     try:
         result = _FOLDS[name](*values)
     except (ArithmeticError, ValueError) as error:
@@ -336,5 +333,5 @@ def _fold(name: str, values: Sequence[Any]) -> object:
         hint = "if that is meant, make the base complex, as in (-8 + 0j) ** (1 / 3)"
         raise FormulaError("the constant is a complex number", hint)
     if isinstance(result, int) and result.bit_length() > limits.CONSTANT_BITS:
-        raise too_large
+        raise too_many_bits()
     return result

@@ -33,6 +33,11 @@ class FormulaError(Exception):
         self.message, self.hint = message, hint
 
 
+def too_many_bits() -> FormulaError:
+    message = f"the constant has more than {limits.CONSTANT_BITS} bits"
+    return FormulaError(message, "no float holds it either; write inf")
+
+
 class Level(IntEnum):
     """When a value is computed. `Node.indices` says what it varies with inside a slice."""
 
@@ -307,6 +312,8 @@ class Graph:
     def literal(self, value: object) -> Node:
         if isinstance(value, complex):  # only kernels compute with these
             return self.const(value, complex_type(self.real))
+        if isinstance(value, int) and value.bit_length() > limits.CONSTANT_BITS:
+            raise too_many_bits()
         dtype = {bool: PY_BOOL, int: PY_INT, float: PY_FLOAT}.get(type(value), PY_OTHER)
         return self.node(Kind.LITERAL, (), dtype, Level.HOST, value)
 

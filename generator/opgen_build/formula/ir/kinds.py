@@ -42,7 +42,8 @@ class Fault:
 
 
 def as_fault_text(text: str) -> str:
-    """Text for a Fault, in which braces stay braces."""
+    """Text for a Fault, in which braces stay braces. It escapes what UTF-8 cannot hold."""
+    text = text.encode(errors="backslashreplace").decode()
     return text.replace("{", "{{").replace("}", "}}")
 
 

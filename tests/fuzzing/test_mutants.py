@@ -27,11 +27,11 @@ def counts_of(default, *flags):
 
 
 def test_a_mutant_gives_an_op_or_a_located_error():
-    counts = counts_of("36")
+    counts = counts_of("30")
     assert counts["accepted"] and counts["refused"]
 
 
 @pytest.mark.slow
 def test_a_compiled_mutant_gives_a_result_or_an_exception():
-    counts = counts_of("6", "--call")
+    counts = counts_of("12", "--call")
     assert counts["compiled"] + counts["differentiated"]

@@ -10,7 +10,6 @@ import argparse
 import collections
 import contextlib
 import ctypes
-import faulthandler
 import gc
 import os
 import re
@@ -110,7 +109,9 @@ def differentiate(function, tensors, attributes):
 
 def called(text, spec, seed):
     def interrupt(_, frame):
-        if not any("opgen_build" in each.filename for each in traceback.extract_stack(frame)):
+        """A first call also builds and imports, which may take their time."""
+        files = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame))
+        if not any("opgen_build" in file or "importlib" in file for file in files):
             raise TooLongError
 
     if seed % 2:  # threads then share small arrays too
@@ -167,9 +168,9 @@ def in_a_child(given, folder, seed, seconds):
             resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
-        faulthandler.register(signal.SIGXCPU, sys.stdout, all_threads=False, chain=True)
+        signal.signal(signal.SIGXCPU, lambda *_: sys.exit(f"It took over {seconds} seconds"))
         os._exit(_STATUS[outcome_of(given, folder, seed)])
-    except Exception:  # noqa: BLE001
+    except BaseException:  # noqa: BLE001
         print(traceback.format_exc(-6)[-3000:], flush=True)
     finally:
         os._exit(1)

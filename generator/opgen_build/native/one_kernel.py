@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from ..files import content_hash
@@ -12,10 +13,22 @@ from .arithmetic import build_probe, try_loading
 from .cache import Cache, digest
 from .toolchain import Toolchain, named_files, run
 
+_SETTINGS = "CC", "CFLAGS", "LDFLAGS", "OPGEN_GLIBC", "PATH"
+
+
+def current_toolchain() -> Toolchain:
+    """It is looked for again only if a setting has changed, since each edit would wait for that."""
+    return _toolchain_for(*map(os.environ.get, _SETTINGS))
+
+
+@lru_cache(maxsize=1)
+def _toolchain_for(*_: str | None) -> Toolchain:
+    return Toolchain.find()
+
 
 def compile_kernel(source: Path, isa: str, shared: Path) -> bytes:
     """The files beside `source` with its stem are the same for many kernels, and go to `shared`."""
-    toolchain, cache = Toolchain.find(), Cache(shared)
+    toolchain, cache = current_toolchain(), Cache(shared)
     flags = ["-O2", "-pipe", f"-DOG_ISA={isa}", *toolchain.isas.get(isa, ())]
 
     def write(path: Path, output: Path) -> None:

@@ -12,7 +12,7 @@ from .. import files
 from ..analysis.package import analyse
 from ..diagnostics import BuildError, Location, Report, Source
 from ..manifest import with_manifest
-from ..native.toolchain import Toolchain
+from ..native.one_kernel import current_toolchain
 from ..render.native_files import render_each_kernel
 from ..render.python_files import render_package
 from ..render.views import PackageView
@@ -65,7 +65,7 @@ def generated(
     sources = {name: text.encode() for name, text in render_each_kernel(view).items()}
     try:
         if sources:
-            Toolchain.find()
+            current_toolchain()
     except BuildError as error:
         raise RuntimeError(str(error)) from None
     return with_manifest(render_package(view), has_binary=False) | sources

@@ -6,8 +6,6 @@
 #ifndef OPGEN_LOOPS_H
 #define OPGEN_LOOPS_H
 
-#include <stdlib.h>
-
 #include "opgen_vector.h"
 
 #define OG_ALIGNED __attribute__((aligned(OG_BYTES)))

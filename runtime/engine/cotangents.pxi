@@ -127,7 +127,7 @@ def play_backward(list tape, inputs, outputs, seeds, bint keeps_rows=False):
     """The cotangent for each link among `inputs`, or None where it is zero.
 
     A link names a tracked value, and is None for a constant. A sequence of tensors has a tuple of
-    them. The steps of the tape are described in `reverse.py`. A step gets only arrays, and so does
+    them. The steps of the tape are described in `tape/trace.py`. A step gets only arrays, and so does
     the caller, unless it `keeps_rows`.
     """
     cdef dict totals = {}

@@ -14,7 +14,7 @@ from .._core.dims import Shape
 from .._core.op_parts import Plan
 from .._engine import Port
 from .launch import core_shape, input_ports, launch
-from .native import Formula, Variant, _variant, on_attributes
+from .native import Formula, Variant, on_attributes, variant_for
 from .numpy_loops import Memory
 from .python import Kernel
 
@@ -37,7 +37,7 @@ class LoopFormula(Formula):
     def evaluate(
         self, call: Call, args: Sequence[Any], tangents: Sequence[tuple[int, Any]] = ()
     ) -> Sequence[Any]:
-        info, variant, loop = call.info, _variant(self.variants, call), call.loop
+        info, variant, loop = call.info, variant_for(self.variants, call), call.loop
         assert loop is not None
         dtypes, arrays, outputs, results = iter(variant.dtypes), {}, [], []
         for index in info._tensors:

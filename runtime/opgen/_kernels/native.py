@@ -70,7 +70,7 @@ class Variant(NamedTuple):
     arrays: tuple[str, ...] = ()  # its functions in `__array_forms`: for the scalars, and the rest
 
 
-def _variant(variants: Sequence[Variant], call: Call) -> Variant:
+def variant_for(variants: Sequence[Variant], call: Call) -> Variant:
     def is_whole(value: Any) -> bool:
         if isinstance(value, tuple | list):
             return all(map(is_whole, value))
@@ -110,11 +110,11 @@ class Formula(Kernel):
         self.variants, self.fits = variants, fits
 
     def real_type(self, call: Call) -> DType:
-        return np.dtype(_variant(self.variants, call).real)
+        return np.dtype(variant_for(self.variants, call).real)
 
     def scalars(self, call: Call, function: Callable[..., Any] | None = None) -> Sequence[Any]:
         """The numbers that the kernel gets beside its arrays, or those of another `function`."""
-        scalars = function or _variant(self.variants, call).scalars
+        scalars = function or variant_for(self.variants, call).scalars
         with on_attributes(call):
             return [*scalars(*call.operands, *call.dims)] if scalars else ()
 
@@ -126,7 +126,7 @@ class Formula(Kernel):
                     f"'{ret.name}' must be real in a formula, not {dtype}, as an attribute names it"
                 )
                 raise call.error(why, TypeError)
-        return _variant(self.variants, call)
+        return variant_for(self.variants, call)
 
     def plan(self, call: Call, out: Any) -> Plan:
         variant = self.checked_variant(call)
@@ -140,7 +140,7 @@ class Formula(Kernel):
         """Reuses the launch with new scalars, the only way that free numbers reach a kernel."""
         if not isinstance(plan, Launch):
             return self.plan
-        scalars = _variant(self.variants, earlier).scalars
+        scalars = variant_for(self.variants, earlier).scalars
 
         @np.errstate(all="ignore")
         def replan(call: Call, out: Any) -> Plan:
@@ -159,7 +159,7 @@ class Formula(Kernel):
         With `tangents`, as (argument position, tangent) pairs, it gives the results' tangents. Only
         packages of 0.1.0 need that.
         """
-        info, variant = call.info, _variant(self.variants, call)
+        info, variant = call.info, variant_for(self.variants, call)
         real, has_rows = np.dtype(variant.real), row_length(call) is not None
         if row_length(call) == 0 and all(core_of(ret.dims) for ret in info.returns):
             shapes: Any = map(call.result_shape, range(len(info.returns)))
@@ -228,12 +228,12 @@ class CythonBody(Kernel):
         return self.reference.evaluate(call, args)
 
     def scalars(self, call: Call) -> Any:
-        scalars = _variant(self.variants, call).scalars
+        scalars = variant_for(self.variants, call).scalars
         with on_attributes(call):
             return scalars and scalars(*call.operands, *call.dims)
 
     def plan(self, call: Call, out: Any) -> Plan:
-        info, variant = call.info, _variant(self.variants, call)
+        info, variant = call.info, variant_for(self.variants, call)
         assert variant.scalars is not None
         ports, values = input_ports(call, whole_slices=True), call.values
         sizes = [size for index in info._tensors for size in core_shape(call, index)]

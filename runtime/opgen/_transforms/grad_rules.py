@@ -75,7 +75,7 @@ def _without_derivative(call: Call, error: TraceError) -> TraceError:
     return _NoDerivativeError(str(error))
 
 
-def _no_rule(call: Call, index: int) -> _NoRuleError:
+def no_rule(call: Call, index: int) -> _NoRuleError:
     name = call.info.args[index].name
     key, why = f"`{name}.grad = ...` under `grad`", "no rule gives that gradient"
     return _NoRuleError(*cannot(call, f"{_ACTION} in '{name}'", key, why).args)
@@ -96,7 +96,7 @@ def fitted_to_arguments(
 def _fit(call: Call, index: int, gradient: Any, arg: Any) -> Any:
     name = call.info.args[index].name
     if gradient is None:
-        raise _no_rule(call, index)
+        raise no_rule(call, index)
     try:
         return each_tensor(_fitted, arg, gradient)
     except ValueError as error:
@@ -204,7 +204,7 @@ class GradRule:
             return
         for index in wanted:
             if found.get(index) is None:
-                raise _no_rule(call, index)
+                raise no_rule(call, index)
 
     def push_forward(
         self, call: Call, args: Sequence[Any], results: Sequence[Any], tangents: Mapping[int, Any]

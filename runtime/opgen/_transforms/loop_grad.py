@@ -17,14 +17,14 @@ from .._core.numpy_ops import ops
 from .._core.op_parts import Inferred, Result
 from .._engine import KernelStep
 from .._kernels.launch import core_shape
-from .._kernels.native import Variant, _variant
+from .._kernels.native import Variant, variant_for
 from .bodies import cannot
 from .derived_kernels import DerivedKernel
 from .differentiation import fitted
 from .forward import ForwardTrace
-from .grad_rules import GradRule, _no_rule, fitted_to_arguments
+from .grad_rules import GradRule, fitted_to_arguments, no_rule
 from .inference import any_unknown
-from .vmap_rules import BroadcastVmap, Outputs, _lined_up, _with_loops
+from .vmap_rules import BroadcastVmap, Outputs, lined_up, with_loops
 
 _RECENT_CALLS = 64
 
@@ -58,7 +58,7 @@ class LoopGrad(GradRule):
         self.family = functools.lru_cache(_RECENT_CALLS)(self.family_of)
 
     def family_of(self, call: Call) -> _Family:
-        kernels = {name: _variant(variants, call) for name, variants in self.kernels.items()}
+        kernels = {name: variant_for(variants, call) for name, variants in self.kernels.items()}
         key = call.result_dtypes, call.format_index, *map(id, kernels.values())
         return self.families.get(key) or self.families.setdefault(key, _Family(self, call, kernels))
 
@@ -86,7 +86,7 @@ class LoopGrad(GradRule):
     ) -> dict[int, Any]:
         for index in wanted:
             if call.info.args[index].name in self.without:
-                raise _no_rule(call, index)
+                raise no_rule(call, index)
         return self.family(call).backward(args, results, cotangents, wanted)
 
     def push_forward(
@@ -115,7 +115,7 @@ class _Family:
 
     def __init__(self, rule: LoopGrad, call: Call, kernels: Mapping[str, Variant]) -> None:
         self.rule, self.kernels, self.dtypes = rule, kernels, call.result_dtypes
-        self.forward = _with_loops(call.op)
+        self.forward = with_loops(call.op)
         self.info, self.ops = self.forward.info, dict[_Kind, Op]()
         # The tangent kernel writes to each of its results that is a float.
         ports = kernels["tangent"].dtypes[-len(self.dtypes) :] if "tangent" in kernels else ()
@@ -277,7 +277,7 @@ class DerivedVmap(BroadcastVmap):
             if index in self.targets and not mapped[index]:
                 aligned[index] = ops.broadcast_to(args[index], (size, *args[index].shape))
             if index in self.targets or mapped[index]:
-                aligned[index] = _lined_up(aligned[index], missing)
+                aligned[index] = lined_up(aligned[index], missing)
         results = list(call.op.bind(*aligned))
         for at, index in enumerate(self.targets):
             if missing := call.missing_loop_ranks[index]:
@@ -292,7 +292,7 @@ class DerivedGrad(GradRule):
     def check_covers(self, call: Call, wanted: Iterable[int]) -> None:
         for index in {*wanted} & {*self.family.info._tensors}:
             if call.info.args[index].name in self.family.rule.without:
-                raise _no_rule(call, index)
+                raise no_rule(call, index)
 
     def form_serves(self, call: Call, wanted: Iterable[int]) -> bool:
         """Whether tracing the NumPy form gives the derivatives. It would miss a callee's `grad`."""

@@ -70,17 +70,17 @@ class BroadcastVmap(VmapRule):
         aligned = list(args)
         for index, missing in call.missing_loop_ranks.items():
             if mapped[index] and missing:
-                aligned[index] = each_tensor(_lined_up, args[index], missing)
-        self.looping = self.looping or _with_loops(call.op)
+                aligned[index] = each_tensor(lined_up, args[index], missing)
+        self.looping = self.looping or with_loops(call.op)
         return [(result, True) for result in self.looping.bind(*aligned)]
 
 
-def _lined_up(batch: Any, missing: int) -> Any:
+def lined_up(batch: Any, missing: int) -> Any:
     """Inserts `missing` axes of size 1 after the batch axis, as broadcasting an item would."""
     return batch[(slice(None), *[None] * missing)] if missing else batch
 
 
-def _with_loops(op: OpParts[Call]) -> Op:
+def with_loops(op: OpParts[Call]) -> Op:
     """The op with loop dimensions on every tensor, for calls that were checked item by item."""
 
     def looping(entry: Any) -> Any:
@@ -263,7 +263,7 @@ class TracedVmap(OpaqueVmap):
 
 
 def _write_batch(target: Any, value: Any) -> None:
-    ops.write(target, _lined_up(value, target.ndim - value.ndim))
+    ops.write(target, lined_up(value, target.ndim - value.ndim))
 
 
 class WrittenVmap(OpaqueVmap):

@@ -124,4 +124,4 @@ def test_each_equivalent_gives_what_its_library_does(builder):
         actual = getattr(package, f"f{index}")(*rows)
         assert_close(actual, np.pad(expected, (0, 6 - len(expected))), note=name)
         compared += 1
-    assert compared > 30
+    assert compared > 25

@@ -48,6 +48,18 @@ SAME = {
         y[0] = 3
         return x * 2
     """),
+    "characters": ("ids", "return (ids + 70 == ord('G')).sum()"),
+    "a name that only an inner def assigns": ("x, k", """
+        t = x * 2
+        def outer():
+            def inner():
+                t = 3.0
+                return t
+            return t * inner()
+        for _ in range(k):
+            t = t + 1
+        return outer()
+    """),
     "diagonals": ("m, r, k", """
         np.fill_diagonal(m, m.sum(1))
         np.fill_diagonal(m[1:], k)

@@ -18,6 +18,7 @@ CONSTANTS = {
     "looped": LOOPED,
     "doubled": functools.reduce(lambda inner, _: (inner, inner), range(40), 1),
     "long": [0] * 10**6,
+    "wide": np.longdouble(1),
     "words": "a" * 10**6,
 }
 REFUSED = [
@@ -25,7 +26,8 @@ REFUSED = [
     (f"x * 0x{'f' * 5000}", 2, "more than 4096 bits"),
     ("x.astype(np.floating)", 2, "np.floating"),
     ("x * len(words)", 1, "longer than 200,000 characters"),
-    *((f"x * {name}", 2, f"cannot use {name}") for name in ("huge", "looped", "doubled", "long")),
+    ("x * np.finfo(np.int8).eps", 2, "int8"),
+    *((f"x * {name}", 2, f"cannot use {name}") for name in CONSTANTS if name != "words"),
 ]
 
 
@@ -53,6 +55,15 @@ def test_a_function_may_have_a_sum_of_many_terms():
 def test_reading_a_function_repeats_no_warning_of_python():
     with pytest.raises(TypeError, match="only tests for None"):
         returning("x if len(x) is 3 else -x")(X)
+
+
+def test_defs_that_nest_too_deeply_are_refused_before_any_is_read():
+    defs = "".join(f"{' ' * depth}def f{depth}():\n" for depth in range(90))
+    text = yaml.safe_dump(
+        {"f": spec("x -> y", f"{defs}{' ' * 90}return 1\ny = x")}, sort_keys=False
+    )
+    with pytest.raises(ValueError, match="defs are nested more than 40 deep"):
+        load(text)
 
 
 @pytest.mark.slow

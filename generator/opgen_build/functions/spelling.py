@@ -52,7 +52,8 @@ def constant_text(value: object) -> str | None:
     if not is_within_limits(value):
         return None
     if isinstance(value, np.number | np.bool_):
-        return f"{constant_text(value.dtype)}({constant_text(value.item())})"
+        is_long = isinstance(value.item(), np.generic)  # Python has no number for a long double
+        return None if is_long else f"{constant_text(value.dtype)}({constant_text(value.item())})"
     if name := dtype_name(value):
         return f"np.{name}{'_' * (name == 'bool')}"
     if isinstance(value, tuple | list):

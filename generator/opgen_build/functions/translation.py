@@ -219,8 +219,16 @@ class _Reader(ast.NodeTransformer):
                 function = self.outside(called, strict)
                 describes = any(function is each for each in (np.finfo, np.iinfo, np.dtype))
                 if describes and dtype_name(dtype := self.outside(argument, strict)):
-                    return function(dtype)
+                    return self.constant_call(function, dtype, node)
+                if function is ord and isinstance(argument, ast.Constant):
+                    return self.constant_call(ord, argument.value, node)
         return _MISSING
+
+    def constant_call(self, function: Any, argument: object, node: ast.expr) -> Any:
+        try:
+            return function(argument)
+        except (TypeError, ValueError) as error:
+            raise refusal(self.source, node, str(error), "check the argument") from None
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == FAIL:

@@ -54,6 +54,17 @@ def check_depth(text: Text, tree: ast.AST, limit: int) -> None:
     raise too_deep(text)
 
 
+def check_defs(text: Text, tree: ast.AST) -> None:
+    """Refuses defs that nest too deeply, since each level reads all those inside it again."""
+    pending = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if (depth := depth + isinstance(node, ast.FunctionDef)) > limits.BLOCK_DEPTH:
+            message = f"defs are nested more than {limits.BLOCK_DEPTH} deep"
+            raise fault(text, node, message, "move some of them out, and pass what they need")
+        pending += ((child, depth) for child in ast.iter_child_nodes(node))
+
+
 def check_text(text: Text, hint_if_long: str) -> None:
     """Checks the length, control characters and folded comments of code in any language."""
     if len(text.value) > limits.CODE_CHARACTERS:

@@ -40,7 +40,7 @@ def flow_of(text: Text, given: Collection[str], results: Collection[str]) -> Flo
 
 @lru_cache(maxsize=256)
 def _statements(text: Text) -> list[ast.stmt]:
-    code.parse_statements(text)  # which checks it, and gives a tree that must not be changed
+    code.check_defs(text, code.parse_statements(text))  # that tree must not be changed
     return with_views_spelled_out(code.parse_in_place_of(text, text.value).body)
 
 

@@ -29,19 +29,14 @@ _EQUIVALENTS = {
     "logsigmoid log_sigmoid log_expit": "-softplus(-a)",
     "logsoftmax": "log_softmax(a)",
     "inner vecdot": "sum(a * b)",
-    "cat append": "concatenate([a, b])",
+    "cat": "concatenate([a, b])",
     "flatten": "a.reshape(-1)",
     "clone": "a.copy()",
     "sorted": "sort(a)",
-    "median": "(sort(a)[(len(a) - 1) // 2] + sort(a)[len(a) // 2]) / 2",
     "cumulative_sum": "cumsum(a)",
     "cumulative_prod": "cumprod(a)",
-    "convolve": "[sum(a[i - j] * b[j] for j in range(len(b)) if 0 <= i - j < len(a)) "
-    "for i in range(len(a) + len(b) - 1)]",
-    "average fmean": "mean(a)",
+    "fmean": "mean(a)",
     "fsum": "sum(a)",
-    "ptp": "max(a) - min(a)",
-    "nanprod": "prod(1 if isnan(a) else a)",
     "clamp": "clip(a, b, c)",
     "lerp": "a + c * (b - a)",
     "sub": "a - b",
@@ -71,7 +66,7 @@ _LACKING = """
     accumulate acot acoth addr arccot arccoth arcsec arcsech asec asech bin bitwise_nand bitwise_nor
     cond conv cosd cosdg coshm cosm cosm1 cummax cummin erfcinv erfi
     exit exp1 expi expm expn fft frexp i0 insert isin isnat isqrt
-    logcumsumexp logical_nand logical_nor logm long map mode modf nancumprod nancumsum nanmedian
+    logcumsumexp logical_nand logical_nor logm long map mode modf nancumprod nancumsum
     percentile pmax pmean pmin print psum quantile radian scan signm sind sinhm sinm smm sqrtm
     tand tanhm tanm topk uint unique
     bdtr bdtri fdtr fdtri gdtr i1 igamma k0 k0e k1 k1e nbdtr nbdtri pdtr pdtri rgamma y0 y1
@@ -97,13 +92,13 @@ _WAYS = {
     "permute": "write a.transpose(...), with the axes in their new order",
     "unsqueeze": "index with None, as in a[:, None]",
     "broadcast_to": "write full(shape, a)",
-    "column_stack dstack": "write stack([a, b], axis=...)",
+    "dstack": "write stack([a, b], axis=...)",
     "split chunk array_split": "slice it, as in a[:k], a[k:]",
     "diagonal": "write np.diag(a)",
     "tri": "write tril(ones((m, n)))",
     "fill": "write a[:] = value, or full_like(a, value)",
     "nonzero flatnonzero": "write arange(len(a))[a != 0]",
-    "bincount at": "add in index notation, as in y[ids[i]] += 1",
+    "at": "add in index notation, as in y[ids[i]] += 1",
     "divmod": "write a // b, a % b",
     "list tuple": "write [item for item in a]",
     "prange": "write range(...); opgen finds the loops that threads can share",

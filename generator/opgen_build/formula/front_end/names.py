@@ -55,6 +55,14 @@ def parameters_of(function: Function) -> list[str]:
     return [arg.arg for arg in (*args.posonlyargs, *args.args, *args.kwonlyargs)]
 
 
+def _assigned_in(function: Function) -> Iterator[str]:
+    """Its own variables, without those of the functions inside it."""
+    pending = [*ast.iter_child_nodes(function)]
+    while pending:
+        yield from map(name_of, targets_of(node := pending.pop()))
+        pending += () if isinstance(node, Function) else ast.iter_child_nodes(node)
+
+
 def free_nodes(root: ast.AST) -> Iterator[tuple[ast.AST, frozenset[str]]]:
     """Each node from left to right, with the names that generators and functions bind there."""
     pending = [(root, frozenset[str]())]
@@ -70,10 +78,7 @@ def free_nodes(root: ast.AST) -> Iterator[tuple[ast.AST, frozenset[str]]]:
                 children += [(test, bound) for test in clause.ifs]
             children.append((node.elt, bound))
         elif isinstance(node, Function):
-            own = (
-                name_of(t) for each in ast.walk(node) if each is not node for t in targets_of(each)
-            )
-            inner = bound.union(parameters_of(node), own)
+            inner = bound.union(parameters_of(node), _assigned_in(node))
             children = [(child, bound if child is node.args else inner) for child, _ in children]
         pending += reversed(children)
 

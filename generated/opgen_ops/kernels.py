@@ -252,113 +252,106 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
     v11 = v10 > np.float32(8.0)
     v12 = v6.astype(np.float32)
     v13 = v12 > np.float32(8.0)
-    v14 = np.int64(1).astype(np.float32)
-    v15 = v14 > np.float32(64.0)
-    v16 = v10 > np.float32(64.0)
-    v17 = v12 > np.float32(64.0)
-    v18 = np.logical_or(v11, v13)
-    v19 = np.logical_or(v18, v15)
-    v20 = np.logical_or(v19, v16)
-    v21 = np.logical_or(v20, v17)
-    if v21:
-        for v22 in rt.steps(v4):
-            v23 = b1.load(v22, np.int64(0))
-            v24 = b2.load(v22, np.int64(0))
-            v25 = v24 - v23
-            v26 = v25 > np.float64(0.0)
-            v27 = v25 < np.float64(np.inf)
-            v28 = np.logical_and(v26, v27)
-            v29 = np.logical_not(v28)
-            if v29:
+    v14 = np.logical_or(v11, v13)
+    if v14:
+        for v15 in rt.steps(v4):
+            v16 = b1.load(v15, np.int64(0))
+            v17 = b2.load(v15, np.int64(0))
+            v18 = v17 - v16
+            v19 = v18 > np.float64(0.0)
+            v20 = v18 < np.float64(np.inf)
+            v21 = np.logical_and(v19, v20)
+            v22 = np.logical_not(v21)
+            if v22:
                 rt.fail(ValueError, "range must be finite, and rise", True)
-            for v30 in rt.steps(v5, together=16384):
-                b3.store(v22, v30, np.int64(0), True)
-            for v31 in rt.steps(v6, together=16384):
-                lanes = np.arange(len(v31))
-                v32 = b0.load(v22, v31)
-                v33 = np.not_equal(v32, v32)
-                v34 = np.logical_not(v33)
-                mask0 = True & v34
+            for v23 in rt.steps(v5, together=16384):
+                b3.store(v15, v23, np.int64(0), True)
+            for v24 in rt.steps(v6, together=16384):
+                lanes = np.arange(len(v24))
+                v25 = b0.load(v15, v24)
+                v26 = np.not_equal(v25, v25)
+                v27 = np.logical_not(v26)
+                mask0 = True & v27
                 if mask0.any():
-                    v35 = v32 - v23
-                    v36 = v35 * v7
-                    v37 = v36 / v25
-                    v38 = np.maximum(v37, np.float64(0.0))
-                    v39 = np.minimum(v38, v8)
-                    v40 = v39.astype(np.int64)
-                    v41 = v39 >= np.float64(-9.223372036854776e+18)
-                    v42 = v39 < np.float64(9.223372036854776e+18)
-                    v43 = np.logical_and(v41, v42)
-                    v44 = np.logical_not(v43)
-                    v45 = v40 + v5
-                    v46 = v45 < np.int64(0)
-                    v47 = v9 < v40
-                    v48 = np.logical_or(v46, v47)
-                    v49 = np.where(v46, np.bool_(False), v44)
-                    v50 = np.logical_or(v44, v48)
-                    v51 = np.logical_or(v50, v49)
-                    mask1 = mask0 & v51
+                    v28 = v25 - v16
+                    v29 = v28 * v7
+                    v30 = v29 / v18
+                    v31 = np.maximum(v30, np.float64(0.0))
+                    v32 = np.minimum(v31, v8)
+                    v33 = v32.astype(np.int64)
+                    v34 = v32 >= np.float64(-9.223372036854776e+18)
+                    v35 = v32 < np.float64(9.223372036854776e+18)
+                    v36 = np.logical_and(v34, v35)
+                    v37 = np.logical_not(v36)
+                    v38 = v33 + v5
+                    v39 = v38 < np.int64(0)
+                    v40 = v9 < v33
+                    v41 = np.logical_or(v39, v40)
+                    v42 = np.where(v39, np.bool_(False), v37)
+                    v43 = np.logical_or(v37, v41)
+                    v44 = np.logical_or(v43, v42)
+                    mask1 = mask0 & v44
                     if mask1.any():
-                        mask2 = mask1 & v44
+                        mask2 = mask1 & v37
                         if mask2.any():
                             rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(clip((value - low) * bins / (high - low), 0, bins - 1))` at math/histogram.yaml:{}", mask2, np.int64(43))
-                        mask3 = mask1 & v48
+                        mask3 = mask1 & v41
                         if mask3.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask3, v40, v5, np.int64(43))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v40, v5, np.int64(43))
-                    v52 = v40 < np.int64(0)
-                    v53 = np.where(v52, v45, v40)
-                    b3.add(v22, v53, np.int64(1), mask0 & (lanes >= 0))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask3, v33, v5, np.int64(43))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v33, v5, np.int64(43))
+                    v45 = v33 < np.int64(0)
+                    v46 = np.where(v45, v38, v33)
+                    b3.add(v15, v46, np.int64(1), mask0 & (lanes >= 0))
     else:
-        for v22 in rt.steps(v4, together=16384):
-            lanes = np.arange(len(v22))
-            v23 = b1.load(v22, np.int64(0))
-            v24 = b2.load(v22, np.int64(0))
-            v25 = v24 - v23
-            v26 = v25 > np.float64(0.0)
-            v27 = v25 < np.float64(np.inf)
-            v28 = np.logical_and(v26, v27)
-            v29 = np.logical_not(v28)
-            mask4 = True & v29
+        for v15 in rt.steps(v4, together=16384):
+            lanes = np.arange(len(v15))
+            v16 = b1.load(v15, np.int64(0))
+            v17 = b2.load(v15, np.int64(0))
+            v18 = v17 - v16
+            v19 = v18 > np.float64(0.0)
+            v20 = v18 < np.float64(np.inf)
+            v21 = np.logical_and(v19, v20)
+            v22 = np.logical_not(v21)
+            mask4 = True & v22
             if mask4.any():
                 rt.fail(ValueError, "range must be finite, and rise", mask4)
-            for v30 in rt.steps(v5):
-                b3.store(v22, v30, np.int64(0), True)
-            for v31 in rt.steps(v6):
-                v32 = b0.load(v22, v31)
-                v33 = np.not_equal(v32, v32)
-                v34 = np.logical_not(v33)
-                mask5 = True & v34
+            for v23 in rt.steps(v5):
+                b3.store(v15, v23, np.int64(0), True)
+            for v24 in rt.steps(v6):
+                v25 = b0.load(v15, v24)
+                v26 = np.not_equal(v25, v25)
+                v27 = np.logical_not(v26)
+                mask5 = True & v27
                 if mask5.any():
-                    v35 = v32 - v23
-                    v36 = v35 * v7
-                    v37 = v36 / v25
-                    v38 = np.maximum(v37, np.float64(0.0))
-                    v39 = np.minimum(v38, v8)
-                    v40 = v39.astype(np.int64)
-                    v41 = v39 >= np.float64(-9.223372036854776e+18)
-                    v42 = v39 < np.float64(9.223372036854776e+18)
-                    v43 = np.logical_and(v41, v42)
-                    v44 = np.logical_not(v43)
-                    v45 = v40 + v5
-                    v46 = v45 < np.int64(0)
-                    v47 = v9 < v40
-                    v48 = np.logical_or(v46, v47)
-                    v49 = np.where(v46, np.bool_(False), v44)
-                    v50 = np.logical_or(v44, v48)
-                    v51 = np.logical_or(v50, v49)
-                    mask6 = mask5 & v51
+                    v28 = v25 - v16
+                    v29 = v28 * v7
+                    v30 = v29 / v18
+                    v31 = np.maximum(v30, np.float64(0.0))
+                    v32 = np.minimum(v31, v8)
+                    v33 = v32.astype(np.int64)
+                    v34 = v32 >= np.float64(-9.223372036854776e+18)
+                    v35 = v32 < np.float64(9.223372036854776e+18)
+                    v36 = np.logical_and(v34, v35)
+                    v37 = np.logical_not(v36)
+                    v38 = v33 + v5
+                    v39 = v38 < np.int64(0)
+                    v40 = v9 < v33
+                    v41 = np.logical_or(v39, v40)
+                    v42 = np.where(v39, np.bool_(False), v37)
+                    v43 = np.logical_or(v37, v41)
+                    v44 = np.logical_or(v43, v42)
+                    mask6 = mask5 & v44
                     if mask6.any():
-                        mask7 = mask6 & v44
+                        mask7 = mask6 & v37
                         if mask7.any():
                             rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(clip((value - low) * bins / (high - low), 0, bins - 1))` at math/histogram.yaml:{}", mask7, np.int64(43))
-                        mask8 = mask6 & v48
+                        mask8 = mask6 & v41
                         if mask8.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask8, v40, v5, np.int64(43))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask6, v40, v5, np.int64(43))
-                    v52 = v40 < np.int64(0)
-                    v53 = np.where(v52, v45, v40)
-                    b3.add(v22, v53, np.int64(1), mask5 & (lanes >= 0))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask8, v33, v5, np.int64(43))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask6, v33, v5, np.int64(43))
+                    v45 = v33 < np.int64(0)
+                    v46 = np.where(v45, v38, v33)
+                    b3.add(v15, v46, np.int64(1), mask5 & (lanes >= 0))
 
 
 def scalars1__bin_counts(x: Any, low: Any, high: Any, bins: Any, n: Any) -> Any:
@@ -380,7 +373,7 @@ kernel__bin_counts = rt.LoopFormula(
         real="float64",
         numpy=numpy0__bin_counts,
         scalars=scalars1__bin_counts,
-        native=_native["k_bin_counts_6d778334f1"],
+        native=_native["k_bin_counts_f527cf8763"],
         dtypes=("float64", "float64", "float64", "int64"),
         arrays=("scalars0__bin_counts", "arrays1__bin_counts"),
     ),
@@ -3292,33 +3285,31 @@ def numpy0__picked(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
     v3 = np.int64(slices)
     v4 = np.int64(scalars[1])
     v5 = np.int64(scalars[2])
-    v6 = v4.astype(np.float32)
-    v7 = v6 > np.float32(8.0)
-    v8 = v5.astype(np.float32)
-    v9 = v8 > np.float32(64.0)
-    v10 = v6 > np.float32(64.0)
-    v11 = np.logical_or(v7, v9)
-    v12 = np.logical_or(v11, v10)
-    if v12:
-        for v13 in rt.steps(v3):
-            for v14 in rt.steps(v4, together=16384):
-                v15 = b1.load(0, v14)
-                v16 = v15 >= np.int64(0)
-                v17 = v15 < v5
-                v18 = np.logical_and(v16, v17)
-                v19 = b0.load(v13, v15)
-                v20 = np.where(v18, v19, np.float32(0.0))
-                b2.store(v13, v14, v20, True)
+    v6 = v5.astype(np.float32)
+    v7 = v6 > np.float32(64.0)
+    v8 = v4.astype(np.float32)
+    v9 = v8 > np.float32(8.0)
+    v10 = np.logical_or(v7, v9)
+    if v10:
+        for v11 in rt.steps(v3):
+            for v12 in rt.steps(v4, together=16384):
+                v13 = b1.load(0, v12)
+                v14 = v13 >= np.int64(0)
+                v15 = v13 < v5
+                v16 = np.logical_and(v14, v15)
+                v17 = b0.load(v11, v13)
+                v18 = np.where(v16, v17, np.float32(0.0))
+                b2.store(v11, v12, v18, True)
     else:
-        for v13 in rt.steps(v3, together=16384):
-            for v14 in rt.steps(v4):
-                v15 = b1.load(0, v14)
-                v16 = v15 >= np.int64(0)
-                v17 = v15 < v5
-                v18 = np.logical_and(v16, v17)
-                v19 = b0.load(v13, v15)
-                v20 = v19 if v18 else np.float32(0.0)
-                b2.store(v13, v14, v20, True)
+        for v11 in rt.steps(v3, together=16384):
+            for v12 in rt.steps(v4):
+                v13 = b1.load(0, v12)
+                v14 = v13 >= np.int64(0)
+                v15 = v13 < v5
+                v16 = np.logical_and(v14, v15)
+                v17 = b0.load(v11, v13)
+                v18 = v17 if v16 else np.float32(0.0)
+                b2.store(v11, v12, v18, True)
 
 
 def scalars1__picked(x: Any, places: Any, n: Any, m: Any) -> Any:
@@ -3334,33 +3325,31 @@ def numpy2__picked(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -> Any:
     v3 = np.int64(slices)
     v4 = np.int64(scalars[1])
     v5 = np.int64(scalars[2])
-    v6 = v4.astype(np.float32)
-    v7 = v6 > np.float32(8.0)
-    v8 = v5.astype(np.float32)
-    v9 = v8 > np.float32(64.0)
-    v10 = v6 > np.float32(64.0)
-    v11 = np.logical_or(v7, v9)
-    v12 = np.logical_or(v11, v10)
-    if v12:
-        for v13 in rt.steps(v3):
-            for v14 in rt.steps(v4, together=16384):
-                v15 = b1.load(0, v14)
-                v16 = v15 >= np.int64(0)
-                v17 = v15 < v5
-                v18 = np.logical_and(v16, v17)
-                v19 = b0.load(v13, v15)
-                v20 = np.where(v18, v19, np.float64(0.0))
-                b2.store(v13, v14, v20, True)
+    v6 = v5.astype(np.float32)
+    v7 = v6 > np.float32(64.0)
+    v8 = v4.astype(np.float32)
+    v9 = v8 > np.float32(8.0)
+    v10 = np.logical_or(v7, v9)
+    if v10:
+        for v11 in rt.steps(v3):
+            for v12 in rt.steps(v4, together=16384):
+                v13 = b1.load(0, v12)
+                v14 = v13 >= np.int64(0)
+                v15 = v13 < v5
+                v16 = np.logical_and(v14, v15)
+                v17 = b0.load(v11, v13)
+                v18 = np.where(v16, v17, np.float64(0.0))
+                b2.store(v11, v12, v18, True)
     else:
-        for v13 in rt.steps(v3, together=16384):
-            for v14 in rt.steps(v4):
-                v15 = b1.load(0, v14)
-                v16 = v15 >= np.int64(0)
-                v17 = v15 < v5
-                v18 = np.logical_and(v16, v17)
-                v19 = b0.load(v13, v15)
-                v20 = v19 if v18 else np.float64(0.0)
-                b2.store(v13, v14, v20, True)
+        for v11 in rt.steps(v3, together=16384):
+            for v12 in rt.steps(v4):
+                v13 = b1.load(0, v12)
+                v14 = v13 >= np.int64(0)
+                v15 = v13 < v5
+                v16 = np.logical_and(v14, v15)
+                v17 = b0.load(v11, v13)
+                v18 = v17 if v16 else np.float64(0.0)
+                b2.store(v11, v12, v18, True)
 
 
 kernel__picked = rt.LoopFormula(
@@ -3369,7 +3358,7 @@ kernel__picked = rt.LoopFormula(
         real="float32",
         numpy=numpy0__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_4f7b9a2142"],
+        native=_native["k_picked_75bf2d6ba3"],
         dtypes=("float32", "int64", "float32"),
         shared=(1,),
         arrays=("scalars0__picked", "arrays1__picked"),
@@ -3379,7 +3368,7 @@ kernel__picked = rt.LoopFormula(
         real="float64",
         numpy=numpy2__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_92e652658a"],
+        native=_native["k_picked_6d00c62748"],
         dtypes=("float64", "int64", "float64"),
         shared=(1,),
         arrays=("scalars0__picked", "arrays2__picked"),
@@ -4229,72 +4218,65 @@ def numpy0__segment_extreme(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any
     v4 = np.int64(slices)
     v5 = np.int64(scalars[1])
     v6 = np.int64(scalars[2])
-    _v7 = v5 * v6
-    v8 = np.int64(scalars[3])
-    v9 = np.bool_(scalars[4])
-    v10 = np.int64(scalars[5])
-    v11 = np.bool_(scalars[6])
-    _v12 = v8 * v6
-    for v13 in rt.steps(v4):
-        v14 = b2.load(v13, np.int64(0))
-        v15 = v6 < np.int64(8)
-        if v15:
-            for v16 in rt.steps(v5, together=16384):
-                v17 = v16 * v6
-                for v18 in rt.steps(v6):
-                    v19 = v17 + v18
-                    b3.store(v13, v19, v14, True)
-        else:
-            for v16 in rt.steps(v5):
-                v17 = v16 * v6
-                for v18 in rt.steps(v6, together=16384):
-                    v19 = v17 + v18
-                    b3.store(v13, v19, v14, True)
-        for v20 in rt.steps(v8):
-            v21 = b1.load(v13, v20)
-            v22 = v21 >= np.int64(0)
-            v23 = np.logical_and(v22, v9)
-            if v23:
-                v24 = v10 < v21
-                if v24:
-                    v11 = np.bool_(scalars[6])
-                    if v11:
-                        if v24:
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v21, v5, np.int64(127))
+    v7 = np.bool_(scalars[3])
+    v8 = np.int64(scalars[4])
+    v9 = np.bool_(scalars[5])
+    v10 = np.int64(scalars[6])
+    v11 = np.int64(scalars[7])
+    _v12 = v11 * v10
+    _v13 = v6 * v10
+    for v14 in rt.steps(v4):
+        v15 = b2.load(v14, np.int64(0))
+        for v16 in rt.steps(v5, together=16384):
+            b3.store(v14, v16, v15, True)
+        for v17 in rt.steps(v6):
+            v18 = b1.load(v14, v17)
+            v19 = v18 >= np.int64(0)
+            v20 = np.logical_and(v19, v7)
+            if v20:
+                v21 = v8 < v18
+                if v21:
+                    v9 = np.bool_(scalars[5])
+                    if v9:
+                        if v21:
+                            v11 = np.int64(scalars[7])
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v11, np.int64(127))
                     else:
-                        if v24:
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v21, v5, np.int64(127))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] = better(y[ids[i], 0], x[i, 0])` at array/segments.yaml:{}", True, v21, v5, np.int64(127))
-                v25 = v21 * v6
-                v26 = b3.load(v13, v25)
-                v27 = v20 * v6
-                v28 = b0.load(v13, v27)
-                v29 = np.maximum(v26, v28)
-                v30 = np.minimum(v26, v28)
-                v31 = v29 if v11 else v30
-                b3.store(v13, v25, v31, True)
+                        if v21:
+                            v11 = np.int64(scalars[7])
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v11, np.int64(127))
+                    v11 = np.int64(scalars[7])
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] = better(y[ids[i], 0], x[i, 0])` at array/segments.yaml:{}", True, v18, v11, np.int64(127))
+                v22 = v18 * v10
+                v23 = b3.load(v14, v22)
+                v24 = v17 * v10
+                v25 = b0.load(v14, v24)
+                v26 = np.maximum(v23, v25)
+                v27 = np.minimum(v23, v25)
+                v28 = v26 if v9 else v27
+                b3.store(v14, v22, v28, True)
             else:
-                if v22:
-                    v24 = v10 < v21
-                    v25 = v21 * v6
-                    v27 = v20 * v6
-                    for v32 in rt.steps(v6, together=16384):
-                        if v24:
-                            if v11:
-                                if v24:
-                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v21, v5, np.int64(129))
+                if v19:
+                    v21 = v8 < v18
+                    v22 = v18 * v10
+                    v24 = v17 * v10
+                    for v29 in rt.steps(v10, together=16384):
+                        if v21:
+                            if v9:
+                                if v21:
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v11, np.int64(129))
                             else:
-                                if v24:
-                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v21, v5, np.int64(129))
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] = better(y[ids[i]], x[i])` at array/segments.yaml:{}", True, v21, v5, np.int64(129))
-                        v33 = v25 + v32
-                        v34 = b3.load(v13, v33)
-                        v35 = v27 + v32
-                        v36 = b0.load(v13, v35)
-                        v37 = np.maximum(v34, v36)
-                        v38 = np.minimum(v34, v36)
-                        v39 = v37 if v11 else v38
-                        b3.store(v13, v33, v39, True)
+                                if v21:
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v11, np.int64(129))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] = better(y[ids[i]], x[i])` at array/segments.yaml:{}", True, v18, v11, np.int64(129))
+                        v30 = v22 + v29
+                        v31 = b3.load(v14, v30)
+                        v32 = v24 + v29
+                        v33 = b0.load(v14, v32)
+                        v34 = np.maximum(v31, v33)
+                        v35 = np.minimum(v31, v33)
+                        v36 = v34 if v9 else v35
+                        b3.store(v14, v30, v36, True)
 
 
 def scalars1__segment_extreme(
@@ -4310,13 +4292,14 @@ def scalars1__segment_extreme(
     t1 = m == 1
     t2 = rt.whole(count, "int64")
     t3 = rt.whole(count - 1, "int64")
-    t4 = rt.whole(m, "int64")
-    t5 = 1.0 + m * 2.0
-    t6 = float(t5)
-    t7 = 5.0
-    t8 = 2.0 + (1.0 + count * t5) + n * (8.0 + (2.0 + (2.0 + m * 5.0)))
-    t9 = float(t8)
-    return (t9, t2, t4, t0, t1, t3, largest, t6, t7)
+    t4 = m * count
+    t5 = rt.whole(t4, "int64")
+    t6 = rt.whole(m, "int64")
+    t7 = 2.0
+    t8 = 5.0
+    t9 = 2.0 + t4 * 2.0 + n * (8.0 + (2.0 + (2.0 + m * 5.0)))
+    t10 = float(t9)
+    return (t10, t5, t0, t1, t3, largest, t6, t2, t7, t8)
 
 
 def scalars2__segment_extreme(
@@ -4332,13 +4315,14 @@ def scalars2__segment_extreme(
     t1 = m == 1
     t2 = rt.whole(count, "int64")
     t3 = rt.whole(count - 1, "int64")
-    t4 = rt.whole(m, "int64")
-    t5 = 1.0 + m * 2.0
-    t6 = float(t5)
-    t7 = 8.0
-    t8 = 2.0 + (1.0 + count * t5) + n * (10.0 + (2.0 + (2.0 + m * 8.0)))
-    t9 = float(t8)
-    return (t9, t2, t4, t0, t1, t3, largest, t6, t7)
+    t4 = m * count
+    t5 = rt.whole(t4, "int64")
+    t6 = rt.whole(m, "int64")
+    t7 = 2.0
+    t8 = 8.0
+    t9 = 2.0 + t4 * 2.0 + n * (10.0 + (2.0 + (2.0 + m * 8.0)))
+    t10 = float(t9)
+    return (t10, t5, t0, t1, t3, largest, t6, t2, t7, t8)
 
 
 kernel__segment_extreme = rt.LoopFormula(
@@ -4347,7 +4331,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars1__segment_extreme,
-        native=_native["k_segment_extreme_15fc18102e"],
+        native=_native["k_segment_extreme_773e5cf2e3"],
         dtypes=("int64", "int64", "int64", "int64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4356,7 +4340,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars2__segment_extreme,
-        native=_native["k_segment_extreme_3d5b874327"],
+        native=_native["k_segment_extreme_6e1985dbff"],
         dtypes=("uint64", "int64", "uint64", "uint64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4365,7 +4349,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars2__segment_extreme,
-        native=_native["k_segment_extreme_1fbcaec0ff"],
+        native=_native["k_segment_extreme_8ca22ffbc0"],
         dtypes=("float64", "int64", "float64", "float64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4378,57 +4362,49 @@ def numpy0__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -
     v3 = np.int64(slices)
     v4 = np.int64(scalars[1])
     v5 = np.int64(scalars[2])
-    _v6 = v4 * v5
-    v7 = np.int64(scalars[3])
-    v8 = np.bool_(scalars[4])
-    v9 = np.int64(scalars[5])
-    _v10 = v7 * v5
-    for v11 in rt.steps(v3):
-        v12 = v5 < np.int64(8)
-        if v12:
-            for v13 in rt.steps(v4, together=16384):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.int64(1), True)
-        else:
-            for v13 in rt.steps(v4):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5, together=16384):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.int64(1), True)
-        for v17 in rt.steps(v7):
-            v18 = b1.load(v11, v17)
-            v19 = v18 >= np.int64(0)
-            v20 = np.logical_and(v19, v8)
-            if v20:
-                v21 = v9 < v18
-                if v21:
-                    if v21:
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
-                v22 = v18 * v5
-                v23 = b2.load(v11, v22)
-                v24 = v17 * v5
-                v25 = b0.load(v11, v24)
-                v26 = v23 * v25
-                b2.store(v11, v22, v26, True)
+    v6 = np.bool_(scalars[3])
+    v7 = np.int64(scalars[4])
+    v8 = np.int64(scalars[5])
+    v9 = np.int64(scalars[6])
+    _v10 = v9 * v8
+    _v11 = v5 * v8
+    for v12 in rt.steps(v3):
+        for v13 in rt.steps(v4, together=16384):
+            b2.store(v12, v13, np.int64(1), True)
+        for v14 in rt.steps(v5):
+            v15 = b1.load(v12, v14)
+            v16 = v15 >= np.int64(0)
+            v17 = np.logical_and(v16, v6)
+            if v17:
+                v18 = v7 < v15
+                if v18:
+                    if v18:
+                        v9 = np.int64(scalars[6])
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v15, v9, np.int64(107))
+                    v9 = np.int64(scalars[6])
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v15, v9, np.int64(107))
+                v19 = v15 * v8
+                v20 = b2.load(v12, v19)
+                v21 = v14 * v8
+                v22 = b0.load(v12, v21)
+                v23 = v20 * v22
+                b2.store(v12, v19, v23, True)
             else:
-                if v19:
-                    v21 = v9 < v18
-                    v22 = v18 * v5
-                    v24 = v17 * v5
-                    for v27 in rt.steps(v5, together=16384):
-                        if v21:
-                            if v21:
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
-                        v28 = v22 + v27
-                        v29 = b2.load(v11, v28)
-                        v30 = v24 + v27
-                        v31 = b0.load(v11, v30)
-                        v32 = v29 * v31
-                        b2.store(v11, v28, v32, True)
+                if v16:
+                    v18 = v7 < v15
+                    v19 = v15 * v8
+                    v21 = v14 * v8
+                    for v24 in rt.steps(v8, together=16384):
+                        if v18:
+                            if v18:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v15, v9, np.int64(109))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v15, v9, np.int64(109))
+                        v25 = v19 + v24
+                        v26 = b2.load(v12, v25)
+                        v27 = v21 + v24
+                        v28 = b0.load(v12, v27)
+                        v29 = v26 * v28
+                        b2.store(v12, v25, v29, True)
 
 
 def scalars1__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
@@ -4436,13 +4412,14 @@ def scalars1__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
     t1 = m == 1
     t2 = rt.whole(count, "int64")
     t3 = rt.whole(count - 1, "int64")
-    t4 = rt.whole(m, "int64")
-    t5 = 1.0 + m * 2.0
-    t6 = float(t5)
-    t7 = 5.0
-    t8 = 1.0 + (1.0 + count * t5) + n * (8.0 + (2.0 + (2.0 + m * 5.0)))
-    t9 = float(t8)
-    return (t9, t2, t4, t0, t1, t3, t6, t7)
+    t4 = m * count
+    t5 = rt.whole(t4, "int64")
+    t6 = rt.whole(m, "int64")
+    t7 = 2.0
+    t8 = 5.0
+    t9 = 1.0 + t4 * 2.0 + n * (8.0 + (2.0 + (2.0 + m * 5.0)))
+    t10 = float(t9)
+    return (t10, t5, t0, t1, t3, t6, t2, t7, t8)
 
 
 @rt.no_type_check
@@ -4450,57 +4427,49 @@ def numpy2__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -
     v3 = np.int64(slices)
     v4 = np.int64(scalars[1])
     v5 = np.int64(scalars[2])
-    _v6 = v4 * v5
-    v7 = np.int64(scalars[3])
-    v8 = np.bool_(scalars[4])
-    v9 = np.int64(scalars[5])
-    _v10 = v7 * v5
-    for v11 in rt.steps(v3):
-        v12 = v5 < np.int64(8)
-        if v12:
-            for v13 in rt.steps(v4, together=16384):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.uint64(1), True)
-        else:
-            for v13 in rt.steps(v4):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5, together=16384):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.uint64(1), True)
-        for v17 in rt.steps(v7):
-            v18 = b1.load(v11, v17)
-            v19 = v18 >= np.int64(0)
-            v20 = np.logical_and(v19, v8)
-            if v20:
-                v21 = v9 < v18
-                if v21:
-                    if v21:
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
-                v22 = v18 * v5
-                v23 = b2.load(v11, v22)
-                v24 = v17 * v5
-                v25 = b0.load(v11, v24)
-                v26 = v23 * v25
-                b2.store(v11, v22, v26, True)
+    v6 = np.bool_(scalars[3])
+    v7 = np.int64(scalars[4])
+    v8 = np.int64(scalars[5])
+    v9 = np.int64(scalars[6])
+    _v10 = v9 * v8
+    _v11 = v5 * v8
+    for v12 in rt.steps(v3):
+        for v13 in rt.steps(v4, together=16384):
+            b2.store(v12, v13, np.uint64(1), True)
+        for v14 in rt.steps(v5):
+            v15 = b1.load(v12, v14)
+            v16 = v15 >= np.int64(0)
+            v17 = np.logical_and(v16, v6)
+            if v17:
+                v18 = v7 < v15
+                if v18:
+                    if v18:
+                        v9 = np.int64(scalars[6])
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v15, v9, np.int64(107))
+                    v9 = np.int64(scalars[6])
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v15, v9, np.int64(107))
+                v19 = v15 * v8
+                v20 = b2.load(v12, v19)
+                v21 = v14 * v8
+                v22 = b0.load(v12, v21)
+                v23 = v20 * v22
+                b2.store(v12, v19, v23, True)
             else:
-                if v19:
-                    v21 = v9 < v18
-                    v22 = v18 * v5
-                    v24 = v17 * v5
-                    for v27 in rt.steps(v5, together=16384):
-                        if v21:
-                            if v21:
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
-                        v28 = v22 + v27
-                        v29 = b2.load(v11, v28)
-                        v30 = v24 + v27
-                        v31 = b0.load(v11, v30)
-                        v32 = v29 * v31
-                        b2.store(v11, v28, v32, True)
+                if v16:
+                    v18 = v7 < v15
+                    v19 = v15 * v8
+                    v21 = v14 * v8
+                    for v24 in rt.steps(v8, together=16384):
+                        if v18:
+                            if v18:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v15, v9, np.int64(109))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v15, v9, np.int64(109))
+                        v25 = v19 + v24
+                        v26 = b2.load(v12, v25)
+                        v27 = v21 + v24
+                        v28 = b0.load(v12, v27)
+                        v29 = v26 * v28
+                        b2.store(v12, v25, v29, True)
 
 
 def scalars3__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
@@ -4508,13 +4477,14 @@ def scalars3__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
     t1 = m == 1
     t2 = rt.whole(count, "int64")
     t3 = rt.whole(count - 1, "int64")
-    t4 = rt.whole(m, "int64")
-    t5 = 1.0 + m * 2.0
-    t6 = float(t5)
-    t7 = 6.0
-    t8 = 1.0 + (1.0 + count * t5) + n * (8.0 + (2.0 + (2.0 + m * 6.0)))
-    t9 = float(t8)
-    return (t9, t2, t4, t0, t1, t3, t6, t7)
+    t4 = m * count
+    t5 = rt.whole(t4, "int64")
+    t6 = rt.whole(m, "int64")
+    t7 = 2.0
+    t8 = 6.0
+    t9 = 1.0 + t4 * 2.0 + n * (8.0 + (2.0 + (2.0 + m * 6.0)))
+    t10 = float(t9)
+    return (t10, t5, t0, t1, t3, t6, t2, t7, t8)
 
 
 @rt.no_type_check
@@ -4522,57 +4492,49 @@ def numpy4__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -
     v3 = np.int64(slices)
     v4 = np.int64(scalars[1])
     v5 = np.int64(scalars[2])
-    _v6 = v4 * v5
-    v7 = np.int64(scalars[3])
-    v8 = np.bool_(scalars[4])
-    v9 = np.int64(scalars[5])
-    _v10 = v7 * v5
-    for v11 in rt.steps(v3):
-        v12 = v5 < np.int64(8)
-        if v12:
-            for v13 in rt.steps(v4, together=16384):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.float64(1.0), True)
-        else:
-            for v13 in rt.steps(v4):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5, together=16384):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.float64(1.0), True)
-        for v17 in rt.steps(v7):
-            v18 = b1.load(v11, v17)
-            v19 = v18 >= np.int64(0)
-            v20 = np.logical_and(v19, v8)
-            if v20:
-                v21 = v9 < v18
-                if v21:
-                    if v21:
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(107))
-                v22 = v18 * v5
-                v23 = b2.load(v11, v22)
-                v24 = v17 * v5
-                v25 = b0.load(v11, v24)
-                v26 = v23 * v25
-                b2.store(v11, v22, v26, True)
+    v6 = np.bool_(scalars[3])
+    v7 = np.int64(scalars[4])
+    v8 = np.int64(scalars[5])
+    v9 = np.int64(scalars[6])
+    _v10 = v9 * v8
+    _v11 = v5 * v8
+    for v12 in rt.steps(v3):
+        for v13 in rt.steps(v4, together=16384):
+            b2.store(v12, v13, np.float64(1.0), True)
+        for v14 in rt.steps(v5):
+            v15 = b1.load(v12, v14)
+            v16 = v15 >= np.int64(0)
+            v17 = np.logical_and(v16, v6)
+            if v17:
+                v18 = v7 < v15
+                if v18:
+                    if v18:
+                        v9 = np.int64(scalars[6])
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v15, v9, np.int64(107))
+                    v9 = np.int64(scalars[6])
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v15, v9, np.int64(107))
+                v19 = v15 * v8
+                v20 = b2.load(v12, v19)
+                v21 = v14 * v8
+                v22 = b0.load(v12, v21)
+                v23 = v20 * v22
+                b2.store(v12, v19, v23, True)
             else:
-                if v19:
-                    v21 = v9 < v18
-                    v22 = v18 * v5
-                    v24 = v17 * v5
-                    for v27 in rt.steps(v5, together=16384):
-                        if v21:
-                            if v21:
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(109))
-                        v28 = v22 + v27
-                        v29 = b2.load(v11, v28)
-                        v30 = v24 + v27
-                        v31 = b0.load(v11, v30)
-                        v32 = v29 * v31
-                        b2.store(v11, v28, v32, True)
+                if v16:
+                    v18 = v7 < v15
+                    v19 = v15 * v8
+                    v21 = v14 * v8
+                    for v24 in rt.steps(v8, together=16384):
+                        if v18:
+                            if v18:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v15, v9, np.int64(109))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v15, v9, np.int64(109))
+                        v25 = v19 + v24
+                        v26 = b2.load(v12, v25)
+                        v27 = v21 + v24
+                        v28 = b0.load(v12, v27)
+                        v29 = v26 * v28
+                        b2.store(v12, v25, v29, True)
 
 
 @rt.no_type_check
@@ -4587,173 +4549,171 @@ def numpy5__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -
     v10 = np.int64(scalars[5])
     v11 = v8 * v5
     v12 = v11 * np.int64(2)
-    v13 = v4.astype(np.float32)
-    v14 = v13 > np.float32(8.0)
-    v15 = v5.astype(np.float32)
+    v13 = v7.astype(np.float32)
+    v14 = v13 > np.float32(64.0)
+    v15 = v8.astype(np.float32)
     v16 = v15 > np.float32(8.0)
-    v17 = v8.astype(np.float32)
-    v18 = v17 > np.float32(8.0)
-    v19 = v7.astype(np.float32)
-    v20 = v19 > np.float32(64.0)
-    v21 = v17 > np.float32(64.0)
-    v22 = v12.astype(np.float32)
-    v23 = v22 > np.float32(64.0)
-    v24 = np.logical_or(v14, v16)
-    v25 = np.logical_or(v24, v18)
-    v26 = np.logical_or(v25, v20)
-    v27 = np.logical_or(v26, v21)
-    v28 = np.logical_or(v27, v23)
-    if v28:
-        for v29 in rt.steps(v3):
-            for v30 in rt.steps(v4, together=16384):
-                v31 = v30 * v5
-                for v32 in rt.steps(v5):
-                    v33 = v31 + v32
-                    v34 = v33 * np.int64(2)
-                    b2.store(v29, v34, np.float64(1.0), True)
-                    v35 = v34 + np.int64(1)
-                    b2.store(v29, v35, np.float64(0.0), True)
-            for v36 in rt.steps(v8):
-                v37 = b1.load(v29, v36)
-                v38 = v37 >= np.int64(0)
-                v39 = np.logical_and(v38, v9)
-                if v39:
-                    v40 = v10 < v37
-                    if v40:
-                        if v40:
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v37, v4, np.int64(107))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v37, v4, np.int64(107))
-                    b41 = np.float64(0)
-                    v42 = v36 * v5
-                    v43 = v42 * np.int64(2)
-                    v44 = b0.load(v29, v43)
-                    v45 = v43 + np.int64(1)
-                    v46 = b0.load(v29, v45)
-                    v47 = v37 * v5
-                    v48 = v47 * np.int64(2)
-                    v49 = b2.load(v29, v48)
-                    v50 = v48 + np.int64(1)
-                    v51 = b2.load(v29, v50)
-                    v52 = v49 * v46
-                    v53 = v51 * v44
-                    v54 = v52 + v53
-                    b41 = v54
-                    v55 = v49 * v44
-                    v56 = v51 * v46
-                    v57 = v55 - v56
-                    b2.store(v29, v48, v57, True)
-                    v58 = b41
-                    b2.store(v29, v50, v58, True)
-                else:
+    v17 = v12.astype(np.float32)
+    v18 = v17 > np.float32(64.0)
+    v19 = v4.astype(np.float32)
+    v20 = v19 > np.float32(8.0)
+    v21 = v5.astype(np.float32)
+    v22 = v21 > np.float32(8.0)
+    v23 = np.logical_or(v14, v16)
+    v24 = np.logical_or(v23, v18)
+    v25 = np.logical_or(v24, v20)
+    v26 = np.logical_or(v25, v22)
+    if v26:
+        for v27 in rt.steps(v3):
+            for v28 in rt.steps(v4, together=16384):
+                v29 = v28 * v5
+                for v30 in rt.steps(v5):
+                    v31 = v29 + v30
+                    v32 = v31 * np.int64(2)
+                    b2.store(v27, v32, np.float64(1.0), True)
+                    v33 = v32 + np.int64(1)
+                    b2.store(v27, v33, np.float64(0.0), True)
+            for v34 in rt.steps(v8):
+                v35 = b1.load(v27, v34)
+                v36 = v35 >= np.int64(0)
+                v37 = np.logical_and(v36, v9)
+                if v37:
+                    v38 = v10 < v35
                     if v38:
-                        v40 = v10 < v37
-                        v42 = v36 * v5
-                        v47 = v37 * v5
-                        for v59 in rt.steps(v5, together=16384):
-                            if v40:
-                                if v40:
-                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v37, v4, np.int64(109))
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v37, v4, np.int64(109))
-                            b60 = np.float64(0)
-                            v61 = v42 + v59
-                            v62 = v61 * np.int64(2)
-                            v63 = b0.load(v29, v62)
-                            v64 = v62 + np.int64(1)
-                            v65 = b0.load(v29, v64)
-                            v66 = v47 + v59
-                            v67 = v66 * np.int64(2)
-                            v68 = b2.load(v29, v67)
-                            v69 = v67 + np.int64(1)
-                            v70 = b2.load(v29, v69)
-                            v71 = v68 * v65
-                            v72 = v70 * v63
-                            v73 = v71 + v72
-                            b60 = v73
-                            v74 = v68 * v63
-                            v75 = v70 * v65
-                            v76 = v74 - v75
-                            b2.store(v29, v67, v76, True)
-                            v77 = b60
-                            b2.store(v29, v69, v77, True)
+                        if v38:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v35, v4, np.int64(107))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v35, v4, np.int64(107))
+                    b39 = np.float64(0)
+                    v40 = v34 * v5
+                    v41 = v40 * np.int64(2)
+                    v42 = b0.load(v27, v41)
+                    v43 = v41 + np.int64(1)
+                    v44 = b0.load(v27, v43)
+                    v45 = v35 * v5
+                    v46 = v45 * np.int64(2)
+                    v47 = b2.load(v27, v46)
+                    v48 = v46 + np.int64(1)
+                    v49 = b2.load(v27, v48)
+                    v50 = v47 * v44
+                    v51 = v49 * v42
+                    v52 = v50 + v51
+                    b39 = v52
+                    v53 = v47 * v42
+                    v54 = v49 * v44
+                    v55 = v53 - v54
+                    b2.store(v27, v46, v55, True)
+                    v56 = b39
+                    b2.store(v27, v48, v56, True)
+                else:
+                    if v36:
+                        v38 = v10 < v35
+                        v40 = v34 * v5
+                        v45 = v35 * v5
+                        for v57 in rt.steps(v5, together=16384):
+                            if v38:
+                                if v38:
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v35, v4, np.int64(109))
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v35, v4, np.int64(109))
+                            b58 = np.float64(0)
+                            v59 = v40 + v57
+                            v60 = v59 * np.int64(2)
+                            v61 = b0.load(v27, v60)
+                            v62 = v60 + np.int64(1)
+                            v63 = b0.load(v27, v62)
+                            v64 = v45 + v57
+                            v65 = v64 * np.int64(2)
+                            v66 = b2.load(v27, v65)
+                            v67 = v65 + np.int64(1)
+                            v68 = b2.load(v27, v67)
+                            v69 = v66 * v63
+                            v70 = v68 * v61
+                            v71 = v69 + v70
+                            b58 = v71
+                            v72 = v66 * v61
+                            v73 = v68 * v63
+                            v74 = v72 - v73
+                            b2.store(v27, v65, v74, True)
+                            v75 = b58
+                            b2.store(v27, v67, v75, True)
     else:
-        for v29 in rt.steps(v3, together=16384):
-            for v30 in rt.steps(v4):
-                v31 = v30 * v5
-                for v32 in rt.steps(v5):
-                    v33 = v31 + v32
-                    v34 = v33 * np.int64(2)
-                    b2.store(v29, v34, np.float64(1.0), True)
-                    v35 = v34 + np.int64(1)
-                    b2.store(v29, v35, np.float64(0.0), True)
-            for v36 in rt.steps(v8):
-                v37 = b1.load(v29, v36)
-                v38 = v37 >= np.int64(0)
-                v39 = np.logical_and(v38, v9)
-                mask0 = True & v39
+        for v27 in rt.steps(v3, together=16384):
+            for v28 in rt.steps(v4):
+                v29 = v28 * v5
+                for v30 in rt.steps(v5):
+                    v31 = v29 + v30
+                    v32 = v31 * np.int64(2)
+                    b2.store(v27, v32, np.float64(1.0), True)
+                    v33 = v32 + np.int64(1)
+                    b2.store(v27, v33, np.float64(0.0), True)
+            for v34 in rt.steps(v8):
+                v35 = b1.load(v27, v34)
+                v36 = v35 >= np.int64(0)
+                v37 = np.logical_and(v36, v9)
+                mask0 = True & v37
                 if mask0.any():
-                    v40 = v10 < v37
-                    mask1 = mask0 & v40
+                    v38 = v10 < v35
+                    mask1 = mask0 & v38
                     if mask1.any():
-                        mask2 = mask1 & v40
+                        mask2 = mask1 & v38
                         if mask2.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", mask2, v37, v4, np.int64(107))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", mask1, v37, v4, np.int64(107))
-                    b41 = np.float64(0)
-                    v42 = v36 * v5
-                    v43 = v42 * np.int64(2)
-                    v44 = b0.load(v29, v43)
-                    v45 = v43 + np.int64(1)
-                    v46 = b0.load(v29, v45)
-                    v47 = v37 * v5
-                    v48 = v47 * np.int64(2)
-                    v49 = b2.load(v29, v48)
-                    v50 = v48 + np.int64(1)
-                    v51 = b2.load(v29, v50)
-                    v52 = v49 * v46
-                    v53 = v51 * v44
-                    v54 = v52 + v53
-                    b41 = np.where(mask0, v54, b41)
-                    v55 = v49 * v44
-                    v56 = v51 * v46
-                    v57 = v55 - v56
-                    b2.store(v29, v48, v57, mask0)
-                    v58 = b41
-                    b2.store(v29, v50, v58, mask0)
-                mask3 = True & ~v39
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", mask2, v35, v4, np.int64(107))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", mask1, v35, v4, np.int64(107))
+                    b39 = np.float64(0)
+                    v40 = v34 * v5
+                    v41 = v40 * np.int64(2)
+                    v42 = b0.load(v27, v41)
+                    v43 = v41 + np.int64(1)
+                    v44 = b0.load(v27, v43)
+                    v45 = v35 * v5
+                    v46 = v45 * np.int64(2)
+                    v47 = b2.load(v27, v46)
+                    v48 = v46 + np.int64(1)
+                    v49 = b2.load(v27, v48)
+                    v50 = v47 * v44
+                    v51 = v49 * v42
+                    v52 = v50 + v51
+                    b39 = np.where(mask0, v52, b39)
+                    v53 = v47 * v42
+                    v54 = v49 * v44
+                    v55 = v53 - v54
+                    b2.store(v27, v46, v55, mask0)
+                    v56 = b39
+                    b2.store(v27, v48, v56, mask0)
+                mask3 = True & ~v37
                 if mask3.any():
-                    mask4 = mask3 & v38
+                    mask4 = mask3 & v36
                     if mask4.any():
-                        v40 = v10 < v37
-                        v42 = v36 * v5
-                        v47 = v37 * v5
-                        for v59 in rt.steps(v5):
-                            mask5 = mask4 & v40
+                        v38 = v10 < v35
+                        v40 = v34 * v5
+                        v45 = v35 * v5
+                        for v57 in rt.steps(v5):
+                            mask5 = mask4 & v38
                             if mask5.any():
-                                mask6 = mask5 & v40
+                                mask6 = mask5 & v38
                                 if mask6.any():
-                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", mask6, v37, v4, np.int64(109))
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", mask5, v37, v4, np.int64(109))
-                            b60 = np.float64(0)
-                            v61 = v42 + v59
-                            v62 = v61 * np.int64(2)
-                            v63 = b0.load(v29, v62)
-                            v64 = v62 + np.int64(1)
-                            v65 = b0.load(v29, v64)
-                            v66 = v47 + v59
-                            v67 = v66 * np.int64(2)
-                            v68 = b2.load(v29, v67)
-                            v69 = v67 + np.int64(1)
-                            v70 = b2.load(v29, v69)
-                            v71 = v68 * v65
-                            v72 = v70 * v63
-                            v73 = v71 + v72
-                            b60 = np.where(mask4, v73, b60)
-                            v74 = v68 * v63
-                            v75 = v70 * v65
-                            v76 = v74 - v75
-                            b2.store(v29, v67, v76, mask4)
-                            v77 = b60
-                            b2.store(v29, v69, v77, mask4)
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", mask6, v35, v4, np.int64(109))
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", mask5, v35, v4, np.int64(109))
+                            b58 = np.float64(0)
+                            v59 = v40 + v57
+                            v60 = v59 * np.int64(2)
+                            v61 = b0.load(v27, v60)
+                            v62 = v60 + np.int64(1)
+                            v63 = b0.load(v27, v62)
+                            v64 = v45 + v57
+                            v65 = v64 * np.int64(2)
+                            v66 = b2.load(v27, v65)
+                            v67 = v65 + np.int64(1)
+                            v68 = b2.load(v27, v67)
+                            v69 = v66 * v63
+                            v70 = v68 * v61
+                            v71 = v69 + v70
+                            b58 = np.where(mask4, v71, b58)
+                            v72 = v66 * v61
+                            v73 = v68 * v63
+                            v74 = v72 - v73
+                            b2.store(v27, v65, v74, mask4)
+                            v75 = b58
+                            b2.store(v27, v67, v75, mask4)
 
 
 def scalars6__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
@@ -4776,7 +4736,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_prod,
         scalars=scalars1__segment_prod,
-        native=_native["k_segment_prod_6a230f9630"],
+        native=_native["k_segment_prod_ccf33f3a9b"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__segment_prod", "arrays1__segment_prod"),
     ),
@@ -4785,7 +4745,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy2__segment_prod,
         scalars=scalars3__segment_prod,
-        native=_native["k_segment_prod_ee674a1455"],
+        native=_native["k_segment_prod_73071d7026"],
         dtypes=("uint64", "int64", "uint64"),
         arrays=("scalars0__segment_prod", "arrays2__segment_prod"),
     ),
@@ -4794,7 +4754,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_prod,
         scalars=scalars3__segment_prod,
-        native=_native["k_segment_prod_2fe2394326"],
+        native=_native["k_segment_prod_d6184e01e7"],
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0__segment_prod", "arrays3__segment_prod"),
     ),
@@ -4803,7 +4763,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy5__segment_prod,
         scalars=scalars6__segment_prod,
-        native=_native["k_segment_prod_5f6a201eda"],
+        native=_native["k_segment_prod_e31b80bccb"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_prod", "arrays4__segment_prod"),
     ),
@@ -4816,54 +4776,46 @@ def numpy0__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) ->
     v3 = np.int64(slices)
     v4 = np.int64(scalars[1])
     v5 = np.int64(scalars[2])
-    _v6 = v4 * v5
-    v7 = np.int64(scalars[3])
-    v8 = np.bool_(scalars[4])
-    v9 = np.int64(scalars[5])
-    _v10 = v7 * v5
-    for v11 in rt.steps(v3):
-        v12 = v5 < np.int64(8)
-        if v12:
-            for v13 in rt.steps(v4, together=16384):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.int64(0), True)
-        else:
-            for v13 in rt.steps(v4):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5, together=16384):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.int64(0), True)
-        for v17 in rt.steps(v7):
-            v18 = b1.load(v11, v17)
-            v19 = v18 >= np.int64(0)
-            v20 = np.logical_and(v19, v8)
-            if v20:
-                v21 = v9 < v18
-                if v21:
-                    if v21:
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
-                v22 = v17 * v5
-                v23 = b0.load(v11, v22)
-                v24 = v18 * v5
-                b2.add(v11, v24, v23, True)
+    v6 = np.bool_(scalars[3])
+    v7 = np.int64(scalars[4])
+    v8 = np.int64(scalars[5])
+    _v9 = v5 * v8
+    v10 = np.int64(scalars[6])
+    _v11 = v10 * v8
+    for v12 in rt.steps(v3):
+        for v13 in rt.steps(v4, together=16384):
+            b2.store(v12, v13, np.int64(0), True)
+        for v14 in rt.steps(v5):
+            v15 = b1.load(v12, v14)
+            v16 = v15 >= np.int64(0)
+            v17 = np.logical_and(v16, v6)
+            if v17:
+                v18 = v7 < v15
+                if v18:
+                    if v18:
+                        v10 = np.int64(scalars[6])
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v15, v10, np.int64(93))
+                    v10 = np.int64(scalars[6])
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v15, v10, np.int64(93))
+                v19 = v14 * v8
+                v20 = b0.load(v12, v19)
+                v21 = v15 * v8
+                b2.add(v12, v21, v20, True)
             else:
-                if v19:
-                    v21 = v9 < v18
-                    v22 = v17 * v5
-                    v24 = v18 * v5
-                    for v25 in rt.steps(v5, together=16384):
-                        lanes = np.arange(len(v25))
-                        if v21:
-                            if v21:
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
-                        v26 = v22 + v25
-                        v27 = b0.load(v11, v26)
-                        v28 = v24 + v25
-                        b2.add(v11, v28, v27, True & (lanes >= 0))
+                if v16:
+                    v18 = v7 < v15
+                    v19 = v14 * v8
+                    v21 = v15 * v8
+                    for v22 in rt.steps(v8, together=16384):
+                        lanes = np.arange(len(v22))
+                        if v18:
+                            if v18:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v15, v10, np.int64(95))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v15, v10, np.int64(95))
+                        v23 = v19 + v22
+                        v24 = b0.load(v12, v23)
+                        v25 = v21 + v22
+                        b2.add(v12, v25, v24, True & (lanes >= 0))
 
 
 def scalars1__segment_sum(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
@@ -4871,13 +4823,14 @@ def scalars1__segment_sum(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
     t1 = m == 1
     t2 = rt.whole(count, "int64")
     t3 = rt.whole(count - 1, "int64")
-    t4 = rt.whole(m, "int64")
-    t5 = 1.0 + m * 2.0
-    t6 = float(t5)
-    t7 = 8.0 + (2.0 + (2.0 + m * 4.0))
-    t8 = float(t7)
-    t9 = float(1.0 + (1.0 + count * t5) + n * t7)
-    return (t9, t2, t4, t0, t1, t3, t6, t8)
+    t4 = m * count
+    t5 = rt.whole(t4, "int64")
+    t6 = rt.whole(m, "int64")
+    t7 = 2.0
+    t8 = 8.0 + (2.0 + (2.0 + m * 4.0))
+    t9 = float(t8)
+    t10 = float(1.0 + t4 * 2.0 + n * t8)
+    return (t10, t5, t0, t1, t3, t6, t2, t7, t9)
 
 
 @rt.no_type_check
@@ -4885,54 +4838,46 @@ def numpy2__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) ->
     v3 = np.int64(slices)
     v4 = np.int64(scalars[1])
     v5 = np.int64(scalars[2])
-    _v6 = v4 * v5
-    v7 = np.int64(scalars[3])
-    v8 = np.bool_(scalars[4])
-    v9 = np.int64(scalars[5])
-    _v10 = v7 * v5
-    for v11 in rt.steps(v3):
-        v12 = v5 < np.int64(8)
-        if v12:
-            for v13 in rt.steps(v4, together=16384):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.uint64(0), True)
-        else:
-            for v13 in rt.steps(v4):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5, together=16384):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.uint64(0), True)
-        for v17 in rt.steps(v7):
-            v18 = b1.load(v11, v17)
-            v19 = v18 >= np.int64(0)
-            v20 = np.logical_and(v19, v8)
-            if v20:
-                v21 = v9 < v18
-                if v21:
-                    if v21:
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
-                v22 = v17 * v5
-                v23 = b0.load(v11, v22)
-                v24 = v18 * v5
-                b2.add(v11, v24, v23, True)
+    v6 = np.bool_(scalars[3])
+    v7 = np.int64(scalars[4])
+    v8 = np.int64(scalars[5])
+    _v9 = v5 * v8
+    v10 = np.int64(scalars[6])
+    _v11 = v10 * v8
+    for v12 in rt.steps(v3):
+        for v13 in rt.steps(v4, together=16384):
+            b2.store(v12, v13, np.uint64(0), True)
+        for v14 in rt.steps(v5):
+            v15 = b1.load(v12, v14)
+            v16 = v15 >= np.int64(0)
+            v17 = np.logical_and(v16, v6)
+            if v17:
+                v18 = v7 < v15
+                if v18:
+                    if v18:
+                        v10 = np.int64(scalars[6])
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v15, v10, np.int64(93))
+                    v10 = np.int64(scalars[6])
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v15, v10, np.int64(93))
+                v19 = v14 * v8
+                v20 = b0.load(v12, v19)
+                v21 = v15 * v8
+                b2.add(v12, v21, v20, True)
             else:
-                if v19:
-                    v21 = v9 < v18
-                    v22 = v17 * v5
-                    v24 = v18 * v5
-                    for v25 in rt.steps(v5, together=16384):
-                        lanes = np.arange(len(v25))
-                        if v21:
-                            if v21:
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
-                        v26 = v22 + v25
-                        v27 = b0.load(v11, v26)
-                        v28 = v24 + v25
-                        b2.add(v11, v28, v27, True & (lanes >= 0))
+                if v16:
+                    v18 = v7 < v15
+                    v19 = v14 * v8
+                    v21 = v15 * v8
+                    for v22 in rt.steps(v8, together=16384):
+                        lanes = np.arange(len(v22))
+                        if v18:
+                            if v18:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v15, v10, np.int64(95))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v15, v10, np.int64(95))
+                        v23 = v19 + v22
+                        v24 = b0.load(v12, v23)
+                        v25 = v21 + v22
+                        b2.add(v12, v25, v24, True & (lanes >= 0))
 
 
 @rt.no_type_check
@@ -4940,54 +4885,46 @@ def numpy3__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) ->
     v3 = np.int64(slices)
     v4 = np.int64(scalars[1])
     v5 = np.int64(scalars[2])
-    _v6 = v4 * v5
-    v7 = np.int64(scalars[3])
-    v8 = np.bool_(scalars[4])
-    v9 = np.int64(scalars[5])
-    _v10 = v7 * v5
-    for v11 in rt.steps(v3):
-        v12 = v5 < np.int64(8)
-        if v12:
-            for v13 in rt.steps(v4, together=16384):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.float64(0.0), True)
-        else:
-            for v13 in rt.steps(v4):
-                v14 = v13 * v5
-                for v15 in rt.steps(v5, together=16384):
-                    v16 = v14 + v15
-                    b2.store(v11, v16, np.float64(0.0), True)
-        for v17 in rt.steps(v7):
-            v18 = b1.load(v11, v17)
-            v19 = v18 >= np.int64(0)
-            v20 = np.logical_and(v19, v8)
-            if v20:
-                v21 = v9 < v18
-                if v21:
-                    if v21:
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v18, v4, np.int64(93))
-                v22 = v17 * v5
-                v23 = b0.load(v11, v22)
-                v24 = v18 * v5
-                b2.add(v11, v24, v23, True)
+    v6 = np.bool_(scalars[3])
+    v7 = np.int64(scalars[4])
+    v8 = np.int64(scalars[5])
+    _v9 = v5 * v8
+    v10 = np.int64(scalars[6])
+    _v11 = v10 * v8
+    for v12 in rt.steps(v3):
+        for v13 in rt.steps(v4, together=16384):
+            b2.store(v12, v13, np.float64(0.0), True)
+        for v14 in rt.steps(v5):
+            v15 = b1.load(v12, v14)
+            v16 = v15 >= np.int64(0)
+            v17 = np.logical_and(v16, v6)
+            if v17:
+                v18 = v7 < v15
+                if v18:
+                    if v18:
+                        v10 = np.int64(scalars[6])
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v15, v10, np.int64(93))
+                    v10 = np.int64(scalars[6])
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v15, v10, np.int64(93))
+                v19 = v14 * v8
+                v20 = b0.load(v12, v19)
+                v21 = v15 * v8
+                b2.add(v12, v21, v20, True)
             else:
-                if v19:
-                    v21 = v9 < v18
-                    v22 = v17 * v5
-                    v24 = v18 * v5
-                    for v25 in rt.steps(v5, together=16384):
-                        lanes = np.arange(len(v25))
-                        if v21:
-                            if v21:
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v18, v4, np.int64(95))
-                        v26 = v22 + v25
-                        v27 = b0.load(v11, v26)
-                        v28 = v24 + v25
-                        b2.add(v11, v28, v27, True & (lanes >= 0))
+                if v16:
+                    v18 = v7 < v15
+                    v19 = v14 * v8
+                    v21 = v15 * v8
+                    for v22 in rt.steps(v8, together=16384):
+                        lanes = np.arange(len(v22))
+                        if v18:
+                            if v18:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v15, v10, np.int64(95))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v15, v10, np.int64(95))
+                        v23 = v19 + v22
+                        v24 = b0.load(v12, v23)
+                        v25 = v21 + v22
+                        b2.add(v12, v25, v24, True & (lanes >= 0))
 
 
 @rt.no_type_check
@@ -5073,7 +5010,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_fc3153757d"],
+        native=_native["k_segment_sum_be2550d6d3"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__segment_sum", "arrays1__segment_sum"),
     ),
@@ -5082,7 +5019,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy2__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_3c70b21599"],
+        native=_native["k_segment_sum_d1219af54f"],
         dtypes=("uint64", "int64", "uint64"),
         arrays=("scalars0__segment_sum", "arrays2__segment_sum"),
     ),
@@ -5091,7 +5028,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy3__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_07b97fb132"],
+        native=_native["k_segment_sum_9f23170cf8"],
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0__segment_sum", "arrays3__segment_sum"),
     ),
@@ -5100,7 +5037,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_sum,
         scalars=scalars5__segment_sum,
-        native=_native["k_segment_sum_22a57b8d44"],
+        native=_native["k_segment_sum_81436d3f01"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_sum", "arrays4__segment_sum"),
     ),
@@ -6041,163 +5978,147 @@ def numpy0_ctc_loss_v2(
     v7 = np.int64(scalars[1])
     v8 = np.int64(scalars[2])
     v9 = np.int64(scalars[3])
-    v10 = v7 * v8
-    _v11 = v10 * v9
-    v12 = np.int64(scalars[4])
-    v13 = np.int64(scalars[5])
-    v14 = np.int64(scalars[6])
-    _v15 = v7 * v12
-    v16 = np.int64(scalars[7])
-    v17 = np.int64(scalars[8])
-    v18 = v8 * v7
-    _v19 = v18 * v16
-    v20 = np.float64(scalars[9])
-    for v21 in rt.steps(v6):
-        v22 = v9 < np.int64(8)
-        if v22:
-            for v23 in rt.steps(v7):
-                v24 = v23 * v8
-                for v25 in rt.steps(v8, together=16384):
-                    v26 = v24 + v25
-                    v27 = v26 * v9
-                    for v28 in rt.steps(v9):
-                        v29 = v27 + v28
-                        b5.store(v21, v29, np.float32(-np.inf), True)
-        else:
-            for v23 in rt.steps(v7):
-                v24 = v23 * v8
-                for v25 in rt.steps(v8):
-                    v26 = v24 + v25
-                    v27 = v26 * v9
-                    for v28 in rt.steps(v9, together=16384):
-                        v29 = v27 + v28
-                        b5.store(v21, v29, np.float32(-np.inf), True)
-        for v30 in rt.steps(v7):
-            v31 = b2.load(v21, v30)
+    v10 = np.int64(scalars[4])
+    v11 = np.int64(scalars[5])
+    v12 = np.int64(scalars[6])
+    _v13 = v8 * v10
+    v14 = np.int64(scalars[7])
+    v15 = np.int64(scalars[8])
+    v16 = v9 * v8
+    _v17 = v16 * v14
+    v18 = np.int64(scalars[9])
+    v19 = v8 * v9
+    _v20 = v19 * v18
+    v21 = np.float64(scalars[10])
+    for v22 in rt.steps(v6):
+        for v23 in rt.steps(v7, together=16384):
+            b5.store(v22, v23, np.float32(-np.inf), True)
+        for v24 in rt.steps(v8):
+            v25 = b2.load(v22, v24)
+            v26 = v25.astype(np.int64)
+            v27 = v26 >= np.int64(0)
+            v28 = v26 <= v9
+            v29 = np.logical_and(v27, v28)
+            v30 = np.logical_not(v29)
+            if v30:
+                rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
+            v31 = b3.load(v22, v24)
             v32 = v31.astype(np.int64)
             v33 = v32 >= np.int64(0)
-            v34 = v32 <= v8
+            v34 = v32 <= v10
             v35 = np.logical_and(v33, v34)
             v36 = np.logical_not(v35)
             if v36:
-                rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
-            v37 = b3.load(v21, v30)
-            v38 = v37.astype(np.int64)
-            v39 = v38 >= np.int64(0)
-            v40 = v38 <= v12
-            v41 = np.logical_and(v39, v40)
-            v42 = np.logical_not(v41)
-            if v42:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
-            b43 = rt.Memory.new(np.float64, v13)
-            for v44 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b43.store(0, v44, np.float64(-np.inf), True)
-            for v44 in rt.steps(np.int64(3), v13, together=16384):
-                b43.store(0, v44, np.float64(-np.inf), True)
-            b43.store(0, np.int64(2), np.float64(0.0), True)
-            b45 = rt.Memory.new(np.int64, v13)
-            for v46 in rt.steps(v13, together=16384):
-                b45.store(0, v46, v14, True)
-            v47 = np.minimum(v38, v12)
-            v48 = np.maximum(v47, np.int64(0))
-            v49 = np.int64(2) * v48
-            v50 = v49 + np.int64(1)
-            v51 = v50 // np.int64(2)
-            v52 = v30 * v12
-            for v53 in rt.steps(v51, together=16384):
-                v54 = v52 + v53
-                v55 = b1.load(v21, v54)
-                v56 = v55.astype(np.int64)
-                v57 = np.int64(2) * v53
-                v58 = v57 + np.int64(3)
-                b45.store(0, v58, v56, True)
-                v59 = v56 >= np.int64(0)
-                v60 = v56 < v16
-                v61 = np.logical_and(v59, v60)
-                v62 = np.logical_not(v61)
-                v63 = v56 == v14
-                v64 = np.logical_or(v62, v63)
-                mask0 = True & v64
+            b37 = rt.Memory.new(np.float64, v11)
+            for v38 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b37.store(0, v38, np.float64(-np.inf), True)
+            for v38 in rt.steps(np.int64(3), v11, together=16384):
+                b37.store(0, v38, np.float64(-np.inf), True)
+            b37.store(0, np.int64(2), np.float64(0.0), True)
+            b39 = rt.Memory.new(np.int64, v11)
+            for v40 in rt.steps(v11, together=16384):
+                b39.store(0, v40, v12, True)
+            v41 = np.minimum(v32, v10)
+            v42 = np.maximum(v41, np.int64(0))
+            v43 = np.int64(2) * v42
+            v44 = v43 + np.int64(1)
+            v45 = v44 // np.int64(2)
+            v46 = v24 * v10
+            for v47 in rt.steps(v45, together=16384):
+                v48 = v46 + v47
+                v49 = b1.load(v22, v48)
+                v50 = v49.astype(np.int64)
+                v51 = np.int64(2) * v47
+                v52 = v51 + np.int64(3)
+                b39.store(0, v52, v50, True)
+                v53 = v50 >= np.int64(0)
+                v54 = v50 < v14
+                v55 = np.logical_and(v53, v54)
+                v56 = np.logical_not(v55)
+                v57 = v50 == v12
+                v58 = np.logical_or(v56, v57)
+                mask0 = True & v58
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v65 = np.minimum(v32, v8)
-            v66 = np.maximum(v65, np.int64(0))
-            v67 = v30 * v8
-            for v68 in rt.steps(v66):
-                b69 = rt.Memory.new(np.float64, v50)
-                b70 = rt.Memory.new(np.float64, v50)
-                for v71 in rt.steps(v50, together=16384):
-                    v72 = v71 + np.int64(2)
-                    v73 = b43.load(0, v72)
-                    v74 = v71 + np.int64(1)
-                    v75 = b43.load(0, v74)
-                    v76 = np.maximum(v73, v75)
-                    v77 = v73 == v75
-                    v78 = v73 - v75
-                    v79 = np.absolute(v78)
-                    v80 = -v79
-                    v81 = np.where(v77, np.float64(0.0), v80)
-                    v82 = np.exp(v81)
-                    v83 = np.log1p(v82)
-                    v84 = v76 + v83
-                    b69.store(0, v71, v84, True)
-                    v85 = b45.load(0, v72)
-                    v86 = b45.load(0, v71)
-                    v87 = v85 != v86
-                    v88 = b43.load(0, v71)
-                    v89 = np.where(v87, v88, np.float64(-np.inf))
-                    b70.store(0, v71, v89, True)
-                v90 = v68 * v7
-                v91 = v90 + v30
-                v92 = v91 * v16
-                for v93 in rt.steps(v50, together=16384):
-                    v94 = v93 + np.int64(2)
-                    v95 = b45.load(0, v94)
-                    v96 = np.maximum(v95, np.int64(0))
-                    v97 = np.minimum(v96, v17)
-                    v98 = v92 + v97
-                    v99 = b0.load(v21, v98)
-                    v100 = b69.load(0, v93)
-                    v101 = b70.load(0, v93)
-                    v102 = v99.astype(np.float64)
-                    v103 = np.maximum(v100, v101)
-                    v104 = v100 == v101
-                    v105 = v100 - v101
-                    v106 = np.absolute(v105)
-                    v107 = -v106
-                    v108 = np.where(v104, np.float64(0.0), v107)
-                    v109 = np.exp(v108)
-                    v110 = np.log1p(v109)
-                    v111 = v103 + v110
-                    v112 = v111 + v102
-                    b43.store(0, v94, v112, True)
-                v113 = v67 + v68
-                v114 = v113 * v9
-                for v115 in rt.steps(v50, together=16384):
-                    v116 = v115 + np.int64(2)
-                    v117 = b43.load(0, v116)
-                    v118 = v117 == np.float64(-np.inf)
-                    v119 = np.where(v118, np.float64(-np.inf), v117)
-                    v120 = v119.astype(np.float32)
-                    v121 = v114 + v115
-                    b5.store(v21, v121, v120, True)
-            v122 = v50 + np.int64(1)
-            v123 = b43.load(0, v122)
-            v124 = b43.load(0, v50)
-            v125 = np.maximum(v123, v124)
-            v126 = v123 == v124
-            v127 = v123 - v124
-            v128 = np.absolute(v127)
-            v129 = -v128
-            v130 = np.float64(0.0) if v126 else v129
-            v131 = np.exp(v130)
-            v132 = np.log1p(v131)
-            v133 = v125 + v132
-            v134 = -v133
-            v135 = v134 == np.float64(np.inf)
-            v136 = v20 if v135 else v134
-            v137 = v136.astype(np.float32)
-            b4.store(v21, v30, v137, True)
+            v59 = np.minimum(v26, v9)
+            v60 = np.maximum(v59, np.int64(0))
+            v61 = v24 * v9
+            for v62 in rt.steps(v60):
+                b63 = rt.Memory.new(np.float64, v44)
+                b64 = rt.Memory.new(np.float64, v44)
+                for v65 in rt.steps(v44, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v67 = b37.load(0, v66)
+                    v68 = v65 + np.int64(1)
+                    v69 = b37.load(0, v68)
+                    v70 = np.maximum(v67, v69)
+                    v71 = v67 == v69
+                    v72 = v67 - v69
+                    v73 = np.absolute(v72)
+                    v74 = -v73
+                    v75 = np.where(v71, np.float64(0.0), v74)
+                    v76 = np.exp(v75)
+                    v77 = np.log1p(v76)
+                    v78 = v70 + v77
+                    b63.store(0, v65, v78, True)
+                    v79 = b39.load(0, v66)
+                    v80 = b39.load(0, v65)
+                    v81 = v79 != v80
+                    v82 = b37.load(0, v65)
+                    v83 = np.where(v81, v82, np.float64(-np.inf))
+                    b64.store(0, v65, v83, True)
+                v84 = v62 * v8
+                v85 = v84 + v24
+                v86 = v85 * v14
+                for v87 in rt.steps(v44, together=16384):
+                    v88 = v87 + np.int64(2)
+                    v89 = b39.load(0, v88)
+                    v90 = np.maximum(v89, np.int64(0))
+                    v91 = np.minimum(v90, v15)
+                    v92 = v86 + v91
+                    v93 = b0.load(v22, v92)
+                    v94 = b63.load(0, v87)
+                    v95 = b64.load(0, v87)
+                    v96 = v93.astype(np.float64)
+                    v97 = np.maximum(v94, v95)
+                    v98 = v94 == v95
+                    v99 = v94 - v95
+                    v100 = np.absolute(v99)
+                    v101 = -v100
+                    v102 = np.where(v98, np.float64(0.0), v101)
+                    v103 = np.exp(v102)
+                    v104 = np.log1p(v103)
+                    v105 = v97 + v104
+                    v106 = v105 + v96
+                    b37.store(0, v88, v106, True)
+                v107 = v61 + v62
+                v108 = v107 * v18
+                for v109 in rt.steps(v44, together=16384):
+                    v110 = v109 + np.int64(2)
+                    v111 = b37.load(0, v110)
+                    v112 = v111 == np.float64(-np.inf)
+                    v113 = np.where(v112, np.float64(-np.inf), v111)
+                    v114 = v113.astype(np.float32)
+                    v115 = v108 + v109
+                    b5.store(v22, v115, v114, True)
+            v116 = v44 + np.int64(1)
+            v117 = b37.load(0, v116)
+            v118 = b37.load(0, v44)
+            v119 = np.maximum(v117, v118)
+            v120 = v117 == v118
+            v121 = v117 - v118
+            v122 = np.absolute(v121)
+            v123 = -v122
+            v124 = np.float64(0.0) if v120 else v123
+            v125 = np.exp(v124)
+            v126 = np.log1p(v125)
+            v127 = v119 + v126
+            v128 = -v127
+            v129 = v128 == np.float64(np.inf)
+            v130 = v21 if v129 else v128
+            v131 = v130.astype(np.float32)
+            b4.store(v22, v24, v131, True)
 
 
 def scalars1_ctc_loss_v2(
@@ -6214,26 +6135,24 @@ def scalars1_ctc_loss_v2(
     s: Any,
 ) -> Any:
     t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(c - 1, "int64")
-    t10 = rt.whole(t1, "int64")
-    t11 = float(0 if zero_infinity else np.inf)
-    t12 = 2.0 + t1 * 2.0
-    t13 = 1.0 + t * t12
-    t14 = float(t13)
-    t15 = float(t12)
-    t16 = t5 * 2.0
-    t17 = 71.0 + t16 + t16 + t16 + n * 6.0 + n * 10102.0
-    t18 = float(t17)
-    t19 = float(1.0 + (1.0 + n * t13) + n * t17)
-    return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = float(0 if zero_infinity else np.inf)
+    t11 = t * n + 2 * t * n * s
+    t12 = rt.whole(t11, "int64")
+    t13 = 2.0
+    t14 = t4 * 2.0
+    t15 = 71.0 + t14 + t14 + t14 + n * 6.0 + n * 10102.0
+    t16 = float(t15)
+    t17 = float(1.0 + t11 * 2.0 + n * t15)
+    return (t17, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t16)
 
 
 @rt.no_type_check
@@ -6251,160 +6170,144 @@ def numpy2_ctc_loss_v2(
     v7 = np.int64(scalars[1])
     v8 = np.int64(scalars[2])
     v9 = np.int64(scalars[3])
-    v10 = v7 * v8
-    _v11 = v10 * v9
-    v12 = np.int64(scalars[4])
-    v13 = np.int64(scalars[5])
-    v14 = np.int64(scalars[6])
-    _v15 = v7 * v12
-    v16 = np.int64(scalars[7])
-    v17 = np.int64(scalars[8])
-    v18 = v8 * v7
-    _v19 = v18 * v16
-    v20 = np.float64(scalars[9])
-    for v21 in rt.steps(v6):
-        v22 = v9 < np.int64(8)
-        if v22:
-            for v23 in rt.steps(v7):
-                v24 = v23 * v8
-                for v25 in rt.steps(v8, together=16384):
-                    v26 = v24 + v25
-                    v27 = v26 * v9
-                    for v28 in rt.steps(v9):
-                        v29 = v27 + v28
-                        b5.store(v21, v29, np.float32(-np.inf), True)
-        else:
-            for v23 in rt.steps(v7):
-                v24 = v23 * v8
-                for v25 in rt.steps(v8):
-                    v26 = v24 + v25
-                    v27 = v26 * v9
-                    for v28 in rt.steps(v9, together=16384):
-                        v29 = v27 + v28
-                        b5.store(v21, v29, np.float32(-np.inf), True)
-        for v30 in rt.steps(v7):
-            v31 = b2.load(v21, v30)
-            v32 = v31 >= np.int64(0)
-            v33 = v31 <= v8
-            v34 = np.logical_and(v32, v33)
-            v35 = np.logical_not(v34)
-            if v35:
+    v10 = np.int64(scalars[4])
+    v11 = np.int64(scalars[5])
+    v12 = np.int64(scalars[6])
+    _v13 = v8 * v10
+    v14 = np.int64(scalars[7])
+    v15 = np.int64(scalars[8])
+    v16 = v9 * v8
+    _v17 = v16 * v14
+    v18 = np.int64(scalars[9])
+    v19 = v8 * v9
+    _v20 = v19 * v18
+    v21 = np.float64(scalars[10])
+    for v22 in rt.steps(v6):
+        for v23 in rt.steps(v7, together=16384):
+            b5.store(v22, v23, np.float32(-np.inf), True)
+        for v24 in rt.steps(v8):
+            v25 = b2.load(v22, v24)
+            v26 = v25 >= np.int64(0)
+            v27 = v25 <= v9
+            v28 = np.logical_and(v26, v27)
+            v29 = np.logical_not(v28)
+            if v29:
                 rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
-            v36 = b3.load(v21, v30)
-            v37 = v36 >= np.int64(0)
-            v38 = v36 <= v12
-            v39 = np.logical_and(v37, v38)
-            v40 = np.logical_not(v39)
-            if v40:
+            v30 = b3.load(v22, v24)
+            v31 = v30 >= np.int64(0)
+            v32 = v30 <= v10
+            v33 = np.logical_and(v31, v32)
+            v34 = np.logical_not(v33)
+            if v34:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
-            b41 = rt.Memory.new(np.float64, v13)
-            for v42 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b41.store(0, v42, np.float64(-np.inf), True)
-            for v42 in rt.steps(np.int64(3), v13, together=16384):
-                b41.store(0, v42, np.float64(-np.inf), True)
-            b41.store(0, np.int64(2), np.float64(0.0), True)
-            b43 = rt.Memory.new(np.int64, v13)
-            for v44 in rt.steps(v13, together=16384):
-                b43.store(0, v44, v14, True)
-            v45 = np.minimum(v36, v12)
-            v46 = np.maximum(v45, np.int64(0))
-            v47 = np.int64(2) * v46
-            v48 = v47 + np.int64(1)
-            v49 = v48 // np.int64(2)
-            v50 = v30 * v12
-            for v51 in rt.steps(v49, together=16384):
-                v52 = v50 + v51
-                v53 = b1.load(v21, v52)
-                v54 = np.int64(2) * v51
-                v55 = v54 + np.int64(3)
-                b43.store(0, v55, v53, True)
-                v56 = v53 >= np.int64(0)
-                v57 = v53 < v16
-                v58 = np.logical_and(v56, v57)
-                v59 = np.logical_not(v58)
-                v60 = v53 == v14
-                v61 = np.logical_or(v59, v60)
-                mask0 = True & v61
+            b35 = rt.Memory.new(np.float64, v11)
+            for v36 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b35.store(0, v36, np.float64(-np.inf), True)
+            for v36 in rt.steps(np.int64(3), v11, together=16384):
+                b35.store(0, v36, np.float64(-np.inf), True)
+            b35.store(0, np.int64(2), np.float64(0.0), True)
+            b37 = rt.Memory.new(np.int64, v11)
+            for v38 in rt.steps(v11, together=16384):
+                b37.store(0, v38, v12, True)
+            v39 = np.minimum(v30, v10)
+            v40 = np.maximum(v39, np.int64(0))
+            v41 = np.int64(2) * v40
+            v42 = v41 + np.int64(1)
+            v43 = v42 // np.int64(2)
+            v44 = v24 * v10
+            for v45 in rt.steps(v43, together=16384):
+                v46 = v44 + v45
+                v47 = b1.load(v22, v46)
+                v48 = np.int64(2) * v45
+                v49 = v48 + np.int64(3)
+                b37.store(0, v49, v47, True)
+                v50 = v47 >= np.int64(0)
+                v51 = v47 < v14
+                v52 = np.logical_and(v50, v51)
+                v53 = np.logical_not(v52)
+                v54 = v47 == v12
+                v55 = np.logical_or(v53, v54)
+                mask0 = True & v55
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v62 = np.minimum(v31, v8)
-            v63 = np.maximum(v62, np.int64(0))
-            v64 = v30 * v8
-            for v65 in rt.steps(v63):
-                b66 = rt.Memory.new(np.float64, v48)
-                b67 = rt.Memory.new(np.float64, v48)
-                for v68 in rt.steps(v48, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v70 = b41.load(0, v69)
-                    v71 = v68 + np.int64(1)
-                    v72 = b41.load(0, v71)
-                    v73 = np.maximum(v70, v72)
-                    v74 = v70 == v72
-                    v75 = v70 - v72
-                    v76 = np.absolute(v75)
-                    v77 = -v76
-                    v78 = np.where(v74, np.float64(0.0), v77)
-                    v79 = np.exp(v78)
-                    v80 = np.log1p(v79)
-                    v81 = v73 + v80
-                    b66.store(0, v68, v81, True)
-                    v82 = b43.load(0, v69)
-                    v83 = b43.load(0, v68)
-                    v84 = v82 != v83
-                    v85 = b41.load(0, v68)
-                    v86 = np.where(v84, v85, np.float64(-np.inf))
-                    b67.store(0, v68, v86, True)
-                v87 = v65 * v7
-                v88 = v87 + v30
-                v89 = v88 * v16
-                for v90 in rt.steps(v48, together=16384):
-                    v91 = v90 + np.int64(2)
-                    v92 = b43.load(0, v91)
-                    v93 = np.maximum(v92, np.int64(0))
-                    v94 = np.minimum(v93, v17)
-                    v95 = v89 + v94
-                    v96 = b0.load(v21, v95)
-                    v97 = b66.load(0, v90)
-                    v98 = b67.load(0, v90)
-                    v99 = v96.astype(np.float64)
-                    v100 = np.maximum(v97, v98)
-                    v101 = v97 == v98
-                    v102 = v97 - v98
-                    v103 = np.absolute(v102)
-                    v104 = -v103
-                    v105 = np.where(v101, np.float64(0.0), v104)
-                    v106 = np.exp(v105)
-                    v107 = np.log1p(v106)
-                    v108 = v100 + v107
-                    v109 = v108 + v99
-                    b41.store(0, v91, v109, True)
-                v110 = v64 + v65
-                v111 = v110 * v9
-                for v112 in rt.steps(v48, together=16384):
-                    v113 = v112 + np.int64(2)
-                    v114 = b41.load(0, v113)
-                    v115 = v114 == np.float64(-np.inf)
-                    v116 = np.where(v115, np.float64(-np.inf), v114)
-                    v117 = v116.astype(np.float32)
-                    v118 = v111 + v112
-                    b5.store(v21, v118, v117, True)
-            v119 = v48 + np.int64(1)
-            v120 = b41.load(0, v119)
-            v121 = b41.load(0, v48)
-            v122 = np.maximum(v120, v121)
-            v123 = v120 == v121
-            v124 = v120 - v121
-            v125 = np.absolute(v124)
-            v126 = -v125
-            v127 = np.float64(0.0) if v123 else v126
-            v128 = np.exp(v127)
-            v129 = np.log1p(v128)
-            v130 = v122 + v129
-            v131 = -v130
-            v132 = v131 == np.float64(np.inf)
-            v133 = v20 if v132 else v131
-            v134 = v133.astype(np.float32)
-            b4.store(v21, v30, v134, True)
+            v56 = np.minimum(v25, v9)
+            v57 = np.maximum(v56, np.int64(0))
+            v58 = v24 * v9
+            for v59 in rt.steps(v57):
+                b60 = rt.Memory.new(np.float64, v42)
+                b61 = rt.Memory.new(np.float64, v42)
+                for v62 in rt.steps(v42, together=16384):
+                    v63 = v62 + np.int64(2)
+                    v64 = b35.load(0, v63)
+                    v65 = v62 + np.int64(1)
+                    v66 = b35.load(0, v65)
+                    v67 = np.maximum(v64, v66)
+                    v68 = v64 == v66
+                    v69 = v64 - v66
+                    v70 = np.absolute(v69)
+                    v71 = -v70
+                    v72 = np.where(v68, np.float64(0.0), v71)
+                    v73 = np.exp(v72)
+                    v74 = np.log1p(v73)
+                    v75 = v67 + v74
+                    b60.store(0, v62, v75, True)
+                    v76 = b37.load(0, v63)
+                    v77 = b37.load(0, v62)
+                    v78 = v76 != v77
+                    v79 = b35.load(0, v62)
+                    v80 = np.where(v78, v79, np.float64(-np.inf))
+                    b61.store(0, v62, v80, True)
+                v81 = v59 * v8
+                v82 = v81 + v24
+                v83 = v82 * v14
+                for v84 in rt.steps(v42, together=16384):
+                    v85 = v84 + np.int64(2)
+                    v86 = b37.load(0, v85)
+                    v87 = np.maximum(v86, np.int64(0))
+                    v88 = np.minimum(v87, v15)
+                    v89 = v83 + v88
+                    v90 = b0.load(v22, v89)
+                    v91 = b60.load(0, v84)
+                    v92 = b61.load(0, v84)
+                    v93 = v90.astype(np.float64)
+                    v94 = np.maximum(v91, v92)
+                    v95 = v91 == v92
+                    v96 = v91 - v92
+                    v97 = np.absolute(v96)
+                    v98 = -v97
+                    v99 = np.where(v95, np.float64(0.0), v98)
+                    v100 = np.exp(v99)
+                    v101 = np.log1p(v100)
+                    v102 = v94 + v101
+                    v103 = v102 + v93
+                    b35.store(0, v85, v103, True)
+                v104 = v58 + v59
+                v105 = v104 * v18
+                for v106 in rt.steps(v42, together=16384):
+                    v107 = v106 + np.int64(2)
+                    v108 = b35.load(0, v107)
+                    v109 = v108 == np.float64(-np.inf)
+                    v110 = np.where(v109, np.float64(-np.inf), v108)
+                    v111 = v110.astype(np.float32)
+                    v112 = v105 + v106
+                    b5.store(v22, v112, v111, True)
+            v113 = v42 + np.int64(1)
+            v114 = b35.load(0, v113)
+            v115 = b35.load(0, v42)
+            v116 = np.maximum(v114, v115)
+            v117 = v114 == v115
+            v118 = v114 - v115
+            v119 = np.absolute(v118)
+            v120 = -v119
+            v121 = np.float64(0.0) if v117 else v120
+            v122 = np.exp(v121)
+            v123 = np.log1p(v122)
+            v124 = v116 + v123
+            v125 = -v124
+            v126 = v125 == np.float64(np.inf)
+            v127 = v21 if v126 else v125
+            v128 = v127.astype(np.float32)
+            b4.store(v22, v24, v128, True)
 
 
 @rt.no_type_check
@@ -6422,160 +6325,144 @@ def numpy3_ctc_loss_v2(
     v7 = np.int64(scalars[1])
     v8 = np.int64(scalars[2])
     v9 = np.int64(scalars[3])
-    v10 = v7 * v8
-    _v11 = v10 * v9
-    v12 = np.int64(scalars[4])
-    v13 = np.int64(scalars[5])
-    v14 = np.int64(scalars[6])
-    _v15 = v7 * v12
-    v16 = np.int64(scalars[7])
-    v17 = np.int64(scalars[8])
-    v18 = v8 * v7
-    _v19 = v18 * v16
-    v20 = np.float64(scalars[9])
-    for v21 in rt.steps(v6):
-        v22 = v9 < np.int64(8)
-        if v22:
-            for v23 in rt.steps(v7):
-                v24 = v23 * v8
-                for v25 in rt.steps(v8, together=16384):
-                    v26 = v24 + v25
-                    v27 = v26 * v9
-                    for v28 in rt.steps(v9):
-                        v29 = v27 + v28
-                        b5.store(v21, v29, np.float64(-np.inf), True)
-        else:
-            for v23 in rt.steps(v7):
-                v24 = v23 * v8
-                for v25 in rt.steps(v8):
-                    v26 = v24 + v25
-                    v27 = v26 * v9
-                    for v28 in rt.steps(v9, together=16384):
-                        v29 = v27 + v28
-                        b5.store(v21, v29, np.float64(-np.inf), True)
-        for v30 in rt.steps(v7):
-            v31 = b2.load(v21, v30)
+    v10 = np.int64(scalars[4])
+    v11 = np.int64(scalars[5])
+    v12 = np.int64(scalars[6])
+    _v13 = v8 * v10
+    v14 = np.int64(scalars[7])
+    v15 = np.int64(scalars[8])
+    v16 = v9 * v8
+    _v17 = v16 * v14
+    v18 = np.int64(scalars[9])
+    v19 = v8 * v9
+    _v20 = v19 * v18
+    v21 = np.float64(scalars[10])
+    for v22 in rt.steps(v6):
+        for v23 in rt.steps(v7, together=16384):
+            b5.store(v22, v23, np.float64(-np.inf), True)
+        for v24 in rt.steps(v8):
+            v25 = b2.load(v22, v24)
+            v26 = v25.astype(np.int64)
+            v27 = v26 >= np.int64(0)
+            v28 = v26 <= v9
+            v29 = np.logical_and(v27, v28)
+            v30 = np.logical_not(v29)
+            if v30:
+                rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
+            v31 = b3.load(v22, v24)
             v32 = v31.astype(np.int64)
             v33 = v32 >= np.int64(0)
-            v34 = v32 <= v8
+            v34 = v32 <= v10
             v35 = np.logical_and(v33, v34)
             v36 = np.logical_not(v35)
             if v36:
-                rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
-            v37 = b3.load(v21, v30)
-            v38 = v37.astype(np.int64)
-            v39 = v38 >= np.int64(0)
-            v40 = v38 <= v12
-            v41 = np.logical_and(v39, v40)
-            v42 = np.logical_not(v41)
-            if v42:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
-            b43 = rt.Memory.new(np.float64, v13)
-            for v44 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b43.store(0, v44, np.float64(-np.inf), True)
-            for v44 in rt.steps(np.int64(3), v13, together=16384):
-                b43.store(0, v44, np.float64(-np.inf), True)
-            b43.store(0, np.int64(2), np.float64(0.0), True)
-            b45 = rt.Memory.new(np.int64, v13)
-            for v46 in rt.steps(v13, together=16384):
-                b45.store(0, v46, v14, True)
-            v47 = np.minimum(v38, v12)
-            v48 = np.maximum(v47, np.int64(0))
-            v49 = np.int64(2) * v48
-            v50 = v49 + np.int64(1)
-            v51 = v50 // np.int64(2)
-            v52 = v30 * v12
-            for v53 in rt.steps(v51, together=16384):
-                v54 = v52 + v53
-                v55 = b1.load(v21, v54)
-                v56 = v55.astype(np.int64)
-                v57 = np.int64(2) * v53
-                v58 = v57 + np.int64(3)
-                b45.store(0, v58, v56, True)
-                v59 = v56 >= np.int64(0)
-                v60 = v56 < v16
-                v61 = np.logical_and(v59, v60)
-                v62 = np.logical_not(v61)
-                v63 = v56 == v14
-                v64 = np.logical_or(v62, v63)
-                mask0 = True & v64
+            b37 = rt.Memory.new(np.float64, v11)
+            for v38 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b37.store(0, v38, np.float64(-np.inf), True)
+            for v38 in rt.steps(np.int64(3), v11, together=16384):
+                b37.store(0, v38, np.float64(-np.inf), True)
+            b37.store(0, np.int64(2), np.float64(0.0), True)
+            b39 = rt.Memory.new(np.int64, v11)
+            for v40 in rt.steps(v11, together=16384):
+                b39.store(0, v40, v12, True)
+            v41 = np.minimum(v32, v10)
+            v42 = np.maximum(v41, np.int64(0))
+            v43 = np.int64(2) * v42
+            v44 = v43 + np.int64(1)
+            v45 = v44 // np.int64(2)
+            v46 = v24 * v10
+            for v47 in rt.steps(v45, together=16384):
+                v48 = v46 + v47
+                v49 = b1.load(v22, v48)
+                v50 = v49.astype(np.int64)
+                v51 = np.int64(2) * v47
+                v52 = v51 + np.int64(3)
+                b39.store(0, v52, v50, True)
+                v53 = v50 >= np.int64(0)
+                v54 = v50 < v14
+                v55 = np.logical_and(v53, v54)
+                v56 = np.logical_not(v55)
+                v57 = v50 == v12
+                v58 = np.logical_or(v56, v57)
+                mask0 = True & v58
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v65 = np.minimum(v32, v8)
-            v66 = np.maximum(v65, np.int64(0))
-            v67 = v30 * v8
-            for v68 in rt.steps(v66):
-                b69 = rt.Memory.new(np.float64, v50)
-                b70 = rt.Memory.new(np.float64, v50)
-                for v71 in rt.steps(v50, together=16384):
-                    v72 = v71 + np.int64(2)
-                    v73 = b43.load(0, v72)
-                    v74 = v71 + np.int64(1)
-                    v75 = b43.load(0, v74)
-                    v76 = np.maximum(v73, v75)
-                    v77 = v73 == v75
-                    v78 = v73 - v75
-                    v79 = np.absolute(v78)
-                    v80 = -v79
-                    v81 = np.where(v77, np.float64(0.0), v80)
-                    v82 = np.exp(v81)
-                    v83 = np.log1p(v82)
-                    v84 = v76 + v83
-                    b69.store(0, v71, v84, True)
-                    v85 = b45.load(0, v72)
-                    v86 = b45.load(0, v71)
-                    v87 = v85 != v86
-                    v88 = b43.load(0, v71)
-                    v89 = np.where(v87, v88, np.float64(-np.inf))
-                    b70.store(0, v71, v89, True)
-                v90 = v68 * v7
-                v91 = v90 + v30
-                v92 = v91 * v16
-                for v93 in rt.steps(v50, together=16384):
-                    v94 = v93 + np.int64(2)
-                    v95 = b45.load(0, v94)
-                    v96 = np.maximum(v95, np.int64(0))
-                    v97 = np.minimum(v96, v17)
-                    v98 = v92 + v97
-                    v99 = b0.load(v21, v98)
-                    v100 = b69.load(0, v93)
-                    v101 = b70.load(0, v93)
-                    v102 = np.maximum(v100, v101)
-                    v103 = v100 == v101
-                    v104 = v100 - v101
-                    v105 = np.absolute(v104)
-                    v106 = -v105
-                    v107 = np.where(v103, np.float64(0.0), v106)
-                    v108 = np.exp(v107)
-                    v109 = np.log1p(v108)
-                    v110 = v102 + v109
-                    v111 = v110 + v99
-                    b43.store(0, v94, v111, True)
-                v112 = v67 + v68
-                v113 = v112 * v9
-                for v114 in rt.steps(v50, together=16384):
-                    v115 = v114 + np.int64(2)
-                    v116 = b43.load(0, v115)
-                    v117 = v116 == np.float64(-np.inf)
-                    v118 = np.where(v117, np.float64(-np.inf), v116)
-                    v119 = v113 + v114
-                    b5.store(v21, v119, v118, True)
-            v120 = v50 + np.int64(1)
-            v121 = b43.load(0, v120)
-            v122 = b43.load(0, v50)
-            v123 = np.maximum(v121, v122)
-            v124 = v121 == v122
-            v125 = v121 - v122
-            v126 = np.absolute(v125)
-            v127 = -v126
-            v128 = np.float64(0.0) if v124 else v127
-            v129 = np.exp(v128)
-            v130 = np.log1p(v129)
-            v131 = v123 + v130
-            v132 = -v131
-            v133 = v132 == np.float64(np.inf)
-            v134 = v20 if v133 else v132
-            b4.store(v21, v30, v134, True)
+            v59 = np.minimum(v26, v9)
+            v60 = np.maximum(v59, np.int64(0))
+            v61 = v24 * v9
+            for v62 in rt.steps(v60):
+                b63 = rt.Memory.new(np.float64, v44)
+                b64 = rt.Memory.new(np.float64, v44)
+                for v65 in rt.steps(v44, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v67 = b37.load(0, v66)
+                    v68 = v65 + np.int64(1)
+                    v69 = b37.load(0, v68)
+                    v70 = np.maximum(v67, v69)
+                    v71 = v67 == v69
+                    v72 = v67 - v69
+                    v73 = np.absolute(v72)
+                    v74 = -v73
+                    v75 = np.where(v71, np.float64(0.0), v74)
+                    v76 = np.exp(v75)
+                    v77 = np.log1p(v76)
+                    v78 = v70 + v77
+                    b63.store(0, v65, v78, True)
+                    v79 = b39.load(0, v66)
+                    v80 = b39.load(0, v65)
+                    v81 = v79 != v80
+                    v82 = b37.load(0, v65)
+                    v83 = np.where(v81, v82, np.float64(-np.inf))
+                    b64.store(0, v65, v83, True)
+                v84 = v62 * v8
+                v85 = v84 + v24
+                v86 = v85 * v14
+                for v87 in rt.steps(v44, together=16384):
+                    v88 = v87 + np.int64(2)
+                    v89 = b39.load(0, v88)
+                    v90 = np.maximum(v89, np.int64(0))
+                    v91 = np.minimum(v90, v15)
+                    v92 = v86 + v91
+                    v93 = b0.load(v22, v92)
+                    v94 = b63.load(0, v87)
+                    v95 = b64.load(0, v87)
+                    v96 = np.maximum(v94, v95)
+                    v97 = v94 == v95
+                    v98 = v94 - v95
+                    v99 = np.absolute(v98)
+                    v100 = -v99
+                    v101 = np.where(v97, np.float64(0.0), v100)
+                    v102 = np.exp(v101)
+                    v103 = np.log1p(v102)
+                    v104 = v96 + v103
+                    v105 = v104 + v93
+                    b37.store(0, v88, v105, True)
+                v106 = v61 + v62
+                v107 = v106 * v18
+                for v108 in rt.steps(v44, together=16384):
+                    v109 = v108 + np.int64(2)
+                    v110 = b37.load(0, v109)
+                    v111 = v110 == np.float64(-np.inf)
+                    v112 = np.where(v111, np.float64(-np.inf), v110)
+                    v113 = v107 + v108
+                    b5.store(v22, v113, v112, True)
+            v114 = v44 + np.int64(1)
+            v115 = b37.load(0, v114)
+            v116 = b37.load(0, v44)
+            v117 = np.maximum(v115, v116)
+            v118 = v115 == v116
+            v119 = v115 - v116
+            v120 = np.absolute(v119)
+            v121 = -v120
+            v122 = np.float64(0.0) if v118 else v121
+            v123 = np.exp(v122)
+            v124 = np.log1p(v123)
+            v125 = v117 + v124
+            v126 = -v125
+            v127 = v126 == np.float64(np.inf)
+            v128 = v21 if v127 else v126
+            b4.store(v22, v24, v128, True)
 
 
 def scalars4_ctc_loss_v2(
@@ -6592,26 +6479,24 @@ def scalars4_ctc_loss_v2(
     s: Any,
 ) -> Any:
     t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(c - 1, "int64")
-    t10 = rt.whole(t1, "int64")
-    t11 = float(0 if zero_infinity else np.inf)
-    t12 = 2.0 + t1 * 2.0
-    t13 = 1.0 + t * t12
-    t14 = float(t13)
-    t15 = float(t12)
-    t16 = t5 * 2.0
-    t17 = 70.0 + t16 + t16 + t16 + n * 6.0 + n * 9902.0
-    t18 = float(t17)
-    t19 = float(1.0 + (1.0 + n * t13) + n * t17)
-    return (t19, t2, t3, t10, t4, t7, t6, t8, t9, t11, t15, t14, t18)
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = float(0 if zero_infinity else np.inf)
+    t11 = t * n + 2 * t * n * s
+    t12 = rt.whole(t11, "int64")
+    t13 = 2.0
+    t14 = t4 * 2.0
+    t15 = 70.0 + t14 + t14 + t14 + n * 6.0 + n * 9902.0
+    t16 = float(t15)
+    t17 = float(1.0 + t11 * 2.0 + n * t15)
+    return (t17, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t16)
 
 
 @rt.no_type_check
@@ -6629,157 +6514,141 @@ def numpy5_ctc_loss_v2(
     v7 = np.int64(scalars[1])
     v8 = np.int64(scalars[2])
     v9 = np.int64(scalars[3])
-    v10 = v7 * v8
-    _v11 = v10 * v9
-    v12 = np.int64(scalars[4])
-    v13 = np.int64(scalars[5])
-    v14 = np.int64(scalars[6])
-    _v15 = v7 * v12
-    v16 = np.int64(scalars[7])
-    v17 = np.int64(scalars[8])
-    v18 = v8 * v7
-    _v19 = v18 * v16
-    v20 = np.float64(scalars[9])
-    for v21 in rt.steps(v6):
-        v22 = v9 < np.int64(8)
-        if v22:
-            for v23 in rt.steps(v7):
-                v24 = v23 * v8
-                for v25 in rt.steps(v8, together=16384):
-                    v26 = v24 + v25
-                    v27 = v26 * v9
-                    for v28 in rt.steps(v9):
-                        v29 = v27 + v28
-                        b5.store(v21, v29, np.float64(-np.inf), True)
-        else:
-            for v23 in rt.steps(v7):
-                v24 = v23 * v8
-                for v25 in rt.steps(v8):
-                    v26 = v24 + v25
-                    v27 = v26 * v9
-                    for v28 in rt.steps(v9, together=16384):
-                        v29 = v27 + v28
-                        b5.store(v21, v29, np.float64(-np.inf), True)
-        for v30 in rt.steps(v7):
-            v31 = b2.load(v21, v30)
-            v32 = v31 >= np.int64(0)
-            v33 = v31 <= v8
-            v34 = np.logical_and(v32, v33)
-            v35 = np.logical_not(v34)
-            if v35:
+    v10 = np.int64(scalars[4])
+    v11 = np.int64(scalars[5])
+    v12 = np.int64(scalars[6])
+    _v13 = v8 * v10
+    v14 = np.int64(scalars[7])
+    v15 = np.int64(scalars[8])
+    v16 = v9 * v8
+    _v17 = v16 * v14
+    v18 = np.int64(scalars[9])
+    v19 = v8 * v9
+    _v20 = v19 * v18
+    v21 = np.float64(scalars[10])
+    for v22 in rt.steps(v6):
+        for v23 in rt.steps(v7, together=16384):
+            b5.store(v22, v23, np.float64(-np.inf), True)
+        for v24 in rt.steps(v8):
+            v25 = b2.load(v22, v24)
+            v26 = v25 >= np.int64(0)
+            v27 = v25 <= v9
+            v28 = np.logical_and(v26, v27)
+            v29 = np.logical_not(v28)
+            if v29:
                 rt.fail(ValueError, "input_lengths must lie between 0 and the number of frames in log_probs", True)
-            v36 = b3.load(v21, v30)
-            v37 = v36 >= np.int64(0)
-            v38 = v36 <= v12
-            v39 = np.logical_and(v37, v38)
-            v40 = np.logical_not(v39)
-            if v40:
+            v30 = b3.load(v22, v24)
+            v31 = v30 >= np.int64(0)
+            v32 = v30 <= v10
+            v33 = np.logical_and(v31, v32)
+            v34 = np.logical_not(v33)
+            if v34:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
-            b41 = rt.Memory.new(np.float64, v13)
-            for v42 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b41.store(0, v42, np.float64(-np.inf), True)
-            for v42 in rt.steps(np.int64(3), v13, together=16384):
-                b41.store(0, v42, np.float64(-np.inf), True)
-            b41.store(0, np.int64(2), np.float64(0.0), True)
-            b43 = rt.Memory.new(np.int64, v13)
-            for v44 in rt.steps(v13, together=16384):
-                b43.store(0, v44, v14, True)
-            v45 = np.minimum(v36, v12)
-            v46 = np.maximum(v45, np.int64(0))
-            v47 = np.int64(2) * v46
-            v48 = v47 + np.int64(1)
-            v49 = v48 // np.int64(2)
-            v50 = v30 * v12
-            for v51 in rt.steps(v49, together=16384):
-                v52 = v50 + v51
-                v53 = b1.load(v21, v52)
-                v54 = np.int64(2) * v51
-                v55 = v54 + np.int64(3)
-                b43.store(0, v55, v53, True)
-                v56 = v53 >= np.int64(0)
-                v57 = v53 < v16
-                v58 = np.logical_and(v56, v57)
-                v59 = np.logical_not(v58)
-                v60 = v53 == v14
-                v61 = np.logical_or(v59, v60)
-                mask0 = True & v61
+            b35 = rt.Memory.new(np.float64, v11)
+            for v36 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b35.store(0, v36, np.float64(-np.inf), True)
+            for v36 in rt.steps(np.int64(3), v11, together=16384):
+                b35.store(0, v36, np.float64(-np.inf), True)
+            b35.store(0, np.int64(2), np.float64(0.0), True)
+            b37 = rt.Memory.new(np.int64, v11)
+            for v38 in rt.steps(v11, together=16384):
+                b37.store(0, v38, v12, True)
+            v39 = np.minimum(v30, v10)
+            v40 = np.maximum(v39, np.int64(0))
+            v41 = np.int64(2) * v40
+            v42 = v41 + np.int64(1)
+            v43 = v42 // np.int64(2)
+            v44 = v24 * v10
+            for v45 in rt.steps(v43, together=16384):
+                v46 = v44 + v45
+                v47 = b1.load(v22, v46)
+                v48 = np.int64(2) * v45
+                v49 = v48 + np.int64(3)
+                b37.store(0, v49, v47, True)
+                v50 = v47 >= np.int64(0)
+                v51 = v47 < v14
+                v52 = np.logical_and(v50, v51)
+                v53 = np.logical_not(v52)
+                v54 = v47 == v12
+                v55 = np.logical_or(v53, v54)
+                mask0 = True & v55
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v62 = np.minimum(v31, v8)
-            v63 = np.maximum(v62, np.int64(0))
-            v64 = v30 * v8
-            for v65 in rt.steps(v63):
-                b66 = rt.Memory.new(np.float64, v48)
-                b67 = rt.Memory.new(np.float64, v48)
-                for v68 in rt.steps(v48, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v70 = b41.load(0, v69)
-                    v71 = v68 + np.int64(1)
-                    v72 = b41.load(0, v71)
-                    v73 = np.maximum(v70, v72)
-                    v74 = v70 == v72
-                    v75 = v70 - v72
-                    v76 = np.absolute(v75)
-                    v77 = -v76
-                    v78 = np.where(v74, np.float64(0.0), v77)
-                    v79 = np.exp(v78)
-                    v80 = np.log1p(v79)
-                    v81 = v73 + v80
-                    b66.store(0, v68, v81, True)
-                    v82 = b43.load(0, v69)
-                    v83 = b43.load(0, v68)
-                    v84 = v82 != v83
-                    v85 = b41.load(0, v68)
-                    v86 = np.where(v84, v85, np.float64(-np.inf))
-                    b67.store(0, v68, v86, True)
-                v87 = v65 * v7
-                v88 = v87 + v30
-                v89 = v88 * v16
-                for v90 in rt.steps(v48, together=16384):
-                    v91 = v90 + np.int64(2)
-                    v92 = b43.load(0, v91)
-                    v93 = np.maximum(v92, np.int64(0))
-                    v94 = np.minimum(v93, v17)
-                    v95 = v89 + v94
-                    v96 = b0.load(v21, v95)
-                    v97 = b66.load(0, v90)
-                    v98 = b67.load(0, v90)
-                    v99 = np.maximum(v97, v98)
-                    v100 = v97 == v98
-                    v101 = v97 - v98
-                    v102 = np.absolute(v101)
-                    v103 = -v102
-                    v104 = np.where(v100, np.float64(0.0), v103)
-                    v105 = np.exp(v104)
-                    v106 = np.log1p(v105)
-                    v107 = v99 + v106
-                    v108 = v107 + v96
-                    b41.store(0, v91, v108, True)
-                v109 = v64 + v65
-                v110 = v109 * v9
-                for v111 in rt.steps(v48, together=16384):
-                    v112 = v111 + np.int64(2)
-                    v113 = b41.load(0, v112)
-                    v114 = v113 == np.float64(-np.inf)
-                    v115 = np.where(v114, np.float64(-np.inf), v113)
-                    v116 = v110 + v111
-                    b5.store(v21, v116, v115, True)
-            v117 = v48 + np.int64(1)
-            v118 = b41.load(0, v117)
-            v119 = b41.load(0, v48)
-            v120 = np.maximum(v118, v119)
-            v121 = v118 == v119
-            v122 = v118 - v119
-            v123 = np.absolute(v122)
-            v124 = -v123
-            v125 = np.float64(0.0) if v121 else v124
-            v126 = np.exp(v125)
-            v127 = np.log1p(v126)
-            v128 = v120 + v127
-            v129 = -v128
-            v130 = v129 == np.float64(np.inf)
-            v131 = v20 if v130 else v129
-            b4.store(v21, v30, v131, True)
+            v56 = np.minimum(v25, v9)
+            v57 = np.maximum(v56, np.int64(0))
+            v58 = v24 * v9
+            for v59 in rt.steps(v57):
+                b60 = rt.Memory.new(np.float64, v42)
+                b61 = rt.Memory.new(np.float64, v42)
+                for v62 in rt.steps(v42, together=16384):
+                    v63 = v62 + np.int64(2)
+                    v64 = b35.load(0, v63)
+                    v65 = v62 + np.int64(1)
+                    v66 = b35.load(0, v65)
+                    v67 = np.maximum(v64, v66)
+                    v68 = v64 == v66
+                    v69 = v64 - v66
+                    v70 = np.absolute(v69)
+                    v71 = -v70
+                    v72 = np.where(v68, np.float64(0.0), v71)
+                    v73 = np.exp(v72)
+                    v74 = np.log1p(v73)
+                    v75 = v67 + v74
+                    b60.store(0, v62, v75, True)
+                    v76 = b37.load(0, v63)
+                    v77 = b37.load(0, v62)
+                    v78 = v76 != v77
+                    v79 = b35.load(0, v62)
+                    v80 = np.where(v78, v79, np.float64(-np.inf))
+                    b61.store(0, v62, v80, True)
+                v81 = v59 * v8
+                v82 = v81 + v24
+                v83 = v82 * v14
+                for v84 in rt.steps(v42, together=16384):
+                    v85 = v84 + np.int64(2)
+                    v86 = b37.load(0, v85)
+                    v87 = np.maximum(v86, np.int64(0))
+                    v88 = np.minimum(v87, v15)
+                    v89 = v83 + v88
+                    v90 = b0.load(v22, v89)
+                    v91 = b60.load(0, v84)
+                    v92 = b61.load(0, v84)
+                    v93 = np.maximum(v91, v92)
+                    v94 = v91 == v92
+                    v95 = v91 - v92
+                    v96 = np.absolute(v95)
+                    v97 = -v96
+                    v98 = np.where(v94, np.float64(0.0), v97)
+                    v99 = np.exp(v98)
+                    v100 = np.log1p(v99)
+                    v101 = v93 + v100
+                    v102 = v101 + v90
+                    b35.store(0, v85, v102, True)
+                v103 = v58 + v59
+                v104 = v103 * v18
+                for v105 in rt.steps(v42, together=16384):
+                    v106 = v105 + np.int64(2)
+                    v107 = b35.load(0, v106)
+                    v108 = v107 == np.float64(-np.inf)
+                    v109 = np.where(v108, np.float64(-np.inf), v107)
+                    v110 = v104 + v105
+                    b5.store(v22, v110, v109, True)
+            v111 = v42 + np.int64(1)
+            v112 = b35.load(0, v111)
+            v113 = b35.load(0, v42)
+            v114 = np.maximum(v112, v113)
+            v115 = v112 == v113
+            v116 = v112 - v113
+            v117 = np.absolute(v116)
+            v118 = -v117
+            v119 = np.float64(0.0) if v115 else v118
+            v120 = np.exp(v119)
+            v121 = np.log1p(v120)
+            v122 = v114 + v121
+            v123 = -v122
+            v124 = v123 == np.float64(np.inf)
+            v125 = v21 if v124 else v123
+            b4.store(v22, v24, v125, True)
 
 
 kernel_ctc_loss_v2 = rt.LoopFormula(
@@ -6788,7 +6657,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_985249e6d3"],
+        native=_native["k_ctc_loss_v2_e7e01cbbf8"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays1_ctc_loss_v2"),
     ),
@@ -6797,7 +6666,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_ff7c6a834c"],
+        native=_native["k_ctc_loss_v2_25d1b2da75"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays2_ctc_loss_v2"),
     ),
@@ -6806,7 +6675,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy3_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_927091b9a0"],
+        native=_native["k_ctc_loss_v2_afe7b8d1fd"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays3_ctc_loss_v2"),
     ),
@@ -6815,7 +6684,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy5_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_869bfc915c"],
+        native=_native["k_ctc_loss_v2_bfaaaa9648"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays4_ctc_loss_v2"),
     ),

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .functions.function_op import FunctionOp
 
 __all__ = ["load", "op"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def load(path_or_yaml_text: str | PathLike[str]) -> ModuleType:

@@ -21,7 +21,7 @@ if _typing.TYPE_CHECKING:
     from ._transforms.reverse import grad, stop_gradient, value_and_grad, vjp
     from ._transforms.taylor.transform import jet
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Morph",

@@ -145,14 +145,9 @@ def work_of(graph: Graph, block: Block, around: Loop | None = None) -> Node:
             parts.append(builder.apply(graph, "multiply", _extent(graph, loop, around), each))
         elif isinstance(statement, If):
             blocks = () if statement.is_rare else (statement.then, statement.otherwise)
-            sides, test = (
-                [work_of(graph, b, around) for b in blocks],
-                _on_host(graph, statement.condition),
-            )
-            is_chosen = (
-                test and len({*sides}) > 1 and any(side.op is not Kind.LITERAL for side in sides)
-            )
-            if test and is_chosen:
+            sides = [work_of(graph, side, around) for side in blocks]
+            test = _on_host(graph, statement.condition)
+            if test and len({*sides}) > 1 and any(side.op is not Kind.LITERAL for side in sides):
                 sides = [builder.where(graph, test, *sides)]
             parts += dict.fromkeys(sides)
         else:

@@ -78,11 +78,8 @@ def _for_kernel(graph: Graph, work: Node) -> Node:
 class Choices:
     def __init__(self, program: LoopProgram, reorders: bool) -> None:
         """Unless it `reorders`, sums and products of floats take their terms in turn."""
-        self.graph, self.reorders, self.is_derivative = (
-            program.graph,
-            reorders,
-            program.is_derivative,
-        )
+        self.graph, self.is_derivative = program.graph, program.is_derivative
+        self.reorders = reorders
 
     def marked(self, block: Block) -> Block:
         return self.on_threads(_unswitched(self.on_simd(block)), 0)

@@ -38,12 +38,9 @@ def rows_stored(loop: Loop, lanes: Lanes) -> list[Buffer]:
         return []
     if any(isinstance(each, Loop) for each in statements):
         return []
-    steps, tests = (
-        Lanes(loop, on_simd=False),
-        [s.condition for s in statements if isinstance(s, If)],
-    )
-    if any(test.level > Level.UNIFORM for test in tests):
+    if any(isinstance(s, If) and s.condition.level > Level.UNIFORM for s in statements):
         return []
+    steps = Lanes(loop, on_simd=False)
 
     def is_along_rows(buffer: Buffer) -> bool:
         own = {access_of(s) for s in statements if isinstance(s, Store) and s.buffer is buffer}

@@ -11,9 +11,8 @@ from ..c_values import c_type
 from .c_copies import Code
 from .c_lanes import LaneValues
 
-Versions = tuple[
-    tuple[Node, bool], ...
-]  # the tests that pick a version of a loop, with their truth
+# The tests that pick a version of a loop, with their truth.
+Versions = tuple[tuple[Node, bool], ...]
 
 
 def panels_before(home: Loop) -> dict[Panel, list[Versions]]:

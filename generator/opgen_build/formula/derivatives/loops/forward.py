@@ -61,13 +61,10 @@ def transposed(
 
     def plain(statement: Statement) -> Block:
         """An op that is called on a cotangent counts as its formula."""
-        rule = statement.rule if isinstance(statement, If) else None
-        is_linear = rule and any(activity.buffers[each] for each in rule.inputs)
-        return (
-            [If(statement.condition, statement.then)]
-            if isinstance(statement, If) and is_linear
-            else [statement]
-        )
+        match statement:
+            case If(rule=WrittenRule(inputs)) if any(activity.buffers[each] for each in inputs):
+                return [If(statement.condition, statement.then)]
+        return [statement]
 
     if not is_linear(grad := expanded_by(grad, plain), results):
         raise NonlinearError
@@ -126,11 +123,9 @@ class _Tangents:
         tangents = {found: Given(given, space.always) for found, given in pairs if found and given}
         pairs = zip(rule.cotangents, map(self.of, rule.outputs), strict=True)
         results = {cotangent: twin for cotangent, twin in pairs if cotangent and twin}
-        return (
-            [If(space.always, transposed(space, call.otherwise, tangents, results))]
-            if results
-            else []
-        )
+        if not results:
+            return []
+        return [If(space.always, transposed(space, call.otherwise, tangents, results))]
 
     def value(self, root: Node) -> Node:
         for node in reachable([root], self.values.__contains__):
@@ -150,12 +145,9 @@ class _Tangents:
         """A node's tangent, which is 0 and never NaN if only others `among` the inputs have one."""
         self.value(node)
         tangent, sources = self.tangents[node], self.activity.of(node)
-        is_exact = node.op is Kind.READ or sources == among
-        return (
-            tangent
-            if is_exact or not tangent
-            else self.space.masked(self.is_given(sources), tangent)
-        )
+        if not tangent or node.op is Kind.READ or sources == among:
+            return tangent
+        return self.space.masked(self.is_given(sources), tangent)
 
     def derived(self, node: Node, value: Node) -> Node | None:
         graph, space, sources = self.graph, self.space, self.activity.of(node)

@@ -33,12 +33,9 @@ def renamed(graph: Graph, block: Block, new: Mapping[Buffer, Buffer]) -> Block:
         return graph.read((new.get(node.buffer, node.buffer), 0), *node.place)
 
     def redirected(each: Statement) -> Block:
-        is_moved = isinstance(each, Store) and each.buffer in new
-        return (
-            [replace(each, buffer=new[each.buffer])]
-            if isinstance(each, Store) and is_moved
-            else [each]
-        )
+        if isinstance(each, Store) and each.buffer in new:
+            return [replace(each, buffer=new[each.buffer])]
+        return [each]
 
     return expanded_by(rewritten(block, partial(rewrite, rebuild=rebuild)), redirected)
 

@@ -3740,26 +3740,24 @@ def numpy0__row_prod_slopes(real: Any, x: Any, n: Any) -> Any:
     t12 = np.prod(t10, -1, keepdims=True) * t10 * np.exp(rt.row_sum(t11) - t11)
     t13 = np.logical_and(t4 > 1.0, np.isnan(np.where(t9, t7 / t6, t12)))
     t14 = np.where(t1, real(1.0), 0.0)
-    t15 = np.logical_not(t5)
-    t16 = np.logical_and(t15, np.logical_not(t13))
-    t17 = np.logical_or(t5, t16)
-    t18 = np.logical_and(t17, t9)
-    t19 = np.logical_and(t17, np.logical_not(t9))
-    t20 = np.any(t19, -1, keepdims=True)
-    t21 = np.logical_or(t19, t20)
-    t22 = np.any(t18, -1, keepdims=True)
-    t23 = np.logical_and(np.logical_or(np.logical_or(t21, t18), t22), np.logical_not(t2))
-    t24 = np.where(t2, 1.0, np.where(t1, np.sign(np.where(np.logical_and(t23, t1), x, 1.0)), np.where(t23, x, 1.0)))
-    t25 = np.where(t21, t24, 1.0)
-    t26 = np.sign(t25)
-    t27 = np.log(np.absolute(t25))
-    t28 = np.exp(np.where(t19, rt.row_sum(np.where(t20, t27, 1.0)), 1.0) - np.where(t19, t27, 1.0))
-    t29 = np.where(t19, np.prod(np.where(t20, t26, 1.0), -1, keepdims=True), 1.0) * np.where(t19, t26, 1.0) * t28
-    t30 = np.where(t9, np.where(t18, np.prod(np.where(t22, t24, 1.0), -1, keepdims=True), 1.0) / np.where(t18, t24, 1.0), t29)
-    t31 = np.where(np.any(t15, -1, keepdims=True), x, 1.0)
-    t32 = np.where(t13, 0.0, np.minimum(np.maximum(np.where(t16, t30, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308)) * np.where(t15, np.cumprod(np.concatenate([np.ones_like(t31[..., :1]), np.where(t31[..., :-1] == 0, t31[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t31[..., :1]), np.where(t31[..., :0:-1] == 0, t31[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
-    t33 = np.where(t5, t30, t32) * np.where(np.logical_and(t4 < 2.0, rt.row_sum(t14) > t14), real(np.inf), 1.0)
-    return (t0, t33)
+    t15 = np.logical_and(np.logical_not(t5), np.logical_not(t13))
+    t16 = np.logical_or(t5, t15)
+    t17 = np.logical_and(t16, t9)
+    t18 = np.logical_and(t16, np.logical_not(t9))
+    t19 = np.any(t18, -1, keepdims=True)
+    t20 = np.logical_or(t18, t19)
+    t21 = np.any(t17, -1, keepdims=True)
+    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t2))
+    t23 = np.where(t2, 1.0, np.where(t1, np.sign(np.where(np.logical_and(t22, t1), x, 1.0)), np.where(t22, x, 1.0)))
+    t24 = np.where(t20, t23, 1.0)
+    t25 = np.sign(t24)
+    t26 = np.log(np.absolute(t24))
+    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
+    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
+    t29 = np.where(t9, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
+    t30 = rt.stop_gradient(np.where(t5, t29, np.where(t13, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308))))
+    t31 = t30 * (np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :-1]], -1), -1) * np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :0:-1]], -1), -1)[..., ::-1]) * np.where(np.logical_and(t4 < 2.0, rt.row_sum(t14) > t14), real(np.inf), 1.0)
+    return (t0, t31)
 
 
 kernel__row_prod_slopes = rt.Formula(
@@ -3767,7 +3765,7 @@ kernel__row_prod_slopes = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_slopes,
-        native=_native["k_row_prod_slopes_9b864bf3b8"],
+        native=_native["k_row_prod_slopes_7b8979c164"],
     ),
 )
 
@@ -3788,26 +3786,24 @@ def numpy0__row_prod_tangent(real: Any, x: Any, x_tangent: Any, n: Any) -> Any:
     t11 = np.prod(t9, -1, keepdims=True) * t9 * np.exp(rt.row_sum(t10) - t10)
     t12 = np.logical_and(t3 > 1.0, np.isnan(np.where(t8, t6 / t5, t11)))
     t13 = np.where(t0, real(1.0), 0.0)
-    t14 = np.logical_not(t4)
-    t15 = np.logical_and(t14, np.logical_not(t12))
-    t16 = np.logical_or(t4, t15)
-    t17 = np.logical_and(t16, t8)
-    t18 = np.logical_and(t16, np.logical_not(t8))
-    t19 = np.any(t18, -1, keepdims=True)
-    t20 = np.logical_or(t18, t19)
-    t21 = np.any(t17, -1, keepdims=True)
-    t22 = np.logical_and(np.logical_or(np.logical_or(t20, t17), t21), np.logical_not(t1))
-    t23 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t22, t0), x, 1.0)), np.where(t22, x, 1.0)))
-    t24 = np.where(t20, t23, 1.0)
-    t25 = np.sign(t24)
-    t26 = np.log(np.absolute(t24))
-    t27 = np.exp(np.where(t18, rt.row_sum(np.where(t19, t26, 1.0)), 1.0) - np.where(t18, t26, 1.0))
-    t28 = np.where(t18, np.prod(np.where(t19, t25, 1.0), -1, keepdims=True), 1.0) * np.where(t18, t25, 1.0) * t27
-    t29 = np.where(t8, np.where(t17, np.prod(np.where(t21, t23, 1.0), -1, keepdims=True), 1.0) / np.where(t17, t23, 1.0), t28)
-    t30 = np.where(np.any(t14, -1, keepdims=True), x, 1.0)
-    t31 = np.where(t12, 0.0, np.minimum(np.maximum(np.where(t15, t29, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308)) * np.where(t14, np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :-1] == 0, t30[..., :-1], 1)], -1), -1) * np.cumprod(np.concatenate([np.ones_like(t30[..., :1]), np.where(t30[..., :0:-1] == 0, t30[..., :0:-1], 1)], -1), -1)[..., ::-1], 1.0)
-    t32 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
-    return (rt.row_sum(t32 * np.where(t4, t29, t31)),)
+    t14 = np.logical_and(np.logical_not(t4), np.logical_not(t12))
+    t15 = np.logical_or(t4, t14)
+    t16 = np.logical_and(t15, t8)
+    t17 = np.logical_and(t15, np.logical_not(t8))
+    t18 = np.any(t17, -1, keepdims=True)
+    t19 = np.logical_or(t17, t18)
+    t20 = np.any(t16, -1, keepdims=True)
+    t21 = np.logical_and(np.logical_or(np.logical_or(t19, t16), t20), np.logical_not(t1))
+    t22 = np.where(t1, 1.0, np.where(t0, np.sign(np.where(np.logical_and(t21, t0), x, 1.0)), np.where(t21, x, 1.0)))
+    t23 = np.where(t19, t22, 1.0)
+    t24 = np.sign(t23)
+    t25 = np.log(np.absolute(t23))
+    t26 = np.exp(np.where(t17, rt.row_sum(np.where(t18, t25, 1.0)), 1.0) - np.where(t17, t25, 1.0))
+    t27 = np.where(t17, np.prod(np.where(t18, t24, 1.0), -1, keepdims=True), 1.0) * np.where(t17, t24, 1.0) * t26
+    t28 = np.where(t8, np.where(t16, np.prod(np.where(t20, t22, 1.0), -1, keepdims=True), 1.0) / np.where(t16, t22, 1.0), t27)
+    t29 = rt.stop_gradient(np.where(t4, t28, np.where(t12, 0.0, np.minimum(np.maximum(np.where(t14, t28, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308))))
+    t30 = x_tangent * np.where(np.logical_and(t3 < 2.0, rt.row_sum(t13) > t13), real(np.inf), 1.0)
+    return (rt.row_sum(t30 * (t29 * (np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :-1]], -1), -1) * np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :0:-1]], -1), -1)[..., ::-1]))),)
 
 
 kernel__row_prod_tangent = rt.Formula(
@@ -3815,7 +3811,7 @@ kernel__row_prod_tangent = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_tangent,
-        native=_native["k_row_prod_tangent_b1185af0cb"],
+        native=_native["k_row_prod_tangent_38b8aa3dd1"],
     ),
 )
 

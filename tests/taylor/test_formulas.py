@@ -1,6 +1,7 @@
 """`jet` of formulas: each function of the table, stable spellings, loops, and written rules."""
 
 import sys
+from fractions import Fraction
 
 import mpmath as mp
 import numpy as np
@@ -50,6 +51,10 @@ SPECS |= {
     "turning": op("y = 1\nfor c in z:\n    y = y * exp(c) + conj(c)", "z:", dtypes="complex128"),
     "ruled_loop": op("y[i] = x[n - 1 - i]", "x:", "y:", grad="x.grad[i] = y.grad[i] * y[i] * x[i]"),
     "loop_calls_ruled": op("y[i] = ops.ruled(x[i]) * x[n - 1 - i]", "x:", "y:"),
+    "row_product": op("y = prod(x)", "x:"),
+    "loop_product": op("y = prod(x[::-1])", "x:"),
+    "second_product": op("y = prod(x[::-1])", "x:", derivatives=2),
+    "running_product": op("y = cumprod(x)[-1]", "x:"),
     "opaque_slope": {
         "args": {"x": "tensor"},
         "returns": {"y": "tensor"},
@@ -148,6 +153,30 @@ def test_stable_spellings_hold_at_every_order(ops, x):
 
     found = opgen.jet(ops.stable, [np.array(x)], [line(x, 8, np.array([1, -0.5]))], False)[1]
     assert_allclose(found, exact_coefficients(exact, 8), 1e-10)
+
+
+def product_terms(x, direction):
+    """The Taylor coefficients of prod(x + t * direction), from exact fractions."""
+    terms = np.array([Fraction(1)])
+    for factor in zip(x, direction, strict=True):
+        terms = np.convolve(terms, [*map(Fraction, factor)])
+    return terms.astype(float)
+
+
+@pytest.mark.parametrize("name", ["row", "loop", "second", "running", "numpy"])
+@pytest.mark.parametrize("small", [(1e-17, 2), (1e-3, -1e-30), (0, 1e-20), (0, 0)])
+def test_a_product_keeps_its_digits_where_a_factor_is_small(ops, name, small):
+    f = np.prod if name == "numpy" else getattr(ops, f"{name}_product")
+    x, direction = np.array([3, *small, 0.7]), np.array([0.9, 1, 0.7, 1.3])
+    found = opgen.jet(f, [x], [line(x, 6, direction)], False)[1]
+    assert_allclose(found, [*product_terms(x, direction)[1:], 0, 0], 1e-14)
+    others = np.array([product_terms(np.delete(x, i), np.delete(direction, i)) for i in range(4)])
+
+    def slope(g):
+        return lambda x: opgen.jvp(g, [x], [direction])[1]
+
+    assert_allclose(slope(opgen.grad(f))(x), others[:, 1], 1e-14)
+    assert_allclose(opgen.grad(slope(slope(f)))(x), 2 * others[:, 2], 1e-14)
 
 
 def test_an_untaken_branch_adds_nothing(ops):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 
 from . import builder
-from .functions import FUNCTIONS, REDUCTIONS, Typing
+from .functions import FUNCTIONS, NO_OTHER_ZERO, REDUCTIONS, Typing
 from .graph import PY_BOOL, PY_INT, Graph, Level, Node, is_half, part_type
 from .indices import reduced, substituted
 from .kinds import Kind
@@ -41,9 +41,16 @@ _FLOAT_LIMITS = {
 }  # fmt: skip
 
 
-# Only a zero needs a product of its own. Among many, it has no derivative below the eighth order.
-_OTHER_ZEROS = """(
-    prod(a if a == 0 else 1.0) if a != 0 else 0.0 if sum(1.0 if a == 0 else 0.0) > 8 else others
+# `_others` in loops. Only its derivatives need `units`, a product of its own for each element. A
+# kernel takes just one derivative, in which dividing by an element loses digits only if its
+# reciprocal outweighs the others'. At most 8 do, zeros included, so the cost stays linear.
+_UNIT = "((a if isfinite(a) else 1.0) / _stop(a if isfinite(a) and a != 0 else 1.0))"
+_OTHERS = f"""(
+    (
+        units if _is_traced(a) or 9 * (weight := 1 / maximum(abs(a), small)) > sum(weight)
+        else prod({_UNIT}) / {_UNIT} if a != 0 else 0.0
+    )
+    if _any(_nonzero(a - _stop(a)) and isfinite(a)) else {NO_OTHER_ZERO}
 )"""
 
 
@@ -179,7 +186,7 @@ class _TableEvaluator(Arithmetic):
             case ast.Call(ast.Name(name), [operand]) if name in REDUCTIONS:
                 return self.total(name, self.value(operand))
             case ast.Call(ast.Name(name), [operand]) if self.counters and FUNCTIONS[name].mixes_row:
-                return self.other_zeros(self.value(operand))
+                return self.others(self.value(operand))
             case ast.Call(ast.Name(name), args):
                 return self.call(name, [self.value(arg) for arg in args])
         raise AssertionError(ast.unparse(node))
@@ -191,14 +198,14 @@ class _TableEvaluator(Arithmetic):
             operand = reduced(self.graph, REDUCTIONS[name], operand, counter)
         return operand
 
-    def other_zeros(self, a: Node) -> Node:
-        """`_other_zeros` along a counter, as a product, so that it has derivatives."""
+    def others(self, a: Node) -> Node:
+        """`_others` along a counter, as a product, so that it has derivatives."""
         graph, [counter] = self.graph, self.counters
         other = graph.counter(counter.args[0])
         b = substituted(graph, a, {counter.number: other})
-        factor = evaluate(graph, "a if a == 0 and j != k else 1.0", a=b, j=counter, k=other)
-        others = reduced(graph, REDUCTIONS["prod"], factor, other)
-        return evaluate_over(graph, _OTHER_ZEROS, [counter], a=a, others=others)
+        factor = evaluate(graph, f"{_UNIT} if j != k else 1.0", a=b, j=counter, k=other)
+        units = reduced(graph, REDUCTIONS["prod"], factor, other)
+        return evaluate_over(graph, _OTHERS, [counter], a=a, units=units)
 
     def lookup(self, name: str) -> Node:
         if name in self.names:

@@ -132,16 +132,14 @@ _SINC = """(
     ))))
     if abs(a) < 0.1 else sin(pi * a) / (pi * a)
 )"""
-_NO_OTHER_ZERO = "0.0 if sum(h := 1.0 if a == 0 else 0.0) > h else 1.0"
-# The NumPy form of `_other_zeros`. It multiplies the zeros before and after each element, so that
-# tracing it finds derivatives of every order.
-_PRODUCTS_BEFORE = (
-    "np.cumprod(np.concatenate([np.ones_like(a[..., :1]), np.where({0} == 0, {0}, 1)], -1), -1)"
+NO_OTHER_ZERO = "0.0 if sum(h := 1.0 if a == 0 else 0.0) > h else 1.0"
+# The NumPy form of `_others`. It multiplies the elements before and after each one, so that tracing
+# it finds derivatives of every order. Each is first divided by a constant that makes it 1, or 0.
+_UNITS = (
+    "np.where(np.isfinite(a), a, 1) / rt.stop_gradient(np.where(np.isfinite(a) & (a != 0), a, 1))"
 )
-_OTHER_ZEROS = (
-    f"{_PRODUCTS_BEFORE.format('a[..., :-1]')} * {_PRODUCTS_BEFORE.format('a[..., :0:-1]')}"
-    "[..., ::-1]"
-)
+_BEFORE = "np.cumprod(np.concatenate([np.ones_like(a[..., :1]), ({})[..., {}]], -1), -1)"
+_OTHER_UNITS = f"{_BEFORE.format(_UNITS, ':-1')} * {_BEFORE.format(_UNITS, ':0:-1')}[..., ::-1]"
 
 # fmt: off
 _ENTRIES = (
@@ -262,14 +260,18 @@ _ENTRIES = (
     Function("_log", 1, FLOAT, slopes=("_ratio(g, a)",)),
     Function("_ratio", 2, FLOAT, slopes=("_ratio(g, b)", "_ratio(-(g * y), b)"), linearity=SCALES),
 
-    # 0 where another element of the row is 0, and else 1. The slope of `prod` uses it.
-    _numpy("_other_zeros", 1, FLOAT, numpy=_OTHER_ZEROS, mixes_row=True, shown=_NO_OTHER_ZERO,
-           means={"f": _NO_OTHER_ZERO}),
+    # 0 where another element of the row is 0, and else 1. Its derivatives are those of the product
+    # of the others, as a fraction of that product without its zeros. The slope of `prod` uses it.
+    _numpy("_others", 1, FLOAT, numpy=_OTHER_UNITS, mixes_row=True, shown=NO_OTHER_ZERO,
+           means={"f": NO_OTHER_ZERO}),
 
-    # These three serve the derivatives of loops. `_stop` is its operand, with no derivative.
-    _numpy("_stop", 1, SAME, numpy="rt.stop_gradient(a)", c={"f": "{a}"}),
+    # These four serve the derivatives of loops. `_stop` is its operand, with no derivative.
+    _numpy("_stop", 1, SAME, numpy="rt.stop_gradient(a)", c={"f": "{a}"}, shown="a"),
     # Whether a cotangent, or any derivative of it, is not 0. Where none is, its value is unused.
     _numpy("_nonzero", 1, TEST, numpy="rt.is_nonzero(a)", c={"f": "{test}({a} != 0)"}),
+    # Whether the NumPy form runs on traced values, to find an order that is not compiled.
+    _numpy("_is_traced", 1, TEST, c={"f": "{test}({a} < {a})"}, shown="a < a",
+           numpy="np.isfinite(a) & (not isinstance(a, np.ndarray | np.generic))"),
     # A test of a counter that holds but at the edges of its loop (see scheduling/edges.py).
     Function("_inside", 1, LOGIC),
     # forms/complex_forms.py has these for complex operands. For any other, no call of them is made.
@@ -379,13 +381,14 @@ def _row_extreme(name: str) -> Reduction:
 
 # The slope of `prod`: the product of the other elements, found without dividing by a zero or an
 # infinity. Logarithms take over where the whole product is out of range, since that of the others
-# may not be. Two other zeros give 0 whatever else there is.
-_OTHERS = """g * where(
+# may not be. Two other zeros give 0 whatever else there is. The derivatives of that quotient would
+# lose all their digits where an element is small, so they come from `_others` alone.
+_OTHERS = """g * (_stop(where(
     (k := sum(h := 1.0 if a == 0 else 0.0) - h) == 0,
     m := p / s if tiny <= abs(p := prod(s := 1 if a == 0 else sign(a) if isinf(a) else a)) < inf
     else prod(sign(s)) * sign(s) * exp(sum(e := log(abs(s))) - e),
-    (0 if k > 1 and isnan(m) else clip(m, -huge, huge)) * _other_zeros(a),
-) * (inf if k < 2 and sum(w := 1.0 if isinf(a) else 0.0) > w else 1)"""
+    0 if k > 1 and isnan(m) else clip(m, -huge, huge),
+)) * _others(a)) * (inf if k < 2 and sum(w := 1.0 if isinf(a) else 0.0) > w else 1)"""
 
 REDUCTIONS = {
     entry.name: entry

@@ -1,5 +1,7 @@
 """Loops are repeatable, stable and fused, and Ctrl-C ends them."""
 
+import functools
+import itertools
 import math
 
 import mpmath
@@ -130,6 +132,22 @@ def test_functions_of_one_row_have_gradients(ops, name):
     (getattr(torch, name)(tensor, dim=0, **keys) * torch.tensor(weights)).sum().backward()
     found = gradient(lambda x: getattr(ops, f"row_{name}")(x) * weights, x)
     assert_close(found, tensor.grad, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("var", 0), *itertools.product(("var", "std", "norm"), (1e-130, 1e130))]
+)
+def test_two_orders_of_derivative_hold_for_small_and_large_rows(ops, name, size):
+    x, direction = RNG.normal(size=(2, 19))
+    keys = {"correction": 0} if name != "norm" else {}
+    plain = functools.partial(getattr(torch, name), **keys)
+    slope = torch.autograd.functional.jacobian(plain, torch.tensor(x)).numpy()
+    curvature = torch.autograd.functional.hessian(plain, torch.tensor(x)).numpy() @ direction
+    ours = opgen.grad(lambda x: getattr(ops, f"row_{name}")(x)[0])
+    first, second = opgen.jvp(ours, [x * size], [direction])
+    degree = 2 if name == "var" else 1  # f(size * x) is size ** degree * f(x)
+    assert_close(first, slope * size ** (degree - 1), 1e-11)
+    assert_close(second, curvature * size ** (degree - 2), 1e-11)
 
 
 def test_a_reduction_over_pairs_stores_none(native):

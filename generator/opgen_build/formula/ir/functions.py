@@ -132,6 +132,11 @@ _SINC = """(
     ))))
     if abs(a) < 0.1 else sin(pi * a) / (pi * a)
 )"""
+# Derivatives meet the square of a scale, so it is a mild one wherever that is enough.
+_SCALE = """(
+    1 / large if large < a < large * large else 1 / small if small * small < a < small
+    else shrinking if a > large else growing if a < small else 1.0
+)"""
 NO_OTHER_ZERO = "0.0 if sum(h := 1.0 if a == 0 else 0.0) > h else 1.0"
 # The NumPy form of `_others`. It multiplies the elements before and after each one, so that tracing
 # it finds derivatives of every order. Each is first divided by a constant that makes it 1, or 0.
@@ -330,7 +335,7 @@ _ENTRIES = (
     _macro("xlog1py", 2, "a * log1p(0 if a == 0 and (b <= -1 or b == inf) else b) + 0", FLOAT),
     _macro("silu", 1, "a * sigmoid(a)", FLOAT),
     # A power of two that brings numbers up to `a` to where their squares are in range.
-    _macro("_scale", 1, "shrinking if a > large else growing if a < small else 1.0", FLOAT),
+    _macro("_scale", 1, _SCALE, FLOAT),
     _macro("isposinf", 1, "a == inf"),
     _macro("isneginf", 1, "a == -inf"),
 )

@@ -44,7 +44,9 @@ _SQRT = """
     _complex(side * other if x < 0 else t, side * t if x < 0 else other)
 """
 _LOG = """
-    s := _scale(maximum(abs(x), abs(y))), square := (x * s) ** 2 + (y * s) ** 2,
+    size := maximum(abs(x), abs(y)),
+    s := shrinking if size > large else growing if size < small else 1.0,
+    square := (x * s) ** 2 + (y * s) ** 2,
     shift := log(growing) if s > 1 else log(shrinking) if s < 1 else 0,
     near := s == 1 and 0.5 < square < 2,
     _complex(

@@ -6,7 +6,8 @@ import warnings
 import numpy as np
 import pytest
 
-from functions.plain import defined
+from functions.plain import assert_as_plain, defined
+from opgen_build import op
 from opgen_build.formula.front_end.vocabulary import FUNCTIONS_OF
 from opgen_build.functions.arguments import kind_of
 from opgen_build.functions.source import source_of
@@ -37,6 +38,7 @@ CALLS += [
 ]
 CALLS += ["special.erf(a)", "special.logsumexp(a)", "special.softmax(a)", "np.histogram(a)[1]"]
 CALLS += ["np.linalg.det(np.diag(a))", "np.linspace(a[0], a[1], 3)", "np.arange(a[0])"]
+CALLS += ["np.arange(len(a) / 2).sum()", "np.arange(1, 3.0).sum()", "sum(a, 0.5)", "sum(a, b[0])"]
 CALLS += ["math.floor(a[0]) * a", "math.exp(a[0]) * a", "round(a[0]) * a", "a[0].item() * a"]
 PAIRS = [f"a {operator} b" for operator in OPERATORS]
 PAIRS += [
@@ -94,3 +96,16 @@ def test_each_pair_of_dtypes():
     assert not [
         found for pair in itertools.combinations(DTYPES, 2) for found in faults(PAIRS, *pair)
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "np.linspace(a[0], a[1], 5), np.linspace(a[0], 3, 4, endpoint=False)",
+        "sum(a, 0.5), sum(a, np.int64(0)), sum(a, 1), sum(a > 9, True), sum(np.outer(a, a), x)",
+        "np.roll(x, a[2]) @ x, np.trace(np.outer(x, x), a[2])",
+    ],
+)
+def test_small_integers_wrap_only_where_numpy_wraps_them(text):
+    function = op(defined(f"def f(a, x):\n    return {text}"))
+    assert_as_plain(function, np.uint8([200, 100, 1, 250, 3]), np.array([1.0, 3, 7, 2, 9]))

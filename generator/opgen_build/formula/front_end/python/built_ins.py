@@ -61,10 +61,12 @@ def _sum(plain: Frame, frame: Frame, iterable: Value, start: Value | None = None
         return reduce(lambda *pair: frame.operate("add", pair), iterable.values, first)
     items, element, rank = _items(frame, iterable, "sum")
     keywords = {"axis": frame.graph.literal(0)} if rank else {}
-    if element.type_kind in "iu":
-        keywords["dtype"] = frame.graph.literal(element.type)
+    # Each item is added to the total, whose dtype is that of the first addition.
+    first = element_of(frame.numeric(frame.operate("add", [start, element]))) if start else element
+    if start or element.type_kind in "iu":
+        keywords["dtype"] = frame.graph.literal(first.type)
     total = plain.call("sum", [items], keywords)
-    total = frame.writer.like(total, element) if isinstance(total, Node) else total
+    total = frame.writer.like(total, first) if isinstance(total, Node) else total
     return frame.operate("add", [start, total]) if start else total
 
 

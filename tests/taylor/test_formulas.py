@@ -33,6 +33,11 @@ ROWS = {name: f"{name}(a)" for name in REDUCTIONS if name[0] != "_"}
 ROWS["wide"] = "log(sum(exp(a))) + sum(exp(a) / (1 + cosh(a)))"
 SPECS = {f"of_{name}": op(f"y = {call}", "a b") for name, call in CALLS.items()}
 SPECS |= {f"of_{name}": op(f"y = b * ({call})", "a: b:", "y:") for name, call in ROWS.items()}
+JOINED = "sigmoid", "softplus", "tanh", "logaddexp", "logaddexp2"
+SPECS |= {
+    f"loop_of_{name}": op(f"a, b = p[::-1], q[::-1]\ny = {CALLS[name]}", "p: q:", "y:")
+    for name in JOINED
+}
 SPECS |= {
     "stable": op("y = log(sum(exp(x))) + log(1 + exp(sum(x)))", "x:"),
     "branches": op("y = log(x) if x > 0 else x**3"),
@@ -96,6 +101,16 @@ def test_order_6_of_each_function_agrees_with_mpmath(ops, name):
     for terms, at in zip(np.transpose(found), a, strict=True):
         expected = exact_coefficients(lambda t, at=at: mp.mpf(exact(at + t, b + t / 2)), 6, 15)
         assert_allclose(terms, expected, 1e-9, 1e-14)
+
+
+@pytest.mark.parametrize("name", JOINED)
+def test_a_function_in_a_loop_is_smooth_at_zero(ops, name):
+    f, exact, zero = getattr(ops, f"loop_of_{name}"), reference(name), np.zeros(1)
+    expected = exact_coefficients(lambda t: mp.mpf(exact(t, t / 2)), 4)
+    found = opgen.jet(f, [zero, zero], [line(zero, 4), line(zero, 4, 0.5)], False)[1]
+    assert_allclose(np.ravel(found), expected, 1e-12, 1e-15)
+    hessian = opgen.hessian(lambda t: f(t, t / 2)[0])(zero)
+    assert_allclose(hessian, [[2 * expected[1]]], 1e-12, 1e-15)
 
 
 def op_calls(run):

@@ -355,6 +355,23 @@ FUNCTIONS = {entry.name: entry for entry in _ENTRIES}
 FUNCTIONS |= {synonym: FUNCTIONS[name] for synonym, name in _SYNONYMS.items()}
 
 
+def _whole(entry: Function) -> Function:
+    """A function of the entry's operands, and then its result. Only C takes that result."""
+    result = "abc"[entry.arity]
+    return Function(
+        f"_whole_{entry.name}", entry.arity + 1, FLOAT, numpy=entry.numpy,
+        c={"f": f"{{{result}}}"}, cost=0,
+    )  # fmt: skip
+
+
+# These are smooth, but their `means` are joined from pieces by `abs`. Tracing those would give
+# wrong derivatives at the joint, so the NumPy form of a derivative calls each in one piece.
+IN_ONE_PIECE = {
+    FUNCTIONS[name]: _whole(FUNCTIONS[name])
+    for name in ("sigmoid", "softplus", "logaddexp", "logaddexp2")
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Reduction:
     name: str

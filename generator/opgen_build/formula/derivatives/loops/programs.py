@@ -12,10 +12,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import PY_BOOL, Level, Node, is_inexact, reachable
+from ...ir.graph import PY_BOOL, Graph, Level, Node, is_inexact, reachable, rewrite
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
 from ...ir.statements import (
@@ -27,6 +28,7 @@ from ...ir.statements import (
     WrittenRule,
     expanded_by,
     operands,
+    rewritten,
     walk,
     written,
 )
@@ -75,6 +77,7 @@ class Derived:
         """The program, ready for scheduling."""
         graph, bounds = self.program.graph, self.program.bounds
         body = fused(graph, bounds, self.without_rules())
+        body = rewritten(body, partial(rewrite, rebuild=partial(_in_one_piece, graph)))
         return replace(self.program, body=with_versions(graph, body))
 
 
@@ -238,6 +241,14 @@ class Derivatives:
         body = pushed_forward(space, body, seeds, results)
         found = self.derived(body, local, (*inner.tensors, *tangents.values()), outputs)
         return replace(found, program=replace(found.program, is_tangent=True), flags=inner.flags)
+
+
+def _in_one_piece(graph: Graph, node: Node, args: Sequence[Node]) -> Node:
+    """The node, in a form that higher orders can be traced through."""
+    node = graph.with_args(node, args)
+    if node.op not in fn.IN_ONE_PIECE or node.is_wide or node.level <= Level.UNIFORM:
+        return node
+    return graph.node(fn.IN_ONE_PIECE[node.function], [*args, node], node.type)
 
 
 def _buffers_read(block: Block) -> set[Buffer]:

@@ -3398,400 +3398,390 @@ def backward_numpy0__sampled(
     v12 = np.logical_and(v9, v11)
     v13 = np.int64(scalars[3])
     v14 = np.int64(scalars[4])
-    _v15 = v13 * v14
-    v16 = np.int64(scalars[5])
-    v17 = np.bool_(scalars[6])
-    v18 = np.float64(scalars[7])
-    v19 = np.float64(scalars[8])
-    v20 = np.logical_not(v17)
-    v21 = np.bool_(scalars[9])
+    v15 = np.bool_(scalars[5])
+    v16 = np.int64(scalars[6])
+    v17 = np.int64(scalars[7])
+    v18 = np.float64(scalars[8])
+    v19 = np.float64(scalars[9])
+    v20 = np.logical_not(v15)
+    _v21 = v16 * v17
     v22 = np.bool_(scalars[10])
     v23 = np.bool_(scalars[11])
     v24 = np.bool_(scalars[12])
-    for v25 in rt.steps(v8):
+    v25 = np.bool_(scalars[13])
+    for v26 in rt.steps(v8):
         if v12:
-            v26 = v14 < np.int64(8)
-            if v26:
-                for v27 in rt.steps(v13, together=16384):
-                    v28 = v27 * v14
-                    for v29 in rt.steps(v14):
-                        v30 = v28 + v29
-                        b5.store(v25, v30, np.float64(0.0), True)
-            else:
-                for v27 in rt.steps(v13):
-                    v28 = v27 * v14
-                    for v29 in rt.steps(v14, together=16384):
-                        v30 = v28 + v29
-                        b5.store(v25, v30, np.float64(0.0), True)
+            for v27 in rt.steps(v13, together=16384):
+                b5.store(v26, v27, np.float64(0.0), True)
         if v9:
-            for v31 in rt.steps(v16, together=16384):
-                lanes = np.arange(len(v31))
-                v32 = b2.load(v25, v31)
-                v33 = np.copysign(np.float64(0.5), v32)
-                v34 = v32 + v33
-                v35 = np.trunc(v34)
-                v36 = np.floor(v32)
-                v37 = v35 if v17 else v36
-                v38 = b1.load(v25, v31)
-                v39 = np.copysign(np.float64(0.5), v38)
-                v40 = v38 + v39
-                v41 = np.trunc(v40)
-                v42 = np.floor(v38)
-                v43 = v41 if v17 else v42
-                v44 = v37.astype(np.int64)
-                v45 = v43.astype(np.int64)
-                v46 = v44 < np.int64(0)
-                v47 = v44 + v13
-                v48 = np.where(v46, v47, v44)
-                v49 = v45 < np.int64(0)
-                v50 = v45 + v14
-                v51 = np.where(v49, v50, v45)
-                v52 = v48 > np.int64(-1)
-                v53 = v48 < v13
-                v54 = v51 > np.int64(-1)
-                v55 = v51 < v14
-                v56 = np.logical_and(v52, v53)
-                v57 = np.logical_and(v56, v54)
-                v58 = np.logical_and(v57, v55)
-                mask0 = True & v58
+            for v28 in rt.steps(v14, together=16384):
+                lanes = np.arange(len(v28))
+                v29 = b2.load(v26, v28)
+                v30 = np.copysign(np.float64(0.5), v29)
+                v31 = v29 + v30
+                v32 = np.trunc(v31)
+                v33 = np.floor(v29)
+                v34 = v32 if v15 else v33
+                v35 = b1.load(v26, v28)
+                v36 = np.copysign(np.float64(0.5), v35)
+                v37 = v35 + v36
+                v38 = np.trunc(v37)
+                v39 = np.floor(v35)
+                v40 = v38 if v15 else v39
+                v41 = v34.astype(np.int64)
+                v42 = v40.astype(np.int64)
+                v43 = v41 < np.int64(0)
+                v44 = v41 + v16
+                v45 = np.where(v43, v44, v41)
+                v46 = v42 < np.int64(0)
+                v47 = v42 + v17
+                v48 = np.where(v46, v47, v42)
+                v49 = v45 > np.int64(-1)
+                v50 = v45 < v16
+                v51 = v48 > np.int64(-1)
+                v52 = v48 < v17
+                v53 = np.logical_and(v49, v50)
+                v54 = np.logical_and(v53, v51)
+                v55 = np.logical_and(v54, v52)
+                mask0 = True & v55
                 if mask0.any():
-                    v59 = v32 - v37
-                    v60 = v38 - v43
-                    v61 = v37 >= np.float64(0.0)
-                    v62 = v37 < v18
+                    v56 = v29 - v34
+                    v57 = v35 - v40
+                    v58 = v34 >= np.float64(0.0)
+                    v59 = v34 < v18
+                    v60 = np.logical_and(v58, v59)
+                    v61 = v40 >= np.float64(0.0)
+                    v62 = v40 < v19
                     v63 = np.logical_and(v61, v62)
-                    v64 = v43 >= np.float64(0.0)
-                    v65 = v43 < v19
-                    v66 = np.logical_and(v64, v65)
-                    v67 = np.logical_and(v63, v66)
-                    v68 = np.float64(1.0) - v60
-                    v69 = np.float64(1.0) - v59
-                    v70 = b4.load(v25, v31)
-                    v71 = v70 if v17 else np.float64(0.0)
-                    v72 = v70 * v69
-                    v73 = v72 * v68
-                    v74 = v73 if v20 else np.float64(0.0)
-                    v75 = v71 + v74
-                    v76 = np.where(v67, v75, np.float64(0.0))
-                    v77 = v48 * v14
-                    v78 = v77 + v51
-                    b5.add(v25, v78, v76, mask0 & (lanes >= 0))
-            for v31 in rt.steps(v16, together=16384):
-                lanes = np.arange(len(v31))
-                v32 = b2.load(v25, v31)
-                v33 = np.copysign(np.float64(0.5), v32)
-                v34 = v32 + v33
-                v35 = np.trunc(v34)
-                v36 = np.floor(v32)
-                v37 = v35 if v17 else v36
-                v38 = b1.load(v25, v31)
-                v39 = np.copysign(np.float64(0.5), v38)
-                v40 = v38 + v39
-                v41 = np.trunc(v40)
-                v42 = np.floor(v38)
-                v43 = v41 if v17 else v42
-                v44 = v37.astype(np.int64)
-                v79 = v43 + np.float64(1.0)
-                v80 = v79.astype(np.int64)
-                v46 = v44 < np.int64(0)
-                v47 = v44 + v13
-                v48 = np.where(v46, v47, v44)
-                v81 = v80 < np.int64(0)
-                v82 = v80 + v14
-                v83 = np.where(v81, v82, v80)
-                v52 = v48 > np.int64(-1)
-                v53 = v48 < v13
-                v56 = np.logical_and(v52, v53)
-                v84 = v83 > np.int64(-1)
-                v85 = v83 < v14
-                v86 = np.logical_and(v56, v84)
-                v87 = np.logical_and(v86, v85)
-                mask1 = True & v87
+                    v64 = np.logical_and(v60, v63)
+                    v65 = np.float64(1.0) - v57
+                    v66 = np.float64(1.0) - v56
+                    v67 = b4.load(v26, v28)
+                    v68 = v67 if v15 else np.float64(0.0)
+                    v69 = v67 * v66
+                    v70 = v69 * v65
+                    v71 = v70 if v20 else np.float64(0.0)
+                    v72 = v68 + v71
+                    v73 = np.where(v64, v72, np.float64(0.0))
+                    v74 = v45 * v17
+                    v75 = v74 + v48
+                    b5.add(v26, v75, v73, mask0 & (lanes >= 0))
+            for v28 in rt.steps(v14, together=16384):
+                lanes = np.arange(len(v28))
+                v29 = b2.load(v26, v28)
+                v30 = np.copysign(np.float64(0.5), v29)
+                v31 = v29 + v30
+                v32 = np.trunc(v31)
+                v33 = np.floor(v29)
+                v34 = v32 if v15 else v33
+                v35 = b1.load(v26, v28)
+                v36 = np.copysign(np.float64(0.5), v35)
+                v37 = v35 + v36
+                v38 = np.trunc(v37)
+                v39 = np.floor(v35)
+                v40 = v38 if v15 else v39
+                v41 = v34.astype(np.int64)
+                v76 = v40 + np.float64(1.0)
+                v77 = v76.astype(np.int64)
+                v43 = v41 < np.int64(0)
+                v44 = v41 + v16
+                v45 = np.where(v43, v44, v41)
+                v78 = v77 < np.int64(0)
+                v79 = v77 + v17
+                v80 = np.where(v78, v79, v77)
+                v49 = v45 > np.int64(-1)
+                v50 = v45 < v16
+                v53 = np.logical_and(v49, v50)
+                v81 = v80 > np.int64(-1)
+                v82 = v80 < v17
+                v83 = np.logical_and(v53, v81)
+                v84 = np.logical_and(v83, v82)
+                mask1 = True & v84
                 if mask1.any():
-                    v59 = v32 - v37
-                    v60 = v38 - v43
-                    v61 = v37 >= np.float64(0.0)
-                    v62 = v37 < v18
-                    v63 = np.logical_and(v61, v62)
-                    v88 = v79 >= np.float64(0.0)
-                    v89 = v79 < v19
-                    v90 = np.logical_and(v88, v89)
-                    v91 = np.logical_and(v63, v90)
-                    v69 = np.float64(1.0) - v59
-                    v70 = b4.load(v25, v31)
-                    v92 = np.logical_and(v20, v91)
-                    v72 = v70 * v69
-                    v93 = v72 * v60
-                    v94 = np.where(v92, v93, np.float64(0.0))
-                    v77 = v48 * v14
-                    v95 = v77 + v83
-                    b5.add(v25, v95, v94, mask1 & (lanes >= 0))
-            for v31 in rt.steps(v16, together=16384):
-                lanes = np.arange(len(v31))
-                v32 = b2.load(v25, v31)
-                v33 = np.copysign(np.float64(0.5), v32)
-                v34 = v32 + v33
-                v35 = np.trunc(v34)
-                v36 = np.floor(v32)
-                v37 = v35 if v17 else v36
-                v38 = b1.load(v25, v31)
-                v39 = np.copysign(np.float64(0.5), v38)
-                v40 = v38 + v39
-                v41 = np.trunc(v40)
-                v42 = np.floor(v38)
-                v43 = v41 if v17 else v42
-                v45 = v43.astype(np.int64)
-                v96 = v37 + np.float64(1.0)
-                v97 = v96.astype(np.int64)
-                v49 = v45 < np.int64(0)
-                v50 = v45 + v14
-                v51 = np.where(v49, v50, v45)
-                v98 = v97 < np.int64(0)
-                v99 = v97 + v13
-                v100 = np.where(v98, v99, v97)
-                v54 = v51 > np.int64(-1)
-                v55 = v51 < v14
-                v101 = v100 > np.int64(-1)
-                v102 = v100 < v13
-                v103 = np.logical_and(v101, v102)
-                v104 = np.logical_and(v103, v54)
-                v105 = np.logical_and(v104, v55)
-                mask2 = True & v105
+                    v56 = v29 - v34
+                    v57 = v35 - v40
+                    v58 = v34 >= np.float64(0.0)
+                    v59 = v34 < v18
+                    v60 = np.logical_and(v58, v59)
+                    v85 = v76 >= np.float64(0.0)
+                    v86 = v76 < v19
+                    v87 = np.logical_and(v85, v86)
+                    v88 = np.logical_and(v60, v87)
+                    v66 = np.float64(1.0) - v56
+                    v67 = b4.load(v26, v28)
+                    v89 = np.logical_and(v20, v88)
+                    v69 = v67 * v66
+                    v90 = v69 * v57
+                    v91 = np.where(v89, v90, np.float64(0.0))
+                    v74 = v45 * v17
+                    v92 = v74 + v80
+                    b5.add(v26, v92, v91, mask1 & (lanes >= 0))
+            for v28 in rt.steps(v14, together=16384):
+                lanes = np.arange(len(v28))
+                v29 = b2.load(v26, v28)
+                v30 = np.copysign(np.float64(0.5), v29)
+                v31 = v29 + v30
+                v32 = np.trunc(v31)
+                v33 = np.floor(v29)
+                v34 = v32 if v15 else v33
+                v35 = b1.load(v26, v28)
+                v36 = np.copysign(np.float64(0.5), v35)
+                v37 = v35 + v36
+                v38 = np.trunc(v37)
+                v39 = np.floor(v35)
+                v40 = v38 if v15 else v39
+                v42 = v40.astype(np.int64)
+                v93 = v34 + np.float64(1.0)
+                v94 = v93.astype(np.int64)
+                v46 = v42 < np.int64(0)
+                v47 = v42 + v17
+                v48 = np.where(v46, v47, v42)
+                v95 = v94 < np.int64(0)
+                v96 = v94 + v16
+                v97 = np.where(v95, v96, v94)
+                v51 = v48 > np.int64(-1)
+                v52 = v48 < v17
+                v98 = v97 > np.int64(-1)
+                v99 = v97 < v16
+                v100 = np.logical_and(v98, v99)
+                v101 = np.logical_and(v100, v51)
+                v102 = np.logical_and(v101, v52)
+                mask2 = True & v102
                 if mask2.any():
-                    v59 = v32 - v37
-                    v60 = v38 - v43
-                    v64 = v43 >= np.float64(0.0)
-                    v65 = v43 < v19
-                    v66 = np.logical_and(v64, v65)
-                    v68 = np.float64(1.0) - v60
-                    v106 = v96 >= np.float64(0.0)
-                    v107 = v96 < v18
-                    v108 = np.logical_and(v106, v107)
-                    v109 = np.logical_and(v108, v66)
-                    v70 = b4.load(v25, v31)
-                    v110 = np.logical_and(v20, v109)
-                    v111 = v70 * v59
-                    v112 = v111 * v68
-                    v113 = np.where(v110, v112, np.float64(0.0))
-                    v114 = v100 * v14
-                    v115 = v114 + v51
-                    b5.add(v25, v115, v113, mask2 & (lanes >= 0))
-            for v31 in rt.steps(v16, together=16384):
-                lanes = np.arange(len(v31))
-                v32 = b2.load(v25, v31)
-                v33 = np.copysign(np.float64(0.5), v32)
-                v34 = v32 + v33
-                v35 = np.trunc(v34)
-                v36 = np.floor(v32)
-                v37 = v35 if v17 else v36
-                v38 = b1.load(v25, v31)
-                v39 = np.copysign(np.float64(0.5), v38)
-                v40 = v38 + v39
-                v41 = np.trunc(v40)
-                v42 = np.floor(v38)
-                v43 = v41 if v17 else v42
-                v79 = v43 + np.float64(1.0)
-                v80 = v79.astype(np.int64)
-                v96 = v37 + np.float64(1.0)
-                v97 = v96.astype(np.int64)
-                v81 = v80 < np.int64(0)
-                v82 = v80 + v14
-                v83 = np.where(v81, v82, v80)
-                v98 = v97 < np.int64(0)
-                v99 = v97 + v13
-                v100 = np.where(v98, v99, v97)
-                v84 = v83 > np.int64(-1)
-                v85 = v83 < v14
-                v101 = v100 > np.int64(-1)
-                v102 = v100 < v13
-                v103 = np.logical_and(v101, v102)
-                v116 = np.logical_and(v103, v84)
-                v117 = np.logical_and(v116, v85)
-                mask3 = True & v117
+                    v56 = v29 - v34
+                    v57 = v35 - v40
+                    v61 = v40 >= np.float64(0.0)
+                    v62 = v40 < v19
+                    v63 = np.logical_and(v61, v62)
+                    v65 = np.float64(1.0) - v57
+                    v103 = v93 >= np.float64(0.0)
+                    v104 = v93 < v18
+                    v105 = np.logical_and(v103, v104)
+                    v106 = np.logical_and(v105, v63)
+                    v67 = b4.load(v26, v28)
+                    v107 = np.logical_and(v20, v106)
+                    v108 = v67 * v56
+                    v109 = v108 * v65
+                    v110 = np.where(v107, v109, np.float64(0.0))
+                    v111 = v97 * v17
+                    v112 = v111 + v48
+                    b5.add(v26, v112, v110, mask2 & (lanes >= 0))
+            for v28 in rt.steps(v14, together=16384):
+                lanes = np.arange(len(v28))
+                v29 = b2.load(v26, v28)
+                v30 = np.copysign(np.float64(0.5), v29)
+                v31 = v29 + v30
+                v32 = np.trunc(v31)
+                v33 = np.floor(v29)
+                v34 = v32 if v15 else v33
+                v35 = b1.load(v26, v28)
+                v36 = np.copysign(np.float64(0.5), v35)
+                v37 = v35 + v36
+                v38 = np.trunc(v37)
+                v39 = np.floor(v35)
+                v40 = v38 if v15 else v39
+                v76 = v40 + np.float64(1.0)
+                v77 = v76.astype(np.int64)
+                v93 = v34 + np.float64(1.0)
+                v94 = v93.astype(np.int64)
+                v78 = v77 < np.int64(0)
+                v79 = v77 + v17
+                v80 = np.where(v78, v79, v77)
+                v95 = v94 < np.int64(0)
+                v96 = v94 + v16
+                v97 = np.where(v95, v96, v94)
+                v81 = v80 > np.int64(-1)
+                v82 = v80 < v17
+                v98 = v97 > np.int64(-1)
+                v99 = v97 < v16
+                v100 = np.logical_and(v98, v99)
+                v113 = np.logical_and(v100, v81)
+                v114 = np.logical_and(v113, v82)
+                mask3 = True & v114
                 if mask3.any():
-                    v59 = v32 - v37
-                    v60 = v38 - v43
-                    v88 = v79 >= np.float64(0.0)
-                    v89 = v79 < v19
-                    v90 = np.logical_and(v88, v89)
-                    v106 = v96 >= np.float64(0.0)
-                    v107 = v96 < v18
-                    v108 = np.logical_and(v106, v107)
-                    v118 = np.logical_and(v108, v90)
-                    v70 = b4.load(v25, v31)
-                    v119 = np.logical_and(v20, v118)
-                    v111 = v70 * v59
-                    v120 = v111 * v60
-                    v121 = np.where(v119, v120, np.float64(0.0))
-                    v114 = v100 * v14
-                    v122 = v114 + v83
-                    b5.add(v25, v122, v121, mask3 & (lanes >= 0))
-        for v31 in rt.steps(v16, together=16384):
-            lanes = np.arange(len(v31))
-            if v21:
-                b123 = np.float64(0)
-                v32 = b2.load(v25, v31)
-                v33 = np.copysign(np.float64(0.5), v32)
-                v34 = v32 + v33
-                v35 = np.trunc(v34)
-                v36 = np.floor(v32)
-                v37 = v35 if v17 else v36
-                v38 = b1.load(v25, v31)
-                v39 = np.copysign(np.float64(0.5), v38)
-                v40 = v38 + v39
-                v41 = np.trunc(v40)
-                v42 = np.floor(v38)
-                v43 = v41 if v17 else v42
-                v60 = v38 - v43
-                v61 = v37 >= np.float64(0.0)
-                v62 = v37 < v18
+                    v56 = v29 - v34
+                    v57 = v35 - v40
+                    v85 = v76 >= np.float64(0.0)
+                    v86 = v76 < v19
+                    v87 = np.logical_and(v85, v86)
+                    v103 = v93 >= np.float64(0.0)
+                    v104 = v93 < v18
+                    v105 = np.logical_and(v103, v104)
+                    v115 = np.logical_and(v105, v87)
+                    v67 = b4.load(v26, v28)
+                    v116 = np.logical_and(v20, v115)
+                    v108 = v67 * v56
+                    v117 = v108 * v57
+                    v118 = np.where(v116, v117, np.float64(0.0))
+                    v111 = v97 * v17
+                    v119 = v111 + v80
+                    b5.add(v26, v119, v118, mask3 & (lanes >= 0))
+        for v28 in rt.steps(v14, together=16384):
+            lanes = np.arange(len(v28))
+            if v22:
+                b120 = np.float64(0)
+                v29 = b2.load(v26, v28)
+                v30 = np.copysign(np.float64(0.5), v29)
+                v31 = v29 + v30
+                v32 = np.trunc(v31)
+                v33 = np.floor(v29)
+                v34 = v32 if v15 else v33
+                v35 = b1.load(v26, v28)
+                v36 = np.copysign(np.float64(0.5), v35)
+                v37 = v35 + v36
+                v38 = np.trunc(v37)
+                v39 = np.floor(v35)
+                v40 = v38 if v15 else v39
+                v57 = v35 - v40
+                v58 = v34 >= np.float64(0.0)
+                v59 = v34 < v18
+                v60 = np.logical_and(v58, v59)
+                v61 = v40 >= np.float64(0.0)
+                v62 = v40 < v19
                 v63 = np.logical_and(v61, v62)
-                v64 = v43 >= np.float64(0.0)
-                v65 = v43 < v19
-                v66 = np.logical_and(v64, v65)
-                v67 = np.logical_and(v63, v66)
-                v44 = v37.astype(np.int64)
-                v45 = v43.astype(np.int64)
-                v68 = np.float64(1.0) - v60
-                v79 = v43 + np.float64(1.0)
-                v88 = v79 >= np.float64(0.0)
-                v89 = v79 < v19
-                v90 = np.logical_and(v88, v89)
-                v91 = np.logical_and(v63, v90)
-                v80 = v79.astype(np.int64)
-                v96 = v37 + np.float64(1.0)
-                v106 = v96 >= np.float64(0.0)
-                v107 = v96 < v18
-                v108 = np.logical_and(v106, v107)
-                v109 = np.logical_and(v108, v66)
-                v97 = v96.astype(np.int64)
-                v118 = np.logical_and(v108, v90)
-                v46 = v44 < np.int64(0)
-                v47 = v44 + v13
-                v48 = np.where(v46, v47, v44)
-                v49 = v45 < np.int64(0)
-                v50 = v45 + v14
-                v51 = np.where(v49, v50, v45)
-                v77 = v48 * v14
-                v78 = v77 + v51
-                v124 = b0.load(v25, v78)
-                v125 = np.where(v67, v124, np.float64(0.0))
-                v126 = v68 * v125
-                v81 = v80 < np.int64(0)
-                v82 = v80 + v14
-                v83 = np.where(v81, v82, v80)
-                v95 = v77 + v83
-                v127 = b0.load(v25, v95)
-                v128 = np.where(v91, v127, np.float64(0.0))
-                v129 = v60 * v128
-                v130 = v126 + v129
-                v98 = v97 < np.int64(0)
-                v99 = v97 + v13
-                v100 = np.where(v98, v99, v97)
-                v114 = v100 * v14
-                v115 = v114 + v51
-                v131 = b0.load(v25, v115)
-                v132 = np.where(v109, v131, np.float64(0.0))
-                v133 = v68 * v132
-                v122 = v114 + v83
-                v134 = b0.load(v25, v122)
-                v135 = np.where(v118, v134, np.float64(0.0))
-                v136 = v60 * v135
-                v137 = v133 + v136
-                v70 = b4.load(v25, v31)
-                v138 = v70 * v137
-                v139 = v70 * v130
-                v140 = v138 - v139
-                v141 = v140 if v20 else np.float64(0.0)
-                b123 = v141
-                if v22:
-                    v142 = b123
-                    b7.add(v25, v31, v142, True & (lanes >= 0))
+                v64 = np.logical_and(v60, v63)
+                v41 = v34.astype(np.int64)
+                v42 = v40.astype(np.int64)
+                v65 = np.float64(1.0) - v57
+                v76 = v40 + np.float64(1.0)
+                v85 = v76 >= np.float64(0.0)
+                v86 = v76 < v19
+                v87 = np.logical_and(v85, v86)
+                v88 = np.logical_and(v60, v87)
+                v77 = v76.astype(np.int64)
+                v93 = v34 + np.float64(1.0)
+                v103 = v93 >= np.float64(0.0)
+                v104 = v93 < v18
+                v105 = np.logical_and(v103, v104)
+                v106 = np.logical_and(v105, v63)
+                v94 = v93.astype(np.int64)
+                v115 = np.logical_and(v105, v87)
+                v43 = v41 < np.int64(0)
+                v44 = v41 + v16
+                v45 = np.where(v43, v44, v41)
+                v46 = v42 < np.int64(0)
+                v47 = v42 + v17
+                v48 = np.where(v46, v47, v42)
+                v74 = v45 * v17
+                v75 = v74 + v48
+                v121 = b0.load(v26, v75)
+                v122 = np.where(v64, v121, np.float64(0.0))
+                v123 = v65 * v122
+                v78 = v77 < np.int64(0)
+                v79 = v77 + v17
+                v80 = np.where(v78, v79, v77)
+                v92 = v74 + v80
+                v124 = b0.load(v26, v92)
+                v125 = np.where(v88, v124, np.float64(0.0))
+                v126 = v57 * v125
+                v127 = v123 + v126
+                v95 = v94 < np.int64(0)
+                v96 = v94 + v16
+                v97 = np.where(v95, v96, v94)
+                v111 = v97 * v17
+                v112 = v111 + v48
+                v128 = b0.load(v26, v112)
+                v129 = np.where(v106, v128, np.float64(0.0))
+                v130 = v65 * v129
+                v119 = v111 + v80
+                v131 = b0.load(v26, v119)
+                v132 = np.where(v115, v131, np.float64(0.0))
+                v133 = v57 * v132
+                v134 = v130 + v133
+                v67 = b4.load(v26, v28)
+                v135 = v67 * v134
+                v136 = v67 * v127
+                v137 = v135 - v136
+                v138 = v137 if v20 else np.float64(0.0)
+                b120 = v138
+                if v23:
+                    v139 = b120
+                    b7.add(v26, v28, v139, True & (lanes >= 0))
                 else:
-                    v142 = b123
-                    b7.store(v25, v31, v142, True)
-            if v23:
-                b143 = np.float64(0)
-                v32 = b2.load(v25, v31)
-                v33 = np.copysign(np.float64(0.5), v32)
-                v34 = v32 + v33
-                v35 = np.trunc(v34)
-                v36 = np.floor(v32)
-                v37 = v35 if v17 else v36
-                v38 = b1.load(v25, v31)
-                v39 = np.copysign(np.float64(0.5), v38)
-                v40 = v38 + v39
-                v41 = np.trunc(v40)
-                v42 = np.floor(v38)
-                v43 = v41 if v17 else v42
-                v59 = v32 - v37
-                v61 = v37 >= np.float64(0.0)
-                v62 = v37 < v18
+                    v139 = b120
+                    b7.store(v26, v28, v139, True)
+            if v24:
+                b140 = np.float64(0)
+                v29 = b2.load(v26, v28)
+                v30 = np.copysign(np.float64(0.5), v29)
+                v31 = v29 + v30
+                v32 = np.trunc(v31)
+                v33 = np.floor(v29)
+                v34 = v32 if v15 else v33
+                v35 = b1.load(v26, v28)
+                v36 = np.copysign(np.float64(0.5), v35)
+                v37 = v35 + v36
+                v38 = np.trunc(v37)
+                v39 = np.floor(v35)
+                v40 = v38 if v15 else v39
+                v56 = v29 - v34
+                v58 = v34 >= np.float64(0.0)
+                v59 = v34 < v18
+                v60 = np.logical_and(v58, v59)
+                v61 = v40 >= np.float64(0.0)
+                v62 = v40 < v19
                 v63 = np.logical_and(v61, v62)
-                v64 = v43 >= np.float64(0.0)
-                v65 = v43 < v19
-                v66 = np.logical_and(v64, v65)
-                v67 = np.logical_and(v63, v66)
-                v44 = v37.astype(np.int64)
-                v45 = v43.astype(np.int64)
-                v79 = v43 + np.float64(1.0)
-                v88 = v79 >= np.float64(0.0)
-                v89 = v79 < v19
-                v90 = np.logical_and(v88, v89)
-                v91 = np.logical_and(v63, v90)
-                v80 = v79.astype(np.int64)
-                v96 = v37 + np.float64(1.0)
-                v106 = v96 >= np.float64(0.0)
-                v107 = v96 < v18
-                v108 = np.logical_and(v106, v107)
-                v109 = np.logical_and(v108, v66)
-                v97 = v96.astype(np.int64)
-                v118 = np.logical_and(v108, v90)
-                v69 = np.float64(1.0) - v59
-                v46 = v44 < np.int64(0)
-                v47 = v44 + v13
-                v48 = np.where(v46, v47, v44)
-                v49 = v45 < np.int64(0)
-                v50 = v45 + v14
-                v51 = np.where(v49, v50, v45)
-                v77 = v48 * v14
-                v78 = v77 + v51
-                v124 = b0.load(v25, v78)
-                v125 = np.where(v67, v124, np.float64(0.0))
-                v81 = v80 < np.int64(0)
-                v82 = v80 + v14
-                v83 = np.where(v81, v82, v80)
-                v95 = v77 + v83
-                v127 = b0.load(v25, v95)
-                v128 = np.where(v91, v127, np.float64(0.0))
-                v98 = v97 < np.int64(0)
-                v99 = v97 + v13
-                v100 = np.where(v98, v99, v97)
-                v114 = v100 * v14
-                v115 = v114 + v51
-                v131 = b0.load(v25, v115)
-                v132 = np.where(v109, v131, np.float64(0.0))
-                v122 = v114 + v83
-                v134 = b0.load(v25, v122)
-                v135 = np.where(v118, v134, np.float64(0.0))
-                v70 = b4.load(v25, v31)
-                v111 = v70 * v59
-                v72 = v70 * v69
-                v144 = v111 * v135
-                v145 = v111 * v132
-                v146 = v72 * v128
-                v147 = v144 + v146
-                v148 = v72 * v125
-                v149 = v145 + v148
-                v150 = v147 - v149
-                v151 = v150 if v20 else np.float64(0.0)
-                b143 = v151
-                if v24:
-                    v152 = b143
-                    b6.add(v25, v31, v152, True & (lanes >= 0))
+                v64 = np.logical_and(v60, v63)
+                v41 = v34.astype(np.int64)
+                v42 = v40.astype(np.int64)
+                v76 = v40 + np.float64(1.0)
+                v85 = v76 >= np.float64(0.0)
+                v86 = v76 < v19
+                v87 = np.logical_and(v85, v86)
+                v88 = np.logical_and(v60, v87)
+                v77 = v76.astype(np.int64)
+                v93 = v34 + np.float64(1.0)
+                v103 = v93 >= np.float64(0.0)
+                v104 = v93 < v18
+                v105 = np.logical_and(v103, v104)
+                v106 = np.logical_and(v105, v63)
+                v94 = v93.astype(np.int64)
+                v115 = np.logical_and(v105, v87)
+                v66 = np.float64(1.0) - v56
+                v43 = v41 < np.int64(0)
+                v44 = v41 + v16
+                v45 = np.where(v43, v44, v41)
+                v46 = v42 < np.int64(0)
+                v47 = v42 + v17
+                v48 = np.where(v46, v47, v42)
+                v74 = v45 * v17
+                v75 = v74 + v48
+                v121 = b0.load(v26, v75)
+                v122 = np.where(v64, v121, np.float64(0.0))
+                v78 = v77 < np.int64(0)
+                v79 = v77 + v17
+                v80 = np.where(v78, v79, v77)
+                v92 = v74 + v80
+                v124 = b0.load(v26, v92)
+                v125 = np.where(v88, v124, np.float64(0.0))
+                v95 = v94 < np.int64(0)
+                v96 = v94 + v16
+                v97 = np.where(v95, v96, v94)
+                v111 = v97 * v17
+                v112 = v111 + v48
+                v128 = b0.load(v26, v112)
+                v129 = np.where(v106, v128, np.float64(0.0))
+                v119 = v111 + v80
+                v131 = b0.load(v26, v119)
+                v132 = np.where(v115, v131, np.float64(0.0))
+                v67 = b4.load(v26, v28)
+                v108 = v67 * v56
+                v69 = v67 * v66
+                v141 = v108 * v132
+                v142 = v108 * v129
+                v143 = v69 * v125
+                v144 = v141 + v143
+                v145 = v69 * v122
+                v146 = v142 + v145
+                v147 = v144 - v146
+                v148 = v147 if v20 else np.float64(0.0)
+                b140 = v148
+                if v25:
+                    v149 = b140
+                    b6.add(v26, v28, v149, True & (lanes >= 0))
                 else:
-                    v152 = b143
-                    b6.store(v25, v31, v152, True)
+                    v149 = b140
+                    b6.store(v26, v28, v149, True)
 
 
 def backward_scalars1__sampled(
@@ -3816,17 +3806,18 @@ def backward_scalars1__sampled(
     t2 = float(w)
     t3 = rt.whole(h, "int64")
     t4 = rt.whole(w, "int64")
-    t5 = 1.0 + w * 2.0
-    t6 = float(t5)
-    t7 = 34.0
-    t8 = n * 31.0
-    t9 = 31.0
-    t10 = 32.0
-    t11 = 103.0
-    t12 = 1.0 + (1.0 + h * t5) if image_is_wanted and (not image_is_summed) else 1.0
-    t13 = 1.0 + n * 34.0 + t8 + t8 + n * 32.0
-    t14 = float(1.0 + t12 + (t13 if image_is_wanted else 1.0) + n * 103.0)
-    return (t14, image_is_wanted, image_is_summed, t3, t4, t0, nearest, t1, t2, y_is_wanted, y_is_summed, x_is_wanted, x_is_summed, t6, t7, t9, t10, t11)
+    t5 = h * w
+    t6 = rt.whole(t5, "int64")
+    t7 = 2.0
+    t8 = 34.0
+    t9 = n * 31.0
+    t10 = 31.0
+    t11 = 32.0
+    t12 = 103.0
+    t13 = 1.0 + n * 34.0 + t9 + t9 + n * 32.0
+    t14 = 1.0 + (1.0 + t5 * 2.0 if image_is_wanted and (not image_is_summed) else 1.0)
+    t15 = float(t14 + (t13 if image_is_wanted else 1.0) + n * 103.0)
+    return (t15, image_is_wanted, image_is_summed, t6, t0, nearest, t3, t4, t1, t2, y_is_wanted, y_is_summed, x_is_wanted, x_is_summed, t7, t8, t10, t11, t12)
 
 
 @rt.no_type_check
@@ -4011,7 +4002,7 @@ grad__sampled = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__sampled,
             scalars=backward_scalars1__sampled,
-            native=_native["k_sampled_0e63cf20a4"],
+            native=_native["k_sampled_6beecf9bfc"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__sampled", "backward_arrays1__sampled"),
         ),
@@ -4046,163 +4037,140 @@ def backward_numpy0__segment_prod(
     v6 = np.int64(slices)
     v7 = np.int64(scalars[1])
     v8 = np.int64(scalars[2])
-    _v9 = v7 * v8
-    v10 = np.int64(scalars[3])
-    v11 = np.bool_(scalars[4])
-    _v12 = v10 * v8
-    v13 = np.bool_(scalars[5])
+    v9 = np.int64(scalars[3])
+    v10 = np.int64(scalars[4])
+    v11 = np.bool_(scalars[5])
+    _v12 = v7 * v8
+    _v13 = v10 * v8
     v14 = np.bool_(scalars[6])
-    v15 = np.logical_not(v14)
-    for v16 in rt.steps(v6):
-        b17 = rt.Memory.new(np.float64, v7, v8)
-        b18 = rt.Memory.new(np.float64, v7, v8)
-        for v19 in rt.steps(v7):
-            v20 = v19 * v8
-            for v21 in rt.steps(v8, together=16384):
-                v22 = v20 + v21
-                v23 = b3.load(v16, v22)
-                b18.store(0, v22, v23, True)
-        b24 = rt.Memory.new(np.float64, v10)
-        b25 = rt.Memory.new(np.float64, v10, v8)
-        v26 = v8 < np.int64(8)
-        if v26:
-            for v27 in rt.steps(v7, together=16384):
-                v28 = v27 * v8
-                for v29 in rt.steps(v8):
-                    v30 = v28 + v29
-                    b17.store(0, v30, np.float64(1.0), True)
-        else:
-            for v27 in rt.steps(v7):
-                v28 = v27 * v8
-                for v29 in rt.steps(v8, together=16384):
-                    v30 = v28 + v29
-                    b17.store(0, v30, np.float64(1.0), True)
-        for v31 in rt.steps(v10):
-            v32 = b1.load(v16, v31)
-            v33 = v32 > np.int64(-1)
-            v34 = v32 < v7
-            v35 = np.logical_and(v33, v34)
-            v36 = np.logical_and(v35, v11)
-            if v36:
-                v37 = v32 * v8
-                v38 = b17.load(0, v37)
-                b24.store(0, v31, v38, True)
-            v37 = v32 * v8
-            v39 = v31 * v8
-            for v21 in rt.steps(v8, together=16384):
-                if v35:
-                    v40 = v37 + v21
-                    v41 = b17.load(0, v40)
-                    v42 = v39 + v21
-                    b25.store(0, v42, v41, True)
-            v43 = v32 >= np.int64(0)
-            v44 = np.logical_and(v43, v13)
-            if v44:
-                v45 = b0.load(v16, v39)
-                v46 = b17.load(0, v37)
-                v47 = v46 * v45
-                b17.store(0, v37, v47, True)
+    v15 = np.bool_(scalars[7])
+    v16 = np.logical_not(v15)
+    v17 = np.int64(scalars[8])
+    for v18 in rt.steps(v6):
+        b19 = rt.Memory.new(np.float64, v7, v8)
+        b20 = rt.Memory.new(np.float64, v7, v8)
+        for v21 in rt.steps(v9, together=16384):
+            v22 = b3.load(v18, v21)
+            b20.store(0, v21, v22, True)
+        b23 = rt.Memory.new(np.float64, v10)
+        b24 = rt.Memory.new(np.float64, v10, v8)
+        for v25 in rt.steps(v9, together=16384):
+            b19.store(0, v25, np.float64(1.0), True)
+        for v26 in rt.steps(v10):
+            v27 = b1.load(v18, v26)
+            v28 = v27 > np.int64(-1)
+            v29 = v27 < v7
+            v30 = np.logical_and(v28, v29)
+            v31 = np.logical_and(v30, v11)
+            if v31:
+                v32 = v27 * v8
+                v33 = b19.load(0, v32)
+                b23.store(0, v26, v33, True)
+            v32 = v27 * v8
+            v34 = v26 * v8
+            for v35 in rt.steps(v8, together=16384):
+                if v30:
+                    v36 = v32 + v35
+                    v37 = b19.load(0, v36)
+                    v38 = v34 + v35
+                    b24.store(0, v38, v37, True)
+            v39 = v27 >= np.int64(0)
+            v40 = np.logical_and(v39, v14)
+            if v40:
+                v41 = b0.load(v18, v34)
+                v42 = b19.load(0, v32)
+                v43 = v42 * v41
+                b19.store(0, v32, v43, True)
             else:
-                if v43:
-                    for v48 in rt.steps(v8, together=16384):
-                        v49 = v39 + v48
-                        v50 = b0.load(v16, v49)
-                        v51 = v37 + v48
-                        v52 = b17.load(0, v51)
-                        v53 = v52 * v50
-                        b17.store(0, v51, v53, True)
-        if v15:
-            v26 = v8 < np.int64(8)
-            if v26:
-                for v54 in rt.steps(v10, together=16384):
-                    v55 = v54 * v8
-                    for v21 in rt.steps(v8):
-                        v56 = v55 + v21
-                        b4.store(v16, v56, np.float64(0.0), True)
-            else:
-                for v54 in rt.steps(v10):
-                    v55 = v54 * v8
-                    for v21 in rt.steps(v8, together=16384):
-                        v56 = v55 + v21
-                        b4.store(v16, v56, np.float64(0.0), True)
-        for v31 in rt.steps(v10, is_reversed=True):
-            v32 = b1.load(v16, v31)
-            v33 = v32 > np.int64(-1)
-            v34 = v32 < v7
-            v35 = np.logical_and(v33, v34)
-            v36 = np.logical_and(v35, v11)
-            if v36:
-                v57 = b24.load(0, v31)
-                v37 = v32 * v8
-                b17.store(0, v37, v57, True)
-            b58 = np.float64(0)
-            v39 = v31 * v8
-            v37 = v32 * v8
-            for v21 in rt.steps(v8, together=16384):
-                if v35:
-                    v42 = v39 + v21
-                    v59 = b25.load(0, v42)
-                    v40 = v37 + v21
-                    b17.store(0, v40, v59, True)
-            b60 = rt.Memory.new(np.float64, v8)
-            v61 = b18.load(0, v37)
-            b58 = v61
-            for v21 in rt.steps(v8, together=16384):
-                v40 = v37 + v21
-                v62 = b18.load(0, v40)
-                b60.store(0, v21, v62, True)
-            v43 = v32 >= np.int64(0)
-            v44 = np.logical_and(v43, v13)
-            if v44:
-                b18.store(0, v37, np.float64(0.0), True)
-            v63 = np.logical_not(v44)
-            v64 = np.logical_and(v63, v43)
-            for v21 in rt.steps(v8, together=16384):
-                lanes = np.arange(len(v21))
-                if v64:
-                    v40 = v37 + v21
-                    b18.store(0, v40, np.float64(0.0), True)
-                if v35:
-                    v65 = b60.load(0, v21)
-                    v66 = rt.is_nonzero(v65)
-                    v42 = v39 + v21
-                    v67 = b0.load(v16, v42)
-                    v68 = np.logical_and(v64, v66)
-                    v69 = v65 if v64 else np.float64(0.0)
-                    v70 = v69 * v67
-                    v71 = np.where(v68, v70, np.float64(0.0))
-                    v40 = v37 + v21
-                    b18.add(0, v40, v71, True & (lanes >= 0))
-            if v36:
-                v72 = b58
-                v73 = rt.is_nonzero(v72)
-                v45 = b0.load(v16, v39)
-                v74 = np.logical_and(v44, v73)
-                v75 = v72 if v44 else np.float64(0.0)
-                v76 = v75 * v45
-                v77 = v76 if v74 else np.float64(0.0)
-                b18.add(0, v37, v77, True)
-            for v21 in rt.steps(v8, together=16384):
-                lanes = np.arange(len(v21))
-                v65 = b60.load(0, v21)
-                v66 = rt.is_nonzero(v65)
-                v68 = np.logical_and(v64, v66)
-                v69 = v65 if v64 else np.float64(0.0)
-                v40 = v37 + v21
-                v78 = b17.load(0, v40)
-                v79 = v69 * v78
-                v80 = np.where(v68, v79, np.float64(0.0))
-                v42 = v39 + v21
-                b4.add(v16, v42, v80, True & (lanes >= 0))
+                if v39:
+                    for v44 in rt.steps(v8, together=16384):
+                        v45 = v34 + v44
+                        v46 = b0.load(v18, v45)
+                        v47 = v32 + v44
+                        v48 = b19.load(0, v47)
+                        v49 = v48 * v46
+                        b19.store(0, v47, v49, True)
+        if v16:
+            for v50 in rt.steps(v17, together=16384):
+                b4.store(v18, v50, np.float64(0.0), True)
+        for v26 in rt.steps(v10, is_reversed=True):
+            v27 = b1.load(v18, v26)
+            v28 = v27 > np.int64(-1)
+            v29 = v27 < v7
+            v30 = np.logical_and(v28, v29)
+            v31 = np.logical_and(v30, v11)
+            if v31:
+                v51 = b23.load(0, v26)
+                v32 = v27 * v8
+                b19.store(0, v32, v51, True)
+            b52 = np.float64(0)
+            v34 = v26 * v8
+            v32 = v27 * v8
+            for v35 in rt.steps(v8, together=16384):
+                if v30:
+                    v38 = v34 + v35
+                    v53 = b24.load(0, v38)
+                    v36 = v32 + v35
+                    b19.store(0, v36, v53, True)
+            b54 = rt.Memory.new(np.float64, v8)
+            v55 = b20.load(0, v32)
+            b52 = v55
+            for v35 in rt.steps(v8, together=16384):
+                v36 = v32 + v35
+                v56 = b20.load(0, v36)
+                b54.store(0, v35, v56, True)
+            v39 = v27 >= np.int64(0)
+            v40 = np.logical_and(v39, v14)
+            if v40:
+                b20.store(0, v32, np.float64(0.0), True)
+            v57 = np.logical_not(v40)
+            v58 = np.logical_and(v57, v39)
+            for v35 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v35))
+                if v58:
+                    v36 = v32 + v35
+                    b20.store(0, v36, np.float64(0.0), True)
+                if v30:
+                    v59 = b54.load(0, v35)
+                    v60 = rt.is_nonzero(v59)
+                    v38 = v34 + v35
+                    v61 = b0.load(v18, v38)
+                    v62 = np.logical_and(v58, v60)
+                    v63 = v59 if v58 else np.float64(0.0)
+                    v64 = v63 * v61
+                    v65 = np.where(v62, v64, np.float64(0.0))
+                    v36 = v32 + v35
+                    b20.add(0, v36, v65, True & (lanes >= 0))
+            if v31:
+                v66 = b52
+                v67 = rt.is_nonzero(v66)
+                v41 = b0.load(v18, v34)
+                v68 = np.logical_and(v40, v67)
+                v69 = v66 if v40 else np.float64(0.0)
+                v70 = v69 * v41
+                v71 = v70 if v68 else np.float64(0.0)
+                b20.add(0, v32, v71, True)
+            for v35 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v35))
+                v59 = b54.load(0, v35)
+                v60 = rt.is_nonzero(v59)
+                v62 = np.logical_and(v58, v60)
+                v63 = v59 if v58 else np.float64(0.0)
+                v36 = v32 + v35
+                v72 = b19.load(0, v36)
+                v73 = v63 * v72
+                v74 = np.where(v62, v73, np.float64(0.0))
+                v38 = v34 + v35
+                b4.add(v18, v38, v74, True & (lanes >= 0))
             if v11:
-                v72 = b58
-                v73 = rt.is_nonzero(v72)
-                v74 = np.logical_and(v44, v73)
-                v75 = v72 if v44 else np.float64(0.0)
-                v81 = b17.load(0, v37)
-                v82 = v75 * v81
-                v83 = v82 if v74 else np.float64(0.0)
-                b4.add(v16, v39, v83, True)
+                v66 = b52
+                v67 = rt.is_nonzero(v66)
+                v68 = np.logical_and(v40, v67)
+                v69 = v66 if v40 else np.float64(0.0)
+                v75 = b19.load(0, v32)
+                v76 = v69 * v75
+                v77 = v76 if v68 else np.float64(0.0)
+                b4.add(v18, v34, v77, True)
 
 
 def backward_scalars1__segment_prod(
@@ -4221,23 +4189,23 @@ def backward_scalars1__segment_prod(
     t0 = rt.whole(n, "int64")
     t1 = m == 1
     t2 = rt.whole(count, "int64")
-    t3 = rt.whole(m, "int64")
-    t4 = 1.0 + m * 2.0
-    t5 = float(t4)
-    t6 = m * 6.0
-    t7 = 6.0
-    t8 = m > 0
-    t9 = m * 3.0
-    t10 = 1.0 + t9
-    t11 = float(t10)
+    t3 = m * count
+    t4 = rt.whole(t3, "int64")
+    t5 = rt.whole(m, "int64")
+    t6 = 2.0
+    t7 = m * 6.0
+    t8 = 6.0
+    t9 = m > 0
+    t10 = n * m
+    t11 = rt.whole(t10, "int64")
     t12 = 3.0
     t13 = 14.0
     t14 = 9.0
-    t15 = 30.0 + t6 + t9 + m * 14.0 + m * 9.0
-    t16 = 1.0 + count * t10 + (1.0 + count * t4) + n * (13.0 + t6 + (2.0 + (1.0 + t6)))
-    t17 = t16 + (1.0 + (1.0 + n * t4) if not x_is_summed else 1.0)
-    t18 = float(t17 + n * t15)
-    return (t18, t2, t3, t0, t8, t1, x_is_summed, t11, t5, t7, t12, t13, t14)
+    t15 = 30.0 + t7 + m * 3.0 + m * 14.0 + m * 9.0
+    t16 = 1.0 + t3 * 3.0 + t3 * 2.0 + n * (13.0 + t7 + (2.0 + (1.0 + t7)))
+    t17 = t16 + (1.0 + t10 * 2.0 if not x_is_summed else 1.0) + n * t15
+    t18 = float(t17)
+    return (t18, t2, t5, t4, t0, t9, t1, x_is_summed, t11, t12, t6, t8, t13, t14)
 
 
 @rt.no_type_check
@@ -4257,280 +4225,278 @@ def backward_numpy2__segment_prod(
     v9 = v7 * v8
     _v10 = v9 * np.int64(2)
     v11 = np.int64(scalars[3])
-    v12 = np.bool_(scalars[4])
-    v13 = v11 * v8
-    v14 = np.bool_(scalars[5])
-    _v15 = v13 * np.int64(2)
-    v16 = np.bool_(scalars[6])
-    v17 = np.logical_not(v16)
-    for v18 in rt.steps(v6):
-        b19 = rt.Memory.new(np.float64, v7, v8)
+    v12 = np.int64(scalars[4])
+    v13 = np.bool_(scalars[5])
+    v14 = v11 * v8
+    v15 = np.bool_(scalars[6])
+    _v16 = v14 * np.int64(2)
+    v17 = np.bool_(scalars[7])
+    v18 = np.logical_not(v17)
+    for v19 in rt.steps(v6):
         b20 = rt.Memory.new(np.float64, v7, v8)
         b21 = rt.Memory.new(np.float64, v7, v8)
         b22 = rt.Memory.new(np.float64, v7, v8)
-        v23 = v8 < np.int64(8)
-        if v23:
-            for v24 in rt.steps(v7, together=16384):
-                v25 = v24 * v8
-                for v26 in rt.steps(v8):
-                    v27 = v25 + v26
-                    v28 = v27 * np.int64(2)
-                    v29 = b3.load(v18, v28)
-                    b21.store(0, v27, v29, True)
-                    v30 = v28 + np.int64(1)
-                    v31 = b3.load(v18, v30)
-                    b22.store(0, v27, v31, True)
+        b23 = rt.Memory.new(np.float64, v7, v8)
+        v24 = v8 < np.int64(8)
+        if v24:
+            for v25 in rt.steps(v7, together=16384):
+                v26 = v25 * v8
+                for v27 in rt.steps(v8):
+                    v28 = v26 + v27
+                    v29 = v28 * np.int64(2)
+                    v30 = b3.load(v19, v29)
+                    b22.store(0, v28, v30, True)
+                    v31 = v29 + np.int64(1)
+                    v32 = b3.load(v19, v31)
+                    b23.store(0, v28, v32, True)
         else:
-            for v24 in rt.steps(v7):
-                v25 = v24 * v8
-                for v26 in rt.steps(v8, together=16384):
-                    v27 = v25 + v26
-                    v28 = v27 * np.int64(2)
-                    v29 = b3.load(v18, v28)
-                    b21.store(0, v27, v29, True)
-                    v30 = v28 + np.int64(1)
-                    v31 = b3.load(v18, v30)
-                    b22.store(0, v27, v31, True)
-        b32 = rt.Memory.new(np.float64, v11)
+            for v25 in rt.steps(v7):
+                v26 = v25 * v8
+                for v27 in rt.steps(v8, together=16384):
+                    v28 = v26 + v27
+                    v29 = v28 * np.int64(2)
+                    v30 = b3.load(v19, v29)
+                    b22.store(0, v28, v30, True)
+                    v31 = v29 + np.int64(1)
+                    v32 = b3.load(v19, v31)
+                    b23.store(0, v28, v32, True)
         b33 = rt.Memory.new(np.float64, v11)
-        b34 = rt.Memory.new(np.float64, v11, v8)
+        b34 = rt.Memory.new(np.float64, v11)
         b35 = rt.Memory.new(np.float64, v11, v8)
-        for v36 in rt.steps(v7):
-            v37 = v36 * v8
-            for v38 in rt.steps(v8, together=16384):
-                v39 = v37 + v38
-                b19.store(0, v39, np.float64(1.0), True)
-                b20.store(0, v39, np.float64(0.0), True)
-        for v40 in rt.steps(v11):
-            v41 = b1.load(v18, v40)
-            v42 = v41 > np.int64(-1)
-            v43 = v41 < v7
-            v44 = np.logical_and(v42, v43)
-            v45 = np.logical_and(v44, v12)
-            if v45:
-                v46 = v41 * v8
-                v47 = b19.load(0, v46)
-                b32.store(0, v40, v47, True)
-                v48 = b20.load(0, v46)
-                b33.store(0, v40, v48, True)
-            v46 = v41 * v8
-            v49 = v40 * v8
-            for v26 in rt.steps(v8, together=16384):
-                if v44:
-                    v50 = v46 + v26
-                    v51 = b19.load(0, v50)
-                    v52 = v49 + v26
-                    b34.store(0, v52, v51, True)
-                    v53 = b20.load(0, v50)
-                    b35.store(0, v52, v53, True)
-            v54 = v41 >= np.int64(0)
-            v55 = np.logical_and(v54, v14)
-            if v55:
-                b56 = np.float64(0)
-                v57 = v49 * np.int64(2)
-                v58 = b0.load(v18, v57)
-                v59 = v57 + np.int64(1)
-                v60 = b0.load(v18, v59)
-                v61 = b19.load(0, v46)
-                v62 = b20.load(0, v46)
-                v63 = v61 * v60
-                v64 = v62 * v58
-                v65 = v63 + v64
-                b56 = v65
-                v66 = v61 * v58
-                v67 = v62 * v60
-                v68 = v66 - v67
-                b19.store(0, v46, v68, True)
-                v69 = b56
-                b20.store(0, v46, v69, True)
+        b36 = rt.Memory.new(np.float64, v11, v8)
+        for v37 in rt.steps(v12, together=16384):
+            b20.store(0, v37, np.float64(1.0), True)
+            b21.store(0, v37, np.float64(0.0), True)
+        for v38 in rt.steps(v11):
+            v39 = b1.load(v19, v38)
+            v40 = v39 > np.int64(-1)
+            v41 = v39 < v7
+            v42 = np.logical_and(v40, v41)
+            v43 = np.logical_and(v42, v13)
+            if v43:
+                v44 = v39 * v8
+                v45 = b20.load(0, v44)
+                b33.store(0, v38, v45, True)
+                v46 = b21.load(0, v44)
+                b34.store(0, v38, v46, True)
+            v44 = v39 * v8
+            v47 = v38 * v8
+            for v27 in rt.steps(v8, together=16384):
+                if v42:
+                    v48 = v44 + v27
+                    v49 = b20.load(0, v48)
+                    v50 = v47 + v27
+                    b35.store(0, v50, v49, True)
+                    v51 = b21.load(0, v48)
+                    b36.store(0, v50, v51, True)
+            v52 = v39 >= np.int64(0)
+            v53 = np.logical_and(v52, v15)
+            if v53:
+                b54 = np.float64(0)
+                v55 = v47 * np.int64(2)
+                v56 = b0.load(v19, v55)
+                v57 = v55 + np.int64(1)
+                v58 = b0.load(v19, v57)
+                v59 = b20.load(0, v44)
+                v60 = b21.load(0, v44)
+                v61 = v59 * v58
+                v62 = v60 * v56
+                v63 = v61 + v62
+                b54 = v63
+                v64 = v59 * v56
+                v65 = v60 * v58
+                v66 = v64 - v65
+                b20.store(0, v44, v66, True)
+                v67 = b54
+                b21.store(0, v44, v67, True)
             else:
-                if v54:
-                    for v70 in rt.steps(v8, together=16384):
-                        b71 = np.float64(0)
-                        v72 = v49 + v70
-                        v73 = v72 * np.int64(2)
-                        v74 = b0.load(v18, v73)
-                        v75 = v73 + np.int64(1)
-                        v76 = b0.load(v18, v75)
-                        v77 = v46 + v70
-                        v78 = b19.load(0, v77)
-                        v79 = b20.load(0, v77)
-                        v80 = v78 * v76
-                        v81 = v79 * v74
-                        v82 = v80 + v81
-                        b71 = v82
-                        v83 = v78 * v74
-                        v84 = v79 * v76
-                        v85 = v83 - v84
-                        b19.store(0, v77, v85, True)
-                        v86 = b71
-                        b20.store(0, v77, v86, True)
-        if v17:
-            v87 = v11 < np.int64(8)
-            if v87:
-                for v88 in rt.steps(v11):
-                    v89 = v88 * v8
-                    for v26 in rt.steps(v8, together=16384):
-                        v90 = v89 + v26
-                        v91 = v90 * np.int64(2)
-                        b4.store(v18, v91, np.float64(0.0), True)
-                        v92 = v91 + np.int64(1)
-                        b4.store(v18, v92, np.float64(0.0), True)
+                if v52:
+                    for v68 in rt.steps(v8, together=16384):
+                        b69 = np.float64(0)
+                        v70 = v47 + v68
+                        v71 = v70 * np.int64(2)
+                        v72 = b0.load(v19, v71)
+                        v73 = v71 + np.int64(1)
+                        v74 = b0.load(v19, v73)
+                        v75 = v44 + v68
+                        v76 = b20.load(0, v75)
+                        v77 = b21.load(0, v75)
+                        v78 = v76 * v74
+                        v79 = v77 * v72
+                        v80 = v78 + v79
+                        b69 = v80
+                        v81 = v76 * v72
+                        v82 = v77 * v74
+                        v83 = v81 - v82
+                        b20.store(0, v75, v83, True)
+                        v84 = b69
+                        b21.store(0, v75, v84, True)
+        if v18:
+            v85 = v11 < np.int64(8)
+            if v85:
+                for v86 in rt.steps(v11):
+                    v87 = v86 * v8
+                    for v27 in rt.steps(v8, together=16384):
+                        v88 = v87 + v27
+                        v89 = v88 * np.int64(2)
+                        b4.store(v19, v89, np.float64(0.0), True)
+                        v90 = v89 + np.int64(1)
+                        b4.store(v19, v90, np.float64(0.0), True)
             else:
-                for v88 in rt.steps(v11, together=16384):
-                    v89 = v88 * v8
-                    for v26 in rt.steps(v8):
-                        v90 = v89 + v26
-                        v91 = v90 * np.int64(2)
-                        b4.store(v18, v91, np.float64(0.0), True)
-                        v92 = v91 + np.int64(1)
-                        b4.store(v18, v92, np.float64(0.0), True)
-        for v40 in rt.steps(v11, is_reversed=True):
-            v41 = b1.load(v18, v40)
-            v42 = v41 > np.int64(-1)
-            v43 = v41 < v7
-            v44 = np.logical_and(v42, v43)
-            v45 = np.logical_and(v44, v12)
-            if v45:
-                v93 = b32.load(0, v40)
-                v46 = v41 * v8
-                b19.store(0, v46, v93, True)
-                v94 = b33.load(0, v40)
-                b20.store(0, v46, v94, True)
-            b95 = np.float64(0)
-            b96 = np.float64(0)
-            v49 = v40 * v8
-            v46 = v41 * v8
-            for v26 in rt.steps(v8, together=16384):
-                if v44:
-                    v52 = v49 + v26
-                    v97 = b34.load(0, v52)
-                    v50 = v46 + v26
-                    b19.store(0, v50, v97, True)
-                    v98 = b35.load(0, v52)
-                    b20.store(0, v50, v98, True)
-            b99 = rt.Memory.new(np.float64, v8)
-            b100 = rt.Memory.new(np.float64, v8)
-            v101 = b21.load(0, v46)
-            b95 = v101
-            v102 = b22.load(0, v46)
-            b96 = v102
-            for v26 in rt.steps(v8, together=16384):
-                v50 = v46 + v26
-                v103 = b21.load(0, v50)
-                b99.store(0, v26, v103, True)
-                v104 = b22.load(0, v50)
-                b100.store(0, v26, v104, True)
-            v54 = v41 >= np.int64(0)
-            v55 = np.logical_and(v54, v14)
-            if v55:
-                b21.store(0, v46, np.float64(0.0), True)
-                b22.store(0, v46, np.float64(0.0), True)
-            v105 = np.logical_not(v55)
-            v106 = np.logical_and(v105, v54)
-            for v26 in rt.steps(v8, together=16384):
-                lanes = np.arange(len(v26))
-                if v106:
-                    v50 = v46 + v26
-                    b21.store(0, v50, np.float64(0.0), True)
-                    b22.store(0, v50, np.float64(0.0), True)
-                if v44:
-                    v107 = b99.load(0, v26)
-                    v108 = b100.load(0, v26)
-                    v109 = rt.is_nonzero(v107)
-                    v110 = rt.is_nonzero(v108)
-                    v111 = np.logical_or(v109, v110)
-                    v52 = v49 + v26
-                    v112 = v52 * np.int64(2)
-                    v113 = b0.load(v18, v112)
-                    v114 = v112 + np.int64(1)
-                    v115 = b0.load(v18, v114)
-                    v116 = np.logical_and(v106, v111)
-                    v117 = v107 if v106 else np.float64(0.0)
-                    v118 = v108 if v106 else np.float64(0.0)
-                    v119 = v117 * v113
-                    v120 = v118 * v115
-                    v121 = v119 - v120
-                    v122 = np.where(v116, v121, np.float64(0.0))
-                    v50 = v46 + v26
-                    b21.add(0, v50, v122, True & (lanes >= 0))
-                    v123 = v117 * v115
-                    v124 = v118 * v113
-                    v125 = v123 + v124
-                    v126 = np.where(v116, v125, np.float64(0.0))
-                    b22.add(0, v50, v126, True & (lanes >= 0))
-            if v45:
-                v127 = b95
-                v128 = b96
-                v129 = rt.is_nonzero(v127)
-                v130 = rt.is_nonzero(v128)
-                v131 = np.logical_or(v129, v130)
-                v57 = v49 * np.int64(2)
-                v58 = b0.load(v18, v57)
-                v59 = v57 + np.int64(1)
-                v60 = b0.load(v18, v59)
-                v132 = np.logical_and(v55, v131)
-                v133 = v127 if v55 else np.float64(0.0)
-                v134 = v128 if v55 else np.float64(0.0)
-                v135 = v133 * v58
-                v136 = v134 * v60
-                v137 = v135 - v136
-                v138 = v137 if v132 else np.float64(0.0)
-                b21.add(0, v46, v138, True)
-                v139 = v133 * v60
-                v140 = v134 * v58
-                v141 = v139 + v140
-                v142 = v141 if v132 else np.float64(0.0)
-                b22.add(0, v46, v142, True)
-            for v26 in rt.steps(v8, together=16384):
-                lanes = np.arange(len(v26))
-                v107 = b99.load(0, v26)
-                v108 = b100.load(0, v26)
-                v109 = rt.is_nonzero(v107)
-                v110 = rt.is_nonzero(v108)
-                v111 = np.logical_or(v109, v110)
-                v116 = np.logical_and(v106, v111)
-                v117 = v107 if v106 else np.float64(0.0)
-                v118 = v108 if v106 else np.float64(0.0)
-                v50 = v46 + v26
-                v143 = b19.load(0, v50)
-                v144 = b20.load(0, v50)
-                v145 = v117 * v143
-                v146 = v118 * v144
-                v147 = v145 - v146
-                v148 = np.where(v116, v147, np.float64(0.0))
-                v52 = v49 + v26
-                v112 = v52 * np.int64(2)
-                b4.add(v18, v112, v148, True & (lanes >= 0))
-                v149 = v117 * v144
-                v150 = v118 * v143
-                v151 = v149 + v150
-                v152 = np.where(v116, v151, np.float64(0.0))
-                v114 = v112 + np.int64(1)
-                b4.add(v18, v114, v152, True & (lanes >= 0))
-            if v12:
-                v127 = b95
-                v128 = b96
-                v129 = rt.is_nonzero(v127)
-                v130 = rt.is_nonzero(v128)
-                v131 = np.logical_or(v129, v130)
-                v132 = np.logical_and(v55, v131)
-                v133 = v127 if v55 else np.float64(0.0)
-                v134 = v128 if v55 else np.float64(0.0)
-                v153 = b19.load(0, v46)
-                v154 = b20.load(0, v46)
-                v155 = v133 * v153
-                v156 = v134 * v154
-                v157 = v155 - v156
-                v158 = v157 if v132 else np.float64(0.0)
-                v57 = v49 * np.int64(2)
-                b4.add(v18, v57, v158, True)
-                v159 = v133 * v154
-                v160 = v134 * v153
-                v161 = v159 + v160
-                v162 = v161 if v132 else np.float64(0.0)
-                v59 = v57 + np.int64(1)
-                b4.add(v18, v59, v162, True)
+                for v86 in rt.steps(v11, together=16384):
+                    v87 = v86 * v8
+                    for v27 in rt.steps(v8):
+                        v88 = v87 + v27
+                        v89 = v88 * np.int64(2)
+                        b4.store(v19, v89, np.float64(0.0), True)
+                        v90 = v89 + np.int64(1)
+                        b4.store(v19, v90, np.float64(0.0), True)
+        for v38 in rt.steps(v11, is_reversed=True):
+            v39 = b1.load(v19, v38)
+            v40 = v39 > np.int64(-1)
+            v41 = v39 < v7
+            v42 = np.logical_and(v40, v41)
+            v43 = np.logical_and(v42, v13)
+            if v43:
+                v91 = b33.load(0, v38)
+                v44 = v39 * v8
+                b20.store(0, v44, v91, True)
+                v92 = b34.load(0, v38)
+                b21.store(0, v44, v92, True)
+            b93 = np.float64(0)
+            b94 = np.float64(0)
+            v47 = v38 * v8
+            v44 = v39 * v8
+            for v27 in rt.steps(v8, together=16384):
+                if v42:
+                    v50 = v47 + v27
+                    v95 = b35.load(0, v50)
+                    v48 = v44 + v27
+                    b20.store(0, v48, v95, True)
+                    v96 = b36.load(0, v50)
+                    b21.store(0, v48, v96, True)
+            b97 = rt.Memory.new(np.float64, v8)
+            b98 = rt.Memory.new(np.float64, v8)
+            v99 = b22.load(0, v44)
+            b93 = v99
+            v100 = b23.load(0, v44)
+            b94 = v100
+            for v27 in rt.steps(v8, together=16384):
+                v48 = v44 + v27
+                v101 = b22.load(0, v48)
+                b97.store(0, v27, v101, True)
+                v102 = b23.load(0, v48)
+                b98.store(0, v27, v102, True)
+            v52 = v39 >= np.int64(0)
+            v53 = np.logical_and(v52, v15)
+            if v53:
+                b22.store(0, v44, np.float64(0.0), True)
+                b23.store(0, v44, np.float64(0.0), True)
+            v103 = np.logical_not(v53)
+            v104 = np.logical_and(v103, v52)
+            for v27 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v27))
+                if v104:
+                    v48 = v44 + v27
+                    b22.store(0, v48, np.float64(0.0), True)
+                    b23.store(0, v48, np.float64(0.0), True)
+                if v42:
+                    v105 = b97.load(0, v27)
+                    v106 = b98.load(0, v27)
+                    v107 = rt.is_nonzero(v105)
+                    v108 = rt.is_nonzero(v106)
+                    v109 = np.logical_or(v107, v108)
+                    v50 = v47 + v27
+                    v110 = v50 * np.int64(2)
+                    v111 = b0.load(v19, v110)
+                    v112 = v110 + np.int64(1)
+                    v113 = b0.load(v19, v112)
+                    v114 = np.logical_and(v104, v109)
+                    v115 = v105 if v104 else np.float64(0.0)
+                    v116 = v106 if v104 else np.float64(0.0)
+                    v117 = v115 * v111
+                    v118 = v116 * v113
+                    v119 = v117 - v118
+                    v120 = np.where(v114, v119, np.float64(0.0))
+                    v48 = v44 + v27
+                    b22.add(0, v48, v120, True & (lanes >= 0))
+                    v121 = v115 * v113
+                    v122 = v116 * v111
+                    v123 = v121 + v122
+                    v124 = np.where(v114, v123, np.float64(0.0))
+                    b23.add(0, v48, v124, True & (lanes >= 0))
+            if v43:
+                v125 = b93
+                v126 = b94
+                v127 = rt.is_nonzero(v125)
+                v128 = rt.is_nonzero(v126)
+                v129 = np.logical_or(v127, v128)
+                v55 = v47 * np.int64(2)
+                v56 = b0.load(v19, v55)
+                v57 = v55 + np.int64(1)
+                v58 = b0.load(v19, v57)
+                v130 = np.logical_and(v53, v129)
+                v131 = v125 if v53 else np.float64(0.0)
+                v132 = v126 if v53 else np.float64(0.0)
+                v133 = v131 * v56
+                v134 = v132 * v58
+                v135 = v133 - v134
+                v136 = v135 if v130 else np.float64(0.0)
+                b22.add(0, v44, v136, True)
+                v137 = v131 * v58
+                v138 = v132 * v56
+                v139 = v137 + v138
+                v140 = v139 if v130 else np.float64(0.0)
+                b23.add(0, v44, v140, True)
+            for v27 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v27))
+                v105 = b97.load(0, v27)
+                v106 = b98.load(0, v27)
+                v107 = rt.is_nonzero(v105)
+                v108 = rt.is_nonzero(v106)
+                v109 = np.logical_or(v107, v108)
+                v114 = np.logical_and(v104, v109)
+                v115 = v105 if v104 else np.float64(0.0)
+                v116 = v106 if v104 else np.float64(0.0)
+                v48 = v44 + v27
+                v141 = b20.load(0, v48)
+                v142 = b21.load(0, v48)
+                v143 = v115 * v141
+                v144 = v116 * v142
+                v145 = v143 - v144
+                v146 = np.where(v114, v145, np.float64(0.0))
+                v50 = v47 + v27
+                v110 = v50 * np.int64(2)
+                b4.add(v19, v110, v146, True & (lanes >= 0))
+                v147 = v115 * v142
+                v148 = v116 * v141
+                v149 = v147 + v148
+                v150 = np.where(v114, v149, np.float64(0.0))
+                v112 = v110 + np.int64(1)
+                b4.add(v19, v112, v150, True & (lanes >= 0))
+            if v13:
+                v125 = b93
+                v126 = b94
+                v127 = rt.is_nonzero(v125)
+                v128 = rt.is_nonzero(v126)
+                v129 = np.logical_or(v127, v128)
+                v130 = np.logical_and(v53, v129)
+                v131 = v125 if v53 else np.float64(0.0)
+                v132 = v126 if v53 else np.float64(0.0)
+                v151 = b20.load(0, v44)
+                v152 = b21.load(0, v44)
+                v153 = v131 * v151
+                v154 = v132 * v152
+                v155 = v153 - v154
+                v156 = v155 if v130 else np.float64(0.0)
+                v55 = v47 * np.int64(2)
+                b4.add(v19, v55, v156, True)
+                v157 = v131 * v152
+                v158 = v132 * v151
+                v159 = v157 + v158
+                v160 = v159 if v130 else np.float64(0.0)
+                v57 = v55 + np.int64(1)
+                b4.add(v19, v57, v160, True)
 
 
 def backward_scalars3__segment_prod(
@@ -4549,26 +4515,27 @@ def backward_scalars3__segment_prod(
     t0 = rt.whole(n, "int64")
     t1 = m == 1
     t2 = rt.whole(count, "int64")
-    t3 = rt.whole(m, "int64")
-    t4 = 1.0 + m * 4.0
-    t5 = float(t4)
-    t6 = 14.0
-    t7 = m > 0
-    t8 = 1.0 + m * 6.0
-    t9 = float(t8)
-    t10 = 1.0 + m * 3.0
+    t3 = m * count
+    t4 = rt.whole(m, "int64")
+    t5 = 1.0 + m * 4.0
+    t6 = float(t5)
+    t7 = 14.0
+    t8 = m > 0
+    t9 = rt.whole(t3, "int64")
+    t10 = 1.0 + m * 6.0
     t11 = float(t10)
-    t12 = m * 8.0
-    t13 = 8.0
-    t14 = 5.0
-    t15 = 27.0
-    t16 = 21.0
-    t17 = n * (24.0 + t12 + (2.0 + (1.0 + m * 14.0)))
-    t18 = 54.0 + t12 + m * 5.0 + m * 27.0 + m * 21.0
-    t19 = 1.0 + (1.0 + count * t8) + count * t10 + t17
-    t20 = t19 + (1.0 + (1.0 + n * t4) if not x_is_summed else 1.0)
-    t21 = float(t20 + n * t18)
-    return (t21, t2, t3, t0, t7, t1, x_is_summed, t9, t11, t13, t6, t5, t14, t15, t16)
+    t12 = 3.0
+    t13 = m * 8.0
+    t14 = 8.0
+    t15 = 5.0
+    t16 = 27.0
+    t17 = 21.0
+    t18 = n * (24.0 + t13 + (2.0 + (1.0 + m * 14.0)))
+    t19 = 54.0 + t13 + m * 5.0 + m * 27.0 + m * 21.0
+    t20 = 1.0 + (1.0 + count * t10) + t3 * 3.0 + t18
+    t21 = t20 + (1.0 + (1.0 + n * t5) if not x_is_summed else 1.0)
+    t22 = float(t21 + n * t19)
+    return (t22, t2, t4, t0, t9, t8, t1, x_is_summed, t11, t12, t14, t7, t6, t15, t16, t17)
 
 
 @rt.no_type_check
@@ -4586,52 +4553,50 @@ def tangent_numpy0__segment_prod(
     v7 = np.int64(slices)
     v8 = np.int64(scalars[1])
     v9 = np.int64(scalars[2])
-    _v10 = v8 * v9
-    v11 = np.int64(scalars[3])
-    v12 = np.bool_(scalars[4])
+    v10 = np.int64(scalars[3])
+    v11 = np.int64(scalars[4])
+    v12 = np.bool_(scalars[5])
     _v13 = v11 * v9
-    for v14 in rt.steps(v7):
-        b15 = rt.Memory.new(np.float64, v8, v9)
-        for v16 in rt.steps(v8):
-            v17 = v16 * v9
-            for v18 in rt.steps(v9, together=16384):
-                v19 = v17 + v18
-                b6.store(v14, v19, np.float64(0.0), True)
-                b15.store(0, v19, np.float64(1.0), True)
-        for v20 in rt.steps(v11):
-            v21 = b1.load(v14, v20)
-            v22 = v21 >= np.int64(0)
-            v23 = np.logical_and(v22, v12)
-            if v23:
-                v24 = v20 * v9
-                v25 = b0.load(v14, v24)
-                v26 = b3.load(v14, v24)
-                v27 = v21 * v9
-                v28 = b15.load(0, v27)
-                v29 = b6.load(v14, v27)
-                v30 = v29 * v25
-                v31 = v26 * v28
-                v32 = v30 + v31
-                b6.store(v14, v27, v32, True)
-                v33 = v28 * v25
-                b15.store(0, v27, v33, True)
+    _v14 = v8 * v9
+    for v15 in rt.steps(v7):
+        b16 = rt.Memory.new(np.float64, v8, v9)
+        for v17 in rt.steps(v10, together=16384):
+            b6.store(v15, v17, np.float64(0.0), True)
+            b16.store(0, v17, np.float64(1.0), True)
+        for v18 in rt.steps(v11):
+            v19 = b1.load(v15, v18)
+            v20 = v19 >= np.int64(0)
+            v21 = np.logical_and(v20, v12)
+            if v21:
+                v22 = v18 * v9
+                v23 = b0.load(v15, v22)
+                v24 = b3.load(v15, v22)
+                v25 = v19 * v9
+                v26 = b16.load(0, v25)
+                v27 = b6.load(v15, v25)
+                v28 = v27 * v23
+                v29 = v24 * v26
+                v30 = v28 + v29
+                b6.store(v15, v25, v30, True)
+                v31 = v26 * v23
+                b16.store(0, v25, v31, True)
             else:
-                if v22:
-                    v24 = v20 * v9
-                    v27 = v21 * v9
-                    for v34 in rt.steps(v9, together=16384):
-                        v35 = v24 + v34
-                        v36 = b0.load(v14, v35)
-                        v37 = b3.load(v14, v35)
-                        v38 = v27 + v34
-                        v39 = b15.load(0, v38)
-                        v40 = b6.load(v14, v38)
-                        v41 = v40 * v36
-                        v42 = v37 * v39
-                        v43 = v41 + v42
-                        b6.store(v14, v38, v43, True)
-                        v44 = v39 * v36
-                        b15.store(0, v38, v44, True)
+                if v20:
+                    v22 = v18 * v9
+                    v25 = v19 * v9
+                    for v32 in rt.steps(v9, together=16384):
+                        v33 = v22 + v32
+                        v34 = b0.load(v15, v33)
+                        v35 = b3.load(v15, v33)
+                        v36 = v25 + v32
+                        v37 = b16.load(0, v36)
+                        v38 = b6.load(v15, v36)
+                        v39 = v38 * v34
+                        v40 = v35 * v37
+                        v41 = v39 + v40
+                        b6.store(v15, v36, v41, True)
+                        v42 = v37 * v34
+                        b16.store(0, v36, v42, True)
 
 
 def tangent_scalars1__segment_prod(
@@ -4648,13 +4613,14 @@ def tangent_scalars1__segment_prod(
     t0 = rt.whole(n, "int64")
     t1 = m == 1
     t2 = rt.whole(count, "int64")
-    t3 = rt.whole(m, "int64")
-    t4 = 1.0 + m * 3.0
-    t5 = float(t4)
-    t6 = 12.0
-    t7 = 1.0 + count * t4 + n * (14.0 + (2.0 + (2.0 + m * 12.0)))
-    t8 = float(t7)
-    return (t8, t2, t3, t0, t1, t5, t6)
+    t3 = m * count
+    t4 = rt.whole(t3, "int64")
+    t5 = rt.whole(m, "int64")
+    t6 = 3.0
+    t7 = 12.0
+    t8 = 1.0 + t3 * 3.0 + n * (14.0 + (2.0 + (2.0 + m * 12.0)))
+    t9 = float(t8)
+    return (t9, t2, t5, t4, t0, t1, t6, t7)
 
 
 @rt.no_type_check
@@ -4834,7 +4800,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__segment_prod,
             scalars=backward_scalars1__segment_prod,
-            native=_native["k_segment_prod_326fb40dc2"],
+            native=_native["k_segment_prod_8d93cf847a"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__segment_prod", "backward_arrays1__segment_prod"),
         ),
@@ -4843,7 +4809,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_prod,
             scalars=backward_scalars3__segment_prod,
-            native=_native["k_segment_prod_ca9a3fed13"],
+            native=_native["k_segment_prod_d2cc0fd6ca"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_scalars0__segment_prod", "backward_arrays2__segment_prod"),
         ),
@@ -4854,7 +4820,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__segment_prod,
             scalars=tangent_scalars1__segment_prod,
-            native=_native["k_segment_prod_ce2446223a"],
+            native=_native["k_segment_prod_703e0b6d02"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__segment_prod", "tangent_arrays1__segment_prod"),
         ),
@@ -4892,90 +4858,88 @@ def backward_numpy0__segment_sum(
     v12 = np.bool_(scalars[5])
     v13 = v7 * v8
     v14 = np.bool_(scalars[6])
-    v15 = v8.astype(np.float32)
+    v15 = v7.astype(np.float32)
     v16 = v15 > np.float32(8.0)
-    v17 = v7.astype(np.float32)
-    v18 = v17 > np.float32(8.0)
-    v19 = v11.astype(np.float32)
+    v17 = v11.astype(np.float32)
+    v18 = v17 > np.float32(64.0)
+    v19 = v13.astype(np.float32)
     v20 = v19 > np.float32(64.0)
-    v21 = v17 > np.float32(64.0)
-    v22 = v13.astype(np.float32)
-    v23 = v22 > np.float32(64.0)
-    v24 = np.logical_or(v18, v16)
-    v25 = np.logical_or(v24, v21)
-    v26 = np.logical_or(v25, v20)
-    v27 = np.logical_or(v26, v23)
-    if v27:
-        for v28 in rt.steps(v6):
-            for v29 in rt.steps(v7):
-                v30 = b1.load(v28, v29)
-                v31 = v30 >= np.int64(0)
-                v32 = np.logical_and(v31, v9)
-                v33 = np.logical_not(v32)
-                v34 = np.logical_and(v33, v31)
-                v35 = v30 * v8
-                v36 = v29 * v8
-                for v37 in rt.steps(v8, together=16384):
-                    lanes = np.arange(len(v37))
-                    b38 = np.float64(0)
-                    v39 = v35 + v37
-                    v40 = b3.load(v28, v39)
-                    v41 = v40 if v34 else np.float64(0.0)
-                    b38 = v41
+    v21 = v8.astype(np.float32)
+    v22 = v21 > np.float32(8.0)
+    v23 = np.logical_or(v16, v18)
+    v24 = np.logical_or(v23, v20)
+    v25 = np.logical_or(v24, v22)
+    if v25:
+        for v26 in rt.steps(v6):
+            for v27 in rt.steps(v7):
+                v28 = b1.load(v26, v27)
+                v29 = v28 >= np.int64(0)
+                v30 = np.logical_and(v29, v9)
+                v31 = np.logical_not(v30)
+                v32 = np.logical_and(v31, v29)
+                v33 = v28 * v8
+                v34 = v27 * v8
+                for v35 in rt.steps(v8, together=16384):
+                    lanes = np.arange(len(v35))
+                    b36 = np.float64(0)
+                    v37 = v33 + v35
+                    v38 = b3.load(v26, v37)
+                    v39 = v38 if v32 else np.float64(0.0)
+                    b36 = v39
                     if v12:
-                        v42 = b38
-                        v43 = v36 + v37
-                        b4.add(v28, v43, v42, True & (lanes >= 0))
+                        v40 = b36
+                        v41 = v34 + v35
+                        b4.add(v26, v41, v40, True & (lanes >= 0))
                     else:
-                        v42 = b38
-                        v43 = v36 + v37
-                        b4.store(v28, v43, v42, True)
-            for v29 in rt.steps(v7, together=16384):
-                lanes = np.arange(len(v29))
+                        v40 = b36
+                        v41 = v34 + v35
+                        b4.store(v26, v41, v40, True)
+            for v27 in rt.steps(v7, together=16384):
+                lanes = np.arange(len(v27))
                 if v14:
-                    v30 = b1.load(v28, v29)
-                    v31 = v30 >= np.int64(0)
-                    v32 = np.logical_and(v31, v9)
-                    v35 = v30 * v8
-                    v44 = b3.load(v28, v35)
-                    v45 = np.where(v32, v44, np.float64(0.0))
-                    v36 = v29 * v8
-                    b4.add(v28, v36, v45, True & (lanes >= 0))
+                    v28 = b1.load(v26, v27)
+                    v29 = v28 >= np.int64(0)
+                    v30 = np.logical_and(v29, v9)
+                    v33 = v28 * v8
+                    v42 = b3.load(v26, v33)
+                    v43 = np.where(v30, v42, np.float64(0.0))
+                    v34 = v27 * v8
+                    b4.add(v26, v34, v43, True & (lanes >= 0))
     else:
-        for v28 in rt.steps(v6, together=16384):
-            lanes = np.arange(len(v28))
-            for v29 in rt.steps(v7):
-                v30 = b1.load(v28, v29)
-                v31 = v30 >= np.int64(0)
-                v32 = np.logical_and(v31, v9)
-                v33 = np.logical_not(v32)
-                v34 = np.logical_and(v33, v31)
-                v35 = v30 * v8
-                v36 = v29 * v8
-                for v37 in rt.steps(v8):
-                    b38 = np.float64(0)
-                    v39 = v35 + v37
-                    v40 = b3.load(v28, v39)
-                    v41 = np.where(v34, v40, np.float64(0.0))
-                    b38 = v41
+        for v26 in rt.steps(v6, together=16384):
+            lanes = np.arange(len(v26))
+            for v27 in rt.steps(v7):
+                v28 = b1.load(v26, v27)
+                v29 = v28 >= np.int64(0)
+                v30 = np.logical_and(v29, v9)
+                v31 = np.logical_not(v30)
+                v32 = np.logical_and(v31, v29)
+                v33 = v28 * v8
+                v34 = v27 * v8
+                for v35 in rt.steps(v8):
+                    b36 = np.float64(0)
+                    v37 = v33 + v35
+                    v38 = b3.load(v26, v37)
+                    v39 = np.where(v32, v38, np.float64(0.0))
+                    b36 = v39
                     if v12:
-                        v42 = b38
-                        v43 = v36 + v37
-                        b4.add(v28, v43, v42, True & (lanes >= 0))
+                        v40 = b36
+                        v41 = v34 + v35
+                        b4.add(v26, v41, v40, True & (lanes >= 0))
                     else:
-                        v42 = b38
-                        v43 = v36 + v37
-                        b4.store(v28, v43, v42, True)
-            for v29 in rt.steps(v7):
+                        v40 = b36
+                        v41 = v34 + v35
+                        b4.store(v26, v41, v40, True)
+            for v27 in rt.steps(v7):
                 if v14:
-                    v30 = b1.load(v28, v29)
-                    v31 = v30 >= np.int64(0)
-                    v32 = np.logical_and(v31, v9)
-                    v35 = v30 * v8
-                    v44 = b3.load(v28, v35)
-                    v45 = np.where(v32, v44, np.float64(0.0))
-                    v36 = v29 * v8
-                    b4.add(v28, v36, v45, True & (lanes >= 0))
+                    v28 = b1.load(v26, v27)
+                    v29 = v28 >= np.int64(0)
+                    v30 = np.logical_and(v29, v9)
+                    v33 = v28 * v8
+                    v42 = b3.load(v26, v33)
+                    v43 = np.where(v30, v42, np.float64(0.0))
+                    v34 = v27 * v8
+                    b4.add(v26, v34, v43, True & (lanes >= 0))
 
 
 def backward_scalars1__segment_sum(
@@ -5025,172 +4989,170 @@ def backward_numpy2__segment_sum(
     v14 = v7 * v8
     v15 = v14 * np.int64(2)
     v16 = np.bool_(scalars[6])
-    v17 = v8.astype(np.float32)
-    v18 = v17 > np.float32(8.0)
+    v17 = v12.astype(np.float32)
+    v18 = v17 > np.float32(64.0)
     v19 = v7.astype(np.float32)
     v20 = v19 > np.float32(8.0)
-    v21 = v12.astype(np.float32)
+    v21 = v15.astype(np.float32)
     v22 = v21 > np.float32(64.0)
-    v23 = v19 > np.float32(64.0)
-    v24 = v15.astype(np.float32)
-    v25 = v24 > np.float32(64.0)
-    v26 = np.logical_or(v20, v18)
-    v27 = np.logical_or(v26, v23)
-    v28 = np.logical_or(v27, v22)
-    v29 = np.logical_or(v28, v25)
-    if v29:
-        for v30 in rt.steps(v6):
-            v31 = v8 < np.int64(8)
-            if v31:
-                for v32 in rt.steps(v7, together=16384):
-                    lanes = np.arange(len(v32))
-                    v33 = b1.load(v30, v32)
-                    v34 = v33 >= np.int64(0)
-                    v35 = np.logical_and(v34, v9)
-                    v36 = np.logical_not(v35)
-                    v37 = np.logical_and(v36, v34)
-                    v38 = v33 * v8
-                    v39 = v32 * v8
-                    for v40 in rt.steps(v8):
-                        b41 = np.float64(0)
-                        b42 = np.float64(0)
-                        v43 = v38 + v40
-                        v44 = v43 * np.int64(2)
-                        v45 = b3.load(v30, v44)
-                        v46 = np.where(v37, v45, np.float64(0.0))
-                        b41 = v46
-                        v47 = v44 + np.int64(1)
-                        v48 = b3.load(v30, v47)
-                        v49 = np.where(v37, v48, np.float64(0.0))
-                        b42 = v49
+    v23 = v8.astype(np.float32)
+    v24 = v23 > np.float32(8.0)
+    v25 = np.logical_or(v20, v18)
+    v26 = np.logical_or(v25, v22)
+    v27 = np.logical_or(v26, v24)
+    if v27:
+        for v28 in rt.steps(v6):
+            v29 = v8 < np.int64(8)
+            if v29:
+                for v30 in rt.steps(v7, together=16384):
+                    lanes = np.arange(len(v30))
+                    v31 = b1.load(v28, v30)
+                    v32 = v31 >= np.int64(0)
+                    v33 = np.logical_and(v32, v9)
+                    v34 = np.logical_not(v33)
+                    v35 = np.logical_and(v34, v32)
+                    v36 = v31 * v8
+                    v37 = v30 * v8
+                    for v38 in rt.steps(v8):
+                        b39 = np.float64(0)
+                        b40 = np.float64(0)
+                        v41 = v36 + v38
+                        v42 = v41 * np.int64(2)
+                        v43 = b3.load(v28, v42)
+                        v44 = np.where(v35, v43, np.float64(0.0))
+                        b39 = v44
+                        v45 = v42 + np.int64(1)
+                        v46 = b3.load(v28, v45)
+                        v47 = np.where(v35, v46, np.float64(0.0))
+                        b40 = v47
                         if v13:
-                            v50 = b41
-                            v51 = v39 + v40
-                            v52 = v51 * np.int64(2)
-                            b4.add(v30, v52, v50, True & (lanes >= 0))
-                            v53 = b42
-                            v54 = v52 + np.int64(1)
-                            b4.add(v30, v54, v53, True & (lanes >= 0))
+                            v48 = b39
+                            v49 = v37 + v38
+                            v50 = v49 * np.int64(2)
+                            b4.add(v28, v50, v48, True & (lanes >= 0))
+                            v51 = b40
+                            v52 = v50 + np.int64(1)
+                            b4.add(v28, v52, v51, True & (lanes >= 0))
                         else:
-                            v50 = b41
-                            v51 = v39 + v40
-                            v52 = v51 * np.int64(2)
-                            b4.store(v30, v52, v50, True)
-                            v53 = b42
-                            v54 = v52 + np.int64(1)
-                            b4.store(v30, v54, v53, True)
+                            v48 = b39
+                            v49 = v37 + v38
+                            v50 = v49 * np.int64(2)
+                            b4.store(v28, v50, v48, True)
+                            v51 = b40
+                            v52 = v50 + np.int64(1)
+                            b4.store(v28, v52, v51, True)
             else:
-                for v32 in rt.steps(v7):
-                    v33 = b1.load(v30, v32)
-                    v34 = v33 >= np.int64(0)
-                    v35 = np.logical_and(v34, v9)
-                    v36 = np.logical_not(v35)
-                    v37 = np.logical_and(v36, v34)
-                    v38 = v33 * v8
-                    v39 = v32 * v8
-                    for v40 in rt.steps(v8, together=16384):
-                        lanes = np.arange(len(v40))
-                        b41 = np.float64(0)
-                        b42 = np.float64(0)
-                        v43 = v38 + v40
-                        v44 = v43 * np.int64(2)
-                        v45 = b3.load(v30, v44)
-                        v46 = v45 if v37 else np.float64(0.0)
-                        b41 = v46
-                        v47 = v44 + np.int64(1)
-                        v48 = b3.load(v30, v47)
-                        v49 = v48 if v37 else np.float64(0.0)
-                        b42 = v49
+                for v30 in rt.steps(v7):
+                    v31 = b1.load(v28, v30)
+                    v32 = v31 >= np.int64(0)
+                    v33 = np.logical_and(v32, v9)
+                    v34 = np.logical_not(v33)
+                    v35 = np.logical_and(v34, v32)
+                    v36 = v31 * v8
+                    v37 = v30 * v8
+                    for v38 in rt.steps(v8, together=16384):
+                        lanes = np.arange(len(v38))
+                        b39 = np.float64(0)
+                        b40 = np.float64(0)
+                        v41 = v36 + v38
+                        v42 = v41 * np.int64(2)
+                        v43 = b3.load(v28, v42)
+                        v44 = v43 if v35 else np.float64(0.0)
+                        b39 = v44
+                        v45 = v42 + np.int64(1)
+                        v46 = b3.load(v28, v45)
+                        v47 = v46 if v35 else np.float64(0.0)
+                        b40 = v47
                         if v13:
-                            v50 = b41
-                            v51 = v39 + v40
-                            v52 = v51 * np.int64(2)
-                            b4.add(v30, v52, v50, True & (lanes >= 0))
-                            v53 = b42
-                            v54 = v52 + np.int64(1)
-                            b4.add(v30, v54, v53, True & (lanes >= 0))
+                            v48 = b39
+                            v49 = v37 + v38
+                            v50 = v49 * np.int64(2)
+                            b4.add(v28, v50, v48, True & (lanes >= 0))
+                            v51 = b40
+                            v52 = v50 + np.int64(1)
+                            b4.add(v28, v52, v51, True & (lanes >= 0))
                         else:
-                            v50 = b41
-                            v51 = v39 + v40
-                            v52 = v51 * np.int64(2)
-                            b4.store(v30, v52, v50, True)
-                            v53 = b42
-                            v54 = v52 + np.int64(1)
-                            b4.store(v30, v54, v53, True)
-            for v32 in rt.steps(v7, together=16384):
-                lanes = np.arange(len(v32))
+                            v48 = b39
+                            v49 = v37 + v38
+                            v50 = v49 * np.int64(2)
+                            b4.store(v28, v50, v48, True)
+                            v51 = b40
+                            v52 = v50 + np.int64(1)
+                            b4.store(v28, v52, v51, True)
+            for v30 in rt.steps(v7, together=16384):
+                lanes = np.arange(len(v30))
                 if v16:
-                    v33 = b1.load(v30, v32)
-                    v34 = v33 >= np.int64(0)
-                    v35 = np.logical_and(v34, v9)
-                    v38 = v33 * v8
-                    v55 = v38 * np.int64(2)
-                    v56 = b3.load(v30, v55)
-                    v57 = np.where(v35, v56, np.float64(0.0))
-                    v39 = v32 * v8
-                    v58 = v39 * np.int64(2)
-                    b4.add(v30, v58, v57, True & (lanes >= 0))
-                    v59 = v55 + np.int64(1)
-                    v60 = b3.load(v30, v59)
-                    v61 = np.where(v35, v60, np.float64(0.0))
-                    v62 = v58 + np.int64(1)
-                    b4.add(v30, v62, v61, True & (lanes >= 0))
+                    v31 = b1.load(v28, v30)
+                    v32 = v31 >= np.int64(0)
+                    v33 = np.logical_and(v32, v9)
+                    v36 = v31 * v8
+                    v53 = v36 * np.int64(2)
+                    v54 = b3.load(v28, v53)
+                    v55 = np.where(v33, v54, np.float64(0.0))
+                    v37 = v30 * v8
+                    v56 = v37 * np.int64(2)
+                    b4.add(v28, v56, v55, True & (lanes >= 0))
+                    v57 = v53 + np.int64(1)
+                    v58 = b3.load(v28, v57)
+                    v59 = np.where(v33, v58, np.float64(0.0))
+                    v60 = v56 + np.int64(1)
+                    b4.add(v28, v60, v59, True & (lanes >= 0))
     else:
-        for v30 in rt.steps(v6, together=16384):
-            lanes = np.arange(len(v30))
-            for v32 in rt.steps(v7):
-                v33 = b1.load(v30, v32)
-                v34 = v33 >= np.int64(0)
-                v35 = np.logical_and(v34, v9)
-                v36 = np.logical_not(v35)
-                v37 = np.logical_and(v36, v34)
-                v38 = v33 * v8
-                v39 = v32 * v8
-                for v40 in rt.steps(v8):
-                    b41 = np.float64(0)
-                    b42 = np.float64(0)
-                    v43 = v38 + v40
-                    v44 = v43 * np.int64(2)
-                    v45 = b3.load(v30, v44)
-                    v46 = np.where(v37, v45, np.float64(0.0))
-                    b41 = v46
-                    v47 = v44 + np.int64(1)
-                    v48 = b3.load(v30, v47)
-                    v49 = np.where(v37, v48, np.float64(0.0))
-                    b42 = v49
+        for v28 in rt.steps(v6, together=16384):
+            lanes = np.arange(len(v28))
+            for v30 in rt.steps(v7):
+                v31 = b1.load(v28, v30)
+                v32 = v31 >= np.int64(0)
+                v33 = np.logical_and(v32, v9)
+                v34 = np.logical_not(v33)
+                v35 = np.logical_and(v34, v32)
+                v36 = v31 * v8
+                v37 = v30 * v8
+                for v38 in rt.steps(v8):
+                    b39 = np.float64(0)
+                    b40 = np.float64(0)
+                    v41 = v36 + v38
+                    v42 = v41 * np.int64(2)
+                    v43 = b3.load(v28, v42)
+                    v44 = np.where(v35, v43, np.float64(0.0))
+                    b39 = v44
+                    v45 = v42 + np.int64(1)
+                    v46 = b3.load(v28, v45)
+                    v47 = np.where(v35, v46, np.float64(0.0))
+                    b40 = v47
                     if v13:
-                        v50 = b41
-                        v51 = v39 + v40
-                        v52 = v51 * np.int64(2)
-                        b4.add(v30, v52, v50, True & (lanes >= 0))
-                        v53 = b42
-                        v54 = v52 + np.int64(1)
-                        b4.add(v30, v54, v53, True & (lanes >= 0))
+                        v48 = b39
+                        v49 = v37 + v38
+                        v50 = v49 * np.int64(2)
+                        b4.add(v28, v50, v48, True & (lanes >= 0))
+                        v51 = b40
+                        v52 = v50 + np.int64(1)
+                        b4.add(v28, v52, v51, True & (lanes >= 0))
                     else:
-                        v50 = b41
-                        v51 = v39 + v40
-                        v52 = v51 * np.int64(2)
-                        b4.store(v30, v52, v50, True)
-                        v53 = b42
-                        v54 = v52 + np.int64(1)
-                        b4.store(v30, v54, v53, True)
-            for v32 in rt.steps(v7):
+                        v48 = b39
+                        v49 = v37 + v38
+                        v50 = v49 * np.int64(2)
+                        b4.store(v28, v50, v48, True)
+                        v51 = b40
+                        v52 = v50 + np.int64(1)
+                        b4.store(v28, v52, v51, True)
+            for v30 in rt.steps(v7):
                 if v16:
-                    v33 = b1.load(v30, v32)
-                    v34 = v33 >= np.int64(0)
-                    v35 = np.logical_and(v34, v9)
-                    v38 = v33 * v8
-                    v55 = v38 * np.int64(2)
-                    v56 = b3.load(v30, v55)
-                    v57 = np.where(v35, v56, np.float64(0.0))
-                    v39 = v32 * v8
-                    v58 = v39 * np.int64(2)
-                    b4.add(v30, v58, v57, True & (lanes >= 0))
-                    v59 = v55 + np.int64(1)
-                    v60 = b3.load(v30, v59)
-                    v61 = np.where(v35, v60, np.float64(0.0))
-                    v62 = v58 + np.int64(1)
-                    b4.add(v30, v62, v61, True & (lanes >= 0))
+                    v31 = b1.load(v28, v30)
+                    v32 = v31 >= np.int64(0)
+                    v33 = np.logical_and(v32, v9)
+                    v36 = v31 * v8
+                    v53 = v36 * np.int64(2)
+                    v54 = b3.load(v28, v53)
+                    v55 = np.where(v33, v54, np.float64(0.0))
+                    v37 = v30 * v8
+                    v56 = v37 * np.int64(2)
+                    b4.add(v28, v56, v55, True & (lanes >= 0))
+                    v57 = v53 + np.int64(1)
+                    v58 = b3.load(v28, v57)
+                    v59 = np.where(v33, v58, np.float64(0.0))
+                    v60 = v56 + np.int64(1)
+                    b4.add(v28, v60, v59, True & (lanes >= 0))
 
 
 def backward_scalars3__segment_sum(
@@ -5233,43 +5195,33 @@ def tangent_numpy0__segment_sum(
     v7 = np.int64(slices)
     v8 = np.int64(scalars[1])
     v9 = np.int64(scalars[2])
-    _v10 = v8 * v9
-    v11 = np.int64(scalars[3])
-    v12 = np.bool_(scalars[4])
-    _v13 = v11 * v9
-    for v14 in rt.steps(v7):
-        v15 = v9 < np.int64(8)
-        if v15:
-            for v16 in rt.steps(v8, together=16384):
-                v17 = v16 * v9
-                for v18 in rt.steps(v9):
-                    v19 = v17 + v18
-                    b6.store(v14, v19, np.float64(0.0), True)
-        else:
-            for v16 in rt.steps(v8):
-                v17 = v16 * v9
-                for v18 in rt.steps(v9, together=16384):
-                    v19 = v17 + v18
-                    b6.store(v14, v19, np.float64(0.0), True)
-        for v20 in rt.steps(v11):
-            v21 = b1.load(v14, v20)
-            v22 = v21 >= np.int64(0)
-            v23 = np.logical_and(v22, v12)
-            if v23:
-                v24 = v20 * v9
-                v25 = b3.load(v14, v24)
-                v26 = v21 * v9
-                b6.add(v14, v26, v25, True)
+    v10 = np.bool_(scalars[3])
+    v11 = np.int64(scalars[4])
+    _v12 = v9 * v11
+    v13 = np.int64(scalars[5])
+    _v14 = v13 * v11
+    for v15 in rt.steps(v7):
+        for v16 in rt.steps(v8, together=16384):
+            b6.store(v15, v16, np.float64(0.0), True)
+        for v17 in rt.steps(v9):
+            v18 = b1.load(v15, v17)
+            v19 = v18 >= np.int64(0)
+            v20 = np.logical_and(v19, v10)
+            if v20:
+                v21 = v17 * v11
+                v22 = b3.load(v15, v21)
+                v23 = v18 * v11
+                b6.add(v15, v23, v22, True)
             else:
-                if v22:
-                    v24 = v20 * v9
-                    v26 = v21 * v9
-                    for v27 in rt.steps(v9, together=16384):
-                        lanes = np.arange(len(v27))
-                        v28 = v24 + v27
-                        v29 = b3.load(v14, v28)
-                        v30 = v26 + v27
-                        b6.add(v14, v30, v29, True & (lanes >= 0))
+                if v19:
+                    v21 = v17 * v11
+                    v23 = v18 * v11
+                    for v24 in rt.steps(v11, together=16384):
+                        lanes = np.arange(len(v24))
+                        v25 = v21 + v24
+                        v26 = b3.load(v15, v25)
+                        v27 = v23 + v24
+                        b6.add(v15, v27, v26, True & (lanes >= 0))
 
 
 def tangent_scalars1__segment_sum(
@@ -5286,13 +5238,14 @@ def tangent_scalars1__segment_sum(
     t0 = rt.whole(n, "int64")
     t1 = m == 1
     t2 = rt.whole(count, "int64")
-    t3 = rt.whole(m, "int64")
-    t4 = 1.0 + m * 2.0
-    t5 = float(t4)
-    t6 = 6.0 + (2.0 + (2.0 + m * 4.0))
-    t7 = float(t6)
-    t8 = float(1.0 + (1.0 + count * t4) + n * t6)
-    return (t8, t2, t3, t0, t1, t5, t7)
+    t3 = m * count
+    t4 = rt.whole(t3, "int64")
+    t5 = rt.whole(m, "int64")
+    t6 = 2.0
+    t7 = 6.0 + (2.0 + (2.0 + m * 4.0))
+    t8 = float(t7)
+    t9 = float(1.0 + t3 * 2.0 + n * t7)
+    return (t9, t4, t0, t1, t5, t2, t6, t8)
 
 
 @rt.no_type_check
@@ -5655,43 +5608,33 @@ def tangent_tangent_numpy0__segment_sum(
     v13 = np.int64(slices)
     v14 = np.int64(scalars[1])
     v15 = np.int64(scalars[2])
-    _v16 = v14 * v15
-    v17 = np.int64(scalars[3])
-    v18 = np.bool_(scalars[4])
-    _v19 = v17 * v15
-    for v20 in rt.steps(v13):
-        v21 = v15 < np.int64(8)
-        if v21:
-            for v22 in rt.steps(v14, together=16384):
-                v23 = v22 * v15
-                for v24 in rt.steps(v15):
-                    v25 = v23 + v24
-                    b12.store(v20, v25, np.float64(0.0), True)
-        else:
-            for v22 in rt.steps(v14):
-                v23 = v22 * v15
-                for v24 in rt.steps(v15, together=16384):
-                    v25 = v23 + v24
-                    b12.store(v20, v25, np.float64(0.0), True)
-        for v26 in rt.steps(v17):
-            v27 = b1.load(v20, v26)
-            v28 = v27 >= np.int64(0)
-            v29 = np.logical_and(v28, v18)
-            if v29:
-                v30 = v26 * v15
-                v31 = b9.load(v20, v30)
-                v32 = v27 * v15
-                b12.add(v20, v32, v31, True)
+    v16 = np.bool_(scalars[3])
+    v17 = np.int64(scalars[4])
+    _v18 = v15 * v17
+    v19 = np.int64(scalars[5])
+    _v20 = v19 * v17
+    for v21 in rt.steps(v13):
+        for v22 in rt.steps(v14, together=16384):
+            b12.store(v21, v22, np.float64(0.0), True)
+        for v23 in rt.steps(v15):
+            v24 = b1.load(v21, v23)
+            v25 = v24 >= np.int64(0)
+            v26 = np.logical_and(v25, v16)
+            if v26:
+                v27 = v23 * v17
+                v28 = b9.load(v21, v27)
+                v29 = v24 * v17
+                b12.add(v21, v29, v28, True)
             else:
-                if v28:
-                    v30 = v26 * v15
-                    v32 = v27 * v15
-                    for v33 in rt.steps(v15, together=16384):
-                        lanes = np.arange(len(v33))
-                        v34 = v30 + v33
-                        v35 = b9.load(v20, v34)
-                        v36 = v32 + v33
-                        b12.add(v20, v36, v35, True & (lanes >= 0))
+                if v25:
+                    v27 = v23 * v17
+                    v29 = v24 * v17
+                    for v30 in rt.steps(v17, together=16384):
+                        lanes = np.arange(len(v30))
+                        v31 = v27 + v30
+                        v32 = b9.load(v21, v31)
+                        v33 = v29 + v30
+                        b12.add(v21, v33, v32, True & (lanes >= 0))
 
 
 def tangent_tangent_scalars1__segment_sum(
@@ -5714,13 +5657,14 @@ def tangent_tangent_scalars1__segment_sum(
     t0 = rt.whole(n, "int64")
     t1 = m == 1
     t2 = rt.whole(count, "int64")
-    t3 = rt.whole(m, "int64")
-    t4 = 1.0 + m * 2.0
-    t5 = float(t4)
-    t6 = 6.0 + (2.0 + (2.0 + m * 4.0))
-    t7 = float(t6)
-    t8 = float(1.0 + (1.0 + count * t4) + n * t6)
-    return (t8, t2, t3, t0, t1, t5, t7)
+    t3 = m * count
+    t4 = rt.whole(t3, "int64")
+    t5 = rt.whole(m, "int64")
+    t6 = 2.0
+    t7 = 6.0 + (2.0 + (2.0 + m * 4.0))
+    t8 = float(t7)
+    t9 = float(1.0 + t3 * 2.0 + n * t7)
+    return (t9, t4, t0, t1, t5, t2, t6, t8)
 
 
 @rt.no_type_check
@@ -5838,7 +5782,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__segment_sum,
             scalars=backward_scalars1__segment_sum,
-            native=_native["k_segment_sum_57ccd50265"],
+            native=_native["k_segment_sum_c609a2a567"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays1__segment_sum"),
         ),
@@ -5847,7 +5791,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_sum,
             scalars=backward_scalars3__segment_sum,
-            native=_native["k_segment_sum_a3fe7ca4a6"],
+            native=_native["k_segment_sum_38ee7f124d"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays2__segment_sum"),
         ),
@@ -5858,7 +5802,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__segment_sum,
             scalars=tangent_scalars1__segment_sum,
-            native=_native["k_segment_sum_8774b564d6"],
+            native=_native["k_segment_sum_7bb5f971b4"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__segment_sum", "tangent_arrays1__segment_sum"),
         ),
@@ -5867,7 +5811,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__segment_sum,
             scalars=tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_740b4db9f5"],
+            native=_native["k_segment_sum_47ba3a004d"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
             arrays=("tangent_scalars0__segment_sum", "tangent_arrays2__segment_sum"),
         ),
@@ -5898,7 +5842,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_tangent_numpy0__segment_sum,
             scalars=tangent_tangent_scalars1__segment_sum,
-            native=_native["k_segment_sum_c0a890143e"],
+            native=_native["k_segment_sum_457b62b743"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_tangent_scalars0__segment_sum", "tangent_tangent_arrays1__segment_sum"),
         ),
@@ -5907,7 +5851,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_tangent_numpy2__segment_sum,
             scalars=tangent_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_07df9f8af9"],
+            native=_native["k_segment_sum_d88f059fe2"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128"),
             arrays=("tangent_tangent_scalars0__segment_sum", "tangent_tangent_arrays2__segment_sum"),
         ),
@@ -5940,436 +5884,420 @@ def backward_numpy0_ctc_loss_v2(
     v15 = np.int64(scalars[2])
     v16 = np.int64(scalars[3])
     v17 = np.int64(scalars[4])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[5])
-    v21 = np.int64(scalars[6])
-    v22 = np.int64(scalars[7])
-    _v23 = v16 * v22
-    v24 = np.int64(scalars[8])
-    v25 = np.bool_(scalars[9])
-    v26 = np.float32(0.0).astype(np.float64)
-    v27 = np.bool_(scalars[10])
-    v28 = np.int64(scalars[11])
-    v29 = v16 * v15
-    _v30 = v29 * v28
-    for v31 in rt.steps(v12):
+    v18 = np.int64(scalars[5])
+    v19 = np.int64(scalars[6])
+    v20 = np.int64(scalars[7])
+    _v21 = v16 * v20
+    v22 = np.int64(scalars[8])
+    v23 = np.int64(scalars[9])
+    v24 = v19 * v16
+    _v25 = v24 * v23
+    v26 = np.bool_(scalars[10])
+    v27 = np.float32(0.0).astype(np.float64)
+    v28 = np.bool_(scalars[11])
+    v29 = np.int64(scalars[12])
+    v30 = v16 * v19
+    _v31 = v30 * v29
+    for v32 in rt.steps(v12):
         if v14:
-            v32 = v17 < np.int64(8)
-            if v32:
-                for v33 in rt.steps(v15):
-                    v34 = v33 * v16
-                    for v35 in rt.steps(v16, together=16384):
-                        v36 = v34 + v35
-                        v37 = v36 * v17
-                        for v38 in rt.steps(v17):
-                            v39 = v37 + v38
-                            b8.store(v31, v39, np.float32(0.0), True)
-            else:
-                for v33 in rt.steps(v15):
-                    v34 = v33 * v16
-                    for v35 in rt.steps(v16):
-                        v36 = v34 + v35
-                        v37 = v36 * v17
-                        for v38 in rt.steps(v17, together=16384):
-                            v39 = v37 + v38
-                            b8.store(v31, v39, np.float32(0.0), True)
-        for v40 in rt.steps(v16):
-            b41 = rt.Memory.new(np.float64, v20)
-            b42 = rt.Memory.new(np.int64, v20)
-            for v43 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b41.store(0, v43, np.float64(-np.inf), True)
-            for v43 in rt.steps(np.int64(3), v20, together=16384):
-                b41.store(0, v43, np.float64(-np.inf), True)
-            b41.store(0, np.int64(2), np.float64(0.0), True)
-            for v44 in rt.steps(v20, together=16384):
-                b42.store(0, v44, v21, True)
-            v45 = b2.load(v31, v40)
-            v46 = v45.astype(np.int64)
-            v47 = np.minimum(v46, v15)
-            v48 = np.maximum(v47, np.int64(0))
-            v49 = b3.load(v31, v40)
-            v50 = v49.astype(np.int64)
-            v51 = np.minimum(v50, v22)
-            v52 = np.maximum(v51, np.int64(0))
-            v53 = np.int64(2) * v52
-            v54 = v53 + np.int64(1)
-            b55 = rt.Memory.new(np.float64, v48, v54)
-            v56 = v54 // np.int64(2)
-            v57 = v40 * v22
-            for v58 in rt.steps(v56, together=16384):
-                v59 = v57 + v58
-                v60 = b1.load(v31, v59)
-                v61 = v60.astype(np.int64)
-                v62 = np.int64(2) * v58
-                v63 = v62 + np.int64(3)
-                b42.store(0, v63, v61, True)
-            b64 = rt.Memory.new(np.float64, v20)
-            _v65 = v48 * v54
-            for v66 in rt.steps(v48):
-                b67 = rt.Memory.new(np.float64, v54)
-                v68 = v66 * v54
-                for v69 in rt.steps(v54, together=16384):
-                    v70 = v69 + np.int64(2)
-                    v71 = b41.load(0, v70)
-                    v72 = v68 + v69
-                    b55.store(0, v72, v71, True)
-                b73 = rt.Memory.new(np.float64, v54)
-                for v74 in rt.steps(v54, together=16384):
-                    v75 = v74 + np.int64(2)
-                    v76 = v74 + np.int64(1)
-                    v77 = b41.load(0, v75)
-                    v78 = b41.load(0, v76)
-                    v79 = np.maximum(v77, v78)
-                    v80 = v77 == v78
-                    v81 = v77 - v78
-                    v82 = np.absolute(v81)
-                    v83 = -v82
-                    v84 = np.where(v80, np.float64(0.0), v83)
-                    v85 = np.exp(v84)
-                    v86 = np.log1p(v85)
-                    _v87 = v79 + v86
-                    v88 = np.logaddexp(v77, v78)
-                    b67.store(0, v74, v88, True)
-                    v89 = b42.load(0, v75)
-                    v90 = b42.load(0, v74)
-                    v91 = v89 != v90
-                    v92 = b41.load(0, v74)
-                    v93 = np.where(v91, v92, np.float64(-np.inf))
-                    b73.store(0, v74, v93, True)
-                v94 = v66 * v16
-                v95 = v94 + v40
-                v96 = v95 * v17
-                for v97 in rt.steps(v54, together=16384):
-                    v98 = v97 + np.int64(2)
-                    v99 = b42.load(0, v98)
-                    v100 = np.maximum(v99, np.int64(0))
-                    v101 = np.minimum(v100, v24)
-                    v102 = v96 + v101
-                    v103 = b0.load(v31, v102)
-                    v104 = b67.load(0, v97)
-                    v105 = b73.load(0, v97)
-                    v106 = v103.astype(np.float64)
-                    v107 = np.maximum(v104, v105)
-                    v108 = v104 == v105
-                    v109 = v104 - v105
-                    v110 = np.absolute(v109)
-                    v111 = -v110
-                    v112 = np.where(v108, np.float64(0.0), v111)
-                    v113 = np.exp(v112)
-                    v114 = np.log1p(v113)
-                    _v115 = v107 + v114
-                    v116 = np.logaddexp(v104, v105)
-                    v117 = v116 + v106
-                    b41.store(0, v98, v117, True)
-            for v118 in rt.steps(v20, together=16384):
-                b64.store(0, v118, np.float64(0.0), True)
-            v119 = b6.load(v31, v40)
-            v120 = v119 if v25 else np.float32(0.0)
-            v121 = v120.astype(np.float64)
-            v122 = -v121
-            v123 = v53 + np.int64(2)
-            v124 = b41.load(0, v54)
-            v125 = b41.load(0, v123)
-            v126 = v125 == v124
-            v127 = v125 - v124
-            v128 = np.maximum(v125, v124)
-            v129 = np.absolute(v127)
-            v130 = -v129
-            v131 = np.float64(0.0) if v126 else v130
-            v132 = np.exp(v131)
-            v133 = np.log1p(v132)
-            _v134 = v128 + v133
-            v135 = np.absolute(v125)
-            v136 = v135 == np.float64(np.inf)
-            v137 = np.logical_and(v136, v126)
-            v138 = np.float64(0.0) if v137 else v127
-            v139 = v138 >= np.float64(0.0)
-            v140 = np.absolute(v138)
+            for v33 in rt.steps(v15, together=16384):
+                b8.store(v32, v33, np.float32(0.0), True)
+        for v34 in rt.steps(v16):
+            b35 = rt.Memory.new(np.float64, v17)
+            b36 = rt.Memory.new(np.int64, v17)
+            for v37 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b35.store(0, v37, np.float64(-np.inf), True)
+            for v37 in rt.steps(np.int64(3), v17, together=16384):
+                b35.store(0, v37, np.float64(-np.inf), True)
+            b35.store(0, np.int64(2), np.float64(0.0), True)
+            for v38 in rt.steps(v17, together=16384):
+                b36.store(0, v38, v18, True)
+            v39 = b2.load(v32, v34)
+            v40 = v39.astype(np.int64)
+            v41 = np.minimum(v40, v19)
+            v42 = np.maximum(v41, np.int64(0))
+            v43 = b3.load(v32, v34)
+            v44 = v43.astype(np.int64)
+            v45 = np.minimum(v44, v20)
+            v46 = np.maximum(v45, np.int64(0))
+            v47 = np.int64(2) * v46
+            v48 = v47 + np.int64(1)
+            b49 = rt.Memory.new(np.float64, v42, v48)
+            v50 = v48 // np.int64(2)
+            v51 = v34 * v20
+            for v52 in rt.steps(v50, together=16384):
+                v53 = v51 + v52
+                v54 = b1.load(v32, v53)
+                v55 = v54.astype(np.int64)
+                v56 = np.int64(2) * v52
+                v57 = v56 + np.int64(3)
+                b36.store(0, v57, v55, True)
+            b58 = rt.Memory.new(np.float64, v17)
+            _v59 = v42 * v48
+            for v60 in rt.steps(v42):
+                b61 = rt.Memory.new(np.float64, v48)
+                v62 = v60 * v48
+                for v63 in rt.steps(v48, together=16384):
+                    v64 = v63 + np.int64(2)
+                    v65 = b35.load(0, v64)
+                    v66 = v62 + v63
+                    b49.store(0, v66, v65, True)
+                b67 = rt.Memory.new(np.float64, v48)
+                for v68 in rt.steps(v48, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = v68 + np.int64(1)
+                    v71 = b35.load(0, v69)
+                    v72 = b35.load(0, v70)
+                    v73 = np.maximum(v71, v72)
+                    v74 = v71 == v72
+                    v75 = v71 - v72
+                    v76 = np.absolute(v75)
+                    v77 = -v76
+                    v78 = np.where(v74, np.float64(0.0), v77)
+                    v79 = np.exp(v78)
+                    v80 = np.log1p(v79)
+                    _v81 = v73 + v80
+                    v82 = np.logaddexp(v71, v72)
+                    b61.store(0, v68, v82, True)
+                    v83 = b36.load(0, v69)
+                    v84 = b36.load(0, v68)
+                    v85 = v83 != v84
+                    v86 = b35.load(0, v68)
+                    v87 = np.where(v85, v86, np.float64(-np.inf))
+                    b67.store(0, v68, v87, True)
+                v88 = v60 * v16
+                v89 = v88 + v34
+                v90 = v89 * v23
+                for v91 in rt.steps(v48, together=16384):
+                    v92 = v91 + np.int64(2)
+                    v93 = b36.load(0, v92)
+                    v94 = np.maximum(v93, np.int64(0))
+                    v95 = np.minimum(v94, v22)
+                    v96 = v90 + v95
+                    v97 = b0.load(v32, v96)
+                    v98 = b61.load(0, v91)
+                    v99 = b67.load(0, v91)
+                    v100 = v97.astype(np.float64)
+                    v101 = np.maximum(v98, v99)
+                    v102 = v98 == v99
+                    v103 = v98 - v99
+                    v104 = np.absolute(v103)
+                    v105 = -v104
+                    v106 = np.where(v102, np.float64(0.0), v105)
+                    v107 = np.exp(v106)
+                    v108 = np.log1p(v107)
+                    _v109 = v101 + v108
+                    v110 = np.logaddexp(v98, v99)
+                    v111 = v110 + v100
+                    b35.store(0, v92, v111, True)
+            for v112 in rt.steps(v17, together=16384):
+                b58.store(0, v112, np.float64(0.0), True)
+            v113 = b6.load(v32, v34)
+            v114 = v113 if v26 else np.float32(0.0)
+            v115 = v114.astype(np.float64)
+            v116 = -v115
+            v117 = v47 + np.int64(2)
+            v118 = b35.load(0, v48)
+            v119 = b35.load(0, v117)
+            v120 = v119 == v118
+            v121 = v119 - v118
+            v122 = np.maximum(v119, v118)
+            v123 = np.absolute(v121)
+            v124 = -v123
+            v125 = np.float64(0.0) if v120 else v124
+            v126 = np.exp(v125)
+            v127 = np.log1p(v126)
+            _v128 = v122 + v127
+            v129 = np.absolute(v119)
+            v130 = v129 == np.float64(np.inf)
+            v131 = np.logical_and(v130, v120)
+            v132 = np.float64(0.0) if v131 else v121
+            v133 = v132 >= np.float64(0.0)
+            v134 = np.absolute(v132)
+            v135 = -v134
+            v136 = np.exp(v135)
+            v137 = np.float64(1.0) if v133 else v136
+            v138 = np.float64(1.0) + v136
+            _v139 = v137 / v138
+            v140 = np.logaddexp(v119, v118)
             v141 = -v140
-            v142 = np.exp(v141)
-            v143 = np.float64(1.0) if v139 else v142
-            v144 = np.float64(1.0) + v142
-            _v145 = v143 / v144
-            v146 = np.logaddexp(v125, v124)
-            v147 = -v146
-            v148 = v147 == np.float64(np.inf)
-            v149 = np.logical_not(v148)
-            v150 = np.logical_and(v25, v149)
-            v151 = rt.expit(v138)
-            v152 = v122 * v151
-            v153 = v152 if v150 else v26
-            v154 = v54 + np.int64(1)
-            b64.add(0, v154, v153, True)
-            v155 = v124 - v125
-            v156 = np.float64(0.0) if v137 else v155
-            v157 = v156 >= np.float64(0.0)
-            v158 = np.absolute(v156)
-            v159 = -v158
-            v160 = np.exp(v159)
-            v161 = np.float64(1.0) if v157 else v160
-            v162 = np.float64(1.0) + v160
-            _v163 = v161 / v162
-            v164 = rt.expit(v156)
-            v165 = v122 * v164
-            v166 = v165 if v150 else v26
-            b64.add(0, v54, v166, True)
-            v167 = v53 + np.int64(3)
-            v168 = v40 * v15
-            v169 = np.maximum(np.int64(2), v54)
-            for v66 in rt.steps(v48, is_reversed=True):
-                b67 = rt.Memory.new(np.float64, v54)
-                b73 = rt.Memory.new(np.float64, v54)
-                v68 = v66 * v54
-                for v69 in rt.steps(v54, together=16384):
-                    v72 = v68 + v69
-                    v170 = b55.load(0, v72)
-                    v70 = v69 + np.int64(2)
-                    b41.store(0, v70, v170, True)
-                b171 = rt.Memory.new(np.float64, v54)
-                for v74 in rt.steps(v54, together=16384):
-                    v75 = v74 + np.int64(2)
-                    v76 = v74 + np.int64(1)
-                    v172 = b41.load(0, v75)
-                    v173 = b41.load(0, v76)
-                    v174 = np.maximum(v172, v173)
-                    v175 = v172 == v173
-                    v176 = v172 - v173
-                    v177 = np.absolute(v176)
-                    v178 = -v177
-                    v179 = np.where(v175, np.float64(0.0), v178)
-                    v180 = np.exp(v179)
-                    v181 = np.log1p(v180)
-                    _v182 = v174 + v181
-                    v183 = np.logaddexp(v172, v173)
-                    b67.store(0, v74, v183, True)
-                    v89 = b42.load(0, v75)
-                    v90 = b42.load(0, v74)
-                    v91 = v89 != v90
-                    v184 = b41.load(0, v74)
-                    v185 = np.where(v91, v184, np.float64(-np.inf))
-                    b73.store(0, v74, v185, True)
-                for v69 in rt.steps(v54, together=16384):
-                    v70 = v69 + np.int64(2)
-                    v186 = b41.load(0, v70)
-                    b171.store(0, v69, v186, True)
-                b187 = rt.Memory.new(np.float64, v54)
-                b188 = rt.Memory.new(np.float64, v54)
-                v94 = v66 * v16
-                v95 = v94 + v40
-                v96 = v95 * v17
-                for v97 in rt.steps(v54, together=16384):
-                    v98 = v97 + np.int64(2)
-                    v99 = b42.load(0, v98)
-                    v100 = np.maximum(v99, np.int64(0))
-                    v101 = np.minimum(v100, v24)
-                    v102 = v96 + v101
-                    v103 = b0.load(v31, v102)
-                    v106 = v103.astype(np.float64)
-                    v189 = b67.load(0, v97)
-                    v190 = b73.load(0, v97)
-                    v191 = np.maximum(v189, v190)
-                    v192 = v189 == v190
-                    v193 = v189 - v190
-                    v194 = np.absolute(v193)
-                    v195 = -v194
-                    v196 = np.where(v192, np.float64(0.0), v195)
-                    v197 = np.exp(v196)
-                    v198 = np.log1p(v197)
-                    _v199 = v191 + v198
-                    v200 = np.logaddexp(v189, v190)
-                    v201 = v200 + v106
-                    b41.store(0, v98, v201, True)
-                v202 = v168 + v66
-                v203 = v202 * v28
-                for v118 in rt.steps(np.int64(2), v167, together=16384):
-                    lanes = np.arange(len(v118))
-                    v204 = v118 + np.int64(-2)
-                    v205 = b41.load(0, v118)
-                    v206 = v205 == np.float64(-np.inf)
-                    v207 = np.logical_not(v206)
-                    v208 = np.logical_and(v27, v207)
-                    v209 = v203 + v204
-                    v210 = b7.load(v31, v209)
-                    v211 = v210 if v27 else np.float32(0.0)
-                    v212 = v211.astype(np.float64)
-                    v213 = np.where(v208, v212, v26)
-                    b64.add(0, v118, v213, True & (lanes >= 0))
-                for v69 in rt.steps(v54, together=16384):
-                    v214 = b171.load(0, v69)
-                    v70 = v69 + np.int64(2)
-                    b41.store(0, v70, v214, True)
-                    v215 = b67.load(0, v69)
-                    v216 = b73.load(0, v69)
-                    v217 = b64.load(0, v70)
-                    v218 = rt.is_nonzero(v217)
-                    v219 = v215 == v216
-                    v220 = v215 - v216
-                    v221 = np.absolute(v215)
-                    v222 = v221 == np.float64(np.inf)
-                    v223 = np.logical_and(v222, v219)
-                    v224 = np.where(v223, np.float64(0.0), v220)
-                    v225 = v224 >= np.float64(0.0)
-                    v226 = np.absolute(v224)
-                    v227 = -v226
-                    v228 = np.exp(v227)
-                    v229 = np.where(v225, np.float64(1.0), v228)
-                    v230 = np.float64(1.0) + v228
-                    _v231 = v229 / v230
-                    v232 = rt.expit(v224)
-                    v233 = v217 * v232
-                    v234 = np.where(v218, v233, v26)
-                    b187.store(0, v69, v234, True)
-                    v235 = v216 - v215
-                    v236 = np.where(v223, np.float64(0.0), v235)
-                    v237 = v236 >= np.float64(0.0)
-                    v238 = np.absolute(v236)
-                    v239 = -v238
-                    v240 = np.exp(v239)
-                    v241 = np.where(v237, np.float64(1.0), v240)
-                    v242 = np.float64(1.0) + v240
-                    _v243 = v241 / v242
-                    v244 = rt.expit(v236)
-                    v245 = v217 * v244
-                    v246 = np.where(v218, v245, v26)
-                    b188.store(0, v69, v246, True)
-                for v69 in rt.steps(v54):
-                    v70 = v69 + np.int64(2)
-                    v217 = b64.load(0, v70)
-                    v218 = rt.is_nonzero(v217)
-                    v247 = v217.astype(np.float32)
-                    v248 = v247 if v218 else np.float32(0.0)
-                    v249 = b42.load(0, v70)
-                    v250 = np.maximum(v249, np.int64(0))
-                    v251 = np.minimum(v250, v24)
-                    v252 = v96 + v251
-                    b8.add(v31, v252, v248, True)
-                for v69 in rt.steps(v54, together=16384):
-                    v70 = v69 + np.int64(2)
-                    b64.store(0, v70, np.float64(0.0), True)
-                for v118 in rt.steps(np.int64(2), v54, together=16384):
-                    lanes = np.arange(len(v118))
-                    v204 = v118 + np.int64(-2)
-                    v253 = v118 + np.int64(-1)
-                    v254 = v118 + np.int64(1)
-                    v255 = v118 + np.int64(2)
-                    v256 = b41.load(0, v118)
-                    v257 = b41.load(0, v253)
-                    v258 = v256 == v257
-                    v259 = v256 - v257
-                    v260 = b41.load(0, v254)
-                    v261 = v260 == v256
-                    v262 = v256 - v260
-                    v263 = b42.load(0, v255)
-                    v264 = b42.load(0, v118)
-                    v265 = v263 != v264
-                    v266 = b187.load(0, v204)
-                    v267 = rt.is_nonzero(v266)
-                    v268 = b187.load(0, v253)
-                    v269 = rt.is_nonzero(v268)
-                    v270 = b188.load(0, v118)
-                    v271 = np.where(v265, v270, v26)
-                    v272 = np.absolute(v256)
-                    v273 = v272 == np.float64(np.inf)
-                    v274 = np.logical_and(v273, v258)
-                    v275 = np.where(v274, np.float64(0.0), v259)
-                    v276 = v275 >= np.float64(0.0)
-                    v277 = np.absolute(v275)
-                    v278 = -v277
-                    v279 = np.exp(v278)
-                    v280 = np.where(v276, np.float64(1.0), v279)
-                    v281 = np.float64(1.0) + v279
-                    _v282 = v280 / v281
-                    v283 = np.absolute(v260)
-                    v284 = v283 == np.float64(np.inf)
-                    v285 = np.logical_and(v284, v261)
-                    v286 = np.where(v285, np.float64(0.0), v262)
-                    v287 = v286 >= np.float64(0.0)
-                    v288 = np.absolute(v286)
-                    v289 = -v288
-                    v290 = np.exp(v289)
-                    v291 = np.where(v287, np.float64(1.0), v290)
-                    v292 = np.float64(1.0) + v290
-                    _v293 = v291 / v292
-                    v294 = rt.expit(v275)
-                    v295 = rt.expit(v286)
-                    v296 = v266 * v294
-                    v297 = np.where(v267, v296, v26)
-                    v298 = v268 * v295
-                    v299 = np.where(v269, v298, v26)
-                    v300 = v297 + v299
-                    v301 = v300 + v271
-                    b64.add(0, v118, v301, True & (lanes >= 0))
-                for v302 in rt.steps(np.int64(0), np.int64(2)):
-                    v303 = v302 == np.int64(0)
-                    v304 = np.int64(0) if v303 else v169
-                    v305 = np.int64(2) if v303 else v167
-                    for v118 in rt.steps(v304, v305, together=16384):
-                        lanes = np.arange(len(v118))
-                        v204 = v118 + np.int64(-2)
-                        v253 = v118 + np.int64(-1)
-                        v254 = v118 + np.int64(1)
-                        v255 = v118 + np.int64(2)
-                        v306 = np.int64(1) < v118
-                        v307 = np.int64(0) < v118
-                        v256 = b41.load(0, v118)
-                        v308 = b41.load(0, v253)
-                        v309 = v256 == v308
-                        v310 = v256 - v308
-                        v311 = b41.load(0, v254)
-                        v312 = v311 == v256
-                        v313 = v256 - v311
-                        v314 = b42.load(0, v255)
-                        v264 = b42.load(0, v118)
-                        v315 = v314 != v264
-                        v316 = v118 < v123
-                        v317 = v118 < v54
-                        v318 = b187.load(0, v204)
-                        v319 = rt.is_nonzero(v318)
-                        v320 = b187.load(0, v253)
-                        v321 = rt.is_nonzero(v320)
-                        v322 = b188.load(0, v118)
-                        v323 = np.where(v315, v322, v26)
-                        v324 = np.logical_and(v307, v316)
-                        v325 = np.where(v317, v323, np.float64(0.0))
-                        v272 = np.absolute(v256)
-                        v273 = v272 == np.float64(np.inf)
-                        v326 = np.logical_and(v273, v309)
-                        v327 = np.where(v326, np.float64(0.0), v310)
-                        v328 = v327 >= np.float64(0.0)
-                        v329 = np.absolute(v327)
-                        v330 = -v329
-                        v331 = np.exp(v330)
-                        v332 = np.where(v328, np.float64(1.0), v331)
-                        v333 = np.float64(1.0) + v331
-                        _v334 = v332 / v333
-                        v335 = np.absolute(v311)
-                        v336 = v335 == np.float64(np.inf)
-                        v337 = np.logical_and(v336, v312)
-                        v338 = np.where(v337, np.float64(0.0), v313)
-                        v339 = v338 >= np.float64(0.0)
-                        v340 = np.absolute(v338)
-                        v341 = -v340
-                        v342 = np.exp(v341)
-                        v343 = np.where(v339, np.float64(1.0), v342)
-                        v344 = np.float64(1.0) + v342
-                        _v345 = v343 / v344
-                        v346 = rt.expit(v327)
-                        v347 = rt.expit(v338)
-                        v348 = v318 * v346
-                        v349 = np.where(v319, v348, v26)
-                        v350 = v320 * v347
-                        v351 = np.where(v321, v350, v26)
-                        v352 = np.where(v306, v349, np.float64(0.0))
-                        v353 = np.where(v324, v351, np.float64(0.0))
-                        v354 = v352 + v353
-                        v355 = v354 + v325
-                        b64.add(0, v118, v355, True & (lanes >= 0))
-                for v69 in rt.steps(v54, together=16384):
-                    v72 = v68 + v69
-                    v170 = b55.load(0, v72)
-                    v70 = v69 + np.int64(2)
-                    b41.store(0, v70, v170, True)
+            v142 = v141 == np.float64(np.inf)
+            v143 = np.logical_not(v142)
+            v144 = np.logical_and(v26, v143)
+            v145 = rt.expit(v132)
+            v146 = v116 * v145
+            v147 = v146 if v144 else v27
+            v148 = v48 + np.int64(1)
+            b58.add(0, v148, v147, True)
+            v149 = v118 - v119
+            v150 = np.float64(0.0) if v131 else v149
+            v151 = v150 >= np.float64(0.0)
+            v152 = np.absolute(v150)
+            v153 = -v152
+            v154 = np.exp(v153)
+            v155 = np.float64(1.0) if v151 else v154
+            v156 = np.float64(1.0) + v154
+            _v157 = v155 / v156
+            v158 = rt.expit(v150)
+            v159 = v116 * v158
+            v160 = v159 if v144 else v27
+            b58.add(0, v48, v160, True)
+            v161 = v47 + np.int64(3)
+            v162 = v34 * v19
+            v163 = np.maximum(np.int64(2), v48)
+            for v60 in rt.steps(v42, is_reversed=True):
+                b61 = rt.Memory.new(np.float64, v48)
+                b67 = rt.Memory.new(np.float64, v48)
+                v62 = v60 * v48
+                for v63 in rt.steps(v48, together=16384):
+                    v66 = v62 + v63
+                    v164 = b49.load(0, v66)
+                    v64 = v63 + np.int64(2)
+                    b35.store(0, v64, v164, True)
+                b165 = rt.Memory.new(np.float64, v48)
+                for v68 in rt.steps(v48, together=16384):
+                    v69 = v68 + np.int64(2)
+                    v70 = v68 + np.int64(1)
+                    v166 = b35.load(0, v69)
+                    v167 = b35.load(0, v70)
+                    v168 = np.maximum(v166, v167)
+                    v169 = v166 == v167
+                    v170 = v166 - v167
+                    v171 = np.absolute(v170)
+                    v172 = -v171
+                    v173 = np.where(v169, np.float64(0.0), v172)
+                    v174 = np.exp(v173)
+                    v175 = np.log1p(v174)
+                    _v176 = v168 + v175
+                    v177 = np.logaddexp(v166, v167)
+                    b61.store(0, v68, v177, True)
+                    v83 = b36.load(0, v69)
+                    v84 = b36.load(0, v68)
+                    v85 = v83 != v84
+                    v178 = b35.load(0, v68)
+                    v179 = np.where(v85, v178, np.float64(-np.inf))
+                    b67.store(0, v68, v179, True)
+                for v63 in rt.steps(v48, together=16384):
+                    v64 = v63 + np.int64(2)
+                    v180 = b35.load(0, v64)
+                    b165.store(0, v63, v180, True)
+                b181 = rt.Memory.new(np.float64, v48)
+                b182 = rt.Memory.new(np.float64, v48)
+                v88 = v60 * v16
+                v89 = v88 + v34
+                v90 = v89 * v23
+                for v91 in rt.steps(v48, together=16384):
+                    v92 = v91 + np.int64(2)
+                    v93 = b36.load(0, v92)
+                    v94 = np.maximum(v93, np.int64(0))
+                    v95 = np.minimum(v94, v22)
+                    v96 = v90 + v95
+                    v97 = b0.load(v32, v96)
+                    v100 = v97.astype(np.float64)
+                    v183 = b61.load(0, v91)
+                    v184 = b67.load(0, v91)
+                    v185 = np.maximum(v183, v184)
+                    v186 = v183 == v184
+                    v187 = v183 - v184
+                    v188 = np.absolute(v187)
+                    v189 = -v188
+                    v190 = np.where(v186, np.float64(0.0), v189)
+                    v191 = np.exp(v190)
+                    v192 = np.log1p(v191)
+                    _v193 = v185 + v192
+                    v194 = np.logaddexp(v183, v184)
+                    v195 = v194 + v100
+                    b35.store(0, v92, v195, True)
+                v196 = v162 + v60
+                v197 = v196 * v29
+                for v112 in rt.steps(np.int64(2), v161, together=16384):
+                    lanes = np.arange(len(v112))
+                    v198 = v112 + np.int64(-2)
+                    v199 = b35.load(0, v112)
+                    v200 = v199 == np.float64(-np.inf)
+                    v201 = np.logical_not(v200)
+                    v202 = np.logical_and(v28, v201)
+                    v203 = v197 + v198
+                    v204 = b7.load(v32, v203)
+                    v205 = v204 if v28 else np.float32(0.0)
+                    v206 = v205.astype(np.float64)
+                    v207 = np.where(v202, v206, v27)
+                    b58.add(0, v112, v207, True & (lanes >= 0))
+                for v63 in rt.steps(v48, together=16384):
+                    v208 = b165.load(0, v63)
+                    v64 = v63 + np.int64(2)
+                    b35.store(0, v64, v208, True)
+                    v209 = b61.load(0, v63)
+                    v210 = b67.load(0, v63)
+                    v211 = b58.load(0, v64)
+                    v212 = rt.is_nonzero(v211)
+                    v213 = v209 == v210
+                    v214 = v209 - v210
+                    v215 = np.absolute(v209)
+                    v216 = v215 == np.float64(np.inf)
+                    v217 = np.logical_and(v216, v213)
+                    v218 = np.where(v217, np.float64(0.0), v214)
+                    v219 = v218 >= np.float64(0.0)
+                    v220 = np.absolute(v218)
+                    v221 = -v220
+                    v222 = np.exp(v221)
+                    v223 = np.where(v219, np.float64(1.0), v222)
+                    v224 = np.float64(1.0) + v222
+                    _v225 = v223 / v224
+                    v226 = rt.expit(v218)
+                    v227 = v211 * v226
+                    v228 = np.where(v212, v227, v27)
+                    b181.store(0, v63, v228, True)
+                    v229 = v210 - v209
+                    v230 = np.where(v217, np.float64(0.0), v229)
+                    v231 = v230 >= np.float64(0.0)
+                    v232 = np.absolute(v230)
+                    v233 = -v232
+                    v234 = np.exp(v233)
+                    v235 = np.where(v231, np.float64(1.0), v234)
+                    v236 = np.float64(1.0) + v234
+                    _v237 = v235 / v236
+                    v238 = rt.expit(v230)
+                    v239 = v211 * v238
+                    v240 = np.where(v212, v239, v27)
+                    b182.store(0, v63, v240, True)
+                for v63 in rt.steps(v48):
+                    v64 = v63 + np.int64(2)
+                    v211 = b58.load(0, v64)
+                    v212 = rt.is_nonzero(v211)
+                    v241 = v211.astype(np.float32)
+                    v242 = v241 if v212 else np.float32(0.0)
+                    v243 = b36.load(0, v64)
+                    v244 = np.maximum(v243, np.int64(0))
+                    v245 = np.minimum(v244, v22)
+                    v246 = v90 + v245
+                    b8.add(v32, v246, v242, True)
+                for v63 in rt.steps(v48, together=16384):
+                    v64 = v63 + np.int64(2)
+                    b58.store(0, v64, np.float64(0.0), True)
+                for v112 in rt.steps(np.int64(2), v48, together=16384):
+                    lanes = np.arange(len(v112))
+                    v198 = v112 + np.int64(-2)
+                    v247 = v112 + np.int64(-1)
+                    v248 = v112 + np.int64(1)
+                    v249 = v112 + np.int64(2)
+                    v250 = b35.load(0, v112)
+                    v251 = b35.load(0, v247)
+                    v252 = v250 == v251
+                    v253 = v250 - v251
+                    v254 = b35.load(0, v248)
+                    v255 = v254 == v250
+                    v256 = v250 - v254
+                    v257 = b36.load(0, v249)
+                    v258 = b36.load(0, v112)
+                    v259 = v257 != v258
+                    v260 = b181.load(0, v198)
+                    v261 = rt.is_nonzero(v260)
+                    v262 = b181.load(0, v247)
+                    v263 = rt.is_nonzero(v262)
+                    v264 = b182.load(0, v112)
+                    v265 = np.where(v259, v264, v27)
+                    v266 = np.absolute(v250)
+                    v267 = v266 == np.float64(np.inf)
+                    v268 = np.logical_and(v267, v252)
+                    v269 = np.where(v268, np.float64(0.0), v253)
+                    v270 = v269 >= np.float64(0.0)
+                    v271 = np.absolute(v269)
+                    v272 = -v271
+                    v273 = np.exp(v272)
+                    v274 = np.where(v270, np.float64(1.0), v273)
+                    v275 = np.float64(1.0) + v273
+                    _v276 = v274 / v275
+                    v277 = np.absolute(v254)
+                    v278 = v277 == np.float64(np.inf)
+                    v279 = np.logical_and(v278, v255)
+                    v280 = np.where(v279, np.float64(0.0), v256)
+                    v281 = v280 >= np.float64(0.0)
+                    v282 = np.absolute(v280)
+                    v283 = -v282
+                    v284 = np.exp(v283)
+                    v285 = np.where(v281, np.float64(1.0), v284)
+                    v286 = np.float64(1.0) + v284
+                    _v287 = v285 / v286
+                    v288 = rt.expit(v269)
+                    v289 = rt.expit(v280)
+                    v290 = v260 * v288
+                    v291 = np.where(v261, v290, v27)
+                    v292 = v262 * v289
+                    v293 = np.where(v263, v292, v27)
+                    v294 = v291 + v293
+                    v295 = v294 + v265
+                    b58.add(0, v112, v295, True & (lanes >= 0))
+                for v296 in rt.steps(np.int64(0), np.int64(2)):
+                    v297 = v296 == np.int64(0)
+                    v298 = np.int64(0) if v297 else v163
+                    v299 = np.int64(2) if v297 else v161
+                    for v112 in rt.steps(v298, v299, together=16384):
+                        lanes = np.arange(len(v112))
+                        v198 = v112 + np.int64(-2)
+                        v247 = v112 + np.int64(-1)
+                        v248 = v112 + np.int64(1)
+                        v249 = v112 + np.int64(2)
+                        v300 = np.int64(1) < v112
+                        v301 = np.int64(0) < v112
+                        v250 = b35.load(0, v112)
+                        v302 = b35.load(0, v247)
+                        v303 = v250 == v302
+                        v304 = v250 - v302
+                        v305 = b35.load(0, v248)
+                        v306 = v305 == v250
+                        v307 = v250 - v305
+                        v308 = b36.load(0, v249)
+                        v258 = b36.load(0, v112)
+                        v309 = v308 != v258
+                        v310 = v112 < v117
+                        v311 = v112 < v48
+                        v312 = b181.load(0, v198)
+                        v313 = rt.is_nonzero(v312)
+                        v314 = b181.load(0, v247)
+                        v315 = rt.is_nonzero(v314)
+                        v316 = b182.load(0, v112)
+                        v317 = np.where(v309, v316, v27)
+                        v318 = np.logical_and(v301, v310)
+                        v319 = np.where(v311, v317, np.float64(0.0))
+                        v266 = np.absolute(v250)
+                        v267 = v266 == np.float64(np.inf)
+                        v320 = np.logical_and(v267, v303)
+                        v321 = np.where(v320, np.float64(0.0), v304)
+                        v322 = v321 >= np.float64(0.0)
+                        v323 = np.absolute(v321)
+                        v324 = -v323
+                        v325 = np.exp(v324)
+                        v326 = np.where(v322, np.float64(1.0), v325)
+                        v327 = np.float64(1.0) + v325
+                        _v328 = v326 / v327
+                        v329 = np.absolute(v305)
+                        v330 = v329 == np.float64(np.inf)
+                        v331 = np.logical_and(v330, v306)
+                        v332 = np.where(v331, np.float64(0.0), v307)
+                        v333 = v332 >= np.float64(0.0)
+                        v334 = np.absolute(v332)
+                        v335 = -v334
+                        v336 = np.exp(v335)
+                        v337 = np.where(v333, np.float64(1.0), v336)
+                        v338 = np.float64(1.0) + v336
+                        _v339 = v337 / v338
+                        v340 = rt.expit(v321)
+                        v341 = rt.expit(v332)
+                        v342 = v312 * v340
+                        v343 = np.where(v313, v342, v27)
+                        v344 = v314 * v341
+                        v345 = np.where(v315, v344, v27)
+                        v346 = np.where(v300, v343, np.float64(0.0))
+                        v347 = np.where(v318, v345, np.float64(0.0))
+                        v348 = v346 + v347
+                        v349 = v348 + v319
+                        b58.add(0, v112, v349, True & (lanes >= 0))
+                for v63 in rt.steps(v48, together=16384):
+                    v66 = v62 + v63
+                    v164 = b49.load(0, v66)
+                    v64 = v63 + np.int64(2)
+                    b35.store(0, v64, v164, True)
 
 
 def backward_scalars1_ctc_loss_v2(
@@ -6407,19 +6335,18 @@ def backward_scalars1_ctc_loss_v2(
     t7 = rt.whole(c, "int64")
     t8 = rt.whole(c - 1, "int64")
     t9 = rt.whole(t0 + 1, "int64")
-    t10 = t4 * 2.0
-    t11 = neg_log_likelihood_cotangent is not None
-    t12 = log_alpha_cotangent is not None
-    t13 = 2.0 + c * 2.0
-    t14 = 1.0 + n * t13
-    t15 = float(t14)
-    t16 = float(t13)
-    t17 = 131.0 + t10 + t10 + t10 + n * 4.0 + n * 9902.0
-    t18 = t17 + t10 + n * (19028.0 + t4 * 9.0 + t4 * 76.0)
-    t19 = float(t18)
-    t20 = 1.0 + (1.0 + (1.0 + t * t14) if not log_probs_is_summed else 1.0)
-    t21 = float(t20 + n * t18)
-    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t8, t11, t12, t9, t16, t15, t19)
+    t10 = 2.0
+    t11 = t4 * 2.0
+    t12 = neg_log_likelihood_cotangent is not None
+    t13 = log_alpha_cotangent is not None
+    t14 = t * n * c
+    t15 = rt.whole(t14, "int64")
+    t16 = 131.0 + t11 + t11 + t11 + n * 4.0 + n * 9902.0
+    t17 = t16 + t11 + n * (19028.0 + t4 * 9.0 + t4 * 76.0)
+    t18 = float(t17)
+    t19 = 1.0 + (1.0 + t14 * 2.0 if not log_probs_is_summed else 1.0) + n * t17
+    t20 = float(t19)
+    return (t20, log_probs_is_summed, t15, t1, t6, t5, t2, t3, t8, t7, t12, t13, t9, t10, t18)
 
 
 @rt.no_type_check
@@ -6445,433 +6372,417 @@ def backward_numpy2_ctc_loss_v2(
     v15 = np.int64(scalars[2])
     v16 = np.int64(scalars[3])
     v17 = np.int64(scalars[4])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[5])
-    v21 = np.int64(scalars[6])
-    v22 = np.int64(scalars[7])
-    _v23 = v16 * v22
-    v24 = np.int64(scalars[8])
-    v25 = np.bool_(scalars[9])
-    v26 = np.float32(0.0).astype(np.float64)
-    v27 = np.bool_(scalars[10])
-    v28 = np.int64(scalars[11])
-    v29 = v16 * v15
-    _v30 = v29 * v28
-    for v31 in rt.steps(v12):
+    v18 = np.int64(scalars[5])
+    v19 = np.int64(scalars[6])
+    v20 = np.int64(scalars[7])
+    _v21 = v16 * v20
+    v22 = np.int64(scalars[8])
+    v23 = np.int64(scalars[9])
+    v24 = v19 * v16
+    _v25 = v24 * v23
+    v26 = np.bool_(scalars[10])
+    v27 = np.float32(0.0).astype(np.float64)
+    v28 = np.bool_(scalars[11])
+    v29 = np.int64(scalars[12])
+    v30 = v16 * v19
+    _v31 = v30 * v29
+    for v32 in rt.steps(v12):
         if v14:
-            v32 = v17 < np.int64(8)
-            if v32:
-                for v33 in rt.steps(v15):
-                    v34 = v33 * v16
-                    for v35 in rt.steps(v16, together=16384):
-                        v36 = v34 + v35
-                        v37 = v36 * v17
-                        for v38 in rt.steps(v17):
-                            v39 = v37 + v38
-                            b8.store(v31, v39, np.float32(0.0), True)
-            else:
-                for v33 in rt.steps(v15):
-                    v34 = v33 * v16
-                    for v35 in rt.steps(v16):
-                        v36 = v34 + v35
-                        v37 = v36 * v17
-                        for v38 in rt.steps(v17, together=16384):
-                            v39 = v37 + v38
-                            b8.store(v31, v39, np.float32(0.0), True)
-        for v40 in rt.steps(v16):
-            b41 = rt.Memory.new(np.float64, v20)
-            b42 = rt.Memory.new(np.int64, v20)
-            for v43 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b41.store(0, v43, np.float64(-np.inf), True)
-            for v43 in rt.steps(np.int64(3), v20, together=16384):
-                b41.store(0, v43, np.float64(-np.inf), True)
-            b41.store(0, np.int64(2), np.float64(0.0), True)
-            for v44 in rt.steps(v20, together=16384):
-                b42.store(0, v44, v21, True)
-            v45 = b2.load(v31, v40)
-            v46 = np.minimum(v45, v15)
-            v47 = np.maximum(v46, np.int64(0))
-            v48 = b3.load(v31, v40)
-            v49 = np.minimum(v48, v22)
-            v50 = np.maximum(v49, np.int64(0))
-            v51 = np.int64(2) * v50
-            v52 = v51 + np.int64(1)
-            b53 = rt.Memory.new(np.float64, v47, v52)
-            v54 = v52 // np.int64(2)
-            v55 = v40 * v22
-            for v56 in rt.steps(v54, together=16384):
-                v57 = v55 + v56
-                v58 = b1.load(v31, v57)
-                v59 = np.int64(2) * v56
-                v60 = v59 + np.int64(3)
-                b42.store(0, v60, v58, True)
-            b61 = rt.Memory.new(np.float64, v20)
-            _v62 = v47 * v52
-            for v63 in rt.steps(v47):
-                b64 = rt.Memory.new(np.float64, v52)
-                v65 = v63 * v52
-                for v66 in rt.steps(v52, together=16384):
-                    v67 = v66 + np.int64(2)
-                    v68 = b41.load(0, v67)
-                    v69 = v65 + v66
-                    b53.store(0, v69, v68, True)
-                b70 = rt.Memory.new(np.float64, v52)
-                for v71 in rt.steps(v52, together=16384):
-                    v72 = v71 + np.int64(2)
-                    v73 = v71 + np.int64(1)
-                    v74 = b41.load(0, v72)
-                    v75 = b41.load(0, v73)
-                    v76 = np.maximum(v74, v75)
-                    v77 = v74 == v75
-                    v78 = v74 - v75
-                    v79 = np.absolute(v78)
-                    v80 = -v79
-                    v81 = np.where(v77, np.float64(0.0), v80)
-                    v82 = np.exp(v81)
-                    v83 = np.log1p(v82)
-                    _v84 = v76 + v83
-                    v85 = np.logaddexp(v74, v75)
-                    b64.store(0, v71, v85, True)
-                    v86 = b42.load(0, v72)
-                    v87 = b42.load(0, v71)
-                    v88 = v86 != v87
-                    v89 = b41.load(0, v71)
-                    v90 = np.where(v88, v89, np.float64(-np.inf))
-                    b70.store(0, v71, v90, True)
-                v91 = v63 * v16
-                v92 = v91 + v40
-                v93 = v92 * v17
-                for v94 in rt.steps(v52, together=16384):
-                    v95 = v94 + np.int64(2)
-                    v96 = b42.load(0, v95)
-                    v97 = np.maximum(v96, np.int64(0))
-                    v98 = np.minimum(v97, v24)
-                    v99 = v93 + v98
-                    v100 = b0.load(v31, v99)
-                    v101 = b64.load(0, v94)
-                    v102 = b70.load(0, v94)
-                    v103 = v100.astype(np.float64)
-                    v104 = np.maximum(v101, v102)
-                    v105 = v101 == v102
-                    v106 = v101 - v102
-                    v107 = np.absolute(v106)
-                    v108 = -v107
-                    v109 = np.where(v105, np.float64(0.0), v108)
-                    v110 = np.exp(v109)
-                    v111 = np.log1p(v110)
-                    _v112 = v104 + v111
-                    v113 = np.logaddexp(v101, v102)
-                    v114 = v113 + v103
-                    b41.store(0, v95, v114, True)
-            for v115 in rt.steps(v20, together=16384):
-                b61.store(0, v115, np.float64(0.0), True)
-            v116 = b6.load(v31, v40)
-            v117 = v116 if v25 else np.float32(0.0)
-            v118 = v117.astype(np.float64)
-            v119 = -v118
-            v120 = v51 + np.int64(2)
-            v121 = b41.load(0, v52)
-            v122 = b41.load(0, v120)
-            v123 = v122 == v121
-            v124 = v122 - v121
-            v125 = np.maximum(v122, v121)
-            v126 = np.absolute(v124)
-            v127 = -v126
-            v128 = np.float64(0.0) if v123 else v127
-            v129 = np.exp(v128)
-            v130 = np.log1p(v129)
-            _v131 = v125 + v130
-            v132 = np.absolute(v122)
-            v133 = v132 == np.float64(np.inf)
-            v134 = np.logical_and(v133, v123)
-            v135 = np.float64(0.0) if v134 else v124
-            v136 = v135 >= np.float64(0.0)
-            v137 = np.absolute(v135)
+            for v33 in rt.steps(v15, together=16384):
+                b8.store(v32, v33, np.float32(0.0), True)
+        for v34 in rt.steps(v16):
+            b35 = rt.Memory.new(np.float64, v17)
+            b36 = rt.Memory.new(np.int64, v17)
+            for v37 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b35.store(0, v37, np.float64(-np.inf), True)
+            for v37 in rt.steps(np.int64(3), v17, together=16384):
+                b35.store(0, v37, np.float64(-np.inf), True)
+            b35.store(0, np.int64(2), np.float64(0.0), True)
+            for v38 in rt.steps(v17, together=16384):
+                b36.store(0, v38, v18, True)
+            v39 = b2.load(v32, v34)
+            v40 = np.minimum(v39, v19)
+            v41 = np.maximum(v40, np.int64(0))
+            v42 = b3.load(v32, v34)
+            v43 = np.minimum(v42, v20)
+            v44 = np.maximum(v43, np.int64(0))
+            v45 = np.int64(2) * v44
+            v46 = v45 + np.int64(1)
+            b47 = rt.Memory.new(np.float64, v41, v46)
+            v48 = v46 // np.int64(2)
+            v49 = v34 * v20
+            for v50 in rt.steps(v48, together=16384):
+                v51 = v49 + v50
+                v52 = b1.load(v32, v51)
+                v53 = np.int64(2) * v50
+                v54 = v53 + np.int64(3)
+                b36.store(0, v54, v52, True)
+            b55 = rt.Memory.new(np.float64, v17)
+            _v56 = v41 * v46
+            for v57 in rt.steps(v41):
+                b58 = rt.Memory.new(np.float64, v46)
+                v59 = v57 * v46
+                for v60 in rt.steps(v46, together=16384):
+                    v61 = v60 + np.int64(2)
+                    v62 = b35.load(0, v61)
+                    v63 = v59 + v60
+                    b47.store(0, v63, v62, True)
+                b64 = rt.Memory.new(np.float64, v46)
+                for v65 in rt.steps(v46, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v67 = v65 + np.int64(1)
+                    v68 = b35.load(0, v66)
+                    v69 = b35.load(0, v67)
+                    v70 = np.maximum(v68, v69)
+                    v71 = v68 == v69
+                    v72 = v68 - v69
+                    v73 = np.absolute(v72)
+                    v74 = -v73
+                    v75 = np.where(v71, np.float64(0.0), v74)
+                    v76 = np.exp(v75)
+                    v77 = np.log1p(v76)
+                    _v78 = v70 + v77
+                    v79 = np.logaddexp(v68, v69)
+                    b58.store(0, v65, v79, True)
+                    v80 = b36.load(0, v66)
+                    v81 = b36.load(0, v65)
+                    v82 = v80 != v81
+                    v83 = b35.load(0, v65)
+                    v84 = np.where(v82, v83, np.float64(-np.inf))
+                    b64.store(0, v65, v84, True)
+                v85 = v57 * v16
+                v86 = v85 + v34
+                v87 = v86 * v23
+                for v88 in rt.steps(v46, together=16384):
+                    v89 = v88 + np.int64(2)
+                    v90 = b36.load(0, v89)
+                    v91 = np.maximum(v90, np.int64(0))
+                    v92 = np.minimum(v91, v22)
+                    v93 = v87 + v92
+                    v94 = b0.load(v32, v93)
+                    v95 = b58.load(0, v88)
+                    v96 = b64.load(0, v88)
+                    v97 = v94.astype(np.float64)
+                    v98 = np.maximum(v95, v96)
+                    v99 = v95 == v96
+                    v100 = v95 - v96
+                    v101 = np.absolute(v100)
+                    v102 = -v101
+                    v103 = np.where(v99, np.float64(0.0), v102)
+                    v104 = np.exp(v103)
+                    v105 = np.log1p(v104)
+                    _v106 = v98 + v105
+                    v107 = np.logaddexp(v95, v96)
+                    v108 = v107 + v97
+                    b35.store(0, v89, v108, True)
+            for v109 in rt.steps(v17, together=16384):
+                b55.store(0, v109, np.float64(0.0), True)
+            v110 = b6.load(v32, v34)
+            v111 = v110 if v26 else np.float32(0.0)
+            v112 = v111.astype(np.float64)
+            v113 = -v112
+            v114 = v45 + np.int64(2)
+            v115 = b35.load(0, v46)
+            v116 = b35.load(0, v114)
+            v117 = v116 == v115
+            v118 = v116 - v115
+            v119 = np.maximum(v116, v115)
+            v120 = np.absolute(v118)
+            v121 = -v120
+            v122 = np.float64(0.0) if v117 else v121
+            v123 = np.exp(v122)
+            v124 = np.log1p(v123)
+            _v125 = v119 + v124
+            v126 = np.absolute(v116)
+            v127 = v126 == np.float64(np.inf)
+            v128 = np.logical_and(v127, v117)
+            v129 = np.float64(0.0) if v128 else v118
+            v130 = v129 >= np.float64(0.0)
+            v131 = np.absolute(v129)
+            v132 = -v131
+            v133 = np.exp(v132)
+            v134 = np.float64(1.0) if v130 else v133
+            v135 = np.float64(1.0) + v133
+            _v136 = v134 / v135
+            v137 = np.logaddexp(v116, v115)
             v138 = -v137
-            v139 = np.exp(v138)
-            v140 = np.float64(1.0) if v136 else v139
-            v141 = np.float64(1.0) + v139
-            _v142 = v140 / v141
-            v143 = np.logaddexp(v122, v121)
-            v144 = -v143
-            v145 = v144 == np.float64(np.inf)
-            v146 = np.logical_not(v145)
-            v147 = np.logical_and(v25, v146)
-            v148 = rt.expit(v135)
-            v149 = v119 * v148
-            v150 = v149 if v147 else v26
-            v151 = v52 + np.int64(1)
-            b61.add(0, v151, v150, True)
-            v152 = v121 - v122
-            v153 = np.float64(0.0) if v134 else v152
-            v154 = v153 >= np.float64(0.0)
-            v155 = np.absolute(v153)
-            v156 = -v155
-            v157 = np.exp(v156)
-            v158 = np.float64(1.0) if v154 else v157
-            v159 = np.float64(1.0) + v157
-            _v160 = v158 / v159
-            v161 = rt.expit(v153)
-            v162 = v119 * v161
-            v163 = v162 if v147 else v26
-            b61.add(0, v52, v163, True)
-            v164 = v51 + np.int64(3)
-            v165 = v40 * v15
-            v166 = np.maximum(np.int64(2), v52)
-            for v63 in rt.steps(v47, is_reversed=True):
-                b64 = rt.Memory.new(np.float64, v52)
-                b70 = rt.Memory.new(np.float64, v52)
-                v65 = v63 * v52
-                for v66 in rt.steps(v52, together=16384):
-                    v69 = v65 + v66
-                    v167 = b53.load(0, v69)
-                    v67 = v66 + np.int64(2)
-                    b41.store(0, v67, v167, True)
-                b168 = rt.Memory.new(np.float64, v52)
-                for v71 in rt.steps(v52, together=16384):
-                    v72 = v71 + np.int64(2)
-                    v73 = v71 + np.int64(1)
-                    v169 = b41.load(0, v72)
-                    v170 = b41.load(0, v73)
-                    v171 = np.maximum(v169, v170)
-                    v172 = v169 == v170
-                    v173 = v169 - v170
-                    v174 = np.absolute(v173)
-                    v175 = -v174
-                    v176 = np.where(v172, np.float64(0.0), v175)
-                    v177 = np.exp(v176)
-                    v178 = np.log1p(v177)
-                    _v179 = v171 + v178
-                    v180 = np.logaddexp(v169, v170)
-                    b64.store(0, v71, v180, True)
-                    v86 = b42.load(0, v72)
-                    v87 = b42.load(0, v71)
-                    v88 = v86 != v87
-                    v181 = b41.load(0, v71)
-                    v182 = np.where(v88, v181, np.float64(-np.inf))
-                    b70.store(0, v71, v182, True)
-                for v66 in rt.steps(v52, together=16384):
-                    v67 = v66 + np.int64(2)
-                    v183 = b41.load(0, v67)
-                    b168.store(0, v66, v183, True)
-                b184 = rt.Memory.new(np.float64, v52)
-                b185 = rt.Memory.new(np.float64, v52)
-                v91 = v63 * v16
-                v92 = v91 + v40
-                v93 = v92 * v17
-                for v94 in rt.steps(v52, together=16384):
-                    v95 = v94 + np.int64(2)
-                    v96 = b42.load(0, v95)
-                    v97 = np.maximum(v96, np.int64(0))
-                    v98 = np.minimum(v97, v24)
-                    v99 = v93 + v98
-                    v100 = b0.load(v31, v99)
-                    v103 = v100.astype(np.float64)
-                    v186 = b64.load(0, v94)
-                    v187 = b70.load(0, v94)
-                    v188 = np.maximum(v186, v187)
-                    v189 = v186 == v187
-                    v190 = v186 - v187
-                    v191 = np.absolute(v190)
-                    v192 = -v191
-                    v193 = np.where(v189, np.float64(0.0), v192)
-                    v194 = np.exp(v193)
-                    v195 = np.log1p(v194)
-                    _v196 = v188 + v195
-                    v197 = np.logaddexp(v186, v187)
-                    v198 = v197 + v103
-                    b41.store(0, v95, v198, True)
-                v199 = v165 + v63
-                v200 = v199 * v28
-                for v115 in rt.steps(np.int64(2), v164, together=16384):
-                    lanes = np.arange(len(v115))
-                    v201 = v115 + np.int64(-2)
-                    v202 = b41.load(0, v115)
-                    v203 = v202 == np.float64(-np.inf)
-                    v204 = np.logical_not(v203)
-                    v205 = np.logical_and(v27, v204)
-                    v206 = v200 + v201
-                    v207 = b7.load(v31, v206)
-                    v208 = v207 if v27 else np.float32(0.0)
-                    v209 = v208.astype(np.float64)
-                    v210 = np.where(v205, v209, v26)
-                    b61.add(0, v115, v210, True & (lanes >= 0))
-                for v66 in rt.steps(v52, together=16384):
-                    v211 = b168.load(0, v66)
-                    v67 = v66 + np.int64(2)
-                    b41.store(0, v67, v211, True)
-                    v212 = b64.load(0, v66)
-                    v213 = b70.load(0, v66)
-                    v214 = b61.load(0, v67)
-                    v215 = rt.is_nonzero(v214)
-                    v216 = v212 == v213
-                    v217 = v212 - v213
-                    v218 = np.absolute(v212)
-                    v219 = v218 == np.float64(np.inf)
-                    v220 = np.logical_and(v219, v216)
-                    v221 = np.where(v220, np.float64(0.0), v217)
-                    v222 = v221 >= np.float64(0.0)
-                    v223 = np.absolute(v221)
-                    v224 = -v223
-                    v225 = np.exp(v224)
-                    v226 = np.where(v222, np.float64(1.0), v225)
-                    v227 = np.float64(1.0) + v225
-                    _v228 = v226 / v227
-                    v229 = rt.expit(v221)
-                    v230 = v214 * v229
-                    v231 = np.where(v215, v230, v26)
-                    b184.store(0, v66, v231, True)
-                    v232 = v213 - v212
-                    v233 = np.where(v220, np.float64(0.0), v232)
-                    v234 = v233 >= np.float64(0.0)
-                    v235 = np.absolute(v233)
-                    v236 = -v235
-                    v237 = np.exp(v236)
-                    v238 = np.where(v234, np.float64(1.0), v237)
-                    v239 = np.float64(1.0) + v237
-                    _v240 = v238 / v239
-                    v241 = rt.expit(v233)
-                    v242 = v214 * v241
-                    v243 = np.where(v215, v242, v26)
-                    b185.store(0, v66, v243, True)
-                for v66 in rt.steps(v52):
-                    v67 = v66 + np.int64(2)
-                    v214 = b61.load(0, v67)
-                    v215 = rt.is_nonzero(v214)
-                    v244 = v214.astype(np.float32)
-                    v245 = v244 if v215 else np.float32(0.0)
-                    v246 = b42.load(0, v67)
-                    v247 = np.maximum(v246, np.int64(0))
-                    v248 = np.minimum(v247, v24)
-                    v249 = v93 + v248
-                    b8.add(v31, v249, v245, True)
-                for v66 in rt.steps(v52, together=16384):
-                    v67 = v66 + np.int64(2)
-                    b61.store(0, v67, np.float64(0.0), True)
-                for v115 in rt.steps(np.int64(2), v52, together=16384):
-                    lanes = np.arange(len(v115))
-                    v201 = v115 + np.int64(-2)
-                    v250 = v115 + np.int64(-1)
-                    v251 = v115 + np.int64(1)
-                    v252 = v115 + np.int64(2)
-                    v253 = b41.load(0, v115)
-                    v254 = b41.load(0, v250)
-                    v255 = v253 == v254
-                    v256 = v253 - v254
-                    v257 = b41.load(0, v251)
-                    v258 = v257 == v253
-                    v259 = v253 - v257
-                    v260 = b42.load(0, v252)
-                    v261 = b42.load(0, v115)
-                    v262 = v260 != v261
-                    v263 = b184.load(0, v201)
-                    v264 = rt.is_nonzero(v263)
-                    v265 = b184.load(0, v250)
-                    v266 = rt.is_nonzero(v265)
-                    v267 = b185.load(0, v115)
-                    v268 = np.where(v262, v267, v26)
-                    v269 = np.absolute(v253)
-                    v270 = v269 == np.float64(np.inf)
-                    v271 = np.logical_and(v270, v255)
-                    v272 = np.where(v271, np.float64(0.0), v256)
-                    v273 = v272 >= np.float64(0.0)
-                    v274 = np.absolute(v272)
-                    v275 = -v274
-                    v276 = np.exp(v275)
-                    v277 = np.where(v273, np.float64(1.0), v276)
-                    v278 = np.float64(1.0) + v276
-                    _v279 = v277 / v278
-                    v280 = np.absolute(v257)
-                    v281 = v280 == np.float64(np.inf)
-                    v282 = np.logical_and(v281, v258)
-                    v283 = np.where(v282, np.float64(0.0), v259)
-                    v284 = v283 >= np.float64(0.0)
-                    v285 = np.absolute(v283)
-                    v286 = -v285
-                    v287 = np.exp(v286)
-                    v288 = np.where(v284, np.float64(1.0), v287)
-                    v289 = np.float64(1.0) + v287
-                    _v290 = v288 / v289
-                    v291 = rt.expit(v272)
-                    v292 = rt.expit(v283)
-                    v293 = v263 * v291
-                    v294 = np.where(v264, v293, v26)
-                    v295 = v265 * v292
-                    v296 = np.where(v266, v295, v26)
-                    v297 = v294 + v296
-                    v298 = v297 + v268
-                    b61.add(0, v115, v298, True & (lanes >= 0))
-                for v299 in rt.steps(np.int64(0), np.int64(2)):
-                    v300 = v299 == np.int64(0)
-                    v301 = np.int64(0) if v300 else v166
-                    v302 = np.int64(2) if v300 else v164
-                    for v115 in rt.steps(v301, v302, together=16384):
-                        lanes = np.arange(len(v115))
-                        v201 = v115 + np.int64(-2)
-                        v250 = v115 + np.int64(-1)
-                        v251 = v115 + np.int64(1)
-                        v252 = v115 + np.int64(2)
-                        v303 = np.int64(1) < v115
-                        v304 = np.int64(0) < v115
-                        v253 = b41.load(0, v115)
-                        v305 = b41.load(0, v250)
-                        v306 = v253 == v305
-                        v307 = v253 - v305
-                        v308 = b41.load(0, v251)
-                        v309 = v308 == v253
-                        v310 = v253 - v308
-                        v311 = b42.load(0, v252)
-                        v261 = b42.load(0, v115)
-                        v312 = v311 != v261
-                        v313 = v115 < v120
-                        v314 = v115 < v52
-                        v315 = b184.load(0, v201)
-                        v316 = rt.is_nonzero(v315)
-                        v317 = b184.load(0, v250)
-                        v318 = rt.is_nonzero(v317)
-                        v319 = b185.load(0, v115)
-                        v320 = np.where(v312, v319, v26)
-                        v321 = np.logical_and(v304, v313)
-                        v322 = np.where(v314, v320, np.float64(0.0))
-                        v269 = np.absolute(v253)
-                        v270 = v269 == np.float64(np.inf)
-                        v323 = np.logical_and(v270, v306)
-                        v324 = np.where(v323, np.float64(0.0), v307)
-                        v325 = v324 >= np.float64(0.0)
-                        v326 = np.absolute(v324)
-                        v327 = -v326
-                        v328 = np.exp(v327)
-                        v329 = np.where(v325, np.float64(1.0), v328)
-                        v330 = np.float64(1.0) + v328
-                        _v331 = v329 / v330
-                        v332 = np.absolute(v308)
-                        v333 = v332 == np.float64(np.inf)
-                        v334 = np.logical_and(v333, v309)
-                        v335 = np.where(v334, np.float64(0.0), v310)
-                        v336 = v335 >= np.float64(0.0)
-                        v337 = np.absolute(v335)
-                        v338 = -v337
-                        v339 = np.exp(v338)
-                        v340 = np.where(v336, np.float64(1.0), v339)
-                        v341 = np.float64(1.0) + v339
-                        _v342 = v340 / v341
-                        v343 = rt.expit(v324)
-                        v344 = rt.expit(v335)
-                        v345 = v315 * v343
-                        v346 = np.where(v316, v345, v26)
-                        v347 = v317 * v344
-                        v348 = np.where(v318, v347, v26)
-                        v349 = np.where(v303, v346, np.float64(0.0))
-                        v350 = np.where(v321, v348, np.float64(0.0))
-                        v351 = v349 + v350
-                        v352 = v351 + v322
-                        b61.add(0, v115, v352, True & (lanes >= 0))
-                for v66 in rt.steps(v52, together=16384):
-                    v69 = v65 + v66
-                    v167 = b53.load(0, v69)
-                    v67 = v66 + np.int64(2)
-                    b41.store(0, v67, v167, True)
+            v139 = v138 == np.float64(np.inf)
+            v140 = np.logical_not(v139)
+            v141 = np.logical_and(v26, v140)
+            v142 = rt.expit(v129)
+            v143 = v113 * v142
+            v144 = v143 if v141 else v27
+            v145 = v46 + np.int64(1)
+            b55.add(0, v145, v144, True)
+            v146 = v115 - v116
+            v147 = np.float64(0.0) if v128 else v146
+            v148 = v147 >= np.float64(0.0)
+            v149 = np.absolute(v147)
+            v150 = -v149
+            v151 = np.exp(v150)
+            v152 = np.float64(1.0) if v148 else v151
+            v153 = np.float64(1.0) + v151
+            _v154 = v152 / v153
+            v155 = rt.expit(v147)
+            v156 = v113 * v155
+            v157 = v156 if v141 else v27
+            b55.add(0, v46, v157, True)
+            v158 = v45 + np.int64(3)
+            v159 = v34 * v19
+            v160 = np.maximum(np.int64(2), v46)
+            for v57 in rt.steps(v41, is_reversed=True):
+                b58 = rt.Memory.new(np.float64, v46)
+                b64 = rt.Memory.new(np.float64, v46)
+                v59 = v57 * v46
+                for v60 in rt.steps(v46, together=16384):
+                    v63 = v59 + v60
+                    v161 = b47.load(0, v63)
+                    v61 = v60 + np.int64(2)
+                    b35.store(0, v61, v161, True)
+                b162 = rt.Memory.new(np.float64, v46)
+                for v65 in rt.steps(v46, together=16384):
+                    v66 = v65 + np.int64(2)
+                    v67 = v65 + np.int64(1)
+                    v163 = b35.load(0, v66)
+                    v164 = b35.load(0, v67)
+                    v165 = np.maximum(v163, v164)
+                    v166 = v163 == v164
+                    v167 = v163 - v164
+                    v168 = np.absolute(v167)
+                    v169 = -v168
+                    v170 = np.where(v166, np.float64(0.0), v169)
+                    v171 = np.exp(v170)
+                    v172 = np.log1p(v171)
+                    _v173 = v165 + v172
+                    v174 = np.logaddexp(v163, v164)
+                    b58.store(0, v65, v174, True)
+                    v80 = b36.load(0, v66)
+                    v81 = b36.load(0, v65)
+                    v82 = v80 != v81
+                    v175 = b35.load(0, v65)
+                    v176 = np.where(v82, v175, np.float64(-np.inf))
+                    b64.store(0, v65, v176, True)
+                for v60 in rt.steps(v46, together=16384):
+                    v61 = v60 + np.int64(2)
+                    v177 = b35.load(0, v61)
+                    b162.store(0, v60, v177, True)
+                b178 = rt.Memory.new(np.float64, v46)
+                b179 = rt.Memory.new(np.float64, v46)
+                v85 = v57 * v16
+                v86 = v85 + v34
+                v87 = v86 * v23
+                for v88 in rt.steps(v46, together=16384):
+                    v89 = v88 + np.int64(2)
+                    v90 = b36.load(0, v89)
+                    v91 = np.maximum(v90, np.int64(0))
+                    v92 = np.minimum(v91, v22)
+                    v93 = v87 + v92
+                    v94 = b0.load(v32, v93)
+                    v97 = v94.astype(np.float64)
+                    v180 = b58.load(0, v88)
+                    v181 = b64.load(0, v88)
+                    v182 = np.maximum(v180, v181)
+                    v183 = v180 == v181
+                    v184 = v180 - v181
+                    v185 = np.absolute(v184)
+                    v186 = -v185
+                    v187 = np.where(v183, np.float64(0.0), v186)
+                    v188 = np.exp(v187)
+                    v189 = np.log1p(v188)
+                    _v190 = v182 + v189
+                    v191 = np.logaddexp(v180, v181)
+                    v192 = v191 + v97
+                    b35.store(0, v89, v192, True)
+                v193 = v159 + v57
+                v194 = v193 * v29
+                for v109 in rt.steps(np.int64(2), v158, together=16384):
+                    lanes = np.arange(len(v109))
+                    v195 = v109 + np.int64(-2)
+                    v196 = b35.load(0, v109)
+                    v197 = v196 == np.float64(-np.inf)
+                    v198 = np.logical_not(v197)
+                    v199 = np.logical_and(v28, v198)
+                    v200 = v194 + v195
+                    v201 = b7.load(v32, v200)
+                    v202 = v201 if v28 else np.float32(0.0)
+                    v203 = v202.astype(np.float64)
+                    v204 = np.where(v199, v203, v27)
+                    b55.add(0, v109, v204, True & (lanes >= 0))
+                for v60 in rt.steps(v46, together=16384):
+                    v205 = b162.load(0, v60)
+                    v61 = v60 + np.int64(2)
+                    b35.store(0, v61, v205, True)
+                    v206 = b58.load(0, v60)
+                    v207 = b64.load(0, v60)
+                    v208 = b55.load(0, v61)
+                    v209 = rt.is_nonzero(v208)
+                    v210 = v206 == v207
+                    v211 = v206 - v207
+                    v212 = np.absolute(v206)
+                    v213 = v212 == np.float64(np.inf)
+                    v214 = np.logical_and(v213, v210)
+                    v215 = np.where(v214, np.float64(0.0), v211)
+                    v216 = v215 >= np.float64(0.0)
+                    v217 = np.absolute(v215)
+                    v218 = -v217
+                    v219 = np.exp(v218)
+                    v220 = np.where(v216, np.float64(1.0), v219)
+                    v221 = np.float64(1.0) + v219
+                    _v222 = v220 / v221
+                    v223 = rt.expit(v215)
+                    v224 = v208 * v223
+                    v225 = np.where(v209, v224, v27)
+                    b178.store(0, v60, v225, True)
+                    v226 = v207 - v206
+                    v227 = np.where(v214, np.float64(0.0), v226)
+                    v228 = v227 >= np.float64(0.0)
+                    v229 = np.absolute(v227)
+                    v230 = -v229
+                    v231 = np.exp(v230)
+                    v232 = np.where(v228, np.float64(1.0), v231)
+                    v233 = np.float64(1.0) + v231
+                    _v234 = v232 / v233
+                    v235 = rt.expit(v227)
+                    v236 = v208 * v235
+                    v237 = np.where(v209, v236, v27)
+                    b179.store(0, v60, v237, True)
+                for v60 in rt.steps(v46):
+                    v61 = v60 + np.int64(2)
+                    v208 = b55.load(0, v61)
+                    v209 = rt.is_nonzero(v208)
+                    v238 = v208.astype(np.float32)
+                    v239 = v238 if v209 else np.float32(0.0)
+                    v240 = b36.load(0, v61)
+                    v241 = np.maximum(v240, np.int64(0))
+                    v242 = np.minimum(v241, v22)
+                    v243 = v87 + v242
+                    b8.add(v32, v243, v239, True)
+                for v60 in rt.steps(v46, together=16384):
+                    v61 = v60 + np.int64(2)
+                    b55.store(0, v61, np.float64(0.0), True)
+                for v109 in rt.steps(np.int64(2), v46, together=16384):
+                    lanes = np.arange(len(v109))
+                    v195 = v109 + np.int64(-2)
+                    v244 = v109 + np.int64(-1)
+                    v245 = v109 + np.int64(1)
+                    v246 = v109 + np.int64(2)
+                    v247 = b35.load(0, v109)
+                    v248 = b35.load(0, v244)
+                    v249 = v247 == v248
+                    v250 = v247 - v248
+                    v251 = b35.load(0, v245)
+                    v252 = v251 == v247
+                    v253 = v247 - v251
+                    v254 = b36.load(0, v246)
+                    v255 = b36.load(0, v109)
+                    v256 = v254 != v255
+                    v257 = b178.load(0, v195)
+                    v258 = rt.is_nonzero(v257)
+                    v259 = b178.load(0, v244)
+                    v260 = rt.is_nonzero(v259)
+                    v261 = b179.load(0, v109)
+                    v262 = np.where(v256, v261, v27)
+                    v263 = np.absolute(v247)
+                    v264 = v263 == np.float64(np.inf)
+                    v265 = np.logical_and(v264, v249)
+                    v266 = np.where(v265, np.float64(0.0), v250)
+                    v267 = v266 >= np.float64(0.0)
+                    v268 = np.absolute(v266)
+                    v269 = -v268
+                    v270 = np.exp(v269)
+                    v271 = np.where(v267, np.float64(1.0), v270)
+                    v272 = np.float64(1.0) + v270
+                    _v273 = v271 / v272
+                    v274 = np.absolute(v251)
+                    v275 = v274 == np.float64(np.inf)
+                    v276 = np.logical_and(v275, v252)
+                    v277 = np.where(v276, np.float64(0.0), v253)
+                    v278 = v277 >= np.float64(0.0)
+                    v279 = np.absolute(v277)
+                    v280 = -v279
+                    v281 = np.exp(v280)
+                    v282 = np.where(v278, np.float64(1.0), v281)
+                    v283 = np.float64(1.0) + v281
+                    _v284 = v282 / v283
+                    v285 = rt.expit(v266)
+                    v286 = rt.expit(v277)
+                    v287 = v257 * v285
+                    v288 = np.where(v258, v287, v27)
+                    v289 = v259 * v286
+                    v290 = np.where(v260, v289, v27)
+                    v291 = v288 + v290
+                    v292 = v291 + v262
+                    b55.add(0, v109, v292, True & (lanes >= 0))
+                for v293 in rt.steps(np.int64(0), np.int64(2)):
+                    v294 = v293 == np.int64(0)
+                    v295 = np.int64(0) if v294 else v160
+                    v296 = np.int64(2) if v294 else v158
+                    for v109 in rt.steps(v295, v296, together=16384):
+                        lanes = np.arange(len(v109))
+                        v195 = v109 + np.int64(-2)
+                        v244 = v109 + np.int64(-1)
+                        v245 = v109 + np.int64(1)
+                        v246 = v109 + np.int64(2)
+                        v297 = np.int64(1) < v109
+                        v298 = np.int64(0) < v109
+                        v247 = b35.load(0, v109)
+                        v299 = b35.load(0, v244)
+                        v300 = v247 == v299
+                        v301 = v247 - v299
+                        v302 = b35.load(0, v245)
+                        v303 = v302 == v247
+                        v304 = v247 - v302
+                        v305 = b36.load(0, v246)
+                        v255 = b36.load(0, v109)
+                        v306 = v305 != v255
+                        v307 = v109 < v114
+                        v308 = v109 < v46
+                        v309 = b178.load(0, v195)
+                        v310 = rt.is_nonzero(v309)
+                        v311 = b178.load(0, v244)
+                        v312 = rt.is_nonzero(v311)
+                        v313 = b179.load(0, v109)
+                        v314 = np.where(v306, v313, v27)
+                        v315 = np.logical_and(v298, v307)
+                        v316 = np.where(v308, v314, np.float64(0.0))
+                        v263 = np.absolute(v247)
+                        v264 = v263 == np.float64(np.inf)
+                        v317 = np.logical_and(v264, v300)
+                        v318 = np.where(v317, np.float64(0.0), v301)
+                        v319 = v318 >= np.float64(0.0)
+                        v320 = np.absolute(v318)
+                        v321 = -v320
+                        v322 = np.exp(v321)
+                        v323 = np.where(v319, np.float64(1.0), v322)
+                        v324 = np.float64(1.0) + v322
+                        _v325 = v323 / v324
+                        v326 = np.absolute(v302)
+                        v327 = v326 == np.float64(np.inf)
+                        v328 = np.logical_and(v327, v303)
+                        v329 = np.where(v328, np.float64(0.0), v304)
+                        v330 = v329 >= np.float64(0.0)
+                        v331 = np.absolute(v329)
+                        v332 = -v331
+                        v333 = np.exp(v332)
+                        v334 = np.where(v330, np.float64(1.0), v333)
+                        v335 = np.float64(1.0) + v333
+                        _v336 = v334 / v335
+                        v337 = rt.expit(v318)
+                        v338 = rt.expit(v329)
+                        v339 = v309 * v337
+                        v340 = np.where(v310, v339, v27)
+                        v341 = v311 * v338
+                        v342 = np.where(v312, v341, v27)
+                        v343 = np.where(v297, v340, np.float64(0.0))
+                        v344 = np.where(v315, v342, np.float64(0.0))
+                        v345 = v343 + v344
+                        v346 = v345 + v316
+                        b55.add(0, v109, v346, True & (lanes >= 0))
+                for v60 in rt.steps(v46, together=16384):
+                    v63 = v59 + v60
+                    v161 = b47.load(0, v63)
+                    v61 = v60 + np.int64(2)
+                    b35.store(0, v61, v161, True)
 
 
 def backward_scalars3_ctc_loss_v2(
@@ -6909,19 +6820,18 @@ def backward_scalars3_ctc_loss_v2(
     t7 = rt.whole(c, "int64")
     t8 = rt.whole(c - 1, "int64")
     t9 = rt.whole(t0 + 1, "int64")
-    t10 = t4 * 2.0
-    t11 = neg_log_likelihood_cotangent is not None
-    t12 = log_alpha_cotangent is not None
-    t13 = 2.0 + c * 2.0
-    t14 = 1.0 + n * t13
-    t15 = float(t14)
-    t16 = float(t13)
-    t17 = 130.0 + t10 + t10 + t10 + n * 4.0 + n * 9902.0
-    t18 = t17 + t10 + n * (19028.0 + t4 * 9.0 + t4 * 76.0)
-    t19 = float(t18)
-    t20 = 1.0 + (1.0 + (1.0 + t * t14) if not log_probs_is_summed else 1.0)
-    t21 = float(t20 + n * t18)
-    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t8, t11, t12, t9, t16, t15, t19)
+    t10 = 2.0
+    t11 = t4 * 2.0
+    t12 = neg_log_likelihood_cotangent is not None
+    t13 = log_alpha_cotangent is not None
+    t14 = t * n * c
+    t15 = rt.whole(t14, "int64")
+    t16 = 130.0 + t11 + t11 + t11 + n * 4.0 + n * 9902.0
+    t17 = t16 + t11 + n * (19028.0 + t4 * 9.0 + t4 * 76.0)
+    t18 = float(t17)
+    t19 = 1.0 + (1.0 + t14 * 2.0 if not log_probs_is_summed else 1.0) + n * t17
+    t20 = float(t19)
+    return (t20, log_probs_is_summed, t15, t1, t6, t5, t2, t3, t8, t7, t12, t13, t9, t10, t18)
 
 
 @rt.no_type_check
@@ -6947,430 +6857,414 @@ def backward_numpy4_ctc_loss_v2(
     v15 = np.int64(scalars[2])
     v16 = np.int64(scalars[3])
     v17 = np.int64(scalars[4])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[5])
-    v21 = np.int64(scalars[6])
-    v22 = np.int64(scalars[7])
-    _v23 = v16 * v22
-    v24 = np.int64(scalars[8])
-    v25 = np.bool_(scalars[9])
+    v18 = np.int64(scalars[5])
+    v19 = np.int64(scalars[6])
+    v20 = np.int64(scalars[7])
+    _v21 = v16 * v20
+    v22 = np.int64(scalars[8])
+    v23 = np.int64(scalars[9])
+    v24 = v19 * v16
+    _v25 = v24 * v23
     v26 = np.bool_(scalars[10])
-    v27 = np.int64(scalars[11])
-    v28 = v16 * v15
-    _v29 = v28 * v27
-    for v30 in rt.steps(v12):
+    v27 = np.bool_(scalars[11])
+    v28 = np.int64(scalars[12])
+    v29 = v16 * v19
+    _v30 = v29 * v28
+    for v31 in rt.steps(v12):
         if v14:
-            v31 = v17 < np.int64(8)
-            if v31:
-                for v32 in rt.steps(v15):
-                    v33 = v32 * v16
-                    for v34 in rt.steps(v16, together=16384):
-                        v35 = v33 + v34
-                        v36 = v35 * v17
-                        for v37 in rt.steps(v17):
-                            v38 = v36 + v37
-                            b8.store(v30, v38, np.float64(0.0), True)
-            else:
-                for v32 in rt.steps(v15):
-                    v33 = v32 * v16
-                    for v34 in rt.steps(v16):
-                        v35 = v33 + v34
-                        v36 = v35 * v17
-                        for v37 in rt.steps(v17, together=16384):
-                            v38 = v36 + v37
-                            b8.store(v30, v38, np.float64(0.0), True)
-        for v39 in rt.steps(v16):
-            b40 = rt.Memory.new(np.float64, v20)
-            b41 = rt.Memory.new(np.int64, v20)
-            for v42 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b40.store(0, v42, np.float64(-np.inf), True)
-            for v42 in rt.steps(np.int64(3), v20, together=16384):
-                b40.store(0, v42, np.float64(-np.inf), True)
-            b40.store(0, np.int64(2), np.float64(0.0), True)
-            for v43 in rt.steps(v20, together=16384):
-                b41.store(0, v43, v21, True)
-            v44 = b2.load(v30, v39)
-            v45 = v44.astype(np.int64)
-            v46 = np.minimum(v45, v15)
-            v47 = np.maximum(v46, np.int64(0))
-            v48 = b3.load(v30, v39)
-            v49 = v48.astype(np.int64)
-            v50 = np.minimum(v49, v22)
-            v51 = np.maximum(v50, np.int64(0))
-            v52 = np.int64(2) * v51
-            v53 = v52 + np.int64(1)
-            b54 = rt.Memory.new(np.float64, v47, v53)
-            v55 = v53 // np.int64(2)
-            v56 = v39 * v22
-            for v57 in rt.steps(v55, together=16384):
-                v58 = v56 + v57
-                v59 = b1.load(v30, v58)
-                v60 = v59.astype(np.int64)
-                v61 = np.int64(2) * v57
-                v62 = v61 + np.int64(3)
-                b41.store(0, v62, v60, True)
-            b63 = rt.Memory.new(np.float64, v20)
-            _v64 = v47 * v53
-            for v65 in rt.steps(v47):
-                b66 = rt.Memory.new(np.float64, v53)
-                v67 = v65 * v53
-                for v68 in rt.steps(v53, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v70 = b40.load(0, v69)
-                    v71 = v67 + v68
-                    b54.store(0, v71, v70, True)
-                b72 = rt.Memory.new(np.float64, v53)
-                for v73 in rt.steps(v53, together=16384):
-                    v74 = v73 + np.int64(2)
-                    v75 = v73 + np.int64(1)
-                    v76 = b40.load(0, v74)
-                    v77 = b40.load(0, v75)
-                    v78 = np.maximum(v76, v77)
-                    v79 = v76 == v77
-                    v80 = v76 - v77
-                    v81 = np.absolute(v80)
-                    v82 = -v81
-                    v83 = np.where(v79, np.float64(0.0), v82)
-                    v84 = np.exp(v83)
-                    v85 = np.log1p(v84)
-                    _v86 = v78 + v85
-                    v87 = np.logaddexp(v76, v77)
-                    b66.store(0, v73, v87, True)
-                    v88 = b41.load(0, v74)
-                    v89 = b41.load(0, v73)
-                    v90 = v88 != v89
-                    v91 = b40.load(0, v73)
-                    v92 = np.where(v90, v91, np.float64(-np.inf))
-                    b72.store(0, v73, v92, True)
-                v93 = v65 * v16
-                v94 = v93 + v39
-                v95 = v94 * v17
-                for v96 in rt.steps(v53, together=16384):
-                    v97 = v96 + np.int64(2)
-                    v98 = b41.load(0, v97)
-                    v99 = np.maximum(v98, np.int64(0))
-                    v100 = np.minimum(v99, v24)
-                    v101 = v95 + v100
-                    v102 = b0.load(v30, v101)
-                    v103 = b66.load(0, v96)
-                    v104 = b72.load(0, v96)
-                    v105 = np.maximum(v103, v104)
-                    v106 = v103 == v104
-                    v107 = v103 - v104
-                    v108 = np.absolute(v107)
-                    v109 = -v108
-                    v110 = np.where(v106, np.float64(0.0), v109)
-                    v111 = np.exp(v110)
-                    v112 = np.log1p(v111)
-                    _v113 = v105 + v112
-                    v114 = np.logaddexp(v103, v104)
-                    v115 = v114 + v102
-                    b40.store(0, v97, v115, True)
-            for v116 in rt.steps(v20, together=16384):
-                b63.store(0, v116, np.float64(0.0), True)
-            v117 = b6.load(v30, v39)
-            v118 = v117 if v25 else np.float64(0.0)
-            v119 = -v118
-            v120 = v52 + np.int64(2)
-            v121 = b40.load(0, v53)
-            v122 = b40.load(0, v120)
-            v123 = v122 == v121
-            v124 = v122 - v121
-            v125 = np.maximum(v122, v121)
-            v126 = np.absolute(v124)
-            v127 = -v126
-            v128 = np.float64(0.0) if v123 else v127
-            v129 = np.exp(v128)
-            v130 = np.log1p(v129)
-            _v131 = v125 + v130
-            v132 = np.absolute(v122)
-            v133 = v132 == np.float64(np.inf)
-            v134 = np.logical_and(v133, v123)
-            v135 = np.float64(0.0) if v134 else v124
-            v136 = v135 >= np.float64(0.0)
-            v137 = np.absolute(v135)
+            for v32 in rt.steps(v15, together=16384):
+                b8.store(v31, v32, np.float64(0.0), True)
+        for v33 in rt.steps(v16):
+            b34 = rt.Memory.new(np.float64, v17)
+            b35 = rt.Memory.new(np.int64, v17)
+            for v36 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b34.store(0, v36, np.float64(-np.inf), True)
+            for v36 in rt.steps(np.int64(3), v17, together=16384):
+                b34.store(0, v36, np.float64(-np.inf), True)
+            b34.store(0, np.int64(2), np.float64(0.0), True)
+            for v37 in rt.steps(v17, together=16384):
+                b35.store(0, v37, v18, True)
+            v38 = b2.load(v31, v33)
+            v39 = v38.astype(np.int64)
+            v40 = np.minimum(v39, v19)
+            v41 = np.maximum(v40, np.int64(0))
+            v42 = b3.load(v31, v33)
+            v43 = v42.astype(np.int64)
+            v44 = np.minimum(v43, v20)
+            v45 = np.maximum(v44, np.int64(0))
+            v46 = np.int64(2) * v45
+            v47 = v46 + np.int64(1)
+            b48 = rt.Memory.new(np.float64, v41, v47)
+            v49 = v47 // np.int64(2)
+            v50 = v33 * v20
+            for v51 in rt.steps(v49, together=16384):
+                v52 = v50 + v51
+                v53 = b1.load(v31, v52)
+                v54 = v53.astype(np.int64)
+                v55 = np.int64(2) * v51
+                v56 = v55 + np.int64(3)
+                b35.store(0, v56, v54, True)
+            b57 = rt.Memory.new(np.float64, v17)
+            _v58 = v41 * v47
+            for v59 in rt.steps(v41):
+                b60 = rt.Memory.new(np.float64, v47)
+                v61 = v59 * v47
+                for v62 in rt.steps(v47, together=16384):
+                    v63 = v62 + np.int64(2)
+                    v64 = b34.load(0, v63)
+                    v65 = v61 + v62
+                    b48.store(0, v65, v64, True)
+                b66 = rt.Memory.new(np.float64, v47)
+                for v67 in rt.steps(v47, together=16384):
+                    v68 = v67 + np.int64(2)
+                    v69 = v67 + np.int64(1)
+                    v70 = b34.load(0, v68)
+                    v71 = b34.load(0, v69)
+                    v72 = np.maximum(v70, v71)
+                    v73 = v70 == v71
+                    v74 = v70 - v71
+                    v75 = np.absolute(v74)
+                    v76 = -v75
+                    v77 = np.where(v73, np.float64(0.0), v76)
+                    v78 = np.exp(v77)
+                    v79 = np.log1p(v78)
+                    _v80 = v72 + v79
+                    v81 = np.logaddexp(v70, v71)
+                    b60.store(0, v67, v81, True)
+                    v82 = b35.load(0, v68)
+                    v83 = b35.load(0, v67)
+                    v84 = v82 != v83
+                    v85 = b34.load(0, v67)
+                    v86 = np.where(v84, v85, np.float64(-np.inf))
+                    b66.store(0, v67, v86, True)
+                v87 = v59 * v16
+                v88 = v87 + v33
+                v89 = v88 * v23
+                for v90 in rt.steps(v47, together=16384):
+                    v91 = v90 + np.int64(2)
+                    v92 = b35.load(0, v91)
+                    v93 = np.maximum(v92, np.int64(0))
+                    v94 = np.minimum(v93, v22)
+                    v95 = v89 + v94
+                    v96 = b0.load(v31, v95)
+                    v97 = b60.load(0, v90)
+                    v98 = b66.load(0, v90)
+                    v99 = np.maximum(v97, v98)
+                    v100 = v97 == v98
+                    v101 = v97 - v98
+                    v102 = np.absolute(v101)
+                    v103 = -v102
+                    v104 = np.where(v100, np.float64(0.0), v103)
+                    v105 = np.exp(v104)
+                    v106 = np.log1p(v105)
+                    _v107 = v99 + v106
+                    v108 = np.logaddexp(v97, v98)
+                    v109 = v108 + v96
+                    b34.store(0, v91, v109, True)
+            for v110 in rt.steps(v17, together=16384):
+                b57.store(0, v110, np.float64(0.0), True)
+            v111 = b6.load(v31, v33)
+            v112 = v111 if v26 else np.float64(0.0)
+            v113 = -v112
+            v114 = v46 + np.int64(2)
+            v115 = b34.load(0, v47)
+            v116 = b34.load(0, v114)
+            v117 = v116 == v115
+            v118 = v116 - v115
+            v119 = np.maximum(v116, v115)
+            v120 = np.absolute(v118)
+            v121 = -v120
+            v122 = np.float64(0.0) if v117 else v121
+            v123 = np.exp(v122)
+            v124 = np.log1p(v123)
+            _v125 = v119 + v124
+            v126 = np.absolute(v116)
+            v127 = v126 == np.float64(np.inf)
+            v128 = np.logical_and(v127, v117)
+            v129 = np.float64(0.0) if v128 else v118
+            v130 = v129 >= np.float64(0.0)
+            v131 = np.absolute(v129)
+            v132 = -v131
+            v133 = np.exp(v132)
+            v134 = np.float64(1.0) if v130 else v133
+            v135 = np.float64(1.0) + v133
+            _v136 = v134 / v135
+            v137 = np.logaddexp(v116, v115)
             v138 = -v137
-            v139 = np.exp(v138)
-            v140 = np.float64(1.0) if v136 else v139
-            v141 = np.float64(1.0) + v139
-            _v142 = v140 / v141
-            v143 = np.logaddexp(v122, v121)
-            v144 = -v143
-            v145 = v144 == np.float64(np.inf)
-            v146 = np.logical_not(v145)
-            v147 = np.logical_and(v25, v146)
-            v148 = rt.expit(v135)
-            v149 = v119 * v148
-            v150 = v149 if v147 else np.float64(0.0)
-            v151 = v53 + np.int64(1)
-            b63.add(0, v151, v150, True)
-            v152 = v121 - v122
-            v153 = np.float64(0.0) if v134 else v152
-            v154 = v153 >= np.float64(0.0)
-            v155 = np.absolute(v153)
-            v156 = -v155
-            v157 = np.exp(v156)
-            v158 = np.float64(1.0) if v154 else v157
-            v159 = np.float64(1.0) + v157
-            _v160 = v158 / v159
-            v161 = rt.expit(v153)
-            v162 = v119 * v161
-            v163 = v162 if v147 else np.float64(0.0)
-            b63.add(0, v53, v163, True)
-            v164 = v52 + np.int64(3)
-            v165 = v39 * v15
-            v166 = np.maximum(np.int64(2), v53)
-            for v65 in rt.steps(v47, is_reversed=True):
-                b66 = rt.Memory.new(np.float64, v53)
-                b72 = rt.Memory.new(np.float64, v53)
-                v67 = v65 * v53
-                for v68 in rt.steps(v53, together=16384):
-                    v71 = v67 + v68
-                    v167 = b54.load(0, v71)
-                    v69 = v68 + np.int64(2)
-                    b40.store(0, v69, v167, True)
-                b168 = rt.Memory.new(np.float64, v53)
-                for v73 in rt.steps(v53, together=16384):
-                    v74 = v73 + np.int64(2)
-                    v75 = v73 + np.int64(1)
-                    v169 = b40.load(0, v74)
-                    v170 = b40.load(0, v75)
-                    v171 = np.maximum(v169, v170)
-                    v172 = v169 == v170
-                    v173 = v169 - v170
-                    v174 = np.absolute(v173)
-                    v175 = -v174
-                    v176 = np.where(v172, np.float64(0.0), v175)
-                    v177 = np.exp(v176)
-                    v178 = np.log1p(v177)
-                    _v179 = v171 + v178
-                    v180 = np.logaddexp(v169, v170)
-                    b66.store(0, v73, v180, True)
-                    v88 = b41.load(0, v74)
-                    v89 = b41.load(0, v73)
-                    v90 = v88 != v89
-                    v181 = b40.load(0, v73)
-                    v182 = np.where(v90, v181, np.float64(-np.inf))
-                    b72.store(0, v73, v182, True)
-                for v68 in rt.steps(v53, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v183 = b40.load(0, v69)
-                    b168.store(0, v68, v183, True)
-                b184 = rt.Memory.new(np.float64, v53)
-                b185 = rt.Memory.new(np.float64, v53)
-                v93 = v65 * v16
-                v94 = v93 + v39
-                v95 = v94 * v17
-                for v96 in rt.steps(v53, together=16384):
-                    v97 = v96 + np.int64(2)
-                    v98 = b41.load(0, v97)
-                    v99 = np.maximum(v98, np.int64(0))
-                    v100 = np.minimum(v99, v24)
-                    v101 = v95 + v100
-                    v102 = b0.load(v30, v101)
-                    v186 = b66.load(0, v96)
-                    v187 = b72.load(0, v96)
-                    v188 = np.maximum(v186, v187)
-                    v189 = v186 == v187
-                    v190 = v186 - v187
-                    v191 = np.absolute(v190)
-                    v192 = -v191
-                    v193 = np.where(v189, np.float64(0.0), v192)
-                    v194 = np.exp(v193)
-                    v195 = np.log1p(v194)
-                    _v196 = v188 + v195
-                    v197 = np.logaddexp(v186, v187)
-                    v198 = v197 + v102
-                    b40.store(0, v97, v198, True)
-                v199 = v165 + v65
-                v200 = v199 * v27
-                for v116 in rt.steps(np.int64(2), v164, together=16384):
-                    lanes = np.arange(len(v116))
-                    v201 = v116 + np.int64(-2)
-                    v202 = b40.load(0, v116)
-                    v203 = v202 == np.float64(-np.inf)
-                    v204 = np.logical_not(v203)
-                    v205 = np.logical_and(v26, v204)
-                    v206 = v200 + v201
-                    v207 = b7.load(v30, v206)
-                    v208 = v207 if v26 else np.float64(0.0)
-                    v209 = np.where(v205, v208, np.float64(0.0))
-                    b63.add(0, v116, v209, True & (lanes >= 0))
-                for v68 in rt.steps(v53, together=16384):
-                    v210 = b168.load(0, v68)
-                    v69 = v68 + np.int64(2)
-                    b40.store(0, v69, v210, True)
-                for v68 in rt.steps(v53):
-                    v69 = v68 + np.int64(2)
-                    v211 = b63.load(0, v69)
-                    v212 = rt.is_nonzero(v211)
-                    v213 = v211 if v212 else np.float64(0.0)
-                    v214 = b41.load(0, v69)
-                    v215 = np.maximum(v214, np.int64(0))
-                    v216 = np.minimum(v215, v24)
-                    v217 = v95 + v216
-                    b8.add(v30, v217, v213, True)
-                for v68 in rt.steps(v53, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v218 = b66.load(0, v68)
-                    v219 = b72.load(0, v68)
-                    v220 = b63.load(0, v69)
-                    v221 = rt.is_nonzero(v220)
-                    v222 = v218 == v219
-                    v223 = v218 - v219
-                    v224 = np.absolute(v218)
-                    v225 = v224 == np.float64(np.inf)
-                    v226 = np.logical_and(v225, v222)
-                    v227 = np.where(v226, np.float64(0.0), v223)
-                    v228 = v227 >= np.float64(0.0)
-                    v229 = np.absolute(v227)
-                    v230 = -v229
-                    v231 = np.exp(v230)
-                    v232 = np.where(v228, np.float64(1.0), v231)
-                    v233 = np.float64(1.0) + v231
-                    _v234 = v232 / v233
-                    v235 = rt.expit(v227)
-                    v236 = v220 * v235
-                    v237 = np.where(v221, v236, np.float64(0.0))
-                    b184.store(0, v68, v237, True)
-                    v238 = v219 - v218
-                    v239 = np.where(v226, np.float64(0.0), v238)
-                    v240 = v239 >= np.float64(0.0)
-                    v241 = np.absolute(v239)
-                    v242 = -v241
-                    v243 = np.exp(v242)
-                    v244 = np.where(v240, np.float64(1.0), v243)
-                    v245 = np.float64(1.0) + v243
-                    _v246 = v244 / v245
-                    v247 = rt.expit(v239)
-                    v248 = v220 * v247
-                    v249 = np.where(v221, v248, np.float64(0.0))
-                    b185.store(0, v68, v249, True)
-                    b63.store(0, v69, np.float64(0.0), True)
-                for v116 in rt.steps(np.int64(2), v53, together=16384):
-                    lanes = np.arange(len(v116))
-                    v201 = v116 + np.int64(-2)
-                    v250 = v116 + np.int64(-1)
-                    v251 = v116 + np.int64(1)
-                    v252 = v116 + np.int64(2)
-                    v253 = b40.load(0, v116)
-                    v254 = b40.load(0, v250)
-                    v255 = v253 == v254
-                    v256 = v253 - v254
-                    v257 = b40.load(0, v251)
-                    v258 = v257 == v253
-                    v259 = v253 - v257
-                    v260 = b41.load(0, v252)
-                    v261 = b41.load(0, v116)
-                    v262 = v260 != v261
-                    v263 = b184.load(0, v201)
-                    v264 = rt.is_nonzero(v263)
-                    v265 = b184.load(0, v250)
-                    v266 = rt.is_nonzero(v265)
-                    v267 = b185.load(0, v116)
-                    v268 = np.where(v262, v267, np.float64(0.0))
-                    v269 = np.absolute(v253)
-                    v270 = v269 == np.float64(np.inf)
-                    v271 = np.logical_and(v270, v255)
-                    v272 = np.where(v271, np.float64(0.0), v256)
-                    v273 = v272 >= np.float64(0.0)
-                    v274 = np.absolute(v272)
-                    v275 = -v274
-                    v276 = np.exp(v275)
-                    v277 = np.where(v273, np.float64(1.0), v276)
-                    v278 = np.float64(1.0) + v276
-                    _v279 = v277 / v278
-                    v280 = np.absolute(v257)
-                    v281 = v280 == np.float64(np.inf)
-                    v282 = np.logical_and(v281, v258)
-                    v283 = np.where(v282, np.float64(0.0), v259)
-                    v284 = v283 >= np.float64(0.0)
-                    v285 = np.absolute(v283)
-                    v286 = -v285
-                    v287 = np.exp(v286)
-                    v288 = np.where(v284, np.float64(1.0), v287)
-                    v289 = np.float64(1.0) + v287
-                    _v290 = v288 / v289
-                    v291 = rt.expit(v272)
-                    v292 = rt.expit(v283)
-                    v293 = v263 * v291
-                    v294 = np.where(v264, v293, np.float64(0.0))
-                    v295 = v265 * v292
-                    v296 = np.where(v266, v295, np.float64(0.0))
-                    v297 = v294 + v296
-                    v298 = v297 + v268
-                    b63.add(0, v116, v298, True & (lanes >= 0))
-                for v299 in rt.steps(np.int64(0), np.int64(2)):
-                    v300 = v299 == np.int64(0)
-                    v301 = np.int64(0) if v300 else v166
-                    v302 = np.int64(2) if v300 else v164
-                    for v116 in rt.steps(v301, v302, together=16384):
-                        lanes = np.arange(len(v116))
-                        v201 = v116 + np.int64(-2)
-                        v250 = v116 + np.int64(-1)
-                        v251 = v116 + np.int64(1)
-                        v252 = v116 + np.int64(2)
-                        v303 = np.int64(1) < v116
-                        v304 = np.int64(0) < v116
-                        v253 = b40.load(0, v116)
-                        v305 = b40.load(0, v250)
-                        v306 = v253 == v305
-                        v307 = v253 - v305
-                        v308 = b40.load(0, v251)
-                        v309 = v308 == v253
-                        v310 = v253 - v308
-                        v311 = b41.load(0, v252)
-                        v261 = b41.load(0, v116)
-                        v312 = v311 != v261
-                        v313 = v116 < v120
-                        v314 = v116 < v53
-                        v315 = b184.load(0, v201)
-                        v316 = rt.is_nonzero(v315)
-                        v317 = b184.load(0, v250)
-                        v318 = rt.is_nonzero(v317)
-                        v319 = b185.load(0, v116)
-                        v320 = np.where(v312, v319, np.float64(0.0))
-                        v321 = np.logical_and(v304, v313)
-                        v322 = np.where(v314, v320, np.float64(0.0))
-                        v269 = np.absolute(v253)
-                        v270 = v269 == np.float64(np.inf)
-                        v323 = np.logical_and(v270, v306)
-                        v324 = np.where(v323, np.float64(0.0), v307)
-                        v325 = v324 >= np.float64(0.0)
-                        v326 = np.absolute(v324)
-                        v327 = -v326
-                        v328 = np.exp(v327)
-                        v329 = np.where(v325, np.float64(1.0), v328)
-                        v330 = np.float64(1.0) + v328
-                        _v331 = v329 / v330
-                        v332 = np.absolute(v308)
-                        v333 = v332 == np.float64(np.inf)
-                        v334 = np.logical_and(v333, v309)
-                        v335 = np.where(v334, np.float64(0.0), v310)
-                        v336 = v335 >= np.float64(0.0)
-                        v337 = np.absolute(v335)
-                        v338 = -v337
-                        v339 = np.exp(v338)
-                        v340 = np.where(v336, np.float64(1.0), v339)
-                        v341 = np.float64(1.0) + v339
-                        _v342 = v340 / v341
-                        v343 = rt.expit(v324)
-                        v344 = rt.expit(v335)
-                        v345 = v315 * v343
-                        v346 = np.where(v316, v345, np.float64(0.0))
-                        v347 = v317 * v344
-                        v348 = np.where(v318, v347, np.float64(0.0))
-                        v349 = np.where(v303, v346, np.float64(0.0))
-                        v350 = np.where(v321, v348, np.float64(0.0))
-                        v351 = v349 + v350
-                        v352 = v351 + v322
-                        b63.add(0, v116, v352, True & (lanes >= 0))
-                for v68 in rt.steps(v53, together=16384):
-                    v71 = v67 + v68
-                    v167 = b54.load(0, v71)
-                    v69 = v68 + np.int64(2)
-                    b40.store(0, v69, v167, True)
+            v139 = v138 == np.float64(np.inf)
+            v140 = np.logical_not(v139)
+            v141 = np.logical_and(v26, v140)
+            v142 = rt.expit(v129)
+            v143 = v113 * v142
+            v144 = v143 if v141 else np.float64(0.0)
+            v145 = v47 + np.int64(1)
+            b57.add(0, v145, v144, True)
+            v146 = v115 - v116
+            v147 = np.float64(0.0) if v128 else v146
+            v148 = v147 >= np.float64(0.0)
+            v149 = np.absolute(v147)
+            v150 = -v149
+            v151 = np.exp(v150)
+            v152 = np.float64(1.0) if v148 else v151
+            v153 = np.float64(1.0) + v151
+            _v154 = v152 / v153
+            v155 = rt.expit(v147)
+            v156 = v113 * v155
+            v157 = v156 if v141 else np.float64(0.0)
+            b57.add(0, v47, v157, True)
+            v158 = v46 + np.int64(3)
+            v159 = v33 * v19
+            v160 = np.maximum(np.int64(2), v47)
+            for v59 in rt.steps(v41, is_reversed=True):
+                b60 = rt.Memory.new(np.float64, v47)
+                b66 = rt.Memory.new(np.float64, v47)
+                v61 = v59 * v47
+                for v62 in rt.steps(v47, together=16384):
+                    v65 = v61 + v62
+                    v161 = b48.load(0, v65)
+                    v63 = v62 + np.int64(2)
+                    b34.store(0, v63, v161, True)
+                b162 = rt.Memory.new(np.float64, v47)
+                for v67 in rt.steps(v47, together=16384):
+                    v68 = v67 + np.int64(2)
+                    v69 = v67 + np.int64(1)
+                    v163 = b34.load(0, v68)
+                    v164 = b34.load(0, v69)
+                    v165 = np.maximum(v163, v164)
+                    v166 = v163 == v164
+                    v167 = v163 - v164
+                    v168 = np.absolute(v167)
+                    v169 = -v168
+                    v170 = np.where(v166, np.float64(0.0), v169)
+                    v171 = np.exp(v170)
+                    v172 = np.log1p(v171)
+                    _v173 = v165 + v172
+                    v174 = np.logaddexp(v163, v164)
+                    b60.store(0, v67, v174, True)
+                    v82 = b35.load(0, v68)
+                    v83 = b35.load(0, v67)
+                    v84 = v82 != v83
+                    v175 = b34.load(0, v67)
+                    v176 = np.where(v84, v175, np.float64(-np.inf))
+                    b66.store(0, v67, v176, True)
+                for v62 in rt.steps(v47, together=16384):
+                    v63 = v62 + np.int64(2)
+                    v177 = b34.load(0, v63)
+                    b162.store(0, v62, v177, True)
+                b178 = rt.Memory.new(np.float64, v47)
+                b179 = rt.Memory.new(np.float64, v47)
+                v87 = v59 * v16
+                v88 = v87 + v33
+                v89 = v88 * v23
+                for v90 in rt.steps(v47, together=16384):
+                    v91 = v90 + np.int64(2)
+                    v92 = b35.load(0, v91)
+                    v93 = np.maximum(v92, np.int64(0))
+                    v94 = np.minimum(v93, v22)
+                    v95 = v89 + v94
+                    v96 = b0.load(v31, v95)
+                    v180 = b60.load(0, v90)
+                    v181 = b66.load(0, v90)
+                    v182 = np.maximum(v180, v181)
+                    v183 = v180 == v181
+                    v184 = v180 - v181
+                    v185 = np.absolute(v184)
+                    v186 = -v185
+                    v187 = np.where(v183, np.float64(0.0), v186)
+                    v188 = np.exp(v187)
+                    v189 = np.log1p(v188)
+                    _v190 = v182 + v189
+                    v191 = np.logaddexp(v180, v181)
+                    v192 = v191 + v96
+                    b34.store(0, v91, v192, True)
+                v193 = v159 + v59
+                v194 = v193 * v28
+                for v110 in rt.steps(np.int64(2), v158, together=16384):
+                    lanes = np.arange(len(v110))
+                    v195 = v110 + np.int64(-2)
+                    v196 = b34.load(0, v110)
+                    v197 = v196 == np.float64(-np.inf)
+                    v198 = np.logical_not(v197)
+                    v199 = np.logical_and(v27, v198)
+                    v200 = v194 + v195
+                    v201 = b7.load(v31, v200)
+                    v202 = v201 if v27 else np.float64(0.0)
+                    v203 = np.where(v199, v202, np.float64(0.0))
+                    b57.add(0, v110, v203, True & (lanes >= 0))
+                for v62 in rt.steps(v47, together=16384):
+                    v204 = b162.load(0, v62)
+                    v63 = v62 + np.int64(2)
+                    b34.store(0, v63, v204, True)
+                for v62 in rt.steps(v47):
+                    v63 = v62 + np.int64(2)
+                    v205 = b57.load(0, v63)
+                    v206 = rt.is_nonzero(v205)
+                    v207 = v205 if v206 else np.float64(0.0)
+                    v208 = b35.load(0, v63)
+                    v209 = np.maximum(v208, np.int64(0))
+                    v210 = np.minimum(v209, v22)
+                    v211 = v89 + v210
+                    b8.add(v31, v211, v207, True)
+                for v62 in rt.steps(v47, together=16384):
+                    v63 = v62 + np.int64(2)
+                    v212 = b60.load(0, v62)
+                    v213 = b66.load(0, v62)
+                    v214 = b57.load(0, v63)
+                    v215 = rt.is_nonzero(v214)
+                    v216 = v212 == v213
+                    v217 = v212 - v213
+                    v218 = np.absolute(v212)
+                    v219 = v218 == np.float64(np.inf)
+                    v220 = np.logical_and(v219, v216)
+                    v221 = np.where(v220, np.float64(0.0), v217)
+                    v222 = v221 >= np.float64(0.0)
+                    v223 = np.absolute(v221)
+                    v224 = -v223
+                    v225 = np.exp(v224)
+                    v226 = np.where(v222, np.float64(1.0), v225)
+                    v227 = np.float64(1.0) + v225
+                    _v228 = v226 / v227
+                    v229 = rt.expit(v221)
+                    v230 = v214 * v229
+                    v231 = np.where(v215, v230, np.float64(0.0))
+                    b178.store(0, v62, v231, True)
+                    v232 = v213 - v212
+                    v233 = np.where(v220, np.float64(0.0), v232)
+                    v234 = v233 >= np.float64(0.0)
+                    v235 = np.absolute(v233)
+                    v236 = -v235
+                    v237 = np.exp(v236)
+                    v238 = np.where(v234, np.float64(1.0), v237)
+                    v239 = np.float64(1.0) + v237
+                    _v240 = v238 / v239
+                    v241 = rt.expit(v233)
+                    v242 = v214 * v241
+                    v243 = np.where(v215, v242, np.float64(0.0))
+                    b179.store(0, v62, v243, True)
+                    b57.store(0, v63, np.float64(0.0), True)
+                for v110 in rt.steps(np.int64(2), v47, together=16384):
+                    lanes = np.arange(len(v110))
+                    v195 = v110 + np.int64(-2)
+                    v244 = v110 + np.int64(-1)
+                    v245 = v110 + np.int64(1)
+                    v246 = v110 + np.int64(2)
+                    v247 = b34.load(0, v110)
+                    v248 = b34.load(0, v244)
+                    v249 = v247 == v248
+                    v250 = v247 - v248
+                    v251 = b34.load(0, v245)
+                    v252 = v251 == v247
+                    v253 = v247 - v251
+                    v254 = b35.load(0, v246)
+                    v255 = b35.load(0, v110)
+                    v256 = v254 != v255
+                    v257 = b178.load(0, v195)
+                    v258 = rt.is_nonzero(v257)
+                    v259 = b178.load(0, v244)
+                    v260 = rt.is_nonzero(v259)
+                    v261 = b179.load(0, v110)
+                    v262 = np.where(v256, v261, np.float64(0.0))
+                    v263 = np.absolute(v247)
+                    v264 = v263 == np.float64(np.inf)
+                    v265 = np.logical_and(v264, v249)
+                    v266 = np.where(v265, np.float64(0.0), v250)
+                    v267 = v266 >= np.float64(0.0)
+                    v268 = np.absolute(v266)
+                    v269 = -v268
+                    v270 = np.exp(v269)
+                    v271 = np.where(v267, np.float64(1.0), v270)
+                    v272 = np.float64(1.0) + v270
+                    _v273 = v271 / v272
+                    v274 = np.absolute(v251)
+                    v275 = v274 == np.float64(np.inf)
+                    v276 = np.logical_and(v275, v252)
+                    v277 = np.where(v276, np.float64(0.0), v253)
+                    v278 = v277 >= np.float64(0.0)
+                    v279 = np.absolute(v277)
+                    v280 = -v279
+                    v281 = np.exp(v280)
+                    v282 = np.where(v278, np.float64(1.0), v281)
+                    v283 = np.float64(1.0) + v281
+                    _v284 = v282 / v283
+                    v285 = rt.expit(v266)
+                    v286 = rt.expit(v277)
+                    v287 = v257 * v285
+                    v288 = np.where(v258, v287, np.float64(0.0))
+                    v289 = v259 * v286
+                    v290 = np.where(v260, v289, np.float64(0.0))
+                    v291 = v288 + v290
+                    v292 = v291 + v262
+                    b57.add(0, v110, v292, True & (lanes >= 0))
+                for v293 in rt.steps(np.int64(0), np.int64(2)):
+                    v294 = v293 == np.int64(0)
+                    v295 = np.int64(0) if v294 else v160
+                    v296 = np.int64(2) if v294 else v158
+                    for v110 in rt.steps(v295, v296, together=16384):
+                        lanes = np.arange(len(v110))
+                        v195 = v110 + np.int64(-2)
+                        v244 = v110 + np.int64(-1)
+                        v245 = v110 + np.int64(1)
+                        v246 = v110 + np.int64(2)
+                        v297 = np.int64(1) < v110
+                        v298 = np.int64(0) < v110
+                        v247 = b34.load(0, v110)
+                        v299 = b34.load(0, v244)
+                        v300 = v247 == v299
+                        v301 = v247 - v299
+                        v302 = b34.load(0, v245)
+                        v303 = v302 == v247
+                        v304 = v247 - v302
+                        v305 = b35.load(0, v246)
+                        v255 = b35.load(0, v110)
+                        v306 = v305 != v255
+                        v307 = v110 < v114
+                        v308 = v110 < v47
+                        v309 = b178.load(0, v195)
+                        v310 = rt.is_nonzero(v309)
+                        v311 = b178.load(0, v244)
+                        v312 = rt.is_nonzero(v311)
+                        v313 = b179.load(0, v110)
+                        v314 = np.where(v306, v313, np.float64(0.0))
+                        v315 = np.logical_and(v298, v307)
+                        v316 = np.where(v308, v314, np.float64(0.0))
+                        v263 = np.absolute(v247)
+                        v264 = v263 == np.float64(np.inf)
+                        v317 = np.logical_and(v264, v300)
+                        v318 = np.where(v317, np.float64(0.0), v301)
+                        v319 = v318 >= np.float64(0.0)
+                        v320 = np.absolute(v318)
+                        v321 = -v320
+                        v322 = np.exp(v321)
+                        v323 = np.where(v319, np.float64(1.0), v322)
+                        v324 = np.float64(1.0) + v322
+                        _v325 = v323 / v324
+                        v326 = np.absolute(v302)
+                        v327 = v326 == np.float64(np.inf)
+                        v328 = np.logical_and(v327, v303)
+                        v329 = np.where(v328, np.float64(0.0), v304)
+                        v330 = v329 >= np.float64(0.0)
+                        v331 = np.absolute(v329)
+                        v332 = -v331
+                        v333 = np.exp(v332)
+                        v334 = np.where(v330, np.float64(1.0), v333)
+                        v335 = np.float64(1.0) + v333
+                        _v336 = v334 / v335
+                        v337 = rt.expit(v318)
+                        v338 = rt.expit(v329)
+                        v339 = v309 * v337
+                        v340 = np.where(v310, v339, np.float64(0.0))
+                        v341 = v311 * v338
+                        v342 = np.where(v312, v341, np.float64(0.0))
+                        v343 = np.where(v297, v340, np.float64(0.0))
+                        v344 = np.where(v315, v342, np.float64(0.0))
+                        v345 = v343 + v344
+                        v346 = v345 + v316
+                        b57.add(0, v110, v346, True & (lanes >= 0))
+                for v62 in rt.steps(v47, together=16384):
+                    v65 = v61 + v62
+                    v161 = b48.load(0, v65)
+                    v63 = v62 + np.int64(2)
+                    b34.store(0, v63, v161, True)
 
 
 def backward_scalars5_ctc_loss_v2(
@@ -7408,19 +7302,18 @@ def backward_scalars5_ctc_loss_v2(
     t7 = rt.whole(c, "int64")
     t8 = rt.whole(c - 1, "int64")
     t9 = rt.whole(t0 + 1, "int64")
-    t10 = t4 * 2.0
-    t11 = neg_log_likelihood_cotangent is not None
-    t12 = log_alpha_cotangent is not None
-    t13 = 2.0 + c * 2.0
-    t14 = 1.0 + n * t13
-    t15 = float(t14)
-    t16 = float(t13)
-    t17 = 130.0 + t10 + t10 + t10 + n * 4.0 + n * 9802.0
-    t18 = t17 + t10 + n * (18828.0 + t4 * 8.0 + t4 * 76.0)
-    t19 = float(t18)
-    t20 = 1.0 + (1.0 + (1.0 + t * t14) if not log_probs_is_summed else 1.0)
-    t21 = float(t20 + n * t18)
-    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t8, t11, t12, t9, t16, t15, t19)
+    t10 = 2.0
+    t11 = t4 * 2.0
+    t12 = neg_log_likelihood_cotangent is not None
+    t13 = log_alpha_cotangent is not None
+    t14 = t * n * c
+    t15 = rt.whole(t14, "int64")
+    t16 = 130.0 + t11 + t11 + t11 + n * 4.0 + n * 9802.0
+    t17 = t16 + t11 + n * (18828.0 + t4 * 8.0 + t4 * 76.0)
+    t18 = float(t17)
+    t19 = 1.0 + (1.0 + t14 * 2.0 if not log_probs_is_summed else 1.0) + n * t17
+    t20 = float(t19)
+    return (t20, log_probs_is_summed, t15, t1, t6, t5, t2, t3, t8, t7, t12, t13, t9, t10, t18)
 
 
 @rt.no_type_check
@@ -7446,427 +7339,411 @@ def backward_numpy6_ctc_loss_v2(
     v15 = np.int64(scalars[2])
     v16 = np.int64(scalars[3])
     v17 = np.int64(scalars[4])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[5])
-    v21 = np.int64(scalars[6])
-    v22 = np.int64(scalars[7])
-    _v23 = v16 * v22
-    v24 = np.int64(scalars[8])
-    v25 = np.bool_(scalars[9])
+    v18 = np.int64(scalars[5])
+    v19 = np.int64(scalars[6])
+    v20 = np.int64(scalars[7])
+    _v21 = v16 * v20
+    v22 = np.int64(scalars[8])
+    v23 = np.int64(scalars[9])
+    v24 = v19 * v16
+    _v25 = v24 * v23
     v26 = np.bool_(scalars[10])
-    v27 = np.int64(scalars[11])
-    v28 = v16 * v15
-    _v29 = v28 * v27
-    for v30 in rt.steps(v12):
+    v27 = np.bool_(scalars[11])
+    v28 = np.int64(scalars[12])
+    v29 = v16 * v19
+    _v30 = v29 * v28
+    for v31 in rt.steps(v12):
         if v14:
-            v31 = v17 < np.int64(8)
-            if v31:
-                for v32 in rt.steps(v15):
-                    v33 = v32 * v16
-                    for v34 in rt.steps(v16, together=16384):
-                        v35 = v33 + v34
-                        v36 = v35 * v17
-                        for v37 in rt.steps(v17):
-                            v38 = v36 + v37
-                            b8.store(v30, v38, np.float64(0.0), True)
-            else:
-                for v32 in rt.steps(v15):
-                    v33 = v32 * v16
-                    for v34 in rt.steps(v16):
-                        v35 = v33 + v34
-                        v36 = v35 * v17
-                        for v37 in rt.steps(v17, together=16384):
-                            v38 = v36 + v37
-                            b8.store(v30, v38, np.float64(0.0), True)
-        for v39 in rt.steps(v16):
-            b40 = rt.Memory.new(np.float64, v20)
-            b41 = rt.Memory.new(np.int64, v20)
-            for v42 in rt.steps(np.int64(0), np.int64(2), together=16384):
-                b40.store(0, v42, np.float64(-np.inf), True)
-            for v42 in rt.steps(np.int64(3), v20, together=16384):
-                b40.store(0, v42, np.float64(-np.inf), True)
-            b40.store(0, np.int64(2), np.float64(0.0), True)
-            for v43 in rt.steps(v20, together=16384):
-                b41.store(0, v43, v21, True)
-            v44 = b2.load(v30, v39)
-            v45 = np.minimum(v44, v15)
-            v46 = np.maximum(v45, np.int64(0))
-            v47 = b3.load(v30, v39)
-            v48 = np.minimum(v47, v22)
-            v49 = np.maximum(v48, np.int64(0))
-            v50 = np.int64(2) * v49
-            v51 = v50 + np.int64(1)
-            b52 = rt.Memory.new(np.float64, v46, v51)
-            v53 = v51 // np.int64(2)
-            v54 = v39 * v22
-            for v55 in rt.steps(v53, together=16384):
-                v56 = v54 + v55
-                v57 = b1.load(v30, v56)
-                v58 = np.int64(2) * v55
-                v59 = v58 + np.int64(3)
-                b41.store(0, v59, v57, True)
-            b60 = rt.Memory.new(np.float64, v20)
-            _v61 = v46 * v51
-            for v62 in rt.steps(v46):
-                b63 = rt.Memory.new(np.float64, v51)
-                v64 = v62 * v51
-                for v65 in rt.steps(v51, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v67 = b40.load(0, v66)
-                    v68 = v64 + v65
-                    b52.store(0, v68, v67, True)
-                b69 = rt.Memory.new(np.float64, v51)
-                for v70 in rt.steps(v51, together=16384):
-                    v71 = v70 + np.int64(2)
-                    v72 = v70 + np.int64(1)
-                    v73 = b40.load(0, v71)
-                    v74 = b40.load(0, v72)
-                    v75 = np.maximum(v73, v74)
-                    v76 = v73 == v74
-                    v77 = v73 - v74
-                    v78 = np.absolute(v77)
-                    v79 = -v78
-                    v80 = np.where(v76, np.float64(0.0), v79)
-                    v81 = np.exp(v80)
-                    v82 = np.log1p(v81)
-                    _v83 = v75 + v82
-                    v84 = np.logaddexp(v73, v74)
-                    b63.store(0, v70, v84, True)
-                    v85 = b41.load(0, v71)
-                    v86 = b41.load(0, v70)
-                    v87 = v85 != v86
-                    v88 = b40.load(0, v70)
-                    v89 = np.where(v87, v88, np.float64(-np.inf))
-                    b69.store(0, v70, v89, True)
-                v90 = v62 * v16
-                v91 = v90 + v39
-                v92 = v91 * v17
-                for v93 in rt.steps(v51, together=16384):
-                    v94 = v93 + np.int64(2)
-                    v95 = b41.load(0, v94)
-                    v96 = np.maximum(v95, np.int64(0))
-                    v97 = np.minimum(v96, v24)
-                    v98 = v92 + v97
-                    v99 = b0.load(v30, v98)
-                    v100 = b63.load(0, v93)
-                    v101 = b69.load(0, v93)
-                    v102 = np.maximum(v100, v101)
-                    v103 = v100 == v101
-                    v104 = v100 - v101
-                    v105 = np.absolute(v104)
-                    v106 = -v105
-                    v107 = np.where(v103, np.float64(0.0), v106)
-                    v108 = np.exp(v107)
-                    v109 = np.log1p(v108)
-                    _v110 = v102 + v109
-                    v111 = np.logaddexp(v100, v101)
-                    v112 = v111 + v99
-                    b40.store(0, v94, v112, True)
-            for v113 in rt.steps(v20, together=16384):
-                b60.store(0, v113, np.float64(0.0), True)
-            v114 = b6.load(v30, v39)
-            v115 = v114 if v25 else np.float64(0.0)
-            v116 = -v115
-            v117 = v50 + np.int64(2)
-            v118 = b40.load(0, v51)
-            v119 = b40.load(0, v117)
-            v120 = v119 == v118
-            v121 = v119 - v118
-            v122 = np.maximum(v119, v118)
-            v123 = np.absolute(v121)
-            v124 = -v123
-            v125 = np.float64(0.0) if v120 else v124
-            v126 = np.exp(v125)
-            v127 = np.log1p(v126)
-            _v128 = v122 + v127
-            v129 = np.absolute(v119)
-            v130 = v129 == np.float64(np.inf)
-            v131 = np.logical_and(v130, v120)
-            v132 = np.float64(0.0) if v131 else v121
-            v133 = v132 >= np.float64(0.0)
-            v134 = np.absolute(v132)
+            for v32 in rt.steps(v15, together=16384):
+                b8.store(v31, v32, np.float64(0.0), True)
+        for v33 in rt.steps(v16):
+            b34 = rt.Memory.new(np.float64, v17)
+            b35 = rt.Memory.new(np.int64, v17)
+            for v36 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b34.store(0, v36, np.float64(-np.inf), True)
+            for v36 in rt.steps(np.int64(3), v17, together=16384):
+                b34.store(0, v36, np.float64(-np.inf), True)
+            b34.store(0, np.int64(2), np.float64(0.0), True)
+            for v37 in rt.steps(v17, together=16384):
+                b35.store(0, v37, v18, True)
+            v38 = b2.load(v31, v33)
+            v39 = np.minimum(v38, v19)
+            v40 = np.maximum(v39, np.int64(0))
+            v41 = b3.load(v31, v33)
+            v42 = np.minimum(v41, v20)
+            v43 = np.maximum(v42, np.int64(0))
+            v44 = np.int64(2) * v43
+            v45 = v44 + np.int64(1)
+            b46 = rt.Memory.new(np.float64, v40, v45)
+            v47 = v45 // np.int64(2)
+            v48 = v33 * v20
+            for v49 in rt.steps(v47, together=16384):
+                v50 = v48 + v49
+                v51 = b1.load(v31, v50)
+                v52 = np.int64(2) * v49
+                v53 = v52 + np.int64(3)
+                b35.store(0, v53, v51, True)
+            b54 = rt.Memory.new(np.float64, v17)
+            _v55 = v40 * v45
+            for v56 in rt.steps(v40):
+                b57 = rt.Memory.new(np.float64, v45)
+                v58 = v56 * v45
+                for v59 in rt.steps(v45, together=16384):
+                    v60 = v59 + np.int64(2)
+                    v61 = b34.load(0, v60)
+                    v62 = v58 + v59
+                    b46.store(0, v62, v61, True)
+                b63 = rt.Memory.new(np.float64, v45)
+                for v64 in rt.steps(v45, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = v64 + np.int64(1)
+                    v67 = b34.load(0, v65)
+                    v68 = b34.load(0, v66)
+                    v69 = np.maximum(v67, v68)
+                    v70 = v67 == v68
+                    v71 = v67 - v68
+                    v72 = np.absolute(v71)
+                    v73 = -v72
+                    v74 = np.where(v70, np.float64(0.0), v73)
+                    v75 = np.exp(v74)
+                    v76 = np.log1p(v75)
+                    _v77 = v69 + v76
+                    v78 = np.logaddexp(v67, v68)
+                    b57.store(0, v64, v78, True)
+                    v79 = b35.load(0, v65)
+                    v80 = b35.load(0, v64)
+                    v81 = v79 != v80
+                    v82 = b34.load(0, v64)
+                    v83 = np.where(v81, v82, np.float64(-np.inf))
+                    b63.store(0, v64, v83, True)
+                v84 = v56 * v16
+                v85 = v84 + v33
+                v86 = v85 * v23
+                for v87 in rt.steps(v45, together=16384):
+                    v88 = v87 + np.int64(2)
+                    v89 = b35.load(0, v88)
+                    v90 = np.maximum(v89, np.int64(0))
+                    v91 = np.minimum(v90, v22)
+                    v92 = v86 + v91
+                    v93 = b0.load(v31, v92)
+                    v94 = b57.load(0, v87)
+                    v95 = b63.load(0, v87)
+                    v96 = np.maximum(v94, v95)
+                    v97 = v94 == v95
+                    v98 = v94 - v95
+                    v99 = np.absolute(v98)
+                    v100 = -v99
+                    v101 = np.where(v97, np.float64(0.0), v100)
+                    v102 = np.exp(v101)
+                    v103 = np.log1p(v102)
+                    _v104 = v96 + v103
+                    v105 = np.logaddexp(v94, v95)
+                    v106 = v105 + v93
+                    b34.store(0, v88, v106, True)
+            for v107 in rt.steps(v17, together=16384):
+                b54.store(0, v107, np.float64(0.0), True)
+            v108 = b6.load(v31, v33)
+            v109 = v108 if v26 else np.float64(0.0)
+            v110 = -v109
+            v111 = v44 + np.int64(2)
+            v112 = b34.load(0, v45)
+            v113 = b34.load(0, v111)
+            v114 = v113 == v112
+            v115 = v113 - v112
+            v116 = np.maximum(v113, v112)
+            v117 = np.absolute(v115)
+            v118 = -v117
+            v119 = np.float64(0.0) if v114 else v118
+            v120 = np.exp(v119)
+            v121 = np.log1p(v120)
+            _v122 = v116 + v121
+            v123 = np.absolute(v113)
+            v124 = v123 == np.float64(np.inf)
+            v125 = np.logical_and(v124, v114)
+            v126 = np.float64(0.0) if v125 else v115
+            v127 = v126 >= np.float64(0.0)
+            v128 = np.absolute(v126)
+            v129 = -v128
+            v130 = np.exp(v129)
+            v131 = np.float64(1.0) if v127 else v130
+            v132 = np.float64(1.0) + v130
+            _v133 = v131 / v132
+            v134 = np.logaddexp(v113, v112)
             v135 = -v134
-            v136 = np.exp(v135)
-            v137 = np.float64(1.0) if v133 else v136
-            v138 = np.float64(1.0) + v136
-            _v139 = v137 / v138
-            v140 = np.logaddexp(v119, v118)
-            v141 = -v140
-            v142 = v141 == np.float64(np.inf)
-            v143 = np.logical_not(v142)
-            v144 = np.logical_and(v25, v143)
-            v145 = rt.expit(v132)
-            v146 = v116 * v145
-            v147 = v146 if v144 else np.float64(0.0)
-            v148 = v51 + np.int64(1)
-            b60.add(0, v148, v147, True)
-            v149 = v118 - v119
-            v150 = np.float64(0.0) if v131 else v149
-            v151 = v150 >= np.float64(0.0)
-            v152 = np.absolute(v150)
-            v153 = -v152
-            v154 = np.exp(v153)
-            v155 = np.float64(1.0) if v151 else v154
-            v156 = np.float64(1.0) + v154
-            _v157 = v155 / v156
-            v158 = rt.expit(v150)
-            v159 = v116 * v158
-            v160 = v159 if v144 else np.float64(0.0)
-            b60.add(0, v51, v160, True)
-            v161 = v50 + np.int64(3)
-            v162 = v39 * v15
-            v163 = np.maximum(np.int64(2), v51)
-            for v62 in rt.steps(v46, is_reversed=True):
-                b63 = rt.Memory.new(np.float64, v51)
-                b69 = rt.Memory.new(np.float64, v51)
-                v64 = v62 * v51
-                for v65 in rt.steps(v51, together=16384):
-                    v68 = v64 + v65
-                    v164 = b52.load(0, v68)
-                    v66 = v65 + np.int64(2)
-                    b40.store(0, v66, v164, True)
-                b165 = rt.Memory.new(np.float64, v51)
-                for v70 in rt.steps(v51, together=16384):
-                    v71 = v70 + np.int64(2)
-                    v72 = v70 + np.int64(1)
-                    v166 = b40.load(0, v71)
-                    v167 = b40.load(0, v72)
-                    v168 = np.maximum(v166, v167)
-                    v169 = v166 == v167
-                    v170 = v166 - v167
-                    v171 = np.absolute(v170)
-                    v172 = -v171
-                    v173 = np.where(v169, np.float64(0.0), v172)
-                    v174 = np.exp(v173)
-                    v175 = np.log1p(v174)
-                    _v176 = v168 + v175
-                    v177 = np.logaddexp(v166, v167)
-                    b63.store(0, v70, v177, True)
-                    v85 = b41.load(0, v71)
-                    v86 = b41.load(0, v70)
-                    v87 = v85 != v86
-                    v178 = b40.load(0, v70)
-                    v179 = np.where(v87, v178, np.float64(-np.inf))
-                    b69.store(0, v70, v179, True)
-                for v65 in rt.steps(v51, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v180 = b40.load(0, v66)
-                    b165.store(0, v65, v180, True)
-                b181 = rt.Memory.new(np.float64, v51)
-                b182 = rt.Memory.new(np.float64, v51)
-                v90 = v62 * v16
-                v91 = v90 + v39
-                v92 = v91 * v17
-                for v93 in rt.steps(v51, together=16384):
-                    v94 = v93 + np.int64(2)
-                    v95 = b41.load(0, v94)
-                    v96 = np.maximum(v95, np.int64(0))
-                    v97 = np.minimum(v96, v24)
-                    v98 = v92 + v97
-                    v99 = b0.load(v30, v98)
-                    v183 = b63.load(0, v93)
-                    v184 = b69.load(0, v93)
-                    v185 = np.maximum(v183, v184)
-                    v186 = v183 == v184
-                    v187 = v183 - v184
-                    v188 = np.absolute(v187)
-                    v189 = -v188
-                    v190 = np.where(v186, np.float64(0.0), v189)
-                    v191 = np.exp(v190)
-                    v192 = np.log1p(v191)
-                    _v193 = v185 + v192
-                    v194 = np.logaddexp(v183, v184)
-                    v195 = v194 + v99
-                    b40.store(0, v94, v195, True)
-                v196 = v162 + v62
-                v197 = v196 * v27
-                for v113 in rt.steps(np.int64(2), v161, together=16384):
-                    lanes = np.arange(len(v113))
-                    v198 = v113 + np.int64(-2)
-                    v199 = b40.load(0, v113)
-                    v200 = v199 == np.float64(-np.inf)
-                    v201 = np.logical_not(v200)
-                    v202 = np.logical_and(v26, v201)
-                    v203 = v197 + v198
-                    v204 = b7.load(v30, v203)
-                    v205 = v204 if v26 else np.float64(0.0)
-                    v206 = np.where(v202, v205, np.float64(0.0))
-                    b60.add(0, v113, v206, True & (lanes >= 0))
-                for v65 in rt.steps(v51, together=16384):
-                    v207 = b165.load(0, v65)
-                    v66 = v65 + np.int64(2)
-                    b40.store(0, v66, v207, True)
-                for v65 in rt.steps(v51):
-                    v66 = v65 + np.int64(2)
-                    v208 = b60.load(0, v66)
-                    v209 = rt.is_nonzero(v208)
-                    v210 = v208 if v209 else np.float64(0.0)
-                    v211 = b41.load(0, v66)
-                    v212 = np.maximum(v211, np.int64(0))
-                    v213 = np.minimum(v212, v24)
-                    v214 = v92 + v213
-                    b8.add(v30, v214, v210, True)
-                for v65 in rt.steps(v51, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v215 = b63.load(0, v65)
-                    v216 = b69.load(0, v65)
-                    v217 = b60.load(0, v66)
-                    v218 = rt.is_nonzero(v217)
-                    v219 = v215 == v216
-                    v220 = v215 - v216
-                    v221 = np.absolute(v215)
-                    v222 = v221 == np.float64(np.inf)
-                    v223 = np.logical_and(v222, v219)
-                    v224 = np.where(v223, np.float64(0.0), v220)
-                    v225 = v224 >= np.float64(0.0)
-                    v226 = np.absolute(v224)
-                    v227 = -v226
-                    v228 = np.exp(v227)
-                    v229 = np.where(v225, np.float64(1.0), v228)
-                    v230 = np.float64(1.0) + v228
-                    _v231 = v229 / v230
-                    v232 = rt.expit(v224)
-                    v233 = v217 * v232
-                    v234 = np.where(v218, v233, np.float64(0.0))
-                    b181.store(0, v65, v234, True)
-                    v235 = v216 - v215
-                    v236 = np.where(v223, np.float64(0.0), v235)
-                    v237 = v236 >= np.float64(0.0)
-                    v238 = np.absolute(v236)
-                    v239 = -v238
-                    v240 = np.exp(v239)
-                    v241 = np.where(v237, np.float64(1.0), v240)
-                    v242 = np.float64(1.0) + v240
-                    _v243 = v241 / v242
-                    v244 = rt.expit(v236)
-                    v245 = v217 * v244
-                    v246 = np.where(v218, v245, np.float64(0.0))
-                    b182.store(0, v65, v246, True)
-                    b60.store(0, v66, np.float64(0.0), True)
-                for v113 in rt.steps(np.int64(2), v51, together=16384):
-                    lanes = np.arange(len(v113))
-                    v198 = v113 + np.int64(-2)
-                    v247 = v113 + np.int64(-1)
-                    v248 = v113 + np.int64(1)
-                    v249 = v113 + np.int64(2)
-                    v250 = b40.load(0, v113)
-                    v251 = b40.load(0, v247)
-                    v252 = v250 == v251
-                    v253 = v250 - v251
-                    v254 = b40.load(0, v248)
-                    v255 = v254 == v250
-                    v256 = v250 - v254
-                    v257 = b41.load(0, v249)
-                    v258 = b41.load(0, v113)
-                    v259 = v257 != v258
-                    v260 = b181.load(0, v198)
-                    v261 = rt.is_nonzero(v260)
-                    v262 = b181.load(0, v247)
-                    v263 = rt.is_nonzero(v262)
-                    v264 = b182.load(0, v113)
-                    v265 = np.where(v259, v264, np.float64(0.0))
-                    v266 = np.absolute(v250)
-                    v267 = v266 == np.float64(np.inf)
-                    v268 = np.logical_and(v267, v252)
-                    v269 = np.where(v268, np.float64(0.0), v253)
-                    v270 = v269 >= np.float64(0.0)
-                    v271 = np.absolute(v269)
-                    v272 = -v271
-                    v273 = np.exp(v272)
-                    v274 = np.where(v270, np.float64(1.0), v273)
-                    v275 = np.float64(1.0) + v273
-                    _v276 = v274 / v275
-                    v277 = np.absolute(v254)
-                    v278 = v277 == np.float64(np.inf)
-                    v279 = np.logical_and(v278, v255)
-                    v280 = np.where(v279, np.float64(0.0), v256)
-                    v281 = v280 >= np.float64(0.0)
-                    v282 = np.absolute(v280)
-                    v283 = -v282
-                    v284 = np.exp(v283)
-                    v285 = np.where(v281, np.float64(1.0), v284)
-                    v286 = np.float64(1.0) + v284
-                    _v287 = v285 / v286
-                    v288 = rt.expit(v269)
-                    v289 = rt.expit(v280)
-                    v290 = v260 * v288
-                    v291 = np.where(v261, v290, np.float64(0.0))
-                    v292 = v262 * v289
-                    v293 = np.where(v263, v292, np.float64(0.0))
-                    v294 = v291 + v293
-                    v295 = v294 + v265
-                    b60.add(0, v113, v295, True & (lanes >= 0))
-                for v296 in rt.steps(np.int64(0), np.int64(2)):
-                    v297 = v296 == np.int64(0)
-                    v298 = np.int64(0) if v297 else v163
-                    v299 = np.int64(2) if v297 else v161
-                    for v113 in rt.steps(v298, v299, together=16384):
-                        lanes = np.arange(len(v113))
-                        v198 = v113 + np.int64(-2)
-                        v247 = v113 + np.int64(-1)
-                        v248 = v113 + np.int64(1)
-                        v249 = v113 + np.int64(2)
-                        v300 = np.int64(1) < v113
-                        v301 = np.int64(0) < v113
-                        v250 = b40.load(0, v113)
-                        v302 = b40.load(0, v247)
-                        v303 = v250 == v302
-                        v304 = v250 - v302
-                        v305 = b40.load(0, v248)
-                        v306 = v305 == v250
-                        v307 = v250 - v305
-                        v308 = b41.load(0, v249)
-                        v258 = b41.load(0, v113)
-                        v309 = v308 != v258
-                        v310 = v113 < v117
-                        v311 = v113 < v51
-                        v312 = b181.load(0, v198)
-                        v313 = rt.is_nonzero(v312)
-                        v314 = b181.load(0, v247)
-                        v315 = rt.is_nonzero(v314)
-                        v316 = b182.load(0, v113)
-                        v317 = np.where(v309, v316, np.float64(0.0))
-                        v318 = np.logical_and(v301, v310)
-                        v319 = np.where(v311, v317, np.float64(0.0))
-                        v266 = np.absolute(v250)
-                        v267 = v266 == np.float64(np.inf)
-                        v320 = np.logical_and(v267, v303)
-                        v321 = np.where(v320, np.float64(0.0), v304)
-                        v322 = v321 >= np.float64(0.0)
-                        v323 = np.absolute(v321)
-                        v324 = -v323
-                        v325 = np.exp(v324)
-                        v326 = np.where(v322, np.float64(1.0), v325)
-                        v327 = np.float64(1.0) + v325
-                        _v328 = v326 / v327
-                        v329 = np.absolute(v305)
-                        v330 = v329 == np.float64(np.inf)
-                        v331 = np.logical_and(v330, v306)
-                        v332 = np.where(v331, np.float64(0.0), v307)
-                        v333 = v332 >= np.float64(0.0)
-                        v334 = np.absolute(v332)
-                        v335 = -v334
-                        v336 = np.exp(v335)
-                        v337 = np.where(v333, np.float64(1.0), v336)
-                        v338 = np.float64(1.0) + v336
-                        _v339 = v337 / v338
-                        v340 = rt.expit(v321)
-                        v341 = rt.expit(v332)
-                        v342 = v312 * v340
-                        v343 = np.where(v313, v342, np.float64(0.0))
-                        v344 = v314 * v341
-                        v345 = np.where(v315, v344, np.float64(0.0))
-                        v346 = np.where(v300, v343, np.float64(0.0))
-                        v347 = np.where(v318, v345, np.float64(0.0))
-                        v348 = v346 + v347
-                        v349 = v348 + v319
-                        b60.add(0, v113, v349, True & (lanes >= 0))
-                for v65 in rt.steps(v51, together=16384):
-                    v68 = v64 + v65
-                    v164 = b52.load(0, v68)
-                    v66 = v65 + np.int64(2)
-                    b40.store(0, v66, v164, True)
+            v136 = v135 == np.float64(np.inf)
+            v137 = np.logical_not(v136)
+            v138 = np.logical_and(v26, v137)
+            v139 = rt.expit(v126)
+            v140 = v110 * v139
+            v141 = v140 if v138 else np.float64(0.0)
+            v142 = v45 + np.int64(1)
+            b54.add(0, v142, v141, True)
+            v143 = v112 - v113
+            v144 = np.float64(0.0) if v125 else v143
+            v145 = v144 >= np.float64(0.0)
+            v146 = np.absolute(v144)
+            v147 = -v146
+            v148 = np.exp(v147)
+            v149 = np.float64(1.0) if v145 else v148
+            v150 = np.float64(1.0) + v148
+            _v151 = v149 / v150
+            v152 = rt.expit(v144)
+            v153 = v110 * v152
+            v154 = v153 if v138 else np.float64(0.0)
+            b54.add(0, v45, v154, True)
+            v155 = v44 + np.int64(3)
+            v156 = v33 * v19
+            v157 = np.maximum(np.int64(2), v45)
+            for v56 in rt.steps(v40, is_reversed=True):
+                b57 = rt.Memory.new(np.float64, v45)
+                b63 = rt.Memory.new(np.float64, v45)
+                v58 = v56 * v45
+                for v59 in rt.steps(v45, together=16384):
+                    v62 = v58 + v59
+                    v158 = b46.load(0, v62)
+                    v60 = v59 + np.int64(2)
+                    b34.store(0, v60, v158, True)
+                b159 = rt.Memory.new(np.float64, v45)
+                for v64 in rt.steps(v45, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = v64 + np.int64(1)
+                    v160 = b34.load(0, v65)
+                    v161 = b34.load(0, v66)
+                    v162 = np.maximum(v160, v161)
+                    v163 = v160 == v161
+                    v164 = v160 - v161
+                    v165 = np.absolute(v164)
+                    v166 = -v165
+                    v167 = np.where(v163, np.float64(0.0), v166)
+                    v168 = np.exp(v167)
+                    v169 = np.log1p(v168)
+                    _v170 = v162 + v169
+                    v171 = np.logaddexp(v160, v161)
+                    b57.store(0, v64, v171, True)
+                    v79 = b35.load(0, v65)
+                    v80 = b35.load(0, v64)
+                    v81 = v79 != v80
+                    v172 = b34.load(0, v64)
+                    v173 = np.where(v81, v172, np.float64(-np.inf))
+                    b63.store(0, v64, v173, True)
+                for v59 in rt.steps(v45, together=16384):
+                    v60 = v59 + np.int64(2)
+                    v174 = b34.load(0, v60)
+                    b159.store(0, v59, v174, True)
+                b175 = rt.Memory.new(np.float64, v45)
+                b176 = rt.Memory.new(np.float64, v45)
+                v84 = v56 * v16
+                v85 = v84 + v33
+                v86 = v85 * v23
+                for v87 in rt.steps(v45, together=16384):
+                    v88 = v87 + np.int64(2)
+                    v89 = b35.load(0, v88)
+                    v90 = np.maximum(v89, np.int64(0))
+                    v91 = np.minimum(v90, v22)
+                    v92 = v86 + v91
+                    v93 = b0.load(v31, v92)
+                    v177 = b57.load(0, v87)
+                    v178 = b63.load(0, v87)
+                    v179 = np.maximum(v177, v178)
+                    v180 = v177 == v178
+                    v181 = v177 - v178
+                    v182 = np.absolute(v181)
+                    v183 = -v182
+                    v184 = np.where(v180, np.float64(0.0), v183)
+                    v185 = np.exp(v184)
+                    v186 = np.log1p(v185)
+                    _v187 = v179 + v186
+                    v188 = np.logaddexp(v177, v178)
+                    v189 = v188 + v93
+                    b34.store(0, v88, v189, True)
+                v190 = v156 + v56
+                v191 = v190 * v28
+                for v107 in rt.steps(np.int64(2), v155, together=16384):
+                    lanes = np.arange(len(v107))
+                    v192 = v107 + np.int64(-2)
+                    v193 = b34.load(0, v107)
+                    v194 = v193 == np.float64(-np.inf)
+                    v195 = np.logical_not(v194)
+                    v196 = np.logical_and(v27, v195)
+                    v197 = v191 + v192
+                    v198 = b7.load(v31, v197)
+                    v199 = v198 if v27 else np.float64(0.0)
+                    v200 = np.where(v196, v199, np.float64(0.0))
+                    b54.add(0, v107, v200, True & (lanes >= 0))
+                for v59 in rt.steps(v45, together=16384):
+                    v201 = b159.load(0, v59)
+                    v60 = v59 + np.int64(2)
+                    b34.store(0, v60, v201, True)
+                for v59 in rt.steps(v45):
+                    v60 = v59 + np.int64(2)
+                    v202 = b54.load(0, v60)
+                    v203 = rt.is_nonzero(v202)
+                    v204 = v202 if v203 else np.float64(0.0)
+                    v205 = b35.load(0, v60)
+                    v206 = np.maximum(v205, np.int64(0))
+                    v207 = np.minimum(v206, v22)
+                    v208 = v86 + v207
+                    b8.add(v31, v208, v204, True)
+                for v59 in rt.steps(v45, together=16384):
+                    v60 = v59 + np.int64(2)
+                    v209 = b57.load(0, v59)
+                    v210 = b63.load(0, v59)
+                    v211 = b54.load(0, v60)
+                    v212 = rt.is_nonzero(v211)
+                    v213 = v209 == v210
+                    v214 = v209 - v210
+                    v215 = np.absolute(v209)
+                    v216 = v215 == np.float64(np.inf)
+                    v217 = np.logical_and(v216, v213)
+                    v218 = np.where(v217, np.float64(0.0), v214)
+                    v219 = v218 >= np.float64(0.0)
+                    v220 = np.absolute(v218)
+                    v221 = -v220
+                    v222 = np.exp(v221)
+                    v223 = np.where(v219, np.float64(1.0), v222)
+                    v224 = np.float64(1.0) + v222
+                    _v225 = v223 / v224
+                    v226 = rt.expit(v218)
+                    v227 = v211 * v226
+                    v228 = np.where(v212, v227, np.float64(0.0))
+                    b175.store(0, v59, v228, True)
+                    v229 = v210 - v209
+                    v230 = np.where(v217, np.float64(0.0), v229)
+                    v231 = v230 >= np.float64(0.0)
+                    v232 = np.absolute(v230)
+                    v233 = -v232
+                    v234 = np.exp(v233)
+                    v235 = np.where(v231, np.float64(1.0), v234)
+                    v236 = np.float64(1.0) + v234
+                    _v237 = v235 / v236
+                    v238 = rt.expit(v230)
+                    v239 = v211 * v238
+                    v240 = np.where(v212, v239, np.float64(0.0))
+                    b176.store(0, v59, v240, True)
+                    b54.store(0, v60, np.float64(0.0), True)
+                for v107 in rt.steps(np.int64(2), v45, together=16384):
+                    lanes = np.arange(len(v107))
+                    v192 = v107 + np.int64(-2)
+                    v241 = v107 + np.int64(-1)
+                    v242 = v107 + np.int64(1)
+                    v243 = v107 + np.int64(2)
+                    v244 = b34.load(0, v107)
+                    v245 = b34.load(0, v241)
+                    v246 = v244 == v245
+                    v247 = v244 - v245
+                    v248 = b34.load(0, v242)
+                    v249 = v248 == v244
+                    v250 = v244 - v248
+                    v251 = b35.load(0, v243)
+                    v252 = b35.load(0, v107)
+                    v253 = v251 != v252
+                    v254 = b175.load(0, v192)
+                    v255 = rt.is_nonzero(v254)
+                    v256 = b175.load(0, v241)
+                    v257 = rt.is_nonzero(v256)
+                    v258 = b176.load(0, v107)
+                    v259 = np.where(v253, v258, np.float64(0.0))
+                    v260 = np.absolute(v244)
+                    v261 = v260 == np.float64(np.inf)
+                    v262 = np.logical_and(v261, v246)
+                    v263 = np.where(v262, np.float64(0.0), v247)
+                    v264 = v263 >= np.float64(0.0)
+                    v265 = np.absolute(v263)
+                    v266 = -v265
+                    v267 = np.exp(v266)
+                    v268 = np.where(v264, np.float64(1.0), v267)
+                    v269 = np.float64(1.0) + v267
+                    _v270 = v268 / v269
+                    v271 = np.absolute(v248)
+                    v272 = v271 == np.float64(np.inf)
+                    v273 = np.logical_and(v272, v249)
+                    v274 = np.where(v273, np.float64(0.0), v250)
+                    v275 = v274 >= np.float64(0.0)
+                    v276 = np.absolute(v274)
+                    v277 = -v276
+                    v278 = np.exp(v277)
+                    v279 = np.where(v275, np.float64(1.0), v278)
+                    v280 = np.float64(1.0) + v278
+                    _v281 = v279 / v280
+                    v282 = rt.expit(v263)
+                    v283 = rt.expit(v274)
+                    v284 = v254 * v282
+                    v285 = np.where(v255, v284, np.float64(0.0))
+                    v286 = v256 * v283
+                    v287 = np.where(v257, v286, np.float64(0.0))
+                    v288 = v285 + v287
+                    v289 = v288 + v259
+                    b54.add(0, v107, v289, True & (lanes >= 0))
+                for v290 in rt.steps(np.int64(0), np.int64(2)):
+                    v291 = v290 == np.int64(0)
+                    v292 = np.int64(0) if v291 else v157
+                    v293 = np.int64(2) if v291 else v155
+                    for v107 in rt.steps(v292, v293, together=16384):
+                        lanes = np.arange(len(v107))
+                        v192 = v107 + np.int64(-2)
+                        v241 = v107 + np.int64(-1)
+                        v242 = v107 + np.int64(1)
+                        v243 = v107 + np.int64(2)
+                        v294 = np.int64(1) < v107
+                        v295 = np.int64(0) < v107
+                        v244 = b34.load(0, v107)
+                        v296 = b34.load(0, v241)
+                        v297 = v244 == v296
+                        v298 = v244 - v296
+                        v299 = b34.load(0, v242)
+                        v300 = v299 == v244
+                        v301 = v244 - v299
+                        v302 = b35.load(0, v243)
+                        v252 = b35.load(0, v107)
+                        v303 = v302 != v252
+                        v304 = v107 < v111
+                        v305 = v107 < v45
+                        v306 = b175.load(0, v192)
+                        v307 = rt.is_nonzero(v306)
+                        v308 = b175.load(0, v241)
+                        v309 = rt.is_nonzero(v308)
+                        v310 = b176.load(0, v107)
+                        v311 = np.where(v303, v310, np.float64(0.0))
+                        v312 = np.logical_and(v295, v304)
+                        v313 = np.where(v305, v311, np.float64(0.0))
+                        v260 = np.absolute(v244)
+                        v261 = v260 == np.float64(np.inf)
+                        v314 = np.logical_and(v261, v297)
+                        v315 = np.where(v314, np.float64(0.0), v298)
+                        v316 = v315 >= np.float64(0.0)
+                        v317 = np.absolute(v315)
+                        v318 = -v317
+                        v319 = np.exp(v318)
+                        v320 = np.where(v316, np.float64(1.0), v319)
+                        v321 = np.float64(1.0) + v319
+                        _v322 = v320 / v321
+                        v323 = np.absolute(v299)
+                        v324 = v323 == np.float64(np.inf)
+                        v325 = np.logical_and(v324, v300)
+                        v326 = np.where(v325, np.float64(0.0), v301)
+                        v327 = v326 >= np.float64(0.0)
+                        v328 = np.absolute(v326)
+                        v329 = -v328
+                        v330 = np.exp(v329)
+                        v331 = np.where(v327, np.float64(1.0), v330)
+                        v332 = np.float64(1.0) + v330
+                        _v333 = v331 / v332
+                        v334 = rt.expit(v315)
+                        v335 = rt.expit(v326)
+                        v336 = v306 * v334
+                        v337 = np.where(v307, v336, np.float64(0.0))
+                        v338 = v308 * v335
+                        v339 = np.where(v309, v338, np.float64(0.0))
+                        v340 = np.where(v294, v337, np.float64(0.0))
+                        v341 = np.where(v312, v339, np.float64(0.0))
+                        v342 = v340 + v341
+                        v343 = v342 + v313
+                        b54.add(0, v107, v343, True & (lanes >= 0))
+                for v59 in rt.steps(v45, together=16384):
+                    v62 = v58 + v59
+                    v158 = b46.load(0, v62)
+                    v60 = v59 + np.int64(2)
+                    b34.store(0, v60, v158, True)
 
 
 def backward_scalars7_ctc_loss_v2(
@@ -7904,19 +7781,18 @@ def backward_scalars7_ctc_loss_v2(
     t7 = rt.whole(c, "int64")
     t8 = rt.whole(c - 1, "int64")
     t9 = rt.whole(t0 + 1, "int64")
-    t10 = t4 * 2.0
-    t11 = neg_log_likelihood_cotangent is not None
-    t12 = log_alpha_cotangent is not None
-    t13 = 2.0 + c * 2.0
-    t14 = 1.0 + n * t13
-    t15 = float(t14)
-    t16 = float(t13)
-    t17 = 129.0 + t10 + t10 + t10 + n * 4.0 + n * 9802.0
-    t18 = t17 + t10 + n * (18828.0 + t4 * 8.0 + t4 * 76.0)
-    t19 = float(t18)
-    t20 = 1.0 + (1.0 + (1.0 + t * t14) if not log_probs_is_summed else 1.0)
-    t21 = float(t20 + n * t18)
-    return (t21, log_probs_is_summed, t2, t1, t7, t6, t5, t3, t8, t11, t12, t9, t16, t15, t19)
+    t10 = 2.0
+    t11 = t4 * 2.0
+    t12 = neg_log_likelihood_cotangent is not None
+    t13 = log_alpha_cotangent is not None
+    t14 = t * n * c
+    t15 = rt.whole(t14, "int64")
+    t16 = 129.0 + t11 + t11 + t11 + n * 4.0 + n * 9802.0
+    t17 = t16 + t11 + n * (18828.0 + t4 * 8.0 + t4 * 76.0)
+    t18 = float(t17)
+    t19 = 1.0 + (1.0 + t14 * 2.0 if not log_probs_is_summed else 1.0) + n * t17
+    t20 = float(t19)
+    return (t20, log_probs_is_summed, t15, t1, t6, t5, t2, t3, t8, t7, t12, t13, t9, t10, t18)
 
 
 @rt.no_type_check
@@ -7942,245 +7818,229 @@ def tangent_numpy0_ctc_loss_v2(
     v15 = np.int64(scalars[1])
     v16 = np.int64(scalars[2])
     v17 = np.int64(scalars[3])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[4])
-    v21 = np.int64(scalars[5])
-    v22 = np.int64(scalars[6])
-    _v23 = v15 * v22
-    v24 = np.float32(0.0).astype(np.float64)
-    v25 = np.int64(scalars[7])
-    v26 = np.int64(scalars[8])
-    v27 = v16 * v15
-    _v28 = v27 * v26
-    for v29 in rt.steps(v14):
-        v30 = v17 < np.int64(8)
-        if v30:
-            for v31 in rt.steps(v15):
-                v32 = v31 * v16
-                for v33 in rt.steps(v16, together=16384):
-                    v34 = v32 + v33
-                    v35 = v34 * v17
-                    for v36 in rt.steps(v17):
-                        v37 = v35 + v36
-                        b13.store(v29, v37, np.float32(0.0), True)
-        else:
-            for v31 in rt.steps(v15):
-                v32 = v31 * v16
-                for v33 in rt.steps(v16):
-                    v34 = v32 + v33
-                    v35 = v34 * v17
-                    for v36 in rt.steps(v17, together=16384):
-                        v37 = v35 + v36
-                        b13.store(v29, v37, np.float32(0.0), True)
-        for v38 in rt.steps(v15):
-            b39 = rt.Memory.new(np.float64, v20)
-            b40 = rt.Memory.new(np.float64, v20)
-            for v41 in rt.steps(v20, together=16384):
-                b39.store(0, v41, np.float64(0.0), True)
-                b40.store(0, v41, np.float64(-np.inf), True)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            b42 = rt.Memory.new(np.int64, v20)
-            b40.store(0, np.int64(2), np.float64(0.0), True)
-            for v43 in rt.steps(v20, together=16384):
-                b42.store(0, v43, v21, True)
-            v44 = b3.load(v29, v38)
-            v45 = v44.astype(np.int64)
-            v46 = np.minimum(v45, v22)
-            v47 = np.maximum(v46, np.int64(0))
-            v48 = np.int64(2) * v47
-            v49 = v48 + np.int64(1)
-            v50 = v49 // np.int64(2)
-            v51 = v38 * v22
-            for v52 in rt.steps(v50, together=16384):
-                v53 = v51 + v52
-                v54 = b1.load(v29, v53)
-                v55 = v54.astype(np.int64)
-                v56 = np.int64(2) * v52
-                v57 = v56 + np.int64(3)
-                b42.store(0, v57, v55, True)
-            v58 = b2.load(v29, v38)
-            v59 = v58.astype(np.int64)
-            v60 = np.minimum(v59, v16)
-            v61 = np.maximum(v60, np.int64(0))
-            v62 = v38 * v16
-            for v63 in rt.steps(v61):
-                b64 = rt.Memory.new(np.float64, v49)
-                b65 = rt.Memory.new(np.float64, v49)
-                b66 = rt.Memory.new(np.float64, v49)
-                b67 = rt.Memory.new(np.float64, v49)
-                for v68 in rt.steps(v49, together=16384):
-                    b64.store(0, v68, np.float64(0.0), True)
-                    b65.store(0, v68, np.float64(0.0), True)
-                for v69 in rt.steps(v49, together=16384):
-                    b66.store(0, v69, np.float64(0.0), True)
-                    b67.store(0, v69, np.float64(0.0), True)
-                for v70 in rt.steps(v49, together=16384):
-                    v71 = v70 + np.int64(2)
-                    v72 = v70 + np.int64(1)
-                    v73 = b40.load(0, v71)
-                    v74 = b40.load(0, v72)
-                    v75 = b39.load(0, v71)
-                    v76 = b39.load(0, v72)
-                    v77 = v73 == v74
-                    v78 = v73 - v74
-                    v79 = v74 - v73
-                    v80 = np.absolute(v73)
-                    v81 = v80 == np.float64(np.inf)
-                    v82 = np.logical_and(v81, v77)
-                    v83 = np.where(v82, np.float64(0.0), v78)
-                    v84 = v83 >= np.float64(0.0)
-                    v85 = np.absolute(v83)
-                    v86 = -v85
-                    v87 = np.exp(v86)
-                    v88 = np.where(v84, np.float64(1.0), v87)
-                    v89 = np.float64(1.0) + v87
-                    _v90 = v88 / v89
-                    v91 = np.where(v82, np.float64(0.0), v79)
-                    v92 = v91 >= np.float64(0.0)
-                    v93 = np.absolute(v91)
-                    v94 = -v93
-                    v95 = np.exp(v94)
-                    v96 = np.where(v92, np.float64(1.0), v95)
-                    v97 = np.float64(1.0) + v95
-                    _v98 = v96 / v97
-                    v99 = rt.expit(v83)
-                    v100 = v75 * v99
-                    v101 = rt.expit(v91)
-                    v102 = v76 * v101
-                    v103 = v100 + v102
-                    b64.store(0, v70, v103, True)
-                    v104 = np.maximum(v73, v74)
-                    v105 = np.absolute(v78)
-                    v106 = -v105
-                    v107 = np.where(v77, np.float64(0.0), v106)
-                    v108 = np.exp(v107)
-                    v109 = np.log1p(v108)
-                    _v110 = v104 + v109
-                    v111 = np.logaddexp(v73, v74)
-                    b65.store(0, v70, v111, True)
-                    v112 = b42.load(0, v71)
-                    v113 = b42.load(0, v70)
-                    v114 = v112 != v113
-                    v115 = b39.load(0, v70)
-                    v116 = np.where(v114, v115, v24)
-                    b66.store(0, v70, v116, True)
-                    v117 = b40.load(0, v70)
-                    v118 = np.where(v114, v117, np.float64(-np.inf))
-                    b67.store(0, v70, v118, True)
-                v119 = v63 * v15
-                v120 = v119 + v38
-                v121 = v120 * v26
-                for v122 in rt.steps(v49, together=16384):
-                    v123 = v122 + np.int64(2)
-                    v124 = b42.load(0, v123)
-                    v125 = np.maximum(v124, np.int64(0))
-                    v126 = np.minimum(v125, v25)
-                    v127 = b65.load(0, v122)
-                    v128 = b67.load(0, v122)
-                    v129 = v121 + v126
-                    v130 = b6.load(v29, v129)
-                    v131 = b64.load(0, v122)
-                    v132 = b66.load(0, v122)
-                    v133 = v127 == v128
-                    v134 = v127 - v128
-                    v135 = v128 - v127
-                    v136 = v130.astype(np.float64)
-                    v137 = np.absolute(v127)
-                    v138 = v137 == np.float64(np.inf)
-                    v139 = np.logical_and(v138, v133)
-                    v140 = np.where(v139, np.float64(0.0), v134)
-                    v141 = v140 >= np.float64(0.0)
-                    v142 = np.absolute(v140)
-                    v143 = -v142
-                    v144 = np.exp(v143)
-                    v145 = np.where(v141, np.float64(1.0), v144)
-                    v146 = np.float64(1.0) + v144
-                    _v147 = v145 / v146
-                    v148 = np.where(v139, np.float64(0.0), v135)
-                    v149 = v148 >= np.float64(0.0)
-                    v150 = np.absolute(v148)
-                    v151 = -v150
-                    v152 = np.exp(v151)
-                    v153 = np.where(v149, np.float64(1.0), v152)
-                    v154 = np.float64(1.0) + v152
-                    _v155 = v153 / v154
-                    v156 = rt.expit(v140)
-                    v157 = v131 * v156
-                    v158 = rt.expit(v148)
-                    v159 = v132 * v158
-                    v160 = v157 + v159
-                    v161 = v160 + v136
-                    b39.store(0, v123, v161, True)
-                    v162 = b0.load(v29, v129)
-                    v163 = v162.astype(np.float64)
-                    v164 = np.maximum(v127, v128)
-                    v165 = np.absolute(v134)
-                    v166 = -v165
-                    v167 = np.where(v133, np.float64(0.0), v166)
-                    v168 = np.exp(v167)
-                    v169 = np.log1p(v168)
-                    _v170 = v164 + v169
-                    v171 = np.logaddexp(v127, v128)
-                    v172 = v171 + v163
-                    b40.store(0, v123, v172, True)
-                v173 = v62 + v63
-                v174 = v173 * v17
-                for v175 in rt.steps(v49, together=16384):
-                    v176 = v175 + np.int64(2)
-                    v177 = b40.load(0, v176)
-                    v178 = v177 == np.float64(-np.inf)
-                    v179 = b39.load(0, v176)
-                    v180 = np.where(v178, v24, v179)
-                    v181 = v180.astype(np.float32)
-                    v182 = v174 + v175
-                    b13.store(v29, v182, v181, True)
-            v183 = v49 + np.int64(1)
-            v184 = b40.load(0, v183)
-            v185 = b40.load(0, v49)
-            v186 = v184 == v185
-            v187 = v184 - v185
-            v188 = v185 - v184
-            v189 = b39.load(0, v183)
-            v190 = b39.load(0, v49)
-            v191 = np.maximum(v184, v185)
-            v192 = np.absolute(v187)
-            v193 = -v192
-            v194 = np.float64(0.0) if v186 else v193
-            v195 = np.exp(v194)
-            v196 = np.log1p(v195)
-            _v197 = v191 + v196
-            v198 = np.absolute(v184)
-            v199 = v198 == np.float64(np.inf)
-            v200 = np.logical_and(v199, v186)
-            v201 = np.float64(0.0) if v200 else v187
-            v202 = v201 >= np.float64(0.0)
-            v203 = np.absolute(v201)
-            v204 = -v203
-            v205 = np.exp(v204)
-            v206 = np.float64(1.0) if v202 else v205
-            v207 = np.float64(1.0) + v205
-            _v208 = v206 / v207
-            v209 = np.float64(0.0) if v200 else v188
-            v210 = v209 >= np.float64(0.0)
-            v211 = np.absolute(v209)
+    v18 = np.int64(scalars[4])
+    v19 = np.int64(scalars[5])
+    _v20 = v16 * v19
+    v21 = np.int64(scalars[6])
+    v22 = np.float32(0.0).astype(np.float64)
+    v23 = np.int64(scalars[7])
+    v24 = np.int64(scalars[8])
+    v25 = v21 * v16
+    _v26 = v25 * v24
+    v27 = np.int64(scalars[9])
+    v28 = v16 * v21
+    _v29 = v28 * v27
+    for v30 in rt.steps(v14):
+        for v31 in rt.steps(v15, together=16384):
+            b13.store(v30, v31, np.float32(0.0), True)
+        for v32 in rt.steps(v16):
+            b33 = rt.Memory.new(np.float64, v17)
+            b34 = rt.Memory.new(np.float64, v17)
+            for v35 in rt.steps(v17, together=16384):
+                b33.store(0, v35, np.float64(0.0), True)
+                b34.store(0, v35, np.float64(-np.inf), True)
+            b33.store(0, np.int64(2), np.float64(0.0), True)
+            b36 = rt.Memory.new(np.int64, v17)
+            b34.store(0, np.int64(2), np.float64(0.0), True)
+            for v37 in rt.steps(v17, together=16384):
+                b36.store(0, v37, v18, True)
+            v38 = b3.load(v30, v32)
+            v39 = v38.astype(np.int64)
+            v40 = np.minimum(v39, v19)
+            v41 = np.maximum(v40, np.int64(0))
+            v42 = np.int64(2) * v41
+            v43 = v42 + np.int64(1)
+            v44 = v43 // np.int64(2)
+            v45 = v32 * v19
+            for v46 in rt.steps(v44, together=16384):
+                v47 = v45 + v46
+                v48 = b1.load(v30, v47)
+                v49 = v48.astype(np.int64)
+                v50 = np.int64(2) * v46
+                v51 = v50 + np.int64(3)
+                b36.store(0, v51, v49, True)
+            v52 = b2.load(v30, v32)
+            v53 = v52.astype(np.int64)
+            v54 = np.minimum(v53, v21)
+            v55 = np.maximum(v54, np.int64(0))
+            v56 = v32 * v21
+            for v57 in rt.steps(v55):
+                b58 = rt.Memory.new(np.float64, v43)
+                b59 = rt.Memory.new(np.float64, v43)
+                b60 = rt.Memory.new(np.float64, v43)
+                b61 = rt.Memory.new(np.float64, v43)
+                for v62 in rt.steps(v43, together=16384):
+                    b58.store(0, v62, np.float64(0.0), True)
+                    b59.store(0, v62, np.float64(0.0), True)
+                for v63 in rt.steps(v43, together=16384):
+                    b60.store(0, v63, np.float64(0.0), True)
+                    b61.store(0, v63, np.float64(0.0), True)
+                for v64 in rt.steps(v43, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = v64 + np.int64(1)
+                    v67 = b34.load(0, v65)
+                    v68 = b34.load(0, v66)
+                    v69 = b33.load(0, v65)
+                    v70 = b33.load(0, v66)
+                    v71 = v67 == v68
+                    v72 = v67 - v68
+                    v73 = v68 - v67
+                    v74 = np.absolute(v67)
+                    v75 = v74 == np.float64(np.inf)
+                    v76 = np.logical_and(v75, v71)
+                    v77 = np.where(v76, np.float64(0.0), v72)
+                    v78 = v77 >= np.float64(0.0)
+                    v79 = np.absolute(v77)
+                    v80 = -v79
+                    v81 = np.exp(v80)
+                    v82 = np.where(v78, np.float64(1.0), v81)
+                    v83 = np.float64(1.0) + v81
+                    _v84 = v82 / v83
+                    v85 = np.where(v76, np.float64(0.0), v73)
+                    v86 = v85 >= np.float64(0.0)
+                    v87 = np.absolute(v85)
+                    v88 = -v87
+                    v89 = np.exp(v88)
+                    v90 = np.where(v86, np.float64(1.0), v89)
+                    v91 = np.float64(1.0) + v89
+                    _v92 = v90 / v91
+                    v93 = rt.expit(v77)
+                    v94 = v69 * v93
+                    v95 = rt.expit(v85)
+                    v96 = v70 * v95
+                    v97 = v94 + v96
+                    b58.store(0, v64, v97, True)
+                    v98 = np.maximum(v67, v68)
+                    v99 = np.absolute(v72)
+                    v100 = -v99
+                    v101 = np.where(v71, np.float64(0.0), v100)
+                    v102 = np.exp(v101)
+                    v103 = np.log1p(v102)
+                    _v104 = v98 + v103
+                    v105 = np.logaddexp(v67, v68)
+                    b59.store(0, v64, v105, True)
+                    v106 = b36.load(0, v65)
+                    v107 = b36.load(0, v64)
+                    v108 = v106 != v107
+                    v109 = b33.load(0, v64)
+                    v110 = np.where(v108, v109, v22)
+                    b60.store(0, v64, v110, True)
+                    v111 = b34.load(0, v64)
+                    v112 = np.where(v108, v111, np.float64(-np.inf))
+                    b61.store(0, v64, v112, True)
+                v113 = v57 * v16
+                v114 = v113 + v32
+                v115 = v114 * v24
+                for v116 in rt.steps(v43, together=16384):
+                    v117 = v116 + np.int64(2)
+                    v118 = b36.load(0, v117)
+                    v119 = np.maximum(v118, np.int64(0))
+                    v120 = np.minimum(v119, v23)
+                    v121 = b59.load(0, v116)
+                    v122 = b61.load(0, v116)
+                    v123 = v115 + v120
+                    v124 = b6.load(v30, v123)
+                    v125 = b58.load(0, v116)
+                    v126 = b60.load(0, v116)
+                    v127 = v121 == v122
+                    v128 = v121 - v122
+                    v129 = v122 - v121
+                    v130 = v124.astype(np.float64)
+                    v131 = np.absolute(v121)
+                    v132 = v131 == np.float64(np.inf)
+                    v133 = np.logical_and(v132, v127)
+                    v134 = np.where(v133, np.float64(0.0), v128)
+                    v135 = v134 >= np.float64(0.0)
+                    v136 = np.absolute(v134)
+                    v137 = -v136
+                    v138 = np.exp(v137)
+                    v139 = np.where(v135, np.float64(1.0), v138)
+                    v140 = np.float64(1.0) + v138
+                    _v141 = v139 / v140
+                    v142 = np.where(v133, np.float64(0.0), v129)
+                    v143 = v142 >= np.float64(0.0)
+                    v144 = np.absolute(v142)
+                    v145 = -v144
+                    v146 = np.exp(v145)
+                    v147 = np.where(v143, np.float64(1.0), v146)
+                    v148 = np.float64(1.0) + v146
+                    _v149 = v147 / v148
+                    v150 = rt.expit(v134)
+                    v151 = v125 * v150
+                    v152 = rt.expit(v142)
+                    v153 = v126 * v152
+                    v154 = v151 + v153
+                    v155 = v154 + v130
+                    b33.store(0, v117, v155, True)
+                    v156 = b0.load(v30, v123)
+                    v157 = v156.astype(np.float64)
+                    v158 = np.maximum(v121, v122)
+                    v159 = np.absolute(v128)
+                    v160 = -v159
+                    v161 = np.where(v127, np.float64(0.0), v160)
+                    v162 = np.exp(v161)
+                    v163 = np.log1p(v162)
+                    _v164 = v158 + v163
+                    v165 = np.logaddexp(v121, v122)
+                    v166 = v165 + v157
+                    b34.store(0, v117, v166, True)
+                v167 = v56 + v57
+                v168 = v167 * v27
+                for v169 in rt.steps(v43, together=16384):
+                    v170 = v169 + np.int64(2)
+                    v171 = b34.load(0, v170)
+                    v172 = v171 == np.float64(-np.inf)
+                    v173 = b33.load(0, v170)
+                    v174 = np.where(v172, v22, v173)
+                    v175 = v174.astype(np.float32)
+                    v176 = v168 + v169
+                    b13.store(v30, v176, v175, True)
+            v177 = v43 + np.int64(1)
+            v178 = b34.load(0, v177)
+            v179 = b34.load(0, v43)
+            v180 = v178 == v179
+            v181 = v178 - v179
+            v182 = v179 - v178
+            v183 = b33.load(0, v177)
+            v184 = b33.load(0, v43)
+            v185 = np.maximum(v178, v179)
+            v186 = np.absolute(v181)
+            v187 = -v186
+            v188 = np.float64(0.0) if v180 else v187
+            v189 = np.exp(v188)
+            v190 = np.log1p(v189)
+            _v191 = v185 + v190
+            v192 = np.absolute(v178)
+            v193 = v192 == np.float64(np.inf)
+            v194 = np.logical_and(v193, v180)
+            v195 = np.float64(0.0) if v194 else v181
+            v196 = v195 >= np.float64(0.0)
+            v197 = np.absolute(v195)
+            v198 = -v197
+            v199 = np.exp(v198)
+            v200 = np.float64(1.0) if v196 else v199
+            v201 = np.float64(1.0) + v199
+            _v202 = v200 / v201
+            v203 = np.float64(0.0) if v194 else v182
+            v204 = v203 >= np.float64(0.0)
+            v205 = np.absolute(v203)
+            v206 = -v205
+            v207 = np.exp(v206)
+            v208 = np.float64(1.0) if v204 else v207
+            v209 = np.float64(1.0) + v207
+            _v210 = v208 / v209
+            v211 = np.logaddexp(v178, v179)
             v212 = -v211
-            v213 = np.exp(v212)
-            v214 = np.float64(1.0) if v210 else v213
-            v215 = np.float64(1.0) + v213
-            _v216 = v214 / v215
-            v217 = np.logaddexp(v184, v185)
-            v218 = -v217
-            v219 = v218 == np.float64(np.inf)
-            v220 = rt.expit(v201)
-            v221 = rt.expit(v209)
-            v222 = v189 * v220
-            v223 = v190 * v221
-            v224 = v222 + v223
-            v225 = -v224
-            v226 = v24 if v219 else v225
-            v227 = v226.astype(np.float32)
-            b12.store(v29, v38, v227, True)
+            v213 = v212 == np.float64(np.inf)
+            v214 = rt.expit(v195)
+            v215 = rt.expit(v203)
+            v216 = v183 * v214
+            v217 = v184 * v215
+            v218 = v216 + v217
+            v219 = -v218
+            v220 = v22 if v213 else v219
+            v221 = v220.astype(np.float32)
+            b12.store(v30, v32, v221, True)
 
 
 def tangent_scalars1_ctc_loss_v2(
@@ -8205,25 +8065,23 @@ def tangent_scalars1_ctc_loss_v2(
     s: Any,
 ) -> Any:
     t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(c - 1, "int64")
-    t10 = rt.whole(t1, "int64")
-    t11 = 2.0 + t1 * 2.0
-    t12 = 1.0 + t * t11
-    t13 = float(t12)
-    t14 = float(t11)
-    t15 = 127.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t16 = t15 + n * 23202.0
-    t17 = float(t16)
-    t18 = float(1.0 + (1.0 + n * t12) + n * t16)
-    return (t18, t2, t3, t10, t7, t6, t4, t9, t8, t14, t13, t17)
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = t * n + 2 * t * n * s
+    t11 = rt.whole(t10, "int64")
+    t12 = 2.0
+    t13 = 127.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
+    t14 = t13 + n * 23202.0
+    t15 = float(t14)
+    t16 = float(1.0 + t10 * 2.0 + n * t14)
+    return (t16, t11, t1, t6, t5, t3, t2, t8, t7, t9, t12, t15)
 
 
 @rt.no_type_check
@@ -8249,242 +8107,226 @@ def tangent_numpy2_ctc_loss_v2(
     v15 = np.int64(scalars[1])
     v16 = np.int64(scalars[2])
     v17 = np.int64(scalars[3])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[4])
-    v21 = np.int64(scalars[5])
-    v22 = np.int64(scalars[6])
-    _v23 = v15 * v22
-    v24 = np.float32(0.0).astype(np.float64)
-    v25 = np.int64(scalars[7])
-    v26 = np.int64(scalars[8])
-    v27 = v16 * v15
-    _v28 = v27 * v26
-    for v29 in rt.steps(v14):
-        v30 = v17 < np.int64(8)
-        if v30:
-            for v31 in rt.steps(v15):
-                v32 = v31 * v16
-                for v33 in rt.steps(v16, together=16384):
-                    v34 = v32 + v33
-                    v35 = v34 * v17
-                    for v36 in rt.steps(v17):
-                        v37 = v35 + v36
-                        b13.store(v29, v37, np.float32(0.0), True)
-        else:
-            for v31 in rt.steps(v15):
-                v32 = v31 * v16
-                for v33 in rt.steps(v16):
-                    v34 = v32 + v33
-                    v35 = v34 * v17
-                    for v36 in rt.steps(v17, together=16384):
-                        v37 = v35 + v36
-                        b13.store(v29, v37, np.float32(0.0), True)
-        for v38 in rt.steps(v15):
-            b39 = rt.Memory.new(np.float64, v20)
-            b40 = rt.Memory.new(np.float64, v20)
-            for v41 in rt.steps(v20, together=16384):
-                b39.store(0, v41, np.float64(0.0), True)
-                b40.store(0, v41, np.float64(-np.inf), True)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            b42 = rt.Memory.new(np.int64, v20)
-            b40.store(0, np.int64(2), np.float64(0.0), True)
-            for v43 in rt.steps(v20, together=16384):
-                b42.store(0, v43, v21, True)
-            v44 = b3.load(v29, v38)
-            v45 = np.minimum(v44, v22)
-            v46 = np.maximum(v45, np.int64(0))
-            v47 = np.int64(2) * v46
-            v48 = v47 + np.int64(1)
-            v49 = v48 // np.int64(2)
-            v50 = v38 * v22
-            for v51 in rt.steps(v49, together=16384):
-                v52 = v50 + v51
-                v53 = b1.load(v29, v52)
-                v54 = np.int64(2) * v51
-                v55 = v54 + np.int64(3)
-                b42.store(0, v55, v53, True)
-            v56 = b2.load(v29, v38)
-            v57 = np.minimum(v56, v16)
-            v58 = np.maximum(v57, np.int64(0))
-            v59 = v38 * v16
-            for v60 in rt.steps(v58):
-                b61 = rt.Memory.new(np.float64, v48)
-                b62 = rt.Memory.new(np.float64, v48)
-                b63 = rt.Memory.new(np.float64, v48)
-                b64 = rt.Memory.new(np.float64, v48)
-                for v65 in rt.steps(v48, together=16384):
-                    b61.store(0, v65, np.float64(0.0), True)
-                    b62.store(0, v65, np.float64(0.0), True)
-                for v66 in rt.steps(v48, together=16384):
-                    b63.store(0, v66, np.float64(0.0), True)
-                    b64.store(0, v66, np.float64(0.0), True)
-                for v67 in rt.steps(v48, together=16384):
-                    v68 = v67 + np.int64(2)
-                    v69 = v67 + np.int64(1)
-                    v70 = b40.load(0, v68)
-                    v71 = b40.load(0, v69)
-                    v72 = b39.load(0, v68)
-                    v73 = b39.load(0, v69)
-                    v74 = v70 == v71
-                    v75 = v70 - v71
-                    v76 = v71 - v70
-                    v77 = np.absolute(v70)
-                    v78 = v77 == np.float64(np.inf)
-                    v79 = np.logical_and(v78, v74)
-                    v80 = np.where(v79, np.float64(0.0), v75)
-                    v81 = v80 >= np.float64(0.0)
-                    v82 = np.absolute(v80)
-                    v83 = -v82
-                    v84 = np.exp(v83)
-                    v85 = np.where(v81, np.float64(1.0), v84)
-                    v86 = np.float64(1.0) + v84
-                    _v87 = v85 / v86
-                    v88 = np.where(v79, np.float64(0.0), v76)
-                    v89 = v88 >= np.float64(0.0)
-                    v90 = np.absolute(v88)
-                    v91 = -v90
-                    v92 = np.exp(v91)
-                    v93 = np.where(v89, np.float64(1.0), v92)
-                    v94 = np.float64(1.0) + v92
-                    _v95 = v93 / v94
-                    v96 = rt.expit(v80)
-                    v97 = v72 * v96
-                    v98 = rt.expit(v88)
-                    v99 = v73 * v98
-                    v100 = v97 + v99
-                    b61.store(0, v67, v100, True)
-                    v101 = np.maximum(v70, v71)
-                    v102 = np.absolute(v75)
-                    v103 = -v102
-                    v104 = np.where(v74, np.float64(0.0), v103)
-                    v105 = np.exp(v104)
-                    v106 = np.log1p(v105)
-                    _v107 = v101 + v106
-                    v108 = np.logaddexp(v70, v71)
-                    b62.store(0, v67, v108, True)
-                    v109 = b42.load(0, v68)
-                    v110 = b42.load(0, v67)
-                    v111 = v109 != v110
-                    v112 = b39.load(0, v67)
-                    v113 = np.where(v111, v112, v24)
-                    b63.store(0, v67, v113, True)
-                    v114 = b40.load(0, v67)
-                    v115 = np.where(v111, v114, np.float64(-np.inf))
-                    b64.store(0, v67, v115, True)
-                v116 = v60 * v15
-                v117 = v116 + v38
-                v118 = v117 * v26
-                for v119 in rt.steps(v48, together=16384):
-                    v120 = v119 + np.int64(2)
-                    v121 = b42.load(0, v120)
-                    v122 = np.maximum(v121, np.int64(0))
-                    v123 = np.minimum(v122, v25)
-                    v124 = b62.load(0, v119)
-                    v125 = b64.load(0, v119)
-                    v126 = v118 + v123
-                    v127 = b6.load(v29, v126)
-                    v128 = b61.load(0, v119)
-                    v129 = b63.load(0, v119)
-                    v130 = v124 == v125
-                    v131 = v124 - v125
-                    v132 = v125 - v124
-                    v133 = v127.astype(np.float64)
-                    v134 = np.absolute(v124)
-                    v135 = v134 == np.float64(np.inf)
-                    v136 = np.logical_and(v135, v130)
-                    v137 = np.where(v136, np.float64(0.0), v131)
-                    v138 = v137 >= np.float64(0.0)
-                    v139 = np.absolute(v137)
-                    v140 = -v139
-                    v141 = np.exp(v140)
-                    v142 = np.where(v138, np.float64(1.0), v141)
-                    v143 = np.float64(1.0) + v141
-                    _v144 = v142 / v143
-                    v145 = np.where(v136, np.float64(0.0), v132)
-                    v146 = v145 >= np.float64(0.0)
-                    v147 = np.absolute(v145)
-                    v148 = -v147
-                    v149 = np.exp(v148)
-                    v150 = np.where(v146, np.float64(1.0), v149)
-                    v151 = np.float64(1.0) + v149
-                    _v152 = v150 / v151
-                    v153 = rt.expit(v137)
-                    v154 = v128 * v153
-                    v155 = rt.expit(v145)
-                    v156 = v129 * v155
-                    v157 = v154 + v156
-                    v158 = v157 + v133
-                    b39.store(0, v120, v158, True)
-                    v159 = b0.load(v29, v126)
-                    v160 = v159.astype(np.float64)
-                    v161 = np.maximum(v124, v125)
-                    v162 = np.absolute(v131)
-                    v163 = -v162
-                    v164 = np.where(v130, np.float64(0.0), v163)
-                    v165 = np.exp(v164)
-                    v166 = np.log1p(v165)
-                    _v167 = v161 + v166
-                    v168 = np.logaddexp(v124, v125)
-                    v169 = v168 + v160
-                    b40.store(0, v120, v169, True)
-                v170 = v59 + v60
-                v171 = v170 * v17
-                for v172 in rt.steps(v48, together=16384):
-                    v173 = v172 + np.int64(2)
-                    v174 = b40.load(0, v173)
-                    v175 = v174 == np.float64(-np.inf)
-                    v176 = b39.load(0, v173)
-                    v177 = np.where(v175, v24, v176)
-                    v178 = v177.astype(np.float32)
-                    v179 = v171 + v172
-                    b13.store(v29, v179, v178, True)
-            v180 = v48 + np.int64(1)
-            v181 = b40.load(0, v180)
-            v182 = b40.load(0, v48)
-            v183 = v181 == v182
-            v184 = v181 - v182
-            v185 = v182 - v181
-            v186 = b39.load(0, v180)
-            v187 = b39.load(0, v48)
-            v188 = np.maximum(v181, v182)
-            v189 = np.absolute(v184)
-            v190 = -v189
-            v191 = np.float64(0.0) if v183 else v190
-            v192 = np.exp(v191)
-            v193 = np.log1p(v192)
-            _v194 = v188 + v193
-            v195 = np.absolute(v181)
-            v196 = v195 == np.float64(np.inf)
-            v197 = np.logical_and(v196, v183)
-            v198 = np.float64(0.0) if v197 else v184
-            v199 = v198 >= np.float64(0.0)
-            v200 = np.absolute(v198)
-            v201 = -v200
-            v202 = np.exp(v201)
-            v203 = np.float64(1.0) if v199 else v202
-            v204 = np.float64(1.0) + v202
-            _v205 = v203 / v204
-            v206 = np.float64(0.0) if v197 else v185
-            v207 = v206 >= np.float64(0.0)
-            v208 = np.absolute(v206)
+    v18 = np.int64(scalars[4])
+    v19 = np.int64(scalars[5])
+    _v20 = v16 * v19
+    v21 = np.int64(scalars[6])
+    v22 = np.float32(0.0).astype(np.float64)
+    v23 = np.int64(scalars[7])
+    v24 = np.int64(scalars[8])
+    v25 = v21 * v16
+    _v26 = v25 * v24
+    v27 = np.int64(scalars[9])
+    v28 = v16 * v21
+    _v29 = v28 * v27
+    for v30 in rt.steps(v14):
+        for v31 in rt.steps(v15, together=16384):
+            b13.store(v30, v31, np.float32(0.0), True)
+        for v32 in rt.steps(v16):
+            b33 = rt.Memory.new(np.float64, v17)
+            b34 = rt.Memory.new(np.float64, v17)
+            for v35 in rt.steps(v17, together=16384):
+                b33.store(0, v35, np.float64(0.0), True)
+                b34.store(0, v35, np.float64(-np.inf), True)
+            b33.store(0, np.int64(2), np.float64(0.0), True)
+            b36 = rt.Memory.new(np.int64, v17)
+            b34.store(0, np.int64(2), np.float64(0.0), True)
+            for v37 in rt.steps(v17, together=16384):
+                b36.store(0, v37, v18, True)
+            v38 = b3.load(v30, v32)
+            v39 = np.minimum(v38, v19)
+            v40 = np.maximum(v39, np.int64(0))
+            v41 = np.int64(2) * v40
+            v42 = v41 + np.int64(1)
+            v43 = v42 // np.int64(2)
+            v44 = v32 * v19
+            for v45 in rt.steps(v43, together=16384):
+                v46 = v44 + v45
+                v47 = b1.load(v30, v46)
+                v48 = np.int64(2) * v45
+                v49 = v48 + np.int64(3)
+                b36.store(0, v49, v47, True)
+            v50 = b2.load(v30, v32)
+            v51 = np.minimum(v50, v21)
+            v52 = np.maximum(v51, np.int64(0))
+            v53 = v32 * v21
+            for v54 in rt.steps(v52):
+                b55 = rt.Memory.new(np.float64, v42)
+                b56 = rt.Memory.new(np.float64, v42)
+                b57 = rt.Memory.new(np.float64, v42)
+                b58 = rt.Memory.new(np.float64, v42)
+                for v59 in rt.steps(v42, together=16384):
+                    b55.store(0, v59, np.float64(0.0), True)
+                    b56.store(0, v59, np.float64(0.0), True)
+                for v60 in rt.steps(v42, together=16384):
+                    b57.store(0, v60, np.float64(0.0), True)
+                    b58.store(0, v60, np.float64(0.0), True)
+                for v61 in rt.steps(v42, together=16384):
+                    v62 = v61 + np.int64(2)
+                    v63 = v61 + np.int64(1)
+                    v64 = b34.load(0, v62)
+                    v65 = b34.load(0, v63)
+                    v66 = b33.load(0, v62)
+                    v67 = b33.load(0, v63)
+                    v68 = v64 == v65
+                    v69 = v64 - v65
+                    v70 = v65 - v64
+                    v71 = np.absolute(v64)
+                    v72 = v71 == np.float64(np.inf)
+                    v73 = np.logical_and(v72, v68)
+                    v74 = np.where(v73, np.float64(0.0), v69)
+                    v75 = v74 >= np.float64(0.0)
+                    v76 = np.absolute(v74)
+                    v77 = -v76
+                    v78 = np.exp(v77)
+                    v79 = np.where(v75, np.float64(1.0), v78)
+                    v80 = np.float64(1.0) + v78
+                    _v81 = v79 / v80
+                    v82 = np.where(v73, np.float64(0.0), v70)
+                    v83 = v82 >= np.float64(0.0)
+                    v84 = np.absolute(v82)
+                    v85 = -v84
+                    v86 = np.exp(v85)
+                    v87 = np.where(v83, np.float64(1.0), v86)
+                    v88 = np.float64(1.0) + v86
+                    _v89 = v87 / v88
+                    v90 = rt.expit(v74)
+                    v91 = v66 * v90
+                    v92 = rt.expit(v82)
+                    v93 = v67 * v92
+                    v94 = v91 + v93
+                    b55.store(0, v61, v94, True)
+                    v95 = np.maximum(v64, v65)
+                    v96 = np.absolute(v69)
+                    v97 = -v96
+                    v98 = np.where(v68, np.float64(0.0), v97)
+                    v99 = np.exp(v98)
+                    v100 = np.log1p(v99)
+                    _v101 = v95 + v100
+                    v102 = np.logaddexp(v64, v65)
+                    b56.store(0, v61, v102, True)
+                    v103 = b36.load(0, v62)
+                    v104 = b36.load(0, v61)
+                    v105 = v103 != v104
+                    v106 = b33.load(0, v61)
+                    v107 = np.where(v105, v106, v22)
+                    b57.store(0, v61, v107, True)
+                    v108 = b34.load(0, v61)
+                    v109 = np.where(v105, v108, np.float64(-np.inf))
+                    b58.store(0, v61, v109, True)
+                v110 = v54 * v16
+                v111 = v110 + v32
+                v112 = v111 * v24
+                for v113 in rt.steps(v42, together=16384):
+                    v114 = v113 + np.int64(2)
+                    v115 = b36.load(0, v114)
+                    v116 = np.maximum(v115, np.int64(0))
+                    v117 = np.minimum(v116, v23)
+                    v118 = b56.load(0, v113)
+                    v119 = b58.load(0, v113)
+                    v120 = v112 + v117
+                    v121 = b6.load(v30, v120)
+                    v122 = b55.load(0, v113)
+                    v123 = b57.load(0, v113)
+                    v124 = v118 == v119
+                    v125 = v118 - v119
+                    v126 = v119 - v118
+                    v127 = v121.astype(np.float64)
+                    v128 = np.absolute(v118)
+                    v129 = v128 == np.float64(np.inf)
+                    v130 = np.logical_and(v129, v124)
+                    v131 = np.where(v130, np.float64(0.0), v125)
+                    v132 = v131 >= np.float64(0.0)
+                    v133 = np.absolute(v131)
+                    v134 = -v133
+                    v135 = np.exp(v134)
+                    v136 = np.where(v132, np.float64(1.0), v135)
+                    v137 = np.float64(1.0) + v135
+                    _v138 = v136 / v137
+                    v139 = np.where(v130, np.float64(0.0), v126)
+                    v140 = v139 >= np.float64(0.0)
+                    v141 = np.absolute(v139)
+                    v142 = -v141
+                    v143 = np.exp(v142)
+                    v144 = np.where(v140, np.float64(1.0), v143)
+                    v145 = np.float64(1.0) + v143
+                    _v146 = v144 / v145
+                    v147 = rt.expit(v131)
+                    v148 = v122 * v147
+                    v149 = rt.expit(v139)
+                    v150 = v123 * v149
+                    v151 = v148 + v150
+                    v152 = v151 + v127
+                    b33.store(0, v114, v152, True)
+                    v153 = b0.load(v30, v120)
+                    v154 = v153.astype(np.float64)
+                    v155 = np.maximum(v118, v119)
+                    v156 = np.absolute(v125)
+                    v157 = -v156
+                    v158 = np.where(v124, np.float64(0.0), v157)
+                    v159 = np.exp(v158)
+                    v160 = np.log1p(v159)
+                    _v161 = v155 + v160
+                    v162 = np.logaddexp(v118, v119)
+                    v163 = v162 + v154
+                    b34.store(0, v114, v163, True)
+                v164 = v53 + v54
+                v165 = v164 * v27
+                for v166 in rt.steps(v42, together=16384):
+                    v167 = v166 + np.int64(2)
+                    v168 = b34.load(0, v167)
+                    v169 = v168 == np.float64(-np.inf)
+                    v170 = b33.load(0, v167)
+                    v171 = np.where(v169, v22, v170)
+                    v172 = v171.astype(np.float32)
+                    v173 = v165 + v166
+                    b13.store(v30, v173, v172, True)
+            v174 = v42 + np.int64(1)
+            v175 = b34.load(0, v174)
+            v176 = b34.load(0, v42)
+            v177 = v175 == v176
+            v178 = v175 - v176
+            v179 = v176 - v175
+            v180 = b33.load(0, v174)
+            v181 = b33.load(0, v42)
+            v182 = np.maximum(v175, v176)
+            v183 = np.absolute(v178)
+            v184 = -v183
+            v185 = np.float64(0.0) if v177 else v184
+            v186 = np.exp(v185)
+            v187 = np.log1p(v186)
+            _v188 = v182 + v187
+            v189 = np.absolute(v175)
+            v190 = v189 == np.float64(np.inf)
+            v191 = np.logical_and(v190, v177)
+            v192 = np.float64(0.0) if v191 else v178
+            v193 = v192 >= np.float64(0.0)
+            v194 = np.absolute(v192)
+            v195 = -v194
+            v196 = np.exp(v195)
+            v197 = np.float64(1.0) if v193 else v196
+            v198 = np.float64(1.0) + v196
+            _v199 = v197 / v198
+            v200 = np.float64(0.0) if v191 else v179
+            v201 = v200 >= np.float64(0.0)
+            v202 = np.absolute(v200)
+            v203 = -v202
+            v204 = np.exp(v203)
+            v205 = np.float64(1.0) if v201 else v204
+            v206 = np.float64(1.0) + v204
+            _v207 = v205 / v206
+            v208 = np.logaddexp(v175, v176)
             v209 = -v208
-            v210 = np.exp(v209)
-            v211 = np.float64(1.0) if v207 else v210
-            v212 = np.float64(1.0) + v210
-            _v213 = v211 / v212
-            v214 = np.logaddexp(v181, v182)
-            v215 = -v214
-            v216 = v215 == np.float64(np.inf)
-            v217 = rt.expit(v198)
-            v218 = rt.expit(v206)
-            v219 = v186 * v217
-            v220 = v187 * v218
-            v221 = v219 + v220
-            v222 = -v221
-            v223 = v24 if v216 else v222
-            v224 = v223.astype(np.float32)
-            b12.store(v29, v38, v224, True)
+            v210 = v209 == np.float64(np.inf)
+            v211 = rt.expit(v192)
+            v212 = rt.expit(v200)
+            v213 = v180 * v211
+            v214 = v181 * v212
+            v215 = v213 + v214
+            v216 = -v215
+            v217 = v22 if v210 else v216
+            v218 = v217.astype(np.float32)
+            b12.store(v30, v32, v218, True)
 
 
 @rt.no_type_check
@@ -8510,240 +8352,224 @@ def tangent_numpy3_ctc_loss_v2(
     v15 = np.int64(scalars[1])
     v16 = np.int64(scalars[2])
     v17 = np.int64(scalars[3])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[4])
-    v21 = np.int64(scalars[5])
-    v22 = np.int64(scalars[6])
-    _v23 = v15 * v22
-    v24 = np.int64(scalars[7])
-    v25 = np.int64(scalars[8])
-    v26 = v16 * v15
-    _v27 = v26 * v25
-    for v28 in rt.steps(v14):
-        v29 = v17 < np.int64(8)
-        if v29:
-            for v30 in rt.steps(v15):
-                v31 = v30 * v16
-                for v32 in rt.steps(v16, together=16384):
-                    v33 = v31 + v32
-                    v34 = v33 * v17
-                    for v35 in rt.steps(v17):
-                        v36 = v34 + v35
-                        b13.store(v28, v36, np.float64(0.0), True)
-        else:
-            for v30 in rt.steps(v15):
-                v31 = v30 * v16
-                for v32 in rt.steps(v16):
-                    v33 = v31 + v32
-                    v34 = v33 * v17
-                    for v35 in rt.steps(v17, together=16384):
-                        v36 = v34 + v35
-                        b13.store(v28, v36, np.float64(0.0), True)
-        for v37 in rt.steps(v15):
-            b38 = rt.Memory.new(np.float64, v20)
-            b39 = rt.Memory.new(np.float64, v20)
-            for v40 in rt.steps(v20, together=16384):
-                b38.store(0, v40, np.float64(0.0), True)
-                b39.store(0, v40, np.float64(-np.inf), True)
-            b38.store(0, np.int64(2), np.float64(0.0), True)
-            b41 = rt.Memory.new(np.int64, v20)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            for v42 in rt.steps(v20, together=16384):
-                b41.store(0, v42, v21, True)
-            v43 = b3.load(v28, v37)
-            v44 = v43.astype(np.int64)
-            v45 = np.minimum(v44, v22)
-            v46 = np.maximum(v45, np.int64(0))
-            v47 = np.int64(2) * v46
-            v48 = v47 + np.int64(1)
-            v49 = v48 // np.int64(2)
-            v50 = v37 * v22
-            for v51 in rt.steps(v49, together=16384):
-                v52 = v50 + v51
-                v53 = b1.load(v28, v52)
-                v54 = v53.astype(np.int64)
-                v55 = np.int64(2) * v51
-                v56 = v55 + np.int64(3)
-                b41.store(0, v56, v54, True)
-            v57 = b2.load(v28, v37)
-            v58 = v57.astype(np.int64)
-            v59 = np.minimum(v58, v16)
-            v60 = np.maximum(v59, np.int64(0))
-            v61 = v37 * v16
-            for v62 in rt.steps(v60):
-                b63 = rt.Memory.new(np.float64, v48)
-                b64 = rt.Memory.new(np.float64, v48)
-                b65 = rt.Memory.new(np.float64, v48)
-                b66 = rt.Memory.new(np.float64, v48)
-                for v67 in rt.steps(v48, together=16384):
-                    b63.store(0, v67, np.float64(0.0), True)
-                    b64.store(0, v67, np.float64(0.0), True)
-                for v68 in rt.steps(v48, together=16384):
-                    b65.store(0, v68, np.float64(0.0), True)
-                    b66.store(0, v68, np.float64(0.0), True)
-                for v69 in rt.steps(v48, together=16384):
-                    v70 = v69 + np.int64(2)
-                    v71 = v69 + np.int64(1)
-                    v72 = b39.load(0, v70)
-                    v73 = b39.load(0, v71)
-                    v74 = b38.load(0, v70)
-                    v75 = b38.load(0, v71)
-                    v76 = v72 == v73
-                    v77 = v72 - v73
-                    v78 = v73 - v72
-                    v79 = np.absolute(v72)
-                    v80 = v79 == np.float64(np.inf)
-                    v81 = np.logical_and(v80, v76)
-                    v82 = np.where(v81, np.float64(0.0), v77)
-                    v83 = v82 >= np.float64(0.0)
-                    v84 = np.absolute(v82)
-                    v85 = -v84
-                    v86 = np.exp(v85)
-                    v87 = np.where(v83, np.float64(1.0), v86)
-                    v88 = np.float64(1.0) + v86
-                    _v89 = v87 / v88
-                    v90 = np.where(v81, np.float64(0.0), v78)
-                    v91 = v90 >= np.float64(0.0)
-                    v92 = np.absolute(v90)
-                    v93 = -v92
-                    v94 = np.exp(v93)
-                    v95 = np.where(v91, np.float64(1.0), v94)
-                    v96 = np.float64(1.0) + v94
-                    _v97 = v95 / v96
-                    v98 = rt.expit(v82)
-                    v99 = v74 * v98
-                    v100 = rt.expit(v90)
-                    v101 = v75 * v100
-                    v102 = v99 + v101
-                    b63.store(0, v69, v102, True)
-                    v103 = np.maximum(v72, v73)
-                    v104 = np.absolute(v77)
-                    v105 = -v104
-                    v106 = np.where(v76, np.float64(0.0), v105)
-                    v107 = np.exp(v106)
-                    v108 = np.log1p(v107)
-                    _v109 = v103 + v108
-                    v110 = np.logaddexp(v72, v73)
-                    b64.store(0, v69, v110, True)
-                    v111 = b41.load(0, v70)
-                    v112 = b41.load(0, v69)
-                    v113 = v111 != v112
-                    v114 = b38.load(0, v69)
-                    v115 = np.where(v113, v114, np.float64(0.0))
-                    b65.store(0, v69, v115, True)
-                    v116 = b39.load(0, v69)
-                    v117 = np.where(v113, v116, np.float64(-np.inf))
-                    b66.store(0, v69, v117, True)
-                v118 = v62 * v15
-                v119 = v118 + v37
-                v120 = v119 * v25
-                for v121 in rt.steps(v48, together=16384):
-                    v122 = v121 + np.int64(2)
-                    v123 = b41.load(0, v122)
-                    v124 = np.maximum(v123, np.int64(0))
-                    v125 = np.minimum(v124, v24)
-                    v126 = b64.load(0, v121)
-                    v127 = b66.load(0, v121)
-                    v128 = v120 + v125
-                    v129 = b6.load(v28, v128)
-                    v130 = b63.load(0, v121)
-                    v131 = b65.load(0, v121)
-                    v132 = v126 == v127
-                    v133 = v126 - v127
-                    v134 = v127 - v126
-                    v135 = np.absolute(v126)
-                    v136 = v135 == np.float64(np.inf)
-                    v137 = np.logical_and(v136, v132)
-                    v138 = np.where(v137, np.float64(0.0), v133)
-                    v139 = v138 >= np.float64(0.0)
-                    v140 = np.absolute(v138)
-                    v141 = -v140
-                    v142 = np.exp(v141)
-                    v143 = np.where(v139, np.float64(1.0), v142)
-                    v144 = np.float64(1.0) + v142
-                    _v145 = v143 / v144
-                    v146 = np.where(v137, np.float64(0.0), v134)
-                    v147 = v146 >= np.float64(0.0)
-                    v148 = np.absolute(v146)
-                    v149 = -v148
-                    v150 = np.exp(v149)
-                    v151 = np.where(v147, np.float64(1.0), v150)
-                    v152 = np.float64(1.0) + v150
-                    _v153 = v151 / v152
-                    v154 = rt.expit(v138)
-                    v155 = v130 * v154
-                    v156 = rt.expit(v146)
-                    v157 = v131 * v156
-                    v158 = v155 + v157
-                    v159 = v158 + v129
-                    b38.store(0, v122, v159, True)
-                    v160 = b0.load(v28, v128)
-                    v161 = np.maximum(v126, v127)
-                    v162 = np.absolute(v133)
-                    v163 = -v162
-                    v164 = np.where(v132, np.float64(0.0), v163)
-                    v165 = np.exp(v164)
-                    v166 = np.log1p(v165)
-                    _v167 = v161 + v166
-                    v168 = np.logaddexp(v126, v127)
-                    v169 = v168 + v160
-                    b39.store(0, v122, v169, True)
-                v170 = v61 + v62
-                v171 = v170 * v17
-                for v172 in rt.steps(v48, together=16384):
-                    v173 = v172 + np.int64(2)
-                    v174 = b39.load(0, v173)
-                    v175 = v174 == np.float64(-np.inf)
-                    v176 = b38.load(0, v173)
-                    v177 = np.where(v175, np.float64(0.0), v176)
-                    v178 = v171 + v172
-                    b13.store(v28, v178, v177, True)
-            v179 = v48 + np.int64(1)
-            v180 = b39.load(0, v179)
-            v181 = b39.load(0, v48)
-            v182 = v180 == v181
-            v183 = v180 - v181
-            v184 = v181 - v180
-            v185 = b38.load(0, v179)
-            v186 = b38.load(0, v48)
-            v187 = np.maximum(v180, v181)
-            v188 = np.absolute(v183)
-            v189 = -v188
-            v190 = np.float64(0.0) if v182 else v189
-            v191 = np.exp(v190)
-            v192 = np.log1p(v191)
-            _v193 = v187 + v192
-            v194 = np.absolute(v180)
-            v195 = v194 == np.float64(np.inf)
-            v196 = np.logical_and(v195, v182)
-            v197 = np.float64(0.0) if v196 else v183
-            v198 = v197 >= np.float64(0.0)
-            v199 = np.absolute(v197)
-            v200 = -v199
-            v201 = np.exp(v200)
-            v202 = np.float64(1.0) if v198 else v201
-            v203 = np.float64(1.0) + v201
-            _v204 = v202 / v203
-            v205 = np.float64(0.0) if v196 else v184
-            v206 = v205 >= np.float64(0.0)
-            v207 = np.absolute(v205)
+    v18 = np.int64(scalars[4])
+    v19 = np.int64(scalars[5])
+    _v20 = v16 * v19
+    v21 = np.int64(scalars[6])
+    v22 = np.int64(scalars[7])
+    v23 = np.int64(scalars[8])
+    v24 = v21 * v16
+    _v25 = v24 * v23
+    v26 = np.int64(scalars[9])
+    v27 = v16 * v21
+    _v28 = v27 * v26
+    for v29 in rt.steps(v14):
+        for v30 in rt.steps(v15, together=16384):
+            b13.store(v29, v30, np.float64(0.0), True)
+        for v31 in rt.steps(v16):
+            b32 = rt.Memory.new(np.float64, v17)
+            b33 = rt.Memory.new(np.float64, v17)
+            for v34 in rt.steps(v17, together=16384):
+                b32.store(0, v34, np.float64(0.0), True)
+                b33.store(0, v34, np.float64(-np.inf), True)
+            b32.store(0, np.int64(2), np.float64(0.0), True)
+            b35 = rt.Memory.new(np.int64, v17)
+            b33.store(0, np.int64(2), np.float64(0.0), True)
+            for v36 in rt.steps(v17, together=16384):
+                b35.store(0, v36, v18, True)
+            v37 = b3.load(v29, v31)
+            v38 = v37.astype(np.int64)
+            v39 = np.minimum(v38, v19)
+            v40 = np.maximum(v39, np.int64(0))
+            v41 = np.int64(2) * v40
+            v42 = v41 + np.int64(1)
+            v43 = v42 // np.int64(2)
+            v44 = v31 * v19
+            for v45 in rt.steps(v43, together=16384):
+                v46 = v44 + v45
+                v47 = b1.load(v29, v46)
+                v48 = v47.astype(np.int64)
+                v49 = np.int64(2) * v45
+                v50 = v49 + np.int64(3)
+                b35.store(0, v50, v48, True)
+            v51 = b2.load(v29, v31)
+            v52 = v51.astype(np.int64)
+            v53 = np.minimum(v52, v21)
+            v54 = np.maximum(v53, np.int64(0))
+            v55 = v31 * v21
+            for v56 in rt.steps(v54):
+                b57 = rt.Memory.new(np.float64, v42)
+                b58 = rt.Memory.new(np.float64, v42)
+                b59 = rt.Memory.new(np.float64, v42)
+                b60 = rt.Memory.new(np.float64, v42)
+                for v61 in rt.steps(v42, together=16384):
+                    b57.store(0, v61, np.float64(0.0), True)
+                    b58.store(0, v61, np.float64(0.0), True)
+                for v62 in rt.steps(v42, together=16384):
+                    b59.store(0, v62, np.float64(0.0), True)
+                    b60.store(0, v62, np.float64(0.0), True)
+                for v63 in rt.steps(v42, together=16384):
+                    v64 = v63 + np.int64(2)
+                    v65 = v63 + np.int64(1)
+                    v66 = b33.load(0, v64)
+                    v67 = b33.load(0, v65)
+                    v68 = b32.load(0, v64)
+                    v69 = b32.load(0, v65)
+                    v70 = v66 == v67
+                    v71 = v66 - v67
+                    v72 = v67 - v66
+                    v73 = np.absolute(v66)
+                    v74 = v73 == np.float64(np.inf)
+                    v75 = np.logical_and(v74, v70)
+                    v76 = np.where(v75, np.float64(0.0), v71)
+                    v77 = v76 >= np.float64(0.0)
+                    v78 = np.absolute(v76)
+                    v79 = -v78
+                    v80 = np.exp(v79)
+                    v81 = np.where(v77, np.float64(1.0), v80)
+                    v82 = np.float64(1.0) + v80
+                    _v83 = v81 / v82
+                    v84 = np.where(v75, np.float64(0.0), v72)
+                    v85 = v84 >= np.float64(0.0)
+                    v86 = np.absolute(v84)
+                    v87 = -v86
+                    v88 = np.exp(v87)
+                    v89 = np.where(v85, np.float64(1.0), v88)
+                    v90 = np.float64(1.0) + v88
+                    _v91 = v89 / v90
+                    v92 = rt.expit(v76)
+                    v93 = v68 * v92
+                    v94 = rt.expit(v84)
+                    v95 = v69 * v94
+                    v96 = v93 + v95
+                    b57.store(0, v63, v96, True)
+                    v97 = np.maximum(v66, v67)
+                    v98 = np.absolute(v71)
+                    v99 = -v98
+                    v100 = np.where(v70, np.float64(0.0), v99)
+                    v101 = np.exp(v100)
+                    v102 = np.log1p(v101)
+                    _v103 = v97 + v102
+                    v104 = np.logaddexp(v66, v67)
+                    b58.store(0, v63, v104, True)
+                    v105 = b35.load(0, v64)
+                    v106 = b35.load(0, v63)
+                    v107 = v105 != v106
+                    v108 = b32.load(0, v63)
+                    v109 = np.where(v107, v108, np.float64(0.0))
+                    b59.store(0, v63, v109, True)
+                    v110 = b33.load(0, v63)
+                    v111 = np.where(v107, v110, np.float64(-np.inf))
+                    b60.store(0, v63, v111, True)
+                v112 = v56 * v16
+                v113 = v112 + v31
+                v114 = v113 * v23
+                for v115 in rt.steps(v42, together=16384):
+                    v116 = v115 + np.int64(2)
+                    v117 = b35.load(0, v116)
+                    v118 = np.maximum(v117, np.int64(0))
+                    v119 = np.minimum(v118, v22)
+                    v120 = b58.load(0, v115)
+                    v121 = b60.load(0, v115)
+                    v122 = v114 + v119
+                    v123 = b6.load(v29, v122)
+                    v124 = b57.load(0, v115)
+                    v125 = b59.load(0, v115)
+                    v126 = v120 == v121
+                    v127 = v120 - v121
+                    v128 = v121 - v120
+                    v129 = np.absolute(v120)
+                    v130 = v129 == np.float64(np.inf)
+                    v131 = np.logical_and(v130, v126)
+                    v132 = np.where(v131, np.float64(0.0), v127)
+                    v133 = v132 >= np.float64(0.0)
+                    v134 = np.absolute(v132)
+                    v135 = -v134
+                    v136 = np.exp(v135)
+                    v137 = np.where(v133, np.float64(1.0), v136)
+                    v138 = np.float64(1.0) + v136
+                    _v139 = v137 / v138
+                    v140 = np.where(v131, np.float64(0.0), v128)
+                    v141 = v140 >= np.float64(0.0)
+                    v142 = np.absolute(v140)
+                    v143 = -v142
+                    v144 = np.exp(v143)
+                    v145 = np.where(v141, np.float64(1.0), v144)
+                    v146 = np.float64(1.0) + v144
+                    _v147 = v145 / v146
+                    v148 = rt.expit(v132)
+                    v149 = v124 * v148
+                    v150 = rt.expit(v140)
+                    v151 = v125 * v150
+                    v152 = v149 + v151
+                    v153 = v152 + v123
+                    b32.store(0, v116, v153, True)
+                    v154 = b0.load(v29, v122)
+                    v155 = np.maximum(v120, v121)
+                    v156 = np.absolute(v127)
+                    v157 = -v156
+                    v158 = np.where(v126, np.float64(0.0), v157)
+                    v159 = np.exp(v158)
+                    v160 = np.log1p(v159)
+                    _v161 = v155 + v160
+                    v162 = np.logaddexp(v120, v121)
+                    v163 = v162 + v154
+                    b33.store(0, v116, v163, True)
+                v164 = v55 + v56
+                v165 = v164 * v26
+                for v166 in rt.steps(v42, together=16384):
+                    v167 = v166 + np.int64(2)
+                    v168 = b33.load(0, v167)
+                    v169 = v168 == np.float64(-np.inf)
+                    v170 = b32.load(0, v167)
+                    v171 = np.where(v169, np.float64(0.0), v170)
+                    v172 = v165 + v166
+                    b13.store(v29, v172, v171, True)
+            v173 = v42 + np.int64(1)
+            v174 = b33.load(0, v173)
+            v175 = b33.load(0, v42)
+            v176 = v174 == v175
+            v177 = v174 - v175
+            v178 = v175 - v174
+            v179 = b32.load(0, v173)
+            v180 = b32.load(0, v42)
+            v181 = np.maximum(v174, v175)
+            v182 = np.absolute(v177)
+            v183 = -v182
+            v184 = np.float64(0.0) if v176 else v183
+            v185 = np.exp(v184)
+            v186 = np.log1p(v185)
+            _v187 = v181 + v186
+            v188 = np.absolute(v174)
+            v189 = v188 == np.float64(np.inf)
+            v190 = np.logical_and(v189, v176)
+            v191 = np.float64(0.0) if v190 else v177
+            v192 = v191 >= np.float64(0.0)
+            v193 = np.absolute(v191)
+            v194 = -v193
+            v195 = np.exp(v194)
+            v196 = np.float64(1.0) if v192 else v195
+            v197 = np.float64(1.0) + v195
+            _v198 = v196 / v197
+            v199 = np.float64(0.0) if v190 else v178
+            v200 = v199 >= np.float64(0.0)
+            v201 = np.absolute(v199)
+            v202 = -v201
+            v203 = np.exp(v202)
+            v204 = np.float64(1.0) if v200 else v203
+            v205 = np.float64(1.0) + v203
+            _v206 = v204 / v205
+            v207 = np.logaddexp(v174, v175)
             v208 = -v207
-            v209 = np.exp(v208)
-            v210 = np.float64(1.0) if v206 else v209
-            v211 = np.float64(1.0) + v209
-            _v212 = v210 / v211
-            v213 = np.logaddexp(v180, v181)
-            v214 = -v213
-            v215 = v214 == np.float64(np.inf)
-            v216 = rt.expit(v197)
-            v217 = rt.expit(v205)
-            v218 = v185 * v216
-            v219 = v186 * v217
-            v220 = v218 + v219
-            v221 = -v220
-            v222 = np.float64(0.0) if v215 else v221
-            b12.store(v28, v37, v222, True)
+            v209 = v208 == np.float64(np.inf)
+            v210 = rt.expit(v191)
+            v211 = rt.expit(v199)
+            v212 = v179 * v210
+            v213 = v180 * v211
+            v214 = v212 + v213
+            v215 = -v214
+            v216 = np.float64(0.0) if v209 else v215
+            b12.store(v29, v31, v216, True)
 
 
 def tangent_scalars4_ctc_loss_v2(
@@ -8768,25 +8594,23 @@ def tangent_scalars4_ctc_loss_v2(
     s: Any,
 ) -> Any:
     t0 = 2 * s
-    t1 = t0 + 1
-    t2 = rt.whole(n, "int64")
-    t3 = rt.whole(t, "int64")
-    t4 = rt.whole(s, "int64")
-    t5 = t0 + 3
-    t6 = rt.whole(blank, "int64")
-    t7 = rt.whole(t5, "int64")
-    t8 = rt.whole(c, "int64")
-    t9 = rt.whole(c - 1, "int64")
-    t10 = rt.whole(t1, "int64")
-    t11 = 2.0 + t1 * 2.0
-    t12 = 1.0 + t * t11
-    t13 = float(t12)
-    t14 = float(t11)
-    t15 = 126.0 + t5 * 3.0 + t5 * 2.0 + n * 4.0
-    t16 = t15 + n * 22902.0
-    t17 = float(t16)
-    t18 = float(1.0 + (1.0 + n * t12) + n * t16)
-    return (t18, t2, t3, t10, t7, t6, t4, t9, t8, t14, t13, t17)
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = t * n + 2 * t * n * s
+    t11 = rt.whole(t10, "int64")
+    t12 = 2.0
+    t13 = 126.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
+    t14 = t13 + n * 22902.0
+    t15 = float(t14)
+    t16 = float(1.0 + t10 * 2.0 + n * t14)
+    return (t16, t11, t1, t6, t5, t3, t2, t8, t7, t9, t12, t15)
 
 
 @rt.no_type_check
@@ -8812,237 +8636,221 @@ def tangent_numpy5_ctc_loss_v2(
     v15 = np.int64(scalars[1])
     v16 = np.int64(scalars[2])
     v17 = np.int64(scalars[3])
-    v18 = v15 * v16
-    _v19 = v18 * v17
-    v20 = np.int64(scalars[4])
-    v21 = np.int64(scalars[5])
-    v22 = np.int64(scalars[6])
-    _v23 = v15 * v22
-    v24 = np.int64(scalars[7])
-    v25 = np.int64(scalars[8])
-    v26 = v16 * v15
-    _v27 = v26 * v25
-    for v28 in rt.steps(v14):
-        v29 = v17 < np.int64(8)
-        if v29:
-            for v30 in rt.steps(v15):
-                v31 = v30 * v16
-                for v32 in rt.steps(v16, together=16384):
-                    v33 = v31 + v32
-                    v34 = v33 * v17
-                    for v35 in rt.steps(v17):
-                        v36 = v34 + v35
-                        b13.store(v28, v36, np.float64(0.0), True)
-        else:
-            for v30 in rt.steps(v15):
-                v31 = v30 * v16
-                for v32 in rt.steps(v16):
-                    v33 = v31 + v32
-                    v34 = v33 * v17
-                    for v35 in rt.steps(v17, together=16384):
-                        v36 = v34 + v35
-                        b13.store(v28, v36, np.float64(0.0), True)
-        for v37 in rt.steps(v15):
-            b38 = rt.Memory.new(np.float64, v20)
-            b39 = rt.Memory.new(np.float64, v20)
-            for v40 in rt.steps(v20, together=16384):
-                b38.store(0, v40, np.float64(0.0), True)
-                b39.store(0, v40, np.float64(-np.inf), True)
-            b38.store(0, np.int64(2), np.float64(0.0), True)
-            b41 = rt.Memory.new(np.int64, v20)
-            b39.store(0, np.int64(2), np.float64(0.0), True)
-            for v42 in rt.steps(v20, together=16384):
-                b41.store(0, v42, v21, True)
-            v43 = b3.load(v28, v37)
-            v44 = np.minimum(v43, v22)
-            v45 = np.maximum(v44, np.int64(0))
-            v46 = np.int64(2) * v45
-            v47 = v46 + np.int64(1)
-            v48 = v47 // np.int64(2)
-            v49 = v37 * v22
-            for v50 in rt.steps(v48, together=16384):
-                v51 = v49 + v50
-                v52 = b1.load(v28, v51)
-                v53 = np.int64(2) * v50
-                v54 = v53 + np.int64(3)
-                b41.store(0, v54, v52, True)
-            v55 = b2.load(v28, v37)
-            v56 = np.minimum(v55, v16)
-            v57 = np.maximum(v56, np.int64(0))
-            v58 = v37 * v16
-            for v59 in rt.steps(v57):
-                b60 = rt.Memory.new(np.float64, v47)
-                b61 = rt.Memory.new(np.float64, v47)
-                b62 = rt.Memory.new(np.float64, v47)
-                b63 = rt.Memory.new(np.float64, v47)
-                for v64 in rt.steps(v47, together=16384):
-                    b60.store(0, v64, np.float64(0.0), True)
-                    b61.store(0, v64, np.float64(0.0), True)
-                for v65 in rt.steps(v47, together=16384):
-                    b62.store(0, v65, np.float64(0.0), True)
-                    b63.store(0, v65, np.float64(0.0), True)
-                for v66 in rt.steps(v47, together=16384):
-                    v67 = v66 + np.int64(2)
-                    v68 = v66 + np.int64(1)
-                    v69 = b39.load(0, v67)
-                    v70 = b39.load(0, v68)
-                    v71 = b38.load(0, v67)
-                    v72 = b38.load(0, v68)
-                    v73 = v69 == v70
-                    v74 = v69 - v70
-                    v75 = v70 - v69
-                    v76 = np.absolute(v69)
-                    v77 = v76 == np.float64(np.inf)
-                    v78 = np.logical_and(v77, v73)
-                    v79 = np.where(v78, np.float64(0.0), v74)
-                    v80 = v79 >= np.float64(0.0)
-                    v81 = np.absolute(v79)
-                    v82 = -v81
-                    v83 = np.exp(v82)
-                    v84 = np.where(v80, np.float64(1.0), v83)
-                    v85 = np.float64(1.0) + v83
-                    _v86 = v84 / v85
-                    v87 = np.where(v78, np.float64(0.0), v75)
-                    v88 = v87 >= np.float64(0.0)
-                    v89 = np.absolute(v87)
-                    v90 = -v89
-                    v91 = np.exp(v90)
-                    v92 = np.where(v88, np.float64(1.0), v91)
-                    v93 = np.float64(1.0) + v91
-                    _v94 = v92 / v93
-                    v95 = rt.expit(v79)
-                    v96 = v71 * v95
-                    v97 = rt.expit(v87)
-                    v98 = v72 * v97
-                    v99 = v96 + v98
-                    b60.store(0, v66, v99, True)
-                    v100 = np.maximum(v69, v70)
-                    v101 = np.absolute(v74)
-                    v102 = -v101
-                    v103 = np.where(v73, np.float64(0.0), v102)
-                    v104 = np.exp(v103)
-                    v105 = np.log1p(v104)
-                    _v106 = v100 + v105
-                    v107 = np.logaddexp(v69, v70)
-                    b61.store(0, v66, v107, True)
-                    v108 = b41.load(0, v67)
-                    v109 = b41.load(0, v66)
-                    v110 = v108 != v109
-                    v111 = b38.load(0, v66)
-                    v112 = np.where(v110, v111, np.float64(0.0))
-                    b62.store(0, v66, v112, True)
-                    v113 = b39.load(0, v66)
-                    v114 = np.where(v110, v113, np.float64(-np.inf))
-                    b63.store(0, v66, v114, True)
-                v115 = v59 * v15
-                v116 = v115 + v37
-                v117 = v116 * v25
-                for v118 in rt.steps(v47, together=16384):
-                    v119 = v118 + np.int64(2)
-                    v120 = b41.load(0, v119)
-                    v121 = np.maximum(v120, np.int64(0))
-                    v122 = np.minimum(v121, v24)
-                    v123 = b61.load(0, v118)
-                    v124 = b63.load(0, v118)
-                    v125 = v117 + v122
-                    v126 = b6.load(v28, v125)
-                    v127 = b60.load(0, v118)
-                    v128 = b62.load(0, v118)
-                    v129 = v123 == v124
-                    v130 = v123 - v124
-                    v131 = v124 - v123
-                    v132 = np.absolute(v123)
-                    v133 = v132 == np.float64(np.inf)
-                    v134 = np.logical_and(v133, v129)
-                    v135 = np.where(v134, np.float64(0.0), v130)
-                    v136 = v135 >= np.float64(0.0)
-                    v137 = np.absolute(v135)
-                    v138 = -v137
-                    v139 = np.exp(v138)
-                    v140 = np.where(v136, np.float64(1.0), v139)
-                    v141 = np.float64(1.0) + v139
-                    _v142 = v140 / v141
-                    v143 = np.where(v134, np.float64(0.0), v131)
-                    v144 = v143 >= np.float64(0.0)
-                    v145 = np.absolute(v143)
-                    v146 = -v145
-                    v147 = np.exp(v146)
-                    v148 = np.where(v144, np.float64(1.0), v147)
-                    v149 = np.float64(1.0) + v147
-                    _v150 = v148 / v149
-                    v151 = rt.expit(v135)
-                    v152 = v127 * v151
-                    v153 = rt.expit(v143)
-                    v154 = v128 * v153
-                    v155 = v152 + v154
-                    v156 = v155 + v126
-                    b38.store(0, v119, v156, True)
-                    v157 = b0.load(v28, v125)
-                    v158 = np.maximum(v123, v124)
-                    v159 = np.absolute(v130)
-                    v160 = -v159
-                    v161 = np.where(v129, np.float64(0.0), v160)
-                    v162 = np.exp(v161)
-                    v163 = np.log1p(v162)
-                    _v164 = v158 + v163
-                    v165 = np.logaddexp(v123, v124)
-                    v166 = v165 + v157
-                    b39.store(0, v119, v166, True)
-                v167 = v58 + v59
-                v168 = v167 * v17
-                for v169 in rt.steps(v47, together=16384):
-                    v170 = v169 + np.int64(2)
-                    v171 = b39.load(0, v170)
-                    v172 = v171 == np.float64(-np.inf)
-                    v173 = b38.load(0, v170)
-                    v174 = np.where(v172, np.float64(0.0), v173)
-                    v175 = v168 + v169
-                    b13.store(v28, v175, v174, True)
-            v176 = v47 + np.int64(1)
-            v177 = b39.load(0, v176)
-            v178 = b39.load(0, v47)
-            v179 = v177 == v178
-            v180 = v177 - v178
-            v181 = v178 - v177
-            v182 = b38.load(0, v176)
-            v183 = b38.load(0, v47)
-            v184 = np.maximum(v177, v178)
-            v185 = np.absolute(v180)
-            v186 = -v185
-            v187 = np.float64(0.0) if v179 else v186
-            v188 = np.exp(v187)
-            v189 = np.log1p(v188)
-            _v190 = v184 + v189
-            v191 = np.absolute(v177)
-            v192 = v191 == np.float64(np.inf)
-            v193 = np.logical_and(v192, v179)
-            v194 = np.float64(0.0) if v193 else v180
-            v195 = v194 >= np.float64(0.0)
-            v196 = np.absolute(v194)
-            v197 = -v196
-            v198 = np.exp(v197)
-            v199 = np.float64(1.0) if v195 else v198
-            v200 = np.float64(1.0) + v198
-            _v201 = v199 / v200
-            v202 = np.float64(0.0) if v193 else v181
-            v203 = v202 >= np.float64(0.0)
-            v204 = np.absolute(v202)
+    v18 = np.int64(scalars[4])
+    v19 = np.int64(scalars[5])
+    _v20 = v16 * v19
+    v21 = np.int64(scalars[6])
+    v22 = np.int64(scalars[7])
+    v23 = np.int64(scalars[8])
+    v24 = v21 * v16
+    _v25 = v24 * v23
+    v26 = np.int64(scalars[9])
+    v27 = v16 * v21
+    _v28 = v27 * v26
+    for v29 in rt.steps(v14):
+        for v30 in rt.steps(v15, together=16384):
+            b13.store(v29, v30, np.float64(0.0), True)
+        for v31 in rt.steps(v16):
+            b32 = rt.Memory.new(np.float64, v17)
+            b33 = rt.Memory.new(np.float64, v17)
+            for v34 in rt.steps(v17, together=16384):
+                b32.store(0, v34, np.float64(0.0), True)
+                b33.store(0, v34, np.float64(-np.inf), True)
+            b32.store(0, np.int64(2), np.float64(0.0), True)
+            b35 = rt.Memory.new(np.int64, v17)
+            b33.store(0, np.int64(2), np.float64(0.0), True)
+            for v36 in rt.steps(v17, together=16384):
+                b35.store(0, v36, v18, True)
+            v37 = b3.load(v29, v31)
+            v38 = np.minimum(v37, v19)
+            v39 = np.maximum(v38, np.int64(0))
+            v40 = np.int64(2) * v39
+            v41 = v40 + np.int64(1)
+            v42 = v41 // np.int64(2)
+            v43 = v31 * v19
+            for v44 in rt.steps(v42, together=16384):
+                v45 = v43 + v44
+                v46 = b1.load(v29, v45)
+                v47 = np.int64(2) * v44
+                v48 = v47 + np.int64(3)
+                b35.store(0, v48, v46, True)
+            v49 = b2.load(v29, v31)
+            v50 = np.minimum(v49, v21)
+            v51 = np.maximum(v50, np.int64(0))
+            v52 = v31 * v21
+            for v53 in rt.steps(v51):
+                b54 = rt.Memory.new(np.float64, v41)
+                b55 = rt.Memory.new(np.float64, v41)
+                b56 = rt.Memory.new(np.float64, v41)
+                b57 = rt.Memory.new(np.float64, v41)
+                for v58 in rt.steps(v41, together=16384):
+                    b54.store(0, v58, np.float64(0.0), True)
+                    b55.store(0, v58, np.float64(0.0), True)
+                for v59 in rt.steps(v41, together=16384):
+                    b56.store(0, v59, np.float64(0.0), True)
+                    b57.store(0, v59, np.float64(0.0), True)
+                for v60 in rt.steps(v41, together=16384):
+                    v61 = v60 + np.int64(2)
+                    v62 = v60 + np.int64(1)
+                    v63 = b33.load(0, v61)
+                    v64 = b33.load(0, v62)
+                    v65 = b32.load(0, v61)
+                    v66 = b32.load(0, v62)
+                    v67 = v63 == v64
+                    v68 = v63 - v64
+                    v69 = v64 - v63
+                    v70 = np.absolute(v63)
+                    v71 = v70 == np.float64(np.inf)
+                    v72 = np.logical_and(v71, v67)
+                    v73 = np.where(v72, np.float64(0.0), v68)
+                    v74 = v73 >= np.float64(0.0)
+                    v75 = np.absolute(v73)
+                    v76 = -v75
+                    v77 = np.exp(v76)
+                    v78 = np.where(v74, np.float64(1.0), v77)
+                    v79 = np.float64(1.0) + v77
+                    _v80 = v78 / v79
+                    v81 = np.where(v72, np.float64(0.0), v69)
+                    v82 = v81 >= np.float64(0.0)
+                    v83 = np.absolute(v81)
+                    v84 = -v83
+                    v85 = np.exp(v84)
+                    v86 = np.where(v82, np.float64(1.0), v85)
+                    v87 = np.float64(1.0) + v85
+                    _v88 = v86 / v87
+                    v89 = rt.expit(v73)
+                    v90 = v65 * v89
+                    v91 = rt.expit(v81)
+                    v92 = v66 * v91
+                    v93 = v90 + v92
+                    b54.store(0, v60, v93, True)
+                    v94 = np.maximum(v63, v64)
+                    v95 = np.absolute(v68)
+                    v96 = -v95
+                    v97 = np.where(v67, np.float64(0.0), v96)
+                    v98 = np.exp(v97)
+                    v99 = np.log1p(v98)
+                    _v100 = v94 + v99
+                    v101 = np.logaddexp(v63, v64)
+                    b55.store(0, v60, v101, True)
+                    v102 = b35.load(0, v61)
+                    v103 = b35.load(0, v60)
+                    v104 = v102 != v103
+                    v105 = b32.load(0, v60)
+                    v106 = np.where(v104, v105, np.float64(0.0))
+                    b56.store(0, v60, v106, True)
+                    v107 = b33.load(0, v60)
+                    v108 = np.where(v104, v107, np.float64(-np.inf))
+                    b57.store(0, v60, v108, True)
+                v109 = v53 * v16
+                v110 = v109 + v31
+                v111 = v110 * v23
+                for v112 in rt.steps(v41, together=16384):
+                    v113 = v112 + np.int64(2)
+                    v114 = b35.load(0, v113)
+                    v115 = np.maximum(v114, np.int64(0))
+                    v116 = np.minimum(v115, v22)
+                    v117 = b55.load(0, v112)
+                    v118 = b57.load(0, v112)
+                    v119 = v111 + v116
+                    v120 = b6.load(v29, v119)
+                    v121 = b54.load(0, v112)
+                    v122 = b56.load(0, v112)
+                    v123 = v117 == v118
+                    v124 = v117 - v118
+                    v125 = v118 - v117
+                    v126 = np.absolute(v117)
+                    v127 = v126 == np.float64(np.inf)
+                    v128 = np.logical_and(v127, v123)
+                    v129 = np.where(v128, np.float64(0.0), v124)
+                    v130 = v129 >= np.float64(0.0)
+                    v131 = np.absolute(v129)
+                    v132 = -v131
+                    v133 = np.exp(v132)
+                    v134 = np.where(v130, np.float64(1.0), v133)
+                    v135 = np.float64(1.0) + v133
+                    _v136 = v134 / v135
+                    v137 = np.where(v128, np.float64(0.0), v125)
+                    v138 = v137 >= np.float64(0.0)
+                    v139 = np.absolute(v137)
+                    v140 = -v139
+                    v141 = np.exp(v140)
+                    v142 = np.where(v138, np.float64(1.0), v141)
+                    v143 = np.float64(1.0) + v141
+                    _v144 = v142 / v143
+                    v145 = rt.expit(v129)
+                    v146 = v121 * v145
+                    v147 = rt.expit(v137)
+                    v148 = v122 * v147
+                    v149 = v146 + v148
+                    v150 = v149 + v120
+                    b32.store(0, v113, v150, True)
+                    v151 = b0.load(v29, v119)
+                    v152 = np.maximum(v117, v118)
+                    v153 = np.absolute(v124)
+                    v154 = -v153
+                    v155 = np.where(v123, np.float64(0.0), v154)
+                    v156 = np.exp(v155)
+                    v157 = np.log1p(v156)
+                    _v158 = v152 + v157
+                    v159 = np.logaddexp(v117, v118)
+                    v160 = v159 + v151
+                    b33.store(0, v113, v160, True)
+                v161 = v52 + v53
+                v162 = v161 * v26
+                for v163 in rt.steps(v41, together=16384):
+                    v164 = v163 + np.int64(2)
+                    v165 = b33.load(0, v164)
+                    v166 = v165 == np.float64(-np.inf)
+                    v167 = b32.load(0, v164)
+                    v168 = np.where(v166, np.float64(0.0), v167)
+                    v169 = v162 + v163
+                    b13.store(v29, v169, v168, True)
+            v170 = v41 + np.int64(1)
+            v171 = b33.load(0, v170)
+            v172 = b33.load(0, v41)
+            v173 = v171 == v172
+            v174 = v171 - v172
+            v175 = v172 - v171
+            v176 = b32.load(0, v170)
+            v177 = b32.load(0, v41)
+            v178 = np.maximum(v171, v172)
+            v179 = np.absolute(v174)
+            v180 = -v179
+            v181 = np.float64(0.0) if v173 else v180
+            v182 = np.exp(v181)
+            v183 = np.log1p(v182)
+            _v184 = v178 + v183
+            v185 = np.absolute(v171)
+            v186 = v185 == np.float64(np.inf)
+            v187 = np.logical_and(v186, v173)
+            v188 = np.float64(0.0) if v187 else v174
+            v189 = v188 >= np.float64(0.0)
+            v190 = np.absolute(v188)
+            v191 = -v190
+            v192 = np.exp(v191)
+            v193 = np.float64(1.0) if v189 else v192
+            v194 = np.float64(1.0) + v192
+            _v195 = v193 / v194
+            v196 = np.float64(0.0) if v187 else v175
+            v197 = v196 >= np.float64(0.0)
+            v198 = np.absolute(v196)
+            v199 = -v198
+            v200 = np.exp(v199)
+            v201 = np.float64(1.0) if v197 else v200
+            v202 = np.float64(1.0) + v200
+            _v203 = v201 / v202
+            v204 = np.logaddexp(v171, v172)
             v205 = -v204
-            v206 = np.exp(v205)
-            v207 = np.float64(1.0) if v203 else v206
-            v208 = np.float64(1.0) + v206
-            _v209 = v207 / v208
-            v210 = np.logaddexp(v177, v178)
-            v211 = -v210
-            v212 = v211 == np.float64(np.inf)
-            v213 = rt.expit(v194)
-            v214 = rt.expit(v202)
-            v215 = v182 * v213
-            v216 = v183 * v214
-            v217 = v215 + v216
-            v218 = -v217
-            v219 = np.float64(0.0) if v212 else v218
-            b12.store(v28, v37, v219, True)
+            v206 = v205 == np.float64(np.inf)
+            v207 = rt.expit(v188)
+            v208 = rt.expit(v196)
+            v209 = v176 * v207
+            v210 = v177 * v208
+            v211 = v209 + v210
+            v212 = -v211
+            v213 = np.float64(0.0) if v206 else v212
+            b12.store(v29, v31, v213, True)
 
 
 grad_ctc_loss_v2 = rt.LoopGrad(
@@ -9052,7 +8860,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_6b9d60b8f7"],
+            native=_native["k_ctc_loss_v2_fff8c1777c"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays1_ctc_loss_v2"),
         ),
@@ -9061,7 +8869,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_87341d401b"],
+            native=_native["k_ctc_loss_v2_2af894a432"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays2_ctc_loss_v2"),
         ),
@@ -9070,7 +8878,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_180ae04f46"],
+            native=_native["k_ctc_loss_v2_5a891f0889"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
@@ -9079,7 +8887,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_5d420efadb"],
+            native=_native["k_ctc_loss_v2_bc3b931115"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),
@@ -9090,7 +8898,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_c1d1233355"],
+            native=_native["k_ctc_loss_v2_4e914a8cdb"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays1_ctc_loss_v2"),
         ),
@@ -9099,7 +8907,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_39fdf5d738"],
+            native=_native["k_ctc_loss_v2_0c6474eca5"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays2_ctc_loss_v2"),
         ),
@@ -9108,7 +8916,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy3_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_716d0b7f5f"],
+            native=_native["k_ctc_loss_v2_7e599b23c1"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays3_ctc_loss_v2"),
         ),
@@ -9117,7 +8925,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy5_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_72f9abc21a"],
+            native=_native["k_ctc_loss_v2_ae66ea0f37"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays4_ctc_loss_v2"),
         ),

@@ -96,6 +96,7 @@ REFUSED = {
     "return np.percentile(m, 5)": "outside the op",
     "return np.kron(m, m)": "outside the op",
     "return m[0, 0][0]": "a signature omits",
+    "return np.arange(0, 3, 0.5, dtype=int)": "a whole start and step",
     "return m << 1": r"\.astype\(int\)",
 }
 RAISES = {

@@ -258,7 +258,12 @@ def _arange(
 ) -> Value:  # fmt: skip
     ends = _ends(frame, "arange", start, stop, step)
     is_whole = all(end.type_kind != "f" for end in ends)
-    return _make_array(frame, frame.call("range" if is_whole else "_float_range", ends, {}), dtype)
+    found = _make_array(frame, frame.call("range" if is_whole else "_float_range", ends, {}), dtype)
+    rounds = element_of(frame.numeric(found)).type_kind in "iub"
+    if rounds and "f" in (ends[0].type_kind, ends[2].type_kind):  # NumPy would round the step
+        hint = "write arange(start, stop, step).astype(...), which rounds each element"
+        raise FormulaError("a range of integers needs a whole start and step", hint)
+    return found
 
 
 @_named("stack")

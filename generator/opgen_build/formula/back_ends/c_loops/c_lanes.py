@@ -111,6 +111,9 @@ class LaneValues:
         if node in self.lanes.strides:
             steps = f"og_positions(0, OG_LANES) * {self.stride(node)}"
             return f"({self.splat('int64', self.name(node))} + {steps})"
+        if node.op is fn.NONZERO and node not in self.lanes.varying:
+            # Only a comparison of vectors gives the processor a mask that costs nothing to apply.
+            return on_vectors(node, [*map(self.vector, node.args)])
         name = self.name(node)
         return name if node in self.lanes.varying else self.splat(node.type, name)
 

@@ -100,6 +100,7 @@ class _Placement:
         self.graph, self.tables, self.counters = program.graph, tables, counters
         self.scopes = Scopes(program.bounds, program.is_derivative)
         self.sizes = Sizes(program.graph, program.bounds)
+        self.is_derivative = program.is_derivative
         is_free = program.is_derivative and not program.keeps_order
         self.is_loose = is_free or not program.graph.has_exact_sums
 
@@ -107,6 +108,10 @@ class _Placement:
         for at, statement in enumerate(block):
             if isinstance(statement, Store) and self.tables.has_reduction(statement.value):
                 self.expect(siblings.upcoming(block[at:]))
+            elif isinstance(statement, If) and self.is_derivative and not statement.is_rare:
+                for node in siblings.needed_after(statement, block[at + 1 :]):
+                    if node.level > Level.HOST and not self.tables.has_reduction(node):
+                        self.value(node)
             self.statement(statement)
             self.scopes.open[-1].upcoming.clear()
 

@@ -1,4 +1,4 @@
-"""Finds the reductions that can share one loop, as the 3 parts of a force do."""
+"""Finds the work that neighbours can share: a loop, as the 3 parts of a force do, or a value."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..ir.buffers import Buffer
 from ..ir.graph import Graph, Node, is_reduction, reachable
 from ..ir.indices import term_at
 from ..ir.kinds import Kind
-from ..ir.statements import Block, If, Store
+from ..ir.statements import Block, If, Store, operands, walk, written
 
 MOST_TOGETHER = 8
 _FARTHEST = 16  # statements that are looked ahead
@@ -36,6 +36,20 @@ def upcoming(block: Block) -> Iterator[Node]:
             changed.add(statement.buffer)
         elif not (isinstance(statement, If) and statement.is_rare):
             return
+
+
+def needed_after(branch: If, later: Block) -> list[Node]:
+    """The values of a branch that the stores after it need too, and that are the same before it."""
+    changed, found = written([branch]), set[Node]()
+    for statement in later[:_FARTHEST]:
+        if isinstance(statement, If) and statement.is_rare:  # proofs after it may rest on its test
+            break
+        if isinstance(statement, Store):
+            nodes = reachable(operands(statement), is_reduction)
+            found.update(n for n in nodes if changed.isdisjoint(buffer for buffer, _ in n.reads))
+        changed |= written([statement])
+    roots = (node for each in walk([branch] if found else []) for node in operands(each))
+    return [node for node in reachable(roots, is_reduction) if node in found]
 
 
 def needed_first(graph: Graph, reduction: Node, counter: Node) -> dict[Node, bool]:

@@ -73,6 +73,9 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
         a = a##_memory.data, b = b##_memory.data;      \
     } while (0)
 
+/* Prefetches the scalars of later slices. Gathers and scatters keep the processor from doing so. */
+#define OG_FETCH_LATER(data) __builtin_prefetch(OG_MOVED(char, data, 1024))
+
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);
 }

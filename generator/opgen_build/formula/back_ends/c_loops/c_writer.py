@@ -122,7 +122,11 @@ class Writer(Writing):
         values, (start, step) = self.values, self.address(port, position)
         name = values.declare(port, values.copies)
         found = [declared(f"{c_type(port.type)} *", name, values.copies, start, False)]
-        return found + [declared("int64_t", f"{name}_step", (), step)] * values.lanes.has_own(port)
+        if values.lanes.has_own(port):
+            found.append(declared("int64_t", f"{name}_step", (), step))
+            if not port.rank:
+                found.append(Work(values.copies, [f"OG_FETCH_LATER({values.name(port)});"]))
+        return found
 
     def block(
         self, block: Block, first: Sequence[Work] = (), last: Callable[[], list[Work]] = list

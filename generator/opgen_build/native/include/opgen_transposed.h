@@ -130,6 +130,7 @@
     /* Makes `count` lines, `pitch` elements apart. Idle lanes repeat the first. */               \
     void og_lines_of_##name(T *lines, int64_t pitch, const T *from, int64_t step,      \
                                        int64_t count, int lanes) {                                \
+        og_fetch_slices(from, step * sizeof(T));                                                  \
         if (OG_IS_PACKED(T, step, count, lanes))                                                  \
             OG_FOR_SHORTEST(count, og_unpack_##name(lines, pitch, from, size))                    \
         og_##name square[OG_LANES];                                                               \
@@ -151,6 +152,7 @@
     /* Stores or adds those of 64 lines that are `held`. */                                       \
     void og_put_lines_##name(T *to, int64_t step, const T *lines, uint64_t held,       \
                                         int lanes, int adds, int streams) {                       \
+        if (!streams) og_fetch_slices(to, step * sizeof(T));                                      \
         if (OG_IS_PACKED(T, step, __builtin_ctzll(~held | 1024), lanes) && !(held >> step))       \
             OG_FOR_SHORTEST(step, og_repack_##name(to, lines, size, adds, streams))               \
         og_##name square[OG_LANES];                                                               \
@@ -205,6 +207,13 @@ OG_OUTLINE void og_fetch_window(const void *data, int64_t step, int64_t start, i
     for (int j = 0; j < OG_LANES; j++)
         for (int64_t at = 0; at < OG_WINDOW * item; at += 64)
             __builtin_prefetch(OG_MOVED(char, data, j * step + start + at), 0, 2);
+}
+
+/* Prefetches later slices, if they are short. Transposing them otherwise waits for memory. */
+OG_INLINE void og_fetch_slices(const void *data, int64_t step) {
+    if (step > 256) return;
+    for (int64_t at = 0; at < step * OG_LANES; at += 64)
+        __builtin_prefetch(OG_MOVED(char, data, 4096 + at));
 }
 
 /* Places are counted in integers of the type's own width, which bytes would overflow. */

@@ -6337,16 +6337,21 @@ def backward_scalars1_ctc_loss_v2(
     t9 = rt.whole(t0 + 1, "int64")
     t10 = 2.0
     t11 = t4 * 2.0
-    t12 = neg_log_likelihood_cotangent is not None
-    t13 = log_alpha_cotangent is not None
-    t14 = t * n * c
-    t15 = rt.whole(t14, "int64")
-    t16 = 131.0 + t11 + t11 + t11 + n * 4.0 + n * 9902.0
-    t17 = t16 + t11 + n * (19028.0 + t4 * 9.0 + t4 * 76.0)
-    t18 = float(t17)
-    t19 = 1.0 + (1.0 + t14 * 2.0 if not log_probs_is_summed else 1.0) + n * t17
-    t20 = float(t19)
-    return (t20, log_probs_is_summed, t15, t1, t6, t5, t2, t3, t8, t7, t12, t13, t9, t10, t18)
+    t12 = n * 48.0
+    t13 = n * 47.0
+    t14 = neg_log_likelihood_cotangent is not None
+    t15 = log_alpha_cotangent is not None
+    t16 = t * n * c
+    t17 = rt.whole(t16, "int64")
+    t18 = n * 4.0
+    t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
+    t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
+    t21 = 131.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
+    t23 = float(t22)
+    t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
+    t25 = float(t24)
+    return (t25, log_probs_is_summed, t17, t1, t6, t5, t2, t3, t8, t7, t14, t15, t9, t10, t23)
 
 
 @rt.no_type_check
@@ -6822,16 +6827,21 @@ def backward_scalars3_ctc_loss_v2(
     t9 = rt.whole(t0 + 1, "int64")
     t10 = 2.0
     t11 = t4 * 2.0
-    t12 = neg_log_likelihood_cotangent is not None
-    t13 = log_alpha_cotangent is not None
-    t14 = t * n * c
-    t15 = rt.whole(t14, "int64")
-    t16 = 130.0 + t11 + t11 + t11 + n * 4.0 + n * 9902.0
-    t17 = t16 + t11 + n * (19028.0 + t4 * 9.0 + t4 * 76.0)
-    t18 = float(t17)
-    t19 = 1.0 + (1.0 + t14 * 2.0 if not log_probs_is_summed else 1.0) + n * t17
-    t20 = float(t19)
-    return (t20, log_probs_is_summed, t15, t1, t6, t5, t2, t3, t8, t7, t12, t13, t9, t10, t18)
+    t12 = n * 48.0
+    t13 = n * 47.0
+    t14 = neg_log_likelihood_cotangent is not None
+    t15 = log_alpha_cotangent is not None
+    t16 = t * n * c
+    t17 = rt.whole(t16, "int64")
+    t18 = n * 4.0
+    t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
+    t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
+    t21 = 130.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
+    t23 = float(t22)
+    t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
+    t25 = float(t24)
+    return (t25, log_probs_is_summed, t17, t1, t6, t5, t2, t3, t8, t7, t14, t15, t9, t10, t23)
 
 
 @rt.no_type_check
@@ -7304,16 +7314,22 @@ def backward_scalars5_ctc_loss_v2(
     t9 = rt.whole(t0 + 1, "int64")
     t10 = 2.0
     t11 = t4 * 2.0
-    t12 = neg_log_likelihood_cotangent is not None
-    t13 = log_alpha_cotangent is not None
-    t14 = t * n * c
-    t15 = rt.whole(t14, "int64")
-    t16 = 130.0 + t11 + t11 + t11 + n * 4.0 + n * 9802.0
-    t17 = t16 + t11 + n * (18828.0 + t4 * 8.0 + t4 * 76.0)
-    t18 = float(t17)
-    t19 = 1.0 + (1.0 + t14 * 2.0 if not log_probs_is_summed else 1.0) + n * t17
-    t20 = float(t19)
-    return (t20, log_probs_is_summed, t15, t1, t6, t5, t2, t3, t8, t7, t12, t13, t9, t10, t18)
+    t12 = n * 48.0
+    t13 = n * 46.0
+    t14 = neg_log_likelihood_cotangent is not None
+    t15 = log_alpha_cotangent is not None
+    t16 = t * n * c
+    t17 = rt.whole(t16, "int64")
+    t18 = n * 4.0
+    t19 = n * 3.0
+    t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
+    t21 = t20 + t19 + n * 7.0 + n * 66.0 + t4 * 76.0
+    t22 = 130.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t23 = t22 + t11 + n * (t21 + t18)
+    t24 = float(t23)
+    t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
+    t26 = float(t25)
+    return (t26, log_probs_is_summed, t17, t1, t6, t5, t2, t3, t8, t7, t14, t15, t9, t10, t24)
 
 
 @rt.no_type_check
@@ -7783,16 +7799,22 @@ def backward_scalars7_ctc_loss_v2(
     t9 = rt.whole(t0 + 1, "int64")
     t10 = 2.0
     t11 = t4 * 2.0
-    t12 = neg_log_likelihood_cotangent is not None
-    t13 = log_alpha_cotangent is not None
-    t14 = t * n * c
-    t15 = rt.whole(t14, "int64")
-    t16 = 129.0 + t11 + t11 + t11 + n * 4.0 + n * 9802.0
-    t17 = t16 + t11 + n * (18828.0 + t4 * 8.0 + t4 * 76.0)
-    t18 = float(t17)
-    t19 = 1.0 + (1.0 + t14 * 2.0 if not log_probs_is_summed else 1.0) + n * t17
-    t20 = float(t19)
-    return (t20, log_probs_is_summed, t15, t1, t6, t5, t2, t3, t8, t7, t12, t13, t9, t10, t18)
+    t12 = n * 48.0
+    t13 = n * 46.0
+    t14 = neg_log_likelihood_cotangent is not None
+    t15 = log_alpha_cotangent is not None
+    t16 = t * n * c
+    t17 = rt.whole(t16, "int64")
+    t18 = n * 4.0
+    t19 = n * 3.0
+    t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
+    t21 = t20 + t19 + n * 7.0 + n * 66.0 + t4 * 76.0
+    t22 = 129.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t23 = t22 + t11 + n * (t21 + t18)
+    t24 = float(t23)
+    t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
+    t26 = float(t25)
+    return (t26, log_probs_is_summed, t17, t1, t6, t5, t2, t3, t8, t7, t14, t15, t9, t10, t24)
 
 
 @rt.no_type_check
@@ -8077,11 +8099,13 @@ def tangent_scalars1_ctc_loss_v2(
     t10 = t * n + 2 * t * n * s
     t11 = rt.whole(t10, "int64")
     t12 = 2.0
-    t13 = 127.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
-    t14 = t13 + n * 23202.0
-    t15 = float(t14)
-    t16 = float(1.0 + t10 * 2.0 + n * t14)
-    return (t16, t11, t1, t6, t5, t3, t2, t8, t7, t9, t12, t15)
+    t13 = n * 3.0
+    t14 = 2.0 + t13 + t13 + n * 110.0 + n * 109.0
+    t15 = 127.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
+    t16 = t15 + n * (t14 + n * 7.0)
+    t17 = float(t16)
+    t18 = float(1.0 + t10 * 2.0 + n * t16)
+    return (t18, t11, t1, t6, t5, t3, t2, t8, t7, t9, t12, t17)
 
 
 @rt.no_type_check
@@ -8606,11 +8630,13 @@ def tangent_scalars4_ctc_loss_v2(
     t10 = t * n + 2 * t * n * s
     t11 = rt.whole(t10, "int64")
     t12 = 2.0
-    t13 = 126.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
-    t14 = t13 + n * 22902.0
-    t15 = float(t14)
-    t16 = float(1.0 + t10 * 2.0 + n * t14)
-    return (t16, t11, t1, t6, t5, t3, t2, t8, t7, t9, t12, t15)
+    t13 = n * 3.0
+    t14 = 2.0 + t13 + t13 + n * 110.0 + n * 107.0
+    t15 = 126.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
+    t16 = t15 + n * (t14 + n * 6.0)
+    t17 = float(t16)
+    t18 = float(1.0 + t10 * 2.0 + n * t16)
+    return (t18, t11, t1, t6, t5, t3, t2, t8, t7, t9, t12, t17)
 
 
 @rt.no_type_check

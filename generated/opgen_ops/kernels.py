@@ -6145,10 +6145,12 @@ def scalars1_ctc_loss_v2(
     t12 = rt.whole(t11, "int64")
     t13 = 2.0
     t14 = t4 * 2.0
-    t15 = 71.0 + t14 + t14 + t14 + n * 6.0 + n * 10102.0
-    t16 = float(t15)
-    t17 = float(1.0 + t11 * 2.0 + n * t15)
-    return (t17, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t16)
+    t15 = n * 6.0
+    t16 = n * (2.0 + n * 48.0 + n * 47.0 + t15)
+    t17 = 71.0 + t14 + t14 + t14 + t15 + t16
+    t18 = float(t17)
+    t19 = float(1.0 + t11 * 2.0 + n * t17)
+    return (t19, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t18)
 
 
 @rt.no_type_check
@@ -6489,10 +6491,11 @@ def scalars4_ctc_loss_v2(
     t12 = rt.whole(t11, "int64")
     t13 = 2.0
     t14 = t4 * 2.0
-    t15 = 70.0 + t14 + t14 + t14 + n * 6.0 + n * 9902.0
-    t16 = float(t15)
-    t17 = float(1.0 + t11 * 2.0 + n * t15)
-    return (t17, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t16)
+    t15 = 2.0 + n * 48.0 + n * 46.0 + n * 5.0
+    t16 = 70.0 + t14 + t14 + t14 + n * 6.0 + n * t15
+    t17 = float(t16)
+    t18 = float(1.0 + t11 * 2.0 + n * t16)
+    return (t18, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t17)
 
 
 @rt.no_type_check

@@ -32,6 +32,20 @@ CASES = {
         "for i in range(n):\n    o[i] = softmax(k[:i + 1] @ q[i] / 4) @ k[:i + 1]",
         "nd", [((), 271, 70), ((2,), 29, 3), ((), 5, 33)],
     ),
+    "columns": (
+        "a[n,n] -> y[n,n]",
+        """
+        for j in range(n):
+            for i in range(j + 1, n):
+                y[i, j] = a[i, j] + y[i, :j] @ a[j, :j] / n
+        """,
+        "n", [((), 400), ((3,), 9)],
+    ),
+    "quotients": (
+        "x[n] top=int -> y[n]",
+        "for i in range(n):\n    y[i] = exp(x[i // top]) * sin(x[i % top]) + cos(x[i])",
+        ("n", "top"), [((), 100, 7), ((3,), 5, 2)],
+    ),
     "siblings": (
         "x[n,3] w[n] -> y[n,3]",
         "for i in range(n):\n    y[i] = (w * exp(-sum((x - x[i]) ** 2, axis=1))) @ (x - x[i])",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial, reduce
 
 from ..ir import builder
@@ -71,9 +71,10 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
         return _FOLDING
     if not isinstance(item, Node) or item.op is Kind.READ:
         return 0
+    single = item.cost / 4 if item.type in ("int64", "bool") else item.cost
     if item not in lanes.varying:
-        return item.cost / 4 if item.type in ("int64", "bool") else item.cost
-    return item.cost * LANES if item.cost >= _BY_LANE else item.cost
+        return single
+    return (single + _GATHERED) * LANES if item.cost >= _BY_LANE else item.cost
 
 
 def compared_extent(test: Node) -> Node | None:
@@ -136,12 +137,12 @@ def on_vectors(loop: Loop, short: Collection[Node] = (), any_arrays: bool = Fals
     return math.ceil(_steps(loop, short) / LANES) * _step_cost(loop, Lanes(loop), short) + extra
 
 
-def work_of(graph: Graph, block: Block, around: Loop | None = None) -> Node:
+def work_of(graph: Graph, block: Block, around: Sequence[Loop] = ()) -> Node:
     """What a block costs in one call, as a float that Python computes from the sizes."""
     own, parts = 1.0, []
     for statement in block:
         if isinstance(loop := statement, Loop):
-            each = work_of(graph, loop.body, loop)
+            each = work_of(graph, loop.body, [*around, loop])
             parts.append(builder.apply(graph, "multiply", _extent(graph, loop, around), each))
         elif isinstance(statement, If):
             blocks = () if statement.is_rare else (statement.then, statement.otherwise)
@@ -168,8 +169,8 @@ def _on_host(graph: Graph, test: Node) -> Node | None:
     return builder.call(graph, test.function, args) if len(args) == len(test.args) else None
 
 
-def _extent(graph: Graph, loop: Loop, around: Loop | None) -> Node:
-    """A loop's steps, or a guess. One like `range(i)` counts as long as the loop around it."""
+def _extent(graph: Graph, loop: Loop, around: Sequence[Loop]) -> Node:
+    """A loop's steps, or a guess. One like `range(i)` counts as long as the loop over `i`."""
     extent = loop.extent
     if loop.is_short:
         return graph.literal(_SHORT_STEPS)
@@ -177,6 +178,7 @@ def _extent(graph: Graph, loop: Loop, around: Loop | None) -> Node:
         return extent.args[0]
     if extent.op is Kind.CONST and extent.value != ENDLESS:
         return graph.literal(extent.value)
-    if around and around.counter.number in extent.indices:
-        return _extent(graph, around, None)
+    for at, outer in reversed([*enumerate(around)]):
+        if outer.counter.number in extent.indices:
+            return _extent(graph, outer, around[:at])
     return graph.literal(_USUAL_UNTIL if loop.until else _USUAL_STEPS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..ir import functions as fn
@@ -82,7 +83,7 @@ class Choices:
         self.reorders = reorders
 
     def marked(self, block: Block) -> Block:
-        return self.on_threads(_unswitched(self.on_simd(block)), 0)
+        return self.on_threads(_unswitched(self.on_simd(block)), ())
 
     def may_split(self, loop: Loop) -> bool:
         floats = (total.reduction for total in loop.totals if total.operand.type_kind == "f")
@@ -134,29 +135,32 @@ class Choices:
         others = (each.extent for each in walk(loop.body) if isinstance(each, Loop))
         return is_named and gains and extent not in others
 
-    def on_threads(self, block: Block, levels: int) -> Block:
-        """Marks the outermost loops whose steps threads can share, below `levels` of such."""
-        return [self.threaded(statement, levels) for statement in block]
+    def on_threads(self, block: Block, around: Sequence[Loop]) -> Block:
+        """Marks the outermost loops whose steps threads can share."""
+        return [self.threaded(statement, around) for statement in block]
 
-    def threaded(self, statement: Statement, levels: int) -> Statement:
+    def threaded(self, statement: Statement, around: Sequence[Loop]) -> Statement:
         if isinstance(loop := statement, Loop):
-            if self.is_worth_threads(loop, levels):
-                work = _for_kernel(self.graph, work_of(self.graph, loop.body, loop))
-                statement, levels = replace(loop, work=work), levels + 1
+            if self.is_worth_threads(loop, around):
+                work = work_of(self.graph, loop.body, [*around, loop])
+                statement = loop = replace(loop, work=_for_kernel(self.graph, work))
             if loop.simd:
                 return statement
-        return with_blocks(statement, lambda block: self.on_threads(block, levels))
+            around = [*around, loop]
+        return with_blocks(statement, lambda block: self.on_threads(block, around))
 
-    def is_worth_threads(self, loop: Loop, levels: int) -> bool:
+    def is_worth_threads(self, loop: Loop, around: Sequence[Loop]) -> bool:
+        levels = sum(each.work is not None for each in around)
         is_scaled = any(each.reduction is fn.PROD for each in loop.totals)  # a part may overflow
         if is_scaled or not self.may_split(loop) or levels == _MOST_LEVELS:
             return False
         if loop.is_short or not all(copied_sizes(loop).values()):
             return False
-        whole = work_of(self.graph, [loop]).value
+        is_nest = any(isinstance(each, Loop) for each in walk(loop.body))
+        whole = work_of(self.graph, [loop], around if is_nest and not levels else ()).value
         if isinstance(whole, float) and whole < _LEAST_SHARED:
             return False
-        return not levels or any(isinstance(each, Loop) for each in walk(loop.body))
+        return not levels or is_nest
 
 
 def copied_sizes(loop: Loop) -> dict[Buffer, Node | None]:

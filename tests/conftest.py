@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -14,6 +15,13 @@ def pytest_collection_modifyitems(items):
         return not (isa in ISAS[:-1] and is_for_best_isa(item.module))
 
     items[:] = filter(is_built, items)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def old_objects_frozen():
+    """Spares the garbage collector the millions of objects that earlier modules leave alive."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -72,14 +72,6 @@ def assert_no_leak(call, count):
     raise AssertionError(f"{in_c} bytes, {objects} objects, references to WATCHED: {references}")
 
 
-@pytest.fixture(autouse=True)
-def _quick_collections():
-    """Other tests have left many objects, which need not be searched for garbage each time."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
-
-
 def failing(kind, op, *args, **keywords):
     def call():
         try:

@@ -10,6 +10,8 @@ import yaml
 
 import opgen
 
+pytestmark = pytest.mark.slow
+
 TOP = 2**64 - 1
 ROW = [1, -1, 1, 1]
 SMALL = [-7, -2, -1, 0, 1, 2, 3, 9]

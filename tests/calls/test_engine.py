@@ -40,6 +40,7 @@ def test_rows(native, cases, body):
         assert_same(total, np.broadcast_to(sums.squeeze(axis), loop).astype(y.dtype))
 
 
+@pytest.mark.slow
 def test_several_sweeps(native, cases):
     for _ in range(40):
         n, dtype = cases.pick(LENGTHS[1:]), cases.pick(["f2", "f4", "f8"])

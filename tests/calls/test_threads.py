@@ -126,6 +126,7 @@ def test_workers_of_joblib_and_of_a_torch_loader(ops):
     assert run_with(ops, code, OMP_NUM_THREADS="4").stdout == "[1]\n4 [1]\n[3]\n"
 
 
+@pytest.mark.slow
 def test_no_result_depends_on_torchs_flushing_of_subnormals(ops):
     code = """
         import torch
@@ -170,6 +171,7 @@ ENDLESS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", ["1", "2"])
 def test_ctrl_c_ends_a_call(ops, threads):
     """None of these would end within hours. The answer may take far longer than it should."""
@@ -199,6 +201,7 @@ def test_ctrl_c_ends_a_call(ops, threads):
             child.kill()
 
 
+@pytest.mark.slow
 def test_ctrl_c_under_jax(ops):
     code = """
         import contextlib, jax, os, signal, threading, time

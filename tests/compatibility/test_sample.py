@@ -16,6 +16,8 @@ from compatibility.cases import check_derivatives, check_values
 from opgen import _abi1
 from support import opgen as run_opgen
 
+pytestmark = pytest.mark.slow
+
 RELEASES = frozen.releases()
 each_release = pytest.mark.parametrize("release", RELEASES, ids=str)
 

@@ -123,6 +123,7 @@ def test_values_alone_and_mapped(program):
     assert_close(twice(X.reshape(2, 3, 4), W), expected.reshape(2, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_derivatives_in_every_order_with_vmap(program):
     by_x, by_w = item_gradients(program)
@@ -137,6 +138,7 @@ def test_derivatives_in_every_order_with_vmap(program):
     assert_close(pushed(X), along)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", FIXED_TRIPS)
 def test_second_derivatives(program):
     def curvature(m):

@@ -22,6 +22,7 @@ def test_an_example_builds_and_passes_its_own_tests(tmp_path, name):
     assert tested.returncode == 0, tested.stdout + tested.stderr
 
 
+@pytest.mark.slow
 def test_the_derivatives_of_a_loop_are_the_same_in_every_build(tmp_path):
     pages = (ROOT / "examples/gallery/op_specs").iterdir()
     specs = {name: op for page in pages for name, op in yaml.safe_load(page.read_text()).items()}

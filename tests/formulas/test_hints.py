@@ -41,6 +41,7 @@ def faults(tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "hint", "followed"),
     [

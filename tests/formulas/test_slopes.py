@@ -11,6 +11,8 @@ import opgen
 from formulas.kit import FLOATS, SPECIAL, assert_close, several
 from opgen_build.formula.ir.functions import FUNCTIONS, Typing
 
+pytestmark = pytest.mark.slow
+
 EXACT = {
     "add": lambda a, b: a + b,
     "subtract": lambda a, b: a - b,

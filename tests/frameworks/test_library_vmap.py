@@ -94,6 +94,7 @@ LIBRARIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.parametrize("name", SUBJECTS)
 def test_nested_maps(name, library):

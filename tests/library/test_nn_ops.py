@@ -161,6 +161,7 @@ def test_ctc_log_alpha_holds_the_probability_of_each_prefix(ctc_loss):
     assert np.isneginf(log_alpha[1, 4:]).all() and np.isneginf(log_alpha[1, :, 5:]).all()
 
 
+@pytest.mark.slow
 def test_ctc_derivatives_of_both_returns_match_finite_differences(ctc_loss):
     log_probs, direction = ctc_inputs()
     weights = np.random.default_rng(4).normal(size=(3, 6, 7))

@@ -65,6 +65,7 @@ def test_adam_has_two_rows_and_a_column_for_its_attribute():
     ]
 
 
+@pytest.mark.slow
 def test_the_table_in_the_docs_is_current():
     command = [sys.executable, ROOT / "scripts" / "op_table.py"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -8,6 +8,8 @@ import opgen
 from formulas.kit import assert_same
 from loops.signatures import spec
 
+pytestmark = pytest.mark.slow
+
 SPECS = {
     "pick": spec("x[n] i:int64 -> y", "t = 2 * x\ny = t[i]"),
     "ahead": spec("x[n] -> y[n]", "y[i] = x[i + 1]"),

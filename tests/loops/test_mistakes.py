@@ -142,6 +142,7 @@ def test_each_faulty_statement_is_reported_once(faults):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("formula", "message"), TOO_LARGE, ids=range(len(TOO_LARGE)))
 def test_a_formula_past_a_limit_is_refused(faults, formula, message):
     assert message in faults(formula)[0][0].message

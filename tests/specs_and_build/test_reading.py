@@ -98,6 +98,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("path", "text"), SAVED.values(), ids=SAVED)
 def test_files_as_people_save_them(project, path, text):
     project.write("plain/ops.yaml", DESIGN)

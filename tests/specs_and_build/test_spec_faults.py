@@ -53,6 +53,7 @@ def test_one_run_reports_every_fault_and_writes_nothing(project, command):
     assert set(contents(project.root)) == {SPEC, "op_specs/zz.yaml"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check", "build"])
 def test_cython_errors_point_into_the_spec(project, command):
     keys = {"dtype_formats": "float64"}

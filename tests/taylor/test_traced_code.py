@@ -13,6 +13,8 @@ from transforms import test_linalg_and_vectors as linalg
 from transforms import test_numpy_functions as functions
 from transforms.programs import X
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("text", functions.EXPRESSIONS)
 def test_numpys_functions(text):
@@ -70,7 +72,6 @@ NESTED = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", NESTED)
 def test_it_nests_with_each_transform(name):
     check_nesting(NESTED[name], np.array([0.3, 0.5, 0.9]))

@@ -10,6 +10,7 @@ from specs_and_build.project import SPEC, op, run
 from support import ROOT
 
 
+@pytest.mark.slow
 def test_the_standard_library_has_every_export_and_nothing_private():
     result = run("docs", ROOT / "op_specs", "--package", "opgen_ops")
     assert result.stdout.startswith("# opgen_ops\n")

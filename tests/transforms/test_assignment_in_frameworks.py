@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 
 import opgen
 
+pytestmark = pytest.mark.slow
+
 SPECS = """
 running:
   args: {x: tensor}

@@ -32,6 +32,7 @@ def function_of(text, xp):
     return lambda a, b: as_python(f"y = {text}", xp, a=a, b=b)
 
 
+@pytest.mark.slow
 def test_the_elementwise_functions():
     def every(xp):
         return lambda a, b: [function_of(call, xp)(a, b) for call in IN_NUMPY]
@@ -39,6 +40,7 @@ def test_the_elementwise_functions():
     check_derivatives(every(np), every(jnp), A[0], B)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", FOURIER + OTHERS)
 def test_under_each_transform(text):
     ours = function_of(text, np)

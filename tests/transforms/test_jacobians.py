@@ -42,6 +42,7 @@ def test_the_signature_is_that_of_jax(name):
     assert [(p.name, p.default) for p in own] == [(p.name, p.default) for p in other]
 
 
+@pytest.mark.slow
 @each_transform
 @pytest.mark.parametrize("argnums", [0, -1, (1,), [1, 0]], ids=str)
 def test_trees_nest_as_in_jax(name, argnums):
@@ -62,6 +63,7 @@ def test_integers_have_zero_blocks_where_allowed():
     np.testing.assert_array_equal(found, np.zeros((3, 3), bool), strict=True)
 
 
+@pytest.mark.slow
 @each_transform
 @pytest.mark.parametrize(
     "nested",
@@ -89,6 +91,7 @@ def test_a_formula_and_a_loop(name):
     assert_same(lambda m: getattr(m, name)(functions[m])(X[0]))
 
 
+@pytest.mark.slow
 @each_transform
 def test_infer(name):
     f, times = getattr(opgen, name)(cubic), 1 + (name == "hessian")

@@ -130,6 +130,7 @@ def by_permutations(a):
     return signs @ math.prod(a[row, orders[:, row]] for row in range(len(a)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", range(5))
 def test_det_has_the_right_derivatives_at_any_rank(rank):
     rng = np.random.default_rng(rank)
@@ -163,6 +164,7 @@ def test_a_singular_matrix_does_not_stop_the_gradient_of_slogdet():
     assert type(vmap(np.linalg.slogdet)(np.ones((2, 1, 1)))) is type(np.linalg.slogdet([[1]]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "args"),
     [

@@ -13,6 +13,8 @@ import pytest
 from opgen import TensorSpec, infer, jvp, vjp, vmap
 from opgen._numpy.registry import all_functions
 
+pytestmark = pytest.mark.slow
+
 SHAPES = [(), (3,), (1,), (0,), (3, 3), (2, 3), (1, 3), (3, 0), (2, 3, 4), (3, 3, 3), (2, 1, 3)]
 DTYPES = ["float64", "float32", "int8", "uint8", "bool", "complex128"]
 SAMPLES = 30  # of each call

@@ -157,6 +157,7 @@ class Choices:
         if loop.is_short or not all(copied_sizes(loop).values()):
             return False
         is_nest = any(isinstance(each, Loop) for each in walk(loop.body))
+        # Outer extents count only for an outermost nest. A lone `range(i)` is too little to share.
         whole = work_of(self.graph, [loop], around if is_nest and not levels else ()).value
         if isinstance(whole, float) and whole < _LEAST_SHARED:
             return False

@@ -39,6 +39,7 @@ cdef extern from "engine.h" nogil:
         const og_kernel *builds[OG_ISA_COUNT]
     ctypedef struct og_operand:
         char *data
+        char *copy
         int type, swapped, aligned, declared, summed, core_ndim
         ptrdiff_t core_shape[OG_MAX_CORE]
         ptrdiff_t core_stride[OG_MAX_CORE]
@@ -79,6 +80,8 @@ include "threads.pxi"
 include "dispatch.pxi"
 include "overlap.pxi"
 include "launch.pxi"
+include "borrowing.pxi"
+include "reach.pxi"
 include "special.pxi"
 include "trees.pxi"
 include "recording.pxi"

@@ -10,6 +10,7 @@
 
 typedef struct {
     char *data; /* NULL for a result that is not wanted */
+    char *copy; /* NULL, or where the call leaves the bytes of an input that has no gaps */
     int type, swapped, aligned;
     int declared; /* its type in the dtype format; values are rounded to it on their way */
     int summed;   /* whether it is a result summed over loop dimensions; see summing.h */

@@ -176,7 +176,8 @@ cdef class Dispatcher:
         if self.fill(&key, (*args, None)):
             return PyBytes_FromStringAndSize(<char *>key.words, key.size * sizeof(int64_t))
 
-    cdef inline object run(self, tuple args):
+    cdef inline object run(self, tuple args, dict copies=None):
+        """`copies` is as in `Launch.run`."""
         cdef Key key
         if suspensions or not self.fill(&key, args):
             return self.dispatch(args, None)
@@ -198,7 +199,7 @@ cdef class Dispatcher:
                 earlier, self.last = self.last, entry
             del earlier
         plan = entry[1]
-        return (<Launch>plan).run(args) if type(plan) is Launch else plan(args)
+        return (<Launch>plan).run(args, copies) if type(plan) is Launch else plan(args)
 
     cdef bint fill(self, Key *key, tuple args) except -1:
         """Builds the key of a call. False if the call can have none."""

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "copying.h"
 #include "float_mode.h"
 #include "layout.h"
 #include "poison.h"
@@ -199,6 +200,9 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
         for (int stage = 0; stage < call->kernel->stage_count; stage++)
             if (!run_stage(job, stage, &tile)) return;
         for (int slot = 0; slot < call->operand_count; slot++) {
+            const og_operand *operand = &call->operands[slot];
+            ptrdiff_t bytes = job->layout.slots[slot].copied;
+            if (bytes) memcpy(operand->copy + row * bytes, operand->data + row * bytes, rows * bytes);
             if (og_adds(&job->layout, slot)) {
                 ptrdiff_t *added = &self.held[slot].rows;
                 *added += rows;
@@ -365,6 +369,13 @@ static int run_call(og_call *call) {
     job job = {.layout.slots = slots};
     if (!og_lay_out(&job.layout, call)) return 0;
     divide_work(&job);
+    if (job.own_threads == 1 && job.segments == 1) og_copy_by_tiles(&job.layout);
+    for (int slot = 0; slot < call->operand_count; slot++) {
+        const og_operand *operand = &call->operands[slot];
+        if (!operand->copy || slots[slot].copied) continue;
+        ptrdiff_t size = og_size_of(call, operand) * og_type_size[operand->type];
+        og_copy(operand->copy, operand->data, size, call->threads, call->watch);
+    }
 
     ptrdiff_t totals = 0, per_slot = 2 * (sizeof(char *) + sizeof(ptrdiff_t)) + sizeof(holding);
     for (int slot = 0; slot < kernel->slot_count; slot++) totals += !!kernel->slots[slot].total;
@@ -393,7 +404,7 @@ static int run_call(og_call *call) {
 /* Whether sweeps can work on the memory of an operand of a call that has one run of `rows`. */
 static int is_ready(const og_operand *operand, int type, ptrdiff_t rows, ptrdiff_t length) {
     if (!operand->data || operand->type != type || operand->declared != type) return 0;
-    if (!operand->aligned || operand->swapped || operand->summed) return 0;
+    if (!operand->aligned || operand->swapped || operand->summed || operand->copy) return 0;
     if (operand->core_ndim) return length == 1 || operand->core_stride[0] == og_type_size[type];
     return rows == 1 || operand->stride[0] == og_type_size[type];
 }

@@ -115,14 +115,23 @@ cdef extern from "copying.h" nogil:
     void og_copy(char *to, const char *source, ptrdiff_t size, int workers, og_watch *watch)
 
 
-def copied(cnp.ndarray array):
+cdef cnp.ndarray room_for(cnp.ndarray array):
+    """An empty array of the same shape and dtype, in C order."""
+    cdef Port port = Port.__new__(Port)
+    port.dtype, port.ndim, port.wanted = array.descr, array.ndim, True
+    memcpy(port.dims, array.shape, array.ndim * sizeof(cnp.npy_intp))
+    return port.allocate([])
+
+
+cpdef copied(cnp.ndarray array):
     """`array.copy("K")`. A large one takes recycled memory, and all threads."""
     cdef og_watch watch
     cdef ptrdiff_t size = cnp.PyArray_NBYTES(array)
-    is_plain = type(array) is ndarray_type and not array.dtype.hasobject
-    if size < OG_LARGE_RESULT or not (is_plain and cnp.PyArray_IS_C_CONTIGUOUS(array)):
+    if not is_plain_array(array):
         return array.copy("K")
-    cdef cnp.ndarray copy = Port("", array.dtype, 0, shape=(<object>array).shape).allocate([])
+    if size < OG_LARGE_RESULT or not cnp.PyArray_IS_C_CONTIGUOUS(array):
+        return cnp.PyArray_NewCopy(array, cnp.NPY_KEEPORDER)
+    cdef cnp.ndarray copy = room_for(array)
     cdef int count = usable()
     og_start_watch(&watch)
     with nogil:
@@ -152,7 +161,7 @@ cdef void describe(og_operand *operand, Port port, cnp.ndarray array, int loop_n
     cdef int dim, core = 0, at = loop_ndim - (array.ndim - port.core_ndim)
     cdef int first_core = array.ndim - port.core_ndim + (port.axis + 1)
     operand.summed = port.summed
-    operand.data = cnp.PyArray_BYTES(array)
+    operand.data, operand.copy = cnp.PyArray_BYTES(array), NULL
     operand.type, operand.declared = type_code(array.descr), type_code(port.dtype)
     operand.swapped = cnp.PyArray_ISBYTESWAPPED(array)
     operand.aligned = cnp.PyArray_ISALIGNED(array)
@@ -194,7 +203,7 @@ cdef class Launch:
     cdef og_call call
     cdef og_scalar *scalars
     cdef ptrdiff_t *work_sizes
-    cdef bint keeps_gil, sums
+    cdef bint keeps_gil, sums, is_empty
 
     def __cinit__(self, op, kernel, ports, results, loop, length, scalars, work_sizes):
         cdef Port port
@@ -226,6 +235,7 @@ cdef class Launch:
             elements *= value
         if elements > MOST_ELEMENTS:
             raise ValueError(f"{op}: its arguments broadcast to too many elements, {elements}")
+        self.is_empty = not elements
         self.keeps_gil = elements < ELEMENTS_WORTH_THE_GIL and not self.takes_whole_slices()
 
     def __dealloc__(self):
@@ -242,7 +252,8 @@ cdef class Launch:
     cdef inline bint takes_whole_slices(self) noexcept:
         return self.entry.builds[0].flags & OG_WHOLE_SLICES
 
-    cdef object run(self, tuple args):
+    cdef object run(self, tuple args, dict copies=None):
+        """For positions among the keys of `copies`, it may leave there the argument's bytes."""
         cdef Port port
         cdef Py_ssize_t index
         cdef list arrays = [None] * len(self.ports)
@@ -252,7 +263,7 @@ cdef class Launch:
             arrays[index] = port.allocate(arrays) if value is None else port.as_array(value)
         if self.target_names:
             self.separate(arrays)
-        self.execute(arrays)
+        self.execute(arrays, None if self.sums or self.is_empty else copies)
         if len(self.results) == 1:
             return self.result(self.results[0], arrays)
         return tuple([self.result(index, arrays) for index in self.results])
@@ -286,7 +297,7 @@ cdef class Launch:
                 if may_overlap(arrays[source], arrays[target]):
                     arrays[source] = arrays[source].copy()
 
-    cdef int execute(self, list arrays) except -1:
+    cdef int execute(self, list arrays, dict copies=None) except -1:
         cdef og_operand on_stack[STACK_OPERANDS]
         cdef og_call call
         cdef og_watch watch
@@ -299,18 +310,18 @@ cdef class Launch:
         call.threads = 1 if self.keeps_gil else usable()
         og_start_watch(&watch)
         if call.operand_count > STACK_OPERANDS:
-            call.operands = <og_operand *>PyMem_Malloc(call.operand_count * sizeof(og_operand))
-            if not call.operands:
-                raise MemoryError
+            room = PyBytes_FromStringAndSize(NULL, call.operand_count * sizeof(og_operand))
+            call.operands = <og_operand *>PyBytes_AS_STRING(room)
         for index in range(call.operand_count):
             port, array = self.ports[index], arrays[index]
             describe(&call.operands[index], <Port>port, <cnp.ndarray>array, call.ndim)
+            if copies and (<Port>port).source in copies:
+                copies[(<Port>port).source] = copy = room_for(array)
+                call.operands[index].copy = cnp.PyArray_BYTES(copy)
         if self.keeps_gil:
             (og_execute_summing if self.sums else og_execute)(&call)
         else:
             with nogil:
                 (og_execute_summing if self.sums else og_execute)(&call)
-        if call.operands != on_stack:
-            PyMem_Free(call.operands)
         if watch.outcome != OG_DONE:
             raise failure(self.op, &watch)

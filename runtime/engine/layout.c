@@ -10,6 +10,7 @@
 #define LONGEST_TILE_WORK (1 << 26) /* in units of og_kernel.cost: a few milliseconds */
 #define SHORT_SLICES 64 /* elements of a run */
 #define MOST_SLICES 4096
+#define COPIED_BYTES (128 << 10) /* of a tile that is copied: it is still in the L2 cache */
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
 /* Rows are split by their length alone, so sums never depend on layout or thread count. */
@@ -115,7 +116,7 @@ static void inspect(const og_layout *layout, int slot) {
         call->kernel->slots[slot].role & OG_INPUT)
         access->direct = 0;
     access->size = access->flat = access->repeats = 1;
-    access->offset = access->bytes = access->pitch = 0;
+    access->offset = access->bytes = access->pitch = access->copied = 0;
     for (int dim = operand->core_ndim - 1; dim >= 0; dim--) {
         int gapped = operand->core_stride[dim] != access->size * item;
         if (gapped && operand->core_shape[dim] > 1 && !layout->by_columns) access->direct = 0;
@@ -323,4 +324,20 @@ int og_lay_out(og_layout *layout, og_call *call) {
     for (int slot = 0; slot < call->kernel->slot_count; slot++)
         if (!place(layout, slot)) return 0;
     return 1;
+}
+
+void og_copy_by_tiles(og_layout *layout) {
+    const og_call *call = layout->call;
+    for (int slot = 0; slot < call->operand_count; slot++) {
+        const og_operand *operand = &call->operands[slot];
+        og_access *access = &layout->slots[slot];
+        ptrdiff_t bytes = access->size * og_type_size[operand->type];
+        if (!operand->copy || !bytes) continue;
+        if (!access->flat || operand->stride[call->ndim - 1] != bytes) continue;
+        access->copied = bytes;
+        ptrdiff_t rows = CEIL_DIV(COPIED_BYTES, bytes * FEW_ROWS) * FEW_ROWS;
+        if (!(call->kernel->flags & OG_ACROSS) && bytes * FEW_ROWS > COPIED_BYTES)
+            rows = CEIL_DIV(COPIED_BYTES, bytes);
+        if (!layout->spans_runs) layout->longest_tile = MIN(layout->longest_tile, rows);
+    }
 }

@@ -25,6 +25,7 @@ typedef struct {
     ptrdiff_t bytes;  /* of that buffer */
     ptrdiff_t pitch;  /* bytes between the buffer's rows, or columns */
     ptrdiff_t size;   /* elements in a row */
+    ptrdiff_t copied; /* bytes of a row, if each tile goes to the operand's copy; else 0 */
 } og_access;
 
 typedef struct {
@@ -68,5 +69,8 @@ void og_simplify(og_call *call);
 
 /* Fills `layout`, whose `slots` must have room. Returns 0 if no memory could hold the buffers. */
 int og_lay_out(og_layout *layout, og_call *call);
+
+/* Has tiles make the copies of the inputs whose rows lie in order, while those are in the cache. */
+void og_copy_by_tiles(og_layout *layout);
 
 #endif

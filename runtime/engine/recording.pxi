@@ -24,7 +24,7 @@ cdef class Recorder:
 
     cdef Dispatcher op
     cdef object call, step, traced_type, hollow
-    cdef list wanted
+    cdef list wanted, read
     cdef dict constants, turns, turns_back
     cdef frozenset unread
     cdef Py_ssize_t count
@@ -33,6 +33,7 @@ cdef class Recorder:
     def __init__(self, call, op, step, traced_type, wanted, constants, unread, hollow, turns):
         self.call, self.op, self.step, self.traced_type = call, op, step, traced_type
         self.wanted, self.constants, self.unread = list(wanted), constants, frozenset(unread)
+        self.read = [at for at in self.wanted if at not in self.unread]
         self.hollow, self.count = hollow, len(call.info.returns)
         self.turns, self.turns_back = turns
         self.gives_floats = hollow is not None or call.axis != -1
@@ -55,7 +56,8 @@ cdef class Recorder:
             values[index] = np.asarray(args[index], dtype)
         for index, order in self.turns.items():
             values[index] = values[index].transpose(order)
-        found = self.op.run((*values, None))
+        cdef Borrowed lasting = trace.lasting if self.hollow is None else None
+        found = self.op.run((*values, None)) if lasting is None else self.copying(lasting, values)
         cdef list results = [found] if self.op.has_one_return else list(found)
         if not self.gives_floats and not are_floats(results):
             return list(trace.attached(self.call, values, results, dict(zip(self.wanted, links))))
@@ -66,19 +68,28 @@ cdef class Recorder:
             result_links.append(link := next(trace.links))
             wrapped[index] = self.traced_type(trace, wrapped[index], link)
         if self.hollow is None:
-            self.keep(trace, values, results)
+            self.keep(trace, lasting, values, results)
         else:
             values, results[: self.count] = self.hollow, [None] * self.count
         trace.tape.append((self.step, self.call, values, results, self.wanted, links, result_links))
         return wrapped
 
-    cdef int keep(self, trace, list values, list results) except -1:
+    cdef object copying(self, Borrowed lasting, list values):
+        """Runs the op, which also copies what the tape will read, while that is in the cache."""
+        cdef dict homes = {lasting.lacks_copy(values[at]): at for at in self.read}
+        homes.pop(-1, None)
+        cdef dict copies = dict.fromkeys(homes.values())
+        found = self.op.run((*values, None), copies)
+        for home, at in homes.items():
+            lasting.copies[home] = copies[at]
+        return found
+
+    cdef int keep(self, trace, Borrowed lasting, list values, list results) except -1:
         """Leaves only what no write can change before the tape is played."""
         for index in self.constants:
             is_read = index not in self.unread
             values[index] = trace.constants.of(values[index]) if is_read else values[index].view()
-        if (lasting := trace.lasting) is not None:
-            for index in self.wanted:
-                if index not in self.unread:
-                    values[index] = lasting.returned(values[index])
-            results[:] = map(lasting.returned, results)
+        if lasting is not None:
+            for index in self.read:
+                values[index] = lasting.returned(values[index])
+            results[:] = [lasting.returned(result) for result in results]

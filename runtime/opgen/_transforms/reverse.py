@@ -89,7 +89,7 @@ def _vjp(
     else:
         outputs, backward = linearized(flat, values, given, loans, lasts=True)
     outputs = [*map(loans.settled, outputs)] if loans.deferred else outputs
-    outputs = [*map(loans.returned, outputs)] if loans.arrays else outputs
+    outputs = [*map(loans.borrowed.returned, outputs)] if loans.borrowed else outputs
     result, aux = filled(returned, outputs if caller else _out_of_reach(backward, outputs))
     # Copy the nesting too, since the caller may change the lists and dicts that hold the arrays.
     primals_form, result_form = filled((primals, result), itertools.repeat(...))

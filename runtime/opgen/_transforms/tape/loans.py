@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._calls.reach import may_reach, ops_in_sight
 from ..._core.dtypes import is_inexact
 from ..._core.labels import sparse_argument
-from ..._engine import copied
+from ..._engine import Borrowed, may_reach, ops_in_sight
 from .snapshots import snapshot
 
 _WORTH_DEFERRING = 2**15  # bytes; a smaller primal is always copied at the start
-_WORTH_A_SEARCH = 2**21  # bytes; a smaller primal is copied sooner than a function is searched
+_WORTH_A_SEARCH = 2**17  # bytes; a smaller primal is copied sooner than a function is searched
 # The shape and dtype of each table that a sparse gather has taken. So a gather that no search finds
 # costs a copy only in its first step.
 _known_tables: set[tuple[Any, Any]] = set()
@@ -36,12 +35,12 @@ class Loans:
     def __init__(self, primals: Sequence[Any], function: Sequence[Any]) -> None:
         """`function` has the function, and the arguments that it gets beside the primals."""
         large = [each for each in primals if _may_stay(each, _WORTH_A_SEARCH)]
-        simple = [each for each in large if each.dtype.kind == "f" and each.flags.c_contiguous]
+        simple = [each for each in large if each.dtype.char in "efd" and each.flags.c_contiguous]
         self.arrays = simple if simple and not may_reach(function, simple) else []
+        self.borrowed = Borrowed(self.arrays) if self.arrays else None
         self.gathers_rows = len(self.arrays) < len(large) and any(
             sparse_argument(op.info) is not None for op in ops_in_sight(function)
         )
-        self.copies: dict[int, Any] = {}
         # By the id of a deferred primal's view: the view, until its copy takes its place.
         self.deferred: dict[int, Any] = {}
         self.tables: set[int] = set()  # the ids of the arrays that a sparse gather has taken
@@ -75,19 +74,3 @@ class Loans:
         if self.deferred.get(id(value)) is value is not None:
             self.deferred[id(value)] = snapshot(value)
         return self.current(value)
-
-    def returned(self, value: Any) -> Any:
-        """The value, or the same part of a copy if it lies in a borrowed array."""
-        if not isinstance(value, np.ndarray):
-            return value
-        for at, array in enumerate(self.arrays):
-            if not np.may_share_memory(value, array):
-                continue
-            low, high = np.lib.array_utils.byte_bounds(value)
-            if not 0 <= low - (start := array.ctypes.data) <= high - start <= array.nbytes:
-                continue  # it lies in another one, which overlaps this
-            if at not in self.copies:
-                self.copies[at] = copied(array)
-            offset = value.ctypes.data - start
-            return np.ndarray(value.shape, value.dtype, self.copies[at], offset, value.strides)
-        return value

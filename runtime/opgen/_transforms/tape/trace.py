@@ -37,7 +37,7 @@ class ReverseTrace(DifferentiatingTrace):
         """The tape `lasts` if it is played after the caller has run."""
         super().__init__()
         self.loans, self.deferred = loans, loans.deferred if loans else None
-        self.lasting = loans if lasts and loans and loans.arrays else None
+        self.lasting = loans.borrowed if lasts and loans else None
         self.tape: list[_Step] = []
         self.constants = Snapshots()
         self.links = itertools.count()

@@ -66,7 +66,7 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
                      call->kernel->flags & OG_LOOPS ? job->layout.streamed : 0,
                      job->segments > 1, og_goes_on, call->watch,
                      job->own_threads, og_parallel, og_report, og_python.fail,
-                     og_allocate, og_release};
+                     og_allocate, og_release, job->layout.distance};
 }
 
 /* Says what the kernel should prefetch for an operand whose tile starts at `source`. */

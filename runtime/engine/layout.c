@@ -21,6 +21,7 @@
  * hold) and from which results are streamed (most of what the shared cache holds). */
 #define PREFETCHED_BYTES (4 << 20)
 #define STREAMED_BYTES (24 << 20)
+#define LOOPS_AHEAD 6144 /* bytes */
 
 /* Rows this short are swept by columns (a vector holds one position of several rows), as are longer
  * ones that are transposed in memory. */
@@ -280,24 +281,26 @@ static void weigh_slices(og_layout *layout) {
     for (int slot = 0; slot < MIN(call->operand_count, 64); slot++) {
         const og_operand *operand = &call->operands[slot];
         if (is_idle(call, slot) || operand->summed) continue;
-        bytes += (double)og_size_of(call, operand) * og_type_size[operand->type];
+        bytes += (1.0 + !!operand->copy) * og_size_of(call, operand) * og_type_size[operand->type];
         if (call->kernel->slots[slot].role == OG_OUTPUT && layout->slots[slot].direct)
             results |= (uint64_t)1 << slot;
     }
-    if (bytes * MAX(1, call->parts) >= STREAMED_BYTES) layout->streamed = results;
+    bytes *= MAX(1, call->parts);
+    if (bytes >= PREFETCHED_BYTES) layout->distance = LOOPS_AHEAD;
+    if (bytes >= STREAMED_BYTES) layout->streamed = results;
 }
 
 static void weigh(og_layout *layout) {
     const og_call *call = layout->call;
     double elements = call->whole ? call->whole : (double)layout->rows * layout->row_size;
     int item_bytes = 0;
-    layout->is_large = layout->streamed = 0;
+    layout->is_large = layout->streamed = layout->distance = 0;
     if (call->kernel->flags & OG_LOOPS) return weigh_slices(layout);
     if (elements < TILE_ELEMENTS || call->kernel->flags & OG_WHOLE_SLICES) return;
     layout->lead = -1;
     for (int slot = call->operand_count - 1; slot >= 0; slot--) {
         if (!has_every_element(call, slot)) continue;
-        item_bytes += og_type_size[call->operands[slot].type];
+        item_bytes += (1 + !!call->operands[slot].copy) * og_type_size[call->operands[slot].type];
         if (call->kernel->slots[slot].role == OG_INPUT) layout->lead = slot;
     }
     layout->is_large = elements * item_bytes >= PREFETCHED_BYTES;

@@ -41,6 +41,7 @@ typedef struct {
     int by_columns;      /* a vector holds one position of neighbouring rows */
     uint64_t adding;     /* as in og_tile: such a slot has one row, which is stored now and then */
     int is_large;        /* its operands do not stay in the caches */
+    ptrdiff_t distance;  /* as in og_tile */
     uint64_t streamed;   /* a bit for each result that bypasses the cache, if aligned */
     int lead;            /* the first of the largest inputs, if any result is streamed */
     ptrdiff_t bytes;     /* of buffers, per worker */

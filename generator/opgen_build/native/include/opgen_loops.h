@@ -76,6 +76,8 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
 /* Prefetches the scalars of later slices. Gathers and scatters keep the processor from doing so. */
 #define OG_FETCH_LATER(data) __builtin_prefetch(OG_MOVED(char, data, 1024))
 
+#define OG_FETCH_AHEAD(place) __builtin_prefetch(OG_MOVED(char, place, tile->distance), 0, 2)
+
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);
 }

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from ...ir.buffers import Buffer
 from ...ir.graph import Node
-from ...ir.statements import Loop, LoopProgram
+from ...ir.statements import Loop, LoopProgram, Statement
 from ..c_functions import Nest
 from .c_copies import Axes, Code, Work
 from .c_lanes import LaneValues
@@ -27,6 +27,8 @@ class Writing(ABC):
         self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
         self.is_in_recurrence = False  # whether the nearest loop around takes its steps in order
         self.in_strip: Node | None = None  # the counter of a loop that runs in strips
+        self.around: list[Loop] = []
+        self.prefetched: set[Statement] = set()  # the accesses that also fetch a later element
         self.graph, self.numbers = program.graph, itertools.count()
 
     @contextmanager
@@ -46,6 +48,12 @@ class Writing(ABC):
         outer = dict(self.values.declared)
         yield
         self.values.declared = outer
+
+    @contextmanager
+    def inside(self, loop: Loop) -> Iterator[None]:
+        self.around.append(loop)
+        yield
+        self.around.pop()
 
     @contextmanager
     def side_by_side(self, copies: Axes) -> Iterator[None]:

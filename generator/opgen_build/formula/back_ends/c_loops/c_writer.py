@@ -32,7 +32,7 @@ from ...scheduling.parallel import slice_work
 from ..c_functions import Nest
 from ..c_kernel import Slot
 from ..c_values import c_text, c_type
-from . import c_masks, c_rows, c_short, c_slices, c_streams, c_threads, c_totals
+from . import c_masks, c_prefetch, c_rows, c_short, c_slices, c_streams, c_threads, c_totals
 from .c_copies import Code, Copies, Work, declared, for_each, joined
 from .c_lanes import number_type
 from .c_panels import packed, panels_before
@@ -140,6 +140,8 @@ class Writer(Writing):
                 works = []
             if isinstance(statement, Let | Allocate | Store):
                 works += self.work(statement, stores)
+                if statement in self.prefetched:
+                    works.append(c_prefetch.prefetch(self.values, statement))
             else:
                 found += [*joined(works, self.values.copies), *self.control(statement)]
                 works = []
@@ -264,7 +266,8 @@ class Writer(Writing):
         if loop.simd and is_over_slices(loop):
             start, end = c_slices.windows(values, loop)
             before, after = before + start, after + end
-        body = self.block(loop.body, before, lambda: [*last(), *after])
+        with self.inside(loop):
+            body = self.block(loop.body, before, lambda: [*last(), *after])
         count = loop.extent.value if loop.extent.op is Kind.CONST else None
         is_short = bool(loop.totals) or (isinstance(count, int) and count <= _SURELY_SHORT)
         is_plain = is_short and not any(isinstance(each, Loop) for each in walk(loop.body))
@@ -282,8 +285,10 @@ class Writer(Writing):
         values = self.values
         if loop.simd:
             values.lanes = Lanes(loop)
+            has_batches = self.graph.has_batches
+            self.prefetched = c_prefetch.prefetched(values, loop, self.around, has_batches)
             found = c_short.for_each_size(self, loop, first, last, parts)
-            values.lanes, values.windows = Lanes(), {}
+            values.lanes, values.windows, self.prefetched = Lanes(), {}, set()
             return found
         counter = values.declare(loop.counter)
         if values.lanes.parts_ways(loop):

@@ -19,6 +19,8 @@ from .gathers import Addition, additions, with_rolls_as_reads
 from .workspace import Workspace, extents_of, is_extreme, only_if
 from .writes import Placed, Write, placed
 
+_SLOWER_THAN_MEMORY = 64  # a cheaper function is computed again sooner than its result is kept
+
 
 def pulled_back(
     adjoints: Adjoints, region: Sequence[Write], saved: Mapping[Buffer, Buffer]
@@ -130,9 +132,8 @@ def _saved_values(
             term = space.opened(term, counters)[1]
             is_worth_it = term.op is Kind.READ
         else:
-            is_worth_it = any(
-                is_reduction(n) or n.cost > 4 for n in reachable([term]) if n.is_inexact
-            )
+            parts = (node for node in reachable([term]) if node.is_inexact)
+            is_worth_it = any(is_reduction(node) or node.cost >= _SLOWER_THAN_MEMORY for node in parts)
         is_final = store.buffer in saved and condition is space.always
         if is_final and is_worth_it and all(c.number in store.value.indices for c in counters):
             found[store.value] = space.read(saved[store.buffer], store.indices, store.shape)

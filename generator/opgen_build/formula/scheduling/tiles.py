@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..ir.functions import Function
+from ..ir.kinds import Kind
 from ..ir.statements import (
     Allocate,
     Block,
@@ -20,9 +21,11 @@ from ..ir.statements import (
     Store,
     Swap,
     access_of,
+    declared,
     is_over_slices,
     walk,
     with_blocks,
+    written,
 )
 from .costs import short_extent
 from .lanes import Lanes, small_size
@@ -55,6 +58,14 @@ def _with_whole_sums(block: Block) -> Block:
         return statement
 
     return [*map(whole, block)]
+
+
+def may_repeat(loop: Loop) -> bool:
+    """Whether a step of an independent loop has the same effect if it runs twice."""
+    outside, inside = written(loop.body) - declared(loop.body), [*walk(loop.body)]
+    read = (s.node.buffer for s in inside if isinstance(s, Let) and s.node.op is Kind.READ)
+    added = (each.buffer for each in inside if isinstance(each, Store) and each.adds)
+    return not loop.totals and outside.isdisjoint([*read, *added])
 
 
 def _running(block: Block) -> Iterator[Statement]:

@@ -76,7 +76,8 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
 /* Prefetches the scalars of later slices. Gathers and scatters keep the processor from doing so. */
 #define OG_FETCH_LATER(data) __builtin_prefetch(OG_MOVED(char, data, 1024))
 
-#define OG_FETCH_AHEAD(place) __builtin_prefetch(OG_MOVED(char, place, tile->distance), 0, 2)
+#define OG_FETCH_AHEAD(data, offset) \
+    __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + tile->distance), 0, 2)
 
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);
@@ -121,9 +122,9 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
 #endif
 #define OG_BESIDE_ROWS(count) (OG_BYTES == 32 ? ((count) + 1) / 2 : OG_TOGETHER(count))
 #define OG_EACH(copy, count) OG_UNROLLED for (int copy = 0; copy < (count); copy++)
-#define OG_MERGE_EACH(name, totals, parts, is_first, is_last)                  \
+#define OG_MERGE_EACH(name, totals, parts, is_last)                            \
     og_sum_##name##_merge_each((void *)(totals), (void *)(parts), sizeof(parts) / sizeof(og_##name), \
-                               is_first, is_last)
+                               is_last)
 #define OG_AMONG_ROWS(value, count, beats)                                     \
     ({                                                                         \
         int64_t best = 0;                                                      \
@@ -148,14 +149,18 @@ OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (roo
     if (OG_TOGETHER(2) > 1 && size == 2) { enum { size = 2 }; __VA_ARGS__ }  \
     else if (OG_TOGETHER(2) > 1 && size == 3) { enum { size = 3 }; __VA_ARGS__ } else
 
-/* Runs the statements for `count` vectors at once, and then for each vector that is left. */
-#define OG_EACH_GROUP(first, last, count, ...)                                    \
+/* Runs the statements for `count` vectors at once, and then for each vector that is left. If steps
+ * may run twice, a last group that overlaps the one before it takes the place of several vectors. */
+#define OG_EACH_GROUP(first, last, count, may_repeat, ...)                        \
     {                                                                             \
         ptrdiff_t i = (first);                                                    \
-        for (; (count) > 1 && i <= (last) - (count) * OG_LANES; i += (count) * OG_LANES) { \
-            enum { vectors = (count), lanes = OG_LANES };                         \
-            __VA_ARGS__                                                           \
-        }                                                                         \
+        const ptrdiff_t last_group = (last) - (count) * OG_LANES;                          \
+        while ((count) > 1 && i <= last_group) {                                           \
+            enum { vectors = (count), lanes = OG_LANES };                                  \
+            { __VA_ARGS__ }                                                                \
+            i += (count) * OG_LANES;                                                       \
+            if (may_repeat && i > last_group && (last) - i > OG_LANES) i = last_group;     \
+        }                                                                                  \
         for (; i < (last); i += OG_LANES) {                                       \
             enum { vectors = 1 };                                                 \
             const int lanes = (last) - i < OG_LANES ? (last) - i : OG_LANES;      \

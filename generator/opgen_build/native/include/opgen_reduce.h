@@ -112,10 +112,9 @@
         return og_where_##name(finite, total.sum + total.lost, total.sum);                      \
     }                                                                                           \
     /* Merges many parts. After the last block, each becomes its total. */                      \
-    OG_OUTLINE void r##_merge_each(r *totals, og_##name *parts, int count, int is_first, int is_last) { \
+    OG_OUTLINE void r##_merge_each(r *totals, og_##name *parts, int count, int is_last) {               \
         for (int at = 0; at < count; at++) {                                                    \
-            if (is_first) totals[at] = (r){parts[at]};                                          \
-            else r##_merge(&totals[at], parts[at]);                                             \
+            r##_merge(&totals[at], parts[at]);                                                  \
             if (is_last) parts[at] = r##_lanes(totals[at]);                                     \
         }                                                                                       \
     }                                                                                           \

@@ -2,56 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...ir import functions as fn
 from ...ir.buffers import Role
-from ...ir.graph import Node
-from ...ir.statements import Block, If, Let, Loop, Statement, Store, access_of, is_over_slices
+from ...ir.graph import Level, Node, reachable
+from ...ir.kinds import Kind
+from ...ir.statements import Access, Block, If, Let, Loop, access_of, computed_in, is_over_slices
 from .c_copies import Work
 from .c_lanes import LaneValues
 
 _MOST = 6  # prefetches in one loop
 
 
-def prefetched(
+def prefetches(
     values: LaneValues, loop: Loop, around: Sequence[Loop], has_batches: bool
-) -> set[Statement]:
-    """One access for each row that a loop on SIMD walks along, unless that is likely cached."""
-    if loop.is_short or is_over_slices(loop) or any(isinstance(s, Loop) for s in loop.body):
-        return set()
+) -> list[Work]:
+    """One for each row that a loop on SIMD walks along, unless that is likely to be cached."""
+    if not loop.simd or loop.is_short or is_over_slices(loop):
+        return []
     outer = [each for each in around if not is_over_slices(each)]
     # The steps of a recurrence come back to a slice, which is small only if there are many.
     repeating = {each.counter.number for each in outer if each.is_independent or has_batches}
-    rows = dict[object, Statement]()
-    for statement in _always_run(loop.body):
-        access = access_of(statement.node if isinstance(statement, Let) else statement)
-        if not access or values.lanes.strides.get(access.offset) != 1:
+    inside = computed_in([each for each in loop.body if not isinstance(each, Let)])
+    rows = dict[object, Work]()
+    for access, inner in _accesses(loop.body, ()):
+        buffer, offset = access.buffer, access.offset
+        is_new = (buffer.loops or bool(outer) or not has_batches) and repeating <= offset.indices
+        if buffer.role is Role.TEMPORARY or not is_new or values.lanes.strides.get(offset) != 1:
             continue
-        is_new = access.buffer.loops or bool(outer) or not has_batches
-        is_new &= repeating <= access.offset.indices
-        if is_new and access.buffer.role is not Role.TEMPORARY:
-            rows.setdefault((access.buffer, _row(values, access.offset)), statement)
-    return {*[*rows.values()][:_MOST]}
+        parts = inside.intersection(reachable([offset], lambda node: node not in inside))
+        is_steady = all(each.extent.level <= Level.UNIFORM for each in inner)
+        if not is_steady or any(node.op is Kind.READ for node in parts):
+            continue
+        last = {each.counter: f"({values.name(each.extent)} - 1)" for each in inner}
+        line = f"OG_FETCH_AHEAD({values.name(buffer)}, {values.spelled_out(offset, last, inside)});"
+        if streams := values.streams.get(buffer):  # that would bring the line into the cache
+            line = f"if (!{streams}) {line}"
+        axes = (c for c in values.copies if c.lanes.differs(offset) or c in values.axes(buffer))
+        rows.setdefault((buffer, _row(values, offset)), Work((*axes,), [line]))
+    return [*rows.values()][:_MOST]
 
 
-def _always_run(block: Block) -> Block:
-    """Its statements, with the last side of each branch, which stores a gradient of its own."""
-    found = (s for each in block for s in (each.otherwise if isinstance(each, If) else [each]))
-    return [each for each in found if isinstance(each, Let | Store)]
+def _accesses(block: Block, inner: tuple[Loop, ...]) -> Iterator[tuple[Access, tuple[Loop, ...]]]:
+    """Each with the loops around it. The last side of a branch stores a gradient of its own."""
+    for statement in block:
+        if isinstance(statement, Loop):
+            yield from _accesses(statement.body if statement.totals else (), (*inner, statement))
+        elif isinstance(statement, If):
+            yield from _accesses(statement.otherwise, inner)
+        elif access := access_of(statement.node if isinstance(statement, Let) else statement):
+            yield access, inner
 
 
 def _row(values: LaneValues, offset: Node) -> Node | None:
     """The part of an offset that the loops around give."""
     fixed = [arg for arg in offset.args if not values.lanes.differs(arg) and arg.indices]
     return fixed[0] if offset.op is fn.ADD and fixed else None
-
-
-def prefetch(values: LaneValues, statement: Let | Store) -> Work:
-    access = access_of(statement.node if isinstance(statement, Let) else statement)
-    assert access is not None
-    line = f"OG_FETCH_AHEAD({values.name(access.buffer)} + {values.name(access.offset)});"
-    if streams := values.streams.get(access.buffer):  # that would bring the line into the cache
-        line = f"if (!{streams}) {line}"
-    own = *values.axes(access.buffer), *values.axes(access.offset)
-    return Work(tuple(each for each in values.copies if each in own), [line])

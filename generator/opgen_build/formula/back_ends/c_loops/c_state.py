@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from ...ir.buffers import Buffer
 from ...ir.graph import Node
-from ...ir.statements import Loop, LoopProgram, Statement
+from ...ir.statements import Loop, LoopProgram
 from ..c_functions import Nest
 from .c_copies import Axes, Code, Work
 from .c_lanes import LaneValues
@@ -28,7 +28,6 @@ class Writing(ABC):
         self.is_in_recurrence = False  # whether the nearest loop around takes its steps in order
         self.in_strip: Node | None = None  # the counter of a loop that runs in strips
         self.around: list[Loop] = []
-        self.prefetched: set[Statement] = set()  # the accesses that also fetch a later element
         self.graph, self.numbers = program.graph, itertools.count()
 
     @contextmanager

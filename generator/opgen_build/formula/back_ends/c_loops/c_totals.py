@@ -63,23 +63,30 @@ class Accumulator:
         value = f"og_where_{dtype}({mask}, {value}, {nothing})" if mask else value
         return Work(axes, [self.add(value, "lanes" if is_in_lanes else "OG_LANES")])
 
-    def merged(self, copies: Axes, is_first: str, is_last: bool = False) -> Code:
+    def merged(self, copies: Axes, is_early: str, is_last: bool = False) -> Code:
         """What ends a block, where each lane has a total of its own.
 
-        For copies it is a call, since written out it would be most of a kernel's code.
+        It `is_early` if that is the first block or, for the last one, the second. Any other takes
+        a call for copies, since written out it would be most of a kernel's code.
         """
         kind, part, axes = self.kind, self.part, tuple(c for c in self.axes if c in copies)
         if not _is_float_sum(self.total):
             return []
         after = f"{part} = {kind}_lanes({self.whole});" if is_last else f"{self.clear};"
         if not axes:
-            return [f"if ({is_first}) {self.whole} = {kind}_start();", f"{self.merge}, {after}"]
+            start = [] if is_last else [f"if ({is_early}) {self.whole} = {kind}_start();"]
+            return [*start, f"{self.merge}, {after}"]
         held, sizes = f"held{subscripts(axes)}", "".join(f"[{each.amount}]" for each in axes)
         wholes = f"total{self.number}{subscripts(self.axes[: -len(axes)])}"
-        call = f"OG_MERGE_EACH({self.dtype}, {wholes}, held, {is_first}, {is_last:d});"
+        call = f"OG_MERGE_EACH({self.dtype}, {wholes}, held, {is_last:d});"
         steps = [*for_each(axes, [f"{held} = {part};"]), call]
         steps += for_each(axes, [f"{part} = {held};" if is_last else after])
-        return [Nest("{", [f"{kind}_part held{sizes};", *steps])]
+        # Two parts have nothing to compensate.
+        early = f"{part} += {self.whole}.sum;" if is_last else f"{self.whole} = ({kind}){{{part}}}, {after}"
+        return [
+            Nest(f"if (!OG_UNLIKELY(!({is_early}))) {{", for_each(axes, [early])),
+            Nest("else {", [f"{kind}_part held{sizes};", *steps]),
+        ]
 
     def finish(self) -> Work:
         lane = "" if self.total.variable in self.values.lanes.variables else "[0]"
@@ -116,14 +123,14 @@ def in_turn(
         return joined((work for total in totals for work in works(total)), copies)
 
     def merged(is_last: bool = False) -> Code:
-        is_first = "0" if is_last else f"{counter} - {first} == {size}"
-        return [line for total in totals for line in total.merged(copies, is_first, is_last)]
+        is_early = f"{last} - {first} <= 2 * {size}" if is_last else f"{counter} - {first} == {size}"
+        return [line for total in totals for line in total.merged(copies, is_early, is_last)]
 
     end, size = f"{counter}_end", size or _LOOSE_BLOCK
     block: Code = [
         f"const int64_t {end} = {last} - {counter} > {size} ? {counter} + {size} : {last};",
         Nest(f"for (; {counter} < {end}; {counter}++) {{", body),
-        f"if ({counter} >= {last}) break;",
+        f"if (!OG_UNLIKELY({counter} < {last})) break;",
         "OG_STEP",
         *merged(),
     ]
@@ -135,7 +142,7 @@ def in_turn(
         head = f"for (int64_t {counter} = {last}; {counter} < {rest.last}; {counter}++) {{"
         steps = [Nest(f"if (OG_UNLIKELY({is_new})) {{", [*merged(), "OG_STEP"]), *rest.body]
         ending, last = [Nest(head, steps)], rest.last
-    ending.append(Nest(f"if ({last} - {first} > {size}) {{", merged(is_last=True)))
+    ending.append(Nest(f"if (OG_UNLIKELY({last} - {first} > {size})) {{", merged(is_last=True)))
     ending += each(lambda total: [total.finish()])
     return found + for_each(totals[0].values.copies[:1] if rest else (), ending)
 

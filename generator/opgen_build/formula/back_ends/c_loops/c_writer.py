@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import assert_never
 
 from ...ir import functions as fn
@@ -29,6 +30,7 @@ from ...ir.statements import (
 from ...scheduling.costs import short_extent
 from ...scheduling.lanes import Lanes, small_size
 from ...scheduling.parallel import slice_work
+from ...scheduling.tiles import may_repeat
 from ..c_functions import Nest
 from ..c_kernel import Slot
 from ..c_values import c_text, c_type
@@ -140,8 +142,6 @@ class Writer(Writing):
                 works = []
             if isinstance(statement, Let | Allocate | Store):
                 works += self.work(statement, stores)
-                if statement in self.prefetched:
-                    works.append(c_prefetch.prefetch(self.values, statement))
             else:
                 found += [*joined(works, self.values.copies), *self.control(statement)]
                 works = []
@@ -266,8 +266,9 @@ class Writer(Writing):
         if loop.simd and is_over_slices(loop):
             start, end = c_slices.windows(values, loop)
             before, after = before + start, after + end
+        ahead = partial(c_prefetch.prefetches, values, loop, [*self.around], self.graph.has_batches)
         with self.inside(loop):
-            body = self.block(loop.body, before, lambda: [*last(), *after])
+            body = self.block(loop.body, before, lambda: [*last(), *after, *ahead()])
         count = loop.extent.value if loop.extent.op is Kind.CONST else None
         is_short = bool(loop.totals) or (isinstance(count, int) and count <= _SURELY_SHORT)
         is_plain = is_short and not any(isinstance(each, Loop) for each in walk(loop.body))
@@ -285,10 +286,8 @@ class Writer(Writing):
         values = self.values
         if loop.simd:
             values.lanes = Lanes(loop)
-            has_batches = self.graph.has_batches
-            self.prefetched = c_prefetch.prefetched(values, loop, self.around, has_batches)
             found = c_short.for_each_size(self, loop, first, last, parts)
-            values.lanes, values.windows, self.prefetched = Lanes(), {}, set()
+            values.lanes, values.windows = Lanes(), {}
             return found
         counter = values.declare(loop.counter)
         if values.lanes.parts_ways(loop):
@@ -331,7 +330,9 @@ class Writer(Writing):
             body = self.steps(loop, [counter], lambda: [t.step(is_in_lanes=True) for t in totals])
         # A loop that is short, or seldom runs, needs no code of its own for whole vectors.
         is_minor = loop.is_short or loop.has_short_slices
-        head = f"OG_EACH_GROUP({ends}, {count}," if own or is_minor else f"OG_EACH_VECTOR({ends},"
+        head = f"OG_EACH_VECTOR({ends},"
+        if own or is_minor:
+            head = f"OG_EACH_GROUP({ends}, {count}, {bool(own) and may_repeat(loop):d},"
         steps = Nest(head, body, ")")
         if lead:
             return [Nest(f"OG_LEAD_AND_REST({first}, {last}, {lead}) {{", [steps])]

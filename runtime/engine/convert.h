@@ -4,12 +4,13 @@
 
 #include "opgen_kernel.h"
 
-/* A run: a sequence of values `stride` bytes apart, at any alignment. */
+/* A run: a sequence of values `stride` bytes apart, at any alignment. It fits in two registers,
+ * since passing it through memory would stall each call. */
 typedef struct {
     char *data;
-    ptrdiff_t stride;
-    int type;
-    int swapped; /* in the other byte order */
+    int64_t stride : 56;
+    int64_t type : 6;
+    int64_t swapped : 2; /* in the other byte order */
 } og_run;
 
 extern const uint8_t og_type_size[];

@@ -23,10 +23,10 @@
 #define STREAMED_BYTES (24 << 20)
 #define LOOPS_AHEAD 6144 /* bytes */
 
-/* Rows this short are swept by columns (a vector holds one position of several rows), as are longer
- * ones that are transposed in memory. */
-#define SHORT_ROW 32
-#define HEAVY_COST 28 /* a kernel this costly outweighs transposing the rows */
+/* Rows shorter than the widest vector are swept by columns (a vector holds one position of several
+ * rows), as are longer ones that are transposed in memory. */
+#define SHORT_ROW_BYTES 64
+#define SHORT_ROW 32 /* elements; a tile of such rows stays small */
 #define COLUMN_ROWS 128
 #define COLUMN_TILE_ELEMENTS (1 << 20)
 
@@ -94,8 +94,10 @@ static int prefers_columns(const og_layout *layout) {
         sweeps++;
     }
     if (!sweeps) return 0;
-    int fills_vectors = call->length % FEW_ROWS == 0 && kernel->cost < HEAVY_COST;
-    if (call->length <= SHORT_ROW && !fills_vectors) return 1;
+    int widest = 4;
+    for (int slot = 0; slot < kernel->slot_count; slot++)
+        widest = MAX(widest, og_type_size[kernel->slots[slot].type]);
+    if (call->length * widest < SHORT_ROW_BYTES) return 1;
     for (int slot = 0; slot < call->operand_count; slot++) {
         const og_operand *operand = &call->operands[slot];
         if (!is_idle(call, slot) && operand->core_ndim == 1 && operand->stride[call->ndim - 1])

@@ -26,8 +26,9 @@ static void move(og_run buffer, og_run array, const og_operand *operand, ptrdiff
     else og_convert_via(buffer, operand->declared, array, count);
 }
 
-static void move_plane(plane buffer, plane array, const og_operand *operand, ptrdiff_t runs,
-                       ptrdiff_t count, int store) {
+__attribute__((always_inline)) static inline void
+move_plane(plane buffer, plane array, const og_operand *operand, ptrdiff_t runs, ptrdiff_t count,
+           int store) {
     ptrdiff_t item = buffer.run.stride, stride = array.run.stride;
     if (runs == 1 || (buffer.step == count * item && array.step == count * stride))
         return move(buffer.run, array.run, operand, runs * count, store);

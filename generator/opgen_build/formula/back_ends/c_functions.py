@@ -70,27 +70,33 @@ def _over_the_tile(stage: CStage) -> list[Statement]:
     if stage.kind == "map":
         return [*_pointers(stage.pointers, "0"), *_all_vectors(stage, "rows")]
     if not stage.across_rows:
-        sweep = _reducing_row(stage) if stage.totals else _all_vectors(stage, "length")
-        return [_each("row", "rows", [*_pointers(stage.pointers, "row"), *stage.per_row, *sweep])]
+        start = [*_pointers(stage.pointers, "row"), *stage.per_row]
+        if stage.totals:
+            return [_reducing_rows(stage, start)]
+        return [_each("row", "rows", [*start, *_all_vectors(stage, "length")])]
     if stage.totals:
         return [_reducing_columns(stage)]
     pointers = _pointers(stage.pointers, "position")
     return [_each("position", "length", [*pointers, *_all_vectors(stage, "rows")])]
 
 
-def _reducing_row(stage: CStage) -> list[Statement]:
+def _reducing_rows(stage: CStage, first: Sequence[Statement]) -> Nest:
     """Each block of a row is reduced by itself and then merged, so that rounding stays small."""
-    start, merge, finish = [], [], []
+    held, start, merge, hold, finish = [], [], [], [], []
     for total in stage.totals:
-        kind, whole, part = total.kind, f"total{total.name}", f"part{total.name}"
+        kind, (whole, part) = total.kind, (f"{each}{total.name}" for each in ("total", "part"))
+        held.append(f"{kind}_part {part}_held[OG_LANES];")
         start += [f"{kind} {whole} = {kind}_start();", f"{kind}_part {part} = {kind}_identity();"]
         merge += [f"{kind}_merge(&{whole}, {part});", f"{part} = {kind}_identity();"]
-        finish += [
-            f"if (length > OG_BLOCK) {part} = {kind}_lanes({whole});",
-            f"{kind}_finish(tile, OG_AT({c_type(total.type)}, {total.slot}, row), {part});",
-        ]
+        hold.append(f"{part}_held[row - group] = length > OG_BLOCK ? {kind}_lanes({whole}) : {part};")
+        results = f"OG_AT({c_type(total.type)}, {total.slot}, group)"
+        finish.append(f"{kind}_finish_rows(tile, {results}, {part}_held, last - group);")
     merge.insert(0, "if (length <= OG_BLOCK) break;")
-    return [*start, _each_block("length", [*_loops(stage, "block", "end"), *merge]), *finish]
+    row = [*first, *start, _each_block("length", [*_loops(stage, "block", "end"), *merge]), *hold]
+    last = "const ptrdiff_t last = group + OG_LANES < rows ? group + OG_LANES : rows;"
+    rows = Nest("for (ptrdiff_t row = group; row < last; row++) {", row)
+    head = "for (ptrdiff_t group = 0; group < rows; group += OG_LANES) {"
+    return Nest(head, [last, *held, rows, *finish])
 
 
 def _reducing_columns(stage: CStage) -> Nest:

@@ -122,9 +122,9 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
 #endif
 #define OG_BESIDE_ROWS(count) (OG_BYTES == 32 ? ((count) + 1) / 2 : OG_TOGETHER(count))
 #define OG_EACH(copy, count) OG_UNROLLED for (int copy = 0; copy < (count); copy++)
-#define OG_MERGE_EACH(name, totals, parts, is_last)                            \
+#define OG_MERGE_EACH(name, totals, parts, is_first, is_last)                  \
     og_sum_##name##_merge_each((void *)(totals), (void *)(parts), sizeof(parts) / sizeof(og_##name), \
-                               is_last)
+                               is_first, is_last)
 #define OG_AMONG_ROWS(value, count, beats)                                     \
     ({                                                                         \
         int64_t best = 0;                                                      \

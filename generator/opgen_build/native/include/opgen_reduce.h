@@ -131,11 +131,12 @@
         og_bool finite = OG_TEST(total.lost == total.lost);                                     \
         return og_where_##name(finite, total.sum + total.lost, total.sum);                      \
     }                                                                                           \
-    /* Merges many parts. After the last block, each becomes its total. */                      \
-    OG_OUTLINE void r##_merge_each(r *totals, og_##name *parts, int count, int is_last) {               \
+    /* Merges many parts. Each becomes 0, or at last its total. */                              \
+    OG_OUTLINE void r##_merge_each(r *totals, og_##name *parts, int count, int is_first, int is_last) { \
         for (int at = 0; at < count; at++) {                                                    \
-            r##_merge(&totals[at], parts[at]);                                                  \
-            if (is_last) parts[at] = r##_lanes(totals[at]);                                     \
+            if (is_first) totals[at] = (r){parts[at]};                                          \
+            else r##_merge(&totals[at], parts[at]);                                             \
+            parts[at] = is_last ? r##_lanes(totals[at]) : r##_identity();                       \
         }                                                                                       \
     }                                                                                           \
     OG_COLUMNS(r, name, T)

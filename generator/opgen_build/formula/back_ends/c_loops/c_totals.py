@@ -63,29 +63,30 @@ class Accumulator:
         value = f"og_where_{dtype}({mask}, {value}, {nothing})" if mask else value
         return Work(axes, [self.add(value, "lanes" if is_in_lanes else "OG_LANES")])
 
-    def merged(self, copies: Axes, is_early: str, is_last: bool = False) -> Code:
-        """What ends a block, where each lane has a total of its own.
+    def merged(self, copies: Axes, is_first: str, is_last: str, is_pair: str = "") -> Code:
+        """What ends a block of a long loop, where each lane has a total of its own.
 
-        It `is_early` if that is the first block or, for the last one, the second. Any other takes
-        a call for copies, since written out it would be most of a kernel's code.
+        For copies it is a call, since written out it would be most of a kernel's code. A loop that
+        `is_pair` has two blocks, and so nothing to compensate.
         """
         kind, part, axes = self.kind, self.part, tuple(c for c in self.axes if c in copies)
         if not _is_float_sum(self.total):
             return []
-        after = f"{part} = {kind}_lanes({self.whole});" if is_last else f"{self.clear};"
         if not axes:
-            start = [] if is_last else [f"if ({is_early}) {self.whole} = {kind}_start();"]
-            return [*start, f"{self.merge}, {after}"]
+            after = f"{part} = {is_last} ? {kind}_lanes({self.whole}) : {kind}_identity();"
+            return [f"if ({is_first}) {self.whole} = {kind}_start();", f"{self.merge}, {after}"]
         held, sizes = f"held{subscripts(axes)}", "".join(f"[{each.amount}]" for each in axes)
         wholes = f"total{self.number}{subscripts(self.axes[: -len(axes)])}"
-        call = f"OG_MERGE_EACH({self.dtype}, {wholes}, held, {is_last:d});"
-        steps = [*for_each(axes, [f"{held} = {part};"]), call]
-        steps += for_each(axes, [f"{part} = {held};" if is_last else after])
-        # Two parts have nothing to compensate.
-        early = f"{part} += {self.whole}.sum;" if is_last else f"{self.whole} = ({kind}){{{part}}}, {after}"
+        call = f"OG_MERGE_EACH({self.dtype}, {wholes}, held, {is_first}, {is_last});"
+        steps = [f"{kind}_part held{sizes};", *for_each(axes, [f"{held} = {part};"]), call]
+        steps += for_each(axes, [f"{part} = {held};"])
+        if not is_pair:
+            return [Nest("{", steps)]
+        first, second = f"{self.whole}.sum = {part}, {self.clear};", f"{part} += {self.whole}.sum;"
         return [
-            Nest(f"if (!OG_UNLIKELY(!({is_early}))) {{", for_each(axes, [early])),
-            Nest("else {", [f"{kind}_part held{sizes};", *steps]),
+            Nest(f"if (OG_UNLIKELY(!({is_pair}))) {{", steps),
+            Nest(f"else if ({is_first}) {{", for_each(axes, [first])),
+            Nest("else {", for_each(axes, [second])),
         ]
 
     def finish(self) -> Work:
@@ -122,27 +123,30 @@ def in_turn(
     def each(works: Callable[[Accumulator], Iterable[Work]]) -> Code:
         return joined((work for total in totals for work in works(total)), copies)
 
-    def merged(is_last: bool = False) -> Code:
-        is_early = f"{last} - {first} <= 2 * {size}" if is_last else f"{counter} - {first} == {size}"
-        return [line for total in totals for line in total.merged(copies, is_early, is_last)]
+    def merged(is_first: str, is_last: str, is_pair: str = "") -> Code:
+        return [line for each in totals for line in each.merged(copies, is_first, is_last, is_pair)]
 
     end, size = f"{counter}_end", size or _LOOSE_BLOCK
+    is_first, is_last = f"{counter} - {first} == {size}", f"{counter} >= {last}"
     block: Code = [
         f"const int64_t {end} = {last} - {counter} > {size} ? {counter} + {size} : {last};",
         Nest(f"for (; {counter} < {end}; {counter}++) {{", body),
-        f"if (!OG_UNLIKELY({counter} < {last})) break;",
-        "OG_STEP",
-        *merged(),
     ]
+    if rest:
+        block += [f"if (!OG_UNLIKELY({counter} < {last})) break;", *merged(is_first, "0")]
+    else:
+        is_pair = f"{last} - {first} <= {2 * size}" * (size == _BLOCK)
+        block.append(f"if (!OG_UNLIKELY({last} - {first} > {size})) break;")
+        block += [*merged(is_first, is_last, is_pair), f"if ({is_last}) break;"]
     found = each(lambda total: total.start(clears_whole=False))
-    found.append(Nest(f"for (int64_t {counter} = {first};;) {{", block))
+    found.append(Nest(f"for (int64_t {counter} = {first};;) {{", [*block, "OG_STEP"]))
     ending = Code()
     if rest:
         copies, is_new = copies[1:], f"{counter} > {first} && ({counter} - {first}) % {size} == 0"
         head = f"for (int64_t {counter} = {last}; {counter} < {rest.last}; {counter}++) {{"
-        steps = [Nest(f"if (OG_UNLIKELY({is_new})) {{", [*merged(), "OG_STEP"]), *rest.body]
-        ending, last = [Nest(head, steps)], rest.last
-    ending.append(Nest(f"if (OG_UNLIKELY({last} - {first} > {size})) {{", merged(is_last=True)))
+        new_block = Nest(f"if (OG_UNLIKELY({is_new})) {{", [*merged(is_first, "0"), "OG_STEP"])
+        ending.append(Nest(head, [new_block, *rest.body]))
+        ending.append(Nest(f"if ({rest.last} - {first} > {size}) {{", merged("0", "1")))
     ending += each(lambda total: [total.finish()])
     return found + for_each(totals[0].values.copies[:1] if rest else (), ending)
 
@@ -162,7 +166,7 @@ def in_turn_masked(totals: Sequence[Accumulator], head: str, counter: str, body:
     copies, size = totals[0].values.copies, block_of([each.total for each in totals])
     merged, last = (
         [line for total in totals for line in total.merged(copies, "0", is_last)]
-        for is_last in (False, True)
+        for is_last in "01"
     )
     is_full = f"OG_UNLIKELY({counter} % {size} == {size - 1})"
     return [

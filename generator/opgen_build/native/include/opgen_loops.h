@@ -168,12 +168,19 @@ OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (roo
         }                                                                         \
     }
 
-/* Runs a long loop in two blocks, of which the first ends where a streamed store is aligned. */
+/* Runs the statements for stretches of a loop, from `block` up to `end`, and spends their fuel at
+ * once. In a long loop the first has `lead` steps, after which a streamed store is aligned. */
+#define OG_STRETCH 8192
 #define OG_TO_A_LINE(streams, data, offset) \
     ((streams) ? -((uintptr_t)(data) / sizeof *(data) + (offset)) % (64 / sizeof *(data)) : 0)
-#define OG_LEAD_AND_REST(first, last, lead)                                                  \
-    for (int64_t block = (first), end = (last) - block < 256 ? (last) : block + (int64_t)(lead); \
-         block < (last); block = end, end = (last))
+#define OG_IN_STRETCHES(first, last, lead, lanes, ...)                                \
+    for (int64_t block = (first), most = (last) - block < 256 ? 0 : (lead); block < (last);) { \
+        most = most ? most : OG_STRETCH;                                              \
+        const int64_t end = (uint64_t)(last) - block > most ? block + most : (last);  \
+        __VA_ARGS__                                                                   \
+        fuel -= (uint64_t)(end - block) / (lanes), block = end, most = 0;             \
+        OG_STEP                                                                       \
+    }
 
 /* Threads share a loop in chunks. The chunks of a total depend on the sizes alone, and their
  * results are joined in order, so it has the same bits at any thread count. */

@@ -107,6 +107,21 @@ def _parts_ways(lanes: Lanes, statement: Statement) -> bool:
     return lanes.parts_ways(statement) if isinstance(statement, Loop) else True
 
 
+def _is_innermost(loop: Loop) -> bool:
+    return not any(isinstance(each, Loop) for each in walk(loop.body))
+
+
+def _is_surely_short(loop: Loop) -> bool:
+    count = loop.extent.value if loop.extent.op is Kind.CONST else None
+    return isinstance(count, int) and count <= _SURELY_SHORT
+
+
+def _runs_in_stretches(loop: Loop) -> bool:
+    """Whether a loop looks for Ctrl-C between stretches of steps, which keeps each step light."""
+    is_plain = not (loop.totals or loop.until or loop.is_reversed or loop.is_short)
+    return is_plain and _is_innermost(loop) and not _is_surely_short(loop)
+
+
 def _alternatives(test: Node) -> list[Node]:
     """The parts of `a or b or ...`."""
     parts = reachable([test], lambda node: node.op is not fn.LOGICAL_OR)
@@ -234,8 +249,9 @@ class Writer(Writing):
                 return [self.side("{", statement.otherwise)]
             self.short_extents = [*outer, extent] if extent else outer
             if statement.is_rare:  # as jumps, its tests need not become numbers first
-                condition = " || ".join(map(values.name, _alternatives(statement.condition)))
-            then = self.side(f"if ({test}({condition})) {{", statement.then)
+                parts = map(values.name, _alternatives(statement.condition))
+                condition = " || ".join(f"{test}({part})" for part in parts)
+            then = self.side(f"if ({condition}) {{", statement.then)
             self.short_extents = outer
             otherwise = [self.side("else {", statement.otherwise)] if statement.otherwise else []
             return [then, *otherwise]
@@ -269,12 +285,9 @@ class Writer(Writing):
         ahead = partial(c_prefetch.prefetches, values, loop, [*self.around], self.graph.has_batches)
         with self.inside(loop):
             body = self.block(loop.body, before, lambda: [*last(), *after, *ahead()])
-        count = loop.extent.value if loop.extent.op is Kind.CONST else None
-        is_short = bool(loop.totals) or (isinstance(count, int) and count <= _SURELY_SHORT)
-        is_plain = is_short and not any(isinstance(each, Loop) for each in walk(loop.body))
-        return (
-            body if is_plain or (self.is_unrolled(loop) and not loop.simd) else [*body, "OG_STEP"]
-        )
+        is_plain = _is_innermost(loop) and (loop.totals or _is_surely_short(loop))
+        is_exempt = is_plain or loop is self.in_stretches
+        return body if is_exempt or (self.is_unrolled(loop) and not loop.simd) else [*body, "OG_STEP"]
 
     def whole_loop(self, loop: Loop) -> Code:
         if loop.work and not self.is_in_rows:
@@ -305,8 +318,13 @@ class Writer(Writing):
             return c_totals.in_turn(totals, counter, (first, last), body)
         if loop.together > 1 and not self.is_in_rows:
             return c_rows.in_strips(self, loop, first, last)
+        self.in_stretches = loop if _runs_in_stretches(loop) and not is_unrolled else None
         outer, self.is_in_recurrence = self.is_in_recurrence, not loop.is_independent
         body, self.is_in_recurrence = self.steps(loop), outer
+        if loop is self.in_stretches:
+            self.in_stretches = None
+            head = f"for (int64_t {counter} = block; {counter} < end; {counter}++) {{"
+            return [Nest(f"OG_IN_STRETCHES({first}, {last}, 0, 1,", [Nest(head, body)], ")")]
         if loop.until:
             body.append(f"if ({values.name(loop.until)}) break;")
         return [Nest(head, body)]
@@ -321,7 +339,9 @@ class Writer(Writing):
 
     def on_vectors(self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]) -> Code:
         values, lead = self.values, c_streams.steps_to_a_line(self.values, loop, first)
-        ends = "block, end" if totals or lead else f"{first}, {last}"
+        is_cut = bool(lead) or (_runs_in_stretches(loop) and not is_over_slices(loop))
+        ends = "block, end" if totals or is_cut else f"{first}, {last}"
+        self.in_stretches = loop if is_cut and _is_innermost(loop) else None
         own = (Copies("u", "vectors", values.lanes),) * (loop.together > 1)
         count = f"OG_{'BESIDE_ROWS' if values.copies else 'TOGETHER'}({loop.together})"
         with self.side_by_side(values.copies + own):
@@ -334,6 +354,7 @@ class Writer(Writing):
         if own or is_minor:
             head = f"OG_EACH_GROUP({ends}, {count}, {bool(own) and may_repeat(loop):d},"
         steps = Nest(head, body, ")")
-        if lead:
-            return [Nest(f"OG_LEAD_AND_REST({first}, {last}, {lead}) {{", [steps])]
+        self.in_stretches = None
+        if is_cut:
+            return [Nest(f"OG_IN_STRETCHES({first}, {last}, {lead or 0}, OG_LANES,", [steps], ")")]
         return c_totals.on_vectors(totals, first, last, steps) if totals else [steps]

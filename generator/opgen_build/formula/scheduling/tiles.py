@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..ir.functions import Function
+from ..ir.graph import Level, Node
 from ..ir.kinds import Kind
 from ..ir.statements import (
     Allocate,
@@ -21,6 +22,7 @@ from ..ir.statements import (
     Store,
     Swap,
     access_of,
+    computed_in,
     declared,
     is_over_slices,
     walk,
@@ -60,12 +62,21 @@ def _with_whole_sums(block: Block) -> Block:
     return [*map(whole, block)]
 
 
-def may_repeat(loop: Loop) -> bool:
-    """Whether a step of an independent loop has the same effect if it runs twice."""
+def repeats_unless(loop: Loop) -> set[Node] | None:
+    """The choices of a call under which it matters if a step of an independent loop runs twice.
+
+    None if it always may.
+    """
     outside, inside = written(loop.body) - declared(loop.body), [*walk(loop.body)]
     read = (s.node.buffer for s in inside if isinstance(s, Let) and s.node.op is Kind.READ)
-    added = (each.buffer for each in inside if isinstance(each, Store) and each.adds)
-    return not loop.totals and outside.isdisjoint([*read, *added])
+    if loop.totals or not outside.isdisjoint(read):
+        return None
+    choices = (s for s in inside if isinstance(s, If) and s.condition.level == Level.UNIFORM)
+    guards = {id(each): choice.condition for choice in choices for each in choice.then}
+    added = [s for s in inside if isinstance(s, Store) and s.adds and s.buffer in outside]
+    found = {guards[id(each)] for each in added if id(each) in guards}
+    is_known = all(id(each) in guards for each in added) and found.isdisjoint(computed_in([loop]))
+    return found if is_known else None
 
 
 def _running(block: Block) -> Iterator[Statement]:

@@ -169,10 +169,10 @@ OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (roo
     }
 
 /* Runs the statements for stretches of a loop, from `block` up to `end`, and spends their fuel at
- * once. In a long loop the first has `lead` steps, after which a streamed store is aligned. */
+ * once. In a long loop the first has `lead` steps, after which a store is aligned. */
 #define OG_STRETCH 8192
-#define OG_TO_A_LINE(streams, data, offset) \
-    ((streams) ? -((uintptr_t)(data) / sizeof *(data) + (offset)) % (64 / sizeof *(data)) : 0)
+#define OG_TO_A_LINE(data, offset) \
+    (-((uintptr_t)(data) / sizeof *(data) + (offset)) % (64 / sizeof *(data)))
 #define OG_IN_STRETCHES(first, last, lead, lanes, ...)                                \
     for (int64_t block = (first), most = (last) - block < 256 ? 0 : (lead); block < (last);) { \
         most = most ? most : OG_STRETCH;                                              \

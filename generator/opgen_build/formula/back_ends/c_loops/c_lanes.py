@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping, Sequence
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
 from ...ir.functions import COMPARISONS, Function
-from ...ir.graph import Level, Node, itemsize
+from ...ir.graph import Level, Node, Operation, itemsize
 from ...ir.kinds import Kind
 from ...ir.statements import Access, Panel, Store, access_of, product_in
 from ...scheduling.lanes import Lanes
@@ -15,6 +15,11 @@ from ..c_values import c_constant, c_type, definitions, filled_form, form_of, on
 from .c_copies import Axes, Work, declared, subscripts
 
 _ON_NUMBERS = {"test": "-", "each": "OG_ONE", "j": ""}
+_AS_TESTS: dict[Operation, str] = {
+    fn.LOGICAL_AND: "({} & {})",
+    fn.LOGICAL_OR: "({} | {})",
+    fn.LOGICAL_NOT: "!{}",
+}
 _SMALL_STRIDE = 2**20
 
 
@@ -102,6 +107,15 @@ class LaneValues:
             else str(stride)
         )
 
+    def test(self, node: Node, depth: int = 3) -> str:
+        """A single truth value as a test of C. A jump is quicker without the number in between."""
+        if node.level > Level.UNIFORM and self.stem(node) in self.declared and depth:
+            if node.op in COMPARISONS:
+                return filled_form(node, form_of(node), [*map(self.name, node.args)], {"test": ""})
+            if form := _AS_TESTS.get(node.op):
+                return form.format(*(self.test(arg, depth - 1) for arg in node.args))
+        return f"({self.name(node)} != 0)"
+
     def lane(self, node: Node, j: str = "j") -> str:
         if node in self.lanes.strides:
             return f"({self.name(node)} + (int64_t){j} * {self.stride(node)})"
@@ -126,7 +140,9 @@ class LaneValues:
         if node in lanes.varying:
             value, kind = self.on_vectors(node), self.vector_type(node.type)
         else:
-            value = self.on_numbers(node, [self.name(a) for a in node.args if a.level > Level.HOST])
+            args = [self.name(arg) for arg in node.args if arg.level > Level.HOST]
+            args[:1] = [self.test(node.args[0])] if node.op is Kind.WHERE else args[:1]
+            value = self.on_numbers(node, args)
             kind = number_type(node.type)
         axes = tuple(each for each in self.copies if each.lanes.differs(node))
         found = [declared(kind, self.declare(node, axes), axes, value)]

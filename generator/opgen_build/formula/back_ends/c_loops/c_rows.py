@@ -15,7 +15,7 @@ from ...ir.statements import (
 )
 from ...scheduling.costs import LANES, short_extent
 from ...scheduling.lanes import Lanes
-from ...scheduling.tiles import is_ragged, is_shared_by_rows, may_repeat
+from ...scheduling.tiles import is_ragged, is_shared_by_rows
 from ..c_functions import Nest
 from ..c_values import c_type
 from . import c_totals
@@ -63,9 +63,9 @@ def in_rows(writer: Writing, loop: Loop, first: str, last: str) -> Code:
     if _has_threads(loop.body) and not loop.shared_sums:
         is_worth_it += f" && {last} - {first} >= {count} * tile->threads"
     head = f"for (; {is_worth_it} && row <= {last} - {count}; row += {count}) {{"
-    if may_repeat(loop):  # a last group that overlaps the one before is quicker than single rows
-        is_partial = f"{last} - row < 2 * {count} && {last} - row > {count} + 1"
-        groups.append(f"if ({is_partial}) row = {last} - 2 * {count};")
+    # A last group that overlaps the one before is quicker than single rows.
+    is_partial = f"{last} - row < 2 * {count} && {last} - row > {count} + 1"
+    groups.append(f"if ({writer.may_repeat(loop)} && {is_partial}) row = {last} - 2 * {count};")
     return [
         f"int64_t row = {first};",
         Nest(head, groups),

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from ...ir.buffers import Buffer
 from ...ir.graph import Node
 from ...ir.statements import Loop, LoopProgram
+from ...scheduling.tiles import repeats_unless
 from ..c_functions import Nest
 from .c_copies import Axes, Code, Work
 from .c_lanes import LaneValues
@@ -80,6 +81,13 @@ class Writing(ABC):
             )
             for at, total in enumerate(loop.totals)
         ]
+
+    def may_repeat(self, loop: Loop) -> str:
+        """In C, whether a step of an independent loop may run twice."""
+        if (choices := repeats_unless(loop)) is None:
+            return "0"
+        tests = (f"!{self.values.name(each)}" for each in sorted(choices, key=lambda n: n.id))
+        return " && ".join(tests) or "1"
 
     def ends(self, loop: Loop) -> tuple[str, str]:
         if loop.counter is self.in_strip:

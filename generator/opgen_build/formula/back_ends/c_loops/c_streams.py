@@ -51,7 +51,10 @@ def _added_to(block: Block, is_in_loop: bool) -> Iterator[Buffer]:
 
 
 def steps_to_a_line(values: LaneValues, loop: Loop, first: str) -> str:
-    """The steps of a loop on SIMD before its streamed stores are aligned. Empty if it has none."""
+    """The steps of a loop on SIMD before its stores are aligned. Empty if it has none.
+
+    Streaming needs that, and the other accesses of a stencil's centre are then aligned too.
+    """
     if loop.totals or loop.shared_sums:  # their rounding would then depend on an address
         return ""
     if values.copies or loop.is_short or is_over_slices(loop):
@@ -62,11 +65,11 @@ def steps_to_a_line(values: LaneValues, loop: Loop, first: str) -> str:
         parts = inside.intersection(reachable([offset], lambda node: node not in inside))
         return all(node.op not in (Kind.READ, Kind.POSITION) for node in parts)
 
-    for store in (each for each in walk(loop.body) if isinstance(each, Store)):
-        if not (access := access_of(store)) or store.buffer not in values.streams or store.adds:
+    stores = [each for each in walk(loop.body) if isinstance(each, Store)]
+    for store in sorted(stores, key=lambda each: each.buffer not in values.streams):
+        if not (access := access_of(store)) or store.buffer in values.lanes.arrays:
             continue
         if values.lanes.strides.get(access.offset) == 1 and is_known_before(access.offset):
             offset = values.spelled_out(access.offset, {loop.counter: first}, inside)
-            streams, data = values.streams[store.buffer], values.name(store.buffer)
-            return f"OG_TO_A_LINE({streams}, {data}, {offset})"
+            return f"OG_TO_A_LINE({values.name(store.buffer)}, {offset})"
     return ""

@@ -30,7 +30,6 @@ from ...ir.statements import (
 from ...scheduling.costs import short_extent
 from ...scheduling.lanes import Lanes, small_size
 from ...scheduling.parallel import slice_work
-from ...scheduling.tiles import may_repeat
 from ..c_functions import Nest
 from ..c_kernel import Slot
 from ..c_values import c_text, c_type
@@ -248,9 +247,8 @@ class Writer(Writing):
             if extent and self.is_in_rows:  # rows run side by side only if it is not short
                 return [self.side("{", statement.otherwise)]
             self.short_extents = [*outer, extent] if extent else outer
-            if statement.is_rare:  # as jumps, its tests need not become numbers first
-                parts = map(values.name, _alternatives(statement.condition))
-                condition = " || ".join(f"{test}({part})" for part in parts)
+            parts = _alternatives(statement.condition) if statement.is_rare else [statement.condition]
+            condition = " || ".join(f"{test}({values.test(part)})" for part in parts)
             then = self.side(f"if ({condition}) {{", statement.then)
             self.short_extents = outer
             otherwise = [self.side("else {", statement.otherwise)] if statement.otherwise else []
@@ -352,7 +350,7 @@ class Writer(Writing):
         is_minor = loop.is_short or loop.has_short_slices
         head = f"OG_EACH_VECTOR({ends},"
         if own or is_minor:
-            head = f"OG_EACH_GROUP({ends}, {count}, {bool(own) and may_repeat(loop):d},"
+            head = f"OG_EACH_GROUP({ends}, {count}, {self.may_repeat(loop) if own else 0},"
         steps = Nest(head, body, ")")
         self.in_stretches = None
         if is_cut:

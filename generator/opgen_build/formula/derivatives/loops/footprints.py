@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ...ir.buffers import Buffer
-from ...ir.graph import Node
+from ...ir.graph import Node, rewrite
 from ...ir.indices import substituted
+from ...ir.kinds import Kind
 from ...ir.statements import (
     Allocate,
     Block,
@@ -18,6 +20,8 @@ from ...ir.statements import (
     Swap,
     declared,
     nested,
+    rewritten,
+    walk,
     written,
 )
 from .pruning import buffers_in
@@ -193,6 +197,26 @@ class Tape:
             if only is None or piece.buffer in only
             for statement in self.restored(piece, tape, row)
         ]
+
+    def read_in_place(self, block: Block, row: Node) -> tuple[Block, set[Buffer]]:
+        """A block that reads from one row the whole arrays that it leaves alone, and those."""
+        space, changed = self.space, written(block) | self.space.resizing
+        if any(isinstance(each, If) and each.rule for each in walk(block)):  # it names buffers
+            return block, set()
+        tapes = {
+            piece.buffer: tape
+            for piece, tape in zip(self.pieces, self.declarations, strict=True)
+            if piece.is_whole and piece.buffer not in changed and not space.is_few(piece.shape)
+        }
+
+        def rebuild(node: Node, args: list[Node]) -> Node:
+            node = space.graph.with_args(node, args)
+            if node.op is not Kind.READ or not (tape := tapes.get(node.buffer)):
+                return node
+            indices, shape = node.place
+            return space.read(tape.buffer, (row, *indices), (tape.shape[0], *shape))
+
+        return rewritten(block, partial(rewrite, rebuild=rebuild)), {*tapes}
 
     def restored(self, piece: Piece, tape: Allocate, row: Sequence[Node]) -> Iterator[Statement]:
         space, buffer = self.space, piece.buffer

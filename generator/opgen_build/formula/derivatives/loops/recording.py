@@ -77,8 +77,10 @@ class Recording:
         needs = {v for piece in self.pieces if piece.buffer in again for v in piece.needs}
         ends = [self.space.variable("noted", log.count) for log in self.logs]
         undone = [log.undone(log.count, end) for log, (_, end) in zip(self.logs, ends, strict=True)]
-        body = [*(each for start, _ in ends for each in start), *tape.restores(row), *undone]
-        body += [*self.step, *tape.restores(row, only=again | needs), *undone]
+        step, read_in_place = tape.read_in_place(self.step, row)
+        restored = tape.restores(row, only={p.buffer for p in self.pieces} - read_in_place)
+        body = [*(each for start, _ in ends for each in start), *restored, *undone]
+        body += [*step, *tape.restores(row, only=again | needs), *undone]
         return Loop(self.loop.counter, body, window=window, is_reversed=True)
 
     def record_all(self) -> None:

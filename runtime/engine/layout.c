@@ -306,7 +306,7 @@ static void weigh(og_layout *layout) {
         if (call->kernel->slots[slot].role == OG_INPUT) layout->lead = slot;
     }
     layout->is_large = elements * item_bytes >= PREFETCHED_BYTES;
-    if (elements * item_bytes < STREAMED_BYTES || layout->by_columns || layout->lead < 0) return;
+    if (elements * item_bytes < STREAMED_BYTES || layout->lead < 0) return;
     for (int slot = 0; slot < MIN(call->operand_count, 64); slot++)
         layout->streamed |= (uint64_t)can_stream(layout, slot) << slot;
 }

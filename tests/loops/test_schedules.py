@@ -150,6 +150,16 @@ CASES = {
         """,
         "mn", GRIDS,
     ),
+    "strips": (
+        "a[m,n] -> y[m-3,n-1]",
+        "y = hypot(a[3:, 1:] - a[:-3, :-1], 2 + a[1:-2, :-1] * a[2:-1, 1:])",
+        "mn", [((), 70, 19), ((), 3, 5), ((5,), 4, 2), *(((), m, 300) for m in range(32, 37))],
+    ),
+    "two_blocks": (
+        "x[n] top=int -> y[n-top+1]",
+        "for i in range(n - top + 1):\n    y[i] = sum(sin(x[i:i + top]))",
+        ("n", "top"), [((), 100 + top, top) for top in (16, 17, 32, 33, 49)],
+    ),
     "nearest": (
         "x[d] z[!n,d] -> y",
         "for j in range(n):\n    y = 0.5 * sin(y) + sum((x - z[j]) ** 2)",

@@ -2,14 +2,15 @@
 
 import functools
 import sys
+import tracemalloc
 import types
 
 import numpy as np
 import pytest
 
 import opgen_ops
-from opgen import grad, value_and_grad, vjp, vmap
-from opgen._transforms.tape import loans, snapshots
+from opgen import get_num_threads, grad, set_num_threads, value_and_grad, vjp, vmap
+from opgen._transforms.tape import loans
 
 SIZE = 2**18
 START = np.linspace(1, 2, SIZE)
@@ -135,19 +136,69 @@ def test_no_result_is_a_view_of_the_primal():
     assert not np.shares_memory(aux, x) and not np.shares_memory(found, x)
 
 
+SQUARES = """
+squares:
+  args: {x: "tensor[..., m, n]", w: "tensor[..., m, n]"}
+  returns: {y: "tensor[..., m, n]"}
+  dtype_formats: float32
+  formula: y[i, j] = x[i, j] ** 2 * w[i, j]
+row_squares:
+  args: {x: "tensor[..., n]", w: "tensor[..., n]", axis: {dtype: int, default: -1}}
+  returns: {y: "tensor[...]"}
+  along: axis
+  dtype_formats: float32
+  formula: y = sum(x * x * w)
+"""
+
+
+@pytest.fixture(scope="module")
+def squares(builder):
+    return builder(SQUARES, best_isa_only=True)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize(
-    "run",
+    "name, shape, other, more",
     [
-        lambda x: vjp(opgen_ops.gelu, x),
-        lambda x: grad(lambda x: opgen_ops.softmax(x)[0])(x),
+        ("squares", (700, 9, 31), (700, 9, 31), ()),
+        ("squares", (5, 300, 200), (300, 200), ()),
+        ("squares", (600, 500), (3, 600, 500), ()),
+        ("squares", (40001, 2, 2), (40001, 2, 2), ()),
+        ("squares", (200, 300), (0, 200, 300), ()),
+        ("row_squares", (333, 517), (333, 517), ()),
+        ("row_squares", (333, 517), (333, 517), (0,)),
+        ("row_squares", (50001, 3), (3,), ()),
+        ("row_squares", (9001, 3, 5), (9001, 1, 5), ()),
+        ("row_squares", (3, 70001), (70001,), ()),
     ],
 )
-def test_a_primal_that_is_safe_is_not_copied(monkeypatch, run):
-    sources, x = [], START.copy()
-    for module in loans, snapshots:
-        monkeypatch.setattr(module, "copied", lambda array: sources.append(array) or array.copy())
-    run(x)
-    assert not any(np.shares_memory(source, x) for source in sources)
+def test_a_kernel_copies_all_of_what_its_pullback_reads(squares, name, shape, other, more, threads):
+    random, before = np.random.default_rng(0), get_num_threads()
+    x, w = (random.integers(-2, 3, each).astype("f4") for each in (shape, other))
+    slope, op = 2 * x * w, getattr(squares, name)
+    expected = slope.sum(tuple(range(slope.ndim - x.ndim)))
+    for _ in range(3):  # the first call only makes a plan
+        given = x.copy(), w.copy()
+        set_num_threads(threads)
+        y, pullback = vjp(lambda x, w: op(x, w, *more), *given)
+        set_num_threads(before)
+        for each in given:
+            each[...] = np.nan
+        np.testing.assert_array_equal(pullback(np.ones_like(y))[0], expected)
+
+
+@pytest.mark.parametrize(
+    "transform, f",
+    [(vjp, opgen_ops.gelu), (lambda f, x: grad(f)(x), lambda x: opgen_ops.softmax(x)[0])],
+)
+def test_a_primal_that_is_safe_is_not_copied(transform, f):
+    x, peaks = START.copy(), []
+    for each in f, f, lambda traced: (x, f(traced))[1]:
+        tracemalloc.start()
+        transform(each, x)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < peaks[2] - 0.9 * x.nbytes
 
 
 def test_a_write_to_an_integer_primal_stays_in_the_function():

@@ -88,7 +88,9 @@ def _reducing_rows(stage: CStage, first: Sequence[Statement]) -> Nest:
         held.append(f"{kind}_part {part}_held[OG_LANES];")
         start += [f"{kind} {whole} = {kind}_start();", f"{kind}_part {part} = {kind}_identity();"]
         merge += [f"{kind}_merge(&{whole}, {part});", f"{part} = {kind}_identity();"]
-        hold.append(f"{part}_held[row - group] = length > OG_BLOCK ? {kind}_lanes({whole}) : {part};")
+        hold.append(
+            f"{part}_held[row - group] = length > OG_BLOCK ? {kind}_lanes({whole}) : {part};"
+        )
         results = f"OG_AT({c_type(total.type)}, {total.slot}, group)"
         finish.append(f"{kind}_finish_rows(tile, {results}, {part}_held, last - group);")
     merge.insert(0, "if (length <= OG_BLOCK) break;")

@@ -29,11 +29,12 @@ from ..stability.expansion import expanded
 from ..stability.spellings import Stabilizer
 from .across import in_parallel
 from .complex_parts import in_parts
-from .edges import with_edges_apart
 from .errors.faults import with_faults_as_statements
-from .fills import without_dead_fills
 from .panels import with_panels
 from .placement import placed
+from .rewrites.edges import with_edges_apart
+from .rewrites.fills import without_dead_fills
+from .rewrites.strips import in_strips
 from .stages import in_basic_functions
 from .tiles import tiled
 
@@ -89,7 +90,9 @@ def in_floats(program: LoopProgram) -> LoopProgram:
 def schedule_loops(program: LoopProgram) -> LoopProgram:
     """The loop IR of a program that has been made explicit."""
     graph, program = program.graph, in_floats(program)
-    body = without_dead_fills(Sizes(graph, program.bounds), program.body)
+    body = without_dead_fills(sizes := Sizes(graph, program.bounds), program.body)
+    if program.is_derivative and not program.is_tangent:  # only its edges are still found in strips
+        body = in_strips(sizes, body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
     steps = expanded, in_basic_functions, with_reductions_unrolled
     for step in (*steps, *[with_plain_terms] * program.is_derivative):

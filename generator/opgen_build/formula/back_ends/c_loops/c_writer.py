@@ -247,7 +247,9 @@ class Writer(Writing):
             if extent and self.is_in_rows:  # rows run side by side only if it is not short
                 return [self.side("{", statement.otherwise)]
             self.short_extents = [*outer, extent] if extent else outer
-            parts = _alternatives(statement.condition) if statement.is_rare else [statement.condition]
+            parts = (
+                _alternatives(statement.condition) if statement.is_rare else [statement.condition]
+            )
             condition = " || ".join(f"{test}({values.test(part)})" for part in parts)
             then = self.side(f"if ({condition}) {{", statement.then)
             self.short_extents = outer
@@ -285,7 +287,9 @@ class Writer(Writing):
             body = self.block(loop.body, before, lambda: [*last(), *after, *ahead()])
         is_plain = _is_innermost(loop) and (loop.totals or _is_surely_short(loop))
         is_exempt = is_plain or loop is self.in_stretches
-        return body if is_exempt or (self.is_unrolled(loop) and not loop.simd) else [*body, "OG_STEP"]
+        return (
+            body if is_exempt or (self.is_unrolled(loop) and not loop.simd) else [*body, "OG_STEP"]
+        )
 
     def whole_loop(self, loop: Loop) -> Code:
         if loop.work and not self.is_in_rows:

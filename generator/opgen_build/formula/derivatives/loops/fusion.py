@@ -58,7 +58,7 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
         return If(
             first.condition, [*first.then, *second.then], [*first.otherwise, *second.otherwise]
         )
-    a, b = _as_loop(first), _as_loop(second)
+    a, b = as_loop(first), as_loop(second)
     if not (a and b) or replace(a, body=()) != replace(b, body=()):
         return None
     sums = [_sums_in(each.body) for each in (a, b)]
@@ -74,10 +74,10 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
     )
 
 
-def _as_loop(statement: Statement) -> Loop | None:
+def as_loop(statement: Statement) -> Loop | None:
     """A nest, with any choice of the call moved inside its first loop."""
     if isinstance(statement, If) and _is_choice_of_call(statement) and not statement.otherwise:
-        loop = _as_loop(statement.then[0]) if len(statement.then) == 1 else None
+        loop = as_loop(statement.then[0]) if len(statement.then) == 1 else None
         return loop and replace(loop, body=[replace(statement, then=loop.body)])
     if not isinstance(statement, Loop) or any(node.reads for node in operands(statement)):
         return None

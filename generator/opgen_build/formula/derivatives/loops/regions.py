@@ -133,7 +133,9 @@ def _saved_values(
             is_worth_it = term.op is Kind.READ
         else:
             parts = (node for node in reachable([term]) if node.is_inexact)
-            is_worth_it = any(is_reduction(node) or node.cost >= _SLOWER_THAN_MEMORY for node in parts)
+            is_worth_it = any(
+                is_reduction(node) or node.cost >= _SLOWER_THAN_MEMORY for node in parts
+            )
         is_final = store.buffer in saved and condition is space.always
         if is_final and is_worth_it and all(c.number in store.value.indices for c in counters):
             found[store.value] = space.read(saved[store.buffer], store.indices, store.shape)

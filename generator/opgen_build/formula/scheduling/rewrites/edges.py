@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
-from ..ir import builder
-from ..ir import functions as fn
-from ..ir.bounds import Polynomial, constant, plus, split, times
-from ..ir.buffers import Role
-from ..ir.dependence import shared_sums
-from ..ir.graph import Graph, Level, Node, reachable, rewrite
-from ..ir.kinds import Kind
-from ..ir.sizes import Sizes
-from ..ir.statements import (
+from ...ir import builder
+from ...ir import functions as fn
+from ...ir.bounds import Polynomial, constant, plus, split, times
+from ...ir.buffers import Role
+from ...ir.dependence import shared_sums
+from ...ir.graph import Graph, Level, Node, reachable, rewrite
+from ...ir.kinds import Kind
+from ...ir.sizes import Sizes
+from ...ir.statements import (
     Block,
     Loop,
     LoopProgram,

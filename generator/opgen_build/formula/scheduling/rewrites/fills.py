@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..ir.bounds import Polynomial, constant, plus, split
-from ..ir.buffers import Buffer
-from ..ir.graph import Node
-from ..ir.kinds import Kind
-from ..ir.sizes import Sizes
-from ..ir.statements import (
+from ...ir.bounds import Polynomial, constant, plus, split
+from ...ir.buffers import Buffer
+from ...ir.graph import Node
+from ...ir.kinds import Kind
+from ...ir.sizes import Sizes
+from ...ir.statements import (
     Block,
     Loop,
     Statement,

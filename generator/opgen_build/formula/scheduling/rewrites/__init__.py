@@ -1,0 +1,1 @@
+"""The passes that reshape loops before any value has its place."""

@@ -277,7 +277,7 @@ _ENTRIES = (
     # Whether the NumPy form runs on traced values, to find an order that is not compiled.
     _numpy("_is_traced", 1, TEST, c={"f": "{test}({a} < {a})"}, shown="a < a",
            numpy="np.isfinite(a) & (not isinstance(a, np.ndarray | np.generic))"),
-    # A test of a counter that holds but at the edges of its loop (see scheduling/edges.py).
+    # A test of a counter that holds but at the edges of its loop (see rewrites/edges.py).
     Function("_inside", 1, LOGIC),
     # forms/complex_forms.py has these for complex operands. For any other, no call of them is made.
     _numpy("real", 1, SAME, "g", python="a", linearity=CONVERTS),

@@ -25,7 +25,7 @@ def median_times(contestants: dict[str, list[Run]]) -> dict[str, float]:
     try:
         for done in range(1, ROUNDS + 1):
             for name, run in entries:
-                _let_threads_sleep()
+                let_threads_sleep()
                 times = _call_times(run, WARM_UP)
                 # The first round sorts out the slow, and one long call is enough for that.
                 if done > 1 or times[-1] < LONG_CALL:
@@ -42,7 +42,7 @@ def median_times(contestants: dict[str, list[Run]]) -> dict[str, float]:
     }
 
 
-def _let_threads_sleep() -> None:
+def let_threads_sleep() -> None:
     """The threads of OpenMP, OpenBLAS, XLA and opgen each spin for a while after a call."""
     for _ in range(50):
         used = time.process_time()

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from kernel_bench.timing import let_threads_sleep
 
 from .kernels import Kernel
 
@@ -51,7 +52,7 @@ def median_times(contestants: dict[str, Contestant]) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(ROUNDS):
         for name, (function, inputs) in contestants.items():
-            time.sleep(0.05)  # the threads of the one before stop spinning
+            let_threads_sleep()
             calls = [_timed(function, inputs())]
             while sum(calls) < BURST and len(calls) < 20:
                 calls.append(_timed(function, inputs()))

@@ -233,6 +233,11 @@ OG_OUTLINE int og_share(const og_tile *tile, og_chunk run, const void *given, in
     return tile->goes_on(tile->watch) ? chunks : 0;
 }
 
+/* The unit of a loop whose rows run side by side: a thread's share, if that is not too few. */
+OG_INLINE int og_rows_together(int64_t rows, int threads, int fewest, int most) {
+    return rows >= most * threads ? most : rows >= fewest * threads ? (rows - 1) / threads + 1 : 1;
+}
+
 /* Gives the number of chunks. If `most` is 0, that may depend on the number of threads. */
 #define OG_SHARE(run, given, first, last, work, unit, most)                                   \
     ({                                                                                        \

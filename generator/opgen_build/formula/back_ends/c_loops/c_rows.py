@@ -15,7 +15,7 @@ from ...ir.statements import (
 )
 from ...scheduling.costs import LANES, short_extent
 from ...scheduling.lanes import Lanes
-from ...scheduling.tiles import is_ragged, is_shared_by_rows
+from ...scheduling.tiles import is_ragged, is_shared_by_rows, repeats_unless
 from ..c_functions import Nest
 from ..c_values import c_type
 from . import c_totals
@@ -48,24 +48,31 @@ def in_strips(writer: Writing, loop: Loop, first: str, last: str) -> Code:
     return [width, Nest(f"for (int64_t strip = 0; strip < {extent}; strip += width) {{", body)]
 
 
+def fewest_in_group(writer: Writing, loop: Loop) -> str:
+    """The fewest rows that run side by side. If steps may run twice, the last fills a group."""
+    count = f"OG_TOGETHER({loop.together})"
+    return f"({writer.may_repeat(loop)} ? {max(2, loop.together // 2)} : {count})"
+
+
 def in_rows(writer: Writing, loop: Loop, first: str, last: str) -> Code:
     """Runs steps side by side, unless they are so few that threads had better share each."""
     values, count = writer.values, f"OG_TOGETHER({loop.together})"
+    fewest, row = fewest_in_group(writer, loop), "row + r"
+    if repeats_unless(loop) is not None:
+        row = f"{row} < {last} ? {row} : {last} - 1"
     writer.is_in_rows = True
     with writer.side_by_side(axes := (Copies(ROW, count, Lanes(loop, on_simd=False)),)):
-        counter = declared("int64_t", values.declare(loop.counter, axes), axes, "row + r")
-        groups = writer.steps(loop, [counter])
+        groups = writer.steps(
+            loop, [declared("int64_t", values.declare(loop.counter, axes), axes, row)]
+        )
     writer.is_in_rows = False
     rest = writer.steps(loop, [declared("int64_t", values.declare(loop.counter), (), "row")])
     tests = (each.condition for each in walk(loop.body) if isinstance(each, If))
     extents = dict.fromkeys(filter(None, map(short_extent, tests)))
     is_worth_it = " && ".join([f"{count} > 1", *(f"{values.name(e)} >= {LANES}" for e in extents)])
     if _has_threads(loop.body) and not loop.shared_sums:
-        is_worth_it += f" && {last} - {first} >= {count} * tile->threads"
-    head = f"for (; {is_worth_it} && row <= {last} - {count}; row += {count}) {{"
-    # A last group that overlaps the one before is quicker than single rows.
-    is_partial = f"{last} - row < 2 * {count} && {last} - row > {count} + 1"
-    groups.append(f"if ({writer.may_repeat(loop)} && {is_partial}) row = {last} - 2 * {count};")
+        is_worth_it += f" && {last} - {first} >= {fewest} * tile->threads"
+    head = f"for (; {is_worth_it} && row <= {last} - {fewest}; row += {count}) {{"
     return [
         f"int64_t row = {first};",
         Nest(head, groups),

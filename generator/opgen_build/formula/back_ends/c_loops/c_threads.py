@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...ir.statements import Loop, walk
 from ...scheduling.parallel import copied_sizes
 from ..c_functions import Nest
-from . import c_totals
+from . import c_rows, c_totals
 from .c_copies import Code
 from .c_lanes import number_type
 from .c_state import Writing
@@ -23,9 +23,10 @@ def shared(writer: Writing, loop: Loop) -> Code:
     given, (first, last) = outlined(writer, loop, number, sums), writer.ends(loop)
     work, unit = values.scalar(loop.work), f"{loop.together} * OG_LANES"
     if not loop.simd:
-        has_enough = f"{last} - {first} >= {loop.together} * tile->threads"
-        unit = f"({has_enough} ? {loop.together} : 1)" if loop.together > 1 else "1"
-        unit = str(loop.together) if loop.shared_sums else unit
+        unit = str(loop.together)
+    if not (loop.simd or loop.shared_sums) and loop.together > 1:
+        fewest = c_rows.fewest_in_group(writer, loop)
+        unit = f"og_rows_together({last} - {first}, tile->threads, {fewest}, {unit})"
     most = f"most{number}" if loop.shared_sums else "OG_MOST_CHUNKS" if totals else "0"
     call = f"OG_SHARE(OG_OWN(run_chunk{number}), {given}, {first}, {last}, {work}, {unit}, {most});"
     if loop.shared_sums:

@@ -352,6 +352,18 @@ static void divide_work(job *job) {
     job->workers = (int)MIN(job->workers, CEIL_DIV(layout->rows, job->task_rows));
 }
 
+/* Makes the copies of inputs that the tiles will not, since those are not what threads share. */
+static void start_copies(job *job) {
+    const og_call *call = job->layout.call;
+    if (job->own_threads == 1 && job->segments == 1) og_copy_by_tiles(&job->layout);
+    for (int slot = 0; slot < call->operand_count; slot++) {
+        const og_operand *operand = &call->operands[slot];
+        if (!operand->copy || job->layout.slots[slot].copied) continue;
+        ptrdiff_t size = og_size_of(call, operand) * og_type_size[operand->type];
+        og_copy(operand->copy, operand->data, size, call->threads, call->watch);
+    }
+}
+
 static void prepare_worker(const job *job, int index) {
     char *memory = job->memory + index * job->worker_bytes, *buffers = memory + job->header_bytes;
     memset(memory, 0, job->header_bytes);
@@ -369,13 +381,7 @@ static int run_call(og_call *call) {
     job job = {.layout.slots = slots};
     if (!og_lay_out(&job.layout, call)) return 0;
     divide_work(&job);
-    if (job.own_threads == 1 && job.segments == 1) og_copy_by_tiles(&job.layout);
-    for (int slot = 0; slot < call->operand_count; slot++) {
-        const og_operand *operand = &call->operands[slot];
-        if (!operand->copy || slots[slot].copied) continue;
-        ptrdiff_t size = og_size_of(call, operand) * og_type_size[operand->type];
-        og_copy(operand->copy, operand->data, size, call->threads, call->watch);
-    }
+    start_copies(&job);
 
     ptrdiff_t totals = 0, per_slot = 2 * (sizeof(char *) + sizeof(ptrdiff_t)) + sizeof(holding);
     for (int slot = 0; slot < kernel->slot_count; slot++) totals += !!kernel->slots[slot].total;

@@ -315,7 +315,7 @@ cdef class Launch:
         for index in range(call.operand_count):
             port, array = self.ports[index], arrays[index]
             describe(&call.operands[index], <Port>port, <cnp.ndarray>array, call.ndim)
-            if copies and (<Port>port).source in copies:
+            if copies and copies.get((<Port>port).source, False) is None:
                 copies[(<Port>port).source] = copy = room_for(array)
                 call.operands[index].copy = cnp.PyArray_BYTES(copy)
         if self.keeps_gil:

@@ -340,9 +340,9 @@ void og_copy_by_tiles(og_layout *layout) {
         if (!operand->copy || !bytes) continue;
         if (!access->flat || operand->stride[call->ndim - 1] != bytes) continue;
         access->copied = bytes;
-        ptrdiff_t rows = CEIL_DIV(COPIED_BYTES, bytes * FEW_ROWS) * FEW_ROWS;
-        if (!(call->kernel->flags & OG_ACROSS) && bytes * FEW_ROWS > COPIED_BYTES)
-            rows = CEIL_DIV(COPIED_BYTES, bytes);
+        int fills_lanes = call->kernel->flags & OG_ACROSS || bytes * FEW_ROWS <= COPIED_BYTES;
+        ptrdiff_t unit = fills_lanes ? FEW_ROWS : 1;
+        ptrdiff_t rows = CEIL_DIV(COPIED_BYTES, bytes * unit) * unit;
         if (!layout->spans_runs) layout->longest_tile = MIN(layout->longest_tile, rows);
     }
 }

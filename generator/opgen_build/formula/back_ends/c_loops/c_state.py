@@ -28,8 +28,7 @@ class Writing(ABC):
         self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
         self.is_in_recurrence = False  # whether the nearest loop around takes its steps in order
         self.in_strip: Node | None = None  # the counter of a loop that runs in strips
-        self.in_stretches: Loop | None = None  # one whose steps need not look for Ctrl-C
-        self.around: list[Loop] = []
+        self.around: list[Loop] = []  # the loops that are open, the outermost first
         self.graph, self.numbers = program.graph, itertools.count()
 
     @contextmanager
@@ -98,7 +97,11 @@ class Writing(ABC):
 
     @abstractmethod
     def steps(
-        self, loop: Loop, first: Sequence[Work] = (), last: Callable[[], list[Work]] = list
+        self,
+        loop: Loop,
+        first: Sequence[Work] = (),
+        last: Callable[[], list[Work]] = list,
+        is_in_stretch: bool = False,
     ) -> Code: ...
 
     @abstractmethod

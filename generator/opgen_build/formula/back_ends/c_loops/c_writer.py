@@ -33,7 +33,7 @@ from ...scheduling.parallel import slice_work
 from ..c_functions import Nest
 from ..c_kernel import Slot
 from ..c_values import c_text, c_type
-from . import c_masks, c_prefetch, c_rows, c_short, c_slices, c_streams, c_threads, c_totals
+from . import c_fuel, c_masks, c_prefetch, c_rows, c_short, c_slices, c_streams, c_threads, c_totals
 from .c_copies import Code, Copies, Work, declared, for_each, joined
 from .c_lanes import number_type
 from .c_panels import packed, panels_before
@@ -42,7 +42,6 @@ from .c_totals import Accumulator
 
 STAGE = "OG_OWN(run_slices)"
 _FEW, _FEW_STATEMENTS = 8, 40  # a loop of so many steps and statements is unrolled
-_SURELY_SHORT = 64  # steps; an innermost loop of at most so many does not look for Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -104,21 +103,6 @@ def _parts_ways(lanes: Lanes, statement: Statement) -> bool:
     if isinstance(statement, If):
         return lanes.differs(statement.condition)
     return lanes.parts_ways(statement) if isinstance(statement, Loop) else True
-
-
-def _is_innermost(loop: Loop) -> bool:
-    return not any(isinstance(each, Loop) for each in walk(loop.body))
-
-
-def _is_surely_short(loop: Loop) -> bool:
-    count = loop.extent.value if loop.extent.op is Kind.CONST else None
-    return isinstance(count, int) and count <= _SURELY_SHORT
-
-
-def _runs_in_stretches(loop: Loop) -> bool:
-    """Whether a loop looks for Ctrl-C between stretches of steps, which keeps each step light."""
-    is_plain = not (loop.totals or loop.until or loop.is_reversed or loop.is_short)
-    return is_plain and _is_innermost(loop) and not _is_surely_short(loop)
 
 
 def _alternatives(test: Node) -> list[Node]:
@@ -268,7 +252,11 @@ class Writer(Writing):
             return Nest(head, self.block(block))
 
     def steps(
-        self, loop: Loop, first: Sequence[Work] = (), last: Callable[[], list[Work]] = list
+        self,
+        loop: Loop,
+        first: Sequence[Work] = (),
+        last: Callable[[], list[Work]] = list,
+        is_in_stretch: bool = False,
     ) -> Code:
         """A loop's body. Its counter is known, or is declared `first`."""
         values, before, after = self.values, [*first], list[Work]()
@@ -285,11 +273,8 @@ class Writer(Writing):
         ahead = partial(c_prefetch.prefetches, values, loop, [*self.around], self.graph.has_batches)
         with self.inside(loop):
             body = self.block(loop.body, before, lambda: [*last(), *after, *ahead()])
-        is_plain = _is_innermost(loop) and (loop.totals or _is_surely_short(loop))
-        is_exempt = is_plain or loop is self.in_stretches
-        return (
-            body if is_exempt or (self.is_unrolled(loop) and not loop.simd) else [*body, "OG_STEP"]
-        )
+        is_free = c_fuel.needs_none(loop) or (self.is_unrolled(loop) and not loop.simd)
+        return body if is_free or is_in_stretch else [*body, "OG_STEP"]
 
     def whole_loop(self, loop: Loop) -> Code:
         if loop.work and not self.is_in_rows:
@@ -320,13 +305,12 @@ class Writer(Writing):
             return c_totals.in_turn(totals, counter, (first, last), body)
         if loop.together > 1 and not self.is_in_rows:
             return c_rows.in_strips(self, loop, first, last)
-        self.in_stretches = loop if _runs_in_stretches(loop) and not is_unrolled else None
+        is_cut = c_fuel.suits_stretches(loop) and not is_unrolled
         outer, self.is_in_recurrence = self.is_in_recurrence, not loop.is_independent
-        body, self.is_in_recurrence = self.steps(loop), outer
-        if loop is self.in_stretches:
-            self.in_stretches = None
+        body, self.is_in_recurrence = self.steps(loop, is_in_stretch=is_cut), outer
+        if is_cut:
             head = f"for (int64_t {counter} = block; {counter} < end; {counter}++) {{"
-            return [Nest(f"OG_IN_STRETCHES({first}, {last}, 0, 1,", [Nest(head, body)], ")")]
+            return [c_fuel.in_stretches(Nest(head, body), first, last)]
         if loop.until:
             body.append(f"if ({values.name(loop.until)}) break;")
         return [Nest(head, body)]
@@ -341,22 +325,25 @@ class Writer(Writing):
 
     def on_vectors(self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]) -> Code:
         values, lead = self.values, c_streams.steps_to_a_line(self.values, loop, first)
-        is_cut = bool(lead) or (_runs_in_stretches(loop) and not is_over_slices(loop))
+        is_cut = bool(lead) or c_fuel.suits_stretches(loop)
         ends = "block, end" if totals or is_cut else f"{first}, {last}"
-        self.in_stretches = loop if is_cut and _is_innermost(loop) else None
         own = (Copies("u", "vectors", values.lanes),) * (loop.together > 1)
         count = f"OG_{'BESIDE_ROWS' if values.copies else 'TOGETHER'}({loop.together})"
         with self.side_by_side(values.copies + own):
             start = "i + u * OG_LANES" if own else "i"
             counter = declared("int64_t", values.declare(loop.counter, own), own, start)
-            body = self.steps(loop, [counter], lambda: [t.step(is_in_lanes=True) for t in totals])
+            body = self.steps(
+                loop,
+                [counter],
+                lambda: [t.step(is_in_lanes=True) for t in totals],
+                is_cut and c_fuel.is_innermost(loop),
+            )
         # A loop that is short, or seldom runs, needs no code of its own for whole vectors.
         is_minor = loop.is_short or loop.has_short_slices
         head = f"OG_EACH_VECTOR({ends},"
         if own or is_minor:
             head = f"OG_EACH_GROUP({ends}, {count}, {self.may_repeat(loop) if own else 0},"
         steps = Nest(head, body, ")")
-        self.in_stretches = None
         if is_cut:
-            return [Nest(f"OG_IN_STRETCHES({first}, {last}, {lead or 0}, OG_LANES,", [steps], ")")]
+            return [c_fuel.in_stretches(steps, first, last, "OG_LANES", lead)]
         return c_totals.on_vectors(totals, first, last, steps) if totals else [steps]

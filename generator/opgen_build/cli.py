@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 
 import click
@@ -21,6 +22,8 @@ def main() -> None:
     SPECS are files or folders. Defaults come from [tool.opgen] in pyproject.toml, and then
     are op_specs/ and generated/.
     """
+    # The compiler makes millions of objects that last. Searching them for garbage is slow.
+    gc.set_threshold(100_000)
 
 
 @main.command("init")

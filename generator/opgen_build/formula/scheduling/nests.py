@@ -13,7 +13,7 @@ from ..ir.functions import Reduction
 from ..ir.graph import Graph, Level, Node, compute_type, is_half, rewrite
 from ..ir.kinds import Kind
 from ..ir.promotion import cast
-from ..ir.sizes import Sizes
+from ..ir.sizes import Sizes, is_known
 from ..ir.statements import (
     Block,
     Loop,
@@ -106,9 +106,15 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
 
 
 def with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:
-    """Takes the exact factors -1 and 2 out of sums, which often leaves a sum of products."""
+    """Takes the exact factors -1 and 2 out of sums, which often leaves a sum of products.
+
+    It also drops the choice in `g if g != 0 else 0`.
+    """
 
     def rebuild(node: Node, args: list[Node]) -> Node:
+        if node.op is Kind.WHERE and args[0].op is fn.NONZERO and args[0].args[0] is args[1]:
+            if is_known(args[2], 0):
+                return args[1]
         term = args[0] if node.op is fn.SUM and node.type_kind == "f" else None
         if term and (term.op is fn.NEGATIVE or (term.op is fn.ADD and len({*term.args}) == 1)):
             total = rebuild(node, [term.args[0], args[1]])

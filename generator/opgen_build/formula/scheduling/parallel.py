@@ -35,12 +35,17 @@ from .lanes import Lanes
 
 CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
 _PARTLY_FULL = 3  # how much slower the loops inside a vector are, if that is not full
+_WITHOUT_TILES = 3  # and a product is, if its lanes lie apart and so cannot run in tiles
 _LEAST_SHARED = 2**17  # a loop that is known to cost less never runs on threads
 _MOST_LEVELS = 2  # of threaded loops inside one another; the inner ones serve if the outer is short
 
 
 def is_below(graph: Graph, extent: Node, bound: int) -> Node:
     return graph.node(fn.LESS, (extent, graph.const(bound, "int64")), "bool")
+
+
+def _loops_in(loop: Loop) -> list[Loop]:
+    return [each for each in walk(loop.body) if isinstance(each, Loop)]
 
 
 def _if_below(graph: Graph, extent: Node, bound: int, then: Loop, otherwise: Loop) -> Block:
@@ -108,9 +113,11 @@ class Choices:
         is_over_edges = loop.is_short and any(isinstance(s, Loop) and s.is_short for s in loop.body)
         if is_over_edges or not self.may_split(loop):
             return [inside]
-        loops = [each for each in walk(inside.body) if isinstance(each, Loop)]
+        loops = _loops_in(inside)
         extents = {each.extent for each in loops if each.simd}
-        if on_vectors(loop) < in_turn(inside, Lanes()):
+        is_product = any(s.totals for each in loops if each.simd for s in _loops_in(each))
+        loses_tiles = is_product and Lanes(loop).unknown_strides(loop)
+        if on_vectors(loop) * (_WITHOUT_TILES if loses_tiles else 1) < in_turn(inside, Lanes()):
             may_turn = self.is_derivative or not all(each.is_adjacent for each in loop.panels)
             if not (may_turn and extents and self.may_be_short(loop, inside)):
                 return [replace(loop, simd=True)]
@@ -132,7 +139,7 @@ class Choices:
         extent, short = loop.extent, [loop.extent]
         is_named = extent.op is Kind.UNIFORM and extent.args[0].op is Kind.NAME and not loop.window
         gains = in_turn(inside, Lanes(), short) <= _PARTLY_FULL * on_vectors(loop, short)
-        others = (each.extent for each in walk(loop.body) if isinstance(each, Loop))
+        others = (each.extent for each in _loops_in(loop))
         return is_named and gains and extent not in others
 
     def on_threads(self, block: Block, around: Sequence[Loop]) -> Block:
@@ -156,7 +163,7 @@ class Choices:
             return False
         if loop.is_short or not all(copied_sizes(loop).values()):
             return False
-        is_nest = any(isinstance(each, Loop) for each in walk(loop.body))
+        is_nest = bool(_loops_in(loop))
         # Outer extents count only for an outermost nest. A lone `range(i)` is too little to share.
         whole = work_of(self.graph, [loop], around if is_nest and not levels else ()).value
         if isinstance(whole, float) and whole < _LEAST_SHARED:

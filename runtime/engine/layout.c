@@ -10,6 +10,7 @@
 #define LONGEST_TILE_WORK (1 << 26) /* in units of og_kernel.cost: a few milliseconds */
 #define SHORT_SLICES 64 /* elements of a run */
 #define MOST_SLICES 4096
+#define SLICES_TOGETHER 48 /* whole vectors, and whole groups of those that run side by side */
 #define COPIED_BYTES (128 << 10) /* of a tile that is copied: it is still in the L2 cache */
 #define LARGEST_BUFFER ((ptrdiff_t)1 << 48)
 
@@ -179,6 +180,17 @@ static ptrdiff_t tiled_size(const og_layout *layout) {
     return size;
 }
 
+/* The rows of a tile whose sums are added to one row. */
+static ptrdiff_t added_rows(const og_layout *layout) {
+    const og_call *call = layout->call;
+    int flags = call->kernel->flags, may_grow = flags & OG_LOOPS;
+    for (int slot = 0; slot < call->operand_count; slot++)
+        may_grow = may_grow && (layout->slots[slot].direct || og_adds(layout, slot) || is_idle(call, slot));
+    if (flags & OG_ACROSS && layout->tile_rows > MOST_ADDED) /* the lanes are summed first */
+        return MIN(layout->tile_rows, 4 * MOST_ADDED);
+    return may_grow ? SLICES_TOGETHER : MIN(layout->tile_rows, MOST_ADDED);
+}
+
 static void choose_tile(og_layout *layout) {
     const og_call *call = layout->call;
     ptrdiff_t run = call->shape[call->ndim - 1];
@@ -214,8 +226,7 @@ static void choose_tile(og_layout *layout) {
             if (layout->spans_runs) layout->tile_rows = CEIL_DIV(layout->tile_rows, run) * run;
         }
     }
-    if (layout->adding && !layout->spans_runs)
-        layout->tile_rows = MIN(layout->tile_rows, MOST_ADDED);
+    if (layout->adding && !layout->spans_runs) layout->tile_rows = added_rows(layout);
     if (layout->segment < call->length) layout->tile_rows = 1;
     layout->longest_tile = layout->watched_rows = layout->tile_rows;
     if (layout->rows <= layout->tile_rows) {

@@ -386,6 +386,11 @@ def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: Fa
     return sorted(seen, key=lambda node: node.id)
 
 
+def names_in(nodes: Iterable[Node]) -> set[Node]:
+    """The dimensions and attributes that some values depend on."""
+    return {node for node in reachable(nodes) if node.op is Kind.NAME}
+
+
 def rewrite(
     roots: Sequence[Node],
     rebuild: Callable[[Node, list[Node]], Node],

@@ -112,9 +112,9 @@ def with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     """
 
     def rebuild(node: Node, args: list[Node]) -> Node:
-        if node.op is Kind.WHERE and args[0].op is fn.NONZERO and args[0].args[0] is args[1]:
-            if is_known(args[2], 0):
-                return args[1]
+        is_mask = node.op is Kind.WHERE and args[0].op is fn.NONZERO and is_known(args[2], 0)
+        if is_mask and args[0].args[0] is args[1]:
+            return args[1]
         term = args[0] if node.op is fn.SUM and node.type_kind == "f" else None
         if term and (term.op is fn.NEGATIVE or (term.op is fn.ADD and len({*term.args}) == 1)):
             total = rebuild(node, [term.args[0], args[1]])

@@ -35,7 +35,7 @@ from .lanes import Lanes
 
 CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
 _PARTLY_FULL = 3  # how much slower the loops inside a vector are, if that is not full
-_WITHOUT_TILES = 3  # and a product is, if its lanes lie apart and so cannot run in tiles
+_TURNED = 3  # and a product is, with its lanes across its rows, which then share nothing
 _LEAST_SHARED = 2**17  # a loop that is known to cost less never runs on threads
 _MOST_LEVELS = 2  # of threaded loops inside one another; the inner ones serve if the outer is short
 
@@ -116,8 +116,8 @@ class Choices:
         loops = _loops_in(inside)
         extents = {each.extent for each in loops if each.simd}
         is_product = any(s.totals for each in loops if each.simd for s in _loops_in(each))
-        loses_tiles = is_product and Lanes(loop).unknown_strides(loop)
-        if on_vectors(loop) * (_WITHOUT_TILES if loses_tiles else 1) < in_turn(inside, Lanes()):
+        is_turned = is_product and Lanes(loop).unknown_strides(loop)
+        if on_vectors(loop) * (_TURNED if is_turned else 1) < in_turn(inside, Lanes()):
             may_turn = self.is_derivative or not all(each.is_adjacent for each in loop.panels)
             if not (may_turn and extents and self.may_be_short(loop, inside)):
                 return [replace(loop, simd=True)]

@@ -262,10 +262,22 @@ class _Placement:
                 for position, arg in enumerate(node.args):
                     own = side or ((node, position) if node.op is Kind.WHERE and position else None)
                     sides[arg] = own if sides.get(arg, own) == own else None
-            elif side and self.tables.has_reduction(node):
+            elif side and self.tables.has_reduction(node) and not self.only_masks(side[0], node):
                 test, value = (scopes.home(scopes.depth(each)) for each in (side[0].args[0], node))
                 branching |= {side[0]} if test <= value and scopes.top < _DEEPEST_CHOICE else set()
         return {node for node, side in sides.items() if side}, branching
+
+    def only_masks(self, choice: Node, skipped: Node) -> bool:
+        """Whether a derivative's test, as for `maximum(a @ b, 0)`, costs as much as it could skip.
+
+        A branch would then only keep the products from running in tiles.
+        """
+        test, _, otherwise = choice.args
+        if not (self.is_derivative and is_known(otherwise, 0) and skipped.indices):
+            return False
+        extents = (each.args[1] for each in reachable([skipped]) if is_reduction(each))
+        is_costly = skipped.indices <= (self.tables.costs(test)[1] or frozenset())
+        return is_costly and all(extent.level <= Level.UNIFORM for extent in extents)
 
     def let(self, node: Node) -> Node:
         if node not in (lets := self.scopes.open[-1].lets):

@@ -24,7 +24,6 @@ from ..ir.statements import (
     access_of,
     computed_in,
     declared,
-    is_over_slices,
     walk,
     with_blocks,
     written,
@@ -144,7 +143,7 @@ def _vectors(loop: Loop) -> int:
     inner = [each for each in _in_step(loop.body, lanes) if each.totals or not each.is_independent]
     if not (inner and _can_be_together(loop)) or any(windows_of(loop, lanes)):
         return 1
-    if lanes.unknown_strides(loop) or loop.has_short_slices:
+    if any(map(lanes.unknown_strides, inner)) or loop.has_short_slices:
         return 1
     totals, cost = (max(measure(each, lanes) for each in inner) for measure in (_totals, _cost))
     most = min(
@@ -169,8 +168,6 @@ def _rows(loop: Loop) -> int:
     )
     sharing = [each for each in inner if each.simd and _shares_vectors(each, rows)]
     if not sharing or _cost(loop, rows) > _MOST_COST // 2:
-        return 1
-    if is_over_slices(loop) and any(isinstance(s, Allocate) and s.shape for s in loop.body):
         return 1
     totals = max(each.together * _totals(each, rows) for each in sharing)
     cost = max(each.together * _cost(each, rows) for each in sharing)

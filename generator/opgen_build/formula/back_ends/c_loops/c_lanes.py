@@ -330,6 +330,9 @@ class LaneValues:
             return f"og_scatter_{dtype}({place}, {value}, {self.active}, {statement.adds:d});"
         stride, action = self.stride(access.offset), "add" if statement.adds else "put"
         self.math.update([f"OG_ADDING({dtype}, {c_type(dtype)})"] * statement.adds)
+        if (action, stride, step) == ("add", "0", "0") and self.mask:
+            total = f"og_lane_sum_{dtype}({value}, {self.mask})"
+            return f"if (og_within({offset}, {size})) {data}[{offset}] += {total};"
         if access.is_proved and not self.mask:
             streams = self.streams.get(access.buffer)
             if streams and (action, stride, step) == ("put", "1", "0"):

@@ -21,6 +21,8 @@ def prefetches(
     """One for each row that a loop on SIMD walks along, unless that is likely to be cached."""
     if not loop.simd or loop.is_short or is_over_slices(loop):
         return []
+    if any(each.lanes.is_over_slices for each in values.copies):  # they share what they walk along
+        return []
     outer = [each for each in around if not is_over_slices(each)]
     # The steps of a recurrence come back to a slice, which is small only if there are many.
     repeating = {each.counter.number for each in outer if each.is_independent or has_batches}

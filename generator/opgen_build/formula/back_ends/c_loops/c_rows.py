@@ -126,6 +126,30 @@ def added_for_all_rows(writer: Writing, store: Store) -> list[Work]:
     ]
 
 
+def added_for_all_slices(writer: Writing, store: Store) -> list[Work]:
+    """The same for slices side by side, if the call gives all of them one gradient to add to."""
+    values, access = writer.values, access_of(store)
+    if not (access and access.is_proved and store.adds and values.copies):
+        return []
+    if store.buffer not in writer.gradients:
+        return []
+    rows, *own = values.copies
+    if not (writer.is_in_rows and rows.name == ROW and rows.lanes.is_over_slices) or values.mask:
+        return []
+    if rows.lanes.differs(access.offset) or values.lanes.strides.get(access.offset) != 1:
+        return []
+    apart, (dtype, data, _) = values.store(store), values.place(access)
+    place, first = f"{data} + {values.name(access.offset)}", f"const int {ROW} = 0;"
+    together = [
+        first,
+        f"og_{dtype} sum = og_load_{dtype}({place}, lanes);",
+        *for_each((rows,), [f"sum += {values.vector(store.value)};"]),
+        f"og_store_{dtype}({place}, sum, lanes);",
+    ]
+    is_shared = Nest(f"if (!tile->step[{writer.slots[store.buffer]}]) {{", together)
+    return [Work((*own,), [is_shared, Nest("else {", for_each((rows,), [apart]))], is_last=True)]
+
+
 def allocation_for_rows(writer: Writing, statement: Allocate, name: str) -> Work:
     """One block, with a part for each row that is large enough for any."""
     values, kind = writer.values, c_type(statement.buffer.type)

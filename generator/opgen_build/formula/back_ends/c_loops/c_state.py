@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 from ...ir.buffers import Buffer
 from ...ir.graph import Node
-from ...ir.statements import Loop, LoopProgram
+from ...ir.kinds import Kind
+from ...ir.statements import Let, Loop, LoopProgram, walk
 from ...scheduling.tiles import repeats_unless
 from ..c_functions import Nest
 from .c_copies import Axes, Code, Work
@@ -20,6 +21,10 @@ from .c_totals import Accumulator
 class Writing(ABC):
     def __init__(self, program: LoopProgram) -> None:
         self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
+        lets = (each.node for each in walk(program.body) if isinstance(each, Let))
+        self.read = {node.buffer for node in lets if node.op is Kind.READ}
+        # The ports that a call may have all slices add to.
+        self.gradients = {p for p in self.slots if p.loops and program.is_derivative} - self.read
         self.functions: list[Nest] = []
         self.on_heap: dict[str, None] = {}  # the current function's temporary arrays
         self.short_extents: list[Node] = []  # those that a branch has found to be short

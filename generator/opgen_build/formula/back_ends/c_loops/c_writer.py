@@ -78,9 +78,7 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         *["OG_OWN_THREADS"] * has_threads,
         *["OG_ACROSS"] * is_across,
     ]
-    lets = (each.node for each in walk(program.body) if isinstance(each, Let))
-    unread = {port for port in program.ports if port.role is Role.INPUT}
-    unread -= {node.buffer for node in lets if node.op is Kind.READ}
+    unread = {port for port in program.ports if port.role is Role.INPUT} - writer.read
     slots = tuple(
         Slot(port.stored_type, "work" if port in unread else port.role.name.lower(), bool(shape))
         for port, shape in program.ports.items()
@@ -153,8 +151,10 @@ class Writer(Writing):
             return [self.allocation(statement)]
         buffer = statement.buffer
         # A sum that waits in a register would miss a second store to its array.
-        if stores[buffer] == 1 and (works := c_rows.added_for_all_rows(self, statement)):
-            return works
+        ways = c_rows.added_for_all_rows, c_rows.added_for_all_slices
+        for way in ways if stores[buffer] == 1 else ():
+            if works := way(self, statement):
+                return works
         if works := c_short.held_in_row(self, statement):
             return works
         axes = (

@@ -67,11 +67,19 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
         return None
     both = replace(a, body=[*a.body, *b.body])
     is_small = sum(isinstance(each, Store) for each in walk(both.body)) <= _MOST_STORES
-    return (
-        both
-        if is_small and _depth(a) == _depth(b) and shared_sums(graph, bounds, both) == ()
-        else None
-    )
+    if not is_small or _depth(a) != _depth(b):
+        return None
+    if shared := shared_sums(graph, bounds, both):  # which is no loss if each adds there anyway
+        is_alike = all(shared_sums(graph, bounds, each) == shared for each in (a, b))
+        return both if is_alike and _costly_in(a) & _costly_in(b) else None
+    return None if shared is None else both
+
+
+def _costly_in(loop: Loop) -> set[Node]:
+    nodes = reachable(node for each in walk(loop.body) for node in operands(each))
+    return {
+        n for n in nodes if n.is_inexact and n.cost >= _COSTLY and loop.counter.number in n.indices
+    }
 
 
 def as_loop(statement: Statement) -> Loop | None:

@@ -15,7 +15,7 @@ from ...ir import builder
 from ...ir import functions as fn
 from ...ir.bounds import Polynomial, constant, plus, split, times
 from ...ir.functions import Reduction
-from ...ir.graph import Level, Node, reachable, rewrite
+from ...ir.graph import Level, Node, names_in, reachable, rewrite
 from ...ir.indices import reduced, substituted
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
@@ -239,6 +239,11 @@ def _inverse(
     if len(counters) == 1 and (wrapped := _unwrapped(space, index, size, counters[0], place)):
         return wrapped
     rest, factors = bounds.polynomial(index), []
+    if all(split(rest, counter)[0] in (constant(1), constant(-1)) for counter in counters):
+        # An element sums over the last, which is best one that does not grow with the axis.
+        counters = sorted(
+            counters, key=lambda each: names_in([each.args[0]]).isdisjoint(names_in([size]))
+        )
     for counter in counters:
         factor, rest = split(rest, counter)
         factors.append(factor)

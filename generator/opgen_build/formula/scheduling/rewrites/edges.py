@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from ...ir import functions as fn
 from ...ir.bounds import Polynomial, constant, plus, split, times
 from ...ir.buffers import Role
 from ...ir.dependence import shared_sums
-from ...ir.graph import Graph, Level, Node, reachable, rewrite
+from ...ir.graph import Graph, Level, Node, names_in, reachable, rewrite
 from ...ir.kinds import Kind
 from ...ir.sizes import Sizes
 from ...ir.statements import (
@@ -67,16 +67,12 @@ def _with_values(
     return rewritten(block, partial(rewrite, rebuild=rebuild, done=done))
 
 
-def _names_in(nodes: Iterable[Node]) -> set[Node]:
-    return {node for node in reachable(nodes) if node.op is Kind.NAME}
-
-
 class _Edges:
     def __init__(self, program: LoopProgram) -> None:
         self.graph, self.bounds = program.graph, program.bounds
         self.sizes, self.is_derivative = Sizes(program.graph, program.bounds), program.is_derivative
         inputs = (shape for port, shape in program.ports.items() if port.role is not Role.OUTPUT)
-        self.dimensions = _names_in(size for shape in inputs for size in shape)
+        self.dimensions = names_in(size for shape in inputs for size in shape)
 
     def block(self, block: Block, around: frozenset[int]) -> Block:
         return [part for statement in block for part in self.statement(statement, around)]
@@ -118,7 +114,7 @@ class _Edges:
 
     def in_range(self, place: Node) -> Node:
         """A place that fits in int64, even if a parameter is `sys.maxsize` for "no limit"."""
-        if place.level is not Level.HOST or _names_in([place]) <= self.dimensions:
+        if place.level is not Level.HOST or names_in([place]) <= self.dimensions:
             return place
         low, high = self.sizes.of(-_FARTHEST), self.sizes.of(_FARTHEST)
         return self.sizes.smaller(self.sizes.larger(place, low), high)
@@ -153,7 +149,7 @@ class _Edges:
         factor, rest = split(fact, loop.counter)
         if factor not in (constant(1), constant(-1)):
             return None
-        large = self.dimensions & _names_in([loop.extent])
+        large = self.dimensions & names_in([loop.extent])
         for atom in dict.fromkeys(atom for term in rest for atom in term):
             if atom.op is Kind.POSITION and atom.number not in around:  # it takes its worst value
                 slope, rest = split(rest, atom)
@@ -161,7 +157,7 @@ class _Edges:
                     return None
                 last = plus(self.bounds.polynomial(atom.args[0]), constant(-1))
                 rest = plus(rest, times(slope, last)) if slope[()] < 0 else rest
-                large = large - _names_in(atom.args) or large
+                large = large - names_in(atom.args) or large
         atoms, changed = [atom for term in rest for atom in term], written(loop.body)
         for atom in atoms:
             is_fixed = atom.indices.issubset(around if is_marked else ())
@@ -170,7 +166,7 @@ class _Edges:
         is_start = factor == constant(1)
         place = plus({}, rest, -1) if is_start else plus(rest, constant(1))
         gap = place if is_start else plus(self.bounds.polynomial(loop.extent), place, -1)
-        is_near = large.isdisjoint(_names_in(a for term in self.roughly(gap) for a in term))
+        is_near = large.isdisjoint(names_in(a for term in self.roughly(gap) for a in term))
         return (is_start, place) if is_marked or (large and is_near) else None
 
     def roughly(self, size: Polynomial) -> Polynomial:

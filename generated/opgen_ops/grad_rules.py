@@ -2649,7 +2649,7 @@ grad__cross_rows = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__cross_rows,
             scalars=tangent_scalars1__cross_rows,
-            native=_native["k_cross_rows_55137afdaf"],
+            native=_native["k_cross_rows_b309e878b5"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__cross_rows", "tangent_arrays1__cross_rows"),
         ),
@@ -3082,7 +3082,7 @@ grad__label_losses = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0__label_losses,
             scalars=tangent_scalars1__label_losses,
-            native=_native["k_label_losses_2604fd0d79"],
+            native=_native["k_label_losses_b952a15338"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0__label_losses", "tangent_arrays1__label_losses"),
         ),
@@ -3091,7 +3091,7 @@ grad__label_losses = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__label_losses,
             scalars=tangent_scalars1__label_losses,
-            native=_native["k_label_losses_b14d29f5a1"],
+            native=_native["k_label_losses_2272af3e4f"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__label_losses", "tangent_arrays2__label_losses"),
         ),
@@ -7108,168 +7108,166 @@ def backward_numpy4_ctc_loss_v2(
                 for v62 in rt.steps(v47):
                     v63 = v62 + np.int64(2)
                     v205 = b57.load(0, v63)
-                    v206 = rt.is_nonzero(v205)
-                    v207 = v205 if v206 else np.float64(0.0)
-                    v208 = b35.load(0, v63)
-                    v209 = np.maximum(v208, np.int64(0))
-                    v210 = np.minimum(v209, v22)
-                    v211 = v89 + v210
-                    b8.add(v31, v211, v207, True)
+                    v206 = b35.load(0, v63)
+                    v207 = np.maximum(v206, np.int64(0))
+                    v208 = np.minimum(v207, v22)
+                    v209 = v89 + v208
+                    b8.add(v31, v209, v205, True)
                 for v62 in rt.steps(v47, together=16384):
                     v63 = v62 + np.int64(2)
-                    v212 = b60.load(0, v62)
-                    v213 = b66.load(0, v62)
-                    v214 = b57.load(0, v63)
-                    v215 = rt.is_nonzero(v214)
-                    v216 = v212 == v213
-                    v217 = v212 - v213
-                    v218 = np.absolute(v212)
-                    v219 = v218 == np.float64(np.inf)
-                    v220 = np.logical_and(v219, v216)
-                    v221 = np.where(v220, np.float64(0.0), v217)
-                    v222 = v221 >= np.float64(0.0)
-                    v223 = np.absolute(v221)
-                    v224 = -v223
-                    v225 = np.exp(v224)
-                    v226 = np.where(v222, np.float64(1.0), v225)
-                    v227 = np.float64(1.0) + v225
-                    _v228 = v226 / v227
-                    v229 = rt.expit(v221)
-                    v230 = v214 * v229
-                    v231 = np.where(v215, v230, np.float64(0.0))
-                    b178.store(0, v62, v231, True)
-                    v232 = v213 - v212
-                    v233 = np.where(v220, np.float64(0.0), v232)
-                    v234 = v233 >= np.float64(0.0)
-                    v235 = np.absolute(v233)
-                    v236 = -v235
-                    v237 = np.exp(v236)
-                    v238 = np.where(v234, np.float64(1.0), v237)
-                    v239 = np.float64(1.0) + v237
-                    _v240 = v238 / v239
-                    v241 = rt.expit(v233)
-                    v242 = v214 * v241
-                    v243 = np.where(v215, v242, np.float64(0.0))
-                    b179.store(0, v62, v243, True)
+                    v210 = b60.load(0, v62)
+                    v211 = b66.load(0, v62)
+                    v212 = b57.load(0, v63)
+                    v213 = rt.is_nonzero(v212)
+                    v214 = v210 == v211
+                    v215 = v210 - v211
+                    v216 = np.absolute(v210)
+                    v217 = v216 == np.float64(np.inf)
+                    v218 = np.logical_and(v217, v214)
+                    v219 = np.where(v218, np.float64(0.0), v215)
+                    v220 = v219 >= np.float64(0.0)
+                    v221 = np.absolute(v219)
+                    v222 = -v221
+                    v223 = np.exp(v222)
+                    v224 = np.where(v220, np.float64(1.0), v223)
+                    v225 = np.float64(1.0) + v223
+                    _v226 = v224 / v225
+                    v227 = rt.expit(v219)
+                    v228 = v212 * v227
+                    v229 = np.where(v213, v228, np.float64(0.0))
+                    b178.store(0, v62, v229, True)
+                    v230 = v211 - v210
+                    v231 = np.where(v218, np.float64(0.0), v230)
+                    v232 = v231 >= np.float64(0.0)
+                    v233 = np.absolute(v231)
+                    v234 = -v233
+                    v235 = np.exp(v234)
+                    v236 = np.where(v232, np.float64(1.0), v235)
+                    v237 = np.float64(1.0) + v235
+                    _v238 = v236 / v237
+                    v239 = rt.expit(v231)
+                    v240 = v212 * v239
+                    v241 = np.where(v213, v240, np.float64(0.0))
+                    b179.store(0, v62, v241, True)
                     b57.store(0, v63, np.float64(0.0), True)
                 for v110 in rt.steps(np.int64(2), v47, together=16384):
                     lanes = np.arange(len(v110))
                     v195 = v110 + np.int64(-2)
-                    v244 = v110 + np.int64(-1)
-                    v245 = v110 + np.int64(1)
-                    v246 = v110 + np.int64(2)
-                    v247 = b34.load(0, v110)
-                    v248 = b34.load(0, v244)
-                    v249 = v247 == v248
-                    v250 = v247 - v248
-                    v251 = b34.load(0, v245)
-                    v252 = v251 == v247
-                    v253 = v247 - v251
-                    v254 = b35.load(0, v246)
-                    v255 = b35.load(0, v110)
-                    v256 = v254 != v255
-                    v257 = b178.load(0, v195)
+                    v242 = v110 + np.int64(-1)
+                    v243 = v110 + np.int64(1)
+                    v244 = v110 + np.int64(2)
+                    v245 = b34.load(0, v110)
+                    v246 = b34.load(0, v242)
+                    v247 = v245 == v246
+                    v248 = v245 - v246
+                    v249 = b34.load(0, v243)
+                    v250 = v249 == v245
+                    v251 = v245 - v249
+                    v252 = b35.load(0, v244)
+                    v253 = b35.load(0, v110)
+                    v254 = v252 != v253
+                    v255 = b178.load(0, v195)
+                    v256 = rt.is_nonzero(v255)
+                    v257 = b178.load(0, v242)
                     v258 = rt.is_nonzero(v257)
-                    v259 = b178.load(0, v244)
-                    v260 = rt.is_nonzero(v259)
-                    v261 = b179.load(0, v110)
-                    v262 = np.where(v256, v261, np.float64(0.0))
-                    v263 = np.absolute(v247)
-                    v264 = v263 == np.float64(np.inf)
-                    v265 = np.logical_and(v264, v249)
-                    v266 = np.where(v265, np.float64(0.0), v250)
-                    v267 = v266 >= np.float64(0.0)
-                    v268 = np.absolute(v266)
-                    v269 = -v268
-                    v270 = np.exp(v269)
-                    v271 = np.where(v267, np.float64(1.0), v270)
-                    v272 = np.float64(1.0) + v270
-                    _v273 = v271 / v272
-                    v274 = np.absolute(v251)
-                    v275 = v274 == np.float64(np.inf)
-                    v276 = np.logical_and(v275, v252)
-                    v277 = np.where(v276, np.float64(0.0), v253)
-                    v278 = v277 >= np.float64(0.0)
-                    v279 = np.absolute(v277)
-                    v280 = -v279
-                    v281 = np.exp(v280)
-                    v282 = np.where(v278, np.float64(1.0), v281)
-                    v283 = np.float64(1.0) + v281
-                    _v284 = v282 / v283
-                    v285 = rt.expit(v266)
-                    v286 = rt.expit(v277)
-                    v287 = v257 * v285
+                    v259 = b179.load(0, v110)
+                    v260 = np.where(v254, v259, np.float64(0.0))
+                    v261 = np.absolute(v245)
+                    v262 = v261 == np.float64(np.inf)
+                    v263 = np.logical_and(v262, v247)
+                    v264 = np.where(v263, np.float64(0.0), v248)
+                    v265 = v264 >= np.float64(0.0)
+                    v266 = np.absolute(v264)
+                    v267 = -v266
+                    v268 = np.exp(v267)
+                    v269 = np.where(v265, np.float64(1.0), v268)
+                    v270 = np.float64(1.0) + v268
+                    _v271 = v269 / v270
+                    v272 = np.absolute(v249)
+                    v273 = v272 == np.float64(np.inf)
+                    v274 = np.logical_and(v273, v250)
+                    v275 = np.where(v274, np.float64(0.0), v251)
+                    v276 = v275 >= np.float64(0.0)
+                    v277 = np.absolute(v275)
+                    v278 = -v277
+                    v279 = np.exp(v278)
+                    v280 = np.where(v276, np.float64(1.0), v279)
+                    v281 = np.float64(1.0) + v279
+                    _v282 = v280 / v281
+                    v283 = rt.expit(v264)
+                    v284 = rt.expit(v275)
+                    v285 = v255 * v283
+                    v286 = np.where(v256, v285, np.float64(0.0))
+                    v287 = v257 * v284
                     v288 = np.where(v258, v287, np.float64(0.0))
-                    v289 = v259 * v286
-                    v290 = np.where(v260, v289, np.float64(0.0))
-                    v291 = v288 + v290
-                    v292 = v291 + v262
-                    b57.add(0, v110, v292, True & (lanes >= 0))
-                for v293 in rt.steps(np.int64(0), np.int64(2)):
-                    v294 = v293 == np.int64(0)
-                    v295 = np.int64(0) if v294 else v160
-                    v296 = np.int64(2) if v294 else v158
-                    for v110 in rt.steps(v295, v296, together=16384):
+                    v289 = v286 + v288
+                    v290 = v289 + v260
+                    b57.add(0, v110, v290, True & (lanes >= 0))
+                for v291 in rt.steps(np.int64(0), np.int64(2)):
+                    v292 = v291 == np.int64(0)
+                    v293 = np.int64(0) if v292 else v160
+                    v294 = np.int64(2) if v292 else v158
+                    for v110 in rt.steps(v293, v294, together=16384):
                         lanes = np.arange(len(v110))
                         v195 = v110 + np.int64(-2)
-                        v244 = v110 + np.int64(-1)
-                        v245 = v110 + np.int64(1)
-                        v246 = v110 + np.int64(2)
-                        v297 = np.int64(1) < v110
-                        v298 = np.int64(0) < v110
-                        v247 = b34.load(0, v110)
-                        v299 = b34.load(0, v244)
-                        v300 = v247 == v299
-                        v301 = v247 - v299
-                        v302 = b34.load(0, v245)
-                        v303 = v302 == v247
-                        v304 = v247 - v302
-                        v305 = b35.load(0, v246)
-                        v255 = b35.load(0, v110)
-                        v306 = v305 != v255
-                        v307 = v110 < v114
-                        v308 = v110 < v47
-                        v309 = b178.load(0, v195)
+                        v242 = v110 + np.int64(-1)
+                        v243 = v110 + np.int64(1)
+                        v244 = v110 + np.int64(2)
+                        v295 = np.int64(1) < v110
+                        v296 = np.int64(0) < v110
+                        v245 = b34.load(0, v110)
+                        v297 = b34.load(0, v242)
+                        v298 = v245 == v297
+                        v299 = v245 - v297
+                        v300 = b34.load(0, v243)
+                        v301 = v300 == v245
+                        v302 = v245 - v300
+                        v303 = b35.load(0, v244)
+                        v253 = b35.load(0, v110)
+                        v304 = v303 != v253
+                        v305 = v110 < v114
+                        v306 = v110 < v47
+                        v307 = b178.load(0, v195)
+                        v308 = rt.is_nonzero(v307)
+                        v309 = b178.load(0, v242)
                         v310 = rt.is_nonzero(v309)
-                        v311 = b178.load(0, v244)
-                        v312 = rt.is_nonzero(v311)
-                        v313 = b179.load(0, v110)
-                        v314 = np.where(v306, v313, np.float64(0.0))
-                        v315 = np.logical_and(v298, v307)
-                        v316 = np.where(v308, v314, np.float64(0.0))
-                        v263 = np.absolute(v247)
-                        v264 = v263 == np.float64(np.inf)
-                        v317 = np.logical_and(v264, v300)
-                        v318 = np.where(v317, np.float64(0.0), v301)
-                        v319 = v318 >= np.float64(0.0)
-                        v320 = np.absolute(v318)
-                        v321 = -v320
-                        v322 = np.exp(v321)
-                        v323 = np.where(v319, np.float64(1.0), v322)
-                        v324 = np.float64(1.0) + v322
-                        _v325 = v323 / v324
-                        v326 = np.absolute(v302)
-                        v327 = v326 == np.float64(np.inf)
-                        v328 = np.logical_and(v327, v303)
-                        v329 = np.where(v328, np.float64(0.0), v304)
-                        v330 = v329 >= np.float64(0.0)
-                        v331 = np.absolute(v329)
-                        v332 = -v331
-                        v333 = np.exp(v332)
-                        v334 = np.where(v330, np.float64(1.0), v333)
-                        v335 = np.float64(1.0) + v333
-                        _v336 = v334 / v335
-                        v337 = rt.expit(v318)
-                        v338 = rt.expit(v329)
-                        v339 = v309 * v337
+                        v311 = b179.load(0, v110)
+                        v312 = np.where(v304, v311, np.float64(0.0))
+                        v313 = np.logical_and(v296, v305)
+                        v314 = np.where(v306, v312, np.float64(0.0))
+                        v261 = np.absolute(v245)
+                        v262 = v261 == np.float64(np.inf)
+                        v315 = np.logical_and(v262, v298)
+                        v316 = np.where(v315, np.float64(0.0), v299)
+                        v317 = v316 >= np.float64(0.0)
+                        v318 = np.absolute(v316)
+                        v319 = -v318
+                        v320 = np.exp(v319)
+                        v321 = np.where(v317, np.float64(1.0), v320)
+                        v322 = np.float64(1.0) + v320
+                        _v323 = v321 / v322
+                        v324 = np.absolute(v300)
+                        v325 = v324 == np.float64(np.inf)
+                        v326 = np.logical_and(v325, v301)
+                        v327 = np.where(v326, np.float64(0.0), v302)
+                        v328 = v327 >= np.float64(0.0)
+                        v329 = np.absolute(v327)
+                        v330 = -v329
+                        v331 = np.exp(v330)
+                        v332 = np.where(v328, np.float64(1.0), v331)
+                        v333 = np.float64(1.0) + v331
+                        _v334 = v332 / v333
+                        v335 = rt.expit(v316)
+                        v336 = rt.expit(v327)
+                        v337 = v307 * v335
+                        v338 = np.where(v308, v337, np.float64(0.0))
+                        v339 = v309 * v336
                         v340 = np.where(v310, v339, np.float64(0.0))
-                        v341 = v311 * v338
-                        v342 = np.where(v312, v341, np.float64(0.0))
-                        v343 = np.where(v297, v340, np.float64(0.0))
-                        v344 = np.where(v315, v342, np.float64(0.0))
-                        v345 = v343 + v344
-                        v346 = v345 + v316
-                        b57.add(0, v110, v346, True & (lanes >= 0))
+                        v341 = np.where(v295, v338, np.float64(0.0))
+                        v342 = np.where(v313, v340, np.float64(0.0))
+                        v343 = v341 + v342
+                        v344 = v343 + v314
+                        b57.add(0, v110, v344, True & (lanes >= 0))
                 for v62 in rt.steps(v47, together=16384):
                     v65 = v61 + v62
                     v161 = b48.load(0, v65)
@@ -7323,7 +7321,7 @@ def backward_scalars5_ctc_loss_v2(
     t18 = n * 4.0
     t19 = n * 3.0
     t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
-    t21 = t20 + t19 + n * 7.0 + n * 66.0 + t4 * 76.0
+    t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
     t22 = 130.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t23 = t22 + t11 + n * (t21 + t18)
     t24 = float(t23)
@@ -7593,168 +7591,166 @@ def backward_numpy6_ctc_loss_v2(
                 for v59 in rt.steps(v45):
                     v60 = v59 + np.int64(2)
                     v202 = b54.load(0, v60)
-                    v203 = rt.is_nonzero(v202)
-                    v204 = v202 if v203 else np.float64(0.0)
-                    v205 = b35.load(0, v60)
-                    v206 = np.maximum(v205, np.int64(0))
-                    v207 = np.minimum(v206, v22)
-                    v208 = v86 + v207
-                    b8.add(v31, v208, v204, True)
+                    v203 = b35.load(0, v60)
+                    v204 = np.maximum(v203, np.int64(0))
+                    v205 = np.minimum(v204, v22)
+                    v206 = v86 + v205
+                    b8.add(v31, v206, v202, True)
                 for v59 in rt.steps(v45, together=16384):
                     v60 = v59 + np.int64(2)
-                    v209 = b57.load(0, v59)
-                    v210 = b63.load(0, v59)
-                    v211 = b54.load(0, v60)
-                    v212 = rt.is_nonzero(v211)
-                    v213 = v209 == v210
-                    v214 = v209 - v210
-                    v215 = np.absolute(v209)
-                    v216 = v215 == np.float64(np.inf)
-                    v217 = np.logical_and(v216, v213)
-                    v218 = np.where(v217, np.float64(0.0), v214)
-                    v219 = v218 >= np.float64(0.0)
-                    v220 = np.absolute(v218)
-                    v221 = -v220
-                    v222 = np.exp(v221)
-                    v223 = np.where(v219, np.float64(1.0), v222)
-                    v224 = np.float64(1.0) + v222
-                    _v225 = v223 / v224
-                    v226 = rt.expit(v218)
-                    v227 = v211 * v226
-                    v228 = np.where(v212, v227, np.float64(0.0))
-                    b175.store(0, v59, v228, True)
-                    v229 = v210 - v209
-                    v230 = np.where(v217, np.float64(0.0), v229)
-                    v231 = v230 >= np.float64(0.0)
-                    v232 = np.absolute(v230)
-                    v233 = -v232
-                    v234 = np.exp(v233)
-                    v235 = np.where(v231, np.float64(1.0), v234)
-                    v236 = np.float64(1.0) + v234
-                    _v237 = v235 / v236
-                    v238 = rt.expit(v230)
-                    v239 = v211 * v238
-                    v240 = np.where(v212, v239, np.float64(0.0))
-                    b176.store(0, v59, v240, True)
+                    v207 = b57.load(0, v59)
+                    v208 = b63.load(0, v59)
+                    v209 = b54.load(0, v60)
+                    v210 = rt.is_nonzero(v209)
+                    v211 = v207 == v208
+                    v212 = v207 - v208
+                    v213 = np.absolute(v207)
+                    v214 = v213 == np.float64(np.inf)
+                    v215 = np.logical_and(v214, v211)
+                    v216 = np.where(v215, np.float64(0.0), v212)
+                    v217 = v216 >= np.float64(0.0)
+                    v218 = np.absolute(v216)
+                    v219 = -v218
+                    v220 = np.exp(v219)
+                    v221 = np.where(v217, np.float64(1.0), v220)
+                    v222 = np.float64(1.0) + v220
+                    _v223 = v221 / v222
+                    v224 = rt.expit(v216)
+                    v225 = v209 * v224
+                    v226 = np.where(v210, v225, np.float64(0.0))
+                    b175.store(0, v59, v226, True)
+                    v227 = v208 - v207
+                    v228 = np.where(v215, np.float64(0.0), v227)
+                    v229 = v228 >= np.float64(0.0)
+                    v230 = np.absolute(v228)
+                    v231 = -v230
+                    v232 = np.exp(v231)
+                    v233 = np.where(v229, np.float64(1.0), v232)
+                    v234 = np.float64(1.0) + v232
+                    _v235 = v233 / v234
+                    v236 = rt.expit(v228)
+                    v237 = v209 * v236
+                    v238 = np.where(v210, v237, np.float64(0.0))
+                    b176.store(0, v59, v238, True)
                     b54.store(0, v60, np.float64(0.0), True)
                 for v107 in rt.steps(np.int64(2), v45, together=16384):
                     lanes = np.arange(len(v107))
                     v192 = v107 + np.int64(-2)
-                    v241 = v107 + np.int64(-1)
-                    v242 = v107 + np.int64(1)
-                    v243 = v107 + np.int64(2)
-                    v244 = b34.load(0, v107)
-                    v245 = b34.load(0, v241)
-                    v246 = v244 == v245
-                    v247 = v244 - v245
-                    v248 = b34.load(0, v242)
-                    v249 = v248 == v244
-                    v250 = v244 - v248
-                    v251 = b35.load(0, v243)
-                    v252 = b35.load(0, v107)
-                    v253 = v251 != v252
-                    v254 = b175.load(0, v192)
+                    v239 = v107 + np.int64(-1)
+                    v240 = v107 + np.int64(1)
+                    v241 = v107 + np.int64(2)
+                    v242 = b34.load(0, v107)
+                    v243 = b34.load(0, v239)
+                    v244 = v242 == v243
+                    v245 = v242 - v243
+                    v246 = b34.load(0, v240)
+                    v247 = v246 == v242
+                    v248 = v242 - v246
+                    v249 = b35.load(0, v241)
+                    v250 = b35.load(0, v107)
+                    v251 = v249 != v250
+                    v252 = b175.load(0, v192)
+                    v253 = rt.is_nonzero(v252)
+                    v254 = b175.load(0, v239)
                     v255 = rt.is_nonzero(v254)
-                    v256 = b175.load(0, v241)
-                    v257 = rt.is_nonzero(v256)
-                    v258 = b176.load(0, v107)
-                    v259 = np.where(v253, v258, np.float64(0.0))
-                    v260 = np.absolute(v244)
-                    v261 = v260 == np.float64(np.inf)
-                    v262 = np.logical_and(v261, v246)
-                    v263 = np.where(v262, np.float64(0.0), v247)
-                    v264 = v263 >= np.float64(0.0)
-                    v265 = np.absolute(v263)
-                    v266 = -v265
-                    v267 = np.exp(v266)
-                    v268 = np.where(v264, np.float64(1.0), v267)
-                    v269 = np.float64(1.0) + v267
-                    _v270 = v268 / v269
-                    v271 = np.absolute(v248)
-                    v272 = v271 == np.float64(np.inf)
-                    v273 = np.logical_and(v272, v249)
-                    v274 = np.where(v273, np.float64(0.0), v250)
-                    v275 = v274 >= np.float64(0.0)
-                    v276 = np.absolute(v274)
-                    v277 = -v276
-                    v278 = np.exp(v277)
-                    v279 = np.where(v275, np.float64(1.0), v278)
-                    v280 = np.float64(1.0) + v278
-                    _v281 = v279 / v280
-                    v282 = rt.expit(v263)
-                    v283 = rt.expit(v274)
-                    v284 = v254 * v282
+                    v256 = b176.load(0, v107)
+                    v257 = np.where(v251, v256, np.float64(0.0))
+                    v258 = np.absolute(v242)
+                    v259 = v258 == np.float64(np.inf)
+                    v260 = np.logical_and(v259, v244)
+                    v261 = np.where(v260, np.float64(0.0), v245)
+                    v262 = v261 >= np.float64(0.0)
+                    v263 = np.absolute(v261)
+                    v264 = -v263
+                    v265 = np.exp(v264)
+                    v266 = np.where(v262, np.float64(1.0), v265)
+                    v267 = np.float64(1.0) + v265
+                    _v268 = v266 / v267
+                    v269 = np.absolute(v246)
+                    v270 = v269 == np.float64(np.inf)
+                    v271 = np.logical_and(v270, v247)
+                    v272 = np.where(v271, np.float64(0.0), v248)
+                    v273 = v272 >= np.float64(0.0)
+                    v274 = np.absolute(v272)
+                    v275 = -v274
+                    v276 = np.exp(v275)
+                    v277 = np.where(v273, np.float64(1.0), v276)
+                    v278 = np.float64(1.0) + v276
+                    _v279 = v277 / v278
+                    v280 = rt.expit(v261)
+                    v281 = rt.expit(v272)
+                    v282 = v252 * v280
+                    v283 = np.where(v253, v282, np.float64(0.0))
+                    v284 = v254 * v281
                     v285 = np.where(v255, v284, np.float64(0.0))
-                    v286 = v256 * v283
-                    v287 = np.where(v257, v286, np.float64(0.0))
-                    v288 = v285 + v287
-                    v289 = v288 + v259
-                    b54.add(0, v107, v289, True & (lanes >= 0))
-                for v290 in rt.steps(np.int64(0), np.int64(2)):
-                    v291 = v290 == np.int64(0)
-                    v292 = np.int64(0) if v291 else v157
-                    v293 = np.int64(2) if v291 else v155
-                    for v107 in rt.steps(v292, v293, together=16384):
+                    v286 = v283 + v285
+                    v287 = v286 + v257
+                    b54.add(0, v107, v287, True & (lanes >= 0))
+                for v288 in rt.steps(np.int64(0), np.int64(2)):
+                    v289 = v288 == np.int64(0)
+                    v290 = np.int64(0) if v289 else v157
+                    v291 = np.int64(2) if v289 else v155
+                    for v107 in rt.steps(v290, v291, together=16384):
                         lanes = np.arange(len(v107))
                         v192 = v107 + np.int64(-2)
-                        v241 = v107 + np.int64(-1)
-                        v242 = v107 + np.int64(1)
-                        v243 = v107 + np.int64(2)
-                        v294 = np.int64(1) < v107
-                        v295 = np.int64(0) < v107
-                        v244 = b34.load(0, v107)
-                        v296 = b34.load(0, v241)
-                        v297 = v244 == v296
-                        v298 = v244 - v296
-                        v299 = b34.load(0, v242)
-                        v300 = v299 == v244
-                        v301 = v244 - v299
-                        v302 = b35.load(0, v243)
-                        v252 = b35.load(0, v107)
-                        v303 = v302 != v252
-                        v304 = v107 < v111
-                        v305 = v107 < v45
-                        v306 = b175.load(0, v192)
+                        v239 = v107 + np.int64(-1)
+                        v240 = v107 + np.int64(1)
+                        v241 = v107 + np.int64(2)
+                        v292 = np.int64(1) < v107
+                        v293 = np.int64(0) < v107
+                        v242 = b34.load(0, v107)
+                        v294 = b34.load(0, v239)
+                        v295 = v242 == v294
+                        v296 = v242 - v294
+                        v297 = b34.load(0, v240)
+                        v298 = v297 == v242
+                        v299 = v242 - v297
+                        v300 = b35.load(0, v241)
+                        v250 = b35.load(0, v107)
+                        v301 = v300 != v250
+                        v302 = v107 < v111
+                        v303 = v107 < v45
+                        v304 = b175.load(0, v192)
+                        v305 = rt.is_nonzero(v304)
+                        v306 = b175.load(0, v239)
                         v307 = rt.is_nonzero(v306)
-                        v308 = b175.load(0, v241)
-                        v309 = rt.is_nonzero(v308)
-                        v310 = b176.load(0, v107)
-                        v311 = np.where(v303, v310, np.float64(0.0))
-                        v312 = np.logical_and(v295, v304)
-                        v313 = np.where(v305, v311, np.float64(0.0))
-                        v260 = np.absolute(v244)
-                        v261 = v260 == np.float64(np.inf)
-                        v314 = np.logical_and(v261, v297)
-                        v315 = np.where(v314, np.float64(0.0), v298)
-                        v316 = v315 >= np.float64(0.0)
-                        v317 = np.absolute(v315)
-                        v318 = -v317
-                        v319 = np.exp(v318)
-                        v320 = np.where(v316, np.float64(1.0), v319)
-                        v321 = np.float64(1.0) + v319
-                        _v322 = v320 / v321
-                        v323 = np.absolute(v299)
-                        v324 = v323 == np.float64(np.inf)
-                        v325 = np.logical_and(v324, v300)
-                        v326 = np.where(v325, np.float64(0.0), v301)
-                        v327 = v326 >= np.float64(0.0)
-                        v328 = np.absolute(v326)
-                        v329 = -v328
-                        v330 = np.exp(v329)
-                        v331 = np.where(v327, np.float64(1.0), v330)
-                        v332 = np.float64(1.0) + v330
-                        _v333 = v331 / v332
-                        v334 = rt.expit(v315)
-                        v335 = rt.expit(v326)
-                        v336 = v306 * v334
+                        v308 = b176.load(0, v107)
+                        v309 = np.where(v301, v308, np.float64(0.0))
+                        v310 = np.logical_and(v293, v302)
+                        v311 = np.where(v303, v309, np.float64(0.0))
+                        v258 = np.absolute(v242)
+                        v259 = v258 == np.float64(np.inf)
+                        v312 = np.logical_and(v259, v295)
+                        v313 = np.where(v312, np.float64(0.0), v296)
+                        v314 = v313 >= np.float64(0.0)
+                        v315 = np.absolute(v313)
+                        v316 = -v315
+                        v317 = np.exp(v316)
+                        v318 = np.where(v314, np.float64(1.0), v317)
+                        v319 = np.float64(1.0) + v317
+                        _v320 = v318 / v319
+                        v321 = np.absolute(v297)
+                        v322 = v321 == np.float64(np.inf)
+                        v323 = np.logical_and(v322, v298)
+                        v324 = np.where(v323, np.float64(0.0), v299)
+                        v325 = v324 >= np.float64(0.0)
+                        v326 = np.absolute(v324)
+                        v327 = -v326
+                        v328 = np.exp(v327)
+                        v329 = np.where(v325, np.float64(1.0), v328)
+                        v330 = np.float64(1.0) + v328
+                        _v331 = v329 / v330
+                        v332 = rt.expit(v313)
+                        v333 = rt.expit(v324)
+                        v334 = v304 * v332
+                        v335 = np.where(v305, v334, np.float64(0.0))
+                        v336 = v306 * v333
                         v337 = np.where(v307, v336, np.float64(0.0))
-                        v338 = v308 * v335
-                        v339 = np.where(v309, v338, np.float64(0.0))
-                        v340 = np.where(v294, v337, np.float64(0.0))
-                        v341 = np.where(v312, v339, np.float64(0.0))
-                        v342 = v340 + v341
-                        v343 = v342 + v313
-                        b54.add(0, v107, v343, True & (lanes >= 0))
+                        v338 = np.where(v292, v335, np.float64(0.0))
+                        v339 = np.where(v310, v337, np.float64(0.0))
+                        v340 = v338 + v339
+                        v341 = v340 + v311
+                        b54.add(0, v107, v341, True & (lanes >= 0))
                 for v59 in rt.steps(v45, together=16384):
                     v62 = v58 + v59
                     v158 = b46.load(0, v62)
@@ -7808,7 +7804,7 @@ def backward_scalars7_ctc_loss_v2(
     t18 = n * 4.0
     t19 = n * 3.0
     t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
-    t21 = t20 + t19 + n * 7.0 + n * 66.0 + t4 * 76.0
+    t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
     t22 = 129.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t23 = t22 + t11 + n * (t21 + t18)
     t24 = float(t23)
@@ -8904,7 +8900,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_dc76bc986c"],
+            native=_native["k_ctc_loss_v2_a9f3e00052"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
@@ -8913,7 +8909,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_648610a721"],
+            native=_native["k_ctc_loss_v2_91a485fe26"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),

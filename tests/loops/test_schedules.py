@@ -28,6 +28,19 @@ CASES = {
         "x[k] w[!k,n] v[!n,k] -> y[n]", "y = tanh(x @ w / 9) + v @ x", "kn",
         [((50,), 40, 70), ((13,), 3, 300), ((), 300, 33), ((7,), 20, 1)],
     ),
+    "two_layers": (
+        "x[k] w[!k,n] v[!n,k] -> y[k]", "y = maximum(x @ w, 0) @ v", "kn",
+        [((103,), 40, 70), ((2, 9), 17, 33), ((3,), 9, 9)],
+    ),
+    "pairs": (
+        "x[n,2] -> y",
+        "y = sum(1 / (1 + sum((x[i] - x[j]) ** 2)) for i in range(n) for j in range(i))",
+        "n", [((), 130), ((3,), 5)],
+    ),
+    "lags": (
+        "x[n] w[d] -> y[d]", "for i in range(d):\n    y[i] = w[i] * (x[:n - d] @ x[i:i + n - d])",
+        "nd", [((), 200, 7), ((2,), 50, 45), ((), 3, 3)],
+    ),
     "triangle": (
         "q[n,d] k[n,d] -> o[n,d]",
         "for i in range(n):\n    o[i] = softmax(k[:i + 1] @ q[i] / 4) @ k[:i + 1]",

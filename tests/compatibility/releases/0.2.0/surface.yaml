@@ -341,7 +341,7 @@ kernel table:
       *, ptrdiff_t, int), void *, ptrdiff_t, int, struct og_watch *) at 112', 'int (*report)(struct og_watch
       *, const char *) at 120', 'const char *(*fail)(int is_index, const char *text, int64_t, int64_t,
       int64_t) at 128', 'void *(*allocate)(void *, size_t size) at 136', 'void (*release)(void *, void
-      *data, size_t size) at 144']
+      *data, size_t size) at 144', ptrdiff_t distance at 152]
   og_stage:
   - const char *(*run)(const og_tile *) at 0
   - int kind at 8

@@ -11,22 +11,26 @@ static const char *k_level_423ea2e52c_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
-    for (ptrdiff_t row = 0; row < rows; row++) {
-        const double *p0 = OG_AT(const double, 0, row);
-        og_sum_float64 total0 = og_sum_float64_start();
-        og_sum_float64_part part0 = og_sum_float64_identity();
-        for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
-            const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
-            OG_EACH_LIGHT(block, end,
-                const og_float64 v0 = og_load_float64(p0 + i, lanes);
-                part0 = og_sum_float64_add(part0, v0, lanes);
-            )
-            if (length <= OG_BLOCK) break;
-            og_sum_float64_merge(&total0, part0);
-            part0 = og_sum_float64_identity();
+    for (ptrdiff_t group = 0; group < rows; group += OG_LANES) {
+        const ptrdiff_t last = group + OG_LANES < rows ? group + OG_LANES : rows;
+        og_sum_float64_part part0_held[OG_LANES];
+        for (ptrdiff_t row = group; row < last; row++) {
+            const double *p0 = OG_AT(const double, 0, row);
+            og_sum_float64 total0 = og_sum_float64_start();
+            og_sum_float64_part part0 = og_sum_float64_identity();
+            for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
+                const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
+                OG_EACH_LIGHT(block, end,
+                    const og_float64 v0 = og_load_float64(p0 + i, lanes);
+                    part0 = og_sum_float64_add(part0, v0, lanes);
+                )
+                if (length <= OG_BLOCK) break;
+                og_sum_float64_merge(&total0, part0);
+                part0 = og_sum_float64_identity();
+            }
+            part0_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total0) : part0;
         }
-        if (length > OG_BLOCK) part0 = og_sum_float64_lanes(total0);
-        og_sum_float64_finish(tile, OG_AT(double, 2, row), part0);
+        og_sum_float64_finish_rows(tile, OG_AT(double, 2, group), part0_held, last - group);
     }
     return OG_DONE;
 }
@@ -135,31 +139,36 @@ static const char *k_level_backward_49e0d00b12_stage0(const og_tile *tile) {
     OG_SLOT(1);
     OG_SLOT(3);
     OG_SLOT(4);
-    for (ptrdiff_t row = 0; row < rows; row++) {
-        const double *p0 = OG_AT(const double, 0, row);
-        const double *p1 = OG_AT(const double, 1, row);
-        og_sum_float64 total0 = og_sum_float64_start();
-        og_sum_float64_part part0 = og_sum_float64_identity();
-        og_sum_float64 total1 = og_sum_float64_start();
-        og_sum_float64_part part1 = og_sum_float64_identity();
-        for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
-            const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
-            OG_EACH_LIGHT(block, end,
-                const og_float64 v0 = og_load_float64(p0 + i, lanes);
-                const og_float64 v1 = og_load_float64(p1 + i, lanes);
-                part0 = og_sum_float64_add(part0, v0, lanes);
-                part1 = og_sum_float64_add(part1, v1, lanes);
-            )
-            if (length <= OG_BLOCK) break;
-            og_sum_float64_merge(&total0, part0);
-            part0 = og_sum_float64_identity();
-            og_sum_float64_merge(&total1, part1);
-            part1 = og_sum_float64_identity();
+    for (ptrdiff_t group = 0; group < rows; group += OG_LANES) {
+        const ptrdiff_t last = group + OG_LANES < rows ? group + OG_LANES : rows;
+        og_sum_float64_part part0_held[OG_LANES];
+        og_sum_float64_part part1_held[OG_LANES];
+        for (ptrdiff_t row = group; row < last; row++) {
+            const double *p0 = OG_AT(const double, 0, row);
+            const double *p1 = OG_AT(const double, 1, row);
+            og_sum_float64 total0 = og_sum_float64_start();
+            og_sum_float64_part part0 = og_sum_float64_identity();
+            og_sum_float64 total1 = og_sum_float64_start();
+            og_sum_float64_part part1 = og_sum_float64_identity();
+            for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
+                const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
+                OG_EACH_LIGHT(block, end,
+                    const og_float64 v0 = og_load_float64(p0 + i, lanes);
+                    const og_float64 v1 = og_load_float64(p1 + i, lanes);
+                    part0 = og_sum_float64_add(part0, v0, lanes);
+                    part1 = og_sum_float64_add(part1, v1, lanes);
+                )
+                if (length <= OG_BLOCK) break;
+                og_sum_float64_merge(&total0, part0);
+                part0 = og_sum_float64_identity();
+                og_sum_float64_merge(&total1, part1);
+                part1 = og_sum_float64_identity();
+            }
+            part0_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total0) : part0;
+            part1_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total1) : part1;
         }
-        if (length > OG_BLOCK) part0 = og_sum_float64_lanes(total0);
-        og_sum_float64_finish(tile, OG_AT(double, 3, row), part0);
-        if (length > OG_BLOCK) part1 = og_sum_float64_lanes(total1);
-        og_sum_float64_finish(tile, OG_AT(double, 4, row), part1);
+        og_sum_float64_finish_rows(tile, OG_AT(double, 3, group), part0_held, last - group);
+        og_sum_float64_finish_rows(tile, OG_AT(double, 4, group), part1_held, last - group);
     }
     return OG_DONE;
 }
@@ -293,34 +302,39 @@ static const char *k_level_tangent_51112d802a_stage0(const og_tile *tile) {
     OG_AHEAD(0);
     OG_AHEAD(1);
     OG_AHEAD(2);
-    for (ptrdiff_t row = 0; row < rows; row++) {
-        const double *p0 = OG_AT(const double, 0, row);
-        const double *p1 = OG_AT(const double, 1, row);
-        og_sum_float64 total0 = og_sum_float64_start();
-        og_sum_float64_part part0 = og_sum_float64_identity();
-        og_sum_float64 total1 = og_sum_float64_start();
-        og_sum_float64_part part1 = og_sum_float64_identity();
-        for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
-            const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
-            OG_EACH_LIGHT(block, end,
-                const og_float64 v0 = og_load_float64(p0 + i, lanes);
-                const og_float64 v1 = og_load_float64(p1 + i, lanes);
-                part0 = og_sum_float64_add(part0, v0, lanes);
-                part1 = og_sum_float64_add(part1, v1, lanes);
-                OG_PREFETCH(double, 0, row);
-                OG_PREFETCH(double, 1, row);
-                OG_PREFETCH(double, 2, row);
-            )
-            if (length <= OG_BLOCK) break;
-            og_sum_float64_merge(&total0, part0);
-            part0 = og_sum_float64_identity();
-            og_sum_float64_merge(&total1, part1);
-            part1 = og_sum_float64_identity();
+    for (ptrdiff_t group = 0; group < rows; group += OG_LANES) {
+        const ptrdiff_t last = group + OG_LANES < rows ? group + OG_LANES : rows;
+        og_sum_float64_part part0_held[OG_LANES];
+        og_sum_float64_part part1_held[OG_LANES];
+        for (ptrdiff_t row = group; row < last; row++) {
+            const double *p0 = OG_AT(const double, 0, row);
+            const double *p1 = OG_AT(const double, 1, row);
+            og_sum_float64 total0 = og_sum_float64_start();
+            og_sum_float64_part part0 = og_sum_float64_identity();
+            og_sum_float64 total1 = og_sum_float64_start();
+            og_sum_float64_part part1 = og_sum_float64_identity();
+            for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
+                const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
+                OG_EACH_LIGHT(block, end,
+                    const og_float64 v0 = og_load_float64(p0 + i, lanes);
+                    const og_float64 v1 = og_load_float64(p1 + i, lanes);
+                    part0 = og_sum_float64_add(part0, v0, lanes);
+                    part1 = og_sum_float64_add(part1, v1, lanes);
+                    OG_PREFETCH(double, 0, row);
+                    OG_PREFETCH(double, 1, row);
+                    OG_PREFETCH(double, 2, row);
+                )
+                if (length <= OG_BLOCK) break;
+                og_sum_float64_merge(&total0, part0);
+                part0 = og_sum_float64_identity();
+                og_sum_float64_merge(&total1, part1);
+                part1 = og_sum_float64_identity();
+            }
+            part0_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total0) : part0;
+            part1_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total1) : part1;
         }
-        if (length > OG_BLOCK) part0 = og_sum_float64_lanes(total0);
-        og_sum_float64_finish(tile, OG_AT(double, 3, row), part0);
-        if (length > OG_BLOCK) part1 = og_sum_float64_lanes(total1);
-        og_sum_float64_finish(tile, OG_AT(double, 4, row), part1);
+        og_sum_float64_finish_rows(tile, OG_AT(double, 3, group), part0_held, last - group);
+        og_sum_float64_finish_rows(tile, OG_AT(double, 4, group), part1_held, last - group);
     }
     return OG_DONE;
 }

@@ -10,6 +10,8 @@ OG_INLINE int og_within(int64_t offset, int64_t size) { return (uint64_t)offset 
 
 /* Whether all the offsets `first + j * stride` of a vector are in range. */
 OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lanes) {
+    if (__builtin_constant_p(stride) && stride == 1) /* one test, whose bound a loop works out once */
+        return og_within(first, size < lanes ? 0 : size - lanes + 1);
     return og_within(stride + (INT64_C(1) << 48), INT64_C(1) << 49) && og_within(first, size) &&
            og_within(first + (lanes - 1) * stride, size);
 }

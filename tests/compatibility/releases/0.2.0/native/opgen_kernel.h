@@ -74,6 +74,7 @@ typedef struct {
     /* Memory for temporary arrays, which the engine recycles. Their first argument is not used. */
     void *(*allocate)(void *, size_t size);
     void (*release)(void *, void *data, size_t size);
+    ptrdiff_t distance; /* in bytes, at which loops prefetch; 0 if the operands are likely cached */
 } og_tile;
 
 /* In a stage: where the current `row` of a slot starts. */

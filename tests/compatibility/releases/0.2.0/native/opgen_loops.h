@@ -76,6 +76,10 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
 /* Prefetches the scalars of later slices. Gathers and scatters keep the processor from doing so. */
 #define OG_FETCH_LATER(data) __builtin_prefetch(OG_MOVED(char, data, 1024))
 
+/* Prefetches some way ahead of an element, if the engine has found the call to be large. */
+#define OG_FETCH_AHEAD(data, offset) \
+    __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + tile->distance), 0, 2)
+
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);
 }
@@ -119,7 +123,7 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
 #endif
 #define OG_BESIDE_ROWS(count) (OG_BYTES == 32 ? ((count) + 1) / 2 : OG_TOGETHER(count))
 #define OG_EACH(copy, count) OG_UNROLLED for (int copy = 0; copy < (count); copy++)
-#define OG_MERGE_EACH(name, totals, parts, is_first, is_last)                  \
+#define OG_MERGE_EACH(name, totals, parts, is_first, is_last)                                       \
     og_sum_##name##_merge_each((void *)(totals), (void *)(parts), sizeof(parts) / sizeof(og_##name), \
                                is_first, is_last)
 #define OG_AMONG_ROWS(value, count, beats)                                     \
@@ -146,27 +150,38 @@ OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (roo
     if (OG_TOGETHER(2) > 1 && size == 2) { enum { size = 2 }; __VA_ARGS__ }  \
     else if (OG_TOGETHER(2) > 1 && size == 3) { enum { size = 3 }; __VA_ARGS__ } else
 
-/* Runs the statements for `count` vectors at once, and then for each vector that is left. */
-#define OG_EACH_GROUP(first, last, count, ...)                                    \
-    {                                                                             \
-        ptrdiff_t i = (first);                                                    \
-        for (; (count) > 1 && i <= (last) - (count) * OG_LANES; i += (count) * OG_LANES) { \
-            enum { vectors = (count), lanes = OG_LANES };                         \
-            __VA_ARGS__                                                           \
-        }                                                                         \
-        for (; i < (last); i += OG_LANES) {                                       \
-            enum { vectors = 1 };                                                 \
-            const int lanes = (last) - i < OG_LANES ? (last) - i : OG_LANES;      \
-            __VA_ARGS__                                                           \
-        }                                                                         \
+/* Runs the statements for `count` vectors at once, and then for each vector that is left. If steps
+ * may run twice, a last group that overlaps the one before it takes the place of several vectors. */
+#define OG_EACH_GROUP(first, last, count, may_repeat, ...)                              \
+    {                                                                                   \
+        ptrdiff_t i = (first);                                                          \
+        const ptrdiff_t last_group = (last) - (count) * OG_LANES;                       \
+        while ((count) > 1 && i <= last_group) {                                        \
+            enum { vectors = (count), lanes = OG_LANES };                               \
+            { __VA_ARGS__ }                                                             \
+            i += (count) * OG_LANES;                                                    \
+            if (may_repeat && i > last_group && (last) - i > OG_LANES) i = last_group;  \
+        }                                                                               \
+        for (; i < (last); i += OG_LANES) {                                             \
+            enum { vectors = 1 };                                                       \
+            const int lanes = (last) - i < OG_LANES ? (last) - i : OG_LANES;            \
+            __VA_ARGS__                                                                 \
+        }                                                                               \
     }
 
-/* Runs a long loop in two blocks, of which the first ends where a streamed store is aligned. */
-#define OG_TO_A_LINE(streams, data, offset) \
-    ((streams) ? -((uintptr_t)(data) / sizeof *(data) + (offset)) % (64 / sizeof *(data)) : 0)
-#define OG_LEAD_AND_REST(first, last, lead)                                                  \
-    for (int64_t block = (first), end = (last) - block < 256 ? (last) : block + (int64_t)(lead); \
-         block < (last); block = end, end = (last))
+/* Runs the statements for stretches of a loop, from `block` up to `end`, and spends their fuel at
+ * once. In a long loop the first has `lead` steps, after which a store is aligned. */
+#define OG_STRETCH 8192
+#define OG_TO_A_LINE(data, offset) \
+    (-((uintptr_t)(data) / sizeof *(data) + (offset)) % (64 / sizeof *(data)))
+#define OG_IN_STRETCHES(first, last, lead, lanes, ...)                                         \
+    for (int64_t block = (first), most = (last) - block < 256 ? 0 : (lead); block < (last);) { \
+        most = most ? most : OG_STRETCH;                                                       \
+        const int64_t end = (uint64_t)(last) - block > most ? block + most : (last);           \
+        __VA_ARGS__                                                                            \
+        fuel -= (uint64_t)(end - block) / (lanes), block = end, most = 0;                      \
+        OG_STEP                                                                                \
+    }
 
 /* Threads share a loop in chunks. The chunks of a total depend on the sizes alone, and their
  * results are joined in order, so it has the same bits at any thread count. */
@@ -217,6 +232,11 @@ OG_OUTLINE int og_share(const og_tile *tile, og_chunk run, const void *given, in
     if (chunks > 1) loop.tile.threads = 1;
     tile->parallel(og_run_chunk, &loop, chunks, tile->threads, tile->watch);
     return tile->goes_on(tile->watch) ? chunks : 0;
+}
+
+/* The unit of a loop whose rows run side by side: a thread's share, if that is not too few. */
+OG_INLINE int og_rows_together(int64_t rows, int threads, int fewest, int most) {
+    return rows >= most * threads ? most : rows >= fewest * threads ? (rows - 1) / threads + 1 : 1;
 }
 
 /* Gives the number of chunks. If `most` is 0, that may depend on the number of threads. */

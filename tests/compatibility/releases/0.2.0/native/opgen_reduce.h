@@ -10,6 +10,7 @@
  *     og_sum_float32_merge(&total, part);                          unless it is the only block
  *     og_sum_float32_finish(tile, &result, og_sum_float32_lanes(total));
  *
+ * A formula's sweep finishes a vector of rows at once, since that is most of a short row's work.
  * A sweep by columns reduces a block of rows at once, one to a lane. It keeps a
  * line of vectors for each lane of the sweep above, and so rounds as that does.
  */
@@ -26,6 +27,9 @@
 #define OG_FOLD(r, SWAPPED, name, half) \
     if (half < OG_LANES) a = r##_join(a, SWAPPED(name, a, half % OG_LANES));
 
+#define OG_FINISH_EACH(r) \
+    { for (int at = 0; at < rows; at++) r##_finish(tile, results + at, parts[at]); return; }
+
 /* A reduction whose part is one vector. `combine` joins the vectors a and b. */
 #define OG_ACCUMULATOR(r, name, T, identity, combine)                                 \
     typedef og_##name r##_part;                                                       \
@@ -40,6 +44,22 @@
         T lanes[OG_LANES];                                                            \
         og_store_##name(lanes, a, OG_LANES);                                          \
         *result = lanes[0];                                                           \
+    }                                                                                 \
+    /* Each step joins the halves of two vectors at once, in the order of r##_finish. */ \
+    OG_OUTLINE void r##_finish_rows(const og_tile *tile, T *results, r##_part *parts, int rows) { \
+        if (rows < OG_LANES) OG_FINISH_EACH(r)                                        \
+        const og_bits_##name j = OG_COUNTING(name);                                   \
+        r##_part own[OG_LANES];                                                       \
+        OG_UNROLLED for (int half = OG_LANES / 2; half; half /= 2) {                  \
+            const og_bits_##name bit = OG_SMALL(name, half), other = ((j & bit) != 0) & OG_LANES; \
+            OG_UNROLLED for (int at = 0; at < half; at++) {                           \
+                const r##_part a = parts[at], b = parts[at + half];                   \
+                own[at] = r##_join(OG_SHUFFLED(name, a, b, (j & ~bit) | other),       \
+                                   OG_SHUFFLED(name, a, b, j | bit | other));         \
+            }                                                                         \
+            parts = own;                                                              \
+        }                                                                             \
+        og_store_##name(results, own[0], OG_LANES);                                   \
     }
 
 #define OG_EACH_PART(columns, lines)           \
@@ -111,12 +131,12 @@
         og_bool finite = OG_TEST(total.lost == total.lost);                                     \
         return og_where_##name(finite, total.sum + total.lost, total.sum);                      \
     }                                                                                           \
-    /* Merges many parts. After the last block, each becomes its total. */                      \
+    /* Merges many parts. Each becomes 0, or at last its total. */                              \
     OG_OUTLINE void r##_merge_each(r *totals, og_##name *parts, int count, int is_first, int is_last) { \
         for (int at = 0; at < count; at++) {                                                    \
             if (is_first) totals[at] = (r){parts[at]};                                          \
             else r##_merge(&totals[at], parts[at]);                                             \
-            if (is_last) parts[at] = r##_lanes(totals[at]);                                     \
+            parts[at] = is_last ? r##_lanes(totals[at]) : r##_identity();                       \
         }                                                                                       \
     }                                                                                           \
     OG_COLUMNS(r, name, T)
@@ -166,6 +186,8 @@
         if (tile->is_segment) *(og_scaled *)result = (og_scaled){a.fraction[0], a.exponent[0]}; \
         else *result = r##_value(a)[0];                                                         \
     }                                                                                           \
+    OG_OUTLINE void r##_finish_rows(const og_tile *tile, T *results, r##_part *parts, int rows) \
+        OG_FINISH_EACH(r)                                                                       \
     OG_PLAIN_TOTAL(r, name, T)
 #define OG_SWAPPED_PAIR(name, a, bit) \
     (__typeof__(a)){OG_SWAPPED(name, a.fraction, bit), OG_SWAPPED(name, a.exponent, bit)}

@@ -73,12 +73,12 @@
     OG_INLINE og_##name og_seen_##name(og_window *window, og_lines_##name *own, const T *data,    \
                                        int64_t step, int64_t offset, int64_t size, int lanes) {   \
         if (OG_UNLIKELY(!og_within(offset - window->first, OG_WINDOW))) {                         \
-            const int64_t onward = offset < window->first ? -OG_WINDOW : OG_WINDOW;               \
+            window->onward = offset < window->first ? -OG_WINDOW : OG_WINDOW;                     \
             const int64_t first = window->first = offset & -OG_WINDOW;                            \
             const int64_t count = size - first < OG_WINDOW ? size - first : OG_WINDOW;            \
             og_lines_of_##name((T *)own, OG_LANES, data + first, step, count, lanes);             \
-            og_fetch_window(data, step * sizeof(T), (first + onward) * sizeof(T), sizeof(T));     \
         }                                                                                         \
+        OG_FETCH_WINDOW(T, window, data, step, offset);                                           \
         return own->lines[offset - window->first];                                                \
     }                                                                                             \
     OG_INLINE void og_flush_##name(og_window *window, og_lines_##name *own, T *data, int64_t step, \
@@ -97,6 +97,7 @@
             og_flush_##name(window, own, data, step, lanes);                                      \
             window->first = offset & -OG_WINDOW, window->adds = adds;                             \
         }                                                                                         \
+        if (!window->streams) OG_FETCH_WINDOW(T, window, data, step, offset);                     \
         own->lines[offset & (OG_WINDOW - 1)] = value, window->held |= bit;                        \
     }                                                                                             \
     OG_INLINE og_##name og_held_##name(og_window *window, og_lines_##name *own, T *data,          \
@@ -198,16 +199,16 @@
 
 typedef struct {
     int64_t first;
+    int64_t onward; /* from there to what it prefetches: the next window, or one to write */
     uint64_t held;
     int adds, streams;
 } og_window;
 
-/* Prefetches the next window, since the processor follows only a few rows by itself. */
-OG_OUTLINE void og_fetch_window(const void *data, int64_t step, int64_t start, int64_t item) {
-    for (int j = 0; j < OG_LANES; j++)
-        for (int64_t at = 0; at < OG_WINDOW * item; at += 64)
-            __builtin_prefetch(OG_MOVED(char, data, j * step + start + at), 0, 2);
-}
+/* Each step prefetches one line of a window, since the processor follows only a few rows by itself.
+ * A function of nothing but prefetches would not do: GCC drops its calls. */
+#define OG_FETCH_WINDOW(T, window, data, step, offset)                                          \
+    __builtin_prefetch(OG_MOVED(T, data, (window)->onward + ((offset) & (OG_LANES - 1)) * (step) + \
+                                             ((offset) & -OG_LANES)), 0, 2)
 
 /* Prefetches later slices, if they are short. Transposing them otherwise waits for memory. */
 OG_INLINE void og_fetch_slices(const void *data, int64_t step) {

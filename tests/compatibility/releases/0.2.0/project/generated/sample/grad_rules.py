@@ -1184,7 +1184,7 @@ grad_recur = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0_recur,
             scalars=backward_scalars1_recur,
-            native=_native["k_recur_421c7b68b8"],
+            native=_native["k_recur_3893df0364"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_recur", "backward_arrays1_recur"),
         ),
@@ -1195,7 +1195,7 @@ grad_recur = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0_recur,
             scalars=tangent_scalars1_recur,
-            native=_native["k_recur_ce73811387"],
+            native=_native["k_recur_f35b553062"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_recur", "tangent_arrays1_recur"),
         ),
@@ -1710,7 +1710,7 @@ grad_smooth = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0_smooth,
             scalars=backward_scalars1_smooth,
-            native=_native["k_smooth_8d2a90b52a"],
+            native=_native["k_smooth_ebe5ba2c4d"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_smooth", "backward_arrays1_smooth"),
         ),
@@ -1721,7 +1721,7 @@ grad_smooth = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0_smooth,
             scalars=tangent_scalars1_smooth,
-            native=_native["k_smooth_08dc6f8926"],
+            native=_native["k_smooth_8ee680cc2c"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_smooth", "tangent_arrays1_smooth"),
         ),
@@ -1732,7 +1732,7 @@ grad_smooth = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy0_smooth,
             scalars=backward_tangent_scalars1_smooth,
-            native=_native["k_smooth_78f13e578a"],
+            native=_native["k_smooth_5f2d93d77c"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_tangent_scalars0_smooth", "backward_tangent_arrays1_smooth"),
         ),
@@ -1743,7 +1743,7 @@ grad_smooth = rt.LoopGrad(
             real="float64",
             numpy=tangent_tangent_numpy0_smooth,
             scalars=tangent_tangent_scalars1_smooth,
-            native=_native["k_smooth_c5756d9f88"],
+            native=_native["k_smooth_65f3eabbbc"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_tangent_scalars0_smooth", "tangent_tangent_arrays1_smooth"),
         ),
@@ -2007,26 +2007,25 @@ def backward_numpy0_weighted_bins(
                     v31 = b21
                     b30 = v31
                     v32 = b20.load(0, v29)
+                    b21 = b21 + v32
                     v33 = rt.is_nonzero(v32)
-                    v34 = v32 if v33 else np.float64(0.0)
-                    b21 = b21 + v34
-                    v35 = b30
-                    v36 = rt.is_nonzero(v35)
-                    v37 = np.logical_or(v36, v33)
-                    v38 = v35 + v34
-                    v39 = b0.load(v17, v29)
-                    v40 = np.absolute(v39)
-                    v41 = v38 * v40
-                    v42 = v38 * v39
-                    v43 = v41 if v37 else np.float64(0.0)
-                    v44 = v39 > np.float64(0.0)
-                    v45 = v39 < np.float64(0.0)
-                    v46 = np.float64(-1.0) if v45 else v40
-                    v47 = np.float64(1.0) if v44 else v46
-                    v48 = v42 * v47
-                    v49 = v48 if v37 else np.float64(0.0)
-                    v50 = v43 + v49
-                    b5.add(v17, v29, v50, True)
+                    v34 = b30
+                    v35 = rt.is_nonzero(v34)
+                    v36 = np.logical_or(v35, v33)
+                    v37 = b0.load(v17, v29)
+                    v38 = np.absolute(v37)
+                    v39 = v37 > np.float64(0.0)
+                    v40 = v37 < np.float64(0.0)
+                    v41 = np.float64(-1.0) if v40 else v38
+                    v42 = np.float64(1.0) if v39 else v41
+                    v43 = v34 + v32
+                    v44 = v43 * v38
+                    v45 = v43 * v37
+                    v46 = v44 if v36 else np.float64(0.0)
+                    v47 = v45 * v42
+                    v48 = v47 if v36 else np.float64(0.0)
+                    v49 = v46 + v48
+                    b5.add(v17, v29, v49, True)
                     b20.store(0, v29, np.float64(0.0), True)
     else:
         for v17 in rt.steps(v7, together=128):
@@ -2053,26 +2052,25 @@ def backward_numpy0_weighted_bins(
                     v31 = b21
                     b30 = v31
                     v32 = b20.load(lanes, v29)
+                    b21 = b21 + v32
                     v33 = rt.is_nonzero(v32)
-                    v34 = np.where(v33, v32, np.float64(0.0))
-                    b21 = b21 + v34
-                    v35 = b30
-                    v36 = rt.is_nonzero(v35)
-                    v37 = np.logical_or(v36, v33)
-                    v38 = v35 + v34
-                    v39 = b0.load(v17, v29)
-                    v40 = np.absolute(v39)
-                    v41 = v38 * v40
-                    v42 = v38 * v39
-                    v43 = np.where(v37, v41, np.float64(0.0))
-                    v44 = v39 > np.float64(0.0)
-                    v45 = v39 < np.float64(0.0)
-                    v46 = np.where(v45, np.float64(-1.0), v40)
-                    v47 = np.where(v44, np.float64(1.0), v46)
-                    v48 = v42 * v47
-                    v49 = np.where(v37, v48, np.float64(0.0))
-                    v50 = v43 + v49
-                    b5.add(v17, v29, v50, True & (lanes >= 0))
+                    v34 = b30
+                    v35 = rt.is_nonzero(v34)
+                    v36 = np.logical_or(v35, v33)
+                    v37 = b0.load(v17, v29)
+                    v38 = np.absolute(v37)
+                    v39 = v37 > np.float64(0.0)
+                    v40 = v37 < np.float64(0.0)
+                    v41 = np.where(v40, np.float64(-1.0), v38)
+                    v42 = np.where(v39, np.float64(1.0), v41)
+                    v43 = v34 + v32
+                    v44 = v43 * v38
+                    v45 = v43 * v37
+                    v46 = np.where(v36, v44, np.float64(0.0))
+                    v47 = v45 * v42
+                    v48 = np.where(v36, v47, np.float64(0.0))
+                    v49 = v46 + v48
+                    b5.add(v17, v29, v49, True & (lanes >= 0))
                     b20.store(lanes, v29, np.float64(0.0), True)
 
 
@@ -2094,7 +2092,7 @@ def backward_scalars1_weighted_bins(
     t3 = rt.whole(len(weights) if True else 0, "int64")
     t4 = n * 2.0
     t5 = 2.0
-    t6 = 1.0 + (1.0 + t4 if not x_is_summed else 1.0) + t0 * (8.0 + t4 + n * 18.0)
+    t6 = 1.0 + (1.0 + t4 if not x_is_summed else 1.0) + t0 * (8.0 + t4 + n * 17.0)
     t7 = float(t6)
     return (t7, x_is_summed, t2, t1, t3, t5)
 

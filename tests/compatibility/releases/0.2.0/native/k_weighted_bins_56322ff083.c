@@ -10,7 +10,7 @@ OG_SCATTERED(float64, double)
 OG_TRANSPOSED(float64, double)
 OG_TRANSPOSED(int64, int64_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_weighted_bins_e75e998c95
+#define OG_KERNEL k_weighted_bins_56322ff083
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -31,7 +31,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const float v9 = v4;
         const int v10 = -(v9 > ((float)4096.0));
         const int v11 = v8 | v10;
-        if ((v11)) {
+        if (((v11 != 0))) {
             for (int64_t v12 = 0; v12 < v1; v12++) {
                 double * b13 = (double *)(tile->data[0] + v12 * tile->step[0]);
                 int64_t * b14 = (int64_t *)(tile->data[1] + v12 * tile->step[1]);
@@ -43,24 +43,25 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     OG_ALLOCATE(double, b17, v4);
                     double b18 = (double){0};
                     b18 = ((double)0.0);
-                    for (int64_t v19 = 0; v19 < v4; v19++) {
-                        const double v20 = b18;
-                        const double v21 = b13[v19];
-                        const double v22 = fabs(v21);
-                        const double v23 = v21 * v22;
-                        const double v24 = v20 + v23;
-                        b17[v19] = v24;
-                        b18 += v23;
-                        OG_STEP
-                    }
+                    OG_IN_STRETCHES(0, v4, 0, 1,
+                        for (int64_t v19 = block; v19 < end; v19++) {
+                            const double v20 = b18;
+                            const double v21 = b13[v19];
+                            const double v22 = fabs(v21);
+                            const double v23 = v21 * v22;
+                            const double v24 = v20 + v23;
+                            b17[v19] = v24;
+                            b18 += v23;
+                        }
+                    )
                     const int64_t v25 = b14[v16];
                     const int v26 = -(v25 < ((int64_t)0));
                     const int64_t v27 = v25 + ((int64_t)3);
-                    const int64_t v28 = v26 ? v27 : v25;
+                    const int64_t v28 = (v25 < ((int64_t)0)) ? v27 : v25;
                     const int v29 = -(v28 < ((int64_t)0));
                     const int v30 = -(v28 > ((int64_t)2));
                     const int v31 = v29 | v30;
-                    if ((v31)) {
+                    if ((((v28 < ((int64_t)0)) | (v28 > ((int64_t)2))))) {
                         OG_LEAVE(tile->fail(1, "index \173\175 is out of range for size \173\175, in \140y[ids[i]]\140 at loops.yaml\072\173\175", v25, ((int64_t)3), ((int64_t)12)));
                     }
                     OG_LEAVE(tile->fail(1, "index \173\175 is out of range for size \173\175, in \140weights[i]\140 at loops.yaml\072\173\175", v16, v2, ((int64_t)12)));
@@ -73,36 +74,37 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 }
                 for (int64_t v35 = ((int64_t)0); v35 < ((int64_t)2); v35++) {
                     const int v36 = -(v35 == ((int64_t)0));
-                    const int64_t v37 = v36 ? ((int64_t)0) : v5;
-                    const int64_t v38 = v36 ? v6 : v3;
+                    const int64_t v37 = (v35 == ((int64_t)0)) ? ((int64_t)0) : v5;
+                    const int64_t v38 = (v35 == ((int64_t)0)) ? v6 : v3;
                     for (int64_t v16 = v37; v16 < v38; v16++) {
                         OG_ALLOCATE(double, b17, v4);
                         double b18 = (double){0};
                         b18 = ((double)0.0);
-                        for (int64_t v19 = 0; v19 < v4; v19++) {
-                            const double v20 = b18;
-                            const double v21 = b13[v19];
-                            const double v22 = fabs(v21);
-                            const double v23 = v21 * v22;
-                            const double v24 = v20 + v23;
-                            b17[v19] = v24;
-                            b18 += v23;
-                            OG_STEP
-                        }
+                        OG_IN_STRETCHES(0, v4, 0, 1,
+                            for (int64_t v19 = block; v19 < end; v19++) {
+                                const double v20 = b18;
+                                const double v21 = b13[v19];
+                                const double v22 = fabs(v21);
+                                const double v23 = v21 * v22;
+                                const double v24 = v20 + v23;
+                                b17[v19] = v24;
+                                b18 += v23;
+                            }
+                        )
                         const int v39 = -(v7 < v16);
                         const int64_t v25 = b14[v16];
                         const int v26 = -(v25 < ((int64_t)0));
                         const int64_t v27 = v25 + ((int64_t)3);
-                        const int64_t v28 = v26 ? v27 : v25;
+                        const int64_t v28 = (v25 < ((int64_t)0)) ? v27 : v25;
                         const int v29 = -(v28 < ((int64_t)0));
                         const int v30 = -(v28 > ((int64_t)2));
                         const int v31 = v29 | v30;
                         const int v40 = v31 | v39;
-                        if (OG_UNLIKELY(v29 || v30 || v39)) {
-                            if ((v31)) {
+                        if (OG_UNLIKELY((v28 < ((int64_t)0))) || OG_UNLIKELY((v28 > ((int64_t)2))) || OG_UNLIKELY((v7 < v16))) {
+                            if ((((v28 < ((int64_t)0)) | (v28 > ((int64_t)2))))) {
                                 OG_LEAVE(tile->fail(1, "index \173\175 is out of range for size \173\175, in \140y[ids[i]]\140 at loops.yaml\072\173\175", v25, ((int64_t)3), ((int64_t)12)));
                             }
-                            if ((v39)) {
+                            if (((v7 < v16))) {
                                 OG_LEAVE(tile->fail(1, "index \173\175 is out of range for size \173\175, in \140weights[i]\140 at loops.yaml\072\173\175", v16, v2, ((int64_t)12)));
                             }
                             OG_LEAVE(tile->fail(1, "index \173\175 is out of range for size \173\175, in \140y[ids[i]] += cumsum\050x \052 abs\050x\051\051[i] \052 weights[i]\140 at loops.yaml\072\173\175", v25, ((int64_t)3), ((int64_t)12)));
@@ -139,16 +141,17 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const int64_t b17_size = b17_memory.bytes / sizeof(double) / OG_LANES;
                     og_float64 b18 = (og_float64){0};
                     b18 = og_splat_float64(((double)0.0));
-                    for (int64_t v19 = 0; v19 < v4; v19++) {
-                        const og_float64 v20 = b18;
-                        const og_float64 v21 = og_seen_float64(&window0, &window0_lines, b13, b13_step, v19, v4, lanes);
-                        const og_float64 v22 = OG_ABS(float64, v21);
-                        const og_float64 v23 = v21 * v22;
-                        const og_float64 v24 = v20 + v23;
-                        og_store_float64(b17 + v19 * OG_LANES, v24, OG_LANES);
-                        b18 = b18 + v23;
-                        OG_STEP
-                    }
+                    OG_IN_STRETCHES(0, v4, 0, 1,
+                        for (int64_t v19 = block; v19 < end; v19++) {
+                            const og_float64 v20 = b18;
+                            const og_float64 v21 = og_seen_float64(&window0, &window0_lines, b13, b13_step, v19, v4, lanes);
+                            const og_float64 v22 = OG_ABS(float64, v21);
+                            const og_float64 v23 = v21 * v22;
+                            const og_float64 v24 = v20 + v23;
+                            og_store_float64(b17 + v19 * OG_LANES, v24, OG_LANES);
+                            b18 = b18 + v23;
+                        }
+                    )
                     const og_int64 v25 = og_seen_int64(&window1, &window1_lines, b14, b14_step, v16, v3, lanes);
                     const og_bool v26 = OG_TEST(v25 < og_splat_int64(((int64_t)0)));
                     const og_int64 v27 = v25 + og_splat_int64(((int64_t)3));
@@ -170,23 +173,24 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 }
                 for (int64_t v35 = ((int64_t)0); v35 < ((int64_t)2); v35++) {
                     const int v36 = -(v35 == ((int64_t)0));
-                    const int64_t v37 = v36 ? ((int64_t)0) : v5;
-                    const int64_t v38 = v36 ? v6 : v3;
+                    const int64_t v37 = (v35 == ((int64_t)0)) ? ((int64_t)0) : v5;
+                    const int64_t v38 = (v35 == ((int64_t)0)) ? v6 : v3;
                     for (int64_t v16 = v37; v16 < v38; v16++) {
                         OG_ALLOCATE(double, b17, v4, OG_LANES);
                         const int64_t b17_size = b17_memory.bytes / sizeof(double) / OG_LANES;
                         og_float64 b18 = (og_float64){0};
                         b18 = og_splat_float64(((double)0.0));
-                        for (int64_t v19 = 0; v19 < v4; v19++) {
-                            const og_float64 v20 = b18;
-                            const og_float64 v21 = og_seen_float64(&window0, &window0_lines, b13, b13_step, v19, v4, lanes);
-                            const og_float64 v22 = OG_ABS(float64, v21);
-                            const og_float64 v23 = v21 * v22;
-                            const og_float64 v24 = v20 + v23;
-                            og_store_float64(b17 + v19 * OG_LANES, v24, OG_LANES);
-                            b18 = b18 + v23;
-                            OG_STEP
-                        }
+                        OG_IN_STRETCHES(0, v4, 0, 1,
+                            for (int64_t v19 = block; v19 < end; v19++) {
+                                const og_float64 v20 = b18;
+                                const og_float64 v21 = og_seen_float64(&window0, &window0_lines, b13, b13_step, v19, v4, lanes);
+                                const og_float64 v22 = OG_ABS(float64, v21);
+                                const og_float64 v23 = v21 * v22;
+                                const og_float64 v24 = v20 + v23;
+                                og_store_float64(b17 + v19 * OG_LANES, v24, OG_LANES);
+                                b18 = b18 + v23;
+                            }
+                        )
                         const int v39 = -(v7 < v16);
                         const og_int64 v25 = og_seen_int64(&window1, &window1_lines, b14, b14_step, v16, v3, lanes);
                         const og_bool v26 = OG_TEST(v25 < og_splat_int64(((int64_t)0)));
@@ -202,7 +206,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                             if ((og_any(mask2))) {
                                 OG_LEAVE(tile->fail(1, "index \173\175 is out of range for size \173\175, in \140y[ids[i]]\140 at loops.yaml\072\173\175", v25[og_first_active(mask2)], ((int64_t)3), ((int64_t)12)));
                             }
-                            if ((v39)) {
+                            if (((v7 < v16))) {
                                 OG_LEAVE(tile->fail(1, "index \173\175 is out of range for size \173\175, in \140weights[i]\140 at loops.yaml\072\173\175", v16, v2, ((int64_t)12)));
                             }
                             OG_LEAVE(tile->fail(1, "index \173\175 is out of range for size \173\175, in \140y[ids[i]] += cumsum\050x \052 abs\050x\051\051[i] \052 weights[i]\140 at loops.yaml\072\173\175", v25[og_first_active(mask1)], ((int64_t)3), ((int64_t)12)));
@@ -225,7 +229,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_weighted_bins_e75e998c95) = {
+const og_kernel OG_EXPORT(k_weighted_bins_56322ff083) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,

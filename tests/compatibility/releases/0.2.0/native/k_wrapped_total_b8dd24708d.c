@@ -6,7 +6,7 @@ OG_ACCESS(uint8, uint8_t)
 OG_MAX_b(bool, uint8_t)
 OG_SUM_i(uint64, uint64_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_wrapped_total_5a85287286
+#define OG_KERNEL k_wrapped_total_b8dd24708d
 
 
 typedef struct {
@@ -65,6 +65,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk3)) {
                 const og_uint8 v15 = v14 * v13;
                 const og_uint64 v16 = OG_CAST(uint64, v15);
                 part4 = og_sum_uint64_add(part4, v16, lanes);
+                OG_FETCH_AHEAD(b7, v12);
             )
             if (last - first > OG_BLOCK) {
                 og_sum_uint64_merge(&total4, part4), part4 = og_sum_uint64_identity();
@@ -97,10 +98,9 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 for (; at < at_end; at++) {
                     part2 = og_max_bool_add(part2, og_splat_bool(parts0_0[at]), OG_LANES);
                 }
+                if (!OG_UNLIKELY(chunks0 - 0 > 256)) break;
                 if (at >= chunks0) break;
                 OG_STEP
-            }
-            if (chunks0 - 0 > 256) {
             }
             b1 = og_max_bool_value(part2)[0];
         }
@@ -108,14 +108,15 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         for (int64_t v6 = 0; v6 < v0; v6++) {
             uint8_t * b7 = (uint8_t *)(tile->data[0] + v6 * tile->step[0]);
             uint8_t * b8 = (uint8_t *)(tile->data[1] + v6 * tile->step[1]);
-            if (OG_UNLIKELY(v5)) {
-                for (int64_t v9 = 0; v9 < v2; v9++) {
-                    const int v10 = -(v9 > ((int64_t)255));
-                    if ((v10)) {
-                        OG_LEAVE(tile->fail(0, "\173\175 does not fit in uint8, in \140x[i] \052 i\140 at loops.yaml\072\173\175", v9, ((int64_t)21), 0));
+            if (OG_UNLIKELY((v5 != 0))) {
+                OG_IN_STRETCHES(0, v2, 0, 1,
+                    for (int64_t v9 = block; v9 < end; v9++) {
+                        const int v10 = -(v9 > ((int64_t)255));
+                        if (((v9 > ((int64_t)255)))) {
+                            OG_LEAVE(tile->fail(0, "\173\175 does not fit in uint8, in \140x[i] \052 i\140 at loops.yaml\072\173\175", v9, ((int64_t)21), 0));
+                        }
                     }
-                    OG_STEP
-                }
+                )
             }
             uint64_t b11 = (uint64_t){0};
             {
@@ -128,10 +129,9 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     for (; at < at_end; at++) {
                         part5 = og_sum_uint64_add(part5, og_splat_uint64(parts3_0[at]), OG_LANES);
                     }
+                    if (!OG_UNLIKELY(chunks3 - 0 > 256)) break;
                     if (at >= chunks3) break;
                     OG_STEP
-                }
-                if (chunks3 - 0 > 256) {
                 }
                 b11 = og_sum_uint64_value(part5)[0];
             }
@@ -146,7 +146,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_wrapped_total_5a85287286) = {
+const og_kernel OG_EXPORT(k_wrapped_total_b8dd24708d) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 2,

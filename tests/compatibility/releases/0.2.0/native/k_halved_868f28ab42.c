@@ -4,7 +4,7 @@
 
 OG_ACCESS(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_halved_8be4bb6fce
+#define OG_KERNEL k_halved_868f28ab42
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -13,7 +13,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     {
         const int64_t v0 = tile->rows;
         const int v1 = -(v0 < ((int64_t)4));
-        if ((v1)) {
+        if (((v1 != 0))) {
             for (int64_t v2 = 0; v2 < v0; v2++) {
                 double * b3 = (double *)(tile->data[0] + v2 * tile->step[0]);
                 double * b4 = (double *)(tile->data[1] + v2 * tile->step[1]);
@@ -26,13 +26,13 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     double b10 = (double){0};
                     const double v11 = b5;
                     const int v12 = -(v11 < ((double)1.0));
-                    if ((v12)) {
+                    if (((v11 < ((double)1.0)))) {
                         b9 = ((int)-1);
                         b10 = v11;
                     }
                     else {
                         const int v13 = -(v11 == ((double)INFINITY));
-                        if ((v13)) {
+                        if (((v11 == ((double)INFINITY)))) {
                             OG_LEAVE(tile->fail(0, "x is too large", 0, 0, 0));
                         }
                         b9 = ((int)0);
@@ -109,7 +109,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_halved_8be4bb6fce) = {
+const og_kernel OG_EXPORT(k_halved_868f28ab42) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -7,7 +7,7 @@ OG_ADDING(float64, double)
 OG_SUM_f(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_gram_86cac35fe3
+#define OG_KERNEL k_gram_7eb369cf9a
 
 
 typedef struct {
@@ -36,12 +36,12 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk2)) {
         int64_t const v4 = ((const OG_OWN(given2) *)given)->v4;
         double *const b18 = ((const OG_OWN(given2) *)given)->b18;
         int64_t row = first;
-        for (; OG_TOGETHER(4) > 1 && row <= last - OG_TOGETHER(4); row += OG_TOGETHER(4)) {
+        for (; OG_TOGETHER(4) > 1 && row <= last - (1 ? 2 : OG_TOGETHER(4)); row += OG_TOGETHER(4)) {
             int64_t v22[OG_TOGETHER(4)];
             double b31[OG_TOGETHER(4)];
             int64_t v25[OG_TOGETHER(4)];
             OG_EACH(r, OG_TOGETHER(4)) {
-                v22[r] = row + r;
+                v22[r] = row + r < last ? row + r : last - 1;
                 b31[r] = (double){0};
                 v25[r] = v22[r] * v2;
             }
@@ -154,7 +154,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk1)) {
         for (int64_t v28 = first; v28 < last; v28++) {
             const int64_t v29 = v28 * v2;
             const int64_t v30 = v28 * v1;
-            OG_SHARE(OG_OWN(run_chunk2), (&(OG_OWN(given2)){v2, v29, b17, v3, panel0, panel0_pitch, v30, v4, b18}), 0, v1, tile->scalars[3].real, (v1 - 0 >= 4 * tile->threads ? 4 : 1), 0);
+            OG_SHARE(OG_OWN(run_chunk2), (&(OG_OWN(given2)){v2, v29, b17, v3, panel0, panel0_pitch, v30, v4, b18}), 0, v1, tile->scalars[3].real, og_rows_together(v1 - 0, tile->threads, (1 ? 2 : OG_TOGETHER(4)), 4), 0);
             OG_STEP
         }
     }
@@ -188,8 +188,8 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
         double *const panel5 = ((const OG_OWN(given8) *)given)->panel5;
         int64_t const panel5_pitch = ((const OG_OWN(given8) *)given)->panel5_pitch;
         int64_t const v4 = ((const OG_OWN(given8) *)given)->v4;
-        OG_LEAD_AND_REST(first, last, OG_TO_A_LINE(OG_IS_STREAMED(1), b18, (v30 + first))) {
-            OG_EACH_GROUP(block, end, OG_TOGETHER(4),
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b18, (v30 + first)), OG_LANES,
+            OG_EACH_GROUP(block, end, OG_TOGETHER(4), 1,
                 int64_t v22[vectors];
                 og_float64 b31[vectors];
                 int64_t v25[vectors];
@@ -223,30 +223,19 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
                                 part9[u] = og_multiply_add_float64(og_splat_float64(v33), v27[u], part9[u]);
                             }
                         }
-                        if (v23 >= v2) break;
-                        OG_STEP
+                        if (!OG_UNLIKELY(v2 - 0 > 256)) break;
                         {
                             og_sum_float64_part held[vectors];
                             OG_EACH(u, vectors) {
                                 held[u] = part9[u];
                             }
-                            OG_MERGE_EACH(float64, total9, held, v23 - 0 == 256, 0);
-                            OG_EACH(u, vectors) {
-                                part9[u] = og_sum_float64_identity();
-                            }
-                        }
-                    }
-                    if (v2 - 0 > 256) {
-                        {
-                            og_sum_float64_part held[vectors];
-                            OG_EACH(u, vectors) {
-                                held[u] = part9[u];
-                            }
-                            OG_MERGE_EACH(float64, total9, held, 0, 1);
+                            OG_MERGE_EACH(float64, total9, held, v23 - 0 == 256, v23 >= v2);
                             OG_EACH(u, vectors) {
                                 part9[u] = held[u];
                             }
                         }
+                        if (v23 >= v2) break;
+                        OG_STEP
                     }
                     OG_EACH(u, vectors) {
                         b31[u] = og_sum_float64_value(part9[u]);
@@ -258,10 +247,11 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
                     v35[u] = b31[u];
                     v36[u] = v30 + v22[u];
                     og_stream_float64(b18 + v36[u], v35[u], lanes, OG_IS_STREAMED(1));
+                    if (!OG_IS_STREAMED(1)) OG_FETCH_AHEAD(b18, v36[u]);
                 }
                 OG_STEP
             )
-        }
+        )
     }
     done:
     *fuel_left = fuel;
@@ -299,16 +289,16 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
         for (int64_t strip = 0; strip < v1; strip += width) {
             const int64_t strip_end = v1 - strip > width ? strip + width : v1;
             int64_t row = first;
-            for (; OG_TOGETHER(6) > 1 && last - first >= OG_TOGETHER(6) * tile->threads && row <= last - OG_TOGETHER(6); row += OG_TOGETHER(6)) {
+            for (; OG_TOGETHER(6) > 1 && last - first >= (1 ? 3 : OG_TOGETHER(6)) * tile->threads && row <= last - (1 ? 3 : OG_TOGETHER(6)); row += OG_TOGETHER(6)) {
                 int64_t v28[OG_TOGETHER(6)];
                 int64_t v29[OG_TOGETHER(6)];
                 int64_t v30[OG_TOGETHER(6)];
                 OG_EACH(r, OG_TOGETHER(6)) {
-                    v28[r] = row + r;
+                    v28[r] = row + r < last ? row + r : last - 1;
                     v29[r] = v28[r] * v2;
                     v30[r] = v28[r] * v1;
                 }
-                OG_EACH_GROUP(strip, strip_end, OG_BESIDE_ROWS(4),
+                OG_EACH_GROUP(strip, strip_end, OG_BESIDE_ROWS(4), 1,
                     int64_t v22[vectors];
                     og_float64 b31[OG_TOGETHER(6)][vectors];
                     int64_t v25[vectors];
@@ -354,8 +344,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                                     }
                                 }
                             }
-                            if (v23 >= v2) break;
-                            OG_STEP
+                            if (!OG_UNLIKELY(v2 - 0 > 256)) break;
                             {
                                 og_sum_float64_part held[OG_TOGETHER(6)][vectors];
                                 OG_EACH(r, OG_TOGETHER(6)) {
@@ -363,29 +352,15 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                                         held[r][u] = part7[r][u];
                                     }
                                 }
-                                OG_MERGE_EACH(float64, total7, held, v23 - 0 == 256, 0);
-                                OG_EACH(r, OG_TOGETHER(6)) {
-                                    OG_EACH(u, vectors) {
-                                        part7[r][u] = og_sum_float64_identity();
-                                    }
-                                }
-                            }
-                        }
-                        if (v2 - 0 > 256) {
-                            {
-                                og_sum_float64_part held[OG_TOGETHER(6)][vectors];
-                                OG_EACH(r, OG_TOGETHER(6)) {
-                                    OG_EACH(u, vectors) {
-                                        held[r][u] = part7[r][u];
-                                    }
-                                }
-                                OG_MERGE_EACH(float64, total7, held, 0, 1);
+                                OG_MERGE_EACH(float64, total7, held, v23 - 0 == 256, v23 >= v2);
                                 OG_EACH(r, OG_TOGETHER(6)) {
                                     OG_EACH(u, vectors) {
                                         part7[r][u] = held[r][u];
                                     }
                                 }
                             }
+                            if (v23 >= v2) break;
+                            OG_STEP
                         }
                         OG_EACH(r, OG_TOGETHER(6)) {
                             OG_EACH(u, vectors) {
@@ -400,6 +375,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                             v35[r][u] = b31[r][u];
                             v36[r][u] = v30[r] + v22[u];
                             og_stream_float64(b18 + v36[r][u], v35[r][u], lanes, OG_IS_STREAMED(1));
+                            if (!OG_IS_STREAMED(1)) OG_FETCH_AHEAD(b18, v36[r][u]);
                         }
                     }
                     OG_STEP
@@ -442,12 +418,12 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int v13 = v6 | v8;
         const int v14 = v13 | v10;
         const int v15 = v14 | v12;
-        if ((v15)) {
+        if (((v15 != 0))) {
             for (int64_t v16 = 0; v16 < v0; v16++) {
                 double * b17 = (double *)(tile->data[0] + v16 * tile->step[0]);
                 double * b18 = (double *)(tile->data[1] + v16 * tile->step[1]);
                 const int v19 = -(v1 < ((int64_t)8));
-                if ((v19)) {
+                if (((v19 != 0))) {
                     {
                         const int64_t panel0_first = ((0 * v2) + 0), panel0_count = v2;
                         const int64_t panel0_rows = v1;
@@ -470,14 +446,14 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         if (!panel5_is_made) panel5 = OG_MOVED(double, b17, panel5_first);
                         else og_pack_float64(panel5, OG_PITCH(panel5_count), b17, v3, panel5_first, panel5_rows, panel5_pitch, panel5_count, ((1 * v2) + 0) - panel5_first);
                         if (panel5_is_made) panel5_pitch = OG_PITCH(panel5_count);
-                        OG_SHARE(OG_OWN(run_chunk6), (&(OG_OWN(given6)){v1, panel5_rows, panel5_is_made, v2, v3, b17, panel5, panel5_pitch, b18, v4}), 0, v1, tile->scalars[4].real, (v1 - 0 >= 6 * tile->threads ? 6 : 1), 0);
+                        OG_SHARE(OG_OWN(run_chunk6), (&(OG_OWN(given6)){v1, panel5_rows, panel5_is_made, v2, v3, b17, panel5, panel5_pitch, b18, v4}), 0, v1, tile->scalars[4].real, og_rows_together(v1 - 0, tile->threads, (1 ? 3 : OG_TOGETHER(6)), 6), 0);
                     }
                 }
                 OG_STEP
             }
         }
         else {
-            OG_EACH_GROUP(0, v0, OG_TOGETHER(1),
+            OG_EACH_GROUP(0, v0, OG_TOGETHER(1), 0,
                 OG_ALIGNED double b17[64 * OG_LANES], b17_copy[64 * OG_LANES];
                 const int64_t b17_size = v3;
                 OG_ALIGNED double b18[64 * OG_LANES], b18_copy[64 * OG_LANES];
@@ -505,14 +481,11 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                                     const og_float64 v34 = v33 * v27;
                                     part10 = og_multiply_add_float64(v33, v27, part10);
                                 }
+                                if (!OG_UNLIKELY(v2 - 0 > 256)) break;
+                                if (v23 - 0 == 256) total10 = og_sum_float64_start();
+                                og_sum_float64_merge(&total10, part10), part10 = v23 >= v2 ? og_sum_float64_lanes(total10) : og_sum_float64_identity();
                                 if (v23 >= v2) break;
                                 OG_STEP
-                                if (v23 - 0 == 256) total10 = og_sum_float64_start();
-                                og_sum_float64_merge(&total10, part10), part10 = og_sum_float64_identity();
-                            }
-                            if (v2 - 0 > 256) {
-                                if (0) total10 = og_sum_float64_start();
-                                og_sum_float64_merge(&total10, part10), part10 = og_sum_float64_lanes(total10);
                             }
                             b31 = og_sum_float64_value(part10);
                         }
@@ -534,7 +507,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_gram_86cac35fe3) = {
+const og_kernel OG_EXPORT(k_gram_7eb369cf9a) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_9c094caed5
+#define OG_KERNEL k_recur_1cb6e5b6a8
 
 
 typedef struct {
@@ -20,10 +20,12 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     {
         double *const b4 = ((const OG_OWN(given0) *)given)->b4;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
-        OG_EACH_VECTOR(first, last,
-            const int64_t v5 = i;
-            og_put_float64(b4 + v5, 1 + 0, og_splat_float64(((double)0.0)), lanes);
-            OG_STEP
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b4, first), OG_LANES,
+            OG_EACH_VECTOR(block, end,
+                const int64_t v5 = i;
+                og_put_float64(b4 + v5, 1 + 0, og_splat_float64(((double)0.0)), lanes);
+                OG_FETCH_AHEAD(b4, v5);
+            )
         )
     }
     done:
@@ -41,17 +43,18 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
             double * b3 = (double *)(tile->data[0] + v2 * tile->step[0]);
             double * b4 = (double *)(tile->data[1] + v2 * tile->step[1]);
             OG_SHARE(OG_OWN(run_chunk0), (&(OG_OWN(given0)){b4, v1}), 0, v1, tile->scalars[2].real, 1 * OG_LANES, 0);
-            for (int64_t v6 = 0; v6 < v1; v6++) {
-                const int v7 = -(v6 > ((int64_t)0));
-                const int64_t v8 = v6 - ((int64_t)1);
-                const double v9 = b3[v6];
-                const double v10 = og_within(v8, v1) ? b4[v8] : 0;
-                const double v11 = ((double)1.0) + v10;
-                const double v12 = v7 ? v11 : ((double)1.0);
-                const double v13 = v9 * v12;
-                b4[v6] = v13;
-                OG_STEP
-            }
+            OG_IN_STRETCHES(0, v1, 0, 1,
+                for (int64_t v6 = block; v6 < end; v6++) {
+                    const int v7 = -(v6 > ((int64_t)0));
+                    const int64_t v8 = v6 - ((int64_t)1);
+                    const double v9 = b3[v6];
+                    const double v10 = og_within(v8, v1) ? b4[v8] : 0;
+                    const double v11 = ((double)1.0) + v10;
+                    const double v12 = (v6 > ((int64_t)0)) ? v11 : ((double)1.0);
+                    const double v13 = v9 * v12;
+                    b4[v6] = v13;
+                }
+            )
             OG_STEP
         }
     }
@@ -59,7 +62,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_9c094caed5) = {
+const og_kernel OG_EXPORT(k_recur_1cb6e5b6a8) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 2,
@@ -73,27 +76,29 @@ const og_kernel OG_EXPORT(k_recur_9c094caed5) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_421c7b68b8
+#define OG_KERNEL k_recur_3893df0364
 
 
 typedef struct {
+    double *b10;
     double *b7;
     int64_t v1;
-    double *b10;
 } OG_OWN(given0);
 
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
     {
+        double *const b10 = ((const OG_OWN(given0) *)given)->b10;
         double *const b7 = ((const OG_OWN(given0) *)given)->b7;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
-        double *const b10 = ((const OG_OWN(given0) *)given)->b10;
-        OG_EACH_VECTOR(first, last,
-            const int64_t v11 = i;
-            const og_float64 v12 = og_strided_float64(b7 + v11, 1 + 0, lanes);
-            og_put_float64(b10 + v11, 1 + 0, v12, lanes);
-            OG_STEP
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b10, first), OG_LANES,
+            OG_EACH_VECTOR(block, end,
+                const int64_t v11 = i;
+                const og_float64 v12 = og_strided_float64(b7 + v11, 1 + 0, lanes);
+                og_put_float64(b10 + v11, 1 + 0, v12, lanes);
+                OG_FETCH_AHEAD(b7, v11);
+            )
         )
     }
     done:
@@ -112,10 +117,11 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk1)) {
     {
         double *const b9 = ((const OG_OWN(given1) *)given)->b9;
         int64_t const v1 = ((const OG_OWN(given1) *)given)->v1;
-        OG_EACH_VECTOR(first, last,
-            const int64_t v14 = i;
-            og_put_float64(b9 + v14, 1 + 0, og_splat_float64(((double)0.0)), lanes);
-            OG_STEP
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b9, first), OG_LANES,
+            OG_EACH_VECTOR(block, end,
+                const int64_t v14 = i;
+                og_put_float64(b9 + v14, 1 + 0, og_splat_float64(((double)0.0)), lanes);
+            )
         )
     }
     done:
@@ -134,7 +140,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int64_t v1 = tile->scalars[1].whole;
         const int v2 = -(tile->scalars[2].whole != 0);
         const int v3 = -(v0 < ((int64_t)4));
-        if ((v3)) {
+        if (((v3 != 0))) {
             for (int64_t v4 = 0; v4 < v0; v4++) {
                 double * b5 = (double *)(tile->data[0] + v4 * tile->step[0]);
                 double * b6 = (double *)(tile->data[1] + v4 * tile->step[1]);
@@ -142,22 +148,23 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 double * b8 = (double *)(tile->data[3] + v4 * tile->step[3]);
                 OG_ALLOCATE(double, b9, v1);
                 OG_ALLOCATE(double, b10, v1);
-                OG_SHARE(OG_OWN(run_chunk0), (&(OG_OWN(given0)){b7, v1, b10}), 0, v1, tile->scalars[3].real, 1 * OG_LANES, 0);
+                OG_SHARE(OG_OWN(run_chunk0), (&(OG_OWN(given0)){b10, b7, v1}), 0, v1, tile->scalars[3].real, 1 * OG_LANES, 0);
                 OG_ALLOCATE(double, b13, v1);
                 OG_SHARE(OG_OWN(run_chunk1), (&(OG_OWN(given1)){b9, v1}), 0, v1, tile->scalars[4].real, 1 * OG_LANES, 0);
-                for (int64_t v15 = 0; v15 < v1; v15++) {
-                    const double v16 = b9[v15];
-                    b13[v15] = v16;
-                    const int v17 = -(v15 > ((int64_t)0));
-                    const int64_t v18 = v15 - ((int64_t)1);
-                    const double v19 = og_within(v18, v1) ? b9[v18] : 0;
-                    const double v20 = ((double)1.0) + v19;
-                    const double v21 = v17 ? v20 : ((double)1.0);
-                    const double v22 = b5[v15];
-                    const double v23 = v22 * v21;
-                    b9[v15] = v23;
-                    OG_STEP
-                }
+                OG_IN_STRETCHES(0, v1, 0, 1,
+                    for (int64_t v15 = block; v15 < end; v15++) {
+                        const double v16 = b9[v15];
+                        b13[v15] = v16;
+                        const int v17 = -(v15 > ((int64_t)0));
+                        const int64_t v18 = v15 - ((int64_t)1);
+                        const double v19 = og_within(v18, v1) ? b9[v18] : 0;
+                        const double v20 = ((double)1.0) + v19;
+                        const double v21 = (v15 > ((int64_t)0)) ? v20 : ((double)1.0);
+                        const double v22 = b5[v15];
+                        const double v23 = v22 * v21;
+                        b9[v15] = v23;
+                    }
+                )
                 for (int64_t v15 = v1; v15-- > 0;) {
                     double b24 = (double){0};
                     const double v25 = b13[v15];
@@ -172,11 +179,11 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const int v30 = -(v29 != 0);
                     const double v31 = og_within(v28, v1) ? b9[v28] : 0;
                     const double v32 = ((double)1.0) + v31;
-                    const double v33 = v17 ? v32 : ((double)1.0);
+                    const double v33 = (v15 > ((int64_t)0)) ? v32 : ((double)1.0);
                     const double v34 = v29 * v33;
-                    const double v35 = v30 ? v34 : ((double)0.0);
+                    const double v35 = (v30 != 0) ? v34 : ((double)0.0);
                     b27 = v35;
-                    if ((v2)) {
+                    if (((v2 != 0))) {
                         const double v36 = b27;
                         b8[v15] += v36;
                     }
@@ -186,11 +193,11 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     }
                     const int64_t v18 = v15 - ((int64_t)1);
                     const int v37 = -(v18 > ((int64_t)-1));
-                    if ((v37)) {
+                    if (((v18 > ((int64_t)-1)))) {
                         const int v38 = v30 & v17;
                         const double v22 = b5[v15];
                         const double v39 = v29 * v22;
-                        const double v40 = v38 ? v39 : ((double)0.0);
+                        const double v40 = ((v30 != 0) & (v15 > ((int64_t)0))) ? v39 : ((double)0.0);
                         b10[v18] += v40;
                     }
                     OG_STEP
@@ -216,30 +223,33 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b9_size = b9_memory.bytes / sizeof(double) / OG_LANES;
                 OG_ALLOCATE(double, b10, v1, OG_LANES);
                 const int64_t b10_size = b10_memory.bytes / sizeof(double) / OG_LANES;
-                for (int64_t v11 = 0; v11 < v1; v11++) {
-                    const og_float64 v12 = og_seen_float64(&window0, &window0_lines, b7, b7_step, v11, v1, lanes);
-                    og_store_float64(b10 + v11 * OG_LANES, v12, OG_LANES);
-                    OG_STEP
-                }
+                OG_IN_STRETCHES(0, v1, 0, 1,
+                    for (int64_t v11 = block; v11 < end; v11++) {
+                        const og_float64 v12 = og_seen_float64(&window0, &window0_lines, b7, b7_step, v11, v1, lanes);
+                        og_store_float64(b10 + v11 * OG_LANES, v12, OG_LANES);
+                    }
+                )
                 OG_ALLOCATE(double, b13, v1, OG_LANES);
                 const int64_t b13_size = b13_memory.bytes / sizeof(double) / OG_LANES;
-                for (int64_t v14 = 0; v14 < v1; v14++) {
-                    og_store_float64(b9 + v14 * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
-                    OG_STEP
-                }
-                for (int64_t v15 = 0; v15 < v1; v15++) {
-                    const og_float64 v16 = og_load_float64(b9 + v15 * OG_LANES, OG_LANES);
-                    og_store_float64(b13 + v15 * OG_LANES, v16, OG_LANES);
-                    const int v17 = -(v15 > ((int64_t)0));
-                    const int64_t v18 = v15 - ((int64_t)1);
-                    const og_float64 v19 = (og_within(v18, b9_size) ? og_load_float64(b9 + v18 * OG_LANES, OG_LANES) : og_splat_float64(0));
-                    const og_float64 v20 = og_splat_float64(((double)1.0)) + v19;
-                    const og_float64 v21 = og_where_float64(og_splat_bool(v17), v20, og_splat_float64(((double)1.0)));
-                    const og_float64 v22 = og_seen_float64(&window1, &window1_lines, b5, b5_step, v15, v1, lanes);
-                    const og_float64 v23 = v22 * v21;
-                    og_store_float64(b9 + v15 * OG_LANES, v23, OG_LANES);
-                    OG_STEP
-                }
+                OG_IN_STRETCHES(0, v1, 0, 1,
+                    for (int64_t v14 = block; v14 < end; v14++) {
+                        og_store_float64(b9 + v14 * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
+                    }
+                )
+                OG_IN_STRETCHES(0, v1, 0, 1,
+                    for (int64_t v15 = block; v15 < end; v15++) {
+                        const og_float64 v16 = og_load_float64(b9 + v15 * OG_LANES, OG_LANES);
+                        og_store_float64(b13 + v15 * OG_LANES, v16, OG_LANES);
+                        const int v17 = -(v15 > ((int64_t)0));
+                        const int64_t v18 = v15 - ((int64_t)1);
+                        const og_float64 v19 = (og_within(v18, b9_size) ? og_load_float64(b9 + v18 * OG_LANES, OG_LANES) : og_splat_float64(0));
+                        const og_float64 v20 = og_splat_float64(((double)1.0)) + v19;
+                        const og_float64 v21 = og_where_float64(og_splat_bool(v17), v20, og_splat_float64(((double)1.0)));
+                        const og_float64 v22 = og_seen_float64(&window1, &window1_lines, b5, b5_step, v15, v1, lanes);
+                        const og_float64 v23 = v22 * v21;
+                        og_store_float64(b9 + v15 * OG_LANES, v23, OG_LANES);
+                    }
+                )
                 for (int64_t v15 = v1; v15-- > 0;) {
                     og_float64 b24 = (og_float64){0};
                     const og_float64 v25 = og_load_float64(b13 + v15 * OG_LANES, OG_LANES);
@@ -258,7 +268,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const og_float64 v34 = v29 * v33;
                     const og_float64 v35 = og_where_float64(v30, v34, og_splat_float64(((double)0.0)));
                     b27 = v35;
-                    if ((v2)) {
+                    if (((v2 != 0))) {
                         const og_float64 v36 = b27;
                         og_hold_float64(&window2, &window2_lines, b8, b8_step, v15, v36, lanes, 1);
                     }
@@ -268,7 +278,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     }
                     const int64_t v18 = v15 - ((int64_t)1);
                     const int v37 = -(v18 > ((int64_t)-1));
-                    if ((v37)) {
+                    if (((v18 > ((int64_t)-1)))) {
                         const og_bool v38 = v30 & og_splat_bool(v17);
                         const og_float64 v22 = og_seen_float64(&window1, &window1_lines, b5, b5_step, v15, v1, lanes);
                         const og_float64 v39 = v29 * v22;
@@ -289,7 +299,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_421c7b68b8) = {
+const og_kernel OG_EXPORT(k_recur_3893df0364) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,
@@ -305,7 +315,7 @@ const og_kernel OG_EXPORT(k_recur_421c7b68b8) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_ce73811387
+#define OG_KERNEL k_recur_f35b553062
 
 
 typedef struct {
@@ -321,11 +331,13 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
         double *const b8 = ((const OG_OWN(given0) *)given)->b8;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
         double *const b9 = ((const OG_OWN(given0) *)given)->b9;
-        OG_EACH_VECTOR(first, last,
-            const int64_t v10 = i;
-            og_put_float64(b8 + v10, 1 + 0, og_splat_float64(((double)0.0)), lanes);
-            og_put_float64(b9 + v10, 1 + 0, og_splat_float64(((double)0.0)), lanes);
-            OG_STEP
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b8, first), OG_LANES,
+            OG_EACH_VECTOR(block, end,
+                const int64_t v10 = i;
+                og_put_float64(b8 + v10, 1 + 0, og_splat_float64(((double)0.0)), lanes);
+                og_put_float64(b9 + v10, 1 + 0, og_splat_float64(((double)0.0)), lanes);
+                OG_FETCH_AHEAD(b8, v10);
+            )
         )
     }
     done:
@@ -341,7 +353,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
         const int v2 = -(v0 < ((int64_t)4));
-        if ((v2)) {
+        if (((v2 != 0))) {
             for (int64_t v3 = 0; v3 < v0; v3++) {
                 double * b4 = (double *)(tile->data[0] + v3 * tile->step[0]);
                 double * b5 = (double *)(tile->data[1] + v3 * tile->step[1]);
@@ -350,24 +362,25 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 double * b8 = (double *)(tile->data[4] + v3 * tile->step[4]);
                 OG_ALLOCATE(double, b9, v1);
                 OG_SHARE(OG_OWN(run_chunk0), (&(OG_OWN(given0)){b8, v1, b9}), 0, v1, tile->scalars[2].real, 1 * OG_LANES, 0);
-                for (int64_t v11 = 0; v11 < v1; v11++) {
-                    const int v12 = -(v11 > ((int64_t)0));
-                    const int64_t v13 = v11 - ((int64_t)1);
-                    const double v14 = og_within(v13, v1) ? b9[v13] : 0;
-                    const double v15 = ((double)1.0) + v14;
-                    const double v16 = v12 ? v15 : ((double)1.0);
-                    const double v17 = b4[v11];
-                    const double v18 = b6[v11];
-                    const double v19 = og_within(v13, v1) ? b8[v13] : 0;
-                    const double v20 = v12 ? v19 : ((double)0.0);
-                    const double v21 = v18 * v16;
-                    const double v22 = v20 * v17;
-                    const double v23 = v21 + v22;
-                    b8[v11] = v23;
-                    const double v24 = v17 * v16;
-                    b9[v11] = v24;
-                    OG_STEP
-                }
+                OG_IN_STRETCHES(0, v1, 0, 1,
+                    for (int64_t v11 = block; v11 < end; v11++) {
+                        const int v12 = -(v11 > ((int64_t)0));
+                        const int64_t v13 = v11 - ((int64_t)1);
+                        const double v14 = og_within(v13, v1) ? b9[v13] : 0;
+                        const double v15 = ((double)1.0) + v14;
+                        const double v16 = (v11 > ((int64_t)0)) ? v15 : ((double)1.0);
+                        const double v17 = b4[v11];
+                        const double v18 = b6[v11];
+                        const double v19 = og_within(v13, v1) ? b8[v13] : 0;
+                        const double v20 = (v11 > ((int64_t)0)) ? v19 : ((double)0.0);
+                        const double v21 = v18 * v16;
+                        const double v22 = v20 * v17;
+                        const double v23 = v21 + v22;
+                        b8[v11] = v23;
+                        const double v24 = v17 * v16;
+                        b9[v11] = v24;
+                    }
+                )
                 OG_STEP
             }
         }
@@ -389,29 +402,31 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 og_window window2 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window2_lines;
                 OG_ALLOCATE(double, b9, v1, OG_LANES);
                 const int64_t b9_size = b9_memory.bytes / sizeof(double) / OG_LANES;
-                for (int64_t v10 = 0; v10 < v1; v10++) {
-                    og_hold_float64(&window2, &window2_lines, b8, b8_step, v10, og_splat_float64(((double)0.0)), lanes, 0);
-                    og_store_float64(b9 + v10 * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
-                    OG_STEP
-                }
-                for (int64_t v11 = 0; v11 < v1; v11++) {
-                    const int v12 = -(v11 > ((int64_t)0));
-                    const int64_t v13 = v11 - ((int64_t)1);
-                    const og_float64 v14 = (og_within(v13, b9_size) ? og_load_float64(b9 + v13 * OG_LANES, OG_LANES) : og_splat_float64(0));
-                    const og_float64 v15 = og_splat_float64(((double)1.0)) + v14;
-                    const og_float64 v16 = og_where_float64(og_splat_bool(v12), v15, og_splat_float64(((double)1.0)));
-                    const og_float64 v17 = og_seen_float64(&window0, &window0_lines, b4, b4_step, v11, v1, lanes);
-                    const og_float64 v18 = og_seen_float64(&window1, &window1_lines, b6, b6_step, v11, v1, lanes);
-                    const og_float64 v19 = (og_within(v13, v1) ? og_held_float64(&window2, &window2_lines, b8, b8_step, v13, lanes) : og_splat_float64(0));
-                    const og_float64 v20 = og_where_float64(og_splat_bool(v12), v19, og_splat_float64(((double)0.0)));
-                    const og_float64 v21 = v18 * v16;
-                    const og_float64 v22 = v20 * v17;
-                    const og_float64 v23 = v21 + v22;
-                    og_hold_float64(&window2, &window2_lines, b8, b8_step, v11, v23, lanes, 0);
-                    const og_float64 v24 = v17 * v16;
-                    og_store_float64(b9 + v11 * OG_LANES, v24, OG_LANES);
-                    OG_STEP
-                }
+                OG_IN_STRETCHES(0, v1, 0, 1,
+                    for (int64_t v10 = block; v10 < end; v10++) {
+                        og_hold_float64(&window2, &window2_lines, b8, b8_step, v10, og_splat_float64(((double)0.0)), lanes, 0);
+                        og_store_float64(b9 + v10 * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
+                    }
+                )
+                OG_IN_STRETCHES(0, v1, 0, 1,
+                    for (int64_t v11 = block; v11 < end; v11++) {
+                        const int v12 = -(v11 > ((int64_t)0));
+                        const int64_t v13 = v11 - ((int64_t)1);
+                        const og_float64 v14 = (og_within(v13, b9_size) ? og_load_float64(b9 + v13 * OG_LANES, OG_LANES) : og_splat_float64(0));
+                        const og_float64 v15 = og_splat_float64(((double)1.0)) + v14;
+                        const og_float64 v16 = og_where_float64(og_splat_bool(v12), v15, og_splat_float64(((double)1.0)));
+                        const og_float64 v17 = og_seen_float64(&window0, &window0_lines, b4, b4_step, v11, v1, lanes);
+                        const og_float64 v18 = og_seen_float64(&window1, &window1_lines, b6, b6_step, v11, v1, lanes);
+                        const og_float64 v19 = (og_within(v13, v1) ? og_held_float64(&window2, &window2_lines, b8, b8_step, v13, lanes) : og_splat_float64(0));
+                        const og_float64 v20 = og_where_float64(og_splat_bool(v12), v19, og_splat_float64(((double)0.0)));
+                        const og_float64 v21 = v18 * v16;
+                        const og_float64 v22 = v20 * v17;
+                        const og_float64 v23 = v21 + v22;
+                        og_hold_float64(&window2, &window2_lines, b8, b8_step, v11, v23, lanes, 0);
+                        const og_float64 v24 = v17 * v16;
+                        og_store_float64(b9 + v11 * OG_LANES, v24, OG_LANES);
+                    }
+                )
                 og_flush_float64(&window2, &window2_lines, b8, b8_step, lanes); 
                 OG_STEP
             )
@@ -422,7 +437,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_ce73811387) = {
+const og_kernel OG_EXPORT(k_recur_f35b553062) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 5,

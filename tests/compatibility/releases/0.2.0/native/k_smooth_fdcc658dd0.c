@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_91f5ee1784
+#define OG_KERNEL k_smooth_fdcc658dd0
 
 
 typedef struct {
@@ -24,7 +24,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
         double *const b9 = ((const OG_OWN(given0) *)given)->b9;
         int64_t const v2 = ((const OG_OWN(given0) *)given)->v2;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
-        OG_LEAD_AND_REST(first, last, OG_TO_A_LINE(OG_IS_STREAMED(1), b10, first)) {
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b10, first), OG_LANES,
             OG_EACH_VECTOR(block, end,
                 const int64_t v11 = i;
                 const int64_t v12 = v11 + ((int64_t)2);
@@ -37,9 +37,10 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
                 const og_float64 v19 = v18 * v17;
                 const og_float64 v20 = v16 - v19;
                 og_stream_float64(b10 + v11, v20, lanes, OG_IS_STREAMED(1));
-                OG_STEP
+                OG_FETCH_AHEAD(b9, v12);
+                if (!OG_IS_STREAMED(1)) OG_FETCH_AHEAD(b10, v11);
             )
-        }
+        )
     }
     done:
     *fuel_left = fuel;
@@ -58,7 +59,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const float v5 = v1;
         const int v6 = -(v5 > ((float)8.0));
         const int v7 = v4 | v6;
-        if ((v7)) {
+        if (((v7 != 0))) {
             for (int64_t v8 = 0; v8 < v0; v8++) {
                 double * b9 = (double *)(tile->data[0] + v8 * tile->step[0]);
                 double * b10 = (double *)(tile->data[1] + v8 * tile->step[1]);
@@ -67,7 +68,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
             }
         }
         else {
-            OG_EACH_GROUP(0, v0, OG_TOGETHER(1),
+            OG_EACH_GROUP(0, v0, OG_TOGETHER(1), 0,
                 OG_ALIGNED double b9[64 * OG_LANES], b9_copy[64 * OG_LANES];
                 const int64_t b9_size = v2;
                 OG_ALIGNED double b10[64 * OG_LANES], b10_copy[64 * OG_LANES];
@@ -76,19 +77,20 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 og_load_slices_float64(b9, b9_copy, (double *)(tile->data[0] + v8 * tile->step[0]), tile->step[0] / (ptrdiff_t)sizeof(double), v2, lanes);
                 memset(b10, 0, v1 * OG_LANES * sizeof(double));
                 int b10_adds = 1;
-                for (int64_t v11 = 0; v11 < v1; v11++) {
-                    const int64_t v12 = v11 + ((int64_t)2);
-                    const int64_t v13 = v11 + ((int64_t)1);
-                    const og_float64 v14 = og_load_float64(b9 + v12 * OG_LANES, OG_LANES);
-                    const og_float64 v15 = og_load_float64(b9 + v13 * OG_LANES, OG_LANES);
-                    const og_float64 v16 = v14 * v15;
-                    const og_float64 v17 = og_load_float64(b9 + v11 * OG_LANES, OG_LANES);
-                    const og_float64 v18 = v17 * v17;
-                    const og_float64 v19 = v18 * v17;
-                    const og_float64 v20 = v16 - v19;
-                    b10_adds = 0; og_store_float64(b10 + v11 * OG_LANES, v20, OG_LANES);
-                    OG_STEP
-                }
+                OG_IN_STRETCHES(0, v1, 0, 1,
+                    for (int64_t v11 = block; v11 < end; v11++) {
+                        const int64_t v12 = v11 + ((int64_t)2);
+                        const int64_t v13 = v11 + ((int64_t)1);
+                        const og_float64 v14 = og_load_float64(b9 + v12 * OG_LANES, OG_LANES);
+                        const og_float64 v15 = og_load_float64(b9 + v13 * OG_LANES, OG_LANES);
+                        const og_float64 v16 = v14 * v15;
+                        const og_float64 v17 = og_load_float64(b9 + v11 * OG_LANES, OG_LANES);
+                        const og_float64 v18 = v17 * v17;
+                        const og_float64 v19 = v18 * v17;
+                        const og_float64 v20 = v16 - v19;
+                        b10_adds = 0; og_store_float64(b10 + v11 * OG_LANES, v20, OG_LANES);
+                    }
+                )
                 if ((double *)(tile->data[1] + v8 * tile->step[1])) og_store_slices_float64((double *)(tile->data[1] + v8 * tile->step[1]), tile->step[1] / (ptrdiff_t)sizeof(double), b10, b10_copy, v1, lanes, b10_adds, OG_IS_STREAMED(1));
                 OG_STEP
             )
@@ -98,7 +100,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_91f5ee1784) = {
+const og_kernel OG_EXPORT(k_smooth_fdcc658dd0) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,
@@ -112,61 +114,65 @@ const og_kernel OG_EXPORT(k_smooth_91f5ee1784) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_8d2a90b52a
+#define OG_KERNEL k_smooth_ebe5ba2c4d
 
 
 typedef struct {
+    double *b15;
     double *b14;
     int64_t v1;
     double *b12;
     int64_t v2;
     int v3;
-    double *b15;
 } OG_OWN(given0);
 
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
     {
+        double *const b15 = ((const OG_OWN(given0) *)given)->b15;
         double *const b14 = ((const OG_OWN(given0) *)given)->b14;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
         double *const b12 = ((const OG_OWN(given0) *)given)->b12;
         int64_t const v2 = ((const OG_OWN(given0) *)given)->v2;
         int const v3 = ((const OG_OWN(given0) *)given)->v3;
-        double *const b15 = ((const OG_OWN(given0) *)given)->b15;
-        OG_EACH_VECTOR(first, last,
-            const int64_t v16 = i;
-            og_float64 b17 = (og_float64){0};
-            const int64_t v18 = v16 + ((int64_t)-2);
-            const int64_t v19 = v16 + ((int64_t)-1);
-            const int64_t v20 = v16 + ((int64_t)1);
-            const og_float64 v21 = og_strided_float64(b14 + v18, 1 + 0, lanes);
-            const og_float64 v22 = og_strided_float64(b12 + v19, 1 + 0, lanes);
-            const og_float64 v23 = v21 * v22;
-            const og_float64 v24 = og_strided_float64(b14 + v19, 1 + 0, lanes);
-            const og_float64 v25 = og_strided_float64(b12 + v20, 1 + 0, lanes);
-            const og_float64 v26 = v24 * v25;
-            const og_float64 v27 = og_strided_float64(b12 + v16, 1 + 0, lanes);
-            const og_float64 v28 = v27 * v27;
-            const og_float64 v29 = og_strided_float64(b14 + v16, 1 + 0, lanes);
-            const og_float64 v30 = -v29;
-            const og_float64 v31 = v30 * v27;
-            const og_float64 v32 = v30 * v28;
-            const og_float64 v33 = v31 * v27;
-            const og_float64 v34 = v32 + v33;
-            const og_float64 v35 = v34 + v33;
-            const og_float64 v36 = v23 + v26;
-            const og_float64 v37 = v36 + v35;
-            b17 = v37;
-            if ((v3)) {
-                const og_float64 v38 = b17;
-                og_add_float64(b15 + v16, 1 + 0, v38, lanes);
-            }
-            else {
-                const og_float64 v38 = b17;
-                og_put_float64(b15 + v16, 1 + 0, v38, lanes);
-            }
-            OG_STEP
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b15, first), OG_LANES,
+            OG_EACH_VECTOR(block, end,
+                const int64_t v16 = i;
+                og_float64 b17 = (og_float64){0};
+                const int64_t v18 = v16 + ((int64_t)-2);
+                const int64_t v19 = v16 + ((int64_t)-1);
+                const int64_t v20 = v16 + ((int64_t)1);
+                const og_float64 v21 = og_strided_float64(b14 + v18, 1 + 0, lanes);
+                const og_float64 v22 = og_strided_float64(b12 + v19, 1 + 0, lanes);
+                const og_float64 v23 = v21 * v22;
+                const og_float64 v24 = og_strided_float64(b14 + v19, 1 + 0, lanes);
+                const og_float64 v25 = og_strided_float64(b12 + v20, 1 + 0, lanes);
+                const og_float64 v26 = v24 * v25;
+                const og_float64 v27 = og_strided_float64(b12 + v16, 1 + 0, lanes);
+                const og_float64 v28 = v27 * v27;
+                const og_float64 v29 = og_strided_float64(b14 + v16, 1 + 0, lanes);
+                const og_float64 v30 = -v29;
+                const og_float64 v31 = v30 * v27;
+                const og_float64 v32 = v30 * v28;
+                const og_float64 v33 = v31 * v27;
+                const og_float64 v34 = v32 + v33;
+                const og_float64 v35 = v34 + v33;
+                const og_float64 v36 = v23 + v26;
+                const og_float64 v37 = v36 + v35;
+                b17 = v37;
+                if (((v3 != 0))) {
+                    const og_float64 v38 = b17;
+                    og_add_float64(b15 + v16, 1 + 0, v38, lanes);
+                }
+                else {
+                    const og_float64 v38 = b17;
+                    og_put_float64(b15 + v16, 1 + 0, v38, lanes);
+                }
+                OG_FETCH_AHEAD(b14, v18);
+                OG_FETCH_AHEAD(b12, v19);
+                OG_FETCH_AHEAD(b15, v16);
+            )
         )
     }
     done:
@@ -189,18 +195,18 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int v8 = -(v7 > ((float)64.0));
         const int v9 = -(v6 > ((float)8.0));
         const int v10 = v8 | v9;
-        if ((v10)) {
+        if (((v10 != 0))) {
             for (int64_t v11 = 0; v11 < v0; v11++) {
                 double * b12 = (double *)(tile->data[0] + v11 * tile->step[0]);
                 double * b13 = (double *)(tile->data[1] + v11 * tile->step[1]);
                 double * b14 = (double *)(tile->data[2] + v11 * tile->step[2]);
                 double * b15 = (double *)(tile->data[3] + v11 * tile->step[3]);
-                OG_SHARE(OG_OWN(run_chunk0), (&(OG_OWN(given0)){b14, v1, b12, v2, v3, b15}), ((int64_t)2), v1, tile->scalars[6].real, 1 * OG_LANES, 0);
+                OG_SHARE(OG_OWN(run_chunk0), (&(OG_OWN(given0)){b15, b14, v1, b12, v2, v3}), ((int64_t)2), v1, tile->scalars[6].real, 1 * OG_LANES, 0);
                 for (int64_t v39 = ((int64_t)0); v39 < ((int64_t)2); v39++) {
                     const int v40 = -(v39 == ((int64_t)0));
-                    const int64_t v41 = v40 ? ((int64_t)0) : v4;
-                    const int64_t v42 = v40 ? ((int64_t)2) : v2;
-                    OG_EACH_GROUP(v41, v42, OG_TOGETHER(1),
+                    const int64_t v41 = (v39 == ((int64_t)0)) ? ((int64_t)0) : v4;
+                    const int64_t v42 = (v39 == ((int64_t)0)) ? ((int64_t)2) : v2;
+                    OG_EACH_GROUP(v41, v42, OG_TOGETHER(1), 0,
                         const int64_t v16 = i;
                         og_float64 b17 = (og_float64){0};
                         const int64_t v18 = v16 + ((int64_t)-2);
@@ -232,7 +238,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         const og_float64 v64 = og_where_float64(v46, v60, og_splat_float64(((double)0.0)));
                         const og_float64 v65 = v63 + v64;
                         b17 = v65;
-                        if ((v3)) {
+                        if (((v3 != 0))) {
                             const og_float64 v38 = b17;
                             og_add_float64(b15 + v16, 1 + 0, v38, lanes);
                         }
@@ -248,7 +254,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
             }
         }
         else {
-            OG_EACH_GROUP(0, v0, OG_TOGETHER(1),
+            OG_EACH_GROUP(0, v0, OG_TOGETHER(1), 0,
                 OG_ALIGNED double b12[64 * OG_LANES], b12_copy[64 * OG_LANES];
                 const int64_t b12_size = v2;
                 OG_ALIGNED double b14[64 * OG_LANES], b14_copy[64 * OG_LANES];
@@ -262,43 +268,44 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 og_load_slices_float64(b14, b14_copy, (double *)(tile->data[2] + v11 * tile->step[2]), tile->step[2] / (ptrdiff_t)sizeof(double), v1, lanes);
                 memset(b15, 0, v2 * OG_LANES * sizeof(double));
                 int b15_adds = 1;
-                for (int64_t v16 = ((int64_t)2); v16 < v1; v16++) {
-                    og_float64 b17 = (og_float64){0};
-                    const int64_t v18 = v16 + ((int64_t)-2);
-                    const int64_t v19 = v16 + ((int64_t)-1);
-                    const int64_t v20 = v16 + ((int64_t)1);
-                    const og_float64 v21 = og_load_float64(b14 + v18 * OG_LANES, OG_LANES);
-                    const og_float64 v22 = og_load_float64(b12 + v19 * OG_LANES, OG_LANES);
-                    const og_float64 v23 = v21 * v22;
-                    const og_float64 v24 = og_load_float64(b14 + v19 * OG_LANES, OG_LANES);
-                    const og_float64 v25 = og_load_float64(b12 + v20 * OG_LANES, OG_LANES);
-                    const og_float64 v26 = v24 * v25;
-                    const og_float64 v27 = og_load_float64(b12 + v16 * OG_LANES, OG_LANES);
-                    const og_float64 v28 = v27 * v27;
-                    const og_float64 v29 = og_load_float64(b14 + v16 * OG_LANES, OG_LANES);
-                    const og_float64 v30 = -v29;
-                    const og_float64 v31 = v30 * v27;
-                    const og_float64 v32 = v30 * v28;
-                    const og_float64 v33 = v31 * v27;
-                    const og_float64 v34 = v32 + v33;
-                    const og_float64 v35 = v34 + v33;
-                    const og_float64 v36 = v23 + v26;
-                    const og_float64 v37 = v36 + v35;
-                    b17 = v37;
-                    if ((v3)) {
-                        const og_float64 v38 = b17;
-                        og_store_float64(b15 + v16 * OG_LANES, og_load_float64(b15 + v16 * OG_LANES, OG_LANES) + v38, OG_LANES);
+                OG_IN_STRETCHES(((int64_t)2), v1, 0, 1,
+                    for (int64_t v16 = block; v16 < end; v16++) {
+                        og_float64 b17 = (og_float64){0};
+                        const int64_t v18 = v16 + ((int64_t)-2);
+                        const int64_t v19 = v16 + ((int64_t)-1);
+                        const int64_t v20 = v16 + ((int64_t)1);
+                        const og_float64 v21 = og_load_float64(b14 + v18 * OG_LANES, OG_LANES);
+                        const og_float64 v22 = og_load_float64(b12 + v19 * OG_LANES, OG_LANES);
+                        const og_float64 v23 = v21 * v22;
+                        const og_float64 v24 = og_load_float64(b14 + v19 * OG_LANES, OG_LANES);
+                        const og_float64 v25 = og_load_float64(b12 + v20 * OG_LANES, OG_LANES);
+                        const og_float64 v26 = v24 * v25;
+                        const og_float64 v27 = og_load_float64(b12 + v16 * OG_LANES, OG_LANES);
+                        const og_float64 v28 = v27 * v27;
+                        const og_float64 v29 = og_load_float64(b14 + v16 * OG_LANES, OG_LANES);
+                        const og_float64 v30 = -v29;
+                        const og_float64 v31 = v30 * v27;
+                        const og_float64 v32 = v30 * v28;
+                        const og_float64 v33 = v31 * v27;
+                        const og_float64 v34 = v32 + v33;
+                        const og_float64 v35 = v34 + v33;
+                        const og_float64 v36 = v23 + v26;
+                        const og_float64 v37 = v36 + v35;
+                        b17 = v37;
+                        if (((v3 != 0))) {
+                            const og_float64 v38 = b17;
+                            og_store_float64(b15 + v16 * OG_LANES, og_load_float64(b15 + v16 * OG_LANES, OG_LANES) + v38, OG_LANES);
+                        }
+                        else {
+                            const og_float64 v38 = b17;
+                            b15_adds = 0; og_store_float64(b15 + v16 * OG_LANES, v38, OG_LANES);
+                        }
                     }
-                    else {
-                        const og_float64 v38 = b17;
-                        b15_adds = 0; og_store_float64(b15 + v16 * OG_LANES, v38, OG_LANES);
-                    }
-                    OG_STEP
-                }
+                )
                 for (int64_t v39 = ((int64_t)0); v39 < ((int64_t)2); v39++) {
                     const int v40 = -(v39 == ((int64_t)0));
-                    const int64_t v41 = v40 ? ((int64_t)0) : v4;
-                    const int64_t v42 = v40 ? ((int64_t)2) : v2;
+                    const int64_t v41 = (v39 == ((int64_t)0)) ? ((int64_t)0) : v4;
+                    const int64_t v42 = (v39 == ((int64_t)0)) ? ((int64_t)2) : v2;
                     for (int64_t v16 = v41; v16 < v42; v16++) {
                         og_float64 b17 = (og_float64){0};
                         const int64_t v18 = v16 + ((int64_t)-2);
@@ -330,7 +337,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         const og_float64 v64 = og_where_float64(og_splat_bool(v46), v60, og_splat_float64(((double)0.0)));
                         const og_float64 v65 = v63 + v64;
                         b17 = v65;
-                        if ((v3)) {
+                        if (((v3 != 0))) {
                             const og_float64 v38 = b17;
                             og_store_float64(b15 + v16 * OG_LANES, og_load_float64(b15 + v16 * OG_LANES, OG_LANES) + v38, OG_LANES);
                         }
@@ -351,7 +358,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_8d2a90b52a) = {
+const og_kernel OG_EXPORT(k_smooth_ebe5ba2c4d) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,
@@ -367,7 +374,7 @@ const og_kernel OG_EXPORT(k_smooth_8d2a90b52a) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_08dc6f8926
+#define OG_KERNEL k_smooth_8ee680cc2c
 
 
 typedef struct {
@@ -387,7 +394,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
         int64_t const v2 = ((const OG_OWN(given0) *)given)->v2;
         double *const b6 = ((const OG_OWN(given0) *)given)->b6;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
-        OG_LEAD_AND_REST(first, last, OG_TO_A_LINE(OG_IS_STREAMED(4), b8, first)) {
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b8, first), OG_LANES,
             OG_EACH_VECTOR(block, end,
                 const int64_t v9 = i;
                 const int64_t v10 = v9 + ((int64_t)2);
@@ -409,9 +416,11 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
                 const og_float64 v26 = v24 + v25;
                 const og_float64 v27 = v20 - v26;
                 og_stream_float64(b8 + v9, v27, lanes, OG_IS_STREAMED(4));
-                OG_STEP
+                OG_FETCH_AHEAD(b4, v10);
+                OG_FETCH_AHEAD(b6, v10);
+                if (!OG_IS_STREAMED(4)) OG_FETCH_AHEAD(b8, v9);
             )
-        }
+        )
     }
     done:
     *fuel_left = fuel;
@@ -439,7 +448,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_08dc6f8926) = {
+const og_kernel OG_EXPORT(k_smooth_8ee680cc2c) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS,
     .cost = 1,
     .slot_count = 5,
@@ -456,10 +465,11 @@ const og_kernel OG_EXPORT(k_smooth_08dc6f8926) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_78f13e578a
+#define OG_KERNEL k_smooth_5f2d93d77c
 
 
 typedef struct {
+    double *b15;
     double *b11;
     int64_t v1;
     double *b9;
@@ -469,13 +479,13 @@ typedef struct {
     int v4;
     int v3;
     int v5;
-    double *b15;
 } OG_OWN(given0);
 
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
     {
+        double *const b15 = ((const OG_OWN(given0) *)given)->b15;
         double *const b11 = ((const OG_OWN(given0) *)given)->b11;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
         double *const b9 = ((const OG_OWN(given0) *)given)->b9;
@@ -485,69 +495,74 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
         int const v4 = ((const OG_OWN(given0) *)given)->v4;
         int const v3 = ((const OG_OWN(given0) *)given)->v3;
         int const v5 = ((const OG_OWN(given0) *)given)->v5;
-        double *const b15 = ((const OG_OWN(given0) *)given)->b15;
-        OG_EACH_VECTOR(first, last,
-            const int64_t v16 = i;
-            og_float64 b17 = (og_float64){0};
-            const int64_t v18 = v16 + ((int64_t)-2);
-            const int64_t v19 = v16 + ((int64_t)-1);
-            const int64_t v20 = v16 + ((int64_t)1);
-            const og_float64 v21 = og_strided_float64(b11 + v18, 1 + 0, lanes);
-            const og_float64 v22 = og_strided_float64(b9 + v19, 1 + 0, lanes);
-            const og_float64 v23 = og_strided_float64(b11 + v19, 1 + 0, lanes);
-            const og_float64 v24 = og_strided_float64(b9 + v20, 1 + 0, lanes);
-            const og_float64 v25 = og_strided_float64(b9 + v16, 1 + 0, lanes);
-            const og_float64 v26 = v25 * v25;
-            const og_float64 v27 = og_strided_float64(b11 + v16, 1 + 0, lanes);
-            const og_float64 v28 = -v27;
-            const og_float64 v29 = v28 * v25;
-            const og_float64 v30 = og_strided_float64(b14 + v18, 1 + 0, lanes);
-            const og_float64 v31 = og_strided_float64(b12 + v19, 1 + 0, lanes);
-            const og_float64 v32 = v30 * v22;
-            const og_float64 v33 = og_where_float64(og_splat_bool(v4), v32, og_splat_float64(((double)0.0)));
-            const og_float64 v34 = v31 * v21;
-            const og_float64 v35 = og_where_float64(og_splat_bool(v3), v34, og_splat_float64(((double)0.0)));
-            const og_float64 v36 = v33 + v35;
-            const og_float64 v37 = og_strided_float64(b14 + v19, 1 + 0, lanes);
-            const og_float64 v38 = og_strided_float64(b12 + v20, 1 + 0, lanes);
-            const og_float64 v39 = v37 * v24;
-            const og_float64 v40 = og_where_float64(og_splat_bool(v4), v39, og_splat_float64(((double)0.0)));
-            const og_float64 v41 = v38 * v23;
-            const og_float64 v42 = og_where_float64(og_splat_bool(v3), v41, og_splat_float64(((double)0.0)));
-            const og_float64 v43 = v40 + v42;
-            const og_float64 v44 = og_strided_float64(b12 + v16, 1 + 0, lanes);
-            const og_float64 v45 = v44 * v25;
-            const og_float64 v46 = v45 + v45;
-            const og_float64 v47 = og_strided_float64(b14 + v16, 1 + 0, lanes);
-            const og_float64 v48 = -v47;
-            const og_float64 v49 = v48 * v25;
-            const og_float64 v50 = og_where_float64(og_splat_bool(v4), v49, og_splat_float64(((double)0.0)));
-            const og_float64 v51 = v44 * v28;
-            const og_float64 v52 = og_where_float64(og_splat_bool(v3), v51, og_splat_float64(((double)0.0)));
-            const og_float64 v53 = v50 + v52;
-            const og_float64 v54 = v48 * v26;
-            const og_float64 v55 = og_where_float64(og_splat_bool(v4), v54, og_splat_float64(((double)0.0)));
-            const og_float64 v56 = v46 * v28;
-            const og_float64 v57 = og_where_float64(og_splat_bool(v3), v56, og_splat_float64(((double)0.0)));
-            const og_float64 v58 = v55 + v57;
-            const og_float64 v59 = v53 * v25;
-            const og_float64 v60 = v44 * v29;
-            const og_float64 v61 = og_where_float64(og_splat_bool(v3), v60, og_splat_float64(((double)0.0)));
-            const og_float64 v62 = v59 + v61;
-            const og_float64 v63 = v58 + v62;
-            const og_float64 v64 = v63 + v62;
-            const og_float64 v65 = v36 + v43;
-            const og_float64 v66 = v65 + v64;
-            b17 = v66;
-            if ((v5)) {
-                const og_float64 v67 = b17;
-                og_add_float64(b15 + v16, 1 + 0, v67, lanes);
-            }
-            else {
-                const og_float64 v67 = b17;
-                og_put_float64(b15 + v16, 1 + 0, v67, lanes);
-            }
-            OG_STEP
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b15, first), OG_LANES,
+            OG_EACH_VECTOR(block, end,
+                const int64_t v16 = i;
+                og_float64 b17 = (og_float64){0};
+                const int64_t v18 = v16 + ((int64_t)-2);
+                const int64_t v19 = v16 + ((int64_t)-1);
+                const int64_t v20 = v16 + ((int64_t)1);
+                const og_float64 v21 = og_strided_float64(b11 + v18, 1 + 0, lanes);
+                const og_float64 v22 = og_strided_float64(b9 + v19, 1 + 0, lanes);
+                const og_float64 v23 = og_strided_float64(b11 + v19, 1 + 0, lanes);
+                const og_float64 v24 = og_strided_float64(b9 + v20, 1 + 0, lanes);
+                const og_float64 v25 = og_strided_float64(b9 + v16, 1 + 0, lanes);
+                const og_float64 v26 = v25 * v25;
+                const og_float64 v27 = og_strided_float64(b11 + v16, 1 + 0, lanes);
+                const og_float64 v28 = -v27;
+                const og_float64 v29 = v28 * v25;
+                const og_float64 v30 = og_strided_float64(b14 + v18, 1 + 0, lanes);
+                const og_float64 v31 = og_strided_float64(b12 + v19, 1 + 0, lanes);
+                const og_float64 v32 = v30 * v22;
+                const og_float64 v33 = og_where_float64(og_splat_bool(v4), v32, og_splat_float64(((double)0.0)));
+                const og_float64 v34 = v31 * v21;
+                const og_float64 v35 = og_where_float64(og_splat_bool(v3), v34, og_splat_float64(((double)0.0)));
+                const og_float64 v36 = v33 + v35;
+                const og_float64 v37 = og_strided_float64(b14 + v19, 1 + 0, lanes);
+                const og_float64 v38 = og_strided_float64(b12 + v20, 1 + 0, lanes);
+                const og_float64 v39 = v37 * v24;
+                const og_float64 v40 = og_where_float64(og_splat_bool(v4), v39, og_splat_float64(((double)0.0)));
+                const og_float64 v41 = v38 * v23;
+                const og_float64 v42 = og_where_float64(og_splat_bool(v3), v41, og_splat_float64(((double)0.0)));
+                const og_float64 v43 = v40 + v42;
+                const og_float64 v44 = og_strided_float64(b12 + v16, 1 + 0, lanes);
+                const og_float64 v45 = v44 * v25;
+                const og_float64 v46 = v45 + v45;
+                const og_float64 v47 = og_strided_float64(b14 + v16, 1 + 0, lanes);
+                const og_float64 v48 = -v47;
+                const og_float64 v49 = v48 * v25;
+                const og_float64 v50 = og_where_float64(og_splat_bool(v4), v49, og_splat_float64(((double)0.0)));
+                const og_float64 v51 = v44 * v28;
+                const og_float64 v52 = og_where_float64(og_splat_bool(v3), v51, og_splat_float64(((double)0.0)));
+                const og_float64 v53 = v50 + v52;
+                const og_float64 v54 = v48 * v26;
+                const og_float64 v55 = og_where_float64(og_splat_bool(v4), v54, og_splat_float64(((double)0.0)));
+                const og_float64 v56 = v46 * v28;
+                const og_float64 v57 = og_where_float64(og_splat_bool(v3), v56, og_splat_float64(((double)0.0)));
+                const og_float64 v58 = v55 + v57;
+                const og_float64 v59 = v53 * v25;
+                const og_float64 v60 = v44 * v29;
+                const og_float64 v61 = og_where_float64(og_splat_bool(v3), v60, og_splat_float64(((double)0.0)));
+                const og_float64 v62 = v59 + v61;
+                const og_float64 v63 = v58 + v62;
+                const og_float64 v64 = v63 + v62;
+                const og_float64 v65 = v36 + v43;
+                const og_float64 v66 = v65 + v64;
+                b17 = v66;
+                if (((v5 != 0))) {
+                    const og_float64 v67 = b17;
+                    og_add_float64(b15 + v16, 1 + 0, v67, lanes);
+                }
+                else {
+                    const og_float64 v67 = b17;
+                    og_put_float64(b15 + v16, 1 + 0, v67, lanes);
+                }
+                OG_FETCH_AHEAD(b11, v18);
+                OG_FETCH_AHEAD(b9, v19);
+                OG_FETCH_AHEAD(b14, v18);
+                OG_FETCH_AHEAD(b12, v19);
+                OG_FETCH_AHEAD(b15, v16);
+            )
         )
     }
     done:
@@ -575,12 +590,12 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
             double * b13 = (double *)(tile->data[4] + v8 * tile->step[4]);
             double * b14 = (double *)(tile->data[5] + v8 * tile->step[5]);
             double * b15 = (double *)(tile->data[6] + v8 * tile->step[6]);
-            OG_SHARE(OG_OWN(run_chunk0), (&(OG_OWN(given0)){b11, v1, b9, v2, b14, b12, v4, v3, v5, b15}), ((int64_t)2), v1, tile->scalars[8].real, 1 * OG_LANES, 0);
+            OG_SHARE(OG_OWN(run_chunk0), (&(OG_OWN(given0)){b15, b11, v1, b9, v2, b14, b12, v4, v3, v5}), ((int64_t)2), v1, tile->scalars[8].real, 1 * OG_LANES, 0);
             for (int64_t v68 = ((int64_t)0); v68 < ((int64_t)2); v68++) {
                 const int v69 = -(v68 == ((int64_t)0));
-                const int64_t v70 = v69 ? ((int64_t)0) : v6;
-                const int64_t v71 = v69 ? ((int64_t)2) : v2;
-                OG_EACH_GROUP(v70, v71, OG_TOGETHER(1),
+                const int64_t v70 = (v68 == ((int64_t)0)) ? ((int64_t)0) : v6;
+                const int64_t v71 = (v68 == ((int64_t)0)) ? ((int64_t)2) : v2;
+                OG_EACH_GROUP(v70, v71, OG_TOGETHER(1), 0,
                     const int64_t v16 = i;
                     og_float64 b17 = (og_float64){0};
                     const int64_t v18 = v16 + ((int64_t)-2);
@@ -641,7 +656,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const og_float64 v119 = og_where_float64(v75, v115, og_splat_float64(((double)0.0)));
                     const og_float64 v120 = v118 + v119;
                     b17 = v120;
-                    if ((v5)) {
+                    if (((v5 != 0))) {
                         const og_float64 v67 = b17;
                         og_add_float64(b15 + v16, 1 + 0, v67, lanes);
                     }
@@ -660,7 +675,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_78f13e578a) = {
+const og_kernel OG_EXPORT(k_smooth_5f2d93d77c) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 7,
@@ -679,7 +694,7 @@ const og_kernel OG_EXPORT(k_smooth_78f13e578a) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_c5756d9f88
+#define OG_KERNEL k_smooth_65f3eabbbc
 
 
 typedef struct {
@@ -707,7 +722,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
         int const v3 = ((const OG_OWN(given0) *)given)->v3;
         int const v2 = ((const OG_OWN(given0) *)given)->v2;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
-        OG_LEAD_AND_REST(first, last, OG_TO_A_LINE(OG_IS_STREAMED(8), b14, first)) {
+        OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b14, first), OG_LANES,
             OG_EACH_VECTOR(block, end,
                 const int64_t v15 = i;
                 const int64_t v16 = v15 + ((int64_t)2);
@@ -758,9 +773,13 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
                 const og_float64 v61 = v55 + v60;
                 const og_float64 v62 = v44 - v61;
                 og_stream_float64(b14 + v15, v62, lanes, OG_IS_STREAMED(8));
-                OG_STEP
+                OG_FETCH_AHEAD(b6, v16);
+                OG_FETCH_AHEAD(b8, v16);
+                OG_FETCH_AHEAD(b10, v16);
+                OG_FETCH_AHEAD(b12, v16);
+                if (!OG_IS_STREAMED(8)) OG_FETCH_AHEAD(b14, v15);
             )
-        }
+        )
     }
     done:
     *fuel_left = fuel;
@@ -794,7 +813,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_c5756d9f88) = {
+const og_kernel OG_EXPORT(k_smooth_65f3eabbbc) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS,
     .cost = 1,
     .slot_count = 9,

@@ -8,7 +8,17 @@ from ...ir import functions as fn
 from ...ir.buffers import Role
 from ...ir.graph import Level, Node, reachable
 from ...ir.kinds import Kind
-from ...ir.statements import Access, Block, If, Let, Loop, access_of, computed_in, is_over_slices
+from ...ir.statements import (
+    Access,
+    Block,
+    If,
+    Let,
+    Loop,
+    access_of,
+    computed_in,
+    is_over_slices,
+    product_in,
+)
 from .c_copies import Work
 from .c_lanes import LaneValues
 
@@ -22,6 +32,8 @@ def prefetches(
     if not loop.simd or loop.is_short or is_over_slices(loop):
         return []
     if any(each.lanes.is_over_slices for each in values.copies):  # they share what they walk along
+        return []
+    if any(product_in(total.operand) for total in loop.totals):  # it has no time to spare for loads
         return []
     outer = [each for each in around if not is_over_slices(each)]
     # The steps of a recurrence come back to a slice, which is small only if there are many.

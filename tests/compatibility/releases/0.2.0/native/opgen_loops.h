@@ -1,7 +1,8 @@
 /* What the kernels of formulas with indices and loops need, beside vectors.
  *
- * Each of their functions has the locals `outcome` and `fuel`, and the label `done`, after which it
- * frees its memory. A single truth value is an int of all ones or all zeros, like a vector's lane.
+ * Each of their functions has the locals `outcome`, `fuel` and `distance`, and the label `done`,
+ * after which it frees its memory. A single truth value is an int of all ones or all zeros, like a
+ * vector's lane.
  */
 #ifndef OPGEN_LOOPS_H
 #define OPGEN_LOOPS_H
@@ -78,7 +79,7 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
 
 /* Prefetches some way ahead of an element, if the engine has found the call to be large. */
 #define OG_FETCH_AHEAD(data, offset) \
-    __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + tile->distance), 0, 2)
+    if (distance) __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + distance), 0, 2)
 
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);

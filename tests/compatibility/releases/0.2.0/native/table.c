@@ -11,11 +11,11 @@ extern const og_kernel k_gate_906dc841ef_baseline;
 extern const og_kernel k_gate_backward_41ba87f608_baseline;
 extern const og_kernel k_gate_slopes_55e20cef87_baseline;
 extern const og_kernel k_gate_tangent_f8fdb5fb89_baseline;
-extern const og_kernel k_gram_7eb369cf9a_baseline;
+extern const og_kernel k_gram_9fc70800c7_baseline;
 extern const og_kernel k_grow_c36792386f_baseline;
 extern const og_kernel k_grow_backward_c331bc25f5_baseline;
 extern const og_kernel k_grow_tangent_489ef4c68a_baseline;
-extern const og_kernel k_halved_868f28ab42_baseline;
+extern const og_kernel k_halved_7512c4a0f0_baseline;
 extern const og_kernel k_level_423ea2e52c_baseline;
 extern const og_kernel k_level_backward_49e0d00b12_baseline;
 extern const og_kernel k_level_tangent_51112d802a_baseline;
@@ -23,26 +23,26 @@ extern const og_kernel k_log_factorial_87ccdd67ac_baseline;
 extern const og_kernel k_quantize_91a4dd848a_baseline;
 extern const og_kernel k_quantize_backward_88797af27c_baseline;
 extern const og_kernel k_quantize_tangent_f10dadd858_baseline;
-extern const og_kernel k_recur_1cb6e5b6a8_baseline;
-extern const og_kernel k_recur_3893df0364_baseline;
-extern const og_kernel k_recur_f35b553062_baseline;
+extern const og_kernel k_recur_a372f5d64b_baseline;
+extern const og_kernel k_recur_5ca6feae9f_baseline;
+extern const og_kernel k_recur_a936083298_baseline;
 extern const og_kernel k_shares_b209ba8eed_baseline;
 extern const og_kernel k_shares_backward_fa3a70e309_baseline;
 extern const og_kernel k_shares_slopes_f24b2f7824_baseline;
 extern const og_kernel k_shares_tangent_159e8b8f45_baseline;
-extern const og_kernel k_smooth_fdcc658dd0_baseline;
-extern const og_kernel k_smooth_ebe5ba2c4d_baseline;
-extern const og_kernel k_smooth_8ee680cc2c_baseline;
-extern const og_kernel k_smooth_5f2d93d77c_baseline;
-extern const og_kernel k_smooth_65f3eabbbc_baseline;
+extern const og_kernel k_smooth_be09db5c5e_baseline;
+extern const og_kernel k_smooth_5391e71b05_baseline;
+extern const og_kernel k_smooth_2a53e1a1fc_baseline;
+extern const og_kernel k_smooth_472ef1065c_baseline;
+extern const og_kernel k_smooth_638ccf1800_baseline;
 extern const og_kernel k_split_half_82cb9550ab_baseline;
 extern const og_kernel k_summary_0344410163_baseline;
 extern const og_kernel k_summary_backward_d7c5f80bcf_baseline;
 extern const og_kernel k_summary_slopes_7796a6e984_baseline;
 extern const og_kernel k_summary_tangent_a619bdec39_baseline;
-extern const og_kernel k_turn_c8d8b843cd_baseline;
-extern const og_kernel k_weighted_bins_56322ff083_baseline;
-extern const og_kernel k_wrapped_total_b8dd24708d_baseline;
+extern const og_kernel k_turn_566484ee33_baseline;
+extern const og_kernel k_weighted_bins_e0dbab8e46_baseline;
+extern const og_kernel k_wrapped_total_8e897b5896_baseline;
 extern const og_kernel k_gudermannian_7bc02bb933;
 extern const og_kernel k_moving_sum_411246addd;
 extern const og_kernel k_polynomial_c63a8ad3f2;
@@ -81,8 +81,8 @@ const og_entry opgen_kernels[] = {
     {"k_gate_tangent_f8fdb5fb89", {
         [OG_BASELINE] = &k_gate_tangent_f8fdb5fb89_baseline,
     }},
-    {"k_gram_7eb369cf9a", {
-        [OG_BASELINE] = &k_gram_7eb369cf9a_baseline,
+    {"k_gram_9fc70800c7", {
+        [OG_BASELINE] = &k_gram_9fc70800c7_baseline,
     }},
     {"k_grow_c36792386f", {
         [OG_BASELINE] = &k_grow_c36792386f_baseline,
@@ -93,8 +93,8 @@ const og_entry opgen_kernels[] = {
     {"k_grow_tangent_489ef4c68a", {
         [OG_BASELINE] = &k_grow_tangent_489ef4c68a_baseline,
     }},
-    {"k_halved_868f28ab42", {
-        [OG_BASELINE] = &k_halved_868f28ab42_baseline,
+    {"k_halved_7512c4a0f0", {
+        [OG_BASELINE] = &k_halved_7512c4a0f0_baseline,
     }},
     {"k_level_423ea2e52c", {
         [OG_BASELINE] = &k_level_423ea2e52c_baseline,
@@ -117,14 +117,14 @@ const og_entry opgen_kernels[] = {
     {"k_quantize_tangent_f10dadd858", {
         [OG_BASELINE] = &k_quantize_tangent_f10dadd858_baseline,
     }},
-    {"k_recur_1cb6e5b6a8", {
-        [OG_BASELINE] = &k_recur_1cb6e5b6a8_baseline,
+    {"k_recur_a372f5d64b", {
+        [OG_BASELINE] = &k_recur_a372f5d64b_baseline,
     }},
-    {"k_recur_3893df0364", {
-        [OG_BASELINE] = &k_recur_3893df0364_baseline,
+    {"k_recur_5ca6feae9f", {
+        [OG_BASELINE] = &k_recur_5ca6feae9f_baseline,
     }},
-    {"k_recur_f35b553062", {
-        [OG_BASELINE] = &k_recur_f35b553062_baseline,
+    {"k_recur_a936083298", {
+        [OG_BASELINE] = &k_recur_a936083298_baseline,
     }},
     {"k_shares_b209ba8eed", {
         [OG_BASELINE] = &k_shares_b209ba8eed_baseline,
@@ -138,20 +138,20 @@ const og_entry opgen_kernels[] = {
     {"k_shares_tangent_159e8b8f45", {
         [OG_BASELINE] = &k_shares_tangent_159e8b8f45_baseline,
     }},
-    {"k_smooth_fdcc658dd0", {
-        [OG_BASELINE] = &k_smooth_fdcc658dd0_baseline,
+    {"k_smooth_be09db5c5e", {
+        [OG_BASELINE] = &k_smooth_be09db5c5e_baseline,
     }},
-    {"k_smooth_ebe5ba2c4d", {
-        [OG_BASELINE] = &k_smooth_ebe5ba2c4d_baseline,
+    {"k_smooth_5391e71b05", {
+        [OG_BASELINE] = &k_smooth_5391e71b05_baseline,
     }},
-    {"k_smooth_8ee680cc2c", {
-        [OG_BASELINE] = &k_smooth_8ee680cc2c_baseline,
+    {"k_smooth_2a53e1a1fc", {
+        [OG_BASELINE] = &k_smooth_2a53e1a1fc_baseline,
     }},
-    {"k_smooth_5f2d93d77c", {
-        [OG_BASELINE] = &k_smooth_5f2d93d77c_baseline,
+    {"k_smooth_472ef1065c", {
+        [OG_BASELINE] = &k_smooth_472ef1065c_baseline,
     }},
-    {"k_smooth_65f3eabbbc", {
-        [OG_BASELINE] = &k_smooth_65f3eabbbc_baseline,
+    {"k_smooth_638ccf1800", {
+        [OG_BASELINE] = &k_smooth_638ccf1800_baseline,
     }},
     {"k_split_half_82cb9550ab", {
         [OG_BASELINE] = &k_split_half_82cb9550ab_baseline,
@@ -168,14 +168,14 @@ const og_entry opgen_kernels[] = {
     {"k_summary_tangent_a619bdec39", {
         [OG_BASELINE] = &k_summary_tangent_a619bdec39_baseline,
     }},
-    {"k_turn_c8d8b843cd", {
-        [OG_BASELINE] = &k_turn_c8d8b843cd_baseline,
+    {"k_turn_566484ee33", {
+        [OG_BASELINE] = &k_turn_566484ee33_baseline,
     }},
-    {"k_weighted_bins_56322ff083", {
-        [OG_BASELINE] = &k_weighted_bins_56322ff083_baseline,
+    {"k_weighted_bins_e0dbab8e46", {
+        [OG_BASELINE] = &k_weighted_bins_e0dbab8e46_baseline,
     }},
-    {"k_wrapped_total_b8dd24708d", {
-        [OG_BASELINE] = &k_wrapped_total_b8dd24708d_baseline,
+    {"k_wrapped_total_8e897b5896", {
+        [OG_BASELINE] = &k_wrapped_total_8e897b5896_baseline,
     }},
     {"k_gudermannian_7bc02bb933", {&k_gudermannian_7bc02bb933}},
     {"k_moving_sum_411246addd", {&k_moving_sum_411246addd}},

@@ -6,7 +6,7 @@ OG_ACCESS(uint8, uint8_t)
 OG_MAX_b(bool, uint8_t)
 OG_SUM_i(uint64, uint64_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_wrapped_total_b8dd24708d
+#define OG_KERNEL k_wrapped_total_8e897b5896
 
 
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         int *const parts0_0 = ((const OG_OWN(given0) *)given)->parts0_0;
         og_max_bool_part part1 = og_max_bool_identity();
@@ -50,6 +51,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk3)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         uint8_t *const b7 = ((const OG_OWN(given3) *)given)->b7;
         int64_t const v2 = ((const OG_OWN(given3) *)given)->v2;
@@ -84,6 +86,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk3)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         int b1 = (int){0};
@@ -146,7 +149,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_wrapped_total_b8dd24708d) = {
+const og_kernel OG_EXPORT(k_wrapped_total_8e897b5896) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 2,

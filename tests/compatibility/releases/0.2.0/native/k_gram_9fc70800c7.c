@@ -7,7 +7,7 @@ OG_ADDING(float64, double)
 OG_SUM_f(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_gram_7eb369cf9a
+#define OG_KERNEL k_gram_9fc70800c7
 
 
 typedef struct {
@@ -25,6 +25,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk2)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         int64_t const v2 = ((const OG_OWN(given2) *)given)->v2;
         int64_t const v29 = ((const OG_OWN(given2) *)given)->v29;
@@ -142,6 +143,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk1)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         int64_t const v2 = ((const OG_OWN(given1) *)given)->v2;
         int64_t const v1 = ((const OG_OWN(given1) *)given)->v1;
@@ -178,6 +180,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         int64_t const v30 = ((const OG_OWN(given8) *)given)->v30;
         double *const b18 = ((const OG_OWN(given8) *)given)->b18;
@@ -274,6 +277,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         int64_t const v1 = ((const OG_OWN(given6) *)given)->v1;
         int64_t const panel5_rows = ((const OG_OWN(given6) *)given)->panel5_rows;
@@ -399,6 +403,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     og_memory panel0_memory = {0};
     og_memory panel5_memory = {0};
     {
@@ -507,7 +512,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_gram_7eb369cf9a) = {
+const og_kernel OG_EXPORT(k_gram_9fc70800c7) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_1cb6e5b6a8
+#define OG_KERNEL k_recur_a372f5d64b
 
 
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b4 = ((const OG_OWN(given0) *)given)->b4;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
@@ -36,6 +37,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
@@ -62,7 +64,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_1cb6e5b6a8) = {
+const og_kernel OG_EXPORT(k_recur_a372f5d64b) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 2,
@@ -76,7 +78,7 @@ const og_kernel OG_EXPORT(k_recur_1cb6e5b6a8) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_3893df0364
+#define OG_KERNEL k_recur_5ca6feae9f
 
 
 typedef struct {
@@ -88,6 +90,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b10 = ((const OG_OWN(given0) *)given)->b10;
         double *const b7 = ((const OG_OWN(given0) *)given)->b7;
@@ -114,6 +117,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk1)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b9 = ((const OG_OWN(given1) *)given)->b9;
         int64_t const v1 = ((const OG_OWN(given1) *)given)->v1;
@@ -132,6 +136,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk1)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     og_memory b9_memory = {0};
     og_memory b10_memory = {0};
     og_memory b13_memory = {0};
@@ -299,7 +304,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_3893df0364) = {
+const og_kernel OG_EXPORT(k_recur_5ca6feae9f) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,
@@ -315,7 +320,7 @@ const og_kernel OG_EXPORT(k_recur_3893df0364) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_f35b553062
+#define OG_KERNEL k_recur_a936083298
 
 
 typedef struct {
@@ -327,6 +332,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b8 = ((const OG_OWN(given0) *)given)->b8;
         int64_t const v1 = ((const OG_OWN(given0) *)given)->v1;
@@ -348,6 +354,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     og_memory b9_memory = {0};
     {
         const int64_t v0 = tile->rows;
@@ -437,7 +444,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_f35b553062) = {
+const og_kernel OG_EXPORT(k_recur_a936083298) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 5,

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_fdcc658dd0
+#define OG_KERNEL k_smooth_be09db5c5e
 
 
 typedef struct {
@@ -19,6 +19,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b10 = ((const OG_OWN(given0) *)given)->b10;
         double *const b9 = ((const OG_OWN(given0) *)given)->b9;
@@ -50,6 +51,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
@@ -100,7 +102,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_fdcc658dd0) = {
+const og_kernel OG_EXPORT(k_smooth_be09db5c5e) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,
@@ -114,7 +116,7 @@ const og_kernel OG_EXPORT(k_smooth_fdcc658dd0) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_ebe5ba2c4d
+#define OG_KERNEL k_smooth_5391e71b05
 
 
 typedef struct {
@@ -129,6 +131,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b15 = ((const OG_OWN(given0) *)given)->b15;
         double *const b14 = ((const OG_OWN(given0) *)given)->b14;
@@ -183,6 +186,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
@@ -358,7 +362,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_ebe5ba2c4d) = {
+const og_kernel OG_EXPORT(k_smooth_5391e71b05) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,
@@ -374,7 +378,7 @@ const og_kernel OG_EXPORT(k_smooth_ebe5ba2c4d) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_8ee680cc2c
+#define OG_KERNEL k_smooth_2a53e1a1fc
 
 
 typedef struct {
@@ -388,6 +392,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b8 = ((const OG_OWN(given0) *)given)->b8;
         double *const b4 = ((const OG_OWN(given0) *)given)->b4;
@@ -430,6 +435,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
@@ -448,7 +454,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_8ee680cc2c) = {
+const og_kernel OG_EXPORT(k_smooth_2a53e1a1fc) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS,
     .cost = 1,
     .slot_count = 5,
@@ -465,7 +471,7 @@ const og_kernel OG_EXPORT(k_smooth_8ee680cc2c) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_5f2d93d77c
+#define OG_KERNEL k_smooth_472ef1065c
 
 
 typedef struct {
@@ -484,6 +490,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b15 = ((const OG_OWN(given0) *)given)->b15;
         double *const b11 = ((const OG_OWN(given0) *)given)->b11;
@@ -573,6 +580,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
@@ -675,7 +683,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_5f2d93d77c) = {
+const og_kernel OG_EXPORT(k_smooth_472ef1065c) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 7,
@@ -694,7 +702,7 @@ const og_kernel OG_EXPORT(k_smooth_5f2d93d77c) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_65f3eabbbc
+#define OG_KERNEL k_smooth_638ccf1800
 
 
 typedef struct {
@@ -712,6 +720,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         double *const b14 = ((const OG_OWN(given0) *)given)->b14;
         double *const b6 = ((const OG_OWN(given0) *)given)->b6;
@@ -789,6 +798,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
@@ -813,7 +823,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_65f3eabbbc) = {
+const og_kernel OG_EXPORT(k_smooth_638ccf1800) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS,
     .cost = 1,
     .slot_count = 9,

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_turn_c8d8b843cd
+#define OG_KERNEL k_turn_566484ee33
 
 
 typedef struct {
@@ -19,6 +19,7 @@ typedef struct {
 OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
     const char *outcome = OG_DONE;
     int64_t fuel = *fuel_left;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         int64_t const v2 = ((const OG_OWN(given0) *)given)->v2;
         double *const b10 = ((const OG_OWN(given0) *)given)->b10;
@@ -58,6 +59,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
@@ -119,7 +121,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_turn_c8d8b843cd) = {
+const og_kernel OG_EXPORT(k_turn_566484ee33) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

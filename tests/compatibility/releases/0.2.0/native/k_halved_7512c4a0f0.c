@@ -4,12 +4,13 @@
 
 OG_ACCESS(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_halved_868f28ab42
+#define OG_KERNEL k_halved_7512c4a0f0
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     {
         const int64_t v0 = tile->rows;
         const int v1 = -(v0 < ((int64_t)4));
@@ -109,7 +110,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_halved_868f28ab42) = {
+const og_kernel OG_EXPORT(k_halved_7512c4a0f0) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -10,12 +10,13 @@ OG_SCATTERED(float64, double)
 OG_TRANSPOSED(float64, double)
 OG_TRANSPOSED(int64, int64_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_weighted_bins_56322ff083
+#define OG_KERNEL k_weighted_bins_e0dbab8e46
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
     const char *outcome = OG_DONE;
     int64_t fuel = OG_FUEL;
+    const ptrdiff_t distance __attribute__((unused)) = tile->distance;
     og_memory b17_memory = {0};
     {
         if (tile->rows > 1 && (tile->step[2])) return og_one_by_one(tile, OG_OWN(run_slices), 4);
@@ -229,7 +230,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_weighted_bins_56322ff083) = {
+const og_kernel OG_EXPORT(k_weighted_bins_e0dbab8e46) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,

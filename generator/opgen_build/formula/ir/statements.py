@@ -189,6 +189,11 @@ def walk(block: Block) -> Iterator[Statement]:
             yield from walk(statement.body)
 
 
+def loops_in(loop: Loop) -> list[Loop]:
+    """The loops inside a loop, at any depth."""
+    return [each for each in walk(loop.body) if isinstance(each, Loop)]
+
+
 def operands(statement: Statement) -> list[Node]:
     """The nodes that a statement itself reads."""
     match statement:

@@ -19,6 +19,7 @@ from ..ir.statements import (
     Statement,
     access_of,
     is_over_slices,
+    loops_in,
     walk,
     with_blocks,
 )
@@ -42,10 +43,6 @@ _MOST_LEVELS = 2  # of threaded loops inside one another; the inner ones serve i
 
 def is_below(graph: Graph, extent: Node, bound: int) -> Node:
     return graph.node(fn.LESS, (extent, graph.const(bound, "int64")), "bool")
-
-
-def _loops_in(loop: Loop) -> list[Loop]:
-    return [each for each in walk(loop.body) if isinstance(each, Loop)]
 
 
 def _if_below(graph: Graph, extent: Node, bound: int, then: Loop, otherwise: Loop) -> Block:
@@ -113,9 +110,9 @@ class Choices:
         is_over_edges = loop.is_short and any(isinstance(s, Loop) and s.is_short for s in loop.body)
         if is_over_edges or not self.may_split(loop):
             return [inside]
-        loops = _loops_in(inside)
+        loops = loops_in(inside)
         extents = {each.extent for each in loops if each.simd}
-        is_product = any(s.totals for each in loops if each.simd for s in _loops_in(each))
+        is_product = any(s.totals for each in loops if each.simd for s in loops_in(each))
         is_turned = is_product and Lanes(loop).unknown_strides(loop)
         if on_vectors(loop) * (_TURNED if is_turned else 1) < in_turn(inside, Lanes()):
             may_turn = self.is_derivative or not all(each.is_adjacent for each in loop.panels)
@@ -139,7 +136,7 @@ class Choices:
         extent, short = loop.extent, [loop.extent]
         is_named = extent.op is Kind.UNIFORM and extent.args[0].op is Kind.NAME and not loop.window
         gains = in_turn(inside, Lanes(), short) <= _PARTLY_FULL * on_vectors(loop, short)
-        others = (each.extent for each in _loops_in(loop))
+        others = (each.extent for each in loops_in(loop))
         return is_named and gains and extent not in others
 
     def on_threads(self, block: Block, around: Sequence[Loop]) -> Block:
@@ -163,7 +160,7 @@ class Choices:
             return False
         if loop.is_short or not all(copied_sizes(loop).values()):
             return False
-        is_nest = bool(_loops_in(loop))
+        is_nest = bool(loops_in(loop))
         # Outer extents count only for an outermost nest. A lone `range(i)` is too little to share.
         whole = work_of(self.graph, [loop], around if is_nest and not levels else ()).value
         if isinstance(whole, float) and whole < _LEAST_SHARED:

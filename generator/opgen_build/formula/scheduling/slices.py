@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..ir.buffers import Buffer, Role
 from ..ir.graph import Level, Node
-from ..ir.statements import Block, If, Let, Loop, Store, access_of, walk, written
+from ..ir.statements import Block, If, Let, Loop, Store, access_of, loops_in, walk, written
 from .costs import is_seldom_run
 from .lanes import Lanes
 
@@ -36,7 +36,7 @@ def rows_stored(loop: Loop, lanes: Lanes) -> list[Buffer]:
     statements = [*walk(loop.body)]
     if not lanes.strides or loop.window or lanes.parts_ways(loop) or lanes.is_over_slices:
         return []
-    if any(isinstance(each, Loop) for each in statements):
+    if loops_in(loop):
         return []
     if any(isinstance(s, If) and s.condition.level > Level.UNIFORM for s in statements):
         return []

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from ...ir.kinds import Kind
-from ...ir.statements import Loop, is_over_slices, walk
+from ...ir.statements import Loop, is_over_slices, loops_in
 from ..c_functions import Nest
 
 _SURELY_SHORT = 64  # steps; an innermost loop of at most so many spends none
-
-
-def is_innermost(loop: Loop) -> bool:
-    return not any(isinstance(each, Loop) for each in walk(loop.body))
 
 
 def needs_none(loop: Loop) -> bool:
     """Whether its own steps need spend none. Those of a total spend it by blocks."""
     count = loop.extent.value if loop.extent.op is Kind.CONST else None
     is_short = isinstance(count, int) and count <= _SURELY_SHORT
-    return (is_short or bool(loop.totals)) and is_innermost(loop)
+    return (is_short or bool(loop.totals)) and not loops_in(loop)
 
 
 def suits_stretches(loop: Loop) -> bool:
     is_plain = not (loop.until or loop.is_reversed or loop.is_short or is_over_slices(loop))
-    return is_plain and is_innermost(loop) and not needs_none(loop)
+    return is_plain and not loops_in(loop) and not needs_none(loop)
 
 
 def in_stretches(steps: Nest, first: str, last: str, lanes: str = "1", lead: str = "") -> Nest:

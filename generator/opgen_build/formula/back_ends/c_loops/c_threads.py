@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...ir.statements import Loop, walk
+from ...ir.statements import Loop, loops_in, walk
 from ...scheduling.parallel import copied_sizes
 from ..c_functions import Nest
 from . import c_rows, c_totals
@@ -55,7 +55,7 @@ def outlined(writer: Writing, loop: Loop, number: int, sums: SharedSums) -> str:
     values.used, values.declared = {}, dict.fromkeys(sums.names.values(), ())
     inside = [*walk(loop.body)]
     is_light = len(inside) <= _FEW_STATEMENTS and not loop.window
-    is_hot = writer.is_in_recurrence and is_light and not any(isinstance(s, Loop) for s in inside)
+    is_hot = writer.is_in_recurrence and is_light and not loops_in(loop)
     head = f"OG_{'OFTEN_CALLED' if is_hot else 'OUTLINE'} OG_CHUNK(OG_OWN(run_chunk{number})) {{"
     with writer.function(head, "*fuel_left", ["*fuel_left = fuel;"]) as body:
         steps = writer.loop(loop, "first", "last", f"parts{number}")

@@ -24,6 +24,7 @@ from ...ir.statements import (
     Store,
     Swap,
     is_over_slices,
+    loops_in,
     walk,
     written,
 )
@@ -336,7 +337,7 @@ class Writer(Writing):
                 loop,
                 [counter],
                 lambda: [t.step(is_in_lanes=True) for t in totals],
-                is_cut and c_fuel.is_innermost(loop),
+                is_cut and not loops_in(loop),
             )
         # A loop that is short, or seldom runs, needs no code of its own for whole vectors.
         is_minor = loop.is_short or loop.has_short_slices

@@ -174,7 +174,7 @@ def test_a_numpy_body_is_traced(ops, using):
     ],
 )
 def test_a_refusal_names_the_op_the_device_and_the_reason(ops, using, name, args, reason):
-    with pytest.raises(TypeError, match=f"^{name}: cannot run on cpu with .*, since {reason}"):
+    with pytest.raises(TypeError, match=f"^{name}: cannot run on .* with .*, since {reason}"):
         using.op(getattr(ops, name))(*args)
 
 

@@ -8,6 +8,7 @@ import torch
 import opgen
 import opgen_ops
 from frameworks.test_library_vmap import SUBJECTS
+from loops.frameworks import on_device
 from opgen._verify.cases import argument_dtypes, example_templates
 from opgen._verify.report import Report
 from opgen._verify.runner import _Run
@@ -49,7 +50,7 @@ def with_gradients(name, call, op, tensors, vjp):
 
 
 def in_torch(name, call, op, tensors):
-    op, tensors = opgen.to_torch(op, native=False), tree_map(torch.tensor, tensors)
+    op, tensors = on_device(op), tree_map(torch.tensor, tensors)
     return with_gradients(name, call, op, tensors, torch.func.vjp)
 
 
@@ -64,7 +65,7 @@ def in_jax(name, call, op, tensors):
 def test_values_and_gradients(name, framework):
     op, (call, tensors) = getattr(opgen_ops, name), problem(name)
     if name in NOT_COVERED:
-        with pytest.raises(TypeError, match=f"{name}: cannot run on cpu .* since"):
+        with pytest.raises(TypeError, match=f"{name}: cannot run on .* since"):
             framework(name, call, op, tensors)
         return
     found = framework(name, call, op, tensors)

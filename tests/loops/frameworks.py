@@ -1,12 +1,34 @@
-"""Ops as torch's and JAX's own operations, with their transforms in opgen's spelling."""
+"""Ops as torch's and JAX's own operations, with their transforms in opgen's spelling.
+
+TORCH_DEVICE=cuda runs torch's on a GPU. JAX takes a GPU whenever it has one.
+"""
 
 import functools
+import os
 
 import jax
 import numpy as np
 import torch
 
 import opgen
+
+DEVICE = os.environ.get("TORCH_DEVICE", "cpu")
+
+
+def moved(values, device):
+    return jax.tree.map(lambda v: v.to(device) if torch.is_tensor(v) else v, values)
+
+
+def on_device(function):
+    """The op as torch's operations on DEVICE. It takes and gives tensors of the CPU."""
+    converted = opgen.to_torch(function, native=False)
+
+    def call(*args, **keywords):
+        results = converted(*moved(args, DEVICE), **moved(keywords, DEVICE))
+        assert all(each.device.type == DEVICE for each in jax.tree.leaves(results))
+        return moved(results, "cpu")
+
+    return call
 
 
 def tensor(value):
@@ -16,7 +38,7 @@ def tensor(value):
 class InTorch:
     @staticmethod
     def op(function):
-        converted = opgen.to_torch(function, native=False)
+        converted = on_device(function)
         return lambda *args: converted(*map(tensor, args))
 
     @staticmethod

@@ -1,6 +1,7 @@
 """Each op as torch's and JAX's own operations, as on a GPU, against its native kernel.
 
 TORCH_BACKEND=inductor compiles every op with that. Else some are only traced, as a check.
+TORCH_DEVICE=cuda runs torch on a GPU. JAX takes a GPU whenever it has one.
 """
 
 import os
@@ -34,6 +35,7 @@ ARGUMENTS = {name: args for name, (_, args) in CASES.items()} | {
     "kalman": (normal(3, 4),),
     "drawdown": (between(1, 2, 3, 5),),
 }
+DEVICE = os.environ.get("TORCH_DEVICE", "cpu")
 BACKEND = os.environ.get("TORCH_BACKEND")
 TRACED = {
     "attention",
@@ -62,6 +64,10 @@ def results_and_gradients(function, name, vjp, convert=lambda array: array):
     return results, pullback(found)
 
 
+def tensor(array):
+    return torch.tensor(array, device=DEVICE)
+
+
 def by_autograd(function, *floats):
     leaves = [each.requires_grad_() for each in floats]
     results = function(*leaves)
@@ -71,13 +77,16 @@ def by_autograd(function, *floats):
 def assert_native(found, name):
     expected = results_and_gradients(getattr(ops, name), name, opgen.vjp)
     for got, wanted in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        if torch.is_tensor(got):
+            assert got.device.type == DEVICE
+            got = got.cpu()
         np.testing.assert_allclose(np.asarray(got), wanted, 1e-9, 1e-9, strict=True)
 
 
 @each_op
 def test_eager_torch(name):
     function = opgen.to_torch(getattr(ops, name), native=False)
-    assert_native(results_and_gradients(function, name, by_autograd, torch.tensor), name)
+    assert_native(results_and_gradients(function, name, by_autograd, tensor), name)
 
 
 @pytest.mark.parametrize("name", sorted(ARGUMENTS if BACKEND else TRACED))
@@ -85,7 +94,7 @@ def test_compiled_torch(name):
     torch.compiler.reset()
     function = opgen.to_torch(getattr(ops, name), native=False)
     function = torch.compile(function, fullgraph=True, backend=BACKEND or "aot_eager")
-    assert_native(results_and_gradients(function, name, by_autograd, torch.tensor), name)
+    assert_native(results_and_gradients(function, name, by_autograd, tensor), name)
 
 
 @each_op

@@ -5466,7 +5466,8 @@ def numpy__sum(x, axes, keepdims, dtype):
 
     along_memory = x.flags.c_contiguous and axes == tuple(range(-len(axes), 0))
     total = dtype if dtype.itemsize > 2 and along_memory else precision.wide(dtype)
-    y = np.add.reduce(x, axes, total, keepdims=keepdims).astype(dtype)
+    y = np.add.reduce(x, axes, total, keepdims=keepdims)
+    y = y if total is dtype else y.astype(dtype)
     return (y,)
 
 

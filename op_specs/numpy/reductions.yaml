@@ -16,7 +16,8 @@ _sum:
   numpy: |
     along_memory = x.flags.c_contiguous and axes == tuple(range(-len(axes), 0))
     total = dtype if dtype.itemsize > 2 and along_memory else precision.wide(dtype)
-    y = np.add.reduce(x, axes, total, keepdims=keepdims).astype(dtype)
+    y = np.add.reduce(x, axes, total, keepdims=keepdims)
+    y = y if total is dtype else y.astype(dtype)
   vmap: batching.sum_
   grad: x.grad = y.grad if keepdims or len(axes) == x.ndim else np.expand_dims(y.grad, axes)
   examples:

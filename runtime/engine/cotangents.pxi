@@ -200,7 +200,7 @@ cdef object writable(cnp.ndarray array):
     return view
 
 
-def unshared(values, in_use, copy_traced):
+cpdef list unshared(values, in_use, copy_traced):
     """Copies each array that cannot be written, or may share memory with another one in use."""
     cdef set seen = {owner_address(value) for value in in_use if cnp.PyArray_Check(value)}
     cdef list fresh = []

@@ -23,7 +23,7 @@ cdef frozenset open_ended = frozenset({
 cdef object UNKNOWN = object()
 
 
-def may_reach(roots, list arrays):
+cpdef bint may_reach(roots, list arrays) except -1:
     """What cannot be searched in full, such as an instance, counts as a way to every array."""
     for item in reached(roots):
         if item is UNKNOWN:
@@ -37,7 +37,7 @@ def may_reach(roots, list arrays):
     return False
 
 
-def ops_in_sight(roots):
+cdef list ops_in_sight(roots):
     """The ops that a short search finds. The function may call others."""
     return [item for item in reached(roots) if isinstance(item, Dispatcher)]
 

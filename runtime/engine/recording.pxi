@@ -56,7 +56,7 @@ cdef class Recorder:
             values[index] = np.asarray(args[index], dtype)
         for index, order in self.turns.items():
             values[index] = values[index].transpose(order)
-        cdef Borrowed lasting = trace.lasting if self.hollow is None else None
+        cdef Loans lasting = trace.lasting if self.hollow is None else None
         found = self.op.run((*values, None)) if lasting is None else self.copying(lasting, values)
         cdef list results = [found] if self.op.has_one_return else list(found)
         if not self.gives_floats and not are_floats(results):
@@ -74,7 +74,7 @@ cdef class Recorder:
         trace.tape.append((self.step, self.call, values, results, self.wanted, links, result_links))
         return wrapped
 
-    cdef object copying(self, Borrowed lasting, list values):
+    cdef object copying(self, Loans lasting, list values):
         """Runs the op, which also copies what the tape will read, while that is in the cache."""
         cdef dict homes = {lasting.lacks_copy(values[at]): at for at in self.read}
         homes.pop(-1, None)
@@ -84,7 +84,7 @@ cdef class Recorder:
             lasting.copies[home] = copies[at]
         return found
 
-    cdef int keep(self, trace, Borrowed lasting, list values, list results) except -1:
+    cdef int keep(self, trace, Loans lasting, list values, list results) except -1:
         """Leaves only what no write can change before the tape is played."""
         for index in self.constants:
             is_read = index not in self.unread

@@ -86,7 +86,7 @@ cdef int collect_matches(tree, other, str what, bint prefix, list found, int dep
         )
 
 
-def matched(tree, other, str what, bint prefix=False):
+cpdef list matched(tree, other, str what, bint prefix=False):
     """What `other` has for each leaf of `tree`. With `prefix`, its leaves may cover subtrees."""
     cdef list found = []
     collect_matches(tree, other, what, prefix, found, 0)

@@ -10,7 +10,6 @@ import pytest
 
 import opgen_ops
 from opgen import get_num_threads, grad, set_num_threads, value_and_grad, vjp, vmap
-from opgen._transforms.tape import loans
 
 SIZE = 2**18
 START = np.linspace(1, 2, SIZE)
@@ -75,7 +74,7 @@ def test_a_write_by_the_function_changes_nothing(monkeypatch, size, way):
 @pytest.mark.parametrize("size", [2**12, SIZE])
 @pytest.mark.parametrize("first", [np.square, np.flip, opgen_ops.Softmax(), lambda x: x > 0])
 def test_what_may_be_a_table_is_copied_for_its_first_op(monkeypatch, size, first):
-    monkeypatch.setattr(loans, "_known_tables", {((size,), START.dtype)})
+    monkeypatch.setattr("opgen._engine.known_tables", {((size,), START.dtype)})
     for _ in range(2):  # the second call has a plan
         x = START[:size].copy()
 
@@ -90,7 +89,7 @@ def test_what_may_be_a_table_is_copied_for_its_first_op(monkeypatch, size, first
 
 
 def test_a_primal_that_no_op_takes_is_copied_if_it_is_returned(monkeypatch):
-    monkeypatch.setattr(loans, "_known_tables", {((2**12,), START.dtype)})
+    monkeypatch.setattr("opgen._engine.known_tables", {((2**12,), START.dtype)})
     x = START[: 2**12].copy()
     (y, unused), pullback = vjp(lambda x, z: (x, 0.0), x, x)
     found = pullback((y, unused))

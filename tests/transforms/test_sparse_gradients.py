@@ -214,7 +214,7 @@ def test_memory_does_not_grow_with_the_table(step, layout):
 @pytest.mark.parametrize("layout", TABLES)
 @pytest.mark.parametrize("step", STEPS)
 def test_the_first_step_copies_no_large_table(monkeypatch, step, layout):
-    monkeypatch.setattr("opgen._transforms.tape.loans._known_tables", set())
+    monkeypatch.setattr("opgen._engine.known_tables", set())
     model = Model(TABLES[layout](10**6))
     tracemalloc.start()
     try:

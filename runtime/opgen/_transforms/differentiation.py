@@ -37,7 +37,8 @@ class Differentiated(Tracer):
 
     def __init__(self, trace: Trace, value: Any, link: Any) -> None:
         self.owner, self.value, self.link = trace, value, link
-        self.sizes, dtype = sizes_of(value), value.dtype
+        self.sizes = value.shape if type(value) is np.ndarray else sizes_of(value)
+        dtype = value.dtype
         self.dtype = dtype if dtype.isnative else as_dtype(dtype)
 
     @property

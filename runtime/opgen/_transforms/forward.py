@@ -12,6 +12,7 @@ from .._core.info import is_tensor
 from .._core.labels import watches_cotangents
 from .._core.trace import each_tensor, innermost
 from .._core.trees import filled, leaves, matched, tree_map
+from .._engine import split_aux
 from .._numpy.scalars import as_argument
 from .aliases import link_transform_results
 from .differentiation import (
@@ -24,7 +25,6 @@ from .differentiation import (
     zeros_like,
 )
 from .inference import any_unknown, placeholder
-from .reverse import split_aux
 from .tape.pieces import is_indexing
 
 

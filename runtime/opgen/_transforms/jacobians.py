@@ -11,10 +11,11 @@ import numpy as np
 from .._core.dtypes import is_inexact
 from .._core.numpy_ops import ops
 from .._core.trees import filled, leaves, replaced
+from .._engine import split_aux
 from .batching import vmap
 from .differentiation import as_tensor, check_holomorphic, handed_over
 from .forward import jvp
-from .reverse import split_aux, vjp
+from .reverse import vjp
 from .transformed import result_of
 
 _Function = Callable[..., Any]

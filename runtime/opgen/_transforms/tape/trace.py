@@ -11,15 +11,14 @@ import numpy as np
 
 from ..._calls.call import Call
 from ..._core.labels import sparse_argument
-from ..._core.trace import ambient, each_tensor, innermost, tensors_in, with_tensors
+from ..._core.trace import ambient, each_tensor, tensors_in, with_tensors
 from ..._core.trees import leaves, tree_map
-from ..._engine import play_backward
+from ..._engine import Loans, play_backward, recorded
 from ..differentiation import (
     Differentiated,
     DifferentiatingTrace,
     has_derivative,
 )
-from .loans import Loans
 from .pieces import is_indexing, piece
 from .recorders import hollow, recorder_for
 from .snapshots import Snapshots, snapshot
@@ -30,17 +29,20 @@ _Step = tuple[Any, Call, Sequence[Any], Sequence[Any], Sequence[int], Iterable[A
 
 
 class ReverseTrace(DifferentiatingTrace):
-    name, records = "grad", True
+    name, records, traced_type = "grad", True, Differentiated
     recorder = staticmethod(recorder_for)
 
-    def __init__(self, loans: Loans | None = None, lasts: bool = False) -> None:
-        """The tape `lasts` if it is played after the caller has run."""
+    def __init__(self, loans: Loans | None = None, lasting: Loans | None = None) -> None:
+        """The loans are `lasting` too if any is borrowed, and the caller runs before the tape."""
         super().__init__()
         self.loans, self.deferred = loans, loans.deferred if loans else None
-        self.lasting = loans.borrowed if lasts and loans else None
+        self.lasting = lasting
         self.tape: list[_Step] = []
-        self.constants = Snapshots()
         self.links = itertools.count()
+
+    @functools.cached_property
+    def constants(self) -> Snapshots:
+        return Snapshots()
 
     def tracked(self, value: Any) -> Any:
         return Differentiated(self, value, next(self.links)) if has_derivative(value) else value
@@ -122,24 +124,12 @@ def _apart(table: Any, result: Any) -> Any:
     return snapshot(result) if are_arrays and np.may_share_memory(table, result) else result
 
 
-_backward = np.errstate(all="ignore")(play_backward)
+backward = np.errstate(all="ignore")(play_backward)
 
 
 def linearized(
-    f: Callable[..., Sequence[Any]],
-    primals: Sequence[Any],
-    given: Sequence[Any] = (),
-    loans: Loans | None = None,
-    lasts: bool = False,
+    f: Callable[..., Sequence[Any]], primals: Sequence[Any]
 ) -> tuple[list[Any], Callable[..., list[Any]]]:
-    """vjp on flat lists. None stands for zero, and so do seeds left off the end.
-
-    `given` has the caller's arrays, which `primals` stand for, and then any others.
-    """
-    with ReverseTrace(loans, lasts) as trace:
-        inputs = [*map(trace.tracked, primals)]
-        trace.arguments = inputs, given
-        outputs = f(*inputs)
-        innermost(outputs)  # raises if a result is out of date
-    links = [*map(trace.link, inputs)], [*map(trace.link, outputs)]
-    return [*map(trace.unwrapped, outputs)], functools.partial(_backward, trace.tape, *links)
+    """vjp on flat lists. None stands for zero, and so do seeds left off the end."""
+    outputs, *links = recorded(trace := ReverseTrace(), f, primals, ())
+    return outputs, functools.partial(backward, trace.tape, *links)

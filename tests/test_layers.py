@@ -13,7 +13,7 @@ from support import ROOT
 # For each folder, its parts from the bottom up. A part imports only its own layer and those below.
 LAYERS = {
     "opgen_build": [
-        {"", "limits", "diagnostics", "files", "python_text"},
+        {"", "limits", "diagnostics", "files", "python_text", "scipy_names"},
         {"spec"},
         {"formula", "cython_body"},
         {"analysis"},

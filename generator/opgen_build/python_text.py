@@ -139,3 +139,14 @@ def indented(code: str, prefix: str = "    ") -> str:
     lines = enumerate(code.strip("\n").split("\n"), 1 + len(code) - len(code.lstrip("\n")))
     moved = ((n, line if n in inside_strings else prefix + line) for n, line in lines)
     return "\n".join(line if n + 1 in inside_strings else line.rstrip() for n, line in moved)
+
+
+def failure_text(node: ast.Assert | ast.Raise) -> str:
+    """The message of a statement's error: its text in quotes, or else the code that says why."""
+    if isinstance(node, ast.Assert):
+        given, default = node.msg, f"{ast.unparse(node.test)} is false"
+    else:
+        given = next(iter(getattr(node.exc, "args", ())), node.exc)
+        default = ast.unparse(node.exc or node)
+    is_text = isinstance(given, ast.Constant) and isinstance(given.value, str)
+    return ast.literal_eval(given) if given and is_text else default

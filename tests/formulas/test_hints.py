@@ -73,7 +73,7 @@ def test_a_hint_that_works(faults, text, hint, followed):
     ("text", "hint"),
     [
         ("scan(x)", "formulas have no scan()"),
-        ("np.unique(x, axis=0)", "formulas have no unique()"),
+        ("np.insert(x, 0, 1)", "formulas have no insert()"),
         ("np.foo(x)", "docs/formulas.md lists them"),
         ("log3(x)", "docs/formulas.md lists them"),
         ("x * np.euler_gamma", "write its value"),

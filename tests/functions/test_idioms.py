@@ -80,6 +80,33 @@ SAME = {
                 np.correlate(x, y * z, "full"), np.correlate(x[:2], y, "same"),
                 np.correlate(x, y[:4], "same"), np.correlate(x[:3], y))
     """),
+    "quantiles": ("x, r, u, gaps, c", """
+        return (np.percentile(x, 30), np.percentile(r, [10, 50, 100], axis=1), np.quantile(u, c),
+                np.quantile(r, 0.75, 0), np.quantile(gaps, 0.5), np.percentile(u, (0, 62.5)),
+                np.quantile(r, c), np.quantile(r, x[0] ** 2 % 1))
+    """),
+    "calculus": ("x, y, s, r, u, z, taps, c", """
+        return (np.trapezoid(y, x), np.trapezoid(r, dx=c, axis=0), np.trapezoid(r, r * r),
+                np.trapezoid(u), np.gradient(s), np.gradient(u, c), np.gradient(r, 2, axis=0),
+                np.polyval(x, r), np.polyval(s, x * z), np.polyval(taps, s), np.polyval(s, c),
+                np.polyval(u, u), np.unwrap(x * 4), np.unwrap(r * 5, axis=0))
+    """),
+    "running extremes": ("r, u, gaps", """
+        return (np.maximum.accumulate(r), np.minimum.accumulate(r, axis=1),
+                np.maximum.accumulate(gaps), np.minimum.accumulate(u))
+    """),
+    "picking": ("x, m, r, ids, k", """
+        return (np.fliplr(r), np.flipud(r), np.diagonal(m), np.diagonal(r, 2), np.diagonal(r, -1),
+                np.broadcast_to(x, (k, 6)), np.take(r, ids), np.take(r, ids.reshape(2, 2), 1),
+                np.take(r, 1, 0), np.unravel_index(r.argmax(), r.shape), np.inner(r, r),
+                np.unravel_index(ids, (2, k)), np.inner(x, x), np.divmod(ids, k))
+    """),
+    "sets": ("x, r, u, ids, gaps, taps", """
+        twice = np.append(gaps, gaps)
+        return (np.isin(u, ids), np.isin(ids[0], [1, 3]), np.unique(ids)[1], len(np.unique(twice)),
+                np.unique(r > 0).sum(), np.flatnonzero(r > 0)[-1], len(np.flatnonzero(ids)),
+                np.digitize(r, np.sort(x)), np.digitize(ids, [0, 3, 4], right=True))
+    """),
     "joining": ("x, s, r, u", """
         return np.append(s, 1.0), np.append(u, r), np.append(r, r, 1), np.column_stack((x, r.T))
     """),
@@ -92,8 +119,9 @@ REFUSED = {
     "return np.bincount(m[0], minlength=3)": "a vector of integers",
     "return np.bincount(ids)": "shape of a result is not known",
     "np.add.at(m[0], ids, 1)": "in a loop over i",
-    "return np.nonzero(ids)": r"write np\.arange\(len\(a\)\)",
-    "return np.percentile(m, 5)": "outside the op",
+    "return np.nonzero(ids)": r"write np\.flatnonzero\(a\)",
+    "return np.unique(ids)": "shape of a result is not known",
+    "return np.gradient(m)": "one axis",
     "return np.kron(m, m)": "outside the op",
     "return m[0, 0][0]": "a signature omits",
     "return np.arange(0, 3, 0.5, dtype=int)": "a whole start and step",
@@ -102,6 +130,9 @@ REFUSED = {
 RAISES = {
     "return np.bincount(ids, minlength=5)": "not below `minlength`",
     "return np.average(ids, weights=0 * ids)": "add up to zero",
+    "return np.percentile(m, 101)": "outside 0 to 100",
+    "return np.digitize(m, ids)": "must not fall",
+    "return np.unravel_index(ids, (2, 2))": "out of range",
     "np.fill_diagonal(ids, 0)\nm[0] = 1": "takes a matrix",
 }
 
@@ -130,6 +161,8 @@ def test_the_gradient_agrees_with_differences():
         np.fill_diagonal(t, np.bincount(ids % 4, m[0], 4))
         for row in t:
             row *= np.median(row)
+        t[2] += np.percentile(t, 30, 0) * np.polyval(t[0], np.maximum.accumulate(t[1]))
+        t[3] += np.trapezoid(np.gradient(np.unwrap(t * 3), axis=0), t[0])
         return np.average(np.convolve(t[3], t[1, :2], "same"), weights=t[2] ** 2)
     """
     function, (m, ids) = as_op("m, ids", body), given("m, ids")

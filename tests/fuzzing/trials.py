@@ -30,10 +30,10 @@ from fuzzing.originals import Function, functions, mutant
 from opgen_build import load, op
 from opgen_build.analysis.package import analyse
 from opgen_build.diagnostics import Report
-from opgen_build.functions.spelling import OF_SCIPY
 from opgen_build.render.native_files import render_formulas
 from opgen_build.render.python_files import render_package
 from opgen_build.render.views import PackageView
+from opgen_build.scipy_names import OF_SCIPY
 from opgen_build.spec.library import read_library
 
 MEMORY = 2**31  # bytes

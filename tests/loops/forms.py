@@ -312,6 +312,33 @@ STATEMENTS += [
         """,
     ),
 ]
+STATEMENTS += [
+    (
+        "x[n] -> y z:int64",
+        """
+        assert n > 1, "two points"
+        for i in range(n):
+            for j in range(i):
+                if x[i] * x[j] < -1:
+                    return x[i] / x[j], divmod(i, 2)[0] + ord("a")
+        y = scipy.special.gammaln(1 + x[0] ** 2) + special.softmax(outer(x, x))[0, 1]
+        if x[0] > 0:
+            return
+        if x[1] > 99:
+            raise ValueError(f"{x[1]} is too large")
+        y, z = y * x[1], -1
+        """,
+        """
+        from scipy import special
+        pairs = [(i, j) for i in range(n) for j in range(i) if x[i] * x[j] < -1]
+        y = special.gammaln(1 + x[0] ** 2) + special.softmax(outer(x, x))[0, 1]
+        y, z = (y, 0) if x[0] > 0 else (y * x[1], -1)
+        for i, j in pairs[:1]:
+            y, z = x[i] / x[j], i // 2 + 97
+        """,
+    ),
+    (ROW, "if x[0] < 0:\n    return x[::-1]\nreturn x * x", "y = x[::-1] if x[0] < 0 else x * x"),
+]
 
 _REDUCTIONS = """
     sum prod mean max min argmax argmin any all var std norm logsumexp nansum nanmean nanvar nanstd

@@ -16,6 +16,16 @@ SPECS = {
     "take": spec("x[n] ids[m]:int64 -> y", "y = sum(x[ids])"),
     "put": spec("ids[m]:int64 -> y[3]", "y[ids[i]] += 1"),
     "cell": spec("a[m,n] j:int64 -> y", "y = a[0, j]"),
+    "strict": spec(
+        "x[n] -> y",
+        """
+        assert x[0] > 0, "it starts low"
+        assert x[1] != 0
+        if x[2] > 5:
+            raise IndexError(f"{x[2]} is high")
+        return sum(x)
+        """,
+    ),
     "guarded": spec(
         "x[n] ids[m]:int64 -> y[m] z[m]:bool w[m]",
         """
@@ -89,6 +99,18 @@ def test_an_index_out_of_range_names_the_op_the_line_the_index_and_the_size(ops,
     project = ops.__path__[0].rpartition("generated")[0]
     with open(f"{project}op_specs/ops.yaml") as file:
         assert "formula" in "".join(file.readlines()[line - 3 : line])
+
+
+def test_assert_and_raise_give_their_text_or_their_code(ops):
+    assert ops.strict([1.0, 2, 3]) == 6
+    for x, text in (
+        ([0, 1, 1], "it starts low"),
+        ([1, 0, 1], "x[1] != 0 is"),
+        ([1, 1, 9], "is high"),
+    ):
+        with pytest.raises(ValueError, match="strict: ") as caught:
+            ops.strict(np.array(x, float))
+        assert text in str(caught.value)
 
 
 def test_every_kind_of_access_is_checked(ops):

@@ -16,10 +16,11 @@ import numpy as np
 
 from ..diagnostics import Location, Source
 from ..on_demand import packages, store
+from ..scipy_names import OF_SCIPY
 from . import signature as signatures
 from .arguments import Tensor, is_dataset, key_of, kind_of
 from .source import reading, source_of
-from .spelling import OF_SCIPY, constant_text
+from .spelling import constant_text
 from .translation import Table, Translation, translated
 
 _Function = Callable[..., Any]

@@ -10,15 +10,11 @@ from typing import Any
 import numpy as np
 
 from .. import limits
+from ..scipy_names import OF_SCIPY
 
 _OF_PYTHON = frozenset({
     "abs", "all", "any", "bool", "complex", "divmod", "enumerate", "float", "int", "len", "max",
     "min", "pow", "range", "reversed", "round", "sum", "zip",
-})  # fmt: skip
-OF_SCIPY = frozenset({
-    "betaln", "digamma", "erf", "erfc", "erfcx", "erfinv", "expit", "gamma", "gammaln", "i0e",
-    "i1e", "j0", "j1", "log_ndtr", "log_softmax", "logit", "logsumexp", "ndtr", "ndtri", "softmax",
-    "xlog1py", "xlogy",
 })  # fmt: skip
 _TYPES = bool, int, float, complex
 

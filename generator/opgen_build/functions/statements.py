@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..diagnostics import Source
+from ..python_text import failure_text
 from .rows import with_rows_written_back
 from .snippets import Lookup, Scope, expression_at, statements_at
 from .source import refusal
@@ -31,10 +32,8 @@ def _block(body: Sequence[ast.stmt], scope: Scope, source: Source) -> list[ast.s
     return found or [ast.copy_location(ast.Pass(), each) for each in body[:1]]
 
 
-def _fail(text: ast.expr | None, default: str) -> ast.stmt:
-    is_text = isinstance(text, ast.Constant) and isinstance(text.value, str)
-    message = text if text and is_text else ast.Constant(default)
-    return ast.Expr(ast.Call(ast.Name(FAIL, ast.Load()), [message], []))
+def _fail(text: str) -> ast.stmt:
+    return ast.Expr(ast.Call(ast.Name(FAIL, ast.Load()), [ast.Constant(text)], []))
 
 
 def _overwrite(target: ast.expr, value: ast.expr) -> ast.stmt:
@@ -47,7 +46,7 @@ def _diagonal_filled(matrix: ast.expr, value: ast.expr, scope: Scope) -> Iterato
     yield ast.Assign([ast.Name(values, ast.Store())], value)
     item = f"{values}.ravel()[{i} % {values}.size] if {values}.ndim else {values}"
     loop = statements_at(matrix, f"for {i} in range(min({a}.shape)): {a}[{i}, {i}] = {item}")
-    failure = _fail(None, "in an op, fill_diagonal() takes a matrix")
+    failure = _fail("in an op, fill_diagonal() takes a matrix")
     yield ast.If(expression_at(matrix, f"{a}.ndim == 2"), loop, [failure])
 
 
@@ -64,11 +63,10 @@ def _plain(node: ast.stmt, scope: Scope, source: Source) -> Iterator[ast.stmt]:
             yield ast.Assign([target], value)
         case ast.Return(ast.Constant(None)):
             yield ast.Return(None)
-        case ast.Assert(test, text):
-            failure = _fail(text, f"{ast.unparse(test)} is false")
-            yield ast.If(ast.UnaryOp(ast.Not(), test), [failure], [])
-        case ast.Raise(ast.expr() as error):
-            yield _fail(next(iter(getattr(error, "args", ())), None), ast.unparse(error))
+        case ast.Assert(test):
+            yield ast.If(ast.UnaryOp(ast.Not(), test), [_fail(failure_text(node))], [])
+        case ast.Raise():
+            yield _fail(failure_text(node))
         case ast.With([ast.withitem(ast.Call(called), None)], body) if (
             scope.lookup(called) is np.errstate
         ):

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..diagnostics import Location, Source
+from ..scipy_names import OF_SCIPY
 from .source import definition_of, place_of, refusal, source_of
-from .spelling import OF_SCIPY, constant_text, dtype_name, function_text
+from .spelling import constant_text, dtype_name, function_text
 from .statements import FAIL, plain_statements
 
 # Names that a formula gives a meaning of their own.

@@ -47,8 +47,10 @@ def holding_type(writer: Writer, elements: Collection[Node]) -> str:
     """The one dtype that holds all of these values."""
     real, weak = writer.graph.real, [*filter(is_weak, elements)]
     dtype = promote_types([node.type for node in elements if not is_weak(node)], real)
-    if any(node.type == PY_OTHER for node in weak):
+    if others := [node for node in weak if node.type == PY_OTHER]:
         hint = "assign numbers here, and test the text where it is used"
+        if any(node.op is Kind.LITERAL and node.value is None for node in others):
+            hint = "in place of None, start with a number such as -1, or keep a flag beside it"
         raise FormulaError("only numbers can change in a loop, or in a branch on a tensor", hint)
     if any(node.type_kind == "c" for node in weak):
         return complex_type(part_type(dtype) if is_inexact(dtype) else real)

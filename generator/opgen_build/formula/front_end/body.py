@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 
 from ... import limits
 from ...diagnostics import AlreadyReportedError, SpecError
+from ...python_text import failure_text
 from ...spec import code
 from ...spec.document import Text
 from ..arrays.shaping import numeric
@@ -34,8 +35,11 @@ def _fault(text: Text | None, node: ast.AST, message: str, hint: str) -> Excepti
     return code.fault(text, node, message, hint) if text else FormulaError(message, hint)
 
 
-def flow_of(text: Text, given: Collection[str], results: Collection[str]) -> Flow:
-    return _text_flow(text, frozenset(given), frozenset(results))
+def flow_of(
+    text: Text, given: Collection[str], results: Collection[str], returned: Sequence[str] = ()
+) -> Flow:
+    """`returned` has those results that a `return` sets, in order."""
+    return _text_flow(text, frozenset(given), frozenset(results), tuple(returned))
 
 
 @lru_cache(maxsize=256)
@@ -51,10 +55,12 @@ def writers_of(text: Text | None) -> Writers:
 
 
 @lru_cache(maxsize=256)
-def _text_flow(text: Text, given: frozenset[str], results: frozenset[str]) -> Flow:
+def _text_flow(
+    text: Text, given: frozenset[str], results: frozenset[str], returned: tuple[str, ...]
+) -> Flow:
     body = _statements(text)
     try:
-        body = without_jumps(with_generators_inlined(body), False, partial(_fault, text))
+        body = without_jumps(with_generators_inlined(body), returned, partial(_fault, text))
         return Flow(body, given, results, partial(lent_by, writers=writers_of(text)))
     except RecursionError:
         raise code.too_deep(text) from None
@@ -66,7 +72,7 @@ def _function_flow(text: Text | None, node: Function, lent: frozenset[str]) -> F
     if isinstance(body, ast.expr):
         body = [ast.copy_location(ast.Return(body), body)]
     body = with_writes_in_place(with_generators_inlined(body), lent)
-    body = without_jumps(body, True, partial(_fault, text))
+    body = without_jumps(body, [RESULT], partial(_fault, text))
     lends = partial(lent_by, writers=writers_of(text))
     return Flow(body, parameters_of(node), [RESULT, *lent], lends)
 
@@ -141,6 +147,8 @@ class Body(Frame):
                 loop(self, node)
             case ast.FunctionDef(name):
                 self.assign(name, self.closure(node))
+            case ast.Raise():
+                self.call("fail", [self.graph.literal(failure_text(node))], {})
             case ast.Pass() | ast.Expr(ast.Constant(str())):
                 pass
             case ast.Expr(ast.Call() as call):

@@ -36,22 +36,25 @@ def spliced(frame: Frame, nodes: Sequence[ast.expr]) -> Iterator[Value]:
 
 
 def module_of(frame: Frame, node: ast.expr) -> str:
-    """`np`, `np.linalg` or `math`, if the node is one of those."""
+    """The module that a node names, such as `np` or `scipy.special`. Empty if it is none."""
     match node:
         case ast.Name(name) if name in vocabulary.MODULES and not frame.home_of(name):
             return vocabulary.MODULES[name]
-        case ast.Attribute(owner, "linalg") if module_of(frame, owner) == "np":
-            return "np.linalg"
+        case ast.Attribute(owner, name):
+            module = f"{module_of(frame, owner)}.{name}"
+            return module if module in vocabulary.FUNCTIONS_OF else ""
     return ""
 
 
 def attribute(frame: Frame, node: ast.Attribute) -> Value:
     graph, name = frame.graph, node.attr
     if module := module_of(frame, node.value):
-        constants = CONSTANTS | vocabulary.CONSTANTS_OF[module]
+        constants = CONSTANTS | vocabulary.CONSTANTS_OF.get(module, {})
         if name not in constants:
             hint = f"call it: {module}.{name}(...)" if name in vocabulary.BUILT_INS else ""
-            raise FormulaError(f"a formula has no {module}.{name}", hint or "write its value")
+            raise FormulaError(
+                f"a formula has no {module}.{name}", hint or hints.for_constant(name)
+            )
         return graph.literal(constants[name])
     if name in ("real", "imag"):
         return frame.call(name, [frame.value(node.value)], {})
@@ -83,6 +86,10 @@ def called(frame: Frame, node: ast.Call) -> Value:
             return frame.context.calls_op(frame, name, node)
         case ast.Attribute(ast.Attribute(owner, name), "outer") if module_of(frame, owner) == "np":
             return _outer(frame, name, node)
+        case ast.Attribute(ast.Attribute(owner, "maximum" | "minimum" as name), "accumulate") if (
+            module_of(frame, owner) == "np"
+        ):
+            name = f"_accumulated_{name}"
         case ast.Attribute(owner, name) if module := module_of(frame, owner):
             if name not in vocabulary.FUNCTIONS_OF[module]:
                 qualified = f"{module}.{name}"
@@ -93,9 +100,8 @@ def called(frame: Frame, node: ast.Call) -> Value:
             if name not in vocabulary.METHODS or _is_library(frame, owner):
                 is_method = not _is_library(frame, owner)
                 hint = hints.for_member(name) if is_method else _instead_of(frame, name, node)
-                raise FormulaError(
-                    f"a formula has no {'.' if is_method else ''}{name}() here", hint
-                )
+                spelled = f".{name}" if is_method else ast.unparse(function)
+                raise FormulaError(f"a formula has no {spelled}() here", hint)
             args, name = [frame.value(owner)], vocabulary.METHODS[name]
         case ast.Name(name) if not is_def(frame, name):
             if name not in vocabulary.BUILT_INS and frame.text:

@@ -168,7 +168,7 @@ def _prepared(
         value = frame.names[name].value if name in frame.names else None
         if isinstance(value, Array) or (isinstance(value, Items) and value.is_list):
             frame.own(name)
-        else:
+        elif frame.home_of(name) in (frame, None):  # a write to any other is refused where it is
             names[name] = None
     carried = [name for name in names if name in frame.live]
     for name in carried:

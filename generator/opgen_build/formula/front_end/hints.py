@@ -28,7 +28,7 @@ _EQUIVALENTS = {
     "hardswish hard_swish": "a * clip(a / 6 + 0.5, 0, 1)",
     "logsigmoid log_sigmoid log_expit": "-softplus(-a)",
     "logsoftmax": "log_softmax(a)",
-    "inner vecdot": "sum(a * b)",
+    "vecdot": "sum(a * b)",
     "cat": "concatenate([a, b])",
     "flatten": "a.reshape(-1)",
     "clone": "a.copy()",
@@ -65,10 +65,10 @@ NUMBERS = {"e": "exp(1)", "tau": "2 * pi"}
 _LACKING = """
     accumulate acot acoth addr arccot arccoth arcsec arcsech asec asech bin bitwise_nand bitwise_nor
     cond conv cosd cosdg coshm cosm cosm1 cummax cummin erfcinv erfi
-    exit exp1 expi expm expn fft frexp i0 insert isin isnat isqrt
+    exit exp1 expi expm expn fft frexp i0 insert isnat isqrt
     logcumsumexp logical_nand logical_nor logm long map mode modf nancumprod nancumsum
-    percentile pmax pmean pmin print psum quantile radian scan signm sind sinhm sinm smm sqrtm
-    tand tanhm tanm topk uint unique
+    pmax pmean pmin print psum radian scan signm sind sinhm sinm smm sqrtm
+    tand tanhm tanm topk uint
     bdtr bdtri fdtr fdtri gdtr i1 igamma k0 k0e k1 k1e nbdtr nbdtri pdtr pdtri rgamma y0 y1
     dft intc intp le lqn msort rrelu short str svd vars
 """
@@ -79,7 +79,7 @@ _USAGES = {
     "log": "write log(a), or log(a) / log(b) for the base b",
     "round": "write round(a), or round(a * 100) / 100 for two decimals",
     "around": "write around(a), or around(a * 100) / 100 for two decimals",
-    "where": "write where(a, b, c); for the places where a mask holds, arange(len(mask))[mask]",
+    "where": "write where(a, b, c); for the places where a mask holds, np.flatnonzero(mask)",
     "softplus": "write softplus(a), or softplus(beta * a) / beta",
     "nan_to_num": "write nan_to_num(a), or `b if isnan(a) else a` for another value",
     "isclose": "write isclose(a, b), or `abs(a - b) <= atol + rtol * abs(b)`",
@@ -88,18 +88,15 @@ _USAGES = {
 
 # How to do without other functions, and without methods.
 _WAYS = {
-    "take gather take_along_axis index_select": "index with the array, as in a[indices]",
+    "gather take_along_axis index_select": "index with the array, as in a[indices]",
     "permute": "write a.transpose(...), with the axes in their new order",
     "unsqueeze": "index with None, as in a[:, None]",
-    "broadcast_to": "write full(shape, a)",
     "dstack": "write stack([a, b], axis=...)",
     "split chunk array_split": "slice it, as in a[:k], a[k:]",
-    "diagonal": "write np.diag(a)",
     "tri": "write tril(ones((m, n)))",
     "fill": "write a[:] = value, or full_like(a, value)",
-    "nonzero flatnonzero": "write arange(len(a))[a != 0]",
+    "nonzero argwhere": "write np.flatnonzero(a)",
     "at": "add in index notation, as in y[ids[i]] += 1",
-    "divmod": "write a // b, a % b",
     "list tuple": "write [item for item in a]",
     "prange": "write range(...); opgen finds the loops that threads can share",
     "view": "write a.reshape(...)",
@@ -112,9 +109,8 @@ _MEMBERS = {
     "sort": "write a = sort(a)",
     "grad": "only the formula under `grad` has gradients",
 }
+_JOINERS = {"r_": "write np.hstack([a, b])", "c_": "write np.column_stack([a, b])"}
 _SYNTAX: dict[type, tuple[str, str]] = {
-    ast.Assert: ("`assert`", 'write `if not condition: fail("text")`'),
-    ast.Raise: ("`raise`", 'write fail("text")'),
     ast.Import: ("`import`", "remove it; `np` and `math` are there already"),
     ast.ImportFrom: ("`import`", "remove it; the functions are there already"),
     ast.AnnAssign: ("an annotation", "leave the type out; to convert, write .astype(...)"),
@@ -141,6 +137,10 @@ def for_member(name: str) -> str:
     if name in BUILT_INS and name not in _MEMBERS:
         return f"write {name}(a)"
     return _MEMBERS.get(name) or instead_of(name) or "docs/formulas.md lists the methods"
+
+
+def for_constant(name: str) -> str:
+    return _JOINERS.get(name, "write its value")
 
 
 def only_on_the_right(

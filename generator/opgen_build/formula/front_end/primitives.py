@@ -340,6 +340,14 @@ def _fail(frame: Frame, message: Value, /) -> Value:
     return frame.graph.literal(None)
 
 
+@_named("ord")
+def _ord(frame: Frame, character: Value, /) -> Value:
+    text = constant(character, "the character of ord()")
+    if not (isinstance(text, str) and len(text) == 1):
+        raise FormulaError("ord() takes one character in quotes", "write ord('a')")
+    return frame.graph.literal(ord(text))
+
+
 @_named("_refuse")
 def _refuse(frame: Frame, message: Value, hint: Value) -> Value:
     raise FormulaError(constant(message, "a text"), constant(hint, "a text"))

@@ -6,6 +6,7 @@ import ast
 import math
 from pathlib import Path
 
+from ...scipy_names import OF_SCIPY
 from ...spec.dtypes import DTYPES
 from ..ir.functions import FUNCTIONS
 
@@ -24,13 +25,13 @@ def _of_module(prefix: str) -> dict[str, str]:
 
 _DTYPES = {name: name for name in DTYPES} | {"bool_": "bool"}
 DTYPE_NAMES = _DTYPES | {"int": "int64", "float": "float64", "complex": "complex128"}
-MODULES = {"np": "np", "numpy": "np", "math": "math"}
+MODULES = {"np": "np", "numpy": "np", "math": "math", "scipy": "scipy", "special": "scipy.special"}
 
 REDUCING = _same("""
     sum prod mean max min argmax argmin any all var std norm logsumexp
     nansum nanmean nanvar nanstd nanmax nanmin
 """)
-_OF_PYTHON = _same("len range int float bool fail")
+_OF_PYTHON = _same("len range int float bool fail ord")
 _OF_NUMPY = _same("where array arange full stack concatenate reshape transpose einsum")
 BUILT_INS = frozenset(
     name
@@ -39,13 +40,12 @@ BUILT_INS = frozenset(
 )
 
 _NOT_OF_NUMPY = """
-    len range int float complex fail rsqrt sigmoid expit softplus erf erfc relu silu softmax
-    log_softmax logsumexp norm bfloat16 lgamma gammaln gamma digamma polygamma betaln erfinv erfcx
-    ndtr log_ndtr ndtri logit xlogy xlog1py i0e i1e j0 j1
+    len range int float complex fail ord rsqrt sigmoid softplus relu silu norm bfloat16 lgamma
+    polygamma
 """
 # For each module, the built-in function that each of its own is.
 FUNCTIONS_OF = {
-    "np": {name: name for name in BUILT_INS.difference(_NOT_OF_NUMPY.split())}
+    "np": {name: name for name in BUILT_INS.difference(_NOT_OF_NUMPY.split(), OF_SCIPY)}
     | _of_module("_numpy_")
     | {"bool": "bool_", "matmul": "_matmul", "copy": "_copy", "amax": "max", "amin": "min"}
     | {"ndarray": "empty", "ascontiguousarray": "_numpy_asarray"},
@@ -57,10 +57,11 @@ FUNCTIONS_OF = {
     """)
     | {name: f"_math_{name}" for name in ("floor", "ceil", "fmod", "log")}
     | {"trunc": "int", "pow": "float_power"},
+    "scipy": {},
+    "scipy.special": {name: name for name in OF_SCIPY} | _of_module("_scipy_"),
 }
 CONSTANTS_OF: dict[str, dict[str, object]] = {
     "np": {"e": math.e, "newaxis": None, **_DTYPES},
-    "np.linalg": {},
     "math": {"e": math.e, "tau": math.tau},
 }
 METHODS = _same("""

@@ -92,7 +92,7 @@ def run_formula(
     """The value of each return, in its shape, and not yet cast to its dtype."""
     assert op.formula is not None
     graph, returns = context.graph, [ret.name for ret in op.returns]
-    body = body_of(context, op, op.formula, names, flow_of(op.formula, names, returns))
+    body = body_of(context, op, op.formula, names, flow_of(op.formula, names, returns, returns))
     body.caller, body.return_dtypes = caller, dict(zip(returns, dtypes, strict=True))
     for (name, dtype), shape in zip(body.return_dtypes.items(), shapes, strict=True):
         if name not in names and name not in CONSTANTS and name in body.flow.live_first:

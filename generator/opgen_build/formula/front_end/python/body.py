@@ -234,7 +234,7 @@ class PythonBody(Body):
             return super().call(function, args, keywords, lent)
         if function in vocabulary.DTYPE_NAMES and len(args) == 1 and isinstance(args[0], Array):
             function, args = "_numpy_asarray", [*args, self.graph.literal(function.rstrip("_"))]
-        name, dtype = function.removeprefix("_numpy_"), ""
+        name, dtype = function.removeprefix("_numpy_").removeprefix("_scipy_"), ""
         if (name in FUNCTIONS or name in _TAKE_WEAK) and not keywords:
             none = self.graph.literal(None)
             given = iter(self.operands(name, [arg for arg in args if arg is not none]))

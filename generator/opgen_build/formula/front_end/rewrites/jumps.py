@@ -1,6 +1,7 @@
 """Rewrites `break`, `continue` and `return` as flags, so that every block runs to its end.
 
-The names of the flags hold a space, which keeps them apart from an author's.
+An `assert` becomes an `if` with a `raise`. The names of the flags hold a space, which keeps them
+apart from an author's.
 """
 
 from __future__ import annotations
@@ -9,6 +10,8 @@ import ast
 import copy
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from ....python_text import failure_text
 
 RESULT = "the result"  # of a def
 _RETURNED = "has returned"
@@ -60,8 +63,21 @@ def _without_else(loop: ast.For | ast.While) -> list[ast.stmt]:
 
 
 def without_jumps(
-    body: Sequence[ast.stmt], is_def: bool, fault: Callable[[ast.AST, str, str], Exception]
+    body: Sequence[ast.stmt],
+    results: Sequence[str],
+    fault: Callable[[ast.AST, str, str], Exception],
 ) -> list[ast.stmt]:
+    """A `return` gives its values to the `results`."""
+
+    def returned(node: ast.Return, value: ast.expr) -> ast.stmt:
+        if not results:
+            raise fault(node, "a `grad` returns no value", "write `x.grad = ...`, then `return`")
+        names: list[ast.expr] = [ast.Name(name, ast.Store()) for name in results]
+        target = ast.Tuple(names, ast.Store()) if names[1:] else names[0]
+        for each in (target, *names):
+            ast.copy_location(each, node)
+        return ast.copy_location(ast.Assign([target], value), node)
+
     def leaving(depth: int, where: ast.AST, stops: bool) -> list[ast.stmt]:
         flags = [f"skips {depth}", *[f"stops {depth}"] * stops] if depth else []
         return [_set(flag, True, where) for flag in flags]
@@ -94,15 +110,15 @@ def without_jumps(
                     )
                 return leaving(depth, node, isinstance(node, ast.Break)), jump, None
             case ast.Return(value):
-                if not is_def:
-                    hint = "assign to the op's returns, and put what is to be skipped under `else`"
-                    raise fault(node, "only a def can `return`", hint)
-                result = [_set(RESULT, value, node)] if value else []
+                result = [returned(node, value)] if value else []
                 return (
                     [*result, _set(_RETURNED, True, node), *leaving(depth, node, True)],
                     jump,
                     None,
                 )
+            case ast.Assert(test):
+                failure = ast.copy_location(ast.Raise(ast.Constant(failure_text(node))), node)
+                return [ast.copy_location(ast.If(test, [], [failure]), node)], _Jumps(), None
             case ast.If(test, then, otherwise):
                 (yes, a), (no, b) = block(then, depth), block(otherwise, depth)
                 open_end = (

@@ -66,7 +66,7 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
                      call->kernel->flags & OG_LOOPS ? job->layout.streamed : 0,
                      job->segments > 1, og_goes_on, call->watch,
                      job->own_threads, og_parallel, og_report, og_python.fail,
-                     og_allocate, og_release, job->layout.distance};
+                     og_allocate_temporary, og_release_temporary, job->layout.distance};
 }
 
 /* Says what the kernel should prefetch for an operand whose tile starts at `source`. */
@@ -447,7 +447,7 @@ static int run_tiny(const og_call *call) {
         og_unpoison(data[slot], rows * step[slot]);
     og_tile tile = {rows, 0, length, data, step, call->scalars, ahead, step, 0, 0, 0, og_goes_on,
                     call->watch, 1, og_parallel, og_report, og_python.fail,
-                    og_allocate, og_release};
+                    og_allocate_temporary, og_release_temporary};
     for (int stage = 0; stage < kernel->stage_count; stage++) {
         const char *outcome = kernel->stages[stage].run(&tile);
         if (outcome != OG_DONE && !og_report(call->watch, outcome)) break;

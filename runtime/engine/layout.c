@@ -186,7 +186,7 @@ static ptrdiff_t added_rows(const og_layout *layout) {
     int flags = call->kernel->flags, may_grow = flags & OG_LOOPS;
     for (int slot = 0; slot < call->operand_count; slot++)
         may_grow = may_grow && (layout->slots[slot].direct || og_adds(layout, slot) || is_idle(call, slot));
-    if (flags & OG_ACROSS && layout->tile_rows > MOST_ADDED) /* the lanes are summed first */
+    if (flags & OG_ACROSS && layout->tile_rows > MOST_ADDED)
         return MIN(layout->tile_rows, 4 * MOST_ADDED);
     return may_grow ? SLICES_TOGETHER : MIN(layout->tile_rows, MOST_ADDED);
 }

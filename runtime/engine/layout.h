@@ -10,7 +10,8 @@
 
 #define CACHE_LINE 64
 #define FEW_ROWS 16 /* enough rows to fill the widest vector */
-/* How many rows a kernel adds up in its own type, before they join the float64 sums. */
+/* How many rows a kernel adds up in its own type, before they join the float64 sums. With a slice in
+ * each lane it takes four times the most, since it first sums the lanes in pairs. */
 #define FEWEST_ADDED 16
 #define MOST_ADDED 64
 /* The least work for a task, in units of og_kernel.cost. It takes a few microseconds, which

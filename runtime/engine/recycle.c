@@ -2,6 +2,7 @@
 #include "recycle.h"
 
 #include <pthread.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -54,6 +55,25 @@ void *og_allocate(void *context, size_t size) {
     data = allocate(size);
     unlock();
     return data;
+}
+
+/* A small one comes from malloc, which is several times as quick as posix_memalign. The address of
+ * that block lies before it. */
+void *og_allocate_temporary(void *context, size_t size) {
+    if (size >= OG_LARGE_RESULT) return og_allocate(context, size);
+    char *block = malloc(size + 64 + sizeof block);
+    if (!block) return NULL;
+    char *data = (char *)((uintptr_t)(block + sizeof block + 63) & -64);
+    memcpy(data - sizeof block, &block, sizeof block);
+    og_poison(block, data - block);
+    og_poison(data + size, block + 64 + sizeof block - data);
+    return data;
+}
+
+void og_release_temporary(void *context, void *data, size_t size) {
+    if (size >= OG_LARGE_RESULT) return og_release(context, data, size);
+    og_unpoison((void **)data - 1, sizeof data);
+    free(((void **)data)[-1]);
 }
 
 void *og_allocate_zeros(void *context, size_t count, size_t item_size) {

@@ -13,4 +13,8 @@ void *og_allocate_zeros(void *context, size_t count, size_t item_size);
 void *og_reallocate(void *context, void *data, size_t size);
 void og_release(void *context, void *data, size_t size);
 
+/* For a kernel's temporary arrays, which start at a cache line. */
+void *og_allocate_temporary(void *context, size_t size);
+void og_release_temporary(void *context, void *data, size_t size);
+
 #endif

@@ -69,6 +69,8 @@ static job cut_along(const og_call *call, int dim) {
         parts = MIN(parts, MAX(8, (double)call->shape[dim] * widest / STRETCH_BYTES));
     ptrdiff_t even = parts < 2 ? 1 : (ptrdiff_t)parts & ~1;
     job.extent = CEIL_DIV(call->shape[dim], even);
+    if (call->kernel->flags & OG_LONG_ACROSS && dim == call->ndim - 1) /* whole vectors of slices */
+        job.extent = MIN(CEIL_DIV(job.extent, FEW_ROWS) * FEW_ROWS, call->shape[dim]);
     job.parts = CEIL_DIV(call->shape[dim], job.extent);
     job.sliced *= job.extent;
     return job;

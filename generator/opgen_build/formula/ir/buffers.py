@@ -28,6 +28,7 @@ class Buffer:
     loops: bool = False  # whether it is an argument or return that each slice has its own of
     is_fixed: bool = False  # whether it is a variable that is assigned only once
     is_swapped: bool = False  # whether a Swap exchanges its memory for another's
+    is_usually_summed: bool = False  # whether it is the gradient of what all slices share
     fits_lanes: bool = False  # whether each lane of a vector may have its own, whatever its size
     is_paired: bool = False  # whether it is a port of complex numbers, with their parts as an axis
 

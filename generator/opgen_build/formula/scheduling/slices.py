@@ -28,7 +28,8 @@ def windows_of(slices: Loop, lanes: Lanes) -> Windows:
     changed = written(slices.body)
     reads = [each for each in walked if isinstance(each, Node) and each.buffer not in changed]
     ports = {each.buffer: None for each in walked if isinstance(each, Store)}
-    return Windows(reads, [port for port in ports if port.role is not Role.INPUT])
+    own = (port for port in ports if port.role is not Role.INPUT and not port.is_usually_summed)
+    return Windows(reads, [*own])
 
 
 def rows_stored(loop: Loop, lanes: Lanes) -> list[Buffer]:

@@ -24,6 +24,7 @@ from ..ir.statements import (
     access_of,
     computed_in,
     declared,
+    is_over_slices,
     walk,
     with_blocks,
     written,
@@ -96,8 +97,9 @@ def _cost(loop: Loop, lanes: Lanes) -> int:
 
 
 def _can_be_together(loop: Loop) -> bool:
-    """Only rows may have arrays of any size, and only outside their inner loops."""
-    own = [] if loop.simd else [s for s in loop.body if isinstance(s, Allocate)]
+    """Only rows and slices may have arrays of any size, and only outside their inner loops."""
+    may_own = not loop.simd or is_over_slices(loop)
+    own = [s for s in loop.body if isinstance(s, Allocate) and may_own]
     arrays = (s for s in walk(loop.body) if isinstance(s, Allocate) and s.shape and s not in own)
     has_swaps = any(isinstance(each, Swap) for each in walk(loop.body))
     return loop.is_independent and not (loop.is_short or has_swaps) and all(map(small_size, arrays))
@@ -151,7 +153,10 @@ def _vectors(loop: Loop) -> int:
         _MOST_COST // _cost(loop, lanes),
         _MOST_TOTALS // 2 // max(totals, 1),
     )
-    return _MOST_VECTORS if most >= _MOST_VECTORS else 2 if most >= 2 else 1
+    # The steps of a recurrence wait for one another, which costs more than spilled registers do.
+    waits = is_over_slices(loop) and not all(each.is_independent for each in inner)
+    is_paired = most >= 2 or (waits and _cost(loop, lanes) <= _MOST_COST)
+    return _MOST_VECTORS if most >= _MOST_VECTORS else 1 + is_paired
 
 
 def _rows(loop: Loop) -> int:

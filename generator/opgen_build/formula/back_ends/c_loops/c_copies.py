@@ -12,7 +12,7 @@ from ...scheduling.lanes import Lanes
 from ..c_functions import Nest, Statement
 
 Code = list[Statement]
-ROW = "r"  # the index of rows that run side by side, which opgen_loops.h uses too
+ROW = "r"  # the index of rows that run side by side
 
 
 class Copies(NamedTuple):

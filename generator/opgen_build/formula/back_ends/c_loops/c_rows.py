@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ...ir.statements import (
-    Allocate,
     Block,
     If,
     Let,
@@ -94,7 +93,7 @@ def ragged(writer: Writing, loop: Loop) -> Code:
     common = f"common{next(writer.numbers)}"
     rows, *others = values.copies
     unit = "OG_LANES" if loop.simd else "1"
-    least = f"OG_AMONG_ROWS({last}, {rows.amount}, <)"
+    least = f"OG_AMONG({ROW}, {last}, {rows.amount}, <)"
     found: Code = [f"const int64_t {common} = OG_ROUNDED_DOWN({first}, {least}, {unit});"]
     if loop.totals:
         totals, counter = writer.accumulators(loop), values.declare(loop.counter)
@@ -148,18 +147,6 @@ def added_for_all_slices(writer: Writing, store: Store) -> list[Work]:
     ]
     is_shared = Nest(f"if (!tile->step[{writer.slots[store.buffer]}]) {{", together)
     return [Work((*own,), [is_shared, Nest("else {", for_each((rows,), [apart]))], is_last=True)]
-
-
-def allocation_for_rows(writer: Writing, statement: Allocate, name: str) -> Work:
-    """One block, with a part for each row that is large enough for any."""
-    values, kind = writer.values, c_type(statement.buffer.type)
-    [rows] = values.copies
-    sizes = ", ".join(f"OG_AMONG_ROWS({values.name(s)}, {rows.amount}, >)" for s in statement.shape)
-    return Work(
-        values.copies,
-        [f"OG_ALLOCATE_ROW({kind}, {name}, {rows.amount}, {sizes});"],
-        [f"{kind} *{name}[{rows.amount}];"],
-    )
 
 
 def _has_threads(block: Block) -> bool:

@@ -70,14 +70,14 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         shared = (port for port in program.ports if not port.loops)
         body += joined((work for port in shared for work in writer.port(port, "0")), ())
         body += writer.block(program.body)
-    is_across = any(
-        isinstance(s, Loop) and s.simd and is_over_slices(s) for s in walk(program.body)
-    )
+    loops = (each for each in walk(program.body) if isinstance(each, Loop))
+    across = [each for each in loops if each.simd and is_over_slices(each)]
     flags = [
         "OG_WHOLE_SLICES",
         "OG_LOOPS",
         *["OG_OWN_THREADS"] * has_threads,
-        *["OG_ACROSS"] * is_across,
+        *["OG_ACROSS"] * bool(across),
+        *["OG_LONG_ACROSS" for each in across if not each.has_short_slices],
     ]
     unread = {port for port in program.ports if port.role is Role.INPUT} - writer.read
     slots = tuple(
@@ -204,11 +204,15 @@ class Writer(Writing):
             lines = [f"OG_ALIGNED {kind} {name}{copies}[{size}{' * OG_LANES' * is_own}];"]
             return Work((), (), [*lines, *[f"const int64_t {name}_size = {size};"] * is_own])
         self.on_heap[name] = None
-        if values.copies:
-            return c_rows.allocation_for_rows(self, statement, name)
         sizes = [*(values.extreme(size, ">") for size in statement.shape), *["OG_LANES"] * is_own]
         room = f"const int64_t {name}_size = {name}_memory.bytes / sizeof({kind}) / OG_LANES;"
-        return Work((), [f"OG_ALLOCATE({kind}, {name}, {', '.join(sizes)});", *[room] * is_own])
+        if not values.copies:
+            return Work((), [f"OG_ALLOCATE({kind}, {name}, {', '.join(sizes)});", *[room] * is_own])
+        [(copy, count, _)] = values.copies
+        largest = ", ".join(f"OG_AMONG({copy}, {size}, {count}, >)" for size in sizes)
+        start = [f"OG_ALLOCATE_COPIES({kind}, {name}, {count}, {largest});"]
+        start += [f"const int64_t {name}_size = {name}_part / OG_LANES;"] * is_own
+        return Work((), (), start)
 
     def panels(self, home: Loop) -> Code:
         """Makes the panels that belong before a loop."""

@@ -206,6 +206,7 @@ class Derivatives:
         gradients, flags, targets = [], list[str](), {}
         for arg in self.args:
             gradients.append(self.port(arg, "grad", role=Role.OUTPUT))
+            gradients[-1].is_usually_summed = not arg.loops
             flags += (self.name(f"{arg.name}_is_{each}") for each in ("wanted", "summed"))
             wanted, summed = map(self.flag, flags[-2:])
             if is_plain:

@@ -80,6 +80,7 @@ def _product(a: Range, b: Range) -> Range:
 class Bounds:
     def __init__(self) -> None:
         self.facts: list[Polynomial] = []  # each is known not to be negative
+        self.likely_few: set[Node] = set()  # sizes that are expected to be tiny, for speed alone
         self._ranges: dict[Node, Range] = {}
         self._polynomials: dict[Node, Polynomial] = {}
         self._declared: dict[Node, Range] = {}
@@ -167,7 +168,7 @@ class Bounds:
         if sorted(fact.values()) != [-1, 1] or any(len(term) != 1 for term in fact):
             return None
         low, high = ({term: 1} for term in sorted(fact, key=fact.__getitem__))
-        a, b = self._if_positive(high), self._if_positive(low)
+        a, b = self.if_positive(high), self.if_positive(low)
         if a == high or not self._follows(plus(high, constant(-1)), self.facts):
             return None
         return plus(a, b, -1)
@@ -315,7 +316,7 @@ class Bounds:
         parts = [self.polynomial(arg) for arg in atom.args if _is_integer(arg)]
         is_plain, minus_one = len(parts) == len(atom.args), constant(-1)
         if atom.op is Kind.POSITION and sign < 0:
-            yield [(plus(self._if_positive(parts[0]), minus_one), [])]
+            yield [(plus(self.if_positive(parts[0]), minus_one), [])]
         elif atom.op in (fn.MAXIMUM, fn.MINIMUM) and is_plain:
             if (atom.op is fn.MAXIMUM) == (sign > 0):
                 yield from ([(part, [])] for part in parts)
@@ -333,9 +334,11 @@ class Bounds:
         if abs(end := self.range_of(atom)[sign < 0]) < math.inf:
             yield [(constant(end), [])]
 
-    def _if_positive(self, extent: Polynomial) -> Polynomial:
+    def if_positive(self, extent: Polynomial) -> Polynomial:
         """A loop's extent where it has a step, so that `max(a, 0)` is `a`."""
         match [*extent.items()]:
-            case [((atom,), 1)] if atom.op is fn.MAXIMUM and self.range_of(atom.args[1])[1] <= 0:
-                return self.polynomial(atom.args[0])
+            case [((atom,), 1)] if atom.op is fn.MAXIMUM:
+                for own, floor in atom.args, atom.args[::-1]:
+                    if self.range_of(floor)[1] <= 0:
+                        return self.polynomial(own)
         return extent

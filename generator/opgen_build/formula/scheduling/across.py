@@ -10,7 +10,7 @@ from ..ir import functions as fn
 from ..ir.graph import Graph, Node, itemsize, reachable
 from ..ir.kinds import Kind
 from ..ir.statements import Allocate, Block, If, Let, Loop, LoopProgram, computed_in, walk
-from .costs import LANES, in_turn, on_vectors
+from .costs import LANES, in_turn, on_vectors, only_fills
 from .lanes import LONGEST_SHORT, Lanes, fits_in_lanes, port_sizes
 from .parallel import CLEAR_GAIN, Choices, is_below
 
@@ -72,16 +72,19 @@ def _tests_of_length(
     There are none if a version for that is not worth its code.
     """
     graph, statements, sizes = program.graph, [*walk(slices.body)], port_sizes(slices).values()
-    extents = dict.fromkeys(each.extent for each in statements if isinstance(each, Loop))
+    loops = (each for each in statements if isinstance(each, Loop) and not only_fills(each))
+    extents = dict.fromkeys(each.extent for each in loops)
     inside = computed_in([slices])
     if program.is_tangent or len(statements) > _MOST_FOR_SHORT:
         return []
     if any(size is None or size in inside for size in sizes):
         return []
-    if inside.intersection(extents) or all(extent.op is Kind.CONST for extent in extents):
+    if any(map(Lanes(slices).differs, extents)) or all(e.op is Kind.CONST for e in extents):
         return []
     most = dict.fromkeys([*((size,) for size in sizes if size), *map(tuple, arrays)], LONGEST_SHORT)
-    most |= {(each,): 2 * LANES if _is_area(each) else LANES for each in extents}
+    most |= {
+        (each,): 2 * LANES if _is_area(each) else LANES for each in extents if each not in inside
+    }
     return [
         _exceeds(graph, shape, bound)
         for shape, bound in most.items()

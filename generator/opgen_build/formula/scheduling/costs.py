@@ -36,6 +36,7 @@ _BY_LANE = 64  # a function this costly has no vector form
 _FOLDING = 12  # to join the lanes of a total
 _PARTIAL = 4  # to load or store a vector that is not full
 _TRANSPOSED = 4  # to load or store a vector with an element of each short slice
+_SHUFFLED = 4  # the widest stride whose vector is picked from whole ones
 _GATHERED, _SCATTERED = 1.5, 4  # for each lane
 _LATENCY = 3  # of a step that waits for the one before
 
@@ -64,6 +65,8 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
             is_adjacent = not lanes.differs(access.offset)
         elif is_addition(statement) and lanes.strides and not lanes.differs(access.offset):
             return _FOLDING
+        elif isinstance(item, Node) and 1 < (stride or 0) <= _SHUFFLED and not is_adjacent:
+            return 2 * (stride or 0)
         is_scatter = isinstance(item, Store) and access.offset in lanes.varying
         apart = LANES * (_SCATTERED if is_scatter else _GATHERED)
         return (1 if is_adjacent else apart) * (1 + is_addition(statement))
@@ -88,10 +91,17 @@ def short_extent(test: Node) -> Node | None:
     return compared_extent(test) if compared_extent(test) and test.args[1].value == LANES else None
 
 
+def only_fills(statement: Statement) -> bool:
+    """Whether all that it does is to store constants."""
+    inside = [*walk([statement])]
+    stores = (each for each in inside if isinstance(each, Store))
+    has_totals = any(isinstance(each, Loop) and each.totals for each in inside)
+    return not has_totals and all(each.value.op is Kind.CONST for each in stores)
+
+
 def is_seldom_run(branch: If) -> bool:
     """Whether it only fills arrays, in some calls: as for a gradient that slices do not share."""
-    stores = (each for each in walk([branch]) if isinstance(each, Store))
-    return branch.condition.level == Level.UNIFORM and all(s.value.op is Kind.CONST for s in stores)
+    return branch.condition.level == Level.UNIFORM and only_fills(branch)
 
 
 def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
@@ -136,9 +137,20 @@ def port_sizes(slices: Loop) -> dict[Buffer, Node | None]:
     found = dict[Buffer, Node | None]()
     for each in walk(slices.body):
         access = access_of(each.node if isinstance(each, Let) else each)
-        if access and access.buffer.loops and found.setdefault(access.buffer, access.size):
-            found[access.buffer] = access.size if found[access.buffer] is access.size else None
+        if (
+            access
+            and access.buffer.loops
+            and (size := found.setdefault(access.buffer, access.size))
+        ):
+            found[access.buffer] = size if _factors(size) == _factors(access.size) else None
     return found
+
+
+def _factors(size: Node) -> Counter[Node]:
+    """Of a product, whether Python or the kernel multiplies them."""
+    if size.op in (fn.MULTIPLY, Kind.UNIFORM):
+        return sum(map(_factors, size.args), Counter())
+    return Counter([size])
 
 
 def _small(stride: int) -> int | None:

@@ -35,6 +35,7 @@ from .placement import placed
 from .rewrites.edges import with_edges_apart
 from .rewrites.fills import without_dead_fills
 from .rewrites.strips import in_strips
+from .rewrites.sums import with_additions_as_sums
 from .stages import in_basic_functions
 from .tiles import tiled
 
@@ -90,7 +91,8 @@ def in_floats(program: LoopProgram) -> LoopProgram:
 def schedule_loops(program: LoopProgram) -> LoopProgram:
     """The loop IR of a program that has been made explicit."""
     graph, program = program.graph, in_floats(program)
-    body = without_dead_fills(sizes := Sizes(graph, program.bounds), program.body)
+    body = program.body if program.is_derivative else with_additions_as_sums(graph, program.body)
+    body = without_dead_fills(sizes := Sizes(graph, program.bounds), body)
     if program.is_derivative and not program.is_tangent:  # only its edges are still found in strips
         body = in_strips(sizes, body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))

@@ -339,7 +339,8 @@ class _Placement:
                 Total(each.reduction, term, variable, self.is_loose and bool(product_in(term)))
                 for each, term, variable in parts
             )
-            return Loop(counter, (), totals=totals, is_independent=True)
+            is_short = self.sizes.of(node.args[1]) in scopes.bounds.likely_few
+            return Loop(counter, (), totals=totals, is_short=is_short, is_independent=True)
 
         for variable in variables:
             scopes.emit(Allocate(variable))

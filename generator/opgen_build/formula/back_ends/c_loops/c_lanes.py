@@ -9,6 +9,7 @@ from ...ir.buffers import Buffer, Role
 from ...ir.functions import COMPARISONS, Function
 from ...ir.graph import Level, Node, Operation, itemsize
 from ...ir.kinds import Kind
+from ...ir.sizes import is_known
 from ...ir.statements import Access, Panel, Store, access_of, product_in
 from ...scheduling.lanes import Lanes
 from ..c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
@@ -321,6 +322,15 @@ class LaneValues:
             line = f"og_hold_{dtype}({place}, {value}, lanes, {statement.adds:d});"
             return line if access.is_proved else f"if (og_within({offset}, {size})) {line}"
         return self.flush(buffer) + self.direct_store(statement, access, value)
+
+    def mask_of_costly_addition(self, statement: Store) -> str:
+        """The lanes that add more than a 0, if it pays to look whether there are any."""
+        access, value, lanes = access_of(statement), statement.value, self.lanes
+        is_masked = value.op is Kind.WHERE and is_known(value.args[2], 0)
+        if not (access and statement.adds and is_masked and value.args[0] in lanes.varying):
+            return ""
+        is_apart = lanes.strides.get(access.offset) != 1 and not lanes.is_over_slices
+        return self.name(value.args[0]) if is_apart else ""
 
     def direct_store(self, statement: Store, access: Access, value: str) -> str:
         (dtype, data, step), lanes = self.place(access), self.lanes

@@ -161,7 +161,10 @@ class Writer(Writing):
         axes = (
             c for c in values.copies if c in values.axes(buffer) or not c.lanes.is_local(buffer)
         )
-        return [Work((*axes,), [values.store(statement)])]
+        line = values.store(statement)
+        if buffer in self.gradients and (mask := values.mask_of_costly_addition(statement)):
+            line = f"if (og_any({mask})) {{ {line} }}"
+        return [Work((*axes,), [line])]
 
     def control(self, statement: Swap | Fail | If | Loop) -> Code:
         """A statement that copies run together, or one by one where they part ways."""

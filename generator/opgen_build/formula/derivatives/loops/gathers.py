@@ -21,6 +21,7 @@ from ...ir.kinds import Kind
 from ...ir.promotion import cast
 from ...ir.statements import Block, Loop
 from ..pullback import plus as added
+from .clipped import unclipped
 from .cotangents import Cotangent
 from .workspace import FEW, Counters, Workspace, only_if
 
@@ -85,7 +86,9 @@ def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Additio
     """For the reads of one buffer."""
     known: list[Polynomial] = []
     groups, found = defaultdict[tuple[Any, ...], list[_Gather]](list), []
-    for read, cotangent in reads.items():
+    for original in reads.items():
+        is_ragged = space.is_ragged(original[1].counters)
+        read, cotangent = (is_ragged and unclipped(space, *original)) or original
         indices, shape = read.place
         every = space.counters(shape)
         places = [p if space.numbers_in(i) else i for p, i in zip(every, indices, strict=True)]
@@ -96,7 +99,7 @@ def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Additio
             ends = (_without_constant(end) for span in gather.spans for end in span)
             groups[tuple(places), shape, *ends].append(gather)
         else:
-            found.append(_scattered(space, read, cotangent))
+            found.append(_scattered(space, *original))
     for key, gathers in groups.items():
         found += (_joined(space, key[0], key[1], near) for near in _overlapping(gathers))
     return found
@@ -165,8 +168,13 @@ def _scattered(space: Workspace, read: Node, cotangent: Cotangent) -> Addition:
     def first_axis(counter: Node) -> int:
         return next((at for at, i in enumerate(indices) if counter.number in i.indices), 0)
 
-    if not space.is_ragged(counters):
-        counters = _in_order(space, (*sorted(counters, key=first_axis),), value)
+    ordered = _in_order(space, (*sorted(counters, key=first_axis),), value)
+    inner = ({each.number for each in ordered[at:]} for at in range(len(ordered)))
+    if all(
+        counter.args[0].indices.isdisjoint(rest)
+        for counter, rest in zip(ordered, inner, strict=True)
+    ):
+        counters = ordered
     # In an untaken branch an index may be out of range, and so name another step's element.
     condition = space.always if counts is space.always else space.in_range(indices, shape)
     return Addition([Loop(c, ()) for c in counters], value, indices, shape, condition, False)
@@ -236,8 +244,10 @@ def _inverse(
     space: Workspace, index: Node, size: Node, counters: Sequence[Node], place: Node
 ) -> _Inverse | None:
     sizes, bounds = space.sizes, space.bounds
-    if len(counters) == 1 and (wrapped := _unwrapped(space, index, size, counters[0], place)):
-        return wrapped
+    for at, counter in enumerate(counters if len(counters) <= 2 else ()):
+        window = (*counters[:at], *counters[at + 1 :])
+        if wrapped := _unwrapped(space, index, size, counter, window, place):
+            return wrapped
     rest, factors = bounds.polynomial(index), []
     if all(split(rest, counter)[0] in (constant(1), constant(-1)) for counter in counters):
         # An element sums over the last, which is best one that does not grow with the axis.
@@ -292,9 +302,12 @@ def _pairs(
 
 
 def _unwrapped(
-    space: Workspace, index: Node, size: Node, counter: Node, place: Node
+    space: Workspace, index: Node, size: Node, counter: Node, window: Counters, place: Node
 ) -> _Inverse | None:
-    """The inverse of `(i + c) % n` along a whole axis, or of `i - c` counted from the end."""
+    """The inverse of `(i + c) % n` along a whole axis, or of `i - c` counted from the end.
+
+    `c` may rise or fall with the counter of a `window`, over which each place then sums.
+    """
     graph, sizes, bounds = space.graph, space.sizes, space.bounds
     while index.op is Kind.WHERE and bounds.equal(sizes.subtract(*index.args[1:]), size):
         index = graph.node(fn.REMAINDER, (index.args[2], sizes.index(size)), "int64")
@@ -302,17 +315,30 @@ def _unwrapped(
         if index.op is not fn.REMAINDER or not bounds.equal(index.args[1], size):
             return None
     factor, shift = split(bounds.polynomial(index.args[0]), counter)
-    atoms = (atom for term in shift for atom in term)
+    slope, rest = split(shift, window[0]) if window else ({}, shift)
+    atoms = (atom for part in (slope, rest) for term in part for atom in term)
     if (
         factor != constant(1)
         or any(map(space.numbers_in, atoms))
         or not bounds.equal(counter.args[0], size)
     ):
         return None
-    step = sizes.index(sizes.subtract(place, sizes.node_of(_least_shift(space, shift, size))))
-    is_plain = space.all_of([_inside(space, sizes.of(-1), step), _inside(space, step, size)])
-    value = builder.where(graph, is_plain, step, sizes.divide(step, size)[1])
-    return _Inverse(({}, bounds.polynomial(size)), {counter.number: value})
+    first = sizes.subtract(place, sizes.node_of(_least_shift(space, rest, size)))
+    step, ends, summed = first, [first], tuple(graph.counter(each.args[0]) for each in window)
+    for each in summed:
+        positions = each, sizes.subtract(each.args[0], 1)
+        step, last = (
+            sizes.subtract(first, sizes.multiply(sizes.node_of(slope), at)) for at in positions
+        )
+        ends.append(last)
+    tests = (_inside(space, *pair) for end in ends for pair in ((sizes.of(-1), end), (end, size)))
+    value = builder.where(
+        graph, space.all_of(tests), sizes.index(step), sizes.divide(sizes.index(step), size)[1]
+    )
+    values = {
+        old.number: new for old, new in zip((counter, *window), (value, *summed), strict=True)
+    }
+    return _Inverse(({}, bounds.polynomial(size)), values, summed)
 
 
 def _least_shift(space: Workspace, shift: Polynomial, size: Node) -> Polynomial:

@@ -130,7 +130,7 @@ def _saved_values(
         term = store.value
         if is_extreme(term):  # its ties are found with `==`, so rounding must not tell it apart
             term = space.opened(term, counters)[1]
-            is_worth_it = term.op is Kind.READ
+            is_worth_it = term.op is Kind.READ and term.buffer.role is Role.INPUT
         else:
             parts = (node for node in reachable([term]) if node.is_inexact)
             is_worth_it = any(

@@ -78,6 +78,8 @@ class Workspace:
     def fits(self, extents: Sequence[Node]) -> bool:
         """Whether an array of this shape is no larger than one that the formula has anyway."""
         large = [size for size in extents if self.bounds.range_of(size)[1] > FEW]
+        if not self.is_few([size for size in extents if size not in large]):
+            large = [*extents]  # as for a window of 5 x 5 around each pixel
 
         def is_within(shape: Sequence[Node]) -> bool:
             left = [*shape]

@@ -1,8 +1,8 @@
-"""Splits a loop so that only its edges pay for wrapped indices, clamps and tests of its counter."""
+"""Splits a loop or a sum, so that only its edges pay for `%`, clamps and tests of its counter."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -12,14 +12,17 @@ from ...ir import functions as fn
 from ...ir.bounds import Polynomial, constant, plus, split, times
 from ...ir.buffers import Role
 from ...ir.dependence import shared_sums
-from ...ir.graph import Graph, Level, Node, names_in, reachable, rewrite
+from ...ir.graph import Level, Node, names_in, reachable, rewrite
+from ...ir.indices import reduced, substituted, term_at
 from ...ir.kinds import Kind
 from ...ir.sizes import Sizes
 from ...ir.statements import (
     Block,
+    Let,
     Loop,
     LoopProgram,
     Statement,
+    Store,
     operands,
     rewritten,
     walk,
@@ -38,16 +41,26 @@ class _Usual(NamedTuple):
     facts: Sequence[Polynomial]
 
 
+class _Middle(NamedTuple):
+    """The steps of a loop at which some nodes have their usual values."""
+
+    first: Node
+    last: Node
+    values: Mapping[Node, Node]
+
+
 def with_edges_apart(program: LoopProgram) -> Block:
-    block = _Edges(program).block(program.body, frozenset())
-    return _with_values(program.graph, block, {}, keeps_marks=False)
+    edges = _Edges(program)
+    block = edges.block(program.body, frozenset())
+    block = block if program.keeps_order else edges.with_sums_in_parts(block)
+    return rewritten(block, _with_values(edges.sizes, {}, keeps_marks=False))
 
 
 def _with_values(
-    graph: Graph, block: Block, values: Mapping[Node, Node], keeps_marks: bool = True
-) -> Block:
-    """The block with some nodes replaced, and without the choices that this decides."""
-    done: dict[Node, Node] = {}
+    sizes: Sizes, values: Mapping[Node, Node], keeps_marks: bool = True
+) -> Callable[[list[Node]], Sequence[Node]]:
+    """A pass that replaces some nodes, and drops the choices and the terms that this decides."""
+    graph, done = sizes.graph, dict[Node, Node]()
 
     def rebuild(node: Node, args: list[Node]) -> Node:
         if node in values:
@@ -62,9 +75,13 @@ def _with_values(
         if node.op in (fn.LOGICAL_AND, fn.LOGICAL_OR) and known:
             decides = bool(known[0].value) == (node.op is fn.LOGICAL_OR)
             return known[0] if decides else builder.call(graph, node.function, args)
-        return graph.with_args(node, args)
+        new = graph.with_args(node, args)
+        if new is not node and new.op in (fn.ADD, fn.SUBTRACT) and new.type == "int64":
+            simplest = sizes.index(sizes.simplest(new))  # the length of a window may now be fixed
+            return simplest if simplest.indices < new.indices else new
+        return new
 
-    return rewritten(block, partial(rewrite, rebuild=rebuild, done=done))
+    return partial(rewrite, rebuild=rebuild, done=done)
 
 
 class _Edges:
@@ -84,32 +101,78 @@ class _Edges:
         inside = self.block(middle.body, around | {middle.counter.number})
         return [replace(middle, body=inside), *edges]
 
-    def parts(self, loop: Loop, around: frozenset[int]) -> list[Loop]:
-        """The steps at which nodes have their usual values, and the rest, in any order."""
-        graph, sizes = self.graph, self.sizes
+    def middle(self, loop: Loop, around: frozenset[int], takes_worst: bool) -> _Middle | None:
+        """If it `takes_worst`, a counter that is not `around` may have any extent."""
+        sizes = self.sizes
         start, stop = loop.window or (sizes.of(0), loop.extent)
         starts, stops, values = [start], [stop], {}
         roots = (node for statement in walk(loop.body) for node in operands(statement))
         nodes = reachable(roots, lambda node: loop.counter.number not in node.indices)
         is_few = self.bounds.range_of(loop.extent)[1] <= _FEW_STEPS
         for node in (node for node in nodes if loop.counter.number in node.indices):
-            for value, facts in self.candidates(node) if not is_few or node.op is fn.INSIDE else ():
-                ends = [self.end(loop, fact, around, node.op is fn.INSIDE) for fact in facts]
+            is_marked = node.op is fn.INSIDE
+            for value, facts in self.candidates(node, values) if not is_few or is_marked else ():
+                ends = [self.end(loop, fact, around, is_marked, takes_worst) for fact in facts]
                 if all(ends):
                     values[node] = value
                     for is_start, place in filter(None, ends):
                         (starts if is_start else stops).append(self.in_range(sizes.node_of(place)))
                     break
-        if not values or shared_sums(graph, self.bounds, loop) is None:
-            return [loop]
         first = reduce(sizes.larger, dict.fromkeys(starts))
         last = reduce(sizes.smaller, dict.fromkeys(stops))
+        return _Middle(first, last, values) if values else None
+
+    def with_sums_in_parts(self, block: Block) -> Block:
+        """For what splitting the loops around them has left, except at those loops' own edges."""
+
+        def changed(each: Statement) -> Statement:
+            if isinstance(each, Store):
+                return rewritten([each], partial(rewrite, rebuild=self.sum_in_parts))[0]
+            is_edge = isinstance(each, Loop) and each.is_short
+            return each if is_edge else with_blocks(each, self.with_sums_in_parts)
+
+        return [*map(changed, block)]
+
+    def sum_in_parts(self, node: Node, args: list[Node]) -> Node:
+        """A long sum as that of its middle, and those of its ends."""
+        graph, sizes, node = self.graph, self.sizes, self.graph.with_args(node, args)
+        if node.op is not fn.SUM or node.is_wide or node.args[1].indices:
+            return node
+        counter = graph.counter(extent := node.args[1])
+        term = term_at(graph, node, counter)
+        if not (middle := self.middle(Loop(counter, [Let(term)]), frozenset(), takes_worst=True)):
+            return node
+        [usual] = _with_values(sizes, middle.values)([term])
+        first = sizes.smaller(middle.first, extent)
+        last, parts = sizes.larger(middle.last, first), []
+        for start, stop, own in (
+            (sizes.of(0), first, term),
+            (first, last, usual),
+            (last, extent, term),
+        ):
+            if not self.bounds.at_most(stop, start):
+                step = graph.counter(count := sizes.subtract(stop, start))
+                self.bounds.likely_few.update([count] if own is term and count.args else [])
+                moved = {counter.number: sizes.index(sizes.add(start, step))}
+                parts.append(reduced(graph, fn.SUM, substituted(graph, own, moved), step))
+        return reduce(lambda a, b: graph.node(fn.ADD, (a, b), node.type), parts) if parts else node
+
+    def parts(self, loop: Loop, around: frozenset[int]) -> list[Loop]:
+        """The steps at which nodes have their usual values, and the rest, in any order."""
+        graph, sizes = self.graph, self.sizes
+        # A derivative turns loops inside out, so an inner counter may reach far.
+        found = self.middle(loop, around, takes_worst=not self.is_derivative)
+        if not found or shared_sums(graph, self.bounds, loop) is None:
+            return [loop]
+        (first, last, values), (start, stop) = found, loop.window or (sizes.of(0), loop.extent)
         side = graph.counter(sizes.of(2), "side")
         sides = (start, sizes.smaller(first, stop)), (sizes.larger(first, last), stop)
         is_low = builder.apply(graph, "equal", side, sizes.of(0))
         window = tuple(builder.where(graph, is_low, *ends) for ends in zip(*sides, strict=True))
         edge = replace(loop, window=window, is_short=True)
-        middle = replace(loop, body=_with_values(graph, loop.body, values), window=(first, last))
+        middle = replace(
+            loop, body=rewritten(loop.body, _with_values(sizes, values)), window=(first, last)
+        )
         return [middle, Loop(side, [edge], window=(sizes.of(0), sizes.of(2)), is_short=True)]
 
     def in_range(self, place: Node) -> Node:
@@ -119,11 +182,15 @@ class _Edges:
         low, high = self.sizes.of(-_FARTHEST), self.sizes.of(_FARTHEST)
         return self.sizes.smaller(self.sizes.larger(place, low), high)
 
-    def candidates(self, node: Node) -> Iterator[_Usual]:
-        """Each simpler value that a node may have."""
+    def candidates(self, node: Node, inner: Mapping[Node, Node]) -> Iterator[_Usual]:
+        """Each simpler value that a node may have, where some `inner` nodes have theirs."""
         test = node.args[0] if node.op is fn.INSIDE else node
         if len(test.args) != 2 or any(arg.type != "int64" for arg in test.args):
             return
+        if inner and (test.op in fn.COMPARISONS or test.op in (fn.MAXIMUM, fn.MINIMUM)):
+            is_test = node is test  # as in `min(max(i, 0), n - 1)`
+            test = self.graph.with_args(test, _with_values(self.sizes, inner)([*test.args]))
+            node = test if is_test else node
         (a, b), bounds, one = test.args, self.bounds, constant(1)
         yes, no = (self.graph.const(truth, "bool") for truth in (True, False))
         if test.op in (fn.EQUAL, fn.NOT_EQUAL):
@@ -143,7 +210,12 @@ class _Edges:
             yield _Usual(self.sizes.index(self.sizes.node_of(above)), [above, below])
 
     def end(
-        self, loop: Loop, fact: Polynomial, around: Collection[int], is_marked: bool
+        self,
+        loop: Loop,
+        fact: Polynomial,
+        around: Collection[int],
+        is_marked: bool,
+        takes_worst: bool,
     ) -> tuple[bool, Polynomial] | None:
         """From where a fact holds, or up to where, if that is likely to be near a loop's end."""
         factor, rest = split(fact, loop.counter)
@@ -153,7 +225,8 @@ class _Edges:
         for atom in dict.fromkeys(atom for term in rest for atom in term):
             if atom.op is Kind.POSITION and atom.number not in around:  # it takes its worst value
                 slope, rest = split(rest, atom)
-                if slope.keys() != {()} or self.is_derivative:  # which turns loops inside out
+                is_few = self.bounds.range_of(atom.args[0])[1] <= _FEW_STEPS
+                if slope.keys() != {()} or not (takes_worst or is_few):
                     return None
                 last = plus(self.bounds.polynomial(atom.args[0]), constant(-1))
                 rest = plus(rest, times(slope, last)) if slope[()] < 0 else rest
@@ -166,23 +239,29 @@ class _Edges:
         is_start = factor == constant(1)
         place = plus({}, rest, -1) if is_start else plus(rest, constant(1))
         gap = place if is_start else plus(self.bounds.polynomial(loop.extent), place, -1)
-        is_near = large.isdisjoint(names_in(a for term in self.roughly(gap) for a in term))
+        is_near = large.isdisjoint(names_in(a for term in self.roughly(gap, large) for a in term))
         return (is_start, place) if is_marked or (large and is_near) else None
 
-    def roughly(self, size: Polynomial) -> Polynomial:
-        """A size without its clamps to a constant, and with `c % n` as 0, or as n if c < 0."""
+    def roughly(self, size: Polynomial, large: Set[str]) -> Polynomial:
+        """A size without its small parts, and with `c % n` as 0, or as n if c < 0."""
         for atom in dict.fromkeys(atom for term in size for atom in term):
             guess = None
             if atom.op is fn.REMAINDER:
                 lead = self.bounds.polynomial(atom.args[0])
                 is_negative = bool(lead) and max(lead.values()) < 0
                 guess = self.bounds.polynomial(atom.args[1]) if is_negative else {}
+            elif atom.op is fn.FLOOR_DIVIDE and not names_in(atom.args[1:]):
+                inner = self.roughly(self.bounds.polynomial(atom.args[0]), large)
+                guess = (
+                    {} if large.isdisjoint(names_in(a for term in inner for a in term)) else None
+                )
+            elif atom.op is fn.MINIMUM and any(large.isdisjoint(names_in([a])) for a in atom.args):
+                guess = {}
             elif atom.op in (fn.MAXIMUM, fn.MINIMUM):
                 sides = [*map(self.bounds.polynomial, atom.args)]
                 if ordered := [side for side in sides if side.keys() - {()}][:2]:
                     guess = max(sides, key=len) if ordered[1:] else ordered[0]
-                    guess = {} if atom.op is fn.MINIMUM and not ordered[1:] else guess
             if guess is not None:
                 factor, rest = split(size, atom)
-                size = plus(rest, times(factor, self.roughly(guess)))
+                size = plus(rest, times(factor, self.roughly(guess, large)))
         return size

@@ -70,6 +70,9 @@ def definitions(nodes: Sequence[Node]) -> set[str]:
 
 
 def form_of(node: Node) -> str:
+    if node.on_bits:
+        operator, number = node.on_bits
+        return f"{{a}} {operator} ({c_type(node.type)}){number}"
     forms = node.function.c
     return next(forms[kinds] for kinds in forms if node.args[0].type_kind in kinds)
 

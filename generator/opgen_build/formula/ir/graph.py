@@ -104,7 +104,24 @@ class Node:
     @property
     def cost(self) -> int:
         """About how long it takes in a kernel, in additions."""
-        return self.op.cost if isinstance(self.op, Function) and self.level > Level.HOST else 1
+        is_costly = isinstance(self.op, Function) and self.level > Level.HOST and not self.on_bits
+        return self.function.cost if is_costly else 1
+
+    @property
+    def on_bits(self) -> tuple[str, int] | None:
+        """The operator and the number, if it shifts or masks an integer by a constant."""
+        number = self.args[-1].value if self.args and self.args[-1].op is Kind.CONST else None
+        if not isinstance(number, int) or self.level == Level.HOST or self.type_kind not in "iu":
+            return None
+        if self.op.name in ("left_shift", "right_shift") and 0 <= number < 8 * itemsize(self.type):
+            return "<<" if self.op.name == "left_shift" else ">>", number
+        if self.op.name in ("floor_divide", "remainder") and number > 0 and number.bit_count() == 1:
+            return (
+                ("&", number - 1)
+                if self.op.name == "remainder"
+                else (">>", number.bit_length() - 1)
+            )
+        return None
 
     @property
     def slopes(self) -> tuple[str, ...]:

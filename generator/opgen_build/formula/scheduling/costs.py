@@ -80,6 +80,16 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
     return (single + _GATHERED) * LANES if item.cost >= _BY_LANE else item.cost
 
 
+def reads_nearby(loop: Loop) -> bool:
+    """Whether the lanes of a loop would reach only elements that are at most a few apart."""
+    lanes, items = Lanes(loop), (s.node if isinstance(s, Let) else s for s in walk(loop.body))
+    offsets = (access.offset for access in map(access_of, items) if access)
+    return all(
+        abs(lanes.strides.get(each, 0) or 0) <= _SHUFFLED and each not in lanes.varying
+        for each in offsets
+    )
+
+
 def compared_extent(test: Node) -> Node | None:
     """The extent by which a test picks a loop's version. Python decides an author's such tests."""
     is_one = test.op is fn.LESS and (test.args[0].op, test.args[1].op) == (Kind.UNIFORM, Kind.CONST)

@@ -30,6 +30,7 @@ from .costs import (
     compared_extent,
     in_turn,
     on_vectors,
+    reads_nearby,
     work_of,
 )
 from .lanes import Lanes
@@ -128,6 +129,7 @@ class Choices:
         if not (is_known and gains) or loop.extent is extent:
             return [inside]
         is_fed = any(not panel.is_adjacent for panel in loop.panels)
+        is_fed |= any(each.totals for each in loops if each.simd) and reads_nearby(loop)
         bound = SHORT_BESIDE_PANEL if is_fed and not Lanes(loop).unknown_strides(loop) else LANES
         return _if_below(self.graph, extent, bound, replace(loop, simd=True), inside)
 

@@ -31,6 +31,12 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
         return value;                                                                             \
     }                                                                                             \
     OG_OUTLINE og_##name og_far_apart_##name(const T *from, int64_t stride, int lanes) {          \
+        if (lanes < OG_LANES && OG_HAS_MASKS(T) && stride == 2) {                                 \
+            const int count = 2 * lanes - 1;                                                      \
+            const og_##name low = og_load_where_##name(from, og_first_lanes(count));              \
+            const og_##name high = og_load_where_##name(OG_MOVED(T, from, OG_LANES), og_first_lanes(count - OG_LANES)); \
+            return OG_SHUFFLED(name, low, high, OG_CAST(bits_##name, og_first_lanes(lanes)) & (OG_COUNTING(name) << 1)); \
+        }                                                                                         \
         if (lanes < OG_LANES) return OG_LANEWISE(name, from[j < lanes ? j * stride : 0]);         \
         return OG_WRITTEN_OUT(name, from[j * stride]);                                            \
     }                                                                                             \

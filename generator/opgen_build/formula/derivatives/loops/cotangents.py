@@ -25,6 +25,7 @@ from .activity import Activity, Sources, varying_operands
 from .workspace import Counters, Workspace, extents_of, only_if
 
 _COSTLY = 4  # an operation that takes longer than to store its result and read it again
+_MANY = 8  # so do this many cheap ones
 _MOST_SHARED = 6  # arrays that one layer may store
 
 
@@ -164,8 +165,10 @@ class Cotangents:
                     inner += more
                 self.keep_values(term, own + inner, condition)
                 self.keep(node, self.summed(node.op, self.from_stored(term), inner), own, condition)
-            elif node in spread and own and _is_costly(value := self.from_stored(node), own):
-                self.keep(node, value, own, condition)
+            elif node in spread and own:
+                value = self.from_stored(node)
+                if _is_costly(value, own) or len(_work_in(value, own)) >= _MANY:
+                    self.keep(node, value, own, condition)
 
     def keep(self, node: Node, value: Node, counters: Counters, condition: Node) -> None:
         if node not in self.known and not node.is_wide and self.space.can_store(counters):
@@ -238,14 +241,18 @@ def _spans(node: Node, counters: Counters) -> bool:
     return all(counter.number in node.indices for counter in counters)
 
 
-def _is_costly(root: Node, counters: Counters, known: Iterable[Node] = ()) -> bool:
-    """Whether it takes a costly operation, beyond `known` nodes, for each value of the counters."""
+def _work_in(root: Node, counters: Counters, known: Iterable[Node] = ()) -> list[Node]:
+    """The operations that a value takes for each value of the counters, beyond `known` nodes."""
     known = set(known)
 
     def is_free(node: Node) -> bool:
         return node in known or node.op is Kind.READ or not _spans(node, counters)
 
-    nodes = (node for node in reachable([root], is_free) if not is_free(node))
+    return [node for node in reachable([root], is_free) if not is_free(node)]
+
+
+def _is_costly(root: Node, counters: Counters, known: Iterable[Node] = ()) -> bool:
+    nodes = _work_in(root, counters, known)
     return any(isinstance(n.op, Reduction) or (n.is_inexact and _cost(n) >= _COSTLY) for n in nodes)
 
 

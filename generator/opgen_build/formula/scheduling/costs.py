@@ -38,6 +38,8 @@ _PARTIAL = 4  # to load or store a vector that is not full
 _TRANSPOSED = 4  # to load or store a vector with an element of each short slice
 _SHUFFLED = 4  # the widest stride whose vector is picked from whole ones
 _GATHERED, _SCATTERED = 1.5, 4  # for each lane
+_UNEVEN = 2  # how much slower a loop is if its extent differs among the lanes
+_STALL = 12  # of a load that needs parts of two recent stores
 _LATENCY = 3  # of a step that waits for the one before
 
 
@@ -119,7 +121,8 @@ def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> floa
     total = 0.0
     for statement in block:
         if isinstance(loop := statement, Loop):
-            total += on_vectors(loop, short) if loop.simd else in_turn(loop, lanes, short)
+            own = on_vectors(loop, short) if loop.simd else in_turn(loop, lanes, short)
+            total += own * (_UNEVEN if lanes.differs(loop.extent) else 1)
         elif isinstance(statement, If) and (extent := compared_extent(statement.condition)):
             total += block_cost(
                 statement.then if extent in short else statement.otherwise, lanes, short
@@ -137,7 +140,16 @@ def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> floa
 
 def _step_cost(loop: Loop, lanes: Lanes, short: Collection[Node]) -> float:
     waits = loop.totals or not loop.is_independent
-    return block_cost(loop.body, lanes, short) + (_LATENCY if waits else 1)
+    stalls = _STALL * _overlapping_additions(loop, lanes)
+    return block_cost(loop.body, lanes, short) + stalls + (_LATENCY if waits else 1)
+
+
+def _overlapping_additions(loop: Loop, lanes: Lanes) -> int:
+    """How many of a step's vectors lie across those that the step before has just stored."""
+    added = (access_of(each) for each in loop.body if is_addition(each))
+    offsets = [each.offset for each in added if each and lanes.strides.get(each.offset) == 1]
+    steps = Lanes(loop).strides if offsets and loop.counter not in lanes.strides else {}
+    return sum(0 < abs(steps.get(offset) or 0) < LANES for offset in offsets)
 
 
 def in_turn(loop: Loop, lanes: Lanes, short: Collection[Node] = ()) -> float:

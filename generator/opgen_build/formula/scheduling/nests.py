@@ -91,8 +91,9 @@ def in_floats(program: LoopProgram) -> LoopProgram:
 def schedule_loops(program: LoopProgram) -> LoopProgram:
     """The loop IR of a program that has been made explicit."""
     graph, program = program.graph, in_floats(program)
-    body = program.body if program.is_derivative else with_additions_as_sums(graph, program.body)
-    body = without_dead_fills(sizes := Sizes(graph, program.bounds), body)
+    sizes = Sizes(graph, program.bounds)
+    body = program.body if program.is_derivative else with_additions_as_sums(sizes, program.body)
+    body = without_dead_fills(sizes, body)
     if program.is_derivative and not program.is_tangent:  # only its edges are still found in strips
         body = in_strips(sizes, body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))

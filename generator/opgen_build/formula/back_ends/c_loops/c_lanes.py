@@ -348,6 +348,10 @@ class LaneValues:
             if streams and (action, stride, step) == ("put", "1", "0"):
                 return f"og_stream_{dtype}({data} + {offset}, {value}, lanes, {streams});"
             return f"og_{action}_{dtype}({data} + {offset}, {stride} + {step}, {value}, lanes);"
+        if access.is_proved and (stride, step) == ("1", "0"):  # for the lanes of the mask, at least
+            place = f"OG_MOVED({c_type(dtype)}, {data}, {offset})"
+            old = f"og_load_where_{dtype}({place}, {self.mask}) + " * statement.adds
+            return f"og_store_where_{dtype}({place}, {old}{value}, {self.mask});"
         place = f"{data}, {step}, {offset}, {stride}, {size}"
         return f"og_{action}_where_{dtype}({place}, {value}, {self.active});"
 

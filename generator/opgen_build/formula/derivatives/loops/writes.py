@@ -126,9 +126,12 @@ def _replaces(space: Workspace, later: Write, earlier: Write) -> bool:
     ):
         return True
     pairs = zip((substituted(graph, index, values) for index in a.indices), b.indices, strict=True)
-    return not any(
-        space.bounds.at_most(*ends, gap=1) for pair in pairs for ends in (pair, pair[::-1])
-    )
+    loops = (each for each, _ in earlier.path if isinstance(each, Loop))
+    have_steps = (space.bounds.implied(space.sizes.less(0, loop.extent)) for loop in loops)
+    with space.bounds.assuming(fact for facts in have_steps for fact in facts):
+        return not any(
+            space.bounds.at_most(*ends, gap=1) for pair in pairs for ends in (pair, pair[::-1])
+        )
 
 
 def is_written_once(

@@ -148,7 +148,8 @@ def _overlapping_additions(loop: Loop, lanes: Lanes) -> int:
     """How many of a step's vectors lie across those that the step before has just stored."""
     added = (access_of(each) for each in loop.body if is_addition(each))
     offsets = [each.offset for each in added if each and lanes.strides.get(each.offset) == 1]
-    steps = Lanes(loop).strides if offsets and loop.counter not in lanes.strides else {}
+    is_avoidable = loop.counter not in lanes.strides and _steps(loop) > 2 * LANES
+    steps = Lanes(loop).strides if offsets and is_avoidable else {}
     return sum(0 < abs(steps.get(offset) or 0) < LANES for offset in offsets)
 
 

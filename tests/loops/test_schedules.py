@@ -41,6 +41,67 @@ CASES = {
         "x[n] w[d] -> y[d]", "for i in range(d):\n    y[i] = w[i] * (x[:n - d] @ x[i:i + n - d])",
         "nd", [((), 200, 7), ((2,), 50, 45), ((), 3, 3)],
     ),
+    "clipped": (
+        "x[n] h[!k] r=int -> y[n] z[n]",
+        """
+        for i in range(n):
+            y[i] = sum(h[j] * x[i - j] for j in range(min(k, i + 1)))
+            z[i] = sum(x[max(i - 3, 0):i + 2] ** 2) + sum(x[i - j] for j in range(min(r, i + 1)))
+        """,
+        "nkr", [((2,), 150, 20, 3), ((), 4, 9, 2**63 - 1), ((5,), 1, 1, 0), ((), 40, 0, -2)],
+    ),
+    "boxes": (
+        "a[m,n] -> y[m,n]",
+        """
+        for i in range(m):
+            for j in range(n):
+                y[i, j] = mean(a[max(i - 1, 0):i + 3, max(j - 2, 0):j + 1])
+        """,
+        "mn", GRIDS,
+    ),
+    "circular": (
+        "x[n] h[!k] -> y[n] s",
+        """
+        for i in range(n):
+            for j in range(k):
+                y[i] += h[j] * x[(i + j - 1) % n]
+        s = sum(x[i] * x[(i + 2) % n] for i in range(n))
+        """,
+        "nk", [((2,), 150, 9), ((), 3, 11), ((17,), 1, 2), ((), 0, 3), ((), 40, 0)],
+    ),
+    "added": (
+        "a[m,k] b[k,n] -> y[m,n] z[m]",
+        """
+        for i in range(m):
+            for p in range(k):
+                for j in range(n):
+                    y[i, j] += a[i, p] * b[p, j]
+            for p in range(i, k):
+                if a[i, p] > 0:
+                    z[i] -= a[i, p] ** 2
+        """,
+        "mkn", [((), 13, 40, 70), ((19,), 3, 4, 2), ((), 7, 0, 9), ((), 5, 3, 0)],
+    ),
+    "interleaved": (
+        "x[n] -> y[3*n] z[n]",
+        """
+        for i in range(n):
+            y[3 * i + 1] = x[i // 4] * (i % 2) + ((i - 5) // 2 + (i - 9) % 8 + (-i >> 1) + (i << 2))
+            if x[i] > 0:
+                z[i] = x[i] * sum(x[2 * j] for j in range(n // 2))
+        """,
+        "n", LINES,
+    ),
+    "shared_weights": (
+        "x c[!k] -> y", "for j in range(k):\n    y = sin(y) * x + c[j]", "k",
+        [((300,), 5), ((70,), 1), ((3,), 9), ((17,), 0)],
+    ),
+    "largest_total": (
+        "a[m,n] x[n] -> y",
+        "t = zeros(m)\nfor i in range(m):\n    for j in range(n):\n        t[i] += a[i, j] * x[j]\n"
+        "y = max(t)",
+        "mn", [((), 40, 100), ((20,), 3, 5)],
+    ),
     "triangle": (
         "q[n,d] k[n,d] -> o[n,d]",
         "for i in range(n):\n    o[i] = softmax(k[:i + 1] @ q[i] / 4) @ k[:i + 1]",

@@ -14,7 +14,7 @@ from typing import NamedTuple, assert_never
 from .bounds import Bounds
 from .buffers import Buffer
 from .functions import MULTIPLY, Reduction
-from .graph import Graph, Node
+from .graph import Graph, Node, reachable
 from .kinds import Fault, Kind
 
 ENDLESS = 2**63 - 1  # the extent of a `while` loop
@@ -297,6 +297,11 @@ def computed_in(block: Block) -> set[Node]:
     statements = [*walk(block)]
     counters = {each.counter for each in statements if isinstance(each, Loop)}
     return counters | {each.node for each in statements if isinstance(each, Let)}
+
+
+def parts_among(values: set[Node], root: Node) -> set[Node]:
+    """Those of a block's values that a node is computed from, itself included."""
+    return values.intersection(reachable([root], lambda node: node not in values))
 
 
 def declared(block: Block) -> set[Buffer]:

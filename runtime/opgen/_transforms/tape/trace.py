@@ -131,5 +131,5 @@ def linearized(
     f: Callable[..., Sequence[Any]], primals: Sequence[Any]
 ) -> tuple[list[Any], Callable[..., list[Any]]]:
     """vjp on flat lists. None stands for zero, and so do seeds left off the end."""
-    outputs, *links = recorded(trace := ReverseTrace(), f, primals, ())
-    return outputs, functools.partial(backward, trace.tape, *links)
+    outputs, sources, links = recorded(trace := ReverseTrace(), f, primals, ())
+    return outputs, functools.partial(backward, trace.tape, sources, links)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...ir import functions as fn
 from ...ir.buffers import Role
-from ...ir.graph import Level, Node, reachable
+from ...ir.graph import Level, Node
 from ...ir.kinds import Kind
 from ...ir.statements import (
     Access,
@@ -17,6 +17,7 @@ from ...ir.statements import (
     access_of,
     computed_in,
     is_over_slices,
+    parts_among,
     product_in,
 )
 from .c_copies import Work
@@ -45,9 +46,8 @@ def prefetches(
         is_new = (buffer.loops or bool(outer) or not has_batches) and repeating <= offset.indices
         if buffer.role is Role.TEMPORARY or not is_new or values.lanes.strides.get(offset) != 1:
             continue
-        parts = inside.intersection(reachable([offset], lambda node: node not in inside))
         is_steady = all(each.extent.level <= Level.UNIFORM for each in inner)
-        if not is_steady or any(node.op is Kind.READ for node in parts):
+        if not is_steady or any(node.op is Kind.READ for node in parts_among(inside, offset)):
             continue
         last = {each.counter: f"({values.name(each.extent)} - 1)" for each in inner}
         line = f"OG_FETCH_AHEAD({values.name(buffer)}, {values.spelled_out(offset, last, inside)});"

@@ -24,8 +24,8 @@ from .c_state import Writing
 from .c_totals import Rest
 
 
-def in_strips(writer: Writing, loop: Loop, first: str, last: str) -> Code:
-    """Rows side by side. All of them use one strip of a panel before any uses the next."""
+def in_bands(writer: Writing, loop: Loop, first: str, last: str) -> Code:
+    """Rows side by side. All of them use one band of a panel before any uses the next."""
     inner = [each for each in loop.body if not isinstance(each, Let)]
     while len(inner) == 1 and isinstance(inner[0], If) and not inner[0].otherwise:
         inner = [each for each in inner[0].then if not isinstance(each, Let)]
@@ -39,12 +39,12 @@ def in_strips(writer: Writing, loop: Loop, first: str, last: str) -> Code:
         writer.values.use(f"{writer.values.panels[panels[0]]}_{each}", "int64_t ")
         for each in ("rows", "is_made")
     )
-    writer.in_strip = simd.counter
-    end = f"const int64_t strip_end = {extent} - strip > width ? strip + width : {extent};"
+    writer.in_band = simd.counter
+    end = f"const int64_t band_end = {extent} - band > width ? band + width : {extent};"
     body = [end, *in_rows(writer, loop, first, last)]
-    writer.in_strip = None
-    width = f"const int64_t width = {is_made} ? OG_STRIP({c_type(read.type)}, {rows}) : {extent};"
-    return [width, Nest(f"for (int64_t strip = 0; strip < {extent}; strip += width) {{", body)]
+    writer.in_band = None
+    width = f"const int64_t width = {is_made} ? OG_BAND({c_type(read.type)}, {rows}) : {extent};"
+    return [width, Nest(f"for (int64_t band = 0; band < {extent}; band += width) {{", body)]
 
 
 def fewest_in_group(writer: Writing, loop: Loop) -> str:

@@ -32,7 +32,7 @@ class Writing(ABC):
         self.short_rows: dict[Buffer, tuple[str, str]] = {}  # each one's name, and its counter
         self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
         self.is_in_recurrence = False  # whether the nearest loop around takes its steps in order
-        self.in_strip: Node | None = None  # the counter of a loop that runs in strips
+        self.in_band: Node | None = None  # the counter of a loop that runs in bands
         self.around: list[Loop] = []  # the loops that are open, the outermost first
         self.graph, self.numbers = program.graph, itertools.count()
 
@@ -95,8 +95,8 @@ class Writing(ABC):
         return " && ".join(tests) or "1"
 
     def ends(self, loop: Loop) -> tuple[str, str]:
-        if loop.counter is self.in_strip:
-            return "strip", "strip_end"
+        if loop.counter is self.in_band:
+            return "band", "band_end"
         if loop.window:
             return self.values.name(loop.window[0]), self.values.name(loop.window[1])
         return "0", self.values.name(loop.extent)

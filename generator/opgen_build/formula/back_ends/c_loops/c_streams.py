@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import Node, itemsize, reachable
+from ...ir.graph import Node, itemsize
 from ...ir.kinds import Kind
 from ...ir.statements import (
     Block,
@@ -19,6 +19,7 @@ from ...ir.statements import (
     access_of,
     computed_in,
     is_over_slices,
+    parts_among,
     walk,
 )
 from .c_lanes import LaneValues
@@ -62,8 +63,9 @@ def steps_to_a_line(values: LaneValues, loop: Loop, first: str) -> str:
     inside = computed_in(loop.body)
 
     def is_known_before(offset: Node) -> bool:
-        parts = inside.intersection(reachable([offset], lambda node: node not in inside))
-        return all(node.op not in (Kind.READ, Kind.POSITION) for node in parts)
+        return all(
+            node.op not in (Kind.READ, Kind.POSITION) for node in parts_among(inside, offset)
+        )
 
     stores = [each for each in walk(loop.body) if isinstance(each, Store)]
     for store in sorted(stores, key=lambda each: each.buffer not in values.streams):

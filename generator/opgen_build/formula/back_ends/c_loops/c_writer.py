@@ -312,7 +312,7 @@ class Writer(Writing):
                 return c_totals.in_one_block(totals, head, body)
             return c_totals.in_turn(totals, counter, (first, last), body)
         if loop.together > 1 and not self.is_in_rows:
-            return c_rows.in_strips(self, loop, first, last)
+            return c_rows.in_bands(self, loop, first, last)
         is_cut = c_fuel.suits_stretches(loop) and not is_unrolled
         outer, self.is_in_recurrence = self.is_in_recurrence, not loop.is_independent
         body, self.is_in_recurrence = self.steps(loop, is_in_stretch=is_cut), outer

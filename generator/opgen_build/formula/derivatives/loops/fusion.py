@@ -77,9 +77,11 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
 
 def _costly_in(loop: Loop) -> set[Node]:
     nodes = reachable(node for each in walk(loop.body) for node in operands(each))
-    return {
-        n for n in nodes if n.is_inexact and n.cost >= _COSTLY and loop.counter.number in n.indices
-    }
+    return {node for node in nodes if _is_costly_for(loop.counter.number, node)}
+
+
+def _is_costly_for(index: int, node: Node) -> bool:
+    return index in node.indices and node.is_inexact and node.cost >= _COSTLY
 
 
 def as_loop(statement: Statement) -> Loop | None:
@@ -121,5 +123,5 @@ def _costly(sums: Iterable[Node]) -> set[tuple[Node, Node]]:
         for total in sums
         if total.op is fn.SUM and total.is_inexact and not total.is_wide
         for node in reachable(total.args[:1], is_reduction)
-        if total.number in node.indices and node.is_inexact and node.cost >= _COSTLY
+        if _is_costly_for(total.number, node)
     }

@@ -12,7 +12,7 @@ from ...ir import functions as fn
 from ...ir.bounds import Polynomial, constant, plus, split, times
 from ...ir.buffers import Role
 from ...ir.dependence import shared_sums
-from ...ir.graph import Level, Node, names_in, reachable, rewrite
+from ...ir.graph import Level, Node, is_reduction, names_in, reachable, rewrite
 from ...ir.indices import reduced, substituted, term_at
 from ...ir.kinds import Kind
 from ...ir.sizes import Sizes
@@ -31,6 +31,7 @@ from ...ir.statements import (
 )
 
 _FEW_STEPS = 32  # a loop that is known to be this short is not split
+_LARGEST_TERM = 200  # nodes of a sum that is split, and so written three times
 _FARTHEST = 2**62  # beyond the end of any loop
 
 
@@ -105,7 +106,7 @@ class _Edges:
         """If it `takes_worst`, a counter that is not `around` may have any extent."""
         sizes = self.sizes
         start, stop = loop.window or (sizes.of(0), loop.extent)
-        starts, stops, values = [start], [stop], {}
+        starts, stops, values = [start], [stop], dict[Node, Node]()
         roots = (node for statement in walk(loop.body) for node in operands(statement))
         nodes = reachable(roots, lambda node: loop.counter.number not in node.indices)
         is_few = self.bounds.range_of(loop.extent)[1] <= _FEW_STEPS
@@ -134,9 +135,13 @@ class _Edges:
         return [*map(changed, block)]
 
     def sum_in_parts(self, node: Node, args: list[Node]) -> Node:
-        """A long sum as that of its middle, and those of its ends."""
+        """A long innermost sum as that of its middle, and those of its ends."""
         graph, sizes, node = self.graph, self.sizes, self.graph.with_args(node, args)
         if node.op is not fn.SUM or node.is_wide or node.args[1].indices:
+            return node
+        varying = reachable(args[:1], lambda each: node.number not in each.indices)
+        has_inner = any(is_reduction(each) and node.number in each.indices for each in varying)
+        if has_inner or len(varying) > _LARGEST_TERM:
             return node
         counter = graph.counter(extent := node.args[1])
         term = term_at(graph, node, counter)
@@ -242,7 +247,7 @@ class _Edges:
         is_near = large.isdisjoint(names_in(a for term in self.roughly(gap, large) for a in term))
         return (is_start, place) if is_marked or (large and is_near) else None
 
-    def roughly(self, size: Polynomial, large: Set[str]) -> Polynomial:
+    def roughly(self, size: Polynomial, large: Set[Node]) -> Polynomial:
         """A size without its small parts, and with `c % n` as 0, or as n if c < 0."""
         for atom in dict.fromkeys(atom for term in size for atom in term):
             guess = None

@@ -43,6 +43,7 @@ from .c_totals import Accumulator
 
 STAGE = "OG_OWN(run_slices)"
 _FEW, _FEW_STATEMENTS = 8, 40  # a loop of so many steps and statements is unrolled
+_MOST_UNROLLED = 250  # statements that a nest may become
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,18 @@ def _alternatives(test: Node) -> list[Node]:
     """The parts of `a or b or ...`."""
     parts = reachable([test], lambda node: node.op is not fn.LOGICAL_OR)
     return [node for node in parts if node.op is not fn.LOGICAL_OR]
+
+
+def _unrolled_size(block: Block) -> int:
+    counts = {
+        id(s): s.extent.value for s in block if isinstance(s, Loop) and s.extent.op is Kind.CONST
+    }
+    return sum(
+        int(str(counts.get(id(each), 1))) * _unrolled_size(each.body)
+        if isinstance(each, Loop)
+        else 1
+        for each in block
+    )
 
 
 class Writer(Writing):
@@ -329,6 +342,7 @@ class Writer(Writing):
         is_short = loop.extent is self.known_extent or (isinstance(count, int) and count <= _FEW)
         inner = (each for each in loop.body if isinstance(each, Loop))
         is_light = sum(1 for _ in walk(loop.body)) <= _FEW_STATEMENTS
+        is_light = is_light and _unrolled_size([loop]) <= _MOST_UNROLLED
         return is_short and is_light and not loop.window and all(map(self.is_unrolled, inner))
 
     def on_vectors(self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]) -> Code:

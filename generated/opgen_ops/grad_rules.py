@@ -2638,7 +2638,7 @@ grad__cross_rows = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__cross_rows,
             scalars=backward_scalars1__cross_rows,
-            native=_native["k_cross_rows_b5a2f95769"],
+            native=_native["k_cross_rows_2c3ecec0b2"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__cross_rows", "backward_arrays1__cross_rows"),
         ),
@@ -2649,7 +2649,7 @@ grad__cross_rows = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__cross_rows,
             scalars=tangent_scalars1__cross_rows,
-            native=_native["k_cross_rows_f3096c31ed"],
+            native=_native["k_cross_rows_a6f6bda65f"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__cross_rows", "tangent_arrays1__cross_rows"),
         ),
@@ -3082,7 +3082,7 @@ grad__label_losses = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0__label_losses,
             scalars=tangent_scalars1__label_losses,
-            native=_native["k_label_losses_f50f25a426"],
+            native=_native["k_label_losses_80da56531a"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0__label_losses", "tangent_arrays1__label_losses"),
         ),
@@ -3091,7 +3091,7 @@ grad__label_losses = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__label_losses,
             scalars=tangent_scalars1__label_losses,
-            native=_native["k_label_losses_924f12db9c"],
+            native=_native["k_label_losses_200eb5a1b8"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__label_losses", "tangent_arrays2__label_losses"),
         ),
@@ -3358,7 +3358,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__running,
             scalars=backward_scalars1__running,
-            native=_native["k_running_365796dff7"],
+            native=_native["k_running_2fa9e950ab"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__running", "backward_arrays1__running"),
         ),
@@ -3369,7 +3369,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__running,
             scalars=tangent_scalars1__running,
-            native=_native["k_running_adf3a58aeb"],
+            native=_native["k_running_08aee713ae"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__running", "tangent_arrays1__running"),
         ),
@@ -4002,7 +4002,7 @@ grad__sampled = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__sampled,
             scalars=backward_scalars1__sampled,
-            native=_native["k_sampled_5f408793f7"],
+            native=_native["k_sampled_170f2daeb1"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__sampled", "backward_arrays1__sampled"),
         ),
@@ -4809,7 +4809,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_prod,
             scalars=backward_scalars3__segment_prod,
-            native=_native["k_segment_prod_a57cbf42df"],
+            native=_native["k_segment_prod_ed4d0133cd"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_scalars0__segment_prod", "backward_arrays2__segment_prod"),
         ),
@@ -4860,15 +4860,15 @@ def backward_numpy0__segment_sum(
     v14 = np.bool_(scalars[6])
     v15 = v7.astype(np.float32)
     v16 = v15 > np.float32(8.0)
-    v17 = v11.astype(np.float32)
+    v17 = v13.astype(np.float32)
     v18 = v17 > np.float32(64.0)
-    v19 = v13.astype(np.float32)
-    v20 = v19 > np.float32(64.0)
-    v21 = v8.astype(np.float32)
-    v22 = v21 > np.float32(8.0)
-    v23 = np.logical_or(v16, v18)
-    v24 = np.logical_or(v23, v20)
-    v25 = np.logical_or(v24, v22)
+    v19 = v8.astype(np.float32)
+    v20 = v19 > np.float32(8.0)
+    v21 = v11.astype(np.float32)
+    v22 = v21 > np.float32(64.0)
+    v23 = np.logical_or(v16, v22)
+    v24 = np.logical_or(v23, v18)
+    v25 = np.logical_or(v24, v20)
     if v25:
         for v26 in rt.steps(v6):
             for v27 in rt.steps(v7):
@@ -5308,17 +5308,18 @@ def tangent_numpy2__segment_sum(
                 if v26:
                     v28 = v24 * v9
                     v31 = v25 * v9
-                    for v36 in rt.steps(v9):
+                    for v36 in rt.steps(v9, together=16384):
+                        lanes = np.arange(len(v36))
                         v37 = v28 + v36
                         v38 = v37 * np.int64(2)
                         v39 = b3.load(v16, v38)
                         v40 = v31 + v36
                         v41 = v40 * np.int64(2)
-                        b6.add(v16, v41, v39, True)
+                        b6.add(v16, v41, v39, True & (lanes >= 0))
                         v42 = v38 + np.int64(1)
                         v43 = b3.load(v16, v42)
                         v44 = v41 + np.int64(1)
-                        b6.add(v16, v44, v43, True)
+                        b6.add(v16, v44, v43, True & (lanes >= 0))
 
 
 def tangent_scalars3__segment_sum(
@@ -5733,17 +5734,18 @@ def tangent_tangent_numpy2__segment_sum(
                 if v32:
                     v34 = v30 * v15
                     v37 = v31 * v15
-                    for v42 in rt.steps(v15):
+                    for v42 in rt.steps(v15, together=16384):
+                        lanes = np.arange(len(v42))
                         v43 = v34 + v42
                         v44 = v43 * np.int64(2)
                         v45 = b9.load(v22, v44)
                         v46 = v37 + v42
                         v47 = v46 * np.int64(2)
-                        b12.add(v22, v47, v45, True)
+                        b12.add(v22, v47, v45, True & (lanes >= 0))
                         v48 = v44 + np.int64(1)
                         v49 = b9.load(v22, v48)
                         v50 = v47 + np.int64(1)
-                        b12.add(v22, v50, v49, True)
+                        b12.add(v22, v50, v49, True & (lanes >= 0))
 
 
 def tangent_tangent_scalars3__segment_sum(
@@ -5782,7 +5784,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__segment_sum,
             scalars=backward_scalars1__segment_sum,
-            native=_native["k_segment_sum_e4ac822b95"],
+            native=_native["k_segment_sum_aece95ac4b"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays1__segment_sum"),
         ),
@@ -5791,7 +5793,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_sum,
             scalars=backward_scalars3__segment_sum,
-            native=_native["k_segment_sum_0c494d9b7e"],
+            native=_native["k_segment_sum_9766eb02be"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays2__segment_sum"),
         ),
@@ -5811,7 +5813,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__segment_sum,
             scalars=tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_7dc8335255"],
+            native=_native["k_segment_sum_2a699ff36c"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
             arrays=("tangent_scalars0__segment_sum", "tangent_arrays2__segment_sum"),
         ),
@@ -5822,7 +5824,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy0__segment_sum,
             scalars=backward_tangent_scalars1__segment_sum,
-            native=_native["k_segment_sum_006d9d6927"],
+            native=_native["k_segment_sum_62e3a19638"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays1__segment_sum"),
         ),
@@ -5831,7 +5833,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy2__segment_sum,
             scalars=backward_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_b7ec944fc9"],
+            native=_native["k_segment_sum_f504175164"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays2__segment_sum"),
         ),
@@ -5851,7 +5853,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_tangent_numpy2__segment_sum,
             scalars=tangent_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_a2d2361e89"],
+            native=_native["k_segment_sum_c507e775a7"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128"),
             arrays=("tangent_tangent_scalars0__segment_sum", "tangent_tangent_arrays2__segment_sum"),
         ),
@@ -6346,7 +6348,7 @@ def backward_scalars1_ctc_loss_v2(
     t18 = n * 4.0
     t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
     t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
-    t21 = 131.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t21 = 115.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
     t23 = float(t22)
     t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
@@ -6836,7 +6838,7 @@ def backward_scalars3_ctc_loss_v2(
     t18 = n * 4.0
     t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
     t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
-    t21 = 130.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t21 = 114.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
     t23 = float(t22)
     t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
@@ -7322,7 +7324,7 @@ def backward_scalars5_ctc_loss_v2(
     t19 = n * 3.0
     t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
     t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
-    t22 = 130.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t22 = 114.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t23 = t22 + t11 + n * (t21 + t18)
     t24 = float(t23)
     t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
@@ -7758,61 +7760,6 @@ def backward_numpy6_ctc_loss_v2(
                     b34.store(0, v60, v158, True)
 
 
-def backward_scalars7_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    neg_log_likelihood_result: Any,
-    log_alpha_result: Any,
-    neg_log_likelihood_cotangent: Any,
-    log_alpha_cotangent: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-    log_probs_is_wanted: Any,
-    log_probs_is_summed: Any,
-    targets_is_wanted: Any,
-    targets_is_summed: Any,
-    input_lengths_is_wanted: Any,
-    input_lengths_is_summed: Any,
-    target_lengths_is_wanted: Any,
-    target_lengths_is_summed: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = rt.whole(n, "int64")
-    t2 = rt.whole(t, "int64")
-    t3 = rt.whole(s, "int64")
-    t4 = t0 + 3
-    t5 = rt.whole(blank, "int64")
-    t6 = rt.whole(t4, "int64")
-    t7 = rt.whole(c, "int64")
-    t8 = rt.whole(c - 1, "int64")
-    t9 = rt.whole(t0 + 1, "int64")
-    t10 = 2.0
-    t11 = t4 * 2.0
-    t12 = n * 48.0
-    t13 = n * 46.0
-    t14 = neg_log_likelihood_cotangent is not None
-    t15 = log_alpha_cotangent is not None
-    t16 = t * n * c
-    t17 = rt.whole(t16, "int64")
-    t18 = n * 4.0
-    t19 = n * 3.0
-    t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
-    t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
-    t22 = 129.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
-    t23 = t22 + t11 + n * (t21 + t18)
-    t24 = float(t23)
-    t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
-    t26 = float(t25)
-    return (t26, log_probs_is_summed, t17, t1, t6, t5, t2, t3, t8, t7, t14, t15, t9, t10, t24)
-
-
 @rt.no_type_check
 def tangent_numpy0_ctc_loss_v2(
     slices: Any,
@@ -8097,7 +8044,7 @@ def tangent_scalars1_ctc_loss_v2(
     t12 = 2.0
     t13 = n * 3.0
     t14 = 2.0 + t13 + t13 + n * 110.0 + n * 109.0
-    t15 = 127.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
+    t15 = 112.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
     t16 = t15 + n * (t14 + n * 7.0)
     t17 = float(t16)
     t18 = float(1.0 + t10 * 2.0 + n * t16)
@@ -8349,8 +8296,51 @@ def tangent_numpy2_ctc_loss_v2(
             b12.store(v30, v32, v218, True)
 
 
+def tangent_scalars3_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    log_probs_tangent: Any,
+    targets_tangent: Any,
+    input_lengths_tangent: Any,
+    target_lengths_tangent: Any,
+    neg_log_likelihood_result_tangent: Any,
+    log_alpha_result_tangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = t * n + 2 * t * n * s
+    t11 = rt.whole(t10, "int64")
+    t12 = 2.0
+    t13 = n * 3.0
+    t14 = 2.0 + t13 + t13 + n * 110.0 + n * 109.0
+    t15 = 111.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
+    t16 = t15 + n * (t14 + n * 7.0)
+    t17 = float(t16)
+    t18 = float(1.0 + t10 * 2.0 + n * t16)
+    return (t18, t11, t1, t6, t5, t3, t2, t8, t7, t9, t12, t17)
+
+
 @rt.no_type_check
-def tangent_numpy3_ctc_loss_v2(
+def tangent_numpy4_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -8592,7 +8582,7 @@ def tangent_numpy3_ctc_loss_v2(
             b12.store(v29, v31, v216, True)
 
 
-def tangent_scalars4_ctc_loss_v2(
+def tangent_scalars5_ctc_loss_v2(
     log_probs: Any,
     targets: Any,
     input_lengths: Any,
@@ -8628,7 +8618,7 @@ def tangent_scalars4_ctc_loss_v2(
     t12 = 2.0
     t13 = n * 3.0
     t14 = 2.0 + t13 + t13 + n * 110.0 + n * 107.0
-    t15 = 126.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
+    t15 = 110.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
     t16 = t15 + n * (t14 + n * 6.0)
     t17 = float(t16)
     t18 = float(1.0 + t10 * 2.0 + n * t16)
@@ -8636,7 +8626,7 @@ def tangent_scalars4_ctc_loss_v2(
 
 
 @rt.no_type_check
-def tangent_numpy5_ctc_loss_v2(
+def tangent_numpy6_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -8882,7 +8872,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_70bfc8f363"],
+            native=_native["k_ctc_loss_v2_08d2397e22"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays1_ctc_loss_v2"),
         ),
@@ -8891,7 +8881,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_4695aa0d49"],
+            native=_native["k_ctc_loss_v2_32dccf37bb"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays2_ctc_loss_v2"),
         ),
@@ -8900,7 +8890,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_04285258b9"],
+            native=_native["k_ctc_loss_v2_d49d6a1066"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
@@ -8908,8 +8898,8 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             rows=(7,),
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
-            scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_58b127dea1"],
+            scalars=backward_scalars5_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_d62676f622"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),
@@ -8920,7 +8910,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_2dae19fd7f"],
+            native=_native["k_ctc_loss_v2_8ea59b74dd"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays1_ctc_loss_v2"),
         ),
@@ -8928,26 +8918,26 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             rows=(1, 3, 5),
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
-            scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_9bc9bb1fab"],
+            scalars=tangent_scalars3_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_23d1eebc88"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays2_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(6,),
             real="float64",
-            numpy=tangent_numpy3_ctc_loss_v2,
-            scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_add69ca173"],
+            numpy=tangent_numpy4_ctc_loss_v2,
+            scalars=tangent_scalars5_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_6e2bb5c0a4"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays3_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(7,),
             real="float64",
-            numpy=tangent_numpy5_ctc_loss_v2,
-            scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_e16740d4ac"],
+            numpy=tangent_numpy6_ctc_loss_v2,
+            scalars=tangent_scalars5_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_37eedaf963"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays4_ctc_loss_v2"),
         ),

@@ -248,110 +248,54 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
     v7 = np.float64(scalars[3])
     v8 = np.float64(scalars[4])
     v9 = np.int64(scalars[5])
-    v10 = v5.astype(np.float32)
-    v11 = v10 > np.float32(8.0)
-    v12 = v6.astype(np.float32)
-    v13 = v12 > np.float32(8.0)
-    v14 = np.logical_or(v11, v13)
-    if v14:
-        for v15 in rt.steps(v4):
-            v16 = b1.load(v15, np.int64(0))
-            v17 = b2.load(v15, np.int64(0))
-            v18 = v17 - v16
-            v19 = v18 > np.float64(0.0)
-            v20 = v18 < np.float64(np.inf)
-            v21 = np.logical_and(v19, v20)
+    for v10 in rt.steps(v4):
+        v11 = b1.load(v10, np.int64(0))
+        v12 = b2.load(v10, np.int64(0))
+        v13 = v12 - v11
+        v14 = v13 > np.float64(0.0)
+        v15 = v13 < np.float64(np.inf)
+        v16 = np.logical_and(v14, v15)
+        v17 = np.logical_not(v16)
+        if v17:
+            rt.fail(ValueError, "range must be finite, and rise", True)
+        for v18 in rt.steps(v5, together=16384):
+            b3.store(v10, v18, np.int64(0), True)
+        for v19 in rt.steps(v6, together=16384):
+            lanes = np.arange(len(v19))
+            v20 = b0.load(v10, v19)
+            v21 = np.not_equal(v20, v20)
             v22 = np.logical_not(v21)
-            if v22:
-                rt.fail(ValueError, "range must be finite, and rise", True)
-            for v23 in rt.steps(v5, together=16384):
-                b3.store(v15, v23, np.int64(0), True)
-            for v24 in rt.steps(v6, together=16384):
-                lanes = np.arange(len(v24))
-                v25 = b0.load(v15, v24)
-                v26 = np.not_equal(v25, v25)
-                v27 = np.logical_not(v26)
-                mask0 = True & v27
-                if mask0.any():
-                    v28 = v25 - v16
-                    v29 = v28 * v7
-                    v30 = v29 / v18
-                    v31 = np.maximum(v30, np.float64(0.0))
-                    v32 = np.minimum(v31, v8)
-                    v33 = v32.astype(np.int64)
-                    v34 = v32 >= np.float64(-9.223372036854776e+18)
-                    v35 = v32 < np.float64(9.223372036854776e+18)
-                    v36 = np.logical_and(v34, v35)
-                    v37 = np.logical_not(v36)
-                    v38 = v33 + v5
-                    v39 = v38 < np.int64(0)
-                    v40 = v9 < v33
-                    v41 = np.logical_or(v39, v40)
-                    v42 = np.where(v39, np.bool_(False), v37)
-                    v43 = np.logical_or(v37, v41)
-                    v44 = np.logical_or(v43, v42)
-                    mask1 = mask0 & v44
-                    if mask1.any():
-                        mask2 = mask1 & v37
-                        if mask2.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(clip((value - low) * bins / (high - low), 0, bins - 1))` at math/histogram.yaml:{}", mask2, np.int64(43))
-                        mask3 = mask1 & v41
-                        if mask3.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask3, v33, v5, np.int64(43))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v33, v5, np.int64(43))
-                    v45 = v33 < np.int64(0)
-                    v46 = np.where(v45, v38, v33)
-                    b3.add(v15, v46, np.int64(1), mask0 & (lanes >= 0))
-    else:
-        for v15 in rt.steps(v4, together=16384):
-            lanes = np.arange(len(v15))
-            v16 = b1.load(v15, np.int64(0))
-            v17 = b2.load(v15, np.int64(0))
-            v18 = v17 - v16
-            v19 = v18 > np.float64(0.0)
-            v20 = v18 < np.float64(np.inf)
-            v21 = np.logical_and(v19, v20)
-            v22 = np.logical_not(v21)
-            mask4 = True & v22
-            if mask4.any():
-                rt.fail(ValueError, "range must be finite, and rise", mask4)
-            for v23 in rt.steps(v5):
-                b3.store(v15, v23, np.int64(0), True)
-            for v24 in rt.steps(v6):
-                v25 = b0.load(v15, v24)
-                v26 = np.not_equal(v25, v25)
-                v27 = np.logical_not(v26)
-                mask5 = True & v27
-                if mask5.any():
-                    v28 = v25 - v16
-                    v29 = v28 * v7
-                    v30 = v29 / v18
-                    v31 = np.maximum(v30, np.float64(0.0))
-                    v32 = np.minimum(v31, v8)
-                    v33 = v32.astype(np.int64)
-                    v34 = v32 >= np.float64(-9.223372036854776e+18)
-                    v35 = v32 < np.float64(9.223372036854776e+18)
-                    v36 = np.logical_and(v34, v35)
-                    v37 = np.logical_not(v36)
-                    v38 = v33 + v5
-                    v39 = v38 < np.int64(0)
-                    v40 = v9 < v33
-                    v41 = np.logical_or(v39, v40)
-                    v42 = np.where(v39, np.bool_(False), v37)
-                    v43 = np.logical_or(v37, v41)
-                    v44 = np.logical_or(v43, v42)
-                    mask6 = mask5 & v44
-                    if mask6.any():
-                        mask7 = mask6 & v37
-                        if mask7.any():
-                            rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(clip((value - low) * bins / (high - low), 0, bins - 1))` at math/histogram.yaml:{}", mask7, np.int64(43))
-                        mask8 = mask6 & v41
-                        if mask8.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask8, v33, v5, np.int64(43))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask6, v33, v5, np.int64(43))
-                    v45 = v33 < np.int64(0)
-                    v46 = np.where(v45, v38, v33)
-                    b3.add(v15, v46, np.int64(1), mask5 & (lanes >= 0))
+            mask0 = True & v22
+            if mask0.any():
+                v23 = v20 - v11
+                v24 = v23 * v7
+                v25 = v24 / v13
+                v26 = np.maximum(v25, np.float64(0.0))
+                v27 = np.minimum(v26, v8)
+                v28 = v27.astype(np.int64)
+                v29 = v27 >= np.float64(-9.223372036854776e+18)
+                v30 = v27 < np.float64(9.223372036854776e+18)
+                v31 = np.logical_and(v29, v30)
+                v32 = np.logical_not(v31)
+                v33 = v28 + v5
+                v34 = v33 < np.int64(0)
+                v35 = v9 < v28
+                v36 = np.logical_or(v34, v35)
+                v37 = np.where(v34, np.bool_(False), v32)
+                v38 = np.logical_or(v32, v36)
+                v39 = np.logical_or(v38, v37)
+                mask1 = mask0 & v39
+                if mask1.any():
+                    mask2 = mask1 & v32
+                    if mask2.any():
+                        rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(clip((value - low) * bins / (high - low), 0, bins - 1))` at math/histogram.yaml:{}", mask2, np.int64(43))
+                    mask3 = mask1 & v36
+                    if mask3.any():
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask3, v28, v5, np.int64(43))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v28, v5, np.int64(43))
+                v40 = v28 < np.int64(0)
+                v41 = np.where(v40, v33, v28)
+                b3.add(v10, v41, np.int64(1), mask0 & (lanes >= 0))
 
 
 def scalars1__bin_counts(x: Any, low: Any, high: Any, bins: Any, n: Any) -> Any:
@@ -373,7 +317,7 @@ kernel__bin_counts = rt.LoopFormula(
         real="float64",
         numpy=numpy0__bin_counts,
         scalars=scalars1__bin_counts,
-        native=_native["k_bin_counts_4182c9519d"],
+        native=_native["k_bin_counts_6b5c89ddf7"],
         dtypes=("float64", "float64", "float64", "int64"),
         arrays=("scalars0__bin_counts", "arrays1__bin_counts"),
     ),
@@ -577,7 +521,7 @@ kernel__cross_rows = rt.LoopFormula(
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars1__cross_rows,
-        native=_native["k_cross_rows_d0f25df3a0"],
+        native=_native["k_cross_rows_9aeb953296"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__cross_rows", "arrays1__cross_rows"),
     ),
@@ -586,7 +530,7 @@ kernel__cross_rows = rt.LoopFormula(
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars2__cross_rows,
-        native=_native["k_cross_rows_f32a283158"],
+        native=_native["k_cross_rows_b8cde1de25"],
         dtypes=("float64", "float64", "float64"),
         arrays=("scalars0__cross_rows", "arrays1__cross_rows"),
     ),
@@ -2560,7 +2504,7 @@ kernel__label_losses = rt.LoopFormula(
         real="float32",
         numpy=numpy0__label_losses,
         scalars=scalars1__label_losses,
-        native=_native["k_label_losses_7fa26b4936"],
+        native=_native["k_label_losses_49552a520d"],
         dtypes=("float32", "int64", "float32", "float32", "float32"),
         arrays=("scalars0__label_losses", "arrays1__label_losses"),
     ),
@@ -2569,7 +2513,7 @@ kernel__label_losses = rt.LoopFormula(
         real="float64",
         numpy=numpy2__label_losses,
         scalars=scalars1__label_losses,
-        native=_native["k_label_losses_923d817db4"],
+        native=_native["k_label_losses_29500f0751"],
         dtypes=("float64", "int64", "float64", "float64", "float64"),
         arrays=("scalars0__label_losses", "arrays2__label_losses"),
     ),
@@ -3923,7 +3867,7 @@ kernel__running = rt.LoopFormula(
         real="float64",
         numpy=numpy2__running,
         scalars=scalars3__running,
-        native=_native["k_running_a3ef209316"],
+        native=_native["k_running_270a431973"],
         dtypes=("float64", "float64"),
         arrays=("scalars2__running", "arrays3__running"),
     ),
@@ -4551,165 +4495,162 @@ def numpy5__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -
     v16 = v15 > np.float32(8.0)
     v17 = v12.astype(np.float32)
     v18 = v17 > np.float32(64.0)
-    v19 = v4.astype(np.float32)
+    v19 = v5.astype(np.float32)
     v20 = v19 > np.float32(8.0)
-    v21 = v5.astype(np.float32)
-    v22 = v21 > np.float32(8.0)
-    v23 = np.logical_or(v14, v16)
-    v24 = np.logical_or(v23, v18)
-    v25 = np.logical_or(v24, v20)
-    v26 = np.logical_or(v25, v22)
-    if v26:
-        for v27 in rt.steps(v3):
-            for v28 in rt.steps(v4, together=16384):
-                v29 = v28 * v5
-                for v30 in rt.steps(v5):
-                    v31 = v29 + v30
-                    v32 = v31 * np.int64(2)
-                    b2.store(v27, v32, np.float64(1.0), True)
-                    v33 = v32 + np.int64(1)
-                    b2.store(v27, v33, np.float64(0.0), True)
-            for v34 in rt.steps(v8):
-                v35 = b1.load(v27, v34)
-                v36 = v35 >= np.int64(0)
-                v37 = np.logical_and(v36, v9)
-                if v37:
-                    v38 = v10 < v35
-                    if v38:
-                        if v38:
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v35, v4, np.int64(107))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v35, v4, np.int64(107))
-                    b39 = np.float64(0)
-                    v40 = v34 * v5
-                    v41 = v40 * np.int64(2)
-                    v42 = b0.load(v27, v41)
-                    v43 = v41 + np.int64(1)
-                    v44 = b0.load(v27, v43)
-                    v45 = v35 * v5
-                    v46 = v45 * np.int64(2)
-                    v47 = b2.load(v27, v46)
-                    v48 = v46 + np.int64(1)
-                    v49 = b2.load(v27, v48)
-                    v50 = v47 * v44
-                    v51 = v49 * v42
-                    v52 = v50 + v51
-                    b39 = v52
-                    v53 = v47 * v42
-                    v54 = v49 * v44
-                    v55 = v53 - v54
-                    b2.store(v27, v46, v55, True)
-                    v56 = b39
-                    b2.store(v27, v48, v56, True)
+    v21 = np.logical_or(v14, v16)
+    v22 = np.logical_or(v21, v18)
+    v23 = np.logical_or(v22, v20)
+    if v23:
+        for v24 in rt.steps(v3):
+            for v25 in rt.steps(v4, together=16384):
+                v26 = v25 * v5
+                for v27 in rt.steps(v5):
+                    v28 = v26 + v27
+                    v29 = v28 * np.int64(2)
+                    b2.store(v24, v29, np.float64(1.0), True)
+                    v30 = v29 + np.int64(1)
+                    b2.store(v24, v30, np.float64(0.0), True)
+            for v31 in rt.steps(v8):
+                v32 = b1.load(v24, v31)
+                v33 = v32 >= np.int64(0)
+                v34 = np.logical_and(v33, v9)
+                if v34:
+                    v35 = v10 < v32
+                    if v35:
+                        if v35:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v32, v4, np.int64(107))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v32, v4, np.int64(107))
+                    b36 = np.float64(0)
+                    v37 = v31 * v5
+                    v38 = v37 * np.int64(2)
+                    v39 = b0.load(v24, v38)
+                    v40 = v38 + np.int64(1)
+                    v41 = b0.load(v24, v40)
+                    v42 = v32 * v5
+                    v43 = v42 * np.int64(2)
+                    v44 = b2.load(v24, v43)
+                    v45 = v43 + np.int64(1)
+                    v46 = b2.load(v24, v45)
+                    v47 = v44 * v41
+                    v48 = v46 * v39
+                    v49 = v47 + v48
+                    b36 = v49
+                    v50 = v44 * v39
+                    v51 = v46 * v41
+                    v52 = v50 - v51
+                    b2.store(v24, v43, v52, True)
+                    v53 = b36
+                    b2.store(v24, v45, v53, True)
                 else:
-                    if v36:
-                        v38 = v10 < v35
-                        v40 = v34 * v5
-                        v45 = v35 * v5
-                        for v57 in rt.steps(v5, together=16384):
-                            if v38:
-                                if v38:
-                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v35, v4, np.int64(109))
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v35, v4, np.int64(109))
-                            b58 = np.float64(0)
-                            v59 = v40 + v57
-                            v60 = v59 * np.int64(2)
-                            v61 = b0.load(v27, v60)
-                            v62 = v60 + np.int64(1)
-                            v63 = b0.load(v27, v62)
-                            v64 = v45 + v57
-                            v65 = v64 * np.int64(2)
-                            v66 = b2.load(v27, v65)
-                            v67 = v65 + np.int64(1)
-                            v68 = b2.load(v27, v67)
-                            v69 = v66 * v63
-                            v70 = v68 * v61
-                            v71 = v69 + v70
-                            b58 = v71
-                            v72 = v66 * v61
-                            v73 = v68 * v63
-                            v74 = v72 - v73
-                            b2.store(v27, v65, v74, True)
-                            v75 = b58
-                            b2.store(v27, v67, v75, True)
+                    if v33:
+                        v35 = v10 < v32
+                        v37 = v31 * v5
+                        v42 = v32 * v5
+                        for v54 in rt.steps(v5, together=16384):
+                            if v35:
+                                if v35:
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v32, v4, np.int64(109))
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v32, v4, np.int64(109))
+                            b55 = np.float64(0)
+                            v56 = v37 + v54
+                            v57 = v56 * np.int64(2)
+                            v58 = b0.load(v24, v57)
+                            v59 = v57 + np.int64(1)
+                            v60 = b0.load(v24, v59)
+                            v61 = v42 + v54
+                            v62 = v61 * np.int64(2)
+                            v63 = b2.load(v24, v62)
+                            v64 = v62 + np.int64(1)
+                            v65 = b2.load(v24, v64)
+                            v66 = v63 * v60
+                            v67 = v65 * v58
+                            v68 = v66 + v67
+                            b55 = v68
+                            v69 = v63 * v58
+                            v70 = v65 * v60
+                            v71 = v69 - v70
+                            b2.store(v24, v62, v71, True)
+                            v72 = b55
+                            b2.store(v24, v64, v72, True)
     else:
-        for v27 in rt.steps(v3, together=16384):
-            for v28 in rt.steps(v4):
-                v29 = v28 * v5
-                for v30 in rt.steps(v5):
-                    v31 = v29 + v30
-                    v32 = v31 * np.int64(2)
-                    b2.store(v27, v32, np.float64(1.0), True)
-                    v33 = v32 + np.int64(1)
-                    b2.store(v27, v33, np.float64(0.0), True)
-            for v34 in rt.steps(v8):
-                v35 = b1.load(v27, v34)
-                v36 = v35 >= np.int64(0)
-                v37 = np.logical_and(v36, v9)
-                mask0 = True & v37
+        for v24 in rt.steps(v3, together=16384):
+            for v25 in rt.steps(v4):
+                v26 = v25 * v5
+                for v27 in rt.steps(v5):
+                    v28 = v26 + v27
+                    v29 = v28 * np.int64(2)
+                    b2.store(v24, v29, np.float64(1.0), True)
+                    v30 = v29 + np.int64(1)
+                    b2.store(v24, v30, np.float64(0.0), True)
+            for v31 in rt.steps(v8):
+                v32 = b1.load(v24, v31)
+                v33 = v32 >= np.int64(0)
+                v34 = np.logical_and(v33, v9)
+                mask0 = True & v34
                 if mask0.any():
-                    v38 = v10 < v35
-                    mask1 = mask0 & v38
+                    v35 = v10 < v32
+                    mask1 = mask0 & v35
                     if mask1.any():
-                        mask2 = mask1 & v38
+                        mask2 = mask1 & v35
                         if mask2.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", mask2, v35, v4, np.int64(107))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", mask1, v35, v4, np.int64(107))
-                    b39 = np.float64(0)
-                    v40 = v34 * v5
-                    v41 = v40 * np.int64(2)
-                    v42 = b0.load(v27, v41)
-                    v43 = v41 + np.int64(1)
-                    v44 = b0.load(v27, v43)
-                    v45 = v35 * v5
-                    v46 = v45 * np.int64(2)
-                    v47 = b2.load(v27, v46)
-                    v48 = v46 + np.int64(1)
-                    v49 = b2.load(v27, v48)
-                    v50 = v47 * v44
-                    v51 = v49 * v42
-                    v52 = v50 + v51
-                    b39 = np.where(mask0, v52, b39)
-                    v53 = v47 * v42
-                    v54 = v49 * v44
-                    v55 = v53 - v54
-                    b2.store(v27, v46, v55, mask0)
-                    v56 = b39
-                    b2.store(v27, v48, v56, mask0)
-                mask3 = True & ~v37
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", mask2, v32, v4, np.int64(107))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", mask1, v32, v4, np.int64(107))
+                    b36 = np.float64(0)
+                    v37 = v31 * v5
+                    v38 = v37 * np.int64(2)
+                    v39 = b0.load(v24, v38)
+                    v40 = v38 + np.int64(1)
+                    v41 = b0.load(v24, v40)
+                    v42 = v32 * v5
+                    v43 = v42 * np.int64(2)
+                    v44 = b2.load(v24, v43)
+                    v45 = v43 + np.int64(1)
+                    v46 = b2.load(v24, v45)
+                    v47 = v44 * v41
+                    v48 = v46 * v39
+                    v49 = v47 + v48
+                    b36 = np.where(mask0, v49, b36)
+                    v50 = v44 * v39
+                    v51 = v46 * v41
+                    v52 = v50 - v51
+                    b2.store(v24, v43, v52, mask0)
+                    v53 = b36
+                    b2.store(v24, v45, v53, mask0)
+                mask3 = True & ~v34
                 if mask3.any():
-                    mask4 = mask3 & v36
+                    mask4 = mask3 & v33
                     if mask4.any():
-                        v38 = v10 < v35
-                        v40 = v34 * v5
-                        v45 = v35 * v5
-                        for v57 in rt.steps(v5):
-                            mask5 = mask4 & v38
+                        v35 = v10 < v32
+                        v37 = v31 * v5
+                        v42 = v32 * v5
+                        for v54 in rt.steps(v5):
+                            mask5 = mask4 & v35
                             if mask5.any():
-                                mask6 = mask5 & v38
+                                mask6 = mask5 & v35
                                 if mask6.any():
-                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", mask6, v35, v4, np.int64(109))
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", mask5, v35, v4, np.int64(109))
-                            b58 = np.float64(0)
-                            v59 = v40 + v57
-                            v60 = v59 * np.int64(2)
-                            v61 = b0.load(v27, v60)
-                            v62 = v60 + np.int64(1)
-                            v63 = b0.load(v27, v62)
-                            v64 = v45 + v57
-                            v65 = v64 * np.int64(2)
-                            v66 = b2.load(v27, v65)
-                            v67 = v65 + np.int64(1)
-                            v68 = b2.load(v27, v67)
-                            v69 = v66 * v63
-                            v70 = v68 * v61
-                            v71 = v69 + v70
-                            b58 = np.where(mask4, v71, b58)
-                            v72 = v66 * v61
-                            v73 = v68 * v63
-                            v74 = v72 - v73
-                            b2.store(v27, v65, v74, mask4)
-                            v75 = b58
-                            b2.store(v27, v67, v75, mask4)
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", mask6, v32, v4, np.int64(109))
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", mask5, v32, v4, np.int64(109))
+                            b55 = np.float64(0)
+                            v56 = v37 + v54
+                            v57 = v56 * np.int64(2)
+                            v58 = b0.load(v24, v57)
+                            v59 = v57 + np.int64(1)
+                            v60 = b0.load(v24, v59)
+                            v61 = v42 + v54
+                            v62 = v61 * np.int64(2)
+                            v63 = b2.load(v24, v62)
+                            v64 = v62 + np.int64(1)
+                            v65 = b2.load(v24, v64)
+                            v66 = v63 * v60
+                            v67 = v65 * v58
+                            v68 = v66 + v67
+                            b55 = np.where(mask4, v68, b55)
+                            v69 = v63 * v58
+                            v70 = v65 * v60
+                            v71 = v69 - v70
+                            b2.store(v24, v62, v71, mask4)
+                            v72 = b55
+                            b2.store(v24, v64, v72, mask4)
 
 
 def scalars6__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
@@ -4759,7 +4700,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy5__segment_prod,
         scalars=scalars6__segment_prod,
-        native=_native["k_segment_prod_2476719c2b"],
+        native=_native["k_segment_prod_89e117df5a"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_prod", "arrays4__segment_prod"),
     ),
@@ -4969,7 +4910,8 @@ def numpy4__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) ->
                     v24 = v10 < v21
                     v25 = v20 * v5
                     v28 = v21 * v5
-                    for v33 in rt.steps(v5):
+                    for v33 in rt.steps(v5, together=16384):
+                        lanes = np.arange(len(v33))
                         if v24:
                             if v24:
                                 rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v21, v4, np.int64(95))
@@ -4979,11 +4921,11 @@ def numpy4__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) ->
                         v36 = b0.load(v13, v35)
                         v37 = v28 + v33
                         v38 = v37 * np.int64(2)
-                        b2.add(v13, v38, v36, True)
+                        b2.add(v13, v38, v36, True & (lanes >= 0))
                         v39 = v35 + np.int64(1)
                         v40 = b0.load(v13, v39)
                         v41 = v38 + np.int64(1)
-                        b2.add(v13, v41, v40, True)
+                        b2.add(v13, v41, v40, True & (lanes >= 0))
 
 
 def scalars5__segment_sum(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
@@ -5033,7 +4975,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_sum,
         scalars=scalars5__segment_sum,
-        native=_native["k_segment_sum_8f1fc8fed6"],
+        native=_native["k_segment_sum_5f312c3545"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_sum", "arrays4__segment_sum"),
     ),
@@ -6148,7 +6090,7 @@ def scalars1_ctc_loss_v2(
     t14 = t4 * 2.0
     t15 = n * 6.0
     t16 = n * (2.0 + n * 48.0 + n * 47.0 + t15)
-    t17 = 71.0 + t14 + t14 + t14 + t15 + t16
+    t17 = 56.0 + t14 + t14 + t14 + t15 + t16
     t18 = float(t17)
     t19 = float(1.0 + t11 * 2.0 + n * t17)
     return (t19, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t18)
@@ -6309,8 +6251,44 @@ def numpy2_ctc_loss_v2(
             b4.store(v22, v24, v128, True)
 
 
+def scalars3_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = float(0 if zero_infinity else np.inf)
+    t11 = t * n + 2 * t * n * s
+    t12 = rt.whole(t11, "int64")
+    t13 = 2.0
+    t14 = t4 * 2.0
+    t15 = n * 6.0
+    t16 = n * (2.0 + n * 48.0 + n * 47.0 + t15)
+    t17 = 55.0 + t14 + t14 + t14 + t15 + t16
+    t18 = float(t17)
+    t19 = float(1.0 + t11 * 2.0 + n * t17)
+    return (t19, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t18)
+
+
 @rt.no_type_check
-def numpy3_ctc_loss_v2(
+def numpy4_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -6464,7 +6442,7 @@ def numpy3_ctc_loss_v2(
             b4.store(v22, v24, v128, True)
 
 
-def scalars4_ctc_loss_v2(
+def scalars5_ctc_loss_v2(
     log_probs: Any,
     targets: Any,
     input_lengths: Any,
@@ -6493,14 +6471,14 @@ def scalars4_ctc_loss_v2(
     t13 = 2.0
     t14 = t4 * 2.0
     t15 = 2.0 + n * 48.0 + n * 46.0 + n * 5.0
-    t16 = 70.0 + t14 + t14 + t14 + n * 6.0 + n * t15
+    t16 = 54.0 + t14 + t14 + t14 + n * 6.0 + n * t15
     t17 = float(t16)
     t18 = float(1.0 + t11 * 2.0 + n * t16)
     return (t18, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t17)
 
 
 @rt.no_type_check
-def numpy5_ctc_loss_v2(
+def numpy6_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -6657,7 +6635,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_109603f6fe"],
+        native=_native["k_ctc_loss_v2_375f866808"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays1_ctc_loss_v2"),
     ),
@@ -6665,26 +6643,26 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         rows=(1, 3, 5),
         real="float32",
         numpy=numpy2_ctc_loss_v2,
-        scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_b12b5668c8"],
+        scalars=scalars3_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_942543202d"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays2_ctc_loss_v2"),
     ),
     rt.Variant(
         rows=(6,),
         real="float64",
-        numpy=numpy3_ctc_loss_v2,
-        scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_3ec6cf678c"],
+        numpy=numpy4_ctc_loss_v2,
+        scalars=scalars5_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_513bca91fa"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays3_ctc_loss_v2"),
     ),
     rt.Variant(
         rows=(7,),
         real="float64",
-        numpy=numpy5_ctc_loss_v2,
-        scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_bca44f4a1c"],
+        numpy=numpy6_ctc_loss_v2,
+        scalars=scalars5_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_f4e5053ae0"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays4_ctc_loss_v2"),
     ),

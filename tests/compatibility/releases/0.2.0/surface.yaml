@@ -134,18 +134,19 @@ spec language:
     atanh, betaln, bfloat16, bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_not, bitwise_or,
     bitwise_right_shift, bitwise_xor, bool, bool_, cbrt, ceil, clip, complex, complex128, complex64, concatenate,
     conj, conjugate, copysign, cos, cosh, cross, cumprod, cumsum, deg2rad, degrees, diff, digamma, divide,
-    dot, einsum, empty, empty_like, equal, erf, erfc, erfcx, erfinv, exp, exp2, expit, expm1, eye, fabs,
-    fail, fix, flip, float, float16, float32, float64, float_power, floor, floor_divide, fmax, fmin, fmod,
-    full, full_like, gamma, gammaln, gcd, greater, greater_equal, heaviside, hypot, i0e, i1e, imag, int,
-    int16, int32, int64, int8, interp, invert, isclose, isfinite, isinf, isnan, isneginf, isposinf, j0,
-    j1, lcm, ldexp, left_shift, len, less, less_equal, lgamma, linspace, log, log10, log1p, log2, log_ndtr,
-    log_softmax, logaddexp, logaddexp2, logical_and, logical_not, logical_or, logical_xor, logit, logsumexp,
-    max, maximum, mean, min, minimum, mod, multiply, nan_to_num, nanmax, nanmean, nanmin, nanstd, nansum,
-    nanvar, ndtr, ndtri, negative, nextafter, norm, not_equal, ones, ones_like, outer, pad, polygamma,
-    positive, pow, power, prod, rad2deg, radians, range, real, reciprocal, relu, remainder, reshape, right_shift,
-    rint, roll, round, rsqrt, searchsorted, sigmoid, sign, signbit, silu, sin, sinc, sinh, softmax, softplus,
-    sort, spacing, sqrt, square, stack, std, subtract, sum, tan, tanh, trace, transpose, tril, triu, true_divide,
-    trunc, uint16, uint32, uint64, uint8, var, where, xlog1py, xlogy, zeros, zeros_like]
+    divmod, dot, einsum, empty, empty_like, equal, erf, erfc, erfcx, erfinv, exp, exp2, expit, expm1,
+    eye, fabs, fail, fix, flip, float, float16, float32, float64, float_power, floor, floor_divide, fmax,
+    fmin, fmod, full, full_like, gamma, gammaln, gcd, greater, greater_equal, heaviside, hypot, i0e, i1e,
+    imag, int, int16, int32, int64, int8, interp, invert, isclose, isfinite, isinf, isnan, isneginf, isposinf,
+    j0, j1, lcm, ldexp, left_shift, len, less, less_equal, lgamma, linspace, log, log10, log1p, log2,
+    log_ndtr, log_softmax, logaddexp, logaddexp2, logical_and, logical_not, logical_or, logical_xor, logit,
+    logsumexp, max, maximum, mean, min, minimum, mod, multiply, nan_to_num, nanmax, nanmean, nanmin, nanstd,
+    nansum, nanvar, ndtr, ndtri, negative, nextafter, norm, not_equal, ones, ones_like, ord, outer, pad,
+    polygamma, positive, pow, power, prod, rad2deg, radians, range, real, reciprocal, relu, remainder,
+    reshape, right_shift, rint, roll, round, rsqrt, searchsorted, sigmoid, sign, signbit, silu, sin, sinc,
+    sinh, softmax, softplus, sort, spacing, sqrt, square, stack, std, subtract, sum, tan, tanh, trace,
+    transpose, tril, triu, true_divide, trunc, uint16, uint32, uint64, uint8, var, where, xlog1py, xlogy,
+    zeros, zeros_like]
   formula methods: [all, any, argmax, argmin, argsort, astype, clip, conj, conjugate, copy, cumprod, cumsum,
     dot, flatten, max, mean, min, prod, ravel, repeat, reshape, round, squeeze, std, sum, swapaxes, trace,
     transpose, var]
@@ -153,25 +154,30 @@ spec language:
     np: [abs, absolute, acos, acosh, add, all, amax, amin, angle, any, append, arange, arccos, arccosh,
       arcsin, arcsinh, arctan, arctan2, arctanh, argmax, argmin, argsort, around, array, asarray, ascontiguousarray,
       asin, asinh, atan, atan2, atanh, average, bincount, bitwise_and, bitwise_invert, bitwise_left_shift,
-      bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor, bool, bool_, cbrt, ceil, clip, column_stack,
-      complex128, complex64, concatenate, conj, conjugate, convolve, copy, copysign, correlate, cos, cosh,
-      count_nonzero, cov, cross, cumprod, cumsum, deg2rad, degrees, diag, diff, divide, dot, einsum, empty,
-      empty_like, equal, exp, exp2, expand_dims, expm1, eye, fabs, fix, flip, float16, float32, float64,
-      float_power, floor, floor_divide, fmax, fmin, fmod, full, full_like, gcd, greater, greater_equal,
-      heaviside, histogram, hstack, hypot, identity, imag, int16, int32, int64, int8, interp, invert,
-      isclose, isfinite, isinf, isnan, isneginf, isposinf, lcm, ldexp, left_shift, less, less_equal, linspace,
+      bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor, bool, bool_, broadcast_to, cbrt, ceil,
+      clip, column_stack, complex128, complex64, concatenate, conj, conjugate, convolve, copy, copysign,
+      correlate, cos, cosh, count_nonzero, cov, cross, cumprod, cumsum, deg2rad, degrees, diag, diagonal,
+      diff, digitize, divide, divmod, dot, einsum, empty, empty_like, equal, exp, exp2, expand_dims, expm1,
+      eye, fabs, fix, flatnonzero, flip, fliplr, flipud, float16, float32, float64, float_power, floor,
+      floor_divide, fmax, fmin, fmod, full, full_like, gcd, gradient, greater, greater_equal, heaviside,
+      histogram, hstack, hypot, identity, imag, inner, int16, int32, int64, int8, interp, invert, isclose,
+      isfinite, isin, isinf, isnan, isneginf, isposinf, lcm, ldexp, left_shift, less, less_equal, linspace,
       log, log10, log1p, log2, logaddexp, logaddexp2, logical_and, logical_not, logical_or, logical_xor,
       matmul, max, maximum, mean, median, meshgrid, min, minimum, mod, moveaxis, multiply, nan_to_num,
       nanmax, nanmean, nanmedian, nanmin, nanprod, nanstd, nansum, nanvar, ndarray, negative, nextafter,
-      not_equal, ones, ones_like, outer, pad, positive, pow, power, prod, ptp, rad2deg, radians, ravel,
-      real, reciprocal, remainder, repeat, reshape, right_shift, rint, roll, round, searchsorted, shape,
-      sign, signbit, sin, sinc, sinh, sort, spacing, sqrt, square, squeeze, stack, std, subtract, sum,
-      swapaxes, tan, tanh, tile, trace, transpose, tril, triu, true_divide, trunc, uint16, uint32, uint64,
-      uint8, var, vdot, vstack, where, zeros, zeros_like]
+      not_equal, ones, ones_like, outer, pad, percentile, polyval, positive, pow, power, prod, ptp, quantile,
+      rad2deg, radians, ravel, real, reciprocal, remainder, repeat, reshape, right_shift, rint, roll,
+      round, searchsorted, shape, sign, signbit, sin, sinc, sinh, sort, spacing, sqrt, square, squeeze,
+      stack, std, subtract, sum, swapaxes, take, tan, tanh, tile, trace, transpose, trapezoid, tril, triu,
+      true_divide, trunc, uint16, uint32, uint64, uint8, unique, unravel_index, unwrap, var, vdot, vstack,
+      where, zeros, zeros_like]
     np.linalg: [cholesky, det, inv, norm, solve]
     math: [acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, ceil, copysign, cos, cosh, degrees, erf,
       erfc, exp, exp2, expm1, fabs, floor, fmod, gamma, gcd, hypot, isfinite, isinf, isnan, lcm, ldexp,
       lgamma, log, log10, log1p, log2, nextafter, pow, prod, radians, sin, sinh, sqrt, tan, tanh, trunc]
+    scipy: []
+    scipy.special: [betaln, digamma, erf, erfc, erfcx, erfinv, expit, gamma, gammaln, i0e, i1e, j0, j1,
+      log_ndtr, log_softmax, logit, logsumexp, ndtr, ndtri, softmax, xlog1py, xlogy]
   formula constants: [inf, nan, pi]
   functions in requires: [abs, all, any, len, max, min, prod, set, sum]
   tensors in examples:
@@ -314,6 +320,7 @@ kernel table:
   - OG_LOOPS = 8
   - OG_OWN_THREADS = 16
   - OG_ACROSS = 32
+  - OG_LONG_ACROSS = 64
   og_isa:
   - OG_BASELINE = 0
   - OG_AVX2 = 1

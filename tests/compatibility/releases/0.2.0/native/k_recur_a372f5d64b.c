@@ -78,7 +78,7 @@ const og_kernel OG_EXPORT(k_recur_a372f5d64b) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_5ca6feae9f
+#define OG_KERNEL k_recur_e42806d99f
 
 
 typedef struct {
@@ -304,8 +304,8 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_5ca6feae9f) = {
-    .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
+const og_kernel OG_EXPORT(k_recur_e42806d99f) = {
+    .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 4,
     .slots = (const og_slot[]){
@@ -320,7 +320,7 @@ const og_kernel OG_EXPORT(k_recur_5ca6feae9f) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_a936083298
+#define OG_KERNEL k_recur_0a6e3d16d0
 
 
 typedef struct {
@@ -444,8 +444,8 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_a936083298) = {
-    .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
+const og_kernel OG_EXPORT(k_recur_0a6e3d16d0) = {
+    .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 5,
     .slots = (const og_slot[]){

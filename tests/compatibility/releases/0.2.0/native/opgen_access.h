@@ -31,6 +31,12 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
         return value;                                                                             \
     }                                                                                             \
     OG_OUTLINE og_##name og_far_apart_##name(const T *from, int64_t stride, int lanes) {          \
+        if (lanes < OG_LANES && OG_HAS_MASKS(T) && stride == 2) {                                 \
+            const int count = 2 * lanes - 1;                                                      \
+            const og_##name low = og_load_where_##name(from, og_first_lanes(count));              \
+            const og_##name high = og_load_where_##name(OG_MOVED(T, from, OG_LANES), og_first_lanes(count - OG_LANES)); \
+            return OG_SHUFFLED(name, low, high, OG_CAST(bits_##name, og_first_lanes(lanes)) & (OG_COUNTING(name) << 1)); \
+        }                                                                                         \
         if (lanes < OG_LANES) return OG_LANEWISE(name, from[j < lanes ? j * stride : 0]);         \
         return OG_WRITTEN_OUT(name, from[j * stride]);                                            \
     }                                                                                             \
@@ -66,13 +72,19 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
         if (stride == 1 && (offset >= size || offset <= -lanes)) return og_splat_##name(0);       \
         return og_at_an_end_##name(data, step, offset, stride, size, lanes);                      \
     }                                                                                             \
+    OG_INLINE void og_put_every_##name(T *to, int stride, og_##name value) {                      \
+        OG_UNROLLED for (int part = 0; part < stride; part++) {                                   \
+            const og_bits_##name place = OG_COUNTING(name) + OG_SMALL(name, part * OG_LANES);     \
+            const og_bits_##name gap = OG_SMALL(name, stride);                                    \
+            og_store_where_##name(to + part * OG_LANES, OG_SHUFFLED(name, value, value, place / gap), \
+                                  OG_TEST(place % gap == 0));                                     \
+        }                                                                                         \
+    }                                                                                             \
     OG_OUTLINE void og_put_apart_##name(T *to, int64_t stride, og_##name value, int lanes) {      \
-        if (OG_BYTES == 64 && lanes == OG_LANES && stride == 2) {                                 \
-            const og_bool is_even = OG_TEST((OG_COUNTING(bool) & 1) == 0);                        \
-            const og_bits_##name half = OG_COUNTING(name) >> 1;                                   \
-            og_store_where_##name(to, OG_SHUFFLED(name, value, value, half), is_even);            \
-            value = OG_SHUFFLED(name, value, value, half + OG_LANES / 2);                         \
-            return og_store_where_##name(to + OG_LANES, value, is_even);                          \
+        if (OG_BYTES == 64 && OG_HAS_MASKS(T) && lanes == OG_LANES) {                             \
+            if (stride == 2) return og_put_every_##name(to, 2, value);                            \
+            if (stride == 3) return og_put_every_##name(to, 3, value);                            \
+            if (stride == 4) return og_put_every_##name(to, 4, value);                            \
         }                                                                                         \
         if (lanes < OG_LANES) for (int j = 0; j < lanes; j++) to[j * stride] = value[j];          \
         else OG_UNROLLED for (int j = 0; j < OG_LANES; j++) to[j * stride] = value[j];            \

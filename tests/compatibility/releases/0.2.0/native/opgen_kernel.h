@@ -104,7 +104,8 @@ enum og_flags {
     OG_CAN_ADD = 4,      /* its sweeps along rows heed og_tile.adding */
     OG_LOOPS = 8,        /* a formula with loops, whose first scalar is the cost of a slice */
     OG_OWN_THREADS = 16, /* it can share most of one slice's work among threads */
-    OG_ACROSS = 32       /* it has a slice in each lane of a vector */
+    OG_ACROSS = 32,      /* it has a slice in each lane of a vector, at least for short slices */
+    OG_LONG_ACROSS = 64  /* it has for long ones too, so fewer slices than lanes take as long */
 };
 
 typedef struct {

@@ -127,23 +127,25 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
 #define OG_MERGE_EACH(name, totals, parts, is_first, is_last)                                       \
     og_sum_##name##_merge_each((void *)(totals), (void *)(parts), sizeof(parts) / sizeof(og_##name), \
                                is_first, is_last)
-#define OG_AMONG_ROWS(value, count, beats)                                     \
-    ({                                                                         \
-        int64_t best = 0;                                                      \
-        OG_EACH(r, count) best = !r || (value) beats best ? (value) : best;    \
-        best;                                                                  \
+#define OG_AMONG(copy, value, count, beats)                                        \
+    ({                                                                             \
+        int64_t best = 0;                                                          \
+        OG_EACH(copy, count) best = !copy || (value) beats best ? (value) : best;  \
+        best;                                                                      \
     })
 #define OG_ROUNDED_DOWN(first, last, unit)                          \
     ({                                                              \
         const int64_t steps = (last) - (first);                     \
         (first) + (steps > 0 ? steps - steps % (unit) : 0);         \
     })
-/* The first row's turn allocates for all. Their parts start at cache lines. */
-#define OG_ALLOCATE_ROW(T, name, count, ...)                                                   \
-    if (!r && !og_reserve(tile, &name##_memory, sizeof(T), 1 + sizeof((int64_t[]){__VA_ARGS__}) / 8, \
-                          (int64_t[]){2 * (count), __VA_ARGS__}))                              \
-        OG_LEAVE(OG_OUT_OF_MEMORY);                                                            \
-    name[r] = OG_MOVED(T, name##_memory.data, r * og_part_size(name##_memory.bytes / (count)) / sizeof(T))
+/* One block, with a part for each copy. The parts start at cache lines. */
+#define OG_ALLOCATE_COPIES(T, name, count, ...)                                             \
+    if (!og_reserve(tile, &name##_memory, sizeof(T), 1 + sizeof((int64_t[]){__VA_ARGS__}) / 8, \
+                    (int64_t[]){2 * (count), __VA_ARGS__}))                                 \
+        OG_LEAVE(OG_OUT_OF_MEMORY);                                                         \
+    const int64_t name##_part = og_part_size(name##_memory.bytes / (count)) / sizeof(T);    \
+    T *name[count];                                                                         \
+    OG_EACH(at, count) name[at] = OG_MOVED(T, name##_memory.data, at * name##_part)
 OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (room / 2 + 63) & -64; }
 
 /* Runs the statements with `size` as a constant, if it is 2 or 3. The block after it is for others. */

@@ -30,13 +30,15 @@
 #define OG_FINISH_EACH(r) \
     { for (int at = 0; at < rows; at++) r##_finish(tile, results + at, parts[at]); return; }
 
-/* A reduction whose part is one vector. `combine` joins the vectors a and b. */
-#define OG_ACCUMULATOR(r, name, T, identity, combine)                                 \
+/* A reduction whose part is one vector. `take` adds the elements b to the part a, and `combine`
+ * joins two parts. */
+#define OG_ACCUMULATOR(r, name, T, identity, take, combine)                           \
     typedef og_##name r##_part;                                                       \
     OG_INLINE r##_part r##_identity(void) { return og_splat_##name(identity); }       \
     OG_INLINE r##_part r##_join(r##_part a, r##_part b) { return combine; }           \
     OG_INLINE r##_part r##_add(r##_part a, og_##name b, int lanes) {                  \
-        return r##_join(a, OG_PADDED(name, b, lanes, identity));                      \
+        b = OG_PADDED(name, b, lanes, identity);                                      \
+        return take;                                                                  \
     }                                                                                 \
     OG_INLINE og_##name r##_value(r##_part a) { return a; }                           \
     OG_INLINE void r##_finish(const og_tile *tile, T *result, r##_part a) {           \
@@ -115,11 +117,11 @@
     OG_COLUMNS(r, name, T)
 
 #define OG_PLAIN(r, name, T, identity, combine) \
-    OG_ACCUMULATOR(r, name, T, identity, combine) OG_PLAIN_TOTAL(r, name, T)
+    OG_ACCUMULATOR(r, name, T, identity, combine, combine) OG_PLAIN_TOTAL(r, name, T)
 
 /* A compensated sum. `lost` collects what merges round away, and is NaN for an infinite sum. */
 #define OG_COMPENSATED(r, name, T)                                                              \
-    OG_ACCUMULATOR(r, name, T, 0, a + b)                                                        \
+    OG_ACCUMULATOR(r, name, T, 0, a + b, a + b)                                                 \
     typedef struct { og_##name sum, lost; } r;                                                  \
     OG_INLINE r r##_start(void) { return (r){0}; }                                              \
     OG_INLINE void r##_merge(r *total, og_##name part) {                                        \
@@ -193,10 +195,12 @@
     (__typeof__(a)){OG_SWAPPED(name, a.fraction, bit), OG_SWAPPED(name, a.exponent, bit)}
 
 /* max or min that keeps a NaN: it sets the lane to all ones, a NaN that no comparison replaces.
- * This form has the shortest chain of instructions from one step to the next. */
-#define OG_FLOAT_EXTREME(name, beats)                                          \
-    (og_##name)((og_bits_##name)OG_LANEWISE(name, b[j] beats a[j] ? b[j] : a[j]) | \
-                (og_bits_##name)(b != b))
+ * These forms have the shortest chains of instructions from one step to the next. */
+#define OG_FLOAT_EXTREME(r, name, T, identity, better)                                           \
+    OG_ACCUMULATOR(r, name, T, identity,                                                         \
+                   (og_##name)((og_bits_##name)better(b, a) | (og_bits_##name)(b != b)),         \
+                   (og_##name)((og_bits_##name)better(b, a) | (og_bits_##name)better(a, b)))     \
+    OG_PLAIN_TOTAL(r, name, T)
 
 /* A kernel file defines the reductions that it uses, as in OG_SUM_f(float32, float). */
 #define OG_MAX_b(name, T) OG_PLAIN(og_max_##name, name, T, 0, a | b)
@@ -207,8 +211,8 @@
 #define OG_MIN_i(name, T) OG_PLAIN(og_min_##name, name, T, OG_HIGHEST(T), og_minimum_##name(a, b))
 #define OG_SUM_i(name, T) OG_PLAIN(og_sum_##name, name, T, 0, a + b)
 #define OG_PROD_i(name, T) OG_PLAIN(og_prod_##name, name, T, 1, a * b)
-#define OG_MAX_f(name, T) OG_PLAIN(og_max_##name, name, T, -INFINITY, OG_FLOAT_EXTREME(name, >))
-#define OG_MIN_f(name, T) OG_PLAIN(og_min_##name, name, T, INFINITY, OG_FLOAT_EXTREME(name, <))
+#define OG_MAX_f(name, T) OG_FLOAT_EXTREME(og_max_##name, name, T, -INFINITY, og_larger_##name)
+#define OG_MIN_f(name, T) OG_FLOAT_EXTREME(og_min_##name, name, T, INFINITY, og_smaller_##name)
 #define OG_SUM_f(name, T) OG_COMPENSATED(og_sum_##name, name, T)
 #define OG_PROD_f(name, T) OG_SCALED_##name(name, T)
 #define OG_SCALED_float32(name, T) OG_SCALED(og_prod_##name, name, T, 23, 127)

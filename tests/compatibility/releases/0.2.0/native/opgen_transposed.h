@@ -248,7 +248,7 @@ OG_INLINE void og_fetch_slices(const void *data, int64_t step) {
     (OG_BYTES > 16 && (repeats) >= 24 && (rows) >= 8 && (count) >= 2 * OG_LANES && \
      (double)(rows) * (count) <= (size) && (size) <= 1 << 24)
 /* How much of a panel's width a loop takes at once, so that this part stays in the L2 cache. */
-#define OG_STRIP(T, rows) \
+#define OG_BAND(T, rows) \
     ((((OG_BYTES * 4096) / (int64_t)sizeof(T) / ((rows) > 0 ? (rows) : 1) - 1) | (4 * OG_LANES - 1)) + 1 ?: 4 * OG_LANES)
 
 #endif

@@ -176,7 +176,7 @@ OG_INLINE int og_any(og_bool c) {
 
 #define OG_SAME_WIDTH(name, comparison) \
     OG_CAST(bits_##name, __builtin_choose_expr(sizeof(og_##name) == OG_BYTES, OG_TEST(comparison), comparison))
-#define OG_DEFINE_TYPE(name, T, Bits, MASKS)                                                \
+#define OG_DEFINE_TYPE(name, T, Bits, MASKS, ...)                                           \
     typedef OG_VECTOR(T) og_##name;                                                         \
     typedef OG_VECTOR(Bits) og_bits_##name;                                                 \
     /* Subtracting zero keeps the sign of -0.0, which adding it would lose. */              \
@@ -205,24 +205,44 @@ OG_INLINE int og_any(og_bool c) {
         if (lanes < OG_LANES) og_store_where_##name(to, value, og_first_lanes(lanes));      \
         else memcpy(to, &value, sizeof value);                                              \
     }                                                                                       \
-    OG_INLINE og_##name og_maximum_##name(og_##name a, og_##name b) {                       \
-        return og_picked_by_##name(OG_SAME_WIDTH(name, (a > b) | (a != a)), a, b);          \
-    }                                                                                       \
-    OG_INLINE og_##name og_minimum_##name(og_##name a, og_##name b) {                       \
-        return og_picked_by_##name(OG_SAME_WIDTH(name, (a < b) | (a != a)), a, b);          \
-    }
+    OG_EXTREMES(name, larger, maximum, >, "max", __VA_ARGS__)                            \
+    OG_EXTREMES(name, smaller, minimum, <, "min", __VA_ARGS__)
 
-OG_DEFINE_TYPE(int8, int8_t, int8_t, OG_NO_MASKS)
-OG_DEFINE_TYPE(int16, int16_t, int16_t, OG_NO_MASKS)
-OG_DEFINE_TYPE(int32, int32_t, int32_t, OG_WIDE_MASKS)
-OG_DEFINE_TYPE(uint8, uint8_t, int8_t, OG_NO_MASKS)
-OG_DEFINE_TYPE(uint16, uint16_t, int16_t, OG_NO_MASKS)
-OG_DEFINE_TYPE(uint32, uint32_t, int32_t, OG_WIDE_MASKS)
-OG_DEFINE_TYPE(float32, float, int32_t, OG_WIDE_MASKS)
+/* `plain` gives b unless a beats it, and `whole` also keeps a NaN in a. x86 has an instruction for
+ * the first, which is quicker than a comparison and a choice, and which GCC often misses. */
+#define OG_EXTREMES(name, plain, whole, beats, which, HOW, prefix, suffix)                  \
+    OG_INLINE og_##name og_##plain##_##name(og_##name a, og_##name b) {                     \
+        HOW(name, beats, "v" prefix which suffix);                                          \
+        return a;                                                                           \
+    }                                                                                       \
+    OG_INLINE og_##name og_##whole##_##name(og_##name a, og_##name b) {                     \
+        return og_picked_by_##name(OG_SAME_WIDTH(name, a != a), a, og_##plain##_##name(a, b)); \
+    }
+#define OG_COMPARING(name, beats, instruction) \
+    a = og_picked_by_##name(OG_SAME_WIDTH(name, a beats b), a, b)
+#if defined(__AVX2__)
+#define OG_SINCE_AVX2(name, beats, instruction) \
+    __asm__(instruction " %2, %1, %0" : "=v"(a) : "v"(a), "v"(b))
+#else
+#define OG_SINCE_AVX2(name, beats, instruction) a = OG_LANEWISE(name, a[j] beats b[j] ? a[j] : b[j])
+#endif
+#if OG_BYTES == 64
+#define OG_SINCE_AVX512 OG_SINCE_AVX2
+#else
+#define OG_SINCE_AVX512 OG_COMPARING
+#endif
+
+OG_DEFINE_TYPE(int8, int8_t, int8_t, OG_NO_MASKS, OG_COMPARING, , )
+OG_DEFINE_TYPE(int16, int16_t, int16_t, OG_NO_MASKS, OG_COMPARING, , )
+OG_DEFINE_TYPE(int32, int32_t, int32_t, OG_WIDE_MASKS, OG_SINCE_AVX2, "p", "sd")
+OG_DEFINE_TYPE(uint8, uint8_t, int8_t, OG_NO_MASKS, OG_COMPARING, , )
+OG_DEFINE_TYPE(uint16, uint16_t, int16_t, OG_NO_MASKS, OG_COMPARING, , )
+OG_DEFINE_TYPE(uint32, uint32_t, int32_t, OG_WIDE_MASKS, OG_SINCE_AVX2, "p", "ud")
+OG_DEFINE_TYPE(float32, float, int32_t, OG_WIDE_MASKS, OG_SINCE_AVX2, , "ps")
 #if OG_WIDEST == 8
-OG_DEFINE_TYPE(int64, int64_t, int64_t, OG_WIDE_MASKS)
-OG_DEFINE_TYPE(uint64, uint64_t, int64_t, OG_WIDE_MASKS)
-OG_DEFINE_TYPE(float64, double, int64_t, OG_WIDE_MASKS)
+OG_DEFINE_TYPE(int64, int64_t, int64_t, OG_WIDE_MASKS, OG_SINCE_AVX512, "p", "sq")
+OG_DEFINE_TYPE(uint64, uint64_t, int64_t, OG_WIDE_MASKS, OG_SINCE_AVX512, "p", "uq")
+OG_DEFINE_TYPE(float64, double, int64_t, OG_WIDE_MASKS, OG_SINCE_AVX2, , "pd")
 /* The positions of a vector's lanes. Idle lanes repeat the first, as in a load: a position past the
  * end could raise an error. */
 #define og_positions(first, lanes) ((OG_COUNTING(int64) & og_first_lanes(lanes)) + (int64_t)(first))

@@ -11,11 +11,11 @@ extern const og_kernel k_gate_906dc841ef_baseline;
 extern const og_kernel k_gate_backward_41ba87f608_baseline;
 extern const og_kernel k_gate_slopes_55e20cef87_baseline;
 extern const og_kernel k_gate_tangent_f8fdb5fb89_baseline;
-extern const og_kernel k_gram_9fc70800c7_baseline;
+extern const og_kernel k_gram_2aaecc5930_baseline;
 extern const og_kernel k_grow_c36792386f_baseline;
 extern const og_kernel k_grow_backward_c331bc25f5_baseline;
 extern const og_kernel k_grow_tangent_489ef4c68a_baseline;
-extern const og_kernel k_halved_7512c4a0f0_baseline;
+extern const og_kernel k_halved_46f863bce6_baseline;
 extern const og_kernel k_level_423ea2e52c_baseline;
 extern const og_kernel k_level_backward_49e0d00b12_baseline;
 extern const og_kernel k_level_tangent_51112d802a_baseline;
@@ -24,8 +24,8 @@ extern const og_kernel k_quantize_91a4dd848a_baseline;
 extern const og_kernel k_quantize_backward_88797af27c_baseline;
 extern const og_kernel k_quantize_tangent_f10dadd858_baseline;
 extern const og_kernel k_recur_a372f5d64b_baseline;
-extern const og_kernel k_recur_5ca6feae9f_baseline;
-extern const og_kernel k_recur_a936083298_baseline;
+extern const og_kernel k_recur_e42806d99f_baseline;
+extern const og_kernel k_recur_0a6e3d16d0_baseline;
 extern const og_kernel k_shares_b209ba8eed_baseline;
 extern const og_kernel k_shares_backward_fa3a70e309_baseline;
 extern const og_kernel k_shares_slopes_f24b2f7824_baseline;
@@ -41,8 +41,8 @@ extern const og_kernel k_summary_backward_d7c5f80bcf_baseline;
 extern const og_kernel k_summary_slopes_7796a6e984_baseline;
 extern const og_kernel k_summary_tangent_a619bdec39_baseline;
 extern const og_kernel k_turn_566484ee33_baseline;
-extern const og_kernel k_weighted_bins_e0dbab8e46_baseline;
-extern const og_kernel k_wrapped_total_8e897b5896_baseline;
+extern const og_kernel k_weighted_bins_0f0a98f9b5_baseline;
+extern const og_kernel k_wrapped_total_1126be09b4_baseline;
 extern const og_kernel k_gudermannian_7bc02bb933;
 extern const og_kernel k_moving_sum_411246addd;
 extern const og_kernel k_polynomial_c63a8ad3f2;
@@ -81,8 +81,8 @@ const og_entry opgen_kernels[] = {
     {"k_gate_tangent_f8fdb5fb89", {
         [OG_BASELINE] = &k_gate_tangent_f8fdb5fb89_baseline,
     }},
-    {"k_gram_9fc70800c7", {
-        [OG_BASELINE] = &k_gram_9fc70800c7_baseline,
+    {"k_gram_2aaecc5930", {
+        [OG_BASELINE] = &k_gram_2aaecc5930_baseline,
     }},
     {"k_grow_c36792386f", {
         [OG_BASELINE] = &k_grow_c36792386f_baseline,
@@ -93,8 +93,8 @@ const og_entry opgen_kernels[] = {
     {"k_grow_tangent_489ef4c68a", {
         [OG_BASELINE] = &k_grow_tangent_489ef4c68a_baseline,
     }},
-    {"k_halved_7512c4a0f0", {
-        [OG_BASELINE] = &k_halved_7512c4a0f0_baseline,
+    {"k_halved_46f863bce6", {
+        [OG_BASELINE] = &k_halved_46f863bce6_baseline,
     }},
     {"k_level_423ea2e52c", {
         [OG_BASELINE] = &k_level_423ea2e52c_baseline,
@@ -120,11 +120,11 @@ const og_entry opgen_kernels[] = {
     {"k_recur_a372f5d64b", {
         [OG_BASELINE] = &k_recur_a372f5d64b_baseline,
     }},
-    {"k_recur_5ca6feae9f", {
-        [OG_BASELINE] = &k_recur_5ca6feae9f_baseline,
+    {"k_recur_e42806d99f", {
+        [OG_BASELINE] = &k_recur_e42806d99f_baseline,
     }},
-    {"k_recur_a936083298", {
-        [OG_BASELINE] = &k_recur_a936083298_baseline,
+    {"k_recur_0a6e3d16d0", {
+        [OG_BASELINE] = &k_recur_0a6e3d16d0_baseline,
     }},
     {"k_shares_b209ba8eed", {
         [OG_BASELINE] = &k_shares_b209ba8eed_baseline,
@@ -171,11 +171,11 @@ const og_entry opgen_kernels[] = {
     {"k_turn_566484ee33", {
         [OG_BASELINE] = &k_turn_566484ee33_baseline,
     }},
-    {"k_weighted_bins_e0dbab8e46", {
-        [OG_BASELINE] = &k_weighted_bins_e0dbab8e46_baseline,
+    {"k_weighted_bins_0f0a98f9b5", {
+        [OG_BASELINE] = &k_weighted_bins_0f0a98f9b5_baseline,
     }},
-    {"k_wrapped_total_8e897b5896", {
-        [OG_BASELINE] = &k_wrapped_total_8e897b5896_baseline,
+    {"k_wrapped_total_1126be09b4", {
+        [OG_BASELINE] = &k_wrapped_total_1126be09b4_baseline,
     }},
     {"k_gudermannian_7bc02bb933", {&k_gudermannian_7bc02bb933}},
     {"k_moving_sum_411246addd", {&k_moving_sum_411246addd}},

@@ -489,347 +489,161 @@ def backward_numpy0_halved(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any,
     v4 = np.int64(slices)
     v5 = np.float64(1048576.0) / np.float64(9.0)
     v6 = np.bool_(scalars[1])
-    v7 = v4 < np.int64(4)
-    if v7:
-        for v8 in rt.steps(v4):
-            b9 = np.float64(0)
-            b10 = np.float64(0)
-            b11 = np.int64(0)
-            v12 = b0.load(v8, np.int64(0))
-            v13 = v12 * v12
-            b10 = v13
-            b14 = np.float64(0)
-            b11 = np.int64(0)
-            v15 = b10
-            b14 = v15
-            for v16 in rt.steps(np.int64(9223372036854775807)):
-                b17 = np.bool_(0)
-                b18 = np.float64(0)
-                v19 = v16 + np.int64(1)
-                b11 = v19
-                b20 = np.bool_(0)
-                v21 = b10
-                v22 = v21 < np.float64(1.0)
-                if v22:
-                    b17 = np.bool_(True)
-                    b18 = v21
+    for v7 in rt.steps(v4):
+        b8 = np.float64(0)
+        b9 = np.float64(0)
+        b10 = np.int64(0)
+        v11 = b0.load(v7, np.int64(0))
+        v12 = v11 * v11
+        b9 = v12
+        b13 = np.float64(0)
+        b10 = np.int64(0)
+        v14 = b9
+        b13 = v14
+        for v15 in rt.steps(np.int64(9223372036854775807)):
+            b16 = np.bool_(0)
+            b17 = np.float64(0)
+            v18 = v15 + np.int64(1)
+            b10 = v18
+            b19 = np.bool_(0)
+            v20 = b9
+            v21 = v20 < np.float64(1.0)
+            if v21:
+                b16 = np.bool_(True)
+                b17 = v20
+            else:
+                b16 = np.bool_(False)
+                v22 = v20 / np.float64(2.0)
+                b17 = v22
+            v23 = b16
+            b19 = v23
+            v24 = b17
+            b9 = v24
+            v25 = b19
+            if v25:
+                break
+        b26 = np.int64(0)
+        v27 = b13
+        b9 = v27
+        b28 = np.int64(0)
+        v29 = b10
+        v30 = np.maximum(v29, np.int64(0))
+        v31 = v30.astype(np.float64)
+        v32 = v31 * np.float64(9.0)
+        v33 = v32 / np.float64(9.0)
+        v34 = np.sqrt(v33)
+        v35 = np.maximum(v5, v34)
+        v36 = np.minimum(v35, v31)
+        v37 = v36.astype(np.int64)
+        b26 = v37
+        v38 = b26
+        v39 = np.maximum(v38, np.int64(1))
+        v40 = v30 + np.int64(-1)
+        v41 = v40 // v39
+        v42 = v41 + np.int64(1)
+        b28 = v42
+        b43 = rt.Memory.new(np.float64, v39)
+        v44 = b28
+        v45 = v44 - np.int64(1)
+        b46 = rt.Memory.new(np.float64, v45)
+        b47 = np.float64(0)
+        v48 = v39 + np.int64(-1)
+        for v49 in rt.steps(v44):
+            v50 = v49 < v45
+            if v50:
+                v51 = b9
+                b46.store(0, v49, v51, True)
+            v52 = v49 * v39
+            v53 = np.maximum(v52, np.int64(0))
+            v54 = v29 - v52
+            v55 = np.minimum(v39, v54)
+            v56 = v52 + v55
+            v57 = np.logical_not(v50)
+            for v15 in rt.steps(v53, v56):
+                b17 = np.float64(0)
+                if v57:
+                    v58 = b9
+                    v59 = v15 - v52
+                    v60 = np.minimum(v59, v48)
+                    v61 = np.maximum(v60, np.int64(0))
+                    b43.store(0, v61, v58, True)
+                v58 = b9
+                v62 = v58 < np.float64(1.0)
+                if v62:
+                    b17 = v58
                 else:
-                    b17 = np.bool_(False)
-                    v23 = v21 / np.float64(2.0)
-                    b18 = v23
-                v24 = b17
-                b20 = v24
-                v25 = b18
-                b10 = v25
-                v26 = b20
-                if v26:
-                    break
-            b27 = np.int64(0)
-            v28 = b14
-            b10 = v28
-            b29 = np.int64(0)
-            v30 = b11
-            v31 = np.maximum(v30, np.int64(0))
-            v32 = v31.astype(np.float64)
-            v33 = v32 * np.float64(9.0)
-            v34 = v33 / np.float64(9.0)
-            v35 = np.sqrt(v34)
-            v36 = np.maximum(v5, v35)
-            v37 = np.minimum(v36, v32)
-            v38 = v37.astype(np.int64)
-            b27 = v38
-            v39 = b27
-            v40 = np.maximum(v39, np.int64(1))
-            v41 = v31 + np.int64(-1)
-            v42 = v41 // v40
-            v43 = v42 + np.int64(1)
-            b29 = v43
-            b44 = rt.Memory.new(np.float64, v40)
-            v45 = b29
-            v46 = v45 - np.int64(1)
-            b47 = rt.Memory.new(np.float64, v46)
-            b48 = np.float64(0)
-            v49 = v40 + np.int64(-1)
-            for v50 in rt.steps(v45):
-                v51 = v50 < v46
-                if v51:
-                    v52 = b10
-                    b47.store(0, v50, v52, True)
-                v53 = v50 * v40
-                v54 = np.maximum(v53, np.int64(0))
-                v55 = v30 - v53
-                v56 = np.minimum(v40, v55)
-                v57 = v53 + v56
-                v58 = np.logical_not(v51)
-                for v16 in rt.steps(v54, v57):
-                    b18 = np.float64(0)
-                    if v58:
-                        v59 = b10
-                        v60 = v16 - v53
-                        v61 = np.minimum(v60, v49)
-                        v62 = np.maximum(v61, np.int64(0))
-                        b44.store(0, v62, v59, True)
-                    v59 = b10
-                    v63 = v59 < np.float64(1.0)
-                    if v63:
-                        b18 = v59
+                    v63 = v58 / np.float64(2.0)
+                    b17 = v63
+                v64 = b17
+                b9 = v64
+        v65 = b2.load(v7, np.int64(0))
+        b47 = v65
+        for v49 in rt.steps(v44, is_reversed=True):
+            v50 = v49 < v45
+            if v50:
+                v66 = b46.load(0, v49)
+                b9 = v66
+                v52 = v49 * v39
+                v53 = np.maximum(v52, np.int64(0))
+                v54 = v29 - v52
+                v55 = np.minimum(v39, v54)
+                v56 = v52 + v55
+                for v15 in rt.steps(v53, v56):
+                    b17 = np.float64(0)
+                    v67 = b9
+                    v59 = v15 - v52
+                    v60 = np.minimum(v59, v48)
+                    v61 = np.maximum(v60, np.int64(0))
+                    b43.store(0, v61, v67, True)
+                    v68 = v67 < np.float64(1.0)
+                    if v68:
+                        b17 = v67
                     else:
-                        v64 = v59 / np.float64(2.0)
-                        b18 = v64
-                    v65 = b18
-                    b10 = v65
-            v66 = b2.load(v8, np.int64(0))
-            b48 = v66
-            for v50 in rt.steps(v45, is_reversed=True):
-                v51 = v50 < v46
-                if v51:
-                    v67 = b47.load(0, v50)
-                    b10 = v67
-                    v53 = v50 * v40
-                    v54 = np.maximum(v53, np.int64(0))
-                    v55 = v30 - v53
-                    v56 = np.minimum(v40, v55)
-                    v57 = v53 + v56
-                    for v16 in rt.steps(v54, v57):
-                        b18 = np.float64(0)
-                        v68 = b10
-                        v60 = v16 - v53
-                        v61 = np.minimum(v60, v49)
-                        v62 = np.maximum(v61, np.int64(0))
-                        b44.store(0, v62, v68, True)
-                        v69 = v68 < np.float64(1.0)
-                        if v69:
-                            b18 = v68
-                        else:
-                            v70 = v68 / np.float64(2.0)
-                            b18 = v70
-                        v71 = b18
-                        b10 = v71
-                v53 = v50 * v40
-                v54 = np.maximum(v53, np.int64(0))
-                v55 = v30 - v53
-                v56 = np.minimum(v40, v55)
-                v57 = v53 + v56
-                for v16 in rt.steps(v54, v57, is_reversed=True):
-                    b72 = np.float64(0)
-                    v60 = v16 - v53
-                    v61 = np.minimum(v60, v49)
-                    v62 = np.maximum(v61, np.int64(0))
-                    v73 = b44.load(0, v62)
-                    b10 = v73
-                    v74 = b48
-                    b72 = v74
-                    v75 = b10
-                    v76 = v75 < np.float64(1.0)
-                    v77 = np.logical_not(v76)
-                    v78 = b72
-                    v79 = v78 if v76 else np.float64(0.0)
-                    v80 = rt.is_nonzero(v78)
-                    v81 = np.logical_and(v77, v80)
-                    v82 = v78 if v77 else np.float64(0.0)
-                    v83 = v82 / np.float64(2.0)
-                    v84 = v83 if v81 else np.float64(0.0)
-                    v85 = v79 + v84
-                    b48 = v85
-            b86 = np.float64(0)
-            v87 = b48
-            v88 = rt.is_nonzero(v87)
-            v89 = v87 * v12
-            v90 = v89 if v88 else np.float64(0.0)
-            v91 = v90 + v90
-            b9 = v91
-            v92 = b9
-            b86 = v92
-            if v6:
-                v93 = b86
-                b3.add(v8, np.int64(0), v93, True)
-            else:
-                v93 = b86
-                b3.store(v8, np.int64(0), v93, True)
-    else:
-        for v8 in rt.steps(v4, together=128):
-            lanes = np.arange(len(v8))
-            b9 = np.float64(0)
-            b10 = np.float64(0)
-            b11 = np.int64(0)
-            v12 = b0.load(v8, np.int64(0))
-            v13 = v12 * v12
-            b10 = v13
-            b14 = np.float64(0)
-            b11 = np.int64(0)
-            v15 = b10
-            b14 = v15
-            mask0 = True
-            for v16 in rt.steps(np.int64(9223372036854775807), mask=True):
-                mask0 = mask0 & (v16 < np.int64(9223372036854775807))
-                if not mask0.any():
-                    break
-                b17 = np.bool_(0)
-                b18 = np.float64(0)
-                v19 = v16 + np.int64(1)
-                b11 = np.where(mask0, v19, b11)
-                b20 = np.bool_(0)
-                v21 = b10
-                v22 = v21 < np.float64(1.0)
-                mask1 = mask0 & v22
-                if mask1.any():
-                    b17 = np.where(mask1, np.bool_(True), b17)
-                    b18 = np.where(mask1, v21, b18)
-                mask2 = mask0 & ~v22
-                if mask2.any():
-                    b17 = np.where(mask2, np.bool_(False), b17)
-                    v23 = v21 / np.float64(2.0)
-                    b18 = np.where(mask2, v23, b18)
-                v24 = b17
-                b20 = np.where(mask0, v24, b20)
-                v25 = b18
-                b10 = np.where(mask0, v25, b10)
-                v26 = b20
-                mask0 = mask0 & ~v26
-            b27 = np.int64(0)
-            v28 = b14
-            b10 = v28
-            b29 = np.int64(0)
-            v30 = b11
-            v31 = np.maximum(v30, np.int64(0))
-            v32 = v31.astype(np.float64)
-            v33 = v32 * np.float64(9.0)
-            v34 = v33 / np.float64(9.0)
-            v35 = np.sqrt(v34)
-            v36 = np.maximum(v5, v35)
-            v37 = np.minimum(v36, v32)
-            v38 = v37.astype(np.int64)
-            b27 = v38
-            v39 = b27
-            v40 = np.maximum(v39, np.int64(1))
-            v41 = v31 + np.int64(-1)
-            v42 = v41 // v40
-            v43 = v42 + np.int64(1)
-            b29 = v43
-            b44 = rt.Memory.new(np.float64, v40, lanes=lanes)
-            v45 = b29
-            v46 = v45 - np.int64(1)
-            b47 = rt.Memory.new(np.float64, v46, lanes=lanes)
-            b48 = np.float64(0)
-            v49 = v40 + np.int64(-1)
-            for v50 in rt.steps(v45, mask=True):
-                mask3 = True & (v50 < v45)
-                if not mask3.any():
-                    continue
-                v51 = v50 < v46
-                mask4 = mask3 & v51
-                if mask4.any():
-                    v52 = b10
-                    b47.store(lanes, v50, v52, mask4)
-                v53 = v50 * v40
-                v54 = np.maximum(v53, np.int64(0))
-                v55 = v30 - v53
-                v56 = np.minimum(v40, v55)
-                v57 = v53 + v56
-                v58 = np.logical_not(v51)
-                for v16 in rt.steps(v54, v57, mask=mask3):
-                    mask5 = mask3 & (v54 <= v16) & (v16 < v57)
-                    if not mask5.any():
-                        continue
-                    b18 = np.float64(0)
-                    mask6 = mask5 & v58
-                    if mask6.any():
-                        v59 = b10
-                        v60 = v16 - v53
-                        v61 = np.minimum(v60, v49)
-                        v62 = np.maximum(v61, np.int64(0))
-                        b44.store(lanes, v62, v59, mask6)
-                    v59 = b10
-                    v63 = v59 < np.float64(1.0)
-                    mask7 = mask5 & v63
-                    if mask7.any():
-                        b18 = np.where(mask7, v59, b18)
-                    mask8 = mask5 & ~v63
-                    if mask8.any():
-                        v64 = v59 / np.float64(2.0)
-                        b18 = np.where(mask8, v64, b18)
-                    v65 = b18
-                    b10 = np.where(mask5, v65, b10)
-            v66 = b2.load(v8, np.int64(0))
-            b48 = v66
-            for v50 in rt.steps(v45, mask=True, is_reversed=True):
-                mask9 = True & (v50 < v45)
-                if not mask9.any():
-                    continue
-                v51 = v50 < v46
-                mask10 = mask9 & v51
-                if mask10.any():
-                    v67 = b47.load(lanes, v50)
-                    b10 = np.where(mask10, v67, b10)
-                    v53 = v50 * v40
-                    v54 = np.maximum(v53, np.int64(0))
-                    v55 = v30 - v53
-                    v56 = np.minimum(v40, v55)
-                    v57 = v53 + v56
-                    for v16 in rt.steps(v54, v57, mask=mask10):
-                        mask11 = mask10 & (v54 <= v16) & (v16 < v57)
-                        if not mask11.any():
-                            continue
-                        b18 = np.float64(0)
-                        v68 = b10
-                        v60 = v16 - v53
-                        v61 = np.minimum(v60, v49)
-                        v62 = np.maximum(v61, np.int64(0))
-                        b44.store(lanes, v62, v68, mask11)
-                        v69 = v68 < np.float64(1.0)
-                        mask12 = mask11 & v69
-                        if mask12.any():
-                            b18 = np.where(mask12, v68, b18)
-                        mask13 = mask11 & ~v69
-                        if mask13.any():
-                            v70 = v68 / np.float64(2.0)
-                            b18 = np.where(mask13, v70, b18)
-                        v71 = b18
-                        b10 = np.where(mask11, v71, b10)
-                v53 = v50 * v40
-                v54 = np.maximum(v53, np.int64(0))
-                v55 = v30 - v53
-                v56 = np.minimum(v40, v55)
-                v57 = v53 + v56
-                for v16 in rt.steps(v54, v57, mask=mask9, is_reversed=True):
-                    mask14 = mask9 & (v54 <= v16) & (v16 < v57)
-                    if not mask14.any():
-                        continue
-                    b72 = np.float64(0)
-                    v60 = v16 - v53
-                    v61 = np.minimum(v60, v49)
-                    v62 = np.maximum(v61, np.int64(0))
-                    v73 = b44.load(lanes, v62)
-                    b10 = np.where(mask14, v73, b10)
-                    v74 = b48
-                    b72 = np.where(mask14, v74, b72)
-                    v75 = b10
-                    v76 = v75 < np.float64(1.0)
-                    v77 = np.logical_not(v76)
-                    v78 = b72
-                    v79 = np.where(v76, v78, np.float64(0.0))
-                    v80 = rt.is_nonzero(v78)
-                    v81 = np.logical_and(v77, v80)
-                    v82 = np.where(v77, v78, np.float64(0.0))
-                    v83 = v82 / np.float64(2.0)
-                    v84 = np.where(v81, v83, np.float64(0.0))
-                    v85 = v79 + v84
-                    b48 = np.where(mask14, v85, b48)
-            b86 = np.float64(0)
-            v87 = b48
-            v88 = rt.is_nonzero(v87)
-            v89 = v87 * v12
-            v90 = np.where(v88, v89, np.float64(0.0))
-            v91 = v90 + v90
-            b9 = v91
-            v92 = b9
-            b86 = v92
-            if v6:
-                v93 = b86
-                b3.add(v8, np.int64(0), v93, True & (lanes >= 0))
-            else:
-                v93 = b86
-                b3.store(v8, np.int64(0), v93, True)
+                        v69 = v67 / np.float64(2.0)
+                        b17 = v69
+                    v70 = b17
+                    b9 = v70
+            v52 = v49 * v39
+            v53 = np.maximum(v52, np.int64(0))
+            v54 = v29 - v52
+            v55 = np.minimum(v39, v54)
+            v56 = v52 + v55
+            for v15 in rt.steps(v53, v56, is_reversed=True):
+                b71 = np.float64(0)
+                v59 = v15 - v52
+                v60 = np.minimum(v59, v48)
+                v61 = np.maximum(v60, np.int64(0))
+                v72 = b43.load(0, v61)
+                b9 = v72
+                v73 = b47
+                b71 = v73
+                v74 = b9
+                v75 = v74 < np.float64(1.0)
+                v76 = np.logical_not(v75)
+                v77 = b71
+                v78 = v77 if v75 else np.float64(0.0)
+                v79 = rt.is_nonzero(v77)
+                v80 = np.logical_and(v76, v79)
+                v81 = v77 if v76 else np.float64(0.0)
+                v82 = v81 / np.float64(2.0)
+                v83 = v82 if v80 else np.float64(0.0)
+                v84 = v78 + v83
+                b47 = v84
+        b85 = np.float64(0)
+        v86 = b47
+        v87 = rt.is_nonzero(v86)
+        v88 = v86 * v11
+        v89 = v88 if v87 else np.float64(0.0)
+        v90 = v89 + v89
+        b8 = v90
+        v91 = b8
+        b85 = v91
+        if v6:
+            v92 = b85
+            b3.add(v7, np.int64(0), v92, True)
+        else:
+            v92 = b85
+            b3.store(v7, np.int64(0), v92, True)
 
 
 def backward_scalars1_halved(
@@ -1184,7 +998,7 @@ grad_recur = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0_recur,
             scalars=backward_scalars1_recur,
-            native=_native["k_recur_5ca6feae9f"],
+            native=_native["k_recur_e42806d99f"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_recur", "backward_arrays1_recur"),
         ),
@@ -1195,7 +1009,7 @@ grad_recur = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0_recur,
             scalars=tangent_scalars1_recur,
-            native=_native["k_recur_a936083298"],
+            native=_native["k_recur_0a6e3d16d0"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_recur", "tangent_arrays1_recur"),
         ),

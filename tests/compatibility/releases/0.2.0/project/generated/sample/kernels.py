@@ -375,7 +375,7 @@ kernel_gram = rt.LoopFormula(
         real="float64",
         numpy=numpy0_gram,
         scalars=scalars1_gram,
-        native=_native["k_gram_9fc70800c7"],
+        native=_native["k_gram_2aaecc5930"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_gram", "arrays1_gram"),
     ),
@@ -523,7 +523,7 @@ kernel_halved = rt.LoopFormula(
         real="float64",
         numpy=numpy0_halved,
         scalars=scalars1_halved,
-        native=_native["k_halved_7512c4a0f0"],
+        native=_native["k_halved_46f863bce6"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_halved", "arrays1_halved"),
     ),
@@ -1459,7 +1459,7 @@ kernel_weighted_bins = rt.LoopFormula(
         real="float64",
         numpy=numpy0_weighted_bins,
         scalars=scalars1_weighted_bins,
-        native=_native["k_weighted_bins_e0dbab8e46"],
+        native=_native["k_weighted_bins_0f0a98f9b5"],
         sequences=(("weights", "float64"),),
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0_weighted_bins", "arrays1_weighted_bins"),
@@ -1479,32 +1479,55 @@ def numpy0_wrapped_total(slices: Any, scalars: Any, b0: Any, b1: Any) -> Any:
         b3 = np.maximum(b3, np.maximum.reduce(np.broadcast_to(v6, v5.shape)))
     b3 = b3.astype(np.bool_)
     v7 = b3
-    for v8 in rt.steps(v2):
-        if v7:
-            for v9 in rt.steps(v4):
-                v10 = v9 > np.int64(255)
-                if v10:
-                    rt.fail(ValueError, "{} does not fit in uint8, in `x[i] * i` at loops.yaml:{}", True, v9, np.int64(21))
-        b11 = np.uint64(0)
-        b11 = np.uint64(0)
-        for v12 in rt.steps(v4, together=16384):
-            v13 = v12.astype(np.uint8)
-            v14 = b0.load(v8, v12)
-            v15 = v14 * v13
-            v16 = v15.astype(np.uint64)
-            b11 = np.add(b11, np.add.reduce(np.broadcast_to(v16, v12.shape), dtype=np.uint64))
-        b11 = b11.astype(np.uint64)
-        v17 = b11
-        v18 = v17.astype(np.uint8)
-        v19 = v18 // np.uint8(2)
-        b1.store(v8, np.int64(0), v19, True)
+    v8 = v4.astype(np.float32)
+    v9 = v8 > np.float32(8.0)
+    if v9:
+        for v10 in rt.steps(v2):
+            if v7:
+                for v11 in rt.steps(v4):
+                    v12 = v11 > np.int64(255)
+                    if v12:
+                        rt.fail(ValueError, "{} does not fit in uint8, in `x[i] * i` at loops.yaml:{}", True, v11, np.int64(21))
+            b13 = np.uint64(0)
+            b13 = np.uint64(0)
+            for v14 in rt.steps(v4, together=16384):
+                v15 = v14.astype(np.uint8)
+                v16 = b0.load(v10, v14)
+                v17 = v16 * v15
+                v18 = v17.astype(np.uint64)
+                b13 = np.add(b13, np.add.reduce(np.broadcast_to(v18, v14.shape), dtype=np.uint64))
+            b13 = b13.astype(np.uint64)
+            v19 = b13
+            v20 = v19.astype(np.uint8)
+            v21 = v20 // np.uint8(2)
+            b1.store(v10, np.int64(0), v21, True)
+    else:
+        for v10 in rt.steps(v2, together=16384):
+            if v7:
+                for v11 in rt.steps(v4):
+                    v12 = v11 > np.int64(255)
+                    if v12:
+                        rt.fail(ValueError, "{} does not fit in uint8, in `x[i] * i` at loops.yaml:{}", True, v11, np.int64(21))
+            b13 = np.uint64(0)
+            b13 = np.uint64(0)
+            for v14 in rt.steps(v4):
+                v15 = v14.astype(np.uint8)
+                v16 = b0.load(v10, v14)
+                v17 = v16 * v15
+                v18 = v17.astype(np.uint64)
+                b13 = np.add(b13, v18)
+            b13 = b13.astype(np.uint64)
+            v19 = b13
+            v20 = v19.astype(np.uint8)
+            v21 = v20 // np.uint8(2)
+            b1.store(v10, np.int64(0), v21, True)
 
 
 def scalars1_wrapped_total(x: Any, n: Any) -> Any:
     t0 = rt.whole(n, "int64")
     t1 = 1.0
     t2 = 5.0
-    t3 = float(67.0 + n * 5.0)
+    t3 = float(4.0 + n * 5.0)
     return (t3, t0, t1, t2)
 
 
@@ -1514,7 +1537,7 @@ kernel_wrapped_total = rt.LoopFormula(
         real="float64",
         numpy=numpy0_wrapped_total,
         scalars=scalars1_wrapped_total,
-        native=_native["k_wrapped_total_8e897b5896"],
+        native=_native["k_wrapped_total_1126be09b4"],
         dtypes=("uint8", "uint8"),
         arrays=("scalars0_wrapped_total", "arrays1_wrapped_total"),
     ),

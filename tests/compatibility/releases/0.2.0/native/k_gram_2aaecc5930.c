@@ -7,7 +7,7 @@ OG_ADDING(float64, double)
 OG_SUM_f(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_gram_9fc70800c7
+#define OG_KERNEL k_gram_2aaecc5930
 
 
 typedef struct {
@@ -289,9 +289,9 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
         int64_t const panel5_pitch = ((const OG_OWN(given6) *)given)->panel5_pitch;
         double *const b18 = ((const OG_OWN(given6) *)given)->b18;
         int64_t const v4 = ((const OG_OWN(given6) *)given)->v4;
-        const int64_t width = panel5_is_made ? OG_STRIP(double, panel5_rows) : v1;
-        for (int64_t strip = 0; strip < v1; strip += width) {
-            const int64_t strip_end = v1 - strip > width ? strip + width : v1;
+        const int64_t width = panel5_is_made ? OG_BAND(double, panel5_rows) : v1;
+        for (int64_t band = 0; band < v1; band += width) {
+            const int64_t band_end = v1 - band > width ? band + width : v1;
             int64_t row = first;
             for (; OG_TOGETHER(6) > 1 && last - first >= (1 ? 3 : OG_TOGETHER(6)) * tile->threads && row <= last - (1 ? 3 : OG_TOGETHER(6)); row += OG_TOGETHER(6)) {
                 int64_t v28[OG_TOGETHER(6)];
@@ -302,7 +302,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                     v29[r] = v28[r] * v2;
                     v30[r] = v28[r] * v1;
                 }
-                OG_EACH_GROUP(strip, strip_end, OG_BESIDE_ROWS(4), 1,
+                OG_EACH_GROUP(band, band_end, OG_BESIDE_ROWS(4), 1,
                     int64_t v22[vectors];
                     og_float64 b31[OG_TOGETHER(6)][vectors];
                     int64_t v25[vectors];
@@ -390,7 +390,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                 const int64_t v28 = row;
                 const int64_t v29 = v28 * v2;
                 const int64_t v30 = v28 * v1;
-                OG_SHARE(OG_OWN(run_chunk8), (&(OG_OWN(given8)){v30, b18, v2, v29, v3, b17, panel5, panel5_pitch, v4}), strip, strip_end, tile->scalars[3].real, 4 * OG_LANES, 0);
+                OG_SHARE(OG_OWN(run_chunk8), (&(OG_OWN(given8)){v30, b18, v2, v29, v3, b17, panel5, panel5_pitch, v4}), band, band_end, tile->scalars[3].real, 4 * OG_LANES, 0);
                 OG_STEP
             }
         }
@@ -512,7 +512,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_gram_9fc70800c7) = {
+const og_kernel OG_EXPORT(k_gram_2aaecc5930) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

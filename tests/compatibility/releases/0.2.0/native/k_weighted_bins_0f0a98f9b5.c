@@ -10,7 +10,7 @@ OG_SCATTERED(float64, double)
 OG_TRANSPOSED(float64, double)
 OG_TRANSPOSED(int64, int64_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_weighted_bins_e0dbab8e46
+#define OG_KERNEL k_weighted_bins_0f0a98f9b5
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -230,8 +230,8 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_weighted_bins_e0dbab8e46) = {
-    .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
+const og_kernel OG_EXPORT(k_weighted_bins_0f0a98f9b5) = {
+    .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 4,
     .slots = (const og_slot[]){

@@ -4,7 +4,7 @@
 
 OG_ACCESS(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_halved_7512c4a0f0
+#define OG_KERNEL k_halved_46f863bce6
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -110,8 +110,8 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_halved_7512c4a0f0) = {
-    .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
+const og_kernel OG_EXPORT(k_halved_46f863bce6) = {
+    .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 2,
     .slots = (const og_slot[]){

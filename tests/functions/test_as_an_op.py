@@ -229,8 +229,8 @@ def test_in_a_jupyter_kernel():
         for power, expected in (1, "[0. 1. 4.]"), (2, "[ 0.  1. 16.]"):
             run(f"%env A=1\n@op\ndef f(x):\n    return np.abs(helper(x)) ** {power}")
             assert run("print(f(np.arange(3.0)))") == expected
-        fault = run("@op\ndef f(x):\n    return np.unique(x)\nf(np.ones(2))")
-        assert fault.startswith("Cell In[6]:3:5: error: a formula has no np.unique()")
+        fault = run("@op\ndef f(x):\n    return np.union1d(x, x)\nf(np.ones(2))")
+        assert fault.startswith("Cell In[6]:3:5: error: a formula has no np.union1d()")
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)

@@ -22,10 +22,12 @@ UFUNCS = {name: f for name in FUNCTIONS_OF["np"] if isinstance(f := getattr(np, 
 SCALARS = "2", "0.5", "2j", "int(b[0])", "float(b[0])", "bool(b[0])", "b[0]", "np.sqrt(2)", "len(a)"
 OPERATORS = "+", "*", "/", "//", "**", "<", "&", "<<"
 CALLS = [f"np.{name}(a)" for name, ufunc in UFUNCS.items() if ufunc.nin == 1]
-CALLS += [f"np.{name}(a, a)" for name, ufunc in UFUNCS.items() if ufunc.nin == 2]
+CALLS += [f"np.{name}(a, a)" for name, ufunc in UFUNCS.items() if (ufunc.nin, ufunc.nout) == (2, 1)]
+CALLS += ["np.divmod(a, a)[0]", "np.divmod(a, a)[1]"]
 OTHERS = """
     sum prod mean max argmin any var std nansum nanmean nanvar nanstd nanmax cumsum cumprod diff
     flip sort argsort zeros_like round linalg.norm real imag angle sinc nan_to_num diag fix
+    trapezoid gradient unwrap maximum.accumulate
 """
 CALLS += [f"np.{name}(a)" for name in OTHERS.split()]
 CALLS += [
@@ -37,6 +39,8 @@ CALLS += [
     "np.trace(np.diag(a))",
 ]
 CALLS += ["special.erf(a)", "special.logsumexp(a)", "special.softmax(a)", "np.histogram(a)[1]"]
+CALLS += ["np.polyval(a, a)", "np.percentile(a, 30)", "np.quantile(a, 0.3)", "np.inner(a, a)"]
+CALLS += ["np.digitize(a, a)", "np.isin(a, a)", "np.unique(a).sum()", "np.flatnonzero(a).sum()"]
 CALLS += ["np.linalg.det(np.diag(a))", "np.linspace(a[0], a[1], 3)", "np.arange(a[0])"]
 CALLS += ["np.arange(len(a) / 2).sum()", "np.arange(1, 3.0).sum()", "sum(a, 0.5)", "sum(a, b[0])"]
 CALLS += ["math.floor(a[0]) * a", "math.exp(a[0]) * a", "round(a[0]) * a", "a[0].item() * a"]

@@ -187,7 +187,7 @@ REFUSED = {
     "y[i] = x[i]": "'i' is not defined",
     "print(x)": "cannot use print",
     "return np.fft.fft(x)": "cannot use np.fft.fft",
-    "return np.unique(x)": "no np.unique",
+    "return np.union1d(x, x)": "no np.union1d",
     "return np.foo(x)": "there is no np.foo",
     "return [v for v in x]": "cannot return this",
     "global g\ng = x": "from outside",

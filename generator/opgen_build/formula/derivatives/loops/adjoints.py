@@ -13,7 +13,7 @@ from ...ir.graph import Node, is_inexact
 from ...ir.promotion import cast
 from ...ir.statements import Block, If, Loop, Statement, Store, expanded_by
 from .activity import Activity, Sources
-from .gathers import Addition, covering
+from .reads.gathers import Addition, covering
 from .workspace import Workspace, extents_of, only_if
 from .writes import Write, writes_in
 

@@ -15,7 +15,7 @@ from ...ir.kinds import Kind, Linearity
 from ...ir.statements import Allocate, Block, Statement, Store, nested
 from .adjoints import Adjoints
 from .cotangents import Cotangent, Cotangents
-from .gathers import Addition, additions, with_rolls_as_reads
+from .reads.gathers import Addition, additions, with_rolls_as_reads
 from .workspace import Workspace, extents_of, is_extreme, only_if
 from .writes import Placed, Write, placed
 

@@ -30,9 +30,9 @@ from ...ir.statements import (
 from . import regions
 from .activity import Activity
 from .adjoints import Adjoints, Target
-from .gathers import Addition
 from .preparing import with_invariants_stored, with_lasting_shapes
 from .pruning import buffers_in, pruned
+from .reads.gathers import Addition
 from .recording import Recording
 from .undoing import Undo
 from .workspace import Workspace, only_if

@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from .... import limits
-from ...ir import functions as fn
-from ...ir.bounds import Polynomial, constant, plus, split, times
-from ...ir.graph import Node, names_in
-from ...ir.indices import reduced, substituted
-from ...ir.promotion import cast
-from .cotangents import Cotangent
-from .workspace import Workspace, extents_of
+from ..... import limits
+from ....ir import functions as fn
+from ....ir.bounds import Polynomial, constant, plus, split, times
+from ....ir.graph import Node, names_in
+from ....ir.indices import reduced, substituted
+from ....ir.promotion import cast
+from ..cotangents import Cotangent
+from ..workspace import Workspace, extents_of
 
 Choices = Mapping[Node, Node]  # the argument that each `min` or `max` takes away from the ends
 _MOST_TRIED = 64

@@ -11,19 +11,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-from ...ir import builder
-from ...ir import functions as fn
-from ...ir.bounds import Polynomial, constant, plus, split, times
-from ...ir.functions import Reduction
-from ...ir.graph import Level, Node, names_in, reachable, rewrite
-from ...ir.indices import reduced, substituted
-from ...ir.kinds import Kind
-from ...ir.promotion import cast
-from ...ir.statements import Block, Loop
-from ..pullback import plus as added
+from ....ir import builder
+from ....ir import functions as fn
+from ....ir.bounds import Polynomial, constant, plus, split, times
+from ....ir.functions import Reduction
+from ....ir.graph import Level, Node, names_in, reachable, rewrite
+from ....ir.indices import reduced, substituted
+from ....ir.kinds import Kind
+from ....ir.promotion import cast
+from ....ir.statements import Block, Loop
+from ...pullback import plus as added
+from ..cotangents import Cotangent
+from ..workspace import FEW, Counters, Workspace, only_if
 from .clipped import unclipped
-from .cotangents import Cotangent
-from .workspace import FEW, Counters, Workspace, only_if
 
 
 class Addition(NamedTuple):

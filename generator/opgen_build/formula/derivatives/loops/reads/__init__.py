@@ -1,0 +1,1 @@
+"""The adjoints of reads: how cotangents reach the elements that were read."""

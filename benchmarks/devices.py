@@ -83,7 +83,7 @@ def cells(ours: list[Run], theirs: list[Run], device: torch.device) -> list[str]
 def row(name: str, device: torch.device, compiles: bool) -> str:
     op, arguments = getattr(with_opgen.built(GALLERY), name), list(repeatable_arguments(name))
     floats = filter(is_float, as_tuple(op(*arguments)))
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)  # with the seed of the arguments, a gradient can be all 0
     inputs = Inputs(arguments, [random.standard_normal(y.shape, y.dtype) for y in floats])
     expected = with_opgen.run(op, arguments, inputs.cotangents)()
     in_torch, in_jax = torch_runs(name, op, inputs, device, compiles), jax_runs(name, op, inputs)

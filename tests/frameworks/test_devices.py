@@ -109,6 +109,13 @@ def test_xla_rounds_as_the_formula_is_written(ops):
     assert (count.tolist(), whole.tolist()) == ([1, 2, 3], [4, 8, 13])
 
 
+@pytest.mark.parametrize(("platform", "bits"), [("cuda", "64"), ("tpu", "32")])
+def test_a_gpu_divides_in_float64(ops, platform, bits):
+    function = jax.jit(lambda x: opgen.to_jax(ops.rounded)(x, 41.0))
+    text = jax.export.export(function, platforms=[platform])(np.ones(3, np.float32)).mlir_module()
+    assert set(re.findall(r"stablehlo.divide .*f(\d+)>", text)) == {bits}
+
+
 @both
 def test_the_lowest_integer_has_factors(ops, using):
     a, b = np.int8([-128, -128, -128, 0, 6, 0]), np.int8([33, 12, 0, -128, -4, 0])
@@ -432,14 +439,14 @@ def test_an_op_with_no_tensor_draws_anew_in_every_run():
 
 
 def test_jax_names_the_device_for_a_size_that_depends_on_the_data():
-    with pytest.raises(TypeError, match=r"^unique: cannot run on cpu .*, since the shape of"):
+    with pytest.raises(TypeError, match=r"^unique: cannot run on [cg]pu .*, since the shape of"):
         opgen.to_jax(opgen_ops.unique, native=False)(np.ones(3, np.float32))
 
 
 @pytest.mark.parametrize("bridge", [opgen.to_torch, opgen.to_jax])
 def test_a_pickle_keeps_the_choice(ops, bridge):
     x = torch.ones(2).double() if bridge is opgen.to_torch else np.ones(2)
-    with pytest.raises(TypeError, match="cannot run on cpu"):
+    with pytest.raises(TypeError, match=r"cannot run on [cg]pu"):
         pickle.loads(pickle.dumps(bridge(ops.branching, native=False)))(x)
 
 

@@ -20,6 +20,7 @@ class Jax(Framework):
     xp, special, has_loops = jnp, jax.scipy.special, True
 
     def __init__(self, platform: str = "cpu") -> None:
+        self.is_on_gpu = platform != "cpu" and "tpu" not in platform
         self.place = f"on {platform} with JAX's operations"
 
     def dtype(self, dtype: DType) -> Any:
@@ -71,6 +72,10 @@ class _JaxAlone(Jax):
         first, last = operands[0], operands[-1]
         if not jnp.issubdtype(first.dtype, jnp.floating):
             return function(*operands)
+        if name == "divide" and first.dtype == jnp.float32 and self.is_on_gpu:
+            # There XLA's float32 quotient can be off, so that floor(41 / 41) is 0.
+            wide = jax.lax.optimization_barrier([each.astype(jnp.float64) for each in operands])
+            return self.as_written(name, function, wide).astype(jnp.float32)
         if name == "divide":
             return first / jnp.where(jnp.isnan(first), first, last)
         found = function(*operands)

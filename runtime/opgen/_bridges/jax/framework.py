@@ -74,7 +74,8 @@ class _JaxAlone(Jax):
             return function(*operands)
         if name == "divide" and first.dtype == jnp.float32 and self.is_on_gpu:
             # There XLA's float32 quotient can be off, so that floor(41 / 41) is 0.
-            wide = jax.lax.optimization_barrier([each.astype(jnp.float64) for each in operands])
+            wide = [each.astype(jnp.float64) for each in operands]
+            wide = jax.lax.optimization_barrier(wide)  # type: ignore[no-untyped-call]
             return self.as_written(name, function, wide).astype(jnp.float32)
         if name == "divide":
             return first / jnp.where(jnp.isnan(first), first, last)

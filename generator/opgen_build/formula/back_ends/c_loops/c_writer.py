@@ -111,16 +111,11 @@ def _alternatives(test: Node) -> list[Node]:
     return [node for node in parts if node.op is not fn.LOGICAL_OR]
 
 
-def _unrolled_size(block: Block) -> int:
-    counts = {
-        id(s): s.extent.value for s in block if isinstance(s, Loop) and s.extent.op is Kind.CONST
-    }
-    return sum(
-        int(str(counts.get(id(each), 1))) * _unrolled_size(each.body)
-        if isinstance(each, Loop)
-        else 1
-        for each in block
-    )
+def _unrolled_size(statement: Statement) -> int:
+    if not isinstance(statement, Loop):
+        return 1
+    count = statement.extent.value if statement.extent.op is Kind.CONST else 1
+    return int(str(count)) * sum(map(_unrolled_size, statement.body))
 
 
 class Writer(Writing):
@@ -342,7 +337,7 @@ class Writer(Writing):
         is_short = loop.extent is self.known_extent or (isinstance(count, int) and count <= _FEW)
         inner = (each for each in loop.body if isinstance(each, Loop))
         is_light = sum(1 for _ in walk(loop.body)) <= _FEW_STATEMENTS
-        is_light = is_light and _unrolled_size([loop]) <= _MOST_UNROLLED
+        is_light = is_light and _unrolled_size(loop) <= _MOST_UNROLLED
         return is_short and is_light and not loop.window and all(map(self.is_unrolled, inner))
 
     def on_vectors(self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]) -> Code:

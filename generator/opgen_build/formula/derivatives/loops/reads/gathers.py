@@ -169,11 +169,8 @@ def _scattered(space: Workspace, read: Node, cotangent: Cotangent) -> Addition:
         return next((at for at, i in enumerate(indices) if counter.number in i.indices), 0)
 
     ordered = _in_order(space, (*sorted(counters, key=first_axis),), value)
-    inner = ({each.number for each in ordered[at:]} for at in range(len(ordered)))
-    if all(
-        counter.args[0].indices.isdisjoint(rest)
-        for counter, rest in zip(ordered, inner, strict=True)
-    ):
+    numbers = [each.number for each in ordered]
+    if all(each.args[0].indices.isdisjoint(numbers[at:]) for at, each in enumerate(ordered)):
         counters = ordered
     # In an untaken branch an index may be out of range, and so name another step's element.
     condition = space.always if counts is space.always else space.in_range(indices, shape)

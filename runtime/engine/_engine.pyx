@@ -40,7 +40,7 @@ cdef extern from "engine.h" nogil:
     ctypedef struct og_operand:
         char *data
         char *copy
-        int type, swapped, aligned, declared, summed, core_ndim
+        int type, swapped, aligned, declared, summed, added, core_ndim
         ptrdiff_t core_shape[OG_MAX_CORE]
         ptrdiff_t core_stride[OG_MAX_CORE]
         ptrdiff_t stride[OG_MAX_LOOP]

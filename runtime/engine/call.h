@@ -14,6 +14,7 @@ typedef struct {
     int type, swapped, aligned;
     int declared; /* its type in the dtype format; values are rounded to it on their way */
     int summed;   /* whether it is a result summed over loop dimensions; see summing.h */
+    int added;    /* whether it is such a sum, and the kernel adds to it where it lies */
     int core_ndim;
     ptrdiff_t core_shape[OG_MAX_CORE], core_stride[OG_MAX_CORE];
     ptrdiff_t stride[OG_MAX_LOOP]; /* 0 along a broadcast dimension */

@@ -160,7 +160,7 @@ cdef void describe(og_operand *operand, Port port, cnp.ndarray array, int loop_n
         return
     cdef int dim, core = 0, at = loop_ndim - (array.ndim - port.core_ndim)
     cdef int first_core = array.ndim - port.core_ndim + (port.axis + 1)
-    operand.summed = port.summed
+    operand.summed, operand.added = port.summed, False
     operand.data, operand.copy = cnp.PyArray_BYTES(array), NULL
     operand.type, operand.declared = type_code(array.descr), type_code(port.dtype)
     operand.swapped = cnp.PyArray_ISBYTESWAPPED(array)

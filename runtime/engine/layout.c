@@ -208,6 +208,8 @@ static void choose_tile(og_layout *layout) {
     }
     /* Gathering runs into a tile costs more than a kernel with loops saves by it. */
     if (call->kernel->flags & OG_LOOPS && run * layout->row_size >= SHORT_SLICES) layout->spans_runs = 0;
+    for (int slot = 0; slot < call->operand_count; slot++) /* buffers would hide a sum's rows from each other */
+        layout->spans_runs &= !call->operands[slot].added;
     if (layout->spans_runs) layout->tile_rows = MAX(run, layout->tile_rows - layout->tile_rows % run);
     int buffered = !whole_slices && call->kernel->slot_count > call->operand_count;
     for (int slot = 0; slot < call->operand_count; slot++) {
@@ -293,7 +295,7 @@ static void weigh_slices(og_layout *layout) {
     uint64_t results = 0;
     for (int slot = 0; slot < MIN(call->operand_count, 64); slot++) {
         const og_operand *operand = &call->operands[slot];
-        if (is_idle(call, slot) || operand->summed) continue;
+        if (is_idle(call, slot) || operand->summed || operand->added) continue;
         bytes += (1.0 + !!operand->copy) * og_size_of(call, operand) * og_type_size[operand->type];
         if (call->kernel->slots[slot].role == OG_OUTPUT && layout->slots[slot].direct)
             results |= (uint64_t)1 << slot;

@@ -42,6 +42,19 @@ static ptrdiff_t slice_of(const og_call *call, const og_operand *operand, int di
     return slice * call->shape[dim] == og_size_of(call, operand) ? slice : 0;
 }
 
+/* Whether a sum has so few terms that the kernel may add them in the result itself. Sums over
+ * neighbouring rows are left out, since those meet in a tile's buffer. */
+static int has_few_terms(const og_call *call, const og_operand *operand, int dim) {
+    ptrdiff_t terms = 1, bytes = og_type_size[operand->type];
+    for (int other = 0; other < call->ndim; other++)
+        terms *= operand->stride[other] ? 1 : call->shape[other];
+    for (int core = operand->core_ndim - 1; core >= 0; bytes *= operand->core_shape[core--])
+        if (operand->core_stride[core] != bytes) return 0;
+    return call->kernel->flags & OG_LOOPS && terms <= MOST_ADDED && slice_of(call, operand, dim) &&
+           operand->stride[call->ndim - 1] &&
+           operand->type == call->kernel->slots[operand - call->operands].type;
+}
+
 static job cut_along(const og_call *call, int dim) {
     job job = {.call = call, .dim = dim};
     double rows = 1;
@@ -54,7 +67,7 @@ static job cut_along(const og_call *call, int dim) {
     for (const og_operand *operand = call->operands; operand < call->operands + call->operand_count;
          operand++) {
         widest = MAX(widest, labs(operand->stride[dim]));
-        if (!operand->summed) continue;
+        if (!operand->summed || has_few_terms(call, operand, dim)) continue;
         ptrdiff_t slice = slice_of(call, operand, dim);
         job.sliced += doubles_in(operand, slice);
         job.copied += slice ? 0 : doubles_in(operand, og_size_of(call, operand));
@@ -96,7 +109,10 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
     for (int k = 0; k < call.operand_count; k++) {
         og_operand *operand = &operands[k];
         *operand = whole->operands[k];
-        if (operand->summed) {
+        if (operand->summed && has_few_terms(whole, &whole->operands[k], dim)) {
+            memset(operand->data + first * operand->stride[dim], 0, extent * operand->stride[dim]);
+            operand->summed = 0, operand->added = 1;
+        } else if (operand->summed) {
             ptrdiff_t slice = slice_of(whole, operand, dim), size = og_size_of(whole, operand);
             int widening = og_type_size[sum_type(operand)] / og_type_size[operand->type];
             for (int other = 0; other < call.ndim; other++) operand->stride[other] *= widening;
@@ -113,7 +129,7 @@ static void run_part(void *context, ptrdiff_t part, int worker) {
     og_execute(&call);
     for (int k = 0; k < call.operand_count; k++) {
         const og_operand *result = &whole->operands[k];
-        if (!result->summed) continue;
+        if (!result->summed || operands[k].added) continue;
         ptrdiff_t count = slice_of(whole, result, dim) * extent;
         og_convert(run_of(result->data + first * result->stride[dim], result->type),
                    run_of(operands[k].data, sum_type(result)), count);
@@ -140,7 +156,9 @@ void og_execute_summing(og_call *call) {
     job job = cut_along(call, 0);
     for (int dim = 1; dim < call->ndim; dim++) {
         struct job inner = cut_along(call, dim);
-        if (inner.parts >= 4 * job.parts && job.parts < 8) job = inner;
+        int spares_copies = job.copied && !inner.copied && !inner.sliced &&
+                            inner.parts >= MIN(job.parts, 8);
+        if (spares_copies || (inner.parts >= 4 * job.parts && job.parts < 8)) job = inner;
     }
     int workers = (int)MIN(call->threads, job.parts);
     job.copies = malloc((job.parts * job.copied + workers * job.sliced + 1) * sizeof(double));

@@ -20,6 +20,7 @@ from ...ir.statements import (
     parts_among,
     product_in,
 )
+from ...scheduling.panels import Path
 from .c_copies import Work
 from .c_lanes import LaneValues
 
@@ -41,32 +42,43 @@ def prefetches(
     repeating = {each.counter.number for each in outer if each.is_independent or has_batches}
     inside = computed_in([each for each in loop.body if not isinstance(each, Let)])
     rows = dict[object, Work]()
-    for access, inner in _accesses(loop.body, ()):
+    for access, path in _accesses(loop.body, ()):
         buffer, offset = access.buffer, access.offset
         is_new = (buffer.loops or bool(outer) or not has_batches) and repeating <= offset.indices
         if buffer.role is Role.TEMPORARY or not is_new or values.lanes.strides.get(offset) != 1:
+            continue
+        inner = [each for each in path if isinstance(each, Loop)]
+        tests = [each for each in path if isinstance(each, Node)]
+        if not computed_in(loop.body).isdisjoint(tests):
             continue
         is_steady = all(each.extent.level <= Level.UNIFORM for each in inner)
         if not is_steady or any(node.op is Kind.READ for node in parts_among(inside, offset)):
             continue
         last = {each.counter: f"({values.name(each.extent)} - 1)" for each in inner}
         line = f"OG_FETCH_AHEAD({values.name(buffer)}, {values.spelled_out(offset, last, inside)});"
+        guards = [*map(values.name, tests)]
         if streams := values.streams.get(buffer):  # that would bring the line into the cache
-            line = f"if (!{streams}) {line}"
+            guards.append(f"!{streams}")
+        line = f"if ({' && '.join(guards)}) {line}" if guards else line
         axes = (c for c in values.copies if c.lanes.differs(offset) or c in values.axes(buffer))
         rows.setdefault((buffer, _row(values, offset)), Work((*axes,), [line]))
     return [*rows.values()][:_MOST]
 
 
-def _accesses(block: Block, inner: tuple[Loop, ...]) -> Iterator[tuple[Access, tuple[Loop, ...]]]:
-    """Each with the loops around it. The last side of a branch stores a gradient of its own."""
+def _accesses(block: Block, path: Path) -> Iterator[tuple[Access, Path]]:
+    """Each with the loops around it, and the choices of the call that lead to it.
+
+    Of two sides, the last stores a gradient of its own.
+    """
     for statement in block:
         if isinstance(statement, Loop):
-            yield from _accesses(statement.body if statement.totals else (), (*inner, statement))
+            yield from _accesses(statement.body if statement.totals else (), (*path, statement))
         elif isinstance(statement, If):
-            yield from _accesses(statement.otherwise, inner)
+            if statement.condition.level == Level.UNIFORM and not statement.otherwise:
+                yield from _accesses(statement.then, (*path, statement.condition))
+            yield from _accesses(statement.otherwise, path)
         elif access := access_of(statement.node if isinstance(statement, Let) else statement):
-            yield access, inner
+            yield access, path
 
 
 def _row(values: LaneValues, offset: Node) -> Node | None:

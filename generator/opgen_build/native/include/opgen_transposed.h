@@ -43,6 +43,14 @@
             else og_stream_##name(to, part, OG_LANES, streams);                                   \
         }                                                                                         \
     }                                                                                             \
+    OG_INLINE void og_interleave_##name(T *to, const og_##name *lines, int size, int lanes,       \
+                                        int adds, int streams) {                                  \
+        if (OG_IS_PACKED(T, size, size, lanes))                                                   \
+            return og_repack_##name(to, (const T *)lines, size, adds, streams);                   \
+        OG_UNROLLED for (int at = 0; at < size; at++)                                             \
+            if (adds) og_add_##name(to + at, size, lines[at], lanes);                             \
+            else og_put_##name(to + at, size, lines[at], lanes);                                  \
+    }                                                                                             \
     typedef struct {                                                                              \
         og_##name lines[OG_SHORT];                                                                \
         T *to;                                                                                    \

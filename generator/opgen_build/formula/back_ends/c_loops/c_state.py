@@ -34,7 +34,7 @@ class Writing(ABC):
         self.is_in_recurrence = False  # whether the nearest loop around takes its steps in order
         self.in_band: Node | None = None  # the counter of a loop that runs in bands
         self.around: list[Loop] = []  # the loops that are open, the outermost first
-        self.graph, self.numbers = program.graph, itertools.count()
+        self.graph, self.bounds, self.numbers = program.graph, program.bounds, itertools.count()
 
     @contextmanager
     def function(self, head: str, fuel: str, last: Sequence[str] = ()) -> Iterator[Code]:

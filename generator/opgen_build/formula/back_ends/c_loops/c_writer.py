@@ -34,8 +34,8 @@ from ...scheduling.parallel import slice_work
 from ..c_functions import Nest
 from ..c_kernel import Slot
 from ..c_values import c_text, c_type
-from . import c_fuel, c_masks, c_prefetch, c_rows, c_short, c_slices, c_streams, c_threads, c_totals
-from .c_copies import Code, Copies, Work, declared, for_each, joined
+from . import c_fuel, c_interleaved, c_masks, c_prefetch, c_rows, c_short, c_slices, c_streams, c_threads, c_totals
+from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined
 from .c_lanes import number_type
 from .c_panels import packed, panels_before
 from .c_state import Writing
@@ -78,7 +78,7 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         "OG_LOOPS",
         *["OG_OWN_THREADS"] * has_threads,
         *["OG_ACROSS"] * bool(across),
-        *["OG_LONG_ACROSS" for each in across if not each.has_short_slices],
+        *["OG_LONG_ACROSS"] * any(not each.has_short_slices for each in across),
     ]
     unread = {port for port in program.ports if port.role is Role.INPUT} - writer.read
     slots = tuple(
@@ -141,11 +141,16 @@ class Writer(Writing):
         """Its statements, between the work that comes `first` and `last`."""
         found, works = Code(), [*first]
         stores = Counter(each.buffer for each in block if isinstance(each, Store))
-        for statement in block:
+        groups = c_interleaved.groups_in(self, block)
+        for at, statement in enumerate(block):
             if isinstance(statement, Allocate) and statement.shape and self.values.copies:
                 found += joined(works, self.values.copies)  # it needs the sizes of all copies
                 works = []
-            if isinstance(statement, Let | Allocate | Store):
+            if group := groups.get(at):
+                works.append(Work(self.axes_of(group[0]), [c_interleaved.stored(self, group)]))
+            elif at in groups:
+                continue
+            elif isinstance(statement, Let | Allocate | Store):
                 works += self.work(statement, stores)
             else:
                 found += [*joined(works, self.values.copies), *self.control(statement)]
@@ -166,13 +171,15 @@ class Writer(Writing):
                 return works
         if works := c_short.held_in_row(self, statement):
             return works
-        axes = (
-            c for c in values.copies if c in values.axes(buffer) or not c.lanes.is_local(buffer)
-        )
         line = values.store(statement)
         if buffer in self.gradients and (mask := values.mask_of_costly_addition(statement)):
             line = f"if (og_any({mask})) {{ {line} }}"
-        return [Work((*axes,), [line])]
+        return [Work(self.axes_of(statement), [line])]
+
+    def axes_of(self, store: Store) -> Axes:
+        """The copies that each make a store of their own."""
+        own = self.values.axes(store.buffer)
+        return (*(c for c in self.values.copies if c in own or not c.lanes.is_local(store.buffer)),)
 
     def control(self, statement: Swap | Fail | If | Loop) -> Code:
         """A statement that copies run together, or one by one where they part ways."""

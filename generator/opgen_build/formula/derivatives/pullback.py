@@ -41,6 +41,11 @@ def is_square(node: Node) -> bool:
     return node.op is fn.MULTIPLY and node.args[0] is node.args[1]
 
 
+def _is_cube(node: Node) -> bool:
+    is_plain = node.op is fn.MULTIPLY and node.type_kind == "f" and not node.is_wide
+    return is_plain and is_square(node.args[0]) and node.args[0].args[0] is node.args[1]
+
+
 def has_slope(node: Node, position: int) -> bool:
     if node.op is Kind.RULE:
         return position > 0
@@ -98,6 +103,8 @@ class Pullback:
         if rule := graph.rule_of(node):
             written = rule.pull_back(graph.spread(g) if node.level == Level.ROW else g)
             parts = [written[position - 1] for position in positions]
+        elif _is_cube(node) and positions[1:]:
+            parts, positions = [evaluate(graph, "g * (3 * a)", g=g, a=node.args[0])], [1]
         else:
             parts = [self.times_slope(node, position, g) for position in positions]
         for position, part in zip(positions, parts, strict=True):

@@ -13,7 +13,7 @@ from typing import NamedTuple, assert_never
 
 from .bounds import Bounds
 from .buffers import Buffer
-from .functions import MULTIPLY, Reduction
+from .functions import ADD, MULTIPLY, Reduction
 from .graph import Graph, Node, reachable
 from .kinds import Fault, Kind
 
@@ -174,6 +174,14 @@ def product_in(term: Node) -> Node | None:
     return product if product.op is MULTIPLY and term.type_kind == "f" else None
 
 
+def products_in(term: Node) -> list[Node]:
+    """The parts of a term such as `a * b + c * d`. Empty unless all are products."""
+    if term.op is ADD and term.args[0] is not term.args[1] and product_in(term.args[1]):
+        earlier = products_in(term.args[0])
+        return [*earlier, term.args[1]] if earlier else []
+    return [term] if product_in(term) else []
+
+
 def is_over_slices(loop: Loop) -> bool:
     """Whether this is the loop that scheduling puts around a formula, for the loop dimensions."""
     return loop.extent.op is Kind.SLICES
@@ -285,6 +293,14 @@ def whole_store(statement: Statement) -> Store | None:
         return None
     places = zip(statement.indices, statement.shape, strict=True)
     return statement if all(index.args[0] is size for index, size in places) else None
+
+
+def only_fills(statement: Statement) -> bool:
+    """Whether all that it does is to store constants."""
+    inside = [*walk([statement])]
+    stores = (each for each in inside if isinstance(each, Store))
+    has_totals = any(isinstance(each, Loop) and each.totals for each in inside)
+    return not has_totals and all(each.value.op is Kind.CONST for each in stores)
 
 
 def read_by(block: Block) -> set[Buffer]:

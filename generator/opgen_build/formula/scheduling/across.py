@@ -9,8 +9,18 @@ from functools import reduce
 from ..ir import functions as fn
 from ..ir.graph import Graph, Node, itemsize, reachable
 from ..ir.kinds import Kind
-from ..ir.statements import Allocate, Block, If, Let, Loop, LoopProgram, computed_in, walk
-from .costs import LANES, in_turn, on_vectors, only_fills
+from ..ir.statements import (
+    Allocate,
+    Block,
+    If,
+    Let,
+    Loop,
+    LoopProgram,
+    computed_in,
+    only_fills,
+    walk,
+)
+from .costs import LANES, in_turn, on_vectors
 from .lanes import LONGEST_SHORT, Lanes, fits_in_lanes, port_sizes
 from .parallel import CLEAR_GAIN, Choices, is_below
 

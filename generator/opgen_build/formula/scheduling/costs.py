@@ -21,6 +21,7 @@ from ..ir.statements import (
     Statement,
     Store,
     access_of,
+    only_fills,
     walk,
 )
 from .lanes import Lanes, fits_in_lanes
@@ -101,14 +102,6 @@ def compared_extent(test: Node) -> Node | None:
 def short_extent(test: Node) -> Node | None:
     """The extent that such a test finds to be shorter than a vector."""
     return compared_extent(test) if compared_extent(test) and test.args[1].value == LANES else None
-
-
-def only_fills(statement: Statement) -> bool:
-    """Whether all that it does is to store constants."""
-    inside = [*walk([statement])]
-    stores = (each for each in inside if isinstance(each, Store))
-    has_totals = any(isinstance(each, Loop) and each.totals for each in inside)
-    return not has_totals and all(each.value.op is Kind.CONST for each in stores)
 
 
 def is_seldom_run(branch: If) -> bool:

@@ -13,7 +13,7 @@ from ..ir.functions import Reduction
 from ..ir.graph import Graph, Level, Node, compute_type, is_half, rewrite
 from ..ir.kinds import Kind
 from ..ir.promotion import cast
-from ..ir.sizes import Sizes, is_known
+from ..ir.sizes import Sizes
 from ..ir.statements import (
     Block,
     Loop,
@@ -36,6 +36,7 @@ from .rewrites.edges import with_edges_apart
 from .rewrites.fills import without_dead_fills
 from .rewrites.strips import in_strips
 from .rewrites.sums import with_additions_as_sums
+from .rewrites.terms import with_plain_terms
 from .stages import in_basic_functions
 from .tiles import tiled
 
@@ -105,27 +106,7 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     program = replace(program, body=with_panels(program.body))
     body = in_parallel(program)
     # Tiles take much of a build's time, and forward mode is the one that fewest wait for.
-    return replace(program, body=body if program.is_tangent else tiled(body))
-
-
-def with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:
-    """Takes the exact factors -1 and 2 out of sums, which often leaves a sum of products.
-
-    It also drops the choice in `g if g != 0 else 0`.
-    """
-
-    def rebuild(node: Node, args: list[Node]) -> Node:
-        is_mask = node.op is Kind.WHERE and args[0].op is fn.NONZERO and is_known(args[2], 0)
-        if is_mask and args[0].args[0] is args[1]:
-            return args[1]
-        term = args[0] if node.op is fn.SUM and node.type_kind == "f" else None
-        if term and (term.op is fn.NEGATIVE or (term.op is fn.ADD and len({*term.args}) == 1)):
-            total = rebuild(node, [term.args[0], args[1]])
-            parts = [graph.const(0, node.type), total] if term.op is fn.NEGATIVE else [total, total]
-            return graph.node(fn.SUBTRACT if term.op is fn.NEGATIVE else fn.ADD, parts, node.type)
-        return graph.with_args(node, args)
-
-    return rewrite(roots, rebuild)
+    return replace(program, body=body if program.is_tangent else tiled(graph, body))
 
 
 def _for_all_slices(program: LoopProgram, body: Block) -> Block:

@@ -38,6 +38,7 @@ from ..ir.statements import (
     nested,
     operands,
     product_in,
+    products_in,
     written,
 )
 from ..ir.unrolling import unrolled
@@ -336,7 +337,7 @@ class _Placement:
             self.expect(siblings.certain_reductions(terms))
             parts = zip(group, [*map(self.value, terms)], variables, strict=True)
             totals = tuple(
-                Total(each.reduction, term, variable, self.is_loose and bool(product_in(term)))
+                Total(each.reduction, term, variable, self.is_loose and self.has_products(term))
                 for each, term, variable in parts
             )
             is_short = self.sizes.of(node.args[1]) in scopes.bounds.likely_few
@@ -347,6 +348,10 @@ class _Placement:
         self.repeated(Scope(counter, runs_all=True), inside)
         scopes.open[-1].known |= zip(group, map(self.read, variables), strict=True)
         return scopes.open[-1].known[node]
+
+    def has_products(self, term: Node) -> bool:
+        """A derivative has no order of its own, so there a term may be several products."""
+        return bool(products_in(term) if self.is_derivative else product_in(term))
 
     def partners(self, node: Node, counter: Node) -> list[Node]:
         """The reductions that are needed here too, and can be computed in the same loop."""

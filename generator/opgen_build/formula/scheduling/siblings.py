@@ -9,7 +9,7 @@ from ..ir.buffers import Buffer
 from ..ir.graph import Graph, Node, is_reduction, reachable
 from ..ir.indices import term_at
 from ..ir.kinds import Kind
-from ..ir.statements import Block, If, Store, operands, walk, written
+from ..ir.statements import Allocate, Block, If, Store, operands, walk, written
 
 MOST_TOGETHER = 8
 _FARTHEST = 16  # statements that are looked ahead
@@ -33,6 +33,8 @@ def upcoming(block: Block) -> Iterator[Node]:
         if isinstance(statement, Store):
             for node in certain_reductions([statement.value]):
                 yield from [node] * changed.isdisjoint(buffer for buffer, _ in node.reads)
+            changed.add(statement.buffer)
+        elif isinstance(statement, Allocate) and not statement.shape:
             changed.add(statement.buffer)
         elif not (isinstance(statement, If) and statement.is_rare):
             return

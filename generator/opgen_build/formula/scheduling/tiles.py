@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
+from ..ir import builder
 from ..ir.functions import Function
-from ..ir.graph import Level, Node
+from ..ir.graph import Graph, Level, Node
 from ..ir.kinds import Kind
 from ..ir.statements import (
     Allocate,
@@ -38,12 +40,18 @@ _MOST_TOTALS, _MOST_ROWS, _MOST_VECTORS = 24, 6, 4
 _MOST_COST = 400  # of all the steps together; more would overflow the registers, and build slowly
 
 
-def tiled(block: Block) -> Block:
+def tiled(graph: Graph, block: Block) -> Block:
     def marked(statement: Statement) -> Statement:
         if isinstance(statement, Loop) and statement.simd:
             return replace(statement, together=_vectors(statement))
-        statement = with_blocks(statement, tiled)
+        statement = with_blocks(statement, partial(tiled, graph))
         if isinstance(statement, Loop) and (rows := _rows(statement)) > 1:
+            if rows == _MOST_ROWS and statement.work and not statement.shared_sums:
+                # A whole tile takes a fraction of its steps' time, so threads pay only for more.
+                work = builder.apply(
+                    graph, "multiply", statement.work.args[0], graph.literal(1 / rows)
+                )
+                statement = replace(statement, work=graph.with_args(statement.work, [work]))
             return replace(statement, together=rows, body=_with_whole_sums(statement.body))
         return statement
 

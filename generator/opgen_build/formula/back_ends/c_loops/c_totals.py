@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer
-from ...ir.statements import Total, product_in
+from ...ir.statements import Total, product_in, products_in
 from ..c_functions import Nest
 from ..c_values import c_type, reduction_definition
 from .c_copies import Axes, Code, Work, declared, for_each, joined, subscripts
@@ -56,9 +56,10 @@ class Accumulator:
         axes = tuple(
             c for c in values.copies if c in self.axes or (is_in_lanes and c.lanes is values.lanes)
         )
-        if _is_float_sum(self.total) and product_in(term):
+        if _is_float_sum(self.total) and (self.total.is_loose or product_in(term)):
             counts = mask or "og_active(lanes)" * is_in_lanes
-            return Work(axes, [f"{self.part} = {values.sum_with(self.part, term, counts)};"])
+            sums = (values.sum_with(self.part, each, counts) for each in products_in(term))
+            return Work(axes, [f"{self.part} = {each};" for each in sums])
         value, nothing = values.vector(term), f"{self.kind}_value({self.kind}_identity())"
         value = f"og_where_{dtype}({mask}, {value}, {nothing})" if mask else value
         return Work(axes, [self.add(value, "lanes" if is_in_lanes else "OG_LANES")])

@@ -34,7 +34,18 @@ from ...scheduling.parallel import slice_work
 from ..c_functions import Nest
 from ..c_kernel import Slot
 from ..c_values import c_text, c_type
-from . import c_fuel, c_interleaved, c_masks, c_prefetch, c_rows, c_short, c_slices, c_streams, c_threads, c_totals
+from . import (
+    c_fuel,
+    c_interleaved,
+    c_masks,
+    c_prefetch,
+    c_rows,
+    c_short,
+    c_slices,
+    c_streams,
+    c_threads,
+    c_totals,
+)
 from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined
 from .c_lanes import number_type
 from .c_panels import packed, panels_before

@@ -22,10 +22,9 @@ from ...stability.exponentials import rounded
 from ..in_range import InRange
 from ..pullback import Seed, plus
 from .activity import Activity, Sources, varying_operands
-from .workspace import Counters, Workspace, extents_of, only_if
+from .workspace import Counters, Workspace, extents_of, is_slow, only_if
 
-_COSTLY = 4  # an operation that takes longer than to store its result and read it again
-_MANY = 8  # so do this many cheap ones
+_MANY = 8  # so many cheap operations take longer than to store their result and read it again
 _MOST_SHARED = 6  # arrays that one layer may store
 
 
@@ -253,9 +252,4 @@ def _work_in(root: Node, counters: Counters, known: Iterable[Node] = ()) -> list
 
 def _is_costly(root: Node, counters: Counters, known: Iterable[Node] = ()) -> bool:
     nodes = _work_in(root, counters, known)
-    return any(isinstance(n.op, Reduction) or (n.is_inexact and _cost(n) >= _COSTLY) for n in nodes)
-
-
-def _cost(node: Node) -> int:
-    """A function with no form of its own in C, such as `sigmoid`, is made of costly ones."""
-    return _COSTLY if node.op.slopes and getattr(node.op, "means", None) else node.cost
+    return any(isinstance(n.op, Reduction) or is_slow(n) for n in nodes)

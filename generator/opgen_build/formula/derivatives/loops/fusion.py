@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from ...ir import functions as fn
 from ...ir.bounds import Bounds
 from ...ir.buffers import Buffer
 from ...ir.dependence import shared_sums
-from ...ir.graph import Graph, Level, Node, is_reduction, reachable
+from ...ir.graph import Graph, Level, Node, is_reduction, reachable, replaced
 from ...ir.kinds import Kind
 from ...ir.statements import (
     Allocate,
@@ -18,12 +19,17 @@ from ...ir.statements import (
     Loop,
     Statement,
     Store,
+    declared,
+    only_fills,
     operands,
+    read_by,
+    rewritten,
     walk,
     with_blocks,
+    written,
 )
+from .workspace import is_slow
 
-_COSTLY = 4  # an operation that takes longer than a few additions
 _MOST_STORES = 12  # in one loop, which must still fit the registers
 
 
@@ -37,7 +43,11 @@ def fused(graph: Graph, bounds: Bounds, block: Block) -> Block:
             found[-1] = joined
         else:
             found.append(statement)
-    return [with_blocks(each, lambda inside: fused(graph, bounds, inside)) for each in found]
+    carried: list[Statement] = []
+    for statement in found:
+        statement = with_blocks(statement, partial(fused, graph, bounds))
+        carried = _carried(graph, carried, statement) or [*carried, statement]
+    return carried
 
 
 def _is_choice_of_call(statement: Statement) -> bool:
@@ -75,13 +85,53 @@ def _joined(graph: Graph, bounds: Bounds, first: Statement, second: Statement) -
     return None if shared is None else both
 
 
+def _carried(graph: Graph, before: Block, statement: Statement) -> list[Statement]:
+    """The statements, with one gradient's sums in the loop of another that does their costly work.
+
+    Empty if that does not serve. Zeros that are stored between the two loops come first.
+    """
+    fills = [each for each in before[-1:] if _is_choice_of_call(each) and only_fills(each)]
+    *rest, first = before[: len(before) - len(fills)] or [None]
+    if not (first and _are_unrelated([first], [*fills, statement])):
+        return []
+    both = _riding(graph, first, statement) or _riding(graph, statement, first)
+    return [*rest, *fills, both] if both else []
+
+
+def _are_unrelated(a: Block, b: Block) -> bool:
+    changed = [written(each) - declared(each) for each in (a, b)]
+    return changed[0].isdisjoint(read_by(b) | changed[1]) and changed[1].isdisjoint(read_by(a))
+
+
+def _riding(graph: Graph, rider: Statement, host: Statement) -> If | None:
+    match rider, host:
+        case If(wanted, [Loop() as a], ()), If(other, [Loop() as b], ()) if wanted is not other:
+            are_alike = as_loop(rider) and as_loop(host) and _depth(a) == _depth(b) == 1
+            if not are_alike or replace(a, body=()) != replace(b, body=()):
+                return None
+            sums, hosts = _sums_in(a.body), _sums_in(b.body)
+            costly, shared = _costly(sums), set(reachable(hosts))
+            inner = filter(is_reduction, reachable(each.args[0] for each in sums))
+            is_cheap = costly <= _costly(hosts) and shared.issuperset(inner)
+            if not (costly and is_cheap and len(sums) < len(hosts)):
+                return None
+            if not written(a.body).isdisjoint(b for each in sums for b, _ in each.reads):
+                return None
+            held = {each: graph.buffer("t", each.type, 0) for each in sums}
+            start = [s for each, own in held.items() for s in (Allocate(own), Store(own, each))]
+            reads = {each: graph.read((own, 0), (), ()) for each, own in held.items()}
+            stores = rewritten(a.body, partial(replaced, graph, new=reads))
+            return If(other, [replace(b, body=[*start, *b.body, If(wanted, stores)])], [rider])
+    return None
+
+
 def _costly_in(loop: Loop) -> set[Node]:
     nodes = reachable(node for each in walk(loop.body) for node in operands(each))
     return {node for node in nodes if _is_costly_for(loop.counter.number, node)}
 
 
 def _is_costly_for(index: int, node: Node) -> bool:
-    return index in node.indices and node.is_inexact and node.cost >= _COSTLY
+    return index in node.indices and is_slow(node)
 
 
 def as_loop(statement: Statement) -> Loop | None:

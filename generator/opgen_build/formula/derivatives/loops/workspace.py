@@ -20,6 +20,7 @@ from ...ir.sizes import Sizes, is_known
 from ...ir.statements import Allocate, Block, If, LoopProgram, Store, nested, walk
 
 Counters = tuple[Node, ...]
+_SLOW = 4
 FEW = 16  # an axis, or an array, of at most so many elements costs next to nothing
 
 
@@ -162,6 +163,12 @@ def only_if(condition: Node, block: Block) -> Block:
     if condition.op is Kind.CONST or not block:
         return [] if is_known(condition, False) else block
     return [If(condition, block)]
+
+
+def is_slow(node: Node) -> bool:
+    """Whether it takes longer than a few additions, as one does that is made of other functions."""
+    is_made_up = bool(node.op.slopes and getattr(node.op, "means", None))
+    return node.is_inexact and (is_made_up or node.cost >= _SLOW)
 
 
 def is_extreme(node: Node) -> bool:

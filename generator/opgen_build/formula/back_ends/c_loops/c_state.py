@@ -15,7 +15,7 @@ from ...scheduling.tiles import repeats_unless
 from ..c_functions import Nest
 from .c_copies import Axes, Code, Work
 from .c_lanes import LaneValues
-from .c_totals import Accumulator
+from .c_totals import Accumulator, unfolded_source
 
 
 class Writing(ABC):
@@ -33,6 +33,7 @@ class Writing(ABC):
         self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
         self.is_in_recurrence = False  # whether the nearest loop around takes its steps in order
         self.in_band: Node | None = None  # the counter of a loop that runs in bands
+        self.outer_totals: dict[Buffer, Accumulator] = {}  # by the sum whose lanes each takes
         self.around: list[Loop] = []  # the loops that are open, the outermost first
         self.graph, self.bounds, self.numbers = program.graph, program.bounds, itertools.count()
 
@@ -76,16 +77,16 @@ class Writing(ABC):
 
     def accumulators(self, loop: Loop, parts: str = "") -> list[Accumulator]:
         """Each goes to its variable, or to its array among a chunk's `parts`."""
-        values = self.values
-        return [
-            Accumulator(
-                values,
-                total,
-                f"{parts}_{at}[chunk]" if parts else values.name(total.variable),
-                next(self.numbers),
-            )
-            for at, total in enumerate(loop.totals)
-        ]
+        values, found = self.values, []
+        for at, total in enumerate(loop.totals):
+            result = f"{parts}_{at}[chunk]" if parts else values.name(total.variable)
+            found.append(own := Accumulator(values, total, result, next(self.numbers)))
+            own.outer = self.outer_totals.get(total.variable)
+            if total.operand.op is Kind.READ:
+                self.outer_totals.pop(total.operand.buffer, None)  # of another version of the loop
+            if source := unfolded_source(loop, total):
+                own.takes_lanes, self.outer_totals[source] = True, own
+        return found
 
     def may_repeat(self, loop: Loop) -> str:
         """In C, whether a step of an independent loop may run twice."""

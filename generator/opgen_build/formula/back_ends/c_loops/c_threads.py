@@ -9,7 +9,7 @@ from . import c_rows, c_totals
 from .c_copies import Code
 from .c_lanes import number_type
 from .c_state import Writing
-from .c_totals import SharedSums
+from .c_totals import Accumulator, SharedSums
 
 _FEW_STATEMENTS = 40  # a call of a loop with so few may take as long as its steps
 
@@ -35,10 +35,10 @@ def shared(writer: Writing, loop: Loop) -> Code:
         return [Nest("{", [*before, f"const int {chunks} = {call}", *sums.joined(chunks)])]
     if not totals:
         return [call]
-    parts, joiners = (
-        [f"parts{number}_{at}" for at in range(len(totals))],
-        writer.accumulators(loop),
-    )
+    parts = [f"parts{number}_{at}" for at in range(len(totals))]
+    joiners = [
+        Accumulator(values, t, values.name(t.variable), next(writer.numbers)) for t in totals
+    ]
     pairs = [*zip(joiners, parts, strict=True)]
     body: Code = [each.add(values.splat(each.dtype, f"{part}[at]")) for each, part in pairs]
     return [

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer
-from ...ir.statements import Total, product_in, products_in
+from ...ir.kinds import Kind
+from ...ir.statements import Let, Loop, Total, operands, product_in, products_in, walk
 from ..c_functions import Nest
 from ..c_values import c_type, reduction_definition
 from .c_copies import Axes, Code, Work, declared, for_each, joined, subscripts
@@ -28,6 +29,23 @@ def block_of(totals: Sequence[Total]) -> int:
     )
 
 
+def unfolded_source(loop: Loop, total: Total) -> Buffer | None:
+    """The inner sum that is a total's whole term, if it comes from a loop on SIMD.
+
+    Its lanes can then be added as they are, and be joined once, after the outer loop.
+    """
+    term = total.operand
+    if loop.simd or not _is_float_sum(total) or term.op is not Kind.READ:
+        return None
+    users = (s.node.args if isinstance(s, Let) else operands(s) for s in walk(loop.body))
+    if any(term in each for each in users) or [t.operand for t in loop.totals].count(term) > 1:
+        return None
+    for inner in (each for each in loop.body if isinstance(each, Loop) and not each.work):
+        for own in (t for t in inner.totals if t.variable is term.buffer and _is_float_sum(t)):
+            return own.variable if inner.simd or unfolded_source(inner, own) else None
+    return None
+
+
 class Accumulator:
     """One total of a kernel. It goes to `result`, and `number` keeps its C names apart."""
 
@@ -38,6 +56,8 @@ class Accumulator:
         self.part, self.whole = (f"{n}{number}{subscripts(self.axes)}" for n in ("part", "total"))
         self.merge = f"{self.kind}_merge(&{self.whole}, {self.part})"
         self.clear = f"{self.part} = {self.kind}_identity()"
+        self.outer: Accumulator | None = None  # the total that takes this one's lanes unjoined
+        self.takes_lanes = False  # whether it is such an outer total
         values.vector_type(self.dtype)
         values.math.add(reduction_definition(total.reduction, self.dtype))
 
@@ -56,6 +76,8 @@ class Accumulator:
         axes = tuple(
             c for c in values.copies if c in self.axes or (is_in_lanes and c.lanes is values.lanes)
         )
+        if self.takes_lanes:
+            return Work((), ())
         if _is_float_sum(self.total) and (self.total.is_loose or product_in(term)):
             counts = mask or "og_active(lanes)" * is_in_lanes
             sums = (values.sum_with(self.part, each, counts) for each in products_in(term))
@@ -91,6 +113,8 @@ class Accumulator:
         ]
 
     def finish(self) -> Work:
+        if self.takes_lanes:
+            return self.folded("0")
         lane = "" if self.total.variable in self.values.lanes.variables else "[0]"
         return Work(self.axes, [f"{self.result} = {self.kind}_value({self.part}){lane};"])
 
@@ -98,6 +122,8 @@ class Accumulator:
         """Joins the lanes of a loop on SIMD."""
         kind, name = self.kind, f"folded{self.number}"
         lanes = f"{is_long} ? {kind}_lanes({self.whole}) : {self.part}"
+        if self.outer:
+            return Work(self.outer.axes, [self.outer.add(lanes)])
         result = f"{self.result} = {'-' * (self.dtype == 'bool')}{name};"
         lines = [f"{c_type(self.dtype)} {name};", f"{kind}_finish(tile, &{name}, {lanes});", result]
         return Work(self.axes, lines)

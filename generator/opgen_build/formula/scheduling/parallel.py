@@ -108,7 +108,7 @@ class Choices:
         turns such loops inside out, so there the outer one may be.
         """
         assert isinstance(inside, Loop)
-        is_over_edges = loop.is_short and any(isinstance(s, Loop) and s.is_short for s in loop.body)
+        is_over_edges = loop.is_short and any(s.is_short and not s.totals for s in loops_in(loop))
         if is_over_edges or not self.may_split(loop):
             return [inside]
         loops = loops_in(inside)

@@ -42,6 +42,8 @@ _MOST_COST = 400  # of all the steps together; more would overflow the registers
 
 def tiled(graph: Graph, block: Block) -> Block:
     def marked(statement: Statement) -> Statement:
+        if isinstance(statement, Loop) and statement.is_short:  # too little work for that much code
+            return statement
         if isinstance(statement, Loop) and statement.simd:
             return replace(statement, together=_vectors(statement))
         statement = with_blocks(statement, partial(tiled, graph))
@@ -176,7 +178,7 @@ def _rows(loop: Loop) -> int:
     inner += (
         s
         for outer in inner
-        if not outer.simd and outer.together == 1
+        if not (outer.simd or outer.is_short) and outer.together == 1
         for s in _in_step(outer.body, rows)
     )
     sharing = [each for each in inner if each.simd and _shares_vectors(each, rows)]

@@ -10,6 +10,7 @@ from ...ir.statements import (
     Store,
     access_of,
     computed_in,
+    is_over_slices,
     walk,
 )
 from ...scheduling.costs import LANES, short_extent
@@ -50,7 +51,26 @@ def in_bands(writer: Writing, loop: Loop, first: str, last: str) -> Code:
 def fewest_in_group(writer: Writing, loop: Loop) -> str:
     """The fewest rows that run side by side. If steps may run twice, the last fills a group."""
     count = f"OG_TOGETHER({loop.together})"
-    return f"({writer.may_repeat(loop)} ? {max(2, loop.together // 2)} : {count})"
+    may_fill = "1" if _skipped_additions(loop) else writer.may_repeat(loop)
+    return f"({may_fill} ? {max(2, loop.together // 2)} : {count})"
+
+
+def _skipped_additions(loop: Loop) -> list[If]:
+    """The branches that a row must skip if it only fills a group. Empty if that is not enough."""
+    choices = repeats_unless(loop) if not (loop.shared_sums or is_over_slices(loop)) else None
+    found = [s for s in walk(loop.body) if isinstance(s, If) and s.condition in (choices or ())]
+    return found if all(isinstance(s, Store) for each in found for s in each.then) else []
+
+
+def without_spare_rows(writer: Writing, branch: If) -> Code:
+    """One of those branches, for each row by itself."""
+    values, copies = writer.values, writer.values.copies
+    rows = tuple(each for each in copies if each.name == ROW)  # unless they have parted already
+    with writer.side_by_side(copies[len(rows) :]):
+        then = Nest(f"if ({writer.skipping[id(branch)]}) {{", writer.block(branch.then))
+    with writer.scope():
+        otherwise = Nest("else {", writer.block(branch.otherwise))
+    return [Nest(f"if ({values.test(branch.condition)}) {{", for_each(rows, [then])), otherwise]
 
 
 def in_rows(writer: Writing, loop: Loop, first: str, last: str) -> Code:
@@ -60,11 +80,12 @@ def in_rows(writer: Writing, loop: Loop, first: str, last: str) -> Code:
     if repeats_unless(loop) is not None:
         row = f"{row} < {last} ? {row} : {last} - 1"
     writer.is_in_rows = True
+    writer.skipping = {id(each): f"row + r < {last}" for each in _skipped_additions(loop)}
     with writer.side_by_side(axes := (Copies(ROW, count, Lanes(loop, on_simd=False)),)):
         groups = writer.steps(
             loop, [declared("int64_t", values.declare(loop.counter, axes), axes, row)]
         )
-    writer.is_in_rows = False
+    writer.is_in_rows, writer.skipping = False, {}
     rest = writer.steps(loop, [declared("int64_t", values.declare(loop.counter), (), "row")])
     tests = (each.condition for each in walk(loop.body) if isinstance(each, If))
     extents = dict.fromkeys(filter(None, map(short_extent, tests)))

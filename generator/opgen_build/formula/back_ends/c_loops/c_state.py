@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from ...ir.buffers import Buffer
 from ...ir.graph import Node
 from ...ir.kinds import Kind
-from ...ir.statements import Let, Loop, LoopProgram, walk
+from ...ir.statements import Block, Let, Loop, LoopProgram, walk
 from ...scheduling.tiles import repeats_unless
 from ..c_functions import Nest
 from .c_copies import Axes, Code, Work
@@ -31,6 +31,7 @@ class Writing(ABC):
         self.known_extent: Node | None = None  # one of those, where it is a constant in C
         self.short_rows: dict[Buffer, tuple[str, str]] = {}  # each one's name, and its counter
         self.is_in_rows = False  # whether steps run side by side here, so that threads cannot
+        self.skipping: dict[int, str] = {}  # by a branch's id: the test of a row that may take it
         self.is_in_recurrence = False  # whether the nearest loop around takes its steps in order
         self.in_band: Node | None = None  # the counter of a loop that runs in bands
         self.outer_totals: dict[Buffer, Accumulator] = {}  # by the sum whose lanes each takes
@@ -101,6 +102,9 @@ class Writing(ABC):
         if loop.window:
             return self.values.name(loop.window[0]), self.values.name(loop.window[1])
         return "0", self.values.name(loop.extent)
+
+    @abstractmethod
+    def block(self, block: Block) -> Code: ...
 
     @abstractmethod
     def steps(

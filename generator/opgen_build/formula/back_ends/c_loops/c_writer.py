@@ -260,6 +260,8 @@ class Writer(Writing):
     def branch(self, statement: If) -> Code:
         values, condition = self.values, self.values.name(statement.condition)
         test = "OG_UNLIKELY" * statement.is_rare
+        if id(statement) in self.skipping:
+            return c_rows.without_spare_rows(self, statement)
         if not values.lanes.differs(statement.condition):
             outer, extent = self.short_extents, short_extent(statement.condition)
             if extent and self.is_in_rows:  # rows run side by side only if it is not short

@@ -195,7 +195,7 @@ class Derivatives:
         saved = {local[self.outputs[at]]: self.results[at] for at in self.exact}
         gradients, flags, targets = self.targets(space, is_plain)
         space.shapes |= self.shapes
-        space.keeps_checkpoints, space.records_whole_breaks = not is_plain, records_whole_breaks
+        space.is_plain, space.records_whole_breaks = is_plain, records_whole_breaks
         body = pulled_back(space, body, seeds, targets, saved)
         found = self.derived(body, local, (*self.args, *self.results, *cotangents), gradients)
         return replace(found, flags=flags, counts_steps_first=space.counts_steps_first)

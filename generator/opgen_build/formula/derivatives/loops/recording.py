@@ -50,7 +50,7 @@ class Recording:
         self.is_small = all(map(space.is_few, rows))
         is_brief = self.is_small and space.bounds.range_of(loop.extent)[1] <= _FEW_STEPS
         resized = any(piece.buffer in space.resizing for piece in self.pieces)
-        fits = not space.keeps_checkpoints or all(space.fits([loop.extent, *row]) for row in rows)
+        fits = space.is_plain or all(space.fits([loop.extent, *row]) for row in rows)
         is_limited = space.records_whole_breaks and not is_known(loop.extent, ENDLESS)
         has_room = (is_limited if loop.until else fits) and not resized
         if not self.pieces or is_brief or has_room:

@@ -32,7 +32,7 @@ class Workspace:
         arrays = {s.buffer: s.shape for s in walk(program.body) if isinstance(s, Allocate)}
         self.shapes: dict[Buffer, tuple[Node, ...]] = {**program.ports, **arrays}
         self.resizing: set[Buffer] = set()  # those whose shape is a variable that swaps change
-        self.keeps_checkpoints = True  # else a loop of known length records all its steps
+        self.is_plain = False  # whether it is for reading, with no checkpoints or shortcuts
         # Whether a loop with a `break` gets a record for all the steps that it might take.
         self.records_whole_breaks = False
         self.counts_steps_first = False  # whether one has got a trial run instead

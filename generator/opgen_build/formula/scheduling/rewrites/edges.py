@@ -12,12 +12,13 @@ from ...ir import functions as fn
 from ...ir.bounds import Polynomial, constant, plus, split, times
 from ...ir.buffers import Role
 from ...ir.dependence import shared_sums
-from ...ir.graph import Level, Node, is_reduction, names_in, reachable, rewrite
+from ...ir.graph import Level, Node, is_reduction, names_in, reachable, replaced, rewrite
 from ...ir.indices import reduced, substituted, term_at
 from ...ir.kinds import Kind
 from ...ir.sizes import Sizes
 from ...ir.statements import (
     Block,
+    If,
     Let,
     Loop,
     LoopProgram,
@@ -85,12 +86,19 @@ def _with_values(
     return partial(rewrite, rebuild=rebuild, done=done)
 
 
+def _tests_of_windows(block: Block) -> list[Node]:
+    """The marked tests of whether a window is short."""
+    nodes = reachable(node for each in walk(block) for node in operands(each))
+    return [node for node in nodes if node.op is fn.INSIDE and node.args[0].op is Kind.UNIFORM]
+
+
 class _Edges:
     def __init__(self, program: LoopProgram) -> None:
         self.graph, self.bounds = program.graph, program.bounds
         self.sizes, self.is_derivative = Sizes(program.graph, program.bounds), program.is_derivative
         inputs = (shape for port, shape in program.ports.items() if port.role is not Role.OUTPUT)
         self.dimensions = names_in(size for shape in inputs for size in shape)
+        self.tests_of_windows = _tests_of_windows(program.body)
 
     def block(self, block: Block, around: frozenset[int]) -> Block:
         return [part for statement in block for part in self.statement(statement, around)]
@@ -98,7 +106,7 @@ class _Edges:
     def statement(self, statement: Statement, around: frozenset[int]) -> Block:
         if not isinstance(statement, Loop):
             return [with_blocks(statement, lambda inside: self.block(inside, around))]
-        middle, *edges = self.parts(statement, around)
+        middle, edges = self.parts(statement, around)
         inside = self.block(middle.body, around | {middle.counter.number})
         return [replace(middle, body=inside), *edges]
 
@@ -162,13 +170,13 @@ class _Edges:
                 parts.append(reduced(graph, fn.SUM, substituted(graph, own, moved), step))
         return reduce(lambda a, b: graph.node(fn.ADD, (a, b), node.type), parts) if parts else node
 
-    def parts(self, loop: Loop, around: frozenset[int]) -> list[Loop]:
+    def parts(self, loop: Loop, around: frozenset[int]) -> tuple[Loop, Block]:
         """The steps at which nodes have their usual values, and the rest, in any order."""
         graph, sizes = self.graph, self.sizes
         # A derivative turns loops inside out, so an inner counter may reach far.
         found = self.middle(loop, around, takes_worst=not self.is_derivative)
         if not found or shared_sums(graph, self.bounds, loop) is None:
-            return [loop]
+            return loop, []
         (first, last, values), (start, stop) = found, loop.window or (sizes.of(0), loop.extent)
         side = graph.counter(sizes.of(2), "side")
         sides = (start, sizes.smaller(first, stop)), (sizes.larger(first, last), stop)
@@ -178,7 +186,22 @@ class _Edges:
         middle = replace(
             loop, body=rewritten(loop.body, _with_values(sizes, values)), window=(first, last)
         )
-        return [middle, Loop(side, [edge], window=(sizes.of(0), sizes.of(2)), is_short=True)]
+        edges = Loop(side, [edge], window=(sizes.of(0), sizes.of(2)), is_short=True)
+        return middle, self.by_length_of_window(edges)
+
+    def by_length_of_window(self, edges: Loop) -> Block:
+        """A version for short windows and one for others, if a derivative has marked that test."""
+        if not _tests_of_windows([edges]):
+            return [edges]
+        tests = self.tests_of_windows
+        truths = (dict.fromkeys(tests, self.graph.const(each, "bool")) for each in (True, False))
+        short, long = (rewritten([edges], _with_values(self.sizes, each)) for each in truths)
+        few = {}
+        for length, bound in (test.args[0].args[0].args for test in tests):
+            self.bounds.likely_few.add(size := self.sizes.smaller(length, bound))
+            few[self.sizes.index(length)] = self.sizes.index(size)
+        short = rewritten(short, partial(replaced, self.graph, new=few))
+        return [If(reduce(partial(builder.apply, self.graph, "logical_and"), tests), short, long)]
 
     def in_range(self, place: Node) -> Node:
         """A place that fits in int64, even if a parameter is `sys.maxsize` for "no limit"."""

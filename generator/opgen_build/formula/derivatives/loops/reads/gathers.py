@@ -19,6 +19,7 @@ from ....ir.graph import Level, Node, names_in, reachable, rewrite
 from ....ir.indices import reduced, substituted
 from ....ir.kinds import Kind
 from ....ir.promotion import cast
+from ....ir.sizes import is_known
 from ....ir.statements import Block, Loop
 from ...pullback import plus as added
 from ..cotangents import Cotangent
@@ -50,6 +51,7 @@ class _Inverse(NamedTuple):
     span: tuple[Polynomial, ...]  # the first place that is read, and one past the last
     values: Mapping[int, Node]  # of the read's counters, by number
     summed: Counters = ()  # if several steps read it: the counter that runs over them
+    mask: Node | None = None  # where that counter's steps count, unless all do
 
 
 class _Gather(NamedTuple):
@@ -184,7 +186,7 @@ def _gathered(
     values, summed, spans = dict[int, Node](), Counters(), []
     if space.is_ragged(counters):
         return None
-    is_total = []
+    is_total, masks = [], []
     for index, size, place in zip(*read.place, places, strict=True):
         own = [counter for counter in counters if counter.number in index.indices]
         inverse = _inverse(space, index, size, own, place) if own else _Inverse((), {})
@@ -194,9 +196,11 @@ def _gathered(
         summed += inverse.summed
         spans.append(inverse.span)
         is_total.append(bool(inverse.summed))
+        masks += filter(None, [inverse.mask])
     if len(values) < len(counters):
         return None
     value = _with_simple_indices(space, substituted(space.graph, value, values))
+    value = space.masked(space.all_of(masks), value)
     for counter in reversed(summed):
         value = reduced(space.graph, fn.SUM, value, counter)
     return _Gather(value, tuple(spans), tuple(is_total))
@@ -267,35 +271,49 @@ def _inverse(
     for at in (at for at, is_flipped in enumerate(flips) if is_flipped):
         rest, factors[at] = plus(rest, times(factors[at], lasts[at])), plus({}, factors[at], -1)
     reach = reduce(plus, map(times, factors, lasts), constant(1))
-    steps, summed = [sizes.subtract(place, sizes.node_of(rest))], Counters()
+    steps, summed, mask = [sizes.subtract(place, sizes.node_of(rest))], Counters(), None
     if counters[1:]:
         is_apart = bounds.holds(plus(plus(factors[1], lasts[0], -1), constant(-1)))
         if is_apart or not bounds.holds(plus(factors[1], constant(-1))):
             return None
-        steps, summed = _pairs(space, steps[0], sizes.node_of(factors[1]), counters)
+        is_window = names_in([counters[1].args[0]]).isdisjoint(names_in([size]))
+        steps, summed, mask = _pairs(
+            space, steps[0], sizes.node_of(factors[1]), counters, is_window
+        )
     values = {
         counter.number: sizes.index(sizes.subtract(sizes.node_of(last), step) if flip else step)
         for counter, step, last, flip in zip(counters, steps, lasts, flips, strict=True)
     }
-    return _Inverse((rest, plus(rest, reach)), values, summed)
+    return _Inverse((rest, plus(rest, reach)), values, summed, mask)
 
 
 def _pairs(
-    space: Workspace, total: Node, stride: Node, counters: Sequence[Node]
-) -> tuple[list[Node], Counters]:
-    """The values of i and j for which `i + stride * j` is `total`, and their counter."""
-    sizes, (n, k) = space.sizes, (counter.args[0] for counter in counters)
+    space: Workspace, total: Node, stride: Node, counters: Sequence[Node], is_window: bool
+) -> tuple[list[Node], Counters, Node | None]:
+    """The values of i and j for which `i + stride * j` is `total`, their counter, and its mask.
+
+    Near the ends, j takes only some values. A short window takes all under a mask, to suit SIMD.
+    """
+    graph, sizes, (n, k) = space.graph, space.sizes, (counter.args[0] for counter in counters)
     before = sizes.subtract(sizes.multiply(stride, sizes.subtract(k, 1)), 1)
     has_all = space.all_of([_inside(space, before, total), _inside(space, total, n)])
+    is_short = graph.const(False, "bool")
+    if is_window and not space.is_plain and sizes.of(k).level == Level.HOST:
+        is_short = cast(graph, sizes.less(k, FEW + 1), "bool")
+        is_short = graph.node(fn.INSIDE, [is_short], "bool") if is_short.args else is_short
     first = sizes.steps(sizes.add(sizes.subtract(total, n), 1), stride)
     last = sizes.smaller(sizes.steps(sizes.add(total, 1), stride), k)
     first, count = (
-        builder.where(space.graph, has_all, sizes.index(usual), sizes.index(other))
-        for usual, other in ((0, first), (k, sizes.larger(sizes.subtract(last, first), 0)))
+        builder.where(graph, space.any_of([has_all, is_short]), *map(sizes.index, pair))
+        for pair in ((0, first), (k, sizes.larger(sizes.subtract(last, first), 0)))
     )
-    counter = space.graph.counter(count)
+    counter = graph.counter(count)
     j = sizes.add(first, counter)
-    return [sizes.subtract(total, sizes.multiply(stride, j)), j], (counter,)
+    i = sizes.subtract(total, sizes.multiply(stride, j))
+    if is_known(is_short, False):
+        return [i, j], (counter,), None
+    is_cut = [] if is_short is space.always else [builder.apply(graph, "logical_not", is_short)]
+    return [i, j], (counter,), space.any_of([has_all, *is_cut, space.in_range([i], [n])])
 
 
 def _unwrapped(

@@ -180,6 +180,8 @@ class _Placement:
                 loop,
                 until=loop.until and self.value(loop.until),
                 window=window,
+                is_short=loop.is_short
+                or self.sizes.of(loop.extent) in self.scopes.bounds.likely_few,
                 is_reversed=loop.is_reversed and sums is None,
                 is_independent=sums is not None,
                 shared_sums=(*filter(stored.__contains__, sums or ()),),

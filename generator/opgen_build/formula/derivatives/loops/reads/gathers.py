@@ -25,6 +25,7 @@ from ...pullback import plus as added
 from ..cotangents import Cotangent
 from ..workspace import FEW, Counters, Workspace, only_if
 from .clipped import unclipped
+from .ends import Part, by_clamps, narrowed
 
 
 class Addition(NamedTuple):
@@ -88,12 +89,10 @@ def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Additio
     """For the reads of one buffer."""
     known: list[Polynomial] = []
     groups, found = defaultdict[tuple[Any, ...], list[_Gather]](list), []
-    for original in reads.items():
+    for original in (part for pair in reads.items() for part in _parts(space, *pair)):
         is_ragged = space.is_ragged(original[1].counters)
         read, cotangent = (is_ragged and unclipped(space, *original)) or original
-        indices, shape = read.place
-        every = space.counters(shape)
-        places = [p if space.numbers_in(i) else i for p, i in zip(every, indices, strict=True)]
+        shape, places = read.place[1], _places(space, read)
         if gather := _gathered(space, read, cotangent, places):
             sizes = [*map(space.bounds.polynomial, shape)]
             spans = (tuple(_alike(space, e, sizes, known) for e in span) for span in gather.spans)
@@ -105,6 +104,26 @@ def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Additio
     for key, gathers in groups.items():
         found += (_joined(space, key[0], key[1], near) for near in _overlapping(gathers))
     return found
+
+
+def _places(space: Workspace, read: Node) -> list[Node]:
+    """The indices of any element that a read may reach."""
+    indices, shape = read.place
+    every = space.counters(shape)
+    return [p if space.numbers_in(i) else i for p, i in zip(every, indices, strict=True)]
+
+
+def _parts(space: Workspace, read: Node, cotangent: Cotangent) -> list[Part]:
+    """A read's cotangent in parts, if less of it must then be scattered."""
+
+    def is_gathered(read: Node, cotangent: Cotangent) -> bool:
+        return _gathered(space, read, cotangent, _places(space, read)) is not None
+
+    if space.is_plain or space.is_ragged(cotangent.counters) or is_gathered(read, cotangent):
+        return [(read, cotangent)]
+    parts = [narrowed(space, *part) for part in by_clamps(space, read, cotangent)]
+    is_better = not parts[1:] or is_gathered(*parts[0])
+    return parts if is_better else [narrowed(space, read, cotangent)]
 
 
 def _alike(

@@ -34,6 +34,7 @@ from .panels import with_panels
 from .placement import placed
 from .rewrites.edges import with_edges_apart
 from .rewrites.fills import without_dead_fills
+from .rewrites.padding import with_padded_rows
 from .rewrites.strips import in_strips
 from .rewrites.sums import with_additions_as_sums
 from .rewrites.terms import with_plain_terms
@@ -97,13 +98,14 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     body = without_dead_fills(sizes, body)
     if program.is_derivative and not program.is_tangent:  # only its edges are still found in strips
         body = in_strips(sizes, body)
+    body = with_padded_rows(sizes, body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
     steps = expanded, in_basic_functions, with_reductions_unrolled
     for step in (*steps, *[with_plain_terms] * program.is_derivative):
         body = rewritten(body, partial(step, graph))
     program = replace(program, body=flattened(replace(program, body=body)))
     program = replace(program, body=placed(program))
-    program = replace(program, body=with_panels(program.body))
+    program = replace(program, body=with_panels(program.bounds, program.body))
     body = in_parallel(program)
     # Tiles take much of a build's time, and forward mode is the one that fewest wait for.
     return replace(program, body=body if program.is_tangent else tiled(graph, body))

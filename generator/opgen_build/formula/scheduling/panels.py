@@ -9,8 +9,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..ir import functions as fn
+from ..ir.bounds import Bounds
 from ..ir.graph import Level, Node, reachable
 from ..ir.kinds import Kind
 from ..ir.statements import (
@@ -28,22 +30,25 @@ from ..ir.statements import (
     written,
 )
 from .lanes import Lanes
+from .rewrites.padding import PADDING
 
 Path = tuple[Loop | Node, ...]  # the loops around a statement, and the tests of its branches
 _LINEAR = fn.ADD, fn.SUBTRACT, fn.MULTIPLY, fn.NEGATIVE
 
 
-def with_panels(block: Block, path: Path = ()) -> Block:
+def with_panels(bounds: Bounds, block: Block, path: Path = ()) -> Block:
     """Gives each independent loop the panels that it has if it runs on SIMD."""
 
     def marked(statement: Statement) -> Statement:
         if isinstance(loop := statement, Loop):
-            panels = _panels(loop, path) if loop.is_independent and not loop.is_short else ()
-            return replace(loop, body=with_panels(loop.body, (*path, loop)), panels=panels)
+            panels = (
+                _panels(bounds, loop, path) if loop.is_independent and not loop.is_short else ()
+            )
+            return replace(loop, body=with_panels(bounds, loop.body, (*path, loop)), panels=panels)
         if isinstance(statement, If) and not statement.is_rare:
-            then = with_panels(statement.then, (*path, statement.condition))
-            return replace(statement, then=then, otherwise=with_panels(statement.otherwise))
-        return with_blocks(statement, with_panels)
+            then = with_panels(bounds, statement.then, (*path, statement.condition))
+            return replace(statement, then=then, otherwise=with_panels(bounds, statement.otherwise))
+        return with_blocks(statement, partial(with_panels, bounds))
 
     return [*map(marked, block)]
 
@@ -58,7 +63,7 @@ def _reads(block: Block, path: Path) -> Iterator[tuple[Node, Path]]:
             yield from _reads(statement.then, (*path, statement.condition))
 
 
-def _panels(loop: Loop, around: Path) -> tuple[Panel, ...]:
+def _panels(bounds: Bounds, loop: Loop, around: Path) -> tuple[Panel, ...]:
     found, lanes = dict[Node, Panel](), None
     # A panel is made under the tests that lead to one read, so no other branch may count on it.
     places = Counter(each.node for each in walk(loop.body) if isinstance(each, Let))
@@ -68,13 +73,15 @@ def _panels(loop: Loop, around: Path) -> tuple[Panel, ...]:
         lanes = lanes or Lanes(loop)
         if read.args[0] in lanes.strides:
             path, is_adjacent = (*around, loop, *inside), lanes.strides[read.args[0]] == 1
-            homes = (_panel(read, loop, path[at:], is_adjacent) for at in range(len(around)))
+            homes = (
+                _panel(bounds, read, loop, path[at:], is_adjacent) for at in range(len(around))
+            )
             if panel := next(filter(None, homes), None):
                 found[read] = panel
     return (*found.values(),)
 
 
-def _panel(read: Node, loop: Loop, path: Path, is_adjacent: bool) -> Panel | None:
+def _panel(bounds: Bounds, read: Node, loop: Loop, path: Path, is_adjacent: bool) -> Panel | None:
     """The panel that is made before the first loop of `path`, if there can be one."""
     home, (offset, size, _) = path[0], read.args
     terms = set(reachable([offset], lambda node: node.op is Kind.POSITION))
@@ -97,7 +104,7 @@ def _panel(read: Node, loop: Loop, path: Path, is_adjacent: bool) -> Panel | Non
         return None
     if not is_adjacent:  # it must hold whole rows of the array, or it could be far larger
         is_short = any(each.window for each in rows)
-        if is_short or not all(_is_last_axis(offset, each) for each in rows):
+        if is_short or not all(_is_last_axis(bounds, offset, each) for each in rows):
             return None
     repeats = (each for each in loops if each.counter not in terms)
     is_repeated = any(
@@ -108,11 +115,13 @@ def _panel(read: Node, loop: Loop, path: Path, is_adjacent: bool) -> Panel | Non
     return Panel(read, home.counter, (*counters,), (*tests,), is_adjacent, is_repeated)
 
 
-def _is_last_axis(offset: Node, row: Loop) -> bool:
-    """Whether an offset is `... * extent + counter`, for a loop's counter and extent."""
+def _is_last_axis(bounds: Bounds, offset: Node, row: Loop) -> bool:
+    """Whether an offset is `... * extent + counter`, for a loop's counter and padded extent."""
     first = offset.args[0]
     is_sum = offset.op is fn.ADD and offset.args[1] is row.counter
-    return is_sum and first.op is fn.MULTIPLY and first.args[1] is row.extent
+    if not (is_sum and first.op is fn.MULTIPLY):
+        return False
+    return first.args[1] is row.extent or bounds.at_most(first.args[1], row.extent, gap=-PADDING)
 
 
 def _is_linear(root: Node, counters: Sequence[Node], inside: set[Node]) -> bool:

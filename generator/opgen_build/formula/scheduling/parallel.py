@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
@@ -93,13 +94,20 @@ class Choices:
         rounds = not {fn.SUM, fn.PROD}.isdisjoint(floats)
         return loop.is_independent and (self.reorders or not (rounds or loop.shared_sums))
 
-    def on_simd(self, block: Block) -> Block:
+    def on_simd(self, block: Block, is_in_edge: bool = False) -> Block:
         found: list[Statement] = []
         for statement in block:
-            inside = with_blocks(statement, self.on_simd)
-            chosen = self.versions(statement, inside) if isinstance(statement, Loop) else [inside]
+            is_minor = is_in_edge or (isinstance(statement, Loop) and statement.is_short)
+            inside = with_blocks(statement, partial(self.on_simd, is_in_edge=is_minor))
+            chosen: Block = [inside]
+            if isinstance(statement, Loop) and not (is_minor and self.halves_lanes(statement)):
+                chosen = self.versions(statement, inside)
             found += (each for each in chosen if not (chosen[1:] and each in found))
         return found
+
+    def halves_lanes(self, loop: Loop) -> bool:
+        """Whether its vectors of indices would halve the lanes of a whole kernel of float32."""
+        return self.graph.real == "float32" and any(n.type == "int64" for n in Lanes(loop).varying)
 
     def versions(self, loop: Loop, inside: Statement) -> Block:
         """The loop on SIMD, or with SIMD loops `inside`, or both if a call must decide.

@@ -27,6 +27,7 @@ from ..ir.statements import (
     computed_in,
     declared,
     is_over_slices,
+    product_in,
     walk,
     with_blocks,
     written,
@@ -150,9 +151,19 @@ def _totals(loop: Loop, lanes: Lanes) -> int:
     return len(loop.totals) + max(inner, default=0)
 
 
+def _adds_products(loop: Loop) -> bool:
+    statements = [*walk(loop.body)]
+    stores = [each for each in statements if isinstance(each, Store)]
+    return any(each.adds for each in stores) and any(product_in(each.value) for each in stores)
+
+
 def _vectors(loop: Loop) -> int:
     lanes = Lanes(loop)
-    inner = [each for each in _in_step(loop.body, lanes) if each.totals or not each.is_independent]
+    inner = [
+        each
+        for each in _in_step(loop.body, lanes)
+        if each.totals or not each.is_independent or _adds_products(each)
+    ]
     if not (inner and _can_be_together(loop)) or any(windows_of(loop, lanes)):
         return 1
     if any(map(lanes.unknown_strides, inner)) or loop.has_short_slices:

@@ -176,7 +176,7 @@ static void end_streams(const job *job) {
 static int takes_more(const og_layout *layout, int slot, ptrdiff_t added, ptrdiff_t next) {
     const og_call *call = layout->call;
     double work = added * og_row_cost(call, layout->row_size);
-    int is_large = call->kernel->flags & OG_LOOPS && work < 8.0 * layout->slots[slot].size;
+    int is_large = call->kernel->flags & OG_LOOPS && work < 32.0 * layout->slots[slot].size;
     return (added < FEWEST_ADDED || is_large) &&
            (layout->slots[slot].flat || next % call->shape[call->ndim - 1]);
 }

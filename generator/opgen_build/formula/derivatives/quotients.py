@@ -6,6 +6,7 @@ The slope of a denominator is therefore multiplied out first, and then divided b
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ..ir.expressions import evaluate
 from ..ir.graph import Graph, Node, Operation
 from ..ir.kinds import Kind, Linearity
 from ..ir.promotion import is_moderate
-from .pullback import plus
+from .pullback import is_square, plus
 
 # The lift: a factor by which a small divisor and its scale are both multiplied. Without it
 # `slope / divisor` would overflow even where the scale brings the result back in range, as in
@@ -27,6 +28,8 @@ _OWN_LIFTS: dict[Operation, str] = {
     fn.SQRT: "",
     fn.RSQRT: "",
 }
+
+_NEVER_LIFTED = 1e-18  # no lift applies to a divisor that is at least this
 
 
 class Quotient(NamedTuple):
@@ -105,13 +108,25 @@ def added(graph: Graph, a: Cotangent, b: Cotangent) -> Cotangent:
     return plus(graph, divided(graph, a), divided(graph, b))
 
 
+def _floor(node: Node, depth: int = 8) -> float:
+    """A number that a value is known not to lie below, such as 1 for `1 + x * x`."""
+    if node.op is Kind.CONST and isinstance(node.value, float):
+        return node.value
+    if is_square(node) or node.op in (fn.ABSOLUTE, fn.EXP, fn.SQRT):
+        return 0
+    if depth and node.op is fn.ADD:
+        return sum(_floor(arg, depth - 1) for arg in node.args)
+    is_total = depth and node.op is fn.SUM and _floor(node.args[0], depth - 1) >= 0
+    return 0 if is_total else -math.inf
+
+
 def divided(graph: Graph, g: Cotangent) -> Node:
     if isinstance(g, Node):
         return g
     if g.slope is None:
         return evaluate(graph, "scale / divisor", scale=g.scale, divisor=g.divisor)
     scale, divisor = g.scale, g.divisor
-    if g.lift:
+    if g.lift and not _floor(divisor) >= _NEVER_LIFTED:
         lift = evaluate(graph, g.lift, divisor=divisor)
         scale, divisor = (evaluate(graph, "a * lift", a=a, lift=lift) for a in (scale, divisor))
     text = "scale * (slope * (1 / divisor))"

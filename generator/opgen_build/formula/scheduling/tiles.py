@@ -49,16 +49,20 @@ def tiled(graph: Graph, block: Block) -> Block:
             return replace(statement, together=_vectors(statement))
         statement = with_blocks(statement, partial(tiled, graph))
         if isinstance(statement, Loop) and (rows := _rows(statement)) > 1:
-            if rows == _MOST_ROWS and statement.work and not statement.shared_sums:
-                # A whole tile takes a fraction of its steps' time, so threads pay only for more.
-                work = builder.apply(
-                    graph, "multiply", statement.work.args[0], graph.literal(1 / rows)
-                )
-                statement = replace(statement, work=graph.with_args(statement.work, [work]))
+            statement = _with_less_work(graph, statement) if rows == _MOST_ROWS else statement
             return replace(statement, together=rows, body=_with_whole_sums(statement.body))
         return statement
 
     return [*map(marked, block)]
+
+
+def _with_less_work(graph: Graph, loop: Loop) -> Loop:
+    """A full tile takes a fraction of its steps' time, so threads pay only in a longer loop."""
+    if not loop.work:
+        return loop
+    share = graph.literal(1 / 3 if loop.shared_sums else 1 / _MOST_ROWS)  # copies are few anyway
+    work = builder.apply(graph, "multiply", loop.work.args[0], share)
+    return replace(loop, work=graph.with_args(loop.work, [work]))
 
 
 def _with_whole_sums(block: Block) -> Block:

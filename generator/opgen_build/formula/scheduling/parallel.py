@@ -131,7 +131,7 @@ class Choices:
             # As along a filter's taps: sums that run well on SIMD do better than a vector or two.
             is_close = in_turn(inside, Lanes()) <= _CLOSE * on_vectors(loop)
             is_plain = all(reads_nearby(each) and each.totals for each in loops if each.simd)
-            bound = SHORT_BESIDE_PANEL if is_close and is_plain and reads_nearby(loop) else LANES
+            bound = SHORT_BESIDE_PANEL if is_close and is_plain else LANES
             return _if_below(self.graph, loop.extent, bound, inside, replace(loop, simd=True))
         tests = (each.condition for each in walk(inside.body) if isinstance(each, If))
         if len(extents) != 1 or any(map(compared_extent, tests)):  # versions are not nested

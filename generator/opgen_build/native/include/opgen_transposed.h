@@ -62,7 +62,10 @@
     OG_INLINE void og_load_slices_##name(T *lines, T *copy, const T *from, int64_t step,          \
                                          int64_t size, int lanes) {                               \
         if (!__builtin_constant_p(size)) return og_lines_of_##name(lines, OG_LANES, from, step, size, lanes); \
-        if (OG_IS_PACKED(T, step, size, lanes)) return og_unpack_##name(lines, OG_LANES, from, size); \
+        if (OG_IS_PACKED(T, step, size, lanes)) {                                                 \
+            og_fetch_slices(from, size * sizeof(T));                                              \
+            return og_unpack_##name(lines, OG_LANES, from, size);                                 \
+        }                                                                                         \
         og_lines_of_##name(copy, OG_LANES, from, step, size, lanes);                              \
         OG_COPY_LINES(name, lines, copy, size);                                                   \
     }                                                                                             \
@@ -70,7 +73,10 @@
                                           int64_t size, int lanes, int adds, int streams) {       \
         const uint64_t all = size ? UINT64_MAX >> (64 - size) : 0;                                \
         if (!__builtin_constant_p(size)) return og_put_lines_##name(to, step, lines, all, lanes, adds, streams); \
-        if (OG_IS_PACKED(T, step, size, lanes) && !adds) return og_repack_##name(to, lines, size, 0, streams); \
+        if (OG_IS_PACKED(T, step, size, lanes) && !adds) {                                        \
+            if (!streams) og_fetch_slices(to, size * sizeof(T));                                  \
+            return og_repack_##name(to, lines, size, 0, streams);                                 \
+        }                                                                                         \
         OG_COPY_LINES(name, copy, lines, size);                                                   \
         og_put_lines_##name(to, step, copy, all, lanes, adds, streams);                           \
     }                                                                                             \

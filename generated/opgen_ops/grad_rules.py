@@ -2638,7 +2638,7 @@ grad__cross_rows = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__cross_rows,
             scalars=backward_scalars1__cross_rows,
-            native=_native["k_cross_rows_2c3ecec0b2"],
+            native=_native["k_cross_rows_5c41cb1a70"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__cross_rows", "backward_arrays1__cross_rows"),
         ),
@@ -4002,7 +4002,7 @@ grad__sampled = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__sampled,
             scalars=backward_scalars1__sampled,
-            native=_native["k_sampled_170f2daeb1"],
+            native=_native["k_sampled_0addc6e6f4"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__sampled", "backward_arrays1__sampled"),
         ),
@@ -5784,7 +5784,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__segment_sum,
             scalars=backward_scalars1__segment_sum,
-            native=_native["k_segment_sum_aece95ac4b"],
+            native=_native["k_segment_sum_ad211ee857"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays1__segment_sum"),
         ),
@@ -5793,7 +5793,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_sum,
             scalars=backward_scalars3__segment_sum,
-            native=_native["k_segment_sum_9766eb02be"],
+            native=_native["k_segment_sum_7f12f61ed9"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays2__segment_sum"),
         ),
@@ -5824,7 +5824,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy0__segment_sum,
             scalars=backward_tangent_scalars1__segment_sum,
-            native=_native["k_segment_sum_62e3a19638"],
+            native=_native["k_segment_sum_33629208a0"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays1__segment_sum"),
         ),
@@ -5833,7 +5833,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy2__segment_sum,
             scalars=backward_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_f504175164"],
+            native=_native["k_segment_sum_5a6f9e39b6"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays2__segment_sum"),
         ),
@@ -6234,8 +6234,7 @@ def backward_numpy0_ctc_loss_v2(
                     v297 = v296 == np.int64(0)
                     v298 = np.int64(0) if v297 else v163
                     v299 = np.int64(2) if v297 else v161
-                    for v112 in rt.steps(v298, v299, together=16384):
-                        lanes = np.arange(len(v112))
+                    for v112 in rt.steps(v298, v299):
                         v198 = v112 + np.int64(-2)
                         v247 = v112 + np.int64(-1)
                         v248 = v112 + np.int64(1)
@@ -6259,42 +6258,42 @@ def backward_numpy0_ctc_loss_v2(
                         v314 = b181.load(0, v247)
                         v315 = rt.is_nonzero(v314)
                         v316 = b182.load(0, v112)
-                        v317 = np.where(v309, v316, v27)
+                        v317 = v316 if v309 else v27
                         v318 = np.logical_and(v301, v310)
-                        v319 = np.where(v311, v317, np.float64(0.0))
+                        v319 = v317 if v311 else np.float64(0.0)
                         v266 = np.absolute(v250)
                         v267 = v266 == np.float64(np.inf)
                         v320 = np.logical_and(v267, v303)
-                        v321 = np.where(v320, np.float64(0.0), v304)
+                        v321 = np.float64(0.0) if v320 else v304
                         v322 = v321 >= np.float64(0.0)
                         v323 = np.absolute(v321)
                         v324 = -v323
                         v325 = np.exp(v324)
-                        v326 = np.where(v322, np.float64(1.0), v325)
+                        v326 = np.float64(1.0) if v322 else v325
                         v327 = np.float64(1.0) + v325
                         _v328 = v326 / v327
                         v329 = np.absolute(v305)
                         v330 = v329 == np.float64(np.inf)
                         v331 = np.logical_and(v330, v306)
-                        v332 = np.where(v331, np.float64(0.0), v307)
+                        v332 = np.float64(0.0) if v331 else v307
                         v333 = v332 >= np.float64(0.0)
                         v334 = np.absolute(v332)
                         v335 = -v334
                         v336 = np.exp(v335)
-                        v337 = np.where(v333, np.float64(1.0), v336)
+                        v337 = np.float64(1.0) if v333 else v336
                         v338 = np.float64(1.0) + v336
                         _v339 = v337 / v338
                         v340 = rt.expit(v321)
                         v341 = rt.expit(v332)
                         v342 = v312 * v340
-                        v343 = np.where(v313, v342, v27)
+                        v343 = v342 if v313 else v27
                         v344 = v314 * v341
-                        v345 = np.where(v315, v344, v27)
-                        v346 = np.where(v300, v343, np.float64(0.0))
-                        v347 = np.where(v318, v345, np.float64(0.0))
+                        v345 = v344 if v315 else v27
+                        v346 = v343 if v300 else np.float64(0.0)
+                        v347 = v345 if v318 else np.float64(0.0)
                         v348 = v346 + v347
                         v349 = v348 + v319
-                        b58.add(0, v112, v349, True & (lanes >= 0))
+                        b58.add(0, v112, v349, True)
                 for v63 in rt.steps(v48, together=16384):
                     v66 = v62 + v63
                     v164 = b49.load(0, v66)
@@ -6724,8 +6723,7 @@ def backward_numpy2_ctc_loss_v2(
                     v294 = v293 == np.int64(0)
                     v295 = np.int64(0) if v294 else v160
                     v296 = np.int64(2) if v294 else v158
-                    for v109 in rt.steps(v295, v296, together=16384):
-                        lanes = np.arange(len(v109))
+                    for v109 in rt.steps(v295, v296):
                         v195 = v109 + np.int64(-2)
                         v244 = v109 + np.int64(-1)
                         v245 = v109 + np.int64(1)
@@ -6749,42 +6747,42 @@ def backward_numpy2_ctc_loss_v2(
                         v311 = b178.load(0, v244)
                         v312 = rt.is_nonzero(v311)
                         v313 = b179.load(0, v109)
-                        v314 = np.where(v306, v313, v27)
+                        v314 = v313 if v306 else v27
                         v315 = np.logical_and(v298, v307)
-                        v316 = np.where(v308, v314, np.float64(0.0))
+                        v316 = v314 if v308 else np.float64(0.0)
                         v263 = np.absolute(v247)
                         v264 = v263 == np.float64(np.inf)
                         v317 = np.logical_and(v264, v300)
-                        v318 = np.where(v317, np.float64(0.0), v301)
+                        v318 = np.float64(0.0) if v317 else v301
                         v319 = v318 >= np.float64(0.0)
                         v320 = np.absolute(v318)
                         v321 = -v320
                         v322 = np.exp(v321)
-                        v323 = np.where(v319, np.float64(1.0), v322)
+                        v323 = np.float64(1.0) if v319 else v322
                         v324 = np.float64(1.0) + v322
                         _v325 = v323 / v324
                         v326 = np.absolute(v302)
                         v327 = v326 == np.float64(np.inf)
                         v328 = np.logical_and(v327, v303)
-                        v329 = np.where(v328, np.float64(0.0), v304)
+                        v329 = np.float64(0.0) if v328 else v304
                         v330 = v329 >= np.float64(0.0)
                         v331 = np.absolute(v329)
                         v332 = -v331
                         v333 = np.exp(v332)
-                        v334 = np.where(v330, np.float64(1.0), v333)
+                        v334 = np.float64(1.0) if v330 else v333
                         v335 = np.float64(1.0) + v333
                         _v336 = v334 / v335
                         v337 = rt.expit(v318)
                         v338 = rt.expit(v329)
                         v339 = v309 * v337
-                        v340 = np.where(v310, v339, v27)
+                        v340 = v339 if v310 else v27
                         v341 = v311 * v338
-                        v342 = np.where(v312, v341, v27)
-                        v343 = np.where(v297, v340, np.float64(0.0))
-                        v344 = np.where(v315, v342, np.float64(0.0))
+                        v342 = v341 if v312 else v27
+                        v343 = v340 if v297 else np.float64(0.0)
+                        v344 = v342 if v315 else np.float64(0.0)
                         v345 = v343 + v344
                         v346 = v345 + v316
-                        b55.add(0, v109, v346, True & (lanes >= 0))
+                        b55.add(0, v109, v346, True)
                 for v60 in rt.steps(v46, together=16384):
                     v63 = v59 + v60
                     v161 = b47.load(0, v63)
@@ -8872,7 +8870,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_08d2397e22"],
+            native=_native["k_ctc_loss_v2_453dd30820"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays1_ctc_loss_v2"),
         ),
@@ -8881,7 +8879,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_32dccf37bb"],
+            native=_native["k_ctc_loss_v2_d389f4faa6"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays2_ctc_loss_v2"),
         ),

@@ -166,7 +166,7 @@ kernel__betaln = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__betaln,
-        native=_native["k_betaln_7a1b96c571"],
+        native=_native["k_betaln_cede6302c6"],
     ),
 )
 
@@ -190,7 +190,7 @@ kernel__betaln_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__betaln_backward,
-        native=_native["k_betaln_backward_b4b12281d2"],
+        native=_native["k_betaln_backward_f4a56a0bca"],
     ),
 )
 
@@ -209,7 +209,7 @@ kernel__betaln_slopes = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__betaln_slopes,
-        native=_native["k_betaln_slopes_cc78ea9719"],
+        native=_native["k_betaln_slopes_d985b50654"],
     ),
 )
 
@@ -234,7 +234,7 @@ kernel__betaln_tangent = rt.Formula(
         real="float64",
         numpy=numpy0__betaln_tangent,
         scalars=scalars1__betaln_tangent,
-        native=_native["k_betaln_tangent_8d276e6bbd"],
+        native=_native["k_betaln_tangent_218ef40cf3"],
     ),
 )
 
@@ -624,7 +624,7 @@ kernel__distance = rt.Formula(
         real="float64",
         numpy=numpy0__distance,
         scalars=scalars1__distance,
-        native=_native["k_distance_08c54a5d25"],
+        native=_native["k_distance_f9525a77f2"],
     ),
 )
 
@@ -845,7 +845,7 @@ kernel__distance_without_powers = rt.Formula(
         real="float64",
         numpy=numpy0__distance_without_powers,
         scalars=scalars1__distance_without_powers,
-        native=_native["k_distance_without_powers_cd15b17a6c"],
+        native=_native["k_distance_without_powers_5069bbb9d7"],
     ),
 )
 
@@ -873,7 +873,7 @@ kernel__distance_without_powers_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__distance_without_powers_backward,
-        native=_native["k_distance_without_powers_backward_598bf8ca5e"],
+        native=_native["k_distance_without_powers_backward_4001e22fa9"],
     ),
 )
 
@@ -917,7 +917,7 @@ kernel__distance_without_powers_slopes = rt.Formula(
         real="float64",
         numpy=numpy0__distance_without_powers_slopes,
         scalars=scalars1__distance_without_powers_slopes,
-        native=_native["k_distance_without_powers_slopes_371531cc0d"],
+        native=_native["k_distance_without_powers_slopes_15edd428df"],
     ),
 )
 
@@ -975,7 +975,7 @@ kernel__distance_without_powers_tangent = rt.Formula(
         real="float64",
         numpy=numpy0__distance_without_powers_tangent,
         scalars=scalars1__distance_without_powers_tangent,
-        native=_native["k_distance_without_powers_tangent_c2e291b878"],
+        native=_native["k_distance_without_powers_tangent_53fa852543"],
     ),
 )
 
@@ -1000,9 +1000,9 @@ kernel__erf = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf,
-        native=_native["k_erf_5a25fce544"],
+        native=_native["k_erf_93c2ba4a3c"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_631c1d6e1e"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_122c3a27a4"]),
 )
 
 
@@ -1016,13 +1016,13 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_4d30c862ae"],
+        native=_native["k_erf_backward_d73d3ae40c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_ee86b2cda3"],
+        native=_native["k_erf_backward_62e49767ef"],
     ),
 )
 
@@ -1039,13 +1039,13 @@ kernel__erf_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_5e166b6f06"],
+        native=_native["k_erf_slopes_77c28a45e0"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_dc1939d788"],
+        native=_native["k_erf_slopes_5e95462075"],
     ),
 )
 
@@ -1060,13 +1060,13 @@ kernel__erf_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_tangent,
-        native=_native["k_erf_tangent_10c7080a32"],
+        native=_native["k_erf_tangent_0c55204e34"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_tangent,
-        native=_native["k_erf_tangent_ceb5859391"],
+        native=_native["k_erf_tangent_34043ae004"],
     ),
 )
 
@@ -1081,9 +1081,9 @@ kernel__erfc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc,
-        native=_native["k_erfc_5d670b0f95"],
+        native=_native["k_erfc_a0ee627cb8"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_a83b1f5da3"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_8b1fa70299"]),
 )
 
 
@@ -1097,13 +1097,13 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_f4fd1e7a7d"],
+        native=_native["k_erfc_backward_ed91d4fead"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_065755651d"],
+        native=_native["k_erfc_backward_bb8cec712c"],
     ),
 )
 
@@ -1120,13 +1120,13 @@ kernel__erfc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_3dc84acee3"],
+        native=_native["k_erfc_slopes_202bacebe0"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_4fa089efd2"],
+        native=_native["k_erfc_slopes_c6b35826a2"],
     ),
 )
 
@@ -1141,13 +1141,13 @@ kernel__erfc_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_tangent,
-        native=_native["k_erfc_tangent_7a0b097531"],
+        native=_native["k_erfc_tangent_64cee7d269"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_tangent,
-        native=_native["k_erfc_tangent_fdce059b3f"],
+        native=_native["k_erfc_tangent_54f06558d4"],
     ),
 )
 
@@ -1162,7 +1162,7 @@ kernel__erfcx = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__erfcx,
-        native=_native["k_erfcx_6400425daf"],
+        native=_native["k_erfcx_f63ee6de83"],
     ),
 )
 
@@ -1236,7 +1236,7 @@ kernel__erfinv = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__erfinv,
-        native=_native["k_erfinv_01ef49dee9"],
+        native=_native["k_erfinv_0ea282fc8a"],
     ),
 )
 
@@ -1316,13 +1316,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_24619d8b91"],
+        native=_native["k_expit_b54abe2a86"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_02f62d5790"],
+        native=_native["k_expit_282407fb2c"],
     ),
 )
 
@@ -1337,13 +1337,13 @@ kernel__expit_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_ef91ab1b22"],
+        native=_native["k_expit_backward_b9bb5a2355"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_f31d0730f8"],
+        native=_native["k_expit_backward_ccc8a1c0ce"],
     ),
 )
 
@@ -1360,13 +1360,13 @@ kernel__expit_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_c75fa4db8c"],
+        native=_native["k_expit_slopes_663824d5ee"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_b2143c807a"],
+        native=_native["k_expit_slopes_cba22d0cbb"],
     ),
 )
 
@@ -1381,13 +1381,13 @@ kernel__expit_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_tangent,
-        native=_native["k_expit_tangent_c9865dd0a8"],
+        native=_native["k_expit_tangent_7ca85f436b"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_tangent,
-        native=_native["k_expit_tangent_e264327cbe"],
+        native=_native["k_expit_tangent_7c02bc2e77"],
     ),
 )
 
@@ -1514,7 +1514,7 @@ kernel__gamma = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__gamma,
-        native=_native["k_gamma_13ba5a91b2"],
+        native=_native["k_gamma_b4423d37b0"],
     ),
 )
 
@@ -1561,7 +1561,7 @@ kernel__gammaln = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__gammaln,
-        native=_native["k_gammaln_8143bcb677"],
+        native=_native["k_gammaln_3e2d566ecd"],
     ),
 )
 
@@ -1646,7 +1646,7 @@ def numpy0__i0e(real: Any, x: Any) -> Any:
 
 
 kernel__i0e = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i0e, native=_native["k_i0e_4fa99d46d2"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i0e, native=_native["k_i0e_2e30aca009"]),
 )
 
 
@@ -1729,7 +1729,7 @@ def numpy0__i1e(real: Any, x: Any) -> Any:
 
 
 kernel__i1e = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i1e, native=_native["k_i1e_a092f2193c"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i1e, native=_native["k_i1e_42d0154e2f"]),
 )
 
 
@@ -1900,7 +1900,7 @@ kernel__in_pixels = rt.Formula(
         real="float64",
         numpy=numpy0__in_pixels,
         scalars=scalars1__in_pixels,
-        native=_native["k_in_pixels_1cfd73e2e8"],
+        native=_native["k_in_pixels_e3e31d248c"],
     ),
 )
 
@@ -2059,7 +2059,7 @@ def numpy0__j0(real: Any, x: Any) -> Any:
 
 
 kernel__j0 = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j0, native=_native["k_j0_2e8042a95f"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j0, native=_native["k_j0_cdf865fead"]),
 )
 
 
@@ -2101,7 +2101,7 @@ def numpy0__j1(real: Any, x: Any) -> Any:
 
 
 kernel__j1 = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j1, native=_native["k_j1_d3e92749ab"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j1, native=_native["k_j1_e9b0b6dbfd"]),
 )
 
 
@@ -2164,13 +2164,13 @@ kernel__kl_terms = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__kl_terms,
-        native=_native["k_kl_terms_60e759f52a"],
+        native=_native["k_kl_terms_5ac889432b"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__kl_terms,
-        native=_native["k_kl_terms_d4fa4871c9"],
+        native=_native["k_kl_terms_ef01ca347e"],
     ),
 )
 
@@ -2200,13 +2200,13 @@ kernel__kl_terms_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__kl_terms_backward,
-        native=_native["k_kl_terms_backward_05acf3cf8a"],
+        native=_native["k_kl_terms_backward_75c9ab7f59"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__kl_terms_backward,
-        native=_native["k_kl_terms_backward_46503a024d"],
+        native=_native["k_kl_terms_backward_11590e7337"],
     ),
 )
 
@@ -2232,13 +2232,13 @@ kernel__kl_terms_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__kl_terms_slopes,
-        native=_native["k_kl_terms_slopes_67d55fa4b2"],
+        native=_native["k_kl_terms_slopes_5de8cc122d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__kl_terms_slopes,
-        native=_native["k_kl_terms_slopes_3d636929a4"],
+        native=_native["k_kl_terms_slopes_ad66dc22a7"],
     ),
 )
 
@@ -2279,14 +2279,14 @@ kernel__kl_terms_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__kl_terms_tangent,
         scalars=scalars1__kl_terms_tangent,
-        native=_native["k_kl_terms_tangent_bdb0c38c28"],
+        native=_native["k_kl_terms_tangent_110a21f9b4"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__kl_terms_tangent,
         scalars=scalars1__kl_terms_tangent,
-        native=_native["k_kl_terms_tangent_9a0b754adf"],
+        native=_native["k_kl_terms_tangent_a6663a1bf6"],
     ),
 )
 
@@ -2541,14 +2541,14 @@ kernel__layer_norm_rows = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_7851f893f2"],
+        native=_native["k_layer_norm_rows_979fe876ac"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_0eb81075a2"],
+        native=_native["k_layer_norm_rows_6873560458"],
     ),
 )
 
@@ -2609,14 +2609,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_aec1860e96"],
+        native=_native["k_layer_norm_rows_backward_4a2f8a88e1"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_d8115a3d26"],
+        native=_native["k_layer_norm_rows_backward_7008fbc9d2"],
     ),
 )
 
@@ -2674,14 +2674,14 @@ kernel__layer_norm_rows_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_tangent,
         scalars=scalars1__layer_norm_rows_tangent,
-        native=_native["k_layer_norm_rows_tangent_77ab15273f"],
+        native=_native["k_layer_norm_rows_tangent_21fc5807a2"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_tangent,
         scalars=scalars1__layer_norm_rows_tangent,
-        native=_native["k_layer_norm_rows_tangent_bea05fecc1"],
+        native=_native["k_layer_norm_rows_tangent_643c086292"],
     ),
 )
 
@@ -2746,7 +2746,7 @@ kernel__log_ndtr = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__log_ndtr,
-        native=_native["k_log_ndtr_1341b3da28"],
+        native=_native["k_log_ndtr_33e9ac46c4"],
     ),
 )
 
@@ -2819,13 +2819,13 @@ kernel__logistic_terms = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__logistic_terms,
-        native=_native["k_logistic_terms_27ae3ab22d"],
+        native=_native["k_logistic_terms_653066be1f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__logistic_terms,
-        native=_native["k_logistic_terms_c6999183d7"],
+        native=_native["k_logistic_terms_92223b8787"],
     ),
 )
 
@@ -2855,13 +2855,13 @@ kernel__logistic_terms_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__logistic_terms_backward,
-        native=_native["k_logistic_terms_backward_8931e06d7e"],
+        native=_native["k_logistic_terms_backward_05a8c00187"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__logistic_terms_backward,
-        native=_native["k_logistic_terms_backward_88e46086b2"],
+        native=_native["k_logistic_terms_backward_095100286d"],
     ),
 )
 
@@ -2893,13 +2893,13 @@ kernel__logistic_terms_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__logistic_terms_slopes,
-        native=_native["k_logistic_terms_slopes_9eccefc739"],
+        native=_native["k_logistic_terms_slopes_19d9f9729a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__logistic_terms_slopes,
-        native=_native["k_logistic_terms_slopes_d0ea91fbe1"],
+        native=_native["k_logistic_terms_slopes_25f6318e95"],
     ),
 )
 
@@ -2957,14 +2957,14 @@ kernel__logistic_terms_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__logistic_terms_tangent,
         scalars=scalars1__logistic_terms_tangent,
-        native=_native["k_logistic_terms_tangent_f6feb98eed"],
+        native=_native["k_logistic_terms_tangent_58a8a2ce65"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__logistic_terms_tangent,
         scalars=scalars1__logistic_terms_tangent,
-        native=_native["k_logistic_terms_tangent_1cfab14b94"],
+        native=_native["k_logistic_terms_tangent_23573d20ba"],
     ),
 )
 
@@ -2979,7 +2979,7 @@ kernel__logit = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__logit,
-        native=_native["k_logit_11b014c77e"],
+        native=_native["k_logit_0241c63675"],
     ),
 )
 
@@ -3098,7 +3098,7 @@ def numpy0__ndtr(real: Any, x: Any) -> Any:
 
 
 kernel__ndtr = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtr, native=_native["k_ndtr_af96513fb1"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtr, native=_native["k_ndtr_3a5992a207"]),
 )
 
 
@@ -3144,7 +3144,7 @@ kernel__ndtri = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__ndtri,
-        native=_native["k_ndtri_d235cd3da7"],
+        native=_native["k_ndtri_570f08e1db"],
     ),
 )
 
@@ -3330,7 +3330,7 @@ kernel__polygamma = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__polygamma,
-        native=_native["k_polygamma_e1aaf84ff7"],
+        native=_native["k_polygamma_bf8da116f5"],
     ),
 )
 
@@ -3404,7 +3404,7 @@ def numpy0__psi(real: Any, x: Any) -> Any:
 
 
 kernel__psi = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__psi, native=_native["k_psi_1338e69537"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__psi, native=_native["k_psi_1d0b476cfe"]),
 )
 
 
@@ -3548,14 +3548,14 @@ kernel__row_extreme = rt.Formula(
         real="float32",
         numpy=numpy0__row_extreme,
         scalars=scalars1__row_extreme,
-        native=_native["k_row_extreme_91d9f6b3b2"],
+        native=_native["k_row_extreme_59946fb7d0"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__row_extreme,
         scalars=scalars1__row_extreme,
-        native=_native["k_row_extreme_049a6d8efe"],
+        native=_native["k_row_extreme_d17a843e7c"],
     ),
 )
 
@@ -3584,14 +3584,14 @@ kernel__row_extreme_backward = rt.Formula(
         real="float32",
         numpy=numpy0__row_extreme_backward,
         scalars=scalars1__row_extreme_backward,
-        native=_native["k_row_extreme_backward_12af1871e2"],
+        native=_native["k_row_extreme_backward_b89cf89470"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__row_extreme_backward,
         scalars=scalars1__row_extreme_backward,
-        native=_native["k_row_extreme_backward_c06f3cd1a4"],
+        native=_native["k_row_extreme_backward_c0b9ec8ff4"],
     ),
 )
 
@@ -3625,14 +3625,14 @@ kernel__row_extreme_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__row_extreme_tangent,
         scalars=scalars1__row_extreme_tangent,
-        native=_native["k_row_extreme_tangent_56ebccc72b"],
+        native=_native["k_row_extreme_tangent_ddc24459f1"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__row_extreme_tangent,
         scalars=scalars1__row_extreme_tangent,
-        native=_native["k_row_extreme_tangent_47e428b8b5"],
+        native=_native["k_row_extreme_tangent_691460b7b0"],
     ),
 )
 
@@ -3647,7 +3647,7 @@ kernel__row_prod = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod,
-        native=_native["k_row_prod_036182958d"],
+        native=_native["k_row_prod_2155fae26e"],
     ),
 )
 
@@ -3662,7 +3662,7 @@ kernel__row_prod_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_backward,
-        native=_native["k_row_prod_backward_b5a096591e"],
+        native=_native["k_row_prod_backward_184ffa6170"],
     ),
 )
 
@@ -3709,7 +3709,7 @@ kernel__row_prod_slopes = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_slopes,
-        native=_native["k_row_prod_slopes_7b8979c164"],
+        native=_native["k_row_prod_slopes_17576da923"],
     ),
 )
 
@@ -3755,7 +3755,7 @@ kernel__row_prod_tangent = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_tangent,
-        native=_native["k_row_prod_tangent_38b8aa3dd1"],
+        native=_native["k_row_prod_tangent_d814b7d777"],
     ),
 )
 
@@ -5016,9 +5016,9 @@ kernel__sinc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc,
-        native=_native["k_sinc_27a4191a6a"],
+        native=_native["k_sinc_c479f187fa"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__sinc, native=_native["k_sinc_f097af5a3f"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__sinc, native=_native["k_sinc_3722dad02f"]),
 )
 
 
@@ -5035,13 +5035,13 @@ kernel__sinc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_backward,
-        native=_native["k_sinc_backward_a5270ecd71"],
+        native=_native["k_sinc_backward_496308ec34"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_backward,
-        native=_native["k_sinc_backward_3eaa4163b0"],
+        native=_native["k_sinc_backward_5114eca69d"],
     ),
 )
 
@@ -5093,13 +5093,13 @@ kernel__sinc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_slopes,
-        native=_native["k_sinc_slopes_d68fc83b4f"],
+        native=_native["k_sinc_slopes_9eaf50f70f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_slopes,
-        native=_native["k_sinc_slopes_4cc06a1987"],
+        native=_native["k_sinc_slopes_16a3880bae"],
     ),
 )
 
@@ -5138,13 +5138,13 @@ kernel__sinc_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_tangent,
-        native=_native["k_sinc_tangent_0fefd20a62"],
+        native=_native["k_sinc_tangent_7925bbaacf"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_tangent,
-        native=_native["k_sinc_tangent_b4d355cedf"],
+        native=_native["k_sinc_tangent_b2a7ddb292"],
     ),
 )
 
@@ -5198,14 +5198,14 @@ kernel__smooth_l1_terms = rt.Formula(
         real="float32",
         numpy=numpy0__smooth_l1_terms,
         scalars=scalars1__smooth_l1_terms,
-        native=_native["k_smooth_l1_terms_b4ecb238cd"],
+        native=_native["k_smooth_l1_terms_362b1a8e49"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__smooth_l1_terms,
         scalars=scalars1__smooth_l1_terms,
-        native=_native["k_smooth_l1_terms_63278422d9"],
+        native=_native["k_smooth_l1_terms_ff16d785d6"],
     ),
 )
 
@@ -5232,13 +5232,13 @@ kernel__smooth_l1_terms_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__smooth_l1_terms_backward,
-        native=_native["k_smooth_l1_terms_backward_3c72970b56"],
+        native=_native["k_smooth_l1_terms_backward_5f0742e973"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__smooth_l1_terms_backward,
-        native=_native["k_smooth_l1_terms_backward_411983d290"],
+        native=_native["k_smooth_l1_terms_backward_2fc624d428"],
     ),
 )
 
@@ -5274,14 +5274,14 @@ kernel__smooth_l1_terms_slopes = rt.Formula(
         real="float32",
         numpy=numpy0__smooth_l1_terms_slopes,
         scalars=scalars1__smooth_l1_terms_slopes,
-        native=_native["k_smooth_l1_terms_slopes_13e0edb938"],
+        native=_native["k_smooth_l1_terms_slopes_8bc4bfc42e"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__smooth_l1_terms_slopes,
         scalars=scalars1__smooth_l1_terms_slopes,
-        native=_native["k_smooth_l1_terms_slopes_faf4f4a19b"],
+        native=_native["k_smooth_l1_terms_slopes_ffecf55000"],
     ),
 )
 
@@ -5327,14 +5327,14 @@ kernel__smooth_l1_terms_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__smooth_l1_terms_tangent,
         scalars=scalars1__smooth_l1_terms_tangent,
-        native=_native["k_smooth_l1_terms_tangent_d90286598a"],
+        native=_native["k_smooth_l1_terms_tangent_16831137e8"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__smooth_l1_terms_tangent,
         scalars=scalars1__smooth_l1_terms_tangent,
-        native=_native["k_smooth_l1_terms_tangent_8635208871"],
+        native=_native["k_smooth_l1_terms_tangent_eacb7b9a2f"],
     ),
 )
 
@@ -5536,7 +5536,7 @@ kernel__xlog1py = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__xlog1py,
-        native=_native["k_xlog1py_a35960f639"],
+        native=_native["k_xlog1py_1ff1d6cdfc"],
     ),
 )
 
@@ -5608,7 +5608,7 @@ kernel__xlogy = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__xlogy,
-        native=_native["k_xlogy_c445fefc6a"],
+        native=_native["k_xlogy_2d8e469970"],
     ),
 )
 
@@ -5694,7 +5694,7 @@ kernel_adam_weight_decay = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_adam_weight_decay,
-        native=_native["k_adam_weight_decay_baa987952e"],
+        native=_native["k_adam_weight_decay_f0ee7b72d4"],
     ),
 )
 
@@ -6713,13 +6713,13 @@ kernel_digamma = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_digamma,
-        native=_native["k_digamma_b0e94d66de"],
+        native=_native["k_digamma_0a5bc44b3d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_digamma,
-        native=_native["k_digamma_253bf54073"],
+        native=_native["k_digamma_9a1948161c"],
     ),
 )
 
@@ -6734,13 +6734,13 @@ kernel_digamma_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_digamma_backward,
-        native=_native["k_digamma_backward_72252c5893"],
+        native=_native["k_digamma_backward_8ae0094773"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_digamma_backward,
-        native=_native["k_digamma_backward_967a0de863"],
+        native=_native["k_digamma_backward_a98e49c494"],
     ),
 )
 
@@ -6757,13 +6757,13 @@ kernel_digamma_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_digamma_slopes,
-        native=_native["k_digamma_slopes_eb11d28270"],
+        native=_native["k_digamma_slopes_e791d8f32c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_digamma_slopes,
-        native=_native["k_digamma_slopes_3113123be9"],
+        native=_native["k_digamma_slopes_23bc73c9b9"],
     ),
 )
 
@@ -6778,13 +6778,13 @@ kernel_digamma_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_digamma_tangent,
-        native=_native["k_digamma_tangent_c86ba20b4d"],
+        native=_native["k_digamma_tangent_0d18fc06e3"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_digamma_tangent,
-        native=_native["k_digamma_tangent_2e85f121c5"],
+        native=_native["k_digamma_tangent_2cfee0a697"],
     ),
 )
 
@@ -6820,13 +6820,13 @@ kernel_erfinv = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_erfinv,
-        native=_native["k_erfinv_43600f4fe0"],
+        native=_native["k_erfinv_7604a6a76c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_erfinv,
-        native=_native["k_erfinv_ee45756d3c"],
+        native=_native["k_erfinv_177e842ac6"],
     ),
 )
 
@@ -6841,13 +6841,13 @@ kernel_erfinv_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_erfinv_backward,
-        native=_native["k_erfinv_backward_4099e8a967"],
+        native=_native["k_erfinv_backward_f0af1f36c5"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_erfinv_backward,
-        native=_native["k_erfinv_backward_d729df4b51"],
+        native=_native["k_erfinv_backward_ba2a2887d1"],
     ),
 )
 
@@ -6870,13 +6870,13 @@ kernel_erfinv_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_erfinv_slopes,
-        native=_native["k_erfinv_slopes_988177ebc0"],
+        native=_native["k_erfinv_slopes_e8c6a6d614"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_erfinv_slopes,
-        native=_native["k_erfinv_slopes_2f4a0c08cf"],
+        native=_native["k_erfinv_slopes_9d10625d31"],
     ),
 )
 
@@ -6898,13 +6898,13 @@ kernel_erfinv_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_erfinv_tangent,
-        native=_native["k_erfinv_tangent_3f2555c70f"],
+        native=_native["k_erfinv_tangent_ed72a4e422"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_erfinv_tangent,
-        native=_native["k_erfinv_tangent_eb98ff99ff"],
+        native=_native["k_erfinv_tangent_0b8199c109"],
     ),
 )
 
@@ -6993,9 +6993,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_dd19793902"],
+        native=_native["k_gelu_937668130b"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_8ee1c17fde"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_77867f83c6"]),
 )
 
 
@@ -7009,13 +7009,13 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_11a0d05dad"],
+        native=_native["k_gelu_backward_482f960c6c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_b42f1e4ce7"],
+        native=_native["k_gelu_backward_d586f32591"],
     ),
 )
 
@@ -7027,10 +7027,8 @@ def numpy0_gelu_slopes(real: Any, input: Any) -> Any:
     t2 = rt.expit(t1)
     t3 = input * t2
     t4 = t3 * rt.expit(-t1) * 1.5957691216057308
-    t5 = t4 * 0.044715
-    t6 = t5 * input * input
-    t7 = t2 + t4 + t5 * t0 + t6 + t6
-    return (t3, t7)
+    t5 = t2 + t4 + t4 * 0.044715 * (3.0 * t0)
+    return (t3, t5)
 
 
 kernel_gelu_slopes = rt.Formula(
@@ -7038,13 +7036,13 @@ kernel_gelu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_cdf2648568"],
+        native=_native["k_gelu_slopes_8f4b3ebede"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_10dbdac57f"],
+        native=_native["k_gelu_slopes_d37b2b635a"],
     ),
 )
 
@@ -7054,9 +7052,8 @@ def numpy0_gelu_tangent(real: Any, input: Any, input_tangent: Any) -> Any:
     t0 = input * input
     t1 = 1.5957691216057308 * (input + 0.044715 * (t0 * input))
     t2 = rt.expit(t1)
-    t3 = (input_tangent * t0 + (input_tangent + input_tangent) * input * input) * 0.044715
-    t4 = (t3 + input_tangent) * 1.5957691216057308 * rt.expit(-t1) * t2
-    return (t4 * input + input_tangent * t2,)
+    t3 = (input_tangent * (3.0 * t0) * 0.044715 + input_tangent) * 1.5957691216057308 * rt.expit(-t1)
+    return (t3 * t2 * input + input_tangent * t2,)
 
 
 kernel_gelu_tangent = rt.Formula(
@@ -7064,13 +7061,13 @@ kernel_gelu_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_tangent,
-        native=_native["k_gelu_tangent_70c8002375"],
+        native=_native["k_gelu_tangent_92116d8386"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_tangent,
-        native=_native["k_gelu_tangent_84dcecb7e5"],
+        native=_native["k_gelu_tangent_4c091d5ac0"],
     ),
 )
 
@@ -7239,19 +7236,19 @@ kernel_lgamma = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_lgamma,
-        native=_native["k_lgamma_b7d05f79cc"],
+        native=_native["k_lgamma_5d8c8734e6"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_lgamma,
-        native=_native["k_lgamma_6fee8f5437"],
+        native=_native["k_lgamma_479567c951"],
     ),
     rt.Variant(
         rows=(4,),
         real="float32",
         numpy=numpy1_lgamma,
-        native=_native["k_lgamma_ff99e36e72"],
+        native=_native["k_lgamma_4f65b82b51"],
     ),
 )
 
@@ -7266,13 +7263,13 @@ kernel_lgamma_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_lgamma_backward,
-        native=_native["k_lgamma_backward_95e8726a07"],
+        native=_native["k_lgamma_backward_178f973b12"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_lgamma_backward,
-        native=_native["k_lgamma_backward_007045aa2f"],
+        native=_native["k_lgamma_backward_511d37128a"],
     ),
 )
 
@@ -7289,13 +7286,13 @@ kernel_lgamma_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_lgamma_slopes,
-        native=_native["k_lgamma_slopes_f04c847545"],
+        native=_native["k_lgamma_slopes_2a8aeaa068"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_lgamma_slopes,
-        native=_native["k_lgamma_slopes_46d66a9457"],
+        native=_native["k_lgamma_slopes_1077617543"],
     ),
 )
 
@@ -7310,13 +7307,13 @@ kernel_lgamma_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_lgamma_tangent,
-        native=_native["k_lgamma_tangent_2ceab8cf4c"],
+        native=_native["k_lgamma_tangent_e7c4720801"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_lgamma_tangent,
-        native=_native["k_lgamma_tangent_f6305a0f9e"],
+        native=_native["k_lgamma_tangent_d6614fdf5f"],
     ),
 )
 
@@ -7332,13 +7329,13 @@ kernel_log_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_65174df70a"],
+        native=_native["k_log_softmax_346cd8bee0"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_196e2d32f9"],
+        native=_native["k_log_softmax_76756c1608"],
     ),
 )
 
@@ -7360,13 +7357,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_59c9bdc8c1"],
+        native=_native["k_log_softmax_backward_28a0ba12fd"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_ce1b3b3894"],
+        native=_native["k_log_softmax_backward_972298fd40"],
     ),
 )
 
@@ -7388,13 +7385,13 @@ kernel_log_softmax_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_tangent,
-        native=_native["k_log_softmax_tangent_3ff5908327"],
+        native=_native["k_log_softmax_tangent_b9a15bad92"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_tangent,
-        native=_native["k_log_softmax_tangent_9f46304932"],
+        native=_native["k_log_softmax_tangent_1b3ccdc48b"],
     ),
 )
 
@@ -7743,14 +7740,14 @@ kernel_rms_norm = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_62d9bcf74d"],
+        native=_native["k_rms_norm_2421940982"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_f14ea9d9dd"],
+        native=_native["k_rms_norm_5d2004b81d"],
     ),
 )
 
@@ -7785,14 +7782,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_88ccf9a3fb"],
+        native=_native["k_rms_norm_backward_b9ab097062"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_985bcb32f1"],
+        native=_native["k_rms_norm_backward_1ab1af898f"],
     ),
 )
 
@@ -7837,14 +7834,14 @@ kernel_rms_norm_tangent = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_tangent,
         scalars=scalars1_rms_norm_tangent,
-        native=_native["k_rms_norm_tangent_fa98f764d1"],
+        native=_native["k_rms_norm_tangent_65cbd5fe1b"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_tangent,
         scalars=scalars1_rms_norm_tangent,
-        native=_native["k_rms_norm_tangent_9d82f79a06"],
+        native=_native["k_rms_norm_tangent_dd7d31fdcb"],
     ),
 )
 
@@ -7904,9 +7901,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_53daf6e980"],
+        native=_native["k_silu_39fce059c1"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_f76b4a56df"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_52a991376a"]),
 )
 
 
@@ -7920,13 +7917,13 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_91ef4a4c43"],
+        native=_native["k_silu_backward_1798fd9371"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_7036e9a765"],
+        native=_native["k_silu_backward_b80e481a62"],
     ),
 )
 
@@ -7944,13 +7941,13 @@ kernel_silu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_7e0758e0c8"],
+        native=_native["k_silu_slopes_1268d663f8"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_2086915644"],
+        native=_native["k_silu_slopes_f412bd57d4"],
     ),
 )
 
@@ -7966,13 +7963,13 @@ kernel_silu_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_tangent,
-        native=_native["k_silu_tangent_40ea6bd77b"],
+        native=_native["k_silu_tangent_4a7a8c973c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_tangent,
-        native=_native["k_silu_tangent_4a1684cdfd"],
+        native=_native["k_silu_tangent_1a9c303f47"],
     ),
 )
 
@@ -7999,13 +7996,13 @@ kernel_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_512d2ddb2f"],
+        native=_native["k_softmax_b0dcee74cd"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_e7aec25a53"],
+        native=_native["k_softmax_25736182f6"],
     ),
 )
 
@@ -8040,19 +8037,19 @@ kernel_softmax_backward = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_fc20f52ef8"],
+        native=_native["k_softmax_backward_ad7f6dd09f"],
     ),
     rt.Variant(
         rows=(2,),
         real="float32",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_83aeb9b9dc"],
+        native=_native["k_softmax_backward_9a3e6cdd2a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_c0df0766fe"],
+        native=_native["k_softmax_backward_378f5e4666"],
     ),
 )
 
@@ -8070,13 +8067,13 @@ kernel_softmax_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax_tangent,
-        native=_native["k_softmax_tangent_967860abc7"],
+        native=_native["k_softmax_tangent_9750402c9c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax_tangent,
-        native=_native["k_softmax_tangent_078a90ec8f"],
+        native=_native["k_softmax_tangent_c0d6189d19"],
     ),
 )
 

@@ -66,7 +66,8 @@ static og_tile tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdi
                      call->kernel->flags & OG_LOOPS ? job->layout.streamed : 0,
                      job->segments > 1, og_goes_on, call->watch,
                      job->own_threads, og_parallel, og_report, og_python.fail,
-                     og_allocate_temporary, og_release_temporary, job->layout.distance};
+                     og_allocate_temporary, og_release_temporary, job->layout.distance,
+                     job->layout.halves, job->layout.half};
 }
 
 /* Says what the kernel should prefetch for an operand whose tile starts at `source`. */
@@ -158,7 +159,8 @@ static void store(const job *job, const worker *self, int slot, ptrdiff_t row,
 }
 
 static int run_stage(job *job, int stage, const og_tile *tile) {
-    const og_stage *about = &job->layout.call->kernel->stages[stage];
+    const og_kernel *kernel = job->layout.call->kernel;
+    const og_stage *about = &kernel->stages[stage + (tile->halves ? kernel->stage_count : 0)];
     int by_columns = job->layout.by_columns && about->kind != OG_MAP;
     const char *outcome = (by_columns ? about->run_columns : about->run)(tile);
     return outcome == OG_DONE || og_report(tile->watch, outcome);
@@ -187,6 +189,7 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
     worker self = worker_at(job, index);
     ptrdiff_t row = task * job->task_rows, end = MIN(row + job->task_rows, job->layout.rows);
     ptrdiff_t run = call->shape[call->ndim - 1];
+    int slots = call->kernel->slot_count;
     for (ptrdiff_t unwatched = 0; row < end;) {
         if (unwatched >= job->layout.watched_rows) {
             if (!og_goes_on(call->watch)) break;
@@ -195,8 +198,8 @@ static void run_tiles(void *context, ptrdiff_t task, int index) {
         ptrdiff_t rows = MIN(job->layout.longest_tile, end - row);
         if (call->ndim > 1 && !job->layout.spans_runs) rows = MIN(rows, run - row % run);
         og_tile tile = tile_of(job, &self, rows, 0);
-        for (int slot = 0; slot < call->kernel->slot_count; slot++)
-            load(job, &self, slot, row, &tile);
+        for (int slot = 0; slot < slots; slot++) load(job, &self, slot, row, &tile);
+        slots = call->operand_count; /* work slots stay where they are */
         for (int stage = 0; stage < call->kernel->stage_count; stage++)
             if (!run_stage(job, stage, &tile)) return;
         for (int slot = 0; slot < call->operand_count; slot++) {

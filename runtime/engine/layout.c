@@ -107,14 +107,31 @@ static int prefers_columns(const og_layout *layout) {
     return votes > 0 && call->shape[call->ndim - 1] >= FEW_ROWS;
 }
 
-static void inspect(const og_layout *layout, int slot) {
+/* Whether the kernel can convert an operand's 16-bit floats as it goes. It would be slow at the
+ * ends of short rows. */
+static int is_kernel_half(const og_layout *layout, int slot) {
+    const og_call *call = layout->call;
+    const og_kernel *kernel = call->kernel;
+    int type = call->operands[slot].type, sweeps = 0;
+    if (!(kernel->flags & OG_HALVES) || (type != OG_FLOAT16 && type != OG_BFLOAT16)) return 0;
+    if (slot >= 64 || (layout->half && type != layout->half)) return 0;
+    for (int stage = 0; stage < kernel->stage_count; stage++)
+        sweeps |= kernel->stages[stage].kind != OG_MAP;
+    ptrdiff_t run = sweeps ? call->length : call->shape[call->ndim - 1];
+    return kernel->slots[slot].type == OG_FLOAT32 && kernel->slots[slot].is_row == sweeps &&
+           !layout->by_columns && (run >= SHORT_RUN || run % FEW_ROWS == 0);
+}
+
+static void inspect(og_layout *layout, int slot) {
     const og_call *call = layout->call;
     const og_operand *operand = &call->operands[slot];
     og_access *access = &layout->slots[slot];
     int inner = call->ndim - 1, item = og_type_size[operand->type];
-    access->direct = operand->type == call->kernel->slots[slot].type && operand->aligned &&
-                     operand->type == operand->declared && !operand->swapped &&
-                     operand->data && !operand->summed;
+    int is_half = is_kernel_half(layout, slot);
+    int is_own_type = is_half || operand->type == call->kernel->slots[slot].type;
+    if (is_half) layout->half = operand->type, layout->halves |= (uint64_t)1 << slot;
+    access->direct = is_own_type && operand->aligned && operand->type == operand->declared &&
+                     !operand->swapped && operand->data && !operand->summed;
     /* Copy a cython body's bool inputs: their bytes may hold any value, and C assumes 0 or 1. */
     if (operand->type == OG_BOOL && call->kernel->flags & OG_WHOLE_SLICES &&
         call->kernel->slots[slot].role & OG_INPUT)
@@ -285,7 +302,7 @@ static int can_stream(const og_layout *layout, int slot) {
     for (int other = 0; other < call->operand_count; other++)
         if (other != slot && call->operands[other].data == call->operands[slot].data) return 0;
     return call->kernel->slots[slot].role == OG_OUTPUT && layout->slots[slot].direct &&
-           has_every_element(call, slot);
+           !(layout->halves >> slot & 1) && has_every_element(call, slot);
 }
 
 /* A kernel with loops streams what it can of the results that the engine allows. */
@@ -328,7 +345,7 @@ int og_lay_out(og_layout *layout, og_call *call) {
     og_simplify(call);
     layout->call = call;
     layout->rows = 1;
-    layout->adding = 0;
+    layout->adding = layout->halves = layout->half = 0;
     for (int dim = 0; dim < call->ndim; dim++) layout->rows *= call->shape[dim];
     layout->by_columns = prefers_columns(layout);
     layout->row_size = MAX(1, call->length);
@@ -337,6 +354,8 @@ int og_lay_out(og_layout *layout, og_call *call) {
         layout->row_size = MAX(layout->row_size, layout->slots[slot].size);
     }
     choose_tile(layout);
+    for (int slot = 0; slot < MIN(call->operand_count, 64); slot++)
+        if (!layout->slots[slot].direct || is_idle(call, slot)) layout->halves &= ~((uint64_t)1 << slot);
     weigh(layout);
     layout->bytes = 0;
     for (int slot = 0; slot < call->kernel->slot_count; slot++)

@@ -40,6 +40,8 @@ typedef struct {
     ptrdiff_t row_size;  /* elements in the largest row */
     int spans_runs;      /* a tile may cross the end of the innermost loop dimension */
     int by_columns;      /* a vector holds one position of neighbouring rows */
+    uint64_t halves;     /* these two are as in og_tile */
+    int half;
     uint64_t adding;     /* as in og_tile: such a slot has one row, which is stored now and then */
     int is_large;        /* its operands do not stay in the caches */
     ptrdiff_t distance;  /* as in og_tile */

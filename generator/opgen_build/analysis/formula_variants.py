@@ -12,7 +12,7 @@ from ..formula.back_ends.numpy_code import PythonFunction, emit_numpy, emit_scal
 from ..formula.back_ends.numpy_loops import emit_numpy_loops
 from ..formula.back_ends.refusals import with_refusals
 from ..formula.ir.buffers import Role
-from ..formula.ir.graph import FormulaError, Program
+from ..formula.ir.graph import FormulaError, Program, is_half
 from ..formula.ir.liveness import guard_branches, without_rules
 from ..formula.ir.statements import LoopProgram
 from ..formula.scheduling.nests import schedule_loops
@@ -61,10 +61,17 @@ def row_variant(
     numpy = emit_numpy(program, traced, names)
     if not is_native:
         return FormulaVariant(graph.real, whole, numpy, formats=(index,))
-    native = emit_c(program, {ret.name for ret in op.returns if ret.type.core}, is_backward(op))
+    rows = {ret.name for ret in op.returns if ret.type.core}
+    native = emit_c(program, rows, is_backward(op), _has_halves(op))
     has_scalars = native.scalars or program.checks
     scalars = emit_scalars(program, native.scalars, names) if has_scalars else None
     return FormulaVariant(graph.real, whole, numpy, scalars, native, (index,))
+
+
+def _has_halves(op: OpSpec) -> bool:
+    """Whether its kernels get a version for 16-bit floats. Forward mode has too few users for that."""
+    is_tangent = is_derivative(op) and not is_backward(op)
+    return not is_tangent and any(is_half(dtype) for each in op.formats for dtype in each.dtypes)
 
 
 def loop_variant(

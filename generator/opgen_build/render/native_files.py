@@ -10,7 +10,14 @@ from typing import NamedTuple
 from ..analysis.cython_body import CythonFunction
 from ..cython_body.places import BodyLine, body_lines, copied
 from ..diagnostics import Location
-from ..formula.back_ends.c_functions import Nest, StageEntry, functions, stage_entries
+from ..formula.back_ends.c_functions import (
+    Nest,
+    StageEntry,
+    functions,
+    half_entries,
+    half_functions,
+    stage_entries,
+)
 from ..formula.back_ends.c_kernel import CKernel
 from ..formula.back_ends.c_loops.c_lanes import transposing_lines
 from ..formula.back_ends.c_loops.c_writer import STAGE, CLoopKernel
@@ -88,12 +95,21 @@ class _Part(NamedTuple):
     kernel: CKernel | CLoopKernel
     functions: Sequence[Nest]
     stages: Sequence[StageEntry]
+    half_functions: Sequence[Nest] = ()
+    half_stages: Sequence[StageEntry] = ()
 
 
 def _part(symbol: str, kernel: CKernel | CLoopKernel) -> _Part:
     if isinstance(kernel, CLoopKernel):
         return _Part(symbol, kernel, kernel.functions, [StageEntry(STAGE, "sweep")])
-    return _Part(symbol, kernel, functions(symbol, kernel), stage_entries(symbol, kernel))
+    return _Part(
+        symbol,
+        kernel,
+        functions(symbol, kernel),
+        stage_entries(symbol, kernel),
+        half_functions(symbol, kernel),
+        half_entries(symbol, kernel),
+    )
 
 
 def _in_batches(parts: Iterable[_Part]) -> list[list[_Part]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from .c_kernel import CKernel
@@ -39,6 +39,21 @@ def stage_entries(symbol: str, kernel: CKernel) -> list[StageEntry]:
     ]
 
 
+def half_entries(symbol: str, kernel: CKernel) -> list[StageEntry]:
+    """The entries that follow those, if the kernel has a version for 16-bit floats."""
+    own = {index: f"{symbol}_halves{index}" for index, _ in kernel.half_stages}
+    entries = enumerate(stage_entries(symbol, kernel) if own else ())
+    return [StageEntry(own.get(index, each.function), each.kind) for index, each in entries]
+
+
+def half_functions(symbol: str, kernel: CKernel) -> list[Nest]:
+    entries = half_entries(symbol, kernel)
+    return [
+        Nest(f"OG_FOR_BOTH_HALVES({entries[index].function}) {{", _body(stage, ()))
+        for index, stage in kernel.half_stages
+    ]
+
+
 def functions(symbol: str, kernel: CKernel) -> list[Nest]:
     entries = stage_entries(symbol, kernel)
     named = [(entry.function, stage) for entry, stage in zip(entries, kernel.stages, strict=True)]
@@ -48,16 +63,19 @@ def functions(symbol: str, kernel: CKernel) -> list[Nest]:
 
 def _stage_functions(name: str, stage: CStage) -> list[Nest]:
     pieces = {f"{name}_piece{index}": piece for index, piece in enumerate(stage.pieces)}
+    line = "position" if stage.across_rows else "row"
+    return [
+        *(_piece(own, piece, line) for own, piece in pieces.items()),
+        Nest(f"static const char *{name}(const og_tile *tile) {{", _body(stage, pieces)),
+    ]
+
+
+def _body(stage: CStage, pieces: Collection[str]) -> list[Statement]:
     sizes = "rows = tile->rows" + ", length = tile->length" * (stage.kind != "map")
     body: list[Statement] = [f"const ptrdiff_t {sizes};"]
     if pieces:
         body.append(Nest("static const og_piece pieces[] = {", [f"{p}," for p in pieces], "};"))
-    body += [*stage.setup, *_over_the_tile(stage), "return OG_DONE;"]
-    line = "position" if stage.across_rows else "row"
-    return [
-        *(_piece(own, piece, line) for own, piece in pieces.items()),
-        Nest(f"static const char *{name}(const og_tile *tile) {{", body),
-    ]
+    return [*body, *stage.setup, *_over_the_tile(stage), "return OG_DONE;"]
 
 
 def _piece(name: str, piece: CPiece, line: str) -> Nest:

@@ -8,7 +8,7 @@ from ..ir import functions as fn
 from ..ir.graph import Level, Node, Program, itemsize
 from ..scheduling.stages import Stage, schedule
 from .c_pieces import LongStageWriter, is_long
-from .c_stages import CStage, StageWriter
+from .c_stages import CStage, HalvesWriter, StageWriter
 from .c_values import Values, definitions
 
 _MOST_COLUMN_TOTALS = 8  # most reductions in a sweep across rows; each takes up to 48 KiB of stack
@@ -29,6 +29,8 @@ class CKernel:
     stages: tuple[CStage, ...]
     # A second version of each sweep, with vectors across rows, and the index of its stage.
     column_sweeps: tuple[tuple[int, CStage], ...]
+    # The same for those that walk along float32 operands, which may then be 16-bit floats.
+    half_stages: tuple[tuple[int, CStage], ...]
     math: tuple[str, ...]  # declarations of the vector functions and reductions that it calls
     widest: int
     cost: int
@@ -37,19 +39,21 @@ class CKernel:
 
     @property
     def content(self) -> object:
-        return self.slots, self.stages
+        return self.slots, self.stages, self.half_stages
 
     @property
     def flags(self) -> str:
-        return "OG_CAN_ADD" if self.can_add else ""
+        halves = ["OG_HALVES * OG_WITH_HALVES"] * bool(self.half_stages)
+        return " | ".join(["OG_CAN_ADD"] * self.can_add + halves)
 
 
-def emit_c(program: Program, row_outputs: set[str], can_add: bool) -> CKernel:
+def emit_c(program: Program, row_outputs: set[str], can_add: bool, has_halves: bool) -> CKernel:
     """Builds the C kernel for a program.
 
     With `can_add`, the engine may ask it to sum the rows of a result as it computes them.
+    If it `has_halves`, some calls give it 16-bit floats.
     """
-    return _Emitter(program, row_outputs, can_add).kernel()
+    return _Emitter(program, row_outputs, can_add).kernel(has_halves)
 
 
 def _joining(total: Node) -> str:
@@ -85,7 +89,7 @@ class _Emitter:
         self.slot_of[key] = len(self.slots)
         self.slots.append(slot)
 
-    def kernel(self) -> CKernel:
+    def kernel(self, has_halves: bool) -> CKernel:
         level = Level.ROW if self.busiest.sweeps else Level.EACH
         work = [node for stage in self.stages for node in stage.nodes if node.level == level]
         widest = max(4, *(itemsize(node.type) for node in self.nodes))
@@ -97,6 +101,7 @@ class _Emitter:
             tuple(self.slots),
             tuple(self.stage(stage, across_rows=not stage.sweeps) for stage in self.stages),
             tuple((index, self.stage(stage, across_rows=True)) for index, stage in by_columns),
+            self.half_stages() if has_halves else (),
             tuple(sorted(definitions(self.nodes + totals))),
             widest,
             (2 + sum(node.cost for node in work)) * widest // 4,
@@ -105,10 +110,26 @@ class _Emitter:
         )
 
     def stage(self, stage: Stage, across_rows: bool) -> CStage:
+        writer = LongStageWriter if is_long(stage) else StageWriter
+        return self.written(writer(stage, across_rows, self.values, self.slot_of), stage)
+
+    def written(self, writer: StageWriter, stage: Stage) -> CStage:
+        across_rows = writer.across_rows
         adding = [self.slot_of[name] for name in stage.outputs if self.can_add and not across_rows]
         prefetched = {slot: self.slots[slot].type for slot in self.prefetched(stage, across_rows)}
-        writer = LongStageWriter if is_long(stage) else StageWriter
-        return writer(stage, across_rows, self.values, self.slot_of).write(prefetched, adding)
+        return writer.write(prefetched, adding)
+
+    def half_stages(self) -> tuple[tuple[int, CStage], ...]:
+        sweeps = self.busiest.sweeps
+        walked = (slot for slot in self.operands if self.slots[slot].is_row == sweeps)
+        slots = [slot for slot in walked if self.slots[slot].type == "float32"]
+        if not slots or any(map(is_long, self.stages)):
+            return ()
+        return tuple(
+            (index, self.written(HalvesWriter(stage, self.values, self.slot_of, slots), stage))
+            for index, stage in enumerate(self.stages)
+            if stage.sweeps == sweeps
+        )
 
     def prefetched(self, stage: Stage, across_rows: bool) -> list[int]:
         """The slots that a stage prefetches while it computes.

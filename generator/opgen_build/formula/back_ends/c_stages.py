@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..ir.graph import Level, Node
 from ..scheduling.loops import Loop, Style, plan_loops
@@ -96,10 +96,7 @@ class StageWriter:
             if loop.stores:
                 steps += (self.store(slot, slot in adding) for slot in self.stores)
             if loop.prefetches:
-                steps += (
-                    f"OG_PREFETCH({c_type(dtype)}, {slot}, {self.line});"
-                    for slot, dtype in prefetched.items()
-                )
+                steps += (self.prefetch(slot, dtype) for slot, dtype in prefetched.items())
             loops.append(CLoop(MACROS[loop.style], tuple(steps)))
 
         touched = {*self.stores, *(self.slot_of[node] for node in (*stage.loads, *stage.totals))}
@@ -145,11 +142,16 @@ class StageWriter:
             part, lanes = f"{part}[k]", "OG_LANES"
         return f"{part} = {total.kind}_add({part}, {self.values.names[node.args[0]]}, {lanes});"
 
-    def store(self, slot: int, may_add: bool) -> str:
+    def prefetch(self, slot: int, dtype: str) -> str:
+        return f"OG_PREFETCH({c_type(dtype)}, {slot}, {self.line});"
+
+    def stored(self, slot: int, may_add: bool) -> str:
         node = self.stores[slot]
         value = self.values.names[node]
-        if may_add:
-            value = f"adds{slot} ? {value} + {_load(node, slot)} : {value}"
+        return f"adds{slot} ? {value} + {_load(node, slot)} : {value}" if may_add else value
+
+    def store(self, slot: int, may_add: bool) -> str:
+        node, value = self.stores[slot], self.stored(slot, may_add)
         if slot in self.streamed:
             return f"OG_RESULT({node.type}, {slot}, {value});"
         return f"og_store_{node.type}(p{slot} + i, {value}, lanes);"
@@ -163,6 +165,48 @@ class StageWriter:
     def splat(self, node: Node) -> str:
         value = f"*OG_AT({c_type(node.type)}, {self.slot_of[node]}, row)"
         return self.values.declared(node, f"og_splat_{node.type}({value})")
+
+
+class HalvesWriter(StageWriter):
+    """Writes the version of a stage in which some slots may hold 16-bit floats."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        values: Values,
+        slot_of: Mapping[Node | str, int],
+        slots: Collection[int],
+    ) -> None:
+        super().__init__(stage, not stage.sweeps, values, slot_of)
+        self.slots = slots
+
+    def write(self, prefetched: Mapping[int, str], adding: Collection[int]) -> CStage:
+        """Its loops are never unrolled, to spare the build."""
+        plain, styles = (
+            super().write(prefetched, adding),
+            {MACROS[Style.UNROLLED]: MACROS[Style.PLAIN]},
+        )
+        used = {*prefetched, *(each.slot for each in plain.pointers)}.intersection(self.slots)
+        return replace(
+            plain,
+            setup=(*plain.setup, *(f"OG_IS_HALF({slot});" for slot in sorted(used))),
+            loops=tuple(replace(e, macro=styles.get(e.macro, e.macro)) for e in plain.loops),
+        )
+
+    def prefetch(self, slot: int, dtype: str) -> str:
+        if slot not in self.slots:
+            return super().prefetch(slot, dtype)
+        return f"OG_PREFETCH_AS({slot}, {self.line});"
+
+    def store(self, slot: int, may_add: bool) -> str:
+        if slot not in self.slots:
+            return super().store(slot, may_add)
+        return f"OG_RESULT_AS({slot}, {self.stored(slot, may_add)});"
+
+    def loaded(self, node: Node) -> str:
+        if (slot := self.slot_of[node]) not in self.slots:
+            return super().loaded(node)
+        return self.values.declared(node, f"OG_LOAD_AS({slot})")
 
 
 def _load(node: Node, slot: int) -> str:

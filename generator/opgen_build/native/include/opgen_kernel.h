@@ -75,6 +75,8 @@ typedef struct {
     void *(*allocate)(void *, size_t size);
     void (*release)(void *, void *data, size_t size);
     ptrdiff_t distance; /* in bytes, at which loops prefetch; 0 if the operands are likely cached */
+    uint64_t halves;    /* for the stages of OG_HALVES: a bit for each slot of the type `half` */
+    int half;
 } og_tile;
 
 /* In a stage: where the current `row` of a slot starts. */
@@ -105,7 +107,10 @@ enum og_flags {
     OG_LOOPS = 8,        /* a formula with loops, whose first scalar is the cost of a slice */
     OG_OWN_THREADS = 16, /* it can share most of one slice's work among threads */
     OG_ACROSS = 32,      /* it has a slice in each lane of a vector, at least for short slices */
-    OG_LONG_ACROSS = 64  /* it has for long ones too, so fewer slices than lanes take as long */
+    OG_LONG_ACROSS = 64, /* it has for long ones too, so fewer slices than lanes take as long */
+    /* After its stages come as many more, for which the float32 slots that they walk along may hold
+     * 16-bit floats. Those are the rows, or all slots if it has only maps. */
+    OG_HALVES = 128
 };
 
 typedef struct {

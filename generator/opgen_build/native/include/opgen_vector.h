@@ -353,6 +353,7 @@ typedef OG_PIECE((*og_piece), line);
         if (outcome != OG_DONE) return outcome;                                \
     }
 
+#include "opgen_halves.h"
 #include "opgen_math.h"
 #include "opgen_reduce.h"
 

@@ -50,6 +50,13 @@ def for_each(axes: Axes, code: Sequence[Statement]) -> Code:
     return [*code]
 
 
+def one_by_one(axes: Axes, code: Sequence[Statement]) -> Code:
+    """Like `for_each`, for long code, which is then compiled only once."""
+    for name, amount, _ in reversed(axes):
+        code = [Nest(f"for (int {name} = 0; {name} < {amount}; {name}++) {{", code)]
+    return [*code]
+
+
 def joined(works: Iterable[Work], axes: Axes) -> Code:
     """Runs all that one copy does before the next, so that few values are live at once."""
     # Along any other axis, the code around this has picked a copy.

@@ -46,7 +46,7 @@ from . import (
     c_threads,
     c_totals,
 )
-from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined
+from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined, one_by_one
 from .c_lanes import number_type
 from .c_panels import packed, panels_before
 from .c_state import Writing
@@ -211,7 +211,9 @@ class Writer(Writing):
                     found = [Nest("{", found)] if found[1:] else found
                 case _:
                     assert_never(statement)
-        return for_each(apart, found)
+        # Vectors that copies hold in registers must be picked by a constant.
+        is_long = not values.lanes.strides and any(isinstance(s, Loop) for s in walk([statement]))
+        return (one_by_one if is_long else for_each)(apart, found)
 
     def failure(self, statement: Fail) -> str:
         values, fault = self.values, statement.fault

@@ -183,13 +183,18 @@ def test_infer_with_unknown_sizes(native):
 
 @pytest.mark.parametrize(
     ("x", "w"),
-    [((2, 3, 7), (3, 2)), ((2, 1, 7), (40, 2)), ((300, 7), (1, 2)), ((0, 7), (2,)), ((4, 0), (2,))],
-)
+    [
+        ((2, 3, 7), (3, 2)), ((2, 1, 7), (40, 2)), ((300, 7), (1, 2)), ((0, 7), (2,)),
+        ((4, 0), (2,)), ((5, 2001, 7), (2001, 2)), ((70, 9, 7), (9, 2)),
+    ],
+)  # fmt: skip
 def test_broadcast_arguments_get_sums(ops, x, w):
     x, w = RNG.normal(size=x), RNG.normal(size=w)
-    y, pullback = opgen.vjp(ops.recurrence, np.asfortranarray(x), w)
+    y = ops.recurrence(x, w)
     expected = jax.vjp(recurrence_in_jax, x, w)[1](y) if y.size else (0 * x, 0 * w)
-    assert_near(pullback(y), expected, tolerance=1e-11)
+    for order in "FC":
+        found = opgen.vjp(ops.recurrence, np.array(x, order=order), w)[1](np.array(y, order=order))
+        assert_near(found, expected, tolerance=1e-11)
 
 
 def test_untaken_branches_spread_no_nan(ops):

@@ -24,6 +24,9 @@ CASES = {
     "distances": (
         "a[m,k] b[n,k] -> y[m,n]", "y = sum((a[:, None] - b) ** 2, axis=-1)", "mkn", PRODUCTS,
     ),
+    "round_rows": (
+        "a[m,k] b[k,n] -> y[m,n]", "y = tanh(a @ b / 9)", "mkn", [((), 9, 10, 256), ((), 9, 3, 50)],
+    ),
     "layer": (
         "x[k] w[!k,n] v[!n,k] -> y[n]", "y = tanh(x @ w / 9) + v @ x", "kn",
         [((50,), 40, 70), ((13,), 3, 300), ((), 300, 33), ((7,), 20, 1)],
@@ -203,7 +206,7 @@ CASES = {
             for j in range(n - d + 1):
                 y[i, j] = sum(a[i:i + k, j:j + d] * w)
         """,
-        "mnkd", [((), 9, 40, 2, 5), ((2,), 21, 12, 3, 4)],
+        "mnkd", [((), 9, 40, 2, 5), ((2,), 21, 12, 3, 4), ((), 19, 40, 2, 18), ((), 3, 3, 3, 3)],
     ),
     "pool": (
         "a[m,n] top=int -> y[m//top,n//top]",
@@ -224,6 +227,27 @@ CASES = {
         z[1:-1, 2:] = (roll(a, 2, 1) * pad(a, ((0, 0), (3, 0)))[:, :n])[1:-1, 2:]
         """,
         "mn", GRIDS,
+    ),
+    "clamped": (
+        "a[m,n] h[!k] -> y[m,n] z[m,n]",
+        """
+        for i in range(m):
+            for j in range(n):
+                for p in range(k):
+                    y[i, j] += h[p] * sin(a[min(max(i + p - 1, 0), m - 1), max(j - p, 0)])
+        z = pad(a, ((0, 0), (k, 1)), "reflect")[:, :n] * pad(a, 1, "edge")[2:, :-2]
+        """,
+        "mnk", [((), 21, 40, 3), ((2,), 2, 3, 6), ((), 1, 1, 2), ((), 5, 30, 18), ((), 3, 4, 0)],
+    ),
+    "points": (
+        "x[n,3] -> y[n,3] z[2*n]",
+        """
+        for i in range(n):
+            y[i, 2], y[i, 0], y[i, 1] = x[i, 0] * x[i, 1], x[i, 2], sin(x[i, 1])
+            z[2 * i + 1] = x[i, 0]
+            z[2 * i] = 2 * z[2 * i + 1]
+        """,
+        "n", [((), 70), ((2,), 16), ((), 3)],
     ),
     "strips": (
         "a[m,n] -> y[m-3,n-1]",

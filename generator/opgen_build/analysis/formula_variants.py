@@ -69,7 +69,7 @@ def row_variant(
 
 
 def _has_halves(op: OpSpec) -> bool:
-    """Whether its kernels get a version for 16-bit floats. Forward mode has too few users for that."""
+    """Whether it gets a version for 16-bit floats. A tangent does not, to spare the build."""
     is_tangent = is_derivative(op) and not is_backward(op)
     return not is_tangent and any(is_half(dtype) for each in op.formats for dtype in each.dtypes)
 

@@ -20,7 +20,8 @@ from ...ir.statements import (
     operands,
     rewritten,
 )
-from ...scheduling.nests import in_floats, with_plain_terms
+from ...scheduling.nests import in_floats
+from ...scheduling.rewrites.terms import with_plain_terms
 from ...stability.expansion import expanded
 
 

@@ -91,8 +91,10 @@ def _carried(graph: Graph, before: Block, statement: Statement) -> list[Statemen
     Empty if that does not serve. Zeros that are stored between the two loops come first.
     """
     fills = [each for each in before[-1:] if _is_choice_of_call(each) and only_fills(each)]
-    *rest, first = before[: len(before) - len(fills)] or [None]
-    if not (first and _are_unrelated([first], [*fills, statement])):
+    if len(before) == len(fills):
+        return []
+    *rest, first = before[: len(before) - len(fills)]
+    if not _are_unrelated([first], [*fills, statement]):
         return []
     both = _riding(graph, first, statement) or _riding(graph, statement, first)
     return [*rest, *fills, both] if both else []

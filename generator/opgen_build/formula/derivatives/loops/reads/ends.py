@@ -66,7 +66,8 @@ def _is_clamp(space: Workspace, node: Node) -> bool:
 def _unwrapped(space: Workspace, index: Node) -> Node:
     """An index that may count from the end, without that if it is known not to."""
     if index.op is Kind.WHERE and index.args[0].op is fn.LESS:
-        return index.args[2] if space.bounds.at_most(*index.args[0].args[::-1]) else index
+        test, _, own = index.args
+        return own if space.bounds.at_most(test.args[1], test.args[0]) else index
     return index
 
 

@@ -205,7 +205,7 @@ def _gathered(
     values, summed, spans = dict[int, Node](), Counters(), []
     if space.is_ragged(counters):
         return None
-    is_total, masks = [], []
+    is_total, masks = [], list[Node]()
     for index, size, place in zip(*read.place, places, strict=True):
         own = [counter for counter in counters if counter.number in index.indices]
         inverse = _inverse(space, index, size, own, place) if own else _Inverse((), {})
@@ -323,8 +323,10 @@ def _pairs(
     first = sizes.steps(sizes.add(sizes.subtract(total, n), 1), stride)
     last = sizes.smaller(sizes.steps(sizes.add(total, 1), stride), k)
     first, count = (
-        builder.where(graph, space.any_of([has_all, is_short]), *map(sizes.index, pair))
-        for pair in ((0, first), (k, sizes.larger(sizes.subtract(last, first), 0)))
+        builder.where(
+            graph, space.any_of([has_all, is_short]), sizes.index(whole), sizes.index(cut)
+        )
+        for whole, cut in ((sizes.of(0), first), (k, sizes.larger(sizes.subtract(last, first), 0)))
     )
     counter = graph.counter(count)
     j = sizes.add(first, counter)

@@ -34,11 +34,11 @@ from .panels import with_panels
 from .placement import placed
 from .rewrites.edges import with_edges_apart
 from .rewrites.fills import without_dead_fills
-from .rewrites.outer_products import with_outer_products_turned
 from .rewrites.padding import with_padded_rows
 from .rewrites.strips import in_strips
 from .rewrites.sums import with_additions_as_sums
 from .rewrites.terms import with_plain_terms
+from .rewrites.turning import with_nests_turned
 from .stages import in_basic_functions
 from .tiles import tiled
 
@@ -98,7 +98,8 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     body = program.body if program.is_derivative else with_additions_as_sums(sizes, program.body)
     body = without_dead_fills(sizes, body)
     if program.is_derivative and not program.is_tangent:  # only its edges are still found in strips
-        body = with_outer_products_turned(in_strips(sizes, body))
+        body = in_strips(sizes, body)
+    body = body if program.is_tangent else with_nests_turned(sizes, body)
     body = with_padded_rows(sizes, body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
     steps = expanded, in_basic_functions, with_reductions_unrolled

@@ -39,7 +39,6 @@ from .lanes import Lanes
 CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
 _PARTLY_FULL = 3  # how much slower the loops inside a vector are, if that is not full
 _TURNED = 3  # and a product is, with its lanes across its rows, which then share nothing
-_CLOSE = 1.5  # the model cannot tell apart two costs within this factor
 _LEAST_SHARED = 2**17  # a loop that is known to cost less never runs on threads
 _MOST_LEVELS = 2  # of threaded loops inside one another; the inner ones serve if the outer is short
 
@@ -75,6 +74,18 @@ def _as_versions(statement: Statement) -> Block:
             )
             return [own, If(test, [then], [otherwise])]
     return [statement]
+
+
+def _is_over_taps(loop: Loop) -> bool:
+    """Whether its steps shift what its sums on SIMD read. Those then beat a few vectors."""
+    steps, sums = Lanes(loop), (each for each in loops_in(loop) if each.simd and each.totals)
+    return any(
+        steps.strides.get(access.offset) in (1, -1)
+        and Lanes(each).strides.get(access.offset) in (1, 2)
+        for each in sums
+        for access in (access_of(s.node) for s in each.body if isinstance(s, Let))
+        if access
+    )
 
 
 def _for_kernel(graph: Graph, work: Node) -> Node:
@@ -128,10 +139,7 @@ class Choices:
             may_turn = self.is_derivative or not all(each.is_adjacent for each in loop.panels)
             if not (may_turn and extents and self.may_be_short(loop, inside)):
                 return [replace(loop, simd=True)]
-            # As along a filter's taps: sums that run well on SIMD do better than a vector or two.
-            is_close = in_turn(inside, Lanes()) <= _CLOSE * on_vectors(loop)
-            is_plain = all(reads_nearby(each) and each.totals for each in loops if each.simd)
-            bound = SHORT_BESIDE_PANEL if is_close and is_plain else LANES
+            bound = SHORT_BESIDE_PANEL if self.is_derivative and _is_over_taps(inside) else LANES
             return _if_below(self.graph, loop.extent, bound, inside, replace(loop, simd=True))
         tests = (each.condition for each in walk(inside.body) if isinstance(each, If))
         if len(extents) != 1 or any(map(compared_extent, tests)):  # versions are not nested

@@ -1,1 +1,0 @@
-double gudermannian(double x);

@@ -1,1 +1,0 @@
-"""A helper that is a package."""

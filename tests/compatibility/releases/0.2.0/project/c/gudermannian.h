@@ -1,0 +1,1 @@
+double gudermannian(double x);

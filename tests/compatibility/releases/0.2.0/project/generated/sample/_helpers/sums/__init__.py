@@ -1,0 +1,1 @@
+"""A helper that is a package."""

@@ -225,7 +225,8 @@ static void choose_tile(og_layout *layout) {
     }
     /* Gathering runs into a tile costs more than a kernel with loops saves by it. */
     if (call->kernel->flags & OG_LOOPS && run * layout->row_size >= SHORT_SLICES) layout->spans_runs = 0;
-    for (int slot = 0; slot < call->operand_count; slot++) /* buffers would hide a sum's rows from each other */
+    /* A buffer would hide the rows of such a sum from each other. */
+    for (int slot = 0; slot < call->operand_count; slot++)
         layout->spans_runs &= !call->operands[slot].added;
     if (layout->spans_runs) layout->tile_rows = MAX(run, layout->tile_rows - layout->tile_rows % run);
     int buffered = !whole_slices && call->kernel->slot_count > call->operand_count;

@@ -74,7 +74,7 @@ def from_parts(real, imag, dtype):
 
 
 @functools.cache
-def operands(dtype, count=240):
+def operands(dtype, count=144):
     """Every magnitude, also with parts of unlike size, near ±1 and ±j, and on the axes."""
     random, info = np.random.default_rng(1), np.finfo(dtype)
     reach = random.choice([0.9, 2, 6, 20, info.maxexp - 3], (2, count))

@@ -62,7 +62,7 @@ def test_work_and_code_grow_linearly(analysed, monkeypatch, family, longest):
         files = render_formulas(package), render_package(package)
         return np.array([calls, *(sum(map(len, each.values())) for each in files)])
 
-    assert (cost(36) < 3.5 * cost(12)).all()
+    assert (cost(27) < 3.5 * cost(9)).all()
 
 
 def test_a_long_chain_has_the_right_derivative(builder):

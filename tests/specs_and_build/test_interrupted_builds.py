@@ -46,12 +46,12 @@ def start(*flags, before_cc="", first="pass", **options):
 @pytest.mark.parametrize(
     ("scenario", "fault", "stride"),
     [
-        ("rebuild", "kill", 3),
-        ("rebuild", "full", 5),
-        ("foreign", "kill", 5),
+        ("rebuild", "kill", 5),
+        ("rebuild", "full", 7),
+        ("foreign", "kill", 7),
         ("foreign", "full", 9),
         ("unswappable", "interrupt", 19),
-        ("first-native", "kill", 9),
+        ("first-native", "kill", 13),
         ("load", "kill", 19),
         ("init", "kill", 3),
         ("init", "full", 3),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...ir.bounds import split
+from ...ir.dependence import shared_sums
 from ...ir.graph import Level, names_in
 from ...ir.promotion import cast
 from ...ir.sizes import Sizes
@@ -30,7 +31,7 @@ def with_nests_turned(sizes: Sizes, block: Block, around: Loop | None = None) ->
             case Loop(body=[Loop(until=None, window=()) as inner], until=None):
                 turned = replace(inner, body=[replace(statement, body=inner.body)])
                 is_even = sizes.of(inner.extent).level == Level.HOST
-                if is_even and _adds_outer_product(around, statement, inner):
+                if is_even and _adds_outer_product(statement, inner) and _is_shared(sizes, around):
                     return turned
                 if is_even and _adds_windows_apart(sizes, statement, inner):
                     is_short = cast(sizes.graph, sizes.less(inner.extent, _FEW_TAPS + 1), "bool")
@@ -52,8 +53,13 @@ def _adds_windows_apart(sizes: Sizes, outer: Loop, taps: Loop) -> bool:
     return False
 
 
-def _adds_outer_product(around: Loop | None, rows: Loop, columns: Loop) -> bool:
-    """Whether it adds one to a matrix, again and again.
+def _is_shared(sizes: Sizes, loop: Loop | None) -> bool:
+    """Whether a loop's steps can run side by side, and add to the same places."""
+    return bool(loop and shared_sums(sizes.graph, sizes.bounds, loop))
+
+
+def _adds_outer_product(rows: Loop, columns: Loop) -> bool:
+    """Whether it adds one to a matrix.
 
     Down the columns, steps that run side by side keep their parts of its row in registers.
     """
@@ -62,8 +68,8 @@ def _adds_outer_product(around: Loop | None, rows: Loop, columns: Loop) -> bool:
     added, counters = [each for each in stores if each.indices], (rows.counter, columns.counter)
     if any(isinstance(each, Loop) for each in statements) or not any(s.adds for s in added):
         return False
-    is_again = all(s.indices == counters and (around or s.buffer.is_usually_summed) for s in added)
-    if not is_again or read_by(columns.body) & {each.buffer for each in added}:
+    is_whole = all(each.indices == counters for each in added)
+    if not is_whole or read_by(columns.body) & {each.buffer for each in added}:
         return False
     product, numbers = product_in(stores[0].value), {each.number for each in counters}
     return product is not None and all(len(a.indices & numbers) == 1 for a in product.args)

@@ -3152,28 +3152,27 @@ def backward_numpy0__running(slices: Any, scalars: Any, b0: Any, b1: Any, b2: An
                 v38 = rt.is_nonzero(v37)
                 v39 = b17.load(0, v36)
                 v40 = rt.is_nonzero(v39)
-                v41 = np.logical_and(v40, v12)
-                v42 = np.logical_and(v40, v13)
-                v43 = np.logical_or(v38, v42)
-                v44 = np.logical_and(v43, v9)
-                v45 = np.logical_and(v43, v14)
-                v46 = v39 if v41 else np.float64(0.0)
-                v47 = v39 if v42 else np.float64(0.0)
+                v41 = np.logical_and(v40, v13)
+                v42 = np.logical_or(v38, v41)
+                v43 = np.logical_and(v42, v9)
+                v44 = np.logical_and(v42, v14)
+                v45 = b0.load(v16, v36)
+                v46 = v39 if v12 else np.float64(0.0)
+                v47 = v39 if v13 else np.float64(0.0)
                 v48 = v37 + v47
-                v49 = v48 if v45 else np.float64(0.0)
+                v49 = v48 if v44 else np.float64(0.0)
                 v50 = v46 + v49
-                v51 = b0.load(v16, v36)
-                v52 = v48 * v51
-                v53 = v52 if v44 else np.float64(0.0)
-                v54 = v50 + v53
-                b22 = v54
-                v55 = b18
-                v56 = v48 * v55
-                v57 = v56 if v44 else np.float64(0.0)
-                v58 = v49 + v57
+                v51 = v48 * v45
+                v52 = v51 if v43 else np.float64(0.0)
+                v53 = v50 + v52
+                b22 = v53
+                v54 = b18
+                v55 = v48 * v54
+                v56 = v55 if v43 else np.float64(0.0)
+                v57 = v49 + v56
                 v25 = v7 - v23
                 v26 = v25 if v8 else v23
-                b3.add(v16, v26, v58, True)
+                b3.add(v16, v26, v57, True)
                 b17.store(0, v26, np.float64(0.0), True)
     else:
         for v16 in rt.steps(v4, together=128):
@@ -3213,28 +3212,27 @@ def backward_numpy0__running(slices: Any, scalars: Any, b0: Any, b1: Any, b2: An
                 v38 = rt.is_nonzero(v37)
                 v39 = b17.load(lanes, v36)
                 v40 = rt.is_nonzero(v39)
-                v41 = np.logical_and(v40, v12)
-                v42 = np.logical_and(v40, v13)
-                v43 = np.logical_or(v38, v42)
-                v44 = np.logical_and(v43, v9)
-                v45 = np.logical_and(v43, v14)
-                v46 = np.where(v41, v39, np.float64(0.0))
-                v47 = np.where(v42, v39, np.float64(0.0))
+                v41 = np.logical_and(v40, v13)
+                v42 = np.logical_or(v38, v41)
+                v43 = np.logical_and(v42, v9)
+                v44 = np.logical_and(v42, v14)
+                v45 = b0.load(v16, v36)
+                v46 = v39 if v12 else np.float64(0.0)
+                v47 = v39 if v13 else np.float64(0.0)
                 v48 = v37 + v47
-                v49 = np.where(v45, v48, np.float64(0.0))
+                v49 = np.where(v44, v48, np.float64(0.0))
                 v50 = v46 + v49
-                v51 = b0.load(v16, v36)
-                v52 = v48 * v51
-                v53 = np.where(v44, v52, np.float64(0.0))
-                v54 = v50 + v53
-                b22 = v54
-                v55 = b18
-                v56 = v48 * v55
-                v57 = np.where(v44, v56, np.float64(0.0))
-                v58 = v49 + v57
+                v51 = v48 * v45
+                v52 = np.where(v43, v51, np.float64(0.0))
+                v53 = v50 + v52
+                b22 = v53
+                v54 = b18
+                v55 = v48 * v54
+                v56 = np.where(v43, v55, np.float64(0.0))
+                v57 = v49 + v56
                 v25 = v7 - v23
                 v26 = v25 if v8 else v23
-                b3.add(v16, v26, v58, True & (lanes >= 0))
+                b3.add(v16, v26, v57, True & (lanes >= 0))
                 b17.store(lanes, v26, np.float64(0.0), True)
 
 
@@ -3358,7 +3356,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__running,
             scalars=backward_scalars1__running,
-            native=_native["k_running_2fa9e950ab"],
+            native=_native["k_running_ac7180070e"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__running", "backward_arrays1__running"),
         ),
@@ -7095,179 +7093,178 @@ def backward_numpy4_ctc_loss_v2(
                     v196 = b34.load(0, v110)
                     v197 = v196 == np.float64(-np.inf)
                     v198 = np.logical_not(v197)
-                    v199 = np.logical_and(v27, v198)
-                    v200 = v194 + v195
-                    v201 = b7.load(v31, v200)
-                    v202 = v201 if v27 else np.float64(0.0)
-                    v203 = np.where(v199, v202, np.float64(0.0))
-                    b57.add(0, v110, v203, True & (lanes >= 0))
+                    v199 = v194 + v195
+                    v200 = b7.load(v31, v199)
+                    v201 = v200 if v27 else np.float64(0.0)
+                    v202 = np.where(v198, v201, np.float64(0.0))
+                    b57.add(0, v110, v202, True & (lanes >= 0))
                 for v62 in rt.steps(v47, together=16384):
-                    v204 = b162.load(0, v62)
+                    v203 = b162.load(0, v62)
                     v63 = v62 + np.int64(2)
-                    b34.store(0, v63, v204, True)
+                    b34.store(0, v63, v203, True)
                 for v62 in rt.steps(v47):
                     v63 = v62 + np.int64(2)
-                    v205 = b57.load(0, v63)
-                    v206 = b35.load(0, v63)
-                    v207 = np.maximum(v206, np.int64(0))
-                    v208 = np.minimum(v207, v22)
-                    v209 = v89 + v208
-                    b8.add(v31, v209, v205, True)
+                    v204 = b57.load(0, v63)
+                    v205 = b35.load(0, v63)
+                    v206 = np.maximum(v205, np.int64(0))
+                    v207 = np.minimum(v206, v22)
+                    v208 = v89 + v207
+                    b8.add(v31, v208, v204, True)
                 for v62 in rt.steps(v47, together=16384):
                     v63 = v62 + np.int64(2)
-                    v210 = b60.load(0, v62)
-                    v211 = b66.load(0, v62)
-                    v212 = b57.load(0, v63)
-                    v213 = rt.is_nonzero(v212)
-                    v214 = v210 == v211
-                    v215 = v210 - v211
-                    v216 = np.absolute(v210)
-                    v217 = v216 == np.float64(np.inf)
-                    v218 = np.logical_and(v217, v214)
-                    v219 = np.where(v218, np.float64(0.0), v215)
-                    v220 = v219 >= np.float64(0.0)
-                    v221 = np.absolute(v219)
-                    v222 = -v221
-                    v223 = np.exp(v222)
-                    v224 = np.where(v220, np.float64(1.0), v223)
-                    v225 = np.float64(1.0) + v223
-                    _v226 = v224 / v225
-                    v227 = rt.expit(v219)
-                    v228 = v212 * v227
-                    v229 = np.where(v213, v228, np.float64(0.0))
-                    b178.store(0, v62, v229, True)
-                    v230 = v211 - v210
-                    v231 = np.where(v218, np.float64(0.0), v230)
-                    v232 = v231 >= np.float64(0.0)
-                    v233 = np.absolute(v231)
-                    v234 = -v233
-                    v235 = np.exp(v234)
-                    v236 = np.where(v232, np.float64(1.0), v235)
-                    v237 = np.float64(1.0) + v235
-                    _v238 = v236 / v237
-                    v239 = rt.expit(v231)
-                    v240 = v212 * v239
-                    v241 = np.where(v213, v240, np.float64(0.0))
-                    b179.store(0, v62, v241, True)
+                    v209 = b60.load(0, v62)
+                    v210 = b66.load(0, v62)
+                    v211 = b57.load(0, v63)
+                    v212 = rt.is_nonzero(v211)
+                    v213 = v209 == v210
+                    v214 = v209 - v210
+                    v215 = np.absolute(v209)
+                    v216 = v215 == np.float64(np.inf)
+                    v217 = np.logical_and(v216, v213)
+                    v218 = np.where(v217, np.float64(0.0), v214)
+                    v219 = v218 >= np.float64(0.0)
+                    v220 = np.absolute(v218)
+                    v221 = -v220
+                    v222 = np.exp(v221)
+                    v223 = np.where(v219, np.float64(1.0), v222)
+                    v224 = np.float64(1.0) + v222
+                    _v225 = v223 / v224
+                    v226 = rt.expit(v218)
+                    v227 = v211 * v226
+                    v228 = np.where(v212, v227, np.float64(0.0))
+                    b178.store(0, v62, v228, True)
+                    v229 = v210 - v209
+                    v230 = np.where(v217, np.float64(0.0), v229)
+                    v231 = v230 >= np.float64(0.0)
+                    v232 = np.absolute(v230)
+                    v233 = -v232
+                    v234 = np.exp(v233)
+                    v235 = np.where(v231, np.float64(1.0), v234)
+                    v236 = np.float64(1.0) + v234
+                    _v237 = v235 / v236
+                    v238 = rt.expit(v230)
+                    v239 = v211 * v238
+                    v240 = np.where(v212, v239, np.float64(0.0))
+                    b179.store(0, v62, v240, True)
                     b57.store(0, v63, np.float64(0.0), True)
                 for v110 in rt.steps(np.int64(2), v47, together=16384):
                     lanes = np.arange(len(v110))
                     v195 = v110 + np.int64(-2)
-                    v242 = v110 + np.int64(-1)
-                    v243 = v110 + np.int64(1)
-                    v244 = v110 + np.int64(2)
-                    v245 = b34.load(0, v110)
-                    v246 = b34.load(0, v242)
-                    v247 = v245 == v246
-                    v248 = v245 - v246
-                    v249 = b34.load(0, v243)
-                    v250 = v249 == v245
-                    v251 = v245 - v249
-                    v252 = b35.load(0, v244)
-                    v253 = b35.load(0, v110)
-                    v254 = v252 != v253
-                    v255 = b178.load(0, v195)
-                    v256 = rt.is_nonzero(v255)
-                    v257 = b178.load(0, v242)
-                    v258 = rt.is_nonzero(v257)
-                    v259 = b179.load(0, v110)
-                    v260 = np.where(v254, v259, np.float64(0.0))
-                    v261 = np.absolute(v245)
-                    v262 = v261 == np.float64(np.inf)
-                    v263 = np.logical_and(v262, v247)
-                    v264 = np.where(v263, np.float64(0.0), v248)
-                    v265 = v264 >= np.float64(0.0)
-                    v266 = np.absolute(v264)
-                    v267 = -v266
-                    v268 = np.exp(v267)
-                    v269 = np.where(v265, np.float64(1.0), v268)
-                    v270 = np.float64(1.0) + v268
-                    _v271 = v269 / v270
-                    v272 = np.absolute(v249)
-                    v273 = v272 == np.float64(np.inf)
-                    v274 = np.logical_and(v273, v250)
-                    v275 = np.where(v274, np.float64(0.0), v251)
-                    v276 = v275 >= np.float64(0.0)
-                    v277 = np.absolute(v275)
-                    v278 = -v277
-                    v279 = np.exp(v278)
-                    v280 = np.where(v276, np.float64(1.0), v279)
-                    v281 = np.float64(1.0) + v279
-                    _v282 = v280 / v281
-                    v283 = rt.expit(v264)
-                    v284 = rt.expit(v275)
-                    v285 = v255 * v283
-                    v286 = np.where(v256, v285, np.float64(0.0))
-                    v287 = v257 * v284
-                    v288 = np.where(v258, v287, np.float64(0.0))
-                    v289 = v286 + v288
-                    v290 = v289 + v260
-                    b57.add(0, v110, v290, True & (lanes >= 0))
-                for v291 in rt.steps(np.int64(0), np.int64(2)):
-                    v292 = v291 == np.int64(0)
-                    v293 = np.int64(0) if v292 else v160
-                    v294 = np.int64(2) if v292 else v158
-                    for v110 in rt.steps(v293, v294, together=16384):
+                    v241 = v110 + np.int64(-1)
+                    v242 = v110 + np.int64(1)
+                    v243 = v110 + np.int64(2)
+                    v244 = b34.load(0, v110)
+                    v245 = b34.load(0, v241)
+                    v246 = v244 == v245
+                    v247 = v244 - v245
+                    v248 = b34.load(0, v242)
+                    v249 = v248 == v244
+                    v250 = v244 - v248
+                    v251 = b35.load(0, v243)
+                    v252 = b35.load(0, v110)
+                    v253 = v251 != v252
+                    v254 = b178.load(0, v195)
+                    v255 = rt.is_nonzero(v254)
+                    v256 = b178.load(0, v241)
+                    v257 = rt.is_nonzero(v256)
+                    v258 = b179.load(0, v110)
+                    v259 = np.where(v253, v258, np.float64(0.0))
+                    v260 = np.absolute(v244)
+                    v261 = v260 == np.float64(np.inf)
+                    v262 = np.logical_and(v261, v246)
+                    v263 = np.where(v262, np.float64(0.0), v247)
+                    v264 = v263 >= np.float64(0.0)
+                    v265 = np.absolute(v263)
+                    v266 = -v265
+                    v267 = np.exp(v266)
+                    v268 = np.where(v264, np.float64(1.0), v267)
+                    v269 = np.float64(1.0) + v267
+                    _v270 = v268 / v269
+                    v271 = np.absolute(v248)
+                    v272 = v271 == np.float64(np.inf)
+                    v273 = np.logical_and(v272, v249)
+                    v274 = np.where(v273, np.float64(0.0), v250)
+                    v275 = v274 >= np.float64(0.0)
+                    v276 = np.absolute(v274)
+                    v277 = -v276
+                    v278 = np.exp(v277)
+                    v279 = np.where(v275, np.float64(1.0), v278)
+                    v280 = np.float64(1.0) + v278
+                    _v281 = v279 / v280
+                    v282 = rt.expit(v263)
+                    v283 = rt.expit(v274)
+                    v284 = v254 * v282
+                    v285 = np.where(v255, v284, np.float64(0.0))
+                    v286 = v256 * v283
+                    v287 = np.where(v257, v286, np.float64(0.0))
+                    v288 = v285 + v287
+                    v289 = v288 + v259
+                    b57.add(0, v110, v289, True & (lanes >= 0))
+                for v290 in rt.steps(np.int64(0), np.int64(2)):
+                    v291 = v290 == np.int64(0)
+                    v292 = np.int64(0) if v291 else v160
+                    v293 = np.int64(2) if v291 else v158
+                    for v110 in rt.steps(v292, v293, together=16384):
                         lanes = np.arange(len(v110))
                         v195 = v110 + np.int64(-2)
-                        v242 = v110 + np.int64(-1)
-                        v243 = v110 + np.int64(1)
-                        v244 = v110 + np.int64(2)
-                        v295 = np.int64(1) < v110
-                        v296 = np.int64(0) < v110
-                        v245 = b34.load(0, v110)
-                        v297 = b34.load(0, v242)
-                        v298 = v245 == v297
-                        v299 = v245 - v297
-                        v300 = b34.load(0, v243)
-                        v301 = v300 == v245
-                        v302 = v245 - v300
-                        v303 = b35.load(0, v244)
-                        v253 = b35.load(0, v110)
-                        v304 = v303 != v253
-                        v305 = v110 < v114
-                        v306 = v110 < v47
-                        v307 = b178.load(0, v195)
-                        v308 = rt.is_nonzero(v307)
-                        v309 = b178.load(0, v242)
-                        v310 = rt.is_nonzero(v309)
-                        v311 = b179.load(0, v110)
-                        v312 = np.where(v304, v311, np.float64(0.0))
-                        v313 = np.logical_and(v296, v305)
-                        v314 = np.where(v306, v312, np.float64(0.0))
-                        v261 = np.absolute(v245)
-                        v262 = v261 == np.float64(np.inf)
-                        v315 = np.logical_and(v262, v298)
-                        v316 = np.where(v315, np.float64(0.0), v299)
-                        v317 = v316 >= np.float64(0.0)
-                        v318 = np.absolute(v316)
-                        v319 = -v318
-                        v320 = np.exp(v319)
-                        v321 = np.where(v317, np.float64(1.0), v320)
-                        v322 = np.float64(1.0) + v320
-                        _v323 = v321 / v322
-                        v324 = np.absolute(v300)
-                        v325 = v324 == np.float64(np.inf)
-                        v326 = np.logical_and(v325, v301)
-                        v327 = np.where(v326, np.float64(0.0), v302)
-                        v328 = v327 >= np.float64(0.0)
-                        v329 = np.absolute(v327)
-                        v330 = -v329
-                        v331 = np.exp(v330)
-                        v332 = np.where(v328, np.float64(1.0), v331)
-                        v333 = np.float64(1.0) + v331
-                        _v334 = v332 / v333
-                        v335 = rt.expit(v316)
-                        v336 = rt.expit(v327)
-                        v337 = v307 * v335
-                        v338 = np.where(v308, v337, np.float64(0.0))
-                        v339 = v309 * v336
-                        v340 = np.where(v310, v339, np.float64(0.0))
-                        v341 = np.where(v295, v338, np.float64(0.0))
-                        v342 = np.where(v313, v340, np.float64(0.0))
-                        v343 = v341 + v342
-                        v344 = v343 + v314
-                        b57.add(0, v110, v344, True & (lanes >= 0))
+                        v241 = v110 + np.int64(-1)
+                        v242 = v110 + np.int64(1)
+                        v243 = v110 + np.int64(2)
+                        v294 = np.int64(1) < v110
+                        v295 = np.int64(0) < v110
+                        v244 = b34.load(0, v110)
+                        v296 = b34.load(0, v241)
+                        v297 = v244 == v296
+                        v298 = v244 - v296
+                        v299 = b34.load(0, v242)
+                        v300 = v299 == v244
+                        v301 = v244 - v299
+                        v302 = b35.load(0, v243)
+                        v252 = b35.load(0, v110)
+                        v303 = v302 != v252
+                        v304 = v110 < v114
+                        v305 = v110 < v47
+                        v306 = b178.load(0, v195)
+                        v307 = rt.is_nonzero(v306)
+                        v308 = b178.load(0, v241)
+                        v309 = rt.is_nonzero(v308)
+                        v310 = b179.load(0, v110)
+                        v311 = np.where(v303, v310, np.float64(0.0))
+                        v312 = np.logical_and(v295, v304)
+                        v313 = np.where(v305, v311, np.float64(0.0))
+                        v260 = np.absolute(v244)
+                        v261 = v260 == np.float64(np.inf)
+                        v314 = np.logical_and(v261, v297)
+                        v315 = np.where(v314, np.float64(0.0), v298)
+                        v316 = v315 >= np.float64(0.0)
+                        v317 = np.absolute(v315)
+                        v318 = -v317
+                        v319 = np.exp(v318)
+                        v320 = np.where(v316, np.float64(1.0), v319)
+                        v321 = np.float64(1.0) + v319
+                        _v322 = v320 / v321
+                        v323 = np.absolute(v299)
+                        v324 = v323 == np.float64(np.inf)
+                        v325 = np.logical_and(v324, v300)
+                        v326 = np.where(v325, np.float64(0.0), v301)
+                        v327 = v326 >= np.float64(0.0)
+                        v328 = np.absolute(v326)
+                        v329 = -v328
+                        v330 = np.exp(v329)
+                        v331 = np.where(v327, np.float64(1.0), v330)
+                        v332 = np.float64(1.0) + v330
+                        _v333 = v331 / v332
+                        v334 = rt.expit(v315)
+                        v335 = rt.expit(v326)
+                        v336 = v306 * v334
+                        v337 = np.where(v307, v336, np.float64(0.0))
+                        v338 = v308 * v335
+                        v339 = np.where(v309, v338, np.float64(0.0))
+                        v340 = np.where(v294, v337, np.float64(0.0))
+                        v341 = np.where(v312, v339, np.float64(0.0))
+                        v342 = v340 + v341
+                        v343 = v342 + v313
+                        b57.add(0, v110, v343, True & (lanes >= 0))
                 for v62 in rt.steps(v47, together=16384):
                     v65 = v61 + v62
                     v161 = b48.load(0, v65)
@@ -7578,179 +7575,178 @@ def backward_numpy6_ctc_loss_v2(
                     v193 = b34.load(0, v107)
                     v194 = v193 == np.float64(-np.inf)
                     v195 = np.logical_not(v194)
-                    v196 = np.logical_and(v27, v195)
-                    v197 = v191 + v192
-                    v198 = b7.load(v31, v197)
-                    v199 = v198 if v27 else np.float64(0.0)
-                    v200 = np.where(v196, v199, np.float64(0.0))
-                    b54.add(0, v107, v200, True & (lanes >= 0))
+                    v196 = v191 + v192
+                    v197 = b7.load(v31, v196)
+                    v198 = v197 if v27 else np.float64(0.0)
+                    v199 = np.where(v195, v198, np.float64(0.0))
+                    b54.add(0, v107, v199, True & (lanes >= 0))
                 for v59 in rt.steps(v45, together=16384):
-                    v201 = b159.load(0, v59)
+                    v200 = b159.load(0, v59)
                     v60 = v59 + np.int64(2)
-                    b34.store(0, v60, v201, True)
+                    b34.store(0, v60, v200, True)
                 for v59 in rt.steps(v45):
                     v60 = v59 + np.int64(2)
-                    v202 = b54.load(0, v60)
-                    v203 = b35.load(0, v60)
-                    v204 = np.maximum(v203, np.int64(0))
-                    v205 = np.minimum(v204, v22)
-                    v206 = v86 + v205
-                    b8.add(v31, v206, v202, True)
+                    v201 = b54.load(0, v60)
+                    v202 = b35.load(0, v60)
+                    v203 = np.maximum(v202, np.int64(0))
+                    v204 = np.minimum(v203, v22)
+                    v205 = v86 + v204
+                    b8.add(v31, v205, v201, True)
                 for v59 in rt.steps(v45, together=16384):
                     v60 = v59 + np.int64(2)
-                    v207 = b57.load(0, v59)
-                    v208 = b63.load(0, v59)
-                    v209 = b54.load(0, v60)
-                    v210 = rt.is_nonzero(v209)
-                    v211 = v207 == v208
-                    v212 = v207 - v208
-                    v213 = np.absolute(v207)
-                    v214 = v213 == np.float64(np.inf)
-                    v215 = np.logical_and(v214, v211)
-                    v216 = np.where(v215, np.float64(0.0), v212)
-                    v217 = v216 >= np.float64(0.0)
-                    v218 = np.absolute(v216)
-                    v219 = -v218
-                    v220 = np.exp(v219)
-                    v221 = np.where(v217, np.float64(1.0), v220)
-                    v222 = np.float64(1.0) + v220
-                    _v223 = v221 / v222
-                    v224 = rt.expit(v216)
-                    v225 = v209 * v224
-                    v226 = np.where(v210, v225, np.float64(0.0))
-                    b175.store(0, v59, v226, True)
-                    v227 = v208 - v207
-                    v228 = np.where(v215, np.float64(0.0), v227)
-                    v229 = v228 >= np.float64(0.0)
-                    v230 = np.absolute(v228)
-                    v231 = -v230
-                    v232 = np.exp(v231)
-                    v233 = np.where(v229, np.float64(1.0), v232)
-                    v234 = np.float64(1.0) + v232
-                    _v235 = v233 / v234
-                    v236 = rt.expit(v228)
-                    v237 = v209 * v236
-                    v238 = np.where(v210, v237, np.float64(0.0))
-                    b176.store(0, v59, v238, True)
+                    v206 = b57.load(0, v59)
+                    v207 = b63.load(0, v59)
+                    v208 = b54.load(0, v60)
+                    v209 = rt.is_nonzero(v208)
+                    v210 = v206 == v207
+                    v211 = v206 - v207
+                    v212 = np.absolute(v206)
+                    v213 = v212 == np.float64(np.inf)
+                    v214 = np.logical_and(v213, v210)
+                    v215 = np.where(v214, np.float64(0.0), v211)
+                    v216 = v215 >= np.float64(0.0)
+                    v217 = np.absolute(v215)
+                    v218 = -v217
+                    v219 = np.exp(v218)
+                    v220 = np.where(v216, np.float64(1.0), v219)
+                    v221 = np.float64(1.0) + v219
+                    _v222 = v220 / v221
+                    v223 = rt.expit(v215)
+                    v224 = v208 * v223
+                    v225 = np.where(v209, v224, np.float64(0.0))
+                    b175.store(0, v59, v225, True)
+                    v226 = v207 - v206
+                    v227 = np.where(v214, np.float64(0.0), v226)
+                    v228 = v227 >= np.float64(0.0)
+                    v229 = np.absolute(v227)
+                    v230 = -v229
+                    v231 = np.exp(v230)
+                    v232 = np.where(v228, np.float64(1.0), v231)
+                    v233 = np.float64(1.0) + v231
+                    _v234 = v232 / v233
+                    v235 = rt.expit(v227)
+                    v236 = v208 * v235
+                    v237 = np.where(v209, v236, np.float64(0.0))
+                    b176.store(0, v59, v237, True)
                     b54.store(0, v60, np.float64(0.0), True)
                 for v107 in rt.steps(np.int64(2), v45, together=16384):
                     lanes = np.arange(len(v107))
                     v192 = v107 + np.int64(-2)
-                    v239 = v107 + np.int64(-1)
-                    v240 = v107 + np.int64(1)
-                    v241 = v107 + np.int64(2)
-                    v242 = b34.load(0, v107)
-                    v243 = b34.load(0, v239)
-                    v244 = v242 == v243
-                    v245 = v242 - v243
-                    v246 = b34.load(0, v240)
-                    v247 = v246 == v242
-                    v248 = v242 - v246
-                    v249 = b35.load(0, v241)
-                    v250 = b35.load(0, v107)
-                    v251 = v249 != v250
-                    v252 = b175.load(0, v192)
-                    v253 = rt.is_nonzero(v252)
-                    v254 = b175.load(0, v239)
-                    v255 = rt.is_nonzero(v254)
-                    v256 = b176.load(0, v107)
-                    v257 = np.where(v251, v256, np.float64(0.0))
-                    v258 = np.absolute(v242)
-                    v259 = v258 == np.float64(np.inf)
-                    v260 = np.logical_and(v259, v244)
-                    v261 = np.where(v260, np.float64(0.0), v245)
-                    v262 = v261 >= np.float64(0.0)
-                    v263 = np.absolute(v261)
-                    v264 = -v263
-                    v265 = np.exp(v264)
-                    v266 = np.where(v262, np.float64(1.0), v265)
-                    v267 = np.float64(1.0) + v265
-                    _v268 = v266 / v267
-                    v269 = np.absolute(v246)
-                    v270 = v269 == np.float64(np.inf)
-                    v271 = np.logical_and(v270, v247)
-                    v272 = np.where(v271, np.float64(0.0), v248)
-                    v273 = v272 >= np.float64(0.0)
-                    v274 = np.absolute(v272)
-                    v275 = -v274
-                    v276 = np.exp(v275)
-                    v277 = np.where(v273, np.float64(1.0), v276)
-                    v278 = np.float64(1.0) + v276
-                    _v279 = v277 / v278
-                    v280 = rt.expit(v261)
-                    v281 = rt.expit(v272)
-                    v282 = v252 * v280
-                    v283 = np.where(v253, v282, np.float64(0.0))
-                    v284 = v254 * v281
-                    v285 = np.where(v255, v284, np.float64(0.0))
-                    v286 = v283 + v285
-                    v287 = v286 + v257
-                    b54.add(0, v107, v287, True & (lanes >= 0))
-                for v288 in rt.steps(np.int64(0), np.int64(2)):
-                    v289 = v288 == np.int64(0)
-                    v290 = np.int64(0) if v289 else v157
-                    v291 = np.int64(2) if v289 else v155
-                    for v107 in rt.steps(v290, v291, together=16384):
+                    v238 = v107 + np.int64(-1)
+                    v239 = v107 + np.int64(1)
+                    v240 = v107 + np.int64(2)
+                    v241 = b34.load(0, v107)
+                    v242 = b34.load(0, v238)
+                    v243 = v241 == v242
+                    v244 = v241 - v242
+                    v245 = b34.load(0, v239)
+                    v246 = v245 == v241
+                    v247 = v241 - v245
+                    v248 = b35.load(0, v240)
+                    v249 = b35.load(0, v107)
+                    v250 = v248 != v249
+                    v251 = b175.load(0, v192)
+                    v252 = rt.is_nonzero(v251)
+                    v253 = b175.load(0, v238)
+                    v254 = rt.is_nonzero(v253)
+                    v255 = b176.load(0, v107)
+                    v256 = np.where(v250, v255, np.float64(0.0))
+                    v257 = np.absolute(v241)
+                    v258 = v257 == np.float64(np.inf)
+                    v259 = np.logical_and(v258, v243)
+                    v260 = np.where(v259, np.float64(0.0), v244)
+                    v261 = v260 >= np.float64(0.0)
+                    v262 = np.absolute(v260)
+                    v263 = -v262
+                    v264 = np.exp(v263)
+                    v265 = np.where(v261, np.float64(1.0), v264)
+                    v266 = np.float64(1.0) + v264
+                    _v267 = v265 / v266
+                    v268 = np.absolute(v245)
+                    v269 = v268 == np.float64(np.inf)
+                    v270 = np.logical_and(v269, v246)
+                    v271 = np.where(v270, np.float64(0.0), v247)
+                    v272 = v271 >= np.float64(0.0)
+                    v273 = np.absolute(v271)
+                    v274 = -v273
+                    v275 = np.exp(v274)
+                    v276 = np.where(v272, np.float64(1.0), v275)
+                    v277 = np.float64(1.0) + v275
+                    _v278 = v276 / v277
+                    v279 = rt.expit(v260)
+                    v280 = rt.expit(v271)
+                    v281 = v251 * v279
+                    v282 = np.where(v252, v281, np.float64(0.0))
+                    v283 = v253 * v280
+                    v284 = np.where(v254, v283, np.float64(0.0))
+                    v285 = v282 + v284
+                    v286 = v285 + v256
+                    b54.add(0, v107, v286, True & (lanes >= 0))
+                for v287 in rt.steps(np.int64(0), np.int64(2)):
+                    v288 = v287 == np.int64(0)
+                    v289 = np.int64(0) if v288 else v157
+                    v290 = np.int64(2) if v288 else v155
+                    for v107 in rt.steps(v289, v290, together=16384):
                         lanes = np.arange(len(v107))
                         v192 = v107 + np.int64(-2)
-                        v239 = v107 + np.int64(-1)
-                        v240 = v107 + np.int64(1)
-                        v241 = v107 + np.int64(2)
-                        v292 = np.int64(1) < v107
-                        v293 = np.int64(0) < v107
-                        v242 = b34.load(0, v107)
-                        v294 = b34.load(0, v239)
-                        v295 = v242 == v294
-                        v296 = v242 - v294
-                        v297 = b34.load(0, v240)
-                        v298 = v297 == v242
-                        v299 = v242 - v297
-                        v300 = b35.load(0, v241)
-                        v250 = b35.load(0, v107)
-                        v301 = v300 != v250
-                        v302 = v107 < v111
-                        v303 = v107 < v45
-                        v304 = b175.load(0, v192)
-                        v305 = rt.is_nonzero(v304)
-                        v306 = b175.load(0, v239)
-                        v307 = rt.is_nonzero(v306)
-                        v308 = b176.load(0, v107)
-                        v309 = np.where(v301, v308, np.float64(0.0))
-                        v310 = np.logical_and(v293, v302)
-                        v311 = np.where(v303, v309, np.float64(0.0))
-                        v258 = np.absolute(v242)
-                        v259 = v258 == np.float64(np.inf)
-                        v312 = np.logical_and(v259, v295)
-                        v313 = np.where(v312, np.float64(0.0), v296)
-                        v314 = v313 >= np.float64(0.0)
-                        v315 = np.absolute(v313)
-                        v316 = -v315
-                        v317 = np.exp(v316)
-                        v318 = np.where(v314, np.float64(1.0), v317)
-                        v319 = np.float64(1.0) + v317
-                        _v320 = v318 / v319
-                        v321 = np.absolute(v297)
-                        v322 = v321 == np.float64(np.inf)
-                        v323 = np.logical_and(v322, v298)
-                        v324 = np.where(v323, np.float64(0.0), v299)
-                        v325 = v324 >= np.float64(0.0)
-                        v326 = np.absolute(v324)
-                        v327 = -v326
-                        v328 = np.exp(v327)
-                        v329 = np.where(v325, np.float64(1.0), v328)
-                        v330 = np.float64(1.0) + v328
-                        _v331 = v329 / v330
-                        v332 = rt.expit(v313)
-                        v333 = rt.expit(v324)
-                        v334 = v304 * v332
-                        v335 = np.where(v305, v334, np.float64(0.0))
-                        v336 = v306 * v333
-                        v337 = np.where(v307, v336, np.float64(0.0))
-                        v338 = np.where(v292, v335, np.float64(0.0))
-                        v339 = np.where(v310, v337, np.float64(0.0))
-                        v340 = v338 + v339
-                        v341 = v340 + v311
-                        b54.add(0, v107, v341, True & (lanes >= 0))
+                        v238 = v107 + np.int64(-1)
+                        v239 = v107 + np.int64(1)
+                        v240 = v107 + np.int64(2)
+                        v291 = np.int64(1) < v107
+                        v292 = np.int64(0) < v107
+                        v241 = b34.load(0, v107)
+                        v293 = b34.load(0, v238)
+                        v294 = v241 == v293
+                        v295 = v241 - v293
+                        v296 = b34.load(0, v239)
+                        v297 = v296 == v241
+                        v298 = v241 - v296
+                        v299 = b35.load(0, v240)
+                        v249 = b35.load(0, v107)
+                        v300 = v299 != v249
+                        v301 = v107 < v111
+                        v302 = v107 < v45
+                        v303 = b175.load(0, v192)
+                        v304 = rt.is_nonzero(v303)
+                        v305 = b175.load(0, v238)
+                        v306 = rt.is_nonzero(v305)
+                        v307 = b176.load(0, v107)
+                        v308 = np.where(v300, v307, np.float64(0.0))
+                        v309 = np.logical_and(v292, v301)
+                        v310 = np.where(v302, v308, np.float64(0.0))
+                        v257 = np.absolute(v241)
+                        v258 = v257 == np.float64(np.inf)
+                        v311 = np.logical_and(v258, v294)
+                        v312 = np.where(v311, np.float64(0.0), v295)
+                        v313 = v312 >= np.float64(0.0)
+                        v314 = np.absolute(v312)
+                        v315 = -v314
+                        v316 = np.exp(v315)
+                        v317 = np.where(v313, np.float64(1.0), v316)
+                        v318 = np.float64(1.0) + v316
+                        _v319 = v317 / v318
+                        v320 = np.absolute(v296)
+                        v321 = v320 == np.float64(np.inf)
+                        v322 = np.logical_and(v321, v297)
+                        v323 = np.where(v322, np.float64(0.0), v298)
+                        v324 = v323 >= np.float64(0.0)
+                        v325 = np.absolute(v323)
+                        v326 = -v325
+                        v327 = np.exp(v326)
+                        v328 = np.where(v324, np.float64(1.0), v327)
+                        v329 = np.float64(1.0) + v327
+                        _v330 = v328 / v329
+                        v331 = rt.expit(v312)
+                        v332 = rt.expit(v323)
+                        v333 = v303 * v331
+                        v334 = np.where(v304, v333, np.float64(0.0))
+                        v335 = v305 * v332
+                        v336 = np.where(v306, v335, np.float64(0.0))
+                        v337 = np.where(v291, v334, np.float64(0.0))
+                        v338 = np.where(v309, v336, np.float64(0.0))
+                        v339 = v337 + v338
+                        v340 = v339 + v310
+                        b54.add(0, v107, v340, True & (lanes >= 0))
                 for v59 in rt.steps(v45, together=16384):
                     v62 = v58 + v59
                     v158 = b46.load(0, v62)
@@ -8888,7 +8884,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_d49d6a1066"],
+            native=_native["k_ctc_loss_v2_90bd325e0c"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
@@ -8897,7 +8893,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_d62676f622"],
+            native=_native["k_ctc_loss_v2_bf8c9c8e92"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),

@@ -35,6 +35,6 @@ to_jax: !!binary |
   gASVTgAAAAAAAACMBW9wZ2VulIwGdG9famF4lJOUjBRvcGdlbl9vcHMucHJpbWl0aXZlc5SMB1Nv
   ZnRtYXiUk5QpgZR9lIwEYXhpc5RLAIWUc2KIhpRSlC4=
 loaded: !!binary |
-  gASVYAAAAAAAAACMO29wZ2VuX2J1aWxkLl9sb2FkZWQub3BzXzhhN2FiYTgwZWVmY2ZmZDdiNjE0
-  NjgyYy5wcmltaXRpdmVzlIwER2F0ZZSTlCmBlH2UjAVzY2FsZZRHQAAAAAAAAABzYi4=
-loaded from: opgen/packages/ops_8a7aba80eefcffd7b614682c
+  gASVYAAAAAAAAACMO29wZ2VuX2J1aWxkLl9sb2FkZWQub3BzXzg0YTQ1MjU0Y2JlYzgxMTM4ZWRj
+  ZjAwOS5wcmltaXRpdmVzlIwER2F0ZZSTlCmBlH2UjAVzY2FsZZRHQAAAAAAAAABzYi4=
+loaded from: opgen/packages/ops_84a45254cbec81138edcf009

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import reduce
 
 from ...ir import functions as fn
-from ...ir.graph import Graph, Node, rewrite
+from ...ir.graph import Graph, Node, reachable, rewrite
 from ...ir.kinds import Kind
 from ...ir.sizes import is_known
+
+_DEEPEST = 6  # levels of a value that are looked at
 
 
 def with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     """Takes the exact factors -1 and 2 out of sums, which often leaves a sum of products.
 
-    It also drops the choice in `g if g != 0 else 0`, and a 2 that undoes a 0.5.
+    It also drops a 2 that undoes a 0.5, and simplifies choices.
     """
 
     def rebuild(node: Node, args: list[Node]) -> Node:
-        is_mask = node.op is Kind.WHERE and args[0].op is fn.NONZERO and is_known(args[2], 0)
-        if is_mask and args[0].args[0] is args[1]:
-            return args[1]
+        if node.op is Kind.WHERE and node.type_kind == "f":
+            return _plain_choice(graph, graph.with_args(node, args))
         term = args[0] if node.op is fn.SUM and node.type_kind == "f" else None
         if term and (term.op is fn.NEGATIVE or _is_double(term)):
             total = rebuild(node, [term.args[0], args[1]])
@@ -33,6 +36,50 @@ def with_plain_terms(graph: Graph, roots: Sequence[Node]) -> list[Node]:
         return node
 
     return rewrite(roots, rebuild)
+
+
+def _plain_choice(graph: Graph, choice: Node) -> Node:
+    """A mask without the tests that only give 0 for 0, as in `-g if g != 0 else 0`."""
+    if choice.op is not Kind.WHERE:
+        return choice
+    test, value, otherwise = choice.args
+    if value.op is fn.MULTIPLY and value.args[0].op is Kind.CONST and value.args[1] is otherwise:
+        factors = test, value.args[0], graph.const(1, choice.type)  # as for a tie's half
+        factor = graph.node(Kind.WHERE, factors, choice.type)
+        return graph.node(fn.MULTIPLY, (factor, otherwise), choice.type)
+    if not is_known(otherwise, 0):
+        return choice
+    tests = _parts(test, fn.LOGICAL_AND)
+    needed = [each for each in tests if not _is_zero(value, set(_parts(each, fn.LOGICAL_OR)))]
+    if len(needed) in (0, len(tests)):
+        return choice if needed else value
+    test = reduce(lambda a, b: graph.node(fn.LOGICAL_AND, (a, b), "bool"), needed)
+    return graph.with_args(choice, [test, value, otherwise])
+
+
+def _parts(test: Node, joint: fn.Function) -> list[Node]:
+    return [node for node in reachable([test], lambda n: n.op is not joint) if node.op is not joint]
+
+
+def _is_zero(value: Node, failed: set[Node], depth: int = _DEEPEST) -> bool:
+    """Whether a value is 0 wherever all of some tests fail."""
+    if is_known(value, 0) or any(t.op is fn.NONZERO and t.args[0] is value for t in failed):
+        return True
+    parts = value.args if value.op in (fn.ADD, fn.SUBTRACT, fn.NEGATIVE) else ()
+    if value.op is Kind.WHERE:
+        needed = _parts(value.args[0], fn.LOGICAL_AND)
+        fails = any(failed.issuperset(_parts(t, fn.LOGICAL_OR)) for t in (value.args[0], *needed))
+        parts = value.args[1 + fails :]
+    elif value.op is fn.MULTIPLY:
+        parts = tuple(arg for arg in value.args if not _is_finite_constant(arg))
+        parts = () if parts[1:] else parts
+    return bool(depth and parts) and all(_is_zero(each, failed, depth - 1) for each in parts)
+
+
+def _is_finite_constant(node: Node) -> bool:
+    if node.op is Kind.WHERE:
+        return all(arg.op is Kind.CONST and _is_finite_constant(arg) for arg in node.args[1:])
+    return node.op is Kind.CONST and isinstance(node.value, float) and math.isfinite(node.value)
 
 
 def _is_double(node: Node) -> bool:

@@ -77,7 +77,7 @@ OG_INLINE void og_store_half(int type, uint16_t *to, og_float32 value, int lanes
 #define OG_IS_HALF(slot) const int is_half##slot = slot < 64 && tile->halves >> slot % 64 & 1
 #define OG_PREFETCH_AS(slot, line) \
     if (fetches)                   \
-        __builtin_prefetch((char *)(ahead##slot + (line) * ahead_step##slot + (i << (2 - is_half##slot))))
+        __builtin_prefetch((char *)(ahead##slot + (line) * ahead_step##slot) + (i << (2 - is_half##slot)))
 
 /* The head of a stage, whose body is compiled once for each type of 16 bits. */
 #define OG_FOR_BOTH_HALVES(name)                                                              \

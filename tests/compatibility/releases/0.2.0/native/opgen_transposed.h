@@ -252,8 +252,11 @@ OG_INLINE void og_fetch_slices(const void *data, int64_t step) {
 #define OG_STORE_ROW(name, row, size)                                                          \
     if (size && OG_IS_PACKED(*row.to, row.step, size, lanes) && row.held == (1 << size) - 1)   \
         og_repack_##name(row.to, (void *)row.lines, size + !size, row.adds, 0);                \
-    else if (row.held)                                                                         \
-        og_put_lines_##name(row.to, row.step, (void *)row.lines, row.held, lanes, row.adds, 0)
+    else if (row.held) {                                                                       \
+        og_##name copy[OG_SHORT]; /* so that the lines of a known size can stay in registers */  \
+        OG_UNROLLED for (int at = 0; at < size; at++) copy[at] = row.lines[at];                \
+        og_put_lines_##name(row.to, row.step, (void *)(size ? copy : row.lines), row.held, lanes, row.adds, 0); \
+    }
 
 /* A panel's rows are an odd number of vectors apart, so that they do not compete in the cache. */
 #define OG_PITCH(count) (((count) + OG_LANES - 1) / OG_LANES * OG_LANES | OG_LANES)

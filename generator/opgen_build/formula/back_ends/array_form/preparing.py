@@ -9,6 +9,7 @@ from ...derivatives.loops.pruning import without_dead
 from ...ir.buffers import Role
 from ...ir.dependence import shared_sums
 from ...ir.graph import Level
+from ...ir.sizes import Sizes
 from ...ir.statements import (
     Block,
     Fail,
@@ -21,6 +22,7 @@ from ...ir.statements import (
     rewritten,
 )
 from ...scheduling.nests import in_floats
+from ...scheduling.rewrites.edges import with_long_windows
 from ...scheduling.rewrites.terms import with_plain_terms
 from ...stability.expansion import expanded
 
@@ -30,6 +32,7 @@ def prepared(program: LoopProgram) -> LoopProgram:
     program = in_floats(program)
     graph, results = program.graph, [p for p in program.ports if p.role is not Role.INPUT]
     body: Block = without_dead(_with_early_errors(program.body, True), results)
+    body = with_long_windows(Sizes(graph, program.bounds), body)
     for step in (expanded, *[with_plain_terms] * program.is_derivative):
         body = rewritten(body, partial(step, graph))
 

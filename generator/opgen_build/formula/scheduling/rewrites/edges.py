@@ -58,6 +58,12 @@ def with_edges_apart(program: LoopProgram) -> Block:
     return rewritten(block, _with_values(edges.sizes, {}, keeps_marks=False))
 
 
+def with_long_windows(sizes: Sizes, block: Block) -> Block:
+    """A derivative without its shortcut for short windows, which serves only SIMD."""
+    tests = dict.fromkeys(_tests_of_windows(block), sizes.graph.const(False, "bool"))
+    return rewritten(block, _with_values(sizes, tests)) if tests else block
+
+
 def _with_values(
     sizes: Sizes, values: Mapping[Node, Node], keeps_marks: bool = True
 ) -> Callable[[list[Node]], Sequence[Node]]:
@@ -194,8 +200,9 @@ class _Edges:
         if not _tests_of_windows([edges]):
             return [edges]
         tests = self.tests_of_windows
-        truths = (dict.fromkeys(tests, self.graph.const(each, "bool")) for each in (True, False))
-        short, long = (rewritten([edges], _with_values(self.sizes, each)) for each in truths)
+        truths = dict.fromkeys(tests, self.graph.const(True, "bool"))
+        short = rewritten([edges], _with_values(self.sizes, truths))
+        long = with_long_windows(self.sizes, [edges])
         few = {}
         for length, bound in (test.args[0].args[0].args for test in tests):
             self.bounds.likely_few.add(size := self.sizes.smaller(length, bound))

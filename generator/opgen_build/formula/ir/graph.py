@@ -408,6 +408,11 @@ def names_in(nodes: Iterable[Node]) -> set[Node]:
     return {node for node in reachable(nodes) if node.op is Kind.NAME}
 
 
+def joined_by(root: Node, joint: Operation) -> list[Node]:
+    """The parts that one operation joins, as `a`, `b` and `c` of `a or b or c`."""
+    return [node for node in reachable([root], lambda n: n.op is not joint) if node.op is not joint]
+
+
 def rewrite(
     roots: Sequence[Node],
     rebuild: Callable[[Node, list[Node]], Node],

@@ -41,7 +41,7 @@ def prefetches(
     # The steps of a recurrence come back to a slice, which is small only if there are many.
     repeating = {each.counter.number for each in outer if each.is_independent or has_batches}
     inside = computed_in([each for each in loop.body if not isinstance(each, Let)])
-    rows = dict[object, Work]()
+    rows, own = dict[object, Work](), computed_in(loop.body)
     for access, path in _accesses(loop.body, ()):
         buffer, offset = access.buffer, access.offset
         is_new = (buffer.loops or bool(outer) or not has_batches) and repeating <= offset.indices
@@ -49,7 +49,7 @@ def prefetches(
             continue
         inner = [each for each in path if isinstance(each, Loop)]
         tests = [each for each in path if isinstance(each, Node)]
-        if not computed_in(loop.body).isdisjoint(tests):
+        if not own.isdisjoint(tests):
             continue
         is_steady = all(each.extent.level <= Level.UNIFORM for each in inner)
         if not is_steady or any(node.op is Kind.READ for node in parts_among(inside, offset)):

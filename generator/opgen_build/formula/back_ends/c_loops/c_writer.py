@@ -10,7 +10,7 @@ from typing import assert_never
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import Node, reachable
+from ...ir.graph import Node, joined_by, reachable
 from ...ir.kinds import Kind
 from ...ir.statements import (
     Allocate,
@@ -114,12 +114,6 @@ def _parts_ways(lanes: Lanes, statement: Statement) -> bool:
     if isinstance(statement, If):
         return lanes.differs(statement.condition)
     return lanes.parts_ways(statement) if isinstance(statement, Loop) else True
-
-
-def _alternatives(test: Node) -> list[Node]:
-    """The parts of `a or b or ...`."""
-    parts = reachable([test], lambda node: node.op is not fn.LOGICAL_OR)
-    return [node for node in parts if node.op is not fn.LOGICAL_OR]
 
 
 def _unrolled_size(statement: Statement) -> int:
@@ -270,7 +264,9 @@ class Writer(Writing):
                 return [self.side("{", statement.otherwise)]
             self.short_extents = [*outer, extent] if extent else outer
             parts = (
-                _alternatives(statement.condition) if statement.is_rare else [statement.condition]
+                joined_by(statement.condition, fn.LOGICAL_OR)
+                if statement.is_rare
+                else [statement.condition]
             )
             condition = " || ".join(f"{test}({values.test(part)})" for part in parts)
             then = self.side(f"if ({condition}) {{", statement.then)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from ...ir import functions as fn
-from ...ir.graph import Graph, Node, reachable, rewrite
+from ...ir.graph import Graph, Node, joined_by, rewrite
 from ...ir.kinds import Kind
 from ...ir.sizes import is_known
 
@@ -49,16 +49,12 @@ def _plain_choice(graph: Graph, choice: Node) -> Node:
         return graph.node(fn.MULTIPLY, (factor, otherwise), choice.type)
     if not is_known(otherwise, 0):
         return choice
-    tests = _parts(test, fn.LOGICAL_AND)
-    needed = [each for each in tests if not _is_zero(value, set(_parts(each, fn.LOGICAL_OR)))]
+    tests = joined_by(test, fn.LOGICAL_AND)
+    needed = [each for each in tests if not _is_zero(value, set(joined_by(each, fn.LOGICAL_OR)))]
     if len(needed) in (0, len(tests)):
         return choice if needed else value
     test = reduce(lambda a, b: graph.node(fn.LOGICAL_AND, (a, b), "bool"), needed)
     return graph.with_args(choice, [test, value, otherwise])
-
-
-def _parts(test: Node, joint: fn.Function) -> list[Node]:
-    return [node for node in reachable([test], lambda n: n.op is not joint) if node.op is not joint]
 
 
 def _is_zero(value: Node, failed: set[Node], depth: int = _DEEPEST) -> bool:
@@ -67,8 +63,10 @@ def _is_zero(value: Node, failed: set[Node], depth: int = _DEEPEST) -> bool:
         return True
     parts = value.args if value.op in (fn.ADD, fn.SUBTRACT, fn.NEGATIVE) else ()
     if value.op is Kind.WHERE:
-        needed = _parts(value.args[0], fn.LOGICAL_AND)
-        fails = any(failed.issuperset(_parts(t, fn.LOGICAL_OR)) for t in (value.args[0], *needed))
+        needed = joined_by(value.args[0], fn.LOGICAL_AND)
+        fails = any(
+            failed.issuperset(joined_by(t, fn.LOGICAL_OR)) for t in (value.args[0], *needed)
+        )
         parts = value.args[1 + fails :]
     elif value.op is fn.MULTIPLY:
         parts = tuple(arg for arg in value.args if not _is_finite_constant(arg))

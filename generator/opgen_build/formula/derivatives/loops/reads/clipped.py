@@ -46,9 +46,15 @@ def unclipped(space: Workspace, read: Node, cotangent: Cotangent) -> tuple[Node,
         moved = (substituted(space.graph, index, steps) for index in indices)
         indices = tuple(space.sizes.index(space.sizes.simplest(index)) for index in moved)
     read = space.read(read.buffer, indices, shape)
-    for counter in (each for each in reversed(whole) if each.number not in read.indices):
+    return read, summed_for(space, read, Cotangent(value, counts, (*whole,)))
+
+
+def summed_for(space: Workspace, read: Node, cotangent: Cotangent) -> Cotangent:
+    """The cotangent, summed over the counters that the read does not vary with."""
+    value, counts, counters = cotangent
+    for counter in (each for each in reversed(counters) if each.number not in read.indices):
         value = reduced(space.graph, fn.SUM, value, counter)
-    return read, Cotangent(value, counts, tuple(c for c in whole if c.number in read.indices))
+    return Cotangent(value, counts, tuple(c for c in counters if c.number in read.indices))
 
 
 def _window(

@@ -12,12 +12,13 @@ from ....ir import builder
 from ....ir import functions as fn
 from ....ir.bounds import Polynomial, constant, plus, split, times
 from ....ir.graph import Level, Node, names_in, reachable, replaced
-from ....ir.indices import reduced, substituted
+from ....ir.indices import substituted
 from ....ir.kinds import Kind
 from ....ir.promotion import cast
 from ....ir.sizes import is_known
 from ..cotangents import Cotangent
 from ..workspace import Workspace
+from .clipped import summed_for
 
 Part = tuple[Node, Cotangent]  # a read, and its cotangent
 _MOST_CASES = 9  # of one read, as for the middle, the sides and the corners of an image
@@ -88,10 +89,7 @@ def narrowed(space: Workspace, read: Node, cotangent: Cotangent) -> Part:
         kept.append(new := space.counter(size, [*counters, *kept]))
         step = sizes.index(sizes.add(sizes.subtract(extent, size), new) if are_last else new)
         read, value = (substituted(graph, each, {old.number: step}) for each in (read, value))
-    for counter in (each for each in reversed(kept) if each.number not in read.indices):
-        value = reduced(graph, fn.SUM, value, counter)
-    own = tuple(each for each in kept if each.number in read.indices)
-    return read, Cotangent(value, counts, own)
+    return read, summed_for(space, read, Cotangent(value, counts, (*kept,)))
 
 
 def _few_steps(space: Workspace, counter: Node, fact: Polynomial) -> tuple[Node, bool] | None:

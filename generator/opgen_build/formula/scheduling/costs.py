@@ -68,8 +68,8 @@ def _own_cost(statement: Statement, lanes: Lanes) -> float:
             is_adjacent = not lanes.differs(access.offset)
         elif is_addition(statement) and lanes.strides and not lanes.differs(access.offset):
             return _FOLDING
-        elif isinstance(item, Node) and 1 < (stride or 0) <= _SHUFFLED and not is_adjacent:
-            return 2 * (stride or 0)
+        elif 1 < (stride or 0) <= _SHUFFLED and not is_adjacent:
+            return 2 * (stride or 0) * (1 + is_addition(statement))
         is_scatter = isinstance(item, Store) and access.offset in lanes.varying
         apart = LANES * (_SCATTERED if is_scatter else _GATHERED)
         return (1 if is_adjacent else apart) * (1 + is_addition(statement))

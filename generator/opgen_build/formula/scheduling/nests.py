@@ -37,6 +37,7 @@ from .rewrites.fills import without_dead_fills
 from .rewrites.padding import with_padded_rows
 from .rewrites.strips import in_strips
 from .rewrites.sums import with_additions_as_sums
+from .rewrites.temporaries import without_passing_arrays
 from .rewrites.terms import with_plain_terms
 from .rewrites.turning import with_nests_turned
 from .stages import in_basic_functions
@@ -96,7 +97,7 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     graph, program = program.graph, in_floats(program)
     sizes = Sizes(graph, program.bounds)
     body = program.body if program.is_derivative else with_additions_as_sums(sizes, program.body)
-    body = without_dead_fills(sizes, body)
+    body = without_dead_fills(sizes, without_passing_arrays(sizes, body))
     if program.is_derivative and not program.is_tangent:  # only its edges are still found in strips
         body = in_strips(sizes, body)
     body = body if program.is_tangent else with_nests_turned(sizes, body)

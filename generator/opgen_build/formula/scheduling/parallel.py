@@ -21,6 +21,7 @@ from ..ir.statements import (
     access_of,
     is_over_slices,
     loops_in,
+    only_fills,
     walk,
     with_blocks,
 )
@@ -129,7 +130,8 @@ class Choices:
         """
         assert isinstance(inside, Loop)
         is_over_edges = loop.is_short and any(s.is_short and not s.totals for s in loops_in(loop))
-        if is_over_edges or not self.may_split(loop):
+        is_margin = any(each.window for each in (loop, *loops_in(loop))) and only_fills(loop)
+        if is_over_edges or (is_margin and loops_in(loop)) or not self.may_split(loop):
             return [inside]
         loops = loops_in(inside)
         extents = {each.extent for each in loops if each.simd}

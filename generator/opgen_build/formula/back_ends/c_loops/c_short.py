@@ -37,7 +37,8 @@ def with_short_rows(writer: Writing, loop: Loop) -> Code:
         start = f"og_row_{buffer.type} {name}{sizes};"
         before.append(Work(values.copies, [f"{name}{own}.held = 0;"], [start]))
         size = values.name(loop.extent) if loop.extent is writer.known_extent else 0
-        after.append(Work(values.copies, [f"OG_STORE_ROW({buffer.type}, {name}{own}, {size});"]))
+        given = f"{buffer.type}, {name}{own}, {size}, {values.streams.get(buffer, 0)}"
+        after.append(Work(values.copies, [f"OG_STORE_ROW({given});"]))
     found = writer.whole_loop(loop)
     writer.short_rows = {} if before else writer.short_rows
     return [*joined(before, values.copies), *found, *joined(after, values.copies)]

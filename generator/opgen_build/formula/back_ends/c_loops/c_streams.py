@@ -6,6 +6,7 @@ That saves reading each line from memory before it is written over.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from ...ir.buffers import Buffer, Role
 from ...ir.graph import Node, itemsize
@@ -38,10 +39,18 @@ def streamed_ports(block: Block) -> set[Buffer]:
     } - used
 
 
+def _adds_or_sets(then: Block, otherwise: Block) -> bool:
+    sides = ([s for s in side if not isinstance(s, Let)] for side in (then, otherwise))
+    return all(
+        isinstance(a, Store) and isinstance(b, Store) and a.buffer is b.buffer and a.adds > b.adds
+        for a, b in zip_longest(*sides)
+    )
+
+
 def _added_to(block: Block, is_in_loop: bool) -> Iterator[Buffer]:
     for statement in block:
         match statement:
-            case If(_, [Store(first, adds=True)], [Store(second, adds=False)]) if first is second:
+            case If(_, then, otherwise) if _adds_or_sets(then, otherwise):
                 pass  # a gradient that slices may share, and that a call then does not stream
             case If(_, then, otherwise):
                 yield from _added_to([*then, *otherwise], is_in_loop)

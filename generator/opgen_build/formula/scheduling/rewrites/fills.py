@@ -1,99 +1,117 @@
-"""Leaves out of `y = zeros(...)` the elements that are stored over before anything reads them."""
+"""Leaves out of `y = zeros(...)` the elements that are stored over before anything reads them.
+
+The first addition to an element counts too, since it can store its sum without reading the zero.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
-from ...ir.bounds import Polynomial, constant, plus, split
+from ...ir import functions as fn
 from ...ir.buffers import Buffer
-from ...ir.graph import Node
+from ...ir.graph import Graph, Level, Node, joined_by
 from ...ir.kinds import Kind
 from ...ir.sizes import Sizes
 from ...ir.statements import (
+    Allocate,
     Block,
+    If,
     Loop,
     Statement,
     Store,
     Swap,
+    expanded_by,
     read_by,
     walk,
     whole_store,
     with_blocks,
 )
+from .boxes import Box, Cover, covers, outside
 
-Box = tuple[tuple[Polynomial, Polynomial], ...]  # on each axis: the first index, and one past last
 _MOST_BOXES = 6
 _FARTHEST = 64  # statements after a fill that are looked at
 
 
 def without_dead_fills(sizes: Sizes, block: Block) -> Block:
-    found: list[Statement] = []
+    found, block = list[Statement](), [*block]
     for at, statement in enumerate(block):
-        fill = whole_store(statement)
-        if fill and fill.indices and fill.value.op is Kind.CONST and not fill.adds:
-            found += _what_is_left(sizes, statement, fill, block[at + 1 : at + _FARTHEST])
-        else:
-            found.append(with_blocks(statement, lambda inside: without_dead_fills(sizes, inside)))
+        inner, tests = statement, []
+        match statement:
+            case If(test, [only], []) if test.level == Level.UNIFORM:
+                inner, tests = only, joined_by(test, fn.LOGICAL_AND)
+        fill = whole_store(inner)
+        if not (fill and fill.indices and fill.value.op is Kind.CONST and not fill.adds):
+            found.append(with_blocks(statement, partial(without_dead_fills, sizes)))
+            continue
+        later = slice(at + 1, at + _FARTHEST)
+        left, block[later] = _what_is_left(sizes, fill, tests, block[later])
+        found += [replace(statement, then=left)] if isinstance(statement, If) and left else left
     return found
 
 
-def _what_is_left(sizes: Sizes, statement: Statement, fill: Store, later: Block) -> Block:
-    whole: Box = tuple(({}, sizes.bounds.polynomial(size)) for size in fill.shape)
-    boxes = [whole]
-    for each in later:
-        if fill.buffer in read_by([each]) or any(_uses(s, fill.buffer) for s in walk([each])):
+def _what_is_left(
+    sizes: Sizes, fill: Store, tests: Sequence[Node], later: Block
+) -> tuple[Block, Block]:
+    """Of a fill that runs if all `tests` hold, and the later statements as they then must be."""
+    bounds, later = sizes.bounds, [*later]
+    whole: Box = tuple(({}, bounds.polynomial(size)) for size in fill.shape)
+    boxes, is_untouched = [whole], True
+    for at, each in enumerate(later):
+        own = [s for s in walk([each]) if _changes(s, fill.buffer)]
+        if fill.buffer in read_by([each]) or any(isinstance(s, Swap) for s in own):
             break
-        for stored in _stored_boxes(sizes, each, fill, ()):
-            rest = [part for box in boxes for part in _outside(sizes, box, stored)]
+        found = [*covers(bounds, [each], fill.buffer, tests)] if own else []
+        found = [cover for cover in found if cover.stores[0].shape == fill.shape]
+        if any(isinstance(s, Store) and s.adds for s in own):
+            if is_untouched and found and len(found[0].stores) == len(own):
+                rest = [*outside(bounds, whole, found[0].box)]
+                if storing := whole not in rest and _storing(sizes.graph, fill, tests, found[0]):
+                    boxes, [later[at]] = rest, expanded_by([each], storing)
+            break
+        for cover in found:
+            rest = [part for box in boxes for part in outside(bounds, box, cover.box)]
             boxes = rest if len(rest) <= _MOST_BOXES else boxes
-    if boxes == [whole]:
-        return [statement]
-    return [each for box in boxes for each in _filled(sizes, fill, box, whole)]
+        is_untouched &= not own
+    return [each for box in boxes for each in _filled(sizes, fill, box, whole)], later
 
 
-def _uses(statement: Statement, buffer: Buffer) -> bool:
-    """Whether a statement needs a buffer's contents, though it has no read of it."""
+def _changes(statement: Statement, buffer: Buffer) -> bool:
     if isinstance(statement, Swap):
         return buffer in (statement.first, statement.second)
-    return isinstance(statement, Store) and statement.adds and statement.buffer is buffer
+    return isinstance(statement, Store) and statement.buffer is buffer
 
 
-def _stored_boxes(
-    sizes: Sizes, statement: Statement, fill: Store, counters: tuple[Node, ...]
-) -> Iterator[Box]:
-    """The boxes of the filled array that a statement is certain to store."""
-    if isinstance(statement, Loop) and not (statement.window or statement.until):
-        for each in statement.body:
-            yield from _stored_boxes(sizes, each, fill, (*counters, statement.counter))
-    if not (isinstance(statement, Store) and statement.buffer is fill.buffer):
-        return
-    box, unused, numbers = [], [*counters], {counter.number for counter in counters}
-    for index in statement.indices:
-        first, length = sizes.bounds.polynomial(index), constant(1)
-        if counter := next((c for c in unused if split(first, c)[0] == constant(1)), None):
-            unused.remove(counter)
-            first, length = split(first, counter)[1], sizes.bounds.polynomial(counter.args[0])
-        box.append((first, plus(first, length)))
-    atoms = (atom for ends in box for end in ends for term in end for atom in term)
-    is_fixed = not any(atom.reads or atom.indices & numbers for atom in atoms)
-    if is_fixed and not unused and statement.shape == fill.shape:
-        yield tuple(box)
+def _storing(
+    graph: Graph, fill: Store, tests: Sequence[Node], cover: Cover
+) -> Callable[[Statement], Block] | None:
+    """What turns a cover's additions into stores. They still add where the fill does not run."""
+    match [test for test in tests if test not in cover.tests]:
+        case []:
+            skips = None
+        case [test] if test.op is fn.LOGICAL_NOT:  # that of a gradient which slices may share
+            skips = test.args[0]
+        case _:
+            return None
+    held = {id(each): graph.buffer("t", each.value.type, 0) for each in cover.stores}
 
+    def first(store: Store) -> Store:
+        value = graph.node(fn.ADD, (fill.value, store.value), store.value.type)
+        return replace(store, value=value, adds=False)
 
-def _outside(sizes: Sizes, box: Box, hole: Box) -> Sequence[Box]:
-    """Boxes that cover all of `box` but for the hole. They may overlap, and reach beyond it."""
+    def changed(each: Statement) -> Block:
+        if not (isinstance(each, Store) and id(each) in held):
+            return [each]
+        if not skips:
+            return [first(each)]
+        start = [Allocate(held[id(each)]), Store(held[id(each)], each.value)]
+        if each is not cover.stores[-1]:
+            return start
+        added = [replace(s, value=graph.read((held[id(s)], 0), (), ())) for s in cover.stores]
+        return [*start, If(skips, added, [*map(first, added)])]
 
-    def at_most(a: Polynomial, b: Polynomial) -> bool:
-        return sizes.bounds.holds(plus(b, a, -1))
-
-    found = []
-    for axis, ((first, last), (start, stop)) in enumerate(zip(box, hole, strict=True)):
-        if at_most(last, start) or at_most(stop, first):
-            return [box]
-        for ends in (first, start), (stop, last):
-            if not at_most(ends[1], ends[0]):
-                found.append((*box[:axis], ends, *box[axis + 1 :]))
-    return found
+    return changed
 
 
 def _filled(sizes: Sizes, fill: Store, box: Box, whole: Box) -> Block:

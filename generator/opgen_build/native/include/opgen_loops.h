@@ -80,6 +80,13 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
 /* Prefetches some way ahead of an element, if the engine has found the call to be large. */
 #define OG_FETCH_AHEAD(data, offset) \
     if (distance) __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + distance), 0, 2)
+/* The same element of the next slice, if that is further and the L2 cache holds a few slices. */
+#define OG_FETCH_NEXT_SLICE(data, offset, slot)                                    \
+    {                                                                              \
+        const ptrdiff_t near = distance, far = tile->step[slot];                   \
+        const ptrdiff_t distance = near && far > near && far <= 1 << 17 ? far : near; \
+        OG_FETCH_AHEAD(data, offset);                                              \
+    }
 
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);

@@ -1,11 +1,14 @@
-"""Prefetches ahead of a loop that walks through memory. The processor alone looks less far."""
+"""Prefetches ahead of a loop that walks through memory. The processor alone looks less far.
+
+A loop that walks through a slice again finds it cached, and prefetches the next slice instead.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
 from ...ir import functions as fn
-from ...ir.buffers import Role
+from ...ir.buffers import Buffer, Role
 from ...ir.graph import Level, Node
 from ...ir.kinds import Kind
 from ...ir.statements import (
@@ -19,24 +22,26 @@ from ...ir.statements import (
     is_over_slices,
     parts_among,
     product_in,
+    walk,
 )
 from ...scheduling.panels import Path
 from .c_copies import Work
 from .c_lanes import LaneValues
+from .c_state import Writing
 
 _MOST = 6  # prefetches in one loop
 
 
-def prefetches(
-    values: LaneValues, loop: Loop, around: Sequence[Loop], has_batches: bool
-) -> list[Work]:
+def prefetches(writer: Writing, loop: Loop, around: Sequence[Loop]) -> list[Work]:
     """One for each row that a loop on SIMD walks along, unless that is likely to be cached."""
+    values, has_batches = writer.values, writer.graph.has_batches
     if not loop.simd or loop.is_short or is_over_slices(loop):
         return []
     if any(each.lanes.is_over_slices for each in values.copies):  # they share what they walk along
         return []
-    if any(product_in(total.operand) for total in loop.totals):  # it has no time to spare for loads
-        return []
+    # A sum of products has no time to spare for loads that the processor makes anyway.
+    is_busy = any(product_in(total.operand) for total in loop.totals)
+    cached = _walked_before(around[0].body, loop) or () if around and has_batches else ()
     outer = [each for each in around if not is_over_slices(each)]
     # The steps of a recurrence come back to a slice, which is small only if there are many.
     repeating = {each.counter.number for each in outer if each.is_independent or has_batches}
@@ -55,7 +60,13 @@ def prefetches(
         if not is_steady or any(node.op is Kind.READ for node in parts_among(inside, offset)):
             continue
         last = {each.counter: f"({values.name(each.extent)} - 1)" for each in inner}
-        line = f"OG_FETCH_AHEAD({values.name(buffer)}, {values.spelled_out(offset, last, inside)});"
+        place = f"{values.name(buffer)}, {values.spelled_out(offset, last, inside)}"
+        if buffer in cached:
+            line = f"OG_FETCH_NEXT_SLICE({place}, {writer.slots[buffer]});"
+        elif is_busy:
+            continue
+        else:
+            line = f"OG_FETCH_AHEAD({place});"
         guards = [*map(values.name, tests)]
         if streams := values.streams.get(buffer):  # that would bring the line into the cache
             guards.append(f"!{streams}")
@@ -63,6 +74,20 @@ def prefetches(
         axes = (c for c in values.copies if c.lanes.differs(offset) or c in values.axes(buffer))
         rows.setdefault((buffer, _row(values, offset)), Work((*axes,), [line]))
     return [*rows.values()][:_MOST]
+
+
+def _walked_before(block: Block, loop: Loop) -> set[Buffer] | None:
+    """The arguments that a slice has read on SIMD when it comes to a loop. None if it never does."""
+    found = set[Buffer]()
+    for statement in block:
+        inside = [*walk([statement])]
+        if any(each is loop for each in inside):
+            sides = (statement.then, statement.otherwise) if isinstance(statement, If) else ()
+            return found.union(*filter(None, (_walked_before(side, loop) for side in sides)))
+        passes = (s for s in inside if isinstance(s, Loop) and s.simd and not s.is_short)
+        reads = (access_of(s.node) for own in passes for s in walk(own.body) if isinstance(s, Let))
+        found |= {a.buffer for a in reads if a and a.buffer.loops and a.buffer.role is Role.INPUT}
+    return None
 
 
 def _accesses(block: Block, path: Path) -> Iterator[tuple[Access, Path]]:

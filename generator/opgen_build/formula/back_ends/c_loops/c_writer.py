@@ -304,7 +304,7 @@ class Writer(Writing):
         if loop.simd and is_over_slices(loop):
             start, end = c_slices.windows(values, loop)
             before, after = before + start, after + end
-        ahead = partial(c_prefetch.prefetches, values, loop, [*self.around], self.graph.has_batches)
+        ahead = partial(c_prefetch.prefetches, self, loop, [*self.around])
         with self.inside(loop):
             body = self.block(loop.body, before, lambda: [*last(), *after, *ahead()])
         is_free = c_fuel.needs_none(loop) or (self.is_unrolled(loop) and not loop.simd)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -17,6 +17,7 @@ from ..ir.statements import (
     Loop,
     LoopProgram,
     computed_in,
+    loops_in,
     only_fills,
     walk,
 )
@@ -63,9 +64,19 @@ def _arrays_of_lanes(slices: Loop) -> list[tuple[Node, ...]] | None:
     """The shapes that a call must check, for lanes to have their own arrays. None if it cannot."""
     inside, statements = computed_in([slices]), walk(slices.body)
     arrays = [s for s in statements if isinstance(s, Allocate) and s.shape and not fits_in_lanes(s)]
-    if any(each.buffer.is_swapped or inside.intersection(each.shape) for each in arrays):
+    shapes = [tuple(_largest(size, inside) for size in each.shape) for each in arrays]
+    if any(each.buffer.is_swapped for each in arrays) or not all(map(all, shapes)):
         return None
-    return [*dict.fromkeys(each.shape for each in arrays)]
+    return [*dict.fromkeys((*filter(None, shape),) for shape in shapes)]
+
+
+def _largest(size: Node, inside: Collection[Node]) -> Node | None:
+    """About the most that a size gets, if that is known beforehand: `n` for `i + 1` in range(n)."""
+    if size not in inside:
+        return size
+    if size.op is Kind.POSITION or (size.op is fn.ADD and size.args[1].op is Kind.CONST):
+        return _largest(size.args[0], inside)
+    return None
 
 
 def _exceeds(graph: Graph, shape: Sequence[Node], most: int) -> Node:
@@ -85,16 +96,18 @@ def _tests_of_length(
     loops = (each for each in statements if isinstance(each, Loop) and not only_fills(each))
     extents = dict.fromkeys(each.extent for each in loops)
     inside = computed_in([slices])
-    if program.is_tangent or len(statements) > _MOST_FOR_SHORT:
+    # Without that version, each step of a nest of recurrences would wait for the last.
+    ordered = (each for each in statements if isinstance(each, Loop) and not each.is_independent)
+    is_serial = any(not inner.is_independent for each in ordered for inner in loops_in(each))
+    if program.is_tangent or len(statements) > _MOST_FOR_SHORT * (1 + is_serial):
         return []
     if any(size is None or size in inside for size in sizes):
         return []
     if any(map(Lanes(slices).differs, extents)) or all(e.op is Kind.CONST for e in extents):
         return []
     most = dict.fromkeys([*((size,) for size in sizes if size), *map(tuple, arrays)], LONGEST_SHORT)
-    most |= {
-        (each,): 2 * LANES if _is_area(each) else LANES for each in extents if each not in inside
-    }
+    area = LONGEST_SHORT if is_serial else 2 * LANES
+    most |= {(each,): area if _is_area(each) else LANES for each in extents if each not in inside}
     return [
         _exceeds(graph, shape, bound)
         for shape, bound in most.items()

@@ -154,10 +154,11 @@ class Cotangents:
                 spread.update(arg for arg in node.args if arg.indices < node.indices)
         for node in order:
             own = _own(node, counters)
-            if node in self.visited or node not in certain:
+            is_reduction = isinstance(node.op, Reduction)
+            if node not in certain or (is_reduction and node in self.visited):
                 continue
             self.visited.add(node)
-            if isinstance(node.op, Reduction):
+            if is_reduction:
                 inner, term = self.space.opened(node, own)
                 while term.op is node.op is not fn.PROD:  # no derivative needs the partial results
                     more, term = self.space.opened(term, own + inner)

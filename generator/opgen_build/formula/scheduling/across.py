@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
 from ..ir import functions as fn
+from ..ir.buffers import Buffer
 from ..ir.graph import Graph, Node, itemsize, reachable
 from ..ir.kinds import Kind
 from ..ir.statements import (
@@ -16,9 +17,11 @@ from ..ir.statements import (
     Let,
     Loop,
     LoopProgram,
+    Swap,
     computed_in,
     loops_in,
     only_fills,
+    parts_among,
     walk,
 )
 from .costs import LANES, in_turn, on_vectors
@@ -27,7 +30,8 @@ from .parallel import CLEAR_GAIN, Choices, is_below
 
 _FEW_SLICES = 4  # fewer do not fill enough of a vector
 _LARGEST_IN_LANES = 4096  # elements of a temporary that each lane has its own of
-_MOST_FOR_SHORT = 100  # statements of a loop that gets a version for short slices
+_MOST_FOR_SHORT, _MOST_IF_WAITING = 100, 400  # statements that get a version for short slices
+_MOST_STEPS = 4096  # of a recurrence in that version, where each lane may keep a record of them
 
 
 def in_parallel(program: LoopProgram) -> Block:
@@ -36,7 +40,7 @@ def in_parallel(program: LoopProgram) -> Block:
     assert isinstance(slices, Loop)
     free, strict = (Choices(program, reorders) for reorders in (not program.keeps_order, False))
     start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
-    arrays = _arrays_of_lanes(slices)
+    arrays = _arrays_of_lanes(graph, slices)
     if arrays is not None and graph.has_batches:
         if on_vectors(slices, any_arrays=True) <= CLEAR_GAIN * in_turn(within, Lanes()):
             # A slice must give the same bits alone as among many, so neither reorders a total.
@@ -60,23 +64,38 @@ def _widest(block: Block) -> int:
     return max([4, *(itemsize(node.type) for loop in loops for node in Lanes(loop).varying)])
 
 
-def _arrays_of_lanes(slices: Loop) -> list[tuple[Node, ...]] | None:
+def _arrays_of_lanes(graph: Graph, slices: Loop) -> list[tuple[Node, ...]] | None:
     """The shapes that a call must check, for lanes to have their own arrays. None if it cannot."""
     inside, statements = computed_in([slices]), walk(slices.body)
     arrays = [s for s in statements if isinstance(s, Allocate) and s.shape and not fits_in_lanes(s)]
-    shapes = [tuple(_largest(size, inside) for size in each.shape) for each in arrays]
-    if any(each.buffer.is_swapped for each in arrays) or not all(map(all, shapes)):
+    sizes = (size for each in arrays for size in each.shape)
+    if any(node.op is Kind.READ for size in sizes for node in parts_among(inside, size)):
         return None
-    return [*dict.fromkeys((*filter(None, shape),) for shape in shapes)]
+    if not _swap_alike(slices, {each.buffer: each.shape for each in arrays}, inside):
+        return None
+
+    def largest(size: Node) -> Node:
+        """About the most that it gets, as `n` for `i + 1` with i in range(n)."""
+        ends = (n for n in reachable([size], lambda each: each not in inside) if n not in inside)
+        counts = [node for node in ends if node.type == "int64"] or [graph.const(1, "int64")]
+        return reduce(lambda a, b: graph.node(fn.MAXIMUM, (a, b), "int64"), counts)
+
+    return [*dict.fromkeys((*map(largest, each.shape),) for each in arrays)]
 
 
-def _largest(size: Node, inside: Collection[Node]) -> Node | None:
-    """About the most that a size gets, if that is known beforehand: `n` for `i + 1` in range(n)."""
-    if size not in inside:
-        return size
-    if size.op is Kind.POSITION or (size.op is fn.ADD and size.args[1].op is Kind.CONST):
-        return _largest(size.args[0], inside)
-    return None
+def _swap_alike(slices: Loop, shapes: Mapping[Buffer, Sequence[Node]], inside: set[Node]) -> bool:
+    """Whether all lanes make each swap at once, between arrays of one lasting shape."""
+    lanes = Lanes(slices)
+    for each in walk(slices.body):
+        if isinstance(each, Swap):
+            shape = shapes.get(each.first)
+            if not shape or shape != shapes.get(each.second) or inside.intersection(shape):
+                return False
+        is_masked = lanes.differs(each.condition) if isinstance(each, If) else False
+        is_masked |= isinstance(each, Loop) and lanes.parts_ways(each)
+        if is_masked and any(isinstance(inner, Swap) for inner in walk([each])):
+            return False
+    return True
 
 
 def _exceeds(graph: Graph, shape: Sequence[Node], most: int) -> Node:
@@ -92,27 +111,44 @@ def _tests_of_length(
 
     There are none if a version for that is not worth its code.
     """
-    graph, statements, sizes = program.graph, [*walk(slices.body)], port_sizes(slices).values()
-    loops = (each for each in statements if isinstance(each, Loop) and not only_fills(each))
+    graph, sizes, inside = program.graph, port_sizes(slices).values(), computed_in([slices])
+    loops = [each for each in loops_in(slices) if not only_fills(each)]
     extents = dict.fromkeys(each.extent for each in loops)
-    inside = computed_in([slices])
-    # Without that version, each step of a nest of recurrences would wait for the last.
-    ordered = (each for each in statements if isinstance(each, Loop) and not each.is_independent)
-    is_serial = any(not inner.is_independent for each in ordered for inner in loops_in(each))
-    if program.is_tangent or len(statements) > _MOST_FOR_SHORT * (1 + is_serial):
+    if program.is_tangent or not _is_worth_a_short_version(slices):
         return []
     if any(size is None or size in inside for size in sizes):
         return []
     if any(map(Lanes(slices).differs, extents)) or all(e.op is Kind.CONST for e in extents):
         return []
     most = dict.fromkeys([*((size,) for size in sizes if size), *map(tuple, arrays)], LONGEST_SHORT)
-    area = LONGEST_SHORT if is_serial else 2 * LANES
-    most |= {(each,): area if _is_area(each) else LANES for each in extents if each not in inside}
+    area = LONGEST_SHORT if _has_waiting_steps(slices) else 2 * LANES
+    along = {each.extent for each in loops if each.is_independent}
+    for each in (each for each in extents if each not in inside):
+        short = area if _is_area(each) else LANES
+        most[each,] = short if each in along else most.get((each,), _MOST_STEPS)
     return [
         _exceeds(graph, shape, bound)
         for shape, bound in most.items()
         if not (len(shape) == 1 and program.bounds.range_of(shape[0])[1] <= bound)
     ]
+
+
+def _is_worth_a_short_version(slices: Loop) -> bool:
+    statements = [*walk(slices.body)]
+    if _has_waiting_steps(slices):
+        return len(statements) <= _MOST_IF_WAITING
+    return len(statements) <= _MOST_FOR_SHORT and not any(isinstance(s, Swap) for s in statements)
+
+
+def _has_waiting_steps(slices: Loop) -> bool:
+    """Whether a recurrence has sums or goes through a triangle, as a factorisation does.
+
+    Without a slice in each lane, every step then waits for a few lanes of the last.
+    """
+    ordered = (each for each in loops_in(slices) if not each.is_independent)
+    return any(
+        b.totals or a.counter.number in b.extent.indices for a in ordered for b in loops_in(a)
+    )
 
 
 def _is_area(extent: Node) -> bool:

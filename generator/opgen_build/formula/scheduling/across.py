@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -17,6 +18,7 @@ from ..ir.statements import (
     Let,
     Loop,
     LoopProgram,
+    Statement,
     Swap,
     computed_in,
     loops_in,
@@ -42,7 +44,8 @@ def in_parallel(program: LoopProgram) -> Block:
     start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
     arrays = _arrays_of_lanes(graph, slices)
     if arrays is not None and graph.has_batches:
-        if on_vectors(slices, any_arrays=True) <= CLEAR_GAIN * in_turn(within, Lanes()):
+        cost = math.inf if _has_swaps(slices) else on_vectors(slices, any_arrays=True)
+        if cost <= CLEAR_GAIN * in_turn(within, Lanes()):
             # A slice must give the same bits alone as among many, so neither reorders a total.
             alone = replace(slices, body=strict.marked(slices.body))
             is_few = is_below(graph, slices.extent, _FEW_SLICES)
@@ -83,6 +86,10 @@ def _arrays_of_lanes(graph: Graph, slices: Loop) -> list[tuple[Node, ...]] | Non
     return [*dict.fromkeys((*map(largest, each.shape),) for each in arrays)]
 
 
+def _has_swaps(statement: Statement) -> bool:
+    return any(isinstance(each, Swap) for each in walk([statement]))
+
+
 def _swap_alike(slices: Loop, shapes: Mapping[Buffer, Sequence[Node]], inside: set[Node]) -> bool:
     """Whether all lanes make each swap at once, between arrays of one lasting shape."""
     lanes = Lanes(slices)
@@ -93,7 +100,7 @@ def _swap_alike(slices: Loop, shapes: Mapping[Buffer, Sequence[Node]], inside: s
                 return False
         is_masked = lanes.differs(each.condition) if isinstance(each, If) else False
         is_masked |= isinstance(each, Loop) and lanes.parts_ways(each)
-        if is_masked and any(isinstance(inner, Swap) for inner in walk([each])):
+        if is_masked and _has_swaps(each):
             return False
     return True
 
@@ -137,7 +144,7 @@ def _is_worth_a_short_version(slices: Loop) -> bool:
     statements = [*walk(slices.body)]
     if _has_waiting_steps(slices):
         return len(statements) <= _MOST_IF_WAITING
-    return len(statements) <= _MOST_FOR_SHORT and not any(isinstance(s, Swap) for s in statements)
+    return len(statements) <= _MOST_FOR_SHORT and not _has_swaps(slices)
 
 
 def _has_waiting_steps(slices: Loop) -> bool:

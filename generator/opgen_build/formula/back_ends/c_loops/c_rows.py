@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...ir.statements import (
     Block,
     If,
@@ -19,7 +21,7 @@ from ...scheduling.tiles import is_ragged, is_shared_by_rows, repeats_unless
 from ..c_functions import Nest
 from ..c_values import c_type
 from . import c_totals
-from .c_copies import ROW, Axes, Code, Copies, Work, declared, for_each, subscripts
+from .c_copies import ROW, Axes, Code, Copies, Work, declared, for_each, one_by_one, subscripts
 from .c_panels import panels_before
 from .c_state import Writing
 from .c_totals import Rest
@@ -126,7 +128,8 @@ def ragged(writer: Writing, loop: Loop) -> Code:
     with writer.scope():
         found.append(Nest("{", writer.loop(loop, first, common)))
     with writer.side_by_side((*others,)):
-        return found + for_each((rows,), writer.loop(loop, common, last))
+        each_row = for_each if values.lanes.strides else one_by_one  # vectors need constant rows
+        return found + each_row((rows,), writer.loop(replace(loop, together=1), common, last))
 
 
 def added_for_all_rows(writer: Writing, store: Store) -> list[Work]:

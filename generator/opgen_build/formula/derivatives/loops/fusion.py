@@ -94,10 +94,8 @@ def _carried(graph: Graph, before: Block, statement: Statement) -> list[Statemen
     if len(before) == len(fills):
         return []
     *rest, first = before[: len(before) - len(fills)]
-    if not _are_unrelated([first], [*fills, statement]):
-        return []
     both = _riding(graph, first, statement) or _riding(graph, statement, first)
-    return [*rest, *fills, both] if both else []
+    return [*rest, *fills, both] if both and _are_unrelated([first], [*fills, statement]) else []
 
 
 def _are_unrelated(a: Block, b: Block) -> bool:

@@ -7,8 +7,8 @@ the opposite shift. Any other read scatters its cotangent.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 from ....ir import builder
@@ -89,11 +89,12 @@ def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Additio
     """For the reads of one buffer."""
     known: list[Polynomial] = []
     groups, found = defaultdict[tuple[Any, ...], list[_Gather]](list), []
-    for original in (part for pair in reads.items() for part in _parts(space, *pair)):
+    gathered = cache(partial(_gathered, space))
+    for original in (part for pair in reads.items() for part in _parts(space, gathered, *pair)):
         is_ragged = space.is_ragged(original[1].counters)
         read, cotangent = (is_ragged and unclipped(space, *original)) or original
         shape, places = read.place[1], _places(space, read)
-        if gather := _gathered(space, read, cotangent, places):
+        if gather := gathered(read, cotangent):
             sizes = [*map(space.bounds.polynomial, shape)]
             spans = (tuple(_alike(space, e, sizes, known) for e in span) for span in gather.spans)
             gather = gather._replace(spans=tuple(spans))
@@ -113,16 +114,14 @@ def _places(space: Workspace, read: Node) -> list[Node]:
     return [p if space.numbers_in(i) else i for p, i in zip(every, indices, strict=True)]
 
 
-def _parts(space: Workspace, read: Node, cotangent: Cotangent) -> list[Part]:
+def _parts(
+    space: Workspace, gathered: Callable[[Node, Cotangent], object], read: Node, cotangent: Cotangent
+) -> list[Part]:
     """A read's cotangent in parts, if less of it must then be scattered."""
-
-    def is_gathered(read: Node, cotangent: Cotangent) -> bool:
-        return _gathered(space, read, cotangent, _places(space, read)) is not None
-
-    if space.is_plain or space.is_ragged(cotangent.counters) or is_gathered(read, cotangent):
+    if space.is_plain or space.is_ragged(cotangent.counters) or gathered(read, cotangent):
         return [(read, cotangent)]
     parts = [narrowed(space, *part) for part in by_clamps(space, read, cotangent)]
-    is_better = not parts[1:] or is_gathered(*parts[0])
+    is_better = not parts[1:] or gathered(*parts[0])
     return parts if is_better else [narrowed(space, read, cotangent)]
 
 
@@ -198,15 +197,13 @@ def _scattered(space: Workspace, read: Node, cotangent: Cotangent) -> Addition:
     return Addition([Loop(c, ()) for c in counters], value, indices, shape, condition, False)
 
 
-def _gathered(
-    space: Workspace, read: Node, cotangent: Cotangent, places: Sequence[Node]
-) -> _Gather | None:
+def _gathered(space: Workspace, read: Node, cotangent: Cotangent) -> _Gather | None:
     value, _, counters = cotangent
     values, summed, spans = dict[int, Node](), Counters(), []
     if space.is_ragged(counters):
         return None
     is_total, masks = [], list[Node]()
-    for index, size, place in zip(*read.place, places, strict=True):
+    for index, size, place in zip(*read.place, _places(space, read), strict=True):
         own = [counter for counter in counters if counter.number in index.indices]
         inverse = _inverse(space, index, size, own, place) if own else _Inverse((), {})
         if inverse is None or values.keys() & inverse.values.keys():

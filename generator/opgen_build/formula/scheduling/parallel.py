@@ -36,6 +36,7 @@ from .costs import (
     work_of,
 )
 from .lanes import Lanes
+from .tails import with_tails_apart
 
 CLEAR_GAIN = 0.7  # a second version of a loop must cost at most this share of the first
 _PARTLY_FULL = 3  # how much slower the loops inside a vector are, if that is not full
@@ -100,7 +101,8 @@ class Choices:
         self.reorders = reorders
 
     def marked(self, block: Block) -> Block:
-        return self.on_threads(_unswitched(self.on_simd(block)), ())
+        block = with_tails_apart(self.graph, _unswitched(self.on_simd(block)), self.may_split)
+        return self.on_threads(block, ())
 
     def may_split(self, loop: Loop) -> bool:
         floats = (total.reduction for total in loop.totals if total.operand.type_kind == "f")

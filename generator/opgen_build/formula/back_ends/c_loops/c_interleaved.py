@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ...ir import functions as fn
+from ...ir.bounds import Polynomial, constant, plus, times
 from ...ir.buffers import Buffer
+from ...ir.graph import Node
+from ...ir.kinds import Kind
 from ...ir.statements import Block, If, Let, Store, access_of, walk
 from .c_lanes import transposing_lines
 from .c_state import Writing
@@ -22,7 +26,7 @@ def groups_in(writer: Writing, block: Block) -> dict[int, Sequence[Store]]:
     for at, statement in enumerate(block):
         if isinstance(statement, Store) and (stride := _stride(writer, statement)):
             run = runs[statement.buffer] = [*runs[statement.buffer], at][-stride:]
-            if len(run) == stride and (group := _in_order(writer, [block[i] for i in run])):
+            if len(run) == stride and (group := _in_order([block[i] for i in run])):
                 found |= dict.fromkeys(runs.pop(statement.buffer), ()) | {at: group}
         elif not (isinstance(statement, If) and statement.is_rare):
             items = (each.node if isinstance(each, Let) else each for each in walk([statement]))
@@ -42,9 +46,21 @@ def _stride(writer: Writing, store: Store) -> int:
     return stride if 1 < stride <= _WIDEST else 0
 
 
-def _in_order(writer: Writing, statements: Block) -> Sequence[Store]:
+def _terms(offset: Node) -> Polynomial:
+    """An offset as a sum. Unlike a proof of its range, a gap between two holds even if they wrap."""
+    if offset.op is Kind.CONST:
+        return constant(offset.value)
+    if offset.op in (fn.ADD, fn.SUBTRACT):
+        a, b = map(_terms, offset.args)
+        return plus(a, b, 1 if offset.op is fn.ADD else -1)
+    if offset.op is fn.MULTIPLY and any(arg.op is Kind.CONST for arg in offset.args):
+        return times(*map(_terms, offset.args))
+    return {(offset,): 1}
+
+
+def _in_order(statements: Block) -> Sequence[Store]:
     stores = [each for each in statements if isinstance(each, Store)]
-    gaps = [writer.bounds.difference(each.indices[0], stores[0].indices[0]) for each in stores]
+    gaps = [plus(_terms(each.indices[0]), _terms(stores[0].indices[0]), -1) for each in stores]
     if any(gap.keys() - {()} for gap in gaps) or len({each.adds for each in stores}) > 1:
         return ()
     places = {gap.get((), 0): store for gap, store in zip(gaps, stores, strict=True)}

@@ -36,7 +36,7 @@ class Writing(ABC):
         self.in_band: Node | None = None  # the counter of a loop that runs in bands
         self.outer_totals: dict[Buffer, Accumulator] = {}  # by the sum whose lanes each takes
         self.around: list[Loop] = []  # the loops that are open, the outermost first
-        self.graph, self.bounds, self.numbers = program.graph, program.bounds, itertools.count()
+        self.graph, self.numbers = program.graph, itertools.count()
 
     @contextmanager
     def function(self, head: str, fuel: str, last: Sequence[str] = ()) -> Iterator[Code]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ...ir import functions as fn
 from ...ir.expressions import evaluate, evaluate_over
 from ...ir.functions import Reduction
-from ...ir.graph import Node, reachable, rewrite
+from ...ir.graph import Level, Node, is_reduction, reachable, rewrite
 from ...ir.indices import reduced
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
@@ -154,11 +154,10 @@ class Cotangents:
                 spread.update(arg for arg in node.args if arg.indices < node.indices)
         for node in order:
             own = _own(node, counters)
-            is_reduction = isinstance(node.op, Reduction)
-            if node not in certain or (is_reduction and node in self.visited):
+            if node not in certain or (is_reduction(node) and node in self.visited):
                 continue
             self.visited.add(node)
-            if is_reduction:
+            if is_reduction(node):
                 inner, term = self.space.opened(node, own)
                 while term.op is node.op is not fn.PROD:  # no derivative needs the partial results
                     more, term = self.space.opened(term, own + inner)
@@ -235,6 +234,27 @@ class Cotangents:
             return {}
         sources = frozenset().union(*map(self.activity.of, values))
         return dict(zip(chosen, self.store([*chosen], counters, self.wanted(sources)), strict=True))
+
+    def with_stored(self, part: Cotangent, nodes: Sequence[Node], sources: Sources) -> Cotangent:
+        reads = {node: self.kept(node, part.counters, sources) for node in nodes}
+        value, counts = rewrite([part.value, part.counts], self.graph.with_args, reads)
+        return Cotangent(value, counts, part.counters)
+
+
+def spread_reductions(part: Cotangent) -> list[Node]:
+    """The largest parts of a cotangent that hold a reduction and lack one of its counters."""
+    counters = part.counters
+
+    def is_leaf(node: Node) -> bool:
+        return is_reduction(node) or not _spans(node, counters)
+
+    def has_steady_reductions(node: Node) -> bool:
+        extents = [each.args[1] for each in reachable([node]) if is_reduction(each)]
+        return bool(extents) and all(each.level <= Level.UNIFORM for each in extents)
+
+    nodes = reachable([part.value], is_leaf)
+    spread = (node for node in nodes if _varies(node, counters) and not _spans(node, counters))
+    return [*filter(has_steady_reductions, spread)]
 
 
 def _spans(node: Node, counters: Counters) -> bool:

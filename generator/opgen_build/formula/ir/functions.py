@@ -396,7 +396,7 @@ def _row_extreme(name: str) -> Reduction:
     """
     return Reduction(
         name, f"np.{name}(a, -1, keepdims=True)", name, needs_elements=name,
-        slopes=("g / sum(1.0 if a == y else 0.0) if a == y else g * y",),
+        slopes=("g / (sum(1.0 if a == y else 0.0) + (y if isnan(y) else 0.0))",),
         takes=("a == y or isnan(y)",),
     )  # fmt: skip
 

@@ -32,7 +32,8 @@ from .parallel import CLEAR_GAIN, Choices, is_below
 
 _FEW_SLICES = 4  # fewer do not fill enough of a vector
 _LARGEST_IN_LANES = 4096  # elements of a temporary that each lane has its own of
-_MOST_FOR_SHORT, _MOST_IF_WAITING = 100, 400  # statements that get a version for short slices
+_FAR_AHEAD, _LARGEST_IF_FAR_AHEAD = 0.3, 2**16  # at that share of the cost, lanes outweigh caches
+_MOST_FOR_SHORT, _MOST_IF_WAITING = 100, 1500  # statements that get a version for short slices
 _MOST_STEPS = 4096  # of a recurrence in that version, where each lane may keep a record of them
 
 
@@ -45,11 +46,12 @@ def in_parallel(program: LoopProgram) -> Block:
     arrays = _arrays_of_lanes(graph, slices)
     if arrays is not None and graph.has_batches:
         cost = math.inf if _has_swaps(slices) else on_vectors(slices, any_arrays=True)
-        if cost <= CLEAR_GAIN * in_turn(within, Lanes()):
+        if (share := cost / in_turn(within, Lanes())) <= CLEAR_GAIN:
             # A slice must give the same bits alone as among many, so neither reorders a total.
             alone = replace(slices, body=strict.marked(slices.body))
             is_few = is_below(graph, slices.extent, _FEW_SLICES)
-            is_large = (_exceeds(graph, shape, _LARGEST_IN_LANES) for shape in arrays)
+            largest = _LARGEST_IF_FAR_AHEAD if share <= _FAR_AHEAD else _LARGEST_IN_LANES
+            is_large = (_exceeds(graph, shape, largest) for shape in arrays)
             across = replace(slices, simd=True)
             return [*start, *_if_any(graph, before, [is_few, *is_large], alone, across)]
         if tests := _tests_of_length(program, slices, arrays):
@@ -121,7 +123,7 @@ def _tests_of_length(
     graph, sizes, inside = program.graph, port_sizes(slices).values(), computed_in([slices])
     loops = [each for each in loops_in(slices) if not only_fills(each)]
     extents = dict.fromkeys(each.extent for each in loops)
-    if program.is_tangent or not _is_worth_a_short_version(slices):
+    if not _is_worth_a_short_version(slices, program.is_tangent):
         return []
     if any(size is None or size in inside for size in sizes):
         return []
@@ -133,18 +135,18 @@ def _tests_of_length(
     for each in (each for each in extents if each not in inside):
         short = area if _is_area(each) else LANES
         most[each,] = short if each in along else most.get((each,), _MOST_STEPS)
-    return [
-        _exceeds(graph, shape, bound)
-        for shape, bound in most.items()
-        if not (len(shape) == 1 and program.bounds.range_of(shape[0])[1] <= bound)
-    ]
+    ranges = {shape: program.bounds.range_of(shape[0]) for shape in most if len(shape) == 1}
+    if any(least > most[shape] for shape, (least, _) in ranges.items()):
+        return []
+    short_anyway = {shape for shape, (_, largest) in ranges.items() if largest <= most[shape]}
+    return [_exceeds(graph, *pair) for pair in most.items() if pair[0] not in short_anyway]
 
 
-def _is_worth_a_short_version(slices: Loop) -> bool:
+def _is_worth_a_short_version(slices: Loop, is_tangent: bool) -> bool:
     statements = [*walk(slices.body)]
     if _has_waiting_steps(slices):
         return len(statements) <= _MOST_IF_WAITING
-    return len(statements) <= _MOST_FOR_SHORT and not _has_swaps(slices)
+    return len(statements) <= _MOST_FOR_SHORT and not (is_tangent or _has_swaps(slices))
 
 
 def _has_waiting_steps(slices: Loop) -> bool:

@@ -10,6 +10,7 @@ from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.graph import Graph, Level, Node
 from ..ir.kinds import Kind
+from ..ir.sizes import is_known
 from ..ir.statements import (
     Allocate,
     Block,
@@ -90,6 +91,12 @@ def _is_over_taps(loop: Loop) -> bool:
     )
 
 
+def _may_round(term: Node) -> bool:
+    """Whether it is a float that is not always 0 or 1, as the terms of a count are."""
+    sides = term.args[1:] if term.op is Kind.WHERE else [term]
+    return term.type_kind == "f" and not all(is_known(s, 0) or is_known(s, 1) for s in sides)
+
+
 def _for_kernel(graph: Graph, work: Node) -> Node:
     return graph.node(Kind.UNIFORM, [work], "float64", Level.UNIFORM)
 
@@ -105,7 +112,7 @@ class Choices:
         return self.on_threads(block, ())
 
     def may_split(self, loop: Loop) -> bool:
-        floats = (total.reduction for total in loop.totals if total.operand.type_kind == "f")
+        floats = (total.reduction for total in loop.totals if _may_round(total.operand))
         rounds = not {fn.SUM, fn.PROD}.isdisjoint(floats)
         return loop.is_independent and (self.reorders or not (rounds or loop.shared_sums))
 

@@ -10,10 +10,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ...ir import bounds as polynomials
 from ...ir import functions as fn
 from ...ir.expressions import evaluate, evaluate_over
 from ...ir.functions import Reduction
-from ...ir.graph import Level, Node, is_reduction, reachable, rewrite
+from ...ir.graph import Node, is_reduction, reachable, replaced, rewrite
 from ...ir.indices import reduced
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
@@ -187,8 +188,27 @@ class Cotangents:
                 self.from_stored(evaluate_over(graph, text, inner, **names))
                 for text in (*node.op.slopes, *node.op.takes)
             )
+            if not self.reads_each_once(term, own + inner):
+                # Each element would repeat them, such as the count of a maximum's ties.
+                spread, sources = _spread_reductions(g, own + inner), self.activity.of(node)
+                [g] = replaced(graph, [g], {each: self.kept(each, own, sources) for each in spread})
             g = self.space.masked(counts := self.space.all_of([counts, *takes]), g)
         self.add(term, Cotangent(g, counts, own + inner))
+
+    def reads_each_once(self, term: Node, counters: Counters) -> bool:
+        """Whether no two steps share an element, as those of overlapping windows do."""
+        bounds = self.space.bounds
+
+        def is_apart(index: Node) -> bool:
+            own, places = _own(index, counters), bounds.polynomial(index)
+            if len(own) != 2:
+                return len(own) < 2
+            (stride, _), (step, _) = (polynomials.split(places, counter) for counter in own)
+            gap = polynomials.plus(stride, bounds.polynomial(own[1].args[0]), -1)
+            return step == polynomials.constant(1) and bounds.holds(gap)
+
+        reads = (n for n in reachable([term]) if n.op is Kind.READ and self.activity.of(n))
+        return all(_spans(each, counters) and all(map(is_apart, each.place[0])) for each in reads)
 
     def through_layer(self, roots: Sequence[Node]) -> None:
         graph, totals = self.graph, [self.total(node) for node in roots]
@@ -235,26 +255,20 @@ class Cotangents:
         sources = frozenset().union(*map(self.activity.of, values))
         return dict(zip(chosen, self.store([*chosen], counters, self.wanted(sources)), strict=True))
 
-    def with_stored(self, part: Cotangent, nodes: Sequence[Node], sources: Sources) -> Cotangent:
-        reads = {node: self.kept(node, part.counters, sources) for node in nodes}
-        value, counts = rewrite([part.value, part.counts], self.graph.with_args, reads)
-        return Cotangent(value, counts, part.counters)
 
-
-def spread_reductions(part: Cotangent) -> list[Node]:
-    """The largest parts of a cotangent that hold a reduction and lack one of its counters."""
-    counters = part.counters
+def _spread_reductions(value: Node, counters: Counters) -> list[Node]:
+    """The largest parts of a value that hold a reduction, and lack one of the counters."""
 
     def is_leaf(node: Node) -> bool:
         return is_reduction(node) or not _spans(node, counters)
 
-    def has_steady_reductions(node: Node) -> bool:
+    def can_be_stored(node: Node) -> bool:
+        """A branch may be there to keep a length that is read from being run."""
         extents = [each.args[1] for each in reachable([node]) if is_reduction(each)]
-        return bool(extents) and all(each.level <= Level.UNIFORM for each in extents)
+        return bool(extents) and not any(each.op is Kind.READ for each in reachable(extents))
 
-    nodes = reachable([part.value], is_leaf)
-    spread = (node for node in nodes if _varies(node, counters) and not _spans(node, counters))
-    return [*filter(has_steady_reductions, spread)]
+    spread = (node for node in reachable([value], is_leaf) if not _spans(node, counters))
+    return [*filter(can_be_stored, spread)]
 
 
 def _spans(node: Node, counters: Counters) -> bool:

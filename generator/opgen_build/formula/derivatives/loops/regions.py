@@ -14,8 +14,8 @@ from ...ir.graph import Node, is_reduction, reachable
 from ...ir.kinds import Kind, Linearity
 from ...ir.statements import Allocate, Block, Statement, Store, nested
 from .adjoints import Adjoints
-from .cotangents import Cotangent, Cotangents, spread_reductions
-from .reads.gathers import Addition, additions, sums_a_window, with_rolls_as_reads
+from .cotangents import Cotangent, Cotangents
+from .reads.gathers import Addition, additions, with_rolls_as_reads
 from .workspace import Workspace, extents_of, is_extreme, only_if
 from .writes import Placed, Write, placed
 
@@ -51,9 +51,6 @@ def pulled_back(
         cotangents.add(store.value, Cotangent(g, counts, write.counters))
     by_buffer = defaultdict[Buffer, dict[Node, Cotangent]](dict)
     for node, cotangent in cotangents.run().items():
-        # Each element of a window would repeat them, such as the count of a maximum's ties.
-        if (spread := spread_reductions(cotangent)) and sums_a_window(space, node, cotangent):
-            cotangent = cotangents.with_stored(cotangent, spread, activity.of(node))
         by_buffer[node.buffer][node] = cotangent
     for write in writes:
         before += _cleared(adjoints, write) if write.store.buffer in read else []

@@ -107,12 +107,6 @@ def additions(space: Workspace, reads: Mapping[Node, Cotangent]) -> list[Additio
     return found
 
 
-def sums_a_window(space: Workspace, read: Node, cotangent: Cotangent) -> bool:
-    """Whether each element gathers its cotangent from several steps."""
-    gather = _gathered(space, read, cotangent)
-    return gather is not None and any(gather.is_total)
-
-
 def _places(space: Workspace, read: Node) -> list[Node]:
     """The indices of any element that a read may reach."""
     indices, shape = read.place

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -23,7 +23,6 @@ from ..ir.statements import (
     computed_in,
     loops_in,
     only_fills,
-    parts_among,
     walk,
 )
 from .costs import LANES, in_turn, on_vectors
@@ -73,19 +72,24 @@ def _arrays_of_lanes(graph: Graph, slices: Loop) -> list[tuple[Node, ...]] | Non
     """The shapes that a call must check, for lanes to have their own arrays. None if it cannot."""
     inside, statements = computed_in([slices]), walk(slices.body)
     arrays = [s for s in statements if isinstance(s, Allocate) and s.shape and not fits_in_lanes(s)]
-    sizes = (size for each in arrays for size in each.shape)
-    if any(node.op is Kind.READ for size in sizes for node in parts_among(inside, size)):
+    if any(is_read(size) for each in arrays for size in each.shape if size in inside):
         return None
     if not _swap_alike(slices, {each.buffer: each.shape for each in arrays}, inside):
         return None
+    shapes = (tuple(_largest(graph, inside, size) for size in each.shape) for each in arrays)
+    return [*dict.fromkeys(shapes)]
 
-    def largest(size: Node) -> Node:
-        """About the most that it gets, as `n` for `i + 1` with i in range(n)."""
-        ends = (n for n in reachable([size], lambda each: each not in inside) if n not in inside)
-        counts = [node for node in ends if node.type == "int64"] or [graph.const(1, "int64")]
-        return reduce(lambda a, b: graph.node(fn.MAXIMUM, (a, b), "int64"), counts)
 
-    return [*dict.fromkeys((*map(largest, each.shape),) for each in arrays)]
+def is_read(size: Node) -> bool:
+    """Whether a size depends on data, so that no test before the loop can bound it."""
+    return any(node.op is Kind.READ for node in reachable([size]))
+
+
+def _largest(graph: Graph, inside: Collection[Node], size: Node) -> Node:
+    """About the most that a size gets, as `n` for `i + 1` with i in range(n)."""
+    ends = (node for node in reachable([size], lambda n: n not in inside) if node not in inside)
+    counts = [node for node in ends if node.type == "int64"] or [graph.const(1, "int64")]
+    return reduce(lambda a, b: graph.node(fn.MAXIMUM, (a, b), "int64"), counts)
 
 
 def _has_swaps(statement: Statement) -> bool:
@@ -135,6 +139,8 @@ def _tests_of_length(
     for each in (each for each in extents if each not in inside):
         short = area if _is_area(each) else LANES
         most[each,] = short if each in along else most.get((each,), _MOST_STEPS)
+    for each in (each for each in extents if each in inside and each in along):
+        most.setdefault((_largest(graph, inside, each),), LONGEST_SHORT)
     ranges = {shape: program.bounds.range_of(shape[0]) for shape in most if len(shape) == 1}
     if any(least > most[shape] for shape, (least, _) in ranges.items()):
         return []

@@ -82,7 +82,9 @@ def _has_tail(graph: Graph, loop: Loop) -> bool:
         return False
     # Wider values would halve the lanes of the whole kernel.
     widths = (itemsize(n.type) for n in (*nodes, *_carried(loop)) if not _is_index(loop, n))
-    if max(widths, default=0) > itemsize(graph.real) or any(n.type == "bool" for n in _carried(loop)):
+    if max(widths, default=0) > itemsize(graph.real) or any(
+        n.type == "bool" for n in _carried(loop)
+    ):
         return False
     # It must go along an array, so that the temporaries are no longer than that.
     reads = (access_of(each.node) for each in walk(loop.body) if isinstance(each, Let))

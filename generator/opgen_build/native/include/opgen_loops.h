@@ -121,14 +121,17 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
     (og_within((first) + (1 << 30), 1u << 31) ? OG_CAST(name, OG_RISING(first, stride)) \
                                               : OG_LANEWISE(name, (first) + (int64_t)j * (stride)))
 
-/* A loop may run several steps, or several vectors, side by side: their values are then arrays,
- * which the compiler keeps in registers. Old x86 processors get none of that, to spare the build.
- * With 16 registers, rows side by side leave room for half as many vectors. */
+/* Old x86 processors get no tiles and no versions for short sizes, to spare the build. */
 #if OG_BYTES == 16 && defined(__x86_64__)
-#define OG_TOGETHER(count) 1
+#define OG_IS_OLD 1
 #else
-#define OG_TOGETHER(count) (count)
+#define OG_IS_OLD 0
 #endif
+
+/* A loop may run several steps, or several vectors, side by side: their values are then arrays,
+ * which the compiler keeps in registers. With 16 registers, rows side by side leave room for half
+ * as many vectors. */
+#define OG_TOGETHER(count) (OG_IS_OLD ? 1 : (count))
 #define OG_BESIDE_ROWS(count) (OG_BYTES == 32 ? ((count) + 1) / 2 : OG_TOGETHER(count))
 #define OG_EACH(copy, count) OG_UNROLLED for (int copy = 0; copy < (count); copy++)
 #define OG_MERGE_EACH(name, totals, parts, is_first, is_last)                                       \
@@ -156,9 +159,9 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
 OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (room / 2 + 63) & -64; }
 
 /* Runs the statements with `size` as a constant, if it is 2 or 3. The block after it is for others. */
-#define OG_FOR_COMMON_SIZES(size, ...)                                       \
-    if (OG_TOGETHER(2) > 1 && size == 2) { enum { size = 2 }; __VA_ARGS__ }  \
-    else if (OG_TOGETHER(2) > 1 && size == 3) { enum { size = 3 }; __VA_ARGS__ } else
+#define OG_FOR_COMMON_SIZES(size, ...)                              \
+    if (!OG_IS_OLD && size == 2) { enum { size = 2 }; __VA_ARGS__ } \
+    else if (!OG_IS_OLD && size == 3) { enum { size = 3 }; __VA_ARGS__ } else
 
 /* Runs the statements for `count` vectors at once, and then for each vector that is left. If steps
  * may run twice, a last group that overlaps the one before it takes the place of several vectors. */

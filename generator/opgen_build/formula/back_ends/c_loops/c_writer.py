@@ -269,6 +269,8 @@ class Writer(Writing):
                 else [statement.condition]
             )
             condition = " || ".join(f"{test}({values.test(part)})" for part in parts)
+            if any(isinstance(s, Loop) and s.has_short_slices for s in statement.otherwise):
+                condition = f"OG_IS_OLD || {condition}"
             then = self.side(f"if ({condition}) {{", statement.then)
             self.short_extents = outer
             otherwise = [self.side("else {", statement.otherwise)] if statement.otherwise else []
@@ -307,7 +309,7 @@ class Writer(Writing):
         ahead = partial(c_prefetch.prefetches, self, loop, [*self.around])
         with self.inside(loop):
             body = self.block(loop.body, before, lambda: [*last(), *after, *ahead()])
-        is_free = c_fuel.needs_none(loop) or (self.is_unrolled(loop) and not loop.simd)
+        is_free = c_fuel.needs_none(loop, self.around) or (self.is_unrolled(loop) and not loop.simd)
         return body if is_free or is_in_stretch else [*body, "OG_STEP"]
 
     def whole_loop(self, loop: Loop) -> Code:
@@ -339,7 +341,7 @@ class Writer(Writing):
             return c_totals.in_turn(totals, counter, (first, last), body)
         if loop.together > 1 and not self.is_in_rows:
             return c_rows.in_bands(self, loop, first, last)
-        is_cut = c_fuel.suits_stretches(loop) and not is_unrolled
+        is_cut = c_fuel.suits_stretches(loop, self.around) and not is_unrolled
         outer, self.is_in_recurrence = self.is_in_recurrence, not loop.is_independent
         body, self.is_in_recurrence = self.steps(loop, is_in_stretch=is_cut), outer
         if is_cut:
@@ -360,7 +362,7 @@ class Writer(Writing):
 
     def on_vectors(self, loop: Loop, first: str, last: str, totals: Sequence[Accumulator]) -> Code:
         values, lead = self.values, c_streams.steps_to_a_line(self.values, loop, first)
-        is_cut = bool(lead) or c_fuel.suits_stretches(loop)
+        is_cut = bool(lead) or c_fuel.suits_stretches(loop, self.around)
         ends = "block, end" if totals or is_cut else f"{first}, {last}"
         own = (Copies("u", "vectors", values.lanes),) * (loop.together > 1)
         count = f"OG_{'BESIDE_ROWS' if values.copies else 'TOGETHER'}({loop.together})"

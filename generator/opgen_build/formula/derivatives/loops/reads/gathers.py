@@ -115,7 +115,10 @@ def _places(space: Workspace, read: Node) -> list[Node]:
 
 
 def _parts(
-    space: Workspace, gathered: Callable[[Node, Cotangent], object], read: Node, cotangent: Cotangent
+    space: Workspace,
+    gathered: Callable[[Node, Cotangent], object],
+    read: Node,
+    cotangent: Cotangent,
 ) -> list[Part]:
     """A read's cotangent in parts, if less of it must then be scattered."""
     if space.is_plain or space.is_ragged(cotangent.counters) or gathered(read, cotangent):

@@ -2351,138 +2351,142 @@ def backward_numpy0__cross_rows(
         for v12 in rt.steps(v6):
             b13 = rt.Memory.new(np.float64, np.int64(3))
             b14 = rt.Memory.new(np.float64, np.int64(3))
-            b13.store(0, np.int64(0), np.float64(0.0), True)
-            b13.store(0, np.int64(1), np.float64(0.0), True)
-            b13.store(0, np.int64(2), np.float64(0.0), True)
-            v15 = b1.load(v12, np.int64(0))
-            v16 = b1.load(v12, np.int64(2))
-            v17 = b3.load(v12, np.int64(0))
-            v18 = b3.load(v12, np.int64(2))
-            v19 = -v18
-            v20 = v19 * v15
-            v21 = v17 * v16
-            v22 = v20 + v21
-            b13.add(0, np.int64(1), v22, True)
-            v23 = b1.load(v12, np.int64(1))
-            v24 = b3.load(v12, np.int64(1))
-            v25 = v24 * v15
-            v26 = -v17
-            v27 = v26 * v23
-            v28 = v25 + v27
-            b13.add(0, np.int64(2), v28, True)
-            v29 = v18 * v23
-            v30 = -v24
-            v31 = v30 * v16
-            v32 = v29 + v31
-            b13.add(0, np.int64(0), v32, True)
-            b14.store(0, np.int64(0), np.float64(0.0), True)
-            b14.store(0, np.int64(1), np.float64(0.0), True)
-            b14.store(0, np.int64(2), np.float64(0.0), True)
-            v33 = b0.load(v12, np.int64(0))
-            v34 = b0.load(v12, np.int64(1))
-            v35 = v30 * v33
-            v36 = v17 * v34
-            v37 = v35 + v36
-            b14.add(0, np.int64(2), v37, True)
-            v38 = b0.load(v12, np.int64(2))
-            v39 = v18 * v33
-            v40 = v26 * v38
-            v41 = v39 + v40
-            b14.add(0, np.int64(1), v41, True)
-            v42 = v19 * v34
-            v43 = v24 * v38
+            for v15 in rt.steps(np.int64(0), np.int64(1), together=16384):
+                b13.store(0, v15, np.float64(0.0), True)
+            for v15 in rt.steps(np.int64(2), np.int64(3), together=16384):
+                b13.store(0, v15, np.float64(0.0), True)
+            v16 = b1.load(v12, np.int64(0))
+            v17 = b1.load(v12, np.int64(2))
+            v18 = b3.load(v12, np.int64(0))
+            v19 = b3.load(v12, np.int64(2))
+            v20 = -v19
+            v21 = v20 * v16
+            v22 = v18 * v17
+            v23 = v21 + v22
+            v24 = np.float64(0.0) + v23
+            b13.store(0, np.int64(1), v24, True)
+            v25 = b1.load(v12, np.int64(1))
+            v26 = b3.load(v12, np.int64(1))
+            v27 = v26 * v16
+            v28 = -v18
+            v29 = v28 * v25
+            v30 = v27 + v29
+            b13.add(0, np.int64(2), v30, True)
+            v31 = v19 * v25
+            v32 = -v26
+            v33 = v32 * v17
+            v34 = v31 + v33
+            b13.add(0, np.int64(0), v34, True)
+            for v15 in rt.steps(np.int64(0), np.int64(2), together=16384):
+                b14.store(0, v15, np.float64(0.0), True)
+            v35 = b0.load(v12, np.int64(0))
+            v36 = b0.load(v12, np.int64(1))
+            v37 = v32 * v35
+            v38 = v18 * v36
+            v39 = v37 + v38
+            v40 = np.float64(0.0) + v39
+            b14.store(0, np.int64(2), v40, True)
+            v41 = b0.load(v12, np.int64(2))
+            v42 = v19 * v35
+            v43 = v28 * v41
             v44 = v42 + v43
-            b14.add(0, np.int64(0), v44, True)
-            for v45 in rt.steps(np.int64(3), together=16384):
-                lanes = np.arange(len(v45))
+            b14.add(0, np.int64(1), v44, True)
+            v45 = v20 * v36
+            v46 = v26 * v41
+            v47 = v45 + v46
+            b14.add(0, np.int64(0), v47, True)
+            for v15 in rt.steps(np.int64(3), together=16384):
+                lanes = np.arange(len(v15))
                 if v7:
-                    b46 = np.float64(0)
-                    v47 = b13.load(0, v45)
-                    b46 = v47
+                    b48 = np.float64(0)
+                    v49 = b13.load(0, v15)
+                    b48 = v49
                     if v8:
-                        v48 = b46
-                        b4.add(v12, v45, v48, True & (lanes >= 0))
+                        v50 = b48
+                        b4.add(v12, v15, v50, True & (lanes >= 0))
                     else:
-                        v48 = b46
-                        b4.store(v12, v45, v48, True)
+                        v50 = b48
+                        b4.store(v12, v15, v50, True)
                 if v9:
-                    b49 = np.float64(0)
-                    v50 = b14.load(0, v45)
-                    b49 = v50
+                    b51 = np.float64(0)
+                    v52 = b14.load(0, v15)
+                    b51 = v52
                     if v10:
-                        v51 = b49
-                        b5.add(v12, v45, v51, True & (lanes >= 0))
+                        v53 = b51
+                        b5.add(v12, v15, v53, True & (lanes >= 0))
                     else:
-                        v51 = b49
-                        b5.store(v12, v45, v51, True)
+                        v53 = b51
+                        b5.store(v12, v15, v53, True)
     else:
         for v12 in rt.steps(v6, together=128):
             lanes = np.arange(len(v12))
             b13 = rt.Memory.new(np.float64, np.int64(3), lanes=lanes)
             b14 = rt.Memory.new(np.float64, np.int64(3), lanes=lanes)
-            b13.store(lanes, np.int64(0), np.float64(0.0), True)
-            b13.store(lanes, np.int64(1), np.float64(0.0), True)
-            b13.store(lanes, np.int64(2), np.float64(0.0), True)
-            v15 = b1.load(v12, np.int64(0))
-            v16 = b1.load(v12, np.int64(2))
-            v17 = b3.load(v12, np.int64(0))
-            v18 = b3.load(v12, np.int64(2))
-            v19 = -v18
-            v20 = v19 * v15
-            v21 = v17 * v16
-            v22 = v20 + v21
-            b13.add(lanes, np.int64(1), v22, True & (lanes >= 0))
-            v23 = b1.load(v12, np.int64(1))
-            v24 = b3.load(v12, np.int64(1))
-            v25 = v24 * v15
-            v26 = -v17
-            v27 = v26 * v23
-            v28 = v25 + v27
-            b13.add(lanes, np.int64(2), v28, True & (lanes >= 0))
-            v29 = v18 * v23
-            v30 = -v24
-            v31 = v30 * v16
-            v32 = v29 + v31
-            b13.add(lanes, np.int64(0), v32, True & (lanes >= 0))
-            b14.store(lanes, np.int64(0), np.float64(0.0), True)
-            b14.store(lanes, np.int64(1), np.float64(0.0), True)
-            b14.store(lanes, np.int64(2), np.float64(0.0), True)
-            v33 = b0.load(v12, np.int64(0))
-            v34 = b0.load(v12, np.int64(1))
-            v35 = v30 * v33
-            v36 = v17 * v34
-            v37 = v35 + v36
-            b14.add(lanes, np.int64(2), v37, True & (lanes >= 0))
-            v38 = b0.load(v12, np.int64(2))
-            v39 = v18 * v33
-            v40 = v26 * v38
-            v41 = v39 + v40
-            b14.add(lanes, np.int64(1), v41, True & (lanes >= 0))
-            v42 = v19 * v34
-            v43 = v24 * v38
+            for v15 in rt.steps(np.int64(0), np.int64(1)):
+                b13.store(lanes, v15, np.float64(0.0), True)
+            for v15 in rt.steps(np.int64(2), np.int64(3)):
+                b13.store(lanes, v15, np.float64(0.0), True)
+            v16 = b1.load(v12, np.int64(0))
+            v17 = b1.load(v12, np.int64(2))
+            v18 = b3.load(v12, np.int64(0))
+            v19 = b3.load(v12, np.int64(2))
+            v20 = -v19
+            v21 = v20 * v16
+            v22 = v18 * v17
+            v23 = v21 + v22
+            v24 = np.float64(0.0) + v23
+            b13.store(lanes, np.int64(1), v24, True)
+            v25 = b1.load(v12, np.int64(1))
+            v26 = b3.load(v12, np.int64(1))
+            v27 = v26 * v16
+            v28 = -v18
+            v29 = v28 * v25
+            v30 = v27 + v29
+            b13.add(lanes, np.int64(2), v30, True & (lanes >= 0))
+            v31 = v19 * v25
+            v32 = -v26
+            v33 = v32 * v17
+            v34 = v31 + v33
+            b13.add(lanes, np.int64(0), v34, True & (lanes >= 0))
+            for v15 in rt.steps(np.int64(0), np.int64(2)):
+                b14.store(lanes, v15, np.float64(0.0), True)
+            v35 = b0.load(v12, np.int64(0))
+            v36 = b0.load(v12, np.int64(1))
+            v37 = v32 * v35
+            v38 = v18 * v36
+            v39 = v37 + v38
+            v40 = np.float64(0.0) + v39
+            b14.store(lanes, np.int64(2), v40, True)
+            v41 = b0.load(v12, np.int64(2))
+            v42 = v19 * v35
+            v43 = v28 * v41
             v44 = v42 + v43
-            b14.add(lanes, np.int64(0), v44, True & (lanes >= 0))
-            for v45 in rt.steps(np.int64(3)):
+            b14.add(lanes, np.int64(1), v44, True & (lanes >= 0))
+            v45 = v20 * v36
+            v46 = v26 * v41
+            v47 = v45 + v46
+            b14.add(lanes, np.int64(0), v47, True & (lanes >= 0))
+            for v15 in rt.steps(np.int64(3)):
                 if v7:
-                    b46 = np.float64(0)
-                    v47 = b13.load(lanes, v45)
-                    b46 = v47
+                    b48 = np.float64(0)
+                    v49 = b13.load(lanes, v15)
+                    b48 = v49
                     if v8:
-                        v48 = b46
-                        b4.add(v12, v45, v48, True & (lanes >= 0))
+                        v50 = b48
+                        b4.add(v12, v15, v50, True & (lanes >= 0))
                     else:
-                        v48 = b46
-                        b4.store(v12, v45, v48, True)
+                        v50 = b48
+                        b4.store(v12, v15, v50, True)
                 if v9:
-                    b49 = np.float64(0)
-                    v50 = b14.load(lanes, v45)
-                    b49 = v50
+                    b51 = np.float64(0)
+                    v52 = b14.load(lanes, v15)
+                    b51 = v52
                     if v10:
-                        v51 = b49
-                        b5.add(v12, v45, v51, True & (lanes >= 0))
+                        v53 = b51
+                        b5.add(v12, v15, v53, True & (lanes >= 0))
                     else:
-                        v51 = b49
-                        b5.store(v12, v45, v51, True)
+                        v53 = b51
+                        b5.store(v12, v15, v53, True)
 
 
 def backward_scalars1__cross_rows(
@@ -2495,7 +2499,7 @@ def backward_scalars1__cross_rows(
     b_is_wanted: Any,
     b_is_summed: Any,
 ) -> Any:
-    t0 = 100.0
+    t0 = 112.0
     return (t0, a_is_wanted, a_is_summed, b_is_wanted, b_is_summed)
 
 
@@ -2638,7 +2642,7 @@ grad__cross_rows = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__cross_rows,
             scalars=backward_scalars1__cross_rows,
-            native=_native["k_cross_rows_5c41cb1a70"],
+            native=_native["k_cross_rows_259a8ea3b3"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__cross_rows", "backward_arrays1__cross_rows"),
         ),
@@ -4000,7 +4004,7 @@ grad__sampled = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__sampled,
             scalars=backward_scalars1__sampled,
-            native=_native["k_sampled_0addc6e6f4"],
+            native=_native["k_sampled_7ac8be9cd1"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__sampled", "backward_arrays1__sampled"),
         ),
@@ -4330,25 +4334,25 @@ def backward_numpy2__segment_prod(
                         v84 = b69
                         b21.store(0, v75, v84, True)
         if v18:
-            v85 = v11 < np.int64(8)
-            if v85:
-                for v86 in rt.steps(v11):
-                    v87 = v86 * v8
-                    for v27 in rt.steps(v8, together=16384):
-                        v88 = v87 + v27
-                        v89 = v88 * np.int64(2)
-                        b4.store(v19, v89, np.float64(0.0), True)
-                        v90 = v89 + np.int64(1)
-                        b4.store(v19, v90, np.float64(0.0), True)
-            else:
-                for v86 in rt.steps(v11, together=16384):
-                    v87 = v86 * v8
+            v24 = v8 < np.int64(8)
+            if v24:
+                for v85 in rt.steps(v11, together=16384):
+                    v86 = v85 * v8
                     for v27 in rt.steps(v8):
-                        v88 = v87 + v27
-                        v89 = v88 * np.int64(2)
+                        v87 = v86 + v27
+                        v88 = v87 * np.int64(2)
+                        b4.store(v19, v88, np.float64(0.0), True)
+                        v89 = v88 + np.int64(1)
                         b4.store(v19, v89, np.float64(0.0), True)
-                        v90 = v89 + np.int64(1)
-                        b4.store(v19, v90, np.float64(0.0), True)
+            else:
+                for v85 in rt.steps(v11):
+                    v86 = v85 * v8
+                    for v27 in rt.steps(v8, together=16384):
+                        v87 = v86 + v27
+                        v88 = v87 * np.int64(2)
+                        b4.store(v19, v88, np.float64(0.0), True)
+                        v89 = v88 + np.int64(1)
+                        b4.store(v19, v89, np.float64(0.0), True)
         for v38 in rt.steps(v11, is_reversed=True):
             v39 = b1.load(v19, v38)
             v40 = v39 > np.int64(-1)
@@ -4356,145 +4360,145 @@ def backward_numpy2__segment_prod(
             v42 = np.logical_and(v40, v41)
             v43 = np.logical_and(v42, v13)
             if v43:
-                v91 = b33.load(0, v38)
+                v90 = b33.load(0, v38)
                 v44 = v39 * v8
-                b20.store(0, v44, v91, True)
-                v92 = b34.load(0, v38)
-                b21.store(0, v44, v92, True)
+                b20.store(0, v44, v90, True)
+                v91 = b34.load(0, v38)
+                b21.store(0, v44, v91, True)
+            b92 = np.float64(0)
             b93 = np.float64(0)
-            b94 = np.float64(0)
             v47 = v38 * v8
             v44 = v39 * v8
             for v27 in rt.steps(v8, together=16384):
                 if v42:
                     v50 = v47 + v27
-                    v95 = b35.load(0, v50)
+                    v94 = b35.load(0, v50)
                     v48 = v44 + v27
-                    b20.store(0, v48, v95, True)
-                    v96 = b36.load(0, v50)
-                    b21.store(0, v48, v96, True)
+                    b20.store(0, v48, v94, True)
+                    v95 = b36.load(0, v50)
+                    b21.store(0, v48, v95, True)
+            b96 = rt.Memory.new(np.float64, v8)
             b97 = rt.Memory.new(np.float64, v8)
-            b98 = rt.Memory.new(np.float64, v8)
-            v99 = b22.load(0, v44)
+            v98 = b22.load(0, v44)
+            b92 = v98
+            v99 = b23.load(0, v44)
             b93 = v99
-            v100 = b23.load(0, v44)
-            b94 = v100
             for v27 in rt.steps(v8, together=16384):
                 v48 = v44 + v27
-                v101 = b22.load(0, v48)
+                v100 = b22.load(0, v48)
+                b96.store(0, v27, v100, True)
+                v101 = b23.load(0, v48)
                 b97.store(0, v27, v101, True)
-                v102 = b23.load(0, v48)
-                b98.store(0, v27, v102, True)
             v52 = v39 >= np.int64(0)
             v53 = np.logical_and(v52, v15)
             if v53:
                 b22.store(0, v44, np.float64(0.0), True)
                 b23.store(0, v44, np.float64(0.0), True)
-            v103 = np.logical_not(v53)
-            v104 = np.logical_and(v103, v52)
+            v102 = np.logical_not(v53)
+            v103 = np.logical_and(v102, v52)
             for v27 in rt.steps(v8, together=16384):
                 lanes = np.arange(len(v27))
-                if v104:
+                if v103:
                     v48 = v44 + v27
                     b22.store(0, v48, np.float64(0.0), True)
                     b23.store(0, v48, np.float64(0.0), True)
                 if v42:
+                    v104 = b96.load(0, v27)
                     v105 = b97.load(0, v27)
-                    v106 = b98.load(0, v27)
+                    v106 = rt.is_nonzero(v104)
                     v107 = rt.is_nonzero(v105)
-                    v108 = rt.is_nonzero(v106)
-                    v109 = np.logical_or(v107, v108)
+                    v108 = np.logical_or(v106, v107)
                     v50 = v47 + v27
-                    v110 = v50 * np.int64(2)
-                    v111 = b0.load(v19, v110)
-                    v112 = v110 + np.int64(1)
-                    v113 = b0.load(v19, v112)
-                    v114 = np.logical_and(v104, v109)
-                    v115 = v105 if v104 else np.float64(0.0)
-                    v116 = v106 if v104 else np.float64(0.0)
-                    v117 = v115 * v111
-                    v118 = v116 * v113
-                    v119 = v117 - v118
-                    v120 = np.where(v114, v119, np.float64(0.0))
+                    v109 = v50 * np.int64(2)
+                    v110 = b0.load(v19, v109)
+                    v111 = v109 + np.int64(1)
+                    v112 = b0.load(v19, v111)
+                    v113 = np.logical_and(v103, v108)
+                    v114 = v104 if v103 else np.float64(0.0)
+                    v115 = v105 if v103 else np.float64(0.0)
+                    v116 = v114 * v110
+                    v117 = v115 * v112
+                    v118 = v116 - v117
+                    v119 = np.where(v113, v118, np.float64(0.0))
                     v48 = v44 + v27
-                    b22.add(0, v48, v120, True & (lanes >= 0))
-                    v121 = v115 * v113
-                    v122 = v116 * v111
-                    v123 = v121 + v122
-                    v124 = np.where(v114, v123, np.float64(0.0))
-                    b23.add(0, v48, v124, True & (lanes >= 0))
+                    b22.add(0, v48, v119, True & (lanes >= 0))
+                    v120 = v114 * v112
+                    v121 = v115 * v110
+                    v122 = v120 + v121
+                    v123 = np.where(v113, v122, np.float64(0.0))
+                    b23.add(0, v48, v123, True & (lanes >= 0))
             if v43:
+                v124 = b92
                 v125 = b93
-                v126 = b94
+                v126 = rt.is_nonzero(v124)
                 v127 = rt.is_nonzero(v125)
-                v128 = rt.is_nonzero(v126)
-                v129 = np.logical_or(v127, v128)
+                v128 = np.logical_or(v126, v127)
                 v55 = v47 * np.int64(2)
                 v56 = b0.load(v19, v55)
                 v57 = v55 + np.int64(1)
                 v58 = b0.load(v19, v57)
-                v130 = np.logical_and(v53, v129)
+                v129 = np.logical_and(v53, v128)
+                v130 = v124 if v53 else np.float64(0.0)
                 v131 = v125 if v53 else np.float64(0.0)
-                v132 = v126 if v53 else np.float64(0.0)
-                v133 = v131 * v56
-                v134 = v132 * v58
-                v135 = v133 - v134
-                v136 = v135 if v130 else np.float64(0.0)
-                b22.add(0, v44, v136, True)
-                v137 = v131 * v58
-                v138 = v132 * v56
-                v139 = v137 + v138
-                v140 = v139 if v130 else np.float64(0.0)
-                b23.add(0, v44, v140, True)
+                v132 = v130 * v56
+                v133 = v131 * v58
+                v134 = v132 - v133
+                v135 = v134 if v129 else np.float64(0.0)
+                b22.add(0, v44, v135, True)
+                v136 = v130 * v58
+                v137 = v131 * v56
+                v138 = v136 + v137
+                v139 = v138 if v129 else np.float64(0.0)
+                b23.add(0, v44, v139, True)
             for v27 in rt.steps(v8, together=16384):
                 lanes = np.arange(len(v27))
+                v104 = b96.load(0, v27)
                 v105 = b97.load(0, v27)
-                v106 = b98.load(0, v27)
+                v106 = rt.is_nonzero(v104)
                 v107 = rt.is_nonzero(v105)
-                v108 = rt.is_nonzero(v106)
-                v109 = np.logical_or(v107, v108)
-                v114 = np.logical_and(v104, v109)
-                v115 = v105 if v104 else np.float64(0.0)
-                v116 = v106 if v104 else np.float64(0.0)
+                v108 = np.logical_or(v106, v107)
+                v113 = np.logical_and(v103, v108)
+                v114 = v104 if v103 else np.float64(0.0)
+                v115 = v105 if v103 else np.float64(0.0)
                 v48 = v44 + v27
-                v141 = b20.load(0, v48)
-                v142 = b21.load(0, v48)
+                v140 = b20.load(0, v48)
+                v141 = b21.load(0, v48)
+                v142 = v114 * v140
                 v143 = v115 * v141
-                v144 = v116 * v142
-                v145 = v143 - v144
-                v146 = np.where(v114, v145, np.float64(0.0))
+                v144 = v142 - v143
+                v145 = np.where(v113, v144, np.float64(0.0))
                 v50 = v47 + v27
-                v110 = v50 * np.int64(2)
-                b4.add(v19, v110, v146, True & (lanes >= 0))
-                v147 = v115 * v142
-                v148 = v116 * v141
-                v149 = v147 + v148
-                v150 = np.where(v114, v149, np.float64(0.0))
-                v112 = v110 + np.int64(1)
-                b4.add(v19, v112, v150, True & (lanes >= 0))
+                v109 = v50 * np.int64(2)
+                b4.add(v19, v109, v145, True & (lanes >= 0))
+                v146 = v114 * v141
+                v147 = v115 * v140
+                v148 = v146 + v147
+                v149 = np.where(v113, v148, np.float64(0.0))
+                v111 = v109 + np.int64(1)
+                b4.add(v19, v111, v149, True & (lanes >= 0))
             if v13:
+                v124 = b92
                 v125 = b93
-                v126 = b94
+                v126 = rt.is_nonzero(v124)
                 v127 = rt.is_nonzero(v125)
-                v128 = rt.is_nonzero(v126)
-                v129 = np.logical_or(v127, v128)
-                v130 = np.logical_and(v53, v129)
+                v128 = np.logical_or(v126, v127)
+                v129 = np.logical_and(v53, v128)
+                v130 = v124 if v53 else np.float64(0.0)
                 v131 = v125 if v53 else np.float64(0.0)
-                v132 = v126 if v53 else np.float64(0.0)
-                v151 = b20.load(0, v44)
-                v152 = b21.load(0, v44)
+                v150 = b20.load(0, v44)
+                v151 = b21.load(0, v44)
+                v152 = v130 * v150
                 v153 = v131 * v151
-                v154 = v132 * v152
-                v155 = v153 - v154
-                v156 = v155 if v130 else np.float64(0.0)
+                v154 = v152 - v153
+                v155 = v154 if v129 else np.float64(0.0)
                 v55 = v47 * np.int64(2)
-                b4.add(v19, v55, v156, True)
-                v157 = v131 * v152
-                v158 = v132 * v151
-                v159 = v157 + v158
-                v160 = v159 if v130 else np.float64(0.0)
+                b4.add(v19, v55, v155, True)
+                v156 = v130 * v151
+                v157 = v131 * v150
+                v158 = v156 + v157
+                v159 = v158 if v129 else np.float64(0.0)
                 v57 = v55 + np.int64(1)
-                b4.add(v19, v57, v160, True)
+                b4.add(v19, v57, v159, True)
 
 
 def backward_scalars3__segment_prod(
@@ -4807,7 +4811,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_prod,
             scalars=backward_scalars3__segment_prod,
-            native=_native["k_segment_prod_ed4d0133cd"],
+            native=_native["k_segment_prod_dff5df331d"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_scalars0__segment_prod", "backward_arrays2__segment_prod"),
         ),
@@ -4827,7 +4831,7 @@ grad__segment_prod = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__segment_prod,
             scalars=tangent_scalars3__segment_prod,
-            native=_native["k_segment_prod_3bfc4ddfb5"],
+            native=_native["k_segment_prod_7f1c007dda"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
             arrays=("tangent_scalars0__segment_prod", "tangent_arrays2__segment_prod"),
         ),
@@ -5268,20 +5272,20 @@ def tangent_numpy2__segment_sum(
     v14 = v12 * v9
     _v15 = v14 * np.int64(2)
     for v16 in rt.steps(v7):
-        v17 = v8 < np.int64(8)
+        v17 = v9 < np.int64(8)
         if v17:
-            for v18 in rt.steps(v8):
+            for v18 in rt.steps(v8, together=16384):
                 v19 = v18 * v9
-                for v20 in rt.steps(v9, together=16384):
+                for v20 in rt.steps(v9):
                     v21 = v19 + v20
                     v22 = v21 * np.int64(2)
                     b6.store(v16, v22, np.float64(0.0), True)
                     v23 = v22 + np.int64(1)
                     b6.store(v16, v23, np.float64(0.0), True)
         else:
-            for v18 in rt.steps(v8, together=16384):
+            for v18 in rt.steps(v8):
                 v19 = v18 * v9
-                for v20 in rt.steps(v9):
+                for v20 in rt.steps(v9, together=16384):
                     v21 = v19 + v20
                     v22 = v21 * np.int64(2)
                     b6.store(v16, v22, np.float64(0.0), True)
@@ -5694,20 +5698,20 @@ def tangent_tangent_numpy2__segment_sum(
     v20 = v18 * v15
     _v21 = v20 * np.int64(2)
     for v22 in rt.steps(v13):
-        v23 = v14 < np.int64(8)
+        v23 = v15 < np.int64(8)
         if v23:
-            for v24 in rt.steps(v14):
+            for v24 in rt.steps(v14, together=16384):
                 v25 = v24 * v15
-                for v26 in rt.steps(v15, together=16384):
+                for v26 in rt.steps(v15):
                     v27 = v25 + v26
                     v28 = v27 * np.int64(2)
                     b12.store(v22, v28, np.float64(0.0), True)
                     v29 = v28 + np.int64(1)
                     b12.store(v22, v29, np.float64(0.0), True)
         else:
-            for v24 in rt.steps(v14, together=16384):
+            for v24 in rt.steps(v14):
                 v25 = v24 * v15
-                for v26 in rt.steps(v15):
+                for v26 in rt.steps(v15, together=16384):
                     v27 = v25 + v26
                     v28 = v27 * np.int64(2)
                     b12.store(v22, v28, np.float64(0.0), True)
@@ -5782,7 +5786,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__segment_sum,
             scalars=backward_scalars1__segment_sum,
-            native=_native["k_segment_sum_ad211ee857"],
+            native=_native["k_segment_sum_4220bbe459"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays1__segment_sum"),
         ),
@@ -5791,7 +5795,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_sum,
             scalars=backward_scalars3__segment_sum,
-            native=_native["k_segment_sum_7f12f61ed9"],
+            native=_native["k_segment_sum_241378df99"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays2__segment_sum"),
         ),
@@ -5811,7 +5815,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__segment_sum,
             scalars=tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_2a699ff36c"],
+            native=_native["k_segment_sum_9bb63d1b2d"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128"),
             arrays=("tangent_scalars0__segment_sum", "tangent_arrays2__segment_sum"),
         ),
@@ -5831,7 +5835,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy2__segment_sum,
             scalars=backward_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_5a6f9e39b6"],
+            native=_native["k_segment_sum_e4a1bb5f0f"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays2__segment_sum"),
         ),
@@ -5851,7 +5855,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=tangent_tangent_numpy2__segment_sum,
             scalars=tangent_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_c507e775a7"],
+            native=_native["k_segment_sum_4538ca5691"],
             dtypes=("complex128", "int64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128", "float64", "complex128", "complex128"),
             arrays=("tangent_tangent_scalars0__segment_sum", "tangent_tangent_arrays2__segment_sum"),
         ),
@@ -5990,99 +5994,102 @@ def backward_numpy0_ctc_loss_v2(
                     v110 = np.logaddexp(v98, v99)
                     v111 = v110 + v100
                     b35.store(0, v92, v111, True)
-            for v112 in rt.steps(v17, together=16384):
-                b58.store(0, v112, np.float64(0.0), True)
-            v113 = b6.load(v32, v34)
-            v114 = v113 if v26 else np.float32(0.0)
-            v115 = v114.astype(np.float64)
-            v116 = -v115
-            v117 = v47 + np.int64(2)
-            v118 = b35.load(0, v48)
-            v119 = b35.load(0, v117)
-            v120 = v119 == v118
-            v121 = v119 - v118
-            v122 = np.maximum(v119, v118)
-            v123 = np.absolute(v121)
-            v124 = -v123
-            v125 = np.float64(0.0) if v120 else v124
-            v126 = np.exp(v125)
-            v127 = np.log1p(v126)
-            _v128 = v122 + v127
-            v129 = np.absolute(v119)
-            v130 = v129 == np.float64(np.inf)
-            v131 = np.logical_and(v130, v120)
-            v132 = np.float64(0.0) if v131 else v121
-            v133 = v132 >= np.float64(0.0)
-            v134 = np.absolute(v132)
-            v135 = -v134
-            v136 = np.exp(v135)
-            v137 = np.float64(1.0) if v133 else v136
-            v138 = np.float64(1.0) + v136
-            _v139 = v137 / v138
-            v140 = np.logaddexp(v119, v118)
-            v141 = -v140
-            v142 = v141 == np.float64(np.inf)
-            v143 = np.logical_not(v142)
-            v144 = np.logical_and(v26, v143)
-            v145 = rt.expit(v132)
-            v146 = v116 * v145
-            v147 = v146 if v144 else v27
-            v148 = v48 + np.int64(1)
-            b58.add(0, v148, v147, True)
-            v149 = v118 - v119
-            v150 = np.float64(0.0) if v131 else v149
-            v151 = v150 >= np.float64(0.0)
-            v152 = np.absolute(v150)
-            v153 = -v152
-            v154 = np.exp(v153)
-            v155 = np.float64(1.0) if v151 else v154
-            v156 = np.float64(1.0) + v154
-            _v157 = v155 / v156
-            v158 = rt.expit(v150)
-            v159 = v116 * v158
-            v160 = v159 if v144 else v27
-            b58.add(0, v48, v160, True)
-            v161 = v47 + np.int64(3)
-            v162 = v34 * v19
-            v163 = np.maximum(np.int64(2), v48)
+            v112 = v47 + np.int64(2)
+            for v113 in rt.steps(np.int64(0), v112, together=16384):
+                b58.store(0, v113, np.float64(0.0), True)
+            v114 = v47 + np.int64(3)
+            for v113 in rt.steps(v114, v17, together=16384):
+                b58.store(0, v113, np.float64(0.0), True)
+            v115 = b6.load(v32, v34)
+            v116 = v115 if v26 else np.float32(0.0)
+            v117 = v116.astype(np.float64)
+            v118 = -v117
+            v119 = b35.load(0, v48)
+            v120 = b35.load(0, v112)
+            v121 = v120 == v119
+            v122 = v120 - v119
+            v123 = np.maximum(v120, v119)
+            v124 = np.absolute(v122)
+            v125 = -v124
+            v126 = np.float64(0.0) if v121 else v125
+            v127 = np.exp(v126)
+            v128 = np.log1p(v127)
+            _v129 = v123 + v128
+            v130 = np.absolute(v120)
+            v131 = v130 == np.float64(np.inf)
+            v132 = np.logical_and(v131, v121)
+            v133 = np.float64(0.0) if v132 else v122
+            v134 = v133 >= np.float64(0.0)
+            v135 = np.absolute(v133)
+            v136 = -v135
+            v137 = np.exp(v136)
+            v138 = np.float64(1.0) if v134 else v137
+            v139 = np.float64(1.0) + v137
+            _v140 = v138 / v139
+            v141 = np.logaddexp(v120, v119)
+            v142 = -v141
+            v143 = v142 == np.float64(np.inf)
+            v144 = np.logical_not(v143)
+            v145 = np.logical_and(v26, v144)
+            v146 = rt.expit(v133)
+            v147 = v118 * v146
+            v148 = v147 if v145 else v27
+            v149 = np.float64(0.0) + v148
+            v150 = v48 + np.int64(1)
+            b58.store(0, v150, v149, True)
+            v151 = v119 - v120
+            v152 = np.float64(0.0) if v132 else v151
+            v153 = v152 >= np.float64(0.0)
+            v154 = np.absolute(v152)
+            v155 = -v154
+            v156 = np.exp(v155)
+            v157 = np.float64(1.0) if v153 else v156
+            v158 = np.float64(1.0) + v156
+            _v159 = v157 / v158
+            v160 = rt.expit(v152)
+            v161 = v118 * v160
+            v162 = v161 if v145 else v27
+            b58.add(0, v48, v162, True)
+            v163 = v34 * v19
+            v164 = np.maximum(np.int64(2), v48)
             for v60 in rt.steps(v42, is_reversed=True):
                 b61 = rt.Memory.new(np.float64, v48)
                 b67 = rt.Memory.new(np.float64, v48)
                 v62 = v60 * v48
                 for v63 in rt.steps(v48, together=16384):
                     v66 = v62 + v63
-                    v164 = b49.load(0, v66)
+                    v165 = b49.load(0, v66)
                     v64 = v63 + np.int64(2)
-                    b35.store(0, v64, v164, True)
-                b165 = rt.Memory.new(np.float64, v48)
+                    b35.store(0, v64, v165, True)
+                b166 = rt.Memory.new(np.float64, v48)
                 for v68 in rt.steps(v48, together=16384):
                     v69 = v68 + np.int64(2)
                     v70 = v68 + np.int64(1)
-                    v166 = b35.load(0, v69)
-                    v167 = b35.load(0, v70)
-                    v168 = np.maximum(v166, v167)
-                    v169 = v166 == v167
-                    v170 = v166 - v167
-                    v171 = np.absolute(v170)
-                    v172 = -v171
-                    v173 = np.where(v169, np.float64(0.0), v172)
-                    v174 = np.exp(v173)
-                    v175 = np.log1p(v174)
-                    _v176 = v168 + v175
-                    v177 = np.logaddexp(v166, v167)
-                    b61.store(0, v68, v177, True)
+                    v167 = b35.load(0, v69)
+                    v168 = b35.load(0, v70)
+                    v169 = np.maximum(v167, v168)
+                    v170 = v167 == v168
+                    v171 = v167 - v168
+                    v172 = np.absolute(v171)
+                    v173 = -v172
+                    v174 = np.where(v170, np.float64(0.0), v173)
+                    v175 = np.exp(v174)
+                    v176 = np.log1p(v175)
+                    _v177 = v169 + v176
+                    v178 = np.logaddexp(v167, v168)
+                    b61.store(0, v68, v178, True)
                     v83 = b36.load(0, v69)
                     v84 = b36.load(0, v68)
                     v85 = v83 != v84
-                    v178 = b35.load(0, v68)
-                    v179 = np.where(v85, v178, np.float64(-np.inf))
-                    b67.store(0, v68, v179, True)
+                    v179 = b35.load(0, v68)
+                    v180 = np.where(v85, v179, np.float64(-np.inf))
+                    b67.store(0, v68, v180, True)
                 for v63 in rt.steps(v48, together=16384):
                     v64 = v63 + np.int64(2)
-                    v180 = b35.load(0, v64)
-                    b165.store(0, v63, v180, True)
-                b181 = rt.Memory.new(np.float64, v48)
+                    v181 = b35.load(0, v64)
+                    b166.store(0, v63, v181, True)
                 b182 = rt.Memory.new(np.float64, v48)
+                b183 = rt.Memory.new(np.float64, v48)
                 v88 = v60 * v16
                 v89 = v88 + v34
                 v90 = v89 * v23
@@ -6094,209 +6101,209 @@ def backward_numpy0_ctc_loss_v2(
                     v96 = v90 + v95
                     v97 = b0.load(v32, v96)
                     v100 = v97.astype(np.float64)
-                    v183 = b61.load(0, v91)
-                    v184 = b67.load(0, v91)
-                    v185 = np.maximum(v183, v184)
-                    v186 = v183 == v184
-                    v187 = v183 - v184
-                    v188 = np.absolute(v187)
-                    v189 = -v188
-                    v190 = np.where(v186, np.float64(0.0), v189)
-                    v191 = np.exp(v190)
-                    v192 = np.log1p(v191)
-                    _v193 = v185 + v192
-                    v194 = np.logaddexp(v183, v184)
-                    v195 = v194 + v100
-                    b35.store(0, v92, v195, True)
-                v196 = v162 + v60
-                v197 = v196 * v29
-                for v112 in rt.steps(np.int64(2), v161, together=16384):
-                    lanes = np.arange(len(v112))
-                    v198 = v112 + np.int64(-2)
-                    v199 = b35.load(0, v112)
-                    v200 = v199 == np.float64(-np.inf)
-                    v201 = np.logical_not(v200)
-                    v202 = np.logical_and(v28, v201)
-                    v203 = v197 + v198
-                    v204 = b7.load(v32, v203)
-                    v205 = v204 if v28 else np.float32(0.0)
-                    v206 = v205.astype(np.float64)
-                    v207 = np.where(v202, v206, v27)
-                    b58.add(0, v112, v207, True & (lanes >= 0))
+                    v184 = b61.load(0, v91)
+                    v185 = b67.load(0, v91)
+                    v186 = np.maximum(v184, v185)
+                    v187 = v184 == v185
+                    v188 = v184 - v185
+                    v189 = np.absolute(v188)
+                    v190 = -v189
+                    v191 = np.where(v187, np.float64(0.0), v190)
+                    v192 = np.exp(v191)
+                    v193 = np.log1p(v192)
+                    _v194 = v186 + v193
+                    v195 = np.logaddexp(v184, v185)
+                    v196 = v195 + v100
+                    b35.store(0, v92, v196, True)
+                v197 = v163 + v60
+                v198 = v197 * v29
+                for v113 in rt.steps(np.int64(2), v114, together=16384):
+                    lanes = np.arange(len(v113))
+                    v199 = v113 + np.int64(-2)
+                    v200 = b35.load(0, v113)
+                    v201 = v200 == np.float64(-np.inf)
+                    v202 = np.logical_not(v201)
+                    v203 = np.logical_and(v28, v202)
+                    v204 = v198 + v199
+                    v205 = b7.load(v32, v204)
+                    v206 = v205 if v28 else np.float32(0.0)
+                    v207 = v206.astype(np.float64)
+                    v208 = np.where(v203, v207, v27)
+                    b58.add(0, v113, v208, True & (lanes >= 0))
                 for v63 in rt.steps(v48, together=16384):
-                    v208 = b165.load(0, v63)
+                    v209 = b166.load(0, v63)
                     v64 = v63 + np.int64(2)
-                    b35.store(0, v64, v208, True)
-                    v209 = b61.load(0, v63)
-                    v210 = b67.load(0, v63)
-                    v211 = b58.load(0, v64)
-                    v212 = rt.is_nonzero(v211)
-                    v213 = v209 == v210
-                    v214 = v209 - v210
-                    v215 = np.absolute(v209)
-                    v216 = v215 == np.float64(np.inf)
-                    v217 = np.logical_and(v216, v213)
-                    v218 = np.where(v217, np.float64(0.0), v214)
-                    v219 = v218 >= np.float64(0.0)
-                    v220 = np.absolute(v218)
-                    v221 = -v220
-                    v222 = np.exp(v221)
-                    v223 = np.where(v219, np.float64(1.0), v222)
-                    v224 = np.float64(1.0) + v222
-                    _v225 = v223 / v224
-                    v226 = rt.expit(v218)
-                    v227 = v211 * v226
-                    v228 = np.where(v212, v227, v27)
-                    b181.store(0, v63, v228, True)
-                    v229 = v210 - v209
-                    v230 = np.where(v217, np.float64(0.0), v229)
-                    v231 = v230 >= np.float64(0.0)
-                    v232 = np.absolute(v230)
-                    v233 = -v232
-                    v234 = np.exp(v233)
-                    v235 = np.where(v231, np.float64(1.0), v234)
-                    v236 = np.float64(1.0) + v234
-                    _v237 = v235 / v236
-                    v238 = rt.expit(v230)
-                    v239 = v211 * v238
-                    v240 = np.where(v212, v239, v27)
-                    b182.store(0, v63, v240, True)
+                    b35.store(0, v64, v209, True)
+                    v210 = b61.load(0, v63)
+                    v211 = b67.load(0, v63)
+                    v212 = b58.load(0, v64)
+                    v213 = rt.is_nonzero(v212)
+                    v214 = v210 == v211
+                    v215 = v210 - v211
+                    v216 = np.absolute(v210)
+                    v217 = v216 == np.float64(np.inf)
+                    v218 = np.logical_and(v217, v214)
+                    v219 = np.where(v218, np.float64(0.0), v215)
+                    v220 = v219 >= np.float64(0.0)
+                    v221 = np.absolute(v219)
+                    v222 = -v221
+                    v223 = np.exp(v222)
+                    v224 = np.where(v220, np.float64(1.0), v223)
+                    v225 = np.float64(1.0) + v223
+                    _v226 = v224 / v225
+                    v227 = rt.expit(v219)
+                    v228 = v212 * v227
+                    v229 = np.where(v213, v228, v27)
+                    b182.store(0, v63, v229, True)
+                    v230 = v211 - v210
+                    v231 = np.where(v218, np.float64(0.0), v230)
+                    v232 = v231 >= np.float64(0.0)
+                    v233 = np.absolute(v231)
+                    v234 = -v233
+                    v235 = np.exp(v234)
+                    v236 = np.where(v232, np.float64(1.0), v235)
+                    v237 = np.float64(1.0) + v235
+                    _v238 = v236 / v237
+                    v239 = rt.expit(v231)
+                    v240 = v212 * v239
+                    v241 = np.where(v213, v240, v27)
+                    b183.store(0, v63, v241, True)
                 for v63 in rt.steps(v48):
                     v64 = v63 + np.int64(2)
-                    v211 = b58.load(0, v64)
-                    v212 = rt.is_nonzero(v211)
-                    v241 = v211.astype(np.float32)
-                    v242 = v241 if v212 else np.float32(0.0)
-                    v243 = b36.load(0, v64)
-                    v244 = np.maximum(v243, np.int64(0))
-                    v245 = np.minimum(v244, v22)
-                    v246 = v90 + v245
-                    b8.add(v32, v246, v242, True)
+                    v212 = b58.load(0, v64)
+                    v213 = rt.is_nonzero(v212)
+                    v242 = v212.astype(np.float32)
+                    v243 = v242 if v213 else np.float32(0.0)
+                    v244 = b36.load(0, v64)
+                    v245 = np.maximum(v244, np.int64(0))
+                    v246 = np.minimum(v245, v22)
+                    v247 = v90 + v246
+                    b8.add(v32, v247, v243, True)
                 for v63 in rt.steps(v48, together=16384):
                     v64 = v63 + np.int64(2)
                     b58.store(0, v64, np.float64(0.0), True)
-                for v112 in rt.steps(np.int64(2), v48, together=16384):
-                    lanes = np.arange(len(v112))
-                    v198 = v112 + np.int64(-2)
-                    v247 = v112 + np.int64(-1)
-                    v248 = v112 + np.int64(1)
-                    v249 = v112 + np.int64(2)
-                    v250 = b35.load(0, v112)
-                    v251 = b35.load(0, v247)
-                    v252 = v250 == v251
-                    v253 = v250 - v251
-                    v254 = b35.load(0, v248)
-                    v255 = v254 == v250
-                    v256 = v250 - v254
-                    v257 = b36.load(0, v249)
-                    v258 = b36.load(0, v112)
-                    v259 = v257 != v258
-                    v260 = b181.load(0, v198)
-                    v261 = rt.is_nonzero(v260)
-                    v262 = b181.load(0, v247)
-                    v263 = rt.is_nonzero(v262)
-                    v264 = b182.load(0, v112)
-                    v265 = np.where(v259, v264, v27)
-                    v266 = np.absolute(v250)
-                    v267 = v266 == np.float64(np.inf)
-                    v268 = np.logical_and(v267, v252)
-                    v269 = np.where(v268, np.float64(0.0), v253)
-                    v270 = v269 >= np.float64(0.0)
-                    v271 = np.absolute(v269)
-                    v272 = -v271
-                    v273 = np.exp(v272)
-                    v274 = np.where(v270, np.float64(1.0), v273)
-                    v275 = np.float64(1.0) + v273
-                    _v276 = v274 / v275
-                    v277 = np.absolute(v254)
-                    v278 = v277 == np.float64(np.inf)
-                    v279 = np.logical_and(v278, v255)
-                    v280 = np.where(v279, np.float64(0.0), v256)
-                    v281 = v280 >= np.float64(0.0)
-                    v282 = np.absolute(v280)
-                    v283 = -v282
-                    v284 = np.exp(v283)
-                    v285 = np.where(v281, np.float64(1.0), v284)
-                    v286 = np.float64(1.0) + v284
-                    _v287 = v285 / v286
-                    v288 = rt.expit(v269)
-                    v289 = rt.expit(v280)
-                    v290 = v260 * v288
-                    v291 = np.where(v261, v290, v27)
-                    v292 = v262 * v289
-                    v293 = np.where(v263, v292, v27)
-                    v294 = v291 + v293
-                    v295 = v294 + v265
-                    b58.add(0, v112, v295, True & (lanes >= 0))
-                for v296 in rt.steps(np.int64(0), np.int64(2)):
-                    v297 = v296 == np.int64(0)
-                    v298 = np.int64(0) if v297 else v163
-                    v299 = np.int64(2) if v297 else v161
-                    for v112 in rt.steps(v298, v299):
-                        v198 = v112 + np.int64(-2)
-                        v247 = v112 + np.int64(-1)
-                        v248 = v112 + np.int64(1)
-                        v249 = v112 + np.int64(2)
-                        v300 = np.int64(1) < v112
-                        v301 = np.int64(0) < v112
-                        v250 = b35.load(0, v112)
-                        v302 = b35.load(0, v247)
-                        v303 = v250 == v302
-                        v304 = v250 - v302
-                        v305 = b35.load(0, v248)
-                        v306 = v305 == v250
-                        v307 = v250 - v305
-                        v308 = b36.load(0, v249)
-                        v258 = b36.load(0, v112)
-                        v309 = v308 != v258
-                        v310 = v112 < v117
-                        v311 = v112 < v48
-                        v312 = b181.load(0, v198)
-                        v313 = rt.is_nonzero(v312)
-                        v314 = b181.load(0, v247)
-                        v315 = rt.is_nonzero(v314)
-                        v316 = b182.load(0, v112)
-                        v317 = v316 if v309 else v27
-                        v318 = np.logical_and(v301, v310)
-                        v319 = v317 if v311 else np.float64(0.0)
-                        v266 = np.absolute(v250)
-                        v267 = v266 == np.float64(np.inf)
-                        v320 = np.logical_and(v267, v303)
-                        v321 = np.float64(0.0) if v320 else v304
-                        v322 = v321 >= np.float64(0.0)
-                        v323 = np.absolute(v321)
-                        v324 = -v323
-                        v325 = np.exp(v324)
-                        v326 = np.float64(1.0) if v322 else v325
-                        v327 = np.float64(1.0) + v325
-                        _v328 = v326 / v327
-                        v329 = np.absolute(v305)
-                        v330 = v329 == np.float64(np.inf)
-                        v331 = np.logical_and(v330, v306)
-                        v332 = np.float64(0.0) if v331 else v307
-                        v333 = v332 >= np.float64(0.0)
-                        v334 = np.absolute(v332)
-                        v335 = -v334
-                        v336 = np.exp(v335)
-                        v337 = np.float64(1.0) if v333 else v336
-                        v338 = np.float64(1.0) + v336
-                        _v339 = v337 / v338
-                        v340 = rt.expit(v321)
-                        v341 = rt.expit(v332)
-                        v342 = v312 * v340
-                        v343 = v342 if v313 else v27
-                        v344 = v314 * v341
-                        v345 = v344 if v315 else v27
-                        v346 = v343 if v300 else np.float64(0.0)
-                        v347 = v345 if v318 else np.float64(0.0)
-                        v348 = v346 + v347
-                        v349 = v348 + v319
-                        b58.add(0, v112, v349, True)
+                for v113 in rt.steps(np.int64(2), v48, together=16384):
+                    lanes = np.arange(len(v113))
+                    v199 = v113 + np.int64(-2)
+                    v248 = v113 + np.int64(-1)
+                    v249 = v113 + np.int64(1)
+                    v250 = v113 + np.int64(2)
+                    v251 = b35.load(0, v113)
+                    v252 = b35.load(0, v248)
+                    v253 = v251 == v252
+                    v254 = v251 - v252
+                    v255 = b35.load(0, v249)
+                    v256 = v255 == v251
+                    v257 = v251 - v255
+                    v258 = b36.load(0, v250)
+                    v259 = b36.load(0, v113)
+                    v260 = v258 != v259
+                    v261 = b182.load(0, v199)
+                    v262 = rt.is_nonzero(v261)
+                    v263 = b182.load(0, v248)
+                    v264 = rt.is_nonzero(v263)
+                    v265 = b183.load(0, v113)
+                    v266 = np.where(v260, v265, v27)
+                    v267 = np.absolute(v251)
+                    v268 = v267 == np.float64(np.inf)
+                    v269 = np.logical_and(v268, v253)
+                    v270 = np.where(v269, np.float64(0.0), v254)
+                    v271 = v270 >= np.float64(0.0)
+                    v272 = np.absolute(v270)
+                    v273 = -v272
+                    v274 = np.exp(v273)
+                    v275 = np.where(v271, np.float64(1.0), v274)
+                    v276 = np.float64(1.0) + v274
+                    _v277 = v275 / v276
+                    v278 = np.absolute(v255)
+                    v279 = v278 == np.float64(np.inf)
+                    v280 = np.logical_and(v279, v256)
+                    v281 = np.where(v280, np.float64(0.0), v257)
+                    v282 = v281 >= np.float64(0.0)
+                    v283 = np.absolute(v281)
+                    v284 = -v283
+                    v285 = np.exp(v284)
+                    v286 = np.where(v282, np.float64(1.0), v285)
+                    v287 = np.float64(1.0) + v285
+                    _v288 = v286 / v287
+                    v289 = rt.expit(v270)
+                    v290 = rt.expit(v281)
+                    v291 = v261 * v289
+                    v292 = np.where(v262, v291, v27)
+                    v293 = v263 * v290
+                    v294 = np.where(v264, v293, v27)
+                    v295 = v292 + v294
+                    v296 = v295 + v266
+                    b58.add(0, v113, v296, True & (lanes >= 0))
+                for v297 in rt.steps(np.int64(0), np.int64(2)):
+                    v298 = v297 == np.int64(0)
+                    v299 = np.int64(0) if v298 else v164
+                    v300 = np.int64(2) if v298 else v114
+                    for v113 in rt.steps(v299, v300):
+                        v199 = v113 + np.int64(-2)
+                        v248 = v113 + np.int64(-1)
+                        v249 = v113 + np.int64(1)
+                        v250 = v113 + np.int64(2)
+                        v301 = np.int64(1) < v113
+                        v302 = np.int64(0) < v113
+                        v251 = b35.load(0, v113)
+                        v303 = b35.load(0, v248)
+                        v304 = v251 == v303
+                        v305 = v251 - v303
+                        v306 = b35.load(0, v249)
+                        v307 = v306 == v251
+                        v308 = v251 - v306
+                        v309 = b36.load(0, v250)
+                        v259 = b36.load(0, v113)
+                        v310 = v309 != v259
+                        v311 = v113 < v112
+                        v312 = v113 < v48
+                        v313 = b182.load(0, v199)
+                        v314 = rt.is_nonzero(v313)
+                        v315 = b182.load(0, v248)
+                        v316 = rt.is_nonzero(v315)
+                        v317 = b183.load(0, v113)
+                        v318 = v317 if v310 else v27
+                        v319 = np.logical_and(v302, v311)
+                        v320 = v318 if v312 else np.float64(0.0)
+                        v267 = np.absolute(v251)
+                        v268 = v267 == np.float64(np.inf)
+                        v321 = np.logical_and(v268, v304)
+                        v322 = np.float64(0.0) if v321 else v305
+                        v323 = v322 >= np.float64(0.0)
+                        v324 = np.absolute(v322)
+                        v325 = -v324
+                        v326 = np.exp(v325)
+                        v327 = np.float64(1.0) if v323 else v326
+                        v328 = np.float64(1.0) + v326
+                        _v329 = v327 / v328
+                        v330 = np.absolute(v306)
+                        v331 = v330 == np.float64(np.inf)
+                        v332 = np.logical_and(v331, v307)
+                        v333 = np.float64(0.0) if v332 else v308
+                        v334 = v333 >= np.float64(0.0)
+                        v335 = np.absolute(v333)
+                        v336 = -v335
+                        v337 = np.exp(v336)
+                        v338 = np.float64(1.0) if v334 else v337
+                        v339 = np.float64(1.0) + v337
+                        _v340 = v338 / v339
+                        v341 = rt.expit(v322)
+                        v342 = rt.expit(v333)
+                        v343 = v313 * v341
+                        v344 = v343 if v314 else v27
+                        v345 = v315 * v342
+                        v346 = v345 if v316 else v27
+                        v347 = v344 if v301 else np.float64(0.0)
+                        v348 = v346 if v319 else np.float64(0.0)
+                        v349 = v347 + v348
+                        v350 = v349 + v320
+                        b58.add(0, v113, v350, True)
                 for v63 in rt.steps(v48, together=16384):
                     v66 = v62 + v63
-                    v164 = b49.load(0, v66)
+                    v165 = b49.load(0, v66)
                     v64 = v63 + np.int64(2)
-                    b35.store(0, v64, v164, True)
+                    b35.store(0, v64, v165, True)
 
 
 def backward_scalars1_ctc_loss_v2(
@@ -6346,7 +6353,7 @@ def backward_scalars1_ctc_loss_v2(
     t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
     t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
     t21 = 115.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
-    t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
+    t22 = t21 + t11 + t11 + n * (t20 + t4 * 76.0 + t18)
     t23 = float(t22)
     t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
     t25 = float(t24)
@@ -6479,99 +6486,102 @@ def backward_numpy2_ctc_loss_v2(
                     v107 = np.logaddexp(v95, v96)
                     v108 = v107 + v97
                     b35.store(0, v89, v108, True)
-            for v109 in rt.steps(v17, together=16384):
-                b55.store(0, v109, np.float64(0.0), True)
-            v110 = b6.load(v32, v34)
-            v111 = v110 if v26 else np.float32(0.0)
-            v112 = v111.astype(np.float64)
-            v113 = -v112
-            v114 = v45 + np.int64(2)
-            v115 = b35.load(0, v46)
-            v116 = b35.load(0, v114)
-            v117 = v116 == v115
-            v118 = v116 - v115
-            v119 = np.maximum(v116, v115)
-            v120 = np.absolute(v118)
-            v121 = -v120
-            v122 = np.float64(0.0) if v117 else v121
-            v123 = np.exp(v122)
-            v124 = np.log1p(v123)
-            _v125 = v119 + v124
-            v126 = np.absolute(v116)
-            v127 = v126 == np.float64(np.inf)
-            v128 = np.logical_and(v127, v117)
-            v129 = np.float64(0.0) if v128 else v118
-            v130 = v129 >= np.float64(0.0)
-            v131 = np.absolute(v129)
-            v132 = -v131
-            v133 = np.exp(v132)
-            v134 = np.float64(1.0) if v130 else v133
-            v135 = np.float64(1.0) + v133
-            _v136 = v134 / v135
-            v137 = np.logaddexp(v116, v115)
-            v138 = -v137
-            v139 = v138 == np.float64(np.inf)
-            v140 = np.logical_not(v139)
-            v141 = np.logical_and(v26, v140)
-            v142 = rt.expit(v129)
-            v143 = v113 * v142
-            v144 = v143 if v141 else v27
-            v145 = v46 + np.int64(1)
-            b55.add(0, v145, v144, True)
-            v146 = v115 - v116
-            v147 = np.float64(0.0) if v128 else v146
-            v148 = v147 >= np.float64(0.0)
-            v149 = np.absolute(v147)
-            v150 = -v149
-            v151 = np.exp(v150)
-            v152 = np.float64(1.0) if v148 else v151
-            v153 = np.float64(1.0) + v151
-            _v154 = v152 / v153
-            v155 = rt.expit(v147)
-            v156 = v113 * v155
-            v157 = v156 if v141 else v27
-            b55.add(0, v46, v157, True)
-            v158 = v45 + np.int64(3)
-            v159 = v34 * v19
-            v160 = np.maximum(np.int64(2), v46)
+            v109 = v45 + np.int64(2)
+            for v110 in rt.steps(np.int64(0), v109, together=16384):
+                b55.store(0, v110, np.float64(0.0), True)
+            v111 = v45 + np.int64(3)
+            for v110 in rt.steps(v111, v17, together=16384):
+                b55.store(0, v110, np.float64(0.0), True)
+            v112 = b6.load(v32, v34)
+            v113 = v112 if v26 else np.float32(0.0)
+            v114 = v113.astype(np.float64)
+            v115 = -v114
+            v116 = b35.load(0, v46)
+            v117 = b35.load(0, v109)
+            v118 = v117 == v116
+            v119 = v117 - v116
+            v120 = np.maximum(v117, v116)
+            v121 = np.absolute(v119)
+            v122 = -v121
+            v123 = np.float64(0.0) if v118 else v122
+            v124 = np.exp(v123)
+            v125 = np.log1p(v124)
+            _v126 = v120 + v125
+            v127 = np.absolute(v117)
+            v128 = v127 == np.float64(np.inf)
+            v129 = np.logical_and(v128, v118)
+            v130 = np.float64(0.0) if v129 else v119
+            v131 = v130 >= np.float64(0.0)
+            v132 = np.absolute(v130)
+            v133 = -v132
+            v134 = np.exp(v133)
+            v135 = np.float64(1.0) if v131 else v134
+            v136 = np.float64(1.0) + v134
+            _v137 = v135 / v136
+            v138 = np.logaddexp(v117, v116)
+            v139 = -v138
+            v140 = v139 == np.float64(np.inf)
+            v141 = np.logical_not(v140)
+            v142 = np.logical_and(v26, v141)
+            v143 = rt.expit(v130)
+            v144 = v115 * v143
+            v145 = v144 if v142 else v27
+            v146 = np.float64(0.0) + v145
+            v147 = v46 + np.int64(1)
+            b55.store(0, v147, v146, True)
+            v148 = v116 - v117
+            v149 = np.float64(0.0) if v129 else v148
+            v150 = v149 >= np.float64(0.0)
+            v151 = np.absolute(v149)
+            v152 = -v151
+            v153 = np.exp(v152)
+            v154 = np.float64(1.0) if v150 else v153
+            v155 = np.float64(1.0) + v153
+            _v156 = v154 / v155
+            v157 = rt.expit(v149)
+            v158 = v115 * v157
+            v159 = v158 if v142 else v27
+            b55.add(0, v46, v159, True)
+            v160 = v34 * v19
+            v161 = np.maximum(np.int64(2), v46)
             for v57 in rt.steps(v41, is_reversed=True):
                 b58 = rt.Memory.new(np.float64, v46)
                 b64 = rt.Memory.new(np.float64, v46)
                 v59 = v57 * v46
                 for v60 in rt.steps(v46, together=16384):
                     v63 = v59 + v60
-                    v161 = b47.load(0, v63)
+                    v162 = b47.load(0, v63)
                     v61 = v60 + np.int64(2)
-                    b35.store(0, v61, v161, True)
-                b162 = rt.Memory.new(np.float64, v46)
+                    b35.store(0, v61, v162, True)
+                b163 = rt.Memory.new(np.float64, v46)
                 for v65 in rt.steps(v46, together=16384):
                     v66 = v65 + np.int64(2)
                     v67 = v65 + np.int64(1)
-                    v163 = b35.load(0, v66)
-                    v164 = b35.load(0, v67)
-                    v165 = np.maximum(v163, v164)
-                    v166 = v163 == v164
-                    v167 = v163 - v164
-                    v168 = np.absolute(v167)
-                    v169 = -v168
-                    v170 = np.where(v166, np.float64(0.0), v169)
-                    v171 = np.exp(v170)
-                    v172 = np.log1p(v171)
-                    _v173 = v165 + v172
-                    v174 = np.logaddexp(v163, v164)
-                    b58.store(0, v65, v174, True)
+                    v164 = b35.load(0, v66)
+                    v165 = b35.load(0, v67)
+                    v166 = np.maximum(v164, v165)
+                    v167 = v164 == v165
+                    v168 = v164 - v165
+                    v169 = np.absolute(v168)
+                    v170 = -v169
+                    v171 = np.where(v167, np.float64(0.0), v170)
+                    v172 = np.exp(v171)
+                    v173 = np.log1p(v172)
+                    _v174 = v166 + v173
+                    v175 = np.logaddexp(v164, v165)
+                    b58.store(0, v65, v175, True)
                     v80 = b36.load(0, v66)
                     v81 = b36.load(0, v65)
                     v82 = v80 != v81
-                    v175 = b35.load(0, v65)
-                    v176 = np.where(v82, v175, np.float64(-np.inf))
-                    b64.store(0, v65, v176, True)
+                    v176 = b35.load(0, v65)
+                    v177 = np.where(v82, v176, np.float64(-np.inf))
+                    b64.store(0, v65, v177, True)
                 for v60 in rt.steps(v46, together=16384):
                     v61 = v60 + np.int64(2)
-                    v177 = b35.load(0, v61)
-                    b162.store(0, v60, v177, True)
-                b178 = rt.Memory.new(np.float64, v46)
+                    v178 = b35.load(0, v61)
+                    b163.store(0, v60, v178, True)
                 b179 = rt.Memory.new(np.float64, v46)
+                b180 = rt.Memory.new(np.float64, v46)
                 v85 = v57 * v16
                 v86 = v85 + v34
                 v87 = v86 * v23
@@ -6583,209 +6593,209 @@ def backward_numpy2_ctc_loss_v2(
                     v93 = v87 + v92
                     v94 = b0.load(v32, v93)
                     v97 = v94.astype(np.float64)
-                    v180 = b58.load(0, v88)
-                    v181 = b64.load(0, v88)
-                    v182 = np.maximum(v180, v181)
-                    v183 = v180 == v181
-                    v184 = v180 - v181
-                    v185 = np.absolute(v184)
-                    v186 = -v185
-                    v187 = np.where(v183, np.float64(0.0), v186)
-                    v188 = np.exp(v187)
-                    v189 = np.log1p(v188)
-                    _v190 = v182 + v189
-                    v191 = np.logaddexp(v180, v181)
-                    v192 = v191 + v97
-                    b35.store(0, v89, v192, True)
-                v193 = v159 + v57
-                v194 = v193 * v29
-                for v109 in rt.steps(np.int64(2), v158, together=16384):
-                    lanes = np.arange(len(v109))
-                    v195 = v109 + np.int64(-2)
-                    v196 = b35.load(0, v109)
-                    v197 = v196 == np.float64(-np.inf)
-                    v198 = np.logical_not(v197)
-                    v199 = np.logical_and(v28, v198)
-                    v200 = v194 + v195
-                    v201 = b7.load(v32, v200)
-                    v202 = v201 if v28 else np.float32(0.0)
-                    v203 = v202.astype(np.float64)
-                    v204 = np.where(v199, v203, v27)
-                    b55.add(0, v109, v204, True & (lanes >= 0))
+                    v181 = b58.load(0, v88)
+                    v182 = b64.load(0, v88)
+                    v183 = np.maximum(v181, v182)
+                    v184 = v181 == v182
+                    v185 = v181 - v182
+                    v186 = np.absolute(v185)
+                    v187 = -v186
+                    v188 = np.where(v184, np.float64(0.0), v187)
+                    v189 = np.exp(v188)
+                    v190 = np.log1p(v189)
+                    _v191 = v183 + v190
+                    v192 = np.logaddexp(v181, v182)
+                    v193 = v192 + v97
+                    b35.store(0, v89, v193, True)
+                v194 = v160 + v57
+                v195 = v194 * v29
+                for v110 in rt.steps(np.int64(2), v111, together=16384):
+                    lanes = np.arange(len(v110))
+                    v196 = v110 + np.int64(-2)
+                    v197 = b35.load(0, v110)
+                    v198 = v197 == np.float64(-np.inf)
+                    v199 = np.logical_not(v198)
+                    v200 = np.logical_and(v28, v199)
+                    v201 = v195 + v196
+                    v202 = b7.load(v32, v201)
+                    v203 = v202 if v28 else np.float32(0.0)
+                    v204 = v203.astype(np.float64)
+                    v205 = np.where(v200, v204, v27)
+                    b55.add(0, v110, v205, True & (lanes >= 0))
                 for v60 in rt.steps(v46, together=16384):
-                    v205 = b162.load(0, v60)
+                    v206 = b163.load(0, v60)
                     v61 = v60 + np.int64(2)
-                    b35.store(0, v61, v205, True)
-                    v206 = b58.load(0, v60)
-                    v207 = b64.load(0, v60)
-                    v208 = b55.load(0, v61)
-                    v209 = rt.is_nonzero(v208)
-                    v210 = v206 == v207
-                    v211 = v206 - v207
-                    v212 = np.absolute(v206)
-                    v213 = v212 == np.float64(np.inf)
-                    v214 = np.logical_and(v213, v210)
-                    v215 = np.where(v214, np.float64(0.0), v211)
-                    v216 = v215 >= np.float64(0.0)
-                    v217 = np.absolute(v215)
-                    v218 = -v217
-                    v219 = np.exp(v218)
-                    v220 = np.where(v216, np.float64(1.0), v219)
-                    v221 = np.float64(1.0) + v219
-                    _v222 = v220 / v221
-                    v223 = rt.expit(v215)
-                    v224 = v208 * v223
-                    v225 = np.where(v209, v224, v27)
-                    b178.store(0, v60, v225, True)
-                    v226 = v207 - v206
-                    v227 = np.where(v214, np.float64(0.0), v226)
-                    v228 = v227 >= np.float64(0.0)
-                    v229 = np.absolute(v227)
-                    v230 = -v229
-                    v231 = np.exp(v230)
-                    v232 = np.where(v228, np.float64(1.0), v231)
-                    v233 = np.float64(1.0) + v231
-                    _v234 = v232 / v233
-                    v235 = rt.expit(v227)
-                    v236 = v208 * v235
-                    v237 = np.where(v209, v236, v27)
-                    b179.store(0, v60, v237, True)
+                    b35.store(0, v61, v206, True)
+                    v207 = b58.load(0, v60)
+                    v208 = b64.load(0, v60)
+                    v209 = b55.load(0, v61)
+                    v210 = rt.is_nonzero(v209)
+                    v211 = v207 == v208
+                    v212 = v207 - v208
+                    v213 = np.absolute(v207)
+                    v214 = v213 == np.float64(np.inf)
+                    v215 = np.logical_and(v214, v211)
+                    v216 = np.where(v215, np.float64(0.0), v212)
+                    v217 = v216 >= np.float64(0.0)
+                    v218 = np.absolute(v216)
+                    v219 = -v218
+                    v220 = np.exp(v219)
+                    v221 = np.where(v217, np.float64(1.0), v220)
+                    v222 = np.float64(1.0) + v220
+                    _v223 = v221 / v222
+                    v224 = rt.expit(v216)
+                    v225 = v209 * v224
+                    v226 = np.where(v210, v225, v27)
+                    b179.store(0, v60, v226, True)
+                    v227 = v208 - v207
+                    v228 = np.where(v215, np.float64(0.0), v227)
+                    v229 = v228 >= np.float64(0.0)
+                    v230 = np.absolute(v228)
+                    v231 = -v230
+                    v232 = np.exp(v231)
+                    v233 = np.where(v229, np.float64(1.0), v232)
+                    v234 = np.float64(1.0) + v232
+                    _v235 = v233 / v234
+                    v236 = rt.expit(v228)
+                    v237 = v209 * v236
+                    v238 = np.where(v210, v237, v27)
+                    b180.store(0, v60, v238, True)
                 for v60 in rt.steps(v46):
                     v61 = v60 + np.int64(2)
-                    v208 = b55.load(0, v61)
-                    v209 = rt.is_nonzero(v208)
-                    v238 = v208.astype(np.float32)
-                    v239 = v238 if v209 else np.float32(0.0)
-                    v240 = b36.load(0, v61)
-                    v241 = np.maximum(v240, np.int64(0))
-                    v242 = np.minimum(v241, v22)
-                    v243 = v87 + v242
-                    b8.add(v32, v243, v239, True)
+                    v209 = b55.load(0, v61)
+                    v210 = rt.is_nonzero(v209)
+                    v239 = v209.astype(np.float32)
+                    v240 = v239 if v210 else np.float32(0.0)
+                    v241 = b36.load(0, v61)
+                    v242 = np.maximum(v241, np.int64(0))
+                    v243 = np.minimum(v242, v22)
+                    v244 = v87 + v243
+                    b8.add(v32, v244, v240, True)
                 for v60 in rt.steps(v46, together=16384):
                     v61 = v60 + np.int64(2)
                     b55.store(0, v61, np.float64(0.0), True)
-                for v109 in rt.steps(np.int64(2), v46, together=16384):
-                    lanes = np.arange(len(v109))
-                    v195 = v109 + np.int64(-2)
-                    v244 = v109 + np.int64(-1)
-                    v245 = v109 + np.int64(1)
-                    v246 = v109 + np.int64(2)
-                    v247 = b35.load(0, v109)
-                    v248 = b35.load(0, v244)
-                    v249 = v247 == v248
-                    v250 = v247 - v248
-                    v251 = b35.load(0, v245)
-                    v252 = v251 == v247
-                    v253 = v247 - v251
-                    v254 = b36.load(0, v246)
-                    v255 = b36.load(0, v109)
-                    v256 = v254 != v255
-                    v257 = b178.load(0, v195)
-                    v258 = rt.is_nonzero(v257)
-                    v259 = b178.load(0, v244)
-                    v260 = rt.is_nonzero(v259)
-                    v261 = b179.load(0, v109)
-                    v262 = np.where(v256, v261, v27)
-                    v263 = np.absolute(v247)
-                    v264 = v263 == np.float64(np.inf)
-                    v265 = np.logical_and(v264, v249)
-                    v266 = np.where(v265, np.float64(0.0), v250)
-                    v267 = v266 >= np.float64(0.0)
-                    v268 = np.absolute(v266)
-                    v269 = -v268
-                    v270 = np.exp(v269)
-                    v271 = np.where(v267, np.float64(1.0), v270)
-                    v272 = np.float64(1.0) + v270
-                    _v273 = v271 / v272
-                    v274 = np.absolute(v251)
-                    v275 = v274 == np.float64(np.inf)
-                    v276 = np.logical_and(v275, v252)
-                    v277 = np.where(v276, np.float64(0.0), v253)
-                    v278 = v277 >= np.float64(0.0)
-                    v279 = np.absolute(v277)
-                    v280 = -v279
-                    v281 = np.exp(v280)
-                    v282 = np.where(v278, np.float64(1.0), v281)
-                    v283 = np.float64(1.0) + v281
-                    _v284 = v282 / v283
-                    v285 = rt.expit(v266)
-                    v286 = rt.expit(v277)
-                    v287 = v257 * v285
-                    v288 = np.where(v258, v287, v27)
-                    v289 = v259 * v286
-                    v290 = np.where(v260, v289, v27)
-                    v291 = v288 + v290
-                    v292 = v291 + v262
-                    b55.add(0, v109, v292, True & (lanes >= 0))
-                for v293 in rt.steps(np.int64(0), np.int64(2)):
-                    v294 = v293 == np.int64(0)
-                    v295 = np.int64(0) if v294 else v160
-                    v296 = np.int64(2) if v294 else v158
-                    for v109 in rt.steps(v295, v296):
-                        v195 = v109 + np.int64(-2)
-                        v244 = v109 + np.int64(-1)
-                        v245 = v109 + np.int64(1)
-                        v246 = v109 + np.int64(2)
-                        v297 = np.int64(1) < v109
-                        v298 = np.int64(0) < v109
-                        v247 = b35.load(0, v109)
-                        v299 = b35.load(0, v244)
-                        v300 = v247 == v299
-                        v301 = v247 - v299
-                        v302 = b35.load(0, v245)
-                        v303 = v302 == v247
-                        v304 = v247 - v302
-                        v305 = b36.load(0, v246)
-                        v255 = b36.load(0, v109)
-                        v306 = v305 != v255
-                        v307 = v109 < v114
-                        v308 = v109 < v46
-                        v309 = b178.load(0, v195)
-                        v310 = rt.is_nonzero(v309)
-                        v311 = b178.load(0, v244)
-                        v312 = rt.is_nonzero(v311)
-                        v313 = b179.load(0, v109)
-                        v314 = v313 if v306 else v27
-                        v315 = np.logical_and(v298, v307)
-                        v316 = v314 if v308 else np.float64(0.0)
-                        v263 = np.absolute(v247)
-                        v264 = v263 == np.float64(np.inf)
-                        v317 = np.logical_and(v264, v300)
-                        v318 = np.float64(0.0) if v317 else v301
-                        v319 = v318 >= np.float64(0.0)
-                        v320 = np.absolute(v318)
-                        v321 = -v320
-                        v322 = np.exp(v321)
-                        v323 = np.float64(1.0) if v319 else v322
-                        v324 = np.float64(1.0) + v322
-                        _v325 = v323 / v324
-                        v326 = np.absolute(v302)
-                        v327 = v326 == np.float64(np.inf)
-                        v328 = np.logical_and(v327, v303)
-                        v329 = np.float64(0.0) if v328 else v304
-                        v330 = v329 >= np.float64(0.0)
-                        v331 = np.absolute(v329)
-                        v332 = -v331
-                        v333 = np.exp(v332)
-                        v334 = np.float64(1.0) if v330 else v333
-                        v335 = np.float64(1.0) + v333
-                        _v336 = v334 / v335
-                        v337 = rt.expit(v318)
-                        v338 = rt.expit(v329)
-                        v339 = v309 * v337
-                        v340 = v339 if v310 else v27
-                        v341 = v311 * v338
-                        v342 = v341 if v312 else v27
-                        v343 = v340 if v297 else np.float64(0.0)
-                        v344 = v342 if v315 else np.float64(0.0)
-                        v345 = v343 + v344
-                        v346 = v345 + v316
-                        b55.add(0, v109, v346, True)
+                for v110 in rt.steps(np.int64(2), v46, together=16384):
+                    lanes = np.arange(len(v110))
+                    v196 = v110 + np.int64(-2)
+                    v245 = v110 + np.int64(-1)
+                    v246 = v110 + np.int64(1)
+                    v247 = v110 + np.int64(2)
+                    v248 = b35.load(0, v110)
+                    v249 = b35.load(0, v245)
+                    v250 = v248 == v249
+                    v251 = v248 - v249
+                    v252 = b35.load(0, v246)
+                    v253 = v252 == v248
+                    v254 = v248 - v252
+                    v255 = b36.load(0, v247)
+                    v256 = b36.load(0, v110)
+                    v257 = v255 != v256
+                    v258 = b179.load(0, v196)
+                    v259 = rt.is_nonzero(v258)
+                    v260 = b179.load(0, v245)
+                    v261 = rt.is_nonzero(v260)
+                    v262 = b180.load(0, v110)
+                    v263 = np.where(v257, v262, v27)
+                    v264 = np.absolute(v248)
+                    v265 = v264 == np.float64(np.inf)
+                    v266 = np.logical_and(v265, v250)
+                    v267 = np.where(v266, np.float64(0.0), v251)
+                    v268 = v267 >= np.float64(0.0)
+                    v269 = np.absolute(v267)
+                    v270 = -v269
+                    v271 = np.exp(v270)
+                    v272 = np.where(v268, np.float64(1.0), v271)
+                    v273 = np.float64(1.0) + v271
+                    _v274 = v272 / v273
+                    v275 = np.absolute(v252)
+                    v276 = v275 == np.float64(np.inf)
+                    v277 = np.logical_and(v276, v253)
+                    v278 = np.where(v277, np.float64(0.0), v254)
+                    v279 = v278 >= np.float64(0.0)
+                    v280 = np.absolute(v278)
+                    v281 = -v280
+                    v282 = np.exp(v281)
+                    v283 = np.where(v279, np.float64(1.0), v282)
+                    v284 = np.float64(1.0) + v282
+                    _v285 = v283 / v284
+                    v286 = rt.expit(v267)
+                    v287 = rt.expit(v278)
+                    v288 = v258 * v286
+                    v289 = np.where(v259, v288, v27)
+                    v290 = v260 * v287
+                    v291 = np.where(v261, v290, v27)
+                    v292 = v289 + v291
+                    v293 = v292 + v263
+                    b55.add(0, v110, v293, True & (lanes >= 0))
+                for v294 in rt.steps(np.int64(0), np.int64(2)):
+                    v295 = v294 == np.int64(0)
+                    v296 = np.int64(0) if v295 else v161
+                    v297 = np.int64(2) if v295 else v111
+                    for v110 in rt.steps(v296, v297):
+                        v196 = v110 + np.int64(-2)
+                        v245 = v110 + np.int64(-1)
+                        v246 = v110 + np.int64(1)
+                        v247 = v110 + np.int64(2)
+                        v298 = np.int64(1) < v110
+                        v299 = np.int64(0) < v110
+                        v248 = b35.load(0, v110)
+                        v300 = b35.load(0, v245)
+                        v301 = v248 == v300
+                        v302 = v248 - v300
+                        v303 = b35.load(0, v246)
+                        v304 = v303 == v248
+                        v305 = v248 - v303
+                        v306 = b36.load(0, v247)
+                        v256 = b36.load(0, v110)
+                        v307 = v306 != v256
+                        v308 = v110 < v109
+                        v309 = v110 < v46
+                        v310 = b179.load(0, v196)
+                        v311 = rt.is_nonzero(v310)
+                        v312 = b179.load(0, v245)
+                        v313 = rt.is_nonzero(v312)
+                        v314 = b180.load(0, v110)
+                        v315 = v314 if v307 else v27
+                        v316 = np.logical_and(v299, v308)
+                        v317 = v315 if v309 else np.float64(0.0)
+                        v264 = np.absolute(v248)
+                        v265 = v264 == np.float64(np.inf)
+                        v318 = np.logical_and(v265, v301)
+                        v319 = np.float64(0.0) if v318 else v302
+                        v320 = v319 >= np.float64(0.0)
+                        v321 = np.absolute(v319)
+                        v322 = -v321
+                        v323 = np.exp(v322)
+                        v324 = np.float64(1.0) if v320 else v323
+                        v325 = np.float64(1.0) + v323
+                        _v326 = v324 / v325
+                        v327 = np.absolute(v303)
+                        v328 = v327 == np.float64(np.inf)
+                        v329 = np.logical_and(v328, v304)
+                        v330 = np.float64(0.0) if v329 else v305
+                        v331 = v330 >= np.float64(0.0)
+                        v332 = np.absolute(v330)
+                        v333 = -v332
+                        v334 = np.exp(v333)
+                        v335 = np.float64(1.0) if v331 else v334
+                        v336 = np.float64(1.0) + v334
+                        _v337 = v335 / v336
+                        v338 = rt.expit(v319)
+                        v339 = rt.expit(v330)
+                        v340 = v310 * v338
+                        v341 = v340 if v311 else v27
+                        v342 = v312 * v339
+                        v343 = v342 if v313 else v27
+                        v344 = v341 if v298 else np.float64(0.0)
+                        v345 = v343 if v316 else np.float64(0.0)
+                        v346 = v344 + v345
+                        v347 = v346 + v317
+                        b55.add(0, v110, v347, True)
                 for v60 in rt.steps(v46, together=16384):
                     v63 = v59 + v60
-                    v161 = b47.load(0, v63)
+                    v162 = b47.load(0, v63)
                     v61 = v60 + np.int64(2)
-                    b35.store(0, v61, v161, True)
+                    b35.store(0, v61, v162, True)
 
 
 def backward_scalars3_ctc_loss_v2(
@@ -6835,7 +6845,7 @@ def backward_scalars3_ctc_loss_v2(
     t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
     t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
     t21 = 114.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
-    t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
+    t22 = t21 + t11 + t11 + n * (t20 + t4 * 76.0 + t18)
     t23 = float(t22)
     t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
     t25 = float(t24)
@@ -6969,98 +6979,101 @@ def backward_numpy4_ctc_loss_v2(
                     v108 = np.logaddexp(v97, v98)
                     v109 = v108 + v96
                     b34.store(0, v91, v109, True)
-            for v110 in rt.steps(v17, together=16384):
-                b57.store(0, v110, np.float64(0.0), True)
-            v111 = b6.load(v31, v33)
-            v112 = v111 if v26 else np.float64(0.0)
-            v113 = -v112
-            v114 = v46 + np.int64(2)
-            v115 = b34.load(0, v47)
-            v116 = b34.load(0, v114)
-            v117 = v116 == v115
-            v118 = v116 - v115
-            v119 = np.maximum(v116, v115)
-            v120 = np.absolute(v118)
-            v121 = -v120
-            v122 = np.float64(0.0) if v117 else v121
-            v123 = np.exp(v122)
-            v124 = np.log1p(v123)
-            _v125 = v119 + v124
-            v126 = np.absolute(v116)
-            v127 = v126 == np.float64(np.inf)
-            v128 = np.logical_and(v127, v117)
-            v129 = np.float64(0.0) if v128 else v118
-            v130 = v129 >= np.float64(0.0)
-            v131 = np.absolute(v129)
-            v132 = -v131
-            v133 = np.exp(v132)
-            v134 = np.float64(1.0) if v130 else v133
-            v135 = np.float64(1.0) + v133
-            _v136 = v134 / v135
-            v137 = np.logaddexp(v116, v115)
-            v138 = -v137
-            v139 = v138 == np.float64(np.inf)
-            v140 = np.logical_not(v139)
-            v141 = np.logical_and(v26, v140)
-            v142 = rt.expit(v129)
-            v143 = v113 * v142
-            v144 = v143 if v141 else np.float64(0.0)
-            v145 = v47 + np.int64(1)
-            b57.add(0, v145, v144, True)
-            v146 = v115 - v116
-            v147 = np.float64(0.0) if v128 else v146
-            v148 = v147 >= np.float64(0.0)
-            v149 = np.absolute(v147)
-            v150 = -v149
-            v151 = np.exp(v150)
-            v152 = np.float64(1.0) if v148 else v151
-            v153 = np.float64(1.0) + v151
-            _v154 = v152 / v153
-            v155 = rt.expit(v147)
-            v156 = v113 * v155
-            v157 = v156 if v141 else np.float64(0.0)
-            b57.add(0, v47, v157, True)
-            v158 = v46 + np.int64(3)
-            v159 = v33 * v19
-            v160 = np.maximum(np.int64(2), v47)
+            v110 = v46 + np.int64(2)
+            for v111 in rt.steps(np.int64(0), v110, together=16384):
+                b57.store(0, v111, np.float64(0.0), True)
+            v112 = v46 + np.int64(3)
+            for v111 in rt.steps(v112, v17, together=16384):
+                b57.store(0, v111, np.float64(0.0), True)
+            v113 = b6.load(v31, v33)
+            v114 = v113 if v26 else np.float64(0.0)
+            v115 = -v114
+            v116 = b34.load(0, v47)
+            v117 = b34.load(0, v110)
+            v118 = v117 == v116
+            v119 = v117 - v116
+            v120 = np.maximum(v117, v116)
+            v121 = np.absolute(v119)
+            v122 = -v121
+            v123 = np.float64(0.0) if v118 else v122
+            v124 = np.exp(v123)
+            v125 = np.log1p(v124)
+            _v126 = v120 + v125
+            v127 = np.absolute(v117)
+            v128 = v127 == np.float64(np.inf)
+            v129 = np.logical_and(v128, v118)
+            v130 = np.float64(0.0) if v129 else v119
+            v131 = v130 >= np.float64(0.0)
+            v132 = np.absolute(v130)
+            v133 = -v132
+            v134 = np.exp(v133)
+            v135 = np.float64(1.0) if v131 else v134
+            v136 = np.float64(1.0) + v134
+            _v137 = v135 / v136
+            v138 = np.logaddexp(v117, v116)
+            v139 = -v138
+            v140 = v139 == np.float64(np.inf)
+            v141 = np.logical_not(v140)
+            v142 = np.logical_and(v26, v141)
+            v143 = rt.expit(v130)
+            v144 = v115 * v143
+            v145 = v144 if v142 else np.float64(0.0)
+            v146 = np.float64(0.0) + v145
+            v147 = v47 + np.int64(1)
+            b57.store(0, v147, v146, True)
+            v148 = v116 - v117
+            v149 = np.float64(0.0) if v129 else v148
+            v150 = v149 >= np.float64(0.0)
+            v151 = np.absolute(v149)
+            v152 = -v151
+            v153 = np.exp(v152)
+            v154 = np.float64(1.0) if v150 else v153
+            v155 = np.float64(1.0) + v153
+            _v156 = v154 / v155
+            v157 = rt.expit(v149)
+            v158 = v115 * v157
+            v159 = v158 if v142 else np.float64(0.0)
+            b57.add(0, v47, v159, True)
+            v160 = v33 * v19
+            v161 = np.maximum(np.int64(2), v47)
             for v59 in rt.steps(v41, is_reversed=True):
                 b60 = rt.Memory.new(np.float64, v47)
                 b66 = rt.Memory.new(np.float64, v47)
                 v61 = v59 * v47
                 for v62 in rt.steps(v47, together=16384):
                     v65 = v61 + v62
-                    v161 = b48.load(0, v65)
+                    v162 = b48.load(0, v65)
                     v63 = v62 + np.int64(2)
-                    b34.store(0, v63, v161, True)
-                b162 = rt.Memory.new(np.float64, v47)
+                    b34.store(0, v63, v162, True)
+                b163 = rt.Memory.new(np.float64, v47)
                 for v67 in rt.steps(v47, together=16384):
                     v68 = v67 + np.int64(2)
                     v69 = v67 + np.int64(1)
-                    v163 = b34.load(0, v68)
-                    v164 = b34.load(0, v69)
-                    v165 = np.maximum(v163, v164)
-                    v166 = v163 == v164
-                    v167 = v163 - v164
-                    v168 = np.absolute(v167)
-                    v169 = -v168
-                    v170 = np.where(v166, np.float64(0.0), v169)
-                    v171 = np.exp(v170)
-                    v172 = np.log1p(v171)
-                    _v173 = v165 + v172
-                    v174 = np.logaddexp(v163, v164)
-                    b60.store(0, v67, v174, True)
+                    v164 = b34.load(0, v68)
+                    v165 = b34.load(0, v69)
+                    v166 = np.maximum(v164, v165)
+                    v167 = v164 == v165
+                    v168 = v164 - v165
+                    v169 = np.absolute(v168)
+                    v170 = -v169
+                    v171 = np.where(v167, np.float64(0.0), v170)
+                    v172 = np.exp(v171)
+                    v173 = np.log1p(v172)
+                    _v174 = v166 + v173
+                    v175 = np.logaddexp(v164, v165)
+                    b60.store(0, v67, v175, True)
                     v82 = b35.load(0, v68)
                     v83 = b35.load(0, v67)
                     v84 = v82 != v83
-                    v175 = b34.load(0, v67)
-                    v176 = np.where(v84, v175, np.float64(-np.inf))
-                    b66.store(0, v67, v176, True)
+                    v176 = b34.load(0, v67)
+                    v177 = np.where(v84, v176, np.float64(-np.inf))
+                    b66.store(0, v67, v177, True)
                 for v62 in rt.steps(v47, together=16384):
                     v63 = v62 + np.int64(2)
-                    v177 = b34.load(0, v63)
-                    b162.store(0, v62, v177, True)
-                b178 = rt.Memory.new(np.float64, v47)
+                    v178 = b34.load(0, v63)
+                    b163.store(0, v62, v178, True)
                 b179 = rt.Memory.new(np.float64, v47)
+                b180 = rt.Memory.new(np.float64, v47)
                 v87 = v59 * v16
                 v88 = v87 + v33
                 v89 = v88 * v23
@@ -7071,205 +7084,205 @@ def backward_numpy4_ctc_loss_v2(
                     v94 = np.minimum(v93, v22)
                     v95 = v89 + v94
                     v96 = b0.load(v31, v95)
-                    v180 = b60.load(0, v90)
-                    v181 = b66.load(0, v90)
-                    v182 = np.maximum(v180, v181)
-                    v183 = v180 == v181
-                    v184 = v180 - v181
-                    v185 = np.absolute(v184)
-                    v186 = -v185
-                    v187 = np.where(v183, np.float64(0.0), v186)
-                    v188 = np.exp(v187)
-                    v189 = np.log1p(v188)
-                    _v190 = v182 + v189
-                    v191 = np.logaddexp(v180, v181)
-                    v192 = v191 + v96
-                    b34.store(0, v91, v192, True)
-                v193 = v159 + v59
-                v194 = v193 * v28
-                for v110 in rt.steps(np.int64(2), v158, together=16384):
-                    lanes = np.arange(len(v110))
-                    v195 = v110 + np.int64(-2)
-                    v196 = b34.load(0, v110)
-                    v197 = v196 == np.float64(-np.inf)
-                    v198 = np.logical_not(v197)
-                    v199 = v194 + v195
-                    v200 = b7.load(v31, v199)
-                    v201 = v200 if v27 else np.float64(0.0)
-                    v202 = np.where(v198, v201, np.float64(0.0))
-                    b57.add(0, v110, v202, True & (lanes >= 0))
+                    v181 = b60.load(0, v90)
+                    v182 = b66.load(0, v90)
+                    v183 = np.maximum(v181, v182)
+                    v184 = v181 == v182
+                    v185 = v181 - v182
+                    v186 = np.absolute(v185)
+                    v187 = -v186
+                    v188 = np.where(v184, np.float64(0.0), v187)
+                    v189 = np.exp(v188)
+                    v190 = np.log1p(v189)
+                    _v191 = v183 + v190
+                    v192 = np.logaddexp(v181, v182)
+                    v193 = v192 + v96
+                    b34.store(0, v91, v193, True)
+                v194 = v160 + v59
+                v195 = v194 * v28
+                for v111 in rt.steps(np.int64(2), v112, together=16384):
+                    lanes = np.arange(len(v111))
+                    v196 = v111 + np.int64(-2)
+                    v197 = b34.load(0, v111)
+                    v198 = v197 == np.float64(-np.inf)
+                    v199 = np.logical_not(v198)
+                    v200 = v195 + v196
+                    v201 = b7.load(v31, v200)
+                    v202 = v201 if v27 else np.float64(0.0)
+                    v203 = np.where(v199, v202, np.float64(0.0))
+                    b57.add(0, v111, v203, True & (lanes >= 0))
                 for v62 in rt.steps(v47, together=16384):
-                    v203 = b162.load(0, v62)
+                    v204 = b163.load(0, v62)
                     v63 = v62 + np.int64(2)
-                    b34.store(0, v63, v203, True)
+                    b34.store(0, v63, v204, True)
                 for v62 in rt.steps(v47):
                     v63 = v62 + np.int64(2)
-                    v204 = b57.load(0, v63)
-                    v205 = b35.load(0, v63)
-                    v206 = np.maximum(v205, np.int64(0))
-                    v207 = np.minimum(v206, v22)
-                    v208 = v89 + v207
-                    b8.add(v31, v208, v204, True)
+                    v205 = b57.load(0, v63)
+                    v206 = b35.load(0, v63)
+                    v207 = np.maximum(v206, np.int64(0))
+                    v208 = np.minimum(v207, v22)
+                    v209 = v89 + v208
+                    b8.add(v31, v209, v205, True)
                 for v62 in rt.steps(v47, together=16384):
                     v63 = v62 + np.int64(2)
-                    v209 = b60.load(0, v62)
-                    v210 = b66.load(0, v62)
-                    v211 = b57.load(0, v63)
-                    v212 = rt.is_nonzero(v211)
-                    v213 = v209 == v210
-                    v214 = v209 - v210
-                    v215 = np.absolute(v209)
-                    v216 = v215 == np.float64(np.inf)
-                    v217 = np.logical_and(v216, v213)
-                    v218 = np.where(v217, np.float64(0.0), v214)
-                    v219 = v218 >= np.float64(0.0)
-                    v220 = np.absolute(v218)
-                    v221 = -v220
-                    v222 = np.exp(v221)
-                    v223 = np.where(v219, np.float64(1.0), v222)
-                    v224 = np.float64(1.0) + v222
-                    _v225 = v223 / v224
-                    v226 = rt.expit(v218)
-                    v227 = v211 * v226
-                    v228 = np.where(v212, v227, np.float64(0.0))
-                    b178.store(0, v62, v228, True)
-                    v229 = v210 - v209
-                    v230 = np.where(v217, np.float64(0.0), v229)
-                    v231 = v230 >= np.float64(0.0)
-                    v232 = np.absolute(v230)
-                    v233 = -v232
-                    v234 = np.exp(v233)
-                    v235 = np.where(v231, np.float64(1.0), v234)
-                    v236 = np.float64(1.0) + v234
-                    _v237 = v235 / v236
-                    v238 = rt.expit(v230)
-                    v239 = v211 * v238
-                    v240 = np.where(v212, v239, np.float64(0.0))
-                    b179.store(0, v62, v240, True)
+                    v210 = b60.load(0, v62)
+                    v211 = b66.load(0, v62)
+                    v212 = b57.load(0, v63)
+                    v213 = rt.is_nonzero(v212)
+                    v214 = v210 == v211
+                    v215 = v210 - v211
+                    v216 = np.absolute(v210)
+                    v217 = v216 == np.float64(np.inf)
+                    v218 = np.logical_and(v217, v214)
+                    v219 = np.where(v218, np.float64(0.0), v215)
+                    v220 = v219 >= np.float64(0.0)
+                    v221 = np.absolute(v219)
+                    v222 = -v221
+                    v223 = np.exp(v222)
+                    v224 = np.where(v220, np.float64(1.0), v223)
+                    v225 = np.float64(1.0) + v223
+                    _v226 = v224 / v225
+                    v227 = rt.expit(v219)
+                    v228 = v212 * v227
+                    v229 = np.where(v213, v228, np.float64(0.0))
+                    b179.store(0, v62, v229, True)
+                    v230 = v211 - v210
+                    v231 = np.where(v218, np.float64(0.0), v230)
+                    v232 = v231 >= np.float64(0.0)
+                    v233 = np.absolute(v231)
+                    v234 = -v233
+                    v235 = np.exp(v234)
+                    v236 = np.where(v232, np.float64(1.0), v235)
+                    v237 = np.float64(1.0) + v235
+                    _v238 = v236 / v237
+                    v239 = rt.expit(v231)
+                    v240 = v212 * v239
+                    v241 = np.where(v213, v240, np.float64(0.0))
+                    b180.store(0, v62, v241, True)
                     b57.store(0, v63, np.float64(0.0), True)
-                for v110 in rt.steps(np.int64(2), v47, together=16384):
-                    lanes = np.arange(len(v110))
-                    v195 = v110 + np.int64(-2)
-                    v241 = v110 + np.int64(-1)
-                    v242 = v110 + np.int64(1)
-                    v243 = v110 + np.int64(2)
-                    v244 = b34.load(0, v110)
-                    v245 = b34.load(0, v241)
-                    v246 = v244 == v245
-                    v247 = v244 - v245
-                    v248 = b34.load(0, v242)
-                    v249 = v248 == v244
-                    v250 = v244 - v248
-                    v251 = b35.load(0, v243)
-                    v252 = b35.load(0, v110)
-                    v253 = v251 != v252
-                    v254 = b178.load(0, v195)
-                    v255 = rt.is_nonzero(v254)
-                    v256 = b178.load(0, v241)
-                    v257 = rt.is_nonzero(v256)
-                    v258 = b179.load(0, v110)
-                    v259 = np.where(v253, v258, np.float64(0.0))
-                    v260 = np.absolute(v244)
-                    v261 = v260 == np.float64(np.inf)
-                    v262 = np.logical_and(v261, v246)
-                    v263 = np.where(v262, np.float64(0.0), v247)
-                    v264 = v263 >= np.float64(0.0)
-                    v265 = np.absolute(v263)
-                    v266 = -v265
-                    v267 = np.exp(v266)
-                    v268 = np.where(v264, np.float64(1.0), v267)
-                    v269 = np.float64(1.0) + v267
-                    _v270 = v268 / v269
-                    v271 = np.absolute(v248)
-                    v272 = v271 == np.float64(np.inf)
-                    v273 = np.logical_and(v272, v249)
-                    v274 = np.where(v273, np.float64(0.0), v250)
-                    v275 = v274 >= np.float64(0.0)
-                    v276 = np.absolute(v274)
-                    v277 = -v276
-                    v278 = np.exp(v277)
-                    v279 = np.where(v275, np.float64(1.0), v278)
-                    v280 = np.float64(1.0) + v278
-                    _v281 = v279 / v280
-                    v282 = rt.expit(v263)
-                    v283 = rt.expit(v274)
-                    v284 = v254 * v282
-                    v285 = np.where(v255, v284, np.float64(0.0))
-                    v286 = v256 * v283
-                    v287 = np.where(v257, v286, np.float64(0.0))
-                    v288 = v285 + v287
-                    v289 = v288 + v259
-                    b57.add(0, v110, v289, True & (lanes >= 0))
-                for v290 in rt.steps(np.int64(0), np.int64(2)):
-                    v291 = v290 == np.int64(0)
-                    v292 = np.int64(0) if v291 else v160
-                    v293 = np.int64(2) if v291 else v158
-                    for v110 in rt.steps(v292, v293, together=16384):
-                        lanes = np.arange(len(v110))
-                        v195 = v110 + np.int64(-2)
-                        v241 = v110 + np.int64(-1)
-                        v242 = v110 + np.int64(1)
-                        v243 = v110 + np.int64(2)
-                        v294 = np.int64(1) < v110
-                        v295 = np.int64(0) < v110
-                        v244 = b34.load(0, v110)
-                        v296 = b34.load(0, v241)
-                        v297 = v244 == v296
-                        v298 = v244 - v296
-                        v299 = b34.load(0, v242)
-                        v300 = v299 == v244
-                        v301 = v244 - v299
-                        v302 = b35.load(0, v243)
-                        v252 = b35.load(0, v110)
-                        v303 = v302 != v252
-                        v304 = v110 < v114
-                        v305 = v110 < v47
-                        v306 = b178.load(0, v195)
-                        v307 = rt.is_nonzero(v306)
-                        v308 = b178.load(0, v241)
-                        v309 = rt.is_nonzero(v308)
-                        v310 = b179.load(0, v110)
-                        v311 = np.where(v303, v310, np.float64(0.0))
-                        v312 = np.logical_and(v295, v304)
-                        v313 = np.where(v305, v311, np.float64(0.0))
-                        v260 = np.absolute(v244)
-                        v261 = v260 == np.float64(np.inf)
-                        v314 = np.logical_and(v261, v297)
-                        v315 = np.where(v314, np.float64(0.0), v298)
-                        v316 = v315 >= np.float64(0.0)
-                        v317 = np.absolute(v315)
-                        v318 = -v317
-                        v319 = np.exp(v318)
-                        v320 = np.where(v316, np.float64(1.0), v319)
-                        v321 = np.float64(1.0) + v319
-                        _v322 = v320 / v321
-                        v323 = np.absolute(v299)
-                        v324 = v323 == np.float64(np.inf)
-                        v325 = np.logical_and(v324, v300)
-                        v326 = np.where(v325, np.float64(0.0), v301)
-                        v327 = v326 >= np.float64(0.0)
-                        v328 = np.absolute(v326)
-                        v329 = -v328
-                        v330 = np.exp(v329)
-                        v331 = np.where(v327, np.float64(1.0), v330)
-                        v332 = np.float64(1.0) + v330
-                        _v333 = v331 / v332
-                        v334 = rt.expit(v315)
-                        v335 = rt.expit(v326)
-                        v336 = v306 * v334
-                        v337 = np.where(v307, v336, np.float64(0.0))
-                        v338 = v308 * v335
-                        v339 = np.where(v309, v338, np.float64(0.0))
-                        v340 = np.where(v294, v337, np.float64(0.0))
-                        v341 = np.where(v312, v339, np.float64(0.0))
-                        v342 = v340 + v341
-                        v343 = v342 + v313
-                        b57.add(0, v110, v343, True & (lanes >= 0))
+                for v111 in rt.steps(np.int64(2), v47, together=16384):
+                    lanes = np.arange(len(v111))
+                    v196 = v111 + np.int64(-2)
+                    v242 = v111 + np.int64(-1)
+                    v243 = v111 + np.int64(1)
+                    v244 = v111 + np.int64(2)
+                    v245 = b34.load(0, v111)
+                    v246 = b34.load(0, v242)
+                    v247 = v245 == v246
+                    v248 = v245 - v246
+                    v249 = b34.load(0, v243)
+                    v250 = v249 == v245
+                    v251 = v245 - v249
+                    v252 = b35.load(0, v244)
+                    v253 = b35.load(0, v111)
+                    v254 = v252 != v253
+                    v255 = b179.load(0, v196)
+                    v256 = rt.is_nonzero(v255)
+                    v257 = b179.load(0, v242)
+                    v258 = rt.is_nonzero(v257)
+                    v259 = b180.load(0, v111)
+                    v260 = np.where(v254, v259, np.float64(0.0))
+                    v261 = np.absolute(v245)
+                    v262 = v261 == np.float64(np.inf)
+                    v263 = np.logical_and(v262, v247)
+                    v264 = np.where(v263, np.float64(0.0), v248)
+                    v265 = v264 >= np.float64(0.0)
+                    v266 = np.absolute(v264)
+                    v267 = -v266
+                    v268 = np.exp(v267)
+                    v269 = np.where(v265, np.float64(1.0), v268)
+                    v270 = np.float64(1.0) + v268
+                    _v271 = v269 / v270
+                    v272 = np.absolute(v249)
+                    v273 = v272 == np.float64(np.inf)
+                    v274 = np.logical_and(v273, v250)
+                    v275 = np.where(v274, np.float64(0.0), v251)
+                    v276 = v275 >= np.float64(0.0)
+                    v277 = np.absolute(v275)
+                    v278 = -v277
+                    v279 = np.exp(v278)
+                    v280 = np.where(v276, np.float64(1.0), v279)
+                    v281 = np.float64(1.0) + v279
+                    _v282 = v280 / v281
+                    v283 = rt.expit(v264)
+                    v284 = rt.expit(v275)
+                    v285 = v255 * v283
+                    v286 = np.where(v256, v285, np.float64(0.0))
+                    v287 = v257 * v284
+                    v288 = np.where(v258, v287, np.float64(0.0))
+                    v289 = v286 + v288
+                    v290 = v289 + v260
+                    b57.add(0, v111, v290, True & (lanes >= 0))
+                for v291 in rt.steps(np.int64(0), np.int64(2)):
+                    v292 = v291 == np.int64(0)
+                    v293 = np.int64(0) if v292 else v161
+                    v294 = np.int64(2) if v292 else v112
+                    for v111 in rt.steps(v293, v294, together=16384):
+                        lanes = np.arange(len(v111))
+                        v196 = v111 + np.int64(-2)
+                        v242 = v111 + np.int64(-1)
+                        v243 = v111 + np.int64(1)
+                        v244 = v111 + np.int64(2)
+                        v295 = np.int64(1) < v111
+                        v296 = np.int64(0) < v111
+                        v245 = b34.load(0, v111)
+                        v297 = b34.load(0, v242)
+                        v298 = v245 == v297
+                        v299 = v245 - v297
+                        v300 = b34.load(0, v243)
+                        v301 = v300 == v245
+                        v302 = v245 - v300
+                        v303 = b35.load(0, v244)
+                        v253 = b35.load(0, v111)
+                        v304 = v303 != v253
+                        v305 = v111 < v110
+                        v306 = v111 < v47
+                        v307 = b179.load(0, v196)
+                        v308 = rt.is_nonzero(v307)
+                        v309 = b179.load(0, v242)
+                        v310 = rt.is_nonzero(v309)
+                        v311 = b180.load(0, v111)
+                        v312 = np.where(v304, v311, np.float64(0.0))
+                        v313 = np.logical_and(v296, v305)
+                        v314 = np.where(v306, v312, np.float64(0.0))
+                        v261 = np.absolute(v245)
+                        v262 = v261 == np.float64(np.inf)
+                        v315 = np.logical_and(v262, v298)
+                        v316 = np.where(v315, np.float64(0.0), v299)
+                        v317 = v316 >= np.float64(0.0)
+                        v318 = np.absolute(v316)
+                        v319 = -v318
+                        v320 = np.exp(v319)
+                        v321 = np.where(v317, np.float64(1.0), v320)
+                        v322 = np.float64(1.0) + v320
+                        _v323 = v321 / v322
+                        v324 = np.absolute(v300)
+                        v325 = v324 == np.float64(np.inf)
+                        v326 = np.logical_and(v325, v301)
+                        v327 = np.where(v326, np.float64(0.0), v302)
+                        v328 = v327 >= np.float64(0.0)
+                        v329 = np.absolute(v327)
+                        v330 = -v329
+                        v331 = np.exp(v330)
+                        v332 = np.where(v328, np.float64(1.0), v331)
+                        v333 = np.float64(1.0) + v331
+                        _v334 = v332 / v333
+                        v335 = rt.expit(v316)
+                        v336 = rt.expit(v327)
+                        v337 = v307 * v335
+                        v338 = np.where(v308, v337, np.float64(0.0))
+                        v339 = v309 * v336
+                        v340 = np.where(v310, v339, np.float64(0.0))
+                        v341 = np.where(v295, v338, np.float64(0.0))
+                        v342 = np.where(v313, v340, np.float64(0.0))
+                        v343 = v341 + v342
+                        v344 = v343 + v314
+                        b57.add(0, v111, v344, True & (lanes >= 0))
                 for v62 in rt.steps(v47, together=16384):
                     v65 = v61 + v62
-                    v161 = b48.load(0, v65)
+                    v162 = b48.load(0, v65)
                     v63 = v62 + np.int64(2)
-                    b34.store(0, v63, v161, True)
+                    b34.store(0, v63, v162, True)
 
 
 def backward_scalars5_ctc_loss_v2(
@@ -7320,7 +7333,7 @@ def backward_scalars5_ctc_loss_v2(
     t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
     t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
     t22 = 114.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
-    t23 = t22 + t11 + n * (t21 + t18)
+    t23 = t22 + t11 + t11 + n * (t21 + t18)
     t24 = float(t23)
     t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
     t26 = float(t25)
@@ -7451,98 +7464,101 @@ def backward_numpy6_ctc_loss_v2(
                     v105 = np.logaddexp(v94, v95)
                     v106 = v105 + v93
                     b34.store(0, v88, v106, True)
-            for v107 in rt.steps(v17, together=16384):
-                b54.store(0, v107, np.float64(0.0), True)
-            v108 = b6.load(v31, v33)
-            v109 = v108 if v26 else np.float64(0.0)
-            v110 = -v109
-            v111 = v44 + np.int64(2)
-            v112 = b34.load(0, v45)
-            v113 = b34.load(0, v111)
-            v114 = v113 == v112
-            v115 = v113 - v112
-            v116 = np.maximum(v113, v112)
-            v117 = np.absolute(v115)
-            v118 = -v117
-            v119 = np.float64(0.0) if v114 else v118
-            v120 = np.exp(v119)
-            v121 = np.log1p(v120)
-            _v122 = v116 + v121
-            v123 = np.absolute(v113)
-            v124 = v123 == np.float64(np.inf)
-            v125 = np.logical_and(v124, v114)
-            v126 = np.float64(0.0) if v125 else v115
-            v127 = v126 >= np.float64(0.0)
-            v128 = np.absolute(v126)
-            v129 = -v128
-            v130 = np.exp(v129)
-            v131 = np.float64(1.0) if v127 else v130
-            v132 = np.float64(1.0) + v130
-            _v133 = v131 / v132
-            v134 = np.logaddexp(v113, v112)
-            v135 = -v134
-            v136 = v135 == np.float64(np.inf)
-            v137 = np.logical_not(v136)
-            v138 = np.logical_and(v26, v137)
-            v139 = rt.expit(v126)
-            v140 = v110 * v139
-            v141 = v140 if v138 else np.float64(0.0)
-            v142 = v45 + np.int64(1)
-            b54.add(0, v142, v141, True)
-            v143 = v112 - v113
-            v144 = np.float64(0.0) if v125 else v143
-            v145 = v144 >= np.float64(0.0)
-            v146 = np.absolute(v144)
-            v147 = -v146
-            v148 = np.exp(v147)
-            v149 = np.float64(1.0) if v145 else v148
-            v150 = np.float64(1.0) + v148
-            _v151 = v149 / v150
-            v152 = rt.expit(v144)
-            v153 = v110 * v152
-            v154 = v153 if v138 else np.float64(0.0)
-            b54.add(0, v45, v154, True)
-            v155 = v44 + np.int64(3)
-            v156 = v33 * v19
-            v157 = np.maximum(np.int64(2), v45)
+            v107 = v44 + np.int64(2)
+            for v108 in rt.steps(np.int64(0), v107, together=16384):
+                b54.store(0, v108, np.float64(0.0), True)
+            v109 = v44 + np.int64(3)
+            for v108 in rt.steps(v109, v17, together=16384):
+                b54.store(0, v108, np.float64(0.0), True)
+            v110 = b6.load(v31, v33)
+            v111 = v110 if v26 else np.float64(0.0)
+            v112 = -v111
+            v113 = b34.load(0, v45)
+            v114 = b34.load(0, v107)
+            v115 = v114 == v113
+            v116 = v114 - v113
+            v117 = np.maximum(v114, v113)
+            v118 = np.absolute(v116)
+            v119 = -v118
+            v120 = np.float64(0.0) if v115 else v119
+            v121 = np.exp(v120)
+            v122 = np.log1p(v121)
+            _v123 = v117 + v122
+            v124 = np.absolute(v114)
+            v125 = v124 == np.float64(np.inf)
+            v126 = np.logical_and(v125, v115)
+            v127 = np.float64(0.0) if v126 else v116
+            v128 = v127 >= np.float64(0.0)
+            v129 = np.absolute(v127)
+            v130 = -v129
+            v131 = np.exp(v130)
+            v132 = np.float64(1.0) if v128 else v131
+            v133 = np.float64(1.0) + v131
+            _v134 = v132 / v133
+            v135 = np.logaddexp(v114, v113)
+            v136 = -v135
+            v137 = v136 == np.float64(np.inf)
+            v138 = np.logical_not(v137)
+            v139 = np.logical_and(v26, v138)
+            v140 = rt.expit(v127)
+            v141 = v112 * v140
+            v142 = v141 if v139 else np.float64(0.0)
+            v143 = np.float64(0.0) + v142
+            v144 = v45 + np.int64(1)
+            b54.store(0, v144, v143, True)
+            v145 = v113 - v114
+            v146 = np.float64(0.0) if v126 else v145
+            v147 = v146 >= np.float64(0.0)
+            v148 = np.absolute(v146)
+            v149 = -v148
+            v150 = np.exp(v149)
+            v151 = np.float64(1.0) if v147 else v150
+            v152 = np.float64(1.0) + v150
+            _v153 = v151 / v152
+            v154 = rt.expit(v146)
+            v155 = v112 * v154
+            v156 = v155 if v139 else np.float64(0.0)
+            b54.add(0, v45, v156, True)
+            v157 = v33 * v19
+            v158 = np.maximum(np.int64(2), v45)
             for v56 in rt.steps(v40, is_reversed=True):
                 b57 = rt.Memory.new(np.float64, v45)
                 b63 = rt.Memory.new(np.float64, v45)
                 v58 = v56 * v45
                 for v59 in rt.steps(v45, together=16384):
                     v62 = v58 + v59
-                    v158 = b46.load(0, v62)
+                    v159 = b46.load(0, v62)
                     v60 = v59 + np.int64(2)
-                    b34.store(0, v60, v158, True)
-                b159 = rt.Memory.new(np.float64, v45)
+                    b34.store(0, v60, v159, True)
+                b160 = rt.Memory.new(np.float64, v45)
                 for v64 in rt.steps(v45, together=16384):
                     v65 = v64 + np.int64(2)
                     v66 = v64 + np.int64(1)
-                    v160 = b34.load(0, v65)
-                    v161 = b34.load(0, v66)
-                    v162 = np.maximum(v160, v161)
-                    v163 = v160 == v161
-                    v164 = v160 - v161
-                    v165 = np.absolute(v164)
-                    v166 = -v165
-                    v167 = np.where(v163, np.float64(0.0), v166)
-                    v168 = np.exp(v167)
-                    v169 = np.log1p(v168)
-                    _v170 = v162 + v169
-                    v171 = np.logaddexp(v160, v161)
-                    b57.store(0, v64, v171, True)
+                    v161 = b34.load(0, v65)
+                    v162 = b34.load(0, v66)
+                    v163 = np.maximum(v161, v162)
+                    v164 = v161 == v162
+                    v165 = v161 - v162
+                    v166 = np.absolute(v165)
+                    v167 = -v166
+                    v168 = np.where(v164, np.float64(0.0), v167)
+                    v169 = np.exp(v168)
+                    v170 = np.log1p(v169)
+                    _v171 = v163 + v170
+                    v172 = np.logaddexp(v161, v162)
+                    b57.store(0, v64, v172, True)
                     v79 = b35.load(0, v65)
                     v80 = b35.load(0, v64)
                     v81 = v79 != v80
-                    v172 = b34.load(0, v64)
-                    v173 = np.where(v81, v172, np.float64(-np.inf))
-                    b63.store(0, v64, v173, True)
+                    v173 = b34.load(0, v64)
+                    v174 = np.where(v81, v173, np.float64(-np.inf))
+                    b63.store(0, v64, v174, True)
                 for v59 in rt.steps(v45, together=16384):
                     v60 = v59 + np.int64(2)
-                    v174 = b34.load(0, v60)
-                    b159.store(0, v59, v174, True)
-                b175 = rt.Memory.new(np.float64, v45)
+                    v175 = b34.load(0, v60)
+                    b160.store(0, v59, v175, True)
                 b176 = rt.Memory.new(np.float64, v45)
+                b177 = rt.Memory.new(np.float64, v45)
                 v84 = v56 * v16
                 v85 = v84 + v33
                 v86 = v85 * v23
@@ -7553,205 +7569,205 @@ def backward_numpy6_ctc_loss_v2(
                     v91 = np.minimum(v90, v22)
                     v92 = v86 + v91
                     v93 = b0.load(v31, v92)
-                    v177 = b57.load(0, v87)
-                    v178 = b63.load(0, v87)
-                    v179 = np.maximum(v177, v178)
-                    v180 = v177 == v178
-                    v181 = v177 - v178
-                    v182 = np.absolute(v181)
-                    v183 = -v182
-                    v184 = np.where(v180, np.float64(0.0), v183)
-                    v185 = np.exp(v184)
-                    v186 = np.log1p(v185)
-                    _v187 = v179 + v186
-                    v188 = np.logaddexp(v177, v178)
-                    v189 = v188 + v93
-                    b34.store(0, v88, v189, True)
-                v190 = v156 + v56
-                v191 = v190 * v28
-                for v107 in rt.steps(np.int64(2), v155, together=16384):
-                    lanes = np.arange(len(v107))
-                    v192 = v107 + np.int64(-2)
-                    v193 = b34.load(0, v107)
-                    v194 = v193 == np.float64(-np.inf)
-                    v195 = np.logical_not(v194)
-                    v196 = v191 + v192
-                    v197 = b7.load(v31, v196)
-                    v198 = v197 if v27 else np.float64(0.0)
-                    v199 = np.where(v195, v198, np.float64(0.0))
-                    b54.add(0, v107, v199, True & (lanes >= 0))
+                    v178 = b57.load(0, v87)
+                    v179 = b63.load(0, v87)
+                    v180 = np.maximum(v178, v179)
+                    v181 = v178 == v179
+                    v182 = v178 - v179
+                    v183 = np.absolute(v182)
+                    v184 = -v183
+                    v185 = np.where(v181, np.float64(0.0), v184)
+                    v186 = np.exp(v185)
+                    v187 = np.log1p(v186)
+                    _v188 = v180 + v187
+                    v189 = np.logaddexp(v178, v179)
+                    v190 = v189 + v93
+                    b34.store(0, v88, v190, True)
+                v191 = v157 + v56
+                v192 = v191 * v28
+                for v108 in rt.steps(np.int64(2), v109, together=16384):
+                    lanes = np.arange(len(v108))
+                    v193 = v108 + np.int64(-2)
+                    v194 = b34.load(0, v108)
+                    v195 = v194 == np.float64(-np.inf)
+                    v196 = np.logical_not(v195)
+                    v197 = v192 + v193
+                    v198 = b7.load(v31, v197)
+                    v199 = v198 if v27 else np.float64(0.0)
+                    v200 = np.where(v196, v199, np.float64(0.0))
+                    b54.add(0, v108, v200, True & (lanes >= 0))
                 for v59 in rt.steps(v45, together=16384):
-                    v200 = b159.load(0, v59)
+                    v201 = b160.load(0, v59)
                     v60 = v59 + np.int64(2)
-                    b34.store(0, v60, v200, True)
+                    b34.store(0, v60, v201, True)
                 for v59 in rt.steps(v45):
                     v60 = v59 + np.int64(2)
-                    v201 = b54.load(0, v60)
-                    v202 = b35.load(0, v60)
-                    v203 = np.maximum(v202, np.int64(0))
-                    v204 = np.minimum(v203, v22)
-                    v205 = v86 + v204
-                    b8.add(v31, v205, v201, True)
+                    v202 = b54.load(0, v60)
+                    v203 = b35.load(0, v60)
+                    v204 = np.maximum(v203, np.int64(0))
+                    v205 = np.minimum(v204, v22)
+                    v206 = v86 + v205
+                    b8.add(v31, v206, v202, True)
                 for v59 in rt.steps(v45, together=16384):
                     v60 = v59 + np.int64(2)
-                    v206 = b57.load(0, v59)
-                    v207 = b63.load(0, v59)
-                    v208 = b54.load(0, v60)
-                    v209 = rt.is_nonzero(v208)
-                    v210 = v206 == v207
-                    v211 = v206 - v207
-                    v212 = np.absolute(v206)
-                    v213 = v212 == np.float64(np.inf)
-                    v214 = np.logical_and(v213, v210)
-                    v215 = np.where(v214, np.float64(0.0), v211)
-                    v216 = v215 >= np.float64(0.0)
-                    v217 = np.absolute(v215)
-                    v218 = -v217
-                    v219 = np.exp(v218)
-                    v220 = np.where(v216, np.float64(1.0), v219)
-                    v221 = np.float64(1.0) + v219
-                    _v222 = v220 / v221
-                    v223 = rt.expit(v215)
-                    v224 = v208 * v223
-                    v225 = np.where(v209, v224, np.float64(0.0))
-                    b175.store(0, v59, v225, True)
-                    v226 = v207 - v206
-                    v227 = np.where(v214, np.float64(0.0), v226)
-                    v228 = v227 >= np.float64(0.0)
-                    v229 = np.absolute(v227)
-                    v230 = -v229
-                    v231 = np.exp(v230)
-                    v232 = np.where(v228, np.float64(1.0), v231)
-                    v233 = np.float64(1.0) + v231
-                    _v234 = v232 / v233
-                    v235 = rt.expit(v227)
-                    v236 = v208 * v235
-                    v237 = np.where(v209, v236, np.float64(0.0))
-                    b176.store(0, v59, v237, True)
+                    v207 = b57.load(0, v59)
+                    v208 = b63.load(0, v59)
+                    v209 = b54.load(0, v60)
+                    v210 = rt.is_nonzero(v209)
+                    v211 = v207 == v208
+                    v212 = v207 - v208
+                    v213 = np.absolute(v207)
+                    v214 = v213 == np.float64(np.inf)
+                    v215 = np.logical_and(v214, v211)
+                    v216 = np.where(v215, np.float64(0.0), v212)
+                    v217 = v216 >= np.float64(0.0)
+                    v218 = np.absolute(v216)
+                    v219 = -v218
+                    v220 = np.exp(v219)
+                    v221 = np.where(v217, np.float64(1.0), v220)
+                    v222 = np.float64(1.0) + v220
+                    _v223 = v221 / v222
+                    v224 = rt.expit(v216)
+                    v225 = v209 * v224
+                    v226 = np.where(v210, v225, np.float64(0.0))
+                    b176.store(0, v59, v226, True)
+                    v227 = v208 - v207
+                    v228 = np.where(v215, np.float64(0.0), v227)
+                    v229 = v228 >= np.float64(0.0)
+                    v230 = np.absolute(v228)
+                    v231 = -v230
+                    v232 = np.exp(v231)
+                    v233 = np.where(v229, np.float64(1.0), v232)
+                    v234 = np.float64(1.0) + v232
+                    _v235 = v233 / v234
+                    v236 = rt.expit(v228)
+                    v237 = v209 * v236
+                    v238 = np.where(v210, v237, np.float64(0.0))
+                    b177.store(0, v59, v238, True)
                     b54.store(0, v60, np.float64(0.0), True)
-                for v107 in rt.steps(np.int64(2), v45, together=16384):
-                    lanes = np.arange(len(v107))
-                    v192 = v107 + np.int64(-2)
-                    v238 = v107 + np.int64(-1)
-                    v239 = v107 + np.int64(1)
-                    v240 = v107 + np.int64(2)
-                    v241 = b34.load(0, v107)
-                    v242 = b34.load(0, v238)
-                    v243 = v241 == v242
-                    v244 = v241 - v242
-                    v245 = b34.load(0, v239)
-                    v246 = v245 == v241
-                    v247 = v241 - v245
-                    v248 = b35.load(0, v240)
-                    v249 = b35.load(0, v107)
-                    v250 = v248 != v249
-                    v251 = b175.load(0, v192)
-                    v252 = rt.is_nonzero(v251)
-                    v253 = b175.load(0, v238)
-                    v254 = rt.is_nonzero(v253)
-                    v255 = b176.load(0, v107)
-                    v256 = np.where(v250, v255, np.float64(0.0))
-                    v257 = np.absolute(v241)
-                    v258 = v257 == np.float64(np.inf)
-                    v259 = np.logical_and(v258, v243)
-                    v260 = np.where(v259, np.float64(0.0), v244)
-                    v261 = v260 >= np.float64(0.0)
-                    v262 = np.absolute(v260)
-                    v263 = -v262
-                    v264 = np.exp(v263)
-                    v265 = np.where(v261, np.float64(1.0), v264)
-                    v266 = np.float64(1.0) + v264
-                    _v267 = v265 / v266
-                    v268 = np.absolute(v245)
-                    v269 = v268 == np.float64(np.inf)
-                    v270 = np.logical_and(v269, v246)
-                    v271 = np.where(v270, np.float64(0.0), v247)
-                    v272 = v271 >= np.float64(0.0)
-                    v273 = np.absolute(v271)
-                    v274 = -v273
-                    v275 = np.exp(v274)
-                    v276 = np.where(v272, np.float64(1.0), v275)
-                    v277 = np.float64(1.0) + v275
-                    _v278 = v276 / v277
-                    v279 = rt.expit(v260)
-                    v280 = rt.expit(v271)
-                    v281 = v251 * v279
-                    v282 = np.where(v252, v281, np.float64(0.0))
-                    v283 = v253 * v280
-                    v284 = np.where(v254, v283, np.float64(0.0))
-                    v285 = v282 + v284
-                    v286 = v285 + v256
-                    b54.add(0, v107, v286, True & (lanes >= 0))
-                for v287 in rt.steps(np.int64(0), np.int64(2)):
-                    v288 = v287 == np.int64(0)
-                    v289 = np.int64(0) if v288 else v157
-                    v290 = np.int64(2) if v288 else v155
-                    for v107 in rt.steps(v289, v290, together=16384):
-                        lanes = np.arange(len(v107))
-                        v192 = v107 + np.int64(-2)
-                        v238 = v107 + np.int64(-1)
-                        v239 = v107 + np.int64(1)
-                        v240 = v107 + np.int64(2)
-                        v291 = np.int64(1) < v107
-                        v292 = np.int64(0) < v107
-                        v241 = b34.load(0, v107)
-                        v293 = b34.load(0, v238)
-                        v294 = v241 == v293
-                        v295 = v241 - v293
-                        v296 = b34.load(0, v239)
-                        v297 = v296 == v241
-                        v298 = v241 - v296
-                        v299 = b35.load(0, v240)
-                        v249 = b35.load(0, v107)
-                        v300 = v299 != v249
-                        v301 = v107 < v111
-                        v302 = v107 < v45
-                        v303 = b175.load(0, v192)
-                        v304 = rt.is_nonzero(v303)
-                        v305 = b175.load(0, v238)
-                        v306 = rt.is_nonzero(v305)
-                        v307 = b176.load(0, v107)
-                        v308 = np.where(v300, v307, np.float64(0.0))
-                        v309 = np.logical_and(v292, v301)
-                        v310 = np.where(v302, v308, np.float64(0.0))
-                        v257 = np.absolute(v241)
-                        v258 = v257 == np.float64(np.inf)
-                        v311 = np.logical_and(v258, v294)
-                        v312 = np.where(v311, np.float64(0.0), v295)
-                        v313 = v312 >= np.float64(0.0)
-                        v314 = np.absolute(v312)
-                        v315 = -v314
-                        v316 = np.exp(v315)
-                        v317 = np.where(v313, np.float64(1.0), v316)
-                        v318 = np.float64(1.0) + v316
-                        _v319 = v317 / v318
-                        v320 = np.absolute(v296)
-                        v321 = v320 == np.float64(np.inf)
-                        v322 = np.logical_and(v321, v297)
-                        v323 = np.where(v322, np.float64(0.0), v298)
-                        v324 = v323 >= np.float64(0.0)
-                        v325 = np.absolute(v323)
-                        v326 = -v325
-                        v327 = np.exp(v326)
-                        v328 = np.where(v324, np.float64(1.0), v327)
-                        v329 = np.float64(1.0) + v327
-                        _v330 = v328 / v329
-                        v331 = rt.expit(v312)
-                        v332 = rt.expit(v323)
-                        v333 = v303 * v331
-                        v334 = np.where(v304, v333, np.float64(0.0))
-                        v335 = v305 * v332
-                        v336 = np.where(v306, v335, np.float64(0.0))
-                        v337 = np.where(v291, v334, np.float64(0.0))
-                        v338 = np.where(v309, v336, np.float64(0.0))
-                        v339 = v337 + v338
-                        v340 = v339 + v310
-                        b54.add(0, v107, v340, True & (lanes >= 0))
+                for v108 in rt.steps(np.int64(2), v45, together=16384):
+                    lanes = np.arange(len(v108))
+                    v193 = v108 + np.int64(-2)
+                    v239 = v108 + np.int64(-1)
+                    v240 = v108 + np.int64(1)
+                    v241 = v108 + np.int64(2)
+                    v242 = b34.load(0, v108)
+                    v243 = b34.load(0, v239)
+                    v244 = v242 == v243
+                    v245 = v242 - v243
+                    v246 = b34.load(0, v240)
+                    v247 = v246 == v242
+                    v248 = v242 - v246
+                    v249 = b35.load(0, v241)
+                    v250 = b35.load(0, v108)
+                    v251 = v249 != v250
+                    v252 = b176.load(0, v193)
+                    v253 = rt.is_nonzero(v252)
+                    v254 = b176.load(0, v239)
+                    v255 = rt.is_nonzero(v254)
+                    v256 = b177.load(0, v108)
+                    v257 = np.where(v251, v256, np.float64(0.0))
+                    v258 = np.absolute(v242)
+                    v259 = v258 == np.float64(np.inf)
+                    v260 = np.logical_and(v259, v244)
+                    v261 = np.where(v260, np.float64(0.0), v245)
+                    v262 = v261 >= np.float64(0.0)
+                    v263 = np.absolute(v261)
+                    v264 = -v263
+                    v265 = np.exp(v264)
+                    v266 = np.where(v262, np.float64(1.0), v265)
+                    v267 = np.float64(1.0) + v265
+                    _v268 = v266 / v267
+                    v269 = np.absolute(v246)
+                    v270 = v269 == np.float64(np.inf)
+                    v271 = np.logical_and(v270, v247)
+                    v272 = np.where(v271, np.float64(0.0), v248)
+                    v273 = v272 >= np.float64(0.0)
+                    v274 = np.absolute(v272)
+                    v275 = -v274
+                    v276 = np.exp(v275)
+                    v277 = np.where(v273, np.float64(1.0), v276)
+                    v278 = np.float64(1.0) + v276
+                    _v279 = v277 / v278
+                    v280 = rt.expit(v261)
+                    v281 = rt.expit(v272)
+                    v282 = v252 * v280
+                    v283 = np.where(v253, v282, np.float64(0.0))
+                    v284 = v254 * v281
+                    v285 = np.where(v255, v284, np.float64(0.0))
+                    v286 = v283 + v285
+                    v287 = v286 + v257
+                    b54.add(0, v108, v287, True & (lanes >= 0))
+                for v288 in rt.steps(np.int64(0), np.int64(2)):
+                    v289 = v288 == np.int64(0)
+                    v290 = np.int64(0) if v289 else v158
+                    v291 = np.int64(2) if v289 else v109
+                    for v108 in rt.steps(v290, v291, together=16384):
+                        lanes = np.arange(len(v108))
+                        v193 = v108 + np.int64(-2)
+                        v239 = v108 + np.int64(-1)
+                        v240 = v108 + np.int64(1)
+                        v241 = v108 + np.int64(2)
+                        v292 = np.int64(1) < v108
+                        v293 = np.int64(0) < v108
+                        v242 = b34.load(0, v108)
+                        v294 = b34.load(0, v239)
+                        v295 = v242 == v294
+                        v296 = v242 - v294
+                        v297 = b34.load(0, v240)
+                        v298 = v297 == v242
+                        v299 = v242 - v297
+                        v300 = b35.load(0, v241)
+                        v250 = b35.load(0, v108)
+                        v301 = v300 != v250
+                        v302 = v108 < v107
+                        v303 = v108 < v45
+                        v304 = b176.load(0, v193)
+                        v305 = rt.is_nonzero(v304)
+                        v306 = b176.load(0, v239)
+                        v307 = rt.is_nonzero(v306)
+                        v308 = b177.load(0, v108)
+                        v309 = np.where(v301, v308, np.float64(0.0))
+                        v310 = np.logical_and(v293, v302)
+                        v311 = np.where(v303, v309, np.float64(0.0))
+                        v258 = np.absolute(v242)
+                        v259 = v258 == np.float64(np.inf)
+                        v312 = np.logical_and(v259, v295)
+                        v313 = np.where(v312, np.float64(0.0), v296)
+                        v314 = v313 >= np.float64(0.0)
+                        v315 = np.absolute(v313)
+                        v316 = -v315
+                        v317 = np.exp(v316)
+                        v318 = np.where(v314, np.float64(1.0), v317)
+                        v319 = np.float64(1.0) + v317
+                        _v320 = v318 / v319
+                        v321 = np.absolute(v297)
+                        v322 = v321 == np.float64(np.inf)
+                        v323 = np.logical_and(v322, v298)
+                        v324 = np.where(v323, np.float64(0.0), v299)
+                        v325 = v324 >= np.float64(0.0)
+                        v326 = np.absolute(v324)
+                        v327 = -v326
+                        v328 = np.exp(v327)
+                        v329 = np.where(v325, np.float64(1.0), v328)
+                        v330 = np.float64(1.0) + v328
+                        _v331 = v329 / v330
+                        v332 = rt.expit(v313)
+                        v333 = rt.expit(v324)
+                        v334 = v304 * v332
+                        v335 = np.where(v305, v334, np.float64(0.0))
+                        v336 = v306 * v333
+                        v337 = np.where(v307, v336, np.float64(0.0))
+                        v338 = np.where(v292, v335, np.float64(0.0))
+                        v339 = np.where(v310, v337, np.float64(0.0))
+                        v340 = v338 + v339
+                        v341 = v340 + v311
+                        b54.add(0, v108, v341, True & (lanes >= 0))
                 for v59 in rt.steps(v45, together=16384):
                     v62 = v58 + v59
-                    v158 = b46.load(0, v62)
+                    v159 = b46.load(0, v62)
                     v60 = v59 + np.int64(2)
-                    b34.store(0, v60, v158, True)
+                    b34.store(0, v60, v159, True)
 
 
 @rt.no_type_check
@@ -8866,7 +8882,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_453dd30820"],
+            native=_native["k_ctc_loss_v2_3c08d38970"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays1_ctc_loss_v2"),
         ),
@@ -8875,7 +8891,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_d389f4faa6"],
+            native=_native["k_ctc_loss_v2_51805428fd"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays2_ctc_loss_v2"),
         ),
@@ -8884,7 +8900,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_90bd325e0c"],
+            native=_native["k_ctc_loss_v2_710b85f131"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
@@ -8893,7 +8909,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_bf8c9c8e92"],
+            native=_native["k_ctc_loss_v2_f368f09acd"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),

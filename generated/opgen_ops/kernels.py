@@ -676,59 +676,60 @@ def numpy0__distance_slopes(real: Any, a: Any, b: Any, p: Any, d: Any) -> Any:
     t15 = np.logical_and(t5, np.logical_not(t14))
     t16 = np.logical_and(t6 is None, t15)
     t17 = t0 == t4
-    t18 = np.logical_and(t5, t14)
-    t19 = np.logical_not(t12)
-    t20 = np.logical_and(t5, t19)
-    t21 = np.logical_and(t1, np.logical_or(t17, np.isnan(t4)))
-    t22 = np.logical_or(t21, t20)
-    t23 = np.isinf(1.0 / t13)
-    t24 = t3 < 0.0
-    t25 = t3 == 0.0
-    t26 = np.isinf(1.0 / t0)
-    t27 = t11 < 0.0
-    t28 = t11 == 0.0
-    t29 = np.logical_or(np.where(t18, np.bool_(True), False), np.where(t15, np.bool_(True) if t27 else np.where(t23, np.bool_(False), True) if t28 else np.bool_(True), False))
-    t30 = np.logical_or(np.where(t21, np.bool_(True), False), np.where(t20, np.where(t24, t29, np.where(t25, np.where(t26, False, t29), t29)), False))
-    t31 = np.where(t22, t30, False)
-    t32 = np.logical_and(t31, t22)
-    t33 = np.logical_and(t32, t20)
-    t34 = np.logical_and(t33, np.logical_not(t24))
-    t35 = np.logical_and(t34, t25)
-    t36 = np.logical_and(t34, np.logical_not(t25))
-    t37 = np.any(t36, -1, keepdims=True)
-    t38 = np.logical_or(np.logical_and(t33, t24), np.logical_and(t35, np.logical_not(t26)))
-    t39 = np.logical_and(np.logical_or(t37, np.any(t38, -1, keepdims=True)), t15)
-    t40 = np.logical_and(t39, np.logical_not(t27))
-    t41 = np.logical_and(t40, t28)
-    t42 = np.logical_and(t40, np.logical_not(t28))
-    t43 = np.logical_or(np.logical_and(t39, t27), np.logical_and(t41, np.logical_not(t23)))
-    t44 = np.logical_and(t32, t21)
-    t45 = np.logical_or(np.any(np.logical_and(t44, np.logical_not(t17)), -1, keepdims=True), t1)
-    t46 = np.logical_or(t43, t15)
-    t47 = np.logical_or(np.logical_or(np.logical_or(t43, t42), t18), t46)
-    t48 = np.logical_or(t38, np.logical_and(t47, t19))
-    t49 = np.logical_or(np.logical_or(np.logical_or(t38, t36), t45), t48)
-    t50 = np.logical_or(t32, t49)
-    t51 = np.where(t50, a, 1.0) - np.where(t50, b, 1.0)
-    t52 = np.absolute(np.where(t49, t51, 1.0))
-    t53 = np.power(np.where(t48, t52, 1.0), t2)
-    t54 = rt.row_sum(np.where(t12, 0.0, np.where(t47, t53, 1.0)))
-    t55 = np.max(np.where(t45, t52, 1.0), -1, keepdims=True)
-    t56 = np.power(np.where(t46, t54, 1.0), t10)
-    t57 = t55 if t1 else np.where(t14, t54, t56)
-    t58 = np.where(t21, np.where(t17, 1.0 / rt.row_sum(np.where(t17, real(1.0), 0.0)), np.where(t44, t55, 1.0)), 0.0)
-    t59 = np.where(t43, t56, 1.0) * t10 / np.where(t43, t54, 1.0)
-    t60 = np.where(t23, 0.0, np.where(t41, t59, 1.0)) if t28 else t10 * np.power(np.where(t42, t54, 1.0), t11 - 1.0)
-    t61 = np.where(t18, real(1.0), 0.0) + np.where(t15, np.where(t39, t59, 1.0) if t27 else t60, 0.0)
-    t62 = np.where(t38, t61, 1.0) * np.where(t38, t53, 1.0) * t2 / np.where(t38, t52, 1.0)
-    t63 = np.where(t36, np.where(t37, t61, 1.0) * t2, 1.0) * np.power(np.where(t36, t52, 1.0), t3 - 1.0)
-    t64 = np.where(t20, np.where(t33, t62, 1.0) if t24 else np.where(t26, 0.0, np.where(t35, t62, 1.0)) if t25 else t63, 0.0)
-    t65 = (t58 + t64) * np.sign(np.where(t32, t51, 1.0))
-    t66 = np.where(t31, np.where(t22, -t65, 0.0) + 0.0, -0.0)
-    t67 = np.where(t31, np.where(t22, t65, 0.0) + 0.0, -0.0)
+    t18 = np.isnan(t4)
+    t19 = np.logical_and(t5, t14)
+    t20 = np.logical_not(t12)
+    t21 = np.logical_and(t5, t20)
+    t22 = np.logical_and(t1, np.logical_or(t17, t18))
+    t23 = np.logical_or(t22, t21)
+    t24 = np.isinf(1.0 / t13)
+    t25 = t3 < 0.0
+    t26 = t3 == 0.0
+    t27 = np.isinf(1.0 / t0)
+    t28 = t11 < 0.0
+    t29 = t11 == 0.0
+    t30 = np.logical_or(np.where(t19, np.bool_(True), False), np.where(t15, np.bool_(True) if t28 else np.where(t24, np.bool_(False), True) if t29 else np.bool_(True), False))
+    t31 = np.logical_or(np.where(t22, np.bool_(True), False), np.where(t21, np.where(t25, t30, np.where(t26, np.where(t27, False, t30), t30)), False))
+    t32 = np.where(t23, t31, False)
+    t33 = np.logical_and(t32, t23)
+    t34 = np.logical_and(t33, t21)
+    t35 = np.logical_and(t34, np.logical_not(t25))
+    t36 = np.logical_and(t35, t26)
+    t37 = np.logical_and(t35, np.logical_not(t26))
+    t38 = np.any(t37, -1, keepdims=True)
+    t39 = np.logical_or(np.logical_and(t34, t25), np.logical_and(t36, np.logical_not(t27)))
+    t40 = np.logical_and(np.logical_or(t38, np.any(t39, -1, keepdims=True)), t15)
+    t41 = np.logical_and(t40, np.logical_not(t28))
+    t42 = np.logical_and(t41, t29)
+    t43 = np.logical_and(t41, np.logical_not(t29))
+    t44 = np.logical_or(np.logical_and(t40, t28), np.logical_and(t42, np.logical_not(t24)))
+    t45 = np.any(np.logical_and(t33, t22), -1, keepdims=True)
+    t46 = np.logical_or(np.logical_and(t45, t18), t1)
+    t47 = np.logical_or(t44, t15)
+    t48 = np.logical_or(np.logical_or(np.logical_or(t44, t43), t19), t47)
+    t49 = np.logical_or(t39, np.logical_and(t48, t20))
+    t50 = np.logical_or(np.logical_or(np.logical_or(t39, t37), t46), t49)
+    t51 = np.logical_or(t33, t50)
+    t52 = np.where(t51, a, 1.0) - np.where(t51, b, 1.0)
+    t53 = np.absolute(np.where(t50, t52, 1.0))
+    t54 = np.power(np.where(t49, t53, 1.0), t2)
+    t55 = rt.row_sum(np.where(t12, 0.0, np.where(t48, t54, 1.0)))
+    t56 = np.max(np.where(t46, t53, 1.0), -1, keepdims=True)
+    t57 = np.power(np.where(t47, t55, 1.0), t10)
+    t58 = t56 if t1 else np.where(t14, t55, t57)
+    t59 = 1.0 / (rt.row_sum(np.where(t17, real(1.0), 0.0)) + np.where(t18, np.where(t45, t56, 1.0), 0.0))
+    t60 = np.where(t44, t57, 1.0) * t10 / np.where(t44, t55, 1.0)
+    t61 = np.where(t24, 0.0, np.where(t42, t60, 1.0)) if t29 else t10 * np.power(np.where(t43, t55, 1.0), t11 - 1.0)
+    t62 = np.where(t19, real(1.0), 0.0) + np.where(t15, np.where(t40, t60, 1.0) if t28 else t61, 0.0)
+    t63 = np.where(t39, t62, 1.0) * np.where(t39, t54, 1.0) * t2 / np.where(t39, t53, 1.0)
+    t64 = np.where(t37, np.where(t38, t62, 1.0) * t2, 1.0) * np.power(np.where(t37, t53, 1.0), t3 - 1.0)
+    t65 = np.where(t21, np.where(t34, t63, 1.0) if t25 else np.where(t27, 0.0, np.where(t36, t63, 1.0)) if t26 else t64, 0.0)
+    t66 = (np.where(t22, np.where(t33, t59, 1.0), 0.0) + t65) * np.sign(np.where(t33, t52, 1.0))
+    t67 = np.where(t32, np.where(t23, -t66, 0.0) + 0.0, -0.0)
+    t68 = np.where(t32, np.where(t23, t66, 0.0) + 0.0, -0.0)
     if isinstance(t16, np.ndarray | np.generic) and t16.any():
         raise ValueError("division by zero, computing with its attributes")
-    return (t57, t67, t66)
+    return (t58, t68, t67)
 
 
 kernel__distance_slopes = rt.Formula(
@@ -762,64 +763,61 @@ def numpy0__distance_tangent(
     t13 = rt.row_sum(np.where(t12, 0.0, np.power(t0, t2)))
     t14 = np.logical_or(p == 0, t13 == 0.0)
     t15 = t0 == t4
-    t16 = np.logical_not(t12)
-    t17 = np.logical_and(t5, t16)
-    t18 = np.logical_and(t1, np.logical_or(t15, np.isnan(t4)))
-    t19 = np.logical_or(t18, t17)
-    t20 = t3 < 0.0
-    t21 = t3 == 0.0
-    t22 = t11 < 0.0
-    t23 = t11 == 0.0
-    t24 = np.logical_and(b_tangent is not None, t19)
-    t25 = np.logical_and(a_tangent is not None, t19)
-    t26 = np.logical_or(t25, t24)
-    t27 = np.logical_and(t26, t17)
-    t28 = np.logical_and(t27, t20)
-    t29 = np.logical_and(t27, np.logical_not(t20))
-    t30 = np.logical_and(t29, np.logical_not(t21))
-    t31 = np.any(t30, -1, keepdims=True)
-    t32 = np.logical_and(np.logical_and(t29, t21), np.logical_not(np.isinf(1.0 / t0)))
-    t33 = np.logical_or(t28, t32)
-    t34 = np.logical_or(t31, np.any(t33, -1, keepdims=True))
-    t35 = np.logical_and(t26, t18)
-    t36 = np.logical_and(t35, t15)
+    t16 = np.isnan(t4)
+    t17 = np.logical_not(t12)
+    t18 = np.logical_and(t5, t17)
+    t19 = np.logical_and(t1, np.logical_or(t15, t16))
+    t20 = np.logical_or(t19, t18)
+    t21 = t3 < 0.0
+    t22 = t3 == 0.0
+    t23 = t11 < 0.0
+    t24 = t11 == 0.0
+    t25 = np.logical_and(b_tangent is not None, t20)
+    t26 = np.logical_and(a_tangent is not None, t20)
+    t27 = np.logical_or(t26, t25)
+    t28 = np.logical_and(t27, t18)
+    t29 = np.logical_and(t28, t21)
+    t30 = np.logical_and(t28, np.logical_not(t21))
+    t31 = np.logical_and(t30, np.logical_not(t22))
+    t32 = np.any(t31, -1, keepdims=True)
+    t33 = np.logical_and(np.logical_and(t30, t22), np.logical_not(np.isinf(1.0 / t0)))
+    t34 = np.logical_or(t29, t33)
+    t35 = np.logical_or(t32, np.any(t34, -1, keepdims=True))
+    t36 = np.logical_and(t27, t19)
     t37 = np.any(t36, -1, keepdims=True)
-    t38 = np.logical_and(t35, np.logical_not(t15))
-    t39 = np.any(t38, -1, keepdims=True)
-    t40 = np.logical_and(t34, np.logical_and(t5, np.logical_not(t14)))
-    t41 = np.logical_and(t34, np.logical_and(t5, t14))
-    t42 = np.logical_and(t40, t22)
-    t43 = np.logical_and(t40, np.logical_not(t22))
-    t44 = np.logical_and(t43, np.logical_not(t23))
-    t45 = np.logical_and(np.logical_and(t43, t23), np.logical_not(np.isinf(1.0 / t13)))
-    t46 = np.logical_or(t42, t45)
-    t47 = np.logical_or(np.logical_or(np.logical_or(np.logical_and(t46, t45), t44), np.logical_and(t46, t42)), t41)
-    t48 = np.logical_and(t47, t33)
-    t49 = np.logical_and(np.logical_and(t47, t31), t30)
-    t50 = np.logical_or(np.logical_or(np.logical_or(np.logical_and(t39, t38), np.logical_and(t37, t36)), np.logical_and(t48, t32)), t49)
-    t51 = np.logical_or(t50, np.logical_and(t48, t28))
-    t52 = np.logical_or(t46, t44)
-    t53 = np.logical_or(t48, np.logical_and(t52, t16))
-    t54 = np.logical_or(np.logical_or(np.logical_or(t48, t49), t39), t53)
-    t55 = np.logical_or(t51, t54)
-    t56 = np.where(t55, a, 1.0) - np.where(t55, b, 1.0)
-    t57 = np.absolute(np.where(t54, t56, 1.0))
-    t58 = np.power(np.where(t53, t57, 1.0), t2)
-    t59 = rt.row_sum(np.where(t12, 0.0, np.where(t52, t58, 1.0)))
-    t60 = np.where(t46, t59, 1.0)
-    t61 = np.where(t25, np.where(t51, np.zeros(d, real) if a_tangent is None else a_tangent, 1.0), 0.0) + np.where(t24, -np.where(np.logical_and(t51, t24), np.zeros(d, real) if b_tangent is None else b_tangent, 1.0), 0.0)
-    t62 = t61 * np.sign(np.where(t51, t56, 1.0))
-    t63 = np.where(t48, t62, 1.0)
-    t64 = np.where(t30, np.where(t49, t62, 1.0) * np.power(np.where(t49, t57, 1.0), t3 - 1.0), 0.0)
-    t65 = (np.where(t28, t63, 0.0) + np.where(t32, t63, 0.0)) / np.where(t48, t57, 1.0) * t2
-    t66 = np.where(t31, rt.row_sum(t64) * t2, 0.0) + rt.row_sum(np.where(t33, t65 * np.where(t48, t58, 1.0), 0.0))
-    t67 = rt.row_sum(np.where(t38, np.where(t39, t62, 1.0), 0.0)) * np.max(np.where(t39, t57, 1.0), -1, keepdims=True)
-    t68 = rt.row_sum(np.where(t36, np.where(t37, t62, 1.0), 0.0)) / rt.row_sum(np.where(t15, real(1.0), 0.0))
-    t69 = np.where(t46, t66, 1.0)
-    t70 = np.where(t44, t66, 1.0) * np.power(np.where(t44, t59, 1.0), t11 - 1.0) * t10
-    t71 = (np.where(t42, t69, 0.0) + np.where(t45, t69, 0.0)) / t60 * t10 * np.power(t60, t10)
-    t72 = np.where(t39, t67, 0.0) + np.where(t37, t68, 0.0) + np.where(t44, t70, 0.0) + np.where(t46, t71, 0.0)
-    return (t72 + np.where(t41, t66, 0.0),)
+    t38 = np.logical_and(t35, np.logical_and(t5, np.logical_not(t14)))
+    t39 = np.logical_and(t35, np.logical_and(t5, t14))
+    t40 = np.logical_and(t37, t16)
+    t41 = np.logical_and(t38, t23)
+    t42 = np.logical_and(t38, np.logical_not(t23))
+    t43 = np.logical_and(t42, np.logical_not(t24))
+    t44 = np.logical_and(np.logical_and(t42, t24), np.logical_not(np.isinf(1.0 / t13)))
+    t45 = np.logical_or(t41, t44)
+    t46 = np.logical_or(np.logical_or(np.logical_or(np.logical_and(t45, t44), t43), np.logical_and(t45, t41)), t39)
+    t47 = np.logical_and(t46, t34)
+    t48 = np.logical_and(np.logical_and(t46, t32), t31)
+    t49 = np.logical_or(np.logical_or(np.logical_or(np.logical_and(t37, t36), np.logical_and(t47, t33)), t48), np.logical_and(t47, t29))
+    t50 = np.logical_or(t45, t43)
+    t51 = np.logical_or(t47, np.logical_and(t50, t17))
+    t52 = np.logical_or(np.logical_or(np.logical_or(t47, t48), t40), t51)
+    t53 = np.logical_or(t49, t52)
+    t54 = np.where(t53, a, 1.0) - np.where(t53, b, 1.0)
+    t55 = np.absolute(np.where(t52, t54, 1.0))
+    t56 = np.power(np.where(t51, t55, 1.0), t2)
+    t57 = rt.row_sum(np.where(t12, 0.0, np.where(t50, t56, 1.0)))
+    t58 = np.where(t45, t57, 1.0)
+    t59 = rt.row_sum(np.where(t15, real(1.0), 0.0)) + np.where(t16, np.max(np.where(t40, t55, 1.0), -1, keepdims=True), 0.0)
+    t60 = np.where(t26, np.where(t49, np.zeros(d, real) if a_tangent is None else a_tangent, 1.0), 0.0) + np.where(t25, -np.where(np.logical_and(t49, t25), np.zeros(d, real) if b_tangent is None else b_tangent, 1.0), 0.0)
+    t61 = t60 * np.sign(np.where(t49, t54, 1.0))
+    t62 = np.where(t47, t61, 1.0)
+    t63 = np.where(t31, np.where(t48, t61, 1.0) * np.power(np.where(t48, t55, 1.0), t3 - 1.0), 0.0)
+    t64 = (np.where(t29, t62, 0.0) + np.where(t33, t62, 0.0)) / np.where(t47, t55, 1.0) * t2
+    t65 = np.where(t32, rt.row_sum(t63) * t2, 0.0) + rt.row_sum(np.where(t34, t64 * np.where(t47, t56, 1.0), 0.0))
+    t66 = np.where(t45, t65, 1.0)
+    t67 = np.where(t43, t65, 1.0) * np.power(np.where(t43, t57, 1.0), t11 - 1.0) * t10
+    t68 = np.where(t37, rt.row_sum(np.where(t36, np.where(t37, t61, 1.0), 0.0)) / t59, 0.0) + np.where(t43, t67, 0.0)
+    t69 = (np.where(t41, t66, 0.0) + np.where(t44, t66, 0.0)) / t58 * t10 * np.power(t58, t10)
+    return (t68 + np.where(t45, t69, 0.0) + np.where(t39, t65, 0.0),)
 
 
 kernel__distance_tangent = rt.Formula(
@@ -3302,7 +3300,7 @@ kernel__picked = rt.LoopFormula(
         real="float32",
         numpy=numpy0__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_9fb5c3ebb4"],
+        native=_native["k_picked_1d0785adba"],
         dtypes=("float32", "int64", "float32"),
         shared=(1,),
         arrays=("scalars0__picked", "arrays1__picked"),
@@ -3312,7 +3310,7 @@ kernel__picked = rt.LoopFormula(
         real="float64",
         numpy=numpy2__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_cf17dad7de"],
+        native=_native["k_picked_923b9352c1"],
         dtypes=("float64", "int64", "float64"),
         shared=(1,),
         arrays=("scalars0__picked", "arrays2__picked"),
@@ -3565,13 +3563,11 @@ def numpy0__row_extreme_backward(real: Any, x: Any, sign: Any, y_cotangent: Any,
     t0 = sign * x
     t1 = np.max(t0, -1, keepdims=True)
     t2 = t0 == t1
-    t3 = np.logical_or(t2, np.isnan(t1))
-    t4 = np.any(np.logical_and(t3, t2), -1, keepdims=True)
-    t5 = np.any(np.logical_and(t3, np.logical_not(t2)), -1, keepdims=True)
-    t6 = np.where(np.logical_or(t5, t4), y_cotangent, 1.0) * sign
-    t7 = np.where(t3, np.where(t5, t6, 1.0) * np.max(sign * np.where(t5, x, 1.0), -1, keepdims=True), 1.0)
-    t8 = np.where(t2, np.where(t3, np.where(t4, t6, 1.0) / rt.row_sum(np.where(t2, real(1.0), 0.0)), 1.0), t7)
-    return (np.where(t3, t8 * sign, 0.0),)
+    t3 = np.isnan(t1)
+    t4 = np.logical_or(t2, t3)
+    t5 = np.any(t4, -1, keepdims=True)
+    t6 = rt.row_sum(np.where(t2, real(1.0), 0.0)) + np.where(t3, np.max(sign * np.where(np.logical_and(t5, t3), x, 1.0), -1, keepdims=True), 0.0)
+    return (np.where(t4, np.where(t5, y_cotangent, 1.0) * sign / t6 * sign, 0.0),)
 
 
 def scalars1__row_extreme_backward(x: Any, sign: Any, y_cotangent: Any, n: Any) -> Any:
@@ -3584,14 +3580,14 @@ kernel__row_extreme_backward = rt.Formula(
         real="float32",
         numpy=numpy0__row_extreme_backward,
         scalars=scalars1__row_extreme_backward,
-        native=_native["k_row_extreme_backward_b89cf89470"],
+        native=_native["k_row_extreme_backward_fee7bf49c2"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__row_extreme_backward,
         scalars=scalars1__row_extreme_backward,
-        native=_native["k_row_extreme_backward_c0b9ec8ff4"],
+        native=_native["k_row_extreme_backward_a5e3da2d68"],
     ),
 )
 
@@ -3601,18 +3597,12 @@ def numpy0__row_extreme_tangent(real: Any, x: Any, sign: Any, x_tangent: Any, n:
     t0 = sign * x
     t1 = np.max(t0, -1, keepdims=True)
     t2 = t0 == t1
-    t3 = np.logical_or(t2, np.isnan(t1))
-    t4 = np.logical_and(t3, t2)
+    t3 = np.isnan(t1)
+    t4 = np.logical_or(t2, t3)
     t5 = np.any(t4, -1, keepdims=True)
-    t6 = np.logical_and(t3, np.logical_not(t2))
-    t7 = np.any(t6, -1, keepdims=True)
-    t8 = np.logical_or(t7, t5)
-    t9 = np.logical_and(t8, t5)
-    t10 = np.logical_and(t8, t7)
-    t11 = np.where(np.logical_or(np.logical_and(t10, t6), np.logical_and(t9, t4)), x_tangent, 1.0) * sign
-    t12 = rt.row_sum(np.where(t6, np.where(t10, t11, 1.0), 0.0)) * np.max(sign * np.where(t10, x, 1.0), -1, keepdims=True)
-    t13 = rt.row_sum(np.where(t4, np.where(t9, t11, 1.0), 0.0)) / rt.row_sum(np.where(t2, real(1.0), 0.0))
-    return (np.where(t8, (np.where(t7, t12, 0.0) + np.where(t5, t13, 0.0)) * sign, 0.0),)
+    t6 = rt.row_sum(np.where(t2, real(1.0), 0.0)) + np.where(t3, np.max(sign * np.where(np.logical_and(t5, t3), x, 1.0), -1, keepdims=True), 0.0)
+    t7 = rt.row_sum(np.where(t4, np.where(t5, x_tangent, 1.0), 0.0)) * sign / t6 * sign
+    return (np.where(t5, t7, 0.0),)
 
 
 def scalars1__row_extreme_tangent(x: Any, sign: Any, x_tangent: Any, n: Any) -> Any:
@@ -3625,14 +3615,14 @@ kernel__row_extreme_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__row_extreme_tangent,
         scalars=scalars1__row_extreme_tangent,
-        native=_native["k_row_extreme_tangent_ddc24459f1"],
+        native=_native["k_row_extreme_tangent_0d703c035e"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__row_extreme_tangent,
         scalars=scalars1__row_extreme_tangent,
-        native=_native["k_row_extreme_tangent_691460b7b0"],
+        native=_native["k_row_extreme_tangent_fcbb9c411f"],
     ),
 )
 
@@ -4492,7 +4482,7 @@ def numpy5__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -
     v13 = v7.astype(np.float32)
     v14 = v13 > np.float32(64.0)
     v15 = v8.astype(np.float32)
-    v16 = v15 > np.float32(8.0)
+    v16 = v15 > np.float32(64.0)
     v17 = v12.astype(np.float32)
     v18 = v17 > np.float32(64.0)
     v19 = v5.astype(np.float32)
@@ -4502,155 +4492,166 @@ def numpy5__segment_prod(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) -
     v23 = np.logical_or(v22, v20)
     if v23:
         for v24 in rt.steps(v3):
-            for v25 in rt.steps(v4, together=16384):
-                v26 = v25 * v5
-                for v27 in rt.steps(v5):
-                    v28 = v26 + v27
-                    v29 = v28 * np.int64(2)
-                    b2.store(v24, v29, np.float64(1.0), True)
-                    v30 = v29 + np.int64(1)
-                    b2.store(v24, v30, np.float64(0.0), True)
-            for v31 in rt.steps(v8):
-                v32 = b1.load(v24, v31)
-                v33 = v32 >= np.int64(0)
-                v34 = np.logical_and(v33, v9)
-                if v34:
-                    v35 = v10 < v32
-                    if v35:
-                        if v35:
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v32, v4, np.int64(107))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v32, v4, np.int64(107))
-                    b36 = np.float64(0)
-                    v37 = v31 * v5
-                    v38 = v37 * np.int64(2)
-                    v39 = b0.load(v24, v38)
-                    v40 = v38 + np.int64(1)
-                    v41 = b0.load(v24, v40)
-                    v42 = v32 * v5
-                    v43 = v42 * np.int64(2)
-                    v44 = b2.load(v24, v43)
-                    v45 = v43 + np.int64(1)
-                    v46 = b2.load(v24, v45)
-                    v47 = v44 * v41
-                    v48 = v46 * v39
-                    v49 = v47 + v48
-                    b36 = v49
-                    v50 = v44 * v39
-                    v51 = v46 * v41
-                    v52 = v50 - v51
-                    b2.store(v24, v43, v52, True)
-                    v53 = b36
-                    b2.store(v24, v45, v53, True)
+            v25 = v5 < np.int64(8)
+            if v25:
+                for v26 in rt.steps(v4, together=16384):
+                    v27 = v26 * v5
+                    for v28 in rt.steps(v5):
+                        v29 = v27 + v28
+                        v30 = v29 * np.int64(2)
+                        b2.store(v24, v30, np.float64(1.0), True)
+                        v31 = v30 + np.int64(1)
+                        b2.store(v24, v31, np.float64(0.0), True)
+            else:
+                for v26 in rt.steps(v4):
+                    v27 = v26 * v5
+                    for v28 in rt.steps(v5, together=16384):
+                        v29 = v27 + v28
+                        v30 = v29 * np.int64(2)
+                        b2.store(v24, v30, np.float64(1.0), True)
+                        v31 = v30 + np.int64(1)
+                        b2.store(v24, v31, np.float64(0.0), True)
+            for v32 in rt.steps(v8):
+                v33 = b1.load(v24, v32)
+                v34 = v33 >= np.int64(0)
+                v35 = np.logical_and(v34, v9)
+                if v35:
+                    v36 = v10 < v33
+                    if v36:
+                        if v36:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v33, v4, np.int64(107))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", True, v33, v4, np.int64(107))
+                    b37 = np.float64(0)
+                    v38 = v32 * v5
+                    v39 = v38 * np.int64(2)
+                    v40 = b0.load(v24, v39)
+                    v41 = v39 + np.int64(1)
+                    v42 = b0.load(v24, v41)
+                    v43 = v33 * v5
+                    v44 = v43 * np.int64(2)
+                    v45 = b2.load(v24, v44)
+                    v46 = v44 + np.int64(1)
+                    v47 = b2.load(v24, v46)
+                    v48 = v45 * v42
+                    v49 = v47 * v40
+                    v50 = v48 + v49
+                    b37 = v50
+                    v51 = v45 * v40
+                    v52 = v47 * v42
+                    v53 = v51 - v52
+                    b2.store(v24, v44, v53, True)
+                    v54 = b37
+                    b2.store(v24, v46, v54, True)
                 else:
-                    if v33:
-                        v35 = v10 < v32
-                        v37 = v31 * v5
-                        v42 = v32 * v5
-                        for v54 in rt.steps(v5, together=16384):
-                            if v35:
-                                if v35:
-                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v32, v4, np.int64(109))
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v32, v4, np.int64(109))
-                            b55 = np.float64(0)
-                            v56 = v37 + v54
-                            v57 = v56 * np.int64(2)
-                            v58 = b0.load(v24, v57)
-                            v59 = v57 + np.int64(1)
-                            v60 = b0.load(v24, v59)
-                            v61 = v42 + v54
-                            v62 = v61 * np.int64(2)
-                            v63 = b2.load(v24, v62)
-                            v64 = v62 + np.int64(1)
-                            v65 = b2.load(v24, v64)
-                            v66 = v63 * v60
-                            v67 = v65 * v58
-                            v68 = v66 + v67
-                            b55 = v68
-                            v69 = v63 * v58
-                            v70 = v65 * v60
-                            v71 = v69 - v70
-                            b2.store(v24, v62, v71, True)
-                            v72 = b55
-                            b2.store(v24, v64, v72, True)
+                    if v34:
+                        v36 = v10 < v33
+                        v38 = v32 * v5
+                        v43 = v33 * v5
+                        for v55 in rt.steps(v5, together=16384):
+                            if v36:
+                                if v36:
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v33, v4, np.int64(109))
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", True, v33, v4, np.int64(109))
+                            b56 = np.float64(0)
+                            v57 = v38 + v55
+                            v58 = v57 * np.int64(2)
+                            v59 = b0.load(v24, v58)
+                            v60 = v58 + np.int64(1)
+                            v61 = b0.load(v24, v60)
+                            v62 = v43 + v55
+                            v63 = v62 * np.int64(2)
+                            v64 = b2.load(v24, v63)
+                            v65 = v63 + np.int64(1)
+                            v66 = b2.load(v24, v65)
+                            v67 = v64 * v61
+                            v68 = v66 * v59
+                            v69 = v67 + v68
+                            b56 = v69
+                            v70 = v64 * v59
+                            v71 = v66 * v61
+                            v72 = v70 - v71
+                            b2.store(v24, v63, v72, True)
+                            v73 = b56
+                            b2.store(v24, v65, v73, True)
     else:
         for v24 in rt.steps(v3, together=16384):
-            for v25 in rt.steps(v4):
-                v26 = v25 * v5
-                for v27 in rt.steps(v5):
-                    v28 = v26 + v27
-                    v29 = v28 * np.int64(2)
-                    b2.store(v24, v29, np.float64(1.0), True)
-                    v30 = v29 + np.int64(1)
-                    b2.store(v24, v30, np.float64(0.0), True)
-            for v31 in rt.steps(v8):
-                v32 = b1.load(v24, v31)
-                v33 = v32 >= np.int64(0)
-                v34 = np.logical_and(v33, v9)
-                mask0 = True & v34
+            for v26 in rt.steps(v4):
+                v27 = v26 * v5
+                for v28 in rt.steps(v5):
+                    v29 = v27 + v28
+                    v30 = v29 * np.int64(2)
+                    b2.store(v24, v30, np.float64(1.0), True)
+                    v31 = v30 + np.int64(1)
+                    b2.store(v24, v31, np.float64(0.0), True)
+            for v32 in rt.steps(v8):
+                v33 = b1.load(v24, v32)
+                v34 = v33 >= np.int64(0)
+                v35 = np.logical_and(v34, v9)
+                mask0 = True & v35
                 if mask0.any():
-                    v35 = v10 < v32
-                    mask1 = mask0 & v35
+                    v36 = v10 < v33
+                    mask1 = mask0 & v36
                     if mask1.any():
-                        mask2 = mask1 & v35
+                        mask2 = mask1 & v36
                         if mask2.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", mask2, v32, v4, np.int64(107))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", mask1, v32, v4, np.int64(107))
-                    b36 = np.float64(0)
-                    v37 = v31 * v5
-                    v38 = v37 * np.int64(2)
-                    v39 = b0.load(v24, v38)
-                    v40 = v38 + np.int64(1)
-                    v41 = b0.load(v24, v40)
-                    v42 = v32 * v5
-                    v43 = v42 * np.int64(2)
-                    v44 = b2.load(v24, v43)
-                    v45 = v43 + np.int64(1)
-                    v46 = b2.load(v24, v45)
-                    v47 = v44 * v41
-                    v48 = v46 * v39
-                    v49 = v47 + v48
-                    b36 = np.where(mask0, v49, b36)
-                    v50 = v44 * v39
-                    v51 = v46 * v41
-                    v52 = v50 - v51
-                    b2.store(v24, v43, v52, mask0)
-                    v53 = b36
-                    b2.store(v24, v45, v53, mask0)
-                mask3 = True & ~v34
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", mask2, v33, v4, np.int64(107))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] *= x[i, 0]` at array/segments.yaml:{}", mask1, v33, v4, np.int64(107))
+                    b37 = np.float64(0)
+                    v38 = v32 * v5
+                    v39 = v38 * np.int64(2)
+                    v40 = b0.load(v24, v39)
+                    v41 = v39 + np.int64(1)
+                    v42 = b0.load(v24, v41)
+                    v43 = v33 * v5
+                    v44 = v43 * np.int64(2)
+                    v45 = b2.load(v24, v44)
+                    v46 = v44 + np.int64(1)
+                    v47 = b2.load(v24, v46)
+                    v48 = v45 * v42
+                    v49 = v47 * v40
+                    v50 = v48 + v49
+                    b37 = np.where(mask0, v50, b37)
+                    v51 = v45 * v40
+                    v52 = v47 * v42
+                    v53 = v51 - v52
+                    b2.store(v24, v44, v53, mask0)
+                    v54 = b37
+                    b2.store(v24, v46, v54, mask0)
+                mask3 = True & ~v35
                 if mask3.any():
-                    mask4 = mask3 & v33
+                    mask4 = mask3 & v34
                     if mask4.any():
-                        v35 = v10 < v32
-                        v37 = v31 * v5
-                        v42 = v32 * v5
-                        for v54 in rt.steps(v5):
-                            mask5 = mask4 & v35
+                        v36 = v10 < v33
+                        v38 = v32 * v5
+                        v43 = v33 * v5
+                        for v55 in rt.steps(v5):
+                            mask5 = mask4 & v36
                             if mask5.any():
-                                mask6 = mask5 & v35
+                                mask6 = mask5 & v36
                                 if mask6.any():
-                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", mask6, v32, v4, np.int64(109))
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", mask5, v32, v4, np.int64(109))
-                            b55 = np.float64(0)
-                            v56 = v37 + v54
-                            v57 = v56 * np.int64(2)
-                            v58 = b0.load(v24, v57)
-                            v59 = v57 + np.int64(1)
-                            v60 = b0.load(v24, v59)
-                            v61 = v42 + v54
-                            v62 = v61 * np.int64(2)
-                            v63 = b2.load(v24, v62)
-                            v64 = v62 + np.int64(1)
-                            v65 = b2.load(v24, v64)
-                            v66 = v63 * v60
-                            v67 = v65 * v58
-                            v68 = v66 + v67
-                            b55 = np.where(mask4, v68, b55)
-                            v69 = v63 * v58
-                            v70 = v65 * v60
-                            v71 = v69 - v70
-                            b2.store(v24, v62, v71, mask4)
-                            v72 = b55
-                            b2.store(v24, v64, v72, mask4)
+                                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", mask6, v33, v4, np.int64(109))
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] *= x[i]` at array/segments.yaml:{}", mask5, v33, v4, np.int64(109))
+                            b56 = np.float64(0)
+                            v57 = v38 + v55
+                            v58 = v57 * np.int64(2)
+                            v59 = b0.load(v24, v58)
+                            v60 = v58 + np.int64(1)
+                            v61 = b0.load(v24, v60)
+                            v62 = v43 + v55
+                            v63 = v62 * np.int64(2)
+                            v64 = b2.load(v24, v63)
+                            v65 = v63 + np.int64(1)
+                            v66 = b2.load(v24, v65)
+                            v67 = v64 * v61
+                            v68 = v66 * v59
+                            v69 = v67 + v68
+                            b56 = np.where(mask4, v69, b56)
+                            v70 = v64 * v59
+                            v71 = v66 * v61
+                            v72 = v70 - v71
+                            b2.store(v24, v63, v72, mask4)
+                            v73 = b56
+                            b2.store(v24, v65, v73, mask4)
 
 
 def scalars6__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
@@ -4662,7 +4663,7 @@ def scalars6__segment_prod(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
     t5 = 1.0 + m * 4.0
     t6 = float(t5)
     t7 = 14.0
-    t8 = 1.0 + count * t5 + n * (18.0 + (2.0 + (2.0 + m * 14.0)))
+    t8 = 1.0 + (1.0 + count * t5) + n * (18.0 + (2.0 + (2.0 + m * 14.0)))
     t9 = float(t8)
     return (t9, t2, t4, t0, t1, t3, t6, t7)
 
@@ -4700,7 +4701,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy5__segment_prod,
         scalars=scalars6__segment_prod,
-        native=_native["k_segment_prod_89e117df5a"],
+        native=_native["k_segment_prod_1944e41158"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_prod", "arrays4__segment_prod"),
     ),
@@ -4877,55 +4878,66 @@ def numpy4__segment_sum(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any) ->
     v11 = v8 * v5
     _v12 = v11 * np.int64(2)
     for v13 in rt.steps(v3):
-        for v14 in rt.steps(v4, together=16384):
-            v15 = v14 * v5
-            for v16 in rt.steps(v5):
-                v17 = v15 + v16
-                v18 = v17 * np.int64(2)
-                b2.store(v13, v18, np.float64(0.0), True)
-                v19 = v18 + np.int64(1)
-                b2.store(v13, v19, np.float64(0.0), True)
-        for v20 in rt.steps(v8):
-            v21 = b1.load(v13, v20)
-            v22 = v21 >= np.int64(0)
-            v23 = np.logical_and(v22, v9)
-            if v23:
-                v24 = v10 < v21
-                if v24:
-                    if v24:
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v21, v4, np.int64(93))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v21, v4, np.int64(93))
-                v25 = v20 * v5
-                v26 = v25 * np.int64(2)
-                v27 = b0.load(v13, v26)
-                v28 = v21 * v5
-                v29 = v28 * np.int64(2)
-                b2.add(v13, v29, v27, True)
-                v30 = v26 + np.int64(1)
-                v31 = b0.load(v13, v30)
-                v32 = v29 + np.int64(1)
-                b2.add(v13, v32, v31, True)
+        v14 = v5 < np.int64(8)
+        if v14:
+            for v15 in rt.steps(v4, together=16384):
+                v16 = v15 * v5
+                for v17 in rt.steps(v5):
+                    v18 = v16 + v17
+                    v19 = v18 * np.int64(2)
+                    b2.store(v13, v19, np.float64(0.0), True)
+                    v20 = v19 + np.int64(1)
+                    b2.store(v13, v20, np.float64(0.0), True)
+        else:
+            for v15 in rt.steps(v4):
+                v16 = v15 * v5
+                for v17 in rt.steps(v5, together=16384):
+                    v18 = v16 + v17
+                    v19 = v18 * np.int64(2)
+                    b2.store(v13, v19, np.float64(0.0), True)
+                    v20 = v19 + np.int64(1)
+                    b2.store(v13, v20, np.float64(0.0), True)
+        for v21 in rt.steps(v8):
+            v22 = b1.load(v13, v21)
+            v23 = v22 >= np.int64(0)
+            v24 = np.logical_and(v23, v9)
+            if v24:
+                v25 = v10 < v22
+                if v25:
+                    if v25:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0]` at array/segments.yaml:{}", True, v22, v4, np.int64(93))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i], 0] += x[i, 0]` at array/segments.yaml:{}", True, v22, v4, np.int64(93))
+                v26 = v21 * v5
+                v27 = v26 * np.int64(2)
+                v28 = b0.load(v13, v27)
+                v29 = v22 * v5
+                v30 = v29 * np.int64(2)
+                b2.add(v13, v30, v28, True)
+                v31 = v27 + np.int64(1)
+                v32 = b0.load(v13, v31)
+                v33 = v30 + np.int64(1)
+                b2.add(v13, v33, v32, True)
             else:
-                if v22:
-                    v24 = v10 < v21
-                    v25 = v20 * v5
-                    v28 = v21 * v5
-                    for v33 in rt.steps(v5, together=16384):
-                        lanes = np.arange(len(v33))
-                        if v24:
-                            if v24:
-                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v21, v4, np.int64(95))
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v21, v4, np.int64(95))
-                        v34 = v25 + v33
-                        v35 = v34 * np.int64(2)
-                        v36 = b0.load(v13, v35)
-                        v37 = v28 + v33
-                        v38 = v37 * np.int64(2)
-                        b2.add(v13, v38, v36, True & (lanes >= 0))
-                        v39 = v35 + np.int64(1)
-                        v40 = b0.load(v13, v39)
-                        v41 = v38 + np.int64(1)
-                        b2.add(v13, v41, v40, True & (lanes >= 0))
+                if v23:
+                    v25 = v10 < v22
+                    v26 = v21 * v5
+                    v29 = v22 * v5
+                    for v34 in rt.steps(v5, together=16384):
+                        lanes = np.arange(len(v34))
+                        if v25:
+                            if v25:
+                                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at array/segments.yaml:{}", True, v22, v4, np.int64(95))
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += x[i]` at array/segments.yaml:{}", True, v22, v4, np.int64(95))
+                        v35 = v26 + v34
+                        v36 = v35 * np.int64(2)
+                        v37 = b0.load(v13, v36)
+                        v38 = v29 + v34
+                        v39 = v38 * np.int64(2)
+                        b2.add(v13, v39, v37, True & (lanes >= 0))
+                        v40 = v36 + np.int64(1)
+                        v41 = b0.load(v13, v40)
+                        v42 = v39 + np.int64(1)
+                        b2.add(v13, v42, v41, True & (lanes >= 0))
 
 
 def scalars5__segment_sum(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
@@ -4938,7 +4950,7 @@ def scalars5__segment_sum(x: Any, ids: Any, count: Any, n: Any, m: Any) -> Any:
     t6 = float(t5)
     t7 = 12.0 + (2.0 + (2.0 + m * 8.0))
     t8 = float(t7)
-    t9 = float(1.0 + count * t5 + n * t7)
+    t9 = float(1.0 + (1.0 + count * t5) + n * t7)
     return (t9, t2, t4, t0, t1, t3, t6, t8)
 
 
@@ -4975,7 +4987,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_sum,
         scalars=scalars5__segment_sum,
-        native=_native["k_segment_sum_5f312c3545"],
+        native=_native["k_segment_sum_12b5911a00"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_sum", "arrays4__segment_sum"),
     ),

@@ -275,6 +275,60 @@ CASES = {
         "for j in range(n):\n    y = 0.5 * sin(y) + sum((x - z[j]) ** 2)",
         "nd", [((9,), 100, 8), ((), 70, 40), ((5,), 0, 3)],
     ),
+    "pooled": (
+        "a[m,n] k=int -> y[m//k,n//k] z[m//2,n//2]",
+        """
+        for i in range(m // k):
+            for j in range(n // k):
+                y[i, j] = max(a[i * k:(i + 1) * k, j * k:(j + 1) * k])
+        for i in range(m // 2):
+            for j in range(n // 2):
+                z[i, j] += sin(i + j)
+        """,
+        "mnk", [((3,), 9, 71, 2), ((), 7, 100, 3), ((), 21, 45, 10), ((18,), 4, 5, 2), ((), 1, 9, 2)],
+    ),
+    "tiled": (
+        "x[n] w[!2] -> y[2*n+1] z[n//3*3]",
+        """
+        for i in range(n):
+            y[2 * i + 1] += x[i] * w[0]
+            y[2 * i] += x[i] * w[1]
+        groups = x[:n // 3 * 3].reshape(n // 3, 3)
+        z = 2 * sin(groups - mean(groups, axis=1)[:, None]).reshape(-1)
+        """,
+        "n", LINES,
+    ),
+    "tails": (
+        "a[m,n] x[n] -> y[m] s",
+        "for i in range(m):\n    y[i] = tanh(a[i] @ x / 9) * a[i, 0]\n"
+        "s = sum(cos(a[i] @ x) * sum(a[i]) for i in range(m))",
+        "mn", [((), 70, 40), ((7,), 19, 33), ((), 0, 50), ((2,), 5, 3)],
+    ),
+    "sliding_peaks": (
+        "x[n] w[k] -> y[n-k+1] z[n]",
+        """
+        for i in range(n - k + 1):
+            y[i] = max(x[i:i + k] + w)
+        for i in range(n):
+            z[i] = min(x[max(i - 4, 0):i + 1])
+        """,
+        "nk", [((2,), 150, 20), ((), 9, 9), ((17,), 5, 2)],
+    ),
+    "eliminated": (
+        "a[n,n] -> y[n,n]",
+        """
+        for i in range(n):
+            v = a[i] + 9 * eye(n)[i]
+            for j in range(i):
+                v = v - (y[j] @ v) * y[j] / 99
+            y[i] = v
+        """,
+        "n", [((37,), 3), ((17,), 8), ((2,), 9), ((5,), 0)],
+    ),
+    "sorted": (
+        "x[n] -> y[n]", "y = sort(x) + argsort(round(x))", "n",
+        [((), 256), ((2,), 257), ((), 700), ((19,), 5), ((3,), 0)],
+    ),
     "stack": (
         "x[n] -> y[n]",
         """

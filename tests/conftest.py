@@ -22,6 +22,7 @@ def old_objects_frozen():
     """Spares the garbage collector the millions of objects that earlier modules leave alive."""
     gc.collect()
     gc.freeze()
+    gc.set_threshold(100_000)  # as the command does, since the compiler makes many objects
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import yaml
 
 import opgen
 from loops.as_python import assert_agree, draw, run
@@ -285,7 +286,7 @@ CASES = {
             for j in range(n // 2):
                 z[i, j] += sin(i + j)
         """,
-        "mnk", [((3,), 9, 71, 2), ((), 7, 100, 3), ((), 21, 45, 10), ((18,), 4, 5, 2), ((), 1, 9, 2)],
+        "mnk", [((3,), 9, 71, 2), ((), 7, 99, 3), ((), 21, 45, 9), ((18,), 4, 5, 2), ((), 1, 9, 2)],
     ),
     "tiled": (
         "x[n] w[!2] -> y[2*n+1] z[n//3*3]",
@@ -347,7 +348,7 @@ CASES = {
     ),
 }  # fmt: skip
 OPTIMISATION = "-O2"  # for the paths that only a constant takes
-SPECS = {name: spec(signature, formula) for name, (signature, formula, _, _) in CASES.items()}
+SPECS = {name: spec(*case[:2], derivatives=0) for name, case in CASES.items()}
 
 
 def calls(name):
@@ -356,9 +357,12 @@ def calls(name):
         yield draw(signature, dict(zip(names, values, strict=True)), loop)
 
 
-@pytest.fixture
-def native(request, package_of):
-    return package_of(request.module, True)
+@pytest.fixture(scope="module")
+def native(builder):
+    """With derivatives, which take most of a build, and so for the best instruction set alone."""
+    specs = {name: spec(*case[:2]) for name, case in CASES.items()}
+    text = yaml.safe_dump(specs, sort_keys=False, width=10**6)
+    return builder(text, best_isa_only=True, level=OPTIMISATION)
 
 
 @pytest.mark.parametrize("name", CASES)

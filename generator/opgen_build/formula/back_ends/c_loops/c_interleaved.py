@@ -47,7 +47,7 @@ def _stride(writer: Writing, store: Store) -> int:
 
 
 def _terms(offset: Node) -> Polynomial:
-    """An offset as a sum. Unlike a proof of its range, a gap between two holds even if they wrap."""
+    """An offset as a sum. `Bounds` gives up on one that may wrap, but a gap still holds then."""
     if offset.op is Kind.CONST:
         return constant(offset.value)
     if offset.op in (fn.ADD, fn.SUBTRACT):

@@ -77,7 +77,7 @@ def prefetches(writer: Writing, loop: Loop, around: Sequence[Loop]) -> list[Work
 
 
 def _walked_before(block: Block, loop: Loop) -> set[Buffer] | None:
-    """The arguments that a slice has read on SIMD when it comes to a loop. None if it never does."""
+    """The arguments that a block reads on SIMD before a loop. None if the loop is not in it."""
     found = set[Buffer]()
     for statement in block:
         inside = [*walk([statement])]

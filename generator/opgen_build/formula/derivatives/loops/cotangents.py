@@ -164,7 +164,8 @@ class Cotangents:
                     more, term = self.space.opened(term, own + inner)
                     inner += more
                 self.keep_values(term, own + inner, condition)
-                self.keep(node, self.summed(node.op, self.from_stored(term), inner), own, condition)
+                value = self.summed(node.reduction, self.from_stored(term), inner)
+                self.keep(node, value, own, condition)
             elif node in spread and own:
                 value = self.from_stored(node)
                 if _is_costly(value, own) or len(_work_in(value, own)) >= _MANY:

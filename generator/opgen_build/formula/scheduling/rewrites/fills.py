@@ -105,7 +105,7 @@ def _storing(
             return [each]
         if not skips:
             return [first(each)]
-        start = [Allocate(held[id(each)]), Store(held[id(each)], each.value)]
+        start: Block = [Allocate(held[id(each)]), Store(held[id(each)], each.value)]
         if each is not cover.stores[-1]:
             return start
         added = [replace(s, value=graph.read((held[id(s)], 0), (), ())) for s in cover.stores]

@@ -281,10 +281,8 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
                 v34 = v33 < np.int64(0)
                 v35 = v9 < v28
                 v36 = np.logical_or(v34, v35)
-                v37 = np.where(v34, np.bool_(False), v32)
-                v38 = np.logical_or(v32, v36)
-                v39 = np.logical_or(v38, v37)
-                mask1 = mask0 & v39
+                v37 = np.logical_or(v32, v36)
+                mask1 = mask0 & v37
                 if mask1.any():
                     mask2 = mask1 & v32
                     if mask2.any():
@@ -293,9 +291,9 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
                     if mask3.any():
                         rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask3, v28, v5, np.int64(43))
                     rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v28, v5, np.int64(43))
-                v40 = v28 < np.int64(0)
-                v41 = np.where(v40, v33, v28)
-                b3.add(v10, v41, np.int64(1), mask0 & (lanes >= 0))
+                v38 = v28 < np.int64(0)
+                v39 = np.where(v38, v33, v28)
+                b3.add(v10, v39, np.int64(1), mask0 & (lanes >= 0))
 
 
 def scalars1__bin_counts(x: Any, low: Any, high: Any, bins: Any, n: Any) -> Any:
@@ -317,7 +315,7 @@ kernel__bin_counts = rt.LoopFormula(
         real="float64",
         numpy=numpy0__bin_counts,
         scalars=scalars1__bin_counts,
-        native=_native["k_bin_counts_6b5c89ddf7"],
+        native=_native["k_bin_counts_d1c8eecaf6"],
         dtypes=("float64", "float64", "float64", "int64"),
         arrays=("scalars0__bin_counts", "arrays1__bin_counts"),
     ),
@@ -521,7 +519,7 @@ kernel__cross_rows = rt.LoopFormula(
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars1__cross_rows,
-        native=_native["k_cross_rows_9aeb953296"],
+        native=_native["k_cross_rows_40ba5eda6c"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__cross_rows", "arrays1__cross_rows"),
     ),
@@ -530,7 +528,7 @@ kernel__cross_rows = rt.LoopFormula(
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars2__cross_rows,
-        native=_native["k_cross_rows_b8cde1de25"],
+        native=_native["k_cross_rows_66a2996f34"],
         dtypes=("float64", "float64", "float64"),
         arrays=("scalars0__cross_rows", "arrays1__cross_rows"),
     ),
@@ -2502,7 +2500,7 @@ kernel__label_losses = rt.LoopFormula(
         real="float32",
         numpy=numpy0__label_losses,
         scalars=scalars1__label_losses,
-        native=_native["k_label_losses_49552a520d"],
+        native=_native["k_label_losses_f584d46dfe"],
         dtypes=("float32", "int64", "float32", "float32", "float32"),
         arrays=("scalars0__label_losses", "arrays1__label_losses"),
     ),
@@ -2511,7 +2509,7 @@ kernel__label_losses = rt.LoopFormula(
         real="float64",
         numpy=numpy2__label_losses,
         scalars=scalars1__label_losses,
-        native=_native["k_label_losses_29500f0751"],
+        native=_native["k_label_losses_3305ac9ea1"],
         dtypes=("float64", "int64", "float64", "float64", "float64"),
         arrays=("scalars0__label_losses", "arrays2__label_losses"),
     ),
@@ -3300,7 +3298,7 @@ kernel__picked = rt.LoopFormula(
         real="float32",
         numpy=numpy0__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_1d0785adba"],
+        native=_native["k_picked_af9ae2c643"],
         dtypes=("float32", "int64", "float32"),
         shared=(1,),
         arrays=("scalars0__picked", "arrays1__picked"),
@@ -3310,7 +3308,7 @@ kernel__picked = rt.LoopFormula(
         real="float64",
         numpy=numpy2__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_923b9352c1"],
+        native=_native["k_picked_47292ccf01"],
         dtypes=("float64", "int64", "float64"),
         shared=(1,),
         arrays=("scalars0__picked", "arrays2__picked"),
@@ -3857,7 +3855,7 @@ kernel__running = rt.LoopFormula(
         real="float64",
         numpy=numpy2__running,
         scalars=scalars3__running,
-        native=_native["k_running_270a431973"],
+        native=_native["k_running_93bc17d278"],
         dtypes=("float64", "float64"),
         arrays=("scalars2__running", "arrays3__running"),
     ),
@@ -3933,51 +3931,39 @@ def numpy0__sampled(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: An
             v67 = v66 < np.int64(0)
             v68 = v10 < v35
             v69 = np.logical_or(v67, v68)
-            v70 = np.where(v67, np.bool_(False), v39)
-            v71 = v40 + v11
-            v72 = v71 < np.int64(0)
-            v73 = v12 < v40
-            v74 = np.logical_or(v72, v73)
-            v75 = np.where(v72, np.bool_(False), v44)
-            v76 = np.logical_or(v39, v44)
-            v77 = np.logical_or(v76, v69)
-            v78 = np.logical_or(v77, v70)
-            v79 = np.logical_or(v78, v74)
-            v80 = np.logical_or(v79, v75)
-            v81 = np.where(v34, v80, np.bool_(False))
-            v82 = v50 + v11
-            v83 = v82 < np.int64(0)
-            v84 = v12 < v50
-            v85 = np.logical_or(v83, v84)
-            v86 = np.where(v83, np.bool_(False), v54)
-            v87 = np.logical_or(v39, v54)
-            v88 = np.logical_or(v87, v69)
-            v89 = np.logical_or(v88, v70)
-            v90 = np.logical_or(v89, v85)
-            v91 = np.logical_or(v90, v86)
-            v92 = np.where(v49, v91, np.bool_(False))
-            v93 = np.logical_or(v81, v92)
-            v94 = v60 + v9
-            v95 = v94 < np.int64(0)
-            v96 = v10 < v60
-            v97 = np.logical_or(v95, v96)
-            v98 = np.where(v95, np.bool_(False), v64)
-            v99 = np.logical_or(v44, v64)
-            v100 = np.logical_or(v99, v74)
-            v101 = np.logical_or(v100, v75)
-            v102 = np.logical_or(v101, v97)
-            v103 = np.logical_or(v102, v98)
-            v104 = np.where(v59, v103, np.bool_(False))
-            v105 = np.logical_or(v54, v64)
-            v106 = np.logical_or(v105, v85)
-            v107 = np.logical_or(v106, v86)
-            v108 = np.logical_or(v107, v97)
-            v109 = np.logical_or(v108, v98)
-            v110 = np.where(v65, v109, np.bool_(False))
-            v111 = np.logical_or(v93, v104)
-            v112 = np.logical_or(v111, v110)
-            v113 = v81 if v6 else v112
-            mask0 = True & v113
+            v70 = v40 + v11
+            v71 = v70 < np.int64(0)
+            v72 = v12 < v40
+            v73 = np.logical_or(v71, v72)
+            v74 = np.logical_or(v39, v44)
+            v75 = np.logical_or(v74, v69)
+            v76 = np.logical_or(v75, v73)
+            v77 = np.where(v34, v76, np.bool_(False))
+            v78 = v50 + v11
+            v79 = v78 < np.int64(0)
+            v80 = v12 < v50
+            v81 = np.logical_or(v79, v80)
+            v82 = np.logical_or(v39, v54)
+            v83 = np.logical_or(v82, v69)
+            v84 = np.logical_or(v83, v81)
+            v85 = np.where(v49, v84, np.bool_(False))
+            v86 = np.logical_or(v77, v85)
+            v87 = v60 + v9
+            v88 = v87 < np.int64(0)
+            v89 = v10 < v60
+            v90 = np.logical_or(v88, v89)
+            v91 = np.logical_or(v44, v64)
+            v92 = np.logical_or(v91, v73)
+            v93 = np.logical_or(v92, v90)
+            v94 = np.where(v59, v93, np.bool_(False))
+            v95 = np.logical_or(v54, v64)
+            v96 = np.logical_or(v95, v81)
+            v97 = np.logical_or(v96, v90)
+            v98 = np.where(v65, v97, np.bool_(False))
+            v99 = np.logical_or(v86, v94)
+            v100 = np.logical_or(v99, v98)
+            v101 = v77 if v6 else v100
+            mask0 = True & v101
             if mask0.any():
                 if v6:
                     mask1 = mask0 & v34
@@ -3991,7 +3977,7 @@ def numpy0__sampled(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: An
                         mask4 = mask1 & v69
                         if mask4.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask4, v35, v9, np.int64(78))
-                        mask5 = mask1 & v74
+                        mask5 = mask1 & v73
                         if mask5.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask5, v40, v11, np.int64(78))
                 else:
@@ -4006,7 +3992,7 @@ def numpy0__sampled(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: An
                         mask9 = mask6 & v69
                         if mask9.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask9, v35, v9, np.int64(78))
-                        mask10 = mask6 & v74
+                        mask10 = mask6 & v73
                         if mask10.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask10, v40, v11, np.int64(78))
                     mask11 = mask0 & v49
@@ -4020,7 +4006,7 @@ def numpy0__sampled(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: An
                         mask14 = mask11 & v69
                         if mask14.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask14, v35, v9, np.int64(78))
-                        mask15 = mask11 & v85
+                        mask15 = mask11 & v81
                         if mask15.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask15, v50, v11, np.int64(78))
                     mask16 = mask0 & v59
@@ -4031,10 +4017,10 @@ def numpy0__sampled(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: An
                         mask18 = mask16 & v64
                         if mask18.any():
                             rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask18, np.int64(78))
-                        mask19 = mask16 & v97
+                        mask19 = mask16 & v90
                         if mask19.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask19, v60, v9, np.int64(78))
-                        mask20 = mask16 & v74
+                        mask20 = mask16 & v73
                         if mask20.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask20, v40, v11, np.int64(78))
                     mask21 = mask0 & v65
@@ -4045,49 +4031,49 @@ def numpy0__sampled(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: An
                         mask23 = mask21 & v64
                         if mask23.any():
                             rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(row)` at nn/resampling.yaml:{}", mask23, np.int64(78))
-                        mask24 = mask21 & v97
+                        mask24 = mask21 & v90
                         if mask24.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask24, v60, v9, np.int64(78))
-                        mask25 = mask21 & v85
+                        mask25 = mask21 & v81
                         if mask25.any():
                             rt.fail(IndexError, "index {} is out of range for size {}, in `image[int(row), int(column)]` at nn/resampling.yaml:{}", mask25, v50, v11, np.int64(78))
-            v114 = v16 - v21
-            v115 = v22 - v27
-            v116 = np.float64(1.0) - v115
-            v117 = np.float64(1.0) - v114
-            v118 = v35 < np.int64(0)
-            v119 = np.where(v118, v66, v35)
-            v120 = v40 < np.int64(0)
-            v121 = np.where(v120, v71, v40)
-            v122 = v119 * v11
-            v123 = v122 + v121
-            v124 = b0.load(v14, v123)
-            v125 = np.where(v34, v124, np.float64(0.0))
-            v126 = v116 * v125
-            v127 = v50 < np.int64(0)
-            v128 = np.where(v127, v82, v50)
-            v129 = v122 + v128
+            v102 = v16 - v21
+            v103 = v22 - v27
+            v104 = np.float64(1.0) - v103
+            v105 = np.float64(1.0) - v102
+            v106 = v35 < np.int64(0)
+            v107 = np.where(v106, v66, v35)
+            v108 = v40 < np.int64(0)
+            v109 = np.where(v108, v70, v40)
+            v110 = v107 * v11
+            v111 = v110 + v109
+            v112 = b0.load(v14, v111)
+            v113 = np.where(v34, v112, np.float64(0.0))
+            v114 = v104 * v113
+            v115 = v50 < np.int64(0)
+            v116 = np.where(v115, v78, v50)
+            v117 = v110 + v116
+            v118 = b0.load(v14, v117)
+            v119 = np.where(v49, v118, np.float64(0.0))
+            v120 = v103 * v119
+            v121 = v114 + v120
+            v122 = v60 < np.int64(0)
+            v123 = np.where(v122, v87, v60)
+            v124 = v123 * v11
+            v125 = v124 + v109
+            v126 = b0.load(v14, v125)
+            v127 = np.where(v59, v126, np.float64(0.0))
+            v128 = v104 * v127
+            v129 = v124 + v116
             v130 = b0.load(v14, v129)
-            v131 = np.where(v49, v130, np.float64(0.0))
-            v132 = v115 * v131
-            v133 = v126 + v132
-            v134 = v60 < np.int64(0)
-            v135 = np.where(v134, v94, v60)
-            v136 = v135 * v11
-            v137 = v136 + v121
-            v138 = b0.load(v14, v137)
-            v139 = np.where(v59, v138, np.float64(0.0))
-            v140 = v116 * v139
-            v141 = v136 + v128
-            v142 = b0.load(v14, v141)
-            v143 = np.where(v65, v142, np.float64(0.0))
-            v144 = v115 * v143
-            v145 = v140 + v144
-            v146 = v117 * v133
-            v147 = v114 * v145
-            v148 = v146 + v147
-            v149 = v125 if v6 else v148
-            b3.store(v14, v15, v149, True)
+            v131 = np.where(v65, v130, np.float64(0.0))
+            v132 = v103 * v131
+            v133 = v128 + v132
+            v134 = v105 * v121
+            v135 = v102 * v133
+            v136 = v134 + v135
+            v137 = v113 if v6 else v136
+            b3.store(v14, v15, v137, True)
 
 
 def scalars1__sampled(image: Any, x: Any, y: Any, nearest: Any, h: Any, w: Any, n: Any) -> Any:
@@ -4098,8 +4084,8 @@ def scalars1__sampled(image: Any, x: Any, y: Any, nearest: Any, h: Any, w: Any, 
     t4 = rt.whole(h - 1, "int64")
     t5 = rt.whole(w, "int64")
     t6 = rt.whole(w - 1, "int64")
-    t7 = 62.0
-    t8 = float(1.0 + n * 62.0)
+    t7 = 60.0
+    t8 = float(1.0 + n * 60.0)
     return (t8, t0, nearest, t1, t2, t3, t4, t5, t6, t7)
 
 
@@ -4109,7 +4095,7 @@ kernel__sampled = rt.LoopFormula(
         real="float64",
         numpy=numpy0__sampled,
         scalars=scalars1__sampled,
-        native=_native["k_sampled_296ad78174"],
+        native=_native["k_sampled_ed0f598a47"],
         dtypes=("float64", "float64", "float64", "float64"),
         arrays=("scalars0__sampled", "arrays1__sampled"),
     ),
@@ -4261,7 +4247,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars1__segment_extreme,
-        native=_native["k_segment_extreme_46f015c854"],
+        native=_native["k_segment_extreme_a3877862f3"],
         dtypes=("int64", "int64", "int64", "int64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4270,7 +4256,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars2__segment_extreme,
-        native=_native["k_segment_extreme_efd7ae6095"],
+        native=_native["k_segment_extreme_d18964ca01"],
         dtypes=("uint64", "int64", "uint64", "uint64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4279,7 +4265,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars2__segment_extreme,
-        native=_native["k_segment_extreme_ea36b742c8"],
+        native=_native["k_segment_extreme_e95bc30432"],
         dtypes=("float64", "int64", "float64", "float64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4674,7 +4660,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_prod,
         scalars=scalars1__segment_prod,
-        native=_native["k_segment_prod_a3e84681f2"],
+        native=_native["k_segment_prod_a4368d5485"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__segment_prod", "arrays1__segment_prod"),
     ),
@@ -4683,7 +4669,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy2__segment_prod,
         scalars=scalars3__segment_prod,
-        native=_native["k_segment_prod_ccac808285"],
+        native=_native["k_segment_prod_9e95b6c881"],
         dtypes=("uint64", "int64", "uint64"),
         arrays=("scalars0__segment_prod", "arrays2__segment_prod"),
     ),
@@ -4692,7 +4678,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_prod,
         scalars=scalars3__segment_prod,
-        native=_native["k_segment_prod_4c1bc2aaea"],
+        native=_native["k_segment_prod_dfad5126c8"],
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0__segment_prod", "arrays3__segment_prod"),
     ),
@@ -4701,7 +4687,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy5__segment_prod,
         scalars=scalars6__segment_prod,
-        native=_native["k_segment_prod_1944e41158"],
+        native=_native["k_segment_prod_ebb88b478b"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_prod", "arrays4__segment_prod"),
     ),
@@ -4960,7 +4946,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_19bd8ccadb"],
+        native=_native["k_segment_sum_77dd0ad7dd"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__segment_sum", "arrays1__segment_sum"),
     ),
@@ -4969,7 +4955,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy2__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_a002a5d607"],
+        native=_native["k_segment_sum_79ace9d7c1"],
         dtypes=("uint64", "int64", "uint64"),
         arrays=("scalars0__segment_sum", "arrays2__segment_sum"),
     ),
@@ -4978,7 +4964,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy3__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_e1afab6b6f"],
+        native=_native["k_segment_sum_b384336fdb"],
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0__segment_sum", "arrays3__segment_sum"),
     ),
@@ -4987,7 +4973,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_sum,
         scalars=scalars5__segment_sum,
-        native=_native["k_segment_sum_12b5911a00"],
+        native=_native["k_segment_sum_3ffe14935a"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_sum", "arrays4__segment_sum"),
     ),
@@ -6647,7 +6633,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_375f866808"],
+        native=_native["k_ctc_loss_v2_36b8dbf9f0"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays1_ctc_loss_v2"),
     ),
@@ -6656,7 +6642,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars3_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_942543202d"],
+        native=_native["k_ctc_loss_v2_7791e2c411"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays2_ctc_loss_v2"),
     ),
@@ -6665,7 +6651,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy4_ctc_loss_v2,
         scalars=scalars5_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_513bca91fa"],
+        native=_native["k_ctc_loss_v2_976d1747ed"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays3_ctc_loss_v2"),
     ),
@@ -6674,7 +6660,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy6_ctc_loss_v2,
         scalars=scalars5_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_f4e5053ae0"],
+        native=_native["k_ctc_loss_v2_b62dc6b66d"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays4_ctc_loss_v2"),
     ),

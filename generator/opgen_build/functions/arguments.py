@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,16 @@ class Constant(NamedTuple):
 
 
 Kind = Tensor | Attribute | Constant
+Axes = tuple[int, ...]  # two axes, each as the place of an argument and of its axis
+# What picks a build beside the kinds: an attribute by its name, "" for which of all sizes are
+# equal, or whether those of two axes are.
+Choice = str | Axes
+
+
+def are_equal(values: Sequence[Any], axes: Axes) -> bool:
+    """A size that a compiler has as a symbol equals only itself."""
+    a, b = values[axes[0]].shape[axes[1]], values[axes[2]].shape[axes[3]]
+    return a == b if type(a) is type(b) is int else a is b
 
 
 def key_of(value: Any, rank: int | None) -> object:

@@ -18,7 +18,7 @@ from ..diagnostics import Location, Source
 from ..on_demand import packages, store
 from ..scipy_names import OF_SCIPY
 from . import signature as signatures
-from .arguments import Tensor, is_dataset, key_of, kind_of
+from .arguments import Choice, Tensor, are_equal, is_dataset, key_of, kind_of
 from .source import reading, source_of
 from .spelling import constant_text
 from .translation import Table, Translation, translated
@@ -62,7 +62,7 @@ class FunctionOp:
         self._signature = None if signature is None else signatures.parsed(signature)
         self._core_ranks = [*map(len, self._signature.inputs)] if self._signature else []
         self._source, self._translation = source_of(function), translation
-        self._built: dict[object, _Built | Sequence[str]] = {}
+        self._built: dict[object, _Built | Sequence[Choice]] = {}
         parameters = inspect.signature(function, follow_wrapped=False)
         own = self._parameters = parameters.parameters
         self._binder, self._takes_out = parameters, "out" not in own
@@ -139,8 +139,7 @@ class FunctionOp:
                     f"'{names[at]}'; pass a copy"
                 )
 
-    def _for(self, values: Sequence[Any], in_place: bool, fixed: Sequence[str] = ()) -> _Built:
-        """`fixed` names the attributes whose values decide the build, and "" for equal sizes."""
+    def _for(self, values: Sequence[Any], in_place: bool, fixed: Sequence[Choice] = ()) -> _Built:
         details = tuple(self._detail(name, values) for name in fixed)
         try:
             key = in_place, details, *map(key_of, values, self._ranks)
@@ -151,7 +150,9 @@ class FunctionOp:
             found = self._built[key] = self._build(values, in_place, fixed, details)
         return found if isinstance(found, _Built) else self._for(values, in_place, found)
 
-    def _detail(self, name: str, values: Sequence[Any]) -> object:
+    def _detail(self, name: Choice, values: Sequence[Any]) -> object:
+        if not isinstance(name, str):
+            return are_equal(values, name)
         if name:
             return constant_text(values[[*self._parameters].index(name)])
         tensors = (
@@ -180,8 +181,8 @@ class FunctionOp:
         return self._translation
 
     def _build(
-        self, values: Sequence[Any], in_place: bool, fixed: Sequence[str], details: object
-    ) -> _Built | Sequence[str]:
+        self, values: Sequence[Any], in_place: bool, fixed: Sequence[Choice], details: object
+    ) -> _Built | Sequence[Choice]:
         """The op, or else what must be fixed to choose one."""
         translation, kinds = self._translated(), self._kinds(values)
         defaults = {name: constant_text(value) for name, value in self._defaults.items()}

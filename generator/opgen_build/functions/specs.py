@@ -23,7 +23,7 @@ from ..on_demand.generating import PlacedText
 from ..spec.document import Text
 from ..spec.model import LOOP, Argument, DtypeFormat, Export, OpSpec, Return, ValueType
 from ..spec.names import ARGUMENT_NAMES, PACKAGE_NAMES, class_name
-from .arguments import Attribute, Constant, Kind, Tensor
+from .arguments import Attribute, Axes, Choice, Constant, Kind, Tensor, are_equal
 from .signature import Signature, renamed
 from .spelling import constant_text
 from .translation import Translation
@@ -44,6 +44,7 @@ class Request:
     in_place: bool  # whether the op writes to arguments, or else returns their new values
     # For each tensor's core axes, numbers that are equal where the sizes are taken to be.
     groups: Sequence[Sequence[object]] = ()
+    equal: Sequence[Axes] = ()  # more axes whose sizes are taken to be equal
 
 
 class Spec:
@@ -64,7 +65,8 @@ class Spec:
         self.op = self.provisional()
         findings = self.probed()
         self.written = findings.written
-        self.merge(findings.equal)
+        self.indexed_alike = self.as_axes(findings.indexed_alike)
+        self.merge([*findings.equal, *map(self.sizes_of, request.equal)])
         self.returns: dict[str, NewArray] = {}
         self.declared = self.declared_outputs(findings.result)
         self.layout, self.target = self.laid_out(findings.result)
@@ -100,6 +102,19 @@ class Spec:
             name: [dims.get(key) or renamed(key, dims) for key in keys]
             for name, keys in found.items()
         }
+
+    def as_axes(self, pairs: Sequence[tuple[str, str]]) -> list[Axes]:
+        """None are, if a signature names the sizes."""
+        places = {
+            size: ([*self.kinds].index(name), axis)
+            for name, core in self.cores.items()
+            for axis, size in enumerate(core)
+        }
+        return [] if self.request.signature else [(*places[a], *places[b]) for a, b in pairs]
+
+    def sizes_of(self, axes: Axes) -> tuple[str, str]:
+        first, second = (self.cores[[*self.kinds][at]] for at in axes[::2])
+        return first[axes[1]], second[axes[3]]
 
     def merge(self, equal: Sequence[tuple[str, str]]) -> None:
         """Gives one name to the sizes that must be equal, which tells the compiler more."""
@@ -297,13 +312,19 @@ def _leaves(result: Result) -> Iterator[NewArray | str]:
 
 
 def fitted(
-    request: Request, values: Mapping[str, object], groups: Any, known: Sequence[str]
+    request: Request, values: Mapping[str, object], groups: Any, known: Sequence[Choice]
+) -> tuple[Spec, Sequence[Choice]]:
+    """The spec, and the things that it takes as they are in this call. They may be `known`."""
+    axes = (each for each in known if not isinstance(each, str))
+    request = replace(request, equal=[each for each in axes if are_equal([*values.values()], each)])
+    names = [each for each in known if isinstance(each, str)]
+    spec, fixed = _with_fewest_fixed(request, values, groups, names if known else None)
+    return spec, [*fixed, *spec.indexed_alike]
+
+
+def _with_fewest_fixed(
+    request: Request, values: Mapping[str, object], groups: Any, known: Sequence[str] | None
 ) -> tuple[Spec, Sequence[str]]:
-    """The spec, and the fewest things that it must take as they are in this call.
-
-    Those are attributes, such as an axis, and "" for which sizes are equal. They may be `known`.
-    """
-
     def attempt(fixed: Sequence[str]) -> Spec:
         kinds = dict(request.kinds)
         for name in filter(None, fixed):
@@ -312,7 +333,7 @@ def fitted(
             )
         return Spec(replace(request, kinds=kinds, groups=groups if "" in fixed else ()))
 
-    if known:
+    if known is not None:
         return attempt(known), known
     fixed = [
         n for n, k in request.kinds.items() if isinstance(k, Attribute) and constant_text(values[n])

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
 from ..ir.functions import Reduction
-from ..ir.graph import FIRST_COUNTER, FormulaError, Node, reachable
+from ..ir.graph import FIRST_COUNTER, FormulaError, Node, reachable, rewrite
 from ..ir.indices import reduced, substituted
 from ..ir.kinds import Fault, Kind
 from ..ir.promotion import cast
@@ -66,6 +66,21 @@ def stored(writer: Writer, value: _Numeric, name: str = "t") -> _Numeric:
         else writer.variable(name, value)
     )
     return typing.cast(_Numeric, found)
+
+
+def frozen(writer: Writer, value: Numeric, name: str) -> Numeric:
+    """The value in a form that no later write changes. A range needs only its ends stored."""
+    if not (isinstance(value, Array) and value.is_list and value.rank == 1):
+        return stored(writer, value, name)
+    varying, plain = _along_axes(value), (Kind.POSITION, fn.ADD, fn.SUBTRACT, fn.MULTIPLY)
+    if not varying or any(node.op not in plain or node.type != "int64" for node in varying):
+        return stored(writer, value, name)
+    shape = (writer.lasting(value.shape[0]),)
+    new = {node: writer.axis(0, *shape) for node in varying if node.op is Kind.POSITION}
+    ends = (arg for node in varying if node not in new for arg in node.args if arg not in varying)
+    new |= {end: writer.lasting(end) for end in dict.fromkeys(ends)}
+    [element] = rewrite([value.element], writer.graph.with_args, new)
+    return replace(value, shape=shape, element=element)
 
 
 def _stored_array(writer: Writer, value: Array, name: str) -> Array:

@@ -15,7 +15,7 @@ from ...spec.document import Text
 from ...spec.dtypes import DTYPES
 from ...spec.model import OpSpec
 from ..arrays.shaping import converted, numeric
-from ..arrays.storing import stored
+from ..arrays.storing import frozen, stored
 from ..arrays.values import (
     Array,
     Items,
@@ -269,7 +269,7 @@ class Frame(ABC):
                 return value
             if isinstance(value, Items):
                 return replace(value, values=tuple(map(kept, value.values)))
-            return stored(writer, numeric(writer, value), name)
+            return frozen(writer, numeric(writer, value), name)
 
         with writer.writing(binding.place), writer.bounds.assuming([], alone=True):
             binding.value = kept(binding.value)

@@ -212,6 +212,10 @@ class Graph:
         self._nodes: dict[tuple[object, ...], Node] = {}
 
     @property
+    def nodes(self) -> Iterable[Node]:
+        return self._nodes.values()
+
+    @property
     def is_full(self) -> bool:
         return len(self._nodes) >= self.node_limit
 
@@ -406,6 +410,11 @@ def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: Fa
 def names_in(nodes: Iterable[Node]) -> set[Node]:
     """The dimensions and attributes that some values depend on."""
     return {node for node in reachable(nodes) if node.op is Kind.NAME}
+
+
+def depends_on_data(nodes: Iterable[Node]) -> bool:
+    """A branch may be there to limit such a length, so what has one must stay inside it."""
+    return any(node.op is Kind.READ for node in reachable(nodes))
 
 
 def joined_by(root: Node, joint: Operation) -> list[Node]:

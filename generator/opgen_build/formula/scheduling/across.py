@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
-from ..ir.graph import Graph, Node, itemsize, reachable
+from ..ir.graph import Graph, Node, depends_on_data, itemsize, reachable
 from ..ir.kinds import Kind
+from ..ir.sizes import is_known
 from ..ir.statements import (
     Allocate,
     Block,
@@ -34,6 +34,7 @@ _LARGEST_IN_LANES = 4096  # elements of a temporary that each lane has its own o
 _FAR_AHEAD, _LARGEST_IF_FAR_AHEAD = 0.3, 2**16  # at that share of the cost, lanes outweigh caches
 _MOST_FOR_SHORT, _MOST_IF_WAITING = 100, 1500  # statements that get a version for short slices
 _MOST_STEPS = 4096  # of a recurrence in that version, where each lane may keep a record of them
+_GENTLE = Kind.POSITION, fn.ADD, fn.SUBTRACT, fn.NEGATIVE, fn.MAXIMUM, fn.MINIMUM
 
 
 def in_parallel(program: LoopProgram) -> Block:
@@ -44,8 +45,8 @@ def in_parallel(program: LoopProgram) -> Block:
     start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
     arrays = _arrays_of_lanes(graph, slices)
     if arrays is not None and graph.has_batches:
-        cost = math.inf if _has_swaps(slices) else on_vectors(slices, any_arrays=True)
-        if (share := cost / in_turn(within, Lanes())) <= CLEAR_GAIN:
+        share = on_vectors(slices, any_arrays=True) / in_turn(within, Lanes())
+        if share <= CLEAR_GAIN and not _has_swaps(slices):
             # A slice must give the same bits alone as among many, so neither reorders a total.
             alone = replace(slices, body=strict.marked(slices.body))
             is_few = is_below(graph, slices.extent, _FEW_SLICES)
@@ -72,7 +73,7 @@ def _arrays_of_lanes(graph: Graph, slices: Loop) -> list[tuple[Node, ...]] | Non
     """The shapes that a call must check, for lanes to have their own arrays. None if it cannot."""
     inside, statements = computed_in([slices]), walk(slices.body)
     arrays = [s for s in statements if isinstance(s, Allocate) and s.shape and not fits_in_lanes(s)]
-    if any(is_read(size) for each in arrays for size in each.shape if size in inside):
+    if not all(is_foreseen(size) for each in arrays for size in each.shape if size in inside):
         return None
     if not _swap_alike(slices, {each.buffer: each.shape for each in arrays}, inside):
         return None
@@ -80,13 +81,19 @@ def _arrays_of_lanes(graph: Graph, slices: Loop) -> list[tuple[Node, ...]] | Non
     return [*dict.fromkeys(shapes)]
 
 
-def is_read(size: Node) -> bool:
-    """Whether a size depends on data, so that no test before the loop can bound it."""
-    return any(node.op is Kind.READ for node in reachable([size]))
+def is_foreseen(size: Node) -> bool:
+    """Whether a size stays near those that a call knows, as `n - i` does. `i * i` does not."""
+
+    def is_gentle(node: Node) -> bool:
+        is_negation = node.op is fn.MULTIPLY and any(is_known(arg, -1) for arg in node.args)
+        return node.op in _GENTLE or is_negation
+
+    varying = (node for node in reachable([size]) if node.indices)
+    return not depends_on_data([size]) and all(map(is_gentle, varying))
 
 
 def _largest(graph: Graph, inside: Collection[Node], size: Node) -> Node:
-    """About the most that a size gets, as `n` for `i + 1` with i in range(n)."""
+    """About the most that such a size gets, as `n` for `i + 1` with i in range(n)."""
     ends = (node for node in reachable([size], lambda n: n not in inside) if node not in inside)
     counts = [node for node in ends if node.type == "int64"] or [graph.const(1, "int64")]
     return reduce(lambda a, b: graph.node(fn.MAXIMUM, (a, b), "int64"), counts)
@@ -134,18 +141,25 @@ def _tests_of_length(
     if any(map(Lanes(slices).differs, extents)) or all(e.op is Kind.CONST for e in extents):
         return []
     most = dict.fromkeys([*((size,) for size in sizes if size), *map(tuple, arrays)], LONGEST_SHORT)
-    area = LONGEST_SHORT if _has_waiting_steps(slices) else 2 * LANES
-    along = {each.extent for each in loops if each.is_independent}
-    for each in (each for each in extents if each not in inside):
-        short = area if _is_area(each) else LANES
-        most[each,] = short if each in along else most.get((each,), _MOST_STEPS)
-    for each in (each for each in extents if each in inside and each in along):
-        most.setdefault((_largest(graph, inside, each),), LONGEST_SHORT)
+    for extent, steps in _most_steps(graph, slices, loops):
+        most[extent,] = min(steps, most.get((extent,), steps))
     ranges = {shape: program.bounds.range_of(shape[0]) for shape in most if len(shape) == 1}
     if any(least > most[shape] for shape, (least, _) in ranges.items()):
         return []
     short_anyway = {shape for shape, (_, largest) in ranges.items() if largest <= most[shape]}
     return [_exceeds(graph, *pair) for pair in most.items() if pair[0] not in short_anyway]
+
+
+def _most_steps(graph: Graph, slices: Loop, loops: Sequence[Loop]) -> Iterator[tuple[Node, int]]:
+    """For each loop, a size that bounds its steps, and how large that may be for short slices."""
+    inside, area = computed_in([slices]), LONGEST_SHORT if _has_waiting_steps(slices) else 2 * LANES
+    for loop in loops:
+        if loop.extent in inside:
+            yield from [(_largest(graph, inside, loop.extent), LONGEST_SHORT)] * loop.is_independent
+        elif loop.is_independent:
+            yield loop.extent, area if _is_area(loop.extent) else LANES
+        else:
+            yield loop.extent, _MOST_STEPS
 
 
 def _is_worth_a_short_version(slices: Loop, is_tangent: bool) -> bool:

@@ -9,7 +9,7 @@ from functools import partial, reduce
 from ..ir import builder
 from ..ir import functions as fn
 from ..ir.dependence import is_addition
-from ..ir.graph import Graph, Level, Node
+from ..ir.graph import Graph, Level, Node, depends_on_data
 from ..ir.kinds import Kind
 from ..ir.statements import (
     ENDLESS,
@@ -160,7 +160,10 @@ def on_vectors(loop: Loop, short: Collection[Node] = (), any_arrays: bool = Fals
     if loop.is_short or loop.extent in short:
         items = (each.node if isinstance(each, Let) else each for each in walk(loop.body))
         extra += _PARTIAL * max(sum(access_of(item) is not None for item in items), 2)
-    return math.ceil(_steps(loop, short) / LANES) * _step_cost(loop, Lanes(loop), short) + extra
+    vectors = math.ceil(_steps(loop, short) / LANES)
+    if depends_on_data([loop.extent]):  # as for a sparse row, whose vectors are seldom full
+        vectors *= _UNEVEN
+    return vectors * _step_cost(loop, Lanes(loop), short) + extra
 
 
 def work_of(graph: Graph, block: Block, around: Sequence[Loop] = ()) -> Node:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..ir.functions import Reduction
-from ..ir.graph import Graph, Node, reachable
+from ..ir.graph import Graph, Node, depends_on_data, is_reduction, reachable
 from ..ir.indices import substituted
 from ..ir.kinds import Kind
 from .scopes import Scopes
@@ -115,6 +115,4 @@ def _is_of_row(node: Node, counter: Node) -> bool:
 
 
 def _length_is_read(node: Node) -> bool:
-    """Whether data says how long a value takes, so that a branch may be there to limit that."""
-    extents = (each.args[1] for each in reachable([node]) if isinstance(each.op, Reduction))
-    return any(each.op is Kind.READ for each in reachable(extents))
+    return depends_on_data(each.args[1] for each in reachable([node]) if is_reduction(each))

@@ -11,6 +11,15 @@
 
 #define OG_ALIGNED __attribute__((aligned(OG_BYTES)))
 #define OG_ONE(name, expression) (expression)
+/* A choice that stays a jump, since the next load would wait for a conditional move. */
+#define OG_SELDOM(test, rare, usual) (OG_UNLIKELY(test) ? ({ __asm__ volatile(""); rare; }) : (usual))
+/* A choice between integers. All three are hidden from the compiler, so it makes no jump of it. */
+#define OG_WITHOUT_JUMP(test, yes, no)                        \
+    ({                                                        \
+        int64_t holds = (test), taken = (yes), other = (no);  \
+        __asm__("" : "+r"(holds), "+r"(taken), "+r"(other));  \
+        holds ? taken : other;                                \
+    })
 #define OG_LEAVE(result) do { outcome = (result); goto done; } while (0)
 
 /* The steps of loops between two checks of whether the call should end. */
@@ -78,15 +87,13 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
 #define OG_FETCH_LATER(data) __builtin_prefetch(OG_MOVED(char, data, 1024))
 
 /* Prefetches some way ahead of an element, if the engine has found the call to be large. */
-#define OG_FETCH_AHEAD(data, offset) \
-    if (distance) __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + distance), 0, 2)
+#define OG_FETCH_AT(data, offset, bytes) \
+    if (distance) __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + (bytes)), 0, 2)
+#define OG_FETCH_AHEAD(data, offset) OG_FETCH_AT(data, offset, distance)
 /* The same element of the next slice, if that is further and the L2 cache holds a few slices. */
-#define OG_FETCH_NEXT_SLICE(data, offset, slot)                                    \
-    {                                                                              \
-        const ptrdiff_t near = distance, far = tile->step[slot];                   \
-        const ptrdiff_t distance = near && far > near && far <= 1 << 17 ? far : near; \
-        OG_FETCH_AHEAD(data, offset);                                              \
-    }
+#define OG_FETCH_NEXT_SLICE(data, offset, slot) \
+    OG_FETCH_AT(data, offset,                   \
+                tile->step[slot] > distance && tile->step[slot] <= 1 << 17 ? tile->step[slot] : distance)
 
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...ir.kinds import Kind
 from ...ir.statements import Loop, is_over_slices, loops_in
-from ...scheduling.across import is_read
+from ...scheduling.across import is_foreseen
 from ..c_functions import Nest
 
 _SURELY_SHORT = 64  # steps; an innermost loop of at most so many spends none
@@ -17,7 +17,7 @@ def needs_none(loop: Loop, around: Sequence[Loop]) -> bool:
     count = loop.extent.value if loop.extent.op is Kind.CONST else None
     is_short = isinstance(count, int) and count <= _SURELY_SHORT
     if any(each.has_short_slices for each in around) and loop.is_independent:
-        is_short = is_short or not is_read(loop.extent)
+        is_short = is_short or is_foreseen(loop.extent)
     return (is_short or bool(loop.totals)) and not loops_in(loop)
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
+from math import inf
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
 from ...ir.functions import COMPARISONS, Function
-from ...ir.graph import Level, Node, Operation, itemsize
+from ...ir.graph import Level, Node, Operation, itemsize, joined_by, reachable
 from ...ir.kinds import Kind
 from ...ir.sizes import is_known
 from ...ir.statements import Access, Panel, Store, access_of, product_in
@@ -21,6 +22,7 @@ _AS_TESTS: dict[Operation, str] = {
     fn.LOGICAL_OR: "({} | {})",
     fn.LOGICAL_NOT: "!{}",
 }
+_BITWISE_AND = fn.FUNCTIONS["bitwise_and"]
 _SMALL_STRIDE = 2**20
 
 
@@ -36,6 +38,23 @@ def transposing_lines(dtype: str) -> list[str]:
     """What a kernel needs to turn elements into lines, and last what a package needs just once."""
     kinds = "ACCESS", "ADDING", "TRANSPOSED", "TRANSPOSING"
     return [f"OG_{kind}({dtype}, {c_type(dtype)})" for kind in kinds]
+
+
+def _wraps_an_index(choice: Node) -> bool:
+    """Whether it is `i + n if i < 0 else i`. A jump that is never taken beats a choice."""
+    test, wrapped, plain = choice.args
+    is_negative = test.op is fn.LESS and test.args[0] is plain and is_known(test.args[1], 0)
+    return is_negative and plain.type == "int64" and wrapped.op is fn.ADD
+
+
+def _unless_nan(node: Node) -> Node | None:
+    """The `b` of Python's `max(a, b)`, which is `maximum(a, -inf if isnan(b) else b)` here."""
+    if (choice := node.args[1]).op is not Kind.WHERE:
+        return None
+    test, never, own = choice.args
+    is_nan = test.op is fn.NOT_EQUAL and test.args == (own, own)
+    loses = never.op is Kind.CONST and never.value == (-inf if node.op is fn.MAXIMUM else inf)
+    return own if is_nan and loses else None
 
 
 class LaneValues:
@@ -57,6 +76,7 @@ class LaneValues:
         self.panels: dict[Panel, str] = {}  # the name of each
         self.windows: dict[Node | Buffer, str] = {}  # as the arguments that lead to each
         self.streams: dict[Buffer, str] = {}  # whether a call streams each result that it may
+        self.jumps: set[Node] = set()  # the tests of branches and of `break`
         self._names: dict[Node | Buffer, str] = {}
 
     def stem(self, item: Node | Buffer) -> str:
@@ -117,6 +137,17 @@ class LaneValues:
                 return form.format(*(self.test(arg, depth - 1) for arg in node.args))
         return f"({self.name(node)} != 0)"
 
+    def raises(self, node: Node, depth: int = 3) -> str:
+        """The condition of an error, as jumps that are all expected to go one way."""
+        is_here = node.level > Level.UNIFORM and self.stem(node) in self.declared
+        if depth and is_here and node.op is Kind.WHERE:
+            yes, no = (self.raises(side, depth - 1) for side in node.args[1:])
+            return f"({self.test(node.args[0])} ? {yes} : {no})"
+        if is_here and node.op is fn.LOGICAL_OR:
+            parts = joined_by(node, fn.LOGICAL_OR)
+            return f"({' || '.join(self.raises(part, depth) for part in parts)})"
+        return f"OG_UNLIKELY({self.test(node)})"
+
     def lane(self, node: Node, j: str = "j") -> str:
         if node in self.lanes.strides:
             return f"({self.name(node)} + (int64_t){j} * {self.stride(node)})"
@@ -161,7 +192,7 @@ class LaneValues:
         if access := access_of(node):
             element = f"{self.name(node.buffer)}[{args[0]}]"
             element = f"-({element} != 0)" if node.type == "bool" else element
-            guard = f"og_within({args[0]}, {args[1]})"
+            guard = f"OG_LIKELY(og_within({args[0]}, {args[1]}))"
             return element if access.is_proved else f"{guard} ? {element} : 0"
         match node.op:
             case Kind.READ:
@@ -170,6 +201,13 @@ class LaneValues:
                 return "tile->rows"
             case Kind.UNIFORM:
                 return f"-({self.scalar(node)} != 0)" if node.type == "bool" else self.scalar(node)
+            case Kind.WHERE if _wraps_an_index(node):
+                return f"OG_SELDOM({args[0]}, {args[1]}, {args[2]})"
+            case Kind.WHERE if node.type == "int64" and self.is_hard_to_guess(node.args[0]):
+                return f"OG_WITHOUT_JUMP({', '.join(args)})"
+            case fn.MAXIMUM | fn.MINIMUM if own := _unless_nan(node):
+                beats = ">" if node.op is fn.MAXIMUM else "<"
+                return f"{self.name(own)} {beats} {args[0]} ? {self.name(own)} : {args[0]}"
             case Kind.WHERE:
                 return f"{args[0]} ? {args[1]} : {args[2]}"
             case Kind.NARROW:
@@ -189,6 +227,12 @@ class LaneValues:
         # It is computed in a vector, so that a value has the same bits in any loop.
         self.math |= definitions([node])
         return f"{on_vectors(node, [self.splat(node.type, arg) for arg in args])}[0]"
+
+    def is_hard_to_guess(self, test: Node) -> bool:
+        """Whether it tests an array's element or some bits, and no jump depends on it anyway."""
+        return test not in self.jumps and any(
+            access_of(node) or node.op is _BITWISE_AND for node in reachable([test])
+        )
 
     def spelled_out(self, node: Node, places: Mapping[Node, str], inside: Container[Node]) -> str:
         """An integer from `inside` a loop, as it will be at some `places` of counters."""

@@ -41,7 +41,7 @@ def prefetches(writer: Writing, loop: Loop, around: Sequence[Loop]) -> list[Work
         return []
     # A sum of products has no time to spare for loads that the processor makes anyway.
     is_busy = any(product_in(total.operand) for total in loop.totals)
-    cached = _walked_before(around[0].body, loop) or () if around and has_batches else ()
+    cached = (has_batches and around and _walked_before(around[0].body, loop)) or ()
     outer = [each for each in around if not is_over_slices(each)]
     # The steps of a recurrence come back to a slice, which is small only if there are many.
     repeating = {each.counter.number for each in outer if each.is_independent or has_batches}

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from ...ir.buffers import Buffer
 from ...ir.graph import Node
 from ...ir.kinds import Kind
-from ...ir.statements import Block, Let, Loop, LoopProgram, walk
+from ...ir.statements import Block, If, Let, Loop, LoopProgram, walk
 from ...scheduling.tiles import repeats_unless
 from ..c_functions import Nest
 from .c_copies import Axes, Code, Work
@@ -21,7 +21,10 @@ from .c_totals import Accumulator, unfolded_source
 class Writing(ABC):
     def __init__(self, program: LoopProgram) -> None:
         self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
-        lets = (each.node for each in walk(program.body) if isinstance(each, Let))
+        lets = [each.node for each in walk(program.body) if isinstance(each, Let)]
+        self.values.jumps = {each.condition for each in walk(program.body) if isinstance(each, If)}
+        # A `break` is a choice of the truth that ends its loop.
+        self.values.jumps |= {n.args[0] for n in lets if (n.op, n.type) == (Kind.WHERE, "bool")}
         self.read = {node.buffer for node in lets if node.op is Kind.READ}
         # The ports that a call may have all slices add to.
         self.gradients = {p for p in self.slots if p.loops and program.is_derivative} - self.read
@@ -112,7 +115,7 @@ class Writing(ABC):
         loop: Loop,
         first: Sequence[Work] = (),
         last: Callable[[], list[Work]] = list,
-        is_in_stretch: bool = False,
+        spends_fuel: bool = True,
     ) -> Code: ...
 
     @abstractmethod

@@ -40,9 +40,14 @@ def streamed_ports(block: Block) -> set[Buffer]:
 
 
 def _adds_or_sets(then: Block, otherwise: Block) -> bool:
+    """Whether one side only adds to the arrays that the other only sets."""
     sides = ([s for s in side if not isinstance(s, Let)] for side in (then, otherwise))
     return all(
-        isinstance(a, Store) and isinstance(b, Store) and a.buffer is b.buffer and a.adds > b.adds
+        isinstance(a, Store)
+        and isinstance(b, Store)
+        and a.adds
+        and not b.adds
+        and a.buffer is b.buffer
         for a, b in zip_longest(*sides)
     )
 

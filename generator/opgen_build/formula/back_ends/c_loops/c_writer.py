@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import assert_never
 
-from ...ir import functions as fn
 from ...ir.buffers import Buffer, Role
-from ...ir.graph import Node, joined_by, reachable
+from ...ir.graph import Node, reachable
 from ...ir.kinds import Kind
 from ...ir.statements import (
     Allocate,
@@ -263,12 +262,7 @@ class Writer(Writing):
             if extent and self.is_in_rows:  # rows run side by side only if it is not short
                 return [self.side("{", statement.otherwise)]
             self.short_extents = [*outer, extent] if extent else outer
-            parts = (
-                joined_by(statement.condition, fn.LOGICAL_OR)
-                if statement.is_rare
-                else [statement.condition]
-            )
-            condition = " || ".join(f"{test}({values.test(part)})" for part in parts)
+            condition = (values.raises if statement.is_rare else values.test)(statement.condition)
             if any(isinstance(s, Loop) and s.has_short_slices for s in statement.otherwise):
                 condition = f"OG_IS_OLD || {condition}"
             then = self.side(f"if ({condition}) {{", statement.then)
@@ -292,7 +286,7 @@ class Writer(Writing):
         loop: Loop,
         first: Sequence[Work] = (),
         last: Callable[[], list[Work]] = list,
-        is_in_stretch: bool = False,
+        spends_fuel: bool = True,
     ) -> Code:
         """A loop's body. Its counter is known, or is declared `first`."""
         values, before, after = self.values, [*first], list[Work]()
@@ -310,7 +304,7 @@ class Writer(Writing):
         with self.inside(loop):
             body = self.block(loop.body, before, lambda: [*last(), *after, *ahead()])
         is_free = c_fuel.needs_none(loop, self.around) or (self.is_unrolled(loop) and not loop.simd)
-        return body if is_free or is_in_stretch else [*body, "OG_STEP"]
+        return [*body, "OG_STEP"] if spends_fuel and not is_free else body
 
     def whole_loop(self, loop: Loop) -> Code:
         if loop.work and not self.is_in_rows:
@@ -343,12 +337,13 @@ class Writer(Writing):
             return c_rows.in_bands(self, loop, first, last)
         is_cut = c_fuel.suits_stretches(loop, self.around) and not is_unrolled
         outer, self.is_in_recurrence = self.is_in_recurrence, not loop.is_independent
-        body, self.is_in_recurrence = self.steps(loop, is_in_stretch=is_cut), outer
+        body = self.steps(loop, spends_fuel=not (is_cut or loop.until))
+        self.is_in_recurrence = outer
         if is_cut:
             head = f"for (int64_t {counter} = block; {counter} < end; {counter}++) {{"
             return [c_fuel.in_stretches(Nest(head, body), first, last)]
         if loop.until:
-            body.append(f"if ({values.name(loop.until)}) break;")
+            body += f"if ({values.name(loop.until)}) break;", "OG_STEP"
         return [Nest(head, body)]
 
     def is_unrolled(self, loop: Loop) -> bool:
@@ -373,7 +368,7 @@ class Writer(Writing):
                 loop,
                 [counter],
                 lambda: [t.step(is_in_lanes=True) for t in totals],
-                is_cut and not loops_in(loop),
+                not is_cut or bool(loops_in(loop)),
             )
         # A loop that is short, or seldom runs, needs no code of its own for whole vectors.
         is_minor = loop.is_short or loop.has_short_slices

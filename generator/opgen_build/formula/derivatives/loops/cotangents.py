@@ -14,7 +14,7 @@ from ...ir import bounds as polynomials
 from ...ir import functions as fn
 from ...ir.expressions import evaluate, evaluate_over
 from ...ir.functions import Reduction
-from ...ir.graph import Node, is_reduction, reachable, replaced, rewrite
+from ...ir.graph import Node, depends_on_data, is_reduction, reachable, replaced, rewrite
 from ...ir.indices import reduced
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
@@ -191,7 +191,7 @@ class Cotangents:
             )
             if not self.reads_each_once(term, own + inner):
                 # Each element would repeat them, such as the count of a maximum's ties.
-                spread, sources = _spread_reductions(g, own + inner), self.activity.of(node)
+                spread, sources = _spread_reductions(g, inner), self.activity.of(node)
                 [g] = replaced(graph, [g], {each: self.kept(each, own, sources) for each in spread})
             g = self.space.masked(counts := self.space.all_of([counts, *takes]), g)
         self.add(term, Cotangent(g, counts, own + inner))
@@ -257,19 +257,15 @@ class Cotangents:
         return dict(zip(chosen, self.store([*chosen], counters, self.wanted(sources)), strict=True))
 
 
-def _spread_reductions(value: Node, counters: Counters) -> list[Node]:
-    """The largest parts of a value that hold a reduction, and lack one of the counters."""
+def _spread_reductions(value: Node, inner: Counters) -> list[Node]:
+    """The largest parts of a value that hold a reduction, and do not vary with some counters."""
 
-    def is_leaf(node: Node) -> bool:
-        return is_reduction(node) or not _spans(node, counters)
-
-    def can_be_stored(node: Node) -> bool:
-        """A branch may be there to keep a length that is read from being run."""
+    def has_reductions(node: Node) -> bool:
         extents = [each.args[1] for each in reachable([node]) if is_reduction(each)]
-        return bool(extents) and not any(each.op is Kind.READ for each in reachable(extents))
+        return bool(extents) and not depends_on_data(extents)
 
-    spread = (node for node in reachable([value], is_leaf) if not _spans(node, counters))
-    return [*filter(can_be_stored, spread)]
+    nodes = reachable([value], lambda node: is_reduction(node) or not _varies(node, inner))
+    return [node for node in nodes if not _varies(node, inner) and has_reductions(node)]
 
 
 def _spans(node: Node, counters: Counters) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 from ...ir.additions import as_addition
 from ...ir.buffers import Buffer
 from ...ir.functions import Function, Reduction
-from ...ir.graph import FIRST_COUNTER, Graph, Node, reachable, replaced
+from ...ir.graph import FIRST_COUNTER, Graph, Node, depends_on_data, reachable, replaced
 from ...ir.indices import substituted
 from ...ir.kinds import Kind
 from ...ir.statements import (
@@ -146,8 +146,7 @@ def _invariants(
         is_plain = len({n.number for n in own}) == len(own) and space.fits(extents_of(own))
         if isinstance(node.op, Function) and (not own or space.is_few(extents_of(own))):
             return False
-        # A branch may be there to keep a length that is read from being run.
-        if not is_plain or any(each.op is Kind.READ for each in reachable(extents)):
+        if not is_plain or depends_on_data(extents):
             return False
         if any(is_inner(number) for size in extents_of(own) for number in size.indices):
             return False

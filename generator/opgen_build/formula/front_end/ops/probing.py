@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from ...arrays.values import Array, Items, Value, element_of, memory_of, shape_o
 from ...arrays.writer import finished
 from ...back_ends.formula_text import size_text
 from ...ir import functions as fn
-from ...ir.graph import PY_OTHER, FormulaError, Level, Node, reachable
-from ...ir.kinds import Kind
+from ...ir.graph import PY_OTHER, FormulaError, Graph, Level, Node, names_in, reachable
+from ...ir.kinds import Fault, Kind
 from ...ir.statements import written
 from ..body import Body, flow_of, writers_of
 from .reading import Reading
@@ -37,6 +38,7 @@ class Findings(NamedTuple):
     result: Result
     written: list[str]  # the arguments
     equal: list[tuple[str, str]]  # the dimensions that differ in no call that works
+    indexed_alike: list[tuple[str, str]]  # those whose equality would spare a check of an index
 
 
 def probe(op: OpSpec, name: str, report: Report) -> Findings:
@@ -55,7 +57,16 @@ def probe(op: OpSpec, name: str, report: Report) -> Findings:
         result,
         [tensor for tensor in tensors if reading.graph.arguments[tensor] in changed],
         [(str(a.value), str(b.value)) for a, b in pairs if {a, b} <= {*writer.dimensions}],
+        _indexed_alike(reading.graph, writer.dimensions),
     )
+
+
+def _indexed_alike(graph: Graph, dimensions: Sequence[Node]) -> list[tuple[str, str]]:
+    """The pairs of which one is a loop's length, and the other that of an array that it indexes."""
+    tests = (n.args[1] for n in graph.nodes if isinstance(n.value, Fault) and n.value.is_index)
+    names = (names_in([test]) for test in tests if not test.reads)
+    pairs = ([str(size.value) for size in dimensions if size in own] for own in names)
+    return [*dict.fromkeys((pair[0], pair[1]) for pair in pairs if len(pair) == 2)]
 
 
 def updated_parameters(op: OpSpec, function: str) -> frozenset[str]:

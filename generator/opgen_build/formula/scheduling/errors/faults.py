@@ -102,7 +102,16 @@ class _Faults:
         if given[1:]:  # the same few tests come up through many operands
             parts = reachable(given, lambda node: node not in self.joins)
             given = [node for node in parts if node not in self.joins]
+            given = [node for node in given if not self.adds_nothing(node, given)]
         return reduce(self.joined, given) if given else None
+
+    def adds_nothing(self, node: Node, others: Sequence[Node]) -> bool:
+        """Whether it is a choice among tests that the `others` have, whichever way it goes."""
+        if node.op is not Kind.WHERE:
+            return False
+        parts = reachable(node.args[1:], lambda each: each not in self.joins)
+        tests = (each for each in parts if each not in self.joins and not is_known(each, False))
+        return all(each in others for each in tests)
 
     def joined(self, a: Node, b: Node) -> Node:
         found = builder.apply(self.graph, "logical_or", a, b)

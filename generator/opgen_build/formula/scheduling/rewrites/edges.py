@@ -15,7 +15,7 @@ from ...ir.dependence import shared_sums
 from ...ir.graph import Level, Node, is_reduction, names_in, reachable, replaced, rewrite
 from ...ir.indices import reduced, substituted, term_at
 from ...ir.kinds import Kind
-from ...ir.sizes import Sizes
+from ...ir.sizes import Sizes, is_known
 from ...ir.statements import (
     Block,
     If,
@@ -92,6 +92,15 @@ def _with_values(
     return partial(rewrite, rebuild=rebuild, done=done)
 
 
+def _tests_that_raise(root: Node) -> list[Node]:
+    """The parts of an error's condition that make it hold, and so are seldom true."""
+    found = [root]
+    for node in found:
+        parts = node.args if node.op is fn.LOGICAL_OR else node.args[1:] * (node.op is Kind.WHERE)
+        found += (each for each in parts if each not in found)
+    return found
+
+
 def _tests_of_windows(block: Block) -> list[Node]:
     """The marked tests of whether a window is short."""
     nodes = reachable(node for each in walk(block) for node in operands(each))
@@ -124,10 +133,15 @@ class _Edges:
         roots = (node for statement in walk(loop.body) for node in operands(statement))
         nodes = reachable(roots, lambda node: loop.counter.number not in node.indices)
         is_few = self.bounds.range_of(loop.extent)[1] <= _FEW_STEPS
+        errors = (each for each in walk(loop.body) if isinstance(each, If) and each.is_rare)
+        raising = {test for each in errors for test in _tests_that_raise(each.condition)}
         for node in (node for node in nodes if loop.counter.number in node.indices):
             is_marked = node.op is fn.INSIDE
             for value, facts in self.candidates(node, values) if not is_few or is_marked else ():
-                ends = [self.end(loop, fact, around, is_marked, takes_worst) for fact in facts]
+                if node in raising and is_known(value, True):
+                    continue
+                is_likely = is_marked or (node in raising and is_known(value, False))
+                ends = [self.end(loop, fact, around, is_likely, takes_worst) for fact in facts]
                 if all(ends):
                     values[node] = value
                     for is_start, place in filter(None, ends):

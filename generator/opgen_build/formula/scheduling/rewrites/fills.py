@@ -45,7 +45,7 @@ def without_dead_fills(sizes: Sizes, block: Block) -> Block:
         if not (fill and fill.indices and fill.value.op is Kind.CONST and not fill.adds):
             found.append(with_blocks(statement, partial(without_dead_fills, sizes)))
             continue
-        later = slice(at + 1, at + _FARTHEST)
+        later = slice(at + 1, at + _FARTHEST)  # this loop comes to them in their new form
         left, block[later] = _what_is_left(sizes, fill, tests, block[later])
         found += [replace(statement, then=left)] if isinstance(statement, If) and left else left
     return found
@@ -55,7 +55,7 @@ def _what_is_left(
     sizes: Sizes, fill: Store, tests: Sequence[Node], later: Block
 ) -> tuple[Block, Block]:
     """Of a fill that runs if all `tests` hold, and the later statements as they then must be."""
-    bounds, later = sizes.bounds, [*later]
+    graph, bounds, later = sizes.graph, sizes.bounds, [*later]
     whole: Box = tuple(({}, bounds.polynomial(size)) for size in fill.shape)
     boxes, is_untouched = [whole], True
     for at, each in enumerate(later):
@@ -65,10 +65,15 @@ def _what_is_left(
         found = [*covers(bounds, [each], fill.buffer, tests)] if own else []
         found = [cover for cover in found if cover.stores[0].shape == fill.shape]
         if any(isinstance(s, Store) and s.adds for s in own):
-            if is_untouched and found and len(found[0].stores) == len(own):
-                rest = [*outside(bounds, whole, found[0].box)]
-                if storing := whole not in rest and _storing(sizes.graph, fill, tests, found[0]):
-                    boxes, [later[at]] = rest, expanded_by([each], storing)
+            if not (is_untouched and found and len(found[0].stores) == len(own)):
+                break
+            rest, storing = (
+                outside(bounds, whole, found[0].box),
+                _storing(graph, fill, tests, found[0]),
+            )
+            if storing and whole not in rest:
+                boxes = [*rest]
+                [later[at]] = expanded_by([each], storing)
             break
         for cover in found:
             rest = [part for box in boxes for part in outside(bounds, box, cover.box)]

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+import yaml
 
 import opgen.testing
 from formulas.kit import assert_close
@@ -147,6 +148,23 @@ def test_its_spec_builds(builder):
     np.testing.assert_array_equal(ops.f(*args), varied.__wrapped__(*args), strict=True)
     with pytest.raises(ValueError, match="requires axis == 0"):
         ops.f(X, 1, *args[2:])
+
+
+def test_arrays_that_a_loop_indexes_alike_may_still_differ_in_length():
+    @op
+    def weighted(x, w):
+        y = np.zeros(4)
+        for i in range(len(x)):
+            y[int(abs(x[i])) % 4] += w[i]
+        return y
+
+    x = np.arange(100.0)
+    for w in x + 1, np.arange(130.0), x - 1:
+        assert_close(weighted(x, w), weighted.__wrapped__(x, w))
+    with pytest.raises(IndexError, match="70"):
+        weighted(x, x[:70])
+    equal, unequal = (yaml.safe_load(weighted.spec(x, w))["weighted"]["args"] for w in (x, x[:70]))
+    assert equal["x"] == equal["w"] and unequal["x"] != unequal["w"]
 
 
 def test_an_error_of_a_kernel_has_the_line():

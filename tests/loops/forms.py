@@ -226,6 +226,17 @@ STATEMENTS = [
         y = t + x
         """,
     ),
+    (
+        ROW,
+        """
+        ends = arange(n)
+        for i in range(n):
+            for j in range(ends[i] // 2, ends[i]):
+                ends[i] = 0
+                y[j] += x[i]
+        """,
+    ),
+    (ROW, "y = where(x > 0, prod(x[:, None] + sum(x[:, None] * x, axis=1) / 99, axis=1), 0.0)"),
     (TO_SCALAR, "t = x[:2] if x[0] > 0 else x\ny = sum(t) + len(t)"),
     (TO_SCALAR, "t = x\nwhile len(t) > 1:\n    t = t[:-1] + 0.5 * t[1:]\ny = t[0]"),
     ("x[n] i:int64 -> y", "t = zeros(i + 2)\nt[i] = x[0]\ny = sum(cumsum(t + 1))"),

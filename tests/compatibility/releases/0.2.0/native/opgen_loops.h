@@ -11,6 +11,15 @@
 
 #define OG_ALIGNED __attribute__((aligned(OG_BYTES)))
 #define OG_ONE(name, expression) (expression)
+/* A choice that stays a jump, since the next load would wait for a conditional move. */
+#define OG_SELDOM(test, rare, usual) (OG_UNLIKELY(test) ? ({ __asm__ volatile(""); rare; }) : (usual))
+/* A choice between integers. All three are hidden from the compiler, so it makes no jump of it. */
+#define OG_WITHOUT_JUMP(test, yes, no)                        \
+    ({                                                        \
+        int64_t holds = (test), taken = (yes), other = (no);  \
+        __asm__("" : "+r"(holds), "+r"(taken), "+r"(other));  \
+        holds ? taken : other;                                \
+    })
 #define OG_LEAVE(result) do { outcome = (result); goto done; } while (0)
 
 /* The steps of loops between two checks of whether the call should end. */
@@ -78,8 +87,13 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
 #define OG_FETCH_LATER(data) __builtin_prefetch(OG_MOVED(char, data, 1024))
 
 /* Prefetches some way ahead of an element, if the engine has found the call to be large. */
-#define OG_FETCH_AHEAD(data, offset) \
-    if (distance) __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + distance), 0, 2)
+#define OG_FETCH_AT(data, offset, bytes) \
+    if (distance) __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + (bytes)), 0, 2)
+#define OG_FETCH_AHEAD(data, offset) OG_FETCH_AT(data, offset, distance)
+/* The same element of the next slice, if that is further and the L2 cache holds a few slices. */
+#define OG_FETCH_NEXT_SLICE(data, offset, slot) \
+    OG_FETCH_AT(data, offset,                   \
+                tile->step[slot] > distance && tile->step[slot] <= 1 << 17 ? tile->step[slot] : distance)
 
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);
@@ -114,14 +128,17 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
     (og_within((first) + (1 << 30), 1u << 31) ? OG_CAST(name, OG_RISING(first, stride)) \
                                               : OG_LANEWISE(name, (first) + (int64_t)j * (stride)))
 
-/* A loop may run several steps, or several vectors, side by side: their values are then arrays,
- * which the compiler keeps in registers. Old x86 processors get none of that, to spare the build.
- * With 16 registers, rows side by side leave room for half as many vectors. */
+/* Old x86 processors get no tiles and no versions for short sizes, to spare the build. */
 #if OG_BYTES == 16 && defined(__x86_64__)
-#define OG_TOGETHER(count) 1
+#define OG_IS_OLD 1
 #else
-#define OG_TOGETHER(count) (count)
+#define OG_IS_OLD 0
 #endif
+
+/* A loop may run several steps, or several vectors, side by side: their values are then arrays,
+ * which the compiler keeps in registers. With 16 registers, rows side by side leave room for half
+ * as many vectors. */
+#define OG_TOGETHER(count) (OG_IS_OLD ? 1 : (count))
 #define OG_BESIDE_ROWS(count) (OG_BYTES == 32 ? ((count) + 1) / 2 : OG_TOGETHER(count))
 #define OG_EACH(copy, count) OG_UNROLLED for (int copy = 0; copy < (count); copy++)
 #define OG_MERGE_EACH(name, totals, parts, is_first, is_last)                                       \
@@ -149,9 +166,9 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
 OG_INLINE size_t og_part_size(size_t room) { return room < 128 ? room / 2 : (room / 2 + 63) & -64; }
 
 /* Runs the statements with `size` as a constant, if it is 2 or 3. The block after it is for others. */
-#define OG_FOR_COMMON_SIZES(size, ...)                                       \
-    if (OG_TOGETHER(2) > 1 && size == 2) { enum { size = 2 }; __VA_ARGS__ }  \
-    else if (OG_TOGETHER(2) > 1 && size == 3) { enum { size = 3 }; __VA_ARGS__ } else
+#define OG_FOR_COMMON_SIZES(size, ...)                              \
+    if (!OG_IS_OLD && size == 2) { enum { size = 2 }; __VA_ARGS__ } \
+    else if (!OG_IS_OLD && size == 3) { enum { size = 3 }; __VA_ARGS__ } else
 
 /* Runs the statements for `count` vectors at once, and then for each vector that is left. If steps
  * may run twice, a last group that overlaps the one before it takes the place of several vectors. */

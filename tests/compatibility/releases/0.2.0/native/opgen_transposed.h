@@ -249,9 +249,9 @@ OG_INLINE void og_fetch_slices(const void *data, int64_t step) {
 #define OG_HOLD_IN_ROW(row, at, place, stride, value, is_added) \
     row.lines[at] = value, row.held |= 1 << (at), row.to = place, row.step = stride, row.adds = is_added
 /* `size` is its length if that is a constant, and else 0. */
-#define OG_STORE_ROW(name, row, size)                                                          \
+#define OG_STORE_ROW(name, row, size, streams)                                                 \
     if (size && OG_IS_PACKED(*row.to, row.step, size, lanes) && row.held == (1 << size) - 1)   \
-        og_repack_##name(row.to, (void *)row.lines, size + !size, row.adds, 0);                \
+        og_repack_##name(row.to, (void *)row.lines, size + !size, row.adds, streams);          \
     else if (row.held) {                                                                       \
         og_##name copy[OG_SHORT]; /* so that the lines of a known size can stay in registers */  \
         OG_UNROLLED for (int at = 0; at < size; at++) copy[at] = row.lines[at];                \

@@ -24,6 +24,7 @@
 #define OG_INLINE static inline __attribute__((always_inline, unused))
 #define OG_OUTLINE static __attribute__((noinline, unused))
 #define OG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define OG_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define OG_UNROLLED _Pragma("GCC unroll 16")
 #define OG_JOIN_(a, b) a##b
 #define OG_JOIN(a, b) OG_JOIN_(a, b)

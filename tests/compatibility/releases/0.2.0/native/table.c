@@ -11,11 +11,11 @@ extern const og_kernel k_gate_fcf9e65096_baseline;
 extern const og_kernel k_gate_backward_bcb6eca330_baseline;
 extern const og_kernel k_gate_slopes_1b62e86163_baseline;
 extern const og_kernel k_gate_tangent_a48fc01b7f_baseline;
-extern const og_kernel k_gram_6300c8cff8_baseline;
+extern const og_kernel k_gram_7d1ee2b8e3_baseline;
 extern const og_kernel k_grow_f97d58eeba_baseline;
 extern const og_kernel k_grow_backward_7bd45b04f0_baseline;
 extern const og_kernel k_grow_tangent_f0875bec64_baseline;
-extern const og_kernel k_halved_46f863bce6_baseline;
+extern const og_kernel k_halved_7af08e5042_baseline;
 extern const og_kernel k_level_d8add5dc9c_baseline;
 extern const og_kernel k_level_backward_1529bf7d1f_baseline;
 extern const og_kernel k_level_tangent_4833464b3f_baseline;
@@ -23,26 +23,26 @@ extern const og_kernel k_log_factorial_4b0e6ef601_baseline;
 extern const og_kernel k_quantize_40fc47ce6f_baseline;
 extern const og_kernel k_quantize_backward_43642271a0_baseline;
 extern const og_kernel k_quantize_tangent_6b8e81a9fa_baseline;
-extern const og_kernel k_recur_a372f5d64b_baseline;
-extern const og_kernel k_recur_e42806d99f_baseline;
-extern const og_kernel k_recur_0a6e3d16d0_baseline;
+extern const og_kernel k_recur_0a9036fe5d_baseline;
+extern const og_kernel k_recur_8af3680a21_baseline;
+extern const og_kernel k_recur_f39836384f_baseline;
 extern const og_kernel k_shares_5e550b5a4b_baseline;
 extern const og_kernel k_shares_backward_d9c106cd53_baseline;
 extern const og_kernel k_shares_slopes_d10abd55a2_baseline;
 extern const og_kernel k_shares_tangent_de03b2deee_baseline;
-extern const og_kernel k_smooth_be09db5c5e_baseline;
-extern const og_kernel k_smooth_8b4fd7400d_baseline;
+extern const og_kernel k_smooth_d9d352de77_baseline;
+extern const og_kernel k_smooth_505df4e55a_baseline;
 extern const og_kernel k_smooth_2a53e1a1fc_baseline;
-extern const og_kernel k_smooth_4fe3d5b5e2_baseline;
+extern const og_kernel k_smooth_718a54744b_baseline;
 extern const og_kernel k_smooth_638ccf1800_baseline;
 extern const og_kernel k_split_half_945487ca71_baseline;
 extern const og_kernel k_summary_b0edc13686_baseline;
 extern const og_kernel k_summary_backward_2eeac850c8_baseline;
-extern const og_kernel k_summary_slopes_56e3de4f74_baseline;
-extern const og_kernel k_summary_tangent_e43766addd_baseline;
-extern const og_kernel k_turn_75ff3f60da_baseline;
-extern const og_kernel k_weighted_bins_0f0a98f9b5_baseline;
-extern const og_kernel k_wrapped_total_1126be09b4_baseline;
+extern const og_kernel k_summary_slopes_955a76df57_baseline;
+extern const og_kernel k_summary_tangent_a54b235a97_baseline;
+extern const og_kernel k_turn_6dbf18f989_baseline;
+extern const og_kernel k_weighted_bins_b4861ae557_baseline;
+extern const og_kernel k_wrapped_total_926824d801_baseline;
 extern const og_kernel k_gudermannian_7bc02bb933;
 extern const og_kernel k_moving_sum_411246addd;
 extern const og_kernel k_polynomial_c63a8ad3f2;
@@ -81,8 +81,8 @@ const og_entry opgen_kernels[] = {
     {"k_gate_tangent_a48fc01b7f", {
         [OG_BASELINE] = &k_gate_tangent_a48fc01b7f_baseline,
     }},
-    {"k_gram_6300c8cff8", {
-        [OG_BASELINE] = &k_gram_6300c8cff8_baseline,
+    {"k_gram_7d1ee2b8e3", {
+        [OG_BASELINE] = &k_gram_7d1ee2b8e3_baseline,
     }},
     {"k_grow_f97d58eeba", {
         [OG_BASELINE] = &k_grow_f97d58eeba_baseline,
@@ -93,8 +93,8 @@ const og_entry opgen_kernels[] = {
     {"k_grow_tangent_f0875bec64", {
         [OG_BASELINE] = &k_grow_tangent_f0875bec64_baseline,
     }},
-    {"k_halved_46f863bce6", {
-        [OG_BASELINE] = &k_halved_46f863bce6_baseline,
+    {"k_halved_7af08e5042", {
+        [OG_BASELINE] = &k_halved_7af08e5042_baseline,
     }},
     {"k_level_d8add5dc9c", {
         [OG_BASELINE] = &k_level_d8add5dc9c_baseline,
@@ -117,14 +117,14 @@ const og_entry opgen_kernels[] = {
     {"k_quantize_tangent_6b8e81a9fa", {
         [OG_BASELINE] = &k_quantize_tangent_6b8e81a9fa_baseline,
     }},
-    {"k_recur_a372f5d64b", {
-        [OG_BASELINE] = &k_recur_a372f5d64b_baseline,
+    {"k_recur_0a9036fe5d", {
+        [OG_BASELINE] = &k_recur_0a9036fe5d_baseline,
     }},
-    {"k_recur_e42806d99f", {
-        [OG_BASELINE] = &k_recur_e42806d99f_baseline,
+    {"k_recur_8af3680a21", {
+        [OG_BASELINE] = &k_recur_8af3680a21_baseline,
     }},
-    {"k_recur_0a6e3d16d0", {
-        [OG_BASELINE] = &k_recur_0a6e3d16d0_baseline,
+    {"k_recur_f39836384f", {
+        [OG_BASELINE] = &k_recur_f39836384f_baseline,
     }},
     {"k_shares_5e550b5a4b", {
         [OG_BASELINE] = &k_shares_5e550b5a4b_baseline,
@@ -138,17 +138,17 @@ const og_entry opgen_kernels[] = {
     {"k_shares_tangent_de03b2deee", {
         [OG_BASELINE] = &k_shares_tangent_de03b2deee_baseline,
     }},
-    {"k_smooth_be09db5c5e", {
-        [OG_BASELINE] = &k_smooth_be09db5c5e_baseline,
+    {"k_smooth_d9d352de77", {
+        [OG_BASELINE] = &k_smooth_d9d352de77_baseline,
     }},
-    {"k_smooth_8b4fd7400d", {
-        [OG_BASELINE] = &k_smooth_8b4fd7400d_baseline,
+    {"k_smooth_505df4e55a", {
+        [OG_BASELINE] = &k_smooth_505df4e55a_baseline,
     }},
     {"k_smooth_2a53e1a1fc", {
         [OG_BASELINE] = &k_smooth_2a53e1a1fc_baseline,
     }},
-    {"k_smooth_4fe3d5b5e2", {
-        [OG_BASELINE] = &k_smooth_4fe3d5b5e2_baseline,
+    {"k_smooth_718a54744b", {
+        [OG_BASELINE] = &k_smooth_718a54744b_baseline,
     }},
     {"k_smooth_638ccf1800", {
         [OG_BASELINE] = &k_smooth_638ccf1800_baseline,
@@ -162,20 +162,20 @@ const og_entry opgen_kernels[] = {
     {"k_summary_backward_2eeac850c8", {
         [OG_BASELINE] = &k_summary_backward_2eeac850c8_baseline,
     }},
-    {"k_summary_slopes_56e3de4f74", {
-        [OG_BASELINE] = &k_summary_slopes_56e3de4f74_baseline,
+    {"k_summary_slopes_955a76df57", {
+        [OG_BASELINE] = &k_summary_slopes_955a76df57_baseline,
     }},
-    {"k_summary_tangent_e43766addd", {
-        [OG_BASELINE] = &k_summary_tangent_e43766addd_baseline,
+    {"k_summary_tangent_a54b235a97", {
+        [OG_BASELINE] = &k_summary_tangent_a54b235a97_baseline,
     }},
-    {"k_turn_75ff3f60da", {
-        [OG_BASELINE] = &k_turn_75ff3f60da_baseline,
+    {"k_turn_6dbf18f989", {
+        [OG_BASELINE] = &k_turn_6dbf18f989_baseline,
     }},
-    {"k_weighted_bins_0f0a98f9b5", {
-        [OG_BASELINE] = &k_weighted_bins_0f0a98f9b5_baseline,
+    {"k_weighted_bins_b4861ae557", {
+        [OG_BASELINE] = &k_weighted_bins_b4861ae557_baseline,
     }},
-    {"k_wrapped_total_1126be09b4", {
-        [OG_BASELINE] = &k_wrapped_total_1126be09b4_baseline,
+    {"k_wrapped_total_926824d801", {
+        [OG_BASELINE] = &k_wrapped_total_926824d801_baseline,
     }},
     {"k_gudermannian_7bc02bb933", {&k_gudermannian_7bc02bb933}},
     {"k_moving_sum_411246addd", {&k_moving_sum_411246addd}},

@@ -998,7 +998,7 @@ grad_recur = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0_recur,
             scalars=backward_scalars1_recur,
-            native=_native["k_recur_e42806d99f"],
+            native=_native["k_recur_8af3680a21"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_recur", "backward_arrays1_recur"),
         ),
@@ -1009,7 +1009,7 @@ grad_recur = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0_recur,
             scalars=tangent_scalars1_recur,
-            native=_native["k_recur_0a6e3d16d0"],
+            native=_native["k_recur_f39836384f"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_recur", "tangent_arrays1_recur"),
         ),
@@ -1492,7 +1492,7 @@ grad_smooth = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0_smooth,
             scalars=backward_scalars1_smooth,
-            native=_native["k_smooth_8b4fd7400d"],
+            native=_native["k_smooth_505df4e55a"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_smooth", "backward_arrays1_smooth"),
         ),
@@ -1514,7 +1514,7 @@ grad_smooth = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy0_smooth,
             scalars=backward_tangent_scalars1_smooth,
-            native=_native["k_smooth_4fe3d5b5e2"],
+            native=_native["k_smooth_718a54744b"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_tangent_scalars0_smooth", "backward_tangent_arrays1_smooth"),
         ),
@@ -1756,104 +1756,128 @@ def backward_numpy0_weighted_bins(
     b6: Any,
 ) -> Any:
     v7 = np.int64(slices)
-    v8 = np.bool_(scalars[1])
-    v9 = np.logical_not(v8)
-    v10 = np.int64(scalars[2])
-    v11 = np.int64(scalars[3])
-    _v12 = np.int64(scalars[4])
-    v13 = v7 < np.int64(4)
-    v14 = v10.astype(np.float32)
-    v15 = v14 > np.float32(4096.0)
-    v16 = np.logical_or(v13, v15)
-    if v16:
-        for v17 in rt.steps(v7):
-            if v9:
-                for v18 in rt.steps(v10, together=16384):
-                    b5.store(v17, v18, np.float64(0.0), True)
-            for v19 in rt.steps(v11):
-                b20 = rt.Memory.new(np.float64, v10)
+    v8 = np.int64(scalars[1])
+    v9 = np.int64(scalars[2])
+    _v10 = np.int64(scalars[3])
+    v11 = np.bool_(scalars[4])
+    v12 = v7 < np.int64(4)
+    v13 = v8.astype(np.float32)
+    v14 = v13 > np.float32(65536.0)
+    v15 = np.logical_or(v12, v14)
+    if v15:
+        for v16 in rt.steps(v7):
+            b17 = rt.Memory.new(np.float64, v8)
+            for v18 in rt.steps(v8, together=16384):
+                b17.store(0, v18, np.float64(0.0), True)
+            for v19 in rt.steps(v9):
+                b20 = rt.Memory.new(np.float64, v8)
                 b21 = np.float64(0)
-                for v18 in rt.steps(v10, together=16384):
+                for v18 in rt.steps(np.int64(0), v19, together=16384):
                     b20.store(0, v18, np.float64(0.0), True)
-                v22 = b4.load(0, v19)
-                v23 = b1.load(v17, v19)
-                v24 = v23 < np.int64(0)
-                v25 = v23 + np.int64(3)
-                v26 = v25 if v24 else v23
-                v27 = b3.load(v17, v26)
-                v28 = v27 * v22
-                b20.add(0, v19, v28, True)
+                v22 = v19 + np.int64(1)
+                for v18 in rt.steps(v22, v8, together=16384):
+                    b20.store(0, v18, np.float64(0.0), True)
+                v23 = b4.load(0, v19)
+                v24 = b1.load(v16, v19)
+                v25 = v24 < np.int64(0)
+                v26 = v24 + np.int64(3)
+                v27 = v26 if v25 else v24
+                v28 = b3.load(v16, v27)
+                v29 = v28 * v23
+                v30 = np.float64(0.0) + v29
+                b20.store(0, v19, v30, True)
                 b21 = np.float64(0.0)
-                for v29 in rt.steps(v10, is_reversed=True):
-                    b30 = np.float64(0)
-                    v31 = b21
-                    b30 = v31
-                    v32 = b20.load(0, v29)
-                    b21 = b21 + v32
-                    v33 = rt.is_nonzero(v32)
-                    v34 = b30
-                    v35 = rt.is_nonzero(v34)
-                    v36 = np.logical_or(v35, v33)
-                    v37 = b0.load(v17, v29)
-                    v38 = np.absolute(v37)
-                    v39 = v37 > np.float64(0.0)
-                    v40 = v37 < np.float64(0.0)
-                    v41 = np.float64(-1.0) if v40 else v38
-                    v42 = np.float64(1.0) if v39 else v41
-                    v43 = v34 + v32
-                    v44 = v43 * v38
-                    v45 = v43 * v37
-                    v46 = v44 if v36 else np.float64(0.0)
-                    v47 = v45 * v42
-                    v48 = v47 if v36 else np.float64(0.0)
-                    v49 = v46 + v48
-                    b5.add(v17, v29, v49, True)
-                    b20.store(0, v29, np.float64(0.0), True)
+                for v31 in rt.steps(v8, is_reversed=True):
+                    b32 = np.float64(0)
+                    v33 = b21
+                    b32 = v33
+                    v34 = b20.load(0, v31)
+                    v35 = b32
+                    v36 = v35 + v34
+                    b17.add(0, v31, v36, True)
+                    b21 = b21 + v34
+                    b20.store(0, v31, np.float64(0.0), True)
+            for v18 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v18))
+                b37 = np.float64(0)
+                v38 = b17.load(0, v18)
+                v39 = rt.is_nonzero(v38)
+                v40 = b0.load(v16, v18)
+                v41 = np.absolute(v40)
+                v42 = v38 * v41
+                v43 = v38 * v40
+                v44 = np.where(v39, v42, np.float64(0.0))
+                v45 = v40 > np.float64(0.0)
+                v46 = v40 < np.float64(0.0)
+                v47 = np.where(v46, np.float64(-1.0), v41)
+                v48 = np.where(v45, np.float64(1.0), v47)
+                v49 = v43 * v48
+                v50 = np.where(v39, v49, np.float64(0.0))
+                v51 = v44 + v50
+                b37 = v51
+                if v11:
+                    v52 = b37
+                    b5.add(v16, v18, v52, True & (lanes >= 0))
+                else:
+                    v52 = b37
+                    b5.store(v16, v18, v52, True)
     else:
-        for v17 in rt.steps(v7, together=128):
-            lanes = np.arange(len(v17))
-            if v9:
-                for v18 in rt.steps(v10):
-                    b5.store(v17, v18, np.float64(0.0), True)
-            for v19 in rt.steps(v11):
-                b20 = rt.Memory.new(np.float64, v10, lanes=lanes)
+        for v16 in rt.steps(v7, together=128):
+            lanes = np.arange(len(v16))
+            b17 = rt.Memory.new(np.float64, v8, lanes=lanes)
+            for v18 in rt.steps(v8):
+                b17.store(lanes, v18, np.float64(0.0), True)
+            for v19 in rt.steps(v9):
+                b20 = rt.Memory.new(np.float64, v8, lanes=lanes)
                 b21 = np.float64(0)
-                for v18 in rt.steps(v10):
+                for v18 in rt.steps(np.int64(0), v19):
                     b20.store(lanes, v18, np.float64(0.0), True)
-                v22 = b4.load(0, v19)
-                v23 = b1.load(v17, v19)
-                v24 = v23 < np.int64(0)
-                v25 = v23 + np.int64(3)
-                v26 = np.where(v24, v25, v23)
-                v27 = b3.load(v17, v26)
-                v28 = v27 * v22
-                b20.add(lanes, v19, v28, True & (lanes >= 0))
+                v22 = v19 + np.int64(1)
+                for v18 in rt.steps(v22, v8):
+                    b20.store(lanes, v18, np.float64(0.0), True)
+                v23 = b4.load(0, v19)
+                v24 = b1.load(v16, v19)
+                v25 = v24 < np.int64(0)
+                v26 = v24 + np.int64(3)
+                v27 = np.where(v25, v26, v24)
+                v28 = b3.load(v16, v27)
+                v29 = v28 * v23
+                v30 = np.float64(0.0) + v29
+                b20.store(lanes, v19, v30, True)
                 b21 = np.float64(0.0)
-                for v29 in rt.steps(v10, is_reversed=True):
-                    b30 = np.float64(0)
-                    v31 = b21
-                    b30 = v31
-                    v32 = b20.load(lanes, v29)
-                    b21 = b21 + v32
-                    v33 = rt.is_nonzero(v32)
-                    v34 = b30
-                    v35 = rt.is_nonzero(v34)
-                    v36 = np.logical_or(v35, v33)
-                    v37 = b0.load(v17, v29)
-                    v38 = np.absolute(v37)
-                    v39 = v37 > np.float64(0.0)
-                    v40 = v37 < np.float64(0.0)
-                    v41 = np.where(v40, np.float64(-1.0), v38)
-                    v42 = np.where(v39, np.float64(1.0), v41)
-                    v43 = v34 + v32
-                    v44 = v43 * v38
-                    v45 = v43 * v37
-                    v46 = np.where(v36, v44, np.float64(0.0))
-                    v47 = v45 * v42
-                    v48 = np.where(v36, v47, np.float64(0.0))
-                    v49 = v46 + v48
-                    b5.add(v17, v29, v49, True & (lanes >= 0))
-                    b20.store(lanes, v29, np.float64(0.0), True)
+                for v31 in rt.steps(v8, is_reversed=True):
+                    b32 = np.float64(0)
+                    v33 = b21
+                    b32 = v33
+                    v34 = b20.load(lanes, v31)
+                    v35 = b32
+                    v36 = v35 + v34
+                    b17.add(lanes, v31, v36, True & (lanes >= 0))
+                    b21 = b21 + v34
+                    b20.store(lanes, v31, np.float64(0.0), True)
+            for v18 in rt.steps(v8):
+                b37 = np.float64(0)
+                v38 = b17.load(lanes, v18)
+                v39 = rt.is_nonzero(v38)
+                v40 = b0.load(v16, v18)
+                v41 = np.absolute(v40)
+                v42 = v38 * v41
+                v43 = v38 * v40
+                v44 = np.where(v39, v42, np.float64(0.0))
+                v45 = v40 > np.float64(0.0)
+                v46 = v40 < np.float64(0.0)
+                v47 = np.where(v46, np.float64(-1.0), v41)
+                v48 = np.where(v45, np.float64(1.0), v47)
+                v49 = v43 * v48
+                v50 = np.where(v39, v49, np.float64(0.0))
+                v51 = v44 + v50
+                b37 = v51
+                if v11:
+                    v52 = b37
+                    b5.add(v16, v18, v52, True & (lanes >= 0))
+                else:
+                    v52 = b37
+                    b5.store(v16, v18, v52, True)
 
 
 def backward_scalars1_weighted_bins(
@@ -1874,9 +1898,10 @@ def backward_scalars1_weighted_bins(
     t3 = rt.whole(len(weights) if True else 0, "int64")
     t4 = n * 2.0
     t5 = 2.0
-    t6 = 1.0 + (1.0 + t4 if not x_is_summed else 1.0) + t0 * (8.0 + t4 + n * 17.0)
-    t7 = float(t6)
-    return (t7, x_is_summed, t2, t1, t3, t5)
+    t6 = 18.0
+    t7 = 1.0 + t4 + t0 * (8.0 + t4 + t4 + n * 6.0)
+    t8 = float(t7 + n * 18.0)
+    return (t8, t2, t1, t3, x_is_summed, t5, t6)
 
 
 @rt.no_type_check

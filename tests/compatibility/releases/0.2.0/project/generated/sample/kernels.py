@@ -376,7 +376,7 @@ kernel_gram = rt.LoopFormula(
         real="float64",
         numpy=numpy0_gram,
         scalars=scalars1_gram,
-        native=_native["k_gram_6300c8cff8"],
+        native=_native["k_gram_7d1ee2b8e3"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_gram", "arrays1_gram"),
     ),
@@ -524,7 +524,7 @@ kernel_halved = rt.LoopFormula(
         real="float64",
         numpy=numpy0_halved,
         scalars=scalars1_halved,
-        native=_native["k_halved_46f863bce6"],
+        native=_native["k_halved_7af08e5042"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_halved", "arrays1_halved"),
     ),
@@ -795,7 +795,7 @@ kernel_recur = rt.LoopFormula(
         real="float64",
         numpy=numpy0_recur,
         scalars=scalars1_recur,
-        native=_native["k_recur_a372f5d64b"],
+        native=_native["k_recur_0a9036fe5d"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_recur", "arrays1_recur"),
     ),
@@ -960,7 +960,7 @@ kernel_smooth = rt.LoopFormula(
         real="float64",
         numpy=numpy0_smooth,
         scalars=scalars1_smooth,
-        native=_native["k_smooth_be09db5c5e"],
+        native=_native["k_smooth_d9d352de77"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_smooth", "arrays1_smooth"),
     ),
@@ -1064,45 +1064,46 @@ def numpy0_summary_slopes(real: Any, x: Any, weight: Any, n: Any) -> Any:
     t4 = np.arange(n).astype(real) if t1 else np.zeros(n, real) if weight is None else weight
     t5 = rt.row_sum(t0 * t4)
     t6 = x == t2
-    t7 = np.logical_or(t6, np.isnan(t2))
-    t8 = np.logical_not(np.bool_(t1))
-    t9 = np.isinf(x)
-    t10 = x == 0.0
-    t11 = np.where(t10, real(1.0), 0.0)
-    t12 = rt.row_sum(t11) - t11
-    t13 = t12 == 0.0
-    t14 = np.where(t10, 1.0, np.where(t9, np.sign(x), x))
-    t15 = np.prod(t14, -1, keepdims=True)
-    t16 = np.absolute(t15)
-    t17 = np.logical_and(t16 >= 2.2250738585072014e-308, t16 < np.inf)
-    t18 = np.sign(t14)
-    t19 = np.log(np.absolute(t14))
-    t20 = np.prod(t18, -1, keepdims=True) * t18 * np.exp(rt.row_sum(t19) - t19)
-    t21 = np.logical_and(t12 > 1.0, np.isnan(np.where(t17, t15 / t14, t20)))
-    t22 = np.where(t9, real(1.0), 0.0)
-    t23 = t4 * x
-    t24 = t23 + t23
-    t25 = np.logical_and(np.logical_not(t13), np.logical_not(t21))
-    t26 = np.logical_or(t13, t25)
-    t27 = np.logical_and(t26, t17)
-    t28 = np.logical_and(t26, np.logical_not(t17))
-    t29 = np.any(t28, -1, keepdims=True)
-    t30 = np.logical_or(t28, t29)
-    t31 = np.any(t27, -1, keepdims=True)
-    t32 = np.logical_and(np.logical_or(np.logical_or(t30, t27), t31), np.logical_not(t10))
-    t33 = np.where(t10, 1.0, np.where(t9, np.sign(np.where(np.logical_and(t32, t9), x, 1.0)), np.where(t32, x, 1.0)))
-    t34 = np.where(t30, t33, 1.0)
-    t35 = np.sign(t34)
-    t36 = np.log(np.absolute(t34))
-    t37 = np.exp(np.where(t28, rt.row_sum(np.where(t29, t36, 1.0)), 1.0) - np.where(t28, t36, 1.0))
-    t38 = np.where(t28, np.prod(np.where(t29, t35, 1.0), -1, keepdims=True), 1.0) * np.where(t28, t35, 1.0) * t37
-    t39 = np.where(t17, np.where(t27, np.prod(np.where(t31, t33, 1.0), -1, keepdims=True), 1.0) / np.where(t27, t33, 1.0), t38)
-    t40 = rt.stop_gradient(np.where(t13, t39, np.where(t21, 0.0, np.minimum(np.maximum(np.where(t25, t39, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308))))
-    t41 = (t0 if t8 else rt.spread(real(0.0), n)) + 0.0 if (np.bool_(True) if t8 else np.bool_(False)) else rt.spread(real(-0.0), n)
-    t42 = t40 * (np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :-1]], -1), -1) * np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :0:-1]], -1), -1)[..., ::-1]) * np.where(np.logical_and(t12 < 2.0, rt.row_sum(t22) > t22), real(np.inf), 1.0)
-    t43 = np.where(t7, np.where(t6, 1.0 / rt.row_sum(np.where(t6, real(1.0), 0.0)), np.where(t7, t2, 1.0)), 0.0)
-    t44 = t42 + t43
-    return (t5, t3, t24, t41, t44)
+    t7 = np.isnan(t2)
+    t8 = np.logical_or(t6, t7)
+    t9 = np.logical_not(np.bool_(t1))
+    t10 = np.isinf(x)
+    t11 = x == 0.0
+    t12 = np.where(t11, real(1.0), 0.0)
+    t13 = rt.row_sum(t12) - t12
+    t14 = t13 == 0.0
+    t15 = np.where(t11, 1.0, np.where(t10, np.sign(x), x))
+    t16 = np.prod(t15, -1, keepdims=True)
+    t17 = np.absolute(t16)
+    t18 = np.logical_and(t17 >= 2.2250738585072014e-308, t17 < np.inf)
+    t19 = np.sign(t15)
+    t20 = np.log(np.absolute(t15))
+    t21 = np.prod(t19, -1, keepdims=True) * t19 * np.exp(rt.row_sum(t20) - t20)
+    t22 = np.logical_and(t13 > 1.0, np.isnan(np.where(t18, t16 / t15, t21)))
+    t23 = np.where(t10, real(1.0), 0.0)
+    t24 = t4 * x
+    t25 = t24 + t24
+    t26 = np.logical_and(np.logical_not(t14), np.logical_not(t22))
+    t27 = np.logical_or(t14, t26)
+    t28 = np.logical_and(t27, t18)
+    t29 = np.logical_and(t27, np.logical_not(t18))
+    t30 = np.any(t29, -1, keepdims=True)
+    t31 = np.logical_or(t29, t30)
+    t32 = np.any(t28, -1, keepdims=True)
+    t33 = np.logical_and(np.logical_or(np.logical_or(t31, t28), t32), np.logical_not(t11))
+    t34 = np.where(t11, 1.0, np.where(t10, np.sign(np.where(np.logical_and(t33, t10), x, 1.0)), np.where(t33, x, 1.0)))
+    t35 = np.where(t31, t34, 1.0)
+    t36 = np.sign(t35)
+    t37 = np.log(np.absolute(t35))
+    t38 = np.exp(np.where(t29, rt.row_sum(np.where(t30, t37, 1.0)), 1.0) - np.where(t29, t37, 1.0))
+    t39 = np.where(t29, np.prod(np.where(t30, t36, 1.0), -1, keepdims=True), 1.0) * np.where(t29, t36, 1.0) * t38
+    t40 = np.where(t18, np.where(t28, np.prod(np.where(t32, t34, 1.0), -1, keepdims=True), 1.0) / np.where(t28, t34, 1.0), t39)
+    t41 = rt.stop_gradient(np.where(t14, t40, np.where(t22, 0.0, np.minimum(np.maximum(np.where(t26, t40, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308))))
+    t42 = rt.row_sum(np.where(t6, real(1.0), 0.0)) + np.where(t7, np.where(np.any(t8, -1, keepdims=True), t2, 1.0), 0.0)
+    t43 = (t0 if t9 else rt.spread(real(0.0), n)) + 0.0 if (np.bool_(True) if t9 else np.bool_(False)) else rt.spread(real(-0.0), n)
+    t44 = t41 * (np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :-1]], -1), -1) * np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :0:-1]], -1), -1)[..., ::-1]) * np.where(np.logical_and(t13 < 2.0, rt.row_sum(t23) > t23), real(np.inf), 1.0)
+    t45 = t44 + np.where(t8, 1.0 / t42, 0.0)
+    return (t5, t3, t25, t43, t45)
 
 
 def scalars1_summary_slopes(x: Any, weight: Any, n: Any) -> Any:
@@ -1115,7 +1116,7 @@ kernel_summary_slopes = rt.Formula(
         real="float64",
         numpy=numpy0_summary_slopes,
         scalars=scalars1_summary_slopes,
-        native=_native["k_summary_slopes_56e3de4f74"],
+        native=_native["k_summary_slopes_955a76df57"],
     ),
 )
 
@@ -1132,52 +1133,49 @@ def numpy0_summary_tangent(
     t0 = not weight is not None
     t1 = np.min(x, -1, keepdims=True)
     t2 = x == t1
-    t3 = np.isinf(x)
-    t4 = rt.spread(real(0.0), n)
-    t5 = x == 0.0
-    t6 = np.where(t5, real(1.0), 0.0)
-    t7 = rt.row_sum(t6) - t6
-    t8 = t7 == 0.0
-    t9 = np.where(t5, 1.0, np.where(t3, np.sign(x), x))
-    t10 = np.prod(t9, -1, keepdims=True)
-    t11 = np.absolute(t10)
-    t12 = np.logical_and(t11 >= 2.2250738585072014e-308, t11 < np.inf)
-    t13 = np.sign(t9)
-    t14 = np.log(np.absolute(t9))
-    t15 = np.prod(t13, -1, keepdims=True) * t13 * np.exp(rt.row_sum(t14) - t14)
-    t16 = np.logical_and(t7 > 1.0, np.isnan(np.where(t12, t10 / t9, t15)))
-    t17 = np.where(t3, real(1.0), 0.0)
-    t18 = x_tangent is not None
-    t19 = np.zeros(n, real) if x_tangent is None else x_tangent
-    t20 = np.logical_and(t18, np.logical_or(t2, np.isnan(t1)))
-    t21 = np.logical_and(t20, t2)
+    t3 = np.isnan(t1)
+    t4 = np.isinf(x)
+    t5 = rt.spread(real(0.0), n)
+    t6 = x == 0.0
+    t7 = np.where(t6, real(1.0), 0.0)
+    t8 = rt.row_sum(t7) - t7
+    t9 = t8 == 0.0
+    t10 = np.where(t6, 1.0, np.where(t4, np.sign(x), x))
+    t11 = np.prod(t10, -1, keepdims=True)
+    t12 = np.absolute(t11)
+    t13 = np.logical_and(t12 >= 2.2250738585072014e-308, t12 < np.inf)
+    t14 = np.sign(t10)
+    t15 = np.log(np.absolute(t10))
+    t16 = np.prod(t14, -1, keepdims=True) * t14 * np.exp(rt.row_sum(t15) - t15)
+    t17 = np.logical_and(t8 > 1.0, np.isnan(np.where(t13, t11 / t10, t16)))
+    t18 = np.where(t4, real(1.0), 0.0)
+    t19 = x_tangent is not None
+    t20 = np.zeros(n, real) if x_tangent is None else x_tangent
+    t21 = np.logical_and(t19, np.logical_or(t2, t3))
     t22 = np.any(t21, -1, keepdims=True)
-    t23 = np.logical_and(t20, np.logical_not(t2))
-    t24 = np.any(t23, -1, keepdims=True)
-    t25 = (t19 + t19) * x * (np.arange(n).astype(real) if t0 else np.zeros(n, real) if weight is None else weight)
-    t26 = t19 * np.where(np.logical_and(t7 < 2.0, rt.row_sum(t17) > t17), real(np.inf), 1.0)
-    t27 = np.logical_and(np.logical_and(t18, np.logical_not(t8)), np.logical_not(t16))
-    t28 = np.logical_or(np.logical_and(t18, t8), t27)
-    t29 = np.logical_and(t28, t12)
-    t30 = np.logical_and(t28, np.logical_not(t12))
-    t31 = np.any(t30, -1, keepdims=True)
-    t32 = np.logical_or(t30, t31)
-    t33 = np.any(t29, -1, keepdims=True)
-    t34 = np.logical_and(np.logical_or(np.logical_or(t32, t29), t33), np.logical_not(t5))
-    t35 = np.where(t5, 1.0, np.where(t3, np.sign(np.where(np.logical_and(t34, t3), x, 1.0)), np.where(t34, x, 1.0)))
-    t36 = np.where(t32, t35, 1.0)
-    t37 = np.sign(t36)
-    t38 = np.log(np.absolute(t36))
-    t39 = np.exp(np.where(t30, rt.row_sum(np.where(t31, t38, 1.0)), 1.0) - np.where(t30, t38, 1.0))
-    t40 = np.where(t30, np.prod(np.where(t31, t37, 1.0), -1, keepdims=True), 1.0) * np.where(t30, t37, 1.0) * t39
-    t41 = np.where(t12, np.where(t29, np.prod(np.where(t33, t35, 1.0), -1, keepdims=True), 1.0) / np.where(t29, t35, 1.0), t40)
-    t42 = rt.stop_gradient(np.where(t8, t41, np.where(t16, 0.0, np.minimum(np.maximum(np.where(t27, t41, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308))))
-    t43 = (np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * x) if np.logical_and(weight_tangent is not None, np.logical_not(np.bool_(t0))) else t4
-    t44 = rt.row_sum(t43) + rt.row_sum(t25 if t18 else t4)
-    t45 = rt.row_sum(np.where(t23, np.where(t24, t19, 1.0), 0.0)) * np.min(np.where(t24, x, 1.0), -1, keepdims=True)
-    t46 = rt.row_sum(np.where(t21, np.where(t22, t19, 1.0), 0.0)) / rt.row_sum(np.where(t2, real(1.0), 0.0))
-    t47 = np.where(t24, t45, 0.0) + np.where(t22, t46, 0.0) + rt.row_sum(t26 * (t42 * (np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :-1]], -1), -1) * np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :0:-1]], -1), -1)[..., ::-1])) if t18 else t4)
-    return (t44, t47)
+    t23 = (t20 + t20) * x * (np.arange(n).astype(real) if t0 else np.zeros(n, real) if weight is None else weight)
+    t24 = t20 * np.where(np.logical_and(t8 < 2.0, rt.row_sum(t18) > t18), real(np.inf), 1.0)
+    t25 = np.logical_and(np.logical_and(t19, np.logical_not(t9)), np.logical_not(t17))
+    t26 = np.logical_or(np.logical_and(t19, t9), t25)
+    t27 = np.logical_and(t26, t13)
+    t28 = np.logical_and(t26, np.logical_not(t13))
+    t29 = np.any(t28, -1, keepdims=True)
+    t30 = np.logical_or(t28, t29)
+    t31 = np.any(t27, -1, keepdims=True)
+    t32 = np.logical_and(np.logical_or(np.logical_or(t30, t27), t31), np.logical_not(t6))
+    t33 = np.where(t6, 1.0, np.where(t4, np.sign(np.where(np.logical_and(t32, t4), x, 1.0)), np.where(t32, x, 1.0)))
+    t34 = np.where(t30, t33, 1.0)
+    t35 = np.sign(t34)
+    t36 = np.log(np.absolute(t34))
+    t37 = np.exp(np.where(t28, rt.row_sum(np.where(t29, t36, 1.0)), 1.0) - np.where(t28, t36, 1.0))
+    t38 = np.where(t28, np.prod(np.where(t29, t35, 1.0), -1, keepdims=True), 1.0) * np.where(t28, t35, 1.0) * t37
+    t39 = np.where(t13, np.where(t27, np.prod(np.where(t31, t33, 1.0), -1, keepdims=True), 1.0) / np.where(t27, t33, 1.0), t38)
+    t40 = rt.stop_gradient(np.where(t9, t39, np.where(t17, 0.0, np.minimum(np.maximum(np.where(t25, t39, 1.0), -1.7976931348623157e+308), 1.7976931348623157e+308))))
+    t41 = rt.row_sum(np.where(t2, real(1.0), 0.0)) + np.where(t3, np.min(np.where(np.logical_and(t22, t3), x, 1.0), -1, keepdims=True), 0.0)
+    t42 = (np.zeros(n, real) if weight_tangent is None else weight_tangent) * (x * x) if np.logical_and(weight_tangent is not None, np.logical_not(np.bool_(t0))) else t5
+    t43 = rt.row_sum(t42) + rt.row_sum(t23 if t19 else t5)
+    t44 = np.where(t22, rt.row_sum(np.where(t21, np.where(t22, t20, 1.0), 0.0)) / t41, 0.0) + rt.row_sum(t24 * (t40 * (np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :-1]], -1), -1) * np.cumprod(np.concatenate([np.ones_like(x[..., :1]), (np.where(np.isfinite(x), x, 1) / rt.stop_gradient(np.where(np.isfinite(x) & (x != 0), x, 1)))[..., :0:-1]], -1), -1)[..., ::-1])) if t19 else t5)
+    return (t43, t44)
 
 
 def scalars1_summary_tangent(
@@ -1199,7 +1197,7 @@ kernel_summary_tangent = rt.Formula(
         real="float64",
         numpy=numpy0_summary_tangent,
         scalars=scalars1_summary_tangent,
-        native=_native["k_summary_tangent_e43766addd"],
+        native=_native["k_summary_tangent_a54b235a97"],
     ),
 )
 
@@ -1278,7 +1276,7 @@ kernel_turn = rt.LoopFormula(
         real="float64",
         numpy=numpy0_turn,
         scalars=scalars1_turn,
-        native=_native["k_turn_75ff3f60da"],
+        native=_native["k_turn_6dbf18f989"],
         dtypes=("complex128", "complex128"),
         arrays=("scalars0_turn", "arrays1_turn"),
     ),
@@ -1294,149 +1292,149 @@ def numpy0_weighted_bins(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b
     v7 = np.int64(scalars[3])
     v8 = np.int64(scalars[4])
     v9 = np.int64(scalars[5])
-    v10 = np.int64(scalars[6])
-    v11 = v4 < np.int64(4)
-    v12 = v7.astype(np.float32)
-    v13 = v12 > np.float32(4096.0)
-    v14 = np.logical_or(v11, v13)
-    if v14:
-        for v15 in rt.steps(v4):
-            b3.store(v15, np.int64(0), np.float64(0.0), True)
-            b3.store(v15, np.int64(1), np.float64(0.0), True)
-            b3.store(v15, np.int64(2), np.float64(0.0), True)
-            for v16 in rt.steps(v5, v6):
-                b17 = rt.Memory.new(np.float64, v7)
-                b18 = np.float64(0)
-                b18 = np.float64(0.0)
-                for v19 in rt.steps(v7):
-                    v20 = b18
-                    v21 = b0.load(v15, v19)
-                    v22 = np.absolute(v21)
-                    v23 = v21 * v22
-                    v24 = v20 + v23
-                    b17.store(0, v19, v24, True)
-                    b18 = b18 + v23
-                v25 = b1.load(v15, v16)
-                v26 = v25 < np.int64(0)
-                v27 = v25 + np.int64(3)
-                v28 = v27 if v26 else v25
-                v29 = v28 < np.int64(0)
-                v30 = v28 > np.int64(2)
-                v31 = np.logical_or(v29, v30)
-                if v31:
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at loops.yaml:{}", True, v25, np.int64(3), np.int64(12))
-                rt.fail(IndexError, "index {} is out of range for size {}, in `weights[i]` at loops.yaml:{}", True, v16, v5, np.int64(12))
-                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]` at loops.yaml:{}", True, v25, np.int64(3), np.int64(12))
-                v32 = b17.load(0, v16)
-                v33 = b2.load(0, v16)
-                v34 = v32 * v33
-                b3.add(v15, v28, v34, True)
-            for v35 in rt.steps(np.int64(0), np.int64(2)):
-                v36 = v35 == np.int64(0)
-                v37 = np.int64(0) if v36 else v8
-                v38 = v9 if v36 else v6
-                for v16 in rt.steps(v37, v38):
-                    b17 = rt.Memory.new(np.float64, v7)
-                    b18 = np.float64(0)
-                    b18 = np.float64(0.0)
-                    for v19 in rt.steps(v7):
-                        v20 = b18
-                        v21 = b0.load(v15, v19)
-                        v22 = np.absolute(v21)
-                        v23 = v21 * v22
-                        v24 = v20 + v23
-                        b17.store(0, v19, v24, True)
-                        b18 = b18 + v23
-                    v39 = v10 < v16
-                    v25 = b1.load(v15, v16)
-                    v26 = v25 < np.int64(0)
-                    v27 = v25 + np.int64(3)
-                    v28 = v27 if v26 else v25
-                    v29 = v28 < np.int64(0)
-                    v30 = v28 > np.int64(2)
-                    v31 = np.logical_or(v29, v30)
-                    v40 = np.logical_or(v31, v39)
-                    if v40:
-                        if v31:
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at loops.yaml:{}", True, v25, np.int64(3), np.int64(12))
-                        if v39:
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `weights[i]` at loops.yaml:{}", True, v16, v5, np.int64(12))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]` at loops.yaml:{}", True, v25, np.int64(3), np.int64(12))
-                    v32 = b17.load(0, v16)
-                    v41 = b2.load(0, v16)
-                    v42 = v32 * v41
-                    b3.add(v15, v28, v42, True)
+    v10 = v4 < np.int64(4)
+    v11 = v7.astype(np.float32)
+    v12 = v11 > np.float32(4096.0)
+    v13 = np.logical_or(v10, v12)
+    if v13:
+        for v14 in rt.steps(v4):
+            b3.store(v14, np.int64(0), np.float64(0.0), True)
+            b3.store(v14, np.int64(1), np.float64(0.0), True)
+            b3.store(v14, np.int64(2), np.float64(0.0), True)
+            for v15 in rt.steps(np.int64(0), v5):
+                b16 = rt.Memory.new(np.float64, v7)
+                b17 = np.float64(0)
+                b17 = np.float64(0.0)
+                for v18 in rt.steps(v7):
+                    v19 = b17
+                    v20 = b0.load(v14, v18)
+                    v21 = np.absolute(v20)
+                    v22 = v20 * v21
+                    v23 = v19 + v22
+                    b16.store(0, v18, v23, True)
+                    b17 = b17 + v22
+                v24 = b1.load(v14, v15)
+                v25 = v24 < np.int64(0)
+                v26 = v24 + np.int64(3)
+                v27 = v26 if v25 else v24
+                v28 = v27 < np.int64(0)
+                v29 = v27 > np.int64(2)
+                v30 = np.logical_or(v28, v29)
+                if v30:
+                    if v30:
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at loops.yaml:{}", True, v24, np.int64(3), np.int64(12))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]` at loops.yaml:{}", True, v24, np.int64(3), np.int64(12))
+                v31 = b16.load(0, v15)
+                v32 = b2.load(0, v15)
+                v33 = v31 * v32
+                b3.add(v14, v27, v33, True)
+            for v34 in rt.steps(np.int64(0), np.int64(2)):
+                v35 = v34 == np.int64(0)
+                v36 = np.int64(0) if v35 else v5
+                v37 = np.int64(0) if v35 else v6
+                for v15 in rt.steps(v36, v37):
+                    b16 = rt.Memory.new(np.float64, v7)
+                    b17 = np.float64(0)
+                    b17 = np.float64(0.0)
+                    for v18 in rt.steps(v7):
+                        v19 = b17
+                        v20 = b0.load(v14, v18)
+                        v21 = np.absolute(v20)
+                        v22 = v20 * v21
+                        v23 = v19 + v22
+                        b16.store(0, v18, v23, True)
+                        b17 = b17 + v22
+                    v38 = v9 < v15
+                    v24 = b1.load(v14, v15)
+                    v25 = v24 < np.int64(0)
+                    v26 = v24 + np.int64(3)
+                    v27 = v26 if v25 else v24
+                    v28 = v27 < np.int64(0)
+                    v29 = v27 > np.int64(2)
+                    v30 = np.logical_or(v28, v29)
+                    v39 = np.logical_or(v30, v38)
+                    if v39:
+                        if v30:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at loops.yaml:{}", True, v24, np.int64(3), np.int64(12))
+                        if v38:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `weights[i]` at loops.yaml:{}", True, v15, v8, np.int64(12))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]` at loops.yaml:{}", True, v24, np.int64(3), np.int64(12))
+                    v31 = b16.load(0, v15)
+                    v40 = b2.load(0, v15)
+                    v41 = v31 * v40
+                    b3.add(v14, v27, v41, True)
     else:
-        for v15 in rt.steps(v4, together=128):
-            lanes = np.arange(len(v15))
-            b3.store(v15, np.int64(0), np.float64(0.0), True)
-            b3.store(v15, np.int64(1), np.float64(0.0), True)
-            b3.store(v15, np.int64(2), np.float64(0.0), True)
-            for v16 in rt.steps(v5, v6):
-                b17 = rt.Memory.new(np.float64, v7, lanes=lanes)
-                b18 = np.float64(0)
-                b18 = np.float64(0.0)
-                for v19 in rt.steps(v7):
-                    v20 = b18
-                    v21 = b0.load(v15, v19)
-                    v22 = np.absolute(v21)
-                    v23 = v21 * v22
-                    v24 = v20 + v23
-                    b17.store(lanes, v19, v24, True)
-                    b18 = b18 + v23
-                v25 = b1.load(v15, v16)
-                v26 = v25 < np.int64(0)
-                v27 = v25 + np.int64(3)
-                v28 = np.where(v26, v27, v25)
-                v29 = v28 < np.int64(0)
-                v30 = v28 > np.int64(2)
-                v31 = np.logical_or(v29, v30)
-                mask0 = True & v31
+        for v14 in rt.steps(v4, together=128):
+            lanes = np.arange(len(v14))
+            b3.store(v14, np.int64(0), np.float64(0.0), True)
+            b3.store(v14, np.int64(1), np.float64(0.0), True)
+            b3.store(v14, np.int64(2), np.float64(0.0), True)
+            for v15 in rt.steps(np.int64(0), v5):
+                b16 = rt.Memory.new(np.float64, v7, lanes=lanes)
+                b17 = np.float64(0)
+                b17 = np.float64(0.0)
+                for v18 in rt.steps(v7):
+                    v19 = b17
+                    v20 = b0.load(v14, v18)
+                    v21 = np.absolute(v20)
+                    v22 = v20 * v21
+                    v23 = v19 + v22
+                    b16.store(lanes, v18, v23, True)
+                    b17 = b17 + v22
+                v24 = b1.load(v14, v15)
+                v25 = v24 < np.int64(0)
+                v26 = v24 + np.int64(3)
+                v27 = np.where(v25, v26, v24)
+                v28 = v27 < np.int64(0)
+                v29 = v27 > np.int64(2)
+                v30 = np.logical_or(v28, v29)
+                mask0 = True & v30
                 if mask0.any():
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at loops.yaml:{}", mask0, v25, np.int64(3), np.int64(12))
-                rt.fail(IndexError, "index {} is out of range for size {}, in `weights[i]` at loops.yaml:{}", True, v16, v5, np.int64(12))
-                rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]` at loops.yaml:{}", True, v25, np.int64(3), np.int64(12))
-                v32 = b17.load(lanes, v16)
-                v33 = b2.load(0, v16)
-                v34 = v32 * v33
-                b3.add(v15, v28, v34, True & (lanes >= 0))
-            for v35 in rt.steps(np.int64(0), np.int64(2)):
-                v36 = v35 == np.int64(0)
-                v37 = np.int64(0) if v36 else v8
-                v38 = v9 if v36 else v6
-                for v16 in rt.steps(v37, v38):
-                    b17 = rt.Memory.new(np.float64, v7, lanes=lanes)
-                    b18 = np.float64(0)
-                    b18 = np.float64(0.0)
-                    for v19 in rt.steps(v7):
-                        v20 = b18
-                        v21 = b0.load(v15, v19)
-                        v22 = np.absolute(v21)
-                        v23 = v21 * v22
-                        v24 = v20 + v23
-                        b17.store(lanes, v19, v24, True)
-                        b18 = b18 + v23
-                    v39 = v10 < v16
-                    v25 = b1.load(v15, v16)
-                    v26 = v25 < np.int64(0)
-                    v27 = v25 + np.int64(3)
-                    v28 = np.where(v26, v27, v25)
-                    v29 = v28 < np.int64(0)
-                    v30 = v28 > np.int64(2)
-                    v31 = np.logical_or(v29, v30)
-                    v40 = np.logical_or(v31, v39)
-                    mask1 = True & v40
+                    mask1 = mask0 & v30
                     if mask1.any():
-                        mask2 = mask1 & v31
-                        if mask2.any():
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at loops.yaml:{}", mask2, v25, np.int64(3), np.int64(12))
-                        if v39:
-                            rt.fail(IndexError, "index {} is out of range for size {}, in `weights[i]` at loops.yaml:{}", mask1, v16, v5, np.int64(12))
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]` at loops.yaml:{}", mask1, v25, np.int64(3), np.int64(12))
-                    v32 = b17.load(lanes, v16)
-                    v41 = b2.load(0, v16)
-                    v42 = v32 * v41
-                    b3.add(v15, v28, v42, True & (lanes >= 0))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at loops.yaml:{}", mask1, v24, np.int64(3), np.int64(12))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]` at loops.yaml:{}", mask0, v24, np.int64(3), np.int64(12))
+                v31 = b16.load(lanes, v15)
+                v32 = b2.load(0, v15)
+                v33 = v31 * v32
+                b3.add(v14, v27, v33, True & (lanes >= 0))
+            for v34 in rt.steps(np.int64(0), np.int64(2)):
+                v35 = v34 == np.int64(0)
+                v36 = np.int64(0) if v35 else v5
+                v37 = np.int64(0) if v35 else v6
+                for v15 in rt.steps(v36, v37):
+                    b16 = rt.Memory.new(np.float64, v7, lanes=lanes)
+                    b17 = np.float64(0)
+                    b17 = np.float64(0.0)
+                    for v18 in rt.steps(v7):
+                        v19 = b17
+                        v20 = b0.load(v14, v18)
+                        v21 = np.absolute(v20)
+                        v22 = v20 * v21
+                        v23 = v19 + v22
+                        b16.store(lanes, v18, v23, True)
+                        b17 = b17 + v22
+                    v38 = v9 < v15
+                    v24 = b1.load(v14, v15)
+                    v25 = v24 < np.int64(0)
+                    v26 = v24 + np.int64(3)
+                    v27 = np.where(v25, v26, v24)
+                    v28 = v27 < np.int64(0)
+                    v29 = v27 > np.int64(2)
+                    v30 = np.logical_or(v28, v29)
+                    v39 = np.logical_or(v30, v38)
+                    mask2 = True & v39
+                    if mask2.any():
+                        mask3 = mask2 & v30
+                        if mask3.any():
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]]` at loops.yaml:{}", mask3, v24, np.int64(3), np.int64(12))
+                        if v38:
+                            rt.fail(IndexError, "index {} is out of range for size {}, in `weights[i]` at loops.yaml:{}", mask2, v15, v8, np.int64(12))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `y[ids[i]] += cumsum(x * abs(x))[i] * weights[i]` at loops.yaml:{}", mask2, v24, np.int64(3), np.int64(12))
+                    v31 = b16.load(lanes, v15)
+                    v40 = b2.load(0, v15)
+                    v41 = v31 * v40
+                    b3.add(v14, v27, v41, True & (lanes >= 0))
 
 
 def scalars1_weighted_bins(x: Any, ids: Any, weights: Any, n: Any) -> Any:
@@ -1446,12 +1444,11 @@ def scalars1_weighted_bins(x: Any, ids: Any, weights: Any, n: Any) -> Any:
     t3 = len(weights) if True else 0
     t4 = rt.whole(t3, "int64")
     t5 = rt.whole(t3 - 1, "int64")
-    t6 = rt.whole(rt.builtins.max(t3, t0), "int64")
-    t7 = rt.whole(rt.builtins.min(t3, t0), "int64")
-    t8 = n * 6.0
-    t9 = 4.0 + t0 * (10.0 + t8) + 3 * (2.0 + 3 * (9.0 + t8))
-    t10 = float(t9)
-    return (t10, t4, t1, t2, t6, t7, t5)
+    t6 = rt.whole(rt.builtins.min(t0, t3), "int64")
+    t7 = n * 6.0
+    t8 = 4.0 + t0 * (8.0 + t7) + 3 * (2.0 + 3 * (9.0 + t7))
+    t9 = float(t8)
+    return (t9, t6, t1, t2, t4, t5)
 
 
 kernel_weighted_bins = rt.LoopFormula(
@@ -1460,7 +1457,7 @@ kernel_weighted_bins = rt.LoopFormula(
         real="float64",
         numpy=numpy0_weighted_bins,
         scalars=scalars1_weighted_bins,
-        native=_native["k_weighted_bins_0f0a98f9b5"],
+        native=_native["k_weighted_bins_b4861ae557"],
         sequences=(("weights", "float64"),),
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0_weighted_bins", "arrays1_weighted_bins"),
@@ -1538,7 +1535,7 @@ kernel_wrapped_total = rt.LoopFormula(
         real="float64",
         numpy=numpy0_wrapped_total,
         scalars=scalars1_wrapped_total,
-        native=_native["k_wrapped_total_1126be09b4"],
+        native=_native["k_wrapped_total_926824d801"],
         dtypes=("uint8", "uint8"),
         arrays=("scalars0_wrapped_total", "arrays1_wrapped_total"),
     ),

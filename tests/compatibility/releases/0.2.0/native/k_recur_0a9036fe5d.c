@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_a372f5d64b
+#define OG_KERNEL k_recur_0a9036fe5d
 
 
 typedef struct {
@@ -50,7 +50,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const int v7 = -(v6 > ((int64_t)0));
                     const int64_t v8 = v6 - ((int64_t)1);
                     const double v9 = b3[v6];
-                    const double v10 = og_within(v8, v1) ? b4[v8] : 0;
+                    const double v10 = OG_LIKELY(og_within(v8, v1)) ? b4[v8] : 0;
                     const double v11 = ((double)1.0) + v10;
                     const double v12 = (v6 > ((int64_t)0)) ? v11 : ((double)1.0);
                     const double v13 = v9 * v12;
@@ -64,7 +64,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_a372f5d64b) = {
+const og_kernel OG_EXPORT(k_recur_0a9036fe5d) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 2,
@@ -79,7 +79,7 @@ const og_kernel OG_EXPORT(k_recur_a372f5d64b) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_e42806d99f
+#define OG_KERNEL k_recur_8af3680a21
 
 
 typedef struct {
@@ -146,7 +146,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int64_t v1 = tile->scalars[1].whole;
         const int v2 = -(tile->scalars[2].whole != 0);
         const int v3 = -(v0 < ((int64_t)4));
-        if (((v3 != 0))) {
+        if ((v3 != 0)) {
             for (int64_t v4 = 0; v4 < v0; v4++) {
                 double * b5 = (double *)(tile->data[0] + v4 * tile->step[0]);
                 double * b6 = (double *)(tile->data[1] + v4 * tile->step[1]);
@@ -163,7 +163,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         b13[v15] = v16;
                         const int v17 = -(v15 > ((int64_t)0));
                         const int64_t v18 = v15 - ((int64_t)1);
-                        const double v19 = og_within(v18, v1) ? b9[v18] : 0;
+                        const double v19 = OG_LIKELY(og_within(v18, v1)) ? b9[v18] : 0;
                         const double v20 = ((double)1.0) + v19;
                         const double v21 = (v15 > ((int64_t)0)) ? v20 : ((double)1.0);
                         const double v22 = b5[v15];
@@ -183,13 +183,13 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const int64_t v28 = v15 + ((int64_t)-1);
                     const double v29 = b24;
                     const int v30 = -(v29 != 0);
-                    const double v31 = og_within(v28, v1) ? b9[v28] : 0;
+                    const double v31 = OG_LIKELY(og_within(v28, v1)) ? b9[v28] : 0;
                     const double v32 = ((double)1.0) + v31;
                     const double v33 = (v15 > ((int64_t)0)) ? v32 : ((double)1.0);
                     const double v34 = v29 * v33;
                     const double v35 = (v30 != 0) ? v34 : ((double)0.0);
                     b27 = v35;
-                    if (((v2 != 0))) {
+                    if ((v2 != 0)) {
                         const double v36 = b27;
                         b8[v15] += v36;
                     }
@@ -199,7 +199,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     }
                     const int64_t v18 = v15 - ((int64_t)1);
                     const int v37 = -(v18 > ((int64_t)-1));
-                    if (((v18 > ((int64_t)-1)))) {
+                    if ((v18 > ((int64_t)-1))) {
                         const int v38 = v30 & v17;
                         const double v22 = b5[v15];
                         const double v39 = v29 * v22;
@@ -224,7 +224,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b8_step = tile->step[3] / (ptrdiff_t)sizeof(double);
                 og_window window0 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window0_lines;
                 og_window window1 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window1_lines;
-                og_window window2 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window2_lines;
+                og_window window2 = {OG_NO_WINDOW, .streams = OG_IS_STREAMED(3)}; og_lines_float64 window2_lines;
                 OG_ALLOCATE(double, b9, v1, OG_LANES);
                 const int64_t b9_size = b9_memory.bytes / sizeof(double) / OG_LANES;
                 OG_ALLOCATE(double, b10, v1, OG_LANES);
@@ -274,7 +274,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const og_float64 v34 = v29 * v33;
                     const og_float64 v35 = og_where_float64(v30, v34, og_splat_float64(((double)0.0)));
                     b27 = v35;
-                    if (((v2 != 0))) {
+                    if ((v2 != 0)) {
                         const og_float64 v36 = b27;
                         og_hold_float64(&window2, &window2_lines, b8, b8_step, v15, v36, lanes, 1);
                     }
@@ -284,7 +284,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     }
                     const int64_t v18 = v15 - ((int64_t)1);
                     const int v37 = -(v18 > ((int64_t)-1));
-                    if (((v18 > ((int64_t)-1)))) {
+                    if ((v18 > ((int64_t)-1))) {
                         const og_bool v38 = v30 & og_splat_bool(v17);
                         const og_float64 v22 = og_seen_float64(&window1, &window1_lines, b5, b5_step, v15, v1, lanes);
                         const og_float64 v39 = v29 * v22;
@@ -305,7 +305,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_e42806d99f) = {
+const og_kernel OG_EXPORT(k_recur_8af3680a21) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 4,
@@ -322,7 +322,7 @@ const og_kernel OG_EXPORT(k_recur_e42806d99f) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_0a6e3d16d0
+#define OG_KERNEL k_recur_f39836384f
 
 
 typedef struct {
@@ -362,7 +362,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int64_t v0 = tile->rows;
         const int64_t v1 = tile->scalars[1].whole;
         const int v2 = -(v0 < ((int64_t)4));
-        if (((v2 != 0))) {
+        if ((v2 != 0)) {
             for (int64_t v3 = 0; v3 < v0; v3++) {
                 double * b4 = (double *)(tile->data[0] + v3 * tile->step[0]);
                 double * b5 = (double *)(tile->data[1] + v3 * tile->step[1]);
@@ -375,12 +375,12 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     for (int64_t v11 = block; v11 < end; v11++) {
                         const int v12 = -(v11 > ((int64_t)0));
                         const int64_t v13 = v11 - ((int64_t)1);
-                        const double v14 = og_within(v13, v1) ? b9[v13] : 0;
+                        const double v14 = OG_LIKELY(og_within(v13, v1)) ? b9[v13] : 0;
                         const double v15 = ((double)1.0) + v14;
                         const double v16 = (v11 > ((int64_t)0)) ? v15 : ((double)1.0);
                         const double v17 = b4[v11];
                         const double v18 = b6[v11];
-                        const double v19 = og_within(v13, v1) ? b8[v13] : 0;
+                        const double v19 = OG_LIKELY(og_within(v13, v1)) ? b8[v13] : 0;
                         const double v20 = (v11 > ((int64_t)0)) ? v19 : ((double)0.0);
                         const double v21 = v18 * v16;
                         const double v22 = v20 * v17;
@@ -446,7 +446,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_0a6e3d16d0) = {
+const og_kernel OG_EXPORT(k_recur_f39836384f) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 5,

@@ -8,10 +8,10 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_tangent_e43766addd
+#define OG_KERNEL k_summary_tangent_a54b235a97
 
 
-static const char *k_summary_tangent_e43766addd_stage0(const og_tile *tile) {
+static const char *k_summary_tangent_a54b235a97_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -171,7 +171,7 @@ static const char *k_summary_tangent_e43766addd_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e43766addd_stage1(const og_tile *tile) {
+static const char *k_summary_tangent_a54b235a97_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(6);
     OG_SLOT(8);
@@ -197,7 +197,7 @@ static const char *k_summary_tangent_e43766addd_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e43766addd_stage2(const og_tile *tile) {
+static const char *k_summary_tangent_a54b235a97_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -216,13 +216,10 @@ static const char *k_summary_tangent_e43766addd_stage2(const og_tile *tile) {
     OG_SLOT(20);
     OG_SLOT(21);
     OG_SLOT(22);
-    OG_SLOT(23);
-    OG_SLOT(24);
     OG_AHEAD(0);
     OG_AHEAD(1);
     OG_AHEAD(2);
     OG_AHEAD(3);
-    og_bool v48_held[OG_BLOCK_VECTORS];
     const og_float64 v8 = og_splat_float64(0.0);
     const og_float64 v10 = og_splat_float64(1.0);
     og_float64 v11_held[OG_BLOCK_VECTORS];
@@ -244,10 +241,8 @@ static const char *k_summary_tangent_e43766addd_stage2(const og_tile *tile) {
         const ptrdiff_t last = group + OG_LANES < rows ? group + OG_LANES : rows;
         og_sum_float64_part part0_held[OG_LANES];
         og_max_bool_part part1_held[OG_LANES];
-        og_max_bool_part part2_held[OG_LANES];
+        og_sum_float64_part part2_held[OG_LANES];
         og_sum_float64_part part3_held[OG_LANES];
-        og_sum_float64_part part4_held[OG_LANES];
-        og_sum_float64_part part5_held[OG_LANES];
         for (ptrdiff_t row = group; row < last; row++) {
             const double *p0 = OG_AT(const double, 0, row);
             const double *p2 = OG_AT(const double, 2, row);
@@ -266,14 +261,10 @@ static const char *k_summary_tangent_e43766addd_stage2(const og_tile *tile) {
             og_sum_float64_part part0 = og_sum_float64_identity();
             og_max_bool total1 = og_max_bool_start();
             og_max_bool_part part1 = og_max_bool_identity();
-            og_max_bool total2 = og_max_bool_start();
-            og_max_bool_part part2 = og_max_bool_identity();
+            og_sum_float64 total2 = og_sum_float64_start();
+            og_sum_float64_part part2 = og_sum_float64_identity();
             og_sum_float64 total3 = og_sum_float64_start();
             og_sum_float64_part part3 = og_sum_float64_identity();
-            og_sum_float64 total4 = og_sum_float64_start();
-            og_sum_float64_part part4 = og_sum_float64_identity();
-            og_sum_float64 total5 = og_sum_float64_start();
-            og_sum_float64_part part5 = og_sum_float64_identity();
             for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
                 const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
                 OG_EACH_VECTOR(block, end,
@@ -285,7 +276,6 @@ static const char *k_summary_tangent_e43766addd_stage2(const og_tile *tile) {
                     const og_float64 v64 = og_exp_float64(v63);
                     v64_held[k] = v64;
                     const og_bool v48 = OG_TEST(v0 == v40);
-                    v48_held[k] = v48;
                     const og_bool v9 = OG_TEST(v0 == v8);
                     const og_float64 v11 = og_where_float64(v9, v10, v8);
                     v11_held[k] = v11;
@@ -321,7 +311,6 @@ static const char *k_summary_tangent_e43766addd_stage2(const og_tile *tile) {
                     const og_float64 v11 = v11_held[k];
                     const og_bool v14 = v14_held[k];
                     const og_bool v56 = v56_held[k];
-                    const og_bool v48 = v48_held[k];
                     const og_bool v58 = v58_held[k];
                     const og_float64 v29 = og_load_float64(p2 + i, lanes);
                     const og_float64 v57 = v57_held[k];
@@ -341,66 +330,51 @@ static const char *k_summary_tangent_e43766addd_stage2(const og_tile *tile) {
                     const og_bool v78 = OG_TEST(v77 > v28);
                     const og_bool v79 = v56 & v78;
                     const og_float64 v80 = og_where_float64(v79, v12, v10);
-                    const og_bool v81 = ~v48;
-                    const og_bool v82 = v30 & v58;
-                    const og_bool v83 = v82 & v48;
-                    const og_bool v84 = v82 & v81;
-                    const og_float64 v85 = og_where_float64(v83, v29, v8);
-                    const og_float64 v86 = og_where_float64(v84, v29, v8);
-                    const og_float64 v87 = v29 * v80;
-                    const og_float64 v88 = v87 * v76;
-                    const og_float64 v89 = og_where_float64(v30, v88, v8);
+                    const og_bool v81 = v30 & v58;
+                    const og_float64 v82 = og_where_float64(v81, v29, v8);
+                    const og_float64 v83 = v29 * v80;
+                    const og_float64 v84 = v83 * v76;
+                    const og_float64 v85 = og_where_float64(v30, v84, v8);
                     part0 = og_sum_float64_add(part0, v57, lanes);
-                    part1 = og_max_bool_add(part1, v83, lanes);
-                    part2 = og_max_bool_add(part2, v84, lanes);
+                    part1 = og_max_bool_add(part1, v81, lanes);
+                    part2 = og_sum_float64_add(part2, v82, lanes);
                     part3 = og_sum_float64_add(part3, v85, lanes);
-                    part4 = og_sum_float64_add(part4, v86, lanes);
-                    part5 = og_sum_float64_add(part5, v89, lanes);
                 )
                 if (length <= OG_BLOCK) break;
                 og_sum_float64_merge(&total0, part0);
                 part0 = og_sum_float64_identity();
                 og_max_bool_merge(&total1, part1);
                 part1 = og_max_bool_identity();
-                og_max_bool_merge(&total2, part2);
-                part2 = og_max_bool_identity();
+                og_sum_float64_merge(&total2, part2);
+                part2 = og_sum_float64_identity();
                 og_sum_float64_merge(&total3, part3);
                 part3 = og_sum_float64_identity();
-                og_sum_float64_merge(&total4, part4);
-                part4 = og_sum_float64_identity();
-                og_sum_float64_merge(&total5, part5);
-                part5 = og_sum_float64_identity();
             }
             part0_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total0) : part0;
             part1_held[row - group] = length > OG_BLOCK ? og_max_bool_lanes(total1) : part1;
-            part2_held[row - group] = length > OG_BLOCK ? og_max_bool_lanes(total2) : part2;
+            part2_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total2) : part2;
             part3_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total3) : part3;
-            part4_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total4) : part4;
-            part5_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total5) : part5;
         }
         og_sum_float64_finish_rows(tile, OG_AT(double, 19, group), part0_held, last - group);
         og_max_bool_finish_rows(tile, OG_AT(uint8_t, 20, group), part1_held, last - group);
-        og_max_bool_finish_rows(tile, OG_AT(uint8_t, 21, group), part2_held, last - group);
+        og_sum_float64_finish_rows(tile, OG_AT(double, 21, group), part2_held, last - group);
         og_sum_float64_finish_rows(tile, OG_AT(double, 22, group), part3_held, last - group);
-        og_sum_float64_finish_rows(tile, OG_AT(double, 23, group), part4_held, last - group);
-        og_sum_float64_finish_rows(tile, OG_AT(double, 24, group), part5_held, last - group);
     }
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e43766addd_stage3(const og_tile *tile) {
+static const char *k_summary_tangent_a54b235a97_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(4);
     OG_SLOT(5);
     OG_SLOT(6);
     OG_SLOT(12);
     OG_SLOT(13);
+    OG_SLOT(17);
     OG_SLOT(19);
     OG_SLOT(20);
     OG_SLOT(21);
     OG_SLOT(22);
-    OG_SLOT(23);
-    OG_SLOT(24);
     OG_STREAMS(4);
     OG_STREAMS(5);
     const og_float64 v8 = og_splat_float64(0.0);
@@ -409,36 +383,33 @@ static const char *k_summary_tangent_e43766addd_stage3(const og_tile *tile) {
     const double *p6 = OG_AT(const double, 6, 0);
     const double *p12 = OG_AT(const double, 12, 0);
     const double *p13 = OG_AT(const double, 13, 0);
+    const uint8_t *p17 = OG_AT(const uint8_t, 17, 0);
     const double *p19 = OG_AT(const double, 19, 0);
     const uint8_t *p20 = OG_AT(const uint8_t, 20, 0);
-    const uint8_t *p21 = OG_AT(const uint8_t, 21, 0);
+    const double *p21 = OG_AT(const double, 21, 0);
     const double *p22 = OG_AT(const double, 22, 0);
-    const double *p23 = OG_AT(const double, 23, 0);
-    const double *p24 = OG_AT(const double, 24, 0);
     OG_EACH_VECTOR(0, rows,
-        const og_float64 v91 = og_load_float64(p12 + i, lanes);
-        const og_float64 v92 = og_load_float64(p13 + i, lanes);
-        const og_float64 v97 = og_load_float64(p23 + i, lanes);
+        const og_bool v42 = og_load_bool(p17 + i, lanes);
         const og_float64 v40 = og_load_float64(p6 + i, lanes);
-        const og_bool v95 = og_load_bool(p21 + i, lanes);
+        const og_float64 v86 = og_load_float64(p19 + i, lanes);
+        const og_float64 v89 = og_load_float64(p12 + i, lanes);
+        const og_float64 v90 = og_load_float64(p13 + i, lanes);
+        const og_float64 v93 = og_load_float64(p21 + i, lanes);
+        const og_bool v92 = og_load_bool(p20 + i, lanes);
         const og_float64 v96 = og_load_float64(p22 + i, lanes);
-        const og_float64 v90 = og_load_float64(p19 + i, lanes);
-        const og_bool v94 = og_load_bool(p20 + i, lanes);
-        const og_float64 v103 = og_load_float64(p24 + i, lanes);
-        const og_float64 v93 = v91 + v92;
-        const og_float64 v98 = v97 * v40;
-        const og_float64 v99 = og_where_float64(v95, v98, v8);
-        const og_float64 v100 = v96 / v90;
-        const og_float64 v101 = og_where_float64(v94, v100, v8);
-        const og_float64 v102 = v99 + v101;
-        const og_float64 v104 = v102 + v103;
-        OG_RESULT(float64, 4, v93);
-        OG_RESULT(float64, 5, v104);
+        const og_float64 v87 = og_where_float64(v42, v40, v8);
+        const og_float64 v88 = v86 + v87;
+        const og_float64 v91 = v89 + v90;
+        const og_float64 v94 = v93 / v88;
+        const og_float64 v95 = og_where_float64(v92, v94, v8);
+        const og_float64 v97 = v95 + v96;
+        OG_RESULT(float64, 4, v91);
+        OG_RESULT(float64, 5, v97);
     )
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e43766addd_columns0(const og_tile *tile) {
+static const char *k_summary_tangent_a54b235a97_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -578,7 +549,7 @@ static const char *k_summary_tangent_e43766addd_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e43766addd_columns2(const og_tile *tile) {
+static const char *k_summary_tangent_a54b235a97_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -597,11 +568,8 @@ static const char *k_summary_tangent_e43766addd_columns2(const og_tile *tile) {
     OG_SLOT(20);
     OG_SLOT(21);
     OG_SLOT(22);
-    OG_SLOT(23);
-    OG_SLOT(24);
     OG_AHEAD(0);
     OG_AHEAD(2);
-    og_bool v48_held[OG_BLOCK_VECTORS];
     const og_float64 v8 = og_splat_float64(0.0);
     const og_float64 v10 = og_splat_float64(1.0);
     og_float64 v11_held[OG_BLOCK_VECTORS];
@@ -625,14 +593,10 @@ static const char *k_summary_tangent_e43766addd_columns2(const og_tile *tile) {
         og_sum_float64_start_columns(&total0, end - block, length);
         og_max_bool_columns total1;
         og_max_bool_start_columns(&total1, end - block, length);
-        og_max_bool_columns total2;
-        og_max_bool_start_columns(&total2, end - block, length);
+        og_sum_float64_columns total2;
+        og_sum_float64_start_columns(&total2, end - block, length);
         og_sum_float64_columns total3;
         og_sum_float64_start_columns(&total3, end - block, length);
-        og_sum_float64_columns total4;
-        og_sum_float64_start_columns(&total4, end - block, length);
-        og_sum_float64_columns total5;
-        og_sum_float64_start_columns(&total5, end - block, length);
         for (ptrdiff_t position = 0; position < length; position++) {
             const double *p0 = OG_AT(const double, 0, position);
             const double *p2 = OG_AT(const double, 2, position);
@@ -649,10 +613,8 @@ static const char *k_summary_tangent_e43766addd_columns2(const og_tile *tile) {
             const uint8_t *p18 = OG_AT(const uint8_t, 18, 0);
             og_sum_float64_part *part0 = og_sum_float64_line(&total0, position);
             og_max_bool_part *part1 = og_max_bool_line(&total1, position);
-            og_max_bool_part *part2 = og_max_bool_line(&total2, position);
+            og_sum_float64_part *part2 = og_sum_float64_line(&total2, position);
             og_sum_float64_part *part3 = og_sum_float64_line(&total3, position);
-            og_sum_float64_part *part4 = og_sum_float64_line(&total4, position);
-            og_sum_float64_part *part5 = og_sum_float64_line(&total5, position);
             OG_EACH_VECTOR(block, end,
                 const og_float64 v62 = og_load_float64(p10 + i, lanes);
                 const og_float64 v27 = og_load_float64(p16 + i, lanes);
@@ -668,7 +630,6 @@ static const char *k_summary_tangent_e43766addd_columns2(const og_tile *tile) {
                 const og_float64 v64 = og_exp_float64(v63);
                 v64_held[k] = v64;
                 const og_bool v48 = OG_TEST(v0 == v40);
-                v48_held[k] = v48;
                 const og_bool v9 = OG_TEST(v0 == v8);
                 const og_float64 v11 = og_where_float64(v9, v10, v8);
                 v11_held[k] = v11;
@@ -705,7 +666,6 @@ static const char *k_summary_tangent_e43766addd_columns2(const og_tile *tile) {
                 const og_bool v14 = v14_held[k];
                 const og_float64 v77 = og_load_float64(p11 + i, lanes);
                 const og_bool v56 = v56_held[k];
-                const og_bool v48 = v48_held[k];
                 const og_bool v58 = v58_held[k];
                 const og_float64 v29 = og_load_float64(p2 + i, lanes);
                 const og_float64 v57 = v57_held[k];
@@ -725,36 +685,28 @@ static const char *k_summary_tangent_e43766addd_columns2(const og_tile *tile) {
                 const og_bool v78 = OG_TEST(v77 > v28);
                 const og_bool v79 = v56 & v78;
                 const og_float64 v80 = og_where_float64(v79, v12, v10);
-                const og_bool v81 = ~v48;
-                const og_bool v82 = v30 & v58;
-                const og_bool v83 = v82 & v48;
-                const og_bool v84 = v82 & v81;
-                const og_float64 v85 = og_where_float64(v83, v29, v8);
-                const og_float64 v86 = og_where_float64(v84, v29, v8);
-                const og_float64 v87 = v29 * v80;
-                const og_float64 v88 = v87 * v76;
-                const og_float64 v89 = og_where_float64(v30, v88, v8);
+                const og_bool v81 = v30 & v58;
+                const og_float64 v82 = og_where_float64(v81, v29, v8);
+                const og_float64 v83 = v29 * v80;
+                const og_float64 v84 = v83 * v76;
+                const og_float64 v85 = og_where_float64(v30, v84, v8);
                 part0[k] = og_sum_float64_add(part0[k], v57, OG_LANES);
-                part1[k] = og_max_bool_add(part1[k], v83, OG_LANES);
-                part2[k] = og_max_bool_add(part2[k], v84, OG_LANES);
+                part1[k] = og_max_bool_add(part1[k], v81, OG_LANES);
+                part2[k] = og_sum_float64_add(part2[k], v82, OG_LANES);
                 part3[k] = og_sum_float64_add(part3[k], v85, OG_LANES);
-                part4[k] = og_sum_float64_add(part4[k], v86, OG_LANES);
-                part5[k] = og_sum_float64_add(part5[k], v89, OG_LANES);
             )
         }
         og_sum_float64_finish_columns(&total0, OG_AT(double, 19, 0) + block);
         og_max_bool_finish_columns(&total1, OG_AT(uint8_t, 20, 0) + block);
-        og_max_bool_finish_columns(&total2, OG_AT(uint8_t, 21, 0) + block);
+        og_sum_float64_finish_columns(&total2, OG_AT(double, 21, 0) + block);
         og_sum_float64_finish_columns(&total3, OG_AT(double, 22, 0) + block);
-        og_sum_float64_finish_columns(&total4, OG_AT(double, 23, 0) + block);
-        og_sum_float64_finish_columns(&total5, OG_AT(double, 24, 0) + block);
     }
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_tangent_e43766addd) = {
-    .cost = 252,
-    .slot_count = 25,
+const og_kernel OG_EXPORT(k_summary_tangent_a54b235a97) = {
+    .cost = 244,
+    .slot_count = 23,
     .slots = (const og_slot[]){
         {OG_FLOAT64, OG_INPUT, 1, OG_NO_TOTAL, 0},
         {OG_FLOAT64, OG_INPUT, 1, OG_NO_TOTAL, 0},
@@ -777,17 +729,15 @@ const og_kernel OG_EXPORT(k_summary_tangent_e43766addd) = {
         {OG_BOOL, OG_WORK, 0, OG_NO_TOTAL, 1},
         {OG_FLOAT64, OG_WORK, 0, OG_SUM, 2},
         {OG_BOOL, OG_WORK, 0, OG_MAX, 2},
-        {OG_BOOL, OG_WORK, 0, OG_MAX, 2},
-        {OG_FLOAT64, OG_WORK, 0, OG_SUM, 2},
         {OG_FLOAT64, OG_WORK, 0, OG_SUM, 2},
         {OG_FLOAT64, OG_WORK, 0, OG_SUM, 2},
     },
     .stage_count = 4,
     .stages = (const og_stage[]){
-        {k_summary_tangent_e43766addd_stage0, OG_KEEPING_SWEEP, k_summary_tangent_e43766addd_columns0},
-        {k_summary_tangent_e43766addd_stage1, OG_MAP},
-        {k_summary_tangent_e43766addd_stage2, OG_SWEEP, k_summary_tangent_e43766addd_columns2},
-        {k_summary_tangent_e43766addd_stage3, OG_MAP},
+        {k_summary_tangent_a54b235a97_stage0, OG_KEEPING_SWEEP, k_summary_tangent_a54b235a97_columns0},
+        {k_summary_tangent_a54b235a97_stage1, OG_MAP},
+        {k_summary_tangent_a54b235a97_stage2, OG_SWEEP, k_summary_tangent_a54b235a97_columns2},
+        {k_summary_tangent_a54b235a97_stage3, OG_MAP},
 
     },
 };

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_turn_75ff3f60da
+#define OG_KERNEL k_turn_6dbf18f989
 
 
 typedef struct {
@@ -69,7 +69,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const float v6 = v1;
         const int v7 = -(v6 > ((float)8.0));
         const int v8 = v5 | v7;
-        if (((v8 != 0))) {
+        if (OG_IS_OLD || (v8 != 0)) {
             for (int64_t v9 = 0; v9 < v0; v9++) {
                 double * b10 = (double *)(tile->data[0] + v9 * tile->step[0]);
                 double * b11 = (double *)(tile->data[1] + v9 * tile->step[1]);
@@ -87,30 +87,28 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 og_load_slices_float64(b10, b10_copy, (double *)(tile->data[0] + v9 * tile->step[0]), tile->step[0] / (ptrdiff_t)sizeof(double), v3, lanes);
                 memset(b11, 0, v3 * OG_LANES * sizeof(double));
                 int b11_adds = 1;
-                OG_IN_STRETCHES(0, v1, 0, 1,
-                    for (int64_t v12 = block; v12 < end; v12++) {
-                        const int64_t v13 = v2 - v12;
-                        const int64_t v14 = v12 * ((int64_t)2);
-                        const og_float64 v15 = og_load_float64(b10 + v14 * OG_LANES, OG_LANES);
-                        const int64_t v16 = v14 + ((int64_t)1);
-                        const og_float64 v17 = og_load_float64(b10 + v16 * OG_LANES, OG_LANES);
-                        const int64_t v18 = v13 * ((int64_t)2);
-                        const og_float64 v19 = og_load_float64(b10 + v18 * OG_LANES, OG_LANES);
-                        const int64_t v20 = v18 + ((int64_t)1);
-                        const og_float64 v21 = og_load_float64(b10 + v20 * OG_LANES, OG_LANES);
-                        const og_float64 v22 = -v21;
-                        const og_float64 v23 = v15 * v19;
-                        const og_float64 v24 = v17 * v22;
-                        const og_float64 v25 = v23 - v24;
-                        const og_float64 v26 = v25 + og_splat_float64(((double)0.0));
-                        b11_adds = 0; og_store_float64(b11 + v14 * OG_LANES, v26, OG_LANES);
-                        const og_float64 v27 = v15 * v22;
-                        const og_float64 v28 = v17 * v19;
-                        const og_float64 v29 = v27 + v28;
-                        const og_float64 v30 = v29 + og_splat_float64(((double)1.0));
-                        b11_adds = 0; og_store_float64(b11 + v16 * OG_LANES, v30, OG_LANES);
-                    }
-                )
+                for (int64_t v12 = 0; v12 < v1; v12++) {
+                    const int64_t v13 = v2 - v12;
+                    const int64_t v14 = v12 * ((int64_t)2);
+                    const og_float64 v15 = og_load_float64(b10 + v14 * OG_LANES, OG_LANES);
+                    const int64_t v16 = v14 + ((int64_t)1);
+                    const og_float64 v17 = og_load_float64(b10 + v16 * OG_LANES, OG_LANES);
+                    const int64_t v18 = v13 * ((int64_t)2);
+                    const og_float64 v19 = og_load_float64(b10 + v18 * OG_LANES, OG_LANES);
+                    const int64_t v20 = v18 + ((int64_t)1);
+                    const og_float64 v21 = og_load_float64(b10 + v20 * OG_LANES, OG_LANES);
+                    const og_float64 v22 = -v21;
+                    const og_float64 v23 = v15 * v19;
+                    const og_float64 v24 = v17 * v22;
+                    const og_float64 v25 = v23 - v24;
+                    const og_float64 v26 = v25 + og_splat_float64(((double)0.0));
+                    b11_adds = 0; og_store_float64(b11 + v14 * OG_LANES, v26, OG_LANES);
+                    const og_float64 v27 = v15 * v22;
+                    const og_float64 v28 = v17 * v19;
+                    const og_float64 v29 = v27 + v28;
+                    const og_float64 v30 = v29 + og_splat_float64(((double)1.0));
+                    b11_adds = 0; og_store_float64(b11 + v16 * OG_LANES, v30, OG_LANES);
+                }
                 if ((double *)(tile->data[1] + v9 * tile->step[1])) og_store_slices_float64((double *)(tile->data[1] + v9 * tile->step[1]), tile->step[1] / (ptrdiff_t)sizeof(double), b11, b11_copy, v3, lanes, b11_adds, OG_IS_STREAMED(1));
                 OG_STEP
             )
@@ -120,7 +118,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_turn_75ff3f60da) = {
+const og_kernel OG_EXPORT(k_turn_6dbf18f989) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -4,7 +4,7 @@
 
 OG_ACCESS(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_halved_46f863bce6
+#define OG_KERNEL k_halved_7af08e5042
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -14,7 +14,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     {
         const int64_t v0 = tile->rows;
         const int v1 = -(v0 < ((int64_t)4));
-        if (((v1 != 0))) {
+        if ((v1 != 0)) {
             for (int64_t v2 = 0; v2 < v0; v2++) {
                 double * b3 = (double *)(tile->data[0] + v2 * tile->step[0]);
                 double * b4 = (double *)(tile->data[1] + v2 * tile->step[1]);
@@ -27,13 +27,13 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     double b10 = (double){0};
                     const double v11 = b5;
                     const int v12 = -(v11 < ((double)1.0));
-                    if (((v11 < ((double)1.0)))) {
+                    if ((v11 < ((double)1.0))) {
                         b9 = ((int)-1);
                         b10 = v11;
                     }
                     else {
                         const int v13 = -(v11 == ((double)INFINITY));
-                        if (((v11 == ((double)INFINITY)))) {
+                        if ((v11 == ((double)INFINITY))) {
                             OG_LEAVE(tile->fail(0, "x is too large", 0, 0, 0));
                         }
                         b9 = ((int)0);
@@ -46,8 +46,8 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const double v17 = b10;
                     b5 = v17;
                     const int v18 = b15;
-                    OG_STEP
                     if (v18) break;
+                    OG_STEP
                 }
                 const double v19 = b5;
                 b4[((int64_t)0)] = v19;
@@ -110,7 +110,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_halved_46f863bce6) = {
+const og_kernel OG_EXPORT(k_halved_7af08e5042) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -8,7 +8,7 @@ OG_MAX_b(bool, uint8_t)
 OG_SUM_i(uint64, uint64_t)
 OG_TRANSPOSED(uint8, uint8_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_wrapped_total_1126be09b4
+#define OG_KERNEL k_wrapped_total_926824d801
 
 
 typedef struct {
@@ -112,7 +112,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int v5 = b1;
         const float v6 = v2;
         const int v7 = -(v6 > ((float)8.0));
-        if (((v7 != 0))) {
+        if (OG_IS_OLD || (v7 != 0)) {
             for (int64_t v8 = 0; v8 < v0; v8++) {
                 uint8_t * b9 = (uint8_t *)(tile->data[0] + v8 * tile->step[0]);
                 uint8_t * b10 = (uint8_t *)(tile->data[1] + v8 * tile->step[1]);
@@ -120,7 +120,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     OG_IN_STRETCHES(0, v2, 0, 1,
                         for (int64_t v11 = block; v11 < end; v11++) {
                             const int v12 = -(v11 > ((int64_t)255));
-                            if (((v11 > ((int64_t)255)))) {
+                            if ((v11 > ((int64_t)255))) {
                                 OG_LEAVE(tile->fail(0, "\173\175 does not fit in uint8, in \140x[i] \052 i\140 at loops.yaml\072\173\175", v11, ((int64_t)21), 0));
                             }
                         }
@@ -160,14 +160,12 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b10_step = tile->step[1] / (ptrdiff_t)sizeof(uint8_t);
                 OG_FETCH_LATER(b10);
                 if (OG_UNLIKELY((v5 != 0))) {
-                    OG_IN_STRETCHES(0, v2, 0, 1,
-                        for (int64_t v11 = block; v11 < end; v11++) {
-                            const int v12 = -(v11 > ((int64_t)255));
-                            if (((v11 > ((int64_t)255)))) {
-                                OG_LEAVE(tile->fail(0, "\173\175 does not fit in uint8, in \140x[i] \052 i\140 at loops.yaml\072\173\175", v11, ((int64_t)21), 0));
-                            }
+                    for (int64_t v11 = 0; v11 < v2; v11++) {
+                        const int v12 = -(v11 > ((int64_t)255));
+                        if ((v11 > ((int64_t)255))) {
+                            OG_LEAVE(tile->fail(0, "\173\175 does not fit in uint8, in \140x[i] \052 i\140 at loops.yaml\072\173\175", v11, ((int64_t)21), 0));
                         }
-                    )
+                    }
                 }
                 og_uint64 b13 = (og_uint64){0};
                 {
@@ -200,7 +198,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_wrapped_total_1126be09b4) = {
+const og_kernel OG_EXPORT(k_wrapped_total_926824d801) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

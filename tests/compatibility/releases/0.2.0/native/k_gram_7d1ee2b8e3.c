@@ -7,7 +7,7 @@ OG_ADDING(float64, double)
 OG_SUM_f(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_gram_6300c8cff8
+#define OG_KERNEL k_gram_7d1ee2b8e3
 
 
 typedef struct {
@@ -423,12 +423,12 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int v13 = v6 | v8;
         const int v14 = v13 | v10;
         const int v15 = v14 | v12;
-        if (((v15 != 0))) {
+        if (OG_IS_OLD || (v15 != 0)) {
             for (int64_t v16 = 0; v16 < v0; v16++) {
                 double * b17 = (double *)(tile->data[0] + v16 * tile->step[0]);
                 double * b18 = (double *)(tile->data[1] + v16 * tile->step[1]);
                 const int v19 = -(v1 < ((int64_t)8));
-                if (((v19 != 0))) {
+                if ((v19 != 0)) {
                     {
                         const int64_t panel0_first = ((0 * v2) + 0), panel0_count = v2;
                         const int64_t panel0_rows = v1;
@@ -512,7 +512,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_gram_6300c8cff8) = {
+const og_kernel OG_EXPORT(k_gram_7d1ee2b8e3) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_be09db5c5e
+#define OG_KERNEL k_smooth_d9d352de77
 
 
 typedef struct {
@@ -61,7 +61,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const float v5 = v1;
         const int v6 = -(v5 > ((float)8.0));
         const int v7 = v4 | v6;
-        if (((v7 != 0))) {
+        if (OG_IS_OLD || (v7 != 0)) {
             for (int64_t v8 = 0; v8 < v0; v8++) {
                 double * b9 = (double *)(tile->data[0] + v8 * tile->step[0]);
                 double * b10 = (double *)(tile->data[1] + v8 * tile->step[1]);
@@ -79,20 +79,18 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 og_load_slices_float64(b9, b9_copy, (double *)(tile->data[0] + v8 * tile->step[0]), tile->step[0] / (ptrdiff_t)sizeof(double), v2, lanes);
                 memset(b10, 0, v1 * OG_LANES * sizeof(double));
                 int b10_adds = 1;
-                OG_IN_STRETCHES(0, v1, 0, 1,
-                    for (int64_t v11 = block; v11 < end; v11++) {
-                        const int64_t v12 = v11 + ((int64_t)2);
-                        const int64_t v13 = v11 + ((int64_t)1);
-                        const og_float64 v14 = og_load_float64(b9 + v12 * OG_LANES, OG_LANES);
-                        const og_float64 v15 = og_load_float64(b9 + v13 * OG_LANES, OG_LANES);
-                        const og_float64 v16 = v14 * v15;
-                        const og_float64 v17 = og_load_float64(b9 + v11 * OG_LANES, OG_LANES);
-                        const og_float64 v18 = v17 * v17;
-                        const og_float64 v19 = v18 * v17;
-                        const og_float64 v20 = v16 - v19;
-                        b10_adds = 0; og_store_float64(b10 + v11 * OG_LANES, v20, OG_LANES);
-                    }
-                )
+                for (int64_t v11 = 0; v11 < v1; v11++) {
+                    const int64_t v12 = v11 + ((int64_t)2);
+                    const int64_t v13 = v11 + ((int64_t)1);
+                    const og_float64 v14 = og_load_float64(b9 + v12 * OG_LANES, OG_LANES);
+                    const og_float64 v15 = og_load_float64(b9 + v13 * OG_LANES, OG_LANES);
+                    const og_float64 v16 = v14 * v15;
+                    const og_float64 v17 = og_load_float64(b9 + v11 * OG_LANES, OG_LANES);
+                    const og_float64 v18 = v17 * v17;
+                    const og_float64 v19 = v18 * v17;
+                    const og_float64 v20 = v16 - v19;
+                    b10_adds = 0; og_store_float64(b10 + v11 * OG_LANES, v20, OG_LANES);
+                }
                 if ((double *)(tile->data[1] + v8 * tile->step[1])) og_store_slices_float64((double *)(tile->data[1] + v8 * tile->step[1]), tile->step[1] / (ptrdiff_t)sizeof(double), b10, b10_copy, v1, lanes, b10_adds, OG_IS_STREAMED(1));
                 OG_STEP
             )
@@ -102,7 +100,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_be09db5c5e) = {
+const og_kernel OG_EXPORT(k_smooth_d9d352de77) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,
@@ -117,7 +115,7 @@ const og_kernel OG_EXPORT(k_smooth_be09db5c5e) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_8b4fd7400d
+#define OG_KERNEL k_smooth_505df4e55a
 
 
 typedef struct {
@@ -162,17 +160,17 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
                 const og_float64 v33 = v23 + v26;
                 const og_float64 v34 = v33 + v32;
                 b17 = v34;
-                if (((v3 != 0))) {
+                if ((v3 != 0)) {
                     const og_float64 v35 = b17;
                     og_add_float64(b15 + v16, 1 + 0, v35, lanes);
                 }
                 else {
                     const og_float64 v35 = b17;
-                    og_put_float64(b15 + v16, 1 + 0, v35, lanes);
+                    og_stream_float64(b15 + v16, v35, lanes, OG_IS_STREAMED(3));
                 }
                 OG_FETCH_AHEAD(b14, v18);
                 OG_FETCH_AHEAD(b12, v19);
-                OG_FETCH_AHEAD(b15, v16);
+                if (!OG_IS_STREAMED(3)) OG_FETCH_AHEAD(b15, v16);
             )
         )
     }
@@ -197,7 +195,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int v8 = -(v7 > ((float)64.0));
         const int v9 = -(v6 > ((float)8.0));
         const int v10 = v8 | v9;
-        if (((v10 != 0))) {
+        if (OG_IS_OLD || (v10 != 0)) {
             for (int64_t v11 = 0; v11 < v0; v11++) {
                 double * b12 = (double *)(tile->data[0] + v11 * tile->step[0]);
                 double * b13 = (double *)(tile->data[1] + v11 * tile->step[1]);
@@ -237,13 +235,13 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         const og_float64 v57 = og_where_float64(v43, v53, og_splat_float64(((double)0.0)));
                         const og_float64 v58 = v56 + v57;
                         b17 = v58;
-                        if (((v3 != 0))) {
+                        if ((v3 != 0)) {
                             const og_float64 v35 = b17;
                             og_add_float64(b15 + v16, 1 + 0, v35, lanes);
                         }
                         else {
                             const og_float64 v35 = b17;
-                            og_put_float64(b15 + v16, 1 + 0, v35, lanes);
+                            og_stream_float64(b15 + v16, v35, lanes, OG_IS_STREAMED(3));
                         }
                         OG_STEP
                     )
@@ -267,37 +265,35 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 og_load_slices_float64(b14, b14_copy, (double *)(tile->data[2] + v11 * tile->step[2]), tile->step[2] / (ptrdiff_t)sizeof(double), v1, lanes);
                 memset(b15, 0, v2 * OG_LANES * sizeof(double));
                 int b15_adds = 1;
-                OG_IN_STRETCHES(((int64_t)2), v1, 0, 1,
-                    for (int64_t v16 = block; v16 < end; v16++) {
-                        og_float64 b17 = (og_float64){0};
-                        const int64_t v18 = v16 + ((int64_t)-2);
-                        const int64_t v19 = v16 + ((int64_t)-1);
-                        const int64_t v20 = v16 + ((int64_t)1);
-                        const og_float64 v21 = og_load_float64(b14 + v18 * OG_LANES, OG_LANES);
-                        const og_float64 v22 = og_load_float64(b12 + v19 * OG_LANES, OG_LANES);
-                        const og_float64 v23 = v21 * v22;
-                        const og_float64 v24 = og_load_float64(b14 + v19 * OG_LANES, OG_LANES);
-                        const og_float64 v25 = og_load_float64(b12 + v20 * OG_LANES, OG_LANES);
-                        const og_float64 v26 = v24 * v25;
-                        const og_float64 v27 = og_load_float64(b12 + v16 * OG_LANES, OG_LANES);
-                        const og_float64 v28 = v27 * v27;
-                        const og_float64 v29 = og_load_float64(b14 + v16 * OG_LANES, OG_LANES);
-                        const og_float64 v30 = -v29;
-                        const og_float64 v31 = og_splat_float64(((double)3.0)) * v28;
-                        const og_float64 v32 = v30 * v31;
-                        const og_float64 v33 = v23 + v26;
-                        const og_float64 v34 = v33 + v32;
-                        b17 = v34;
-                        if (((v3 != 0))) {
-                            const og_float64 v35 = b17;
-                            og_store_float64(b15 + v16 * OG_LANES, og_load_float64(b15 + v16 * OG_LANES, OG_LANES) + v35, OG_LANES);
-                        }
-                        else {
-                            const og_float64 v35 = b17;
-                            b15_adds = 0; og_store_float64(b15 + v16 * OG_LANES, v35, OG_LANES);
-                        }
+                for (int64_t v16 = ((int64_t)2); v16 < v1; v16++) {
+                    og_float64 b17 = (og_float64){0};
+                    const int64_t v18 = v16 + ((int64_t)-2);
+                    const int64_t v19 = v16 + ((int64_t)-1);
+                    const int64_t v20 = v16 + ((int64_t)1);
+                    const og_float64 v21 = og_load_float64(b14 + v18 * OG_LANES, OG_LANES);
+                    const og_float64 v22 = og_load_float64(b12 + v19 * OG_LANES, OG_LANES);
+                    const og_float64 v23 = v21 * v22;
+                    const og_float64 v24 = og_load_float64(b14 + v19 * OG_LANES, OG_LANES);
+                    const og_float64 v25 = og_load_float64(b12 + v20 * OG_LANES, OG_LANES);
+                    const og_float64 v26 = v24 * v25;
+                    const og_float64 v27 = og_load_float64(b12 + v16 * OG_LANES, OG_LANES);
+                    const og_float64 v28 = v27 * v27;
+                    const og_float64 v29 = og_load_float64(b14 + v16 * OG_LANES, OG_LANES);
+                    const og_float64 v30 = -v29;
+                    const og_float64 v31 = og_splat_float64(((double)3.0)) * v28;
+                    const og_float64 v32 = v30 * v31;
+                    const og_float64 v33 = v23 + v26;
+                    const og_float64 v34 = v33 + v32;
+                    b17 = v34;
+                    if ((v3 != 0)) {
+                        const og_float64 v35 = b17;
+                        og_store_float64(b15 + v16 * OG_LANES, og_load_float64(b15 + v16 * OG_LANES, OG_LANES) + v35, OG_LANES);
                     }
-                )
+                    else {
+                        const og_float64 v35 = b17;
+                        b15_adds = 0; og_store_float64(b15 + v16 * OG_LANES, v35, OG_LANES);
+                    }
+                }
                 for (int64_t v36 = ((int64_t)0); v36 < ((int64_t)2); v36++) {
                     const int v37 = -(v36 == ((int64_t)0));
                     const int64_t v38 = (v36 == ((int64_t)0)) ? ((int64_t)0) : v4;
@@ -330,7 +326,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         const og_float64 v57 = og_where_float64(og_splat_bool(v43), v53, og_splat_float64(((double)0.0)));
                         const og_float64 v58 = v56 + v57;
                         b17 = v58;
-                        if (((v3 != 0))) {
+                        if ((v3 != 0)) {
                             const og_float64 v35 = b17;
                             og_store_float64(b15 + v16 * OG_LANES, og_load_float64(b15 + v16 * OG_LANES, OG_LANES) + v35, OG_LANES);
                         }
@@ -338,11 +334,10 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                             const og_float64 v35 = b17;
                             b15_adds = 0; og_store_float64(b15 + v16 * OG_LANES, v35, OG_LANES);
                         }
-                        OG_STEP
                     }
                     OG_STEP
                 }
-                if ((double *)(tile->data[3] + v11 * tile->step[3])) og_store_slices_float64((double *)(tile->data[3] + v11 * tile->step[3]), tile->step[3] / (ptrdiff_t)sizeof(double), b15, b15_copy, v2, lanes, b15_adds, 0);
+                if ((double *)(tile->data[3] + v11 * tile->step[3])) og_store_slices_float64((double *)(tile->data[3] + v11 * tile->step[3]), tile->step[3] / (ptrdiff_t)sizeof(double), b15, b15_copy, v2, lanes, b15_adds, OG_IS_STREAMED(3));
                 OG_STEP
             )
         }
@@ -351,7 +346,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_8b4fd7400d) = {
+const og_kernel OG_EXPORT(k_smooth_505df4e55a) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,
@@ -462,7 +457,7 @@ const og_kernel OG_EXPORT(k_smooth_2a53e1a1fc) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_4fe3d5b5e2
+#define OG_KERNEL k_smooth_718a54744b
 
 
 typedef struct {
@@ -537,19 +532,19 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk0)) {
                 const og_float64 v55 = v36 + v43;
                 const og_float64 v56 = v55 + v54;
                 b17 = v56;
-                if (((v5 != 0))) {
+                if ((v5 != 0)) {
                     const og_float64 v57 = b17;
                     og_add_float64(b15 + v16, 1 + 0, v57, lanes);
                 }
                 else {
                     const og_float64 v57 = b17;
-                    og_put_float64(b15 + v16, 1 + 0, v57, lanes);
+                    og_stream_float64(b15 + v16, v57, lanes, OG_IS_STREAMED(6));
                 }
                 OG_FETCH_AHEAD(b11, v18);
                 OG_FETCH_AHEAD(b9, v19);
                 OG_FETCH_AHEAD(b14, v18);
                 OG_FETCH_AHEAD(b12, v19);
-                OG_FETCH_AHEAD(b15, v16);
+                if (!OG_IS_STREAMED(6)) OG_FETCH_AHEAD(b15, v16);
             )
         )
     }
@@ -635,13 +630,13 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const og_float64 v97 = og_where_float64(v65, v93, og_splat_float64(((double)0.0)));
                     const og_float64 v98 = v96 + v97;
                     b17 = v98;
-                    if (((v5 != 0))) {
+                    if ((v5 != 0)) {
                         const og_float64 v57 = b17;
                         og_add_float64(b15 + v16, 1 + 0, v57, lanes);
                     }
                     else {
                         const og_float64 v57 = b17;
-                        og_put_float64(b15 + v16, 1 + 0, v57, lanes);
+                        og_stream_float64(b15 + v16, v57, lanes, OG_IS_STREAMED(6));
                     }
                     OG_STEP
                 )
@@ -654,7 +649,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_4fe3d5b5e2) = {
+const og_kernel OG_EXPORT(k_smooth_718a54744b) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 7,

@@ -7,10 +7,10 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_slopes_56e3de4f74
+#define OG_KERNEL k_summary_slopes_955a76df57
 
 
-static const char *k_summary_slopes_56e3de4f74_stage0(const og_tile *tile) {
+static const char *k_summary_slopes_955a76df57_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -155,7 +155,7 @@ static const char *k_summary_slopes_56e3de4f74_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_56e3de4f74_stage1(const og_tile *tile) {
+static const char *k_summary_slopes_955a76df57_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(8);
@@ -189,7 +189,7 @@ static const char *k_summary_slopes_56e3de4f74_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_56e3de4f74_stage2(const og_tile *tile) {
+static const char *k_summary_slopes_955a76df57_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(8);
     OG_SLOT(11);
@@ -197,6 +197,7 @@ static const char *k_summary_slopes_56e3de4f74_stage2(const og_tile *tile) {
     OG_SLOT(19);
     OG_SLOT(20);
     OG_SLOT(21);
+    const og_float64 v8 = og_splat_float64(0.0);
     const og_float64 v10 = og_splat_float64(1.0);
     const og_float64 v32 = og_splat_float64(2.2250738585072014e-308);
     const og_float64 v12 = og_splat_float64(INFINITY);
@@ -215,15 +216,17 @@ static const char *k_summary_slopes_56e3de4f74_stage2(const og_tile *tile) {
         const og_bool v37 = OG_TEST(v36 >= v32);
         const og_bool v38 = OG_TEST(v36 < v12);
         const og_bool v39 = v37 & v38;
-        const og_float64 v40 = v10 / v33;
+        const og_float64 v40 = og_where_float64(v34, v29, v8);
+        const og_float64 v41 = v33 + v40;
+        const og_float64 v42 = v10 / v41;
         og_store_bool(p19 + i, v34, lanes);
         og_store_bool(p20 + i, v39, lanes);
-        og_store_float64(p21 + i, v40, lanes);
+        og_store_float64(p21 + i, v42, lanes);
     )
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_56e3de4f74_stage3(const og_tile *tile) {
+static const char *k_summary_slopes_955a76df57_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -253,27 +256,26 @@ static const char *k_summary_slopes_56e3de4f74_stage3(const og_tile *tile) {
     og_float64 v3_held[OG_BLOCK_VECTORS];
     const og_bool v4 = og_splat_bool(tile->scalars[0].whole);
     og_float64 v6_held[OG_BLOCK_VECTORS];
-    const og_bool v41 = og_splat_bool(1);
-    og_bool v30_held[OG_BLOCK_VECTORS];
-    const og_bool v42 = ~v4;
-    const og_bool v43 = og_splat_bool(0);
+    const og_bool v43 = og_splat_bool(1);
+    const og_bool v44 = ~v4;
+    const og_bool v45 = og_splat_bool(0);
     const og_float64 v8 = og_splat_float64(0.0);
     const og_float64 v10 = og_splat_float64(1.0);
     og_float64 v11_held[OG_BLOCK_VECTORS];
-    og_bool v46_held[OG_BLOCK_VECTORS];
+    og_bool v48_held[OG_BLOCK_VECTORS];
     const og_float64 v12 = og_splat_float64(INFINITY);
-    og_bool v47_held[OG_BLOCK_VECTORS];
-    const og_float64 v48 = og_splat_float64(-1.7976931348623157e+308);
-    const og_float64 v49 = og_splat_float64(1.7976931348623157e+308);
-    const og_float64 v50 = og_splat_float64(2.0);
-    og_bool v51_held[OG_BLOCK_VECTORS];
-    og_bool v52_held[OG_BLOCK_VECTORS];
+    og_bool v49_held[OG_BLOCK_VECTORS];
+    const og_float64 v50 = og_splat_float64(-1.7976931348623157e+308);
+    const og_float64 v51 = og_splat_float64(1.7976931348623157e+308);
+    const og_float64 v52 = og_splat_float64(2.0);
+    og_bool v53_held[OG_BLOCK_VECTORS];
+    og_bool v54_held[OG_BLOCK_VECTORS];
     og_bool v14_held[OG_BLOCK_VECTORS];
-    og_float64 v53_held[OG_BLOCK_VECTORS];
     og_float64 v55_held[OG_BLOCK_VECTORS];
-    og_float64 v58_held[OG_BLOCK_VECTORS];
-    const og_bool v77 = og_where_bool(v42, v41, v43);
-    const og_float64 v80 = og_splat_float64(-0.0);
+    og_float64 v57_held[OG_BLOCK_VECTORS];
+    og_float64 v60_held[OG_BLOCK_VECTORS];
+    const og_bool v79 = og_where_bool(v44, v43, v45);
+    const og_float64 v82 = og_splat_float64(-0.0);
     for (ptrdiff_t row = 0; row < rows; row++) {
         const double *p0 = OG_AT(const double, 0, row);
         const double *p1 = OG_AT(const double, 1, row);
@@ -284,14 +286,14 @@ static const char *k_summary_slopes_56e3de4f74_stage3(const og_tile *tile) {
         const double *p16 = OG_AT(const double, 16, row);
         const double *p17 = OG_AT(const double, 17, row);
         const og_float64 v29 = og_splat_float64(*OG_AT(double, 8, row));
-        const og_float64 v44 = og_splat_float64(*OG_AT(double, 10, row));
+        const og_float64 v46 = og_splat_float64(*OG_AT(double, 10, row));
         const og_bool v34 = og_splat_bool(*OG_AT(uint8_t, 19, row));
         const og_float64 v35 = og_splat_float64(*OG_AT(double, 11, row));
         const og_bool v39 = og_splat_bool(*OG_AT(uint8_t, 20, row));
-        const og_float64 v54 = og_splat_float64(*OG_AT(double, 12, row));
-        const og_float64 v56 = og_splat_float64(*OG_AT(double, 13, row));
-        const og_float64 v71 = og_splat_float64(*OG_AT(double, 14, row));
-        const og_float64 v40 = og_splat_float64(*OG_AT(double, 21, row));
+        const og_float64 v56 = og_splat_float64(*OG_AT(double, 12, row));
+        const og_float64 v58 = og_splat_float64(*OG_AT(double, 13, row));
+        const og_float64 v73 = og_splat_float64(*OG_AT(double, 14, row));
+        const og_float64 v42 = og_splat_float64(*OG_AT(double, 21, row));
         for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
             const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
             OG_EACH_VECTOR(block, end,
@@ -300,9 +302,9 @@ static const char *k_summary_slopes_56e3de4f74_stage3(const og_tile *tile) {
                 const og_float64 v1 = og_load_float64(p1 + i, lanes);
                 const og_float64 v21 = og_load_float64(p15 + i, lanes);
                 const og_float64 v26 = og_load_float64(p16 + i, lanes);
-                const og_float64 v57 = v56 - v27;
-                const og_float64 v58 = og_exp_float64(v57);
-                v58_held[k] = v58;
+                const og_float64 v59 = v58 - v27;
+                const og_float64 v60 = og_exp_float64(v59);
+                v60_held[k] = v60;
                 const og_int64 v2 = og_positions(tile->start + i, lanes);
                 const og_float64 v3 = v0 * v0;
                 v3_held[k] = v3;
@@ -310,26 +312,25 @@ static const char *k_summary_slopes_56e3de4f74_stage3(const og_tile *tile) {
                 const og_float64 v6 = og_where_float64(v4, v5, v1);
                 v6_held[k] = v6;
                 const og_bool v30 = OG_TEST(v0 == v29);
-                v30_held[k] = v30;
                 const og_bool v9 = OG_TEST(v0 == v8);
                 const og_float64 v11 = og_where_float64(v9, v10, v8);
                 v11_held[k] = v11;
-                const og_float64 v45 = v44 - v11;
-                const og_bool v46 = OG_TEST(v45 == v8);
-                v46_held[k] = v46;
-                const og_bool v47 = OG_TEST(v45 > v10);
-                v47_held[k] = v47;
-                const og_bool v51 = OG_TEST(v45 < v50);
-                v51_held[k] = v51;
-                const og_bool v52 = v30 | v34;
-                v52_held[k] = v52;
+                const og_float64 v47 = v46 - v11;
+                const og_bool v48 = OG_TEST(v47 == v8);
+                v48_held[k] = v48;
+                const og_bool v49 = OG_TEST(v47 > v10);
+                v49_held[k] = v49;
+                const og_bool v53 = OG_TEST(v47 < v52);
+                v53_held[k] = v53;
+                const og_bool v54 = v30 | v34;
+                v54_held[k] = v54;
                 const og_float64 v13 = OG_ABS(float64, v0);
                 const og_bool v14 = OG_TEST(v13 == v12);
                 v14_held[k] = v14;
-                const og_float64 v53 = v35 / v21;
-                v53_held[k] = v53;
-                const og_float64 v55 = v54 * v26;
+                const og_float64 v55 = v35 / v21;
                 v55_held[k] = v55;
+                const og_float64 v57 = v56 * v26;
+                v57_held[k] = v57;
                 OG_PREFETCH(double, 0, row);
                 OG_PREFETCH(double, 1, row);
                 OG_PREFETCH(double, 4, row);
@@ -337,54 +338,52 @@ static const char *k_summary_slopes_56e3de4f74_stage3(const og_tile *tile) {
                 OG_PREFETCH(double, 6, row);
             )
             OG_EACH_VECTOR(block, end,
+                const og_float64 v57 = v57_held[k];
+                const og_float64 v60 = v60_held[k];
                 const og_float64 v55 = v55_held[k];
-                const og_float64 v58 = v58_held[k];
-                const og_float64 v53 = v53_held[k];
-                const og_bool v47 = v47_held[k];
-                const og_bool v46 = v46_held[k];
+                const og_bool v49 = v49_held[k];
+                const og_bool v48 = v48_held[k];
                 const og_float64 v11 = v11_held[k];
                 const og_bool v14 = v14_held[k];
-                const og_bool v51 = v51_held[k];
+                const og_bool v53 = v53_held[k];
                 const og_float64 v6 = v6_held[k];
                 const og_float64 v0 = og_load_float64(p0 + i, lanes);
                 const og_float64 v3 = v3_held[k];
-                const og_bool v30 = v30_held[k];
-                const og_bool v52 = v52_held[k];
-                const og_float64 v59 = v55 * v58;
-                const og_float64 v60 = og_where_float64(v39, v53, v59);
-                const og_bool v61 = OG_TEST(v60 != v60);
-                const og_bool v62 = v47 & v61;
-                const og_float64 v63 = og_maximum_float64(v60, v48);
-                const og_float64 v64 = og_minimum_float64(v63, v49);
-                const og_float64 v65 = og_where_float64(v62, v8, v64);
-                const og_float64 v66 = og_where_float64(v46, v60, v65);
-                const og_float64 v67 = v66;
-                const og_bool v68 = OG_TEST(v44 > v11);
-                const og_float64 v69 = og_where_float64(v68, v8, v10);
-                const og_float64 v70 = v67 * v69;
+                const og_bool v54 = v54_held[k];
+                const og_float64 v61 = v57 * v60;
+                const og_float64 v62 = og_where_float64(v39, v55, v61);
+                const og_bool v63 = OG_TEST(v62 != v62);
+                const og_bool v64 = v49 & v63;
+                const og_float64 v65 = og_maximum_float64(v62, v50);
+                const og_float64 v66 = og_minimum_float64(v65, v51);
+                const og_float64 v67 = og_where_float64(v64, v8, v66);
+                const og_float64 v68 = og_where_float64(v48, v62, v67);
+                const og_float64 v69 = v68;
+                const og_bool v70 = OG_TEST(v46 > v11);
+                const og_float64 v71 = og_where_float64(v70, v8, v10);
+                const og_float64 v72 = v69 * v71;
                 const og_float64 v28 = og_where_float64(v14, v10, v8);
-                const og_bool v72 = OG_TEST(v71 > v28);
-                const og_bool v73 = v51 & v72;
-                const og_float64 v74 = og_where_float64(v73, v12, v10);
-                const og_float64 v75 = v6 * v0;
-                const og_float64 v76 = v75 + v75;
-                const og_float64 v78 = og_where_float64(v42, v3, v8);
-                const og_float64 v79 = v78 + v8;
-                const og_float64 v81 = og_where_float64(v77, v79, v80);
-                const og_float64 v82 = og_where_float64(v30, v40, v29);
-                const og_float64 v83 = v70 * v74;
-                const og_float64 v84 = og_where_float64(v52, v82, v8);
-                const og_float64 v85 = v83 + v84;
-                OG_RESULT(float64, 4, v76);
-                OG_RESULT(float64, 5, v81);
-                OG_RESULT(float64, 6, v85);
+                const og_bool v74 = OG_TEST(v73 > v28);
+                const og_bool v75 = v53 & v74;
+                const og_float64 v76 = og_where_float64(v75, v12, v10);
+                const og_float64 v77 = v6 * v0;
+                const og_float64 v78 = v77 + v77;
+                const og_float64 v80 = og_where_float64(v44, v3, v8);
+                const og_float64 v81 = v80 + v8;
+                const og_float64 v83 = og_where_float64(v79, v81, v82);
+                const og_float64 v84 = v72 * v76;
+                const og_float64 v85 = og_where_float64(v54, v42, v8);
+                const og_float64 v86 = v84 + v85;
+                OG_RESULT(float64, 4, v78);
+                OG_RESULT(float64, 5, v83);
+                OG_RESULT(float64, 6, v86);
             )
         }
     }
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_56e3de4f74_stage4(const og_tile *tile) {
+static const char *k_summary_slopes_955a76df57_stage4(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -400,16 +399,16 @@ static const char *k_summary_slopes_56e3de4f74_stage4(const og_tile *tile) {
     const double *p9 = OG_AT(const double, 9, 0);
     OG_EACH_LIGHT(0, rows,
         const og_float64 v29 = og_load_float64(p8 + i, lanes);
-        const og_float64 v87 = og_load_float64(p9 + i, lanes);
-        const og_float64 v86 = og_load_float64(p7 + i, lanes);
-        const og_float64 v88 = v29 + v87;
-        OG_RESULT(float64, 2, v86);
-        OG_RESULT(float64, 3, v88);
+        const og_float64 v88 = og_load_float64(p9 + i, lanes);
+        const og_float64 v87 = og_load_float64(p7 + i, lanes);
+        const og_float64 v89 = v29 + v88;
+        OG_RESULT(float64, 2, v87);
+        OG_RESULT(float64, 3, v89);
     )
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_56e3de4f74_columns0(const og_tile *tile) {
+static const char *k_summary_slopes_955a76df57_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -530,7 +529,7 @@ static const char *k_summary_slopes_56e3de4f74_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_56e3de4f74_columns1(const og_tile *tile) {
+static const char *k_summary_slopes_955a76df57_columns1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(8);
@@ -560,7 +559,7 @@ static const char *k_summary_slopes_56e3de4f74_columns1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_56e3de4f74_columns3(const og_tile *tile) {
+static const char *k_summary_slopes_955a76df57_columns3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -590,27 +589,26 @@ static const char *k_summary_slopes_56e3de4f74_columns3(const og_tile *tile) {
     og_float64 v3_held[OG_BLOCK_VECTORS];
     const og_bool v4 = og_splat_bool(tile->scalars[0].whole);
     og_float64 v6_held[OG_BLOCK_VECTORS];
-    const og_bool v41 = og_splat_bool(1);
-    og_bool v30_held[OG_BLOCK_VECTORS];
-    const og_bool v42 = ~v4;
-    const og_bool v43 = og_splat_bool(0);
+    const og_bool v43 = og_splat_bool(1);
+    const og_bool v44 = ~v4;
+    const og_bool v45 = og_splat_bool(0);
     const og_float64 v8 = og_splat_float64(0.0);
     const og_float64 v10 = og_splat_float64(1.0);
     og_float64 v11_held[OG_BLOCK_VECTORS];
-    og_bool v46_held[OG_BLOCK_VECTORS];
+    og_bool v48_held[OG_BLOCK_VECTORS];
     const og_float64 v12 = og_splat_float64(INFINITY);
-    og_bool v47_held[OG_BLOCK_VECTORS];
-    const og_float64 v48 = og_splat_float64(-1.7976931348623157e+308);
-    const og_float64 v49 = og_splat_float64(1.7976931348623157e+308);
-    const og_float64 v50 = og_splat_float64(2.0);
-    og_bool v51_held[OG_BLOCK_VECTORS];
-    og_bool v52_held[OG_BLOCK_VECTORS];
+    og_bool v49_held[OG_BLOCK_VECTORS];
+    const og_float64 v50 = og_splat_float64(-1.7976931348623157e+308);
+    const og_float64 v51 = og_splat_float64(1.7976931348623157e+308);
+    const og_float64 v52 = og_splat_float64(2.0);
+    og_bool v53_held[OG_BLOCK_VECTORS];
+    og_bool v54_held[OG_BLOCK_VECTORS];
     og_bool v14_held[OG_BLOCK_VECTORS];
-    og_float64 v53_held[OG_BLOCK_VECTORS];
     og_float64 v55_held[OG_BLOCK_VECTORS];
-    og_float64 v58_held[OG_BLOCK_VECTORS];
-    const og_bool v77 = og_where_bool(v42, v41, v43);
-    const og_float64 v80 = og_splat_float64(-0.0);
+    og_float64 v57_held[OG_BLOCK_VECTORS];
+    og_float64 v60_held[OG_BLOCK_VECTORS];
+    const og_bool v79 = og_where_bool(v44, v43, v45);
+    const og_float64 v82 = og_splat_float64(-0.0);
     for (ptrdiff_t position = 0; position < length; position++) {
         const double *p0 = OG_AT(const double, 0, position);
         const double *p1 = OG_AT(const double, 1, position);
@@ -632,20 +630,20 @@ static const char *k_summary_slopes_56e3de4f74_columns3(const og_tile *tile) {
         for (ptrdiff_t block = 0; block < rows; block += OG_BLOCK) {
             const ptrdiff_t end = block + OG_BLOCK < rows ? block + OG_BLOCK : rows;
             OG_EACH_VECTOR(block, end,
-                const og_float64 v56 = og_load_float64(p13 + i, lanes);
+                const og_float64 v58 = og_load_float64(p13 + i, lanes);
                 const og_float64 v27 = og_load_float64(p17 + i, lanes);
                 const og_float64 v0 = og_load_float64(p0 + i, lanes);
                 const og_float64 v1 = og_load_float64(p1 + i, lanes);
                 const og_float64 v29 = og_load_float64(p8 + i, lanes);
-                const og_float64 v44 = og_load_float64(p10 + i, lanes);
+                const og_float64 v46 = og_load_float64(p10 + i, lanes);
                 const og_bool v34 = og_load_bool(p19 + i, lanes);
                 const og_float64 v35 = og_load_float64(p11 + i, lanes);
                 const og_float64 v21 = og_load_float64(p15 + i, lanes);
-                const og_float64 v54 = og_load_float64(p12 + i, lanes);
+                const og_float64 v56 = og_load_float64(p12 + i, lanes);
                 const og_float64 v26 = og_load_float64(p16 + i, lanes);
-                const og_float64 v57 = v56 - v27;
-                const og_float64 v58 = og_exp_float64(v57);
-                v58_held[k] = v58;
+                const og_float64 v59 = v58 - v27;
+                const og_float64 v60 = og_exp_float64(v59);
+                v60_held[k] = v60;
                 const og_int64 v2 = og_splat_int64(position);
                 const og_float64 v3 = v0 * v0;
                 v3_held[k] = v3;
@@ -653,26 +651,25 @@ static const char *k_summary_slopes_56e3de4f74_columns3(const og_tile *tile) {
                 const og_float64 v6 = og_where_float64(v4, v5, v1);
                 v6_held[k] = v6;
                 const og_bool v30 = OG_TEST(v0 == v29);
-                v30_held[k] = v30;
                 const og_bool v9 = OG_TEST(v0 == v8);
                 const og_float64 v11 = og_where_float64(v9, v10, v8);
                 v11_held[k] = v11;
-                const og_float64 v45 = v44 - v11;
-                const og_bool v46 = OG_TEST(v45 == v8);
-                v46_held[k] = v46;
-                const og_bool v47 = OG_TEST(v45 > v10);
-                v47_held[k] = v47;
-                const og_bool v51 = OG_TEST(v45 < v50);
-                v51_held[k] = v51;
-                const og_bool v52 = v30 | v34;
-                v52_held[k] = v52;
+                const og_float64 v47 = v46 - v11;
+                const og_bool v48 = OG_TEST(v47 == v8);
+                v48_held[k] = v48;
+                const og_bool v49 = OG_TEST(v47 > v10);
+                v49_held[k] = v49;
+                const og_bool v53 = OG_TEST(v47 < v52);
+                v53_held[k] = v53;
+                const og_bool v54 = v30 | v34;
+                v54_held[k] = v54;
                 const og_float64 v13 = OG_ABS(float64, v0);
                 const og_bool v14 = OG_TEST(v13 == v12);
                 v14_held[k] = v14;
-                const og_float64 v53 = v35 / v21;
-                v53_held[k] = v53;
-                const og_float64 v55 = v54 * v26;
+                const og_float64 v55 = v35 / v21;
                 v55_held[k] = v55;
+                const og_float64 v57 = v56 * v26;
+                v57_held[k] = v57;
                 OG_PREFETCH(double, 0, position);
                 OG_PREFETCH(double, 1, position);
                 OG_PREFETCH(double, 4, position);
@@ -680,60 +677,57 @@ static const char *k_summary_slopes_56e3de4f74_columns3(const og_tile *tile) {
                 OG_PREFETCH(double, 6, position);
             )
             OG_EACH_VECTOR(block, end,
-                const og_float64 v55 = v55_held[k];
-                const og_float64 v58 = v58_held[k];
+                const og_float64 v57 = v57_held[k];
+                const og_float64 v60 = v60_held[k];
                 const og_bool v39 = og_load_bool(p20 + i, lanes);
-                const og_float64 v53 = v53_held[k];
-                const og_bool v47 = v47_held[k];
-                const og_bool v46 = v46_held[k];
-                const og_float64 v44 = og_load_float64(p10 + i, lanes);
+                const og_float64 v55 = v55_held[k];
+                const og_bool v49 = v49_held[k];
+                const og_bool v48 = v48_held[k];
+                const og_float64 v46 = og_load_float64(p10 + i, lanes);
                 const og_float64 v11 = v11_held[k];
                 const og_bool v14 = v14_held[k];
-                const og_float64 v71 = og_load_float64(p14 + i, lanes);
-                const og_bool v51 = v51_held[k];
+                const og_float64 v73 = og_load_float64(p14 + i, lanes);
+                const og_bool v53 = v53_held[k];
                 const og_float64 v6 = v6_held[k];
                 const og_float64 v0 = og_load_float64(p0 + i, lanes);
                 const og_float64 v3 = v3_held[k];
-                const og_bool v30 = v30_held[k];
-                const og_float64 v40 = og_load_float64(p21 + i, lanes);
-                const og_float64 v29 = og_load_float64(p8 + i, lanes);
-                const og_bool v52 = v52_held[k];
-                const og_float64 v59 = v55 * v58;
-                const og_float64 v60 = og_where_float64(v39, v53, v59);
-                const og_bool v61 = OG_TEST(v60 != v60);
-                const og_bool v62 = v47 & v61;
-                const og_float64 v63 = og_maximum_float64(v60, v48);
-                const og_float64 v64 = og_minimum_float64(v63, v49);
-                const og_float64 v65 = og_where_float64(v62, v8, v64);
-                const og_float64 v66 = og_where_float64(v46, v60, v65);
-                const og_float64 v67 = v66;
-                const og_bool v68 = OG_TEST(v44 > v11);
-                const og_float64 v69 = og_where_float64(v68, v8, v10);
-                const og_float64 v70 = v67 * v69;
+                const og_bool v54 = v54_held[k];
+                const og_float64 v42 = og_load_float64(p21 + i, lanes);
+                const og_float64 v61 = v57 * v60;
+                const og_float64 v62 = og_where_float64(v39, v55, v61);
+                const og_bool v63 = OG_TEST(v62 != v62);
+                const og_bool v64 = v49 & v63;
+                const og_float64 v65 = og_maximum_float64(v62, v50);
+                const og_float64 v66 = og_minimum_float64(v65, v51);
+                const og_float64 v67 = og_where_float64(v64, v8, v66);
+                const og_float64 v68 = og_where_float64(v48, v62, v67);
+                const og_float64 v69 = v68;
+                const og_bool v70 = OG_TEST(v46 > v11);
+                const og_float64 v71 = og_where_float64(v70, v8, v10);
+                const og_float64 v72 = v69 * v71;
                 const og_float64 v28 = og_where_float64(v14, v10, v8);
-                const og_bool v72 = OG_TEST(v71 > v28);
-                const og_bool v73 = v51 & v72;
-                const og_float64 v74 = og_where_float64(v73, v12, v10);
-                const og_float64 v75 = v6 * v0;
-                const og_float64 v76 = v75 + v75;
-                const og_float64 v78 = og_where_float64(v42, v3, v8);
-                const og_float64 v79 = v78 + v8;
-                const og_float64 v81 = og_where_float64(v77, v79, v80);
-                const og_float64 v82 = og_where_float64(v30, v40, v29);
-                const og_float64 v83 = v70 * v74;
-                const og_float64 v84 = og_where_float64(v52, v82, v8);
-                const og_float64 v85 = v83 + v84;
-                OG_RESULT(float64, 4, v76);
-                OG_RESULT(float64, 5, v81);
-                OG_RESULT(float64, 6, v85);
+                const og_bool v74 = OG_TEST(v73 > v28);
+                const og_bool v75 = v53 & v74;
+                const og_float64 v76 = og_where_float64(v75, v12, v10);
+                const og_float64 v77 = v6 * v0;
+                const og_float64 v78 = v77 + v77;
+                const og_float64 v80 = og_where_float64(v44, v3, v8);
+                const og_float64 v81 = v80 + v8;
+                const og_float64 v83 = og_where_float64(v79, v81, v82);
+                const og_float64 v84 = v72 * v76;
+                const og_float64 v85 = og_where_float64(v54, v42, v8);
+                const og_float64 v86 = v84 + v85;
+                OG_RESULT(float64, 4, v78);
+                OG_RESULT(float64, 5, v83);
+                OG_RESULT(float64, 6, v86);
             )
         }
     }
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_slopes_56e3de4f74) = {
-    .cost = 250,
+const og_kernel OG_EXPORT(k_summary_slopes_955a76df57) = {
+    .cost = 248,
     .slot_count = 22,
     .slots = (const og_slot[]){
         {OG_FLOAT64, OG_INPUT, 1, OG_NO_TOTAL, 0},
@@ -761,11 +755,11 @@ const og_kernel OG_EXPORT(k_summary_slopes_56e3de4f74) = {
     },
     .stage_count = 5,
     .stages = (const og_stage[]){
-        {k_summary_slopes_56e3de4f74_stage0, OG_KEEPING_SWEEP, k_summary_slopes_56e3de4f74_columns0},
-        {k_summary_slopes_56e3de4f74_stage1, OG_SWEEP, k_summary_slopes_56e3de4f74_columns1},
-        {k_summary_slopes_56e3de4f74_stage2, OG_MAP},
-        {k_summary_slopes_56e3de4f74_stage3, OG_SWEEP, k_summary_slopes_56e3de4f74_columns3},
-        {k_summary_slopes_56e3de4f74_stage4, OG_MAP},
+        {k_summary_slopes_955a76df57_stage0, OG_KEEPING_SWEEP, k_summary_slopes_955a76df57_columns0},
+        {k_summary_slopes_955a76df57_stage1, OG_SWEEP, k_summary_slopes_955a76df57_columns1},
+        {k_summary_slopes_955a76df57_stage2, OG_MAP},
+        {k_summary_slopes_955a76df57_stage3, OG_SWEEP, k_summary_slopes_955a76df57_columns3},
+        {k_summary_slopes_955a76df57_stage4, OG_MAP},
 
     },
 };

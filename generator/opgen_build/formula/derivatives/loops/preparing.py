@@ -8,7 +8,7 @@ from functools import partial
 
 from ...ir.additions import as_addition
 from ...ir.buffers import Buffer
-from ...ir.functions import Function, Reduction
+from ...ir.functions import Reduction
 from ...ir.graph import FIRST_COUNTER, Graph, Node, depends_on_data, reachable, replaced
 from ...ir.indices import substituted
 from ...ir.kinds import Kind
@@ -101,7 +101,7 @@ def with_lasting_shapes(space: Workspace, block: Block) -> Block:
 
 
 def with_invariants_stored(space: Workspace, activity: Activity, block: Block) -> Block:
-    """Stores before a loop the reductions and the arrays that all its steps share.
+    """Stores before a loop the reductions that all its steps share.
 
     Their cotangents are then summed over the steps, and pulled back once.
     """
@@ -126,7 +126,7 @@ def with_invariants_stored(space: Workspace, activity: Activity, block: Block) -
 def _invariants(
     space: Workspace, activity: Activity, loop: Loop
 ) -> Iterator[tuple[Node, list[Node]]]:
-    """Each such value, with the indices that it varies with inside a step."""
+    """Each such reduction, with the indices that it varies with inside a step."""
     changed, inner = written(loop.body), [s for s in walk(loop.body) if isinstance(s, Loop)]
     numbers, chosen = {each.counter.number for each in inner}, dict[Node, list[Node]]()
 
@@ -134,7 +134,7 @@ def _invariants(
         return number in numbers or number < FIRST_COUNTER
 
     def is_chosen(node: Node) -> bool:
-        if not isinstance(node.op, Reduction | Function) or node.is_wide or not activity.of(node):
+        if not isinstance(node.op, Reduction) or node.is_wide or not activity.of(node):
             return False
         if loop.counter.number in node.indices or changed & buffers_in([node]):
             return False
@@ -144,8 +144,6 @@ def _invariants(
         own = [n for n in free if n.op is Kind.POSITION and n.number in node.indices]
         own = sorted((n for n in own if is_inner(n.number)), key=lambda n: -n.number)
         is_plain = len({n.number for n in own}) == len(own) and space.fits(extents_of(own))
-        if isinstance(node.op, Function) and (not own or space.is_few(extents_of(own))):
-            return False
         if not is_plain or depends_on_data(extents):
             return False
         if any(is_inner(number) for size in extents_of(own) for number in size.indices):

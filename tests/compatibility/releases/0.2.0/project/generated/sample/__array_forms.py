@@ -730,7 +730,7 @@ def backward_scalars0_weighted_bins(
 ) -> Any:
     t0 = rt.whole(n // 2, "int64")
     t1 = rt.whole(n, "int64")
-    return (t1, t0, x_is_summed)
+    return (x_is_summed, t1, t0)
 
 
 @rt.no_type_check
@@ -745,44 +745,36 @@ def backward_arrays1_weighted_bins(
     b5: Any,
     b6: Any,
 ) -> Any:
-    b7 = f.new(np.float64, np.int64(scalars[0]))
-    @f.loop(np.int64(scalars[0]), changes=[b7], at_once=True)
-    def _(i0):
-        f.store(b7, [i0], np.float64(0.0))
-    @f.loop(np.int64(scalars[1]), changes=[b7], at_once=True)
-    def _(i1):
-        b8 = f.new(np.float64, np.int64(scalars[0]))
-        b9 = f.new(np.float64)
-        @f.loop(np.int64(scalars[0]), changes=[b8], at_once=True)
-        def _(i2):
-            f.store(b8, [i2], np.float64(0.0))
-        v3 = f.load(b1, [i1])
-        v6 = f.where(f.apply(np.less, v3, np.int64(0)), f.apply(np.add, v3, np.int64(3)), v3)
-        f.add(b8, [i1], f.load(b3, [v6]), f.load(b4, [i1]))
-        f.store(b9, [], np.float64(0.0))
-        @f.loop(np.int64(scalars[0]), changes=[b7, b8, b9], backward=True)
-        def _(i9):
-            b10 = f.new(np.float64)
-            f.store(b10, [], f.load(b9, []))
-            v11 = f.load(b8, [i9])
-            f.add(b7, [i9], f.apply(np.add, f.load(b10, []), v11))
-            f.add(b9, [], v11)
-            f.store(b8, [i9], np.float64(0.0))
-    @f.loop(np.int64(scalars[0]), changes=[b5], at_once=True)
-    def _(i14):
-        b11 = f.new(np.float64)
-        v15 = f.load(b0, [i14])
-        v18 = f.load(b7, [i14])
-        v19 = f.apply(rt.is_nonzero, v18)
-        v22 = f.where(v19, f.apply(np.multiply, v18, f.apply(np.absolute, v15)), np.float64(0.0))
-        v23 = f.apply(np.multiply, f.apply(np.multiply, v18, v15), f.apply(np.sign, v15))
-        f.store(b11, [], f.apply(np.add, v22, f.where(v19, v23, np.float64(0.0))))
-        @f.when(np.bool_(scalars[2]))
-        def _():
-            f.add(b5, [i14], f.load(b11, []))
-        @f.unless(np.bool_(scalars[2]))
-        def _():
-            f.store(b5, [i14], f.load(b11, []))
+    @f.when(f.apply(np.logical_not, np.bool_(scalars[0])))
+    def _():
+        @f.loop(np.int64(scalars[1]), changes=[b5], at_once=True)
+        def _(i1):
+            f.store(b5, [i1], np.float64(0.0))
+    @f.loop(np.int64(scalars[2]), changes=[b5], at_once=True)
+    def _(i2):
+        b7 = f.new(np.float64, np.int64(scalars[1]))
+        b8 = f.new(np.float64)
+        @f.loop(np.int64(scalars[1]), changes=[b7], at_once=True)
+        def _(i3):
+            f.store(b7, [i3], np.float64(0.0))
+        v4 = f.load(b1, [i2])
+        v7 = f.where(f.apply(np.less, v4, np.int64(0)), f.apply(np.add, v4, np.int64(3)), v4)
+        f.add(b7, [i2], f.load(b3, [v7]), f.load(b4, [i2]))
+        f.store(b8, [], np.float64(0.0))
+        @f.loop(np.int64(scalars[1]), changes=[b5, b7, b8], backward=True)
+        def _(i10):
+            b9 = f.new(np.float64)
+            f.store(b9, [], f.load(b8, []))
+            v12 = f.load(b7, [i10])
+            f.add(b8, [], v12)
+            v13 = f.load(b0, [i10])
+            v17 = f.load(b9, [])
+            v19 = f.apply(np.logical_or, f.apply(rt.is_nonzero, v17), f.apply(rt.is_nonzero, v12))
+            v20 = f.apply(np.add, v17, v12)
+            v23 = f.where(v19, f.apply(np.multiply, v20, f.apply(np.absolute, v13)), np.float64(0.0))
+            v24 = f.apply(np.multiply, f.apply(np.multiply, v20, v13), f.apply(np.sign, v13))
+            f.add(b5, [i10], f.apply(np.add, v23, f.where(v19, v24, np.float64(0.0))))
+            f.store(b7, [i10], np.float64(0.0))
 
 
 def tangent_scalars0_weighted_bins(
@@ -827,8 +819,8 @@ def tangent_arrays1_weighted_bins(
         @f.loop(np.int64(scalars[1]), changes=[b8, b9])
         def _(i2):
             v3 = f.load(b0, [i2])
-            v5 = f.load(b3, [i2])
-            v10 = f.apply(np.add, f.apply(np.multiply, v5, f.apply(np.absolute, v3)), f.apply(np.multiply, f.apply(np.multiply, v5, f.apply(np.sign, v3)), v3))
+            v6 = f.load(b3, [i2])
+            v10 = f.apply(np.add, f.apply(np.multiply, v6, f.apply(np.absolute, v3)), f.apply(np.multiply, f.apply(np.multiply, v6, f.apply(np.sign, v3)), v3))
             f.store(b8, [i2], f.apply(np.add, f.load(b9, []), v10))
             f.add(b9, [], v10)
         v15 = f.load(b1, [i0])

@@ -1756,128 +1756,112 @@ def backward_numpy0_weighted_bins(
     b6: Any,
 ) -> Any:
     v7 = np.int64(slices)
-    v8 = np.int64(scalars[1])
-    v9 = np.int64(scalars[2])
-    _v10 = np.int64(scalars[3])
-    v11 = np.bool_(scalars[4])
-    v12 = v7 < np.int64(4)
-    v13 = v8.astype(np.float32)
-    v14 = v13 > np.float32(65536.0)
-    v15 = np.logical_or(v12, v14)
-    if v15:
-        for v16 in rt.steps(v7):
-            b17 = rt.Memory.new(np.float64, v8)
-            for v18 in rt.steps(v8, together=16384):
-                b17.store(0, v18, np.float64(0.0), True)
-            for v19 in rt.steps(v9):
-                b20 = rt.Memory.new(np.float64, v8)
+    v8 = np.bool_(scalars[1])
+    v9 = np.logical_not(v8)
+    v10 = np.int64(scalars[2])
+    v11 = np.int64(scalars[3])
+    _v12 = np.int64(scalars[4])
+    v13 = v7 < np.int64(4)
+    v14 = v10.astype(np.float32)
+    v15 = v14 > np.float32(4096.0)
+    v16 = np.logical_or(v13, v15)
+    if v16:
+        for v17 in rt.steps(v7):
+            if v9:
+                for v18 in rt.steps(v10, together=16384):
+                    b5.store(v17, v18, np.float64(0.0), True)
+            for v19 in rt.steps(v11):
+                b20 = rt.Memory.new(np.float64, v10)
                 b21 = np.float64(0)
                 for v18 in rt.steps(np.int64(0), v19, together=16384):
                     b20.store(0, v18, np.float64(0.0), True)
                 v22 = v19 + np.int64(1)
-                for v18 in rt.steps(v22, v8, together=16384):
+                for v18 in rt.steps(v22, v10, together=16384):
                     b20.store(0, v18, np.float64(0.0), True)
                 v23 = b4.load(0, v19)
-                v24 = b1.load(v16, v19)
+                v24 = b1.load(v17, v19)
                 v25 = v24 < np.int64(0)
                 v26 = v24 + np.int64(3)
                 v27 = v26 if v25 else v24
-                v28 = b3.load(v16, v27)
+                v28 = b3.load(v17, v27)
                 v29 = v28 * v23
                 v30 = np.float64(0.0) + v29
                 b20.store(0, v19, v30, True)
                 b21 = np.float64(0.0)
-                for v31 in rt.steps(v8, is_reversed=True):
+                for v31 in rt.steps(v10, is_reversed=True):
                     b32 = np.float64(0)
                     v33 = b21
                     b32 = v33
                     v34 = b20.load(0, v31)
-                    v35 = b32
-                    v36 = v35 + v34
-                    b17.add(0, v31, v36, True)
                     b21 = b21 + v34
+                    v35 = rt.is_nonzero(v34)
+                    v36 = b32
+                    v37 = rt.is_nonzero(v36)
+                    v38 = np.logical_or(v37, v35)
+                    v39 = b0.load(v17, v31)
+                    v40 = np.absolute(v39)
+                    v41 = v39 > np.float64(0.0)
+                    v42 = v39 < np.float64(0.0)
+                    v43 = np.float64(-1.0) if v42 else v40
+                    v44 = np.float64(1.0) if v41 else v43
+                    v45 = v36 + v34
+                    v46 = v45 * v40
+                    v47 = v45 * v39
+                    v48 = v46 if v38 else np.float64(0.0)
+                    v49 = v47 * v44
+                    v50 = v49 if v38 else np.float64(0.0)
+                    v51 = v48 + v50
+                    b5.add(v17, v31, v51, True)
                     b20.store(0, v31, np.float64(0.0), True)
-            for v18 in rt.steps(v8, together=16384):
-                lanes = np.arange(len(v18))
-                b37 = np.float64(0)
-                v38 = b17.load(0, v18)
-                v39 = rt.is_nonzero(v38)
-                v40 = b0.load(v16, v18)
-                v41 = np.absolute(v40)
-                v42 = v38 * v41
-                v43 = v38 * v40
-                v44 = np.where(v39, v42, np.float64(0.0))
-                v45 = v40 > np.float64(0.0)
-                v46 = v40 < np.float64(0.0)
-                v47 = np.where(v46, np.float64(-1.0), v41)
-                v48 = np.where(v45, np.float64(1.0), v47)
-                v49 = v43 * v48
-                v50 = np.where(v39, v49, np.float64(0.0))
-                v51 = v44 + v50
-                b37 = v51
-                if v11:
-                    v52 = b37
-                    b5.add(v16, v18, v52, True & (lanes >= 0))
-                else:
-                    v52 = b37
-                    b5.store(v16, v18, v52, True)
     else:
-        for v16 in rt.steps(v7, together=128):
-            lanes = np.arange(len(v16))
-            b17 = rt.Memory.new(np.float64, v8, lanes=lanes)
-            for v18 in rt.steps(v8):
-                b17.store(lanes, v18, np.float64(0.0), True)
-            for v19 in rt.steps(v9):
-                b20 = rt.Memory.new(np.float64, v8, lanes=lanes)
+        for v17 in rt.steps(v7, together=128):
+            lanes = np.arange(len(v17))
+            if v9:
+                for v18 in rt.steps(v10):
+                    b5.store(v17, v18, np.float64(0.0), True)
+            for v19 in rt.steps(v11):
+                b20 = rt.Memory.new(np.float64, v10, lanes=lanes)
                 b21 = np.float64(0)
                 for v18 in rt.steps(np.int64(0), v19):
                     b20.store(lanes, v18, np.float64(0.0), True)
                 v22 = v19 + np.int64(1)
-                for v18 in rt.steps(v22, v8):
+                for v18 in rt.steps(v22, v10):
                     b20.store(lanes, v18, np.float64(0.0), True)
                 v23 = b4.load(0, v19)
-                v24 = b1.load(v16, v19)
+                v24 = b1.load(v17, v19)
                 v25 = v24 < np.int64(0)
                 v26 = v24 + np.int64(3)
                 v27 = np.where(v25, v26, v24)
-                v28 = b3.load(v16, v27)
+                v28 = b3.load(v17, v27)
                 v29 = v28 * v23
                 v30 = np.float64(0.0) + v29
                 b20.store(lanes, v19, v30, True)
                 b21 = np.float64(0.0)
-                for v31 in rt.steps(v8, is_reversed=True):
+                for v31 in rt.steps(v10, is_reversed=True):
                     b32 = np.float64(0)
                     v33 = b21
                     b32 = v33
                     v34 = b20.load(lanes, v31)
-                    v35 = b32
-                    v36 = v35 + v34
-                    b17.add(lanes, v31, v36, True & (lanes >= 0))
                     b21 = b21 + v34
+                    v35 = rt.is_nonzero(v34)
+                    v36 = b32
+                    v37 = rt.is_nonzero(v36)
+                    v38 = np.logical_or(v37, v35)
+                    v39 = b0.load(v17, v31)
+                    v40 = np.absolute(v39)
+                    v41 = v39 > np.float64(0.0)
+                    v42 = v39 < np.float64(0.0)
+                    v43 = np.where(v42, np.float64(-1.0), v40)
+                    v44 = np.where(v41, np.float64(1.0), v43)
+                    v45 = v36 + v34
+                    v46 = v45 * v40
+                    v47 = v45 * v39
+                    v48 = np.where(v38, v46, np.float64(0.0))
+                    v49 = v47 * v44
+                    v50 = np.where(v38, v49, np.float64(0.0))
+                    v51 = v48 + v50
+                    b5.add(v17, v31, v51, True & (lanes >= 0))
                     b20.store(lanes, v31, np.float64(0.0), True)
-            for v18 in rt.steps(v8):
-                b37 = np.float64(0)
-                v38 = b17.load(lanes, v18)
-                v39 = rt.is_nonzero(v38)
-                v40 = b0.load(v16, v18)
-                v41 = np.absolute(v40)
-                v42 = v38 * v41
-                v43 = v38 * v40
-                v44 = np.where(v39, v42, np.float64(0.0))
-                v45 = v40 > np.float64(0.0)
-                v46 = v40 < np.float64(0.0)
-                v47 = np.where(v46, np.float64(-1.0), v41)
-                v48 = np.where(v45, np.float64(1.0), v47)
-                v49 = v43 * v48
-                v50 = np.where(v39, v49, np.float64(0.0))
-                v51 = v44 + v50
-                b37 = v51
-                if v11:
-                    v52 = b37
-                    b5.add(v16, v18, v52, True & (lanes >= 0))
-                else:
-                    v52 = b37
-                    b5.store(v16, v18, v52, True)
 
 
 def backward_scalars1_weighted_bins(
@@ -1898,10 +1882,9 @@ def backward_scalars1_weighted_bins(
     t3 = rt.whole(len(weights) if True else 0, "int64")
     t4 = n * 2.0
     t5 = 2.0
-    t6 = 18.0
-    t7 = 1.0 + t4 + t0 * (8.0 + t4 + t4 + n * 6.0)
-    t8 = float(t7 + n * 18.0)
-    return (t8, t2, t1, t3, x_is_summed, t5, t6)
+    t6 = 1.0 + (1.0 + t4 if not x_is_summed else 1.0) + t0 * (8.0 + t4 + t4 + n * 17.0)
+    t7 = float(t6)
+    return (t7, x_is_summed, t2, t1, t3, t5)
 
 
 @rt.no_type_check

@@ -413,7 +413,10 @@ def names_in(nodes: Iterable[Node]) -> set[Node]:
 
 
 def depends_on_data(nodes: Iterable[Node]) -> bool:
-    """A branch may be there to limit such a length, so what has one must stay inside it."""
+    """Whether any of these lengths comes from reading an array or a variable.
+
+    A branch may be there to limit such a length, so what has one must stay inside it.
+    """
     return any(node.op is Kind.READ for node in reachable(nodes))
 
 

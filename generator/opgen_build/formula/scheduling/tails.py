@@ -80,11 +80,10 @@ def _has_tail(graph: Graph, loop: Loop) -> bool:
     accesses, strides = filter(None, map(access_of, [*nodes, *tail])), Lanes(loop).strides
     if any(each.buffer in local or strides.get(each.offset) != 1 for each in accesses):
         return False
+    carried = _carried(loop)
     # Wider values would halve the lanes of the whole kernel.
-    widths = (itemsize(n.type) for n in (*nodes, *_carried(loop)) if not _is_index(loop, n))
-    if max(widths, default=0) > itemsize(graph.real) or any(
-        n.type == "bool" for n in _carried(loop)
-    ):
+    widths = (itemsize(n.type) for n in (*nodes, *carried) if not _is_index(loop, n))
+    if max(widths, default=0) > itemsize(graph.real) or any(n.type == "bool" for n in carried):
         return False
     # It must go along an array, so that the temporaries are no longer than that.
     reads = (access_of(each.node) for each in walk(loop.body) if isinstance(each, Let))

@@ -67,10 +67,8 @@ def _what_is_left(
         if any(isinstance(s, Store) and s.adds for s in own):
             if not (is_untouched and found and len(found[0].stores) == len(own)):
                 break
-            rest, storing = (
-                outside(bounds, whole, found[0].box),
-                _storing(graph, fill, tests, found[0]),
-            )
+            rest = outside(bounds, whole, found[0].box)
+            storing = _storing(graph, fill, tests, found[0])
             if storing and whole not in rest:
                 boxes = [*rest]
                 [later[at]] = expanded_by([each], storing)

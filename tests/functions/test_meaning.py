@@ -325,3 +325,19 @@ def test_a_function_that_was_written_for_numba():
             return total
     """
     assert_as_plain(op(defined(text, numba=pytest.importorskip("numba")).py_func), *given("x"))
+
+
+def test_max_and_min_keep_the_first_of_two_zeros():
+    text = """
+        def f(a, b):
+            found = np.empty((4, len(a)))
+            for i in range(len(a)):
+                found[0, i], found[1, i] = max(a[i], b[i]), min(a[i], b[i])
+                found[2, i] = max(a[i], 0.0)
+            last = 1.0
+            for i in range(len(a)):
+                found[3, i] = last = min(a[i], b[i], abs(last))
+            return np.copysign(1.0, found)
+    """
+    a, b = RANDOM.choice([0.0, -0.0], (2, 40))
+    assert_as_plain(op(defined(text)), a, b)

@@ -48,8 +48,8 @@ def _wraps_an_index(choice: Node) -> bool:
 
 
 def _unless_nan(node: Node) -> Node | None:
-    """The `b` of Python's `max(a, b)`, which is `maximum(a, -inf if isnan(b) else b)` here."""
-    if (choice := node.args[1]).op is not Kind.WHERE:
+    """The `b` of Python's `max(a, b)`, which is `maximum(-inf if isnan(b) else b, a)` here."""
+    if (choice := node.args[0]).op is not Kind.WHERE:
         return None
     test, never, own = choice.args
     is_nan = test.op is fn.NOT_EQUAL and test.args == (own, own)
@@ -207,7 +207,7 @@ class LaneValues:
                 return f"OG_WITHOUT_JUMP({', '.join(args)})"
             case fn.MAXIMUM | fn.MINIMUM if own := _unless_nan(node):
                 beats = ">" if node.op is fn.MAXIMUM else "<"
-                return f"{self.name(own)} {beats} {args[0]} ? {self.name(own)} : {args[0]}"
+                return f"{self.name(own)} {beats} {args[1]} ? {self.name(own)} : {args[1]}"
             case Kind.WHERE:
                 return f"{args[0]} ? {args[1]} : {args[2]}"
             case Kind.NARROW:

@@ -96,7 +96,8 @@ def _extreme(name: str, plain: Frame, frame: Frame, *args: Value) -> Value:
             isinstance(node.value, float) and node.value == node.value
         ):
             node = evaluate(frame.graph, f"{'-' * (name == 'max')}inf if isnan(a) else a", a=node)
-        first = writer.apply(f"{name}imum", [first, node])
+        # Of 0.0 and -0.0 Python keeps the first, and `maximum` the second.
+        first = writer.apply(f"{name}imum", [node, first] if node.is_inexact else [first, node])
     return writer.like(first, *given)
 
 

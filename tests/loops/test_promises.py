@@ -52,6 +52,10 @@ SPECS = {
         "x[m,d] z[n,d] -> y[m]",
         "gap = x[:, None] - z\nnear = 1 / (1 + sum(gap**2, axis=-1))\ny = near.sum(1)",
     ),
+    "guarded": spec(
+        "x[n] r=int -> y[n]",
+        "for i in range(n):\n    if r <= n - i:\n        y[i] = max(x[i + j] for j in range(r))",
+    ),
     "endless": spec("x -> y", "y = x\nwhile y > 0:\n    y = y + sin(y) ** 2"),
     "counting": spec("k:int64 -> y", "y = sum(sin(i) for i in range(k))"),
 }
@@ -81,6 +85,13 @@ def test_a_slice_has_the_same_bits_alone_as_among_many(ops):
     x = RNG.normal(size=(37, 70))
     for found, *alone in zip(ops.across(x), *map(ops.across, x), strict=True):
         assert_same(found, np.array(alone))
+
+
+def test_a_branch_skips_a_reduction_of_any_length(native):
+    x = RNG.normal(size=(5, 40))
+    assert not native.guarded(x, 2**62).any()
+    windows = np.lib.stride_tricks.sliding_window_view(x, 4, axis=1)
+    assert_same(native.guarded(x, 4), np.pad(windows.max(-1), [(0, 0), (0, 3)]))
 
 
 def test_sums_keep_their_accuracy(ops):

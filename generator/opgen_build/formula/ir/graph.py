@@ -420,6 +420,11 @@ def depends_on_data(nodes: Iterable[Node]) -> bool:
     return any(node.op is Kind.READ for node in reachable(nodes))
 
 
+def reduced_lengths(root: Node) -> list[Node]:
+    """The extents of the reductions in a value of a formula with loops."""
+    return [node.args[1] for node in reachable([root]) if is_reduction(node)]
+
+
 def joined_by(root: Node, joint: Operation) -> list[Node]:
     """The parts that one operation joins, as `a`, `b` and `c` of `a or b or c`."""
     return [node for node in reachable([root], lambda n: n.op is not joint) if node.op is not joint]

@@ -92,7 +92,7 @@ def _is_over_taps(loop: Loop) -> bool:
 
 
 def _may_round(term: Node) -> bool:
-    """Whether it is a float that is not always 0 or 1, as the terms of a count are."""
+    """Whether it is a float that is not always 0 or 1. Each chunk of a count is exact."""
     sides = term.args[1:] if term.op is Kind.WHERE else [term]
     return term.type_kind == "f" and not all(is_known(s, 0) or is_known(s, 1) for s in sides)
 

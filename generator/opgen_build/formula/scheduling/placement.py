@@ -18,10 +18,10 @@ from ..ir.bounds import constant, plus
 from ..ir.buffers import Buffer, Role
 from ..ir.dependence import shared_sums
 from ..ir.functions import Function, Reduction
-from ..ir.graph import Graph, Level, Node, is_reduction, reachable
+from ..ir.graph import Graph, Level, Node, is_reduction, reachable, reduced_lengths
 from ..ir.indices import substituted, term_at
 from ..ir.kinds import Kind
-from ..ir.promotion import holds
+from ..ir.promotion import cast, holds
 from ..ir.sizes import Sizes, is_known
 from ..ir.statements import (
     Allocate,
@@ -193,6 +193,12 @@ class _Placement:
             with self.scopes.proving() as bounds:
                 window = self.sizes.within(first, last, loop.extent)
                 above = plus(bounds.difference(last, loop.counter), constant(-1))
+                less = self.sizes.less
+                ends = (
+                    less(self.sizes.subtract(window[0], 1), loop.counter),
+                    less(loop.counter, window[1]),
+                )
+                scope.window = tuple(cast(self.graph, each, "bool") for each in ends)
                 scope.facts = [bounds.difference(loop.counter, first), above]
             window = (*map(self.value, window),)
         return self.repeated(scope, inside)
@@ -278,9 +284,8 @@ class _Placement:
         test, _, otherwise = choice.args
         if not (self.is_derivative and is_known(otherwise, 0) and skipped.indices):
             return False
-        extents = (each.args[1] for each in reachable([skipped]) if is_reduction(each))
         is_costly = skipped.indices <= (self.tables.costs(test)[1] or frozenset())
-        return is_costly and all(extent.level <= Level.UNIFORM for extent in extents)
+        return is_costly and all(size.level <= Level.UNIFORM for size in reduced_lengths(skipped))
 
     def let(self, node: Node) -> Node:
         if node not in (lets := self.scopes.open[-1].lets):
@@ -409,11 +414,12 @@ class _Placement:
                 "table", node.type, len(shape)
             )
             own = [self.counter((table.key, at), size) for at, size in enumerate(shape)]
-            value = substituted(
-                graph, node, {old.number: new for old, new in zip(table.counters, own, strict=True)}
-            )
+            renaming = {old.number: new for old, new in zip(table.counters, own, strict=True)}
+            value, *tests = (substituted(graph, n, renaming) for n in (node, *table.conditions))
             self.tables.fillers.add(value)
-            fill = nested(own, [Store(buffer, value, tuple(own), shape)])
+            fill: Block = [Store(buffer, value, tuple(own), shape)]
+            for test in reversed(tests):
+                fill = [If(test, fill)]
             with self.scopes.back_in(table.home):
-                self.block([Allocate(buffer, shape), *fill])
+                self.block([Allocate(buffer, shape), *nested(own, fill)])
         return self.read(buffer, table.counters, shape)

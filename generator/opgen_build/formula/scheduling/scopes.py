@@ -21,6 +21,7 @@ class Scope:
     runs_all: bool = False  # whether it is a loop that takes every step of its extent
     is_in_order: bool = False  # whether it is a loop whose steps depend on one another
     is_rare: bool = False
+    window: tuple[Node, ...] = ()  # if only some of a loop's steps run: what holds in those
     facts: list[Polynomial] = field(default_factory=list)
     block: list[Statement] = field(default_factory=list)
     known: dict[Node, Node] = field(default_factory=dict)  # the loop IR's node for each value

@@ -7,16 +7,18 @@ One that a recurrence needs at each step is computed before it too, where it can
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ... import limits
 from ..ir.functions import Reduction
-from ..ir.graph import Graph, Node, depends_on_data, is_reduction, reachable
+from ..ir.graph import Graph, Node, depends_on_data, reachable, reduced_lengths
 from ..ir.indices import substituted
 from ..ir.kinds import Kind
 from .scopes import Scopes
 
 _COSTLY = 4  # an operation on floats that takes longer than to read a table
+_LONGEST = 16 * limits.LOOP_DIMENSION  # a length that may pass it is not bounded by an array's
 
 
 class Table(NamedTuple):
@@ -24,6 +26,7 @@ class Table(NamedTuple):
     home: int  # the scope that holds it
     key: object  # equal for tables with equal contents
     saves_time: bool
+    conditions: list[Node]  # where these do not hold, it is neither filled nor read
 
 
 class Tables:
@@ -71,7 +74,8 @@ class Tables:
                 continue
             counters = [counter, *counters]
             is_worth_it = counter.number in ((reduced or ()) if counters[1:] else costly)
-            if not (scope.runs_all and is_worth_it) or (is_branched and _length_is_read(node)):
+            lengths = reduced_lengths(node)
+            if not (scope.runs_all and is_worth_it) or (is_branched and depends_on_data(lengths)):
                 return
             depth = scopes.depth(node, [each.number for each in counters])
             if max(depth, *(scopes.depth(each.args[0]) for each in counters)) >= index:
@@ -80,12 +84,14 @@ class Tables:
                 max(depth, len(counters[1:2]), *(scopes.depth(c.args[0]) for c in counters))
             )
             axes = {c.number: self.graph.position(at, c.args[0]) for at, c in enumerate(counters)}
-            key = substituted(self.graph, node, axes), *(each.args[0] for each in counters)
+            is_endless = any(scopes.bounds.range_of(each)[1] > _LONGEST for each in lengths)
+            conditions = _conditions(scopes, counters, home) if is_endless else []
+            contents = (substituted(self.graph, each, axes) for each in (node, *conditions))
+            key = *contents, *(each.args[0] for each in counters)
             saves_a_loop = any(each.counter for each in scopes.open[home + 1 : index])
             is_held_up = scope.is_in_order and not (counters[1:] or is_branched)
-            yield Table(
-                counters, home, key, saves_a_loop or (is_held_up and _is_of_row(node, counter))
-            )
+            saves_time = saves_a_loop or (is_held_up and _is_of_row(node, counter))
+            yield Table(counters, home, key, saves_time, conditions)
 
     def chosen(self, scopes: Scopes, node: Node) -> Table | None:
         tables = [*self.possible(scopes, node)]
@@ -114,5 +120,8 @@ def _is_of_row(node: Node, counter: Node) -> bool:
     return isinstance(node.op, Reduction) and any(counter in each.args for each in reads)
 
 
-def _length_is_read(node: Node) -> bool:
-    return depends_on_data(each.args[1] for each in reachable([node]) if is_reduction(each))
+def _conditions(scopes: Scopes, counters: Sequence[Node], home: int) -> list[Node]:
+    """Those of the open scopes that a table can test. They may be all that limits a length."""
+    found = (each for s in scopes.open[home + 1 :] for each in (s.condition, *s.window))
+    numbers = [each.number for each in counters]
+    return [each for each in found if each and scopes.depth(each, numbers) <= home]

@@ -14,7 +14,15 @@ from ...ir import bounds as polynomials
 from ...ir import functions as fn
 from ...ir.expressions import evaluate, evaluate_over
 from ...ir.functions import Reduction
-from ...ir.graph import Node, depends_on_data, is_reduction, reachable, replaced, rewrite
+from ...ir.graph import (
+    Node,
+    depends_on_data,
+    is_reduction,
+    reachable,
+    reduced_lengths,
+    replaced,
+    rewrite,
+)
 from ...ir.indices import reduced
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
@@ -261,7 +269,7 @@ def _spread_reductions(value: Node, inner: Counters) -> list[Node]:
     """The largest parts of a value that hold a reduction, and do not vary with some counters."""
 
     def has_reductions(node: Node) -> bool:
-        extents = [each.args[1] for each in reachable([node]) if is_reduction(each)]
+        extents = reduced_lengths(node)
         return bool(extents) and not depends_on_data(extents)
 
     nodes = reachable([value], lambda node: is_reduction(node) or not _varies(node, inner))

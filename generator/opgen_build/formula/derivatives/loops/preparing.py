@@ -9,7 +9,15 @@ from functools import partial
 from ...ir.additions import as_addition
 from ...ir.buffers import Buffer
 from ...ir.functions import Reduction
-from ...ir.graph import FIRST_COUNTER, Graph, Node, depends_on_data, reachable, replaced
+from ...ir.graph import (
+    FIRST_COUNTER,
+    Graph,
+    Node,
+    depends_on_data,
+    reachable,
+    reduced_lengths,
+    replaced,
+)
 from ...ir.indices import substituted
 from ...ir.kinds import Kind
 from ...ir.statements import (
@@ -138,13 +146,11 @@ def _invariants(
             return False
         if loop.counter.number in node.indices or changed & buffers_in([node]):
             return False
-        below = reachable([node])
-        extents = [each.args[1] for each in below if isinstance(each.op, Reduction)]
         free = reachable([node], lambda each: each.indices.isdisjoint(node.indices))
         own = [n for n in free if n.op is Kind.POSITION and n.number in node.indices]
         own = sorted((n for n in own if is_inner(n.number)), key=lambda n: -n.number)
         is_plain = len({n.number for n in own}) == len(own) and space.fits(extents_of(own))
-        if not is_plain or depends_on_data(extents):
+        if not is_plain or depends_on_data(reduced_lengths(node)):
             return False
         if any(is_inner(number) for size in extents_of(own) for number in size.indices):
             return False

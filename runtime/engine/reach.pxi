@@ -56,6 +56,8 @@ cdef list reached(roots):
         found.append(item)
         if isinstance(item, Dispatcher) or is_plain_array(item) or add_referents(item, pending):
             continue
+        if hasattr(type(item), "_call_through"):  # an op of a function, which holds only copies
+            continue
         found.append(UNKNOWN)
         pending.extend(members(item))
     return found

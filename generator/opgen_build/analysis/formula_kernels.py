@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 from ..diagnostics import Report
 from ..formula.back_ends.numpy_code import emit_conditions
 from ..formula.front_end.ops.callees import reached_from
 from ..formula.front_end.ops.lower import Lowered, Lowering
+from ..formula.front_end.ops.reading import Ranges
 from ..formula.front_end.ops.rows import NeedsLoopsError
 from ..formula.ir.functions import Reduction
 from ..formula.ir.graph import FormulaError, Program, kind_of, reachable
+from ..formula.ir.statements import LoopProgram
 from ..formula.scheduling.nests import made_explicit
 from ..spec import code
 from ..spec.model import DtypeFormat, OpSpec
@@ -21,6 +23,7 @@ from .formula_backward import has_floats
 from .formula_variants import FormulaVariant, loop_variant, merged, row_variant
 from .loop_grad import LoopGrad, loop_grad
 from .row_grad import RowCase, RowGrad, row_grad
+from .usual_ranges import usual_ranges
 
 # A dtype format with its index, and the attributes of type `number` that are taken as integers.
 _Case = tuple[int, DtypeFormat, tuple[str, ...]]
@@ -70,10 +73,10 @@ def compile_formula(
     # The reading that turned out to have no row form, which serves again for the loops.
     spare: dict[_Case, Lowering] = {}
 
-    def lowering(case: _Case, for_derivatives: bool = False) -> Lowering:
+    def lowering(case: _Case, for_derivatives: bool = False, ranges: Ranges = ()) -> Lowering:
         _, dtype_format, whole = case
-        found = spare.pop(case, None)
-        return found or Lowering(op, dtype_format, bool(whole), ops, report, for_derivatives)
+        found, own = spare.pop(case, None), Report() if ranges else report
+        return found or Lowering(op, dtype_format, bool(whole), ops, own, for_derivatives, ranges)
 
     def rows(case: _Case) -> Lowered:
         spare[case] = lowering(case)
@@ -110,28 +113,43 @@ def _has_derivatives(op: OpSpec) -> bool:
 
 
 def _as_loops(
-    op: OpSpec, lower: Callable[[_Case, bool], Lowering], defers: bool
+    op: OpSpec, lower: Callable[[_Case, bool, Ranges], Lowering], defers: bool
 ) -> CompiledFormula:
     variants, grads, requires = [], [], dict[tuple[str, str], None]()
     known: dict[object, LoopGrad] = {}  # the formats of 16 bits share their derivatives
-    for case in _cases(op):
-        (index, dtype_format, whole), lowering = case, lower(case, False)
-        program = lowering.loops()
-        conditions = emit_conditions(Program(program.graph, {}, {}, program.checks), op.parameters)
-        requires |= dict.fromkeys(conditions or ())
+    for case, ranges, lowering, program in _readings(op, lower):
+        index, dtype_format, whole = case
+        if not ranges:
+            checks = Program(program.graph, {}, {}, program.checks)
+            conditions = emit_conditions(checks, op.parameters)
+            requires |= dict.fromkeys(conditions or ())
         explicit = made_explicit(replace(program, checks=()) if conditions else program)
         variant = loop_variant(op, explicit, op.parameters)
-        variants.append(replace(variant, formats=(index,), whole=whole))
+        variants.append(replace(variant, formats=(index,), whole=whole, ranges=ranges))
         if defers or not (_has_derivatives(op) and has_floats(dtype_format)):
             continue
         outputs = (dtype.replace("bfloat16", "float16") for dtype in dtype_format.outputs)
-        if (key := (variant, *outputs)) not in known:
+        if (key := (variant, ranges, *outputs)) not in known:
             context = lowering.context
             if op.grad or context.has_written_grads or context.has_running_extremes:
-                program = lower(case, True).loops()
+                program = replace(lower(case, True, ranges).loops(), is_spare=program.is_spare)
             else:
                 program = replace(program, checks=())
             known[key] = loop_grad(op, dtype_format, program)
-        grads.append(known[key].for_format(index, whole))
+        grads.append(known[key].for_format(index, whole, ranges))
     grad = reduce(LoopGrad.joined, grads) if grads else None
     return CompiledFormula(merged(variants), "", grad, tuple(requires), defers)
+
+
+def _readings(
+    op: OpSpec, lower: Callable[[_Case, bool, Ranges], Lowering]
+) -> Iterator[tuple[_Case, Ranges, Lowering, LoopProgram]]:
+    """Each case for any attributes, and then for their usual ranges if it has such."""
+    usual = None
+    for case in _cases(op):
+        program = (lowering := lower(case, False, ())).loops()
+        if usual is None:
+            usual = usual_ranges(op, program, partial(lower, case, False))
+        yield case, (), lowering, replace(program, is_spare=bool(usual))
+        if usual:
+            yield case, usual, (lowering := lower(case, False, usual)), lowering.loops()

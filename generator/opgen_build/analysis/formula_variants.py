@@ -11,6 +11,7 @@ from ..formula.back_ends.c_loops.c_writer import CLoopKernel, emit_c_loops
 from ..formula.back_ends.numpy_code import PythonFunction, emit_numpy, emit_scalars
 from ..formula.back_ends.numpy_loops import emit_numpy_loops
 from ..formula.back_ends.refusals import with_refusals
+from ..formula.front_end.ops.reading import Ranges
 from ..formula.ir.buffers import Role
 from ..formula.ir.graph import FormulaError, Program, is_half
 from ..formula.ir.liveness import guard_branches, without_rules
@@ -29,19 +30,20 @@ class FormulaVariant:
     scalars: PythonFunction | None = None
     native: CKernel | CLoopKernel | None = None
     formats: tuple[int, ...] = ()  # the indices of the dtype formats that it serves
-    sequences: tuple[tuple[str, str], ...] = ()  # these three are as in the runtime's Variant
+    ranges: Ranges = ()  # these four are as in the runtime's Variant
+    sequences: tuple[tuple[str, str], ...] = ()
     dtypes: tuple[str, ...] = ()
     shared: tuple[int, ...] = ()
     arrays: tuple[PythonFunction, ...] = ()  # its array form: the scalars, and the statements
 
 
 def merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
-    """Merges the variants that compile alike. Those that need integer attributes come first."""
+    """Merges the variants that compile alike. Those that serve fewer calls come first."""
     formats: dict[FormulaVariant, list[int]] = {}
     for variant in variants:
         formats.setdefault(replace(variant, formats=()), []).extend(variant.formats)
     joined = (replace(variant, formats=tuple(found)) for variant, found in formats.items())
-    return tuple(sorted(joined, key=lambda variant: not variant.whole))
+    return tuple(sorted(joined, key=lambda variant: (not variant.whole, not variant.ranges)))
 
 
 def row_variant(

@@ -10,6 +10,7 @@ from functools import partial
 from ..formula.back_ends.array_form.writer import emit_array_form
 from ..formula.derivatives.loops.forward import NonlinearError
 from ..formula.derivatives.loops.programs import Derivatives, Derived
+from ..formula.front_end.ops.reading import Ranges
 from ..formula.ir.graph import FormulaError, is_inexact
 from ..formula.ir.statements import LoopProgram
 from ..formula.scheduling.nests import made_explicit
@@ -32,9 +33,9 @@ class LoopGrad:
     calls_written: bool
     unread: Mapping[str, frozenset[str]]
 
-    def for_format(self, index: int, whole: tuple[str, ...]) -> LoopGrad:
+    def for_format(self, index: int, whole: tuple[str, ...], ranges: Ranges) -> LoopGrad:
         kernels = {
-            name: (replace(variant, formats=(index,), whole=whole),)
+            name: (replace(variant, formats=(index,), whole=whole, ranges=ranges),)
             for name, (variant,) in self.kernels.items()
         }
         return replace(self, kernels=kernels)

@@ -69,7 +69,7 @@ class OpView:
             arrays = tuple(map(named, variant.arrays, ("scalars", "arrays"), (forms, forms)))
             declarations.append(
                 parts
-                + _keywords(whole=variant.whole, sequences=variant.sequences)
+                + _keywords(whole=variant.whole, ranges=variant.ranges, sequences=variant.sequences)
                 + _keywords(dtypes=variant.dtypes, shared=variant.shared, arrays=arrays)
             )
         return VariantSet(functions, forms, declarations)

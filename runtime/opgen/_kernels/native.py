@@ -68,6 +68,16 @@ class Variant(NamedTuple):
     dtypes: tuple[str, ...] = ()
     shared: tuple[int, ...] = ()  # the tensors that it takes to be the same for all slices
     arrays: tuple[str, ...] = ()  # its functions in `__array_forms`: for the scalars, and the rest
+    ranges: tuple[
+        tuple[str, int, int], ...
+    ] = ()  # attributes, with the ends that they must keep to
+
+    def is_in_range(self, call: Call) -> bool:
+        for name, low, high in self.ranges:
+            value = call.operands[call.info._positions[name]]
+            if not (isinstance(value, int) and low <= value <= high):
+                return False
+        return True
 
 
 def variant_for(variants: Sequence[Variant], call: Call) -> Variant:
@@ -86,6 +96,7 @@ def variant_for(variants: Sequence[Variant], call: Call) -> Variant:
         for variant in variants
         if call.format_index in variant.rows
         and all(is_whole(chosen[name]) for name in variant.whole)
+        and variant.is_in_range(call)
     )
 
 
@@ -140,10 +151,13 @@ class Formula(Kernel):
         """Reuses the launch with new scalars, the only way that free numbers reach a kernel."""
         if not isinstance(plan, Launch):
             return self.plan
-        scalars = variant_for(self.variants, earlier).scalars
+        variant = variant_for(self.variants, earlier)
+        scalars, may_change = variant.scalars, any(each.ranges for each in self.variants)
 
         @np.errstate(all="ignore")
         def replan(call: Call, out: Any) -> Plan:
+            if may_change and variant_for(self.variants, call) is not variant:
+                return self.plan(call, out)
             try:
                 return plan.with_scalars(scalars(*call.operands, *call.dims) if scalars else ())
             except Exception:  # noqa: BLE001  (it comes again, with a message that names the op)

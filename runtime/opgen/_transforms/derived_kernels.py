@@ -65,7 +65,7 @@ class DerivedKernel(Kernel):
 
     def scalars(self, call: Call, function: Callable[..., Any] | None = None) -> Sequence[Any]:
         scalars = function or self.variant.scalars
-        assert scalars is not None
+        assert scalars is not None and self.variant.is_in_range(call)
         traced = len(call.info._tensors) - len(self.variant.dtypes) + len(self.targets)
         flags = (
             flag

@@ -100,6 +100,11 @@ class Bounds:
                 self._declared[atom] = (0 if atom is size else -most), most
                 self._ranges, self._polynomials = {}, {}
 
+    def limit(self, name: Node, low: int, high: int) -> None:
+        """Notes the range of an attribute. Other values of it get another kernel."""
+        self._declared[name] = low, high
+        self._ranges, self._polynomials = {}, {}
+
     def settle(self) -> None:
         """Notes that the facts so far hold everywhere, so that cached ranges may rest on them."""
         self._lasting, self._ranges, self._polynomials = [*self.facts], {}, {}

@@ -115,8 +115,9 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
         return graph.const(node.value, dtype)
     if node.level == Level.HOST:
         return graph.node(Kind.UNIFORM, (node,), dtype, Level.UNIFORM)
-    if node.op is Kind.CONST and node.type_kind != "f" and kind_of(dtype) == "f":
-        assert isinstance(node.value, int)
+    is_exact = node.type == "float64" or node.type_kind != "f"  # others are rounded only later
+    if node.op is Kind.CONST and kind_of(dtype) == "f" and is_exact:
+        assert isinstance(node.value, int | float)
         return graph.const(node.value, dtype)
     if node.op is Kind.WHERE and all(branch.op is Kind.CONST for branch in node.args[1:]):
         # Keeps `where(c, 1, 0) * x` from widening a float32 kernel to 64-bit lanes.

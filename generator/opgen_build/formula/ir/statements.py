@@ -144,6 +144,7 @@ class LoopProgram:
     row_size: Node | None = None  # `Graph.size` as the front end had it
     is_derivative: bool = False
     is_tangent: bool = False  # whether it is forward mode, of a formula or of its backward pass
+    is_spare: bool = False  # whether only calls with unusual attributes run it
     keeps_order: bool = False  # whether a sum must give the same bits wherever it is computed
 
 

@@ -44,7 +44,7 @@ def in_parallel(program: LoopProgram) -> Block:
     free, strict = (Choices(program, reorders) for reorders in (not program.keeps_order, False))
     start, within = free.marked(before), replace(slices, body=free.marked(slices.body))
     arrays = _arrays_of_lanes(graph, slices)
-    if arrays is not None and graph.has_batches:
+    if arrays is not None and graph.has_batches and not program.is_spare:
         share = on_vectors(slices, any_arrays=True) / in_turn(within, Lanes())
         if share <= CLEAR_GAIN and not _has_swaps(slices):
             # A slice must give the same bits alone as among many, so neither reorders a total.

@@ -98,9 +98,11 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     sizes = Sizes(graph, program.bounds)
     body = program.body if program.is_derivative else with_additions_as_sums(sizes, program.body)
     body = without_dead_fills(sizes, without_passing_arrays(sizes, body))
-    if program.is_derivative and not program.is_tangent:  # only its edges are still found in strips
+    # Tuning takes much of a build's time, and these are the kernels that fewest wait for.
+    is_tuned = not (program.is_tangent or program.is_spare)
+    if program.is_derivative and is_tuned:  # only its edges are still found in strips
         body = in_strips(sizes, body)
-    body = body if program.is_tangent else with_nests_turned(sizes, body)
+    body = with_nests_turned(sizes, body) if is_tuned else body
     body = with_padded_rows(sizes, body)
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
     steps = expanded, in_basic_functions, with_reductions_unrolled
@@ -110,8 +112,7 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     program = replace(program, body=placed(program))
     program = replace(program, body=with_panels(program.bounds, program.body))
     body = in_parallel(program)
-    # Tiles take much of a build's time, and forward mode is the one that fewest wait for.
-    return replace(program, body=body if program.is_tangent else tiled(graph, body))
+    return replace(program, body=tiled(graph, body) if is_tuned else body)
 
 
 def _for_all_slices(program: LoopProgram, body: Block) -> Block:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -105,7 +106,7 @@ class Choices:
     def __init__(self, program: LoopProgram, reorders: bool) -> None:
         """Unless it `reorders`, sums and products of floats take their terms in turn."""
         self.graph, self.is_derivative = program.graph, program.is_derivative
-        self.reorders = reorders
+        self.reorders, self.is_spare = reorders, program.is_spare
 
     def marked(self, block: Block) -> Block:
         block = with_tails_apart(self.graph, _unswitched(self.on_simd(block)), self.may_split)
@@ -142,10 +143,16 @@ class Choices:
         is_margin = any(each.window for each in (loop, *loops_in(loop))) and only_fills(loop)
         if is_over_edges or (is_margin and loops_in(loop)) or not self.may_split(loop):
             return [inside]
+        if self.is_spare:
+            return [inside if loops_in(loop) else replace(loop, simd=on_vectors(loop) < math.inf)]
         loops = loops_in(inside)
         extents = {each.extent for each in loops if each.simd}
         is_product = any(s.totals for each in loops if each.simd for s in loops_in(each))
         is_turned = is_product and Lanes(loop).unknown_strides(loop)
+        # An edge goes the way of its middle, which wastes a vector at most.
+        whole, parts = (replace(each, is_short=False) for each in (loop, inside))
+        if loop.is_short and loop.window and loops and on_vectors(whole) < in_turn(parts, Lanes()):
+            return [replace(loop, simd=True)]
         if on_vectors(loop) * (_TURNED if is_turned else 1) < in_turn(inside, Lanes()):
             may_turn = self.is_derivative or not all(each.is_adjacent for each in loop.panels)
             if not (may_turn and extents and self.may_be_short(loop, inside)):

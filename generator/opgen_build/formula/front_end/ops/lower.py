@@ -27,7 +27,7 @@ from ...ir.promotion import cast
 from ...ir.statements import Allocate, LoopProgram, Store, operands, walk
 from ..frame import Context, rounded
 from .optional import check_optional_uses, statement_roots
-from .reading import Reading
+from .reading import Ranges, Reading
 from .results import (
     declared_shape,
     run_formula,
@@ -59,7 +59,7 @@ class Lowering(Reading):
     """Reads a formula. With `whole`, attributes of type `number` are integers.
 
     `for_derivatives` of loops, each written `grad` becomes statements too, and a running maximum
-    stays a loop.
+    stays a loop. The program holds only for attributes in the `ranges`.
     """
 
     def __init__(
@@ -70,12 +70,13 @@ class Lowering(Reading):
         ops: Mapping[str, OpSpec | None],
         report: Report,
         for_derivatives: bool = False,
+        ranges: Ranges = (),
     ) -> None:
         self.dtypes = {r.name: t for r, t in zip(op.returns, dtype_format.outputs, strict=True)}
         real = real_type(dtype_format, op)
         # Python's rules are a float64 formula's. Float32 gives the same types if none is float64.
         for each in dict.fromkeys(["float64", real] if op.as_python else [real]):
-            super().__init__(op, dtype_format, whole, ops, report, each)
+            super().__init__(op, dtype_format, whole, ops, report, each, ranges)
             self.read(dtype_format, for_derivatives)
             if each == real or self.has_float64():
                 break

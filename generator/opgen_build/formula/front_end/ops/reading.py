@@ -21,6 +21,10 @@ from ..frame import Context
 from .inline import calls_op, suggests_op
 from .results import HOST_TYPES, declared_shape, declared_size, row_dimension, value_of_sizes
 
+Ranges = tuple[
+    tuple[str, int, int], ...
+]  # integer attributes, with their lowest and highest values
+
 
 class Reading:
     def __init__(
@@ -31,6 +35,7 @@ class Reading:
         ops: Mapping[str, OpSpec | None],
         report: Report,
         real: str,
+        ranges: Ranges = (),
     ) -> None:
         self.op, self.graph = op, Graph(real)
         self.graph.optional.update(arg.name for arg in op.args if arg.optional)
@@ -41,6 +46,10 @@ class Reading:
         )
         self.names: dict[str, Value] = {}
         self.ports: dict[Buffer, tuple[Node, ...]] = {}
+        for name, *ends in ranges:
+            self.writer.bounds.limit(
+                self.graph.node(Kind.NAME, (), PY_INT, Level.HOST, name), *ends
+            )
         self.add_arguments(dtype_format, whole)
 
     def add_arguments(self, dtype_format: DtypeFormat, whole: bool) -> None:

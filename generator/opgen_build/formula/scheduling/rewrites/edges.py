@@ -53,8 +53,11 @@ class _Middle(NamedTuple):
 
 def with_edges_apart(program: LoopProgram) -> Block:
     edges = _Edges(program)
-    block = edges.block(program.body, frozenset())
-    block = block if program.keeps_order else edges.with_sums_in_parts(block)
+    if program.is_spare:
+        block = with_long_windows(edges.sizes, program.body)
+    else:
+        block = edges.block(program.body, frozenset())
+        block = block if program.keeps_order else edges.with_sums_in_parts(block)
     return rewritten(block, _with_values(edges.sizes, {}, keeps_marks=False))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from ... import limits
 from ..ir import builder
-from ..ir.bounds import Bounds
+from ..ir.bounds import DIVISIONS, Bounds
 from ..ir.buffers import Buffer
 from ..ir.expressions import Arithmetic
 from ..ir.graph import PY_BOOL, PY_FLOAT, PY_INT, FormulaError, Graph, Level, Node, kind_of
@@ -69,6 +69,8 @@ class Writer(Arithmetic):
         result = super().apply(name, args)
         if result.level == Level.HOST and not self.is_masked:
             self.certain.add(result)
+        if result.op in DIVISIONS and result.type == "int64" and result.indices:
+            return self.sizes.index(self.sizes.simplest(result))  # as for `2 * i // 2`
         return result
 
     def meets_integers(self, operand: Node, operands: Sequence[Node]) -> bool:

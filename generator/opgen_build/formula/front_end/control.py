@@ -20,16 +20,17 @@ from ..arrays.carrying import (
     settled,
 )
 from ..arrays.shaping import elementwise
-from ..arrays.values import Array, Items, Tokens, Value, is_counter, memory_of, viewing
+from ..arrays.values import Array, Items, Tokens, Value, is_counter, memory_of, nodes_in, viewing
 from ..arrays.writer import Draft, Writer, finished
 from ..ir.bounds import constant, plus
 from ..ir.buffers import Buffer
 from ..ir.builder import truth
 from ..ir.graph import PY_INT, FormulaError, Graph, Level, Node, reachable
 from ..ir.kinds import Kind
-from ..ir.promotion import cast
+from ..ir.promotion import cast, unmarked
 from ..ir.sizes import is_known
 from ..ir.statements import If, Loop, walk, written
+from .counting import Rising, is_whole, stride_of
 from .frame import Frame, flag_of
 
 
@@ -275,7 +276,12 @@ class Repetition:
     """A loop. Its body is read again until the carried names keep their forms and memory."""
 
     def __init__(
-        self, frame: Frame, rebound: Iterable[str], changed: Collection[str], stop: str = ""
+        self,
+        frame: Frame,
+        rebound: Iterable[str],
+        changed: Collection[str],
+        stop: str = "",
+        rising: Mapping[str, Rising] | None = None,
     ) -> None:
         self.frame, self.writer, self.stop = frame, frame.writer, stop
         if sum(is_counter(each) for each, _ in self.writer.conditions) == limits.LOOP_DEPTH:
@@ -291,6 +297,7 @@ class Repetition:
             b.value.buffer for b in owners if isinstance(b.value, Array) and b.value.buffer
         }
         self.start = frame.graph.new_number()
+        self.rising = {self.names.index(name): each for name, each in (rising or {}).items()}
         # An integer such as the 0 of `total = 0` takes the type of what it meets. To find that, the
         # first reading gives it an unknown value of its weak type.
         self.unknown = {
@@ -298,7 +305,7 @@ class Repetition:
                 Kind.NAME, (), PY_INT, Level.HOST, f"{self.names[at]} {self.start}"
             )
             for at, value in enumerate(self.firsts)
-            if isinstance(value, Node) and value.type == PY_INT
+            if isinstance(value, Node) and value.type == PY_INT and at not in self.rising
         }
 
     def held(self) -> list[Value]:
@@ -336,7 +343,7 @@ class Repetition:
             self.touched |= written(statements) - own - declared_in([*walk(statements)])
             paths.append(step.lasts)
             facts, assumed = self.facts(paths), facts
-            if facts == assumed and not weak:
+            if facts == assumed and not weak and not self.finds_rising(step):
                 break
             weak = {}
         if step.faults:
@@ -346,9 +353,27 @@ class Repetition:
             values = self.emitted(step)
         else:
             writer.versions = versions
+        steps = writer.sizes.larger(step.counter.args[0], 0)
+        for at, each in () if step.until else self.rising.items():
+            values[at] = self.like(each.after(writer, steps), step.variables[at])
         _forget(frame, self.rebound)
         for name, value, memory in zip(self.names, values, facts[1], strict=True):
             frame.bind(name, _with_memory(frame.graph, value, memory))
+
+    def finds_rising(self, step: _Step) -> bool:
+        """Notes the carried integers that rise evenly. True if it has found more."""
+        known = len(self.rising)
+        for at, ends in enumerate(zip(self.firsts, step.heads, step.lasts, strict=True)):
+            if at in self.rising or step.faults or not all(map(is_whole, ends)):
+                continue
+            first, head, last = (node for each in ends for node in nodes_in(each))
+            stride = stride_of(self.writer, head, last) if head is not last else None
+            if stride and all(self.is_outside(n) and not n.may_fail for n in (first, stride)):
+                self.rising[at] = Rising(unmarked(first), stride)
+        return len(self.rising) > known
+
+    def like(self, node: Node, variable: Variable) -> Node:
+        return self.writer.like(node, *nodes_in(variable.value))
 
     def read(
         self,
@@ -368,6 +393,8 @@ class Repetition:
             weak.get(at) or _with_memory(frame.graph, v.value, memories[at])
             for at, v in enumerate(variables)
         ]
+        for at, each in self.rising.items():
+            heads[at] = self.like(each.after(writer, counter), variables[at])
         outer = (dict(frame.names), frame.live, frame.postponed, set(frame.failed))
         faults = list[Exception]()
         try:
@@ -391,7 +418,12 @@ class Repetition:
     def totals(self, step: _Step, carried: Collection[Buffer]) -> list[Value] | None:
         """The carried values as reductions, if the loop does nothing but accumulate."""
         ends = zip(self.firsts, step.heads, step.lasts, strict=True)
-        found = [accumulated(self.writer, step.counter, *each, carried) for each in ends]
+        found = [
+            (each[0], False)
+            if at in self.rising
+            else accumulated(self.writer, step.counter, *each, carried)
+            for at, each in enumerate(ends)
+        ]
         if not all(found):
             return None
         context = self.frame.context
@@ -406,6 +438,7 @@ class Repetition:
         with writer.assuming(step.counter), writer.writing(step.draft):
             until = step.until and writer.variable("stops", cast(writer.graph, step.until, "bool"))
             pairs = [*zip(step.variables, step.lasts, strict=True)]
+            pairs = [pair for at, pair in enumerate(pairs) if until or at not in self.rising]
             assign_together(writer, pairs, declared_in(finished(step.draft)))
         loop = Loop(step.counter, finished(step.draft), until)
         writer.emit(step.setup, loop)

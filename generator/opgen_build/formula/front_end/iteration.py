@@ -17,6 +17,7 @@ from ..arrays.writer import Draft, finished
 from ..ir.graph import FormulaError, Node
 from ..ir.statements import ENDLESS
 from .control import Repetition, condition_of
+from .counting import counted_while
 from .frame import Binding, Frame
 from .names import leaves, name_of
 from .rewrites.jumps import Repeat
@@ -145,7 +146,10 @@ def _counter_name(target: ast.expr | None) -> str:
 
 def loop(frame: Frame, statement: Repeat) -> None:
     source = statement.iter and _Source(frame, statement.iter)
-    target = statement.target
+    target, length, rising = statement.target, frame.writer.sizes.of(ENDLESS), {}
+    if found := counted_while(frame, statement):
+        name, rising[name], length = found
+        frame.bind(statement.is_counted, frame.graph.literal(True))
 
     def step(item: Value | None) -> None:
         if target and item:
@@ -153,8 +157,7 @@ def loop(frame: Frame, statement: Repeat) -> None:
         frame.execute(statement.body)
 
     def begin() -> Node:
-        length = source.length if source else frame.writer.sizes.of(ENDLESS)
-        return frame.graph.counter(length, _counter_name(target))
+        return frame.graph.counter(source.length if source else length, _counter_name(target))
 
     if source and not statement.stop and (items := source.items) is not None:
         bindings = [*map(frame.binding, items)]
@@ -164,7 +167,7 @@ def loop(frame: Frame, statement: Repeat) -> None:
                 step(replace(item, is_view=True) if isinstance(item, Array) else item)
     else:
         with frame.holding(source.held() if source else []):
-            repetition = Repetition(frame, *frame.changes(statement), statement.stop)
+            repetition = Repetition(frame, *frame.changes(statement), statement.stop, rising)
             repetition.run(begin, lambda counter: step(source.item(counter) if source else None))
     if not statement.stop:
         frame.finished.update(map(name_of, leaves(target)))

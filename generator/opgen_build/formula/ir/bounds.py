@@ -26,9 +26,10 @@ Range = tuple[Any, Any]  # the lowest and the highest value, which may be infini
 _Cases = Sequence[tuple[Polynomial, Sequence[Polynomial]]]
 
 _RING = (fn.ADD, fn.SUBTRACT, fn.MULTIPLY, fn.NEGATIVE)
+DIVISIONS = (fn.FLOOR_DIVIDE, fn.REMAINDER)
 _SEEN_THROUGH = (
-    *_RING, fn.MAXIMUM, fn.MINIMUM, fn.FLOOR_DIVIDE, fn.REMAINDER, Kind.UNIFORM, Kind.POSITION,
-    Kind.WHERE, Kind.CHECKED, Kind.SPREAD,
+    *_RING, *DIVISIONS, fn.MAXIMUM, fn.MINIMUM, Kind.UNIFORM, Kind.POSITION, Kind.WHERE,
+    Kind.CHECKED, Kind.SPREAD,
 )  # fmt: skip
 _MOST_TERMS = 12  # a longer polynomial counts as an atom
 _MOST_STEPS = 150  # of one proof
@@ -62,6 +63,15 @@ def split(polynomial: Polynomial, atom: Node) -> tuple[Polynomial, Polynomial]:
         else:
             rest[term] = count
     return factor, rest
+
+
+def _divided(node: Node, polynomial: Polynomial, divisor: int) -> Polynomial | None:
+    """A quotient or a remainder such as that of `2 * i + 1` by 2."""
+    if any(count % divisor for term, count in polynomial.items() if term):
+        return None
+    if node.op is fn.REMAINDER:
+        return constant(polynomial.get((), 0) % divisor)
+    return plus({}, {term: count // divisor for term, count in polynomial.items()})
 
 
 def _age(node: Node) -> int:
@@ -255,9 +265,11 @@ class Bounds:
             return constant(node.value) if self._leaf_range(node)[1] < math.inf else None
         if node.op in (Kind.UNIFORM, Kind.CHECKED, Kind.SPREAD) and _is_integer(node.args[0]):
             return self._polynomials[node.args[0]]
-        if node.op not in _RING or not all(map(_is_integer, node.args)):
+        if node.op not in (*_RING, *DIVISIONS) or not all(map(_is_integer, node.args)):
             return None
         a, b = (self._polynomials[arg] for arg in (node.args[0], node.args[-1]))
+        if node.op in DIVISIONS:
+            return _divided(node, a, b[()]) if b.keys() == {()} and b[()] > 1 else None
         if node.op is fn.MULTIPLY:
             is_short = max(map(len, a), default=0) + max(map(len, b), default=0) <= _MOST_TERMS
             return times(a, b) if is_short else None

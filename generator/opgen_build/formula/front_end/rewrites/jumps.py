@@ -25,6 +25,8 @@ class Repeat(ast.stmt):
     iter: ast.expr | None
     body: list[ast.stmt]
     stop: str
+    stride: int = 0  # by which each step of a `while` moves towards its limit, if that is plain
+    is_counted: str = ""  # the flag that then skips its test, once the steps have been counted
 
 
 class _Jumps(NamedTuple):
@@ -60,6 +62,28 @@ def _without_else(loop: ast.For | ast.While) -> list[ast.stmt]:
     plain = copy.copy(loop)
     plain.body, plain.orelse = [new for each in loop.body for new in flagged(each)], []
     return [_set(flag, False, loop), plain, _if(flag, [], loop.orelse, loop)]
+
+
+def _stride(loop: ast.While) -> int:
+    """The 1 of `while i < n: ...; i += 1`, if nothing else changes `i` or skips that. Else 0."""
+    match loop.test, loop.body[-1]:
+        case (
+            ast.Compare(ast.Name(name), [op], [_]),
+            ast.AugAssign(ast.Name(target) as own, sign, ast.Constant(int() as size))
+            | ast.Assign(
+                [ast.Name(target) as own], ast.BinOp(ast.Name(), sign, ast.Constant(int() as size))
+            ),
+        ) if name == target and type(size) is int and size < 2**31:
+            inside = [node for each in loop.body for node in ast.walk(each)]
+            names = (n for n in inside if isinstance(n, ast.Name) and n.id == name and n is not own)
+            is_kept = not any(isinstance(n.ctx, ast.Store) for n in names)
+            is_kept &= not any(isinstance(node, ast.Continue) for node in inside)
+            last = (n.id for n in ast.walk(loop.body[-1]) if isinstance(n, ast.Name))
+            if is_kept and {*last} == {name}:
+                rises = isinstance(op, ast.Lt | ast.LtE) and isinstance(sign, ast.Add)
+                falls = isinstance(op, ast.Gt | ast.GtE) and isinstance(sign, ast.Sub)
+                return size * (rises - falls)
+    return 0
 
 
 def without_jumps(
@@ -137,24 +161,26 @@ def without_jumps(
         return [node], _Jumps(), None
 
     def loop(node: ast.For | ast.While, depth: int) -> tuple[list[ast.stmt], _Jumps, None]:
-        new, steps = ast.copy_location(Repeat(), node), node.body
+        new, steps, before = ast.copy_location(Repeat(), node), node.body, []
         if isinstance(node, ast.For):
             new.target, new.iter = node.target, node.iter
         else:
-            new.target = new.iter = None
-            steps = [
-                ast.copy_location(
-                    ast.If(node.test, steps, [ast.copy_location(ast.Break(), node)]), node
-                )
-            ]
+            new.target, new.iter, test = None, None, node.test
+            if stride := _stride(node):
+                new.stride, new.is_counted = stride, f"is counted {depth}"
+                flag = ast.copy_location(ast.Name(new.is_counted, ast.Load()), test)
+                test = ast.copy_location(ast.BoolOp(ast.Or(), [flag, test]), test)
+                before = [_set(new.is_counted, False, node)]
+            leave = ast.copy_location(ast.Break(), node)
+            steps = [ast.copy_location(ast.If(test, steps, [leave]), node)]
         inside, jumps = block(steps, depth + 1)
         new.stop = f"stops {depth + 1}" if jumps.kinds - {ast.Continue} else ""
         flags = [f"skips {depth + 1}", f"stops {depth + 1}"] if jumps.kinds else []
         new.body = [*(_set(flag, False, node) for flag in flags), *inside]
         if ast.Return not in jumps.kinds:
-            return [new], _Jumps(), None
+            return [*before, new], _Jumps(), None
         onward = [_if(_RETURNED, leaving(depth, node, True), [], node)] if depth else []
-        return [new, *onward], _Jumps(frozenset([ast.Return])), None
+        return [*before, new, *onward], _Jumps(frozenset([ast.Return])), None
 
     statements, jumps = block(body, 0)
     return [_set(_RETURNED, False, body[0]), *statements] if jumps.kinds else statements

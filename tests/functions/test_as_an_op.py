@@ -167,6 +167,44 @@ def test_arrays_that_a_loop_indexes_alike_may_still_differ_in_length():
     assert equal["x"] == equal["w"] and unequal["x"] != unequal["w"]
 
 
+def test_an_axis_that_constants_index_may_still_have_any_length():
+    @op
+    def gray(image):
+        y = np.zeros(len(image))
+        for i in range(len(image)):
+            y[i] = image[i, 0] + 2 * image[i, 1] - image[i, 2] * image[i].sum()
+        return y
+
+    colours = np.arange(200.0).reshape(40, 5)
+    for image in colours[:, :3], colours, colours[:9, :3], colours[:, :4]:
+        assert_close(gray(image), gray.__wrapped__(image))
+    with pytest.raises(IndexError, match="2"):
+        gray(colours[:, :2])
+
+
+def test_a_while_that_counts_still_tells_of_an_overflow():
+    @op
+    def doubled(x, step):
+        i, place = 0, 1
+        while i < len(x):
+            place += step
+            i += 1
+        return place
+
+    assert doubled(X[0], 2**59) == 1 + 6 * 2**59
+    with pytest.raises(ValueError, match="outgrows 64 bits"):
+        doubled(X[0], 2**62)
+
+
+def test_a_gradient_keeps_the_arguments_as_they_were():
+    x = X[0].copy()
+    pullback = opgen.vjp(lambda x: smooth(x, W) * smooth(x, W), x)[1]
+    x[:] = 0
+    with jax.enable_x64():
+        expected = jax.grad(lambda x: (by_numpy(x, W, jax.numpy) ** 2).sum())(X[0])
+    assert_close(pullback(np.ones(4))[0], np.asarray(expected))
+
+
 def test_an_error_of_a_kernel_has_the_line():
     function = op(lambda x, i: x[i])
     line = function.__wrapped__.__code__.co_firstlineno

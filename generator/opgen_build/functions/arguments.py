@@ -33,15 +33,17 @@ class Constant(NamedTuple):
 
 
 Kind = Tensor | Attribute | Constant
-Axes = tuple[int, ...]  # two axes, each as the place of an argument and of its axis
+# An axis, as the place of an argument and of its axis, and then another axis or a size.
+Axes = tuple[int, ...]
 # What picks a build beside the kinds: an attribute by its name, "" for which of all sizes are
-# equal, or whether those of two axes are.
+# equal, or whether the two that `Axes` names are.
 Choice = str | Axes
 
 
 def are_equal(values: Sequence[Any], axes: Axes) -> bool:
     """A size that a compiler has as a symbol equals only itself."""
-    a, b = values[axes[0]].shape[axes[1]], values[axes[2]].shape[axes[3]]
+    a = values[axes[0]].shape[axes[1]]
+    b = values[axes[2]].shape[axes[3]] if axes[3:] else axes[2]
     return a == b if type(a) is type(b) is int else a is b
 
 

@@ -65,7 +65,7 @@ class Spec:
         self.op = self.provisional()
         findings = self.probed()
         self.written = findings.written
-        self.indexed_alike = self.as_axes(findings.indexed_alike)
+        self.likely_equal = self.as_axes(findings)
         self.merge([*findings.equal, *map(self.sizes_of, request.equal)])
         self.returns: dict[str, NewArray] = {}
         self.declared = self.declared_outputs(findings.result)
@@ -103,18 +103,23 @@ class Spec:
             for name, keys in found.items()
         }
 
-    def as_axes(self, pairs: Sequence[tuple[str, str]]) -> list[Axes]:
-        """None are, if a signature names the sizes."""
+    def as_axes(self, findings: Findings) -> list[Axes]:
+        """The sizes whose equality would spare checks. None, if a signature names the sizes."""
+        if self.request.signature:
+            return []
         places = {
             size: ([*self.kinds].index(name), axis)
             for name, core in self.cores.items()
             for axis, size in enumerate(core)
         }
-        return [] if self.request.signature else [(*places[a], *places[b]) for a, b in pairs]
+        pairs = [(*places[a], *places[b]) for a, b in findings.indexed_alike]
+        return [*pairs, *((*places[name], size) for name, size in findings.spelled_out.items())]
 
     def sizes_of(self, axes: Axes) -> tuple[str, str]:
-        first, second = (self.cores[[*self.kinds][at]] for at in axes[::2])
-        return first[axes[1]], second[axes[3]]
+        own = self.cores[[*self.kinds][axes[0]]][axes[1]]
+        return (
+            (own, self.cores[[*self.kinds][axes[2]]][axes[3]]) if axes[3:] else (str(axes[2]), own)
+        )
 
     def merge(self, equal: Sequence[tuple[str, str]]) -> None:
         """Gives one name to the sizes that must be equal, which tells the compiler more."""
@@ -319,7 +324,7 @@ def fitted(
     request = replace(request, equal=[each for each in axes if are_equal([*values.values()], each)])
     names = [each for each in known if isinstance(each, str)]
     spec, fixed = _with_fewest_fixed(request, values, groups, names if known else None)
-    return spec, [*fixed, *spec.indexed_alike]
+    return spec, [*fixed, *spec.likely_equal]
 
 
 def _with_fewest_fixed(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ....diagnostics import Report
 from ....spec.model import OpSpec
 from ...arrays.values import Array, Items, Value, element_of, memory_of, shape_of
-from ...arrays.writer import finished
+from ...arrays.writer import Writer, finished
 from ...back_ends.formula_text import size_text
 from ...ir import functions as fn
 from ...ir.graph import PY_OTHER, FormulaError, Graph, Level, Node, names_in, reachable
@@ -18,6 +18,8 @@ from ...ir.statements import written
 from ..body import Body, flow_of, writers_of
 from .reading import Reading
 from .results import body_of
+
+_LONGEST_SPELLED_OUT = 8
 
 
 class NewArray(NamedTuple):
@@ -38,7 +40,8 @@ class Findings(NamedTuple):
     result: Result
     written: list[str]  # the arguments
     equal: list[tuple[str, str]]  # the dimensions that differ in no call that works
-    indexed_alike: list[tuple[str, str]]  # those whose equality would spare a check of an index
+    indexed_alike: list[tuple[str, str]]  # those whose equality would spare a check
+    spelled_out: dict[str, int]  # the size of each that `x[0]` up to `x[2]` would make 3
 
 
 def probe(op: OpSpec, name: str, report: Report) -> Findings:
@@ -58,15 +61,26 @@ def probe(op: OpSpec, name: str, report: Report) -> Findings:
         [tensor for tensor in tensors if reading.graph.arguments[tensor] in changed],
         [(str(a.value), str(b.value)) for a, b in pairs if {a, b} <= {*writer.dimensions}],
         _indexed_alike(reading.graph, writer.dimensions),
+        _spelled_out(writer),
     )
 
 
 def _indexed_alike(graph: Graph, dimensions: Sequence[Node]) -> list[tuple[str, str]]:
     """The pairs of which one is a loop's length, and the other that of an array that it indexes."""
-    tests = (n.args[1] for n in graph.nodes if isinstance(n.value, Fault) and n.value.is_index)
+    tests = (n.args[1] for n in graph.nodes if isinstance(n.value, Fault))
     names = (names_in([test]) for test in tests if not test.reads)
     pairs = ([str(size.value) for size in dimensions if size in own] for own in names)
     return [*dict.fromkeys((pair[0], pair[1]) for pair in pairs if len(pair) == 2)]
+
+
+def _spelled_out(writer: Writer) -> dict[str, int]:
+    found = dict[str, int]()
+    for node in [*writer.graph.nodes]:
+        if isinstance(node.value, Fault) and node.value.is_index:
+            index, size = map(writer.sizes.of, node.args[2:4])
+            if size in writer.dimensions and (ends := writer.bounds.range_of(index))[0] >= 0:
+                found[str(size.value)] = max(found.get(str(size.value), 0), ends[1] + 1)
+    return {name: size for name, size in found.items() if 1 < size <= _LONGEST_SPELLED_OUT}
 
 
 def updated_parameters(op: OpSpec, function: str) -> frozenset[str]:

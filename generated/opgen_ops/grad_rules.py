@@ -5927,383 +5927,382 @@ def backward_numpy0_ctc_loss_v2(
             v47 = np.int64(2) * v46
             v48 = v47 + np.int64(1)
             b49 = rt.Memory.new(np.float64, v42, v48)
-            v50 = v48 // np.int64(2)
-            v51 = v34 * v20
-            for v52 in rt.steps(v50, together=16384):
-                v53 = v51 + v52
-                v54 = b1.load(v32, v53)
-                v55 = v54.astype(np.int64)
-                v56 = np.int64(2) * v52
-                v57 = v56 + np.int64(3)
-                b36.store(0, v57, v55, True)
-            b58 = rt.Memory.new(np.float64, v17)
-            _v59 = v42 * v48
-            for v60 in rt.steps(v42):
-                b61 = rt.Memory.new(np.float64, v48)
-                v62 = v60 * v48
-                for v63 in rt.steps(v48, together=16384):
-                    v64 = v63 + np.int64(2)
-                    v65 = b35.load(0, v64)
-                    v66 = v62 + v63
-                    b49.store(0, v66, v65, True)
-                b67 = rt.Memory.new(np.float64, v48)
-                for v68 in rt.steps(v48, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v70 = v68 + np.int64(1)
+            v50 = v34 * v20
+            for v51 in rt.steps(v46, together=16384):
+                v52 = v50 + v51
+                v53 = b1.load(v32, v52)
+                v54 = v53.astype(np.int64)
+                v55 = np.int64(2) * v51
+                v56 = v55 + np.int64(3)
+                b36.store(0, v56, v54, True)
+            b57 = rt.Memory.new(np.float64, v17)
+            _v58 = v42 * v48
+            for v59 in rt.steps(v42):
+                b60 = rt.Memory.new(np.float64, v48)
+                v61 = v59 * v48
+                for v62 in rt.steps(v48, together=16384):
+                    v63 = v62 + np.int64(2)
+                    v64 = b35.load(0, v63)
+                    v65 = v61 + v62
+                    b49.store(0, v65, v64, True)
+                b66 = rt.Memory.new(np.float64, v48)
+                for v67 in rt.steps(v48, together=16384):
+                    v68 = v67 + np.int64(2)
+                    v69 = v67 + np.int64(1)
+                    v70 = b35.load(0, v68)
                     v71 = b35.load(0, v69)
-                    v72 = b35.load(0, v70)
-                    v73 = np.maximum(v71, v72)
-                    v74 = v71 == v72
-                    v75 = v71 - v72
-                    v76 = np.absolute(v75)
-                    v77 = -v76
-                    v78 = np.where(v74, np.float64(0.0), v77)
-                    v79 = np.exp(v78)
-                    v80 = np.log1p(v79)
-                    _v81 = v73 + v80
-                    v82 = np.logaddexp(v71, v72)
-                    b61.store(0, v68, v82, True)
-                    v83 = b36.load(0, v69)
-                    v84 = b36.load(0, v68)
-                    v85 = v83 != v84
-                    v86 = b35.load(0, v68)
-                    v87 = np.where(v85, v86, np.float64(-np.inf))
-                    b67.store(0, v68, v87, True)
-                v88 = v60 * v16
-                v89 = v88 + v34
-                v90 = v89 * v23
-                for v91 in rt.steps(v48, together=16384):
-                    v92 = v91 + np.int64(2)
-                    v93 = b36.load(0, v92)
-                    v94 = np.maximum(v93, np.int64(0))
-                    v95 = np.minimum(v94, v22)
-                    v96 = v90 + v95
-                    v97 = b0.load(v32, v96)
-                    v98 = b61.load(0, v91)
-                    v99 = b67.load(0, v91)
-                    v100 = v97.astype(np.float64)
-                    v101 = np.maximum(v98, v99)
-                    v102 = v98 == v99
-                    v103 = v98 - v99
-                    v104 = np.absolute(v103)
-                    v105 = -v104
-                    v106 = np.where(v102, np.float64(0.0), v105)
-                    v107 = np.exp(v106)
-                    v108 = np.log1p(v107)
-                    _v109 = v101 + v108
-                    v110 = np.logaddexp(v98, v99)
-                    v111 = v110 + v100
-                    b35.store(0, v92, v111, True)
-            v112 = v47 + np.int64(2)
-            for v113 in rt.steps(np.int64(0), v112, together=16384):
-                b58.store(0, v113, np.float64(0.0), True)
-            v114 = v47 + np.int64(3)
-            for v113 in rt.steps(v114, v17, together=16384):
-                b58.store(0, v113, np.float64(0.0), True)
-            v115 = b6.load(v32, v34)
-            v116 = v115 if v26 else np.float32(0.0)
-            v117 = v116.astype(np.float64)
-            v118 = -v117
-            v119 = b35.load(0, v48)
-            v120 = b35.load(0, v112)
-            v121 = v120 == v119
-            v122 = v120 - v119
-            v123 = np.maximum(v120, v119)
-            v124 = np.absolute(v122)
-            v125 = -v124
-            v126 = np.float64(0.0) if v121 else v125
-            v127 = np.exp(v126)
-            v128 = np.log1p(v127)
-            _v129 = v123 + v128
-            v130 = np.absolute(v120)
-            v131 = v130 == np.float64(np.inf)
-            v132 = np.logical_and(v131, v121)
-            v133 = np.float64(0.0) if v132 else v122
-            v134 = v133 >= np.float64(0.0)
-            v135 = np.absolute(v133)
-            v136 = -v135
-            v137 = np.exp(v136)
-            v138 = np.float64(1.0) if v134 else v137
-            v139 = np.float64(1.0) + v137
-            _v140 = v138 / v139
-            v141 = np.logaddexp(v120, v119)
-            v142 = -v141
-            v143 = v142 == np.float64(np.inf)
-            v144 = np.logical_not(v143)
-            v145 = np.logical_and(v26, v144)
-            v146 = rt.expit(v133)
-            v147 = v118 * v146
-            v148 = v147 if v145 else v27
-            v149 = np.float64(0.0) + v148
-            v150 = v48 + np.int64(1)
-            b58.store(0, v150, v149, True)
-            v151 = v119 - v120
-            v152 = np.float64(0.0) if v132 else v151
-            v153 = v152 >= np.float64(0.0)
-            v154 = np.absolute(v152)
-            v155 = -v154
-            v156 = np.exp(v155)
-            v157 = np.float64(1.0) if v153 else v156
-            v158 = np.float64(1.0) + v156
-            _v159 = v157 / v158
-            v160 = rt.expit(v152)
-            v161 = v118 * v160
-            v162 = v161 if v145 else v27
-            b58.add(0, v48, v162, True)
-            v163 = v34 * v19
-            v164 = np.maximum(np.int64(2), v48)
-            for v60 in rt.steps(v42, is_reversed=True):
-                b61 = rt.Memory.new(np.float64, v48)
-                b67 = rt.Memory.new(np.float64, v48)
-                v62 = v60 * v48
-                for v63 in rt.steps(v48, together=16384):
-                    v66 = v62 + v63
-                    v165 = b49.load(0, v66)
-                    v64 = v63 + np.int64(2)
-                    b35.store(0, v64, v165, True)
-                b166 = rt.Memory.new(np.float64, v48)
-                for v68 in rt.steps(v48, together=16384):
-                    v69 = v68 + np.int64(2)
-                    v70 = v68 + np.int64(1)
+                    v72 = np.maximum(v70, v71)
+                    v73 = v70 == v71
+                    v74 = v70 - v71
+                    v75 = np.absolute(v74)
+                    v76 = -v75
+                    v77 = np.where(v73, np.float64(0.0), v76)
+                    v78 = np.exp(v77)
+                    v79 = np.log1p(v78)
+                    _v80 = v72 + v79
+                    v81 = np.logaddexp(v70, v71)
+                    b60.store(0, v67, v81, True)
+                    v82 = b36.load(0, v68)
+                    v83 = b36.load(0, v67)
+                    v84 = v82 != v83
+                    v85 = b35.load(0, v67)
+                    v86 = np.where(v84, v85, np.float64(-np.inf))
+                    b66.store(0, v67, v86, True)
+                v87 = v59 * v16
+                v88 = v87 + v34
+                v89 = v88 * v23
+                for v90 in rt.steps(v48, together=16384):
+                    v91 = v90 + np.int64(2)
+                    v92 = b36.load(0, v91)
+                    v93 = np.maximum(v92, np.int64(0))
+                    v94 = np.minimum(v93, v22)
+                    v95 = v89 + v94
+                    v96 = b0.load(v32, v95)
+                    v97 = b60.load(0, v90)
+                    v98 = b66.load(0, v90)
+                    v99 = v96.astype(np.float64)
+                    v100 = np.maximum(v97, v98)
+                    v101 = v97 == v98
+                    v102 = v97 - v98
+                    v103 = np.absolute(v102)
+                    v104 = -v103
+                    v105 = np.where(v101, np.float64(0.0), v104)
+                    v106 = np.exp(v105)
+                    v107 = np.log1p(v106)
+                    _v108 = v100 + v107
+                    v109 = np.logaddexp(v97, v98)
+                    v110 = v109 + v99
+                    b35.store(0, v91, v110, True)
+            v111 = v47 + np.int64(2)
+            for v112 in rt.steps(np.int64(0), v111, together=16384):
+                b57.store(0, v112, np.float64(0.0), True)
+            v113 = v47 + np.int64(3)
+            for v112 in rt.steps(v113, v17, together=16384):
+                b57.store(0, v112, np.float64(0.0), True)
+            v114 = b6.load(v32, v34)
+            v115 = v114 if v26 else np.float32(0.0)
+            v116 = v115.astype(np.float64)
+            v117 = -v116
+            v118 = b35.load(0, v48)
+            v119 = b35.load(0, v111)
+            v120 = v119 == v118
+            v121 = v119 - v118
+            v122 = np.maximum(v119, v118)
+            v123 = np.absolute(v121)
+            v124 = -v123
+            v125 = np.float64(0.0) if v120 else v124
+            v126 = np.exp(v125)
+            v127 = np.log1p(v126)
+            _v128 = v122 + v127
+            v129 = np.absolute(v119)
+            v130 = v129 == np.float64(np.inf)
+            v131 = np.logical_and(v130, v120)
+            v132 = np.float64(0.0) if v131 else v121
+            v133 = v132 >= np.float64(0.0)
+            v134 = np.absolute(v132)
+            v135 = -v134
+            v136 = np.exp(v135)
+            v137 = np.float64(1.0) if v133 else v136
+            v138 = np.float64(1.0) + v136
+            _v139 = v137 / v138
+            v140 = np.logaddexp(v119, v118)
+            v141 = -v140
+            v142 = v141 == np.float64(np.inf)
+            v143 = np.logical_not(v142)
+            v144 = np.logical_and(v26, v143)
+            v145 = rt.expit(v132)
+            v146 = v117 * v145
+            v147 = v146 if v144 else v27
+            v148 = np.float64(0.0) + v147
+            v149 = v48 + np.int64(1)
+            b57.store(0, v149, v148, True)
+            v150 = v118 - v119
+            v151 = np.float64(0.0) if v131 else v150
+            v152 = v151 >= np.float64(0.0)
+            v153 = np.absolute(v151)
+            v154 = -v153
+            v155 = np.exp(v154)
+            v156 = np.float64(1.0) if v152 else v155
+            v157 = np.float64(1.0) + v155
+            _v158 = v156 / v157
+            v159 = rt.expit(v151)
+            v160 = v117 * v159
+            v161 = v160 if v144 else v27
+            b57.add(0, v48, v161, True)
+            v162 = v34 * v19
+            v163 = np.maximum(np.int64(2), v48)
+            for v59 in rt.steps(v42, is_reversed=True):
+                b60 = rt.Memory.new(np.float64, v48)
+                b66 = rt.Memory.new(np.float64, v48)
+                v61 = v59 * v48
+                for v62 in rt.steps(v48, together=16384):
+                    v65 = v61 + v62
+                    v164 = b49.load(0, v65)
+                    v63 = v62 + np.int64(2)
+                    b35.store(0, v63, v164, True)
+                b165 = rt.Memory.new(np.float64, v48)
+                for v67 in rt.steps(v48, together=16384):
+                    v68 = v67 + np.int64(2)
+                    v69 = v67 + np.int64(1)
+                    v166 = b35.load(0, v68)
                     v167 = b35.load(0, v69)
-                    v168 = b35.load(0, v70)
-                    v169 = np.maximum(v167, v168)
-                    v170 = v167 == v168
-                    v171 = v167 - v168
-                    v172 = np.absolute(v171)
-                    v173 = -v172
-                    v174 = np.where(v170, np.float64(0.0), v173)
-                    v175 = np.exp(v174)
-                    v176 = np.log1p(v175)
-                    _v177 = v169 + v176
-                    v178 = np.logaddexp(v167, v168)
-                    b61.store(0, v68, v178, True)
-                    v83 = b36.load(0, v69)
-                    v84 = b36.load(0, v68)
-                    v85 = v83 != v84
-                    v179 = b35.load(0, v68)
-                    v180 = np.where(v85, v179, np.float64(-np.inf))
-                    b67.store(0, v68, v180, True)
-                for v63 in rt.steps(v48, together=16384):
-                    v64 = v63 + np.int64(2)
-                    v181 = b35.load(0, v64)
-                    b166.store(0, v63, v181, True)
+                    v168 = np.maximum(v166, v167)
+                    v169 = v166 == v167
+                    v170 = v166 - v167
+                    v171 = np.absolute(v170)
+                    v172 = -v171
+                    v173 = np.where(v169, np.float64(0.0), v172)
+                    v174 = np.exp(v173)
+                    v175 = np.log1p(v174)
+                    _v176 = v168 + v175
+                    v177 = np.logaddexp(v166, v167)
+                    b60.store(0, v67, v177, True)
+                    v82 = b36.load(0, v68)
+                    v83 = b36.load(0, v67)
+                    v84 = v82 != v83
+                    v178 = b35.load(0, v67)
+                    v179 = np.where(v84, v178, np.float64(-np.inf))
+                    b66.store(0, v67, v179, True)
+                for v62 in rt.steps(v48, together=16384):
+                    v63 = v62 + np.int64(2)
+                    v180 = b35.load(0, v63)
+                    b165.store(0, v62, v180, True)
+                b181 = rt.Memory.new(np.float64, v48)
                 b182 = rt.Memory.new(np.float64, v48)
-                b183 = rt.Memory.new(np.float64, v48)
-                v88 = v60 * v16
-                v89 = v88 + v34
-                v90 = v89 * v23
-                for v91 in rt.steps(v48, together=16384):
-                    v92 = v91 + np.int64(2)
-                    v93 = b36.load(0, v92)
-                    v94 = np.maximum(v93, np.int64(0))
-                    v95 = np.minimum(v94, v22)
-                    v96 = v90 + v95
-                    v97 = b0.load(v32, v96)
-                    v100 = v97.astype(np.float64)
-                    v184 = b61.load(0, v91)
-                    v185 = b67.load(0, v91)
-                    v186 = np.maximum(v184, v185)
-                    v187 = v184 == v185
-                    v188 = v184 - v185
-                    v189 = np.absolute(v188)
-                    v190 = -v189
-                    v191 = np.where(v187, np.float64(0.0), v190)
-                    v192 = np.exp(v191)
-                    v193 = np.log1p(v192)
-                    _v194 = v186 + v193
-                    v195 = np.logaddexp(v184, v185)
-                    v196 = v195 + v100
-                    b35.store(0, v92, v196, True)
-                v197 = v163 + v60
-                v198 = v197 * v29
-                for v113 in rt.steps(np.int64(2), v114, together=16384):
-                    lanes = np.arange(len(v113))
-                    v199 = v113 + np.int64(-2)
-                    v200 = b35.load(0, v113)
-                    v201 = v200 == np.float64(-np.inf)
-                    v202 = np.logical_not(v201)
-                    v203 = np.logical_and(v28, v202)
-                    v204 = v198 + v199
-                    v205 = b7.load(v32, v204)
-                    v206 = v205 if v28 else np.float32(0.0)
-                    v207 = v206.astype(np.float64)
-                    v208 = np.where(v203, v207, v27)
-                    b58.add(0, v113, v208, True & (lanes >= 0))
-                for v63 in rt.steps(v48, together=16384):
-                    v209 = b166.load(0, v63)
-                    v64 = v63 + np.int64(2)
-                    b35.store(0, v64, v209, True)
-                    v210 = b61.load(0, v63)
-                    v211 = b67.load(0, v63)
-                    v212 = b58.load(0, v64)
-                    v213 = rt.is_nonzero(v212)
-                    v214 = v210 == v211
-                    v215 = v210 - v211
-                    v216 = np.absolute(v210)
-                    v217 = v216 == np.float64(np.inf)
-                    v218 = np.logical_and(v217, v214)
-                    v219 = np.where(v218, np.float64(0.0), v215)
-                    v220 = v219 >= np.float64(0.0)
-                    v221 = np.absolute(v219)
-                    v222 = -v221
-                    v223 = np.exp(v222)
-                    v224 = np.where(v220, np.float64(1.0), v223)
-                    v225 = np.float64(1.0) + v223
-                    _v226 = v224 / v225
-                    v227 = rt.expit(v219)
-                    v228 = v212 * v227
-                    v229 = np.where(v213, v228, v27)
-                    b182.store(0, v63, v229, True)
-                    v230 = v211 - v210
-                    v231 = np.where(v218, np.float64(0.0), v230)
-                    v232 = v231 >= np.float64(0.0)
-                    v233 = np.absolute(v231)
-                    v234 = -v233
-                    v235 = np.exp(v234)
-                    v236 = np.where(v232, np.float64(1.0), v235)
-                    v237 = np.float64(1.0) + v235
-                    _v238 = v236 / v237
-                    v239 = rt.expit(v231)
-                    v240 = v212 * v239
-                    v241 = np.where(v213, v240, v27)
-                    b183.store(0, v63, v241, True)
-                for v63 in rt.steps(v48):
-                    v64 = v63 + np.int64(2)
-                    v212 = b58.load(0, v64)
-                    v213 = rt.is_nonzero(v212)
-                    v242 = v212.astype(np.float32)
-                    v243 = v242 if v213 else np.float32(0.0)
-                    v244 = b36.load(0, v64)
-                    v245 = np.maximum(v244, np.int64(0))
-                    v246 = np.minimum(v245, v22)
-                    v247 = v90 + v246
-                    b8.add(v32, v247, v243, True)
-                for v63 in rt.steps(v48, together=16384):
-                    v64 = v63 + np.int64(2)
-                    b58.store(0, v64, np.float64(0.0), True)
-                for v113 in rt.steps(np.int64(2), v48, together=16384):
-                    lanes = np.arange(len(v113))
-                    v199 = v113 + np.int64(-2)
-                    v248 = v113 + np.int64(-1)
-                    v249 = v113 + np.int64(1)
-                    v250 = v113 + np.int64(2)
-                    v251 = b35.load(0, v113)
-                    v252 = b35.load(0, v248)
-                    v253 = v251 == v252
-                    v254 = v251 - v252
-                    v255 = b35.load(0, v249)
-                    v256 = v255 == v251
-                    v257 = v251 - v255
-                    v258 = b36.load(0, v250)
-                    v259 = b36.load(0, v113)
-                    v260 = v258 != v259
-                    v261 = b182.load(0, v199)
-                    v262 = rt.is_nonzero(v261)
-                    v263 = b182.load(0, v248)
-                    v264 = rt.is_nonzero(v263)
-                    v265 = b183.load(0, v113)
-                    v266 = np.where(v260, v265, v27)
-                    v267 = np.absolute(v251)
-                    v268 = v267 == np.float64(np.inf)
-                    v269 = np.logical_and(v268, v253)
-                    v270 = np.where(v269, np.float64(0.0), v254)
-                    v271 = v270 >= np.float64(0.0)
-                    v272 = np.absolute(v270)
-                    v273 = -v272
-                    v274 = np.exp(v273)
-                    v275 = np.where(v271, np.float64(1.0), v274)
-                    v276 = np.float64(1.0) + v274
-                    _v277 = v275 / v276
-                    v278 = np.absolute(v255)
-                    v279 = v278 == np.float64(np.inf)
-                    v280 = np.logical_and(v279, v256)
-                    v281 = np.where(v280, np.float64(0.0), v257)
-                    v282 = v281 >= np.float64(0.0)
-                    v283 = np.absolute(v281)
-                    v284 = -v283
-                    v285 = np.exp(v284)
-                    v286 = np.where(v282, np.float64(1.0), v285)
-                    v287 = np.float64(1.0) + v285
-                    _v288 = v286 / v287
-                    v289 = rt.expit(v270)
-                    v290 = rt.expit(v281)
-                    v291 = v261 * v289
-                    v292 = np.where(v262, v291, v27)
-                    v293 = v263 * v290
-                    v294 = np.where(v264, v293, v27)
-                    v295 = v292 + v294
-                    v296 = v295 + v266
-                    b58.add(0, v113, v296, True & (lanes >= 0))
-                for v297 in rt.steps(np.int64(0), np.int64(2)):
-                    v298 = v297 == np.int64(0)
-                    v299 = np.int64(0) if v298 else v164
-                    v300 = np.int64(2) if v298 else v114
-                    for v113 in rt.steps(v299, v300):
-                        v199 = v113 + np.int64(-2)
-                        v248 = v113 + np.int64(-1)
-                        v249 = v113 + np.int64(1)
-                        v250 = v113 + np.int64(2)
-                        v301 = np.int64(1) < v113
-                        v302 = np.int64(0) < v113
-                        v251 = b35.load(0, v113)
-                        v303 = b35.load(0, v248)
-                        v304 = v251 == v303
-                        v305 = v251 - v303
-                        v306 = b35.load(0, v249)
-                        v307 = v306 == v251
-                        v308 = v251 - v306
-                        v309 = b36.load(0, v250)
-                        v259 = b36.load(0, v113)
-                        v310 = v309 != v259
-                        v311 = v113 < v112
-                        v312 = v113 < v48
-                        v313 = b182.load(0, v199)
-                        v314 = rt.is_nonzero(v313)
-                        v315 = b182.load(0, v248)
-                        v316 = rt.is_nonzero(v315)
-                        v317 = b183.load(0, v113)
-                        v318 = v317 if v310 else v27
-                        v319 = np.logical_and(v302, v311)
-                        v320 = v318 if v312 else np.float64(0.0)
-                        v267 = np.absolute(v251)
-                        v268 = v267 == np.float64(np.inf)
-                        v321 = np.logical_and(v268, v304)
-                        v322 = np.float64(0.0) if v321 else v305
-                        v323 = v322 >= np.float64(0.0)
-                        v324 = np.absolute(v322)
-                        v325 = -v324
-                        v326 = np.exp(v325)
-                        v327 = np.float64(1.0) if v323 else v326
-                        v328 = np.float64(1.0) + v326
-                        _v329 = v327 / v328
-                        v330 = np.absolute(v306)
-                        v331 = v330 == np.float64(np.inf)
-                        v332 = np.logical_and(v331, v307)
-                        v333 = np.float64(0.0) if v332 else v308
-                        v334 = v333 >= np.float64(0.0)
-                        v335 = np.absolute(v333)
-                        v336 = -v335
-                        v337 = np.exp(v336)
-                        v338 = np.float64(1.0) if v334 else v337
-                        v339 = np.float64(1.0) + v337
-                        _v340 = v338 / v339
-                        v341 = rt.expit(v322)
-                        v342 = rt.expit(v333)
-                        v343 = v313 * v341
-                        v344 = v343 if v314 else v27
-                        v345 = v315 * v342
-                        v346 = v345 if v316 else v27
-                        v347 = v344 if v301 else np.float64(0.0)
-                        v348 = v346 if v319 else np.float64(0.0)
-                        v349 = v347 + v348
-                        v350 = v349 + v320
-                        b58.add(0, v113, v350, True)
-                for v63 in rt.steps(v48, together=16384):
-                    v66 = v62 + v63
-                    v165 = b49.load(0, v66)
-                    v64 = v63 + np.int64(2)
-                    b35.store(0, v64, v165, True)
+                v87 = v59 * v16
+                v88 = v87 + v34
+                v89 = v88 * v23
+                for v90 in rt.steps(v48, together=16384):
+                    v91 = v90 + np.int64(2)
+                    v92 = b36.load(0, v91)
+                    v93 = np.maximum(v92, np.int64(0))
+                    v94 = np.minimum(v93, v22)
+                    v95 = v89 + v94
+                    v96 = b0.load(v32, v95)
+                    v99 = v96.astype(np.float64)
+                    v183 = b60.load(0, v90)
+                    v184 = b66.load(0, v90)
+                    v185 = np.maximum(v183, v184)
+                    v186 = v183 == v184
+                    v187 = v183 - v184
+                    v188 = np.absolute(v187)
+                    v189 = -v188
+                    v190 = np.where(v186, np.float64(0.0), v189)
+                    v191 = np.exp(v190)
+                    v192 = np.log1p(v191)
+                    _v193 = v185 + v192
+                    v194 = np.logaddexp(v183, v184)
+                    v195 = v194 + v99
+                    b35.store(0, v91, v195, True)
+                v196 = v162 + v59
+                v197 = v196 * v29
+                for v112 in rt.steps(np.int64(2), v113, together=16384):
+                    lanes = np.arange(len(v112))
+                    v198 = v112 + np.int64(-2)
+                    v199 = b35.load(0, v112)
+                    v200 = v199 == np.float64(-np.inf)
+                    v201 = np.logical_not(v200)
+                    v202 = np.logical_and(v28, v201)
+                    v203 = v197 + v198
+                    v204 = b7.load(v32, v203)
+                    v205 = v204 if v28 else np.float32(0.0)
+                    v206 = v205.astype(np.float64)
+                    v207 = np.where(v202, v206, v27)
+                    b57.add(0, v112, v207, True & (lanes >= 0))
+                for v62 in rt.steps(v48, together=16384):
+                    v208 = b165.load(0, v62)
+                    v63 = v62 + np.int64(2)
+                    b35.store(0, v63, v208, True)
+                    v209 = b60.load(0, v62)
+                    v210 = b66.load(0, v62)
+                    v211 = b57.load(0, v63)
+                    v212 = rt.is_nonzero(v211)
+                    v213 = v209 == v210
+                    v214 = v209 - v210
+                    v215 = np.absolute(v209)
+                    v216 = v215 == np.float64(np.inf)
+                    v217 = np.logical_and(v216, v213)
+                    v218 = np.where(v217, np.float64(0.0), v214)
+                    v219 = v218 >= np.float64(0.0)
+                    v220 = np.absolute(v218)
+                    v221 = -v220
+                    v222 = np.exp(v221)
+                    v223 = np.where(v219, np.float64(1.0), v222)
+                    v224 = np.float64(1.0) + v222
+                    _v225 = v223 / v224
+                    v226 = rt.expit(v218)
+                    v227 = v211 * v226
+                    v228 = np.where(v212, v227, v27)
+                    b181.store(0, v62, v228, True)
+                    v229 = v210 - v209
+                    v230 = np.where(v217, np.float64(0.0), v229)
+                    v231 = v230 >= np.float64(0.0)
+                    v232 = np.absolute(v230)
+                    v233 = -v232
+                    v234 = np.exp(v233)
+                    v235 = np.where(v231, np.float64(1.0), v234)
+                    v236 = np.float64(1.0) + v234
+                    _v237 = v235 / v236
+                    v238 = rt.expit(v230)
+                    v239 = v211 * v238
+                    v240 = np.where(v212, v239, v27)
+                    b182.store(0, v62, v240, True)
+                for v62 in rt.steps(v48):
+                    v63 = v62 + np.int64(2)
+                    v211 = b57.load(0, v63)
+                    v212 = rt.is_nonzero(v211)
+                    v241 = v211.astype(np.float32)
+                    v242 = v241 if v212 else np.float32(0.0)
+                    v243 = b36.load(0, v63)
+                    v244 = np.maximum(v243, np.int64(0))
+                    v245 = np.minimum(v244, v22)
+                    v246 = v89 + v245
+                    b8.add(v32, v246, v242, True)
+                for v62 in rt.steps(v48, together=16384):
+                    v63 = v62 + np.int64(2)
+                    b57.store(0, v63, np.float64(0.0), True)
+                for v112 in rt.steps(np.int64(2), v48, together=16384):
+                    lanes = np.arange(len(v112))
+                    v198 = v112 + np.int64(-2)
+                    v247 = v112 + np.int64(-1)
+                    v248 = v112 + np.int64(1)
+                    v249 = v112 + np.int64(2)
+                    v250 = b35.load(0, v112)
+                    v251 = b35.load(0, v247)
+                    v252 = v250 == v251
+                    v253 = v250 - v251
+                    v254 = b35.load(0, v248)
+                    v255 = v254 == v250
+                    v256 = v250 - v254
+                    v257 = b36.load(0, v249)
+                    v258 = b36.load(0, v112)
+                    v259 = v257 != v258
+                    v260 = b181.load(0, v198)
+                    v261 = rt.is_nonzero(v260)
+                    v262 = b181.load(0, v247)
+                    v263 = rt.is_nonzero(v262)
+                    v264 = b182.load(0, v112)
+                    v265 = np.where(v259, v264, v27)
+                    v266 = np.absolute(v250)
+                    v267 = v266 == np.float64(np.inf)
+                    v268 = np.logical_and(v267, v252)
+                    v269 = np.where(v268, np.float64(0.0), v253)
+                    v270 = v269 >= np.float64(0.0)
+                    v271 = np.absolute(v269)
+                    v272 = -v271
+                    v273 = np.exp(v272)
+                    v274 = np.where(v270, np.float64(1.0), v273)
+                    v275 = np.float64(1.0) + v273
+                    _v276 = v274 / v275
+                    v277 = np.absolute(v254)
+                    v278 = v277 == np.float64(np.inf)
+                    v279 = np.logical_and(v278, v255)
+                    v280 = np.where(v279, np.float64(0.0), v256)
+                    v281 = v280 >= np.float64(0.0)
+                    v282 = np.absolute(v280)
+                    v283 = -v282
+                    v284 = np.exp(v283)
+                    v285 = np.where(v281, np.float64(1.0), v284)
+                    v286 = np.float64(1.0) + v284
+                    _v287 = v285 / v286
+                    v288 = rt.expit(v269)
+                    v289 = rt.expit(v280)
+                    v290 = v260 * v288
+                    v291 = np.where(v261, v290, v27)
+                    v292 = v262 * v289
+                    v293 = np.where(v263, v292, v27)
+                    v294 = v291 + v293
+                    v295 = v294 + v265
+                    b57.add(0, v112, v295, True & (lanes >= 0))
+                for v296 in rt.steps(np.int64(0), np.int64(2)):
+                    v297 = v296 == np.int64(0)
+                    v298 = np.int64(0) if v297 else v163
+                    v299 = np.int64(2) if v297 else v113
+                    for v112 in rt.steps(v298, v299):
+                        v198 = v112 + np.int64(-2)
+                        v247 = v112 + np.int64(-1)
+                        v248 = v112 + np.int64(1)
+                        v249 = v112 + np.int64(2)
+                        v300 = np.int64(1) < v112
+                        v301 = np.int64(0) < v112
+                        v250 = b35.load(0, v112)
+                        v302 = b35.load(0, v247)
+                        v303 = v250 == v302
+                        v304 = v250 - v302
+                        v305 = b35.load(0, v248)
+                        v306 = v305 == v250
+                        v307 = v250 - v305
+                        v308 = b36.load(0, v249)
+                        v258 = b36.load(0, v112)
+                        v309 = v308 != v258
+                        v310 = v112 < v111
+                        v311 = v112 < v48
+                        v312 = b181.load(0, v198)
+                        v313 = rt.is_nonzero(v312)
+                        v314 = b181.load(0, v247)
+                        v315 = rt.is_nonzero(v314)
+                        v316 = b182.load(0, v112)
+                        v317 = v316 if v309 else v27
+                        v318 = np.logical_and(v301, v310)
+                        v319 = v317 if v311 else np.float64(0.0)
+                        v266 = np.absolute(v250)
+                        v267 = v266 == np.float64(np.inf)
+                        v320 = np.logical_and(v267, v303)
+                        v321 = np.float64(0.0) if v320 else v304
+                        v322 = v321 >= np.float64(0.0)
+                        v323 = np.absolute(v321)
+                        v324 = -v323
+                        v325 = np.exp(v324)
+                        v326 = np.float64(1.0) if v322 else v325
+                        v327 = np.float64(1.0) + v325
+                        _v328 = v326 / v327
+                        v329 = np.absolute(v305)
+                        v330 = v329 == np.float64(np.inf)
+                        v331 = np.logical_and(v330, v306)
+                        v332 = np.float64(0.0) if v331 else v307
+                        v333 = v332 >= np.float64(0.0)
+                        v334 = np.absolute(v332)
+                        v335 = -v334
+                        v336 = np.exp(v335)
+                        v337 = np.float64(1.0) if v333 else v336
+                        v338 = np.float64(1.0) + v336
+                        _v339 = v337 / v338
+                        v340 = rt.expit(v321)
+                        v341 = rt.expit(v332)
+                        v342 = v312 * v340
+                        v343 = v342 if v313 else v27
+                        v344 = v314 * v341
+                        v345 = v344 if v315 else v27
+                        v346 = v343 if v300 else np.float64(0.0)
+                        v347 = v345 if v318 else np.float64(0.0)
+                        v348 = v346 + v347
+                        v349 = v348 + v319
+                        b57.add(0, v112, v349, True)
+                for v62 in rt.steps(v48, together=16384):
+                    v65 = v61 + v62
+                    v164 = b49.load(0, v65)
+                    v63 = v62 + np.int64(2)
+                    b35.store(0, v63, v164, True)
 
 
 def backward_scalars1_ctc_loss_v2(
@@ -6420,382 +6419,381 @@ def backward_numpy2_ctc_loss_v2(
             v45 = np.int64(2) * v44
             v46 = v45 + np.int64(1)
             b47 = rt.Memory.new(np.float64, v41, v46)
-            v48 = v46 // np.int64(2)
-            v49 = v34 * v20
-            for v50 in rt.steps(v48, together=16384):
-                v51 = v49 + v50
-                v52 = b1.load(v32, v51)
-                v53 = np.int64(2) * v50
-                v54 = v53 + np.int64(3)
-                b36.store(0, v54, v52, True)
-            b55 = rt.Memory.new(np.float64, v17)
-            _v56 = v41 * v46
-            for v57 in rt.steps(v41):
-                b58 = rt.Memory.new(np.float64, v46)
-                v59 = v57 * v46
-                for v60 in rt.steps(v46, together=16384):
-                    v61 = v60 + np.int64(2)
-                    v62 = b35.load(0, v61)
-                    v63 = v59 + v60
-                    b47.store(0, v63, v62, True)
-                b64 = rt.Memory.new(np.float64, v46)
-                for v65 in rt.steps(v46, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v67 = v65 + np.int64(1)
+            v48 = v34 * v20
+            for v49 in rt.steps(v44, together=16384):
+                v50 = v48 + v49
+                v51 = b1.load(v32, v50)
+                v52 = np.int64(2) * v49
+                v53 = v52 + np.int64(3)
+                b36.store(0, v53, v51, True)
+            b54 = rt.Memory.new(np.float64, v17)
+            _v55 = v41 * v46
+            for v56 in rt.steps(v41):
+                b57 = rt.Memory.new(np.float64, v46)
+                v58 = v56 * v46
+                for v59 in rt.steps(v46, together=16384):
+                    v60 = v59 + np.int64(2)
+                    v61 = b35.load(0, v60)
+                    v62 = v58 + v59
+                    b47.store(0, v62, v61, True)
+                b63 = rt.Memory.new(np.float64, v46)
+                for v64 in rt.steps(v46, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = v64 + np.int64(1)
+                    v67 = b35.load(0, v65)
                     v68 = b35.load(0, v66)
-                    v69 = b35.load(0, v67)
-                    v70 = np.maximum(v68, v69)
-                    v71 = v68 == v69
-                    v72 = v68 - v69
-                    v73 = np.absolute(v72)
-                    v74 = -v73
-                    v75 = np.where(v71, np.float64(0.0), v74)
-                    v76 = np.exp(v75)
-                    v77 = np.log1p(v76)
-                    _v78 = v70 + v77
-                    v79 = np.logaddexp(v68, v69)
-                    b58.store(0, v65, v79, True)
-                    v80 = b36.load(0, v66)
-                    v81 = b36.load(0, v65)
-                    v82 = v80 != v81
-                    v83 = b35.load(0, v65)
-                    v84 = np.where(v82, v83, np.float64(-np.inf))
-                    b64.store(0, v65, v84, True)
-                v85 = v57 * v16
-                v86 = v85 + v34
-                v87 = v86 * v23
-                for v88 in rt.steps(v46, together=16384):
-                    v89 = v88 + np.int64(2)
-                    v90 = b36.load(0, v89)
-                    v91 = np.maximum(v90, np.int64(0))
-                    v92 = np.minimum(v91, v22)
-                    v93 = v87 + v92
-                    v94 = b0.load(v32, v93)
-                    v95 = b58.load(0, v88)
-                    v96 = b64.load(0, v88)
-                    v97 = v94.astype(np.float64)
-                    v98 = np.maximum(v95, v96)
-                    v99 = v95 == v96
-                    v100 = v95 - v96
-                    v101 = np.absolute(v100)
-                    v102 = -v101
-                    v103 = np.where(v99, np.float64(0.0), v102)
-                    v104 = np.exp(v103)
-                    v105 = np.log1p(v104)
-                    _v106 = v98 + v105
-                    v107 = np.logaddexp(v95, v96)
-                    v108 = v107 + v97
-                    b35.store(0, v89, v108, True)
-            v109 = v45 + np.int64(2)
-            for v110 in rt.steps(np.int64(0), v109, together=16384):
-                b55.store(0, v110, np.float64(0.0), True)
-            v111 = v45 + np.int64(3)
-            for v110 in rt.steps(v111, v17, together=16384):
-                b55.store(0, v110, np.float64(0.0), True)
-            v112 = b6.load(v32, v34)
-            v113 = v112 if v26 else np.float32(0.0)
-            v114 = v113.astype(np.float64)
-            v115 = -v114
-            v116 = b35.load(0, v46)
-            v117 = b35.load(0, v109)
-            v118 = v117 == v116
-            v119 = v117 - v116
-            v120 = np.maximum(v117, v116)
-            v121 = np.absolute(v119)
-            v122 = -v121
-            v123 = np.float64(0.0) if v118 else v122
-            v124 = np.exp(v123)
-            v125 = np.log1p(v124)
-            _v126 = v120 + v125
-            v127 = np.absolute(v117)
-            v128 = v127 == np.float64(np.inf)
-            v129 = np.logical_and(v128, v118)
-            v130 = np.float64(0.0) if v129 else v119
-            v131 = v130 >= np.float64(0.0)
-            v132 = np.absolute(v130)
-            v133 = -v132
-            v134 = np.exp(v133)
-            v135 = np.float64(1.0) if v131 else v134
-            v136 = np.float64(1.0) + v134
-            _v137 = v135 / v136
-            v138 = np.logaddexp(v117, v116)
-            v139 = -v138
-            v140 = v139 == np.float64(np.inf)
-            v141 = np.logical_not(v140)
-            v142 = np.logical_and(v26, v141)
-            v143 = rt.expit(v130)
-            v144 = v115 * v143
-            v145 = v144 if v142 else v27
-            v146 = np.float64(0.0) + v145
-            v147 = v46 + np.int64(1)
-            b55.store(0, v147, v146, True)
-            v148 = v116 - v117
-            v149 = np.float64(0.0) if v129 else v148
-            v150 = v149 >= np.float64(0.0)
-            v151 = np.absolute(v149)
-            v152 = -v151
-            v153 = np.exp(v152)
-            v154 = np.float64(1.0) if v150 else v153
-            v155 = np.float64(1.0) + v153
-            _v156 = v154 / v155
-            v157 = rt.expit(v149)
-            v158 = v115 * v157
-            v159 = v158 if v142 else v27
-            b55.add(0, v46, v159, True)
-            v160 = v34 * v19
-            v161 = np.maximum(np.int64(2), v46)
-            for v57 in rt.steps(v41, is_reversed=True):
-                b58 = rt.Memory.new(np.float64, v46)
-                b64 = rt.Memory.new(np.float64, v46)
-                v59 = v57 * v46
-                for v60 in rt.steps(v46, together=16384):
-                    v63 = v59 + v60
-                    v162 = b47.load(0, v63)
-                    v61 = v60 + np.int64(2)
-                    b35.store(0, v61, v162, True)
-                b163 = rt.Memory.new(np.float64, v46)
-                for v65 in rt.steps(v46, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v67 = v65 + np.int64(1)
+                    v69 = np.maximum(v67, v68)
+                    v70 = v67 == v68
+                    v71 = v67 - v68
+                    v72 = np.absolute(v71)
+                    v73 = -v72
+                    v74 = np.where(v70, np.float64(0.0), v73)
+                    v75 = np.exp(v74)
+                    v76 = np.log1p(v75)
+                    _v77 = v69 + v76
+                    v78 = np.logaddexp(v67, v68)
+                    b57.store(0, v64, v78, True)
+                    v79 = b36.load(0, v65)
+                    v80 = b36.load(0, v64)
+                    v81 = v79 != v80
+                    v82 = b35.load(0, v64)
+                    v83 = np.where(v81, v82, np.float64(-np.inf))
+                    b63.store(0, v64, v83, True)
+                v84 = v56 * v16
+                v85 = v84 + v34
+                v86 = v85 * v23
+                for v87 in rt.steps(v46, together=16384):
+                    v88 = v87 + np.int64(2)
+                    v89 = b36.load(0, v88)
+                    v90 = np.maximum(v89, np.int64(0))
+                    v91 = np.minimum(v90, v22)
+                    v92 = v86 + v91
+                    v93 = b0.load(v32, v92)
+                    v94 = b57.load(0, v87)
+                    v95 = b63.load(0, v87)
+                    v96 = v93.astype(np.float64)
+                    v97 = np.maximum(v94, v95)
+                    v98 = v94 == v95
+                    v99 = v94 - v95
+                    v100 = np.absolute(v99)
+                    v101 = -v100
+                    v102 = np.where(v98, np.float64(0.0), v101)
+                    v103 = np.exp(v102)
+                    v104 = np.log1p(v103)
+                    _v105 = v97 + v104
+                    v106 = np.logaddexp(v94, v95)
+                    v107 = v106 + v96
+                    b35.store(0, v88, v107, True)
+            v108 = v45 + np.int64(2)
+            for v109 in rt.steps(np.int64(0), v108, together=16384):
+                b54.store(0, v109, np.float64(0.0), True)
+            v110 = v45 + np.int64(3)
+            for v109 in rt.steps(v110, v17, together=16384):
+                b54.store(0, v109, np.float64(0.0), True)
+            v111 = b6.load(v32, v34)
+            v112 = v111 if v26 else np.float32(0.0)
+            v113 = v112.astype(np.float64)
+            v114 = -v113
+            v115 = b35.load(0, v46)
+            v116 = b35.load(0, v108)
+            v117 = v116 == v115
+            v118 = v116 - v115
+            v119 = np.maximum(v116, v115)
+            v120 = np.absolute(v118)
+            v121 = -v120
+            v122 = np.float64(0.0) if v117 else v121
+            v123 = np.exp(v122)
+            v124 = np.log1p(v123)
+            _v125 = v119 + v124
+            v126 = np.absolute(v116)
+            v127 = v126 == np.float64(np.inf)
+            v128 = np.logical_and(v127, v117)
+            v129 = np.float64(0.0) if v128 else v118
+            v130 = v129 >= np.float64(0.0)
+            v131 = np.absolute(v129)
+            v132 = -v131
+            v133 = np.exp(v132)
+            v134 = np.float64(1.0) if v130 else v133
+            v135 = np.float64(1.0) + v133
+            _v136 = v134 / v135
+            v137 = np.logaddexp(v116, v115)
+            v138 = -v137
+            v139 = v138 == np.float64(np.inf)
+            v140 = np.logical_not(v139)
+            v141 = np.logical_and(v26, v140)
+            v142 = rt.expit(v129)
+            v143 = v114 * v142
+            v144 = v143 if v141 else v27
+            v145 = np.float64(0.0) + v144
+            v146 = v46 + np.int64(1)
+            b54.store(0, v146, v145, True)
+            v147 = v115 - v116
+            v148 = np.float64(0.0) if v128 else v147
+            v149 = v148 >= np.float64(0.0)
+            v150 = np.absolute(v148)
+            v151 = -v150
+            v152 = np.exp(v151)
+            v153 = np.float64(1.0) if v149 else v152
+            v154 = np.float64(1.0) + v152
+            _v155 = v153 / v154
+            v156 = rt.expit(v148)
+            v157 = v114 * v156
+            v158 = v157 if v141 else v27
+            b54.add(0, v46, v158, True)
+            v159 = v34 * v19
+            v160 = np.maximum(np.int64(2), v46)
+            for v56 in rt.steps(v41, is_reversed=True):
+                b57 = rt.Memory.new(np.float64, v46)
+                b63 = rt.Memory.new(np.float64, v46)
+                v58 = v56 * v46
+                for v59 in rt.steps(v46, together=16384):
+                    v62 = v58 + v59
+                    v161 = b47.load(0, v62)
+                    v60 = v59 + np.int64(2)
+                    b35.store(0, v60, v161, True)
+                b162 = rt.Memory.new(np.float64, v46)
+                for v64 in rt.steps(v46, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = v64 + np.int64(1)
+                    v163 = b35.load(0, v65)
                     v164 = b35.load(0, v66)
-                    v165 = b35.load(0, v67)
-                    v166 = np.maximum(v164, v165)
-                    v167 = v164 == v165
-                    v168 = v164 - v165
-                    v169 = np.absolute(v168)
-                    v170 = -v169
-                    v171 = np.where(v167, np.float64(0.0), v170)
-                    v172 = np.exp(v171)
-                    v173 = np.log1p(v172)
-                    _v174 = v166 + v173
-                    v175 = np.logaddexp(v164, v165)
-                    b58.store(0, v65, v175, True)
-                    v80 = b36.load(0, v66)
-                    v81 = b36.load(0, v65)
-                    v82 = v80 != v81
-                    v176 = b35.load(0, v65)
-                    v177 = np.where(v82, v176, np.float64(-np.inf))
-                    b64.store(0, v65, v177, True)
-                for v60 in rt.steps(v46, together=16384):
-                    v61 = v60 + np.int64(2)
-                    v178 = b35.load(0, v61)
-                    b163.store(0, v60, v178, True)
+                    v165 = np.maximum(v163, v164)
+                    v166 = v163 == v164
+                    v167 = v163 - v164
+                    v168 = np.absolute(v167)
+                    v169 = -v168
+                    v170 = np.where(v166, np.float64(0.0), v169)
+                    v171 = np.exp(v170)
+                    v172 = np.log1p(v171)
+                    _v173 = v165 + v172
+                    v174 = np.logaddexp(v163, v164)
+                    b57.store(0, v64, v174, True)
+                    v79 = b36.load(0, v65)
+                    v80 = b36.load(0, v64)
+                    v81 = v79 != v80
+                    v175 = b35.load(0, v64)
+                    v176 = np.where(v81, v175, np.float64(-np.inf))
+                    b63.store(0, v64, v176, True)
+                for v59 in rt.steps(v46, together=16384):
+                    v60 = v59 + np.int64(2)
+                    v177 = b35.load(0, v60)
+                    b162.store(0, v59, v177, True)
+                b178 = rt.Memory.new(np.float64, v46)
                 b179 = rt.Memory.new(np.float64, v46)
-                b180 = rt.Memory.new(np.float64, v46)
-                v85 = v57 * v16
-                v86 = v85 + v34
-                v87 = v86 * v23
-                for v88 in rt.steps(v46, together=16384):
-                    v89 = v88 + np.int64(2)
-                    v90 = b36.load(0, v89)
-                    v91 = np.maximum(v90, np.int64(0))
-                    v92 = np.minimum(v91, v22)
-                    v93 = v87 + v92
-                    v94 = b0.load(v32, v93)
-                    v97 = v94.astype(np.float64)
-                    v181 = b58.load(0, v88)
-                    v182 = b64.load(0, v88)
-                    v183 = np.maximum(v181, v182)
-                    v184 = v181 == v182
-                    v185 = v181 - v182
-                    v186 = np.absolute(v185)
-                    v187 = -v186
-                    v188 = np.where(v184, np.float64(0.0), v187)
-                    v189 = np.exp(v188)
-                    v190 = np.log1p(v189)
-                    _v191 = v183 + v190
-                    v192 = np.logaddexp(v181, v182)
-                    v193 = v192 + v97
-                    b35.store(0, v89, v193, True)
-                v194 = v160 + v57
-                v195 = v194 * v29
-                for v110 in rt.steps(np.int64(2), v111, together=16384):
-                    lanes = np.arange(len(v110))
-                    v196 = v110 + np.int64(-2)
-                    v197 = b35.load(0, v110)
-                    v198 = v197 == np.float64(-np.inf)
-                    v199 = np.logical_not(v198)
-                    v200 = np.logical_and(v28, v199)
-                    v201 = v195 + v196
-                    v202 = b7.load(v32, v201)
-                    v203 = v202 if v28 else np.float32(0.0)
-                    v204 = v203.astype(np.float64)
-                    v205 = np.where(v200, v204, v27)
-                    b55.add(0, v110, v205, True & (lanes >= 0))
-                for v60 in rt.steps(v46, together=16384):
-                    v206 = b163.load(0, v60)
-                    v61 = v60 + np.int64(2)
-                    b35.store(0, v61, v206, True)
-                    v207 = b58.load(0, v60)
-                    v208 = b64.load(0, v60)
-                    v209 = b55.load(0, v61)
-                    v210 = rt.is_nonzero(v209)
-                    v211 = v207 == v208
-                    v212 = v207 - v208
-                    v213 = np.absolute(v207)
-                    v214 = v213 == np.float64(np.inf)
-                    v215 = np.logical_and(v214, v211)
-                    v216 = np.where(v215, np.float64(0.0), v212)
-                    v217 = v216 >= np.float64(0.0)
-                    v218 = np.absolute(v216)
-                    v219 = -v218
-                    v220 = np.exp(v219)
-                    v221 = np.where(v217, np.float64(1.0), v220)
-                    v222 = np.float64(1.0) + v220
-                    _v223 = v221 / v222
-                    v224 = rt.expit(v216)
-                    v225 = v209 * v224
-                    v226 = np.where(v210, v225, v27)
-                    b179.store(0, v60, v226, True)
-                    v227 = v208 - v207
-                    v228 = np.where(v215, np.float64(0.0), v227)
-                    v229 = v228 >= np.float64(0.0)
-                    v230 = np.absolute(v228)
-                    v231 = -v230
-                    v232 = np.exp(v231)
-                    v233 = np.where(v229, np.float64(1.0), v232)
-                    v234 = np.float64(1.0) + v232
-                    _v235 = v233 / v234
-                    v236 = rt.expit(v228)
-                    v237 = v209 * v236
-                    v238 = np.where(v210, v237, v27)
-                    b180.store(0, v60, v238, True)
-                for v60 in rt.steps(v46):
-                    v61 = v60 + np.int64(2)
-                    v209 = b55.load(0, v61)
-                    v210 = rt.is_nonzero(v209)
-                    v239 = v209.astype(np.float32)
-                    v240 = v239 if v210 else np.float32(0.0)
-                    v241 = b36.load(0, v61)
-                    v242 = np.maximum(v241, np.int64(0))
-                    v243 = np.minimum(v242, v22)
-                    v244 = v87 + v243
-                    b8.add(v32, v244, v240, True)
-                for v60 in rt.steps(v46, together=16384):
-                    v61 = v60 + np.int64(2)
-                    b55.store(0, v61, np.float64(0.0), True)
-                for v110 in rt.steps(np.int64(2), v46, together=16384):
-                    lanes = np.arange(len(v110))
-                    v196 = v110 + np.int64(-2)
-                    v245 = v110 + np.int64(-1)
-                    v246 = v110 + np.int64(1)
-                    v247 = v110 + np.int64(2)
-                    v248 = b35.load(0, v110)
-                    v249 = b35.load(0, v245)
-                    v250 = v248 == v249
-                    v251 = v248 - v249
-                    v252 = b35.load(0, v246)
-                    v253 = v252 == v248
-                    v254 = v248 - v252
-                    v255 = b36.load(0, v247)
-                    v256 = b36.load(0, v110)
-                    v257 = v255 != v256
-                    v258 = b179.load(0, v196)
-                    v259 = rt.is_nonzero(v258)
-                    v260 = b179.load(0, v245)
-                    v261 = rt.is_nonzero(v260)
-                    v262 = b180.load(0, v110)
-                    v263 = np.where(v257, v262, v27)
-                    v264 = np.absolute(v248)
-                    v265 = v264 == np.float64(np.inf)
-                    v266 = np.logical_and(v265, v250)
-                    v267 = np.where(v266, np.float64(0.0), v251)
-                    v268 = v267 >= np.float64(0.0)
-                    v269 = np.absolute(v267)
-                    v270 = -v269
-                    v271 = np.exp(v270)
-                    v272 = np.where(v268, np.float64(1.0), v271)
-                    v273 = np.float64(1.0) + v271
-                    _v274 = v272 / v273
-                    v275 = np.absolute(v252)
-                    v276 = v275 == np.float64(np.inf)
-                    v277 = np.logical_and(v276, v253)
-                    v278 = np.where(v277, np.float64(0.0), v254)
-                    v279 = v278 >= np.float64(0.0)
-                    v280 = np.absolute(v278)
-                    v281 = -v280
-                    v282 = np.exp(v281)
-                    v283 = np.where(v279, np.float64(1.0), v282)
-                    v284 = np.float64(1.0) + v282
-                    _v285 = v283 / v284
-                    v286 = rt.expit(v267)
-                    v287 = rt.expit(v278)
-                    v288 = v258 * v286
-                    v289 = np.where(v259, v288, v27)
-                    v290 = v260 * v287
-                    v291 = np.where(v261, v290, v27)
-                    v292 = v289 + v291
-                    v293 = v292 + v263
-                    b55.add(0, v110, v293, True & (lanes >= 0))
-                for v294 in rt.steps(np.int64(0), np.int64(2)):
-                    v295 = v294 == np.int64(0)
-                    v296 = np.int64(0) if v295 else v161
-                    v297 = np.int64(2) if v295 else v111
-                    for v110 in rt.steps(v296, v297):
-                        v196 = v110 + np.int64(-2)
-                        v245 = v110 + np.int64(-1)
-                        v246 = v110 + np.int64(1)
-                        v247 = v110 + np.int64(2)
-                        v298 = np.int64(1) < v110
-                        v299 = np.int64(0) < v110
-                        v248 = b35.load(0, v110)
-                        v300 = b35.load(0, v245)
-                        v301 = v248 == v300
-                        v302 = v248 - v300
-                        v303 = b35.load(0, v246)
-                        v304 = v303 == v248
-                        v305 = v248 - v303
-                        v306 = b36.load(0, v247)
-                        v256 = b36.load(0, v110)
-                        v307 = v306 != v256
-                        v308 = v110 < v109
-                        v309 = v110 < v46
-                        v310 = b179.load(0, v196)
-                        v311 = rt.is_nonzero(v310)
-                        v312 = b179.load(0, v245)
-                        v313 = rt.is_nonzero(v312)
-                        v314 = b180.load(0, v110)
-                        v315 = v314 if v307 else v27
-                        v316 = np.logical_and(v299, v308)
-                        v317 = v315 if v309 else np.float64(0.0)
-                        v264 = np.absolute(v248)
-                        v265 = v264 == np.float64(np.inf)
-                        v318 = np.logical_and(v265, v301)
-                        v319 = np.float64(0.0) if v318 else v302
-                        v320 = v319 >= np.float64(0.0)
-                        v321 = np.absolute(v319)
-                        v322 = -v321
-                        v323 = np.exp(v322)
-                        v324 = np.float64(1.0) if v320 else v323
-                        v325 = np.float64(1.0) + v323
-                        _v326 = v324 / v325
-                        v327 = np.absolute(v303)
-                        v328 = v327 == np.float64(np.inf)
-                        v329 = np.logical_and(v328, v304)
-                        v330 = np.float64(0.0) if v329 else v305
-                        v331 = v330 >= np.float64(0.0)
-                        v332 = np.absolute(v330)
-                        v333 = -v332
-                        v334 = np.exp(v333)
-                        v335 = np.float64(1.0) if v331 else v334
-                        v336 = np.float64(1.0) + v334
-                        _v337 = v335 / v336
-                        v338 = rt.expit(v319)
-                        v339 = rt.expit(v330)
-                        v340 = v310 * v338
-                        v341 = v340 if v311 else v27
-                        v342 = v312 * v339
-                        v343 = v342 if v313 else v27
-                        v344 = v341 if v298 else np.float64(0.0)
-                        v345 = v343 if v316 else np.float64(0.0)
-                        v346 = v344 + v345
-                        v347 = v346 + v317
-                        b55.add(0, v110, v347, True)
-                for v60 in rt.steps(v46, together=16384):
-                    v63 = v59 + v60
-                    v162 = b47.load(0, v63)
-                    v61 = v60 + np.int64(2)
-                    b35.store(0, v61, v162, True)
+                v84 = v56 * v16
+                v85 = v84 + v34
+                v86 = v85 * v23
+                for v87 in rt.steps(v46, together=16384):
+                    v88 = v87 + np.int64(2)
+                    v89 = b36.load(0, v88)
+                    v90 = np.maximum(v89, np.int64(0))
+                    v91 = np.minimum(v90, v22)
+                    v92 = v86 + v91
+                    v93 = b0.load(v32, v92)
+                    v96 = v93.astype(np.float64)
+                    v180 = b57.load(0, v87)
+                    v181 = b63.load(0, v87)
+                    v182 = np.maximum(v180, v181)
+                    v183 = v180 == v181
+                    v184 = v180 - v181
+                    v185 = np.absolute(v184)
+                    v186 = -v185
+                    v187 = np.where(v183, np.float64(0.0), v186)
+                    v188 = np.exp(v187)
+                    v189 = np.log1p(v188)
+                    _v190 = v182 + v189
+                    v191 = np.logaddexp(v180, v181)
+                    v192 = v191 + v96
+                    b35.store(0, v88, v192, True)
+                v193 = v159 + v56
+                v194 = v193 * v29
+                for v109 in rt.steps(np.int64(2), v110, together=16384):
+                    lanes = np.arange(len(v109))
+                    v195 = v109 + np.int64(-2)
+                    v196 = b35.load(0, v109)
+                    v197 = v196 == np.float64(-np.inf)
+                    v198 = np.logical_not(v197)
+                    v199 = np.logical_and(v28, v198)
+                    v200 = v194 + v195
+                    v201 = b7.load(v32, v200)
+                    v202 = v201 if v28 else np.float32(0.0)
+                    v203 = v202.astype(np.float64)
+                    v204 = np.where(v199, v203, v27)
+                    b54.add(0, v109, v204, True & (lanes >= 0))
+                for v59 in rt.steps(v46, together=16384):
+                    v205 = b162.load(0, v59)
+                    v60 = v59 + np.int64(2)
+                    b35.store(0, v60, v205, True)
+                    v206 = b57.load(0, v59)
+                    v207 = b63.load(0, v59)
+                    v208 = b54.load(0, v60)
+                    v209 = rt.is_nonzero(v208)
+                    v210 = v206 == v207
+                    v211 = v206 - v207
+                    v212 = np.absolute(v206)
+                    v213 = v212 == np.float64(np.inf)
+                    v214 = np.logical_and(v213, v210)
+                    v215 = np.where(v214, np.float64(0.0), v211)
+                    v216 = v215 >= np.float64(0.0)
+                    v217 = np.absolute(v215)
+                    v218 = -v217
+                    v219 = np.exp(v218)
+                    v220 = np.where(v216, np.float64(1.0), v219)
+                    v221 = np.float64(1.0) + v219
+                    _v222 = v220 / v221
+                    v223 = rt.expit(v215)
+                    v224 = v208 * v223
+                    v225 = np.where(v209, v224, v27)
+                    b178.store(0, v59, v225, True)
+                    v226 = v207 - v206
+                    v227 = np.where(v214, np.float64(0.0), v226)
+                    v228 = v227 >= np.float64(0.0)
+                    v229 = np.absolute(v227)
+                    v230 = -v229
+                    v231 = np.exp(v230)
+                    v232 = np.where(v228, np.float64(1.0), v231)
+                    v233 = np.float64(1.0) + v231
+                    _v234 = v232 / v233
+                    v235 = rt.expit(v227)
+                    v236 = v208 * v235
+                    v237 = np.where(v209, v236, v27)
+                    b179.store(0, v59, v237, True)
+                for v59 in rt.steps(v46):
+                    v60 = v59 + np.int64(2)
+                    v208 = b54.load(0, v60)
+                    v209 = rt.is_nonzero(v208)
+                    v238 = v208.astype(np.float32)
+                    v239 = v238 if v209 else np.float32(0.0)
+                    v240 = b36.load(0, v60)
+                    v241 = np.maximum(v240, np.int64(0))
+                    v242 = np.minimum(v241, v22)
+                    v243 = v86 + v242
+                    b8.add(v32, v243, v239, True)
+                for v59 in rt.steps(v46, together=16384):
+                    v60 = v59 + np.int64(2)
+                    b54.store(0, v60, np.float64(0.0), True)
+                for v109 in rt.steps(np.int64(2), v46, together=16384):
+                    lanes = np.arange(len(v109))
+                    v195 = v109 + np.int64(-2)
+                    v244 = v109 + np.int64(-1)
+                    v245 = v109 + np.int64(1)
+                    v246 = v109 + np.int64(2)
+                    v247 = b35.load(0, v109)
+                    v248 = b35.load(0, v244)
+                    v249 = v247 == v248
+                    v250 = v247 - v248
+                    v251 = b35.load(0, v245)
+                    v252 = v251 == v247
+                    v253 = v247 - v251
+                    v254 = b36.load(0, v246)
+                    v255 = b36.load(0, v109)
+                    v256 = v254 != v255
+                    v257 = b178.load(0, v195)
+                    v258 = rt.is_nonzero(v257)
+                    v259 = b178.load(0, v244)
+                    v260 = rt.is_nonzero(v259)
+                    v261 = b179.load(0, v109)
+                    v262 = np.where(v256, v261, v27)
+                    v263 = np.absolute(v247)
+                    v264 = v263 == np.float64(np.inf)
+                    v265 = np.logical_and(v264, v249)
+                    v266 = np.where(v265, np.float64(0.0), v250)
+                    v267 = v266 >= np.float64(0.0)
+                    v268 = np.absolute(v266)
+                    v269 = -v268
+                    v270 = np.exp(v269)
+                    v271 = np.where(v267, np.float64(1.0), v270)
+                    v272 = np.float64(1.0) + v270
+                    _v273 = v271 / v272
+                    v274 = np.absolute(v251)
+                    v275 = v274 == np.float64(np.inf)
+                    v276 = np.logical_and(v275, v252)
+                    v277 = np.where(v276, np.float64(0.0), v253)
+                    v278 = v277 >= np.float64(0.0)
+                    v279 = np.absolute(v277)
+                    v280 = -v279
+                    v281 = np.exp(v280)
+                    v282 = np.where(v278, np.float64(1.0), v281)
+                    v283 = np.float64(1.0) + v281
+                    _v284 = v282 / v283
+                    v285 = rt.expit(v266)
+                    v286 = rt.expit(v277)
+                    v287 = v257 * v285
+                    v288 = np.where(v258, v287, v27)
+                    v289 = v259 * v286
+                    v290 = np.where(v260, v289, v27)
+                    v291 = v288 + v290
+                    v292 = v291 + v262
+                    b54.add(0, v109, v292, True & (lanes >= 0))
+                for v293 in rt.steps(np.int64(0), np.int64(2)):
+                    v294 = v293 == np.int64(0)
+                    v295 = np.int64(0) if v294 else v160
+                    v296 = np.int64(2) if v294 else v110
+                    for v109 in rt.steps(v295, v296):
+                        v195 = v109 + np.int64(-2)
+                        v244 = v109 + np.int64(-1)
+                        v245 = v109 + np.int64(1)
+                        v246 = v109 + np.int64(2)
+                        v297 = np.int64(1) < v109
+                        v298 = np.int64(0) < v109
+                        v247 = b35.load(0, v109)
+                        v299 = b35.load(0, v244)
+                        v300 = v247 == v299
+                        v301 = v247 - v299
+                        v302 = b35.load(0, v245)
+                        v303 = v302 == v247
+                        v304 = v247 - v302
+                        v305 = b36.load(0, v246)
+                        v255 = b36.load(0, v109)
+                        v306 = v305 != v255
+                        v307 = v109 < v108
+                        v308 = v109 < v46
+                        v309 = b178.load(0, v195)
+                        v310 = rt.is_nonzero(v309)
+                        v311 = b178.load(0, v244)
+                        v312 = rt.is_nonzero(v311)
+                        v313 = b179.load(0, v109)
+                        v314 = v313 if v306 else v27
+                        v315 = np.logical_and(v298, v307)
+                        v316 = v314 if v308 else np.float64(0.0)
+                        v263 = np.absolute(v247)
+                        v264 = v263 == np.float64(np.inf)
+                        v317 = np.logical_and(v264, v300)
+                        v318 = np.float64(0.0) if v317 else v301
+                        v319 = v318 >= np.float64(0.0)
+                        v320 = np.absolute(v318)
+                        v321 = -v320
+                        v322 = np.exp(v321)
+                        v323 = np.float64(1.0) if v319 else v322
+                        v324 = np.float64(1.0) + v322
+                        _v325 = v323 / v324
+                        v326 = np.absolute(v302)
+                        v327 = v326 == np.float64(np.inf)
+                        v328 = np.logical_and(v327, v303)
+                        v329 = np.float64(0.0) if v328 else v304
+                        v330 = v329 >= np.float64(0.0)
+                        v331 = np.absolute(v329)
+                        v332 = -v331
+                        v333 = np.exp(v332)
+                        v334 = np.float64(1.0) if v330 else v333
+                        v335 = np.float64(1.0) + v333
+                        _v336 = v334 / v335
+                        v337 = rt.expit(v318)
+                        v338 = rt.expit(v329)
+                        v339 = v309 * v337
+                        v340 = v339 if v310 else v27
+                        v341 = v311 * v338
+                        v342 = v341 if v312 else v27
+                        v343 = v340 if v297 else np.float64(0.0)
+                        v344 = v342 if v315 else np.float64(0.0)
+                        v345 = v343 + v344
+                        v346 = v345 + v316
+                        b54.add(0, v109, v346, True)
+                for v59 in rt.steps(v46, together=16384):
+                    v62 = v58 + v59
+                    v161 = b47.load(0, v62)
+                    v60 = v59 + np.int64(2)
+                    b35.store(0, v60, v161, True)
 
 
 def backward_scalars3_ctc_loss_v2(
@@ -6913,376 +6911,375 @@ def backward_numpy4_ctc_loss_v2(
             v46 = np.int64(2) * v45
             v47 = v46 + np.int64(1)
             b48 = rt.Memory.new(np.float64, v41, v47)
-            v49 = v47 // np.int64(2)
-            v50 = v33 * v20
-            for v51 in rt.steps(v49, together=16384):
-                v52 = v50 + v51
-                v53 = b1.load(v31, v52)
-                v54 = v53.astype(np.int64)
-                v55 = np.int64(2) * v51
-                v56 = v55 + np.int64(3)
-                b35.store(0, v56, v54, True)
-            b57 = rt.Memory.new(np.float64, v17)
-            _v58 = v41 * v47
-            for v59 in rt.steps(v41):
-                b60 = rt.Memory.new(np.float64, v47)
-                v61 = v59 * v47
-                for v62 in rt.steps(v47, together=16384):
-                    v63 = v62 + np.int64(2)
-                    v64 = b34.load(0, v63)
-                    v65 = v61 + v62
-                    b48.store(0, v65, v64, True)
-                b66 = rt.Memory.new(np.float64, v47)
-                for v67 in rt.steps(v47, together=16384):
-                    v68 = v67 + np.int64(2)
-                    v69 = v67 + np.int64(1)
+            v49 = v33 * v20
+            for v50 in rt.steps(v45, together=16384):
+                v51 = v49 + v50
+                v52 = b1.load(v31, v51)
+                v53 = v52.astype(np.int64)
+                v54 = np.int64(2) * v50
+                v55 = v54 + np.int64(3)
+                b35.store(0, v55, v53, True)
+            b56 = rt.Memory.new(np.float64, v17)
+            _v57 = v41 * v47
+            for v58 in rt.steps(v41):
+                b59 = rt.Memory.new(np.float64, v47)
+                v60 = v58 * v47
+                for v61 in rt.steps(v47, together=16384):
+                    v62 = v61 + np.int64(2)
+                    v63 = b34.load(0, v62)
+                    v64 = v60 + v61
+                    b48.store(0, v64, v63, True)
+                b65 = rt.Memory.new(np.float64, v47)
+                for v66 in rt.steps(v47, together=16384):
+                    v67 = v66 + np.int64(2)
+                    v68 = v66 + np.int64(1)
+                    v69 = b34.load(0, v67)
                     v70 = b34.load(0, v68)
-                    v71 = b34.load(0, v69)
-                    v72 = np.maximum(v70, v71)
-                    v73 = v70 == v71
-                    v74 = v70 - v71
-                    v75 = np.absolute(v74)
-                    v76 = -v75
-                    v77 = np.where(v73, np.float64(0.0), v76)
-                    v78 = np.exp(v77)
-                    v79 = np.log1p(v78)
-                    _v80 = v72 + v79
-                    v81 = np.logaddexp(v70, v71)
-                    b60.store(0, v67, v81, True)
-                    v82 = b35.load(0, v68)
-                    v83 = b35.load(0, v67)
-                    v84 = v82 != v83
-                    v85 = b34.load(0, v67)
-                    v86 = np.where(v84, v85, np.float64(-np.inf))
-                    b66.store(0, v67, v86, True)
-                v87 = v59 * v16
-                v88 = v87 + v33
-                v89 = v88 * v23
-                for v90 in rt.steps(v47, together=16384):
-                    v91 = v90 + np.int64(2)
-                    v92 = b35.load(0, v91)
-                    v93 = np.maximum(v92, np.int64(0))
-                    v94 = np.minimum(v93, v22)
-                    v95 = v89 + v94
-                    v96 = b0.load(v31, v95)
-                    v97 = b60.load(0, v90)
-                    v98 = b66.load(0, v90)
-                    v99 = np.maximum(v97, v98)
-                    v100 = v97 == v98
-                    v101 = v97 - v98
-                    v102 = np.absolute(v101)
-                    v103 = -v102
-                    v104 = np.where(v100, np.float64(0.0), v103)
-                    v105 = np.exp(v104)
-                    v106 = np.log1p(v105)
-                    _v107 = v99 + v106
-                    v108 = np.logaddexp(v97, v98)
-                    v109 = v108 + v96
-                    b34.store(0, v91, v109, True)
-            v110 = v46 + np.int64(2)
-            for v111 in rt.steps(np.int64(0), v110, together=16384):
-                b57.store(0, v111, np.float64(0.0), True)
-            v112 = v46 + np.int64(3)
-            for v111 in rt.steps(v112, v17, together=16384):
-                b57.store(0, v111, np.float64(0.0), True)
-            v113 = b6.load(v31, v33)
-            v114 = v113 if v26 else np.float64(0.0)
-            v115 = -v114
-            v116 = b34.load(0, v47)
-            v117 = b34.load(0, v110)
-            v118 = v117 == v116
-            v119 = v117 - v116
-            v120 = np.maximum(v117, v116)
-            v121 = np.absolute(v119)
-            v122 = -v121
-            v123 = np.float64(0.0) if v118 else v122
-            v124 = np.exp(v123)
-            v125 = np.log1p(v124)
-            _v126 = v120 + v125
-            v127 = np.absolute(v117)
-            v128 = v127 == np.float64(np.inf)
-            v129 = np.logical_and(v128, v118)
-            v130 = np.float64(0.0) if v129 else v119
-            v131 = v130 >= np.float64(0.0)
-            v132 = np.absolute(v130)
-            v133 = -v132
-            v134 = np.exp(v133)
-            v135 = np.float64(1.0) if v131 else v134
-            v136 = np.float64(1.0) + v134
-            _v137 = v135 / v136
-            v138 = np.logaddexp(v117, v116)
-            v139 = -v138
-            v140 = v139 == np.float64(np.inf)
-            v141 = np.logical_not(v140)
-            v142 = np.logical_and(v26, v141)
-            v143 = rt.expit(v130)
-            v144 = v115 * v143
-            v145 = v144 if v142 else np.float64(0.0)
-            v146 = np.float64(0.0) + v145
-            v147 = v47 + np.int64(1)
-            b57.store(0, v147, v146, True)
-            v148 = v116 - v117
-            v149 = np.float64(0.0) if v129 else v148
-            v150 = v149 >= np.float64(0.0)
-            v151 = np.absolute(v149)
-            v152 = -v151
-            v153 = np.exp(v152)
-            v154 = np.float64(1.0) if v150 else v153
-            v155 = np.float64(1.0) + v153
-            _v156 = v154 / v155
-            v157 = rt.expit(v149)
-            v158 = v115 * v157
-            v159 = v158 if v142 else np.float64(0.0)
-            b57.add(0, v47, v159, True)
-            v160 = v33 * v19
-            v161 = np.maximum(np.int64(2), v47)
-            for v59 in rt.steps(v41, is_reversed=True):
-                b60 = rt.Memory.new(np.float64, v47)
-                b66 = rt.Memory.new(np.float64, v47)
-                v61 = v59 * v47
-                for v62 in rt.steps(v47, together=16384):
-                    v65 = v61 + v62
-                    v162 = b48.load(0, v65)
-                    v63 = v62 + np.int64(2)
-                    b34.store(0, v63, v162, True)
-                b163 = rt.Memory.new(np.float64, v47)
-                for v67 in rt.steps(v47, together=16384):
-                    v68 = v67 + np.int64(2)
-                    v69 = v67 + np.int64(1)
+                    v71 = np.maximum(v69, v70)
+                    v72 = v69 == v70
+                    v73 = v69 - v70
+                    v74 = np.absolute(v73)
+                    v75 = -v74
+                    v76 = np.where(v72, np.float64(0.0), v75)
+                    v77 = np.exp(v76)
+                    v78 = np.log1p(v77)
+                    _v79 = v71 + v78
+                    v80 = np.logaddexp(v69, v70)
+                    b59.store(0, v66, v80, True)
+                    v81 = b35.load(0, v67)
+                    v82 = b35.load(0, v66)
+                    v83 = v81 != v82
+                    v84 = b34.load(0, v66)
+                    v85 = np.where(v83, v84, np.float64(-np.inf))
+                    b65.store(0, v66, v85, True)
+                v86 = v58 * v16
+                v87 = v86 + v33
+                v88 = v87 * v23
+                for v89 in rt.steps(v47, together=16384):
+                    v90 = v89 + np.int64(2)
+                    v91 = b35.load(0, v90)
+                    v92 = np.maximum(v91, np.int64(0))
+                    v93 = np.minimum(v92, v22)
+                    v94 = v88 + v93
+                    v95 = b0.load(v31, v94)
+                    v96 = b59.load(0, v89)
+                    v97 = b65.load(0, v89)
+                    v98 = np.maximum(v96, v97)
+                    v99 = v96 == v97
+                    v100 = v96 - v97
+                    v101 = np.absolute(v100)
+                    v102 = -v101
+                    v103 = np.where(v99, np.float64(0.0), v102)
+                    v104 = np.exp(v103)
+                    v105 = np.log1p(v104)
+                    _v106 = v98 + v105
+                    v107 = np.logaddexp(v96, v97)
+                    v108 = v107 + v95
+                    b34.store(0, v90, v108, True)
+            v109 = v46 + np.int64(2)
+            for v110 in rt.steps(np.int64(0), v109, together=16384):
+                b56.store(0, v110, np.float64(0.0), True)
+            v111 = v46 + np.int64(3)
+            for v110 in rt.steps(v111, v17, together=16384):
+                b56.store(0, v110, np.float64(0.0), True)
+            v112 = b6.load(v31, v33)
+            v113 = v112 if v26 else np.float64(0.0)
+            v114 = -v113
+            v115 = b34.load(0, v47)
+            v116 = b34.load(0, v109)
+            v117 = v116 == v115
+            v118 = v116 - v115
+            v119 = np.maximum(v116, v115)
+            v120 = np.absolute(v118)
+            v121 = -v120
+            v122 = np.float64(0.0) if v117 else v121
+            v123 = np.exp(v122)
+            v124 = np.log1p(v123)
+            _v125 = v119 + v124
+            v126 = np.absolute(v116)
+            v127 = v126 == np.float64(np.inf)
+            v128 = np.logical_and(v127, v117)
+            v129 = np.float64(0.0) if v128 else v118
+            v130 = v129 >= np.float64(0.0)
+            v131 = np.absolute(v129)
+            v132 = -v131
+            v133 = np.exp(v132)
+            v134 = np.float64(1.0) if v130 else v133
+            v135 = np.float64(1.0) + v133
+            _v136 = v134 / v135
+            v137 = np.logaddexp(v116, v115)
+            v138 = -v137
+            v139 = v138 == np.float64(np.inf)
+            v140 = np.logical_not(v139)
+            v141 = np.logical_and(v26, v140)
+            v142 = rt.expit(v129)
+            v143 = v114 * v142
+            v144 = v143 if v141 else np.float64(0.0)
+            v145 = np.float64(0.0) + v144
+            v146 = v47 + np.int64(1)
+            b56.store(0, v146, v145, True)
+            v147 = v115 - v116
+            v148 = np.float64(0.0) if v128 else v147
+            v149 = v148 >= np.float64(0.0)
+            v150 = np.absolute(v148)
+            v151 = -v150
+            v152 = np.exp(v151)
+            v153 = np.float64(1.0) if v149 else v152
+            v154 = np.float64(1.0) + v152
+            _v155 = v153 / v154
+            v156 = rt.expit(v148)
+            v157 = v114 * v156
+            v158 = v157 if v141 else np.float64(0.0)
+            b56.add(0, v47, v158, True)
+            v159 = v33 * v19
+            v160 = np.maximum(np.int64(2), v47)
+            for v58 in rt.steps(v41, is_reversed=True):
+                b59 = rt.Memory.new(np.float64, v47)
+                b65 = rt.Memory.new(np.float64, v47)
+                v60 = v58 * v47
+                for v61 in rt.steps(v47, together=16384):
+                    v64 = v60 + v61
+                    v161 = b48.load(0, v64)
+                    v62 = v61 + np.int64(2)
+                    b34.store(0, v62, v161, True)
+                b162 = rt.Memory.new(np.float64, v47)
+                for v66 in rt.steps(v47, together=16384):
+                    v67 = v66 + np.int64(2)
+                    v68 = v66 + np.int64(1)
+                    v163 = b34.load(0, v67)
                     v164 = b34.load(0, v68)
-                    v165 = b34.load(0, v69)
-                    v166 = np.maximum(v164, v165)
-                    v167 = v164 == v165
-                    v168 = v164 - v165
-                    v169 = np.absolute(v168)
-                    v170 = -v169
-                    v171 = np.where(v167, np.float64(0.0), v170)
-                    v172 = np.exp(v171)
-                    v173 = np.log1p(v172)
-                    _v174 = v166 + v173
-                    v175 = np.logaddexp(v164, v165)
-                    b60.store(0, v67, v175, True)
-                    v82 = b35.load(0, v68)
-                    v83 = b35.load(0, v67)
-                    v84 = v82 != v83
-                    v176 = b34.load(0, v67)
-                    v177 = np.where(v84, v176, np.float64(-np.inf))
-                    b66.store(0, v67, v177, True)
-                for v62 in rt.steps(v47, together=16384):
-                    v63 = v62 + np.int64(2)
-                    v178 = b34.load(0, v63)
-                    b163.store(0, v62, v178, True)
+                    v165 = np.maximum(v163, v164)
+                    v166 = v163 == v164
+                    v167 = v163 - v164
+                    v168 = np.absolute(v167)
+                    v169 = -v168
+                    v170 = np.where(v166, np.float64(0.0), v169)
+                    v171 = np.exp(v170)
+                    v172 = np.log1p(v171)
+                    _v173 = v165 + v172
+                    v174 = np.logaddexp(v163, v164)
+                    b59.store(0, v66, v174, True)
+                    v81 = b35.load(0, v67)
+                    v82 = b35.load(0, v66)
+                    v83 = v81 != v82
+                    v175 = b34.load(0, v66)
+                    v176 = np.where(v83, v175, np.float64(-np.inf))
+                    b65.store(0, v66, v176, True)
+                for v61 in rt.steps(v47, together=16384):
+                    v62 = v61 + np.int64(2)
+                    v177 = b34.load(0, v62)
+                    b162.store(0, v61, v177, True)
+                b178 = rt.Memory.new(np.float64, v47)
                 b179 = rt.Memory.new(np.float64, v47)
-                b180 = rt.Memory.new(np.float64, v47)
-                v87 = v59 * v16
-                v88 = v87 + v33
-                v89 = v88 * v23
-                for v90 in rt.steps(v47, together=16384):
-                    v91 = v90 + np.int64(2)
-                    v92 = b35.load(0, v91)
-                    v93 = np.maximum(v92, np.int64(0))
-                    v94 = np.minimum(v93, v22)
-                    v95 = v89 + v94
-                    v96 = b0.load(v31, v95)
-                    v181 = b60.load(0, v90)
-                    v182 = b66.load(0, v90)
-                    v183 = np.maximum(v181, v182)
-                    v184 = v181 == v182
-                    v185 = v181 - v182
-                    v186 = np.absolute(v185)
-                    v187 = -v186
-                    v188 = np.where(v184, np.float64(0.0), v187)
-                    v189 = np.exp(v188)
-                    v190 = np.log1p(v189)
-                    _v191 = v183 + v190
-                    v192 = np.logaddexp(v181, v182)
-                    v193 = v192 + v96
-                    b34.store(0, v91, v193, True)
-                v194 = v160 + v59
-                v195 = v194 * v28
-                for v111 in rt.steps(np.int64(2), v112, together=16384):
-                    lanes = np.arange(len(v111))
-                    v196 = v111 + np.int64(-2)
-                    v197 = b34.load(0, v111)
-                    v198 = v197 == np.float64(-np.inf)
-                    v199 = np.logical_not(v198)
-                    v200 = v195 + v196
-                    v201 = b7.load(v31, v200)
-                    v202 = v201 if v27 else np.float64(0.0)
-                    v203 = np.where(v199, v202, np.float64(0.0))
-                    b57.add(0, v111, v203, True & (lanes >= 0))
-                for v62 in rt.steps(v47, together=16384):
-                    v204 = b163.load(0, v62)
-                    v63 = v62 + np.int64(2)
-                    b34.store(0, v63, v204, True)
-                for v62 in rt.steps(v47):
-                    v63 = v62 + np.int64(2)
-                    v205 = b57.load(0, v63)
-                    v206 = b35.load(0, v63)
-                    v207 = np.maximum(v206, np.int64(0))
-                    v208 = np.minimum(v207, v22)
-                    v209 = v89 + v208
-                    b8.add(v31, v209, v205, True)
-                for v62 in rt.steps(v47, together=16384):
-                    v63 = v62 + np.int64(2)
-                    v210 = b60.load(0, v62)
-                    v211 = b66.load(0, v62)
-                    v212 = b57.load(0, v63)
-                    v213 = rt.is_nonzero(v212)
-                    v214 = v210 == v211
-                    v215 = v210 - v211
-                    v216 = np.absolute(v210)
-                    v217 = v216 == np.float64(np.inf)
-                    v218 = np.logical_and(v217, v214)
-                    v219 = np.where(v218, np.float64(0.0), v215)
-                    v220 = v219 >= np.float64(0.0)
-                    v221 = np.absolute(v219)
-                    v222 = -v221
-                    v223 = np.exp(v222)
-                    v224 = np.where(v220, np.float64(1.0), v223)
-                    v225 = np.float64(1.0) + v223
-                    _v226 = v224 / v225
-                    v227 = rt.expit(v219)
-                    v228 = v212 * v227
-                    v229 = np.where(v213, v228, np.float64(0.0))
-                    b179.store(0, v62, v229, True)
-                    v230 = v211 - v210
-                    v231 = np.where(v218, np.float64(0.0), v230)
-                    v232 = v231 >= np.float64(0.0)
-                    v233 = np.absolute(v231)
-                    v234 = -v233
-                    v235 = np.exp(v234)
-                    v236 = np.where(v232, np.float64(1.0), v235)
-                    v237 = np.float64(1.0) + v235
-                    _v238 = v236 / v237
-                    v239 = rt.expit(v231)
-                    v240 = v212 * v239
-                    v241 = np.where(v213, v240, np.float64(0.0))
-                    b180.store(0, v62, v241, True)
-                    b57.store(0, v63, np.float64(0.0), True)
-                for v111 in rt.steps(np.int64(2), v47, together=16384):
-                    lanes = np.arange(len(v111))
-                    v196 = v111 + np.int64(-2)
-                    v242 = v111 + np.int64(-1)
-                    v243 = v111 + np.int64(1)
-                    v244 = v111 + np.int64(2)
-                    v245 = b34.load(0, v111)
-                    v246 = b34.load(0, v242)
-                    v247 = v245 == v246
-                    v248 = v245 - v246
-                    v249 = b34.load(0, v243)
-                    v250 = v249 == v245
-                    v251 = v245 - v249
-                    v252 = b35.load(0, v244)
-                    v253 = b35.load(0, v111)
-                    v254 = v252 != v253
-                    v255 = b179.load(0, v196)
-                    v256 = rt.is_nonzero(v255)
-                    v257 = b179.load(0, v242)
-                    v258 = rt.is_nonzero(v257)
-                    v259 = b180.load(0, v111)
-                    v260 = np.where(v254, v259, np.float64(0.0))
-                    v261 = np.absolute(v245)
-                    v262 = v261 == np.float64(np.inf)
-                    v263 = np.logical_and(v262, v247)
-                    v264 = np.where(v263, np.float64(0.0), v248)
-                    v265 = v264 >= np.float64(0.0)
-                    v266 = np.absolute(v264)
-                    v267 = -v266
-                    v268 = np.exp(v267)
-                    v269 = np.where(v265, np.float64(1.0), v268)
-                    v270 = np.float64(1.0) + v268
-                    _v271 = v269 / v270
-                    v272 = np.absolute(v249)
-                    v273 = v272 == np.float64(np.inf)
-                    v274 = np.logical_and(v273, v250)
-                    v275 = np.where(v274, np.float64(0.0), v251)
-                    v276 = v275 >= np.float64(0.0)
-                    v277 = np.absolute(v275)
-                    v278 = -v277
-                    v279 = np.exp(v278)
-                    v280 = np.where(v276, np.float64(1.0), v279)
-                    v281 = np.float64(1.0) + v279
-                    _v282 = v280 / v281
-                    v283 = rt.expit(v264)
-                    v284 = rt.expit(v275)
-                    v285 = v255 * v283
-                    v286 = np.where(v256, v285, np.float64(0.0))
-                    v287 = v257 * v284
-                    v288 = np.where(v258, v287, np.float64(0.0))
-                    v289 = v286 + v288
-                    v290 = v289 + v260
-                    b57.add(0, v111, v290, True & (lanes >= 0))
-                for v291 in rt.steps(np.int64(0), np.int64(2)):
-                    v292 = v291 == np.int64(0)
-                    v293 = np.int64(0) if v292 else v161
-                    v294 = np.int64(2) if v292 else v112
-                    for v111 in rt.steps(v293, v294, together=16384):
-                        lanes = np.arange(len(v111))
-                        v196 = v111 + np.int64(-2)
-                        v242 = v111 + np.int64(-1)
-                        v243 = v111 + np.int64(1)
-                        v244 = v111 + np.int64(2)
-                        v295 = np.int64(1) < v111
-                        v296 = np.int64(0) < v111
-                        v245 = b34.load(0, v111)
-                        v297 = b34.load(0, v242)
-                        v298 = v245 == v297
-                        v299 = v245 - v297
-                        v300 = b34.load(0, v243)
-                        v301 = v300 == v245
-                        v302 = v245 - v300
-                        v303 = b35.load(0, v244)
-                        v253 = b35.load(0, v111)
-                        v304 = v303 != v253
-                        v305 = v111 < v110
-                        v306 = v111 < v47
-                        v307 = b179.load(0, v196)
-                        v308 = rt.is_nonzero(v307)
-                        v309 = b179.load(0, v242)
-                        v310 = rt.is_nonzero(v309)
-                        v311 = b180.load(0, v111)
-                        v312 = np.where(v304, v311, np.float64(0.0))
-                        v313 = np.logical_and(v296, v305)
-                        v314 = np.where(v306, v312, np.float64(0.0))
-                        v261 = np.absolute(v245)
-                        v262 = v261 == np.float64(np.inf)
-                        v315 = np.logical_and(v262, v298)
-                        v316 = np.where(v315, np.float64(0.0), v299)
-                        v317 = v316 >= np.float64(0.0)
-                        v318 = np.absolute(v316)
-                        v319 = -v318
-                        v320 = np.exp(v319)
-                        v321 = np.where(v317, np.float64(1.0), v320)
-                        v322 = np.float64(1.0) + v320
-                        _v323 = v321 / v322
-                        v324 = np.absolute(v300)
-                        v325 = v324 == np.float64(np.inf)
-                        v326 = np.logical_and(v325, v301)
-                        v327 = np.where(v326, np.float64(0.0), v302)
-                        v328 = v327 >= np.float64(0.0)
-                        v329 = np.absolute(v327)
-                        v330 = -v329
-                        v331 = np.exp(v330)
-                        v332 = np.where(v328, np.float64(1.0), v331)
-                        v333 = np.float64(1.0) + v331
-                        _v334 = v332 / v333
-                        v335 = rt.expit(v316)
-                        v336 = rt.expit(v327)
-                        v337 = v307 * v335
-                        v338 = np.where(v308, v337, np.float64(0.0))
-                        v339 = v309 * v336
-                        v340 = np.where(v310, v339, np.float64(0.0))
-                        v341 = np.where(v295, v338, np.float64(0.0))
-                        v342 = np.where(v313, v340, np.float64(0.0))
-                        v343 = v341 + v342
-                        v344 = v343 + v314
-                        b57.add(0, v111, v344, True & (lanes >= 0))
-                for v62 in rt.steps(v47, together=16384):
-                    v65 = v61 + v62
-                    v162 = b48.load(0, v65)
-                    v63 = v62 + np.int64(2)
-                    b34.store(0, v63, v162, True)
+                v86 = v58 * v16
+                v87 = v86 + v33
+                v88 = v87 * v23
+                for v89 in rt.steps(v47, together=16384):
+                    v90 = v89 + np.int64(2)
+                    v91 = b35.load(0, v90)
+                    v92 = np.maximum(v91, np.int64(0))
+                    v93 = np.minimum(v92, v22)
+                    v94 = v88 + v93
+                    v95 = b0.load(v31, v94)
+                    v180 = b59.load(0, v89)
+                    v181 = b65.load(0, v89)
+                    v182 = np.maximum(v180, v181)
+                    v183 = v180 == v181
+                    v184 = v180 - v181
+                    v185 = np.absolute(v184)
+                    v186 = -v185
+                    v187 = np.where(v183, np.float64(0.0), v186)
+                    v188 = np.exp(v187)
+                    v189 = np.log1p(v188)
+                    _v190 = v182 + v189
+                    v191 = np.logaddexp(v180, v181)
+                    v192 = v191 + v95
+                    b34.store(0, v90, v192, True)
+                v193 = v159 + v58
+                v194 = v193 * v28
+                for v110 in rt.steps(np.int64(2), v111, together=16384):
+                    lanes = np.arange(len(v110))
+                    v195 = v110 + np.int64(-2)
+                    v196 = b34.load(0, v110)
+                    v197 = v196 == np.float64(-np.inf)
+                    v198 = np.logical_not(v197)
+                    v199 = v194 + v195
+                    v200 = b7.load(v31, v199)
+                    v201 = v200 if v27 else np.float64(0.0)
+                    v202 = np.where(v198, v201, np.float64(0.0))
+                    b56.add(0, v110, v202, True & (lanes >= 0))
+                for v61 in rt.steps(v47, together=16384):
+                    v203 = b162.load(0, v61)
+                    v62 = v61 + np.int64(2)
+                    b34.store(0, v62, v203, True)
+                for v61 in rt.steps(v47):
+                    v62 = v61 + np.int64(2)
+                    v204 = b56.load(0, v62)
+                    v205 = b35.load(0, v62)
+                    v206 = np.maximum(v205, np.int64(0))
+                    v207 = np.minimum(v206, v22)
+                    v208 = v88 + v207
+                    b8.add(v31, v208, v204, True)
+                for v61 in rt.steps(v47, together=16384):
+                    v62 = v61 + np.int64(2)
+                    v209 = b59.load(0, v61)
+                    v210 = b65.load(0, v61)
+                    v211 = b56.load(0, v62)
+                    v212 = rt.is_nonzero(v211)
+                    v213 = v209 == v210
+                    v214 = v209 - v210
+                    v215 = np.absolute(v209)
+                    v216 = v215 == np.float64(np.inf)
+                    v217 = np.logical_and(v216, v213)
+                    v218 = np.where(v217, np.float64(0.0), v214)
+                    v219 = v218 >= np.float64(0.0)
+                    v220 = np.absolute(v218)
+                    v221 = -v220
+                    v222 = np.exp(v221)
+                    v223 = np.where(v219, np.float64(1.0), v222)
+                    v224 = np.float64(1.0) + v222
+                    _v225 = v223 / v224
+                    v226 = rt.expit(v218)
+                    v227 = v211 * v226
+                    v228 = np.where(v212, v227, np.float64(0.0))
+                    b178.store(0, v61, v228, True)
+                    v229 = v210 - v209
+                    v230 = np.where(v217, np.float64(0.0), v229)
+                    v231 = v230 >= np.float64(0.0)
+                    v232 = np.absolute(v230)
+                    v233 = -v232
+                    v234 = np.exp(v233)
+                    v235 = np.where(v231, np.float64(1.0), v234)
+                    v236 = np.float64(1.0) + v234
+                    _v237 = v235 / v236
+                    v238 = rt.expit(v230)
+                    v239 = v211 * v238
+                    v240 = np.where(v212, v239, np.float64(0.0))
+                    b179.store(0, v61, v240, True)
+                    b56.store(0, v62, np.float64(0.0), True)
+                for v110 in rt.steps(np.int64(2), v47, together=16384):
+                    lanes = np.arange(len(v110))
+                    v195 = v110 + np.int64(-2)
+                    v241 = v110 + np.int64(-1)
+                    v242 = v110 + np.int64(1)
+                    v243 = v110 + np.int64(2)
+                    v244 = b34.load(0, v110)
+                    v245 = b34.load(0, v241)
+                    v246 = v244 == v245
+                    v247 = v244 - v245
+                    v248 = b34.load(0, v242)
+                    v249 = v248 == v244
+                    v250 = v244 - v248
+                    v251 = b35.load(0, v243)
+                    v252 = b35.load(0, v110)
+                    v253 = v251 != v252
+                    v254 = b178.load(0, v195)
+                    v255 = rt.is_nonzero(v254)
+                    v256 = b178.load(0, v241)
+                    v257 = rt.is_nonzero(v256)
+                    v258 = b179.load(0, v110)
+                    v259 = np.where(v253, v258, np.float64(0.0))
+                    v260 = np.absolute(v244)
+                    v261 = v260 == np.float64(np.inf)
+                    v262 = np.logical_and(v261, v246)
+                    v263 = np.where(v262, np.float64(0.0), v247)
+                    v264 = v263 >= np.float64(0.0)
+                    v265 = np.absolute(v263)
+                    v266 = -v265
+                    v267 = np.exp(v266)
+                    v268 = np.where(v264, np.float64(1.0), v267)
+                    v269 = np.float64(1.0) + v267
+                    _v270 = v268 / v269
+                    v271 = np.absolute(v248)
+                    v272 = v271 == np.float64(np.inf)
+                    v273 = np.logical_and(v272, v249)
+                    v274 = np.where(v273, np.float64(0.0), v250)
+                    v275 = v274 >= np.float64(0.0)
+                    v276 = np.absolute(v274)
+                    v277 = -v276
+                    v278 = np.exp(v277)
+                    v279 = np.where(v275, np.float64(1.0), v278)
+                    v280 = np.float64(1.0) + v278
+                    _v281 = v279 / v280
+                    v282 = rt.expit(v263)
+                    v283 = rt.expit(v274)
+                    v284 = v254 * v282
+                    v285 = np.where(v255, v284, np.float64(0.0))
+                    v286 = v256 * v283
+                    v287 = np.where(v257, v286, np.float64(0.0))
+                    v288 = v285 + v287
+                    v289 = v288 + v259
+                    b56.add(0, v110, v289, True & (lanes >= 0))
+                for v290 in rt.steps(np.int64(0), np.int64(2)):
+                    v291 = v290 == np.int64(0)
+                    v292 = np.int64(0) if v291 else v160
+                    v293 = np.int64(2) if v291 else v111
+                    for v110 in rt.steps(v292, v293, together=16384):
+                        lanes = np.arange(len(v110))
+                        v195 = v110 + np.int64(-2)
+                        v241 = v110 + np.int64(-1)
+                        v242 = v110 + np.int64(1)
+                        v243 = v110 + np.int64(2)
+                        v294 = np.int64(1) < v110
+                        v295 = np.int64(0) < v110
+                        v244 = b34.load(0, v110)
+                        v296 = b34.load(0, v241)
+                        v297 = v244 == v296
+                        v298 = v244 - v296
+                        v299 = b34.load(0, v242)
+                        v300 = v299 == v244
+                        v301 = v244 - v299
+                        v302 = b35.load(0, v243)
+                        v252 = b35.load(0, v110)
+                        v303 = v302 != v252
+                        v304 = v110 < v109
+                        v305 = v110 < v47
+                        v306 = b178.load(0, v195)
+                        v307 = rt.is_nonzero(v306)
+                        v308 = b178.load(0, v241)
+                        v309 = rt.is_nonzero(v308)
+                        v310 = b179.load(0, v110)
+                        v311 = np.where(v303, v310, np.float64(0.0))
+                        v312 = np.logical_and(v295, v304)
+                        v313 = np.where(v305, v311, np.float64(0.0))
+                        v260 = np.absolute(v244)
+                        v261 = v260 == np.float64(np.inf)
+                        v314 = np.logical_and(v261, v297)
+                        v315 = np.where(v314, np.float64(0.0), v298)
+                        v316 = v315 >= np.float64(0.0)
+                        v317 = np.absolute(v315)
+                        v318 = -v317
+                        v319 = np.exp(v318)
+                        v320 = np.where(v316, np.float64(1.0), v319)
+                        v321 = np.float64(1.0) + v319
+                        _v322 = v320 / v321
+                        v323 = np.absolute(v299)
+                        v324 = v323 == np.float64(np.inf)
+                        v325 = np.logical_and(v324, v300)
+                        v326 = np.where(v325, np.float64(0.0), v301)
+                        v327 = v326 >= np.float64(0.0)
+                        v328 = np.absolute(v326)
+                        v329 = -v328
+                        v330 = np.exp(v329)
+                        v331 = np.where(v327, np.float64(1.0), v330)
+                        v332 = np.float64(1.0) + v330
+                        _v333 = v331 / v332
+                        v334 = rt.expit(v315)
+                        v335 = rt.expit(v326)
+                        v336 = v306 * v334
+                        v337 = np.where(v307, v336, np.float64(0.0))
+                        v338 = v308 * v335
+                        v339 = np.where(v309, v338, np.float64(0.0))
+                        v340 = np.where(v294, v337, np.float64(0.0))
+                        v341 = np.where(v312, v339, np.float64(0.0))
+                        v342 = v340 + v341
+                        v343 = v342 + v313
+                        b56.add(0, v110, v343, True & (lanes >= 0))
+                for v61 in rt.steps(v47, together=16384):
+                    v64 = v60 + v61
+                    v161 = b48.load(0, v64)
+                    v62 = v61 + np.int64(2)
+                    b34.store(0, v62, v161, True)
 
 
 def backward_scalars5_ctc_loss_v2(
@@ -7399,375 +7396,429 @@ def backward_numpy6_ctc_loss_v2(
             v44 = np.int64(2) * v43
             v45 = v44 + np.int64(1)
             b46 = rt.Memory.new(np.float64, v40, v45)
-            v47 = v45 // np.int64(2)
-            v48 = v33 * v20
-            for v49 in rt.steps(v47, together=16384):
-                v50 = v48 + v49
-                v51 = b1.load(v31, v50)
-                v52 = np.int64(2) * v49
-                v53 = v52 + np.int64(3)
-                b35.store(0, v53, v51, True)
-            b54 = rt.Memory.new(np.float64, v17)
-            _v55 = v40 * v45
-            for v56 in rt.steps(v40):
-                b57 = rt.Memory.new(np.float64, v45)
-                v58 = v56 * v45
-                for v59 in rt.steps(v45, together=16384):
-                    v60 = v59 + np.int64(2)
-                    v61 = b34.load(0, v60)
-                    v62 = v58 + v59
-                    b46.store(0, v62, v61, True)
-                b63 = rt.Memory.new(np.float64, v45)
-                for v64 in rt.steps(v45, together=16384):
-                    v65 = v64 + np.int64(2)
-                    v66 = v64 + np.int64(1)
+            v47 = v33 * v20
+            for v48 in rt.steps(v43, together=16384):
+                v49 = v47 + v48
+                v50 = b1.load(v31, v49)
+                v51 = np.int64(2) * v48
+                v52 = v51 + np.int64(3)
+                b35.store(0, v52, v50, True)
+            b53 = rt.Memory.new(np.float64, v17)
+            _v54 = v40 * v45
+            for v55 in rt.steps(v40):
+                b56 = rt.Memory.new(np.float64, v45)
+                v57 = v55 * v45
+                for v58 in rt.steps(v45, together=16384):
+                    v59 = v58 + np.int64(2)
+                    v60 = b34.load(0, v59)
+                    v61 = v57 + v58
+                    b46.store(0, v61, v60, True)
+                b62 = rt.Memory.new(np.float64, v45)
+                for v63 in rt.steps(v45, together=16384):
+                    v64 = v63 + np.int64(2)
+                    v65 = v63 + np.int64(1)
+                    v66 = b34.load(0, v64)
                     v67 = b34.load(0, v65)
-                    v68 = b34.load(0, v66)
-                    v69 = np.maximum(v67, v68)
-                    v70 = v67 == v68
-                    v71 = v67 - v68
-                    v72 = np.absolute(v71)
-                    v73 = -v72
-                    v74 = np.where(v70, np.float64(0.0), v73)
-                    v75 = np.exp(v74)
-                    v76 = np.log1p(v75)
-                    _v77 = v69 + v76
-                    v78 = np.logaddexp(v67, v68)
-                    b57.store(0, v64, v78, True)
-                    v79 = b35.load(0, v65)
-                    v80 = b35.load(0, v64)
-                    v81 = v79 != v80
-                    v82 = b34.load(0, v64)
-                    v83 = np.where(v81, v82, np.float64(-np.inf))
-                    b63.store(0, v64, v83, True)
-                v84 = v56 * v16
-                v85 = v84 + v33
-                v86 = v85 * v23
-                for v87 in rt.steps(v45, together=16384):
-                    v88 = v87 + np.int64(2)
-                    v89 = b35.load(0, v88)
-                    v90 = np.maximum(v89, np.int64(0))
-                    v91 = np.minimum(v90, v22)
-                    v92 = v86 + v91
-                    v93 = b0.load(v31, v92)
-                    v94 = b57.load(0, v87)
-                    v95 = b63.load(0, v87)
-                    v96 = np.maximum(v94, v95)
-                    v97 = v94 == v95
-                    v98 = v94 - v95
-                    v99 = np.absolute(v98)
-                    v100 = -v99
-                    v101 = np.where(v97, np.float64(0.0), v100)
-                    v102 = np.exp(v101)
-                    v103 = np.log1p(v102)
-                    _v104 = v96 + v103
-                    v105 = np.logaddexp(v94, v95)
-                    v106 = v105 + v93
-                    b34.store(0, v88, v106, True)
-            v107 = v44 + np.int64(2)
-            for v108 in rt.steps(np.int64(0), v107, together=16384):
-                b54.store(0, v108, np.float64(0.0), True)
-            v109 = v44 + np.int64(3)
-            for v108 in rt.steps(v109, v17, together=16384):
-                b54.store(0, v108, np.float64(0.0), True)
-            v110 = b6.load(v31, v33)
-            v111 = v110 if v26 else np.float64(0.0)
-            v112 = -v111
-            v113 = b34.load(0, v45)
-            v114 = b34.load(0, v107)
-            v115 = v114 == v113
-            v116 = v114 - v113
-            v117 = np.maximum(v114, v113)
-            v118 = np.absolute(v116)
-            v119 = -v118
-            v120 = np.float64(0.0) if v115 else v119
-            v121 = np.exp(v120)
-            v122 = np.log1p(v121)
-            _v123 = v117 + v122
-            v124 = np.absolute(v114)
-            v125 = v124 == np.float64(np.inf)
-            v126 = np.logical_and(v125, v115)
-            v127 = np.float64(0.0) if v126 else v116
-            v128 = v127 >= np.float64(0.0)
-            v129 = np.absolute(v127)
-            v130 = -v129
-            v131 = np.exp(v130)
-            v132 = np.float64(1.0) if v128 else v131
-            v133 = np.float64(1.0) + v131
-            _v134 = v132 / v133
-            v135 = np.logaddexp(v114, v113)
-            v136 = -v135
-            v137 = v136 == np.float64(np.inf)
-            v138 = np.logical_not(v137)
-            v139 = np.logical_and(v26, v138)
-            v140 = rt.expit(v127)
-            v141 = v112 * v140
-            v142 = v141 if v139 else np.float64(0.0)
-            v143 = np.float64(0.0) + v142
-            v144 = v45 + np.int64(1)
-            b54.store(0, v144, v143, True)
-            v145 = v113 - v114
-            v146 = np.float64(0.0) if v126 else v145
-            v147 = v146 >= np.float64(0.0)
-            v148 = np.absolute(v146)
-            v149 = -v148
-            v150 = np.exp(v149)
-            v151 = np.float64(1.0) if v147 else v150
-            v152 = np.float64(1.0) + v150
-            _v153 = v151 / v152
-            v154 = rt.expit(v146)
-            v155 = v112 * v154
-            v156 = v155 if v139 else np.float64(0.0)
-            b54.add(0, v45, v156, True)
-            v157 = v33 * v19
-            v158 = np.maximum(np.int64(2), v45)
-            for v56 in rt.steps(v40, is_reversed=True):
-                b57 = rt.Memory.new(np.float64, v45)
-                b63 = rt.Memory.new(np.float64, v45)
-                v58 = v56 * v45
-                for v59 in rt.steps(v45, together=16384):
-                    v62 = v58 + v59
-                    v159 = b46.load(0, v62)
-                    v60 = v59 + np.int64(2)
-                    b34.store(0, v60, v159, True)
-                b160 = rt.Memory.new(np.float64, v45)
-                for v64 in rt.steps(v45, together=16384):
-                    v65 = v64 + np.int64(2)
-                    v66 = v64 + np.int64(1)
+                    v68 = np.maximum(v66, v67)
+                    v69 = v66 == v67
+                    v70 = v66 - v67
+                    v71 = np.absolute(v70)
+                    v72 = -v71
+                    v73 = np.where(v69, np.float64(0.0), v72)
+                    v74 = np.exp(v73)
+                    v75 = np.log1p(v74)
+                    _v76 = v68 + v75
+                    v77 = np.logaddexp(v66, v67)
+                    b56.store(0, v63, v77, True)
+                    v78 = b35.load(0, v64)
+                    v79 = b35.load(0, v63)
+                    v80 = v78 != v79
+                    v81 = b34.load(0, v63)
+                    v82 = np.where(v80, v81, np.float64(-np.inf))
+                    b62.store(0, v63, v82, True)
+                v83 = v55 * v16
+                v84 = v83 + v33
+                v85 = v84 * v23
+                for v86 in rt.steps(v45, together=16384):
+                    v87 = v86 + np.int64(2)
+                    v88 = b35.load(0, v87)
+                    v89 = np.maximum(v88, np.int64(0))
+                    v90 = np.minimum(v89, v22)
+                    v91 = v85 + v90
+                    v92 = b0.load(v31, v91)
+                    v93 = b56.load(0, v86)
+                    v94 = b62.load(0, v86)
+                    v95 = np.maximum(v93, v94)
+                    v96 = v93 == v94
+                    v97 = v93 - v94
+                    v98 = np.absolute(v97)
+                    v99 = -v98
+                    v100 = np.where(v96, np.float64(0.0), v99)
+                    v101 = np.exp(v100)
+                    v102 = np.log1p(v101)
+                    _v103 = v95 + v102
+                    v104 = np.logaddexp(v93, v94)
+                    v105 = v104 + v92
+                    b34.store(0, v87, v105, True)
+            v106 = v44 + np.int64(2)
+            for v107 in rt.steps(np.int64(0), v106, together=16384):
+                b53.store(0, v107, np.float64(0.0), True)
+            v108 = v44 + np.int64(3)
+            for v107 in rt.steps(v108, v17, together=16384):
+                b53.store(0, v107, np.float64(0.0), True)
+            v109 = b6.load(v31, v33)
+            v110 = v109 if v26 else np.float64(0.0)
+            v111 = -v110
+            v112 = b34.load(0, v45)
+            v113 = b34.load(0, v106)
+            v114 = v113 == v112
+            v115 = v113 - v112
+            v116 = np.maximum(v113, v112)
+            v117 = np.absolute(v115)
+            v118 = -v117
+            v119 = np.float64(0.0) if v114 else v118
+            v120 = np.exp(v119)
+            v121 = np.log1p(v120)
+            _v122 = v116 + v121
+            v123 = np.absolute(v113)
+            v124 = v123 == np.float64(np.inf)
+            v125 = np.logical_and(v124, v114)
+            v126 = np.float64(0.0) if v125 else v115
+            v127 = v126 >= np.float64(0.0)
+            v128 = np.absolute(v126)
+            v129 = -v128
+            v130 = np.exp(v129)
+            v131 = np.float64(1.0) if v127 else v130
+            v132 = np.float64(1.0) + v130
+            _v133 = v131 / v132
+            v134 = np.logaddexp(v113, v112)
+            v135 = -v134
+            v136 = v135 == np.float64(np.inf)
+            v137 = np.logical_not(v136)
+            v138 = np.logical_and(v26, v137)
+            v139 = rt.expit(v126)
+            v140 = v111 * v139
+            v141 = v140 if v138 else np.float64(0.0)
+            v142 = np.float64(0.0) + v141
+            v143 = v45 + np.int64(1)
+            b53.store(0, v143, v142, True)
+            v144 = v112 - v113
+            v145 = np.float64(0.0) if v125 else v144
+            v146 = v145 >= np.float64(0.0)
+            v147 = np.absolute(v145)
+            v148 = -v147
+            v149 = np.exp(v148)
+            v150 = np.float64(1.0) if v146 else v149
+            v151 = np.float64(1.0) + v149
+            _v152 = v150 / v151
+            v153 = rt.expit(v145)
+            v154 = v111 * v153
+            v155 = v154 if v138 else np.float64(0.0)
+            b53.add(0, v45, v155, True)
+            v156 = v33 * v19
+            v157 = np.maximum(np.int64(2), v45)
+            for v55 in rt.steps(v40, is_reversed=True):
+                b56 = rt.Memory.new(np.float64, v45)
+                b62 = rt.Memory.new(np.float64, v45)
+                v57 = v55 * v45
+                for v58 in rt.steps(v45, together=16384):
+                    v61 = v57 + v58
+                    v158 = b46.load(0, v61)
+                    v59 = v58 + np.int64(2)
+                    b34.store(0, v59, v158, True)
+                b159 = rt.Memory.new(np.float64, v45)
+                for v63 in rt.steps(v45, together=16384):
+                    v64 = v63 + np.int64(2)
+                    v65 = v63 + np.int64(1)
+                    v160 = b34.load(0, v64)
                     v161 = b34.load(0, v65)
-                    v162 = b34.load(0, v66)
-                    v163 = np.maximum(v161, v162)
-                    v164 = v161 == v162
-                    v165 = v161 - v162
-                    v166 = np.absolute(v165)
-                    v167 = -v166
-                    v168 = np.where(v164, np.float64(0.0), v167)
-                    v169 = np.exp(v168)
-                    v170 = np.log1p(v169)
-                    _v171 = v163 + v170
-                    v172 = np.logaddexp(v161, v162)
-                    b57.store(0, v64, v172, True)
-                    v79 = b35.load(0, v65)
-                    v80 = b35.load(0, v64)
-                    v81 = v79 != v80
-                    v173 = b34.load(0, v64)
-                    v174 = np.where(v81, v173, np.float64(-np.inf))
-                    b63.store(0, v64, v174, True)
-                for v59 in rt.steps(v45, together=16384):
-                    v60 = v59 + np.int64(2)
-                    v175 = b34.load(0, v60)
-                    b160.store(0, v59, v175, True)
+                    v162 = np.maximum(v160, v161)
+                    v163 = v160 == v161
+                    v164 = v160 - v161
+                    v165 = np.absolute(v164)
+                    v166 = -v165
+                    v167 = np.where(v163, np.float64(0.0), v166)
+                    v168 = np.exp(v167)
+                    v169 = np.log1p(v168)
+                    _v170 = v162 + v169
+                    v171 = np.logaddexp(v160, v161)
+                    b56.store(0, v63, v171, True)
+                    v78 = b35.load(0, v64)
+                    v79 = b35.load(0, v63)
+                    v80 = v78 != v79
+                    v172 = b34.load(0, v63)
+                    v173 = np.where(v80, v172, np.float64(-np.inf))
+                    b62.store(0, v63, v173, True)
+                for v58 in rt.steps(v45, together=16384):
+                    v59 = v58 + np.int64(2)
+                    v174 = b34.load(0, v59)
+                    b159.store(0, v58, v174, True)
+                b175 = rt.Memory.new(np.float64, v45)
                 b176 = rt.Memory.new(np.float64, v45)
-                b177 = rt.Memory.new(np.float64, v45)
-                v84 = v56 * v16
-                v85 = v84 + v33
-                v86 = v85 * v23
-                for v87 in rt.steps(v45, together=16384):
-                    v88 = v87 + np.int64(2)
-                    v89 = b35.load(0, v88)
-                    v90 = np.maximum(v89, np.int64(0))
-                    v91 = np.minimum(v90, v22)
-                    v92 = v86 + v91
-                    v93 = b0.load(v31, v92)
-                    v178 = b57.load(0, v87)
-                    v179 = b63.load(0, v87)
-                    v180 = np.maximum(v178, v179)
-                    v181 = v178 == v179
-                    v182 = v178 - v179
-                    v183 = np.absolute(v182)
-                    v184 = -v183
-                    v185 = np.where(v181, np.float64(0.0), v184)
-                    v186 = np.exp(v185)
-                    v187 = np.log1p(v186)
-                    _v188 = v180 + v187
-                    v189 = np.logaddexp(v178, v179)
-                    v190 = v189 + v93
-                    b34.store(0, v88, v190, True)
-                v191 = v157 + v56
-                v192 = v191 * v28
-                for v108 in rt.steps(np.int64(2), v109, together=16384):
-                    lanes = np.arange(len(v108))
-                    v193 = v108 + np.int64(-2)
-                    v194 = b34.load(0, v108)
-                    v195 = v194 == np.float64(-np.inf)
-                    v196 = np.logical_not(v195)
-                    v197 = v192 + v193
-                    v198 = b7.load(v31, v197)
-                    v199 = v198 if v27 else np.float64(0.0)
-                    v200 = np.where(v196, v199, np.float64(0.0))
-                    b54.add(0, v108, v200, True & (lanes >= 0))
-                for v59 in rt.steps(v45, together=16384):
-                    v201 = b160.load(0, v59)
-                    v60 = v59 + np.int64(2)
-                    b34.store(0, v60, v201, True)
-                for v59 in rt.steps(v45):
-                    v60 = v59 + np.int64(2)
-                    v202 = b54.load(0, v60)
-                    v203 = b35.load(0, v60)
-                    v204 = np.maximum(v203, np.int64(0))
-                    v205 = np.minimum(v204, v22)
-                    v206 = v86 + v205
-                    b8.add(v31, v206, v202, True)
-                for v59 in rt.steps(v45, together=16384):
-                    v60 = v59 + np.int64(2)
-                    v207 = b57.load(0, v59)
-                    v208 = b63.load(0, v59)
-                    v209 = b54.load(0, v60)
-                    v210 = rt.is_nonzero(v209)
-                    v211 = v207 == v208
-                    v212 = v207 - v208
-                    v213 = np.absolute(v207)
-                    v214 = v213 == np.float64(np.inf)
-                    v215 = np.logical_and(v214, v211)
-                    v216 = np.where(v215, np.float64(0.0), v212)
-                    v217 = v216 >= np.float64(0.0)
-                    v218 = np.absolute(v216)
-                    v219 = -v218
-                    v220 = np.exp(v219)
-                    v221 = np.where(v217, np.float64(1.0), v220)
-                    v222 = np.float64(1.0) + v220
-                    _v223 = v221 / v222
-                    v224 = rt.expit(v216)
-                    v225 = v209 * v224
-                    v226 = np.where(v210, v225, np.float64(0.0))
-                    b176.store(0, v59, v226, True)
-                    v227 = v208 - v207
-                    v228 = np.where(v215, np.float64(0.0), v227)
-                    v229 = v228 >= np.float64(0.0)
-                    v230 = np.absolute(v228)
-                    v231 = -v230
-                    v232 = np.exp(v231)
-                    v233 = np.where(v229, np.float64(1.0), v232)
-                    v234 = np.float64(1.0) + v232
-                    _v235 = v233 / v234
-                    v236 = rt.expit(v228)
-                    v237 = v209 * v236
-                    v238 = np.where(v210, v237, np.float64(0.0))
-                    b177.store(0, v59, v238, True)
-                    b54.store(0, v60, np.float64(0.0), True)
-                for v108 in rt.steps(np.int64(2), v45, together=16384):
-                    lanes = np.arange(len(v108))
-                    v193 = v108 + np.int64(-2)
-                    v239 = v108 + np.int64(-1)
-                    v240 = v108 + np.int64(1)
-                    v241 = v108 + np.int64(2)
-                    v242 = b34.load(0, v108)
-                    v243 = b34.load(0, v239)
-                    v244 = v242 == v243
-                    v245 = v242 - v243
-                    v246 = b34.load(0, v240)
-                    v247 = v246 == v242
-                    v248 = v242 - v246
-                    v249 = b35.load(0, v241)
-                    v250 = b35.load(0, v108)
-                    v251 = v249 != v250
-                    v252 = b176.load(0, v193)
-                    v253 = rt.is_nonzero(v252)
-                    v254 = b176.load(0, v239)
-                    v255 = rt.is_nonzero(v254)
-                    v256 = b177.load(0, v108)
-                    v257 = np.where(v251, v256, np.float64(0.0))
-                    v258 = np.absolute(v242)
-                    v259 = v258 == np.float64(np.inf)
-                    v260 = np.logical_and(v259, v244)
-                    v261 = np.where(v260, np.float64(0.0), v245)
-                    v262 = v261 >= np.float64(0.0)
-                    v263 = np.absolute(v261)
-                    v264 = -v263
-                    v265 = np.exp(v264)
-                    v266 = np.where(v262, np.float64(1.0), v265)
-                    v267 = np.float64(1.0) + v265
-                    _v268 = v266 / v267
-                    v269 = np.absolute(v246)
-                    v270 = v269 == np.float64(np.inf)
-                    v271 = np.logical_and(v270, v247)
-                    v272 = np.where(v271, np.float64(0.0), v248)
-                    v273 = v272 >= np.float64(0.0)
-                    v274 = np.absolute(v272)
-                    v275 = -v274
-                    v276 = np.exp(v275)
-                    v277 = np.where(v273, np.float64(1.0), v276)
-                    v278 = np.float64(1.0) + v276
-                    _v279 = v277 / v278
-                    v280 = rt.expit(v261)
-                    v281 = rt.expit(v272)
-                    v282 = v252 * v280
-                    v283 = np.where(v253, v282, np.float64(0.0))
-                    v284 = v254 * v281
-                    v285 = np.where(v255, v284, np.float64(0.0))
-                    v286 = v283 + v285
-                    v287 = v286 + v257
-                    b54.add(0, v108, v287, True & (lanes >= 0))
-                for v288 in rt.steps(np.int64(0), np.int64(2)):
-                    v289 = v288 == np.int64(0)
-                    v290 = np.int64(0) if v289 else v158
-                    v291 = np.int64(2) if v289 else v109
-                    for v108 in rt.steps(v290, v291, together=16384):
-                        lanes = np.arange(len(v108))
-                        v193 = v108 + np.int64(-2)
-                        v239 = v108 + np.int64(-1)
-                        v240 = v108 + np.int64(1)
-                        v241 = v108 + np.int64(2)
-                        v292 = np.int64(1) < v108
-                        v293 = np.int64(0) < v108
-                        v242 = b34.load(0, v108)
-                        v294 = b34.load(0, v239)
-                        v295 = v242 == v294
-                        v296 = v242 - v294
-                        v297 = b34.load(0, v240)
-                        v298 = v297 == v242
-                        v299 = v242 - v297
-                        v300 = b35.load(0, v241)
-                        v250 = b35.load(0, v108)
-                        v301 = v300 != v250
-                        v302 = v108 < v107
-                        v303 = v108 < v45
-                        v304 = b176.load(0, v193)
-                        v305 = rt.is_nonzero(v304)
-                        v306 = b176.load(0, v239)
-                        v307 = rt.is_nonzero(v306)
-                        v308 = b177.load(0, v108)
-                        v309 = np.where(v301, v308, np.float64(0.0))
-                        v310 = np.logical_and(v293, v302)
-                        v311 = np.where(v303, v309, np.float64(0.0))
-                        v258 = np.absolute(v242)
-                        v259 = v258 == np.float64(np.inf)
-                        v312 = np.logical_and(v259, v295)
-                        v313 = np.where(v312, np.float64(0.0), v296)
-                        v314 = v313 >= np.float64(0.0)
-                        v315 = np.absolute(v313)
-                        v316 = -v315
-                        v317 = np.exp(v316)
-                        v318 = np.where(v314, np.float64(1.0), v317)
-                        v319 = np.float64(1.0) + v317
-                        _v320 = v318 / v319
-                        v321 = np.absolute(v297)
-                        v322 = v321 == np.float64(np.inf)
-                        v323 = np.logical_and(v322, v298)
-                        v324 = np.where(v323, np.float64(0.0), v299)
-                        v325 = v324 >= np.float64(0.0)
-                        v326 = np.absolute(v324)
-                        v327 = -v326
-                        v328 = np.exp(v327)
-                        v329 = np.where(v325, np.float64(1.0), v328)
-                        v330 = np.float64(1.0) + v328
-                        _v331 = v329 / v330
-                        v332 = rt.expit(v313)
-                        v333 = rt.expit(v324)
-                        v334 = v304 * v332
-                        v335 = np.where(v305, v334, np.float64(0.0))
-                        v336 = v306 * v333
-                        v337 = np.where(v307, v336, np.float64(0.0))
-                        v338 = np.where(v292, v335, np.float64(0.0))
-                        v339 = np.where(v310, v337, np.float64(0.0))
-                        v340 = v338 + v339
-                        v341 = v340 + v311
-                        b54.add(0, v108, v341, True & (lanes >= 0))
-                for v59 in rt.steps(v45, together=16384):
-                    v62 = v58 + v59
-                    v159 = b46.load(0, v62)
-                    v60 = v59 + np.int64(2)
-                    b34.store(0, v60, v159, True)
+                v83 = v55 * v16
+                v84 = v83 + v33
+                v85 = v84 * v23
+                for v86 in rt.steps(v45, together=16384):
+                    v87 = v86 + np.int64(2)
+                    v88 = b35.load(0, v87)
+                    v89 = np.maximum(v88, np.int64(0))
+                    v90 = np.minimum(v89, v22)
+                    v91 = v85 + v90
+                    v92 = b0.load(v31, v91)
+                    v177 = b56.load(0, v86)
+                    v178 = b62.load(0, v86)
+                    v179 = np.maximum(v177, v178)
+                    v180 = v177 == v178
+                    v181 = v177 - v178
+                    v182 = np.absolute(v181)
+                    v183 = -v182
+                    v184 = np.where(v180, np.float64(0.0), v183)
+                    v185 = np.exp(v184)
+                    v186 = np.log1p(v185)
+                    _v187 = v179 + v186
+                    v188 = np.logaddexp(v177, v178)
+                    v189 = v188 + v92
+                    b34.store(0, v87, v189, True)
+                v190 = v156 + v55
+                v191 = v190 * v28
+                for v107 in rt.steps(np.int64(2), v108, together=16384):
+                    lanes = np.arange(len(v107))
+                    v192 = v107 + np.int64(-2)
+                    v193 = b34.load(0, v107)
+                    v194 = v193 == np.float64(-np.inf)
+                    v195 = np.logical_not(v194)
+                    v196 = v191 + v192
+                    v197 = b7.load(v31, v196)
+                    v198 = v197 if v27 else np.float64(0.0)
+                    v199 = np.where(v195, v198, np.float64(0.0))
+                    b53.add(0, v107, v199, True & (lanes >= 0))
+                for v58 in rt.steps(v45, together=16384):
+                    v200 = b159.load(0, v58)
+                    v59 = v58 + np.int64(2)
+                    b34.store(0, v59, v200, True)
+                for v58 in rt.steps(v45):
+                    v59 = v58 + np.int64(2)
+                    v201 = b53.load(0, v59)
+                    v202 = b35.load(0, v59)
+                    v203 = np.maximum(v202, np.int64(0))
+                    v204 = np.minimum(v203, v22)
+                    v205 = v85 + v204
+                    b8.add(v31, v205, v201, True)
+                for v58 in rt.steps(v45, together=16384):
+                    v59 = v58 + np.int64(2)
+                    v206 = b56.load(0, v58)
+                    v207 = b62.load(0, v58)
+                    v208 = b53.load(0, v59)
+                    v209 = rt.is_nonzero(v208)
+                    v210 = v206 == v207
+                    v211 = v206 - v207
+                    v212 = np.absolute(v206)
+                    v213 = v212 == np.float64(np.inf)
+                    v214 = np.logical_and(v213, v210)
+                    v215 = np.where(v214, np.float64(0.0), v211)
+                    v216 = v215 >= np.float64(0.0)
+                    v217 = np.absolute(v215)
+                    v218 = -v217
+                    v219 = np.exp(v218)
+                    v220 = np.where(v216, np.float64(1.0), v219)
+                    v221 = np.float64(1.0) + v219
+                    _v222 = v220 / v221
+                    v223 = rt.expit(v215)
+                    v224 = v208 * v223
+                    v225 = np.where(v209, v224, np.float64(0.0))
+                    b175.store(0, v58, v225, True)
+                    v226 = v207 - v206
+                    v227 = np.where(v214, np.float64(0.0), v226)
+                    v228 = v227 >= np.float64(0.0)
+                    v229 = np.absolute(v227)
+                    v230 = -v229
+                    v231 = np.exp(v230)
+                    v232 = np.where(v228, np.float64(1.0), v231)
+                    v233 = np.float64(1.0) + v231
+                    _v234 = v232 / v233
+                    v235 = rt.expit(v227)
+                    v236 = v208 * v235
+                    v237 = np.where(v209, v236, np.float64(0.0))
+                    b176.store(0, v58, v237, True)
+                    b53.store(0, v59, np.float64(0.0), True)
+                for v107 in rt.steps(np.int64(2), v45, together=16384):
+                    lanes = np.arange(len(v107))
+                    v192 = v107 + np.int64(-2)
+                    v238 = v107 + np.int64(-1)
+                    v239 = v107 + np.int64(1)
+                    v240 = v107 + np.int64(2)
+                    v241 = b34.load(0, v107)
+                    v242 = b34.load(0, v238)
+                    v243 = v241 == v242
+                    v244 = v241 - v242
+                    v245 = b34.load(0, v239)
+                    v246 = v245 == v241
+                    v247 = v241 - v245
+                    v248 = b35.load(0, v240)
+                    v249 = b35.load(0, v107)
+                    v250 = v248 != v249
+                    v251 = b175.load(0, v192)
+                    v252 = rt.is_nonzero(v251)
+                    v253 = b175.load(0, v238)
+                    v254 = rt.is_nonzero(v253)
+                    v255 = b176.load(0, v107)
+                    v256 = np.where(v250, v255, np.float64(0.0))
+                    v257 = np.absolute(v241)
+                    v258 = v257 == np.float64(np.inf)
+                    v259 = np.logical_and(v258, v243)
+                    v260 = np.where(v259, np.float64(0.0), v244)
+                    v261 = v260 >= np.float64(0.0)
+                    v262 = np.absolute(v260)
+                    v263 = -v262
+                    v264 = np.exp(v263)
+                    v265 = np.where(v261, np.float64(1.0), v264)
+                    v266 = np.float64(1.0) + v264
+                    _v267 = v265 / v266
+                    v268 = np.absolute(v245)
+                    v269 = v268 == np.float64(np.inf)
+                    v270 = np.logical_and(v269, v246)
+                    v271 = np.where(v270, np.float64(0.0), v247)
+                    v272 = v271 >= np.float64(0.0)
+                    v273 = np.absolute(v271)
+                    v274 = -v273
+                    v275 = np.exp(v274)
+                    v276 = np.where(v272, np.float64(1.0), v275)
+                    v277 = np.float64(1.0) + v275
+                    _v278 = v276 / v277
+                    v279 = rt.expit(v260)
+                    v280 = rt.expit(v271)
+                    v281 = v251 * v279
+                    v282 = np.where(v252, v281, np.float64(0.0))
+                    v283 = v253 * v280
+                    v284 = np.where(v254, v283, np.float64(0.0))
+                    v285 = v282 + v284
+                    v286 = v285 + v256
+                    b53.add(0, v107, v286, True & (lanes >= 0))
+                for v287 in rt.steps(np.int64(0), np.int64(2)):
+                    v288 = v287 == np.int64(0)
+                    v289 = np.int64(0) if v288 else v157
+                    v290 = np.int64(2) if v288 else v108
+                    for v107 in rt.steps(v289, v290, together=16384):
+                        lanes = np.arange(len(v107))
+                        v192 = v107 + np.int64(-2)
+                        v238 = v107 + np.int64(-1)
+                        v239 = v107 + np.int64(1)
+                        v240 = v107 + np.int64(2)
+                        v291 = np.int64(1) < v107
+                        v292 = np.int64(0) < v107
+                        v241 = b34.load(0, v107)
+                        v293 = b34.load(0, v238)
+                        v294 = v241 == v293
+                        v295 = v241 - v293
+                        v296 = b34.load(0, v239)
+                        v297 = v296 == v241
+                        v298 = v241 - v296
+                        v299 = b35.load(0, v240)
+                        v249 = b35.load(0, v107)
+                        v300 = v299 != v249
+                        v301 = v107 < v106
+                        v302 = v107 < v45
+                        v303 = b175.load(0, v192)
+                        v304 = rt.is_nonzero(v303)
+                        v305 = b175.load(0, v238)
+                        v306 = rt.is_nonzero(v305)
+                        v307 = b176.load(0, v107)
+                        v308 = np.where(v300, v307, np.float64(0.0))
+                        v309 = np.logical_and(v292, v301)
+                        v310 = np.where(v302, v308, np.float64(0.0))
+                        v257 = np.absolute(v241)
+                        v258 = v257 == np.float64(np.inf)
+                        v311 = np.logical_and(v258, v294)
+                        v312 = np.where(v311, np.float64(0.0), v295)
+                        v313 = v312 >= np.float64(0.0)
+                        v314 = np.absolute(v312)
+                        v315 = -v314
+                        v316 = np.exp(v315)
+                        v317 = np.where(v313, np.float64(1.0), v316)
+                        v318 = np.float64(1.0) + v316
+                        _v319 = v317 / v318
+                        v320 = np.absolute(v296)
+                        v321 = v320 == np.float64(np.inf)
+                        v322 = np.logical_and(v321, v297)
+                        v323 = np.where(v322, np.float64(0.0), v298)
+                        v324 = v323 >= np.float64(0.0)
+                        v325 = np.absolute(v323)
+                        v326 = -v325
+                        v327 = np.exp(v326)
+                        v328 = np.where(v324, np.float64(1.0), v327)
+                        v329 = np.float64(1.0) + v327
+                        _v330 = v328 / v329
+                        v331 = rt.expit(v312)
+                        v332 = rt.expit(v323)
+                        v333 = v303 * v331
+                        v334 = np.where(v304, v333, np.float64(0.0))
+                        v335 = v305 * v332
+                        v336 = np.where(v306, v335, np.float64(0.0))
+                        v337 = np.where(v291, v334, np.float64(0.0))
+                        v338 = np.where(v309, v336, np.float64(0.0))
+                        v339 = v337 + v338
+                        v340 = v339 + v310
+                        b53.add(0, v107, v340, True & (lanes >= 0))
+                for v58 in rt.steps(v45, together=16384):
+                    v61 = v57 + v58
+                    v158 = b46.load(0, v61)
+                    v59 = v58 + np.int64(2)
+                    b34.store(0, v59, v158, True)
+
+
+def backward_scalars7_ctc_loss_v2(
+    log_probs: Any,
+    targets: Any,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: Any,
+    reduction: Any,
+    zero_infinity: Any,
+    neg_log_likelihood_result: Any,
+    log_alpha_result: Any,
+    neg_log_likelihood_cotangent: Any,
+    log_alpha_cotangent: Any,
+    t: Any,
+    n: Any,
+    c: Any,
+    s: Any,
+    log_probs_is_wanted: Any,
+    log_probs_is_summed: Any,
+    targets_is_wanted: Any,
+    targets_is_summed: Any,
+    input_lengths_is_wanted: Any,
+    input_lengths_is_summed: Any,
+    target_lengths_is_wanted: Any,
+    target_lengths_is_summed: Any,
+) -> Any:
+    t0 = 2 * s
+    t1 = rt.whole(n, "int64")
+    t2 = rt.whole(t, "int64")
+    t3 = rt.whole(s, "int64")
+    t4 = t0 + 3
+    t5 = rt.whole(blank, "int64")
+    t6 = rt.whole(t4, "int64")
+    t7 = rt.whole(c, "int64")
+    t8 = rt.whole(c - 1, "int64")
+    t9 = rt.whole(t0 + 1, "int64")
+    t10 = 2.0
+    t11 = t4 * 2.0
+    t12 = n * 48.0
+    t13 = n * 46.0
+    t14 = neg_log_likelihood_cotangent is not None
+    t15 = log_alpha_cotangent is not None
+    t16 = t * n * c
+    t17 = rt.whole(t16, "int64")
+    t18 = n * 4.0
+    t19 = n * 3.0
+    t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
+    t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
+    t22 = 113.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t23 = t22 + t11 + t11 + n * (t21 + t18)
+    t24 = float(t23)
+    t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
+    t26 = float(t25)
+    return (t26, log_probs_is_summed, t17, t1, t6, t5, t2, t3, t8, t7, t14, t15, t9, t10, t24)
 
 
 @rt.no_type_check
@@ -7823,199 +7874,198 @@ def tangent_numpy0_ctc_loss_v2(
             v39 = v38.astype(np.int64)
             v40 = np.minimum(v39, v19)
             v41 = np.maximum(v40, np.int64(0))
-            v42 = np.int64(2) * v41
-            v43 = v42 + np.int64(1)
-            v44 = v43 // np.int64(2)
-            v45 = v32 * v19
-            for v46 in rt.steps(v44, together=16384):
-                v47 = v45 + v46
-                v48 = b1.load(v30, v47)
-                v49 = v48.astype(np.int64)
-                v50 = np.int64(2) * v46
-                v51 = v50 + np.int64(3)
-                b36.store(0, v51, v49, True)
-            v52 = b2.load(v30, v32)
-            v53 = v52.astype(np.int64)
-            v54 = np.minimum(v53, v21)
-            v55 = np.maximum(v54, np.int64(0))
-            v56 = v32 * v21
-            for v57 in rt.steps(v55):
-                b58 = rt.Memory.new(np.float64, v43)
-                b59 = rt.Memory.new(np.float64, v43)
-                b60 = rt.Memory.new(np.float64, v43)
-                b61 = rt.Memory.new(np.float64, v43)
-                for v62 in rt.steps(v43, together=16384):
-                    b58.store(0, v62, np.float64(0.0), True)
+            v42 = v32 * v19
+            for v43 in rt.steps(v41, together=16384):
+                v44 = v42 + v43
+                v45 = b1.load(v30, v44)
+                v46 = v45.astype(np.int64)
+                v47 = np.int64(2) * v43
+                v48 = v47 + np.int64(3)
+                b36.store(0, v48, v46, True)
+            v49 = b2.load(v30, v32)
+            v50 = v49.astype(np.int64)
+            v51 = np.minimum(v50, v21)
+            v52 = np.maximum(v51, np.int64(0))
+            v53 = np.int64(2) * v41
+            v54 = v53 + np.int64(1)
+            v55 = v32 * v21
+            for v56 in rt.steps(v52):
+                b57 = rt.Memory.new(np.float64, v54)
+                b58 = rt.Memory.new(np.float64, v54)
+                b59 = rt.Memory.new(np.float64, v54)
+                b60 = rt.Memory.new(np.float64, v54)
+                for v61 in rt.steps(v54, together=16384):
+                    b57.store(0, v61, np.float64(0.0), True)
+                    b58.store(0, v61, np.float64(0.0), True)
+                for v62 in rt.steps(v54, together=16384):
                     b59.store(0, v62, np.float64(0.0), True)
-                for v63 in rt.steps(v43, together=16384):
-                    b60.store(0, v63, np.float64(0.0), True)
-                    b61.store(0, v63, np.float64(0.0), True)
-                for v64 in rt.steps(v43, together=16384):
-                    v65 = v64 + np.int64(2)
-                    v66 = v64 + np.int64(1)
+                    b60.store(0, v62, np.float64(0.0), True)
+                for v63 in rt.steps(v54, together=16384):
+                    v64 = v63 + np.int64(2)
+                    v65 = v63 + np.int64(1)
+                    v66 = b34.load(0, v64)
                     v67 = b34.load(0, v65)
-                    v68 = b34.load(0, v66)
+                    v68 = b33.load(0, v64)
                     v69 = b33.load(0, v65)
-                    v70 = b33.load(0, v66)
-                    v71 = v67 == v68
-                    v72 = v67 - v68
-                    v73 = v68 - v67
-                    v74 = np.absolute(v67)
-                    v75 = v74 == np.float64(np.inf)
-                    v76 = np.logical_and(v75, v71)
-                    v77 = np.where(v76, np.float64(0.0), v72)
-                    v78 = v77 >= np.float64(0.0)
-                    v79 = np.absolute(v77)
-                    v80 = -v79
-                    v81 = np.exp(v80)
-                    v82 = np.where(v78, np.float64(1.0), v81)
-                    v83 = np.float64(1.0) + v81
-                    _v84 = v82 / v83
-                    v85 = np.where(v76, np.float64(0.0), v73)
-                    v86 = v85 >= np.float64(0.0)
-                    v87 = np.absolute(v85)
-                    v88 = -v87
-                    v89 = np.exp(v88)
-                    v90 = np.where(v86, np.float64(1.0), v89)
-                    v91 = np.float64(1.0) + v89
-                    _v92 = v90 / v91
-                    v93 = rt.expit(v77)
-                    v94 = v69 * v93
-                    v95 = rt.expit(v85)
-                    v96 = v70 * v95
-                    v97 = v94 + v96
-                    b58.store(0, v64, v97, True)
-                    v98 = np.maximum(v67, v68)
-                    v99 = np.absolute(v72)
-                    v100 = -v99
-                    v101 = np.where(v71, np.float64(0.0), v100)
-                    v102 = np.exp(v101)
-                    v103 = np.log1p(v102)
-                    _v104 = v98 + v103
-                    v105 = np.logaddexp(v67, v68)
-                    b59.store(0, v64, v105, True)
-                    v106 = b36.load(0, v65)
-                    v107 = b36.load(0, v64)
-                    v108 = v106 != v107
-                    v109 = b33.load(0, v64)
-                    v110 = np.where(v108, v109, v22)
-                    b60.store(0, v64, v110, True)
-                    v111 = b34.load(0, v64)
-                    v112 = np.where(v108, v111, np.float64(-np.inf))
-                    b61.store(0, v64, v112, True)
-                v113 = v57 * v16
-                v114 = v113 + v32
-                v115 = v114 * v24
-                for v116 in rt.steps(v43, together=16384):
-                    v117 = v116 + np.int64(2)
-                    v118 = b36.load(0, v117)
-                    v119 = np.maximum(v118, np.int64(0))
-                    v120 = np.minimum(v119, v23)
-                    v121 = b59.load(0, v116)
-                    v122 = b61.load(0, v116)
-                    v123 = v115 + v120
-                    v124 = b6.load(v30, v123)
-                    v125 = b58.load(0, v116)
-                    v126 = b60.load(0, v116)
-                    v127 = v121 == v122
-                    v128 = v121 - v122
-                    v129 = v122 - v121
-                    v130 = v124.astype(np.float64)
-                    v131 = np.absolute(v121)
-                    v132 = v131 == np.float64(np.inf)
-                    v133 = np.logical_and(v132, v127)
-                    v134 = np.where(v133, np.float64(0.0), v128)
-                    v135 = v134 >= np.float64(0.0)
-                    v136 = np.absolute(v134)
-                    v137 = -v136
-                    v138 = np.exp(v137)
-                    v139 = np.where(v135, np.float64(1.0), v138)
-                    v140 = np.float64(1.0) + v138
-                    _v141 = v139 / v140
-                    v142 = np.where(v133, np.float64(0.0), v129)
-                    v143 = v142 >= np.float64(0.0)
-                    v144 = np.absolute(v142)
-                    v145 = -v144
-                    v146 = np.exp(v145)
-                    v147 = np.where(v143, np.float64(1.0), v146)
-                    v148 = np.float64(1.0) + v146
-                    _v149 = v147 / v148
-                    v150 = rt.expit(v134)
-                    v151 = v125 * v150
-                    v152 = rt.expit(v142)
-                    v153 = v126 * v152
-                    v154 = v151 + v153
-                    v155 = v154 + v130
-                    b33.store(0, v117, v155, True)
-                    v156 = b0.load(v30, v123)
-                    v157 = v156.astype(np.float64)
-                    v158 = np.maximum(v121, v122)
-                    v159 = np.absolute(v128)
-                    v160 = -v159
-                    v161 = np.where(v127, np.float64(0.0), v160)
-                    v162 = np.exp(v161)
-                    v163 = np.log1p(v162)
-                    _v164 = v158 + v163
-                    v165 = np.logaddexp(v121, v122)
-                    v166 = v165 + v157
-                    b34.store(0, v117, v166, True)
-                v167 = v56 + v57
-                v168 = v167 * v27
-                for v169 in rt.steps(v43, together=16384):
-                    v170 = v169 + np.int64(2)
-                    v171 = b34.load(0, v170)
-                    v172 = v171 == np.float64(-np.inf)
-                    v173 = b33.load(0, v170)
-                    v174 = np.where(v172, v22, v173)
-                    v175 = v174.astype(np.float32)
-                    v176 = v168 + v169
-                    b13.store(v30, v176, v175, True)
-            v177 = v43 + np.int64(1)
-            v178 = b34.load(0, v177)
-            v179 = b34.load(0, v43)
-            v180 = v178 == v179
-            v181 = v178 - v179
-            v182 = v179 - v178
-            v183 = b33.load(0, v177)
-            v184 = b33.load(0, v43)
-            v185 = np.maximum(v178, v179)
-            v186 = np.absolute(v181)
-            v187 = -v186
-            v188 = np.float64(0.0) if v180 else v187
-            v189 = np.exp(v188)
-            v190 = np.log1p(v189)
-            _v191 = v185 + v190
-            v192 = np.absolute(v178)
-            v193 = v192 == np.float64(np.inf)
-            v194 = np.logical_and(v193, v180)
-            v195 = np.float64(0.0) if v194 else v181
-            v196 = v195 >= np.float64(0.0)
-            v197 = np.absolute(v195)
-            v198 = -v197
-            v199 = np.exp(v198)
-            v200 = np.float64(1.0) if v196 else v199
-            v201 = np.float64(1.0) + v199
-            _v202 = v200 / v201
-            v203 = np.float64(0.0) if v194 else v182
-            v204 = v203 >= np.float64(0.0)
-            v205 = np.absolute(v203)
-            v206 = -v205
-            v207 = np.exp(v206)
-            v208 = np.float64(1.0) if v204 else v207
-            v209 = np.float64(1.0) + v207
-            _v210 = v208 / v209
-            v211 = np.logaddexp(v178, v179)
-            v212 = -v211
-            v213 = v212 == np.float64(np.inf)
-            v214 = rt.expit(v195)
-            v215 = rt.expit(v203)
+                    v70 = v66 == v67
+                    v71 = v66 - v67
+                    v72 = v67 - v66
+                    v73 = np.absolute(v66)
+                    v74 = v73 == np.float64(np.inf)
+                    v75 = np.logical_and(v74, v70)
+                    v76 = np.where(v75, np.float64(0.0), v71)
+                    v77 = v76 >= np.float64(0.0)
+                    v78 = np.absolute(v76)
+                    v79 = -v78
+                    v80 = np.exp(v79)
+                    v81 = np.where(v77, np.float64(1.0), v80)
+                    v82 = np.float64(1.0) + v80
+                    _v83 = v81 / v82
+                    v84 = np.where(v75, np.float64(0.0), v72)
+                    v85 = v84 >= np.float64(0.0)
+                    v86 = np.absolute(v84)
+                    v87 = -v86
+                    v88 = np.exp(v87)
+                    v89 = np.where(v85, np.float64(1.0), v88)
+                    v90 = np.float64(1.0) + v88
+                    _v91 = v89 / v90
+                    v92 = rt.expit(v76)
+                    v93 = v68 * v92
+                    v94 = rt.expit(v84)
+                    v95 = v69 * v94
+                    v96 = v93 + v95
+                    b57.store(0, v63, v96, True)
+                    v97 = np.maximum(v66, v67)
+                    v98 = np.absolute(v71)
+                    v99 = -v98
+                    v100 = np.where(v70, np.float64(0.0), v99)
+                    v101 = np.exp(v100)
+                    v102 = np.log1p(v101)
+                    _v103 = v97 + v102
+                    v104 = np.logaddexp(v66, v67)
+                    b58.store(0, v63, v104, True)
+                    v105 = b36.load(0, v64)
+                    v106 = b36.load(0, v63)
+                    v107 = v105 != v106
+                    v108 = b33.load(0, v63)
+                    v109 = np.where(v107, v108, v22)
+                    b59.store(0, v63, v109, True)
+                    v110 = b34.load(0, v63)
+                    v111 = np.where(v107, v110, np.float64(-np.inf))
+                    b60.store(0, v63, v111, True)
+                v112 = v56 * v16
+                v113 = v112 + v32
+                v114 = v113 * v24
+                for v115 in rt.steps(v54, together=16384):
+                    v116 = v115 + np.int64(2)
+                    v117 = b36.load(0, v116)
+                    v118 = np.maximum(v117, np.int64(0))
+                    v119 = np.minimum(v118, v23)
+                    v120 = b58.load(0, v115)
+                    v121 = b60.load(0, v115)
+                    v122 = v114 + v119
+                    v123 = b6.load(v30, v122)
+                    v124 = b57.load(0, v115)
+                    v125 = b59.load(0, v115)
+                    v126 = v120 == v121
+                    v127 = v120 - v121
+                    v128 = v121 - v120
+                    v129 = v123.astype(np.float64)
+                    v130 = np.absolute(v120)
+                    v131 = v130 == np.float64(np.inf)
+                    v132 = np.logical_and(v131, v126)
+                    v133 = np.where(v132, np.float64(0.0), v127)
+                    v134 = v133 >= np.float64(0.0)
+                    v135 = np.absolute(v133)
+                    v136 = -v135
+                    v137 = np.exp(v136)
+                    v138 = np.where(v134, np.float64(1.0), v137)
+                    v139 = np.float64(1.0) + v137
+                    _v140 = v138 / v139
+                    v141 = np.where(v132, np.float64(0.0), v128)
+                    v142 = v141 >= np.float64(0.0)
+                    v143 = np.absolute(v141)
+                    v144 = -v143
+                    v145 = np.exp(v144)
+                    v146 = np.where(v142, np.float64(1.0), v145)
+                    v147 = np.float64(1.0) + v145
+                    _v148 = v146 / v147
+                    v149 = rt.expit(v133)
+                    v150 = v124 * v149
+                    v151 = rt.expit(v141)
+                    v152 = v125 * v151
+                    v153 = v150 + v152
+                    v154 = v153 + v129
+                    b33.store(0, v116, v154, True)
+                    v155 = b0.load(v30, v122)
+                    v156 = v155.astype(np.float64)
+                    v157 = np.maximum(v120, v121)
+                    v158 = np.absolute(v127)
+                    v159 = -v158
+                    v160 = np.where(v126, np.float64(0.0), v159)
+                    v161 = np.exp(v160)
+                    v162 = np.log1p(v161)
+                    _v163 = v157 + v162
+                    v164 = np.logaddexp(v120, v121)
+                    v165 = v164 + v156
+                    b34.store(0, v116, v165, True)
+                v166 = v55 + v56
+                v167 = v166 * v27
+                for v168 in rt.steps(v54, together=16384):
+                    v169 = v168 + np.int64(2)
+                    v170 = b34.load(0, v169)
+                    v171 = v170 == np.float64(-np.inf)
+                    v172 = b33.load(0, v169)
+                    v173 = np.where(v171, v22, v172)
+                    v174 = v173.astype(np.float32)
+                    v175 = v167 + v168
+                    b13.store(v30, v175, v174, True)
+            v176 = v54 + np.int64(1)
+            v177 = b34.load(0, v176)
+            v178 = b34.load(0, v54)
+            v179 = v177 == v178
+            v180 = v177 - v178
+            v181 = v178 - v177
+            v182 = b33.load(0, v176)
+            v183 = b33.load(0, v54)
+            v184 = np.maximum(v177, v178)
+            v185 = np.absolute(v180)
+            v186 = -v185
+            v187 = np.float64(0.0) if v179 else v186
+            v188 = np.exp(v187)
+            v189 = np.log1p(v188)
+            _v190 = v184 + v189
+            v191 = np.absolute(v177)
+            v192 = v191 == np.float64(np.inf)
+            v193 = np.logical_and(v192, v179)
+            v194 = np.float64(0.0) if v193 else v180
+            v195 = v194 >= np.float64(0.0)
+            v196 = np.absolute(v194)
+            v197 = -v196
+            v198 = np.exp(v197)
+            v199 = np.float64(1.0) if v195 else v198
+            v200 = np.float64(1.0) + v198
+            _v201 = v199 / v200
+            v202 = np.float64(0.0) if v193 else v181
+            v203 = v202 >= np.float64(0.0)
+            v204 = np.absolute(v202)
+            v205 = -v204
+            v206 = np.exp(v205)
+            v207 = np.float64(1.0) if v203 else v206
+            v208 = np.float64(1.0) + v206
+            _v209 = v207 / v208
+            v210 = np.logaddexp(v177, v178)
+            v211 = -v210
+            v212 = v211 == np.float64(np.inf)
+            v213 = rt.expit(v194)
+            v214 = rt.expit(v202)
+            v215 = v182 * v213
             v216 = v183 * v214
-            v217 = v184 * v215
-            v218 = v216 + v217
-            v219 = -v218
-            v220 = v22 if v213 else v219
-            v221 = v220.astype(np.float32)
-            b12.store(v30, v32, v221, True)
+            v217 = v215 + v216
+            v218 = -v217
+            v219 = v22 if v212 else v218
+            v220 = v219.astype(np.float32)
+            b12.store(v30, v32, v220, True)
 
 
 def tangent_scalars1_ctc_loss_v2(
@@ -8054,7 +8104,7 @@ def tangent_scalars1_ctc_loss_v2(
     t12 = 2.0
     t13 = n * 3.0
     t14 = 2.0 + t13 + t13 + n * 110.0 + n * 109.0
-    t15 = 112.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
+    t15 = 111.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
     t16 = t15 + n * (t14 + n * 7.0)
     t17 = float(t16)
     t18 = float(1.0 + t10 * 2.0 + n * t16)
@@ -8113,244 +8163,200 @@ def tangent_numpy2_ctc_loss_v2(
             v38 = b3.load(v30, v32)
             v39 = np.minimum(v38, v19)
             v40 = np.maximum(v39, np.int64(0))
-            v41 = np.int64(2) * v40
-            v42 = v41 + np.int64(1)
-            v43 = v42 // np.int64(2)
-            v44 = v32 * v19
-            for v45 in rt.steps(v43, together=16384):
-                v46 = v44 + v45
-                v47 = b1.load(v30, v46)
-                v48 = np.int64(2) * v45
-                v49 = v48 + np.int64(3)
-                b36.store(0, v49, v47, True)
-            v50 = b2.load(v30, v32)
-            v51 = np.minimum(v50, v21)
-            v52 = np.maximum(v51, np.int64(0))
-            v53 = v32 * v21
-            for v54 in rt.steps(v52):
-                b55 = rt.Memory.new(np.float64, v42)
-                b56 = rt.Memory.new(np.float64, v42)
-                b57 = rt.Memory.new(np.float64, v42)
-                b58 = rt.Memory.new(np.float64, v42)
-                for v59 in rt.steps(v42, together=16384):
-                    b55.store(0, v59, np.float64(0.0), True)
+            v41 = v32 * v19
+            for v42 in rt.steps(v40, together=16384):
+                v43 = v41 + v42
+                v44 = b1.load(v30, v43)
+                v45 = np.int64(2) * v42
+                v46 = v45 + np.int64(3)
+                b36.store(0, v46, v44, True)
+            v47 = b2.load(v30, v32)
+            v48 = np.minimum(v47, v21)
+            v49 = np.maximum(v48, np.int64(0))
+            v50 = np.int64(2) * v40
+            v51 = v50 + np.int64(1)
+            v52 = v32 * v21
+            for v53 in rt.steps(v49):
+                b54 = rt.Memory.new(np.float64, v51)
+                b55 = rt.Memory.new(np.float64, v51)
+                b56 = rt.Memory.new(np.float64, v51)
+                b57 = rt.Memory.new(np.float64, v51)
+                for v58 in rt.steps(v51, together=16384):
+                    b54.store(0, v58, np.float64(0.0), True)
+                    b55.store(0, v58, np.float64(0.0), True)
+                for v59 in rt.steps(v51, together=16384):
                     b56.store(0, v59, np.float64(0.0), True)
-                for v60 in rt.steps(v42, together=16384):
-                    b57.store(0, v60, np.float64(0.0), True)
-                    b58.store(0, v60, np.float64(0.0), True)
-                for v61 in rt.steps(v42, together=16384):
-                    v62 = v61 + np.int64(2)
-                    v63 = v61 + np.int64(1)
+                    b57.store(0, v59, np.float64(0.0), True)
+                for v60 in rt.steps(v51, together=16384):
+                    v61 = v60 + np.int64(2)
+                    v62 = v60 + np.int64(1)
+                    v63 = b34.load(0, v61)
                     v64 = b34.load(0, v62)
-                    v65 = b34.load(0, v63)
+                    v65 = b33.load(0, v61)
                     v66 = b33.load(0, v62)
-                    v67 = b33.load(0, v63)
-                    v68 = v64 == v65
-                    v69 = v64 - v65
-                    v70 = v65 - v64
-                    v71 = np.absolute(v64)
-                    v72 = v71 == np.float64(np.inf)
-                    v73 = np.logical_and(v72, v68)
-                    v74 = np.where(v73, np.float64(0.0), v69)
-                    v75 = v74 >= np.float64(0.0)
-                    v76 = np.absolute(v74)
-                    v77 = -v76
-                    v78 = np.exp(v77)
-                    v79 = np.where(v75, np.float64(1.0), v78)
-                    v80 = np.float64(1.0) + v78
-                    _v81 = v79 / v80
-                    v82 = np.where(v73, np.float64(0.0), v70)
-                    v83 = v82 >= np.float64(0.0)
-                    v84 = np.absolute(v82)
-                    v85 = -v84
-                    v86 = np.exp(v85)
-                    v87 = np.where(v83, np.float64(1.0), v86)
-                    v88 = np.float64(1.0) + v86
-                    _v89 = v87 / v88
-                    v90 = rt.expit(v74)
-                    v91 = v66 * v90
-                    v92 = rt.expit(v82)
-                    v93 = v67 * v92
-                    v94 = v91 + v93
-                    b55.store(0, v61, v94, True)
-                    v95 = np.maximum(v64, v65)
-                    v96 = np.absolute(v69)
-                    v97 = -v96
-                    v98 = np.where(v68, np.float64(0.0), v97)
-                    v99 = np.exp(v98)
-                    v100 = np.log1p(v99)
-                    _v101 = v95 + v100
-                    v102 = np.logaddexp(v64, v65)
-                    b56.store(0, v61, v102, True)
-                    v103 = b36.load(0, v62)
-                    v104 = b36.load(0, v61)
-                    v105 = v103 != v104
-                    v106 = b33.load(0, v61)
-                    v107 = np.where(v105, v106, v22)
-                    b57.store(0, v61, v107, True)
-                    v108 = b34.load(0, v61)
-                    v109 = np.where(v105, v108, np.float64(-np.inf))
-                    b58.store(0, v61, v109, True)
-                v110 = v54 * v16
-                v111 = v110 + v32
-                v112 = v111 * v24
-                for v113 in rt.steps(v42, together=16384):
-                    v114 = v113 + np.int64(2)
-                    v115 = b36.load(0, v114)
-                    v116 = np.maximum(v115, np.int64(0))
-                    v117 = np.minimum(v116, v23)
-                    v118 = b56.load(0, v113)
-                    v119 = b58.load(0, v113)
-                    v120 = v112 + v117
-                    v121 = b6.load(v30, v120)
-                    v122 = b55.load(0, v113)
-                    v123 = b57.load(0, v113)
-                    v124 = v118 == v119
-                    v125 = v118 - v119
-                    v126 = v119 - v118
-                    v127 = v121.astype(np.float64)
-                    v128 = np.absolute(v118)
-                    v129 = v128 == np.float64(np.inf)
-                    v130 = np.logical_and(v129, v124)
-                    v131 = np.where(v130, np.float64(0.0), v125)
-                    v132 = v131 >= np.float64(0.0)
-                    v133 = np.absolute(v131)
-                    v134 = -v133
-                    v135 = np.exp(v134)
-                    v136 = np.where(v132, np.float64(1.0), v135)
-                    v137 = np.float64(1.0) + v135
-                    _v138 = v136 / v137
-                    v139 = np.where(v130, np.float64(0.0), v126)
-                    v140 = v139 >= np.float64(0.0)
-                    v141 = np.absolute(v139)
-                    v142 = -v141
-                    v143 = np.exp(v142)
-                    v144 = np.where(v140, np.float64(1.0), v143)
-                    v145 = np.float64(1.0) + v143
-                    _v146 = v144 / v145
-                    v147 = rt.expit(v131)
-                    v148 = v122 * v147
-                    v149 = rt.expit(v139)
-                    v150 = v123 * v149
-                    v151 = v148 + v150
-                    v152 = v151 + v127
-                    b33.store(0, v114, v152, True)
-                    v153 = b0.load(v30, v120)
-                    v154 = v153.astype(np.float64)
-                    v155 = np.maximum(v118, v119)
-                    v156 = np.absolute(v125)
-                    v157 = -v156
-                    v158 = np.where(v124, np.float64(0.0), v157)
-                    v159 = np.exp(v158)
-                    v160 = np.log1p(v159)
-                    _v161 = v155 + v160
-                    v162 = np.logaddexp(v118, v119)
-                    v163 = v162 + v154
-                    b34.store(0, v114, v163, True)
-                v164 = v53 + v54
-                v165 = v164 * v27
-                for v166 in rt.steps(v42, together=16384):
-                    v167 = v166 + np.int64(2)
-                    v168 = b34.load(0, v167)
-                    v169 = v168 == np.float64(-np.inf)
-                    v170 = b33.load(0, v167)
-                    v171 = np.where(v169, v22, v170)
-                    v172 = v171.astype(np.float32)
-                    v173 = v165 + v166
-                    b13.store(v30, v173, v172, True)
-            v174 = v42 + np.int64(1)
-            v175 = b34.load(0, v174)
-            v176 = b34.load(0, v42)
-            v177 = v175 == v176
-            v178 = v175 - v176
-            v179 = v176 - v175
-            v180 = b33.load(0, v174)
-            v181 = b33.load(0, v42)
-            v182 = np.maximum(v175, v176)
-            v183 = np.absolute(v178)
-            v184 = -v183
-            v185 = np.float64(0.0) if v177 else v184
-            v186 = np.exp(v185)
-            v187 = np.log1p(v186)
-            _v188 = v182 + v187
-            v189 = np.absolute(v175)
-            v190 = v189 == np.float64(np.inf)
-            v191 = np.logical_and(v190, v177)
-            v192 = np.float64(0.0) if v191 else v178
-            v193 = v192 >= np.float64(0.0)
-            v194 = np.absolute(v192)
-            v195 = -v194
-            v196 = np.exp(v195)
-            v197 = np.float64(1.0) if v193 else v196
-            v198 = np.float64(1.0) + v196
-            _v199 = v197 / v198
-            v200 = np.float64(0.0) if v191 else v179
-            v201 = v200 >= np.float64(0.0)
-            v202 = np.absolute(v200)
-            v203 = -v202
-            v204 = np.exp(v203)
-            v205 = np.float64(1.0) if v201 else v204
-            v206 = np.float64(1.0) + v204
-            _v207 = v205 / v206
-            v208 = np.logaddexp(v175, v176)
-            v209 = -v208
-            v210 = v209 == np.float64(np.inf)
-            v211 = rt.expit(v192)
-            v212 = rt.expit(v200)
+                    v67 = v63 == v64
+                    v68 = v63 - v64
+                    v69 = v64 - v63
+                    v70 = np.absolute(v63)
+                    v71 = v70 == np.float64(np.inf)
+                    v72 = np.logical_and(v71, v67)
+                    v73 = np.where(v72, np.float64(0.0), v68)
+                    v74 = v73 >= np.float64(0.0)
+                    v75 = np.absolute(v73)
+                    v76 = -v75
+                    v77 = np.exp(v76)
+                    v78 = np.where(v74, np.float64(1.0), v77)
+                    v79 = np.float64(1.0) + v77
+                    _v80 = v78 / v79
+                    v81 = np.where(v72, np.float64(0.0), v69)
+                    v82 = v81 >= np.float64(0.0)
+                    v83 = np.absolute(v81)
+                    v84 = -v83
+                    v85 = np.exp(v84)
+                    v86 = np.where(v82, np.float64(1.0), v85)
+                    v87 = np.float64(1.0) + v85
+                    _v88 = v86 / v87
+                    v89 = rt.expit(v73)
+                    v90 = v65 * v89
+                    v91 = rt.expit(v81)
+                    v92 = v66 * v91
+                    v93 = v90 + v92
+                    b54.store(0, v60, v93, True)
+                    v94 = np.maximum(v63, v64)
+                    v95 = np.absolute(v68)
+                    v96 = -v95
+                    v97 = np.where(v67, np.float64(0.0), v96)
+                    v98 = np.exp(v97)
+                    v99 = np.log1p(v98)
+                    _v100 = v94 + v99
+                    v101 = np.logaddexp(v63, v64)
+                    b55.store(0, v60, v101, True)
+                    v102 = b36.load(0, v61)
+                    v103 = b36.load(0, v60)
+                    v104 = v102 != v103
+                    v105 = b33.load(0, v60)
+                    v106 = np.where(v104, v105, v22)
+                    b56.store(0, v60, v106, True)
+                    v107 = b34.load(0, v60)
+                    v108 = np.where(v104, v107, np.float64(-np.inf))
+                    b57.store(0, v60, v108, True)
+                v109 = v53 * v16
+                v110 = v109 + v32
+                v111 = v110 * v24
+                for v112 in rt.steps(v51, together=16384):
+                    v113 = v112 + np.int64(2)
+                    v114 = b36.load(0, v113)
+                    v115 = np.maximum(v114, np.int64(0))
+                    v116 = np.minimum(v115, v23)
+                    v117 = b55.load(0, v112)
+                    v118 = b57.load(0, v112)
+                    v119 = v111 + v116
+                    v120 = b6.load(v30, v119)
+                    v121 = b54.load(0, v112)
+                    v122 = b56.load(0, v112)
+                    v123 = v117 == v118
+                    v124 = v117 - v118
+                    v125 = v118 - v117
+                    v126 = v120.astype(np.float64)
+                    v127 = np.absolute(v117)
+                    v128 = v127 == np.float64(np.inf)
+                    v129 = np.logical_and(v128, v123)
+                    v130 = np.where(v129, np.float64(0.0), v124)
+                    v131 = v130 >= np.float64(0.0)
+                    v132 = np.absolute(v130)
+                    v133 = -v132
+                    v134 = np.exp(v133)
+                    v135 = np.where(v131, np.float64(1.0), v134)
+                    v136 = np.float64(1.0) + v134
+                    _v137 = v135 / v136
+                    v138 = np.where(v129, np.float64(0.0), v125)
+                    v139 = v138 >= np.float64(0.0)
+                    v140 = np.absolute(v138)
+                    v141 = -v140
+                    v142 = np.exp(v141)
+                    v143 = np.where(v139, np.float64(1.0), v142)
+                    v144 = np.float64(1.0) + v142
+                    _v145 = v143 / v144
+                    v146 = rt.expit(v130)
+                    v147 = v121 * v146
+                    v148 = rt.expit(v138)
+                    v149 = v122 * v148
+                    v150 = v147 + v149
+                    v151 = v150 + v126
+                    b33.store(0, v113, v151, True)
+                    v152 = b0.load(v30, v119)
+                    v153 = v152.astype(np.float64)
+                    v154 = np.maximum(v117, v118)
+                    v155 = np.absolute(v124)
+                    v156 = -v155
+                    v157 = np.where(v123, np.float64(0.0), v156)
+                    v158 = np.exp(v157)
+                    v159 = np.log1p(v158)
+                    _v160 = v154 + v159
+                    v161 = np.logaddexp(v117, v118)
+                    v162 = v161 + v153
+                    b34.store(0, v113, v162, True)
+                v163 = v52 + v53
+                v164 = v163 * v27
+                for v165 in rt.steps(v51, together=16384):
+                    v166 = v165 + np.int64(2)
+                    v167 = b34.load(0, v166)
+                    v168 = v167 == np.float64(-np.inf)
+                    v169 = b33.load(0, v166)
+                    v170 = np.where(v168, v22, v169)
+                    v171 = v170.astype(np.float32)
+                    v172 = v164 + v165
+                    b13.store(v30, v172, v171, True)
+            v173 = v51 + np.int64(1)
+            v174 = b34.load(0, v173)
+            v175 = b34.load(0, v51)
+            v176 = v174 == v175
+            v177 = v174 - v175
+            v178 = v175 - v174
+            v179 = b33.load(0, v173)
+            v180 = b33.load(0, v51)
+            v181 = np.maximum(v174, v175)
+            v182 = np.absolute(v177)
+            v183 = -v182
+            v184 = np.float64(0.0) if v176 else v183
+            v185 = np.exp(v184)
+            v186 = np.log1p(v185)
+            _v187 = v181 + v186
+            v188 = np.absolute(v174)
+            v189 = v188 == np.float64(np.inf)
+            v190 = np.logical_and(v189, v176)
+            v191 = np.float64(0.0) if v190 else v177
+            v192 = v191 >= np.float64(0.0)
+            v193 = np.absolute(v191)
+            v194 = -v193
+            v195 = np.exp(v194)
+            v196 = np.float64(1.0) if v192 else v195
+            v197 = np.float64(1.0) + v195
+            _v198 = v196 / v197
+            v199 = np.float64(0.0) if v190 else v178
+            v200 = v199 >= np.float64(0.0)
+            v201 = np.absolute(v199)
+            v202 = -v201
+            v203 = np.exp(v202)
+            v204 = np.float64(1.0) if v200 else v203
+            v205 = np.float64(1.0) + v203
+            _v206 = v204 / v205
+            v207 = np.logaddexp(v174, v175)
+            v208 = -v207
+            v209 = v208 == np.float64(np.inf)
+            v210 = rt.expit(v191)
+            v211 = rt.expit(v199)
+            v212 = v179 * v210
             v213 = v180 * v211
-            v214 = v181 * v212
-            v215 = v213 + v214
-            v216 = -v215
-            v217 = v22 if v210 else v216
-            v218 = v217.astype(np.float32)
-            b12.store(v30, v32, v218, True)
-
-
-def tangent_scalars3_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    neg_log_likelihood_result: Any,
-    log_alpha_result: Any,
-    log_probs_tangent: Any,
-    targets_tangent: Any,
-    input_lengths_tangent: Any,
-    target_lengths_tangent: Any,
-    neg_log_likelihood_result_tangent: Any,
-    log_alpha_result_tangent: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = rt.whole(n, "int64")
-    t2 = rt.whole(t, "int64")
-    t3 = rt.whole(s, "int64")
-    t4 = t0 + 3
-    t5 = rt.whole(blank, "int64")
-    t6 = rt.whole(t4, "int64")
-    t7 = rt.whole(c, "int64")
-    t8 = rt.whole(c - 1, "int64")
-    t9 = rt.whole(t0 + 1, "int64")
-    t10 = t * n + 2 * t * n * s
-    t11 = rt.whole(t10, "int64")
-    t12 = 2.0
-    t13 = n * 3.0
-    t14 = 2.0 + t13 + t13 + n * 110.0 + n * 109.0
-    t15 = 111.0 + t4 * 3.0 + t4 * 2.0 + n * 4.0
-    t16 = t15 + n * (t14 + n * 7.0)
-    t17 = float(t16)
-    t18 = float(1.0 + t10 * 2.0 + n * t16)
-    return (t18, t11, t1, t6, t5, t3, t2, t8, t7, t9, t12, t17)
+            v214 = v212 + v213
+            v215 = -v214
+            v216 = v22 if v209 else v215
+            v217 = v216.astype(np.float32)
+            b12.store(v30, v32, v217, True)
 
 
 @rt.no_type_check
-def tangent_numpy4_ctc_loss_v2(
+def tangent_numpy3_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -8401,198 +8407,197 @@ def tangent_numpy4_ctc_loss_v2(
             v38 = v37.astype(np.int64)
             v39 = np.minimum(v38, v19)
             v40 = np.maximum(v39, np.int64(0))
-            v41 = np.int64(2) * v40
-            v42 = v41 + np.int64(1)
-            v43 = v42 // np.int64(2)
-            v44 = v31 * v19
-            for v45 in rt.steps(v43, together=16384):
-                v46 = v44 + v45
-                v47 = b1.load(v29, v46)
-                v48 = v47.astype(np.int64)
-                v49 = np.int64(2) * v45
-                v50 = v49 + np.int64(3)
-                b35.store(0, v50, v48, True)
-            v51 = b2.load(v29, v31)
-            v52 = v51.astype(np.int64)
-            v53 = np.minimum(v52, v21)
-            v54 = np.maximum(v53, np.int64(0))
-            v55 = v31 * v21
-            for v56 in rt.steps(v54):
-                b57 = rt.Memory.new(np.float64, v42)
-                b58 = rt.Memory.new(np.float64, v42)
-                b59 = rt.Memory.new(np.float64, v42)
-                b60 = rt.Memory.new(np.float64, v42)
-                for v61 in rt.steps(v42, together=16384):
-                    b57.store(0, v61, np.float64(0.0), True)
+            v41 = v31 * v19
+            for v42 in rt.steps(v40, together=16384):
+                v43 = v41 + v42
+                v44 = b1.load(v29, v43)
+                v45 = v44.astype(np.int64)
+                v46 = np.int64(2) * v42
+                v47 = v46 + np.int64(3)
+                b35.store(0, v47, v45, True)
+            v48 = b2.load(v29, v31)
+            v49 = v48.astype(np.int64)
+            v50 = np.minimum(v49, v21)
+            v51 = np.maximum(v50, np.int64(0))
+            v52 = np.int64(2) * v40
+            v53 = v52 + np.int64(1)
+            v54 = v31 * v21
+            for v55 in rt.steps(v51):
+                b56 = rt.Memory.new(np.float64, v53)
+                b57 = rt.Memory.new(np.float64, v53)
+                b58 = rt.Memory.new(np.float64, v53)
+                b59 = rt.Memory.new(np.float64, v53)
+                for v60 in rt.steps(v53, together=16384):
+                    b56.store(0, v60, np.float64(0.0), True)
+                    b57.store(0, v60, np.float64(0.0), True)
+                for v61 in rt.steps(v53, together=16384):
                     b58.store(0, v61, np.float64(0.0), True)
-                for v62 in rt.steps(v42, together=16384):
-                    b59.store(0, v62, np.float64(0.0), True)
-                    b60.store(0, v62, np.float64(0.0), True)
-                for v63 in rt.steps(v42, together=16384):
-                    v64 = v63 + np.int64(2)
-                    v65 = v63 + np.int64(1)
+                    b59.store(0, v61, np.float64(0.0), True)
+                for v62 in rt.steps(v53, together=16384):
+                    v63 = v62 + np.int64(2)
+                    v64 = v62 + np.int64(1)
+                    v65 = b33.load(0, v63)
                     v66 = b33.load(0, v64)
-                    v67 = b33.load(0, v65)
+                    v67 = b32.load(0, v63)
                     v68 = b32.load(0, v64)
-                    v69 = b32.load(0, v65)
-                    v70 = v66 == v67
-                    v71 = v66 - v67
-                    v72 = v67 - v66
-                    v73 = np.absolute(v66)
-                    v74 = v73 == np.float64(np.inf)
-                    v75 = np.logical_and(v74, v70)
-                    v76 = np.where(v75, np.float64(0.0), v71)
-                    v77 = v76 >= np.float64(0.0)
-                    v78 = np.absolute(v76)
-                    v79 = -v78
-                    v80 = np.exp(v79)
-                    v81 = np.where(v77, np.float64(1.0), v80)
-                    v82 = np.float64(1.0) + v80
-                    _v83 = v81 / v82
-                    v84 = np.where(v75, np.float64(0.0), v72)
-                    v85 = v84 >= np.float64(0.0)
-                    v86 = np.absolute(v84)
-                    v87 = -v86
-                    v88 = np.exp(v87)
-                    v89 = np.where(v85, np.float64(1.0), v88)
-                    v90 = np.float64(1.0) + v88
-                    _v91 = v89 / v90
-                    v92 = rt.expit(v76)
-                    v93 = v68 * v92
-                    v94 = rt.expit(v84)
-                    v95 = v69 * v94
-                    v96 = v93 + v95
-                    b57.store(0, v63, v96, True)
-                    v97 = np.maximum(v66, v67)
-                    v98 = np.absolute(v71)
-                    v99 = -v98
-                    v100 = np.where(v70, np.float64(0.0), v99)
-                    v101 = np.exp(v100)
-                    v102 = np.log1p(v101)
-                    _v103 = v97 + v102
-                    v104 = np.logaddexp(v66, v67)
-                    b58.store(0, v63, v104, True)
-                    v105 = b35.load(0, v64)
-                    v106 = b35.load(0, v63)
-                    v107 = v105 != v106
-                    v108 = b32.load(0, v63)
-                    v109 = np.where(v107, v108, np.float64(0.0))
-                    b59.store(0, v63, v109, True)
-                    v110 = b33.load(0, v63)
-                    v111 = np.where(v107, v110, np.float64(-np.inf))
-                    b60.store(0, v63, v111, True)
-                v112 = v56 * v16
-                v113 = v112 + v31
-                v114 = v113 * v23
-                for v115 in rt.steps(v42, together=16384):
-                    v116 = v115 + np.int64(2)
-                    v117 = b35.load(0, v116)
-                    v118 = np.maximum(v117, np.int64(0))
-                    v119 = np.minimum(v118, v22)
-                    v120 = b58.load(0, v115)
-                    v121 = b60.load(0, v115)
-                    v122 = v114 + v119
-                    v123 = b6.load(v29, v122)
-                    v124 = b57.load(0, v115)
-                    v125 = b59.load(0, v115)
-                    v126 = v120 == v121
-                    v127 = v120 - v121
-                    v128 = v121 - v120
-                    v129 = np.absolute(v120)
-                    v130 = v129 == np.float64(np.inf)
-                    v131 = np.logical_and(v130, v126)
-                    v132 = np.where(v131, np.float64(0.0), v127)
-                    v133 = v132 >= np.float64(0.0)
-                    v134 = np.absolute(v132)
-                    v135 = -v134
-                    v136 = np.exp(v135)
-                    v137 = np.where(v133, np.float64(1.0), v136)
-                    v138 = np.float64(1.0) + v136
-                    _v139 = v137 / v138
-                    v140 = np.where(v131, np.float64(0.0), v128)
-                    v141 = v140 >= np.float64(0.0)
-                    v142 = np.absolute(v140)
-                    v143 = -v142
-                    v144 = np.exp(v143)
-                    v145 = np.where(v141, np.float64(1.0), v144)
-                    v146 = np.float64(1.0) + v144
-                    _v147 = v145 / v146
-                    v148 = rt.expit(v132)
-                    v149 = v124 * v148
-                    v150 = rt.expit(v140)
-                    v151 = v125 * v150
-                    v152 = v149 + v151
-                    v153 = v152 + v123
-                    b32.store(0, v116, v153, True)
-                    v154 = b0.load(v29, v122)
-                    v155 = np.maximum(v120, v121)
-                    v156 = np.absolute(v127)
-                    v157 = -v156
-                    v158 = np.where(v126, np.float64(0.0), v157)
-                    v159 = np.exp(v158)
-                    v160 = np.log1p(v159)
-                    _v161 = v155 + v160
-                    v162 = np.logaddexp(v120, v121)
-                    v163 = v162 + v154
-                    b33.store(0, v116, v163, True)
-                v164 = v55 + v56
-                v165 = v164 * v26
-                for v166 in rt.steps(v42, together=16384):
-                    v167 = v166 + np.int64(2)
-                    v168 = b33.load(0, v167)
-                    v169 = v168 == np.float64(-np.inf)
-                    v170 = b32.load(0, v167)
-                    v171 = np.where(v169, np.float64(0.0), v170)
-                    v172 = v165 + v166
-                    b13.store(v29, v172, v171, True)
-            v173 = v42 + np.int64(1)
-            v174 = b33.load(0, v173)
-            v175 = b33.load(0, v42)
-            v176 = v174 == v175
-            v177 = v174 - v175
-            v178 = v175 - v174
-            v179 = b32.load(0, v173)
-            v180 = b32.load(0, v42)
-            v181 = np.maximum(v174, v175)
-            v182 = np.absolute(v177)
-            v183 = -v182
-            v184 = np.float64(0.0) if v176 else v183
-            v185 = np.exp(v184)
-            v186 = np.log1p(v185)
-            _v187 = v181 + v186
-            v188 = np.absolute(v174)
-            v189 = v188 == np.float64(np.inf)
-            v190 = np.logical_and(v189, v176)
-            v191 = np.float64(0.0) if v190 else v177
-            v192 = v191 >= np.float64(0.0)
-            v193 = np.absolute(v191)
-            v194 = -v193
-            v195 = np.exp(v194)
-            v196 = np.float64(1.0) if v192 else v195
-            v197 = np.float64(1.0) + v195
-            _v198 = v196 / v197
-            v199 = np.float64(0.0) if v190 else v178
-            v200 = v199 >= np.float64(0.0)
-            v201 = np.absolute(v199)
-            v202 = -v201
-            v203 = np.exp(v202)
-            v204 = np.float64(1.0) if v200 else v203
-            v205 = np.float64(1.0) + v203
-            _v206 = v204 / v205
-            v207 = np.logaddexp(v174, v175)
-            v208 = -v207
-            v209 = v208 == np.float64(np.inf)
-            v210 = rt.expit(v191)
-            v211 = rt.expit(v199)
+                    v69 = v65 == v66
+                    v70 = v65 - v66
+                    v71 = v66 - v65
+                    v72 = np.absolute(v65)
+                    v73 = v72 == np.float64(np.inf)
+                    v74 = np.logical_and(v73, v69)
+                    v75 = np.where(v74, np.float64(0.0), v70)
+                    v76 = v75 >= np.float64(0.0)
+                    v77 = np.absolute(v75)
+                    v78 = -v77
+                    v79 = np.exp(v78)
+                    v80 = np.where(v76, np.float64(1.0), v79)
+                    v81 = np.float64(1.0) + v79
+                    _v82 = v80 / v81
+                    v83 = np.where(v74, np.float64(0.0), v71)
+                    v84 = v83 >= np.float64(0.0)
+                    v85 = np.absolute(v83)
+                    v86 = -v85
+                    v87 = np.exp(v86)
+                    v88 = np.where(v84, np.float64(1.0), v87)
+                    v89 = np.float64(1.0) + v87
+                    _v90 = v88 / v89
+                    v91 = rt.expit(v75)
+                    v92 = v67 * v91
+                    v93 = rt.expit(v83)
+                    v94 = v68 * v93
+                    v95 = v92 + v94
+                    b56.store(0, v62, v95, True)
+                    v96 = np.maximum(v65, v66)
+                    v97 = np.absolute(v70)
+                    v98 = -v97
+                    v99 = np.where(v69, np.float64(0.0), v98)
+                    v100 = np.exp(v99)
+                    v101 = np.log1p(v100)
+                    _v102 = v96 + v101
+                    v103 = np.logaddexp(v65, v66)
+                    b57.store(0, v62, v103, True)
+                    v104 = b35.load(0, v63)
+                    v105 = b35.load(0, v62)
+                    v106 = v104 != v105
+                    v107 = b32.load(0, v62)
+                    v108 = np.where(v106, v107, np.float64(0.0))
+                    b58.store(0, v62, v108, True)
+                    v109 = b33.load(0, v62)
+                    v110 = np.where(v106, v109, np.float64(-np.inf))
+                    b59.store(0, v62, v110, True)
+                v111 = v55 * v16
+                v112 = v111 + v31
+                v113 = v112 * v23
+                for v114 in rt.steps(v53, together=16384):
+                    v115 = v114 + np.int64(2)
+                    v116 = b35.load(0, v115)
+                    v117 = np.maximum(v116, np.int64(0))
+                    v118 = np.minimum(v117, v22)
+                    v119 = b57.load(0, v114)
+                    v120 = b59.load(0, v114)
+                    v121 = v113 + v118
+                    v122 = b6.load(v29, v121)
+                    v123 = b56.load(0, v114)
+                    v124 = b58.load(0, v114)
+                    v125 = v119 == v120
+                    v126 = v119 - v120
+                    v127 = v120 - v119
+                    v128 = np.absolute(v119)
+                    v129 = v128 == np.float64(np.inf)
+                    v130 = np.logical_and(v129, v125)
+                    v131 = np.where(v130, np.float64(0.0), v126)
+                    v132 = v131 >= np.float64(0.0)
+                    v133 = np.absolute(v131)
+                    v134 = -v133
+                    v135 = np.exp(v134)
+                    v136 = np.where(v132, np.float64(1.0), v135)
+                    v137 = np.float64(1.0) + v135
+                    _v138 = v136 / v137
+                    v139 = np.where(v130, np.float64(0.0), v127)
+                    v140 = v139 >= np.float64(0.0)
+                    v141 = np.absolute(v139)
+                    v142 = -v141
+                    v143 = np.exp(v142)
+                    v144 = np.where(v140, np.float64(1.0), v143)
+                    v145 = np.float64(1.0) + v143
+                    _v146 = v144 / v145
+                    v147 = rt.expit(v131)
+                    v148 = v123 * v147
+                    v149 = rt.expit(v139)
+                    v150 = v124 * v149
+                    v151 = v148 + v150
+                    v152 = v151 + v122
+                    b32.store(0, v115, v152, True)
+                    v153 = b0.load(v29, v121)
+                    v154 = np.maximum(v119, v120)
+                    v155 = np.absolute(v126)
+                    v156 = -v155
+                    v157 = np.where(v125, np.float64(0.0), v156)
+                    v158 = np.exp(v157)
+                    v159 = np.log1p(v158)
+                    _v160 = v154 + v159
+                    v161 = np.logaddexp(v119, v120)
+                    v162 = v161 + v153
+                    b33.store(0, v115, v162, True)
+                v163 = v54 + v55
+                v164 = v163 * v26
+                for v165 in rt.steps(v53, together=16384):
+                    v166 = v165 + np.int64(2)
+                    v167 = b33.load(0, v166)
+                    v168 = v167 == np.float64(-np.inf)
+                    v169 = b32.load(0, v166)
+                    v170 = np.where(v168, np.float64(0.0), v169)
+                    v171 = v164 + v165
+                    b13.store(v29, v171, v170, True)
+            v172 = v53 + np.int64(1)
+            v173 = b33.load(0, v172)
+            v174 = b33.load(0, v53)
+            v175 = v173 == v174
+            v176 = v173 - v174
+            v177 = v174 - v173
+            v178 = b32.load(0, v172)
+            v179 = b32.load(0, v53)
+            v180 = np.maximum(v173, v174)
+            v181 = np.absolute(v176)
+            v182 = -v181
+            v183 = np.float64(0.0) if v175 else v182
+            v184 = np.exp(v183)
+            v185 = np.log1p(v184)
+            _v186 = v180 + v185
+            v187 = np.absolute(v173)
+            v188 = v187 == np.float64(np.inf)
+            v189 = np.logical_and(v188, v175)
+            v190 = np.float64(0.0) if v189 else v176
+            v191 = v190 >= np.float64(0.0)
+            v192 = np.absolute(v190)
+            v193 = -v192
+            v194 = np.exp(v193)
+            v195 = np.float64(1.0) if v191 else v194
+            v196 = np.float64(1.0) + v194
+            _v197 = v195 / v196
+            v198 = np.float64(0.0) if v189 else v177
+            v199 = v198 >= np.float64(0.0)
+            v200 = np.absolute(v198)
+            v201 = -v200
+            v202 = np.exp(v201)
+            v203 = np.float64(1.0) if v199 else v202
+            v204 = np.float64(1.0) + v202
+            _v205 = v203 / v204
+            v206 = np.logaddexp(v173, v174)
+            v207 = -v206
+            v208 = v207 == np.float64(np.inf)
+            v209 = rt.expit(v190)
+            v210 = rt.expit(v198)
+            v211 = v178 * v209
             v212 = v179 * v210
-            v213 = v180 * v211
-            v214 = v212 + v213
-            v215 = -v214
-            v216 = np.float64(0.0) if v209 else v215
-            b12.store(v29, v31, v216, True)
+            v213 = v211 + v212
+            v214 = -v213
+            v215 = np.float64(0.0) if v208 else v214
+            b12.store(v29, v31, v215, True)
 
 
-def tangent_scalars5_ctc_loss_v2(
+def tangent_scalars4_ctc_loss_v2(
     log_probs: Any,
     targets: Any,
     input_lengths: Any,
@@ -8636,7 +8641,7 @@ def tangent_scalars5_ctc_loss_v2(
 
 
 @rt.no_type_check
-def tangent_numpy6_ctc_loss_v2(
+def tangent_numpy5_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -8686,193 +8691,192 @@ def tangent_numpy6_ctc_loss_v2(
             v37 = b3.load(v29, v31)
             v38 = np.minimum(v37, v19)
             v39 = np.maximum(v38, np.int64(0))
-            v40 = np.int64(2) * v39
-            v41 = v40 + np.int64(1)
-            v42 = v41 // np.int64(2)
-            v43 = v31 * v19
-            for v44 in rt.steps(v42, together=16384):
-                v45 = v43 + v44
-                v46 = b1.load(v29, v45)
-                v47 = np.int64(2) * v44
-                v48 = v47 + np.int64(3)
-                b35.store(0, v48, v46, True)
-            v49 = b2.load(v29, v31)
-            v50 = np.minimum(v49, v21)
-            v51 = np.maximum(v50, np.int64(0))
-            v52 = v31 * v21
-            for v53 in rt.steps(v51):
-                b54 = rt.Memory.new(np.float64, v41)
-                b55 = rt.Memory.new(np.float64, v41)
-                b56 = rt.Memory.new(np.float64, v41)
-                b57 = rt.Memory.new(np.float64, v41)
-                for v58 in rt.steps(v41, together=16384):
-                    b54.store(0, v58, np.float64(0.0), True)
+            v40 = v31 * v19
+            for v41 in rt.steps(v39, together=16384):
+                v42 = v40 + v41
+                v43 = b1.load(v29, v42)
+                v44 = np.int64(2) * v41
+                v45 = v44 + np.int64(3)
+                b35.store(0, v45, v43, True)
+            v46 = b2.load(v29, v31)
+            v47 = np.minimum(v46, v21)
+            v48 = np.maximum(v47, np.int64(0))
+            v49 = np.int64(2) * v39
+            v50 = v49 + np.int64(1)
+            v51 = v31 * v21
+            for v52 in rt.steps(v48):
+                b53 = rt.Memory.new(np.float64, v50)
+                b54 = rt.Memory.new(np.float64, v50)
+                b55 = rt.Memory.new(np.float64, v50)
+                b56 = rt.Memory.new(np.float64, v50)
+                for v57 in rt.steps(v50, together=16384):
+                    b53.store(0, v57, np.float64(0.0), True)
+                    b54.store(0, v57, np.float64(0.0), True)
+                for v58 in rt.steps(v50, together=16384):
                     b55.store(0, v58, np.float64(0.0), True)
-                for v59 in rt.steps(v41, together=16384):
-                    b56.store(0, v59, np.float64(0.0), True)
-                    b57.store(0, v59, np.float64(0.0), True)
-                for v60 in rt.steps(v41, together=16384):
-                    v61 = v60 + np.int64(2)
-                    v62 = v60 + np.int64(1)
+                    b56.store(0, v58, np.float64(0.0), True)
+                for v59 in rt.steps(v50, together=16384):
+                    v60 = v59 + np.int64(2)
+                    v61 = v59 + np.int64(1)
+                    v62 = b33.load(0, v60)
                     v63 = b33.load(0, v61)
-                    v64 = b33.load(0, v62)
+                    v64 = b32.load(0, v60)
                     v65 = b32.load(0, v61)
-                    v66 = b32.load(0, v62)
-                    v67 = v63 == v64
-                    v68 = v63 - v64
-                    v69 = v64 - v63
-                    v70 = np.absolute(v63)
-                    v71 = v70 == np.float64(np.inf)
-                    v72 = np.logical_and(v71, v67)
-                    v73 = np.where(v72, np.float64(0.0), v68)
-                    v74 = v73 >= np.float64(0.0)
-                    v75 = np.absolute(v73)
-                    v76 = -v75
-                    v77 = np.exp(v76)
-                    v78 = np.where(v74, np.float64(1.0), v77)
-                    v79 = np.float64(1.0) + v77
-                    _v80 = v78 / v79
-                    v81 = np.where(v72, np.float64(0.0), v69)
-                    v82 = v81 >= np.float64(0.0)
-                    v83 = np.absolute(v81)
-                    v84 = -v83
-                    v85 = np.exp(v84)
-                    v86 = np.where(v82, np.float64(1.0), v85)
-                    v87 = np.float64(1.0) + v85
-                    _v88 = v86 / v87
-                    v89 = rt.expit(v73)
-                    v90 = v65 * v89
-                    v91 = rt.expit(v81)
-                    v92 = v66 * v91
-                    v93 = v90 + v92
-                    b54.store(0, v60, v93, True)
-                    v94 = np.maximum(v63, v64)
-                    v95 = np.absolute(v68)
-                    v96 = -v95
-                    v97 = np.where(v67, np.float64(0.0), v96)
-                    v98 = np.exp(v97)
-                    v99 = np.log1p(v98)
-                    _v100 = v94 + v99
-                    v101 = np.logaddexp(v63, v64)
-                    b55.store(0, v60, v101, True)
-                    v102 = b35.load(0, v61)
-                    v103 = b35.load(0, v60)
-                    v104 = v102 != v103
-                    v105 = b32.load(0, v60)
-                    v106 = np.where(v104, v105, np.float64(0.0))
-                    b56.store(0, v60, v106, True)
-                    v107 = b33.load(0, v60)
-                    v108 = np.where(v104, v107, np.float64(-np.inf))
-                    b57.store(0, v60, v108, True)
-                v109 = v53 * v16
-                v110 = v109 + v31
-                v111 = v110 * v23
-                for v112 in rt.steps(v41, together=16384):
-                    v113 = v112 + np.int64(2)
-                    v114 = b35.load(0, v113)
-                    v115 = np.maximum(v114, np.int64(0))
-                    v116 = np.minimum(v115, v22)
-                    v117 = b55.load(0, v112)
-                    v118 = b57.load(0, v112)
-                    v119 = v111 + v116
-                    v120 = b6.load(v29, v119)
-                    v121 = b54.load(0, v112)
-                    v122 = b56.load(0, v112)
-                    v123 = v117 == v118
-                    v124 = v117 - v118
-                    v125 = v118 - v117
-                    v126 = np.absolute(v117)
-                    v127 = v126 == np.float64(np.inf)
-                    v128 = np.logical_and(v127, v123)
-                    v129 = np.where(v128, np.float64(0.0), v124)
-                    v130 = v129 >= np.float64(0.0)
-                    v131 = np.absolute(v129)
-                    v132 = -v131
-                    v133 = np.exp(v132)
-                    v134 = np.where(v130, np.float64(1.0), v133)
-                    v135 = np.float64(1.0) + v133
-                    _v136 = v134 / v135
-                    v137 = np.where(v128, np.float64(0.0), v125)
-                    v138 = v137 >= np.float64(0.0)
-                    v139 = np.absolute(v137)
-                    v140 = -v139
-                    v141 = np.exp(v140)
-                    v142 = np.where(v138, np.float64(1.0), v141)
-                    v143 = np.float64(1.0) + v141
-                    _v144 = v142 / v143
-                    v145 = rt.expit(v129)
-                    v146 = v121 * v145
-                    v147 = rt.expit(v137)
-                    v148 = v122 * v147
-                    v149 = v146 + v148
-                    v150 = v149 + v120
-                    b32.store(0, v113, v150, True)
-                    v151 = b0.load(v29, v119)
-                    v152 = np.maximum(v117, v118)
-                    v153 = np.absolute(v124)
-                    v154 = -v153
-                    v155 = np.where(v123, np.float64(0.0), v154)
-                    v156 = np.exp(v155)
-                    v157 = np.log1p(v156)
-                    _v158 = v152 + v157
-                    v159 = np.logaddexp(v117, v118)
-                    v160 = v159 + v151
-                    b33.store(0, v113, v160, True)
-                v161 = v52 + v53
-                v162 = v161 * v26
-                for v163 in rt.steps(v41, together=16384):
-                    v164 = v163 + np.int64(2)
-                    v165 = b33.load(0, v164)
-                    v166 = v165 == np.float64(-np.inf)
-                    v167 = b32.load(0, v164)
-                    v168 = np.where(v166, np.float64(0.0), v167)
-                    v169 = v162 + v163
-                    b13.store(v29, v169, v168, True)
-            v170 = v41 + np.int64(1)
-            v171 = b33.load(0, v170)
-            v172 = b33.load(0, v41)
-            v173 = v171 == v172
-            v174 = v171 - v172
-            v175 = v172 - v171
-            v176 = b32.load(0, v170)
-            v177 = b32.load(0, v41)
-            v178 = np.maximum(v171, v172)
-            v179 = np.absolute(v174)
-            v180 = -v179
-            v181 = np.float64(0.0) if v173 else v180
-            v182 = np.exp(v181)
-            v183 = np.log1p(v182)
-            _v184 = v178 + v183
-            v185 = np.absolute(v171)
-            v186 = v185 == np.float64(np.inf)
-            v187 = np.logical_and(v186, v173)
-            v188 = np.float64(0.0) if v187 else v174
-            v189 = v188 >= np.float64(0.0)
-            v190 = np.absolute(v188)
-            v191 = -v190
-            v192 = np.exp(v191)
-            v193 = np.float64(1.0) if v189 else v192
-            v194 = np.float64(1.0) + v192
-            _v195 = v193 / v194
-            v196 = np.float64(0.0) if v187 else v175
-            v197 = v196 >= np.float64(0.0)
-            v198 = np.absolute(v196)
-            v199 = -v198
-            v200 = np.exp(v199)
-            v201 = np.float64(1.0) if v197 else v200
-            v202 = np.float64(1.0) + v200
-            _v203 = v201 / v202
-            v204 = np.logaddexp(v171, v172)
-            v205 = -v204
-            v206 = v205 == np.float64(np.inf)
-            v207 = rt.expit(v188)
-            v208 = rt.expit(v196)
+                    v66 = v62 == v63
+                    v67 = v62 - v63
+                    v68 = v63 - v62
+                    v69 = np.absolute(v62)
+                    v70 = v69 == np.float64(np.inf)
+                    v71 = np.logical_and(v70, v66)
+                    v72 = np.where(v71, np.float64(0.0), v67)
+                    v73 = v72 >= np.float64(0.0)
+                    v74 = np.absolute(v72)
+                    v75 = -v74
+                    v76 = np.exp(v75)
+                    v77 = np.where(v73, np.float64(1.0), v76)
+                    v78 = np.float64(1.0) + v76
+                    _v79 = v77 / v78
+                    v80 = np.where(v71, np.float64(0.0), v68)
+                    v81 = v80 >= np.float64(0.0)
+                    v82 = np.absolute(v80)
+                    v83 = -v82
+                    v84 = np.exp(v83)
+                    v85 = np.where(v81, np.float64(1.0), v84)
+                    v86 = np.float64(1.0) + v84
+                    _v87 = v85 / v86
+                    v88 = rt.expit(v72)
+                    v89 = v64 * v88
+                    v90 = rt.expit(v80)
+                    v91 = v65 * v90
+                    v92 = v89 + v91
+                    b53.store(0, v59, v92, True)
+                    v93 = np.maximum(v62, v63)
+                    v94 = np.absolute(v67)
+                    v95 = -v94
+                    v96 = np.where(v66, np.float64(0.0), v95)
+                    v97 = np.exp(v96)
+                    v98 = np.log1p(v97)
+                    _v99 = v93 + v98
+                    v100 = np.logaddexp(v62, v63)
+                    b54.store(0, v59, v100, True)
+                    v101 = b35.load(0, v60)
+                    v102 = b35.load(0, v59)
+                    v103 = v101 != v102
+                    v104 = b32.load(0, v59)
+                    v105 = np.where(v103, v104, np.float64(0.0))
+                    b55.store(0, v59, v105, True)
+                    v106 = b33.load(0, v59)
+                    v107 = np.where(v103, v106, np.float64(-np.inf))
+                    b56.store(0, v59, v107, True)
+                v108 = v52 * v16
+                v109 = v108 + v31
+                v110 = v109 * v23
+                for v111 in rt.steps(v50, together=16384):
+                    v112 = v111 + np.int64(2)
+                    v113 = b35.load(0, v112)
+                    v114 = np.maximum(v113, np.int64(0))
+                    v115 = np.minimum(v114, v22)
+                    v116 = b54.load(0, v111)
+                    v117 = b56.load(0, v111)
+                    v118 = v110 + v115
+                    v119 = b6.load(v29, v118)
+                    v120 = b53.load(0, v111)
+                    v121 = b55.load(0, v111)
+                    v122 = v116 == v117
+                    v123 = v116 - v117
+                    v124 = v117 - v116
+                    v125 = np.absolute(v116)
+                    v126 = v125 == np.float64(np.inf)
+                    v127 = np.logical_and(v126, v122)
+                    v128 = np.where(v127, np.float64(0.0), v123)
+                    v129 = v128 >= np.float64(0.0)
+                    v130 = np.absolute(v128)
+                    v131 = -v130
+                    v132 = np.exp(v131)
+                    v133 = np.where(v129, np.float64(1.0), v132)
+                    v134 = np.float64(1.0) + v132
+                    _v135 = v133 / v134
+                    v136 = np.where(v127, np.float64(0.0), v124)
+                    v137 = v136 >= np.float64(0.0)
+                    v138 = np.absolute(v136)
+                    v139 = -v138
+                    v140 = np.exp(v139)
+                    v141 = np.where(v137, np.float64(1.0), v140)
+                    v142 = np.float64(1.0) + v140
+                    _v143 = v141 / v142
+                    v144 = rt.expit(v128)
+                    v145 = v120 * v144
+                    v146 = rt.expit(v136)
+                    v147 = v121 * v146
+                    v148 = v145 + v147
+                    v149 = v148 + v119
+                    b32.store(0, v112, v149, True)
+                    v150 = b0.load(v29, v118)
+                    v151 = np.maximum(v116, v117)
+                    v152 = np.absolute(v123)
+                    v153 = -v152
+                    v154 = np.where(v122, np.float64(0.0), v153)
+                    v155 = np.exp(v154)
+                    v156 = np.log1p(v155)
+                    _v157 = v151 + v156
+                    v158 = np.logaddexp(v116, v117)
+                    v159 = v158 + v150
+                    b33.store(0, v112, v159, True)
+                v160 = v51 + v52
+                v161 = v160 * v26
+                for v162 in rt.steps(v50, together=16384):
+                    v163 = v162 + np.int64(2)
+                    v164 = b33.load(0, v163)
+                    v165 = v164 == np.float64(-np.inf)
+                    v166 = b32.load(0, v163)
+                    v167 = np.where(v165, np.float64(0.0), v166)
+                    v168 = v161 + v162
+                    b13.store(v29, v168, v167, True)
+            v169 = v50 + np.int64(1)
+            v170 = b33.load(0, v169)
+            v171 = b33.load(0, v50)
+            v172 = v170 == v171
+            v173 = v170 - v171
+            v174 = v171 - v170
+            v175 = b32.load(0, v169)
+            v176 = b32.load(0, v50)
+            v177 = np.maximum(v170, v171)
+            v178 = np.absolute(v173)
+            v179 = -v178
+            v180 = np.float64(0.0) if v172 else v179
+            v181 = np.exp(v180)
+            v182 = np.log1p(v181)
+            _v183 = v177 + v182
+            v184 = np.absolute(v170)
+            v185 = v184 == np.float64(np.inf)
+            v186 = np.logical_and(v185, v172)
+            v187 = np.float64(0.0) if v186 else v173
+            v188 = v187 >= np.float64(0.0)
+            v189 = np.absolute(v187)
+            v190 = -v189
+            v191 = np.exp(v190)
+            v192 = np.float64(1.0) if v188 else v191
+            v193 = np.float64(1.0) + v191
+            _v194 = v192 / v193
+            v195 = np.float64(0.0) if v186 else v174
+            v196 = v195 >= np.float64(0.0)
+            v197 = np.absolute(v195)
+            v198 = -v197
+            v199 = np.exp(v198)
+            v200 = np.float64(1.0) if v196 else v199
+            v201 = np.float64(1.0) + v199
+            _v202 = v200 / v201
+            v203 = np.logaddexp(v170, v171)
+            v204 = -v203
+            v205 = v204 == np.float64(np.inf)
+            v206 = rt.expit(v187)
+            v207 = rt.expit(v195)
+            v208 = v175 * v206
             v209 = v176 * v207
-            v210 = v177 * v208
-            v211 = v209 + v210
-            v212 = -v211
-            v213 = np.float64(0.0) if v206 else v212
-            b12.store(v29, v31, v213, True)
+            v210 = v208 + v209
+            v211 = -v210
+            v212 = np.float64(0.0) if v205 else v211
+            b12.store(v29, v31, v212, True)
 
 
 grad_ctc_loss_v2 = rt.LoopGrad(
@@ -8882,7 +8886,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_3448ac220b"],
+            native=_native["k_ctc_loss_v2_ba46e96698"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays1_ctc_loss_v2"),
         ),
@@ -8891,7 +8895,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_927c8d465b"],
+            native=_native["k_ctc_loss_v2_98f69077eb"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays2_ctc_loss_v2"),
         ),
@@ -8900,7 +8904,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_b4f78b9a1a"],
+            native=_native["k_ctc_loss_v2_89f5410830"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
@@ -8908,8 +8912,8 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             rows=(7,),
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
-            scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_7c74fca9b6"],
+            scalars=backward_scalars7_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_ca4a568efc"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),
@@ -8920,7 +8924,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_8ea59b74dd"],
+            native=_native["k_ctc_loss_v2_398139a937"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays1_ctc_loss_v2"),
         ),
@@ -8928,26 +8932,26 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             rows=(1, 3, 5),
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
-            scalars=tangent_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_23d1eebc88"],
+            scalars=tangent_scalars1_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_bb9b82b84b"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays2_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(6,),
             real="float64",
-            numpy=tangent_numpy4_ctc_loss_v2,
-            scalars=tangent_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_6e2bb5c0a4"],
+            numpy=tangent_numpy3_ctc_loss_v2,
+            scalars=tangent_scalars4_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_42142fb529"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays3_ctc_loss_v2"),
         ),
         rt.Variant(
             rows=(7,),
             real="float64",
-            numpy=tangent_numpy6_ctc_loss_v2,
-            scalars=tangent_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_37eedaf963"],
+            numpy=tangent_numpy5_ctc_loss_v2,
+            scalars=tangent_scalars4_ctc_loss_v2,
+            native=_native["k_ctc_loss_v2_8b99fcf214"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays4_ctc_loss_v2"),
         ),

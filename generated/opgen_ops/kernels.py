@@ -5958,104 +5958,103 @@ def numpy0_ctc_loss_v2(
                 b39.store(0, v40, v12, True)
             v41 = np.minimum(v32, v10)
             v42 = np.maximum(v41, np.int64(0))
-            v43 = np.int64(2) * v42
-            v44 = v43 + np.int64(1)
-            v45 = v44 // np.int64(2)
-            v46 = v24 * v10
-            for v47 in rt.steps(v45, together=16384):
-                v48 = v46 + v47
-                v49 = b1.load(v22, v48)
-                v50 = v49.astype(np.int64)
-                v51 = np.int64(2) * v47
-                v52 = v51 + np.int64(3)
-                b39.store(0, v52, v50, True)
-                v53 = v50 >= np.int64(0)
-                v54 = v50 < v14
-                v55 = np.logical_and(v53, v54)
-                v56 = np.logical_not(v55)
-                v57 = v50 == v12
-                v58 = np.logical_or(v56, v57)
-                mask0 = True & v58
+            v43 = v24 * v10
+            for v44 in rt.steps(v42, together=16384):
+                v45 = v43 + v44
+                v46 = b1.load(v22, v45)
+                v47 = v46.astype(np.int64)
+                v48 = np.int64(2) * v44
+                v49 = v48 + np.int64(3)
+                b39.store(0, v49, v47, True)
+                v50 = v47 >= np.int64(0)
+                v51 = v47 < v14
+                v52 = np.logical_and(v50, v51)
+                v53 = np.logical_not(v52)
+                v54 = v47 == v12
+                v55 = np.logical_or(v53, v54)
+                mask0 = True & v55
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v59 = np.minimum(v26, v9)
-            v60 = np.maximum(v59, np.int64(0))
-            v61 = v24 * v9
-            for v62 in rt.steps(v60):
-                b63 = rt.Memory.new(np.float64, v44)
-                b64 = rt.Memory.new(np.float64, v44)
-                for v65 in rt.steps(v44, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v67 = b37.load(0, v66)
-                    v68 = v65 + np.int64(1)
-                    v69 = b37.load(0, v68)
-                    v70 = np.maximum(v67, v69)
-                    v71 = v67 == v69
-                    v72 = v67 - v69
-                    v73 = np.absolute(v72)
-                    v74 = -v73
-                    v75 = np.where(v71, np.float64(0.0), v74)
-                    v76 = np.exp(v75)
-                    v77 = np.log1p(v76)
-                    v78 = v70 + v77
-                    b63.store(0, v65, v78, True)
-                    v79 = b39.load(0, v66)
-                    v80 = b39.load(0, v65)
-                    v81 = v79 != v80
-                    v82 = b37.load(0, v65)
-                    v83 = np.where(v81, v82, np.float64(-np.inf))
-                    b64.store(0, v65, v83, True)
-                v84 = v62 * v8
-                v85 = v84 + v24
-                v86 = v85 * v14
-                for v87 in rt.steps(v44, together=16384):
-                    v88 = v87 + np.int64(2)
-                    v89 = b39.load(0, v88)
-                    v90 = np.maximum(v89, np.int64(0))
-                    v91 = np.minimum(v90, v15)
-                    v92 = v86 + v91
-                    v93 = b0.load(v22, v92)
-                    v94 = b63.load(0, v87)
-                    v95 = b64.load(0, v87)
-                    v96 = v93.astype(np.float64)
-                    v97 = np.maximum(v94, v95)
-                    v98 = v94 == v95
-                    v99 = v94 - v95
-                    v100 = np.absolute(v99)
-                    v101 = -v100
-                    v102 = np.where(v98, np.float64(0.0), v101)
-                    v103 = np.exp(v102)
-                    v104 = np.log1p(v103)
-                    v105 = v97 + v104
-                    v106 = v105 + v96
-                    b37.store(0, v88, v106, True)
-                v107 = v61 + v62
-                v108 = v107 * v18
-                for v109 in rt.steps(v44, together=16384):
-                    v110 = v109 + np.int64(2)
-                    v111 = b37.load(0, v110)
-                    v112 = v111 == np.float64(-np.inf)
-                    v113 = np.where(v112, np.float64(-np.inf), v111)
-                    v114 = v113.astype(np.float32)
-                    v115 = v108 + v109
-                    b5.store(v22, v115, v114, True)
-            v116 = v44 + np.int64(1)
-            v117 = b37.load(0, v116)
-            v118 = b37.load(0, v44)
-            v119 = np.maximum(v117, v118)
-            v120 = v117 == v118
-            v121 = v117 - v118
-            v122 = np.absolute(v121)
-            v123 = -v122
-            v124 = np.float64(0.0) if v120 else v123
-            v125 = np.exp(v124)
-            v126 = np.log1p(v125)
-            v127 = v119 + v126
-            v128 = -v127
-            v129 = v128 == np.float64(np.inf)
-            v130 = v21 if v129 else v128
-            v131 = v130.astype(np.float32)
-            b4.store(v22, v24, v131, True)
+            v56 = np.minimum(v26, v9)
+            v57 = np.maximum(v56, np.int64(0))
+            v58 = np.int64(2) * v42
+            v59 = v58 + np.int64(1)
+            v60 = v24 * v9
+            for v61 in rt.steps(v57):
+                b62 = rt.Memory.new(np.float64, v59)
+                b63 = rt.Memory.new(np.float64, v59)
+                for v64 in rt.steps(v59, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = b37.load(0, v65)
+                    v67 = v64 + np.int64(1)
+                    v68 = b37.load(0, v67)
+                    v69 = np.maximum(v66, v68)
+                    v70 = v66 == v68
+                    v71 = v66 - v68
+                    v72 = np.absolute(v71)
+                    v73 = -v72
+                    v74 = np.where(v70, np.float64(0.0), v73)
+                    v75 = np.exp(v74)
+                    v76 = np.log1p(v75)
+                    v77 = v69 + v76
+                    b62.store(0, v64, v77, True)
+                    v78 = b39.load(0, v65)
+                    v79 = b39.load(0, v64)
+                    v80 = v78 != v79
+                    v81 = b37.load(0, v64)
+                    v82 = np.where(v80, v81, np.float64(-np.inf))
+                    b63.store(0, v64, v82, True)
+                v83 = v61 * v8
+                v84 = v83 + v24
+                v85 = v84 * v14
+                for v86 in rt.steps(v59, together=16384):
+                    v87 = v86 + np.int64(2)
+                    v88 = b39.load(0, v87)
+                    v89 = np.maximum(v88, np.int64(0))
+                    v90 = np.minimum(v89, v15)
+                    v91 = v85 + v90
+                    v92 = b0.load(v22, v91)
+                    v93 = b62.load(0, v86)
+                    v94 = b63.load(0, v86)
+                    v95 = v92.astype(np.float64)
+                    v96 = np.maximum(v93, v94)
+                    v97 = v93 == v94
+                    v98 = v93 - v94
+                    v99 = np.absolute(v98)
+                    v100 = -v99
+                    v101 = np.where(v97, np.float64(0.0), v100)
+                    v102 = np.exp(v101)
+                    v103 = np.log1p(v102)
+                    v104 = v96 + v103
+                    v105 = v104 + v95
+                    b37.store(0, v87, v105, True)
+                v106 = v60 + v61
+                v107 = v106 * v18
+                for v108 in rt.steps(v59, together=16384):
+                    v109 = v108 + np.int64(2)
+                    v110 = b37.load(0, v109)
+                    v111 = v110 == np.float64(-np.inf)
+                    v112 = np.where(v111, np.float64(-np.inf), v110)
+                    v113 = v112.astype(np.float32)
+                    v114 = v107 + v108
+                    b5.store(v22, v114, v113, True)
+            v115 = v59 + np.int64(1)
+            v116 = b37.load(0, v115)
+            v117 = b37.load(0, v59)
+            v118 = np.maximum(v116, v117)
+            v119 = v116 == v117
+            v120 = v116 - v117
+            v121 = np.absolute(v120)
+            v122 = -v121
+            v123 = np.float64(0.0) if v119 else v122
+            v124 = np.exp(v123)
+            v125 = np.log1p(v124)
+            v126 = v118 + v125
+            v127 = -v126
+            v128 = v127 == np.float64(np.inf)
+            v129 = v21 if v128 else v127
+            v130 = v129.astype(np.float32)
+            b4.store(v22, v24, v130, True)
 
 
 def scalars1_ctc_loss_v2(
@@ -6088,7 +6087,7 @@ def scalars1_ctc_loss_v2(
     t14 = t4 * 2.0
     t15 = n * 6.0
     t16 = n * (2.0 + n * 48.0 + n * 47.0 + t15)
-    t17 = 56.0 + t14 + t14 + t14 + t15 + t16
+    t17 = 55.0 + t14 + t14 + t14 + t15 + t16
     t18 = float(t17)
     t19 = float(1.0 + t11 * 2.0 + n * t17)
     return (t19, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t18)
@@ -6150,143 +6149,106 @@ def numpy2_ctc_loss_v2(
                 b37.store(0, v38, v12, True)
             v39 = np.minimum(v30, v10)
             v40 = np.maximum(v39, np.int64(0))
-            v41 = np.int64(2) * v40
-            v42 = v41 + np.int64(1)
-            v43 = v42 // np.int64(2)
-            v44 = v24 * v10
-            for v45 in rt.steps(v43, together=16384):
-                v46 = v44 + v45
-                v47 = b1.load(v22, v46)
-                v48 = np.int64(2) * v45
-                v49 = v48 + np.int64(3)
-                b37.store(0, v49, v47, True)
-                v50 = v47 >= np.int64(0)
-                v51 = v47 < v14
-                v52 = np.logical_and(v50, v51)
-                v53 = np.logical_not(v52)
-                v54 = v47 == v12
-                v55 = np.logical_or(v53, v54)
-                mask0 = True & v55
+            v41 = v24 * v10
+            for v42 in rt.steps(v40, together=16384):
+                v43 = v41 + v42
+                v44 = b1.load(v22, v43)
+                v45 = np.int64(2) * v42
+                v46 = v45 + np.int64(3)
+                b37.store(0, v46, v44, True)
+                v47 = v44 >= np.int64(0)
+                v48 = v44 < v14
+                v49 = np.logical_and(v47, v48)
+                v50 = np.logical_not(v49)
+                v51 = v44 == v12
+                v52 = np.logical_or(v50, v51)
+                mask0 = True & v52
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v56 = np.minimum(v25, v9)
-            v57 = np.maximum(v56, np.int64(0))
-            v58 = v24 * v9
-            for v59 in rt.steps(v57):
-                b60 = rt.Memory.new(np.float64, v42)
-                b61 = rt.Memory.new(np.float64, v42)
-                for v62 in rt.steps(v42, together=16384):
-                    v63 = v62 + np.int64(2)
-                    v64 = b35.load(0, v63)
-                    v65 = v62 + np.int64(1)
-                    v66 = b35.load(0, v65)
-                    v67 = np.maximum(v64, v66)
-                    v68 = v64 == v66
-                    v69 = v64 - v66
-                    v70 = np.absolute(v69)
-                    v71 = -v70
-                    v72 = np.where(v68, np.float64(0.0), v71)
-                    v73 = np.exp(v72)
-                    v74 = np.log1p(v73)
-                    v75 = v67 + v74
-                    b60.store(0, v62, v75, True)
-                    v76 = b37.load(0, v63)
-                    v77 = b37.load(0, v62)
-                    v78 = v76 != v77
-                    v79 = b35.load(0, v62)
-                    v80 = np.where(v78, v79, np.float64(-np.inf))
-                    b61.store(0, v62, v80, True)
-                v81 = v59 * v8
-                v82 = v81 + v24
-                v83 = v82 * v14
-                for v84 in rt.steps(v42, together=16384):
-                    v85 = v84 + np.int64(2)
-                    v86 = b37.load(0, v85)
-                    v87 = np.maximum(v86, np.int64(0))
-                    v88 = np.minimum(v87, v15)
-                    v89 = v83 + v88
-                    v90 = b0.load(v22, v89)
-                    v91 = b60.load(0, v84)
-                    v92 = b61.load(0, v84)
-                    v93 = v90.astype(np.float64)
-                    v94 = np.maximum(v91, v92)
-                    v95 = v91 == v92
-                    v96 = v91 - v92
-                    v97 = np.absolute(v96)
-                    v98 = -v97
-                    v99 = np.where(v95, np.float64(0.0), v98)
-                    v100 = np.exp(v99)
-                    v101 = np.log1p(v100)
-                    v102 = v94 + v101
-                    v103 = v102 + v93
-                    b35.store(0, v85, v103, True)
-                v104 = v58 + v59
-                v105 = v104 * v18
-                for v106 in rt.steps(v42, together=16384):
-                    v107 = v106 + np.int64(2)
-                    v108 = b35.load(0, v107)
-                    v109 = v108 == np.float64(-np.inf)
-                    v110 = np.where(v109, np.float64(-np.inf), v108)
-                    v111 = v110.astype(np.float32)
-                    v112 = v105 + v106
-                    b5.store(v22, v112, v111, True)
-            v113 = v42 + np.int64(1)
-            v114 = b35.load(0, v113)
-            v115 = b35.load(0, v42)
-            v116 = np.maximum(v114, v115)
-            v117 = v114 == v115
-            v118 = v114 - v115
-            v119 = np.absolute(v118)
-            v120 = -v119
-            v121 = np.float64(0.0) if v117 else v120
-            v122 = np.exp(v121)
-            v123 = np.log1p(v122)
-            v124 = v116 + v123
-            v125 = -v124
-            v126 = v125 == np.float64(np.inf)
-            v127 = v21 if v126 else v125
-            v128 = v127.astype(np.float32)
-            b4.store(v22, v24, v128, True)
-
-
-def scalars3_ctc_loss_v2(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
-    blank: Any,
-    reduction: Any,
-    zero_infinity: Any,
-    t: Any,
-    n: Any,
-    c: Any,
-    s: Any,
-) -> Any:
-    t0 = 2 * s
-    t1 = rt.whole(n, "int64")
-    t2 = rt.whole(t, "int64")
-    t3 = rt.whole(s, "int64")
-    t4 = t0 + 3
-    t5 = rt.whole(blank, "int64")
-    t6 = rt.whole(t4, "int64")
-    t7 = rt.whole(c, "int64")
-    t8 = rt.whole(c - 1, "int64")
-    t9 = rt.whole(t0 + 1, "int64")
-    t10 = float(0 if zero_infinity else np.inf)
-    t11 = t * n + 2 * t * n * s
-    t12 = rt.whole(t11, "int64")
-    t13 = 2.0
-    t14 = t4 * 2.0
-    t15 = n * 6.0
-    t16 = n * (2.0 + n * 48.0 + n * 47.0 + t15)
-    t17 = 55.0 + t14 + t14 + t14 + t15 + t16
-    t18 = float(t17)
-    t19 = float(1.0 + t11 * 2.0 + n * t17)
-    return (t19, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t18)
+            v53 = np.minimum(v25, v9)
+            v54 = np.maximum(v53, np.int64(0))
+            v55 = np.int64(2) * v40
+            v56 = v55 + np.int64(1)
+            v57 = v24 * v9
+            for v58 in rt.steps(v54):
+                b59 = rt.Memory.new(np.float64, v56)
+                b60 = rt.Memory.new(np.float64, v56)
+                for v61 in rt.steps(v56, together=16384):
+                    v62 = v61 + np.int64(2)
+                    v63 = b35.load(0, v62)
+                    v64 = v61 + np.int64(1)
+                    v65 = b35.load(0, v64)
+                    v66 = np.maximum(v63, v65)
+                    v67 = v63 == v65
+                    v68 = v63 - v65
+                    v69 = np.absolute(v68)
+                    v70 = -v69
+                    v71 = np.where(v67, np.float64(0.0), v70)
+                    v72 = np.exp(v71)
+                    v73 = np.log1p(v72)
+                    v74 = v66 + v73
+                    b59.store(0, v61, v74, True)
+                    v75 = b37.load(0, v62)
+                    v76 = b37.load(0, v61)
+                    v77 = v75 != v76
+                    v78 = b35.load(0, v61)
+                    v79 = np.where(v77, v78, np.float64(-np.inf))
+                    b60.store(0, v61, v79, True)
+                v80 = v58 * v8
+                v81 = v80 + v24
+                v82 = v81 * v14
+                for v83 in rt.steps(v56, together=16384):
+                    v84 = v83 + np.int64(2)
+                    v85 = b37.load(0, v84)
+                    v86 = np.maximum(v85, np.int64(0))
+                    v87 = np.minimum(v86, v15)
+                    v88 = v82 + v87
+                    v89 = b0.load(v22, v88)
+                    v90 = b59.load(0, v83)
+                    v91 = b60.load(0, v83)
+                    v92 = v89.astype(np.float64)
+                    v93 = np.maximum(v90, v91)
+                    v94 = v90 == v91
+                    v95 = v90 - v91
+                    v96 = np.absolute(v95)
+                    v97 = -v96
+                    v98 = np.where(v94, np.float64(0.0), v97)
+                    v99 = np.exp(v98)
+                    v100 = np.log1p(v99)
+                    v101 = v93 + v100
+                    v102 = v101 + v92
+                    b35.store(0, v84, v102, True)
+                v103 = v57 + v58
+                v104 = v103 * v18
+                for v105 in rt.steps(v56, together=16384):
+                    v106 = v105 + np.int64(2)
+                    v107 = b35.load(0, v106)
+                    v108 = v107 == np.float64(-np.inf)
+                    v109 = np.where(v108, np.float64(-np.inf), v107)
+                    v110 = v109.astype(np.float32)
+                    v111 = v104 + v105
+                    b5.store(v22, v111, v110, True)
+            v112 = v56 + np.int64(1)
+            v113 = b35.load(0, v112)
+            v114 = b35.load(0, v56)
+            v115 = np.maximum(v113, v114)
+            v116 = v113 == v114
+            v117 = v113 - v114
+            v118 = np.absolute(v117)
+            v119 = -v118
+            v120 = np.float64(0.0) if v116 else v119
+            v121 = np.exp(v120)
+            v122 = np.log1p(v121)
+            v123 = v115 + v122
+            v124 = -v123
+            v125 = v124 == np.float64(np.inf)
+            v126 = v21 if v125 else v124
+            v127 = v126.astype(np.float32)
+            b4.store(v22, v24, v127, True)
 
 
 @rt.no_type_check
-def numpy4_ctc_loss_v2(
+def numpy3_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -6343,104 +6305,103 @@ def numpy4_ctc_loss_v2(
                 b39.store(0, v40, v12, True)
             v41 = np.minimum(v32, v10)
             v42 = np.maximum(v41, np.int64(0))
-            v43 = np.int64(2) * v42
-            v44 = v43 + np.int64(1)
-            v45 = v44 // np.int64(2)
-            v46 = v24 * v10
-            for v47 in rt.steps(v45, together=16384):
-                v48 = v46 + v47
-                v49 = b1.load(v22, v48)
-                v50 = v49.astype(np.int64)
-                v51 = np.int64(2) * v47
-                v52 = v51 + np.int64(3)
-                b39.store(0, v52, v50, True)
-                v53 = v50 >= np.int64(0)
-                v54 = v50 < v14
-                v55 = np.logical_and(v53, v54)
-                v56 = np.logical_not(v55)
-                v57 = v50 == v12
-                v58 = np.logical_or(v56, v57)
-                mask0 = True & v58
+            v43 = v24 * v10
+            for v44 in rt.steps(v42, together=16384):
+                v45 = v43 + v44
+                v46 = b1.load(v22, v45)
+                v47 = v46.astype(np.int64)
+                v48 = np.int64(2) * v44
+                v49 = v48 + np.int64(3)
+                b39.store(0, v49, v47, True)
+                v50 = v47 >= np.int64(0)
+                v51 = v47 < v14
+                v52 = np.logical_and(v50, v51)
+                v53 = np.logical_not(v52)
+                v54 = v47 == v12
+                v55 = np.logical_or(v53, v54)
+                mask0 = True & v55
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v59 = np.minimum(v26, v9)
-            v60 = np.maximum(v59, np.int64(0))
-            v61 = v24 * v9
-            for v62 in rt.steps(v60):
-                b63 = rt.Memory.new(np.float64, v44)
-                b64 = rt.Memory.new(np.float64, v44)
-                for v65 in rt.steps(v44, together=16384):
-                    v66 = v65 + np.int64(2)
-                    v67 = b37.load(0, v66)
-                    v68 = v65 + np.int64(1)
-                    v69 = b37.load(0, v68)
-                    v70 = np.maximum(v67, v69)
-                    v71 = v67 == v69
-                    v72 = v67 - v69
-                    v73 = np.absolute(v72)
-                    v74 = -v73
-                    v75 = np.where(v71, np.float64(0.0), v74)
-                    v76 = np.exp(v75)
-                    v77 = np.log1p(v76)
-                    v78 = v70 + v77
-                    b63.store(0, v65, v78, True)
-                    v79 = b39.load(0, v66)
-                    v80 = b39.load(0, v65)
-                    v81 = v79 != v80
-                    v82 = b37.load(0, v65)
-                    v83 = np.where(v81, v82, np.float64(-np.inf))
-                    b64.store(0, v65, v83, True)
-                v84 = v62 * v8
-                v85 = v84 + v24
-                v86 = v85 * v14
-                for v87 in rt.steps(v44, together=16384):
-                    v88 = v87 + np.int64(2)
-                    v89 = b39.load(0, v88)
-                    v90 = np.maximum(v89, np.int64(0))
-                    v91 = np.minimum(v90, v15)
-                    v92 = v86 + v91
-                    v93 = b0.load(v22, v92)
-                    v94 = b63.load(0, v87)
-                    v95 = b64.load(0, v87)
-                    v96 = np.maximum(v94, v95)
-                    v97 = v94 == v95
-                    v98 = v94 - v95
-                    v99 = np.absolute(v98)
-                    v100 = -v99
-                    v101 = np.where(v97, np.float64(0.0), v100)
-                    v102 = np.exp(v101)
-                    v103 = np.log1p(v102)
-                    v104 = v96 + v103
-                    v105 = v104 + v93
-                    b37.store(0, v88, v105, True)
-                v106 = v61 + v62
-                v107 = v106 * v18
-                for v108 in rt.steps(v44, together=16384):
-                    v109 = v108 + np.int64(2)
-                    v110 = b37.load(0, v109)
-                    v111 = v110 == np.float64(-np.inf)
-                    v112 = np.where(v111, np.float64(-np.inf), v110)
-                    v113 = v107 + v108
-                    b5.store(v22, v113, v112, True)
-            v114 = v44 + np.int64(1)
-            v115 = b37.load(0, v114)
-            v116 = b37.load(0, v44)
-            v117 = np.maximum(v115, v116)
-            v118 = v115 == v116
-            v119 = v115 - v116
-            v120 = np.absolute(v119)
-            v121 = -v120
-            v122 = np.float64(0.0) if v118 else v121
-            v123 = np.exp(v122)
-            v124 = np.log1p(v123)
-            v125 = v117 + v124
-            v126 = -v125
-            v127 = v126 == np.float64(np.inf)
-            v128 = v21 if v127 else v126
-            b4.store(v22, v24, v128, True)
+            v56 = np.minimum(v26, v9)
+            v57 = np.maximum(v56, np.int64(0))
+            v58 = np.int64(2) * v42
+            v59 = v58 + np.int64(1)
+            v60 = v24 * v9
+            for v61 in rt.steps(v57):
+                b62 = rt.Memory.new(np.float64, v59)
+                b63 = rt.Memory.new(np.float64, v59)
+                for v64 in rt.steps(v59, together=16384):
+                    v65 = v64 + np.int64(2)
+                    v66 = b37.load(0, v65)
+                    v67 = v64 + np.int64(1)
+                    v68 = b37.load(0, v67)
+                    v69 = np.maximum(v66, v68)
+                    v70 = v66 == v68
+                    v71 = v66 - v68
+                    v72 = np.absolute(v71)
+                    v73 = -v72
+                    v74 = np.where(v70, np.float64(0.0), v73)
+                    v75 = np.exp(v74)
+                    v76 = np.log1p(v75)
+                    v77 = v69 + v76
+                    b62.store(0, v64, v77, True)
+                    v78 = b39.load(0, v65)
+                    v79 = b39.load(0, v64)
+                    v80 = v78 != v79
+                    v81 = b37.load(0, v64)
+                    v82 = np.where(v80, v81, np.float64(-np.inf))
+                    b63.store(0, v64, v82, True)
+                v83 = v61 * v8
+                v84 = v83 + v24
+                v85 = v84 * v14
+                for v86 in rt.steps(v59, together=16384):
+                    v87 = v86 + np.int64(2)
+                    v88 = b39.load(0, v87)
+                    v89 = np.maximum(v88, np.int64(0))
+                    v90 = np.minimum(v89, v15)
+                    v91 = v85 + v90
+                    v92 = b0.load(v22, v91)
+                    v93 = b62.load(0, v86)
+                    v94 = b63.load(0, v86)
+                    v95 = np.maximum(v93, v94)
+                    v96 = v93 == v94
+                    v97 = v93 - v94
+                    v98 = np.absolute(v97)
+                    v99 = -v98
+                    v100 = np.where(v96, np.float64(0.0), v99)
+                    v101 = np.exp(v100)
+                    v102 = np.log1p(v101)
+                    v103 = v95 + v102
+                    v104 = v103 + v92
+                    b37.store(0, v87, v104, True)
+                v105 = v60 + v61
+                v106 = v105 * v18
+                for v107 in rt.steps(v59, together=16384):
+                    v108 = v107 + np.int64(2)
+                    v109 = b37.load(0, v108)
+                    v110 = v109 == np.float64(-np.inf)
+                    v111 = np.where(v110, np.float64(-np.inf), v109)
+                    v112 = v106 + v107
+                    b5.store(v22, v112, v111, True)
+            v113 = v59 + np.int64(1)
+            v114 = b37.load(0, v113)
+            v115 = b37.load(0, v59)
+            v116 = np.maximum(v114, v115)
+            v117 = v114 == v115
+            v118 = v114 - v115
+            v119 = np.absolute(v118)
+            v120 = -v119
+            v121 = np.float64(0.0) if v117 else v120
+            v122 = np.exp(v121)
+            v123 = np.log1p(v122)
+            v124 = v116 + v123
+            v125 = -v124
+            v126 = v125 == np.float64(np.inf)
+            v127 = v21 if v126 else v125
+            b4.store(v22, v24, v127, True)
 
 
-def scalars5_ctc_loss_v2(
+def scalars4_ctc_loss_v2(
     log_probs: Any,
     targets: Any,
     input_lengths: Any,
@@ -6476,7 +6437,7 @@ def scalars5_ctc_loss_v2(
 
 
 @rt.no_type_check
-def numpy6_ctc_loss_v2(
+def numpy5_ctc_loss_v2(
     slices: Any,
     scalars: Any,
     b0: Any,
@@ -6531,100 +6492,99 @@ def numpy6_ctc_loss_v2(
                 b37.store(0, v38, v12, True)
             v39 = np.minimum(v30, v10)
             v40 = np.maximum(v39, np.int64(0))
-            v41 = np.int64(2) * v40
-            v42 = v41 + np.int64(1)
-            v43 = v42 // np.int64(2)
-            v44 = v24 * v10
-            for v45 in rt.steps(v43, together=16384):
-                v46 = v44 + v45
-                v47 = b1.load(v22, v46)
-                v48 = np.int64(2) * v45
-                v49 = v48 + np.int64(3)
-                b37.store(0, v49, v47, True)
-                v50 = v47 >= np.int64(0)
-                v51 = v47 < v14
-                v52 = np.logical_and(v50, v51)
-                v53 = np.logical_not(v52)
-                v54 = v47 == v12
-                v55 = np.logical_or(v53, v54)
-                mask0 = True & v55
+            v41 = v24 * v10
+            for v42 in rt.steps(v40, together=16384):
+                v43 = v41 + v42
+                v44 = b1.load(v22, v43)
+                v45 = np.int64(2) * v42
+                v46 = v45 + np.int64(3)
+                b37.store(0, v46, v44, True)
+                v47 = v44 >= np.int64(0)
+                v48 = v44 < v14
+                v49 = np.logical_and(v47, v48)
+                v50 = np.logical_not(v49)
+                v51 = v44 == v12
+                v52 = np.logical_or(v50, v51)
+                mask0 = True & v52
                 if mask0.any():
                     rt.fail(ValueError, "targets must be classes of log_probs other than the blank", mask0)
-            v56 = np.minimum(v25, v9)
-            v57 = np.maximum(v56, np.int64(0))
-            v58 = v24 * v9
-            for v59 in rt.steps(v57):
-                b60 = rt.Memory.new(np.float64, v42)
-                b61 = rt.Memory.new(np.float64, v42)
-                for v62 in rt.steps(v42, together=16384):
-                    v63 = v62 + np.int64(2)
-                    v64 = b35.load(0, v63)
-                    v65 = v62 + np.int64(1)
-                    v66 = b35.load(0, v65)
-                    v67 = np.maximum(v64, v66)
-                    v68 = v64 == v66
-                    v69 = v64 - v66
-                    v70 = np.absolute(v69)
-                    v71 = -v70
-                    v72 = np.where(v68, np.float64(0.0), v71)
-                    v73 = np.exp(v72)
-                    v74 = np.log1p(v73)
-                    v75 = v67 + v74
-                    b60.store(0, v62, v75, True)
-                    v76 = b37.load(0, v63)
-                    v77 = b37.load(0, v62)
-                    v78 = v76 != v77
-                    v79 = b35.load(0, v62)
-                    v80 = np.where(v78, v79, np.float64(-np.inf))
-                    b61.store(0, v62, v80, True)
-                v81 = v59 * v8
-                v82 = v81 + v24
-                v83 = v82 * v14
-                for v84 in rt.steps(v42, together=16384):
-                    v85 = v84 + np.int64(2)
-                    v86 = b37.load(0, v85)
-                    v87 = np.maximum(v86, np.int64(0))
-                    v88 = np.minimum(v87, v15)
-                    v89 = v83 + v88
-                    v90 = b0.load(v22, v89)
-                    v91 = b60.load(0, v84)
-                    v92 = b61.load(0, v84)
-                    v93 = np.maximum(v91, v92)
-                    v94 = v91 == v92
-                    v95 = v91 - v92
-                    v96 = np.absolute(v95)
-                    v97 = -v96
-                    v98 = np.where(v94, np.float64(0.0), v97)
-                    v99 = np.exp(v98)
-                    v100 = np.log1p(v99)
-                    v101 = v93 + v100
-                    v102 = v101 + v90
-                    b35.store(0, v85, v102, True)
-                v103 = v58 + v59
-                v104 = v103 * v18
-                for v105 in rt.steps(v42, together=16384):
-                    v106 = v105 + np.int64(2)
-                    v107 = b35.load(0, v106)
-                    v108 = v107 == np.float64(-np.inf)
-                    v109 = np.where(v108, np.float64(-np.inf), v107)
-                    v110 = v104 + v105
-                    b5.store(v22, v110, v109, True)
-            v111 = v42 + np.int64(1)
-            v112 = b35.load(0, v111)
-            v113 = b35.load(0, v42)
-            v114 = np.maximum(v112, v113)
-            v115 = v112 == v113
-            v116 = v112 - v113
-            v117 = np.absolute(v116)
-            v118 = -v117
-            v119 = np.float64(0.0) if v115 else v118
-            v120 = np.exp(v119)
-            v121 = np.log1p(v120)
-            v122 = v114 + v121
-            v123 = -v122
-            v124 = v123 == np.float64(np.inf)
-            v125 = v21 if v124 else v123
-            b4.store(v22, v24, v125, True)
+            v53 = np.minimum(v25, v9)
+            v54 = np.maximum(v53, np.int64(0))
+            v55 = np.int64(2) * v40
+            v56 = v55 + np.int64(1)
+            v57 = v24 * v9
+            for v58 in rt.steps(v54):
+                b59 = rt.Memory.new(np.float64, v56)
+                b60 = rt.Memory.new(np.float64, v56)
+                for v61 in rt.steps(v56, together=16384):
+                    v62 = v61 + np.int64(2)
+                    v63 = b35.load(0, v62)
+                    v64 = v61 + np.int64(1)
+                    v65 = b35.load(0, v64)
+                    v66 = np.maximum(v63, v65)
+                    v67 = v63 == v65
+                    v68 = v63 - v65
+                    v69 = np.absolute(v68)
+                    v70 = -v69
+                    v71 = np.where(v67, np.float64(0.0), v70)
+                    v72 = np.exp(v71)
+                    v73 = np.log1p(v72)
+                    v74 = v66 + v73
+                    b59.store(0, v61, v74, True)
+                    v75 = b37.load(0, v62)
+                    v76 = b37.load(0, v61)
+                    v77 = v75 != v76
+                    v78 = b35.load(0, v61)
+                    v79 = np.where(v77, v78, np.float64(-np.inf))
+                    b60.store(0, v61, v79, True)
+                v80 = v58 * v8
+                v81 = v80 + v24
+                v82 = v81 * v14
+                for v83 in rt.steps(v56, together=16384):
+                    v84 = v83 + np.int64(2)
+                    v85 = b37.load(0, v84)
+                    v86 = np.maximum(v85, np.int64(0))
+                    v87 = np.minimum(v86, v15)
+                    v88 = v82 + v87
+                    v89 = b0.load(v22, v88)
+                    v90 = b59.load(0, v83)
+                    v91 = b60.load(0, v83)
+                    v92 = np.maximum(v90, v91)
+                    v93 = v90 == v91
+                    v94 = v90 - v91
+                    v95 = np.absolute(v94)
+                    v96 = -v95
+                    v97 = np.where(v93, np.float64(0.0), v96)
+                    v98 = np.exp(v97)
+                    v99 = np.log1p(v98)
+                    v100 = v92 + v99
+                    v101 = v100 + v89
+                    b35.store(0, v84, v101, True)
+                v102 = v57 + v58
+                v103 = v102 * v18
+                for v104 in rt.steps(v56, together=16384):
+                    v105 = v104 + np.int64(2)
+                    v106 = b35.load(0, v105)
+                    v107 = v106 == np.float64(-np.inf)
+                    v108 = np.where(v107, np.float64(-np.inf), v106)
+                    v109 = v103 + v104
+                    b5.store(v22, v109, v108, True)
+            v110 = v56 + np.int64(1)
+            v111 = b35.load(0, v110)
+            v112 = b35.load(0, v56)
+            v113 = np.maximum(v111, v112)
+            v114 = v111 == v112
+            v115 = v111 - v112
+            v116 = np.absolute(v115)
+            v117 = -v116
+            v118 = np.float64(0.0) if v114 else v117
+            v119 = np.exp(v118)
+            v120 = np.log1p(v119)
+            v121 = v113 + v120
+            v122 = -v121
+            v123 = v122 == np.float64(np.inf)
+            v124 = v21 if v123 else v122
+            b4.store(v22, v24, v124, True)
 
 
 kernel_ctc_loss_v2 = rt.LoopFormula(
@@ -6633,7 +6593,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_36b8dbf9f0"],
+        native=_native["k_ctc_loss_v2_cf87a0b6da"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays1_ctc_loss_v2"),
     ),
@@ -6641,26 +6601,26 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         rows=(1, 3, 5),
         real="float32",
         numpy=numpy2_ctc_loss_v2,
-        scalars=scalars3_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_7791e2c411"],
+        scalars=scalars1_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_b812065dcb"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays2_ctc_loss_v2"),
     ),
     rt.Variant(
         rows=(6,),
         real="float64",
-        numpy=numpy4_ctc_loss_v2,
-        scalars=scalars5_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_976d1747ed"],
+        numpy=numpy3_ctc_loss_v2,
+        scalars=scalars4_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_ed1da2a478"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays3_ctc_loss_v2"),
     ),
     rt.Variant(
         rows=(7,),
         real="float64",
-        numpy=numpy6_ctc_loss_v2,
-        scalars=scalars5_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_b62dc6b66d"],
+        numpy=numpy5_ctc_loss_v2,
+        scalars=scalars4_ctc_loss_v2,
+        native=_native["k_ctc_loss_v2_05c42439cf"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays4_ctc_loss_v2"),
     ),

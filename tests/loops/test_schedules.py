@@ -251,6 +251,19 @@ CASES = {
         """,
         "nk", [((), 130, 5), ((2,), 70, 17), ((), 2, 3), ((), 9, 0)],
     ),
+    "spread": (
+        "x[n] h[!k] -> y[n+k] z[n+k]",
+        """
+        for i in range(n):
+            for j in range(k):
+                y[i + j] += x[i] * h[j]
+        for j in range(k):
+            for i in range(n):
+                if x[i] > 0:
+                    z[k - j + i] -= x[i] + h[j]
+        """,
+        "nk", [((2,), 130, 5), ((), 3, 40), ((), 9, 0), ((), 0, 2)],
+    ),
     "points": (
         "x[n,3] -> y[n,3] z[2*n]",
         """

@@ -47,18 +47,20 @@ def page(facts: Facts) -> str:
 
 
 def loop_section(facts: Facts) -> str:
-    """The loops of a formula, in its last dtype format."""
+    """The loops of a formula, in its last dtype format and for its usual attributes."""
     spec = facts.spec
     if not spec.formula:
         return "\nLoops\n  None to show: the op has no formula.\n"
+    ranges, callees = max(each.ranges for each in facts.op.formula), facts.library.callees
+    usual = "".join(f", for {name} from {low:,} to {high:,}" for name, low, high in ranges)
     with compiling(spec):
-        lowering = Lowering(spec, spec.formats[-1], False, facts.library.callees, Report())
+        lowering = Lowering(spec, spec.formats[-1], False, callees, Report(), ranges=ranges)
         if facts.op.has_loops:
             text = loops_text(schedule_loops(made_explicit(lowering.loops())))
         else:
             rows = {ret.name for ret in spec.returns if ret.type.core}
             text = sweeps_text(lowering.rows().program, rows, spec.parameters)
-    return visible(f"\nLoops\n{textwrap.indent(text, '  ')}\n")
+    return visible(f"\nLoops{usual}\n{textwrap.indent(text, '  ')}\n")
 
 
 def kernel_code(op: Op, package: Package) -> str:

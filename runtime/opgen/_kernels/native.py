@@ -68,9 +68,7 @@ class Variant(NamedTuple):
     dtypes: tuple[str, ...] = ()
     shared: tuple[int, ...] = ()  # the tensors that it takes to be the same for all slices
     arrays: tuple[str, ...] = ()  # its functions in `__array_forms`: for the scalars, and the rest
-    ranges: tuple[
-        tuple[str, int, int], ...
-    ] = ()  # attributes, with the ends that they must keep to
+    ranges: tuple[tuple[str, int, int], ...] = ()  # the attributes that must lie between two ends
 
     def is_in_range(self, call: Call) -> bool:
         for name, low, high in self.ranges:

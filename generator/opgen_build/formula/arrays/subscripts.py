@@ -114,6 +114,8 @@ def _sliced(writer: Writer, part: Slice, size: Node) -> tuple[Node, Node, Node]:
     def clipped(end: Node | None, default: Node, low: int | None, high: Node | None) -> Node:
         if end is None:
             return default
+        if not _is_exact(writer, end):  # then no index that comes from it can wrap
+            end = sizes.smaller(sizes.larger(end, sizes.subtract(-1, size)), size)
         wrapped = sizes.add(end, size) if low is None else sizes.larger(sizes.add(end, size), low)
         return sizes.where(sizes.less(end, 0), wrapped, sizes.smaller(end, high) if high else end)
 

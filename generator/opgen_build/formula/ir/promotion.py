@@ -119,6 +119,8 @@ def cast(graph: Graph, node: Node, dtype: str) -> Node:
     if node.op is Kind.CONST and kind_of(dtype) == "f" and is_exact:
         assert isinstance(node.value, int | float)
         return graph.const(node.value, dtype)
+    if (node.op, node.type, dtype) == (Kind.UNIFORM, "float64", "float32"):
+        return cast(graph, node.args[0], dtype)
     if node.op is Kind.WHERE and all(branch.op is Kind.CONST for branch in node.args[1:]):
         # Keeps `where(c, 1, 0) * x` from widening a float32 kernel to 64-bit lanes.
         branches = (cast(graph, branch, dtype) for branch in node.args[1:])

@@ -34,7 +34,9 @@ from .panels import with_panels
 from .placement import placed
 from .rewrites.edges import with_edges_apart
 from .rewrites.fills import without_dead_fills
+from .rewrites.gathering import with_additions_gathered
 from .rewrites.padding import with_padded_rows
+from .rewrites.segments import with_segments_tested
 from .rewrites.strips import in_strips
 from .rewrites.sums import with_additions_as_sums
 from .rewrites.temporaries import without_passing_arrays
@@ -96,7 +98,9 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     """The loop IR of a program that has been made explicit."""
     graph, program = program.graph, in_floats(program)
     sizes = Sizes(graph, program.bounds)
-    body = program.body if program.is_derivative else with_additions_as_sums(sizes, program.body)
+    body = program.body
+    if not program.is_derivative:
+        body = with_additions_as_sums(sizes, with_additions_gathered(program))
     body = without_dead_fills(sizes, without_passing_arrays(sizes, body))
     # Tuning takes much of a build's time, and these are the kernels that fewest wait for.
     is_tuned = not (program.is_tangent or program.is_spare)
@@ -104,6 +108,7 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
         body = in_strips(sizes, body)
     body = with_nests_turned(sizes, body) if is_tuned else body
     body = with_padded_rows(sizes, body)
+    body = with_segments_tested(sizes, body) if is_tuned else body
     body = _for_all_slices(program, with_edges_apart(replace(program, body=body)))
     steps = expanded, in_basic_functions, with_reductions_unrolled
     for step in (*steps, *[with_plain_terms] * program.is_derivative):

@@ -107,6 +107,7 @@ class Choices:
         """Unless it `reorders`, sums and products of floats take their terms in turn."""
         self.graph, self.is_derivative = program.graph, program.is_derivative
         self.reorders, self.is_spare = reorders, program.is_spare
+        self.on_lanes: set[int] = set()  # the counters of split nests whose middles run on SIMD
 
     def marked(self, block: Block) -> Block:
         block = with_tails_apart(self.graph, _unswitched(self.on_simd(block)), self.may_split)
@@ -125,6 +126,9 @@ class Choices:
             chosen: Block = [inside]
             if isinstance(statement, Loop) and not (is_minor and self.halves_lanes(statement)):
                 chosen = self.versions(statement, inside)
+                [usual] = chosen[-1].otherwise if isinstance(chosen[-1], If) else chosen
+                if isinstance(usual, Loop) and usual.simd and usual.window and loops_in(usual):
+                    self.on_lanes.add(usual.counter.number)
             found += (each for each in chosen if not (chosen[1:] and each in found))
         return found
 
@@ -143,16 +147,14 @@ class Choices:
         is_margin = any(each.window for each in (loop, *loops_in(loop))) and only_fills(loop)
         if is_over_edges or (is_margin and loops_in(loop)) or not self.may_split(loop):
             return [inside]
+        if loop.is_short and loop.counter.number in self.on_lanes and on_vectors(loop) < math.inf:
+            return [replace(loop, simd=True)]  # an edge, which then wastes a vector at most
         if self.is_spare:
             return [inside if loops_in(loop) else replace(loop, simd=on_vectors(loop) < math.inf)]
         loops = loops_in(inside)
         extents = {each.extent for each in loops if each.simd}
         is_product = any(s.totals for each in loops if each.simd for s in loops_in(each))
         is_turned = is_product and Lanes(loop).unknown_strides(loop)
-        # An edge goes the way of its middle, which wastes a vector at most.
-        whole, parts = (replace(each, is_short=False) for each in (loop, inside))
-        if loop.is_short and loop.window and loops and on_vectors(whole) < in_turn(parts, Lanes()):
-            return [replace(loop, simd=True)]
         if on_vectors(loop) * (_TURNED if is_turned else 1) < in_turn(inside, Lanes()):
             may_turn = self.is_derivative or not all(each.is_adjacent for each in loop.panels)
             if not (may_turn and extents and self.may_be_short(loop, inside)):

@@ -103,7 +103,9 @@ class Expansion:
     def terms_of(self, node: Node) -> list[Term]:
         """The terms of a sum, with nested sums flattened where that keeps the order of adding."""
         if node.op is fn.SUM:
-            return [Term(self.number(node.args[0]), summed=node)]
+            is_nested = node.args[0].op is fn.SUM and node.args[0] in self.terms
+            [inner] = self.terms[node.args[0]] if is_nested else [Term(self.number(node.args[0]))]
+            return [inner._replace(sums=(*inner.sums, node))]  # one shift serves all their axes
 
         def terms(operand: Node, most: int) -> list[Term]:
             found = self.terms.get(operand, [])

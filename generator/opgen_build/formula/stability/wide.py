@@ -47,7 +47,7 @@ class Wide(NamedTuple):
 
 class Term(NamedTuple):
     number: Wide
-    summed: Node | None = None  # if it is first summed over an index: the SUM that does so
+    sums: tuple[Node, ...] = ()  # those that first sum it over some indices, the innermost first
 
 
 def _merged(a: Counts, b: Counts, sign: int = 1) -> Counts:
@@ -157,7 +157,7 @@ class WideMath:
         """Adds the terms from left to right, factoring out what all their exponents share."""
         first, *others = (term.number.exponent for term in terms)
         shared = {n: count for n, count in first.items() if all(e.get(n) == count for e in others)}
-        if not others or any(term.summed or term.number.mask for term in terms):
+        if not others or any(term.sums or term.number.mask for term in terms):
             shared = {}
         numbers = [
             t.number._replace(exponent=_merged(t.number.exponent, shared, -1)) for t in terms
@@ -165,7 +165,7 @@ class WideMath:
 
         def gathered(values: Iterable[Node], op: Reduction, function: str) -> Node:
             parts = (
-                self.graph.reduced_like(term.summed, op, v) if term.summed else v
+                reduce(lambda inner, model: self.graph.reduced_like(model, op, inner), term.sums, v)
                 for v, term in zip(values, terms, strict=True)
             )
             return reduce(partial(builder.apply, self.graph, function), parts)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...ir.buffers import Buffer
-from ...ir.graph import Node, rewrite
+from ...ir.graph import Node, depends_on_data, reachable, rewrite
 from ...ir.indices import substituted
 from ...ir.kinds import Kind
 from ...ir.statements import (
@@ -82,6 +82,13 @@ def unforeseen(space: Workspace, block: Block, buffers: Iterable[Buffer]) -> lis
     return sorted(plain, key=lambda buffer: buffer.number)
 
 
+def _is_over_segment(loop: Loop, store: Store) -> bool:
+    """Whether data gives both ends of what a loop stores, as for `y[ptr[s]:ptr[s + 1]]`."""
+    indices = (index for index in store.indices if loop.counter.number in index.indices)
+    parts = reachable(indices, lambda node: node.op is Kind.POSITION)
+    return depends_on_data([loop.extent]) and any(node.op is Kind.READ for node in parts)
+
+
 class _Finder:
     def __init__(self, space: Workspace, changed: Collection[Buffer], around: Loop | None) -> None:
         self.space, self.changed, self.around = space, changed, around
@@ -134,7 +141,9 @@ class _Finder:
         def can_run(number: int) -> bool:
             return is_steady(inner[number].extent) and space.fits([inner[number].extent])
 
-        if any(
+        if any(_is_over_segment(loop, store) for loop in loops) and not space.is_few(store.shape):
+            self.unforeseen.add(store.buffer)
+        elif any(
             not (loop.until or space.is_few([loop.extent])) and is_steady(loop.extent)
             for loop in loops
         ):

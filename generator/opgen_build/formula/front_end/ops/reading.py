@@ -21,9 +21,8 @@ from ..frame import Context
 from .inline import calls_op, suggests_op
 from .results import HOST_TYPES, declared_shape, declared_size, row_dimension, value_of_sizes
 
-Ranges = tuple[
-    tuple[str, int, int], ...
-]  # integer attributes, with their lowest and highest values
+# Integer attributes, with their lowest and highest values.
+Ranges = tuple[tuple[str, int, int], ...]
 
 
 class Reading:

@@ -58,16 +58,16 @@ def with_edges_apart(program: LoopProgram) -> Block:
     else:
         block = edges.block(program.body, frozenset())
         block = block if program.keeps_order else edges.with_sums_in_parts(block)
-    return rewritten(block, _with_values(edges.sizes, {}, keeps_marks=False))
+    return rewritten(block, with_values(edges.sizes, {}, keeps_marks=False))
 
 
 def with_long_windows(sizes: Sizes, block: Block) -> Block:
     """A derivative without its shortcut for short windows, which serves only SIMD."""
     tests = dict.fromkeys(_tests_of_windows(block), sizes.graph.const(False, "bool"))
-    return rewritten(block, _with_values(sizes, tests)) if tests else block
+    return rewritten(block, with_values(sizes, tests)) if tests else block
 
 
-def _with_values(
+def with_values(
     sizes: Sizes, values: Mapping[Node, Node], keeps_marks: bool = True
 ) -> Callable[[list[Node]], Sequence[Node]]:
     """A pass that replaces some nodes, and drops the choices and the terms that this decides."""
@@ -81,6 +81,8 @@ def _with_values(
             return args[0]
         if node.op is Kind.WHERE and args[0].op is Kind.CONST:
             return args[1] if args[0].value else args[2]
+        if node.op is fn.ANY and args[0].op is Kind.CONST and not args[0].value:
+            return args[0]
         if node.op is fn.LOGICAL_NOT and known:
             return graph.const(not known[0].value, "bool")
         if node.op in (fn.LOGICAL_AND, fn.LOGICAL_OR) and known:
@@ -178,7 +180,7 @@ class _Edges:
         term = term_at(graph, node, counter)
         if not (middle := self.middle(Loop(counter, [Let(term)]), frozenset(), takes_worst=True)):
             return node
-        [usual] = _with_values(sizes, middle.values)([term])
+        [usual] = with_values(sizes, middle.values)([term])
         first = sizes.smaller(middle.first, extent)
         last, parts = sizes.larger(middle.last, first), []
         for start, stop, own in (
@@ -207,7 +209,7 @@ class _Edges:
         window = tuple(builder.where(graph, is_low, *ends) for ends in zip(*sides, strict=True))
         edge = replace(loop, window=window, is_short=True)
         middle = replace(
-            loop, body=rewritten(loop.body, _with_values(sizes, values)), window=(first, last)
+            loop, body=rewritten(loop.body, with_values(sizes, values)), window=(first, last)
         )
         edges = Loop(side, [edge], window=(sizes.of(0), sizes.of(2)), is_short=True)
         return middle, self.by_length_of_window(edges)
@@ -218,7 +220,7 @@ class _Edges:
             return [edges]
         tests = self.tests_of_windows
         truths = dict.fromkeys(tests, self.graph.const(True, "bool"))
-        short = rewritten([edges], _with_values(self.sizes, truths))
+        short = rewritten([edges], with_values(self.sizes, truths))
         long = with_long_windows(self.sizes, [edges])
         few = {}
         for length, bound in (test.args[0].args[0].args for test in tests):
@@ -241,7 +243,7 @@ class _Edges:
             return
         if inner and (test.op in fn.COMPARISONS or test.op in (fn.MAXIMUM, fn.MINIMUM)):
             is_test = node is test  # as in `min(max(i, 0), n - 1)`
-            test = self.graph.with_args(test, _with_values(self.sizes, inner)([*test.args]))
+            test = self.graph.with_args(test, with_values(self.sizes, inner)([*test.args]))
             node = test if is_test else node
         (a, b), bounds, one = test.args, self.bounds, constant(1)
         yes, no = (self.graph.const(truth, "bool") for truth in (True, False))

@@ -54,6 +54,15 @@ SPECS = {
     "nested": spec("a[m,n] -> y", "y = logaddexp(logsumexp(a[0]), logsumexp(a[1:]))"),
     "row_nested": spec("x[n] w -> y", "y = logaddexp(logsumexp(x), w)"),
     "stable": spec("a[m,n] -> y[n]", "y = log(sum(exp(a), axis=0))"),
+    "weighted": spec(
+        "a[m,n] v[m,n] -> y[m-1,n-2]",
+        """
+        for i in range(m - 1):
+            for j in range(n - 2):
+                e = exp(a[i:i + 2, j:j + 3] * a[i, j])
+                y[i, j] = sum(e * v[i:i + 2, j:j + 3]) / sum(e)
+        """,
+    ),
     "scaled": spec("x[n] -> y[n]", "y = ldexp(flip(x) ** 3, 2)"),
     "row": spec("x[n] w[n] -> y[n]", "y = softmax(x * w)", derivatives=2),
     "halving": spec("x -> y", "y = x\nwhile y > 1:\n    y = sqrt(y) / 2"),
@@ -240,6 +249,21 @@ def test_stable_spellings_have_stable_gradients(ops):
     shares = scipy.special.softmax(a, 0)
     assert_close(opgen.grad(lambda a: ops.stable(a).sum())(a), shares)
     assert_close(opgen.jvp(ops.stable, [a], [np.eye(2, 3)])[1], (shares * np.eye(2, 3)).sum(0))
+
+
+@pytest.mark.parametrize("centre", [0, 40, -40])
+def test_overlapping_windows_of_exponentials_that_overflow(ops, centre):
+    def in_jax(a, v):
+        shifts = [(slice(i, i + 3), slice(j, j + 18)) for i in range(2) for j in range(3)]
+        weights = jax.nn.softmax(jax.numpy.stack([a[at] for at in shifts]) * a[shifts[0]], 0)
+        return sum(each * v[at] for each, at in zip(weights, shifts, strict=True))
+
+    def derivatives(lib, f):
+        gradients = lib.grad(lambda a, v: (f(a, v) ** 2).sum(), (0, 1))(a, v)
+        return [*gradients, *lib.jvp(f, (a, v), (v, v[::-1]))]
+
+    a, v = centre + RNG.normal(size=(4, 20)) / (1 + abs(centre)), RNG.normal(size=(4, 20))
+    assert_near(derivatives(opgen, ops.weighted), derivatives(jax, in_jax), tolerance=1e-9)
 
 
 def test_each_element_of_a_while_has_its_own_steps(ops):

@@ -264,6 +264,15 @@ CASES = {
         """,
         "nk", [((2,), 130, 5), ((), 3, 40), ((), 9, 0), ((), 0, 2)],
     ),
+    "cells": (
+        "x[n] -> y[n]",
+        """
+        for i in range(n):
+            at = int(clip(9 * x[i], 0, n - 1))
+            y[i] = x[at] * x[at - 1] + x[int(abs(x[i]) + 0.5) % n] + int(minimum(x[i], 1) * 3)
+        """,
+        "n", LINES,
+    ),
     "points": (
         "x[n,3] -> y[n,3] z[2*n]",
         """

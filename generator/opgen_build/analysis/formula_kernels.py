@@ -23,7 +23,7 @@ from .formula_backward import has_floats
 from .formula_variants import FormulaVariant, loop_variant, merged, row_variant
 from .loop_grad import LoopGrad, loop_grad
 from .row_grad import RowCase, RowGrad, row_grad
-from .usual_ranges import usual_ranges
+from .usual_ranges import usual_ranges, with_default_windows
 
 # A dtype format with its index, and the attributes of type `number` that are taken as integers.
 _Case = tuple[int, DtypeFormat, tuple[str, ...]]
@@ -144,12 +144,13 @@ def _as_loops(
 def _readings(
     op: OpSpec, lower: Callable[[_Case, bool, Ranges], Lowering]
 ) -> Iterator[tuple[_Case, Ranges, Lowering, LoopProgram]]:
-    """Each case for any attributes, and then for their usual ranges if it has such."""
-    usual = None
+    """Each case for any attributes, and then for the ranges that have kernels of their own."""
+    special = None
     for case in _cases(op):
         program = (lowering := lower(case, False, ())).loops()
-        if usual is None:
-            usual = usual_ranges(op, program, partial(lower, case, False))
+        if special is None:
+            usual = usual_ranges(op, program, read := partial(lower, case, False))
+            special = [*filter(None, (usual, with_default_windows(op, program, usual, read)))]
         yield case, (), lowering, replace(program, is_spare=bool(usual))
-        if usual:
-            yield case, usual, (lowering := lower(case, False, usual)), lowering.loops()
+        for ranges in special:
+            yield case, ranges, (lowering := lower(case, False, ranges)), lowering.loops()

@@ -43,7 +43,12 @@ def merged(variants: Iterable[FormulaVariant]) -> tuple[FormulaVariant, ...]:
     for variant in variants:
         formats.setdefault(replace(variant, formats=()), []).extend(variant.formats)
     joined = (replace(variant, formats=tuple(found)) for variant, found in formats.items())
-    return tuple(sorted(joined, key=lambda variant: (not variant.whole, not variant.ranges)))
+    return tuple(sorted(joined, key=_breadth))
+
+
+def _breadth(variant: FormulaVariant) -> tuple[bool, bool, bool]:
+    has_defaults = any(low == high for _, low, high in variant.ranges)
+    return not variant.whole, not has_defaults, not variant.ranges
 
 
 def row_variant(

@@ -13,13 +13,14 @@ from ..diagnostics import AlreadyReportedError, SpecError
 from ..formula.front_end.ops.lower import Lowering
 from ..formula.front_end.ops.reading import Ranges
 from ..formula.ir import functions as fn
-from ..formula.ir.graph import PY_INT, FormulaError, Level, Node, names_in, reachable
+from ..formula.ir.graph import PY_INT, FormulaError, Level, Node, is_reduction, names_in, reachable
 from ..formula.ir.kinds import Kind
 from ..formula.ir.promotion import integer_range
-from ..formula.ir.statements import LoopProgram, operands, walk
+from ..formula.ir.statements import Block, Loop, LoopProgram, operands, walk
 from ..spec.model import OpSpec
 
 _SMALL = 2**20  # times a dimension, it still fits in int64
+_WINDOW = 8  # the largest size or radius that is worth a kernel
 _MOST_NODES = 30_000  # of all the programs that a search reads
 _MAY_WRAP = fn.ADD, fn.SUBTRACT, fn.MULTIPLY
 _Ends = dict[str, tuple[int, int]]
@@ -58,6 +59,33 @@ def usual_ranges(op: OpSpec, program: LoopProgram, read: Callable[[Ranges], Lowe
             if name not in strides and takes(best | {name: (0, high)}):
                 takes(best | {name: (-high, high)})
     return _listed(best)
+
+
+def with_default_windows(
+    op: OpSpec, program: LoopProgram, usual: Ranges, read: Callable[[Ranges], Lowering]
+) -> Ranges:
+    """The usual ranges with small windows at their default sizes, for which loops are written out.
+
+    It is empty if there are none.
+    """
+    names = _integers_in(before := _inner_lengths(program.body))
+    defaults = {a.name: a.default.value for a in op.attributes if a.default and a.name in names}
+    fixed = {name: (n, n) for name, n in defaults.items() if type(n) is int and 0 < n <= _WINDOW}
+    ranges = _listed({name: (low, high) for name, low, high in usual} | fixed)
+    try:
+        after = _inner_lengths(read(ranges).loops().body) if fixed else []
+    except (SpecError, AlreadyReportedError, FormulaError):
+        return ()
+    was, now = (sum(size.op is Kind.LITERAL for size in each) for each in (before, after))
+    return ranges if now > was else ()
+
+
+def _inner_lengths(block: Block) -> list[Node]:
+    """Those of the loops and the reductions inside other loops."""
+    inner = [each for loop in walk(block) if isinstance(loop, Loop) for each in walk(loop.body)]
+    reductions = filter(is_reduction, reachable(n for each in inner for n in operands(each)))
+    lengths = [each.extent for each in inner if isinstance(each, Loop)]
+    return [*lengths, *(node.args[-1] for node in reductions)]
 
 
 def _listed(ranges: _Ends) -> Ranges:

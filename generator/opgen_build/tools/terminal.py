@@ -51,8 +51,8 @@ def loop_section(facts: Facts) -> str:
     spec = facts.spec
     if not spec.formula:
         return "\nLoops\n  None to show: the op has no formula.\n"
-    ranges, callees = max(each.ranges for each in facts.op.formula), facts.library.callees
-    usual = "".join(f", for {name} from {low:,} to {high:,}" for name, low, high in ranges)
+    ranges, callees = facts.op.formula[0].ranges, facts.library.callees
+    usual = "".join(f", for {low:,} <= {name} <= {high:,}" for name, low, high in ranges)
     with compiling(spec):
         lowering = Lowering(spec, spec.formats[-1], False, callees, Report(), ranges=ranges)
         if facts.op.has_loops:

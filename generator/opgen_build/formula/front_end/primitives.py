@@ -47,6 +47,7 @@ from ..ir.graph import (
 )
 from ..ir.kinds import Fault, as_fault_text
 from ..ir.promotion import cast, float_type
+from ..ir.signs import is_never_negative
 from ..ir.sizes import is_known
 from ..ir.statements import Fail
 from .arguments import (
@@ -158,6 +159,8 @@ def _int(frame: Frame, a: Value, /) -> Value:
     if node.type_kind != "f" and node.type != "uint64":
         return whole
     fails = evaluate(frame.graph, tests[node.type_kind], a=node)
+    if is_never_negative(writer.bounds, node):  # this spares an index its wrapping and a check
+        whole = writer.sizes.larger(whole, 0)
     return writer.checked(whole, writer.check(fails, "int() gets NaN, or a value out of range"))
 
 

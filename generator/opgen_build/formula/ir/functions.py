@@ -260,6 +260,9 @@ _ENTRIES = (
     # have no code of their own: expansion.py replaces them with float arithmetic.
     Function("_wide", 1, FLOAT, slopes=("g",), linearity=CONVERTS),
     Function("_rounded", 1, FLOAT, slopes=("_wide(g)",), linearity=CONVERTS),
+    # For storing one in two floats: about its logarithm, and the mark of a factor that is near 1.
+    Function("_shift", 1, FLOAT, slopes=("0",)),
+    Function("_mantissa", 1, FLOAT, slopes=("g",), linearity=CONVERTS),
     # log and division, where 0 / 0 is 0. The log-sum-exp of a row of -inf has no slope, but with
     # these a cotangent of 0 gives it a gradient of 0.
     Function("_log", 1, FLOAT, slopes=("_ratio(g, a)",)),
@@ -444,6 +447,7 @@ ABSOLUTE, SQRT, RSQRT, INVERT = _functions("absolute sqrt rsqrt invert")
 EXP, EXPM1, SINH, COSH, SIGMOID = _functions("exp expm1 sinh cosh sigmoid")
 LOG, LOG2, LOG10, LOG1P = _functions("log log2 log10 log1p")
 WIDE, ROUNDED, WIDE_LOG, RATIO = _functions("_wide _rounded _log _ratio")
+SHIFT, MANTISSA = _functions("_shift _mantissa")
 EQUAL, NOT_EQUAL, LOGICAL_NOT = _functions("equal not_equal logical_not")
 LOGICAL_AND, LOGICAL_OR, LOGICAL_XOR = _functions("logical_and logical_or logical_xor")
 MAXIMUM, MINIMUM, WHOLE_PART = _functions("maximum minimum _int")

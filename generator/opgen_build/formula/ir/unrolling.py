@@ -17,6 +17,10 @@ _MOST_STATEMENTS = 64  # for one loop, where an inner loop that stays counts as 
 _MOST_NODES = 2000  # for one reduction
 
 
+def is_short(extent: Node) -> bool:
+    return any(is_known(extent, count) for count in range(_SHORT + 1))
+
+
 def _steps(graph: Graph, extent: Node) -> list[Node]:
     """The values of a counter, if they are few and known. Else none."""
     count = next((count for count in range(_SHORT + 1) if is_known(extent, count)), 0)

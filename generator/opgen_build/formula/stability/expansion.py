@@ -55,10 +55,12 @@ class Expansion:
         return self.numbers.get(node) or self.math.of(self.floats[node])
 
     def as_float(self, node: Node) -> Node:
-        if node.op in (fn.WIDE, fn.ROUNDED) or (node.is_wide and node.op is Kind.RULE):
+        if node.op in (fn.WIDE, fn.ROUNDED, fn.MANTISSA) or (node.is_wide and node.op is Kind.RULE):
             return self.floats[node.args[0]]
         if node.is_wide and node.op in (fn.MULTIPLY, fn.DIVIDE, fn.RATIO):
             return self.math.rounded(self.numbers[node])
+        if node.op is fn.SHIFT:
+            return self.math.shift(self.math.size(self.number(node.args[0])))
         if node.is_wide and node.op in _LOGARITHMS:
             return self.math.logarithm(self.number(node.args[0]), _LOGARITHMS[node.op])
         return self.graph.with_args(node, (self.floats[arg] for arg in node.args))
@@ -69,6 +71,8 @@ class Expansion:
         match node.op:
             case fn.EXP:
                 return Wide(exponent={a: 1})
+            case fn.MANTISSA:
+                return Wide(factors={a: 1})
             case fn.SIGMOID:
                 below = evaluate(self.graph, "1 + exp(-a if a > 0 else a)", a=a)
                 return Wide(None, {below: -1}, {evaluate(self.graph, "0 if a > 0 else a", a=a): 1})

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ...ir import bounds as polynomials
@@ -131,6 +132,12 @@ class Cotangents:
 
     def store(self, values: Sequence[Node], counters: Counters, condition: Node) -> list[Node]:
         """Computes values into new arrays, and gives the nodes that read those."""
+        if values[0].is_wide:
+            [value], compute = values, partial(evaluate, self.graph)
+            shift = compute("_stop(_rounded(_shift(a)))", a=value)
+            rest = compute("_rounded(a * exp(_wide(-shift)))", a=value, shift=shift)
+            rest, shift = self.store([rest, shift], counters, condition)
+            return [compute("_mantissa(_wide(a)) * exp(_wide(shift))", a=rest, shift=shift)]
         shape = extents_of(counters)
         arrays = [self.space.temporary("t", value.type, shape) for value in values]
         stores: Block = [
@@ -140,9 +147,14 @@ class Cotangents:
         self.statements += [*arrays, *only_if(condition, nested(counters, stores))]
         return [self.space.read(array.buffer, counters, shape) for array in arrays]
 
+    def can_keep(self, value: Node, counters: Counters) -> bool:
+        """A wide number takes two arrays, which pays only if it spares a loop."""
+        is_worth_it = not value.is_wide or (reduced_lengths(value) and not self.space.is_plain)
+        return bool(is_worth_it) and self.space.can_store(counters)
+
     def kept(self, value: Node, counters: Counters, sources: Sources) -> Node:
         counters = _own(value, counters)
-        if value.is_wide or not self.space.can_store(counters):
+        if not self.can_keep(value, counters):
             return value
         return self.store([value], counters, self.wanted(sources))[0]
 
@@ -180,7 +192,7 @@ class Cotangents:
                     self.keep(node, value, own, condition)
 
     def keep(self, node: Node, value: Node, counters: Counters, condition: Node) -> None:
-        if node not in self.known and not node.is_wide and self.space.can_store(counters):
+        if node not in self.known and self.can_keep(node, counters):
             [self.known[node]] = self.store([value], counters, condition)
 
     def from_stored(self, value: Node) -> Node:

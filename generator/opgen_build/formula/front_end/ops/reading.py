@@ -49,9 +49,9 @@ class Reading:
             self.writer.bounds.limit(
                 self.graph.node(Kind.NAME, (), PY_INT, Level.HOST, name), *ends
             )
-        self.add_arguments(dtype_format, whole)
+        self.add_arguments(dtype_format, whole, {n: low for n, low, high in ranges if low == high})
 
-    def add_arguments(self, dtype_format: DtypeFormat, whole: bool) -> None:
+    def add_arguments(self, dtype_format: DtypeFormat, whole: bool, fixed: Mapping[str, int]) -> None:
         op, graph, writer, names = self.op, self.graph, self.writer, self.names
         context, graph.has_batches = self.context, any(arg.type.loops for arg in op.tensors)
         for arg, dtype in zip(op.tensors, dtype_format.inputs, strict=True):
@@ -73,7 +73,7 @@ class Reading:
             )
             if op.along and op.along.value == arg.name:  # a call moves that axis to the end
                 node = graph.literal((-1,) if arg.type.container else -1)
-            names[arg.name] = node
+            names[arg.name] = graph.literal(fixed[arg.name]) if arg.name in fixed else node
             if arg.type.container:
                 context.items[node] = dtype
         if dimension := row_dimension(op):

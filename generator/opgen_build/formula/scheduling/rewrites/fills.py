@@ -11,7 +11,7 @@ from functools import partial
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer
-from ...ir.graph import Graph, Level, Node, joined_by
+from ...ir.graph import Graph, Level, Node, joined_by, reachable, reduced_lengths
 from ...ir.kinds import Kind
 from ...ir.sizes import Sizes
 from ...ir.statements import (
@@ -28,6 +28,7 @@ from ...ir.statements import (
     whole_store,
     with_blocks,
 )
+from ...ir.unrolling import is_short
 from .boxes import Box, Cover, covers, outside
 
 _MOST_BOXES = 6
@@ -104,10 +105,15 @@ def _storing(
         return replace(store, value=value, adds=False)
 
     def changed(each: Statement) -> Block:
+        match each:
+            case Loop(body=[If(test, then, otherwise)]) if test is skips and is_short(each.extent):
+                return [If(test, [replace(each, body=then)], [replace(each, body=otherwise)])]
         if not (isinstance(each, Store) and id(each) in held):
             return [each]
         if not skips:
             return [first(each)]
+        if not cover.stores[1:] and _fills_vectors(each):
+            return [If(skips, [each], [first(each)])]
         start: Block = [Allocate(held[id(each)]), Store(held[id(each)], each.value)]
         if each is not cover.stores[-1]:
             return start
@@ -115,6 +121,13 @@ def _storing(
         return [*start, If(skips, added, [*map(first, added)])]
 
     return changed
+
+
+def _fills_vectors(store: Store) -> bool:
+    """Whether a short loop stores at `2 * i + j`. It is written out, if it holds no branch."""
+    parts = reachable(store.indices[-1:], lambda node: node.op is Kind.POSITION)
+    are_short = {is_short(node.args[0]) for node in parts if node.op is Kind.POSITION}
+    return len(are_short) == 2 and all(map(is_short, reduced_lengths(store.value)))
 
 
 def _filled(sizes: Sizes, fill: Store, box: Box, whole: Box) -> Block:

@@ -33,9 +33,8 @@ def arrays1__bin_counts(f: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any
             v5 = f.load(b1, [])
             v9 = f.apply(np.multiply, f.apply(np.subtract, v2, v5), np.float64(scalars[2]))
             v11 = f.apply(np.maximum, f.apply(np.divide, v9, f.apply(np.subtract, f.load(b2, []), v5)), np.float64(0.0))
-            v13 = f.cast(f.apply(np.minimum, v11, np.float64(scalars[3])), np.int64)
-            v16 = f.where(f.apply(np.less, v13, np.int64(0)), f.apply(np.add, v13, np.int64(scalars[0])), v13)
-            f.add(b3, [v16], np.int64(1))
+            v14 = f.apply(np.maximum, f.cast(f.apply(np.minimum, v11, np.float64(scalars[3])), np.int64), np.int64(0))
+            f.add(b3, [v14], np.int64(1))
 
 
 # math/vectors.yaml

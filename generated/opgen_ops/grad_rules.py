@@ -2691,62 +2691,124 @@ def backward_numpy0__label_losses(
     v20 = np.bool_(scalars[8])
     v21 = np.logical_not(v20)
     v22 = np.logical_and(v19, v21)
-    for v23 in rt.steps(v10):
-        b24 = np.float32(0)
-        b25 = np.float32(0)
-        v26 = b5.load(v23, np.int64(0))
-        v27 = v26 if v11 else np.float32(0.0)
-        b24 = v27
-        v28 = b6.load(v23, np.int64(0))
-        v29 = v28 if v12 else np.float32(0.0)
-        b25 = v29
-        if v16:
-            for v30 in rt.steps(v17, together=16384):
-                b9.store(v23, v30, np.float32(0.0), True)
-        if v13:
-            v31 = b1.load(v23, np.int64(0))
-            v32 = v31 < np.int64(0)
-            v33 = v31 + v17
-            v34 = v33 if v32 else v31
-            v35 = v34 > np.int64(-1)
-            v36 = v34 < v17
-            v37 = np.logical_and(v35, v36)
-            if v37:
-                v38 = b24
-                v39 = rt.is_nonzero(v38)
-                v40 = b25
-                v41 = v31 != v18
-                v42 = b0.load(v23, v34)
-                v43 = np.logical_and(v41, v39)
-                v44 = v38 if v41 else np.float32(0.0)
-                v45 = v40 if v41 else np.float32(0.0)
-                v46 = v44 * v42
-                v47 = -v46
-                v48 = v47 if v43 else np.float32(0.0)
-                v49 = v45 + v48
-                b9.add(v23, v34, v49, True)
-        if v22:
-            for v30 in rt.steps(v17, together=16384):
-                b7.store(v23, v30, np.float32(0.0), True)
-        if v19:
-            v31 = b1.load(v23, np.int64(0))
-            v32 = v31 < np.int64(0)
-            v33 = v31 + v17
-            v34 = v33 if v32 else v31
-            v35 = v34 > np.int64(-1)
-            v36 = v34 < v17
-            v37 = np.logical_and(v35, v36)
-            if v37:
-                v38 = b24
-                v39 = rt.is_nonzero(v38)
-                v41 = v31 != v18
-                v50 = b2.load(v23, v34)
-                v51 = -v50
-                v43 = np.logical_and(v41, v39)
-                v44 = v38 if v41 else np.float32(0.0)
-                v52 = v44 * v51
-                v53 = v52 if v43 else np.float32(0.0)
-                b7.add(v23, v34, v53, True)
+    v23 = v10 < np.int64(4)
+    if v23:
+        for v24 in rt.steps(v10):
+            b25 = np.float32(0)
+            b26 = np.float32(0)
+            v27 = b5.load(v24, np.int64(0))
+            v28 = v27 if v11 else np.float32(0.0)
+            b25 = v28
+            v29 = b6.load(v24, np.int64(0))
+            v30 = v29 if v12 else np.float32(0.0)
+            b26 = v30
+            if v16:
+                for v31 in rt.steps(v17, together=16384):
+                    b9.store(v24, v31, np.float32(0.0), True)
+            if v13:
+                v32 = b1.load(v24, np.int64(0))
+                v33 = v32 < np.int64(0)
+                v34 = v32 + v17
+                v35 = v34 if v33 else v32
+                v36 = v35 > np.int64(-1)
+                v37 = v35 < v17
+                v38 = np.logical_and(v36, v37)
+                if v38:
+                    v39 = b25
+                    v40 = rt.is_nonzero(v39)
+                    v41 = b26
+                    v42 = v32 != v18
+                    v43 = b0.load(v24, v35)
+                    v44 = np.logical_and(v42, v40)
+                    v45 = v39 if v42 else np.float32(0.0)
+                    v46 = v41 if v42 else np.float32(0.0)
+                    v47 = v45 * v43
+                    v48 = -v47
+                    v49 = v48 if v44 else np.float32(0.0)
+                    v50 = v46 + v49
+                    b9.add(v24, v35, v50, True)
+            if v22:
+                for v31 in rt.steps(v17, together=16384):
+                    b7.store(v24, v31, np.float32(0.0), True)
+            if v19:
+                v32 = b1.load(v24, np.int64(0))
+                v33 = v32 < np.int64(0)
+                v34 = v32 + v17
+                v35 = v34 if v33 else v32
+                v36 = v35 > np.int64(-1)
+                v37 = v35 < v17
+                v38 = np.logical_and(v36, v37)
+                if v38:
+                    v39 = b25
+                    v40 = rt.is_nonzero(v39)
+                    v42 = v32 != v18
+                    v51 = b2.load(v24, v35)
+                    v52 = -v51
+                    v44 = np.logical_and(v42, v40)
+                    v45 = v39 if v42 else np.float32(0.0)
+                    v53 = v45 * v52
+                    v54 = v53 if v44 else np.float32(0.0)
+                    b7.add(v24, v35, v54, True)
+    else:
+        for v24 in rt.steps(v10, together=16384):
+            lanes = np.arange(len(v24))
+            b25 = np.float32(0)
+            b26 = np.float32(0)
+            v27 = b5.load(v24, np.int64(0))
+            v28 = v27 if v11 else np.float32(0.0)
+            b25 = v28
+            v29 = b6.load(v24, np.int64(0))
+            v30 = v29 if v12 else np.float32(0.0)
+            b26 = v30
+            if v16:
+                for v31 in rt.steps(v17):
+                    b9.store(v24, v31, np.float32(0.0), True)
+            if v13:
+                v32 = b1.load(v24, np.int64(0))
+                v33 = v32 < np.int64(0)
+                v34 = v32 + v17
+                v35 = np.where(v33, v34, v32)
+                v36 = v35 > np.int64(-1)
+                v37 = v35 < v17
+                v38 = np.logical_and(v36, v37)
+                mask0 = True & v38
+                if mask0.any():
+                    v39 = b25
+                    v40 = rt.is_nonzero(v39)
+                    v41 = b26
+                    v42 = v32 != v18
+                    v43 = b0.load(v24, v35)
+                    v44 = np.logical_and(v42, v40)
+                    v45 = np.where(v42, v39, np.float32(0.0))
+                    v46 = np.where(v42, v41, np.float32(0.0))
+                    v47 = v45 * v43
+                    v48 = -v47
+                    v49 = np.where(v44, v48, np.float32(0.0))
+                    v50 = v46 + v49
+                    b9.add(v24, v35, v50, mask0 & (lanes >= 0))
+            if v22:
+                for v31 in rt.steps(v17):
+                    b7.store(v24, v31, np.float32(0.0), True)
+            if v19:
+                v32 = b1.load(v24, np.int64(0))
+                v33 = v32 < np.int64(0)
+                v34 = v32 + v17
+                v35 = np.where(v33, v34, v32)
+                v36 = v35 > np.int64(-1)
+                v37 = v35 < v17
+                v38 = np.logical_and(v36, v37)
+                mask1 = True & v38
+                if mask1.any():
+                    v39 = b25
+                    v40 = rt.is_nonzero(v39)
+                    v42 = v32 != v18
+                    v51 = b2.load(v24, v35)
+                    v52 = -v51
+                    v44 = np.logical_and(v42, v40)
+                    v45 = np.where(v42, v39, np.float32(0.0))
+                    v53 = v45 * v52
+                    v54 = np.where(v44, v53, np.float32(0.0))
+                    b7.add(v24, v35, v54, mask1 & (lanes >= 0))
 
 
 def backward_scalars1__label_losses(
@@ -2805,62 +2867,124 @@ def backward_numpy2__label_losses(
     v20 = np.bool_(scalars[8])
     v21 = np.logical_not(v20)
     v22 = np.logical_and(v19, v21)
-    for v23 in rt.steps(v10):
-        b24 = np.float64(0)
-        b25 = np.float64(0)
-        v26 = b5.load(v23, np.int64(0))
-        v27 = v26 if v11 else np.float64(0.0)
-        b24 = v27
-        v28 = b6.load(v23, np.int64(0))
-        v29 = v28 if v12 else np.float64(0.0)
-        b25 = v29
-        if v16:
-            for v30 in rt.steps(v17, together=16384):
-                b9.store(v23, v30, np.float64(0.0), True)
-        if v13:
-            v31 = b1.load(v23, np.int64(0))
-            v32 = v31 < np.int64(0)
-            v33 = v31 + v17
-            v34 = v33 if v32 else v31
-            v35 = v34 > np.int64(-1)
-            v36 = v34 < v17
-            v37 = np.logical_and(v35, v36)
-            if v37:
-                v38 = b24
-                v39 = rt.is_nonzero(v38)
-                v40 = b25
-                v41 = v31 != v18
-                v42 = b0.load(v23, v34)
-                v43 = np.logical_and(v41, v39)
-                v44 = v38 if v41 else np.float64(0.0)
-                v45 = v40 if v41 else np.float64(0.0)
-                v46 = v44 * v42
-                v47 = -v46
-                v48 = v47 if v43 else np.float64(0.0)
-                v49 = v45 + v48
-                b9.add(v23, v34, v49, True)
-        if v22:
-            for v30 in rt.steps(v17, together=16384):
-                b7.store(v23, v30, np.float64(0.0), True)
-        if v19:
-            v31 = b1.load(v23, np.int64(0))
-            v32 = v31 < np.int64(0)
-            v33 = v31 + v17
-            v34 = v33 if v32 else v31
-            v35 = v34 > np.int64(-1)
-            v36 = v34 < v17
-            v37 = np.logical_and(v35, v36)
-            if v37:
-                v38 = b24
-                v39 = rt.is_nonzero(v38)
-                v41 = v31 != v18
-                v50 = b2.load(v23, v34)
-                v51 = -v50
-                v43 = np.logical_and(v41, v39)
-                v44 = v38 if v41 else np.float64(0.0)
-                v52 = v44 * v51
-                v53 = v52 if v43 else np.float64(0.0)
-                b7.add(v23, v34, v53, True)
+    v23 = v10 < np.int64(4)
+    if v23:
+        for v24 in rt.steps(v10):
+            b25 = np.float64(0)
+            b26 = np.float64(0)
+            v27 = b5.load(v24, np.int64(0))
+            v28 = v27 if v11 else np.float64(0.0)
+            b25 = v28
+            v29 = b6.load(v24, np.int64(0))
+            v30 = v29 if v12 else np.float64(0.0)
+            b26 = v30
+            if v16:
+                for v31 in rt.steps(v17, together=16384):
+                    b9.store(v24, v31, np.float64(0.0), True)
+            if v13:
+                v32 = b1.load(v24, np.int64(0))
+                v33 = v32 < np.int64(0)
+                v34 = v32 + v17
+                v35 = v34 if v33 else v32
+                v36 = v35 > np.int64(-1)
+                v37 = v35 < v17
+                v38 = np.logical_and(v36, v37)
+                if v38:
+                    v39 = b25
+                    v40 = rt.is_nonzero(v39)
+                    v41 = b26
+                    v42 = v32 != v18
+                    v43 = b0.load(v24, v35)
+                    v44 = np.logical_and(v42, v40)
+                    v45 = v39 if v42 else np.float64(0.0)
+                    v46 = v41 if v42 else np.float64(0.0)
+                    v47 = v45 * v43
+                    v48 = -v47
+                    v49 = v48 if v44 else np.float64(0.0)
+                    v50 = v46 + v49
+                    b9.add(v24, v35, v50, True)
+            if v22:
+                for v31 in rt.steps(v17, together=16384):
+                    b7.store(v24, v31, np.float64(0.0), True)
+            if v19:
+                v32 = b1.load(v24, np.int64(0))
+                v33 = v32 < np.int64(0)
+                v34 = v32 + v17
+                v35 = v34 if v33 else v32
+                v36 = v35 > np.int64(-1)
+                v37 = v35 < v17
+                v38 = np.logical_and(v36, v37)
+                if v38:
+                    v39 = b25
+                    v40 = rt.is_nonzero(v39)
+                    v42 = v32 != v18
+                    v51 = b2.load(v24, v35)
+                    v52 = -v51
+                    v44 = np.logical_and(v42, v40)
+                    v45 = v39 if v42 else np.float64(0.0)
+                    v53 = v45 * v52
+                    v54 = v53 if v44 else np.float64(0.0)
+                    b7.add(v24, v35, v54, True)
+    else:
+        for v24 in rt.steps(v10, together=16384):
+            lanes = np.arange(len(v24))
+            b25 = np.float64(0)
+            b26 = np.float64(0)
+            v27 = b5.load(v24, np.int64(0))
+            v28 = v27 if v11 else np.float64(0.0)
+            b25 = v28
+            v29 = b6.load(v24, np.int64(0))
+            v30 = v29 if v12 else np.float64(0.0)
+            b26 = v30
+            if v16:
+                for v31 in rt.steps(v17):
+                    b9.store(v24, v31, np.float64(0.0), True)
+            if v13:
+                v32 = b1.load(v24, np.int64(0))
+                v33 = v32 < np.int64(0)
+                v34 = v32 + v17
+                v35 = np.where(v33, v34, v32)
+                v36 = v35 > np.int64(-1)
+                v37 = v35 < v17
+                v38 = np.logical_and(v36, v37)
+                mask0 = True & v38
+                if mask0.any():
+                    v39 = b25
+                    v40 = rt.is_nonzero(v39)
+                    v41 = b26
+                    v42 = v32 != v18
+                    v43 = b0.load(v24, v35)
+                    v44 = np.logical_and(v42, v40)
+                    v45 = np.where(v42, v39, np.float64(0.0))
+                    v46 = np.where(v42, v41, np.float64(0.0))
+                    v47 = v45 * v43
+                    v48 = -v47
+                    v49 = np.where(v44, v48, np.float64(0.0))
+                    v50 = v46 + v49
+                    b9.add(v24, v35, v50, mask0 & (lanes >= 0))
+            if v22:
+                for v31 in rt.steps(v17):
+                    b7.store(v24, v31, np.float64(0.0), True)
+            if v19:
+                v32 = b1.load(v24, np.int64(0))
+                v33 = v32 < np.int64(0)
+                v34 = v32 + v17
+                v35 = np.where(v33, v34, v32)
+                v36 = v35 > np.int64(-1)
+                v37 = v35 < v17
+                v38 = np.logical_and(v36, v37)
+                mask1 = True & v38
+                if mask1.any():
+                    v39 = b25
+                    v40 = rt.is_nonzero(v39)
+                    v42 = v32 != v18
+                    v51 = b2.load(v24, v35)
+                    v52 = -v51
+                    v44 = np.logical_and(v42, v40)
+                    v45 = np.where(v42, v39, np.float64(0.0))
+                    v53 = v45 * v52
+                    v54 = np.where(v44, v53, np.float64(0.0))
+                    b7.add(v24, v35, v54, mask1 & (lanes >= 0))
 
 
 @rt.no_type_check
@@ -3066,7 +3190,7 @@ grad__label_losses = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0__label_losses,
             scalars=backward_scalars1__label_losses,
-            native=_native["k_label_losses_c4fe30099e"],
+            native=_native["k_label_losses_1bb91c812e"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0__label_losses", "backward_arrays1__label_losses"),
         ),
@@ -3075,7 +3199,7 @@ grad__label_losses = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__label_losses,
             scalars=backward_scalars1__label_losses,
-            native=_native["k_label_losses_63b3ec284f"],
+            native=_native["k_label_losses_775230fc80"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__label_losses", "backward_arrays2__label_losses"),
         ),

@@ -277,23 +277,19 @@ def numpy0__bin_counts(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3:
                 v30 = v27 < np.float64(9.223372036854776e+18)
                 v31 = np.logical_and(v29, v30)
                 v32 = np.logical_not(v31)
-                v33 = v28 + v5
-                v34 = v33 < np.int64(0)
-                v35 = v9 < v28
-                v36 = np.logical_or(v34, v35)
-                v37 = np.logical_or(v32, v36)
-                mask1 = mask0 & v37
+                v33 = np.maximum(v28, np.int64(0))
+                v34 = v9 < v33
+                v35 = np.logical_or(v32, v34)
+                mask1 = mask0 & v35
                 if mask1.any():
                     mask2 = mask1 & v32
                     if mask2.any():
                         rt.fail(ValueError, "int() gets NaN, or a value out of range, in `int(clip((value - low) * bins / (high - low), 0, bins - 1))` at math/histogram.yaml:{}", mask2, np.int64(43))
-                    mask3 = mask1 & v36
+                    mask3 = mask1 & v34
                     if mask3.any():
-                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask3, v28, v5, np.int64(43))
-                    rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v28, v5, np.int64(43))
-                v38 = v28 < np.int64(0)
-                v39 = np.where(v38, v33, v28)
-                b3.add(v10, v39, np.int64(1), mask0 & (lanes >= 0))
+                        rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask3, v33, v5, np.int64(43))
+                    rt.fail(IndexError, "index {} is out of range for size {}, in `counts[int(clip((value - low) * bins / (high - low), 0, bins ...` at math/histogram.yaml:{}", mask1, v33, v5, np.int64(43))
+                b3.add(v10, v33, np.int64(1), mask0 & (lanes >= 0))
 
 
 def scalars1__bin_counts(x: Any, low: Any, high: Any, bins: Any, n: Any) -> Any:
@@ -304,8 +300,8 @@ def scalars1__bin_counts(x: Any, low: Any, high: Any, bins: Any, n: Any) -> Any:
     t4 = rt.whole(t1, "int64")
     t5 = rt.whole(n, "int64")
     t6 = 2.0
-    t7 = 18.0
-    t8 = float(6.0 + bins * 2.0 + n * 18.0)
+    t7 = 16.0
+    t8 = float(6.0 + bins * 2.0 + n * 16.0)
     return (t8, t3, t5, t0, t2, t4, t6, t7)
 
 
@@ -315,7 +311,7 @@ kernel__bin_counts = rt.LoopFormula(
         real="float64",
         numpy=numpy0__bin_counts,
         scalars=scalars1__bin_counts,
-        native=_native["k_bin_counts_d1c8eecaf6"],
+        native=_native["k_bin_counts_d5c7f95e86"],
         dtypes=("float64", "float64", "float64", "int64"),
         arrays=("scalars0__bin_counts", "arrays1__bin_counts"),
     ),

@@ -46,7 +46,9 @@ def in_parallel(program: LoopProgram) -> Block:
     arrays = _arrays_of_lanes(graph, slices)
     if arrays is not None and graph.has_batches and not program.is_spare:
         share = on_vectors(slices, any_arrays=True) / in_turn(within, Lanes())
-        if share <= CLEAR_GAIN and not _has_swaps(slices):
+        # With no loops, a second version is little code, and scalars would branch at each choice.
+        enough = 1 if all(map(only_fills, loops_in(slices))) else CLEAR_GAIN
+        if share <= enough and not _has_swaps(slices):
             # A slice must give the same bits alone as among many, so neither reorders a total.
             alone = replace(slices, body=strict.marked(slices.body))
             is_few = is_below(graph, slices.extent, _FEW_SLICES)

@@ -273,6 +273,30 @@ CASES = {
         """,
         "n", LINES,
     ),
+    "in_place": (
+        "x[n] -> y[n]",
+        """
+        y = x.copy()
+        for s in range(3):
+            for j in range(n - 2 - s):
+                y[j] = sin(y[j + 2]) + y[j] * y[j + 1]
+            for j in reversed(range(1, n)):
+                y[j] += y[j - 1] / 2
+        """,
+        "n", LINES,
+    ),
+    "trellis": (
+        "a[m,n] w[!n,n] -> y[m,n]",
+        """
+        for t in range(1, m):
+            for j in range(n):
+                best = -9
+                for i in range(n):
+                    best = max(best, y[t - 1, i] + w[i, j])
+                y[t, j] = best / 2 + a[t, j]
+        """,
+        "mn", [((), 5, 37), ((9,), 4, 3), ((), 0, 2)],
+    ),
     "points": (
         "x[n,3] -> y[n,3] z[2*n]",
         """

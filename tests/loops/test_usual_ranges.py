@@ -41,8 +41,15 @@ CASES = {
         "for i in range((n - 4) // k + 1):\n    y[i] = sum(x[i * k:i * k + 4] ** 2)",
         [1, sys.maxsize, 3, -2, 2**20, 2**20 + 1, 40],
     ),
+    "pool": (
+        "x[n] k=int -> y[n]",
+        "for i in range(n // k):\n    y[i] = max(x[i * k:(i + 1) * k]) + sum(x[i:i + k])",
+        [2, 3, 2, -1, 1, 41],
+    ),
 }
 SPECS = {name: spec(*case[:2]) for name, case in CASES.items()}
+for name in "radius", "pool":  # their default then gets a kernel too
+    SPECS[name]["args"]["k"] = {"dtype": "int", "default": 2}
 
 
 def calls(name):

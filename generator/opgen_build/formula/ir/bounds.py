@@ -109,6 +109,8 @@ class Bounds:
                 most = limits.LOOP_DIMENSION + max(map(abs, self._range(rest)))
                 self._declared[atom] = (0 if atom is size else -most), most
                 self._ranges, self._polynomials = {}, {}
+        if self._range(polynomial)[1] > _MODERATE:  # as for `n * n`
+            self.facts.append(plus(constant(limits.LOOP_DIMENSION), polynomial, -1))
 
     def limit(self, name: Node, low: int, high: int) -> None:
         """Notes the range of an attribute. Other values of it get another kernel."""

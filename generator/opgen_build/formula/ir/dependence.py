@@ -28,22 +28,34 @@ from .statements import (
 _MOST_PAIRS = 2000  # of accesses to compare
 
 
-def shared_sums(graph: Graph, bounds: Bounds, loop: Loop) -> tuple[Buffer, ...] | None:
-    """The buffers in which several steps add to one place. None if the steps share more."""
+def shared_sums(
+    graph: Graph, bounds: Bounds, loop: Loop, by_element: bool = False
+) -> tuple[Buffer, ...] | None:
+    """The buffers in which several steps add to one place. None if the steps share more.
+
+    `by_element`, they may use other elements of those too, as a row's gradient adds to the last row.
+    """
     if loop.until or is_over_slices(loop):
         return None if loop.until else ()
     shared = conflicts(graph, bounds, loop)
-    others = [s for s in walk(loop.body) if isinstance(s, Store | Swap) and not is_addition(s)]
-    if shared & (written(others) | read_by(loop.body)):
-        return None
+    if mixed := shared & used_otherwise(loop):
+        added = written([*filter(is_addition, walk(loop.body))])
+        if not (by_element and mixed <= added) or conflicts(graph, bounds, loop, but_sums=True):
+            return None
     return tuple(sorted(shared, key=lambda buffer: buffer.number))
+
+
+def used_otherwise(loop: Loop) -> set[Buffer]:
+    """The buffers that a loop reads, or changes other than by adding."""
+    others = [s for s in walk(loop.body) if isinstance(s, Store | Swap) and not is_addition(s)]
+    return written(others) | read_by(loop.body)
 
 
 def is_addition(statement: Statement) -> bool:
     return isinstance(statement, Store) and statement.adds
 
 
-def conflicts(graph: Graph, bounds: Bounds, loop: Loop) -> set[Buffer]:
+def conflicts(graph: Graph, bounds: Bounds, loop: Loop, but_sums: bool = False) -> set[Buffer]:
     """The buffers in which one step may write what another one touches."""
     statements, changed = [*walk(loop.body)], written(loop.body)
     shared = changed - declared(loop.body)
@@ -51,19 +63,20 @@ def conflicts(graph: Graph, bounds: Bounds, loop: Loop) -> set[Buffer]:
     accesses = defaultdict[Buffer, set[tuple[Node, ...]]](set)
     for statement in statements:
         if isinstance(statement, Store) and statement.buffer in shared:
-            stores[statement.buffer].add((*statement.indices, *statement.shape))
+            stores[statement.buffer].add(place := (*statement.indices, *statement.shape))
+            accesses[statement.buffer].update([] if but_sums and statement.adds else [place])
     roots = (node for statement in statements for node in operands(statement))
     for node in reachable(roots, lambda node: not node.reads):
         if node.op is Kind.READ and node.buffer in shared:
             accesses[node.buffer].add(node.args)
-    if sum(len(own) * len(own | accesses[buffer]) for buffer, own in stores.items()) > _MOST_PAIRS:
+    if sum(len(own) * len(accesses[buffer]) for buffer, own in stores.items()) > _MOST_PAIRS:
         return shared
     inner = {each.counter.number for each in statements if isinstance(each, Loop)}
     steps = _Steps(graph, bounds, loop.counter, inner, changed)
     return (shared & written([each for each in statements if isinstance(each, Swap)])) | {
         buffer
         for buffer, own in stores.items()
-        if not all(steps.are_apart(a, b) for a in own for b in own | accesses[buffer])
+        if not all(steps.are_apart(a, b) for a in own for b in accesses[buffer])
     }
 
 

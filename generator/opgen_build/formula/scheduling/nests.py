@@ -35,6 +35,7 @@ from .placement import placed
 from .rewrites.edges import with_edges_apart
 from .rewrites.fills import without_dead_fills
 from .rewrites.gathering import with_additions_gathered
+from .rewrites.overwriting import with_reads_before_writes
 from .rewrites.padding import with_padded_rows
 from .rewrites.segments import with_segments_tested
 from .rewrites.strips import in_strips
@@ -75,6 +76,7 @@ def made_explicit(program: LoopProgram, for_derivatives: bool = False) -> LoopPr
         buffer.type = compute_type(buffer.type)
     body = rewritten(program.body, partial(rewrite, rebuild=rebuild))
     body = with_faults_as_statements(replace(program, body=body))
+    body = with_reads_before_writes(Sizes(graph, program.bounds), body)
     return replace(program, body=rewritten(body, Stabilizer(graph)))
 
 

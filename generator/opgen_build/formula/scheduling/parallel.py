@@ -9,6 +9,7 @@ from functools import partial
 
 from ..ir import functions as fn
 from ..ir.buffers import Buffer
+from ..ir.dependence import used_otherwise
 from ..ir.graph import Graph, Level, Node
 from ..ir.kinds import Kind
 from ..ir.sizes import is_known
@@ -203,6 +204,8 @@ class Choices:
             return False
         if loop.is_short or not all(copied_sizes(loop).values()):
             return False
+        if loop.shared_sums and used_otherwise(loop).intersection(loop.shared_sums):
+            return False  # a thread's own copy would hold only what it adds
         is_nest = bool(loops_in(loop))
         # Outer extents count only for an outermost nest. A lone `range(i)` is too little to share.
         whole = work_of(self.graph, [loop], around if is_nest and not levels else ()).value

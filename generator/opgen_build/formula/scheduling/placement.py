@@ -170,7 +170,7 @@ class _Placement:
 
         def inside() -> Loop:
             with self.scopes.proving() as bounds:
-                sums = shared_sums(self.graph, bounds, loop)
+                sums = shared_sums(self.graph, bounds, loop, by_element=self.is_derivative)
             # Other loops run the rest of an independent loop's steps.
             scope.runs_all = not loop.until and (not window or (sums == () and not loop.is_short))
             scope.is_in_order = sums is None

@@ -51,7 +51,9 @@ class Reading:
             )
         self.add_arguments(dtype_format, whole, {n: low for n, low, high in ranges if low == high})
 
-    def add_arguments(self, dtype_format: DtypeFormat, whole: bool, fixed: Mapping[str, int]) -> None:
+    def add_arguments(
+        self, dtype_format: DtypeFormat, whole: bool, fixed: Mapping[str, int]
+    ) -> None:
         op, graph, writer, names = self.op, self.graph, self.writer, self.names
         context, graph.has_batches = self.context, any(arg.type.loops for arg in op.tensors)
         for arg, dtype in zip(op.tensors, dtype_format.inputs, strict=True):

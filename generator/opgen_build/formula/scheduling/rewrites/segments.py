@@ -15,7 +15,7 @@ from ...ir.bounds import Polynomial, constant, plus, split, times
 from ...ir.graph import Node, depends_on_data, reachable, rewrite
 from ...ir.kinds import Kind
 from ...ir.promotion import cast
-from ...ir.sizes import Sizes
+from ...ir.sizes import Sizes, is_known
 from ...ir.statements import (
     Allocate,
     Block,
@@ -62,7 +62,9 @@ def _unwrapped(index: Node) -> Node:
 
 
 def _is_given(node: Node) -> bool:
-    """Whether it is a number whose bounds do not follow from those of its operands."""
+    """Whether it is a number that limits on its operands would not keep from wrapping."""
+    if node.op is fn.MULTIPLY:
+        return all(arg.op is not Kind.CONST for arg in node.args)
     return node.op not in (*_ARITHMETIC, fn.MAXIMUM, fn.MINIMUM, fn.LESS, Kind.WHERE)
 
 
@@ -107,7 +109,7 @@ class _Segments:
             return None
         large = filter(self.is_large, reachable(terms, _is_given))
         small = {t: sizes.smaller(sizes.larger(t, -_LARGEST), _LARGEST) for t in large}
-        block = rewritten(self.block, partial(rewrite, rebuild=graph.with_args, done=dict(small)))
+        block = rewritten(self.block, partial(rewrite, rebuild=self.simplified, done=dict(small)))
         facts = self.needed(block)
         if not facts:
             return None
@@ -116,6 +118,17 @@ class _Segments:
         test = reduce(partial(builder.apply, graph, "logical_and"), tests)
         block = rewritten(block, with_values(sizes, self.decided(block, facts)))
         return If(cast(graph, test, "bool"), block, self.block)
+
+    def simplified(self, node: Node, args: list[Node]) -> Node:
+        """The length of a range needs no care for overflow, once its ends are limited."""
+        sizes, new = self.sizes, self.graph.with_args(node, args)
+        if new is node or new.type != "int64" or not (args and is_known(args[-1], 0)):
+            return new
+        if new.op is Kind.WHERE and args[0].op is fn.LESS and args[0].args[0].type == "int64":
+            low, high = args[0].args
+            is_length = self.bounds.polynomial(args[1]) == self.bounds.difference(high, low)
+            return sizes.index(sizes.larger(sizes.simplest(args[1]), 0)) if is_length else new
+        return sizes.index(sizes.larger(*args)) if new.op is fn.MAXIMUM else new
 
     def is_large(self, node: Node) -> bool:
         is_number = _is_given(node) and node.type == "int64" and depends_on_data([node])
@@ -146,7 +159,11 @@ class _Segments:
 
     def decided(self, block: Block, facts: Sequence[Polynomial]) -> Mapping[Node, Node]:
         """The tests of indices that these facts show to be false."""
-        tests = (n for n in _nodes(block) if n.op is fn.LESS and n.args[0].type == "int64")
-        with self.bounds.assuming(facts):
-            false = [n for n in tests if self.bounds.at_most(n.args[1], n.args[0])]
+        bounds, false = self.bounds, []
+        for test in (n for n in _nodes(block) if n.op is fn.LESS and n.args[0].type == "int64"):
+            worst = self.at_worst(bounds.difference(*test.args))
+            if worst is not None and any(
+                bounds.holds(plus(worst, each, -1)) for each in ({}, *facts)
+            ):
+                false.append(test)
         return dict.fromkeys(false, self.graph.const(False, "bool"))

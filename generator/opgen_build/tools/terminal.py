@@ -52,7 +52,10 @@ def loop_section(facts: Facts) -> str:
     if not spec.formula:
         return "\nLoops\n  None to show: the op has no formula.\n"
     ranges, callees = facts.op.formula[0].ranges, facts.library.callees
-    usual = "".join(f", for {low:,} <= {name} <= {high:,}" for name, low, high in ranges)
+    usual = "".join(
+        f", for {name} = {low}" if low == high else f", for {low:,} <= {name} <= {high:,}"
+        for name, low, high in ranges
+    )
     with compiling(spec):
         lowering = Lowering(spec, spec.formats[-1], False, callees, Report(), ranges=ranges)
         if facts.op.has_loops:

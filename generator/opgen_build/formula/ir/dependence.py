@@ -33,7 +33,7 @@ def shared_sums(
 ) -> tuple[Buffer, ...] | None:
     """The buffers in which several steps add to one place. None if the steps share more.
 
-    `by_element`, they may use other elements of those too, as a row's gradient adds to the last row.
+    `by_element`, they may use other elements of those too, as when a row adds to the one before.
     """
     if loop.until or is_over_slices(loop):
         return None if loop.until else ()

@@ -11,7 +11,7 @@ from ...ir.functions import COMPARISONS, Function
 from ...ir.graph import Level, Node, Operation, itemsize, joined_by, reachable
 from ...ir.kinds import Kind
 from ...ir.sizes import is_known
-from ...ir.statements import Access, Panel, Store, access_of, product_in
+from ...ir.statements import Access, Panel, access_of, product_in
 from ...scheduling.lanes import Lanes
 from ..c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
 from .c_copies import Axes, Work, declared, subscripts
@@ -344,85 +344,6 @@ class LaneValues:
         for row in rows:
             address += f" + {self.name(row)} * {self.use(name + '_pitch', 'int64_t ')}"
         return f"og_load_{read.type}({address}, lanes)"
-
-    def store(self, statement: Store) -> str:
-        buffer, access, lanes = statement.buffer, access_of(statement), self.lanes
-        if not access:
-            return self.assignment(statement)
-        if not lanes.strides:
-            offset, size = self.name(access.offset), self.name(access.size)
-            value = "-" * (buffer.type == "bool") + self.name(statement.value)
-            line = f"{self.name(buffer)}[{offset}] {'+' * statement.adds}= {value};"
-            return line if access.is_proved else f"if (og_within({offset}, {size})) {line}"
-        (dtype, data, step), value = self.place(access), self.vector(statement.value)
-        value = f"OG_CAST(uint8, -{value})" if buffer.type == "bool" else value
-        if buffer in lanes.arrays:
-            is_whole = buffer in lanes.short_ports and not statement.adds
-            note = f"{self.stem(buffer)}_adds = 0; " * is_whole
-            return note + self.own_store(access, dtype, value, statement.adds)
-        offset, size = self.name(access.offset), self.name(access.size)
-        if buffer in self.windows and not (self.mask or lanes.differs(access.offset)):
-            place = f"{self.windows[buffer]}, {data}, {step}, {offset}"
-            line = f"og_hold_{dtype}({place}, {value}, lanes, {statement.adds:d});"
-            return line if access.is_proved else f"if (og_within({offset}, {size})) {line}"
-        return self.flush(buffer) + self.direct_store(statement, access, value)
-
-    def mask_of_costly_addition(self, statement: Store) -> str:
-        """The lanes that add more than a 0, if it pays to look whether there are any."""
-        access, value, lanes = access_of(statement), statement.value, self.lanes
-        is_masked = value.op is Kind.WHERE and is_known(value.args[2], 0)
-        if not (access and statement.adds and is_masked and value.args[0] in lanes.varying):
-            return ""
-        is_apart = lanes.strides.get(access.offset) != 1 and not lanes.is_over_slices
-        return self.name(value.args[0]) if is_apart else ""
-
-    def direct_store(self, statement: Store, access: Access, value: str) -> str:
-        (dtype, data, step), lanes = self.place(access), self.lanes
-        offset, size = self.name(access.offset), self.name(access.size)
-        if access.offset in lanes.varying:
-            place = f"{data}, {step}, {offset}, {size}"
-            return f"og_scatter_{dtype}({place}, {value}, {self.active}, {statement.adds:d});"
-        stride, action = self.stride(access.offset), "add" if statement.adds else "put"
-        self.math.update([f"OG_ADDING({dtype}, {c_type(dtype)})"] * statement.adds)
-        if (action, stride, step) == ("add", "0", "0") and self.mask:
-            total = f"og_lane_sum_{dtype}({value}, {self.mask})"
-            return f"if (og_within({offset}, {size})) {data}[{offset}] += {total};"
-        if access.is_proved and not self.mask:
-            streams = self.streams.get(access.buffer)
-            if streams and (action, stride, step) == ("put", "1", "0"):
-                return f"og_stream_{dtype}({data} + {offset}, {value}, lanes, {streams});"
-            return f"og_{action}_{dtype}({data} + {offset}, {stride} + {step}, {value}, lanes);"
-        if access.is_proved and (stride, step) == ("1", "0"):  # for the lanes of the mask, at least
-            place = f"OG_MOVED({c_type(dtype)}, {data}, {offset})"
-            old = f"og_load_where_{dtype}({place}, {self.mask}) + " * statement.adds
-            return f"og_store_where_{dtype}({place}, {old}{value}, {self.mask});"
-        place = f"{data}, {step}, {offset}, {stride}, {size}"
-        return f"og_{action}_where_{dtype}({place}, {value}, {self.active});"
-
-    def assignment(self, statement: Store) -> str:
-        """A store to a variable."""
-        buffer, name = statement.buffer, self.name(statement.buffer)
-        if buffer in self.lanes.variables:
-            value = f"{name} + " * statement.adds + self.vector(statement.value)
-            value = f"og_where_{buffer.type}({self.mask}, {value}, {name})" if self.mask else value
-            return f"{name} = {value};"
-        if statement.adds and self.lanes.strides and not self.lanes.is_local(buffer):
-            self.math.update(
-                f"OG_{kind}({buffer.type}, {c_type(buffer.type)})" for kind in ("ACCESS", "ADDING")
-            )
-            value = self.vector(statement.value)
-            return f"{name} += og_lane_sum_{buffer.type}({value}, {self.active});"
-        return f"{name} {'+' * statement.adds}= {self.name(statement.value)};"
-
-    def own_store(self, access: Access, dtype: str, value: str, adds: bool) -> str:
-        if self.lanes.differs(access.offset):
-            place = self.among_lanes(access)
-            return f"og_scatter_{dtype}({place}, {value}, {self.active}, {adds:d});"
-        place, guard = self.own_place(access)
-        old = f"og_load_{dtype}({place}, OG_LANES)"
-        value = f"{old} + {value}" if adds else value
-        value = f"og_where_{dtype}({self.mask}, {value}, {old})" if self.mask else value
-        return f"if ({guard}) " * bool(guard) + f"og_store_{dtype}({place}, {value}, OG_LANES);"
 
     def extreme(self, node: Node, comparison: str) -> str:
         """The largest or the smallest value of an integer among the lanes that count."""

@@ -24,6 +24,7 @@ from . import c_totals
 from .c_copies import ROW, Axes, Code, Copies, Work, declared, for_each, one_by_one, subscripts
 from .c_panels import panels_before
 from .c_state import Writing
+from .c_stores import store_line
 from .c_totals import Rest
 
 
@@ -161,7 +162,7 @@ def added_for_all_slices(writer: Writing, store: Store) -> list[Work]:
         return []
     if rows.lanes.differs(access.offset) or values.lanes.strides.get(access.offset) != 1:
         return []
-    apart, (dtype, data, _) = values.store(store), values.place(access)
+    apart, (dtype, data, _) = store_line(values, store), values.place(access)
     place, first = f"{data} + {values.name(access.offset)}", f"const int {ROW} = 0;"
     together = [
         first,

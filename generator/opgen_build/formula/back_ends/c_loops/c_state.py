@@ -21,8 +21,9 @@ from .c_totals import Accumulator, unfolded_source
 class Writing(ABC):
     def __init__(self, program: LoopProgram) -> None:
         self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
-        lets = [each.node for each in walk(program.body) if isinstance(each, Let)]
-        self.values.jumps = {each.condition for each in walk(program.body) if isinstance(each, If)}
+        statements = [*walk(program.body)]
+        lets = [each.node for each in statements if isinstance(each, Let)]
+        self.values.jumps = {each.condition for each in statements if isinstance(each, If)}
         # A `break` is a choice of the truth that ends its loop.
         self.values.jumps |= {n.args[0] for n in lets if (n.op, n.type) == (Kind.WHERE, "bool")}
         self.read = {node.buffer for node in lets if node.op is Kind.READ}

@@ -49,6 +49,7 @@ from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined, one_
 from .c_lanes import number_type
 from .c_panels import packed, panels_before
 from .c_state import Writing
+from .c_stores import mask_of_costly_addition, store_line
 from .c_totals import Accumulator
 
 STAGE = "OG_OWN(run_slices)"
@@ -175,8 +176,8 @@ class Writer(Writing):
                 return works
         if works := c_short.held_in_row(self, statement):
             return works
-        line = values.store(statement)
-        if buffer in self.gradients and (mask := values.mask_of_costly_addition(statement)):
+        line = store_line(values, statement)
+        if buffer in self.gradients and (mask := mask_of_costly_addition(values, statement)):
             line = f"if (og_any({mask})) {{ {line} }}"
         return [Work(self.axes_of(statement), [line])]
 

@@ -14,7 +14,7 @@ from .diagnostics import AlreadyReportedError, Report
 from .last_build import LastBuild
 from .manifest import with_manifest
 from .native.cache import Cache
-from .native.extension import ExtensionBuilder, Progress
+from .native.extension import ExtensionBuilder, Progress, worker_count
 from .native.toolchain import EXTENSION_SUFFIX
 from .native.translate import translate
 from .output import Destination
@@ -36,7 +36,8 @@ def _read(config: Config, report: Report, compiles_later: bool) -> PackageView:
     Cython checks the other ops' bodies before that, so that one run reports every fault.
     """
     library = read_library(config.specs, report)
-    package = PackageView(analyse(library, config.package, config.native, report))
+    analysed = analyse(library, config.package, config.native, report, cores=worker_count())
+    package = PackageView(analysed)
     if any(view.op.cython for view in package.ops) and (report.failures or not compiles_later):
         with tempfile.TemporaryDirectory() as folder:
             translate(package.ops, Cache(Path(folder)), report)

@@ -182,6 +182,18 @@ def test_an_axis_that_constants_index_may_still_have_any_length():
         gray(colours[:, :2])
 
 
+def test_the_size_that_constants_suggest_need_not_suit_a_branch_that_is_not_taken():
+    @op
+    def ends(a, is_weighted):
+        y = a[0] + a[2]
+        if is_weighted:
+            y *= a @ np.array([1.0, 2, 3, 4])
+        return y
+
+    assert ends(np.array([1.0, 2, 4]), False) == 5
+    assert ends(np.array([1.0, 2, 4, 8]), True) == 5 * 49
+
+
 def test_a_while_that_counts_still_tells_of_an_overflow():
     @op
     def doubled(x, step):

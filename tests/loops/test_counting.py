@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 import pytest
 
 from loops.as_python import assert_agree, draw, run
@@ -97,6 +98,23 @@ SPECS["wrapping"] = spec(
         last += k
     """,
 )
+FAR_SIGNATURE = "ends[2]:int64 k=int -> y[40]:int64"
+_AT_MOST_40 = """
+    i, count = {first}, 0
+    while i < {end}:
+        if count == 40:
+            break
+        y[count] = i
+        count += 1
+        i += {stride}
+"""
+FAR_ENDS = {
+    "far_apart": _AT_MOST_40.format(first="ends[0]", end="ends[1]", stride=1),
+    "up_to_an_attribute": _AT_MOST_40.format(first=-1, end="k", stride=1),
+    "stepping_past_the_end": _AT_MOST_40.format(first="ends[0]", end="ends[1]", stride=4),
+    "compared_in_lanes": "for i in range(40):\n    y[i] = 1 if ends[0] + i < 0 else 2",
+}
+SPECS |= {name: spec(FAR_SIGNATURE, formula) for name, formula in FAR_ENDS.items()}
 
 
 def calls():
@@ -120,3 +138,13 @@ def test_int64_wraps_as_in_numpy(ops, k):
     signature = "ids[n]:int64 k=int -> y[n]:int64 last:int64"
     args = draw(signature, {"n": 20, "k": k, "top": sys.maxsize})
     assert_agree(ops.wrapping(*args), run(signature, SPECS["wrapping"]["formula"], *args))
+
+
+@pytest.mark.parametrize("name", FAR_ENDS)
+def test_ends_near_the_limits_of_int64(ops, name):
+    top = sys.maxsize
+    for first, end in (-1, top), (-top, top), (top - 5, top), (top, -top), (2, 9):
+        args = np.array([first, end]), end
+        with np.errstate(over="ignore"):
+            expected = run(FAR_SIGNATURE, FAR_ENDS[name], *args)
+        assert_agree(getattr(ops, name)(*args), expected)

@@ -56,6 +56,15 @@ SPECS = {
         "x[n] r=int -> y[n]",
         "for i in range(n):\n    if r <= n - i:\n        y[i] = max(x[i + j] for j in range(r))",
     ),
+    "guarded_in_a_loop": spec(
+        "x[n] r=int -> y[3,n]",
+        """
+        for row in range(3):
+            for i in range(n):
+                if i + r < n:
+                    y[row, i] = row * sum(sin(x[i + j]) for j in range(r))
+        """,
+    ),
     "endless": spec("x -> y", "y = x\nwhile y > 0:\n    y = y + sin(y) ** 2"),
     "counting": spec("k:int64 -> y", "y = sum(sin(i) for i in range(k))"),
 }
@@ -89,7 +98,9 @@ def test_a_slice_has_the_same_bits_alone_as_among_many(ops):
 
 def test_a_branch_skips_a_reduction_of_any_length(native):
     x = RNG.normal(size=(5, 40))
-    assert not native.guarded(x, 2**62).any()
+    for length in 2**39, 2**62:
+        assert not native.guarded(x, length).any()
+        assert not native.guarded_in_a_loop(x, length).any()
     windows = np.lib.stride_tricks.sliding_window_view(x, 4, axis=1)
     assert_same(native.guarded(x, 4), np.pad(windows.max(-1), [(0, 0), (0, 3)]))
 

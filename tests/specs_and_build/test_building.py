@@ -9,7 +9,9 @@ import sys
 import numpy as np
 import pytest
 
-from specs_and_build.project import SPEC, contents, import_package, op, run
+from opgen_build import build
+from opgen_build.analysis import package
+from specs_and_build.project import SPEC, contents, errors, import_package, op, run
 from support import opgen
 
 DOUBLE = op(formula="y = 2 * x")
@@ -219,3 +221,26 @@ def test_a_package_works_under_another_name_and_place(project):
     project.load(DOUBLE)
     shutil.move(project.package, "moved")
     assert import_package(project.root / "moved").f(1.0) == 2
+
+
+def test_many_formulas_build_alike_on_one_core_and_on_several(project, monkeypatch):
+    loop = {"args": "x: tensor[..., n]", "returns": "y: tensor[..., n]"}
+    specs = [op(f"row{k}", formula=f"y = {k} * sin(x)") for k in range(12)]
+    specs += [op(f"loop{k}", **loop, formula=f"y[i] = ops.row{k}(x[i - 1])") for k in range(12)]
+    project.write(SPEC, "".join(specs))
+    project.write("signal.py", "raise SystemExit('a worker imported the folder of the user')")
+    analysed_here, compile_formula = [], package.compile_formula
+
+    def noted(spec, *rest):
+        analysed_here.append(spec.name)
+        return compile_formula(spec, *rest)
+
+    monkeypatch.setattr(package, "compile_formula", noted)
+    for cores, count in (1, 24), (2, 0):
+        analysed_here.clear()
+        monkeypatch.setattr(build, "worker_count", lambda cores=cores: cores)
+        project.build("--no-native", "-o", f"on{cores}")
+        assert len(analysed_here) == count
+    assert contents(project.root / "on1" / "myops") == contents(project.root / "on2" / "myops")
+    [error] = errors(project.check("".join([*specs, op("faulty", formula="y = sinn(x)")])))
+    assert error.hint == "did you mean 'sin'?"

@@ -12,7 +12,7 @@ from ..spec.library import Library
 from ..spec.model import OpSpec, Return
 from . import conditions, python_code
 from .cython_body import CythonKernel, prepare_cython
-from .formula_kernels import compile_formula
+from .formula_kernels import CompiledFormula, compile_formula
 from .formula_variants import FormulaVariant
 from .helpers import Helpers
 from .loop_grad import LoopGrad
@@ -20,6 +20,7 @@ from .python_code import PythonCode, Scope, WrittenGrad
 from .row_grad import DerivedOp, RowGrad
 from .structure import check_structure
 from .table_grad import table_grad
+from .workers import compiled_by_workers
 from .workload import affordable
 
 
@@ -71,7 +72,13 @@ class Package:
 
 
 def analyse(
-    library: Library, name: str, native: bool, report: Report, defers: bool = False, only: str = ""
+    library: Library,
+    name: str,
+    native: bool,
+    report: Report,
+    defers: bool = False,
+    only: str = "",
+    cores: int = 1,
 ) -> Package:
     """Analyses the library's ops, or `only` one. Those with faults are reported and left out.
 
@@ -89,9 +96,12 @@ def analyse(
     callees |= {key: op if op.name in usable else None for key, op in library.callees.items()}
     helpers = Helpers(library.folders)
     ops: list[Op] = []
-    for spec in (spec for spec in sound if only in ("", spec.name)):
+    wanted = [spec for spec in sound if only in ("", spec.name)]
+    ready = {} if defers else compiled_by_workers(wanted, callees, cores)
+    for spec in wanted:
         with report.attempt():
-            ops.append(_analyse_op(Scope(spec, callees, helpers, report), callees, defers))
+            scope = Scope(spec, callees, helpers, report)
+            ops.append(_analyse_op(scope, callees, defers, ready.get(spec.name)))
             ops += map(_derived_op, grad.ops if (grad := ops[-1].row_grad) else ())
     return Package(name, native, tuple(ops), helpers.files)
 
@@ -104,7 +114,9 @@ def _derived_op(op: DerivedOp) -> Op:
     return Op(op.spec, tuple(rules), formula=op.variants, row_grad=op.grad, derived=True)
 
 
-def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None], defers: bool) -> Op:
+def _analyse_op(
+    scope: Scope, callees: Mapping[str, OpSpec | None], defers: bool, ready: CompiledFormula | None
+) -> Op:
     spec, report = scope.op, scope.report
     failures = report.failures
     has_rules = any(ret.shape or ret.result_type for ret in spec.returns)
@@ -120,7 +132,7 @@ def _analyse_op(scope: Scope, callees: Mapping[str, OpSpec | None], defers: bool
             results.append(_result_rule(scope, ret))
     with report.attempt():
         if spec.formula and len(results) == len(spec.returns):
-            compiled = compile_formula(spec, callees, report, defers)
+            compiled = ready or compile_formula(spec, callees, report, defers)
             kind = "loop_grad" if isinstance(compiled.grad, LoopGrad) else "row_grad"
             fields |= {"formula": compiled.variants, kind: compiled.grad}
             fields["is_grad_deferred"] = compiled.is_grad_deferred

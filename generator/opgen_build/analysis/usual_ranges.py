@@ -15,7 +15,6 @@ from ..formula.front_end.ops.reading import Ranges
 from ..formula.ir import functions as fn
 from ..formula.ir.graph import PY_INT, FormulaError, Level, Node, is_reduction, names_in, reachable
 from ..formula.ir.kinds import Kind
-from ..formula.ir.promotion import integer_range
 from ..formula.ir.statements import Block, Loop, LoopProgram, operands, walk
 from ..spec.model import OpSpec
 
@@ -121,5 +120,5 @@ def _doubts(program: LoopProgram) -> list[Node]:
         elif node.op is Kind.WHERE and node.type == "int64":
             found.append(node.args[0])
         elif node.op in _MAY_WRAP and node.type == "int64":
-            found += [node] * (program.bounds.range_of(node) == integer_range("int64"))
+            found += [node] * program.bounds.may_wrap(node)
     return [node for node in found if node.indices and node not in from_data]

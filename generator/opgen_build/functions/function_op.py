@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from .arguments import Choice, Tensor, are_equal, is_dataset, key_of, kind_of
 from .source import reading, source_of
 from .spelling import constant_text
 from .translation import Table, Translation, translated
+
+if TYPE_CHECKING:
+    from .specs import Spec
 
 _Function = Callable[..., Any]
 _NUMBERS = bool, int, float, complex
@@ -199,15 +202,7 @@ class FunctionOp:
             if needed and not fixed:
                 recipe = packages.Recipe({}, notes=needed)
             else:
-                op_name, text, places = spec.written_out()
-                written = [[*spec.kinds].index(each) for each in spec.written]
-                notes = op_name, spec.layout, written, len(spec.returns) + len(written)
-                lines = [(place.source.label, place.line) for place in places]
-                recipe = packages.Recipe({"op.yaml": text}, lines, notes)
-                try:
-                    packages.built(name, recipe)
-                except store.NotOnDemandError as error:
-                    raise TypeError(str(error)) from None
+                recipe = _built_recipe(name, spec)
             packages.keep(name, recipe)
         if not recipe.texts:
             return [*recipe.notes]
@@ -290,3 +285,19 @@ def restored(
 
 def _of_scipy(name: str, /, *args: Any, **kwargs: Any) -> Any:
     return getattr(importlib.import_module("scipy.special"), name)(*args, **kwargs)
+
+
+def _built_recipe(name: str, spec: Spec) -> packages.Recipe:
+    op_name, text, places = spec.written_out()
+    written = [[*spec.kinds].index(each) for each in spec.written]
+    notes = op_name, spec.layout, written, len(spec.returns) + len(written)
+    lines = [(place.source.label, place.line) for place in places]
+    recipe = packages.Recipe({"op.yaml": text}, lines, notes)
+    try:
+        packages.built(name, recipe)
+    except store.NotOnDemandError as error:
+        if not spec.request.equal:
+            raise TypeError(str(error)) from None
+        # Sizes that were written in for speed need not suit a branch that the call never takes.
+        return _built_recipe(name, spec.with_open_sizes())
+    return recipe

@@ -74,6 +74,9 @@ class Spec:
             hint = "return a value, or assign to the elements of an argument"
             raise self.refusal("the function has no result", hint)
 
+    def with_open_sizes(self) -> Spec:
+        return Spec(replace(self.request, equal=()))
+
     def refusal(self, message: str, hint: str) -> TypeError:
         return TypeError(str(Diagnostic(self.home, message, hint)))
 

@@ -11,7 +11,7 @@ from ..ir.buffers import Buffer
 from ..ir.graph import PY_OTHER, FormulaError, Level, Node
 from ..ir.indices import substituted
 from ..ir.kinds import Kind
-from ..ir.promotion import cast, integer_range, unmarked
+from ..ir.promotion import cast, unmarked
 from ..ir.sizes import is_known
 from ..ir.statements import Store
 from .broadcasting import (
@@ -84,21 +84,24 @@ def _direction(writer: Writer, step: Node) -> Node:
     return is_backward
 
 
-def range_length(writer: Writer, start: Node, stop: Node, step: Node) -> Node:
+def range_length(
+    writer: Writer, start: Node, stop: Node, step: Node, saturates: bool = False
+) -> Node:
+    """Ends too far apart for int64 are an error. If it `saturates`, they count as just that far."""
     sizes, is_backward = writer.sizes, _direction(writer, step)
     low, high = sizes.where(is_backward, stop, start), sizes.where(is_backward, start, stop)
     distance = sizes.where(is_backward, sizes.subtract(start, stop), sizes.subtract(stop, start))
-    if distance.level > Level.HOST and not (is_known(low, 0) or _is_exact(writer, distance)):
+    if distance.level > Level.HOST and not is_known(low, 0) and writer.bounds.may_wrap(distance):
         distance = sizes.where(sizes.less(low, high), distance, 0)
-        checks = writer.check(sizes.less(distance, 0), "the ends of a range are too far apart")
-        distance = writer.checked(distance, checks)
+        if saturates:
+            distance = sizes.where(sizes.less(distance, 0), 2**63 - 1, distance)
+        else:
+            checks = writer.check(sizes.less(distance, 0), "the ends of a range are too far apart")
+            distance = writer.checked(distance, checks)
+    elif saturates:
+        distance = sizes.smaller(distance, 2**63 - 1)
     backward = sizes.subtract(0, sizes.larger(step, 1 - 2**63) if step.level > Level.HOST else step)
     return writer.size(sizes.steps(distance, sizes.where(is_backward, backward, step)))
-
-
-def _is_exact(writer: Writer, size: Node) -> bool:
-    """Whether an int64 is known not to have wrapped."""
-    return writer.bounds.range_of(size) != integer_range("int64")
 
 
 def _sliced(writer: Writer, part: Slice, size: Node) -> tuple[Node, Node, Node]:
@@ -114,7 +117,7 @@ def _sliced(writer: Writer, part: Slice, size: Node) -> tuple[Node, Node, Node]:
     def clipped(end: Node | None, default: Node, low: int | None, high: Node | None) -> Node:
         if end is None:
             return default
-        if not _is_exact(writer, end):  # then no index that comes from it can wrap
+        if writer.bounds.may_wrap(end):  # then no index that comes from it can wrap
             end = sizes.smaller(sizes.larger(end, sizes.subtract(-1, size)), size)
         wrapped = sizes.add(end, size) if low is None else sizes.larger(sizes.add(end, size), low)
         return sizes.where(sizes.less(end, 0), wrapped, sizes.smaller(end, high) if high else end)

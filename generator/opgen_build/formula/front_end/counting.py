@@ -19,6 +19,7 @@ from .names import name_of, names_read
 from .rewrites.jumps import Repeat
 
 _LONGEST_CHAIN = 100  # additions in one step
+_LONGEST_STRIDE = 1024  # with it, no loop gets through all of int64
 _PLAIN_SYNTAX = (
     ast.Name, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Subscript, ast.Tuple, ast.Attribute,
     ast.operator, ast.unaryop, ast.expr_context,
@@ -73,11 +74,14 @@ def counted_while(frame: Frame, loop: Repeat) -> tuple[str, Rising, Node] | None
             ):
                 writer, sizes = frame.writer, frame.writer.sizes
                 first, end = (writer.lasting(sizes.of(unmarked(each))) for each in (first, end))
-                if isinstance(op, ast.LtE | ast.GtE):
-                    if max(map(abs, writer.bounds.range_of(end))) >= 2**62:  # one more may wrap
-                        return None
-                    end = sizes.add(end, 1 if loop.stride > 0 else -1)
-                count = range_length(writer, first, end, stride := sizes.of(loop.stride))
+                includes_end = isinstance(op, ast.LtE | ast.GtE)
+                passes_end = includes_end or abs(loop.stride) > 1
+                may_wrap = passes_end and max(map(abs, writer.bounds.range_of(end))) >= 2**62
+                if may_wrap or abs(loop.stride) > _LONGEST_STRIDE:
+                    return None
+                end = sizes.add(end, 1 if loop.stride > 0 else -1) if includes_end else end
+                stride = sizes.of(loop.stride)
+                count = range_length(writer, first, end, stride, saturates=True)
                 return name_of(variable), Rising(first, stride), count
     return None
 

@@ -91,6 +91,7 @@ class Bounds:
     def __init__(self) -> None:
         self.facts: list[Polynomial] = []  # each is known not to be negative
         self.likely_few: set[Node] = set()  # sizes that are expected to be tiny, for speed alone
+        self.limited: set[Node] = set()  # the attributes that have been given a range
         self._ranges: dict[Node, Range] = {}
         self._polynomials: dict[Node, Polynomial] = {}
         self._declared: dict[Node, Range] = {}
@@ -114,6 +115,7 @@ class Bounds:
 
     def limit(self, name: Node, low: int, high: int) -> None:
         """Notes the range of an attribute. Other values of it get another kernel."""
+        self.limited.add(name)
         self._declared[name] = low, high
         self._ranges, self._polynomials = {}, {}
 
@@ -154,6 +156,10 @@ class Bounds:
     def range_of(self, node: Node) -> Range:
         self._study(node)
         return self._ranges[node]
+
+    def may_wrap(self, node: Node) -> bool:
+        """Whether nothing keeps an int64 from the ends of its range."""
+        return self.range_of(node) == integer_range("int64")
 
     def difference(self, a: Node, b: Node) -> Polynomial:
         return plus(self.polynomial(a), self.polynomial(b), -1)

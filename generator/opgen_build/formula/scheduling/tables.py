@@ -11,14 +11,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ... import limits
+from ..ir.bounds import Bounds
 from ..ir.functions import Reduction
-from ..ir.graph import Graph, Node, depends_on_data, reachable, reduced_lengths
+from ..ir.graph import Graph, Node, depends_on_data, names_in, reachable, reduced_lengths
 from ..ir.indices import substituted
 from ..ir.kinds import Kind
 from .scopes import Scopes
 
 _COSTLY = 4  # an operation on floats that takes longer than to read a table
 _LONGEST = 16 * limits.LOOP_DIMENSION  # a length that may pass it is not bounded by an array's
+_SHORT = 1024
 
 
 class Table(NamedTuple):
@@ -84,7 +86,7 @@ class Tables:
                 max(depth, len(counters[1:2]), *(scopes.depth(c.args[0]) for c in counters))
             )
             axes = {c.number: self.graph.position(at, c.args[0]) for at, c in enumerate(counters)}
-            is_endless = any(scopes.bounds.range_of(each)[1] > _LONGEST for each in lengths)
+            is_endless = any(_is_endless(scopes.bounds, each) for each in lengths)
             conditions = _conditions(scopes, counters, home) if is_endless else []
             contents = (substituted(self.graph, each, axes) for each in (node, *conditions))
             key = *contents, *(each.args[0] for each in counters)
@@ -112,6 +114,12 @@ class Tables:
                 return True
             seen[table.key] = None
         return False
+
+
+def _is_endless(bounds: Bounds, length: Node) -> bool:
+    """Whether it may be long though all arrays are short."""
+    longest = _LONGEST if bounds.limited.isdisjoint(names_in([length])) else _SHORT
+    return bool(bounds.range_of(length)[1] > longest)
 
 
 def _is_of_row(node: Node, counter: Node) -> bool:

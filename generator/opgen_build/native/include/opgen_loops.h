@@ -124,6 +124,8 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
     if (__builtin_sub_overflow(a, b, &gap)) gap = a < b ? INT64_MIN : INT64_MAX;
     return gap < -(1 << 30) ? -(1 << 30) : gap > 1 << 30 ? 1 << 30 : gap;
 }
+/* Whether the lanes after this first one could wrap around int64. */
+OG_INLINE int og_is_extreme(int64_t first) { return (uint64_t)first + (1ull << 62) >= 1ull << 63; }
 #define OG_INDEX_AS(name, first, stride)                                          \
     (og_within((first) + (1 << 30), 1u << 31) ? OG_CAST(name, OG_RISING(first, stride)) \
                                               : OG_LANEWISE(name, (first) + (int64_t)j * (stride)))

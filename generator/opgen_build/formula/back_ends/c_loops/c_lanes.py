@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from math import inf
 
 from ...ir import functions as fn
+from ...ir.bounds import Bounds
 from ...ir.buffers import Buffer, Role
 from ...ir.functions import COMPARISONS, Function
 from ...ir.graph import Level, Node, Operation, itemsize, joined_by, reachable
@@ -63,8 +64,8 @@ class LaneValues:
     A value that rises by a stride is held as that of the first lane.
     """
 
-    def __init__(self) -> None:
-        self.lanes = Lanes()
+    def __init__(self, bounds: Bounds) -> None:
+        self.bounds, self.lanes = bounds, Lanes()
         self.mask = ""  # the variable that says which lanes count, if they have parted ways
         self.scalars: dict[Node, int] = {}  # the values that the caller supplies
         self.math: set[str] = set()  # the lines that define the functions that it calls
@@ -268,7 +269,13 @@ class LaneValues:
         if node.op not in COMPARISONS:
             return None
         gap = f"og_clamped_gap({', '.join(map(self.name, node.args))})"
-        return on_vectors(node, [f"OG_RISING({gap}, {small[0] - small[1]})", "0"])
+        found = on_vectors(node, [f"OG_RISING({gap}, {small[0] - small[1]})", "0"])
+        rising = (arg for arg in node.args if arg in self.lanes.strides)
+        tests = [f"og_is_extreme({self.name(arg)})" for arg in rising if self.bounds.may_wrap(arg)]
+        if not tests:
+            return found
+        each = self.on_numbers(node, [*map(self.lane, node.args)])
+        return f"(OG_UNLIKELY({' || '.join(tests)}) ? OG_LANEWISE(bool, {each}) : {found})"
 
     def sum_with(self, total: str, term: Node, mask: str = "") -> str:
         """A vector plus a term, in the lanes of a mask. A product is not rounded first."""

@@ -20,7 +20,8 @@ from .c_totals import Accumulator, unfolded_source
 
 class Writing(ABC):
     def __init__(self, program: LoopProgram) -> None:
-        self.values, self.slots = LaneValues(), {port: at for at, port in enumerate(program.ports)}
+        self.values = LaneValues(program.bounds)
+        self.slots = {port: at for at, port in enumerate(program.ports)}
         statements = [*walk(program.body)]
         lets = [each.node for each in statements if isinstance(each, Let)]
         self.values.jumps = {each.condition for each in statements if isinstance(each, If)}

@@ -122,13 +122,16 @@ class _Segments:
     def simplified(self, node: Node, args: list[Node]) -> Node:
         """The length of a range needs no care for overflow, once its ends are limited."""
         sizes, new = self.sizes, self.graph.with_args(node, args)
-        if new is node or new.type != "int64" or not (args and is_known(args[-1], 0)):
+        if new is node or new.type != "int64" or not args:
             return new
         if new.op is Kind.WHERE and args[0].op is fn.LESS and args[0].args[0].type == "int64":
             low, high = args[0].args
             is_length = self.bounds.polynomial(args[1]) == self.bounds.difference(high, low)
-            return sizes.index(sizes.larger(sizes.simplest(args[1]), 0)) if is_length else new
-        return sizes.index(sizes.larger(*args)) if new.op is fn.MAXIMUM else new
+            if is_length and is_known(args[2], 0):
+                return sizes.index(sizes.larger(sizes.simplest(args[1]), 0))
+            return args[2] if self.bounds.at_most(high, low) else new
+        is_floored = new.op is fn.MAXIMUM and is_known(args[-1], 0)
+        return sizes.index(sizes.larger(*args)) if is_floored else new
 
     def is_large(self, node: Node) -> bool:
         is_number = _is_given(node) and node.type == "int64" and depends_on_data([node])

@@ -31,6 +31,11 @@ CASES = {
         "for i in range(k, n):\n    y[i] = x[i] * x[i - k]",
         [3, sys.maxsize, 0, -2, 39, 2**31, 40, -41, 1],
     ),
+    "spread_back": (
+        "x[n] k=int -> y[n]",
+        "for i in range(k, n):\n    for j in range(3):\n        y[i - j] += x[j] ** 2",
+        [3, 0, -38, -39, 40, sys.maxsize],
+    ),
     "stride": (
         "x[n] k=int -> y[5]",
         "for i in range(5):\n    y[i] = x[i * k] * x[i * k + 1]",

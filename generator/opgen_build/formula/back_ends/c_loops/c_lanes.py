@@ -239,7 +239,8 @@ class LaneValues:
         """An integer from `inside` a loop, as it will be at some `places` of counters."""
         if node in places or node not in inside:
             return places.get(node) or self.name(node)
-        args = [self.spelled_out(arg, places, inside) for arg in node.args]
+        own = () if node.op is Kind.UNIFORM else node.args  # Python computes that one's
+        args = [self.spelled_out(arg, places, inside) for arg in own]
         return f"({self.on_numbers(node, args)})"
 
     def on_vectors(self, node: Node) -> str:

@@ -16,6 +16,7 @@ from ..arrays import shaping
 from ..arrays.broadcasting import broadcast_to, item_at, same_size
 from ..arrays.reducing import contracted, over_axes, over_steps
 from ..arrays.shaping import converted, elementwise
+from ..arrays.signs import is_never_negative
 from ..arrays.storing import count_of, is_heavy, mapped, stored
 from ..arrays.subscripts import range_length, whole_number
 from ..arrays.values import (
@@ -47,7 +48,6 @@ from ..ir.graph import (
 )
 from ..ir.kinds import Fault, as_fault_text
 from ..ir.promotion import cast, float_type
-from ..ir.signs import is_never_negative
 from ..ir.sizes import is_known
 from ..ir.statements import Fail
 from .arguments import (

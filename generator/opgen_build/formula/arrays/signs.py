@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .bounds import Bounds
-from .graph import Node, reachable
-from .kinds import Kind
+from ..ir.bounds import Bounds
+from ..ir.graph import Node, reachable
+from ..ir.kinds import Kind
 
 _NEVER = {"absolute", "exp", "sqrt", "sigmoid"}
 _AS_ALL_OPERANDS = {"minimum", "add", "multiply", "floor", "ceil", "rint", "trunc"}

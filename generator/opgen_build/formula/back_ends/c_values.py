@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import assert_never
 
 from ..ir.functions import Function, Reduction
-from ..ir.graph import Level, Node, kind_of
+from ..ir.graph import Level, Node, itemsize, kind_of
 from ..ir.kinds import Kind
 
 _PLAIN = string.ascii_letters + string.digits + " ,._<>=![]+-"
@@ -44,10 +44,12 @@ def _conversion(operand: Node, dtype: str, name: str) -> str:
     if dtype == "bool":
         return f"OG_TEST({name} != 0)"
     if operand.type_kind == "b":
-        return f"OG_CAST({dtype}, -{name})"
-    if operand.type_kind == "f" and not dtype.startswith("float"):
+        name = f"-{name}"
+    elif operand.type_kind == "f" and not dtype.startswith("float"):
         return f"OG_TRUNCATED({dtype}, {operand.type}, {name})"
-    return f"OG_CAST({dtype}, {name})"
+    if dtype.startswith("float") and itemsize(operand.type) < 4:
+        name = f"OG_AS_INT32({name})"  # no instruction takes a narrower one to a float
+    return f"OG_CONVERTED({dtype}, {name})"
 
 
 def _suffix(dtype: str) -> str:

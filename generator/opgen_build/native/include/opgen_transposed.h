@@ -258,8 +258,9 @@ OG_INLINE void og_fetch_slices(const void *data, int64_t step) {
         og_put_lines_##name(row.to, row.step, (void *)(size ? copy : row.lines), row.held, lanes, row.adds, 0); \
     }
 
-/* A panel's rows are an odd number of vectors apart, so that they do not compete in the cache. */
-#define OG_PITCH(count) (((count) + OG_LANES - 1) / OG_LANES * OG_LANES | OG_LANES)
+/* A panel's rows are an odd number of cache lines apart, so that they do not compete there. */
+#define OG_LINE (64 / OG_WIDEST)
+#define OG_PITCH(count) (((count) + OG_LINE - 1) / OG_LINE * OG_LINE | OG_LINE)
 /* Whether to copy rows that are contiguous already: they are read often, and do not overlap. */
 #define OG_IS_WORTH_A_COPY(repeats, rows, count, size)                           \
     (OG_BYTES > 16 && (repeats) >= 24 && (rows) >= 8 && (count) >= 2 * OG_LANES && \

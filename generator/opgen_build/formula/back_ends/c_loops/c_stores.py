@@ -19,7 +19,7 @@ def store_line(values: LaneValues, statement: Store) -> str:
         line = f"{values.name(buffer)}[{offset}] {'+' * statement.adds}= {value};"
         return line if access.is_proved else f"if (og_within({offset}, {size})) {line}"
     (dtype, data, step), value = values.place(access), values.vector(statement.value)
-    value = f"OG_CAST(uint8, -{value})" if buffer.type == "bool" else value
+    value = f"OG_CONVERTED(uint8, -{value})" if buffer.type == "bool" else value
     if buffer in lanes.arrays:
         is_whole = buffer in lanes.short_ports and not statement.adds
         note = f"{values.stem(buffer)}_adds = 0; " * is_whole

@@ -258,6 +258,12 @@ OG_INLINE void og_fetch_slices(const void *data, int64_t step) {
         og_put_lines_##name(row.to, row.step, (void *)(size ? copy : row.lines), row.held, lanes, row.adds, 0); \
     }
 
+/* For a few vectors, GCC makes of memset an instruction that is slow to start. */
+#define OG_CLEAR_VECTORS(name, data, count)                          \
+    if (__builtin_constant_p(count) && (count) <= 16)                \
+        OG_EACH(at, count) og_store_##name(data + at * OG_LANES, (og_##name){0}, OG_LANES); \
+    else memset(data, 0, (count) * sizeof(og_##name))
+
 /* A panel's rows are an odd number of cache lines apart, so that they do not compete there. */
 #define OG_LINE (64 / OG_WIDEST)
 #define OG_PITCH(count) (((count) + OG_LINE - 1) / OG_LINE * OG_LINE | OG_LINE)

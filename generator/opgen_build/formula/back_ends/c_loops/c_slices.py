@@ -26,7 +26,7 @@ def short_slices(
     arrays.append(f"const int64_t {name}_size = {size};")
     start = f"og_load_slices_{dtype}({own}, {name}_copy, {address}, {step}, {size}, lanes);"
     if port.role is Role.OUTPUT:  # it is stored whole, or else only added to
-        start = f"memset({own}, 0, {size} * OG_LANES * sizeof({kind}));"
+        start = f"OG_CLEAR_VECTORS({dtype}, {own}, {size});"
     before = [Work(axes, [start], arrays)]
     if not is_written:
         return before, []
